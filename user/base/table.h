@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/*
+ * Maps any 64-bit key to a value other than 0, for look-ups that run once per sample or frame and
+ * cannot afford GHashTable's indirect calls. Zero it to start.
+ */
+struct table_slot {
+	u64 key;
+	u64 value; /* 0 in a free slot */
+};
+
+struct table {
+	struct table_slot *slots;
+	size_t capacity; /* a power of two, or 0 */
+	size_t count;
+	unsigned int shift;
+};
+
+void table_deinit(struct table *table);
+void table_clear(struct table *table);
+/* Adds or replaces. */
+void table_put(struct table *table, u64 key, u64 value);
+
+/* The top bits of the result are the well-mixed ones. */
+static inline u64 hash_u64(u64 key)
+{
+	return key * 0x9e3779b97f4a7c15ULL;
+}
+
+/* The slot that holds @key or would take it. The table must have a capacity. */
+static inline struct table_slot *table_probe(const struct table *table, u64 key)
+{
+	size_t index = hash_u64(key) >> table->shift;
+
+	while (table->slots[index].value && table->slots[index].key != key)
+		index = (index + 1) & (table->capacity - 1);
+	return &table->slots[index];
+}
+
+/* 0 if @key is absent. */
+static inline u64 table_get(const struct table *table, u64 key)
+{
+	return table->slots ? table_probe(table, key)->value : 0;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/record.h"
+
+/* What holds for a whole capture. The arrays hold the records' members, named beside each. */
+struct capture_facts {
+	struct record_machine machine;
+	struct record_setup setup;
+	struct record_end end; /* without one: END_NONE, at the last time that the capture covers */
+	GArray *events;	       /* record_event, by index */
+	GArray *images;	       /* record_image */
+	GArray *kernel_symbols; /* record_kernel_symbol, as written */
+	GArray *jit_symbols;	/* record_jit_symbol, as written */
+	GArray *totals;		/* record_totals, the last of each event and CPU */
+	GArray *notes;		/* record_note */
+
+	GStringChunk *storage;
+	GHashTable *totals_index;
+};
+
+void facts_init(struct capture_facts *facts);
+void facts_deinit(struct capture_facts *facts);
+void facts_add(struct capture_facts *facts, const struct record *record);

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/facts.h"
+#include "capture/timeline.h"
+
+#define CAPTURE_DEFAULT_PATH "capture.blip"
+
+/* Streams a capture, which may be unfinished, cut or damaged, in bounded memory. */
+struct capture_reader;
+
+/* How the reading has gone so far. Final once capture_next() has returned NULL. */
+struct capture_state {
+	u32 version;
+	u64 file_size;
+	bool closed;  /* the recording finished the file */
+	bool wrapped; /* --keep-last has dropped older data */
+	u64 first_ns; /* the span that the capture covers */
+	u64 last_ns;
+	u64 damaged_blocks;  /* unreadable, with no good copy */
+	u64 damaged_samples; /* in those, as far as is known */
+	u64 paused_samples;  /* left out, because their process was paused */
+	u64 bytes_to_read;
+	u64 bytes_read;
+};
+
+/* Reads the header, the index and the facts. */
+struct capture_reader *capture_open(const char *path, GError **error);
+/* The same for a capture that is @size bytes at @offset of @fd, which is duplicated. */
+struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const char *name,
+					 GError **error);
+void capture_close(struct capture_reader *reader);
+
+typedef struct capture_reader CaptureReader;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureReader, capture_close)
+
+const struct capture_facts *capture_facts(const struct capture_reader *reader);
+const struct capture_state *capture_state(const struct capture_reader *reader);
+
+/* Before the first capture_next(): return only samples and losses of [@from_ns, @until_ns). */
+void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns);
+
+/*
+ * The next sample, loss, throttle or timeline record, or NULL at the end; valid until the next
+ * call. Samples come in no strict order of time, and after the timeline records that they depend
+ * on. A sample's event is always one of the facts'. For a sample, @scene is filled too.
+ */
+const struct record *capture_next(struct capture_reader *reader, struct scene *scene);

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/file_id.h"
+#include "capture/sample.h"
+
+/*
+ * What a capture holds, as the writer takes it and the reader returns it. Every number here is
+ * stored in captures. To extend the format, add a type or a last field, here and in
+ * record_layouts[]: older readers skip it, and newer ones read it as zero or "" where it is
+ * missing. A string may be NULL when written and never is when read.
+ */
+enum record_type {
+	/* Facts hold for the whole capture, and may be written at any time. */
+	RECORD_MACHINE = 1,
+	RECORD_SETUP = 2,
+	RECORD_EVENT = 3,
+	RECORD_IMAGE = 4,
+	RECORD_KERNEL_SYMBOL = 5,
+	RECORD_JIT_SYMBOL = 6,
+	RECORD_TOTALS = 7,
+	RECORD_NOTE = 8,
+	RECORD_END = 9,
+
+	/* The timeline is written in the order of time. */
+	RECORD_PROCESS = 32, /* exists already; its names and mappings follow */
+	RECORD_FORK = 33,
+	RECORD_EXEC = 34,
+	RECORD_NAME = 35, /* also says that the thread exists */
+	RECORD_EXIT = 36,
+	RECORD_MAPPING = 37,
+	RECORD_GAP = 38,
+	RECORD_PAUSE = 39,
+	RECORD_SPAN_BEGIN = 40,
+	RECORD_SPAN_END = 41,
+	RECORD_MARK = 42,
+	RECORD_RUN = 43,
+	RECORD_CHECKPOINT = 44, /* the writer's own */
+
+	/* Sample streams are in no strict order. */
+	RECORD_SAMPLE = 64,
+	RECORD_LOSS = 65,
+	RECORD_THROTTLE = 66,
+};
+
+struct blob {
+	const void *bytes;
+	size_t size;
+};
+
+struct record_machine {
+	u32 elf_machine; /* EM_X86_64, EM_AARCH64 */
+	u32 cpu_count;
+	const char *host_name;
+	const char *kernel_release;
+	const char *cpu_model;
+	const char *blip_version;
+};
+
+enum call_graph {
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_RAW,
+	CALL_GRAPH_FP,
+};
+
+/* What the source could not see. */
+enum blind_spot {
+	BLIND_MASKED_INTERRUPTS = 1 << 0,
+	BLIND_KERNEL = 1 << 1,	     /* no permission to sample the kernel */
+	BLIND_KERNEL_NAMES = 1 << 2, /* /proc/kallsyms hid its addresses */
+};
+
+struct record_setup {
+	u64 start_ns;	   /* when sampling began */
+	u64 start_unix_ns; /* the same moment on CLOCK_REALTIME */
+	const char *source;
+	const char *command_line; /* of blip itself, quoted as for a shell */
+	const char *target;	  /* in words: the command, the PIDs or the whole system */
+	u32 call_graph;		  /* enum call_graph */
+	u32 stack_size;		  /* 0 for the whole stack */
+	u32 blind_spots;	  /* enum blind_spot */
+};
+
+enum event_flag {
+	EVENT_IS_TIME = 1 << 0, /* weights are nanoseconds */
+	EVENT_IN_USER = 1 << 1,
+	EVENT_IN_KERNEL = 1 << 2,
+	EVENT_IS_PRECISE = 1 << 3,
+};
+
+struct record_event {
+	u32 index; /* as in struct sample */
+	const char *name;
+	u64 config;
+	u64 period; /* 0 if it adapts to @frequency_hz */
+	u64 frequency_hz;
+	u32 flags; /* enum event_flag */
+};
+
+/* A binary that is no file: the vDSO. */
+struct record_image {
+	struct file_id id;
+	struct blob contents;
+};
+
+struct record_kernel_symbol {
+	u64 addr;
+	u64 size;
+	const char *name;
+	const char *module; /* "" for the kernel proper */
+};
+
+struct record_jit_symbol {
+	u32 pid;
+	u64 time_ns; /* when the name began to hold, as well as the JIT lets that be known */
+	u64 addr;
+	u64 size;
+	const char *name;
+	u32 flags; /* enum jit_flag */
+};
+
+enum jit_flag {
+	JIT_TIME_IS_EXACT = 1 << 0, /* from a jitdump; otherwise when the name was first read */
+};
+
+/* Running totals of one event on one CPU; the last such record holds. */
+struct record_totals {
+	u32 event;
+	u32 cpu;
+	u64 fired; /* = stored + lost + filtered */
+	u64 stored;
+	u64 lost;
+	u64 filtered;
+	u64 idle;  /* those of the filtered that hit the idle task */
+	u64 count; /* the event's exact total; 0 if unknown */
+	u64 enabled_ns;
+	u64 running_ns; /* less than enabled when multiplexed */
+};
+
+/* A warning from the recording that its readers should see too. */
+struct record_note {
+	const char *text;
+};
+
+enum end_reason {
+	END_NONE, /* the capture was never closed */
+	END_TARGET_EXITED,
+	END_INTERRUPTED,
+	END_DURATION,
+	END_DATA_LIMIT,
+	END_DISK_SPACE,
+	END_CONTROL,
+	END_FAILURE,
+};
+
+struct record_end {
+	u64 time_ns;
+	u32 reason; /* enum end_reason */
+};
+
+/* Serves PROCESS, FORK, EXEC, NAME, EXIT, SPAN_BEGIN, SPAN_END and MARK. */
+struct record_task {
+	u64 time_ns;
+	u32 pid;
+	u32 tid; /* in a span, 0 makes it a frame of the process and not a task of a thread */
+	const char *name;
+	u32 parent_pid; /* FORK: equal to @pid for a new thread */
+	u32 parent_tid;
+	u64 start_ns;	/* PROCESS: when it was created, to within a clock tick */
+	u32 exec_count; /* PROCESS */
+};
+
+/* Executable memory. It replaces whatever it overlaps. */
+struct record_mapping {
+	u64 time_ns;
+	u32 pid;
+	u64 addr;
+	u64 size;
+	u64 file_offset;
+	const char *path; /* as the process saw it; "[vdso]" and the like; "" if anonymous */
+	struct file_id id;
+};
+
+/*
+ * Timeline records were lost from @time_ns on. Write none from the gap itself, and restate the
+ * processes after it: until then no address of theirs gets a name.
+ */
+struct record_gap {
+	u64 time_ns;
+	u64 until_ns;
+};
+
+/* A process is paused if the later of its own and the recording's last such record says so. */
+struct record_pause {
+	u64 time_ns;
+	u32 pid; /* 0 for the whole recording */
+	u32 paused;
+};
+
+/* Serves RUN (--repeat starts run @number, from 1) and CHECKPOINT (@number records follow). */
+struct record_step {
+	u64 time_ns;
+	u64 number;
+};
+
+enum loss_cause {
+	LOSS_RING_FULL,	      /* LOSS: the collector did not keep up */
+	LOSS_DISK_SLOW,	      /* LOSS: the write queue was full */
+	LOSS_KERNEL_THROTTLE, /* THROTTLE: the kernel stopped the counter; the time is missing */
+	LOSS_BACKED_OFF, /* THROTTLE: the module lengthened the period; weights make up for it */
+};
+
+/* Serves LOSS and THROTTLE: about @count samples that are missing from a span of time. */
+struct record_loss {
+	u64 time_ns;
+	u64 until_ns;
+	u32 cpu;
+	u64 count;
+	u32 cause; /* enum loss_cause */
+};
+
+struct record {
+	enum record_type type;
+	union {
+		struct record_machine machine;
+		struct record_setup setup;
+		struct record_event event;
+		struct record_image image;
+		struct record_kernel_symbol kernel_symbol;
+		struct record_jit_symbol jit_symbol;
+		struct record_totals totals;
+		struct record_note note;
+		struct record_end end;
+
+		u64 time_ns; /* of any record but a fact */
+		struct record_task task;
+		struct record_mapping mapping;
+		struct record_gap gap;
+		struct record_pause pause;
+		struct record_step step;
+		struct sample sample;
+		struct record_loss loss;
+	};
+};
+
+static inline bool record_is_fact(const struct record *record)
+{
+	return record->type < RECORD_PROCESS;
+}
+
+/* A copy that owns its strings and blobs; g_free() frees all of it. Not for a sample. */
+struct record *record_copy(const struct record *record);

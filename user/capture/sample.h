@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/* The values of these enumerations are stored in captures: add, never renumber. */
+
+enum sample_mode {
+	MODE_USER,
+	MODE_KERNEL,
+	MODE_GUEST_USER, /* inside a KVM guest: the address is not one of this machine */
+	MODE_GUEST_KERNEL,
+	MODE_HYPERVISOR,
+};
+
+/* Registers are indexed by their DWARF numbers, and include the program counter. */
+enum register_set {
+	REGISTERS_NONE,
+	REGISTERS_X86_64, /* rax rdx rcx rbx rsi rdi rbp rsp r8-r15 rip */
+	REGISTERS_ARM64,  /* x0-x30 sp pc, then optionally the pointer-authentication mask */
+	REGISTERS_I386,	  /* eax ecx edx ebx esp ebp esi edi eip */
+	REGISTERS_ARM,	  /* r0-r15 */
+};
+
+/* Why a snapshot or a frame-pointer chain ends where it does. */
+enum stack_cut {
+	STACK_WHOLE,	       /* it reaches the stack's top, or there is none */
+	STACK_CUT_REQUEST,     /* --stack-size */
+	STACK_CUT_SOURCE,      /* the module's parameter, or perf's 65,528 bytes */
+	STACK_CUT_RING,	       /* the ring had no room for more */
+	STACK_CUT_FAULT,       /* memory that could not be read; may well be the top */
+	STACK_CUT_UNKNOWN_TOP, /* the bound for a stack whose top is not known */
+};
+
+#define SAMPLE_MAX_EVENTS 256
+#define SAMPLE_MAX_REGISTERS 64
+#define SAMPLE_MAX_KERNEL_CHAIN 192
+#define SAMPLE_MAX_USER_CHAIN (1U << 20)
+#define SAMPLE_MAX_EXTENTS (1U << 20)
+#define SAMPLE_MAX_STACK_SIZE 0x7fffffffU
+
+struct stack_extent {
+	u64 addr;
+	const u8 *bytes;
+	u32 size;
+};
+
+/* What a sample has besides its address, when stacks are recorded. Any part may be empty. */
+struct sample_stack {
+	const u64 *registers;	 /* of user mode, also for a hit in the kernel */
+	const u64 *kernel_chain; /* return addresses above the sample's address, leaf first */
+	const u64 *user_chain;	 /* return addresses above the user program counter, leaf first */
+	const struct stack_extent *extents; /* ascending; memory between two was absent */
+	u32 register_count;
+	u32 kernel_chain_length;
+	u32 user_chain_length;
+	u32 extent_count;
+	u8 register_set; /* enum register_set */
+	u8 cut;		 /* enum stack_cut */
+};
+
+struct sample {
+	u64 time_ns;
+	u64 ip;
+	u64 weight; /* the events, or nanoseconds, that this sample stands for */
+	u32 pid;    /* 0 for a task outside the collector's PID namespace */
+	u32 tid;
+	u16 cpu;
+	u8 event;
+	u8 mode;			  /* enum sample_mode */
+	bool exact;			  /* @ip is the very instruction that caused the event */
+	const struct sample_stack *stack; /* or NULL */
+};

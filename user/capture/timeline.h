@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/history.h"
+#include "capture/space.h"
+
+/*
+ * What the timeline records add up to: processes, threads and their mappings over a recent span of
+ * time. The writer keeps one to make checkpoints from, the reader one to place samples in.
+ */
+struct timeline;
+
+/* One program run by one PID. An exec makes a new one. */
+struct process {
+	u32 pid; /* with the next two, its identity */
+	u32 exec_count;
+	u64 start_ns;
+	u64 serial; /* of this structure and its space, from 1 and never reused: a key for caches */
+	char *name; /* at its exec, or when it was first met */
+	struct space space;
+
+	u64 since_ns;
+	u64 until_ns; /* UINT64_MAX while it runs */
+	u64 doubt_ns; /* from when records about it may be missing */
+	GHashTable *threads;
+	u32 running_threads;
+	struct history paused;
+	struct spans frames;
+	struct process *earlier; /* with the same PID */
+};
+
+/* The circumstances of a sample. Pointers are valid until the timeline changes. */
+struct scene {
+	const struct process *process; /* NULL if unknown */
+	const char *thread_name;       /* NULL if unknown. Any bytes: not always UTF-8 */
+	const char *task;	       /* the thread's innermost named task, or NULL */
+	const char *frame;	       /* the process's innermost named frame, or NULL */
+	u64 run;		       /* of --repeat, from 1; otherwise 0 */
+	bool paused;
+	bool doubtful; /* mapping records were lost: name no user address */
+};
+
+struct timeline *timeline_new(void);
+void timeline_free(struct timeline *timeline);
+
+void timeline_apply(struct timeline *timeline, const struct record *record);
+/* Frees what no sample from @before_ns on can need. */
+void timeline_forget(struct timeline *timeline, u64 before_ns);
+/* Emits the records that rebuild the present state in an empty timeline. */
+void timeline_restate(const struct timeline *timeline, u64 time_ns,
+		      void (*emit)(void *context, const struct record *record), void *context);
+
+/* The process that had @pid at @time_ns (UINT64_MAX: last), or NULL. */
+const struct process *timeline_process(const struct timeline *timeline, u32 pid, u64 time_ns);
+void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
+		    struct scene *scene);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/timeline.h"
+
+/* The smallest limit that leaves room for samples beside the header, the facts and the end. */
+#define CAPTURE_MIN_LIMIT (32 * KIB)
+#define CAPTURE_MIN_WRAP_LIMIT (256 * KIB)
+
+/*
+ * Takes finished bytes, and owns them from then on. The writer does no I/O. With a single sink and
+ * no wrapping, each offset is the end of the write before it.
+ */
+struct capture_sink {
+	void (*write)(void *context, u64 offset, GBytes *bytes);
+	void *context;
+};
+
+struct capture_limit {
+	u64 size;  /* no byte is written at or past this offset; 0 for no limit */
+	bool wrap; /* at the limit, overwrite the oldest data instead of stopping */
+};
+
+/* Writes the header, the facts and the timeline. For one thread, except where noted. */
+struct capture_writer;
+
+struct capture_writer *capture_writer_new(struct capture_sink sink, struct capture_limit limit);
+void capture_writer_free(struct capture_writer *writer);
+
+/* A fact, or the next record of the timeline; one that is late is moved up to its predecessor. */
+void capture_write(struct capture_writer *writer, const struct record *record);
+
+/*
+ * Sends what was written to the sink, and promises that the timeline is whole up to @settled_ns.
+ * If the capture is cut off, later samples get no user-space names. Call it at least once a second,
+ * after flushing the streams, and whenever the disk should not have to wait that long (when
+ * wrapping: on every turn in which capture_writer_wants_flush()). It writes nothing if neither the
+ * writer nor a stream has anything new.
+ */
+void capture_writer_flush(struct capture_writer *writer, u64 settled_ns);
+bool capture_writer_wants_flush(const struct capture_writer *writer);
+
+/* Flushes, then writes the end and the index. Flush the streams first. */
+void capture_writer_close(struct capture_writer *writer, const struct record_end *end);
+
+/* The state after the records written so far, with about two seconds of history. */
+const struct timeline *capture_writer_timeline(const struct capture_writer *writer);
+/* Any thread. The limit is reached: samples are being dropped, so close the capture. */
+bool capture_writer_is_full(const struct capture_writer *writer);
+/* Any thread. The size of the file once the sinks have caught up. */
+u64 capture_writer_size(const struct capture_writer *writer);
+
+/* Packs and compresses samples. Each belongs to one thread; streams may run side by side. */
+struct capture_stream;
+
+struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink);
+void capture_stream_free(struct capture_stream *stream);
+
+/* Cheapest when the samples of one CPU come in runs. Flushes by itself when enough has gathered. */
+void capture_stream_sample(struct capture_stream *stream, const struct sample *sample);
+/* A loss or a throttle. */
+void capture_stream_write(struct capture_stream *stream, const struct record *record);
+void capture_stream_flush(struct capture_stream *stream);
+/* Samples that were given to the stream and did not fit under the limit. */
+u64 capture_stream_dropped(const struct capture_stream *stream);

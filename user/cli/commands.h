@@ -1,0 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+/* Each takes its own name as @argv[0] and returns the exit status. */

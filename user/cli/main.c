@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+
+struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+};
+
+static const struct command commands[] = {
+	{},
+};
+
+static void overview_print(FILE *out)
+{
+	fputs("blip is a sampling CPU profiler for Linux.\n\n"
+	      "Usage:\n  blip COMMAND [OPTIONS]\n\nCommands:\n",
+	      out);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(out, "  %-9s %s\n", command->name, command->summary);
+	fputs("\n'blip COMMAND --help' has the options of each, with examples.\n", out);
+}
+
+static int command_run(int argc, char **argv)
+{
+	const char *nearest = NULL;
+
+	for (const struct command *command = commands; command->name; command++) {
+		size_t distance = text_distance(argv[0], command->name);
+
+		if (!distance)
+			return command->run(argc, argv);
+		if (!nearest && text_is_near(argv[0], distance))
+			nearest = command->name;
+	}
+	if (nearest)
+		message("unknown command '%s'; did you mean '%s'?", argv[0], nearest);
+	else
+		message("unknown %s '%s'; see 'blip --help'",
+			argv[0][0] == '-' ? "option" : "command", argv[0]);
+	return EXIT_USAGE;
+}
+
+static int arguments_run(int argc, char **argv)
+{
+	static const char *const help_words[] = { "help", "--help", "-h", NULL };
+	static const char *const version_words[] = { "version", "--version", "-V", NULL };
+
+	if (argc < 1) {
+		overview_print(stderr);
+		return EXIT_USAGE;
+	}
+	if (g_strv_contains(version_words, argv[0])) {
+		puts("blip " BLIP_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (!g_strv_contains(help_words, argv[0]))
+		return command_run(argc, argv);
+	if (argc > 1)
+		return command_run(2, (char *[]){ argv[1], "--help", NULL });
+	overview_print(stdout);
+	return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	int status = arguments_run(argc - 1, argv + 1);
+
+	if ((fflush(stdout) || ferror(stdout)) && status == EXIT_SUCCESS) {
+		message("cannot write to standard output: %s", g_strerror(errno));
+		return EXIT_FAILURE;
+	}
+	return status;
+}

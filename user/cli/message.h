@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/notice.h"
+
+#define EXIT_USAGE 2
+
+/* Prints "blip: " and one line on standard error. Control characters in it stay text. */
+void message(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Prints @error and returns the exit status for it. */
+int message_error(const GError *error);
+
+/* Sends the lower layers' notices to message(). */
+extern const struct notices message_notices;
+
+/* One line of progress, redrawn in place below the messages. Shown only on a terminal. */
+void status_show(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void status_hide(void);

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/options.h"
+
+#define HELP_COLUMN 30
+/* getopt_long() returns this plus its index for an option without a letter. */
+#define FIRST_LONG_KEY 256
+
+bool option_flag(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	*(bool *)field = true;
+	return true;
+}
+
+bool option_string(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	if (!*value)
+		return fail_usage(error, "%s is empty", spec->value_name);
+	*(const char **)field = value;
+	return true;
+}
+
+bool option_strings(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	GPtrArray **strings = field;
+	const char *string = NULL;
+
+	if (!option_string(spec, &string, value, error))
+		return false;
+	if (!*strings)
+		*strings = g_ptr_array_new();
+	g_ptr_array_add(*strings, (void *)string);
+	return true;
+}
+
+bool option_choice(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	*(int *)field = text_choose(value, spec->choices, "value", error);
+	return *(int *)field >= 0;
+}
+
+bool option_time(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	return time_parse(value, field, error);
+}
+
+bool option_size(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	return size_parse(value, field, error);
+}
+
+bool option_count(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	return count_parse(value, field, error);
+}
+
+static void spec_print(const struct option_spec *spec)
+{
+	int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+	g_auto(GStrv) lines = g_strsplit(spec->help, "\n", 0);
+
+	width += printf("--%s %s", spec->name, spec->value_name ?: "");
+	if (width >= HELP_COLUMN) {
+		putchar('\n');
+		width = 0;
+	}
+	for (char **line = lines; *line; line++, width = 0)
+		printf("%*s%s\n", HELP_COLUMN - width, "", *line);
+}
+
+static void indented_print(const char *title, const char *text)
+{
+	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+
+	printf("%s:\n", title);
+	for (char **line = lines; *line; line++)
+		if (**line)
+			printf("  %s\n", *line);
+}
+
+static void help_print(const struct usage *usage, const struct option_group *groups)
+{
+	indented_print("Usage", usage->synopsis);
+	printf("\n%s\n", usage->description);
+	for (const struct option_group *group = groups; group->specs; group++) {
+		printf("\n%s:\n", group->title);
+		for (const struct option_spec *spec = group->specs; spec->name; spec++)
+			spec_print(spec);
+	}
+	if (usage->examples) {
+		putchar('\n');
+		indented_print("Examples", usage->examples);
+	}
+}
+
+struct binding {
+	int key;
+	const struct option_spec *spec;
+	void *field;
+};
+
+/* The groups' options in the forms that getopt_long() takes. */
+struct parser {
+	const char *command;
+	GArray *bindings;
+	GArray *long_options;
+	GString *letters;
+};
+
+static void parser_add(struct parser *parser, const struct option_spec *spec, void *settings)
+{
+	struct binding binding = {
+		.key = spec->letter ?: FIRST_LONG_KEY + (int)parser->bindings->len,
+		.spec = spec,
+		.field = (char *)settings + spec->offset,
+	};
+	struct option option = {
+		.name = spec->name,
+		.has_arg = spec->value_name ? required_argument : no_argument,
+		.val = binding.key,
+	};
+
+	g_array_append_val(parser->bindings, binding);
+	g_array_append_val(parser->long_options, option);
+	if (spec->letter)
+		g_string_append_printf(parser->letters, "%c%s", spec->letter,
+				       spec->value_name ? ":" : "");
+}
+
+static const struct binding *parser_find(const struct parser *parser, int key)
+{
+	array_for_each(struct binding, binding, parser->bindings)
+		if (binding->key == key)
+			return binding;
+	return NULL;
+}
+
+static bool fail_unknown_name(const struct parser *parser, const char *argument, GError **error)
+{
+	g_autofree char *name = g_strndup(argument + 2, strcspn(argument + 2, "="));
+	const char *nearest = NULL;
+	size_t least = SIZE_MAX;
+
+	array_for_each(struct binding, binding, parser->bindings) {
+		size_t distance = text_distance(name, binding->spec->name);
+
+		if (distance < least) {
+			least = distance;
+			nearest = binding->spec->name;
+		}
+	}
+	if (nearest && text_is_near(name, least))
+		return fail_usage(error, "unknown option '--%s'; did you mean '--%s'?", name,
+				  nearest);
+	return fail_usage(error, "unknown option '--%s'; see 'blip %s --help'", name,
+			  parser->command);
+}
+
+/* Explains the ':' or '?' that getopt_long() returned after reading @argument. */
+static bool fail_option(const struct parser *parser, const char *argument, GError **error)
+{
+	const struct binding *binding = parser_find(parser, optopt);
+
+	if (!optopt)
+		return fail_unknown_name(parser, argument, error);
+	if (!binding)
+		return fail_usage(error, "unknown option '-%c'; see 'blip %s --help'", optopt,
+				  parser->command);
+	if (binding->spec->value_name)
+		return fail_usage(error, "--%s needs a value: --%s %s", binding->spec->name,
+				  binding->spec->name, binding->spec->value_name);
+	return fail_usage(error, "--%s takes no value", binding->spec->name);
+}
+
+static bool binding_set(const struct binding *binding, GError **error)
+{
+	const struct option_spec *spec = binding->spec;
+
+	if (spec->set(spec, binding->field, optarg, error))
+		return true;
+	g_prefix_error(error, "--%s: ", spec->name);
+	return false;
+}
+
+char **options_parse(int argc, char **argv, const struct usage *usage,
+		     const struct option_group *groups, GError **error)
+{
+	static const struct option help = { .name = "help", .val = 'h' };
+	g_autoptr(GArray) bindings = g_array_new(FALSE, FALSE, sizeof(struct binding));
+	g_autoptr(GArray) long_options = g_array_new(TRUE, FALSE, sizeof(struct option));
+	g_autoptr(GString) letters = g_string_new(usage->takes_command ? "+:h" : ":h");
+	struct parser parser = { argv[0], bindings, long_options, letters };
+
+	g_array_append_vals(long_options, &help, 1);
+	for (const struct option_group *group = groups; group->specs; group++)
+		for (const struct option_spec *spec = group->specs; spec->name; spec++)
+			parser_add(&parser, spec, group->settings);
+
+	optind = 0;
+	for (;;) {
+		int key = getopt_long(argc, argv, letters->str, (void *)long_options->data, NULL);
+		const struct binding *binding = parser_find(&parser, key);
+
+		if (key == -1)
+			return argv + optind;
+		if (key == 'h') {
+			help_print(usage, groups);
+			exit(EXIT_SUCCESS);
+		}
+		if (binding ? !binding_set(binding, error) :
+			      !fail_option(&parser, argv[optind - 1], error))
+			return NULL;
+	}
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+struct option_spec;
+
+/* Stores @value (NULL for a flag) in @field. An error gets the option's name put before it. */
+typedef bool option_setter(const struct option_spec *spec, void *field, const char *value,
+			   GError **error);
+
+struct option_spec {
+	const char *name;
+	char letter;		/* or 0 */
+	const char *value_name; /* NULL for a flag */
+	const char *help;
+	option_setter *set;
+	size_t offset;		    /* of the field within the group's settings */
+	const char *const *choices; /* for option_choice(), NULL-terminated */
+};
+
+option_setter option_flag;    /* bool */
+option_setter option_string;  /* const char *, not empty */
+option_setter option_strings; /* GPtrArray * of const char *, made on first use: one per use */
+option_setter option_choice;  /* int: the index in @choices */
+option_setter option_time;    /* u64 nanoseconds */
+option_setter option_size;    /* u64 bytes */
+option_setter option_count;   /* u64 */
+
+/* Options that fill one structure. Several commands can share a group. */
+struct option_group {
+	const char *title;
+	const struct option_spec *specs; /* ends with a nameless one */
+	void *settings;
+};
+
+struct usage {
+	const char *synopsis; /* lines that start with "blip NAME" */
+	const char *description;
+	const char *examples;
+	bool takes_command; /* options end at the first operand */
+};
+
+/*
+ * Parses the arguments of a command, whose name is @argv[0], against @groups, which end with one
+ * without specs. Returns the NULL-terminated operands, or NULL with a usage error. For --help it
+ * prints the help and exits.
+ */
+char **options_parse(int argc, char **argv, const struct usage *usage,
+		     const struct option_group *groups, GError **error);
