@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/file_id.h"
+
+enum location_kind {
+	LOCATION_BINARY, /* in a mapped file or the vDSO */
+	LOCATION_KERNEL,
+	LOCATION_JIT,	  /* in anonymous memory, with or without a name */
+	LOCATION_GUEST,	  /* in a KVM guest or the hypervisor */
+	LOCATION_UNKNOWN, /* in no known mapping */
+};
+
+/* Why a location has no function name of its own. */
+enum unnamed_cause {
+	UNNAMED_NOT, /* it has one */
+	UNNAMED_NO_SYMBOL,
+	UNNAMED_NO_BINARY,
+	UNNAMED_NO_KERNEL_SYMBOL,
+	UNNAMED_NO_JIT_SYMBOL,
+	UNNAMED_NO_MAPPING,
+	UNNAMED_DOUBT, /* mapping records were lost */
+	UNNAMED_GUEST,
+	UNNAMED_COUNT,
+};
+
+struct unnamed_text {
+	const char *key;    /* for scripts: "no_symbol" */
+	const char *cause;  /* completes "N samples have no name because ..." */
+	const char *remedy; /* an instruction, or NULL if the user can do nothing */
+};
+
+const struct unnamed_text *unnamed_text(enum unnamed_cause cause);
+
+enum location_detail {
+	DETAIL_FUNCTION, /* symbol tables only */
+	DETAIL_SOURCE,	 /* lines and inlined calls too, which opens debug information */
+};
+
+struct location_frame {
+	const char *function;
+	const char *file; /* NULL if unknown */
+	u32 line;	  /* 0 if unknown */
+};
+
+/*
+ * A place in code. For a caller it lies inside the call instruction. Strings may hold any bytes,
+ * and are interned: within one resolver, equal strings are equal pointers.
+ */
+struct location {
+	u8 kind;    /* enum location_kind */
+	u8 unnamed; /* enum unnamed_cause */
+	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or the module alone, as in "[unknown]".
+	 */
+	const char *function;
+	const char *module; /* "libc.so.6", "[vdso]", "[kernel]", "[ext4]", "[jit]", "[unknown]" */
+	const char *path;   /* of the binary as first mapped; otherwise the module again */
+	const struct file_id *file_id; /* NULL unless in a binary */
+	/* In a binary the ELF address, or the file offset if it was not found; else as it ran. */
+	u64 addr;
+
+	/*
+	 * From DETAIL_SOURCE on, at least one: the innermost inlined call first, and last @function
+	 * itself. Each has the line that it had reached.
+	 */
+	const struct location_frame *frames;
+	u32 frame_count;
+};

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/notice.h"
+#include "capture/reader.h"
+#include "resolve/location.h"
+#include "resolve/stack_end.h"
+
+/*
+ * Turns samples into stacks of locations. Location ids are dense, start at 0 and mean the same in
+ * every capture that one resolver is given. Memory follows the distinct addresses. For one thread.
+ */
+struct resolver;
+
+/* Copied, except for @notices. */
+struct resolver_options {
+	const char *sysroot;	       /* or NULL */
+	const char *const *debug_dirs; /* NULL-terminated, or NULL */
+	const struct notices *notices;
+};
+
+struct call_stack {
+	const u32 *locations; /* leaf first: kernel frames, then user frames */
+	u32 depth;	      /* at least 1 */
+	u8 end;		      /* enum stack_end */
+};
+
+struct resolver *resolver_new(const struct resolver_options *options);
+void resolver_free(struct resolver *resolver);
+
+typedef struct resolver Resolver;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Resolver, resolver_free)
+
+/* Opens a capture or an archive, whose binaries the resolver then uses. The caller closes it. */
+struct capture_reader *resolver_open(struct resolver *resolver, const char *path, GError **error);
+
+/* The samples that follow come from @reader, which must stay open for as long as they do. */
+void resolver_begin(struct resolver *resolver, const struct capture_reader *reader);
+
+/* The location of the sample's own address, without unwinding. */
+u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
+		  const struct scene *scene);
+/* The result is valid until the next call. */
+struct call_stack resolver_stack(struct resolver *resolver, const struct sample *sample,
+				 const struct scene *scene);
+
+u32 resolver_location_count(const struct resolver *resolver);
+
+/*
+ * Names a location to at least @detail, the first time that it is asked for. The result and its
+ * strings live as long as the resolver, also after the readers are closed.
+ */
+const struct location *resolver_location(struct resolver *resolver, u32 id,
+					 enum location_detail detail);
