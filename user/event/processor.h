@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/quantity.h"
+
+enum pmu_vendor {
+	PMU_VENDOR_UNKNOWN,
+	PMU_VENDOR_INTEL,
+	PMU_VENDOR_AMD,
+	PMU_VENDOR_ARM,
+};
+
+/* All cores of a part that is not an Intel hybrid are CORE_MAIN. */
+enum core_kind {
+	CORE_MAIN,
+	CORE_EFFICIENT,
+	CORE_KIND_COUNT,
+};
+
+/* All that an event's encoding depends on. What the module reports of a CPU can fill one too. */
+struct core {
+	enum pmu_vendor vendor;
+	enum core_kind kind;
+	u32 family; /* x86: with the extended bits, as in /proc/cpuinfo */
+	u32 model;
+	u32 perf_type; /* on a hybrid part, of this core's perf PMU; otherwise 0 */
+};
+
+#define PROCESSOR_MAX_GROUPS 3
+
+struct processor {
+	struct core_group {
+		struct core core;
+		struct cpu_list cpus; /* empty when there is one group */
+	} groups[PROCESSOR_MAX_GROUPS];
+	u32 group_count;
+};
+
+/* From CPUID and sysfs. There is always a first group. */
+void processor_detect(struct processor *processor);
+const struct core *processor_core(const struct processor *processor, u32 cpu);
