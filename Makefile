@@ -1,6 +1,7 @@
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+KDIR ?= /lib/modules/$(shell uname -r)/build
 
 PACKAGES := glib-2.0 libdw libelf liburing libzstd libxxhash jansson liblzma
 BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser \
@@ -17,10 +18,13 @@ SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOU
 	$(wildcard tests/unit/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
-.PHONY: all unit-tests clean
+.PHONY: all user kmod unit-tests clean FORCE
 .SECONDARY:
 
-all: $(BUILD)/blip
+all: user $(if $(wildcard $(KDIR)/Makefile),kmod)
+
+# Everything but the module. Guests get blip and each $(BUILD)/*.so.
+user: $(BUILD)/blip
 
 $(BUILD)/blip: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(BLIP_LIBS)
@@ -42,6 +46,27 @@ $(BUILD)/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/libblip.a
 	$(CC) $(SANITIZE) -o $@ $^ $(BLIP_LIBS) -lcmocka
 
 unit-tests: $(UNIT_TESTS)
+
+# kbuild writes beside its sources, so it gets a tree of links to them.
+KMOD_SOURCES := $(shell find $(wildcard kmod include tests) -name '*.[chS]' -o -name 'Kbuild*' | \
+	grep -vE '^tests/(unit/[^/]*$$|programs/)' | sort)
+KMOD_TREE := $(BUILD)/kmod
+
+kmod: $(BUILD)/blip.ko
+
+$(BUILD)/kmod.inputs: FORCE
+	@test -e $(KDIR)/Makefile || { echo "no kernel headers in $(KDIR); install them," \
+		"or name their directory with KDIR=" >&2; exit 1; }
+	@mkdir -p $(@D)
+	@echo $(realpath $(KDIR)) $(MAKEOVERRIDES) $(KMOD_SOURCES) >$@.new
+	@cmp -s $@.new $@ || cp $@.new $@
+
+$(BUILD)/blip.ko: $(KMOD_SOURCES) $(BUILD)/kmod.inputs
+	@mkdir -p $(KMOD_TREE)
+	@find $(KMOD_TREE) -type l -delete
+	@cp -rs $(addprefix $(CURDIR)/,kmod include tests) $(KMOD_TREE)
+	$(MAKE) -C $(KDIR) M=$(abspath $(KMOD_TREE))/kmod modules
+	cp $(KMOD_TREE)/kmod/blip.ko $@
 
 clean:
 	$(RM) -r $(BUILD)

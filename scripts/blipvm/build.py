@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Builds blip, its module and other programs for a guest."""
+
+import os
+import platform
+import shlex
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from .arch import Arch, host_arch
+from .host import SOURCE, digest, locked, run
+from .kernel import Kernel
+from .root import sysroot
+
+BUILD = Path("build")
+# An outer make's variables and job server are meant for the host's build.
+OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS")
+
+
+def _host_builds_fit(arch: Arch) -> bool:
+    release = platform.freedesktop_os_release()
+    return arch == host_arch() and (release["ID"], release.get("VERSION_ID")) == ("debian", "12")
+
+
+def compiler(arch: Arch, name: str = "gcc") -> list[str]:
+    """The command that makes a compiler (gcc, g++, clang, ...) build for the guest."""
+    if _host_builds_fit(arch):
+        return [name]
+    clang = name.startswith("clang")
+    command = [name, f"--target={arch.triplet}"] if clang else [f"{arch.triplet}-{name}"]
+    # A cross compiler prefers its own C library, which may be newer, to the sysroot's.
+    root = sysroot(arch)
+    libraries = root / "usr/lib" / arch.triplet
+    command += [f"--sysroot={root}", f"-B{libraries}", f"-L{libraries}",
+                f"-Wl,-rpath-link,{libraries}"]
+    if "++" in name:
+        return command
+    return command + [f"-isystem{root}/usr/include/{arch.triplet}", f"-isystem{root}/usr/include"]
+
+
+def make(build: Path, *arguments: str, env: Mapping[str, str] = {}) -> str:
+    """Runs make with a build directory, one process at a time, and returns its warnings."""
+    inherited = {key: value for key, value in os.environ.items() if key not in OUTER_MAKE}
+    with locked(SOURCE / build / "make"):
+        done = run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={build}", *arguments,
+                   cwd=SOURCE, env={**inherited, **env})
+    return done.stderr.decode(errors="replace")
+
+
+def build_user(arch: Arch) -> list[Path]:
+    """Builds the blip program, and returns it with the libraries that belong beside it."""
+    build = BUILD
+    if _host_builds_fit(arch):
+        make(build, "user")
+    else:
+        root = sysroot(arch)
+        build = BUILD / "guest" / root.name
+        make(build, "user", f"CC={shlex.join(compiler(arch))}", env={
+            "PKG_CONFIG_SYSROOT_DIR": str(root),
+            "PKG_CONFIG_PATH": "",
+            "PKG_CONFIG_LIBDIR": f"{root}/usr/lib/{arch.triplet}/pkgconfig:"
+                                 f"{root}/usr/share/pkgconfig",
+        })
+    return [SOURCE / build / "blip", *sorted((SOURCE / build).glob("*.so"))]
+
+
+def kbuild_arguments(kernel: Kernel) -> list[str]:
+    # Debian's trees ask for gcc-12 and pahole, which the host need not have.
+    triplet = kernel.arch.triplet
+    return [f"KDIR={kernel.headers}", f"CROSS_COMPILE={triplet}-", f"CC={triplet}-gcc",
+            "CONFIG_DEBUG_INFO_BTF_MODULES="]
+
+
+def build_module(kernel: Kernel, variables: Sequence[str] = ()) -> Path:
+    """Builds blip.ko. Each set of make variables has a build directory of its own."""
+    build = BUILD / "guest" / (kernel.release + (f"-{digest(*variables)}" if variables else ""))
+    make(build, f"{build}/blip.ko", *kbuild_arguments(kernel), *variables)
+    return SOURCE / build / "blip.ko"

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Packages of Debian 12 for any architecture, through an apt that shares no state with the host."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Sequence
+
+from .arch import Arch
+from .host import CACHE, VmError, locked, run, tool
+
+MIRROR = os.environ.get("BLIP_DEBIAN_MIRROR", "http://deb.debian.org")
+SUITES = {"debian": "bookworm", "debian-security": "bookworm-security"}
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+LISTS_MAX_AGE_S = 3600
+
+
+class Archive:
+    def __init__(self, arch: Arch) -> None:
+        self.arch = arch
+        self.home = CACHE / f"apt-{arch.debian}"
+
+    def dependency(self, package: str, pattern: str) -> str:
+        """The package's first dependency that matches: the way to follow a metapackage."""
+        with locked(self.home):
+            self._update()
+            listing = self._apt("apt-cache", "depends", package)
+        match = re.search(rf"Depends: <?({pattern})>?$", listing, re.MULTILINE)
+        if not match:
+            raise VmError(f"Debian's {package} depends on nothing like {pattern}")
+        return match[1]
+
+    def unpack(self, packages: Sequence[str], into: Path, *, dependencies: bool = False,
+               members: Sequence[str] = ()) -> None:
+        """Unpacks the packages, or only their members that match the wildcards."""
+        with tempfile.TemporaryDirectory(dir=into) as downloads:
+            with locked(self.home):
+                self._update()
+                names = self._with_dependencies(packages) if dependencies else packages
+                self._apt("apt-get", "download", *names, cwd=Path(downloads))
+            for deb in sorted(Path(downloads).glob("*.deb")):
+                _extract(deb, into, members)
+
+    def _with_dependencies(self, packages: Sequence[str]) -> list[str]:
+        plan = self._apt("apt-get", "install", "--simulate", "--no-install-recommends", *packages)
+        return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
+
+    def _update(self) -> None:
+        stamp = self.home / "updated"
+        if stamp.exists() and time.time() - stamp.stat().st_mtime < LISTS_MAX_AGE_S:
+            return
+        if not KEYRING.exists():
+            raise VmError(f"{KEYRING} is missing; run scripts/deps vm")
+        for directory in ("lists/partial", "archives/partial", "empty"):
+            (self.home / directory).mkdir(parents=True, exist_ok=True)
+        (self.home / "status").touch()
+        (self.home / "sources.list").write_text("".join(
+            f"deb [signed-by={KEYRING}] {MIRROR}/{path} {suite} main\n"
+            for path, suite in SUITES.items()))
+        (self.home / "apt.conf").write_text(self._configuration())
+        self._apt("apt-get", "update", "--error-on=any")
+        stamp.touch()
+
+    def _configuration(self) -> str:
+        # Of the host's settings only the proxy applies: its hooks would act on the host.
+        proxies = run("apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https")
+        settings = {
+            "APT::Architecture": self.arch.debian,
+            "APT::Architectures": self.arch.debian,
+            "APT::Sandbox::User": "root",
+            "Acquire::Languages": "none",
+            "Acquire::Retries": 3,
+            "Dir::Cache": self.home,
+            "Dir::State": self.home,
+            "Dir::State::status": self.home / "status",
+            "Dir::Etc": self.home,
+            "Dir::Etc::parts": "empty",
+            "Dir::Etc::sourceparts": "empty",
+            "Dir::Etc::preferencesparts": "empty",
+        }
+        return proxies.stdout.decode() + "".join(f'{k} "{v}";\n' for k, v in settings.items())
+
+    def _apt(self, *argv: str, cwd: Path = CACHE) -> str:
+        env = {**os.environ, "APT_CONFIG": str(self.home / "apt.conf"), "LC_ALL": "C"}
+        return run(*argv, cwd=cwd, env=env).stdout.decode()
+
+
+def _extract(deb: Path, into: Path, members: Sequence[str]) -> None:
+    with subprocess.Popen([tool("dpkg-deb"), "--fsys-tarfile", deb],
+                          stdout=subprocess.PIPE) as reader:
+        tar = subprocess.run(["tar", "-x", "--no-same-owner", "--keep-directory-symlink",
+                              "-C", into, "--wildcards", *members], stdin=reader.stdout)
+    if tar.returncode or reader.returncode:
+        raise VmError(f"cannot unpack {deb.name} into {into}")
+
+
+def make_links_relative(root: Path) -> None:
+    """Absolute links would lead the host's tools out of an unpacked tree."""
+    for directory, subdirectories, files in os.walk(root):
+        for path in (Path(directory, name) for name in subdirectories + files):
+            if path.is_symlink() and path.readlink().is_absolute():
+                target = root / path.readlink().relative_to("/")
+                path.unlink()
+                path.symlink_to(os.path.relpath(target, directory))

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A running guest with this checkout's blip in it."""
+
+import io
+import shlex
+import tarfile
+import time
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from .arch import ARCHES
+from .build import build_module, build_user
+from .host import SOURCE, VmError, run
+from .kernel import Kernel
+from .machine import Sink, Spec
+from .snapshot import resume
+
+WORK = Path("/work")
+BIN = Path("/usr/local/bin")
+AS_USER = "setpriv --reuid=user --regid=user --clear-groups env HOME=/home/user"
+COPY_TIMEOUT_S = 300
+
+
+def products(spec: Spec, module_variables: Sequence[str] = ()) -> dict[Path, Path]:
+    """Builds what a guest needs of this checkout, and maps guest paths to host paths."""
+    arch = ARCHES[spec.arch]
+    files = {BIN / path.name: path for path in build_user(arch)}
+    if (SOURCE / "kmod/Kbuild").exists():
+        files[WORK / "blip.ko"] = build_module(Kernel(arch, spec.kernel), module_variables)
+    return files
+
+
+class Guest:
+    def __init__(self, spec: Spec, files: Mapping[Path, Path]) -> None:
+        self.machine = resume(spec)
+        self._script(f"date -s @{time.time():.0f} && tar -xmC /", _archive(files))
+
+    def run(self, script: str, stdout: Sink, stderr: Sink, timeout_s: float, *,
+            stdin: bytes = b"", user: bool = False) -> int:
+        if user:
+            script = f"exec {AS_USER} sh -c {shlex.quote(script)}"
+        status = self.machine.run(script, stdin, stdout, stderr, timeout_s)
+        self.machine.idle()
+        return status
+
+    def put(self, files: Mapping[Path, Path]) -> None:
+        self._script("tar -xmC /", _archive(files))
+
+    def get(self, path: Path, into: Path) -> Path:
+        """Copies a file or directory of the guest into a directory of the host."""
+        archive = self._script(shlex.join(["tar", "-chC", str(path.parent), f"./{path.name}"]))
+        run("tar", "-xm", "--no-same-owner", cwd=into, stdin=archive)
+        return into / path.name
+
+    def _script(self, script: str, stdin: bytes = b"") -> bytes:
+        output, errors = io.BytesIO(), io.BytesIO()
+        if self.run(script, output.write, errors.write, COPY_TIMEOUT_S, stdin=stdin):
+            raise VmError(f"cannot copy files: {errors.getvalue().decode(errors='replace')}")
+        return output.getvalue()
+
+
+def _archive(files: Mapping[Path, Path]) -> bytes:
+    def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.uid = member.gid = 0
+        member.uname = member.gname = "root"
+        return member
+
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT,
+                      dereference=True) as tar:
+        for guest_path, host_path in files.items():
+            tar.add(host_path, str(guest_path), filter=owned_by_root)
+    return archive.getvalue()
