@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Commands in a QEMU guest that no other test has touched."""
+
+import functools
+import io
+import shlex
+from pathlib import Path
+
+import pytest
+
+import blipvm.guest
+from blipvm.arch import ARCHES
+from blipvm.kernel import METAPACKAGE_INFIXES
+from blipvm.machine import Spec
+from blipvm.root import sysroot
+
+from .machine import Machine, Result
+from .programs import compile_program
+
+_products = functools.cache(blipvm.guest.products)
+
+
+class Guest(Machine):
+    def __init__(self, directory, *spec, insmod=False, kmod_vars=(), **spec_options):
+        self.spec = Spec(*spec, **spec_options)
+        self.arch = self.spec.arch
+        self.sysroot = sysroot(ARCHES[self.arch])
+        self._directory = directory
+        self._guest = blipvm.guest.Guest(self.spec, _products(self.spec, tuple(kmod_vars)))
+        if insmod:
+            self.run("insmod blip.ko")
+
+    def program(self, *sources, **options):
+        return self.put(compile_program(*sources, arch=self.arch, **options))
+
+    def put(self, path, name=None):
+        """Copies a file or directory into the guest and returns its path there."""
+        target = blipvm.guest.WORK / (name or Path(path).name)
+        self._guest.put({target: Path(path)})
+        return target
+
+    def get(self, name):
+        """Copies a file or directory out of the guest and returns its path on the host."""
+        return self._guest.get(blipvm.guest.WORK / name, self._directory)
+
+    def close(self):
+        try:
+            # The kernel may have warned after the last command, or may warn on the unload.
+            if self._guest.machine.is_running():
+                self.run("rmmod blip", status=None)
+        finally:
+            self._guest.machine.stop()
+
+    def _execute(self, script, stdin, env, timeout, user=False):
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
+        stdout, stderr = io.BytesIO(), io.BytesIO()
+        status = self._guest.run(exports + script, stdout.write, stderr.write, timeout,
+                                 stdin=stdin, user=user)
+        return Result(status, stdout.getvalue(), stderr.getvalue().decode(errors="replace"))
+
+
+def guests(*options):
+    """Runs a test once for each dictionary of options of its `guest` fixture."""
+    names = ["-".join(value if isinstance(value, str) else f"{key}={value}"
+                      for key, value in option.items()) for option in options]
+    return pytest.mark.parametrize("guest", options, ids=names, indirect=True)
+
+
+both_arches = guests({"arch": "arm64", "kernel": "6.1"}, {"arch": "x86_64", "kernel": "6.12"})
+every_guest = guests(*({"arch": arch, "kernel": kernel}
+                       for arch in ARCHES for kernel in METAPACKAGE_INFIXES))
