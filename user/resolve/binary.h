@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "capture/file_id.h"
+#include "resolve/symbol.h"
+
+/*
+ * An ELF file that a process had mapped. Each part of it is read on first use, and all that is
+ * returned lives as long as its set (binary_set.h). For one thread at a time.
+ */
+struct binary;
+
+enum binary_state {
+	BINARY_FOUND,	     /* and its identity is the recorded one */
+	BINARY_MISSING,	     /* no copy of it is anywhere */
+	BINARY_CHANGED,	     /* the same, and its path holds another file */
+	BINARY_UNREADABLE,   /* the same, and its path may not be read */
+	BINARY_UNIDENTIFIED, /* the recording could not read it, or it is no ELF file */
+};
+
+enum binary_state binary_state(const struct binary *binary);
+
+/* The rest is only for a binary that was found. */
+
+Elf *binary_elf(const struct binary *binary);
+/* The rules of .debug_frame, or NULL. Looks for the separate debug file: try .eh_frame first. */
+Dwarf_CFI *binary_debug_frame(struct binary *binary);
+
+/* The address that ELF and DWARF use for the code at @file_offset. False outside all segments. */
+bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr);
+
+/* The function or stub that holds @elf_addr, or NULL. Reads no DWARF. */
+const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr);
+/* Whether @elf_addr is in a section of PLT stubs. Cheap: it reads no symbols. */
+bool binary_is_plt(const struct binary *binary, u64 elf_addr);
+
+/*
+ * The frames at @elf_addr, innermost first: the inlined calls, then the function itself under its
+ * symbol's name. Each has the line that it is at. There is always at least one, and the array is
+ * valid until the next call. For a return address, pass the address before it.
+ */
+const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/notice.h"
+#include "capture/facts.h"
+#include "resolve/binary.h"
+
+/* Where to look, besides archives, the store, /usr/lib/debug and debuginfod. */
+struct binary_search {
+	const char *sysroot;   /* stands for the recorded machine's "/"; or NULL */
+	GPtrArray *debug_dirs; /* of const char *; or NULL */
+};
+
+/* The binaries of one or more captures, each opened once. */
+struct binary_set;
+
+/*
+ * Fails if a place in @search is not a directory. @notices, which may be NULL, gets one line for
+ * each debug file that is refused or unreadable.
+ */
+struct binary_set *binary_set_new(const struct binary_search *search, const struct notices *notices,
+				  GError **error);
+void binary_set_free(struct binary_set *set);
+
+typedef struct binary_set BinarySet;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BinarySet, binary_set_free)
+
+/*
+ * Offers the files that a capture brings along: its images (the vDSO) and, if @path is an archive,
+ * its members. Call it before resolving the capture, which may be closed before the set is freed.
+ */
+void binary_set_add_capture(struct binary_set *set, const char *path,
+			    const struct capture_facts *facts);
+
+/* The file of a mapping; never NULL, so see binary_state(). Too slow for once per sample. */
+struct binary *binary_set_get(struct binary_set *set, const char *path, const struct file_id *id);

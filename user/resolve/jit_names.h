@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/facts.h"
+#include "capture/timeline.h"
+
+/* The names that the JIT compilers of one capture gave to their code. */
+struct jit_names;
+
+struct jit_names *jit_names_new(const struct capture_facts *facts);
+void jit_names_free(struct jit_names *names);
+
+/*
+ * The name that held for @addr of @process at @time_ns, or NULL. Ask for any address that no binary
+ * names. Cheap enough for every frame, and the answer depends on the time: do not cache it by
+ * address. Equal names are one pointer, which lives as long as @names.
+ */
+const char *jit_names_find(struct jit_names *names, const struct process *process, u64 addr,
+			   u64 time_ns);

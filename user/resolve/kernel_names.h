@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/facts.h"
+
+/* The kernel symbols of one capture. */
+struct kernel_names;
+
+struct kernel_names *kernel_names_new(const struct capture_facts *facts);
+void kernel_names_free(struct kernel_names *names);
+
+/* The symbol that holds @addr, under its readable name, or NULL. It lives as long as @names. */
+const struct record_kernel_symbol *kernel_names_find(const struct kernel_names *names, u64 addr);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/* Its strings live as long as whatever it was looked up in. They are any bytes, not only UTF-8. */
+struct symbol {
+	u64 addr;
+	u64 end_addr;
+	/*
+	 * Readable: demangled, and the same for all pieces of a function (.cold, .part.0). Code
+	 * that several functions share is "first or second", and a stub is "name@plt".
+	 */
+	const char *name;
+	const char *linker_name;
+	bool is_plt;	/* a stub, or the lazy binder's entry; it has no frame of its own */
+	bool is_folded; /* shared by several functions, so that no source line can be trusted */
+};
+
+/* One level of the calls that an address stands in. */
+struct source_frame {
+	const char *function; /* NULL if nothing names it */
+	const char *file;     /* NULL if unknown */
+	u32 line;	      /* 0 if unknown */
+};
