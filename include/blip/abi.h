@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: GPL-2.0-only WITH Linux-syscall-note */
+/*
+ * The interface of /dev/blip, and its specification.
+ *
+ * Opening the device takes CAP_PERFMON or CAP_SYS_ADMIN. One open file is one recording:
+ *
+ *	INFO			check .abi_version before anything else
+ *	CONFIGURE		take and check the hardware, and allocate a ring for each CPU
+ *	RING			get each ring's descriptor, to map and to poll
+ *	ADD_TARGET		with BLIP_SCOPE_PROCESSES; at any time, any number of times
+ *	RESUME, PAUSE		a recording starts paused; both have taken effect on return
+ *	TOTALS			at any time
+ *
+ * To finish: PAUSE, drain the rings, TOTALS. Closing the device stops the counters and restores
+ * the hardware. A ring stays readable for as long as its descriptor or its mapping exists.
+ *
+ * Growth. Every argument starts with its own size. The module takes missing fields for zero,
+ * and refuses nonzero bytes (E2BIG) and flags (EINVAL) that it does not know. A reader skips
+ * record types that it does not know, and whatever a record holds past the parts that it knows.
+ * BLIP_ABI_VERSION changes only for what these rules cannot carry.
+ *
+ * Times are CLOCK_MONOTONIC nanoseconds. Pointers are stored in __u64 fields.
+ */
+#ifndef BLIP_ABI_H
+#define BLIP_ABI_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define BLIP_DEVICE "/dev/blip"
+#define BLIP_ABI_VERSION 1
+
+#define BLIP_MAX_EVENTS 32
+#define BLIP_MAX_PERIOD (1ULL << 47)
+#define BLIP_MAX_FREQUENCY 1000000
+#define BLIP_MIN_RING_SIZE (1U << 16)
+#define BLIP_MAX_RING_SIZE (1U << 30)
+#define BLIP_MAX_KERNEL_CHAIN 128
+
+/* The numbers leave the argument's size out, so that it can grow. */
+#define BLIP_IOC_INFO _IO('b', 0xe0)	   /* struct blip_info; the same in every version */
+#define BLIP_IOC_CONFIGURE _IO('b', 0xe1)  /* struct blip_config; again only after a failure */
+#define BLIP_IOC_RING _IO('b', 0xe2)	   /* a CPU's number; returns a new descriptor */
+#define BLIP_IOC_ADD_TARGET _IO('b', 0xe3) /* struct blip_target */
+#define BLIP_IOC_RESUME _IO('b', 0xe4)
+#define BLIP_IOC_PAUSE _IO('b', 0xe5)
+#define BLIP_IOC_TOTALS _IO('b', 0xe6) /* struct blip_totals */
+
+enum blip_source_id {
+	BLIP_SOURCE_PMU,    /* counters programmed directly; one recording at a time */
+	BLIP_SOURCE_SHARED, /* the kernel's perf counters, with the module's handler */
+	BLIP_SOURCE_TIMER,  /* an hrtimer; its only event is PERF_COUNT_SW_CPU_CLOCK */
+};
+
+struct blip_info {
+	__u32 size;
+	__u32 abi_version;
+	__u32 sources;		 /* bit N: enum blip_source_id N is built in */
+	__u32 max_stack_size;	 /* of one snapshot */
+	__u64 ring_memory_limit; /* for the rings of all recordings together */
+	__u64 ring_memory_used;
+	__u32 max_cpu_percent; /* past this share of a CPU, periods are lengthened */
+	__u32 reserved;
+};
+
+#define BLIP_EVENT_USER (1U << 0)
+#define BLIP_EVENT_KERNEL (1U << 1)
+#define BLIP_EVENT_PRECISE (1U << 2)
+/* Move among a few periods within 3%, so as not to lock on to a periodic program. */
+#define BLIP_EVENT_DITHER (1U << 3)
+/* It counts the core's cycles: the module measures its rate, and idling does not speed it up. */
+#define BLIP_EVENT_CYCLES (1U << 4)
+
+/* The bit in blip_event.counters for Intel's fixed counter N. Arm's cycle counter is N = 0. */
+#define BLIP_FIXED_COUNTER(n) (32 + (n))
+
+/*
+ * For the timer and shared sources, @type, @config and @config1 are those of perf_event_attr.
+ *
+ * For pmu, @type is PERF_TYPE_RAW, @config1 is 0, and @config is Arm's event number, or the
+ * event, unit mask, edge, any-thread, invert and count-mask fields of an x86 select register, in
+ * place. Event 0 with unit mask N stands for Intel's fixed counter N - 1.
+ */
+struct blip_event {
+	__u32 size;
+	__u32 flags; /* BLIP_EVENT_* */
+	__u32 type;
+	__u32 frequency; /* samples a second to adapt the period to, or 0 to keep it */
+	__u64 period;	 /* with @frequency only the first guess, and 0 leaves that to the module */
+	__u64 config;
+	__u64 config1;
+	__u64 counters; /* pmu: a bit for each counter that may be used, if it exists */
+};
+
+/* Each CPU has its own list, because the cores of a hybrid part encode an event differently. */
+struct blip_cpu {
+	__u32 size;
+	__u32 cpu;    /* if it is offline, it joins when it comes online */
+	__u64 events; /* struct blip_event[event_count]; the first one's size is the stride */
+};
+
+/* Outside the scope the counters stand still, and keep what remains of their periods. */
+enum blip_scope {
+	BLIP_SCOPE_ALL,
+	BLIP_SCOPE_PROCESSES, /* those given to ADD_TARGET, with all their threads */
+	BLIP_SCOPE_CGROUP,    /* the tasks in @cgroup_fd (version 2) and below */
+};
+
+#define BLIP_CONFIG_CHILDREN (1U << 0)	   /* a target's new children become targets */
+#define BLIP_CONFIG_IDLE (1U << 1)	   /* store hits in the idle loop too */
+#define BLIP_CONFIG_KERNEL_CHAIN (1U << 2) /* return addresses in the kernel */
+#define BLIP_CONFIG_USER_CHAIN (1U << 3)   /* user registers and a frame-pointer walk */
+
+enum blip_refusal_reason {
+	BLIP_REFUSED_NOT,	    /* see errno */
+	BLIP_REFUSED_NO_PMU,	    /* the processor or hypervisor offers none */
+	BLIP_REFUSED_UNKNOWN_PMU,   /* there is one, but the kernel's driver must program it */
+	BLIP_REFUSED_KERNEL_OWNS,   /* arm64: the kernel's driver has had it since boot */
+	BLIP_REFUSED_PERF_OWNS,	    /* x86: perf or the NMI watchdog is using it */
+	BLIP_REFUSED_FIRMWARE_OWNS, /* a counter was running that the kernel knows nothing of */
+	BLIP_REFUSED_BLIP_OWNS,	    /* another recording has it */
+	BLIP_REFUSED_NOT_COUNTING,  /* the check's counter stood still */
+	BLIP_REFUSED_NO_INTERRUPT,  /* none is described, or the check's never arrived */
+	BLIP_REFUSED_EVENT,	    /* this source or CPU has no such event */
+	BLIP_REFUSED_NO_COUNTER,    /* none of the event's counters exists */
+	BLIP_REFUSED_PRECISE,	    /* this source cannot make the event precise */
+	BLIP_REFUSED_PERIOD,	    /* a fixed period is out of range; @limit is the nearest */
+	BLIP_REFUSED_LOCKDOWN,	    /* kernel lockdown forbids BLIP_EVENT_KERNEL */
+	BLIP_REFUSED_RING_MEMORY,   /* the rings would pass @limit */
+};
+
+struct blip_refusal {
+	__u32 reason; /* enum blip_refusal_reason */
+	__s32 cpu;    /* or -1 */
+	__s32 event;  /* or -1 */
+	__u32 reserved;
+	__u64 limit;
+};
+
+struct blip_config {
+	__u32 size;
+	__u32 abi_version; /* BLIP_ABI_VERSION, or the call fails with EPROTO */
+	__u32 source;	   /* enum blip_source_id */
+	__u32 flags;	   /* BLIP_CONFIG_* */
+	__u32 scope;	   /* enum blip_scope */
+	__s32 cgroup_fd;
+	__u32 event_count;
+	__u32 cpu_count;
+	__u64 cpus;	  /* struct blip_cpu[cpu_count]; the first one's size is the stride */
+	__u32 ring_size;  /* a power of two */
+	__u32 watermark;  /* a ring is readable for poll() from this many bytes on; 0: half */
+	__u32 stack_size; /* nonzero: user registers, and up to this many bytes of user stack */
+	__u32 reserved;
+	struct blip_refusal refusal; /* out, when the call fails */
+};
+
+#define BLIP_TARGET_AT_EXEC (1U << 0) /* not before its next successful exec */
+
+struct blip_target {
+	__u32 size;
+	__u32 flags; /* BLIP_TARGET_* */
+	__u32 pid;   /* in the caller's PID namespace; any thread stands for its process */
+	__u32 reserved;
+};
+
+/* One event on one CPU, at one instant: fired = stored + lost + filtered. */
+struct blip_totals {
+	__u32 size;
+	__u16 cpu;   /* in */
+	__u16 event; /* in */
+	__u64 fired;
+	__u64 stored;
+	__u64 lost;	  /* the ring was full */
+	__u64 filtered;	  /* idle, in an excluded mode, or outside the scope */
+	__u64 idle;	  /* the part of @filtered that hit the idle loop */
+	__u64 throttled;  /* samples not taken, because of a longer period or the kernel's limit */
+	__u64 count;	  /* the events counted */
+	__u64 enabled_ns; /* resumed and in scope */
+	__u64 running_ns; /* of that, on a counter: less when events are multiplexed */
+};
+
+/*
+ * A ring's descriptor is mapped whole and shared: one page that starts with this header, then the
+ * ring_size bytes of data twice over, so that no record wraps. Positions count bytes for ever;
+ * the record at position P starts at byte P % ring_size of the data.
+ *
+ * The reader loads @head with acquire semantics, reads the records up to it, and stores @tail
+ * with release semantics. The module reads nothing but @tail, and a wrong one costs only samples.
+ * poll() also gives POLLHUP once the device is closed.
+ */
+struct blip_ring_header {
+	__u64 head;
+	__u64 reserved[15]; /* keeps the two on different cache lines */
+	__u64 tail;
+};
+
+enum blip_record_type {
+	BLIP_RECORD_SAMPLE = 1,
+	BLIP_RECORD_LOST,
+	BLIP_RECORD_THROTTLE,
+};
+
+struct blip_record {
+	__u32 size; /* of the whole record: a multiple of 8 */
+	__u8 type;  /* enum blip_record_type */
+	__u8 event; /* the index in blip_cpu.events */
+	__u16 flags;
+	__u64 time_ns;
+};
+
+#define BLIP_SAMPLE_KERNEL (1U << 0)
+#define BLIP_SAMPLE_GUEST (1U << 1) /* the CPU was running a KVM guest; @ip is the host's */
+#define BLIP_SAMPLE_EXACT (1U << 2) /* @ip is the instruction that caused the event */
+#define BLIP_SAMPLE_STACK (1U << 3) /* struct blip_stack follows */
+
+/* The CPU is the ring's. */
+struct blip_sample {
+	struct blip_record header; /* with BLIP_SAMPLE_* */
+	__u64 ip;
+	__u64 period; /* the events that the sample stands for */
+	__u32 pid;    /* in the namespace of CONFIGURE's caller; 0 if idle or not visible there */
+	__u32 tid;
+};
+
+/* Registers are indexed by their DWARF numbers. */
+enum blip_register_set {
+	BLIP_REGISTERS_NONE,   /* no user mode: a kernel thread, or inside execve or exit */
+	BLIP_REGISTERS_X86_64, /* rax rdx rcx rbx rsi rdi rbp rsp r8-r15 rip */
+	BLIP_REGISTERS_ARM64,  /* x0-x30 sp pc, and the pointer-authentication mask if it is used */
+	BLIP_REGISTERS_I386,   /* eax ecx edx ebx esp ebp esi edi eip */
+	BLIP_REGISTERS_ARM,    /* r0-r15 */
+};
+
+/* Why the snapshot ends where it does; without a snapshot, why the user chain does. */
+enum blip_cut {
+	BLIP_CUT_NONE,	      /* it reaches the top */
+	BLIP_CUT_REQUEST,     /* blip_config.stack_size */
+	BLIP_CUT_LIMIT,	      /* blip_info.max_stack_size, or the budget of faults */
+	BLIP_CUT_RING,	      /* the ring had no room for more */
+	BLIP_CUT_FAULT,	      /* unreadable memory, in a stack whose top is not known */
+	BLIP_CUT_UNKNOWN_TOP, /* 64 KiB of such a stack */
+};
+
+/*
+ * Followed by, in this order:
+ *	__u64 kernel_chain[]	return addresses above the sample's address, leaf first
+ *	__u64 registers[]	of user mode, also for a hit in the kernel
+ *	__u64 user_chain[]	return addresses above the user program counter, leaf first
+ *	struct blip_extent	@extent_count times, ascending; pages between two were absent
+ */
+struct blip_stack {
+	__u8 register_set; /* enum blip_register_set */
+	__u8 register_count;
+	__u8 cut; /* enum blip_cut */
+	__u8 kernel_chain_length;
+	__u16 user_chain_length;
+	__u16 extent_count;
+};
+
+/* Followed by @size bytes, padded to a multiple of 8. */
+struct blip_extent {
+	__u64 addr;
+	__u64 size;
+};
+
+/* Samples that found the ring full. Written once there is room again, and always by PAUSE. */
+struct blip_lost {
+	struct blip_record header; /* at the time of the first */
+	__u64 last_ns;
+	__u64 count;
+	__u64 weight; /* the sum of their periods */
+};
+
+enum blip_throttle_cause {
+	BLIP_THROTTLE_MODULE, /* the period was lengthened; the weights keep the profile right */
+	BLIP_THROTTLE_KERNEL, /* perf stopped the counter until its next tick */
+};
+
+/* A span in which an event gave fewer samples than asked for. Written at its end, or by PAUSE. */
+struct blip_throttle {
+	struct blip_record header; /* at the span's start */
+	__u64 last_ns;
+	__u64 count;  /* the samples not taken; an estimate with BLIP_THROTTLE_KERNEL */
+	__u64 period; /* the one in use */
+	__u32 cause;  /* enum blip_throttle_cause */
+	__u32 reserved;
+};
+
+#endif

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What a sample source implements, and what the core does for it.
+ *
+ * The core chooses periods (frequency, dithering, back-off), assigns events to counters under
+ * their constraints, rotates them when they do not all fit, keeps totals and remaining periods,
+ * follows context switches, pauses, CPU hotplug and suspend, and checks before a recording that a
+ * counter counts and that its interrupt arrives. A source only drives the hardware.
+ *
+ * A recording calls, in this order:
+ *
+ *	acquire
+ *	    for each CPU, first with an event for the check and then with the real ones,
+ *	    and again after the CPU was offline or suspended:
+ *		open, attach, place for each slot, (start, stop)..., detach, close
+ *	release
+ *
+ * Nothing here but types comes from the kernel, so that a source also builds in user space.
+ */
+#ifndef BLIP_SOURCE_H
+#define BLIP_SOURCE_H
+
+#include <linux/types.h>
+
+#include <blip/abi.h>
+
+struct pt_regs;
+
+/* One event on one CPU. */
+struct blip_slot {
+	struct blip_event event; /* the core has checked only the flags and the period */
+
+	/* For place() to fill in. The periods start out as 1, BLIP_MAX_PERIOD and 1. */
+	u64 counters;	 /* those of event.counters that exist and can count the event */
+	u64 selector;	 /* the source's own: whatever start() wants to have ready */
+	u64 min_period;	 /* also bounds @left at start(), and what blip_reload() returns */
+	u64 max_period;	 /* the same, from above */
+	u32 granularity; /* a power of two that divides those two, and every period and load */
+
+	u32 counter; /* the bit of @counters in use from start() to stop() */
+	s64 left;    /* events until the next overflow: start() loads it, stop() stores it */
+
+	/* The core's own. */
+	s64 loaded;
+	u64 period;
+	u64 count;
+};
+
+/* One recording on one CPU. */
+struct blip_unit {
+	struct blip_slot *slots[BLIP_MAX_EVENTS];
+	unsigned long active; /* the slots that start() and stop() are to act on */
+	unsigned int slot_count;
+	unsigned int cpu;
+	void *state; /* @state_size bytes for the source, zero at first */
+};
+
+/*
+ * Errors are negative errno values, and come with refusal->reason where one fits. The core fills
+ * in the CPU, and the event for place(). What failed has undone its own work.
+ */
+struct blip_source {
+	bool exclusive; /* one recording at a time, so the source may keep per-CPU variables */
+	size_t state_size;
+
+	/* Optional. Process context, on any CPU: handlers, reservations. */
+	int (*acquire)(struct blip_refusal *refusal);
+	void (*release)(void);
+
+	/* Optional. Process context, on any CPU, while the unit is not attached. */
+	int (*open)(struct blip_unit *unit, struct blip_refusal *refusal);
+	void (*close)(struct blip_unit *unit);
+
+	/* The rest runs on the unit's CPU with interrupts off, perhaps inside the scheduler. */
+
+	/* Optional. Identifies this CPU's counters, saves their registers and leaves them off. */
+	int (*attach)(struct blip_unit *unit, struct blip_refusal *refusal);
+	void (*detach)(struct blip_unit *unit);
+
+	/* Checks every bit of slot->event against this CPU, and fills in the slot. */
+	int (*place)(struct blip_unit *unit, struct blip_slot *slot, struct blip_refusal *refusal);
+
+	/* Makes each active slot's counter overflow after slot->left events. */
+	void (*start)(struct blip_unit *unit);
+
+	/*
+	 * Stops them, and from then on hands over no overflow. Then stores in each slot->left the
+	 * events that remain; zero or less stands for an overflow that was not handed over, and the
+	 * core makes up for it after the next start. The core leaves slots alone between start()
+	 * and the return of stop(), except inside the calls below.
+	 */
+	void (*stop)(struct blip_unit *unit);
+
+	/*
+	 * Optional. The event for the check: it counts steadily in a busy loop in the kernel,
+	 * about once a cycle. @event comes with its flags and its period. The check runs again with
+	 * BLIP_EVENT_PRECISE if an event of the recording has that. False skips the check.
+	 */
+	bool (*check_event)(const struct blip_unit *unit, struct blip_event *event);
+
+	/* Optional; process context. For counters that someone else multiplexes. */
+	u64 (*scale_running)(struct blip_unit *unit, unsigned int slot, u64 running_ns);
+};
+
+extern const struct blip_source blip_pmu_source; /* one for each architecture */
+extern const struct blip_source blip_shared_source;
+extern const struct blip_source blip_timer_source;
+
+/*
+ * Takes the sample for an overflow. On the slot's CPU, in an NMI or with interrupts off, and never
+ * inside another call for the same slot. @regs is what the interrupt found.
+ */
+void blip_overflow(struct blip_slot *slot, struct pt_regs *regs);
+
+/* The same, where the hardware has recorded the instruction that caused the event. */
+void blip_overflow_exact(struct blip_slot *slot, struct pt_regs *regs, u64 ip);
+
+/*
+ * Follows each overflow, and returns the events until the next one. @overshoot is what the counter
+ * has counted since it overflowed, best read after blip_overflow(). Without blip_overflow() before
+ * it, the period is counted and there is no sample.
+ */
+static inline u64 blip_reload(struct blip_slot *slot, u64 overshoot)
+{
+	s64 load = (s64)(slot->period - overshoot) & -(s64)slot->granularity;
+
+	if (load < (s64)slot->min_period)
+		load = slot->period;
+	slot->count += slot->loaded + overshoot;
+	slot->loaded = load;
+	return load;
+}
+
+/* For a source that someone else has stopped for a while: in the context of blip_overflow(). */
+void blip_throttled(struct blip_slot *slot, u64 first_ns, u64 last_ns, u64 count);
+
+/* Around a state that resets the counters. They call stop() and start() as needed. */
+void blip_unit_power_down(struct blip_unit *unit);
+void blip_unit_power_up(struct blip_unit *unit);
+
+#endif
