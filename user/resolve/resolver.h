@@ -25,7 +25,8 @@ struct call_stack {
 	u8 end;		      /* enum stack_end */
 };
 
-struct resolver *resolver_new(const struct resolver_options *options);
+/* Fails if a place in @options is not a directory. */
+struct resolver *resolver_new(const struct resolver_options *options, GError **error);
 void resolver_free(struct resolver *resolver);
 
 typedef struct resolver Resolver;

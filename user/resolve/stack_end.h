@@ -5,9 +5,10 @@
 
 /* Why a call stack has no more frames. */
 enum stack_end {
-	STACK_END_ROOT,		/* the outermost frame of a thread or fiber, or a kernel thread */
-	STACK_END_NOT_RECORDED, /* the sample has no stack */
-	STACK_END_CHAIN,	/* the last frame of a frame-pointer chain, which proves no root */
+	STACK_END_ROOT,		 /* the outermost frame of a thread or fiber, or a kernel thread */
+	STACK_END_NOT_RECORDED,	 /* the sample has no stack */
+	STACK_END_CHAIN,	 /* the last frame of a frame-pointer chain, which proves no root */
+	STACK_END_NO_USER_STACK, /* the kernel's root, in a task that exec or exit has left none */
 
 	/* From here on, callers are known to be missing. */
 	STACK_END_CUT_REQUEST, /* the next five follow enum stack_cut */
@@ -15,14 +16,13 @@ enum stack_end {
 	STACK_END_CUT_RING,
 	STACK_END_CUT_FAULT,
 	STACK_END_CUT_UNKNOWN_TOP,
-	STACK_END_ABSENT_PAGE,	 /* a page inside the snapshot was not in memory */
-	STACK_END_OTHER_STACK,	 /* the callers are on a stack that was not copied */
-	STACK_END_NO_RULE,	 /* neither call-frame information nor a sound frame pointer */
-	STACK_END_NO_BINARY,	 /* the binary that holds the rules was not found */
-	STACK_END_DOUBT,	 /* mapping records were lost */
-	STACK_END_BAD_FRAME,	 /* the rules lead outside all code, or not up the stack */
-	STACK_END_REGISTER_SET,	 /* a kind of task that blip cannot unwind */
-	STACK_END_NO_USER_STATE, /* in the kernel, with no user registers: inside exec or exit */
+	STACK_END_ABSENT_PAGE,	/* a page inside the snapshot was not in memory */
+	STACK_END_OTHER_STACK,	/* the callers are on a stack that was not copied */
+	STACK_END_NO_RULE,	/* neither call-frame information nor a sound frame pointer */
+	STACK_END_NO_BINARY,	/* the binary that holds the rules was not found */
+	STACK_END_DOUBT,	/* mapping records were lost */
+	STACK_END_BAD_FRAME,	/* the rules lead outside all code, or not up the stack */
+	STACK_END_REGISTER_SET, /* a kind of task that blip cannot unwind */
 	STACK_END_COUNT,
 };
 
@@ -37,5 +37,5 @@ const struct stack_end_text *stack_end_text(enum stack_end end);
 /* Whether the stack is to be shown as starting with [truncated]. */
 static inline bool stack_end_is_early(enum stack_end end)
 {
-	return end > STACK_END_CHAIN;
+	return end >= STACK_END_CUT_REQUEST;
 }
