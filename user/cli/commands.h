@@ -2,3 +2,4 @@
 #pragma once
 
 /* Each takes its own name as @argv[0] and returns the exit status. */
+int list_command(int argc, char **argv);

@@ -15,6 +15,7 @@ struct command {
 };
 
 static const struct command commands[] = {
+	{ "list", list_command, "List the events that can be sampled" },
 	{},
 };
 

@@ -93,3 +93,5 @@ bool event_to_direct(const struct event *event, const struct core *core, struct 
 /* The number that a capture and `blip list` show: the selector on @core if known, or perf's config.
  */
 u64 event_config(const struct event *event, const struct core *core);
+/* False if blip knows that @core lacks the event. Only opening it can tell that a core has it. */
+bool event_may_exist(const struct event *event, const struct core *core);

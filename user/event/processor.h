@@ -39,3 +39,6 @@ struct processor {
 /* From CPUID and sysfs. There is always a first group. */
 void processor_detect(struct processor *processor);
 const struct core *processor_core(const struct processor *processor, u32 cpu);
+
+/* Whether the kernel's perf driver has found a PMU in the cores. */
+bool processor_has_perf_pmu(void);

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/options.h"
+#include "event/catalog.h"
+#include "event/selector.h"
+
+#define NAME_WIDTH 44
+
+static const struct {
+	const char *key;
+	const char *title;
+} kinds[CATALOG_KIND_COUNT] = {
+	[CATALOG_GENERIC] = { "generic", "Generic events" },
+	[CATALOG_CACHE] = { "cache", "Generic cache events, where the kernel has a code for them" },
+	[CATALOG_SOFTWARE] = { "software", "Software events, which need no PMU" },
+	[CATALOG_ARCHITECTURAL] = { "architectural", "Architectural events" },
+	[CATALOG_MODEL] = { "model" },
+};
+
+/* The entry's core: on a hybrid part some events exist on the efficiency cores alone. */
+static struct core entry_core(const struct catalog_entry *entry, const struct model *model)
+{
+	struct core core = model->core;
+
+	if (entry->kind == CATALOG_MODEL && !entry->event.bits[core.kind].exists)
+		core.kind = CORE_EFFICIENT;
+	return core;
+}
+
+/* The spelling for -e that counts the same; NULL if there is none. */
+static char *entry_raw(const struct catalog_entry *entry, const struct core *core)
+{
+	u64 selector = event_config(&entry->event, core);
+
+	if (entry->kind == CATALOG_SOFTWARE || entry->kind == CATALOG_CACHE ||
+	    entry->event.bits[core->kind].extra || core->vendor == PMU_VENDOR_UNKNOWN)
+		return NULL;
+	return g_strdup_printf("r%04" PRIx64, selector);
+}
+
+static void entry_print(const struct catalog_entry *entry, const struct model *model)
+{
+	struct core core = entry_core(entry, model);
+	g_autofree char *raw = entry_raw(entry, &core);
+
+	printf("  %-*s %-10s %s%s\n", NAME_WIDTH, entry->event.name, raw ?: "", entry->description,
+	       entry->is_precise ? " [precise]" : "");
+}
+
+static void text_write(const GArray *entries, const struct model *model)
+{
+	const char *gap = "";
+
+	for (enum catalog_kind kind = 0; kind < CATALOG_KIND_COUNT; kind++) {
+		bool has_title = false;
+
+		array_for_each(const struct catalog_entry, entry, entries) {
+			if (entry->kind != kind)
+				continue;
+			if (!has_title && kind == CATALOG_MODEL)
+				printf("%sEvents of %s (%s):\n", gap, model->description,
+				       model->name);
+			else if (!has_title)
+				printf("%s%s:\n", gap, kinds[kind].title);
+			has_title = true;
+			gap = "\n";
+			entry_print(entry, model);
+		}
+	}
+}
+
+static json_t *entry_json(const struct catalog_entry *entry, const struct model *model)
+{
+	struct core core = entry_core(entry, model);
+	g_autofree char *raw = entry_raw(entry, &core);
+	g_autofree char *description = g_utf8_make_valid(entry->description, -1);
+	u64 config = event_config(&entry->event, &core);
+	struct event_code code;
+
+	if (entry->event.perf_type == PERF_TYPE_RAW)
+		config &= SELECTOR_EVENT | SELECTOR_UMASK | SELECTOR_AMD_EVENT_HIGH;
+	return json_pack("{ss sI ss? ss ss sb sb}", "name", entry->event.name, "config",
+			 (json_int_t)config, "raw", raw, "kind", kinds[entry->kind].key,
+			 "description", description, "precise", entry->is_precise, "direct",
+			 event_to_direct(&entry->event, &core, &code, NULL));
+}
+
+static void json_write(const GArray *entries, const struct model *model)
+{
+	json_t *events = json_array();
+	json_auto_t *root = json_pack("{ss? so}", "model", model->name, "events", events);
+
+	array_for_each(const struct catalog_entry, entry, entries)
+		json_array_append_new(events, entry_json(entry, model));
+	json_dumpf(root, stdout, JSON_INDENT(2));
+	putchar('\n');
+}
+
+static const char *const format_names[] = { "text", "json", NULL };
+static void (*const format_writers[])(const GArray *, const struct model *) = {
+	text_write,
+	json_write,
+};
+
+static bool name_matches(const struct catalog_entry *entry, const char *pattern)
+{
+	if (strpbrk(pattern, "*?["))
+		return !fnmatch(pattern, entry->event.name, FNM_CASEFOLD);
+	return strcasestr(entry->event.name, pattern);
+}
+
+static bool description_matches(const struct catalog_entry *entry, const char *pattern)
+{
+	return strcasestr(entry->description, pattern);
+}
+
+static void entries_select(GArray *selected, const GArray *catalog, const char *pattern,
+			   bool (*matches)(const struct catalog_entry *, const char *))
+{
+	array_for_each(const struct catalog_entry, entry, catalog)
+		if (matches(entry, pattern))
+			g_array_append_vals(selected, entry, 1);
+}
+
+static void no_match_explain(const GArray *catalog, const char *pattern)
+{
+	g_autofree char *nearest = catalog_nearest(catalog, pattern);
+
+	if (nearest)
+		message("no event matches '%s'; did you mean %s?", pattern, nearest);
+	else
+		message("no event matches '%s'", pattern);
+}
+
+static void events_list(const struct model *model, const char *typed, int format)
+{
+	g_autofree char *pattern = g_strstrip(g_strdup(typed));
+	g_autoptr(GArray) catalog = catalog_new(&model->core);
+	g_autoptr(GArray) selected = g_array_new(FALSE, FALSE, sizeof(struct catalog_entry));
+
+	entries_select(selected, catalog, pattern, name_matches);
+	if (!selected->len)
+		entries_select(selected, catalog, pattern, description_matches);
+	format_writers[format](selected, model);
+	fflush(stdout);
+	if (!selected->len)
+		no_match_explain(catalog, pattern);
+	if (!model->name)
+		message("libpfm has no table for this processor; give its other events by their raw codes");
+	if (!model->is_forced && !processor_has_perf_pmu())
+		message("the kernel has no PMU here, so hardware events may not count; see 'blip doctor'");
+}
+
+int list_command(int argc, char **argv)
+{
+	static const struct usage usage = {
+		.synopsis = "blip list [PATTERN] [--format text|json]",
+		.description =
+			"Lists the events that 'blip record -e' takes on this processor. PATTERN is a part\n"
+			"of a name or a glob, in any letter case; if no name has it, descriptions are searched.",
+		.examples = "blip list branch\n"
+			    "blip list 'MEM_LOAD*.L3_*'\n"
+			    "LIBPFM_FORCE_PMU=skl blip list    # another model's events",
+	};
+	static const struct option_spec specs[] = {
+		{ "format", 0, "FORMAT", "text (default) or json", option_choice, 0, format_names },
+		{},
+	};
+	int format = 0;
+	const struct option_group groups[] = { { "Options", specs, &format }, {} };
+	g_autoptr(GError) error = NULL;
+	char **operands = options_parse(argc, argv, &usage, groups, &error);
+	struct model model;
+
+	if (operands && operands[0] && operands[1])
+		fail_usage(&error, "list takes one pattern; quote one that has * or spaces");
+	if (!operands || error || !model_identify(&model, &error))
+		return message_error(error);
+	events_list(&model, operands[0] ?: "", format);
+	return EXIT_SUCCESS;
+}

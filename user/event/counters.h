@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "event/event.h"
+
+/* Whether an Intel core counts issue slots, and has the fixed counters that came with them. */
+bool core_counts_slots(const struct core *core);
+
+/*
+ * Fills in the counters of @core that can count @code->selector. Returns NULL, or why only the
+ * kernel's driver can count it, worded to follow the event's name.
+ */
+const char *counters_choose(const struct core *core, struct event_code *code);

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+#include <string.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "event/processor.h"
+
+#define PERF_DEVICES "/sys/bus/event_source/devices"
+
+#ifdef __x86_64__
+static struct core core_identify(void)
+{
+	struct core core = {};
+	unsigned int signature, ebx, ecx, edx;
+
+	__cpuid(0, signature, ebx, ecx, edx);
+	if (ebx == signature_INTEL_ebx)
+		core.vendor = PMU_VENDOR_INTEL;
+	else if (ebx == signature_AMD_ebx || !memcmp(&ebx, "Hygo", sizeof(ebx)))
+		core.vendor = PMU_VENDOR_AMD;
+
+	__cpuid(1, signature, ebx, ecx, edx);
+	core.family = signature >> 8 & 0xf;
+	core.model = signature >> 4 & 0xf;
+	if (core.family == 0xf)
+		core.family += signature >> 20 & 0xff;
+	if (core.family >= 6)
+		core.model |= (signature >> 16 & 0xf) << 4;
+	return core;
+}
+#else
+static struct core core_identify(void)
+{
+	return (struct core){ .vendor = PMU_VENDOR_ARM };
+}
+#endif
+
+static char *perf_pmu_read(const char *pmu, const char *file)
+{
+	g_autofree char *path = g_strdup_printf(PERF_DEVICES "/%s/%s", pmu, file);
+	char *text;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+}
+
+void processor_detect(struct processor *processor)
+{
+	static const struct {
+		const char *name;
+		enum core_kind kind;
+	} hybrid_pmus[PROCESSOR_MAX_GROUPS] = {
+		{ "cpu_core", CORE_MAIN },
+		{ "cpu_atom", CORE_EFFICIENT },
+		{ "cpu_lowpower", CORE_EFFICIENT },
+	};
+	const struct core core = core_identify();
+
+	memset(processor, 0, sizeof(*processor));
+	for (size_t i = 0; i < G_N_ELEMENTS(hybrid_pmus); i++) {
+		g_autofree char *type = perf_pmu_read(hybrid_pmus[i].name, "type");
+		g_autofree char *cpus = type ? perf_pmu_read(hybrid_pmus[i].name, "cpus") : NULL;
+		struct core_group *group = &processor->groups[processor->group_count];
+
+		if (!cpus || !cpu_list_parse(cpus, &group->cpus, NULL))
+			continue;
+		group->core = core;
+		group->core.kind = hybrid_pmus[i].kind;
+		group->core.perf_type = (u32)strtoul(type, NULL, 10);
+		processor->group_count++;
+	}
+	if (!processor->group_count)
+		processor->groups[processor->group_count++].core = core;
+}
+
+const struct core *processor_core(const struct processor *processor, u32 cpu)
+{
+	for (u32 i = 1; i < processor->group_count; i++)
+		if (cpu_list_has(&processor->groups[i].cpus, cpu))
+			return &processor->groups[i].core;
+	return &processor->groups[0].core;
+}
+
+bool processor_has_perf_pmu(void)
+{
+	g_autoptr(GDir) devices = g_dir_open(PERF_DEVICES, 0, NULL);
+	const char *name;
+
+	/* A PMU of the cores is called cpu or lists its CPUs; the others have a cpumask, if any. */
+	while (devices && (name = g_dir_read_name(devices))) {
+		g_autofree char *cpus = perf_pmu_read(name, "cpus");
+
+		if (cpus || !strcmp(name, "cpu"))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "event/event.h"
+
+/* Events given by their codes: r01c2, or terms such as event=0xc2,umask=1. */
+
+/* Whether @text is an r and a hexadecimal number. One without a digit is taken for a word: "ref".
+ */
+bool raw_is_code(const char *text);
+/* Whether @text starts with a term. */
+bool raw_is_term(const char *text);
+
+bool raw_code_parse(const char *text, struct event *event, GError **error);
+/* Terms are separated by commas or colons. */
+bool raw_terms_parse(const char *text, struct event *event, GError **error);
