@@ -1,33 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "capture/history.h"
-#include "capture/space.h"
+#include "capture/process.h"
 
 /*
  * What the timeline records add up to: processes, threads and their mappings over a recent span of
  * time. The writer keeps one to make checkpoints from, the reader one to place samples in.
  */
 struct timeline;
-
-/* One program run by one PID. An exec makes a new one. */
-struct process {
-	u32 pid; /* with the next two, its identity */
-	u32 exec_count;
-	u64 start_ns;
-	u64 serial; /* of this structure and its space, from 1 and never reused: a key for caches */
-	char *name; /* at its exec, or when it was first met */
-	struct space space;
-
-	u64 since_ns;
-	u64 until_ns; /* UINT64_MAX while it runs */
-	u64 doubt_ns; /* from when records about it may be missing */
-	GHashTable *threads;
-	u32 running_threads;
-	struct history paused;
-	struct spans frames;
-	struct process *earlier; /* with the same PID */
-};
 
 /* The circumstances of a sample. Pointers are valid until the timeline changes. */
 struct scene {
@@ -47,8 +27,8 @@ void timeline_apply(struct timeline *timeline, const struct record *record);
 /* Frees what no sample from @before_ns on can need. */
 void timeline_forget(struct timeline *timeline, u64 before_ns);
 /* Emits the records that rebuild the present state in an empty timeline. */
-void timeline_restate(const struct timeline *timeline, u64 time_ns,
-		      void (*emit)(void *context, const struct record *record), void *context);
+void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitter *emit,
+		      void *context);
 
 /* The process that had @pid at @time_ns (UINT64_MAX: last), or NULL. */
 const struct process *timeline_process(const struct timeline *timeline, u32 pid, u64 time_ns);

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <xxhash.h>
+
+#include "base/types.h"
+
+/* The framing of a capture file; docs/capture-format.md describes it. */
+
+G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
+
+#define FILE_MAGIC "\211BLIP\r\n\032"
+#define FILE_VERSION 1
+
+enum file_flag {
+	FILE_WRAPS = 1 << 0,
+};
+
+struct file_header {
+	char magic[8];
+	u16 version;
+	u16 size;
+	u32 flags; /* enum file_flag; a reader refuses one that it does not know */
+};
+
+#define TRAILER_MAGIC "BLIP END"
+
+struct file_trailer {
+	u64 index_offset; /* of the last index block, or 0 */
+	char magic[8];
+};
+
+#define BLOCK_MARKER 0x4b4c42b1U /* "\261BLK" */
+/* A whole snapshot of the largest size, with nothing gained by packing, stays below this. */
+#define BLOCK_MAX_SIZE (3 * GIB)
+#define BLOCK_MAX_WINDOW_LOG 24
+
+enum block_kind {
+	BLOCK_FACTS = 1,
+	BLOCK_TIMELINE = 2,
+	BLOCK_SAMPLES = 3,
+	BLOCK_INDEX = 4,
+};
+
+struct block_header {
+	u32 marker;
+	u32 header_checksum; /* of the fields below, seeded with the block's offset */
+	u64 checksum;	     /* of the payload */
+	u64 first_ns;
+	u64 last_ns;
+	u16 kind; /* enum block_kind */
+	u16 stream;
+	u32 number;   /* counts the blocks of one kind and stream */
+	u32 chunk;    /* the number of the chunk's first block */
+	u32 size;     /* of the payload */
+	u32 raw_size; /* of the payload once decompressed */
+	u32 sample_count;
+};
+
+/* An entry of the index. */
+struct block {
+	u64 offset;
+	struct block_header header;
+};
+
+G_STATIC_ASSERT(sizeof(struct file_header) == 16 && sizeof(struct block) == 64);
+
+/* The seed keeps a block that merely lies inside another's payload from passing as one. */
+static inline u32 block_header_checksum(const struct block_header *header, u64 offset)
+{
+	return (u32)XXH3_64bits_withSeed(&header->checksum,
+					 sizeof(*header) - offsetof(struct block_header, checksum),
+					 offset);
+}
+
+static inline bool block_starts_chunk(const struct block_header *header)
+{
+	return header->number == header->chunk;
+}
+
+static inline u64 block_end(const struct block *block)
+{
+	return block->offset + sizeof(block->header) + block->header.size;
+}

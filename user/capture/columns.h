@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/table.h"
+#include "capture/sample.h"
+
+/*
+ * The stored form of samples, and the predictions that the packer and the unpacker make in step.
+ * All of it is part of the format; docs/capture-format.md describes it.
+ */
+
+enum column {
+	/* One byte per sample each. */
+	COLUMN_HEAD,
+	COLUMN_TIME_LOW,
+	COLUMN_TIME_HIGH,
+	COLUMN_IP_LOW,
+	COLUMN_IP_HIGH,
+	/* Only what the above call for. */
+	COLUMN_CONTEXT,
+	COLUMN_WIDE,
+	COLUMN_NEW_IP,
+	COLUMN_SHAPE,
+	COLUMN_RUNS,
+	COLUMN_WORDS,
+	COLUMN_LITERALS,
+	COLUMN_COUNT,
+};
+
+#define FIXED_COLUMN_COUNT COLUMN_CONTEXT
+
+#define PERIOD_SLOTS 16
+
+enum head_bits {
+	HEAD_SLOT = PERIOD_SLOTS - 1,
+	HEAD_NEW_WEIGHT = 1 << 4,
+	HEAD_NEW_CONTEXT = 1 << 5,
+	HEAD_MODE_LOW = 1 << 6,
+	HEAD_STACK = 1 << 7,
+};
+
+/* A time too far from the expected one is in COLUMN_WIDE. */
+#define TIME_IS_WIDE 0xffff
+/* Addresses are numbered from 1 as they appear in a chunk, up to this; 0 announces a new one. */
+#define IP_MAX_NUMBER 0xffff
+#define MAX_LANES 65536
+
+struct period {
+	u64 weight;
+	u64 expected_ns; /* between two samples with this weight */
+};
+
+/* The samples of one event on one CPU. */
+struct lane {
+	u32 key;    /* cpu << 8 | event */
+	u32 traits; /* the high bits of the mode, and the exact flag */
+	u32 pid;
+	u32 tid;
+	u64 time_ns;
+	bool was_wide;
+	u8 slot; /* of the last new weight */
+	struct period periods[PERIOD_SLOTS];
+};
+
+struct lanes {
+	struct table by_key;
+	GPtrArray *all;
+};
+
+void lanes_init(struct lanes *lanes);
+void lanes_deinit(struct lanes *lanes);
+void lanes_clear(struct lanes *lanes);
+struct lane *lanes_get(struct lanes *lanes, u32 key);
+
+static inline u32 sample_traits(const struct sample *sample)
+{
+	return (sample->mode & ~1U) | sample->exact;
+}
+
+static inline void lane_set_weight(struct lane *lane, u8 slot, u64 weight)
+{
+	u64 expected_ns = lane->periods[lane->slot].expected_ns;
+
+	lane->periods[slot] = (struct period){ weight, expected_ns };
+	lane->slot = slot;
+}
+
+/* Moves to a sample that came @error_ns later than expected, as two's complement. */
+static inline void lane_advance(struct lane *lane, struct period *period, u64 error_ns, bool wide)
+{
+	lane->time_ns += period->expected_ns + error_ns;
+	/* One stray interval is a sleep or a switch; a second in a row is a new rate. */
+	if (!wide)
+		period->expected_ns += (u64)((s64)error_ns >> 2);
+	else if (lane->was_wide)
+		period->expected_ns += error_ns;
+	lane->was_wide = wide;
+}

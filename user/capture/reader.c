@@ -1,0 +1,372 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "capture/layout.h"
+#include "capture/plan.h"
+#include "capture/reader.h"
+#include "capture/unpack.h"
+
+#define FORGET_INTERVAL_NS NS_PER_S
+
+struct sample_stream {
+	struct inflater inflater;
+	struct unpacker unpacker;
+	struct cursor records; /* the rest of the block */
+};
+
+struct change_stream {
+	struct inflater inflater;
+	struct cursor records; /* the rest of the block */
+	guint next_step;
+	u32 next_number;
+	bool in_step; /* the timeline has had every record so far */
+	u64 to_skip;  /* records of a checkpoint that tell it nothing new */
+	u64 to_hide;  /* records of a checkpoint that are no news to the caller */
+	u64 latest_ns;
+};
+
+struct capture_reader {
+	struct container container;
+	struct plan plan;
+	struct capture_facts facts;
+	struct capture_state state;
+	u64 from_ns;
+	u64 until_ns;
+	bool started;
+
+	struct timeline *timeline;
+	u64 forgotten_ns;
+	struct change_stream changes;
+	GHashTable *streams;	      /* of struct sample_stream, by number */
+	struct sample_stream *stream; /* whose block is being read */
+	guint next_step;
+	struct record record;
+};
+
+static void sample_stream_free(void *data)
+{
+	struct sample_stream *stream = data;
+
+	inflater_deinit(&stream->inflater);
+	unpacker_deinit(&stream->unpacker);
+	g_free(stream);
+}
+
+/* The next record of a known type. */
+static bool record_next(struct cursor *records, struct record *record)
+{
+	while (cursor_left(records)) {
+		u64 type;
+		struct cursor fields = record_take(records, &type);
+
+		if (!fields.failed && record_decode(type, &fields, record))
+			return true;
+	}
+	return false;
+}
+
+static void facts_read(struct capture_reader *reader)
+{
+	struct inflater inflater = {};
+
+	array_for_each(struct step, step, reader->plan.facts) {
+		struct cursor records = {};
+		struct record record;
+
+		if (!step_read(step, &reader->container, &inflater, &records))
+			reader->state.damaged_blocks++;
+		while (record_next(&records, &record))
+			facts_add(&reader->facts, &record);
+	}
+	inflater_deinit(&inflater);
+}
+
+static void state_fill(struct capture_reader *reader)
+{
+	const struct container *container = &reader->container;
+	struct capture_state *state = &reader->state;
+	struct record_end *end = &reader->facts.end;
+
+	state->version = container->header.version;
+	state->file_size = container->size;
+	state->closed = end->reason != END_NONE &&
+			(container->has_trailer || container->header.flags & FILE_WRAPS);
+	state->wrapped = reader->plan.wrapped;
+	state->damaged_blocks += reader->plan.missing_blocks;
+	state->first_ns = MAX(reader->facts.setup.start_ns, reader->plan.first_ns);
+	if (end->reason == END_NONE)
+		end->time_ns = reader->plan.last_ns;
+	state->last_ns = MAX(end->time_ns, state->first_ns);
+	state->bytes_to_read = plan_size(&reader->plan);
+}
+
+struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const char *name,
+					 GError **error)
+{
+	g_autofree struct capture_reader *reader = g_new0(struct capture_reader, 1);
+
+	if (!container_init(&reader->container, fd, offset, size, name, error)) {
+		container_deinit(&reader->container);
+		return NULL;
+	}
+	plan_init(&reader->plan, &reader->container);
+	facts_init(&reader->facts);
+	facts_read(reader);
+	state_fill(reader);
+	capture_select(reader, 0, UINT64_MAX);
+	reader->timeline = timeline_new();
+	reader->streams = g_hash_table_new_full(NULL, NULL, NULL, sample_stream_free);
+	return g_steal_pointer(&reader);
+}
+
+struct capture_reader *capture_open(const char *path, GError **error)
+{
+	struct stat status;
+	auto_close int fd = file_open_regular(path, &status);
+
+	if (fd >= 0)
+		return capture_open_part(fd, 0, (u64)status.st_size, path, error);
+	if (errno == ENOENT)
+		fail(error, "there is no capture %s; name another, or make one with 'blip record'",
+		     path);
+	else if (errno == EISDIR || errno == ENODEV)
+		fail(error, "%s is not a regular file; name a capture file", path);
+	else if (errno == EACCES)
+		fail(error, "no permission to read %s; a capture is private to its owner", path);
+	else
+		fail_errno(error, errno, "cannot open %s", path);
+	return NULL;
+}
+
+void capture_close(struct capture_reader *reader)
+{
+	g_hash_table_unref(reader->streams);
+	inflater_deinit(&reader->changes.inflater);
+	timeline_free(reader->timeline);
+	facts_deinit(&reader->facts);
+	plan_deinit(&reader->plan);
+	container_deinit(&reader->container);
+	g_free(reader);
+}
+
+const struct capture_facts *capture_facts(const struct capture_reader *reader)
+{
+	return &reader->facts;
+}
+
+const struct capture_state *capture_state(const struct capture_reader *reader)
+{
+	return &reader->state;
+}
+
+void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns)
+{
+	reader->from_ns = MAX(from_ns, reader->plan.first_ns);
+	reader->until_ns = until_ns;
+}
+
+static void reader_start(struct capture_reader *reader)
+{
+	const GArray *steps = reader->plan.changes;
+
+	reader->started = true;
+	plan_select(&reader->plan, reader->from_ns, reader->until_ns);
+	reader->state.bytes_to_read = plan_size(&reader->plan);
+	if (steps->len && step_at(steps, 0)->block->header.first_ns <= reader->from_ns)
+		reader->changes.next_number = step_at(steps, 0)->block->header.number;
+}
+
+static void reader_forget(struct capture_reader *reader, u64 before_ns)
+{
+	if (before_ns < reader->forgotten_ns + FORGET_INTERVAL_NS)
+		return;
+	timeline_forget(reader->timeline, before_ns);
+	reader->forgotten_ns = before_ns;
+}
+
+static void gap_apply(struct capture_reader *reader, u64 until_ns)
+{
+	struct change_stream *changes = &reader->changes;
+
+	timeline_apply(
+		reader->timeline,
+		&(struct record){ .type = RECORD_GAP, .gap = { changes->latest_ns, until_ns } });
+	changes->in_step = false;
+	changes->to_skip = changes->to_hide = 0;
+}
+
+/* Loads the next block of the timeline, if it begins by @time_ns. */
+static bool changes_load(struct capture_reader *reader, u64 time_ns)
+{
+	struct change_stream *changes = &reader->changes;
+	const struct block_header *header;
+	const struct step *step;
+
+	if (changes->next_step == reader->plan.changes->len)
+		return false;
+	step = step_at(reader->plan.changes, changes->next_step);
+	header = &step->block->header;
+	/* What lies between the last block and this one is missing. */
+	if (header->number != changes->next_number) {
+		reader->state.damaged_blocks++;
+		changes->next_number = header->number;
+		gap_apply(reader, header->first_ns);
+	}
+	if (header->first_ns > time_ns)
+		return false;
+
+	changes->next_step++;
+	changes->next_number++;
+	reader->state.bytes_read += header->size;
+	changes->latest_ns = MAX(changes->latest_ns, header->first_ns);
+	if (!step_read(step, &reader->container, &changes->inflater, &changes->records)) {
+		reader->state.damaged_blocks++;
+		gap_apply(reader, header->last_ns);
+	} else if (!header->number) {
+		changes->in_step = true;
+	}
+	return true;
+}
+
+static bool is_pause_or_run(const struct record *record)
+{
+	return record->type == RECORD_PAUSE || record->type == RECORD_RUN;
+}
+
+/* Applies the block's records until one is news to the caller. */
+static bool change_next(struct capture_reader *reader)
+{
+	struct change_stream *changes = &reader->changes;
+	struct record *record = &reader->record;
+
+	while (cursor_left(&changes->records)) {
+		bool skipped = changes->to_skip, hidden = changes->to_hide;
+		u64 type;
+		struct cursor fields = record_take(&changes->records, &type);
+
+		changes->to_skip -= skipped;
+		changes->to_hide -= hidden;
+		if (skipped || type < RECORD_PROCESS || type >= RECORD_SAMPLE ||
+		    !record_decode(type, &fields, record))
+			continue;
+		record->time_ns = changes->latest_ns = MAX(changes->latest_ns, record->time_ns);
+		if (type == RECORD_CHECKPOINT) {
+			changes->to_skip = changes->in_step ? record->step.number : 0;
+			changes->to_hide = record->step.number;
+			changes->in_step = true;
+			continue;
+		}
+		timeline_apply(reader->timeline, record);
+		if (!hidden || is_pause_or_run(record))
+			return true;
+	}
+	return false;
+}
+
+static void samples_load(struct capture_reader *reader, const struct step *step)
+{
+	const struct block_header *header = &step->block->header;
+	void *key = GUINT_TO_POINTER(header->stream);
+	struct sample_stream *stream = g_hash_table_lookup(reader->streams, key);
+
+	if (!stream) {
+		stream = g_new0(struct sample_stream, 1);
+		unpacker_init(&stream->unpacker);
+		g_hash_table_insert(reader->streams, key, stream);
+	}
+	reader->state.bytes_read += header->size;
+	if (!step_read(step, &reader->container, &stream->inflater, &stream->records)) {
+		reader->state.damaged_blocks++;
+		reader->state.damaged_samples += header->sample_count;
+		return;
+	}
+	if (block_starts_chunk(header))
+		unpacker_restart(&stream->unpacker);
+	reader->stream = stream;
+}
+
+static bool is_selected(const struct capture_reader *reader, u64 first_ns, u64 last_ns)
+{
+	return last_ns >= reader->from_ns && first_ns < reader->until_ns;
+}
+
+/* Whether the sample just unpacked is one for the caller. */
+static bool sample_admit(struct capture_reader *reader, struct scene *scene)
+{
+	const struct sample *sample = &reader->record.sample;
+
+	if (!is_selected(reader, sample->time_ns, sample->time_ns))
+		return false;
+	if (sample->event >= reader->facts.events->len) {
+		reader->state.damaged_samples++;
+		return false;
+	}
+	timeline_scene(reader->timeline, sample->pid, sample->tid, sample->time_ns, scene);
+	scene->doubtful |= sample->time_ns > reader->plan.covered_ns;
+	reader->state.paused_samples += scene->paused;
+	return !scene->paused;
+}
+
+/* The next sample or loss of the block. */
+static bool stream_next(struct capture_reader *reader, struct scene *scene)
+{
+	struct sample_stream *stream = reader->stream;
+	struct record *record = &reader->record;
+
+	for (;;) {
+		struct cursor fields;
+		size_t left;
+		u64 type;
+
+		while ((left = unpacker_left(&stream->unpacker))) {
+			record->type = RECORD_SAMPLE;
+			if (!unpacker_next(&stream->unpacker, &record->sample)) {
+				reader->state.damaged_blocks++;
+				reader->state.damaged_samples += left;
+				unpacker_restart(&stream->unpacker);
+				stream->inflater.in_chunk = false;
+				return false;
+			}
+			if (sample_admit(reader, scene))
+				return true;
+		}
+		if (!cursor_left(&stream->records))
+			return false;
+		fields = record_take(&stream->records, &type);
+		if (type == RECORD_SAMPLE)
+			unpacker_load(&stream->unpacker, fields);
+		else if (type > RECORD_SAMPLE && record_decode(type, &fields, record) &&
+			 is_selected(reader, record->loss.time_ns,
+				     MAX(record->loss.time_ns, record->loss.until_ns)))
+			return true;
+	}
+}
+
+const struct record *capture_next(struct capture_reader *reader, struct scene *scene)
+{
+	const GArray *steps = reader->plan.samples;
+
+	if (!reader->started)
+		reader_start(reader);
+	for (;;) {
+		const struct step *step;
+
+		if (reader->stream && stream_next(reader, scene))
+			return &reader->record;
+		reader->stream = NULL;
+		if (change_next(reader))
+			return &reader->record;
+
+		step = reader->next_step < steps->len ? step_at(steps, reader->next_step) : NULL;
+		reader_forget(reader,
+			      MIN(reader->changes.latest_ns, step ? step->horizon_ns : UINT64_MAX));
+		if (changes_load(reader, step ? step->block->header.last_ns : UINT64_MAX))
+			continue;
+		if (!step)
+			return NULL;
+		reader->next_step++;
+		samples_load(reader, step);
+	}
+}

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "capture/layout.h"
+#include "capture/pack.h"
+#include "capture/placer.h"
+
+#define SAMPLES_LEVEL 1
+#define SAMPLES_WINDOW_LOG 21
+/* A chunk is what damage costs and what a time range has to read; a longer one packs better. */
+#define CHUNK_RAW_SIZE (16 * MIB)
+#define CHUNK_NS (10 * NS_PER_S)
+/* A shorter column would not pay for entropy tables of its own. */
+#define COLUMN_DIVIDE_SIZE 256
+/* Samples without stacks between two looks at the block's size, and the most that each adds. */
+#define SIZE_CHECK_SAMPLES 1024
+#define SAMPLE_MAX_SIZE 48
+
+struct capture_stream {
+	struct packer packer;
+	u32 check_at; /* the sample count at which to look at the block's size */
+	u64 first_ns; /* of the block */
+	u64 last_ns;
+	struct buffer records; /* the block's other than samples */
+	size_t block_size;     /* 0 until the block has something */
+
+	struct deflater deflater;
+	struct placer *placer;
+	struct capture_sink sink;
+	u64 chunk_ns;
+	u64 chunk_raw_size;
+	u64 chunk_epoch;
+	bool chunk_is_broken;
+	u64 dropped;
+};
+
+struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink)
+{
+	struct capture_stream *stream = g_new0(struct capture_stream, 1);
+
+	stream->placer = capture_writer_placer(writer);
+	stream->sink = sink;
+	stream->chunk_is_broken = true;
+	packer_init(&stream->packer);
+	deflater_init(&stream->deflater, BLOCK_SAMPLES, (u16)stream->placer->stream_count++,
+		      SAMPLES_LEVEL, SAMPLES_WINDOW_LOG);
+	return stream;
+}
+
+void capture_stream_free(struct capture_stream *stream)
+{
+	packer_deinit(&stream->packer);
+	buffer_deinit(&stream->records);
+	deflater_deinit(&stream->deflater);
+	g_free(stream);
+}
+
+static bool chunk_is_over(const struct capture_stream *stream, u64 time_ns)
+{
+	return stream->chunk_is_broken || stream->chunk_raw_size >= CHUNK_RAW_SIZE ||
+	       time_ns >= stream->chunk_ns + CHUNK_NS ||
+	       stream->packer.ip_numbers.count == IP_MAX_NUMBER ||
+	       stream->chunk_epoch != placer_epoch(stream->placer);
+}
+
+static void block_begin(struct capture_stream *stream, u64 time_ns)
+{
+	stream->block_size = placer_block_size(stream->placer);
+	stream->first_ns = stream->last_ns = time_ns;
+	if (!chunk_is_over(stream, time_ns))
+		return;
+	packer_restart(&stream->packer);
+	deflater_restart(&stream->deflater);
+	stream->chunk_ns = time_ns;
+	stream->chunk_raw_size = 0;
+	stream->chunk_epoch = placer_epoch(stream->placer);
+	stream->chunk_is_broken = false;
+}
+
+static void varint_add(struct deflater *deflater, u64 value)
+{
+	u8 bytes[VARINT_MAX_SIZE];
+
+	deflater_add(deflater, bytes, (size_t)(put_varint(bytes, value) - bytes));
+}
+
+static void columns_add(struct deflater *deflater, const struct packer *packer)
+{
+	u8 sizes[COLUMN_COUNT * VARINT_MAX_SIZE], *end = sizes;
+
+	for (enum column i = 0; i < COLUMN_COUNT; i++)
+		end = put_varint(end, packer_column(packer, i).size);
+	varint_add(deflater, RECORD_SAMPLE);
+	varint_add(deflater, (size_t)(end - sizes) + packer_size(packer));
+	for (enum column i = 0; i < COLUMN_COUNT; i++) {
+		struct blob column = packer_column(packer, i);
+
+		varint_add(deflater, column.size);
+		deflater_add(deflater, column.bytes, column.size);
+		if (column.size >= COLUMN_DIVIDE_SIZE)
+			deflater_divide(deflater);
+	}
+}
+
+void capture_stream_flush(struct capture_stream *stream)
+{
+	struct deflater *deflater = &stream->deflater;
+	u32 count = stream->packer.count;
+	GBytes *block;
+
+	if (!stream->block_size)
+		return;
+	deflater_add(deflater, stream->records.bytes, buffer_size(&stream->records));
+	if (count)
+		columns_add(deflater, &stream->packer);
+	stream->chunk_raw_size += deflater->header.raw_size;
+	block = deflater_finish(deflater, stream->first_ns, stream->last_ns, count);
+	if (stream->placer->full)
+		g_clear_pointer(&block, g_bytes_unref);
+	if (!block || !placer_put(stream->placer, stream->sink, block, CLAIM_SAMPLES)) {
+		/* Readers take a missing number for damage. */
+		deflater->header.number--;
+		stream->chunk_is_broken = true;
+		stream->dropped += count;
+	}
+	packer_clear(&stream->packer);
+	buffer_clear(&stream->records);
+	stream->block_size = 0;
+	stream->check_at = 0;
+}
+
+/* Ends the block if it is large enough, and sees that one is begun. Returns its room. */
+static size_t block_prepare(struct capture_stream *stream, u64 time_ns)
+{
+	size_t size = packer_size(&stream->packer) + buffer_size(&stream->records);
+
+	if (size < stream->block_size &&
+	    stream->packer.count + SIZE_CHECK_SAMPLES <= PACKER_MAX_SAMPLES)
+		return stream->block_size - size;
+	capture_stream_flush(stream);
+	block_begin(stream, time_ns);
+	return stream->block_size;
+}
+
+static void time_cover(struct capture_stream *stream, u64 time_ns)
+{
+	stream->first_ns = MIN(stream->first_ns, time_ns);
+	stream->last_ns = MAX(stream->last_ns, time_ns);
+}
+
+void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
+{
+	if (G_UNLIKELY(stream->packer.count >= stream->check_at) || sample->stack) {
+		size_t room = block_prepare(stream, sample->time_ns);
+
+		stream->check_at = stream->packer.count +
+				   (u32)MIN(room / SAMPLE_MAX_SIZE + 1, SIZE_CHECK_SAMPLES);
+	}
+	time_cover(stream, sample->time_ns);
+	packer_add(&stream->packer, sample);
+}
+
+void capture_stream_write(struct capture_stream *stream, const struct record *record)
+{
+	block_prepare(stream, record->time_ns);
+	time_cover(stream, record->time_ns);
+	record_encode(record, &stream->records);
+}
+
+u64 capture_stream_dropped(const struct capture_stream *stream)
+{
+	return stream->dropped;
+}

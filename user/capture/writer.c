@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "capture/layout.h"
+#include "capture/placer.h"
+
+#define METADATA_LEVEL 3
+#define METADATA_WINDOW_LOG 18
+/* A checkpoint is due once the file has grown by this, and by so many times the last one. */
+#define CHECKPOINT_MIN_DISTANCE (4 * MIB)
+#define CHECKPOINT_SHARE 32
+/* How long the collector may still ask about a process as it was. */
+#define HISTORY_NS (2 * NS_PER_S)
+#define FORGET_INTERVAL_NS (NS_PER_S / 2)
+
+struct metadata {
+	struct deflater deflater;
+	struct buffer records;
+};
+
+struct capture_writer {
+	struct capture_sink sink;
+	struct placer placer;
+	size_t block_size;
+	struct metadata facts;
+	struct metadata changes;
+	GPtrArray *copies;  /* of the blocks since the last flush, to be written a second time */
+	GPtrArray *lasting; /* when wrapping: the facts that each checkpoint repeats */
+
+	struct timeline *timeline;
+	u64 latest_ns;	/* no timeline record may be earlier than this */
+	u64 covered_ns; /* by the timeline blocks so far */
+	u64 forgotten_ns;
+	u64 checkpoint_due; /* at this many bytes placed */
+	u64 checkpoint_epoch;
+};
+
+static void metadata_init(struct metadata *metadata, enum block_kind kind)
+{
+	deflater_init(&metadata->deflater, kind, 0, METADATA_LEVEL, METADATA_WINDOW_LOG);
+}
+
+static void metadata_deinit(struct metadata *metadata)
+{
+	deflater_deinit(&metadata->deflater);
+	buffer_deinit(&metadata->records);
+}
+
+struct capture_writer *capture_writer_new(struct capture_sink sink, struct capture_limit limit)
+{
+	struct capture_writer *writer = g_new0(struct capture_writer, 1);
+
+	writer->sink = sink;
+	placer_init(&writer->placer, sink, limit);
+	writer->block_size = placer_block_size(&writer->placer);
+	metadata_init(&writer->facts, BLOCK_FACTS);
+	metadata_init(&writer->changes, BLOCK_TIMELINE);
+	writer->copies = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+	writer->lasting = g_ptr_array_new_with_free_func(g_free);
+	writer->timeline = timeline_new();
+	writer->checkpoint_due = CHECKPOINT_MIN_DISTANCE;
+	return writer;
+}
+
+void capture_writer_free(struct capture_writer *writer)
+{
+	placer_deinit(&writer->placer);
+	metadata_deinit(&writer->facts);
+	metadata_deinit(&writer->changes);
+	g_ptr_array_unref(writer->copies);
+	g_ptr_array_unref(writer->lasting);
+	timeline_free(writer->timeline);
+	g_free(writer);
+}
+
+/*
+ * Many samples depend on each block of metadata, so it is written twice, a flush apart. A wrapping
+ * file repeats its metadata anyway.
+ */
+static void metadata_flush(struct capture_writer *writer, struct metadata *metadata, u64 first_ns,
+			   u64 last_ns, enum claim claim)
+{
+	GBytes *block;
+
+	deflater_add(&metadata->deflater, metadata->records.bytes, buffer_size(&metadata->records));
+	buffer_clear(&metadata->records);
+	block = deflater_finish(&metadata->deflater, first_ns, last_ns, 0);
+	if (!writer->placer.limit.wrap)
+		g_ptr_array_add(writer->copies, g_bytes_ref(block));
+	placer_put(&writer->placer, writer->sink, block, claim);
+}
+
+static void copies_flush(struct capture_writer *writer, guint count, enum claim claim)
+{
+	for (guint i = 0; i < count; i++)
+		placer_put(&writer->placer, writer->sink, g_bytes_ref(writer->copies->pdata[i]),
+			   claim);
+	g_ptr_array_remove_range(writer->copies, 0, count);
+}
+
+static void facts_flush(struct capture_writer *writer, enum claim claim)
+{
+	if (!buffer_size(&writer->facts.records))
+		return;
+	deflater_restart(&writer->facts.deflater);
+	metadata_flush(writer, &writer->facts, 0, 0, claim);
+}
+
+static void changes_flush(struct capture_writer *writer)
+{
+	metadata_flush(writer, &writer->changes, writer->covered_ns, writer->latest_ns,
+		       CLAIM_METADATA);
+	writer->covered_ns = writer->latest_ns;
+}
+
+static void fact_store(struct capture_writer *writer, const struct record *record)
+{
+	record_encode(record, &writer->facts.records);
+	if (buffer_size(&writer->facts.records) >= writer->block_size)
+		facts_flush(writer, CLAIM_METADATA);
+}
+
+static void change_store(void *context, const struct record *record)
+{
+	struct capture_writer *writer = context;
+
+	record_encode(record, &writer->changes.records);
+	if (buffer_size(&writer->changes.records) >= writer->block_size)
+		changes_flush(writer);
+}
+
+void capture_write(struct capture_writer *writer, const struct record *record)
+{
+	struct record ordered;
+
+	if (record_is_fact(record)) {
+		/* Totals are written again and again in any case. */
+		if (writer->placer.limit.wrap && record->type != RECORD_TOTALS)
+			g_ptr_array_add(writer->lasting, record_copy(record));
+		fact_store(writer, record);
+		return;
+	}
+	ordered = *record;
+	ordered.time_ns = writer->latest_ns = MAX(writer->latest_ns, record->time_ns);
+	timeline_apply(writer->timeline, &ordered);
+	change_store(writer, &ordered);
+}
+
+static bool fact_is_needed(const struct capture_writer *writer, const struct record *fact)
+{
+	return fact->type != RECORD_JIT_SYMBOL ||
+	       timeline_process(writer->timeline, fact->jit_symbol.pid, UINT64_MAX);
+}
+
+static void facts_repeat(struct capture_writer *writer)
+{
+	g_autoptr(GPtrArray) facts = writer->lasting;
+
+	writer->lasting = g_ptr_array_new_with_free_func(g_free);
+	for (guint i = 0; i < facts->len; i++) {
+		if (!fact_is_needed(writer, facts->pdata[i]))
+			continue;
+		fact_store(writer, facts->pdata[i]);
+		g_ptr_array_add(writer->lasting, g_steal_pointer(&facts->pdata[i]));
+	}
+	facts_flush(writer, CLAIM_METADATA);
+}
+
+static void record_count(void *count, const struct record *record)
+{
+	++*(u64 *)count;
+}
+
+static void checkpoint_write(struct capture_writer *writer)
+{
+	struct record head = { .type = RECORD_CHECKPOINT, .step.time_ns = writer->latest_ns };
+	u64 start = writer->placer.placed;
+	u64 end;
+
+	timeline_restate(writer->timeline, writer->latest_ns, record_count, &head.step.number);
+	deflater_restart(&writer->changes.deflater);
+	change_store(writer, &head);
+	timeline_restate(writer->timeline, writer->latest_ns, change_store, writer);
+	changes_flush(writer);
+	facts_repeat(writer);
+
+	end = writer->placer.placed;
+	writer->checkpoint_due =
+		end + MAX(CHECKPOINT_MIN_DISTANCE, CHECKPOINT_SHARE * (end - start));
+	writer->checkpoint_epoch = placer_epoch(&writer->placer);
+}
+
+bool capture_writer_wants_flush(const struct capture_writer *writer)
+{
+	return placer_epoch(&writer->placer) != writer->checkpoint_epoch;
+}
+
+static void timeline_trim(struct capture_writer *writer)
+{
+	if (writer->latest_ns < writer->forgotten_ns + HISTORY_NS + FORGET_INTERVAL_NS)
+		return;
+	writer->forgotten_ns = writer->latest_ns - HISTORY_NS;
+	timeline_forget(writer->timeline, writer->forgotten_ns);
+}
+
+void capture_writer_flush(struct capture_writer *writer, u64 settled_ns)
+{
+	guint older_copies = writer->copies->len;
+
+	writer->latest_ns = MAX(writer->latest_ns, settled_ns);
+	facts_flush(writer, CLAIM_METADATA);
+	if (buffer_size(&writer->changes.records) ||
+	    writer->placer.last_sample_ns > writer->covered_ns)
+		changes_flush(writer);
+	timeline_trim(writer);
+	if (capture_writer_wants_flush(writer) || writer->placer.placed >= writer->checkpoint_due)
+		checkpoint_write(writer);
+	copies_flush(writer, older_copies, CLAIM_SAMPLES);
+}
+
+void capture_writer_close(struct capture_writer *writer, const struct record_end *end)
+{
+	writer->latest_ns = UINT64_MAX;
+	changes_flush(writer);
+	facts_flush(writer, CLAIM_METADATA);
+	copies_flush(writer, writer->copies->len, CLAIM_METADATA);
+
+	record_encode(&(struct record){ .type = RECORD_END, .end = *end }, &writer->facts.records);
+	facts_flush(writer, CLAIM_END);
+	copies_flush(writer, writer->copies->len, CLAIM_END);
+	placer_close(&writer->placer, writer->sink);
+}
+
+const struct timeline *capture_writer_timeline(const struct capture_writer *writer)
+{
+	return writer->timeline;
+}
+
+struct placer *capture_writer_placer(struct capture_writer *writer)
+{
+	return &writer->placer;
+}
+
+bool capture_writer_is_full(const struct capture_writer *writer)
+{
+	return writer->placer.full;
+}
+
+u64 capture_writer_size(const struct capture_writer *writer)
+{
+	return writer->placer.size;
+}
