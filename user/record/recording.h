@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/notice.h"
+#include "record/settings.h"
+
+struct record_result {
+	const char *source;
+	enum end_reason end; /* END_NONE while the recording runs */
+	bool paused;
+	u64 duration_ns;
+	u64 samples;
+	u64 lost;
+	u64 size; /* of the capture, in bytes */
+	u64 runs; /* of the command */
+	bool command_is_running;
+	int exit_status; /* the command's as a shell gives it, or 0 */
+};
+
+/* Any member may be NULL. */
+struct record_observer {
+	const struct notices *notices;
+	/* A few times a second. */
+	void (*progress)(void *context, const struct record_result *so_far);
+	/* The capture is finished. A command that is still running is waited for afterwards. */
+	void (*closed)(void *context, const struct record_result *result);
+	void *context;
+};
+
+/*
+ * Makes one capture. Meanwhile SIGINT, SIGTERM and SIGHUP finish it instead of ending the process,
+ * provided that the caller's other threads block them. If it fails before sampling has begun, no
+ * file has changed.
+ */
+bool recording_run(const struct record_settings *settings, const struct record_observer *observer,
+		   struct record_result *result, GError **error);

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/quantity.h"
+#include "capture/record.h"
+#include "event/event.h"
+
+#define RECORD_DEFAULT_FREQUENCY 4000
+#define RECORD_MIN_INTERVAL_NS (10 * NS_PER_US)
+
+/* What to record. Zero is the default of every field, but a target and @output are needed. */
+struct record_settings {
+	const char *output;	  /* the capture's path, taken literally */
+	const char *command_line; /* blip's own, for the capture */
+
+	char **command; /* NULL-terminated. With @system_wide or @cgroup it only sets the length */
+	GArray *pids;	/* of u32 */
+	bool system_wide;
+	const char *cgroup;
+	bool no_follow_child;
+	const struct cpu_list *cpus;
+	const char *working_dir;
+	const char *user;
+	u64 repeat;
+
+	const char *source; /* one of source_names(); NULL for auto */
+	struct event_list events;
+	u64 interval_ns; /* between two samples of an event that has no period of its own */
+	enum call_graph call_graph;
+	u32 stack_size; /* with CALL_GRAPH_RAW; 0 for the whole stack */
+	u64 buffer_size;
+
+	bool start_paused;
+	u64 duration_ns;
+	u64 data_limit;
+	u64 keep_last;
+};

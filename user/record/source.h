@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/notice.h"
+#include "record/intake.h"
+#include "record/settings.h"
+
+enum target_scope {
+	SCOPE_SYSTEM,
+	SCOPE_CGROUP,
+	SCOPE_PROCESSES, /* they run already: every thread, present and future */
+	SCOPE_COMMAND,	 /* one process that is held before its exec, from that exec on */
+};
+
+/* Whom to sample. */
+struct target {
+	enum target_scope scope;
+	GArray *pids; /* of u32; one that has exited since is no error */
+	int cgroup_fd;
+	bool follows_children; /* those forked from now on */
+	struct cpu_list cpus;  /* all of them online */
+	u32 cpu_count;
+};
+
+struct source_request {
+	const struct record_settings *settings; /* for call_graph, stack_size, start_paused */
+	const struct target *target;
+	struct event_list events; /* never empty: without -e, event_default(true) */
+	u64 interval_ns;	  /* for the events whose period is 0 */
+	u64 frequency_hz;	  /* the same, as a rate of at least 1 */
+	const struct notices *notices;
+};
+
+/*
+ * A power of two for one CPU's ring, if a sample takes up to @sample_size bytes of it: what the
+ * user asked for, or what suits the rate and the machine's memory.
+ */
+u64 source_ring_size(const struct source_request *request, u64 sample_size);
+/* The fill at which a ring of that size should become readable. */
+u64 source_watermark(const struct source_request *request, u64 ring_size);
+
+struct source_ring {
+	int fd; /* POLLIN at the watermark. Every ring is also drained about once a second */
+	u32 cpu;
+};
+
+/* An open source: the first member of its own structure. open() fills all but @ops. */
+struct source {
+	const struct source_ops *ops;
+	struct source_ring *rings; /* ascending by CPU; a CPU may have several */
+	u32 ring_count;
+	struct event_list events; /* as sampled: the default made CPU time or precise, and so on */
+	u32 precise_events;	  /* a bit for each */
+	u32 blind_spots;	  /* enum blind_spot */
+	u64 sample_cost_ns;	  /* what a sample roughly takes from the program */
+};
+
+/* All run on the recording's thread, except drain(). */
+struct source_ops {
+	const char *name;
+
+	/*
+	 * Takes the counters and attaches to the target, paused. A refusal leaves nothing behind,
+	 * and its message gives the cause and then, after "; ", the remedy. It does not name the
+	 * source: the caller does. @request outlives the source.
+	 */
+	struct source *(*open)(const struct source_ops *ops, const struct source_request *request,
+			       GError **error);
+	void (*close)(struct source *source);
+
+	/* SCOPE_COMMAND, with --repeat: the next run's process, held before its exec. */
+	bool (*add_command)(struct source *source, u32 pid, GError **error);
+
+	/*
+	 * Both have taken effect on return, and they alternate. The first resume() starts the
+	 * recording, before the command's exec unless start_paused is set; a pause() ends it.
+	 */
+	bool (*resume)(struct source *source, GError **error);
+	bool (*pause)(struct source *source, GError **error);
+
+	/*
+	 * Moves what rings[@ring] holds to intake_sample() and intake_loss(). After a pause(), that
+	 * includes every loss. Runs on the ring's worker thread, beside the drains of other CPUs
+	 * and every other operation but close().
+	 */
+	void (*drain)(struct source *source, u32 ring, struct intake *intake);
+
+	/*
+	 * Appends a struct record_totals for each event on each CPU. What intake_sample() was given
+	 * counts as stored. Exact after a pause() and a drain().
+	 */
+	void (*totals)(struct source *source, GArray *totals);
+};
+
+/* "auto", then the sources from best to worst; NULL-terminated. */
+GStrv source_names(void);
+
+/* The source that the settings name, or else the first that works. */
+struct source *source_open(const struct source_request *request, GError **error);
