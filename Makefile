@@ -3,7 +3,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-PACKAGES := glib-2.0 libdw libelf liburing libzstd libxxhash jansson liblzma
+PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson liblzma
 BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 BLIP_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \
@@ -12,7 +12,7 @@ BLIP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lpfm -lm -pthrea
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c resolve/*.c \
-	analyze/*.c output/*.c cli/*.c))
+	resolve/unwind/*.c analyze/*.c output/*.c cli/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
 	$(wildcard tests/unit/support/*.c))

@@ -14,8 +14,8 @@ PROGRAMS = """
     linux-perf mawk mount procps sed sqlite3 strace tar time util-linux xz-utils
 """.split()
 LIBRARIES = """
-    libc6-dev libdebuginfod-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev libjansson-dev
-    liblzma-dev libpfm4-dev liburing-dev libxxhash-dev libzstd-dev zlib1g-dev
+    libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev
+    libjansson-dev liblzma-dev libpfm4-dev liburing-dev libxxhash-dev libzstd-dev zlib1g-dev
 """.split()
 FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\n"

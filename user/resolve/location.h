@@ -56,7 +56,10 @@ struct location {
 	const char *module; /* "libc.so.6", "[vdso]", "[kernel]", "[ext4]", "[jit]", "[unknown]" */
 	const char *path;   /* of the binary as first mapped; otherwise the module again */
 	const struct file_id *file_id; /* NULL unless in a binary */
-	/* In a binary the ELF address, or the file offset if it was not found; else as it ran. */
+	/*
+	 * In a binary the ELF address, or the file offset if it was not found. Elsewhere as it ran:
+	 * one of a JIT function's addresses, and 0 without a name.
+	 */
 	u64 addr;
 
 	/*

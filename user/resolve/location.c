@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resolve/location.h"
+
+static const struct unnamed_text texts[UNNAMED_COUNT] = {
+	[UNNAMED_NOT] = { "named", "they have one" },
+	[UNNAMED_NO_SYMBOL] = { "no_symbol", "their binary is stripped",
+				"install its debug symbols, or use --debug-dir or DEBUGINFOD_URLS" },
+	[UNNAMED_NO_BINARY] = { "no_binary", "the binary that ran was not found",
+				"use --sysroot, or `blip archive` on the recorded machine" },
+	[UNNAMED_NO_KERNEL_SYMBOL] = { "no_kernel_symbol", "the kernel did not show its symbols",
+				       "record as root, with kernel.kptr_restrict below 2" },
+	[UNNAMED_NO_JIT_SYMBOL] = { "no_jit_symbol", "they are in generated code",
+				    "have the JIT write a perf map or a jitdump, as `node --perf-prof` does" },
+	[UNNAMED_NO_MAPPING] = { "no_mapping", "nothing is known to be mapped at their address" },
+	[UNNAMED_DOUBT] = { "mappings_lost", "records of mappings were lost",
+			    "raise --buffer-size" },
+	[UNNAMED_GUEST] = { "guest", "they are inside a virtual machine", "record inside it" },
+};
+
+const struct unnamed_text *unnamed_text(enum unnamed_cause cause)
+{
+	return &texts[cause];
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "resolve/unwind/rule.h"
+
+/*
+ * Rules for code that states none, worked out by following its instructions and what they do to
+ * the stack. Each call decodes a bounded number of them.
+ */
+
+/* From the way that leads from @pc out of its function. */
+bool trace_to_return(const struct code *code, u64 pc, bool interrupted, struct frame_rule *rule);
+
+/* From the way that leads to @pc through the function in [@start_addr, @end_addr). */
+bool trace_from_start(const struct code *code, u64 start_addr, u64 end_addr, u64 pc,
+		      struct frame_rule *rule);
+
+/* The end of the start-up code at a program's entry point; @entry_addr if it is none. */
+u64 trace_entry_code(const struct code *code, u64 entry_addr);
