@@ -127,16 +127,15 @@ static void range_pack(const struct stack_packer *packer, u64 addr, const u8 *by
 static void chain_pack(const struct stack_packer *packer, size_t state_word, const u64 *chain,
 		       u32 length)
 {
-	u64 addr = STATE_ADDR + 8 * state_word;
-
-	while (length) {
+	for (u64 done = 0; length;) {
+		u64 addr = STATE_ADDR + 8 * state_word + done;
 		struct piece piece = piece_first(addr, 8 * (size_t)length);
 		u64 reversed[PAGE_WORDS];
 
 		for (size_t i = 0; i < piece.word_count; i++)
 			reversed[i] = chain[--length];
-		range_pack(packer, addr, (const u8 *)reversed, piece.size, 0);
-		addr += piece.size;
+		range_pack(packer, addr, (const u8 *)reversed, piece.size, done);
+		done += piece.size;
 	}
 }
 
