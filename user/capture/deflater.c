@@ -11,6 +11,9 @@ void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, 
 	g_assert(deflater->zstd);
 	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_windowLog, window_log);
+	/* A packed frame is a short match, which the fast levels would miss: a tenth of the size. */
+	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_minMatch, 5);
+	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_hashLog, 16);
 }
 
 void deflater_deinit(struct deflater *deflater)
