@@ -3,7 +3,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson liblzma
+PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson liblzma zlib
 BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 BLIP_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \

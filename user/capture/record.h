@@ -116,7 +116,10 @@ struct record_jit_symbol {
 	u64 addr;
 	u64 size;
 	const char *name;
-	u32 flags; /* enum jit_flag */
+	u32 flags;    /* enum jit_flag */
+	u64 doubt_ns; /* it may have begun up to this much earlier */
+	u64 start_ns; /* with @pid and @exec_count, the identity of its process */
+	u32 exec_count;
 };
 
 enum jit_flag {

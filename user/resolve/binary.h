@@ -20,6 +20,12 @@ enum binary_state {
 	BINARY_UNIDENTIFIED, /* the recording could not read it, or it is no ELF file */
 };
 
+struct finder;
+
+/* For the set. */
+struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id);
+void binary_free(struct binary *binary);
+
 enum binary_state binary_state(const struct binary *binary);
 
 /* The rest is only for a binary that was found. */

@@ -34,3 +34,6 @@ void binary_set_add_capture(struct binary_set *set, const char *path,
 
 /* The file of a mapping; never NULL, so see binary_state(). Too slow for once per sample. */
 struct binary *binary_set_get(struct binary_set *set, const char *path, const struct file_id *id);
+
+/* The files that have been read so far, as archive_write() takes them. */
+GHashTable *binary_set_files(const struct binary_set *set);

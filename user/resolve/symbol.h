@@ -13,7 +13,7 @@ struct symbol {
 	 */
 	const char *name;
 	const char *linker_name;
-	bool is_plt;	/* a stub, or the lazy binder's entry; it has no frame of its own */
+	bool is_plt;	/* a stub; it has no frame of its own */
 	bool is_folded; /* shared by several functions, so that no source line can be trusted */
 };
 

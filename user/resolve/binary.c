@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <unistd.h>
+
+#include "resolve/binary.h"
+#include "resolve/debug_info.h"
+#include "resolve/dwarf_file.h"
+#include "resolve/minidebug.h"
+#include "resolve/plt.h"
+#include "resolve/ranges.h"
+
+#define FRAME_SECTION ".debug_frame"
+
+struct binary {
+	enum binary_state state;
+	struct elf_file *file;
+	struct debug_owner owner;
+	struct ranges plt_sections;
+	GArray *frames;
+
+	/* Each of the rest is made on first use. */
+	bool sought_debug_file;
+	struct elf_file *debug_file;
+	struct elf_file *mini_file;
+	struct symtab *symtab;
+	struct plt *plt;
+	struct debug_info *debug_info;
+	bool sought_frame_rules;
+	struct dwarf_file frame_rules;
+};
+
+/* A separate debug file has the binary's build ID too, but none of its code. */
+static bool has_code(const struct elf_file *file)
+{
+	sections_for_each(section, file) {
+		if (section.header.sh_flags & SHF_EXECINSTR)
+			return section.header.sh_type != SHT_NOBITS;
+	}
+	return true;
+}
+
+static bool binary_accept(const struct elf_file *candidate, void *id)
+{
+	struct file_id found = file_id_of_elf(candidate->elf);
+
+	return file_id_equal(&found, id) && has_code(candidate);
+}
+
+/* Why the file at @paths, which did not match, was of no use. */
+static enum binary_state state_of_paths(const GPtrArray *paths)
+{
+	pointers_for_each(const char, path, paths) {
+		if (!access(path, R_OK))
+			return BINARY_CHANGED;
+		if (errno == EACCES)
+			return BINARY_UNREADABLE;
+	}
+	return BINARY_MISSING;
+}
+
+static enum binary_state binary_seek(struct binary *binary)
+{
+	struct debug_owner *owner = &binary->owner;
+	g_autofree char *base = g_path_get_basename(owner->path);
+	g_auto(Search) search = { owner->finder, owner->id, ROLE_EXECUTABLE,
+				  .accept = binary_accept, .context = &owner->id };
+	g_auto(Search) own_path = { owner->finder };
+
+	/* The store is first because its files never change, and one that shrinks while mapped is
+	 * fatal. */
+	search_add(&search, store_entry_path(&owner->finder->store, &owner->id));
+	search_add_recorded(&search, "", owner->path);
+	search_add_in_debug_dirs(&search, base);
+	search_add_in_debug_dirs(&search, owner->path);
+	search_add_by_build_id(&search, "");
+	owner->file = binary->file = search_run(&search);
+	if (binary->file)
+		return BINARY_FOUND;
+	search_add_recorded(&own_path, "", owner->path);
+	return state_of_paths(own_path.paths);
+}
+
+struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id)
+{
+	struct binary *binary = g_new0(struct binary, 1);
+
+	binary->owner = (struct debug_owner){ .finder = finder, .path = g_strdup(path), .id = *id };
+	binary->frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
+	binary->state = id->kind == FILE_ID_NONE ? BINARY_UNIDENTIFIED : binary_seek(binary);
+	if (!binary->file)
+		return binary;
+	sections_for_each(section, binary->file) {
+		if (plt_is_section(&section))
+			ranges_add(&binary->plt_sections, section.header.sh_addr,
+				   section.header.sh_addr + section.header.sh_size, 0);
+	}
+	ranges_sort(&binary->plt_sections);
+	return binary;
+}
+
+void binary_free(struct binary *binary)
+{
+	dwarf_file_close(&binary->frame_rules);
+	debug_info_free(binary->debug_info);
+	plt_free(binary->plt);
+	symtab_free(binary->symtab);
+	elf_file_free(binary->mini_file);
+	elf_file_free(binary->debug_file);
+	elf_file_free(binary->file);
+	ranges_deinit(&binary->plt_sections);
+	g_array_unref(binary->frames);
+	g_free(binary->owner.path);
+	g_free(binary);
+}
+
+enum binary_state binary_state(const struct binary *binary)
+{
+	return binary->state;
+}
+
+Elf *binary_elf(const struct binary *binary)
+{
+	return binary->file->elf;
+}
+
+/* The separate debug file, or NULL. */
+static const struct elf_file *binary_debug_file(struct binary *binary)
+{
+	if (!binary->sought_debug_file && !elf_file_has_dwarf(binary->file))
+		binary->debug_file = debug_file_find(&binary->owner);
+	binary->sought_debug_file = true;
+	return binary->debug_file;
+}
+
+static void frame_rules_seek(struct binary *binary)
+{
+	static const char *const sections[] = { FRAME_SECTION, NULL };
+	const struct elf_file *file = binary->file;
+	g_autoptr(GError) error = NULL;
+
+	binary->sought_frame_rules = true;
+	if (!dwarf_section_exists(file, FRAME_SECTION))
+		file = binary_debug_file(binary);
+	if (file && dwarf_section_exists(file, FRAME_SECTION) &&
+	    !dwarf_file_open(&binary->frame_rules, file, sections, &error))
+		notice(binary->owner.finder->notices,
+		       "stacks may end in %s, because its debug information cannot be read: %s",
+		       binary->owner.path, error->message);
+}
+
+Dwarf_CFI *binary_debug_frame(struct binary *binary)
+{
+	if (!binary->sought_frame_rules)
+		frame_rules_seek(binary);
+	return dwarf_getcfi(binary->frame_rules.dwarf);
+}
+
+/* Segments may share a page, but never a byte. */
+bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(binary->file->elf, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD &&
+		    file_offset - segment.p_offset < segment.p_filesz) {
+			*elf_addr = segment.p_vaddr + (file_offset - segment.p_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The file with the symbols that were stripped from the binary, or NULL. */
+static const struct elf_file *stripped_symbols_find(struct binary *binary)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (binary_debug_file(binary) || !elf_file_has_section(binary->file, ".gnu_debugdata"))
+		return binary->debug_file;
+	binary->mini_file = minidebug_open(binary->file, &error);
+	if (error)
+		notice(binary->owner.finder->notices, "static functions of %s have no names: %s",
+		       binary->owner.path, error->message);
+	return binary->mini_file;
+}
+
+static struct symtab *binary_symtab(struct binary *binary)
+{
+	const struct elf_file *more;
+
+	if (binary->symtab)
+		return binary->symtab;
+	binary->symtab = symtab_new(binary->file);
+	more = symtab_has_statics(binary->symtab) ? NULL : stripped_symbols_find(binary);
+	if (more)
+		symtab_add(binary->symtab, more);
+	return binary->symtab;
+}
+
+bool binary_is_plt(const struct binary *binary, u64 elf_addr)
+{
+	return ranges_find(&binary->plt_sections, elf_addr);
+}
+
+const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr)
+{
+	if (!binary_is_plt(binary, elf_addr))
+		return symtab_find(binary_symtab(binary), elf_addr);
+	if (!binary->plt)
+		binary->plt = plt_new(binary->file, binary_symtab(binary));
+	return plt_find(binary->plt, elf_addr);
+}
+
+static struct debug_info *binary_debug_info(struct binary *binary)
+{
+	const struct elf_file *file = binary->debug_info	? NULL :
+				      binary_debug_file(binary) ?:
+								  binary->file;
+
+	if (file && elf_file_has_dwarf(file))
+		binary->debug_info = debug_info_new(&binary->owner, file);
+	return binary->debug_info;
+}
+
+const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count)
+{
+	const struct symbol *symbol = binary_symbol(binary, elf_addr);
+	bool has_own_source = !symbol || (!symbol->is_plt && !symbol->is_folded);
+	GArray *frames = binary->frames;
+
+	g_array_set_size(frames, 0);
+	if (has_own_source && binary_debug_info(binary))
+		debug_info_frames(binary->debug_info, elf_addr, frames);
+	g_array_set_size(frames, MAX(frames->len, 1));
+	g_array_index(frames, struct source_frame, frames->len - 1).function =
+		symbol ? symbol->name : NULL;
+	*count = frames->len;
+	return &g_array_index(frames, struct source_frame, 0);
+}

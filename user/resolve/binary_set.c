@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "resolve/archive.h"
+#include "resolve/binary_set.h"
+#include "resolve/finder.h"
+
+struct binary_set {
+	struct finder finder;
+	/* One that was found is keyed by its identity, whatever its paths; any other by both. */
+	GHashTable *binaries;
+};
+
+static bool directory_check(const char *option, const char *path, GError **error)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return fail_errno(error, errno, "cannot use %s as %s", path, option);
+	return S_ISDIR(status.st_mode) ||
+	       fail_errno(error, ENOTDIR, "cannot use %s as %s", path, option);
+}
+
+struct binary_set *binary_set_new(const struct binary_search *search, const struct notices *notices,
+				  GError **error)
+{
+	struct binary_set *set;
+
+	if (search->sysroot && !directory_check("--sysroot", search->sysroot, error))
+		return NULL;
+	for (u32 i = 0; search->debug_dirs && i < search->debug_dirs->len; i++) {
+		if (!directory_check("--debug-dir", search->debug_dirs->pdata[i], error))
+			return NULL;
+	}
+	set = g_new0(struct binary_set, 1);
+	finder_init(&set->finder, search->sysroot, search->debug_dirs, notices);
+	set->binaries =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)binary_free);
+	return set;
+}
+
+void binary_set_free(struct binary_set *set)
+{
+	if (!set)
+		return;
+	g_hash_table_unref(set->binaries);
+	finder_deinit(&set->finder);
+	g_free(set);
+}
+
+void binary_set_add_capture(struct binary_set *set, const char *path,
+			    const struct capture_facts *facts)
+{
+	array_for_each(const struct record_image, image, facts->images) {
+		g_autoptr(GBytes) bytes = g_bytes_new(image->contents.bytes, image->contents.size);
+
+		finder_offer(&set->finder, &image->id, ROLE_EXECUTABLE, bytes);
+	}
+	if (path && !archive_read_files(path, set->finder.offered))
+		notice(set->finder.notices,
+		       "the archive %s is cut short, so binaries may be missing from it; copy it again",
+		       path);
+}
+
+struct binary *binary_set_get(struct binary_set *set, const char *path, const struct file_id *id)
+{
+	g_autofree char *identity = file_id_hex(id);
+	g_autofree char *both = g_strconcat(identity, ":", path, NULL);
+	struct binary *binary = g_hash_table_lookup(set->binaries, identity) ?:
+					g_hash_table_lookup(set->binaries, both);
+
+	if (binary)
+		return binary;
+	binary = binary_new(&set->finder, path, id);
+	g_hash_table_insert(set->binaries,
+			    g_strdup(binary_state(binary) == BINARY_FOUND ? identity : both),
+			    binary);
+	return binary;
+}
+
+GHashTable *binary_set_files(const struct binary_set *set)
+{
+	return set->finder.used;
+}

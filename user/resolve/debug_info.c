@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <dwarf.h>
+
+#include "base/error.h"
+#include "resolve/debug_info.h"
+#include "resolve/die_name.h"
+#include "resolve/line_table.h"
+#include "resolve/scopes.h"
+
+static const char *const info_sections[] = {
+	".debug_info", ".debug_abbrev", ".debug_line",	   ".debug_line_str",	 ".debug_str",
+	".debug_addr", ".debug_ranges", ".debug_rnglists", ".debug_str_offsets", NULL,
+};
+
+struct unit {
+	Dwarf_Die root;
+	bool is_read;
+	struct line_table *lines;
+	struct split_unit *split;
+	struct scopes scopes;
+};
+
+struct debug_info {
+	const struct debug_owner *owner;
+	u64 code_addr;
+	struct dwarf_file dwarf;
+	struct elf_file *shared_file;
+	struct dwarf_file shared;
+	struct split_package package;
+	GArray *units;
+	struct ranges unit_ranges; /* from the units themselves, as clang omits .debug_aranges */
+	GStringChunk *strings;
+	bool has_warned;
+};
+
+static void debug_info_warn(struct debug_info *info, const char *lost, const char *cause)
+{
+	if (!info->has_warned)
+		notice(info->owner->finder->notices,
+		       "%s of %s are missing, because its debug information cannot be read: %s",
+		       lost, info->owner->path, cause);
+	info->has_warned = true;
+}
+
+/* Linkers leave what they discard at 0 or 1, or just above. */
+static u64 first_code_addr(const struct elf_file *file)
+{
+	u64 addr = UINT64_MAX;
+
+	sections_for_each(section, file) {
+		if (section.header.sh_flags & SHF_EXECINSTR)
+			addr = MIN(addr, section.header.sh_addr);
+	}
+	return addr;
+}
+
+static bool dwarf_open(struct debug_info *info, const struct elf_file *file, GError **error)
+{
+	if (!debug_file_find_shared(info->owner, file, &info->shared_file, error) ||
+	    !dwarf_file_open(&info->dwarf, file, info_sections, error))
+		return false;
+	if (!info->shared_file)
+		return true;
+	if (!dwarf_file_open(&info->shared, info->shared_file, info_sections, error))
+		return false;
+	dwarf_setalt(info->dwarf.dwarf, info->shared.dwarf);
+	return true;
+}
+
+static bool units_index(struct debug_info *info, GError **error)
+{
+	struct unit unit = {};
+	Dwarf_CU *cu = NULL;
+	int status;
+
+	while (!(status = dwarf_get_units(info->dwarf.dwarf, cu, &cu, NULL, NULL, &unit.root,
+					  NULL))) {
+		if (!unit.root.addr || dwarf_tag(&unit.root) <= 0)
+			break;
+		if (die_ranges_add(&unit.root, NULL, info->code_addr, &info->unit_ranges,
+				   info->units->len))
+			g_array_append_val(info->units, unit);
+	}
+	ranges_sort(&info->unit_ranges);
+	return (status > 0 && cu) || fail(error, "its list of units is damaged");
+}
+
+struct debug_info *debug_info_new(const struct debug_owner *owner, const struct elf_file *file)
+{
+	struct debug_info *info = g_new0(struct debug_info, 1);
+	g_autoptr(GError) error = NULL;
+
+	info->owner = owner;
+	info->code_addr = first_code_addr(owner->file);
+	info->units = g_array_new(FALSE, FALSE, sizeof(struct unit));
+	info->strings = g_string_chunk_new(16 * KIB);
+	if (!dwarf_open(info, file, &error) || !units_index(info, &error))
+		debug_info_warn(info, "lines", error->message);
+	return info;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+	if (!info)
+		return;
+	array_for_each(struct unit, unit, info->units) {
+		scopes_deinit(&unit->scopes);
+		split_unit_free(unit->split);
+		line_table_free(unit->lines);
+	}
+	g_array_unref(info->units);
+	ranges_deinit(&info->unit_ranges);
+	split_package_deinit(&info->package);
+	dwarf_file_close(&info->dwarf);
+	dwarf_file_close(&info->shared);
+	elf_file_free(info->shared_file);
+	g_string_chunk_free(info->strings);
+	g_free(info);
+}
+
+static bool number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word *number)
+{
+	Dwarf_Attribute attribute;
+
+	return !dwarf_formudata(dwarf_attr(die, name, &attribute), number);
+}
+
+static void unit_read_lines(struct debug_info *info, struct unit *unit)
+{
+	Dwarf_Attribute attribute;
+	struct line_source source = {
+		.file = info->dwarf.file,
+		.compile_dir =
+			dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute)),
+		.code_addr = info->code_addr,
+		.paths = info->strings,
+	};
+
+	if (number_of(&unit->root, DW_AT_stmt_list, &source.offset))
+		unit->lines = line_table_read(&source);
+	if (!unit->lines && dwarf_hasattr(&unit->root, DW_AT_stmt_list))
+		debug_info_warn(info, "lines", "a line table is damaged");
+}
+
+static void unit_read(struct debug_info *info, struct unit *unit)
+{
+	g_autoptr(GError) error = NULL;
+
+	unit->is_read = true;
+	unit_read_lines(info, unit);
+	if (split_unit_is_skeleton(&unit->root))
+		unit->split = split_unit_open(info->owner, &info->package, info->dwarf.file,
+					      &unit->root, &error);
+	if (error)
+		debug_info_warn(info, "inlined calls", error->message);
+	scopes_init(&unit->scopes, unit->split ? &unit->split->root : &unit->root, unit->split,
+		    info->code_addr);
+}
+
+static void frame_place(struct source_frame *frame, const struct unit *unit, u64 file_index,
+			u64 line)
+{
+	frame->file = line && unit->lines ? line_table_file(unit->lines, file_index) : NULL;
+	frame->line = frame->file ? (u32)line : 0;
+}
+
+static const char *scope_name(struct debug_info *info, struct scope *scope, Dwarf_Die *die)
+{
+	g_autofree char *name = scope->name ? NULL : die_function_name(die);
+
+	if (name)
+		scope->name = g_string_chunk_insert_const(info->strings, name);
+	return scope->name;
+}
+
+/* Names @frame, which is in the inlined @scope, adds it, and moves it to where the call stands. */
+static void inlined_frame_add(struct debug_info *info, const struct unit *unit, struct scope *scope,
+			      struct source_frame *frame, GArray *frames)
+{
+	Dwarf *dwarf = unit->split ? unit->split->dwarf.dwarf : info->dwarf.dwarf;
+	Dwarf_Word file_index = 0, line = 0;
+	Dwarf_Die die;
+
+	if (!dwarf_die_addr_die(dwarf, scope->die_addr, &die))
+		return;
+	frame->function = scope_name(info, scope, &die);
+	if (frame->function)
+		g_array_append_vals(frames, frame, 1);
+	if (number_of(&die, DW_AT_call_file, &file_index))
+		number_of(&die, DW_AT_call_line, &line);
+	frame->function = NULL;
+	frame_place(frame, unit, file_index, line);
+}
+
+void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
+{
+	const struct range *range = ranges_find(&info->unit_ranges, elf_addr);
+	struct source_frame frame = {};
+	u64 file_index = 0, line = 0;
+	struct unit *unit;
+
+	if (!range)
+		return;
+	unit = &g_array_index(info->units, struct unit, range->value);
+	if (!unit->is_read)
+		unit_read(info, unit);
+	if (unit->lines)
+		line = line_table_find(unit->lines, elf_addr, &file_index);
+	frame_place(&frame, unit, file_index, line);
+	for (struct scope *scope = scopes_find(&unit->scopes, elf_addr);
+	     scope && scope->caller != NO_SCOPE; scope = scopes_caller(&unit->scopes, scope))
+		inlined_frame_add(info, unit, scope, &frame, frames);
+	g_array_append_val(frames, frame);
+}

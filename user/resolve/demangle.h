@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/*
+ * The name that a programmer knows for @linker_name: demangled, without a symbol version and
+ * without the suffixes that compilers give to a function's pieces and copies.
+ */
+char *name_readable(const char *linker_name);
+
+/* NULL unless @linker_name is in the scheme of C++, Rust or a Fortran module. */
+char *name_demangle(const char *linker_name);

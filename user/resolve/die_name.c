@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <dwarf.h>
+
+#include "resolve/demangle.h"
+#include "resolve/die_name.h"
+
+/* Damaged DWARF can refer in circles. */
+#define REFERENCE_LIMIT 16
+#define NESTING_LIMIT 64
+
+static const char *string_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static char *demangled_name(Dwarf_Die *die)
+{
+	const char *name =
+		string_of(die, DW_AT_linkage_name) ?: string_of(die, DW_AT_MIPS_linkage_name);
+
+	return name ? name_demangle(name) : NULL;
+}
+
+/* The entry that stands where the function was declared, among its namespaces and classes. */
+static Dwarf_Die declaration_of(Dwarf_Die die)
+{
+	for (int i = 0; i < REFERENCE_LIMIT; i++) {
+		Dwarf_Attribute attribute;
+		Dwarf_Die next;
+
+		if (!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) &&
+		    !dwarf_attr(&die, DW_AT_specification, &attribute))
+			break;
+		if (!dwarf_formref_die(&attribute, &next))
+			break;
+		die = next;
+	}
+	return die;
+}
+
+/* Moves @scope to its child that is or holds @target. Entries are stored in the order of a walk. */
+static bool scope_enter(Dwarf_Die *scope, const Dwarf_Die *target)
+{
+	Dwarf_Die next;
+
+	if (dwarf_child(scope, scope))
+		return false;
+	while (!dwarf_siblingof(scope, &next) && next.addr <= target->addr)
+		*scope = next;
+	return true;
+}
+
+static const char *scope_name(Dwarf_Die *scope)
+{
+	switch (dwarf_tag(scope)) {
+	case DW_TAG_namespace:
+		return string_of(scope, DW_AT_name) ?: "(anonymous namespace)";
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+		return string_of(scope, DW_AT_name) ?: "{unnamed type}";
+	case DW_TAG_module:
+	case DW_TAG_subprogram:
+		return string_of(scope, DW_AT_name);
+	default:
+		return NULL;
+	}
+}
+
+static bool unit_is_c(Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word language;
+
+	return !dwarf_formudata(dwarf_attr(unit, DW_AT_language, &attribute), &language) &&
+	       (language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+		language == DW_LANG_C11);
+}
+
+/* For functions with internal linkage, to which GCC gives no mangled name. */
+static char *qualified_name(Dwarf_Die *die, const char *name)
+{
+	Dwarf_Die target = declaration_of(*die), scope;
+	GString *text;
+
+	if (!dwarf_diecu(&target, &scope, NULL, NULL) || unit_is_c(&scope))
+		return g_strdup(name);
+	text = g_string_new(NULL);
+	for (int i = 0;
+	     i < NESTING_LIMIT && scope_enter(&scope, &target) && scope.addr != target.addr; i++) {
+		const char *part = scope_name(&scope);
+
+		if (part)
+			g_string_append_printf(text, "%s::", part);
+	}
+	return g_string_free(g_string_append(text, name), FALSE);
+}
+
+char *die_function_name(Dwarf_Die *die)
+{
+	const char *name = string_of(die, DW_AT_name);
+
+	return demangled_name(die) ?: name ? qualified_name(die, name) : NULL;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/cursor.h"
+
+/* An ELF file in memory. It holds no descriptor, so thousands can be open. */
+struct elf_file {
+	GBytes *bytes;
+	Elf *elf;
+	GElf_Ehdr header;
+	char *origin; /* where it came from, for messages */
+};
+
+/* The contents of a regular file, mapped. NULL with errno set. */
+GBytes *file_map(const char *path);
+
+/* Takes over @bytes, which may be NULL. Returns NULL unless they are a whole little-endian ELF. */
+struct elf_file *elf_file_new(GBytes *bytes, const char *origin);
+void elf_file_free(struct elf_file *file);
+
+typedef struct elf_file ElfFile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
+
+struct elf_section {
+	Elf_Scn *handle;
+	GElf_Shdr header;
+	const char *name;
+};
+
+/* Steps to the next section; zero @section to start. */
+bool elf_file_next_section(const struct elf_file *file, struct elf_section *section);
+bool elf_file_find_section(const struct elf_file *file, const char *name,
+			   struct elf_section *section);
+/* As stored, so maybe compressed. Empty if the section has no bytes within the file. */
+struct cursor elf_file_section_bytes(const struct elf_file *file, const GElf_Shdr *header);
+/* The same by name; empty if there is no such section. */
+struct cursor elf_file_section(const struct elf_file *file, const char *name);
+bool elf_file_has_section(const struct elf_file *file, const char *name);
+bool elf_file_has_dwarf(const struct elf_file *file);
+
+/* The bytes from @elf_addr to the end of its segment; empty if none is loaded there. */
+struct cursor elf_file_bytes_at(const struct elf_file *file, u64 elf_addr);
+
+#define sections_for_each(section, file) \
+	for (struct elf_section section = {}; elf_file_next_section(file, &section);)

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+
+#include "resolve/ranges.h"
+
+void ranges_deinit(struct ranges *ranges)
+{
+	g_free(ranges->items);
+	*ranges = (struct ranges){};
+}
+
+void ranges_add(struct ranges *ranges, u64 addr, u64 end_addr, u64 value)
+{
+	if (ranges->count == ranges->capacity) {
+		ranges->capacity = MAX(ranges->capacity * 2, 16);
+		ranges->items = g_renew(struct range, ranges->items, ranges->capacity);
+	}
+	ranges->items[ranges->count++] = (struct range){ addr, end_addr, value };
+}
+
+static int range_compare(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	if (a->addr != b->addr)
+		return COMPARE(a->addr, b->addr);
+	return COMPARE(b->end_addr, a->end_addr) ?: COMPARE(b->value, a->value);
+}
+
+void ranges_sort(struct ranges *ranges)
+{
+	u64 reach_addr = 0;
+
+	if (!ranges->count)
+		return;
+	qsort(ranges->items, ranges->count, sizeof(*ranges->items), range_compare);
+	for (size_t i = 0; i < ranges->count; i++) {
+		reach_addr = MAX(reach_addr, ranges->items[i].end_addr);
+		ranges->items[i].reach_addr = reach_addr;
+	}
+}
+
+size_t ranges_rank(const struct ranges *ranges, u64 addr)
+{
+	size_t low = 0, high = ranges->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (ranges->items[middle].addr <= addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static const struct range *ranges_find_among(const struct ranges *ranges, size_t count, u64 addr)
+{
+	while (count-- && ranges->items[count].reach_addr > addr) {
+		if (ranges->items[count].end_addr > addr)
+			return &ranges->items[count];
+	}
+	return NULL;
+}
+
+const struct range *ranges_find(const struct ranges *ranges, u64 addr)
+{
+	return ranges_find_among(ranges, ranges_rank(ranges, addr), addr);
+}
+
+const struct range *ranges_next(const struct ranges *ranges, const struct range *range, u64 addr)
+{
+	return ranges_find_among(ranges, (size_t)(range - ranges->items), addr);
+}

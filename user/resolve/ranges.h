@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+struct range {
+	u64 addr;
+	u64 end_addr;
+	u64 value;
+	u64 reach_addr; /* the highest end of this range and all before it */
+};
+
+/* Address ranges, which may overlap. Zero it, add them all, sort, and then search. */
+struct ranges {
+	struct range *items;
+	size_t count;
+	size_t capacity;
+};
+
+void ranges_deinit(struct ranges *ranges);
+void ranges_add(struct ranges *ranges, u64 addr, u64 end_addr, u64 value);
+/* By address; at one address the longest comes first, and of equal ones the highest value. */
+void ranges_sort(struct ranges *ranges);
+
+/* How many ranges start at or below @addr. */
+size_t ranges_rank(const struct ranges *ranges, u64 addr);
+/* The innermost range that holds @addr, or NULL. Of equal ones, that with the lowest value. */
+const struct range *ranges_find(const struct ranges *ranges, u64 addr);
+/* The next one further out than @range, or NULL. */
+const struct range *ranges_next(const struct ranges *ranges, const struct range *range, u64 addr);
+
+#define ranges_for_each(range, ranges, addr)                               \
+	for (const struct range *range = ranges_find(ranges, addr); range; \
+	     range = ranges_next(ranges, range, addr))

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "resolve/split_unit.h"
+
+#define NO_SCOPE UINT32_MAX
+
+/* A function's code, or a call that was inlined into another scope. */
+struct scope {
+	void *die_addr;
+	u32 caller;	  /* NO_SCOPE for a function */
+	const char *name; /* for the user of this to fill */
+};
+
+/* The scopes of one unit, from a single walk over its entries. */
+struct scopes {
+	GArray *items; /* callers come first */
+	struct ranges ranges;
+};
+
+/* @split is NULL unless @root is its root. Code below @code_addr was discarded by the linker. */
+void scopes_init(struct scopes *scopes, Dwarf_Die *root, const struct split_unit *split,
+		 u64 code_addr);
+void scopes_deinit(struct scopes *scopes);
+
+/* The innermost scope at @elf_addr, or NULL. */
+struct scope *scopes_find(const struct scopes *scopes, u64 elf_addr);
+struct scope *scopes_caller(const struct scopes *scopes, const struct scope *scope);
+
+/* Adds the addresses of @die that are not below @code_addr. False if it has none. */
+bool die_ranges_add(Dwarf_Die *die, const struct split_unit *split, u64 code_addr,
+		    struct ranges *ranges, u64 value);

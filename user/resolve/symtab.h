@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "resolve/elf_file.h"
+#include "resolve/symbol.h"
+
+/* The functions in the symbol tables of one binary. Names are made readable on first use. */
+struct symtab;
+
+/* Reads @file's own tables. Every file must outlive the result. */
+struct symtab *symtab_new(const struct elf_file *file);
+void symtab_free(struct symtab *symtab);
+
+/* Whether static functions are in it, which they are not after stripping. */
+bool symtab_has_statics(const struct symtab *symtab);
+/* Adds the tables of a debug file. Only before the first look-up. */
+void symtab_add(struct symtab *symtab, const struct elf_file *file);
+
+const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr);
+/* The name of the indirect function whose resolver starts at @elf_addr, or NULL. */
+char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/* The part of the ustar format that archives use: plain files, stored as they are. */
+
+#define TAR_BLOCK_SIZE ((size_t)512)
+
+struct tar_member {
+	char name[258];
+	u64 offset; /* of its contents */
+	u64 size;
+};
+
+/* Steps to the next member, whose size is not checked against the file's. Zero @member to start. */
+bool tar_next(int fd, struct tar_member *member);
+
+/* Each fails with errno set. @name has at most 100 bytes after its last slash, and 155 before. */
+bool tar_append(int fd, const char *name, GBytes *contents);
+bool tar_finish(int fd);
