@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resolve/atlas.h"
+
+struct entry {
+	const struct atlas_module *module; /* NULL outside binaries */
+	u64 addr;
+	struct location *location; /* NULL until it is asked for */
+};
+
+static const struct location nameless[] = {
+	[ATLAS_NO_MAPPING] = { LOCATION_UNKNOWN, UNNAMED_NO_MAPPING, .module = "[unknown]" },
+	[ATLAS_DOUBT] = { LOCATION_UNKNOWN, UNNAMED_DOUBT, .module = "[unknown]" },
+	[ATLAS_GUEST] = { LOCATION_GUEST, UNNAMED_GUEST, .module = "[guest]" },
+	[ATLAS_UNNAMED_JIT] = { LOCATION_JIT, UNNAMED_NO_JIT_SYMBOL, .module = "[jit]" },
+	[ATLAS_UNNAMED_KERNEL] = { LOCATION_KERNEL, UNNAMED_NO_KERNEL_SYMBOL,
+				   .module = "[kernel]" },
+};
+
+static struct entry *entry_of(const struct atlas *atlas, u32 id)
+{
+	return &g_array_index(atlas->entries, struct entry, id);
+}
+
+void atlas_init(struct atlas *atlas)
+{
+	atlas->entries = g_array_new(false, false, sizeof(struct entry));
+	atlas->strings = g_string_chunk_new(64 * KIB);
+	for (size_t i = 0; i < G_N_ELEMENTS(nameless); i++) {
+		const struct location *model = &nameless[i];
+		u32 id = atlas_add_named(atlas, model->kind, model->module, model->module, 0);
+
+		entry_of(atlas, id)->location->unnamed = model->unnamed;
+	}
+}
+
+void atlas_deinit(struct atlas *atlas)
+{
+	array_for_each(struct entry, entry, atlas->entries) {
+		if (entry->location)
+			g_free((void *)entry->location->frames);
+		g_free(entry->location);
+	}
+	g_array_unref(atlas->entries);
+	g_string_chunk_free(atlas->strings);
+}
+
+const char *atlas_intern(struct atlas *atlas, const char *text)
+{
+	return text ? g_string_chunk_insert_const(atlas->strings, text) : NULL;
+}
+
+u32 atlas_add_in_binary(struct atlas *atlas, const struct atlas_module *module, u64 addr)
+{
+	struct entry entry = { .module = module, .addr = addr };
+
+	g_array_append_val(atlas->entries, entry);
+	return atlas->entries->len - 1;
+}
+
+u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *module,
+		    const char *function, u64 addr)
+{
+	struct entry entry = { .location = g_new(struct location, 1) };
+
+	module = atlas_intern(atlas, module);
+	*entry.location = (struct location){
+		.kind = kind,
+		.function = atlas_intern(atlas, function),
+		.module = module,
+		.path = module,
+		.addr = addr,
+	};
+	g_array_append_val(atlas->entries, entry);
+	return atlas->entries->len - 1;
+}
+
+static bool is_found(const struct atlas_module *module)
+{
+	return module && binary_state(module->binary) == BINARY_FOUND;
+}
+
+static struct location *name_function(struct atlas *atlas, const struct atlas_module *module,
+				      u64 addr)
+{
+	const struct symbol *symbol = is_found(module) ? binary_symbol(module->binary, addr) : NULL;
+	struct location *location = g_new(struct location, 1);
+	g_autofree char *offset = NULL;
+
+	*location = (struct location){
+		.kind = LOCATION_BINARY,
+		.module = module->name,
+		.path = module->path,
+		.file_id = &module->id,
+		.addr = addr,
+	};
+	if (!symbol) {
+		offset = g_strdup_printf("%s+0x%" PRIx64, module->name, addr);
+		location->unnamed = is_found(module) ? UNNAMED_NO_SYMBOL : UNNAMED_NO_BINARY;
+	}
+	location->function = atlas_intern(atlas, symbol ? symbol->name : offset);
+	return location;
+}
+
+static void name_source(struct atlas *atlas, const struct atlas_module *module,
+			struct location *location)
+{
+	static const struct source_frame unknown = { 0 };
+	const struct source_frame *source = &unknown;
+	struct location_frame *frames;
+	size_t count = 1;
+
+	if (is_found(module))
+		source = binary_source(module->binary, location->addr, &count);
+	frames = g_new(struct location_frame, count);
+	for (size_t i = 0; i < count; i++) {
+		bool is_inlined = i + 1 < count && source[i].function;
+
+		frames[i] = (struct location_frame){
+			.function = is_inlined ? atlas_intern(atlas, source[i].function) :
+						 location->function,
+			.file = atlas_intern(atlas, source[i].file),
+			.line = source[i].line,
+		};
+	}
+	location->frames = frames;
+	location->frame_count = (u32)count;
+}
+
+const struct location *atlas_location(struct atlas *atlas, u32 id, enum location_detail detail)
+{
+	struct entry *entry = entry_of(atlas, id);
+
+	if (!entry->location)
+		entry->location = name_function(atlas, entry->module, entry->addr);
+	if (detail == DETAIL_SOURCE && !entry->location->frames)
+		name_source(atlas, entry->module, entry->location);
+	return entry->location;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "resolve/binary.h"
+#include "resolve/location.h"
+
+/* Numbers locations, and names them when asked. */
+struct atlas {
+	GArray *entries;
+	GStringChunk *strings;
+};
+
+/* What the locations in one binary share. It must outlive the atlas's use of it. */
+struct atlas_module {
+	struct binary *binary;
+	struct file_id id;
+	const char *name; /* interned, like the path */
+	const char *path;
+};
+
+/* The first ids: one each for all the addresses of which nothing more can be said. */
+enum {
+	ATLAS_NO_MAPPING,
+	ATLAS_DOUBT,
+	ATLAS_GUEST,
+	ATLAS_UNNAMED_JIT,
+	ATLAS_UNNAMED_KERNEL,
+};
+
+void atlas_init(struct atlas *atlas);
+void atlas_deinit(struct atlas *atlas);
+
+const char *atlas_intern(struct atlas *atlas, const char *text);
+
+/* Each returns a new id. */
+u32 atlas_add_in_binary(struct atlas *atlas, const struct atlas_module *module, u64 addr);
+u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *module,
+		    const char *function, u64 addr);
+
+const struct location *atlas_location(struct atlas *atlas, u32 id, enum location_detail detail);

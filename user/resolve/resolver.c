@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resolve/resolver.h"
+
+#include <string.h>
+
+#include "resolve/archive.h"
+#include "resolve/kernel_names.h"
+#include "resolve/sites.h"
+
+/* Above the location + 1 in a value of kernel_sites. */
+#define KERNEL_DROPS_USER_STACK ((u64)1 << 32)
+
+struct resolver {
+	struct binary_set *binaries;
+	struct atlas atlas;
+	struct sites sites;
+	struct trail trail;
+
+	/* Of the capture. */
+	enum call_graph call_graph;
+	struct kernel_names *kernel_names;
+	struct table kernel_sites; /* by address */
+};
+
+struct resolver *resolver_new(const struct resolver_options *options, GError **error)
+{
+	g_autoptr(GPtrArray) debug_dirs = g_ptr_array_new();
+	struct binary_search search = { .sysroot = options->sysroot, .debug_dirs = debug_dirs };
+	struct binary_set *binaries;
+	struct resolver *resolver;
+
+	for (const char *const *dir = options->debug_dirs; dir && *dir; dir++)
+		g_ptr_array_add(debug_dirs, (void *)*dir);
+	binaries = binary_set_new(&search, options->notices, error);
+	if (!binaries)
+		return NULL;
+	resolver = g_new0(struct resolver, 1);
+	resolver->binaries = binaries;
+	atlas_init(&resolver->atlas);
+	sites_init(&resolver->sites, &resolver->atlas, binaries);
+	return resolver;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
+	table_deinit(&resolver->kernel_sites);
+	g_free(resolver->trail.locations);
+	sites_deinit(&resolver->sites);
+	atlas_deinit(&resolver->atlas);
+	binary_set_free(resolver->binaries);
+	g_free(resolver);
+}
+
+struct capture_reader *resolver_open(struct resolver *resolver, const char *path, GError **error)
+{
+	struct capture_reader *reader = archive_open_capture(path, error);
+
+	if (reader)
+		binary_set_add_capture(resolver->binaries, path, capture_facts(reader));
+	return reader;
+}
+
+void resolver_begin(struct resolver *resolver, const struct capture_reader *reader)
+{
+	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
+	resolver->kernel_names = kernel_names_new(capture_facts(reader));
+	table_clear(&resolver->kernel_sites);
+	resolver->call_graph = capture_facts(reader)->setup.call_graph;
+	sites_begin_capture(&resolver->sites, capture_facts(reader));
+}
+
+/* Inside these, the user registers are those of a program whose memory is gone. */
+static bool drops_user_stack(const char *function)
+{
+	static const char *const names[] = { "load_elf_binary", "do_exit", NULL };
+
+	return g_strv_contains(names, function);
+}
+
+static u64 add_kernel_site(struct resolver *resolver, u64 addr)
+{
+	const struct record_kernel_symbol *symbol = kernel_names_find(resolver->kernel_names, addr);
+	g_autofree char *module = NULL;
+	u64 location;
+
+	if (!symbol)
+		return ATLAS_UNNAMED_KERNEL + 1;
+	module = g_strdup_printf("[%s]", *symbol->module ? symbol->module : "kernel");
+	location = atlas_add_named(&resolver->atlas, LOCATION_KERNEL, module, symbol->name, addr);
+	return (location + 1) | (drops_user_stack(symbol->name) ? KERNEL_DROPS_USER_STACK : 0);
+}
+
+static u64 kernel_site(struct resolver *resolver, u64 addr)
+{
+	u64 site = table_get(&resolver->kernel_sites, addr);
+
+	if (G_UNLIKELY(!site)) {
+		site = add_kernel_site(resolver, addr);
+		table_put(&resolver->kernel_sites, addr, site);
+	}
+	return site;
+}
+
+static u32 location_of(u64 kernel_site)
+{
+	return (u32)kernel_site - 1;
+}
+
+u32 resolver_leaf(struct resolver *resolver, const struct sample *sample, const struct scene *scene)
+{
+	if (sample->mode == MODE_KERNEL)
+		return location_of(kernel_site(resolver, sample->ip));
+	if (sample->mode != MODE_USER)
+		return ATLAS_GUEST;
+	if (scene->doubtful)
+		return ATLAS_DOUBT;
+	sites_begin_sample(&resolver->sites, scene->process, sample->time_ns, false);
+	return sites_find(&resolver->sites, sample->ip, SITE_INTERRUPTED).location;
+}
+
+/* False if the task has no user stack any more. */
+static bool add_kernel_frames(struct resolver *resolver, const struct sample *sample)
+{
+	u64 site = kernel_site(resolver, sample->ip), flags = site;
+
+	trail_add(&resolver->trail, location_of(site));
+	for (u32 i = 0; i < sample->stack->kernel_chain_length; i++) {
+		u64 addr = sample->stack->kernel_chain[i];
+
+		site = kernel_site(resolver, addr - 1);
+		/* An interrupted address is exact, and may be the first of its function. */
+		if (location_of(site) == ATLAS_UNNAMED_KERNEL)
+			site = kernel_site(resolver, addr);
+		trail_add(&resolver->trail, location_of(site));
+		flags |= site;
+	}
+	return !(flags & KERNEL_DROPS_USER_STACK);
+}
+
+static bool is_same_function(struct resolver *resolver, u32 first_id, u32 second_id)
+{
+	const struct location *first = resolver_location(resolver, first_id, DETAIL_FUNCTION);
+	const struct location *second = resolver_location(resolver, second_id, DETAIL_FUNCTION);
+
+	return first->module == second->module &&
+	       (first->function == second->function || (first->unnamed && second->unnamed));
+}
+
+/*
+ * A precise event names an instruction that ran just before the interrupt whose registers were
+ * unwound. In between there may have been a call or a return.
+ */
+static void put_precise_leaf(struct resolver *resolver, u32 leaf)
+{
+	struct trail *trail = &resolver->trail;
+	u32 callers = trail->depth, replaced = 0;
+
+	if (is_same_function(resolver, leaf, trail->locations[0]))
+		replaced = 1;
+	else if (callers > 1 && is_same_function(resolver, leaf, trail->locations[1]))
+		replaced = 2;
+	callers -= replaced;
+	trail_add(trail, leaf); /* for the room */
+	memmove(trail->locations + 1, trail->locations + replaced, callers * sizeof(u32));
+	trail->locations[0] = leaf;
+	trail->depth = callers + 1;
+}
+
+static enum stack_end walk_user_frames(struct resolver *resolver, const struct sample *sample,
+				       const struct isa *isa, u64 pc)
+{
+	struct site_map map = { sites_find, sites_call_before, &resolver->sites };
+	struct site leaf = sites_find(&resolver->sites, pc, SITE_INTERRUPTED);
+	const struct sample_stack *stack = sample->stack;
+
+	trail_add(&resolver->trail, leaf.location);
+	if (resolver->call_graph == CALL_GRAPH_FP)
+		return walk_chain(stack, isa, leaf, &map, &resolver->trail);
+	return walk_snapshot(stack, isa, leaf, &map, &resolver->trail);
+}
+
+static enum stack_end add_user_frames(struct resolver *resolver, const struct sample *sample,
+				      const struct scene *scene)
+{
+	const struct sample_stack *stack = sample->stack;
+	const struct isa *isa = isa_of_registers(stack->register_set);
+	enum stack_end end;
+	u64 pc;
+
+	if (scene->doubtful) {
+		trail_add(&resolver->trail, ATLAS_DOUBT);
+		return STACK_END_DOUBT;
+	}
+	if (!isa || stack->register_count < isa->register_count) {
+		if (sample->mode == MODE_USER)
+			trail_add(&resolver->trail, resolver_leaf(resolver, sample, scene));
+		return stack->register_set ? STACK_END_REGISTER_SET : STACK_END_NOT_RECORDED;
+	}
+	pc = stack->registers[isa->pc];
+	sites_begin_sample(&resolver->sites, scene->process, sample->time_ns, true);
+	end = walk_user_frames(resolver, sample, isa, pc);
+	if (sample->mode == MODE_USER && sample->ip != pc)
+		put_precise_leaf(resolver, resolver_leaf(resolver, sample, scene));
+	return end;
+}
+
+static enum stack_end add_frames(struct resolver *resolver, const struct sample *sample,
+				 const struct scene *scene)
+{
+	if (!sample->stack || sample->mode > MODE_KERNEL) {
+		trail_add(&resolver->trail, resolver_leaf(resolver, sample, scene));
+		return STACK_END_NOT_RECORDED;
+	}
+	if (sample->mode == MODE_KERNEL) {
+		if (!add_kernel_frames(resolver, sample))
+			return STACK_END_NO_USER_STACK;
+		if (sample->stack->register_set == REGISTERS_NONE)
+			return STACK_END_ROOT;
+	}
+	return add_user_frames(resolver, sample, scene);
+}
+
+struct call_stack resolver_stack(struct resolver *resolver, const struct sample *sample,
+				 const struct scene *scene)
+{
+	enum stack_end end;
+
+	resolver->trail.depth = 0;
+	end = add_frames(resolver, sample, scene);
+	return (struct call_stack){ resolver->trail.locations, resolver->trail.depth, end };
+}
+
+u32 resolver_location_count(const struct resolver *resolver)
+{
+	return resolver->atlas.entries->len;
+}
+
+const struct location *resolver_location(struct resolver *resolver, u32 id,
+					 enum location_detail detail)
+{
+	return atlas_location(&resolver->atlas, id, detail);
+}

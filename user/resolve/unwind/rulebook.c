@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resolve/unwind/rulebook.h"
+
+#include <gelf.h>
+#include <string.h>
+
+#include "resolve/unwind/cfi.h"
+#include "resolve/unwind/trace.h"
+
+struct rulebook {
+	struct binary *binary;
+	const struct isa *isa;
+	Dwarf_CFI *eh_frame;
+	struct decoder decoder;
+	GArray *segments; /* of struct code */
+	u64 entry_addr;
+};
+
+static void read_segments(struct rulebook *book, Elf *elf)
+{
+	size_t file_size = 0, count = 0;
+	const u8 *file = (const u8 *)elf_rawfile(elf, &file_size);
+	GElf_Phdr header;
+
+	elf_getphdrnum(elf, &count);
+	for (size_t i = 0; file && i < count && gelf_getphdr(elf, (int)i, &header); i++) {
+		struct code code = { book->isa, &book->decoder, .addr = header.p_vaddr };
+
+		if (header.p_type != PT_LOAD || !(header.p_flags & PF_X) ||
+		    header.p_offset >= file_size)
+			continue;
+		code.bytes = file + header.p_offset;
+		code.size = MIN(header.p_filesz, file_size - header.p_offset);
+		g_array_append_val(book->segments, code);
+	}
+}
+
+struct rulebook *rulebook_new(struct binary *binary)
+{
+	Elf *elf = binary_elf(binary);
+	struct rulebook *book;
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(elf, &header) || !isa_of_machine(header.e_machine))
+		return NULL;
+	book = g_new(struct rulebook, 1);
+	*book = (struct rulebook){
+		.binary = binary,
+		.isa = isa_of_machine(header.e_machine),
+		.eh_frame = dwarf_getcfi_elf(elf),
+		.segments = g_array_new(false, false, sizeof(struct code)),
+		.entry_addr = header.e_entry,
+	};
+	read_segments(book, elf);
+	return book;
+}
+
+void rulebook_free(struct rulebook *book)
+{
+	if (!book)
+		return;
+	dwarf_cfi_end(book->eh_frame);
+	decoder_deinit(&book->decoder);
+	g_array_unref(book->segments);
+	g_free(book);
+}
+
+static const struct code *code_of(const struct rulebook *book, u64 elf_addr)
+{
+	array_for_each(const struct code, code, book->segments)
+		if (code_at(code, elf_addr, 1))
+			return code;
+	return NULL;
+}
+
+bool rulebook_is_trampoline(struct rulebook *book, u64 elf_addr)
+{
+	const struct code *code = code_of(book, elf_addr);
+	enum idiom_kind idiom = code ? idiom_at(code, elf_addr) : IDIOM_NONE;
+
+	return idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_FIBER_RETURN;
+}
+
+enum call_kind rulebook_call_before(struct rulebook *book, u64 elf_addr)
+{
+	const struct code *code = code_of(book, elf_addr - 1);
+	enum call_kind kind = code ? book->isa->call_before(code, elf_addr) : CALL_NONE;
+
+	return !kind && rulebook_is_trampoline(book, elf_addr) ? CALL_INDIRECT : kind;
+}
+
+static void make_signal_rule(const struct isa *isa, struct frame_rule *rule)
+{
+	*rule = (struct frame_rule){
+		.kind = RULE_SIGNAL,
+		.return_register = isa->pc,
+		.cfa = { .kind = RECIPE_REGISTER, .base = isa->sp },
+	};
+	for (u8 reg = 0; reg < isa->register_count; reg++)
+		rule_add(rule,
+			 (struct recipe){ RECIPE_SAVED, reg, .offset = isa->signal_context[reg] });
+}
+
+static bool is_entry_code(const struct rulebook *book, const struct code *code, u64 addr)
+{
+	return book->entry_addr && addr >= book->entry_addr && addr - book->entry_addr < KIB &&
+	       addr < trace_entry_code(code, book->entry_addr);
+}
+
+/* A slot below the stack pointer is popped already, unless the way out still loads from it. */
+static void mark_red_zone(const struct code *code, u64 pc, struct frame_rule *rule)
+{
+	struct frame_rule traced;
+	bool is_traced = false;
+
+	if (rule->cfa.kind != RECIPE_REGISTER || rule->cfa.base != code->isa->sp)
+		return;
+	for (struct recipe *recipe = rule->recipes; recipe < rule->recipes + rule->count;
+	     recipe++) {
+		if (recipe->kind != RECIPE_SAVED || (s64)rule->cfa.offset + recipe->offset >= 0)
+			continue;
+		if (!is_traced && !trace_to_return(code, pc, true, &traced))
+			return;
+		is_traced = true;
+		if (rule_find(&traced, recipe->reg) >= 0)
+			recipe->kind = RECIPE_RED_ZONE;
+	}
+}
+
+/* The cold part of a function has a symbol of its own, but is entered with the frame set up. */
+static bool trace_in_symbol(struct rulebook *book, const struct code *code, u64 pc, u64 addr,
+			    struct frame_rule *rule)
+{
+	const struct symbol *symbol = binary_symbol(book->binary, addr);
+
+	return symbol && !symbol->is_plt && !strstr(symbol->linker_name, ".cold") &&
+	       trace_from_start(code, symbol->addr, symbol->end_addr, pc, rule);
+}
+
+static bool trace(struct rulebook *book, const struct code *code, u64 pc, u64 addr,
+		  struct frame_rule *rule)
+{
+	bool found = trace_to_return(code, pc, pc == addr, rule);
+	struct frame_rule other;
+
+	if (found && rule->kind == RULE_TRACED)
+		return true;
+	if (!trace_in_symbol(book, code, pc, addr, &other))
+		return found;
+	*rule = other;
+	return true;
+}
+
+static bool find_stated(struct rulebook *book, const struct code *code, u64 addr,
+			struct frame_rule *rule)
+{
+	if (cfi_rule(book->eh_frame, book->isa, addr, rule))
+		return true;
+	if (is_entry_code(book, code, addr)) {
+		*rule = (struct frame_rule){ .kind = RULE_ROOT };
+		return true;
+	}
+	return !binary_is_plt(book->binary, addr) &&
+	       cfi_rule(binary_debug_frame(book->binary), book->isa, addr, rule);
+}
+
+static bool find(struct rulebook *book, u64 pc, enum site_use use, struct frame_rule *rule)
+{
+	u64 addr = use == SITE_RETURN ? pc - 1 : pc;
+	const struct code *code = code_of(book, addr);
+	enum idiom_kind idiom;
+
+	if (!code)
+		return false;
+	if (use == SITE_RETRACED)
+		return trace(book, code, pc, addr, rule);
+	idiom = idiom_at(code, pc);
+	if (idiom == IDIOM_SIGNAL_RETURN) {
+		make_signal_rule(book->isa, rule);
+	} else if (idiom == IDIOM_FIBER_RETURN && !book->isa->call_before(code, pc) &&
+		   use == SITE_RETURN) {
+		*rule = (struct frame_rule){ .kind = RULE_ROOT };
+	} else if (find_stated(book, code, addr, rule)) {
+		if (use == SITE_INTERRUPTED && rule->kind == RULE_STATED)
+			mark_red_zone(code, pc, rule);
+	} else if (!trace(book, code, pc, addr, rule)) {
+		return false;
+	}
+	if (idiom == IDIOM_CLONE_RETURN)
+		rule->flags |= RULE_ROOT_IF_CHILD;
+	return true;
+}
+
+static void classify(struct frame_rule *rule)
+{
+	s32 lowest = 0;
+
+	if (rule->kind >= RULE_ROOT || rule->kind == RULE_SIGNAL ||
+	    rule->cfa.kind != RECIPE_REGISTER)
+		return;
+	for (u8 i = 0; i < rule->count; i++) {
+		const struct recipe *recipe = &rule->recipes[i];
+
+		if (recipe->kind != RECIPE_SAVED || recipe->offset > -(s32)sizeof(u64) ||
+		    recipe->offset == INT32_MIN)
+			return;
+		lowest = MIN(lowest, recipe->offset);
+	}
+	rule->flags |= RULE_IS_PLAIN;
+	rule->saved_size = -lowest;
+}
+
+void rulebook_find(struct rulebook *book, u64 elf_pc, enum site_use use, struct frame_rule *rule)
+{
+	if (!find(book, elf_pc, use, rule))
+		*rule = (struct frame_rule){ .kind = RULE_NONE };
+	if (rule_find(rule, book->isa->sp) < 0)
+		classify(rule);
+}
