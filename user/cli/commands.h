@@ -3,3 +3,6 @@
 
 /* Each takes its own name as @argv[0] and returns the exit status. */
 int list_command(int argc, char **argv);
+int report_command(int argc, char **argv);
+int export_command(int argc, char **argv);
+int info_command(int argc, char **argv);

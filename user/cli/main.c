@@ -15,6 +15,9 @@ struct command {
 };
 
 static const struct command commands[] = {
+	{ "report", report_command, "Show where the time went" },
+	{ "export", export_command, "Convert a capture for other tools" },
+	{ "info", info_command, "Say what a capture holds" },
 	{ "list", list_command, "List the events that can be sampled" },
 	{},
 };

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/record.h"
+
+/* Marks and pauses past this many in a capture are counted but not listed. */
+#define CHRONICLE_MAX_ENTRIES 10000
+#define LOSS_CAUSE_COUNT (LOSS_BACKED_OFF + 1)
+
+/* Times here count from the start of the recording. */
+struct mark {
+	u64 time_ns;
+	const char *name;
+};
+
+struct pause_span {
+	u64 from_ns;
+	u64 until_ns;
+	u32 pid; /* 0 for the whole recording */
+};
+
+struct loss_span {
+	u64 from_ns;
+	u64 until_ns;
+	u64 samples;
+	enum loss_cause cause;
+};
+
+/* What happened during one recording besides its samples, in bounded memory. */
+struct chronicle {
+	u64 start_ns;
+	GArray *marks;
+	GArray *pauses;
+	GArray *losses; /* neighbours of one cause are joined; by time once finished */
+	u64 mark_count;
+	u64 pause_count;
+	u64 missing[LOSS_CAUSE_COUNT]; /* samples */
+	u64 gap_ns;		       /* for which mapping records were lost */
+	u64 runs;
+
+	u64 join_ns;
+	GHashTable *open_pauses; /* PID to 1 + the index in @pauses, listed or not */
+	GStringChunk *storage;
+};
+
+void chronicle_init(struct chronicle *chronicle, u64 start_ns);
+void chronicle_deinit(struct chronicle *chronicle);
+void chronicle_add(struct chronicle *chronicle, const struct record *record);
+void chronicle_finish(struct chronicle *chronicle, u64 end_ns);
+
+struct loss_text {
+	const char *key;
+	const char *cause;
+	const char *remedy;
+};
+
+const struct loss_text *loss_text(enum loss_cause cause);
+
+static inline bool loss_is_throttle(enum loss_cause cause)
+{
+	return cause == LOSS_KERNEL_THROTTLE || cause == LOSS_BACKED_OFF;
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "analyze/frames.h"
+
+/* The resolver interns its strings, so their addresses identify them. */
+struct frame_key {
+	const char *function;
+	const char *file;
+	u32 line;
+	u32 module;
+};
+
+/* Copies of one binary are one module; different binaries of one name are not. */
+struct module_key {
+	const char *name;
+	const char *path;
+	u8 file_id[FILE_ID_MAX_SIZE];
+};
+
+/* The name that people say: "libc" for "libc.so.6", "kernel" for "[kernel]". */
+static char *module_nickname(const char *name)
+{
+	const char *suffix = strstr(name, ".so");
+
+	if (*name == '[')
+		return g_strndup(name + 1, strcspn(name + 1, "]"));
+	return suffix ? g_strndup(name, (size_t)(suffix - name)) : g_strdup(name);
+}
+
+static u32 module_intern(struct frames *frames, struct module module)
+{
+	struct module_key key = { .name = module.name };
+	u32 id;
+
+	if (module.file_id && module.file_id->size)
+		memcpy(key.file_id, module.file_id->bytes, sizeof(key.file_id));
+	else
+		key.path = module.path;
+	id = interner_add(&frames->module_ids, &key, sizeof(key));
+	if (id == frames->modules->len) {
+		g_autofree char *nickname = module_nickname(module.name);
+		const char *names[] = { module.name, module.path, nickname, NULL };
+
+		module.kept = name_filter_keeps(frames->filter, names);
+		g_array_append_val(frames->modules, module);
+	}
+	return id;
+}
+
+static u32 frame_intern(struct frames *frames, struct frame frame)
+{
+	struct frame_key key = { frame.function, frame.file, frame.line, frame.module };
+	u32 id = interner_add(&frames->frame_ids, &key, sizeof(key));
+
+	if (id == frames->all->len)
+		g_array_append_val(frames->all, frame);
+	g_array_index(frames->all, struct frame, id).inlined &= frame.inlined;
+	return id;
+}
+
+static void frame_append(struct frames *frames, struct frame frame)
+{
+	u32 id = frame_intern(frames, frame);
+
+	g_array_append_val(frames->expanded, id);
+}
+
+void frames_init(struct frames *frames, struct resolver *resolver, const struct name_filter *filter,
+		 enum frame_grain grain, bool inlines)
+{
+	*frames = (struct frames){
+		.resolver = resolver,
+		.filter = filter,
+		.grain = grain,
+		.inlines = inlines,
+		.all = g_array_new(FALSE, FALSE, sizeof(struct frame)),
+		.modules = g_array_new(FALSE, FALSE, sizeof(struct module)),
+		.expansions = g_array_new(FALSE, TRUE, sizeof(struct expansion)),
+		.expanded = g_array_new(FALSE, FALSE, sizeof(u32)),
+	};
+	interner_init(&frames->frame_ids);
+	interner_init(&frames->module_ids);
+	module_intern(frames, (struct module){ .name = "", .path = "" });
+	frame_append(frames, (struct frame){ .function = "[truncated]", .module = MODULE_NONE });
+}
+
+void frames_deinit(struct frames *frames)
+{
+	g_array_unref(frames->all);
+	g_array_unref(frames->modules);
+	g_array_unref(frames->expansions);
+	g_array_unref(frames->expanded);
+	interner_deinit(&frames->frame_ids);
+	interner_deinit(&frames->module_ids);
+}
+
+static void source_frames_append(struct frames *frames, const struct location *location, u32 module)
+{
+	u32 last = location->frame_count - 1;
+
+	for (u32 i = frames->inlines ? 0 : last; i <= last; i++) {
+		const struct location_frame *source = &location->frames[i];
+		struct frame frame = {
+			.function = source->function,
+			.module = module,
+			.unnamed = i == last ? location->unnamed : UNNAMED_NOT,
+			.inlined = i < last,
+		};
+
+		if (frames->grain == GRAIN_LINE) {
+			frame.file = source->file;
+			frame.line = source->line;
+		}
+		frame_append(frames, frame);
+	}
+}
+
+static void location_append(struct frames *frames, u32 id)
+{
+	const struct location *location = resolver_location(frames->resolver, id, DETAIL_FUNCTION);
+	struct module found = { location->module, location->path, location->file_id };
+	u32 module = module_intern(frames, found);
+	struct frame frame = {
+		.function = location->function,
+		.module = module,
+		.unnamed = location->unnamed,
+	};
+
+	if (!module_get(frames, module)->kept)
+		return;
+	if (frames->inlines || frames->grain == GRAIN_LINE)
+		source_frames_append(frames, resolver_location(frames->resolver, id, DETAIL_SOURCE),
+				     module);
+	else
+		frame_append(frames, frame);
+}
+
+struct expansion frames_learn(struct frames *frames, u32 location)
+{
+	struct expansion expansion = { .first = frames->expanded->len };
+
+	location_append(frames, location);
+	expansion.count = frames->expanded->len - expansion.first;
+	if (location >= frames->expansions->len)
+		g_array_set_size(frames->expansions, location + 1);
+	g_array_index(frames->expansions, struct expansion, location) = expansion;
+	return expansion;
+}

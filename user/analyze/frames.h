@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/filter.h"
+#include "analyze/interner.h"
+#include "resolve/resolver.h"
+
+/* What tells two frames apart. */
+enum frame_grain {
+	GRAIN_FUNCTION,
+	GRAIN_LINE,
+};
+
+/* Stands for the callers that a cut stack lacks. Its module has no name. */
+#define FRAME_TRUNCATED 0
+#define MODULE_NONE 0
+
+struct module {
+	const char *name;
+	const char *path;
+	const struct file_id *file_id; /* or NULL */
+	bool kept;		       /* by the filter */
+};
+
+/* A function of a module, or with GRAIN_LINE one of its lines. */
+struct frame {
+	const char *function;
+	const char *file; /* NULL if unknown, and with GRAIN_FUNCTION */
+	u32 line;
+	u32 module;
+	u8 unnamed;   /* enum unnamed_cause */
+	bool inlined; /* wherever it was met */
+};
+
+/* The frames of one location, innermost first: none if the filter drops its module. */
+struct expansion {
+	u32 first; /* in @expanded of struct frames; 0 until the location is met */
+	u32 count;
+};
+
+struct frames {
+	struct resolver *resolver;
+	const struct name_filter *filter;
+	enum frame_grain grain;
+	bool inlines;
+
+	GArray *all;	    /* struct frame, by id */
+	GArray *modules;    /* struct module, by id */
+	GArray *expansions; /* struct expansion, by location */
+	GArray *expanded;   /* frame ids */
+	struct interner frame_ids;
+	struct interner module_ids;
+};
+
+void frames_init(struct frames *frames, struct resolver *resolver, const struct name_filter *filter,
+		 enum frame_grain grain, bool inlines);
+void frames_deinit(struct frames *frames);
+
+struct expansion frames_learn(struct frames *frames, u32 location);
+
+static inline struct expansion frames_expand(struct frames *frames, u32 location)
+{
+	const struct expansion *known = (void *)frames->expansions->data;
+
+	if (G_LIKELY(location < frames->expansions->len && known[location].first))
+		return known[location];
+	return frames_learn(frames, location);
+}
+
+static inline u32 expansion_frame(const struct frames *frames, struct expansion expansion, u32 i)
+{
+	return g_array_index(frames->expanded, u32, expansion.first + i);
+}
+
+/* This and the next are valid until a new location is expanded. */
+static inline const struct frame *frame_get(const struct frames *frames, u32 id)
+{
+	return &g_array_index(frames->all, struct frame, id);
+}
+
+static inline const struct module *module_get(const struct frames *frames, u32 id)
+{
+	return &g_array_index(frames->modules, struct module, id);
+}

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/profile.h"
+
+/* A context's key has 24 bits for it. Later runs count as the last. */
+#define MAX_RUNS (1U << 24)
+
+/* Needed only while hits are added. Values are one more than the index. */
+struct indexes {
+	struct table runs;
+	struct table contexts;
+	struct table cells;
+};
+
+static u32 hit_group(struct profile *profile, const struct hit *hit)
+{
+	struct cast *cast = &profile->scan->cast;
+
+	switch (profile->options.grouping) {
+	case GROUP_THREAD_NAME:
+		return interner_add_text(&cast->names, scene_thread_name(&hit->scene));
+	case GROUP_THREAD:
+		return cast_thread(cast, hit->sample, &hit->scene);
+	case GROUP_PROCESS:
+		return cast_process(cast, hit->sample, &hit->scene);
+	case GROUP_TASK:
+		return cast_task(cast, &hit->scene);
+	case GROUP_CPU:
+		return hit->sample->cpu;
+	default:
+		return 0;
+	}
+}
+
+static u32 hit_run(struct profile *profile, struct indexes *indexes, const struct hit *hit)
+{
+	u64 key = (u64)hit->capture << 32 | (u32)hit->scene.run;
+	u64 found = table_get(&indexes->runs, key);
+
+	if (!found) {
+		found = profile->run_count = MIN(profile->run_count + 1, MAX_RUNS);
+		table_put(&indexes->runs, key, found);
+	}
+	return (u32)(found - 1);
+}
+
+static u32 hit_context(struct profile *profile, struct indexes *indexes, const struct hit *hit)
+{
+	struct context context = {
+		.event = hit->event,
+		.run = profile->options.keeps_runs ? hit_run(profile, indexes, hit) : 0,
+		.group = hit_group(profile, hit),
+	};
+	u64 key = (u64)context.group << 32 | (u64)context.run << 8 | context.event;
+	u64 found = table_get(&indexes->contexts, key);
+
+	G_STATIC_ASSERT(SUMMARY_MAX_EVENTS <= 1 << 8);
+	if (!found) {
+		found = g_array_append_val(profile->contexts, context)->len;
+		table_put(&indexes->contexts, key, found);
+	}
+	return (u32)(found - 1);
+}
+
+static void hit_add(struct profile *profile, struct indexes *indexes, const struct hit *hit)
+{
+	struct cell cell = { .context = hit_context(profile, indexes, hit), .stack = STACK_EMPTY };
+	u64 key, found;
+
+	if (profile->options.keeps_stacks)
+		cell.stack = stacks_add(&profile->stacks, hit->frames, hit->depth);
+	key = (u64)cell.context << 32 | cell.stack;
+	found = table_get(&indexes->cells, key);
+	if (!found) {
+		found = g_array_append_val(profile->cells, cell)->len;
+		table_put(&indexes->cells, key, found);
+	}
+	tally_add(&g_array_index(profile->cells, struct cell, found - 1).tally,
+		  (struct tally){ 1, hit->weight });
+}
+
+struct profile *profile_new(struct scan *scan, const struct profile_options *options)
+{
+	struct profile *profile = g_new0(struct profile, 1);
+	struct indexes indexes = {};
+
+	profile->scan = scan;
+	profile->options = *options;
+	profile->contexts = g_array_new(FALSE, FALSE, sizeof(struct context));
+	profile->cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
+	stacks_init(&profile->stacks);
+	for (const struct hit *hit; (hit = scan_next(scan));)
+		hit_add(profile, &indexes, hit);
+	table_deinit(&indexes.runs);
+	table_deinit(&indexes.contexts);
+	table_deinit(&indexes.cells);
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	stacks_deinit(&profile->stacks);
+	g_array_unref(profile->contexts);
+	g_array_unref(profile->cells);
+	g_free(profile);
+}

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/scan.h"
+#include "base/error.h"
+
+#define PROGRESS_STRIDE 1024
+#define SCALE_SHIFT 24
+
+static bool captures_survey(struct scan *scan, GError **error)
+{
+	for (const char *const *path = scan->options.paths; *path; path++) {
+		g_autoptr(CaptureReader) reader = resolver_open(scan->resolver, *path, error);
+
+		if (!reader || !summary_add(&scan->summary, *path, reader, error))
+			return false;
+		/* There may be more captures than descriptors: the others are opened again. */
+		if (!scan->reader)
+			scan->reader = g_steal_pointer(&reader);
+	}
+	if (!scan->summary.events->len)
+		return fail(error, "%s names no event: the recording ended before it began",
+			    scan->options.paths[0]);
+	return true;
+}
+
+struct scan *scan_new(const struct scan_options *options, GError **error)
+{
+	struct resolver *resolver = resolver_new(&options->resolver, error);
+	g_autoptr(Scan) scan = NULL;
+
+	if (!resolver)
+		return NULL;
+	scan = g_new0(struct scan, 1);
+	scan->options = *options;
+	scan->event = SCAN_ALL_EVENTS;
+	scan->resolver = resolver;
+	scan->stack = g_array_new(FALSE, FALSE, sizeof(u32));
+	summary_init(&scan->summary);
+	cast_init(&scan->cast, options->filter);
+	frames_init(&scan->frames, scan->resolver, &options->filter->modules, options->grain,
+		    options->inlines);
+	if (!captures_survey(scan, error))
+		return NULL;
+	scan->hits = g_new0(struct event_hits, scan->summary.events->len);
+	if (options->event) {
+		scan->event = summary_find_event(&scan->summary, options->event, error);
+		if (scan->event < 0)
+			return NULL;
+	}
+	return g_steal_pointer(&scan);
+}
+
+void scan_free(struct scan *scan)
+{
+	for (u32 i = 0; scan->hits && i < scan->summary.events->len; i++)
+		table_deinit(&scan->hits[i].unnamed_modules);
+	g_free(scan->hits);
+	g_clear_pointer(&scan->reader, capture_close);
+	frames_deinit(&scan->frames);
+	cast_deinit(&scan->cast);
+	summary_deinit(&scan->summary);
+	resolver_free(scan->resolver);
+	table_deinit(&scan->scales);
+	g_array_unref(scan->stack);
+	g_clear_error(&scan->error);
+	g_free(scan);
+}
+
+static void scales_load(struct scan *scan)
+{
+	table_deinit(&scan->scales);
+	array_for_each(struct record_totals, totals, capture_facts(scan->reader)->totals) {
+		unsigned __int128 enabled = (unsigned __int128)totals->enabled_ns << SCALE_SHIFT;
+
+		if (totals_are_multiplexed(totals) && totals->running_ns)
+			table_put(&scan->scales, (u64)totals->event << 32 | totals->cpu,
+				  (u64)MIN(enabled / totals->running_ns, UINT64_MAX));
+	}
+}
+
+static u64 weight_scale(const struct scan *scan, const struct sample *sample)
+{
+	u64 scale = table_get(&scan->scales, (u64)sample->event << 32 | sample->cpu);
+
+	if (!scale)
+		return sample->weight;
+	return (u64)(((unsigned __int128)sample->weight * scale + (1 << (SCALE_SHIFT - 1))) >>
+		     SCALE_SHIFT);
+}
+
+static u64 time_after(u64 start_ns, u64 elapsed_ns)
+{
+	return start_ns + MIN(elapsed_ns, UINT64_MAX - start_ns);
+}
+
+static bool capture_begin(struct scan *scan)
+{
+	const struct filter *filter = scan->options.filter;
+	struct capture_summary *capture;
+
+	if (scan->error || scan->next_capture == scan->summary.captures->len)
+		return false;
+	capture = summary_capture(&scan->summary, scan->next_capture);
+	if (!scan->reader)
+		scan->reader = resolver_open(scan->resolver, capture->path, &scan->error);
+	if (!scan->reader)
+		return false;
+	if (capture_facts(scan->reader)->setup.start_ns != capture->setup.start_ns)
+		return fail(&scan->error, "%s was replaced while it was being read; try again",
+			    capture->path);
+
+	if (filter_has_time(filter))
+		capture_select(scan->reader,
+			       time_after(capture->chronicle.start_ns, filter->from_ns),
+			       time_after(capture->chronicle.start_ns, filter->until_ns));
+	resolver_begin(scan->resolver, scan->reader);
+	cast_begin(&scan->cast, capture->machine.host_name);
+	scales_load(scan);
+	scan->capture = capture;
+	scan->hit.capture = scan->next_capture++;
+	return true;
+}
+
+static void progress_tell(const struct scan *scan, double done)
+{
+	const struct progress *progress = &scan->options.progress;
+
+	if (progress->show)
+		progress->show(progress->context, done, scan->samples_read);
+}
+
+static double part_done(const struct scan *scan)
+{
+	const struct capture_state *state = capture_state(scan->reader);
+	double part = MIN(share_of(state->bytes_read, state->bytes_to_read), 0.999);
+
+	return (scan->hit.capture + part) / scan->summary.captures->len;
+}
+
+static void capture_end(struct scan *scan)
+{
+	capture_summary_finish(scan->capture, scan->reader, !filter_has_time(scan->options.filter));
+	g_clear_pointer(&scan->reader, capture_close);
+	scan->capture = NULL;
+}
+
+static void sample_count(struct scan *scan, const struct sample *sample)
+{
+	struct event_summary *event;
+
+	scan->hit.sample = sample;
+	scan->hit.event = scan->capture->events[sample->event];
+	event = summary_event(&scan->summary, scan->hit.event);
+	tally_add(&event->read, (struct tally){ 1, sample->weight });
+	event->exact_samples += sample->exact;
+	scan->capture->samples++;
+	if (++scan->samples_read % PROGRESS_STRIDE == 0)
+		progress_tell(scan, part_done(scan));
+}
+
+/* Starts the hit with the next sample of any capture. */
+static bool sample_read(struct scan *scan)
+{
+	while (scan->capture || capture_begin(scan)) {
+		const struct record *record = capture_next(scan->reader, &scan->hit.scene);
+
+		if (!record) {
+			capture_end(scan);
+		} else if (record->type == RECORD_SAMPLE) {
+			sample_count(scan, &record->sample);
+			return true;
+		} else {
+			chronicle_add(&scan->capture->chronicle, record);
+		}
+	}
+	progress_tell(scan, 1);
+	return false;
+}
+
+static bool hit_is_wanted(struct scan *scan, const struct hit *hit)
+{
+	const struct filter *filter = scan->options.filter;
+
+	if (scan->event != SCAN_ALL_EVENTS && hit->event != (u32)scan->event)
+		return false;
+	if (filter->has_cpus && !cpu_list_has(&filter->cpus, hit->sample->cpu))
+		return false;
+	return cast_keeps(&scan->cast, hit->sample, &hit->scene);
+}
+
+/* False if the module filter leaves no frame to charge. */
+static bool hit_resolve(struct scan *scan, struct hit *hit)
+{
+	GArray *stack = scan->stack;
+	u32 depth = 0;
+
+	hit->stack = resolver_stack(scan->resolver, hit->sample, &hit->scene);
+	for (u32 i = 0; i < hit->stack.depth; i++) {
+		struct expansion expansion = frames_expand(&scan->frames, hit->stack.locations[i]);
+
+		if (G_UNLIKELY(depth + expansion.count >= stack->len))
+			g_array_set_size(stack, 2 * (depth + expansion.count) + 1);
+		for (u32 j = 0; j < expansion.count; j++)
+			g_array_index(stack, u32, depth++) =
+				expansion_frame(&scan->frames, expansion, j);
+	}
+	if (!depth)
+		return false;
+	if (stack_end_is_early(hit->stack.end))
+		g_array_index(stack, u32, depth++) = FRAME_TRUNCATED;
+	hit->frames = (const u32 *)(void *)stack->data;
+	hit->depth = depth;
+	hit->weight = weight_scale(scan, hit->sample);
+	return true;
+}
+
+static void hit_count(struct scan *scan, const struct hit *hit)
+{
+	const struct frame *leaf = frame_get(&scan->frames, hit->frames[0]);
+	struct event_hits *hits = &scan->hits[hit->event];
+	struct tally one = { 1, hit->weight };
+
+	tally_add(&hits->all, one);
+	tally_add(&hits->ends[hit->stack.end], one);
+	tally_add(&hits->leaves[leaf->unnamed], one);
+	hits->exact_samples += hit->sample->exact;
+	hits->guest_samples +=
+		hit->sample->mode == MODE_GUEST_USER || hit->sample->mode == MODE_GUEST_KERNEL;
+	if (leaf->unnamed) {
+		u64 key = (u64)leaf->unnamed << 32 | leaf->module;
+
+		table_put(&hits->unnamed_modules, key, table_get(&hits->unnamed_modules, key) + 1);
+	}
+}
+
+const struct hit *scan_next(struct scan *scan)
+{
+	struct hit *hit = &scan->hit;
+
+	while (sample_read(scan)) {
+		if (hit_is_wanted(scan, hit) && hit_resolve(scan, hit)) {
+			hit_count(scan, hit);
+			return hit;
+		}
+	}
+	return NULL;
+}
+
+void scan_skim(struct scan *scan)
+{
+	while (sample_read(scan))
+		continue;
+}
+
+bool scan_check(const struct scan *scan, GError **error)
+{
+	return !scan->error || fail(error, "%s", scan->error->message);
+}
+
+u32 scan_main_event(const struct scan *scan)
+{
+	if (scan->event != SCAN_ALL_EVENTS)
+		return (u32)scan->event;
+	for (u32 i = 0; i < scan->summary.events->len; i++)
+		if (scan->hits[i].all.samples)
+			return i;
+	return 0;
+}

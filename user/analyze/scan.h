@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/cast.h"
+#include "analyze/frames.h"
+#include "analyze/summary.h"
+
+#define SCAN_ALL_EVENTS (-1)
+
+/* Is told now and then which part of the work is done, 1 only at the end. */
+struct progress {
+	void (*show)(void *context, double done, u64 samples);
+	void *context;
+};
+
+/* What it points to must outlive the scan. */
+struct scan_options {
+	const char *const *paths; /* NULL-terminated */
+	struct resolver_options resolver;
+	const struct filter *filter;
+	const char *event; /* or NULL for all */
+	enum frame_grain grain;
+	bool inlines;
+	struct progress progress; /* optional */
+};
+
+/* A sample that passed the filters. Valid until the next one. */
+struct hit {
+	const struct sample *sample;
+	struct scene scene;
+	u32 capture;
+	u32 event;  /* the summary's index */
+	u64 weight; /* scaled, if the event was multiplexed */
+	struct call_stack stack;
+	const u32 *frames; /* leaf first, at least one; a cut stack ends with FRAME_TRUNCATED */
+	u32 depth;
+};
+
+/* What became of one event's hits. */
+struct event_hits {
+	struct tally all;
+	struct tally ends[STACK_END_COUNT];
+	struct tally leaves[UNNAMED_COUNT];
+	struct table unnamed_modules; /* cause << 32 | module, to samples */
+	u64 exact_samples;
+	u64 guest_samples;
+};
+
+/* One pass over a set of captures, one after the other: the source of every view and export. */
+struct scan {
+	struct scan_options options;
+	int event; /* the chosen one's index, or SCAN_ALL_EVENTS */
+	struct summary summary;
+	struct frames frames;
+	struct cast cast;
+	struct event_hits *hits; /* by event */
+
+	struct resolver *resolver;
+	struct capture_reader *reader;
+	struct capture_summary *capture; /* being read; NULL between two */
+	u32 next_capture;
+	struct table scales; /* event << 32 | CPU, to a fixed-point factor */
+	GArray *stack;
+	struct hit hit;
+	u64 samples_read;
+	GError *error;
+};
+
+/* Fails at once if any capture cannot be opened. The summary has its facts from here on. */
+struct scan *scan_new(const struct scan_options *options, GError **error);
+void scan_free(struct scan *scan);
+
+typedef struct scan Scan;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
+
+/* NULL at the end. Hits come in no strict order of time. */
+const struct hit *scan_next(struct scan *scan);
+/* Reads to the end for the summary alone, resolving nothing. */
+void scan_skim(struct scan *scan);
+/* After the end: false if a capture could no longer be opened. */
+bool scan_check(const struct scan *scan, GError **error);
+
+/* After the end: the chosen event, or else the first that was hit. */
+u32 scan_main_event(const struct scan *scan);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/* How a weight varies between runs. Zero it to start. */
+struct spread {
+	u32 count;
+	u64 least;
+	u64 most;
+	double mean;
+	double squares; /* of the distances from the mean */
+};
+
+void spread_add(struct spread *spread, u64 weight);
+/* Counts the runs that were not added, up to @count in all, as zero. */
+void spread_pad(struct spread *spread, u32 count);
+/* The sample standard deviation. */
+double spread_deviation(const struct spread *spread);

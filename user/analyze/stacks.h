@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/table.h"
+
+/* The empty stack, and so the parent of every outermost frame. */
+#define STACK_EMPTY 0
+
+struct stack_node {
+	u32 parent;
+	u32 frame;
+};
+
+/* Distinct stacks as a tree. A stack's id is its innermost node's, and exceeds its parent's. */
+struct stacks {
+	GArray *nodes;
+	struct table children;
+	GArray *last_path; /* the ids along the stack that was added last, outermost first */
+};
+
+void stacks_init(struct stacks *stacks);
+void stacks_deinit(struct stacks *stacks);
+
+/* The stack that is @parent with @frame on top. */
+u32 stacks_child(struct stacks *stacks, u32 parent, u32 frame);
+/* @frames are leaf first. */
+u32 stacks_add(struct stacks *stacks, const u32 *frames, u32 depth);
+/* Fills @frames, an array of u32, leaf first. */
+void stacks_read(const struct stacks *stacks, u32 id, GArray *frames);
+
+static inline struct stack_node stacks_node(const struct stacks *stacks, u32 id)
+{
+	return g_array_index(stacks->nodes, struct stack_node, id);
+}

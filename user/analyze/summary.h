@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/chronicle.h"
+#include "analyze/tally.h"
+#include "capture/reader.h"
+
+#define SUMMARY_MAX_EVENTS SAMPLE_MAX_EVENTS
+
+/* One event, over all the captures that have it. */
+struct event_summary {
+	const char *name; /* unique: a second event of one name is "NAME#2" */
+	struct record_event record;
+	struct record_totals totals; /* summed over CPUs and captures */
+	struct tally read;	     /* before filters other than time, and before scaling */
+	u64 exact_samples;
+};
+
+struct capture_summary {
+	const char *path;
+	struct record_machine machine;
+	struct record_setup setup;
+	struct record_end end;
+	struct capture_state state;
+	GPtrArray *notes;
+	struct chronicle chronicle;
+	u64 samples;
+	u64 lost;
+	u64 throttled;
+	u8 events[SAMPLE_MAX_EVENTS]; /* the summary's index for each of the capture's */
+};
+
+/* What a set of captures recorded. It needs no reader to stay open. */
+struct summary {
+	GArray *events;
+	GPtrArray *captures;
+	GStringChunk *storage;
+};
+
+/* The sums over a summary's captures. */
+struct summary_totals {
+	u64 samples;
+	u64 lost;
+	u64 throttled;
+	u64 file_size;
+	u64 duration_ns; /* for which at least one was recording */
+	u64 runs;
+	bool complete;
+};
+
+void summary_init(struct summary *summary);
+void summary_deinit(struct summary *summary);
+
+/* Takes the facts. Events of different captures are one if their names and kinds are. */
+bool summary_add(struct summary *summary, const char *path, const struct capture_reader *reader,
+		 GError **error);
+/* After the last record; @is_whole if no time range was selected. */
+void capture_summary_finish(struct capture_summary *capture, const struct capture_reader *reader,
+			    bool is_whole);
+
+struct summary_totals summary_totals(const struct summary *summary);
+/* "mixed" if the captures differ in it. */
+const char *summary_source(const struct summary *summary);
+/* The event's index, or -1 with a usage error. */
+int summary_find_event(const struct summary *summary, const char *typed, GError **error);
+
+static inline struct event_summary *summary_event(const struct summary *summary, u32 index)
+{
+	return &g_array_index(summary->events, struct event_summary, index);
+}
+
+static inline struct capture_summary *summary_capture(const struct summary *summary, u32 index)
+{
+	return summary->captures->pdata[index];
+}
+
+static inline u64 capture_duration_ns(const struct capture_summary *capture)
+{
+	return capture->state.last_ns - MIN(capture->state.first_ns, capture->state.last_ns);
+}
+
+static inline bool capture_is_complete(const struct capture_summary *capture)
+{
+	return capture->state.closed && !capture->state.damaged_blocks &&
+	       capture->end.reason != END_FAILURE;
+}
+
+/* Less than a thousandth is the skew between reading the two clocks. */
+static inline bool totals_are_multiplexed(const struct record_totals *totals)
+{
+	return totals->running_ns < totals->enabled_ns - totals->enabled_ns / 1000;
+}
+
+static inline bool event_is_time(const struct event_summary *event)
+{
+	return event->record.flags & EVENT_IS_TIME;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/* Samples of one event, and the events or nanoseconds that they stand for. */
+struct tally {
+	u64 samples;
+	u64 weight;
+};
+
+/* Below this, the 95% interval of a count is wider than 40% to either side. */
+#define FEW_SAMPLES 25
+
+static inline void tally_add(struct tally *sum, struct tally more)
+{
+	sum->samples += more.samples;
+	sum->weight += more.weight;
+}
+
+static inline int tally_compare(struct tally a, struct tally b)
+{
+	return COMPARE(a.weight, b.weight) ?: COMPARE(a.samples, b.samples);
+}
+
+static inline bool tally_is_few(struct tally tally)
+{
+	return tally.samples && tally.samples < FEW_SAMPLES;
+}
+
+static inline double share_of(u64 part, u64 whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}
+
+static inline double tally_share(struct tally part, struct tally whole)
+{
+	return whole.weight ? share_of(part.weight, whole.weight) :
+			      share_of(part.samples, whole.samples);
+}

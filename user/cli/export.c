@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/destination.h"
+#include "cli/message.h"
+#include "cli/reading.h"
+#include "output/export.h"
+
+struct settings {
+	const char *format;
+	const char *output;
+	struct export_options export;
+};
+
+#define FIELD(member) offsetof(struct settings, member)
+
+static const struct option_spec specs[] = {
+	{ "format", 0, "FORMAT",
+	  "folded: one line for each stack, for flame graphs\n"
+	  "script: every sample, as 'perf script' prints it",
+	  option_string, FIELD(format) },
+	{ "output", 'o', "FILE", "Write there, not to standard output", option_string,
+	  FIELD(output) },
+	{ "weights", 0, NULL, "folded: count events or nanoseconds, not samples", option_flag,
+	  FIELD(export.counts_weights) },
+	{ "raw-stacks", 0, NULL, "script: add the registers and the stack's bytes", option_flag,
+	  FIELD(export.shows_raw_stacks) },
+	{},
+};
+
+static const struct usage usage = {
+	.synopsis = "blip export [CAPTURE...] --format FORMAT [-o FILE] [OPTIONS]",
+	.description =
+		"Converts captures for other tools. Several are merged; the default is\n" CAPTURE_DEFAULT_PATH
+		".",
+	.examples = "blip export --format folded | flamegraph.pl >flames.svg\n"
+		    "blip export --format script --raw-stacks --thread 4711 --until 10ms",
+};
+
+static bool options_check(const struct exporter *exporter, const struct export_options *options,
+			  GError **error)
+{
+	if (options->shows_raw_stacks && !(exporter->traits & EXPORTS_RAW_STACKS))
+		return fail_usage(error, "--raw-stacks needs --format script");
+	if (options->counts_weights && !(exporter->traits & EXPORTS_WEIGHTS_ON_REQUEST))
+		return fail_usage(error, "--format %s always has the weights; leave out --weights",
+				  exporter->name);
+	return true;
+}
+
+static void omissions_tell(const struct exporter *exporter, const struct export_options *options,
+			   const struct scan *scan)
+{
+	u32 event = scan_main_event(scan);
+	const struct event_hits *hits = &scan->hits[event];
+
+	if ((exporter->traits & EXPORTS_ONE_EVENT) && scan->event == SCAN_ALL_EVENTS &&
+	    scan->summary.events->len > 1)
+		message("--format %s holds one event: this is %s; choose another with --event",
+			exporter->name, summary_event(&scan->summary, event)->name);
+	if (options->shows_raw_stacks && hits->all.samples &&
+	    hits->ends[STACK_END_NOT_RECORDED].samples == hits->all.samples)
+		message("the samples have no stacks to show; record with -g");
+	reading_warn(scan);
+}
+
+static bool export_write(const struct settings *settings, struct reading *reading, char **operands,
+			 GError **error)
+{
+	const struct exporter *exporter = exporter_find(settings->format, error);
+	g_auto(Destination) destination = {};
+	g_autoptr(Scan) scan = NULL;
+
+	if (!exporter || !options_check(exporter, &settings->export, error))
+		return false;
+	reading->writes_to_terminal = !settings->output && isatty(STDOUT_FILENO);
+	scan = reading_start(reading, operands, exporter->grain, error);
+	if (!scan || !destination_open(&destination, settings->output, reading_paths(operands),
+				       settings->export.shows_raw_stacks, error))
+		return false;
+	/* A limit on the size of files is to be an error like a full disk. */
+	signal(SIGXFSZ, SIG_IGN);
+	exporter->write(destination.out, scan, &settings->export);
+	if (!scan_check(scan, error) || !destination_commit(&destination, error))
+		return false;
+	omissions_tell(exporter, &settings->export, scan);
+	return true;
+}
+
+int export_command(int argc, char **argv)
+{
+	struct settings settings = {};
+	g_auto(Reading) reading;
+	const struct option_group groups[] = {
+		{ "Options", specs, &settings },
+		{ "Filters", filter_specs, &reading },
+		{ "Names", symbol_specs, &reading },
+		{},
+	};
+	g_autoptr(GError) error = NULL;
+	char **operands;
+
+	reading_init(&reading);
+	operands = options_parse(argc, argv, &usage, groups, &error);
+	if (!operands || !export_write(&settings, &reading, operands, &error))
+		return message_error(error);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/scan.h"
+#include "analyze/trust.h"
+#include "cli/options.h"
+
+/* What the commands that read captures have in common. */
+struct reading {
+	const char *sysroot;
+	GPtrArray *debug_dirs;
+	bool no_inline;
+	const char *event;
+	struct filter filter;
+
+	bool writes_to_terminal; /* while it reads, where a progress bar would be in the way */
+	u64 started_ns;
+	u64 drawn_ns;
+};
+
+/* The settings of both groups are a struct reading. */
+extern const struct option_spec filter_specs[];
+extern const struct option_spec symbol_specs[];
+
+void reading_init(struct reading *reading);
+void reading_deinit(struct reading *reading);
+
+typedef struct reading Reading;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_deinit)
+
+/* The captures that @operands name, or the default one. */
+const char *const *reading_paths(char **operands);
+/* The scan shows its progress on a terminal until it ends. */
+struct scan *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
+			   GError **error);
+/* For formats that have no place for it: says on standard error what is gravely missing. */
+void reading_warn(const struct scan *scan);

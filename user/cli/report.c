@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/reading.h"
+#include "cli/terminal.h"
+#include "output/report.h"
+
+#define TERMINAL_LIMIT 30
+#define TERMINAL_TREE_SHARE 0.01
+#define LIMIT_UNSET UINT64_MAX
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_CSV,
+	FORMAT_JSON
+};
+enum sort {
+	SORT_UNSET = -1,
+	SORT_SELF,
+	SORT_TOTAL
+};
+
+struct settings {
+	int format;
+	int by;
+	int sort;
+	bool tree;
+	const char *callers;
+	const char *callees;
+	u64 max_depth;
+	u64 limit;
+	double min_share; /* negative if not given */
+};
+
+static const char *const format_names[] = { "text", "csv", "json", NULL };
+static const char *const sort_names[] = { "self", "total", NULL };
+
+static void (*const writers[])(const struct page *, const struct report *) = {
+	[FORMAT_TEXT] = report_write_text,
+	[FORMAT_CSV] = report_write_csv,
+	[FORMAT_JSON] = report_write_json,
+};
+
+static bool option_percent(const struct option_spec *spec, void *field, const char *value,
+			   GError **error)
+{
+	g_autofree char *text = g_strstrip(g_strdup(value));
+	char *unit;
+	double percent = g_ascii_strtod(text, &unit);
+
+	if (unit == text || !(percent >= 0 && percent <= 100) ||
+	    (*g_strchug(unit) && !g_str_equal(unit, "%")))
+		return fail_usage(error,
+				  "'%s' is not a percentage; write one from 0 to 100, such as 0.5",
+				  value);
+	*(double *)field = percent / 100;
+	return true;
+}
+
+#define FIELD(member) offsetof(struct settings, member)
+
+static const struct option_spec specs[] = {
+	{ "by", 0, "WHAT", "function (default), line, module, thread, process,\ncpu or task",
+	  option_choice, FIELD(by), row_kind_names },
+	{ "format", 0, "FORMAT", "text (default), csv or json", option_choice, FIELD(format),
+	  format_names },
+	{ "sort", 0, "ORDER", "self (default), or total: with callees", option_choice, FIELD(sort),
+	  sort_names },
+	{ "tree", 0, NULL, "The call tree, from the roots down", option_flag, FIELD(tree) },
+	{ "callers", 0, "FUNCTION", "The tree of its callers: [MODULE:]NAME, with * and ?",
+	  option_string, FIELD(callers) },
+	{ "callees", 0, "FUNCTION", "The tree of what it calls", option_string, FIELD(callees) },
+	{ "max-depth", 0, "N",
+	  "Levels of a tree; without one, frames from the leaf\nthat totals count", option_count,
+	  FIELD(max_depth) },
+	{ "limit", 'n', "N", "The N heaviest rows, or with 0 all; on a terminal\nthe default is 30",
+	  option_count, FIELD(limit) },
+	{ "min-share", 0, "PERCENT",
+	  "Leave out lighter rows; on a terminal the default\nfor trees is 1", option_percent,
+	  FIELD(min_share) },
+	{},
+};
+
+static const struct usage usage = {
+	.synopsis = "blip report [CAPTURE...] [OPTIONS]",
+	.description =
+		"Shows where the time went, and how far that can be trusted. Several captures\n"
+		"are merged; the default is " CAPTURE_DEFAULT_PATH ".",
+	.examples = "blip report --by line\n"
+		    "blip report --callers malloc --max-depth 2\n"
+		    "blip report --tree --exclude-module libc,kernel\n"
+		    "blip report --thread 'worker*' --from 10s --until 1m --format csv",
+};
+
+static bool settings_check(const struct settings *settings, GError **error)
+{
+	int trees = settings->tree + !!settings->callers + !!settings->callees;
+	const char *by = row_kind_names[settings->by];
+
+	if (trees > 1)
+		return fail_usage(error, "give only one of --tree, --callers and --callees");
+	if (trees && settings->by != BY_FUNCTION && settings->by != BY_LINE)
+		return fail_usage(
+			error,
+			"a tree is of functions or lines; leave out --by %s, or narrow it with a filter",
+			by);
+	if (trees && settings->sort == SORT_SELF)
+		return fail_usage(error,
+				  "a tree is always in the order of totals; leave out --sort");
+	if (settings->max_depth && !row_kind_is_code(settings->by))
+		return fail_usage(error, "--by %s looks at no stacks; leave out --max-depth", by);
+	return true;
+}
+
+static enum report_view settings_view(const struct settings *settings)
+{
+	if (settings->callers)
+		return VIEW_CALLERS;
+	if (settings->callees)
+		return VIEW_CALLEES;
+	return settings->tree ? VIEW_TREE : VIEW_RANKING;
+}
+
+static struct report_options options_make(const struct settings *settings, const struct page *page)
+{
+	bool is_trimmed = settings->limit != LIMIT_UNSET || settings->min_share >= 0;
+	struct report_options options = {
+		.view = settings_view(settings),
+		.by = settings->by,
+		.function = settings->callers ?: settings->callees,
+		.sorts_by_total = settings->sort == SORT_TOTAL,
+		.max_depth = settings->max_depth,
+		.limit = settings->limit == LIMIT_UNSET ? 0 : settings->limit,
+		.min_share = MAX(settings->min_share, 0),
+	};
+
+	if (is_trimmed || !page->width || settings->format != FORMAT_TEXT)
+		return options;
+	if (options.view == VIEW_RANKING)
+		options.limit = TERMINAL_LIMIT;
+	else
+		options.min_share = TERMINAL_TREE_SHARE;
+	return options;
+}
+
+static bool report_show(struct scan *scan, const struct settings *settings, GError **error)
+{
+	struct page page = terminal_page();
+	struct report_options options = options_make(settings, &page);
+	g_autoptr(Report) report = report_new(scan, &options, error);
+
+	if (!report)
+		return false;
+	if (options.view != VIEW_RANKING && report->all.samples && !report->has_stacks)
+		message("the samples have no stacks, and so no callers; record with -g");
+	if (settings->format != FORMAT_TEXT)
+		reading_warn(scan);
+	writers[settings->format](&page, report);
+	return true;
+}
+
+static bool report_run(int argc, char **argv, GError **error)
+{
+	struct settings settings = { .sort = SORT_UNSET, .limit = LIMIT_UNSET, .min_share = -1 };
+	g_auto(Reading) reading;
+	const struct option_group groups[] = {
+		{ "Options", specs, &settings },
+		{ "Filters", filter_specs, &reading },
+		{ "Names", symbol_specs, &reading },
+		{},
+	};
+	g_autoptr(Scan) scan = NULL;
+	char **operands;
+
+	reading_init(&reading);
+	operands = options_parse(argc, argv, &usage, groups, error);
+	if (!operands || !settings_check(&settings, error))
+		return false;
+	/* No row of the other kinds depends on inlined calls, which cost the debug information. */
+	reading.no_inline |= settings.by != BY_FUNCTION && settings.by != BY_LINE;
+	scan = reading_start(&reading, operands, row_kind_grain(settings.by), error);
+	return scan && report_show(scan, &settings, error);
+}
+
+int report_command(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+
+	return report_run(argc, argv, &error) ? EXIT_SUCCESS : message_error(error);
+}

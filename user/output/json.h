@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <stdio.h>
+
+#include <jansson.h>
+
+#include "base/types.h"
+
+/* Setters that cannot fail on what a capture holds. */
+
+/* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
+json_t *json_text(const char *text);
+void json_set_text(json_t *object, const char *key, const char *text);
+void json_set_count(json_t *object, const char *key, u64 count);
+void json_set_real(json_t *object, const char *key, double value);
+void json_set_flag(json_t *object, const char *key, bool flag);
+void json_set_null(json_t *object, const char *key);
+/* These return the new member, which its parent owns. */
+json_t *json_set_object(json_t *object, const char *key);
+json_t *json_set_array(json_t *object, const char *key);
+json_t *json_add_object(json_t *array);
+
+/* In ASCII, so that no name can act on a terminal; on one line if @indent is 0. */
+void json_print(FILE *out, const json_t *value, unsigned int indent);

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "base/text.h"
+#include "output/figure.h"
+#include "output/report.h"
+#include "output/report_table.h"
+#include "output/trust_text.h"
+#include "output/wording.h"
+
+/* A command line can be pages long; 'blip info' has all of it. */
+#define MAX_TARGET_WIDTH 130
+
+static void target_print(const struct page *page, const struct summary *summary)
+{
+	const char *target = summary_capture(summary, 0)->setup.target;
+	g_autofree char *printable = text_printable(target);
+	g_autofree char *shortened = page_shorten(page, printable, MAX_TARGET_WIDTH);
+	bool has_others = false;
+
+	pointers_for_each(struct capture_summary, capture, summary->captures)
+		has_others |= strcmp(capture->setup.target, target) != 0;
+	page_item(page, INK_BOLD, "Target", "%s%s", shortened, has_others ? ", and others" : "");
+}
+
+static void recording_print(const struct page *page, const struct summary *summary)
+{
+	const struct capture_summary *first = summary_capture(summary, 0);
+	struct figure duration = figure_time(summary_totals(summary).duration_ns);
+	g_autofree char *stacks = stacks_describe(&first->setup);
+
+	if (summary->captures->len > 1)
+		page_item(page, INK_BOLD, "Recorded", "%s in %s, source %s", duration.text,
+			  figure_plural(summary->captures->len, "capture").text,
+			  summary_source(summary));
+	else
+		page_item(page, INK_BOLD, "Recorded", "%s on %s, source %s, %s", duration.text,
+			  first->machine.host_name, first->setup.source, stacks);
+}
+
+static void event_print(const struct page *page, const struct report *report, u32 index)
+{
+	const struct scan *scan = report->scan;
+	const struct event_summary *event = summary_event(&scan->summary, index);
+	g_autofree char *description = event_describe(event);
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct tally all = scan->hits[index].all;
+
+	if (all.samples < event->read.samples)
+		g_string_printf(text, "%s of ", figure_count(all.samples).text);
+	g_string_append_printf(text, "%s, %s%s", figure_plural(event->read.samples, "sample").text,
+			       figure_weight(event, all.weight).text,
+			       totals_are_multiplexed(&event->totals) ? " (estimated)" : "");
+	if (event->totals.idle && !filter_is_set(scan->options.filter) && event_is_time(event))
+		g_string_append_printf(text, "; the CPUs were %.0f%% idle",
+				       100 * share_of(event->totals.idle, MAX(event->totals.fired,
+									      event->totals.idle)));
+	page_item(page, INK_BOLD, index == report->event ? "Event" : "Beside it", "%s: %s",
+		  description, text->str);
+}
+
+static void events_print(const struct page *page, const struct report *report)
+{
+	const struct summary *summary = &report->scan->summary;
+	g_autoptr(GString) others = g_string_new(NULL);
+
+	event_print(page, report, report->event);
+	for (u32 i = 0; i < summary->events->len; i++) {
+		if (i == report->event)
+			continue;
+		if (report->shows_all_events)
+			event_print(page, report, i);
+		else
+			g_string_append_printf(others, "%s%s", others->len ? ", " : "",
+					       summary_event(summary, i)->name);
+	}
+	if (others->len)
+		page_item(page, INK_BOLD, "Not shown", "%s; choose with --event", others->str);
+}
+
+static void runs_print(const struct page *page, const struct report *report)
+{
+	const struct event_summary *event = summary_event(&report->scan->summary, report->event);
+	const struct spread *runs = &report->runs;
+
+	if (runs->count)
+		page_item(page, INK_BOLD, "Runs", "%s, each %s %s %s, from %s to %s",
+			  figure_count(runs->count).text,
+			  figure_weight(event, (u64)runs->mean).text,
+			  page->has_unicode ? "±" : "+-",
+			  figure_weight(event, (u64)spread_deviation(runs)).text,
+			  figure_weight(event, runs->least).text,
+			  figure_weight(event, runs->most).text);
+}
+
+static void range_print(const struct page *page, const struct filter *filter)
+{
+	if (filter_has_time(filter))
+		page_item(page, INK_BOLD, "Range", "%s to %s", figure_moment(filter->from_ns).text,
+			  filter->until_ns == UINT64_MAX ? "the end" :
+							   figure_moment(filter->until_ns).text);
+}
+
+static void view_print(const struct page *page, const struct report_options *options)
+{
+	if (options->view == VIEW_CALLERS)
+		page_item(page, INK_BOLD, "Callers", "of %s, nearest first", options->function);
+	else if (options->view == VIEW_CALLEES)
+		page_item(page, INK_BOLD, "Callees", "of %s", options->function);
+}
+
+void report_write_text(const struct page *page, const struct report *report)
+{
+	const struct scan *scan = report->scan;
+
+	target_print(page, &scan->summary);
+	recording_print(page, &scan->summary);
+	range_print(page, scan->options.filter);
+	events_print(page, report);
+	runs_print(page, report);
+	view_print(page, &report->options);
+	fputc('\n', page->out);
+	if (report->all.samples)
+		report_table_print(page, report);
+	else if (filter_is_set(scan->options.filter))
+		fputs("No samples pass the filters.\n", page->out);
+	else
+		fputs("No samples.\n", page->out);
+	fputc('\n', page->out);
+	trust_print(page, report);
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <math.h>
+
+#include "analyze/trust.h"
+#include "output/summary_json.h"
+
+void summary_json_set(json_t *object, const struct summary *summary)
+{
+	struct summary_totals totals = summary_totals(summary);
+
+	json_set_text(object, "source", summary_source(summary));
+	json_set_count(object, "samples", totals.samples);
+	json_set_count(object, "lost", totals.lost);
+	json_set_count(object, "throttled", totals.throttled);
+	json_set_count(object, "duration_ns", totals.duration_ns);
+	json_set_flag(object, "complete", totals.complete);
+}
+
+static void positive_set(json_t *object, const char *key, u64 count)
+{
+	if (count)
+		json_set_count(object, key, count);
+	else
+		json_set_null(object, key);
+}
+
+json_t *event_json_add(json_t *array, const struct scan *scan, const struct event_summary *event)
+{
+	const struct record_totals *totals = &event->totals;
+	double coverage = event_coverage(scan, event);
+	json_t *object = json_add_object(array);
+
+	json_set_text(object, "name", event->name);
+	json_set_count(object, "samples", event->read.samples);
+	json_set_count(object, "weight", event->read.weight);
+	json_set_text(object, "unit", event_is_time(event) ? "ns" : "events");
+	json_set_count(object, "config", event->record.config);
+	positive_set(object, "period", event->record.period);
+	positive_set(object, "frequency_hz", event->record.frequency_hz);
+	json_set_flag(object, "user", event->record.flags & EVENT_IN_USER);
+	json_set_flag(object, "kernel", event->record.flags & EVENT_IN_KERNEL);
+	json_set_flag(object, "precise", event->record.flags & EVENT_IS_PRECISE);
+	json_set_count(object, "exact_samples", event->exact_samples);
+	json_set_count(object, "fired", totals->fired);
+	json_set_count(object, "stored", totals->stored);
+	json_set_count(object, "lost", totals->lost);
+	json_set_count(object, "filtered", totals->filtered);
+	json_set_count(object, "idle", totals->idle);
+	positive_set(object, "count", totals->count);
+	json_set_real(object, "coverage", coverage < 0 ? NAN : coverage);
+	json_set_count(object, "enabled_ns", totals->enabled_ns);
+	json_set_count(object, "running_ns", totals->running_ns);
+	json_set_flag(object, "estimated", totals_are_multiplexed(totals));
+	return object;
+}
+
+void losses_json_set(json_t *object, const struct summary *summary)
+{
+	json_t *losses = json_set_array(object, "losses");
+
+	for (u32 i = 0; i < summary->captures->len; i++) {
+		array_for_each(struct loss_span, span,
+			       summary_capture(summary, i)->chronicle.losses) {
+			json_t *loss = json_add_object(losses);
+
+			json_set_count(loss, "capture", i);
+			json_set_count(loss, "from_ns", span->from_ns);
+			json_set_count(loss, "until_ns", span->until_ns);
+			json_set_count(loss, "samples", span->samples);
+			json_set_text(loss, "kind",
+				      loss_is_throttle(span->cause) ? "throttled" : "lost");
+			json_set_text(loss, "cause", loss_text(span->cause)->key);
+		}
+	}
+}

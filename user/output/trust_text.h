@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/report.h"
+#include "output/page.h"
+
+/* The section that closes a report. */
+void trust_print(const struct page *page, const struct report *report);
+void caveats_print(const struct page *page, const struct trust *trust);
