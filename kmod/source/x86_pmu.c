@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/delay.h>
+#include <linux/percpu.h>
+#include <linux/perf_event.h>
+#include <linux/string.h>
+#include <linux/timekeeping.h>
+#include <asm/nmi.h>
+
+#include "x86.h"
+
+#define NMI_NAME "blip"
+
+/* How long an NMI without an overflow is taken for the late one of an earlier overflow. */
+#define LATE_NMI_NS (100 * NSEC_PER_MSEC)
+
+struct x86_state {
+	struct x86_counters counters;
+	struct x86_ibs ibs;
+};
+
+static const struct {
+	char name[12 + 1];
+	const struct x86_vendor *vendor;
+} vendors[] = {
+	{ "GenuineIntel", &x86_intel },
+	{ "AuthenticAMD", &x86_amd },
+	{ "HygonGenuine", &x86_amd },
+};
+
+static const struct x86_vendor *vendor;
+static DEFINE_PER_CPU(struct blip_unit *, attached_unit);
+/* Apart from the unit, because the NMI can come after it is gone. */
+static DEFINE_PER_CPU(u64, late_nmi_end_ns);
+
+static int refuse(struct blip_refusal *refusal, enum blip_refusal_reason reason)
+{
+	refusal->reason = reason;
+	switch (reason) {
+	case BLIP_REFUSED_NO_PMU:
+	case BLIP_REFUSED_UNKNOWN_PMU:
+		return -ENODEV;
+	case BLIP_REFUSED_PERF_OWNS:
+	case BLIP_REFUSED_FIRMWARE_OWNS:
+		return -EBUSY;
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+static void expect_late_nmi(void)
+{
+	this_cpu_write(late_nmi_end_ns, ktime_get_mono_fast_ns() + LATE_NMI_NS);
+}
+
+static int handle_overflows(struct blip_unit *unit, struct pt_regs *regs)
+{
+	struct x86_state *state = unit->state;
+	int handled = x86_ibs_handle(&state->ibs, regs);
+
+	handled += x86_counters_handle(&state->counters, unit, regs);
+	/* The kernel excuses the NMI of a second overflow only if it follows at once. */
+	if (handled > 1 || (handled && state->counters.layout.slow_nmi))
+		expect_late_nmi();
+	return handled;
+}
+
+/* Sees every NMI. The kernel can be set to panic on one that no handler claims. */
+static int blip_pmu_nmi(unsigned int type, struct pt_regs *regs)
+{
+	struct blip_unit *unit = this_cpu_read(attached_unit);
+	int handled = unit ? handle_overflows(unit, regs) : 0;
+
+	return handled ?: ktime_get_mono_fast_ns() < this_cpu_read(late_nmi_end_ns);
+}
+
+static void wait_for_late_nmis(void)
+{
+	u64 end_ns = 0, now_ns = ktime_get_mono_fast_ns();
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu) {
+		if (per_cpu(late_nmi_end_ns, cpu) > end_ns)
+			end_ns = per_cpu(late_nmi_end_ns, cpu);
+	}
+	if (end_ns > now_ns)
+		msleep((end_ns - now_ns) / NSEC_PER_MSEC + 1);
+}
+
+static const struct x86_vendor *find_vendor(void)
+{
+	struct x86_leaf leaf = x86_hw_cpuid(0, 0);
+	u32 name[] = { leaf.ebx, leaf.edx, leaf.ecx };
+
+	for (size_t i = 0; i < ARRAY_SIZE(vendors); i++) {
+		if (!memcmp(name, vendors[i].name, sizeof(name)))
+			return vendors[i].vendor;
+	}
+	return NULL;
+}
+
+static void release_counters(unsigned int count)
+{
+	while (count--) {
+		release_evntsel_nmi(vendor->legacy_select_msr + count);
+		release_perfctr_nmi(vendor->legacy_count_msr + count);
+	}
+}
+
+/*
+ * perf reserves all counters or none, so this keeps it off the fixed counters and the global
+ * registers too. With full-width writes it holds only the selectors. The reservation is a bitmap
+ * for the whole machine, hence as many counters as any core can have.
+ */
+static bool reserve_counters(void)
+{
+	unsigned int i;
+
+	for (i = 0; i < X86_MAX_GENERAL; i++) {
+		if (!reserve_perfctr_nmi(vendor->legacy_count_msr + i))
+			goto release_earlier;
+		if (!reserve_evntsel_nmi(vendor->legacy_select_msr + i))
+			goto release_counter;
+	}
+	return true;
+
+release_counter:
+	release_perfctr_nmi(vendor->legacy_count_msr + i);
+release_earlier:
+	release_counters(i);
+	return false;
+}
+
+static int pmu_acquire(struct blip_refusal *refusal)
+{
+	struct x86_layout layout = {};
+	enum blip_refusal_reason reason;
+	int error;
+
+	vendor = find_vendor();
+	reason = vendor ? vendor->describe(&layout) : BLIP_REFUSED_UNKNOWN_PMU;
+	if (reason)
+		return refuse(refusal, reason);
+	if (!reserve_counters())
+		return refuse(refusal, BLIP_REFUSED_PERF_OWNS);
+	error = register_nmi_handler(NMI_LOCAL, blip_pmu_nmi, 0, NMI_NAME);
+	if (error)
+		release_counters(X86_MAX_GENERAL);
+	return error;
+}
+
+static void pmu_release(void)
+{
+	wait_for_late_nmis();
+	unregister_nmi_handler(NMI_LOCAL, NMI_NAME);
+	release_counters(X86_MAX_GENERAL);
+}
+
+static int pmu_attach(struct blip_unit *unit, struct blip_refusal *refusal)
+{
+	struct x86_state *state = unit->state;
+	enum blip_refusal_reason reason;
+
+	*state = (struct x86_state){};
+	reason = vendor->describe(&state->counters.layout) ?: x86_counters_attach(&state->counters);
+	if (reason)
+		return refuse(refusal, reason);
+	x86_ibs_attach(&state->ibs);
+	barrier();
+	this_cpu_write(attached_unit, unit);
+	return 0;
+}
+
+static void pmu_detach(struct blip_unit *unit)
+{
+	struct x86_state *state = unit->state;
+	u64 end_ns = this_cpu_read(late_nmi_end_ns);
+
+	/* From here on the handler cannot look at the registers to tell whose an NMI is. */
+	expect_late_nmi();
+	barrier();
+	this_cpu_write(attached_unit, NULL);
+	barrier();
+	x86_ibs_detach(&state->ibs);
+	if (!x86_counters_detach(&state->counters))
+		this_cpu_write(late_nmi_end_ns, end_ns);
+}
+
+static int pmu_place(struct blip_unit *unit, struct blip_slot *slot, struct blip_refusal *refusal)
+{
+	struct x86_state *state = unit->state;
+	const struct x86_layout *layout = &state->counters.layout;
+	const struct blip_event *event = &slot->event;
+	enum blip_refusal_reason reason;
+
+	if (event->type != PERF_TYPE_RAW || event->config1 || event->config & ~layout->config_bits)
+		return refuse(refusal, BLIP_REFUSED_EVENT);
+	if (event->flags & BLIP_EVENT_PRECISE) {
+		reason = x86_ibs_place(&state->ibs, slot);
+		return reason ? refuse(refusal, reason) : 0;
+	}
+	reason = vendor->place(layout, slot);
+	if (reason)
+		return refuse(refusal, reason);
+	x86_counters_place(layout, slot);
+	return slot->counters ? 0 : refuse(refusal, BLIP_REFUSED_NO_COUNTER);
+}
+
+static void pmu_start(struct blip_unit *unit)
+{
+	struct x86_state *state = unit->state;
+	unsigned long counted = unit->active;
+	unsigned int i;
+
+	for_each_set_bit(i, &unit->active, BLIP_MAX_EVENTS) {
+		if (unit->slots[i]->counter == X86_IBS_COUNTER) {
+			x86_ibs_start(&state->ibs, unit->slots[i]);
+			counted &= ~BIT(i);
+		}
+	}
+	if (counted)
+		x86_counters_start(&state->counters, unit, counted);
+}
+
+static void pmu_stop(struct blip_unit *unit)
+{
+	struct x86_state *state = unit->state;
+
+	if (state->counters.layout.slow_nmi)
+		expect_late_nmi();
+	barrier();
+	x86_counters_stop(&state->counters, unit);
+	x86_ibs_stop(&state->ibs);
+}
+
+static bool pmu_check_event(const struct blip_unit *unit, struct blip_event *event)
+{
+	event->type = PERF_TYPE_RAW;
+	event->config = vendor->cycles_event;
+	event->counters = X86_GENERAL_COUNTERS;
+	return true;
+}
+
+const struct blip_source blip_pmu_source = {
+	.exclusive = true,
+	.state_size = sizeof(struct x86_state),
+	.acquire = pmu_acquire,
+	.release = pmu_release,
+	.attach = pmu_attach,
+	.detach = pmu_detach,
+	.place = pmu_place,
+	.start = pmu_start,
+	.stop = pmu_stop,
+	.check_event = pmu_check_event,
+};
