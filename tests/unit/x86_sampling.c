@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The x86 driver's counters and its NMI handler. */
+#include "bench_events.h"
+
+#define ON_EVERY_CORE(test)                                                                       \
+	ON("haswell", test), ON("broadwell", test), ON("skylake", test),                          \
+		ON("skylake-virtual", test), ON("icelake", test), ON("goldmont", test),           \
+		ON("alderlake", test), ON("meteorlake", test), ON("k10", test), ON("zen2", test), \
+		ON("zen2-virtual", test), ON("zen4", test)
+
+static bool is_intel(void)
+{
+	return bench.cpu->model.core->vendor == &model_intel;
+}
+
+static void on_each_cpu(const char *profile, void (*test)(void))
+{
+	bench_reset(profile, MODEL_SOUND);
+	assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
+	for (unsigned int cpu = 0; cpu < NR_CPUS; cpu++) {
+		bench_switch_to(cpu);
+		assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+		test();
+		bench_detach();
+	}
+	bench_release();
+}
+
+/* A counter that the handler cannot stop loses what it counts between its read and its reload. */
+static void assert_count_is_exact(const struct bench_slot *slot)
+{
+	u64 margin = bench.cpu->model.core->global_registers ? 0 : 31 * slot->samples;
+
+	assert_true(slot->slot.count <= slot->counted);
+	assert_true(slot->slot.count + margin >= slot->counted);
+}
+
+static void sample_two_modes(void)
+{
+	const struct bench_slot *both = add(event_of(cycles_code(), 100000, BOTH_MODES));
+	const struct bench_slot *user = add(event_of(0xc0, 30000, BLIP_EVENT_USER));
+	const struct bench_slot *kernel = add(event_of(0xc4, 50000, BLIP_EVENT_KERNEL));
+
+	bench.max_nmi_latency = 100;
+	start_all();
+	bench_run(30 * MS, BENCH_USER_IP);
+	bench_run(10 * MS, BENCH_KERNEL_IP);
+	bench_stop();
+
+	assert_near(both->samples, 408, 9);
+	assert_near(both->user_samples, 306, 7);
+	assert_int_equal(user->counted, 45 * MS);
+	assert_near(user->samples, 1500, 1);
+	assert_near(kernel->samples, 54, 5);
+	assert_count_is_exact(both);
+	assert_count_is_exact(user);
+	assert_count_is_exact(kernel);
+}
+
+static void samples_follow_periods_and_modes(void **state)
+{
+	on_each_cpu(*state, sample_two_modes);
+}
+
+static void fixed_counters_sample(void **state)
+{
+	static const u64 rates[] = { MODEL_RATE_INSTRUCTIONS, MODEL_RATE_CYCLES,
+				     MODEL_RATE_REFERENCE, MODEL_RATE_SLOTS };
+
+	begin("icelake");
+	for (u64 i = 0; i < ARRAY_SIZE(rates); i++) {
+		struct blip_event event =
+			event_of((i + 1) << 8, 100000, i % 2 ? BLIP_EVENT_KERNEL : BLIP_EVENT_USER);
+
+		event.counters = FIXED(i);
+		add(event);
+	}
+	start_all();
+	bench_run(16 * MS, BENCH_USER_IP);
+	bench_run(32 * MS, BENCH_KERNEL_IP);
+	bench_stop();
+	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
+		assert_near(bench.cpu->slots[i].samples, rates[i] * (i % 2 ? 20 : 10), 8);
+		assert_count_is_exact(&bench.cpu->slots[i]);
+	}
+	finish();
+}
+
+static void any_thread_reaches_a_fixed_counter(void **state)
+{
+	begin("skylake");
+	add(event_of(0x300 | BIT(21), 100000, BLIP_EVENT_USER));
+	start_all();
+	assert_int_equal(bench.cpu->model.registers.fixed_control, 0xe00);
+	bench_stop();
+	finish();
+}
+
+static void use_short_slices(void)
+{
+	const struct bench_slot *slot = add(event_of(cycles_code(), 100000, BLIP_EVENT_USER));
+
+	for (int i = 0; i < 1000; i++) {
+		run_all(7001, BENCH_USER_IP);
+		bench_run(50000, BENCH_USER_IP);
+	}
+	assert_int_equal(slot->slot.count, 7001000);
+	assert_int_equal(slot->samples, 70);
+}
+
+static void a_stop_keeps_the_remaining_period(void **state)
+{
+	on_each_cpu(*state, use_short_slices);
+}
+
+static u64 random_below(u64 limit)
+{
+	return g_rand_int_range(bench.random, 0, limit);
+}
+
+/* Overflows fall inside start(), stop() and the handler, and slots change counters. */
+static void start_and_stop_at_random(void)
+{
+	static const u32 modes[] = { BOTH_MODES, BOTH_MODES, BLIP_EVENT_USER, BOTH_MODES };
+	const u64 codes[] = { cycles_code(), 0x1c0, cycles_code(), is_intel() ? 0x300 : 0xc2 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+		add(event_of(codes[i], 3000 + random_below(3000), modes[i]));
+	bench.sample_cycles = 100;
+	for (int i = 0; i < 2500; i++) {
+		bench_start(1 + random_below(15));
+		bench_run(random_below(i % 8 ? 500 : 20000), BENCH_USER_IP);
+		bench_stop();
+		assert_false(model_is_active(&bench.cpu->model));
+		assert_int_equal(bench.cpu->model.registers.global_control, 0);
+		bench_run(random_below(200), BENCH_KERNEL_IP);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
+		const struct bench_slot *slot = &bench.cpu->slots[i];
+		u64 periods = slot->counted / slot->slot.period;
+
+		assert_true(periods > 50);
+		assert_count_is_exact(slot);
+		assert_near(slot->samples + slot->missed, periods, periods / 6);
+	}
+}
+
+static void with_late_nmis(void)
+{
+	bench.max_nmi_latency = 1500;
+	start_and_stop_at_random();
+}
+
+static void nmis_come_late(void **state)
+{
+	on_each_cpu(*state, with_late_nmis);
+}
+
+static void with_other_nmis(void)
+{
+	bench.max_nmi_latency = is_intel() ? 20 : 1500;
+	bench.other_nmi_odds = 15;
+	start_and_stop_at_random();
+	bench.other_nmi_odds = 0;
+}
+
+static void other_devices_send_nmis(void **state)
+{
+	on_each_cpu(*state, with_other_nmis);
+}
+
+/* The second counter overflows at every distance behind the first, also inside its handler. */
+static void overflows_come_back_to_back(void **state)
+{
+	for (u64 distance = 0; distance < 900; distance += 3) {
+		const struct bench_slot *first, *second;
+
+		begin(*state);
+		bench.max_nmi_latency = distance % 2 ? 0 : 2000;
+		first = add(event_of(cycles_code(), 100000, BOTH_MODES));
+		second = add(event_of(cycles_code(), 100000 + distance, BOTH_MODES));
+		run_all(150000, BENCH_USER_IP);
+		assert_int_equal(first->samples, 1);
+		assert_int_equal(second->samples, 1);
+		finish();
+	}
+}
+
+static void the_handler_is_bounded(void **state)
+{
+	struct bench_slot *slot;
+
+	begin("skylake");
+	slot = add(event_of(0x3c, 1000, BOTH_MODES));
+	start_all();
+	/* Each restart overflows at once. The NMI that this raises is slow, to give us a look. */
+	slot->slot.period = 2;
+	bench.max_nmi_latency = MS;
+	while (!slot->samples)
+		bench_run(10, BENCH_USER_IP);
+	assert_int_equal(slot->samples, 4);
+	bench_stop();
+	finish();
+}
+
+static void an_nmi_outlives_the_recording(void **state)
+{
+	const struct bench_slot *slot;
+
+	begin(*state);
+	bench.max_nmi_latency = 50 * MS;
+	slot = add(event_of(cycles_code(), 1000, BOTH_MODES));
+	run_all(1100, BENCH_USER_IP);
+	assert_int_equal(slot->missed, 1);
+	assert_int_equal(slot->samples, 0);
+	bench_detach();
+	assert_int_equal(bench.cpu->nmis_on_their_way, 1);
+	bench_release();
+}
+
+static void stray_nmis_are_left_to_the_kernel(void **state)
+{
+	u64 before_ns;
+
+	begin(*state);
+	add(event_of(cycles_code(), 1000 * MS, BOTH_MODES));
+	start_all();
+	assert_false(bench_claims_stray_nmi());
+	bench_run(1001 * MS, BENCH_USER_IP);
+	assert_int_equal(bench.cpu->slots[0].samples, 1);
+	assert_int_equal(bench_claims_stray_nmi(), !is_intel());
+	bench_run(100 * MS, BENCH_USER_IP);
+	assert_false(bench_claims_stray_nmi());
+	bench_stop();
+
+	before_ns = bench.now_ns;
+	finish();
+	assert_int_equal((bench.now_ns - before_ns) / MS / 10, is_intel() ? 0 : 10);
+}
+
+static void each_core_is_unmasked_in_its_order(void **state)
+{
+	static const struct {
+		const char *profile;
+		unsigned int cpu;
+		u64 first, before_restart, after_restart;
+	} cases[] = {
+		{ "goldmont", 0, 10, 0, 0 },   { "skylake", 0, 0, 0, 10 },
+		{ "alderlake", 0, 0, 0, 10 },  { "alderlake", 1, 0, 10, 0 },
+		{ "meteorlake", 1, 0, 10, 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const struct model_cpu *model = &bench.cpus[cases[i].cpu].model;
+
+		bench_reset(cases[i].profile, MODEL_SOUND);
+		assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
+		bench_switch_to(cases[i].cpu);
+		assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+		add(event_of(0x3c, 100000, BLIP_EVENT_USER));
+		run_all(1050000, BENCH_USER_IP);
+		assert_int_equal(model->unmasks_before_acknowledge, cases[i].first);
+		assert_int_equal(model->unmasks_before_restart, cases[i].before_restart);
+		assert_int_equal(model->unmasks_after_restart, cases[i].after_restart);
+		finish();
+	}
+}
+
+static void perf_writes_the_global_control(void **state)
+{
+	struct model_cpu *model = &bench.cpus[0].model;
+
+	begin(*state);
+	add(event_of(0xc4, 1000, BOTH_MODES));
+	add(event_of(is_intel() ? 0x300 : 0xc0, 10000, BOTH_MODES));
+	run_all(100000, BENCH_USER_IP);
+	model->registers.global_control = model->core->counters;
+	assert_false(model_is_active(model));
+	run_all(100000, BENCH_USER_IP);
+	finish();
+}
+
+static void processor_trace_shares_the_status(void **state)
+{
+	const u64 trace_bit = BIT_ULL(55), frozen_bit = BIT_ULL(59);
+	struct model_cpu *model = &bench.cpus[0].model;
+	const struct bench_slot *slot;
+
+	begin("skylake");
+	bench.max_nmi_latency = 10 * MS;
+	slot = add(event_of(0x3c, 100 * MS, BOTH_MODES));
+	start_all();
+	bench_run(100 * MS, BENCH_USER_IP);
+	/* perf's handler has acknowledged the overflow. */
+	assert_int_equal(model->status, 1);
+	model->status = trace_bit | frozen_bit;
+	bench_run(20 * MS, BENCH_USER_IP);
+	assert_int_equal(slot->samples, 1);
+	assert_int_equal(model->status, trace_bit);
+	bench_stop();
+	finish();
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		ON_EVERY_CORE(samples_follow_periods_and_modes),
+		cmocka_unit_test(fixed_counters_sample),
+		cmocka_unit_test(any_thread_reaches_a_fixed_counter),
+		ON("alderlake", a_stop_keeps_the_remaining_period),
+		ON("zen2", a_stop_keeps_the_remaining_period),
+		ON_EVERY_CORE(nmis_come_late),
+		ON_EVERY_CORE(other_devices_send_nmis),
+		ON("skylake", overflows_come_back_to_back),
+		ON("goldmont", overflows_come_back_to_back),
+		ON("zen2", overflows_come_back_to_back),
+		ON("zen2-virtual", overflows_come_back_to_back),
+		ON("zen4", overflows_come_back_to_back),
+		cmocka_unit_test(the_handler_is_bounded),
+		ON("skylake", an_nmi_outlives_the_recording),
+		ON("zen2", an_nmi_outlives_the_recording),
+		ON("zen4", an_nmi_outlives_the_recording),
+		ON("skylake", stray_nmis_are_left_to_the_kernel),
+		ON("zen2", stray_nmis_are_left_to_the_kernel),
+		cmocka_unit_test(each_core_is_unmasked_in_its_order),
+		ON("skylake", perf_writes_the_global_control),
+		ON("zen4", perf_writes_the_global_control),
+		cmocka_unit_test(processor_trace_shares_the_status),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <cmocka.h>
+
+#include <asm/nmi.h>
+#include <linux/delay.h>
+#include <linux/timekeeping.h>
+
+#include "bench.h"
+
+#define ACCESS_CYCLES 20
+#define RESERVATION_BITS 64
+
+struct bench bench;
+static nmi_handler_t handler;
+
+static void check_model(void)
+{
+	const struct model_cpu *model = &bench.cpu->model;
+
+	if (model->fault)
+		fail_msg("register %#x: %s", model->fault_register, model->fault);
+}
+
+void bench_reset(const char *profile, enum model_defect defect)
+{
+	/* The driver remembers for a while that an NMI may be late. */
+	u64 now_ns = bench.now_ns + 1000 * NSEC_PER_MSEC;
+
+	for (unsigned int i = 0; i < NR_CPUS; i++)
+		g_free(bench.cpus[i].unit.state);
+	g_clear_pointer(&bench.random, g_rand_free);
+	bench = (struct bench){ .now_ns = now_ns, .sample_cycles = 500 };
+	bench.random = g_rand_new_with_seed(1);
+	for (unsigned int i = 0; i < NR_CPUS; i++)
+		model_reset(&bench.cpus[i].model, model_find_profile(profile), i, defect);
+	bench_switch_to(0);
+	handler = NULL;
+}
+
+void bench_switch_to(unsigned int cpu)
+{
+	bench.cpu = &bench.cpus[cpu];
+}
+
+unsigned int smp_processor_id(void)
+{
+	return bench.cpu - bench.cpus;
+}
+
+u64 ktime_get_mono_fast_ns(void)
+{
+	return bench.now_ns;
+}
+
+static int call_handler(void)
+{
+	struct bench_cpu *cpu = bench.cpu;
+	struct pt_regs regs = { cpu->ip };
+	int handled;
+
+	model_enter_nmi(&cpu->model);
+	handled = handler ? handler(NMI_LOCAL, &regs) : 0;
+	model_leave_nmi(&cpu->model);
+	cpu->ip = regs.ip;
+	check_model();
+	return handled;
+}
+
+bool bench_claims_stray_nmi(void)
+{
+	return call_handler();
+}
+
+/* NMIs that have arrived merge into one. */
+static bool take_arrived_nmis(struct bench_cpu *cpu)
+{
+	unsigned int before = cpu->nmis_on_their_way;
+
+	for (unsigned int i = before; i--;) {
+		if (cpu->nmi_due[i] <= bench.now_ns)
+			cpu->nmi_due[i] = cpu->nmi_due[--cpu->nmis_on_their_way];
+	}
+	return cpu->nmis_on_their_way < before;
+}
+
+/* Linux excuses an unclaimed NMI only right after one in which several causes were handled. */
+static void deliver_nmis(void)
+{
+	struct bench_cpu *cpu = bench.cpu;
+
+	cpu->swallow_nmi = false;
+	for (int in_a_row = 0; take_arrived_nmis(cpu) || cpu->other_nmi; in_a_row++) {
+		int handled = cpu->other_nmi;
+
+		cpu->other_nmi = false;
+		handled += call_handler();
+		if (!handled && !cpu->swallow_nmi)
+			fail_msg("NMI received for unknown reason");
+		if (in_a_row > 100000)
+			fail_msg("the CPU does nothing but take NMIs");
+		cpu->swallow_nmi |= handled > 1;
+	}
+}
+
+static void send_raised_nmis(struct bench_cpu *cpu)
+{
+	for (; cpu->model.raised; cpu->model.raised--) {
+		assert_true(cpu->nmis_on_their_way < ARRAY_SIZE(cpu->nmi_due));
+		cpu->nmi_due[cpu->nmis_on_their_way++] =
+			bench.now_ns + g_rand_int_range(bench.random, 0, bench.max_nmi_latency + 1);
+	}
+}
+
+static u64 until_next_nmi(const struct bench_cpu *cpu, u64 cycles)
+{
+	for (unsigned int i = 0; i < cpu->nmis_on_their_way; i++) {
+		if (cpu->nmi_due[i] > bench.now_ns)
+			cycles = MIN(cycles, cpu->nmi_due[i] - bench.now_ns);
+		else if (!cpu->model.in_nmi)
+			cycles = 0;
+	}
+	return cycles;
+}
+
+static void execute(u64 cycles, u64 ip)
+{
+	struct bench_cpu *cpu = bench.cpu;
+
+	do {
+		u64 used = model_run(&cpu->model, until_next_nmi(cpu, cycles), ip);
+
+		check_model();
+		cycles -= used;
+		bench.now_ns += used;
+		send_raised_nmis(cpu);
+		if (!cpu->model.in_nmi) {
+			cpu->ip = ip;
+			deliver_nmis();
+		}
+	} while (cycles);
+}
+
+void bench_spend(u64 cycles)
+{
+	execute(cycles, BENCH_KERNEL_IP);
+}
+
+void bench_run(u64 cycles, u64 ip)
+{
+	execute(cycles, ip);
+	if (!bench.cpu->nmis_on_their_way && model_needs_service(&bench.cpu->model))
+		fail_msg("sampling has stalled: a missed unmask, reload or restart");
+}
+
+void barrier(void)
+{
+	if (bench.other_nmi_odds && !bench.cpu->model.in_nmi &&
+	    !g_rand_int_range(bench.random, 0, bench.other_nmi_odds))
+		bench.cpu->other_nmi = true;
+	bench_spend(ACCESS_CYCLES / 2);
+}
+
+void msleep(unsigned int ms)
+{
+	struct bench_cpu *caller = bench.cpu;
+	u64 start_ns = bench.now_ns;
+
+	for (unsigned int i = 0; i < NR_CPUS; i++) {
+		bench.now_ns = start_ns;
+		bench_switch_to(i);
+		bench_spend(ms * NSEC_PER_MSEC);
+	}
+	bench.cpu = caller;
+}
+
+int register_nmi_handler(unsigned int type, nmi_handler_t new, unsigned long flags,
+			 const char *name)
+{
+	assert_null(handler);
+	if (bench.fail_registration)
+		return -EINVAL;
+	handler = new;
+	return 0;
+}
+
+void unregister_nmi_handler(unsigned int type, const char *name)
+{
+	assert_non_null(handler);
+	handler = NULL;
+}
+
+/* Like the kernel, says yes to an address that it does not know. */
+static int reserve(u64 *bitmap, u32 bit)
+{
+	if (bit >= RESERVATION_BITS)
+		return true;
+	if (*bitmap & BIT_ULL(bit))
+		return false;
+	*bitmap |= BIT_ULL(bit);
+	return true;
+}
+
+static void release(u64 *bitmap, u32 bit)
+{
+	if (bit < RESERVATION_BITS)
+		*bitmap &= ~BIT_ULL(bit);
+}
+
+static u32 counter_bit(u32 msr)
+{
+	return msr - (bench.cpu->model.core->vendor == &model_intel ? 0xc1 : 0xc0010004);
+}
+
+static u32 selector_bit(u32 msr)
+{
+	return msr - (bench.cpu->model.core->vendor == &model_intel ? 0x186 : 0xc0010000);
+}
+
+int reserve_perfctr_nmi(unsigned int msr)
+{
+	return reserve(&bench.reserved_counters, counter_bit(msr));
+}
+
+void release_perfctr_nmi(unsigned int msr)
+{
+	release(&bench.reserved_counters, counter_bit(msr));
+}
+
+int reserve_evntsel_nmi(unsigned int msr)
+{
+	return reserve(&bench.reserved_selectors, selector_bit(msr));
+}
+
+void release_evntsel_nmi(unsigned int msr)
+{
+	release(&bench.reserved_selectors, selector_bit(msr));
+}
+
+static struct model_cpu *begin_access(void)
+{
+	barrier();
+	return &bench.cpu->model;
+}
+
+static struct model_cpu *begin_write(void)
+{
+	u32 general = bench.cpu->model.core->counters;
+
+	if (general & ~(bench.reserved_counters & bench.reserved_selectors))
+		fail_msg("a register was written without the reservation");
+	return begin_access();
+}
+
+static u64 end_access(u64 result)
+{
+	barrier();
+	return result;
+}
+
+struct x86_leaf x86_hw_cpuid(u32 leaf, u32 subleaf)
+{
+	return model_cpuid(&bench.cpu->model, leaf, subleaf);
+}
+
+bool x86_hw_try_read_msr(u32 msr, u64 *value)
+{
+	return end_access(model_read_msr(begin_access(), msr, value, true));
+}
+
+bool x86_hw_try_write_msr(u32 msr, u64 value)
+{
+	return end_access(model_write_msr(begin_write(), msr, value, true));
+}
+
+u64 x86_hw_read_msr(u32 msr)
+{
+	u64 value;
+
+	model_read_msr(begin_access(), msr, &value, false);
+	return end_access(value);
+}
+
+void x86_hw_write_msr(u32 msr, u64 value)
+{
+	end_access(model_write_msr(begin_write(), msr, value, false));
+}
+
+u64 x86_hw_rdpmc(u32 index)
+{
+	return end_access(model_rdpmc(begin_access(), index));
+}
+
+u32 x86_hw_read_apic(u32 offset)
+{
+	return end_access(model_read_apic(begin_access(), offset));
+}
+
+void x86_hw_write_apic(u32 offset, u32 value)
+{
+	model_write_apic(begin_write(), offset, value);
+	end_access(0);
+}

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Processors to model. The CPUID leaves have the fields that concern performance monitoring. */
+#include <linux/string.h>
+
+#include "model.h"
+
+#define COUNTERS(general, fixed) ((BIT_ULL(general) - 1) | (BIT_ULL(fixed) - 1) << MODEL_FIXED)
+
+#define LAST_LEAF(number)               \
+	{                               \
+		0, 0,                   \
+		{                       \
+			.eax = (number) \
+		}                       \
+	}
+#define LAST_EXTENDED_LEAF(number)      \
+	{                               \
+		0x80000000, 0,          \
+		{                       \
+			.eax = (number) \
+		}                       \
+	}
+#define SIGNATURE(number, features)                        \
+	{                                                  \
+		1, 0,                                      \
+		{                                          \
+			.eax = (number), .ecx = (features) \
+		}                                          \
+	}
+#define PERFMON(...)                \
+	{                           \
+		0xa, 0,             \
+		{                   \
+			__VA_ARGS__ \
+		}                   \
+	}
+#define CORE_TYPE(number)               \
+	{                               \
+		0x1a, 0,                \
+		{                       \
+			.eax = (number) \
+		}                       \
+	}
+#define AMD_FEATURES(features)            \
+	{                                 \
+		0x80000001, 0,            \
+		{                         \
+			.ecx = (features) \
+		}                         \
+	}
+#define IBS_FEATURES(features)            \
+	{                                 \
+		0x8000001b, 0,            \
+		{                         \
+			.eax = (features) \
+		}                         \
+	}
+
+#define PDCM 0x00008000
+#define HYPERVISOR 0x80000000
+
+#define INTEL                                                                            \
+	.vendor = &model_intel, .vendor_name = "GenuineIntel", .global_registers = true, \
+	.masks_on_interrupt = true
+#define BIG_CORE INTEL, .unmask_rule = MODEL_UNMASK_BIG_CORE, .capabilities_register = true
+#define SMALL_CORE INTEL, .unmask_rule = MODEL_UNMASK_SMALL_CORE, .capabilities_register = true
+#define AMD .vendor = &model_amd, .vendor_name = "AuthenticAMD"
+
+static const struct model_core westmere = {
+	INTEL,
+	.leaves = { LAST_LEAF(0xb), SIGNATURE(0x206c2, 0), PERFMON(0x07300403, 4, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+};
+
+static const struct model_core haswell = {
+	BIG_CORE,
+	.leaves = { LAST_LEAF(0xd), SIGNATURE(0x306c3, PDCM), PERFMON(0x07300403, 0, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+	.any_thread = true,
+	.memory_events_leak = true,
+	.min_load = 32,
+	.min_instructions_load = 101,
+	.qualified_events = { 0x01b7, 0x01bb, 0x01cd },
+};
+
+static const struct model_core broadwell = {
+	BIG_CORE,
+	.leaves = { LAST_LEAF(0x14), SIGNATURE(0x306d4, PDCM), PERFMON(0x07300403, 0, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+	.any_thread = true,
+	.min_instructions_load = 101,
+	.instructions_load_multiple = 64,
+	.qualified_events = { 0x01b7, 0x01bb, 0x01cd },
+};
+
+/* With the microcode that has TSX_FORCE_ABORT. */
+static const struct model_core skylake = {
+	BIG_CORE,
+	.leaves = { LAST_LEAF(0x16),
+		    SIGNATURE(0x506e3, PDCM),
+		    { 7, 0, { .edx = 0x9c002400 } },
+		    PERFMON(0x07300404, 0, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+	.any_thread = true,
+	.transactions_use_counter_3 = true,
+	.qualified_events = { 0x01b7, 0x01bb, 0x01cd, 0x01c6 },
+};
+
+/* As KVM shows it: version 2, no full-width writes, and here without the branch-miss event. */
+static const struct model_core skylake_virtual = {
+	INTEL,
+	.leaves = { LAST_LEAF(0xd), SIGNATURE(0x50654, HYPERVISOR),
+		    PERFMON(0x07300402, 0x40, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+	.qualified_events = { 0x01b7, 0x01bb, 0x01cd, 0x01c6 },
+};
+
+static const struct model_core skylake_without_pmu = {
+	INTEL,
+	.leaves = { LAST_LEAF(0xd), SIGNATURE(0x50654, HYPERVISOR) },
+};
+
+static const struct model_core icelake = {
+	BIG_CORE,
+	.leaves = { LAST_LEAF(0x1b), SIGNATURE(0x706e5, PDCM),
+		    PERFMON(0x08300805, 0, 0xf, 0x8604) },
+	.counters = COUNTERS(8, 4),
+	.qualified_events = { 0x01b7, 0x01bb, 0x01cd, 0x01c6 },
+};
+
+static const struct model_core goldmont = {
+	INTEL,
+	.leaves = { LAST_LEAF(0x15), SIGNATURE(0x506c9, PDCM), PERFMON(0x07300404, 0, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+	.capabilities_register = true,
+	.any_thread = true,
+	.qualified_events = { 0x01b7, 0x02b7 },
+};
+
+/* CPUID lists only the counters that the small cores have too. */
+#define ALDER_LAKE LAST_LEAF(0x20), SIGNATURE(0x90672, PDCM), PERFMON(0x07300605, 0, 7, 0x8603)
+
+static const struct model_core golden_cove = {
+	BIG_CORE,
+	.leaves = { ALDER_LAKE, CORE_TYPE(0x40000001) },
+	.counters = COUNTERS(8, 4),
+	.qualified_events = { 0x012a, 0x012b, 0x01cd, 0x01c6 },
+};
+
+static const struct model_core gracemont = {
+	SMALL_CORE,
+	.leaves = { ALDER_LAKE, CORE_TYPE(0x20000001) },
+	.counters = COUNTERS(6, 3),
+	.qualified_events = { 0x01b7, 0x02b7, 0x05d0 },
+};
+
+/* Its threads move between the host's cores. */
+static const struct model_core alder_lake_virtual = {
+	INTEL,
+	.leaves = { LAST_LEAF(0x20), SIGNATURE(0x90672, HYPERVISOR),
+		    PERFMON(0x07300602, 0, 0, 0x8603) },
+	.counters = COUNTERS(6, 3),
+};
+
+#define METEOR_LAKE(general, fixed)                                                              \
+	LAST_LEAF(0x23), SIGNATURE(0xa06a4, PDCM), PERFMON(0x07300805, 0, 7, 0x8603),            \
+		{ 7, 0, { .eax = 2 } }, { 7, 1, { .eax = 0x100 } }, { 0x23, 0, { .eax = 0xb } }, \
+	{                                                                                        \
+		0x23, 1,                                                                         \
+		{                                                                                \
+			.eax = (general), .ebx = (fixed)                                         \
+		}                                                                                \
+	}
+
+static const struct model_core redwood_cove = {
+	BIG_CORE,
+	.leaves = { METEOR_LAKE(0xff, 0xf), CORE_TYPE(0x40000002) },
+	.counters = COUNTERS(8, 4),
+	.qualified_events = { 0x012a, 0x012b, 0x01cd, 0x03c6 },
+};
+
+static const struct model_core crestmont = {
+	SMALL_CORE,
+	.leaves = { METEOR_LAKE(0xff, 0x7), CORE_TYPE(0x20000002) },
+	.counters = COUNTERS(8, 3),
+	.qualified_events = { 0x01b7, 0x02b7, 0x05d0, 0x0127 },
+};
+
+static const struct model_core lion_cove = {
+	BIG_CORE,
+	.leaves = { LAST_LEAF(0x23), SIGNATURE(0xb06d1, PDCM), PERFMON(0x0d300806, 0, 7, 0x8603),
+		    CORE_TYPE(0x40000003) },
+	.counters = COUNTERS(8, 4),
+};
+
+static const struct model_core k10 = {
+	AMD,
+	.leaves = { LAST_LEAF(5), SIGNATURE(0x100f42, 0), LAST_EXTENDED_LEAF(0x8000001b),
+		    AMD_FEATURES(0x000037ff), IBS_FEATURES(0x1f) },
+	.counters = COUNTERS(4, 0),
+};
+
+static const struct model_core bulldozer = {
+	AMD,
+	.leaves = { LAST_LEAF(0xd), SIGNATURE(0x600f12, 0), LAST_EXTENDED_LEAF(0x8000001e),
+		    AMD_FEATURES(0x01c9bfff), IBS_FEATURES(0xff) },
+	.counters = COUNTERS(6, 0),
+	.core_extension = true,
+};
+
+static const struct model_core zen2 = {
+	AMD,
+	.leaves = { LAST_LEAF(0x10), SIGNATURE(0x870f10, 0), LAST_EXTENDED_LEAF(0x80000020),
+		    AMD_FEATURES(0x75c237ff), IBS_FEATURES(0x3ff) },
+	.counters = COUNTERS(6, 0),
+	.core_extension = true,
+	.zen = true,
+	.ibs = true,
+};
+
+static const struct model_core zen2_virtual = {
+	AMD,
+	.leaves = { LAST_LEAF(0xd), SIGNATURE(0x830f10, HYPERVISOR), LAST_EXTENDED_LEAF(0x8000001e),
+		    AMD_FEATURES(0x004003f3) },
+	.counters = COUNTERS(4, 0),
+	.masks_on_interrupt = true,
+	.zen = true,
+};
+
+static const struct model_core zen4 = {
+	AMD,
+	.leaves = { LAST_LEAF(0x10),
+		    SIGNATURE(0xa60f12, 0),
+		    LAST_EXTENDED_LEAF(0x80000028),
+		    AMD_FEATURES(0x75c237ff),
+		    IBS_FEATURES(0xbff),
+		    { 0x80000022, 0, { .eax = 7, .ebx = 0x84106 } } },
+	.counters = COUNTERS(6, 0),
+	.global_registers = true,
+	.core_extension = true,
+	.zen = true,
+	.ibs = true,
+};
+
+static const struct model_core zhaoxin = {
+	.vendor = &model_intel,
+	.vendor_name = "  Shanghai  ",
+	.leaves = { LAST_LEAF(0xd), SIGNATURE(0x307b0, 0), PERFMON(0x07300402, 0, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+};
+
+static const struct model_profile profiles[] = {
+	{ "westmere", &westmere },
+	{ "haswell", &haswell },
+	{ "broadwell", &broadwell },
+	{ "skylake", &skylake },
+	{ "skylake-virtual", &skylake_virtual },
+	{ "skylake-without-pmu", &skylake_without_pmu },
+	{ "icelake", &icelake },
+	{ "goldmont", &goldmont },
+	{ "alderlake", &golden_cove, &gracemont },
+	{ "alderlake-virtual", &alder_lake_virtual },
+	{ "meteorlake", &redwood_cove, &crestmont },
+	{ "lunarlake", &lion_cove },
+	{ "k10", &k10 },
+	{ "bulldozer", &bulldozer },
+	{ "zen2", &zen2 },
+	{ "zen2-virtual", &zen2_virtual },
+	{ "zen4", &zen4 },
+	{ "zhaoxin", &zhaoxin },
+};
+
+const struct model_profile *model_find_profile(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(profiles); i++) {
+		if (!strcmp(profiles[i].name, name))
+			return &profiles[i];
+	}
+	return NULL;
+}
