@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
 #include <dwarf.h>
 
 #include "resolve/demangle.h"
@@ -8,11 +10,39 @@
 #define REFERENCE_LIMIT 16
 #define NESTING_LIMIT 64
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
+/* Moves @die to the entry that it is an instance or the definition of. */
+static bool origin_follow(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
+	Dwarf_Die origin;
+	bool is_found;
+	u32 offset;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	if (!dwarf_attr(die, DW_AT_abstract_origin, &attribute) &&
+	    !dwarf_attr(die, DW_AT_specification, &attribute))
+		return false;
+	if (attribute.form == DW_FORM_ref_sup4) {
+		/* libdw 0.188 looks these up in the wrong file. */
+		memcpy(&offset, attribute.valp, sizeof(offset));
+		is_found = dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(die->cu)), offset, &origin);
+	} else {
+		is_found = dwarf_formref_die(&attribute, &origin);
+	}
+	if (is_found)
+		*die = origin;
+	return is_found;
+}
+
+static const char *string_of(const Dwarf_Die *start, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die die = *start;
+
+	for (int i = 0; !dwarf_attr(&die, name, &attribute); i++) {
+		if (i == REFERENCE_LIMIT || !origin_follow(&die))
+			return NULL;
+	}
+	return dwarf_formstring(&attribute);
 }
 
 static char *demangled_name(Dwarf_Die *die)
@@ -26,17 +56,8 @@ static char *demangled_name(Dwarf_Die *die)
 /* The entry that stands where the function was declared, among its namespaces and classes. */
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
-	for (int i = 0; i < REFERENCE_LIMIT; i++) {
-		Dwarf_Attribute attribute;
-		Dwarf_Die next;
-
-		if (!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) &&
-		    !dwarf_attr(&die, DW_AT_specification, &attribute))
-			break;
-		if (!dwarf_formref_die(&attribute, &next))
-			break;
-		die = next;
-	}
+	for (int i = 0; i < REFERENCE_LIMIT && origin_follow(&die); i++)
+		;
 	return die;
 }
 

@@ -154,22 +154,23 @@ static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_part *parts
 	return g_bytes_new_take(g_steal_pointer(&bytes), image.data_offset);
 }
 
-static bool dwarf_file_begin(struct dwarf_file *dwarf, const struct elf_file *file, GError **error)
+static bool parts_copy(struct dwarf_file *dwarf, const struct elf_file *like,
+		       const struct dwarf_part *parts, size_t count, GError **error)
 {
-	dwarf->file = file;
-	dwarf->dwarf = file ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+	dwarf->file = dwarf->copy = elf_file_new(image_build(&like->header, parts, count, error), like->origin);
+	return dwarf->file;
+}
+
+static bool dwarf_file_begin(struct dwarf_file *dwarf, GError **error)
+{
+	dwarf->dwarf = dwarf_begin_elf(dwarf->file->elf, DWARF_C_READ, NULL);
 	return dwarf->dwarf || fail(error, "it is damaged (%s)", dwarf_errmsg(-1));
 }
 
 bool dwarf_file_build(struct dwarf_file *dwarf, const struct elf_file *like,
 		      const struct dwarf_part *parts, size_t count, GError **error)
 {
-	GBytes *bytes = image_build(&like->header, parts, count, error);
-
-	if (!bytes)
-		return false;
-	dwarf->copy = elf_file_new(bytes, like->origin);
-	return dwarf_file_begin(dwarf, dwarf->copy, error);
+	return parts_copy(dwarf, like, parts, count, error) && dwarf_file_begin(dwarf, error);
 }
 
 static bool has_compressed_section(const struct elf_file *file)
@@ -182,14 +183,15 @@ static bool has_compressed_section(const struct elf_file *file)
 	return false;
 }
 
-bool dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
+bool dwarf_file_unpack(struct dwarf_file *dwarf, const struct elf_file *file,
 		     const char *const *names, GError **error)
 {
 	g_autofree struct dwarf_part *parts = NULL;
 	size_t count = 0;
 
+	dwarf->file = file;
 	if (!has_compressed_section(file))
-		return dwarf_file_begin(dwarf, file, error);
+		return true;
 	parts = g_new(struct dwarf_part, g_strv_length((char **)names));
 	for (; *names; names++) {
 		struct elf_section section;
@@ -197,7 +199,13 @@ bool dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
 		if (section_find(file, *names, &section))
 			parts[count++] = part_of(file, &section, *names);
 	}
-	return dwarf_file_build(dwarf, file, parts, count, error);
+	return parts_copy(dwarf, file, parts, count, error);
+}
+
+bool dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
+		     const char *const *names, GError **error)
+{
+	return dwarf_file_unpack(dwarf, file, names, error) && dwarf_file_begin(dwarf, error);
 }
 
 void dwarf_file_close(struct dwarf_file *dwarf)

@@ -137,9 +137,8 @@ static void package_seek(struct split_package *package, const struct debug_owner
 	search_add_by_build_id(&search, ".dwp");
 	package->was_sought = true;
 	package->file = search_run(&search);
-	if (package->file &&
-	    !dwarf_file_open(&package->dwarf, package->file, package_sections, NULL))
-		dwarf_file_close(&package->dwarf);
+	if (package->file)
+		dwarf_file_unpack(&package->dwarf, package->file, package_sections, NULL);
 }
 
 bool split_package_extract(struct split_package *package, const struct debug_owner *owner,
