@@ -6,3 +6,4 @@ int list_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int export_command(int argc, char **argv);
 int info_command(int argc, char **argv);
+int archive_command(int argc, char **argv);

@@ -157,7 +157,8 @@ static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_part *parts
 static bool parts_copy(struct dwarf_file *dwarf, const struct elf_file *like,
 		       const struct dwarf_part *parts, size_t count, GError **error)
 {
-	dwarf->file = dwarf->copy = elf_file_new(image_build(&like->header, parts, count, error), like->origin);
+	dwarf->file = dwarf->copy =
+		elf_file_new(image_build(&like->header, parts, count, error), like->origin);
 	return dwarf->file;
 }
 
@@ -184,7 +185,7 @@ static bool has_compressed_section(const struct elf_file *file)
 }
 
 bool dwarf_file_unpack(struct dwarf_file *dwarf, const struct elf_file *file,
-		     const char *const *names, GError **error)
+		       const char *const *names, GError **error)
 {
 	g_autofree struct dwarf_part *parts = NULL;
 	size_t count = 0;

@@ -28,7 +28,7 @@ bool dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
 		     const char *const *names, GError **error);
 /* The same, for a file that libdw is not to read: it sets no @dwarf->dwarf. */
 bool dwarf_file_unpack(struct dwarf_file *dwarf, const struct elf_file *file,
-		     const char *const *names, GError **error);
+		       const char *const *names, GError **error);
 /* Opens a copy of @parts, as a file for the same machine as @like. */
 bool dwarf_file_build(struct dwarf_file *dwarf, const struct elf_file *like,
 		      const struct dwarf_part *parts, size_t count, GError **error);

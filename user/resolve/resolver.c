@@ -233,6 +233,11 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 	return (struct call_stack){ resolver->trail.locations, resolver->trail.depth, end };
 }
 
+GHashTable *resolver_files(const struct resolver *resolver)
+{
+	return binary_set_files(resolver->binaries);
+}
+
 u32 resolver_location_count(const struct resolver *resolver)
 {
 	return resolver->atlas.entries->len;

@@ -45,6 +45,9 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 struct call_stack resolver_stack(struct resolver *resolver, const struct sample *sample,
 				 const struct scene *scene);
 
+/* The binaries and debug files that have been read so far, as archive_write() takes them. */
+GHashTable *resolver_files(const struct resolver *resolver);
+
 u32 resolver_location_count(const struct resolver *resolver);
 
 /*
