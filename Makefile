@@ -9,6 +9,7 @@ BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser \
 BLIP_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers
 BLIP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lpfm -lm -pthread
+QUICK_MAKE = $(MAKE) -s --no-print-directory -j$(shell nproc)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c resolve/*.c \
@@ -18,7 +19,7 @@ SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOU
 	$(wildcard tests/unit/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
-.PHONY: all user kmod unit-tests clean FORCE
+.PHONY: all user kmod unit-tests demo test test-deep lint print-cflags clean FORCE
 .SECONDARY:
 
 all: user $(if $(wildcard $(KDIR)/Makefile),kmod)
@@ -29,7 +30,11 @@ user: $(BUILD)/blip
 $(BUILD)/blip: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(BLIP_LIBS)
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/deps.checked: scripts/deps
+	@scripts/deps --check build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/deps.checked
 	@mkdir -p $(@D)
 	$(CC) $(BLIP_CPPFLAGS) $(CPPFLAGS) $(BLIP_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -71,8 +76,8 @@ $(BUILD)/kmod.inputs: FORCE
 	@test -e $(KDIR)/Makefile || { echo "no kernel headers in $(KDIR); install them," \
 		"or name their directory with KDIR=" >&2; exit 1; }
 	@mkdir -p $(@D)
-	@echo $(realpath $(KDIR)) $(MAKEOVERRIDES) $(KMOD_SOURCES) >$@.new
-	@cmp -s $@.new $@ || cp $@.new $@
+	@echo $(realpath $(KDIR)) $(MAKEOVERRIDES) >$@.new
+	@cmp -s $@.new $@ || { $(RM) -r $(KMOD_TREE) && cp $@.new $@; }
 
 $(BUILD)/blip.ko: $(KMOD_SOURCES) $(BUILD)/kmod.inputs
 	@mkdir -p $(KMOD_TREE)
@@ -80,6 +85,23 @@ $(BUILD)/blip.ko: $(KMOD_SOURCES) $(BUILD)/kmod.inputs
 	@cp -rs $(addprefix $(CURDIR)/,kmod include tests) $(KMOD_TREE)
 	$(MAKE) -C $(KDIR) M=$(abspath $(KMOD_TREE))/kmod modules
 	cp $(KMOD_TREE)/kmod/blip.ko $@
+
+demo:
+	@scripts/deps demo
+	@$(QUICK_MAKE) user
+	@scripts/demo $(BUILD)
+
+test test-deep:
+	@scripts/deps test
+	@$(QUICK_MAKE) user unit-tests
+	@/usr/bin/python3 -m pytest -q -n 2 --dist loadscope $(if $(filter test-deep,$@),-m deep)
+
+lint:
+	@scripts/deps lint
+	@scripts/lint
+
+print-cflags:
+	@echo $(BLIP_CPPFLAGS) $(BLIP_CFLAGS)
 
 clean:
 	$(RM) -r $(BUILD)
