@@ -65,6 +65,11 @@ $(filter $(BUILD)/unit/x86_%,$(UNIT_TESTS)): $(BUILD)/unit/%: $(BUILD)/asan/test
 
 unit-tests: $(UNIT_TESTS)
 
+# Writes captures with known contents for the tests.
+$(BUILD)/forge: $(BUILD)/obj/tests/tools/forge.o \
+		$(filter $(BUILD)/obj/user/base/% $(BUILD)/obj/user/capture/%,$(OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(BLIP_LIBS)
+
 # kbuild writes beside its sources, so it gets a tree of links to them.
 KMOD_SOURCES := $(shell find $(wildcard kmod include tests) -name '*.[chS]' -o -name 'Kbuild*' | \
 	grep -vE '^tests/(unit/[^/]*$$|programs/)' | sort)
@@ -106,4 +111,5 @@ print-cflags:
 clean:
 	$(RM) -r $(BUILD)
 
+-include $(BUILD)/obj/tests/tools/forge.d
 -include $(OBJECTS:.o=.d) $(SANITIZED:.o=.d) $(UNIT_TESTS:$(BUILD)/unit/%=$(BUILD)/asan/tests/unit/%.d)

@@ -16,9 +16,6 @@ static bool captures_survey(struct scan *scan, GError **error)
 		if (!scan->reader)
 			scan->reader = g_steal_pointer(&reader);
 	}
-	if (!scan->summary.events->len)
-		return fail(error, "%s names no event: the recording ended before it began",
-			    scan->options.paths[0]);
 	return true;
 }
 
@@ -40,7 +37,7 @@ struct scan *scan_new(const struct scan_options *options, GError **error)
 		    options->inlines);
 	if (!captures_survey(scan, error))
 		return NULL;
-	scan->hits = g_new0(struct event_hits, scan->summary.events->len);
+	scan->hits = g_new0(struct event_hits, MAX(scan->summary.events->len, 1));
 	if (options->event) {
 		scan->event = summary_find_event(&scan->summary, options->event, error);
 		if (scan->event < 0)

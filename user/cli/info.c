@@ -39,7 +39,7 @@ static bool info_run(int argc, char **argv, GError **error)
 	reading_init(&reading);
 	if (!operands)
 		return false;
-	scan = reading_start(&reading, operands, GRAIN_FUNCTION, error);
+	scan = reading_open(&reading, operands, GRAIN_FUNCTION, error);
 	if (!scan)
 		return false;
 	scan_skim(scan);

@@ -127,8 +127,8 @@ static bool reading_check(const struct reading *reading, char **operands, GError
 	return true;
 }
 
-struct scan *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
-			   GError **error)
+struct scan *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
+			  GError **error)
 {
 	struct scan_options options = {
 		.paths = reading_paths(operands),
@@ -150,6 +150,19 @@ struct scan *reading_start(struct reading *reading, char **operands, enum frame_
 	if (scan)
 		repeats_warn(options.paths);
 	return scan;
+}
+
+struct scan *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
+			   GError **error)
+{
+	g_autoptr(Scan) scan = reading_open(reading, operands, grain, error);
+
+	if (scan && !scan->summary.events->len) {
+		fail(error, "%s is incomplete: it ends before its first event; record again",
+		     *reading_paths(operands));
+		return NULL;
+	}
+	return g_steal_pointer(&scan);
 }
 
 void reading_warn(const struct scan *scan)

@@ -31,6 +31,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_deinit)
 /* The captures that @operands name, or the default one. */
 const char *const *reading_paths(char **operands);
 /* The scan shows its progress on a terminal until it ends. */
+struct scan *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
+			  GError **error);
+/* The same, for a command that needs the captures to have an event. */
 struct scan *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
 			   GError **error);
 /* For formats that have no place for it: says on standard error what is gravely missing. */

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * forge FILE: writes the records on standard input as a capture, so that tests know its numbers.
+ * A line is a record's type and MEMBER=VALUE words, with %-escapes. tests/harness/forge.py makes
+ * them.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "capture/writer.h"
+
+struct order {
+	struct record record;
+	struct sample_stack stack;
+	bool has_stack;
+	u64 repeat;  /* this many samples, */
+	u64 step_ns; /* this far apart, */
+	u64 places;  /* going round this many addresses */
+	u64 stride;
+	GPtrArray *owned;
+	GArray *extents;
+};
+
+struct member {
+	const char *name;
+	size_t offset;
+	size_t size; /* 0 for a string */
+};
+
+/* clang-format off */
+#define OWN(name, path) { name, offsetof(struct order, path),				\
+	_Generic(((struct order *)NULL)->path, const char *: 0,				\
+		 default: sizeof(((struct order *)NULL)->path)) }
+#define OF(member) OWN(#member, record.member)
+
+static const struct member members[] = {
+	OF(machine.elf_machine), OF(machine.cpu_count), OF(machine.host_name),
+	OF(machine.kernel_release), OF(machine.cpu_model), OF(machine.blip_version),
+	OF(setup.start_ns), OF(setup.start_unix_ns), OF(setup.source), OF(setup.command_line),
+	OF(setup.target), OF(setup.call_graph), OF(setup.stack_size), OF(setup.blind_spots),
+	OF(event.index), OF(event.name), OF(event.period), OF(event.frequency_hz), OF(event.flags),
+	OF(kernel_symbol.addr), OF(kernel_symbol.size), OF(kernel_symbol.name),
+	OF(kernel_symbol.module),
+	OF(jit_symbol.pid), OF(jit_symbol.addr), OF(jit_symbol.size), OF(jit_symbol.name),
+	OF(jit_symbol.start_ns),
+	OF(totals.event), OF(totals.cpu), OF(totals.fired), OF(totals.stored), OF(totals.lost),
+	OF(totals.filtered), OF(totals.idle), OF(totals.count), OF(totals.enabled_ns),
+	OF(totals.running_ns),
+	OF(note.text), OF(end.time_ns), OF(end.reason),
+	OF(task.time_ns), OF(task.pid), OF(task.tid), OF(task.name), OF(task.parent_pid),
+	OF(task.parent_tid), OF(task.start_ns),
+	OF(mapping.time_ns), OF(mapping.pid), OF(mapping.addr), OF(mapping.size), OF(mapping.path),
+	OF(gap.time_ns), OF(gap.until_ns), OF(pause.time_ns), OF(pause.pid), OF(pause.paused),
+	OF(step.time_ns), OF(step.number),
+	OF(loss.time_ns), OF(loss.until_ns), OF(loss.count), OF(loss.cause),
+	OF(sample.time_ns), OF(sample.ip), OF(sample.weight), OF(sample.pid), OF(sample.tid),
+	OF(sample.cpu), OF(sample.event), OF(sample.mode), OF(sample.exact),
+	OWN("sample.has_stack", has_stack), OWN("sample.register_set", stack.register_set),
+	OWN("sample.cut", stack.cut), OWN("sample.repeat", repeat), OWN("sample.step_ns", step_ns),
+	OWN("sample.places", places), OWN("sample.stride", stride),
+};
+/* clang-format on */
+
+static void *own(struct order *order, void *memory)
+{
+	g_ptr_array_add(order->owned, memory);
+	return memory;
+}
+
+static const u64 *numbers_parse(struct order *order, char *text, u32 *count)
+{
+	u64 *numbers = own(order, g_new(u64, strlen(text) + 1));
+
+	for (*count = 0; *text; text += *text == ',')
+		numbers[(*count)++] = strtoull(text, &text, 0);
+	return numbers;
+}
+
+/* ADDRESS:BASE64 */
+static void extent_parse(struct order *order, char *text)
+{
+	struct stack_extent extent = { .addr = strtoull(text, &text, 0) };
+	gsize size;
+
+	extent.bytes = own(order, g_base64_decode(text + 1, &size));
+	extent.size = (u32)size;
+	order->stack.extent_count = g_array_append_val(order->extents, extent)->len;
+	order->stack.extents = (void *)order->extents->data;
+}
+
+static void member_set(struct order *order, const char *name, const char *value)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
+		void *field = (char *)order + members[i].offset;
+
+		if (!g_str_equal(members[i].name, name))
+			continue;
+		if (members[i].size)
+			memcpy(field, &(u64){ strtoull(value, NULL, 0) }, members[i].size);
+		else
+			*(const char **)field = value;
+		return;
+	}
+	g_error("no member %s", name);
+}
+
+static void word_parse(struct order *order, char *word)
+{
+	struct sample_stack *stack = &order->stack;
+	const char *name = strsep(&word, "=");
+	char *value = own(order, g_uri_unescape_string(word, NULL));
+
+	if (g_str_equal(name, "sample.kernel_chain"))
+		stack->kernel_chain = numbers_parse(order, value, &stack->kernel_chain_length);
+	else if (g_str_equal(name, "sample.user_chain"))
+		stack->user_chain = numbers_parse(order, value, &stack->user_chain_length);
+	else if (g_str_equal(name, "sample.registers"))
+		stack->registers = numbers_parse(order, value, &stack->register_count);
+	else if (g_str_equal(name, "sample.extent"))
+		extent_parse(order, value);
+	else
+		member_set(order, name, value);
+}
+
+struct forge {
+	struct capture_writer *writer;
+	struct capture_stream *stream;
+	u64 flushed_ns;
+	u64 latest_ns;
+};
+
+static void forge_flush(struct forge *forge, u64 time_ns)
+{
+	capture_stream_flush(forge->stream);
+	capture_writer_flush(forge->writer, time_ns);
+	forge->flushed_ns = time_ns;
+}
+
+static void samples_write(struct forge *forge, const struct order *order)
+{
+	struct sample sample = order->record.sample;
+
+	sample.stack = order->has_stack ? &order->stack : NULL;
+	for (u64 i = 0; i < order->repeat; i++, sample.time_ns += order->step_ns) {
+		sample.ip = order->record.sample.ip + i % order->places * order->stride;
+		capture_stream_sample(forge->stream, &sample);
+		forge->latest_ns = MAX(forge->latest_ns, sample.time_ns);
+		if (forge->latest_ns > forge->flushed_ns + NS_PER_S)
+			forge_flush(forge, forge->latest_ns);
+	}
+}
+
+/* False after the end. */
+static bool line_obey(struct forge *forge, char *line)
+{
+	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct stack_extent));
+	struct order order = { .repeat = 1, .places = 1, .owned = owned, .extents = extents };
+
+	memset(&order.record, 0, sizeof(order.record));
+	order.record.type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);
+	while (line)
+		word_parse(&order, strsep(&line, " "));
+
+	if (order.record.type == RECORD_SAMPLE) {
+		samples_write(forge, &order);
+	} else if (order.record.type > RECORD_SAMPLE) {
+		capture_stream_write(forge->stream, &order.record);
+	} else if (order.record.type == RECORD_END) {
+		capture_stream_flush(forge->stream);
+		capture_writer_close(forge->writer, &order.record.end);
+		return false;
+	} else {
+		capture_write(forge->writer, &order.record);
+	}
+	return true;
+}
+
+static void file_write(void *fd, u64 offset, GBytes *bytes)
+{
+	gsize size;
+	const void *data = g_bytes_get_data(bytes, &size);
+
+	if (pwrite(*(int *)fd, data, size, (off_t)offset) != (ssize_t)size)
+		g_error("cannot write the capture");
+	g_bytes_unref(bytes);
+}
+
+int main(int argc, char **argv)
+{
+	int fd = argc == 2 ? open(argv[1], O_WRONLY | O_CREAT | O_TRUNC, 0600) : -1;
+	struct capture_sink sink = { file_write, &fd };
+	struct forge forge = { capture_writer_new(sink, (struct capture_limit){}) };
+	g_autofree char *line = NULL;
+	bool is_open = true;
+	size_t size = 0;
+
+	forge.stream = capture_stream_new(forge.writer, sink);
+	while (is_open && getline(&line, &size, stdin) > 0)
+		is_open = line_obey(&forge, g_strchomp(line));
+	if (is_open)
+		forge_flush(&forge, forge.latest_ns);
+	capture_stream_free(forge.stream);
+	capture_writer_free(forge.writer);
+	return EXIT_SUCCESS;
+}
