@@ -86,7 +86,9 @@ char *name_demangle(const char *linker_name)
 
 char *name_readable(const char *linker_name)
 {
-	g_autofree char *name = g_strndup(linker_name, strcspn(linker_name, "@"));
+	/* A version follows a name; it cannot start one. */
+	size_t start = strspn(linker_name, "@");
+	g_autofree char *name = g_strndup(linker_name, start + strcspn(linker_name + start, "@"));
 
 	while (suffix_strip(name))
 		;
