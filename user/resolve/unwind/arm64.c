@@ -209,7 +209,8 @@ static enum call_kind call_before(const struct code *code, u64 addr)
 static const struct idiom idioms[] = {
 	/* mov x8, #SYS_rt_sigreturn; svc #0; and the kernel's view from after it */
 	{ IDIOM_SIGNAL_RETURN,
-	  { AT(0xd2801168), AT(0xd4000001), IDIOM_AT | IDIOM_ANY, IDIOM_END } },
+	  { AT(0xd2801168), AT(0xd4000001), IDIOM_AT | IDIOM_ANY, IDIOM_END },
+	  304 },
 	/* glibc: nop or bti c; mov x0, x19; cbnz x0; b */
 	{ IDIOM_FIBER_RETURN,
 	  { IDIOM_AT | IDIOM_ANY, IDIOM_ANY, 0x03, 0xd5, WORD(0xaa1303e0), ANY3, 0xb5,
@@ -220,10 +221,10 @@ static const struct idiom idioms[] = {
 	{ IDIOM_NONE },
 };
 
-/* After a siginfo_t, the regs, sp and pc of a ucontext_t. */
-static const u16 signal_context[] = { 312, 320, 328, 336, 344, 352, 360, 368, 376, 384, 392,
-				      400, 408, 416, 424, 432, 440, 448, 456, 464, 472, 480,
-				      488, 496, 504, 512, 520, 528, 536, 544, 552, 560, 568 };
+/* In struct sigcontext. */
+static const u16 signal_context[] = { 8,   16,	24,  32,  40,  48,  56,	 64,  72,  80,	88,
+				      96,  104, 112, 120, 128, 136, 144, 152, 160, 168, 176,
+				      184, 192, 200, 208, 216, 224, 232, 240, 248, 256, 264 };
 
 const struct isa isa_arm64 = {
 	.elf_machine = EM_AARCH64,

@@ -30,11 +30,13 @@ static bool matches(const struct code *code, u64 addr, const u16 *pattern)
 	return true;
 }
 
-enum idiom_kind idiom_at(const struct code *code, u64 addr)
+const struct idiom *idiom_at(const struct code *code, u64 addr)
 {
-	for (const struct idiom *idiom = code->isa->idioms; idiom->kind; idiom++)
+	const struct idiom *idiom;
+
+	for (idiom = code->isa->idioms; idiom->kind; idiom++)
 		for (size_t i = 0; idiom->pattern[i] != IDIOM_END; i++)
 			if (idiom->pattern[i] & IDIOM_AT && matches(code, addr - i, idiom->pattern))
-				return idiom->kind;
-	return IDIOM_NONE;
+				return idiom;
+	return idiom;
 }

@@ -23,6 +23,7 @@ enum idiom_kind {
 struct idiom {
 	enum idiom_kind kind;
 	u16 pattern[17];
+	s32 context_offset; /* of the signal context, from the stack pointer */
 };
 
 /* An instruction set with its calling convention. Registers go by their DWARF numbers. */
@@ -38,7 +39,7 @@ struct isa {
 	u8 result;     /* of a system call */
 	u64 preserved; /* across calls, without @sp */
 	bool signs_returns;
-	const u16 *signal_context;  /* each register's offset from the trampoline's stack pointer */
+	const u16 *signal_context;  /* each register's offset in it */
 	const struct idiom *idioms; /* ends with IDIOM_NONE */
 
 	bool (*decode)(const struct code *code, u64 addr, struct instruction *instruction);
@@ -51,7 +52,8 @@ extern const struct isa isa_x86_64, isa_i386, isa_arm64;
 const struct isa *isa_of_registers(enum register_set set);
 const struct isa *isa_of_machine(u32 elf_machine);
 
-enum idiom_kind idiom_at(const struct code *code, u64 addr);
+/* Of kind IDIOM_NONE if there is none. */
+const struct idiom *idiom_at(const struct code *code, u64 addr);
 
 static inline bool isa_has_link(const struct isa *isa)
 {

@@ -76,7 +76,7 @@ static const struct code *code_of(const struct rulebook *book, u64 elf_addr)
 bool rulebook_is_trampoline(struct rulebook *book, u64 elf_addr)
 {
 	const struct code *code = code_of(book, elf_addr);
-	enum idiom_kind idiom = code ? idiom_at(code, elf_addr) : IDIOM_NONE;
+	enum idiom_kind idiom = code ? idiom_at(code, elf_addr)->kind : IDIOM_NONE;
 
 	return idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_FIBER_RETURN;
 }
@@ -89,12 +89,12 @@ enum call_kind rulebook_call_before(struct rulebook *book, u64 elf_addr)
 	return !kind && rulebook_is_trampoline(book, elf_addr) ? CALL_INDIRECT : kind;
 }
 
-static void make_signal_rule(const struct isa *isa, struct frame_rule *rule)
+static void make_signal_rule(const struct isa *isa, s32 context_offset, struct frame_rule *rule)
 {
 	*rule = (struct frame_rule){
 		.kind = RULE_SIGNAL,
 		.return_register = isa->pc,
-		.cfa = { .kind = RECIPE_REGISTER, .base = isa->sp },
+		.cfa = { .kind = RECIPE_REGISTER, .base = isa->sp, .offset = context_offset },
 	};
 	for (u8 reg = 0; reg < isa->register_count; reg++)
 		rule_add(rule,
@@ -119,7 +119,7 @@ static void mark_red_zone(const struct code *code, u64 pc, struct frame_rule *ru
 	     recipe++) {
 		if (recipe->kind != RECIPE_SAVED || (s64)rule->cfa.offset + recipe->offset >= 0)
 			continue;
-		if (!is_traced && !trace_to_return(code, pc, true, &traced))
+		if (!is_traced && trace_to_return(code, pc, true, &traced) != TRACE_SURE)
 			return;
 		is_traced = true;
 		if (rule_find(&traced, recipe->reg) >= 0)
@@ -128,25 +128,27 @@ static void mark_red_zone(const struct code *code, u64 pc, struct frame_rule *ru
 }
 
 /* The cold part of a function has a symbol of its own, but is entered with the frame set up. */
-static bool trace_in_symbol(struct rulebook *book, const struct code *code, u64 pc, u64 addr,
-			    struct frame_rule *rule)
+static enum trace_grade trace_in_symbol(struct rulebook *book, const struct code *code, u64 pc,
+					u64 addr, struct frame_rule *rule)
 {
 	const struct symbol *symbol = binary_symbol(book->binary, addr);
 
-	return symbol && !symbol->is_plt && !strstr(symbol->linker_name, ".cold") &&
-	       trace_from_start(code, symbol->addr, symbol->end_addr, pc, rule);
+	if (!symbol || symbol->is_plt || strstr(symbol->linker_name, ".cold"))
+		return TRACE_FAILED;
+	return trace_from_start(code, symbol->addr, symbol->end_addr, pc, rule);
 }
 
 static bool trace(struct rulebook *book, const struct code *code, u64 pc, u64 addr,
 		  struct frame_rule *rule)
 {
-	bool found = trace_to_return(code, pc, pc == addr, rule);
+	enum trace_grade grade = trace_to_return(code, pc, pc == addr, rule);
 	struct frame_rule other;
 
-	if (found && rule->kind == RULE_TRACED)
+	/* A CFA from memory is doubtful: the way there may store it, through another register. */
+	if (grade == TRACE_SURE && rule->cfa.kind == RECIPE_REGISTER)
 		return true;
-	if (!trace_in_symbol(book, code, pc, addr, &other))
-		return found;
+	if (trace_in_symbol(book, code, pc, addr, &other) < MAX(grade, TRACE_GUESSED))
+		return grade;
 	*rule = other;
 	return true;
 }
@@ -168,16 +170,16 @@ static bool find(struct rulebook *book, u64 pc, enum site_use use, struct frame_
 {
 	u64 addr = use == SITE_RETURN ? pc - 1 : pc;
 	const struct code *code = code_of(book, addr);
-	enum idiom_kind idiom;
+	const struct idiom *idiom;
 
 	if (!code)
 		return false;
 	if (use == SITE_RETRACED)
 		return trace(book, code, pc, addr, rule);
 	idiom = idiom_at(code, pc);
-	if (idiom == IDIOM_SIGNAL_RETURN) {
-		make_signal_rule(book->isa, rule);
-	} else if (idiom == IDIOM_FIBER_RETURN && !book->isa->call_before(code, pc) &&
+	if (idiom->kind == IDIOM_SIGNAL_RETURN) {
+		make_signal_rule(book->isa, idiom->context_offset, rule);
+	} else if (idiom->kind == IDIOM_FIBER_RETURN && !book->isa->call_before(code, pc) &&
 		   use == SITE_RETURN) {
 		*rule = (struct frame_rule){ .kind = RULE_ROOT };
 	} else if (find_stated(book, code, addr, rule)) {
@@ -186,7 +188,7 @@ static bool find(struct rulebook *book, u64 pc, enum site_use use, struct frame_
 	} else if (!trace(book, code, pc, addr, rule)) {
 		return false;
 	}
-	if (idiom == IDIOM_CLONE_RETURN)
+	if (idiom->kind == IDIOM_CLONE_RETURN)
 		rule->flags |= RULE_ROOT_IF_CHILD;
 	return true;
 }

@@ -167,6 +167,13 @@ static void trace_deinit(struct trace *trace)
 	table_deinit(&trace->visited);
 }
 
+/* A function keeps the stack aligned at its calls. In the next one, all is off by a word. */
+static bool has_strayed(const struct path *path, struct value aligned)
+{
+	return path->may_have_strayed && path->stray_sp.origin == aligned.origin &&
+	       distance(path->stray_sp, aligned) % STACK_ALIGNMENT;
+}
+
 static bool fetch(struct trace *trace, struct path *path, struct instruction *instruction)
 {
 	if (path->addr < trace->start_addr || path->addr >= trace->end_addr ||
@@ -174,6 +181,8 @@ static bool fetch(struct trace *trace, struct path *path, struct instruction *in
 	    !trace->isa->decode(trace->code, path->addr, instruction))
 		return false;
 	table_put(&trace->visited, path->addr, 1);
+	if (path->after_call && has_strayed(path, path->registers[trace->isa->sp]))
+		return false;
 	if (path->after_call && (instruction->may_open || path->addr % STACK_ALIGNMENT == 0)) {
 		path->may_have_strayed = true;
 		path->stray_sp = path->registers[trace->isa->sp];
@@ -267,6 +276,11 @@ static void start_rule(const struct trace *trace, const struct path *path, struc
 	};
 }
 
+static bool is_restored(const struct isa *isa, u8 reg)
+{
+	return reg == isa->link || isa->preserved & REGISTER_BIT(reg);
+}
+
 static bool has_return_address(const struct frame_rule *rule)
 {
 	int index = rule_find(rule, rule->return_register);
@@ -274,11 +288,11 @@ static bool has_return_address(const struct frame_rule *rule)
 	return index < 0 || rule->recipes[index].kind != RECIPE_LOST;
 }
 
-/* A function keeps the stack aligned at its calls; the next one's return is off by a word. */
-static bool has_strayed(const struct path *path, struct value cfa)
+static enum trace_grade grade_of(const struct path *path)
 {
-	return path->may_have_strayed && path->stray_sp.origin == cfa.origin &&
-	       distance(path->stray_sp, cfa) % STACK_ALIGNMENT;
+	if (path->cost >= SWITCH_COST)
+		return TRACE_GUESSED;
+	return path->may_have_strayed ? TRACE_LIKELY : TRACE_SURE;
 }
 
 static bool rule_at_return(struct trace *trace, struct path *path, u8 return_register,
@@ -295,7 +309,7 @@ static bool rule_at_return(struct trace *trace, struct path *path, u8 return_reg
 	for (u8 reg = 0; reg < isa->register_count; reg++) {
 		struct recipe recipe;
 
-		if (!((isa->preserved | REGISTER_BIT(isa->link)) & REGISTER_BIT(reg)) ||
+		if (!is_restored(isa, reg) ||
 		    value_equal(path->registers[reg], (struct value){ .origin = reg }))
 			continue;
 		recipe = recipe_for(trace, path->registers[reg], cfa);
@@ -305,75 +319,115 @@ static bool rule_at_return(struct trace *trace, struct path *path, u8 return_reg
 	return has_return_address(rule);
 }
 
-bool trace_to_return(const struct code *code, u64 pc, bool interrupted, struct frame_rule *rule)
+enum trace_grade trace_to_return(const struct code *code, u64 pc, bool interrupted,
+				 struct frame_rule *rule)
 {
 	struct instruction last = { 0 };
 	struct trace trace;
 	struct path *path;
-	bool found = false;
+	enum trace_grade grade = TRACE_FAILED;
 
 	trace_init(&trace, code, pc, !interrupted);
-	while (!found && (path = g_queue_pop_head(&trace.paths))) {
+	while (!grade && (path = g_queue_pop_head(&trace.paths))) {
 		/* After a call, the link register holds nothing that leads out. */
-		found = run(&trace, path, UINT64_MAX, &last) &&
-			rule_at_return(&trace, path, last.return_register, rule) &&
-			(interrupted || rule_find(rule, rule->return_register) >= 0);
+		if (run(&trace, path, UINT64_MAX, &last) &&
+		    rule_at_return(&trace, path, last.return_register, rule) &&
+		    (interrupted || rule_find(rule, rule->return_register) >= 0))
+			grade = grade_of(path);
 		g_free(path);
 	}
 	trace_deinit(&trace);
-	return found;
+	return grade;
 }
 
-/* Where the value that @reg had at the function's start is now. */
-static struct recipe recipe_of_original(const struct trace *trace, const struct path *path, u8 reg)
+/* Restates @value as an offset from what a register holds at the end of @path. */
+static bool rebase(const struct trace *trace, const struct path *path, struct value *value)
 {
 	const struct isa *isa = trace->isa;
-	struct value cfa = { isa->sp, (u32)isa_call_size(isa) };
 
-	if (reg == isa->pc)
-		return (struct recipe){ RECIPE_SAVED, reg, .offset = -isa->word_size };
-	for (const struct store *at = path->stores; at < path->stores + path->store_count; at++)
-		if (at->addr.origin == isa->sp &&
-		    value_equal(at->value, (struct value){ .origin = reg }))
-			return (struct recipe){ RECIPE_SAVED, reg,
-						.offset = distance(cfa, at->addr) };
-	return (struct recipe){ RECIPE_LOST, reg };
+	/* The frame pointer is best, as it also holds after a loop that moves the stack pointer. */
+	for (int i = -2; i < isa->register_count; i++) {
+		u8 reg = i == -2 ? isa->fp : i == -1 ? isa->sp : (u8)i;
+
+		if (path->registers[reg].origin == value->origin) {
+			*value = (struct value){ reg, value->offset - path->registers[reg].offset };
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Where a value from the function's start is now, but for an offset of *@addend. */
+static struct recipe find_original(const struct trace *trace, const struct path *path,
+				   struct value value, s32 *addend)
+{
+	for (const struct store *at = path->stores; at < path->stores + path->store_count; at++) {
+		struct value addr = at->addr;
+
+		*addend = distance(at->value, value);
+		if (at->value.origin == value.origin && rebase(trace, path, &addr))
+			return register_recipe(RECIPE_LOADED, addr);
+	}
+	*addend = 0;
+	return rebase(trace, path, &value) ? register_recipe(RECIPE_REGISTER, value) :
+					     (struct recipe){ .kind = RECIPE_LOST };
+}
+
+static struct recipe recipe_since_start(const struct trace *trace, const struct path *path, u8 reg,
+					const struct recipe *cfa)
+{
+	s32 addend = 0;
+	struct recipe recipe = { RECIPE_SAVED, .offset = -trace->isa->word_size };
+
+	if (reg != trace->isa->pc)
+		recipe = find_original(trace, path, (struct value){ .origin = reg }, &addend);
+	if (addend)
+		recipe = (struct recipe){ .kind = RECIPE_LOST };
+	if (recipe.kind == RECIPE_LOADED && cfa->kind == RECIPE_REGISTER &&
+	    recipe.base == cfa->base)
+		recipe = (struct recipe){ RECIPE_SAVED,
+					  .offset = (s32)((u32)recipe.offset - (u32)cfa->offset) };
+	recipe.reg = reg;
+	return recipe;
 }
 
 static bool rule_since_start(const struct trace *trace, const struct path *path,
 			     struct frame_rule *rule)
 {
 	const struct isa *isa = trace->isa;
-	u8 base = path->registers[isa->fp].origin == isa->sp ? isa->fp : isa->sp;
-	struct value cfa = { base, (u32)isa_call_size(isa) - path->registers[base].offset };
+	struct value cfa = { isa->sp, (u32)isa_call_size(isa) };
 
 	start_rule(trace, path, rule);
-	rule->cfa = register_recipe(RECIPE_REGISTER, cfa);
+	if (rebase(trace, path, &cfa))
+		rule->cfa = register_recipe(RECIPE_REGISTER, cfa);
+	else
+		rule->cfa = find_original(trace, path, cfa, &rule->cfa_addend);
 	for (u8 reg = 0; reg < isa->register_count; reg++)
-		if ((isa->preserved | REGISTER_BIT(isa->link)) & REGISTER_BIT(reg) &&
+		if (is_restored(isa, reg) &&
 		    (reg == isa->pc ||
 		     !value_equal(path->registers[reg], (struct value){ .origin = reg })))
-			rule_add(rule, recipe_of_original(trace, path, reg));
-	return path->registers[base].origin == isa->sp && has_return_address(rule);
+			rule_add(rule, recipe_since_start(trace, path, reg, &rule->cfa));
+	return rule->cfa.kind != RECIPE_LOST && has_return_address(rule);
 }
 
-bool trace_from_start(const struct code *code, u64 start_addr, u64 end_addr, u64 pc,
-		      struct frame_rule *rule)
+enum trace_grade trace_from_start(const struct code *code, u64 start_addr, u64 end_addr, u64 pc,
+				  struct frame_rule *rule)
 {
 	struct instruction last;
 	struct trace trace;
 	struct path *path;
-	bool found = false;
+	enum trace_grade grade = TRACE_FAILED;
 
 	trace_init(&trace, code, start_addr, false);
 	trace.start_addr = start_addr;
 	trace.end_addr = end_addr;
-	while (!found && (path = g_queue_pop_head(&trace.paths))) {
-		found = run(&trace, path, pc, &last) && rule_since_start(&trace, path, rule);
+	while (!grade && (path = g_queue_pop_head(&trace.paths))) {
+		if (run(&trace, path, pc, &last) && rule_since_start(&trace, path, rule))
+			grade = grade_of(path);
 		g_free(path);
 	}
 	trace_deinit(&trace);
-	return found;
+	return grade;
 }
 
 /* Start-up code runs straight through at least one call, and ends without returning. */

@@ -75,8 +75,9 @@ static u64 strip(const struct walk *walk, u64 addr)
 
 static enum stack_end end_of_cut(enum stack_cut cut)
 {
-	if (cut == STACK_WHOLE || cut > STACK_CUT_UNKNOWN_TOP)
-		return STACK_END_OTHER_STACK;
+	/* A later version may know more reasons. */
+	if (cut > STACK_CUT_UNKNOWN_TOP)
+		return STACK_END_CUT_SOURCE;
 	return STACK_END_CUT_REQUEST + (cut - STACK_CUT_REQUEST);
 }
 
@@ -97,15 +98,16 @@ static u64 copy_end(const struct walk *walk)
 	return last->addr + last->size;
 }
 
-static bool stop_at_miss(struct walk *walk)
+/* @is_stated: the address came from call-frame information, and so is no wild guess. */
+static bool stop_at_miss(struct walk *walk, bool is_stated)
 {
 	u64 addr = walk->snapshot.missed_addr;
 
 	if (addr >= copy_start(walk) && addr < copy_end(walk))
 		return stop(walk, STACK_END_ABSENT_PAGE);
-	if (addr - copy_end(walk) < MAX_FRAME_SIZE)
+	if (addr - copy_end(walk) < MAX_FRAME_SIZE && walk->stack->cut != STACK_WHOLE)
 		return stop(walk, end_of_cut(walk->stack->cut));
-	return stop(walk, STACK_END_OTHER_STACK);
+	return stop(walk, is_stated ? STACK_END_OTHER_STACK : STACK_END_NO_RULE);
 }
 
 /* Only a signal or a switch of stacks leads anywhere but up. */
@@ -135,17 +137,18 @@ static bool enter_caller(struct walk *walk)
 static bool step_by_rule(struct walk *walk, const struct frame_rule *rule)
 {
 	struct frame *frame = &walk->frame;
-	bool is_stated = rule->kind <= RULE_SIGNAL && !frame->sp_is_floor;
+	bool is_stated =
+		rule->kind == RULE_SIGNAL || (rule->kind == RULE_STATED && !frame->sp_is_floor);
 	bool was_interrupted = frame->interrupted;
 	u64 old_sp = sp_of(walk), old_pc = pc_of(walk);
 	enum outcome outcome = frame_step(frame, rule, &walk->snapshot);
 
 	if (outcome == OUTCOME_NO_MEMORY)
-		return stop_at_miss(walk);
+		return stop_at_miss(walk, is_stated);
 	if (outcome)
 		return stop(walk, STACK_END_NO_RULE);
 	frame->registers[walk->isa->pc] = strip(walk, pc_of(walk));
-	if (!is_stated && rule->kind != RULE_SIGNAL && !is_credible(walk, rule))
+	if (!is_stated && !is_credible(walk, rule))
 		return stop(walk, STACK_END_NO_RULE);
 	if (!has_advanced(walk, old_sp, old_pc))
 		return stop(walk, STACK_END_BAD_FRAME);
@@ -247,7 +250,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 	    (!is_jit && may_hide_caller(walk, fp)))
 		return stop(walk, STACK_END_NO_RULE);
 	if (!read_word(walk, fp, &caller_fp) || !read_word(walk, fp + isa->word_size, &pc))
-		return stop_at_miss(walk);
+		return stop_at_miss(walk, false);
 	frame_set(&walk->frame, isa->fp, caller_fp);
 	walk->frame.known &= REGISTER_BIT(isa->fp);
 	walk->frame.sp_is_floor = isa_has_link(isa);

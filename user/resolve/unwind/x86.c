@@ -274,7 +274,8 @@ static enum call_kind call_before(const struct code *code, u64 addr)
 static const struct idiom idioms_x86_64[] = {
 	/* mov $SYS_rt_sigreturn, %rax; syscall; and the kernel's view from after it */
 	{ IDIOM_SIGNAL_RETURN,
-	  { AT(0x48), 0xc7, 0xc0, 15, 0, 0, 0, AT(0x0f), 0x05, AT(IDIOM_ANY), IDIOM_END } },
+	  { AT(0x48), 0xc7, 0xc0, 15, 0, 0, 0, AT(0x0f), 0x05, AT(IDIOM_ANY), IDIOM_END },
+	  40 },
 	/* glibc: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
 	{ IDIOM_FIBER_RETURN,
 	  { AT(0x48), 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff, IDIOM_END } },
@@ -285,11 +286,23 @@ static const struct idiom idioms_x86_64[] = {
 	{ IDIOM_NONE },
 };
 
-static const struct idiom idioms_i386[] = { { IDIOM_NONE } };
+static const struct idiom idioms_i386[] = {
+	/* mov $SYS_rt_sigreturn, %eax; int $0x80 */
+	{ IDIOM_SIGNAL_RETURN,
+	  { AT(0xb8), 173, 0, 0, 0, AT(0xcd), 0x80, AT(IDIOM_ANY), IDIOM_END },
+	  160 },
+	/* pop %eax; mov $SYS_sigreturn, %eax; int $0x80 */
+	{ IDIOM_SIGNAL_RETURN, { AT(0x58), 0xb8, 119, 0, 0, 0, 0xcd, 0x80, IDIOM_END }, 4 },
+	{ IDIOM_SIGNAL_RETURN,
+	  { AT(0xb8), 119, 0, 0, 0, AT(0xcd), 0x80, AT(IDIOM_ANY), IDIOM_END },
+	  0 },
+	{ IDIOM_NONE },
+};
 
-/* The gregs of a ucontext_t. */
-static const u16 signal_context_x86_64[] = { 144, 136, 152, 128, 112, 104, 120, 160, 40,
-					     48,  56,  64,  72,	 80,  88,  96,	168 };
+/* In struct sigcontext. */
+static const u16 signal_context_x86_64[] = { 104, 96, 112, 88, 72, 64, 80, 120, 0,
+					     8,	  16, 24,  32, 40, 48, 56, 128 };
+static const u16 signal_context_i386[] = { 44, 40, 36, 32, 28, 24, 20, 16, 56 };
 
 const struct isa isa_x86_64 = {
 	.elf_machine = EM_X86_64,
@@ -317,6 +330,7 @@ const struct isa isa_i386 = {
 	.pc = 8,
 	.link = 8,
 	.preserved = 0xe8, /* ebx, ebp, esi, edi */
+	.signal_context = signal_context_i386,
 	.idioms = idioms_i386,
 	.decode = decode,
 	.call_before = call_before,

@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Unwinds from every instruction of a single-stepped program, and compares with the true stack."""
+
+import platform
+import shutil
+
+import pytest
+
+from harness import require
+from harness.stacks import assert_true_stacks, judge, stepper
+
+NO_EH_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-exceptions"
+NO_TABLES = f"{NO_EH_FRAME} -g0"
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+
+
+def shapes(host, cc="gcc", flags=""):
+    if "-fuse-ld=lld" in flags:
+        require("ld.lld")
+    return host.program("stacks/shapes", "stacks/by_hand.S", cc=cc, flags=flags)
+
+
+def step(host, *command, start="stop"):
+    host.run([stepper(host), "capture.blip", start, *command])
+    return judge(host, "chain")
+
+
+@pytest.mark.parametrize("cc, flags", [
+    ("gcc", ""),
+    ("gcc", "-O0"),
+    ("gcc", "-static"),
+    ("gcc", "-fno-omit-frame-pointer -fstack-clash-protection -fstack-protector-all -fno-plt"),
+    ("gcc", "-Wl,--no-eh-frame-hdr -Wl,--no-ld-generated-unwind-info"),
+    ("gcc", f"{NO_EH_FRAME} -gz"),
+    ("gcc", NO_TABLES),
+    ("gcc", f"{NO_TABLES} -O0"),
+    ("gcc", f"{NO_TABLES} -Os"),
+    ("clang", "-fuse-ld=lld"),
+    ("clang", f"{NO_TABLES} -fuse-ld=lld"),
+    pytest.param("gcc", "-fcf-protection -Wl,-z,ibtplt -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
+])
+def test_every_instruction(host, cc, flags):
+    verdicts = step(host, shapes(host, cc, flags))
+    assert_true_stacks(verdicts)
+    leaves = {verdict.frames[0].split()[0] for verdict in verdicts}
+    assert {"handler", "compare", "by_hand", "finish"} <= leaves
+
+
+def test_rules_in_a_separate_debug_file(host):
+    shutil.copy(shapes(host, flags=NO_EH_FRAME), host.dir)
+    host.run("objcopy --only-keep-debug --compress-debug-sections shapes shapes.debug && "
+             "objcopy --strip-all --add-gnu-debuglink=shapes.debug shapes")
+    assert_true_stacks(step(host, "./shapes"))
+
+
+@pytest.mark.parametrize("flags", ["", "-O0", "-fno-omit-frame-pointer"])
+def test_stripped_code_without_rules_may_stop_but_never_errs(host, flags):
+    verdicts = step(host, shapes(host, flags=f"{NO_TABLES} -s {flags}"))
+    assert not [verdict for verdict in verdicts if verdict.word == "wrong"]
+    assert not [verdict for verdict in verdicts if (verdict.word, verdict.end) == ("short", "root")]
+    assert sum(verdict.word != "short" for verdict in verdicts) > 0.98 * len(verdicts)
+
+
+@pytest.mark.parametrize("flags", [pytest.param("", marks=pytest.mark.deep), "-static-pie"])
+def test_from_the_entry_point_to_the_exit(host, flags):
+    verdicts = step(host, shapes(host, flags=flags), "run-through", start="exec")
+    assert_true_stacks(verdicts)
+    assert not [verdict for verdict in verdicts if verdict.word == "longer"]
+    assert {"_init", "_fini"} <= {verdict.frames[0].split()[0] for verdict in verdicts}
+
+
+@on_x86
+def test_32_bit_x86(host):
+    if host.run("echo 'int main(){}' | gcc -m32 -xc - && ./a.out", status=None).status:
+        pytest.skip("32-bit programs cannot be built or run here")
+    assert_true_stacks(step(host, shapes(host, flags="-m32")))

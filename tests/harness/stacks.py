@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The tools that hold blip's stacks against the truth and against another unwinder."""
+
+import collections
+import os
+import subprocess
+
+from blipvm.arch import ARCHES
+from blipvm.build import OUTER_MAKE, build_user
+from blipvm.host import SOURCE
+from blipvm.root import sysroot
+
+from .programs import compile_program
+
+Verdict = collections.namedtuple("Verdict", "word end frames")
+
+
+def _tool(name, layers, binary, arch=None):
+    env = {name: value for name, value in os.environ.items() if name not in OUTER_MAKE}
+    if arch:
+        root = sysroot(ARCHES[arch])
+        env.update(PKG_CONFIG_SYSROOT_DIR=str(root), PKG_CONFIG_PATH="", PKG_CONFIG_LIBDIR=(
+            f"{root}/usr/lib/{ARCHES[arch].triplet}/pkgconfig:{root}/usr/share/pkgconfig"))
+    flags = subprocess.check_output(
+        ["make", "-s", "--eval=flags:; @echo $(BLIP_CPPFLAGS) $(BLIP_LIBS)", "flags"],
+        cwd=SOURCE, env=env, text=True).split()
+    objects = [binary.parent / "obj" / source.relative_to(SOURCE).with_suffix(".o")
+               for layer in layers for source in sorted((SOURCE / "user" / layer).rglob("*.c"))]
+    return compile_program(f"stacks/{name}", arch=arch,
+                           flags=[f"-I{SOURCE / 'user'}", *objects, *flags])
+
+
+def stepper(host, arch=None):
+    """tests/programs/stacks/stepper.c, built for the host or for a guest."""
+    binary = build_user(ARCHES[arch])[0] if arch else host.binary
+    return _tool("stepper", ["base", "capture"], binary, arch)
+
+
+def judge(host, witness, capture="capture.blip", root=None):
+    """A Verdict for each user-mode sample; see tests/programs/stacks/judge.c."""
+    tool = _tool("judge", ["base", "capture", "resolve"], host.binary)
+    lines = host.run([tool, witness, capture, *([root] if root else [])]).stdout.splitlines()
+    return [Verdict(word, end, frames) for word, end, *frames in
+            (line.split("\t") for line in lines)]
+
+
+def assert_true_stacks(verdicts, may_stop_in=()):
+    """Every stepped instruction has its true callers and a root, or says that it stops short."""
+    __tracebackhide__ = True
+    assert len(verdicts) > 3000
+    faults = collections.Counter(
+        (verdict.word, verdict.end, *verdict.frames[:4]) for verdict in verdicts
+        if not (verdict.word in ("same", "longer") and verdict.end == "root")
+        and not (verdict.word != "wrong" and verdict.end != "root"
+                 and verdict.frames[-1].split()[0] in may_stop_in))
+    assert not faults, "\n".join(f"{count} {fault}" for fault, count in faults.most_common(15))
+
+
+def stacks_in(folded, leaf):
+    """The stacks that end in a function, without their thread names."""
+    stacks = collections.Counter()
+    for stack, count in folded.items():
+        if stack[-1] == leaf:
+            stacks[stack[1:]] += count
+    return stacks
+
+
+def only_stack(folded, leaf, at_least=50):
+    __tracebackhide__ = True
+    stacks = stacks_in(folded, leaf)
+    assert len(stacks) == 1, [(len(stack), stack[:8], stack[-8:]) for stack in stacks or folded]
+    assert sum(stacks.values()) >= at_least
+    return next(iter(stacks))
