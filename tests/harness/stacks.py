@@ -44,16 +44,14 @@ def judge(host, witness, capture="capture.blip", root=None):
             (line.split("\t") for line in lines)]
 
 
-def assert_true_stacks(verdicts, may_stop_in=()):
-    """Every stepped instruction has its true callers and a root, or says that it stops short."""
+def assert_true_stacks(verdicts):
+    """Every stepped instruction has its true callers, and a root."""
     __tracebackhide__ = True
     assert len(verdicts) > 3000
-    faults = collections.Counter(
-        (verdict.word, verdict.end, *verdict.frames[:4]) for verdict in verdicts
-        if not (verdict.word in ("same", "longer") and verdict.end == "root")
-        and not (verdict.word != "wrong" and verdict.end != "root"
-                 and verdict.frames[-1].split()[0] in may_stop_in))
-    assert not faults, "\n".join(f"{count} {fault}" for fault, count in faults.most_common(15))
+    faults = {verdict.frames[0]: verdict for verdict in verdicts
+              if verdict.word not in ("same", "longer") or verdict.end != "root"}
+    assert not faults, "\n".join(f"{word} {end} {frames}"
+                                 for word, end, frames in list(faults.values())[:12])
 
 
 def stacks_in(folded, leaf):

@@ -16,6 +16,7 @@ enum {
 };
 
 #define ZERO_REGISTER 31
+#define CONSTANT_REACH 32
 #define PUSH_X16_X30 0xa9bf7bf0
 
 static u32 field(u32 word, unsigned int low, unsigned int width)
@@ -157,15 +158,47 @@ static void decode_memory(u32 word, struct instruction *out)
 		clobber(out, field(word, 0, 5)); /* exclusive, ordered and literal loads */
 }
 
-static void decode_data(u32 word, struct instruction *out)
+/* The size of a large frame is put into a register just before it is used. 0 if it was not. */
+static s32 constant_before(const struct code *code, u64 addr, u32 reg)
+{
+	u32 high = 0;
+
+	for (u64 back = 4; back <= CONSTANT_REACH; back += 4) {
+		u32 word = word_at(code, addr - back);
+
+		if (field(word, 0, 5) != reg)
+			continue;
+		if ((word & 0xffe00000) == 0xd2800000) /* movz */
+			return (s32)(high << 16 | field(word, 5, 16));
+		if ((word & 0xfff00000) != 0xf2a00000) /* movk, lsl #16 */
+			break;
+		high = field(word, 5, 16);
+	}
+	return 0;
+}
+
+/* What a 64-bit add or sub of an immediate or of an extended register adds. */
+static bool find_addend(const struct code *code, u64 addr, u32 word, s32 *addend)
+{
+	bool is_immediate = (word & 0xbf800000) == 0x91000000;
+
+	*addend = 0;
+	if (is_immediate)
+		*addend = (s32)(field(word, 10, 12) << 12 * field(word, 22, 1));
+	else if ((word & 0xbfe0fc00) == 0x8b206000)
+		*addend = constant_before(code, addr, field(word, 16, 5));
+	if (field(word, 30, 1))
+		*addend = -*addend;
+	return is_immediate || *addend;
+}
+
+static void decode_data(const struct code *code, u64 addr, u32 word, struct instruction *out)
 {
 	u32 to = field(word, 0, 5);
+	s32 addend;
 
-	if ((word & 0xbf800000) == 0x91000000) { /* add, sub */
-		s32 amount = (s32)(field(word, 10, 12) << 12 * field(word, 22, 1));
-
-		instruction_add(out, EFFECT_MOVE, (u8)to, (u8)field(word, 5, 5),
-				field(word, 30, 1) ? -amount : amount);
+	if (find_addend(code, addr, word, &addend)) {
+		instruction_add(out, EFFECT_MOVE, (u8)to, (u8)field(word, 5, 5), addend);
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0 && field(word, 16, 5) != ZERO_REGISTER &&
 		   to != ZERO_REGISTER) { /* mov */
 		instruction_add(out, EFFECT_MOVE, (u8)to, (u8)field(word, 16, 5), 0);
@@ -187,7 +220,7 @@ static bool decode(const struct code *code, u64 addr, struct instruction *out)
 	else if ((group & 0x5) == 0x4)
 		decode_memory(word, out);
 	else if ((group & 0xe) == 0x8 || (group & 0x7) == 0x5)
-		decode_data(word, out);
+		decode_data(code, addr, word, out);
 	else if ((word & 0xffa0f800) == 0x04205000) /* addvl, addpl */
 		out->clobbered = REGISTER_BIT(field(word, 0, 5));
 	return word >> 16;
@@ -237,6 +270,7 @@ const struct isa isa_arm64 = {
 	.link = X30,
 	.preserved = 0x3ff80000, /* x19-x29 */
 	.signs_returns = true,
+	.rules_may_lag = true,
 	.signal_context = signal_context,
 	.idioms = idioms,
 	.decode = decode,

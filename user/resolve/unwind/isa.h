@@ -39,6 +39,7 @@ struct isa {
 	u8 result;     /* of a system call */
 	u64 preserved; /* across calls, without @sp */
 	bool signs_returns;
+	bool rules_may_lag;	    /* some compilers state no rules for prologues and epilogues */
 	const u16 *signal_context;  /* each register's offset in it */
 	const struct idiom *idioms; /* ends with IDIOM_NONE */
 

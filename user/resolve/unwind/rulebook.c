@@ -153,6 +153,32 @@ static bool trace(struct rulebook *book, const struct code *code, u64 pc, u64 ad
 	return true;
 }
 
+/* Nothing is saved above the CFA, but glibc's lazy binder on arm64 says so, and is off by that. */
+static bool is_impossible(const struct frame_rule *rule)
+{
+	int index = rule_find(rule, rule->return_register);
+
+	return index >= 0 && rule->recipes[index].kind == RECIPE_SAVED &&
+	       rule->recipes[index].offset >= 0;
+}
+
+static void correct_stated(struct rulebook *book, const struct code *code, u64 pc, u64 addr,
+			   struct frame_rule *rule)
+{
+	bool interrupted = pc == addr;
+	bool may_lag = interrupted && book->isa->rules_may_lag &&
+		       rule->return_register == book->isa->link &&
+		       trace_is_near_frame_change(code, pc);
+	struct frame_rule traced;
+
+	if ((may_lag || is_impossible(rule)) && trace(book, code, pc, addr, &traced) &&
+	    traced.kind == RULE_TRACED &&
+	    (is_impossible(rule) || memcmp(&traced.cfa, &rule->cfa, sizeof(rule->cfa))))
+		*rule = traced;
+	else if (interrupted)
+		mark_red_zone(code, pc, rule);
+}
+
 static bool find_stated(struct rulebook *book, const struct code *code, u64 addr,
 			struct frame_rule *rule)
 {
@@ -183,8 +209,8 @@ static bool find(struct rulebook *book, u64 pc, enum site_use use, struct frame_
 		   use == SITE_RETURN) {
 		*rule = (struct frame_rule){ .kind = RULE_ROOT };
 	} else if (find_stated(book, code, addr, rule)) {
-		if (use == SITE_INTERRUPTED && rule->kind == RULE_STATED)
-			mark_red_zone(code, pc, rule);
+		if (rule->kind == RULE_STATED)
+			correct_stated(book, code, pc, addr, rule);
 	} else if (!trace(book, code, pc, addr, rule)) {
 		return false;
 	}

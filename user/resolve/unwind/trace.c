@@ -5,6 +5,7 @@
 
 #define MAX_INSTRUCTIONS 4096
 #define MAX_ENTRY_INSTRUCTIONS 48
+#define MAX_PROLOGUE_INSTRUCTIONS 12
 #define MAX_STORES 24
 #define STACK_ALIGNMENT 16
 
@@ -428,6 +429,38 @@ enum trace_grade trace_from_start(const struct code *code, u64 start_addr, u64 e
 	}
 	trace_deinit(&trace);
 	return grade;
+}
+
+static bool changes_frame(const struct isa *isa, const struct instruction *instruction)
+{
+	for (u8 i = 0; i < instruction->effect_count; i++) {
+		const struct effect *effect = &instruction->effects[i];
+
+		if (effect->kind != EFFECT_STORE &&
+		    (effect->reg == isa->sp || effect->reg == isa->fp || effect->reg == isa->link))
+			return true;
+	}
+	return instruction->clobbered & REGISTER_BIT(isa->sp);
+}
+
+bool trace_is_near_frame_change(const struct code *code, u64 pc)
+{
+	struct instruction at;
+	u64 addr = pc;
+
+	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && code->isa->decode(code, addr, &at) &&
+			(!i || at.flow == FLOW_NEXT);
+	     i++, addr -= at.size)
+		if (changes_frame(code->isa, &at))
+			return true;
+	/* An early exit may lie behind the code that has a frame; a landing pad precedes a
+	 * prologue. */
+	addr = pc;
+	for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && code->isa->decode(code, addr, &at);
+	     i++, addr += at.size)
+		if (at.flow != FLOW_NEXT || (i == 1 && changes_frame(code->isa, &at)))
+			return at.flow == FLOW_LEAVE || at.flow == FLOW_NEXT;
+	return false;
 }
 
 /* Start-up code runs straight through at least one call, and ends without returning. */

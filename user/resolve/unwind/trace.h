@@ -23,5 +23,8 @@ enum trace_grade trace_to_return(const struct code *code, u64 pc, bool interrupt
 enum trace_grade trace_from_start(const struct code *code, u64 start_addr, u64 end_addr, u64 pc,
 				  struct frame_rule *rule);
 
+/* Whether @pc may be in a prologue or an epilogue. For instructions of one size. */
+bool trace_is_near_frame_change(const struct code *code, u64 pc);
+
 /* The end of the start-up code at a program's entry point; @entry_addr if it is none. */
 u64 trace_entry_code(const struct code *code, u64 entry_addr);
