@@ -7,3 +7,4 @@ int report_command(int argc, char **argv);
 int export_command(int argc, char **argv);
 int info_command(int argc, char **argv);
 int archive_command(int argc, char **argv);
+int record_command(int argc, char **argv);

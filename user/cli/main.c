@@ -15,6 +15,7 @@ struct command {
 };
 
 static const struct command commands[] = {
+	{ "record", record_command, "Sample a command, running processes or the whole system" },
 	{ "report", report_command, "Show where the time went" },
 	{ "export", export_command, "Convert a capture for other tools" },
 	{ "info", info_command, "Say what a capture holds" },

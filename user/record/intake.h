@@ -12,6 +12,8 @@ struct intake {
 	struct capture_stream *stream;
 	bool discarding; /* the disk is too far behind */
 	u32 last_pid;
+	u64 samples;
+	u64 lost;
 	u64 discarded[EVENT_LIST_MAX];
 	u64 first_discarded_ns;
 	u64 last_discarded_ns;
@@ -53,12 +55,9 @@ static inline void intake_sample(struct intake *intake, const struct sample *sam
 		for (u32 i = 0; stack && i < stack->kernel_chain_length; i++)
 			intake_note_kernel_addr(intake, stack->kernel_chain[i] - 1);
 	}
+	intake->samples++;
 	capture_stream_sample(intake->stream, sample);
 }
 
 /* @type is RECORD_LOSS or RECORD_THROTTLE. */
-static inline void intake_loss(struct intake *intake, enum record_type type,
-			       const struct record_loss *loss)
-{
-	capture_stream_write(intake->stream, &(struct record){ .type = type, .loss = *loss });
-}
+void intake_loss(struct intake *intake, enum record_type type, const struct record_loss *loss);

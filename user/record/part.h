@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/notice.h"
 #include "capture/timeline.h"
+#include "record/account.h"
 #include "record/settings.h"
 
 /*
@@ -29,8 +28,8 @@ struct part_ops {
 	bool (*start)(void *part, GError **error);
 
 	/*
-	 * Every RECORDING_TICK_NS, and once after sampling has stopped. Timeline records from
-	 * before the call must be submitted by its end, or they may be moved to a later time.
+	 * At least every RECORDING_TICK_NS, and once after sampling has stopped. Timeline records
+	 * from before the call must be submitted by its end, or they may be moved to a later time.
 	 */
 	void (*tick)(void *part, u64 now_ns);
 	/*
@@ -50,14 +49,6 @@ struct part_ops {
 	void (*finish)(void *part);
 	/* Always follows a successful open(), after the source is closed. */
 	void (*close)(void *part);
-};
-
-/* An account, as far as files and processes need it. */
-struct account {
-	uid_t uid;
-	gid_t gid;
-	char *name; /* NULL, like @home, if the user database does not know @uid */
-	char *home;
 };
 
 const struct record_settings *recording_settings(const struct recording *recording);

@@ -29,6 +29,7 @@ struct record_settings {
 	enum call_graph call_graph;
 	u32 stack_size; /* with CALL_GRAPH_RAW; 0 for the whole stack */
 	u64 buffer_size;
+	u64 workers;
 
 	bool start_paused;
 	u64 duration_ns;

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/record_options.h"
+#include "record/recording.h"
+
+static void progress_show(void *context, const struct record_result *result)
+{
+	g_autofree char *size = g_format_size_full(result->size, G_FORMAT_SIZE_IEC_UNITS);
+	u64 seconds = result->duration_ns / NS_PER_S;
+
+	status_show("blip: %s %" PRIu64 ":%02" PRIu64 ":%02" PRIu64 ", %" PRIu64
+		    " samples, %s, %" PRIu64 " lost",
+		    result->paused ? "paused" : "recording", seconds / 3600, seconds / 60 % 60,
+		    seconds % 60, result->samples, size, result->lost);
+}
+
+static void end_explain(const struct record_result *result)
+{
+	static const char *const reasons[END_FAILURE + 1] = {
+		[END_DURATION] = "the duration is over",
+		[END_DATA_LIMIT] = "the data limit is reached",
+		[END_DISK_SPACE] = "the disk is nearly full",
+		[END_CONTROL] = "it was told to stop",
+		[END_FAILURE] = "it failed",
+	};
+
+	if (!reasons[result->end])
+		return;
+	if (result->command_is_running)
+		message("the recording has ended, as %s; the command runs on",
+			reasons[result->end]);
+	else if (result->end == END_DATA_LIMIT || result->end == END_DISK_SPACE)
+		message("the recording has ended, as %s", reasons[result->end]);
+}
+
+static void summary_print(void *context, const struct record_result *result)
+{
+	const struct record_settings *settings = context;
+	g_autofree char *size = g_format_size_full(result->size, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *duration = time_format(result->duration_ns);
+	g_autofree char *runs =
+		settings->repeat ? g_strdup_printf(" of %" PRIu64 " runs", result->runs) : NULL;
+
+	end_explain(result);
+	if (result->end == END_FAILURE)
+		return;
+	message("recorded %" PRIu64 " samples%s in %s, %" PRIu64 " lost, to %s (%s)",
+		result->samples, runs ?: "", duration, result->lost, settings->output, size);
+	if (result->lost)
+		message("to lose fewer, raise --buffer-size, sample less often or use a faster disk");
+}
+
+int record_command(int argc, char **argv)
+{
+	struct record_options options;
+	const struct record_observer observer = {
+		.notices = &message_notices,
+		.progress = progress_show,
+		.closed = summary_print,
+		.context = &options.settings,
+	};
+	g_autoptr(GError) error = NULL;
+	struct record_result result;
+	bool succeeded = record_options_parse(&options, argc, argv, &error) &&
+			 recording_run(&options.settings, &observer, &result, &error);
+
+	record_options_deinit(&options);
+	return succeeded ? result.exit_status : message_error(error);
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/account.h"
+
+static void account_init(struct account *account, uid_t uid, gid_t gid)
+{
+	const struct passwd *entry = getpwuid(uid);
+
+	*account = (struct account){
+		.uid = uid,
+		.gid = gid,
+		.name = entry ? g_strdup(entry->pw_name) : NULL,
+		.home = entry ? g_strdup(entry->pw_dir) : NULL,
+	};
+}
+
+static bool id_parse(const char *text, u64 *id)
+{
+	return text && g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX - 1, id, NULL);
+}
+
+void account_init_current(struct account *account)
+{
+	account_init(account, geteuid(), getegid());
+}
+
+void account_init_invoker(struct account *account)
+{
+	u64 uid, gid;
+
+	if (!geteuid() && id_parse(getenv("SUDO_UID"), &uid) && id_parse(getenv("SUDO_GID"), &gid))
+		account_init(account, (uid_t)uid, (gid_t)gid);
+	else
+		account_init_current(account);
+}
+
+bool account_init_named(struct account *account, const char *user, GError **error)
+{
+	g_autofree char *name = g_strstrip(g_strdup(user));
+	const struct passwd *entry = getpwnam(name);
+	u64 uid;
+
+	if (!entry && !id_parse(name, &uid))
+		return fail(error, "there is no user '%s'; give --user a login name or a UID",
+			    name);
+	if (!entry)
+		entry = getpwuid((uid_t)uid);
+	if (entry)
+		account_init(account, entry->pw_uid, entry->pw_gid);
+	else
+		account_init(account, (uid_t)uid, (gid_t)uid);
+	if (geteuid() && account->uid != geteuid())
+		return fail(error, "only root can run a command as '%s'; use sudo", name);
+	return true;
+}
+
+void account_deinit(struct account *account)
+{
+	g_clear_pointer(&account->name, g_free);
+	g_clear_pointer(&account->home, g_free);
+}

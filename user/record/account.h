@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/types.h"
+
+/* A user, as far as files and processes need one. */
+struct account {
+	uid_t uid;
+	gid_t gid;
+	char *name; /* NULL, like @home, if the user database does not know @uid */
+	char *home;
+};
+
+void account_init_current(struct account *account);
+/* The current user, or under sudo the one who invoked it. */
+void account_init_invoker(struct account *account);
+/* From a name or a number. */
+bool account_init_named(struct account *account, const char *user, GError **error);
+void account_deinit(struct account *account);

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "record/state.h"
+#include "record/target.h"
+
+/* With the slack and the time to drain, what is older than a second is on the disk. */
+#define TICKS_PER_FLUSH 3
+/* The longest that a side-band record is taken to be on its way to a ring. */
+#define SETTLE_SLACK_NS (20 * NS_PER_MS)
+#define TOTALS_INTERVAL_NS (5 * NS_PER_S)
+#define GAP_AFTERMATH_NS (2 * NS_PER_S)
+
+static void processes_state(struct recording *recording)
+{
+	g_autoptr(GArray) pids = NULL;
+
+	recording->cadence.restated_ns = monotonic_ns();
+	pids = target_list_processes(&recording->target);
+	array_for_each(const u32, pid, pids) {
+		tracker_state(&recording->tracker, *pid);
+		/* A large machine takes long enough to fill the rings. */
+		sideband_drain(recording->sideband);
+	}
+}
+
+static void timeline_emit(void *context, const struct record *record)
+{
+	struct recording *recording = context;
+
+	parts_call(recording, observe, record);
+	capture_write(recording->writer, record);
+}
+
+/* Writes the timeline up to @slack_ns ago. */
+static void timeline_settle(struct recording *recording, u64 slack_ns)
+{
+	u64 now_ns = monotonic_ns();
+
+	parts_call(recording, tick, now_ns);
+	sideband_drain(recording->sideband);
+	if (sideband_gap_end(recording->sideband) > recording->cadence.restated_ns &&
+	    !recording->result.end)
+		processes_state(recording);
+	recording->cadence.settled_ns = slack_ns ? now_ns - slack_ns : UINT64_MAX;
+	sorter_release(&recording->sorter, recording->cadence.settled_ns, timeline_emit, recording);
+}
+
+/* After a gap, an orphan is no longer found among the target's descendants; its samples are. */
+static bool needs_stating(const struct recording *recording, u32 pid)
+{
+	const struct process *process =
+		timeline_process(recording_timeline(recording), pid, UINT64_MAX);
+	u64 gap_end_ns = sideband_gap_end(recording->sideband);
+
+	if (!process || process->doubt_ns != UINT64_MAX)
+		return true;
+	return gap_end_ns && process->since_ns < gap_end_ns + GAP_AFTERMATH_NS &&
+	       monotonic_ns() < gap_end_ns + 2 * GAP_AFTERMATH_NS &&
+	       process->until_ns == UINT64_MAX && !process->space.current->len;
+}
+
+static void harvest_take(struct recording *recording)
+{
+	struct harvest harvest = workers_harvest(recording->workers);
+
+	namer_ask(&recording->namer, harvest.kernel_addrs);
+	for (size_t i = 0; i < harvest.pids.capacity; i++) {
+		u32 pid = (u32)harvest.pids.slots[i].key;
+
+		if (!harvest.pids.slots[i].value)
+			continue;
+		if (!recording->result.end && needs_stating(recording, pid))
+			tracker_state(&recording->tracker, pid);
+		parts_call(recording, process_sampled, pid);
+	}
+	table_deinit(&harvest.pids);
+}
+
+static void totals_write(struct recording *recording)
+{
+	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct record_totals));
+	u64 fired = 0;
+
+	recording->cadence.totals_ns = monotonic_ns();
+	recording->source->ops->totals(recording->source, all);
+	array_for_each(struct record_totals, totals, all) {
+		workers_correct(recording->workers, totals);
+		fired += totals->fired;
+	}
+	if (fired == recording->cadence.totals_fired && !recording->result.end)
+		return;
+	recording->cadence.totals_fired = fired;
+	array_for_each(const struct record_totals, totals, all)
+		recording_submit(recording,
+				 &(struct record){ .type = RECORD_TOTALS, .totals = *totals });
+	distortion_review(recording, all);
+}
+
+static void result_update(struct recording *recording, u64 now_ns)
+{
+	struct workers_tally tally = workers_tally(recording->workers);
+	struct record_result *result = &recording->result;
+
+	result->paused = !recording->is_sampling;
+	result->duration_ns = now_ns - recording->start_ns;
+	result->samples = tally.samples;
+	result->lost = tally.lost;
+	result->size = capture_writer_size(recording->writer);
+}
+
+static void limits_check(struct recording *recording)
+{
+	if (recording->output.failure)
+		recording_stop(recording, END_FAILURE);
+	if (capture_writer_is_full(recording->writer))
+		recording_stop(recording, recording->file.limit_reason);
+}
+
+static void news_take(void *context)
+{
+	struct recording *recording = context;
+	struct cadence *cadence = &recording->cadence;
+	eventfd_t count;
+
+	eventfd_read(workers_news_fd(recording->workers), &count);
+	if (cadence->awaits_flush && !workers_are_flushing(recording->workers)) {
+		cadence->awaits_flush = false;
+		harvest_take(recording);
+		if (monotonic_ns() - cadence->totals_ns >= TOTALS_INTERVAL_NS)
+			totals_write(recording);
+		capture_writer_flush(recording->writer, cadence->settled_ns);
+	} else if (capture_writer_wants_flush(recording->writer)) {
+		timeline_settle(recording, SETTLE_SLACK_NS);
+		capture_writer_flush(recording->writer, cadence->settled_ns);
+	}
+	limits_check(recording);
+}
+
+static void tick(struct recording *recording, u64 now_ns)
+{
+	const struct record_observer *observer = recording->observer;
+	struct cadence *cadence = &recording->cadence;
+
+	cadence->tick_ns = now_ns;
+	timeline_settle(recording, SETTLE_SLACK_NS);
+	if (namer_collect(&recording->namer, recording->writer))
+		capture_writer_flush(recording->writer, cadence->settled_ns);
+	if (cadence->ticks++ % TICKS_PER_FLUSH == 0 && !cadence->awaits_flush) {
+		cadence->awaits_flush = true;
+		workers_flush(recording->workers);
+	}
+	result_update(recording, now_ns);
+	limits_check(recording);
+	if (capture_file_is_short_of_space(&recording->file, recording->result.size,
+					   recording->output.queued_bytes))
+		recording_stop(recording, END_DISK_SPACE);
+	if (observer->progress)
+		observer->progress(observer->context, &recording->result);
+}
+
+void cadence_start(struct recording *recording)
+{
+	loop_watch(recording->loop, workers_news_fd(recording->workers), news_take, recording);
+	if (recording->target.scope != SCOPE_COMMAND)
+		processes_state(recording);
+	recording->cadence.tick_ns = monotonic_ns();
+}
+
+static u64 duration_end(const struct recording *recording)
+{
+	u64 duration_ns = recording->settings->duration_ns ?: UINT64_MAX;
+
+	return recording->start_ns + MIN(duration_ns, UINT64_MAX - recording->start_ns);
+}
+
+u64 cadence_deadline(const struct recording *recording)
+{
+	return MIN(recording->cadence.tick_ns + RECORDING_TICK_NS, duration_end(recording));
+}
+
+void cadence_advance(struct recording *recording)
+{
+	u64 now_ns = monotonic_ns();
+
+	if (now_ns >= duration_end(recording))
+		recording_stop(recording, END_DURATION);
+	if (!recording->result.end && now_ns >= recording->cadence.tick_ns + RECORDING_TICK_NS)
+		tick(recording, now_ns);
+}
+
+void cadence_finish(struct recording *recording)
+{
+	struct record_result *result = &recording->result;
+
+	workers_stop(recording->workers);
+	timeline_settle(recording, 0);
+	harvest_take(recording);
+	parts_call(recording, finish);
+	totals_write(recording);
+	namer_wait(&recording->namer);
+	namer_collect(&recording->namer, recording->writer);
+
+	/* The last samples may be the ones that did not fit. */
+	if (capture_writer_is_full(recording->writer) && result->end != END_FAILURE)
+		result->end = recording->file.limit_reason;
+	capture_writer_close(recording->writer,
+			     &(struct record_end){ recording->end_ns, result->end });
+	result_update(recording, recording->end_ns);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/writer.h"
+#include "record/account.h"
+#include "record/settings.h"
+
+/* The capture's place in the file system. */
+struct capture_file {
+	char *path;
+	char *aside_path; /* of the file that was there, until it is kept as FILE.old */
+	int fd;
+	bool is_file; /* not a pipe or a device */
+	bool is_committed;
+
+	struct capture_limit limit;
+	enum end_reason limit_reason;
+	u64 reserve; /* the free space to leave */
+	u64 last_size;
+};
+
+/* Creates the capture, in a way that can be undone until it is committed. */
+bool capture_file_open(struct capture_file *file, const struct record_settings *settings,
+		       const struct account *owner, GError **error);
+bool capture_file_commit(struct capture_file *file, GError **error);
+/* Without a commit, puts back what was there. Returns the errno of a late write error, or 0. */
+int capture_file_close(struct capture_file *file);
+
+/* Whether the disk would be too full by the next call, at the present rate. */
+bool capture_file_is_short_of_space(struct capture_file *file, u64 size, u64 unwritten);

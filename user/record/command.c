@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <grp.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "record/command.h"
+
+#define EXIT_NOT_RUN 127
+
+enum launch_step {
+	STEP_USER,
+	STEP_DIRECTORY,
+	STEP_EXEC
+};
+
+struct launch_failure {
+	enum launch_step step;
+	int errnum;
+};
+
+struct groups {
+	gid_t *ids;
+	int count;
+};
+
+int pidfd_new(pid_t pid)
+{
+	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+static struct groups groups_find(const struct account *user)
+{
+	struct groups groups = {};
+
+	if (user && user->name) {
+		groups = (struct groups){ g_new(gid_t, NGROUPS_MAX), NGROUPS_MAX };
+		getgrouplist(user->name, user->gid, groups.ids, &groups.count);
+	}
+	return groups;
+}
+
+static bool user_become(const struct account *user, struct groups groups)
+{
+	return !user || user->uid == geteuid() ||
+	       (!setgroups((size_t)groups.count, groups.ids) && !setgid(user->gid) &&
+		!setuid(user->uid));
+}
+
+/* In the child, where other threads' locks may be held for ever. Returns the step that failed. */
+static enum launch_step child_exec(const struct command *command, struct groups groups)
+{
+	setrlimit(RLIMIT_NOFILE, &command->file_limit);
+	if (!user_become(command->user, groups))
+		return STEP_USER;
+	if (command->working_dir && chdir(command->working_dir))
+		return STEP_DIRECTORY;
+	signals_restore(command->signals);
+	execvpe(command->arguments[0], command->arguments, command->environment);
+	return STEP_EXEC;
+}
+
+G_GNUC_NORETURN static void child_run(const struct command *command, struct groups groups, int gate)
+{
+	struct launch_failure failure;
+	char go;
+
+	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+		failure.step = child_exec(command, groups);
+		failure.errnum = errno;
+		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_NOT_RUN);
+}
+
+bool command_hold(struct command *command, GError **error)
+{
+	struct groups groups;
+	int gate[2], errnum;
+	pid_t pid;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate))
+		return fail_errno(error, errno, "cannot start '%s'", command->arguments[0]);
+	groups = groups_find(command->user);
+	pid = fork();
+	if (!pid) {
+		close(gate[0]);
+		child_run(command, groups, gate[1]);
+	}
+	command->pid = MAX(pid, 0);
+	command->pidfd = pid > 0 ? pidfd_new(pid) : -1;
+	errnum = errno;
+	command->gate_fd = gate[0];
+	close(gate[1]);
+	g_free(groups.ids);
+	if (command->pidfd >= 0)
+		return true;
+	command_reap(command);
+	return fail_errno(error, errnum, "cannot start '%s'", command->arguments[0]);
+}
+
+static bool fail_launch(const struct command *command, struct launch_failure failure,
+			GError **error)
+{
+	const char *name = command->arguments[0];
+	const char *cause = g_strerror(failure.errnum);
+
+	if (failure.step == STEP_USER)
+		return fail(error, "cannot run '%s' as user %u: %s", name, command->user->uid,
+			    cause);
+	if (failure.step == STEP_DIRECTORY)
+		return fail(error, "cannot enter '%s': %s; check --working-dir",
+			    command->working_dir, cause);
+	if (failure.errnum == ENOENT && !strchr(name, '/'))
+		return fail(error,
+			    "cannot run '%s': command not found; check PATH, or give its path",
+			    name);
+	return fail(error, "cannot run '%s': %s; check that it is an executable file", name, cause);
+}
+
+bool command_release(struct command *command, GError **error)
+{
+	struct launch_failure failure;
+	ssize_t size;
+
+	send(command->gate_fd, "", 1, MSG_NOSIGNAL);
+	/* A successful exec closes the other end. */
+	size = TEMP_FAILURE_RETRY(read(command->gate_fd, &failure, sizeof(failure)));
+	fd_close(&command->gate_fd);
+	if (size != sizeof(failure))
+		return true;
+	command_reap(command);
+	return fail_launch(command, failure, error);
+}
+
+int command_reap(struct command *command)
+{
+	int status = 0;
+
+	fd_close(&command->gate_fd);
+	if (command->pid)
+		TEMP_FAILURE_RETRY(waitpid(command->pid, &status, 0));
+	fd_close(&command->pidfd);
+	command->pid = 0;
+	return status;
+}
+
+void command_adopt_user(struct command *command)
+{
+	const struct account *user = command->user;
+
+	if (!user->name)
+		return;
+	command->environment = g_environ_setenv(command->environment, "HOME", user->home, TRUE);
+	command->environment = g_environ_setenv(command->environment, "USER", user->name, TRUE);
+	command->environment = g_environ_setenv(command->environment, "LOGNAME", user->name, TRUE);
+}

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/clock.h"
+#include "base/error.h"
+#include "record/driverless.h"
+#include "record/proc.h"
+
+#define SAMPLE_SIZE 48
+#define CHAINS_SIZE 512 /* typical, with the registers */
+#define LEAST_RING_SAMPLES 2
+#define SAMPLE_COST_NS 1500
+#define STACK_COST_NS 2500
+
+struct driverless {
+	struct source source;
+	const struct source_request *request;
+	GPtrArray *lanes; /* by CPU, then by event, like @rings */
+	/*
+	 * One for each CPU, or none. An event that follows tasks reports as its enabled time what
+	 * they ran on any CPU, so telling multiplexing needs a second one that is never held up.
+	 */
+	GPtrArray *clocks;
+	struct driverless_ring *rings;
+	bool is_running;
+	bool starts_at_exec;
+};
+
+static void driverless_close(struct source *source)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	for (u32 i = 0; i < source->ring_count; i++)
+		g_free(self->rings[i].stacks);
+	g_ptr_array_unref(self->lanes);
+	g_ptr_array_unref(self->clocks);
+	g_free(self->rings);
+	g_free(source->rings);
+	g_free(self);
+}
+
+static u32 first_cpu(const struct target *target)
+{
+	u32 cpu = 0;
+
+	while (!cpu_list_has(&target->cpus, cpu))
+		cpu++;
+	return cpu;
+}
+
+static bool events_settle(struct driverless *self, const struct processor *processor,
+			  struct perf_event_attr *attrs, GError **error)
+{
+	struct source *source = &self->source;
+	u32 cpu = first_cpu(self->request->target);
+
+	source->events = self->request->events;
+	for (u32 i = 0; i < source->events.count; i++) {
+		struct event *event = &source->events.events[i];
+		bool wants_kernel = event->in_kernel;
+
+		if (!driverless_event_settle(event, self->request, processor_core(processor, cpu),
+					     cpu, &attrs[i], error))
+			return false;
+		attrs[i].enable_on_exec = self->starts_at_exec;
+		/* Inside a PID namespace, only the kernel can tell idling from other tasks. */
+		attrs[i].exclude_idle = event->is_time && !proc_is_in_first_namespace();
+		if (attrs[i].precise_ip)
+			source->precise_events |= 1U << i;
+		if (wants_kernel && !event->in_kernel)
+			source->blind_spots |= BLIND_KERNEL;
+#ifdef __x86_64__
+		if (!event->is_time)
+			continue;
+#endif
+		if (event->in_kernel)
+			source->blind_spots |= BLIND_MASKED_INTERRUPTS;
+	}
+	return true;
+}
+
+static bool lanes_add(struct driverless *self, GError **error)
+{
+	const struct event_list *events = &self->source.events;
+	const struct target *target = self->request->target;
+	struct perf_event_attr attrs[EVENT_LIST_MAX], clock = perf_attr_dummy(target);
+	struct processor processor;
+
+	processor_detect(&processor);
+	if (!events_settle(self, &processor, attrs, error))
+		return false;
+	clock.enable_on_exec = self->starts_at_exec;
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		bool uses_pmu = false;
+
+		for (u32 i = 0; i < events->count && cpu_list_has(&target->cpus, cpu); i++) {
+			if (!event_to_perf(&events->events[i], processor_core(&processor, cpu),
+					   &attrs[i], error))
+				return false;
+			perf_lanes_add(self->lanes, &attrs[i], cpu);
+			uses_pmu |= event_needs_pmu(&events->events[i]);
+		}
+		if (uses_pmu && clock.inherit)
+			perf_lanes_add(self->clocks, &clock, cpu);
+	}
+	return true;
+}
+
+static bool lanes_map(struct driverless *self, GError **error)
+{
+	const struct source_request *request = self->request;
+	const struct perf_lane *lane = self->lanes->pdata[0];
+	/* perf takes the whole room for a stack, however little of it is live. */
+	u64 sample_size = SAMPLE_SIZE + lane->attr.sample_stack_user +
+			  (request->settings->call_graph ? CHAINS_SIZE : 0);
+	u64 least_size = (u64)1 << g_bit_storage(LEAST_RING_SAMPLES * sample_size);
+	u64 wanted = source_ring_size(request, sample_size);
+	u64 size = wanted >> (g_bit_storage(request->events.count) - 1);
+	u64 asked = size;
+	g_autofree char *text = NULL;
+
+	if (!perf_lanes_map(self->lanes, &size, least_size,
+			    wanted / source_watermark(request, wanted), error))
+		return false;
+	text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+	if (size < asked && (request->settings->buffer_size ||
+			     size / sample_size * request->interval_ns < 10 * NS_PER_MS))
+		notice(request->notices,
+		       "locked memory allows rings of only %s, so samples may be lost; raise "
+		       "ulimit -l, or lower -F or --stack-size",
+		       text);
+	return true;
+}
+
+static void rings_make(struct driverless *self)
+{
+	const struct record_settings *settings = self->request->settings;
+	struct source *source = &self->source;
+	bool zero_is_idle = proc_is_in_first_namespace();
+
+	source->ring_count = self->lanes->len;
+	source->rings = g_new0(struct source_ring, source->ring_count);
+	self->rings = g_new0(struct driverless_ring, source->ring_count);
+	for (u32 i = 0; i < source->ring_count; i++) {
+		struct driverless_ring *ring = &self->rings[i];
+		const struct event *event = &source->events.events[i % source->events.count];
+
+		ring->lane = self->lanes->pdata[i];
+		ring->event = (u8)(i % source->events.count);
+		ring->zero_is_idle = zero_is_idle;
+		if (!event->period || event->is_time)
+			ring->interval_ns = event->period ?: self->request->interval_ns;
+		if (settings->call_graph)
+			ring->stacks = perf_stack_new(settings->call_graph, settings->stack_size);
+		source->rings[i] = (struct source_ring){ ring->lane->ring_fd, ring->lane->cpu };
+	}
+}
+
+static struct source *driverless_open(const struct source_ops *ops,
+				      const struct source_request *request, GError **error)
+{
+	const struct target *target = request->target;
+	struct driverless *self = g_new0(struct driverless, 1);
+
+	self->request = request;
+	self->lanes = perf_lanes_new();
+	self->clocks = perf_lanes_new();
+	self->starts_at_exec = target->scope == SCOPE_COMMAND && !request->settings->start_paused;
+	self->source.sample_cost_ns =
+		SAMPLE_COST_NS + (request->settings->call_graph ? STACK_COST_NS : 0);
+	if (!lanes_add(self, error) || !lanes_map(self, error) ||
+	    !perf_lanes_attach(self->lanes, target, error) ||
+	    !perf_lanes_attach(self->clocks, target, error)) {
+		driverless_close(&self->source);
+		return NULL;
+	}
+	rings_make(self);
+	return &self->source;
+}
+
+static bool driverless_add_command(struct source *source, u32 pid, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	return perf_lanes_move(self->lanes, pid, self->is_running, error) &&
+	       perf_lanes_move(self->clocks, pid, self->is_running, error);
+}
+
+static bool driverless_resume(struct source *source, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	self->is_running = true;
+	if (self->starts_at_exec) {
+		self->starts_at_exec = false;
+		return true;
+	}
+	return perf_lanes_enable(self->lanes, true, error) &&
+	       perf_lanes_enable(self->clocks, true, error);
+}
+
+static bool driverless_pause(struct source *source, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	self->is_running = false;
+	if (!perf_lanes_enable(self->clocks, false, error) ||
+	    !perf_lanes_enable(self->lanes, false, error))
+		return false;
+	for (u32 i = 0; i < source->ring_count; i++) {
+		self->rings[i].paused_ns = monotonic_ns();
+		self->rings[i].lost_by_pause = perf_lane_count(self->rings[i].lane).lost;
+	}
+	return true;
+}
+
+static void driverless_drain(struct source *source, u32 ring, struct intake *intake)
+{
+	driverless_ring_drain(&((struct driverless *)source)->rings[ring], intake);
+}
+
+static u64 enabled_time(const struct driverless *self, u32 ring, struct perf_counts counts)
+{
+	const struct perf_lane *lane = self->rings[ring].lane;
+	u64 enabled_ns = counts.enabled_ns;
+
+	if (lane->attr.type == PERF_TYPE_SOFTWARE)
+		return counts.running_ns;
+	if (self->clocks->len)
+		enabled_ns = perf_lane_count(self->clocks->pdata[ring / self->source.events.count])
+				     .running_ns;
+	/* The two are not read at one instant. */
+	return counts.running_ns >= enabled_ns - enabled_ns / 200 ? counts.running_ns : enabled_ns;
+}
+
+static struct record_totals ring_totals(const struct driverless *self, u32 index)
+{
+	const struct driverless_ring *ring = &self->rings[index];
+	const struct perf_lane *lane = ring->lane;
+	struct perf_counts counts = perf_lane_count(lane);
+	struct record_totals totals = {
+		.event = ring->event,
+		.cpu = lane->cpu,
+		.stored = ring->stored,
+		.lost = ring->lost,
+		.idle = ring->idle,
+		.count = lane->may_overlap ? 0 : counts.count,
+		.enabled_ns = enabled_time(self, index, counts),
+		.running_ns = counts.running_ns,
+	};
+
+	if (lane->attr.exclude_idle && self->request->target->scope == SCOPE_SYSTEM) {
+		u64 periods = counts.count / lane->attr.sample_period;
+
+		totals.idle = periods - MIN(periods, totals.stored + totals.lost);
+	}
+	totals.filtered = totals.idle;
+	totals.fired = totals.stored + totals.lost + totals.filtered;
+	return totals;
+}
+
+static void driverless_totals(struct source *source, GArray *all)
+{
+	for (u32 i = 0; i < source->ring_count; i++) {
+		struct record_totals totals = ring_totals((struct driverless *)source, i);
+
+		g_array_append_val(all, totals);
+	}
+}
+
+const struct source_ops driverless_source = {
+	.name = "driverless",
+	.open = driverless_open,
+	.close = driverless_close,
+	.add_command = driverless_add_command,
+	.resume = driverless_resume,
+	.pause = driverless_pause,
+	.drain = driverless_drain,
+	.totals = driverless_totals,
+};

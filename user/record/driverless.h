@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/perf_lane.h"
+#include "record/perf_stack.h"
+
+extern const struct source_ops driverless_source;
+
+/* One event on one CPU, as its worker sees it. */
+struct driverless_ring {
+	struct perf_lane *lane;
+	struct perf_stack *stacks; /* or NULL */
+	u8 event;
+	bool zero_is_idle; /* otherwise a kernel sample of PID 0 may be from another namespace */
+	u64 interval_ns;   /* 0 if it is not known */
+	u64 last_ns;
+	u64 throttled_ns; /* since when, or 0 */
+	u64 announced;	  /* the losses that the ring's own records have told of */
+
+	/* Written by the worker. */
+	_Atomic u64 stored;
+	_Atomic u64 idle;
+	_Atomic u64 lost;
+	/* Written by a pause, after which the kernel adds no record that would tell of them. */
+	_Atomic u64 lost_by_pause;
+	_Atomic u64 paused_ns;
+};
+
+void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake);
+
+/* Settles what can be sampled of @event, changing it to that, and fills @attr but for its code. */
+bool driverless_event_settle(struct event *event, const struct source_request *request,
+			     const struct core *core, u32 cpu, struct perf_event_attr *attr,
+			     GError **error);

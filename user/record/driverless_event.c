@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+
+#include "base/error.h"
+#include "record/driverless.h"
+#include "record/proc.h"
+
+static bool is_denied(int errnum)
+{
+	return errnum == EACCES || errnum == EPERM;
+}
+
+static bool is_unsupported(int errnum)
+{
+	return errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV || errnum == EINVAL;
+}
+
+/* Gives up the next thing that nobody has asked for. */
+static bool event_relax(struct event *event, int errnum)
+{
+	if (is_denied(errnum) && event->in_kernel && !event->modes_named) {
+		event->in_kernel = false;
+	} else if (event->precision == PRECISION_PREFERRED) {
+		event->precision = PRECISION_ANY;
+	} else if (is_unsupported(errnum) && event->is_default && !event->is_time) {
+		bool in_kernel = event->in_kernel;
+
+		*event = event_default(false);
+		event->in_kernel = in_kernel;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void rate_set(struct perf_event_attr *attr, const struct event *event,
+		     const struct source_request *request)
+{
+	if (event->period || event->is_time) {
+		attr->sample_period = event->period ?: request->interval_ns;
+		return;
+	}
+	/* Only here: with this field, a software event of fixed period fires every time. */
+	attr->sample_type |= PERF_SAMPLE_PERIOD;
+	attr->sample_freq = request->frequency_hz;
+	attr->freq = 1;
+}
+
+static bool attr_fill(struct perf_event_attr *attr, const struct event *event,
+		      const struct source_request *request, const struct core *core, GError **error)
+{
+	const struct record_settings *settings = request->settings;
+
+	*attr = perf_attr_for(request->target);
+	if (!event_to_perf(event, core, attr, error))
+		return false;
+	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
+	attr->sample_id_all = 1;
+	/* A precise record written inside a guest would go to one of the guest's addresses. */
+	attr->exclude_guest = attr->precise_ip > 0;
+	rate_set(attr, event, request);
+	perf_stack_request(attr, settings->call_graph, settings->stack_size);
+	return true;
+}
+
+static bool fail_event(const struct event *event, const struct perf_event_attr *attr, int errnum,
+		       const struct target *target, GError **error)
+{
+	s64 max_hz = proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
+
+	if (is_denied(errnum) && event->in_kernel)
+		return fail(error, "no permission to sample %s in the kernel; use sudo, or only :u",
+			    event->name);
+	if (errnum == EBUSY)
+		return fail(error, "another program holds the PMU; stop it, or use -e cpu-clock");
+	if (!is_unsupported(errnum))
+		return fail_perf(error, errnum, target);
+	if (event_needs_pmu(event) && !processor_has_perf_pmu())
+		return fail(error, "%s needs a PMU, and the kernel has none here; use -e cpu-clock",
+			    event->name);
+	if (attr->freq && attr->sample_freq > (u64)max_hz)
+		return fail(error,
+			    "the kernel allows %" PRId64 " samples a second; lower -F, or "
+			    "raise kernel.perf_event_max_sample_rate",
+			    max_hz);
+	if (event->precision == PRECISION_REQUIRED)
+		return fail(error, "%s cannot be sampled precisely here; leave :p out",
+			    event->name);
+	return fail(error, "this processor cannot sample %s; 'blip list' shows its events",
+		    event->name);
+}
+
+bool driverless_event_settle(struct event *event, const struct source_request *request,
+			     const struct core *core, u32 cpu, struct perf_event_attr *attr,
+			     GError **error)
+{
+	int errnum;
+
+	if (event->is_time && event->precision == PRECISION_REQUIRED)
+		return fail(error, "%s cannot be sampled precisely; leave :p out", event->name);
+	do {
+		if (!attr_fill(attr, event, request, core, error))
+			return false;
+		errnum = perf_attr_try(attr, request->target, cpu);
+	} while (errnum && event_relax(event, errnum));
+	if (errnum)
+		return fail_event(event, attr, errnum, request->target, error);
+
+	attr->read_format |= PERF_FORMAT_LOST;
+	/* Before Linux 6.0, losses at the very end of a recording go untold. */
+	if (perf_attr_try(attr, request->target, cpu))
+		attr->read_format &= ~(u64)PERF_FORMAT_LOST;
+	return true;
+}

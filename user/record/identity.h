@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/record.h"
+
+/* How the kernel has named a mapped file: by its build ID, or else by its inode. */
+struct file_claim {
+	struct file_id id;
+	u64 device;
+	u64 inode;
+};
+
+/* Remembers what files held, so that each is read once. */
+GHashTable *identities_new(void);
+
+/*
+ * Sets @mapping->id, and returns a descriptor of the very file that was mapped, or -1. Without
+ * @may_use_proc it looks only under the mapping's path.
+ */
+int identity_find(GHashTable *identities, struct record_mapping *mapping,
+		  const struct file_claim *claim, bool may_use_proc);
+
+/* The vDSO of this kernel's 64-bit processes; empty if there is none. */
+struct record_image vdso_find(void);

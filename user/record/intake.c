@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "record/intake.h"
+
+void intake_discard(struct intake *intake, const struct sample *sample)
+{
+	if (!intake->first_discarded_ns)
+		intake->first_discarded_ns = sample->time_ns;
+	intake->last_discarded_ns = sample->time_ns;
+	intake->discarded[sample->event]++;
+}
+
+void intake_note_pid(struct intake *intake, u32 pid)
+{
+	intake->last_pid = pid;
+	if (pid)
+		table_put(&intake->pids, pid, true);
+}
+
+void intake_loss(struct intake *intake, enum record_type type, const struct record_loss *loss)
+{
+	if (type == RECORD_LOSS)
+		intake->lost += loss->count;
+	capture_stream_write(intake->stream, &(struct record){ .type = type, .loss = *loss });
+}

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "record/kallsyms.h"
+#include "record/kernel_code.h"
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
+struct symbol {
+	u64 addr;
+	const char *name;
+	const char *module;
+	bool is_text;
+	bool is_emitted;
+};
+
+struct symbols {
+	GArray *all; /* by address, one for each */
+	GStringChunk *names;
+};
+
+struct kallsyms {
+	FILE *file; /* at the first line that is not in @core */
+	char *line;
+	size_t capacity;
+	struct symbols core;
+	bool core_is_whole;
+
+	struct symbols loaded;	/* modules and BPF */
+	GArray *loaded_regions; /* as they were when @loaded was read, or NULL */
+};
+
+bool kallsyms_shows_addresses(void)
+{
+	auto_close int fd = open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC);
+	char text[1024] = {};
+
+	if (read(fd, text, sizeof(text) - 1) <= 0)
+		return false;
+	for (const char *line = strchr(text, '\n'); line; line = strchr(line + 1, '\n'))
+		if (strtoull(line, NULL, 16))
+			return true;
+	return false;
+}
+
+static void symbols_init(struct symbols *symbols)
+{
+	symbols->all = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+	symbols->names = g_string_chunk_new(64 * KIB);
+}
+
+static void symbols_deinit(struct symbols *symbols)
+{
+	g_array_unref(symbols->all);
+	g_string_chunk_free(symbols->names);
+}
+
+struct kallsyms *kallsyms_new(void)
+{
+	struct kallsyms *kallsyms = g_new0(struct kallsyms, 1);
+
+	symbols_init(&kallsyms->core);
+	symbols_init(&kallsyms->loaded);
+	return kallsyms;
+}
+
+void kallsyms_free(struct kallsyms *kallsyms)
+{
+	g_clear_pointer(&kallsyms->file, fclose);
+	g_clear_pointer(&kallsyms->loaded_regions, g_array_unref);
+	symbols_deinit(&kallsyms->core);
+	symbols_deinit(&kallsyms->loaded);
+	free(kallsyms->line);
+	g_free(kallsyms);
+}
+
+/* "ffffffffc0a01000 t name\t[module]". At the end it closes the file, to begin again next time. */
+static bool line_read(struct kallsyms *kallsyms, struct symbol *symbol)
+{
+	char *at, *end;
+
+	if (!kallsyms->file)
+		kallsyms->file = fopen(KALLSYMS_PATH, "re");
+	if (!kallsyms->file || getline(&kallsyms->line, &kallsyms->capacity, kallsyms->file) <= 0) {
+		g_clear_pointer(&kallsyms->file, fclose);
+		return false;
+	}
+	*symbol = (struct symbol){ .addr = strtoull(kallsyms->line, &at, 16), "", "" };
+	if (strlen(at) < sizeof(" t "))
+		return true;
+	symbol->is_text = strchr("tTwW", at[1]);
+	symbol->name = at + strlen(" t ");
+	end = strchrnul(symbol->name, '\t');
+	if (end[0] && end[1])
+		symbol->module = end + strlen("\t[");
+	at[strcspn(at, "]\n")] = '\0';
+	*end = '\0';
+	return true;
+}
+
+/* Of several names for one address, the lowest is the one that people know. */
+static size_t name_rank(const char *name)
+{
+	bool is_marker =
+		*name == '_' && (g_str_has_suffix(name, "_start") ||
+				 g_str_has_suffix(name, "_end") || g_str_has_suffix(name, "text"));
+
+	return is_marker ? SIZE_MAX : strspn(name, "_");
+}
+
+static struct symbol *symbols_last(const struct symbols *symbols)
+{
+	return symbols->all->len ?
+		       &g_array_index(symbols->all, struct symbol, symbols->all->len - 1) :
+		       NULL;
+}
+
+static void symbols_add(struct symbols *symbols, struct symbol symbol)
+{
+	struct symbol *last = symbols_last(symbols);
+
+	if (last && last->addr == symbol.addr) {
+		if (name_rank(symbol.name) <= name_rank(last->name))
+			last->name = g_string_chunk_insert(symbols->names, symbol.name);
+		return;
+	}
+	symbol.name = g_string_chunk_insert(symbols->names, symbol.name);
+	symbol.module =
+		*symbol.module ? g_string_chunk_insert_const(symbols->names, symbol.module) : "";
+	g_array_append_val(symbols->all, symbol);
+}
+
+/* The last symbol at or below @addr, or NULL. */
+static struct symbol *symbols_find(const struct symbols *symbols, u64 addr)
+{
+	struct symbol *all = (struct symbol *)(void *)symbols->all->data;
+	guint low = 0, high = symbols->all->len;
+
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
+
+		if (all[middle].addr <= addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &all[low - 1] : NULL;
+}
+
+/* The kernel proper comes first and in order. What follows _etext is data, or freed after boot. */
+static void core_read_past(struct kallsyms *kallsyms, u64 addr)
+{
+	const struct symbol *last;
+	struct symbol symbol;
+
+	while (!kallsyms->core_is_whole &&
+	       (!(last = symbols_last(&kallsyms->core)) || last->addr <= addr)) {
+		kallsyms->core_is_whole = !line_read(kallsyms, &symbol) || *symbol.module;
+		if (kallsyms->core_is_whole)
+			return;
+		kallsyms->core_is_whole = !strcmp(symbol.name, "_etext");
+		if (symbol.is_text || kallsyms->core_is_whole)
+			symbols_add(&kallsyms->core, symbol);
+	}
+}
+
+static int symbol_compare(const void *a, const void *b)
+{
+	return COMPARE(((const struct symbol *)a)->addr, ((const struct symbol *)b)->addr);
+}
+
+static void loaded_read(struct kallsyms *kallsyms, GArray *regions)
+{
+	GArray *known = kallsyms->loaded_regions;
+	struct symbol symbol;
+
+	if (known && known->len == regions->len &&
+	    !memcmp(known->data, regions->data, known->len * sizeof(struct kernel_region)))
+		return;
+	g_clear_pointer(&kallsyms->loaded_regions, g_array_unref);
+	kallsyms->loaded_regions = g_array_ref(regions);
+	symbols_deinit(&kallsyms->loaded);
+	symbols_init(&kallsyms->loaded);
+	core_read_past(kallsyms, UINT64_MAX);
+	while (line_read(kallsyms, &symbol))
+		if (*symbol.module && *symbol.name != '$')
+			symbols_add(&kallsyms->loaded, symbol);
+	g_array_sort(kallsyms->loaded.all, symbol_compare);
+}
+
+/* No sizes are listed, and whatever lies between two modules is neither's. */
+static u64 loaded_symbol_end(const struct kallsyms *kallsyms, const struct symbol *symbol)
+{
+	const struct symbol *next = symbol < symbols_last(&kallsyms->loaded) ? symbol + 1 : NULL;
+	u64 page_end = (symbol->addr | ((u64)getpagesize() - 1)) + 1;
+	bool is_in_module = false;
+
+	array_for_each(const struct kernel_region, region, kallsyms->loaded_regions) {
+		if (region->is_bpf && region->addr == symbol->addr)
+			return region->addr + region->size;
+		is_in_module |= !region->is_bpf && region->tag == g_str_hash(symbol->module) &&
+				symbol->addr - region->addr < region->size;
+	}
+	if (!is_in_module || !symbol->is_text)
+		return symbol->addr;
+	if (next && next->is_text && next->module == symbol->module)
+		return next->addr;
+	return next ? MIN(next->addr, page_end) : page_end;
+}
+
+static bool regions_hold(const GArray *regions, u64 addr)
+{
+	array_for_each(const struct kernel_region, region, regions)
+		if (addr - region->addr < region->size)
+			return true;
+	return false;
+}
+
+static struct symbol *symbol_find(struct kallsyms *kallsyms, u64 addr, GArray **regions,
+				  u64 *end_addr)
+{
+	struct symbol *symbol;
+
+	core_read_past(kallsyms, addr);
+	symbol = symbols_find(&kallsyms->core, addr);
+	if (symbol && symbol < symbols_last(&kallsyms->core)) {
+		*end_addr = symbol[1].addr;
+		return symbol;
+	}
+	if (!*regions)
+		*regions = kernel_regions_list();
+	if (!regions_hold(*regions, addr))
+		return NULL;
+	loaded_read(kallsyms, *regions);
+	symbol = symbols_find(&kallsyms->loaded, addr);
+	*end_addr = symbol ? loaded_symbol_end(kallsyms, symbol) : 0;
+	return addr < *end_addr ? symbol : NULL;
+}
+
+void kallsyms_name(struct kallsyms *kallsyms, const GArray *addrs, record_emitter *emit,
+		   void *context)
+{
+	g_autoptr(GArray) regions = NULL;
+
+	array_for_each(const u64, addr, addrs) {
+		u64 end_addr;
+		struct symbol *symbol = symbol_find(kallsyms, *addr, &regions, &end_addr);
+
+		if (!symbol || symbol->is_emitted)
+			continue;
+		symbol->is_emitted = true;
+		emit(context, &(struct record){
+				      .type = RECORD_KERNEL_SYMBOL,
+				      .kernel_symbol = { symbol->addr, end_addr - symbol->addr,
+							 symbol->name, symbol->module },
+			      });
+	}
+}

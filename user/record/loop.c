@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <liburing.h>
+
+#include "base/clock.h"
+#include "record/loop.h"
+
+#define RING_ENTRIES 128
+
+/* The user data of a request that is not a watch's. */
+enum {
+	REQUEST_WRITE = 1,
+	REQUEST_CANCEL
+};
+
+struct watch {
+	int fd; /* -1 once unwatched; the kernel may still hold the request */
+	bool is_armed;
+	void (*ready)(void *context);
+	void *context;
+};
+
+struct loop {
+	struct io_uring ring;
+	int refusal;
+	GPtrArray *watches;
+	const struct loop_write *write;
+
+	/* Without io_uring. */
+	GThreadPool *writer;
+	int written_fd;
+	_Atomic ssize_t write_result;
+};
+
+static void write_finish(struct loop *loop, ssize_t result)
+{
+	const struct loop_write *write = g_steal_pointer(&loop->write);
+
+	write->done(write->context, result);
+}
+
+static void writer_run(void *job, void *context)
+{
+	const struct loop_write *write = job;
+	struct loop *loop = context;
+	ssize_t result =
+		pwritev2(write->fd, write->parts, (int)write->part_count, write->offset, 0);
+
+	loop->write_result = result < 0 ? -errno : result;
+	eventfd_write(loop->written_fd, 1);
+}
+
+static void writer_collect(void *context)
+{
+	struct loop *loop = context;
+	eventfd_t count;
+
+	if (!eventfd_read(loop->written_fd, &count))
+		write_finish(loop, loop->write_result);
+}
+
+struct loop *loop_new(void)
+{
+	struct loop *loop = g_new0(struct loop, 1);
+
+	loop->watches = g_ptr_array_new_with_free_func(g_free);
+	loop->refusal = -io_uring_queue_init(RING_ENTRIES, &loop->ring, 0);
+	if (loop->refusal) {
+		loop->writer = g_thread_pool_new(writer_run, loop, 1, TRUE, NULL);
+		loop->written_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		loop_watch(loop, loop->written_fd, writer_collect, loop);
+	}
+	return loop;
+}
+
+int loop_refusal(const struct loop *loop)
+{
+	return loop->refusal;
+}
+
+static struct io_uring_sqe *request_new(struct loop *loop)
+{
+	struct io_uring_sqe *request;
+
+	while (!(request = io_uring_get_sqe(&loop->ring)))
+		io_uring_submit(&loop->ring);
+	return request;
+}
+
+void loop_watch(struct loop *loop, int fd, void (*ready)(void *context), void *context)
+{
+	struct watch watch = { .fd = fd, .ready = ready, .context = context };
+
+	g_ptr_array_add(loop->watches, g_memdup2(&watch, sizeof(watch)));
+}
+
+static void watch_cancel(struct loop *loop, struct watch *watch)
+{
+	struct io_uring_sqe *request;
+
+	watch->fd = -1;
+	if (!watch->is_armed)
+		return;
+	request = request_new(loop);
+	io_uring_prep_cancel(request, watch, 0);
+	io_uring_sqe_set_data64(request, REQUEST_CANCEL);
+}
+
+void loop_unwatch(struct loop *loop, int fd)
+{
+	pointers_for_each(struct watch, watch, loop->watches)
+		if (watch->fd == fd)
+			watch_cancel(loop, watch);
+}
+
+void loop_write(struct loop *loop, const struct loop_write *write)
+{
+	struct io_uring_sqe *request;
+
+	loop->write = write;
+	if (loop->refusal) {
+		g_thread_pool_push(loop->writer, (void *)write, NULL);
+		return;
+	}
+	request = request_new(loop);
+	io_uring_prep_writev(request, write->fd, write->parts, write->part_count,
+			     (u64)write->offset);
+	io_uring_sqe_set_data64(request, REQUEST_WRITE);
+	/* Some file systems would otherwise begin on this thread, and may sleep. */
+	io_uring_sqe_set_flags(request, IOSQE_ASYNC);
+	io_uring_submit(&loop->ring);
+}
+
+bool loop_is_writing(const struct loop *loop)
+{
+	return loop->write;
+}
+
+/* Each poll is for one wake-up: a new one sees what a handler has left unread. */
+static void watches_arm(struct loop *loop)
+{
+	pointers_for_each(struct watch, watch, loop->watches) {
+		struct io_uring_sqe *request;
+
+		if (watch->is_armed || watch->fd < 0)
+			continue;
+		request = request_new(loop);
+		io_uring_prep_poll_add(request, watch->fd, POLLIN);
+		io_uring_sqe_set_data(request, watch);
+		watch->is_armed = true;
+	}
+}
+
+static void watches_sweep(struct loop *loop)
+{
+	for (guint i = loop->watches->len; i--;) {
+		const struct watch *watch = loop->watches->pdata[i];
+
+		if (watch->fd < 0 && !watch->is_armed)
+			g_ptr_array_remove_index(loop->watches, i);
+	}
+}
+
+static void completion_handle(struct loop *loop, const struct io_uring_cqe *completion)
+{
+	struct watch *watch = io_uring_cqe_get_data(completion);
+
+	if (completion->user_data == REQUEST_WRITE) {
+		write_finish(loop, completion->res);
+	} else if (completion->user_data != REQUEST_CANCEL) {
+		watch->is_armed = false;
+		if (watch->fd >= 0)
+			watch->ready(watch->context);
+	}
+}
+
+static void uring_turn(struct loop *loop, const struct timespec *timeout)
+{
+	struct __kernel_timespec limit = { timeout ? timeout->tv_sec : 0,
+					   timeout ? timeout->tv_nsec : 0 };
+	struct io_uring_cqe *next;
+
+	watches_arm(loop);
+	io_uring_submit_and_wait_timeout(&loop->ring, &next, 1, timeout ? &limit : NULL, NULL);
+	while (!io_uring_peek_cqe(&loop->ring, &next)) {
+		struct io_uring_cqe completion = *next;
+
+		io_uring_cqe_seen(&loop->ring, next);
+		completion_handle(loop, &completion);
+	}
+}
+
+static void poll_turn(struct loop *loop, const struct timespec *timeout)
+{
+	guint count = loop->watches->len;
+	g_autofree struct pollfd *polls = g_new0(struct pollfd, count);
+
+	for (guint i = 0; i < count; i++) {
+		const struct watch *watch = loop->watches->pdata[i];
+
+		polls[i] = (struct pollfd){ .fd = watch->fd, .events = POLLIN };
+	}
+	ppoll(polls, count, timeout, NULL);
+	for (guint i = 0; i < count; i++) {
+		const struct watch *watch = loop->watches->pdata[i];
+
+		if (polls[i].revents && watch->fd >= 0)
+			watch->ready(watch->context);
+	}
+}
+
+void loop_turn(struct loop *loop, u64 deadline_ns)
+{
+	u64 left_ns = deadline_ns - MIN(deadline_ns, monotonic_ns());
+	struct timespec left = { (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
+	const struct timespec *timeout = deadline_ns == UINT64_MAX ? NULL : &left;
+
+	if (loop->refusal)
+		poll_turn(loop, timeout);
+	else
+		uring_turn(loop, timeout);
+	watches_sweep(loop);
+}
+
+void loop_free(struct loop *loop)
+{
+	/* A ring is torn down in the background, where its polls would keep the module busy. */
+	pointers_for_each(struct watch, watch, loop->watches)
+		if (watch->ready != writer_collect)
+			watch_cancel(loop, watch);
+	for (watches_sweep(loop); loop->write || (!loop->refusal && loop->watches->len);)
+		loop_turn(loop, UINT64_MAX);
+
+	if (loop->refusal) {
+		g_thread_pool_free(loop->writer, FALSE, TRUE);
+		close(loop->written_fd);
+	} else {
+		io_uring_queue_exit(&loop->ring);
+	}
+	g_ptr_array_unref(loop->watches);
+	g_free(loop);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/types.h"
+
+/*
+ * One thread's event loop: an io_uring, or where that is forbidden, poll() and a thread that
+ * writes.
+ */
+struct loop;
+
+struct loop_write {
+	int fd;
+	const struct iovec *parts;
+	u32 part_count;
+	s64 offset; /* -1 for a pipe */
+	/* @result is a number of bytes, which may fall short, or a negative errno. */
+	void (*done)(void *context, ssize_t result);
+	void *context;
+};
+
+/* Both run on the loop's thread. Freeing waits for a write, and lets go of every descriptor. */
+struct loop *loop_new(void);
+void loop_free(struct loop *loop);
+/* 0, or the errno with which io_uring was refused. */
+int loop_refusal(const struct loop *loop);
+
+/* Calls @ready whenever @fd is readable or hung up. */
+void loop_watch(struct loop *loop, int fd, void (*ready)(void *context), void *context);
+void loop_unwatch(struct loop *loop, int fd);
+
+/* One at a time. @write must last until it is done. */
+void loop_write(struct loop *loop, const struct loop_write *write);
+bool loop_is_writing(const struct loop *loop);
+
+/* Waits for something to happen, or until @deadline_ns (UINT64_MAX: for ever), and handles it. */
+void loop_turn(struct loop *loop, u64 deadline_ns);

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/writer.h"
+#include "record/loop.h"
+
+/* Past this many unwritten bytes, samples are counted as lost. */
+#define OUTPUT_QUEUE_LIMIT (16 * MIB)
+#define OUTPUT_BATCH 64
+
+/*
+ * The bytes on their way to the capture. They are written in order, so that a reader or a crash
+ * meets no hole, by whichever thread finds nobody writing.
+ */
+struct output {
+	int fd;
+	bool is_seekable;
+	_Atomic u64 queued_bytes;
+	_Atomic int failure; /* an errno; from then on everything is dropped */
+
+	GMutex lock;
+	GQueue queue;
+	bool is_busy;
+};
+
+/* One thread's way to an output. */
+struct output_port {
+	struct output *output;
+	struct loop *loop;
+	struct loop_write write;
+	struct iovec parts[OUTPUT_BATCH];
+};
+
+void output_init(struct output *output, int fd, bool is_seekable);
+/* After the loops of its ports. */
+void output_deinit(struct output *output);
+
+struct capture_sink output_port_init(struct output_port *port, struct output *output,
+				     struct loop *loop);

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/clock.h"
+#include "record/state.h"
+
+static const struct part_ops *const all_parts[] = {
+	NULL,
+};
+
+bool parts_open(struct recording *recording, GError **error)
+{
+	for (const struct part_ops *const *ops = all_parts; *ops; ops++) {
+		struct part part = { .ops = *ops };
+
+		if (!part.ops->open(recording, &part.state, error))
+			return false;
+		if (part.state)
+			g_array_append_val(recording->parts, part);
+	}
+	return true;
+}
+
+bool parts_start(struct recording *recording, GError **error)
+{
+	array_for_each(const struct part, part, recording->parts)
+		if (part->ops->start && !part->ops->start(part->state, error))
+			return false;
+	return true;
+}
+
+const struct record_settings *recording_settings(const struct recording *recording)
+{
+	return recording->settings;
+}
+
+const struct notices *recording_notices(const struct recording *recording)
+{
+	return &recording->notices;
+}
+
+const struct account *recording_owner(const struct recording *recording)
+{
+	return &recording->owner;
+}
+
+const struct account *recording_command_user(const struct recording *recording)
+{
+	return &recording->command_user;
+}
+
+void recording_watch(struct recording *recording, int fd, void (*ready)(void *context),
+		     void *context)
+{
+	loop_watch(recording->loop, fd, ready, context);
+}
+
+void recording_unwatch(struct recording *recording, int fd)
+{
+	loop_unwatch(recording->loop, fd);
+}
+
+int recording_output_fd(const struct recording *recording)
+{
+	return recording->file.fd;
+}
+
+const struct timeline *recording_timeline(const struct recording *recording)
+{
+	return capture_writer_timeline(recording->writer);
+}
+
+void recording_submit(struct recording *recording, const struct record *record)
+{
+	if (record_is_fact(record))
+		capture_write(recording->writer, record);
+	else
+		sorter_add(&recording->sorter, record);
+}
+
+void recording_warn(struct recording *recording, const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	text = g_strdup_vprintf(format, args);
+	va_end(args);
+	notice(&recording->notices, "%s", text);
+	recording_submit(recording, &(struct record){ .type = RECORD_NOTE, .note = { text } });
+}
+
+void recording_set_paused(struct recording *recording, bool paused)
+{
+	const struct source_ops *ops = recording->source->ops;
+	GError *error = NULL;
+
+	if (recording->is_sampling == !paused || (!paused && recording->result.end))
+		return;
+	recording->is_sampling = !paused;
+	if (!(paused ? ops->pause : ops->resume)(recording->source, &error))
+		recording_fail(recording, error);
+}
+
+void recording_stop(struct recording *recording, enum end_reason reason)
+{
+	if (recording->result.end)
+		return;
+	recording->result.end = reason;
+	recording_set_paused(recording, true);
+	recording->end_ns = monotonic_ns();
+}
+
+void recording_fail(struct recording *recording, GError *error)
+{
+	if (recording->failure)
+		g_error_free(error);
+	else
+		recording->failure = error;
+	recording_stop(recording, END_FAILURE);
+}

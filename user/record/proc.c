@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "record/proc.h"
+
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+#define PF_EXITING 4
+
+/* Counted as in proc(5). */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_START_TIME = 22,
+	STAT_START_STACK = 28,
+};
+
+static u64 decimal(const char *text)
+{
+	return strtoull(text, NULL, 10);
+}
+
+G_GNUC_PRINTF(1, 2) static char *text_read(const char *format, ...)
+{
+	g_autofree char *path = NULL;
+	char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	path = g_strdup_vprintf(format, args);
+	va_end(args);
+	g_file_get_contents(path, &text, NULL, NULL);
+	return text;
+}
+
+bool proc_is_ours(void)
+{
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+	return self && decimal(self) == (u64)getpid();
+}
+
+bool proc_is_in_first_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE_INODE;
+}
+
+static GArray *ids_list(const char *path)
+{
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(u32));
+	g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
+
+	for (const char *name; dir && (name = g_dir_read_name(dir));) {
+		u32 id = (u32)decimal(name);
+
+		if (id)
+			g_array_append_val(ids, id);
+	}
+	return ids;
+}
+
+GArray *proc_list_processes(void)
+{
+	return ids_list("/proc");
+}
+
+GArray *proc_list_threads(u32 pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
+
+	return ids_list(path);
+}
+
+static u64 boot_ticks_to_monotonic(u64 ticks)
+{
+	u64 now_ns = monotonic_ns();
+	u64 suspended_ns = MAX(clock_ns(CLOCK_BOOTTIME), now_ns) - now_ns;
+	u64 boot_ns = ticks * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK));
+
+	return boot_ns - MIN(boot_ns, suspended_ns);
+}
+
+bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
+{
+	g_autofree char *text = text_read("/proc/%u/task/%u/stat", pid, tid);
+	/* The name may hold any character, brackets included. */
+	char *name = text ? strchr(text, '(') : NULL;
+	char *at = name ? strrchr(name, ')') : NULL;
+	u64 fields[STAT_START_STACK + 1];
+
+	if (!at)
+		return false;
+	*at++ = '\0';
+	g_strlcpy(task->name, name + 1, sizeof(task->name));
+	for (enum stat_field field = STAT_STATE; field <= STAT_START_STACK; field++) {
+		at = strchr(at, ' ');
+		if (!at)
+			return false;
+		fields[field] = decimal(++at);
+	}
+	task->parent_pid = (u32)fields[STAT_PARENT];
+	task->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
+	task->start_ns = boot_ticks_to_monotonic(fields[STAT_START_TIME]);
+	task->stack_addr = fields[STAT_START_STACK];
+	return true;
+}
+
+u32 proc_read_process_of(u32 tid)
+{
+	static const char key[] = "\nTgid:";
+	g_autofree char *text = text_read("/proc/%u/status", tid);
+	const char *line = text ? strstr(text, key) : NULL;
+
+	return line ? (u32)decimal(line + strlen(key)) : 0;
+}
+
+/* 55d0c0a00000-55d0c0a21000 r-xp 00002000 fe:01 1234    /usr/bin/name */
+static bool mapping_parse(char *line, struct proc_mapping *mapping)
+{
+	unsigned int major, minor;
+	char *at;
+
+	mapping->addr = strtoull(line, &at, 16);
+	mapping->end_addr = strtoull(at + (*at == '-'), &at, 16);
+	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
+		return false;
+	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
+	major = (unsigned int)strtoul(at, &at, 16);
+	minor = (unsigned int)strtoul(at + (*at == ':'), &at, 16);
+	mapping->device = makedev(major, minor);
+	mapping->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	mapping->path = at + strspn(at, " ");
+	return true;
+}
+
+void proc_read_mappings(u32 pid, u32 tid,
+			void (*visit)(void *context, const struct proc_mapping *mapping),
+			void *context)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/maps", pid, tid);
+	g_autofree char *line = NULL;
+	FILE *file = fopen(path, "re");
+	struct proc_mapping mapping;
+	size_t capacity = 0;
+
+	if (!file)
+		return;
+	while (getline(&line, &capacity, file) > 0)
+		if (mapping_parse(line, &mapping))
+			visit(context, &mapping);
+	fclose(file);
+}
+
+s64 proc_read_setting(const char *name, s64 if_missing)
+{
+	g_autofree char *text = text_read("/proc/sys/kernel/%s", name);
+
+	return text ? strtoll(text, NULL, 10) : if_missing;
+}

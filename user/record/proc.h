@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/* What /proc/PID/task/TID/stat says. */
+struct proc_task {
+	char name[64];
+	u32 parent_pid;
+	bool is_exiting;
+	u64 start_ns;	/* on CLOCK_MONOTONIC */
+	u64 stack_addr; /* of the main thread's argc; 0 if hidden */
+};
+
+/* One line of /proc/PID/maps. */
+struct proc_mapping {
+	u64 addr;
+	u64 end_addr;
+	u64 file_offset;
+	u64 device;
+	u64 inode;
+	const char *path;
+};
+
+/* Whether /proc shows the PIDs of this process's namespace. */
+bool proc_is_ours(void);
+bool proc_is_in_first_namespace(void);
+
+/* Both give u32 IDs, and none if the directory is gone. */
+GArray *proc_list_processes(void);
+GArray *proc_list_threads(u32 pid);
+
+bool proc_read_task(u32 pid, u32 tid, struct proc_task *task);
+/* The process that the thread @tid belongs to, or 0. */
+u32 proc_read_process_of(u32 tid);
+/* Visits the executable mappings. */
+void proc_read_mappings(u32 pid, u32 tid,
+			void (*visit)(void *context, const struct proc_mapping *mapping),
+			void *context);
+
+/* A number in /proc/sys/kernel. */
+s64 proc_read_setting(const char *name, s64 if_missing);

@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/error.h"
+#include "record/state.h"
+#include "record/target.h"
+
+/* A refused recording says one thing: why. */
+static void notice_pass(void *context, const char *text)
+{
+	struct recording *recording = context;
+
+	if (!recording->has_begun)
+		g_async_queue_push(recording->held_notices, g_strdup(text));
+	else
+		notice(recording->observer->notices, "%s", text);
+}
+
+static void notices_release(struct recording *recording)
+{
+	recording->has_begun = true;
+	for (char *text; (text = g_async_queue_try_pop(recording->held_notices)); g_free(text))
+		notice_pass(recording, text);
+}
+
+static void file_pass(void *context, const struct record_mapping *mapping, int fd)
+{
+	struct recording *recording = context;
+
+	parts_call(recording, file_mapped, mapping, fd);
+}
+
+static struct source_request request_make(struct recording *recording)
+{
+	const struct record_settings *settings = recording->settings;
+	struct source_request request = {
+		.settings = settings,
+		.target = &recording->target,
+		.events = settings->events,
+		.interval_ns = settings->interval_ns ?: NS_PER_S / RECORD_DEFAULT_FREQUENCY,
+		.notices = &recording->notices,
+	};
+
+	request.frequency_hz = MAX((NS_PER_S + request.interval_ns / 2) / request.interval_ns, 1);
+	if (!request.events.count)
+		request.events.events[request.events.count++] = event_default(true);
+	return request;
+}
+
+static void recording_init(struct recording *recording)
+{
+	struct rlimit *files = &recording->command.file_limit;
+
+	recording->notices = (struct notices){ notice_pass, recording };
+	recording->held_notices = g_async_queue_new_full(g_free);
+	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
+	recording->command.pidfd = recording->command.gate_fd = -1;
+	recording->request = request_make(recording);
+	recording->tracker = (struct tracker){ &recording->sorter, file_pass, recording };
+	account_init_invoker(&recording->owner);
+	sorter_init(&recording->sorter);
+	tracker_init(&recording->tracker);
+	namer_init(&recording->namer);
+
+	/* Attaching takes a descriptor for each thread and CPU. */
+	getrlimit(RLIMIT_NOFILE, files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files->rlim_max, files->rlim_max });
+
+	recording->loop = loop_new();
+	if (loop_refusal(recording->loop))
+		notice(&recording->notices, "io_uring is not available (%s); using ordinary writes",
+		       g_strerror(loop_refusal(recording->loop)));
+}
+
+/* Gives back the counters, the rings and what the parts hold, as soon as the capture is closed. */
+static void sampling_close(struct recording *recording)
+{
+	struct source *source = g_steal_pointer(&recording->source);
+
+	if (recording->workers)
+		loop_unwatch(recording->loop, workers_news_fd(recording->workers));
+	g_clear_pointer(&recording->workers, workers_free);
+	g_clear_pointer(&recording->sideband, sideband_close);
+	if (source)
+		source->ops->close(source);
+	parts_call(recording, close);
+	g_array_set_size(recording->parts, 0);
+}
+
+static void recording_deinit(struct recording *recording)
+{
+	sampling_close(recording);
+	loop_free(recording->loop);
+	runs_deinit(recording);
+	if (recording->writer) {
+		capture_writer_free(recording->writer);
+		output_deinit(&recording->output);
+	}
+	capture_file_close(&recording->file);
+	target_deinit(&recording->target);
+	namer_deinit(&recording->namer);
+	tracker_deinit(&recording->tracker);
+	sorter_deinit(&recording->sorter);
+	account_deinit(&recording->command_user);
+	account_deinit(&recording->owner);
+	g_array_unref(recording->parts);
+	g_async_queue_unref(recording->held_notices);
+	setrlimit(RLIMIT_NOFILE, &recording->command.file_limit);
+}
+
+static bool command_user_find(struct recording *recording, GError **error)
+{
+	if (recording->settings->user)
+		return account_init_named(&recording->command_user, recording->settings->user,
+					  error);
+	account_init_current(&recording->command_user);
+	return true;
+}
+
+/* Every check that needs no file. */
+static bool sampling_open(struct recording *recording, GError **error)
+{
+	if (!target_init(&recording->target, recording->settings, error) ||
+	    !command_user_find(recording, error) || !parts_open(recording, error) ||
+	    !runs_prepare(recording, error))
+		return false;
+	/* First, because the source's rings may use up the memory that a user can lock. */
+	recording->sideband =
+		sideband_open(&recording->target, &recording->tracker, recording->loop, error);
+	recording->source = recording->sideband ? source_open(&recording->request, error) : NULL;
+	if (!recording->source)
+		return false;
+	recording->result.source = recording->source->ops->name;
+	if (recording->source->blind_spots & BLIND_KERNEL)
+		notice(&recording->notices,
+		       "sampling user code only; the kernel's share needs sudo, or "
+		       "kernel.perf_event_paranoid at 1 or below");
+	return true;
+}
+
+static bool capture_begin(struct recording *recording, GError **error)
+{
+	struct capture_file *file = &recording->file;
+
+	if (!capture_file_open(file, recording->settings, &recording->owner, error))
+		return false;
+	output_init(&recording->output, file->fd, file->is_file);
+	recording->writer = capture_writer_new(
+		output_port_init(&recording->port, &recording->output, recording->loop),
+		file->limit);
+	recording->workers = workers_start(recording->source, &recording->request,
+					   recording->writer, &recording->output);
+	return parts_start(recording, error);
+}
+
+static bool sampling_begin(struct recording *recording, GError **error)
+{
+	struct source *source = recording->source;
+	GError *late = NULL;
+
+	distortion_foresee(recording);
+	cadence_start(recording);
+	preamble_write(recording);
+	recording->is_sampling = !recording->settings->start_paused;
+	if (!recording->is_sampling)
+		recording_submit(recording,
+				 &(struct record){ .type = RECORD_PAUSE,
+						   .pause = { recording->start_ns, 0, true } });
+	else if (!source->ops->resume(source, error))
+		return false;
+	if (!runs_begin(recording, error))
+		return false;
+
+	notices_release(recording);
+	if (!capture_file_commit(&recording->file, &late)) {
+		notice(&recording->notices, "%s", late->message);
+		g_error_free(late);
+	}
+	return true;
+}
+
+static void capture_finish(struct recording *recording)
+{
+	GError *error = NULL;
+	int errnum;
+
+	cadence_finish(recording);
+	sampling_close(recording);
+	while (loop_is_writing(recording->loop))
+		loop_turn(recording->loop, UINT64_MAX);
+	errnum = capture_file_close(&recording->file);
+	errnum = recording->output.failure ?: errnum;
+	if (errnum) {
+		fail(&error,
+		     "cannot write '%s': %s; the capture is incomplete, but readable up to there",
+		     recording->settings->output, g_strerror(errnum));
+		recording_fail(recording, error);
+		recording->result.end = END_FAILURE;
+	}
+}
+
+static bool recording_make(struct recording *recording, GError **error)
+{
+	const struct record_observer *observer = recording->observer;
+
+	if (!sampling_open(recording, error) || !capture_begin(recording, error) ||
+	    !sampling_begin(recording, error))
+		return false;
+	while (!recording->result.end) {
+		loop_turn(recording->loop, cadence_deadline(recording));
+		cadence_advance(recording);
+	}
+	capture_finish(recording);
+
+	recording->result.command_is_running = recording->command.pid;
+	if (observer->closed)
+		observer->closed(observer->context, &recording->result);
+	runs_await(recording);
+	recording->result.command_is_running = false;
+	if (recording->failure)
+		g_propagate_error(error, recording->failure);
+	return !recording->failure;
+}
+
+bool recording_run(const struct record_settings *settings, const struct record_observer *observer,
+		   struct record_result *result, GError **error)
+{
+	g_autofree struct recording *recording = g_new0(struct recording, 1);
+	bool succeeded;
+
+	recording->settings = settings;
+	recording->observer = observer;
+	/* Before any thread starts, so that all inherit the mask. */
+	succeeded = signals_init(&recording->signals, error);
+	if (succeeded) {
+		recording_init(recording);
+		succeeded = recording_make(recording, error);
+		recording_deinit(recording);
+	}
+	signals_deinit(&recording->signals);
+	*result = recording->result;
+	return succeeded;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/loop.h"
+#include "record/source.h"
+#include "record/tracker.h"
+
+/* Follows the target's forks, execs, exits, names and mappings through a dummy perf event. */
+struct sideband;
+
+/* Feeds @tracker from @loop as things happen. */
+struct sideband *sideband_open(const struct target *target, struct tracker *tracker,
+			       struct loop *loop, GError **error);
+void sideband_close(struct sideband *sideband);
+
+/* With --repeat, the next run's held process. */
+bool sideband_add_command(struct sideband *sideband, u32 pid, GError **error);
+/* @pid is about to be let go. Samples start a little before the record of its exec would. */
+void sideband_expect_exec(struct sideband *sideband, u32 pid, u64 time_ns);
+
+void sideband_drain(struct sideband *sideband);
+/* The end of the last span in which records may have been lost, or 0. */
+u64 sideband_gap_end(const struct sideband *sideband);

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <sys/signalfd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "record/signals.h"
+
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+bool signals_init(struct signals *signals, GError **error)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	if (!is_ignored(SIGHUP))
+		sigaddset(&set, SIGHUP);
+	/* A write's error says all that these two would. */
+	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
+	signals->interrupt_was_ignored = is_ignored(SIGINT);
+	pthread_sigmask(SIG_BLOCK, &set, &signals->old_mask);
+	/* Ignored, it would take the command's exit status away. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL },
+		  &signals->old_child_action);
+
+	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	return signals->fd >= 0 || fail_errno(error, errno, "cannot watch for signals");
+}
+
+void signals_restore(const struct signals *signals)
+{
+	sigaction(SIGCHLD, &signals->old_child_action, NULL);
+	pthread_sigmask(SIG_SETMASK, &signals->old_mask, NULL);
+}
+
+void signals_deinit(struct signals *signals)
+{
+	int relay;
+
+	while (signals_read(signals, &relay))
+		continue;
+	fd_close(&signals->fd);
+	signals_restore(signals);
+}
+
+bool signals_read(struct signals *signals, int *relay)
+{
+	struct signalfd_siginfo info;
+
+	do {
+		if (read(signals->fd, &info, sizeof(info)) != sizeof(info))
+			return false;
+	} while (info.ssi_signo == SIGPIPE || info.ssi_signo == SIGXFSZ);
+
+	*relay = (int)info.ssi_signo;
+	/* A script's background job ignores SIGINT, and so does the command that it launches. */
+	if (info.ssi_signo == SIGINT && signals->interrupt_was_ignored)
+		*relay = SIGTERM;
+	else if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL)
+		*relay = 0;
+	return true;
+}

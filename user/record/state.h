@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/command.h"
+#include "record/capture_file.h"
+#include "record/namer.h"
+#include "record/part.h"
+#include "record/recording.h"
+#include "record/sideband.h"
+#include "record/workers.h"
+
+/* The inside of a recording, for recording.c and the files declared below. Parts use part.h. */
+
+struct part {
+	const struct part_ops *ops;
+	void *state;
+};
+
+/* When things were last done, and what they left to do. */
+struct cadence {
+	u64 tick_ns;
+	u64 ticks;
+	u64 settled_ns;
+	u64 totals_ns;
+	u64 totals_fired;
+	u64 restated_ns;
+	bool awaits_flush;
+};
+
+struct recording {
+	const struct record_settings *settings;
+	const struct record_observer *observer;
+	struct notices notices;
+	GAsyncQueue *held_notices; /* until it has begun */
+	_Atomic bool has_begun;
+	struct account owner;
+	struct account command_user;
+	struct signals signals;
+	struct loop *loop;
+	GArray *parts;
+
+	struct target target;
+	struct command command;
+	GArray *exit_watches; /* of attached processes */
+	u32 live_processes;
+
+	struct source_request request;
+	struct source *source;
+	bool is_sampling;
+	struct workers *workers;
+	struct sorter sorter;
+	struct tracker tracker;
+	struct sideband *sideband;
+	struct namer namer;
+
+	struct capture_file file;
+	struct output output;
+	struct output_port port;
+	struct capture_writer *writer;
+
+	u64 start_ns;
+	u64 end_ns;
+	struct cadence cadence;
+	bool warned_of_cost;
+	struct record_result result;
+	GError *failure; /* the first, once sampling has begun */
+};
+
+/* Calls one operation of every part that has it. */
+#define parts_call(recording, operation, ...)                                       \
+	do {                                                                        \
+		array_for_each(const struct part, part_, (recording)->parts)        \
+			if (part_->ops->operation)                                  \
+				part_->ops->operation(part_->state, ##__VA_ARGS__); \
+	} while (0)
+
+/* parts.c */
+bool parts_open(struct recording *recording, GError **error);
+bool parts_start(struct recording *recording, GError **error);
+/* Stops the recording for @error, which it takes over. */
+void recording_fail(struct recording *recording, GError *error);
+
+/* cadence.c: what is done as time passes. */
+void cadence_start(struct recording *recording);
+u64 cadence_deadline(const struct recording *recording);
+void cadence_advance(struct recording *recording);
+/* After sampling has stopped: brings everything that is left into the capture, and closes it. */
+void cadence_finish(struct recording *recording);
+
+/* runs.c: the processes whose end is the recording's. */
+bool runs_prepare(struct recording *recording, GError **error);
+bool runs_begin(struct recording *recording, GError **error);
+/* After the capture is closed: waits for a command that runs on. */
+void runs_await(struct recording *recording);
+void runs_deinit(struct recording *recording);
+
+/* preamble.c: the facts that are known at the start. */
+void preamble_write(struct recording *recording);
+
+/* distortion.c */
+void distortion_foresee(struct recording *recording);
+void distortion_review(struct recording *recording, const GArray *totals);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/identity.h"
+#include "record/sorter.h"
+
+/* Turns what the kernel and /proc say about tasks and mappings into timeline records. */
+struct tracker {
+	struct sorter *sorter;
+	void (*file_mapped)(void *context, const struct record_mapping *mapping, int fd);
+	void *context;
+
+	GHashTable *identities;
+	struct record_image vdso;
+	bool may_use_proc;
+};
+
+/* Fills the members after the first three. */
+void tracker_init(struct tracker *tracker);
+void tracker_deinit(struct tracker *tracker);
+
+/* @mapping has the path as the kernel spells it, and no identity yet. */
+void tracker_map(struct tracker *tracker, struct record_mapping mapping,
+		 const struct file_claim *claim);
+/* States a process, its threads and its mappings as /proc shows them now. */
+void tracker_state(struct tracker *tracker, u32 pid);

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "record/workers.h"
+
+#define CPUS_PER_WORKER 64
+#define CPUS_PER_STACK_WORKER 8
+/* Ahead of the profiled programs, where that is allowed: their samples cannot wait. */
+#define WORKER_NICE (-10)
+
+struct worker_ring {
+	struct worker *worker;
+	u32 index;
+};
+
+struct worker {
+	struct workers *workers;
+	GThread *thread;
+	GArray *rings; /* of struct worker_ring */
+	int order_fd;
+	bool is_done;
+	struct output_port port;
+	struct intake intake;
+	_Atomic u64 samples;
+	_Atomic u64 lost;
+};
+
+struct workers {
+	struct source *source;
+	struct capture_writer *writer;
+	struct output *output;
+	bool wraps;
+	struct worker *all;
+	u32 count;
+	int news_fd;
+	_Atomic u32 flushing;
+	_Atomic bool stopping;
+
+	GMutex lock; /* for the rest */
+	struct harvest harvest;
+	struct table discarded; /* by totals_key() */
+};
+
+static u64 totals_key(u32 cpu, u32 event)
+{
+	return (u64)cpu << 32 | event;
+}
+
+static void discards_report(struct worker *worker, u32 cpu)
+{
+	struct workers *workers = worker->workers;
+	struct intake *intake = &worker->intake;
+	struct record_loss loss = { intake->first_discarded_ns, intake->last_discarded_ns, cpu,
+				    .cause = LOSS_DISK_SLOW };
+
+	g_mutex_lock(&workers->lock);
+	for (u32 event = 0; event < EVENT_LIST_MAX; event++) {
+		u64 key = totals_key(cpu, event), count = intake->discarded[event];
+
+		if (count)
+			table_put(&workers->discarded, key,
+				  table_get(&workers->discarded, key) + count);
+		loss.count += count;
+		intake->discarded[event] = 0;
+	}
+	g_mutex_unlock(&workers->lock);
+	intake->first_discarded_ns = 0;
+	intake_loss(intake, RECORD_LOSS, &loss);
+}
+
+static void ring_drain(void *context)
+{
+	const struct worker_ring *ring = context;
+	struct worker *worker = ring->worker;
+	struct workers *workers = worker->workers;
+	struct source *source = workers->source;
+
+	worker->intake.discarding = workers->output->queued_bytes > OUTPUT_QUEUE_LIMIT;
+	source->ops->drain(source, ring->index, &worker->intake);
+	if (worker->intake.first_discarded_ns)
+		discards_report(worker, source->rings[ring->index].cpu);
+	worker->samples = worker->intake.samples - capture_stream_dropped(worker->intake.stream);
+	worker->lost = worker->intake.lost;
+	if (workers->wraps || capture_writer_is_full(workers->writer))
+		eventfd_write(workers->news_fd, 1);
+}
+
+static void harvest_add(struct harvest *harvest, struct intake *intake)
+{
+	for (size_t i = 0; i < intake->pids.capacity; i++)
+		if (intake->pids.slots[i].value)
+			table_put(&harvest->pids, intake->pids.slots[i].key, true);
+	g_array_append_vals(harvest->kernel_addrs, intake->kernel_addrs->data,
+			    intake->kernel_addrs->len);
+	table_clear(&intake->pids);
+	g_array_set_size(intake->kernel_addrs, 0);
+	intake->last_pid = 0;
+}
+
+static void order_obey(void *context)
+{
+	struct worker *worker = context;
+	struct workers *workers = worker->workers;
+	eventfd_t orders;
+
+	if (eventfd_read(worker->order_fd, &orders))
+		return;
+	worker->is_done = workers->stopping;
+	array_for_each(struct worker_ring, ring, worker->rings)
+		ring_drain(ring);
+	capture_stream_flush(worker->intake.stream);
+	worker->samples = worker->intake.samples - capture_stream_dropped(worker->intake.stream);
+
+	g_mutex_lock(&workers->lock);
+	harvest_add(&workers->harvest, &worker->intake);
+	g_mutex_unlock(&workers->lock);
+	if (!worker->is_done && !--workers->flushing)
+		eventfd_write(workers->news_fd, 1);
+}
+
+static void *worker_run(void *context)
+{
+	struct worker *worker = context;
+	struct workers *workers = worker->workers;
+	struct loop *loop = loop_new();
+
+	setpriority(PRIO_PROCESS, (id_t)gettid(), MIN(WORKER_NICE, getpriority(PRIO_PROCESS, 0)));
+	worker->intake.stream = capture_stream_new(
+		workers->writer, output_port_init(&worker->port, workers->output, loop));
+	array_for_each(struct worker_ring, ring, worker->rings)
+		loop_watch(loop, workers->source->rings[ring->index].fd, ring_drain, ring);
+	loop_watch(loop, worker->order_fd, order_obey, worker);
+	while (!worker->is_done)
+		loop_turn(loop, UINT64_MAX);
+	loop_free(loop);
+	capture_stream_free(worker->intake.stream);
+	return NULL;
+}
+
+static u32 workers_count(const struct source_request *request)
+{
+	u32 cpus = request->target->cpu_count;
+	u32 group = request->settings->call_graph ? CPUS_PER_STACK_WORKER : CPUS_PER_WORKER;
+
+	return (u32)MIN(request->settings->workers ?: (cpus + group - 1) / group, cpus);
+}
+
+static void rings_share_out(struct workers *workers, u32 cpu_count)
+{
+	const struct source *source = workers->source;
+	u32 place = 0;
+
+	for (u32 i = 0; i < source->ring_count; i++) {
+		struct worker_ring ring = { .index = i };
+
+		place += i && source->rings[i].cpu != source->rings[i - 1].cpu;
+		ring.worker = &workers->all[MIN(place, cpu_count - 1) * workers->count / cpu_count];
+		g_array_append_val(ring.worker->rings, ring);
+	}
+}
+
+struct workers *workers_start(struct source *source, const struct source_request *request,
+			      struct capture_writer *writer, struct output *output)
+{
+	struct workers *workers = g_new(struct workers, 1);
+
+	*workers = (struct workers){
+		.source = source,
+		.writer = writer,
+		.output = output,
+		.wraps = request->settings->keep_last,
+		.count = workers_count(request),
+		.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.harvest.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)),
+	};
+	g_mutex_init(&workers->lock);
+	workers->all = g_new0(struct worker, workers->count);
+	for (struct worker *worker = workers->all; worker < workers->all + workers->count;
+	     worker++) {
+		worker->workers = workers;
+		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
+		worker->order_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		worker->intake.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));
+	}
+	rings_share_out(workers, request->target->cpu_count);
+	for (u32 i = 0; i < workers->count; i++)
+		workers->all[i].thread = g_thread_new("blip-worker", worker_run, &workers->all[i]);
+	return workers;
+}
+
+static void workers_wake(struct workers *workers)
+{
+	for (u32 i = 0; i < workers->count; i++)
+		eventfd_write(workers->all[i].order_fd, 1);
+}
+
+void workers_stop(struct workers *workers)
+{
+	if (workers->stopping)
+		return;
+	workers->stopping = true;
+	workers_wake(workers);
+	for (u32 i = 0; i < workers->count; i++)
+		g_thread_join(workers->all[i].thread);
+}
+
+void workers_free(struct workers *workers)
+{
+	workers_stop(workers);
+	for (struct worker *worker = workers->all; worker < workers->all + workers->count;
+	     worker++) {
+		g_array_unref(worker->rings);
+		g_array_unref(worker->intake.kernel_addrs);
+		table_deinit(&worker->intake.pids);
+		close(worker->order_fd);
+	}
+	table_deinit(&workers->harvest.pids);
+	table_deinit(&workers->discarded);
+	g_array_unref(workers->harvest.kernel_addrs);
+	g_mutex_clear(&workers->lock);
+	close(workers->news_fd);
+	g_free(workers->all);
+	g_free(workers);
+}
+
+int workers_news_fd(const struct workers *workers)
+{
+	return workers->news_fd;
+}
+
+void workers_flush(struct workers *workers)
+{
+	workers->flushing = workers->count;
+	workers_wake(workers);
+}
+
+bool workers_are_flushing(const struct workers *workers)
+{
+	return workers->flushing;
+}
+
+struct harvest workers_harvest(struct workers *workers)
+{
+	struct harvest harvest;
+
+	g_mutex_lock(&workers->lock);
+	harvest = workers->harvest;
+	workers->harvest =
+		(struct harvest){ .kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)) };
+	g_mutex_unlock(&workers->lock);
+	return harvest;
+}
+
+struct workers_tally workers_tally(const struct workers *workers)
+{
+	struct workers_tally tally = {};
+
+	for (u32 i = 0; i < workers->count; i++) {
+		tally.samples += workers->all[i].samples;
+		tally.lost += workers->all[i].lost;
+	}
+	return tally;
+}
+
+void workers_correct(struct workers *workers, struct record_totals *totals)
+{
+	u64 count;
+
+	g_mutex_lock(&workers->lock);
+	count = table_get(&workers->discarded, totals_key(totals->cpu, totals->event));
+	g_mutex_unlock(&workers->lock);
+	count = MIN(count, totals->stored);
+	totals->stored -= count;
+	totals->lost += count;
+}
