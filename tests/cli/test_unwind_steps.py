@@ -61,6 +61,16 @@ def test_stripped_code_without_rules_may_stop_but_never_errs(host, flags):
     assert sum(verdict.word != "short" for verdict in verdicts) > 0.98 * len(verdicts)
 
 
+@pytest.mark.deep
+def test_the_c_library_with_its_rules_hidden(host):
+    host.run(["objcopy", "--rename-section=.eh_frame=.hidden",
+              shapes(host, flags="-static -g0 -Wl,--no-eh-frame-hdr"), "shapes"])
+    verdicts = step(host, "./shapes", "run-through", start="exec")
+    whole = [verdict for verdict in verdicts if verdict.end == "root"]
+    assert {verdict.word for verdict in whole} == {"same"} and len(whole) > 0.8 * len(verdicts)
+    assert not [verdict for verdict in verdicts if verdict.word == "wrong"]
+
+
 @pytest.mark.parametrize("flags", [pytest.param("", marks=pytest.mark.deep), "-static-pie"])
 def test_from_the_entry_point_to_the_exit(host, flags):
     verdicts = step(host, shapes(host, flags=flags), "run-through", start="exec")

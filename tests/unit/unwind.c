@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 #include <dwarf.h>
 
 #include "resolve/unwind/expression.h"
 #include "resolve/unwind/trace.h"
 #include "resolve/unwind/walk.h"
+#include "support/unit.h"
 
 #define STACK_ADDR 0x70000
 #define RBX 3

@@ -9,7 +9,7 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 	[STACK_END_CUT_REQUEST] = { "stack_size", "they are larger than --stack-size",
 				    "raise --stack-size, or use -g for the whole stack" },
 	[STACK_END_CUT_SOURCE] = { "source_limit", "they are larger than the source can copy",
-				   "load the module, or raise its limit on stack copies" },
+				   "load the module, or raise its max_stack_size" },
 	[STACK_END_CUT_RING] = { "ring_full", "the ring had no room for them",
 				 "raise --buffer-size, or sample less often" },
 	[STACK_END_CUT_FAULT] = { "fault", "the copy ended at a page that was not in memory",
