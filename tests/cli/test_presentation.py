@@ -56,6 +56,19 @@ def test_text_fits_the_terminal(host, wide, columns, args):
     assert len({width(line.split("[lib]")[0]) for line in lines if "[lib]" in line}) <= 1
 
 
+def test_long_event_names_fit(host):
+    forge = Forge(events=[(f"CPU_CLK_UNHALTED.{name}", 0) for name in ("THREAD", "REF_TSC", "ANY")])
+    forge.run("main lib!a_function_with_a_long_name", 100).write(host.dir / "capture.blip")
+    assert max(map(width, on_terminal(host, "report", NO_COLOR="1").splitlines())) <= 80
+
+
+def test_header_names_the_filters(host, wide):
+    text = host.blip("report", "--from", "1s", "-t", "app", "-t", "x*", "--exclude-module", "lib",
+                     "-C", "0-2,5,7,8").stdout
+    assert "1.000 s to the end; threads app,x*; modules other than lib; CPUs 0-2,5,7-8\n" in text
+    assert "5,225 samples" in text
+
+
 def test_rows_are_limited_only_on_a_terminal(host, wide):
     text = on_terminal(host, "report")
     assert text.count("[lib]") == 30 and "21 more rows" in text and "::end49" in text

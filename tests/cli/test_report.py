@@ -9,6 +9,7 @@ import statistics
 
 import pytest
 
+from harness import require
 from harness.forge import JIT_BASE, MS, PID, PRECISE, PROCESS_START_NS, START_NS, TIME, Forge
 
 
@@ -345,3 +346,5 @@ def test_a_hundred_million_samples_in_bounded_memory(host, capture):
     report, part_s = measured("--from 500s --until 501s --by thread")
     assert figures(report) == [("t0", 100_000, 100_000)]
     assert part_s < whole_s / 10
+    shown = host.run([require("script"), "-qec", "blip info", "/dev/null"], env={"TERM": "xterm"})
+    assert "Reading [=" in shown.stdout and "100,000,000 stored" in shown.stdout

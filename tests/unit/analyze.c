@@ -98,8 +98,9 @@ static void patterns_take_commas_either_way(void **state)
 	struct filter filter;
 
 	filter_init(&filter);
-	assert_true(patterns_add(&filter.threads.include, "a, b*"));
-	assert_true(patterns_add(&filter.threads.exclude, "bad"));
+	filter.threads = (struct name_filter){ g_ptr_array_new(), g_ptr_array_new() };
+	g_ptr_array_add(filter.threads.include, "a, b*");
+	g_ptr_array_add(filter.threads.exclude, "bad");
 	assert_true(name_filter_keeps(&filter.threads, (const char *[]){ "a", NULL }));
 	assert_true(name_filter_keeps(&filter.threads, (const char *[]){ "a, b", NULL }));
 	assert_true(name_filter_keeps(&filter.threads, (const char *[]){ "7", "b\xe2", NULL }));

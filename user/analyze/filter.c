@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <string.h>
-
 #include "analyze/filter.h"
 
 void filter_init(struct filter *filter)
@@ -22,44 +20,33 @@ void filter_deinit(struct filter *filter)
 	name_filter_deinit(&filter->tasks);
 }
 
-bool patterns_add(GPtrArray **patterns, const char *list)
+static bool list_matches(const char *list, const char *name)
 {
-	g_auto(GStrv) pieces = g_strsplit(list, ",", 0);
-	bool has_any = false;
+	g_autofree char *whole = g_utf8_make_valid(list, -1);
+	g_autofree char *valid = g_utf8_make_valid(name, -1);
+	g_auto(GStrv) patterns = g_strsplit(whole, ",", 0);
 
-	if (!*patterns)
-		*patterns = g_ptr_array_new_with_free_func(g_free);
+	for (char **pattern = patterns; *pattern; pattern++)
+		if (g_pattern_match_simple(g_strstrip(*pattern), valid))
+			return true;
 	/* The commas and spaces may belong to one name. */
-	g_ptr_array_add(*patterns, g_strdup(list));
-	for (char **piece = pieces; *piece; piece++) {
-		if (!*g_strstrip(*piece))
-			continue;
-		g_ptr_array_add(*patterns, g_strdup(*piece));
-		has_any = true;
-	}
-	return has_any;
+	return g_pattern_match_simple(whole, valid);
 }
 
-static bool patterns_match(const GPtrArray *patterns, const char *const *names)
+static bool lists_match(const GPtrArray *lists, const char *const *names)
 {
-	for (; *names; names++) {
-		g_autofree char *name = g_utf8_make_valid(*names, -1);
-
-		pointers_for_each(char, pattern, patterns) {
-			g_autofree char *glob = g_utf8_make_valid(pattern, -1);
-
-			if (g_pattern_match_simple(glob, name))
+	for (; *names; names++)
+		pointers_for_each(const char, list, lists)
+			if (list_matches(list, *names))
 				return true;
-		}
-	}
 	return false;
 }
 
 bool name_filter_keeps(const struct name_filter *filter, const char *const *names)
 {
-	if (filter->exclude && patterns_match(filter->exclude, names))
+	if (filter->exclude && lists_match(filter->exclude, names))
 		return false;
-	return !filter->include || patterns_match(filter->include, names);
+	return !filter->include || lists_match(filter->include, names);
 }
 
 bool filter_is_set(const struct filter *filter)

@@ -3,7 +3,7 @@
 
 #include "base/quantity.h"
 
-/* Lists of patterns (char *), either of which may be NULL. Exclusion wins. */
+/* Each is NULL, or holds strings with patterns between commas. Exclusion wins. */
 struct name_filter {
 	GPtrArray *include;
 	GPtrArray *exclude;
@@ -23,9 +23,6 @@ struct filter {
 
 void filter_init(struct filter *filter);
 void filter_deinit(struct filter *filter);
-
-/* Adds the patterns of a list with commas. False if it holds none. */
-bool patterns_add(GPtrArray **patterns, const char *list);
 
 /* Whether something that goes by any of the NULL-terminated @names is kept. */
 bool name_filter_keeps(const struct name_filter *filter, const char *const *names);

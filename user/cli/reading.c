@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -17,7 +18,7 @@
 static bool option_patterns(const struct option_spec *spec, void *field, const char *value,
 			    GError **error)
 {
-	return patterns_add(field, value) || fail_usage(error, "%s is empty", spec->value_name);
+	return option_strings(spec, field, value[strspn(value, ", ")] ? value : "", error);
 }
 
 static bool option_cpus(const struct option_spec *spec, void *field, const char *value,

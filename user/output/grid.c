@@ -3,7 +3,7 @@
 #include "output/grid.h"
 
 #define GAP 2
-#define LEAST_WIDTH 8
+#define LEAST_WIDTH 10
 /* Where nothing is shortened, a longer name pushes its own row out of line and not all others. */
 #define MOST_PADDED_WIDTH 72
 
@@ -11,6 +11,7 @@ struct column {
 	enum column_kind kind;
 	const char *title;
 	u32 width;
+	u32 least_width;
 };
 
 struct grid_cell {
@@ -73,14 +74,18 @@ static struct column *grid_column(const struct grid *grid, u32 index)
 
 static void columns_measure(struct grid *grid)
 {
-	array_for_each(struct column, column, grid->columns)
+	array_for_each(struct column, column, grid->columns) {
 		column->width = text_width(column->title);
+		column->least_width = LEAST_WIDTH;
+	}
 	for (u32 i = 0; i < grid->cells->len; i++) {
 		const struct grid_cell *cell = &g_array_index(grid->cells, struct grid_cell, i);
 		struct column *column = grid_column(grid, i % grid->columns->len);
 		u32 width = text_width(cell->prefix) + text_width(cell->text);
 
 		column->width = MAX(column->width, width);
+		if (column->kind == COLUMN_NUMBER)
+			column->least_width = MAX(column->least_width, width);
 	}
 }
 
@@ -88,16 +93,17 @@ static void columns_measure(struct grid *grid)
 static struct column *column_to_narrow(const struct grid *grid)
 {
 	struct column *widest = NULL;
-	u32 most = 0, factor = 1;
+	bool has_names = false;
+	u32 most = 0;
 
 	array_for_each(struct column, column, grid->columns) {
-		if (column->kind != COLUMN_TEXT)
-			continue;
-		if (column->width > LEAST_WIDTH && column->width * factor > most) {
+		u32 factor = column->kind == COLUMN_TEXT && !has_names ? 1 : 2;
+
+		if (column->width > column->least_width && column->width * factor > most) {
 			widest = column;
 			most = column->width * factor;
 		}
-		factor = 2;
+		has_names |= column->kind == COLUMN_TEXT;
 	}
 	return widest;
 }
@@ -134,7 +140,7 @@ static u32 cell_print(const struct page *page, const struct column *column,
 	g_autofree char *shortened = NULL;
 	u32 used, padding;
 
-	if (page->width && column->kind == COLUMN_TEXT) {
+	if (page->width) {
 		prefix = prefix_fit(prefix, text, column->width);
 		text = shortened = page_shorten(page, text, column->width - text_width(prefix));
 	}

@@ -4,7 +4,7 @@
 #include "output/page.h"
 
 enum column_kind {
-	COLUMN_NUMBER, /* aligned right, never shortened */
+	COLUMN_NUMBER, /* aligned right; only its title may be shortened */
 	COLUMN_TEXT,
 };
 

@@ -93,12 +93,52 @@ static void runs_print(const struct page *page, const struct report *report)
 			  figure_weight(event, runs->most).text);
 }
 
-static void range_print(const struct page *page, const struct filter *filter)
+static void lists_append(GString *text, const char *what, const char *how, const GPtrArray *lists)
 {
+	for (u32 i = 0; lists && i < lists->len; i++)
+		if (i)
+			g_string_append_printf(text, ",%s", (char *)lists->pdata[i]);
+		else
+			g_string_append_printf(text, "; %s %s%s", what, how,
+					       (char *)lists->pdata[i]);
+}
+
+static void names_append(GString *text, const char *what, const struct name_filter *filter)
+{
+	lists_append(text, what, "", filter->include);
+	lists_append(text, what, "other than ", filter->exclude);
+}
+
+static void cpus_append(GString *text, const struct cpu_list *cpus)
+{
+	const char *separator = "; CPUs ";
+
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		bool follows = cpu && cpu_list_has(cpus, cpu - 1);
+
+		if (!cpu_list_has(cpus, cpu) || (follows && cpu_list_has(cpus, cpu + 1)))
+			continue;
+		g_string_append_printf(text, "%s%u", follows ? "-" : separator, cpu);
+		separator = ",";
+	}
+}
+
+static void filter_print(const struct page *page, const struct filter *filter)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
 	if (filter_has_time(filter))
-		page_item(page, INK_BOLD, "Range", "%s to %s", figure_moment(filter->from_ns).text,
-			  filter->until_ns == UINT64_MAX ? "the end" :
-							   figure_moment(filter->until_ns).text);
+		g_string_printf(text, "; %s to %s", figure_moment(filter->from_ns).text,
+				filter->until_ns == UINT64_MAX ?
+					"the end" :
+					figure_moment(filter->until_ns).text);
+	names_append(text, "processes", &filter->processes);
+	names_append(text, "threads", &filter->threads);
+	names_append(text, "tasks", &filter->tasks);
+	names_append(text, "modules", &filter->modules);
+	cpus_append(text, &filter->cpus);
+	if (text->len)
+		page_item(page, INK_BOLD, "Only", "%s", text->str + strlen("; "));
 }
 
 static void view_print(const struct page *page, const struct report_options *options)
@@ -115,7 +155,7 @@ void report_write_text(const struct page *page, const struct report *report)
 
 	target_print(page, &scan->summary);
 	recording_print(page, &scan->summary);
-	range_print(page, scan->options.filter);
+	filter_print(page, scan->options.filter);
 	events_print(page, report);
 	runs_print(page, report);
 	view_print(page, &report->options);
