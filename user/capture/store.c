@@ -15,30 +15,23 @@ static const struct passwd *sudo_user(struct passwd *entry, char *strings, size_
 	return found;
 }
 
-void store_place_init(struct store_place *place)
+char *store_dir(void)
 {
 	const char *cache_dir = g_getenv("XDG_CACHE_HOME");
+	const struct passwd *user;
 	char strings[4 * KIB];
 	struct passwd entry;
-	const struct passwd *user = sudo_user(&entry, strings, sizeof(strings));
 
-	place->uid = user ? user->pw_uid : geteuid();
-	place->gid = user ? user->pw_gid : getegid();
 	if (cache_dir && g_path_is_absolute(cache_dir))
-		place->dir = g_build_filename(cache_dir, "blip", "binaries", NULL);
-	else
-		place->dir = g_build_filename(user ? user->pw_dir : g_get_home_dir(), ".cache",
-					      "blip", "binaries", NULL);
+		return g_build_filename(cache_dir, "blip", "binaries", NULL);
+	user = sudo_user(&entry, strings, sizeof(strings));
+	return g_build_filename(user ? user->pw_dir : g_get_home_dir(), ".cache", "blip",
+				"binaries", NULL);
 }
 
-void store_place_deinit(struct store_place *place)
-{
-	g_clear_pointer(&place->dir, g_free);
-}
-
-char *store_entry_path(const struct store_place *place, const struct file_id *id)
+char *store_entry_path(const char *dir, const struct file_id *id)
 {
 	g_autofree char *hex = file_id_hex(id);
 
-	return g_build_filename(place->dir, hex, NULL);
+	return g_build_filename(dir, hex, NULL);
 }

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/clock.h"
+#include "record/jit_part.h"
 #include "record/state.h"
+#include "record/store_part.h"
 
 static const struct part_ops *const all_parts[] = {
+	&jit_part,
+	&store_part,
 	NULL,
 };
 

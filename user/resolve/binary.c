@@ -68,7 +68,7 @@ static enum binary_state binary_seek(struct binary *binary)
 
 	/* The store is first because its files never change, and one that shrinks while mapped is
 	 * fatal. */
-	search_add(&search, store_entry_path(&owner->finder->store, &owner->id));
+	search_add(&search, store_entry_path(owner->finder->store_dir, &owner->id));
 	search_add_recorded(&search, "", owner->path);
 	search_add_in_debug_dirs(&search, base);
 	search_add_in_debug_dirs(&search, owner->path);

@@ -86,7 +86,7 @@ static void search_add_debug_places(struct search *search, const struct debug_wi
 	/* Stripping keeps the build ID, so another copy of the binary may have more in it. */
 	search_add_in_debug_dirs(search, base);
 	search_add_recorded(search, dir, base);
-	search_add(search, store_entry_path(&search->finder->store, &search->id));
+	search_add(search, store_entry_path(search->finder->store_dir, &search->id));
 }
 
 struct elf_file *debug_file_find(const struct debug_owner *owner)

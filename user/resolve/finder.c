@@ -15,12 +15,12 @@ void finder_init(struct finder *finder, const char *sysroot, const GPtrArray *de
 	*finder = (struct finder){
 		.sysroot = g_strdup(sysroot),
 		.debug_dirs = g_ptr_array_new_with_free_func(g_free),
+		.store_dir = store_dir(),
 		.servers = debuginfod_new(notices),
 		.notices = notices,
 		.offered = files_new(),
 		.used = files_new(),
 	};
-	store_place_init(&finder->store);
 	for (u32 i = 0; debug_dirs && i < debug_dirs->len; i++)
 		g_ptr_array_add(finder->debug_dirs, g_strdup(debug_dirs->pdata[i]));
 }
@@ -29,7 +29,7 @@ void finder_deinit(struct finder *finder)
 {
 	g_free(finder->sysroot);
 	g_ptr_array_unref(finder->debug_dirs);
-	store_place_deinit(&finder->store);
+	g_free(finder->store_dir);
 	debuginfod_free(finder->servers);
 	g_hash_table_unref(finder->offered);
 	g_hash_table_unref(finder->used);

@@ -11,7 +11,7 @@
 struct finder {
 	char *sysroot;
 	GPtrArray *debug_dirs;
-	struct store_place store;
+	char *store_dir;
 	struct debuginfod *servers;
 	const struct notices *notices;
 	GHashTable *offered; /* from archives and captures, as in archive.h */
