@@ -271,12 +271,35 @@ static void records_can_grow_and_shrink(void **state)
 	assert_int_equal(cursor_left(&records), 0);
 }
 
+static void a_long_time_without_new_mappings_is_no_damage(void **state)
+{
+	g_autoptr(CaptureReader) reader = NULL;
+	struct memory_capture capture;
+	struct scene scene;
+
+	memory_capture_init(&capture, (struct capture_limit){});
+	map(&capture, second_ns(0), PROGRAM_ADDR, "/app");
+	for (u64 second = 0; second < 100; second++) {
+		capture_stream_sample(
+			capture.stream,
+			&(struct sample){ second_ns(second) + 1, PROGRAM_ADDR, 1, PID, PID });
+		memory_capture_flush(&capture, second_ns(second + 1));
+	}
+	memory_capture_close(&capture, second_ns(100));
+	reader = memory_capture_open(&capture);
+	while (sample_next(reader, &scene))
+		assert_false(scene.doubtful);
+	assert_int_equal(capture_state(reader)->damaged_blocks, 0);
+	memory_capture_deinit(&capture);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_cut_file_is_readable_up_to_the_cut),
 		cmocka_unit_test(a_damaged_byte_costs_one_chunk_at_most),
 		cmocka_unit_test(lost_mappings_withhold_names_until_a_checkpoint),
+		cmocka_unit_test(a_long_time_without_new_mappings_is_no_damage),
 		cmocka_unit_test(a_limit_is_never_exceeded),
 		cmocka_unit_test(a_wrapping_file_keeps_the_newest_data_with_its_names),
 		cmocka_unit_test(a_time_range_reads_only_its_own_chunks),

@@ -42,6 +42,9 @@ static bool inflate_all(struct inflater *inflater, const struct block_header *he
 	ZSTD_outBuffer out;
 
 	buffer_clear(raw);
+	/* zstd takes a run of calls without input for a caller that is stuck, and fails. */
+	if (!header->size)
+		return !header->raw_size;
 	do {
 		size_t room = MIN(header->raw_size - buffer_size(raw), INFLATE_STEP) + 1;
 
