@@ -146,11 +146,11 @@ struct blip_config {
 	__s32 cgroup_fd;
 	__u32 event_count;
 	__u32 cpu_count;
-	__u64 cpus;	  /* struct blip_cpu[cpu_count]; the first one's size is the stride */
-	__u32 ring_size;  /* a power of two */
-	__u32 watermark;  /* a ring is readable for poll() from this many bytes on; 0: half */
-	__u32 stack_size; /* nonzero: user registers, and up to this many bytes of user stack */
-	__u32 reserved;
+	__u64 cpus;	    /* struct blip_cpu[cpu_count]; the first one's size is the stride */
+	__u32 ring_size;    /* a power of two */
+	__u32 watermark;    /* a ring is readable for poll() from this many bytes on; 0: half */
+	__u32 stack_size;   /* nonzero: user registers, and up to this many bytes of user stack */
+	__u32 interrupt_ns; /* out: what an empty interrupt was measured to cost */
 	struct blip_refusal refusal; /* out, when the call fails */
 };
 

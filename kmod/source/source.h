@@ -52,7 +52,8 @@ struct blip_unit {
 	unsigned long active; /* the slots that start() and stop() are to act on */
 	unsigned int slot_count;
 	unsigned int cpu;
-	void *state; /* @state_size bytes for the source, zero at first */
+	bool checking; /* its one slot has the event for the check */
+	void *state;   /* @state_size bytes for the source, zero at first */
 };
 
 /*
@@ -130,6 +131,12 @@ static inline u64 blip_reload(struct blip_slot *slot, u64 overshoot)
 	slot->loaded = load;
 	return load;
 }
+
+/* For a source whose counter runs a period behind slot->period. The address is that of @regs. */
+void blip_overflow_after(struct blip_slot *slot, struct pt_regs *regs, u64 period, bool exact);
+
+/* For events that are counted one by one, without start() and stop(): does this one count? */
+bool blip_slot_is_wanted(struct blip_slot *slot);
 
 /* For a source that someone else has stopped for a while: in the context of blip_overflow(). */
 void blip_throttled(struct blip_slot *slot, u64 first_ns, u64 last_ns, u64 count);

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/sched/task_stack.h>
+#include <linux/stacktrace.h>
+#include <linux/uaccess.h>
+#include <asm/pointer_auth.h>
+
+#include "arch/arch.h"
+
+#define ARM64_REGISTERS 33 /* x0-x30, sp and pc, as they lie in struct user_pt_regs */
+#define ARM_REGISTERS 16
+
+/* Interrupts of any kind stay masked until the entry code has saved the registers. */
+struct pt_regs *arch_user_regs(struct pt_regs *regs)
+{
+	struct pt_regs *saved = task_pt_regs(current);
+
+	return user_mode(saved) ? saved : NULL;
+}
+
+void arch_write_registers(struct blip_stack *stack, u64 *to, struct pt_regs *user_regs)
+{
+	if (compat_user_mode(user_regs)) {
+		stack->register_set = BLIP_REGISTERS_ARM;
+		stack->register_count = ARM_REGISTERS;
+		for (unsigned int i = 0; i < ARM_REGISTERS - 1; i++)
+			to[i] = (u32)user_regs->regs[i];
+		to[ARM_REGISTERS - 1] = (u32)user_regs->pc;
+		return;
+	}
+	stack->register_set = BLIP_REGISTERS_ARM64;
+	stack->register_count = ARM64_REGISTERS;
+	memcpy(to, &user_regs->user_regs, ARM64_REGISTERS * sizeof(u64));
+	if (system_supports_address_auth())
+		to[stack->register_count++] = ptrauth_user_pac_mask();
+}
+
+unsigned long arch_thread_pointer(struct pt_regs *user_regs)
+{
+	return compat_user_mode(user_regs) ? current->thread.uw.tp_value : read_sysreg(tpidr_el0);
+}
+
+/* The frames of 32-bit Arm code have no common layout. */
+unsigned long arch_frame_pointer(struct pt_regs *user_regs, unsigned int *word_size)
+{
+	*word_size = compat_user_mode(user_regs) ? 0 : sizeof(u64);
+	return user_regs->regs[29];
+}
+
+bool arch_read_user(void *to, unsigned long addr, unsigned long size)
+{
+	const void __user *from = (const void __user *)addr;
+	unsigned long missing;
+
+	if (!__access_ok(from, size))
+		return false;
+	pagefault_disable();
+	missing = raw_copy_from_user(to, from, size);
+	pagefault_enable();
+	return !missing;
+}
+
+/* A module can only unwind from where it stands, so the handler's own frames are dropped. */
+unsigned int arch_kernel_chain(u64 *chain, struct pt_regs *regs)
+{
+	unsigned int length = stack_trace_save((unsigned long *)chain,
+					       BLIP_MAX_KERNEL_CHAIN + ARCH_HANDLER_FRAMES, 0);
+
+	for (unsigned int i = 0; i < length; i++) {
+		if (chain[i] == regs->pc) {
+			length = min(length - i - 1, BLIP_MAX_KERNEL_CHAIN + 0U);
+			memmove(chain, chain + i + 1, length * sizeof(u64));
+			return length;
+		}
+	}
+	return 0;
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/hardirq.h>
+#include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <asm/unwind.h>
+
+#include "arch/arch.h"
+
+#define AT(name) offsetof(struct pt_regs, name)
+
+static const u8 x86_64_offsets[] = {
+	AT(ax), AT(dx),	 AT(cx),  AT(bx),  AT(si),  AT(di),  AT(bp),  AT(sp), AT(r8),
+	AT(r9), AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15), AT(ip),
+};
+
+static const u8 i386_offsets[] = {
+	AT(ax), AT(cx), AT(dx), AT(bx), AT(sp), AT(bp), AT(si), AT(di), AT(ip),
+};
+
+/* The entry code runs with interrupts off, and builds the saved registers on top of the stack. */
+static bool is_past_entry(struct pt_regs *regs, struct pt_regs *saved)
+{
+	if (regs->sp >= (unsigned long)task_stack_page(current) && regs->sp <= (unsigned long)saved)
+		return true;
+	return regs->flags & X86_EFLAGS_IF || hardirq_count() > HARDIRQ_OFFSET ||
+	       in_serving_softirq();
+}
+
+/* PEBS hands over a copy that mixes the record with the interrupt, so @regs is never the answer. */
+struct pt_regs *arch_user_regs(struct pt_regs *regs)
+{
+	struct pt_regs *saved = task_pt_regs(current);
+
+	if (!user_mode(regs) && !is_past_entry(regs, saved))
+		return NULL;
+	return user_mode(saved) ? saved : NULL;
+}
+
+void arch_write_registers(struct blip_stack *stack, u64 *to, struct pt_regs *user_regs)
+{
+	void *base = user_regs;
+
+	if (user_64bit_mode(user_regs)) {
+		stack->register_set = BLIP_REGISTERS_X86_64;
+		stack->register_count = ARRAY_SIZE(x86_64_offsets);
+		for (unsigned int i = 0; i < ARRAY_SIZE(x86_64_offsets); i++)
+			to[i] = *(u64 *)(base + x86_64_offsets[i]);
+	} else {
+		stack->register_set = BLIP_REGISTERS_I386;
+		stack->register_count = ARRAY_SIZE(i386_offsets);
+		for (unsigned int i = 0; i < ARRAY_SIZE(i386_offsets); i++)
+			to[i] = *(u32 *)(base + i386_offsets[i]);
+	}
+}
+
+unsigned long arch_thread_pointer(struct pt_regs *user_regs)
+{
+	return user_64bit_mode(user_regs) ? current->thread.fsbase : current->thread.gsbase;
+}
+
+unsigned long arch_frame_pointer(struct pt_regs *user_regs, unsigned int *word_size)
+{
+	*word_size = user_64bit_mode(user_regs) ? sizeof(u64) : sizeof(u32);
+	return user_64bit_mode(user_regs) ? user_regs->bp : (u32)user_regs->bp;
+}
+
+bool arch_read_user(void *to, unsigned long addr, unsigned long size)
+{
+	/* A fault on a non-canonical address would make the kernel warn. */
+	return addr < TASK_SIZE_MAX && size <= TASK_SIZE_MAX - addr &&
+	       !copy_from_user_nmi(to, (const void __user *)addr, size);
+}
+
+unsigned int arch_kernel_chain(u64 *chain, struct pt_regs *regs)
+{
+	struct unwind_state state;
+	unsigned int length = 0;
+	bool first = true;
+
+	for (unwind_start(&state, current, regs, NULL);
+	     !unwind_done(&state) && length < BLIP_MAX_KERNEL_CHAIN; unwind_next_frame(&state)) {
+		unsigned long addr = unwind_get_return_address(&state);
+
+		if (!addr)
+			break;
+		/* Some unwinders start with the interrupted address itself. */
+		if (!first || addr != regs->ip)
+			chain[length++] = addr;
+		first = false;
+	}
+	return length;
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Reads a recording's description from user space, and trusts none of it. */
+#include <linux/log2.h>
+#include <linux/nospec.h>
+#include <linux/security.h>
+#include <linux/uaccess.h>
+
+#include "config.h"
+#include "parameters.h"
+#include "recording.h"
+#include "unit.h"
+
+#define CONFIG_FLAGS                                                          \
+	(BLIP_CONFIG_CHILDREN | BLIP_CONFIG_IDLE | BLIP_CONFIG_KERNEL_CHAIN | \
+	 BLIP_CONFIG_USER_CHAIN)
+#define EVENT_MODES (BLIP_EVENT_USER | BLIP_EVENT_KERNEL)
+#define EVENT_FLAGS (EVENT_MODES | BLIP_EVENT_PRECISE | BLIP_EVENT_DITHER | BLIP_EVENT_CYCLES)
+
+static const struct blip_source *const sources[] = {
+#ifdef CONFIG_ARM64
+	[BLIP_SOURCE_PMU] = &blip_pmu_source,
+#endif
+	[BLIP_SOURCE_SHARED] = &blip_shared_source,
+	[BLIP_SOURCE_TIMER] = &blip_timer_source,
+};
+
+u32 config_source_mask(void)
+{
+	u32 mask = 0;
+
+	for (unsigned int id = 0; id < ARRAY_SIZE(sources); id++)
+		mask |= sources[id] ? BIT(id) : 0;
+	return mask;
+}
+
+int argument_read(void *to, size_t size, const void __user *from)
+{
+	u32 user_size;
+	int err;
+
+	if (get_user(user_size, (const u32 __user *)from))
+		return -EFAULT;
+	if (user_size < sizeof(u64))
+		return -EINVAL;
+	if (user_size > PAGE_SIZE)
+		return -E2BIG;
+	err = copy_struct_from_user(to, size, from, user_size);
+	/* The caller may have changed it between the two reads. */
+	*(u32 *)to = user_size;
+	return err;
+}
+
+static int element_read(void *to, size_t size, u64 array, unsigned int index)
+{
+	u32 stride;
+
+	if (get_user(stride, (const u32 __user *)u64_to_user_ptr(array)))
+		return -EFAULT;
+	return argument_read(to, size, u64_to_user_ptr(array) + (size_t)stride * index);
+}
+
+static int check_settings(const struct blip_config *config)
+{
+	if (config->abi_version != BLIP_ABI_VERSION)
+		return -EPROTO;
+	if (config->source >= ARRAY_SIZE(sources) || !(config_source_mask() & BIT(config->source)))
+		return -EOPNOTSUPP;
+	if (config->flags & ~CONFIG_FLAGS || config->scope > BLIP_SCOPE_CGROUP)
+		return -EINVAL;
+	if (!config->event_count || config->event_count > BLIP_MAX_EVENTS)
+		return -EINVAL;
+	if (!config->cpu_count || config->cpu_count > nr_cpu_ids)
+		return -EINVAL;
+	if (!is_power_of_2(config->ring_size) || config->ring_size < BLIP_MIN_RING_SIZE ||
+	    config->ring_size > BLIP_MAX_RING_SIZE || config->watermark > config->ring_size / 2)
+		return -EINVAL;
+	return 0;
+}
+
+static int check_event(const struct blip_event *event, struct blip_refusal *refusal)
+{
+	if (event->flags & ~EVENT_FLAGS || !(event->flags & EVENT_MODES))
+		return -EINVAL;
+	if (event->frequency > BLIP_MAX_FREQUENCY || event->period > BLIP_MAX_PERIOD ||
+	    (!event->frequency && !event->period))
+		return -EINVAL;
+	if (event->flags & BLIP_EVENT_KERNEL && security_locked_down(LOCKDOWN_PERF)) {
+		refusal->reason = BLIP_REFUSED_LOCKDOWN;
+		return -EPERM;
+	}
+	return 0;
+}
+
+static int add_unit(struct recording *recording, struct blip_config *config, unsigned int index)
+{
+	struct blip_cpu cpu;
+	struct unit *unit;
+	int err;
+
+	err = element_read(&cpu, sizeof(cpu), config->cpus, index);
+	if (err)
+		return err;
+	if (cpu.cpu >= nr_cpu_ids || !cpu_possible(cpu.cpu) || recording_unit(recording, cpu.cpu))
+		return -EINVAL;
+	unit = unit_create(recording, cpu.cpu, config->event_count);
+	if (!unit)
+		return -ENOMEM;
+	recording->units[cpu.cpu] = unit;
+
+	for (unsigned int i = 0; i < config->event_count; i++) {
+		struct blip_event *event = &unit->samplers[i].slot.event;
+
+		err = element_read(event, sizeof(*event), cpu.events, i) ?:
+			      check_event(event, &config->refusal);
+		if (err) {
+			config->refusal.event = i;
+			return err;
+		}
+		unit->samplers[i].modes = event->flags & EVENT_MODES;
+	}
+	return 0;
+}
+
+int config_apply(struct recording *recording, struct blip_config *config)
+{
+	int err = check_settings(config);
+
+	if (err)
+		return err;
+	recording->source = sources[array_index_nospec(config->source, ARRAY_SIZE(sources))];
+	recording->flags = config->flags;
+	recording->scope = config->scope;
+	recording->stack_size = min(config->stack_size, max_stack_size);
+	recording->stack_cut =
+		config->stack_size > max_stack_size ? BLIP_CUT_LIMIT : BLIP_CUT_REQUEST;
+	recording->has_stacks = config->stack_size ||
+				config->flags & (BLIP_CONFIG_KERNEL_CHAIN | BLIP_CONFIG_USER_CHAIN);
+
+	for (unsigned int i = 0; i < config->cpu_count && !err; i++)
+		err = add_unit(recording, config, i);
+	return err;
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Chooses periods: adapts them to a frequency, dithers them, and backs off when they cost too much.
+ */
+#include <linux/log2.h>
+#include <linux/ktime.h>
+
+#include "parameters.h"
+#include "recording.h"
+#include "unit.h"
+
+#define REVIEW_SAMPLES 16
+#define UNSETTLED_REVIEW_SAMPLES 4
+#define REVIEW_NS (50 * NSEC_PER_MSEC)
+#define MAX_ADAPT_FACTOR 8
+#define MAX_SHIFT 47
+#define METER_BUSY_NS NSEC_PER_MSEC /* the meter is read after this much work, or REVIEW_NS */
+#define THROTTLE_SPAN_NS (NSEC_PER_SEC / 2)
+
+static u64 since(u64 then_ns, u64 now_ns)
+{
+	/* The NMI-safe clock can step back a little. */
+	return max_t(s64, now_ns - then_ns, 0);
+}
+
+/* One of -3%, -1%, +1% and +3%. An odd step shares no factor of two with a program's period. */
+static u64 dither(struct pace *pace, u64 period)
+{
+	u64 step = period / 104;
+
+	if (!step)
+		return period;
+	pace->random = pace->random * 1664525 + 1013904223;
+	return period + (2 * (s64)(pace->random >> 30) - 3) * (step | 1);
+}
+
+static void choose_period(struct sampler *sampler)
+{
+	struct blip_slot *slot = &sampler->slot;
+	struct pace *pace = &sampler->pace;
+	u64 period = min(pace->base, BLIP_MAX_PERIOD >> pace->shift) << pace->shift;
+
+	if (slot->event.flags & BLIP_EVENT_DITHER)
+		period = dither(pace, period);
+	period = ALIGN_DOWN(period + slot->granularity / 2, (u64)slot->granularity);
+	slot->period = clamp(period, slot->min_period, slot->max_period);
+}
+
+void pace_init(struct sampler *sampler)
+{
+	const struct blip_event *event = &sampler->slot.event;
+	struct pace *pace = &sampler->pace;
+
+	pace->base = event->period;
+	pace->least = sampler->slot.min_period;
+	if (event->frequency && event->flags & BLIP_EVENT_CYCLES) {
+		u64 busy_period = sampler->unit->cycles_per_ms * MSEC_PER_SEC / event->frequency;
+
+		/* Cycles stand still in idle, which must not shrink the period to nothing. */
+		pace->least = clamp(busy_period / 2, pace->least, sampler->slot.max_period);
+		pace->base = pace->base ?: busy_period;
+	}
+	pace->countdown = pace->base ? REVIEW_SAMPLES : UNSETTLED_REVIEW_SAMPLES;
+	pace->base = clamp(pace->base, pace->least, sampler->slot.max_period);
+	pace->reviewed_ns = ktime_get_mono_fast_ns();
+	pace->deadline_ns = pace->reviewed_ns + REVIEW_NS;
+	pace->random = pace->reviewed_ns + sampler->index;
+	choose_period(sampler);
+	sampler->slot.left = sampler->slot.period;
+}
+
+/* Returns whether the period was already near the right one. */
+static bool adapt(struct sampler *sampler, u64 samples, u64 now_ns)
+{
+	struct pace *pace = &sampler->pace;
+	struct unit *unit = sampler->unit;
+	u64 running_ns =
+		sampler->running_ns + (unit->running ? since(unit->started_ns, now_ns) : 0);
+	u64 elapsed_ns = min_t(u64, since(pace->running_ns, running_ns), 1000 * NSEC_PER_SEC);
+	u64 due_thousandths = elapsed_ns * sampler->slot.event.frequency / NSEC_PER_MSEC;
+	u64 ideal = samples * sampler->slot.period * 1000 / (due_thousandths ?: 1);
+	u64 base = pace->base;
+	bool settled;
+
+	pace->running_ns = running_ns;
+	ideal = clamp(ideal, base / MAX_ADAPT_FACTOR, base * MAX_ADAPT_FACTOR);
+	ideal = clamp(ideal, pace->least, sampler->slot.max_period);
+	settled = ideal <= 2 * base && 2 * ideal >= base;
+	if (!settled)
+		pace->base = ideal;
+	else if (abs((s64)(ideal - base)) > base / 32) /* few distinct periods pack better */
+		pace->base = DIV_ROUND_CLOSEST(base + ideal, 2);
+	return settled;
+}
+
+static void charge(struct sampler *sampler, u64 cost_ns)
+{
+	sampler->pace.busy_ns += cost_ns;
+	sampler->unit->meter.busy_ns += cost_ns;
+}
+
+void pace_charge(struct sampler *sampler, u64 now_ns)
+{
+	charge(sampler, since(now_ns, ktime_get_mono_fast_ns()));
+	if (sampler->unit->meter.busy_ns >= METER_BUSY_NS)
+		sampler->pace.countdown = 1;
+}
+
+static void request_shift(struct pace *pace, unsigned int shift)
+{
+	WRITE_ONCE(pace->next_shift, min(shift, MAX_SHIFT + 0U));
+	WRITE_ONCE(pace->deadline_ns, 0);
+}
+
+/* Slows the dearest event down, or gives the most slowed one its rate back. */
+static void read_meter(struct unit *unit, u64 now_ns)
+{
+	struct meter *meter = &unit->meter;
+	u64 allowed_ns =
+		since(meter->since_ns, now_ns) / 100 * max_cpu_percent / (recordings_count() ?: 1);
+	struct pace *dearest = &unit->samplers[0].pace, *slowest = dearest;
+	bool over = meter->busy_ns > allowed_ns;
+
+	for (unsigned int i = 1; i < unit->base.slot_count; i++) {
+		struct pace *pace = &unit->samplers[i].pace;
+
+		dearest = pace->busy_ns > dearest->busy_ns ? pace : dearest;
+		slowest = pace->shift > slowest->shift ? pace : slowest;
+	}
+	/* Once may be a hypervisor that took the CPU away in the middle of a timed sample. */
+	if (over && meter->was_over)
+		request_shift(dearest, dearest->shift + 1 + (meter->busy_ns > 2 * allowed_ns));
+	else if (slowest->shift && meter->busy_ns < allowed_ns * 2 / 5)
+		request_shift(slowest, slowest->shift - 1);
+
+	for (unsigned int i = 0; i < unit->base.slot_count; i++)
+		unit->samplers[i].pace.busy_ns = 0;
+	*meter = (struct meter){ .since_ns = now_ns, .was_over = over };
+}
+
+static void account_back_off(struct sampler *sampler, u64 samples, u64 now_ns)
+{
+	struct gap *span = &sampler->throttles[BLIP_THROTTLE_MODULE];
+	struct pace *pace = &sampler->pace;
+	u8 shift = READ_ONCE(pace->next_shift);
+
+	if (pace->shift)
+		sampler_add_throttle(sampler, BLIP_THROTTLE_MODULE, pace->reviewed_ns, now_ns,
+				     (samples << pace->shift) - samples);
+	if (span->count && (shift != pace->shift || now_ns - span->first_ns > THROTTLE_SPAN_NS))
+		sampler_flush_throttle(sampler, BLIP_THROTTLE_MODULE, false);
+	pace->shift = shift;
+}
+
+void pace_review(struct sampler *sampler, u64 now_ns)
+{
+	struct unit *unit = sampler->unit;
+	struct pace *pace = &sampler->pace;
+	u64 samples = sampler->fired - pace->fired;
+	u64 end_ns = ktime_get_mono_fast_ns();
+	u64 cost_ns = unit->recording->interrupt_ns;
+	bool settled = true;
+
+	if (unit->base.checking)
+		return;
+	if (!unit->recording->has_stacks)
+		cost_ns += since(now_ns, end_ns);
+	charge(sampler, samples * cost_ns);
+	if (unit->meter.busy_ns >= METER_BUSY_NS || end_ns - unit->meter.since_ns >= REVIEW_NS)
+		read_meter(unit, end_ns);
+	account_back_off(sampler, samples, now_ns);
+	if (sampler->slot.event.frequency)
+		settled = adapt(sampler, samples, now_ns);
+	choose_period(sampler);
+
+	pace->fired = sampler->fired;
+	pace->reviewed_ns = now_ns;
+	pace->countdown = settled ? REVIEW_SAMPLES : UNSETTLED_REVIEW_SAMPLES;
+	pace->deadline_ns = now_ns + REVIEW_NS;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef BLIP_PACE_H
+#define BLIP_PACE_H
+
+#include <linux/types.h>
+
+struct sampler;
+
+/* One event's choice of period. It is reviewed every few samples, to keep the others cheap. */
+struct pace {
+	unsigned int countdown; /* samples until the next review */
+	u64 deadline_ns;	/* for the next review, however few they are */
+
+	u64 base;      /* the period before back-off and dithering */
+	u64 least;     /* that adapting may give it */
+	u8 shift;      /* the back-off: the period is doubled this often */
+	u8 next_shift; /* the meter's wish, which the next review follows */
+	u32 random;
+	u64 busy_ns; /* its share of the meter's */
+
+	/* At the last review. */
+	u64 fired;
+	u64 reviewed_ns;
+	u64 running_ns;
+};
+
+/* What sampling costs one CPU. An NMI may make an update go missing, which does no harm. */
+struct meter {
+	u64 since_ns;
+	u64 busy_ns;
+	bool was_over;
+};
+
+void pace_init(struct sampler *sampler);
+
+/* The rest is for the end of a sample that began at @now_ns. */
+void pace_review(struct sampler *sampler, u64 now_ns);
+/* For samples whose cost varies too much to be judged from one in a few. */
+void pace_charge(struct sampler *sampler, u64 now_ns);
+
+#endif

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Compiled once for each PROBE_X. Distributions backport, so version numbers prove nothing. */
+
+#ifdef PROBE_VM_FLAGS_SET
+#include <linux/mm.h>
+void *probe = vm_flags_set;
+#endif
+
+#ifdef PROBE_HRTIMER_SETUP
+#include <linux/hrtimer.h>
+void *probe = hrtimer_setup;
+#endif

@@ -1,0 +1,351 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The shared source: the kernel's perf counters, with this module's overflow handler.
+ *
+ * Each event is one perf event bound to the CPU, which perf places and multiplexes among everyone
+ * else's. perf_event_disable() cannot be called inside the scheduler, so the events stay enabled
+ * and are halted through their driver's stop and start, as perf does when it throttles. perf may
+ * restart a halted one at any time, so a halted event also has a period that it never reaches.
+ */
+#include <linux/perf_event.h>
+#include <linux/ktime.h>
+
+#include "source/source.h"
+
+#define NEVER (BLIP_MAX_PERIOD / 2)
+#define THROTTLED (~0ULL) /* in hw_perf_event.interrupts */
+#define MIN_CLOCK_NS 10000
+#define MIN_PRECISE_PERIOD 256 /* above the minimums of IBS and PEBS */
+
+enum kind {
+	KIND_HARDWARE,
+	KIND_CLOCK,
+	KIND_SOFTWARE, /* page faults and the like: they need no interrupt, and come one by one */
+};
+
+struct counter {
+	struct perf_event *event;
+	struct blip_slot *slot;
+	enum kind kind;
+	bool running;
+	u64 period;	  /* the one being counted */
+	s64 left;	  /* of it, while halted */
+	u64 start_count;  /* perf's, at the start */
+	u64 occurrences;  /* of a software event, since its last sample */
+	u64 tick_ns;	  /* of the first overflow after the last tick */
+	u64 since_tick;	  /* the overflows after that one */
+	u64 interval_ns;  /* between those, when they led to throttling */
+	u64 throttled_ns; /* since when; 0 if it is not */
+};
+
+static enum kind kind_of(const struct blip_event *event)
+{
+	if (event->type != PERF_TYPE_SOFTWARE)
+		return KIND_HARDWARE;
+	return event->config == PERF_COUNT_SW_CPU_CLOCK ||
+			       event->config == PERF_COUNT_SW_TASK_CLOCK ?
+		       KIND_CLOCK :
+		       KIND_SOFTWARE;
+}
+
+static void end_throttle(struct counter *counter, u64 now_ns)
+{
+	u64 span_ns = max_t(s64, now_ns - counter->throttled_ns, 0);
+
+	blip_throttled(counter->slot, counter->throttled_ns, now_ns,
+		       max_t(u64, span_ns / (counter->interval_ns ?: TICK_NSEC), 1));
+	counter->throttled_ns = 0;
+}
+
+/*
+ * perf counts the interrupts since the last tick, and halts the event until the next one when they
+ * are too many. Their rate until then tells how many samples that costs.
+ */
+static void watch_throttling(struct counter *counter)
+{
+	u64 interrupts = counter->event->hw.interrupts;
+	u64 now_ns;
+
+	if (likely(interrupts > 1 && interrupts != THROTTLED && !counter->throttled_ns))
+		return;
+	now_ns = ktime_get_mono_fast_ns();
+	if (counter->throttled_ns)
+		end_throttle(counter, now_ns);
+	if (interrupts == THROTTLED) {
+		counter->throttled_ns = now_ns;
+		counter->interval_ns = (now_ns - counter->tick_ns) / counter->since_tick;
+	}
+	counter->tick_ns = now_ns;
+	counter->since_tick = 0;
+}
+
+static bool is_exact(struct pt_regs *regs)
+{
+#ifdef PERF_EFLAGS_EXACT
+	return regs->flags & PERF_EFLAGS_EXACT;
+#else
+	return false;
+#endif
+}
+
+static void overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct counter *counter = event->overflow_handler_context;
+	struct blip_slot *slot = counter->slot;
+	u64 loaded = event->hw.sample_period;
+
+	if (!READ_ONCE(counter->running))
+		return;
+	counter->since_tick++;
+	watch_throttling(counter);
+	blip_overflow_after(slot, regs, counter->period, event->attr.precise_ip && is_exact(regs));
+	/* A counter was reloaded before this call; the clock's timer is set after it. */
+	counter->period = counter->kind == KIND_HARDWARE ? loaded : slot->period;
+	event->hw.sample_period = slot->period;
+}
+
+/* Counted here, because a context switch is reported when the counters have already stopped. */
+static void occur(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct counter *counter = event->overflow_handler_context;
+	struct blip_slot *slot = counter->slot;
+	unsigned long flags;
+
+	local_irq_save(flags);
+	if (blip_slot_is_wanted(slot)) {
+		slot->count++;
+		if (++counter->occurrences >= slot->period) {
+			counter->occurrences = 0;
+			blip_overflow(slot, regs);
+		}
+	}
+	local_irq_restore(flags);
+}
+
+static struct perf_event *create(struct counter *counter, const struct blip_unit *unit,
+				 bool precise)
+{
+	const struct blip_event *event = &counter->slot->event;
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = event->type,
+		/* On a CPU that runs only targets the two clocks are one. */
+		.config = counter->kind == KIND_CLOCK ? PERF_COUNT_SW_CPU_CLOCK : event->config,
+		.config1 = event->config1,
+		.sample_period = counter->kind == KIND_SOFTWARE ? 1 : NEVER,
+		.pinned = unit->checking,
+		.precise_ip = precise ? 2 : 0,
+		.wakeup_events = 1, /* or PEBS would batch its records past the handler */
+	};
+
+	/* The core filters the clock's samples, so that they are counted. */
+	if (counter->kind != KIND_CLOCK) {
+		attr.exclude_user = !(event->flags & BLIP_EVENT_USER);
+		attr.exclude_kernel = !(event->flags & BLIP_EVENT_KERNEL);
+		attr.exclude_hv = attr.exclude_kernel;
+	}
+	return perf_event_create_kernel_counter(
+		&attr, unit->cpu, NULL, counter->kind == KIND_SOFTWARE ? occur : overflow, counter);
+}
+
+/* Tracepoints, breakpoints and uncore PMUs are not for this handler, or not to be halted by it. */
+static bool may_create(const struct blip_event *event)
+{
+	if (event->type == PERF_TYPE_TRACEPOINT || event->type == PERF_TYPE_BREAKPOINT)
+		return false;
+	return event->type != PERF_TYPE_SOFTWARE || event->config < PERF_COUNT_SW_DUMMY;
+}
+
+static bool is_core_pmu(const struct counter *counter)
+{
+	return counter->slot->event.type < PERF_TYPE_MAX ||
+	       (counter->event->pmu->task_ctx_nr == perf_hw_context &&
+		!counter->event->pmu->setup_aux);
+}
+
+static u32 explain(struct counter *counter, const struct blip_unit *unit, int err)
+{
+	if (err == -ENOMEM)
+		return BLIP_REFUSED_NOT;
+	if (err == -EBUSY)
+		return BLIP_REFUSED_BLIP_OWNS;
+	if (counter->slot->event.flags & BLIP_EVENT_PRECISE) {
+		struct perf_event *plain = create(counter, unit, false);
+
+		if (!IS_ERR(plain)) {
+			perf_event_release_kernel(plain);
+			return BLIP_REFUSED_PRECISE;
+		}
+	}
+	return unit->checking ? BLIP_REFUSED_NO_PMU : BLIP_REFUSED_EVENT;
+}
+
+static int open_counter(struct counter *counter, const struct blip_unit *unit,
+			struct blip_refusal *refusal)
+{
+	const struct blip_event *event = &counter->slot->event;
+	bool precise = event->flags & BLIP_EVENT_PRECISE;
+	struct perf_event *created;
+
+	counter->kind = kind_of(event);
+	/* Other drivers accept the request and ignore it. */
+	if (precise && (counter->kind != KIND_HARDWARE || !IS_ENABLED(CONFIG_X86))) {
+		refusal->reason = BLIP_REFUSED_PRECISE;
+		return -EOPNOTSUPP;
+	}
+	if (!may_create(event)) {
+		refusal->reason = BLIP_REFUSED_EVENT;
+		return -ENOENT;
+	}
+	created = create(counter, unit, precise);
+	if (IS_ERR(created)) {
+		refusal->reason = explain(counter, unit, PTR_ERR(created));
+		return PTR_ERR(created);
+	}
+	counter->event = created;
+	if (!is_core_pmu(counter)) {
+		refusal->reason = BLIP_REFUSED_EVENT;
+		return -ENOENT;
+	}
+	return 0;
+}
+
+static void shared_close(struct blip_unit *unit)
+{
+	struct counter *counters = unit->state;
+
+	for (unsigned int i = 0; i < unit->slot_count && counters[i].event; i++)
+		perf_event_release_kernel(counters[i].event);
+}
+
+static int shared_open(struct blip_unit *unit, struct blip_refusal *refusal)
+{
+	struct counter *counters = unit->state;
+
+	for (unsigned int i = 0; i < unit->slot_count; i++) {
+		int err;
+
+		counters[i].slot = unit->slots[i];
+		err = open_counter(&counters[i], unit, refusal);
+		if (err) {
+			refusal->event = i;
+			shared_close(unit);
+			return err;
+		}
+	}
+	return 0;
+}
+
+static int shared_place(struct blip_unit *unit, struct blip_slot *slot,
+			struct blip_refusal *refusal)
+{
+	slot->counters = U64_MAX;
+	if (kind_of(&slot->event) == KIND_CLOCK)
+		slot->min_period = max_t(u64, hrtimer_resolution, MIN_CLOCK_NS);
+	if (slot->event.flags & BLIP_EVENT_PRECISE)
+		slot->min_period = MIN_PRECISE_PERIOD;
+	return 0;
+}
+
+/* Every driver takes a stop for an event that is stopped already. */
+static void halt_event(struct perf_event *event)
+{
+	if (event->state == PERF_EVENT_STATE_ACTIVE)
+		event->pmu->stop(event, PERF_EF_UPDATE);
+}
+
+static void set_period(struct perf_event *event, u64 period, s64 left)
+{
+	event->hw.sample_period = period;
+	local64_set(&event->hw.period_left, left);
+}
+
+static void start_counter(struct counter *counter, bool checking)
+{
+	struct perf_event *event = counter->event;
+
+	if (checking || !counter->left) {
+		counter->period = counter->slot->period;
+		counter->left = counter->slot->left;
+	}
+	halt_event(event);
+	set_period(event, counter->slot->period, counter->left);
+	counter->start_count = local64_read(&event->count);
+	WRITE_ONCE(counter->running, true);
+	/* perf itself starts an event that waits for a counter or for the next tick. */
+	if (event->hw.interrupts == THROTTLED)
+		counter->throttled_ns = ktime_get_mono_fast_ns();
+	else if (event->state == PERF_EVENT_STATE_ACTIVE)
+		event->pmu->start(event, PERF_EF_RELOAD);
+}
+
+static void stop_counter(struct counter *counter)
+{
+	struct perf_event *event = counter->event;
+
+	halt_event(event);
+	WRITE_ONCE(counter->running, false);
+	counter->left = clamp_t(s64, local64_read(&event->hw.period_left), 1, counter->period);
+	counter->slot->count += local64_read(&event->count) - counter->start_count;
+	set_period(event, NEVER, NEVER);
+	if (counter->throttled_ns)
+		end_throttle(counter, ktime_get_mono_fast_ns());
+}
+
+static void shared_start(struct blip_unit *unit)
+{
+	struct counter *counters = unit->state;
+
+	for (unsigned int i = 0; i < unit->slot_count; i++) {
+		if (counters[i].kind != KIND_SOFTWARE)
+			start_counter(&counters[i], unit->checking);
+	}
+}
+
+static void shared_stop(struct blip_unit *unit)
+{
+	struct counter *counters = unit->state;
+
+	for (unsigned int i = 0; i < unit->slot_count; i++) {
+		if (counters[i].kind != KIND_SOFTWARE)
+			stop_counter(&counters[i]);
+	}
+}
+
+static bool shared_check_event(const struct blip_unit *unit, struct blip_event *event)
+{
+	bool precise = event->flags & BLIP_EVENT_PRECISE;
+
+	event->type = PERF_TYPE_HARDWARE;
+	event->config = PERF_COUNT_HW_CPU_CYCLES;
+	/* Whether cycles can be precise says nothing about another event. */
+	for (unsigned int i = 0; i < unit->slot_count; i++) {
+		const struct blip_event *wanted = &unit->slots[i]->event;
+
+		if (kind_of(wanted) == KIND_HARDWARE &&
+		    (!precise ||
+		     (wanted->flags & BLIP_EVENT_PRECISE && wanted->flags & BLIP_EVENT_CYCLES)))
+			return true;
+	}
+	return false;
+}
+
+static u64 shared_scale_running(struct blip_unit *unit, unsigned int slot, u64 running_ns)
+{
+	struct counter *counters = unit->state;
+	u64 enabled, running;
+
+	perf_event_read_value(counters[slot].event, &enabled, &running);
+	return running < enabled ? mul_u64_u64_div_u64(running_ns, running, enabled) : running_ns;
+}
+
+const struct blip_source blip_shared_source = {
+	.state_size = BLIP_MAX_EVENTS * sizeof(struct counter),
+	.open = shared_open,
+	.close = shared_close,
+	.place = shared_place,
+	.start = shared_start,
+	.stop = shared_stop,
+	.check_event = shared_check_event,
+	.scale_running = shared_scale_running,
+};
