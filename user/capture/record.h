@@ -193,7 +193,10 @@ struct record_gap {
 	u64 until_ns;
 };
 
-/* A process is paused if the later of its own and the recording's last such record says so. */
+/*
+ * A process is paused if the later of its own and the recording's last such record says so. A child
+ * inherits its parent's last record if that is a resume.
+ */
 struct record_pause {
 	u64 time_ns;
 	u32 pid; /* 0 for the whole recording */

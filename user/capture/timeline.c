@@ -110,6 +110,15 @@ static void apply_process(struct timeline *timeline, const struct record_task *t
 	}
 }
 
+/* A pause holds for one process alone; a resume, which may end --start-paused, is inherited. */
+static void resume_inherit(struct process *child, const struct process *parent)
+{
+	u64 number = history_at(&parent->paused, UINT64_MAX)->number;
+
+	if (number && !(number & 1))
+		history_add(&child->paused, child->since_ns, number, NULL);
+}
+
 static void apply_fork(struct timeline *timeline, const struct record_task *task)
 {
 	struct process *parent = last_process(timeline, task->parent_pid);
@@ -125,6 +134,8 @@ static void apply_fork(struct timeline *timeline, const struct record_task *task
 	process = process_add(timeline, task->pid, task->time_ns, name);
 	if (parent && parent->doubt_ns == UINT64_MAX)
 		space_inherit(&process->space, &parent->space);
+	if (parent)
+		resume_inherit(process, parent);
 	thread_name(process, task->tid, task->time_ns, name);
 }
 

@@ -37,6 +37,8 @@ struct part_ops {
 	 * duplicate if it is needed later, or -1 if it could not be reached.
 	 */
 	void (*file_mapped)(void *part, const struct record_mapping *mapping, int fd);
+	/* As soon as a PROCESS, an EXEC or the FORK of a process is known; in no strict order. */
+	void (*process_begun)(void *part, const struct record *record);
 	/* Each timeline record, in the order of time, just before it is written. */
 	void (*observe)(void *part, const struct record *record);
 	/*
@@ -69,6 +71,8 @@ void recording_unwatch(struct recording *recording, int fd);
 /* The capture, for fstat(). */
 int recording_output_fd(const struct recording *recording);
 const struct timeline *recording_timeline(const struct recording *recording);
+/* Reads what the kernel has told of tasks and mappings so far, and calls the parts for it. */
+void recording_catch_up(struct recording *recording);
 /* Writes a fact at once, or queues a copy of a timeline record until its time has settled. */
 void recording_submit(struct recording *recording, const struct record *record);
 /* Tells the user, and keeps the text in the capture for its readers. */

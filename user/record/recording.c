@@ -28,6 +28,13 @@ static void file_pass(void *context, const struct record_mapping *mapping, int f
 	parts_call(recording, file_mapped, mapping, fd);
 }
 
+static void process_pass(void *context, const struct record *record)
+{
+	struct recording *recording = context;
+
+	parts_call(recording, process_begun, record);
+}
+
 static struct source_request request_make(struct recording *recording)
 {
 	const struct record_settings *settings = recording->settings;
@@ -54,7 +61,8 @@ static void recording_init(struct recording *recording)
 	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
 	recording->command.pidfd = recording->command.gate_fd = -1;
 	recording->request = request_make(recording);
-	recording->tracker = (struct tracker){ &recording->sorter, file_pass, recording };
+	recording->tracker =
+		(struct tracker){ &recording->sorter, file_pass, process_pass, recording };
 	account_init_invoker(&recording->owner);
 	sorter_init(&recording->sorter);
 	tracker_init(&recording->tracker);

@@ -77,7 +77,7 @@ struct perf_mmap {
 
 static void task_add(struct sideband *sideband, enum record_type type, struct record_task task)
 {
-	sorter_add(sideband->tracker->sorter, &(struct record){ .type = type, .task = task });
+	tracker_task(sideband->tracker, &(struct record){ .type = type, .task = task });
 }
 
 static void task_take(struct sideband *sideband, const struct perf_task *record, u64 time_ns)

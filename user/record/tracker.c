@@ -26,6 +26,14 @@ void tracker_deinit(struct tracker *tracker)
 	g_hash_table_unref(tracker->identities);
 }
 
+void tracker_task(struct tracker *tracker, const struct record *record)
+{
+	sorter_add(tracker->sorter, record);
+	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
+	    (record->type == RECORD_FORK && record->task.pid != record->task.parent_pid))
+		tracker->process_begun(tracker->context, record);
+}
+
 static char *path_clean(const char *path)
 {
 	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", NULL };
@@ -85,7 +93,7 @@ static void task_state(const struct statement *statement, enum record_type type,
 
 	if (type == RECORD_PROCESS)
 		record.task.start_ns = task->start_ns;
-	sorter_add(statement->tracker->sorter, &record);
+	tracker_task(statement->tracker, &record);
 }
 
 void tracker_state(struct tracker *tracker, u32 pid)

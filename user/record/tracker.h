@@ -8,6 +8,7 @@
 struct tracker {
 	struct sorter *sorter;
 	void (*file_mapped)(void *context, const struct record_mapping *mapping, int fd);
+	void (*process_begun)(void *context, const struct record *record);
 	void *context;
 
 	GHashTable *identities;
@@ -15,10 +16,12 @@ struct tracker {
 	bool may_use_proc;
 };
 
-/* Fills the members after the first three. */
+/* Fills the members after the first four. */
 void tracker_init(struct tracker *tracker);
 void tracker_deinit(struct tracker *tracker);
 
+/* A PROCESS, FORK, EXEC, NAME or EXIT. */
+void tracker_task(struct tracker *tracker, const struct record *record);
 /* @mapping has the path as the kernel spells it, and no identity yet. */
 void tracker_map(struct tracker *tracker, struct record_mapping mapping,
 		 const struct file_claim *claim);
