@@ -13,7 +13,7 @@ QUICK_MAKE = $(MAKE) -s --no-print-directory -j$(shell nproc)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c resolve/*.c \
-	resolve/unwind/*.c analyze/*.c output/*.c cli/*.c))
+	resolve/unwind/*.c analyze/*.c output/*.c doctor/*.c cli/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
 	$(wildcard tests/unit/support/*.c))
@@ -25,10 +25,16 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.
 all: user $(if $(wildcard $(KDIR)/Makefile),kmod)
 
 # Everything but the module. Guests get blip and each $(BUILD)/*.so.
-user: $(BUILD)/blip
+user: $(BUILD)/blip $(BUILD)/libblip-itt.so
 
 $(BUILD)/blip: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(BLIP_LIBS)
+
+# Profiled programs load this one, so it takes nothing but libc.
+$(BUILD)/libblip-itt.so: $(wildcard user/itt/*) include/blip/blip.h
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -Iinclude $(CPPFLAGS) $(BLIP_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC \
+		-fvisibility=hidden -Wl,-z,defs,-z,nodelete -o $@ $(filter %.c,$^)
 
 $(BUILD)/deps.checked: scripts/deps
 	@scripts/deps --check build

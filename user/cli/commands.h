@@ -8,3 +8,5 @@ int export_command(int argc, char **argv);
 int info_command(int argc, char **argv);
 int archive_command(int argc, char **argv);
 int record_command(int argc, char **argv);
+int control_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);

@@ -20,6 +20,7 @@ static const struct command commands[] = {
 	{ "export", export_command, "Convert a capture for other tools" },
 	{ "info", info_command, "Say what a capture holds" },
 	{ "list", list_command, "List the events that can be sampled" },
+	{ "control", control_command, "Pause, resume, mark or stop a running recording" },
 	{ "archive", archive_command, "Pack a capture with its binaries, for another machine" },
 	{},
 };

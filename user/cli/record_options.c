@@ -196,6 +196,9 @@ static const struct option_spec capture_specs[] = {
 	  "Default " CAPTURE_DEFAULT_PATH
 	  "; an existing one is kept as\nFILE.old. %h is the host, %p blip's PID, %r the rank",
 	  option_string, SETTING(output) },
+	{ "start-paused", 0, NULL,
+	  "Sample nothing until 'blip control resume', or until the\nprogram resumes", option_flag,
+	  SETTING(start_paused) },
 	{ "duration", 0, "TIME", "Stop recording after TIME", length_set, SETTING(duration_ns) },
 	{ "data-limit", 0, "SIZE", "Stop recording before the capture exceeds SIZE", data_limit_set,
 	  SETTING(data_limit) },

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/clock.h"
 #include "record/jit_part.h"
+#include "record/regions.h"
 #include "record/state.h"
 #include "record/store_part.h"
 
 static const struct part_ops *const all_parts[] = {
 	&jit_part,
 	&store_part,
+	&regions_part,
 	NULL,
 };
 
@@ -70,6 +72,11 @@ int recording_output_fd(const struct recording *recording)
 const struct timeline *recording_timeline(const struct recording *recording)
 {
 	return capture_writer_timeline(recording->writer);
+}
+
+void recording_catch_up(struct recording *recording)
+{
+	sideband_drain(recording->sideband);
 }
 
 void recording_submit(struct recording *recording, const struct record *record)
