@@ -22,6 +22,7 @@ static const struct command commands[] = {
 	{ "list", list_command, "List the events that can be sampled" },
 	{ "control", control_command, "Pause, resume, mark or stop a running recording" },
 	{ "archive", archive_command, "Pack a capture with its binaries, for another machine" },
+	{ "doctor", doctor_command, "Say what this machine offers, and test it" },
 	{},
 };
 

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include <blip/abi.h>
+#include <liburing.h>
+
+#include "base/file.h"
+#include "doctor/checks.h"
+#include "doctor/platform.h"
+#include "doctor/probe.h"
+#include "event/model.h"
+#include "record/proc.h"
+
+#define SECURE_BOOT_VARIABLE \
+	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+static G_GNUC_PRINTF(3, 4) void found(struct finding *finding, const char *remedy,
+				      const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	finding->detail = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	finding->remedy = g_strdup(remedy);
+}
+
+static bool has_capability(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return !syscall(SYS_capget, &header, data) &&
+	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+static const struct probe *probe_with_pmu(const GArray *probes)
+{
+	array_for_each(const struct probe, probe, probes)
+		if (!probe->refusal && event_needs_pmu(&probe->event))
+			return probe;
+	return NULL;
+}
+
+static void machine_check(struct finding *finding, const GArray *probes)
+{
+	static const char *const platforms[] = {
+		[PLATFORM_METAL] = "",
+		[PLATFORM_VIRTUAL] = ", in a virtual machine",
+		[PLATFORM_EMULATED] = ", emulated",
+	};
+	struct utsname system;
+
+	uname(&system);
+	found(finding, NULL, "Linux %s on %s%s", system.release, system.machine,
+	      platforms[platform_detect()]);
+}
+
+static void unloaded_module_explain(struct finding *finding)
+{
+	g_autofree char *headers = NULL, *remedy = NULL;
+	struct utsname system;
+
+	uname(&system);
+	headers = g_strdup_printf("/lib/modules/%s/build/Makefile", system.release);
+	if (access(headers, F_OK))
+		remedy = g_strdup_printf(
+			"install the headers of Linux %s, run 'make', then 'sudo insmod build/blip.ko'",
+			system.release);
+	found(finding, remedy ?: "run 'make', then 'sudo insmod build/blip.ko'",
+	      "not loaded: samples cost more, and stacks stop at 65,528 bytes");
+}
+
+static void module_check(struct finding *finding, const GArray *probes)
+{
+	auto_close int fd = open(BLIP_DEVICE, O_RDWR | O_CLOEXEC);
+	int cause = errno;
+	struct blip_info info = { .size = sizeof(info) };
+
+	if (fd < 0 && access("/sys/module/blip", F_OK))
+		unloaded_module_explain(finding);
+	else if (fd < 0 && cause == ENOENT)
+		found(finding, "give the container the device, as with --device " BLIP_DEVICE,
+		      "loaded, but there is no " BLIP_DEVICE);
+	else if (fd < 0)
+		found(finding, "run blip with sudo or with CAP_PERFMON",
+		      "loaded, but " BLIP_DEVICE " cannot be opened: %s", g_strerror(cause));
+	else if (ioctl(fd, BLIP_IOC_INFO, &info) || info.abi_version != BLIP_ABI_VERSION)
+		found(finding,
+		      "run 'sudo rmmod blip' and load the module that was built with this blip",
+		      "loaded, but of ABI version %u instead of %u", info.abi_version,
+		      BLIP_ABI_VERSION);
+	else
+		found(finding, NULL, "loaded; stacks of up to %u KiB", info.max_stack_size / 1024);
+}
+
+static void pmu_check(struct finding *finding, const GArray *probes)
+{
+	const struct probe *probe = probe_with_pmu(probes);
+
+	if (probe)
+		found(finding, NULL, "counts cycles through the source %s", probe->source);
+	else if (processor_has_perf_pmu())
+		found(finding, "see the permissions and the sources below",
+		      "the kernel has one, but no source can use it");
+	else if (platform_detect() == PLATFORM_METAL)
+		found(finding,
+		      "if a boot option has freed it for blip, load the module; otherwise see 'dmesg | grep -i -e pmu -e perfevents'",
+		      "the kernel has none: only CPU time and software events can be sampled");
+	else
+		found(finding,
+		      "turn on the hypervisor's virtual PMU (QEMU: -cpu host), or use a bare-metal machine",
+		      "none is offered: only CPU time and software events can be sampled");
+}
+
+static void names_check(struct finding *finding, const GArray *probes)
+{
+	g_autoptr(GError) error = NULL;
+	struct model model;
+
+	if (!model_identify(&model, &error))
+		found(finding, "unset LIBPFM_FORCE_PMU", "%s", error->message);
+	else if (model.is_forced)
+		found(finding, "unset LIBPFM_FORCE_PMU", "forced to those of %s",
+		      model.description);
+	else if (model.name)
+		found(finding, NULL, "libpfm knows this processor as %s", model.description);
+	else
+		found(finding, "install a newer libpfm4, or give other events by their raw codes",
+		      "libpfm does not know this processor: generic and architectural names only");
+}
+
+static void precise_check(struct finding *finding, const GArray *probes)
+{
+	static const char *const remedies[] = {
+		[PMU_VENDOR_UNKNOWN] = "use a processor with PEBS (Intel) or IBS (AMD)",
+		[PMU_VENDOR_INTEL] =
+			"PEBS needs the source shared or driverless, and few hypervisors offer it",
+		[PMU_VENDOR_AMD] = "IBS needs root and bare metal, and some firmware turns it off",
+		[PMU_VENDOR_ARM] =
+			"blip has precise samples on x86-64 only; read a hot line together with those before it",
+	};
+	struct event event = event_default(true);
+	struct processor processor;
+	struct probe probe;
+
+	event.is_default = false;
+	event.precision = PRECISION_REQUIRED;
+	probe_run(&probe, NULL, &event);
+	processor_detect(&processor);
+	if (probe.refusal)
+		found(finding, remedies[processor.groups[0].core.vendor],
+		      "none: a sample lands some instructions after its cause");
+	else
+		found(finding, NULL, "cycles:p works through the source %s", probe.source);
+	probe_deinit(&probe);
+}
+
+static const char *paranoia_describe(long level)
+{
+	if (level <= 0)
+		return "the whole system can be sampled";
+	if (level == 1)
+		return "your own processes can be sampled, with their time in the kernel";
+	return level == 2 ? "your own processes can be sampled, in user mode only" :
+			    "on Debian and Ubuntu, only root can sample";
+}
+
+static void permissions_check(struct finding *finding, const GArray *probes)
+{
+	long level = proc_read_setting("perf_event_paranoid", LONG_MAX);
+	bool is_privileged = has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN);
+	bool can_sample = false;
+
+	array_for_each(const struct probe, probe, probes)
+		can_sample |= !probe->refusal;
+	if (level == LONG_MAX)
+		found(finding, "use a kernel with CONFIG_PERF_EVENTS",
+		      "this kernel has no perf events");
+	else if (!can_sample && (is_privileged || level <= 2))
+		found(finding,
+		      "in Docker, add --cap-add PERFMON; otherwise see the seccomp or SELinux policy",
+		      "a security policy refuses sampling, although the kernel's settings allow it");
+	else if (is_privileged)
+		found(finding, NULL, "privileged: the whole system can be sampled");
+	else
+		found(finding,
+		      level <= 0 ?
+			      NULL :
+			      "run blip with sudo, or lower the setting with 'sudo sysctl kernel.perf_event_paranoid=N' (2, 1 or 0)",
+		      "kernel.perf_event_paranoid is %ld: %s", level, paranoia_describe(level));
+}
+
+static void kernel_names_check(struct finding *finding, const GArray *probes)
+{
+	auto_close int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	char text[4096];
+	ssize_t size;
+
+	/* Hidden addresses read as zero; so do those of the first symbols on some kernels. */
+	while ((size = read(fd, text, sizeof(text) - 1)) > 0) {
+		text[size] = '\0';
+		if (strstr(text, "\nffff")) {
+			found(finding, NULL, "readable");
+			return;
+		}
+		if (strstr(text, " T "))
+			break;
+	}
+	found(finding, "run blip with sudo, with kernel.kptr_restrict below 2",
+	      "/proc/kallsyms hides its addresses: kernel functions get no names");
+}
+
+static void secure_boot_check(struct finding *finding, const GArray *probes)
+{
+	g_autofree char *signatures = platform_read("/sys/module/module/parameters/sig_enforce");
+	g_autofree char *variable = NULL;
+	gsize size = 0;
+	/* Four bytes of attributes, then the value. */
+	bool is_on = g_file_get_contents(SECURE_BOOT_VARIABLE, &variable, &size, NULL) &&
+		     size > 4 && variable[4];
+	bool is_loaded = !access("/sys/module/blip", F_OK);
+
+	if (!is_on && g_strcmp0(signatures, "Y"))
+		found(finding, NULL, "off");
+	else
+		found(finding,
+		      is_loaded ?
+			      NULL :
+			      "sign blip.ko with a key that the kernel trusts (mokutil --import, then the kernel's scripts/sign-file)",
+		      "%s: only signed modules load",
+		      is_on ? "on" : "off, but signatures are enforced");
+}
+
+static void lockdown_check(struct finding *finding, const GArray *probes)
+{
+	g_autofree char *modes = platform_read("/sys/kernel/security/lockdown");
+
+	if (!modes)
+		found(finding, NULL, "not reported by this kernel");
+	else if (strstr(modes, "[confidentiality]"))
+		found(finding, "sample user mode only (:u), or boot with lockdown=integrity",
+		      "confidentiality: the kernel cannot be sampled, and only signed modules load");
+	else if (strstr(modes, "[integrity]"))
+		found(finding,
+		      access("/sys/module/blip", F_OK) ? "sign blip.ko, as for Secure Boot" : NULL,
+		      "integrity: only signed modules load");
+	else
+		found(finding, NULL, "none");
+}
+
+static void io_uring_check(struct finding *finding, const GArray *probes)
+{
+	struct io_uring ring;
+	int result = io_uring_queue_init(2, &ring, 0);
+
+	if (!result) {
+		io_uring_queue_exit(&ring);
+		found(finding, NULL, "available");
+		return;
+	}
+	found(finding,
+	      proc_read_setting("io_uring_disabled", 0) ?
+		      "run 'sudo sysctl kernel.io_uring_disabled=0'" :
+		      "allow io_uring_setup in the container's seccomp profile",
+	      "refused (%s): blip records without it", g_strerror(-result));
+}
+
+static void watchdog_check(struct finding *finding, const GArray *probes)
+{
+	struct processor processor;
+
+	processor_detect(&processor);
+	if (!proc_read_setting("nmi_watchdog", 0))
+		found(finding, NULL, "off");
+	else if (processor.groups[0].core.vendor == PMU_VENDOR_ARM || !processor_has_perf_pmu())
+		found(finding, NULL, "on");
+	else
+		found(finding,
+		      "give 'blip record' --take-pmu, or run 'sudo sysctl kernel.nmi_watchdog=0'",
+		      "on: it holds a counter, which keeps the source pmu out");
+}
+
+static const struct check {
+	const char *key;
+	const char *title;
+	void (*run)(struct finding *finding, const GArray *probes);
+} checks[] = {
+	{ "machine", "Machine", machine_check },
+	{ "module", "Module", module_check },
+	{ "pmu", "PMU", pmu_check },
+	{ "event_names", "Event names", names_check },
+	{ "precise", "Precise events", precise_check },
+	{ "permissions", "Permissions", permissions_check },
+	{ "kernel_symbols", "Kernel symbols", kernel_names_check },
+	{ "secure_boot", "Secure Boot", secure_boot_check },
+	{ "lockdown", "Lockdown", lockdown_check },
+	{ "io_uring", "io_uring", io_uring_check },
+	{ "nmi_watchdog", "NMI watchdog", watchdog_check },
+};
+
+static void finding_deinit(void *data)
+{
+	struct finding *finding = data;
+
+	g_free(finding->detail);
+	g_free(finding->remedy);
+}
+
+GArray *checks_run(const GArray *probes)
+{
+	GArray *findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
+
+	g_array_set_clear_func(findings, finding_deinit);
+	for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+		struct finding finding = { .key = checks[i].key, .title = checks[i].title };
+
+		checks[i].run(&finding, probes);
+		g_array_append_val(findings, finding);
+	}
+	return findings;
+}

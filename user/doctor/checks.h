@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+struct finding {
+	const char *key;
+	const char *title;
+	char *detail;
+	char *remedy; /* NULL if nothing is lost */
+};
+
+/* A GArray of struct finding. @probes are those of probes_run(). */
+GArray *checks_run(const GArray *probes);

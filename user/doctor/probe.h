@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "event/event.h"
+
+/* What came of opening a source on this very process. Nothing is sampled. */
+struct probe {
+	const char *source;
+	char *refusal;	    /* the cause and the remedy; NULL if it opened */
+	struct event event; /* as it would be sampled */
+	bool is_precise;
+	bool sees_kernel;
+};
+
+/* A NULL @source is the first that works. */
+void probe_run(struct probe *probe, const char *source, const struct event *event);
+void probe_deinit(struct probe *probe);
+
+/* A GArray of struct probe: each source with the default event, from best to worst. */
+GArray *probes_run(void);

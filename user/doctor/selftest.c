@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <math.h>
+#include <sys/mman.h>
+
+#include "doctor/platform.h"
+#include "doctor/selftest.h"
+#include "doctor/trial.h"
+#include "doctor/workload.h"
+
+#define RATIO_NS (750 * NS_PER_MS)
+#define GAPS_NS (150 * NS_PER_MS)
+#define SLED_NS (300 * NS_PER_MS)
+#define MIN_SAMPLES 100
+/* About 3,000 samples a second of the sled's one branch in 4,096 cycles. */
+#define SKID_EVENT "branches:u:sa=251"
+
+/* Four standard deviations of chance, and this much for unequal work in the two loops. */
+#define TOLERATED_DEVIATIONS 4
+#define TOLERATED_BIAS 0.02
+
+struct tally {
+	struct gaps *gaps; /* shared with the child */
+	u64 samples[PART_OTHER + 1];
+	double weights[PART_OTHER + 1];
+	u64 exact;
+	u64 during_gaps;
+};
+
+static void accuracy_work(void *context)
+{
+	const struct tally *tally = context;
+
+	workload_ratio(RATIO_NS);
+	workload_gaps(GAPS_NS, tally->gaps);
+}
+
+static void accuracy_sampled(void *context, const struct sample *sample)
+{
+	struct tally *tally = context;
+	enum workload_part part = workload_part(sample->ip);
+
+	tally->samples[part]++;
+	tally->weights[part] += (double)sample->weight;
+	tally->exact += sample->exact && part != PART_OTHER;
+	tally->during_gaps +=
+		sample->time_ns >= tally->gaps->from_ns && sample->time_ns < tally->gaps->until_ns;
+}
+
+static void accuracy_judge(struct selftest *selftest, const struct tally *tally)
+{
+	const double right = WORKLOAD_HEAVY_SHARE;
+	double count = (double)selftest->samples;
+
+	if (selftest->samples < MIN_SAMPLES) {
+		selftest->failure = g_strdup_printf("only %" PRIu64 " samples hit the workload",
+						    selftest->samples);
+		return;
+	}
+	selftest->heavy_share = tally->weights[PART_HEAVY] /
+				(tally->weights[PART_LIGHT] + tally->weights[PART_HEAVY]);
+	selftest->tolerance =
+		TOLERATED_BIAS + TOLERATED_DEVIATIONS * sqrt(right * (1 - right) / count);
+	selftest->exact_share = (double)tally->exact / count;
+	selftest->cost_ns = gaps_cost_ns(tally->gaps, tally->during_gaps);
+	if (fabs(selftest->heavy_share - right) > selftest->tolerance)
+		selftest->failure = g_strdup("the share is further off than chance explains");
+}
+
+static void accuracy_measure(struct selftest *selftest)
+{
+	struct tally tally = {
+		.gaps = mmap(NULL, sizeof(struct gaps), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+	};
+	struct trial trial = { selftest->source, NULL, accuracy_work, accuracy_sampled, &tally };
+	g_autoptr(GError) error = NULL;
+
+	if (tally.gaps == MAP_FAILED) {
+		selftest->failure = g_strdup(g_strerror(errno));
+		return;
+	}
+	if (trial_run(&trial, &error)) {
+		selftest->samples = tally.samples[PART_LIGHT] + tally.samples[PART_HEAVY];
+		selftest->lost = trial.lost;
+		accuracy_judge(selftest, &tally);
+	} else {
+		selftest->failure = g_strdup(error->message);
+	}
+	munmap(tally.gaps, sizeof(struct gaps));
+}
+
+static void skid_work(void *distances)
+{
+	workload_sled(SLED_NS);
+}
+
+static void skid_sampled(void *distances, const struct sample *sample)
+{
+	u32 distance = workload_skid(sample->ip);
+
+	if (workload_part(sample->ip) == PART_SLED)
+		g_array_append_val(distances, distance);
+}
+
+static int distance_compare(const void *a, const void *b)
+{
+	return COMPARE(*(const u32 *)a, *(const u32 *)b);
+}
+
+void skid_summarize(struct skid *skid, GArray *distances)
+{
+	if (distances->len < MIN_SAMPLES) {
+		skid->absence =
+			g_strdup_printf("only %u samples hit the branch's loop", distances->len);
+		return;
+	}
+	g_array_sort(distances, distance_compare);
+	skid->median = g_array_index(distances, u32, distances->len / 2);
+	skid->percentile_90 = g_array_index(distances, u32, distances->len * 9 / 10);
+}
+
+static const char *skid_obstacle(const struct selftest *selftest)
+{
+	if (selftest->event.is_time)
+		return "no instruction causes a timer's interrupt";
+	if (platform_detect() == PLATFORM_EMULATED)
+		return "an emulator takes interrupts only between its blocks of code";
+	return NULL;
+}
+
+static void skid_measure(struct skid *skid, const struct selftest *selftest, const char *event)
+{
+	g_autoptr(GArray) distances = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct event_list list = {};
+	struct trial trial = { selftest->source, list.events, skid_work, skid_sampled, distances };
+	g_autoptr(GError) error = NULL;
+
+	skid->absence = g_strdup(skid_obstacle(selftest));
+	if (skid->absence)
+		return;
+	if (event_list_parse(&list, event, &error) && trial_run(&trial, &error))
+		skid_summarize(skid, distances);
+	else
+		skid->absence = g_strdup(error->message);
+}
+
+void selftest_run(struct selftest *selftest, const struct probe *probe)
+{
+	*selftest = (struct selftest){ .source = probe->source, .event = probe->event };
+	accuracy_measure(selftest);
+	skid_measure(&selftest->skid, selftest, SKID_EVENT);
+	skid_measure(&selftest->precise_skid, selftest, SKID_EVENT ":p");
+}
+
+void selftest_deinit(struct selftest *selftest)
+{
+	g_free(selftest->failure);
+	g_free(selftest->skid.absence);
+	g_free(selftest->precise_skid.absence);
+}

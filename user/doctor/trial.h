@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/sample.h"
+#include "event/event.h"
+
+/* One recording of a forked child, made and read back like any other. */
+struct trial {
+	const char *source;
+	const struct event *event;   /* NULL for the default */
+	void (*work)(void *context); /* in the child, once sampling has begun */
+	void (*sampled)(void *context, const struct sample *sample);
+	void *context;
+
+	u64 lost;
+	bool was_interrupted;
+};
+
+bool trial_run(struct trial *trial, GError **error);
