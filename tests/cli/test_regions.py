@@ -126,7 +126,8 @@ def test_a_stalled_collector_neither_blocks_nor_loses_a_pause(host):
 
 
 def test_the_program_outlives_its_collector(host):
-    talk = converse(host, "pause say ready wait repeat 50000 resume task t end pause done say alive")
+    talk = converse(host, "pause say ready wait "
+                          "repeat 50000 resume task t end pause done say alive")
     talk.process.kill()
     talk.process.wait()
     talk.go(until="alive")
@@ -134,7 +135,8 @@ def test_the_program_outlives_its_collector(host):
 
 def test_an_attached_process_finds_the_recording(host):
     talk = Conversation(host, steps(host, "mark early say ready wait pause unwanted 100 resume "
-                                          "task late wanted 200 end fork task child other 200 done"))
+                                          "task late wanted 200 end "
+                                          "fork task child other 200 done"))
     talk.hear("ready")
     recorder = host.start(["blip", "record", "-p", talk.process.pid])
     control_when_up(host, "mark")
@@ -228,8 +230,8 @@ def control_when_up(host, *args):
 
 def test_control_has_taken_effect_when_it_returns(host):
     talk = converse(host, "unwanted 50 say ready wait wanted 200 say worked wait "
-                          "unwanted 50 resume unwanted 50 say worked wait other 200 say worked wait "
-                          "unwanted 50", "--start-paused", "-o", "run.blip")
+                          "unwanted 50 resume unwanted 50 say worked wait other 200 "
+                          "say worked wait unwanted 50", "--start-paused", "-o", "run.blip")
     host.blip("control", "resume", "run.blip")
     talk.go(until="worked")
     host.blip("control", "PAUSE", host.dir / "run.blip")

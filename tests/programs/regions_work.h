@@ -14,7 +14,7 @@ static inline double cpu_ms(void)
 }
 
 #define WORK_DEFINE(name, constant)                                 \
-	static __attribute__((noipa, unused)) void name(double ms)  \
+	static __attribute__((noinline, used)) void name(double ms) \
 	{                                                           \
 		unsigned long x = 1;                                \
                                                                     \

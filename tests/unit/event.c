@@ -48,7 +48,7 @@ static void assert_says(const GError *error, const char *part)
 
 static void x86_require(void)
 {
-	if (ON_THIS_ARCHITECTURE != ON_X86) {
+	if (!(ON_THIS_ARCHITECTURE & ON_INTEL)) {
 		print_message("libpfm has x86 tables only on x86\n");
 		skip();
 	}
@@ -326,7 +326,7 @@ int main(void)
 		cmocka_unit_test(every_listed_name_parses),
 	};
 
-	if (ON_THIS_ARCHITECTURE == ON_X86)
+	if (ON_THIS_ARCHITECTURE & ON_INTEL)
 		setenv("LIBPFM_FORCE_PMU", "skl", 1);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

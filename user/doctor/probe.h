@@ -12,8 +12,8 @@ struct probe {
 	bool sees_kernel;
 };
 
-/* A NULL @source is the first that works. */
-void probe_run(struct probe *probe, const char *source, const struct event *event);
+/* A NULL @name stands for the first source that works. */
+void probe_run(struct probe *probe, const char *name, const struct event *event);
 void probe_deinit(struct probe *probe);
 
 /* A GArray of struct probe: each source with the default event, from best to worst. */

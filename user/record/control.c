@@ -94,6 +94,14 @@ static bool fail_unanswered(const char *capture, GError **error)
 	return fail(error, "the recording of '%s' ended before it answered", capture);
 }
 
+static void hang_up_await(int fd)
+{
+	char byte;
+
+	while (recv(fd, &byte, 1, 0) < 0 && (errno == EINTR || errno == EAGAIN))
+		;
+}
+
 bool control_send(const char *capture, enum control_verb verb, const char *mark,
 		  u32 *paused_processes, GError **error)
 {
@@ -117,5 +125,7 @@ bool control_send(const char *capture, enum control_verb verb, const char *mark,
 	if (!g_str_has_prefix(reply, REPLY_PREFIX))
 		return fail_unanswered(capture, error);
 	*paused_processes = (u32)strtoul(reply + strlen(REPLY_PREFIX), NULL, 10);
+	if (verb == CONTROL_STOP)
+		hang_up_await(fd);
 	return true;
 }

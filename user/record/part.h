@@ -85,3 +85,5 @@ void recording_warn(struct recording *recording, const char *format, ...) G_GNUC
 void recording_set_paused(struct recording *recording, bool paused);
 /* Stops the counters now, and closes the capture when the caller has returned to the loop. */
 void recording_stop(struct recording *recording, enum end_reason reason);
+/* Takes @fd over, and closes it once the capture's last byte is written. */
+void recording_close_when_done(struct recording *recording, int fd);

@@ -120,6 +120,11 @@ void recording_stop(struct recording *recording, enum end_reason reason)
 	recording->end_ns = monotonic_ns();
 }
 
+void recording_close_when_done(struct recording *recording, int fd)
+{
+	g_array_append_val(recording->waiting_fds, fd);
+}
+
 void recording_fail(struct recording *recording, GError *error)
 {
 	if (recording->failure)

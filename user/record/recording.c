@@ -59,6 +59,7 @@ static void recording_init(struct recording *recording)
 	recording->notices = (struct notices){ notice_pass, recording };
 	recording->held_notices = g_async_queue_new_full(g_free);
 	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
+	recording->waiting_fds = g_array_new(FALSE, FALSE, sizeof(int));
 	recording->command.pidfd = recording->command.gate_fd = -1;
 	recording->request = request_make(recording);
 	recording->tracker =
@@ -110,6 +111,7 @@ static void recording_deinit(struct recording *recording)
 	account_deinit(&recording->command_user);
 	account_deinit(&recording->owner);
 	g_array_unref(recording->parts);
+	g_array_unref(recording->waiting_fds);
 	g_async_queue_unref(recording->held_notices);
 	setrlimit(RLIMIT_NOFILE, &recording->command.file_limit);
 }
@@ -195,6 +197,8 @@ static void capture_finish(struct recording *recording)
 	while (loop_is_writing(recording->loop))
 		loop_turn(recording->loop, UINT64_MAX);
 	errnum = capture_file_close(&recording->file);
+	array_for_each(int, fd, recording->waiting_fds)
+		close(*fd);
 	errnum = recording->output.failure ?: errnum;
 	if (errnum) {
 		fail(&error,

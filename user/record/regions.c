@@ -29,7 +29,6 @@ struct regions {
 	struct recording *recording;
 	struct gate gate;
 	struct listener *control; /* NULL if there is none */
-	GArray *stoppers;	  /* of int: connections that wait for the capture to be closed */
 
 	char *name;	      /* for launched commands */
 	GPtrArray *listeners; /* for programs */
@@ -148,8 +147,8 @@ static void control_receive(void *context, struct packet *packet)
 		break;
 	case CONTROL_STOP:
 		recording_stop(regions->recording, END_CONTROL);
-		g_array_append_val(regions->stoppers, packet->connection);
-		packet->connection = -1;
+		control_reply(packet->connection, 0);
+		recording_close_when_done(regions->recording, g_steal_fd(&packet->connection));
 		return;
 	}
 	queues_drain(regions);
@@ -213,7 +212,6 @@ static bool regions_open(struct recording *recording, void **part, GError **erro
 	*part = regions = g_new(struct regions, 1);
 	*regions = (struct regions){
 		.recording = recording,
-		.stoppers = g_array_new(FALSE, FALSE, sizeof(int)),
 		.name = g_strdup_printf("%d-%08x", getpid(), g_random_int()),
 		.listeners = g_ptr_array_new_with_free_func((GDestroyNotify)listener_close),
 		.queues = g_ptr_array_new(),
@@ -357,11 +355,6 @@ static void regions_close(void *part)
 {
 	struct regions *regions = part;
 
-	array_for_each(int, connection, regions->stoppers) {
-		control_reply(*connection, 0);
-		close(*connection);
-	}
-	g_array_unref(regions->stoppers);
 	g_clear_pointer(&regions->control, listener_close);
 	g_ptr_array_unref(regions->listeners);
 	g_ptr_array_set_free_func(regions->queues, (GDestroyNotify)queue_close);

@@ -38,6 +38,7 @@ struct recording {
 	struct signals signals;
 	struct loop *loop;
 	GArray *parts;
+	GArray *waiting_fds; /* of int: for recording_close_when_done() */
 
 	struct target target;
 	struct command command;
