@@ -18,17 +18,17 @@ static inline __attribute__((always_inline)) uint64_t churn(uint64_t x, long tur
 	return x;
 }
 
-static __attribute__((noipa)) uint64_t grind(uint64_t x, long turns)
+static __attribute__((noinline, used)) uint64_t grind(uint64_t x, long turns)
 {
 	return churn(x, turns) + 1;
 }
 
-static __attribute__((noipa)) uint64_t small(uint64_t x)
+static __attribute__((noinline, used)) uint64_t small(uint64_t x)
 {
 	return grind(x, TURNS) + 1;
 }
 
-static __attribute__((noipa)) uint64_t large(uint64_t x)
+static __attribute__((noinline, used)) uint64_t large(uint64_t x)
 {
 	return grind(x, 3 * TURNS) + 1;
 }
