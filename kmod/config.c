@@ -17,9 +17,7 @@
 #define EVENT_FLAGS (EVENT_MODES | BLIP_EVENT_PRECISE | BLIP_EVENT_DITHER | BLIP_EVENT_CYCLES)
 
 static const struct blip_source *const sources[] = {
-#ifdef CONFIG_ARM64
 	[BLIP_SOURCE_PMU] = &blip_pmu_source,
-#endif
 	[BLIP_SOURCE_SHARED] = &blip_shared_source,
 	[BLIP_SOURCE_TIMER] = &blip_timer_source,
 };

@@ -15,8 +15,9 @@
 #ifndef BLIP_X86_H
 #define BLIP_X86_H
 
-#include <linux/bitops.h>
+#include <linux/bitmap.h>
 #include <linux/errno.h>
+#include <linux/kernel.h>
 
 #include "source.h"
 #include "x86_hw.h"

@@ -7,7 +7,7 @@
  * The reservation does not cover it, so perf can take it at any time. Then it is perf's: nothing
  * is written while the control register holds another's settings.
  */
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 #include "x86.h"
 

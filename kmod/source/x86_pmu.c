@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/delay.h>
+#include <linux/ktime.h>
 #include <linux/percpu.h>
 #include <linux/perf_event.h>
 #include <linux/string.h>
-#include <linux/timekeeping.h>
 #include <asm/nmi.h>
 
 #include "x86.h"

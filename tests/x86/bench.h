@@ -9,6 +9,7 @@
 
 #include <glib.h>
 
+#include <linux/bitmap.h>
 #include <linux/percpu.h>
 
 #include "model.h"

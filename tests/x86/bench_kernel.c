@@ -7,7 +7,7 @@
 
 #include <asm/nmi.h>
 #include <linux/delay.h>
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 #include "bench.h"
 

@@ -8,6 +8,7 @@
 #define BLIP_MODEL_H
 
 #include <linux/bitops.h>
+#include <linux/kernel.h>
 
 #include "source/x86_hw.h"
 

@@ -11,7 +11,3 @@
 #define __ffs(word) ((unsigned int)__builtin_ctzll(word))
 #define hweight64(word) __builtin_popcountll(word)
 #define sign_extend64(value, sign_bit) ((s64)((value) << (63 - (sign_bit))) >> (63 - (sign_bit)))
-
-#define for_each_set_bit(bit, word, size)        \
-	for ((bit) = 0; (bit) < (size); (bit)++) \
-		if (*(word) >> (bit)&1)

@@ -18,4 +18,3 @@ void barrier(void);
 
 #define READ_ONCE(x) (x)
 #define WRITE_ONCE(x, value) ((x) = (value))
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
