@@ -1,0 +1,176 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Sampled stacks in situations that have misled other profilers."""
+
+import platform
+import shutil
+
+import pytest
+
+from harness import require, share
+from harness.stacks import only_stack, stacks_in
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+
+
+def record(host, *command, stacks=("-g",), **options):
+    return host.blip("record", "--source", "driverless", *stacks, "--", *command, **options)
+
+
+def situation(host, name, ms=100, flags="", **options):
+    record(host, host.program("stacks/situations", flags=flags), name, ms, **options)
+    return host.folded("--no-inline")
+
+
+def from_main(stack):
+    assert stack[0] == "_start"
+    return stack[stack.index("main"):]
+
+
+def truncated(folded):
+    return share(folded, "[truncated]")
+
+
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static-pie", "-static", "library"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_every_linker_gives_the_same_stack(host, linker, kind):
+    require(f"ld.{linker}")
+    if (linker, kind) == ("gold", "-static-pie"):
+        kind = "-static"  # gold cannot make static PIEs
+    flags = [f"-fuse-ld={linker}", kind]
+    if kind == "library":
+        library = host.program("stacks/chain", name="libchain.so",
+                               flags=[flags[0], "-DLIBRARY", "-shared", "-fPIC"])
+        flags = [flags[0], "-DPROGRAM", library]
+    record(host, host.program("stacks/chain", flags=flags), 50)
+    stack = only_stack(host.folded("--no-inline"), "inner")
+    assert from_main(stack) == ("main", "outer", "middle", "inner")
+
+
+def test_plugins_at_one_address_keep_their_own_names(host):
+    first, second = (host.program("stacks/plugin", name=f"{name}.so",
+                                  flags=f"-shared -fPIC -DNAME={name}") for name in ("one", "two"))
+    addresses = record(host, host.program("stacks/plugin"), first, 300, second, 600).stdout.split()
+    assert addresses[0] == addresses[1]
+    folded = host.folded("--no-inline")
+    assert from_main(only_stack(folded, "one")) == ("main", "run", "one")
+    assert from_main(only_stack(folded, "two")) == ("main", "run", "two")
+    assert share(folded, "two") / share(folded, "one") == pytest.approx(2, rel=0.2)
+    modules = host.samples("--by", "module")
+    assert modules["two.so"] / modules["one.so"] == pytest.approx(2, rel=0.2)
+
+
+def twins(host):
+    return [host.program("stacks/twin", name=name, flags=f"-no-pie -DNAME=in_{name}")
+            for name in ("one", "two")]
+
+
+def assert_twins_are_apart(host, output):
+    first, second = output.splitlines()
+    assert first == second, "the twins share a PID and an address"
+    folded = host.folded("--no-inline")
+    for name in ("one", "two"):
+        assert from_main(only_stack(folded, f"in_{name}")) == ("main", f"in_{name}")
+        assert {stack[0] for stack in folded if f"in_{name}" in stack} == {name}
+    assert share(folded, "in_two") / share(folded, "in_one") == pytest.approx(2, rel=0.3)
+    heavier, lighter = host.report("--by", "process")["rows"][:2]
+    assert "two" in heavier["name"] and "one" in lighter["name"]
+
+
+def test_exec_at_the_same_addresses_makes_two_processes(host):
+    first, second = twins(host)
+    assert_twins_are_apart(host, record(host, first, 150, second, 300).stdout)
+
+
+def test_a_reused_pid_makes_two_processes(host):
+    first, second = twins(host)
+    result = record(host, host.program("stacks/same_pid"), first, 150, second, 300, status=None)
+    if result.status == 77:
+        pytest.skip("choosing a PID needs CAP_CHECKPOINT_RESTORE")
+    assert_twins_are_apart(host, result.stdout)
+
+
+@pytest.mark.parametrize("flags", [
+    "-Wl,-z,lazy", "-Wl,-z,now", "-fuse-ld=lld",
+    pytest.param("-fcf-protection -Wl,-z,ibtplt", marks=on_x86),
+    pytest.param("-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
+])
+@pytest.mark.parametrize("binding", ["", "LD_BIND_NOT"])
+def test_stubs_have_their_caller(host, flags, binding):
+    if "lld" in flags:
+        require("ld.lld")
+    library = host.program("stacks/stubs", name="libstubs.so", flags="-DLIBRARY -shared -fPIC")
+    record(host, host.program("stacks/stubs", flags=[*flags.split(), library]),
+           env={binding: "1"} if binding else {})
+    folded = host.folded("--no-inline")
+    assert truncated(folded) < 0.01 and share(folded, "calls_nothing") > 0.9
+    if not binding:
+        stack = only_stack(folded, "nothing@plt", at_least=5)
+        assert from_main(stack) == ("main", "calls_nothing", "nothing@plt")
+
+
+def test_vdso_frames_have_their_callers(host):
+    folded = situation(host, "clocks", 600)
+    assert truncated(folded) < 0.005
+    assert share(folded, "reads_often") == pytest.approx(0.75, abs=0.06)
+    assert share(folded, "reads_seldom") == pytest.approx(0.25, abs=0.06)
+    inside = host.folded("--no-inline", "--module", "[vdso]")
+    assert sum(inside.values()) > 0.3 * sum(folded.values())
+
+
+def test_a_signal_at_a_first_instruction(host):
+    stack = from_main(only_stack(situation(host, "signalled"), "work"))
+    assert stack[:3] == ("main", "signalled", "traps_at_once")
+    assert stack[4:] == ("handler", "work")
+
+
+def test_a_signal_stack_ends_at_the_interrupted_function(host):
+    stack = only_stack(situation(host, "signalled_aside"), "work")
+    assert stack[:2] == ("[truncated]", "traps_at_once")
+    assert stack[3:] == ("handler", "work")
+
+
+def test_a_fiber_has_a_root_of_its_own(host):
+    stack = only_stack(situation(host, "fiber"), "work")
+    assert stack[1:] == ("in_fiber", "work") and stack[0] != "[truncated]"
+
+
+@pytest.mark.parametrize("name", ["threads", "processes"])
+def test_tasks_that_come_and_go(host, name):
+    assert truncated(situation(host, name, 150)) < 0.02
+
+
+def test_generated_code_with_a_frame_pointer(host):
+    stack = only_stack(situation(host, "jit_caller"), "work")
+    assert from_main(stack) == ("main", "jit_caller", "[jit]", "work")
+
+
+def test_generated_code_without_a_frame_keeps_its_caller(host):
+    stack = only_stack(situation(host, "jit_leaf", flags="-fno-omit-frame-pointer"), "[jit]")
+    assert from_main(stack) == ("main", "jit_leaf", "[jit]")
+
+
+@pytest.mark.parametrize("stacks, cause", [(("--stack-size", "1K"), "--stack-size"),
+                                           (("-g",), "the source can copy")])
+def test_a_cut_stack_says_why(host, stacks, cause):
+    stack = only_stack(situation(host, "deep", 40, stacks=stacks), "work", at_least=5)
+    assert stack[0] == "[truncated]" and set(stack[1:-1]) == {"recurse"}
+    assert cause in " ".join(host.blip("report").stdout.split())
+
+
+def test_frame_pointer_chains(host):
+    program = host.program("stacks/chain", flags="-O0")
+    record(host, program, 100, stacks=("--call-graph", "fp"))
+    stack = only_stack(host.folded("--no-inline"), "inner")
+    assert stack[-4:] == ("main", "outer", "middle", "inner") and "[truncated]" not in stack
+
+
+def test_a_missing_binary_is_not_walked_through(host):
+    shutil.copy(host.program("stacks/chain", flags="-O0"), host.dir)
+    record(host, "./chain", 50)
+    (host.dir / "chain").unlink()
+    shutil.rmtree(host.cache)
+    folded = host.folded("--no-inline")
+    leaves = [stack[-1] for stack in folded if stack[-1].startswith("chain+0x")]
+    assert leaves
+    for leaf in leaves:
+        assert list(stacks_in(folded, leaf)) == [("[truncated]", leaf)]
