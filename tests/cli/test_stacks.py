@@ -134,9 +134,18 @@ def test_a_fiber_has_a_root_of_its_own(host):
     assert stack[1:] == ("in_fiber", "work") and stack[0] != "[truncated]"
 
 
-@pytest.mark.parametrize("name", ["threads", "processes"])
-def test_tasks_that_come_and_go(host, name):
-    assert truncated(situation(host, name, 150)) < 0.02
+def test_a_new_thread_does_not_inherit_its_parents_callers(host):
+    folded = situation(host, "threads", 150, stacks=("-g", "--interval", "50us"))
+    assert truncated(folded) < 0.02
+    assert not [stack for stack in folded
+                if "threads" in stack and any("ret_from_fork" in frame for frame in stack)]
+
+
+def test_processes_that_come_and_go(host):
+    folded = situation(host, "processes", 30)
+    # Without the module, a fault on a fresh stack page leaves nothing to copy.
+    assert truncated(folded) < 0.03
+    assert not [stack for stack in folded if "load_elf_binary" in stack and "_start" in stack]
 
 
 def test_generated_code_with_a_frame_pointer(host):

@@ -167,7 +167,7 @@ static void generated_code_in_its_prologue(void **state)
 	EXPECT(.pc = IN(JIT), .fp = SLOT(2), .words = { SLOT(2), IN(FRAMED), 0, IN(ROOT) },
 	       .callers = { FRAMED, ROOT }, .end = STACK_END_ROOT);
 	EXPECT(.pc = IN(JIT), .fp = SLOT(2), .words = { IN(JIT), 0, 0, IN(ROOT) },
-	       .end = STACK_END_NO_RULE);
+	       .end = STACK_END_JIT_FRAME);
 }
 
 static void arm64_link_register_and_signatures(void **state)
@@ -361,6 +361,20 @@ static void a_trace_does_not_run_into_the_next_function(void **state)
 	assert_int_equal(rule.cfa.offset, 16);
 }
 
+static void return_addresses_follow_calls(void **state)
+{
+	/* call into the segment below; call far away; call *8(%rsp); call *0(%rip); jmp *%rax */
+	static const u8 bytes[] = "\xe8\x00\xf0\xff\xff\xe8\x00\x00\x00\x70\xff\x54\x24\x08"
+				  "\xff\x15\x00\x00\x00\x00\xff\xe0";
+	static const u8 kinds[sizeof(bytes)] = {
+		[5] = CALL_DIRECT, [14] = CALL_INDIRECT, [20] = CALL_INDIRECT
+	};
+	struct code code = { &isa_x86_64, NULL, bytes, 0x400000, sizeof(bytes) };
+
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		assert_int_equal(isa_x86_64.call_before(&code, code.addr + i), kinds[i]);
+}
+
 static void any_code_ends_the_trace(void **state)
 {
 	const struct isa *isas[] = { &isa_x86_64, &isa_arm64, &isa_i386 };
@@ -391,6 +405,7 @@ int main(void)
 		cmocka_unit_test(any_bytes_end_the_walk),
 		cmocka_unit_test(expressions),
 		cmocka_unit_test(a_trace_does_not_run_into_the_next_function),
+		cmocka_unit_test(return_addresses_follow_calls),
 		cmocka_unit_test(any_code_ends_the_trace),
 	};
 

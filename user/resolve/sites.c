@@ -162,15 +162,15 @@ static bool find_elf_pc(const struct sites *sites, u64 pc, enum site_use use, u6
 	return true;
 }
 
-static u32 add_location(struct sites *sites, u64 pc, enum site_use use)
+static u32 add_location(struct sites *sites, u64 pc, enum site_use use,
+			const struct frame_rule *rule)
 {
-	struct module *module = sites->module;
 	u64 addr = file_offset_of(sites, pc);
 
-	if (find_elf_pc(sites, pc, use, &addr) && use == SITE_RETURN && book_of(module) &&
-	    rulebook_is_trampoline(module->book, addr))
-		return atlas_add_in_binary(sites->atlas, &module->named, addr);
-	return atlas_add_in_binary(sites->atlas, &module->named, addr - bias_of(use));
+	find_elf_pc(sites, pc, use, &addr);
+	if (!rule || !rule_is_trampoline(rule))
+		addr -= bias_of(use);
+	return atlas_add_in_binary(sites->atlas, &sites->module->named, addr);
 }
 
 /* Returns the rule's number + 1. A few thousand distinct rules serve the largest programs. */
@@ -201,13 +201,18 @@ static u64 add_rule(struct sites *sites, u64 pc, enum site_use use)
 	return intern_rule(sites, &rule);
 }
 
+static const struct frame_rule *rule_in(const struct sites *sites, u64 value)
+{
+	return value >> 32 ? sites->rules->pdata[(value >> 32) - 1] : NULL;
+}
+
 static __attribute__((noinline)) u64 complete_site(struct sites *sites, u64 key, u64 value, u64 pc,
 						   enum site_use use)
 {
-	if (!value)
-		value = (u64)add_location(sites, pc, use) + 1;
 	if (sites->wants_rules)
 		value |= add_rule(sites, pc, use) << 32;
+	if (!(u32)value)
+		value |= add_location(sites, pc, use, rule_in(sites, value)) + 1;
 	table_put(&sites->module->sites, key, value);
 	return value;
 }
@@ -243,10 +248,7 @@ struct site sites_find(void *context, u64 pc, enum site_use use)
 	value = table_get(&sites->module->sites, key);
 	if (G_UNLIKELY(!(value >> 32) && (!value || sites->wants_rules)))
 		value = complete_site(sites, key, value, pc, use);
-	return (struct site){
-		.rule = value >> 32 ? sites->rules->pdata[(value >> 32) - 1] : NULL,
-		.location = (u32)value - 1,
-	};
+	return (struct site){ rule_in(sites, value), (u32)value - 1 };
 }
 
 enum call_kind sites_call_before(void *context, u64 addr)

@@ -19,6 +19,7 @@ enum stack_end {
 	STACK_END_ABSENT_PAGE,	/* a page inside the snapshot was not in memory */
 	STACK_END_OTHER_STACK,	/* the callers are on a stack that was not copied */
 	STACK_END_NO_RULE,	/* neither call-frame information nor a sound frame pointer */
+	STACK_END_JIT_FRAME,	/* generated code whose frame pointer may still be its caller's */
 	STACK_END_NO_BINARY,	/* the binary that holds the rules was not found */
 	STACK_END_DOUBT,	/* mapping records were lost */
 	STACK_END_BAD_FRAME,	/* the rules lead outside all code, or not up the stack */

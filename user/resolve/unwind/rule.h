@@ -59,7 +59,14 @@ struct frame_rule {
 enum rule_flag {
 	RULE_IS_PLAIN = 1 << 0,	     /* a register gives the CFA, and all else is saved below it */
 	RULE_ROOT_IF_CHILD = 1 << 1, /* a system call's result of 0 means a new thread */
+	RULE_IS_FIBER_RETURN = 1 << 2,
 };
+
+/* Whether code returns here without having been called from here. */
+static inline bool rule_is_trampoline(const struct frame_rule *rule)
+{
+	return rule->kind == RULE_SIGNAL || rule->flags & RULE_IS_FIBER_RETURN;
+}
 
 static inline void rule_add(struct frame_rule *rule, struct recipe recipe)
 {

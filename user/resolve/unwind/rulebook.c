@@ -73,20 +73,13 @@ static const struct code *code_of(const struct rulebook *book, u64 elf_addr)
 	return NULL;
 }
 
-bool rulebook_is_trampoline(struct rulebook *book, u64 elf_addr)
-{
-	const struct code *code = code_of(book, elf_addr);
-	enum idiom_kind idiom = code ? idiom_at(code, elf_addr)->kind : IDIOM_NONE;
-
-	return idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_FIBER_RETURN;
-}
-
 enum call_kind rulebook_call_before(struct rulebook *book, u64 elf_addr)
 {
 	const struct code *code = code_of(book, elf_addr - 1);
 	enum call_kind kind = code ? book->isa->call_before(code, elf_addr) : CALL_NONE;
+	enum idiom_kind idiom = code && !kind ? idiom_at(code, elf_addr)->kind : IDIOM_NONE;
 
-	return !kind && rulebook_is_trampoline(book, elf_addr) ? CALL_INDIRECT : kind;
+	return idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_FIBER_RETURN ? CALL_INDIRECT : kind;
 }
 
 static void make_signal_rule(const struct isa *isa, s32 context_offset, struct frame_rule *rule)
@@ -192,29 +185,38 @@ static bool find_stated(struct rulebook *book, const struct code *code, u64 addr
 	       cfi_rule(binary_debug_frame(book->binary), book->isa, addr, rule);
 }
 
+/* Reading the code at every address would bring most of a large binary into memory. */
+static bool may_be_idiom(const struct isa *isa, const struct frame_rule *rule)
+{
+	return rule->kind != RULE_STATED || rule->cfa.kind != RECIPE_REGISTER ||
+	       (rule->cfa.base == isa->sp && rule->cfa.offset <= isa_call_size(isa));
+}
+
 static bool find(struct rulebook *book, u64 pc, enum site_use use, struct frame_rule *rule)
 {
 	u64 addr = use == SITE_RETURN ? pc - 1 : pc;
 	const struct code *code = code_of(book, addr);
-	const struct idiom *idiom;
+	struct idiom idiom = { IDIOM_NONE };
+	bool is_stated;
 
 	if (!code)
 		return false;
 	if (use == SITE_RETRACED)
 		return trace(book, code, pc, addr, rule);
-	idiom = idiom_at(code, pc);
-	if (idiom->kind == IDIOM_SIGNAL_RETURN) {
-		make_signal_rule(book->isa, idiom->context_offset, rule);
-	} else if (idiom->kind == IDIOM_FIBER_RETURN && !book->isa->call_before(code, pc) &&
-		   use == SITE_RETURN) {
-		*rule = (struct frame_rule){ .kind = RULE_ROOT };
-	} else if (find_stated(book, code, addr, rule)) {
-		if (rule->kind == RULE_STATED)
-			correct_stated(book, code, pc, addr, rule);
-	} else if (!trace(book, code, pc, addr, rule)) {
+	is_stated = find_stated(book, code, addr, rule);
+	if (!is_stated || may_be_idiom(book->isa, rule))
+		idiom = *idiom_at(code, pc);
+
+	if (idiom.kind == IDIOM_SIGNAL_RETURN)
+		make_signal_rule(book->isa, idiom.context_offset, rule);
+	else if (idiom.kind == IDIOM_FIBER_RETURN && use == SITE_RETURN &&
+		 !book->isa->call_before(code, pc))
+		*rule = (struct frame_rule){ .kind = RULE_ROOT, .flags = RULE_IS_FIBER_RETURN };
+	else if (is_stated && rule->kind == RULE_STATED)
+		correct_stated(book, code, pc, addr, rule);
+	else if (!is_stated && !trace(book, code, pc, addr, rule))
 		return false;
-	}
-	if (idiom->kind == IDIOM_CLONE_RETURN)
+	if (idiom.kind == IDIOM_CLONE_RETURN)
 		rule->flags |= RULE_ROOT_IF_CHILD;
 	return true;
 }

@@ -20,6 +20,4 @@ void rulebook_free(struct rulebook *book);
 
 /* The rule lives no longer than @book. */
 void rulebook_find(struct rulebook *book, u64 elf_pc, enum site_use use, struct frame_rule *rule);
-/* Whether code returns to @elf_addr without having been called from there. */
-bool rulebook_is_trampoline(struct rulebook *book, u64 elf_addr);
 enum call_kind rulebook_call_before(struct rulebook *book, u64 elf_addr);

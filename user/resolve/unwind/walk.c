@@ -244,7 +244,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 		if (is_jit && call_before(walk, pc) == CALL_INDIRECT)
 			return return_to(walk, pc, sp);
 		if (!is_jit || call_before(walk, pc) == CALL_UNSEEN)
-			return stop(walk, STACK_END_NO_RULE);
+			return stop(walk, is_jit ? STACK_END_JIT_FRAME : STACK_END_NO_RULE);
 	}
 	if (fp < sp_of(walk) || fp - sp_of(walk) > MAX_FRAME_SIZE || fp % isa->word_size ||
 	    (!is_jit && may_hide_caller(walk, fp)))

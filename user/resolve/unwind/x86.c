@@ -6,6 +6,8 @@
 #include "resolve/unwind/isa.h"
 
 #define LONGEST_INSTRUCTION 15
+/* A call may lead into another executable segment of its binary. */
+#define SEGMENT_REACH (8 * MIB)
 
 /* The names of each general register, in the DWARF order of x86-64. */
 static const u16 register_names[][5] = {
@@ -258,7 +260,8 @@ static enum call_kind call_before(const struct code *code, u64 addr)
 		s32 distance;
 
 		memcpy(&distance, bytes + 1, sizeof(distance));
-		if (code_at(code, addr + (u64)distance, 1))
+		if (addr + (u64)distance - code->addr + SEGMENT_REACH <
+		    code->size + 2 * SEGMENT_REACH)
 			return CALL_DIRECT;
 	}
 	for (size_t size = 2; size <= 7; size++) {
