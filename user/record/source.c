@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "record/driverless.h"
+#include "record/module.h"
 
 #define MIN_RING_SIZE (256 * KIB)
 #define MAX_RING_SIZE (32 * MIB)
@@ -14,6 +15,9 @@
 
 /* From best to worst. */
 static const struct source_ops *const sources[] = {
+	&module_pmu_source,
+	&module_shared_source,
+	&module_timer_source,
 	&driverless_source,
 };
 

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <blip/abi.h>
+
+#include "record/intake.h"
+
+/* The reader of one of the module's rings. */
+struct module_ring {
+	struct blip_ring_header *header;
+	const u8 *data;
+	u64 size;
+	u32 cpu;
+	GArray *extents; /* of the sample at hand */
+};
+
+/* Returns the descriptor to poll, or -1. */
+int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error);
+void module_ring_deinit(struct module_ring *ring);
+void module_ring_drain(struct module_ring *ring, struct intake *intake);
