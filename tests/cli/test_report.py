@@ -282,6 +282,7 @@ def test_spread_across_runs(host, capture):
     assert spreads["once"]["stddev"] == pytest.approx(statistics.stdev([0, 0, 30]) * MS)
     assert (report["runs"]["count"], report["runs"]["max"]) == (3, 180 * MS)
     assert "±25.0%" in host.blip("report").stdout
+    assert "spread" not in host.report("--by", "process")["rows"][0]
 
 
 def test_deep_stack_gives_linear_output(host, capture):

@@ -26,7 +26,7 @@ static struct slot *slot_get(struct ranking *ranking, u32 key)
 
 		if (report->shows_all_events)
 			row.events = g_new0(struct tally, report->scan->summary.events->len);
-		if (report->runs.count)
+		if (report->shows_spreads)
 			row.spread = g_new0(struct spread, 1);
 		slot->row = g_array_append_val(report->rows, row)->len;
 	}
@@ -147,7 +147,7 @@ void ranking_build(struct report *report, const struct profile *profile)
 
 	array_for_each(struct cell, cell, profile->cells)
 		cell_add(&ranking, cell);
-	if (report->runs.count)
+	if (report->shows_spreads)
 		spreads_fill(&ranking);
 	table_deinit(&ranking.run_weights);
 	g_array_sort_with_data(report->rows, row_compare, report);

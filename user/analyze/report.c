@@ -57,6 +57,9 @@ static struct report *report_start(const struct profile *profile,
 	g_array_set_clear_func(report->rows, row_clear);
 	report->storage = g_string_chunk_new(4 * KIB);
 	runs_measure(report, profile);
+	/* A thread or a process lives for one run only. */
+	report->shows_spreads =
+		report->runs.count && options->by != BY_THREAD && options->by != BY_PROCESS;
 	trust_init(&report->trust, scan, report->event);
 	return report;
 }

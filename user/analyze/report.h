@@ -46,7 +46,7 @@ struct row {
 	struct tally self;
 	struct tally total;    /* with callees; a sample counts once however often it recurses */
 	struct tally *events;  /* where the report shows all: the self tally of each */
-	struct spread *spread; /* where it has runs: of the self weight */
+	struct spread *spread; /* where it shows spreads: of the self weight */
 };
 
 struct report {
@@ -56,6 +56,7 @@ struct report {
 	struct tally all;
 	bool has_stacks;
 	bool shows_all_events;
+	bool shows_spreads;
 	struct spread runs; /* of all the weight; empty without two runs of --repeat */
 	GArray *rows;	    /* heaviest first; in a tree, each is followed by its children */
 	u32 hidden_rows;    /* by the limit and the least share */

@@ -196,6 +196,10 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 	const struct record_totals *totals = &event->totals;
 	double coverage = event_coverage(scan, event);
 	double missing = (1 - coverage) * (double)totals->count;
+	const char *where =
+		trust->flaws[FLAW_THROTTLED].samples ?
+			"while sampling was throttled, or where no sample could be taken" :
+			"where no sample could be taken, or in threads that ran for less than a period";
 
 	if (totals_are_multiplexed(totals))
 		caveat_add(
@@ -204,10 +208,9 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
 	if (coverage >= 0 && coverage < 1 - SHORTFALL_SHARE &&
 	    missing > SHORTFALL_PERIODS * event_period(event))
-		caveat_add(
-			trust, CAVEAT_SHORTFALL,
-			"samples account for %.0f%% of the exact total of %s; the rest fell where no sample could be taken, or in threads that ran for less than a period",
-			100 * coverage, event->name);
+		caveat_add(trust, CAVEAT_SHORTFALL,
+			   "samples account for %.0f%% of the exact total of %s; the rest fell %s",
+			   100 * coverage, event->name, where);
 }
 
 static void hit_caveats_add(struct trust *trust, const struct event_hits *hits)

@@ -128,7 +128,7 @@ json_t *row_json(const struct report *report, const struct row *row)
 	identity_set(object, report, row);
 	if (report->shows_all_events)
 		events_set(json_set_object(object, "events"), report->scan, row);
-	if (report->runs.count)
+	if (report->shows_spreads)
 		spread_json_set(json_set_object(object, "spread"),
 				row ? row->spread : &report->runs);
 	return object;
