@@ -11,7 +11,7 @@
 enum alias_kind {
 	ALIAS_ORDINARY,
 	ALIAS_WEAK,	/* in C, weak is how a library adds a second name */
-	ALIAS_RESERVED, /* starts with an underscore */
+	ALIAS_RESERVED, /* how the C library names its own: __write, _IO_puts */
 	ALIAS_INTERNAL, /* the same, and local */
 	ALIAS_OBSOLETE,
 };
@@ -24,7 +24,7 @@ static enum alias_kind alias_kind(const struct alias *alias)
 		return ALIAS_OBSOLETE;
 	if (is_mangled)
 		return ALIAS_ORDINARY;
-	if (alias->name[0] == '_')
+	if (g_str_has_prefix(alias->name, "__") || g_str_has_prefix(alias->name, "_IO_"))
 		return alias->binding == STB_LOCAL ? ALIAS_INTERNAL : ALIAS_RESERVED;
 	return alias->binding == STB_WEAK ? ALIAS_WEAK : ALIAS_ORDINARY;
 }

@@ -24,6 +24,7 @@ struct binary {
 	struct elf_file *mini_file;
 	struct symtab *symtab;
 	struct plt *plt;
+	bool sought_debug_info;
 	struct debug_info *debug_info;
 	bool sought_frame_rules;
 	struct dwarf_file frame_rules;
@@ -213,11 +214,13 @@ const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr)
 
 static struct debug_info *binary_debug_info(struct binary *binary)
 {
-	const struct elf_file *file = binary->debug_info	? NULL :
-				      binary_debug_file(binary) ?:
-								  binary->file;
+	const struct elf_file *file;
 
-	if (file && elf_file_has_dwarf(file))
+	if (binary->sought_debug_info)
+		return binary->debug_info;
+	binary->sought_debug_info = true;
+	file = binary_debug_file(binary) ?: binary->file;
+	if (elf_file_has_dwarf(file))
 		binary->debug_info = debug_info_new(&binary->owner, file);
 	return binary->debug_info;
 }

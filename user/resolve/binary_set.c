@@ -64,6 +64,18 @@ void binary_set_add_capture(struct binary_set *set, const char *path,
 		       path);
 }
 
+/* That a binary is missing shows in every report. These causes would not, as a file is there. */
+static void state_tell(const struct binary_set *set, enum binary_state state, const char *path)
+{
+	if (state == BINARY_CHANGED)
+		notice(set->finder.notices,
+		       "%s is not the build that was recorded, so its code has no names; name the directory of that build with --debug-dir",
+		       path);
+	else if (state == BINARY_UNREADABLE)
+		notice(set->finder.notices, "no permission to read %s, so its code has no names",
+		       path);
+}
+
 struct binary *binary_set_get(struct binary_set *set, const char *path, const struct file_id *id)
 {
 	g_autofree char *identity = file_id_hex(id);
@@ -74,6 +86,7 @@ struct binary *binary_set_get(struct binary_set *set, const char *path, const st
 	if (binary)
 		return binary;
 	binary = binary_new(&set->finder, path, id);
+	state_tell(set, binary_state(binary), path);
 	g_hash_table_insert(set->binaries,
 			    g_strdup(binary_state(binary) == BINARY_FOUND ? identity : both),
 			    binary);

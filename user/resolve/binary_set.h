@@ -16,7 +16,7 @@ struct binary_set;
 
 /*
  * Fails if a place in @search is not a directory. @notices, which may be NULL, gets one line for
- * each debug file that is refused or unreadable.
+ * each file that is refused or unreadable.
  */
 struct binary_set *binary_set_new(const struct binary_search *search, const struct notices *notices,
 				  GError **error);
