@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Names of what only a guest has: containers, kernel modules and arm64 code."""
+
+import pytest
+
+from harness import share
+
+
+@pytest.mark.guest(arch="arm64")
+def test_a_container_that_is_gone_before_the_report(guest):
+    """Its binary and its map are on private mounts, and it has a PID of its own."""
+    guest.run(f"""
+        mkdir inside
+        blip record -F 500 -- unshare --mount --pid --fork sh -c '
+            mount -t tmpfs none inside; cp {guest.program("ratio")} inside/app
+            cp {guest.program("symbols/jit.c")} inside/jit; mount -t tmpfs none /tmp
+            inside/app 100; inside/jit map; true'
+        test ! -e inside/app""")
+    counts = guest.samples()
+    assert counts["heavy"] > counts["light"] > 0
+    assert counts["second name"] > counts["first"] > 0
+
+
+@pytest.mark.guest(arch="arm64")
+def test_an_arm64_archive_resolves_on_the_host(guest, host):
+    guest.run(f"""
+        blip record -g -F 500 -- {guest.program("ratio")} 100
+        blip archive -o run.tar""")
+    stacks = host.folded(guest.get("run.tar"))
+    assert share(stacks, "heavy") > 0.4 and share(stacks, "main") > 0.6
+
+
+@pytest.mark.guest(arch="arm64")
+def test_a_kernel_module_is_named(guest):
+    guest.run("""
+        mkdir layers both && mount -t tmpfs none layers && mkdir layers/low layers/up layers/work
+        mount -t overlay none both -o lowerdir=layers/low,upperdir=layers/up,workdir=layers/work
+        blip record -g -F 500 -- dd if=/dev/zero of=both/file bs=1 count=20000""")
+    rows = guest.report()["rows"]
+    assert {"name": "ovl_write_iter", "module": "[overlay]"} in \
+        [{"name": row["name"], "module": row["module"]} for row in rows]
+    assert share(guest.folded(), "vfs_write") > 0.05

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Build it with -fno-toplevel-reorder: hot_static() is to follow tiny_export() directly. */
+static unsigned long hot_static(unsigned long turns);
+
+unsigned long tiny_export(unsigned long turns)
+{
+	return hot_static(turns);
+}
+
+static __attribute__((noipa)) unsigned long hot_static(unsigned long turns)
+{
+	unsigned long x = 1;
+
+	while (turns--)
+		x = x * x + turns;
+	return x;
+}
+
+void empty(void)
+{
+}
