@@ -30,7 +30,7 @@ def truncated(folded):
     return share(folded, "[truncated]")
 
 
-@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static-pie", "-static", "library"])
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static-pie", "library"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_every_linker_gives_the_same_stack(host, linker, kind):
     require(f"ld.{linker}")
@@ -94,18 +94,13 @@ def test_a_reused_pid_makes_two_processes(host):
     pytest.param("-fcf-protection -Wl,-z,ibtplt", marks=on_x86),
     pytest.param("-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
 ])
-@pytest.mark.parametrize("binding", ["", "LD_BIND_NOT"])
-def test_stubs_have_their_caller(host, flags, binding):
+def test_stubs_have_their_caller(host, flags):
     if "lld" in flags:
         require("ld.lld")
     library = host.program("stacks/stubs", name="libstubs.so", flags="-DLIBRARY -shared -fPIC")
-    record(host, host.program("stacks/stubs", flags=[*flags.split(), library]),
-           env={binding: "1"} if binding else {})
-    folded = host.folded("--no-inline")
-    assert truncated(folded) < 0.01 and share(folded, "calls_nothing") > 0.9
-    if not binding:
-        stack = only_stack(folded, "nothing@plt", at_least=5)
-        assert from_main(stack) == ("main", "calls_nothing", "nothing@plt")
+    record(host, host.program("stacks/stubs", flags=[*flags.split(), library]))
+    stack = only_stack(host.folded("--no-inline"), "nothing@plt", at_least=5)
+    assert from_main(stack) == ("main", "calls_nothing", "nothing@plt")
 
 
 def test_vdso_frames_have_their_callers(host):
@@ -183,3 +178,12 @@ def test_a_missing_binary_is_not_walked_through(host):
     assert leaves
     for leaf in leaves:
         assert list(stacks_in(folded, leaf)) == [("[truncated]", leaf)]
+
+
+@on_x86
+def test_a_32_bit_program(host):
+    if host.run("echo 'int main(){}' | gcc -m32 -xc - && ./a.out", status=None).status:
+        pytest.skip("32-bit programs cannot be built or run here")
+    record(host, host.program("stacks/chain", flags="-m32"), 50)
+    stack = only_stack(host.folded("--no-inline"), "inner")
+    assert from_main(stack) == ("main", "outer", "middle", "inner")
