@@ -120,7 +120,8 @@ def test_an_archive_resolves_without_the_files(host):
     host.blip("archive", "-o", "run.tar", "--debug-dir", "kept")
     assert (host.dir / "run.tar").stat().st_mode & 0o777 == 0o600
     with tarfile.open(host.dir / "run.tar") as archive:
-        assert archive.extractfile("capture.blip").read() == (host.dir / "capture.blip").read_bytes()
+        packed = archive.extractfile("capture.blip").read()
+        assert packed == (host.dir / "capture.blip").read_bytes()
         assert {f"{identity}/executable", f"{identity}/debuginfo"} < set(archive.getnames())
 
     host.run(f"rm -r app kept capture.blip {host.cache}")

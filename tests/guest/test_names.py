@@ -35,7 +35,7 @@ def test_a_kernel_module_is_named(guest):
     guest.run("""
         mkdir layers both && mount -t tmpfs none layers && mkdir layers/low layers/up layers/work
         mount -t overlay none both -o lowerdir=layers/low,upperdir=layers/up,workdir=layers/work
-        blip record -g -F 500 -- dd if=/dev/zero of=both/file bs=1 count=20000""")
+        blip record -g -F 500 -- dd if=/dev/zero of=both/file bs=1 count=8000""")
     rows = guest.report()["rows"]
     assert {"name": "ovl_write_iter", "module": "[overlay]"} in \
         [{"name": row["name"], "module": row["module"]} for row in rows]

@@ -8,12 +8,13 @@ static inline __attribute__((always_inline)) void ghost(void)
 	sink = sink * 3 + 1;
 }
 
-#define TIMES_4(code) code code code code
-#define TIMES_64(code) TIMES_4(TIMES_4(TIMES_4(code)))
+void unused(void);
 
 void unused(void)
 {
-	TIMES_64(TIMES_4(TIMES_4(ghost(); sink++;)))
+#pragma GCC unroll 1024
+	for (int i = 0; i < 1024; i++)
+		ghost();
 }
 
 int main(void)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Build it with -fno-toplevel-reorder: hot_static() is to follow tiny_export() directly. */
+unsigned long tiny_export(unsigned long turns);
+void empty(void);
 static unsigned long hot_static(unsigned long turns);
 
 unsigned long tiny_export(unsigned long turns)
@@ -7,7 +9,7 @@ unsigned long tiny_export(unsigned long turns)
 	return hot_static(turns);
 }
 
-static __attribute__((noipa)) unsigned long hot_static(unsigned long turns)
+static __attribute__((noinline, used)) unsigned long hot_static(unsigned long turns)
 {
 	unsigned long x = 1;
 
