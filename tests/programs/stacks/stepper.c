@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * stepper CAPTURE exec|stop COMMAND...
+ * stepper CAPTURE exec|stop|COUNT COMMAND...
  *
- * Single-steps a command, from its first instruction to its exit or between two SIGSTOPs that it
- * raises, and writes a sample for every instruction. Each sample's user chain holds the true
- * callers since the start, as known from watching the calls and returns.
+ * Single-steps a command, from its first instruction to its exit, between two SIGSTOPs that it
+ * raises, or through its first COUNT instructions, and writes a sample for every instruction. Each
+ * sample's user chain holds the true callers since the start, as known from watching the calls and
+ * returns.
  */
 #include <elf.h>
 #include <err.h>
@@ -211,13 +212,13 @@ static int resume(pid_t pid, int request, int signal)
 	return WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
 }
 
-static void step_through(struct stepper *stepper)
+static void step_through(struct stepper *stepper, u64 count)
 {
 	struct state old = read_state(stepper->pid), new;
 	int signal = 0;
 
 	write_mappings(stepper);
-	for (;; old = new) {
+	for (; count--; old = new) {
 		bool may_map = is_system_call(stepper, old.pc), is_delivery = signal;
 
 		write_sample(stepper, &old);
@@ -288,7 +289,7 @@ int main(int argc, char **argv)
 	stepper.stream = capture_stream_new(stepper.writer, sink);
 	for (size_t i = 0; i < G_N_ELEMENTS(opening); i++)
 		capture_write(stepper.writer, &opening[i]);
-	step_through(&stepper);
+	step_through(&stepper, strtoull(argv[2], NULL, 10) ?: UINT64_MAX);
 	capture_stream_flush(stepper.stream);
 	capture_writer_close(stepper.writer,
 			     &(struct record_end){ stepper.time_ns + 1, END_TARGET_EXITED });

@@ -7,6 +7,8 @@
 #include "resolve/unwind/cfi.h"
 #include "resolve/unwind/trace.h"
 
+#define LANDING_PAD_SIZE 4
+
 struct rulebook {
 	struct binary *binary;
 	const struct isa *isa;
@@ -175,6 +177,11 @@ static void correct_stated(struct rulebook *book, const struct code *code, u64 p
 static bool find_stated(struct rulebook *book, const struct code *code, u64 addr,
 			struct frame_rule *rule)
 {
+	/* On arm64, glibc declares the root only after the entry point's landing pad. */
+	if (addr == book->entry_addr &&
+	    cfi_rule(book->eh_frame, book->isa, addr + LANDING_PAD_SIZE, rule) &&
+	    rule->kind == RULE_ROOT)
+		return true;
 	if (cfi_rule(book->eh_frame, book->isa, addr, rule))
 		return true;
 	if (is_entry_code(book, code, addr)) {
