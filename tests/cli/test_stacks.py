@@ -12,7 +12,7 @@ from harness.stacks import only_stack, stacks_in
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 
 
-def record(host, *command, stacks=("-g",), **options):
+def record(host, *command, stacks=("-g", "-F", 2000), **options):
     return host.blip("record", "--source", "driverless", *stacks, "--", *command, **options)
 
 

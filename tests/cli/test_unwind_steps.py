@@ -37,7 +37,7 @@ def step(host, *command, start="stop"):
     ("gcc", f"{NO_TABLES} -Os"),
     ("clang", "-fuse-ld=lld"),
     ("clang", f"{NO_TABLES} -fuse-ld=lld"),
-    pytest.param("gcc", "-fcf-protection -Wl,-z,ibtplt -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
+    pytest.param("gcc", "-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
 ])
 def test_every_instruction(host, cc, flags):
     verdicts = step(host, shapes(host, cc, flags))

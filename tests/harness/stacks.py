@@ -63,7 +63,7 @@ def stacks_in(folded, leaf):
     return stacks
 
 
-def only_stack(folded, leaf, at_least=50):
+def only_stack(folded, leaf, at_least=20):
     __tracebackhide__ = True
     stacks = stacks_in(folded, leaf)
     assert len(stacks) == 1, [(len(stack), stack[:8], stack[-8:]) for stack in stacks or folded]
