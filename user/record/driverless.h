@@ -13,9 +13,12 @@ struct driverless_ring {
 	u8 event;
 	bool zero_is_idle; /* otherwise a kernel sample of PID 0 may be from another namespace */
 	u64 interval_ns;   /* 0 if it is not known */
+	u64 first_ns;	   /* of the first sample since a pause, or 0 */
 	u64 last_ns;
 	u64 throttled_ns; /* since when, or 0 */
 	u64 announced;	  /* the losses that the ring's own records have told of */
+	u64 skipped;	  /* samples that the kernel counts as lost although the ring had room */
+	u64 full_head;	  /* where the ring was last seen to be full */
 
 	/* Written by the worker. */
 	_Atomic u64 stored;

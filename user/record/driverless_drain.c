@@ -3,6 +3,7 @@
 
 /* Space goes back to the kernel in steps, so that a long drain does not hold the whole ring. */
 #define RELEASE_STEP (256 * KIB)
+#define MAX_SIZE_BESIDE_STACK (2 * KIB)
 
 struct perf_sample {
 	struct perf_event_header header;
@@ -119,6 +120,18 @@ static void sample_decode(const struct driverless_ring *ring, const struct perf_
 		perf_stack_decode(ring->stacks, rest, sample);
 }
 
+static void space_release(struct driverless_ring *ring)
+{
+	struct perf_ring buffer = ring->lane->ring;
+	u64 old_tail = buffer.control->data_tail;
+	u64 longest = ring->lane->attr.sample_stack_user + MAX_SIZE_BESIDE_STACK;
+
+	perf_ring_release(&buffer);
+	perf_ring_refresh(&buffer);
+	if (buffer.head - old_tail + longest > buffer.size)
+		ring->full_head = buffer.head;
+}
+
 static void records_take(struct driverless_ring *ring, struct intake *intake)
 {
 	struct perf_lane *lane = ring->lane;
@@ -138,6 +151,7 @@ static void records_take(struct driverless_ring *ring, struct intake *intake)
 			other_take(ring, header, intake);
 			continue;
 		}
+		ring->first_ns = ring->first_ns ?: record->time_ns;
 		ring->last_ns = record->time_ns;
 		if (!record->pid && ring->zero_is_idle) {
 			idle++;
@@ -147,9 +161,34 @@ static void records_take(struct driverless_ring *ring, struct intake *intake)
 			stored++;
 		}
 	}
-	perf_ring_release(&lane->ring);
+	space_release(ring);
 	ring->stored += stored;
 	ring->idle += idle;
+}
+
+/*
+ * What the kernel has counted as lost and not announced. If a record has come since the ring was
+ * full, these are periods that the kernel skipped, as new ones count for a timer that is late.
+ */
+static void remainder_report(struct driverless_ring *ring, u64 total, u64 paused_ns,
+			     struct intake *intake)
+{
+	if (total <= ring->lost + ring->skipped)
+		return;
+	if (ring->full_head && ring->full_head >= ring->lane->ring.tail) {
+		loss_report(ring, total - ring->skipped, paused_ns, intake);
+		return;
+	}
+	intake_loss(intake, RECORD_THROTTLE,
+		    &(struct record_loss){
+			    .time_ns = MIN(ring->first_ns ?: paused_ns, paused_ns),
+			    .until_ns = paused_ns,
+			    .cpu = ring->lane->cpu,
+			    .count = total - ring->lost - ring->skipped,
+			    .cause = LOSS_KERNEL_THROTTLE,
+		    });
+	ring->skipped = total - ring->lost;
+	ring->first_ns = 0;
 }
 
 void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake)
@@ -161,6 +200,6 @@ void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake)
 
 	for (perf_ring_refresh(buffer); buffer->tail < buffer->head;)
 		records_take(ring, intake);
-	loss_report(ring, lost_by_pause, paused_ns, intake);
+	remainder_report(ring, lost_by_pause, paused_ns, intake);
 	throttle_report(ring, paused_ns, intake);
 }

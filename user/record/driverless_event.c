@@ -96,8 +96,6 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 {
 	int errnum;
 
-	if (event->is_time && event->precision == PRECISION_REQUIRED)
-		return fail(error, "%s cannot be sampled precisely; leave :p out", event->name);
 	do {
 		if (!attr_fill(attr, event, request, core, error))
 			return false;
