@@ -46,6 +46,6 @@ static inline void sites_begin_sample(struct sites *sites, const struct process 
 	sites->mapping.end_addr = 0;
 }
 
-/* These two make a struct site_map. */
-struct site sites_find(void *sites, u64 pc, enum site_use use);
-enum call_kind sites_call_before(void *sites, u64 addr);
+/* These two make a struct site_map, with a struct sites as the context. */
+struct site sites_find(void *context, u64 pc, enum site_use use);
+enum call_kind sites_call_before(void *context, u64 addr);

@@ -168,7 +168,7 @@ static void correct_stated(struct rulebook *book, const struct code *code, u64 p
 
 	if ((may_lag || is_impossible(rule)) && trace(book, code, pc, addr, &traced) &&
 	    traced.kind == RULE_TRACED &&
-	    (is_impossible(rule) || memcmp(&traced.cfa, &rule->cfa, sizeof(rule->cfa))))
+	    (is_impossible(rule) || memcmp(&traced.cfa, &rule->cfa, sizeof(rule->cfa)) != 0))
 		*rule = traced;
 	else if (interrupted)
 		mark_red_zone(code, pc, rule);
