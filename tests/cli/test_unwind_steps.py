@@ -31,7 +31,7 @@ def step(host, *command, start="stop"):
     ("gcc", "-static"),
     ("gcc", "-fno-omit-frame-pointer -fstack-clash-protection -fstack-protector-all -fno-plt"),
     ("gcc", "-Wl,--no-eh-frame-hdr -Wl,--no-ld-generated-unwind-info"),
-    ("gcc", f"{NO_EH_FRAME} -gz"),
+    ("gcc", f"{NO_EH_FRAME} -DDEBUG_FRAME -gz"),
     ("gcc", NO_TABLES),
     ("gcc", f"{NO_TABLES} -O0"),
     ("gcc", f"{NO_TABLES} -Os"),
@@ -47,7 +47,7 @@ def test_every_instruction(host, cc, flags):
 
 
 def test_rules_in_a_separate_debug_file(host):
-    shutil.copy(shapes(host, flags=NO_EH_FRAME), host.dir)
+    shutil.copy(shapes(host, flags=f"{NO_EH_FRAME} -DDEBUG_FRAME"), host.dir)
     host.run("objcopy --only-keep-debug --compress-debug-sections shapes shapes.debug && "
              "objcopy --strip-all --add-gnu-debuglink=shapes.debug shapes")
     assert_true_stacks(step(host, "./shapes"))

@@ -62,7 +62,7 @@ def test_busy_tasks_reach_their_roots(guest):
     pytest.param("gcc", SIGNED, marks=pytest.mark.deep),
     ("gcc", f"{NO_TABLES} -g0 {SIGNED}"),
     ("clang", f"{NO_TABLES} -mbranch-protection=pac-ret+b-key -fuse-ld=lld"),
-    pytest.param("gcc", f"{NO_TABLES} {SIGNED}", marks=pytest.mark.deep),
+    pytest.param("gcc", f"{NO_TABLES} -DDEBUG_FRAME {SIGNED}", marks=pytest.mark.deep),
     pytest.param("gcc", "-O0 -static", marks=pytest.mark.deep),
     pytest.param("gcc", f"{NO_TABLES} -g0 -fomit-frame-pointer", marks=pytest.mark.deep),
 ])

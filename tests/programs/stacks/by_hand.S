@@ -3,6 +3,9 @@
 #define BEGIN(name) .p2align 4; .type name, %function; name:
 #define END(name) .size name, . - name
 
+	#ifdef DEBUG_FRAME
+	.cfi_sections .debug_frame
+#endif
 	.text
 	.globl by_hand
 #if defined(__x86_64__)
@@ -19,6 +22,7 @@ BEGIN(by_hand)
 	call realigns
 	call forgets_pushes
 	call framed
+	call untraceable
 	add $24, %rsp
 	pop %rbp
 	pop %rbx
@@ -73,6 +77,19 @@ BEGIN(uses_red_zone)
 	.cfi_endproc
 END(uses_red_zone)
 
+/* Only its stated rules can tell the size of its frame. */
+BEGIN(untraceable)
+	.cfi_startproc
+	mov $24, %eax
+	sub %rax, %rsp
+	.cfi_adjust_cfa_offset 24
+	nop
+	add %rax, %rsp
+	.cfi_adjust_cfa_offset -24
+	ret
+	.cfi_endproc
+END(untraceable)
+
 /* As vfork does. */
 BEGIN(returns_by_register)
 	.cfi_startproc
@@ -99,6 +116,7 @@ BEGIN(by_hand)
 	subs x29, x29, #1
 	b.ne 1b
 	bl returns_by_register
+	bl untraceable
 	ldp d8, d9, [sp], #16
 	ldr x30, [sp, #40]
 	ldp x19, x29, [sp, #16]
@@ -115,6 +133,23 @@ BEGIN(returns_by_register)
 	ret x15
 	.cfi_endproc
 END(returns_by_register)
+
+/* Only its stated rules can tell the size of its frame. */
+BEGIN(untraceable)
+	.cfi_startproc
+	hint #25 /* paciasp */
+	.cfi_negate_ra_state
+	mov w9, #32
+	sub sp, sp, w9, uxtw
+	.cfi_adjust_cfa_offset 32
+	nop
+	add sp, sp, w9, uxtw
+	.cfi_adjust_cfa_offset -32
+	hint #29 /* autiasp */
+	.cfi_negate_ra_state
+	ret
+	.cfi_endproc
+END(untraceable)
 
 BEGIN(frameless)
 	add x0, x0, #1
