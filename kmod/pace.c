@@ -8,12 +8,14 @@
 #include "recording.h"
 #include "unit.h"
 
-#define REVIEW_SAMPLES 16
+#define REVIEW_SAMPLES 32
 #define UNSETTLED_REVIEW_SAMPLES 4
 #define REVIEW_NS (50 * NSEC_PER_MSEC)
 #define MAX_ADAPT_FACTOR 8
 #define MAX_SHIFT 47
 #define METER_BUSY_NS NSEC_PER_MSEC /* the meter is read after this much work, or REVIEW_NS */
+/* Fewer may be a hypervisor that took the CPU away in the middle of timed samples. */
+#define STRIKES 4
 #define THROTTLE_SPAN_NS (NSEC_PER_SEC / 2)
 
 static u64 since(u64 then_ns, u64 now_ns)
@@ -118,7 +120,7 @@ static void read_meter(struct unit *unit, u64 now_ns)
 	u64 allowed_ns =
 		since(meter->since_ns, now_ns) / 100 * max_cpu_percent / (recordings_count() ?: 1);
 	struct pace *dearest = &unit->samplers[0].pace, *slowest = dearest;
-	bool over = meter->busy_ns > allowed_ns;
+	unsigned int strikes = meter->busy_ns > allowed_ns ? meter->strikes + 1 : 0;
 
 	for (unsigned int i = 1; i < unit->base.slot_count; i++) {
 		struct pace *pace = &unit->samplers[i].pace;
@@ -126,15 +128,14 @@ static void read_meter(struct unit *unit, u64 now_ns)
 		dearest = pace->busy_ns > dearest->busy_ns ? pace : dearest;
 		slowest = pace->shift > slowest->shift ? pace : slowest;
 	}
-	/* Once may be a hypervisor that took the CPU away in the middle of a timed sample. */
-	if (over && meter->was_over)
+	if (strikes >= STRIKES)
 		request_shift(dearest, dearest->shift + 1 + (meter->busy_ns > 2 * allowed_ns));
 	else if (slowest->shift && meter->busy_ns < allowed_ns * 2 / 5)
 		request_shift(slowest, slowest->shift - 1);
 
 	for (unsigned int i = 0; i < unit->base.slot_count; i++)
 		unit->samplers[i].pace.busy_ns = 0;
-	*meter = (struct meter){ .since_ns = now_ns, .was_over = over };
+	*meter = (struct meter){ .since_ns = now_ns, .strikes = strikes };
 }
 
 static void account_back_off(struct sampler *sampler, u64 samples, u64 now_ns)

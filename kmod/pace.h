@@ -28,7 +28,7 @@ struct pace {
 struct meter {
 	u64 since_ns;
 	u64 busy_ns;
-	bool was_over;
+	unsigned int strikes; /* readings over the limit, in a row */
 };
 
 void pace_init(struct sampler *sampler);

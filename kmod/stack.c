@@ -194,7 +194,11 @@ static void *write_snapshot(const struct stack_plan *plan, struct blip_stack *st
 			break;
 		}
 		end = addr + min_t(unsigned long, plan->end - addr, room);
-		size = copy_present(extent + 1, addr, end) - addr;
+		/* Most stacks are present to their top, and one copy is the cheapest. */
+		if (plan->top_is_known && !faults && arch_read_user(extent + 1, addr, end - addr))
+			size = end - addr;
+		else
+			size = copy_present(extent + 1, addr, end) - addr;
 		if (size) {
 			*extent = (struct blip_extent){ .addr = addr, .size = size };
 			to = (void *)(extent + 1) + ALIGN(size, 8);

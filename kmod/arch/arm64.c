@@ -8,6 +8,7 @@
 
 #define ARM64_REGISTERS 33 /* x0-x30, sp and pc, as they lie in struct user_pt_regs */
 #define ARM_REGISTERS 16
+#define COPY_BLOCK_SIZE 256
 
 /* Interrupts of any kind stay masked until the entry code has saved the registers. */
 struct pt_regs *arch_user_regs(struct pt_regs *regs)
@@ -46,17 +47,52 @@ unsigned long arch_frame_pointer(struct pt_regs *user_regs, unsigned int *word_s
 	return user_regs->regs[29];
 }
 
+/* clang-format off */
+#define COPY_16(offset)						\
+	"1:	ldtr	%[a], [%[from], #" #offset "]\n"	\
+	"2:	ldtr	%[b], [%[from], #" #offset " + 8]\n"	\
+	"	stp	%[a], %[b], [%[to], #" #offset "]\n"	\
+	_ASM_EXTABLE_UACCESS(1b, 4f)				\
+	_ASM_EXTABLE_UACCESS(2b, 4f)
+#define COPY_64(offset) \
+	COPY_16(offset) COPY_16(offset + 16) COPY_16(offset + 32) COPY_16(offset + 48)
+
+/* The kernel's copy keeps its place after every load, which takes a third more instructions. */
+static bool copy_blocks(void *to, const void __user *from, unsigned long count)
+{
+	u64 a, b;
+
+	from = __uaccess_mask_ptr(from);
+	uaccess_ttbr0_enable();
+	asm volatile("3:\n"
+		     COPY_64(0) COPY_64(64) COPY_64(128) COPY_64(192)
+		     "	add	%[from], %[from], %[size]\n"
+		     "	add	%[to], %[to], %[size]\n"
+		     "	sub	%[count], %[count], #1\n"
+		     "	cbnz	%[count], 3b\n"
+		     "4:\n"
+		     : [to] "+r"(to), [from] "+r"(from), [count] "+r"(count),
+		       [a] "=&r"(a), [b] "=&r"(b)
+		     : [size] "I"(COPY_BLOCK_SIZE)
+		     : "memory");
+	uaccess_ttbr0_disable();
+	return !count;
+}
+/* clang-format on */
+
 bool arch_read_user(void *to, unsigned long addr, unsigned long size)
 {
 	const void __user *from = (const void __user *)addr;
-	unsigned long missing;
+	unsigned long bulk = ALIGN_DOWN(size, COPY_BLOCK_SIZE);
+	bool copied;
 
 	if (!__access_ok(from, size))
 		return false;
 	pagefault_disable();
-	missing = raw_copy_from_user(to, from, size);
+	copied = (!bulk || copy_blocks(to, from, bulk / COPY_BLOCK_SIZE)) &&
+		 (bulk == size || !raw_copy_from_user(to + bulk, from + bulk, size - bulk));
 	pagefault_enable();
-	return !missing;
+	return copied;
 }
 
 /* A module can only unwind from where it stands, so the handler's own frames are dropped. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/hardirq.h>
+#include <linux/perf_event.h>
 #include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
 #include <asm/unwind.h>
@@ -71,12 +72,36 @@ bool arch_read_user(void *to, unsigned long addr, unsigned long size)
 	       !copy_from_user_nmi(to, (const void __user *)addr, size);
 }
 
+/*
+ * In perf's registers for a precise sample, the address is the event's and the stack pointer is the
+ * interrupt's. Unwinding from that pair would invent frames, so this finds what the interrupt
+ * saved.
+ */
+static struct pt_regs *find_interrupt_regs(const struct pt_regs *mixed)
+{
+	struct unwind_state state;
+
+	for (unwind_start(&state, current, NULL, NULL); !unwind_done(&state);
+	     unwind_next_frame(&state)) {
+		bool partial = false;
+		struct pt_regs *saved = unwind_get_entry_regs(&state, &partial);
+
+		if (saved && !partial && saved->sp == mixed->sp)
+			return saved;
+	}
+	return NULL;
+}
+
 unsigned int arch_kernel_chain(u64 *chain, struct pt_regs *regs)
 {
 	struct unwind_state state;
 	unsigned int length = 0;
 	bool first = true;
 
+	if (regs->flags & PERF_EFLAGS_EXACT)
+		regs = find_interrupt_regs(regs);
+	if (!regs || user_mode(regs))
+		return 0;
 	for (unwind_start(&state, current, regs, NULL);
 	     !unwind_done(&state) && length < BLIP_MAX_KERNEL_CHAIN; unwind_next_frame(&state)) {
 		unsigned long addr = unwind_get_return_address(&state);
