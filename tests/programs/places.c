@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* places PLACE MILLISECONDS: spends that much CPU time in a place that is hard to sample. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define FRAME __attribute__((noipa))
+#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+
+static uint64_t budget_ns;
+static char **arguments;
+
+static uint64_t cpu_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static FRAME void spin(void)
+{
+	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;) {
+		for (int i = 0; i < 100000; i++)
+			KEEP(i);
+	}
+}
+
+static FRAME void recurse(int depth, void (*leaf)(void))
+{
+	if (depth)
+		recurse(depth - 1, leaf);
+	else
+		leaf();
+	KEEP(depth);
+}
+
+static FRAME void deep(void)
+{
+	recurse(20000, spin);
+	KEEP(0);
+}
+
+static FRAME void sparse(void)
+{
+	char array[512 * 1024];
+
+	KEEP(array);
+	spin();
+	KEEP(array);
+}
+
+/* With its callers, about 8 KiB of live stack. */
+static FRAME void dense(void)
+{
+	char array[7600];
+
+	memset(array, 1, sizeof(array));
+	spin();
+	KEEP(array);
+}
+
+static FRAME void system_calls(void)
+{
+	static char buffer[1 << 16];
+	int zero = open("/dev/zero", O_RDONLY);
+
+	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;) {
+		if (read(zero, buffer, sizeof(buffer)) < 0)
+			exit(1);
+	}
+}
+
+static void *run_thread(void *function)
+{
+	((void (*)(void))function)();
+	KEEP(function);
+	return NULL;
+}
+
+static FRAME void thread(void)
+{
+	pthread_t id;
+
+	pthread_create(&id, NULL, run_thread, sparse);
+	pthread_join(id, NULL);
+}
+
+/* The thread comes late enough to be a future one for whoever attaches at once. */
+static FRAME void late_thread(void)
+{
+	char byte;
+
+	if (read(STDIN_FILENO, &byte, 1) == 1)
+		thread();
+}
+
+static void run_fiber(size_t readable_above)
+{
+	const size_t size = 32 * 1024, total = size + readable_above;
+	char *stack = mmap(NULL, total + 4096, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	static ucontext_t caller, context;
+
+	mprotect(stack + total, 4096, PROT_NONE);
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = size };
+	context.uc_link = &caller;
+	makecontext(&context, spin, 0);
+	swapcontext(&caller, &context);
+}
+
+static void fiber(void)
+{
+	run_fiber(0);
+}
+
+static void fiber_in_heap(void)
+{
+	run_fiber(1 << 20);
+}
+
+static void spin_with_stack_pointer(uint64_t sp)
+{
+	uint64_t rounds = 200000, saved;
+
+#ifdef __x86_64__
+	__asm__ volatile("mov %%rsp, %1; mov %2, %%rsp; 1: dec %0; jnz 1b; mov %1, %%rsp"
+			 : "+&r"(rounds), "=&r"(saved)
+			 : "r"(sp));
+#else
+	__asm__ volatile("mov %1, sp; mov sp, %2; 1: subs %0, %0, 1; b.ne 1b; mov sp, %1"
+			 : "+&r"(rounds), "=&r"(saved)
+			 : "r"(sp)
+			 : "cc");
+#endif
+}
+
+static void wild_stack_pointers(void)
+{
+	static const uint64_t wild[] = { 0, 0x10000, 0xffff800000000000, 1ULL << 60, -16 };
+
+	for (uint64_t i = 0, end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns; i++)
+		spin_with_stack_pointer(wild[i % (sizeof(wild) / sizeof(wild[0]))]);
+}
+
+/* CPU time carries over an exec. */
+static void execs(void)
+{
+	if (cpu_ns() < budget_ns)
+		execv(arguments[0], arguments);
+}
+
+/* Gives the CPU to a child and back, in slices far shorter than a period. */
+static void slices(void)
+{
+	int there[2], back[2];
+	char byte = 0;
+
+	if (pipe(there) || pipe(back))
+		exit(1);
+	if (!fork()) {
+		close(there[1]);
+		while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
+			continue;
+		_exit(0);
+	}
+	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;) {
+		for (int i = 0; i < 10000; i++)
+			KEEP(i);
+		if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+			exit(1);
+	}
+	close(there[1]);
+	wait(NULL);
+}
+
+int main(int argc, char **argv)
+{
+#define PLACE(function)             \
+	{                           \
+#function, function \
+	}
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} places[] = {
+		PLACE(spin),	      PLACE(deep),
+		PLACE(sparse),	      PLACE(dense),
+		PLACE(system_calls),  PLACE(thread),
+		PLACE(late_thread),   PLACE(fiber),
+		PLACE(fiber_in_heap), PLACE(wild_stack_pointers),
+		PLACE(execs),	      PLACE(slices),
+	};
+
+	arguments = argv;
+	budget_ns = argc == 3 ? atol(argv[2]) * 1000000ULL : 0;
+	for (size_t i = 0; budget_ns && i < sizeof(places) / sizeof(places[0]); i++) {
+		if (!strcmp(argv[1], places[i].name)) {
+			places[i].run();
+			return 0;
+		}
+	}
+	fprintf(stderr, "usage: places PLACE MILLISECONDS\n");
+	return 2;
+}
