@@ -10,7 +10,7 @@ from typing import Mapping, Sequence
 
 from .arch import ARCHES
 from .build import build_module, build_user
-from .host import SOURCE, VmError, run
+from .host import VmError, run
 from .kernel import Kernel
 from .machine import Sink, Spec
 from .snapshot import resume
@@ -25,8 +25,7 @@ def products(spec: Spec, module_variables: Sequence[str] = ()) -> dict[Path, Pat
     """Builds what a guest needs of this checkout, and maps guest paths to host paths."""
     arch = ARCHES[spec.arch]
     files = {BIN / path.name: path for path in build_user(arch)}
-    if (SOURCE / "kmod/Kbuild").exists():
-        files[WORK / "blip.ko"] = build_module(Kernel(arch, spec.kernel), module_variables)
+    files[WORK / "blip.ko"] = build_module(Kernel(arch, spec.kernel), module_variables)
     return files
 
 
