@@ -19,7 +19,7 @@ SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOU
 	$(wildcard tests/unit/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
-.PHONY: all user kmod unit-tests demo test test-deep lint print-cflags clean FORCE
+.PHONY: all user kmod unit-tests demo test test-deep lint bench clean FORCE
 .SECONDARY:
 
 all: user $(if $(wildcard $(KDIR)/Makefile),kmod)
@@ -111,8 +111,9 @@ lint:
 	@scripts/deps lint
 	@scripts/lint
 
-print-cflags:
-	@echo $(BLIP_CPPFLAGS) $(BLIP_CFLAGS)
+bench:
+	@scripts/deps bench
+	@scripts/bench
 
 clean:
 	$(RM) -r $(BUILD)
