@@ -63,6 +63,8 @@ static bool events_settle(struct driverless *self, const struct processor *proce
 		attrs[i].enable_on_exec = self->starts_at_exec;
 		/* Inside a PID namespace, only the kernel can tell idling from other tasks. */
 		attrs[i].exclude_idle = event->is_time && !proc_is_in_first_namespace();
+		if (attrs[i].freq && attrs[i].sample_freq < self->request->frequency_hz)
+			source->lowered_hz = attrs[i].sample_freq;
 		if (attrs[i].precise_ip)
 			source->precise_events |= 1U << i;
 		if (wants_kernel && !event->in_kernel)

@@ -42,7 +42,9 @@ static void rate_set(struct perf_event_attr *attr, const struct event *event,
 	}
 	/* Only here: with this field, a software event of fixed period fires every time. */
 	attr->sample_type |= PERF_SAMPLE_PERIOD;
-	attr->sample_freq = request->frequency_hz;
+	/* The kernel lowers its limit by itself when interrupts take long. */
+	attr->sample_freq = MIN(request->frequency_hz,
+				(u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX));
 	attr->freq = 1;
 }
 
@@ -63,11 +65,19 @@ static bool attr_fill(struct perf_event_attr *attr, const struct event *event,
 	return true;
 }
 
-static bool fail_event(const struct event *event, const struct perf_event_attr *attr, int errnum,
-		       const struct target *target, GError **error)
+static int event_try(const struct perf_event_attr *attr, const struct target *target, u32 cpu)
 {
-	s64 max_hz = proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
+#ifdef __aarch64__
+	/* Arm's driver takes the request and ignores it. */
+	if (attr->precise_ip)
+		return EOPNOTSUPP;
+#endif
+	return perf_attr_try(attr, target, cpu);
+}
 
+static bool fail_event(const struct event *event, int errnum, const struct target *target,
+		       GError **error)
+{
 	if (is_denied(errnum) && event->in_kernel)
 		return fail(error, "no permission to sample %s in the kernel; use sudo, or only :u",
 			    event->name);
@@ -78,11 +88,6 @@ static bool fail_event(const struct event *event, const struct perf_event_attr *
 	if (event_needs_pmu(event) && !processor_has_perf_pmu())
 		return fail(error, "%s needs a PMU, and the kernel has none here; use -e cpu-clock",
 			    event->name);
-	if (attr->freq && attr->sample_freq > (u64)max_hz)
-		return fail(error,
-			    "the kernel allows %" PRId64 " samples a second; lower -F, or "
-			    "raise kernel.perf_event_max_sample_rate",
-			    max_hz);
 	if (event->precision == PRECISION_REQUIRED)
 		return fail(error, "%s cannot be sampled precisely here; leave :p out",
 			    event->name);
@@ -99,10 +104,10 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 	do {
 		if (!attr_fill(attr, event, request, core, error))
 			return false;
-		errnum = perf_attr_try(attr, request->target, cpu);
+		errnum = event_try(attr, request->target, cpu);
 	} while (errnum && event_relax(event, errnum));
 	if (errnum)
-		return fail_event(event, attr, errnum, request->target, error);
+		return fail_event(event, errnum, request->target, error);
 
 	attr->read_format |= PERF_FORMAT_LOST;
 	/* Before Linux 6.0, losses at the very end of a recording go untold. */

@@ -81,6 +81,11 @@ bool fail_perf(GError **error, int errnum, const struct target *target)
 	if (errnum == EMFILE || errnum == ENFILE)
 		return fail(error, "too many open files, with one for each thread, CPU and event; "
 				   "raise ulimit -n, or use --cpus, --cgroup or -a");
+	/* Under a bare mount the kernel leaves it out until some controller is enabled. */
+	if (errnum == ENOENT && target->scope == SCOPE_CGROUP)
+		return fail(error,
+			    "the cgroup lacks the perf_event controller; take that off version 1, "
+			    "or: echo +pids >/sys/fs/cgroup/cgroup.subtree_control");
 	return fail_errno(error, errnum, "perf_event_open failed");
 }
 

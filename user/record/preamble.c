@@ -72,6 +72,9 @@ static void events_write(struct recording *recording)
 	for (u32 i = 0; i < source->events.count; i++) {
 		const struct event *event = &source->events.events[i];
 		u64 period = event->period ?: (event->is_time ? recording->request.interval_ns : 0);
+		u64 frequency_hz = source->lowered_hz && !event->is_time ?
+					   source->lowered_hz :
+					   recording->request.frequency_hz;
 		struct record record = {
 			.type = RECORD_EVENT,
 			.event = {
@@ -79,7 +82,7 @@ static void events_write(struct recording *recording)
 				.name = event->name,
 				.config = event_config(event, &processor.groups[0].core),
 				.period = period,
-				.frequency_hz = event->period ? 0 : recording->request.frequency_hz,
+				.frequency_hz = event->period ? 0 : frequency_hz,
 				.flags = (event->is_time ? EVENT_IS_TIME : 0) |
 					 (event->in_user ? EVENT_IN_USER : 0) |
 					 (event->in_kernel ? EVENT_IN_KERNEL : 0) |

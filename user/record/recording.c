@@ -3,6 +3,8 @@
 #include "record/state.h"
 #include "record/target.h"
 
+#define SPARE_FILES 512
+
 /* A refused recording says one thing: why. */
 static void notice_pass(void *context, const char *text)
 {
@@ -52,10 +54,16 @@ static struct source_request request_make(struct recording *recording)
 	return request;
 }
 
+/* Attaching takes a descriptor for each thread and CPU, and must leave some for the rest. */
+static void file_limit_raise(const struct recording *recording, rlim_t spare)
+{
+	rlim_t most = recording->command.file_limit.rlim_max;
+
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most - MIN(spare, most / 4), most });
+}
+
 static void recording_init(struct recording *recording)
 {
-	struct rlimit *files = &recording->command.file_limit;
-
 	recording->notices = (struct notices){ notice_pass, recording };
 	recording->held_notices = g_async_queue_new_full(g_free);
 	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
@@ -69,9 +77,8 @@ static void recording_init(struct recording *recording)
 	tracker_init(&recording->tracker);
 	namer_init(&recording->namer);
 
-	/* Attaching takes a descriptor for each thread and CPU. */
-	getrlimit(RLIMIT_NOFILE, files);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files->rlim_max, files->rlim_max });
+	getrlimit(RLIMIT_NOFILE, &recording->command.file_limit);
+	file_limit_raise(recording, SPARE_FILES);
 
 	recording->loop = loop_new();
 	if (loop_refusal(recording->loop))
@@ -138,7 +145,13 @@ static bool sampling_open(struct recording *recording, GError **error)
 	recording->source = recording->sideband ? source_open(&recording->request, error) : NULL;
 	if (!recording->source)
 		return false;
+	file_limit_raise(recording, 0);
 	recording->result.source = recording->source->ops->name;
+	if (recording->source->lowered_hz)
+		notice(&recording->notices,
+		       "taking %" PRIu64 " samples a second, the most that "
+		       "kernel.perf_event_max_sample_rate allows",
+		       recording->source->lowered_hz);
 	if (recording->source->blind_spots & BLIND_KERNEL)
 		notice(&recording->notices,
 		       "sampling user code only; the kernel's share needs sudo, or "

@@ -52,6 +52,7 @@ struct source {
 	struct event_list events; /* as sampled: the default made CPU time or precise, and so on */
 	u32 precise_events;	  /* a bit for each */
 	u32 blind_spots;	  /* enum blind_spot */
+	u64 lowered_hz;		  /* in place of the request's frequency, or 0 */
 	u64 sample_cost_ns;	  /* what a sample roughly takes from the program */
 };
 
