@@ -83,7 +83,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_finishes(host):
                        "blip", "record", "--", program, "first=50", "await"],
                       stdin=device, stdout=device, stderr=device)
     shown = b""
-    while not re.search(rb"recording 0:\d\d:\d\d, [1-9]\d* samples, [\d.]+.{1,2}\w+, 0 lost", shown):
+    while not re.search(rb"recording 0:\d\d:\d\d, [1-9]\d* samples, \d[^,]+, 0 lost", shown):
         shown += os.read(terminal, 4096)
     os.write(terminal, b"\x03")
     assert blip.wait(60) == 130
