@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/writer.h"
-#include "record/account.h"
+#include "base/account.h"
 #include "record/settings.h"
 
 /* The capture's place in the file system. */

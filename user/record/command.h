@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-#include "record/account.h"
+#include "base/account.h"
 #include "record/signals.h"
 
 /* A command to launch, perhaps several times. */

@@ -3,7 +3,7 @@
 
 #include "base/notice.h"
 #include "capture/timeline.h"
-#include "record/account.h"
+#include "base/account.h"
 #include "record/settings.h"
 
 /*

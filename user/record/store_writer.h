@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/store.h"
-#include "record/account.h"
+#include "base/account.h"
 
 /* Adds binaries to the store, with the rights of its owner. For one thread, whose rights it edits.
  */

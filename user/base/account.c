@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/account.h"
+#include "base/account.h"
 
 static void account_init(struct account *account, uid_t uid, gid_t gid)
 {
