@@ -241,17 +241,29 @@ void blip_overflow(struct blip_slot *slot, struct pt_regs *regs)
 		take_any(slot, regs, hit.ip, hit.period, mode_flag(regs));
 }
 
-/* The interrupt may have come in another mode than the instruction. */
+/*
+ * The interrupt may have come in another mode than the instruction. IBS also tags a KVM guest's
+ * instructions, whose addresses must not be taken for the host's.
+ */
+static u16 exact_flags(u64 ip)
+{
+	if (current->flags & PF_VCPU)
+		return BLIP_SAMPLE_KERNEL;
+	return BLIP_SAMPLE_EXACT | ((s64)ip < 0 ? BLIP_SAMPLE_KERNEL : 0);
+}
+
 void blip_overflow_exact(struct blip_slot *slot, struct pt_regs *regs, u64 ip)
 {
-	take_any(slot, regs, ip, slot->period,
-		 BLIP_SAMPLE_EXACT | ((s64)ip < 0 ? BLIP_SAMPLE_KERNEL : 0));
+	u16 flags = exact_flags(ip);
+
+	take_any(slot, regs, flags & BLIP_SAMPLE_EXACT ? ip : instruction_pointer(regs),
+		 slot->period, flags);
 }
 
 void blip_overflow_after(struct blip_slot *slot, struct pt_regs *regs, u64 period, bool exact)
 {
 	take_any(slot, regs, instruction_pointer(regs), period,
-		 mode_flag(regs) | (exact ? BLIP_SAMPLE_EXACT : 0));
+		 exact ? exact_flags(instruction_pointer(regs)) : mode_flag(regs));
 }
 
 bool blip_slot_is_wanted(struct blip_slot *slot)

@@ -16,6 +16,7 @@
 #define THROTTLED (~0ULL) /* in hw_perf_event.interrupts */
 #define MIN_CLOCK_NS 10000
 #define MIN_PRECISE_PERIOD 256 /* above the minimums of IBS and PEBS */
+#define IBS_PERIOD_UNIT 16
 
 enum kind {
 	KIND_HARDWARE,
@@ -88,6 +89,16 @@ static bool is_exact(struct pt_regs *regs)
 #endif
 }
 
+/* The kernel gives AMD's precise events to IBS, which has no filter and counts in sixteens. */
+static bool uses_ibs(bool precise)
+{
+#ifdef CONFIG_X86
+	return precise && get_ibs_caps();
+#else
+	return false;
+#endif
+}
+
 static void overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
 	struct counter *counter = event->overflow_handler_context;
@@ -138,8 +149,8 @@ static struct perf_event *create(struct counter *counter, const struct blip_unit
 		.wakeup_events = 1, /* or PEBS would batch its records past the handler */
 	};
 
-	/* The core filters the clock's samples, so that they are counted. */
-	if (counter->kind != KIND_CLOCK) {
+	/* The core filters the samples of the clock and of IBS, and counts them. */
+	if (counter->kind != KIND_CLOCK && !uses_ibs(precise)) {
 		attr.exclude_user = !(event->flags & BLIP_EVENT_USER);
 		attr.exclude_kernel = !(event->flags & BLIP_EVENT_KERNEL);
 		attr.exclude_hv = attr.exclude_kernel;
@@ -244,7 +255,24 @@ static int shared_place(struct blip_unit *unit, struct blip_slot *slot,
 		slot->min_period = max_t(u64, hrtimer_resolution, MIN_CLOCK_NS);
 	if (slot->event.flags & BLIP_EVENT_PRECISE)
 		slot->min_period = MIN_PRECISE_PERIOD;
+	if (uses_ibs(slot->event.flags & BLIP_EVENT_PRECISE))
+		slot->granularity = IBS_PERIOD_UNIT;
 	return 0;
+}
+
+/*
+ * Drivers expect a stop or a start between these two calls. Intel's only notes the change to a
+ * fixed counter or to PEBS, and writes it in pmu_enable(). perf makes its own such pairs with
+ * interrupts off and never around a switch of tasks, so none is open here.
+ */
+static void begin_change(struct perf_event *event)
+{
+	event->pmu->pmu_disable(event->pmu);
+}
+
+static void end_change(struct perf_event *event)
+{
+	event->pmu->pmu_enable(event->pmu);
 }
 
 /* Every driver takes a stop for an event that is stopped already. */
@@ -268,6 +296,7 @@ static void start_counter(struct counter *counter, bool checking)
 		counter->period = counter->slot->period;
 		counter->left = counter->slot->left;
 	}
+	begin_change(event);
 	halt_event(event);
 	set_period(event, counter->slot->period, counter->left);
 	counter->start_count = local64_read(&event->count);
@@ -277,13 +306,16 @@ static void start_counter(struct counter *counter, bool checking)
 		counter->throttled_ns = ktime_get_mono_fast_ns();
 	else if (event->state == PERF_EVENT_STATE_ACTIVE)
 		event->pmu->start(event, PERF_EF_RELOAD);
+	end_change(event);
 }
 
 static void stop_counter(struct counter *counter)
 {
 	struct perf_event *event = counter->event;
 
+	begin_change(event);
 	halt_event(event);
+	end_change(event);
 	WRITE_ONCE(counter->running, false);
 	counter->left = clamp_t(s64, local64_read(&event->hw.period_left), 1, counter->period);
 	counter->slot->count += local64_read(&event->count) - counter->start_count;

@@ -5,6 +5,8 @@
 #include "record/driverless.h"
 #include "record/proc.h"
 
+#define IBS_PERIOD_UNIT 16ULL
+
 static bool is_denied(int errnum)
 {
 	return errnum == EACCES || errnum == EPERM;
@@ -48,6 +50,16 @@ static void rate_set(struct perf_event_attr *attr, const struct event *event,
 	attr->freq = 1;
 }
 
+static void precision_fit(struct perf_event_attr *attr, const struct core *core)
+{
+	/* A PEBS record written inside a guest would go to one of the guest's addresses. */
+	attr->exclude_guest = core->vendor == PMU_VENDOR_INTEL;
+	/* The kernel refuses IBS with any such filter, or with a period between two units. */
+	if (core->vendor == PMU_VENDOR_AMD && !attr->freq)
+		attr->sample_period =
+			(attr->sample_period + IBS_PERIOD_UNIT - 1) & -IBS_PERIOD_UNIT;
+}
+
 static bool attr_fill(struct perf_event_attr *attr, const struct event *event,
 		      const struct source_request *request, const struct core *core, GError **error)
 {
@@ -58,9 +70,9 @@ static bool attr_fill(struct perf_event_attr *attr, const struct event *event,
 		return false;
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
 	attr->sample_id_all = 1;
-	/* A precise record written inside a guest would go to one of the guest's addresses. */
-	attr->exclude_guest = attr->precise_ip > 0;
 	rate_set(attr, event, request);
+	if (attr->precise_ip)
+		precision_fit(attr, core);
 	perf_stack_request(attr, settings->call_graph, settings->stack_size);
 	return true;
 }
