@@ -188,6 +188,9 @@ static const struct option_spec sample_specs[] = {
 	  SETTING(call_graph) },
 	{ "source", 0, "NAME", "auto (default), pmu, shared, timer or driverless", source_set,
 	  OPTION(source) },
+	{ "take-pmu", 0, NULL,
+	  "Turn the NMI watchdog off meanwhile, to free the\ncounters for --source pmu on x86-64",
+	  option_flag, SETTING(take_pmu) },
 	{},
 };
 

@@ -68,6 +68,7 @@ void recording_unwatch(struct recording *recording, int fd);
 
 /* The rest is for start() and later. */
 
+const char *recording_source_name(const struct recording *recording);
 /* The capture, for fstat(). */
 int recording_output_fd(const struct recording *recording);
 const struct timeline *recording_timeline(const struct recording *recording);

@@ -4,8 +4,10 @@
 #include "record/regions.h"
 #include "record/state.h"
 #include "record/store_part.h"
+#include "record/take_pmu.h"
 
 static const struct part_ops *const all_parts[] = {
+	&take_pmu_part,
 	&jit_part,
 	&store_part,
 	&regions_part,
@@ -62,6 +64,11 @@ void recording_watch(struct recording *recording, int fd, void (*ready)(void *co
 void recording_unwatch(struct recording *recording, int fd)
 {
 	loop_unwatch(recording->loop, fd);
+}
+
+const char *recording_source_name(const struct recording *recording)
+{
+	return recording->source->ops->name;
 }
 
 int recording_output_fd(const struct recording *recording)

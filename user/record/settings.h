@@ -24,6 +24,7 @@ struct record_settings {
 	u64 repeat;
 
 	const char *source; /* one of source_names(); NULL for auto */
+	bool take_pmu;
 	struct event_list events;
 	u64 interval_ns; /* between two samples of an event that has no period of its own */
 	enum call_graph call_graph;
