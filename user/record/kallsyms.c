@@ -25,6 +25,7 @@ struct symbols {
 
 struct kallsyms {
 	FILE *file; /* at the first line that is not in @core */
+	char buffer[16 * KIB];
 	char *line;
 	size_t capacity;
 	struct symbols core;
@@ -78,28 +79,44 @@ void kallsyms_free(struct kallsyms *kallsyms)
 	g_free(kallsyms);
 }
 
-/* "ffffffffc0a01000 t name\t[module]". At the end it closes the file, to begin again next time. */
+/* "ffffffffc0a01000 t name\t[module]\n" */
+static struct symbol line_parse(char *line, size_t length)
+{
+	struct symbol symbol = { .name = "", .module = "" };
+	char *end = line + length - 1;
+	char *at, *tab;
+
+	symbol.addr = strtoull(line, &at, 16);
+	if (end - at <= (ptrdiff_t)strlen(" t "))
+		return symbol;
+	symbol.is_text = g_ascii_tolower(at[1]) == 't' || g_ascii_tolower(at[1]) == 'w';
+	symbol.name = at + strlen(" t ");
+	*end = '\0';
+	tab = end[-1] == ']' ? strchr(symbol.name, '\t') : NULL;
+	if (tab) {
+		*tab = end[-1] = '\0';
+		symbol.module = tab + strlen("\t[");
+	}
+	return symbol;
+}
+
+/* At the end it closes the file, to begin again next time. */
 static bool line_read(struct kallsyms *kallsyms, struct symbol *symbol)
 {
-	char *at, *end;
+	ssize_t length;
 
-	if (!kallsyms->file)
+	if (!kallsyms->file) {
 		kallsyms->file = fopen(KALLSYMS_PATH, "re");
-	if (!kallsyms->file || getline(&kallsyms->line, &kallsyms->capacity, kallsyms->file) <= 0) {
-		g_clear_pointer(&kallsyms->file, fclose);
-		return false;
+		if (!kallsyms->file)
+			return false;
+		setvbuf(kallsyms->file, kallsyms->buffer, _IOFBF, sizeof(kallsyms->buffer));
 	}
-	*symbol = (struct symbol){ .addr = strtoull(kallsyms->line, &at, 16), "", "" };
-	if (strlen(at) < sizeof(" t "))
-		return true;
-	symbol->is_text = strchr("tTwW", at[1]);
-	symbol->name = at + strlen(" t ");
-	end = strchrnul(symbol->name, '\t');
-	if (end[0] && end[1])
-		symbol->module = end + strlen("\t[");
-	at[strcspn(at, "]\n")] = '\0';
-	*end = '\0';
-	return true;
+	length = getline(&kallsyms->line, &kallsyms->capacity, kallsyms->file);
+	if (length > 0)
+		*symbol = line_parse(kallsyms->line, (size_t)length);
+	else
+		g_clear_pointer(&kallsyms->file, fclose);
+	return length > 0;
 }
 
 /* Of several names for one address, the lowest is the one that people know. */
