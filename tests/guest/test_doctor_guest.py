@@ -3,8 +3,6 @@
 
 import pytest
 
-from harness import guests
-
 
 def diagnose(guest, *args, **options):
     diagnosis = guest.blip("doctor", "--format", "json", *args, **options).json()
@@ -43,7 +41,8 @@ def test_findings_follow_the_machine(guest):
     assert "nothing to test" in guest.blip("doctor", "--selftest", user=True, status=1).stderr
 
 
-@guests({"stock": False}, {"stock": True})
+@pytest.mark.parametrize("guest", [{}, pytest.param({"stock": True}, marks=pytest.mark.deep)],
+                         ids=["free", "stock"], indirect=True)
 @pytest.mark.guest(arch="arm64", exact=True, insmod=True)
 def test_selftest_on_the_emulated_pmu(guest):
     diagnosis = diagnose(guest, "--selftest")

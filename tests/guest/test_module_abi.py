@@ -160,6 +160,22 @@ def test_a_period_of_one_backs_off(guest):
     assert dear["weight"] == pytest.approx(dear["count"], rel=0.05)
 
 
+@both_arches
+@pytest.mark.guest(cpus=2)
+def test_the_machine_survives_the_worst_request(guest):
+    storm = "sh -c 'for i in $(seq 10); do ./places execs 1 & done; wait'"
+    prepare(guest)
+    for source, events in (("timer", [event(CPU_CLOCK, 1000)] * 32),
+                           ("shared", [event(CPU_CLOCK, 10000), event(PAGE_FAULTS, 1),
+                                       event(CONTEXT_SWITCHES, 1)]),
+                           ("pmu", [event(ARM_CYCLES, 1)] * 9)):
+        if source in sources(guest):
+            result = record(guest, source, storm, *events, stack=WHOLE_STACK,
+                            flags=KERNEL_CHAIN | USER_CHAIN)
+            assert result["stored"]
+            assert source == "shared" or result["backed_off"]
+
+
 @pytest.mark.guest(exact=True, stock=True)
 def test_the_kernels_throttling_is_counted(guest):
     prepare(guest).run("echo 5000 >/proc/sys/kernel/perf_event_max_sample_rate")

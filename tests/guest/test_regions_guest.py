@@ -7,33 +7,34 @@ from harness import guests
 
 
 @guests({"arch": "arm64", "kernel": "6.12"}, {"arch": "x86_64", "kernel": "6.1"})
-@pytest.mark.guest(cpus=2, insmod=True)
+@pytest.mark.guest(exact=True, insmod=True)
 def test_pauses_stop_the_modules_counters(guest):
     regions = guest.program("regions")
     source = "pmu" if guest.arch == "arm64" else "timer"
     guest.run(f"""
         mkfifo in out
-        blip record --source {source} -F 1000 --start-paused -- {regions} unwanted 50 resume \\
-            task short repeat 40 wanted 5 pause unwanted 2 resume done end pause say ready wait \\
-            unwanted 600 resume task long other 300 end say worked wait unwanted 100 <in >out &
+        blip record --source {source} -F 5000 --start-paused -- {regions} unwanted 5 resume \\
+            task short repeat 20 wanted 1 pause unwanted 0.5 resume done end pause say ready wait \\
+            unwanted 40 resume task long other 20 end say worked wait unwanted 20 <in >out &
         exec 3>in 4<out
         read line <&4; sleep 1; echo >&3
         read line <&4; blip control pause; echo >&3
         wait $!""")
     samples, tasks = guest.samples(), guest.samples("--by", "task")
     assert samples["unwanted"] == 0
-    assert tasks["short"] >= samples["wanted"] > 40
-    assert tasks["long"] >= samples["other"] > 60
-    assert guest.info()["paused_samples"] < samples["wanted"] + samples["other"]
+    assert tasks["short"] == pytest.approx(110, rel=0.25)
+    assert tasks["long"] == pytest.approx(100, rel=0.1)
+    # Only the short pauses were sampled and then left out.
+    assert guest.info()["paused_samples"] < 100
 
 
-@pytest.mark.guest(arch="x86_64", kernel="6.12", insmod=True)
+@pytest.mark.guest(arch="x86_64", kernel="6.12", exact=True, insmod=True)
 def test_users_and_namespaces(guest):
     regions = guest.program("regions")
-    work = "pause unwanted 100 resume thread task named wanted 600 end done"
+    work = "pause unwanted 5 resume thread task named wanted 20 end done"
     for command in [f"--user user -- {regions} {work}", f"-- {regions} setuid 1234 {work}",
                     f"-- unshare --pid --fork {regions} {work}", f"-a -- {regions} {work}"]:
-        guest.run(f"blip record -F 500 {command}")
+        guest.run(f"blip record {command}")
         samples = guest.samples()
         assert samples["unwanted"] == 0, command
         assert guest.samples("--by", "task")["named"] >= samples["wanted"] > 50, command

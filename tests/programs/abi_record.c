@@ -274,7 +274,7 @@ int main(int argc, char **argv)
 	pid_t pid;
 
 	client_init(&client, argv[1]);
-	for (argv += 2; strcmp(*argv, "--"); argv++)
+	for (argv += 2; strcmp(*argv, "--") != 0; argv++)
 		set_option(*argv);
 	if (ioctl(client.device, BLIP_IOC_CONFIGURE, &client.config)) {
 		printf("{\"errno\": %d, \"refusal\": %u, \"event\": %d, \"limit\": %llu}\n", errno,

@@ -13,7 +13,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define FRAME __attribute__((noipa))
+#define FRAME __attribute__((noinline, used))
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
 static uint64_t budget_ns;

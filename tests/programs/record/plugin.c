@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A library for steps.c. Its time goes to a function that -DNAME= names. */
-static __attribute__((noipa)) void NAME(long turns)
+static __attribute__((noinline, used)) void NAME(long turns)
 {
 	while (turns--)
 		__asm__ volatile("");

@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NAMED __attribute__((noipa))
+#define NAMED __attribute__((noinline, used))
 #define BURST 200000
 
 static long cpu_us(void)
@@ -41,6 +41,7 @@ static long number(const char *text)
 	for (uint64_t x = 1, left = (turns); left--; x = x * x + 1) \
 	__asm__ volatile("" : "+r"(x))
 
+/* The line number keeps the compiler from folding them into one. */
 #define WORKER(name)                           \
 	static NAMED void name(const char *ms) \
 	{                                      \
