@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The headline figures hold."""
 
-import re
+import json
 import subprocess
 
 import pytest
@@ -11,26 +11,19 @@ from harness import SOURCE
 EMPTY_INTERRUPT = 500
 
 
-def table(name):
-    text = subprocess.check_output([SOURCE / "scripts/bench", "--only", name], text=True)
-    return {label: [float(cell.replace(",", "")) for cell in cells.split()]
-            for label, cells in re.findall(r"^  (.*?)((?: +[\d,.]+)+)$", text, re.MULTILINE)}
+def measure(directory, part, tools=""):
+    subprocess.run([SOURCE / "scripts/bench", "--only", part, "--tools", tools, "--repetitions=1",
+                    "--json", directory / "rows.json"], check=True)
+    return json.loads((directory / "rows.json").read_text())["rows"]
 
 
-def test_a_sample_costs_at_most_half_of_perfs():
-    rows = table("plain")
-    perf = min(rows["perf record -a"][0], rows["perf record -a --no-buildid"][0])
-    assert EMPTY_INTERRUPT < rows["blip record -a --source pmu"][0] <= perf / 2
-
-
-@pytest.mark.deep
-def test_a_stack_costs_less_than_perfs_and_is_smaller():
-    rows = table("stacks")
-    instructions, size, _ = rows["blip record -a --source pmu"]
-    assert instructions < rows["perf record -a"][0]
-    assert size < rows["perf record -a -z"][1]
+def test_a_sample_costs_at_most_half_of_perfs(tmp_path):
+    figures = measure(tmp_path, "plain", "^(blip|perf)$")[0]["figures"]
+    assert EMPTY_INTERRUPT < figures["blip"]["median"] <= figures["perf"]["median"] / 2
 
 
 @pytest.mark.deep
-def test_starting_and_finishing_take_under_250_ms():
-    assert table("startup")["exact guest: blip record --source pmu"][0] < 250
+@pytest.mark.parametrize("part", ["plain", "stacks", "rates", "startup"])
+def test_the_targets_in_the_guest_are_met(tmp_path, part):
+    rows = measure(tmp_path, part)
+    assert {row["met"] for row in rows if row["measure"].startswith("Guest")} == {True}

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Measures blip beside its peers, prints a table and writes it as JSON.
+
+The exit status is 1 if a part could not be measured or failed a check of its accuracy.
+docs/performance.md explains the method.
+"""
+
+import argparse
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from blipvm.build import BUILD, make
+from blipvm.host import SOURCE, VmError
+
+from . import guest_cost, host_cost, output, startup
+from .rows import CheckError, Options, Part, Row
+
+PAGE = Path("docs/performance.md")
+PARTS: dict[str, Part] = {
+    "plain": guest_cost.plain,
+    "stacks": guest_cost.stacks,
+    "rates": guest_cost.rates,
+    "host": host_cost.rows,
+    "startup": startup.rows,
+}
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    option = parser.add_argument
+    option("--only", choices=PARTS, action="append", help="measure this part")
+    option("--repetitions", type=int, choices=range(1, 100), default=3, metavar="N",
+           help="default: %(default)s")
+    option("--tools", default="", metavar="REGEX",
+           help="record with only these, as in '^blip$'")
+    option("--workloads", default="", metavar="REGEX",
+           help="run only these on the host, as in 'SQLite'")
+    option("--json", type=Path, default=SOURCE / BUILD / "bench.json", metavar="FILE",
+           help=f"default: {BUILD}/bench.json")
+    option("--update-docs", action="store_true", help=f"put the rows in the table of {PAGE}")
+    return parser.parse_args()
+
+
+def _measure(name: str, options: Options, rows: list[Row]) -> bool:
+    try:
+        for row in PARTS[name](options):
+            print(output.line(row), flush=True)
+            rows.append(row)
+    except (CheckError, VmError) as error:
+        print(f"bench: {name}: {error}", file=sys.stderr)
+        return False
+    return True
+
+
+def main() -> int:
+    args = _parse()
+    rows: list[Row] = []
+    make(BUILD, "user")
+    print(output.HEADER, flush=True)
+    with tempfile.TemporaryDirectory(prefix="blip-bench-") as scratch:
+        options = Options(args.repetitions, Path(scratch), re.compile(args.tools),
+                          re.compile(args.workloads))
+        measured = [_measure(name, options, rows) for name in args.only or PARTS]
+    output.write_json(rows, args.json)
+    if args.update_docs:
+        output.update_page(rows, SOURCE / PAGE)
+    return 0 if all(measured) else 1

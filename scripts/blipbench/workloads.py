@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The real programs that are profiled on the host."""
+
+import functools
+from pathlib import Path
+from typing import Callable
+
+from blipvm.build import BUILD
+from blipvm.host import SOURCE, run
+
+from .rows import Options
+
+BLIP = SOURCE / BUILD / "blip"
+PROGRAMS = SOURCE / "tests/bench"
+QUERY = SOURCE / "tests/programs/query.sql"
+RATE_HZ = 5000
+
+# From a scale to a command. A scale of 1 takes about two CPU-seconds.
+Workload = Callable[[int], list[str]]
+
+
+@functools.cache
+def _threads_program() -> Path:
+    program = SOURCE / BUILD / "bench-threads"
+    run("gcc", "-O2", "-g", "-pthread", PROGRAMS / "threads.c", "-o", program)
+    return program
+
+
+WORKLOADS: dict[str, Workload] = {
+    "CPython": lambda scale: ["/usr/bin/python3", str(PROGRAMS / "mixed.py"), str(60 * scale)],
+    "g++": lambda scale: ["g++", "-O2", "-S", *[str(PROGRAMS / "regex.cc")] * scale],
+    "SQLite": lambda scale: ["sqlite3", ":memory:", f".parameter set @rows {4_000_000 * scale}",
+                             f".read '{QUERY}'"],
+    "1,000 threads": lambda scale: [str(_threads_program()), "1000", str(10 * scale)],
+}
+
+
+def chosen(options: Options) -> dict[str, Workload]:
+    return {name: WORKLOADS[name] for name in WORKLOADS if options.workloads.search(name)}
+
+
+def environment(options: Options) -> dict[str, str]:
+    """Keeps the tools' caches in the scratch directory, and them off the network."""
+    scratch = str(options.scratch)
+    return {"PATH": f"{BLIP.parent}:/usr/bin:/bin", "HOME": scratch, "XDG_CACHE_HOME": scratch,
+            "DEBUGINFOD_URLS": ""}
