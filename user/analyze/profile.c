@@ -76,6 +76,8 @@ static void hit_add(struct profile *profile, struct indexes *indexes, const stru
 	}
 	tally_add(&g_array_index(profile->cells, struct cell, found - 1).tally,
 		  (struct tally){ 1, hit->weight });
+	g_array_index(profile->cells, struct cell, found - 1).squares +=
+		(double)hit->weight * (double)hit->weight;
 }
 
 struct profile *profile_new(struct scan *scan, const struct profile_options *options)

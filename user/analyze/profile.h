@@ -30,6 +30,7 @@ struct cell {
 	u32 context;
 	u32 stack;
 	struct tally tally;
+	double squares; /* of the weights: the variance of their sum */
 };
 
 /* The hits of a scan, added up. Its size follows the distinct stacks, not the samples. */

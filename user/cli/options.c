@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <float.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,6 +60,30 @@ bool option_size(const struct option_spec *spec, void *field, const char *value,
 bool option_count(const struct option_spec *spec, void *field, const char *value, GError **error)
 {
 	return count_parse(value, field, error);
+}
+
+static bool percent_parse(const char *value, double *fraction)
+{
+	g_autofree char *text = g_strstrip(g_strdup(value));
+	char *unit;
+
+	*fraction = g_ascii_strtod(text, &unit) / 100;
+	return unit != text && *fraction >= 0 && *fraction <= DBL_MAX &&
+	       (!*g_strchug(unit) || g_str_equal(unit, "%"));
+}
+
+bool option_percent(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	return (percent_parse(value, field) && *(double *)field <= 1) ||
+	       fail_usage(error, "'%s' is not a percentage; write one from 0 to 100, such as 0.5",
+			  value);
+}
+
+bool option_growth(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	return percent_parse(value, field) ||
+	       fail_usage(error, "'%s' is not a percentage; write one from 0 up, such as 10",
+			  value);
 }
 
 static void spec_print(const struct option_spec *spec)

@@ -26,6 +26,8 @@ option_setter option_choice;  /* int: the index in @choices */
 option_setter option_time;    /* u64 nanoseconds */
 option_setter option_size;    /* u64 bytes */
 option_setter option_count;   /* u64 */
+option_setter option_percent; /* double: a fraction of 1 */
+option_setter option_growth;  /* the same, and it may exceed 1 */
 
 /* Options that fill one structure. Several commands can share a group. */
 struct option_group {

@@ -44,22 +44,6 @@ static void (*const writers[])(const struct page *, const struct report *) = {
 	[FORMAT_JSON] = report_write_json,
 };
 
-static bool option_percent(const struct option_spec *spec, void *field, const char *value,
-			   GError **error)
-{
-	g_autofree char *text = g_strstrip(g_strdup(value));
-	char *unit;
-	double percent = g_ascii_strtod(text, &unit);
-
-	if (unit == text || !(percent >= 0 && percent <= 100) ||
-	    (*g_strchug(unit) && !g_str_equal(unit, "%")))
-		return fail_usage(error,
-				  "'%s' is not a percentage; write one from 0 to 100, such as 0.5",
-				  value);
-	*(double *)field = percent / 100;
-	return true;
-}
-
 #define FIELD(member) offsetof(struct settings, member)
 
 static const struct option_spec specs[] = {

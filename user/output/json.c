@@ -65,3 +65,29 @@ void json_print(FILE *out, const json_t *value, unsigned int indent)
 		   JSON_INDENT(indent) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
 			   JSON_REAL_PRECISION(12));
 }
+
+void json_rows_begin(FILE *out, json_t *head, const char *rows_key)
+{
+	const char *key;
+	json_t *value;
+
+	fputs("{\n", out);
+	json_object_foreach(head, key, value)
+	{
+		fprintf(out, "  \"%s\": ", key);
+		json_print(out, value, 0);
+		fputs(",\n", out);
+	}
+	fprintf(out, "  \"%s\": [", rows_key);
+}
+
+void json_rows_add(FILE *out, const json_t *row, u32 index)
+{
+	fputs(index ? ",\n    " : "\n    ", out);
+	json_print(out, row, 0);
+}
+
+void json_rows_end(FILE *out)
+{
+	fputs("\n  ]\n}\n", out);
+}

@@ -23,3 +23,8 @@ json_t *json_add_object(json_t *array);
 
 /* In ASCII, so that no name can act on a terminal; on one line if @indent is 0. */
 void json_print(FILE *out, const json_t *value, unsigned int indent);
+
+/* The members of @head and then an array, whose rows are never all in memory as JSON. */
+void json_rows_begin(FILE *out, json_t *head, const char *rows_key);
+void json_rows_add(FILE *out, const json_t *row, u32 index);
+void json_rows_end(FILE *out);

@@ -3,39 +3,6 @@
 #include "output/row_json.h"
 #include "output/summary_json.h"
 
-static void flaw_set(json_t *object, const struct flaw *flaw)
-{
-	json_set_count(object, "samples", flaw->samples);
-	json_set_real(object, "share", flaw->share);
-	json_set_text(object, "cause", flaw->cause_key);
-	json_set_text(object, "explanation", flaw->cause);
-	json_set_text(object, "remedy", flaw->remedy);
-}
-
-static void trust_set(json_t *object, const struct report *report)
-{
-	const struct trust *trust = &report->trust;
-	json_t *caveats;
-
-	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++) {
-		json_t *flaw = json_set_object(object, flaw_kind_names[kind]);
-
-		flaw_set(flaw, &trust->flaws[kind]);
-		if (kind == FLAW_UNRESOLVED)
-			json_set_text(flaw, "module", trust->flaws[kind].module);
-	}
-	json_set_real(object, "exact_share", trust->exact_share);
-	json_set_real(object, "guest_share", trust->guest_share);
-	losses_json_set(object, &report->scan->summary);
-	caveats = json_set_array(object, "caveats");
-	array_for_each(struct caveat, caveat, trust->caveats) {
-		json_t *element = json_add_object(caveats);
-
-		json_set_text(element, "kind", caveat_kind_names[caveat->kind]);
-		json_set_text(element, "text", caveat->text);
-	}
-}
-
 static void events_set(json_t *root, const struct scan *scan)
 {
 	json_t *events = json_set_array(root, "events");
@@ -78,31 +45,20 @@ static json_t *head_json(const struct report *report)
 	json_set_flag(root, "stacks", report->has_stacks);
 	runs_set(root, &report->runs);
 	events_set(root, report->scan);
-	trust_set(json_set_object(root, "trust"), report);
+	trust_json_set(json_set_object(root, "trust"), &report->trust, summary);
 	json_set_count(root, "hidden_rows", report->hidden_rows);
 	return root;
 }
 
-/* The rows are printed one by one, so that they are never all in memory as JSON. */
 void report_write_json(const struct page *page, const struct report *report)
 {
 	json_auto_t *head = head_json(report);
-	const char *key;
-	json_t *value;
 
-	fputs("{\n", page->out);
-	json_object_foreach(head, key, value)
-	{
-		fprintf(page->out, "  \"%s\": ", key);
-		json_print(page->out, value, 0);
-		fputs(",\n", page->out);
-	}
-	fputs("  \"rows\": [", page->out);
+	json_rows_begin(page->out, head, "rows");
 	for (u32 i = 0; i < report->rows->len; i++) {
 		json_auto_t *row = row_json(report, report_row(report, i));
 
-		fputs(i ? ",\n    " : "\n    ", page->out);
-		json_print(page->out, row, 0);
+		json_rows_add(page->out, row, i);
 	}
-	fputs("\n  ]\n}\n", page->out);
+	json_rows_end(page->out);
 }

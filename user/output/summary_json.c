@@ -73,3 +73,35 @@ void losses_json_set(json_t *object, const struct summary *summary)
 		}
 	}
 }
+
+static void flaw_set(json_t *object, const struct flaw *flaw)
+{
+	json_set_count(object, "samples", flaw->samples);
+	json_set_real(object, "share", flaw->share);
+	json_set_text(object, "cause", flaw->cause_key);
+	json_set_text(object, "explanation", flaw->cause);
+	json_set_text(object, "remedy", flaw->remedy);
+}
+
+void trust_json_set(json_t *object, const struct trust *trust, const struct summary *summary)
+{
+	json_t *caveats;
+
+	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++) {
+		json_t *flaw = json_set_object(object, flaw_kind_names[kind]);
+
+		flaw_set(flaw, &trust->flaws[kind]);
+		if (kind == FLAW_UNRESOLVED)
+			json_set_text(flaw, "module", trust->flaws[kind].module);
+	}
+	json_set_real(object, "exact_share", trust->exact_share);
+	json_set_real(object, "guest_share", trust->guest_share);
+	losses_json_set(object, summary);
+	caveats = json_set_array(object, "caveats");
+	array_for_each(struct caveat, caveat, trust->caveats) {
+		json_t *element = json_add_object(caveats);
+
+		json_set_text(element, "kind", caveat_kind_names[caveat->kind]);
+		json_set_text(element, "text", caveat->text);
+	}
+}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/trust.h"
 #include "output/json.h"
 
 /* The parts that the JSON of info and of report share. */
@@ -12,3 +12,5 @@ void summary_json_set(json_t *object, const struct summary *summary);
 json_t *event_json_add(json_t *array, const struct scan *scan, const struct event_summary *event);
 /* Sets "losses". */
 void losses_json_set(json_t *object, const struct summary *summary);
+/* Sets the members of a "trust". */
+void trust_json_set(json_t *object, const struct trust *trust, const struct summary *summary);
