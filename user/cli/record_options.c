@@ -155,6 +155,15 @@ static bool call_graph_set(const struct option_spec *spec, void *field, const ch
 	return index >= 0;
 }
 
+static bool min_wait_set(const struct option_spec *spec, void *field, const char *value,
+			 GError **error)
+{
+	struct record_options *options = field;
+
+	options->settings.context_switches = true;
+	return time_parse(value, &options->settings.min_wait_ns, error);
+}
+
 static const struct option_spec target_specs[] = {
 	{ "all", 'a', NULL, "The whole system", option_flag, SETTING(system_wide) },
 	{ "pid", 'p', "PID,...", "Running processes, with their threads and children", pids_set,
@@ -186,6 +195,10 @@ static const struct option_spec sample_specs[] = {
 	  WHOLE },
 	{ "call-graph", 0, "KIND", "raw (or dwarf), as -g; fp walks frame pointers", call_graph_set,
 	  SETTING(call_graph) },
+	{ "context-switches", 0, NULL, "Also record when threads wait, and for what", option_flag,
+	  SETTING(context_switches) },
+	{ "min-wait", 0, "TIME", "The same, but leave out waits shorter than TIME", min_wait_set,
+	  WHOLE },
 	{ "source", 0, "NAME", "auto (default), pmu, shared, timer or driverless", source_set,
 	  OPTION(source) },
 	{ "take-pmu", 0, NULL,

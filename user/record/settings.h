@@ -29,6 +29,8 @@ struct record_settings {
 	u64 interval_ns; /* between two samples of an event that has no period of its own */
 	enum call_graph call_graph;
 	u32 stack_size; /* with CALL_GRAPH_RAW; 0 for the whole stack */
+	bool context_switches;
+	u64 min_wait_ns; /* shorter waits keep no stack */
 	u64 buffer_size;
 	u64 workers;
 
