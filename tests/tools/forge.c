@@ -49,6 +49,7 @@ static const struct member members[] = {
 	OF(totals.event), OF(totals.cpu), OF(totals.fired), OF(totals.stored), OF(totals.lost),
 	OF(totals.filtered), OF(totals.idle), OF(totals.count), OF(totals.enabled_ns),
 	OF(totals.running_ns),
+	OF(analysis.name), OF(analysis.view),
 	OF(note.text), OF(end.time_ns), OF(end.reason),
 	OF(task.time_ns), OF(task.pid), OF(task.tid), OF(task.name), OF(task.parent_pid),
 	OF(task.parent_tid), OF(task.start_ns),

@@ -49,11 +49,14 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 		&capture->setup.source,
 		&capture->setup.command_line,
 		&capture->setup.target,
+		&capture->analysis.name,
+		&capture->analysis.view,
 	};
 
 	capture->path = path;
 	capture->machine = facts->machine;
 	capture->setup = facts->setup;
+	capture->analysis = facts->analysis;
 	capture->end = facts->end;
 	capture->state = *capture_state(reader);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)

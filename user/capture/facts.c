@@ -12,6 +12,7 @@ void facts_init(struct capture_facts *facts)
 			     .cpu_model = "",
 			     .blip_version = "" },
 		.setup = { .source = "", .command_line = "", .target = "" },
+		.analysis = { .name = "", .view = "" },
 		.events = array_of(struct record_event),
 		.images = array_of(struct record_image),
 		.kernel_symbols = array_of(struct record_kernel_symbol),
@@ -72,6 +73,9 @@ void facts_add(struct capture_facts *facts, const struct record *record)
 		break;
 	case RECORD_SETUP:
 		facts->setup = kept.setup;
+		break;
+	case RECORD_ANALYSIS:
+		facts->analysis = kept.analysis;
 		break;
 	case RECORD_END:
 		facts->end = kept.end;

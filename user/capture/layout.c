@@ -53,6 +53,7 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 		FIELD(totals.count), FIELD(totals.enabled_ns), FIELD(totals.running_ns) },
 	[RECORD_NOTE] = { FIELD(note.text) },
 	[RECORD_END] = { FIELD(end.time_ns), FIELD(end.reason) },
+	[RECORD_ANALYSIS] = { FIELD(analysis.name), FIELD(analysis.view) },
 
 	[RECORD_PROCESS] = { TASK_FIELDS, FIELD(task.start_ns), FIELD(task.exec_count) },
 	[RECORD_FORK] = { TASK_FIELDS, FIELD(task.parent_pid), FIELD(task.parent_tid) },

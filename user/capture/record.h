@@ -21,6 +21,7 @@ enum record_type {
 	RECORD_TOTALS = 7,
 	RECORD_NOTE = 8,
 	RECORD_END = 9,
+	RECORD_ANALYSIS = 10,
 
 	/* The timeline is written in the order of time. */
 	RECORD_PROCESS = 32, /* exists already; its names and mappings follow */
@@ -145,6 +146,11 @@ struct record_note {
 	const char *text;
 };
 
+struct record_analysis {
+	const char *name; /* "" without --analysis */
+	const char *view; /* that "blip report" shows unless told otherwise; "" for the usual one */
+};
+
 enum end_reason {
 	END_NONE, /* the capture was never closed */
 	END_TARGET_EXITED,
@@ -237,6 +243,7 @@ struct record {
 		struct record_totals totals;
 		struct record_note note;
 		struct record_end end;
+		struct record_analysis analysis;
 
 		u64 time_ns; /* of any record but a fact */
 		struct record_task task;

@@ -6,17 +6,13 @@
 #include "cli/message.h"
 #include "cli/reading.h"
 #include "cli/terminal.h"
-#include "output/report.h"
+#include "cli/view.h"
 
 #define TERMINAL_LIMIT 30
 #define TERMINAL_TREE_SHARE 0.01
 #define LIMIT_UNSET UINT64_MAX
+#define BY_UNSET (-1)
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_CSV,
-	FORMAT_JSON
-};
 enum sort {
 	SORT_UNSET = -1,
 	SORT_SELF,
@@ -24,6 +20,7 @@ enum sort {
 };
 
 struct settings {
+	const struct view *view; /* NULL if not given */
 	int format;
 	int by;
 	int sort;
@@ -38,15 +35,21 @@ struct settings {
 static const char *const format_names[] = { "text", "csv", "json", NULL };
 static const char *const sort_names[] = { "self", "total", NULL };
 
-static void (*const writers[])(const struct page *, const struct report *) = {
-	[FORMAT_TEXT] = report_write_text,
-	[FORMAT_CSV] = report_write_csv,
-	[FORMAT_JSON] = report_write_json,
-};
+static bool option_view(const struct option_spec *spec, void *field, const char *value,
+			GError **error)
+{
+	const struct view **view = field;
+
+	*view = view_choose(value, error);
+	return *view;
+}
 
 #define FIELD(member) offsetof(struct settings, member)
 
 static const struct option_spec specs[] = {
+	{ "view", 0, "NAME",
+	  "functions, metrics, calls, waits or concurrency;\nby default the one that fits the capture",
+	  option_view, FIELD(view) },
 	{ "by", 0, "WHAT", "function (default), line, module, thread, process,\ncpu or task",
 	  option_choice, FIELD(by), row_kind_names },
 	{ "format", 0, "FORMAT", "text (default), csv or json", option_choice, FIELD(format),
@@ -79,11 +82,26 @@ static const struct usage usage = {
 		    "blip report --thread 'worker*' --from 10s --until 1m --format csv",
 };
 
+static bool settings_walk_stacks(const struct settings *settings)
+{
+	return settings->tree || settings->callers || settings->callees || settings->max_depth ||
+	       settings->sort != SORT_UNSET;
+}
+
 static bool settings_check(const struct settings *settings, GError **error)
 {
 	int trees = settings->tree + !!settings->callers + !!settings->callees;
 	const char *by = row_kind_names[settings->by];
+	const struct view *view = settings->view;
 
+	if (view && !view->walks_stacks && settings_walk_stacks(settings))
+		return fail_usage(
+			error,
+			"the view %s has no trees or totals; leave out --tree, --callers, --callees, --sort and --max-depth",
+			view->name);
+	if (view && !(view->row_kinds & 1U << settings->by))
+		return fail_usage(error, "the view %s has no rows by %s; leave out --by",
+				  view->name, by);
 	if (trees > 1)
 		return fail_usage(error, "give only one of --tree, --callers and --callees");
 	if (trees && settings->by != BY_FUNCTION && settings->by != BY_LINE)
@@ -132,23 +150,27 @@ static struct report_options options_make(const struct settings *settings, const
 
 static bool report_show(struct scan *scan, const struct settings *settings, GError **error)
 {
-	struct page page = terminal_page();
-	struct report_options options = options_make(settings, &page);
-	g_autoptr(Report) report = report_new(scan, &options, error);
+	const struct view *view = settings->view ?: view_fitting(&scan->summary);
+	struct view_request request = { .page = terminal_page(), .format = settings->format };
 
-	if (!report)
-		return false;
-	if (options.view != VIEW_RANKING && report->all.samples && !report->has_stacks)
-		message("the samples have no stacks, and so no callers; record with -g");
-	if (settings->format != FORMAT_TEXT)
-		reading_warn(scan);
-	writers[settings->format](&page, report);
-	return true;
+	request.options = options_make(settings, &request.page);
+	return view->show(scan, &request, error);
+}
+
+/* An option that shapes the rows asks for the view of functions, whatever the capture's is. */
+static void settings_complete(struct settings *settings)
+{
+	if (!settings->view && (settings->by != BY_UNSET || settings_walk_stacks(settings)))
+		settings->view = view_usual();
+	if (settings->by == BY_UNSET)
+		settings->by = BY_FUNCTION;
 }
 
 static bool report_run(int argc, char **argv, GError **error)
 {
-	struct settings settings = { .sort = SORT_UNSET, .limit = LIMIT_UNSET, .min_share = -1 };
+	struct settings settings = {
+		.by = BY_UNSET, .sort = SORT_UNSET, .limit = LIMIT_UNSET, .min_share = -1
+	};
 	g_auto(Reading) reading;
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
@@ -161,6 +183,7 @@ static bool report_run(int argc, char **argv, GError **error)
 
 	reading_init(&reading);
 	operands = options_parse(argc, argv, &usage, groups, error);
+	settings_complete(&settings);
 	if (!operands || !settings_check(&settings, error))
 		return false;
 	/* No row of the other kinds depends on inlined calls, which cost the debug information. */

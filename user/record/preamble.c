@@ -126,6 +126,15 @@ static void setup_write(struct recording *recording)
 	recording_submit(recording, &record);
 }
 
+static void analysis_write(struct recording *recording)
+{
+	struct record record = { .type = RECORD_ANALYSIS,
+				 .analysis = recording->settings->analysis };
+
+	if (record.analysis.name || record.analysis.view)
+		recording_submit(recording, &record);
+}
+
 void preamble_write(struct recording *recording)
 {
 	machine_write(recording);
@@ -133,6 +142,7 @@ void preamble_write(struct recording *recording)
 	if (recording->tracker.vdso.id.kind)
 		recording_submit(recording, &(struct record){ .type = RECORD_IMAGE,
 							      .image = recording->tracker.vdso });
+	analysis_write(recording);
 	setup_write(recording);
 	capture_writer_flush(recording->writer, 0);
 }

@@ -23,6 +23,7 @@ struct record_settings {
 	const char *user;
 	u64 repeat;
 
+	struct record_analysis analysis;
 	const char *source; /* one of source_names(); NULL for auto */
 	bool take_pmu;
 	struct event_list events;

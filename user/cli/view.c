@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/text.h"
+#include "cli/view.h"
+
+#define ALL_KINDS UINT32_MAX
+
+static const struct view views[] = {
+	{ "functions", functions_show, ALL_KINDS, .walks_stacks = true },
+};
+
+const struct view *view_usual(void)
+{
+	return &views[0];
+}
+
+const struct view *view_choose(const char *typed, GError **error)
+{
+	const char *names[G_N_ELEMENTS(views) + 1] = {};
+	int index;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(views); i++)
+		names[i] = views[i].name;
+	index = text_choose(typed, names, "view", error);
+	return index < 0 ? NULL : &views[index];
+}
+
+const struct view *view_fitting(const struct summary *summary)
+{
+	const char *name = summary_capture(summary, 0)->analysis.view;
+
+	pointers_for_each(struct capture_summary, capture, summary->captures)
+		if (!g_str_equal(capture->analysis.view, name))
+			return view_usual();
+	return view_choose(name, NULL) ?: view_usual();
+}
