@@ -88,6 +88,10 @@ void page_item(const struct page *page, enum ink ink, const char *label, const c
 	raw = g_strdup_vprintf(format, args);
 	va_end(args);
 	at = text = text_printable(raw);
+	if (page->take_item) {
+		page->take_item(page->context, ink, label, text);
+		return;
+	}
 	page_print(page, ink, label);
 	do {
 		const char *end = line_end(at, width);

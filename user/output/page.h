@@ -5,14 +5,6 @@
 
 #include "base/types.h"
 
-/* Where text for people goes, and what it can show. */
-struct page {
-	FILE *out;
-	u32 width; /* 0 if lines may be of any length */
-	bool has_colour;
-	bool has_unicode;
-};
-
 enum ink {
 	INK_PLAIN,
 	INK_BOLD,
@@ -20,6 +12,17 @@ enum ink {
 	INK_RED,
 	INK_YELLOW,
 	INK_CYAN,
+};
+
+/* Where text for people goes, and what it can show. */
+struct page {
+	FILE *out;
+	u32 width; /* 0 if lines may be of any length */
+	bool has_colour;
+	bool has_unicode;
+	/* If set, it gets the items in place of @out. */
+	void (*take_item)(void *context, enum ink ink, const char *label, const char *text);
+	void *context;
 };
 
 void page_print(const struct page *page, enum ink ink, const char *text);

@@ -4,6 +4,9 @@
 #include "analyze/report.h"
 #include "output/page.h"
 
+/* What was recorded, how, and which filters apply. */
+void report_subject_print(const struct page *page, const struct scan *scan);
+
 void report_write_text(const struct page *page, const struct report *report);
 void report_write_csv(const struct page *page, const struct report *report);
 void report_write_json(const struct page *page, const struct report *report);

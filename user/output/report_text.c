@@ -149,13 +149,18 @@ static void view_print(const struct page *page, const struct report_options *opt
 		page_item(page, INK_BOLD, "Callees", "of %s", options->function);
 }
 
+void report_subject_print(const struct page *page, const struct scan *scan)
+{
+	target_print(page, &scan->summary);
+	recording_print(page, &scan->summary);
+	filter_print(page, scan->options.filter);
+}
+
 void report_write_text(const struct page *page, const struct report *report)
 {
 	const struct scan *scan = report->scan;
 
-	target_print(page, &scan->summary);
-	recording_print(page, &scan->summary);
-	filter_print(page, scan->options.filter);
+	report_subject_print(page, scan);
 	events_print(page, report);
 	runs_print(page, report);
 	view_print(page, &report->options);

@@ -116,10 +116,8 @@ static void exactness_print(const struct page *page, const struct report *report
 			  "none: a timer's sample lands after the instruction that took the time");
 }
 
-void trust_print(const struct page *page, const struct report *report)
+void trust_items_print(const struct page *page, const struct report *report)
 {
-	page_print(page, INK_BOLD, "How far this can be trusted");
-	fputc('\n', page->out);
 	flaw_print(page, report, FLAW_LOST);
 	flaw_print(page, report, FLAW_THROTTLED);
 	flaw_print(page, report, FLAW_UNRESOLVED);
@@ -130,4 +128,11 @@ void trust_print(const struct page *page, const struct report *report)
 			  "not recorded; 'blip record -g' gives totals and callers");
 	exactness_print(page, report);
 	caveats_print(page, &report->trust);
+}
+
+void trust_print(const struct page *page, const struct report *report)
+{
+	page_print(page, INK_BOLD, "How far this can be trusted");
+	fputc('\n', page->out);
+	trust_items_print(page, report);
 }

@@ -6,4 +6,6 @@
 
 /* The section that closes a report. */
 void trust_print(const struct page *page, const struct report *report);
+/* The same without its heading. */
+void trust_items_print(const struct page *page, const struct report *report);
 void caveats_print(const struct page *page, const struct trust *trust);
