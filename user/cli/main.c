@@ -17,6 +17,7 @@ struct command {
 static const struct command commands[] = {
 	{ "record", record_command, "Sample a command, running processes or the whole system" },
 	{ "report", report_command, "Show where the time went" },
+	{ "diff", diff_command, "Compare two captures" },
 	{ "export", export_command, "Convert a capture for other tools" },
 	{ "info", info_command, "Say what a capture holds" },
 	{ "list", list_command, "List the events that can be sampled" },

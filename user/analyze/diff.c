@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <math.h>
+#include <string.h>
+
+#include "analyze/diff_caveats.h"
+#include "analyze/diff_match.h"
+#include "base/error.h"
+
+/* Of the risk that any interval misses, the whole gets this part and the rows the rest. */
+#define WHOLE_RISK_SHARE 0.2
+
+static int cell_compare(const void *a, const void *b, void *profile)
+{
+	return COMPARE(cell_context(profile, a)->run, cell_context(profile, b)->run);
+}
+
+static bool side_read(struct diff *diff, int index, GError **error)
+{
+	static const struct profile_options kept = { .keeps_stacks = true, .keeps_runs = true };
+	struct diff_side *side = &diff->sides[index];
+	const struct event_hits *hits = &side->scan->hits[side->event];
+
+	side->profile = profile_new(side->scan, &kept);
+	trust_init(&side->trust, side->scan, side->event);
+	side->has_stacks = hits->ends[STACK_END_NOT_RECORDED].samples < hits->all.samples;
+	g_array_sort_with_data(side->profile->cells, cell_compare, side->profile);
+	if (!scan_check(side->scan, error))
+		return false;
+	/* A program that failed to start must not pass for a fast one. */
+	return diff_event(diff, index)->read.samples ||
+	       fail(error,
+		    "%s has no samples of %s%s, so there is nothing to compare; record for longer or at a higher rate",
+		    diff_capture(diff, index)->path, diff_event(diff, index)->name,
+		    filter_has_time(side->scan->options.filter) ? " in that time" : "");
+}
+
+static void cells_add(struct diff *diff, int side)
+{
+	const struct profile *profile = diff->sides[side].profile;
+	g_autofree const struct cell **counted = g_new0(const struct cell *, diff->rows->len + 1);
+
+	array_for_each(struct cell, cell, profile->cells) {
+		u32 run = cell_context(profile, cell)->run;
+
+		amount_add(&diff->whole.amounts[side], run, cell->tally, cell->squares);
+		for (u32 id = cell->stack; id != STACK_EMPTY;) {
+			struct stack_node node = stacks_node(&profile->stacks, id);
+			u32 row = diff_row_of(diff, side, node.frame);
+			int first = id == cell->stack ? DIFF_SELF : DIFF_TOTAL;
+
+			id = node.parent;
+			if (row == DIFF_NO_ROW || counted[row] == cell)
+				continue;
+			counted[row] = cell;
+			for (int measure = first; measure < DIFF_MEASURES; measure++)
+				amount_add(&diff_row(diff, row)->figures[measure].amounts[side],
+					   run, cell->tally, cell->squares);
+		}
+	}
+}
+
+static struct survey survey_make(const struct diff *diff, int index)
+{
+	const struct diff_side *side = &diff->sides[index];
+	const struct amount *whole = &diff->whole.amounts[index];
+	struct tally read = diff_event(diff, index)->read;
+	const struct chronicle *chronicle = &diff_capture(diff, index)->chronicle;
+	bool is_excerpt = filter_has_time(side->scan->options.filter) ||
+			  diff_capture(diff, index)->state.wrapped;
+	u64 missing = diff_capture(diff, index)->lost + chronicle->missing[LOSS_KERNEL_THROTTLE];
+
+	return (struct survey){
+		.runs = (u32)CLAMP(is_excerpt ? 0 : chronicle->runs,
+				   MAX(side->profile->run_count, 1), UINT32_MAX),
+		.sample_weight = whole->tally.weight ?
+					 whole->squares / (double)whole->tally.weight :
+					 share_of(read.weight, read.samples),
+		.missing = share_of(missing, diff_capture(diff, index)->samples),
+	};
+}
+
+static u64 figure_samples(const struct diff_figure *figure)
+{
+	return figure->amounts[DIFF_BEFORE].tally.samples +
+	       figure->amounts[DIFF_AFTER].tally.samples;
+}
+
+/*
+ * Weighted Bonferroni: each row gets the part of @risk that it has of the samples of both sides.
+ * Thousands of cold functions thus neither raise alarms nor blur the few hot ones.
+ */
+static void rows_estimate(struct diff *diff, enum diff_measure measure, double risk)
+{
+	u64 samples = 0;
+
+	array_for_each(struct diff_row, row, diff->rows)
+		samples += figure_samples(&row->figures[measure]);
+	array_for_each(struct diff_row, row, diff->rows) {
+		struct diff_figure *figure = &row->figures[measure];
+
+		if (figure_samples(figure))
+			figure->change =
+				change_estimate(figure->amounts, diff->surveys,
+						risk * share_of(figure_samples(figure), samples),
+						diff->options.drift);
+	}
+}
+
+static void changes_estimate(struct diff *diff)
+{
+	double risk = 1 - diff->options.confidence;
+	double rows_risk = risk * (1 - WHOLE_RISK_SHARE) / (diff->has_totals ? DIFF_MEASURES : 1);
+
+	diff->whole.change = change_estimate(diff->whole.amounts, diff->surveys,
+					     risk * WHOLE_RISK_SHARE, diff->options.drift);
+	rows_estimate(diff, DIFF_SELF, rows_risk);
+	if (diff->has_totals)
+		rows_estimate(diff, DIFF_TOTAL, rows_risk);
+}
+
+static int change_compare(const struct change *a, const struct change *b)
+{
+	return COMPARE(change_is_real(b), change_is_real(a)) ?:
+		       COMPARE(fabs(change_size(b)), fabs(change_size(a)));
+}
+
+/* False for a caller that only the stacks of one side know. */
+static bool row_is_comparable(const struct diff *diff, const struct diff_row *row)
+{
+	return figure_samples(&row->figures[diff->has_totals ? DIFF_TOTAL : DIFF_SELF]);
+}
+
+static int row_compare(const void *a, const void *b, void *data)
+{
+	const struct diff_row *left = a, *right = b;
+	const struct diff *diff = data;
+	int first = diff->options.measure;
+	int order = COMPARE(row_is_comparable(diff, right), row_is_comparable(diff, left));
+
+	order = order ?:
+			change_compare(&left->figures[first].change, &right->figures[first].change);
+	order = order ?:
+			change_compare(&left->figures[!first].change,
+				       &right->figures[!first].change);
+	return order ?: strverscmp(left->name, right->name) ?: COMPARE(left->serial, right->serial);
+}
+
+static void rows_sort(struct diff *diff)
+{
+	g_autofree u32 *places = g_new(u32, diff->rows->len + 1);
+
+	g_array_sort_with_data(diff->rows, row_compare, diff);
+	for (u32 i = 0; i < diff->rows->len; i++) {
+		places[diff_row(diff, i)->serial] = i;
+		diff->comparable_rows += row_is_comparable(diff, diff_row(diff, i));
+	}
+	diff->shown_rows = (u32)MIN(diff->options.limit ?: UINT64_MAX, diff->comparable_rows);
+	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++)
+		for (u32 id = 0; id < side->scan->frames.all->len; id++)
+			if (side->frame_rows[id] != DIFF_NO_ROW)
+				side->frame_rows[id] = places[side->frame_rows[id]];
+}
+
+struct diff *diff_new(struct scan *before, struct scan *after, const struct diff_options *options,
+		      GError **error)
+{
+	g_autoptr(Diff) diff = g_new0(struct diff, 1);
+
+	diff->options = *options;
+	diff->sides[DIFF_BEFORE].scan = before;
+	diff->sides[DIFF_AFTER].scan = after;
+	diff->rows = g_array_new(FALSE, FALSE, sizeof(struct diff_row));
+	diff->caveats = g_ptr_array_new_with_free_func(g_free);
+	diff->storage = g_string_chunk_new(4 * KIB);
+	if (!diff_match_events(diff, error) || !side_read(diff, DIFF_BEFORE, error) ||
+	    !side_read(diff, DIFF_AFTER, error))
+		return NULL;
+	diff->has_totals =
+		diff->sides[DIFF_BEFORE].has_stacks && diff->sides[DIFF_AFTER].has_stacks;
+	if (options->measure == DIFF_TOTAL && !diff->has_totals) {
+		fail(error,
+		     "totals need samples with stacks in both captures; record with -g, or leave out --sort total");
+		return NULL;
+	}
+	diff_match_frames(diff);
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		cells_add(diff, side);
+		diff->surveys[side] = survey_make(diff, side);
+	}
+	changes_estimate(diff);
+	rows_sort(diff);
+	diff_caveats_find(diff);
+	return g_steal_pointer(&diff);
+}
+
+void diff_free(struct diff *diff)
+{
+	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++) {
+		if (side->profile)
+			trust_deinit(&side->trust);
+		g_clear_pointer(&side->profile, profile_free);
+		g_free(side->frame_rows);
+	}
+	g_array_unref(diff->rows);
+	g_ptr_array_unref(diff->caveats);
+	g_string_chunk_free(diff->storage);
+	g_free(diff);
+}
+
+bool diff_is_regression(const struct diff *diff, const struct change *change, double growth)
+{
+	return change->low > 0 && change_size(change) > growth * change->before &&
+	       change_size(change) >=
+		       MIN(DIFF_LEAST_REGRESSION, growth) * diff->whole.change.before;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/diff.h"
+#include "output/figure.h"
+#include "output/page.h"
+
+void diff_write_text(const struct page *page, const struct diff *diff);
+void diff_write_csv(const struct page *page, const struct diff *diff);
+void diff_write_json(const struct page *page, const struct diff *diff);
+
+/* "+12.5 ms (+20.1%; 95% interval +9.10 ms to +15.9 ms)" */
+char *change_describe(const struct diff *diff, const struct change *change);
