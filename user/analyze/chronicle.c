@@ -178,6 +178,11 @@ void chronicle_add(struct chronicle *chronicle, const struct record *record)
 	case RECORD_THROTTLE:
 		loss_add(chronicle, record);
 		break;
+	case RECORD_SWITCH_LOSS:
+		chronicle->lost_switches += record->loss.count;
+		chronicle->lost_switches_ns +=
+			MAX(record->loss.until_ns, record->time_ns) - record->time_ns;
+		break;
 	case RECORD_GAP:
 		chronicle->gap_ns += MAX(record->gap.until_ns, record->time_ns) - record->time_ns;
 		break;

@@ -37,6 +37,8 @@ struct chronicle {
 	u64 missing[LOSS_CAUSE_COUNT]; /* samples */
 	u64 gap_ns;		       /* for which mapping records were lost */
 	u64 runs;
+	u64 lost_switches;
+	u64 lost_switches_ns; /* for which the states of threads are unknown */
 
 	u64 join_ns;
 	GHashTable *open_pauses; /* PID to 1 + the index in @pauses, listed or not */

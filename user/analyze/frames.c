@@ -59,6 +59,11 @@ static u32 frame_intern(struct frames *frames, struct frame frame)
 	return id;
 }
 
+u32 frames_add_label(struct frames *frames, const char *name)
+{
+	return frame_intern(frames, (struct frame){ .function = name, .module = MODULE_NONE });
+}
+
 static void frame_append(struct frames *frames, struct frame frame)
 {
 	u32 id = frame_intern(frames, frame);

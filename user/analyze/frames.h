@@ -56,6 +56,9 @@ void frames_init(struct frames *frames, struct resolver *resolver, const struct 
 		 enum frame_grain grain, bool inlines);
 void frames_deinit(struct frames *frames);
 
+/* A frame of no module, like FRAME_TRUNCATED. The address of @name, a constant, identifies it. */
+u32 frames_add_label(struct frames *frames, const char *name);
+
 struct expansion frames_learn(struct frames *frames, u32 location);
 
 static inline struct expansion frames_expand(struct frames *frames, u32 location)

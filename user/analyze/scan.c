@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/scan.h"
+#include "analyze/wait_hit.h"
 #include "base/error.h"
 
 #define PROGRESS_STRIDE 1024
@@ -43,7 +44,7 @@ struct scan *scan_new(const struct scan_options *options, GError **error)
 		if (scan->event < 0)
 			return NULL;
 	}
-	return g_steal_pointer(&scan);
+	return wait_hits_prepare(scan, error) ? g_steal_pointer(&scan) : NULL;
 }
 
 void scan_free(struct scan *scan)
@@ -57,6 +58,7 @@ void scan_free(struct scan *scan)
 	summary_deinit(&scan->summary);
 	resolver_free(scan->resolver);
 	table_deinit(&scan->scales);
+	table_deinit(&scan->wait_clues);
 	g_array_unref(scan->stack);
 	g_clear_error(&scan->error);
 	g_free(scan);
@@ -109,6 +111,7 @@ static bool capture_begin(struct scan *scan)
 		capture_select(scan->reader,
 			       time_after(capture->chronicle.start_ns, filter->from_ns),
 			       time_after(capture->chronicle.start_ns, filter->until_ns));
+	capture_choose(scan->reader, scan->options.wall ? CONTENT_BOTH : scan->options.content);
 	resolver_begin(scan->resolver, scan->reader);
 	cast_begin(&scan->cast, capture->machine.host_name);
 	scales_load(scan);
@@ -145,11 +148,21 @@ static void sample_count(struct scan *scan, const struct sample *sample)
 	struct event_summary *event;
 
 	scan->hit.sample = sample;
+	scan->hit.stint = NULL;
 	scan->hit.event = scan->capture->events[sample->event];
 	event = summary_event(&scan->summary, scan->hit.event);
 	tally_add(&event->read, (struct tally){ 1, sample->weight });
 	event->exact_samples += sample->exact;
 	scan->capture->samples++;
+	if (++scan->samples_read % PROGRESS_STRIDE == 0)
+		progress_tell(scan, part_done(scan));
+}
+
+static void stint_count(struct scan *scan, const struct record_stint *stint)
+{
+	scan->hit.sample = &stint->sample;
+	scan->hit.stint = stint;
+	scan->hit.event = 0;
 	if (++scan->samples_read % PROGRESS_STRIDE == 0)
 		progress_tell(scan, part_done(scan));
 }
@@ -165,6 +178,9 @@ static bool sample_read(struct scan *scan)
 		} else if (record->type == RECORD_SAMPLE) {
 			sample_count(scan, &record->sample);
 			return true;
+		} else if (record->type == RECORD_STINT) {
+			stint_count(scan, &record->stint);
+			return true;
 		} else {
 			chronicle_add(&scan->capture->chronicle, record);
 		}
@@ -177,7 +193,8 @@ static bool hit_is_wanted(struct scan *scan, const struct hit *hit)
 {
 	const struct filter *filter = scan->options.filter;
 
-	if (scan->event != SCAN_ALL_EVENTS && hit->event != (u32)scan->event)
+	if (scan->event != SCAN_ALL_EVENTS && !hit->stint &&
+	    hit->event != (scan->options.wall ? scan->running_event : (u32)scan->event))
 		return false;
 	if (filter->has_cpus && !cpu_list_has(&filter->cpus, hit->sample->cpu))
 		return false;
@@ -234,10 +251,14 @@ const struct hit *scan_next(struct scan *scan)
 	struct hit *hit = &scan->hit;
 
 	while (sample_read(scan)) {
-		if (hit_is_wanted(scan, hit) && hit_resolve(scan, hit)) {
+		if (!hit_is_wanted(scan, hit) ||
+		    !(hit->stint ? wait_hit_resolve(scan, hit) : hit_resolve(scan, hit)))
+			continue;
+		if (scan->options.wall && !wall_hit_convert(scan, hit))
+			continue;
+		if (scan->options.wall || !hit->stint)
 			hit_count(scan, hit);
-			return hit;
-		}
+		return hit;
 	}
 	return NULL;
 }

@@ -21,6 +21,9 @@ struct scan_options {
 	const char *event; /* or NULL for all */
 	enum frame_grain grain;
 	bool inlines;
+	/* Stints are hits too, but of no event. May be set until the first scan_next(). */
+	enum capture_content content;
+	bool wall; /* samples and waits as one event of nanoseconds, which is then the chosen one */
 	struct progress progress; /* optional */
 };
 
@@ -34,6 +37,11 @@ struct hit {
 	struct call_stack stack;
 	const u32 *frames; /* leaf first, at least one; a cut stack ends with FRAME_TRUNCATED */
 	u32 depth;
+
+	/* Unless this is NULL, the hit lasts @weight nanoseconds from its sample's time on. */
+	const struct record_stint *stint;
+	enum wait_kind wait_kind;
+	u64 lock_addr; /* of a futex, or 0 */
 };
 
 /* What became of one event's hits. */
@@ -59,7 +67,9 @@ struct scan {
 	struct capture_reader *reader;
 	struct capture_summary *capture; /* being read; NULL between two */
 	u32 next_capture;
-	struct table scales; /* event << 32 | CPU, to a fixed-point factor */
+	struct table scales;	 /* event << 32 | CPU, to a fixed-point factor */
+	struct table wait_clues; /* by location */
+	u32 running_event;	 /* for wall time: the one whose samples stand for running */
 	GArray *stack;
 	struct hit hit;
 	u64 samples_read;

@@ -56,6 +56,7 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	capture->path = path;
 	capture->machine = facts->machine;
 	capture->setup = facts->setup;
+	capture->switches = facts->switches;
 	capture->analysis = facts->analysis;
 	capture->end = facts->end;
 	capture->state = *capture_state(reader);

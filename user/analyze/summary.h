@@ -20,6 +20,7 @@ struct capture_summary {
 	const char *path;
 	struct record_machine machine;
 	struct record_setup setup;
+	struct record_switches switches;
 	struct record_analysis analysis;
 	struct record_end end;
 	struct capture_state state;

@@ -40,6 +40,7 @@ enum block_kind {
 	BLOCK_TIMELINE = 2,
 	BLOCK_SAMPLES = 3,
 	BLOCK_INDEX = 4,
+	BLOCK_STINTS = 5,
 };
 
 struct block_header {
@@ -71,6 +72,11 @@ static inline u32 block_header_checksum(const struct block_header *header, u64 o
 	return (u32)XXH3_64bits_withSeed(&header->checksum,
 					 sizeof(*header) - offsetof(struct block_header, checksum),
 					 offset);
+}
+
+static inline bool block_has_columns(const struct block_header *header)
+{
+	return header->kind == BLOCK_SAMPLES || header->kind == BLOCK_STINTS;
 }
 
 static inline bool block_starts_chunk(const struct block_header *header)

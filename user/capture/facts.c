@@ -77,6 +77,9 @@ void facts_add(struct capture_facts *facts, const struct record *record)
 	case RECORD_ANALYSIS:
 		facts->analysis = kept.analysis;
 		break;
+	case RECORD_SWITCHES:
+		facts->switches = kept.switches;
+		break;
 	case RECORD_END:
 		facts->end = kept.end;
 		break;

@@ -7,6 +7,7 @@
 struct capture_facts {
 	struct record_machine machine;
 	struct record_setup setup;
+	struct record_switches switches; /* zero without stints */
 	struct record_analysis analysis;
 	struct record_end end; /* without one: END_NONE, at the last time that the capture covers */
 	GArray *events;	       /* record_event, by index */

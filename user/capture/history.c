@@ -67,6 +67,15 @@ const struct history_entry *history_at(const struct history *history, u64 time_n
 	return count ? entry(history, count - 1) : &nothing;
 }
 
+u64 history_next_ns(const struct history *history, u64 time_ns)
+{
+	size_t count = begun_count(history, time_ns);
+
+	if (!history->entries || count == history->entries->len)
+		return UINT64_MAX;
+	return entry(history, count)->since_ns;
+}
+
 void spans_deinit(struct spans *spans)
 {
 	g_clear_pointer(&spans->open, g_ptr_array_unref);

@@ -20,6 +20,9 @@ void history_forget(struct history *history, u64 before_ns);
 /* The entry that held at @time_ns; before the first, one of zeros. */
 const struct history_entry *history_at(const struct history *history, u64 time_ns);
 
+/* When the next entry after @time_ns begins, or UINT64_MAX. */
+u64 history_next_ns(const struct history *history, u64 time_ns);
+
 /* Nested named spans of time. Zero it to start. */
 struct spans {
 	GPtrArray *open; /* names, outermost first */

@@ -54,6 +54,8 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_NOTE] = { FIELD(note.text) },
 	[RECORD_END] = { FIELD(end.time_ns), FIELD(end.reason) },
 	[RECORD_ANALYSIS] = { FIELD(analysis.name), FIELD(analysis.view) },
+	[RECORD_SWITCHES] = { FIELD(switches.cpu_count), FIELD(switches.min_wait_ns),
+		FIELD(switches.blind_spots) },
 
 	[RECORD_PROCESS] = { TASK_FIELDS, FIELD(task.start_ns), FIELD(task.exec_count) },
 	[RECORD_FORK] = { TASK_FIELDS, FIELD(task.parent_pid), FIELD(task.parent_tid) },
@@ -73,6 +75,10 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 
 	[RECORD_LOSS] = { LOSS_FIELDS },
 	[RECORD_THROTTLE] = { LOSS_FIELDS },
+	[RECORD_STINT] = { FIELD(stint.flags), FIELD(stint.kind), FIELD(stint.ready_ns),
+		FIELD(stint.argument), FIELD(stint.waker_pid), FIELD(stint.waker_tid),
+		FIELD(stint.waker_name) },
+	[RECORD_SWITCH_LOSS] = { LOSS_FIELDS },
 };
 /* clang-format on */
 

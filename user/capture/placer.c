@@ -117,7 +117,7 @@ bool placer_put(struct placer *placer, struct capture_sink sink, GBytes *bytes, 
 		placer->full = !placer->limit.wrap;
 		return false;
 	}
-	if (block.header.kind == BLOCK_SAMPLES)
+	if (block_has_columns(&block.header))
 		placer->last_sample_ns = MAX(placer->last_sample_ns, block.header.last_ns);
 	if (placer->index_is_whole) {
 		buffer_append(&placer->entries, &block, sizeof(block));

@@ -14,6 +14,7 @@ static GArray *steps_of(const struct plan *plan, const struct block_header *head
 	case BLOCK_TIMELINE:
 		return plan->changes;
 	case BLOCK_SAMPLES:
+	case BLOCK_STINTS:
 		return plan->samples;
 	default:
 		return NULL;
@@ -34,7 +35,7 @@ static bool plan_enter_wrapped(struct plan *plan, const struct block_header *hea
 	if (!header->number)
 		return true;
 	plan->wrapped = true;
-	if (header->kind == BLOCK_SAMPLES && !block_starts_chunk(header))
+	if (block_has_columns(header) && !block_starts_chunk(header))
 		plan->first_ns = MAX(plan->first_ns, header->last_ns);
 	if (header->kind == BLOCK_TIMELINE && block_starts_chunk(header))
 		plan->first_ns = MAX(plan->first_ns, header->first_ns);
@@ -121,6 +122,16 @@ static int step_compare(const void *a_data, const void *b_data)
 	const struct step *a = a_data, *b = b_data;
 
 	return COMPARE(a->order_ns, b->order_ns);
+}
+
+void plan_drop(struct plan *plan, enum block_kind kind)
+{
+	guint count = 0;
+
+	array_for_each(struct step, step, plan->samples)
+		if (step->block->header.kind != kind)
+			*step_at(plan->samples, count++) = *step;
+	g_array_set_size(plan->samples, count);
 }
 
 void plan_select(struct plan *plan, u64 from_ns, u64 until_ns)

@@ -13,9 +13,9 @@ struct step {
 
 /* The usable blocks of a capture, in the order to read them. */
 struct plan {
-	GArray *facts;	 /* of struct step */
-	GArray *changes; /* the timeline's */
-	GArray *samples;
+	GArray *facts;	    /* of struct step */
+	GArray *changes;    /* the timeline's */
+	GArray *samples;    /* and stints */
 	u64 missing_blocks; /* of facts and samples, going by the numbers of the others */
 	bool wrapped;	    /* the oldest blocks were overwritten */
 	u64 first_ns;	    /* if so, from when the capture is whole */
@@ -25,6 +25,8 @@ struct plan {
 
 void plan_init(struct plan *plan, const struct container *container);
 void plan_deinit(struct plan *plan);
+/* Before plan_select(): drops the blocks of samples, or those of stints. */
+void plan_drop(struct plan *plan, enum block_kind kind);
 /* Drops the blocks that [@from_ns, @until_ns) does not need. */
 void plan_select(struct plan *plan, u64 from_ns, u64 until_ns);
 /* The bytes that the changes and samples take. */

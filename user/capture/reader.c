@@ -14,6 +14,8 @@ struct sample_stream {
 	struct inflater inflater;
 	struct unpacker unpacker;
 	struct cursor records; /* the rest of the block */
+	bool has_stints;
+	struct cursor details; /* the same, from the record of the next stint on */
 };
 
 struct change_stream {
@@ -34,6 +36,7 @@ struct capture_reader {
 	struct capture_state state;
 	u64 from_ns;
 	u64 until_ns;
+	enum capture_content content;
 	bool started;
 
 	struct timeline *timeline;
@@ -43,6 +46,7 @@ struct capture_reader {
 	struct sample_stream *stream; /* whose block is being read */
 	guint next_step;
 	struct record record;
+	struct record_stint rest; /* what has not been returned of the last stint */
 };
 
 static void sample_stream_free(void *data)
@@ -167,11 +171,24 @@ void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns)
 	reader->until_ns = until_ns;
 }
 
+void capture_choose(struct capture_reader *reader, enum capture_content content)
+{
+	reader->content = content;
+}
+
+const struct timeline *capture_timeline(const struct capture_reader *reader)
+{
+	return reader->timeline;
+}
+
 static void reader_start(struct capture_reader *reader)
 {
 	const GArray *steps = reader->plan.changes;
 
 	reader->started = true;
+	if (reader->content != CONTENT_BOTH)
+		plan_drop(&reader->plan,
+			  reader->content == CONTENT_SAMPLES ? BLOCK_STINTS : BLOCK_SAMPLES);
 	plan_select(&reader->plan, reader->from_ns, reader->until_ns);
 	reader->state.bytes_to_read = plan_size(&reader->plan);
 	if (steps->len && step_at(steps, 0)->block->header.first_ns <= reader->from_ns)
@@ -284,6 +301,9 @@ static void samples_load(struct capture_reader *reader, const struct step *step)
 	}
 	if (block_starts_chunk(header))
 		unpacker_restart(&stream->unpacker);
+	stream->has_stints = header->kind == BLOCK_STINTS;
+	stream->details = stream->records;
+	reader->state.settled_ns = step->horizon_ns;
 	reader->stream = stream;
 }
 
@@ -309,12 +329,50 @@ static bool sample_admit(struct capture_reader *reader, struct scene *scene)
 	return !scene->paused;
 }
 
-/* The next sample or loss of the block. */
+/* Joins the sample just unpacked with the rest of its stint. */
+static void stint_load(struct capture_reader *reader)
+{
+	struct record details;
+
+	while (record_next(&reader->stream->details, &details)) {
+		if (details.type != RECORD_STINT)
+			continue;
+		reader->rest = details.stint;
+		reader->rest.sample = reader->record.sample;
+		reader->rest.sample.weight = stint_end_ns(&reader->rest) - reader->record.time_ns;
+		return;
+	}
+	reader->state.damaged_samples++;
+}
+
+static bool stint_next(struct capture_reader *reader, struct scene *scene)
+{
+	const struct sample *rest = &reader->rest.sample;
+
+	while (rest->weight && rest->time_ns < reader->until_ns) {
+		u64 time_ns = rest->time_ns, end_ns = reader->from_ns;
+
+		if (time_ns >= reader->from_ns)
+			end_ns =
+				timeline_scene_end(reader->timeline, rest->pid, rest->tid, time_ns);
+		timeline_scene(reader->timeline, rest->pid, rest->tid, time_ns, scene);
+		scene->doubtful |= time_ns > reader->plan.covered_ns;
+		reader->record.type = RECORD_STINT;
+		stint_split(&reader->rest, MIN(end_ns, reader->until_ns), &reader->record.stint);
+		if (time_ns >= reader->from_ns && !scene->paused)
+			return true;
+	}
+	return false;
+}
+
+/* The next sample, stint or loss of the block. */
 static bool stream_next(struct capture_reader *reader, struct scene *scene)
 {
 	struct sample_stream *stream = reader->stream;
 	struct record *record = &reader->record;
 
+	if (stream->has_stints && stint_next(reader, scene))
+		return true;
 	for (;;) {
 		struct cursor fields;
 		size_t left;
@@ -329,7 +387,10 @@ static bool stream_next(struct capture_reader *reader, struct scene *scene)
 				stream->inflater.in_chunk = false;
 				return false;
 			}
-			if (sample_admit(reader, scene))
+			if (stream->has_stints)
+				stint_load(reader);
+			if (stream->has_stints ? stint_next(reader, scene) :
+						 sample_admit(reader, scene))
 				return true;
 		}
 		if (!cursor_left(&stream->records))
@@ -337,7 +398,8 @@ static bool stream_next(struct capture_reader *reader, struct scene *scene)
 		fields = record_take(&stream->records, &type);
 		if (type == RECORD_SAMPLE)
 			unpacker_load(&stream->unpacker, fields);
-		else if (type > RECORD_SAMPLE && record_decode(type, &fields, record) &&
+		else if (type > RECORD_SAMPLE && type != RECORD_STINT &&
+			 record_decode(type, &fields, record) &&
 			 is_selected(reader, record->loss.time_ns,
 				     MAX(record->loss.time_ns, record->loss.until_ns)))
 			return true;

@@ -20,6 +20,7 @@ struct capture_state {
 	u64 damaged_blocks;  /* unreadable, with no good copy */
 	u64 damaged_samples; /* in those, as far as is known */
 	u64 paused_samples;  /* left out, because their process was paused */
+	u64 settled_ns;	     /* no sample or stint that is still to come is earlier */
 	u64 bytes_to_read;
 	u64 bytes_read;
 };
@@ -39,6 +40,20 @@ const struct capture_state *capture_state(const struct capture_reader *reader);
 
 /* Before the first capture_next(): return only samples and losses of [@from_ns, @until_ns). */
 void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns);
+
+enum capture_content {
+	CONTENT_SAMPLES, /* the default */
+	CONTENT_STINTS,
+	CONTENT_BOTH,
+};
+
+/*
+ * Before the first capture_next(). Stints are split where their scene changes, and cut to the
+ * selected time; those of one thread come in order. Their sample is also the record's.
+ */
+void capture_choose(struct capture_reader *reader, enum capture_content content);
+/* For the circumstances of others than the thread at hand. */
+const struct timeline *capture_timeline(const struct capture_reader *reader);
 
 /*
  * The next sample, loss, throttle or timeline record, or NULL at the end; valid until the next

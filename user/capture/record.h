@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/file_id.h"
-#include "capture/sample.h"
+#include "capture/stint.h"
 
 /*
  * What a capture holds, as the writer takes it and the reader returns it. Every number here is
@@ -22,6 +22,7 @@ enum record_type {
 	RECORD_NOTE = 8,
 	RECORD_END = 9,
 	RECORD_ANALYSIS = 10,
+	RECORD_SWITCHES = 15,
 
 	/* The timeline is written in the order of time. */
 	RECORD_PROCESS = 32, /* exists already; its names and mappings follow */
@@ -42,6 +43,8 @@ enum record_type {
 	RECORD_SAMPLE = 64,
 	RECORD_LOSS = 65,
 	RECORD_THROTTLE = 66,
+	RECORD_STINT = 70,
+	RECORD_SWITCH_LOSS = 71, /* for that span, what threads did is unknown */
 };
 
 struct blob {
@@ -243,6 +246,7 @@ struct record {
 		struct record_totals totals;
 		struct record_note note;
 		struct record_end end;
+		struct record_switches switches;
 		struct record_analysis analysis;
 
 		u64 time_ns; /* of any record but a fact */
@@ -253,6 +257,7 @@ struct record {
 		struct record_step step;
 		struct sample sample;
 		struct record_loss loss;
+		struct record_stint stint;
 	};
 };
 

@@ -45,6 +45,15 @@ struct capture_stream *capture_stream_new(struct capture_writer *writer, struct 
 	return stream;
 }
 
+struct capture_stream *capture_stream_new_for_stints(struct capture_writer *writer,
+						     struct capture_sink sink)
+{
+	struct capture_stream *stream = capture_stream_new(writer, sink);
+
+	stream->deflater.header.kind = BLOCK_STINTS;
+	return stream;
+}
+
 void capture_stream_free(struct capture_stream *stream)
 {
 	packer_deinit(&stream->packer);
@@ -163,6 +172,10 @@ void capture_stream_write(struct capture_stream *stream, const struct record *re
 	block_prepare(stream, record->time_ns);
 	time_cover(stream, record->time_ns);
 	record_encode(record, &stream->records);
+	if (record->type == RECORD_STINT) {
+		time_cover(stream, stint_end_ns(&record->stint));
+		packer_add(&stream->packer, &record->stint.sample);
+	}
 }
 
 u64 capture_stream_dropped(const struct capture_stream *stream)

@@ -330,3 +330,23 @@ void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_
 		scene->task = history_at(&thread->tasks.innermost, time_ns)->text;
 	}
 }
+
+u64 timeline_scene_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns)
+{
+	const struct process *process = timeline_process(timeline, pid, time_ns);
+	const struct thread *thread = process ? process_thread(process, tid) : NULL;
+	const struct history *histories[] = {
+		&timeline->paused,
+		process ? &process->paused : NULL,
+		process ? &process->frames.innermost : NULL,
+		thread ? &thread->tasks.innermost : NULL,
+	};
+	u64 end_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(histories) && histories[i]; i++) {
+		u64 next_ns = history_next_ns(histories[i], time_ns);
+
+		end_ns = MIN(end_ns, next_ns);
+	}
+	return end_ns;
+}

@@ -34,3 +34,5 @@ void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitt
 const struct process *timeline_process(const struct timeline *timeline, u32 pid, u64 time_ns);
 void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
 		    struct scene *scene);
+/* Until when the pause, task and frame of that scene hold, as far as the timeline knows. */
+u64 timeline_scene_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns);

@@ -54,11 +54,14 @@ u64 capture_writer_size(const struct capture_writer *writer);
 struct capture_stream;
 
 struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink);
+/* One that takes stints and their losses, and no samples. */
+struct capture_stream *capture_stream_new_for_stints(struct capture_writer *writer,
+						     struct capture_sink sink);
 void capture_stream_free(struct capture_stream *stream);
 
 /* Cheapest when the samples of one CPU come in runs. Flushes by itself when enough has gathered. */
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample);
-/* A loss or a throttle. */
+/* A loss, a throttle or a stint. Those of one thread must come in the order of time. */
 void capture_stream_write(struct capture_stream *stream, const struct record *record);
 void capture_stream_flush(struct capture_stream *stream);
 /* Samples that were given to the stream and did not fit under the limit. */

@@ -13,6 +13,7 @@
 struct settings {
 	const char *format;
 	const char *output;
+	bool wall;
 	struct export_options export;
 };
 
@@ -27,6 +28,8 @@ static const struct option_spec specs[] = {
 	  FIELD(output) },
 	{ "weights", 0, NULL, "folded: count events or nanoseconds, not samples", option_flag,
 	  FIELD(export.counts_weights) },
+	{ "wall", 0, NULL, "Running and waiting time together, in nanoseconds", option_flag,
+	  FIELD(wall) },
 	{ "raw-stacks", 0, NULL, "script: add the registers and the stack's bytes", option_flag,
 	  FIELD(export.shows_raw_stacks) },
 	{},
@@ -78,6 +81,7 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	if (!exporter || !options_check(exporter, &settings->export, error))
 		return false;
 	reading->writes_to_terminal = !settings->output && isatty(STDOUT_FILENO);
+	reading->wall = settings->wall;
 	scan = reading_start(reading, operands, exporter->grain, error);
 	if (!scan || !destination_open(&destination, settings->output, reading_paths(operands),
 				       settings->export.shows_raw_stacks, error))

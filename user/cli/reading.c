@@ -138,6 +138,7 @@ struct scan *reading_open(struct reading *reading, char **operands, enum frame_g
 		.event = reading->event,
 		.grain = grain,
 		.inlines = !reading->no_inline,
+		.wall = reading->wall,
 		.progress = { reading->writes_to_terminal ? NULL : progress_show, reading },
 	};
 	struct scan *scan;

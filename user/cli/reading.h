@@ -10,6 +10,7 @@ struct reading {
 	const char *sysroot;
 	GPtrArray *debug_dirs;
 	bool no_inline;
+	bool wall;
 	const char *event;
 	struct filter filter;
 

@@ -25,6 +25,7 @@ struct settings {
 	int by;
 	int sort;
 	bool tree;
+	bool wall;
 	const char *callers;
 	const char *callees;
 	u64 max_depth;
@@ -56,6 +57,7 @@ static const struct option_spec specs[] = {
 	  format_names },
 	{ "sort", 0, "ORDER", "self (default), or total: with callees", option_choice, FIELD(sort),
 	  sort_names },
+	{ "wall", 0, NULL, "Count waiting time beside running time", option_flag, FIELD(wall) },
 	{ "tree", 0, NULL, "The call tree, from the roots down", option_flag, FIELD(tree) },
 	{ "callers", 0, "FUNCTION", "The tree of its callers: [MODULE:]NAME, with * and ?",
 	  option_string, FIELD(callers) },
@@ -79,6 +81,7 @@ static const struct usage usage = {
 	.examples = "blip report --by line\n"
 		    "blip report --callers malloc --max-depth 2\n"
 		    "blip report --tree --exclude-module libc,kernel\n"
+		    "blip report --wall --tree\n"
 		    "blip report --thread 'worker*' --from 10s --until 1m --format csv",
 };
 
@@ -99,6 +102,8 @@ static bool settings_check(const struct settings *settings, GError **error)
 			error,
 			"the view %s has no trees or totals; leave out --tree, --callers, --callees, --sort and --max-depth",
 			view->name);
+	if (settings->wall && view != view_usual())
+		return fail_usage(error, "--wall is for the view of functions; leave out --view");
 	if (view && !(view->row_kinds & 1U << settings->by))
 		return fail_usage(error, "the view %s has no rows by %s; leave out --by",
 				  view->name, by);
@@ -160,7 +165,8 @@ static bool report_show(struct scan *scan, const struct settings *settings, GErr
 /* An option that shapes the rows asks for the view of functions, whatever the capture's is. */
 static void settings_complete(struct settings *settings)
 {
-	if (!settings->view && (settings->by != BY_UNSET || settings_walk_stacks(settings)))
+	if (!settings->view &&
+	    (settings->by != BY_UNSET || settings->wall || settings_walk_stacks(settings)))
 		settings->view = view_usual();
 	if (settings->by == BY_UNSET)
 		settings->by = BY_FUNCTION;
@@ -188,6 +194,7 @@ static bool report_run(int argc, char **argv, GError **error)
 		return false;
 	/* No row of the other kinds depends on inlined calls, which cost the debug information. */
 	reading.no_inline |= settings.by != BY_FUNCTION && settings.by != BY_LINE;
+	reading.wall = settings.wall;
 	scan = reading_start(&reading, operands, row_kind_grain(settings.by), error);
 	return scan && report_show(scan, &settings, error);
 }

@@ -103,7 +103,7 @@ void folded_write(FILE *out, struct scan *scan, const struct export_options *opt
 	interner_init(&folding.words);
 	stacks_init(&folding.stacks);
 	stacks_fold(&folding);
-	lines_gather(&folding, options->counts_weights);
+	lines_gather(&folding, options->counts_weights || scan->options.wall);
 	g_array_sort(lines, line_compare);
 	array_for_each(struct folded_line, line, lines)
 		line_print(out, &folding, line, words);

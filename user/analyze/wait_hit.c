@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/wait_hit.h"
+#include "base/error.h"
+
+const char *const wait_kind_names[] = {
+	[WAIT_NONE] = "running", [WAIT_LOCK] = "lock", [WAIT_IO] = "io",
+	[WAIT_SLEEP] = "sleep",	 [WAIT_CPU] = "cpu",   [WAIT_OTHER] = "other",
+};
+
+const char *const wait_kind_titles[] = {
+	[WAIT_NONE] = "running", [WAIT_LOCK] = "lock",	 [WAIT_IO] = "I/O",
+	[WAIT_SLEEP] = "sleep",	 [WAIT_CPU] = "for CPU", [WAIT_OTHER] = "other",
+};
+
+static const char *const leaf_names[] = {
+	[WAIT_NONE] = "[running]",	    [WAIT_LOCK] = "[waiting for a lock]",
+	[WAIT_IO] = "[waiting for I/O]",    [WAIT_SLEEP] = "[sleeping]",
+	[WAIT_CPU] = "[waiting for a CPU]", [WAIT_OTHER] = "[waiting]",
+};
+
+static const char short_leaf_name[] = "[short waits]";
+
+/* What a location says about a wait: a wait_kind in the low bits, and these. */
+enum clue {
+	CLUE_KIND = 0xf,
+	CLUE_KERNEL = 1 << 4,
+	CLUE_SCHEDULER = 1 << 5,
+	CLUE_FUTEX = 1 << 6,
+	CLUE_KNOWN = 1 << 7,
+};
+
+bool summary_check_switches(const struct summary *summary, GError **error)
+{
+	pointers_for_each(struct capture_summary, capture, summary->captures)
+		if (!capture->switches.cpu_count)
+			return fail(error,
+				    "%s has no context switches; record with --analysis waits, "
+				    "--analysis concurrency or --context-switches",
+				    capture->path);
+	return true;
+}
+
+static int running_event_find(const struct scan *scan)
+{
+	if (scan->event != SCAN_ALL_EVENTS)
+		return scan->event;
+	for (u32 i = 0; i < scan->summary.events->len; i++)
+		if (event_is_time(summary_event(&scan->summary, i)))
+			return (int)i;
+	return 0;
+}
+
+bool wait_hits_prepare(struct scan *scan, GError **error)
+{
+	struct event_summary wall = {
+		.name = "wall-time",
+		.record = { .name = "wall-time", .flags = EVENT_IS_TIME },
+	};
+	GArray *events = scan->summary.events;
+
+	if (!scan->options.wall)
+		return true;
+	if (!summary_check_switches(&scan->summary, error))
+		return false;
+	if (events->len == SUMMARY_MAX_EVENTS)
+		return fail(error, "too many events for --wall; read fewer captures at once");
+	scan->running_event = (u32)running_event_find(scan);
+	scan->event = (int)g_array_append_val(events, wall)->len - 1;
+	scan->hits = g_renew(struct event_hits, scan->hits, events->len);
+	scan->hits[scan->event] = (struct event_hits){};
+	return true;
+}
+
+static u32 clue_learn(const struct location *location)
+{
+	static const char *const scheduler[] = { "__schedule", "schedule", NULL };
+
+	if (location->kind != LOCATION_KERNEL)
+		return 0;
+	return CLUE_KERNEL | wait_kind_of_function(location->function) |
+	       (g_strv_contains(scheduler, location->function) ? CLUE_SCHEDULER : 0) |
+	       (g_str_has_prefix(location->function, "futex_wait") &&
+				!strstr(location->function, "multiple") ?
+			CLUE_FUTEX :
+			0) |
+	       (g_str_equal(location->function, "futex_lock_pi") ? CLUE_FUTEX : 0);
+}
+
+static u32 clue_of(struct scan *scan, u32 location)
+{
+	u32 clue = (u32)table_get(&scan->wait_clues, location);
+
+	if (!clue) {
+		clue = CLUE_KNOWN |
+		       clue_learn(resolver_location(scan->resolver, location, DETAIL_FUNCTION));
+		table_put(&scan->wait_clues, location, clue);
+	}
+	return clue;
+}
+
+/*
+ * The innermost function that says anything decides, so that a lock inside a read is a lock.
+ * Returns how many locations at the leaf say nothing about the wait.
+ */
+static u32 kernel_part_judge(struct scan *scan, struct hit *hit)
+{
+	const struct record_stint *stint = hit->stint;
+	enum wait_kind kind = stint->kind < WAIT_KIND_COUNT ? stint->kind : WAIT_NONE;
+	bool is_futex = kind == WAIT_LOCK;
+	u32 depth, skipped = 0;
+
+	for (depth = 0; depth < hit->stack.depth; depth++) {
+		u32 clue = clue_of(scan, hit->stack.locations[depth]);
+
+		if (!(clue & CLUE_KERNEL))
+			break;
+		if (clue & CLUE_SCHEDULER)
+			skipped = depth + 1;
+		kind = kind ?: clue & CLUE_KIND;
+		is_futex |= clue & CLUE_FUTEX;
+	}
+	if (stint_state(stint) == STATE_READY) {
+		hit->wait_kind = WAIT_CPU;
+		return depth < hit->stack.depth ? depth : skipped;
+	}
+	hit->wait_kind = stint_state(stint) == STATE_IO_WAIT ? WAIT_IO : kind ?: WAIT_OTHER;
+	hit->lock_addr = is_futex ? stint->argument : 0;
+	return skipped;
+}
+
+static void stack_resolve(struct scan *scan, struct hit *hit)
+{
+	hit->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
+	if (!hit->sample->ip)
+		return;
+	hit->stack = resolver_stack(scan->resolver, hit->sample, &hit->scene);
+	if (scan->capture->setup.call_graph == CALL_GRAPH_NONE)
+		hit->stack.end = STACK_END_NOT_RECORDED;
+	/* The 0 that stands for an unknown link register is no root. */
+	else if (hit->stint->flags & STINT_PEEKED && hit->stack.depth == 1)
+		hit->stack.end = STACK_END_NO_RULE;
+}
+
+static void frame_push(GArray *stack, u32 *depth, u32 frame)
+{
+	if (*depth == stack->len)
+		g_array_set_size(stack, 2 * *depth + 1);
+	g_array_index(stack, u32, (*depth)++) = frame;
+}
+
+bool wait_hit_resolve(struct scan *scan, struct hit *hit)
+{
+	bool is_running = stint_state(hit->stint) == STATE_RUNNING;
+	const char *leaf_name;
+	u32 first = 0, depth = 0;
+
+	hit->wait_kind = WAIT_NONE;
+	hit->lock_addr = 0;
+	stack_resolve(scan, hit);
+	if (!is_running)
+		first = kernel_part_judge(scan, hit);
+	leaf_name = hit->stint->flags & STINT_SHORT ? short_leaf_name : leaf_names[hit->wait_kind];
+	frame_push(scan->stack, &depth, frames_add_label(&scan->frames, leaf_name));
+	for (u32 i = first; i < hit->stack.depth; i++) {
+		struct expansion expansion = frames_expand(&scan->frames, hit->stack.locations[i]);
+
+		for (u32 j = 0; j < expansion.count; j++)
+			frame_push(scan->stack, &depth,
+				   expansion_frame(&scan->frames, expansion, j));
+	}
+	if (depth == 1 && !is_running && scan->options.filter->modules.include)
+		return false;
+	if (stack_end_is_early(hit->stack.end))
+		frame_push(scan->stack, &depth, FRAME_TRUNCATED);
+	hit->frames = (const u32 *)(void *)scan->stack->data;
+	hit->depth = depth;
+	hit->weight = hit->sample->weight;
+	return true;
+}
+
+/* A sample of another event than time stands for the mean time between two of them. */
+static u64 running_ns(const struct event_summary *event, u64 weight)
+{
+	if (event_is_time(event))
+		return weight;
+	if (event->record.frequency_hz)
+		return NS_PER_S / event->record.frequency_hz;
+	return (u64)((double)weight * share_of(event->totals.running_ns, event->totals.count));
+}
+
+bool wall_hit_convert(struct scan *scan, struct hit *hit)
+{
+	if (hit->stint && hit->wait_kind == WAIT_NONE)
+		return false;
+	if (!hit->stint)
+		hit->weight = running_ns(summary_event(&scan->summary, hit->event), hit->weight);
+	hit->event = (u32)scan->event;
+	tally_add(&summary_event(&scan->summary, hit->event)->read,
+		  (struct tally){ 1, hit->weight });
+	return true;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/scan.h"
+
+/* The part of a scan that makes hits of stints. */
+
+extern const char *const wait_kind_names[]; /* "running", "lock", "io", "sleep", "cpu", "other" */
+/* For people: "I/O" and so on. */
+extern const char *const wait_kind_titles[];
+
+/* After the survey. With the option "wall", fails if a capture has no context switches. */
+bool wait_hits_prepare(struct scan *scan, GError **error);
+/* Names the first capture that has no context switches, if there is one. */
+bool summary_check_switches(const struct summary *summary, GError **error);
+
+/*
+ * Gives the hit of a stint its kind and its frames. The leaf is a frame of no module that names
+ * the kind, as in "[waiting for a lock]". False if the module filter leaves nothing of the stack.
+ */
+bool wait_hit_resolve(struct scan *scan, struct hit *hit);
+
+/* Makes a resolved hit one of wall time. False if it has no part in that. */
+bool wall_hit_convert(struct scan *scan, struct hit *hit);

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/sample.h"
+
+/* The values of these enumerations are stored in captures: add, never renumber. */
+
+enum thread_state {
+	STATE_RUNNING,
+	STATE_READY, /* preempted, woken or new: it lacks only a CPU */
+	STATE_BLOCKED,
+	STATE_IO_WAIT, /* blocked, and the kernel counts it as waiting for a device */
+};
+
+/* What a thread's time goes to. */
+enum wait_kind {
+	WAIT_NONE, /* it runs */
+	WAIT_LOCK,
+	WAIT_IO,
+	WAIT_SLEEP,
+	WAIT_CPU,
+	WAIT_OTHER,
+	WAIT_KIND_COUNT,
+};
+
+enum stint_flag {
+	STINT_CONTINUES = 1 << 0,     /* the thread's next stint is more of the same */
+	STINT_BEGAN_EARLIER = 1 << 1, /* its beginning was not seen */
+	STINT_UNFINISHED = 1 << 2,    /* its end was not seen */
+	STINT_SHORT = 1 << 3,	      /* below --min-wait: only its times are kept */
+	STINT_STACK_LOST = 1 << 4,
+	STINT_PEEKED = 1 << 5, /* the stack is from /proc, which shows few of the registers */
+	STINT_WOKEN_BY_INTERRUPT = 1 << 6,
+};
+
+/* A stretch of time that one thread spent in one state. */
+struct record_stint {
+	/*
+	 * Its time is the start, its weight the length and its event an enum thread_state. The CPU
+	 * is where the thread last ran. A wait has the address (or 0) and stack at which it began.
+	 */
+	struct sample sample;
+	u32 flags;     /* enum stint_flag */
+	u32 kind;      /* enum wait_kind, if the collector knew and the stack cannot tell */
+	u64 ready_ns;  /* the last part, after the wake-up. Readers get it as a stint of its own */
+	u64 argument;  /* the first of the system call: for a futex, the lock's address */
+	u32 waker_pid; /* this and the next: 0 if unknown */
+	u32 waker_tid;
+	const char *waker_name; /* for a waker that is no target */
+};
+
+/* What a recording of context switches could not see. */
+enum switch_blind_spot {
+	SWITCHES_NO_PERMISSION = 1 << 0, /* neither stacks at the switch nor wake-ups */
+	SWITCHES_NO_TRACEFS = 1 << 1,	 /* this and the next two: no wake-ups */
+	SWITCHES_NO_TRACE_PERMISSION = 1 << 2,
+	SWITCHES_IN_NAMESPACE = 1 << 3,
+};
+
+/* Says that the capture has stints. */
+struct record_switches {
+	u32 cpu_count; /* that the target may run on; never 0 */
+	u64 min_wait_ns;
+	u32 blind_spots; /* enum switch_blind_spot */
+};
+
+static inline enum thread_state stint_state(const struct record_stint *stint)
+{
+	return stint->sample.event;
+}
+
+static inline u64 stint_end_ns(const struct record_stint *stint)
+{
+	return stint->sample.time_ns +
+	       MIN(stint->sample.weight, UINT64_MAX - stint->sample.time_ns);
+}
+
+/*
+ * Moves the beginning of @rest to @piece: up to @until_ns, the wake-up or the end, whichever comes
+ * first. @until_ns must be after the start. Nothing is left when the weight of @rest is 0.
+ */
+void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *piece);
+
+/* What a thread waits for when it blocks inside this kernel function; WAIT_NONE if it may be any.
+ */
+enum wait_kind wait_kind_of_function(const char *function);
