@@ -68,10 +68,12 @@ static struct survey survey_make(const struct diff *diff, int index)
 	bool is_excerpt = filter_has_time(side->scan->options.filter) ||
 			  diff_capture(diff, index)->state.wrapped;
 	u64 missing = diff_capture(diff, index)->lost + chronicle->missing[LOSS_KERNEL_THROTTLE];
+	u64 runs = CLAMP(is_excerpt ? 0 : chronicle->runs, MAX(side->profile->run_count, 1),
+			 UINT32_MAX);
 
 	return (struct survey){
-		.runs = (u32)CLAMP(is_excerpt ? 0 : chronicle->runs,
-				   MAX(side->profile->run_count, 1), UINT32_MAX),
+		.runs = (u32)runs,
+		.whole = share_of(whole->tally.weight, runs),
 		.sample_weight = whole->tally.weight ?
 					 whole->squares / (double)whole->tally.weight :
 					 share_of(read.weight, read.samples),

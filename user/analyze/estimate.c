@@ -7,6 +7,11 @@
 #define MOST_DEGREES 200
 #define LEAST_RISK 1e-12
 #define BISECTIONS 48
+/*
+ * Each run has its own addresses, which moves time between functions: little of the whole, but much
+ * of a small function. Without runs to show it, it is taken as this part of the whole's drift.
+ */
+#define JITTER_PER_DRIFT 0.05
 
 void amount_add(struct amount *amount, u32 run, struct tally tally, double squares)
 {
@@ -120,6 +125,9 @@ struct change change_estimate(const struct amount amounts[2], const struct surve
 			       spread_margin(amounts, surveys, risk));
 	double size = after.mean - before.mean;
 
+	if (surveys[0].runs == 1 && surveys[1].runs == 1)
+		machine = hypot(machine, z * drift * JITTER_PER_DRIFT * M_SQRT2 *
+						 MIN(surveys[0].whole, surveys[1].whole));
 	return (struct change){
 		.before = before.mean,
 		.after = after.mean,

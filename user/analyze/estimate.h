@@ -16,6 +16,7 @@ struct amount {
 struct survey {
 	u32 runs;	      /* at least 1 */
 	double sample_weight; /* of a typical sample: what an amount without any may hide */
+	double whole;	      /* the weight of all samples of a run */
 	double missing;	      /* lost samples for each one that was kept */
 };
 
@@ -33,7 +34,8 @@ void amount_add(struct amount *amount, u32 run, struct tally tally, double squar
 /*
  * The interval misses the true difference with a probability of at most @risk. It allows for
  * sampling, for the spread between runs, and for a drift between the captures that they cannot
- * show: @drift is its standard deviation in each, as a fraction of the amount.
+ * show: @drift is its standard deviation in each, as a fraction of the amount. Where there are
+ * no runs to measure a spread by, a small one is assumed.
  */
 struct change change_estimate(const struct amount amounts[2], const struct survey surveys[2],
 			      double risk, double drift);

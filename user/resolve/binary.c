@@ -124,6 +124,11 @@ Elf *binary_elf(const struct binary *binary)
 	return binary->file->elf;
 }
 
+const struct elf_file *binary_file(const struct binary *binary)
+{
+	return binary->file;
+}
+
 /* The separate debug file, or NULL. */
 static const struct elf_file *binary_debug_file(struct binary *binary)
 {
@@ -239,4 +244,13 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
 		symbol ? symbol->name : NULL;
 	*count = frames->len;
 	return &g_array_index(frames, struct source_frame, 0);
+}
+
+struct source_stamp binary_source_stamp(const struct binary *binary, const char *path)
+{
+	struct source_stamp stamp = {};
+
+	if (binary->debug_info)
+		debug_info_stamp(binary->debug_info, path, &stamp);
+	return stamp;
 }

@@ -20,6 +20,7 @@ enum binary_state {
 	BINARY_UNIDENTIFIED, /* the recording could not read it, or it is no ELF file */
 };
 
+struct elf_file;
 struct finder;
 
 /* For the set. */
@@ -31,6 +32,7 @@ enum binary_state binary_state(const struct binary *binary);
 /* The rest is only for a binary that was found. */
 
 Elf *binary_elf(const struct binary *binary);
+const struct elf_file *binary_file(const struct binary *binary);
 /* The rules of .debug_frame, or NULL. Looks for the separate debug file: try .eh_frame first. */
 Dwarf_CFI *binary_debug_frame(struct binary *binary);
 
@@ -48,3 +50,5 @@ bool binary_is_plt(const struct binary *binary, u64 elf_addr);
  * valid until the next call. For a return address, pass the address before it.
  */
 const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count);
+/* Of a file that binary_source() has named. */
+struct source_stamp binary_source_stamp(const struct binary *binary, const char *path);

@@ -212,3 +212,10 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 		inlined_frame_add(info, unit, scope, &frame, frames);
 	g_array_append_val(frames, frame);
 }
+
+void debug_info_stamp(const struct debug_info *info, const char *path, struct source_stamp *stamp)
+{
+	array_for_each(struct unit, unit, info->units)
+		if (unit->lines)
+			line_table_stamp(unit->lines, path, stamp);
+}

@@ -8,6 +8,7 @@ struct line_file {
 	const char *name;
 	u64 dir_index;
 	const char *path; /* made on first use */
+	struct source_stamp stamp;
 };
 
 struct line_row {
@@ -74,8 +75,10 @@ static u64 form_read(struct cursor *cursor, const struct line_header *header, u6
 	case DW_FORM_data8:
 		return cursor_u64(cursor);
 	case DW_FORM_data16:
+		cursor_take(cursor, SOURCE_MD5_SIZE);
+		return 0;
 	case DW_FORM_block:
-		cursor_take(cursor, form == DW_FORM_block ? cursor_varint(cursor) : 16);
+		cursor_take(cursor, cursor_varint(cursor));
 		return 0;
 	default:
 		cursor_fail(cursor);
@@ -99,12 +102,20 @@ static void entries_read(struct cursor *cursor, const struct line_header *header
 		for (u8 i = 0; i < field_count; i++) {
 			const char *text = "";
 			u64 content = cursor_varint(&fields);
-			u64 number = form_read(cursor, header, cursor_varint(&fields), &text);
+			u64 form = cursor_varint(&fields);
+			const u8 *bytes = cursor->at;
+			u64 number = form_read(cursor, header, form, &text);
 
 			if (content == DW_LNCT_path)
 				entry.name = text;
 			else if (content == DW_LNCT_directory_index)
 				entry.dir_index = number;
+			else if (content == DW_LNCT_timestamp)
+				entry.stamp.unix_s = number;
+			else if (content == DW_LNCT_size)
+				entry.stamp.size = number;
+			else if (content == DW_LNCT_MD5 && form == DW_FORM_data16)
+				entry.stamp.md5 = bytes;
 		}
 		g_array_append_val(entries, entry);
 	}
@@ -122,8 +133,8 @@ static void old_entries_read(struct cursor *cursor, struct line_table *table)
 		g_array_append_val(table->dirs, entry);
 	while (*(entry.name = cursor_string(cursor))) {
 		entry.dir_index = cursor_varint(cursor);
-		cursor_varint(cursor); /* time */
-		cursor_varint(cursor); /* size */
+		entry.stamp.unix_s = cursor_varint(cursor);
+		entry.stamp.size = cursor_varint(cursor);
 		g_array_append_val(table->files, entry);
 	}
 }
@@ -352,4 +363,24 @@ const char *line_table_file(struct line_table *table, u64 file_index)
 	tidy = path_tidy(whole);
 	file->path = g_string_chunk_insert_const(table->source.paths, tidy);
 	return file->path;
+}
+
+void line_table_stamp(const struct line_table *table, const char *path, struct source_stamp *stamp)
+{
+	static const u8 no_md5[SOURCE_MD5_SIZE];
+
+	for (u32 i = 0; i < table->files->len; i++) {
+		const struct line_file *file = &g_array_index(table->files, struct line_file, i);
+
+		if (g_strcmp0(file->path, path) != 0)
+			continue;
+		/* Assemblers fill in zeros where only other files of the table have a sum. */
+		if (file->stamp.md5 && memcmp(file->stamp.md5, no_md5, sizeof(no_md5)) != 0)
+			stamp->md5 = file->stamp.md5;
+		stamp->unix_s = file->stamp.unix_s ?: stamp->unix_s;
+		stamp->size = file->stamp.size ?: stamp->size;
+		array_for_each(struct line_row, row, table->rows)
+			if (row->file_index == i)
+				stamp->last_line = MAX(stamp->last_line, row->line);
+	}
 }

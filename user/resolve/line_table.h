@@ -2,6 +2,7 @@
 #pragma once
 
 #include "resolve/elf_file.h"
+#include "resolve/symbol.h"
 
 /*
  * The line table of one unit, DWARF 2 to 5. libdw's own reader merges all sequences by address, so
@@ -25,3 +26,5 @@ void line_table_free(struct line_table *table);
 u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_index);
 /* The path of a file of the table, or NULL. */
 const char *line_table_file(struct line_table *table, u64 file_index);
+/* Adds what the table knows of @path, if line_table_file() has returned that. */
+void line_table_stamp(const struct line_table *table, const char *path, struct source_stamp *stamp);

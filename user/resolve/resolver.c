@@ -238,6 +238,14 @@ GHashTable *resolver_files(const struct resolver *resolver)
 	return binary_set_files(resolver->binaries);
 }
 
+struct binary *resolver_binary(struct resolver *resolver, const char *path,
+			       const struct file_id *id)
+{
+	struct binary *binary = id ? binary_set_get(resolver->binaries, path, id) : NULL;
+
+	return binary && binary_state(binary) == BINARY_FOUND ? binary : NULL;
+}
+
 u32 resolver_location_count(const struct resolver *resolver)
 {
 	return resolver->atlas.entries->len;

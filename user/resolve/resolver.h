@@ -48,6 +48,10 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 /* The binaries and debug files that have been read so far, as archive_write() takes them. */
 GHashTable *resolver_files(const struct resolver *resolver);
 
+/* The binary that a location names, or NULL if @id is or if it was not found. */
+struct binary *resolver_binary(struct resolver *resolver, const char *path,
+			       const struct file_id *id);
+
 u32 resolver_location_count(const struct resolver *resolver);
 
 /*

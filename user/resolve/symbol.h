@@ -23,3 +23,13 @@ struct source_frame {
 	const char *file;     /* NULL if unknown */
 	u32 line;	      /* 0 if unknown */
 };
+
+#define SOURCE_MD5_SIZE 16
+
+/* What line tables say of a source file. Zero stands for unknown. */
+struct source_stamp {
+	const u8 *md5;
+	u64 unix_s; /* when it was last changed */
+	u64 size;
+	u32 last_line; /* that has code */
+};

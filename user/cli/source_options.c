@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "base/error.h"
+#include "cli/source_options.h"
+
+static void map_clear(void *data)
+{
+	struct source_map *map = data;
+
+	g_free(map->from);
+	g_free(map->to);
+}
+
+/* A shell leaves the ~ after an equals sign alone. */
+static char *home_expand(const char *typed)
+{
+	if (typed[0] == '~' && (!typed[1] || typed[1] == '/'))
+		return g_build_filename(g_get_home_dir(), typed + 1, NULL);
+	return g_strdup(typed);
+}
+
+/* Spelled as the paths of line tables are. */
+static char *prefix_tidy(const char *typed)
+{
+	g_autofree char *path = home_expand(typed);
+	const char *start = path;
+	size_t length;
+
+	if (g_path_is_absolute(path))
+		return g_canonicalize_filename(path, NULL);
+	while (g_str_has_prefix(start, "./"))
+		start += 2;
+	for (length = strlen(start); length && start[length - 1] == '/';)
+		length--;
+	return g_strndup(start, length == 1 && *start == '.' ? 0 : length);
+}
+
+static bool option_map(const struct option_spec *spec, void *field, const char *value,
+		       GError **error)
+{
+	g_auto(GStrv) halves = g_strsplit(value, "=", 2);
+	GArray **maps = field;
+	struct source_map map;
+
+	if (g_strv_length(halves) != 2 || !*g_strstrip(halves[1]))
+		return fail_usage(error, "'%s' is not OLD=NEW, such as /build/app=$HOME/app",
+				  value);
+	if (!*maps) {
+		*maps = g_array_new(FALSE, FALSE, sizeof(struct source_map));
+		g_array_set_clear_func(*maps, map_clear);
+	}
+	map = (struct source_map){ prefix_tidy(g_strstrip(halves[0])), home_expand(halves[1]) };
+	g_array_append_val(*maps, map);
+	return g_file_test(map.to, G_FILE_TEST_EXISTS) ||
+	       fail_usage(error, "there is no %s; NEW in OLD=NEW is where the sources are now",
+			  map.to);
+}
+
+const struct option_spec source_specs[] = {
+	{ "source-map", 0, "OLD=NEW",
+	  "Sources that were compiled in the directory OLD\nare now in NEW; may be repeated",
+	  option_map, offsetof(struct source_settings, maps) },
+	{},
+};
+
+void source_settings_deinit(struct source_settings *settings)
+{
+	g_clear_pointer(&settings->maps, g_array_unref);
+}
+
+struct sources *source_settings_open(const struct source_settings *settings,
+				     const struct scan *scan)
+{
+	struct sources_options options = {
+		.maps = settings->maps,
+		.sysroot = scan->options.resolver.sysroot,
+	};
+
+	/* A command may be built while it is recorded, so the end is what no binary is newer than.
+	 */
+	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+		options.recorded_unix_ns =
+			MAX(options.recorded_unix_ns,
+			    capture->setup.start_unix_ns +
+				    MAX(capture->end.time_ns, capture->setup.start_ns) -
+				    capture->setup.start_ns);
+	return sources_new(scan->resolver, &options);
+}

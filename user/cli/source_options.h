@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/scan.h"
+#include "cli/options.h"
+#include "resolve/sources.h"
+
+/* The settings of source_specs. Zero it to start. */
+struct source_settings {
+	GArray *maps;
+};
+
+extern const struct option_spec source_specs[];
+
+void source_settings_deinit(struct source_settings *settings);
+
+typedef struct source_settings SourceSettings;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourceSettings, source_settings_deinit)
+
+/* The sources of the code that @scan names. Both arguments must outlive the result. */
+struct sources *source_settings_open(const struct source_settings *settings,
+				     const struct scan *scan);

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "resolve/resolver.h"
+
+#define SOURCE_MAX_SIZE (64 * MIB)
+
+/* Paths that start with the directory @from are sought below @to. */
+struct source_map {
+	char *from; /* "" for all relative paths */
+	char *to;
+};
+
+enum source_state {
+	SOURCE_VERIFIED, /* by its checksum */
+	SOURCE_PLAUSIBLE,
+	SOURCE_NEWER,
+	SOURCE_TOO_SHORT,
+	SOURCE_DIFFERENT,
+	/* These have no lines. */
+	SOURCE_MISSING,
+	SOURCE_UNREADABLE,
+	SOURCE_NOT_A_FILE,
+	SOURCE_TOO_LARGE,
+};
+
+struct source_state_text {
+	const char *key;
+	const char *text; /* completes "the file ..." */
+};
+
+struct source_file {
+	char *path;	  /* as the binary has it */
+	char *found_path; /* NULL if it is missing */
+	enum source_state state;
+	GPtrArray *lines;
+	char *text;
+};
+
+/* The source files that binaries name, each read once. Only regular files are ever opened. */
+struct sources;
+
+struct sources_options {
+	const GArray *maps;  /* of struct source_map, or NULL */
+	const char *sysroot; /* or NULL */
+	u64 recorded_unix_ns;
+};
+
+/* @resolver and what @options points to must outlive the result. */
+struct sources *sources_new(struct resolver *resolver, const struct sources_options *options);
+void sources_free(struct sources *sources);
+
+typedef struct sources Sources;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sources, sources_free)
+
+/* The file @path, which a location in that binary has named. Never NULL; lives as @sources does. */
+const struct source_file *sources_get(struct sources *sources, const char *binary_path,
+				      const struct file_id *binary_id, const char *path);
+
+const struct source_state_text *source_state_text(enum source_state state);
+
+/* Whether its lines may not be those that were compiled. */
+static inline bool source_is_suspect(const struct source_file *file)
+{
+	return file->state >= SOURCE_NEWER && file->state <= SOURCE_DIFFERENT;
+}
+
+/* Line @number, from 1 and without its end, or NULL. Untrusted: it may hold any bytes. */
+static inline const char *source_line(const struct source_file *file, u32 number)
+{
+	return number - 1 < file->lines->len ? file->lines->pdata[number - 1] : NULL;
+}
