@@ -12,7 +12,7 @@ BLIP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lpfm -lm -pthrea
 QUICK_MAKE = $(MAKE) -s --no-print-directory -j$(shell nproc)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
-SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c resolve/*.c \
+SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c import/*.c resolve/*.c \
 	resolve/unwind/*.c analyze/*.c output/*.c doctor/*.c cli/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \

@@ -5,12 +5,17 @@
 
 #include "base/types.h"
 
+static inline u64 timespec_ns(struct timespec time)
+{
+	return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
+}
+
 static inline u64 clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return (u64)now.tv_sec * NS_PER_S + (u64)now.tv_nsec;
+	return timespec_ns(now);
 }
 
 /* The clock of every time in a capture. */

@@ -164,11 +164,6 @@ static bool header_check(struct container *container, const char *name, GError *
 		return fail(error, "%s is empty, not a capture; make one with 'blip record'", name);
 	if (!container_read(container, header, size, 0))
 		return fail_errno(error, errno, "cannot read %s", name);
-	if (!memcmp(header->magic, "PERFILE2", sizeof(header->magic)))
-		return fail(
-			error,
-			"%s is a perf.data file, not a blip capture; read it with 'perf report'",
-			name);
 	if (memcmp(header->magic, FILE_MAGIC, MIN(size, sizeof(header->magic))) != 0)
 		return fail(error, "%s is not a blip capture; make one with 'blip record'", name);
 	if (size < sizeof(*header))

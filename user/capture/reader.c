@@ -125,6 +125,17 @@ struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const cha
 	return g_steal_pointer(&reader);
 }
 
+struct capture_reader *capture_open_stand_in(const struct stand_in *stand_in, const char *name,
+					     GError **error)
+{
+	struct capture_reader *reader =
+		capture_open_part(stand_in->fd, stand_in->offset, stand_in->size, name, error);
+
+	if (reader)
+		reader->state.file_size = stand_in->original_size;
+	return reader;
+}
+
 struct capture_reader *capture_open(const char *path, GError **error)
 {
 	struct stat status;

@@ -30,6 +30,17 @@ struct capture_reader *capture_open(const char *path, GError **error);
 /* The same for a capture that is @size bytes at @offset of @fd, which is duplicated. */
 struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const char *name,
 					 GError **error);
+
+/* A capture in a temporary file, made from something else or read from a pipe. */
+struct stand_in {
+	int fd;
+	u64 offset;
+	u64 size;
+	u64 original_size;
+};
+
+struct capture_reader *capture_open_stand_in(const struct stand_in *stand_in, const char *name,
+					     GError **error);
 void capture_close(struct capture_reader *reader);
 
 typedef struct capture_reader CaptureReader;

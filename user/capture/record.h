@@ -52,6 +52,13 @@ struct blob {
 	size_t size;
 };
 
+/* Of the machine that blip runs on. */
+#ifdef __x86_64__
+#define ELF_MACHINE EM_X86_64
+#else
+#define ELF_MACHINE EM_AARCH64
+#endif
+
 struct record_machine {
 	u32 elf_machine; /* EM_X86_64, EM_AARCH64 */
 	u32 cpu_count;
@@ -163,6 +170,7 @@ enum end_reason {
 	END_DISK_SPACE,
 	END_CONTROL,
 	END_FAILURE,
+	END_UNSTATED, /* read from a perf.data */
 };
 
 struct record_end {

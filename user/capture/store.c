@@ -23,3 +23,14 @@ char *store_entry_path(const char *dir, const struct file_id *id)
 
 	return g_build_filename(dir, hex, NULL);
 }
+
+char *perf_cache_path(const struct file_id *id, const char *member)
+{
+	const char *dir = g_getenv("PERF_BUILDID_DIR");
+	g_autofree char *usual_dir = g_build_filename(g_get_home_dir(), ".debug", NULL);
+	g_autofree char *hex = file_id_hex(id);
+
+	if (id->kind != FILE_ID_BUILD)
+		return NULL;
+	return g_strdup_printf("%s/.build-id/%.2s/%s/%s", dir ?: usual_dir, hex, hex + 2, member);
+}

@@ -7,3 +7,6 @@
 char *store_dir(void);
 /* Each is named by its identity, in hex. */
 char *store_entry_path(const char *dir, const struct file_id *id);
+
+/* The @member ("elf", "debug", ...) of a binary in perf's own store. NULL without a build ID. */
+char *perf_cache_path(const struct file_id *id, const char *member);

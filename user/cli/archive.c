@@ -86,10 +86,12 @@ static bool settings_check(const struct settings *settings, char **operands, GEr
 	return true;
 }
 
-static struct resolver *resolver_of(struct settings *settings, GError **error)
+static struct resolver *resolver_of(struct settings *settings, struct imports *imports,
+				    GError **error)
 {
 	struct resolver_options options = { .sysroot = settings->sysroot,
-					    .notices = &message_notices };
+					    .notices = &message_notices,
+					    .stand_ins = imports->stand_ins };
 
 	g_ptr_array_add(settings->debug_dirs, NULL);
 	options.debug_dirs = (const char *const *)settings->debug_dirs->pdata;
@@ -98,7 +100,10 @@ static struct resolver *resolver_of(struct settings *settings, GError **error)
 
 static bool archive_make(struct settings *settings, const char *const *paths, GError **error)
 {
-	g_autoptr(Resolver) resolver = resolver_of(settings, error);
+	g_auto(Imports) imports = {};
+	g_autoptr(Resolver) resolver = reading_import(&imports, paths, error) ?
+					       resolver_of(settings, &imports, error) :
+					       NULL;
 	g_autoptr(CaptureReader) reader =
 		resolver ? resolver_open(resolver, paths[0], error) : NULL;
 	g_auto(Destination) destination = {};
@@ -109,7 +114,8 @@ static bool archive_make(struct settings *settings, const char *const *paths, GE
 	locations_name(resolver);
 	/* A limit on the size of files is to be an error like a full disk. */
 	signal(SIGXFSZ, SIG_IGN);
-	if (!archive_write(fileno(destination.out), paths[0], resolver_files(resolver), error) ||
+	if (!archive_write(fileno(destination.out), paths[0], imports_find(&imports, paths[0]),
+			   resolver_files(resolver), error) ||
 	    !destination_commit(&destination, error))
 		return false;
 	message("packed %s and %u other files into %s", paths[0],

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -76,6 +77,7 @@ void reading_deinit(struct reading *reading)
 {
 	g_ptr_array_unref(reading->debug_dirs);
 	filter_deinit(&reading->filter);
+	imports_deinit(&reading->imports);
 }
 
 static void progress_show(void *context, double done, u64 samples)
@@ -103,6 +105,42 @@ const char *const *reading_paths(char **operands)
 	return *operands ? (const char *const *)operands : defaults;
 }
 
+static void import_show(u64 size)
+{
+	status_show("Converting %s", figure_size(size).text);
+}
+
+static void interrupt_ignore(int signal)
+{
+}
+
+static bool is_pipe(const char *path)
+{
+	struct stat status;
+
+	return !(g_str_equal(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) &&
+	       S_ISFIFO(status.st_mode);
+}
+
+bool reading_import(struct imports *imports, const char *const *paths, GError **error)
+{
+	/* The first Ctrl-C is for the perf that writes to the pipe. */
+	const struct sigaction patient = { .sa_handler = interrupt_ignore,
+					   .sa_flags = SA_RESTART | SA_RESETHAND };
+	bool is_done = true;
+
+	imports->progress = import_show;
+	for (; *paths && is_done; paths++) {
+		struct sigaction before;
+
+		sigaction(SIGINT, is_pipe(*paths) ? &patient : NULL, &before);
+		is_done = imports_add(imports, *paths, error);
+		sigaction(SIGINT, &before, NULL);
+	}
+	status_hide();
+	return is_done;
+}
+
 static void repeats_warn(const char *const *paths)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -123,8 +161,9 @@ static bool reading_check(const struct reading *reading, char **operands, GError
 		return fail_usage(error, "--until must be later than --from, and than the start");
 	if (!*operands && stat(CAPTURE_DEFAULT_PATH, &status) && errno == ENOENT)
 		return fail(error,
-			    "there is no %s here; name a capture, or make one with 'blip record'",
-			    CAPTURE_DEFAULT_PATH);
+			    "there is no %s here; name a capture%s, or make one with 'blip record'",
+			    CAPTURE_DEFAULT_PATH,
+			    stat("perf.data", &status) ? "" : " such as perf.data");
 	return true;
 }
 
@@ -143,8 +182,10 @@ struct scan *reading_open(struct reading *reading, char **operands, enum frame_g
 	};
 	struct scan *scan;
 
-	if (!reading_check(reading, operands, error))
+	if (!reading_check(reading, operands, error) ||
+	    !reading_import(&reading->imports, options.paths, error))
 		return NULL;
+	options.resolver.stand_ins = reading->imports.stand_ins;
 	g_ptr_array_add(reading->debug_dirs, NULL);
 	options.resolver.debug_dirs = (const char *const *)reading->debug_dirs->pdata;
 	reading->started_ns = monotonic_ns();

@@ -4,6 +4,7 @@
 #include "analyze/scan.h"
 #include "analyze/trust.h"
 #include "cli/options.h"
+#include "import/imports.h"
 
 /* What the commands that read captures have in common. */
 struct reading {
@@ -14,6 +15,7 @@ struct reading {
 	const char *event;
 	struct filter filter;
 
+	struct imports imports;
 	bool writes_to_terminal; /* while it reads, where a progress bar would be in the way */
 	u64 started_ns;
 	u64 drawn_ns;
@@ -31,6 +33,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_deinit)
 
 /* The captures that @operands name, or the default one. */
 const char *const *reading_paths(char **operands);
+/* Makes stand-ins for those of @paths that need one, and shows its progress on a terminal. */
+bool reading_import(struct imports *imports, const char *const *paths, GError **error);
 /* The scan shows its progress on a terminal until it ends. */
 struct scan *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
 			  GError **error);

@@ -15,6 +15,7 @@ static const struct wording ends[] = {
 	[END_DISK_SPACE] = { "disk_space", "the disk was nearly full" },
 	[END_CONTROL] = { "control", "by 'blip control stop'" },
 	[END_FAILURE] = { "failure", "the recording failed" },
+	[END_UNSTATED] = { "unstated", "perf does not say why" },
 };
 
 static const struct wording call_graphs[] = {

@@ -32,12 +32,7 @@ GHashTable *identities_new(void)
 				     g_free);
 }
 
-static u64 timespec_ns(struct timespec time)
-{
-	return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
-}
-
-static struct file_id id_read(GHashTable *identities, int fd, const struct stat *status)
+struct file_id identity_read(GHashTable *identities, int fd, const struct stat *status)
 {
 	struct version version = { status->st_dev, status->st_ino, (u64)status->st_size,
 				   timespec_ns(status->st_ctim) };
@@ -69,7 +64,7 @@ static char *route_path(enum route route, const struct record_mapping *mapping)
 	}
 }
 
-static bool is_same_inode(int fd, const struct stat *status, const struct file_claim *claim)
+bool file_claim_holds(const struct file_claim *claim, int fd, const struct stat *status)
 {
 	struct statfs system;
 
@@ -102,10 +97,10 @@ int identity_find(GHashTable *identities, struct record_mapping *mapping,
 
 		if (fd < 0)
 			continue;
-		if (!claim->id.kind && (!is_same_inode(fd, &status, claim) ||
+		if (!claim->id.kind && (!file_claim_holds(claim, fd, &status) ||
 					has_changed_since(&status, route, mapping->time_ns)))
 			continue;
-		id = id_read(identities, fd, &status);
+		id = identity_read(identities, fd, &status);
 		if (claim->id.kind && !file_id_equal(&id, &claim->id))
 			continue;
 		mapping->id = id;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "capture/record.h"
 
 /* How the kernel has named a mapped file: by its build ID, or else by its inode. */
@@ -12,6 +14,10 @@ struct file_claim {
 
 /* Remembers what files held, so that each is read once. */
 GHashTable *identities_new(void);
+struct file_id identity_read(GHashTable *identities, int fd, const struct stat *status);
+
+/* Whether @fd, which has @status, is the claimed inode. */
+bool file_claim_holds(const struct file_claim *claim, int fd, const struct stat *status);
 
 /*
  * Sets @mapping->id, and returns a descriptor of the very file that was mapped, or -1. Without

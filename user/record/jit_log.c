@@ -6,11 +6,6 @@
 #define STEP_SIZE MIB
 #define FILE_SIZE_LIMIT (16 * GIB)
 
-static u64 timespec_ns(struct timespec time)
-{
-	return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
-}
-
 u64 file_time_ns(struct timespec time)
 {
 	u64 boot_unix_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();

@@ -8,8 +8,6 @@
 #include "record/kallsyms.h"
 #include "record/kernel_code.h"
 
-#define KALLSYMS_PATH "/proc/kallsyms"
-
 struct symbol {
 	u64 addr;
 	const char *name;
@@ -24,6 +22,7 @@ struct symbols {
 };
 
 struct kallsyms {
+	const char *path;
 	FILE *file; /* at the first line that is not in @core */
 	char buffer[16 * KIB];
 	char *line;
@@ -60,10 +59,11 @@ static void symbols_deinit(struct symbols *symbols)
 	g_string_chunk_free(symbols->names);
 }
 
-struct kallsyms *kallsyms_new(void)
+struct kallsyms *kallsyms_new(const char *path)
 {
 	struct kallsyms *kallsyms = g_new0(struct kallsyms, 1);
 
+	kallsyms->path = path;
 	symbols_init(&kallsyms->core);
 	symbols_init(&kallsyms->loaded);
 	return kallsyms;
@@ -106,7 +106,7 @@ static bool line_read(struct kallsyms *kallsyms, struct symbol *symbol)
 	ssize_t length;
 
 	if (!kallsyms->file) {
-		kallsyms->file = fopen(KALLSYMS_PATH, "re");
+		kallsyms->file = fopen(kallsyms->path, "re");
 		if (!kallsyms->file)
 			return false;
 		setvbuf(kallsyms->file, kallsyms->buffer, _IOFBF, sizeof(kallsyms->buffer));

@@ -17,7 +17,7 @@ static void addrs_name(void *addrs, void *context)
 void namer_init(struct namer *namer)
 {
 	*namer = (struct namer){
-		.kallsyms = kallsyms_shows_addresses() ? kallsyms_new() : NULL,
+		.kallsyms = kallsyms_shows_addresses() ? kallsyms_new(KALLSYMS_PATH) : NULL,
 		.symbols = g_async_queue_new_full(g_free),
 	};
 }

@@ -8,12 +8,6 @@
 #include "record/state.h"
 #include "record/target.h"
 
-#ifdef __x86_64__
-#define ELF_MACHINE EM_X86_64
-#else
-#define ELF_MACHINE EM_AARCH64
-#endif
-
 /* Leaves room for samples under the smallest limit, whatever the shell has expanded. */
 #define MAX_COMMAND_TEXT 4096
 

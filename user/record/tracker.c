@@ -34,7 +34,7 @@ void tracker_task(struct tracker *tracker, const struct record *record)
 		tracker->process_begun(tracker->context, record);
 }
 
-static char *path_clean(const char *path)
+char *mapped_path_clean(const char *path)
 {
 	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", NULL };
 	char *clean = g_strdup(path);
@@ -49,7 +49,7 @@ static char *path_clean(const char *path)
 void tracker_map(struct tracker *tracker, struct record_mapping mapping,
 		 const struct file_claim *claim)
 {
-	g_autofree char *path = path_clean(mapping.path);
+	g_autofree char *path = mapped_path_clean(mapping.path);
 
 	mapping.path = path;
 	if (*path == '/') {

@@ -27,3 +27,6 @@ void tracker_map(struct tracker *tracker, struct record_mapping mapping,
 		 const struct file_claim *claim);
 /* States a process, its threads and its mappings as /proc shows them now. */
 void tracker_state(struct tracker *tracker, u32 pid);
+
+/* The path that a capture has for what the kernel calls @path. */
+char *mapped_path_clean(const char *path);

@@ -67,10 +67,20 @@ static GBytes *capture_bytes(const char *path)
 	return fd < 0 ? g_steal_pointer(&whole) : member_bytes(whole, &member);
 }
 
-bool archive_write(int fd, const char *capture_path, GHashTable *files, GError **error)
+static GBytes *stand_in_bytes(const struct stand_in *stand_in)
+{
+	g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(stand_in->fd, FALSE, NULL);
+	g_autoptr(GBytes) whole = file ? g_mapped_file_get_bytes(file) : NULL;
+
+	return whole ? g_bytes_new_from_bytes(whole, stand_in->offset, stand_in->size) : NULL;
+}
+
+bool archive_write(int fd, const char *capture_path, const struct stand_in *stand_in,
+		   GHashTable *files, GError **error)
 {
 	g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(files), (GCompareFunc)strcmp);
-	g_autoptr(GBytes) capture = capture_bytes(capture_path);
+	g_autoptr(GBytes) capture =
+		stand_in ? stand_in_bytes(stand_in) : capture_bytes(capture_path);
 	bool is_written;
 
 	if (!capture)

@@ -15,5 +15,6 @@ struct capture_reader *archive_open_capture(const char *path, GError **error);
  */
 bool archive_read_files(const char *path, GHashTable *files);
 
-/* Writes the capture in @capture_path, which may itself be an archive, and @files to @fd. */
-bool archive_write(int fd, const char *capture_path, GHashTable *files, GError **error);
+/* Writes @files to @fd, after @stand_in or else the capture or archive in @capture_path. */
+bool archive_write(int fd, const char *capture_path, const struct stand_in *stand_in,
+		   GHashTable *files, GError **error);

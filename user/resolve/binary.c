@@ -74,6 +74,7 @@ static enum binary_state binary_seek(struct binary *binary)
 	search_add_in_debug_dirs(&search, base);
 	search_add_in_debug_dirs(&search, owner->path);
 	search_add_by_build_id(&search, "");
+	search_add(&search, perf_cache_path(&owner->id, *owner->path == '[' ? "vdso" : "elf"));
 	owner->file = binary->file = search_run(&search);
 	if (binary->file)
 		return BINARY_FOUND;

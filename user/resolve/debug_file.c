@@ -87,6 +87,7 @@ static void search_add_debug_places(struct search *search, const struct debug_wi
 	search_add_in_debug_dirs(search, base);
 	search_add_recorded(search, dir, base);
 	search_add(search, store_entry_path(search->finder->store_dir, &search->id));
+	search_add(search, perf_cache_path(&search->id, "debug"));
 }
 
 struct elf_file *debug_file_find(const struct debug_owner *owner)

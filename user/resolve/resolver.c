@@ -11,6 +11,7 @@
 #define KERNEL_DROPS_USER_STACK ((u64)1 << 32)
 
 struct resolver {
+	GHashTable *stand_ins;
 	struct binary_set *binaries;
 	struct atlas atlas;
 	struct sites sites;
@@ -35,6 +36,7 @@ struct resolver *resolver_new(const struct resolver_options *options, GError **e
 	if (!binaries)
 		return NULL;
 	resolver = g_new0(struct resolver, 1);
+	resolver->stand_ins = options->stand_ins;
 	resolver->binaries = binaries;
 	atlas_init(&resolver->atlas);
 	sites_init(&resolver->sites, &resolver->atlas, binaries);
@@ -56,10 +58,14 @@ void resolver_free(struct resolver *resolver)
 
 struct capture_reader *resolver_open(struct resolver *resolver, const char *path, GError **error)
 {
-	struct capture_reader *reader = archive_open_capture(path, error);
+	const struct stand_in *stand_in =
+		resolver->stand_ins ? g_hash_table_lookup(resolver->stand_ins, path) : NULL;
+	struct capture_reader *reader = stand_in ? capture_open_stand_in(stand_in, path, error) :
+						   archive_open_capture(path, error);
 
 	if (reader)
-		binary_set_add_capture(resolver->binaries, path, capture_facts(reader));
+		binary_set_add_capture(resolver->binaries, stand_in ? NULL : path,
+				       capture_facts(reader));
 	return reader;
 }
 
@@ -177,7 +183,8 @@ static enum stack_end walk_user_frames(struct resolver *resolver, const struct s
 	const struct sample_stack *stack = sample->stack;
 
 	trail_add(&resolver->trail, leaf.location);
-	if (resolver->call_graph == CALL_GRAPH_FP)
+	/* The events of a perf.data may differ in their kind of stack. */
+	if (resolver->call_graph == CALL_GRAPH_FP || stack->user_chain_length)
 		return walk_chain(stack, isa, leaf, &map, &resolver->trail);
 	return walk_snapshot(stack, isa, leaf, &map, &resolver->trail);
 }

@@ -12,11 +12,12 @@
  */
 struct resolver;
 
-/* Copied, except for @notices. */
+/* Copied, except for the last two. */
 struct resolver_options {
 	const char *sysroot;	       /* or NULL */
 	const char *const *debug_dirs; /* NULL-terminated, or NULL */
 	const struct notices *notices;
+	GHashTable *stand_ins; /* struct stand_in by the path to open; or NULL */
 };
 
 struct call_stack {

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/writer.h"
+#include "import/input.h"
+
+/* Compressed data may grow to the first of these, and the second times its size. */
+#define CONVERT_FREE_EXPANSION (64 * MIB)
+#define CONVERT_MAX_RATIO 4096
+
+enum perf_form {
+	PERF_FORM_NONE,	  /* not a perf.data */
+	PERF_FORM_FILE,	  /* which must be a regular one to be converted */
+	PERF_FORM_STREAM, /* as `perf record -o -` writes it */
+};
+
+struct conversion {
+	const char *name;
+	const char *directory; /* if the input is the `data` in one; otherwise NULL */
+	struct capture_sink sink;
+	/* Optional. Is told the bytes read so far; the conversion fails if it returns false. */
+	bool (*progress)(void *context, u64 size, GError **error);
+	void *context;
+};
+
+/* Takes nothing from @input. */
+enum perf_form perf_form_of(struct input *input);
+
+/*
+ * Writes a capture from the perf.data of @input, in one pass, and sets @size to that of the data.
+ * One that is cut off or damaged gives an incomplete capture.
+ */
+bool perf_convert(struct input *input, const struct conversion *conversion, u64 *size,
+		  GError **error);

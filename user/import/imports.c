@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "capture/block.h"
+#include "import/convert.h"
+#include "import/imports.h"
+
+/* For whoever was started beside blip to open a named pipe. */
+#define WRITER_WAIT_MS 1000
+
+struct arrival {
+	struct imports *imports;
+	const char *name;
+	struct stand_in stand_in;
+};
+
+void imports_deinit(struct imports *imports)
+{
+	if (!imports->stand_ins)
+		return;
+	g_hash_table_unref(imports->stand_ins);
+	close(imports->fd);
+}
+
+const struct stand_in *imports_find(const struct imports *imports, const char *path)
+{
+	return imports->stand_ins ? g_hash_table_lookup(imports->stand_ins, path) : NULL;
+}
+
+static bool fail_temporary(GError **error, int errnum)
+{
+	return fail(error,
+		    "cannot write a temporary file in %s: %s; set TMPDIR to a place with room",
+		    g_get_tmp_dir(), g_strerror(errnum));
+}
+
+static int temporary_open(GError **error)
+{
+	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "blip-XXXXXX", NULL);
+	int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		fail_temporary(error, errno);
+	else
+		unlink(path);
+	return fd;
+}
+
+/* Returns 0, or errno. */
+static int bytes_write(int fd, struct cursor bytes, u64 offset)
+{
+	while (cursor_left(&bytes)) {
+		ssize_t size = pwrite(fd, bytes.at, cursor_left(&bytes), (off_t)offset);
+
+		if (size < 0)
+			return errno;
+		cursor_take(&bytes, (u64)size);
+		offset += (u64)size;
+	}
+	return 0;
+}
+
+static void sink_write(void *context, u64 offset, GBytes *bytes)
+{
+	struct arrival *arrival = context;
+	struct stand_in *stand_in = &arrival->stand_in;
+	gsize size;
+	const void *data = g_bytes_get_data(bytes, &size);
+
+	if (!arrival->imports->errnum)
+		arrival->imports->errnum = bytes_write(stand_in->fd, cursor_over(data, size),
+						       stand_in->offset + offset);
+	stand_in->size = MAX(stand_in->size, offset + size);
+	g_bytes_unref(bytes);
+}
+
+static bool progress_tell(void *context, u64 size, GError **error)
+{
+	const struct arrival *arrival = context;
+	const struct imports *imports = arrival->imports;
+
+	if (imports->progress)
+		imports->progress(size);
+	return !imports->errnum || fail_temporary(error, imports->errnum);
+}
+
+/* Copies the rest of @input to @fd at @offset. */
+static bool spool(struct arrival *arrival, struct input *input, int fd, u64 offset, GError **error)
+{
+	for (struct cursor bytes; bytes = input_peek(input, 1), cursor_left(&bytes);) {
+		arrival->imports->errnum = bytes_write(fd, bytes, offset + input->offset);
+		input_skip(input, cursor_left(&bytes));
+		if (!progress_tell(arrival, input->offset, error))
+			return false;
+	}
+	return !input->errnum || fail_errno(error, input->errnum, "cannot read %s", arrival->name);
+}
+
+static bool capture_copy(struct arrival *arrival, struct input *input, GError **error)
+{
+	struct stand_in *stand_in = &arrival->stand_in;
+	struct cursor bytes = input_peek(input, strlen(FILE_MAGIC));
+	const u8 *magic = cursor_take(&bytes, strlen(FILE_MAGIC));
+
+	if (!input->end)
+		return fail(error, "nothing came from %s; pipe a perf.data or a capture into it",
+			    arrival->name);
+	if (!magic || memcmp(magic, FILE_MAGIC, strlen(FILE_MAGIC)) != 0)
+		return fail(error,
+			    "%s is neither a perf.data nor a capture; name an archive by its file",
+			    arrival->name);
+	if (!spool(arrival, input, stand_in->fd, stand_in->offset, error))
+		return false;
+	stand_in->size = stand_in->original_size = input->offset;
+	return true;
+}
+
+static bool perf_data_convert(struct arrival *arrival, struct input *input, bool is_regular,
+			      const char *directory, GError **error)
+{
+	struct conversion conversion = {
+		arrival->name, directory, { sink_write, arrival }, progress_tell, arrival,
+	};
+	auto_close int copy = -1;
+
+	/* The features of a file come after its records, and are needed before. */
+	if (!is_regular && perf_form_of(input) == PERF_FORM_FILE) {
+		copy = temporary_open(error);
+		if (copy < 0 || !spool(arrival, input, copy, 0, error))
+			return false;
+		input->fd = copy;
+		input_seek(input, 0, UINT64_MAX);
+	}
+	return perf_convert(input, &conversion, &arrival->stand_in.original_size, error) &&
+	       (!arrival->imports->errnum || fail_temporary(error, arrival->imports->errnum));
+}
+
+static bool imports_prepare(struct imports *imports, GError **error)
+{
+	if (imports->stand_ins)
+		return true;
+	imports->fd = temporary_open(error);
+	if (imports->fd >= 0)
+		imports->stand_ins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return imports->stand_ins;
+}
+
+/* Does not wait for long if nothing writes to it. */
+static int pipe_open(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd >= 0) {
+		poll(&(struct pollfd){ fd, POLLIN }, 1, WRITER_WAIT_MS);
+		fcntl(fd, F_SETFL, 0);
+	}
+	return fd;
+}
+
+static int source_open(const char *path, struct stat *status)
+{
+	g_autofree char *inner = g_build_filename(path, "data", NULL);
+
+	if (g_str_equal(path, "-"))
+		return fstat(STDIN_FILENO, status) ? -1 : dup(STDIN_FILENO);
+	if (stat(path, status))
+		return -1;
+	if (S_ISFIFO(status->st_mode))
+		return pipe_open(path);
+	return file_open_regular(S_ISDIR(status->st_mode) ? inner : path, NULL);
+}
+
+bool imports_add(struct imports *imports, const char *path, GError **error)
+{
+	bool is_standard = g_str_equal(path, "-"), is_perf, is_regular;
+	struct arrival arrival = { imports, is_standard ? "standard input" : path };
+	auto_close int fd = -1;
+	struct stat status;
+	g_auto(Input) input = {};
+
+	if (imports_find(imports, path))
+		return true;
+	fd = source_open(path, &status);
+	if (fd < 0)
+		return true;
+	if (isatty(fd))
+		return fail_usage(error, "standard input is a terminal; pipe a perf.data into it");
+	input_init(&input, fd);
+	is_regular = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+	is_perf = perf_form_of(&input) != PERF_FORM_NONE;
+	if (!is_perf && is_regular && !is_standard)
+		return true;
+	if (!imports_prepare(imports, error))
+		return false;
+	arrival.stand_in = (struct stand_in){ imports->fd, imports->size };
+	if (is_perf ? !perf_data_convert(&arrival, &input, is_regular,
+					 S_ISDIR(status.st_mode) ? path : NULL, error) :
+		      !capture_copy(&arrival, &input, error))
+		return false;
+	imports->size += arrival.stand_in.size;
+	g_hash_table_insert(imports->stand_ins, g_strdup(path),
+			    g_memdup2(&arrival.stand_in, sizeof(arrival.stand_in)));
+	return true;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/reader.h"
+
+/*
+ * Stand-ins for what cannot be opened as a capture where it is: a perf.data, and whatever comes
+ * through a pipe. They share one temporary file, which has no name. Zero it to start.
+ */
+struct imports {
+	GHashTable *stand_ins; /* struct stand_in by path; NULL while there is none */
+	int fd;
+	u64 size;
+	int errnum;
+	/* Optional. Is told now and then how much of an input has been read. */
+	void (*progress)(u64 size);
+};
+
+void imports_deinit(struct imports *imports);
+
+typedef struct imports Imports;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Imports, imports_deinit)
+
+/* NULL if @path has none. */
+const struct stand_in *imports_find(const struct imports *imports, const char *path);
+/* "-" is standard input. Does nothing for a path that needs no stand-in, or cannot be opened. */
+bool imports_add(struct imports *imports, const char *path, GError **error);

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "capture/store.h"
+#include "import/kernel.h"
+#include "record/kallsyms.h"
+#include "record/kernel_code.h"
+
+#define MAX_ADDRS (1U << 22)
+#define MAX_MODULES 4096
+
+void kernel_init(struct recorded_kernel *kernel, const struct perf_header *header)
+{
+	*kernel = (struct recorded_kernel){
+		.header = header,
+		.modules = g_array_new(FALSE, FALSE, sizeof(struct record_mapping)),
+		.storage = g_string_chunk_new(KIB),
+		.is_running = -1,
+	};
+}
+
+void kernel_deinit(struct recorded_kernel *kernel)
+{
+	g_array_unref(kernel->modules);
+	table_deinit(&kernel->addrs);
+	g_string_chunk_free(kernel->storage);
+}
+
+void kernel_map(struct recorded_kernel *kernel, struct record_mapping mapping)
+{
+	bool is_text = g_str_has_prefix(mapping.path, PERF_DATA_KERNEL);
+
+	if (is_text ? kernel->text.path != NULL : kernel->modules->len == MAX_MODULES)
+		return;
+	mapping.path = g_string_chunk_insert(
+		kernel->storage, mapping.path + (is_text ? strlen(PERF_DATA_KERNEL) : 0));
+	if (is_text)
+		kernel->text = mapping;
+	else
+		g_array_append_val(kernel->modules, mapping);
+}
+
+static void addr_add(struct recorded_kernel *kernel, u64 addr)
+{
+	if (!table_get(&kernel->addrs, addr) && kernel->addrs.count < MAX_ADDRS)
+		table_put(&kernel->addrs, addr, 1);
+}
+
+void kernel_hit(struct recorded_kernel *kernel, const struct sample *sample)
+{
+	addr_add(kernel, sample->ip);
+	for (u32 i = 0; sample->stack && i < sample->stack->kernel_chain_length; i++)
+		addr_add(kernel, sample->stack->kernel_chain[i] - 1);
+}
+
+/* The build ID among the ELF notes that the running kernel shows in @path. */
+static struct file_id notes_read_id(const char *path)
+{
+	g_autofree char *text = NULL;
+	struct cursor notes;
+	gsize size = 0;
+
+	g_file_get_contents(path, &text, &size, NULL);
+	for (notes = cursor_over(text, size); cursor_left(&notes);) {
+		u64 name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
+		u32 type = cursor_u32(&notes);
+		struct cursor name = cursor_part(&notes, (name_size + 3) & ~3ULL);
+		const u8 *id = cursor_take(&notes, (id_size + 3) & ~3ULL);
+
+		if (id && type == NT_GNU_BUILD_ID && g_str_equal(cursor_string(&name), "GNU"))
+			return file_id_make(FILE_ID_BUILD, id, id_size);
+	}
+	return (struct file_id){};
+}
+
+/* 0 if the list in @path lacks the symbol, or hides its address. */
+static u64 symbol_addr_find(const char *path, const char *name)
+{
+	g_autofree char *ending = g_strdup_printf(" %s\n", name), *line = NULL;
+	FILE *file = fopen(path, "re");
+	size_t capacity = 0;
+	bool is_found = false;
+
+	while (file && !is_found && getline(&line, &capacity, file) > 0)
+		is_found = g_str_has_suffix(line, ending);
+	g_clear_pointer(&file, fclose);
+	return is_found ? strtoull(line, NULL, 16) : 0;
+}
+
+static struct file_id recorded_id(const struct recorded_kernel *kernel)
+{
+	return kernel->text.id.kind ? kernel->text.id :
+				      header_build_id(kernel->header, PERF_DATA_KERNEL);
+}
+
+/* A stream has no build IDs. Another build would hardly begin and end at the very same bytes. */
+static bool has_running_extent(const struct recorded_kernel *kernel)
+{
+	const struct record_mapping *text = &kernel->text;
+	struct utsname system;
+
+	return text->path && text->file_offset && header_is_of_this_host(kernel->header) &&
+	       !uname(&system) &&
+	       !g_strcmp0(kernel->header->machine.kernel_release, system.release) &&
+	       symbol_addr_find(KALLSYMS_PATH, text->path) == text->file_offset &&
+	       (symbol_addr_find(KALLSYMS_PATH, "_etext") == text->addr + text->size ||
+		symbol_addr_find(KALLSYMS_PATH, "_edata") == text->addr + text->size);
+}
+
+bool kernel_is_running(struct recorded_kernel *kernel)
+{
+	if (kernel->is_running < 0) {
+		struct file_id id = recorded_id(kernel);
+		struct file_id running = notes_read_id("/sys/kernel/notes");
+
+		kernel->is_running =
+			id.kind ? file_id_equal(&id, &running) : has_running_extent(kernel);
+	}
+	return kernel->is_running;
+}
+
+struct naming {
+	const struct recorded_kernel *kernel;
+	struct capture_writer *writer;
+	u64 shift; /* from the recorded addresses to those of the list */
+	GArray *regions;
+};
+
+/* perf calls a module "[name]", or by its file, in whose name a dash stands for an underscore. */
+static char *module_name(const char *path)
+{
+	const char *base = *path == '[' ? path + 1 : (strrchr(path, '/') ?: path - 1) + 1;
+
+	return g_strdelimit(g_strndup(base, strcspn(base, ".]")), "-", '_');
+}
+
+static bool module_is_loaded_at(const struct naming *naming, const char *name, u64 addr)
+{
+	array_for_each(const struct kernel_region, region, naming->regions)
+		if (!region->is_bpf && region->tag == g_str_hash(name) && region->addr == addr)
+			return true;
+	return false;
+}
+
+/* Whether the module that is loaded as @name was there, unchanged, during the recording. */
+static bool module_was_recorded(const struct naming *naming, const char *name)
+{
+	g_autofree char *notes = g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
+
+	array_for_each(const struct record_mapping, module, naming->kernel->modules) {
+		g_autofree char *recorded_name = module_name(module->path);
+		struct file_id id, loaded;
+
+		if (!g_str_equal(recorded_name, name))
+			continue;
+		id = module->id.kind ? module->id :
+				       header_build_id(naming->kernel->header, module->path);
+		loaded = notes_read_id(notes);
+		return module_is_loaded_at(naming, name, module->addr) &&
+		       (!id.kind || file_id_equal(&id, &loaded));
+	}
+	return false;
+}
+
+static void symbol_write(void *context, const struct record *record)
+{
+	const struct naming *naming = context;
+	struct record moved = *record;
+	const char *module = record->kernel_symbol.module;
+
+	moved.kernel_symbol.addr -= naming->shift;
+	if (!*module || (!naming->shift && module_was_recorded(naming, module)))
+		capture_write(naming->writer, &moved);
+}
+
+/* @path lists the symbols of the recorded build, where some boot has put it. */
+static bool symbols_write_from(const struct recorded_kernel *kernel, const char *path,
+			       struct capture_writer *writer)
+{
+	u64 anchor_addr = symbol_addr_find(path, kernel->text.path);
+	g_autoptr(GArray) addrs = g_array_new(FALSE, FALSE, sizeof(u64));
+	g_autoptr(GArray) regions = kernel_regions_list();
+	struct naming naming = { kernel, writer, anchor_addr - kernel->text.file_offset, regions };
+	struct kallsyms *kallsyms;
+
+	if (!anchor_addr)
+		return false;
+	for (size_t i = 0; i < kernel->addrs.capacity; i++) {
+		u64 addr = kernel->addrs.slots[i].key + naming.shift;
+
+		/* An interrupted address in a chain is exact, not a return address. */
+		if (kernel->addrs.slots[i].value)
+			g_array_append_vals(addrs, (u64[]){ addr, addr + 1 }, 2);
+	}
+	kallsyms = kallsyms_new(path);
+	kallsyms_name(kallsyms, addrs, symbol_write, &naming);
+	kallsyms_free(kallsyms);
+	return true;
+}
+
+bool kernel_write_symbols(struct recorded_kernel *kernel, struct capture_writer *writer)
+{
+	struct file_id id = recorded_id(kernel);
+	g_autofree char *copy = perf_cache_path(&id, "kallsyms");
+
+	if (!kernel->addrs.count)
+		return true;
+	if (!kernel->text.path || !kernel->text.file_offset)
+		return false;
+	return (kernel_is_running(kernel) && symbols_write_from(kernel, KALLSYMS_PATH, writer)) ||
+	       (copy && symbols_write_from(kernel, copy, writer));
+}

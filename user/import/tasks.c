@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "import/tasks.h"
+#include "record/identity.h"
+#include "record/jit_log.h"
+#include "record/tracker.h"
+
+struct change {
+	struct record record;
+	struct file_claim claim;
+	u64 generation; /* of the inode; 0 if unknown */
+	size_t size;
+	char text[];
+};
+
+struct jit_owner {
+	struct capture_writer *writer;
+	u32 pid;
+	u32 exec_count;
+	u64 start_ns;
+};
+
+static void change_add(struct task_log *log, struct change change, const char *text)
+{
+	struct change *kept;
+
+	change.size = sizeof(change) + strlen(text) + 1;
+	kept = g_malloc(change.size);
+	*kept = change;
+	memcpy(kept->text, text, change.size - sizeof(change));
+	g_ptr_array_add(log->waiting, kept);
+	log->waiting_size += change.size;
+}
+
+void task_log_init(struct task_log *log)
+{
+	log->waiting = g_ptr_array_new_with_free_func(g_free);
+	log->identities = identities_new();
+	log->jit_processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	log->vdso = vdso_find();
+	change_add(log, (struct change){ .record.type = RECORD_NAME }, "swapper");
+}
+
+void task_log_deinit(struct task_log *log)
+{
+	g_ptr_array_unref(log->waiting);
+	g_hash_table_unref(log->identities);
+	g_hash_table_unref(log->jit_processes);
+}
+
+/* An inode's number is given to the next file, but with another generation. */
+static bool is_same_generation(int fd, u64 generation)
+{
+	long found = 0;
+
+	return !generation || ioctl(fd, FS_IOC_GETVERSION, &found) || (u32)found == (u32)generation;
+}
+
+/* perf lists the build IDs of some files only. Another must still be the very one that it saw. */
+static struct file_id file_identify(struct task_log *log, const struct change *change,
+				    const char *path)
+{
+	struct stat status;
+	auto_close int fd =
+		header_is_of_this_host(log->header) ? file_open_regular(path, &status) : -1;
+
+	if (fd < 0 || timespec_ns(status.st_ctim) > log->unix_ns ||
+	    (change->claim.inode && !file_claim_holds(&change->claim, fd, &status)) ||
+	    !is_same_generation(fd, change->generation))
+		return (struct file_id){};
+	return identity_read(log->identities, fd, &status);
+}
+
+static void jit_owner_add(struct task_log *log, u32 pid)
+{
+	const struct process *process =
+		timeline_process(capture_writer_timeline(log->writer), pid, UINT64_MAX);
+	struct jit_owner owner = { log->writer, pid, process->exec_count, process->start_ns };
+
+	g_hash_table_insert(log->jit_processes, GUINT_TO_POINTER(pid),
+			    g_memdup2(&owner, sizeof(owner)));
+}
+
+static void mapping_write(struct task_log *log, struct change *change)
+{
+	struct record_mapping *mapping = &change->record.mapping;
+	g_autofree char *path = mapped_path_clean(change->text);
+	bool is_vdso = g_str_equal(path, "[vdso]");
+
+	mapping->path = path;
+	/* perf gives the vDSO of 32-bit tasks the same name here, but not in its list. */
+	if (!mapping->id.kind && (!is_vdso || mapping->addr > UINT32_MAX))
+		mapping->id = header_build_id(log->header, change->text);
+	if (!mapping->id.kind && *path == '/') {
+		mapping->id = file_identify(log, change, path);
+		log->doubtful_count += !mapping->id.kind && !g_str_has_prefix(path, "/memfd:");
+	}
+	if (!mapping->id.kind && is_vdso && mapping->addr > UINT32_MAX &&
+	    kernel_is_running(log->kernel))
+		mapping->id = log->vdso.id;
+	capture_write(log->writer, &change->record);
+	if (!mapping->id.kind && *path != '[')
+		jit_owner_add(log, mapping->pid);
+}
+
+/* A process that ran before the recording is introduced by the name of its first thread. */
+static void task_write(struct task_log *log, struct change *change)
+{
+	struct record *record = &change->record;
+	const struct process *known = timeline_process(capture_writer_timeline(log->writer),
+						       record->task.pid, UINT64_MAX);
+
+	record->task.name = change->text;
+	if (record->type == RECORD_NAME && record->task.pid == record->task.tid &&
+	    (!known || !*known->name))
+		capture_write(log->writer,
+			      &(struct record){ .type = RECORD_PROCESS, .task = record->task });
+	capture_write(log->writer, record);
+}
+
+static int change_compare(const void *a, const void *b)
+{
+	return COMPARE((*(struct change *const *)a)->record.time_ns,
+		       (*(struct change *const *)b)->record.time_ns);
+}
+
+/* Writes the oldest records: those up to @time_ns, and more until at most @size bytes wait. */
+static void changes_write(struct task_log *log, u64 time_ns, size_t size)
+{
+	u32 count = 0;
+
+	g_ptr_array_sort(log->waiting, change_compare);
+	pointers_for_each(struct change, change, log->waiting) {
+		if (change->record.time_ns > time_ns && log->waiting_size <= size)
+			break;
+		log->late_count +=
+			change->record.time_ns && change->record.time_ns < log->written_ns;
+		log->written_ns = MAX(log->written_ns, change->record.time_ns);
+		log->waiting_size -= change->size;
+		if (change->record.type == RECORD_MAPPING)
+			mapping_write(log, change);
+		else
+			task_write(log, change);
+		count++;
+	}
+	if (!count)
+		return;
+	g_ptr_array_remove_range(log->waiting, 0, count);
+	capture_writer_flush(log->writer, 0);
+}
+
+void task_log_release(struct task_log *log, u64 time_ns)
+{
+	changes_write(log, time_ns, SIZE_MAX);
+}
+
+static void fork_take(struct task_log *log, struct perf_record *record, u64 time_ns)
+{
+	struct record_task task = { .time_ns = time_ns };
+	enum record_type type = record->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+
+	task.pid = cursor_u32(&record->body);
+	task.parent_pid = cursor_u32(&record->body);
+	task.tid = cursor_u32(&record->body);
+	task.parent_tid = cursor_u32(&record->body);
+	/* perf makes up a fork for each task that exists already, which inherits nothing by it. */
+	if (task.pid && time_ns && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		change_add(log, (struct change){ { .type = type, .task = task } }, "");
+}
+
+static void comm_take(struct task_log *log, struct perf_record *record, u64 time_ns)
+{
+	struct record_task task = { .time_ns = time_ns };
+	enum record_type type =
+		record->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_NAME;
+
+	task.pid = cursor_u32(&record->body);
+	task.tid = cursor_u32(&record->body);
+	if (task.pid)
+		change_add(log, (struct change){ { .type = type, .task = task } },
+			   cursor_string(&record->body));
+}
+
+/* What MMAP2 has and MMAP lacks. Returns whether the memory is executable. */
+static bool identity_take(struct change *change, struct perf_record *record)
+{
+	struct cursor *body = &record->body;
+
+	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		u8 size = (u8)cursor_u32(body);
+		const u8 *bytes = cursor_take(body, PERF_DATA_ID_ROOM);
+
+		change->record.mapping.id = file_id_make(FILE_ID_BUILD, bytes,
+							 bytes ? MIN(size, PERF_DATA_ID_ROOM) : 0);
+	} else {
+		u32 major = cursor_u32(body), minor = cursor_u32(body);
+
+		change->claim.device = makedev(major, minor);
+		change->claim.inode = cursor_u64(body);
+		change->generation = cursor_u64(body);
+	}
+	return cursor_u64(body) & PROT_EXEC;
+}
+
+static void mmap_take(struct task_log *log, struct perf_record *record, u64 time_ns)
+{
+	struct change change = { .record = { .type = RECORD_MAPPING, .mapping = { time_ns } } };
+	struct record_mapping *mapping = &change.record.mapping;
+	bool is_code = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+
+	mapping->pid = (u32)cursor_u64(&record->body);
+	mapping->addr = cursor_u64(&record->body);
+	mapping->size = cursor_u64(&record->body);
+	mapping->file_offset = cursor_u64(&record->body);
+	/* The mappings that `perf inject --jit` adds state no protection. */
+	if (record->type == PERF_RECORD_MMAP2)
+		is_code |= identity_take(&change, record);
+	mapping->path = cursor_string(&record->body);
+	if (perf_record_mode(*record) == PERF_RECORD_MISC_KERNEL)
+		kernel_map(log->kernel, *mapping);
+	else if (perf_record_mode(*record) == PERF_RECORD_MISC_USER && is_code && mapping->pid)
+		change_add(log, change, mapping->path);
+}
+
+static void kernel_symbol_take(struct task_log *log, struct cursor *body)
+{
+	struct record record = { .type = RECORD_KERNEL_SYMBOL };
+	struct record_kernel_symbol *symbol = &record.kernel_symbol;
+	u16 flags;
+
+	symbol->addr = cursor_u64(body);
+	symbol->size = cursor_u32(body);
+	symbol->module = cursor_u16(body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? "bpf" : "";
+	flags = cursor_u16(body);
+	symbol->name = cursor_string(body);
+	if (*symbol->name && !(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+		capture_write(log->writer, &record);
+}
+
+bool task_log_take(struct task_log *log, struct perf_record record, u64 time_ns)
+{
+	if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT)
+		fork_take(log, &record, time_ns);
+	else if (record.type == PERF_RECORD_COMM)
+		comm_take(log, &record, time_ns);
+	else if (record.type == PERF_RECORD_KSYMBOL)
+		kernel_symbol_take(log, &record.body);
+	else
+		mmap_take(log, &record, time_ns);
+	if (log->waiting_size > TASKS_WINDOW_SIZE)
+		changes_write(log, 0, TASKS_WINDOW_SIZE / 2);
+	return !record.body.failed;
+}
+
+/* Nothing says when a line was written, so an address with two names gets neither. */
+static void jit_symbol_write(void *context, struct record_jit_symbol *symbol)
+{
+	const struct jit_owner *owner = context;
+
+	symbol->pid = owner->pid;
+	symbol->exec_count = owner->exec_count;
+	symbol->start_ns = owner->start_ns;
+	symbol->time_ns = symbol->doubt_ns = UINT64_MAX;
+	capture_write(owner->writer,
+		      &(struct record){ .type = RECORD_JIT_SYMBOL, .jit_symbol = *symbol });
+}
+
+/* A map that is younger than the recording is that of a later process with the same PID. */
+static bool is_born_after(int fd, u64 unix_ns)
+{
+	struct statx status;
+
+	return !statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) &&
+	       status.stx_mask & STATX_BTIME && (u64)status.stx_btime.tv_sec > unix_ns / NS_PER_S;
+}
+
+static void jit_map_read(void *key, void *value, void *context)
+{
+	const struct task_log *log = context;
+	struct jit_owner *owner = value;
+	g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", owner->pid);
+	struct jit_log map = { file_open_regular(path, NULL), 0, jit_symbol_write, owner };
+
+	if (map.fd >= 0 && !is_born_after(map.fd, log->unix_ns))
+		while (perf_map_read(&map))
+			continue;
+	jit_log_close(&map);
+}
+
+void task_log_finish(struct task_log *log)
+{
+	task_log_release(log, UINT64_MAX);
+	if (header_is_of_this_host(log->header))
+		g_hash_table_foreach(log->jit_processes, jit_map_read, log);
+	/* It serves only the mappings that have its build ID. */
+	if (log->vdso.id.kind)
+		capture_write(log->writer,
+			      &(struct record){ .type = RECORD_IMAGE, .image = log->vdso });
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "import/kernel.h"
+
+/* So much of the records of tasks and mappings can wait to be put in the order of time. */
+#define TASKS_WINDOW_SIZE (64 * MIB)
+
+/* Turns perf's records of tasks and mappings into the timeline of a capture. */
+struct task_log {
+	const struct perf_header *header;
+	struct recorded_kernel *kernel;
+	struct capture_writer *writer;
+	u64 unix_ns; /* a file that has changed since cannot be told by its inode */
+
+	GPtrArray *waiting;
+	size_t waiting_size;
+	u64 written_ns;
+	u64 late_count;	    /* records that came after a later one was written */
+	u64 doubtful_count; /* mappings of files that nothing identifies */
+	GHashTable *identities;
+	GHashTable *jit_processes; /* by PID: the last with anonymous code */
+	struct record_image vdso;  /* of this machine */
+};
+
+/* Set the first four members before. */
+void task_log_init(struct task_log *log);
+void task_log_deinit(struct task_log *log);
+
+/* A FORK, EXIT, COMM, MMAP, MMAP2 or KSYMBOL. False if it is too short. */
+bool task_log_take(struct task_log *log, struct perf_record record, u64 time_ns);
+/* Writes the records up to @time_ns. */
+void task_log_release(struct task_log *log, u64 time_ns);
+/* Writes the rest, and the names that JIT compilers have left for perf. */
+void task_log_finish(struct task_log *log);

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/error.h"
+#include "import/facts.h"
+#include "import/translate.h"
+
+/* The kernel lifts a throttle at the next tick, but says so only when the task runs again. */
+#define LONGEST_THROTTLE_NS (10 * NS_PER_MS)
+#define RELEASE_INTERVAL_NS (100 * NS_PER_MS)
+#define LOST_TO_FILTER (1 << 15)
+
+struct translation *translation_new(struct capture_sink sink, u64 unix_ns)
+{
+	struct translation *translation = g_new0(struct translation, 1);
+
+	translation->writer = capture_writer_new(sink, (struct capture_limit){});
+	translation->stream = capture_stream_new(translation->writer, sink);
+	translation->first_ns = UINT64_MAX;
+	translation->heeds_rounds = true;
+	header_init(&translation->header);
+	kernel_init(&translation->kernel, &translation->header);
+	translation->tasks = (struct task_log){ &translation->header, &translation->kernel,
+						translation->writer, unix_ns };
+	task_log_init(&translation->tasks);
+	return translation;
+}
+
+void translation_free(struct translation *translation)
+{
+	task_log_deinit(&translation->tasks);
+	kernel_deinit(&translation->kernel);
+	header_deinit(&translation->header);
+	capture_stream_free(translation->stream);
+	capture_writer_free(translation->writer);
+	table_deinit(&translation->counts);
+	table_deinit(&translation->throttles);
+	g_free(translation);
+}
+
+/* Returns the time to give a record that states @time_ns. One that perf made up states 0. */
+static u64 time_meet(struct translation *translation, const struct perf_event *event, u64 time_ns)
+{
+	if (!(event->attr.sample_type & PERF_SAMPLE_TIME))
+		time_ns = ++translation->ticks;
+	time_ns = MIN(time_ns, INT64_MAX);
+	if (time_ns)
+		translation->first_ns = MIN(translation->first_ns, time_ns);
+	translation->last_ns = MAX(translation->last_ns, time_ns);
+	return time_ns;
+}
+
+static void sample_write(struct translation *translation, struct perf_event *event)
+{
+	struct sample *sample = &translation->decoder.sample;
+
+	if (event->index < 0)
+		return;
+	sample->event = (u8)event->index;
+	event->stored++;
+	capture_stream_sample(translation->stream, sample);
+}
+
+/* The leader of a group reads all its counters, and each that has moved makes a sample. */
+static void counts_write(struct translation *translation, const struct perf_event_attr *attr)
+{
+	struct sample_decoder *decoder = &translation->decoder;
+
+	while (cursor_left(&decoder->counts)) {
+		u64 id, total = count_take(&decoder->counts, attr->read_format, &id);
+		struct perf_event *event = header_event(&translation->header, id);
+		u64 key = attr->inherit ? id ^ (u64)decoder->sample.tid << 40 : id;
+		u64 before = (table_get(&translation->counts, key) ?: 1) - 1;
+
+		if (!event || total <= before || total == UINT64_MAX ||
+		    translation->counts.count >= HEADER_MAX_IDS)
+			continue;
+		table_put(&translation->counts, key, total + 1);
+		decoder->sample.weight = total - before;
+		sample_write(translation, event);
+	}
+}
+
+static bool sample_take(struct translation *translation, struct perf_event *event,
+			struct perf_record record)
+{
+	struct sample *sample = &translation->decoder.sample;
+
+	if (!sample_decode(&translation->decoder, &event->attr, record))
+		return false;
+	sample->time_ns = time_meet(translation, event, sample->time_ns);
+	if (sample->mode == MODE_KERNEL)
+		kernel_hit(&translation->kernel, sample);
+	if (event->attr.sample_type & PERF_SAMPLE_READ)
+		counts_write(translation, &event->attr);
+	else
+		sample_write(translation, event);
+	return true;
+}
+
+static void loss_write(struct translation *translation, enum record_type type,
+		       struct record_loss loss)
+{
+	capture_stream_write(translation->stream, &(struct record){ .type = type, .loss = loss });
+}
+
+static void throttle_take(struct translation *translation, const struct perf_event_attr *attr,
+			  struct perf_record record)
+{
+	u64 time_ns = cursor_u64(&record.body), id = cursor_u64(&record.body);
+	u64 since_ns = table_get(&translation->throttles, id), span_ns;
+
+	if (record.type == PERF_RECORD_THROTTLE) {
+		if (time_ns && translation->throttles.count < HEADER_MAX_IDS)
+			table_put(&translation->throttles, id, time_ns);
+		return;
+	}
+	if (!since_ns || since_ns > time_ns)
+		return;
+	span_ns = MIN(time_ns - since_ns, LONGEST_THROTTLE_NS);
+	loss_write(translation, RECORD_THROTTLE,
+		   (struct record_loss){
+			   .time_ns = since_ns,
+			   .until_ns = since_ns + span_ns,
+			   .count = MAX(attr->freq ? span_ns * attr->sample_freq / NS_PER_S : 0, 1),
+			   .cause = LOSS_KERNEL_THROTTLE,
+		   });
+}
+
+/* Returns whether the record could be read. */
+static bool kernel_record_take(struct translation *translation, struct perf_record record)
+{
+	struct perf_event *event = record_event_find(&translation->header, record);
+	u64 time_ns, count;
+
+	if (record.type == PERF_RECORD_SAMPLE)
+		return event && sample_take(translation, event, record);
+	event = event ?: header_event(&translation->header, 0);
+	if (!event)
+		return false;
+	time_ns = time_meet(translation, event, record_time_ns(&event->attr, record));
+	switch (record.type) {
+	case PERF_RECORD_LOST:
+		cursor_u64(&record.body);
+		count = cursor_u64(&record.body);
+		translation->lost_count += count;
+		loss_write(translation, RECORD_LOSS,
+			   (struct record_loss){ time_ns, time_ns, .count = count });
+		return true;
+	case PERF_RECORD_LOST_SAMPLES:
+		if (!(record.misc & LOST_TO_FILTER))
+			event->lost += cursor_u64(&record.body);
+		return true;
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		throttle_take(translation, &event->attr, record);
+		return true;
+	default:
+		return task_log_take(&translation->tasks, record, time_ns);
+	}
+}
+
+/* In a round perf empties each ring once, so nothing older than the round before can follow. */
+static void round_end(struct translation *translation)
+{
+	if (translation->heeds_rounds &&
+	    translation->round_ns > translation->released_ns + RELEASE_INTERVAL_NS) {
+		translation->released_ns = translation->round_ns - RELEASE_INTERVAL_NS / 2;
+		task_log_release(&translation->tasks, translation->released_ns);
+	}
+	translation->round_ns = translation->last_ns;
+}
+
+static bool trace_refuse(struct perf_record record, GError **error)
+{
+	static const char *const names[] = { "AUX",	"Intel PT",    "Intel BTS",    "CoreSight",
+					     "Arm SPE", "s390 CPU-MF", "HiSilicon PTT" };
+	u32 kind = record.type == PERF_DATA_AUX_INFO ? cursor_u32(&record.body) : 0;
+
+	return fail(
+		error,
+		"it holds %s trace data, which blip does not decode; turn it into samples with 'perf inject --itrace=i100us --strip'",
+		names[kind < G_N_ELEMENTS(names) ? kind : 0]);
+}
+
+/* A file that was cut off has lost its features, and is taken to be from such a machine as this. */
+static bool machine_settle(struct translation *translation, GError **error)
+{
+	const char *arch = translation->header.arch;
+	u32 *machine = &translation->decoder.elf_machine;
+
+	if (!arch || !*arch)
+		*machine = ELF_MACHINE;
+	else if (g_str_equal(arch, "x86_64"))
+		*machine = EM_X86_64;
+	else if (g_str_equal(arch, "aarch64") || g_str_equal(arch, "arm64"))
+		*machine = EM_AARCH64;
+	else
+		return fail(error,
+			    "it was recorded on %s, and blip reads x86-64 and arm64; use perf",
+			    arch);
+	return true;
+}
+
+bool translation_take(struct translation *translation, struct perf_record record, GError **error)
+{
+	switch (record.type) {
+	case PERF_RECORD_SAMPLE:
+		if (!translation->decoder.elf_machine && !machine_settle(translation, error))
+			return false;
+		G_GNUC_FALLTHROUGH;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+	case PERF_RECORD_KSYMBOL:
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		translation->unreadable_count += !kernel_record_take(translation, record);
+		return true;
+	case PERF_DATA_ROUND:
+		round_end(translation);
+		return true;
+	case PERF_DATA_AUX_INFO:
+	case PERF_DATA_AUX:
+		return trace_refuse(record, error);
+	case PERF_DATA_STAT_CONFIG:
+	case PERF_DATA_STAT:
+		return fail(
+			error,
+			"it holds the counts of 'perf stat record', and no samples; use 'perf stat report'");
+	default:
+		return header_take(&translation->header, record, error);
+	}
+}
+
+bool translation_finish(struct translation *translation, const char *flaw, GError **error)
+{
+	struct record_end end = { translation->last_ns, flaw ? END_NONE : END_UNSTATED };
+
+	if (!translation->header.counted_events)
+		return fail(error, "%s; record again",
+			    flaw ?: "it has no event that takes samples");
+	if (!machine_settle(translation, error))
+		return false;
+	task_log_finish(&translation->tasks);
+	import_facts_write(translation, flaw);
+	capture_stream_flush(translation->stream);
+	capture_writer_close(translation->writer, &end);
+	return true;
+}

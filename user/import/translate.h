@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "import/sample.h"
+#include "import/tasks.h"
+
+/* Writes a capture from perf's records, which it is given one by one. */
+struct translation {
+	struct perf_header header;
+	struct recorded_kernel kernel;
+	struct task_log tasks;
+	struct capture_writer *writer;
+	struct capture_stream *stream;
+	struct sample_decoder decoder;
+	struct table counts;	/* by counter, the last total that was read, plus 1 */
+	struct table throttles; /* by counter, since when */
+
+	bool heeds_rounds;
+	u64 first_ns;
+	u64 last_ns;
+	u64 round_ns;	 /* the latest time before the last round ended */
+	u64 released_ns; /* of the tasks' records */
+	u64 ticks;	 /* stand for the time where perf recorded none */
+	u64 lost_count;
+	u64 unreadable_count;
+};
+
+/* @unix_ns is a moment at which the recorded files were still in place. */
+struct translation *translation_new(struct capture_sink sink, u64 unix_ns);
+void translation_free(struct translation *translation);
+
+typedef struct translation Translation;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Translation, translation_free)
+
+/* A failure's message completes "cannot read NAME: ...". */
+bool translation_take(struct translation *translation, struct perf_record record, GError **error);
+/* @flaw says why the records ended early, or is NULL. */
+bool translation_finish(struct translation *translation, const char *flaw, GError **error);
