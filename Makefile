@@ -103,7 +103,7 @@ demo:
 	@scripts/demo $(BUILD)
 
 test test-deep:
-	@scripts/deps test
+	@scripts/deps $(if $(filter test-deep,$@),deep,test)
 	@$(QUICK_MAKE) user unit-tests
 	@/usr/bin/python3 -m pytest -q -n 2 --dist loadscope $(if $(filter test-deep,$@),-m deep)
 
@@ -114,6 +114,8 @@ lint:
 bench:
 	@scripts/deps bench
 	@scripts/bench
+
+include packaging/install.mk
 
 clean:
 	$(RM) -r $(BUILD)

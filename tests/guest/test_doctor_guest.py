@@ -18,7 +18,7 @@ def available(diagnosis):
 def test_findings_follow_the_machine(guest):
     plain = diagnose(guest)
     assert plain["emulated"] and available(plain) == ["driverless"]
-    assert "insmod" in plain["checks"]["module"]["remedy"]
+    assert "blip-load" in plain["checks"]["module"]["remedy"]
     assert not plain["checks"]["pmu"]["ok"] and not plain["checks"]["precise"]["ok"]
     assert all(plain["checks"][name]["ok"] for name in
                ("permissions", "kernel_symbols", "secure_boot", "lockdown", "io_uring"))

@@ -42,7 +42,7 @@ int control_command(int argc, char **argv)
 			    "blip control stop",
 	};
 	static const struct option_spec specs[] = {
-		{ "name", 0, "TEXT", "the name of a mark", option_string },
+		{ "name", 0, "TEXT", "The name of a mark", option_string },
 		{},
 	};
 	const char *mark = NULL;

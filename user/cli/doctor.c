@@ -189,7 +189,7 @@ int doctor_command(int argc, char **argv)
 		.examples = "blip doctor\nsudo blip doctor --selftest",
 	};
 	static const struct option_spec specs[] = {
-		{ "selftest", 0, NULL, "sample a workload with a known answer through each source",
+		{ "selftest", 0, NULL, "Sample a workload with a known answer through each source",
 		  option_flag, offsetof(struct settings, selftest) },
 		{ "format", 0, "FORMAT", "text (default) or json", option_choice,
 		  offsetof(struct settings, format), format_names },

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/message.h"
 
 struct command {
@@ -68,6 +69,11 @@ static int arguments_run(int argc, char **argv)
 	}
 	if (g_strv_contains(version_words, argv[0])) {
 		puts("blip " BLIP_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (g_str_equal(argv[0], COMPLETION_OPTION)) {
+		for (const struct command *command = commands; command->name; command++)
+			printf("%s\t%s\n", command->name, command->summary);
 		return EXIT_SUCCESS;
 	}
 	if (!g_strv_contains(help_words, argv[0]))

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/options.h"
 
 #define HELP_COLUMN 30
@@ -223,6 +224,10 @@ char **options_parse(int argc, char **argv, const struct usage *usage,
 	g_autoptr(GString) letters = g_string_new(usage->takes_command ? "+:h" : ":h");
 	struct parser parser = { argv[0], bindings, long_options, letters };
 
+	if (argc == 3 && g_str_equal(argv[1], COMPLETION_OPTION)) {
+		completion_print(groups, argv[2]);
+		exit(EXIT_SUCCESS);
+	}
 	g_array_append_vals(long_options, &help, 1);
 	for (const struct option_group *group = groups; group->specs; group++)
 		for (const struct option_spec *spec = group->specs; spec->name; spec++)

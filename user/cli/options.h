@@ -15,8 +15,9 @@ struct option_spec {
 	const char *value_name; /* NULL for a flag */
 	const char *help;
 	option_setter *set;
-	size_t offset;		    /* of the field within the group's settings */
-	const char *const *choices; /* for option_choice(), NULL-terminated */
+	size_t offset;		     /* of the field within the group's settings */
+	const char *const *choices;  /* for option_choice() and completion; ends with NULL */
+	GStrv (*choices_make)(void); /* for completion, where they come from another table */
 };
 
 option_setter option_flag;    /* bool */

@@ -4,6 +4,7 @@
 #include "capture/reader.h"
 #include "cli/options.h"
 #include "cli/record_options.h"
+#include "event/catalog.h"
 #include "record/target.h"
 
 #define MAX_FREQUENCY (NS_PER_S / RECORD_MIN_INTERVAL_NS)
@@ -143,12 +144,13 @@ static bool stack_size_set(const struct option_spec *spec, void *field, const ch
 	return true;
 }
 
+static const char *const call_graph_names[] = { "raw", "dwarf", "fp", NULL };
+
 static bool call_graph_set(const struct option_spec *spec, void *field, const char *value,
 			   GError **error)
 {
-	static const char *const names[] = { "raw", "dwarf", "fp", NULL };
 	static const enum call_graph kinds[] = { CALL_GRAPH_RAW, CALL_GRAPH_RAW, CALL_GRAPH_FP };
-	int index = text_choose(value, names, "kind of call graph", error);
+	int index = text_choose(value, spec->choices, "kind of call graph", error);
 
 	if (index >= 0)
 		*(enum call_graph *)field = kinds[index];
@@ -183,7 +185,7 @@ static const struct option_spec target_specs[] = {
 static const struct option_spec sample_specs[] = {
 	{ "event", 'e', "EVENT,...",
 	  "EVENT[:sa=N][:u][:k][:p], as in 'blip list'. By\ndefault cycles, or CPU time without a PMU",
-	  events_set, SETTING(events) },
+	  events_set, SETTING(events), .choices_make = catalog_names },
 	{ "frequency", 'F', "HZ", "Samples a second (default 4000)", frequency_set,
 	  OPTION(frequency_hz) },
 	{ "interval", 0, "TIME", "Time between samples, from 10us", interval_set,
@@ -194,13 +196,13 @@ static const struct option_spec sample_specs[] = {
 	{ "stack-size", 0, "BYTES", "The same, up to BYTES; 0 is the whole stack", stack_size_set,
 	  WHOLE },
 	{ "call-graph", 0, "KIND", "raw (or dwarf), as -g; fp walks frame pointers", call_graph_set,
-	  SETTING(call_graph) },
+	  SETTING(call_graph), call_graph_names },
 	{ "context-switches", 0, NULL, "Also record when threads wait, and for what", option_flag,
 	  SETTING(context_switches) },
 	{ "min-wait", 0, "TIME", "The same, but leave out waits shorter than TIME", min_wait_set,
 	  WHOLE },
 	{ "source", 0, "NAME", "auto (default), pmu, shared, timer or driverless", source_set,
-	  OPTION(source) },
+	  OPTION(source), .choices_make = source_names },
 	{ "take-pmu", 0, NULL,
 	  "Turn the NMI watchdog off meanwhile, to free the\ncounters for --source pmu on x86-64",
 	  option_flag, SETTING(take_pmu) },

@@ -62,6 +62,8 @@ static void machine_check(struct finding *finding, const GArray *probes)
 	      platforms[platform_detect()]);
 }
 
+#define LOAD_REMEDY "run 'sudo blip-load' (in a checkout, 'sudo scripts/blip-load')"
+
 static void unloaded_module_explain(struct finding *finding)
 {
 	g_autofree char *headers = NULL, *remedy = NULL;
@@ -70,10 +72,9 @@ static void unloaded_module_explain(struct finding *finding)
 	uname(&system);
 	headers = g_strdup_printf("/lib/modules/%s/build/Makefile", system.release);
 	if (access(headers, F_OK))
-		remedy = g_strdup_printf(
-			"install the headers of Linux %s, run 'make', then 'sudo insmod build/blip.ko'",
-			system.release);
-	found(finding, remedy ?: "run 'make', then 'sudo insmod build/blip.ko'",
+		remedy = g_strdup_printf("install the headers of Linux %s, then " LOAD_REMEDY,
+					 system.release);
+	found(finding, remedy ?: LOAD_REMEDY,
 	      "not loaded: samples cost more, and stacks stop at 65,528 bytes");
 }
 

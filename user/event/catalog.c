@@ -107,3 +107,17 @@ char *catalog_nearest(const GArray *catalog, const char *typed)
 	}
 	return names[0] ? g_strjoinv(", ", (char **)names) : NULL;
 }
+
+GStrv catalog_names(void)
+{
+	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+	struct model model;
+
+	if (model_identify(&model, NULL)) {
+		g_autoptr(GArray) catalog = catalog_new(&model.core);
+
+		array_for_each(struct catalog_entry, entry, catalog)
+			g_strv_builder_add(names, entry->event.name);
+	}
+	return g_strv_builder_end(names);
+}

@@ -22,5 +22,8 @@ struct catalog_entry {
 /* Every name that -e takes on @core, as a GArray of struct catalog_entry, each name once. */
 GArray *catalog_new(const struct core *core);
 
+/* The names alone, for this machine. */
+GStrv catalog_names(void);
+
 /* Up to a few names that someone who typed @typed may have meant, best first; or NULL. */
 char *catalog_nearest(const GArray *catalog, const char *typed);

@@ -32,7 +32,9 @@ static bool fail_to_open(int errnum, GError **error)
 		return fail(error, "the module is loaded, but there is no " BLIP_DEVICE
 				   " here; in a container, pass the device in");
 	if (errnum == ENOENT || errnum == ENODEV || errnum == ENXIO)
-		return fail(error, "the module is not loaded; load it with `sudo insmod blip.ko`");
+		return fail(
+			error,
+			"the module is not loaded; load it with `sudo blip-load`, or with insmod");
 	if (errnum == EPERM || errnum == EACCES)
 		return fail(error, "no permission to open " BLIP_DEVICE
 				   "; run as root, or with CAP_PERFMON");
