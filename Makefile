@@ -3,7 +3,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson liblzma zlib
+PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson inih liblzma zlib
 BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 BLIP_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \
@@ -13,7 +13,7 @@ QUICK_MAKE = $(MAKE) -s --no-print-directory -j$(shell nproc)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c import/*.c resolve/*.c \
-	resolve/unwind/*.c analyze/*.c output/*.c doctor/*.c cli/*.c))
+	resolve/unwind/*.c recipe/*.c analyze/*.c output/*.c doctor/*.c cli/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
 	$(wildcard tests/unit/support/*.c))
@@ -47,6 +47,9 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/deps.checked
 $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BLIP_CPPFLAGS) $(BLIP_CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+# The built-in analyses are part of the program.
+$(BUILD)/obj/user/recipe/shelf.o $(BUILD)/asan/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
 
 $(BUILD)/asan/libblip.a: $(SANITIZED)
 	$(RM) $@

@@ -23,7 +23,7 @@ RECORDS = {
     "machine": (1, "machine"), "setup": (2, "setup"), "event": (3, "event"),
     "kernel_symbol": (5, "kernel_symbol"), "jit_symbol": (6, "jit_symbol"),
     "totals": (7, "totals"), "note": (8, "note"), "end": (9, "end"),
-    "analysis": (10, "analysis"),
+    "analysis": (10, "analysis"), "metric": (11, "metric"), "calls": (12, "calls"),
     "process": (32, "task"), "fork": (33, "task"), "exec": (34, "task"), "name": (35, "task"),
     "exit": (36, "task"), "mapping": (37, "mapping"), "gap": (38, "gap"), "pause": (39, "pause"),
     "span_begin": (40, "task"), "span_end": (41, "task"), "mark": (42, "task"),

@@ -53,6 +53,10 @@ static struct report *report_start(const struct profile *profile,
 			     report->all.samples;
 	report->shows_all_events = options->view == VIEW_RANKING &&
 				   scan->event == SCAN_ALL_EVENTS && scan->summary.events->len > 1;
+	if (options->with_metrics) {
+		report->metrics = metrics_new(scan);
+		report->shows_all_events = true;
+	}
 	report->rows = g_array_new(FALSE, TRUE, sizeof(struct row));
 	g_array_set_clear_func(report->rows, row_clear);
 	report->storage = g_string_chunk_new(4 * KIB);
@@ -88,6 +92,7 @@ void report_free(struct report *report)
 {
 	g_array_unref(report->rows);
 	g_string_chunk_free(report->storage);
+	g_clear_pointer(&report->metrics, metrics_free);
 	trust_deinit(&report->trust);
 	g_free(report);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include "analyze/metrics.h"
 #include "analyze/profile.h"
 #include "analyze/spread.h"
 #include "analyze/trust.h"
@@ -31,7 +32,8 @@ struct report_options {
 	enum row_kind by;
 	const char *function; /* whose callers or callees are wanted */
 	bool sorts_by_total;
-	u64 max_depth; /* this and the next: 0 for no limit */
+	bool with_metrics; /* in a ranking of all events */
+	u64 max_depth;	   /* this and the next: 0 for no limit */
 	u64 limit;
 	double min_share;
 };
@@ -61,6 +63,7 @@ struct report {
 	GArray *rows;	    /* heaviest first; in a tree, each is followed by its children */
 	u32 hidden_rows;    /* by the limit and the least share */
 	struct tally hidden_self;
+	struct metrics *metrics; /* or NULL */
 	struct trust trust;
 	GStringChunk *storage;
 };

@@ -10,6 +10,8 @@ static void capture_summary_free(void *data)
 	struct capture_summary *capture = data;
 
 	g_ptr_array_unref(capture->notes);
+	g_array_unref(capture->metrics);
+	g_array_unref(capture->calls);
 	chronicle_deinit(&capture->chronicle);
 	g_free(capture);
 }
@@ -33,6 +35,22 @@ void summary_deinit(struct summary *summary)
 static const char *text_keep(struct summary *summary, const char *text)
 {
 	return g_string_chunk_insert_const(summary->storage, text ?: "");
+}
+
+static void measures_keep(struct summary *summary, struct capture_summary *capture,
+			  const struct capture_facts *facts)
+{
+	capture->metrics = g_array_copy(facts->metrics);
+	array_for_each(struct record_metric, metric, capture->metrics) {
+		metric->name = text_keep(summary, metric->name);
+		metric->formula = text_keep(summary, metric->formula);
+		metric->obstacle = text_keep(summary, metric->obstacle);
+	}
+	capture->calls = g_array_copy(facts->calls);
+	array_for_each(struct record_calls, calls, capture->calls) {
+		calls->function = text_keep(summary, calls->function);
+		calls->path = text_keep(summary, calls->path);
+	}
 }
 
 static struct capture_summary *capture_summary_new(struct summary *summary, const char *path,
@@ -65,6 +83,7 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	capture->notes = g_ptr_array_new();
 	array_for_each(struct record_note, note, facts->notes)
 		g_ptr_array_add(capture->notes, (void *)text_keep(summary, note->text));
+	measures_keep(summary, capture, facts);
 	chronicle_init(&capture->chronicle, facts->setup.start_ns ?: capture->state.first_ns);
 	return capture;
 }
@@ -205,6 +224,23 @@ const char *summary_source(const struct summary *summary)
 		if (strcmp(capture->setup.source, source) != 0)
 			return "mixed";
 	return source;
+}
+
+GArray *summary_metrics(const struct summary *summary)
+{
+	pointers_for_each(struct capture_summary, capture, summary->captures)
+		if (capture->metrics->len)
+			return capture->metrics;
+	return summary_capture(summary, 0)->metrics;
+}
+
+double event_time_ns(const struct event_summary *event, u64 weight)
+{
+	if (event_is_time(event))
+		return (double)weight;
+	if (!(event->record.flags & EVENT_TELLS_TIME) || !event->totals.count)
+		return -1;
+	return (double)weight * share_of(event->totals.running_ns, event->totals.count);
 }
 
 /* The only event that is called @typed once its modifiers are left out, or -1. */

@@ -25,6 +25,8 @@ struct capture_summary {
 	struct record_end end;
 	struct capture_state state;
 	GPtrArray *notes;
+	GArray *metrics; /* struct record_metric */
+	GArray *calls;	 /* struct record_calls */
 	struct chronicle chronicle;
 	u64 samples;
 	u64 lost;
@@ -63,6 +65,10 @@ void capture_summary_finish(struct capture_summary *capture, const struct captur
 struct summary_totals summary_totals(const struct summary *summary);
 /* "mixed" if the captures differ in it. */
 const char *summary_source(const struct summary *summary);
+/* Those of the first capture that has any, as struct record_metric. */
+GArray *summary_metrics(const struct summary *summary);
+/* The CPU time that @weight stands for; negative if the event does not tell. */
+double event_time_ns(const struct event_summary *event, u64 weight);
 /* The event's index, or -1 with a usage error. */
 int summary_find_event(const struct summary *summary, const char *typed, GError **error);
 

@@ -19,6 +19,8 @@ void facts_init(struct capture_facts *facts)
 		.jit_symbols = array_of(struct record_jit_symbol),
 		.totals = array_of(struct record_totals),
 		.notes = array_of(struct record_note),
+		.metrics = array_of(struct record_metric),
+		.calls = array_of(struct record_calls),
 		.storage = g_string_chunk_new(16 * KIB),
 		.totals_index = g_hash_table_new(NULL, NULL),
 	};
@@ -32,6 +34,8 @@ void facts_deinit(struct capture_facts *facts)
 	g_array_unref(facts->jit_symbols);
 	g_array_unref(facts->totals);
 	g_array_unref(facts->notes);
+	g_array_unref(facts->metrics);
+	g_array_unref(facts->calls);
 	g_string_chunk_free(facts->storage);
 	g_hash_table_unref(facts->totals_index);
 }
@@ -62,6 +66,18 @@ static void totals_add(struct capture_facts *facts, const struct record_totals *
 	g_array_index(facts->totals, struct record_totals, place - 1) = *totals;
 }
 
+static void calls_add(GArray *all, const struct record_calls *calls)
+{
+	array_for_each(struct record_calls, known, all) {
+		if (known->index == calls->index) {
+			*known = *calls;
+			return;
+		}
+	}
+	if (calls->index < CAPTURE_MAX_COUNTED)
+		g_array_append_vals(all, calls, 1);
+}
+
 void facts_add(struct capture_facts *facts, const struct record *record)
 {
 	struct record kept = *record;
@@ -79,6 +95,13 @@ void facts_add(struct capture_facts *facts, const struct record *record)
 		break;
 	case RECORD_SWITCHES:
 		facts->switches = kept.switches;
+		break;
+	case RECORD_METRIC:
+		if (facts->metrics->len < CAPTURE_MAX_METRICS)
+			g_array_append_val(facts->metrics, kept.metric);
+		break;
+	case RECORD_CALLS:
+		calls_add(facts->calls, &kept.calls);
 		break;
 	case RECORD_END:
 		facts->end = kept.end;

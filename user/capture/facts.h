@@ -16,6 +16,8 @@ struct capture_facts {
 	GArray *jit_symbols;	/* record_jit_symbol, as written */
 	GArray *totals;		/* record_totals, the last of each event and CPU */
 	GArray *notes;		/* record_note */
+	GArray *metrics;	/* record_metric */
+	GArray *calls;		/* record_calls, the last of each index */
 
 	GStringChunk *storage;
 	GHashTable *totals_index;

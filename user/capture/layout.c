@@ -54,6 +54,10 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_NOTE] = { FIELD(note.text) },
 	[RECORD_END] = { FIELD(end.time_ns), FIELD(end.reason) },
 	[RECORD_ANALYSIS] = { FIELD(analysis.name), FIELD(analysis.view) },
+	[RECORD_METRIC] = { FIELD(metric.name), FIELD(metric.formula), FIELD(metric.flags),
+		FIELD(metric.obstacle) },
+	[RECORD_CALLS] = { FIELD(calls.index), FIELD(calls.function), FIELD(calls.path),
+		FIELD(calls.calls), FIELD(calls.cost_ns), FIELD(calls.flags) },
 	[RECORD_SWITCHES] = { FIELD(switches.cpu_count), FIELD(switches.min_wait_ns),
 		FIELD(switches.blind_spots) },
 

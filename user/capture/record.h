@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/file_id.h"
+#include "capture/metric.h"
 #include "capture/stint.h"
 
 /*
@@ -22,6 +23,8 @@ enum record_type {
 	RECORD_NOTE = 8,
 	RECORD_END = 9,
 	RECORD_ANALYSIS = 10,
+	RECORD_METRIC = 11,
+	RECORD_CALLS = 12,
 	RECORD_SWITCHES = 15,
 
 	/* The timeline is written in the order of time. */
@@ -97,6 +100,7 @@ enum event_flag {
 	EVENT_IN_USER = 1 << 1,
 	EVENT_IN_KERNEL = 1 << 2,
 	EVENT_IS_PRECISE = 1 << 3,
+	EVENT_TELLS_TIME = 1 << 4, /* cycles whose totals have the CPU time that they took */
 };
 
 struct record_event {
@@ -159,6 +163,22 @@ struct record_note {
 struct record_analysis {
 	const char *name; /* "" without --analysis */
 	const char *view; /* that "blip report" shows unless told otherwise; "" for the usual one */
+};
+
+#define CAPTURE_MAX_COUNTED 256
+
+enum calls_flag {
+	CALLS_ARE_SHORT = 1 << 0, /* some could not be counted */
+};
+
+/* The running count of one function's calls; the last such record holds. */
+struct record_calls {
+	u32 index; /* below CAPTURE_MAX_COUNTED */
+	const char *function;
+	const char *path; /* of its binary */
+	u64 calls;
+	u64 cost_ns; /* about what counting adds to one call */
+	u32 flags;   /* enum calls_flag */
 };
 
 enum end_reason {
@@ -256,6 +276,8 @@ struct record {
 		struct record_end end;
 		struct record_switches switches;
 		struct record_analysis analysis;
+		struct record_metric metric;
+		struct record_calls calls;
 
 		u64 time_ns; /* of any record but a fact */
 		struct record_task task;

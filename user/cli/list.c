@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "cli/analysis.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/options.h"
@@ -160,31 +161,68 @@ static void events_list(const struct model *model, const char *typed, int format
 		message("the kernel has no PMU here, so hardware events may not count; see 'blip doctor'");
 }
 
-int list_command(int argc, char **argv)
+struct settings {
+	int format;
+	bool analyses;
+	const char *analysis;
+	const char *processor;
+};
+
+#define FIELD(member) offsetof(struct settings, member)
+
+static const struct option_spec specs[] = {
+	{ "analyses", 0, NULL, "List the built-in analyses instead", option_flag, FIELD(analyses) },
+	{ "analysis", 0, "NAME|FILE",
+	  "Print one, to copy and edit; as JSON, the events and\nformulas that it comes to on this processor",
+	  option_string, FIELD(analysis) },
+	{ "processor", 0, "ID", "The same on another, such as Intel-6-8F", option_string,
+	  FIELD(processor) },
+	{ "format", 0, "FORMAT", "text (default) or json", option_choice, FIELD(format),
+	  format_names },
+	{},
+};
+
+static const struct usage usage = {
+	.synopsis = "blip list [PATTERN] [--format text|json]\n"
+		    "blip list --analyses | --analysis NAME|FILE",
+	.description =
+		"Lists the events that 'blip record -e' takes on this processor. PATTERN is a part\n"
+		"of a name or a glob, in any letter case; if no name has it, descriptions are searched.",
+	.examples = "blip list branch\n"
+		    "blip list 'MEM_LOAD*.L3_*'\n"
+		    "LIBPFM_FORCE_PMU=skl blip list    # another model's events\n"
+		    "blip list --analysis hotspots >mine.ini",
+};
+
+static bool list_run(const struct settings *settings, char **operands, GError **error)
 {
-	static const struct usage usage = {
-		.synopsis = "blip list [PATTERN] [--format text|json]",
-		.description =
-			"Lists the events that 'blip record -e' takes on this processor. PATTERN is a part\n"
-			"of a name or a glob, in any letter case; if no name has it, descriptions are searched.",
-		.examples = "blip list branch\n"
-			    "blip list 'MEM_LOAD*.L3_*'\n"
-			    "LIBPFM_FORCE_PMU=skl blip list    # another model's events",
-	};
-	static const struct option_spec specs[] = {
-		{ "format", 0, "FORMAT", "text (default) or json", option_choice, 0, format_names },
-		{},
-	};
-	int format = 0;
-	const struct option_group groups[] = { { "Options", specs, &format }, {} };
-	g_autoptr(GError) error = NULL;
-	char **operands = options_parse(argc, argv, &usage, groups, &error);
+	bool as_json = g_str_equal(format_names[settings->format], "json");
 	struct model model;
 
-	if (operands && operands[0] && operands[1])
-		fail_usage(&error, "list takes one pattern; quote one that has * or spaces");
-	if (!operands || error || !model_identify(&model, &error))
-		return message_error(error);
-	events_list(&model, operands[0] ?: "", format);
-	return EXIT_SUCCESS;
+	if (operands[0] && operands[1])
+		return fail_usage(error, "list takes one pattern; quote one that has * or spaces");
+	if (!!operands[0] + settings->analyses + !!settings->analysis > 1)
+		return fail_usage(error, "give only one of a pattern, --analyses and --analysis");
+	if (settings->processor && !settings->analysis)
+		return fail_usage(error, "--processor goes with --analysis; for events, set "
+					 "LIBPFM_FORCE_PMU");
+	if (settings->analyses)
+		return analyses_list(as_json, error);
+	if (settings->analysis)
+		return analysis_print(settings->analysis, settings->processor, as_json, error);
+	if (!model_identify(&model, error))
+		return false;
+	events_list(&model, operands[0] ?: "", settings->format);
+	return true;
+}
+
+int list_command(int argc, char **argv)
+{
+	struct settings settings = {};
+	const struct option_group groups[] = { { "Options", specs, &settings }, {} };
+	g_autoptr(GError) error = NULL;
+	char **operands = options_parse(argc, argv, &usage, groups, &error);
+
+	return operands && list_run(&settings, operands, &error) ? EXIT_SUCCESS :
+								   message_error(error);
 }

@@ -162,7 +162,7 @@ static bool min_wait_set(const struct option_spec *spec, void *field, const char
 {
 	struct record_options *options = field;
 
-	options->settings.context_switches = true;
+	options->settings.context_switches = options->has_min_wait = true;
 	return time_parse(value, &options->settings.min_wait_ns, error);
 }
 
@@ -183,6 +183,9 @@ static const struct option_spec target_specs[] = {
 };
 
 static const struct option_spec sample_specs[] = {
+	{ "analysis", 0, "NAME|FILE",
+	  "hotspots, exploration, concurrency, waits, or a file\nlike 'blip list --analysis NAME'; other options win",
+	  option_string, OPTION(analysis) },
 	{ "event", 'e', "EVENT,...",
 	  "EVENT[:sa=N][:u][:k][:p], as in 'blip list'. By\ndefault cycles, or CPU time without a PMU",
 	  events_set, SETTING(events), .choices_make = catalog_names },
@@ -238,11 +241,22 @@ static const struct usage usage = {
 		"target exits or Ctrl-C. It passes on the command's exit status. Times are written\n"
 		"10us, 5ms, 2s, 15m, and sizes 512, 64K, 100M.",
 	.examples = "blip record -g -- ./solver input.dat\n"
+		    "blip record --analysis exploration -- ./solver input.dat\n"
 		    "blip record -p 1234 --duration 15m --data-limit 100M\n"
 		    "blip record --interval 20us --repeat 10 -- ./short-program\n"
 		    "sudo blip record -a -g --keep-last 500M",
 	.takes_command = true,
 };
+
+bool record_option_set(struct record_options *options, const char *name, const char *value,
+		       GError **error)
+{
+	const struct option_spec *spec = sample_specs;
+
+	while (!g_str_equal(spec->name, name))
+		spec++;
+	return spec->set(spec, (char *)options + spec->offset, value, error);
+}
 
 bool record_options_parse(struct record_options *options, int argc, char **argv, GError **error)
 {
@@ -271,6 +285,8 @@ bool record_options_parse(struct record_options *options, int argc, char **argv,
 void record_options_deinit(struct record_options *options)
 {
 	g_clear_pointer(&options->settings.pids, g_array_unref);
+	g_clear_pointer(&options->metrics, metric_plan_free);
+	g_clear_pointer(&options->recipe, recipe_free);
 	g_free(options->source);
 	g_free(options->output);
 	g_free(options->command_line);

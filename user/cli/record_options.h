@@ -11,6 +11,10 @@ struct record_options {
 	u64 expected_ns;
 	bool wants_stacks;
 	bool has_stack_size;
+	bool has_min_wait;
+	const char *analysis;
+	struct recipe *recipe;
+	struct metric_plan *metrics;
 	char *source;
 	char *output;
 	char *command_line;
@@ -19,6 +23,15 @@ struct record_options {
 /* Deinit follows a failure too. */
 bool record_options_parse(struct record_options *options, int argc, char **argv, GError **error);
 void record_options_deinit(struct record_options *options);
+
+/* Sets one of the options under "Samples", which must exist. */
+bool record_option_set(struct record_options *options, const char *name, const char *value,
+		       GError **error);
+
+static inline u64 frequency_interval_ns(u64 hz)
+{
+	return (NS_PER_S + hz / 2) / hz;
+}
 
 /* Checks the options against each other, and completes the settings. */
 bool record_options_settle(struct record_options *options, GError **error);

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/record_options.h"
+#include "cli/analysis.h"
+#include "event/processor_id.h"
+#include "recipe/shelf.h"
 
 static bool target_settle(struct record_settings *settings, GError **error)
 {
@@ -74,8 +76,7 @@ static bool rate_settle(struct record_options *options, GError **error)
 				  "sa= fixes the period of every event; leave it out, or else "
 				  "-F, --interval and --expect-duration");
 	if (options->frequency_hz)
-		settings->interval_ns =
-			(NS_PER_S + options->frequency_hz / 2) / options->frequency_hz;
+		settings->interval_ns = frequency_interval_ns(options->frequency_hz);
 	if (options->expected_ns)
 		settings->interval_ns = interval_for(options->expected_ns);
 	return true;
@@ -136,11 +137,23 @@ static bool output_settle(struct record_options *options, GError **error)
 	return true;
 }
 
+static bool analysis_settle(struct record_options *options, GError **error)
+{
+	g_autofree char *processor = NULL;
+
+	if (!options->analysis)
+		return true;
+	options->recipe = shelf_load(options->analysis, NULL, error);
+	processor = options->recipe ? processor_id(options->settings.cpus, error) : NULL;
+	return processor && analysis_apply(options, processor, error);
+}
+
 bool record_options_settle(struct record_options *options, GError **error)
 {
 	if (options->settings.data_limit && options->settings.keep_last)
 		return fail_usage(error, "--data-limit stops at its size and --keep-last goes on; "
 					 "give one of them");
 	return target_settle(&options->settings, error) && rate_settle(options, error) &&
-	       stacks_settle(options, error) && output_settle(options, error);
+	       stacks_settle(options, error) && output_settle(options, error) &&
+	       analysis_settle(options, error);
 }

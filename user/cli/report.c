@@ -79,6 +79,7 @@ static const struct usage usage = {
 		"Shows where the time went, and how far that can be trusted. Several captures\n"
 		"are merged; the default is " CAPTURE_DEFAULT_PATH ".",
 	.examples = "blip report --by line\n"
+		    "blip report --view metrics --by line\n"
 		    "blip report --callers malloc --max-depth 2\n"
 		    "blip report --tree --exclude-module libc,kernel\n"
 		    "blip report --wall --tree\n"
@@ -163,10 +164,10 @@ static bool report_show(struct scan *scan, const struct settings *settings, GErr
 }
 
 /* An option that shapes the rows asks for the view of functions, whatever the capture's is. */
-static void settings_complete(struct settings *settings)
+static void settings_complete(struct settings *settings, const struct reading *reading)
 {
-	if (!settings->view &&
-	    (settings->by != BY_UNSET || settings->wall || settings_walk_stacks(settings)))
+	if (!settings->view && (settings->by != BY_UNSET || settings->wall || reading->event ||
+				settings_walk_stacks(settings)))
 		settings->view = view_usual();
 	if (settings->by == BY_UNSET)
 		settings->by = BY_FUNCTION;
@@ -189,7 +190,7 @@ static bool report_run(int argc, char **argv, GError **error)
 
 	reading_init(&reading);
 	operands = options_parse(argc, argv, &usage, groups, error);
-	settings_complete(&settings);
+	settings_complete(&settings, &reading);
 	if (!operands || !settings_check(&settings, error))
 		return false;
 	/* No row of the other kinds depends on inlined calls, which cost the debug information. */

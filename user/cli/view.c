@@ -6,6 +6,7 @@
 
 static const struct view views[] = {
 	{ "functions", functions_show, ALL_KINDS, .walks_stacks = true },
+	{ "metrics", metrics_show, ALL_KINDS },
 };
 
 const struct view *view_usual(void)

@@ -28,6 +28,7 @@ struct view {
 };
 
 view_show functions_show;
+view_show metrics_show;
 
 const struct view *view_usual(void);
 /* NULL with a usage error. */

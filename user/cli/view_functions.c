@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/error.h"
 #include "cli/message.h"
 #include "cli/reading.h"
 #include "cli/view.h"
@@ -22,4 +23,19 @@ bool functions_show(struct scan *scan, const struct view_request *request, GErro
 		reading_warn(scan);
 	writers[request->format](&request->page, report);
 	return true;
+}
+
+bool metrics_show(struct scan *scan, const struct view_request *request, GError **error)
+{
+	struct view_request with_metrics = *request;
+
+	if (scan->event != SCAN_ALL_EVENTS)
+		return fail_usage(error,
+				  "metrics take all the events; leave out --event and --wall");
+	if (!summary_metrics(&scan->summary)->len)
+		return fail(error,
+			    "%s has no metrics; record with --analysis hotspots or exploration",
+			    summary_capture(&scan->summary, 0)->path);
+	with_metrics.options.with_metrics = true;
+	return functions_show(scan, &with_metrics, error);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "output/metrics.h"
 #include "output/report.h"
 #include "output/row_json.h"
 #include "output/summary_json.h"
@@ -34,7 +35,8 @@ static json_t *head_json(const struct report *report)
 	const struct event_summary *event = summary_event(summary, report->event);
 	json_t *root = json_object();
 
-	json_set_text(root, "view", report_view_names[report->options.view]);
+	json_set_text(root, "view",
+		      report->metrics ? "metrics" : report_view_names[report->options.view]);
 	json_set_text(root, "by", row_kind_names[report->options.by]);
 	summary_json_set(root, summary);
 	json_set_text(root, "event", event->name);
@@ -45,6 +47,8 @@ static json_t *head_json(const struct report *report)
 	json_set_flag(root, "stacks", report->has_stacks);
 	runs_set(root, &report->runs);
 	events_set(root, report->scan);
+	if (report->metrics)
+		metrics_json_set(root, report->metrics);
 	trust_json_set(json_set_object(root, "trust"), &report->trust, summary);
 	json_set_count(root, "hidden_rows", report->hidden_rows);
 	return root;

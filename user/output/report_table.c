@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "output/figure.h"
 #include "output/grid.h"
+#include "output/metrics.h"
 #include "output/report_table.h"
 #include "output/tree_guides.h"
 
@@ -19,6 +20,7 @@ struct sheet {
 	struct grid grid;
 	struct tree_guides tree;
 	bool has_few;
+	bool has_withheld;
 	bool has_hosts;
 	bool has_frames;
 };
@@ -67,9 +69,14 @@ static void amount_add(struct sheet *sheet, struct tally tally)
 		summary_event(&sheet->report->scan->summary, sheet->report->event);
 	g_autofree char *title = g_strconcat(totals_are_multiplexed(&event->totals) ? "Est. " : "",
 					     event_is_time(event) ? "Time" : "Count", NULL);
+	double time_ns = event_time_ns(event, tally.weight);
 
-	grid_cell(&sheet->grid, title, COLUMN_NUMBER, INK_PLAIN,
-		  tally.samples ? figure_weight(event, tally.weight).text : "-");
+	if (sheet->report->metrics && !event_is_time(event) && time_ns >= 0)
+		grid_cell(&sheet->grid, "Est. time", COLUMN_NUMBER, INK_PLAIN,
+			  tally.samples ? figure_time((u64)time_ns).text : "-");
+	else
+		grid_cell(&sheet->grid, title, COLUMN_NUMBER, INK_PLAIN,
+			  tally.samples ? figure_weight(event, tally.weight).text : "-");
 	grid_cell(&sheet->grid, "Samples", COLUMN_NUMBER, INK_PLAIN,
 		  tally.samples ? figure_count(tally.samples).text : "-");
 }
@@ -113,7 +120,9 @@ static void figures_add(struct sheet *sheet, const struct row *row)
 	amount_add(sheet, by_total ? row->total : row->self);
 	if (row->spread)
 		spread_add_cell(sheet, row->spread);
-	if (row->events)
+	if (report->metrics)
+		sheet->has_withheld |= metric_cells_add(&sheet->grid, report->metrics, row->events);
+	else if (row->events)
 		other_events_add(sheet, row);
 }
 
@@ -215,6 +224,10 @@ static void legend_print(const struct sheet *sheet)
 	if (sheet->has_few)
 		page_item(sheet->page, INK_DIM, "~", "fewer than %d samples: too few to rank",
 			  FEW_SAMPLES);
+	if (sheet->has_withheld)
+		page_item(
+			sheet->page, INK_DIM, "?",
+			"withheld: too few samples; record for longer, or with --repeat or a higher -F");
 }
 
 void report_table_print(const struct page *page, const struct report *report)

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "output/figure.h"
+#include "output/metrics.h"
 #include "output/report.h"
 #include "output/report_table.h"
 #include "output/trust_text.h"
@@ -164,6 +165,8 @@ void report_write_text(const struct page *page, const struct report *report)
 	events_print(page, report);
 	runs_print(page, report);
 	view_print(page, &report->options);
+	if (report->metrics)
+		metrics_print(page, report->metrics);
 	fputc('\n', page->out);
 	if (report->all.samples)
 		report_table_print(page, report);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "output/metrics.h"
 #include "output/row_json.h"
 
 void spread_json_set(json_t *object, const struct spread *spread)
@@ -126,6 +127,8 @@ json_t *row_json(const struct report *report, const struct row *row)
 
 	figures_set(object, report, row ?: &(struct row){});
 	identity_set(object, report, row);
+	if (report->metrics)
+		metric_values_json_set(object, report->metrics, row ? row->events : NULL);
 	if (report->shows_all_events)
 		events_set(json_set_object(object, "events"), report->scan, row);
 	if (report->shows_spreads)

@@ -57,6 +57,13 @@ static void machine_write(struct recording *recording)
 	recording_submit(recording, &record);
 }
 
+/* Otherwise time passes, idle or in the other mode, while the counter stands still. */
+static bool event_tells_time(const struct event *event, const struct target *target)
+{
+	return event_is_cycles(event) && event->in_user && event->in_kernel &&
+	       target->scope != SCOPE_SYSTEM;
+}
+
 static void events_write(struct recording *recording)
 {
 	const struct source *source = recording->source;
@@ -84,6 +91,8 @@ static void events_write(struct recording *recording)
 			},
 		};
 
+		if (event_tells_time(event, &recording->target))
+			record.event.flags |= EVENT_TELLS_TIME;
 		recording_submit(recording, &record);
 	}
 }
@@ -137,6 +146,7 @@ void preamble_write(struct recording *recording)
 		recording_submit(recording, &(struct record){ .type = RECORD_IMAGE,
 							      .image = recording->tracker.vdso });
 	analysis_write(recording);
+	metering_write(recording);
 	setup_write(recording);
 	capture_writer_flush(recording->writer, 0);
 }

@@ -117,6 +117,8 @@ static void recording_deinit(struct recording *recording)
 	sorter_deinit(&recording->sorter);
 	account_deinit(&recording->command_user);
 	account_deinit(&recording->owner);
+	for (u32 i = 0; i < CAPTURE_MAX_METRICS; i++)
+		g_free(recording->metric_refusals[i]);
 	g_array_unref(recording->parts);
 	g_array_unref(recording->waiting_fds);
 	g_async_queue_unref(recording->held_notices);
@@ -142,7 +144,7 @@ static bool sampling_open(struct recording *recording, GError **error)
 	/* First, because the source's rings may use up the memory that a user can lock. */
 	recording->sideband =
 		sideband_open(&recording->target, &recording->tracker, recording->loop, error);
-	recording->source = recording->sideband ? source_open(&recording->request, error) : NULL;
+	recording->source = recording->sideband ? metering_open(recording, error) : NULL;
 	if (!recording->source)
 		return false;
 	file_limit_raise(recording, 0);

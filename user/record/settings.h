@@ -3,7 +3,7 @@
 
 #include "base/quantity.h"
 #include "capture/record.h"
-#include "event/event.h"
+#include "recipe/metric_plan.h"
 
 #define RECORD_DEFAULT_FREQUENCY 4000
 #define RECORD_MIN_INTERVAL_NS (10 * NS_PER_US)
@@ -24,7 +24,8 @@ struct record_settings {
 	u64 repeat;
 
 	struct record_analysis analysis;
-	const char *source; /* one of source_names(); NULL for auto */
+	const struct metric_plan *metrics; /* with an analysis; its events replace @events */
+	const char *source;		   /* one of source_names(); NULL for auto */
 	bool take_pmu;
 	struct event_list events;
 	u64 interval_ns; /* between two samples of an event that has no period of its own */

@@ -47,6 +47,7 @@ struct recording {
 
 	struct source_request request;
 	struct source *source;
+	char *metric_refusals[CAPTURE_MAX_METRICS];
 	bool is_sampling;
 	struct workers *workers;
 	struct sorter sorter;
@@ -94,6 +95,10 @@ bool runs_begin(struct recording *recording, GError **error);
 /* After the capture is closed: waits for a command that runs on. */
 void runs_await(struct recording *recording);
 void runs_deinit(struct recording *recording);
+
+/* metering.c: source_open(), with those of an analysis' events that can be had. */
+struct source *metering_open(struct recording *recording, GError **error);
+void metering_write(struct recording *recording);
 
 /* preamble.c: the facts that are known at the start. */
 void preamble_write(struct recording *recording);

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+
+#include "event/model.h"
+#include "event/processor_id.h"
+
+#define CPUS "/sys/devices/system/cpu"
+
+static u64 number_read(const char *path, int base)
+{
+	g_autofree char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? strtoull(text, NULL, base) : 0;
+}
+
+static char *x86_id(const struct core *core, bool has_smt)
+{
+	bool is_efficient = core->kind == CORE_EFFICIENT;
+
+	if (core->vendor != PMU_VENDOR_INTEL && core->vendor != PMU_VENDOR_AMD)
+		return g_strdup("unknown");
+	return g_strdup_printf("%s-%X-%02X%s%s", core->vendor == PMU_VENDOR_AMD ? "AMD" : "Intel",
+			       core->family, core->model, is_efficient ? "-E" : "",
+			       has_smt && !is_efficient ? "-SMT" : "");
+}
+
+/* NULL for a CPU that is offline. */
+static char *arm_id(u32 cpu)
+{
+	g_autofree char *path = g_strdup_printf(CPUS "/cpu%u/regs/identification/midr_el1", cpu);
+	u32 midr = (u32)number_read(path, 16);
+
+	if (!midr)
+		return NULL;
+	return g_strdup_printf("Arm-%02X-%03X-r%up%u", midr >> 24, midr >> 4 & 0xfff,
+			       midr >> 20 & 0xf, midr & 0xf);
+}
+
+char *processor_id(const struct cpu_list *cpus, GError **error)
+{
+	bool has_smt = number_read(CPUS "/smt/active", 10);
+	g_autofree char *common = NULL;
+	g_autofree char *text = NULL;
+	struct processor processor;
+	struct cpu_list online = {};
+	struct model model;
+
+	if (getenv("LIBPFM_FORCE_PMU"))
+		return model_identify(&model, error) ? x86_id(&model.core, false) : NULL;
+	processor_detect(&processor);
+	if (g_file_get_contents(CPUS "/online", &text, NULL, NULL))
+		cpu_list_parse(g_strstrip(text), &online, NULL);
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		const struct core *core = processor_core(&processor, cpu);
+		g_autofree char *id = NULL;
+
+		if (!cpu_list_has(cpus ?: &online, cpu))
+			continue;
+		id = core->vendor == PMU_VENDOR_ARM ? arm_id(cpu) : x86_id(core, has_smt);
+		if (common && id && !g_str_equal(id, common))
+			return g_strdup(PROCESSOR_ID_MIXED);
+		common = common ?: g_steal_pointer(&id);
+	}
+	return g_strdup(common ?: "unknown");
+}
