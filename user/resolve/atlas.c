@@ -74,6 +74,15 @@ u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *mo
 	return atlas->entries->len - 1;
 }
 
+u32 atlas_add_in_kernel(struct atlas *atlas, const char *module, const char *function,
+			u64 symbol_addr, u64 addr)
+{
+	u32 id = atlas_add_named(atlas, LOCATION_KERNEL, module, function, addr);
+
+	entry_of(atlas, id)->location->symbol_addr = symbol_addr;
+	return id;
+}
+
 static bool is_found(const struct atlas_module *module)
 {
 	return module && binary_state(module->binary) == BINARY_FOUND;

@@ -36,5 +36,7 @@ const char *atlas_intern(struct atlas *atlas, const char *text);
 u32 atlas_add_in_binary(struct atlas *atlas, const struct atlas_module *module, u64 addr);
 u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *module,
 		    const char *function, u64 addr);
+u32 atlas_add_in_kernel(struct atlas *atlas, const char *module, const char *function,
+			u64 symbol_addr, u64 addr);
 
 const struct location *atlas_location(struct atlas *atlas, u32 id, enum location_detail detail);

@@ -50,24 +50,40 @@ static u64 fde_end_addr(const struct elf_file *file, u64 fde_addr, u64 elf_addr)
 	return !cursor.failed && start_addr == elf_addr ? elf_addr + size : 0;
 }
 
-struct frame_extent frame_extent_at(const struct elf_file *file, u64 elf_addr)
+/* How many functions start at or below @elf_addr. */
+static size_t search_table_rank(const struct search_table *table, u64 elf_addr)
 {
-	struct search_table table = search_table_read(file);
-	struct frame_extent extent = { .next_addr = UINT64_MAX };
-	size_t low = 0, high = table.count;
+	size_t low = 0, high = table->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (search_table_word(&table, 2 * middle) <= elf_addr)
+		if (search_table_word(table, 2 * middle) <= elf_addr)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (low < table.count)
-		extent.next_addr = search_table_word(&table, 2 * low);
-	if (low)
+	return low;
+}
+
+struct frame_extent frame_extent_at(const struct elf_file *file, u64 elf_addr)
+{
+	struct search_table table = search_table_read(file);
+	struct frame_extent extent = { .next_addr = UINT64_MAX };
+	size_t rank = search_table_rank(&table, elf_addr);
+
+	if (rank < table.count)
+		extent.next_addr = search_table_word(&table, 2 * rank);
+	if (rank)
 		extent.end_addr =
-			fde_end_addr(file, search_table_word(&table, 2 * low - 1), elf_addr);
+			fde_end_addr(file, search_table_word(&table, 2 * rank - 1), elf_addr);
 	return extent;
+}
+
+u64 frame_start_before(const struct elf_file *file, u64 elf_addr)
+{
+	struct search_table table = search_table_read(file);
+	size_t rank = search_table_rank(&table, elf_addr);
+
+	return rank ? search_table_word(&table, 2 * rank - 2) : 0;
 }

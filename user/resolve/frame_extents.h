@@ -10,3 +10,5 @@ struct frame_extent {
 };
 
 struct frame_extent frame_extent_at(const struct elf_file *file, u64 elf_addr);
+/* Where the last function starts that does so at or below @elf_addr; 0 if none is known. */
+u64 frame_start_before(const struct elf_file *file, u64 elf_addr);

@@ -61,6 +61,7 @@ struct location {
 	 * one of a JIT function's addresses, and 0 without a name.
 	 */
 	u64 addr;
+	u64 symbol_addr; /* in the kernel: where its function starts */
 
 	/*
 	 * From DETAIL_SOURCE on, at least one: the innermost inlined call first, and last @function

@@ -253,3 +253,23 @@ const struct symbol *plt_find(const struct plt *plt, u64 elf_addr)
 
 	return symbol && symbol->name ? symbol : NULL;
 }
+
+char *plt_slot_target(const struct elf_file *file, u64 slot_addr, u64 *elf_addr)
+{
+	GElf_Rela relocation;
+
+	*elf_addr = 0;
+	sections_for_each(table, file) {
+		if (table.header.sh_type != SHT_RELA || !(table.header.sh_flags & SHF_ALLOC))
+			continue;
+		for (int i = 0; relocation_read(&table, i, &relocation); i++) {
+			if (relocation.r_offset != slot_addr)
+				continue;
+			if (GELF_R_SYM(relocation.r_info))
+				return imported_name(file->elf, &table, &relocation);
+			*elf_addr = (u64)relocation.r_addend;
+			return NULL;
+		}
+	}
+	return NULL;
+}

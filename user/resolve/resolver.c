@@ -95,7 +95,7 @@ static u64 add_kernel_site(struct resolver *resolver, u64 addr)
 	if (!symbol)
 		return ATLAS_UNNAMED_KERNEL + 1;
 	module = g_strdup_printf("[%s]", *symbol->module ? symbol->module : "kernel");
-	location = atlas_add_named(&resolver->atlas, LOCATION_KERNEL, module, symbol->name, addr);
+	location = atlas_add_in_kernel(&resolver->atlas, module, symbol->name, symbol->addr, addr);
 	return (location + 1) | (drops_user_stack(symbol->name) ? KERNEL_DROPS_USER_STACK : 0);
 }
 
