@@ -18,6 +18,7 @@ struct command {
 static const struct command commands[] = {
 	{ "record", record_command, "Sample a command, running processes or the whole system" },
 	{ "report", report_command, "Show where the time went" },
+	{ "annotate", annotate_command, "Show the samples in the source and code of a function" },
 	{ "diff", diff_command, "Compare two captures" },
 	{ "export", export_command, "Convert a capture for other tools" },
 	{ "info", info_command, "Say what a capture holds" },

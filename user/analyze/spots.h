@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/scan.h"
+
+/* What fell on one address. */
+struct spot {
+	u32 location;
+	u32 event;
+	struct tally self;
+	struct tally exact; /* the part of @self whose address is that of its cause */
+	struct tally calls; /* in what was called here; under recursion, at the innermost call */
+	u32 function;
+};
+
+/* Reads @scan to its end, and returns the struct spot of its main event. */
+GArray *spots_collect(struct scan *scan);
