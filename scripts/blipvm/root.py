@@ -15,8 +15,8 @@ PROGRAMS = """
 """.split()
 LIBRARIES = """
     libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev
-    libinih-dev libjansson-dev liblzma-dev libpfm4-dev liburing-dev libxxhash-dev libzstd-dev
-    zlib1g-dev
+    libinih-dev libjansson-dev liblzma-dev libpfm4-dev libprotobuf-c-dev liburing-dev
+    libxxhash-dev libzstd-dev zlib1g-dev
 """.split()
 FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\n"
