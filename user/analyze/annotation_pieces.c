@@ -130,6 +130,9 @@ static struct piece piece_bound(const struct builder *builder, const struct plac
 					symbol->end_addr,
 					.is_host = !place->symbol_addr &&
 						   !g_str_equal(symbol->name, function) };
+	else if (!builder->annotation->frame.unnamed && !place->symbol_addr)
+		piece = (struct piece){ "[no symbol]", NULL, piece.addr, piece.end_addr,
+					.is_host = true };
 	piece.has_entry = !symbol || !strstr(symbol->linker_name, ".cold");
 	if (place->addr < piece.end_addr && piece.end_addr - piece.addr <= LARGEST_PIECE)
 		return piece;

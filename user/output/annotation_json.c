@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "output/annotation.h"
+#include "output/heat_sheet.h"
 #include "output/summary_json.h"
-
-static const char *const part_keys[] = { "body", "prologue", "epilogue" };
 
 static const char *const blame_keys[] = {
 	[BLAME_UNKNOWN] = "unknown",   [BLAME_CALLER] = "caller", [BLAME_ITSELF] = "itself",
@@ -104,7 +102,7 @@ static void step_set(json_t *object, const struct piece *piece, const struct ste
 	json_set_text(object, "text", step->opcode.text);
 	json_set_text(object, "target", step->target);
 	json_set_count(object, "block", step->block + 1);
-	json_set_text(object, "part", part_keys[step->opcode.part]);
+	json_set_text(object, "part", frame_part_names[step->opcode.part]);
 	heat_set(object, &step->heat);
 	json_set_count(object, "exact_samples", step->exact.samples);
 	culprit_set(object, piece, step);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "output/annotation_tables.h"
 #include "output/figure.h"
+#include "output/heat_sheet.h"
 #include "output/wording.h"
 
 #define MOST_FINDINGS 3
