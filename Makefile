@@ -13,7 +13,7 @@ QUICK_MAKE = $(MAKE) -s --no-print-directory -j$(shell nproc)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c import/*.c resolve/*.c \
-	resolve/unwind/*.c recipe/*.c analyze/*.c output/*.c doctor/*.c cli/*.c))
+	resolve/unwind/*.c recipe/*.c analyze/*.c output/*.c output/html/*.c doctor/*.c cli/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
 	$(wildcard tests/unit/support/*.c))
@@ -50,6 +50,9 @@ $(BUILD)/asan/%.o: %.c
 
 # The built-in analyses are part of the program.
 $(BUILD)/obj/user/recipe/shelf.o $(BUILD)/asan/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
+
+# So are the script and the style of the HTML export.
+$(addsuffix /user/output/html/document.o,$(BUILD)/obj $(BUILD)/asan): $(wildcard user/output/html/web/*)
 
 $(BUILD)/asan/libblip.a: $(SANITIZED)
 	$(RM) $@

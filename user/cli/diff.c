@@ -17,6 +17,7 @@ enum format {
 	FORMAT_TEXT,
 	FORMAT_CSV,
 	FORMAT_JSON,
+	FORMAT_HTML,
 };
 
 struct settings {
@@ -28,7 +29,7 @@ struct settings {
 	struct diff_options diff;
 };
 
-static const char *const format_names[] = { "text", "csv", "json", NULL };
+static const char *const format_names[] = { "text", "csv", "json", "html", NULL };
 static const char *const by_names[] = { "function", "module", NULL };
 static const char *const sort_names[] = { [DIFF_SELF] = "self", [DIFF_TOTAL] = "total", NULL };
 
@@ -36,13 +37,15 @@ static void (*const writers[])(const struct page *, const struct diff *) = {
 	[FORMAT_TEXT] = diff_write_text,
 	[FORMAT_CSV] = diff_write_csv,
 	[FORMAT_JSON] = diff_write_json,
+	[FORMAT_HTML] = diff_write_html,
 };
 
 #define FIELD(member) offsetof(struct settings, member)
 
 static const struct option_spec specs[] = {
-	{ "format", 0, "FORMAT", "text (default), csv or json", option_choice, FIELD(format),
-	  format_names },
+	{ "format", 0, "FORMAT",
+	  "text (default), csv, json, or html: a page with a\ndifferential flame graph",
+	  option_choice, FIELD(format), format_names },
 	{ "output", 'o', "FILE", "Write there, not to standard output", option_string,
 	  FIELD(output) },
 	{ "fail-above", 0, "PERCENT",
@@ -69,6 +72,7 @@ static const struct usage usage = {
 		"tells real changes from noise. 'blip record --repeat 5' makes that more reliable.",
 	.examples = "blip diff capture.blip.old capture.blip\n"
 		    "blip diff main.blip branch.blip --fail-above 10\n"
+		    "blip diff old.blip new.blip --format html -o changes.html\n"
 		    "blip diff old.blip new.blip --sort total --exclude-module kernel --format csv",
 };
 

@@ -8,12 +8,15 @@
 #include "cli/destination.h"
 #include "cli/message.h"
 #include "cli/reading.h"
+#include "cli/source_options.h"
 #include "output/export.h"
 
 struct settings {
 	const char *format;
 	const char *output;
 	bool wall;
+	bool no_source;
+	struct source_settings sources;
 	struct export_options export;
 };
 
@@ -21,6 +24,7 @@ struct settings {
 
 static const struct option_spec specs[] = {
 	{ "format", 0, "FORMAT",
+	  "html: one page to look at, which opens offline\n"
 	  "folded: one line for each stack, for flame graphs\n"
 	  "script: every sample, as 'perf script' prints it",
 	  option_string, FIELD(format) },
@@ -32,6 +36,8 @@ static const struct option_spec specs[] = {
 	  FIELD(wall) },
 	{ "raw-stacks", 0, NULL, "script: add the registers and the stack's bytes", option_flag,
 	  FIELD(export.shows_raw_stacks) },
+	{ "no-source", 0, NULL, "html: leave out the text of source files", option_flag,
+	  FIELD(no_source) },
 	{},
 };
 
@@ -40,7 +46,8 @@ static const struct usage usage = {
 	.description =
 		"Converts captures for other tools. Several are merged; the default is\n" CAPTURE_DEFAULT_PATH
 		".",
-	.examples = "blip export --format folded | flamegraph.pl >flames.svg\n"
+	.examples = "blip export --format html -o profile.html\n"
+		    "blip export --format folded | flamegraph.pl >flames.svg\n"
 		    "blip export --format script --raw-stacks --thread 4711 --until 10ms",
 };
 
@@ -76,10 +83,14 @@ static bool export_write(const struct settings *settings, struct reading *readin
 {
 	const struct exporter *exporter = exporter_find(settings->format, error);
 	g_auto(Destination) destination = {};
+	struct export_options options = settings->export;
 	g_autoptr(Scan) scan = NULL;
+	g_autoptr(Sources) sources = NULL;
 
 	if (!exporter || !options_check(exporter, &settings->export, error))
 		return false;
+	if (settings->sources.maps && !(exporter->traits & EXPORTS_SOURCE))
+		return fail_usage(error, "--source-map needs --format html");
 	reading->writes_to_terminal = !settings->output && isatty(STDOUT_FILENO);
 	reading->wall = settings->wall;
 	scan = reading_start(reading, operands, exporter->grain, error);
@@ -88,7 +99,9 @@ static bool export_write(const struct settings *settings, struct reading *readin
 		return false;
 	/* A limit on the size of files is to be an error like a full disk. */
 	signal(SIGXFSZ, SIG_IGN);
-	exporter->write(destination.out, scan, &settings->export);
+	if ((exporter->traits & EXPORTS_SOURCE) && !settings->no_source)
+		options.sources = sources = source_settings_open(&settings->sources, scan);
+	exporter->write(destination.out, scan, &options);
 	if (!scan_check(scan, error) || !destination_commit(&destination, error))
 		return false;
 	omissions_tell(exporter, &settings->export, scan);
@@ -103,14 +116,16 @@ int export_command(int argc, char **argv)
 		{ "Options", specs, &settings },
 		{ "Filters", filter_specs, &reading },
 		{ "Names", symbol_specs, &reading },
+		{ "Sources, for html", source_specs, &settings.sources },
 		{},
 	};
 	g_autoptr(GError) error = NULL;
 	char **operands;
+	bool is_done;
 
 	reading_init(&reading);
 	operands = options_parse(argc, argv, &usage, groups, &error);
-	if (!operands || !export_write(&settings, &reading, operands, &error))
-		return message_error(error);
-	return EXIT_SUCCESS;
+	is_done = operands && export_write(&settings, &reading, operands, &error);
+	source_settings_deinit(&settings.sources);
+	return is_done ? EXIT_SUCCESS : message_error(error);
 }

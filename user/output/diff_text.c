@@ -171,12 +171,10 @@ static void table_print(const struct page *page, const struct diff *diff)
 			  figure_plural(diff->comparable_rows - diff->shown_rows, "more row").text);
 }
 
-static void method_print(const struct page *page, const struct diff *diff)
+void diff_method_print(const struct page *page, const struct diff *diff)
 {
 	bool has_runs = diff->surveys[DIFF_BEFORE].runs > 1 || diff->surveys[DIFF_AFTER].runs > 1;
 
-	page_print(page, INK_BOLD, "How far this can be trusted");
-	fputc('\n', page->out);
 	page_item(page, INK_PLAIN, "Intervals",
 		  "all hold at once with %g%% confidence; noise is a change whose interval holds 0",
 		  100 * diff->options.confidence);
@@ -191,13 +189,20 @@ static void method_print(const struct page *page, const struct diff *diff)
 		page_item(page, INK_YELLOW, "Caveat", "%s", caveat);
 }
 
-void diff_write_text(const struct page *page, const struct diff *diff)
+void diff_subject_print(const struct page *page, const struct diff *diff)
 {
 	side_print(page, diff, DIFF_BEFORE);
 	side_print(page, diff, DIFF_AFTER);
 	verdict_print(page, diff);
+}
+
+void diff_write_text(const struct page *page, const struct diff *diff)
+{
+	diff_subject_print(page, diff);
 	fputc('\n', page->out);
 	table_print(page, diff);
 	fputc('\n', page->out);
-	method_print(page, diff);
+	page_print(page, INK_BOLD, "How far this can be trusted");
+	fputc('\n', page->out);
+	diff_method_print(page, diff);
 }

@@ -5,6 +5,12 @@
 
 static const struct exporter exporters[] = {
 	{
+		.name = "html",
+		.write = html_write,
+		.grain = GRAIN_LINE,
+		.traits = EXPORTS_SOURCE,
+	},
+	{
 		.name = "folded",
 		.write = folded_write,
 		.traits = EXPORTS_ONE_EVENT | EXPORTS_WEIGHTS_ON_REQUEST,

@@ -4,16 +4,19 @@
 #include <stdio.h>
 
 #include "analyze/scan.h"
+#include "resolve/sources.h"
 
 struct export_options {
 	bool counts_weights;
 	bool shows_raw_stacks;
+	struct sources *sources; /* NULL if source text is to be left out */
 };
 
 enum exporter_trait {
 	EXPORTS_ONE_EVENT = 1 << 0, /* the scan's main one */
 	EXPORTS_WEIGHTS_ON_REQUEST = 1 << 1,
 	EXPORTS_RAW_STACKS = 1 << 2,
+	EXPORTS_SOURCE = 1 << 8,
 };
 
 /* Reads @scan to its end, either hit by hit or into a profile; or until @out fails. */
@@ -30,4 +33,5 @@ struct exporter {
 const struct exporter *exporter_find(const char *name, GError **error);
 
 export_writer folded_write;
+export_writer html_write;
 export_writer script_write;

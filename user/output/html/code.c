@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "output/html/code.h"
+
+enum function_flag {
+	FUNCTION_INLINED = 1 << 0,
+	FUNCTION_UNNAMED = 1 << 1,
+};
+
+void code_init(struct code *code)
+{
+	code->functions = g_array_new(FALSE, FALSE, sizeof(struct code_function));
+	code->sites = g_array_new(FALSE, FALSE, sizeof(struct code_site));
+}
+
+void code_deinit(struct code *code)
+{
+	g_array_unref(code->functions);
+	g_array_unref(code->sites);
+}
+
+static u32 rare_site_add(struct code *code)
+{
+	struct code_function function = { .name = "[rare callers]", .module = "" };
+	struct code_site site = { g_array_append_val(code->functions, function)->len - 1 };
+
+	return g_array_append_val(code->sites, site)->len - 1;
+}
+
+static void functions_put(struct payload *payload, const GArray *functions)
+{
+	json_t *object = json_set_object(payload->root, "functions");
+	json_t *names = json_set_array(object, "names");
+	json_t *modules = json_set_array(payload->root, "modules");
+	struct interner module_ids;
+
+	interner_init(&module_ids);
+	payload_column(payload, object, "module", functions->len);
+	array_for_each(struct code_function, function, functions) {
+		u32 module = interner_add_text(&module_ids, function->module);
+
+		if (module == json_array_size(modules))
+			json_array_append_new(modules, name_json(function->module));
+		json_array_append_new(names, name_json(function->name));
+		payload_put(payload, module);
+	}
+	payload_column(payload, object, "flags", functions->len);
+	array_for_each(struct code_function, function, functions)
+		payload_put(payload, function->inlined * FUNCTION_INLINED |
+					     function->unnamed * FUNCTION_UNNAMED);
+	interner_deinit(&module_ids);
+}
+
+static void sites_put(struct payload *payload, const GArray *sites)
+{
+	json_t *object = json_set_object(payload->root, "sites");
+
+	payload_column(payload, object, "function", sites->len);
+	array_for_each(struct code_site, site, sites)
+		payload_put(payload, site->function);
+	payload_column(payload, object, "file", sites->len);
+	array_for_each(struct code_site, site, sites)
+		payload_put(payload, site->file);
+	payload_column(payload, object, "line", sites->len);
+	array_for_each(struct code_site, site, sites)
+		payload_put(payload, site->line);
+}
+
+static void tree_put(struct payload *payload, const struct outline *outline, u32 rare_site)
+{
+	json_t *object = json_set_object(payload->root, "tree");
+
+	json_set_real(object, "least_share", outline->least_share);
+	payload_column(payload, object, "depth", outline->node_count);
+	for (u32 i = 0; i < outline->node_count; i++)
+		payload_put(payload, outline->nodes[i].depth);
+	payload_column(payload, object, "site", outline->node_count);
+	for (u32 i = 0; i < outline->node_count; i++)
+		payload_put(payload, outline->nodes[i].frame == FRAME_RARE ?
+					     rare_site :
+					     outline->nodes[i].frame);
+}
+
+static void tallies_put(struct payload *payload, json_t *object, const struct tally *tallies,
+			u32 count)
+{
+	payload_column(payload, object, "samples", count);
+	for (u32 i = 0; i < count; i++)
+		payload_put(payload, tallies[i].samples);
+	payload_column(payload, object, "weight", count);
+	for (u32 i = 0; i < count; i++)
+		payload_put(payload, tallies[i].weight);
+}
+
+static void node_totals_put(struct payload *payload, json_t *object, u32 series,
+			    const GArray *cells, const struct outline *outline)
+{
+	g_autofree struct tally *tallies = g_new0(struct tally, outline->node_count);
+
+	array_for_each(struct outline_cell, cell, cells)
+		if (cell->series == series)
+			tally_add(&tallies[outline->places[cell->stack]], cell->tally);
+	tallies_put(payload, json_set_object(object, "totals"), tallies, outline->node_count);
+}
+
+/* The page could not work these out from a trimmed outline. */
+static void function_totals_put(struct payload *payload, json_t *object, u32 series,
+				const struct code *code, const struct stacks *stacks,
+				const GArray *cells)
+{
+	g_autofree struct tally *tallies = g_new0(struct tally, code->functions->len);
+	g_autofree const void **counted = g_new0(const void *, code->functions->len);
+
+	array_for_each(struct outline_cell, cell, cells) {
+		for (u32 id = cell->stack; cell->series == series && id != STACK_EMPTY;
+		     id = stacks_node(stacks, id).parent) {
+			u32 frame = stacks_node(stacks, id).frame;
+			u32 function = g_array_index(code->sites, struct code_site, frame).function;
+
+			if (counted[function] != cell)
+				tally_add(&tallies[function], cell->tally);
+			counted[function] = cell;
+		}
+	}
+	tallies_put(payload, json_set_object(object, "function_totals"), tallies,
+		    code->functions->len);
+}
+
+void code_put(struct payload *payload, struct code *code, const struct stacks *stacks,
+	      const GArray *cells, struct outline *outline)
+{
+	json_t *series = json_object_get(payload->root, "series");
+
+	outline_init(outline, stacks, cells, (u32)json_array_size(series));
+	tree_put(payload, outline, rare_site_add(code));
+	functions_put(payload, code->functions);
+	sites_put(payload, code->sites);
+	for (u32 i = 0; i < json_array_size(series); i++) {
+		json_t *object = json_array_get(series, i);
+
+		node_totals_put(payload, object, i, cells, outline);
+		if (outline->least_share > 0)
+			function_totals_put(payload, object, i, code, stacks, cells);
+	}
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/wait_hit.h"
+#include "output/figure.h"
+#include "output/html/facts.h"
+#include "output/report.h"
+#include "output/trust_text.h"
+#include "output/wording.h"
+
+static void item_take(void *items, enum ink ink, const char *label, const char *text)
+{
+	json_t *item = json_add_object(items);
+
+	json_set_text(item, "label", label);
+	json_set_text(item, "text", text);
+	json_set_text(item, "level", ink == INK_RED ? "grave" : ink == INK_YELLOW ? "notable" : "");
+}
+
+struct page items_open(json_t *object, const char *key)
+{
+	return (struct page){
+		.has_unicode = true,
+		.take_item = item_take,
+		.context = json_set_array(object, key),
+	};
+}
+
+static json_t *list_add(struct payload *payload, const char *key)
+{
+	return json_add_object(json_object_get(payload->root, key) ?:
+				       json_set_array(payload->root, key));
+}
+
+static void capture_print(const struct page *page, const struct capture_summary *capture)
+{
+	const struct record_machine *machine = &capture->machine;
+	g_autoptr(GDateTime) start =
+		g_date_time_new_from_unix_utc((s64)(capture->setup.start_unix_ns / NS_PER_S));
+	g_autofree char *date = g_date_time_format(start, "%F %T UTC");
+
+	page_item(page, INK_PLAIN, "Machine", "%s, %s, %s, Linux %s", machine->cpu_model,
+		  figure_plural(machine->cpu_count, "CPU").text,
+		  architecture_name(machine->elf_machine), machine->kernel_release);
+	page_item(page, INK_PLAIN, "Command", "%s", capture->setup.command_line);
+	if (capture->setup.start_unix_ns)
+		page_item(page, INK_PLAIN, "Started", "%s", date);
+	page_item(page, INK_PLAIN, "Ended", "%s", end_wording(capture->end.reason)->text);
+}
+
+void recording_put(struct payload *payload, const struct scan *scan)
+{
+	const struct capture_summary *first = summary_capture(&scan->summary, 0);
+	json_t *object = list_add(payload, "recordings");
+	struct page page = items_open(object, "items");
+
+	json_object_set_new(object, "target", name_json(first->setup.target));
+	json_set_count(object, "duration_ns", summary_totals(&scan->summary).duration_ns);
+	report_subject_print(&page, scan);
+	if (scan->summary.captures->len == 1)
+		capture_print(&page, first);
+}
+
+static void trust_put(json_t *object, const struct scan *scan, u32 event)
+{
+	const struct event_hits *hits = &scan->hits[event];
+	struct page page = items_open(object, "trust");
+	json_t *flaws = json_set_object(object, "flaws");
+	struct report report = {
+		.scan = scan,
+		.event = event,
+		.all = hits->all,
+		.has_stacks = hits->ends[STACK_END_NOT_RECORDED].samples < hits->all.samples,
+	};
+
+	trust_init(&report.trust, scan, event);
+	trust_items_print(&page, &report);
+	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++)
+		json_set_real(flaws, flaw_kind_names[kind], report.trust.flaws[kind].share);
+	json_set_flag(object, "has_stacks", report.has_stacks);
+	json_set_real(object, "exact_share", report.trust.exact_share);
+	trust_deinit(&report.trust);
+}
+
+static void kinds_put(json_t *object)
+{
+	json_t *kinds = json_set_array(object, "kinds");
+
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		json_array_append_new(kinds, json_text(wait_kind_titles[kind]));
+}
+
+json_t *series_put(struct payload *payload, const struct scan *scan, u32 event)
+{
+	const struct event_summary *summary = summary_event(&scan->summary, event);
+	g_autofree char *description = event_describe(summary);
+	json_t *object = list_add(payload, "series");
+
+	json_object_set_new(object, "name", name_json(summary->name));
+	json_object_set_new(object, "description", name_json(description));
+	json_set_flag(object, "is_time", event_is_time(summary));
+	json_set_flag(object, "is_hidden",
+		      scan->event != SCAN_ALL_EVENTS && (u32)scan->event != event);
+	if (scan->options.wall && (u32)scan->event == event)
+		kinds_put(object);
+	trust_put(object, scan, event);
+	return object;
+}
+
+void waits_series_put(struct payload *payload, const struct scan *scan)
+{
+	json_t *object = list_add(payload, "series");
+	struct page page = items_open(object, "trust");
+
+	json_set_text(object, "name", "waits");
+	json_set_text(object, "description", "waits: time off the CPU, from context switches");
+	json_set_flag(object, "is_time", true);
+	json_set_flag(object, "has_stacks", true);
+	kinds_put(object);
+	page_item(&page, INK_PLAIN, "Waits",
+		  "measured, not sampled; see 'blip report --view waits'");
+}

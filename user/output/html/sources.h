@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/journal.h"
+#include "output/html/code.h"
+#include "resolve/sources.h"
+
+/*
+ * Sets "files", with the lines around those that @journal has. The sites of @code are the frames of
+ * @frames. Without @sources, files have only their names.
+ */
+void sources_put(struct payload *payload, const struct code *code, const struct frames *frames,
+		 const struct journal *journal, struct sources *sources);

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/journal.h"
+#include "output/html/payload.h"
+
+/* Threads, and likewise tasks, past the heaviest this many share a track. */
+#define TIMELINE_MAX_TRACKS 10000
+
+/* Sets "timeline", and the "entries" of each element of "series". */
+void timeline_put(struct payload *payload, const struct scan *scan, const struct journal *journal,
+		  const struct outline *outline);
