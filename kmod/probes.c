@@ -10,3 +10,12 @@ void *probe = vm_flags_set;
 #include <linux/hrtimer.h>
 void *probe = hrtimer_setup;
 #endif
+
+#ifdef PROBE_SYSTEM_DFL_WQ
+#include <linux/workqueue.h>
+void *probe = &system_dfl_wq;
+#endif
+
+#ifdef PROBE_CPUID_API_H
+#include <asm/cpuid/api.h>
+#endif

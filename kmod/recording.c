@@ -10,6 +10,7 @@
 #include <linux/suspend.h>
 
 #include "check.h"
+#include "compat.h"
 #include "config.h"
 #include "parameters.h"
 #include "recording.h"
@@ -79,7 +80,7 @@ static int cpu_comes_up(unsigned int cpu, struct hlist_node *node)
 
 	if (recording->units[cpu]) {
 		WRITE_ONCE(recording->units[cpu]->online, true);
-		queue_work(system_unbound_wq, &recording->join_work);
+		queue_work(system_dfl_wq, &recording->join_work);
 	}
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include <asm/msr.h>
 #include <asm/processor.h>
 
+#include "compat.h"
 #include "x86_hw.h"
 
 struct x86_leaf x86_hw_cpuid(u32 leaf, u32 subleaf)

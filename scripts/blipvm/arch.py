@@ -15,6 +15,8 @@ class Arch:
     virtio_bus: str
     virtio_serial: str
     kernel_args: str
+    linux: str
+    image: str
 
     @property
     def triplet(self) -> str:
@@ -28,12 +30,13 @@ class Arch:
 ARCHES = {arch.name: arch for arch in (
     Arch(name="arm64", debian="arm64", machine="aarch64", board="virt,gic-version=3",
          cpu="cortex-a72", virtio_bus="virtio_mmio", virtio_serial="virtio-serial-device",
-         kernel_args="console=ttyAMA0"),
+         kernel_args="console=ttyAMA0", linux="arm64", image="arch/arm64/boot/Image"),
     # The kernel's checks of its clocks fail at random when the host is busy.
     Arch(name="x86_64", debian="amd64", machine="x86_64", board="q35,sata=off,smbus=off",
          cpu="qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp,+smep,+smap,+arat",
          virtio_bus="virtio_pci", virtio_serial="virtio-serial-pci",
-         kernel_args="console=ttyS0 tsc=reliable no_timer_check"),
+         kernel_args="console=ttyS0 tsc=reliable no_timer_check", linux="x86",
+         image="arch/x86/boot/bzImage"),
 )}
 
 

@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Mapping, Sequence
 
 from .arch import Arch, host_arch
-from .host import SOURCE, digest, locked, run
+from .host import SOURCE, digest, locked, run_make
 from .kernel import Kernel
 from .root import sysroot
 
 BUILD = Path("build")
-# An outer make's variables and job server are meant for the host's build.
-OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS")
 
 
 def _host_builds_fit(arch: Arch) -> bool:
@@ -40,11 +38,8 @@ def compiler(arch: Arch, name: str = "gcc") -> list[str]:
 
 def make(build: Path, *arguments: str, env: Mapping[str, str] = {}) -> str:
     """Runs make with a build directory, one process at a time, and returns its warnings."""
-    inherited = {key: value for key, value in os.environ.items() if key not in OUTER_MAKE}
     with locked(SOURCE / build / "make"):
-        done = run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={build}", *arguments,
-                   cwd=SOURCE, env={**inherited, **env})
-    return done.stderr.decode(errors="replace")
+        return run_make(f"BUILD={build}", *arguments, env=env)
 
 
 def build_user(arch: Arch) -> list[Path]:
@@ -67,12 +62,13 @@ def build_user(arch: Arch) -> list[Path]:
 def kbuild_arguments(kernel: Kernel) -> list[str]:
     # Debian's trees ask for gcc-12 and pahole, which the host need not have.
     triplet = kernel.arch.triplet
-    return [f"KDIR={kernel.headers}", f"CROSS_COMPILE={triplet}-", f"CC={triplet}-gcc",
-            "CONFIG_DEBUG_INFO_BTF_MODULES="]
+    return [f"KDIR={kernel.headers}", f"ARCH={kernel.arch.linux}", f"CROSS_COMPILE={triplet}-",
+            f"CC={triplet}-gcc", "CONFIG_DEBUG_INFO_BTF_MODULES="]
 
 
 def build_module(kernel: Kernel, variables: Sequence[str] = ()) -> Path:
     """Builds blip.ko. Each set of make variables has a build directory of its own."""
-    build = BUILD / "guest" / (kernel.release + (f"-{digest(*variables)}" if variables else ""))
-    make(build, f"{build}/blip.ko", *kbuild_arguments(kernel), *variables)
+    build = BUILD / "guest" / (kernel.name + (f"-{digest(*variables)}" if variables else ""))
+    make(build, f"{build}/blip.ko", *kbuild_arguments(kernel), *variables,
+         env={"PATH": f"{kernel.tools}:{os.environ['PATH']}"})
     return SOURCE / build / "blip.ko"

@@ -3,6 +3,9 @@
 
 The working directory holds the copied files and blip.ko, not yet loaded. Standard output is
 COMMAND's alone. The exit status is COMMAND's, or 125 after a kernel warning, a panic or a hang.
+
+The kernels are Debian 12's 6.1 and 6.12, the newest of any Debian suite, and a debug kernel with
+KASAN, UBSAN, lockdep and kmemleak, which is built on first use. On that one a leak fails too.
 """
 
 import argparse
@@ -17,7 +20,7 @@ from .arch import ARCHES
 from .build import compiler
 from .guest import WORK, Guest, products
 from .host import VmError, say
-from .kernel import METAPACKAGE_INFIXES, Kernel
+from .kernel import KERNELS, Kernel
 from .machine import Sink, Spec
 from .root import sysroot
 
@@ -46,8 +49,7 @@ def _parse() -> argparse.Namespace:
                                      description=__doc__, allow_abbrev=False)
     option = parser.add_argument
     option("--arch", choices=ARCHES, default=Spec.arch, help="default: %(default)s")
-    option("--kernel", choices=METAPACKAGE_INFIXES, default=Spec.kernel,
-           help="default: %(default)s")
+    option("--kernel", choices=KERNELS, default=Spec.kernel, help="default: %(default)s")
     option("--cpus", type=_positive, default=Spec.cpus, metavar="N", help="default: %(default)s")
     option("--exact", action="store_true", help="one instruction is one cycle and one nanosecond")
     option("--stock", action="store_true", help="leave the arm64 PMU to the kernel's driver")
@@ -85,6 +87,7 @@ def _run(spec: Spec, args: argparse.Namespace) -> int:
                            _passing_to(sys.stderr.buffer), args.timeout, user=args.user)
         for path in args.copy_out:
             guest.get(WORK / path, Path.cwd())
+        guest.check_for_leaks()
         return status
     finally:
         guest.machine.stop()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Packages of Debian 12 for any architecture, through an apt that shares no state with the host."""
+"""Packages of Debian for any architecture, through an apt that shares no state with the host."""
 
 import os
 import re
@@ -13,15 +13,21 @@ from .arch import Arch
 from .host import CACHE, VmError, locked, run, tool
 
 MIRROR = os.environ.get("BLIP_DEBIAN_MIRROR", "http://deb.debian.org")
-SUITES = {"debian": "bookworm", "debian-security": "bookworm-security"}
+RELEASES = {
+    "bookworm": (("debian", "bookworm"), ("debian-security", "bookworm-security")),
+    "newest": (("debian", "sid"), ("debian", "experimental")),
+}
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 LISTS_MAX_AGE_S = 3600
+# Only how the host reaches its mirror applies here: its hooks would act on the host.
+HOST_SETTINGS = ("Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until")
 
 
 class Archive:
-    def __init__(self, arch: Arch) -> None:
+    def __init__(self, arch: Arch, release: str = "bookworm") -> None:
         self.arch = arch
-        self.home = CACHE / f"apt-{arch.debian}"
+        self.suites = RELEASES[release]
+        self.home = CACHE / f"apt-{release}-{arch.debian}"
 
     def dependency(self, package: str, pattern: str) -> str:
         """The package's first dependency that matches: the way to follow a metapackage."""
@@ -59,14 +65,16 @@ class Archive:
         (self.home / "status").touch()
         (self.home / "sources.list").write_text("".join(
             f"deb [signed-by={KEYRING}] {MIRROR}/{path} {suite} main\n"
-            for path, suite in SUITES.items()))
+            for path, suite in self.suites))
+        # Experimental ranks with the other suites, so that the highest version wins.
+        (self.home / "preferences").write_text(
+            "Package: linux-* src:linux\nPin: release a=experimental\nPin-Priority: 500\n")
         (self.home / "apt.conf").write_text(self._configuration())
         self._apt("apt-get", "update", "--error-on=any")
         stamp.touch()
 
     def _configuration(self) -> str:
-        # Of the host's settings only the proxy applies: its hooks would act on the host.
-        proxies = run("apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https")
+        inherited = run("apt-config", "dump", "--no-empty", *HOST_SETTINGS)
         settings = {
             "APT::Architecture": self.arch.debian,
             "APT::Architectures": self.arch.debian,
@@ -81,7 +89,7 @@ class Archive:
             "Dir::Etc::sourceparts": "empty",
             "Dir::Etc::preferencesparts": "empty",
         }
-        return proxies.stdout.decode() + "".join(f'{k} "{v}";\n' for k, v in settings.items())
+        return inherited.stdout.decode() + "".join(f'{k} "{v}";\n' for k, v in settings.items())
 
     def _apt(self, *argv: str, cwd: Path = CACHE) -> str:
         env = {**os.environ, "APT_CONFIG": str(self.home / "apt.conf"), "LC_ALL": "C"}

@@ -19,6 +19,11 @@ WORK = Path("/work")
 BIN = Path("/usr/local/bin")
 AS_USER = "setpriv --reuid=user --regid=user --clear-groups env HOME=/home/user"
 COPY_TIMEOUT_S = 300
+# kmemleak reports what is 5 s old, and has not changed since the scan before.
+FIND_LEAKS = """
+    rmmod blip 2>/dev/null
+    cd /sys/kernel/debug && echo scan >kmemleak && sleep 5 && echo scan >kmemleak && cat kmemleak
+"""
 
 
 def products(spec: Spec, module_variables: Sequence[str] = ()) -> dict[Path, Path]:
@@ -51,10 +56,17 @@ class Guest:
         run("tar", "-xm", "--no-same-owner", cwd=into, stdin=archive)
         return into / path.name
 
+    def check_for_leaks(self) -> None:
+        """On the debug kernel, unloads the module and fails if any kernel memory is lost."""
+        leaks = self._script(FIND_LEAKS) if self.machine.spec.kernel == "debug" else b""
+        if leaks:
+            raise VmError(f"the guest's kernel has leaked memory\n{leaks.decode()}")
+
     def _script(self, script: str, stdin: bytes = b"") -> bytes:
         output, errors = io.BytesIO(), io.BytesIO()
         if self.run(script, output.write, errors.write, COPY_TIMEOUT_S, stdin=stdin):
-            raise VmError(f"cannot copy files: {errors.getvalue().decode(errors='replace')}")
+            raise VmError(f"this failed in the guest: {script.strip()}\n"
+                          + errors.getvalue().decode(errors="replace"))
         return output.getvalue()
 
 

@@ -15,6 +15,8 @@ from typing import Callable, Iterator, Mapping, Optional
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "blip-dev"
+# An outer make's variables and job server are meant for the host's build.
+OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS")
 
 
 class VmError(Exception):
@@ -41,6 +43,14 @@ def run(*argv: object, cwd: Optional[Path] = None, env: Optional[Mapping[str, st
         output = (done.stdout + done.stderr).decode(errors="replace")
         raise VmError(f"this command failed: {shlex.join(words)}\n{output}")
     return done
+
+
+def run_make(*arguments: str, env: Mapping[str, str] = {}) -> str:
+    """Runs make on every CPU, and returns its warnings."""
+    inherited = {key: value for key, value in os.environ.items() if key not in OUTER_MAKE}
+    done = run("make", "-s", f"-j{len(os.sched_getaffinity(0))}", *arguments, cwd=SOURCE,
+               env={**inherited, **env})
+    return done.stderr.decode(errors="replace")
 
 
 def digest(*parts: object) -> str:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Debian 12's kernels: the image to boot and the tree to build modules against."""
+"""The guests' kernels: the image to boot and the tree to build modules against."""
 
 import lzma
 import re
@@ -7,9 +7,12 @@ from pathlib import Path
 
 from .arch import Arch, host_arch
 from .debian import Archive, make_links_relative
+from .debug import debug_kernel
 from .host import CACHE, cached, say
+from .newest import unpack_tools
 
 METAPACKAGE_INFIXES = {"6.1": "", "6.12": "6.12-"}
+KERNELS = (*METAPACKAGE_INFIXES, "debug", "newest")
 MODULE_DIRECTORIES = ("drivers/virtio", "drivers/char", "fs/overlayfs")
 
 
@@ -17,10 +20,13 @@ class Kernel:
     def __init__(self, arch: Arch, version: str) -> None:
         self.arch = arch
         self.version = version
-        self.home = cached(CACHE / f"linux-{version}-{arch.name}", self._fetch)
+        self.home = (debug_kernel(arch) if version == "debug" else
+                     cached(CACHE / f"linux-{version}-{arch.name}", self._fetch))
         self.image = next(self.home.glob("boot/vmlinuz-*"))
         self.release = self.image.name.removeprefix("vmlinuz-")
+        self.name = self.home.name if version == "debug" else self.release
         self.headers = self.home / "build"
+        self.tools = self.home / "usr/bin"
 
     def modules(self, *names: str) -> dict[str, bytes]:
         """The modules with those that they need, in loading order. Built-in ones are left out."""
@@ -36,21 +42,30 @@ class Kernel:
         return found
 
     def _fetch(self, home: Path) -> None:
-        say(f"fetching Debian's Linux {self.version} for {self.arch.name}")
-        archive = Archive(self.arch)
-        flavour = METAPACKAGE_INFIXES[self.version] + self.arch.debian
+        say(f"fetching Debian's Linux ({self.version}) for {self.arch.name}")
+        newest = self.version == "newest"
+        archive = Archive(self.arch, "newest" if newest else "bookworm")
+        flavour = METAPACKAGE_INFIXES.get(self.version, "") + self.arch.debian
         headers = archive.dependency(f"linux-headers-{flavour}", r"linux-headers-\S+")
         common = archive.dependency(headers, r"linux-headers-\S+-common")
-        kbuild = archive.dependency(headers, r"linux-kbuild-\S+")
+        modules = [f"*/kernel/{name}" for name in MODULE_DIRECTORIES]
 
         (home / "usr/lib").mkdir(parents=True)
         (home / "lib").symlink_to("usr/lib")
         archive.unpack([headers, common], home)
-        Archive(host_arch()).unpack([kbuild], home)
-        archive.unpack([headers.replace("headers", "image")], home,
-                       members=["./boot", *(f"*/kernel/{name}" for name in MODULE_DIRECTORIES)])
+        if newest:
+            unpack_tools(self.arch, archive, headers, home)
+            archive.unpack([headers.replace("headers", part) for part in ("base", "binary")], home)
+            archive.unpack([headers.replace("headers", "modules")], home, members=modules)
+            image = next(home.glob("lib/modules/*/vmlinuz"))
+            (home / "boot").mkdir()
+            (home / f"boot/vmlinuz-{image.parent.name}").symlink_to(image)
+        else:
+            Archive(host_arch()).unpack([archive.dependency(headers, r"linux-kbuild-\S+")], home)
+            archive.unpack([headers.replace("headers", "image")], home,
+                           members=["./boot", *modules])
         make_links_relative(home)
 
         makefile = home / "usr/src" / headers / "Makefile"
-        makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {home}/usr/src/"))
+        makefile.write_text(makefile.read_text().replace("/usr/src/", f"{home}/usr/src/"))
         (home / "build").symlink_to(makefile.parent.relative_to(home))

@@ -25,7 +25,7 @@ FRAME_HEADER = struct.Struct("<II")
 # Machine check, bad page, oops, warning, soft lockup.
 TAINT_TROUBLE = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
 KERNEL_TROUBLE = re.compile(
-    r"WARNING:|BUG:|Oops|Kernel panic|Call [Tt]race:|detected stall|unchecked MSR access"
+    r"WARNING:|BUG:|UBSAN:|Oops|Kernel panic|Call [Tt]race:|detected stall|unchecked MSR access"
     r"|NMI received for unknown reason|nobody cared|blocked for more than")
 
 

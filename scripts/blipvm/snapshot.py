@@ -26,7 +26,7 @@ def resume(spec: Spec) -> Machine:
     kernel = Kernel(ARCHES[spec.arch], spec.kernel)
     qemu = Path(spec.qemu_args()[0]).stat()
     name = digest(spec.qemu_args(), spec.kernel_args(), qemu.st_size, qemu.st_mtime,
-                  kernel.release, sysroot(kernel.arch).name, HERE / "agent.c", HERE / "init")
+                  kernel.name, sysroot(kernel.arch).name, HERE / "agent.c", HERE / "init")
     home = cached(SNAPSHOTS / name, lambda home: _boot(spec, kernel, home))
     machine = Machine(spec, home / "memory", write_back=False, args=["-incoming", "defer"])
     machine.control("migrate-incoming", uri=f"exec:cat {shlex.quote(str(home / 'devices'))}")

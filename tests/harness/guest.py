@@ -48,6 +48,7 @@ class Guest(Machine):
             # The kernel may have warned after the last command, or may warn on the unload.
             if self._guest.machine.is_running():
                 self.run("rmmod blip", status=None)
+                self._guest.check_for_leaks()
         finally:
             self._guest.machine.stop()
 
