@@ -3,8 +3,9 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson inih liblzma zlib
-BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser \
+PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson inih liblzma zlib \
+	libprotobuf-c
+BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 BLIP_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers
@@ -14,8 +15,9 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c import/*.c resolve/*.c \
 	resolve/unwind/*.c recipe/*.c analyze/*.c output/*.c output/html/*.c doctor/*.c cli/*.c))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
-SANITIZED := $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
+PPROF := $(BUILD)/generated/pprof.pb-c
+OBJECTS := $(PPROF).o $(SOURCES:%.c=$(BUILD)/obj/%.o)
+SANITIZED := $(PPROF).o $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
 	$(wildcard tests/unit/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
@@ -53,6 +55,15 @@ $(BUILD)/obj/user/recipe/shelf.o $(BUILD)/asan/user/recipe/shelf.o: $(wildcard u
 
 # So are the script and the style of the HTML export.
 $(addsuffix /user/output/html/document.o,$(BUILD)/obj $(BUILD)/asan): $(wildcard user/output/html/web/*)
+
+$(PPROF).c: user/output/pprof.proto | $(BUILD)/deps.checked
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(PPROF).o: $(PPROF).c
+	$(CC) $(BLIP_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/obj/user/output/pprof.o $(BUILD)/asan/user/output/pprof.o: $(PPROF).c
 
 $(BUILD)/asan/libblip.a: $(SANITIZED)
 	$(RM) $@

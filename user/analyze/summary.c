@@ -216,6 +216,17 @@ struct summary_totals summary_totals(const struct summary *summary)
 	return totals;
 }
 
+u64 summary_start_unix_ns(const struct summary *summary)
+{
+	u64 start_ns = 0;
+
+	pointers_for_each(struct capture_summary, capture, summary->captures)
+		if (capture->setup.start_unix_ns &&
+		    (!start_ns || capture->setup.start_unix_ns < start_ns))
+			start_ns = capture->setup.start_unix_ns;
+	return start_ns;
+}
+
 const char *summary_source(const struct summary *summary)
 {
 	const char *source = summary_capture(summary, 0)->setup.source;

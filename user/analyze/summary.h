@@ -63,6 +63,8 @@ void capture_summary_finish(struct capture_summary *capture, const struct captur
 			    bool is_whole);
 
 struct summary_totals summary_totals(const struct summary *summary);
+/* Of the earliest capture that knows the date; otherwise 0. */
+u64 summary_start_unix_ns(const struct summary *summary);
 /* "mixed" if the captures differ in it. */
 const char *summary_source(const struct summary *summary);
 /* Those of the first capture that has any, as struct record_metric. */

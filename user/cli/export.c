@@ -26,12 +26,17 @@ static const struct option_spec specs[] = {
 	{ "format", 0, "FORMAT",
 	  "html: one page to look at, which opens offline\n"
 	  "folded: one line for each stack, for flame graphs\n"
-	  "script: every sample, as 'perf script' prints it",
-	  option_string, FIELD(format) },
+	  "script: every sample, as 'perf script' prints it\n"
+	  "pprof: for 'go tool pprof', Pyroscope and Parca\n"
+	  "perf: a perf.data, with the stacks unwound\n"
+	  "firefox: for the Firefox Profiler\n"
+	  "speedscope: for speedscope\n"
+	  "callgrind: for KCachegrind and callgrind_annotate",
+	  option_string, FIELD(format), .choices_make = exporter_names },
 	{ "output", 'o', "FILE", "Write there, not to standard output", option_string,
 	  FIELD(output) },
-	{ "weights", 0, NULL, "folded: count events or nanoseconds, not samples", option_flag,
-	  FIELD(export.counts_weights) },
+	{ "weights", 0, NULL, "folded, firefox: count events or nanoseconds,\nnot samples",
+	  option_flag, FIELD(export.counts_weights) },
 	{ "wall", 0, NULL, "Running and waiting time together, in nanoseconds", option_flag,
 	  FIELD(wall) },
 	{ "raw-stacks", 0, NULL, "script: add the registers and the stack's bytes", option_flag,
@@ -48,6 +53,8 @@ static const struct usage usage = {
 		".",
 	.examples = "blip export --format html -o profile.html\n"
 		    "blip export --format folded | flamegraph.pl >flames.svg\n"
+		    "blip export --format pprof -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
+		    "blip export perf.data --format firefox -o profile.json\n"
 		    "blip export --format script --raw-stacks --thread 4711 --until 10ms",
 };
 
@@ -91,12 +98,17 @@ static bool export_write(const struct settings *settings, struct reading *readin
 		return false;
 	if (settings->sources.maps && !(exporter->traits & EXPORTS_SOURCE))
 		return fail_usage(error, "--source-map needs --format html");
-	reading->writes_to_terminal = !settings->output && isatty(STDOUT_FILENO);
+	reading->writes_to_terminal =
+		(!settings->output || g_str_equal(settings->output, "-")) && isatty(STDOUT_FILENO);
 	reading->wall = settings->wall;
 	scan = reading_start(reading, operands, exporter->grain, error);
 	if (!scan || !destination_open(&destination, settings->output, reading_paths(operands),
 				       settings->export.shows_raw_stacks, error))
 		return false;
+	if ((exporter->traits & EXPORTS_BINARY) && isatty(fileno(destination.out)))
+		return fail_usage(error,
+				  "--format %s is no text; redirect it, or name a file with -o",
+				  exporter->name);
 	/* A limit on the size of files is to be an error like a full disk. */
 	signal(SIGXFSZ, SIG_IGN);
 	if ((exporter->traits & EXPORTS_SOURCE) && !settings->no_source)

@@ -200,15 +200,24 @@ static bool symbols_write_from(const struct recorded_kernel *kernel, const char 
 	return true;
 }
 
+/* Code elsewhere may have its names in the records. Hidden addresses show as 0. */
+static bool text_was_hit(const struct recorded_kernel *kernel)
+{
+	for (size_t i = 0; i < kernel->addrs.capacity; i++)
+		if (kernel->addrs.slots[i].value &&
+		    (!kernel->text.addr ||
+		     kernel->addrs.slots[i].key - kernel->text.addr < kernel->text.size))
+			return true;
+	return false;
+}
+
 bool kernel_write_symbols(struct recorded_kernel *kernel, struct capture_writer *writer)
 {
 	struct file_id id = recorded_id(kernel);
 	g_autofree char *copy = perf_cache_path(&id, "kallsyms");
 
-	if (!kernel->addrs.count)
-		return true;
-	if (!kernel->text.path || !kernel->text.file_offset)
-		return false;
+	if (!kernel->addrs.count || !kernel->text.file_offset)
+		return !text_was_hit(kernel);
 	return (kernel_is_running(kernel) && symbols_write_from(kernel, KALLSYMS_PATH, writer)) ||
 	       (copy && symbols_write_from(kernel, copy, writer));
 }

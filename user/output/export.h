@@ -16,7 +16,8 @@ enum exporter_trait {
 	EXPORTS_ONE_EVENT = 1 << 0, /* the scan's main one */
 	EXPORTS_WEIGHTS_ON_REQUEST = 1 << 1,
 	EXPORTS_RAW_STACKS = 1 << 2,
-	EXPORTS_SOURCE = 1 << 8,
+	EXPORTS_SOURCE = 1 << 3,
+	EXPORTS_BINARY = 1 << 4,
 };
 
 /* Reads @scan to its end, either hit by hit or into a profile; or until @out fails. */
@@ -29,9 +30,25 @@ struct exporter {
 	u32 traits; /* enum exporter_trait */
 };
 
+GStrv exporter_names(void);
 /* NULL with a usage error that lists the formats; @name may be NULL too. */
 const struct exporter *exporter_find(const char *name, GError **error);
 
+struct event_range {
+	u32 first;
+	u32 count;
+};
+
+/* The chosen event, or all. */
+struct event_range export_events(const struct scan *scan);
+/* Tools tell the kernel by perf's name for it. */
+const char *module_perf_path(const struct module *module);
+
+export_writer callgrind_write;
+export_writer firefox_write;
 export_writer folded_write;
 export_writer html_write;
+export_writer perf_write;
+export_writer pprof_write;
 export_writer script_write;
+export_writer speedscope_write;

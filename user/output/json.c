@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/text.h"
 #include "output/json.h"
 
 json_t *json_text(const char *text)
@@ -6,6 +7,13 @@ json_t *json_text(const char *text)
 	g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
 
 	return valid ? json_string_nocheck(valid) : json_null();
+}
+
+json_t *json_name(const char *name)
+{
+	g_autofree char *printable = text_printable(name);
+
+	return json_string_nocheck(printable);
 }
 
 static json_t *member_set(json_t *object, const char *key, json_t *value)
@@ -64,6 +72,24 @@ void json_print(FILE *out, const json_t *value, unsigned int indent)
 	json_dumpf(value, out,
 		   JSON_INDENT(indent) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
 			   JSON_REAL_PRECISION(12));
+}
+
+void json_print_name(FILE *out, const char *name)
+{
+	json_auto_t *value = json_name(name);
+
+	json_print(out, value, 0);
+}
+
+void json_print_count(FILE *out, u64 count, const char *separator)
+{
+	char digits[sizeof("18446744073709551615")], *end = digits + sizeof(digits), *at = end;
+
+	do
+		*--at = (char)('0' + count % 10);
+	while (count /= 10);
+	fwrite_unlocked(at, 1, (size_t)(end - at), out);
+	fputs_unlocked(separator, out);
 }
 
 void json_rows_begin(FILE *out, json_t *head, const char *rows_key)

@@ -11,6 +11,8 @@
 
 /* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
 json_t *json_text(const char *text);
+/* As text_printable() spells it, for a program that may pass it on to a terminal. */
+json_t *json_name(const char *name);
 void json_set_text(json_t *object, const char *key, const char *text);
 void json_set_count(json_t *object, const char *key, u64 count);
 void json_set_real(json_t *object, const char *key, double value);
@@ -23,6 +25,9 @@ json_t *json_add_object(json_t *array);
 
 /* In ASCII, so that no name can act on a terminal; on one line if @indent is 0. */
 void json_print(FILE *out, const json_t *value, unsigned int indent);
+void json_print_name(FILE *out, const char *name);
+/* For arrays that are too long to build. */
+void json_print_count(FILE *out, u64 count, const char *separator);
 
 /* The members of @head and then an array, whose rows are never all in memory as JSON. */
 void json_rows_begin(FILE *out, json_t *head, const char *rows_key);

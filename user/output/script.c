@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
+#include "analyze/places.h"
 #include "base/text.h"
 #include "output/export.h"
 #include "output/raw_stack.h"
 
 /* Samples are read out of order by a second or so. This much text waits to be put in order. */
 #define WINDOW_SIZE (32 * MIB)
+#define UNKNOWN "[unknown]"
 
 struct entry {
 	u64 time_ns;
@@ -17,8 +19,9 @@ struct entry {
 struct script {
 	FILE *out;
 	struct scan *scan;
-	GString *text;	      /* of the present sample */
-	GPtrArray *locations; /* the lines for each, made when first met */
+	GString *text;	  /* of the present sample */
+	GArray *places;	  /* likewise */
+	GPtrArray *lines; /* for each place, made when it is first met */
 	GPtrArray *window;
 	size_t window_size;
 };
@@ -57,39 +60,44 @@ static void window_add(struct script *script, u64 time_ns)
 		window_drain(script, WINDOW_SIZE / 4 * 3);
 }
 
-static void frame_append(GString *text, const struct frames *frames, u32 id, u64 addr,
-			 bool is_inlined)
+static void frame_append(GString *text, const struct frames *frames, const struct frame *frame,
+			 u64 addr, bool is_inlined)
 {
-	const struct frame *frame = frame_get(frames, id);
-	const char *path = module_get(frames, frame->module)->path;
-	g_autofree char *function = text_printable(frame->function);
-	/* Tools tell the kernel by perf's name for it. */
-	g_autofree char *module =
-		text_printable(strcmp(path, "[kernel]") ? path : "[kernel.kallsyms]");
+	const char *path = module_perf_path(module_get(frames, frame->module));
+	g_autofree char *function = text_printable(frame->unnamed ? UNKNOWN : frame->function);
+	g_autofree char *module = text_printable(*path ? path : UNKNOWN);
 
 	g_string_append_printf(text, "%16" PRIx64 " %s (%s)\n", addr, function,
 			       is_inlined ? "inlined" : module);
 }
 
-static const char *location_lines(struct script *script, u32 id)
+/* In a stack, perf gives the offset in the binary for an address. */
+static const char *place_lines(struct script *script, u32 place)
 {
-	struct frames *frames = &script->scan->frames;
-	struct expansion expansion = frames_expand(frames, id);
+	struct scan *scan = script->scan;
+	const struct location *location;
 	GString *lines;
-	u64 addr;
+	u64 addr = 0;
 
-	if (id >= script->locations->len)
-		g_ptr_array_set_size(script->locations, (int)id + 1);
-	if (script->locations->pdata[id])
-		return script->locations->pdata[id];
+	if (place >= script->lines->len)
+		g_ptr_array_set_size(script->lines, (int)place + 1);
+	if (script->lines->pdata[place])
+		return script->lines->pdata[place];
 	lines = g_string_new(NULL);
-	addr = resolver_location(frames->resolver, id, DETAIL_FUNCTION)->addr;
-	for (u32 i = 0; i < expansion.count; i++) {
+	location = place_location(scan, place);
+	if (location)
+		addr = location->file_id ? location_file_offset(scan, location) : location->addr;
+	for (u32 i = 0, count = place_frame_count(scan, place); i < count; i++) {
 		g_string_append_c(lines, '\t');
-		frame_append(lines, frames, expansion_frame(frames, expansion, i), addr,
-			     i + 1 < expansion.count);
+		frame_append(lines, &scan->frames, place_frame(scan, place, i), addr,
+			     i + 1 < count);
 	}
-	return script->locations->pdata[id] = g_string_free(lines, FALSE);
+	return script->lines->pdata[place] = g_string_free(lines, FALSE);
+}
+
+static bool hit_has_stack(const struct hit *hit)
+{
+	return hit->sample->stack || hit->stint;
 }
 
 static void head_append(struct script *script, const struct hit *hit)
@@ -105,29 +113,37 @@ static void head_append(struct script *script, const struct hit *hit)
 		g_string_append_printf(script->text, "\\x%02x", *rest++);
 	g_string_append_printf(script->text,
 			       "%*s %5u/%-5u [%03u] %5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s: ",
-			       sample->stack || rest != thread ? 0 : 16, rest, sample->pid,
+			       hit_has_stack(hit) || rest != thread ? 0 : 16, rest, sample->pid,
 			       sample->tid, sample->cpu, sample->time_ns / NS_PER_S,
 			       sample->time_ns % NS_PER_S / NS_PER_US, hit->weight, event);
 }
 
 static void stack_append(struct script *script, const struct hit *hit, bool is_raw)
 {
+	places_of_hit(script->scan, hit, script->places);
 	g_string_append_c(script->text, '\n');
-	for (u32 i = 0; i < hit->stack.depth; i++)
-		g_string_append(script->text, location_lines(script, hit->stack.locations[i]));
-	if (stack_end_is_early(hit->stack.end))
-		g_string_append_printf(script->text, "\t%16x [truncated] ([unknown])\n", 0);
-	if (is_raw)
+	array_for_each(const u32, place, script->places)
+		g_string_append(script->text, place_lines(script, *place));
+	if (is_raw && hit->sample->stack)
 		raw_stack_append(script->text, hit->sample->stack);
 	g_string_append_c(script->text, '\n');
+}
+
+/* Without a stack there is one line, and so no room for inlined calls. */
+static void leaf_append(struct script *script, const struct hit *hit)
+{
+	frame_append(script->text, &script->scan->frames,
+		     frame_get(&script->scan->frames, hit->frames[hit->depth - 1]), hit->sample->ip,
+		     false);
 }
 
 void script_write(FILE *out, struct scan *scan, const struct export_options *options)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	g_autoptr(GPtrArray) locations = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
+	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) window = g_ptr_array_new_with_free_func(g_free);
-	struct script script = { out, scan, text, locations, window };
+	struct script script = { out, scan, text, places, lines, window };
 	u32 capture = 0;
 
 	for (const struct hit *hit; !ferror(out) && (hit = scan_next(scan));) {
@@ -137,10 +153,10 @@ void script_write(FILE *out, struct scan *scan, const struct export_options *opt
 		capture = hit->capture;
 		g_string_truncate(text, 0);
 		head_append(&script, hit);
-		if (hit->sample->stack)
+		if (hit_has_stack(hit))
 			stack_append(&script, hit, options->shows_raw_stacks);
 		else
-			frame_append(text, &scan->frames, hit->frames[0], hit->sample->ip, false);
+			leaf_append(&script, hit);
 		window_add(&script, hit->sample->time_ns);
 	}
 	window_drain(&script, 0);

@@ -177,6 +177,16 @@ bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr
 	return false;
 }
 
+u64 binary_file_offset(const struct binary *binary, u64 elf_addr)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(binary->file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && elf_addr - segment.p_vaddr < segment.p_filesz)
+			return segment.p_offset + (elf_addr - segment.p_vaddr);
+	return elf_addr;
+}
+
 /* The file with the symbols that were stripped from the binary, or NULL. */
 static const struct elf_file *stripped_symbols_find(struct binary *binary)
 {

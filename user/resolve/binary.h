@@ -38,6 +38,8 @@ Dwarf_CFI *binary_debug_frame(struct binary *binary);
 
 /* The address that ELF and DWARF use for the code at @file_offset. False outside all segments. */
 bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr);
+/* The way back. Returns @elf_addr itself if no segment holds it. */
+u64 binary_file_offset(const struct binary *binary, u64 elf_addr);
 
 /* The function or stub that holds @elf_addr, or NULL. Reads no DWARF. */
 const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr);

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/tracks.h"
+
+u64 tracks_capture_ns(const struct tracks *tracks, u32 capture)
+{
+	u64 unix_ns = summary_capture(&tracks->scan->summary, capture)->setup.start_unix_ns;
+
+	return unix_ns ? unix_ns - tracks->start_unix_ns : 0;
+}
+
+static void hit_add(struct tracks *tracks, struct table *numbers, const struct hit *hit)
+{
+	struct scan *scan = tracks->scan;
+	u64 start_ns = summary_capture(&scan->summary, hit->capture)->chronicle.start_ns;
+	u32 thread = cast_thread(&scan->cast, hit->sample, &hit->scene);
+	u64 key = (u64)thread << 32 | hit->event;
+	struct track_sample sample = {
+		.time_ns = tracks_capture_ns(tracks, hit->capture) + hit->sample->time_ns -
+			   MIN(hit->sample->time_ns, start_ns),
+		.weight = hit->weight,
+		.stack = stacks_add(&tracks->stacks, hit->frames, hit->depth),
+	};
+	struct track *track;
+
+	if (!table_get(numbers, key)) {
+		struct track added = { thread, hit->event, hit->capture,
+				       .samples = g_array_new(FALSE, FALSE, sizeof(sample)) };
+
+		table_put(numbers, key, g_array_append_val(tracks->all, added)->len);
+	}
+	track = &g_array_index(tracks->all, struct track, table_get(numbers, key) - 1);
+	tally_add(&track->tally, (struct tally){ 1, hit->weight });
+	g_array_append_val(track->samples, sample);
+}
+
+static int sample_compare(const void *a, const void *b)
+{
+	return COMPARE(((const struct track_sample *)a)->time_ns,
+		       ((const struct track_sample *)b)->time_ns);
+}
+
+static int track_compare(const void *a_data, const void *b_data)
+{
+	const struct track *a = a_data, *b = b_data;
+
+	return COMPARE(a->event, b->event) ?: tally_compare(b->tally, a->tally);
+}
+
+void tracks_init(struct tracks *tracks, struct scan *scan)
+{
+	struct table numbers = {};
+
+	*tracks = (struct tracks){
+		.scan = scan,
+		.all = g_array_new(FALSE, FALSE, sizeof(struct track)),
+		.start_unix_ns = summary_start_unix_ns(&scan->summary),
+	};
+	stacks_init(&tracks->stacks);
+	for (const struct hit *hit; (hit = scan_next(scan));)
+		hit_add(tracks, &numbers, hit);
+	table_deinit(&numbers);
+	array_for_each(struct track, track, tracks->all)
+		g_array_sort(track->samples, sample_compare);
+	g_array_sort(tracks->all, track_compare);
+}
+
+void tracks_deinit(struct tracks *tracks)
+{
+	array_for_each(struct track, track, tracks->all)
+		g_array_unref(track->samples);
+	g_array_unref(tracks->all);
+	stacks_deinit(&tracks->stacks);
+}
