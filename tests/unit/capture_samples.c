@@ -56,11 +56,26 @@ static u64 any_word(struct generator *generator, u64 addr)
 	}
 }
 
+/* An array whose words all change, in their low bytes or in all of them. */
+static void array_rewrite(struct generator *generator, u8 *memory)
+{
+	size_t length = below(generator, 200), width = 1 + below(generator, 8);
+	size_t at = below(generator, MEMORY_SIZE - 8 * length) & ~7U;
+
+	for (size_t i = 0; i < length; i++) {
+		u64 word = any_u64(generator);
+
+		memcpy(memory + at + 8 * i, &word, width);
+	}
+}
+
 static void extents_generate(struct generator *generator, u32 thread)
 {
 	u8 *memory = generator->memory[thread];
 	size_t offset = below(generator, MEMORY_SIZE);
 
+	if (!below(generator, 3))
+		array_rewrite(generator, memory);
 	for (u32 changes = below(generator, 60); changes; changes--) {
 		size_t at = below(generator, MEMORY_SIZE - 8) & (below(generator, 8) ? ~7U : ~0U);
 		u64 word = any_word(generator, stack_base(thread) + at);

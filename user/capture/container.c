@@ -35,26 +35,43 @@ static void inflater_restart(struct inflater *inflater)
 }
 
 /* Memory grows with what comes out, never with what the header claims. */
-static bool inflate_all(struct inflater *inflater, const struct block_header *header)
+static bool frame_inflate(struct inflater *inflater, size_t size, size_t raw_size)
 {
-	ZSTD_inBuffer in = { inflater->stored.bytes, header->size };
+	ZSTD_inBuffer in = { inflater->stored.bytes, size };
 	struct buffer *raw = &inflater->raw;
 	ZSTD_outBuffer out;
 
 	buffer_clear(raw);
 	/* zstd takes a run of calls without input for a caller that is stuck, and fails. */
-	if (!header->size)
-		return !header->raw_size;
+	if (!size)
+		return !raw_size;
 	do {
-		size_t room = MIN(header->raw_size - buffer_size(raw), INFLATE_STEP) + 1;
+		size_t room = MIN(raw_size - buffer_size(raw), INFLATE_STEP) + 1;
 
 		buffer_reserve(raw, room);
 		out = (ZSTD_outBuffer){ raw->at, room };
 		if (ZSTD_isError(ZSTD_decompressStream(inflater->zstd, &out, &in)))
 			return false;
 		raw->at += out.pos;
-	} while (buffer_size(raw) <= header->raw_size && (in.pos < in.size || out.pos == out.size));
-	return buffer_size(raw) == header->raw_size;
+	} while (buffer_size(raw) <= raw_size && (in.pos < in.size || out.pos == out.size));
+	return buffer_size(raw) == raw_size;
+}
+
+/* A payload is a part of the frame, then plain bytes, then their number. */
+static bool inflate_all(struct inflater *inflater, const struct block_header *header)
+{
+	size_t size = header->size;
+	u32 plain_size;
+
+	if (size < sizeof(plain_size))
+		return false;
+	size -= sizeof(plain_size);
+	memcpy(&plain_size, inflater->stored.bytes + size, sizeof(plain_size));
+	if (plain_size > MIN(size, header->raw_size) ||
+	    !frame_inflate(inflater, size - plain_size, header->raw_size - plain_size))
+		return false;
+	buffer_append(&inflater->raw, inflater->stored.bytes + size - plain_size, plain_size);
+	return true;
 }
 
 bool block_read(struct container *container, struct inflater *inflater, const struct block *block,

@@ -11,9 +11,6 @@ void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, 
 	g_assert(deflater->zstd);
 	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_windowLog, window_log);
-	/* A packed frame is a short match, which the fast levels would miss: a tenth of the size. */
-	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_minMatch, 5);
-	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_hashLog, 16);
 }
 
 void deflater_deinit(struct deflater *deflater)
@@ -49,7 +46,10 @@ static void compress(struct deflater *deflater, ZSTD_inBuffer in, ZSTD_EndDirect
 
 void deflater_add(struct deflater *deflater, const void *bytes, size_t size)
 {
-	compress(deflater, (ZSTD_inBuffer){ bytes, size }, ZSTD_e_continue);
+	if (deflater->plain_start)
+		buffer_append(&deflater->out, bytes, size);
+	else
+		compress(deflater, (ZSTD_inBuffer){ bytes, size }, ZSTD_e_continue);
 	deflater->header.raw_size += (u32)size;
 }
 
@@ -58,11 +58,23 @@ void deflater_divide(struct deflater *deflater)
 	compress(deflater, (ZSTD_inBuffer){}, ZSTD_e_flush);
 }
 
+void deflater_bypass(struct deflater *deflater)
+{
+	if (deflater->plain_start)
+		return;
+	deflater_divide(deflater);
+	deflater->plain_start = buffer_size(&deflater->out);
+}
+
 GBytes *deflater_finish(struct deflater *deflater, u64 first_ns, u64 last_ns, u32 sample_count)
 {
 	struct block_header *header = &deflater->header;
+	u32 plain_size;
 
-	deflater_divide(deflater);
+	deflater_bypass(deflater);
+	plain_size = (u32)(buffer_size(&deflater->out) - deflater->plain_start);
+	buffer_append(&deflater->out, &plain_size, sizeof(plain_size));
+	deflater->plain_start = 0;
 	header->first_ns = first_ns;
 	header->last_ns = last_ns;
 	header->sample_count = sample_count;

@@ -11,6 +11,7 @@ struct deflater {
 	ZSTD_CCtx *zstd;
 	struct block_header header; /* of the block being made */
 	struct buffer out;
+	size_t plain_start; /* in @out, or 0 */
 };
 
 void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, int level,
@@ -22,5 +23,7 @@ void deflater_restart(struct deflater *deflater);
 void deflater_add(struct deflater *deflater, const void *bytes, size_t size);
 /* What is added from here on is of another kind, and gets entropy tables of its own. */
 void deflater_divide(struct deflater *deflater);
+/* What is added from here to the end of the block is stored as it is. */
+void deflater_bypass(struct deflater *deflater);
 /* The block, whose header lacks only its own checksum. */
 GBytes *deflater_finish(struct deflater *deflater, u64 first_ns, u64 last_ns, u32 sample_count);

@@ -15,7 +15,8 @@ void packer_deinit(struct packer *packer)
 		buffer_deinit(&packer->columns[i]);
 	lanes_deinit(&packer->lanes);
 	table_deinit(&packer->ip_numbers);
-	stack_model_deinit(&packer->stacks);
+	stack_model_deinit(&packer->stacks.model);
+	word_packer_deinit(&packer->stacks.words);
 }
 
 void packer_restart(struct packer *packer)
@@ -24,7 +25,8 @@ void packer_restart(struct packer *packer)
 	packer->lane = lanes_get(&packer->lanes, 0);
 	table_clear(&packer->ip_numbers);
 	memset(packer->new_ip, 0, sizeof(packer->new_ip));
-	stack_model_clear(&packer->stacks);
+	stack_model_clear(&packer->stacks.model);
+	word_packer_restart(&packer->stacks.words);
 }
 
 void packer_clear(struct packer *packer)
@@ -32,6 +34,11 @@ void packer_clear(struct packer *packer)
 	packer->count = 0;
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		buffer_clear(&packer->columns[i]);
+}
+
+void packer_finish(struct packer *packer)
+{
+	word_packer_finish(&packer->stacks.words, packer->columns);
 }
 
 struct blob packer_column(const struct packer *packer, enum column column)
@@ -44,7 +51,7 @@ struct blob packer_column(const struct packer *packer, enum column column)
 
 size_t packer_size(const struct packer *packer)
 {
-	size_t size = 0;
+	size_t size = packer->stacks.words.pending_count * sizeof(u32);
 
 	for (enum column column = 0; column < COLUMN_COUNT; column++)
 		size += packer_column(packer, column).size;

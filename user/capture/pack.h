@@ -14,7 +14,7 @@ struct packer {
 	struct lane *lane;
 	struct table ip_numbers;
 	u64 new_ip[2]; /* the last, by the low bit of the mode */
-	struct stack_model stacks;
+	struct stack_packer stacks;
 };
 
 /* Not a multiple of the page size, so that the columns do not share cache sets. */
@@ -27,7 +27,11 @@ void packer_restart(struct packer *packer);
 /* Empties the columns, for a new block. */
 void packer_clear(struct packer *packer);
 
+/* Completes the columns, at the end of a block. */
+void packer_finish(struct packer *packer);
+
 struct blob packer_column(const struct packer *packer, enum column column);
+/* An estimate, before packer_finish(). */
 size_t packer_size(const struct packer *packer);
 
 /* The rare cases of packer_add(). */

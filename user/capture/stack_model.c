@@ -5,14 +5,11 @@ void stack_model_deinit(struct stack_model *model)
 {
 	table_deinit(&model->page_places);
 	g_free(model->pages);
-	g_free(model->recent);
 }
 
 void stack_model_clear(struct stack_model *model)
 {
 	table_clear(&model->page_places);
-	if (model->recent)
-		memset(model->recent, 0, sizeof(u64) << RECENT_BITS);
 	model->end_addr = 0;
 }
 
@@ -20,11 +17,9 @@ u64 *stack_model_add_page(struct stack_model *model, u64 key)
 {
 	size_t index;
 
-	if (!model->pages) {
-		/* Only the pages that get used take memory. */
+	/* Only the pages that get used take memory. */
+	if (!model->pages)
 		model->pages = g_malloc(MODEL_MAX_PAGES * PAGE_BYTES);
-		model->recent = g_malloc0(sizeof(u64) << RECENT_BITS);
-	}
 	if (model->page_places.count == MODEL_MAX_PAGES)
 		table_clear(&model->page_places);
 	index = model->page_places.count;

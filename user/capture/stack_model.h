@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "base/cursor.h"
-#include "capture/columns.h"
+#include "capture/words.h"
 
 /*
- * What the packer and the unpacker both remember of earlier stacks: each thread's memory by page,
- * and recent words by their hash. Only words that differ from the remembered page are stored.
+ * What the packer and the unpacker both remember of earlier stacks: each thread's memory by page.
+ * Only words that differ from the remembered page are stored.
  */
 
 #define PAGE_SHIFT 12
@@ -20,21 +19,17 @@
 #define STATE_KERNEL_CHAIN SAMPLE_MAX_REGISTERS
 #define STATE_USER_CHAIN (STATE_KERNEL_CHAIN + SAMPLE_MAX_KERNEL_CHAIN)
 
-#define RECENT_BITS 15
-
-/* The first byte of a changed word in COLUMN_WORDS. Below WORD_NEAR, it is the word itself. */
-enum word_code {
-	WORD_NEAR = 0x70, /* an address close to the word's own: two bytes of difference */
-	WORD_STEP = 0x71, /* to 0x78: 1 to 8 bytes of difference from the old word, as literals */
-	WORD_LITERAL = 0x79, /* to 0x7f: the word's low 2 to 8 bytes, as literals */
-	WORD_RECENT = 0x80,  /* with the next byte, a slot of the recent words */
-};
+/*
+ * A run of changed words is stored as its length plus RUN_MAX_WORDS times its width. With a width,
+ * it is bulk: that many low bytes of each word, whose others stay.
+ */
+#define RUN_MAX_WORDS 64
+#define NARROW_MAX_WIDTH 4
 
 /* Zero it to start. */
 struct stack_model {
 	struct table page_places;
 	u64 *pages;
-	u64 *recent;
 	u64 end_addr; /* of the last extent */
 };
 
@@ -52,9 +47,25 @@ static inline u64 *stack_model_page(struct stack_model *model, u32 tid, u64 addr
 	return place ? model->pages + (place - 1) * PAGE_WORDS : stack_model_add_page(model, key);
 }
 
-static inline size_t recent_slot(u64 word)
+/* Sets the remembered registers that the rest of a sample tells: mostly they need no storing. */
+static inline void registers_predict(u64 *registers, const struct sample *sample,
+				     const struct sample_stack *stack)
 {
-	return hash_u64(word) >> (64 - RECENT_BITS);
+	static const struct {
+		u8 sp, pc;
+	} numbers[] = {
+		[REGISTERS_X86_64] = { 7, 16 },
+		[REGISTERS_ARM64] = { 31, 32 },
+		[REGISTERS_I386] = { 4, 8 },
+		[REGISTERS_ARM] = { 13, 15 },
+	};
+
+	if (!stack->register_set || stack->register_set >= G_N_ELEMENTS(numbers))
+		return;
+	if (stack->extent_count)
+		registers[numbers[stack->register_set].sp] = stack->extents->addr;
+	if (sample->mode == MODE_USER)
+		registers[numbers[stack->register_set].pc] = sample->ip;
 }
 
 /* The part of a range of bytes that lies in its first page, and the words that it touches. */
@@ -73,16 +84,25 @@ static inline struct piece piece_first(u64 addr, size_t size)
 	return (struct piece){ offset, size, offset / 8, (offset % 8 + size + 7) / 8 };
 }
 
-void stack_pack(struct stack_model *model, const struct sample *sample, struct buffer *columns);
+/* Zero it to start. */
+struct stack_packer {
+	struct stack_model model;
+	u32 bulk_runs;
+	struct word_packer words;
+};
 
-/* Where the unpacked stack of a sample lives. Zero it to start. */
-struct stack_storage {
+void stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns);
+
+/* Zero it to start. */
+struct stack_unpacker {
+	struct stack_model model;
+	struct word_unpacker words;
+	/* The last sample's. */
 	struct sample_stack stack;
 	struct buffer extents;
 	struct buffer bytes;
 };
 
-void stack_storage_deinit(struct stack_storage *storage);
+void stack_unpacker_deinit(struct stack_unpacker *unpacker);
 /* Sets @sample->stack. False if its shape is past the limits. */
-bool stack_unpack(struct stack_model *model, struct cursor *columns, struct stack_storage *storage,
-		  struct sample *sample);
+bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns, struct sample *sample);

@@ -1,90 +1,79 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/stack_model.h"
 
-struct stack_unpacker {
-	struct stack_model *model;
+struct job {
+	struct stack_unpacker *unpacker;
 	struct cursor *columns;
 	u32 tid;
 };
 
-void stack_storage_deinit(struct stack_storage *storage)
+void stack_unpacker_deinit(struct stack_unpacker *unpacker)
 {
-	buffer_deinit(&storage->extents);
-	buffer_deinit(&storage->bytes);
+	stack_model_deinit(&unpacker->model);
+	word_history_deinit(&unpacker->words.history);
+	buffer_deinit(&unpacker->extents);
+	buffer_deinit(&unpacker->bytes);
 }
 
-static u64 word_unpack(const struct stack_unpacker *unpacker, u64 old, u64 near_addr)
+static void bulk_unpack(struct cursor *columns, u64 *words, size_t length, size_t width)
 {
-	struct cursor *words = &unpacker->columns[COLUMN_WORDS];
-	struct cursor *literals = &unpacker->columns[COLUMN_LITERALS];
-	u64 *recent = unpacker->model->recent;
-	u8 code = cursor_u8(words);
-	u64 word;
+	struct cursor *in = &columns[width > NARROW_MAX_WIDTH ? COLUMN_BULK : COLUMN_NARROW_BULK];
+	const u8 *bytes = cursor_take(in, length * width);
 
-	if (code >= WORD_RECENT)
-		return recent[(code - WORD_RECENT) << 8 | cursor_u8(words)];
-	if (code < WORD_NEAR)
-		return code;
-	if (code == WORD_NEAR)
-		return near_addr + unzigzag(cursor_u16(words));
-	if (code < WORD_LITERAL)
-		word = old + unzigzag(cursor_uint(literals, code - WORD_STEP + 1));
-	else
-		word = cursor_uint(literals, code - WORD_LITERAL + 2);
-	recent[recent_slot(word)] = word;
-	return word;
+	for (size_t i = 0; bytes && i < length; i++)
+		memcpy(&words[i], bytes + i * width, width);
 }
 
-static void words_unpack(const struct stack_unpacker *unpacker, u64 *words, size_t count,
-			 u64 near_addr)
+static void piece_unpack(const struct job *job, u64 *words, size_t count)
 {
-	struct cursor *runs = &unpacker->columns[COLUMN_RUNS];
+	struct cursor *runs = &job->columns[COLUMN_RUNS];
 	size_t index = 0;
-	u64 length;
+	u64 run;
 
-	while ((length = cursor_varint(runs))) {
+	while ((run = cursor_varint(runs))) {
+		u64 length = (run - 1) % RUN_MAX_WORDS + 1, width = (run - 1) / RUN_MAX_WORDS;
 		u64 skip = cursor_varint(runs);
 
-		if (skip > count - index || length > count - index - skip) {
+		if (skip > count - index || length > count - index - skip || width > sizeof(u64)) {
 			cursor_fail(runs);
 			return;
 		}
-		for (index += skip; length; length--, index++)
-			words[index] = word_unpack(unpacker, words[index], near_addr + 8 * index);
+		if (width)
+			bulk_unpack(job->columns, words + index + skip, length, width);
+		else
+			words_unpack(&job->unpacker->words, job->columns, words + index + skip,
+				     length);
+		index += skip + length;
 	}
 }
 
-/* Appends to @out, which has the room, and returns where. */
-static u8 *range_unpack(const struct stack_unpacker *unpacker, u64 addr, size_t size, u64 near_addr,
-			struct buffer *out)
+/* Appends to the unpacker's bytes, which have the room, and returns where. */
+static u8 *range_unpack(const struct job *job, u64 addr, size_t size)
 {
+	struct buffer *out = &job->unpacker->bytes;
 	u8 *bytes = out->at;
 
-	while (size && !unpacker->columns[COLUMN_RUNS].failed) {
+	while (size && !job->columns[COLUMN_RUNS].failed) {
 		struct piece piece = piece_first(addr, size);
-		u64 *page = stack_model_page(unpacker->model, unpacker->tid, addr);
+		u64 *page = stack_model_page(&job->unpacker->model, job->tid, addr);
 
-		words_unpack(unpacker, page + piece.first_word, piece.word_count, near_addr);
+		piece_unpack(job, page + piece.first_word, piece.word_count);
 		memcpy(out->at, (u8 *)page + piece.offset, piece.size);
 		out->at += piece.size;
 		addr += piece.size;
-		near_addr += piece.size;
 		size -= piece.size;
 	}
 	return bytes;
 }
 
-static u64 *state_unpack(const struct stack_unpacker *unpacker, size_t state_word, u32 count,
-			 u64 near_addr, struct buffer *out)
+static u64 *state_unpack(const struct job *job, size_t state_word, u32 count)
 {
-	return (u64 *)range_unpack(unpacker, STATE_ADDR + 8 * state_word, 8 * (size_t)count,
-				   near_addr, out);
+	return (u64 *)range_unpack(job, STATE_ADDR + 8 * state_word, 8 * (size_t)count);
 }
 
-static const u64 *chain_unpack(const struct stack_unpacker *unpacker, size_t state_word, u32 length,
-			       struct buffer *out)
+static const u64 *chain_unpack(const struct job *job, size_t state_word, u32 length)
 {
-	u64 *chain = state_unpack(unpacker, state_word, length, 0, out);
+	u64 *chain = state_unpack(job, state_word, length);
 
 	for (u32 i = 0; i < length / 2; i++) {
 		u64 outer = chain[i];
@@ -106,10 +95,10 @@ static u32 count_unpack(struct cursor *shape, u32 limit)
 }
 
 /* Fills in all but the contents, and returns the size of the snapshot. */
-static size_t shape_unpack(struct stack_model *model, struct cursor *shape,
-			   struct stack_storage *storage)
+static size_t shape_unpack(struct stack_unpacker *unpacker, struct cursor *shape)
 {
-	struct sample_stack *stack = &storage->stack;
+	struct stack_model *model = &unpacker->model;
+	struct sample_stack *stack = &unpacker->stack;
 	u32 size = 0;
 
 	stack->register_set = (u8)count_unpack(shape, UINT8_MAX);
@@ -119,27 +108,26 @@ static size_t shape_unpack(struct stack_model *model, struct cursor *shape,
 	stack->user_chain_length = count_unpack(shape, SAMPLE_MAX_USER_CHAIN);
 	stack->extent_count = count_unpack(shape, SAMPLE_MAX_EXTENTS);
 
-	buffer_clear(&storage->extents);
+	buffer_clear(&unpacker->extents);
 	for (u32 i = 0; i < stack->extent_count && !shape->failed; i++) {
 		struct stack_extent extent = {};
 
 		model->end_addr += unzigzag(cursor_varint(shape));
 		extent.size = count_unpack(shape, SAMPLE_MAX_STACK_SIZE - size);
 		extent.addr = model->end_addr - extent.size;
-		buffer_append(&storage->extents, &extent, sizeof(extent));
+		buffer_append(&unpacker->extents, &extent, sizeof(extent));
 		size += extent.size;
 	}
 	return size;
 }
 
-bool stack_unpack(struct stack_model *model, struct cursor *columns, struct stack_storage *storage,
-		  struct sample *sample)
+bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns, struct sample *sample)
 {
-	const struct stack_unpacker unpacker = { model, columns, sample->tid };
-	size_t size = shape_unpack(model, &columns[COLUMN_SHAPE], storage);
-	struct stack_extent *extents = (struct stack_extent *)storage->extents.bytes;
-	struct sample_stack *stack = &storage->stack;
-	struct buffer *out = &storage->bytes;
+	const struct job job = { unpacker, columns, sample->tid };
+	size_t size = shape_unpack(unpacker, &columns[COLUMN_SHAPE]);
+	struct stack_extent *extents = (struct stack_extent *)unpacker->extents.bytes;
+	struct sample_stack *stack = &unpacker->stack;
+	struct buffer *out = &unpacker->bytes;
 
 	/* Each page takes a byte of runs at least, which bounds what a forged size can claim. */
 	if (columns[COLUMN_SHAPE].failed || size / PAGE_BYTES > cursor_left(&columns[COLUMN_RUNS]))
@@ -147,16 +135,16 @@ bool stack_unpack(struct stack_model *model, struct cursor *columns, struct stac
 	buffer_clear(out);
 	buffer_reserve(out, size + 8 * (STATE_USER_CHAIN + (size_t)stack->user_chain_length + 1));
 	for (u32 i = 0; i < stack->extent_count; i++)
-		extents[i].bytes = range_unpack(&unpacker, extents[i].addr, extents[i].size,
-						extents[i].addr, out);
+		extents[i].bytes = range_unpack(&job, extents[i].addr, extents[i].size);
 	out->at += -buffer_size(out) % sizeof(u64);
 	stack->extents = extents;
-	stack->registers = state_unpack(&unpacker, STATE_REGISTERS, stack->register_count,
-					stack->extent_count ? extents->addr : 0, out);
-	stack->kernel_chain =
-		chain_unpack(&unpacker, STATE_KERNEL_CHAIN, stack->kernel_chain_length, out);
-	stack->user_chain =
-		chain_unpack(&unpacker, STATE_USER_CHAIN, stack->user_chain_length, out);
+	if (stack->register_count)
+		registers_predict(stack_model_page(&unpacker->model, sample->tid, STATE_ADDR) +
+					  STATE_REGISTERS,
+				  sample, stack);
+	stack->registers = state_unpack(&job, STATE_REGISTERS, stack->register_count);
+	stack->kernel_chain = chain_unpack(&job, STATE_KERNEL_CHAIN, stack->kernel_chain_length);
+	stack->user_chain = chain_unpack(&job, STATE_USER_CHAIN, stack->user_chain_length);
 	sample->stack = stack;
 	return true;
 }

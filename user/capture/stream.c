@@ -4,20 +4,19 @@
 #include "capture/placer.h"
 
 #define SAMPLES_LEVEL 1
-#define SAMPLES_WINDOW_LOG 21
+#define SAMPLES_WINDOW_LOG 18
 /* A chunk is what damage costs and what a time range has to read; a longer one packs better. */
 #define CHUNK_RAW_SIZE (16 * MIB)
 #define CHUNK_NS (10 * NS_PER_S)
 /* A shorter column would not pay for entropy tables of its own. */
 #define COLUMN_DIVIDE_SIZE 256
-/* Samples without stacks between two looks at the block's size, and the most that each adds. */
-#define SIZE_CHECK_SAMPLES 1024
+/* The most that a sample adds to a block, without its stack. */
 #define SAMPLE_MAX_SIZE 48
 
 struct capture_stream {
 	struct packer packer;
-	u32 check_at; /* the sample count at which to look at the block's size */
-	u64 first_ns; /* of the block */
+	s64 sure_room; /* in the block; when it is used up, the real size is looked at */
+	u64 first_ns;  /* of the block */
 	u64 last_ns;
 	struct buffer records; /* the block's other than samples */
 	size_t block_size;     /* 0 until the block has something */
@@ -104,7 +103,9 @@ static void columns_add(struct deflater *deflater, const struct packer *packer)
 
 		varint_add(deflater, column.size);
 		deflater_add(deflater, column.bytes, column.size);
-		if (column.size >= COLUMN_DIVIDE_SIZE)
+		if (i >= COMPRESSED_COLUMN_COUNT - 1)
+			deflater_bypass(deflater);
+		else if (column.size >= COLUMN_DIVIDE_SIZE)
 			deflater_divide(deflater);
 	}
 }
@@ -118,6 +119,7 @@ void capture_stream_flush(struct capture_stream *stream)
 	if (!stream->block_size)
 		return;
 	deflater_add(deflater, stream->records.bytes, buffer_size(&stream->records));
+	packer_finish(&stream->packer);
 	if (count)
 		columns_add(deflater, &stream->packer);
 	stream->chunk_raw_size += deflater->header.raw_size;
@@ -133,7 +135,7 @@ void capture_stream_flush(struct capture_stream *stream)
 	packer_clear(&stream->packer);
 	buffer_clear(&stream->records);
 	stream->block_size = 0;
-	stream->check_at = 0;
+	stream->sure_room = 0;
 }
 
 /* Ends the block if it is large enough, and sees that one is begun. Returns its room. */
@@ -141,8 +143,7 @@ static size_t block_prepare(struct capture_stream *stream, u64 time_ns)
 {
 	size_t size = packer_size(&stream->packer) + buffer_size(&stream->records);
 
-	if (size < stream->block_size &&
-	    stream->packer.count + SIZE_CHECK_SAMPLES <= PACKER_MAX_SAMPLES)
+	if (size < stream->block_size && stream->packer.count < PACKER_MAX_SAMPLES)
 		return stream->block_size - size;
 	capture_stream_flush(stream);
 	block_begin(stream, time_ns);
@@ -155,14 +156,27 @@ static void time_cover(struct capture_stream *stream, u64 time_ns)
 	stream->last_ns = MAX(stream->last_ns, time_ns);
 }
 
+/* A word can take its code, its base and its run besides itself. */
+static size_t stack_max_size(const struct sample_stack *stack)
+{
+	size_t words =
+		stack->register_count + stack->kernel_chain_length + stack->user_chain_length;
+
+	for (u32 i = 0; i < stack->extent_count; i++)
+		words += stack->extents[i].size / 8 + 4;
+	return 12 * words;
+}
+
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
 {
-	if (G_UNLIKELY(stream->packer.count >= stream->check_at) || sample->stack) {
+	if (G_UNLIKELY(stream->sure_room <= 0)) {
 		size_t room = block_prepare(stream, sample->time_ns);
 
-		stream->check_at = stream->packer.count +
-				   (u32)MIN(room / SAMPLE_MAX_SIZE + 1, SIZE_CHECK_SAMPLES);
+		stream->sure_room = (s64)MIN(room, (PACKER_MAX_SAMPLES - stream->packer.count) *
+							   SAMPLE_MAX_SIZE);
 	}
+	stream->sure_room -=
+		SAMPLE_MAX_SIZE + (sample->stack ? (s64)stack_max_size(sample->stack) : 0);
 	time_cover(stream, sample->time_ns);
 	packer_add(&stream->packer, sample);
 }
@@ -172,6 +186,7 @@ void capture_stream_write(struct capture_stream *stream, const struct record *re
 	block_prepare(stream, record->time_ns);
 	time_cover(stream, record->time_ns);
 	record_encode(record, &stream->records);
+	stream->sure_room = 0;
 	if (record->type == RECORD_STINT) {
 		time_cover(stream, stint_end_ns(&record->stint));
 		packer_add(&stream->packer, &record->stint.sample);

@@ -12,8 +12,7 @@ void unpacker_deinit(struct unpacker *unpacker)
 {
 	lanes_deinit(&unpacker->lanes);
 	g_array_unref(unpacker->ips);
-	stack_model_deinit(&unpacker->stacks);
-	stack_storage_deinit(&unpacker->storage);
+	stack_unpacker_deinit(&unpacker->stacks);
 }
 
 void unpacker_restart(struct unpacker *unpacker)
@@ -23,7 +22,8 @@ void unpacker_restart(struct unpacker *unpacker)
 	unpacker->lane = lanes_get(&unpacker->lanes, 0);
 	g_array_set_size(unpacker->ips, 1);
 	memset(unpacker->new_ip, 0, sizeof(unpacker->new_ip));
-	stack_model_clear(&unpacker->stacks);
+	stack_model_clear(&unpacker->stacks.model);
+	word_history_clear(&unpacker->stacks.words.history);
 }
 
 void unpacker_load(struct unpacker *unpacker, struct cursor fields)
@@ -31,6 +31,8 @@ void unpacker_load(struct unpacker *unpacker, struct cursor fields)
 	/* Columns that a later version adds come after these. */
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		unpacker->columns[i] = cursor_part(&fields, cursor_varint(&fields));
+	unpacker->stacks.words.distance_bits_used = 0;
+	unpacker->stacks.words.literal_bits_used = 0;
 }
 
 static void context_unpack(struct unpacker *unpacker)
@@ -105,8 +107,7 @@ bool unpacker_next(struct unpacker *unpacker, struct sample *sample)
 		.mode = (u8)((lane->traits & ~1U) | mode_low),
 		.exact = lane->traits & 1,
 	};
-	if ((head & HEAD_STACK) &&
-	    !stack_unpack(&unpacker->stacks, unpacker->columns, &unpacker->storage, sample))
+	if ((head & HEAD_STACK) && !stack_unpack(&unpacker->stacks, unpacker->columns, sample))
 		return false;
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		failed |= unpacker->columns[i].failed;

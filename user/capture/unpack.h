@@ -12,8 +12,7 @@ struct unpacker {
 	struct lane *lane;
 	GArray *ips; /* of u64, by number */
 	u64 new_ip[2];
-	struct stack_model stacks;
-	struct stack_storage storage;
+	struct stack_unpacker stacks;
 };
 
 void unpacker_init(struct unpacker *unpacker);

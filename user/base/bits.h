@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/cursor.h"
+
+/* Numbers of up to 64 bits each, without gaps, from the low bit of the first byte on. */
+
+/* The most that one step moves, since up to 7 bits are left from the one before. */
+#define BITS_MAX_STEP 56
+
+static inline u64 bits_low(u64 value, unsigned int count)
+{
+	return value & (((u64)1 << count) - 1);
+}
+
+/* The bits that wait for their byte to fill. Zero it to start. */
+struct bit_writer {
+	u64 bits;
+	unsigned int count;
+};
+
+/* @value fits in @count bits, at most a step. Needs 8 bytes of room; returns the end. */
+static inline u8 *put_bits(u8 *at, struct bit_writer *writer, u64 value, unsigned int count)
+{
+	u64 bits = writer->bits | value << writer->count;
+
+	count += writer->count;
+	memcpy(at, &bits, sizeof(bits));
+	writer->bits = bits >> (count & ~7U);
+	writer->count = count % 8;
+	return at + count / 8;
+}
+
+/* At most a step. @used counts the bits of the cursor's first byte that were read before. */
+static inline u64 cursor_bits(struct cursor *cursor, unsigned int *used, unsigned int count)
+{
+	unsigned int skip = *used, end = skip + count;
+	u64 bits = 0;
+
+	if (G_LIKELY(cursor_left(cursor) >= sizeof(bits))) {
+		memcpy(&bits, cursor->at, sizeof(bits));
+	} else if (end && end <= 8 * cursor_left(cursor)) {
+		memcpy(&bits, cursor->at, cursor_left(cursor));
+	} else {
+		if (end)
+			cursor_fail(cursor);
+		return 0;
+	}
+	cursor->at += end / 8;
+	*used = end % 8;
+	return bits_low(bits >> skip, count);
+}

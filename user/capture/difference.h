@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <string.h>
+
+#include "base/types.h"
+
+/* Finds the words in which two pieces of memory differ. Neither needs to be aligned. */
+
+#define LINE_WORDS 8
+#define GROUP_WORDS 64
+
+static inline u64 word_at(const u8 *bytes, size_t index)
+{
+	u64 word;
+
+	memcpy(&word, bytes + index * sizeof(word), sizeof(word));
+	return word;
+}
+
+#if defined(__x86_64__)
+
+#include <emmintrin.h>
+
+static inline __m128i pair_compare(const u64 *old, const u8 *bytes, size_t index)
+{
+	return _mm_cmpeq_epi32(_mm_loadu_si128((const void *)(old + index)),
+			       _mm_loadu_si128((const void *)(bytes + 8 * index)));
+}
+
+/* 16 bits for each word, all set if both of its halves are the same. */
+static inline __m128i line_compare(const u64 *old, const u8 *bytes)
+{
+	__m128i low = _mm_packs_epi32(pair_compare(old, bytes, 0), pair_compare(old, bytes, 2));
+	__m128i high = _mm_packs_epi32(pair_compare(old, bytes, 4), pair_compare(old, bytes, 6));
+
+	return _mm_cmpeq_epi16(_mm_packs_epi16(low, high), _mm_set1_epi8(-1));
+}
+
+static inline u64 line_difference(const u64 *old, const u8 *bytes)
+{
+	__m128i same = line_compare(old, bytes);
+
+	return (u8)~_mm_movemask_epi8(_mm_packs_epi16(same, same));
+}
+
+static inline u64 group_difference(const u64 *old, const u8 *bytes)
+{
+	u64 same = 0;
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < GROUP_WORDS; i += 16)
+		same |= (u64)_mm_movemask_epi8(
+				_mm_packs_epi16(line_compare(old + i, bytes + 8 * i),
+						line_compare(old + i + 8, bytes + 8 * i + 64)))
+			<< i;
+	return ~same;
+}
+
+#elif defined(__aarch64__)
+
+#include <arm_neon.h>
+
+/*
+ * 16 bits for each word, all set if it is the same. Moves both pointers on, which the compiler's
+ * own four-register loads cannot.
+ */
+static inline uint16x8_t line_compare(const u64 **old, const u8 **bytes)
+{
+	uint16x8_t same;
+
+	__asm__("ld1	{v0.2d-v3.2d}, [%1], #64\n"
+		"ld1	{v4.2d-v7.2d}, [%2], #64\n"
+		"cmeq	v0.2d, v0.2d, v4.2d\n"
+		"cmeq	v1.2d, v1.2d, v5.2d\n"
+		"cmeq	v2.2d, v2.2d, v6.2d\n"
+		"cmeq	v3.2d, v3.2d, v7.2d\n"
+		"uzp1	v0.4s, v0.4s, v1.4s\n"
+		"uzp1	v2.4s, v2.4s, v3.4s\n"
+		"uzp1	%0.8h, v0.8h, v2.8h\n"
+		: "=w"(same), "+r"(*old), "+r"(*bytes)
+		:
+		: "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "memory");
+	return same;
+}
+
+#define BIT_OF_EACH_BYTE 0x8040201008040201
+
+static inline u64 line_difference(const u64 *old, const u8 *bytes)
+{
+	return vaddv_u8(
+		vbic_u8(vcreate_u8(BIT_OF_EACH_BYTE), vmovn_u16(line_compare(&old, &bytes))));
+}
+
+static inline uint8x16_t two_lines_difference(const u64 **old, const u8 **bytes)
+{
+	uint8x16_t low = vreinterpretq_u8_u16(line_compare(old, bytes));
+	uint8x16_t high = vreinterpretq_u8_u16(line_compare(old, bytes));
+
+	return vbicq_u8(vreinterpretq_u8_u64(vdupq_n_u64(BIT_OF_EACH_BYTE)), vuzp1q_u8(low, high));
+}
+
+static inline u64 group_difference(const u64 *old, const u8 *bytes)
+{
+	uint8x16_t first = two_lines_difference(&old, &bytes);
+	uint8x16_t second = two_lines_difference(&old, &bytes);
+	uint8x16_t third = two_lines_difference(&old, &bytes);
+	uint8x16_t fourth = two_lines_difference(&old, &bytes);
+	uint8x16_t sums = vpaddq_u8(vpaddq_u8(first, second), vpaddq_u8(third, fourth));
+
+	return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+}
+
+#endif
+
+/* A bit for each of @count words that differs, up to GROUP_WORDS. */
+static inline u64 words_difference(const u64 *old, const u8 *bytes, size_t count)
+{
+	u64 changed = 0;
+
+	if (count >= GROUP_WORDS)
+		return group_difference(old, bytes);
+	for (; count >= LINE_WORDS; changed <<= MIN(count, LINE_WORDS)) {
+		count -= LINE_WORDS;
+		changed |= line_difference(old + count, bytes + 8 * count);
+	}
+	for (size_t i = 0; i < count; i++)
+		changed |= (u64)(old[i] != word_at(bytes, i)) << i;
+	return changed;
+}
