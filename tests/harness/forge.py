@@ -87,6 +87,11 @@ class Forge:
             self.fact("kernel_symbol", addr=addr, size=SYMBOL_SIZE, name=name, module=module)
         return self._addresses[function] + 8
 
+    def map(self, path, addr):
+        """Maps a whole binary, so that its byte N runs at addr + N."""
+        return self.add("mapping", pid=PID, addr=addr, size=path.stat().st_size, path=str(path),
+                        id_of=str(path))
+
     def samples(self, count, step_ns=MS, **fields):
         self.add("sample", **{"pid": PID, "tid": fields.get("pid", PID), "weight": MS, "mode": 1,
                               "repeat": count, "step_ns": step_ns, **fields})

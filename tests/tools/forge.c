@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "capture/writer.h"
 
 struct order {
@@ -117,6 +118,13 @@ static void member_set(struct order *order, const char *name, const char *value)
 	g_error("no member %s", name);
 }
 
+static struct file_id file_identify(const char *path)
+{
+	auto_close int fd = file_open_regular(path, NULL);
+
+	return file_id_of_fd(fd);
+}
+
 static void word_parse(struct order *order, char *word)
 {
 	struct sample_stack *stack = &order->stack;
@@ -131,6 +139,8 @@ static void word_parse(struct order *order, char *word)
 		stack->registers = numbers_parse(order, value, &stack->register_count);
 	else if (g_str_equal(name, "sample.extent"))
 		extent_parse(order, value);
+	else if (g_str_equal(name, "mapping.id_of"))
+		order->record.mapping.id = file_identify(value);
 	else
 		member_set(order, name, value);
 }

@@ -127,15 +127,21 @@ static void block_add(struct heat_sheet *sheet, const struct piece *piece, u32 i
 		step_add(sheet, piece, step, step == first ? NULL : step - 1);
 }
 
+/* ".cold" or ".constprop.0", which the readable name lacks. Rust spells "::" as "..". */
+static const char *clone_suffix(const struct piece *piece)
+{
+	const char *dot = strchr(piece->linker_name ?: "", '.');
+
+	return dot && dot[1] != '.' && !strchr(piece->name, '.') ? dot : "";
+}
+
 static void piece_print(struct heat_sheet *sheet, const struct piece *piece)
 {
-	bool is_clone = piece->linker_name && strchr(piece->linker_name, '.');
 	struct block folded = {};
 
 	fputc('\n', sheet->page->out);
 	page_item(sheet->page, INK_BOLD, "Code", "%s%s%s at 0x%" PRIx64 ", %s",
-		  piece->is_host ? "in " : "", piece->name,
-		  is_clone ? strchr(piece->linker_name, '.') : "", piece->addr,
+		  piece->is_host ? "in " : "", piece->name, clone_suffix(piece), piece->addr,
 		  figure_share(sheet_share(sheet, piece->heat.self)).text);
 	sheet->has_code = piece->has_code;
 	grid_init(&sheet->grid);

@@ -8,6 +8,10 @@
 #define CELLS (1 << 21)
 #define APART __attribute__((noinline, used))
 
+#ifdef KERNEL_BANNER
+const char banner[] = "Linux version 6.1 (to pass for the image of a forged kernel)";
+#endif
+
 static APART uint64_t divide(long turns, uint64_t divisor)
 {
 	uint64_t x = 1;
