@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/stacks.h"
 
+#define FIRST_INDEX_BITS 8
+
 void stacks_init(struct stacks *stacks)
 {
 	*stacks = (struct stacks){
 		.nodes = g_array_new(FALSE, TRUE, sizeof(struct stack_node)),
+		.index = g_new0(u32, 1 << FIRST_INDEX_BITS),
+		.index_bits = FIRST_INDEX_BITS,
 		.last_path = g_array_new(FALSE, TRUE, sizeof(u32)),
 	};
 	g_array_set_size(stacks->nodes, STACK_EMPTY + 1);
@@ -14,20 +18,45 @@ void stacks_deinit(struct stacks *stacks)
 {
 	g_array_unref(stacks->nodes);
 	g_array_unref(stacks->last_path);
-	table_deinit(&stacks->children);
+	g_free(stacks->index);
+}
+
+static size_t home_slot(const struct stacks *stacks, struct stack_node node)
+{
+	return hash_u64(hash_u64(node.parent) ^ node.frame) >> (64 - stacks->index_bits);
+}
+
+static size_t next_slot(const struct stacks *stacks, size_t slot)
+{
+	return (slot + 1) & (((size_t)1 << stacks->index_bits) - 1);
+}
+
+static void index_grow(struct stacks *stacks)
+{
+	g_free(stacks->index);
+	stacks->index = g_new0(u32, (size_t)1 << ++stacks->index_bits);
+	for (u32 id = STACK_EMPTY + 1; id < stacks->nodes->len; id++) {
+		size_t slot = home_slot(stacks, stacks_node(stacks, id));
+
+		while (stacks->index[slot])
+			slot = next_slot(stacks, slot);
+		stacks->index[slot] = id;
+	}
 }
 
 u32 stacks_child(struct stacks *stacks, u32 parent, u32 frame)
 {
-	u64 key = (u64)parent << 32 | frame;
-	u32 id = (u32)table_get(&stacks->children, key);
+	struct stack_node node = { parent, frame };
+	size_t slot = home_slot(stacks, node);
+	u32 id;
 
-	if (!id) {
-		struct stack_node node = { parent, frame };
-
-		id = g_array_append_val(stacks->nodes, node)->len - 1;
-		table_put(&stacks->children, key, id);
-	}
+	for (; (id = stacks->index[slot]); slot = next_slot(stacks, slot))
+		if (id > parent && stacks_node(stacks, id).parent == parent &&
+		    stacks_node(stacks, id).frame == frame)
+			return id;
+	id = stacks->index[slot] = g_array_append_val(stacks->nodes, node)->len - 1;
+	if (id >> (stacks->index_bits - 1))
+		index_grow(stacks);
 	return id;
 }
 

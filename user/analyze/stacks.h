@@ -14,7 +14,8 @@ struct stack_node {
 /* Distinct stacks as a tree. A stack's id is its innermost node's, and exceeds its parent's. */
 struct stacks {
 	GArray *nodes;
-	struct table children;
+	u32 *index; /* ids by the hash of their nodes, with STACK_EMPTY in free slots */
+	unsigned int index_bits;
 	GArray *last_path; /* the ids along the stack that was added last, outermost first */
 };
 

@@ -20,7 +20,7 @@ static bool is_unsafe(gunichar character)
 	}
 }
 
-char *text_printable(const char *name)
+static char *unsafe_escape(const char *name)
 {
 	g_autofree char *valid = g_utf8_make_valid(name, -1);
 	GString *text = g_string_sized_new(strlen(valid));
@@ -35,6 +35,14 @@ char *text_printable(const char *name)
 			g_string_append_unichar(text, character);
 	}
 	return g_string_free(text, FALSE);
+}
+
+char *text_printable(const char *name)
+{
+	for (const char *at = name; *at; at++)
+		if (*at < ' ' || *at > '~')
+			return unsafe_escape(name);
+	return g_strdup(name);
 }
 
 static bool same_letter(char a, char b)

@@ -1,20 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
 #include "analyze/profile.h"
 #include "base/text.h"
 #include "output/export.h"
 
+#define WRITE_SIZE (256 * KIB)
+
 struct folded_line {
 	u32 thread; /* a word */
-	u32 stack;  /* of words */
+	u32 stack;
 	u64 count;
 };
 
 /* A line has names alone, so stacks that differ only in their modules become one. */
 struct folding {
-	const struct profile *profile;
+	struct profile *profile;
 	struct interner words;
-	struct stacks stacks;
-	u32 *stack_ids; /* by the profile's */
+	struct blob *names; /* by frame */
+	u32 *stack_ids;	    /* for each stack, the one that stands for all with its names */
 	GArray *lines;
 };
 
@@ -28,17 +32,29 @@ static u32 word_add(struct folding *folding, const char *name)
 static void stacks_fold(struct folding *folding)
 {
 	const struct frames *frames = &folding->profile->scan->frames;
-	const struct stacks *stacks = &folding->profile->stacks;
-	g_autofree u32 *words = g_new(u32, frames->all->len);
+	struct stacks *stacks = &folding->profile->stacks;
+	u32 frame_count = frames->all->len, stack_count = stacks->nodes->len;
+	g_autofree u32 *first_of_word = g_new(u32, frame_count);
+	g_autofree u32 *namesakes = g_new(u32, frame_count);
 
-	for (u32 id = 0; id < frames->all->len; id++)
-		words[id] = word_add(folding, frame_get(frames, id)->function);
-	folding->stack_ids = g_new0(u32, stacks->nodes->len);
-	for (u32 id = STACK_EMPTY + 1; id < stacks->nodes->len; id++) {
+	folding->names = g_new(struct blob, frame_count);
+	for (u32 id = 0, word_count = 0; id < frame_count; id++) {
+		u32 word = word_add(folding, frame_get(frames, id)->function);
+		const char *name = interner_text(&folding->words, word);
+
+		if (word == word_count)
+			first_of_word[word_count++] = id;
+		namesakes[id] = first_of_word[word];
+		folding->names[id] = (struct blob){ name, strlen(name) };
+	}
+	folding->stack_ids = g_new0(u32, stack_count);
+	for (u32 id = STACK_EMPTY + 1; id < stack_count; id++) {
 		struct stack_node node = stacks_node(stacks, id);
+		u32 parent = folding->stack_ids[node.parent], frame = namesakes[node.frame];
 
-		folding->stack_ids[id] = stacks_child(
-			&folding->stacks, folding->stack_ids[node.parent], words[node.frame]);
+		folding->stack_ids[id] = parent == node.parent && frame == node.frame ?
+						 id :
+						 stacks_child(stacks, parent, frame);
 	}
 }
 
@@ -75,21 +91,40 @@ static int line_compare(const void *a, const void *b)
 		       ((const struct folded_line *)a)->count);
 }
 
-static void line_print(FILE *out, const struct folding *folding, const struct folded_line *line,
-		       GArray *words)
+static void line_append(GString *text, const struct folding *folding,
+			const struct folded_line *line, GArray *frames)
 {
 	const char *thread = interner_text(&folding->words, line->thread);
+	char count[sizeof(" 18446744073709551615\n")];
 
 	/* Readers trim a line, and take one that starts with # for a comment. */
 	if (*thread == '#' || *thread == ' ')
-		fprintf(out, "\\x%02x", *thread++);
-	fputs_unlocked(thread, out);
-	stacks_read(&folding->stacks, line->stack, words);
-	for (u32 i = words->len; i--;) {
-		fputc_unlocked(';', out);
-		fputs_unlocked(interner_text(&folding->words, g_array_index(words, u32, i)), out);
+		g_string_append_printf(text, "\\x%02x", *thread++);
+	g_string_append(text, thread);
+	stacks_read(&folding->profile->stacks, line->stack, frames);
+	for (u32 i = frames->len; i--;) {
+		struct blob name = folding->names[g_array_index(frames, u32, i)];
+
+		g_string_append_c(text, ';');
+		g_string_append_len(text, name.bytes, (gssize)name.size);
 	}
-	fprintf(out, " %" PRIu64 "\n", line->count);
+	g_string_append_len(text, count,
+			    snprintf(count, sizeof(count), " %" PRIu64 "\n", line->count));
+}
+
+static void lines_print(FILE *out, const struct folding *folding)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(u32));
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	array_for_each(struct folded_line, line, folding->lines) {
+		line_append(text, folding, line, frames);
+		if (text->len >= WRITE_SIZE) {
+			fwrite(text->str, 1, text->len, out);
+			g_string_truncate(text, 0);
+		}
+	}
+	fwrite(text->str, 1, text->len, out);
 }
 
 void folded_write(FILE *out, struct scan *scan, const struct export_options *options)
@@ -97,17 +132,14 @@ void folded_write(FILE *out, struct scan *scan, const struct export_options *opt
 	struct profile_options kept = { .grouping = GROUP_THREAD_NAME, .keeps_stacks = true };
 	g_autoptr(Profile) profile = profile_new(scan, &kept);
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct folded_line));
-	g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(u32));
 	struct folding folding = { .profile = profile, .lines = lines };
 
 	interner_init(&folding.words);
-	stacks_init(&folding.stacks);
 	stacks_fold(&folding);
 	lines_gather(&folding, options->counts_weights || scan->options.wall);
 	g_array_sort(lines, line_compare);
-	array_for_each(struct folded_line, line, lines)
-		line_print(out, &folding, line, words);
+	lines_print(out, &folding);
 	g_free(folding.stack_ids);
-	stacks_deinit(&folding.stacks);
+	g_free(folding.names);
 	interner_deinit(&folding.words);
 }
