@@ -96,18 +96,27 @@ void frames_deinit(struct frames *frames)
 	g_array_unref(frames->modules);
 	g_array_unref(frames->expansions);
 	g_array_unref(frames->expanded);
+	table_deinit(&frames->plain);
 	interner_deinit(&frames->frame_ids);
 	interner_deinit(&frames->module_ids);
 }
 
-static void source_frames_append(struct frames *frames, const struct location *location, u32 module)
+static u32 module_of(struct frames *frames, const struct location *location)
+{
+	return module_intern(frames,
+			     (struct module){ location->module, location->path, location->file_id });
+}
+
+/* @function is what the outermost frame is called by. */
+static void source_frames_append(struct frames *frames, const struct location *location,
+				 const struct location *function, u32 module)
 {
 	u32 last = location->frame_count - 1;
 
 	for (u32 i = frames->inlines ? 0 : last; i <= last; i++) {
 		const struct location_frame *source = &location->frames[i];
 		struct frame frame = {
-			.function = source->function,
+			.function = i == last ? function->function : source->function,
 			.module = module,
 			.unnamed = i == last ? location->unnamed : UNNAMED_NOT,
 			.inlined = i < last,
@@ -121,32 +130,49 @@ static void source_frames_append(struct frames *frames, const struct location *l
 	}
 }
 
-static void location_append(struct frames *frames, u32 id)
+static struct expansion expansion_since(const struct frames *frames, u32 first)
 {
-	const struct location *location = resolver_location(frames->resolver, id, DETAIL_FUNCTION);
-	struct module found = { location->module, location->path, location->file_id };
-	u32 module = module_intern(frames, found);
-	struct frame frame = {
-		.function = location->function,
-		.module = module,
-		.unnamed = location->unnamed,
-	};
+	return (struct expansion){ first, frames->expanded->len - first };
+}
 
-	if (!module_get(frames, module)->kept)
-		return;
-	if (frames->inlines || frames->grain == GRAIN_LINE)
-		source_frames_append(frames, resolver_location(frames->resolver, id, DETAIL_SOURCE),
-				     module);
-	else
+static struct expansion function_expand(struct frames *frames, const struct location *function)
+{
+	u64 known = table_get(&frames->plain, (uintptr_t)function);
+	u32 first = frames->expanded->len;
+	struct frame frame = { .function = function->function, .unnamed = function->unnamed };
+
+	if (known)
+		return (struct expansion){ (u32)(known >> 32), (u32)known };
+	frame.module = module_of(frames, function);
+	if (module_get(frames, frame.module)->kept)
 		frame_append(frames, frame);
+	table_put(&frames->plain, (uintptr_t)function,
+		  (u64)first << 32 | (frames->expanded->len - first));
+	return expansion_since(frames, first);
+}
+
+static struct expansion location_expand(struct frames *frames, u32 id)
+{
+	struct resolver *resolver = frames->resolver;
+	bool by_line = frames->grain == GRAIN_LINE;
+	const struct location *function = by_line ? resolver_location(resolver, id, DETAIL_FUNCTION) :
+						    resolver_function(resolver, id);
+	u32 first = frames->expanded->len, module;
+
+	if (!by_line && !frames->inlines)
+		return function_expand(frames, function);
+	module = module_of(frames, function);
+	if (!module_get(frames, module)->kept || !resolver_has_source(resolver, id))
+		return function_expand(frames, function);
+	source_frames_append(frames, resolver_location(resolver, id, DETAIL_SOURCE), function,
+			     module);
+	return expansion_since(frames, first);
 }
 
 struct expansion frames_learn(struct frames *frames, u32 location)
 {
-	struct expansion expansion = { .first = frames->expanded->len };
+	struct expansion expansion = location_expand(frames, location);
 
-	location_append(frames, location);
-	expansion.count = frames->expanded->len - expansion.first;
 	if (location >= frames->expansions->len)
 		g_array_set_size(frames->expansions, location + 1);
 	g_array_index(frames->expansions, struct expansion, location) = expansion;

@@ -8,7 +8,7 @@
 /* What tells two frames apart. */
 enum frame_grain {
 	GRAIN_FUNCTION,
-	GRAIN_LINE,
+	GRAIN_LINE, /* and where there is no symbol, the address */
 };
 
 /* Stands for the callers that a cut stack lacks. Its module has no name. */
@@ -48,6 +48,7 @@ struct frames {
 	GArray *modules;    /* struct module, by id */
 	GArray *expansions; /* struct expansion, by location */
 	GArray *expanded;   /* frame ids */
+	struct table plain; /* a function's location to the packed expansion that is it alone */
 	struct interner frame_ids;
 	struct interner module_ids;
 };

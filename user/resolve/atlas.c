@@ -2,7 +2,7 @@
 #include "resolve/atlas.h"
 
 struct entry {
-	const struct atlas_module *module; /* NULL outside binaries */
+	struct atlas_module *module; /* NULL outside binaries */
 	u64 addr;
 	struct location *location; /* NULL until it is asked for */
 };
@@ -24,6 +24,7 @@ static struct entry *entry_of(const struct atlas *atlas, u32 id)
 void atlas_init(struct atlas *atlas)
 {
 	atlas->entries = g_array_new(false, false, sizeof(struct entry));
+	atlas->functions = g_ptr_array_new_with_free_func(g_free);
 	atlas->strings = g_string_chunk_new(64 * KIB);
 	for (size_t i = 0; i < G_N_ELEMENTS(nameless); i++) {
 		const struct location *model = &nameless[i];
@@ -41,6 +42,7 @@ void atlas_deinit(struct atlas *atlas)
 		g_free(entry->location);
 	}
 	g_array_unref(atlas->entries);
+	g_ptr_array_unref(atlas->functions);
 	g_string_chunk_free(atlas->strings);
 }
 
@@ -49,7 +51,7 @@ const char *atlas_intern(struct atlas *atlas, const char *text)
 	return text ? g_string_chunk_insert_const(atlas->strings, text) : NULL;
 }
 
-u32 atlas_add_in_binary(struct atlas *atlas, const struct atlas_module *module, u64 addr)
+u32 atlas_add_in_binary(struct atlas *atlas, struct atlas_module *module, u64 addr)
 {
 	struct entry entry = { .module = module, .addr = addr };
 
@@ -88,10 +90,14 @@ static bool is_found(const struct atlas_module *module)
 	return module && binary_state(module->binary) == BINARY_FOUND;
 }
 
-static struct location *name_function(struct atlas *atlas, const struct atlas_module *module,
-				      u64 addr)
+static const struct symbol *symbol_of(const struct entry *entry)
 {
-	const struct symbol *symbol = is_found(module) ? binary_symbol(module->binary, addr) : NULL;
+	return is_found(entry->module) ? binary_symbol(entry->module->binary, entry->addr) : NULL;
+}
+
+static struct location *location_new(struct atlas *atlas, const struct atlas_module *module,
+				     const struct symbol *symbol, u64 addr)
+{
 	struct location *location = g_new(struct location, 1);
 	g_autofree char *offset = NULL;
 
@@ -140,8 +146,36 @@ const struct location *atlas_location(struct atlas *atlas, u32 id, enum location
 	struct entry *entry = entry_of(atlas, id);
 
 	if (!entry->location)
-		entry->location = name_function(atlas, entry->module, entry->addr);
+		entry->location = location_new(atlas, entry->module, symbol_of(entry), entry->addr);
 	if (detail == DETAIL_SOURCE && !entry->location->frames)
 		name_source(atlas, entry->module, entry->location);
 	return entry->location;
+}
+
+const struct location *atlas_function(struct atlas *atlas, u32 id)
+{
+	const struct entry *entry = entry_of(atlas, id);
+	struct atlas_module *module = entry->module;
+	const struct symbol *symbol = symbol_of(entry);
+	u64 addr = entry->addr, key;
+	struct location *function;
+
+	if (!is_found(module))
+		return atlas_location(atlas, id, DETAIL_FUNCTION);
+	addr = symbol ? symbol->addr : binary_function_addr(module->binary, addr);
+	key = symbol ? (uintptr_t)symbol : ~addr;
+	function = (struct location *)(uintptr_t)table_get(&module->functions, key);
+	if (!function) {
+		function = location_new(atlas, module, symbol, addr);
+		g_ptr_array_add(atlas->functions, function);
+		table_put(&module->functions, key, (uintptr_t)function);
+	}
+	return function;
+}
+
+bool atlas_has_source(const struct atlas *atlas, u32 id)
+{
+	const struct entry *entry = entry_of(atlas, id);
+
+	return is_found(entry->module) && binary_has_source(entry->module->binary, entry->addr);
 }

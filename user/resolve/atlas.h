@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include "base/table.h"
 #include "resolve/binary.h"
 #include "resolve/location.h"
 
 /* Numbers locations, and names them when asked. */
 struct atlas {
 	GArray *entries;
+	GPtrArray *functions; /* of struct location */
 	GStringChunk *strings;
 };
 
@@ -16,6 +18,7 @@ struct atlas_module {
 	struct file_id id;
 	const char *name; /* interned, like the path */
 	const char *path;
+	struct table functions; /* by the symbol's pointer, or else the complement of the start */
 };
 
 /* The first ids: one each for all the addresses of which nothing more can be said. */
@@ -33,10 +36,12 @@ void atlas_deinit(struct atlas *atlas);
 const char *atlas_intern(struct atlas *atlas, const char *text);
 
 /* Each returns a new id. */
-u32 atlas_add_in_binary(struct atlas *atlas, const struct atlas_module *module, u64 addr);
+u32 atlas_add_in_binary(struct atlas *atlas, struct atlas_module *module, u64 addr);
 u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *module,
 		    const char *function, u64 addr);
 u32 atlas_add_in_kernel(struct atlas *atlas, const char *module, const char *function,
 			u64 symbol_addr, u64 addr);
 
 const struct location *atlas_location(struct atlas *atlas, u32 id, enum location_detail detail);
+const struct location *atlas_function(struct atlas *atlas, u32 id);
+bool atlas_has_source(const struct atlas *atlas, u32 id);

@@ -5,6 +5,7 @@
 #include "resolve/binary.h"
 #include "resolve/debug_info.h"
 #include "resolve/dwarf_file.h"
+#include "resolve/frame_extents.h"
 #include "resolve/minidebug.h"
 #include "resolve/plt.h"
 #include "resolve/ranges.h"
@@ -16,6 +17,7 @@ struct binary {
 	struct elf_file *file;
 	struct debug_owner owner;
 	struct ranges plt_sections;
+	struct frame_extents extents;
 	GArray *frames;
 
 	/* Each of the rest is made on first use. */
@@ -97,6 +99,7 @@ struct binary *binary_new(struct finder *finder, const char *path, const struct 
 				   section.header.sh_addr + section.header.sh_size, 0);
 	}
 	ranges_sort(&binary->plt_sections);
+	binary->extents = frame_extents_read(binary->file);
 	return binary;
 }
 
@@ -228,6 +231,15 @@ const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr)
 	return plt_find(binary->plt, elf_addr);
 }
 
+u64 binary_function_addr(const struct binary *binary, u64 elf_addr)
+{
+	struct frame_extent extent = frame_extents_find(&binary->extents, elf_addr);
+
+	/* One entry covers all stubs. */
+	return elf_addr < extent.end_addr && !binary_is_plt(binary, elf_addr) ? extent.addr :
+										elf_addr;
+}
+
 static struct debug_info *binary_debug_info(struct binary *binary)
 {
 	const struct elf_file *file;
@@ -241,14 +253,23 @@ static struct debug_info *binary_debug_info(struct binary *binary)
 	return binary->debug_info;
 }
 
+bool binary_has_source(struct binary *binary, u64 elf_addr)
+{
+	const struct symbol *symbol;
+
+	if (binary->sought_debug_info && !binary->debug_info)
+		return false;
+	symbol = binary_symbol(binary, elf_addr);
+	return (!symbol || (!symbol->is_plt && !symbol->is_folded)) && binary_debug_info(binary);
+}
+
 const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count)
 {
 	const struct symbol *symbol = binary_symbol(binary, elf_addr);
-	bool has_own_source = !symbol || (!symbol->is_plt && !symbol->is_folded);
 	GArray *frames = binary->frames;
 
 	g_array_set_size(frames, 0);
-	if (has_own_source && binary_debug_info(binary))
+	if (binary_has_source(binary, elf_addr))
 		debug_info_frames(binary->debug_info, elf_addr, frames);
 	g_array_set_size(frames, MAX(frames->len, 1));
 	g_array_index(frames, struct source_frame, frames->len - 1).function =

@@ -43,9 +43,13 @@ u64 binary_file_offset(const struct binary *binary, u64 elf_addr);
 
 /* The function or stub that holds @elf_addr, or NULL. Reads no DWARF. */
 const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr);
+/* Where the unwind table has the start of the function that holds @elf_addr; else @elf_addr. */
+u64 binary_function_addr(const struct binary *binary, u64 elf_addr);
 /* Whether @elf_addr is in a section of PLT stubs. Cheap: it reads no symbols. */
 bool binary_is_plt(const struct binary *binary, u64 elf_addr);
 
+/* False if binary_source() cannot have more to say than binary_symbol(). */
+bool binary_has_source(struct binary *binary, u64 elf_addr);
 /*
  * The frames at @elf_addr, innermost first: the inlined calls, then the function itself under its
  * symbol's name. Each has the line that it is at. There is always at least one, and the array is

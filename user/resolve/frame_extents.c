@@ -3,18 +3,11 @@
 
 #include "resolve/frame_extents.h"
 
-/* Pairs of a function's start and its FDE, each 32 bits and relative to @base_addr. */
-struct search_table {
-	u64 base_addr;
-	const u8 *entries;
-	size_t count;
-};
-
-static struct search_table search_table_read(const struct elf_file *file)
+struct frame_extents frame_extents_read(const struct elf_file *file)
 {
 	static const u8 usual_header[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					   DW_EH_PE_datarel | DW_EH_PE_sdata4 };
-	struct search_table table = {};
+	struct frame_extents table = { file };
 	struct elf_section section;
 	struct cursor cursor;
 	const u8 *header;
@@ -31,7 +24,7 @@ static struct search_table search_table_read(const struct elf_file *file)
 	return table;
 }
 
-static u64 search_table_word(const struct search_table *table, size_t index)
+static u64 search_table_word(const struct frame_extents *table, size_t index)
 {
 	s32 offset;
 
@@ -50,9 +43,9 @@ static u64 fde_end_addr(const struct elf_file *file, u64 fde_addr, u64 elf_addr)
 	return !cursor.failed && start_addr == elf_addr ? elf_addr + size : 0;
 }
 
-/* How many functions start at or below @elf_addr. */
-static size_t search_table_rank(const struct search_table *table, u64 elf_addr)
+struct frame_extent frame_extents_find(const struct frame_extents *table, u64 elf_addr)
 {
+	struct frame_extent extent = { .next_addr = UINT64_MAX };
 	size_t low = 0, high = table->count;
 
 	while (low < high) {
@@ -63,27 +56,19 @@ static size_t search_table_rank(const struct search_table *table, u64 elf_addr)
 		else
 			high = middle;
 	}
-	return low;
-}
-
-struct frame_extent frame_extent_at(const struct elf_file *file, u64 elf_addr)
-{
-	struct search_table table = search_table_read(file);
-	struct frame_extent extent = { .next_addr = UINT64_MAX };
-	size_t rank = search_table_rank(&table, elf_addr);
-
-	if (rank < table.count)
-		extent.next_addr = search_table_word(&table, 2 * rank);
-	if (rank)
-		extent.end_addr =
-			fde_end_addr(file, search_table_word(&table, 2 * rank - 1), elf_addr);
+	if (low < table->count)
+		extent.next_addr = search_table_word(table, 2 * low);
+	if (!low)
+		return extent;
+	extent.addr = search_table_word(table, 2 * low - 2);
+	extent.end_addr =
+		fde_end_addr(table->file, search_table_word(table, 2 * low - 1), extent.addr);
 	return extent;
 }
 
 u64 frame_start_before(const struct elf_file *file, u64 elf_addr)
 {
-	struct search_table table = search_table_read(file);
-	size_t rank = search_table_rank(&table, elf_addr);
+	struct frame_extents table = frame_extents_read(file);
 
-	return rank ? search_table_word(&table, 2 * rank - 2) : 0;
+	return frame_extents_find(&table, elf_addr).addr;
 }

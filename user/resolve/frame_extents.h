@@ -3,12 +3,22 @@
 
 #include "resolve/elf_file.h"
 
-/* What the search table of .eh_frame says about where functions begin and end. */
+/* The search table of .eh_frame, which says where functions begin and end. */
+struct frame_extents {
+	const struct elf_file *file;
+	u64 base_addr;
+	const u8 *entries; /* pairs of a function's start and its FDE, relative to @base_addr */
+	size_t count;
+};
+
 struct frame_extent {
-	u64 end_addr;  /* of the function that starts at the address; 0 if none does */
+	u64 addr; /* of the last function that starts at or below the address */
+	u64 end_addr;  /* 0 if there is none, or its size is not known */
 	u64 next_addr; /* where the next one starts; UINT64_MAX if none is known */
 };
 
-struct frame_extent frame_extent_at(const struct elf_file *file, u64 elf_addr);
+/* Empty if @file has no usable table. */
+struct frame_extents frame_extents_read(const struct elf_file *file);
+struct frame_extent frame_extents_find(const struct frame_extents *table, u64 elf_addr);
 /* Where the last function starts that does so at or below @elf_addr; 0 if none is known. */
 u64 frame_start_before(const struct elf_file *file, u64 elf_addr);

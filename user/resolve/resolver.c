@@ -263,3 +263,13 @@ const struct location *resolver_location(struct resolver *resolver, u32 id,
 {
 	return atlas_location(&resolver->atlas, id, detail);
 }
+
+const struct location *resolver_function(struct resolver *resolver, u32 id)
+{
+	return atlas_function(&resolver->atlas, id);
+}
+
+bool resolver_has_source(struct resolver *resolver, u32 id)
+{
+	return atlas_has_source(&resolver->atlas, id);
+}

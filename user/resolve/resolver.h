@@ -61,3 +61,10 @@ u32 resolver_location_count(const struct resolver *resolver);
  */
 const struct location *resolver_location(struct resolver *resolver, u32 id,
 					 enum location_detail detail);
+/*
+ * The start of the function that holds a location, to DETAIL_FUNCTION; in a binary, one for all its
+ * locations. Without a symbol the unwind table tells where it starts, or else each is its own.
+ */
+const struct location *resolver_function(struct resolver *resolver, u32 id);
+/* False if DETAIL_SOURCE has nothing to add. Opens debug information. */
+bool resolver_has_source(struct resolver *resolver, u32 id);

@@ -27,6 +27,7 @@ static void module_free(void *pointer)
 
 	rulebook_free(module->book);
 	table_deinit(&module->sites);
+	table_deinit(&module->named.functions);
 	g_free(module);
 }
 

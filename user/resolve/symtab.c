@@ -228,13 +228,14 @@ static u64 next_start_addr(const struct ranges *ranges, u64 addr)
  */
 static u64 label_end_addr(const struct symtab *symtab, const struct range *label)
 {
-	struct frame_extent extent = frame_extent_at(symtab->file, label->addr);
+	struct frame_extents table = frame_extents_read(symtab->file);
+	struct frame_extent extent = frame_extents_find(&table, label->addr);
 	u64 end_addr = MIN(label->end_addr, next_start_addr(&symtab->labels, label->addr));
 
 	if (ranges_find(&symtab->sized, label->addr))
 		return label->addr;
 	end_addr = MIN(end_addr, next_start_addr(&symtab->sized, label->addr));
-	if (extent.end_addr)
+	if (extent.end_addr && extent.addr == label->addr)
 		return MIN(end_addr, extent.end_addr);
 	if (!symtab->has_statics && elf_file_has_section(symtab->file, ".dynsym"))
 		return label->addr;
