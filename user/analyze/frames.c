@@ -103,8 +103,8 @@ void frames_deinit(struct frames *frames)
 
 static u32 module_of(struct frames *frames, const struct location *location)
 {
-	return module_intern(frames,
-			     (struct module){ location->module, location->path, location->file_id });
+	return module_intern(
+		frames, (struct module){ location->module, location->path, location->file_id });
 }
 
 /* @function is what the outermost frame is called by. */
@@ -155,8 +155,9 @@ static struct expansion location_expand(struct frames *frames, u32 id)
 {
 	struct resolver *resolver = frames->resolver;
 	bool by_line = frames->grain == GRAIN_LINE;
-	const struct location *function = by_line ? resolver_location(resolver, id, DETAIL_FUNCTION) :
-						    resolver_function(resolver, id);
+	const struct location *function = by_line ?
+						  resolver_location(resolver, id, DETAIL_FUNCTION) :
+						  resolver_function(resolver, id);
 	u32 first = frames->expanded->len, module;
 
 	if (!by_line && !frames->inlines)

@@ -144,7 +144,7 @@ void process_restate(const struct process *process, u64 time_ns, record_emitter 
 	};
 
 	task_restate(&to, RECORD_PROCESS, process->pid, process->name);
-	array_for_each(struct mapping, mapping, process->space.current) {
+	mappings_for_each(mapping, process->space.current) {
 		struct record record = {
 			.type = RECORD_MAPPING,
 			.mapping = { time_ns, process->pid, mapping->addr,

@@ -58,7 +58,7 @@ static bool needs_stating(const struct recording *recording, u32 pid)
 		return true;
 	return gap_end_ns && process->since_ns < gap_end_ns + GAP_AFTERMATH_NS &&
 	       monotonic_ns() < gap_end_ns + 2 * GAP_AFTERMATH_NS &&
-	       process->until_ns == UINT64_MAX && !process->space.current->len;
+	       process->until_ns == UINT64_MAX && !process->space.current;
 }
 
 static void harvest_take(struct recording *recording)

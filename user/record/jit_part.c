@@ -131,7 +131,7 @@ static void jit_process_sampled(void *part, u32 pid)
 
 	if (!process || process->until_ns != UINT64_MAX)
 		return;
-	array_for_each(const struct mapping, mapping, process->space.current) {
+	mappings_for_each(mapping, process->space.current) {
 		if (may_be_compiled(mapping->file->path, &mapping->file->id))
 			mapping_note(part, process, mapping->file->path);
 	}

@@ -157,9 +157,9 @@ static void process_keep(struct store_part *store, u32 pid)
 		timeline_process(recording_timeline(store->recording), pid, UINT64_MAX);
 
 	for (; process; process = process->earlier) {
-		array_for_each(const struct mapping, mapping, process->space.current)
-			mapping_keep(store, pid, mapping);
-		array_for_each(const struct mapping, mapping, process->space.replaced)
+		g_autoptr(GPtrArray) mappings = space_list(&process->space);
+
+		pointers_for_each(const struct mapping, mapping, mappings)
 			mapping_keep(store, pid, mapping);
 	}
 }

@@ -12,7 +12,7 @@ struct frame_extents {
 };
 
 struct frame_extent {
-	u64 addr; /* of the last function that starts at or below the address */
+	u64 addr;      /* of the last function that starts at or below the address */
 	u64 end_addr;  /* 0 if there is none, or its size is not known */
 	u64 next_addr; /* where the next one starts; UINT64_MAX if none is known */
 };

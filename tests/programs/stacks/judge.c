@@ -92,15 +92,15 @@ static void attach(struct peer *peer, const struct process *process)
 		.memory_read = read_memory,
 		.set_initial_registers = set_registers,
 	};
+	g_autoptr(GPtrArray) mappings = space_list(&process->space);
 
-	if (peer->process_serial == process->serial &&
-	    peer->mapping_count == process->space.current->len)
+	if (peer->process_serial == process->serial && peer->mapping_count == mappings->len)
 		return;
 	peer->process_serial = process->serial;
-	peer->mapping_count = process->space.current->len;
+	peer->mapping_count = mappings->len;
 	dwfl_end(peer->dwfl);
 	peer->dwfl = dwfl_begin(&files);
-	array_for_each(struct mapping, mapping, process->space.current)
+	mappings_for_each(mapping, process->space.current)
 		report_mapping(peer, mapping);
 	dwfl_report_end(peer->dwfl, NULL, NULL);
 	dwfl_attach_state(peer->dwfl, NULL, 1, &threads, peer);
