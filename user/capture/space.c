@@ -34,6 +34,8 @@ void space_deinit(struct space *space)
 void space_inherit(struct space *space, const struct space *parent)
 {
 	space->current = mapping_tree_copy(parent->current);
+	space->stamp = parent->stamp;
+	space->changed_ns = parent->changed_ns;
 }
 
 /* A JIT that flips the protection of its pages restates them all the time. */
@@ -45,7 +47,7 @@ static bool is_restated(const struct mapping *old, const struct mapping *added)
 		old->file_offset - old->addr == added->file_offset - added->addr);
 }
 
-static void space_add(struct space *space, const struct mapping *added)
+static void space_add(struct space *space, struct file_set *set, const struct mapping *added)
 {
 	const struct mapping *old = mapping_tree_next(space->current, added->addr);
 
@@ -58,6 +60,8 @@ static void space_add(struct space *space, const struct mapping *added)
 		g_array_append_val(space->replacements, replacement);
 	}
 	space->current = mapping_tree_add(space->current, added);
+	space->stamp = ++set->last_stamp;
+	space->changed_ns = MAX(space->changed_ns, added->since_ns);
 }
 
 void space_map(struct space *space, struct file_set *set, const struct record_mapping *record)
@@ -72,7 +76,7 @@ void space_map(struct space *space, struct file_set *set, const struct record_ma
 	if (added.end_addr <= added.addr)
 		return;
 	added.file = file_set_get(set, record);
-	space_add(space, &added);
+	space_add(space, set, &added);
 	mapped_file_release(added.file);
 }
 

@@ -7,6 +7,8 @@
 struct space {
 	struct mapping_tree *current;
 	GArray *replacements; /* oldest first */
+	u64 stamp;	      /* of @current */
+	u64 changed_ns;
 };
 
 void space_init(struct space *space);
@@ -18,5 +20,11 @@ void space_forget(struct space *space, u64 before_ns);
 
 /* What held @addr at @time_ns, or NULL. Valid until the space changes. */
 const struct mapping *space_find(const struct space *space, u64 addr, u64 time_ns);
+/* Within a timeline, equal stamps mean equal mappings. 0 if they have changed since @time_ns. */
+static inline u64 space_stamp(const struct space *space, u64 time_ns)
+{
+	return time_ns >= space->changed_ns ? space->stamp : 0;
+}
+
 /* The current mappings, and those that were replaced but not yet forgotten. */
 GPtrArray *space_list(const struct space *space);

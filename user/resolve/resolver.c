@@ -178,7 +178,7 @@ static void put_precise_leaf(struct resolver *resolver, u32 leaf)
 static enum stack_end walk_user_frames(struct resolver *resolver, const struct sample *sample,
 				       const struct isa *isa, u64 pc)
 {
-	struct site_map map = { sites_find, sites_call_before, &resolver->sites };
+	struct site_map map = sites_map(&resolver->sites);
 	struct site leaf = sites_find(&resolver->sites, pc, SITE_INTERRUPTED);
 	const struct sample_stack *stack = sample->stack;
 

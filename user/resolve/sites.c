@@ -13,8 +13,12 @@ struct module {
 	bool may_be_jit;
 	bool has_book;
 	struct rulebook *book;
-	/* By file offset and use: the location + 1, and above it the rule's number + 1, or 0. */
-	struct table sites;
+	/*
+	 * By use and file offset: the location + 1, and above it the rule's number + 1, or 0.
+	 * Apart, the few return addresses stay in the cache while the many interrupted ones pass
+	 * through.
+	 */
+	struct table sites[SITE_USE_COUNT];
 };
 
 static const struct frame_rule no_rule = { .kind = RULE_NONE };
@@ -26,7 +30,8 @@ static void module_free(void *pointer)
 	struct module *module = pointer;
 
 	rulebook_free(module->book);
-	table_deinit(&module->sites);
+	for (size_t use = 0; use < SITE_USE_COUNT; use++)
+		table_deinit(&module->sites[use]);
 	table_deinit(&module->named.functions);
 	g_free(module);
 }
@@ -46,6 +51,8 @@ void sites_init(struct sites *sites, struct atlas *atlas, struct binary_set *bin
 static void end_capture(struct sites *sites)
 {
 	g_clear_pointer(&sites->jit_names, jit_names_free);
+	g_clear_pointer(&sites->shortcuts, g_free);
+	sites->stamp = 0;
 	table_clear(&sites->files);
 	table_clear(&sites->jit_locations);
 }
@@ -64,6 +71,7 @@ void sites_begin_capture(struct sites *sites, const struct capture_facts *facts)
 {
 	end_capture(sites);
 	sites->jit_names = jit_names_new(facts);
+	sites->shortcuts = g_new0(struct shortcuts, 1);
 }
 
 static bool is_anonymous(const char *path)
@@ -214,7 +222,7 @@ static __attribute__((noinline)) u64 complete_site(struct sites *sites, u64 key,
 		value |= add_rule(sites, pc, use) << 32;
 	if (!(u32)value)
 		value |= add_location(sites, pc, use, rule_in(sites, value)) + 1;
-	table_put(&sites->module->sites, key, value);
+	table_put(&sites->module->sites[use], key, value);
 	return value;
 }
 
@@ -245,8 +253,8 @@ struct site sites_find(void *context, u64 pc, enum site_use use)
 		return (struct site){ .location = ATLAS_NO_MAPPING };
 	if (G_UNLIKELY(sites->module->may_be_jit) && find_jit_location(sites, addr, &location))
 		return (struct site){ &jit_rule, location };
-	key = file_offset_of(sites, addr) << 2 | use;
-	value = table_get(&sites->module->sites, key);
+	key = file_offset_of(sites, addr);
+	value = table_get(&sites->module->sites[use], key);
 	if (G_UNLIKELY(!(value >> 32) && (!value || sites->wants_rules)))
 		value = complete_site(sites, key, value, pc, use);
 	return (struct site){ rule_in(sites, value), (u32)value - 1 };

@@ -5,7 +5,7 @@
 #include "resolve/atlas.h"
 #include "resolve/binary_set.h"
 #include "resolve/jit_names.h"
-#include "resolve/unwind/walk.h"
+#include "resolve/unwind/shortcut.h"
 
 /*
  * Places user addresses: finds the mapping that held one, and remembers its location and its rule
@@ -22,11 +22,13 @@ struct sites {
 	struct jit_names *jit_names;
 	struct table files;	    /* a mapped file's serial to its module */
 	struct table jit_locations; /* by name */
+	struct shortcuts *shortcuts;
 
 	/* Of the sample. */
 	const struct process *process;
 	u64 time_ns;
 	bool wants_rules;
+	u64 stamp;		/* of the process's space */
 	struct mapping mapping; /* the last one found, or an empty one */
 	struct module *module;
 };
@@ -40,12 +42,22 @@ void sites_begin_capture(struct sites *sites, const struct capture_facts *facts)
 static inline void sites_begin_sample(struct sites *sites, const struct process *process,
 				      u64 time_ns, bool wants_rules)
 {
+	u64 stamp = process ? space_stamp(&process->space, time_ns) : 0;
+
+	if (!stamp || stamp != sites->stamp)
+		sites->mapping.end_addr = 0;
+	sites->stamp = stamp;
 	sites->process = process;
 	sites->time_ns = time_ns;
 	sites->wants_rules = wants_rules;
-	sites->mapping.end_addr = 0;
 }
 
-/* These two make a struct site_map, with a struct sites as the context. */
 struct site sites_find(void *context, u64 pc, enum site_use use);
 enum call_kind sites_call_before(void *context, u64 addr);
+
+/* For the sample that was begun last. */
+static inline struct site_map sites_map(struct sites *sites)
+{
+	return (struct site_map){ sites_find, sites_call_before, sites, sites->stamp,
+				  sites->shortcuts };
+}

@@ -9,6 +9,7 @@ enum site_use {
 	SITE_RETURN,	  /* a return address */
 	SITE_INTERRUPTED, /* the next instruction to run */
 	SITE_RETRACED,	  /* the same, where the stated rule has proved wrong */
+	SITE_USE_COUNT,
 };
 
 /* All that one binary has to say about leaving its frames. It caches no rules. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/unwind/walk.h"
 
-#include "resolve/unwind/frame.h"
+#include "resolve/unwind/shortcut.h"
 
 #define STACK_ALIGNMENT 16
 /* Frames that keep their return address in a register take no stack. */
@@ -60,16 +60,21 @@ static u64 find_unsigned(const struct walk *walk, u64 addr)
 	return addr;
 }
 
-/* Takes the pointer-authentication code off a return address. */
-static u64 strip(const struct walk *walk, u64 addr)
+/* The kernel's mask of the pointer-authentication code, or 0. */
+static u64 signature_of(const struct walk *walk)
 {
 	const struct sample_stack *stack = walk->stack;
-	u8 mask_index = walk->isa->register_count;
+	u8 index = walk->isa->register_count;
 
-	if (!walk->isa->signs_returns)
-		return addr;
-	if (stack->register_count > mask_index && stack->registers[mask_index])
-		return addr & ~stack->registers[mask_index];
+	return walk->isa->signs_returns && stack->register_count > index ? stack->registers[index] :
+									   0;
+}
+
+/* Takes that code off a return address. */
+static u64 strip(const struct walk *walk, u64 addr)
+{
+	if (!walk->isa->signs_returns || signature_of(walk))
+		return addr & ~signature_of(walk);
 	return addr >> 48 ? find_unsigned(walk, addr) : addr;
 }
 
@@ -306,10 +311,13 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	if (!leaf.rule)
 		return STACK_END_BAD_FRAME;
 	memcpy(walk.frame.registers, stack->registers, isa->register_count * sizeof(u64));
-	for (u64 left = most_frames(stack, isa); left; left--) {
+	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
 		if (!step(&walk))
 			return walk.end;
 		trail_add(trail, walk.site.location);
+		if (!done && shortcut_walk(&walk.frame, &walk.snapshot.current, signature_of(&walk),
+					   map, trail))
+			return STACK_END_ROOT;
 	}
 	return STACK_END_BAD_FRAME;
 }
