@@ -31,31 +31,48 @@ static size_t next_slot(const struct stacks *stacks, size_t slot)
 	return (slot + 1) & (((size_t)1 << stacks->index_bits) - 1);
 }
 
+/* Most nodes directly follow their parent, where they are found without the index. */
+static bool follows_parent(const struct stacks *stacks, u32 id)
+{
+	return stacks_node(stacks, id).parent == id - 1;
+}
+
 static void index_grow(struct stacks *stacks)
 {
 	g_free(stacks->index);
-	stacks->index = g_new0(u32, (size_t)1 << ++stacks->index_bits);
+	stacks->index = slots_new(sizeof(u32) << ++stacks->index_bits);
 	for (u32 id = STACK_EMPTY + 1; id < stacks->nodes->len; id++) {
 		size_t slot = home_slot(stacks, stacks_node(stacks, id));
 
+		if (follows_parent(stacks, id))
+			continue;
 		while (stacks->index[slot])
 			slot = next_slot(stacks, slot);
 		stacks->index[slot] = id;
 	}
 }
 
+static bool node_is(const struct stacks *stacks, u32 id, struct stack_node node)
+{
+	return id > node.parent && stacks_node(stacks, id).parent == node.parent &&
+	       stacks_node(stacks, id).frame == node.frame;
+}
+
 u32 stacks_child(struct stacks *stacks, u32 parent, u32 frame)
 {
 	struct stack_node node = { parent, frame };
 	size_t slot = home_slot(stacks, node);
-	u32 id;
+	u32 id = parent + 1;
 
+	if (id == stacks->nodes->len)
+		return g_array_append_val(stacks->nodes, node)->len - 1;
+	if (node_is(stacks, id, node))
+		return id;
 	for (; (id = stacks->index[slot]); slot = next_slot(stacks, slot))
-		if (id > parent && stacks_node(stacks, id).parent == parent &&
-		    stacks_node(stacks, id).frame == frame)
+		if (node_is(stacks, id, node))
 			return id;
 	id = stacks->index[slot] = g_array_append_val(stacks->nodes, node)->len - 1;
-	if (id >> (stacks->index_bits - 1))
+	if (++stacks->index_count >> (stacks->index_bits - 1))
 		index_grow(stacks);
 	return id;
 }
@@ -83,9 +100,10 @@ void stacks_read(const struct stacks *stacks, u32 id, GArray *frames)
 {
 	u32 depth = 0;
 
-	for (u32 at = id; at != STACK_EMPTY; at = stacks_node(stacks, at).parent)
-		depth++;
+	for (; id != STACK_EMPTY; id = stacks_node(stacks, id).parent) {
+		if (depth == frames->len)
+			g_array_set_size(frames, 2 * depth + 1);
+		g_array_index(frames, u32, depth++) = stacks_node(stacks, id).frame;
+	}
 	g_array_set_size(frames, depth);
-	for (u32 i = 0; i < depth; i++, id = stacks_node(stacks, id).parent)
-		g_array_index(frames, u32, i) = stacks_node(stacks, id).frame;
 }

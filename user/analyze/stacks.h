@@ -16,6 +16,7 @@ struct stacks {
 	GArray *nodes;
 	u32 *index; /* ids by the hash of their nodes, with STACK_EMPTY in free slots */
 	unsigned int index_bits;
+	u32 index_count;
 	GArray *last_path; /* the ids along the stack that was added last, outermost first */
 };
 

@@ -1,9 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/table.h"
 
 #define FIRST_CAPACITY 64
+#define HUGE_PAGE_SIZE (2 * MIB)
+
+void *slots_new(size_t size)
+{
+	void *slots;
+
+	if (size < HUGE_PAGE_SIZE)
+		return g_malloc0(size);
+	/* With small pages, each look-up would miss the TLB as well as the cache. */
+	slots = aligned_alloc(HUGE_PAGE_SIZE, size);
+	if (!slots)
+		g_error("cannot allocate %zu bytes", size);
+	madvise(slots, size, MADV_HUGEPAGE);
+	return memset(slots, 0, size);
+}
 
 void table_deinit(struct table *table)
 {
@@ -24,7 +41,7 @@ static void table_grow(struct table *table)
 
 	table->capacity = old.slots ? 2 * old.capacity : FIRST_CAPACITY;
 	table->shift = 64 - (unsigned int)__builtin_ctzll(table->capacity);
-	table->slots = g_new0(struct table_slot, table->capacity);
+	table->slots = slots_new(table->capacity * sizeof(*table->slots));
 	for (size_t i = 0; old.slots && i < old.capacity; i++)
 		if (old.slots[i].value)
 			*table_probe(table, old.slots[i].key) = old.slots[i];

@@ -19,6 +19,9 @@ struct table {
 	unsigned int shift;
 };
 
+/* Zeroed memory for a hash table, for g_free(). @size is a power of two. */
+void *slots_new(size_t size);
+
 void table_deinit(struct table *table);
 void table_clear(struct table *table);
 /* Adds or replaces. */
