@@ -121,10 +121,11 @@ static struct piece piece_bound(const struct builder *builder, const struct plac
 	const char *function = builder->annotation->frame.function;
 	const struct symbol *symbol = binary_symbol(builder->binary, place->addr);
 	const struct elf_file *file = binary_file(builder->binary);
-	struct piece piece = { function, .addr = frame_start_before(file, place->addr) };
+	struct frame_extents extents = frame_extents_read(file);
+	struct frame_extent extent = frame_extents_find(&extents, place->addr);
+	struct piece piece = { function, .addr = extent.addr, .end_addr = extent.end_addr };
 	struct cursor rest = elf_file_bytes_at(file, place->addr);
 
-	piece.end_addr = frame_extent_at(file, piece.addr).end_addr;
 	if (symbol)
 		piece = (struct piece){ symbol->name, symbol->linker_name, symbol->addr,
 					symbol->end_addr,

@@ -65,10 +65,3 @@ struct frame_extent frame_extents_find(const struct frame_extents *table, u64 el
 		fde_end_addr(table->file, search_table_word(table, 2 * low - 1), extent.addr);
 	return extent;
 }
-
-u64 frame_start_before(const struct elf_file *file, u64 elf_addr)
-{
-	struct frame_extents table = frame_extents_read(file);
-
-	return frame_extents_find(&table, elf_addr).addr;
-}

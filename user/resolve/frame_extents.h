@@ -20,5 +20,3 @@ struct frame_extent {
 /* Empty if @file has no usable table. */
 struct frame_extents frame_extents_read(const struct elf_file *file);
 struct frame_extent frame_extents_find(const struct frame_extents *table, u64 elf_addr);
-/* Where the last function starts that does so at or below @elf_addr; 0 if none is known. */
-u64 frame_start_before(const struct elf_file *file, u64 elf_addr);
