@@ -104,13 +104,17 @@ void space_forget(struct space *space, u64 before_ns)
 		g_array_remove_range(space->replacements, 0, count);
 }
 
-const struct mapping *space_find(const struct space *space, u64 addr, u64 time_ns)
+const struct mapping_tree *space_at(const struct space *space, u64 time_ns)
 {
 	guint count = replaced_count(space, time_ns);
-	const struct mapping *mapping = mapping_tree_next(
-		count < space->replacements->len ? replacement_at(space, count)->before :
-						   space->current,
-		addr);
+
+	return count < space->replacements->len ? replacement_at(space, count)->before :
+						  space->current;
+}
+
+const struct mapping *space_find(const struct space *space, u64 addr, u64 time_ns)
+{
+	const struct mapping *mapping = mapping_tree_next(space_at(space, time_ns), addr);
 
 	return mapping && mapping->addr <= addr && mapping->since_ns <= time_ns ? mapping : NULL;
 }

@@ -18,6 +18,8 @@ void space_inherit(struct space *space, const struct space *parent);
 void space_map(struct space *space, struct file_set *set, const struct record_mapping *record);
 void space_forget(struct space *space, u64 before_ns);
 
+/* The mappings at @time_ns, among others that began later. */
+const struct mapping_tree *space_at(const struct space *space, u64 time_ns);
 /* What held @addr at @time_ns, or NULL. Valid until the space changes. */
 const struct mapping *space_find(const struct space *space, u64 addr, u64 time_ns);
 /* Within a timeline, equal stamps mean equal mappings. 0 if they have changed since @time_ns. */

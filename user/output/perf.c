@@ -163,17 +163,15 @@ static const struct mapping *mapping_find(const struct hit *hit, const struct lo
 					  const struct spot *spot)
 {
 	const struct space *space = &hit->scene.process->space;
-	const GArray *const lists[] = { space->current, space->replaced };
 	u64 time_ns = hit->sample->time_ns;
 	const struct mapping *last = space_find(space, spot->runtime_addr, time_ns);
 
 	if (last && mapping_holds(last, location, spot->file_offset))
 		return last;
-	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-		array_for_each(const struct mapping, mapping, lists[i])
-			if (mapping->since_ns <= time_ns && time_ns < mapping->until_ns &&
-			    mapping_holds(mapping, location, spot->file_offset))
-				return mapping;
+	mappings_for_each(mapping, space_at(space, time_ns))
+		if (mapping->since_ns <= time_ns &&
+		    mapping_holds(mapping, location, spot->file_offset))
+			return mapping;
 	return NULL;
 }
 
