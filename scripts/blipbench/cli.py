@@ -14,7 +14,7 @@ from pathlib import Path
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, VmError
 
-from . import guest_cost, host_cost, output, startup
+from . import guest_cost, host_cost, html_page, output, startup
 from .rows import CheckError, Options, Part, Row
 
 PAGE = Path("docs/performance.md")
@@ -24,6 +24,7 @@ PARTS: dict[str, Part] = {
     "rates": guest_cost.rates,
     "host": host_cost.rows,
     "startup": startup.rows,
+    "html": html_page.rows,
 }
 
 

@@ -120,6 +120,15 @@ static void wait_add(struct journal *journal, struct journal_entry piece, bool c
 		wait_close(journal, open);
 }
 
+static u32 task_age_us(const struct hit *hit, u64 start_ns)
+{
+	u64 time_ns = MAX(hit->sample->time_ns, start_ns);
+	u64 since_ns = CLAMP(hit->scene.task_since_ns, start_ns, time_ns);
+	u64 age_us = (time_ns - start_ns) / NS_PER_US - (since_ns - start_ns) / NS_PER_US;
+
+	return hit->scene.task || hit->scene.frame ? (u32)MIN(age_us + 1, UINT32_MAX) : 0;
+}
+
 static void hit_add(struct journal *journal, struct scan *scan, const struct hit *hit)
 {
 	u64 start_ns = summary_capture(&scan->summary, hit->capture)->chronicle.start_ns;
@@ -128,6 +137,7 @@ static void hit_add(struct journal *journal, struct scan *scan, const struct hit
 		.weight = hit->weight,
 		.thread = cast_thread(&scan->cast, hit->sample, &hit->scene),
 		.task = cast_task(&scan->cast, &hit->scene),
+		.task_age_us = task_age_us(hit, start_ns),
 		.stack = stacks_add(&journal->stacks, hit->frames, hit->depth),
 		.cpu = (u16)hit->sample->cpu,
 		.kind = hit->stint ? hit->wait_kind : WAIT_NONE,

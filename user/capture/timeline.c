@@ -309,6 +309,7 @@ void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_
 {
 	const struct process *process = timeline_process(timeline, pid, time_ns);
 	u64 paused = history_at(&timeline->paused, time_ns)->number;
+	const struct history_entry *span;
 	const struct thread *thread;
 	u64 own;
 
@@ -323,11 +324,15 @@ void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_
 	own = history_at(&process->paused, time_ns)->number;
 	scene->paused = MAX(paused, own) & 1;
 	scene->doubtful |= time_ns >= process->doubt_ns;
-	scene->frame = history_at(&process->frames.innermost, time_ns)->text;
+	span = history_at(&process->frames.innermost, time_ns);
+	scene->frame = span->text;
+	scene->task_since_ns = span->since_ns;
 	thread = process_thread(process, tid);
 	if (thread) {
 		scene->thread_name = history_at(&thread->name, time_ns)->text;
-		scene->task = history_at(&thread->tasks.innermost, time_ns)->text;
+		span = history_at(&thread->tasks.innermost, time_ns);
+		scene->task = span->text;
+		scene->task_since_ns = MAX(scene->task_since_ns, span->since_ns);
 	}
 }
 

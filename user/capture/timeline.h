@@ -15,6 +15,7 @@ struct scene {
 	const char *thread_name;       /* NULL if unknown. Any bytes: not always UTF-8 */
 	const char *task;	       /* the thread's innermost named task, or NULL */
 	const char *frame;	       /* the process's innermost named frame, or NULL */
+	u64 task_since_ns;	       /* when @task or @frame last changed */
 	u64 run;		       /* of --repeat, from 1; otherwise 0 */
 	bool paused;
 	bool doubtful; /* mapping records were lost: name no user address */

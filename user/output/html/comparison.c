@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/diff_paths.h"
 #include "output/diff.h"
 #include "output/html/code.h"
 #include "output/html/document.h"
 #include "output/html/facts.h"
 
-/* A frame of the page is a row of the comparison; the one after the last stands for a cut. */
+/* A site for each frame of a struct diff_stacks. */
 static void code_gather(struct code *code, const struct diff *diff)
 {
 	struct code_function truncated = {
@@ -25,29 +26,13 @@ static void code_gather(struct code *code, const struct diff *diff)
 		g_array_append_val(code->sites, site);
 }
 
-static void side_merge(struct stacks *merged, GArray *cells, const struct diff *diff, int side)
+static void paths_put(json_t *array, const struct diff_stacks *merged, bool from_leaves)
 {
-	const struct profile *profile = diff->sides[side].profile;
-	g_autofree u32 *ids = g_new0(u32, profile->stacks.nodes->len);
+	g_autoptr(GArray) changes = diff_paths_judge(merged, from_leaves);
 
-	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
-		struct stack_node node = stacks_node(&profile->stacks, id);
-		u32 row = MIN(diff_row_of(diff, side, node.frame), diff->rows->len);
-		u32 caller = ids[node.parent];
-		bool is_within = diff->options.by_module && caller != STACK_EMPTY &&
-				 stacks_node(merged, caller).frame == row;
-
-		ids[id] = is_within ? caller : stacks_child(merged, caller, row);
-	}
-	array_for_each(struct cell, cell, profile->cells) {
-		struct outline_cell merged_cell = { side, ids[cell->stack], cell->tally };
-
-		/* Callers that only one side has would look like changes. */
-		if (!diff->has_totals)
-			merged_cell.stack = stacks_child(
-				merged, STACK_EMPTY, stacks_node(merged, merged_cell.stack).frame);
-		g_array_append_val(cells, merged_cell);
-	}
+	array_for_each(struct path_change, change, changes)
+		json_array_append_new(
+			array, json_pack("[iii]", change->parent, change->frame, change->sign));
 }
 
 static json_t *change_json(const struct change *change)
@@ -61,8 +46,9 @@ static json_t *change_json(const struct change *change)
 	return object;
 }
 
-static void changes_put(json_t *object, const struct diff *diff)
+static void changes_put(json_t *object, const struct diff_stacks *merged)
 {
+	const struct diff *diff = merged->diff;
 	json_t *self = json_set_array(object, "self"), *total = json_set_array(object, "total");
 	struct page page = items_open(object, "items");
 
@@ -72,6 +58,8 @@ static void changes_put(json_t *object, const struct diff *diff)
 	json_set_flag(object, "has_totals", diff->has_totals);
 	json_set_flag(object, "by_total", diff->options.measure == DIFF_TOTAL);
 	json_set_flag(object, "by_module", diff->options.by_module);
+	paths_put(json_set_array(object, "paths"), merged, false);
+	paths_put(json_set_array(object, "inverted_paths"), merged, true);
 	json_object_set_new(object, "whole", change_json(&diff->whole.change));
 	for (u32 i = 0; i < diff->comparable_rows; i++) {
 		const struct diff_figure *figures = diff_row(diff, i)->figures;
@@ -83,30 +71,28 @@ static void changes_put(json_t *object, const struct diff *diff)
 
 void diff_write_html(const struct page *page, const struct diff *diff)
 {
-	g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(struct outline_cell));
+	struct diff_stacks merged;
 	struct outline outline;
 	g_auto(Payload) payload;
-	struct stacks stacks;
 	struct code code;
 
 	payload_init(&payload);
 	code_init(&code);
-	stacks_init(&stacks);
+	diff_stacks_init(&merged, diff);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		const struct scan *scan = diff->sides[side].scan;
 
 		recording_put(&payload, scan);
 		json_set_real(series_put(&payload, scan, diff->sides[side].event), "scale",
 			      1.0 / diff->surveys[side].runs);
-		side_merge(&stacks, cells, diff, side);
 	}
 	json_set_count(payload.root, "main_series", DIFF_AFTER);
-	changes_put(json_set_object(payload.root, "comparison"), diff);
+	changes_put(json_set_object(payload.root, "comparison"), &merged);
 	code_gather(&code, diff);
-	code_put(&payload, &code, &stacks, cells, &outline);
+	code_put(&payload, &code, &merged.stacks, merged.cells, &outline);
 	document_write(page->out, &payload);
 
 	outline_deinit(&outline);
-	stacks_deinit(&stacks);
+	diff_stacks_deinit(&merged);
 	code_deinit(&code);
 }

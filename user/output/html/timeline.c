@@ -86,6 +86,28 @@ static u64 entry_step_us(const struct series *series, const struct journal_entry
 	return entry->time_ns / NS_PER_US - (is_first ? 0 : entry[-1].time_ns / NS_PER_US);
 }
 
+/* Only the last entry of a thread's stay in a task has its age, which tells all of the stay. */
+static void task_ages_put(struct payload *payload, json_t *object, const GArray *entries)
+{
+	g_autofree u32 *ages = g_new0(u32, entries->len);
+	struct table starts = {}; /* by thread: of the stay that follows, in microseconds from 1 */
+
+	for (u32 i = entries->len; i--;) {
+		const struct journal_entry *entry =
+			&g_array_index(entries, struct journal_entry, i);
+		u64 start = entry->time_ns / NS_PER_US + 2 - entry->task_age_us;
+
+		if (entry->task_age_us && table_get(&starts, entry->thread) != start) {
+			ages[i] = entry->task_age_us;
+			table_put(&starts, entry->thread, start);
+		}
+	}
+	payload_column(payload, object, "task_age_us", entries->len);
+	for (u32 i = 0; i < entries->len; i++)
+		payload_put(payload, ages[i]);
+	table_deinit(&starts);
+}
+
 static void entries_put(struct payload *payload, json_t *object, const struct series *series,
 			const u32 *nodes, const u32 *threads, const u32 *tasks)
 {
@@ -97,6 +119,7 @@ static void entries_put(struct payload *payload, json_t *object, const struct se
 	ENTRIES_PUT("task", tasks[entry->task]);
 	ENTRIES_PUT("cpu", entry->cpu);
 	ENTRIES_PUT("kind", entry->kind);
+	task_ages_put(payload, object, series->entries);
 }
 
 static json_t *span_add(json_t *array, u64 from_ns, u64 until_ns)

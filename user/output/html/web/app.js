@@ -101,7 +101,7 @@ class App {
 
 	/** @param {boolean} isNewView */
 	render(isNewView) {
-		const view = this.view();
+		const view = this.view(), focused = document.activeElement;
 
 		this.views.forEach((each, i) => {
 			each.element.hidden = each !== view;
@@ -117,7 +117,7 @@ class App {
 		this.overview?.render();
 		view.render();
 		// Whatever had the focus may just have been replaced.
-		if (isNewView || document.activeElement === document.body)
+		if (isNewView || !focused?.isConnected)
 			view.focus();
 		if (isNewView) {
 			hideTip();

@@ -14,11 +14,6 @@ class Box {
 		/** @type {number} */
 		this.depth = parent ? parent.depth + 1 : 0;
 		/**
-		 * The function next to the root.
-		 * @type {number}
-		 */
-		this.outermost = parent?.parent ? parent.outermost : fn;
-		/**
 		 * Pairs: a node of the profile, and the node whose samples have come to it.
 		 * @type {number[]}
 		 */

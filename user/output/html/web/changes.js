@@ -64,6 +64,10 @@ function changeRank(change) {
 	return Math.abs(change.after - change.before) + (changeSign(change) ? before + after : 0);
 }
 
+/** From the roots, and from the leaves. A path is found by its parent's number and its function. */
+const judgedPaths = once(() => [comparison().paths, comparison().inverted_paths].map((paths) =>
+	({ paths, numbers: new Map(paths.map(([parent, fn], i) => [`${parent} ${fn}`, i + 1])) })));
+
 class ComparisonSummaryView extends SummaryView {
 	bindings = [{ keys: ["Tab", "Enter"], help: "Open a change" }];
 
@@ -79,7 +83,7 @@ class ComparisonSummaryView extends SummaryView {
 				formatSigned(changes[fn].after - changes[fn].before, formatWeight)),
 			functionLabel(fn), make("span", "dim number", formatRelative(changes[fn])));
 			return row;
-		}), !ids.length && make("p", "dim", "No real change"), ids.length > SUMMARY_ROWS &&
+		}), !ids.length && make("p", "dim", "None"), ids.length > SUMMARY_ROWS &&
 			make("p", "dim more", `and ${formatCount(ids.length - SUMMARY_ROWS)} more`));
 	}
 
@@ -95,8 +99,8 @@ class ComparisonSummaryView extends SummaryView {
 					formatInterval(whole), sign ? verdictClass(sign) : ""),
 				card("The whole", verdictWord(sign), formatRelative(whole),
 					sign ? verdictClass(sign) : "")),
-			make("div", "panels", this.changePanel(`Really ${more}`, 1),
-				this.changePanel(`Really ${fewer}`, -1)),
+			make("div", "panels", this.changePanel(`Real changes: ${more}`, 1),
+				this.changePanel(`Real changes: ${fewer}`, -1)),
 			make("div", "panels prose", panel("Comparison", itemList(items)),
 				panel("How far this can be trusted", itemList([...method, ...boundItems(chosenSeries())]))),
 			make("div", "panels prose", ...profile.series.map(({ raw }, side) =>
@@ -127,24 +131,24 @@ class ComparisonFlameView extends FlameView {
 			{ before: box.weight, after: other };
 	}
 
-	/**
-	 * A box has really changed if it goes the way of a real change of its function. In an inverted
-	 * graph it is a part of the self weight of its leaf, so that is the one that counts.
-	 * @param {Box} box @param {{before: number, after: number}} change
-	 */
-	sign(box, { before, after }) {
-		const { whole, self, total } = comparison(), sign = Math.sign(after - before);
-		const judged = !box.parent ? [whole] :
-			this.isInverted ? [self[box.outermost]] : [total[box.fn], self[box.fn]];
+	/** @param {Box} box */
+	sign(box) {
+		if (!box.parent)
+			return changeSign(comparison().whole);
+		const { paths, numbers } = judgedPaths()[Number(this.isInverted)];
+		let number = 0;
 
-		return judged.some((change) => changeSign(change) === sign) ? sign : 0;
+		for (const fn of box.path())
+			if (!(number = numbers.get(`${number} ${fn}`) ?? 0))
+				return 0;
+		return paths[number - 1][2];
 	}
 
 	/** @param {Box} box */
 	colour(box) {
-		const change = this.change(box), { before, after } = change;
+		const { before, after } = this.change(box);
 
-		return changeColour(this.sign(box, change),
+		return changeColour(this.sign(box),
 			Math.sqrt(shareOf(Math.abs(after - before), Math.max(before, after))));
 	}
 
@@ -154,7 +158,7 @@ class ComparisonFlameView extends FlameView {
 
 		return [`${formatWeight(before)} → ${formatWeight(after)}`,
 			`${formatSigned(after - before, formatWeight)} (${formatRelative(change)}): ` +
-				verdictWord(this.sign(box, change))];
+				verdictWord(this.sign(box))];
 	}
 
 	/** @returns {[string, string][]} */

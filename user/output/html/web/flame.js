@@ -2,7 +2,7 @@
 // The flame graph. It rises from the roots, or hangs from the leaves when it is inverted.
 
 const BOX_HEIGHT = 20;
-const LEGEND_MODULES = 5;
+const LEGEND_MODULES = 7;
 
 /** @implements {View} */
 class FlameView {
@@ -193,7 +193,7 @@ class FlameView {
 	legendEntries() {
 		const { modules } = profile.raw, { module, tree } = profile;
 
-		return chosenSums().by(modules.length, (node) => module[tree.fn[node]]).total.ranking()
+		return chosenSums().by(modules.length, (node) => module[tree.fn[node]]).self.ranking()
 			.filter((id) => modules[id]).slice(0, LEGEND_MODULES)
 			.map((id) => [moduleColour(id), modules[id]]);
 	}

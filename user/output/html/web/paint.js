@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // Canvases and their colours.
 
-/** Hues of modules, heaviest first, and of tasks. */
-const MODULE_HUES = [52, 92, 150, 15, 190, 305, 122, 345];
+const MAIN_HUE = 52;
+/** Of the other modules, heaviest first. */
+const LIBRARY_HUES = [92, 150, 10, 190, 300, 122];
 const TASK_HUES = [150, 305, 92, 190, 15, 265, 122, 345];
 const KERNEL_HUE = 245;
 
@@ -26,7 +27,8 @@ function startCanvas(canvas, width = canvas.clientWidth, height = canvas.clientH
 	canvas.height = Math.round(height * devicePixelRatio);
 	context.scale(devicePixelRatio, devicePixelRatio);
 	context.font = `12px ${themeValue("sans")}`;
-	context.textBaseline = "middle";
+	// Without ligatures, or some fonts make 0x8 a product.
+	Object.assign(context, { textBaseline: "middle", textRendering: "optimizeSpeed" });
 	return context;
 }
 
@@ -69,7 +71,7 @@ const moduleHues = once(() => {
 
 	// By self weight, or the C library, which starts every thread, would always be first.
 	Array.from(modules.keys()).filter(isUser).sort((a, b) => self.weight[b] - self.weight[a])
-		.forEach((id, rank) => hues[id] = MODULE_HUES[rank % MODULE_HUES.length]);
+		.forEach((id, rank) => hues[id] = rank ? LIBRARY_HUES[(rank - 1) % LIBRARY_HUES.length] : MAIN_HUE);
 	return hues;
 });
 

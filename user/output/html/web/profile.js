@@ -48,6 +48,7 @@ class Entries {
 		this.task = columns.ids(raw.task);
 		this.cpu = columns.ids(raw.cpu);
 		this.kind = columns.ids(raw.kind);
+		this.taskAgesUs = once(() => columns.ids(raw.task_age_us));
 	}
 
 	/**

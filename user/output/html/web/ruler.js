@@ -14,6 +14,8 @@ class Ruler {
 		this.band = make("div", "band");
 		this.line = make("div", "line");
 		this.cursorUs = NaN;
+		/** As last drawn. */
+		this.width = 0;
 		/** Where the selection that is being made began. */
 		this.anchorUs = NaN;
 		element.append(this.band, this.line);
@@ -24,7 +26,7 @@ class Ruler {
 	x(us) {
 		const { from, until } = this.window();
 
-		return (us - from) / (until - from) * this.element.clientWidth;
+		return (us - from) / (until - from) * this.width;
 	}
 
 	/**
@@ -34,7 +36,7 @@ class Ruler {
 	place({ from_us: from, until_us: until }) {
 		const left = Math.max(this.x(from), 0);
 
-		return { left, width: Math.min(this.x(until), this.element.clientWidth) - left };
+		return { left, width: Math.min(this.x(until), this.width) - left };
 	}
 
 	/**
@@ -43,7 +45,7 @@ class Ruler {
 	 */
 	round(us) {
 		const { from, until } = this.window();
-		const pixelUs = Math.max((until - from) / this.element.clientWidth, 1);
+		const pixelUs = Math.max((until - from) / this.width, 1);
 		const unit = 10 ** Math.floor(Math.log10(pixelUs));
 
 		return clamp(Math.round(us / unit) * unit, from, until);
@@ -124,7 +126,7 @@ class Ruler {
 		if (place)
 			Object.assign(this.band.style, { left: `${place.left}px`, width: `${place.width}px` });
 		this.line.hidden = Number.isNaN(this.cursorUs);
-		this.line.style.left = `${Math.min(this.x(this.cursorUs), this.element.clientWidth - 1)}px`;
+		this.line.style.left = `${Math.min(this.x(this.cursorUs), this.width - 1)}px`;
 	}
 
 	/**
@@ -132,7 +134,7 @@ class Ruler {
 	 * @param {CanvasRenderingContext2D} context @param {number} height
 	 */
 	drawAxis(context, height) {
-		const { from, until } = this.window(), width = this.element.clientWidth;
+		const { from, until } = this.window(), width = this.width = this.element.clientWidth;
 		const least = Math.max((until - from) * 100 / width, 1);
 		const power = 10 ** Math.floor(Math.log10(least));
 		const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
@@ -219,7 +221,7 @@ class Overview {
 		const { clientWidth: width, clientHeight: bottom } = this.strip;
 		const context = startCanvas(this.canvas, width, bottom), all = this.allRates();
 		const frame = { width, bottom, height: bottom - AXIS_HEIGHT - 2,
-			full: Math.max(peakOf(all), Number(chosenSeries().raw.is_time)) };
+			full: peakOf(all) };
 
 		this.ruler.drawAxis(context, bottom);
 		context.fillStyle = themeValue("line");

@@ -83,10 +83,10 @@ class SourceView {
 		const context = profile.raw.source_context;
 		const texts = new Map(file.excerpts?.flatMap(({ line, lines }) =>
 			lines.map((text, i) => /** @type {const} */ ([line + i, text]))));
-		const section = make("section", "", make("h3", "name", file.path),
-			file.warning && make("p", "warning", file.warning),
-			make("div", "code head", ...["Self", "Total", "Line"].map((title) =>
-				make("span", "number", title))));
+		const section = make("section", "", make("div", "head",
+			make("div", "code", ...["Self", "Total", "Line"].map((title) =>
+				make("span", "dim number", title)), make("h3", "", file.path)),
+			file.warning && make("p", "warning", file.warning)));
 		let last = 0;
 
 		for (const hot of [...sites.keys()].sort((a, b) => a - b)) {

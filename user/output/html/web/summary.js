@@ -17,10 +17,10 @@ function card(label, value, note, level = "") {
 function trustFigures({ flaws, has_stacks: hasStacks }) {
 	/** @type {[string, number, string][]} */
 	const figures = !flaws ? [] : [
-		["Lost", flaws.lost, "never stored"],
-		["Throttled", flaws.throttled, "held back"],
-		["Unresolved", flaws.unresolved, "without a name"],
-		["Cut stacks", flaws.cut, "short of their root"],
+		["Lost", flaws.lost, "samples never stored"],
+		["Throttled", flaws.throttled, "samples held back"],
+		["Unresolved", flaws.unresolved, "samples without a name"],
+		["Cut stacks", flaws.cut, "stacks short of their root"],
 	];
 
 	return figures.slice(0, hasStacks ? 4 : 3).map(([label, share, note]) => ({

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // A track for each thread, task and CPU. Only the tracks in sight are drawn.
 
-const TRACK_HEIGHT = 30, TASK_HEIGHT = 13, NOTES_HEIGHT = 20;
+const TRACK_HEIGHT = 34, TASK_HEIGHT = 13, NOTES_HEIGHT = 20;
 const TIMELINE_HEAD_HEIGHT = AXIS_HEIGHT + NOTES_HEIGHT;
 const LEAST_WINDOW_US = 100;
+/** Up to this many threads are in the order of their numbers, and more with the busiest first. */
+const FEW_THREADS = 24;
 
 /** @typedef {{dimension: Dimension, id: number, sums: Tallies}} Track a heading if id is -1 */
 
@@ -182,7 +184,9 @@ class TimelineView {
 			activities.some((tracks) => tracks[id].length) && matches(profile.trackName(dimension, id) +
 				(dimension === "thread" ? ` ${threads[id].tid} ${threads[id].process}` : "")));
 
-		if (dimension !== "cpu")
+		if (dimension === "thread" && threads.length <= FEW_THREADS)
+			ids.sort((a, b) => Number(threads[a].tid) - Number(threads[b].tid));
+		else if (dimension !== "cpu")
 			ids.sort((a, b) => activities[0][b].length - activities[0][a].length);
 		return (ids.length ? [-1, ...ids] : []).map((id) => ({ dimension, id, sums }));
 	}

@@ -10,6 +10,7 @@ class TrackPainter {
 		this.width = ruler.element.clientWidth;
 		this.columns = Math.ceil(this.width / COLUMN_WIDTH);
 		this.step = this.width / this.columns;
+		this.textColour = themeValue("on-tint");
 		this.running = Activity.of(runningSeries());
 		this.waits = profile.waits && Activity.of(profile.waits);
 	}
@@ -41,27 +42,36 @@ class TrackPainter {
 	}
 
 	/**
-	 * The task that a thread's samples and waits had.
+	 * Each from its start to its last sample or wait.
 	 * @param {number} thread @param {number} top
 	 */
 	paintTasks(thread, top) {
-		const { context, columns, step } = this, tasks = new Int32Array(columns + 1).fill(-1);
+		const { context } = this, stays = [];
 
-		for (const activity of [this.waits, this.running])
-			activity?.spread(activity.tracks("thread")[thread], this.window, columns,
-				(column, _, i) => tasks[column] = activity.entries.task[i]);
+		for (const activity of new Set([this.running, this.waits ?? this.running])) {
+			const { timeUs, weight, kind, task } = activity.entries;
+			const ages = activity.entries.taskAgesUs();
+
+			for (const i of activity.tracks("thread")[thread])
+				if (ages[i])
+					stays.push({ task: task[i], from_us: timeUs[i] + 1 - ages[i],
+						until_us: timeUs[i] + (kind[i] && weight[i] / 1000) });
+		}
+		stays.sort((a, b) => a.from_us - b.from_us || b.until_us - a.until_us);
 		context.font = `10px ${themeValue("sans")}`;
-		for (let start = 0, end = 1; end <= columns; end++) {
-			if (end < columns && tasks[end] === tasks[start])
+		let painted = -1;
+
+		for (const stay of stays) {
+			const { left, width } = this.ruler.place(stay);
+
+			if (width < 0 || left + width < painted + 0.5)
 				continue;
-			if (tasks[start] >= 0 && profile.isTask(tasks[start])) {
-				context.fillStyle = taskColour(tasks[start]);
-				context.fillRect(start * step, top, (end - start) * step, TASK_HEIGHT - 1);
-				context.fillStyle = themeValue("on-tint");
-				drawLabel(context, profile.trackName("task", tasks[start]), start * step + 3,
-					top + TASK_HEIGHT / 2, (end - start) * step - 5);
-			}
-			start = end;
+			painted = left + width;
+			context.fillStyle = taskColour(stay.task);
+			context.fillRect(left, top, Math.max(width - 0.5, 1), TASK_HEIGHT - 1);
+			context.fillStyle = this.textColour;
+			drawLabel(context, profile.trackName("task", stay.task), left + 3,
+				top + TASK_HEIGHT / 2, width - 5);
 		}
 	}
 

@@ -30,6 +30,8 @@ interface RawSeries {
 		threshold: number;
 		step_us: Column; weight: Column; node: Column;
 		thread: Column; task: Column; cpu: Column; kind: Column;
+		/** Where a thread was last seen in a task: 1 + how long it had been in it. */
+		task_age_us: Column;
 	};
 }
 
@@ -54,6 +56,9 @@ interface SourceFile {
 /** Weights of one run. The interval is that of after less before. */
 interface Change { before: number; after: number; low: number; high: number }
 
+/** As in analyze/diff_paths.h. */
+type PathChange = [parent: number, fn: number, sign: number];
+
 interface Payload {
 	recordings: { target: string; duration_ns: number; items: Item[] }[];
 	series: RawSeries[];
@@ -71,6 +76,7 @@ interface Payload {
 		whole: Change; self: Change[]; total: Change[];
 		has_totals: boolean; by_total: boolean; by_module: boolean;
 		items: Item[]; method: Item[];
+		paths: PathChange[]; inverted_paths: PathChange[];
 	};
 }
 
