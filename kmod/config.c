@@ -12,7 +12,7 @@
 
 #define CONFIG_FLAGS                                                          \
 	(BLIP_CONFIG_CHILDREN | BLIP_CONFIG_IDLE | BLIP_CONFIG_KERNEL_CHAIN | \
-	 BLIP_CONFIG_USER_CHAIN)
+	 BLIP_CONFIG_USER_CHAIN | BLIP_CONFIG_SWITCH_CHAIN)
 #define EVENT_MODES (BLIP_EVENT_USER | BLIP_EVENT_KERNEL)
 #define EVENT_FLAGS (EVENT_MODES | BLIP_EVENT_PRECISE | BLIP_EVENT_DITHER | BLIP_EVENT_CYCLES)
 
@@ -57,6 +57,11 @@ static int element_read(void *to, size_t size, u64 array, unsigned int index)
 	return argument_read(to, size, u64_to_user_ptr(array) + (size_t)stride * index);
 }
 
+static bool is_ring_size(u32 size)
+{
+	return is_power_of_2(size) && size >= BLIP_MIN_RING_SIZE && size <= BLIP_MAX_RING_SIZE;
+}
+
 static int check_settings(const struct blip_config *config)
 {
 	if (config->abi_version != BLIP_ABI_VERSION)
@@ -69,8 +74,9 @@ static int check_settings(const struct blip_config *config)
 		return -EINVAL;
 	if (!config->cpu_count || config->cpu_count > nr_cpu_ids)
 		return -EINVAL;
-	if (!is_power_of_2(config->ring_size) || config->ring_size < BLIP_MIN_RING_SIZE ||
-	    config->ring_size > BLIP_MAX_RING_SIZE || config->watermark > config->ring_size / 2)
+	if (!is_ring_size(config->ring_size) || config->watermark > config->ring_size / 2)
+		return -EINVAL;
+	if (config->reserved || (config->switch_ring_size && !is_ring_size(config->switch_ring_size)))
 		return -EINVAL;
 	return 0;
 }
@@ -125,6 +131,10 @@ int config_apply(struct recording *recording, struct blip_config *config)
 
 	if (err)
 		return err;
+	if (config->flags & BLIP_CONFIG_SWITCH_CHAIN && security_locked_down(LOCKDOWN_PERF)) {
+		config->refusal.reason = BLIP_REFUSED_LOCKDOWN;
+		return -EPERM;
+	}
 	recording->source = sources[array_index_nospec(config->source, ARRAY_SIZE(sources))];
 	recording->flags = config->flags;
 	recording->scope = config->scope;

@@ -14,6 +14,7 @@
 #include "parameters.h"
 #include "recording.h"
 #include "ring.h"
+#include "switches.h"
 #include "unit.h"
 
 struct client {
@@ -76,8 +77,11 @@ static long configure(struct client *client, void __user *arg)
 static long open_ring(struct recording *recording, unsigned long cpu)
 {
 	struct unit *unit = recording_unit(recording, cpu);
+	struct ring *ring = unit ? unit->ring : NULL;
 
-	return unit ? ring_open(unit->ring) : -EINVAL;
+	if (cpu & BLIP_RING_SWITCHES)
+		ring = switches_ring(recording, cpu ^ BLIP_RING_SWITCHES);
+	return ring ? ring_open(ring) : -EINVAL;
 }
 
 static long add_target(struct recording *recording, void __user *arg)

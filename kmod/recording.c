@@ -15,6 +15,7 @@
 #include "parameters.h"
 #include "recording.h"
 #include "ring.h"
+#include "switches.h"
 #include "unit.h"
 
 static enum cpuhp_state hotplug_state __ro_after_init;
@@ -231,6 +232,7 @@ struct recording *recording_create(struct blip_config *config)
 	mutex_lock(&recording->lock);
 	err = join_units(recording, &config->refusal) ?: create_rings(recording, config);
 	mutex_unlock(&recording->lock);
+	err = err ?: switches_init(recording, config);
 	if (err)
 		goto unwatch;
 
@@ -251,6 +253,7 @@ free:
 
 void recording_destroy(struct recording *recording)
 {
+	switches_deinit(recording);
 	unwatch_cpus(recording);
 	release_source(recording->source);
 	targets_deinit(recording);
@@ -262,6 +265,7 @@ void recording_set_resumed(struct recording *recording, bool resumed)
 {
 	mutex_lock(&recording->lock);
 	for_each_unit(unit, recording) unit_set_resumed(unit, resumed);
+	switches_set_resumed(recording, resumed);
 	mutex_unlock(&recording->lock);
 }
 

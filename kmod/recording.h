@@ -24,6 +24,7 @@ struct recording {
 	u8 scope;
 	bool has_stacks;
 	struct targets targets;
+	struct switches *switches; /* or NULL */
 
 	/* Never taken by a hotplug callback: perf takes the hotplug lock under it. */
 	struct mutex lock;

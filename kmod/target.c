@@ -126,7 +126,7 @@ static void compare_tracepoint(struct tracepoint *tracepoint, void *data)
 		search->found = tracepoint;
 }
 
-static struct tracepoint *find_tracepoint(const char *name)
+struct tracepoint *find_tracepoint(const char *name)
 {
 	struct search search = { .name = name };
 

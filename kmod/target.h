@@ -22,6 +22,9 @@ int targets_init(struct recording *recording, int cgroup_fd);
 void targets_deinit(struct recording *recording);
 int target_add(struct recording *recording, pid_t pid, bool at_exec);
 
+/* NULL if the kernel has none of that name. */
+struct tracepoint *find_tracepoint(const char *name);
+
 /* In any context, with preemption off. */
 bool target_has(const struct recording *recording, struct task_struct *task);
 

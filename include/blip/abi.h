@@ -46,6 +46,9 @@
 #define BLIP_IOC_PAUSE _IO('b', 0xe5)
 #define BLIP_IOC_TOTALS _IO('b', 0xe6) /* struct blip_totals */
 
+/* With the CPU's number for RING: its ring of context switches. */
+#define BLIP_RING_SWITCHES (1U << 30)
+
 enum blip_source_id {
 	BLIP_SOURCE_PMU,    /* counters programmed directly; one recording at a time */
 	BLIP_SOURCE_SHARED, /* the kernel's perf counters, with the module's handler */
@@ -110,6 +113,7 @@ enum blip_scope {
 #define BLIP_CONFIG_IDLE (1U << 1)	   /* store hits in the idle loop too */
 #define BLIP_CONFIG_KERNEL_CHAIN (1U << 2) /* return addresses in the kernel */
 #define BLIP_CONFIG_USER_CHAIN (1U << 3)   /* user registers and a frame-pointer walk */
+#define BLIP_CONFIG_SWITCH_CHAIN (1U << 7) /* where in the kernel a target leaves its CPU */
 
 enum blip_refusal_reason {
 	BLIP_REFUSED_NOT,	    /* see errno */
@@ -152,6 +156,9 @@ struct blip_config {
 	__u32 stack_size;   /* nonzero: user registers, and up to this many bytes of user stack */
 	__u32 interrupt_ns; /* out: what an empty interrupt was measured to cost */
 	struct blip_refusal refusal; /* out, when the call fails */
+	/* Nonzero: each CPU that is online, sampled or not, gets such a ring of context switches. */
+	__u32 switch_ring_size;
+	__u32 reserved;
 };
 
 #define BLIP_TARGET_AT_EXEC (1U << 0) /* not before its next successful exec */
@@ -198,6 +205,7 @@ enum blip_record_type {
 	BLIP_RECORD_SAMPLE = 1,
 	BLIP_RECORD_LOST,
 	BLIP_RECORD_THROTTLE,
+	BLIP_RECORD_SWITCH,
 };
 
 struct blip_record {
@@ -283,6 +291,41 @@ struct blip_throttle {
 	__u64 count;  /* the samples not taken; an estimate with BLIP_THROTTLE_KERNEL */
 	__u64 period; /* the one in use */
 	__u32 cause;  /* enum blip_throttle_cause */
+	__u32 reserved;
+};
+
+enum blip_switch_kind {
+	BLIP_SWITCH_PREEMPTED, /* this and the next two: it leaves the CPU */
+	BLIP_SWITCH_BLOCKED,
+	BLIP_SWITCH_IO_WAIT,
+	BLIP_SWITCH_WAKE, /* on the waker's CPU; it may come just before the task has left its own */
+	BLIP_SWITCH_IN,
+	BLIP_SWITCH_NEW, /* a new task is ready to run */
+	BLIP_SWITCH_EXEC,
+	BLIP_SWITCH_EXIT, /* it leaves the CPU for good */
+};
+
+/*
+ * @argument and @chain_length are set. A task that leaves without this has found the ring nearly
+ * full, or stacks were taking more than max_cpu_percent of the CPU.
+ */
+#define BLIP_SWITCH_PLACE (1U << 0)
+#define BLIP_SWITCH_STACK (1U << 1)	   /* a struct blip_stack follows the chain */
+#define BLIP_SWITCH_BY_INTERRUPT (1U << 2) /* a wake-up that has no waker */
+
+/*
+ * Something that happens to a task in the scope. Followed by @chain_length return addresses in the
+ * kernel, leaf first. A ring of switches holds only these and struct blip_lost, and is readable
+ * from an eighth on.
+ */
+struct blip_switch {
+	struct blip_record header; /* its event is an enum blip_switch_kind; with BLIP_SWITCH_* */
+	__u32 pid;		   /* as in a sample */
+	__u32 tid;
+	__u32 waker_pid;
+	__u32 waker_tid;
+	__u64 argument; /* the first of the system call, if it is in one */
+	__u32 chain_length;
 	__u32 reserved;
 };
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "record/driverless.h"
 #include "record/proc.h"
+#include "record/switches.h"
 
 #define SAMPLE_SIZE 48
 #define CHAINS_SIZE 512 /* typical, with the registers */
@@ -156,22 +157,36 @@ static void rings_make(struct driverless *self)
 	}
 }
 
+/* Before the samples' rings, which may use up the memory that a user can lock. */
+static bool switches_add(struct driverless *self, GError **error)
+{
+	struct switch_feed *feed;
+
+	if (!self->request->settings->context_switches)
+		return true;
+	feed = perf_switch_feed_open(self->request, error);
+	if (feed)
+		self->source.switches = switches_open(feed, self->request);
+	return feed;
+}
+
 static struct source *driverless_open(const struct source_ops *ops,
 				      const struct source_request *request, GError **error)
 {
 	const struct target *target = request->target;
 	struct driverless *self = g_new0(struct driverless, 1);
 
+	self->source.ops = ops;
 	self->request = request;
 	self->lanes = perf_lanes_new();
 	self->clocks = perf_lanes_new();
 	self->starts_at_exec = target->scope == SCOPE_COMMAND && !request->settings->start_paused;
 	self->source.sample_cost_ns =
 		SAMPLE_COST_NS + (request->settings->call_graph ? STACK_COST_NS : 0);
-	if (!lanes_add(self, error) || !lanes_map(self, error) ||
+	if (!lanes_add(self, error) || !switches_add(self, error) || !lanes_map(self, error) ||
 	    !perf_lanes_attach(self->lanes, target, error) ||
 	    !perf_lanes_attach(self->clocks, target, error)) {
-		driverless_close(&self->source);
+		source_close(&self->source);
 		return NULL;
 	}
 	rings_make(self);

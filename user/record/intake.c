@@ -16,6 +16,13 @@ void intake_note_pid(struct intake *intake, u32 pid)
 		table_put(&intake->pids, pid, true);
 }
 
+void intake_stint(struct intake *intake, const struct record *record)
+{
+	if (record->stint.sample.ip)
+		intake_note(intake, &record->stint.sample);
+	capture_stream_write(intake->stream, record);
+}
+
 void intake_loss(struct intake *intake, enum record_type type, const struct record_loss *loss)
 {
 	if (type == RECORD_LOSS)

@@ -38,13 +38,9 @@ static inline void intake_note_kernel_addr(struct intake *intake, u64 addr)
 	}
 }
 
-/* Not for a hit in the idle task, which is only counted. @sample may point into the ring. */
-static inline void intake_sample(struct intake *intake, const struct sample *sample)
+/* What must be saved for the sample to get its names. */
+static inline void intake_note(struct intake *intake, const struct sample *sample)
 {
-	if (G_UNLIKELY(intake->discarding)) {
-		intake_discard(intake, sample);
-		return;
-	}
 	if (G_UNLIKELY(sample->pid != intake->last_pid))
 		intake_note_pid(intake, sample->pid);
 	if (sample->mode == MODE_KERNEL) {
@@ -55,9 +51,20 @@ static inline void intake_sample(struct intake *intake, const struct sample *sam
 		for (u32 i = 0; stack && i < stack->kernel_chain_length; i++)
 			intake_note_kernel_addr(intake, stack->kernel_chain[i] - 1);
 	}
+}
+
+/* Not for a hit in the idle task, which is only counted. @sample may point into the ring. */
+static inline void intake_sample(struct intake *intake, const struct sample *sample)
+{
+	if (G_UNLIKELY(intake->discarding)) {
+		intake_discard(intake, sample);
+		return;
+	}
+	intake_note(intake, sample);
 	intake->samples++;
 	capture_stream_sample(intake->stream, sample);
 }
 
-/* @type is RECORD_LOSS or RECORD_THROTTLE. */
+void intake_stint(struct intake *intake, const struct record *record);
+/* @type is RECORD_LOSS, RECORD_THROTTLE or RECORD_SWITCH_LOSS. */
 void intake_loss(struct intake *intake, enum record_type type, const struct record_loss *loss);

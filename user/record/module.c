@@ -9,6 +9,7 @@
 #include "record/module.h"
 #include "record/module_config.h"
 #include "record/module_ring.h"
+#include "record/switches.h"
 
 /* Rough figures, beside the interrupt's measured cost. */
 #define HANDLER_NS 100
@@ -153,6 +154,19 @@ static void module_close(struct source *source)
 	g_free(module);
 }
 
+static bool add_switches(struct module_source *module, const struct module_plan *plan,
+			 GError **error)
+{
+	struct switch_feed *feed;
+
+	if (!plan->request->settings->context_switches)
+		return true;
+	feed = module_switch_feed_open(module->device, plan->ring_size, error);
+	if (feed)
+		module->source.switches = switches_open(feed, plan->request);
+	return feed;
+}
+
 static struct source *module_open(const struct source_ops *ops,
 				  const struct source_request *request, GError **error)
 {
@@ -171,7 +185,7 @@ static struct source *module_open(const struct source_ops *ops,
 	module = g_new0(struct module_source, 1);
 	module->device = device;
 	if (!module_configure(device, &plan, error) || !map_rings(module, &plan, error) ||
-	    !add_targets(module, request->target, error)) {
+	    !add_targets(module, request->target, error) || !add_switches(module, &plan, error)) {
 		module_close(&module->source);
 		return NULL;
 	}

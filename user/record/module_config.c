@@ -110,6 +110,10 @@ static struct blip_config describe_recording(const struct module_plan *plan)
 			MIN(source_watermark(plan->request, plan->ring_size), plan->ring_size / 2),
 	};
 
+	if (settings->context_switches)
+		config.switch_ring_size = plan->ring_size;
+	if (settings->context_switches && !(plan->blind_spots & BLIND_KERNEL))
+		config.flags |= BLIP_CONFIG_SWITCH_CHAIN;
 	if (settings->call_graph != CALL_GRAPH_NONE)
 		config.flags |= BLIP_CONFIG_KERNEL_CHAIN;
 	if (settings->call_graph == CALL_GRAPH_FP)
@@ -124,7 +128,7 @@ static u64 choose_ring_size(const struct module_plan *plan)
 	const struct record_settings *settings = plan->request->settings;
 	u64 sample_size = sizeof(struct blip_sample), size;
 
-	if (settings->call_graph != CALL_GRAPH_NONE)
+	if (settings->call_graph != CALL_GRAPH_NONE || settings->context_switches)
 		sample_size += CHAINS_SIZE;
 	if (settings->call_graph == CALL_GRAPH_RAW)
 		sample_size += MIN(settings->stack_size ?: UINT32_MAX, plan->info.max_stack_size);

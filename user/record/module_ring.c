@@ -56,7 +56,7 @@ void module_ring_deinit(struct module_ring *ring)
 	g_array_unref(ring->extents);
 }
 
-static void read_stack(struct module_ring *ring, const struct blip_stack *from,
+void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
 		       struct sample_stack *stack)
 {
 	const u64 *words = (const u64 *)(from + 1);
@@ -111,7 +111,7 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 			sample->mode = flags & BLIP_SAMPLE_GUEST ? MODE_GUEST_KERNEL : MODE_KERNEL;
 		sample->exact = flags & BLIP_SAMPLE_EXACT;
 		if (flags & BLIP_SAMPLE_STACK) {
-			read_stack(ring, (const void *)(from + 1), &stack);
+			module_ring_stack(ring, (const void *)(from + 1), &stack);
 			sample->stack = &stack;
 		}
 	}

@@ -18,3 +18,6 @@ struct module_ring {
 int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error);
 void module_ring_deinit(struct module_ring *ring);
 void module_ring_drain(struct module_ring *ring, struct intake *intake);
+/* @stack points into the ring, and holds until the next call. */
+void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
+		       struct sample_stack *stack);

@@ -108,13 +108,12 @@ void recording_warn(struct recording *recording, const char *format, ...)
 
 void recording_set_paused(struct recording *recording, bool paused)
 {
-	const struct source_ops *ops = recording->source->ops;
 	GError *error = NULL;
 
 	if (recording->is_sampling == !paused || (!paused && recording->result.end))
 		return;
 	recording->is_sampling = !paused;
-	if (!(paused ? ops->pause : ops->resume)(recording->source, &error))
+	if (!(paused ? source_pause : source_resume)(recording->source, &error))
 		recording_fail(recording, error);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "record/state.h"
+#include "record/switches.h"
 #include "record/target.h"
 
 /* Leaves room for samples under the smallest limit, whatever the shell has expanded. */
@@ -147,6 +148,10 @@ void preamble_write(struct recording *recording)
 							      .image = recording->tracker.vdso });
 	analysis_write(recording);
 	metering_write(recording);
+	if (recording->source->switches)
+		recording_submit(recording,
+				 &(struct record){ .type = RECORD_SWITCHES,
+						   .switches = *switches_fact(recording->source->switches) });
 	setup_write(recording);
 	capture_writer_flush(recording->writer, 0);
 }

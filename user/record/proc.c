@@ -11,6 +11,7 @@
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 #define PF_EXITING 4
+#define PF_KTHREAD 0x200000
 
 /* Counted as in proc(5). */
 enum stat_field {
@@ -19,6 +20,7 @@ enum stat_field {
 	STAT_FLAGS = 9,
 	STAT_START_TIME = 22,
 	STAT_START_STACK = 28,
+	STAT_CPU = 39,
 };
 
 static u64 decimal(const char *text)
@@ -94,18 +96,22 @@ bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 	/* The name may hold any character, brackets included. */
 	char *name = text ? strchr(text, '(') : NULL;
 	char *at = name ? strrchr(name, ')') : NULL;
-	u64 fields[STAT_START_STACK + 1];
+	u64 fields[STAT_CPU + 1];
 
 	if (!at)
 		return false;
 	*at++ = '\0';
 	g_strlcpy(task->name, name + 1, sizeof(task->name));
-	for (enum stat_field field = STAT_STATE; field <= STAT_START_STACK; field++) {
+	for (enum stat_field field = STAT_STATE; field <= STAT_CPU; field++) {
 		at = strchr(at, ' ');
 		if (!at)
 			return false;
 		fields[field] = decimal(++at);
+		if (field == STAT_STATE)
+			task->state = *at;
 	}
+	task->is_kernel = fields[STAT_FLAGS] & PF_KTHREAD;
+	task->cpu = (u16)fields[STAT_CPU];
 	task->parent_pid = (u32)fields[STAT_PARENT];
 	task->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
 	task->start_ns = boot_ticks_to_monotonic(fields[STAT_START_TIME]);

@@ -7,7 +7,10 @@
 struct proc_task {
 	char name[64];
 	u32 parent_pid;
+	char state; /* as ps shows it */
+	bool is_kernel;
 	bool is_exiting;
+	u16 cpu; /* where it last ran */
 	u64 start_ns;	/* on CLOCK_MONOTONIC */
 	u64 stack_addr; /* of the main thread's argc; 0 if hidden */
 };

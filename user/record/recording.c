@@ -96,7 +96,7 @@ static void sampling_close(struct recording *recording)
 	g_clear_pointer(&recording->workers, workers_free);
 	g_clear_pointer(&recording->sideband, sideband_close);
 	if (source)
-		source->ops->close(source);
+		source_close(source);
 	parts_call(recording, close);
 	g_array_set_size(recording->parts, 0);
 }
@@ -189,7 +189,7 @@ static bool sampling_begin(struct recording *recording, GError **error)
 		recording_submit(recording,
 				 &(struct record){ .type = RECORD_PAUSE,
 						   .pause = { recording->start_ns, 0, true } });
-	else if (!source->ops->resume(source, error))
+	else if (!source_resume(source, error))
 		return false;
 	if (!runs_begin(recording, error))
 		return false;

@@ -95,7 +95,7 @@ static bool run_again(struct recording *recording, GError **error)
 	pid = (u32)recording->command.pid;
 	if (recording->target.scope == SCOPE_COMMAND &&
 	    (!sideband_add_command(recording->sideband, pid, error) ||
-	     !source->ops->add_command(source, pid, error))) {
+	     !source_add_command(source, pid, error))) {
 		command_reap(&recording->command);
 		return false;
 	}

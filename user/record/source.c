@@ -129,3 +129,28 @@ struct source *source_open(const struct source_request *request, GError **error)
 	fail_usage(error, "unknown source '%s'", name);
 	return NULL;
 }
+
+void source_close(struct source *source)
+{
+	if (source->switches)
+		source_close(source->switches);
+	source->ops->close(source);
+}
+
+bool source_add_command(struct source *source, u32 pid, GError **error)
+{
+	return source->ops->add_command(source, pid, error) &&
+	       (!source->switches || source_add_command(source->switches, pid, error));
+}
+
+bool source_resume(struct source *source, GError **error)
+{
+	return source->ops->resume(source, error) &&
+	       (!source->switches || source_resume(source->switches, error));
+}
+
+bool source_pause(struct source *source, GError **error)
+{
+	return (!source->switches || source_pause(source->switches, error)) &&
+	       source->ops->pause(source, error);
+}

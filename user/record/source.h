@@ -54,6 +54,7 @@ struct source {
 	u32 blind_spots;	  /* enum blind_spot */
 	u64 lowered_hz;		  /* in place of the request's frequency, or 0 */
 	u64 sample_cost_ns;	  /* what a sample roughly takes from the program */
+	struct source *switches;  /* if the settings ask for them: see switches.h */
 };
 
 /* All run on the recording's thread, except drain(). */
@@ -98,3 +99,9 @@ GStrv source_names(void);
 
 /* The source that the settings name, or else the first that works. */
 struct source *source_open(const struct source_request *request, GError **error);
+
+/* The operations of a source, together with those of its switches. */
+void source_close(struct source *source);
+bool source_add_command(struct source *source, u32 pid, GError **error);
+bool source_resume(struct source *source, GError **error);
+bool source_pause(struct source *source, GError **error);

@@ -17,6 +17,7 @@ struct worker_ring {
 
 struct worker {
 	struct workers *workers;
+	struct source *source; /* the samples' own, or their switches */
 	GThread *thread;
 	GArray *rings; /* of struct worker_ring */
 	int order_fd;
@@ -70,18 +71,30 @@ static void discards_report(struct worker *worker, u32 cpu)
 	intake_loss(intake, RECORD_LOSS, &loss);
 }
 
+static bool takes_stints(const struct worker *worker)
+{
+	return worker->source != worker->workers->source;
+}
+
+static void samples_count(struct worker *worker)
+{
+	if (!takes_stints(worker))
+		worker->samples =
+			worker->intake.samples - capture_stream_dropped(worker->intake.stream);
+}
+
 static void ring_drain(void *context)
 {
 	const struct worker_ring *ring = context;
 	struct worker *worker = ring->worker;
 	struct workers *workers = worker->workers;
-	struct source *source = workers->source;
+	struct source *source = worker->source;
 
 	worker->intake.discarding = workers->output->queued_bytes > OUTPUT_QUEUE_LIMIT;
 	source->ops->drain(source, ring->index, &worker->intake);
 	if (worker->intake.first_discarded_ns)
 		discards_report(worker, source->rings[ring->index].cpu);
-	worker->samples = worker->intake.samples - capture_stream_dropped(worker->intake.stream);
+	samples_count(worker);
 	worker->lost = worker->intake.lost;
 	if (workers->wraps || capture_writer_is_full(workers->writer))
 		eventfd_write(workers->news_fd, 1);
@@ -111,7 +124,7 @@ static void order_obey(void *context)
 	array_for_each(struct worker_ring, ring, worker->rings)
 		ring_drain(ring);
 	capture_stream_flush(worker->intake.stream);
-	worker->samples = worker->intake.samples - capture_stream_dropped(worker->intake.stream);
+	samples_count(worker);
 
 	g_mutex_lock(&workers->lock);
 	harvest_add(&workers->harvest, &worker->intake);
@@ -127,10 +140,10 @@ static void *worker_run(void *context)
 	struct loop *loop = loop_new();
 
 	setpriority(PRIO_PROCESS, (id_t)gettid(), MIN(WORKER_NICE, getpriority(PRIO_PROCESS, 0)));
-	worker->intake.stream = capture_stream_new(
+	worker->intake.stream = (takes_stints(worker) ? capture_stream_new_for_stints : capture_stream_new)(
 		workers->writer, output_port_init(&worker->port, workers->output, loop));
 	array_for_each(struct worker_ring, ring, worker->rings)
-		loop_watch(loop, workers->source->rings[ring->index].fd, ring_drain, ring);
+		loop_watch(loop, worker->source->rings[ring->index].fd, ring_drain, ring);
 	loop_watch(loop, worker->order_fd, order_obey, worker);
 	while (!worker->is_done)
 		loop_turn(loop, UINT64_MAX);
@@ -150,13 +163,19 @@ static u32 workers_count(const struct source_request *request)
 static void rings_share_out(struct workers *workers, u32 cpu_count)
 {
 	const struct source *source = workers->source;
-	u32 place = 0;
+	u32 count = workers->count - !!source->switches, place = 0;
 
 	for (u32 i = 0; i < source->ring_count; i++) {
 		struct worker_ring ring = { .index = i };
 
 		place += i && source->rings[i].cpu != source->rings[i - 1].cpu;
-		ring.worker = &workers->all[MIN(place, cpu_count - 1) * workers->count / cpu_count];
+		ring.worker = &workers->all[MIN(place, cpu_count - 1) * count / cpu_count];
+		g_array_append_val(ring.worker->rings, ring);
+	}
+	for (u32 i = 0; source->switches && i < source->switches->ring_count; i++) {
+		struct worker_ring ring = { &workers->all[count], i };
+
+		ring.worker->source = source->switches;
 		g_array_append_val(ring.worker->rings, ring);
 	}
 }
@@ -171,7 +190,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		.writer = writer,
 		.output = output,
 		.wraps = request->settings->keep_last,
-		.count = workers_count(request),
+		.count = workers_count(request) + !!source->switches,
 		.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.harvest.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)),
 	};
@@ -180,6 +199,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 	for (struct worker *worker = workers->all; worker < workers->all + workers->count;
 	     worker++) {
 		worker->workers = workers;
+		worker->source = source;
 		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
 		worker->order_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 		worker->intake.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));

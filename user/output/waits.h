@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/concurrency.h"
+#include "analyze/waits.h"
+#include "output/page.h"
+
+/* The views of context switches. Of @options they take the kind of row and the limits. */
+
+void waits_write_text(const struct page *page, const struct waits *waits,
+		      const struct report_options *options);
+void waits_write_csv(const struct page *page, const struct waits *waits,
+		     const struct report_options *options);
+void waits_write_json(const struct page *page, const struct waits *waits,
+		      const struct report_options *options);
+
+void concurrency_write_text(const struct page *page, const struct concurrency *concurrency,
+			    const struct report_options *options);
+void concurrency_write_csv(const struct page *page, const struct concurrency *concurrency,
+			   const struct report_options *options);
+void concurrency_write_json(const struct page *page, const struct concurrency *concurrency,
+			    const struct report_options *options);
+
+/* Whether the limits let a row through, given its place and its part of the whole. */
+static inline bool row_is_shown(const struct report_options *options, u32 index, double share)
+{
+	return (!options->limit || index < options->limit) && share >= options->min_share;
+}
+
+/* A stack's innermost function, with its line where that was looked up. */
+char *wait_frame_describe(const struct waits *waits, u32 stack);
+/* Says how many rows the limits have left out, if any. */
+void hidden_rows_print(const struct page *page, u64 count);
+/* The section that closes both views. */
+void switch_trust_print(const struct page *page, const struct trust *trust);

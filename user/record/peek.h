@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/record.h"
+
+/* Finds through /proc where a blocked thread is, without stopping it. g_free() frees one. */
+struct peeker;
+
+struct peeker *peeker_new(enum call_graph call_graph, u32 stack_size);
+
+/*
+ * Sets the address, stack, kind and argument of @place, whose sample names the thread. They hold
+ * until the next call. False if the thread runs, or may not be looked at.
+ */
+bool peek_place(struct peeker *peeker, struct record_stint *place);

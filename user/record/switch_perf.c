@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Context switches without the module. Each part has its own rings: stacks cannot crowd out times. */
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "record/perf_lane.h"
+#include "record/perf_stack.h"
+#include "record/proc.h"
+#include "record/switches.h"
+#include "record/target.h"
+
+#define RING_SIZE (4 * MIB)
+/* These two leave most of an ordinary user's locked memory to the samples. */
+#define USER_RING_SIZE (256 * KIB)
+#define USER_STACK_RING_SIZE MIB
+#define LEAST_RING_SIZE (16 * KIB)
+#define CHAINS_SIZE 1024
+#define WAKE_DIVISOR 8
+
+#define WAKING_PATH "/sys/kernel/tracing/events/sched/sched_waking/"
+/* Of the flags that every tracepoint has in its third byte: hard and soft interrupt, NMI. */
+#define TRACE_FLAGS_OFFSET 2
+#define TRACE_IN_INTERRUPT 0x58
+
+enum part {
+	PART_SWITCHES,
+	PART_STACKS,
+	PART_WAKES, /* of the whole system, since anybody may wake a target */
+	PART_COUNT,
+};
+
+struct perf_feed {
+	struct switch_feed feed;
+	const struct target *target;
+	GPtrArray *lanes[PART_COUNT]; /* each empty or by CPU; the rings are in this order */
+	struct perf_lane **ring_lanes;
+	struct perf_stack *decoder;
+	bool has_user_stacks;
+	u32 woken_offset; /* in the tracepoint's fields */
+	bool starts_at_exec;
+	bool is_enabled;
+};
+
+/* Begins a sample, and ends every other record. */
+struct perf_ids {
+	u32 pid;
+	u32 tid;
+	u64 time_ns;
+	u64 id;
+};
+
+struct perf_stack_sample {
+	struct perf_event_header header;
+	u64 ip;
+	struct perf_ids ids;
+	u64 fields[];
+};
+
+struct perf_wake_sample {
+	struct perf_event_header header;
+	u64 ip;
+	struct perf_ids ids;
+	u32 size;
+	u8 fields[];
+};
+
+struct perf_birth {
+	struct perf_event_header header;
+	u32 pid;
+	u32 parent_pid;
+	u32 tid;
+};
+
+static const struct perf_ids *ids_of(const struct perf_event_header *header)
+{
+	if (header->type == PERF_RECORD_SAMPLE)
+		return &((const struct perf_stack_sample *)header)->ids;
+	return (const struct perf_ids *)((const u8 *)header + header->size) - 1;
+}
+
+static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 position)
+{
+	struct perf_ring *buffer = &((struct perf_feed *)feed)->ring_lanes[ring]->ring;
+	const struct perf_event_header *header;
+
+	buffer->tail = position;
+	buffer->head = UINT64_MAX;
+	header = perf_ring_next(buffer);
+	return (struct switch_record){ header, header->size, ids_of(header)->time_ns };
+}
+
+static void stack_take(struct perf_feed *self, const struct perf_stack_sample *record,
+		       struct switch_event *event)
+{
+	static const u8 argument_numbers[] = { [REGISTERS_X86_64] = 5, [REGISTERS_I386] = 3,
+					       [REGISTERS_ARM] = 0 };
+	struct sample_stack *stack = &self->decoder->stack;
+
+	event->type = SWITCH_STACK;
+	event->sample.ip = record->ip;
+	event->sample.mode = MODE_KERNEL;
+	perf_stack_decode(self->decoder, record->fields, &event->sample);
+	if (stack->register_count)
+		event->argument = stack->registers[argument_numbers[stack->register_set]];
+	if (!self->has_user_stacks)
+		stack->register_count = stack->register_set = 0;
+}
+
+static bool wake_take(const struct perf_feed *self, const struct perf_wake_sample *record,
+		      struct switch_event *event)
+{
+	if (record->size < self->woken_offset + sizeof(u32))
+		return false;
+	event->type = SWITCH_WAKE;
+	event->waker_pid = event->sample.pid;
+	event->waker_tid = event->sample.tid;
+	event->by_interrupt = record->fields[TRACE_FLAGS_OFFSET] & TRACE_IN_INTERRUPT;
+	memcpy(&event->sample.tid, record->fields + self->woken_offset, sizeof(u32));
+	return true;
+}
+
+static bool birth_take(const struct perf_feed *self, const struct perf_birth *record,
+		       struct switch_event *event)
+{
+	event->type = SWITCH_NEW;
+	event->sample.pid = record->pid;
+	event->sample.tid = record->tid;
+	return self->target->follows_children || record->pid == record->parent_pid;
+}
+
+static bool event_decode(struct perf_feed *self, const struct perf_lane *lane,
+			 const struct perf_event_header *header, struct switch_event *event)
+{
+	switch (header->type) {
+	case PERF_RECORD_SAMPLE:
+		if (lane->attr.type == PERF_TYPE_TRACEPOINT)
+			return wake_take(self, (const void *)header, event);
+		if (event->sample.tid)
+			stack_take(self, (const void *)header, event);
+		return event->sample.tid;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		event->type = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? SWITCH_OUT : SWITCH_IN;
+		event->sample.event = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ?
+					      STATE_READY :
+					      STATE_BLOCKED;
+		return true;
+	case PERF_RECORD_FORK:
+		return birth_take(self, (const void *)header, event);
+	case PERF_RECORD_EXIT:
+		event->type = SWITCH_EXIT;
+		return true;
+	case PERF_RECORD_COMM:
+		event->type = SWITCH_EXEC;
+		return header->misc & PERF_RECORD_MISC_COMM_EXEC;
+	default:
+		return false;
+	}
+}
+
+static void feed_take(struct switch_feed *feed, u32 ring, const void *record, struct ledger *ledger)
+{
+	struct perf_feed *self = (struct perf_feed *)feed;
+	struct perf_lane *lane = self->ring_lanes[ring];
+	const struct perf_event_header *header = record;
+	const struct perf_ids *ids = ids_of(header);
+	struct switch_event event = {
+		.sample = { .time_ns = ids->time_ns, .cpu = (u16)lane->cpu },
+	};
+
+	/* A task at the very end of its exit has no IDs any more. */
+	if (ids->tid != UINT32_MAX) {
+		event.sample.pid = ids->pid;
+		event.sample.tid = ids->tid;
+	}
+	/* A lost stack shows in its wait. */
+	if (header->type == PERF_RECORD_LOST && !lane->attr.sample_regs_user)
+		ledger_count_lost(ledger, ((const u64 *)(header + 1))[1]);
+	else if (!perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns) &&
+		 event_decode(self, lane, header, &event))
+		ledger_take(ledger, &event);
+}
+
+static void feed_close(struct switch_feed *feed)
+{
+	struct perf_feed *self = (struct perf_feed *)feed;
+
+	for (enum part part = 0; part < PART_COUNT; part++)
+		g_ptr_array_unref(self->lanes[part]);
+	g_array_unref(feed->rings);
+	g_free(self->ring_lanes);
+	g_free(self->decoder);
+	g_free(self);
+}
+
+static bool feed_enable(struct switch_feed *feed, bool enable, GError **error)
+{
+	struct perf_feed *self = (struct perf_feed *)feed;
+	enum part first = self->starts_at_exec ? PART_WAKES : 0;
+
+	self->is_enabled = enable;
+	self->starts_at_exec = false;
+	for (enum part part = PART_COUNT; part-- > first;)
+		if (!perf_lanes_enable(self->lanes[part], enable, error))
+			return false;
+	return true;
+}
+
+static bool feed_add_command(struct switch_feed *feed, u32 pid, GError **error)
+{
+	struct perf_feed *self = (struct perf_feed *)feed;
+
+	return perf_lanes_move(self->lanes[PART_SWITCHES], pid, self->is_enabled, error) &&
+	       perf_lanes_move(self->lanes[PART_STACKS], pid, self->is_enabled, error);
+}
+
+static const struct switch_feed_ops feed_ops = {
+	.fetch = feed_fetch,
+	.take = feed_take,
+	.close = feed_close,
+	.enable = feed_enable,
+	.add_command = feed_add_command,
+};
+
+static struct perf_event_attr attr_make(const struct target *target, u32 type, u64 config)
+{
+	struct perf_event_attr attr = perf_attr_for(target);
+
+	attr.type = type;
+	attr.config = config;
+	attr.sample_period = 1;
+	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
+	attr.sample_id_all = 1;
+	return attr;
+}
+
+/* On every CPU, whichever are sampled. */
+static bool part_open(struct perf_feed *self, enum part part, struct perf_event_attr attr,
+		      const struct target *target, u64 size, GError **error)
+{
+	u64 least_size = MAX((u64)1 << g_bit_storage(2 * attr.sample_stack_user), LEAST_RING_SIZE);
+	GPtrArray *lanes = self->lanes[part];
+	struct cpu_list online;
+
+	if (!cpus_read_online(&online, error))
+		return false;
+	attr.enable_on_exec = self->starts_at_exec && part != PART_WAKES;
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (cpu_list_has(&online, cpu))
+			perf_lanes_add(lanes, &attr, cpu);
+	if (!perf_lanes_map(lanes, &size, least_size, WAKE_DIVISOR, error) ||
+	    !perf_lanes_attach(lanes, target, error))
+		return false;
+	pointers_for_each(struct perf_lane, lane, lanes) {
+		struct switch_ring ring = {
+			.fd = lane->ring_fd,
+			.cpu = lane->cpu,
+			.head = &lane->ring.control->data_head,
+			.tail = &lane->ring.control->data_tail,
+			.size = size,
+			.has_switches = part == PART_SWITCHES,
+		};
+		guint count = g_array_append_val(self->feed.rings, ring)->len;
+
+		self->ring_lanes = g_renew(struct perf_lane *, self->ring_lanes, count);
+		self->ring_lanes[count - 1] = lane;
+	}
+	return true;
+}
+
+static u64 small_ring_size(const struct source_request *request)
+{
+	if (request->settings->buffer_size)
+		return source_ring_size(request, 0);
+	return geteuid() ? USER_RING_SIZE : RING_SIZE;
+}
+
+static bool switches_attach(struct perf_feed *self, const struct source_request *request,
+			    GError **error)
+{
+	struct perf_event_attr attr =
+		attr_make(self->target, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	attr.exclude_kernel = attr.exclude_hv = 1;
+	attr.context_switch = attr.task = attr.comm = attr.comm_exec = 1;
+	return part_open(self, PART_SWITCHES, attr, self->target, small_ring_size(request), error);
+}
+
+static bool is_permitted(const struct perf_event_attr *attr, const struct target *target)
+{
+	int errnum = perf_attr_try(attr, target, (u32)sched_getcpu());
+
+	return errnum != EACCES && errnum != EPERM;
+}
+
+static bool stacks_attach(struct perf_feed *self, const struct source_request *request,
+			  GError **error)
+{
+	const struct record_settings *settings = request->settings;
+	struct perf_event_attr attr =
+		attr_make(self->target, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
+	/* Without call stacks, the kernel's chain and the registers still tell the kind of wait. */
+	enum call_graph call_graph = settings->call_graph ?: CALL_GRAPH_FP;
+	u64 size;
+
+	perf_stack_request(&attr, call_graph, settings->stack_size);
+	attr.exclude_callchain_user |= !settings->call_graph;
+	if (!is_permitted(&attr, self->target)) {
+		self->feed.blind_spots |= SWITCHES_NO_PERMISSION;
+		return true;
+	}
+	self->has_user_stacks = settings->call_graph;
+	self->decoder = perf_stack_new(call_graph, settings->stack_size);
+	size = source_ring_size(request, attr.sample_stack_user + CHAINS_SIZE);
+	if (geteuid() && !settings->buffer_size)
+		size = MIN(size, USER_STACK_RING_SIZE);
+	return part_open(self, PART_STACKS, attr, self->target, size, error);
+}
+
+/* The blind spot that keeps the tracepoint from being used, or 0. */
+static u32 tracepoint_find(u64 *id, u32 *woken_offset)
+{
+	static const char id_key[] = "\nID:", field_key[] = " pid;\toffset:";
+	g_autofree char *format = NULL;
+	g_autoptr(GError) error = NULL;
+	const char *id_line, *field_line;
+
+	/* Its fields hold the thread IDs of the first namespace. */
+	if (!proc_is_in_first_namespace())
+		return SWITCHES_IN_NAMESPACE;
+	if (!g_file_get_contents(WAKING_PATH "format", &format, NULL, &error))
+		return error->code == G_FILE_ERROR_NOENT ? SWITCHES_NO_TRACEFS :
+							   SWITCHES_NO_TRACE_PERMISSION;
+	id_line = strstr(format, id_key);
+	field_line = strstr(format, field_key);
+	if (!id_line || !field_line)
+		return SWITCHES_NO_TRACEFS;
+	*id = strtoull(id_line + strlen(id_key), NULL, 10);
+	*woken_offset = (u32)strtoul(field_line + strlen(field_key), NULL, 10);
+	return 0;
+}
+
+static bool wakes_attach(struct perf_feed *self, const struct source_request *request,
+			 GError **error)
+{
+	const struct target everybody = { .scope = SCOPE_SYSTEM };
+	struct perf_event_attr attr = attr_make(&everybody, PERF_TYPE_TRACEPOINT, 0);
+	u64 id = 0;
+
+	if (!self->feed.blind_spots)
+		self->feed.blind_spots = tracepoint_find(&id, &self->woken_offset);
+	attr.config = id;
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	if (!self->feed.blind_spots && !is_permitted(&attr, &everybody))
+		self->feed.blind_spots = SWITCHES_NO_TRACE_PERMISSION;
+	return self->feed.blind_spots ||
+	       part_open(self, PART_WAKES, attr, &everybody, small_ring_size(request), error);
+}
+
+struct switch_feed *perf_switch_feed_open(const struct source_request *request, GError **error)
+{
+	struct perf_feed *self = g_new0(struct perf_feed, 1);
+
+	self->feed.ops = &feed_ops;
+	self->feed.rings = g_array_new(FALSE, FALSE, sizeof(struct switch_ring));
+	self->target = request->target;
+	self->starts_at_exec =
+		self->target->scope == SCOPE_COMMAND && !request->settings->start_paused;
+	for (enum part part = 0; part < PART_COUNT; part++)
+		self->lanes[part] = perf_lanes_new();
+	if (switches_attach(self, request, error) && stacks_attach(self, request, error) &&
+	    wakes_attach(self, request, error))
+		return &self->feed;
+	feed_close(&self->feed);
+	return NULL;
+}
