@@ -76,7 +76,8 @@ static int check_settings(const struct blip_config *config)
 		return -EINVAL;
 	if (!is_ring_size(config->ring_size) || config->watermark > config->ring_size / 2)
 		return -EINVAL;
-	if (config->reserved || (config->switch_ring_size && !is_ring_size(config->switch_ring_size)))
+	if (config->reserved ||
+	    (config->switch_ring_size && !is_ring_size(config->switch_ring_size)))
 		return -EINVAL;
 	return 0;
 }

@@ -149,9 +149,9 @@ static bool store_with_place(struct switch_cpu *cpu, const struct recording *rec
 	record->header.size = ring_trim_span(cpu->ring, &span, used);
 	*(struct blip_switch *)span.start = *record;
 	ring_commit(cpu->ring);
-	cpu->paid_ns = max(cpu->paid_ns, start_ns) +
-		       max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0) * 100 /
-			       max(READ_ONCE(max_cpu_percent), 1U);
+	cpu->paid_ns =
+		max(cpu->paid_ns, start_ns) + max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0) *
+						      100 / max(READ_ONCE(max_cpu_percent), 1U);
 	return true;
 }
 
@@ -195,7 +195,8 @@ static void on_switch(void *recording, bool preempt, struct task_struct *previou
 	else if (preempt || task_is_running(previous))
 		tell_out(recording, BLIP_SWITCH_PREEMPTED);
 	else
-		tell_out(recording, previous->in_iowait ? BLIP_SWITCH_IO_WAIT : BLIP_SWITCH_BLOCKED);
+		tell_out(recording,
+			 previous->in_iowait ? BLIP_SWITCH_IO_WAIT : BLIP_SWITCH_BLOCKED);
 	tell(recording, next, BLIP_SWITCH_IN);
 }
 
@@ -323,7 +324,8 @@ void switches_set_resumed(struct recording *recording, bool resumed)
 	if (!recording->switches)
 		return;
 	WRITE_ONCE(recording->switches->resumed, resumed);
-	/* Probes write with interrupts off, so each CPU has seen the change once it has answered. */
+	/* Probes write with interrupts off, so each CPU has seen the change once it has answered.
+	 */
 	on_each_cpu(settle_here, recording->switches, true);
 }
 

@@ -156,7 +156,8 @@ struct blip_config {
 	__u32 stack_size;   /* nonzero: user registers, and up to this many bytes of user stack */
 	__u32 interrupt_ns; /* out: what an empty interrupt was measured to cost */
 	struct blip_refusal refusal; /* out, when the call fails */
-	/* Nonzero: each CPU that is online, sampled or not, gets such a ring of context switches. */
+	/* Nonzero: each CPU that is online, sampled or not, gets such a ring of context switches.
+	 */
 	__u32 switch_ring_size;
 	__u32 reserved;
 };
@@ -298,7 +299,8 @@ enum blip_switch_kind {
 	BLIP_SWITCH_PREEMPTED, /* this and the next two: it leaves the CPU */
 	BLIP_SWITCH_BLOCKED,
 	BLIP_SWITCH_IO_WAIT,
-	BLIP_SWITCH_WAKE, /* on the waker's CPU; it may come just before the task has left its own */
+	BLIP_SWITCH_WAKE, /* on the waker's CPU; it may come just before the task has left its own
+			   */
 	BLIP_SWITCH_IN,
 	BLIP_SWITCH_NEW, /* a new task is ready to run */
 	BLIP_SWITCH_EXEC,

@@ -39,8 +39,9 @@ static struct concurrency_bucket *bucket_at(struct sweep *sweep, u64 elapsed_ns)
 	GArray *buckets = sweep->result->buckets;
 	u64 from_ns = elapsed_ns - elapsed_ns % sweep->bucket_ns;
 	struct concurrency_bucket *last =
-		buckets->len ? &g_array_index(buckets, struct concurrency_bucket, buckets->len - 1) :
-			       NULL;
+		buckets->len ?
+			&g_array_index(buckets, struct concurrency_bucket, buckets->len - 1) :
+			NULL;
 	struct concurrency_bucket next = { sweep->capture, from_ns, from_ns + sweep->bucket_ns };
 
 	if (last && last->capture == sweep->capture && last->from_ns == from_ns)
@@ -151,7 +152,8 @@ static void capture_enter(struct sweep *sweep, u32 index)
 {
 	const struct capture_summary *capture = summary_capture(&sweep->scan->summary, index);
 	const struct filter *filter = sweep->scan->options.filter;
-	u64 last_ns = capture->state.last_ns - MIN(capture->chronicle.start_ns, capture->state.last_ns);
+	u64 last_ns =
+		capture->state.last_ns - MIN(capture->chronicle.start_ns, capture->state.last_ns);
 	u64 until_ns = MIN(last_ns, filter->until_ns);
 	u64 from_ns = MAX(last_ns - MIN(last_ns, capture_duration_ns(capture)), filter->from_ns);
 
@@ -187,7 +189,8 @@ static void stint_add(struct sweep *sweep, const struct record_stint *stint)
 {
 	struct moment ends[] = {
 		{ MIN(stint->sample.time_ns, sweep->end_ns), .state = stint_state(stint) },
-		{ MIN(stint_end_ns(stint), sweep->end_ns), .state = stint_state(stint), .is_end = true },
+		{ MIN(stint_end_ns(stint), sweep->end_ns), .state = stint_state(stint),
+		  .is_end = true },
 	};
 
 	if (ends[0].time_ns < ends[1].time_ns)
@@ -219,8 +222,10 @@ static int row_compare(const void *a_data, const void *b_data)
 {
 	const struct concurrency_row *a = a_data, *b = b_data;
 
-	return COMPARE(b->idle_ns, a->idle_ns) ?: COMPARE(b->serial_ns, a->serial_ns) ?:
-		       COMPARE(b->time_ns, a->time_ns) ?: strverscmp(a->name, b->name);
+	return COMPARE(b->idle_ns, a->idle_ns)		   ?:
+		       COMPARE(b->serial_ns, a->serial_ns) ?:
+		       COMPARE(b->time_ns, a->time_ns)	   ?:
+							     strverscmp(a->name, b->name);
 }
 
 static void rows_finish(struct concurrency *result)

@@ -29,7 +29,7 @@ struct concurrency_row {
 	u64 samples;
 	u64 time_ns; /* on a CPU */
 	u64 serial_ns;
-	double idle_ns;	  /* of the CPUs that had no thread, shared among those that ran */
+	double idle_ns;	 /* of the CPUs that had no thread, shared among those that ran */
 	double crowd_ns; /* @time_ns, each part times the threads that ran then */
 };
 

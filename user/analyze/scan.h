@@ -23,6 +23,7 @@ struct scan_options {
 	bool inlines;
 	/* Stints are hits too, but of no event. May be set until the first scan_next(). */
 	enum capture_content content;
+	bool bare_stints; /* their hits have no kind, weight or frames */
 	bool wall; /* samples and waits as one event of nanoseconds, which is then the chosen one */
 	struct progress progress; /* optional */
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/trust.h"
+#include "analyze/switch_caveats.h"
 
 /* A shortfall counts from this share on, if it is also more than a few periods. */
 #define SHORTFALL_SHARE 0.05
@@ -23,6 +23,7 @@ const char *const caveat_kind_names[] = {
 	[CAVEAT_GUEST] = "guest",
 	[CAVEAT_NO_STACKS] = "no_stacks",
 	[CAVEAT_BLIND_SPOT] = "blind_spot",
+	[CAVEAT_SWITCHES] = "switches",
 	[CAVEAT_NOTE] = "note",
 };
 
@@ -121,8 +122,7 @@ static void cut_flaw_find(struct flaw *flaw, const struct event_hits *hits)
 	flaw->remedy = stack_end_text(chief)->remedy;
 }
 
-G_GNUC_PRINTF(3, 4)
-static void caveat_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
+void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
 {
 	struct caveat caveat = { .kind = kind };
 	va_list args;
@@ -133,7 +133,8 @@ static void caveat_add(struct trust *trust, enum caveat_kind kind, const char *f
 	g_array_append_val(trust->caveats, caveat);
 }
 
-static void capture_caveats_add(struct trust *trust, const struct capture_summary *capture)
+static void capture_caveats_add(struct trust *trust, const struct capture_summary *capture,
+				bool has_samples)
 {
 	const struct capture_state *state = &capture->state;
 	g_autofree char *duration = time_format(capture_duration_ns(capture));
@@ -141,35 +142,36 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 	u32 reason = capture->end.reason;
 
 	if (!state->closed)
-		caveat_add(
+		trust_add(
 			trust, CAVEAT_INCOMPLETE,
 			"%s is incomplete: it is still being recorded, or was cut off; it covers %s",
 			capture->path, duration);
 	else if (reason == END_FAILURE)
-		caveat_add(trust, CAVEAT_INCOMPLETE,
-			   "%s is incomplete: the recording failed after %s", capture->path,
-			   duration);
+		trust_add(trust, CAVEAT_INCOMPLETE,
+			  "%s is incomplete: the recording failed after %s", capture->path,
+			  duration);
 	if (state->damaged_blocks)
-		caveat_add(trust, CAVEAT_DAMAGED,
-			   "%s is damaged: %" PRIu64 " of its blocks, with at least %" PRIu64
-			   " samples, could not be read",
-			   capture->path, state->damaged_blocks, state->damaged_samples);
+		trust_add(trust, CAVEAT_DAMAGED,
+			  "%s is damaged: %" PRIu64 " of its blocks, with at least %" PRIu64
+			  " samples, could not be read",
+			  capture->path, state->damaged_blocks, state->damaged_samples);
 	if (reason < G_N_ELEMENTS(stop_texts) && stop_texts[reason])
-		caveat_add(trust, CAVEAT_STOPPED, "%s %s", capture->path, stop_texts[reason]);
+		trust_add(trust, CAVEAT_STOPPED, "%s %s", capture->path, stop_texts[reason]);
 	if (state->wrapped)
-		caveat_add(trust, CAVEAT_WRAPPED,
-			   "%s holds the last %s; --keep-last dropped what came before",
-			   capture->path, duration);
+		trust_add(trust, CAVEAT_WRAPPED,
+			  "%s holds the last %s; --keep-last dropped what came before",
+			  capture->path, duration);
 	if (capture->chronicle.gap_ns)
-		caveat_add(
+		trust_add(
 			trust, CAVEAT_GAP,
 			"%s lost mapping records for %s; addresses that they put in doubt have no name",
 			capture->path, gap);
 	pointers_for_each(char, note, capture->notes)
-		caveat_add(trust, CAVEAT_NOTE, "%s", note);
+		trust_add(trust, CAVEAT_NOTE, "%s", note);
 	for (size_t i = 0; i < G_N_ELEMENTS(blind_spots); i++)
-		if (capture->setup.blind_spots & blind_spots[i].spot)
-			caveat_add(trust, CAVEAT_BLIND_SPOT, "%s", blind_spots[i].text);
+		if (capture->setup.blind_spots & blind_spots[i].spot &&
+		    (has_samples || blind_spots[i].spot == BLIND_KERNEL_NAMES))
+			trust_add(trust, CAVEAT_BLIND_SPOT, "%s", blind_spots[i].text);
 }
 
 static double event_period(const struct event_summary *event)
@@ -202,15 +204,15 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			"where no sample could be taken, or in threads that ran for less than a period";
 
 	if (totals_are_multiplexed(totals))
-		caveat_add(
+		trust_add(
 			trust, CAVEAT_ESTIMATE,
 			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates; record fewer events at once",
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
 	if (coverage >= 0 && coverage < 1 - SHORTFALL_SHARE &&
 	    missing > SHORTFALL_PERIODS * event_period(event))
-		caveat_add(trust, CAVEAT_SHORTFALL,
-			   "samples account for %.0f%% of the exact total of %s; the rest fell %s",
-			   100 * coverage, event->name, where);
+		trust_add(trust, CAVEAT_SHORTFALL,
+			  "samples account for %.0f%% of the exact total of %s; the rest fell %s",
+			  100 * coverage, event->name, where);
 }
 
 static void hit_caveats_add(struct trust *trust, const struct event_hits *hits)
@@ -218,14 +220,14 @@ static void hit_caveats_add(struct trust *trust, const struct event_hits *hits)
 	u64 stackless = hits->ends[STACK_END_NOT_RECORDED].samples;
 
 	if (hits->guest_samples)
-		caveat_add(
+		trust_add(
 			trust, CAVEAT_GUEST,
 			"%.1f%% of the samples are inside a KVM guest; record in the guest to name them",
 			100 * trust->guest_share);
 	if (stackless && stackless < hits->all.samples)
-		caveat_add(trust, CAVEAT_NO_STACKS,
-			   "%.1f%% of the samples have no stack, and add to no caller's total",
-			   100 * share_of(stackless, hits->all.samples));
+		trust_add(trust, CAVEAT_NO_STACKS,
+			  "%.1f%% of the samples have no stack, and add to no caller's total",
+			  100 * share_of(stackless, hits->all.samples));
 }
 
 static int caveat_compare(const void *a, const void *b)
@@ -255,6 +257,7 @@ void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 {
 	const struct event_hits *hits = &scan->hits[event];
 	const struct summary *summary = &scan->summary;
+	bool has_samples = scan->options.content != CONTENT_STINTS;
 
 	*trust = (struct trust){
 		.exact_share = share_of(hits->exact_samples, hits->all.samples),
@@ -266,9 +269,12 @@ void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 	unresolved_flaw_find(&trust->flaws[FLAW_UNRESOLVED], scan, hits);
 	cut_flaw_find(&trust->flaws[FLAW_CUT], hits);
 
-	pointers_for_each(struct capture_summary, capture, summary->captures)
-		capture_caveats_add(trust, capture);
-	for (u32 i = 0; i < summary->events->len; i++)
+	pointers_for_each(struct capture_summary, capture, summary->captures) {
+		capture_caveats_add(trust, capture, has_samples);
+		if (scan->options.wall || scan->options.content != CONTENT_SAMPLES)
+			switch_caveats_add(trust, capture, !scan->options.bare_stints);
+	}
+	for (u32 i = 0; has_samples && i < summary->events->len; i++)
 		if (scan->event == SCAN_ALL_EVENTS || i == event)
 			event_caveats_add(trust, scan, summary_event(summary, i));
 	hit_caveats_add(trust, hits);

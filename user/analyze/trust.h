@@ -33,6 +33,7 @@ enum caveat_kind {
 	CAVEAT_GUEST,
 	CAVEAT_NO_STACKS,
 	CAVEAT_BLIND_SPOT,
+	CAVEAT_SWITCHES,
 	CAVEAT_NOTE,
 };
 
@@ -55,6 +56,8 @@ extern const char *const caveat_kind_names[];
 /* After the scan's end. */
 void trust_init(struct trust *trust, const struct scan *scan, u32 event);
 void trust_deinit(struct trust *trust);
+void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
 
 /* The part of the event's exact total that its samples account for; negative if unknown. */
 double event_coverage(const struct scan *scan, const struct event_summary *event);

@@ -40,13 +40,13 @@ bool summary_check_switches(const struct summary *summary, GError **error)
 	return true;
 }
 
-static int running_event_find(const struct scan *scan)
+u32 scan_running_event(const struct scan *scan)
 {
 	if (scan->event != SCAN_ALL_EVENTS)
-		return scan->event;
+		return (u32)scan->event;
 	for (u32 i = 0; i < scan->summary.events->len; i++)
 		if (event_is_time(summary_event(&scan->summary, i)))
-			return (int)i;
+			return i;
 	return 0;
 }
 
@@ -64,7 +64,7 @@ bool wait_hits_prepare(struct scan *scan, GError **error)
 		return false;
 	if (events->len == SUMMARY_MAX_EVENTS)
 		return fail(error, "too many events for --wall; read fewer captures at once");
-	scan->running_event = (u32)running_event_find(scan);
+	scan->running_event = scan_running_event(scan);
 	scan->event = (int)g_array_append_val(events, wall)->len - 1;
 	scan->hits = g_renew(struct event_hits, scan->hits, events->len);
 	scan->hits[scan->event] = (struct event_hits){};
@@ -154,6 +154,8 @@ bool wait_hit_resolve(struct scan *scan, struct hit *hit)
 	const char *leaf_name;
 	u32 first = 0, depth = 0;
 
+	if (scan->options.bare_stints)
+		return true;
 	hit->wait_kind = WAIT_NONE;
 	hit->lock_addr = 0;
 	stack_resolve(scan, hit);
@@ -179,8 +181,11 @@ bool wait_hit_resolve(struct scan *scan, struct hit *hit)
 }
 
 /* A sample of another event than time stands for the mean time between two of them. */
-static u64 running_ns(const struct event_summary *event, u64 weight)
+u64 hit_running_ns(const struct scan *scan, const struct hit *hit)
 {
+	const struct event_summary *event = summary_event(&scan->summary, hit->event);
+	u64 weight = hit->weight;
+
 	if (event_is_time(event))
 		return weight;
 	if (event->record.frequency_hz)
@@ -193,7 +198,7 @@ bool wall_hit_convert(struct scan *scan, struct hit *hit)
 	if (hit->stint && hit->wait_kind == WAIT_NONE)
 		return false;
 	if (!hit->stint)
-		hit->weight = running_ns(summary_event(&scan->summary, hit->event), hit->weight);
+		hit->weight = hit_running_ns(scan, hit);
 	hit->event = (u32)scan->event;
 	tally_add(&summary_event(&scan->summary, hit->event)->read,
 		  (struct tally){ 1, hit->weight });

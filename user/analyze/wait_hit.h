@@ -20,5 +20,9 @@ bool summary_check_switches(const struct summary *summary, GError **error);
  */
 bool wait_hit_resolve(struct scan *scan, struct hit *hit);
 
+/* The event whose samples best stand for running time: the chosen one, or one of time. */
+u32 scan_running_event(const struct scan *scan);
+u64 hit_running_ns(const struct scan *scan, const struct hit *hit);
+
 /* Makes a resolved hit one of wall time. False if it has no part in that. */
 bool wall_hit_convert(struct scan *scan, struct hit *hit);

@@ -73,7 +73,8 @@ static struct thread_times *times_of(struct waits *waits, u32 thread)
 
 static void wait_close(struct gathering *gathering, struct open_wait *wait, bool is_partial)
 {
-	struct wait_tally tally = { wait->time_ns, 1, wait->time_ns, wait->is_partial | is_partial };
+	struct wait_tally tally = { wait->time_ns, 1, wait->time_ns,
+				    wait->is_partial | is_partial };
 	GArray *rows = gathering->waits->rows;
 	u32 id;
 
@@ -215,8 +216,10 @@ static void locks_gather(struct waits *waits)
 		if (!table_get(&places, id))
 			table_put(&places, id, g_array_append_val(lock->pairs, pair)->len);
 		wait_tally_add(&lock->tally, &row->tally);
-		wait_tally_add(&g_array_index(lock->pairs, struct lock_pair,
-					      table_get(&places, id) - 1).tally, &row->tally);
+		wait_tally_add(
+			&g_array_index(lock->pairs, struct lock_pair, table_get(&places, id) - 1)
+				 .tally,
+			&row->tally);
 	}
 	array_for_each(struct lock, lock, waits->locks)
 		g_array_sort(lock->pairs, pair_compare);
@@ -228,7 +231,7 @@ static void locks_gather(struct waits *waits)
 
 static void share_tell(struct waits *waits, u64 part_ns, const char *what, const char *remedy)
 {
-	double percent = 100 * share_of(part_ns, thread_times_waiting_ns(&waits->all));
+	double percent = 100 * waiting_share(waits, part_ns);
 
 	if (part_ns)
 		trust_add(&waits->trust, CAVEAT_SWITCHES, "%s%.1f%% of the waiting time %s%s%s",

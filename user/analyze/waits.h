@@ -88,6 +88,11 @@ u32 waits_site(const struct waits *waits, u32 stack, u32 *entry);
 /* Whether the frame is in the kernel or in a library such as libc. */
 bool waits_is_plumbing(const struct waits *waits, u32 frame);
 
+static inline double waiting_share(const struct waits *waits, u64 time_ns)
+{
+	return share_of(time_ns, thread_times_waiting_ns(&waits->all));
+}
+
 static inline const struct waker *waits_waker(const struct waits *waits, u32 id)
 {
 	return &g_array_index(waits->wakers, struct waker, id);

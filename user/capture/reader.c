@@ -366,10 +366,12 @@ static bool stint_next(struct capture_reader *reader, struct scene *scene)
 		if (time_ns >= reader->from_ns)
 			end_ns =
 				timeline_scene_end(reader->timeline, rest->pid, rest->tid, time_ns);
-		timeline_scene(reader->timeline, rest->pid, rest->tid, time_ns, scene);
-		scene->doubtful |= time_ns > reader->plan.covered_ns;
 		reader->record.type = RECORD_STINT;
 		stint_split(&reader->rest, MIN(end_ns, reader->until_ns), &reader->record.stint);
+		/* The timeline tells of the fork or exec that begins a stint a moment later. */
+		timeline_scene(reader->timeline, rest->pid, rest->tid,
+			       time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2), scene);
+		scene->doubtful |= time_ns > reader->plan.covered_ns;
 		if (time_ns >= reader->from_ns && !scene->paused)
 			return true;
 	}

@@ -7,6 +7,9 @@
 static const struct view views[] = {
 	{ "functions", functions_show, ALL_KINDS, .walks_stacks = true },
 	{ "metrics", metrics_show, ALL_KINDS },
+	{ "waits", waits_show, 1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_THREAD },
+	{ "concurrency", concurrency_show,
+	  1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_MODULE | 1 << BY_THREAD },
 };
 
 const struct view *view_usual(void)

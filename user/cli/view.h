@@ -28,6 +28,8 @@ struct view {
 };
 
 view_show functions_show;
+view_show waits_show;
+view_show concurrency_show;
 view_show metrics_show;
 
 const struct view *view_usual(void);

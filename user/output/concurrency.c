@@ -53,7 +53,8 @@ static char *row_detail(const struct concurrency *concurrency, const struct conc
 		return NULL;
 	if (concurrency->by == BY_THREAD)
 		return g_strdup_printf("%u", cast_thread_get(&scan->cast, row->key)->tid);
-	return g_strdup(module_get(&scan->frames, frame_get(&scan->frames, row->key)->module)->name);
+	return g_strdup(
+		module_get(&scan->frames, frame_get(&scan->frames, row->key)->module)->name);
 }
 
 static void mean_cell(struct grid *grid, const char *title, double mean)
@@ -142,8 +143,10 @@ static void phases_print(const struct page *page, const struct concurrency *conc
 		if (concurrency->scan->summary.captures->len > 1)
 			grid_cell(&grid, "Capture", COLUMN_NUMBER, INK_PLAIN,
 				  figure_count(phase.capture + 1).text);
-		grid_cell(&grid, "From", COLUMN_NUMBER, INK_PLAIN, figure_moment(phase.from_ns).text);
-		grid_cell(&grid, "For", COLUMN_NUMBER, INK_PLAIN, figure_time(phase.elapsed_ns).text);
+		grid_cell(&grid, "From", COLUMN_NUMBER, INK_PLAIN,
+			  figure_moment(phase.from_ns).text);
+		grid_cell(&grid, "For", COLUMN_NUMBER, INK_PLAIN,
+			  figure_time(phase.elapsed_ns).text);
 		grid_cell(&grid, "Serial", COLUMN_NUMBER, INK_PLAIN,
 			  figure_share(serial_share(&phase)).text);
 		mean_cell(&grid, "Ready", share_of(phase.ready_ns, phase.elapsed_ns));
@@ -169,7 +172,8 @@ static void rows_print(const struct page *page, const struct concurrency *concur
 		g_autofree char *detail = row_detail(concurrency, row);
 		enum ink ink = row->samples < FEW_SAMPLES ? INK_DIM : INK_PLAIN;
 
-		grid_cell(&grid, "Idle CPUs", COLUMN_NUMBER, ink, figure_time((u64)row->idle_ns).text);
+		grid_cell(&grid, "Idle CPUs", COLUMN_NUMBER, ink,
+			  figure_time((u64)row->idle_ns).text);
 		grid_cell(&grid, "Serial", COLUMN_NUMBER, ink, figure_time(row->serial_ns).text);
 		grid_cell(&grid, "CPU time", COLUMN_NUMBER, ink, figure_time(row->time_ns).text);
 		mean_cell(&grid, "Running", row_threads(row));

@@ -54,6 +54,30 @@ json_t *event_json_add(json_t *array, const struct scan *scan, const struct even
 	return object;
 }
 
+void switches_json_set(json_t *object, const struct summary *summary)
+{
+	u64 min_wait_ns = 0, lost = 0, lost_ns = 0;
+	u32 blind_spots = 0;
+	bool has_any = false;
+
+	pointers_for_each(struct capture_summary, capture, summary->captures) {
+		has_any |= capture->switches.cpu_count > 0;
+		blind_spots |= capture->switches.blind_spots;
+		min_wait_ns = MAX(min_wait_ns, capture->switches.min_wait_ns);
+		lost += capture->chronicle.lost_switches;
+		lost_ns += capture->chronicle.lost_switches_ns;
+	}
+	if (!has_any) {
+		json_set_null(object, "switches");
+		return;
+	}
+	object = json_set_object(object, "switches");
+	json_set_count(object, "min_wait_ns", min_wait_ns);
+	json_set_flag(object, "wakers", !blind_spots);
+	json_set_count(object, "lost", lost);
+	json_set_count(object, "lost_ns", lost_ns);
+}
+
 void losses_json_set(json_t *object, const struct summary *summary)
 {
 	json_t *losses = json_set_array(object, "losses");

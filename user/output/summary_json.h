@@ -10,6 +10,8 @@
 void summary_json_set(json_t *object, const struct summary *summary);
 /* Appends to @array, and returns the new element. */
 json_t *event_json_add(json_t *array, const struct scan *scan, const struct event_summary *event);
+/* Sets "switches", which is null if no capture has any. */
+void switches_json_set(json_t *object, const struct summary *summary);
 /* Sets "losses". */
 void losses_json_set(json_t *object, const struct summary *summary);
 /* Sets the members of a "trust". */

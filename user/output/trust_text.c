@@ -28,6 +28,7 @@ static const struct {
 	[CAVEAT_GUEST] = { "KVM guest", INK_PLAIN },
 	[CAVEAT_NO_STACKS] = { "No stack", INK_PLAIN },
 	[CAVEAT_BLIND_SPOT] = { "Blind spot", INK_PLAIN },
+	[CAVEAT_SWITCHES] = { "Waits", INK_YELLOW },
 	[CAVEAT_NOTE] = { "Note", INK_YELLOW },
 };
 

@@ -3,7 +3,7 @@
 
 #include "analyze/concurrency.h"
 #include "analyze/waits.h"
-#include "output/page.h"
+#include "output/grid.h"
 
 /* The views of context switches. Of @options they take the kind of row and the limits. */
 
@@ -29,7 +29,7 @@ static inline bool row_is_shown(const struct report_options *options, u32 index,
 
 /* A stack's innermost function, with its line where that was looked up. */
 char *wait_frame_describe(const struct waits *waits, u32 stack);
-/* Says how many rows the limits have left out, if any. */
-void hidden_rows_print(const struct page *page, u64 count);
+/* Prints @grid if it has rows, with how many the limits have left out, and frees it. */
+void section_print(const struct page *page, const char *title, struct grid *grid, u64 hidden);
 /* The section that closes both views. */
 void switch_trust_print(const struct page *page, const struct trust *trust);

@@ -23,10 +23,12 @@ static void ids_set(json_t *object, const char *name, u32 pid, u32 tid)
 static void thread_set(json_t *object, const struct waits *waits, u32 id)
 {
 	const struct cast *cast = &waits->scan->cast;
-	const struct cast_thread *thread = id < cast->threads->len ? cast_thread_get(cast, id) : NULL;
+	const struct cast_thread *thread =
+		id < cast->threads->len ? cast_thread_get(cast, id) : NULL;
 
 	if (thread)
-		ids_set(object, thread->name, cast_process_get(cast, thread->process)->pid, thread->tid);
+		ids_set(object, thread->name, cast_process_get(cast, thread->process)->pid,
+			thread->tid);
 	else
 		ids_set(object, NULL, 0, 0);
 }
@@ -65,7 +67,8 @@ static void stack_set(json_t *object, const struct waits *waits, u32 stack, bool
 		g_ptr_array_add(names, wait_frame_describe(waits, at));
 	for (u32 i = names->len; i--;) {
 		if (is_flat)
-			g_string_append_printf(line, "%s%s", g_strdelimit(names->pdata[i], ";", ':'),
+			g_string_append_printf(line, "%s%s",
+					       g_strdelimit(names->pdata[i], ";", ':'),
 					       i ? ";" : "");
 		else
 			json_array_append_new(array, json_text(names->pdata[i]));
@@ -92,11 +95,6 @@ static json_t *thread_json(const struct waits *waits, const struct thread_times 
 	thread_set(object, waits, times->thread);
 	times_set(object, times);
 	return object;
-}
-
-static double waiting_share(const struct waits *waits, u64 time_ns)
-{
-	return share_of(time_ns, thread_times_waiting_ns(&waits->all));
 }
 
 static json_t *wait_json(const struct waits *waits, const struct wait_row *row, bool is_flat)

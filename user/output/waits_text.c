@@ -34,14 +34,6 @@ char *wait_frame_describe(const struct waits *waits, u32 stack)
 			       frame->line);
 }
 
-void hidden_rows_print(const struct page *page, u64 count)
-{
-	g_autofree char *text = g_strdup_printf("and %s more; -n 0 shows all\n", figure_count(count).text);
-
-	if (count)
-		page_print(page, INK_DIM, text);
-}
-
 void switch_trust_print(const struct page *page, const struct trust *trust)
 {
 	if (!trust->caveats->len)
@@ -58,8 +50,10 @@ static char *place_describe(const struct waits *waits, u32 stack, u32 depth)
 	GString *text = g_string_new(NULL);
 
 	if (entry != STACK_EMPTY)
-		g_string_printf(text, "%s < ",
-				frame_get(&waits->scan->frames, stacks_node(&waits->stacks, entry).frame)->function);
+		g_string_printf(
+			text, "%s < ",
+			frame_get(&waits->scan->frames, stacks_node(&waits->stacks, entry).frame)
+				->function);
 	for (;;) {
 		g_autofree char *name = wait_frame_describe(waits, at);
 
@@ -119,21 +113,17 @@ static void tally_cells(struct grid *grid, const struct wait_tally *tally, enum 
 	grid_cell(grid, "Longest", COLUMN_NUMBER, ink, figure_time(tally->longest_ns).text);
 }
 
-static void table_print(const struct page *page, const char *title, struct grid *grid, u64 hidden)
+void section_print(const struct page *page, const char *title, struct grid *grid, u64 hidden)
 {
 	if (grid->row_count) {
 		fputc('\n', page->out);
 		page_print(page, INK_BOLD, title);
 		fputc('\n', page->out);
 		grid_print(grid, page);
-		hidden_rows_print(page, hidden);
 	}
+	if (grid->row_count && hidden)
+		fprintf(page->out, "and %s more; -n 0 shows all\n", figure_count(hidden).text);
 	grid_deinit(grid);
-}
-
-static double waiting_share(const struct waits *waits, u64 time_ns)
-{
-	return share_of(time_ns, thread_times_waiting_ns(&waits->all));
 }
 
 static void places_print(const struct page *page, const struct waits *waits,
@@ -159,7 +149,7 @@ static void places_print(const struct page *page, const struct waits *waits,
 		grid_cell(&grid, "Where, and called by", COLUMN_TEXT, INK_PLAIN, place->text);
 		grid_end_row(&grid);
 	}
-	table_print(page, "Waits by call stack", &grid, places->len - grid.row_count);
+	section_print(page, "Waits by call stack", &grid, places->len - grid.row_count);
 }
 
 static char *thread_describe(const struct waits *waits, u32 id)
@@ -190,11 +180,12 @@ static void threads_print(const struct page *page, const struct waits *waits,
 				time_cell(&grid, titles[kind], times->kind_ns[kind]);
 		if (waits->all.short_ns)
 			time_cell(&grid, "Short", times->short_ns);
-		grid_cell(&grid, "Waits", COLUMN_NUMBER, INK_PLAIN, figure_count(times->waits).text);
+		grid_cell(&grid, "Waits", COLUMN_NUMBER, INK_PLAIN,
+			  figure_count(times->waits).text);
 		grid_cell(&grid, "Thread", COLUMN_TEXT, INK_PLAIN, name);
 		grid_end_row(&grid);
 	}
-	table_print(page, "Time by thread", &grid, waits->threads->len - grid.row_count);
+	section_print(page, "Time by thread", &grid, waits->threads->len - grid.row_count);
 }
 
 static void pair_add(struct grid *grid, const struct waits *waits, const struct lock_pair *pair)
@@ -223,7 +214,8 @@ static void locks_print(const struct page *page, const struct waits *waits,
 	array_for_each(const struct lock, lock, waits->locks) {
 		g_autofree char *place = place_describe(waits, lock->stack, 1);
 		g_autofree char *text = g_strdup_printf("%#" PRIx64 " in %s", lock->addr, place);
-		u32 shown = options->limit ? MIN(lock->pairs->len, LIMITED_PAIRS) : lock->pairs->len;
+		u32 shown =
+			options->limit ? MIN(lock->pairs->len, LIMITED_PAIRS) : lock->pairs->len;
 
 		if (!row_is_shown(options, count, waiting_share(waits, lock->tally.time_ns)))
 			break;
@@ -234,7 +226,7 @@ static void locks_print(const struct page *page, const struct waits *waits,
 		for (u32 i = 0; i < shown; i++)
 			pair_add(&grid, waits, &g_array_index(lock->pairs, struct lock_pair, i));
 	}
-	table_print(page, "Locks", &grid, waits->locks->len - count);
+	section_print(page, "Locks", &grid, waits->locks->len - count);
 }
 
 static void totals_print(const struct page *page, const struct waits *waits)
@@ -245,8 +237,9 @@ static void totals_print(const struct page *page, const struct waits *waits)
 
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		if (all->kind_ns[kind])
-			g_string_append_printf(text, ", %s %s", wait_kind_titles[kind],
-					       figure_share(share_of(all->kind_ns[kind], whole_ns)).text);
+			g_string_append_printf(
+				text, ", %s %s", wait_kind_titles[kind],
+				figure_share(share_of(all->kind_ns[kind], whole_ns)).text);
 	if (all->short_ns)
 		g_string_append_printf(text, ", short waits %s",
 				       figure_share(share_of(all->short_ns, whole_ns)).text);

@@ -9,8 +9,6 @@
 /* A wait repeats its stack in each piece, so it is cut less often than a run. */
 #define WAIT_PIECE_NS NS_PER_S
 #define PEEK_AGE_NS (2 * NS_PER_MS)
-/* A wake-up can overtake the switch that it answers by this much. */
-#define EARLY_WAKE_NS (100 * NS_PER_US)
 #define WAKER_NAME_SLOTS 256
 
 struct entry {
@@ -93,7 +91,7 @@ static void state_begin(struct entry *thread, enum thread_state state, u64 time_
 }
 
 static struct entry *thread_add(struct ledger *ledger, const struct sample *who,
-					    enum thread_state state, u64 time_ns)
+				enum thread_state state, u64 time_ns)
 {
 	struct entry *thread = g_new0(struct entry, 1);
 
@@ -190,8 +188,7 @@ static bool was_woken(const struct entry *thread)
 }
 
 /* Writes the open stint up to @end_ns, and leaves the rest of it open. */
-static void stint_write(struct ledger *ledger, struct entry *thread, u64 end_ns,
-			u32 flags)
+static void stint_write(struct ledger *ledger, struct entry *thread, u64 end_ns, u32 flags)
 {
 	struct record record = { .type = RECORD_STINT, .stint = thread->stint };
 	struct record_stint *stint = &record.stint;
@@ -315,8 +312,7 @@ static void cpu_claim(struct ledger *ledger, const struct sample *who, bool is_l
 }
 
 /* The thread of an event that shows what it did until then: it ran, or it did not. */
-static struct entry *thread_meet(struct ledger *ledger, const struct sample *who,
-					     bool was_running)
+static struct entry *thread_meet(struct ledger *ledger, const struct sample *who, bool was_running)
 {
 	struct entry *thread = thread_find(ledger, who->tid);
 	enum thread_state state = was_running ? STATE_RUNNING : STATE_BLOCKED;
@@ -358,8 +354,9 @@ static void in_take(struct ledger *ledger, const struct sample *who)
 {
 	struct entry *thread = thread_meet(ledger, who, false);
 
-	if (!was_woken(thread) && thread->woken_ns + EARLY_WAKE_NS > thread->began_ns)
-		thread->woken_ns = thread->began_ns;
+	/* A wake-up can overtake the switch that it answers. */
+	if (thread->woken_ns)
+		thread->woken_ns = MAX(thread->woken_ns, thread->began_ns);
 	stint_write(ledger, thread, who->time_ns, 0);
 	state_begin(thread, STATE_RUNNING, who->time_ns);
 	thread->stint.sample.cpu = who->cpu;
@@ -472,10 +469,9 @@ void ledger_survey(struct ledger *ledger, u32 pid)
 		if (thread_find(ledger, *tid) || !proc_read_task(pid, *tid, &task) ||
 		    task.is_exiting || (task.is_kernel && task.state != 'R'))
 			continue;
-		thread = thread_add(ledger,
-				    &(struct sample){ .pid = pid, .tid = *tid, .cpu = task.cpu },
-				    task.state == 'R' ? STATE_RUNNING : STATE_BLOCKED,
-				    ledger->opened_ns);
+		thread = thread_add(
+			ledger, &(struct sample){ .pid = pid, .tid = *tid, .cpu = task.cpu },
+			task.state == 'R' ? STATE_RUNNING : STATE_BLOCKED, ledger->opened_ns);
 		thread->stint.flags = STINT_BEGAN_EARLIER;
 		thread->is_assumed = true;
 		thread_peek(ledger, thread);

@@ -7,11 +7,7 @@
 #include "record/take_pmu.h"
 
 static const struct part_ops *const all_parts[] = {
-	&take_pmu_part,
-	&jit_part,
-	&store_part,
-	&regions_part,
-	NULL,
+	&take_pmu_part, &jit_part, &store_part, &regions_part, NULL,
 };
 
 bool parts_open(struct recording *recording, GError **error)

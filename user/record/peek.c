@@ -107,8 +107,8 @@ static void stack_read(struct peeker *peeker, struct sample *sample, const u64 *
 	if (stack_top_trim(&peeker->tops, sample, extent, sizeof(u64)))
 		peeker->stack.cut = STACK_WHOLE;
 	else if (extent->size == peeker->stack_size)
-		peeker->stack.cut = extent->size < MAX_STACK_SIZE ? STACK_CUT_REQUEST :
-								    STACK_CUT_SOURCE;
+		peeker->stack.cut =
+			extent->size < MAX_STACK_SIZE ? STACK_CUT_REQUEST : STACK_CUT_SOURCE;
 	peeker->stack.extent_count = extent->size > 0;
 }
 
@@ -160,8 +160,8 @@ bool peek_place(struct peeker *peeker, struct record_stint *place)
 		number = -1;
 		fields[CALL_PC] = 0;
 	}
-	place->kind = (function ? wait_kind_of_function(function) : WAIT_NONE) ?:
-			      kind_of_call(number);
+	place->kind =
+		(function ? wait_kind_of_function(function) : WAIT_NONE) ?: kind_of_call(number);
 	place->argument = number == SYS_futex ? fields[0] : 0;
 	sample->ip = fields[CALL_PC];
 	sample->mode = MODE_USER;

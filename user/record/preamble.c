@@ -150,8 +150,9 @@ void preamble_write(struct recording *recording)
 	metering_write(recording);
 	if (recording->source->switches)
 		recording_submit(recording,
-				 &(struct record){ .type = RECORD_SWITCHES,
-						   .switches = *switches_fact(recording->source->switches) });
+				 &(struct record){
+					 .type = RECORD_SWITCHES,
+					 .switches = *switches_fact(recording->source->switches) });
 	setup_write(recording);
 	capture_writer_flush(recording->writer, 0);
 }

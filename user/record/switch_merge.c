@@ -33,7 +33,8 @@ struct switch_merge *switch_merge_new(struct switch_feed *feed)
 	merge->lanes = g_new0(struct lane, feed->rings->len);
 	merge->heap = g_new(struct lane *, feed->rings->len);
 	for (u32 i = 0; i < feed->rings->len; i++)
-		merge->lanes[i] = (struct lane){ &g_array_index(feed->rings, struct switch_ring, i), i };
+		merge->lanes[i] =
+			(struct lane){ &g_array_index(feed->rings, struct switch_ring, i), i };
 	return merge;
 }
 

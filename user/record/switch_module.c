@@ -72,7 +72,8 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes, str
 
 	if (record->header.type == BLIP_RECORD_LOST)
 		ledger_count_lost(ledger, ((const struct blip_lost *)bytes)->count);
-	if (record->header.type != BLIP_RECORD_SWITCH || record->header.event >= G_N_ELEMENTS(kinds))
+	if (record->header.type != BLIP_RECORD_SWITCH ||
+	    record->header.event >= G_N_ELEMENTS(kinds))
 		return;
 	event = (struct switch_event){
 		.type = kinds[record->header.event].type,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Context switches without the module. Each part has its own rings: stacks cannot crowd out times. */
+/* Context switches without the module. Each part has its own rings: stacks cannot crowd out times.
+ */
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -94,8 +95,9 @@ static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 p
 static void stack_take(struct perf_feed *self, const struct perf_stack_sample *record,
 		       struct switch_event *event)
 {
-	static const u8 argument_numbers[] = { [REGISTERS_X86_64] = 5, [REGISTERS_I386] = 3,
-					       [REGISTERS_ARM] = 0 };
+	static const u8 argument_numbers[] = {
+		[REGISTERS_X86_64] = 5, [REGISTERS_I386] = 3, [REGISTERS_ARM] = 0
+	};
 	struct sample_stack *stack = &self->decoder->stack;
 
 	event->type = SWITCH_STACK;

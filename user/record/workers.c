@@ -140,8 +140,9 @@ static void *worker_run(void *context)
 	struct loop *loop = loop_new();
 
 	setpriority(PRIO_PROCESS, (id_t)gettid(), MIN(WORKER_NICE, getpriority(PRIO_PROCESS, 0)));
-	worker->intake.stream = (takes_stints(worker) ? capture_stream_new_for_stints : capture_stream_new)(
-		workers->writer, output_port_init(&worker->port, workers->output, loop));
+	worker->intake.stream =
+		(takes_stints(worker) ? capture_stream_new_for_stints : capture_stream_new)(
+			workers->writer, output_port_init(&worker->port, workers->output, loop));
 	array_for_each(struct worker_ring, ring, worker->rings)
 		loop_watch(loop, worker->source->rings[ring->index].fd, ring_drain, ring);
 	loop_watch(loop, worker->order_fd, order_obey, worker);
