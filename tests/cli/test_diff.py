@@ -141,6 +141,13 @@ def test_renamed_builds_match(host, old, new):
                   for row in rows) == [(name, old, new, 0) for name in sorted(functions)]
 
 
+def test_a_function_matches_its_inlined_self(host):
+    for name, flags in ("a", ""), ("b", "-O0"):
+        host.blip("record", "-o", name, "--", host.program("symbols/shapes.cpp", flags=flags), 3)
+    step, = (row for row in diff(host, "a", "b")[0]["rows"] if "Ruler::step" in row["name"])
+    assert step["samples_before"] and step["samples_after"]
+
+
 def test_different_programs_do_not_match(host):
     before = in_binary(host, "a", host.program("slower"), "one", ["main", "first", "last"])
     after = in_binary(host, "b", host.program("ratio"), "two", ["main", "light", "heavy"])

@@ -79,6 +79,25 @@ static char *function_stem(const struct frame *frame)
 	return g_strndup(frame->function, (size_t)(dot - frame->function));
 }
 
+/* Cuts "(int) const" off a C++ name if the rest is in @bare_names. */
+static char *parameters_drop(char *name, GHashTable *bare_names)
+{
+	char *at = strrchr(name, ')');
+
+	if (!at || strchr(at, ':'))
+		return name;
+	for (int nesting = 1; nesting && at > name;) {
+		at--;
+		nesting += (*at == ')') - (*at == '(');
+	}
+	if (*at != '(')
+		return name;
+	*at = '\0';
+	if (!g_hash_table_contains(bare_names, name))
+		*at = '(';
+	return name;
+}
+
 /* The modules of both sides that go by one name. */
 struct family {
 	const char *names[DIFF_SIDES];
@@ -92,6 +111,8 @@ struct matcher {
 	struct interner family_ids;
 	GArray *families;
 	u32 *module_families[DIFF_SIDES];
+	/* Of inlined functions. Debug information has no parameters in those of static ones. */
+	GHashTable *inlined_names;
 	struct table rows;
 };
 
@@ -130,10 +151,13 @@ static void families_add(struct matcher *matcher, int side)
 		family_get(matcher, ids[i])->names[side] = module->name;
 		family_get(matcher, ids[i])->file_ids[side] = module->file_id;
 	}
-	array_for_each(struct frame, frame, frames->all)
+	array_for_each(struct frame, frame, frames->all) {
 		if (!frame->unnamed)
 			g_hash_table_add(family_get(matcher, ids[frame->module])->functions[side],
 					 (void *)frame->function);
+		if (frame->inlined)
+			g_hash_table_add(matcher->inlined_names, (void *)frame->function);
+	}
 }
 
 /* Every program has these, so they do not show two to be the same one. */
@@ -213,9 +237,10 @@ static u32 frame_match(struct matcher *matcher, struct interner *names, int side
 	struct diff *diff = matcher->diff;
 	const struct family *family =
 		family_get(matcher, matcher->module_families[side][frame->module]);
-	g_autofree char *name = diff->options.by_module ?
-					g_strdup(family->names[DIFF_AFTER] ?: family->names[side]) :
-					function_stem(frame);
+	g_autofree char *name =
+		diff->options.by_module ?
+			g_strdup(family->names[DIFF_AFTER] ?: family->names[side]) :
+			parameters_drop(function_stem(frame), matcher->inlined_names);
 	u64 key = (u64)family->heir << 32 | interner_add_text(names, name);
 	u64 found = table_get(&matcher->rows, key);
 
@@ -237,7 +262,8 @@ static u32 frame_match(struct matcher *matcher, struct interner *names, int side
 void diff_match_frames(struct diff *diff)
 {
 	g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(struct family));
-	struct matcher matcher = { .diff = diff, .families = families };
+	g_autoptr(GHashTable) inlined_names = g_hash_table_new(g_str_hash, g_str_equal);
+	struct matcher matcher = { diff, .families = families, .inlined_names = inlined_names };
 	struct interner names;
 
 	g_array_set_clear_func(families, family_clear);

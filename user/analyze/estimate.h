@@ -32,7 +32,7 @@ struct change {
 void amount_add(struct amount *amount, u32 run, struct tally tally, double squares);
 
 /*
- * The interval misses the true difference with a probability of at most @risk. It allows for
+ * The interval misses the true difference with a probability of about @risk at most. It allows for
  * sampling, for the spread between runs, and for a drift between the captures that they cannot
  * show: @drift is its standard deviation in each, as a fraction of the amount. Where there are
  * no runs to measure a spread by, a small one is assumed.
