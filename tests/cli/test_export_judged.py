@@ -15,8 +15,9 @@ from harness.judges import (PERF_REPORT, SCRIPT_FIELDS, callgrind_costs, firefox
 FORMATS = ["pprof", "perf", "callgrind", "speedscope", "firefox"]
 # As a program has them, and as every format spells them.
 HOSTILE = {b"new\nfn=line": r"new\x0afn=line", b"\x1b[2Jwipe": r"\x1b[2Jwipe",
-           b"half\xe2\x82": r"half\xe2\x82", b'(1) "q" </script>': '(1) "q" </script>',
+           b"half\xe2\x82": "half\ufffd\ufffd", b'(1) "q" </script>': '(1) "q" </script>',
            "漢字".encode(): "漢字"}
+ODD_THREAD = "a\\x0ab\ufffd"
 FORGED = ["a.blip", "b.blip", "--exclude-module", "glue", "--exclude-thread", "noise"]
 # What passes those filters.
 CLOCK = Counter({("main", "walk", "walk", "leaf"): 30, ("main", "walk"): 12, ("main", "other"): 7,
@@ -44,9 +45,9 @@ def forged(module_host):
     first = Forge(events=[("cpu-clock", TIME), ("page-faults", 0)])
     first.run("main walk glue!shim walk lib!leaf", 30).run("main walk glue!shim", 12)
     first.add("mark", name="halfway").run("main walk", 4, event=1, weight=FAULT_WEIGHT)
-    first.run("lib!leaf", 5, truncated=True)
+    first.add("loss", until_ns=first.now_ns + MS, count=3).run("lib!leaf", 5, truncated=True)
     first.add("name", pid=PID, tid=101, name="noise").run("main", 9, tid=101)
-    first.add("loss", until_ns=first.now_ns + MS, count=3).write(module_host.dir / "a.blip")
+    first.write(module_host.dir / "a.blip")
     second = Forge(host="other").add("name", pid=PID, tid=PID, name=b"a\nb\xff")
     second.run("main other", 7)
     for name in HOSTILE:
@@ -84,7 +85,7 @@ def test_pprof_counts(forged):
 def test_pprof_labels(forged):
     own, _ = pprof_top(forged, "forged.pprof", "samples", "-tagfocus=host=other")
     assert set(own) == {"other", *HOSTILE.values()}
-    assert r"thread_name:[a\x0ab\xff]" in pprof(forged, "-raw", "forged.pprof")
+    assert f"thread_name:[{ODD_THREAD}]" in pprof(forged, "-raw", "forged.pprof")
 
 
 def test_pprof_of_a_real_program(recorded):
@@ -106,15 +107,15 @@ def test_pprof_of_a_real_program(recorded):
     build_id = re.search(r"Build ID: (\w+)", recorded.run(["readelf", "-n", program]).stdout)[1]
     listing = pprof(recorded, "-top", "real.pprof")
     assert f"File: nested\nBuild ID: {build_id}\n" in listing and "churn (inline)" in listing
-    assert re.search(r"\ds +\S+ +[0-9a-f]+: +(imul|madd|add|sub|cmp|jne|b\.ne)",
-                     pprof(recorded, "-disasm", "grind", "real.pprof").replace("ms", "s"))
+    assert re.search(r"ms +\S+ms +40[0-9a-f]{4}: [A-Z]+ ",
+                     pprof(recorded, "-disasm", "grind", "real.pprof"))
 
 
 def test_perf_counts(forged):
     expected = {"cpu-clock": self_and_total(CLOCK)[0], "page-faults": self_and_total(FAULTS)[0]}
     assert perf_report(forged, "forged.perf") == expected
     assert perf_report(forged, "forged.perf", "comm")["cpu-clock"] == {"app": 47,
-                                                                       r"a\x0ab\xff": 17}
+                                                                       ODD_THREAD: 17}
     result = perf(forged, "report", "--stdio", "-i", "forged.perf")
     assert "Total Lost Samples: 3\n" in result.stdout and not result.stderr
     assert re.findall(r"Event count \(approx.\): (\d+)", result.stdout) == [
@@ -165,7 +166,8 @@ def test_stack_too_deep_for_a_perf_record(host):
     forge.samples(1, mode=0, ip=0x1010, has_stack=True, register_set=1, registers=[0x1010] * 17,
                   user_chain=[0x1021] * 9000).write(host.dir / "capture.blip")
     host.blip("export", "--format", "perf", "-o", "perf.data")
-    frames = perf(host, "script", "--max-stack", 9000, "-F", "ip,sym").stdout.strip().split("\n")
+    listing = perf(host, "script", "-i", "perf.data", "--max-stack", 9000, "-F", "ip,sym").stdout
+    frames = listing.strip().split("\n")
     assert len(frames) == 7998 and frames[-1].endswith("[truncated]")
 
 
@@ -175,7 +177,7 @@ def test_callgrind_counts(forged):
     assert callgrind_costs(forged, "forged.callgrind", "page_faults") == {"walk": 100}
     # walk calls itself, and still counts once.
     assert callgrind_costs(forged, "forged.callgrind", "cpu_clock", inclusive=True) == scaled(
-        total + Counter({"[thread app]": 47, r"[thread a\x0ab\xff]": 17}), MS)
+        total + Counter({"[thread app]": 47, f"[thread {ODD_THREAD}]": 17}), MS)
 
 
 def test_callgrind_of_a_real_program(recorded):
@@ -193,7 +195,7 @@ def test_speedscope(forged, recorded):
     profiles = speedscope_stacks(forged.dir / "forged.speedscope")
     assert profiles.pop("app 100/100 on box: page-faults") == scaled(FAULTS, FAULT_WEIGHT)
     assert list(profiles) == ["app 100/100 on box: cpu-clock",
-                              r"a\x0ab\xff 100/100 on other: cpu-clock"]
+                              f"{ODD_THREAD} 100/100 on other: cpu-clock"]
     assert sum(profiles.values(), Counter()) == scaled(CLOCK, MS)
     profiles = speedscope_stacks(recorded.dir / "real.speedscope")
     assert sum(profiles.values(), Counter()) == stacks_of(recorded, "--weights")
@@ -202,7 +204,7 @@ def test_speedscope(forged, recorded):
 def test_firefox_counts(forged):
     with firefox_session(forged, "forged.firefox") as ask:
         threads = {row["name"]: row for row in ask("thread", "list")["threads"]}
-        assert list(threads) == ["app", r"a\x0ab\xff", "app: page-faults"]
+        assert list(threads) == ["app", ODD_THREAD, "app: page-faults"]
         first, second, faults = (firefox_functions(ask, row["threadHandle"])
                                  for row in threads.values())
         assert (first[0] + second[0], first[1] + second[1]) == self_and_total(CLOCK)

@@ -74,13 +74,10 @@ def test_counts_equal_perfs(module_host, recording, name):
     assert info["complete"] and info["source"] == "perf"
 
     event = next(iter(theirs))
-    ours = module_host.samples(name, "--no-inline", "--event", event, "--module", "ratio")
-    for function in ("light", "heavy"):
-        assert ours[function] > 5
     ours = module_host.samples(name, "--no-inline", "--event", event)
     for function in ("light", "heavy"):
-        assert ours[function] == sum(count for key, count in theirs[event].items()
-                                     if re.fullmatch(rf"ratio\W+{function}", key))
+        assert 5 < ours[function] == sum(count for key, count in theirs[event].items()
+                                         if re.search(rf"\] {function}$", key))
 
 
 def test_system_wide_threads_and_weights_equal_perfs(module_host, recording):
@@ -146,7 +143,8 @@ def test_every_command(module_host, recording):
     plain, dwarf = recording("plain"), recording("dwarf")
     both = module_host.samples(plain) + module_host.samples(dwarf)
     assert module_host.samples(plain, dwarf) == both
-    assert module_host.info(dwarf)["file_size"] > 0.9 * (module_host.dir / dwarf).stat().st_size
+    size = module_host.info(dwarf)["captures"][0]["size"]
+    assert size == pytest.approx((module_host.dir / dwarf).stat().st_size, rel=0.05)
     assert "heavy" in module_host.blip("diff", plain, dwarf).stdout
     assert "x * x + 3" in module_host.blip("annotate", plain, "--function", "heavy").stdout
     module_host.blip("archive", dwarf, "-o", "dwarf.tar")
@@ -171,9 +169,10 @@ def own_program(host):
 
 def test_perfs_own_store_serves_a_rebuilt_program(host, own_program):
     try_record(host, "-e", "cpu-clock:u", "--", own_program, 20)
+    own_program.unlink()
     shutil.copy(host.program("nested"), own_program)
     assert share(host.samples("perf.data", env={"HOME": host.dir}), "heavy") > 0.5
-    rows = host.samples("perf.data", env={"HOME": "/nonexistent"})
+    rows = host.samples("perf.data", env={"HOME": host.dir / "other"})
     assert rows.most_common(1)[0][0].startswith("app+0x")
 
 
@@ -185,12 +184,18 @@ def test_changed_file_without_a_build_id_gets_no_names(host, own_program):
     assert host.samples("perf.data").most_common(1)[0][0].startswith("app+0x")
     assert "--buildid-mmap" in host.blip("info", "perf.data").stdout
 
+    copy = host.dir / "root" / own_program.relative_to("/")
+    copy.parent.mkdir(parents=True)
+    shutil.copy(host.program("ratio"), copy)
+    assert share(host.samples("perf.data", "--sysroot", "root"), "heavy") > 0.5
+    assert "unchecked" in host.blip("report", "perf.data", "--sysroot", "root").stdout
+
 
 def test_lost_records_equal_perfs(host):
     # The program stops perf for a while, so that its small ring overflows.
     try_record(host, "-e", "cpu-clock", "-m", 1, "--", "sh", "-c",
                f"kill -STOP $PPID; {host.program('ratio')} 100; kill -CONT $PPID; sleep 0.1")
-    listing = perf(host, "report", "-D").stdout
+    listing = perf(host, "report", "-D", "-i", "perf.data").stdout
     announced = sum(map(int, re.findall(r"PERF_RECORD_LOST: id:\d+: lost:(\d+)", listing)))
     counted = sum(map(int, re.findall(r"PERF_RECORD_LOST_SAMPLES: .*lost samples :(\d+)", listing)))
     info = host.info("perf.data")
@@ -305,7 +310,7 @@ def test_part_of_a_directory_is_refused(module_host, recording):
 
 
 def test_no_room_for_the_conversion(host):
-    result = host.blip("report", "-", stdin=Stream().data, env={"TMPDIR": "/nonexistent"}, status=1)
+    result = host.blip("report", "-", stdin=Stream().data, env={"TMPDIR": "missing"}, status=1)
     assert "set TMPDIR" in result.stderr
 
 

@@ -100,7 +100,7 @@ static struct resolver *resolver_of(struct settings *settings, struct imports *i
 
 static bool archive_make(struct settings *settings, const char *const *paths, GError **error)
 {
-	g_auto(Imports) imports = {};
+	g_auto(Imports) imports = { .sysroot = settings->sysroot };
 	g_autoptr(Resolver) resolver = reading_import(&imports, paths, error) ?
 					       resolver_of(settings, &imports, error) :
 					       NULL;

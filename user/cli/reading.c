@@ -182,6 +182,7 @@ struct scan *reading_open(struct reading *reading, char **operands, enum frame_g
 	};
 	struct scan *scan;
 
+	reading->imports.sysroot = reading->sysroot;
 	if (!reading_check(reading, operands, error) ||
 	    !reading_import(&reading->imports, options.paths, error))
 		return NULL;

@@ -227,8 +227,8 @@ static u64 recording_unix_ns(int fd)
 bool perf_convert(struct input *input, const struct conversion *conversion, u64 *size,
 		  GError **error)
 {
-	g_autoptr(Translation) translation =
-		translation_new(conversion->sink, recording_unix_ns(input->fd));
+	struct recorded_files files = { recording_unix_ns(input->fd), conversion->sysroot };
+	g_autoptr(Translation) translation = translation_new(conversion->sink, files);
 	struct converter converter = { conversion, translation, ZSTD_createDStream() };
 	bool is_done;
 

@@ -21,6 +21,7 @@ struct conversion {
 	/* Optional. Is told the bytes read so far; the conversion fails if it returns false. */
 	bool (*progress)(void *context, u64 size, GError **error);
 	void *context;
+	const char *sysroot; /* or NULL */
 };
 
 /* Takes nothing from @input. */

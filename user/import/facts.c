@@ -83,7 +83,11 @@ static void notes_write(struct translation *translation, u64 common_fields)
 	if (tasks->doubtful_count)
 		note_write(
 			translation,
-			"some mapped files have no build ID in the perf.data and are not here unchanged, so their code has no names; give perf --buildid-mmap");
+			"some mapped files have no build ID in the perf.data and are not here unchanged, so their code has no names; give perf --buildid-mmap, or use --sysroot");
+	if (tasks->vouched_count)
+		note_write(
+			translation,
+			"some mapped files have no build ID in the perf.data, and were taken from the sysroot unchecked");
 	if (tasks->late_count)
 		note_write(
 			translation,

@@ -123,7 +123,8 @@ static bool perf_data_convert(struct arrival *arrival, struct input *input, bool
 			      const char *directory, GError **error)
 {
 	struct conversion conversion = {
-		arrival->name, directory, { sink_write, arrival }, progress_tell, arrival,
+		arrival->name, directory, { sink_write, arrival },
+		progress_tell, arrival,	  arrival->imports->sysroot,
 	};
 	auto_close int copy = -1;
 

@@ -12,6 +12,7 @@ struct imports {
 	int fd;
 	u64 size;
 	int errnum;
+	const char *sysroot; /* or NULL */
 	/* Optional. Is told now and then how much of an input has been read. */
 	void (*progress)(u64 size);
 };

@@ -11,6 +11,7 @@
 #include "record/identity.h"
 #include "record/jit_log.h"
 #include "record/tracker.h"
+#include "resolve/sysroot.h"
 
 struct change {
 	struct record record;
@@ -63,6 +64,13 @@ static bool is_same_generation(int fd, u64 generation)
 	return !generation || ioctl(fd, FS_IOC_GETVERSION, &found) || (u32)found == (u32)generation;
 }
 
+/* A copy can bring an old mtime along. But perf's own store is of hard links, which set the ctime.
+ */
+static u64 changed_unix_ns(const struct stat *status)
+{
+	return timespec_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
+}
+
 /* perf lists the build IDs of some files only. Another must still be the very one that it saw. */
 static struct file_id file_identify(struct task_log *log, const struct change *change,
 				    const char *path)
@@ -71,11 +79,22 @@ static struct file_id file_identify(struct task_log *log, const struct change *c
 	auto_close int fd =
 		header_is_of_this_host(log->header) ? file_open_regular(path, &status) : -1;
 
-	if (fd < 0 || timespec_ns(status.st_ctim) > log->unix_ns ||
+	if (fd < 0 || changed_unix_ns(&status) > log->files.unix_ns ||
 	    (change->claim.inode && !file_claim_holds(&change->claim, fd, &status)) ||
 	    !is_same_generation(fd, change->generation))
 		return (struct file_id){};
 	return identity_read(log->identities, fd, &status);
+}
+
+/* The user vouches for what is there. */
+static struct file_id sysroot_identify(struct task_log *log, const char *path)
+{
+	g_autofree char *inside = sysroot_resolve(log->files.sysroot, path);
+	struct stat status;
+	auto_close int fd = inside ? file_open_regular(inside, &status) : -1;
+
+	log->vouched_count += fd >= 0;
+	return fd < 0 ? (struct file_id){} : identity_read(log->identities, fd, &status);
 }
 
 static void jit_owner_add(struct task_log *log, u32 pid)
@@ -100,6 +119,8 @@ static void mapping_write(struct task_log *log, struct change *change)
 		mapping->id = header_build_id(log->header, change->text);
 	if (!mapping->id.kind && *path == '/') {
 		mapping->id = file_identify(log, change, path);
+		if (!mapping->id.kind && log->files.sysroot)
+			mapping->id = sysroot_identify(log, path);
 		log->doubtful_count += !mapping->id.kind && !g_str_has_prefix(path, "/memfd:");
 	}
 	if (!mapping->id.kind && is_vdso && mapping->addr > UINT32_MAX &&
@@ -288,7 +309,7 @@ static void jit_map_read(void *key, void *value, void *context)
 	g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", owner->pid);
 	struct jit_log map = { file_open_regular(path, NULL), 0, jit_symbol_write, owner };
 
-	if (map.fd >= 0 && !is_born_after(map.fd, log->unix_ns))
+	if (map.fd >= 0 && !is_born_after(map.fd, log->files.unix_ns))
 		while (perf_map_read(&map))
 			continue;
 	jit_log_close(&map);

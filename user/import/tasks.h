@@ -6,18 +6,25 @@
 /* So much of the records of tasks and mappings can wait to be put in the order of time. */
 #define TASKS_WINDOW_SIZE (64 * MIB)
 
+/* How to find the files of which a perf.data has no build ID. */
+struct recorded_files {
+	u64 unix_ns;	     /* one that has changed since cannot be told by its inode */
+	const char *sysroot; /* or NULL */
+};
+
 /* Turns perf's records of tasks and mappings into the timeline of a capture. */
 struct task_log {
 	const struct perf_header *header;
 	struct recorded_kernel *kernel;
 	struct capture_writer *writer;
-	u64 unix_ns; /* a file that has changed since cannot be told by its inode */
+	struct recorded_files files;
 
 	GPtrArray *waiting;
 	size_t waiting_size;
 	u64 written_ns;
 	u64 late_count;	    /* records that came after a later one was written */
 	u64 doubtful_count; /* mappings of files that nothing identifies */
+	u64 vouched_count;  /* and of those that were taken from the sysroot by their paths */
 	GHashTable *identities;
 	GHashTable *jit_processes; /* by PID: the last with anonymous code */
 	struct record_image vdso;  /* of this machine */

@@ -8,7 +8,7 @@
 #define RELEASE_INTERVAL_NS (100 * NS_PER_MS)
 #define LOST_TO_FILTER (1 << 15)
 
-struct translation *translation_new(struct capture_sink sink, u64 unix_ns)
+struct translation *translation_new(struct capture_sink sink, struct recorded_files files)
 {
 	struct translation *translation = g_new0(struct translation, 1);
 
@@ -19,7 +19,7 @@ struct translation *translation_new(struct capture_sink sink, u64 unix_ns)
 	header_init(&translation->header);
 	kernel_init(&translation->kernel, &translation->header);
 	translation->tasks = (struct task_log){ &translation->header, &translation->kernel,
-						translation->writer, unix_ns };
+						translation->writer, files };
 	task_log_init(&translation->tasks);
 	return translation;
 }

@@ -25,8 +25,7 @@ struct translation {
 	u64 unreadable_count;
 };
 
-/* @unix_ns is a moment at which the recorded files were still in place. */
-struct translation *translation_new(struct capture_sink sink, u64 unix_ns);
+struct translation *translation_new(struct capture_sink sink, struct recorded_files files);
 void translation_free(struct translation *translation);
 
 typedef struct translation Translation;
