@@ -42,6 +42,9 @@ def test_events_of_another_model(host):
     assert not skylake["FRONTEND_RETIRED.DSB_MISS"]["direct"]
     assert "TOPDOWN.SLOTS" not in skylake
 
+    slots = {name: event["config"] for name, event in events(host, "spr", "TOPDOWN.*").items()}
+    assert (slots["TOPDOWN.SLOTS"], slots["TOPDOWN.BAD_SPEC_SLOTS"]) == (0x0400, 0x04a4)
+
     zen2 = events(host, "amd64_fam17h_zen2")
     assert zen2["cycles"]["config"] == 0x76
     assert zen2["RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED"]["config"] == 0xc3

@@ -48,9 +48,14 @@ static bool is_same_but_for_case(const char *typed, const char *name)
 	return !g_ascii_strcasecmp(typed, name);
 }
 
-static name_test *const name_tests[] = {
+static name_test *const name_tests[READING_COUNT] = {
 	is_same, is_stem, is_inner_stem, is_glob, is_same_but_for_case,
 };
+
+bool function_name_matches(enum name_reading reading, const char *typed, const char *name)
+{
+	return name_tests[reading](typed, name);
+}
 
 static bool frame_matches(const struct frames *frames, u32 id, const char *typed, name_test *test)
 {

@@ -3,6 +3,18 @@
 
 #include "analyze/frames.h"
 
+/* How a typed name may stand for a function's, from the closest on. */
+enum name_reading {
+	READ_AS_SAME,
+	READ_AS_STEM,
+	READ_AS_INNER_STEM,
+	READ_AS_GLOB,
+	READ_IN_ANY_CASE,
+	READING_COUNT,
+};
+
+bool function_name_matches(enum name_reading reading, const char *typed, const char *name);
+
 /*
  * Finds the functions that a user means by @typed: [MODULE:]NAME, where a C++ name may lack its
  * parameters and scope, and * and ? are wildcards. The closest reading that matches anything wins.

@@ -3,24 +3,25 @@
 #include <string.h>
 
 #include "analyze/metrics.h"
+#include "analyze/trust.h"
 
 #define SIGMAS 1.96
 /* The same bound as FEW_SAMPLES puts on a count. */
 #define MAX_RELATIVE_MARGIN 0.4
 /* A percentage near 0 is worth showing when it is surely near 0. */
 #define MAX_PERCENT_MARGIN 1.0
+#define MAX_FILTERED_SHARE 0.05
 
 struct gauge {
 	struct formula *formula;
 	u32 *events; /* for each of its names */
+	const double *scales;
 };
 
 static void gauge_free(void *data)
 {
 	struct gauge *gauge = data;
 
-	if (!gauge)
-		return;
 	g_clear_pointer(&gauge->formula, formula_free);
 	g_free(gauge->events);
 	g_free(gauge);
@@ -76,6 +77,22 @@ static char *gauge_bind(struct gauge *gauge, const struct scan *scan,
 	return obstacle;
 }
 
+/*
+ * Each event misses a part of its own, through late interrupts, throttling or lost samples, and a
+ * ratio would show that. The counter's exact total tells how much, unless it has many events that
+ * were filtered out, at periods that nobody knows.
+ */
+static double event_scale(const struct scan *scan, const struct event_summary *event)
+{
+	const struct record_totals *totals = &event->totals;
+	double coverage = event_coverage(scan, event);
+
+	if (coverage <= 0 || totals->stored < FEW_SAMPLES ||
+	    share_of(totals->filtered, totals->fired) > MAX_FILTERED_SHARE)
+		return 1;
+	return share_of(totals->stored + totals->lost, totals->stored) / coverage;
+}
+
 struct metrics *metrics_new(const struct scan *scan)
 {
 	struct metrics *metrics = g_new(struct metrics, 1);
@@ -84,12 +101,15 @@ struct metrics *metrics_new(const struct scan *scan)
 	metrics->records = g_array_copy(summary_metrics(&scan->summary));
 	metrics->gauges = g_ptr_array_new_with_free_func(gauge_free);
 	metrics->storage = g_string_chunk_new(KIB);
+	for (u32 i = 0; i < scan->summary.events->len; i++)
+		metrics->scales[i] = event_scale(scan, summary_event(&scan->summary, i));
 	array_for_each(struct record_metric, record, metrics->records) {
 		struct gauge *gauge = g_new0(struct gauge, 1);
 		g_autofree char *obstacle = gauge_bind(gauge, scan, record);
 
 		record->obstacle =
 			obstacle ? g_string_chunk_insert(metrics->storage, obstacle) : NULL;
+		gauge->scales = metrics->scales;
 		g_ptr_array_add(metrics->gauges, gauge);
 	}
 	return metrics;
@@ -119,9 +139,12 @@ static double gauge_read(const struct gauge *gauge, const struct tally *tallies,
 {
 	double values[FORMULA_MAX_LENGTH / 2 + 1];
 
-	for (u32 i = 0; i < gauge->formula->names->len; i++)
-		values[i] = (double)tallies[gauge->events[i]].weight +
-			    (gauge->events[i] == shifted ? shift : 0);
+	for (u32 i = 0; i < gauge->formula->names->len; i++) {
+		u32 event = gauge->events[i];
+
+		values[i] = ((double)tallies[event].weight + (event == shifted ? shift : 0)) *
+			    gauge->scales[event];
+	}
 	return formula_evaluate(gauge->formula, values);
 }
 

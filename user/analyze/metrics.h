@@ -8,7 +8,8 @@
 struct metrics {
 	const struct scan *scan;
 	GArray *records;   /* struct record_metric; an obstacle is NULL where there is none */
-	GPtrArray *gauges; /* for each: its formula and events, or NULL */
+	GPtrArray *gauges; /* for each: its formula and events */
+	double scales[SUMMARY_MAX_EVENTS];
 	GStringChunk *storage;
 };
 

@@ -13,6 +13,7 @@
 #include "cli/options.h"
 #include "event/catalog.h"
 #include "event/selector.h"
+#include "recipe/shelf.h"
 
 #define NAME_WIDTH 44
 
@@ -174,7 +175,7 @@ static const struct option_spec specs[] = {
 	{ "analyses", 0, NULL, "List the built-in analyses instead", option_flag, FIELD(analyses) },
 	{ "analysis", 0, "NAME|FILE",
 	  "Print one, to copy and edit; as JSON, the events and\nformulas that it comes to on this processor",
-	  option_string, FIELD(analysis) },
+	  option_string, FIELD(analysis), .choices_make = shelf_names },
 	{ "processor", 0, "ID", "The same on another, such as Intel-6-8F", option_string,
 	  FIELD(processor) },
 	{ "format", 0, "FORMAT", "text (default) or json", option_choice, FIELD(format),

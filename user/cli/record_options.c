@@ -5,6 +5,7 @@
 #include "cli/options.h"
 #include "cli/record_options.h"
 #include "event/catalog.h"
+#include "recipe/shelf.h"
 #include "record/target.h"
 
 #define MAX_FREQUENCY (NS_PER_S / RECORD_MIN_INTERVAL_NS)
@@ -185,7 +186,7 @@ static const struct option_spec target_specs[] = {
 static const struct option_spec sample_specs[] = {
 	{ "analysis", 0, "NAME|FILE",
 	  "hotspots, exploration, concurrency, waits, or a file\nlike 'blip list --analysis NAME'; other options win",
-	  option_string, OPTION(analysis) },
+	  option_string, OPTION(analysis), .choices_make = shelf_names },
 	{ "event", 'e', "EVENT,...",
 	  "EVENT[:sa=N][:u][:k][:p], as in 'blip list'. By\ndefault cycles, or CPU time without a PMU",
 	  events_set, SETTING(events), .choices_make = catalog_names },
@@ -204,6 +205,9 @@ static const struct option_spec sample_specs[] = {
 	  SETTING(context_switches) },
 	{ "min-wait", 0, "TIME", "The same, but leave out waits shorter than TIME", min_wait_set,
 	  WHOLE },
+	{ "count-calls", 0, "FUNCTION,...",
+	  "Count their calls exactly: [MODULE:]NAME, with * and ?.\nNeeds root", option_strings,
+	  OPTION(counted) },
 	{ "source", 0, "NAME", "auto (default), pmu, shared, timer or driverless", source_set,
 	  OPTION(source), .choices_make = source_names },
 	{ "take-pmu", 0, NULL,
@@ -242,6 +246,7 @@ static const struct usage usage = {
 		"10us, 5ms, 2s, 15m, and sizes 512, 64K, 100M.",
 	.examples = "blip record -g -- ./solver input.dat\n"
 		    "blip record --analysis exploration -- ./solver input.dat\n"
+		    "sudo blip record -g --count-calls 'solve,libm:pow*' -- ./solver input.dat\n"
 		    "blip record -p 1234 --duration 15m --data-limit 100M\n"
 		    "blip record --interval 20us --repeat 10 -- ./short-program\n"
 		    "sudo blip record -a -g --keep-last 500M",
@@ -285,6 +290,8 @@ bool record_options_parse(struct record_options *options, int argc, char **argv,
 void record_options_deinit(struct record_options *options)
 {
 	g_clear_pointer(&options->settings.pids, g_array_unref);
+	g_clear_pointer(&options->counted, g_ptr_array_unref);
+	call_sites_deinit(&options->call_sites);
 	g_clear_pointer(&options->metrics, metric_plan_free);
 	g_clear_pointer(&options->recipe, recipe_free);
 	g_free(options->source);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "record/settings.h"
+#include "cli/count_calls.h"
 
 /* The settings as typed, with what they point to. */
 struct record_options {
@@ -15,6 +15,8 @@ struct record_options {
 	const char *analysis;
 	struct recipe *recipe;
 	struct metric_plan *metrics;
+	GPtrArray *counted; /* each --count-calls */
+	struct call_sites call_sites;
 	char *source;
 	char *output;
 	char *command_line;

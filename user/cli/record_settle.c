@@ -148,6 +148,22 @@ static bool analysis_settle(struct record_options *options, GError **error)
 	return processor && analysis_apply(options, processor, error);
 }
 
+static bool calls_settle(struct record_options *options, GError **error)
+{
+	struct record_settings *settings = &options->settings;
+
+	if (!options->counted)
+		return true;
+	if (settings->cgroup || settings->cpus)
+		return fail_usage(error, "--count-calls counts whole processes; leave out %s",
+				  settings->cgroup ? "--cgroup, and use -p" : "--cpus");
+	if (!call_sites_init(&options->call_sites, options->counted, settings, error))
+		return false;
+	settings->call_sites = options->call_sites.sites;
+	settings->analysis.view = "calls";
+	return true;
+}
+
 bool record_options_settle(struct record_options *options, GError **error)
 {
 	if (options->settings.data_limit && options->settings.keep_last)
@@ -155,5 +171,5 @@ bool record_options_settle(struct record_options *options, GError **error)
 					 "give one of them");
 	return target_settle(&options->settings, error) && rate_settle(options, error) &&
 	       stacks_settle(options, error) && output_settle(options, error) &&
-	       analysis_settle(options, error);
+	       analysis_settle(options, error) && calls_settle(options, error);
 }

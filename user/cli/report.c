@@ -50,7 +50,7 @@ static bool option_view(const struct option_spec *spec, void *field, const char 
 static const struct option_spec specs[] = {
 	{ "view", 0, "NAME",
 	  "functions, metrics, calls, waits or concurrency;\nby default the one that fits the capture",
-	  option_view, FIELD(view) },
+	  option_view, FIELD(view), .choices_make = view_names },
 	{ "by", 0, "WHAT", "function (default), line, module, thread, process,\ncpu or task",
 	  option_choice, FIELD(by), row_kind_names },
 	{ "format", 0, "FORMAT", "text (default), csv or json", option_choice, FIELD(format),

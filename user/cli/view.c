@@ -10,6 +10,7 @@ static const struct view views[] = {
 	{ "waits", waits_show, 1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_THREAD },
 	{ "concurrency", concurrency_show,
 	  1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_MODULE | 1 << BY_THREAD },
+	{ "calls", calls_show, 1U << BY_FUNCTION },
 };
 
 const struct view *view_usual(void)
@@ -17,14 +18,20 @@ const struct view *view_usual(void)
 	return &views[0];
 }
 
-const struct view *view_choose(const char *typed, GError **error)
+GStrv view_names(void)
 {
-	const char *names[G_N_ELEMENTS(views) + 1] = {};
-	int index;
+	GStrv names = g_new0(char *, G_N_ELEMENTS(views) + 1);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(views); i++)
-		names[i] = views[i].name;
-	index = text_choose(typed, names, "view", error);
+		names[i] = g_strdup(views[i].name);
+	return names;
+}
+
+const struct view *view_choose(const char *typed, GError **error)
+{
+	g_auto(GStrv) names = view_names();
+	int index = text_choose(typed, (const char *const *)names, "view", error);
+
 	return index < 0 ? NULL : &views[index];
 }
 

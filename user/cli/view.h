@@ -31,7 +31,9 @@ view_show functions_show;
 view_show waits_show;
 view_show concurrency_show;
 view_show metrics_show;
+view_show calls_show;
 
+GStrv view_names(void);
 const struct view *view_usual(void);
 /* NULL with a usage error. */
 const struct view *view_choose(const char *typed, GError **error);

@@ -11,6 +11,8 @@
 #define FORCE_VARIABLE "LIBPFM_FORCE_PMU"
 /* The installed library may have more tables than its header had when blip was built. */
 #define TABLE_ID_LIMIT (2 * PFM_PMU_MAX)
+/* With event 0, unit masks from this one on stand for the fields of PERF_METRICS. */
+#define FIRST_METRIC_UMASK 0x8000
 
 /* A processor for each of libpfm's x86 tables, by the start of its name; the first match holds. */
 static const struct {
@@ -134,6 +136,16 @@ bool model_identify(struct model *model, GError **error)
 	return true;
 }
 
+/* libpfm 4.13 gives TOPDOWN.BACKEND_BOUND_SLOTS and its kin event 0, which means a fixed counter.
+ */
+static u64 slots_code_mend(const char *name, u64 code)
+{
+	bool is_wrong = strcasestr(name, "TOPDOWN") && strcasestr(name, "_SLOTS") &&
+			!(code & SELECTOR_EVENT) && (code & SELECTOR_UMASK) < FIRST_METRIC_UMASK;
+
+	return is_wrong ? code | (SELECTOR_INTEL_SLOTS & SELECTOR_EVENT) : code;
+}
+
 static enum model_result table_encode(const pfm_pmu_info_t *table, const char *name,
 				      struct event_bits *bits)
 {
@@ -165,7 +177,7 @@ static enum model_result table_encode(const pfm_pmu_info_t *table, const char *n
 	} else {
 		if ((codes[0] & SELECTOR_X86_CONTROL) != SELECTOR_X86_CONTROL)
 			return MODEL_BAD_ATTRIBUTE;
-		codes[0] &= ~SELECTOR_X86_CONTROL;
+		codes[0] = slots_code_mend(name, codes[0] & ~SELECTOR_X86_CONTROL);
 	}
 	*bits = (struct event_bits){ .selector = codes[0], .extra = codes[1], .exists = true };
 	return MODEL_FOUND;

@@ -69,13 +69,15 @@ static void events_print(const struct page *page, const struct report *report)
 	for (u32 i = 0; i < summary->events->len; i++) {
 		if (i == report->event)
 			continue;
-		if (report->shows_all_events)
+		if (report->shows_all_events && !report->metrics)
 			event_print(page, report, i);
 		else
 			g_string_append_printf(others, "%s%s", others->len ? ", " : "",
 					       summary_event(summary, i)->name);
 	}
-	if (others->len)
+	if (others->len && report->metrics)
+		page_item(page, INK_BOLD, "Beside it", "%s", others->str);
+	else if (others->len)
 		page_item(page, INK_BOLD, "Not shown", "%s; choose with --event", others->str);
 }
 

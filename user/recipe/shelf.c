@@ -26,6 +26,15 @@ const struct shelf_item shelf[] = {
 	{},
 };
 
+GStrv shelf_names(void)
+{
+	GStrv names = g_new(char *, G_N_ELEMENTS(shelf));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(shelf); i++)
+		names[i] = g_strdup(shelf[i].name);
+	return names;
+}
+
 /* It may be a pipe. One byte past the limit is enough to refuse it. */
 static GBytes *file_read(const char *path, GError **error)
 {
@@ -43,14 +52,12 @@ static GBytes *file_read(const char *path, GError **error)
 
 struct recipe *shelf_load(const char *typed, GBytes **text, GError **error)
 {
-	const char *names[G_N_ELEMENTS(shelf)];
+	g_auto(GStrv) names = shelf_names();
 	g_autoptr(GBytes) bytes = NULL;
 	bool is_file = strpbrk(typed, "/.") || g_file_test(typed, G_FILE_TEST_EXISTS);
-	int index;
+	int index =
+		text_choose(typed, (const char *const *)names, "analysis", is_file ? NULL : error);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(shelf); i++)
-		names[i] = shelf[i].name;
-	index = text_choose(typed, names, "analysis", is_file ? NULL : error);
 	if (index >= 0)
 		bytes = g_bytes_new_static(shelf[index].text, strlen(shelf[index].text));
 	else if (is_file)

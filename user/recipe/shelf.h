@@ -12,5 +12,6 @@ struct shelf_item {
 /* Ends with a nameless one. */
 extern const struct shelf_item shelf[];
 
+GStrv shelf_names(void);
 /* The built-in analysis of that name, or else the file. @text, if not NULL, gets its bytes. */
 struct recipe *shelf_load(const char *typed, GBytes **text, GError **error);

@@ -18,37 +18,58 @@ static void events_choose(struct source_request *request, const struct metric_pl
 			request->events.events[request->events.count++] = plan->events.events[i];
 }
 
-/* NULL if a source takes the events, or else why not. */
-static char *events_try(struct recording *recording, u32 chosen)
+/* The name of the source that takes the events, or NULL. Only @name is asked, unless it is NULL. */
+static const char *events_try(const struct recording *recording, u32 chosen, const char *name,
+			      GError **error)
 {
-	struct source_request *request = &recording->request;
-	g_autoptr(GError) refusal = NULL;
+	struct record_settings settings = *recording->settings;
+	struct source_request request = recording->request;
 	struct source *source;
 
-	events_choose(request, recording->settings->metrics, chosen);
-	request->notices = NULL;
-	source = source_open(request, &refusal);
-	request->notices = &recording->notices;
+	settings.source = name ?: settings.source;
+	request.settings = &settings;
+	request.notices = NULL;
+	events_choose(&request, settings.metrics, chosen);
+	source = source_open(&request, error);
 	if (!source)
-		return g_strdup(refusal->message);
-	source->ops->close(source);
-	return NULL;
+		return NULL;
+	name = source->ops->name;
+	source_close(source);
+	return name;
+}
+
+/* Of "cannot use source NAME: CAUSE; REMEDY". */
+static char *refusal_cause(const GError *refusal)
+{
+	const char *colon = strstr(refusal->message, ": ");
+	const char *cause = colon ? colon + strlen(": ") : refusal->message;
+
+	return g_strndup(cause, strcspn(cause, ";"));
 }
 
 /* Each metric whose events fit beside those of the metrics before it. */
 static u32 events_select(struct recording *recording, u32 chosen)
 {
 	const struct metric_plan *plan = recording->settings->metrics;
+	const char *source = events_try(recording, chosen, NULL, NULL);
 
-	for (u32 i = 0; i < plan->metrics->len; i++) {
+	for (u32 i = 0; source && i < plan->metrics->len; i++) {
 		const struct planned_metric *metric =
 			&g_array_index(plan->metrics, struct planned_metric, i);
+		u32 wanted = chosen | metric->events;
+		g_autoptr(GError) refusal = NULL;
+		const char *taker;
 
-		if (metric->record.obstacle || !(metric->events & ~chosen))
+		if (metric->record.obstacle || wanted == chosen)
 			continue;
-		recording->metric_refusals[i] = events_try(recording, chosen | metric->events);
-		if (!recording->metric_refusals[i])
-			chosen |= metric->events;
+		taker = events_try(recording, wanted, source, &refusal) ?:
+				events_try(recording, wanted, NULL, NULL);
+		if (!taker) {
+			recording->metric_refusals[i] = refusal_cause(refusal);
+			continue;
+		}
+		source = taker;
+		chosen = wanted;
 	}
 	return chosen;
 }
@@ -63,23 +84,10 @@ struct source *metering_open(struct recording *recording, GError **error)
 	wanted = required = first_bits(plan->required);
 	array_for_each(const struct planned_metric, metric, plan->metrics)
 		wanted |= metric->record.obstacle ? 0 : metric->events;
-	if (wanted != required) {
-		g_autofree char *refusal = events_try(recording, wanted);
-
-		if (refusal)
-			wanted = events_select(recording, required);
-	}
+	if (wanted != required && !events_try(recording, wanted, NULL, NULL))
+		wanted = events_select(recording, required);
 	events_choose(&recording->request, plan, wanted);
 	return source_open(&recording->request, error);
-}
-
-/* Of "no source can record this. pmu: ... driverless: CAUSE; REMEDY", the last source's cause. */
-static char *refusal_shorten(const char *refusal)
-{
-	const char *last = g_strrstr(refusal, "driverless: ");
-
-	refusal = last ? last + strlen("driverless: ") : refusal;
-	return g_strndup(refusal, strcspn(refusal, ";"));
 }
 
 static bool metric_needs_pmu(const struct metric_plan *plan, const struct planned_metric *metric)
@@ -99,13 +107,11 @@ static char *obstacle_find(const struct recording *recording, u32 index)
 	const struct event *first = &recording->source->events.events[0];
 
 	if (first->is_default && first->is_time && metric_needs_pmu(plan, metric))
-		return g_strdup(!g_strcmp0(recording->settings->source, "timer") ?
-					"--source timer counts no hardware events" :
-					"this machine offers no PMU, as many virtual machines do "
-					"not; see 'blip doctor'");
-	if (recording->metric_refusals[index])
-		return refusal_shorten(recording->metric_refusals[index]);
-	return g_strdup(metric->record.obstacle);
+		return g_strdup(
+			!g_strcmp0(recording->settings->source, "timer") ?
+				"--source timer counts no hardware events" :
+				"blip finds no PMU here, as in many virtual machines; see 'blip doctor'");
+	return g_strdup(recording->metric_refusals[index] ?: metric->record.obstacle);
 }
 
 void metering_write(struct recording *recording)

@@ -47,6 +47,9 @@ struct part_ops {
 	 */
 	void (*process_sampled)(void *part, u32 pid);
 
+	/* Sampling has stopped or goes on; not for the first start. */
+	void (*paused)(void *part, bool is_paused);
+
 	/* After the last of the above. Facts can still be written. */
 	void (*finish)(void *part);
 	/* Always follows a successful open(), after the source is closed. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/clock.h"
+#include "record/calls_part.h"
 #include "record/jit_part.h"
 #include "record/regions.h"
 #include "record/state.h"
@@ -7,7 +8,7 @@
 #include "record/take_pmu.h"
 
 static const struct part_ops *const all_parts[] = {
-	&take_pmu_part, &jit_part, &store_part, &regions_part, NULL,
+	&take_pmu_part, &jit_part, &store_part, &regions_part, &calls_part, NULL,
 };
 
 bool parts_open(struct recording *recording, GError **error)
@@ -109,6 +110,7 @@ void recording_set_paused(struct recording *recording, bool paused)
 	if (recording->is_sampling == !paused || (!paused && recording->result.end))
 		return;
 	recording->is_sampling = !paused;
+	parts_call(recording, paused, paused);
 	if (!(paused ? source_pause : source_resume)(recording->source, &error))
 		recording_fail(recording, error);
 }

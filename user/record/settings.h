@@ -8,6 +8,16 @@
 #define RECORD_DEFAULT_FREQUENCY 4000
 #define RECORD_MIN_INTERVAL_NS (10 * NS_PER_US)
 
+/* The first instruction of a function whose calls are counted, or of a copy of it. */
+struct call_site {
+	const char *function;
+	const char *path;
+	int fd; /* of that file */
+	u64 file_offset;
+	u32 counter; /* from 0, in the order of their first sites */
+	bool is_in_library;
+};
+
 /* What to record. Zero is the default of every field, but a target and @output are needed. */
 struct record_settings {
 	const char *output;	  /* the capture's path, taken literally */
@@ -32,7 +42,8 @@ struct record_settings {
 	enum call_graph call_graph;
 	u32 stack_size; /* with CALL_GRAPH_RAW; 0 for the whole stack */
 	bool context_switches;
-	u64 min_wait_ns; /* shorter waits keep no stack */
+	u64 min_wait_ns;	  /* shorter waits keep no stack */
+	const GArray *call_sites; /* struct call_site */
 	u64 buffer_size;
 	u64 workers;
 

@@ -204,7 +204,7 @@ static const struct elf_file *stripped_symbols_find(struct binary *binary)
 	return binary->mini_file;
 }
 
-static struct symtab *binary_symtab(struct binary *binary)
+struct symtab *binary_symtab(struct binary *binary)
 {
 	const struct elf_file *more;
 

@@ -41,6 +41,8 @@ bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr
 /* The way back. Returns @elf_addr itself if no segment holds it. */
 u64 binary_file_offset(const struct binary *binary, u64 elf_addr);
 
+/* With the symbols of its debug file, if it is stripped. */
+struct symtab *binary_symtab(struct binary *binary);
 /* The function or stub that holds @elf_addr, or NULL. Reads no DWARF. */
 const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr);
 /* Where the unwind table has the start of the function that holds @elf_addr; else @elf_addr. */

@@ -287,3 +287,19 @@ char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr)
 	aliases = (struct alias *)(void *)group->data;
 	return group->len ? aliases_join(aliases, aliases_reduce(aliases, group->len)) : NULL;
 }
+
+void symtab_visit(const struct symtab *symtab, symtab_visitor *visit, void *context)
+{
+	const struct ranges *both[] = { &symtab->sized, &symtab->labels };
+
+	for (size_t kind = 0; kind < G_N_ELEMENTS(both); kind++) {
+		for (size_t i = 0; i < both[kind]->count; i++) {
+			const struct range *range = &both[kind]->items[i];
+			const struct entry *entry = entry_of(symtab, range);
+
+			if (GELF_ST_TYPE(entry->info) != STT_NOTYPE)
+				visit(context, entry->linker_name, range->addr,
+				      GELF_ST_TYPE(entry->info));
+		}
+	}
+}

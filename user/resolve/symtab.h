@@ -19,3 +19,7 @@ void symtab_add(struct symtab *symtab, const struct elf_file *file);
 const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr);
 /* The name of the indirect function whose resolver starts at @elf_addr, or NULL. */
 char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr);
+
+typedef void symtab_visitor(void *context, const char *linker_name, u64 elf_addr, u8 type);
+/* Each symbol of STT_FUNC or STT_GNU_IFUNC, once for each table that has it. */
+void symtab_visit(const struct symtab *symtab, symtab_visitor *visit, void *context);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/settings.h"
+
+/* Where the functions that --count-calls names begin. */
+struct call_sites {
+	GArray *sites; /* struct call_site */
+	GPtrArray *files;
+	GStringChunk *names;
+};
+
+/* @lists has the option's values. Deinit follows a failure too, and takes a zeroed structure. */
+bool call_sites_init(struct call_sites *found, const GPtrArray *lists,
+		     const struct record_settings *settings, GError **error);
+void call_sites_deinit(struct call_sites *found);

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <grp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <gelf.h>
+
+#include "base/account.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "record/proc.h"
+#include "record/program_files.h"
+#include "record/target.h"
+
+#define MAX_SHEBANG 256
+
+static void file_free(void *element)
+{
+	struct program_file *file = element;
+
+	close(file->fd);
+	g_free(file->path);
+	g_free(file);
+}
+
+static struct program_file *file_add(GPtrArray *files, const char *opened, const char *shown)
+{
+	struct stat status, known;
+	auto_close int fd = file_open_regular(opened, &status);
+	g_autofree char *name = g_path_get_basename(shown);
+	struct program_file *added;
+
+	if (fd < 0)
+		return NULL;
+	pointers_for_each(struct program_file, file, files)
+		if (!fstat(file->fd, &known) && known.st_dev == status.st_dev &&
+		    known.st_ino == status.st_ino)
+			return file;
+	added = g_new(struct program_file, 1);
+	*added = (struct program_file){ g_strdup(shown), g_steal_fd(&fd), strstr(name, ".so") };
+	g_ptr_array_add(files, added);
+	return added;
+}
+
+struct program_file *program_files_add(GPtrArray *files, const char *path)
+{
+	g_autofree char *real = realpath(path, NULL);
+
+	return real ? file_add(files, real, real) : NULL;
+}
+
+struct mapper {
+	GPtrArray *files;
+	u32 pid;
+};
+
+static void mapping_add(void *context, const struct proc_mapping *mapping)
+{
+	const struct mapper *mapper = context;
+	g_autofree char *link = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
+						mapper->pid, mapping->addr, mapping->end_addr);
+	g_autofree char *path = g_strdup(mapping->path);
+
+	if (g_str_has_suffix(path, " (deleted)"))
+		*g_strrstr(path, " (deleted)") = '\0';
+	if (*path == '/' && !file_add(mapper->files, link, path))
+		file_add(mapper->files, path, path);
+}
+
+static bool processes_add(GPtrArray *files, const struct record_settings *settings, GError **error)
+{
+	struct target target;
+	bool is_found = target_init(&target, settings, error);
+
+	array_for_each(const u32, pid, target.pids)
+		proc_read_mappings(*pid, *pid, mapping_add, &(struct mapper){ files, *pid });
+	target_deinit(&target);
+	return is_found;
+}
+
+static char *program_locate(const char *name, const char *working_dir)
+{
+	if (!strchr(name, '/'))
+		return g_find_program_in_path(name);
+	return *name == '/' || !working_dir ? g_strdup(name) :
+					      g_build_filename(working_dir, name, NULL);
+}
+
+/* The interpreter of a script, also behind env; or NULL. */
+static char *interpreter_find(const char *path)
+{
+	auto_close int fd = file_open_regular(path, NULL);
+	char head[MAX_SHEBANG + 1] = "", first[MAX_SHEBANG], second[MAX_SHEBANG];
+	int words = 0;
+
+	if (read(fd, head, MAX_SHEBANG) > 0) {
+		head[strcspn(head, "\n")] = '\0';
+		words = sscanf(head, "#!%255s %255s", first, second);
+	}
+	if (words < 1)
+		return NULL;
+	return program_locate(words == 2 && g_str_has_suffix(first, "/env") ? second : first, NULL);
+}
+
+static char *loader_find(int fd)
+{
+	Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+	char path[PATH_MAX] = "";
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
+		if (header.p_type == PT_INTERP && header.p_filesz < sizeof(path))
+			file_read_at(fd, path, header.p_filesz, header.p_offset);
+	elf_end(elf);
+	return *path ? g_strdup(path) : NULL;
+}
+
+/* The program names its loader, so that gets no more rights than the program will have. */
+static void user_become(void *context)
+{
+	const struct account *user = context;
+
+	if (user->uid != geteuid() &&
+	    (setgroups(0, NULL) || setgid(user->gid) || setuid(user->uid)))
+		_exit(EXIT_FAILURE);
+}
+
+/* Lines such as "libc.so.6 => /lib/libc.so.6 (0x7f...)". */
+static void libraries_add(GPtrArray *files, const struct program_file *program,
+			  const char *working_dir, struct account *user)
+{
+	g_autofree char *loader = loader_find(program->fd);
+	char *arguments[] = { loader, "--list", program->path, NULL };
+	g_autofree char *listing = NULL;
+	g_auto(GStrv) lines = NULL;
+
+	if (!loader || !g_spawn_sync(working_dir, arguments, NULL, G_SPAWN_STDERR_TO_DEV_NULL,
+				     user_become, user, &listing, NULL, NULL, NULL))
+		return;
+	lines = g_strsplit(listing, "\n", 0);
+	for (char **line = lines; *line; line++) {
+		const char *arrow = strstr(*line, " => "), *end = g_strrstr(*line, " (0x");
+		const char *start = arrow ? arrow + strlen(" => ") : *line;
+		g_autofree char *name = NULL;
+		g_autofree char *path = NULL;
+
+		if (!end || end < start)
+			continue;
+		name = g_strchug(g_strndup(start, (size_t)(end - start)));
+		path = *name == '/' ? g_strdup(name) :
+				      g_build_filename(working_dir ?: ".", name, NULL);
+		program_files_add(files, path);
+	}
+}
+
+static bool command_add(GPtrArray *files, const struct record_settings *settings, GError **error)
+{
+	g_autofree char *path = program_locate(settings->command[0], settings->working_dir);
+	g_autofree char *interpreter = path ? interpreter_find(path) : NULL;
+	struct program_file *program = path ? program_files_add(files, interpreter ?: path) : NULL;
+	struct account user;
+
+	if (!program)
+		return fail(error,
+			    "cannot run '%s': command not found; check PATH, or give its path",
+			    settings->command[0]);
+	if (!settings->user)
+		account_init_current(&user);
+	else if (!account_init_named(&user, settings->user, error))
+		return false;
+	libraries_add(files, program, settings->working_dir, &user);
+	account_deinit(&user);
+	return true;
+}
+
+GPtrArray *program_files_find(const struct record_settings *settings, GError **error)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(file_free);
+
+	if ((settings->pids && !processes_add(files, settings, error)) ||
+	    (settings->command && !command_add(files, settings, error)))
+		return NULL;
+	return g_steal_pointer(&files);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/settings.h"
+
+struct program_file {
+	char *path; /* as its process sees it */
+	int fd;
+	bool is_library;
+};
+
+/*
+ * The binaries that the target is known to run before it is sampled, each once: what its processes
+ * have mapped, or the command's program with the libraries that the loader will give it.
+ */
+GPtrArray *program_files_find(const struct record_settings *settings, GError **error);
+/* Finds or adds the file at @path. NULL with errno set. */
+struct program_file *program_files_add(GPtrArray *files, const char *path);
