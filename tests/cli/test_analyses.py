@@ -58,6 +58,7 @@ SPELLINGS = {
     "colons": FAULTS.replace(" = ", ": "),
     "underscore": FAULTS.replace("stack-size", "Stack_Size"),
     "quotes": FAULTS.replace("2ms", '"2 ms"'),
+    "typographic": FAULTS.replace("2ms", "\u201c2ms\u201d").replace("-", "\u2013"),
     "comments": FAULTS.replace("\n", " # why = [not]\n; so\n"),
     "continued": FAULTS.replace(", ", ",\n  ").replace("/ seconds", "\n\t/ seconds"),
     "long-comment": "# " + "x = 1 " * 900 + "\n" + FAULTS,

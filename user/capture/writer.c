@@ -132,8 +132,9 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 	struct record ordered;
 
 	if (record_is_fact(record)) {
-		/* Totals are written again and again in any case. */
-		if (writer->placer.limit.wrap && record->type != RECORD_TOTALS)
+		/* Totals and call counts are written again and again in any case. */
+		if (writer->placer.limit.wrap && record->type != RECORD_TOTALS &&
+		    record->type != RECORD_CALLS)
 			g_ptr_array_add(writer->lasting, record_copy(record));
 		fact_store(writer, record);
 		return;

@@ -50,6 +50,16 @@ static bool is_space(gunichar character)
 	       character == END_OF_TEXT;
 }
 
+/* Undoes what a word processor makes of hyphens and quotes. */
+static gunichar punctuation_straighten(gunichar character)
+{
+	if (g_unichar_type(character) == G_UNICODE_DASH_PUNCTUATION || character == u'\u2212')
+		return '-';
+	if (character == u'\u2018' || character == u'\u2019')
+		return '\'';
+	return character == u'\u201c' || character == u'\u201d' ? '"' : character;
+}
+
 /* Drops the comment and needless space. Returns the indentation. */
 static size_t line_clean(const char *line, GString *clean)
 {
@@ -58,7 +68,7 @@ static size_t line_clean(const char *line, GString *clean)
 
 	g_string_truncate(clean, 0);
 	for (const char *at = line; *at; at = g_utf8_next_char(at)) {
-		gunichar character = g_utf8_get_char(at);
+		gunichar character = punctuation_straighten(g_utf8_get_char(at));
 
 		if (follows_space && (character == ';' || character == '#'))
 			break;

@@ -236,6 +236,8 @@ static void counting_tick(void *part, u64 now_ns)
 		return;
 	counting->harvested_ns = now_ns;
 	harvest(counting);
+	/* --keep-last drops the counts that were written long ago. */
+	counting->has_news |= counting->recording->settings->keep_last > 0;
 	if (counting->has_news && now_ns - counting->written_ns >= WRITE_INTERVAL_NS) {
 		counting->written_ns = now_ns;
 		counts_write(counting);

@@ -23,7 +23,7 @@ struct uprobe_key {
 #define UPROBE_ALL_PROCESSES (-1)
 
 bool uprobes_init(struct uprobes *uprobes, GError **error);
-/* Also after a failed init. The kernel takes tens of milliseconds for each probe. */
+/* Also after a failed init. The kernel takes several grace periods for each probe. */
 void uprobes_deinit(struct uprobes *uprobes);
 
 bool uprobes_add(struct uprobes *uprobes, int file_fd, u64 file_offset, int pid, u32 counter,
