@@ -76,7 +76,7 @@ def test_fail_above(host, pair, limit, status):
 
 
 def test_fail_above_passes_noise_gains_and_trifles(host):
-    before = forged(host, "a", {"big": 90000, "gain": 900, "noisy": 3, "trifle": 10})
+    before = forged(host, "a", {"big": 90000, "gain": 2000, "noisy": 3, "trifle": 10})
     after = forged(host, "b", {"big": 90000, "gain": 90, "noisy": 9, "trifle": 800})
     assert sorted(real(diff(host, before, after, "--drift", 1)[0])) == ["gain", "trifle"]
     host.blip("diff", before, after, "--drift", 1, "--fail-above", 5)
@@ -174,6 +174,14 @@ def test_runs_are_averaged(host):
     result, rows = diff(host, forged(host, "a", {"f": 100}), forge.write(host.dir / "b"))
     assert (result["before"]["runs"], result["after"]["runs"]) == (1, 6)
     assert (rows["f"]["change"], rows["sometimes"]["after"]) == (0, 30 * MS)
+
+
+def test_one_run_cannot_show_that_a_small_function_changed(host):
+    """Address layout alone does this to a function, so it takes runs or a quiet machine."""
+    before = forged(host, "a", {"big": 99000, "small": 100})
+    after = forged(host, "b", {"big": 99000, "small": 800})
+    assert not real(diff(host, before, after)[0])
+    assert real(diff(host, before, after, "--drift", 0)[0]) == ["small"]
 
 
 def test_lost_samples_are_no_gain(host):

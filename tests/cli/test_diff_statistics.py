@@ -96,6 +96,16 @@ def test_a_function_that_got_20_percent_slower_is_found(host, how):
     assert found(host, 20, how) >= 19
 
 
+@pytest.mark.parametrize("runs_before", [1, 5])
+def test_the_scatter_of_what_is_left_does_not_hide_a_large_gain(host, runs_before):
+    for name, counts in ("a", [400] * runs_before), ("b", [2, 14, 3, 12, 4]):
+        capture = Forge()
+        for run, count in enumerate(counts, 1):
+            capture.add("run", number=run).run("f", count).wait(1)
+        capture.write(host.dir / name)
+    assert host.blip("diff", "--format=json", "a", "b").json()["rows"][0]["verdict"] == "decrease"
+
+
 def test_an_interval_is_no_wider_than_it_must_be(host):
     """With one function and no stacks it has 4% of the risk: 2.054 standard deviations."""
     pair = [Forge().run("f", 10000, has_stack=False).write(host.dir / name) for name in "ab"]

@@ -147,3 +147,14 @@ def test_hostile_names_in_exports_and_info(host, hostile):
     for head, *frames in (block.split("\n") for block in blocks):
         assert re.fullmatch(r"[^#\s].* +100/\d+ +\[000\] +[\d.]+: +\d+ .*: ", head)
         assert all(re.fullmatch(r"\t[0-9a-f]+ .+ \(.+\)", frame) for frame in frames)
+
+
+@pytest.mark.parametrize("columns", [80, 132])
+def test_diff_and_annotate_fit_the_terminal(host, columns):
+    host.blip("record", "-g", "--", host.program("annotate/causes"), 3)
+    for command in ["diff", "capture.blip", "capture.blip"], ["annotate", "-f", "divide"]:
+        text = on_terminal(host, *command, columns=columns, NO_COLOR="1")
+        assert max(map(width, text.splitlines())) <= columns and "divide" in text
+    is_beside = any("div" in line.split("uint64_t quotient")[0] and "uint64_t quotient" in line
+                    for line in text.splitlines())
+    assert is_beside == (columns == 132)

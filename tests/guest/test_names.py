@@ -40,3 +40,17 @@ def test_a_kernel_module_is_named(guest):
     assert {"name": "ovl_write_iter", "module": "[overlay]"} in \
         [{"name": row["name"], "module": row["module"]} for row in rows]
     assert share(guest.folded(), "vfs_write") > 0.05
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="arm64", insmod=True)
+def test_an_arm64_recording_is_annotated_alike_in_the_guest_and_on_the_host(guest, host):
+    guest.run(f"""
+        blip record -g -F 1000 --source pmu -- {guest.program("annotate/causes")} 5
+        blip archive -o run.tar""")
+    options = "--format", "json", "--function", "divide"
+    here = host.blip("annotate", guest.get("run.tar"), *options).json()
+    assert here["code"] == guest.blip("annotate", *options).json()["code"]
+    assert here["unit"] == "events" and here["samples"] > 0
+    assert any(row["text"].startswith("udiv") for row in here["code"][0]["instructions"])
+    assert any("the division" in row["text"] for row in here["sources"][1]["lines"])

@@ -117,7 +117,7 @@ static enum blame step_cost(const struct step *step)
 	return opcode_ends_block(&step->opcode) ? BLAME_BRANCH : BLAME_PREVIOUS;
 }
 
-/* A comparison and the branch on it retire as one, so no sample lands between them. */
+/* A comparison and the branch on it mostly retire as one. */
 static bool is_fused(const struct piece *piece, u32 index)
 {
 	const struct step *step = piece_step(piece, index);
@@ -145,8 +145,9 @@ static void culprit_find(const struct piece *piece, u32 index, bool is_timer)
 		return;
 	}
 	step->blame = step_cost(piece_step(piece, at));
-	for (int reach = is_timer ? 1 + is_fused(piece, at) : COUNTER_SKID; reach && at != NO_INDEX;
-	     reach--, at = working_step_before(piece, at)) {
+	for (int reach = is_timer ? 1 + (is_fused(piece, at) || is_fused(piece, index)) :
+				    COUNTER_SKID;
+	     reach && at != NO_INDEX; reach--, at = working_step_before(piece, at)) {
 		enum blame cost = step_cost(piece_step(piece, at));
 
 		if (cost >= BLAME_MEMORY) {

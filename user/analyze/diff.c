@@ -8,6 +8,9 @@
 
 /* Of the risk that any interval misses, the whole gets this part and the rows the rest. */
 #define WHOLE_RISK_SHARE 0.2
+/* As seen on a busy virtual machine. Runs show a part of it in their spread. */
+#define DRIFT_OF_ONE_RUN 0.03
+#define DRIFT_OF_RUNS 0.02
 
 static int cell_compare(const void *a, const void *b, void *profile)
 {
@@ -113,6 +116,8 @@ static void changes_estimate(struct diff *diff)
 	double risk = 1 - diff->options.confidence;
 	double rows_risk = risk * (1 - WHOLE_RISK_SHARE) / (diff->has_totals ? DIFF_MEASURES : 1);
 
+	if (diff->options.drift < 0)
+		diff->options.drift = diff_has_runs(diff) ? DRIFT_OF_RUNS : DRIFT_OF_ONE_RUN;
 	diff->whole.change = change_estimate(diff->whole.amounts, diff->surveys,
 					     risk * WHOLE_RISK_SHARE, diff->options.drift);
 	rows_estimate(diff, DIFF_SELF, rows_risk);
@@ -144,6 +149,9 @@ static int row_compare(const void *a, const void *b, void *data)
 	order = order ?:
 			change_compare(&left->figures[!first].change,
 				       &right->figures[!first].change);
+	order = order ?:
+			COMPARE(right->figures[first].change.after,
+				left->figures[first].change.after);
 	return order ?: strverscmp(left->name, right->name) ?: COMPARE(left->serial, right->serial);
 }
 

@@ -6,7 +6,7 @@
 #include "analyze/trust.h"
 
 #define DIFF_DEFAULT_CONFIDENCE 0.95
-#define DIFF_DEFAULT_DRIFT 0.02
+#define DIFF_DEFAULT_DRIFT (-1) /* chosen by whether there are runs */
 /* A function counts as a regression only if it gained this much of the whole. */
 #define DIFF_LEAST_REGRESSION 0.01
 #define DIFF_NO_ROW UINT32_MAX
@@ -77,6 +77,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 
 /* Whether @change is real and more than the fraction @growth of what was there before. */
 bool diff_is_regression(const struct diff *diff, const struct change *change, double growth);
+
+static inline bool diff_has_runs(const struct diff *diff)
+{
+	return diff->surveys[DIFF_BEFORE].runs > 1 || diff->surveys[DIFF_AFTER].runs > 1;
+}
 
 static inline struct diff_row *diff_row(const struct diff *diff, u32 index)
 {

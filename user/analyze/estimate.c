@@ -7,11 +7,12 @@
 #define MOST_DEGREES 200
 #define LEAST_RISK 1e-12
 #define BISECTIONS 48
+#define LIKE_AMOUNTS 2
 /*
  * Each run has its own addresses, which moves time between functions: little of the whole, but much
  * of a small function. Without runs to show it, it is taken as this part of the whole's drift.
  */
-#define JITTER_PER_DRIFT 0.05
+#define JITTER_PER_DRIFT (1.0 / 15)
 
 void amount_add(struct amount *amount, u32 run, struct tally tally, double squares)
 {
@@ -88,30 +89,44 @@ static struct margins sampling_margins(const struct amount *amount, const struct
 	};
 }
 
+/* The variance of a run that sampling does not explain. Negative by chance where there is none. */
+static double excess_variance(const struct amount *amount, double runs)
+{
+	double mean = (double)amount->tally.weight / runs;
+
+	return (amount->run_squares - runs * mean * mean) / (runs - 1) - amount->squares / runs;
+}
+
 /*
- * The margin for what runs differ by beyond their sampling. Both captures are taken to vary by the
- * same fraction, which pools their few degrees of freedom and serves one that has a single run.
+ * A single run is taken to vary by the same fraction as the other capture's runs do; by a smaller
+ * one if it is much larger, since the fraction of a small amount is itself mostly chance.
  */
+static double borrowing_factor(const struct amount *single, double lender_mean)
+{
+	double ratio = (double)single->tally.weight / lender_mean;
+
+	return ratio * MIN(ratio, LIKE_AMOUNTS);
+}
+
+/* The margin for what runs differ by beyond their sampling. */
 static double spread_margin(const struct amount amounts[2], const struct survey surveys[2],
 			    double risk)
 {
-	double excess = 0, exposure = 0;
+	double variance = 0;
 	u32 degrees = 0;
 
 	for (int side = 0; side < 2; side++) {
-		const struct amount *amount = &amounts[side];
-		double runs = surveys[side].runs, mean = (double)amount->tally.weight / runs;
-		double scatter = amount->run_squares - runs * mean * mean;
+		double runs = surveys[side].runs, mean = (double)amounts[side].tally.weight / runs;
+		double borrowed = 0;
 
-		if (!amount->tally.weight)
+		if (surveys[side].runs == 1 || !amounts[side].tally.weight)
 			continue;
-		excess += (scatter - amount->squares * (runs - 1) / runs) / (mean * mean);
-		exposure += mean * mean / runs;
+		if (surveys[!side].runs == 1)
+			borrowed = borrowing_factor(&amounts[!side], mean);
+		variance += excess_variance(&amounts[side], runs) * (1 / runs + borrowed);
 		degrees += surveys[side].runs - 1;
 	}
-	if (!degrees || excess <= 0)
-		return 0;
-	return critical_value(risk, degrees) * sqrt(excess / degrees * exposure);
+	return variance > 0 ? critical_value(risk, degrees) * sqrt(variance) : 0;
 }
 
 /* Margins of independent causes add as squares, also those that are not symmetric (MOVER). */

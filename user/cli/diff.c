@@ -60,7 +60,7 @@ static const struct option_spec specs[] = {
 	{ "confidence", 0, "PERCENT", "That all intervals hold at once; default 95", option_percent,
 	  FIELD(diff.confidence) },
 	{ "drift", 0, "PERCENT",
-	  "How much this machine's speed varies between\ncaptures: a standard deviation, default 2",
+	  "How much the machine's speed varies between\ncaptures; default 3, or 2 with --repeat runs",
 	  option_percent, FIELD(diff.drift) },
 	{},
 };

@@ -173,7 +173,7 @@ static void table_print(const struct page *page, const struct diff *diff)
 
 void diff_method_print(const struct page *page, const struct diff *diff)
 {
-	bool has_runs = diff->surveys[DIFF_BEFORE].runs > 1 || diff->surveys[DIFF_AFTER].runs > 1;
+	bool has_runs = diff_has_runs(diff);
 
 	page_item(page, INK_PLAIN, "Intervals",
 		  "all hold at once with %g%% confidence; noise is a change whose interval holds 0",
