@@ -61,7 +61,8 @@ def test_output_to_streams(host, capture, script):
     assert host.run(script).stdout == FOLDED
 
 
-@pytest.mark.parametrize("output", ["-o capture.blip", "-o soft", "-o hard", ">>capture.blip"])
+@pytest.mark.parametrize("output", ["-o capture.blip", "-o soft", "-o hard", ">>capture.blip",
+                                    "- -o capture.blip <capture.blip"])
 def test_input_is_never_overwritten(host, capture, output):
     before = capture.read_bytes()
     result = host.run("ln -s capture.blip soft; ln capture.blip hard; "
