@@ -231,6 +231,25 @@ def test_one_chosen_event(forged):
     assert callgrind_costs(forged, "one.callgrind", "page_faults_samples") == {"walk": 4}
 
 
+def test_wall_time(host):
+    host.blip("record", "-g", "--context-switches", "-e", "cpu-clock", "--", "sh", "-c",
+              f"sleep 0.05; {host.program('ratio')} 10")
+    for name in FORMATS:
+        host.blip("export", "--wall", "--format", name, "-o", name)
+    stacks = stacks_of(host, "--wall", "--weights")
+    own, total = self_and_total(stacks)
+    waits = {name: weight for name, weight in own.items() if name == "[sleeping]"}
+    assert sum(waits.values()) > 50 * MS and own["heavy"]
+    assert pprof_top(host, "pprof", "wall-time") == (own, total)
+    assert callgrind_costs(host, "callgrind", "wall_time") == own
+    assert sum(speedscope_stacks(host.dir / "speedscope").values(), Counter()) == stacks
+    found = Counter()
+    for line in perf(host, "script", "-i", "perf", "-G", "-F", "period,ip,sym").stdout.splitlines():
+        period, _, name = line.split(None, 2)
+        found[name] += int(period)
+    assert waits.items() <= found.items() and found.total() == own.total()
+
+
 def test_no_sample_passes(forged):
     for name in FORMATS:
         result = forged.blip("export", "a.blip", "--format", name, "-t", "x", "-o", f"none.{name}")

@@ -203,6 +203,12 @@ def test_lost_records_equal_perfs(host):
     assert info["samples"] == listing.count("PERF_RECORD_SAMPLE(")
 
 
+def test_remedy_for_cut_stacks_is_perfs(host):
+    try_record(host, "-e", "cpu-clock:u", "--call-graph", "dwarf,8", "--",
+               host.program("ratio"), 20)
+    assert "give perf --call-graph dwarf,65528" in host.blip("report", "perf.data").stdout
+
+
 def test_cut_file_gives_what_it_has(module_host, recording):
     whole = (module_host.dir / recording("dwarf")).read_bytes()
     (module_host.dir / "cut").write_bytes(whole[:len(whole) // 2])

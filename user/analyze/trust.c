@@ -253,6 +253,19 @@ static void caveats_tidy(GArray *caveats)
 	g_array_sort(caveats, caveat_compare);
 }
 
+/* The usual remedies name options of 'blip record'. */
+static void remedies_fit_to_perf(struct trust *trust)
+{
+	struct flaw *lost = &trust->flaws[FLAW_LOST], *cut = &trust->flaws[FLAW_CUT];
+
+	if (lost->samples)
+		lost->remedy = "give perf a larger -m or a lower -F";
+	if (cut->cause_key == stack_end_text(STACK_END_CUT_REQUEST)->key) {
+		cut->cause = "they are larger than what perf copied";
+		cut->remedy = "give perf --call-graph dwarf,65528, or use 'blip record -g'";
+	}
+}
+
 void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 {
 	const struct event_hits *hits = &scan->hits[event];
@@ -268,6 +281,8 @@ void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 	loss_flaw_find(&trust->flaws[FLAW_THROTTLED], summary, true);
 	unresolved_flaw_find(&trust->flaws[FLAW_UNRESOLVED], scan, hits);
 	cut_flaw_find(&trust->flaws[FLAW_CUT], hits);
+	if (g_str_equal(summary_source(summary), SOURCE_PERF_DATA))
+		remedies_fit_to_perf(trust);
 
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
 		capture_caveats_add(trust, capture, has_samples);

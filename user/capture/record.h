@@ -84,6 +84,9 @@ enum blind_spot {
 	BLIND_KERNEL_NAMES = 1 << 2, /* /proc/kallsyms hid its addresses */
 };
 
+/* The source of a capture that was made from a perf.data. */
+#define SOURCE_PERF_DATA "perf"
+
 struct record_setup {
 	u64 start_ns;	   /* when sampling began */
 	u64 start_unix_ns; /* the same moment on CLOCK_REALTIME */

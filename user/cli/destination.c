@@ -19,7 +19,10 @@ static bool inputs_check(const struct stat *output, const char *name, const char
 	struct stat input;
 
 	for (; *inputs; inputs++)
-		if ((g_str_equal(*inputs, "-") ? !fstat(STDIN_FILENO, &input) && S_ISREG(input.st_mode) : !stat(*inputs, &input)) && is_same_file(&input, output))
+		if ((g_str_equal(*inputs, "-") ?
+			     !fstat(STDIN_FILENO, &input) && S_ISREG(input.st_mode) :
+			     !stat(*inputs, &input)) &&
+		    is_same_file(&input, output))
 			return fail_usage(
 				error,
 				"%s is the capture that is being read; choose another name with -o",

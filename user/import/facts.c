@@ -111,9 +111,9 @@ void import_facts_write(struct translation *translation, const char *flaw)
 	struct record machine = { .type = RECORD_MACHINE, .machine = header->machine };
 	struct record_setup setup = {
 		.start_ns = MIN(translation->first_ns, translation->last_ns),
-		.source = "perf",
+		.source = SOURCE_PERF_DATA,
 		.command_line = header->command_line,
-		.target = header->target ?: "what perf recorded",
+		.target = header->command_line ?: "what perf recorded",
 	};
 	u64 common_fields = UINT64_MAX;
 

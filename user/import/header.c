@@ -146,18 +146,11 @@ static void word_append(GString *text, const char *word)
 static void command_line_take(struct perf_header *header, struct cursor bytes)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	size_t target = 0;
 
 	for (u32 left = cursor_u32(&bytes); left && !bytes.failed && line->len < MAX_TEXT_SIZE;
-	     left--) {
-		const char *word = text_take(&bytes);
-
-		word_append(line, word);
-		if (!target && left > 1 && g_str_equal(word, "--"))
-			target = line->len + 1;
-	}
+	     left--)
+		word_append(line, text_take(&bytes));
 	header->command_line = text_keep(header, line->str);
-	header->target = text_keep(header, line->str + MIN(target, line->len));
 }
 
 static void event_names_take(struct perf_header *header, struct cursor bytes)

@@ -32,7 +32,6 @@ struct perf_header {
 	struct record_machine machine;
 	const char *arch;
 	const char *command_line;
-	const char *target;
 	u64 unix_offset_ns; /* from its times to CLOCK_REALTIME; 0 if unknown */
 	bool is_of_directory;
 	GHashTable *build_ids; /* by path; of kind FILE_ID_NONE where a path had several */
