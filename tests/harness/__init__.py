@@ -3,7 +3,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.machine")
+pytest.register_assert_rewrite("harness.machine", "harness.waits")
 
 from blipvm.host import SOURCE, VmError  # noqa: E402
 

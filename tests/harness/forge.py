@@ -17,6 +17,7 @@ JIT_BASE = 0x7f0000000000
 SYMBOL_SIZE = 0x100
 TIME, USER, KERNEL, PRECISE = 1, 2, 4, 8
 PID = 100
+RUNNING, READY, BLOCKED, IO_WAIT = range(4)
 
 # The number of each record type, and its member of struct record.
 RECORDS = {
@@ -106,6 +107,14 @@ class Forge:
             fields.update(register_set=4, registers=[0] * 16)
         return self.samples(count, **{"ip": leaf, "has_stack": True,
                                       "kernel_chain": callers[::-1], **fields})
+
+    def stint(self, state, from_ms, until_ms, stack="", tid=PID, **fields):
+        """What a thread did between two moments after the start; `stack` as for run()."""
+        if stack:
+            *callers, leaf = map(self.address, stack.split())
+            fields.update(ip=leaf, mode=1, has_stack=True, kernel_chain=callers[::-1])
+        return self.fact("stint", time_ns=START_NS + from_ms * MS, weight=(until_ms - from_ms) * MS,
+                         pid=PID, tid=tid, event=state, **fields)
 
     def write(self, path, reason=1):
         """With reason=None the capture is left unfinished."""

@@ -2,6 +2,10 @@
 #include "analyze/wait_hit.h"
 #include "analyze/waits.h"
 
+/* Past so many waits, with runs this short between them, the cost of recording shows. */
+#define BUSY_WAITS 1000
+#define BUSY_RUN_NS (50 * NS_PER_US)
+
 /* A wait of which more pieces may follow. */
 struct open_wait {
 	struct wait_cause cause;
@@ -140,7 +144,17 @@ static int thread_compare(const void *a_data, const void *b_data)
 {
 	const struct thread_times *a = a_data, *b = b_data;
 
-	return COMPARE(thread_times_waiting_ns(b), thread_times_waiting_ns(a));
+	return COMPARE(!a->kind_ns[WAIT_NONE], !b->kind_ns[WAIT_NONE]) ?: COMPARE(thread_times_waiting_ns(b), thread_times_waiting_ns(a));
+}
+
+static void idlers_mark(struct waits *waits)
+{
+	bool has_run = false;
+
+	array_for_each(const struct thread_times, times, waits->threads)
+		has_run |= times->kind_ns[WAIT_NONE] > 0;
+	array_for_each(struct wait_row, row, waits->rows)
+		row->is_idle = has_run && !times_of(waits, row->cause.thread)->kind_ns[WAIT_NONE];
 }
 
 static void threads_finish(struct waits *waits)
@@ -167,10 +181,11 @@ static int row_compare(const void *a, const void *b)
 		       ((const struct wait_row *)a)->tally.time_ns);
 }
 
-static int lock_compare(const void *a, const void *b)
+static int lock_compare(const void *a_data, const void *b_data)
 {
-	return COMPARE(((const struct lock *)b)->tally.time_ns,
-		       ((const struct lock *)a)->tally.time_ns);
+	const struct lock *a = a_data, *b = b_data;
+
+	return COMPARE(a->is_idle, b->is_idle) ?: COMPARE(b->tally.time_ns, a->tally.time_ns);
 }
 
 static int pair_compare(const void *a, const void *b)
@@ -188,7 +203,7 @@ static struct lock *lock_get(struct waits *waits, struct interner *ids,
 
 	if (id == waits->locks->len) {
 		struct lock lock = { process, cause->lock_addr, cause->stack,
-				     .pairs = g_array_new(FALSE, TRUE, sizeof(struct lock_pair)) };
+				     .pairs = g_array_new(FALSE, TRUE, sizeof(struct lock_pair)), .is_idle = true };
 
 		g_array_append_val(waits->locks, lock);
 	}
@@ -215,6 +230,7 @@ static void locks_gather(struct waits *waits)
 		id = interner_add(&pair_ids, key, sizeof(key));
 		if (!table_get(&places, id))
 			table_put(&places, id, g_array_append_val(lock->pairs, pair)->len);
+		lock->is_idle &= row->is_idle;
 		wait_tally_add(&lock->tally, &row->tally);
 		wait_tally_add(
 			&g_array_index(lock->pairs, struct lock_pair, table_get(&places, id) - 1)
@@ -256,6 +272,10 @@ static void caveats_add(const struct gathering *gathering)
 
 		share_tell(waits, gathering->ends_ns[end], what, stack_end_text(end)->remedy);
 	}
+	if (waits->all.waits > BUSY_WAITS && waits->all.kind_ns[WAIT_NONE] / waits->all.waits < BUSY_RUN_NS)
+		trust_add(&waits->trust, CAVEAT_SWITCHES,
+			  "threads ran for less than %" PRIu64 " us between two waits, and recording "
+			  "adds some microseconds to each, so it has slowed them", BUSY_RUN_NS / NS_PER_US);
 	if (summary_capture(&waits->scan->summary, 0)->setup.call_graph == CALL_GRAPH_NONE)
 		trust_add(&waits->trust, CAVEAT_NO_STACKS,
 			  "to see where the program waited, record with -g");
@@ -308,6 +328,7 @@ struct waits *waits_new(struct scan *scan, GError **error)
 		return NULL;
 	waits = gathering.waits = waits_start(scan);
 	hits_gather(&gathering);
+	idlers_mark(waits);
 	threads_finish(waits);
 	g_array_sort(waits->rows, row_compare);
 	locks_gather(waits);

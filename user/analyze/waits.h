@@ -33,6 +33,7 @@ struct wait_cause {
 struct wait_row {
 	struct wait_cause cause;
 	struct wait_tally tally;
+	bool is_idle; /* its thread never ran, while another did */
 };
 
 struct thread_times {
@@ -55,9 +56,13 @@ struct lock {
 	u32 stack; /* of its heaviest row */
 	struct wait_tally tally;
 	GArray *pairs;
+	bool is_idle; /* like all its rows */
 };
 
-/* Where threads were when they were not running. Every array but @wakers is heaviest first. */
+/*
+ * Where threads were when they were not running. Every array but @wakers is heaviest first, except
+ * that idle threads and locks come last.
+ */
 struct waits {
 	const struct scan *scan;
 	struct stacks stacks;

@@ -42,6 +42,7 @@ static bool info_run(int argc, char **argv, GError **error)
 	scan = reading_open(&reading, operands, GRAIN_FUNCTION, error);
 	if (!scan)
 		return false;
+	scan->options.content = CONTENT_BOTH;
 	scan_skim(scan);
 	if (!scan_check(scan, error))
 		return false;

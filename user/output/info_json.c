@@ -126,6 +126,7 @@ void info_write_json(const struct page *page, const struct scan *scan)
 	json_t *captures = json_array();
 
 	summary_json_set(root, &scan->summary);
+	switches_json_set(root, &scan->summary);
 	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
 		capture_add(root, captures, capture);
 	lists_set(root, scan);

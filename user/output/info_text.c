@@ -88,6 +88,9 @@ static void capture_print(const struct page *page, const struct capture_summary 
 	page_item(page, INK_BOLD, "Samples", "%s stored, %s lost, %s throttled",
 		  figure_count(capture->samples).text, figure_count(capture->lost).text,
 		  figure_count(capture->throttled).text);
+	if (capture->switches.cpu_count)
+		page_item(page, INK_BOLD, "Switches", "recorded, %s lost",
+			  figure_count(capture->chronicle.lost_switches).text);
 	losses_print(page, &capture->chronicle);
 	marks_print(page, &capture->chronicle);
 	pauses_print(page, &capture->chronicle);

@@ -77,7 +77,7 @@ static void events_print(const struct page *page, const struct report *report)
 	}
 	if (others->len && report->metrics)
 		page_item(page, INK_BOLD, "Beside it", "%s", others->str);
-	else if (others->len)
+	else if (others->len && !report->scan->options.wall)
 		page_item(page, INK_BOLD, "Not shown", "%s; choose with --event", others->str);
 }
 

@@ -72,32 +72,42 @@ static int place_compare(const void *a, const void *b)
 		       ((const struct place *)a)->tally.time_ns);
 }
 
-static GArray *places_gather(const struct waits *waits, GStringChunk *storage)
-{
-	GArray *places = g_array_new(FALSE, FALSE, sizeof(struct place));
-	struct table members = {};
+struct placing {
+	GArray *places;
+	GStringChunk *storage;
 	struct interner ids;
+	struct table members; /* place << 32 | thread */
+};
 
-	interner_init(&ids);
-	array_for_each(const struct wait_row, row, waits->rows) {
-		g_autofree char *text = place_describe(waits, row->cause.stack, PLACE_DEPTH);
-		struct place key = { cast_thread_get(&waits->scan->cast, row->cause.thread)->name,
-				     g_string_chunk_insert_const(storage, text), row->cause.kind };
-		u32 id = interner_add(&ids, &key, offsetof(struct place, thread_count));
-		u64 member = (u64)id << 32 | row->cause.thread;
-		struct place *place;
+static void row_place(struct placing *placing, const struct waits *waits, const struct wait_row *row)
+{
+	g_autofree char *text = place_describe(waits, row->cause.stack, PLACE_DEPTH);
+	struct place key = { cast_thread_get(&waits->scan->cast, row->cause.thread)->name,
+			     g_string_chunk_insert_const(placing->storage, text), row->cause.kind };
+	u32 id = interner_add(&placing->ids, &key, offsetof(struct place, thread_count));
+	u64 member = (u64)id << 32 | row->cause.thread;
+	struct place *place;
 
-		if (id == places->len)
-			g_array_append_val(places, key);
-		place = &g_array_index(places, struct place, id);
-		place->thread_count += !table_get(&members, member);
-		table_put(&members, member, true);
-		wait_tally_add(&place->tally, &row->tally);
-	}
-	interner_deinit(&ids);
-	table_deinit(&members);
-	g_array_sort(places, place_compare);
-	return places;
+	if (id == placing->places->len)
+		g_array_append_val(placing->places, key);
+	place = &g_array_index(placing->places, struct place, id);
+	place->thread_count += !table_get(&placing->members, member);
+	table_put(&placing->members, member, true);
+	wait_tally_add(&place->tally, &row->tally);
+}
+
+static GArray *places_gather(const struct waits *waits, bool of_idlers, GStringChunk *storage)
+{
+	struct placing placing = { g_array_new(FALSE, FALSE, sizeof(struct place)), storage };
+
+	interner_init(&placing.ids);
+	array_for_each(const struct wait_row, row, waits->rows)
+		if (row->is_idle == of_idlers)
+			row_place(&placing, waits, row);
+	interner_deinit(&placing.ids);
+	table_deinit(&placing.members);
+	g_array_sort(placing.places, place_compare);
+	return placing.places;
 }
 
 static void time_cell(struct grid *grid, const char *title, u64 time_ns)
@@ -126,11 +136,11 @@ void section_print(const struct page *page, const char *title, struct grid *grid
 	grid_deinit(grid);
 }
 
-static void places_print(const struct page *page, const struct waits *waits,
+static void places_print(const struct page *page, const struct waits *waits, bool of_idlers,
 			 const struct report_options *options)
 {
 	g_autoptr(GStringChunk) storage = g_string_chunk_new(4 * KIB);
-	g_autoptr(GArray) places = places_gather(waits, storage);
+	g_autoptr(GArray) places = places_gather(waits, of_idlers, storage);
 	struct grid grid;
 
 	grid_init(&grid);
@@ -149,7 +159,7 @@ static void places_print(const struct page *page, const struct waits *waits,
 		grid_cell(&grid, "Where, and called by", COLUMN_TEXT, INK_PLAIN, place->text);
 		grid_end_row(&grid);
 	}
-	section_print(page, "Waits by call stack", &grid, places->len - grid.row_count);
+	section_print(page, of_idlers ? "Threads that never ran" : "Waits by call stack", &grid, places->len - grid.row_count);
 }
 
 static char *thread_describe(const struct waits *waits, u32 id)
@@ -174,7 +184,7 @@ static void threads_print(const struct page *page, const struct waits *waits,
 
 		if (!row_is_shown(options, grid.row_count,
 				  waiting_share(waits, thread_times_waiting_ns(times))))
-			break;
+			continue;
 		for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 			if (kind != WAIT_OTHER || waits->all.kind_ns[kind])
 				time_cell(&grid, titles[kind], times->kind_ns[kind]);
@@ -217,8 +227,9 @@ static void locks_print(const struct page *page, const struct waits *waits,
 		u32 shown =
 			options->limit ? MIN(lock->pairs->len, LIMITED_PAIRS) : lock->pairs->len;
 
-		if (!row_is_shown(options, count, waiting_share(waits, lock->tally.time_ns)))
-			break;
+		if (!row_is_shown(options, count, waiting_share(waits, lock->tally.time_ns)) ||
+		    (lock->is_idle && options->limit))
+			continue;
 		count++;
 		tally_cells(&grid, &lock->tally, INK_BOLD);
 		grid_cell(&grid, "Lock, and who waited", COLUMN_TEXT, INK_BOLD, text);
@@ -262,8 +273,9 @@ void waits_write_text(const struct page *page, const struct waits *waits,
 	} else {
 		totals_print(page, waits);
 		threads_print(page, waits, &side);
-		places_print(page, waits, options);
+		places_print(page, waits, false, options);
 		locks_print(page, waits, &side);
+		places_print(page, waits, true, &side);
 	}
 	switch_trust_print(page, &waits->trust);
 }

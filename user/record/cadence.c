@@ -190,11 +190,24 @@ void cadence_advance(struct recording *recording)
 		tick(recording, now_ns);
 }
 
+static void lost_switches_tell(struct recording *recording)
+{
+	u64 lost_ns = workers_tally(recording->workers).lost_switches_ns;
+	g_autofree char *time = time_format(lost_ns);
+
+	if (lost_ns)
+		notice(&recording->notices,
+		       "the context switches of %s were lost, as the collector or the disk did not "
+		       "keep up; try a larger --buffer-size, or --min-wait",
+		       time);
+}
+
 void cadence_finish(struct recording *recording)
 {
 	struct record_result *result = &recording->result;
 
 	workers_stop(recording->workers);
+	lost_switches_tell(recording);
 	timeline_settle(recording, 0);
 	harvest_take(recording);
 	parts_call(recording, finish);

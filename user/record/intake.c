@@ -27,5 +27,7 @@ void intake_loss(struct intake *intake, enum record_type type, const struct reco
 {
 	if (type == RECORD_LOSS)
 		intake->lost += loss->count;
+	else if (type == RECORD_SWITCH_LOSS)
+		intake->lost_switches_ns += loss->until_ns - loss->time_ns;
 	capture_stream_write(intake->stream, &(struct record){ .type = type, .loss = *loss });
 }

@@ -16,6 +16,7 @@ struct harvest {
 struct workers_tally {
 	u64 samples;
 	u64 lost;
+	u64 lost_switches_ns; /* only after workers_stop() */
 };
 
 struct workers *workers_start(struct source *source, const struct source_request *request,

@@ -25,12 +25,11 @@ static long cpu_us(void)
 	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static inline __attribute__((always_inline)) void burn(long ms)
-{
-	for (long end = cpu_us() + 1000 * ms; cpu_us() < end;)
-		for (volatile int i = 0; i < 100000; i++)
-			continue;
-}
+/* A macro, since an inlined function would get the samples. */
+#define burn(ms)                                                 \
+	for (long end = cpu_us() + 1000 * (ms); cpu_us() < end;) \
+		for (volatile int i = 0; i < 100000; i++)        \
+			continue
 
 static void name(const char *text)
 {
@@ -68,6 +67,13 @@ static NOINLINE void update_account(void)
 	sink++;
 }
 
+static void *get_stuck(void *unused)
+{
+	name("stuck");
+	update_account();
+	return NULL;
+}
+
 static void *want_lock(void *unused)
 {
 	name("victim");
@@ -101,12 +107,21 @@ static NOINLINE void *read_reply(void *unused)
 
 static NOINLINE void take_nap(void)
 {
+	name("napper");
 	usleep(1000 * total_ms);
 	sink++;
 }
 
 static NOINLINE void *crunch(void *unused)
 {
+	name("cruncher");
+	burn(total_ms);
+	return NULL;
+}
+
+static NOINLINE void *jostle(void *unused)
+{
+	name("jostler");
 	burn(total_ms);
 	return NULL;
 }
@@ -133,6 +148,19 @@ static NOINLINE void *rally(void *unused)
 	return NULL;
 }
 
+/* Until standard input ends, one thread waits for the lock and the other for a read. */
+static NOINLINE void hang(void)
+{
+	pthread_t thread;
+	char byte;
+
+	pthread_mutex_lock(&mutex);
+	pthread_create(&thread, NULL, get_stuck, NULL);
+	sink += read(STDIN_FILENO, &byte, 1);
+	pthread_mutex_unlock(&mutex);
+	pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 3 || pipe(pipe_ends))
@@ -147,12 +175,14 @@ int main(int argc, char **argv)
 		take_nap();
 	} else if (!strcmp(argv[1], "crowd")) {
 		pin(sched_getcpu());
-		run_beside(crunch, crunch);
+		run_beside(jostle, jostle);
 	} else if (!strcmp(argv[1], "serial")) {
 		prepare_alone();
 		run_beside(crunch, crunch);
 	} else if (!strcmp(argv[1], "rally")) {
 		run_beside(rally, rally);
+	} else if (!strcmp(argv[1], "hang")) {
+		hang();
 	} else {
 		return 2;
 	}

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Context switches through the module, through tracepoints, and for an ordinary user."""
+
+import shlex
+
+import pytest
+from harness import every_guest, waits
+from harness.waits import CAUSES, MS, rows_of, total
+
+TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing"
+SMALL = "--buffer-size 4M -F 200"
+
+
+def record(guest, host, options, command="", **keywords):
+    """Returns the command's output, and the report, which is quicker made on the host."""
+    output = guest.run(f"blip record {options} {command and '-- ' + command}", **keywords).stdout
+    return output.strip(), host.report(guest.get("capture.blip"), "--sysroot", guest.sysroot)
+
+
+def find_causes(guest, host, options, has_wakers=True, **keywords):
+    command = shlex.join(waits.all_causes(guest.program(CAUSES)))
+    address, report = record(guest, host, f"--analysis waits {SMALL} {options}", command,
+                             **keywords)
+    waits.assert_causes_found(report, address, has_wakers)
+    return report
+
+
+def attach_to_hang(guest, host, options):
+    guest.run(f"sleep 1000 | {guest.program(CAUSES, name='causes')} hang 0 & echo $! >pid\n"
+              "until grep -qs '(stuck) S' /proc/$!/task/*/stat; do sleep 0.1; done")
+    return record(guest, host, f"--analysis waits {SMALL} --duration 2s {options}")[1]
+
+
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2, insmod=True)
+def test_the_module_finds_planted_causes(guest, host):
+    find_causes(guest, host, "--source timer")
+    _, report = record(guest, host, f"--analysis concurrency {SMALL} --source timer",
+                       f"{guest.program(CAUSES)} serial 400")
+    waits.assert_serial_phase_found(report)
+
+
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2)
+def test_tracepoints_tell_wakers_without_the_module(guest, host):
+    guest.run(TRACEFS)
+    find_causes(guest, host, "--source driverless")
+
+
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2)
+def test_an_ordinary_user_gets_long_waits_and_is_told_the_rest(guest, host):
+    guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
+    _, report = record(guest, host, "--analysis waits", f"{guest.program(CAUSES)} mutex 1500",
+                       user=True)
+    assert total(rows_of(report, "victim", "lock", "update_account")) > 500 * MS
+    assert total(rows_of(report, "holder", "sleep", "hold_lock")) > 500 * MS
+    assert any("lack of permission" in caveat["text"] for caveat in report["trust"]["caveats"])
+
+
+@pytest.mark.deep
+@every_guest
+@pytest.mark.guest(cpus=2, insmod=True)
+def test_every_kernel(guest, host):
+    find_causes(guest, host, "")
+    waits.assert_hang_found(attach_to_hang(guest, host, "-p $(cat pid)"))
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2, insmod=True)
+@pytest.mark.parametrize("source", ["timer", "driverless"])
+def test_the_whole_system_a_cgroup_and_a_namespace(guest, host, source):
+    guest.run(TRACEFS)
+    find_causes(guest, host, f"--source {source} -a")
+    guest.run("cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir box")
+    attach_to_hang(guest, host, f"--source {source} -p $(cat pid)")
+    guest.run("cat pid >/sys/fs/cgroup/box/cgroup.procs")
+    _, report = record(guest, host,
+                       f"--analysis waits {SMALL} --source {source} --cgroup box --duration 1s")
+    waits.assert_hang_found(report)
+    address = guest.run(f"unshare -pf --mount-proc blip record --analysis waits {SMALL} "
+                        f"--source {source} -- {guest.program(CAUSES)} mutex 200").stdout
+    report = host.report(guest.get("capture.blip"), "--sysroot", guest.sysroot)
+    waits.assert_mutex_found(report, address.strip(), has_wakers=source == "timer")
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2, insmod=True)
+def test_the_module_counts_the_switches_that_it_loses(guest, host):
+    script = f"kill -STOP $PPID; {guest.program(CAUSES)} rally 20; kill -CONT $PPID; sleep 2"
+    _, report = record(guest, host, "--analysis waits --source timer --buffer-size 64K",
+                       f"sh -c '{script}'")
+    assert report["switches"]["lost"] > 1000 and report["switches"]["lost_ns"] > 0
+    assert total(rows_of(report, "sleep", "sleep")) > 1000 * MS
