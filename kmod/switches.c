@@ -149,9 +149,9 @@ static bool store_with_place(struct switch_cpu *cpu, const struct recording *rec
 	record->header.size = ring_trim_span(cpu->ring, &span, used);
 	*(struct blip_switch *)span.start = *record;
 	ring_commit(cpu->ring);
-	cpu->paid_ns =
-		max(cpu->paid_ns, start_ns) + max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0) *
-						      100 / max(READ_ONCE(max_cpu_percent), 1U);
+	cpu->paid_ns = max(cpu->paid_ns, start_ns) +
+		       max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0) * 100 /
+			       max(max_cpu_percent / max(recordings_count(), 1U), 1U);
 	return true;
 }
 

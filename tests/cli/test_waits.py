@@ -24,7 +24,7 @@ def causes(module_host):
 @pytest.fixture
 def hung(host):
     """The PID of a program in which two threads wait for ever."""
-    pid = start(host, host.program(CAUSES, name="causes"), "hang", "0").pid
+    pid = start(host, host.program(CAUSES), "hang", "0").pid
     tasks = pathlib.Path(f"/proc/{pid}/task")
     until(lambda: sorted(path.read_text().split()[1:3] for path in tasks.glob("*/stat")) ==
           [["(causes)", "S"], ["(stuck)", "S"]])

@@ -4,17 +4,22 @@
 import shlex
 
 import pytest
-from harness import every_guest, waits
+from harness import compile_program, every_guest, waits
 from harness.waits import CAUSES, MS, rows_of, total
 
 TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing"
 SMALL = "--buffer-size 4M -F 200"
 
 
+def report_of(guest, host):
+    """It is quicker made on the host."""
+    return host.report(guest.get("capture.blip"), "--sysroot", guest.sysroot,
+                       "--debug-dir", compile_program(CAUSES, arch=guest.arch).parent)
+
+
 def record(guest, host, options, command="", **keywords):
-    """Returns the command's output, and the report, which is quicker made on the host."""
     output = guest.run(f"blip record {options} {command and '-- ' + command}", **keywords).stdout
-    return output.strip(), host.report(guest.get("capture.blip"), "--sysroot", guest.sysroot)
+    return output.strip(), report_of(guest, host)
 
 
 def find_causes(guest, host, options, has_wakers=True, **keywords):
@@ -26,7 +31,7 @@ def find_causes(guest, host, options, has_wakers=True, **keywords):
 
 
 def attach_to_hang(guest, host, options):
-    guest.run(f"sleep 1000 | {guest.program(CAUSES, name='causes')} hang 0 & echo $! >pid\n"
+    guest.run(f"sleep 1000 | {guest.program(CAUSES)} hang 0 & echo $! >pid\n"
               "until grep -qs '(stuck) S' /proc/$!/task/*/stat; do sleep 0.1; done")
     return record(guest, host, f"--analysis waits {SMALL} --duration 2s {options}")[1]
 
@@ -77,8 +82,7 @@ def test_the_whole_system_a_cgroup_and_a_namespace(guest, host, source):
     waits.assert_hang_found(report)
     address = guest.run(f"unshare -pf --mount-proc blip record --analysis waits {SMALL} "
                         f"--source {source} -- {guest.program(CAUSES)} mutex 200").stdout
-    report = host.report(guest.get("capture.blip"), "--sysroot", guest.sysroot)
-    waits.assert_mutex_found(report, address.strip(), has_wakers=source == "timer")
+    waits.assert_mutex_found(report_of(guest, host), address.strip(), has_wakers=source == "timer")
 
 
 @pytest.mark.deep

@@ -144,7 +144,8 @@ static int thread_compare(const void *a_data, const void *b_data)
 {
 	const struct thread_times *a = a_data, *b = b_data;
 
-	return COMPARE(!a->kind_ns[WAIT_NONE], !b->kind_ns[WAIT_NONE]) ?: COMPARE(thread_times_waiting_ns(b), thread_times_waiting_ns(a));
+	return COMPARE(!a->kind_ns[WAIT_NONE], !b->kind_ns[WAIT_NONE]) ?:
+		       COMPARE(thread_times_waiting_ns(b), thread_times_waiting_ns(a));
 }
 
 static void idlers_mark(struct waits *waits)
@@ -203,7 +204,8 @@ static struct lock *lock_get(struct waits *waits, struct interner *ids,
 
 	if (id == waits->locks->len) {
 		struct lock lock = { process, cause->lock_addr, cause->stack,
-				     .pairs = g_array_new(FALSE, TRUE, sizeof(struct lock_pair)), .is_idle = true };
+				     .pairs = g_array_new(FALSE, TRUE, sizeof(struct lock_pair)),
+				     .is_idle = true };
 
 		g_array_append_val(waits->locks, lock);
 	}
@@ -272,10 +274,13 @@ static void caveats_add(const struct gathering *gathering)
 
 		share_tell(waits, gathering->ends_ns[end], what, stack_end_text(end)->remedy);
 	}
-	if (waits->all.waits > BUSY_WAITS && waits->all.kind_ns[WAIT_NONE] / waits->all.waits < BUSY_RUN_NS)
+	if (waits->all.waits > BUSY_WAITS &&
+	    waits->all.kind_ns[WAIT_NONE] / waits->all.waits < BUSY_RUN_NS)
 		trust_add(&waits->trust, CAVEAT_SWITCHES,
-			  "threads ran for less than %" PRIu64 " us between two waits, and recording "
-			  "adds some microseconds to each, so it has slowed them", BUSY_RUN_NS / NS_PER_US);
+			  "threads ran for less than %" PRIu64
+			  " us between two waits, and recording "
+			  "adds some microseconds to each, so it has slowed them",
+			  BUSY_RUN_NS / NS_PER_US);
 	if (summary_capture(&waits->scan->summary, 0)->setup.call_graph == CALL_GRAPH_NONE)
 		trust_add(&waits->trust, CAVEAT_NO_STACKS,
 			  "to see where the program waited, record with -g");

@@ -79,7 +79,8 @@ struct placing {
 	struct table members; /* place << 32 | thread */
 };
 
-static void row_place(struct placing *placing, const struct waits *waits, const struct wait_row *row)
+static void row_place(struct placing *placing, const struct waits *waits,
+		      const struct wait_row *row)
 {
 	g_autofree char *text = place_describe(waits, row->cause.stack, PLACE_DEPTH);
 	struct place key = { cast_thread_get(&waits->scan->cast, row->cause.thread)->name,
@@ -159,7 +160,8 @@ static void places_print(const struct page *page, const struct waits *waits, boo
 		grid_cell(&grid, "Where, and called by", COLUMN_TEXT, INK_PLAIN, place->text);
 		grid_end_row(&grid);
 	}
-	section_print(page, of_idlers ? "Threads that never ran" : "Waits by call stack", &grid, places->len - grid.row_count);
+	section_print(page, of_idlers ? "Threads that never ran" : "Waits by call stack", &grid,
+		      places->len - grid.row_count);
 }
 
 static char *thread_describe(const struct waits *waits, u32 id)

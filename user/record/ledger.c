@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "record/ledger.h"
 #include "record/peek.h"
 #include "record/proc.h"
+#include "record/stack_copy.h"
 
 #define CUT_INTERVAL_NS (500 * NS_PER_MS)
 /* A wait repeats its stack in each piece, so it is cut less often than a run. */
@@ -19,8 +19,7 @@ struct entry {
 	u64 exited_ns;
 	bool has_place; /* for the wait that is open or about to begin */
 	bool is_assumed;
-	struct sample_stack stack;
-	struct buffer storage;
+	struct stack_copy copy;
 };
 
 struct waker_name {
@@ -50,7 +49,7 @@ static void thread_free(void *data)
 {
 	struct entry *thread = data;
 
-	buffer_deinit(&thread->storage);
+	buffer_deinit(&thread->copy.storage);
 	g_free(thread);
 }
 
@@ -101,50 +100,17 @@ static struct entry *thread_add(struct ledger *ledger, const struct sample *who,
 	return thread;
 }
 
-static const void *copy_append(struct buffer *storage, const void *bytes, size_t size)
-{
-	const void *copy = storage->at;
-
-	buffer_append(storage, bytes, size);
-	return copy;
-}
-
-static void stack_keep(struct entry *thread, const struct sample_stack *from)
-{
-	size_t words = from->register_count + from->kernel_chain_length + from->user_chain_length;
-	size_t extents_size = from->extent_count * sizeof(*from->extents);
-	size_t size = words * sizeof(u64) + extents_size;
-	struct buffer *storage = &thread->storage;
-	struct sample_stack *to = &thread->stack;
-	struct stack_extent *extents;
-
-	for (u32 i = 0; i < from->extent_count; i++)
-		size += from->extents[i].size;
-	buffer_clear(storage);
-	buffer_reserve(storage, size);
-	*to = *from;
-	to->registers = copy_append(storage, from->registers, from->register_count * sizeof(u64));
-	to->kernel_chain =
-		copy_append(storage, from->kernel_chain, from->kernel_chain_length * sizeof(u64));
-	to->user_chain =
-		copy_append(storage, from->user_chain, from->user_chain_length * sizeof(u64));
-	to->extents = extents = (void *)copy_append(storage, from->extents, extents_size);
-	for (u32 i = 0; i < from->extent_count; i++)
-		extents[i].bytes = copy_append(storage, extents[i].bytes, extents[i].size);
-}
-
 static void place_keep(struct entry *thread, const struct record_stint *place)
 {
 	struct record_stint *stint = &thread->stint;
 
 	stint->sample.ip = place->sample.ip;
 	stint->sample.mode = place->sample.mode;
-	stint->sample.stack = place->sample.stack ? &thread->stack : NULL;
+	stint->sample.stack =
+		place->sample.stack ? stack_copy_set(&thread->copy, place->sample.stack) : NULL;
 	stint->argument = place->argument;
 	stint->kind = place->kind;
 	thread->has_place = true;
-	if (place->sample.stack)
-		stack_keep(thread, place->sample.stack);
 }
 
 static void place_drop(struct record_stint *stint)
@@ -397,8 +363,6 @@ static void exit_take(struct ledger *ledger, const struct sample *who)
 
 	stint_write(ledger, thread, who->time_ns, 0);
 	thread->exited_ns = who->time_ns;
-	buffer_deinit(&thread->storage);
-	thread->storage = (struct buffer){};
 }
 
 void ledger_take(struct ledger *ledger, const struct switch_event *event)

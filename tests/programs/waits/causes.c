@@ -29,7 +29,7 @@ static long cpu_us(void)
 #define burn(ms)                                                 \
 	for (long end = cpu_us() + 1000 * (ms); cpu_us() < end;) \
 		for (volatile int i = 0; i < 100000; i++)        \
-			continue
+	continue
 
 static void name(const char *text)
 {
