@@ -122,7 +122,7 @@ static void source_frames_append(struct frames *frames, const struct location *l
 			.inlined = i < last,
 		};
 
-		if (frames->grain == GRAIN_LINE) {
+		if (frames->grain != GRAIN_FUNCTION) {
 			frame.file = source->file;
 			frame.line = source->line;
 		}
@@ -160,7 +160,7 @@ static struct expansion location_expand(struct frames *frames, u32 id)
 						  resolver_function(resolver, id);
 	u32 first = frames->expanded->len, module;
 
-	if (!by_line && !frames->inlines)
+	if (frames->grain == GRAIN_FUNCTION && !frames->inlines)
 		return function_expand(frames, function);
 	module = module_of(frames, function);
 	if (!module_get(frames, module)->kept || !resolver_has_source(resolver, id))

@@ -8,7 +8,8 @@
 /* What tells two frames apart. */
 enum frame_grain {
 	GRAIN_FUNCTION,
-	GRAIN_LINE, /* and where there is no symbol, the address */
+	GRAIN_LINE,   /* and where there is no symbol, the address */
+	GRAIN_SOURCE, /* the line, and where there is no symbol, the function of the unwind table */
 };
 
 /* Stands for the callers that a cut stack lacks. Its module has no name. */
@@ -22,7 +23,7 @@ struct module {
 	bool kept;		       /* by the filter */
 };
 
-/* A function of a module, or with GRAIN_LINE one of its lines. */
+/* A function of a module, or with a finer grain one of its lines. */
 struct frame {
 	const char *function;
 	const char *file; /* NULL if unknown, and with GRAIN_FUNCTION */

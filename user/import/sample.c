@@ -154,7 +154,7 @@ static void chain_decode(struct sample_decoder *decoder, const struct perf_event
 		place++;
 		length++;
 	}
-	if (length >= (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
+	if (length >= (u32)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
 		stack->cut = STACK_CUT_SOURCE;
 }
 

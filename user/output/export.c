@@ -21,16 +21,16 @@ static const struct exporter exporters[] = {
 		.write = script_write,
 		.traits = EXPORTS_RAW_STACKS,
 	},
-	{ .name = "pprof", .write = pprof_write, .grain = GRAIN_LINE, .traits = EXPORTS_BINARY },
+	{ .name = "pprof", .write = pprof_write, .grain = GRAIN_SOURCE, .traits = EXPORTS_BINARY },
 	{ .name = "perf", .write = perf_write, .traits = EXPORTS_BINARY },
 	{
 		.name = "firefox",
 		.write = firefox_write,
-		.grain = GRAIN_LINE,
+		.grain = GRAIN_SOURCE,
 		.traits = EXPORTS_WEIGHTS_ON_REQUEST,
 	},
 	{ .name = "speedscope", .write = speedscope_write },
-	{ .name = "callgrind", .write = callgrind_write, .grain = GRAIN_LINE },
+	{ .name = "callgrind", .write = callgrind_write, .grain = GRAIN_SOURCE },
 };
 
 GStrv exporter_names(void)

@@ -122,7 +122,7 @@ static bool feature_add(struct perf_file *file, enum perf_data_feature feature)
 	const char *texts[PERF_FEATURE_EVENT_NAMES + 1] = {
 		[PERF_FEATURE_HOST_NAME] = capture->machine.host_name,
 		[PERF_FEATURE_RELEASE] = capture->machine.kernel_release,
-		[PERF_FEATURE_VERSION] = "blip " BLIP_VERSION,
+		[PERF_FEATURE_VERSION] = ("blip " BLIP_VERSION),
 		[PERF_FEATURE_ARCH] =
 			capture->machine.elf_machine == EM_AARCH64 ? "aarch64" : "x86_64",
 		[PERF_FEATURE_CPU_MODEL] = capture->machine.cpu_model,
