@@ -3,6 +3,7 @@
 
 import collections
 import functools
+import random
 import re
 import shutil
 import subprocess
@@ -69,7 +70,8 @@ def annotate(host, *args):
 def test_every_instruction_has_its_samples_line_and_target(host, arch, flags):
     program = build(arch, flags)
     code = objdump(arch, program)["main"]
-    code = code[:max(i for i, it in enumerate(code) if not re.match("nop|cs nop|xchg", it.text)) + 1]
+    while re.match("nop|cs nop|xchg", code[-1].text):
+        code = code[:-1]
     counts = {instruction.addr: count for count, instruction in enumerate(code, 1)}
     capture(host, program, counts)
     result = annotate(host, "--function", "main")
@@ -168,7 +170,8 @@ def test_prologue_and_epilogue_are_labelled(host, arch, flags, prologue, epilogu
 def test_a_hot_opening_brace_is_explained(host):
     code = objdump("x86_64", build())["framed"]
     capture(host, build(), {code[0].addr: 60, code[1].addr: 20, code[find(code, "^ret")].addr: 20})
-    assert annotate(host)["at"][code[0].addr]["likely_cause"] == {"reason": "caller", "address": None}
+    entry = annotate(host)["at"][code[0].addr]
+    assert entry["likely_cause"] == {"reason": "caller", "address": None}
     text = host.blip("annotate").stdout
     assert "Prologue    80.00% is the cost of being called" in text
     assert re.search(r"80.00%.* prologue +\d+  { /\* the opening brace", text)
@@ -181,7 +184,8 @@ def test_inlined_code_is_under_its_own_lines(host, divided):
     call, division = line_of("causes.c", "the inlined call"), line_of("mix.h", "/* the division")
     result = annotate(host, "-f", "divide")
     assert result["samples"] == 100
-    assert [result["lines"]["divide", call][key] for key in ("samples", "inlined_samples")] == [0, 70]
+    line = result["lines"]["divide", call]
+    assert (line["samples"], line["inlined_samples"]) == (0, 70)
     assert result["lines"]["mix", division]["samples"] == 70
     assert result["sources"][1]["inlined_at"]["line"] == call
     assert annotate(host, "--no-inline")["lines"]["divide", call]["samples"] == 70
@@ -192,7 +196,8 @@ def test_inlined_code_is_under_its_own_lines(host, divided):
     assert code[at].addr in only["at"] and code[0].addr not in only["at"]
 
 
-@pytest.mark.parametrize("strip, function", [("--strip-debug", "divide"), ("--strip-all", "bare+0x")])
+@pytest.mark.parametrize("strip, function", [("--strip-debug", "divide"),
+                                             ("--strip-all", "bare+0x")])
 def test_without_debug_information_or_symbols(host, divided, strip, function):
     program, code, at = divided
     tool("x86_64", "strip", strip, program, "-o", host.dir / "bare")
@@ -287,6 +292,25 @@ def test_a_binary_that_is_gone(host, divided):
     capture(host, copy, {code[0].addr: 5})
     copy.unlink()
     assert "no code to show because" in host.blip("annotate", status=1).stderr
+
+
+@every_arch
+def test_damaged_code_and_stray_addresses_lose_no_sample(host, arch):
+    """Only the code is damaged, so the build ID and the symbols still hold."""
+    program, rng = build(arch), random.Random(1)
+    code = objdump(arch, program)["main"]
+    start, end = code[0].addr, code[len(code) // 2].addr
+    for _ in range(10):
+        data = bytearray(program.read_bytes())
+        for _ in range(40):
+            data[rng.randrange(start, end)] = rng.choice([0x62, 0xc4, 0xc5, rng.randrange(256)])
+        (host.dir / "damaged").write_bytes(data)
+        counts = {rng.randrange(start, end): 2 for _ in range(15)}
+        capture(host, host.dir / "damaged", {**counts, 8: 1, len(data) - 1: 1})
+        at = annotate(host, "-f", "main")["at"]
+        assert {addr: row["samples"] for addr, row in at.items() if row["samples"]} == counts
+        for row in host.report()["rows"]:
+            assert row["name"] in host.blip("annotate", "-f", row["name"]).stdout
 
 
 def test_a_real_recording(host):

@@ -13,7 +13,7 @@ BASE = 0x10000000
 TEXT = "int work(int x)\n{\n\treturn 3 * x + 1;\n}\n"
 
 
-def prepare(host, cc="gcc", flags=(), text=TEXT):
+def prepare(host, cc="gcc", flags=(), text=TEXT, is_dated=True):
     """Builds old/work.c, which is a minute older than the binary, and forges samples in it."""
     source = host.dir / "old/work.c"
     source.parent.mkdir()
@@ -21,13 +21,14 @@ def prepare(host, cc="gcc", flags=(), text=TEXT):
     os.utime(source, (time.time() - 60,) * 2)
     host.run([require(cc), "-g", "-gdwarf-5", "-shared", "-nostdlib", *flags, source, "-o", "work"])
     addr = int(host.run("nm work | grep ' work$'").stdout.split()[0], 16)
-    forge = Forge(start_unix_ns=time.time_ns()).map(host.dir / "work", BASE)
+    forge = Forge(start_unix_ns=time.time_ns() * is_dated).map(host.dir / "work", BASE)
     forge.samples(30, ip=BASE + addr, mode=0).write(host.dir / "capture.blip")
     return source
 
 
 def source_of(host, *args, **options):
-    source, = host.blip("annotate", "--format", "json", *args, timeout=60, **options).json()["sources"]
+    result = host.blip("annotate", "--format", "json", *args, timeout=60, **options)
+    source, = result.json()["sources"]
     assert sum(line["samples"] for line in source["lines"]) == 30
     return source
 
@@ -63,6 +64,11 @@ def test_an_edit_between_build_and_recording_is_noticed(host):
     assert source_of(host)["state"] == "newer"
 
 
+def test_a_capture_without_a_date_accuses_no_file(host):
+    prepare(host, flags=["-gdwarf-4"], is_dated=False)
+    assert source_of(host)["state"] == "plausible"
+
+
 def test_source_map(host):
     old = prepare(host).parent
     new = old.rename(host.dir / "new dir")
@@ -79,7 +85,7 @@ def test_source_map(host):
 
 
 def test_relative_paths_of_a_reproducible_build(host):
-    prepare(host, flags=[f"-fdebug-prefix-map={host.dir}/old=./src", f"-fdebug-prefix-map={host.dir}=.",
+    prepare(host, flags=[f"-fdebug-prefix-map={host.dir}=.",
                          f"-fdebug-prefix-map={host.dir}/old=./src"])
     assert source_of(host)["state"] == "missing"
     assert source_of(host, "--source-map", "./src=old")["state"] == "plausible"
@@ -103,7 +109,8 @@ def test_line_ends_and_a_byte_order_mark(host):
 
 def test_source_text_stays_harmless(host):
     path = prepare(host)
-    path.write_bytes(b"\n" + b"x" * 100_000 + b"\n\x1b]0;title\x07\x00after\xc2\x9b\xff\xe2\x80\xae\n}\n")
+    path.write_bytes(b"\n" + b"x" * 100_000 +
+                     b"\n\x1b]0;title\x07\x00after\xc2\x9b\xff\xe2\x80\xae\n}\n")
     text = host.blip("annotate").stdout
     assert "\\x1b]0;title\\x07\ufffdafter\\x9b\ufffd\\u202e" in text and len(text) < 10_000
     assert host.blip("annotate", "--format", "json").stdout.isascii()

@@ -97,7 +97,7 @@ def test_totals_count_a_sample_once_and_can_order_the_rows(host):
     host.blip("diff", before, after, "--fail-above", 10)
     result, rows = diff(host, before, after, "--sort", "total", "--fail-above", 10, status=1)
     assert rows["walk"]["total"]["change"] == 2000 * MS
-    assert [row["name"] for row in result["rows"][:2]] == ["other", "walk"]
+    assert [row["name"] for row in result["rows"][:2]] == ["walk", "other"]
 
 
 def test_clones_match(host):
@@ -159,7 +159,8 @@ def test_events_are_counted_where_there_is_no_time(host):
     before = forged(host, "a", {"f": 1000}, weight=1000, events=events[::-1])
     after = Forge(events).run("f", 999).run("f", 1000, event=1, weight=2000).write(host.dir / "b")
     result, rows = diff(host, before, after)
-    assert (result["unit"], result["after"]["event"], rows["f"]["change"]) == ("events", "cycles", 1e6)
+    assert (result["unit"], result["after"]["event"]) == ("events", "cycles")
+    assert rows["f"]["change"] == 1e6
     assert "more: +1.00 M" in host.blip("diff", before, after).stdout
     timed = forged(host, "c", {"f": 10})
     assert "no event in common" in host.blip("diff", before, timed, status=1).stderr

@@ -69,6 +69,17 @@ void source_settings_deinit(struct source_settings *settings)
 	g_clear_pointer(&settings->maps, g_array_unref);
 }
 
+/* No binary is newer than this; one may be built while it is recorded. A perf.data has no date. */
+static u64 end_unix_ns(const struct capture_summary *capture)
+{
+	const struct record_setup *setup = &capture->setup;
+
+	if (!setup->start_unix_ns)
+		return UINT64_MAX;
+	return setup->start_unix_ns +
+	       (MAX(capture->end.time_ns, setup->start_ns) - setup->start_ns);
+}
+
 struct sources *source_settings_open(const struct source_settings *settings,
 				     const struct scan *scan)
 {
@@ -77,13 +88,7 @@ struct sources *source_settings_open(const struct source_settings *settings,
 		.sysroot = scan->options.resolver.sysroot,
 	};
 
-	/* A command may be built while it is recorded, so the end is what no binary is newer than.
-	 */
 	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
-		options.recorded_unix_ns =
-			MAX(options.recorded_unix_ns,
-			    capture->setup.start_unix_ns +
-				    MAX(capture->end.time_ns, capture->setup.start_ns) -
-				    capture->setup.start_ns);
+		options.recorded_unix_ns = MAX(options.recorded_unix_ns, end_unix_ns(capture));
 	return sources_new(scan->resolver, &options);
 }
