@@ -65,7 +65,7 @@ class Forge:
         self.add("process", pid=PID, tid=PID, name="app", start_ns=PROCESS_START_NS)
         self.add("name", pid=PID, tid=PID, name="app")
 
-    def fact(self, kind, extents=(), **fields):
+    def fact(self, kind, /, extents=(), **fields):
         number, member = RECORDS[kind]
         pairs = [*fields.items(), *(("extent", f"{addr}:{base64.b64encode(data).decode()}")
                                     for addr, data in extents)]

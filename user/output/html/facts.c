@@ -109,6 +109,7 @@ void waits_series_put(struct payload *payload, const struct scan *scan)
 {
 	json_t *object = list_add(payload, "series");
 	struct page page = items_open(object, "trust");
+	struct trust trust;
 
 	json_set_text(object, "name", "waits");
 	json_set_text(object, "description", "waits: time off the CPU, from context switches");
@@ -116,5 +117,8 @@ void waits_series_put(struct payload *payload, const struct scan *scan)
 	json_set_flag(object, "has_stacks", true);
 	kinds_put(object);
 	page_item(&page, INK_PLAIN, "Waits",
-		  "measured, not sampled; see 'blip report --view waits'");
+		  "timed, not sampled; 'blip report --view waits' also tells who ended them");
+	trust_init(&trust, scan, scan_main_event(scan));
+	caveats_print(&page, &trust);
+	trust_deinit(&trust);
 }

@@ -53,6 +53,7 @@ static void threads_put(json_t *array, const struct cast *cast, const struct ros
 		json_object_set_new(object, "process", name_json(process->name));
 		json_set_count(object, "tid", thread->tid);
 		json_set_count(object, "pid", process->pid);
+		json_set_count(object, "process_id", thread->process);
 	}
 	if (roster->has_others)
 		json_set_text(json_add_object(array), "name", "[other threads]");

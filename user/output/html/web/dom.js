@@ -11,64 +11,64 @@
  * @param {...Child} children
  */
 function make(tag, attributes = "", ...children) {
-	const element = document.createElement(tag);
-	const all = typeof attributes === "string" ? { class: attributes } : attributes;
+  const element = document.createElement(tag);
+  const all = typeof attributes === "string" ? { class: attributes } : attributes;
 
-	for (const [name, value] of Object.entries(all))
-		if (value !== "")
-			element.setAttribute(name, String(value));
-	fill(element, ...children);
-	return element;
+  for (const [name, value] of Object.entries(all))
+    if (value !== "")
+      element.setAttribute(name, String(value));
+  fill(element, ...children);
+  return element;
 }
 
 /** @param {Element} element @param {...Child} children */
 function fill(element, ...children) {
-	element.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
+  element.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
 }
 
 /** @param {string} id */
 function byId(id) {
-	return /** @type {HTMLElement} */ (document.getElementById(id));
+  return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
 /** @param {Child} label @param {() => void} act @param {Record<string, string>} attributes */
 function button(label, act, attributes = {}) {
-	const element = make("button", { type: "button", ...attributes }, label);
+  const element = make("button", { type: "button", ...attributes }, label);
 
-	element.addEventListener("click", act);
-	return element;
+  element.addEventListener("click", act);
+  return element;
 }
 
 /** Buttons of which one is pressed. */
 class Choice {
-	/** @param {string[]} labels @param {(index: number) => void} choose */
-	constructor(labels, choose) {
-		this.buttons = labels.map((label, index) => button(label, () => choose(index)));
-		this.element = make("div", { class: "choice", role: "group" }, ...this.buttons);
-	}
+  /** @param {string[]} labels @param {(index: number) => void} choose */
+  constructor(labels, choose) {
+    this.buttons = labels.map((label, index) => button(label, () => choose(index)));
+    this.element = make("div", { class: "choice", role: "group" }, ...this.buttons);
+  }
 
-	/** @param {number} chosen */
-	show(chosen) {
-		this.buttons.forEach((each, i) => each.setAttribute("aria-pressed", `${i === chosen}`));
-	}
+  /** @param {number} chosen */
+  show(chosen) {
+    this.buttons.forEach((each, i) => each.setAttribute("aria-pressed", `${i === chosen}`));
+  }
 }
 
 /** @param {string} label @param {(text: string) => void} search @param {() => void} leave */
 function searchField(label, search, leave) {
-	const input = make("input", {
-		type: "search", placeholder: label, "aria-label": label, spellcheck: "false",
-	});
+  const input = make("input", {
+    type: "search", placeholder: label, "aria-label": label, spellcheck: "false",
+  });
 
-	input.addEventListener("input", () => search(input.value));
-	input.addEventListener("keydown", (event) => {
-		if (event.key === "Escape")
-			search(input.value = "");
-		if (["Escape", "Enter", "ArrowDown"].includes(event.key)) {
-			event.preventDefault();
-			leave();
-		}
-	});
-	return input;
+  input.addEventListener("input", () => search(input.value));
+  input.addEventListener("keydown", (event) => {
+    if (event.key === "Escape")
+      search(input.value = "");
+    if (["Escape", "Enter", "ArrowDown"].includes(event.key)) {
+      event.preventDefault();
+      leave();
+    }
+  });
+  return input;
 }
 
 /**
@@ -77,17 +77,17 @@ function searchField(label, search, leave) {
  * @returns {(name: string) => boolean}
  */
 function matcher(typed) {
-	const text = typed.trim(), lower = text.toLowerCase();
+  const text = typed.trim(), lower = text.toLowerCase();
 
-	try {
-		const pattern = /^\/.+\/$/.test(text) && new RegExp(text.slice(1, -1), "i");
+  try {
+    const pattern = /^\/.+\/$/.test(text) && new RegExp(text.slice(1, -1), "i");
 
-		if (pattern)
-			return (name) => pattern.test(name);
-	} catch {
-		// What is no regular expression may still be part of a name.
-	}
-	return (name) => name.toLowerCase().includes(lower);
+    if (pattern)
+      return (name) => pattern.test(name);
+  } catch {
+    // What is no regular expression may still be part of a name.
+  }
+  return (name) => name.toLowerCase().includes(lower);
 }
 
 /**
@@ -95,21 +95,21 @@ function matcher(typed) {
  * @param {number} share @param {string} text
  */
 function meter(share, text = formatShare(share), kind = "") {
-	const element = make("span", `meter ${kind}`, text);
+  const element = make("span", `meter ${kind}`, text);
 
-	element.style.setProperty("--share", `${100 * clamp(share, 0, 1)}%`);
-	return element;
+  element.style.setProperty("--share", `${100 * clamp(share, 0, 1)}%`);
+  return element;
 }
 
 /** @param {string} title @param {...Child} children */
 function panel(title, ...children) {
-	return make("section", "panel", make("h2", "", title), ...children);
+  return make("section", "panel", make("h2", "", title), ...children);
 }
 
 /** @param {Item[]} items */
 function itemList(items) {
-	return make("dl", "items", ...items.flatMap(({ label, text, level }) =>
-		[make("dt", level, label), make("dd", "", text)]));
+  return make("dl", "items", ...items.flatMap(({ label, text, level }) =>
+    [make("dt", level, label), make("dd", "", text)]));
 }
 
 /**
@@ -117,19 +117,19 @@ function itemList(items) {
  * @param {MouseEvent} event @param {...Child} children
  */
 function showTip(event, ...children) {
-	const tip = byId("tip"), gap = 14;
+  const tip = byId("tip"), gap = 14;
 
-	fill(tip, ...children);
-	tip.hidden = false;
-	const isLow = event.clientY + gap + tip.offsetHeight > innerHeight;
-	const top = event.clientY + (isLow ? -gap - tip.offsetHeight : gap);
+  fill(tip, ...children);
+  tip.hidden = false;
+  const isLow = event.clientY + gap + tip.offsetHeight > innerHeight;
+  const top = event.clientY + (isLow ? -gap - tip.offsetHeight : gap);
 
-	tip.style.left = `${clamp(event.clientX + gap, 4, innerWidth - tip.offsetWidth - 4)}px`;
-	tip.style.top = `${Math.max(top, 4)}px`;
+  tip.style.left = `${clamp(event.clientX + gap, 4, innerWidth - tip.offsetWidth - 4)}px`;
+  tip.style.top = `${Math.max(top, 4)}px`;
 }
 
 function hideTip() {
-	byId("tip").hidden = true;
+  byId("tip").hidden = true;
 }
 
 /**
@@ -137,17 +137,17 @@ function hideTip() {
  * @param {KeyboardEvent} event @param {Binding[]} bindings
  */
 function obeyKey(event, bindings) {
-	const binding = bindings.find(({ keys, run }) => run && keys.includes(event.key));
-	// AltGr, which some layouts need for these keys, can come as Control and Alt together.
-	const isChord = event.metaKey || event.ctrlKey !== event.altKey;
+  const binding = bindings.find(({ keys, run }) => run && keys.includes(event.key));
+  // AltGr, which some layouts need for these keys, can come as Control and Alt together.
+  const isChord = event.metaKey || event.ctrlKey !== event.altKey;
 
-	if (binding?.run && !event.defaultPrevented && !isChord) {
-		event.preventDefault();
-		binding.run(event);
-	}
+  if (binding?.run && !event.defaultPrevented && !isChord) {
+    event.preventDefault();
+    binding.run(event);
+  }
 }
 
 /** @param {HTMLElement} scroller @param {number} top @param {number} height */
 function scrollToShow(scroller, top, height) {
-	scroller.scrollTop = clamp(scroller.scrollTop, top + height - scroller.clientHeight, top);
+  scroller.scrollTop = clamp(scroller.scrollTop, top + height - scroller.clientHeight, top);
 }

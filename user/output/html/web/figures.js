@@ -7,27 +7,27 @@ const FEW_SAMPLES = 25;
 
 /** @param {number} value @param {number} least @param {number} most which wins */
 function clamp(value, least, most) {
-	return Math.min(Math.max(value, least), most);
+  return Math.min(Math.max(value, least), most);
 }
 
 /** @param {number} part @param {number} whole */
 function shareOf(part, whole) {
-	return whole ? part / whole : 0;
+  return whole ? part / whole : 0;
 }
 
 /** @param {number} count */
 function formatCount(count) {
-	return COUNT_FORMAT.format(count);
+  return COUNT_FORMAT.format(count);
 }
 
 /** @param {number} count @param {string} noun */
 function formatPlural(count, noun) {
-	return `${formatCount(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
 }
 
 /** @param {number} share */
 function formatShare(share) {
-	return share > 0 && share < 0.00005 ? "<0.01%" : `${(100 * share).toFixed(2)}%`;
+  return share > 0 && share < 0.00005 ? "<0.01%" : `${(100 * share).toFixed(2)}%`;
 }
 
 /**
@@ -35,16 +35,16 @@ function formatShare(share) {
  * @param {number} number @param {string[]} units
  */
 function formatScaled(number, units) {
-	let unit = 0;
+  let unit = 0;
 
-	for (; number >= 999.5 && unit < units.length - 1; unit++)
-		number /= 1000;
-	return number.toFixed(unit && Number(number < 99.95) + Number(number < 9.995)) + units[unit];
+  for (; number >= 999.5 && unit < units.length - 1; unit++)
+    number /= 1000;
+  return number.toFixed(unit && Number(number < 99.95) + Number(number < 9.995)) + units[unit];
 }
 
 /** @param {number} ns */
 function formatTime(ns) {
-	return formatScaled(ns, [" ns", " µs", " ms", " s"]);
+  return formatScaled(ns, [" ns", " µs", " ms", " s"]);
 }
 
 /**
@@ -52,13 +52,13 @@ function formatTime(ns) {
  * @param {number} weight
  */
 function formatWeight(weight) {
-	return chosenSeries().raw.is_time ? formatTime(weight) :
-		formatScaled(weight, ["", " k", " M", " G", " T", " P"]);
+  return chosenSeries().raw.is_time ? formatTime(weight) :
+    formatScaled(weight, ["", " k", " M", " G", " T", " P"]);
 }
 
 /** @param {number} value @param {(size: number) => string} format */
 function formatSigned(value, format) {
-	return (value < 0 ? "−" : value > 0 ? "+" : "") + format(Math.abs(value));
+  return (value < 0 ? "−" : value > 0 ? "+" : "") + format(Math.abs(value));
 }
 
 /**
@@ -66,7 +66,7 @@ function formatSigned(value, format) {
  * @param {number} us
  */
 function formatMoment(us, stepUs = 1000) {
-	return `${(us / 1e6).toFixed(clamp(Math.ceil(6 - Math.log10(stepUs) - 1e-9), 0, 6))} s`;
+  return `${(us / 1e6).toFixed(clamp(Math.ceil(6 - Math.log10(stepUs) - 1e-9), 0, 6))} s`;
 }
 
 /**
@@ -74,9 +74,9 @@ function formatMoment(us, stepUs = 1000) {
  * @param {string} text
  */
 function parseMoment(text) {
-	/** @type {Record<string, number>} */
-	const units = { us: 1, "µs": 1, ms: 1e3, s: 1e6, m: 6e7, min: 6e7, h: 3.6e9 };
-	const match = /^(\d+\.?\d*|\.\d+)\s*(\D*)$/.exec(text.trim().toLowerCase());
+  /** @type {Record<string, number>} */
+  const units = { us: 1, "µs": 1, ms: 1e3, s: 1e6, m: 6e7, min: 6e7, h: 3.6e9 };
+  const match = /^(\d+\.?\d*|\.\d+)\s*(\D*)$/.exec(text.trim().toLowerCase());
 
-	return match ? Math.round(Number(match[1]) * units[match[2] || "s"]) : NaN;
+  return match ? Math.round(Number(match[1]) * units[match[2] || "s"]) : NaN;
 }

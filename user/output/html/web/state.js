@@ -3,35 +3,37 @@
 
 /** @typedef {{from: number, until: number}} TimeRange in microseconds; until is not part of it */
 
+/** @returns {Record<Dimension, number[]>} */
+function noTracks() {
+  return { process: [], thread: [], cpu: [], task: [], kind: [] };
+}
+
 const state = {
-	view: "summary",
-	series: 0,
-	/** @type {TimeRange | null} */
-	range: null,
-	/**
-	 * The tracks that count; all, where none is named.
-	 * @type {Record<Dimension, number[]>}
-	 */
-	tracks: { thread: [], cpu: [], task: [], kind: [] },
-	search: "",
-	fn: NO_FUNCTION,
+  view: "summary",
+  series: 0,
+  /** @type {TimeRange | null} */
+  range: null,
+  /** The tracks that count; all, where none is named. */
+  tracks: noTracks(),
+  search: "",
+  fn: NO_FUNCTION,
 };
 
 /** @param {Partial<typeof state>} changes */
 function update(changes) {
-	const view = state.view;
+  const view = state.view;
 
-	Object.assign(state, changes);
-	app.render(state.view !== view);
+  Object.assign(state, changes);
+  app.render(state.view !== view);
 }
 
 function chosenSeries() {
-	return profile.series[state.series];
+  return profile.series[state.series];
 }
 
 /** The series that shows when threads ran. */
 function runningSeries() {
-	return chosenSeries().isWaits ? profile.series[profile.mainSeries] : chosenSeries();
+  return chosenSeries().isWaits ? profile.series[profile.mainSeries] : chosenSeries();
 }
 
 /**
@@ -39,27 +41,27 @@ function runningSeries() {
  * @param {Series} series
  */
 function filteredDimensions(series) {
-	return DIMENSIONS.filter((dimension) =>
-		state.tracks[dimension].length && (dimension !== "kind" || series.raw.kinds));
+  return DIMENSIONS.filter((dimension) =>
+    state.tracks[dimension].length && (dimension !== "kind" || series.raw.kinds));
 }
 
 /** @param {Dimension} dimension @param {number} id */
 function toggleTrack(dimension, id) {
-	const ids = state.tracks[dimension];
-	const toggled = ids.includes(id) ? ids.filter((each) => each !== id) : [...ids, id];
+  const ids = state.tracks[dimension];
+  const toggled = ids.includes(id) ? ids.filter((each) => each !== id) : [...ids, id];
 
-	update({ tracks: { ...state.tracks, [dimension]: toggled } });
+  update({ tracks: { ...state.tracks, [dimension]: toggled } });
 }
 
 function clearFilters() {
-	update({ range: null, tracks: { thread: [], cpu: [], task: [], kind: [] } });
+  update({ range: null, tracks: noTracks() });
 }
 
 /** For each function, whether it matches the search; null without one. */
 const searchMatches = memoize(() => state.search.trim(), () => {
-	const matches = matcher(state.search);
+  const matches = matcher(state.search);
 
-	return state.search.trim() ? Uint8Array.from(profile.names, (name) => +matches(name)) : null;
+  return state.search.trim() ? Uint8Array.from(profile.names, (name) => +matches(name)) : null;
 });
 
 /**
@@ -67,14 +69,14 @@ const searchMatches = memoize(() => state.search.trim(), () => {
  * @template T @param {() => unknown} keyOf @param {() => T} compute @returns {() => T}
  */
 function memoize(keyOf, compute) {
-	/** @type {{key: string, value: T} | undefined} */
-	let last;
+  /** @type {{key: string, value: T} | undefined} */
+  let last;
 
-	return () => {
-		const key = JSON.stringify(keyOf());
+  return () => {
+    const key = JSON.stringify(keyOf());
 
-		if (last?.key !== key)
-			last = { key, value: compute() };
-		return last.value;
-	};
+    if (last?.key !== key)
+      last = { key, value: compute() };
+    return last.value;
+  };
 }

@@ -6,8 +6,8 @@ const NOTABLE_SHARE = 0.01, GRAVE_SHARE = 0.1;
 
 /** @param {string} label @param {string} value @param {string} note */
 function card(label, value, note, level = "") {
-	return make("div", `card ${level}`, make("div", "dim", label), make("strong", "", value),
-		make("div", "dim", note));
+  return make("div", `card ${level}`, make("div", "dim", label), make("strong", "", value),
+    make("div", "dim", note));
 }
 
 /**
@@ -15,18 +15,18 @@ function card(label, value, note, level = "") {
  * @param {RawSeries} series
  */
 function trustFigures({ flaws, has_stacks: hasStacks }) {
-	/** @type {[string, number, string][]} */
-	const figures = !flaws ? [] : [
-		["Lost", flaws.lost, "samples never stored"],
-		["Throttled", flaws.throttled, "samples held back"],
-		["Unresolved", flaws.unresolved, "samples without a name"],
-		["Cut stacks", flaws.cut, "stacks short of their root"],
-	];
+  /** @type {[string, number, string][]} */
+  const figures = !flaws ? [] : [
+    ["Lost", flaws.lost, "samples never stored"],
+    ["Throttled", flaws.throttled, "samples held back"],
+    ["Unresolved", flaws.unresolved, "samples without a name"],
+    ["Cut stacks", flaws.cut, "stacks short of their root"],
+  ];
 
-	return figures.slice(0, hasStacks ? 4 : 3).map(([label, share, note]) => ({
-		label, note, text: share ? formatShare(share) : "none",
-		level: share >= GRAVE_SHARE ? "grave" : share >= NOTABLE_SHARE ? "notable" : "sound",
-	}));
+  return figures.slice(0, hasStacks ? 4 : 3).map(([label, share, note]) => ({
+    label, note, text: share ? formatShare(share) : "none",
+    level: share >= GRAVE_SHARE ? "grave" : share >= NOTABLE_SHARE ? "notable" : "sound",
+  }));
 }
 
 /**
@@ -34,19 +34,19 @@ function trustFigures({ flaws, has_stacks: hasStacks }) {
  * @param {Series} series @returns {Item[]}
  */
 function boundItems(series) {
-	const { tree, timeline } = profile.raw, entries = series.raw.entries;
-	const texts = [
-		entries?.threshold && ["Thinned", "the totals are exact, but the timeline and anything " +
-			`filtered here are estimates from ${formatPlural(entries.node.count, series.noun)} ` +
-			"drawn at random; export a part with --from, --until or --thread to have all of it"],
-		tree.least_share && ["Trimmed", "call paths with less than " +
-			`${(100 * tree.least_share).toPrecision(2)}% have [rare callers] in place of ` +
-			"their middle, so callers, callees, lines and filtered totals may be too low"],
-		timeline?.unlisted && ["Unlisted", `${formatCount(timeline.unlisted)} more pauses, ` +
-			"marks and losses are not on the timeline"],
-	];
+  const { tree, timeline } = profile.raw, entries = series.raw.entries;
+  const texts = [
+    entries?.threshold && ["Thinned", "the totals are exact, but the timeline and anything " +
+      `filtered here are estimates from ${formatPlural(entries.node.count, series.noun)} ` +
+      "drawn at random; export a part with --from, --until or --thread to have all of it"],
+    tree.least_share && ["Trimmed", "call paths with less than " +
+      `${(100 * tree.least_share).toPrecision(2)}% have [rare callers] in place of ` +
+      "their middle, so callers, callees, lines and filtered totals may be too low"],
+    timeline?.unlisted && ["Unlisted", `${formatCount(timeline.unlisted)} more pauses, ` +
+      "marks and losses are not on the timeline"],
+  ];
 
-	return texts.flatMap((item) => item ? [{ label: item[0], text: item[1], level: "" }] : []);
+  return texts.flatMap((item) => item ? [{ label: item[0], text: item[1], level: "" }] : []);
 }
 
 /**
@@ -54,96 +54,98 @@ function boundItems(series) {
  * @param {(id: number) => void} [open]
  */
 function rankingPanel(title, tallies, label, open) {
-	const ids = tallies.ranking(), sums = chosenSums();
-	const rows = ids.slice(0, SUMMARY_ROWS).map((id) => {
-		const row = open ? button("", () => open(id), { class: "rank" }) : make("div", "rank");
+  const ids = tallies.ranking(), sums = chosenSums();
+  const rows = ids.slice(0, SUMMARY_ROWS).map((id) => {
+    const row = open ? button("", () => open(id), { class: "rank" }) : make("div", "rank");
 
-		fill(row, meter(sums.share(tallies.weight[id])), label(id),
-			make("span", "dim number", formatWeight(tallies.weight[id])));
-		return row;
-	});
+    fill(row, meter(sums.share(tallies.weight[id])), label(id),
+      make("span", "dim number", formatWeight(tallies.weight[id])));
+    return row;
+  });
 
-	return panel(title, ...rows, !ids.length && make("p", "empty", "No samples"),
-		ids.length > SUMMARY_ROWS &&
-			make("p", "dim more", `and ${formatCount(ids.length - SUMMARY_ROWS)} more`));
+  return panel(title, ...rows, !ids.length && make("p", "empty", "No samples"),
+    ids.length > SUMMARY_ROWS &&
+      make("p", "dim more", `and ${formatCount(ids.length - SUMMARY_ROWS)} more`));
 }
 
 /** @param {Dimension} dimension @param {number} id */
 function trackLabel(dimension, id) {
-	const name = profile.trackName(dimension, id);
-	const thread = dimension === "thread" ? profile.timeline.threads[id] : undefined;
-	const title = thread?.tid === undefined ? name :
-		`${name}: thread ${thread.tid} of ${thread.process}, process ${thread.pid}`;
+  const name = profile.trackName(dimension, id);
+  const thread = profile.trackThread(dimension, id);
+  const number = dimension === "process" ? thread?.pid : thread?.tid;
+  const title = dimension === "process" || thread?.tid === undefined ? name :
+    `${name}: thread ${thread.tid} of ${thread.process}, process ${thread.pid}`;
 
-	return make("span", { class: "label", title },
-		dimension === "task" && profile.isTask(id) && swatch(taskColour(id)),
-		dimension === "kind" && swatch(id ? waitColour(id) : themeValue("running")), make("span", "name", name),
-		thread?.tid !== undefined && make("span", "tag", String(thread.tid)));
+  return make("span", { class: "label", title },
+    dimension === "task" && profile.isTask(id) && swatch(taskColour(id)),
+    dimension === "kind" && swatch(id ? waitColour(id) : themeValue("running")), make("span", "name", name),
+    number !== undefined && make("span", "tag", String(number)));
 }
 
-/** @param {string} title @param {Dimension} dimension @param {Tallies} tallies */
-function trackPanel(title, dimension, tallies = chosenSums().tracks(dimension)) {
-	return rankingPanel(title, tallies, (id) => trackLabel(dimension, id),
-		(id) => toggleTrack(dimension, id));
+/** @param {Dimension} dimension */
+function trackPanel(dimension) {
+  return rankingPanel(DIMENSION_TITLES[dimension], chosenSums().tracks(dimension),
+    (id) => trackLabel(dimension, id), (id) => toggleTrack(dimension, id));
 }
 
 function rankingPanels() {
-	const sums = chosenSums(), { modules } = profile.raw, { module, tree } = profile;
-	const byModule = sums.by(modules.length, (node) => module[tree.fn[node]]).self;
+  const sums = chosenSums(), { modules } = profile.raw, { module, tree } = profile;
+  const byModule = sums.by(modules.length, (node) => module[tree.fn[node]]).self;
 
-	return [
-		sums.series.raw.kinds && trackPanel("Kinds", "kind"),
-		!sums.series.isWaits &&
-			rankingPanel("Hottest functions", sums.functions().self, functionLabel,
-				(fn) => update({ view: "functions", fn, search: "" })),
-		!sums.series.isWaits && rankingPanel("Modules", byModule, (id) =>
-			make("span", "label", swatch(moduleColour(id)), make("span", "name", modules[id] || "[waits]"))),
-		trackPanel("Threads", "thread"),
-		hasTasks() && trackPanel("Tasks", "task"),
-	];
+  return [
+    sums.series.raw.kinds && trackPanel("kind"),
+    !sums.series.isWaits &&
+      rankingPanel("Hottest functions", sums.functions().self, functionLabel,
+        (fn) => update({ view: "functions", fn, search: "" })),
+    !sums.series.isWaits && rankingPanel("Modules", byModule, (id) =>
+      make("span", "label", swatch(moduleColour(id)), make("span", "name", modules[id] || "[waits]"))),
+    profile.processes.length > 1 && trackPanel("process"),
+    trackPanel("thread"),
+    hasTasks() && trackPanel("task"),
+  ];
 }
 
 function amountCards() {
-	const sums = chosenSums(), { raw, noun } = sums.series, about = sums.isEstimate ? "≈" : "";
-	const { range } = state;
-	const ns = range ? 1000 * (range.until - range.from) : profile.raw.recordings[0].duration_ns;
-	const threads = sums.tracks("thread").ranking().length;
+  const sums = chosenSums(), { raw, noun } = sums.series, about = sums.isEstimate ? "≈" : "";
+  const { range } = state;
+  const ns = range ? 1000 * (range.until - range.from) : profile.raw.recordings[0].duration_ns;
+  const threads = sums.tracks("thread").ranking().length;
 
-	return [
-		card(raw.name, about + formatWeight(sums.weight), about + formatPlural(sums.samples, noun)),
-		card(range ? "Selected" : "Duration", formatTime(ns), formatPlural(threads, "thread")),
-	];
+  return [
+    card(raw.name, about + formatWeight(sums.weight), about + formatPlural(sums.samples, noun)),
+    card(range ? "Selected" : "Duration", formatTime(ns), formatPlural(threads, "thread")),
+  ];
 }
 
 /** @implements {View} */
 class SummaryView {
-	id = "summary";
-	title = "Summary";
-	element = make("div", { class: "view summary", tabindex: -1 });
-	/** @type {Binding[]} */
-	bindings = [{ keys: ["Tab", "Enter"], help: "Open a function, or filter by a thread" }];
+  id = "summary";
+  title = "Summary";
+  element = make("div", { class: "view summary", tabindex: -1 });
+  /** @type {Binding[]} */
+  bindings = [{ keys: ["Tab", "Enter"], help: "Open a function, or filter by a thread" }];
 
-	focus() {
-		this.element.focus();
-	}
+  focus() {
+    this.element.focus();
+  }
 
-	content() {
-		const series = chosenSeries(), { raw } = series;
-		/** @type {Item[]} */
-		const events = profile.series.map((each, i) =>
-			({ label: i ? "" : "Events", text: each.raw.description, level: "" }));
+  content() {
+    const series = chosenSeries(), { raw } = series;
+    /** @type {Item[]} */
+    const events = profile.series.map((each, i) =>
+      ({ label: i ? "" : "Events", text: each.raw.description, level: "" }));
 
-		return [
-			make("div", "cards", ...amountCards(), ...trustFigures(raw).map((figure) =>
-				card(figure.label, figure.text, figure.note, figure.level))),
-			make("div", "panels", ...rankingPanels()),
-			make("div", "panels prose",
-				panel("How far this can be trusted", itemList([...raw.trust, ...boundItems(series)])),
-				panel("Recording", itemList([...profile.raw.recordings[0].items, ...events]))),
-		];
-	}
+    return [
+      make("div", "cards", ...amountCards(), ...trustFigures(raw).map((figure) =>
+        card(figure.label, figure.text, figure.note, figure.level))),
+      make("div", "panels", ...rankingPanels()),
+      make("div", "panels prose",
+        panel("How far this can be trusted", itemList([...raw.trust, ...boundItems(series)])),
+        panel("Recording", itemList([...profile.raw.recordings[0].items, ...events]))),
+    ];
+  }
 
-	render() {
-		fill(this.element, ...this.content());
-	}
+  render() {
+    fill(this.element, ...this.content());
+  }
 }

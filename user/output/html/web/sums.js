@@ -6,17 +6,17 @@
  * @param {Series} series
  */
 function keptEntries(series) {
-	const entries = series.entries(), kept = new Uint8Array(entries.count).fill(1);
+  const entries = series.entries(), kept = new Uint8Array(entries.count).fill(1);
 
-	for (const dimension of filteredDimensions(series)) {
-		const ids = entries[dimension], wanted = new Uint8Array(trackCount(dimension));
+  for (const dimension of filteredDimensions(series)) {
+    const ids = entries[dimension], wanted = new Uint8Array(trackCount(dimension));
 
-		for (const id of state.tracks[dimension])
-			wanted[id] = 1;
-		for (let i = 0; i < kept.length; i++)
-			kept[i] &= wanted[ids[i]];
-	}
-	return kept;
+    for (const id of state.tracks[dimension])
+      wanted[id] = 1;
+    for (let i = 0; i < kept.length; i++)
+      kept[i] &= wanted[ids[i]];
+  }
+  return kept;
 }
 
 /**
@@ -25,129 +25,131 @@ function keptEntries(series) {
  * @param {Uint8Array} [kept]
  */
 function sumEntries(series, keys, keyCount, kept) {
-	const entries = series.entries(), sums = new Tallies(keyCount);
-	const { from, until } = state.range ?? { from: 0, until: Infinity };
+  const entries = series.entries(), sums = new Tallies(keyCount);
+  const { from, until } = state.range ?? { from: 0, until: Infinity };
 
-	for (let i = 0; i < entries.count && entries.timeUs[i] < until; i++) {
-		const time = entries.timeUs[i];
-		let weight = entries.weight[i];
+  for (let i = 0; i < entries.count && entries.timeUs[i] < until; i++) {
+    const time = entries.timeUs[i];
+    let weight = entries.weight[i];
 
-		if (entries.kind[i])
-			weight = Math.min(weight, (until - time) * 1000) - Math.max(from - time, 0) * 1000;
-		if ((kept && !kept[i]) || (time < from && !(entries.kind[i] && weight > 0)))
-			continue;
-		const scale = entries.scale(i);
+    if (entries.kind[i])
+      weight = Math.min(weight, (until - time) * 1000) - Math.max(from - time, 0) * 1000;
+    if ((kept && !kept[i]) || (time < from && !(entries.kind[i] && weight > 0)))
+      continue;
+    const scale = entries.scale(i);
 
-		sums.samples[keys[i]] += scale;
-		sums.weight[keys[i]] += scale * weight;
-	}
-	return sums;
+    sums.samples[keys[i]] += scale;
+    sums.weight[keys[i]] += scale * weight;
+  }
+  return sums;
 }
 
 class Sums {
-	/** @param {Series} series */
-	constructor(series, isFiltered = false) {
-		const { tree } = profile;
+  /** @param {Series} series */
+  constructor(series, isFiltered = false) {
+    const { tree } = profile;
 
-		this.series = series;
-		this.isFiltered = isFiltered;
-		this.isEstimate = isFiltered && series.entries().threshold > 0;
-		this.kept = isFiltered ? keptEntries(series) : undefined;
-		/** By node, like the next. */
-		this.self = isFiltered ?
-			sumEntries(series, series.entries().node, tree.size, this.kept) : series.totals();
-		this.total = new Tallies(0, this.self.samples.slice(), this.self.weight.slice());
-		for (let node = tree.size - 1; node > 0; node--)
-			this.total.add(tree.parent[node], this.total, node);
-		this.samples = this.total.samples[0];
-		this.weight = this.total.weight[0];
-		this.functions = once(() => {
-			const { self, total } = this.by(profile.names.length, (node) => tree.fn[node]);
+    this.series = series;
+    this.isFiltered = isFiltered;
+    this.isEstimate = isFiltered && series.entries().threshold > 0;
+    this.kept = isFiltered ? keptEntries(series) : undefined;
+    /** By node, like the next. */
+    this.self = isFiltered ?
+      sumEntries(series, series.entries().node, tree.size, this.kept) : series.totals();
+    this.total = new Tallies(0, this.self.samples.slice(), this.self.weight.slice());
+    for (let node = tree.size - 1; node > 0; node--)
+      this.total.add(tree.parent[node], this.total, node);
+    this.samples = this.total.samples[0];
+    this.weight = this.total.weight[0];
+    this.functions = once(() => {
+      const { self, total } = this.by(profile.names.length, (node) => tree.fn[node]);
 
-			return { self, total: (!isFiltered && series.functionTotals()) || total };
-		});
-	}
+      return { self, total: (!isFiltered && series.functionTotals()) || total };
+    });
+  }
 
-	/**
-	 * Groups the nodes. A sample counts once for a total, however often its stack has the key.
-	 * @param {number} keyCount @param {(node: number) => number} keyOf negative for none
-	 */
-	by(keyCount, keyOf) {
-		const self = new Tallies(keyCount), total = new Tallies(keyCount);
-		const countedUntil = new Uint32Array(keyCount), { size, end } = profile.tree;
+  /**
+   * Groups the nodes. A sample counts once for a total, however often its stack has the key.
+   * @param {number} keyCount @param {(node: number) => number} keyOf negative for none
+   */
+  by(keyCount, keyOf) {
+    const self = new Tallies(keyCount), total = new Tallies(keyCount);
+    const countedUntil = new Uint32Array(keyCount), { size, end } = profile.tree;
 
-		for (let node = 1; node < size; node++) {
-			const key = this.total.samples[node] ? keyOf(node) : -1;
+    for (let node = 1; node < size; node++) {
+      const key = this.total.samples[node] ? keyOf(node) : -1;
 
-			if (key < 0)
-				continue;
-			self.add(key, this.self, node);
-			if (node >= countedUntil[key]) {
-				total.add(key, this.total, node);
-				countedUntil[key] = end[node];
-			}
-		}
-		return { self, total };
-	}
+      if (key < 0)
+        continue;
+      self.add(key, this.self, node);
+      if (node >= countedUntil[key]) {
+        total.add(key, this.total, node);
+        countedUntil[key] = end[node];
+      }
+    }
+    return { self, total };
+  }
 
-	/**
-	 * By function.
-	 * @param {number} callee
-	 */
-	callers(callee) {
-		const { fn, parent } = profile.tree;
+  /**
+   * By function.
+   * @param {number} callee
+   */
+  callers(callee) {
+    const { fn, parent } = profile.tree;
 
-		return this.by(profile.names.length,
-			(node) => fn[node] === callee ? fn[parent[node]] : -1).total;
-	}
+    return this.by(profile.names.length,
+      (node) => fn[node] === callee ? fn[parent[node]] : -1).total;
+  }
 
-	/**
-	 * By function.
-	 * @param {number} caller
-	 */
-	callees(caller) {
-		const { fn, parent } = profile.tree;
+  /**
+   * By function.
+   * @param {number} caller
+   */
+  callees(caller) {
+    const { fn, parent } = profile.tree;
 
-		return this.by(profile.names.length,
-			(node) => fn[parent[node]] === caller ? fn[node] : -1).total;
-	}
+    return this.by(profile.names.length,
+      (node) => fn[parent[node]] === caller ? fn[node] : -1).total;
+  }
 
-	/** @param {Dimension} dimension */
-	tracks(dimension) {
-		const keys = this.series.entries()[dimension];
+  /** @param {Dimension} dimension */
+  tracks(dimension) {
+    const keys = this.series.entries()[dimension];
 
-		return sumEntries(this.series, keys, trackCount(dimension), this.kept);
-	}
+    return sumEntries(this.series, keys, trackCount(dimension), this.kept);
+  }
 
-	/** @param {number} weight */
-	share(weight) {
-		return shareOf(weight, this.weight);
-	}
+  /** @param {number} weight */
+  share(weight) {
+    return shareOf(weight, this.weight);
+  }
 
-	/**
-	 * "12.00% · 3.00 ms · 12 samples"
-	 * @param {number} weight @param {number} samples
-	 */
-	describe(weight, samples) {
-		return `${formatShare(this.share(weight))} · ${formatWeight(weight)} · ` +
-			formatPlural(samples, this.series.noun);
-	}
+  /**
+   * "12.00% · 3.00 ms · 12 samples"
+   * @param {number} weight @param {number} samples
+   */
+  describe(weight, samples) {
+    return `${formatShare(this.share(weight))} · ${formatWeight(weight)} · ` +
+      formatPlural(samples, this.series.noun);
+  }
 }
 
 const cpuCount = once(() => 1 + Math.max(0, ...profile.series.map((series) =>
-	series.entries().cpu.reduce((most, cpu) => Math.max(most, cpu), 0))));
+  series.entries().cpu.reduce((most, cpu) => Math.max(most, cpu), 0))));
 
 /** @param {Dimension} dimension */
 function trackCount(dimension) {
-	if (dimension === "cpu")
-		return cpuCount();
-	if (dimension === "kind")
-		return profile.waits?.raw.kinds?.length ?? 1;
-	return profile.timeline[dimension === "thread" ? "threads" : "tasks"].length;
+  if (dimension === "cpu")
+    return cpuCount();
+  if (dimension === "process")
+    return profile.processes.length;
+  if (dimension === "kind")
+    return profile.waits?.raw.kinds?.length ?? 1;
+  return profile.timeline[dimension === "thread" ? "threads" : "tasks"].length;
 }
 
 const wholeSums = memoize(() => state.series, () => new Sums(chosenSeries()));
 
 const chosenSums = memoize(() => [state.series, state.range, state.tracks], () =>
-	state.range || filteredDimensions(chosenSeries()).length ?
-		new Sums(chosenSeries(), true) : wholeSums());
+  state.range || filteredDimensions(chosenSeries()).length ?
+    new Sums(chosenSeries(), true) : wholeSums());

@@ -11,226 +11,245 @@ const FEW_THREADS = 24;
 
 /** Pauses, marks and losses, by time. */
 const timelineNotes = once(() => {
-	const { pauses, marks, losses } = profile.timeline;
+  const { pauses, marks, losses } = profile.timeline;
 
-	return [
-		...pauses.map((span) => ({ ...span, kind: "pause", label: "paused",
-			text: span.pid ? `Process ${span.pid} paused` : "Recording paused" })),
-		...marks.map((span) => ({ ...span, kind: "mark", label: span.text || "mark",
-			text: `Mark ${span.text}` })),
-		...losses.map((span) => ({ ...span, kind: "loss", label: "samples missing",
-			text: `Samples are missing because ${span.text}` })),
-	].sort((a, b) => a.from_us - b.from_us);
+  return [
+    ...pauses.map((span) => ({ ...span, kind: "pause", label: "paused",
+      text: span.pid ? `Process ${span.pid} paused` : "Recording paused" })),
+    ...marks.map((span) => ({ ...span, kind: "mark", label: span.text || "mark",
+      text: `Mark ${span.text}` })),
+    ...losses.map((span) => ({ ...span, kind: "loss", label: "samples missing",
+      text: `Samples are missing because ${span.text}` })),
+  ].sort((a, b) => a.from_us - b.from_us);
 });
 
 /** @implements {View} */
 class TimelineView {
-	id = "timeline";
-	title = "Timeline";
-	window = wholeTime();
-	position = 1;
-	/** @type {Track[]} */
-	tracks = [];
+  id = "timeline";
+  title = "Timeline";
+  window = wholeTime();
+  position = 1;
+  dimensions = /** @type {Dimension[]} */ (
+    ["thread", hasTasks() && "task", "cpu", profile.processes.length > 1 && "process"]
+      .filter(Boolean));
+  /** 0 for all dimensions, or 1 + the index of one. */
+  group = 0;
+  /** @type {Track[]} */
+  tracks = [];
 
-	constructor() {
-		this.search = searchField("Search tracks", () => this.render(), () => this.focus());
-		this.legend = make("span", "legends");
-		this.canvas = make("canvas");
-		this.plot = make("div", "plot ruler", this.canvas);
-		this.labels = make("div", "labels");
-		this.sight = make("div", "sight", this.labels, this.plot);
-		this.extent = make("div", "extent", this.sight);
-		this.scroller = make("div", { class: "scroller", tabindex: 0, role: "application",
-			"aria-label": "Timeline" }, this.extent);
-		this.status = make("div", { class: "status", role: "status" });
-		this.ruler = new Ruler(this.plot, () => this.window);
-		this.element = make("div", "view timeline", make("div", "toolbar", this.search,
-			button("Zoom to range", () => this.look(state.range ?? this.window)),
-			button("Show all", () => this.look(wholeTime())), this.legend),
-		this.scroller, this.status);
-		this.scroller.addEventListener("scroll", () => this.draw());
-		this.plot.addEventListener("mousemove", (event) => this.hover(event));
-		this.plot.addEventListener("mouseleave", hideTip);
-		this.plot.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
-		this.labels.addEventListener("click", (event) => this.toggle(this.positionAt(event)));
-		/** @type {Binding[]} */
-		this.bindings = [
-			{ keys: ["ArrowUp", "ArrowDown", "PageUp", "PageDown"], help: "Track",
-				run: ({ key }) => this.move(key.endsWith("Up") ? -1 : 1, key.startsWith("Page")) },
-			{ keys: ["Enter"], help: "Filter by it", run: () => this.toggle(this.position) },
-			...this.ruler.bindings(),
-			{ keys: ["z"], help: "Zoom to range", run: () => this.look(state.range ?? this.window) },
-			{ keys: ["+", "-"], help: "Zoom",
-				run: ({ key }) => this.zoom(key === "+" ? 0.5 : 2, this.ruler.cursorUs) },
-			{ keys: [",", "."], help: "Pan", run: ({ key }) => this.pan(key === "," ? -0.25 : 0.25) },
-			{ keys: ["Escape"], help: "Show all", run: () => this.look(wholeTime()) },
-			{ keys: ["m"], help: "Next mark, pause or loss", run: () => this.nextNote() },
-			{ keys: ["/"], help: "Search", run: () => this.search.select() },
-		];
-	}
+  constructor() {
+    this.search = searchField("Search tracks", () => this.render(), () => this.focus());
+    this.groups = new Choice(["All", ...this.dimensions.map((each) => DIMENSION_TITLES[each])],
+      (group) => this.showGroup(group));
+    this.legend = make("span", "legends");
+    this.canvas = make("canvas");
+    this.plot = make("div", "plot ruler", this.canvas);
+    this.labels = make("div", "labels");
+    this.sight = make("div", "sight", this.labels, this.plot);
+    this.extent = make("div", "extent", this.sight);
+    this.scroller = make("div", { class: "scroller", tabindex: 0, role: "application",
+      "aria-label": "Timeline" }, this.extent);
+    this.status = make("div", { class: "status", role: "status" });
+    this.ruler = new Ruler(this.plot, () => this.window);
+    this.element = make("div", "view timeline", make("div", "toolbar", this.groups.element,
+      this.search, button("Zoom to range", () => this.look(state.range ?? this.window)),
+      button("Zoom out", () => this.look(wholeTime())), this.legend),
+    this.scroller, this.status);
+    this.scroller.addEventListener("scroll", () => this.draw());
+    this.plot.addEventListener("mousemove", (event) => this.hover(event));
+    this.plot.addEventListener("mouseleave", hideTip);
+    this.plot.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+    this.labels.addEventListener("click", (event) => this.toggle(this.positionAt(event)));
+    /** @type {Binding[]} */
+    this.bindings = [
+      { keys: ["ArrowUp", "ArrowDown", "PageUp", "PageDown"], help: "Track",
+        run: ({ key }) => this.move(key.endsWith("Up") ? -1 : 1, key.startsWith("Page")) },
+      { keys: ["Enter"], help: "Filter by it", run: () => this.toggle(this.position) },
+      ...this.ruler.bindings(),
+      { keys: ["z"], help: "Zoom to range", run: () => this.look(state.range ?? this.window) },
+      { keys: ["+", "-"], help: "Zoom",
+        run: ({ key }) => this.zoom(key === "+" ? 0.5 : 2, this.ruler.cursorUs) },
+      { keys: [",", "."], help: "Pan", run: ({ key }) => this.pan(key === "," ? -0.25 : 0.25) },
+      { keys: ["Escape"], help: "Zoom out", run: () => this.look(wholeTime()) },
+      { keys: ["g"], help: "Next group of tracks",
+        run: () => this.showGroup((this.group + 1) % (this.dimensions.length + 1)) },
+      { keys: ["m"], help: "Next mark, pause or loss", run: () => this.nextNote() },
+      { keys: ["/"], help: "Search", run: () => this.search.select() },
+    ];
+  }
 
-	focus() {
-		this.scroller.focus();
-	}
+  focus() {
+    this.scroller.focus();
+  }
 
-	/** @param {TimeRange} window */
-	look({ from, until }) {
-		const whole = wholeTime();
-		const length = clamp(until - from, LEAST_WINDOW_US, whole.until - whole.from);
-		const start = Math.round(clamp(from, whole.from, whole.until - length));
+  /** @param {number} group */
+  showGroup(group) {
+    Object.assign(this, { group, position: 1 });
+    this.scroller.scrollTop = 0;
+    this.render();
+  }
 
-		this.window = { from: start, until: start + Math.round(length) };
-		this.draw();
-	}
+  /** @param {TimeRange} window */
+  look({ from, until }) {
+    const whole = wholeTime();
+    const length = clamp(until - from, LEAST_WINDOW_US, whole.until - whole.from);
+    const start = Math.round(clamp(from, whole.from, whole.until - length));
 
-	/** @param {number} factor @param {number} aroundUs */
-	zoom(factor, aroundUs) {
-		const { from, until } = this.window;
-		const at = aroundUs >= from && aroundUs <= until ? aroundUs : (from + until) / 2;
+    this.window = { from: start, until: start + Math.round(length) };
+    this.draw();
+  }
 
-		this.look({ from: at - (at - from) * factor, until: at + (until - at) * factor });
-	}
+  /** @param {number} factor @param {number} aroundUs */
+  zoom(factor, aroundUs) {
+    const { from, until } = this.window;
+    const at = aroundUs >= from && aroundUs <= until ? aroundUs : (from + until) / 2;
 
-	/** @param {number} part of the window */
-	pan(part) {
-		const { from, until } = this.window, shift = part * (until - from);
+    this.look({ from: at - (at - from) * factor, until: at + (until - at) * factor });
+  }
 
-		this.look({ from: from + shift, until: until + shift });
-	}
+  /** @param {number} part of the window */
+  pan(part) {
+    const { from, until } = this.window, shift = part * (until - from);
 
-	/** @param {WheelEvent} event */
-	wheel(event) {
-		if (event.ctrlKey || event.metaKey)
-			this.zoom(2 ** clamp(event.deltaY / 200, -1, 1), this.ruler.timeAt(event));
-		else if (Math.abs(event.deltaX) > Math.abs(event.deltaY) || event.shiftKey)
-			this.pan((event.deltaX || event.deltaY) / this.plot.clientWidth);
-		else
-			return;
-		event.preventDefault();
-	}
+    this.look({ from: from + shift, until: until + shift });
+  }
 
-	nextNote() {
-		const notes = timelineNotes();
-		const note = notes.find(({ from_us: from }) => from > this.ruler.cursorUs) ?? notes[0];
+  /** @param {WheelEvent} event */
+  wheel(event) {
+    if (event.ctrlKey || event.metaKey)
+      this.zoom(2 ** clamp(event.deltaY / 200, -1, 1), this.ruler.timeAt(event));
+    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY) || event.shiftKey)
+      this.pan((event.deltaX || event.deltaY) / this.plot.clientWidth);
+    else
+      return;
+    event.preventDefault();
+  }
 
-		if (!note)
-			return;
-		if (note.from_us < this.window.from || note.from_us > this.window.until)
-			this.pan((note.from_us - this.window.from) / (this.window.until - this.window.from) - 0.5);
-		this.ruler.moveTo(note.from_us, false);
-	}
+  nextNote() {
+    const notes = timelineNotes();
+    const note = notes.find(({ from_us: from }) => from > this.ruler.cursorUs) ?? notes[0];
 
-	/** @param {number} step @param {boolean} isPage */
-	move(step, isPage) {
-		const page = Math.floor(this.scroller.clientHeight / TRACK_HEIGHT) - 2;
+    if (!note)
+      return;
+    if (note.from_us < this.window.from || note.from_us > this.window.until)
+      this.pan((note.from_us - this.window.from) / (this.window.until - this.window.from) - 0.5);
+    this.ruler.moveTo(note.from_us, false);
+  }
 
-		this.position = clamp(this.position + step * (isPage ? page : 1), 1, this.tracks.length - 1);
-		if (this.tracks[this.position]?.id < 0)
-			this.position += step;
-		scrollToShow(this.scroller, (this.position - 1) * TRACK_HEIGHT,
-			TIMELINE_HEAD_HEIGHT + 2 * TRACK_HEIGHT);
-		this.draw();
-	}
+  /** @param {number} step @param {boolean} isPage */
+  move(step, isPage) {
+    const page = Math.floor(this.scroller.clientHeight / TRACK_HEIGHT) - 2;
 
-	/** @param {number} position */
-	toggle(position) {
-		const track = this.tracks[position];
+    this.position = clamp(this.position + step * (isPage ? page : 1), 1, this.tracks.length - 1);
+    if (this.tracks[this.position]?.id < 0)
+      this.position += step;
+    scrollToShow(this.scroller, (this.position - 1) * TRACK_HEIGHT,
+      TIMELINE_HEAD_HEIGHT + 2 * TRACK_HEIGHT);
+    this.draw();
+  }
 
-		if (track?.id >= 0) {
-			this.position = position;
-			toggleTrack(track.dimension, track.id);
-		}
-	}
+  /** @param {number} position */
+  toggle(position) {
+    const track = this.tracks[position];
 
-	/**
-	 * Negative in the head.
-	 * @param {MouseEvent} event
-	 */
-	positionAt({ clientY }) {
-		const y = clientY - this.sight.getBoundingClientRect().top - TIMELINE_HEAD_HEIGHT;
+    if (track?.id >= 0) {
+      this.position = position;
+      toggleTrack(track.dimension, track.id);
+    }
+  }
 
-		return y < 0 ? -1 : Math.floor((y + this.scroller.scrollTop) / TRACK_HEIGHT);
-	}
+  /**
+   * Negative in the head.
+   * @param {MouseEvent} event
+   */
+  positionAt({ clientY }) {
+    const y = clientY - this.sight.getBoundingClientRect().top - TIMELINE_HEAD_HEIGHT;
 
-	/** @param {MouseEvent} event */
-	hover(event) {
-		showTip(event, ...this.describe(this.tracks[this.positionAt(event)], this.ruler.timeAt(event)));
-	}
+    return y < 0 ? -1 : Math.floor((y + this.scroller.scrollTop) / TRACK_HEIGHT);
+  }
 
-	/**
-	 * What a track was doing at a time.
-	 * @param {Track | undefined} track @param {number} us
-	 */
-	describe(track, us) {
-		const slack = 2 * (this.window.until - this.window.from) / this.plot.clientWidth;
-		const notes = timelineNotes()
-			.filter((note) => us >= note.from_us - slack && us <= note.until_us + slack);
-		const texts = Number.isNaN(us) ? [] : [formatMoment(us, Math.min(slack, 1000)),
-			...track && track.id >= 0 ? trackDoings(track, { from: us - slack, until: us + slack }) : [],
-			...notes.slice(0, 3).map(({ text }) => text)];
+  /** @param {MouseEvent} event */
+  hover(event) {
+    showTip(event, ...this.describe(this.tracks[this.positionAt(event)], this.ruler.timeAt(event)));
+  }
 
-		return [track && track.id >= 0 && make("strong", "", trackLabel(track.dimension, track.id)),
-			...texts.map((text) => make("span", "name", text))];
-	}
+  /**
+   * What a track was doing at a time.
+   * @param {Track | undefined} track @param {number} us
+   */
+  describe(track, us) {
+    const slack = 2 * (this.window.until - this.window.from) / this.plot.clientWidth;
+    const notes = timelineNotes()
+      .filter((note) => us >= note.from_us - slack && us <= note.until_us + slack);
+    const texts = Number.isNaN(us) ? [] : [formatMoment(us, Math.min(slack, 1000)),
+      ...track && track.id >= 0 ? trackDoings(track, { from: us - slack, until: us + slack }) : [],
+      ...notes.slice(0, 3).map(({ text }) => text)];
 
-	/** @param {Dimension} dimension @returns {Track[]} */
-	listTracks(dimension) {
-		const series = chosenSeries(), matches = matcher(this.search.value);
-		const activities = [runningSeries(), dimension === "thread" && profile.waits]
-			.flatMap((each) => each ? [Activity.of(each).tracks(dimension)] : []);
-		const sums = sumEntries(series, series.entries()[dimension], trackCount(dimension));
-		const { threads } = profile.timeline;
-		const ids = Array.from(sums.weight.keys()).filter((id) =>
-			activities.some((tracks) => tracks[id].length) && matches(profile.trackName(dimension, id) +
-				(dimension === "thread" ? ` ${threads[id].tid} ${threads[id].process}` : "")));
+    return [track && track.id >= 0 && make("strong", "", trackLabel(track.dimension, track.id)),
+      ...texts.map((text) => make("span", "name", text))];
+  }
 
-		if (dimension === "thread" && threads.length <= FEW_THREADS)
-			ids.sort((a, b) => Number(threads[a].tid) - Number(threads[b].tid));
-		else if (dimension !== "cpu")
-			ids.sort((a, b) => activities[0][b].length - activities[0][a].length);
-		return (ids.length ? [-1, ...ids] : []).map((id) => ({ dimension, id, sums }));
-	}
+  /** @param {Dimension} dimension @returns {Track[]} */
+  listTracks(dimension) {
+    const series = chosenSeries(), matches = matcher(this.search.value);
+    const activities = [runningSeries(), dimension === "thread" && profile.waits]
+      .flatMap((each) => each ? [Activity.of(each).tracks(dimension)] : []);
+    const sums = sumEntries(series, series.entries()[dimension], trackCount(dimension));
+    const { threads } = profile.timeline;
+    const ids = Array.from(sums.weight.keys()).filter((id) => {
+      const { tid, pid, process } = profile.trackThread(dimension, id) ?? {};
 
-	render() {
-		/** @type {Dimension[]} */
-		const dimensions = hasTasks() ? ["thread", "task", "cpu"] : ["thread", "cpu"];
-		const kinds = profile.waits ? Activity.of(profile.waits).tracks("kind") : [];
+      return activities.some((tracks) => tracks[id].length) &&
+        [profile.trackName(dimension, id), dimension === "thread" && tid, pid, process]
+          .some((text) => text && matches(String(text)));
+    });
 
-		this.tracks = dimensions.flatMap((dimension) => this.listTracks(dimension));
-		this.position = clamp(this.tracks.length - 1, 1, this.position);
-		this.extent.style.height = `${TIMELINE_HEAD_HEIGHT + this.tracks.length * TRACK_HEIGHT}px`;
-		fill(this.legend, ...legend([[themeValue("running"), "running"],
-			...kinds.flatMap((entries, kind) => /** @type {[string, string][]} */ (
-				kind && entries.length ? [[waitColour(kind), profile.trackName("kind", kind)]] : []))]));
-		this.draw();
-	}
+    if (dimension === "thread" && threads.length <= FEW_THREADS)
+      ids.sort((a, b) => Number(threads[a].tid) - Number(threads[b].tid));
+    else if (dimension !== "cpu")
+      ids.sort((a, b) => activities[0][b].length - activities[0][a].length);
+    return (ids.length ? [-1, ...ids] : []).map((id) => ({ dimension, id, sums }));
+  }
 
-	/** @param {Track} track @param {number} position */
-	label({ dimension, id, sums }, position) {
-		const headings = { thread: "Threads", task: "Tasks", cpu: "CPUs", kind: "" };
-		const about = chosenSeries().entries().threshold ? "≈" : "";
-		const label = id < 0 ? make("div", "track group", headings[dimension]) :
-			make("div", "track", trackLabel(dimension, id),
-				make("span", "dim number", sums.weight[id] > 0 && about + formatWeight(sums.weight[id])));
+  render() {
+    const dimensions = this.group ? [this.dimensions[this.group - 1]] : this.dimensions;
+    const kinds = profile.waits ? Activity.of(profile.waits).tracks("kind") : [];
 
-		label.classList.toggle("chosen", state.tracks[dimension].includes(id));
-		label.classList.toggle("cursor", position === this.position);
-		label.style.top = `${position * TRACK_HEIGHT - this.scroller.scrollTop}px`;
-		return label;
-	}
+    this.groups.show(this.group);
+    this.tracks = dimensions.flatMap((dimension) => this.listTracks(dimension));
+    this.position = clamp(this.tracks.length - 1, 1, Math.max(this.position, 1));
+    this.extent.style.height = `${TIMELINE_HEAD_HEIGHT + this.tracks.length * TRACK_HEIGHT}px`;
+    fill(this.legend, ...legend([[themeValue("running"), "running"],
+      ...kinds.flatMap((entries, kind) => /** @type {[string, string][]} */ (
+        kind && entries.length ? [[waitColour(kind), profile.trackName("kind", kind)]] : []))]));
+    this.draw();
+  }
 
-	draw() {
-		const { clientHeight: height, scrollTop } = this.scroller;
-		const first = Math.floor(scrollTop / TRACK_HEIGHT);
-		const shown = this.tracks.slice(first, first + Math.ceil(height / TRACK_HEIGHT));
+  /** @param {Track} track @param {number} position */
+  label({ dimension, id, sums }, position) {
+    const about = chosenSeries().entries().threshold ? "≈" : "";
+    const label = id < 0 ? make("div", "track group", DIMENSION_TITLES[dimension]) :
+      make("div", "track", trackLabel(dimension, id),
+        make("span", "dim number", sums.weight[id] > 0 && about + formatWeight(sums.weight[id])));
 
-		this.sight.style.height = `${height}px`;
-		fill(this.labels, ...shown.map((track, i) => this.label(track, first + i)));
-		new TrackPainter(startCanvas(this.canvas, this.plot.clientWidth, height), this.ruler)
-			.paint(shown, TIMELINE_HEAD_HEIGHT + first * TRACK_HEIGHT - scrollTop, height);
-		this.ruler.show();
-		fill(this.status, ...this.describe(this.tracks[this.position], this.ruler.cursorUs));
-	}
+    label.classList.toggle("chosen", state.tracks[dimension].includes(id));
+    label.classList.toggle("cursor", position === this.position);
+    label.style.top = `${position * TRACK_HEIGHT - this.scroller.scrollTop}px`;
+    return label;
+  }
+
+  draw() {
+    const { clientHeight: height, scrollTop } = this.scroller;
+    const first = Math.floor(scrollTop / TRACK_HEIGHT);
+    const shown = this.tracks.slice(first, first + Math.ceil(height / TRACK_HEIGHT));
+
+    this.sight.style.height = `${height}px`;
+    fill(this.labels, ...shown.map((track, i) => this.label(track, first + i)));
+    new TrackPainter(startCanvas(this.canvas, this.plot.clientWidth, height), this.ruler)
+      .paint(shown, TIMELINE_HEAD_HEIGHT + first * TRACK_HEIGHT - scrollTop, height);
+    this.ruler.show();
+    fill(this.status, ...this.describe(this.tracks[this.position], this.ruler.cursorUs));
+  }
 }
 
 /**
@@ -238,29 +257,29 @@ class TimelineView {
  * @param {Track} track @param {TimeRange} window
  */
 function trackDoings({ dimension, id }, window) {
-	return [runningSeries(), dimension === "thread" && profile.waits].flatMap((series) => {
-		if (!series)
-			return [];
-		const activity = Activity.of(series), { entries } = activity;
-		/** @type {Map<number, number>} */
-		const weights = new Map();
-		let best = -1, most = 0;
+  return [runningSeries(), dimension === "thread" && profile.waits].flatMap((series) => {
+    if (!series)
+      return [];
+    const activity = Activity.of(series), { entries } = activity;
+    /** @type {Map<number, number>} */
+    const weights = new Map();
+    let best = -1, most = 0;
 
-		activity.spread(activity.tracks(dimension)[id], window, 1, (_, weight, i) => {
-			const key = entries.kind[i] ? -1 - i : profile.tree.fn[entries.node[i]];
-			const sum = (weights.get(key) ?? 0) + weight;
+    activity.spread(activity.tracks(dimension)[id], window, 1, (_, weight, i) => {
+      const key = entries.kind[i] ? -1 - i : profile.tree.fn[entries.node[i]];
+      const sum = (weights.get(key) ?? 0) + weight;
 
-			weights.set(key, sum);
-			if (sum > most)
-				[best, most] = [i, sum];
-		});
-		if (best < 0)
-			return [];
-		const task = entries.task[best];
+      weights.set(key, sum);
+      if (sum > most)
+        [best, most] = [i, sum];
+    });
+    if (best < 0)
+      return [];
+    const task = entries.task[best];
 
-		return [entries.kind[best] ?
-			`Waiting: ${profile.trackName("kind", entries.kind[best])}, ${formatTime(entries.weight[best])}` :
-			`Running ${profile.names[profile.tree.fn[entries.node[best]]]}`,
-		...profile.isTask(task) ? [`Task ${profile.trackName("task", task)}`] : []];
-	}).filter((text, i, texts) => texts.indexOf(text) === i);
+    return [entries.kind[best] ?
+      `Waiting: ${profile.trackName("kind", entries.kind[best])}, ${formatTime(entries.weight[best])}` :
+      `Running ${profile.names[profile.tree.fn[entries.node[best]]]}`,
+    ...profile.isTask(task) ? [`Task ${profile.trackName("task", task)}`] : []];
+  }).filter((text, i, texts) => texts.indexOf(text) === i);
 }
