@@ -91,7 +91,8 @@ def test_totals_are_the_reports_for_each_event(page, story, module_host):
     assert page.text("#amount") == "560 ms in 510 samples"
     assert_table_is_report(page.press("e"), module_host, "-e", "cache-misses")
     assert page.text("#amount") == "7.00 k in 7 samples"
-    assert_table_is_report(page.click("#event option", "cpu-clock"), module_host, "-e", "cpu-clock")
+    page.driver.find_element("css selector", "#event option").click()
+    assert_table_is_report(page.press("13"), module_host, "-e", "cpu-clock")
 
 
 def test_summary_has_the_reports_trust_figures(page, story, module_host):
@@ -116,7 +117,8 @@ def test_a_typed_range_filters_as_the_report_does(page, story, module_host):
 
 @pytest.mark.parametrize("ruler", [".strip", ".plot"])
 def test_a_dragged_range_filters_the_other_views(page, story, module_host, ruler):
-    page.open(story, "timeline").mouse(page.place(ruler, 0.45), page.place(ruler, 0.25), pressed=True)
+    page.open(story, "timeline")
+    page.mouse(page.place(ruler, 0.45), page.place(ruler, 0.25), pressed=True)
     begin, end = chosen_range(page)
     assert [int(begin[:-2]), int(end[:-2])] == pytest.approx([250_000, 450_000], abs=2000)
     assert_table_is_report(page.press("3"), module_host, "--from", begin, "--until", end)
@@ -171,7 +173,8 @@ def test_timeline_draws_running_waits_tasks_and_pauses(page, story):
         return page.pixel(".plot canvas", (page.place(".plot", seconds)[0], top))
 
     page.open(story, "timeline")
-    running, lock, sleep, task = colour(1, 0.03), colour(2, 0.75), colour(1, 0.75), colour(1, 0.13, 4)
+    running, lock, sleep = colour(1, 0.03), colour(2, 0.75), colour(1, 0.75)
+    task = colour(1, 0.13, 4)
     assert len({tuple(each) for each in (running, lock, sleep, task) if each[3] == 255}) == 4
     assert colour(2, 0.33) == colour(8, 0.33) == running and colour(2, 0.65) == lock
     # The thread was off the CPU for a while, but stayed in its task.
@@ -325,8 +328,7 @@ def test_source_of_a_real_program(page, host):
     expected = source.read_text().expandtabs().splitlines()
     assert all(code == expected[int(line) - 1] and MARKUP in code for _, _, line, code in shown)
     assert page.texts("img, .warning") == []
-    assert page.text("[aria-current] > :first-child") == max(lines.values(), key=lambda share: float(
-        share.rstrip("%") or 0))
+    assert page.text("[aria-current] > :first-child") == next(iter(lines.values()))
     assert {code for *_, code in listing("--no-source")} == {""}
     shutil.move(source.parent, host.dir / "new")
     assert listing() and "was not found" in page.text(".warning")
@@ -385,7 +387,8 @@ def test_empty_flat_merged_and_unfinished_captures(page, host):
     Forge(host="other").run("main f", 40).write(host.dir / "deep")
     assert "record with -g" in page.open(export(host, "flat"), "flame").text(".found")
     assert "Incomplete" in page.text("#trust")
-    assert_table_is_report(page.open(export(host, "flat", "deep"), "functions"), host, "flat", "deep")
+    page.open(export(host, "flat", "deep"), "functions")
+    assert_table_is_report(page, host, "flat", "deep")
 
 
 def test_a_page_that_is_cut_short_says_so(page, story, host):
@@ -396,7 +399,7 @@ def test_a_page_that_is_cut_short_says_so(page, story, host):
 def test_a_long_capture_of_many_threads_is_thinned(page, host):
     forge = Forge()
     for tid in range(1000, 2000):
-        forge.run("main even" if tid % 2 else "main odd", 2000, step_ns=10_000, weight=10_000, tid=tid)
+        forge.run(["main", f"half{tid % 2}"], 2000, step_ns=10_000, weight=10_000, tid=tid)
     forge.run("main once", 1, weight=10_000).write(host.dir / "capture.blip")
     page.open(export(host), "functions")
     assert page.script("return chosenSeries().entries().count") <= 1_200_000
@@ -411,9 +414,11 @@ def test_a_long_capture_of_many_threads_is_thinned(page, host):
 
 @pytest.mark.deep
 def test_too_many_stacks_and_threads_keep_their_totals(page, host):
-    host.run([sys.executable, SOURCE / "tests/bench/busy_capture.py", "capture.blip", 300_000, 150_000])
+    host.run([sys.executable, SOURCE / "tests/bench/busy_capture.py", "capture.blip",
+              300_000, 150_000])
     page.open(export(host))
-    assert "Trimmed" in page.texts(".items dt") and page.script("return profile.tree.size") <= 400_000
+    assert "Trimmed" in page.texts(".items dt")
+    assert page.script("return profile.tree.size") <= 400_000
     shown = page.script("""const {self, total} = chosenSums().functions();
         return profile.names.map((name, fn) => [name, self.samples[fn], total.samples[fn]])""")
     assert sorted(row for row in shown if row[2]) == sorted(

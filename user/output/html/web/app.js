@@ -61,7 +61,8 @@ class App {
   /** @param {KeyboardEvent} event */
   keyDown(event) {
     const { target, key } = event;
-    const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+    const isTyping = target instanceof HTMLInputElement ||
+      (target instanceof HTMLSelectElement && key.length > 1);
 
     if (!isTyping && !this.help.open && !(target instanceof HTMLButtonElement && key === "Enter"))
       obeyKey(event, [...this.view().bindings, ...this.bindings]);

@@ -77,7 +77,8 @@ class ComparisonSummaryView extends SummaryView {
     const ids = Array.from(changes.keys()).filter((fn) => changeSign(changes[fn]) === sign);
 
     return panel(title, ...ids.slice(0, SUMMARY_ROWS).map((fn) => {
-      const row = button("", () => update({ view: "functions", fn, search: "" }), { class: "rank" });
+      const row = button("", () => update({ view: "functions", fn, search: "" }),
+        { class: "rank" });
 
       fill(row, make("span", `number ${verdictClass(sign)}`,
         formatSigned(changes[fn].after - changes[fn].before, formatWeight)),
@@ -231,7 +232,8 @@ class ChangesView {
         cell: (/** @type {number} */ fn) =>
           make("span", isMain ? verdictClass(changeSign(changes[fn])) : "", text(changes[fn])),
       };
-    }), ...comparison().by_module ? [functionColumn("Module")] : [functionColumn(), moduleColumn()]];
+    }), ...comparison().by_module ? [functionColumn("Module")] :
+      [functionColumn(), moduleColumn()]];
   }
 
   render() {

@@ -197,7 +197,8 @@ class FlameView {
     const { self, total } = chosenSums().by(modules.length, (node) => module[tree.fn[node]]);
 
     return total.ranking().sort((a, b) => self.weight[b] - self.weight[a])
-      .filter((id) => modules[id]).slice(0, LEGEND_MODULES).map((id) => [moduleColour(id), modules[id]]);
+      .filter((id) => modules[id]).slice(0, LEGEND_MODULES)
+      .map((id) => [moduleColour(id), modules[id]]);
   }
 
   searchResult() {

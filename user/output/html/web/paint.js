@@ -67,12 +67,14 @@ const moduleHues = once(() => {
   const hues = modules.map(() => KERNEL_HUE);
   const isUser = (/** @type {number} */ id) =>
     /^(?!\[)./.test(modules[id]) || ["[jit]", "[vdso]"].includes(modules[id]);
-  const isRuntime = (/** @type {number} */ id) => Number(/^(libc|ld)[.-]/.test(modules[id]));
+  const ids = Array.from(modules.keys()).filter(isUser)
+    .sort((a, b) => self.weight[b] - self.weight[a]);
+  const program = ids.find((id) => !/^(libc|ld)[.-]/.test(modules[id]));
 
-  Array.from(modules.keys()).filter(isUser)
-    .sort((a, b) => isRuntime(a) - isRuntime(b) || self.weight[b] - self.weight[a])
-    .forEach((id, rank) => hues[id] =
-      rank ? LIBRARY_HUES[(rank - 1) % LIBRARY_HUES.length] : MAIN_HUE);
+  ids.filter((id) => id !== program)
+    .forEach((id, rank) => hues[id] = LIBRARY_HUES[rank % LIBRARY_HUES.length]);
+  if (program !== undefined)
+    hues[program] = MAIN_HUE;
   return hues;
 });
 

@@ -211,7 +211,8 @@ class Overview {
         () => toggleTrack(dimension, id), { class: "chip", title: "Remove this filter" })));
 
     fill(this.amount, make("strong", "", sums.isEstimate && "≈", formatWeight(sums.weight)),
-      sums.isEstimate ? " in about " : " in ", sums.isFiltered && `${formatCount(sums.samples)} of `,
+      sums.isEstimate ? " in about " : " in ",
+      sums.isFiltered && `${formatCount(sums.samples)} of `,
       formatPlural(whole.samples, noun));
     fill(this.chips, ...chips, sums.isFiltered ? button("Clear filters", clearFilters) :
       make("span", "dim hint", "Drag over the strip to select a range"));

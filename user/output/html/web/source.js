@@ -144,7 +144,8 @@ class SourceView {
     const isInexact = (sums.series.raw.exact_share ?? 1) < 1;
 
     fill(this.heading, make("h2", "name", profile.names[fn]), make("div", "dim",
-      `${profile.moduleName(fn)} · self ${share(self.weight[fn])} · total ${share(total.weight[fn])}`,
+      profile.moduleName(fn),
+      ` · self ${share(self.weight[fn])} · total ${share(total.weight[fn])}`,
       unplaced > 0 && ` · ${share(unplaced)} on no known line`),
     isInexact && profile.hasLines[fn] > 0 && make("div", "dim hint",
       "Samples are not exact: a line may show the time of the instruction before it. " +

@@ -78,7 +78,8 @@ function trackLabel(dimension, id) {
 
   return make("span", { class: "label", title },
     dimension === "task" && profile.isTask(id) && swatch(taskColour(id)),
-    dimension === "kind" && swatch(id ? waitColour(id) : themeValue("running")), make("span", "name", name),
+    dimension === "kind" && swatch(id ? waitColour(id) : themeValue("running")),
+    make("span", "name", name),
     number !== undefined && make("span", "tag", String(number)));
 }
 
@@ -98,7 +99,8 @@ function rankingPanels() {
       rankingPanel("Hottest functions", sums.functions().self, functionLabel,
         (fn) => update({ view: "functions", fn, search: "" })),
     !sums.series.isWaits && rankingPanel("Modules", byModule, (id) =>
-      make("span", "label", swatch(moduleColour(id)), make("span", "name", modules[id] || "[waits]"))),
+      make("span", "label", swatch(moduleColour(id)),
+        make("span", "name", modules[id] || "[waits]"))),
     profile.processes.length > 1 && trackPanel("process"),
     trackPanel("thread"),
     hasTasks() && trackPanel("task"),

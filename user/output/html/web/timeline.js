@@ -278,7 +278,8 @@ function trackDoings({ dimension, id }, window) {
     const task = entries.task[best];
 
     return [entries.kind[best] ?
-      `Waiting: ${profile.trackName("kind", entries.kind[best])}, ${formatTime(entries.weight[best])}` :
+      `Waiting: ${profile.trackName("kind", entries.kind[best])}, ` +
+        formatTime(entries.weight[best]) :
       `Running ${profile.names[profile.tree.fn[entries.node[best]]]}`,
     ...profile.isTask(task) ? [`Task ${profile.trackName("task", task)}`] : []];
   }).filter((text, i, texts) => texts.indexOf(text) === i);

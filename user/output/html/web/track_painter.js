@@ -112,7 +112,8 @@ class TrackPainter {
   paintNotes(height) {
     const { context } = this;
     /** @type {Record<string, string>} */
-    const colours = { mark: themeValue("accent"), pause: themeValue("dim"), loss: themeValue("grave") };
+    const colours =
+      { mark: themeValue("accent"), pause: themeValue("dim"), loss: themeValue("grave") };
     const notes = timelineNotes().map((note) => ({ ...note, ...this.ruler.place(note) }))
       .filter(({ width }) => width >= 0);
 

@@ -36,7 +36,9 @@ interface RawSeries {
 }
 
 /** The one that stands for those past the limit has only a name. */
-interface RawThread { name: string; tid?: number; process?: string; pid?: number; process_id?: number }
+interface RawThread {
+  name: string; tid?: number; process?: string; pid?: number; process_id?: number;
+}
 
 interface RawTimeline {
   from_us: number;
