@@ -68,19 +68,18 @@ static int exercise(struct unit *probe, struct blip_refusal *refusal)
 	return 0;
 }
 
-static int run_probe(struct unit *probe, struct blip_refusal *refusal)
+static int run_probe(struct unit *probe, const struct unit *unit, struct blip_refusal *refusal)
 {
 	int err = unit_open(probe, refusal);
 
 	cpus_read_lock();
-	probe->online = cpu_online(probe->base.cpu);
-	if (probe->online && !err) {
+	if (!READ_ONCE(unit->went_down) && !err) {
 		err = unit_attach(probe, refusal) ?: exercise(probe, refusal);
 		unit_detach(probe);
 	}
 	cpus_read_unlock();
 	unit_close(probe);
-	return probe->online ? err : 0;
+	return READ_ONCE(unit->went_down) ? 0 : err;
 }
 
 static int check_unit(struct unit *unit, u32 flags, struct blip_refusal *refusal)
@@ -90,6 +89,7 @@ static int check_unit(struct unit *unit, u32 flags, struct blip_refusal *refusal
 		.flags = BLIP_EVENT_USER | BLIP_EVENT_KERNEL | flags,
 		.period = BLIP_MAX_PERIOD,
 	};
+	struct blip_refusal own = {};
 	struct unit *probe;
 	int err;
 
@@ -100,11 +100,9 @@ static int check_unit(struct unit *unit, u32 flags, struct blip_refusal *refusal
 		return -ENOMEM;
 	probe->base.checking = true;
 	probe->samplers[0].slot.event = event;
-	err = run_probe(probe, refusal);
-	if (err) {
-		refusal->cpu = unit->base.cpu;
-		refusal->event = -1;
-	}
+	err = run_probe(probe, unit, &own);
+	if (err)
+		*refusal = (struct blip_refusal){ own.reason, unit->base.cpu, .event = -1 };
 	if (!unit->cycles_per_ms)
 		unit->cycles_per_ms = probe->cycles_per_ms;
 	unit_destroy(probe);
@@ -127,19 +125,22 @@ int check_source(struct recording *recording, struct blip_refusal *refusal)
 
 	if (!recording->source->check_event)
 		return 0;
-	for_each_unit(unit, recording)
-	{
+	for_each_unit(unit, recording) {
 		/* Behind the kernel's driver one CPU speaks for all, and each check is dear. */
-		if (!cpu_online(unit->base.cpu) || (cycles_per_ms && !recording->source->exclusive))
+		if (cycles_per_ms && !recording->source->exclusive)
+			continue;
+		/* One that has joined already came online a moment ago, like any later one. */
+		if (!unit_watch_cpu(unit) || unit->open)
 			continue;
 		err = check_unit(unit, 0, refusal);
 		if (!err && wants_precision(unit))
 			err = check_unit(unit, BLIP_EVENT_PRECISE, refusal);
 		if (err)
 			return err;
-		cycles_per_ms = unit->cycles_per_ms;
+		cycles_per_ms = unit->cycles_per_ms ?: cycles_per_ms;
 	}
-	for_each_unit(unit, recording) unit->cycles_per_ms = unit->cycles_per_ms ?: cycles_per_ms;
+	for_each_unit(unit, recording)
+		unit->cycles_per_ms = unit->cycles_per_ms ?: cycles_per_ms;
 	return 0;
 }
 

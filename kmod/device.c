@@ -33,11 +33,11 @@ static long get_info(void __user *arg)
 {
 	struct blip_info info;
 	int err = argument_read(&info, sizeof(info), arg);
-	u32 user_size = info.size;
 
 	if (err)
 		return err;
 	info = (struct blip_info){
+		.size = info.size,
 		.abi_version = BLIP_ABI_VERSION,
 		.sources = config_source_mask(),
 		.max_stack_size = max_stack_size,
@@ -45,7 +45,7 @@ static long get_info(void __user *arg)
 		.ring_memory_used = ring_memory_used(),
 		.max_cpu_percent = max_cpu_percent,
 	};
-	return reply(arg, user_size, &info, sizeof(info));
+	return reply(arg, info.size, &info, sizeof(info));
 }
 
 static long configure(struct client *client, void __user *arg)

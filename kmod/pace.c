@@ -16,6 +16,8 @@
 #define METER_BUSY_NS NSEC_PER_MSEC /* the meter is read after this much work, or REVIEW_NS */
 /* Fewer may be a hypervisor that took the CPU away in the middle of timed samples. */
 #define STRIKES 4
+/* Overruns further apart than this come from a CPU that was away, not from a busy one. */
+#define OVERRUN_NS (400 * NSEC_PER_USEC)
 #define THROTTLE_SPAN_NS (NSEC_PER_SEC / 2)
 
 static u64 since(u64 then_ns, u64 now_ns)
@@ -138,6 +140,20 @@ static void read_meter(struct unit *unit, u64 now_ns)
 	*meter = (struct meter){ .since_ns = now_ns, .strikes = strikes };
 }
 
+/*
+ * The meter misses what a hypervisor adds to an interrupt, and takes the time that it steals for
+ * free time. But if most periods are over before their reload, nothing else gets to run.
+ */
+static void check_overruns(struct sampler *sampler, u64 samples, u64 now_ns)
+{
+	struct pace *pace = &sampler->pace;
+
+	if (sampler->slot.overruns > samples / 2 &&
+	    since(pace->reviewed_ns, now_ns) < samples * OVERRUN_NS)
+		request_shift(pace, pace->shift + 2);
+	sampler->slot.overruns = 0;
+}
+
 static void account_back_off(struct sampler *sampler, u64 samples, u64 now_ns)
 {
 	struct gap *span = &sampler->throttles[BLIP_THROTTLE_MODULE];
@@ -168,6 +184,7 @@ void pace_review(struct sampler *sampler, u64 now_ns)
 	charge(sampler, samples * cost_ns);
 	if (unit->meter.busy_ns >= METER_BUSY_NS || end_ns - unit->meter.since_ns >= REVIEW_NS)
 		read_meter(unit, end_ns);
+	check_overruns(sampler, samples, now_ns);
 	account_back_off(sampler, samples, now_ns);
 	if (sampler->slot.event.frequency)
 		settled = adapt(sampler, samples, now_ns);

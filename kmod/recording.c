@@ -32,16 +32,17 @@ static int join_units(struct recording *recording, struct blip_refusal *refusal)
 	int first_err = 0;
 
 	lockdep_assert_held(&recording->lock);
-	for_each_unit(unit, recording)
-	{
+	if (recording->suspended)
+		return 0;
+	for_each_unit(unit, recording) {
 		struct blip_refusal own = { .cpu = unit->base.cpu, .event = -1 };
 		int err;
 
-		if (!READ_ONCE(unit->online) || READ_ONCE(unit->attached))
+		if (!unit_watch_cpu(unit) || READ_ONCE(unit->attached))
 			continue;
 		unit_close(unit);
 		err = unit_open(unit, &own) ?: unit_attach(unit, &own);
-		if (err && !first_err && READ_ONCE(unit->online)) {
+		if (err && !first_err && !READ_ONCE(unit->went_down)) {
 			first_err = err;
 			*refusal = own;
 		}
@@ -51,8 +52,7 @@ static int join_units(struct recording *recording, struct blip_refusal *refusal)
 
 static void leave_units(struct recording *recording)
 {
-	for_each_unit(unit, recording)
-	{
+	for_each_unit(unit, recording) {
 		unit_detach(unit);
 		unit_close(unit);
 	}
@@ -62,11 +62,10 @@ static void rejoin_units(struct work_struct *work)
 {
 	struct recording *recording = container_of(work, struct recording, join_work);
 	struct blip_refusal refusal;
-	int err = 0;
+	int err;
 
 	mutex_lock(&recording->lock);
-	if (!recording->suspended)
-		err = join_units(recording, &refusal);
+	err = join_units(recording, &refusal);
 	mutex_unlock(&recording->lock);
 	if (err)
 		pr_notice_ratelimited(
@@ -92,6 +91,8 @@ static int cpu_goes_down(unsigned int cpu, struct hlist_node *node)
 
 	if (recording->units[cpu]) {
 		WRITE_ONCE(recording->units[cpu]->online, false);
+		/* Pairs with the barrier in unit_watch_cpu(). */
+		smp_store_release(&recording->units[cpu]->went_down, true);
 		unit_detach(recording->units[cpu]);
 	}
 	return 0;
@@ -116,13 +117,18 @@ static int power_changes(struct notifier_block *block, unsigned long action, voi
 static int watch_cpus(struct recording *recording)
 {
 	int err = cpuhp_state_add_instance_nocalls(hotplug_state, &recording->hotplug);
+	unsigned int sleep_flags;
 
 	if (err)
 		return err;
 	cpus_read_lock();
-	for_each_unit(unit, recording) WRITE_ONCE(unit->online, cpu_online(unit->base.cpu));
+	for_each_unit(unit, recording)
+		WRITE_ONCE(unit->online, cpu_online(unit->base.cpu));
 	cpus_read_unlock();
+	/* Or a suspend that has already been announced would find the counters running. */
+	sleep_flags = lock_system_sleep();
 	register_pm_notifier(&recording->power);
+	unlock_system_sleep(sleep_flags);
 	return 0;
 }
 
@@ -164,8 +170,7 @@ static void release_source(const struct blip_source *source)
 
 static int create_rings(struct recording *recording, struct blip_config *config)
 {
-	for_each_unit(unit, recording)
-	{
+	for_each_unit(unit, recording) {
 		struct ring *ring = ring_create(unit->base.cpu, config->ring_size,
 						config->watermark ?: config->ring_size / 2,
 						config->event_count * SAMPLER_FLUSH_SIZE);
@@ -199,8 +204,7 @@ static struct recording *recording_alloc(void)
 
 static void recording_free(struct recording *recording)
 {
-	for_each_unit(unit, recording)
-	{
+	for_each_unit(unit, recording) {
 		if (unit->ring)
 			ring_hang_up(unit->ring);
 		unit_destroy(unit);
@@ -221,8 +225,7 @@ struct recording *recording_create(struct blip_config *config)
 						acquire_source(recording->source, &config->refusal);
 	if (err)
 		goto free;
-	err = check_source(recording, &config->refusal) ?:
-							  targets_init(recording, config->cgroup_fd);
+	err = targets_init(recording, config->cgroup_fd);
 	if (err)
 		goto release;
 	err = watch_cpus(recording);
@@ -230,7 +233,9 @@ struct recording *recording_create(struct blip_config *config)
 		goto drop_targets;
 
 	mutex_lock(&recording->lock);
-	err = join_units(recording, &config->refusal) ?: create_rings(recording, config);
+	err = check_source(recording, &config->refusal);
+	err = err ?: join_units(recording, &config->refusal);
+	err = err ?: create_rings(recording, config);
 	mutex_unlock(&recording->lock);
 	err = err ?: switches_init(recording, config);
 	if (err)
@@ -264,7 +269,8 @@ void recording_destroy(struct recording *recording)
 void recording_set_resumed(struct recording *recording, bool resumed)
 {
 	mutex_lock(&recording->lock);
-	for_each_unit(unit, recording) unit_set_resumed(unit, resumed);
+	for_each_unit(unit, recording)
+		unit_set_resumed(unit, resumed);
 	switches_set_resumed(recording, resumed);
 	mutex_unlock(&recording->lock);
 }

@@ -72,7 +72,8 @@ static void plan_snapshot(struct stack_plan *plan, const struct recording *recor
 		size = recording->stack_size;
 		plan->cut = recording->stack_cut;
 	}
-	if (sp + size < sp) {
+	/* Stepping over an absent last page would lead to the first. */
+	if (sp + size + PAGE_SIZE < sp) {
 		size = 0;
 		plan->cut = BLIP_CUT_FAULT;
 	}

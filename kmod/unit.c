@@ -144,7 +144,7 @@ static void attach_here(void *data)
 	const struct blip_source *source = unit->recording->source;
 
 	/* The hotplug callback may have run already. */
-	if (!READ_ONCE(unit->online))
+	if (READ_ONCE(unit->went_down))
 		return;
 	request->err = source->attach ? source->attach(&unit->base, refusal) : 0;
 	if (request->err)

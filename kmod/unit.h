@@ -45,6 +45,7 @@ struct unit {
 	struct ring *ring;
 
 	bool online;
+	bool went_down; /* since unit_watch_cpu() */
 	bool open;
 	/* It runs while the first three hold and the fourth does not. */
 	bool attached;
@@ -69,6 +70,16 @@ struct unit {
 static inline struct sampler *sampler_of(struct blip_slot *slot)
 {
 	return container_of(slot, struct sampler, slot);
+}
+
+/*
+ * Says whether the unit's CPU is online. Opening a source cannot hold hotplug off, and what was
+ * opened or measured after this call is void once @went_down is set, even if the CPU is back.
+ */
+static inline bool unit_watch_cpu(struct unit *unit)
+{
+	smp_store_mb(unit->went_down, false);
+	return READ_ONCE(unit->online);
 }
 
 /* Process context, on any CPU. */

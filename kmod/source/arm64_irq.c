@@ -27,8 +27,7 @@ static bool is_cpu_pmu(const struct device_node *node)
 	struct property *property;
 	const char *compatible;
 
-	of_property_for_each_string(node, "compatible", property, compatible)
-	{
+	of_property_for_each_string(node, "compatible", property, compatible) {
 		for (unsigned int i = 0; i < ARRAY_SIZE(prefixes); i++) {
 			if (str_has_prefix(compatible, prefixes[i]) && strstr(compatible, "-pmu"))
 				return true;
@@ -90,8 +89,7 @@ static int irq_from_device_tree(unsigned int cpu)
 {
 	struct device_node *node;
 
-	for_each_node_with_property(node, "compatible")
-	{
+	for_each_node_with_property(node, "compatible") {
 		int irq = is_cpu_pmu(node) && of_device_is_available(node) ?
 				  irq_of_node(node, cpu) :
 				  0;

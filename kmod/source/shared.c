@@ -224,9 +224,15 @@ static int open_counter(struct counter *counter, const struct blip_unit *unit,
 static void shared_close(struct blip_unit *unit)
 {
 	struct counter *counters = unit->state;
+	bool has_software = false;
 
-	for (unsigned int i = 0; i < unit->slot_count && counters[i].event; i++)
+	for (unsigned int i = 0; i < unit->slot_count && counters[i].event; i++) {
 		perf_event_release_kernel(counters[i].event);
+		has_software |= counters[i].kind == KIND_SOFTWARE;
+	}
+	/* Older kernels report these with interrupts on, so the release may overtake occur(). */
+	if (has_software)
+		synchronize_rcu_expedited();
 }
 
 static int shared_open(struct blip_unit *unit, struct blip_refusal *refusal)

@@ -44,6 +44,7 @@ struct blip_slot {
 	s64 loaded;
 	u64 period;
 	u64 count;
+	u32 overruns; /* reloads that came a whole period late, since the last review */
 };
 
 /* One recording on one CPU. */
@@ -125,8 +126,10 @@ static inline u64 blip_reload(struct blip_slot *slot, u64 overshoot)
 {
 	s64 load = (s64)(slot->period - overshoot) & -(s64)slot->granularity;
 
-	if (load < (s64)slot->min_period)
+	if (load < (s64)slot->min_period) {
 		load = slot->period;
+		slot->overruns += overshoot >= slot->period;
+	}
 	slot->count += slot->loaded + overshoot;
 	slot->loaded = load;
 	return load;
