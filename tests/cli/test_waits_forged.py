@@ -127,7 +127,16 @@ def test_wall_time_is_running_and_waiting(two):
         ("helper", "help", "pipe_read", "[waiting for I/O]"): 10 * MS,
     }
     assert two.report("--wall", "--tree")["weight"] == 200 * MS
-    assert [row["weight"] for row in two.report("--wall", "--by", "thread")["rows"]] == [100 * MS] * 2
+    threads = two.report("--wall", "--by", "thread")["rows"]
+    assert [row["weight"] for row in threads] == [100 * MS] * 2
+    few = {row["name"]: row["few_samples"] for row in two.report("--wall")["rows"]}
+    assert few["prepare"] and not few["[waiting for a lock]"]
+
+
+@pytest.mark.parametrize("form", ["script", "callgrind", "speedscope", "firefox"])
+def test_exports_name_waits_only_on_request(two, form):
+    assert "[waiting for I/O]" in two.blip("export", "--wall", "--format", form).stdout
+    assert "futex_wait" not in two.blip("export", "--format", form).stdout
 
 
 def test_wall_time_turns_cycles_into_time(host):

@@ -87,6 +87,9 @@ static void bad_arguments(void)
 	REFUSES(config.ring_size, 100000, EINVAL);
 	REFUSES(config.ring_size, BLIP_MAX_RING_SIZE, EDQUOT);
 	CHECK(client.config.refusal.reason == BLIP_REFUSED_RING_MEMORY);
+	REFUSES(config.switch_ring_size, 100000, EINVAL);
+	REFUSES(config.switch_ring_size, BLIP_MAX_RING_SIZE, EDQUOT);
+	REFUSES(config.reserved, 1, EINVAL);
 	REFUSES(config.watermark, 1 << 20, EINVAL);
 	REFUSES(cpus[0].cpu, 5000, EINVAL);
 	REFUSES(events[0].flags, 0, EINVAL);
@@ -99,6 +102,7 @@ static void bad_arguments(void)
 	start(&client);
 	FAILS_WITH(configure(&client), EALREADY);
 	FAILS_WITH(ioctl(client.device, BLIP_IOC_RING, 5000), EINVAL);
+	FAILS_WITH(ioctl(client.device, BLIP_IOC_RING, BLIP_RING_SWITCHES), EINVAL);
 	FAILS_WITH(ioctl(client.device, BLIP_IOC_ADD_TARGET, &target), ESRCH);
 	FAILS_WITH(ioctl(client.device, BLIP_IOC_TOTALS, &totals), EINVAL);
 	CHECK(mmap(NULL, 4096, PROT_READ, MAP_SHARED, client.ring_fds[0], 0) == MAP_FAILED);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/rows.h"
+#include "analyze/wait_hit.h"
 
 const char *const report_view_names[] = {
 	[VIEW_RANKING] = "ranking",
@@ -95,6 +96,16 @@ void report_free(struct report *report)
 	g_clear_pointer(&report->metrics, metrics_free);
 	trust_deinit(&report->trust);
 	g_free(report);
+}
+
+bool report_is_thin(const struct report *report, struct tally part)
+{
+	const struct scan *scan = report->scan;
+	const struct event_summary *running = summary_event(&scan->summary, scan->running_event);
+
+	return part.samples < FEW_SAMPLES &&
+	       !(scan->options.wall &&
+		 part.weight / FEW_SAMPLES >= event_running_ns(running, running->record.period));
 }
 
 struct tally report_row_rank(const struct report *report, const struct row *row)

@@ -86,6 +86,8 @@ void report_free(struct report *report);
 typedef struct report Report;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
+/* Whether a figure rests on too few samples. Waits are measured, and count by their length. */
+bool report_is_thin(const struct report *report, struct tally part);
 /* The figure that gives the row its place. */
 struct tally report_row_rank(const struct report *report, const struct row *row);
 

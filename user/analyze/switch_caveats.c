@@ -1,18 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/switch_caveats.h"
 
-static const struct {
-	enum switch_blind_spot spot;
-	const char *text;
-} wake_blind_spots[] = {
-	{ SWITCHES_NO_PERMISSION | SWITCHES_NO_TRACE_PERMISSION,
-	  "for lack of permission; record as root" },
-	{ SWITCHES_NO_TRACEFS,
-	  "because the kernel's tracepoints were not at hand; load the module, or: sudo mount -t tracefs nodev /sys/kernel/tracing" },
-	{ SWITCHES_IN_NAMESPACE,
-	  "because blip ran in a PID namespace; load the module, or record from outside" },
-};
-
 void switch_caveats_add(struct trust *trust, const struct capture_summary *capture,
 			bool shows_waits)
 {
@@ -27,13 +15,12 @@ void switch_caveats_add(struct trust *trust, const struct capture_summary *captu
 			"the collector or the disk did not keep up: %" PRIu64
 			" scheduler events were lost, and %s of %s is left out; record with a larger --buffer-size, or with --min-wait",
 			chronicle->lost_switches, lost, capture->path);
-	for (size_t i = 0; i < G_N_ELEMENTS(wake_blind_spots); i++)
-		if (switches->blind_spots & wake_blind_spots[i].spot)
-			trust_add(
-				trust, CAVEAT_SWITCHES,
-				"%sa woken thread counts as blocked until it runs: wake-ups were not seen, %s",
-				shows_waits ? "wakers are unknown, and " : "",
-				wake_blind_spots[i].text);
+	if (wake_blindness_text(switches->blind_spots))
+		trust_add(
+			trust, CAVEAT_SWITCHES,
+			"%sa woken thread counts as blocked until it runs: wake-ups were not seen, %s",
+			shows_waits ? "wakers are unknown, and " : "",
+			wake_blindness_text(switches->blind_spots));
 	if (shows_waits && switches->blind_spots & SWITCHES_NO_PERMISSION)
 		trust_add(
 			trust, CAVEAT_SWITCHES,

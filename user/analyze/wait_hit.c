@@ -181,16 +181,18 @@ bool wait_hit_resolve(struct scan *scan, struct hit *hit)
 }
 
 /* A sample of another event than time stands for the mean time between two of them. */
-u64 hit_running_ns(const struct scan *scan, const struct hit *hit)
+u64 event_running_ns(const struct event_summary *event, u64 weight)
 {
-	const struct event_summary *event = summary_event(&scan->summary, hit->event);
-	u64 weight = hit->weight;
-
 	if (event_is_time(event))
 		return weight;
 	if (event->record.frequency_hz)
 		return NS_PER_S / event->record.frequency_hz;
 	return (u64)((double)weight * share_of(event->totals.running_ns, event->totals.count));
+}
+
+u64 hit_running_ns(const struct scan *scan, const struct hit *hit)
+{
+	return event_running_ns(summary_event(&scan->summary, hit->event), hit->weight);
 }
 
 bool wall_hit_convert(struct scan *scan, struct hit *hit)

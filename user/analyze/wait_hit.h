@@ -22,6 +22,7 @@ bool wait_hit_resolve(struct scan *scan, struct hit *hit);
 
 /* The event whose samples best stand for running time: the chosen one, or one of time. */
 u32 scan_running_event(const struct scan *scan);
+u64 event_running_ns(const struct event_summary *event, u64 weight);
 u64 hit_running_ns(const struct scan *scan, const struct hit *hit);
 
 /* Makes a resolved hit one of wall time. False if it has no part in that. */

@@ -97,3 +97,23 @@ enum wait_kind wait_kind_of_function(const char *function)
 			return functions[i].kind;
 	return WAIT_NONE;
 }
+
+static const struct {
+	enum switch_blind_spot spot;
+	const char *text;
+} wake_blind_spots[] = {
+	{ SWITCHES_NO_PERMISSION | SWITCHES_NO_TRACE_PERMISSION,
+	  "for lack of permission; record as root" },
+	{ SWITCHES_NO_TRACEFS,
+	  "because the kernel's tracepoints are not mounted; load the module, or: sudo mount -t tracefs nodev /sys/kernel/tracing" },
+	{ SWITCHES_IN_NAMESPACE,
+	  "because of a PID namespace; load the module, or record from outside" },
+};
+
+const char *wake_blindness_text(u32 blind_spots)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(wake_blind_spots); i++)
+		if (blind_spots & wake_blind_spots[i].spot)
+			return wake_blind_spots[i].text;
+	return NULL;
+}

@@ -84,3 +84,6 @@ void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *p
 /* What a thread waits for when it blocks inside this kernel function; WAIT_NONE if it may be any.
  */
 enum wait_kind wait_kind_of_function(const char *function);
+
+/* Completes "wake-ups are not seen, ..." with cause and remedy; NULL if they are seen. */
+const char *wake_blindness_text(u32 blind_spots);

@@ -30,9 +30,9 @@ static bool is_tree(const struct report *report)
 	return report->options.view != VIEW_RANKING;
 }
 
-static enum ink share_ink(struct tally part, double share)
+static enum ink share_ink(bool is_thin, double share)
 {
-	if (part.samples < FEW_SAMPLES)
+	if (is_thin)
 		return INK_DIM;
 	if (share >= HOT_SHARE)
 		return INK_RED;
@@ -43,11 +43,11 @@ static void share_add(struct sheet *sheet, const char *title, struct tally part,
 		      bool shows_heat)
 {
 	double share = tally_share(part, all);
-	g_autofree char *text =
-		g_strconcat(tally_is_few(part) ? "~" : "", figure_share(share).text, NULL);
+	bool is_thin = report_is_thin(sheet->report, part), is_few = is_thin && part.samples;
+	g_autofree char *text = g_strconcat(is_few ? "~" : "", figure_share(share).text, NULL);
 
-	sheet->has_few |= tally_is_few(part);
-	grid_cell(&sheet->grid, title, COLUMN_NUMBER, share_ink(part, shows_heat ? share : 0),
+	sheet->has_few |= is_few;
+	grid_cell(&sheet->grid, title, COLUMN_NUMBER, share_ink(is_thin, shows_heat ? share : 0),
 		  part.samples ? text : "-");
 }
 

@@ -104,7 +104,7 @@ static void figures_set(json_t *object, const struct report *report, const struc
 	json_set_count(object, "total_samples", row->total.samples);
 	json_set_count(object, "total_weight", row->total.weight);
 	json_set_real(object, "total_share", tally_share(row->total, report->all));
-	json_set_flag(object, "few_samples", report_row_rank(report, row).samples < FEW_SAMPLES);
+	json_set_flag(object, "few_samples", report_is_thin(report, report_row_rank(report, row)));
 	if (report->options.view == VIEW_RANKING)
 		return;
 	json_set_count(object, "depth", row->depth);

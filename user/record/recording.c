@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
 #include "record/state.h"
+#include "record/switches.h"
 #include "record/target.h"
 
 #define SPARE_FILES 512
@@ -154,6 +155,8 @@ static bool sampling_open(struct recording *recording, GError **error)
 		       "taking %" PRIu64 " samples a second, the most that "
 		       "kernel.perf_event_max_sample_rate allows",
 		       recording->source->lowered_hz);
+	if (recording->source->switches)
+		switches_tell_blind_spots(recording->source->switches, &recording->notices);
 	if (recording->source->blind_spots & BLIND_KERNEL)
 		notice(&recording->notices,
 		       "sampling user code only; the kernel's share needs sudo, or "
