@@ -6,12 +6,13 @@
 #include <ctype.h>
 #include <err.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define BUCKETS 65536
-#define LOCKS 1
 #define LONGEST_WORD 63
 
 struct entry {
@@ -22,7 +23,8 @@ struct entry {
 
 struct table {
 	struct entry *buckets[BUCKETS];
-	pthread_mutex_t locks[LOCKS];
+	pthread_mutex_t lock;
+	atomic_int files_left;
 };
 
 struct reader {
@@ -64,12 +66,12 @@ static void count(struct table *table, const char *word)
 	unsigned int bucket = bucket_of(word);
 	struct entry *entry;
 
-	pthread_mutex_lock(&table->locks[bucket % LOCKS]);
+	pthread_mutex_lock(&table->lock);
 	entry = find(table->buckets[bucket], word);
 	if (!entry)
 		entry = insert(&table->buckets[bucket], word);
 	entry->count++;
-	pthread_mutex_unlock(&table->locks[bucket % LOCKS]);
+	pthread_mutex_unlock(&table->lock);
 }
 
 static void *read_words(void *argument)
@@ -93,7 +95,17 @@ static void *read_words(void *argument)
 		}
 	} while (character != EOF);
 	fclose(file);
+	reader->table->files_left--;
 	return NULL;
+}
+
+static void show_progress(const struct table *table)
+{
+	for (int seconds = 0; table->files_left; seconds++) {
+		if (seconds >= 10)
+			fprintf(stderr, "%d files to go\r", table->files_left);
+		sleep(1);
+	}
 }
 
 static void summarise(const struct table *table)
@@ -115,16 +127,16 @@ static void summarise(const struct table *table)
 
 int main(int argc, char **argv)
 {
-	static struct table table;
+	static struct table table = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct reader readers[argc];
 
-	for (int i = 0; i < LOCKS; i++)
-		pthread_mutex_init(&table.locks[i], NULL);
+	table.files_left = argc - 1;
 	for (int i = 1; i < argc; i++) {
 		readers[i] = (struct reader){ .path = argv[i], .table = &table };
 		if (pthread_create(&readers[i].thread, NULL, read_words, &readers[i]))
 			errx(1, "cannot start a thread");
 	}
+	show_progress(&table);
 	for (int i = 1; i < argc; i++)
 		pthread_join(readers[i].thread, NULL);
 	summarise(&table);
