@@ -48,26 +48,27 @@ unsigned long arch_frame_pointer(struct pt_regs *user_regs, unsigned int *word_s
 }
 
 /* clang-format off */
-#define COPY_16(offset)						\
-	"1:	ldtr	%[a], [%[from], #" #offset "]\n"	\
-	"2:	ldtr	%[b], [%[from], #" #offset " + 8]\n"	\
-	"	stp	%[a], %[b], [%[to], #" #offset "]\n"	\
-	_ASM_EXTABLE_UACCESS(1b, 4f)				\
-	_ASM_EXTABLE_UACCESS(2b, 4f)
+#define COPY_16(source, target)			\
+	"1:	ldp	%[a], %[b], " source "\n"	\
+	"	stp	%[a], %[b], " target "\n"	\
+	_ASM_EXTABLE_UACCESS(1b, 4f)
+#define COPY_AT(offset) COPY_16("[%[from], #" #offset "]", "[%[to], #" #offset "]")
 #define COPY_64(offset) \
-	COPY_16(offset) COPY_16(offset + 16) COPY_16(offset + 32) COPY_16(offset + 48)
+	COPY_AT(offset) COPY_AT(offset + 16) COPY_AT(offset + 32) COPY_AT(offset + 48)
 
-/* The kernel's copy keeps its place after every load, which takes a third more instructions. */
+/*
+ * The kernel's copy loads single words and keeps its place after each, which takes twice the
+ * instructions. There is no unprivileged load of a pair, so PAN is off for the loop.
+ */
 static bool copy_blocks(void *to, const void __user *from, unsigned long count)
 {
 	u64 a, b;
 
 	from = __uaccess_mask_ptr(from);
-	uaccess_ttbr0_enable();
+	uaccess_enable_privileged();
 	asm volatile("3:\n"
-		     COPY_64(0) COPY_64(64) COPY_64(128) COPY_64(192)
-		     "	add	%[from], %[from], %[size]\n"
-		     "	add	%[to], %[to], %[size]\n"
+		     COPY_AT(16) COPY_AT(32) COPY_AT(48) COPY_64(64) COPY_64(128) COPY_64(192)
+		     COPY_16("[%[from]], %[size]", "[%[to]], %[size]")
 		     "	sub	%[count], %[count], #1\n"
 		     "	cbnz	%[count], 3b\n"
 		     "4:\n"
@@ -75,7 +76,7 @@ static bool copy_blocks(void *to, const void __user *from, unsigned long count)
 		       [a] "=&r"(a), [b] "=&r"(b)
 		     : [size] "I"(COPY_BLOCK_SIZE)
 		     : "memory");
-	uaccess_ttbr0_disable();
+	uaccess_disable_privileged();
 	return !count;
 }
 /* clang-format on */

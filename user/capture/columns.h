@@ -92,13 +92,18 @@ static inline void lane_set_weight(struct lane *lane, u8 slot, u64 weight)
 	lane->slot = slot;
 }
 
+static inline u64 interval_adapt(u64 expected_ns, u64 error_ns)
+{
+	return expected_ns + (u64)((s64)error_ns >> 2);
+}
+
 /* Moves to a sample that came @error_ns later than expected, as two's complement. */
 static inline void lane_advance(struct lane *lane, struct period *period, u64 error_ns, bool wide)
 {
 	lane->time_ns += period->expected_ns + error_ns;
 	/* One stray interval is a sleep or a switch; a second in a row is a new rate. */
 	if (!wide)
-		period->expected_ns += (u64)((s64)error_ns >> 2);
+		period->expected_ns = interval_adapt(period->expected_ns, error_ns);
 	else if (lane->was_wide)
 		period->expected_ns += error_ns;
 	lane->was_wide = wide;

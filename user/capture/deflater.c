@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#define ZSTD_STATIC_LINKING_ONLY
 #include "capture/deflater.h"
 
 void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, int level,
@@ -23,6 +24,13 @@ void deflater_restart(struct deflater *deflater)
 {
 	ZSTD_CCtx_reset(deflater->zstd, ZSTD_reset_session_only);
 	deflater->header.chunk = deflater->header.number;
+}
+
+void deflater_set_stride(struct deflater *deflater, int stride)
+{
+	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_targetLength, stride);
+	/* A stride would otherwise turn entropy coding off. */
+	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
 }
 
 static void compress(struct deflater *deflater, ZSTD_inBuffer in, ZSTD_EndDirective directive)

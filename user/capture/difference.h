@@ -1,22 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include <string.h>
-
-#include "base/types.h"
+#include "base/word.h"
 
 /* Finds the words in which two pieces of memory differ. Neither needs to be aligned. */
 
 #define LINE_WORDS 8
 #define GROUP_WORDS 64
-
-static inline u64 word_at(const u8 *bytes, size_t index)
-{
-	u64 word;
-
-	memcpy(&word, bytes + index * sizeof(word), sizeof(word));
-	return word;
-}
 
 #if defined(__x86_64__)
 

@@ -109,3 +109,33 @@ void packer_add_ip(struct packer *packer, const struct sample *sample)
 	if (packer->ip_numbers.count < IP_MAX_NUMBER)
 		table_put(&packer->ip_numbers, sample->ip, packer->ip_numbers.count + 1);
 }
+
+/* Without stacks, this loop is most of what a sample costs the collector. */
+size_t packer_repeat(struct packer *packer, struct point_run run)
+{
+	u8 *rows = packer->fixed + packer->count;
+	u8 head = rows[-1] & (HEAD_SLOT | HEAD_MODE_LOW);
+	struct lane *lane = packer->lane;
+	u64 expected_ns = lane->periods[head & HEAD_SLOT].expected_ns, time_ns = lane->time_ns;
+	const struct table numbers = packer->ip_numbers;
+	size_t done = 0;
+
+	for (size_t count = run.count; done < count; done++) {
+		struct sample_point point = point_run_take(&run);
+		u64 error_ns = point.time_ns - time_ns - expected_ns;
+		u64 number = table_probe(&numbers, point.ip)->value;
+
+		if (G_UNLIKELY(!number || zigzag(error_ns) >= TIME_IS_WIDE ||
+			       point.time_ns < time_ns))
+			break;
+		row_fill(rows + done, zigzag(error_ns), number);
+		expected_ns = interval_adapt(expected_ns, error_ns);
+		time_ns = point.time_ns;
+	}
+	memset(rows + COLUMN_HEAD * PACKER_MAX_SAMPLES, head, done);
+	packer->count += (u32)done;
+	lane->periods[head & HEAD_SLOT].expected_ns = expected_ns;
+	lane->time_ns = time_ns;
+	lane->was_wide &= !done;
+	return done;
+}

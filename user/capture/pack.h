@@ -34,6 +34,12 @@ struct blob packer_column(const struct packer *packer, enum column column);
 /* An estimate, before packer_finish(). */
 size_t packer_size(const struct packer *packer);
 
+/*
+ * Adds samples like the block's last, which has no stack, up to the first whose time or address is
+ * unusual. Their times ascend. Returns how many.
+ */
+size_t packer_repeat(struct packer *packer, struct point_run run);
+
 /* The rare cases of packer_add(). */
 void packer_switch(struct packer *packer, const struct sample *sample);
 u8 packer_weigh(struct packer *packer, u64 weight);
@@ -44,7 +50,14 @@ static inline u8 period_slot(u64 weight)
 	return (u8)(hash_u64(weight) >> 60);
 }
 
-/* Inline, because without stacks this is most of what a sample costs the collector. */
+static inline void row_fill(u8 *row, u64 time, u64 ip_number)
+{
+	row[COLUMN_TIME_LOW * PACKER_MAX_SAMPLES] = (u8)time;
+	row[COLUMN_TIME_HIGH * PACKER_MAX_SAMPLES] = (u8)(time >> 8);
+	row[COLUMN_IP_LOW * PACKER_MAX_SAMPLES] = (u8)ip_number;
+	row[COLUMN_IP_HIGH * PACKER_MAX_SAMPLES] = (u8)(ip_number >> 8);
+}
+
 static inline void packer_add(struct packer *packer, const struct sample *sample)
 {
 	u8 head = (sample->mode & 1) * HEAD_MODE_LOW | period_slot(sample->weight);
@@ -80,8 +93,5 @@ static inline void packer_add(struct packer *packer, const struct sample *sample
 		head |= HEAD_STACK;
 	}
 	row[COLUMN_HEAD * PACKER_MAX_SAMPLES] = head;
-	row[COLUMN_TIME_LOW * PACKER_MAX_SAMPLES] = (u8)time;
-	row[COLUMN_TIME_HIGH * PACKER_MAX_SAMPLES] = (u8)(time >> 8);
-	row[COLUMN_IP_LOW * PACKER_MAX_SAMPLES] = (u8)number;
-	row[COLUMN_IP_HIGH * PACKER_MAX_SAMPLES] = (u8)(number >> 8);
+	row_fill(row, time, number);
 }

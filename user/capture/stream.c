@@ -4,6 +4,8 @@
 #include "capture/placer.h"
 
 #define SAMPLES_LEVEL 1
+/* Without stacks the columns hardly repeat, and a close search makes them no smaller. */
+#define PLAIN_SEARCH_STRIDE 16
 #define SAMPLES_WINDOW_LOG 18
 /* A chunk is what damage costs and what a time range has to read; a longer one packs better. */
 #define CHUNK_RAW_SIZE (16 * MIB)
@@ -69,7 +71,7 @@ static bool chunk_is_over(const struct capture_stream *stream, u64 time_ns)
 	       stream->chunk_epoch != placer_epoch(stream->placer);
 }
 
-static void block_begin(struct capture_stream *stream, u64 time_ns)
+static void block_begin(struct capture_stream *stream, u64 time_ns, bool is_plain)
 {
 	stream->block_size = placer_block_size(stream->placer);
 	stream->first_ns = stream->last_ns = time_ns;
@@ -77,6 +79,7 @@ static void block_begin(struct capture_stream *stream, u64 time_ns)
 		return;
 	packer_restart(&stream->packer);
 	deflater_restart(&stream->deflater);
+	deflater_set_stride(&stream->deflater, is_plain ? PLAIN_SEARCH_STRIDE : 0);
 	stream->chunk_ns = time_ns;
 	stream->chunk_raw_size = 0;
 	stream->chunk_epoch = placer_epoch(stream->placer);
@@ -139,14 +142,14 @@ void capture_stream_flush(struct capture_stream *stream)
 }
 
 /* Ends the block if it is large enough, and sees that one is begun. Returns its room. */
-static size_t block_prepare(struct capture_stream *stream, u64 time_ns)
+static size_t block_prepare(struct capture_stream *stream, u64 time_ns, bool is_plain)
 {
 	size_t size = packer_size(&stream->packer) + buffer_size(&stream->records);
 
 	if (size < stream->block_size && stream->packer.count < PACKER_MAX_SAMPLES)
 		return stream->block_size - size;
 	capture_stream_flush(stream);
-	block_begin(stream, time_ns);
+	block_begin(stream, time_ns, is_plain);
 	return stream->block_size;
 }
 
@@ -170,7 +173,7 @@ static size_t stack_max_size(const struct sample_stack *stack)
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
 {
 	if (G_UNLIKELY(stream->sure_room <= 0)) {
-		size_t room = block_prepare(stream, sample->time_ns);
+		size_t room = block_prepare(stream, sample->time_ns, !sample->stack);
 
 		stream->sure_room = (s64)MIN(room, (PACKER_MAX_SAMPLES - stream->packer.count) *
 							   SAMPLE_MAX_SIZE);
@@ -181,9 +184,33 @@ void capture_stream_sample(struct capture_stream *stream, const struct sample *s
 	packer_add(&stream->packer, sample);
 }
 
+void capture_stream_repeat(struct capture_stream *stream, const struct sample *last,
+			   struct point_run run)
+{
+	while (run.count) {
+		struct point_run part = run;
+		struct sample_point point;
+		struct sample sample;
+
+		part.count = MIN(run.count, (size_t)MAX(stream->sure_room, 0) / SAMPLE_MAX_SIZE);
+		part.count = packer_repeat(&stream->packer, part);
+		stream->sure_room -= (s64)part.count * SAMPLE_MAX_SIZE;
+		time_cover(stream, stream->packer.lane->time_ns);
+		run.at += part.count * run.stride;
+		run.count -= part.count;
+		if (!run.count)
+			break;
+		point = point_run_take(&run);
+		sample = *last;
+		sample.time_ns = point.time_ns;
+		sample.ip = point.ip;
+		capture_stream_sample(stream, &sample);
+	}
+}
+
 void capture_stream_write(struct capture_stream *stream, const struct record *record)
 {
-	block_prepare(stream, record->time_ns);
+	block_prepare(stream, record->time_ns, false);
 	time_cover(stream, record->time_ns);
 	record_encode(record, &stream->records);
 	stream->sure_room = 0;

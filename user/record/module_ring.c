@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/word.h"
 #include "record/module_ring.h"
 
 /* Room is handed back in steps, so that a long drain does not keep the ring full. */
@@ -22,6 +23,8 @@ SAME(STACK_CUT_SOURCE, BLIP_CUT_LIMIT);
 SAME(STACK_CUT_RING, BLIP_CUT_RING);
 SAME(STACK_CUT_FAULT, BLIP_CUT_FAULT);
 SAME(STACK_CUT_UNKNOWN_TOP, BLIP_CUT_UNKNOWN_TOP);
+G_STATIC_ASSERT(offsetof(struct blip_sample, ip) - offsetof(struct blip_record, time_ns) ==
+		offsetof(struct sample_point, ip));
 
 static size_t mapping_size(const struct module_ring *ring)
 {
@@ -118,6 +121,26 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 	intake_sample(intake, sample);
 }
 
+/* Takes the records from @at on that differ from @first only in time and address. Returns their
+ * end. */
+static const u8 *read_repeats(const struct blip_sample *first, const struct sample *sample,
+			      const u8 *at, const u8 *end, struct intake *intake)
+{
+	const struct blip_sample *next = (const void *)at;
+	size_t count;
+	u64 kind = word_at((const u8 *)first, 0), task = word_at((const u8 *)&first->pid, 0);
+
+	while ((const u8 *)next < end && word_at((const u8 *)next, 0) == kind &&
+	       next->period == first->period && word_at((const u8 *)&next->pid, 0) == task)
+		next++;
+	count = (size_t)((const u8 *)next - at) / sizeof(*next);
+	intake->samples += count;
+	capture_stream_repeat(intake->stream, sample,
+			      (struct point_run){ at + offsetof(struct blip_record, time_ns),
+						  sizeof(*next), count });
+	return (const u8 *)next;
+}
+
 static void read_gap(const struct module_ring *ring, const struct blip_record *record,
 		     struct intake *intake)
 {
@@ -149,10 +172,14 @@ static u64 read_records(struct module_ring *ring, const u8 *start, u64 size, str
 		const struct blip_record *record = (const void *)at;
 
 		at += record->size;
-		if (G_LIKELY(record->type == BLIP_RECORD_SAMPLE))
-			read_sample(ring, (const void *)record, &sample, intake);
-		else
+		if (G_UNLIKELY(record->type != BLIP_RECORD_SAMPLE)) {
 			read_gap(ring, record, intake);
+			continue;
+		}
+		read_sample(ring, (const void *)record, &sample, intake);
+		if (!record->flags && record->size == sizeof(struct blip_sample) &&
+		    !intake->discarding)
+			at = read_repeats((const void *)record, &sample, at, end, intake);
 	}
 	return at - start;
 }
