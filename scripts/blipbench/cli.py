@@ -22,7 +22,8 @@ PARTS: dict[str, Part] = {
     "plain": guest_cost.plain,
     "stacks": guest_cost.stacks,
     "rates": guest_cost.rates,
-    "host": host_cost.rows,
+    "host-plain": host_cost.plain,
+    "host-stacks": host_cost.stacks,
     "startup": startup.rows,
     "html": html_page.rows,
 }
@@ -35,7 +36,7 @@ def _parse() -> argparse.Namespace:
     option("--repetitions", type=int, choices=range(1, 100), default=3, metavar="N",
            help="default: %(default)s")
     option("--tools", default="", metavar="REGEX",
-           help="record with only these, as in '^blip$'")
+           help="compare with only these peers, as in '^perf$'")
     option("--workloads", default="", metavar="REGEX",
            help="run only these on the host, as in 'SQLite'")
     option("--json", type=Path, default=SOURCE / BUILD / "bench.json", metavar="FILE",

@@ -11,7 +11,7 @@ from typing import Iterator
 from blipvm.arch import ARCHES
 from blipvm.build import BUILD, compiler
 from blipvm.guest import WORK, Guest, products
-from blipvm.host import SOURCE, VmError, run
+from blipvm.host import SOURCE, VmError, locked, run
 from blipvm.machine import Spec
 
 from .profilers import Shell
@@ -32,7 +32,8 @@ def _churn_program() -> Path:
 def exact_guest(stock: bool) -> Iterator[Shell]:
     """Has the module loaded, and churn in its working directory."""
     spec = Spec("arm64", exact=True, stock=stock)
-    guest = Guest(spec, products(spec) | {WORK / "churn": _churn_program()})
+    with locked(SOURCE / BUILD / "guest/bench"):
+        guest = Guest(spec, products(spec) | {WORK / "churn": _churn_program()})
 
     def shell(script: str) -> str:
         output, errors = io.BytesIO(), io.BytesIO()

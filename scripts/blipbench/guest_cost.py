@@ -5,17 +5,16 @@ import functools
 from dataclasses import dataclass
 from typing import Iterator, Sequence
 
-from .checks import Profile, check_agreement, check_count
+from .checks import check_count
 from .exact import exact_guest, time_in_guest
-from .profilers import PERF, PERF_STACK_SIZE, PERF_Z, Blip, Profiler, Shell, Stored
+from .profilers import PERF, PERF_STACK_SIZE, PERF_Z, Blip, Profiler, Shell, Stored, by_tool
 from .rows import CheckError, Options, Row, Target
 
 PERIOD = 250_000
 # Longer than a second, so that it holds the one-off work of blip's first flush too.
 SHORT_SAMPLES = 6000
+PEER_SAMPLES = 12_000
 COUNT_TOLERANCE = 0.02
-# A dearer profiler is hit more often itself.
-PROFILE_DRIFT = 0.02
 RATE_INSTRUCTIONS = 1_200_000_000
 
 PMU = Blip("blip", "pmu")
@@ -50,7 +49,7 @@ def _check_samples(profiler: Profiler, samples: int, period: int, bare: int, who
 
 
 def _marginal_cost(profiler: Profiler, stack_size: int, samples: int,
-                   repetitions: int) -> tuple[list[float], Profile]:
+                   repetitions: int) -> list[float]:
     """What a longer run adds to a short one, less the workload's own share of that."""
     short, long = _churn(SHORT_SAMPLES * PERIOD), _churn((SHORT_SAMPLES + samples) * PERIOD)
     bare = _bare_instructions(long) - _bare_instructions(short)
@@ -67,20 +66,19 @@ def _marginal_cost(profiler: Profiler, stack_size: int, samples: int,
             whole = second.instructions - first.instructions
             _check_samples(profiler, added, PERIOD, bare, whole)
             costs.append((whole - bare) / added)
-        return costs, profiler.profile(shell)
+        check_count(f"churn in the profile of {profiler.name}", profiler.profile(shell)["churn"],
+                    SHORT_SAMPLES * (1 - COUNT_TOLERANCE),
+                    SHORT_SAMPLES * (1 + COUNT_TOLERANCE + max(costs) / PERIOD))
+    return costs
 
 
 def _cost_row(options: Options, measure: str, stack_size: int, samples: int,
               targets: Sequence[Target]) -> Iterator[Row]:
-    results = {profiler.name: _marginal_cost(profiler, stack_size, samples, options.repetitions)
-               for profiler in PROFILERS if options.tools.search(profiler.name)}
-    if PMU.name not in results:
-        return
-    if PERF.name in results:
-        check_agreement(measure, results[PMU.name][1], results[PERF.name][1],
-                        PROFILE_DRIFT + results[PERF.name][0][0] / PERIOD)
-    yield Row(measure, "instructions", {name: costs for name, (costs, _) in results.items()},
-              targets)
+    def costs(profiler: Profiler) -> list[float]:
+        return _marginal_cost(profiler, stack_size, samples if profiler == PMU else PEER_SAMPLES,
+                              options.repetitions)
+
+    yield Row(measure, "instructions", by_tool(options, PROFILERS, costs), targets)
 
 
 def plain(options: Options) -> Iterator[Row]:
@@ -94,7 +92,7 @@ def stacks(options: Options) -> Iterator[Row]:
                      [Target(1 / 4, [PERF.name])])
 
 
-def _missed(profiler: Profiler, period: int, stack_size: int, repetitions: int) -> list[float]:
+def _missed(period: int, stack_size: int, repetitions: int, profiler: Profiler) -> list[float]:
     command = _churn(RATE_INSTRUCTIONS)
     bare = _bare_instructions(command)
     with exact_guest(stock=profiler != PMU) as shell:
@@ -110,7 +108,6 @@ def _missed(profiler: Profiler, period: int, stack_size: int, repetitions: int) 
 def rates(options: Options) -> Iterator[Row]:
     for measure, period, stack_size in (("200 kHz without stacks", 5000, 0),
                                         ("20 kHz with stacks", 50_000, PERF_STACK_SIZE)):
-        yield Row(f"Guest: lost or throttled at {measure}", "samples", {
-            profiler.name: _missed(profiler, period, stack_size, options.repetitions)
-            for profiler in PROFILERS[:2] if profiler == PMU or options.tools.search(profiler.name)
-        }, [Target(0)])
+        missed = functools.partial(_missed, period, stack_size, options.repetitions)
+        yield Row(f"Guest: lost or throttled at {measure}", "samples",
+                  by_tool(options, (PMU, PERF), missed), [Target(0)])

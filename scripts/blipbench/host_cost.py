@@ -4,45 +4,44 @@
 import os
 import shlex
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from typing import Iterator, Sequence
 
 from blipvm.host import VmError, run
 
-from .checks import check_agreement, check_count
-from .profilers import PERF, PERF_Z, Blip, Profiler, Shell, Stored
-from .rows import CheckError, Options, Row, Target
+from .checks import Profile, check_agreement, check_count
+from .profilers import PERF, PERF_STACK_SIZE, PERF_Z, Blip, Profiler, Stored, by_tool, wanted
+from .rows import Options, Row, Target
 from .workloads import RATE_HZ, chosen, environment
 
 WHOLE_STACK = 1 << 20
 COUNT_TOLERANCE = 0.1
 PROFILE_DRIFT = 0.05
 CPUCLOCK_SCHED = 2
+# Short, but hit in enough of the kernel that a profiler does its one-off work on symbols.
+BASELINE = "dd if=/dev/zero of=/dev/null count=50000".split()
+# Without stacks, what a capture holds once would outweigh the samples of a shorter run.
+PLAIN_SCALE = 2
 
 BLIP = Blip("blip", "driverless")
+BLIP_WHOLE = Blip("blip, whole stack", "driverless")
 PROFILERS: Sequence[Profiler] = (BLIP, PERF, PERF_Z)
 
 
 @dataclass(frozen=True)
 class Run:
     collector_ns: int
+    command_ns: int
     stored: Stored
+    profile: Profile
 
 
-def _shell(options: Options) -> Shell:
-    return lambda script: run("sh", "-c", script, cwd=options.scratch,
-                              env=environment(options)).stdout.decode(errors="replace")
-
-
-def _cpu_times(options: Options, profiler: Profiler, stack_size: int,
-               command: Sequence[str]) -> tuple[int, int]:
-    """Records the command. Returns the nanoseconds of the profiler's threads and of the command."""
-    (options.scratch / "capture").unlink(missing_ok=True)
-    argv = [*shlex.split(profiler.command("cpu-clock", 10**9 // RATE_HZ, stack_size)), "--",
-            *command]
-    with open(options.scratch / "log", "w+") as log:
-        process = subprocess.Popen(argv, cwd=options.scratch, env=environment(options),
+def _cpu_times(options: Options, directory: str, argv: Sequence[str]) -> tuple[int, int]:
+    """Runs a program, and returns the nanoseconds of its own threads and of its children."""
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(argv, cwd=directory, env=environment(options),
                                    stdout=subprocess.DEVNULL, stderr=log)
         # Until it is reaped, its clock still tells its own time from its children's.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
@@ -55,31 +54,23 @@ def _cpu_times(options: Options, profiler: Profiler, stack_size: int,
 
 
 def _record(options: Options, profiler: Profiler, stack_size: int, command: Sequence[str]) -> Run:
-    startup_ns, _ = _cpu_times(options, profiler, stack_size, ["true"])
-    own_ns, command_ns = _cpu_times(options, profiler, stack_size, command)
-    stored = profiler.stored(_shell(options))
-    if stored.missed and profiler == BLIP:
-        raise CheckError(f"blip missed {stored.missed} samples of {command[0]}")
-    due = command_ns * RATE_HZ / 1e9
-    check_count(f"{profiler.name} of {command[0]}", stored.samples, due * (1 - COUNT_TOLERANCE),
-                due * (1 + COUNT_TOLERANCE))
-    return Run(own_ns - startup_ns, stored)
+    recorder = shlex.split(profiler.command("cpu-clock", 10**9 // RATE_HZ, stack_size))
+    with tempfile.TemporaryDirectory(dir=options.scratch) as directory:
+        def shell(script: str) -> str:
+            return run("sh", "-c", f"cd {shlex.quote(directory)} && {script}",
+                       env=environment(options)).stdout.decode(errors="replace")
+
+        times = _cpu_times(options, directory, [*recorder, "--", *command])
+        return Run(*times, profiler.stored(shell), profiler.profile(shell))
 
 
-def _runs(options: Options, name: str, command: Sequence[str],
-          stack_size: int) -> dict[str, list[Run]]:
-    profilers = [profiler for profiler in PROFILERS
-                 if profiler == BLIP or options.tools.search(profiler.name)]
-    runs: dict[str, list[Run]] = {profiler.name: [] for profiler in profilers}
-    profiles = {}
-    for _ in range(options.repetitions):
-        for profiler in profilers:
-            runs[profiler.name].append(_record(options, profiler, stack_size, command))
-            if profiler.name not in profiles:
-                profiles[profiler.name] = profiler.profile(_shell(options))
-    for profile in profiles.values():
-        check_agreement(name, profiles[BLIP.name], profile, PROFILE_DRIFT)
-    return runs
+def _check(name: str, runs: dict[str, list[Run]]) -> None:
+    for tool, some in runs.items():
+        for ours, theirs in zip(runs[BLIP.name], some):
+            due = theirs.command_ns * RATE_HZ / 1e9
+            check_count(f"{name} under {tool}", theirs.stored.samples,
+                        due * (1 - COUNT_TOLERANCE), due * (1 + COUNT_TOLERANCE))
+            check_agreement(name, ours.profile, theirs.profile, PROFILE_DRIFT)
 
 
 def _size_row(measure: str, runs: dict[str, list[Run]]) -> Row:
@@ -87,11 +78,45 @@ def _size_row(measure: str, runs: dict[str, list[Run]]) -> Row:
                                   for tool, some in runs.items()}, [Target(0.7, [PERF_Z.name])])
 
 
-def rows(options: Options) -> Iterator[Row]:
+def plain(options: Options) -> Iterator[Row]:
     for name, workload in chosen(options).items():
-        yield _size_row(f"{name}: a sample without a stack", _runs(options, name, workload(1), 0))
-        runs = _runs(options, name, workload(1), WHOLE_STACK)
-        yield _size_row(f"{name}: a sample with its stack", runs)
-        yield Row(f"{name}: the collector's CPU time for that", "µs", {
-            tool: [run.collector_ns / run.stored.samples / 1e3 for run in some]
-            for tool, some in runs.items()}, [Target(1 / 2, [PERF.name, PERF_Z.name])])
+        command = workload(PLAIN_SCALE)
+        # Plain perf's records all have one size, so one run tells it.
+        runs = by_tool(options, PROFILERS, lambda profiler: [
+            _record(options, profiler, 0, command)
+            for _ in range(1 if profiler == PERF else options.repetitions)])
+        _check(name, runs)
+        yield _size_row(f"{name}: a sample without a stack", runs)
+
+
+def _time_row(measure: str, runs: dict[str, list[Run]], baselines: dict[str, list[Run]]) -> Row:
+    def microseconds(run: Run, others: list[Run]) -> float:
+        base = sorted(others, key=lambda other: other.collector_ns)[len(others) // 2]
+        return ((run.collector_ns - base.collector_ns) / 1e3 /
+                (run.stored.samples - base.stored.samples))
+
+    return Row(measure, "µs", {tool: [microseconds(run, baselines[tool]) for run in some]
+                               for tool, some in runs.items()},
+               [Target(1 / 2, [PERF.name, PERF_Z.name])])
+
+
+def _stack_runs(options: Options, command: Sequence[str]) -> dict[str, list[Run]]:
+    """The tools take turns, so that a change in the machine's speed meets them all."""
+    runs: dict[str, list[Run]] = {}
+    for _ in range(options.repetitions):
+        for profiler in [*wanted(options, PROFILERS), BLIP_WHOLE]:
+            stack_size = WHOLE_STACK if profiler == BLIP_WHOLE else PERF_STACK_SIZE
+            runs.setdefault(profiler.name, []).append(
+                _record(options, profiler, stack_size, command))
+    return runs
+
+
+def stacks(options: Options) -> Iterator[Row]:
+    baselines = _stack_runs(options, BASELINE)
+    for name, workload in chosen(options).items():
+        runs = _stack_runs(options, workload(1))
+        _check(name, runs)
+        yield _time_row(f"{name}: collector CPU time for a sample with 8,192 bytes", runs,
+                        baselines)
+        runs[BLIP.name] = runs.pop(BLIP_WHOLE.name)
+        yield _size_row(f"{name}: a sample with its whole stack, perf's with 8,192 bytes", runs)

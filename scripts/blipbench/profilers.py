@@ -2,12 +2,17 @@
 """How to record with blip and with perf, and how to ask each what it stored."""
 
 import json
+import os
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Callable
+from typing import Callable, Sequence, TypeVar
 
 from .checks import Profile
+from .rows import Options
+
+Result = TypeVar("Result")
 
 # Runs a script in the directory of the capture, and returns its output.
 Shell = Callable[[str], str]
@@ -66,6 +71,19 @@ Profiler = Blip | Perf
 
 PERF = Perf("perf")
 PERF_Z = Perf("perf -z", "-z")
+
+
+def wanted(options: Options, profilers: Sequence[Profiler]) -> list[Profiler]:
+    return [profiler for profiler in profilers
+            if isinstance(profiler, Blip) or options.tools.search(profiler.name)]
+
+
+def by_tool(options: Options, profilers: Sequence[Profiler],
+            measure: Callable[[Profiler], Result]) -> dict[str, Result]:
+    """Measures several at once, so it is only for counts and sizes."""
+    chosen = wanted(options, profilers)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return dict(zip((profiler.name for profiler in chosen), pool.map(measure, chosen)))
 
 
 def _size(shell: Shell) -> int:

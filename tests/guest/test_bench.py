@@ -18,7 +18,7 @@ def measure(directory, part, tools=""):
 
 
 def test_a_sample_costs_at_most_half_of_perfs(tmp_path):
-    figures = measure(tmp_path, "plain", "^(blip|perf)$")[0]["figures"]
+    figures = measure(tmp_path, "plain", "^perf$")[0]["figures"]
     assert EMPTY_INTERRUPT < figures["blip"]["median"] <= figures["perf"]["median"] / 2
 
 
