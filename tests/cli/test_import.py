@@ -230,6 +230,14 @@ def test_mappings_are_put_in_order(host):
         f"{when}{second}": 1 for when in ("early", "late") for second in range(1, 4)}
 
 
+def test_records_that_come_too_late_are_counted(host):
+    stream = Stream()
+    for second in (1, 2, 3, 4, 1):
+        stream.map("/app", 0x1000, time_ns=second * 1000 * MS).end_round()
+    notes = " ".join(host.blip("info", "-", stdin=stream.data).stdout.split())
+    assert "1 of perf's records of tasks and mappings came too late" in notes
+
+
 def test_lbr_call_stack(host):
     stream = Stream(CALLCHAIN | BRANCHES, branch_type=1 << 11).map("/app", 0x1000)
     stream.sample(0x1010, rest=words(0) + words(2, 0x1020, 0x1008, 0, 0x1030, 0x1018, 0))

@@ -17,6 +17,7 @@ struct change {
 	struct record record;
 	struct file_claim claim;
 	u64 generation; /* of the inode; 0 if unknown */
+	u64 number;	/* in the order of arrival */
 	size_t size;
 	char text[];
 };
@@ -28,21 +29,29 @@ struct jit_owner {
 	u64 start_ns;
 };
 
+static int change_compare(const void *a_data, const void *b_data, void *unused)
+{
+	const struct change *a = a_data, *b = b_data;
+
+	return COMPARE(a->record.time_ns, b->record.time_ns) ?: COMPARE(a->number, b->number);
+}
+
 static void change_add(struct task_log *log, struct change change, const char *text)
 {
 	struct change *kept;
 
 	change.size = sizeof(change) + strlen(text) + 1;
+	change.number = log->arrived_count++;
 	kept = g_malloc(change.size);
 	*kept = change;
 	memcpy(kept->text, text, change.size - sizeof(change));
-	g_ptr_array_add(log->waiting, kept);
+	g_sequence_insert_sorted(log->waiting, kept, change_compare, NULL);
 	log->waiting_size += change.size;
 }
 
 void task_log_init(struct task_log *log)
 {
-	log->waiting = g_ptr_array_new_with_free_func(g_free);
+	log->waiting = g_sequence_new(g_free);
 	log->identities = identities_new();
 	log->jit_processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	log->vdso = vdso_find();
@@ -51,7 +60,7 @@ void task_log_init(struct task_log *log)
 
 void task_log_deinit(struct task_log *log)
 {
-	g_ptr_array_unref(log->waiting);
+	g_sequence_free(log->waiting);
 	g_hash_table_unref(log->identities);
 	g_hash_table_unref(log->jit_processes);
 }
@@ -146,35 +155,29 @@ static void task_write(struct task_log *log, struct change *change)
 	capture_write(log->writer, record);
 }
 
-static int change_compare(const void *a, const void *b)
-{
-	return COMPARE((*(struct change *const *)a)->record.time_ns,
-		       (*(struct change *const *)b)->record.time_ns);
-}
-
 /* Writes the oldest records: those up to @time_ns, and more until at most @size bytes wait. */
 static void changes_write(struct task_log *log, u64 time_ns, size_t size)
 {
-	u32 count = 0;
+	size_t size_before = log->waiting_size;
 
-	g_ptr_array_sort(log->waiting, change_compare);
-	pointers_for_each(struct change, change, log->waiting) {
-		if (change->record.time_ns > time_ns && log->waiting_size <= size)
+	while (!g_sequence_is_empty(log->waiting)) {
+		GSequenceIter *oldest = g_sequence_get_begin_iter(log->waiting);
+		struct change *change = g_sequence_get(oldest);
+		u64 change_ns = change->record.time_ns;
+
+		if (change_ns > time_ns && log->waiting_size <= size)
 			break;
-		log->late_count +=
-			change->record.time_ns && change->record.time_ns < log->written_ns;
-		log->written_ns = MAX(log->written_ns, change->record.time_ns);
+		log->late_count += change_ns && change_ns < log->written_ns;
+		log->written_ns = MAX(log->written_ns, change_ns);
 		log->waiting_size -= change->size;
 		if (change->record.type == RECORD_MAPPING)
 			mapping_write(log, change);
 		else
 			task_write(log, change);
-		count++;
+		g_sequence_remove(oldest);
 	}
-	if (!count)
-		return;
-	g_ptr_array_remove_range(log->waiting, 0, count);
-	capture_writer_flush(log->writer, 0);
+	if (log->waiting_size < size_before)
+		capture_writer_flush(log->writer, 0);
 }
 
 void task_log_release(struct task_log *log, u64 time_ns)

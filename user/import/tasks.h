@@ -19,7 +19,8 @@ struct task_log {
 	struct capture_writer *writer;
 	struct recorded_files files;
 
-	GPtrArray *waiting;
+	GSequence *waiting;
+	u64 arrived_count;
 	size_t waiting_size;
 	u64 written_ns;
 	u64 late_count;	    /* records that came after a later one was written */
