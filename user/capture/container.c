@@ -13,7 +13,6 @@ static bool container_read(struct container *container, void *bytes, u64 size, u
 {
 	if (offset > container->size || size > container->size - offset)
 		return false;
-	container->bytes_read += size;
 	return file_read_at(container->fd, bytes, size, container->base + offset);
 }
 

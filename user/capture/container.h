@@ -15,7 +15,6 @@ struct container {
 	struct file_header header;
 	bool has_trailer;
 	GArray *blocks; /* of struct block, by kind, stream, number and offset */
-	u64 bytes_read;
 };
 
 /* Checks the header, and reads the index or rebuilds it. Deinit it also after a failure. */

@@ -9,6 +9,8 @@
 #include "capture/unpack.h"
 
 #define FORGET_INTERVAL_NS NS_PER_S
+/* The processes and threads that one record of the timeline pays for looking at. */
+#define FORGET_CREDIT 4
 
 struct sample_stream {
 	struct inflater inflater;
@@ -41,6 +43,7 @@ struct capture_reader {
 
 	struct timeline *timeline;
 	u64 forgotten_ns;
+	u64 forget_debt; /* records to read before forgetting is worth its walk again */
 	struct change_stream changes;
 	GHashTable *streams;	      /* of struct sample_stream, by number */
 	struct sample_stream *stream; /* whose block is being read */
@@ -208,9 +211,9 @@ static void reader_start(struct capture_reader *reader)
 
 static void reader_forget(struct capture_reader *reader, u64 before_ns)
 {
-	if (before_ns < reader->forgotten_ns + FORGET_INTERVAL_NS)
+	if (reader->forget_debt || before_ns < reader->forgotten_ns + FORGET_INTERVAL_NS)
 		return;
-	timeline_forget(reader->timeline, before_ns);
+	reader->forget_debt = timeline_forget(reader->timeline, before_ns) / FORGET_CREDIT;
 	reader->forgotten_ns = before_ns;
 }
 
@@ -287,6 +290,7 @@ static bool change_next(struct capture_reader *reader)
 			continue;
 		}
 		timeline_apply(reader->timeline, record);
+		reader->forget_debt -= !!reader->forget_debt;
 		if (!hidden || is_pause_or_run(record))
 			return true;
 	}

@@ -58,7 +58,8 @@ static u8 *range_unpack(const struct job *job, u64 addr, size_t size)
 		u64 *page = stack_model_page(&job->unpacker->model, job->tid, addr);
 
 		piece_unpack(job, page + piece.first_word, piece.word_count);
-		memcpy(out->at, (u8 *)page + piece.offset, piece.size);
+		/* GCC knows a bound for the size, and would make memcpy() a slow "rep movsq". */
+		memmove(out->at, (u8 *)page + piece.offset, piece.size);
 		out->at += piece.size;
 		addr += piece.size;
 		size -= piece.size;

@@ -229,11 +229,12 @@ void timeline_apply(struct timeline *timeline, const struct record *record)
 struct forgetting {
 	u64 before_ns;
 	u64 gap_end_ns;
+	u64 kept;
 };
 
 static gboolean entry_forget(void *key, void *value, void *context)
 {
-	const struct forgetting *forget = context;
+	struct forgetting *forget = context;
 	struct process *last = value;
 
 	/* One that was not restated after a gap has ended inside it. */
@@ -244,13 +245,14 @@ static gboolean entry_forget(void *key, void *value, void *context)
 	}
 	for (struct process *process = last; process; process = process->earlier) {
 		process_forget(process, forget->before_ns);
+		forget->kept += 1 + g_hash_table_size(process->threads);
 		if (process->since_ns <= forget->before_ns)
 			process_free(g_steal_pointer(&process->earlier));
 	}
 	return FALSE;
 }
 
-void timeline_forget(struct timeline *timeline, u64 before_ns)
+u64 timeline_forget(struct timeline *timeline, u64 before_ns)
 {
 	struct forgetting forget = { before_ns, history_at(&timeline->gaps, UINT64_MAX)->number };
 
@@ -258,6 +260,7 @@ void timeline_forget(struct timeline *timeline, u64 before_ns)
 	history_forget(&timeline->gaps, before_ns);
 	history_forget(&timeline->runs, before_ns);
 	history_forget(&timeline->paused, before_ns);
+	return forget.kept;
 }
 
 static void pause_restate(u32 pid, u64 number, u64 time_ns, record_emitter *emit, void *context)

@@ -25,8 +25,8 @@ struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);
 
 void timeline_apply(struct timeline *timeline, const struct record *record);
-/* Frees what no sample from @before_ns on can need. */
-void timeline_forget(struct timeline *timeline, u64 before_ns);
+/* Frees what no sample from @before_ns on can need. Returns how many tasks it still has. */
+u64 timeline_forget(struct timeline *timeline, u64 before_ns);
 /* Emits the records that rebuild the present state in an empty timeline. */
 void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitter *emit,
 		      void *context);
