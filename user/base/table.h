@@ -19,7 +19,7 @@ struct table {
 	unsigned int shift;
 };
 
-/* Zeroed memory for a hash table, for g_free(). @size is a power of two. */
+/* Zeroed memory that is read at random, for g_free(). @size is a power of two. */
 void *slots_new(size_t size);
 
 void table_deinit(struct table *table);

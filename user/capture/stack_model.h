@@ -100,7 +100,9 @@ struct stack_unpacker {
 	/* The last sample's. */
 	struct sample_stack stack;
 	struct buffer extents;
-	struct buffer bytes;
+	struct buffer bytes; /* registers and chains from its start on, extents up to its end */
+	u32 tid;
+	struct stack_extent top; /* the last extent, or an empty one */
 };
 
 void stack_unpacker_deinit(struct stack_unpacker *unpacker);

@@ -99,5 +99,8 @@ struct word_unpacker {
 	unsigned int literal_bits_used;
 };
 
-/* Replaces @count old words with the next ones of the columns. */
-void words_unpack(struct word_unpacker *unpacker, struct cursor *columns, u64 *words, size_t count);
+#define UNPACK_MAX_WORDS 512
+
+/* Replaces the @count old words at @indexes of @words with the next ones of the columns. */
+void words_unpack(struct word_unpacker *unpacker, struct cursor *columns, u64 *words,
+		  const u16 *indexes, size_t count);

@@ -2,6 +2,7 @@
 #include "resolve/sites.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 /* Short-lived processes keep bringing new serials for the same files. */
 #define MAX_CACHED_FILES 65536
@@ -42,9 +43,7 @@ void sites_init(struct sites *sites, struct atlas *atlas, struct binary_set *bin
 		.atlas = atlas,
 		.binaries = binaries,
 		.modules = g_hash_table_new_full(NULL, NULL, NULL, module_free),
-		.rules = g_ptr_array_new(),
-		.rule_numbers = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-						      (GDestroyNotify)g_bytes_unref, NULL),
+		.rules = g_ptr_array_new_with_free_func(g_free),
 	};
 }
 
@@ -63,7 +62,7 @@ void sites_deinit(struct sites *sites)
 	table_deinit(&sites->files);
 	table_deinit(&sites->jit_locations);
 	g_hash_table_unref(sites->modules);
-	g_hash_table_unref(sites->rule_numbers);
+	table_deinit(&sites->rule_numbers);
 	g_ptr_array_unref(sites->rules);
 }
 
@@ -186,14 +185,16 @@ static u32 add_location(struct sites *sites, u64 pc, enum site_use use,
 static u64 intern_rule(struct sites *sites, const struct frame_rule *rule)
 {
 	size_t size = offsetof(struct frame_rule, recipes) + rule->count * sizeof(struct recipe);
-	g_autoptr(GBytes) bytes = g_bytes_new(rule, size);
-	void *number = g_hash_table_lookup(sites->rule_numbers, bytes);
+	u64 hash = XXH3_64bits(rule, size);
 
-	if (number)
-		return GPOINTER_TO_UINT(number);
-	g_ptr_array_add(sites->rules, (void *)g_bytes_get_data(bytes, NULL));
-	g_hash_table_insert(sites->rule_numbers, g_steal_pointer(&bytes),
-			    GUINT_TO_POINTER(sites->rules->len));
+	for (u64 number; (number = table_get(&sites->rule_numbers, hash)); hash++) {
+		const struct frame_rule *known = sites->rules->pdata[number - 1];
+
+		if (known->count == rule->count && !memcmp(known, rule, size))
+			return number;
+	}
+	g_ptr_array_add(sites->rules, g_memdup2(rule, size));
+	table_put(&sites->rule_numbers, hash, sites->rules->len);
 	return sites->rules->len;
 }
 

@@ -16,7 +16,7 @@ struct sites {
 	struct binary_set *binaries;
 	GHashTable *modules; /* by binary */
 	GPtrArray *rules;
-	GHashTable *rule_numbers;
+	struct table rule_numbers; /* by hash */
 
 	/* Of the capture. */
 	struct jit_names *jit_names;
