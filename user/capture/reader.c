@@ -6,19 +6,11 @@
 #include "capture/layout.h"
 #include "capture/plan.h"
 #include "capture/reader.h"
-#include "capture/unpack.h"
+#include "capture/relay.h"
 
 #define FORGET_INTERVAL_NS NS_PER_S
 /* The processes and threads that one record of the timeline pays for looking at. */
 #define FORGET_CREDIT 4
-
-struct sample_stream {
-	struct inflater inflater;
-	struct unpacker unpacker;
-	struct cursor records; /* the rest of the block */
-	bool has_stints;
-	struct cursor details; /* the same, from the record of the next stint on */
-};
 
 struct change_stream {
 	struct inflater inflater;
@@ -45,21 +37,12 @@ struct capture_reader {
 	u64 forgotten_ns;
 	u64 forget_debt; /* records to read before forgetting is worth its walk again */
 	struct change_stream changes;
-	GHashTable *streams;	      /* of struct sample_stream, by number */
-	struct sample_stream *stream; /* whose block is being read */
+	struct relay *relay;	 /* from the first block of samples on */
+	const struct step *step; /* whose block is being read */
 	guint next_step;
 	struct record record;
 	struct record_stint rest; /* what has not been returned of the last stint */
 };
-
-static void sample_stream_free(void *data)
-{
-	struct sample_stream *stream = data;
-
-	inflater_deinit(&stream->inflater);
-	unpacker_deinit(&stream->unpacker);
-	g_free(stream);
-}
 
 /* The next record of a known type. */
 static bool record_next(struct cursor *records, struct record *record)
@@ -124,7 +107,6 @@ struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const cha
 	state_fill(reader);
 	capture_select(reader, 0, UINT64_MAX);
 	reader->timeline = timeline_new();
-	reader->streams = g_hash_table_new_full(NULL, NULL, NULL, sample_stream_free);
 	return g_steal_pointer(&reader);
 }
 
@@ -160,7 +142,7 @@ struct capture_reader *capture_open(const char *path, GError **error)
 
 void capture_close(struct capture_reader *reader)
 {
-	g_hash_table_unref(reader->streams);
+	g_clear_pointer(&reader->relay, relay_free);
 	inflater_deinit(&reader->changes.inflater);
 	timeline_free(reader->timeline);
 	facts_deinit(&reader->facts);
@@ -299,27 +281,11 @@ static bool change_next(struct capture_reader *reader)
 
 static void samples_load(struct capture_reader *reader, const struct step *step)
 {
-	const struct block_header *header = &step->block->header;
-	void *key = GUINT_TO_POINTER(header->stream);
-	struct sample_stream *stream = g_hash_table_lookup(reader->streams, key);
-
-	if (!stream) {
-		stream = g_new0(struct sample_stream, 1);
-		unpacker_init(&stream->unpacker);
-		g_hash_table_insert(reader->streams, key, stream);
-	}
-	reader->state.bytes_read += header->size;
-	if (!step_read(step, &reader->container, &stream->inflater, &stream->records)) {
-		reader->state.damaged_blocks++;
-		reader->state.damaged_samples += header->sample_count;
-		return;
-	}
-	if (block_starts_chunk(header))
-		unpacker_restart(&stream->unpacker);
-	stream->has_stints = header->kind == BLOCK_STINTS;
-	stream->details = stream->records;
+	if (!reader->relay)
+		reader->relay = relay_new(&reader->container, reader->plan.samples);
+	reader->state.bytes_read += step->block->header.size;
 	reader->state.settled_ns = step->horizon_ns;
-	reader->stream = stream;
+	reader->step = step;
 }
 
 static bool is_selected(const struct capture_reader *reader, u64 first_ns, u64 last_ns)
@@ -344,20 +310,18 @@ static bool sample_admit(struct capture_reader *reader, struct scene *scene)
 	return !scene->paused;
 }
 
-/* Joins the sample just unpacked with the rest of its stint. */
-static void stint_load(struct capture_reader *reader)
+/* Joins a sample with the rest of its stint. */
+static void stint_load(struct capture_reader *reader, struct item *item)
 {
 	struct record details;
 
-	while (record_next(&reader->stream->details, &details)) {
-		if (details.type != RECORD_STINT)
-			continue;
-		reader->rest = details.stint;
-		reader->rest.sample = reader->record.sample;
-		reader->rest.sample.weight = stint_end_ns(&reader->rest) - reader->record.time_ns;
+	if (item->fields.failed || !record_decode(RECORD_STINT, &item->fields, &details)) {
+		reader->state.damaged_samples++;
 		return;
 	}
-	reader->state.damaged_samples++;
+	reader->rest = details.stint;
+	reader->rest.sample = item->sample;
+	reader->rest.sample.weight = stint_end_ns(&reader->rest) - item->sample.time_ns;
 }
 
 static bool stint_next(struct capture_reader *reader, struct scene *scene)
@@ -382,45 +346,39 @@ static bool stint_next(struct capture_reader *reader, struct scene *scene)
 	return false;
 }
 
+/* Whether @item, a sample or a record, makes a record for the caller. */
+static bool item_admit(struct capture_reader *reader, struct item *item, struct scene *scene)
+{
+	struct record *record = &reader->record;
+
+	if (item->kind == ITEM_RECORD)
+		return record_decode(item->type, &item->fields, record) &&
+		       is_selected(reader, record->loss.time_ns,
+				   MAX(record->loss.time_ns, record->loss.until_ns));
+	if (reader->step->block->header.kind == BLOCK_STINTS) {
+		stint_load(reader, item);
+		return stint_next(reader, scene);
+	}
+	record->type = RECORD_SAMPLE;
+	record->sample = item->sample;
+	return sample_admit(reader, scene);
+}
+
 /* The next sample, stint or loss of the block. */
 static bool stream_next(struct capture_reader *reader, struct scene *scene)
 {
-	struct sample_stream *stream = reader->stream;
-	struct record *record = &reader->record;
+	struct item *item;
 
-	if (stream->has_stints && stint_next(reader, scene))
+	if (stint_next(reader, scene))
 		return true;
-	for (;;) {
-		struct cursor fields;
-		size_t left;
-		u64 type;
-
-		while ((left = unpacker_left(&stream->unpacker))) {
-			record->type = RECORD_SAMPLE;
-			if (!unpacker_next(&stream->unpacker, &record->sample)) {
-				reader->state.damaged_blocks++;
-				reader->state.damaged_samples += left;
-				unpacker_restart(&stream->unpacker);
-				stream->inflater.in_chunk = false;
-				return false;
-			}
-			if (stream->has_stints)
-				stint_load(reader);
-			if (stream->has_stints ? stint_next(reader, scene) :
-						 sample_admit(reader, scene))
-				return true;
-		}
-		if (!cursor_left(&stream->records))
-			return false;
-		fields = record_take(&stream->records, &type);
-		if (type == RECORD_SAMPLE)
-			unpacker_load(&stream->unpacker, fields);
-		else if (type > RECORD_SAMPLE && type != RECORD_STINT &&
-			 record_decode(type, &fields, record) &&
-			 is_selected(reader, record->loss.time_ns,
-				     MAX(record->loss.time_ns, record->loss.until_ns)))
+	while ((item = relay_next(reader->relay))->kind < ITEM_END)
+		if (item_admit(reader, item, scene))
 			return true;
+	if (item->kind == ITEM_DAMAGE) {
+		reader->state.damaged_blocks++;
+		reader->state.damaged_samples += item->lost_samples;
 	}
+	return false;
 }
 
 const struct record *capture_next(struct capture_reader *reader, struct scene *scene)
@@ -432,9 +390,9 @@ const struct record *capture_next(struct capture_reader *reader, struct scene *s
 	for (;;) {
 		const struct step *step;
 
-		if (reader->stream && stream_next(reader, scene))
+		if (reader->step && stream_next(reader, scene))
 			return &reader->record;
-		reader->stream = NULL;
+		reader->step = NULL;
 		if (change_next(reader))
 			return &reader->record;
 
