@@ -39,6 +39,8 @@ static const struct option_spec specs[] = {
 	  option_flag, FIELD(export.counts_weights) },
 	{ "wall", 0, NULL, "Running and waiting time together, in nanoseconds", option_flag,
 	  FIELD(wall) },
+	{ "lines", 0, NULL, "folded: add each frame's file and line", option_flag,
+	  FIELD(export.shows_lines) },
 	{ "raw-stacks", 0, NULL, "script: add the registers and the stack's bytes", option_flag,
 	  FIELD(export.shows_raw_stacks) },
 	{ "no-source", 0, NULL, "html: leave out the text of source files", option_flag,
@@ -63,6 +65,8 @@ static bool options_check(const struct exporter *exporter, const struct export_o
 {
 	if (options->shows_raw_stacks && !(exporter->traits & EXPORTS_RAW_STACKS))
 		return fail_usage(error, "--raw-stacks needs --format script");
+	if (options->shows_lines && !(exporter->traits & EXPORTS_LINES_ON_REQUEST))
+		return fail_usage(error, "--lines needs --format folded");
 	if (options->counts_weights && !(exporter->traits & EXPORTS_WEIGHTS_ON_REQUEST))
 		return fail_usage(error, "--format %s always has the weights; leave out --weights",
 				  exporter->name);
@@ -101,7 +105,8 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	reading->writes_to_terminal =
 		(!settings->output || g_str_equal(settings->output, "-")) && isatty(STDOUT_FILENO);
 	reading->wall = settings->wall;
-	scan = reading_start(reading, operands, exporter->grain, error);
+	scan = reading_start(reading, operands, options.shows_lines ? GRAIN_LINE : exporter->grain,
+			     error);
 	if (!scan || !destination_open(&destination, settings->output, reading_paths(operands),
 				       settings->export.shows_raw_stacks, error))
 		return false;

@@ -14,7 +14,7 @@ static const struct exporter exporters[] = {
 	{
 		.name = "folded",
 		.write = folded_write,
-		.traits = EXPORTS_ONE_EVENT | EXPORTS_WEIGHTS_ON_REQUEST,
+		.traits = EXPORTS_ONE_EVENT | EXPORTS_WEIGHTS_ON_REQUEST | EXPORTS_LINES_ON_REQUEST,
 	},
 	{
 		.name = "script",

@@ -8,6 +8,7 @@
 
 struct export_options {
 	bool counts_weights;
+	bool shows_lines;
 	bool shows_raw_stacks;
 	struct sources *sources; /* NULL if source text is to be left out */
 };
@@ -18,6 +19,7 @@ enum exporter_trait {
 	EXPORTS_RAW_STACKS = 1 << 2,
 	EXPORTS_SOURCE = 1 << 3,
 	EXPORTS_BINARY = 1 << 4,
+	EXPORTS_LINES_ON_REQUEST = 1 << 5,
 };
 
 /* Reads @scan to its end, either hit by hit or into a profile; or until @out fails. */

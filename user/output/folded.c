@@ -29,6 +29,17 @@ static u32 word_add(struct folding *folding, const char *name)
 	return interner_add_text(&folding->words, g_strdelimit(word, ";", ':'));
 }
 
+static u32 frame_word(struct folding *folding, const struct frame *frame)
+{
+	g_autofree char *file = NULL, *name = NULL;
+
+	if (!frame->file)
+		return word_add(folding, frame->function);
+	file = g_path_get_basename(frame->file);
+	name = g_strdup_printf("%s (%s:%u)", frame->function, file, frame->line);
+	return word_add(folding, name);
+}
+
 static void stacks_fold(struct folding *folding)
 {
 	const struct frames *frames = &folding->profile->scan->frames;
@@ -39,7 +50,7 @@ static void stacks_fold(struct folding *folding)
 
 	folding->names = g_new(struct blob, frame_count);
 	for (u32 id = 0, word_count = 0; id < frame_count; id++) {
-		u32 word = word_add(folding, frame_get(frames, id)->function);
+		u32 word = frame_word(folding, frame_get(frames, id));
 		const char *name = interner_text(&folding->words, word);
 
 		if (word == word_count)
