@@ -14,7 +14,7 @@ from pathlib import Path
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, VmError
 
-from . import guest_cost, host_cost, html_page, output, startup
+from . import guest_cost, host_cost, html_page, output, reading, scaling, startup
 from .rows import CheckError, Options, Part, Row
 
 PAGE = Path("docs/performance.md")
@@ -24,6 +24,8 @@ PARTS: dict[str, Part] = {
     "rates": guest_cost.rates,
     "host-plain": host_cost.plain,
     "host-stacks": host_cost.stacks,
+    "reading": reading.rows,
+    "scaling": scaling.rows,
     "startup": startup.rows,
     "html": html_page.rows,
 }
@@ -39,6 +41,8 @@ def _parse() -> argparse.Namespace:
            help="compare with only these peers, as in '^perf$'")
     option("--workloads", default="", metavar="REGEX",
            help="run only these on the host, as in 'SQLite'")
+    option("--samples", type=int, default=300_000, metavar="N",
+           help="in each capture that is read; default: %(default)s")
     option("--json", type=Path, default=SOURCE / BUILD / "bench.json", metavar="FILE",
            help=f"default: {BUILD}/bench.json")
     option("--update-docs", action="store_true", help=f"put the rows in the table of {PAGE}")
@@ -63,7 +67,7 @@ def main() -> int:
     print(output.HEADER, flush=True)
     with tempfile.TemporaryDirectory(prefix="blip-bench-") as scratch:
         options = Options(args.repetitions, Path(scratch), re.compile(args.tools),
-                          re.compile(args.workloads))
+                          re.compile(args.workloads), args.samples)
         measured = [_measure(name, options, rows) for name in args.only or PARTS]
     output.write_json(rows, args.json)
     if args.update_docs:

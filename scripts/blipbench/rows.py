@@ -18,6 +18,7 @@ class Options:
     scratch: Path  # lasts for the whole run
     tools: "re.Pattern[str]"
     workloads: "re.Pattern[str]"
+    samples: int  # in a capture that is read
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,155 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The time and memory from a capture to folded stacks, beside samply and perf."""
+
+import dataclasses
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Iterator, Mapping, Sequence
+
+from blipvm.host import VmError, run
+
+from . import samply
+from .checks import Profile, check_agreement, check_count
+from .profilers import PERF, PERF_RECORD, PERF_STACK_SIZE, Blip
+from .rows import Options, Row, Target
+from .timing import Usage, usage_of
+from .workloads import RATE_HZ, Workload, chosen, environment
+
+PERIOD_NS = 10**9 // RATE_HZ
+AT_ONCE = 2
+COUNT_TOLERANCE = 0.02
+PROFILE_DRIFT = 0.01
+COMPARED_FRAMES = 3
+# perf is stopped once it has taken this much more than its target asks.
+BOUND_MARGIN = 1.1
+
+BLIP = Blip("blip", "driverless")
+FOLDED = "blip export blip/capture --format folded"
+SCRIPT = "perf script -i perf/capture -F comm,ip,sym"
+
+
+def _shell(options: Options, script: str) -> str:
+    return run("sh", "-c", script, cwd=options.scratch,
+               env=environment(options)).stdout.decode(errors="replace")
+
+
+def _record(options: Options, workload: Workload) -> None:
+    """Both record the same run, which yields to them so that they lose nothing."""
+    scale = max(round(options.samples / RATE_HZ / usage_of(options, *workload(1)).cpu_s), 1)
+    perf = (f"{PERF_RECORD} -o perf/capture -e cpu-clock -c {PERIOD_NS} -m 32M "
+            f"--call-graph dwarf,{PERF_STACK_SIZE}")
+    gate = ["sh", "-c", 'echo $$ && read -r _ && exec nice -n 19 "$@" >/dev/null', "sh"]
+    blip = f"blip record -o blip/capture --source driverless -e cpu-clock:sa={PERIOD_NS} -g " \
+           "--buffer-size 32M -p"
+    _shell(options, "mkdir blip perf")
+    with open(options.scratch / "log", "w+") as log:
+        def start(*argv: str) -> "subprocess.Popen[str]":
+            return subprocess.Popen(argv, cwd=options.scratch, env=environment(options), text=True,
+                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
+
+        theirs = start(*perf.split(), "--", *gate, *workload(scale))
+        assert theirs.stdout
+        ours = start(*blip.split(), theirs.stdout.readline().strip())
+        while ours.poll() is None and _shell(options, "blip control resume blip/capture || echo"):
+            time.sleep(0.1)
+        theirs.communicate("\n" if ours.poll() is None else "")
+        ours.communicate()
+        if theirs.returncode or ours.returncode:
+            log.seek(0)
+            raise VmError(f"cannot record {shlex.join(workload(1))}:\n{log.read()}")
+
+
+def _check_counts(what: str, count: int, due: int) -> None:
+    check_count(what, count, due * (1 - COUNT_TOLERANCE), due * (1 + COUNT_TOLERANCE))
+
+
+def _check_perf(options: Options, name: str) -> int:
+    """Returns blip's samples."""
+    def ours(script: str) -> str:
+        return _shell(options, f"cd blip && {script}")
+
+    def theirs(script: str) -> str:
+        return _shell(options, f"cd perf && {script}")
+
+    samples, profile = BLIP.stored(ours).samples, PERF.profile(theirs)
+    _check_counts(f"perf of {name}", sum(profile.values()), samples)
+    check_agreement(f"{name} by perf", BLIP.profile(ours), profile, PROFILE_DRIFT)
+    for flag in "--no-inline", "--lines":
+        folded = _shell(options, f"{FOLDED} {flag} | awk '{{ n += $NF }} END {{ print n }}'")
+        check_count(f"{name} folded with {flag}", int(folded), samples, samples)
+    return samples
+
+
+def _check_samply(options: Options, name: str, samples: int) -> None:
+    total, theirs = samply.read(options.scratch / "samply.json", COMPARED_FRAMES)
+    report = json.loads(_shell(options, "blip report blip/capture --by module --no-inline "
+                                        f"--max-depth {COMPARED_FRAMES} --format json"))
+    ours: Profile = {row["name"].replace("[kernel]", "kernel"): row["total_samples"]
+                     for row in report["rows"]}
+    _check_counts(f"samply of {name}", total, samples)
+    check_agreement(f"{name} by samply", ours, theirs, PROFILE_DRIFT)
+
+
+def _repeat(options: Options, *command: object) -> list[Usage]:
+    return [usage_of(options, *command) for _ in range(options.repetitions)]
+
+
+def _perf_once(options: Options, flags: str, ours: Sequence[Usage],
+               ratio: int) -> tuple[str, Usage]:
+    bound_s = max(usage.wall_s for usage in ours) * ratio * BOUND_MARGIN
+    usage = usage_of(options, *SCRIPT.split(), *flags.split(), bound_s=bound_s)
+    return "perf, stopped at" if usage.stopped else "perf", usage
+
+
+def _row(measure: str, unit: str, field: str, runs: Mapping[str, Sequence[Usage]],
+         targets: Sequence[Target] = ()) -> Row:
+    return Row(measure, unit, {tool: [getattr(usage, field) for usage in some]
+                               for tool, some in runs.items()},
+               [target for target in targets if target.peers[0] in runs])
+
+
+def measure(options: Options, name: str) -> Iterator[Row]:
+    """The rows of the two captures in the scratch directory. The checks bring them into memory."""
+    samples = _check_perf(options, name)
+    plain = {"blip": _repeat(options, *FOLDED.split(), "--no-inline")}
+    lines = {"blip": _repeat(options, *FOLDED.split(), "--lines")}
+    plain_targets, lines_targets = [Target(1 / 3, ["samply"])], []
+    if samply.SAMPLY.exists() and options.tools.search("samply"):
+        plain["samply"] = _repeat(options, samply.SAMPLY, "import", "--save-only",
+                                  "--output=samply.json", "perf/capture")
+        _check_samply(options, name, samples)
+    if options.tools.search("perf"):
+        for runs, targets, flags, ratio in ((plain, plain_targets, "--no-inline", 15),
+                                            (lines, lines_targets, "--inline -F +srcline", 30)):
+            tool, usage = _perf_once(options, flags, runs["blip"], ratio)
+            runs[tool] = [usage]
+            targets.append(Target(1 / ratio, [tool]))
+    yield _row(f"{name}: folded stacks", "s", "wall_s", plain, plain_targets)
+    yield _row(f"{name}: their CPU time", "s", "cpu_s", plain)
+    yield _row(f"{name}: their peak memory", "MB", "peak_mb", plain, [Target(1, ["samply"])])
+    yield _row(f"{name}: with inlines and lines", "s", "wall_s", lines, lines_targets)
+    yield _row(f"{name}: the CPU time of that", "s", "cpu_s", lines)
+    yield _row(f"{name}: the peak memory of that", "MB", "peak_mb", lines)
+
+
+def rows(options: Options) -> Iterator[Row]:
+    workloads = chosen(options)
+    if not samply.SAMPLY.exists():
+        print("bench: samply is left out, because it is not installed; 'scripts/deps bench' gets "
+              "it from conda-forge where micromamba is on the PATH", file=sys.stderr)
+    for first in range(0, len(workloads), AT_ONCE):
+        places = {name: dataclasses.replace(options,
+                                            scratch=Path(tempfile.mkdtemp(dir=options.scratch)))
+                  for name in list(workloads)[first:first + AT_ONCE]}
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(_record, places.values(), map(workloads.__getitem__, places)))
+        for name, place in places.items():
+            yield from measure(place, name)
+            shutil.rmtree(place.scratch)
