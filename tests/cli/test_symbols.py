@@ -54,6 +54,28 @@ def test_a_stripped_static_function_is_not_given_to_its_neighbour(host):
     assert counts["tiny_export"] <= 1
 
 
+def test_stripped_code_has_a_row_for_each_function_and_by_line_for_each_address(stripped):
+    symbols = stripped.run("nm kept/app.debug").stdout
+    heavy, light = (f"app+{int(re.search(rf'([0-9a-f]+) . {name}$', symbols, re.M)[1], 16):#x}"
+                    for name in ("heavy", "light"))
+    counts = stripped.samples()
+    assert counts[heavy] > counts[light] > 0
+    assert counts[heavy] + counts[light] > 0.8 * counts.total()
+    assert share(stripped.folded(), heavy) == share(counts, heavy)
+    by_line = stripped.samples("--by", "line")
+    assert named_share(by_line, "app+0x") == named_share(counts, "app+0x")
+    assert by_line[heavy] < counts[heavy] / 2
+
+
+def test_folded_stacks_have_lines_on_request(host):
+    host.blip("record", "-g", "--", host.program("ratio"), 60)
+    text = host.blip("export", "--format", "folded", "--lines", "--no-inline").stdout
+    counts = re.findall(r";main \(ratio.c:\d+\);heavy \(ratio.c:\d+\) (\d+)$", text, re.M)
+    assert sum(map(int, counts)) == host.samples("--no-inline")["heavy"] > 0
+    assert "needs --format folded" in host.blip("export", "--format", "script", "--lines",
+                                                status=2).stderr
+
+
 @pytest.mark.parametrize("flags", [
     "-Wl,-z,lazy", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie -fuse-ld=gold",
     "-fuse-ld=lld -Wl,-z,force-ibt"])

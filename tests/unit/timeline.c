@@ -60,6 +60,27 @@ static int shell_teardown(void **state)
 #define PAGES 24
 #define STEPS 300
 
+static u64 stamp_at(struct timeline *timeline, u32 pid, u64 time_ns)
+{
+	return space_stamp(&timeline_process(timeline, pid, time_ns)->space, time_ns);
+}
+
+static void a_fork_shares_mappings_until_either_side_changes_them(void **state)
+{
+	task(*state, RECORD_FORK,
+	     (struct record_task){ 200, 11, 11, .parent_pid = 10, .parent_tid = 10 });
+	assert_int_not_equal(stamp_at(*state, 10, 200), 0);
+	assert_int_equal(stamp_at(*state, 11, 200), stamp_at(*state, 10, 200));
+	map(*state, (struct record_mapping){ 300, 11, 0x1000, 0x10, 0, "/child" });
+	map(*state, (struct record_mapping){ 300, 10, 0x1800, 0x10, 0, "/parent" });
+	assert_string_equal(path_at(*state, 11, 0x1000, 299), "/bin/sh");
+	assert_string_equal(path_at(*state, 11, 0x1000, 300), "/child");
+	assert_string_equal(path_at(*state, 10, 0x1000, 300), "/bin/sh");
+	assert_string_equal(path_at(*state, 11, 0x1800, 300), "/bin/sh");
+	assert_int_not_equal(stamp_at(*state, 11, 300), stamp_at(*state, 10, 300));
+	assert_int_equal(stamp_at(*state, 11, 299), 0);
+}
+
 static void mappings_agree_with_a_page_by_page_model(void **state)
 {
 	static const char *const paths[] = { "/a", "/b", "/c" };
@@ -237,6 +258,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		shell_test(mappings_agree_with_a_page_by_page_model),
+		shell_test(a_fork_shares_mappings_until_either_side_changes_them),
 		shell_test(a_fork_inherits_and_an_exec_starts_afresh),
 		shell_test(a_reused_pid_is_another_process),
 		shell_test(a_process_lives_until_its_last_thread_exits),

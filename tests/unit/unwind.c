@@ -2,8 +2,8 @@
 #include <dwarf.h>
 
 #include "resolve/unwind/expression.h"
+#include "resolve/unwind/shortcut.h"
 #include "resolve/unwind/trace.h"
-#include "resolve/unwind/walk.h"
 #include "support/unit.h"
 
 #define STACK_ADDR 0x70000
@@ -124,6 +124,49 @@ static void reaches_the_root(void **state)
 	       .callers = { FRAMED, ROOT }, .end = STACK_END_ROOT);
 	EXPECT(.pc = IN(SMALL), .words = { 0, IN(SMALL), 0, 0 }, .callers = { SMALL },
 	       .end = STACK_END_ROOT);
+}
+
+static u64 random_word(GRand *random)
+{
+	static const u64 words[] = { IN(SMALL),	   IN(SMALL),	 IN(FRAMED),   IN(FRAMED), IN(ROOT),
+				     IN(FRAMED64), IN(FRAMED64), IN(RED_ZONE), IN(JIT),	   0 };
+	u32 pick = g_rand_int(random) % (G_N_ELEMENTS(words) + 3);
+
+	return pick < G_N_ELEMENTS(words) ? words[pick] : SLOT(g_rand_int(random) % 16);
+}
+
+static void the_shortcut_changes_no_walk(void **state)
+{
+	g_autofree struct shortcuts *shortcuts = g_new0(struct shortcuts, 1);
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	u32 long_walks = 0;
+
+	for (u32 round = 0; round < 20000; round++) {
+		const struct isa *isa = round % 2 ? &isa_x86_64 : &isa_arm64;
+		const struct site_map stamped = { find, call_before, NULL, 1 + round % 2,
+						  shortcuts };
+		u64 words[16], registers[SAMPLE_MAX_REGISTERS] = {};
+		struct stack_extent extent = { STACK_ADDR, (u8 *)words, sizeof(words) };
+		struct sample_stack stack = { registers, .extents = &extent, .register_count = 34,
+					      .extent_count = 1 };
+		struct site leaf = find(NULL, IN(round % 2 ? SMALL : FRAMED64), 0);
+		struct trail full = {}, quick = {};
+		enum stack_end end;
+
+		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+			words[i] = random_word(random);
+		registers[isa->fp] = random_word(random);
+		registers[isa->sp] = STACK_ADDR;
+		end = walk_snapshot(&stack, isa, leaf, &map, &full);
+		assert_int_equal(walk_snapshot(&stack, isa, leaf, &stamped, &quick), end);
+		assert_int_equal(quick.depth, full.depth);
+		for (u32 i = 0; i < full.depth; i++)
+			assert_int_equal(quick.locations[i], full.locations[i]);
+		long_walks += end == STACK_END_ROOT && full.depth > 2;
+		g_free(full.locations);
+		g_free(quick.locations);
+	}
+	assert_true(long_walks > 50);
 }
 
 static void says_why_it_ends_early(void **state)
@@ -396,6 +439,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reaches_the_root),
+		cmocka_unit_test(the_shortcut_changes_no_walk),
 		cmocka_unit_test(says_why_it_ends_early),
 		cmocka_unit_test(a_register_lost_in_the_red_zone_is_not_used),
 		cmocka_unit_test(frame_pointers_skip_no_caller),
