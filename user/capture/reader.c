@@ -9,8 +9,6 @@
 #include "capture/relay.h"
 
 #define FORGET_INTERVAL_NS NS_PER_S
-/* The processes and threads that one record of the timeline pays for looking at. */
-#define FORGET_CREDIT 4
 
 struct change_stream {
 	struct inflater inflater;
@@ -195,7 +193,7 @@ static void reader_forget(struct capture_reader *reader, u64 before_ns)
 {
 	if (reader->forget_debt || before_ns < reader->forgotten_ns + FORGET_INTERVAL_NS)
 		return;
-	reader->forget_debt = timeline_forget(reader->timeline, before_ns) / FORGET_CREDIT;
+	reader->forget_debt = timeline_forget(reader->timeline, before_ns);
 	reader->forgotten_ns = before_ns;
 }
 
