@@ -20,7 +20,7 @@ void deflater_deinit(struct deflater *deflater);
 
 /* Between blocks: the next one starts a chunk. */
 void deflater_restart(struct deflater *deflater);
-/* After a restart: looks for matches only every so many bytes. */
+/* Before the first block: looks for matches only every so many bytes; 0 for all. */
 void deflater_set_stride(struct deflater *deflater, int stride);
 void deflater_add(struct deflater *deflater, const void *bytes, size_t size);
 /* What is added from here on is of another kind, and gets entropy tables of its own. */

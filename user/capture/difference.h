@@ -10,7 +10,7 @@
 
 #if defined(__x86_64__)
 
-#include <emmintrin.h>
+#include <immintrin.h>
 
 static inline __m128i pair_compare(const u64 *old, const u8 *bytes, size_t index)
 {
@@ -34,10 +34,26 @@ static inline u64 line_difference(const u64 *old, const u8 *bytes)
 	return (u8)~_mm_movemask_epi8(_mm_packs_epi16(same, same));
 }
 
+static inline __attribute__((target("avx2"))) u64 group_difference_avx2(const u64 *old,
+									const u8 *bytes)
+{
+	u64 same = 0;
+
+#pragma GCC unroll 16
+	for (size_t i = 0; i < GROUP_WORDS; i += 4)
+		same |= (u64)_mm256_movemask_pd((__m256d)_mm256_cmpeq_epi64(
+				_mm256_loadu_si256((const void *)(old + i)),
+				_mm256_loadu_si256((const void *)(bytes + 8 * i))))
+			<< i;
+	return ~same;
+}
+
 static inline u64 group_difference(const u64 *old, const u8 *bytes)
 {
 	u64 same = 0;
 
+	if (__builtin_cpu_supports("avx2"))
+		return group_difference_avx2(old, bytes);
 #pragma GCC unroll 4
 	for (size_t i = 0; i < GROUP_WORDS; i += 16)
 		same |= (u64)_mm_movemask_epi8(
@@ -103,18 +119,20 @@ static inline u64 group_difference(const u64 *old, const u8 *bytes)
 
 #endif
 
-/* A bit for each of @count words that differs, up to GROUP_WORDS. */
-static inline u64 words_difference(const u64 *old, const u8 *bytes, size_t count)
+/* A bit for each of @count words that differs. They are fewer than GROUP_WORDS. */
+static inline u64 rest_difference(const u64 *old, const u8 *bytes, size_t count)
 {
 	u64 changed = 0;
 
-	if (count >= GROUP_WORDS)
-		return group_difference(old, bytes);
-	for (; count >= LINE_WORDS; changed <<= MIN(count, LINE_WORDS)) {
-		count -= LINE_WORDS;
-		changed |= line_difference(old + count, bytes + 8 * count);
+	if (count < LINE_WORDS) {
+		for (size_t i = 0; i < count; i++)
+			changed |= (u64)(old[i] != word_at(bytes, i)) << i;
+		return changed;
 	}
-	for (size_t i = 0; i < count; i++)
-		changed |= (u64)(old[i] != word_at(bytes, i)) << i;
+	/* The last line may overlap the one before it. */
+	changed = line_difference(old + count - LINE_WORDS, bytes + 8 * (count - LINE_WORDS))
+		  << (count - LINE_WORDS);
+	for (size_t i = 0; i < count - LINE_WORDS; i += LINE_WORDS)
+		changed |= line_difference(old + i, bytes + 8 * i) << i;
 	return changed;
 }

@@ -25,7 +25,7 @@ static bool run_is_bulk(struct stack_packer *packer, const u8 *bytes, size_t len
 	       packer->bulk_runs++ % BULK_TRIAL_RUNS;
 }
 
-/* Returns the width. */
+/* Returns the width, or 0 if the run may well be new frames. */
 static __attribute__((noinline)) size_t bulk_pack(struct buffer *columns, u64 *old, const u8 *bytes,
 						  size_t length)
 {
@@ -38,8 +38,10 @@ static __attribute__((noinline)) size_t bulk_pack(struct buffer *columns, u64 *o
 #pragma GCC unroll 4
 	for (size_t i = 0; i < length / 2; i++)
 		differences |= ((pair *)old)[i] ^ ((const pair *)bytes)[i];
-	memcpy(old, bytes, 8 * length);
 	width = 8 - (size_t)__builtin_clzll(differences[0] | differences[1]) / 8;
+	if (width > NARROW_MAX_WIDTH && length < GROUP_WORDS)
+		return 0;
+	memcpy(old, bytes, 8 * length);
 	if (width > NARROW_MAX_WIDTH) {
 		buffer_append(&columns[COLUMN_BULK], old, 8 * length);
 		return 8;
@@ -58,9 +60,11 @@ static inline size_t run_pack(const struct job *job, u64 *old, const u8 *bytes, 
 {
 	struct word_packer *words = &job->packer->words;
 	struct word_change *changes = words->pending + words->pending_count;
+	size_t width;
 
-	if (G_UNLIKELY(length >= BULK_MIN_WORDS) && run_is_bulk(job->packer, bytes, length))
-		return bulk_pack(job->columns, old, bytes, length);
+	if (G_UNLIKELY(length >= BULK_MIN_WORDS) && run_is_bulk(job->packer, bytes, length) &&
+	    (width = bulk_pack(job->columns, old, bytes, length)))
+		return width;
 	words->pending_count += length;
 	for (size_t i = 0; i < length; i++) {
 		changes[i].old = old[i];
@@ -69,35 +73,58 @@ static inline size_t run_pack(const struct job *job, u64 *old, const u8 *bytes, 
 	return 0;
 }
 
+/* A piece of a page, whose runs of changed words are stored up to @done. */
+struct comparison {
+	u64 *old;
+	const u8 *bytes;
+	size_t done;
+};
+
+static __attribute__((noinline)) void runs_pack(const struct job *job, struct comparison *piece,
+						size_t group, u64 changed)
+{
+	struct buffer *runs = &job->columns[COLUMN_RUNS];
+	size_t done = piece->done;
+	u8 *at;
+
+	if (job->packer->words.pending_count > PENDING_WORDS - GROUP_WORDS)
+		word_packer_drain(&job->packer->words, job->columns);
+	at = runs->at;
+	do {
+		/* The carry goes through the lowest run, and sets the bit after it. */
+		u64 carried = changed + (changed & -changed);
+		size_t start = group + (size_t)__builtin_ctzll(changed);
+		size_t end = group + (carried ? (size_t)__builtin_ctzll(carried) : GROUP_WORDS);
+		size_t width =
+			run_pack(job, piece->old + start, piece->bytes + 8 * start, end - start);
+
+		at = put_varint(at, end - start + RUN_MAX_WORDS * width);
+		at = put_varint(at, start - done);
+		done = end;
+		changed &= carried;
+	} while (changed);
+	runs->at = at;
+	piece->done = done;
+}
+
 /* Stores the runs of @bytes that differ from @old, within one page. */
 static void piece_pack(const struct job *job, u64 *old, const u8 *bytes, size_t count)
 {
 	struct buffer *runs = &job->columns[COLUMN_RUNS];
-	size_t done = 0;
-	u8 *at;
+	struct comparison piece = { old, bytes };
+	const u64 *rest = old + count - count % GROUP_WORDS;
+	u64 changed;
 
-	if (job->packer->words.pending_count + count > PENDING_WORDS)
-		word_packer_drain(&job->packer->words, job->columns);
-	buffer_reserve(runs, 2 * count + 8);
-	at = runs->at;
-	for (size_t group = 0; group < count; group += GROUP_WORDS) {
-		u64 changed = words_difference(old + group, bytes + 8 * group, count - group);
-
-		while (changed) {
-			/* The carry runs through the lowest run, and sets the bit after it. */
-			u64 carried = changed + (changed & -changed);
-			size_t start = group + (size_t)__builtin_ctzll(changed);
-			size_t end = group + (carried ? (size_t)__builtin_ctzll(carried) : 64);
-			size_t width = run_pack(job, old + start, bytes + 8 * start, end - start);
-
-			at = put_varint(at, end - start + RUN_MAX_WORDS * width);
-			at = put_varint(at, start - done);
-			done = end;
-			changed &= carried;
-		}
+	buffer_reserve(runs, 2 * PAGE_WORDS);
+	for (; old != rest; old += GROUP_WORDS, bytes += 8 * GROUP_WORDS) {
+		changed = group_difference(old, bytes);
+		if (changed)
+			runs_pack(job, &piece, (size_t)(old - piece.old), changed);
 	}
-	*at = 0;
-	runs->at = at + 1;
+	changed = rest_difference(old, bytes, count % GROUP_WORDS);
+	if (changed)
+		runs_pack(job, &piece, (size_t)(old - piece.old), changed);
+	*runs->at++ = 0;
 }
 
 static u64 *piece_old(const struct job *job, u64 addr)

@@ -4,8 +4,8 @@
 #include "capture/placer.h"
 
 #define SAMPLES_LEVEL 1
-/* Without stacks the columns hardly repeat, and a close search makes them no smaller. */
-#define PLAIN_SEARCH_STRIDE 16
+/* Packed columns repeat at length or not at all, so a closer search would gain about 1%. */
+#define SAMPLES_SEARCH_STRIDE 16
 #define SAMPLES_WINDOW_LOG 18
 /* A chunk is what damage costs and what a time range has to read; a longer one packs better. */
 #define CHUNK_RAW_SIZE (16 * MIB)
@@ -43,6 +43,7 @@ struct capture_stream *capture_stream_new(struct capture_writer *writer, struct 
 	packer_init(&stream->packer);
 	deflater_init(&stream->deflater, BLOCK_SAMPLES, (u16)stream->placer->stream_count++,
 		      SAMPLES_LEVEL, SAMPLES_WINDOW_LOG);
+	deflater_set_stride(&stream->deflater, SAMPLES_SEARCH_STRIDE);
 	return stream;
 }
 
@@ -52,6 +53,7 @@ struct capture_stream *capture_stream_new_for_stints(struct capture_writer *writ
 	struct capture_stream *stream = capture_stream_new(writer, sink);
 
 	stream->deflater.header.kind = BLOCK_STINTS;
+	deflater_set_stride(&stream->deflater, 0);
 	return stream;
 }
 
@@ -71,7 +73,7 @@ static bool chunk_is_over(const struct capture_stream *stream, u64 time_ns)
 	       stream->chunk_epoch != placer_epoch(stream->placer);
 }
 
-static void block_begin(struct capture_stream *stream, u64 time_ns, bool is_plain)
+static void block_begin(struct capture_stream *stream, u64 time_ns)
 {
 	stream->block_size = placer_block_size(stream->placer);
 	stream->first_ns = stream->last_ns = time_ns;
@@ -79,7 +81,6 @@ static void block_begin(struct capture_stream *stream, u64 time_ns, bool is_plai
 		return;
 	packer_restart(&stream->packer);
 	deflater_restart(&stream->deflater);
-	deflater_set_stride(&stream->deflater, is_plain ? PLAIN_SEARCH_STRIDE : 0);
 	stream->chunk_ns = time_ns;
 	stream->chunk_raw_size = 0;
 	stream->chunk_epoch = placer_epoch(stream->placer);
@@ -142,14 +143,14 @@ void capture_stream_flush(struct capture_stream *stream)
 }
 
 /* Ends the block if it is large enough, and sees that one is begun. Returns its room. */
-static size_t block_prepare(struct capture_stream *stream, u64 time_ns, bool is_plain)
+static size_t block_prepare(struct capture_stream *stream, u64 time_ns)
 {
 	size_t size = packer_size(&stream->packer) + buffer_size(&stream->records);
 
 	if (size < stream->block_size && stream->packer.count < PACKER_MAX_SAMPLES)
 		return stream->block_size - size;
 	capture_stream_flush(stream);
-	block_begin(stream, time_ns, is_plain);
+	block_begin(stream, time_ns);
 	return stream->block_size;
 }
 
@@ -173,7 +174,7 @@ static size_t stack_max_size(const struct sample_stack *stack)
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
 {
 	if (G_UNLIKELY(stream->sure_room <= 0)) {
-		size_t room = block_prepare(stream, sample->time_ns, !sample->stack);
+		size_t room = block_prepare(stream, sample->time_ns);
 
 		stream->sure_room = (s64)MIN(room, (PACKER_MAX_SAMPLES - stream->packer.count) *
 							   SAMPLE_MAX_SIZE);
@@ -210,7 +211,7 @@ void capture_stream_repeat(struct capture_stream *stream, const struct sample *l
 
 void capture_stream_write(struct capture_stream *stream, const struct record *record)
 {
-	block_prepare(stream, record->time_ns, false);
+	block_prepare(stream, record->time_ns);
 	time_cover(stream, record->time_ns);
 	record_encode(record, &stream->records);
 	stream->sure_room = 0;

@@ -62,7 +62,7 @@ struct word_change {
 
 /* Changes gather first, so that each step of their packing is a long loop without branches. */
 #define PENDING_WORDS 1024
-#define PLACE_BITS 16
+#define PLACE_BITS 17
 
 /* Zero it to start. */
 struct word_packer {
