@@ -126,7 +126,7 @@ static void reaches_the_root(void **state)
 	       .end = STACK_END_ROOT);
 }
 
-static u64 random_word(GRand *random)
+static u64 likely_word(GRand *random)
 {
 	static const u64 words[] = { IN(SMALL),	   IN(SMALL),	 IN(FRAMED),   IN(FRAMED), IN(ROOT),
 				     IN(FRAMED64), IN(FRAMED64), IN(RED_ZONE), IN(JIT),	   0 };
@@ -154,8 +154,8 @@ static void the_shortcut_changes_no_walk(void **state)
 		enum stack_end end;
 
 		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-			words[i] = random_word(random);
-		registers[isa->fp] = random_word(random);
+			words[i] = likely_word(random);
+		registers[isa->fp] = likely_word(random);
 		registers[isa->sp] = STACK_ADDR;
 		end = walk_snapshot(&stack, isa, leaf, &map, &full);
 		assert_int_equal(walk_snapshot(&stack, isa, leaf, &stamped, &quick), end);
