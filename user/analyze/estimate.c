@@ -8,6 +8,8 @@
 #define LEAST_RISK 1e-12
 #define BISECTIONS 48
 #define LIKE_AMOUNTS 2
+/* Taking all of the sampling variance off a spread that is low by chance would hide a real one. */
+#define SAMPLING_CREDIT 0.5
 /*
  * Each run has its own addresses, which moves time between functions: little of the whole, but much
  * of a small function. Without runs to show it, it is taken as this part of the whole's drift.
@@ -89,12 +91,13 @@ static struct margins sampling_margins(const struct amount *amount, const struct
 	};
 }
 
-/* The variance of a run that sampling does not explain. Negative by chance where there is none. */
+/* The variance of a run beyond its sampling. May be negative where there is none. */
 static double excess_variance(const struct amount *amount, double runs)
 {
 	double mean = (double)amount->tally.weight / runs;
 
-	return (amount->run_squares - runs * mean * mean) / (runs - 1) - amount->squares / runs;
+	return (amount->run_squares - runs * mean * mean) / (runs - 1) -
+	       SAMPLING_CREDIT * amount->squares / runs;
 }
 
 /*
