@@ -6,8 +6,8 @@ import os
 import subprocess
 
 from blipvm.arch import ARCHES
-from blipvm.build import OUTER_MAKE, build_user
-from blipvm.host import SOURCE
+from blipvm.build import build_user
+from blipvm.host import OUTER_MAKE, SOURCE
 from blipvm.root import sysroot
 
 from .programs import compile_program
