@@ -36,7 +36,8 @@ def plan(host, content):
 def test_built_in_analyses_can_be_copied(host):
     listed = host.blip("list", "--analyses", "--format", "json").json()["analyses"]
     assert [analysis["name"] for analysis in listed] == NAMES
-    assert [line.split()[0] for line in host.blip("list", "--analyses").stdout.splitlines()] == NAMES
+    lines = host.blip("list", "--analyses").stdout.splitlines()
+    assert [line.split()[0] for line in lines] == NAMES
     for name, view in zip(NAMES, ["metrics", "metrics", "concurrency", "waits"]):
         built_in = host.blip("list", "--analysis", name.upper(), "--format", "json").json()
         assert plan(host, host.blip("list", "--analysis", name).data) == built_in

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""CPI on the emulated PMU, where an instruction takes a cycle, and call counts with every source."""
+"""CPI on the emulated PMU, where an instruction takes a cycle, and calls with every source."""
 
 import pytest
 

@@ -12,13 +12,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noinline, used))
 #define RELATIVES 3
 
 void library_use(void);
 
 static KEPT long brief(long x)
 {
+	__asm__ volatile("" : "+r"(x));
 	return x * x + 1;
 }
 
@@ -44,7 +45,7 @@ static KEPT void slow(void)
 			__asm__ volatile("");
 }
 
-KEPT void never(void)
+static KEPT void never(void)
 {
 	puts("never");
 }

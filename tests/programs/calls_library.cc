@@ -13,7 +13,7 @@ KEPT double area(double radius)
 {
 	return 3 * radius * radius;
 }
-}
+} // namespace shapes
 
 extern "C" KEPT int library_leaf(int x)
 {
