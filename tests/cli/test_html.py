@@ -82,6 +82,14 @@ def assert_table_is_report(page, host, *options):
     assert re.search(r"in ([\d,]+) ", page.text("#amount"))[1] == f"{report['samples']:,}"
 
 
+def assert_functions_are_the_reports(page, host):
+    """Also those that are out of sight."""
+    shown = page.script("""const {self, total} = chosenSums().functions();
+        return profile.names.map((name, fn) => [name, self.samples[fn], total.samples[fn]])""")
+    assert sorted(row for row in shown if row[2] and row[0] != "[truncated]") == sorted(
+        [row["name"], row["samples"], row["total_samples"]] for row in host.report()["rows"])
+
+
 def chosen_range(page):
     return [f"{page.script('return state.range')[end]}us" for end in ("from", "until")]
 
@@ -338,6 +346,13 @@ def test_source_of_a_real_program(page, host):
     assert "match" in page.text(".warning")
 
 
+def test_stripped_code_has_the_reports_functions(page, host):
+    host.blip("record", "-g", "--", host.program("ratio", flags="-s"), 50)
+    assert "+0x" in page.open(export(host), "functions").rows("Functions")[0][4]
+    assert_functions_are_the_reports(page, host)
+    assert "No lines are known" in page.press(ENTER).text(".listing")
+
+
 def test_differential_flame_graph(page, host):
     before = Forge().run("main a shared", 2000).run("main b shared", 2000).run("main gone", 1000)
     after = Forge(target="app2").run("main a shared", 4000).run("main b shared", 2020)
@@ -419,10 +434,7 @@ def test_too_many_stacks_and_threads_keep_their_totals(page, host):
     page.open(export(host))
     assert "Trimmed" in page.texts(".items dt")
     assert page.script("return profile.tree.size") <= 400_000
-    shown = page.script("""const {self, total} = chosenSums().functions();
-        return profile.names.map((name, fn) => [name, self.samples[fn], total.samples[fn]])""")
-    assert sorted(row for row in shown if row[2]) == sorted(
-        [row["name"], row["samples"], row["total_samples"]] for row in host.report()["rows"])
+    assert_functions_are_the_reports(page, host)
 
     forge = Forge()
     for tid, count in zip(range(1000, 13_000), itertools.chain([9], itertools.repeat(1))):

@@ -8,7 +8,7 @@ static const struct exporter exporters[] = {
 	{
 		.name = "html",
 		.write = html_write,
-		.grain = GRAIN_LINE,
+		.grain = GRAIN_SOURCE,
 		.traits = EXPORTS_SOURCE,
 	},
 	{
