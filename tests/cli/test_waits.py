@@ -114,9 +114,14 @@ def test_size_limits_hold(host, limit, size):
 
 @pytest.mark.deep
 def test_memory_stays_flat_while_threads_come_and_go(host):
-    script = f"while :; do {host.program(CAUSES)} rally 1; done"
-    recording = start_recording(host, "--analysis", "waits", "--", "sh", "-c", script)
-    time.sleep(15)
-    early_kib = anonymous_kib(recording.pid)
-    time.sleep(25)
-    assert anonymous_kib(recording.pid) < early_kib + 8192
+    """--keep-last restarts chunks often, so that the packer's cache of stacks stays small."""
+    batch = f"for i in $(seq 1500); do {host.program(CAUSES)} rally 1; done; echo; read go"
+    recording = start_recording(host, "--analysis", "waits", "--keep-last", "256K", "--",
+                                "sh", "-c", f"{batch}; {batch}")
+    sizes_kib = []
+    for _ in range(2):
+        recording.stdout.readline()
+        sizes_kib.append(anonymous_kib(recording.pid))
+        proceed(recording)
+    finish(recording)
+    assert sizes_kib[1] < sizes_kib[0] + 3072
