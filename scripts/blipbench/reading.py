@@ -120,7 +120,8 @@ def measure(options: Options, name: str) -> Iterator[Row]:
     samples = _check_perf(options, name)
     plain = {"blip": _repeat(options, *FOLDED.split(), "--no-inline")}
     lines = {"blip": _repeat(options, *FOLDED.split(), "--lines")}
-    plain_targets, lines_targets = [Target(1 / 3, ["samply"])], []
+    plain_targets = [Target(1 / 3, ["samply"])]
+    lines_targets: list[Target] = []
     if samply.SAMPLY.exists() and options.tools.search("samply"):
         plain["samply"] = _repeat(options, samply.SAMPLY, "import", "--save-only",
                                   "--output=samply.json", "perf/capture")
