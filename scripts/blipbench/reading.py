@@ -136,7 +136,8 @@ def measure(options: Options, name: str) -> Iterator[Row]:
     yield _row(f"{name}: their CPU time", "s", "cpu_s", plain)
     yield _row(f"{name}: their peak memory", "MB", "peak_mb", plain, [Target(1, ["samply"])])
     yield _row(f"{name}: with inlines and lines", "s", "wall_s", lines, lines_targets)
-    yield _row(f"{name}: the CPU time of that", "s", "cpu_s", lines)
+    # That of perf would lack its addr2line processes.
+    yield _row(f"{name}: the CPU time of that", "s", "cpu_s", {"blip": lines["blip"]})
     yield _row(f"{name}: the peak memory of that", "MB", "peak_mb", lines)
 
 
