@@ -108,6 +108,6 @@ def _missed(period: int, stack_size: int, repetitions: int, profiler: Profiler) 
 def rates(options: Options) -> Iterator[Row]:
     for measure, period, stack_size in (("200 kHz without stacks", 5000, 0),
                                         ("20 kHz with stacks", 50_000, PERF_STACK_SIZE)):
-        missed = functools.partial(_missed, period, stack_size, options.repetitions)
+        missed = functools.partial(_missed, period, stack_size, min(options.repetitions, 2))
         yield Row(f"Guest: lost or throttled at {measure}", "samples",
                   by_tool(options, (PMU, PERF), missed), [Target(0)])

@@ -20,8 +20,9 @@ WHOLE_STACK = 1 << 20
 COUNT_TOLERANCE = 0.1
 PROFILE_DRIFT = 0.05
 CPUCLOCK_SCHED = 2
-# Short, but hit in enough of the kernel that a profiler does its one-off work on symbols.
-BASELINE = "dd if=/dev/zero of=/dev/null count=50000".split()
+# Runs a command and writes a line before and after it. First the kernel is hit in many places, and
+# the profiler gets time for its one-off work on that.
+HARNESS = 'dd if=/dev/zero of=/dev/null count=20000; sleep 0.5; echo; "$@" >/dev/null && echo'
 # Without stacks, what a capture holds once would outweigh the samples of a shorter run.
 PLAIN_SCALE = 2
 
@@ -39,18 +40,20 @@ class Run:
 
 
 def _cpu_times(options: Options, directory: str, argv: Sequence[str]) -> tuple[int, int]:
-    """Runs a program, and returns the nanoseconds of its own threads and of its children."""
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(argv, cwd=directory, env=environment(options),
-                                   stdout=subprocess.DEVNULL, stderr=log)
+    """Nanoseconds of a profiler's threads between the harness's lines, and of all its children."""
+    with tempfile.TemporaryFile("w+") as log, \
+         subprocess.Popen(argv, cwd=directory, env=environment(options), stdout=subprocess.PIPE,
+                          stderr=log) as process:
+        clock = ~process.pid << 3 | CPUCLOCK_SCHED
+        marks_ns = [time.clock_gettime_ns(clock) for _ in process.stdout or ()]
         # Until it is reaped, its clock still tells its own time from its children's.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-        own_ns = time.clock_gettime_ns(~process.pid << 3 | CPUCLOCK_SCHED)
+        own_ns = time.clock_gettime_ns(clock)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             log.seek(0)
             raise VmError(f"this command failed: {shlex.join(argv)}\n{log.read()}")
-    return own_ns, round((usage.ru_utime + usage.ru_stime) * 1e9) - own_ns
+    return marks_ns[1] - marks_ns[0], round((usage.ru_utime + usage.ru_stime) * 1e9) - own_ns
 
 
 def _record(options: Options, profiler: Profiler, stack_size: int, command: Sequence[str]) -> Run:
@@ -60,7 +63,8 @@ def _record(options: Options, profiler: Profiler, stack_size: int, command: Sequ
             return run("sh", "-c", f"cd {shlex.quote(directory)} && {script}",
                        env=environment(options)).stdout.decode(errors="replace")
 
-        times = _cpu_times(options, directory, [*recorder, "--", *command])
+        times = _cpu_times(options, directory, [*recorder, "--", "sh", "-c", HARNESS, "sh",
+                                                *command])
         return Run(*times, profiler.stored(shell), profiler.profile(shell))
 
 
@@ -89,13 +93,8 @@ def plain(options: Options) -> Iterator[Row]:
         yield _size_row(f"{name}: a sample without a stack", runs)
 
 
-def _time_row(measure: str, runs: dict[str, list[Run]], baselines: dict[str, list[Run]]) -> Row:
-    def microseconds(run: Run, others: list[Run]) -> float:
-        base = sorted(others, key=lambda other: other.collector_ns)[len(others) // 2]
-        return ((run.collector_ns - base.collector_ns) / 1e3 /
-                (run.stored.samples - base.stored.samples))
-
-    return Row(measure, "µs", {tool: [microseconds(run, baselines[tool]) for run in some]
+def _time_row(measure: str, runs: dict[str, list[Run]]) -> Row:
+    return Row(measure, "µs", {tool: [run.collector_ns / run.stored.samples / 1e3 for run in some]
                                for tool, some in runs.items()},
                [Target(1 / 2, [PERF.name, PERF_Z.name])])
 
@@ -112,11 +111,9 @@ def _stack_runs(options: Options, command: Sequence[str]) -> dict[str, list[Run]
 
 
 def stacks(options: Options) -> Iterator[Row]:
-    baselines = _stack_runs(options, BASELINE)
     for name, workload in chosen(options).items():
         runs = _stack_runs(options, workload(1))
         _check(name, runs)
-        yield _time_row(f"{name}: collector CPU time for a sample with 8,192 bytes", runs,
-                        baselines)
+        yield _time_row(f"{name}: collector CPU time for a sample with 8,192 bytes", runs)
         runs[BLIP.name] = runs.pop(BLIP_WHOLE.name)
         yield _size_row(f"{name}: a sample with its whole stack, perf's with 8,192 bytes", runs)

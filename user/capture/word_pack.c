@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+#include <sys/mman.h>
+
 #include "capture/words.h"
+
+#define HUGE_PAGE_SIZE (2 * MIB)
+#define PREFETCH_WORDS 16
 
 void word_packer_deinit(struct word_packer *packer)
 {
-	word_history_deinit(&packer->history);
-	g_free(packer->places);
+	free(packer->history.words);
 }
 
 /* The places may stay: they are only guesses. */
@@ -51,6 +56,8 @@ static void places_guess(struct word_packer *packer, u32 *guesses)
 	for (size_t i = 0; i < count; i++) {
 		u32 *last = word_place(places, packer->pending[i].word);
 
+		__builtin_prefetch(word_place(
+			places, packer->pending[(i + PREFETCH_WORDS) % PENDING_WORDS].word));
 		guesses[i] = *last;
 		__builtin_prefetch(&history[*last]);
 		*last = (place + i) % HISTORY_WORDS;
@@ -142,11 +149,23 @@ static __attribute__((noinline)) void literals_pack(struct batch batch, struct w
 	packer->literal_bits = bits;
 }
 
+/* Both are read at random, and in small pages most reads would miss the TLB. */
+static void tables_allocate(struct word_packer *packer)
+{
+	size_t used = HISTORY_WORDS * sizeof(u64) + (sizeof(*packer->places) << PLACE_BITS);
+	size_t size = (used + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+	u64 *words = aligned_alloc(HUGE_PAGE_SIZE, size);
+
+	g_assert(words);
+	madvise(words, size, MADV_HUGEPAGE);
+	packer->history.words = memset(words, 0, used);
+	packer->places = (u32 *)(words + HISTORY_WORDS);
+}
+
 static void room_reserve(struct word_packer *packer, struct buffer *columns, size_t count)
 {
-	word_history_prepare(&packer->history);
 	if (!packer->places)
-		packer->places = g_malloc0(sizeof(*packer->places) << PLACE_BITS);
+		tables_allocate(packer);
 	buffer_reserve(&columns[COLUMN_WORDS], count);
 	buffer_reserve(&columns[COLUMN_BASES], count);
 	buffer_reserve(&columns[COLUMN_DISTANCE_BITS], sizeof(u32) * count + sizeof(u64));

@@ -31,13 +31,6 @@ struct word_history {
 void word_history_deinit(struct word_history *history);
 void word_history_clear(struct word_history *history);
 
-static inline void word_history_prepare(struct word_history *history)
-{
-	/* Only the part that gets used takes memory. */
-	if (G_UNLIKELY(!history->words))
-		history->words = g_malloc0(HISTORY_WORDS * sizeof(u64));
-}
-
 /* Pointers into one heap, stack or library mostly share a region. */
 static inline u8 word_region(u64 word)
 {

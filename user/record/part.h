@@ -13,7 +13,7 @@
  */
 struct recording;
 
-#define RECORDING_TICK_NS (250 * NS_PER_MS)
+#define RECORDING_TICK_NS (300 * NS_PER_MS)
 
 /* Any of these may be NULL. They are listed in the order of a recording. */
 struct part_ops {
