@@ -32,6 +32,7 @@ struct counter {
 	u64 period;	  /* the one being counted */
 	s64 left;	  /* of it, while halted */
 	u64 start_count;  /* perf's, at the start */
+	u64 last_count;	  /* perf's, at the last overflow */
 	u64 occurrences;  /* of a software event, since its last sample */
 	u64 tick_ns;	  /* of the first overflow after the last tick */
 	u64 since_tick;	  /* the overflows after that one */
@@ -104,9 +105,12 @@ static void overflow(struct perf_event *event, struct perf_sample_data *data, st
 	struct counter *counter = event->overflow_handler_context;
 	struct blip_slot *slot = counter->slot;
 	u64 loaded = event->hw.sample_period;
+	u64 count = local64_read(&event->count);
 
 	if (!READ_ONCE(counter->running))
 		return;
+	slot->overruns += count - counter->last_count >= 2 * counter->period;
+	counter->last_count = count;
 	counter->since_tick++;
 	watch_throttling(counter);
 	blip_overflow_after(slot, regs, counter->period, event->attr.precise_ip && is_exact(regs));

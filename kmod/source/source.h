@@ -37,14 +37,14 @@ struct blip_slot {
 	u64 max_period;	 /* the same, from above */
 	u32 granularity; /* a power of two that divides those two, and every period and load */
 
-	u32 counter; /* the bit of @counters in use from start() to stop() */
-	s64 left;    /* events until the next overflow: start() loads it, stop() stores it */
+	u32 counter;  /* the bit of @counters in use from start() to stop() */
+	s64 left;     /* events until the next overflow: start() loads it, stop() stores it */
+	u32 overruns; /* overflows seen a whole period late; blip_reload() counts them */
 
 	/* The core's own. */
 	s64 loaded;
 	u64 period;
 	u64 count;
-	u32 overruns; /* reloads that came a whole period late, since the last review */
 };
 
 /* One recording on one CPU. */
