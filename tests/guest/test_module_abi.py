@@ -2,59 +2,19 @@
 """The module through /dev/blip alone. tests/programs/abi_record.c checks every record's form."""
 
 import errno
-from collections import Counter
 
 import pytest
-from harness import both_arches, compile_program, every_guest, guests
-
-USER, KERNEL, PRECISE, DITHER, CYCLES = (1 << bit for bit in range(5))
-CHILDREN, IDLE, KERNEL_CHAIN, USER_CHAIN = (1 << bit for bit in range(4))
-WHOLE, CUT_REQUEST, CUT_LIMIT, CUT_RING, CUT_FAULT, CUT_UNKNOWN_TOP = range(6)
-(NO_PMU, UNKNOWN_PMU, KERNEL_OWNS, PERF_OWNS, FIRMWARE_OWNS, BLIP_OWNS, NOT_COUNTING, NO_INTERRUPT,
- NO_EVENT, NO_COUNTER, NOT_PRECISE, BAD_PERIOD, LOCKDOWN) = range(1, 14)
-WHOLE_STACK = 0xffffffff
-MIB = 1 << 20
-
-HW_CYCLES, HW_INSTRUCTIONS = (0, 0), (0, 1)
-CPU_CLOCK, PAGE_FAULTS, CONTEXT_SWITCHES = (1, 0), (1, 2), (1, 3)
-ARM_CYCLES, ARM_INSTRUCTIONS = (4, 0x11), (4, 0x08)
-CYCLE_COUNTER = 1 << 32
+from harness import both_arches, every_guest, guests
+from harness.abi import (ARM_CYCLES, ARM_INSTRUCTIONS, BAD_PERIOD, CHILDREN, CONTEXT_SWITCHES,
+                         CPU_CLOCK, CUT_FAULT, CUT_LIMIT, CUT_REQUEST, CUT_RING, CUT_UNKNOWN_TOP,
+                         CYCLES, CYCLE_COUNTER, DITHER, HW_CYCLES, HW_INSTRUCTIONS, IDLE, KERNEL,
+                         KERNEL_CHAIN, KERNEL_OWNS, LOCKDOWN, MIB, NOT_PRECISE, NO_COUNTER,
+                         NO_EVENT, NO_PMU, PAGE_FAULTS, PRECISE, USER, USER_CHAIN, WHOLE,
+                         WHOLE_STACK, event, prepare, record, spin32, usual)
 
 # In an exact guest a cycle is a nanosecond, so each of these counts nanoseconds.
 EXACT_SOURCES = [("pmu", ARM_CYCLES, False), ("timer", CPU_CLOCK, False),
                  ("shared", HW_CYCLES, True), ("shared", CPU_CLOCK, True)]
-
-
-def event(code, period=0, frequency=0, flags=USER | KERNEL, counters=2**64 - 1):
-    return f"event={code[0]}:{code[1]}:{period}:{frequency}:{flags}:{counters}"
-
-
-def with_counters(result):
-    return {key: Counter({int(number): count for number, count in value.items()})
-            if isinstance(value, dict) else value for key, value in result.items()}
-
-
-def record(guest, source, command, *events, prefix="", **options):
-    """The first event's figures are also at the top level."""
-    if "follow" in options:
-        options["command"] = options.pop("follow")
-    words = [*events, *(f"{key}={value}" for key, value in options.items())]
-    result = guest.run(f"{prefix} ./abi_record {source} {' '.join(words)} -- {command}").json()
-    if "events" in result:
-        result["events"] = [with_counters(one) for one in result["events"]]
-        result = {**with_counters(result), **result["events"][0]}
-    return result
-
-
-def prepare(guest, parameters=""):
-    guest.program("abi_record")
-    guest.program("places", flags="-fno-omit-frame-pointer -fno-stack-clash-protection")
-    guest.run(f"insmod blip.ko {parameters}")
-    return guest
-
-
-def usual(histogram):
-    return histogram.most_common(1)[0][0]
 
 
 def sources(guest):
@@ -290,6 +250,7 @@ def test_snapshots_end_where_they_should(guest):
     short = snapshots("deep", ms=20, ring=65536)[1]
     assert short["cuts"][CUT_RING] and max(short["stack_kib"]) < 64
     assert usual(snapshots("wild_stack_pointers")[1]["extents"]) == 0
+    assert usual(snapshots("wrapping_stack")[1]["extents"]) == 0
 
     calls = snapshots("system_calls", flags=KERNEL_CHAIN)[1]
     assert calls["kernel"] > calls["stored"] / 2 and 3 <= usual(calls["kernel_frames"]) <= 12
@@ -308,10 +269,7 @@ def test_snapshots_end_where_they_should(guest):
 @both_arches
 @pytest.mark.guest(exact=True)
 def test_32_bit_tasks_have_their_own_registers(guest):
-    target, register_set = ("armv7", 4) if guest.arch == "arm64" else ("i386", 3)
-    guest.put(compile_program("spin32", cc="clang",
-                              flags=f"--target={target}-linux-gnueabi -nostdlib -static "
-                                    "-fuse-ld=lld"))
+    register_set = spin32(guest)
     result = record(prepare(guest), "timer", "./spin32", follow=1, stack=WHOLE_STACK,
                     flags=USER_CHAIN)
     assert usual(result["register_sets"]) == register_set and usual(result["cuts"]) == WHOLE

@@ -2,10 +2,8 @@
 """The x86 driver under real NMIs, with the register models of tests/x86 in place of a PMU."""
 
 import pytest
-from harness import SOURCE, share
-
-MODELS = ["guest", *sorted(path.stem for path in SOURCE.glob("tests/x86/model*.c"))]
-KMOD_VARS = ["X86_HW=" + " ".join(f"../tests/x86/{name}.o" for name in MODELS)]
+from harness import share
+from harness.abi import MODEL_KMOD_VARS
 
 # blip names events by the processor that it runs on, so QEMU's must match the model's.
 INTEL = "max,vendor=GenuineIntel,family=6,model="
@@ -29,7 +27,8 @@ def machine(boot):
     """Unloading the module at the end checks that the models' registers were restored."""
     def start(model, load=True):
         kernel, cpu = MACHINES[model]
-        guest = boot(arch="x86_64", kernel=kernel, cpus=2, cpu_model=cpu, kmod_vars=KMOD_VARS)
+        guest = boot(arch="x86_64", kernel=kernel, cpus=2, cpu_model=cpu,
+                     kmod_vars=MODEL_KMOD_VARS)
         guest.program("ratio", name="ratio")
         if load:
             guest.run(f"insmod blip.ko model={model}")

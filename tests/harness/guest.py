@@ -43,10 +43,13 @@ class Guest(Machine):
         """Copies a file or directory out of the guest and returns its path on the host."""
         return self._guest.get(blipvm.guest.WORK / name, self._directory)
 
+    def is_running(self):
+        return self._guest.machine.is_running()
+
     def close(self):
         try:
             # The kernel may have warned after the last command, or may warn on the unload.
-            if self._guest.machine.is_running():
+            if self.is_running():
                 self.run("rmmod blip", status=None)
                 self._guest.check_for_leaks()
         finally:

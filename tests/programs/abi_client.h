@@ -20,12 +20,15 @@
 #include <blip/abi.h>
 
 #define MAX_CPUS 8
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 #define CHECK(condition)                                                          \
 	do {                                                                      \
 		if (!(condition))                                                 \
 			err(1, "line %d: %s fails; errno", __LINE__, #condition); \
 	} while (0)
+
+#define FAILS_WITH(call, errnum) CHECK((call) < 0 && errno == (errnum))
 
 struct client {
 	int device;
@@ -44,18 +47,45 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-/* The whole system at 4 kHz: cycles for pmu, CPU time for the others. */
-static inline void client_init(struct client *client, const char *source)
+#ifdef __x86_64__
+#define RAW_CYCLES 0x3c
+#else
+#define RAW_CYCLES 0x11
+#endif
+
+static const struct client_source {
+	const char *name;
+	enum blip_source_id id;
+	uint32_t type, config, period, flags;
+} client_sources[] = {
+	{ "pmu", BLIP_SOURCE_PMU, PERF_TYPE_RAW, RAW_CYCLES, 250000 },
+	{ "pmu-ibs", BLIP_SOURCE_PMU, PERF_TYPE_RAW, 0x76, 250000, BLIP_EVENT_PRECISE },
+	{ "shared", BLIP_SOURCE_SHARED, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 250000 },
+	{ "shared-cycles", BLIP_SOURCE_SHARED, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES,
+	  250000 },
+	{ "shared-faults", BLIP_SOURCE_SHARED, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 1 },
+	{ "timer", BLIP_SOURCE_TIMER, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 250000 },
+};
+
+static inline const struct client_source *client_source(const char *name)
 {
-	bool pmu = !strcmp(source, "pmu");
+	for (size_t i = 0; i < COUNT(client_sources); i++) {
+		if (!strcmp(name, client_sources[i].name))
+			return &client_sources[i];
+	}
+	errx(2, "no source is named %s", name);
+}
+
+/* The whole system, at 4 kHz or on every page fault. */
+static inline void client_describe(struct client *client, const char *name)
+{
+	const struct client_source *source = client_source(name);
 
 	memset(client, 0, sizeof(*client));
 	client->config = (struct blip_config){
 		.size = sizeof(client->config),
 		.abi_version = BLIP_ABI_VERSION,
-		.source = pmu			    ? BLIP_SOURCE_PMU :
-			  !strcmp(source, "shared") ? BLIP_SOURCE_SHARED :
-						      BLIP_SOURCE_TIMER,
+		.source = source->id,
 		.event_count = 1,
 		.cpu_count = sysconf(_SC_NPROCESSORS_CONF),
 		.cpus = (uintptr_t)client->cpus,
@@ -66,12 +96,17 @@ static inline void client_init(struct client *client, const char *source)
 						       (uintptr_t)client->events };
 	client->events[0] = (struct blip_event){
 		.size = sizeof(struct blip_event),
-		.flags = BLIP_EVENT_USER | BLIP_EVENT_KERNEL,
-		.type = pmu ? PERF_TYPE_RAW : PERF_TYPE_SOFTWARE,
-		.config = pmu ? 0x11 : PERF_COUNT_SW_CPU_CLOCK,
-		.period = 250000,
+		.flags = BLIP_EVENT_USER | BLIP_EVENT_KERNEL | source->flags,
+		.type = source->type,
+		.config = source->config,
+		.period = source->period,
 		.counters = UINT64_MAX,
 	};
+}
+
+static inline void client_init(struct client *client, const char *source)
+{
+	client_describe(client, source);
 	client->device = open(BLIP_DEVICE, O_RDWR | O_CLOEXEC);
 	CHECK(client->device >= 0);
 }
@@ -121,4 +156,56 @@ static inline struct blip_totals client_totals(const struct client *client, unsi
 		sum.running_ns += one.running_ns;
 	}
 	return sum;
+}
+
+/* Gives every source something to count. */
+static inline void work(unsigned int ms)
+{
+	uint64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000ULL;
+	char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
+		*(volatile char *)page = 1;
+		madvise(page, 1, MADV_DONTNEED);
+		for (volatile int i = 0; i < 20000; i++)
+			continue;
+	}
+	munmap(page, 1);
+}
+
+static inline int configure(struct client *client)
+{
+	return ioctl(client->device, BLIP_IOC_CONFIGURE, &client->config);
+}
+
+static inline void start(struct client *client)
+{
+	CHECK(!configure(client));
+	client_map(client);
+	CHECK(!ioctl(client->device, BLIP_IOC_RESUME));
+}
+
+static inline void finish(struct client *client)
+{
+	close(client->device);
+	client_unmap(client);
+}
+
+static inline uint64_t written(const struct client *client)
+{
+	uint64_t bytes = 0;
+
+	for (unsigned int i = 0; i < client->config.cpu_count; i++)
+		bytes += __atomic_load_n(&client->rings[i]->head, __ATOMIC_ACQUIRE);
+	return bytes;
+}
+
+static inline uint64_t ring_memory(void)
+{
+	struct blip_info info = { sizeof(info) };
+	int device = open(BLIP_DEVICE, O_RDWR);
+
+	CHECK(!ioctl(device, BLIP_IOC_INFO, &info));
+	close(device);
+	return info.ring_memory_used;
 }

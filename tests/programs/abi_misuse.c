@@ -1,59 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* abi_misuse SOURCE: uses /dev/blip wrongly and at awkward times, naming each case first. */
+/*
+ * abi_misuse SOURCE [CASE ROUNDS]
+ *
+ * Uses /dev/blip wrongly and at awkward times, naming each case first.
+ */
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 #include "abi_client.h"
 
-#define FAILS_WITH(call, errnum) CHECK((call) < 0 && errno == (errnum))
-
 static const char *source;
-
-static void work(unsigned int ms)
-{
-	uint64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000ULL;
-
-	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
-		continue;
-}
-
-static int configure(struct client *client)
-{
-	return ioctl(client->device, BLIP_IOC_CONFIGURE, &client->config);
-}
-
-static void start(struct client *client)
-{
-	CHECK(!configure(client));
-	client_map(client);
-	CHECK(!ioctl(client->device, BLIP_IOC_RESUME));
-}
-
-static void finish(struct client *client)
-{
-	close(client->device);
-	client_unmap(client);
-}
-
-static uint64_t written(const struct client *client)
-{
-	uint64_t bytes = 0;
-
-	for (unsigned int i = 0; i < client->config.cpu_count; i++)
-		bytes += __atomic_load_n(&client->rings[i]->head, __ATOMIC_ACQUIRE);
-	return bytes;
-}
-
-static uint64_t ring_memory(void)
-{
-	struct blip_info info = { sizeof(info) };
-	int device = open(BLIP_DEVICE, O_RDWR);
-
-	CHECK(!ioctl(device, BLIP_IOC_INFO, &info));
-	close(device);
-	return info.ring_memory_used;
-}
+static int rounds;
 
 #define REFUSES(field, value, errnum)                      \
 	do {                                               \
@@ -62,6 +21,13 @@ static uint64_t ring_memory(void)
 		client.field = (value);                    \
 		FAILS_WITH(configure(&client), errnum);    \
 		client.field = right;                      \
+	} while (0)
+
+/* The drivers differ in their errno, and a machine without a PMU says that first. */
+#define REFUSES_EVENT(field, value)                  \
+	do {                                         \
+		REFUSES(field, value, errno);        \
+		CHECK(client.config.refusal.reason); \
 	} while (0)
 
 static void bad_arguments(void)
@@ -93,10 +59,11 @@ static void bad_arguments(void)
 	REFUSES(config.watermark, 1 << 20, EINVAL);
 	REFUSES(cpus[0].cpu, 5000, EINVAL);
 	REFUSES(events[0].flags, 0, EINVAL);
-	REFUSES(events[0].flags, BLIP_EVENT_USER | BLIP_EVENT_PRECISE, EOPNOTSUPP);
+	if (!(client.events[0].flags & BLIP_EVENT_PRECISE))
+		REFUSES(events[0].flags, BLIP_EVENT_USER | BLIP_EVENT_PRECISE, EOPNOTSUPP);
 	REFUSES(events[0].period, 0, EINVAL);
-	REFUSES(events[0].config, 1 << 20, ENOENT);
-	REFUSES(events[0].type, PERF_TYPE_TRACEPOINT, ENOENT);
+	REFUSES_EVENT(events[0].config, 1 << 20);
+	REFUSES_EVENT(events[0].type, PERF_TYPE_TRACEPOINT);
 
 	client.config.scope = BLIP_SCOPE_PROCESSES;
 	start(&client);
@@ -165,6 +132,65 @@ static void mapping_outlives_device(void)
 	CHECK(!ring_memory());
 }
 
+static int status_of_reader(const struct client *client)
+{
+	pid_t pid = fork();
+	int status;
+
+	if (!pid)
+		_exit(!written(client));
+	CHECK(waitpid(pid, &status, 0) == pid);
+	return status;
+}
+
+/* A child gets a ring's mapping only on request, and may then be the last to hold it. */
+static void inherited_through_fork(void)
+{
+	struct client client;
+	bool inherits = false;
+	int gate[2], status;
+	pid_t pid;
+
+	client_init(&client, source);
+	start(&client);
+	work(20);
+	CHECK(WTERMSIG(status_of_reader(&client)) == SIGSEGV);
+	for (unsigned int i = 0; i < client.config.cpu_count; i++)
+		inherits = !madvise(client.rings[i], client_mapping_size(&client), MADV_DOFORK);
+	CHECK(inherits == !status_of_reader(&client));
+
+	close(client.device);
+	CHECK(!pipe(gate));
+	pid = fork();
+	if (!pid) {
+		close(gate[1]);
+		/* Newer kernels refuse the request, which leaves the child the descriptors. */
+		for (unsigned int i = 0; !inherits && i < client.config.cpu_count; i++)
+			client.rings[i] = mmap(NULL, client_mapping_size(&client), PROT_READ,
+					       MAP_SHARED, client.ring_fds[i], 0);
+		for (unsigned int i = 0; i < client.config.cpu_count; i++)
+			close(client.ring_fds[i]);
+		_exit(read(gate[0], &status, 1) || !written(&client));
+	}
+	client_unmap(&client);
+	CHECK(ring_memory());
+	close(gate[1]);
+	CHECK(waitpid(pid, &status, 0) == pid && !status && !ring_memory());
+}
+
+static void unloaded_while_in_use(void)
+{
+	struct client client;
+
+	client_init(&client, source);
+	FAILS_WITH(syscall(SYS_delete_module, "blip", O_NONBLOCK), EWOULDBLOCK);
+	start(&client);
+	FAILS_WITH(syscall(SYS_delete_module, "blip", O_NONBLOCK), EWOULDBLOCK);
+	work(20);
+	CHECK(client_totals(&client, 0).stored);
+	finish(&client);
+}
+
 static void wrong_tails(void)
 {
 	struct client client;
@@ -175,7 +201,7 @@ static void wrong_tails(void)
 	client.config.flags = BLIP_CONFIG_KERNEL_CHAIN | BLIP_CONFIG_USER_CHAIN;
 	start(&client);
 	srandom(1);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < rounds; round++) {
 		for (unsigned int i = 0; i < client.config.cpu_count; i++) {
 			struct blip_ring_header *ring = client.rings[i];
 			uint64_t near = ring->head + random() % 200000 - 100000;
@@ -192,12 +218,14 @@ static void wrong_tails(void)
 
 static void start_and_stop(void)
 {
-	for (int round = 0; round < 30; round++) {
+	for (int round = 0; round < rounds; round++) {
 		struct client client;
 
 		client_init(&client, source);
 		client.config.ring_size = BLIP_MIN_RING_SIZE;
 		client.config.scope = round % 10 ? BLIP_SCOPE_ALL : BLIP_SCOPE_PROCESSES;
+		client.config.switch_ring_size = round % 10 == 5 ? BLIP_MIN_RING_SIZE : 0;
+		client.config.stack_size = round % 2 * UINT32_MAX;
 		start(&client);
 		work(1);
 		finish(&client);
@@ -205,19 +233,34 @@ static void start_and_stop(void)
 	CHECK(!ring_memory());
 }
 
+static uint64_t time_to_start_us(void)
+{
+	uint64_t begin_ns = clock_ns(CLOCK_MONOTONIC), end_ns;
+	struct client client;
+
+	client_init(&client, source);
+	start(&client);
+	end_ns = clock_ns(CLOCK_MONOTONIC);
+	finish(&client);
+	return (end_ns - begin_ns) / 1000;
+}
+
 static void killed_at_any_point(void)
 {
-	for (int round = 0; round < 20; round++) {
+	uint64_t span_us = 2 * time_to_start_us();
+
+	for (int round = 0; round < rounds; round++) {
 		pid_t pid = fork();
 		struct client client;
 		int status;
 
 		if (!pid) {
 			client_init(&client, source);
+			client.config.scope = round % 2 ? BLIP_SCOPE_ALL : BLIP_SCOPE_PROCESSES;
 			start(&client);
 			pause();
 		}
-		usleep(round * round * 50);
+		usleep(span_us * round / rounds);
 		kill(pid, SIGKILL);
 		CHECK(waitpid(pid, &status, 0) == pid && WIFSIGNALED(status));
 	}
@@ -246,24 +289,33 @@ static void two_recordings(void)
 
 int main(int argc, char **argv)
 {
-#define CASE(function)              \
-	{                           \
-#function, function \
-	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
+		int rounds;
 	} cases[] = {
-		CASE(bad_arguments),	       CASE(other_sizes),    CASE(pause_stops_counting),
-		CASE(mapping_outlives_device), CASE(wrong_tails),    CASE(start_and_stop),
-		CASE(killed_at_any_point),     CASE(two_recordings),
+		{ "bad_arguments", bad_arguments },
+		{ "other_sizes", other_sizes },
+		{ "pause_stops_counting", pause_stops_counting },
+		{ "mapping_outlives_device", mapping_outlives_device },
+		{ "inherited_through_fork", inherited_through_fork },
+		{ "unloaded_while_in_use", unloaded_while_in_use },
+		{ "wrong_tails", wrong_tails, 100 },
+		{ "start_and_stop", start_and_stop, 30 },
+		{ "killed_at_any_point", killed_at_any_point, 20 },
+		{ "two_recordings", two_recordings },
 	};
+	bool found = false;
 
 	source = argv[1];
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		if (argc == 4 && strcmp(argv[2], cases[i].name))
+			continue;
+		found = true;
+		rounds = argc == 4 ? atoi(argv[3]) : cases[i].rounds;
 		puts(cases[i].name);
 		fflush(stdout);
 		cases[i].run();
 	}
-	return 0;
+	return !found;
 }

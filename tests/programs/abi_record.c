@@ -12,6 +12,8 @@
 #include "abi_client.h"
 
 #define MAX_KEYS 256
+#define SOIL 0xa5a5a5a5
+#define UNSET_VARIABLE 0xfefefefe /* with CONFIG_INIT_STACK_ALL_PATTERN */
 #define SP_INDEX(set)                          \
 	((set) == BLIP_REGISTERS_X86_64 ? 7 :  \
 	 (set) == BLIP_REGISTERS_ARM64	? 31 : \
@@ -34,7 +36,7 @@ static struct tally tallies[BLIP_MAX_EVENTS];
 static struct histogram pids, tids, cpus, cuts, register_sets, stack_kib, extents, user_frames,
 	kernel_frames;
 static uint64_t wakeups, start_ns, stale_registers;
-static bool stall, at_exec;
+static bool stall, at_exec, scan;
 static pid_t attach_pid;
 
 static void count(struct histogram *histogram, uint64_t key)
@@ -67,6 +69,7 @@ static void read_stack(const struct blip_sample *sample)
 	uint64_t sp = stack->register_count ? registers[SP_INDEX(stack->register_set)] : 0;
 	uint64_t end = sp;
 
+	CHECK(stack->register_set <= BLIP_REGISTERS_ARM && stack->cut <= BLIP_CUT_UNKNOWN_TOP);
 	count(&register_sets, stack->register_set);
 	if (sample->header.flags & BLIP_SAMPLE_KERNEL)
 		count(&kernel_frames, stack->kernel_chain_length);
@@ -95,6 +98,7 @@ static void read_sample(const struct blip_sample *sample, struct tally *tally, u
 	bool kernel = sample->header.flags & BLIP_SAMPLE_KERNEL;
 
 	CHECK(kernel == ((int64_t)sample->ip < 0) && sample->period);
+	CHECK(sample->header.flags < 2 * BLIP_SAMPLE_STACK);
 	tally->samples++;
 	tally->weight += sample->period;
 	tally->kernel += kernel;
@@ -123,7 +127,7 @@ static void read_record(const struct blip_record *record, unsigned int cpu)
 		tally->last_lost_ns = lost->last_ns - start_ns;
 	} else {
 		CHECK(record->type == BLIP_RECORD_THROTTLE && throttle->cause < 2);
-		CHECK(throttle->last_ns >= record->time_ns);
+		CHECK(throttle->last_ns >= record->time_ns && !throttle->reserved);
 		tally->throttled[throttle->cause] += throttle->count;
 	}
 }
@@ -145,6 +149,35 @@ static void drain(void)
 		CHECK(tail == head);
 		__atomic_store_n(&ring->tail, tail, __ATOMIC_RELEASE);
 	}
+}
+
+/* The pages that a CPU freed last are the next that it hands out. */
+static void soil_free_pages(void)
+{
+	const size_t size = 16 << 20;
+	void *pages = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	memset(pages, SOIL & 0xff, size);
+	munmap(pages, size);
+}
+
+/* Every word that can be mapped counts, inside a record or not. */
+static void print_foreign_words(void)
+{
+	uint64_t addresses = 0, unwritten = 0;
+
+	for (unsigned int i = 0; i < client.config.cpu_count; i++) {
+		const uint64_t *words = (const void *)client.rings[i];
+
+		for (size_t n = 0; n < (getpagesize() + client.config.ring_size) / 8; n++) {
+			addresses += words[n] >> 48 == 0xffff;
+			for (int shift = 0; shift < 64; shift += 32)
+				unwritten += (uint32_t)(words[n] >> shift) == SOIL ||
+					     (uint32_t)(words[n] >> shift) == UNSET_VARIABLE;
+		}
+	}
+	printf("\"kernel_addresses\": %lu, \"unwritten\": %lu, ", addresses, unwritten);
 }
 
 /* TYPE:CONFIG:PERIOD:FREQUENCY:FLAGS:COUNTERS */
@@ -177,6 +210,14 @@ static void set_option(char *option)
 		client.config.cpu_count = 1;
 	} else if (!strcmp(key, "stall")) {
 		stall = number;
+	} else if (!strcmp(key, "period")) {
+		client.events[0].period = number;
+	} else if (!strcmp(key, "modes")) {
+		client.events[0].flags &= ~(BLIP_EVENT_USER | BLIP_EVENT_KERNEL);
+		client.events[0].flags |= number;
+	} else if (!strcmp(key, "scan")) {
+		scan = number;
+		soil_free_pages();
 	} else if (!strcmp(key, "command")) {
 		client.config.scope = BLIP_SCOPE_PROCESSES;
 		at_exec = number;
@@ -252,6 +293,8 @@ static void print_result(pid_t pid, uint64_t elapsed_ns)
 	printf("{\"pid\": %d, \"elapsed_ns\": %lu, \"wakeups\": %lu, \"stale_registers\": %lu, "
 	       "\"interrupt_ns\": %u, ",
 	       pid, elapsed_ns, wakeups, stale_registers, client.config.interrupt_ns);
+	if (scan)
+		print_foreign_words();
 	print_histogram("pids", &pids);
 	print_histogram("tids", &tids);
 	print_histogram("cpus", &cpus);

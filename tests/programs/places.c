@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
@@ -153,6 +154,28 @@ static void wild_stack_pointers(void)
 		spin_with_stack_pointer(wild[i % (sizeof(wild) / sizeof(wild[0]))]);
 }
 
+static void *spin_in_last_page(void *unused)
+{
+	/* The kernel takes any address for a thread's ID, and that one stands for its stack's top.
+	 */
+	syscall(SYS_set_tid_address, -8L);
+	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;)
+		spin_with_stack_pointer(-112);
+	exit(0);
+}
+
+/* A copy that steps over the last page of the address space would go on in the first ones. */
+static void wrapping_stack(void)
+{
+	pthread_t id;
+
+	if (mmap((void *)0x10000, 4096, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE | MAP_FIXED, -1, 0) == MAP_FAILED)
+		exit(1);
+	pthread_create(&id, NULL, spin_in_last_page, NULL);
+	pause();
+}
+
 /* CPU time carries over an exec. */
 static void execs(void)
 {
@@ -194,12 +217,13 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} places[] = {
-		PLACE(spin),	      PLACE(deep),
-		PLACE(sparse),	      PLACE(dense),
-		PLACE(system_calls),  PLACE(thread),
-		PLACE(late_thread),   PLACE(fiber),
-		PLACE(fiber_in_heap), PLACE(wild_stack_pointers),
-		PLACE(execs),	      PLACE(slices),
+		PLACE(spin),	       PLACE(deep),
+		PLACE(sparse),	       PLACE(dense),
+		PLACE(system_calls),   PLACE(thread),
+		PLACE(late_thread),    PLACE(fiber),
+		PLACE(fiber_in_heap),  PLACE(wild_stack_pointers),
+		PLACE(execs),	       PLACE(slices),
+		PLACE(wrapping_stack),
 	};
 
 	arguments = argv;

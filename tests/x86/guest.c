@@ -133,7 +133,8 @@ static u64 end_access(u64 result)
 
 struct x86_leaf x86_hw_cpuid(u32 leaf, u32 subleaf)
 {
-	return model_cpuid(&here()->model, leaf, subleaf);
+	/* Loaded without a model, it is a processor of no known vendor. */
+	return profile ? model_cpuid(&here()->model, leaf, subleaf) : (struct x86_leaf){};
 }
 
 bool x86_hw_try_read_msr(u32 msr, u64 *value)
@@ -175,9 +176,9 @@ void x86_hw_write_apic(u32 offset, u32 value)
 	end_access(0);
 }
 
-static void start_timer(void *unused)
+static void start_timer(void *timer)
 {
-	hrtimer_start(&here()->timer, MEAN_TICK_NS, HRTIMER_MODE_REL_PINNED_HARD);
+	hrtimer_start(timer, MEAN_TICK_NS, HRTIMER_MODE_REL_PINNED_HARD);
 }
 
 /* The module has its init and exit functions already, so this parameter stands in for them. */
@@ -190,7 +191,11 @@ static int start_models(const char *name, const struct kernel_param *parameter)
 		model_reset(&cpus[i].model, profile, i, defect);
 		hrtimer_setup(&cpus[i].timer, tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 	}
-	on_each_cpu(start_timer, NULL, true);
+	/* An offline CPU's timer runs elsewhere, as it would had the CPU left later. */
+	for (unsigned int i = 0; i < CPUS; i++) {
+		if (smp_call_function_single(i, start_timer, &cpus[i].timer, true))
+			start_timer(&cpus[i].timer);
+	}
 	return register_nmi_handler(NMI_LOCAL, before_driver, NMI_FLAG_FIRST, "blip-model");
 }
 

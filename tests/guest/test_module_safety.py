@@ -1,0 +1,280 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Nothing that a user or a profiled program does may harm the kernel. See docs/security.md.
+
+Each test runs small on Debian's kernels, and at full size, as a deep test, on the debug kernel.
+The guests' own checks fail it for any warning or leak.
+"""
+
+import re
+from dataclasses import dataclass
+
+import pytest
+from blipvm.machine import KERNEL_TROUBLE
+from harness import Guest, VmError
+from harness.abi import (CHILDREN, IDLE, KERNEL, KERNEL_CHAIN, LOCKDOWN, MIB, MODEL_KMOD_VARS, USER,
+                         USER_CHAIN, WHOLE_STACK, prepare, record, spin32)
+
+# The guest's options, and the sources of tests/programs/abi_client.h that it has.
+MACHINES = {
+    "arm64": ({}, ["pmu", "timer"]),
+    "arm64-stock": ({"stock": True}, ["shared-cycles", "shared", "shared-faults"]),
+    "x86_64": ({"arch": "x86_64", "kmod_vars": MODEL_KMOD_VARS},
+               ["pmu", "pmu-ibs", "timer", "shared", "shared-faults"]),
+}
+MODELS = {"pmu": "model=skylake", "pmu-ibs": "model=zen4"}
+QUICK = {"arm64": "6.1", "x86_64": "6.12"}
+STACKS = {"stack": WHOLE_STACK, "flags": KERNEL_CHAIN | USER_CHAIN | IDLE | CHILDREN, "ring": MIB}
+ONLINE = "/sys/devices/system/cpu/cpu1/online"
+
+
+@dataclass
+class Bench:
+    guest: Guest
+    names: list
+
+    def size(self, quick, full):
+        return full if self.guest.spec.kernel == "debug" else quick
+
+    def insmod(self, source, parameters=""):
+        model = MODELS.get(source, "") if self.guest.arch == "x86_64" else ""
+        return f"insmod blip.ko {model} {parameters}"
+
+    def sources(self, parameters=""):
+        """Loads the module for each source, and unloads it afterwards."""
+        for source in self.names:
+            self.run(self.insmod(source, parameters))
+            yield source
+            self.run("rmmod blip")
+
+    def reset(self):
+        """False if an earlier test has left the guest unusable."""
+        return (self.guest.is_running() and
+                not self.run("[ ! -e /sys/module/blip ] || rmmod blip", status=None).status)
+
+    def run(self, command, **options):
+        return self.guest.run(command, timeout=self.size(300, 1800), **options)
+
+    def record(self, *args, **options):
+        return record(self.guest, *args, timeout=self.size(300, 1800), **options)
+
+
+def set_up(boot, machine, kernel, sources=None):
+    options, all_sources = MACHINES[machine]
+    guest = boot(kernel=kernel, cpus=2, **options)
+    prepare(guest, load=False)
+    for program in ("abi_misuse", "abi_random", "abi_failing"):
+        guest.program(program)
+    guest.program("storm", flags="-luring")
+    return Bench(guest, sources or all_sources)
+
+
+def deep(*kernels):
+    return [pytest.param((machine, kernel), id=f"{machine}-{kernel}", marks=pytest.mark.deep)
+            for kernel in kernels for machine in MACHINES]
+
+
+@pytest.fixture(scope="module")
+def reuse(module_boot):
+    """Tests share guests, because each search for leaks is dear. It comes when the last is over."""
+    benches = {}
+
+    def find(*key):
+        if key not in benches or not benches[key].reset():
+            benches[key] = set_up(module_boot, *key)
+        return benches[key]
+    return find
+
+
+@pytest.fixture(params=[*(pytest.param((machine, kernel, ("pmu",)), id=machine)
+                          for machine, kernel in QUICK.items()), *deep("debug", "newest")])
+def bench(request, reuse):
+    return reuse(*request.param)
+
+
+@pytest.fixture(params=deep("debug"))
+def debug(request, reuse):
+    return reuse(*request.param)
+
+
+@pytest.fixture(params=deep("debug", "newest"))
+def slow(request, reuse):
+    """For what other files of `make test` cover in small."""
+    return reuse(*request.param)
+
+
+def test_misuse(slow):
+    for source in slow.sources():
+        slow.run(f"./abi_misuse {source}")
+
+
+def test_a_thousand_starts_and_stops(slow):
+    for source in slow.sources():
+        slow.run(f"./abi_misuse {source} start_and_stop 1000")
+
+
+def test_loads_and_unloads(bench):
+    """The unload is tried all the while, so it comes as soon after the close as it can."""
+    cycles = -(-bench.size(2, 100) // len(bench.names))
+    for source in bench.names:
+        bench.run(f"""set -e
+            for cycle in $(seq {cycles}); do
+                {bench.insmod(source)}
+                exec 3<>/dev/blip
+                ./abi_misuse {source} start_and_stop 1 &
+                exec 3>&-
+                until rmmod blip 2>/dev/null; do sleep 0.05; done
+                wait $!
+            done""")
+
+
+def test_the_collector_is_killed_at_every_call(debug):
+    debug.run("insmod blip.ko")
+    killed = 0
+    while debug.run(f"strace -o /dev/null -e trace=ioctl -e inject=ioctl:signal=KILL:"
+                    f"when={killed + 1} blip record -a -g --duration 100ms", status=None).status:
+        killed += 1
+        assert killed < 50
+    assert killed >= 8 and debug.guest.info()["source"] != "driverless"
+    debug.run("rmmod blip")
+
+
+def test_two_collectors_at_once(debug):
+    debug.run("insmod blip.ko; blip record -a -g -F 200 -o outer.blip -- "
+              "blip record -g -F 200 -o inner.blip -- ./places spin 300")
+    for capture in ("outer.blip", "inner.blip"):
+        info = debug.guest.info(capture)
+        assert info["samples"] > 10 and info["complete"] and info["source"] != "driverless"
+
+
+def test_random_calls(bench):
+    rounds = bench.size(25, 50)
+    for seed, source in enumerate(bench.sources()):
+        assert rounds / 8 < int(bench.run(f"./abi_random {source} {seed} {rounds}").stdout) < rounds
+
+
+def test_every_allocation_may_fail(debug):
+    debug.run("""set -e; cd /sys/kernel/debug
+        for kind in failslab fail_page_alloc fail_usercopy; do echo 0 >$kind/verbose; done
+        echo N >failslab/ignore-gfp-wait; echo N >fail_page_alloc/ignore-gfp-wait
+        echo 0 >fail_page_alloc/min-order""")
+    for source in debug.sources():
+        assert int(debug.run(f"./abi_failing {source}").stdout) > 3 * 2 * 17
+
+
+def test_storms_of_tasks(bench):
+    for source in bench.sources():
+        for scope in ({}, {"follow": 1}):
+            result = bench.record(source, f"./storm 2", **STACKS, **scope)
+            assert len(result["pids"]) > 5 and result["cuts"]
+            if source != "shared-faults":
+                assert result["register_sets"][0]
+
+
+def test_a_storm_through_the_collector(slow):
+    slow.run(f"insmod blip.ko; blip record -a -g --context-switches -F 500 -- "
+             f"./storm 2")
+    assert slow.guest.info()["source"] != "driverless"
+    assert any(stack[0] == "storm" and "main" in stack for stack in slow.guest.folded())
+
+
+def test_wild_and_32_bit_targets(slow):
+    register_set = spin32(slow.guest)
+    for source in slow.sources():
+        for place in ("wild_stack_pointers", "wrapping_stack"):
+            result = slow.record(source, f"./places {place} 200", follow=1, **STACKS)
+            assert source == "shared-faults" or result["extents"][0]
+        assert slow.record(source, "./spin32", follow=1, **STACKS)["register_sets"][register_set]
+
+
+def test_kernel_threads_and_io_workers_have_no_user_state(bench):
+    for source in bench.sources():
+        if source != "shared-faults":
+            result = bench.record(source, "./storm workers", follow=1, **STACKS)
+            in_workers = result["stored"] - result["tids"][result["pid"]]
+            assert result["register_sets"][0] >= in_workers > 0
+            idle = bench.record(source, "sleep 0.2", **STACKS)
+            assert idle["register_sets"][0] >= idle["pids"][0] > 0
+
+
+@pytest.fixture
+def hotplug(slow):
+    slow.run(f"(while [ ! -e enough ]; do echo 0 >{ONLINE}; sleep 0.1; echo 1 >{ONLINE};"
+             " echo >>cycles; sleep 0.2; done; touch ended) >/dev/null 2>&1 &")
+    yield
+    cycles = slow.run("touch enough; until [ -e ended ]; do sleep 0.1; done; wc -l <cycles")
+    assert int(cycles.stdout) >= len(slow.names)
+
+
+def test_hotplug_during_everything(slow, hotplug):
+    for source in slow.sources():
+        slow.run(f"./abi_misuse {source} start_and_stop 20")
+        assert slow.record(source, f"./storm 1", **STACKS)["stored"]
+
+
+@pytest.mark.parametrize("where", deep("debug", "newest"))
+def test_suspend_and_resume(boot, where):
+    """The kernel turns back at its last step. That cuts the line to the host, but for the log."""
+    bench = set_up(boot, *where)
+    step, state = ("core", "mem") if bench.guest.arch == "x86_64" else ("platform", "freeze")
+    script = ["exec >/dev/null 2>&1; echo 0 >/sys/module/suspend/parameters/pm_test_delay",
+              f"echo {step} >/sys/power/pm_test"]
+    for source in bench.names:
+        script += [bench.insmod(source),
+                   f"./abi_record {source} command=1 stack=8192 -- sh -c 'echo {state} "
+                   ">/sys/power/state && exec ./places spin 200' >result && rmmod blip &&"
+                   """ echo "<0>user samples: $(jq '.events[0] | .stored - .kernel' result)" """
+                   ">/dev/kmsg"]
+    with pytest.raises(VmError, match="the guest has stopped") as stop:
+        bench.run("\n".join([*script, "busybox reboot -f"]))
+    log = str(stop.value)
+    assert len(re.findall("user samples: [1-9]", log)) == len(bench.names), log
+    assert not KERNEL_TROUBLE.search(log), log
+
+
+def test_the_shortest_period_leaves_the_machine_usable(bench):
+    for source in bench.sources():
+        period = bench.record(source, "true", period=1).get("limit", 1)
+        for stacks in ({}, STACKS):
+            result = bench.record(source, "./places spin 300", period=period, **stacks)
+            if source != "shared-faults" and "model" not in bench.insmod(source):
+                assert result["backed_off"] + result["kernel_throttled"] > 0, (source, result)
+
+
+def test_rings_hold_no_stray_bytes(bench):
+    spin32(bench.guest)
+    for source in bench.sources():
+        options = {"follow": 1, "scan": 1, **STACKS}
+        user = bench.record(source, "./spin32", modes=USER, **options)
+        assert user["stored"] and not user["kernel_addresses"] and not user["unwritten"]
+        kernel = bench.record(source, "./places system_calls 50", modes=KERNEL, **options)
+        assert kernel["kernel_addresses"] >= kernel["stored"] > 0 == kernel["unwritten"]
+
+
+def test_ring_memory_is_capped_across_recordings(bench):
+    for source in bench.sources("ring_memory_mib=8"):
+        inner = "./abi_record timer ring=4194304 -- true >inner"
+        assert bench.record(source, f"sh -c '{inner}'", ring=MIB)["events"]
+        assert bench.run("cat inner").json()["limit"] == 8 * MIB
+        assert bench.record(source, "true", ring=4 * MIB)["events"]
+
+
+def test_only_the_capability_gives_access(bench):
+    bench.run("insmod blip.ko && chmod 777 /dev/blip && chown user /dev/blip")
+    for who in ("setpriv --reuid 1000", "setpriv --bounding-set -perfmon,-sys_admin",
+                "unshare --user --map-root-user"):
+        assert "not permitted" in bench.run(f"{who} sh -c 'exec 3<>/dev/blip'", status=2).stderr
+    inherited = bench.run("blip record --source timer -- ls -l /proc/self/fd").stdout
+    assert "/proc/" in inherited and "blip" not in inherited
+
+
+@pytest.mark.parametrize("where", deep("debug", "newest"))
+def test_lockdown_keeps_the_kernel_out_of_the_rings(boot, where):
+    slow = set_up(boot, *where)
+    spin32(slow.guest)
+    source = slow.names[0]
+    slow.run(f"{slow.insmod(source)} && mount -t securityfs none /sys/kernel/security &&"
+             " echo confidentiality >/sys/kernel/security/lockdown")
+    for source in set(slow.names) - {"pmu-ibs"}:
+        assert slow.record(source, "true")["refusal"] == LOCKDOWN
+        result = slow.record(source, "./spin32", follow=1, modes=USER, scan=1, **STACKS)
+        assert result["stored"] and not result["kernel_addresses"]
