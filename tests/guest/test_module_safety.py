@@ -164,15 +164,14 @@ def test_every_allocation_may_fail(debug):
 def test_storms_of_tasks(bench):
     for source in bench.sources():
         for scope in ({}, {"follow": 1}):
-            result = bench.record(source, f"./storm 2", **STACKS, **scope)
+            result = bench.record(source, "./storm 2", **STACKS, **scope)
             assert len(result["pids"]) > 5 and result["cuts"]
             if source != "shared-faults":
                 assert result["register_sets"][0]
 
 
 def test_a_storm_through_the_collector(slow):
-    slow.run(f"insmod blip.ko; blip record -a -g --context-switches -F 500 -- "
-             f"./storm 2")
+    slow.run("insmod blip.ko; blip record -a -g --context-switches -F 500 -- ./storm 2")
     assert slow.guest.info()["source"] != "driverless"
     assert any(stack[0] == "storm" and "main" in stack for stack in slow.guest.folded())
 
@@ -208,7 +207,7 @@ def hotplug(slow):
 def test_hotplug_during_everything(slow, hotplug):
     for source in slow.sources():
         slow.run(f"./abi_misuse {source} start_and_stop 20")
-        assert slow.record(source, f"./storm 1", **STACKS)["stored"]
+        assert slow.record(source, "./storm 1", **STACKS)["stored"]
 
 
 @pytest.mark.parametrize("where", deep("debug", "newest"))
