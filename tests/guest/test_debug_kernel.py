@@ -16,7 +16,7 @@ from harness import VmError
 ], ids=lambda value: value if value.isidentifier() else "")
 def test_a_planted_fault_is_found(boot, arch, fault, report):
     guest = boot(arch=arch, kernel="debug", cpus=2,
-                 kmod_vars=["TEST_OBJECTS=../tests/guest/planted.o"])
+                 kmod_vars=["TEST_OBJECTS=../tests/guest/kmod_planted.o"])
     with pytest.raises(VmError, match=report):
         guest.run(f"insmod blip.ko plant={fault}")
         guest.close()
