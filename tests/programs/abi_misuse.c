@@ -309,7 +309,7 @@ int main(int argc, char **argv)
 
 	source = argv[1];
 	for (size_t i = 0; i < COUNT(cases); i++) {
-		if (argc == 4 && strcmp(argv[2], cases[i].name))
+		if (argc == 4 && strcmp(argv[2], cases[i].name) != 0)
 			continue;
 		found = true;
 		rounds = argc == 4 ? atoi(argv[3]) : cases[i].rounds;
