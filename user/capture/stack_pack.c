@@ -2,8 +2,8 @@
 #include "capture/difference.h"
 #include "capture/stack_model.h"
 
-/* A long run of unknown words is an array or a buffer. Searching for each would not pay. */
-#define BULK_MIN_WORDS 16
+/* A run of unknown words is an array or a buffer. Searching for each would not pay. */
+#define BULK_MIN_WORDS 4
 /* One in so many is searched all the same, so that contents that come back get known. */
 #define BULK_TRIAL_RUNS 64
 
@@ -15,13 +15,18 @@ struct job {
 	u32 tid;
 };
 
-static bool run_is_bulk(struct stack_packer *packer, const u8 *bytes, size_t length)
+static bool run_is_bulk(struct stack_packer *packer, const u64 *old, const u8 *bytes, size_t length)
 {
 	const struct word_packer *words = &packer->words;
+	u64 differences = 0;
 
-	return !word_is_known(words, word_at(bytes, 1)) &&
+	for (size_t i = 0; i < BULK_MIN_WORDS; i++)
+		differences |= old[i] ^ word_at(bytes, i);
+	if (differences >> 8 * NARROW_MAX_WIDTH && length < GROUP_WORDS)
+		return false;
+	return !word_is_known(words, word_at(bytes, 0)) &&
 	       !word_is_known(words, word_at(bytes, length / 2)) &&
-	       !word_is_known(words, word_at(bytes, length - 2)) &&
+	       !word_is_known(words, word_at(bytes, length - 1)) &&
 	       packer->bulk_runs++ % BULK_TRIAL_RUNS;
 }
 
@@ -62,7 +67,7 @@ static inline size_t run_pack(const struct job *job, u64 *old, const u8 *bytes, 
 	struct word_change *changes = words->pending + words->pending_count;
 	size_t width;
 
-	if (G_UNLIKELY(length >= BULK_MIN_WORDS) && run_is_bulk(job->packer, bytes, length) &&
+	if (length >= BULK_MIN_WORDS && run_is_bulk(job->packer, old, bytes, length) &&
 	    (width = bulk_pack(job->columns, old, bytes, length)))
 		return width;
 	words->pending_count += length;
