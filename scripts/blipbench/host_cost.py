@@ -72,8 +72,10 @@ def _check(name: str, runs: dict[str, list[Run]]) -> None:
     for tool, some in runs.items():
         for ours, theirs in zip(runs[BLIP.name], some):
             due = theirs.command_ns * RATE_HZ / 1e9
+            # Among many threads perf's collector gets too few turns, and reports its losses.
+            excused = tool in (PERF.name, PERF_Z.name) and theirs.stored.missed
             check_count(f"{name} under {tool}", theirs.stored.samples,
-                        due * (1 - COUNT_TOLERANCE), due * (1 + COUNT_TOLERANCE))
+                        1 if excused else due * (1 - COUNT_TOLERANCE), due * (1 + COUNT_TOLERANCE))
             check_agreement(name, ours.profile, theirs.profile, PROFILE_DRIFT)
 
 

@@ -4,7 +4,6 @@
 
 #include "capture/words.h"
 
-#define HUGE_PAGE_SIZE (2 * MIB)
 #define PREFETCH_WORDS 16
 
 void word_packer_deinit(struct word_packer *packer)

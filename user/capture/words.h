@@ -10,6 +10,7 @@
  */
 
 #define HISTORY_WORDS ((u32)1 << 18)
+#define HUGE_PAGE_SIZE (2 * MIB)
 #define REGION_BITS 5
 #define BASE_OLD_WORD (1 << REGION_BITS)
 
