@@ -140,11 +140,12 @@ void placer_close(struct placer *placer, struct capture_sink sink)
 	append(placer, sink, g_bytes_new(&trailer, sizeof(trailer)));
 }
 
+/* A block ends after the sample that fills it, and may not compress at all. */
 size_t placer_block_size(struct placer *placer)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
 	u64 size = placer->limit.wrap ? placer->limit.size / EPOCHS_PER_LAP / 2 :
-					room_left(placer, CLAIM_SAMPLES);
+					room_left(placer, CLAIM_SAMPLES) / 2;
 
 	return CLAMP(size, BLOCK_MIN_SIZE, BLOCK_SIZE);
 }
