@@ -2,6 +2,9 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include "capture/deflater.h"
 
+/* ZSTD_ps_enable, which has another name before zstd 1.5.1. */
+#define LITERALS_ALWAYS_CODED 1
+
 void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, int level,
 		   int window_log)
 {
@@ -30,7 +33,8 @@ void deflater_set_stride(struct deflater *deflater, int stride)
 {
 	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_targetLength, stride);
 	/* A stride would otherwise turn entropy coding off. */
-	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+	ZSTD_CCtx_setParameter(deflater->zstd, ZSTD_c_literalCompressionMode,
+			       LITERALS_ALWAYS_CODED);
 }
 
 static void compress(struct deflater *deflater, ZSTD_inBuffer in, ZSTD_EndDirective directive)

@@ -127,6 +127,8 @@ static void space_release(struct driverless_ring *ring)
 	u64 longest = ring->lane->attr.sample_stack_user + MAX_SIZE_BESIDE_STACK;
 
 	perf_ring_release(&buffer);
+	/* The new head must be read after the kernel can see the new tail. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	perf_ring_refresh(&buffer);
 	if (buffer.head - old_tail + longest > buffer.size)
 		ring->full_head = buffer.head;

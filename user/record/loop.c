@@ -107,7 +107,7 @@ static void watch_cancel(struct loop *loop, struct watch *watch)
 		return;
 	request = request_new(loop);
 	io_uring_prep_cancel(request, watch, 0);
-	io_uring_sqe_set_data64(request, REQUEST_CANCEL);
+	request->user_data = REQUEST_CANCEL;
 }
 
 void loop_unwatch(struct loop *loop, int fd)
@@ -129,7 +129,7 @@ void loop_write(struct loop *loop, const struct loop_write *write)
 	request = request_new(loop);
 	io_uring_prep_writev(request, write->fd, write->parts, write->part_count,
 			     (u64)write->offset);
-	io_uring_sqe_set_data64(request, REQUEST_WRITE);
+	request->user_data = REQUEST_WRITE;
 	/* Some file systems would otherwise begin on this thread, and may sleep. */
 	io_uring_sqe_set_flags(request, IOSQE_ASYNC);
 	io_uring_submit(&loop->ring);
@@ -185,7 +185,10 @@ static void uring_turn(struct loop *loop, const struct timespec *timeout)
 	struct io_uring_cqe *next;
 
 	watches_arm(loop);
-	io_uring_submit_and_wait_timeout(&loop->ring, &next, 1, timeout ? &limit : NULL, NULL);
+	/* liburing 2.1 has no call that submits and waits with a limit. */
+	io_uring_submit_and_wait(&loop->ring, !timeout);
+	if (timeout)
+		io_uring_wait_cqe_timeout(&loop->ring, &next, &limit);
 	while (!io_uring_peek_cqe(&loop->ring, &next)) {
 		struct io_uring_cqe completion = *next;
 

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <dwarf.h>
-
 #include "base/buffer.h"
 #include "resolve/split_package.h"
 
 #define INDEX_SECTION ".debug_cu_index"
 #define STRING_OFFSETS_HEADER_SIZE 8 /* since DWARF 5 */
+
+/* DW_SECT_*, which the dwarf.h of elfutils 0.186 lacks. */
+enum column_kind {
+	KIND_INFO = 1,
+	KIND_ABBREV = 3,
+	KIND_STR_OFFSETS = 6,
+	KIND_RNGLISTS = 8,
+};
 
 static const char *const package_sections[] = {
 	INDEX_SECTION,
@@ -79,8 +85,7 @@ static struct dwarf_part row_part(const struct elf_file *file, struct index_row 
 static void strings_gather(const struct elf_file *file, struct index_row row,
 			   struct buffer *offsets, struct buffer *strings)
 {
-	struct cursor old =
-		row_part(file, row, DW_SECT_STR_OFFSETS, ".debug_str_offsets.dwo").bytes;
+	struct cursor old = row_part(file, row, KIND_STR_OFFSETS, ".debug_str_offsets.dwo").bytes;
 	const struct cursor all_strings = elf_file_section(file, ".debug_str.dwo");
 	struct cursor header = cursor_part(&old, row.version >= 5 ? STRING_OFFSETS_HEADER_SIZE : 0);
 
@@ -105,14 +110,14 @@ static bool unit_build(const struct elf_file *file, struct index_row row, struct
 	bool is_built;
 
 	strings_gather(file, row, &offsets, &strings);
-	parts[count++] = row_part(file, row, DW_SECT_INFO, ".debug_info.dwo");
-	parts[count++] = row_part(file, row, DW_SECT_ABBREV, ".debug_abbrev.dwo");
+	parts[count++] = row_part(file, row, KIND_INFO, ".debug_info.dwo");
+	parts[count++] = row_part(file, row, KIND_ABBREV, ".debug_abbrev.dwo");
 	parts[count++] =
 		part_of(".debug_str.dwo", cursor_over(strings.bytes, buffer_size(&strings)));
 	parts[count++] = part_of(".debug_str_offsets.dwo",
 				 cursor_over(offsets.bytes, buffer_size(&offsets)));
 	if (row.version >= 5)
-		parts[count++] = row_part(file, row, DW_SECT_RNGLISTS, ".debug_rnglists.dwo");
+		parts[count++] = row_part(file, row, KIND_RNGLISTS, ".debug_rnglists.dwo");
 	is_built = dwarf_file_build(unit, file, parts, count, NULL);
 	buffer_deinit(&offsets);
 	buffer_deinit(&strings);
