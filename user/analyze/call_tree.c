@@ -114,7 +114,7 @@ static GArray *paths_choose(struct call_tree *tree)
 
 	for (u32 path = STACK_EMPTY + 1; path < tree->rows->len; path++) {
 		const struct row *row = tree_row(tree, path);
-		bool is_named = tree->is_root && !row->depth;
+		bool is_named = report->options.keeps_roots && tree->is_root && !row->depth;
 
 		if (is_named || tally_share(row->total, report->all) >= report->options.min_share)
 			g_array_append_val(chosen, path);

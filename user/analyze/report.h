@@ -36,6 +36,7 @@ struct report_options {
 	u64 max_depth;	   /* this and the next: 0 for no limit */
 	u64 limit;
 	double min_share;
+	bool keeps_roots; /* the named functions, however light */
 };
 
 #define ROW_NONE UINT32_MAX

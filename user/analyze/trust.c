@@ -192,16 +192,26 @@ double event_coverage(const struct scan *scan, const struct event_summary *event
 	return event_period(event) * (double)fired / (double)event->totals.count;
 }
 
+/* A clock's total is all the time on a CPU, whichever modes are sampled and whoever has the CPU. */
+static const char *shortfall_place(const struct trust *trust, const struct event_summary *event)
+{
+	if (trust->flaws[FLAW_THROTTLED].samples)
+		return "while sampling was throttled, or where no sample could be taken";
+	if (!event_is_time(event))
+		return "where no sample could be taken, or in threads that ran for less than a period";
+	if (!(event->record.flags & EVENT_IN_KERNEL))
+		return "in the kernel, which was not sampled, or while a hypervisor had taken the CPU away";
+	if (!(event->record.flags & EVENT_IN_USER))
+		return "in user code, which was not sampled";
+	return "while a hypervisor had taken the CPU away or interrupts were masked, or in threads that ran for less than a period";
+}
+
 static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			      const struct event_summary *event)
 {
 	const struct record_totals *totals = &event->totals;
 	double coverage = event_coverage(scan, event);
 	double missing = (1 - coverage) * (double)totals->count;
-	const char *where =
-		trust->flaws[FLAW_THROTTLED].samples ?
-			"while sampling was throttled, or where no sample could be taken" :
-			"where no sample could be taken, or in threads that ran for less than a period";
 
 	if (totals_are_multiplexed(totals))
 		trust_add(
@@ -212,7 +222,7 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 	    missing > SHORTFALL_PERIODS * event_period(event))
 		trust_add(trust, CAVEAT_SHORTFALL,
 			  "samples account for %.0f%% of the exact total of %s; the rest fell %s",
-			  100 * coverage, event->name, where);
+			  100 * coverage, event->name, shortfall_place(trust, event));
 }
 
 static void hit_caveats_add(struct trust *trust, const struct event_hits *hits)

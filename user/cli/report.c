@@ -143,6 +143,7 @@ static struct report_options options_make(const struct settings *settings, const
 		.max_depth = settings->max_depth,
 		.limit = settings->limit == LIMIT_UNSET ? 0 : settings->limit,
 		.min_share = MAX(settings->min_share, 0),
+		.keeps_roots = settings->min_share < 0,
 	};
 
 	if (is_trimmed || !page->width || settings->format != FORMAT_TEXT)
