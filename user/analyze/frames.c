@@ -13,6 +13,7 @@ struct frame_key {
 
 /* Copies of one binary are one module; different binaries of one name are not. */
 struct module_key {
+	u64 claimant;
 	const char *name;
 	const char *path;
 	u8 file_id[FILE_ID_MAX_SIZE];
@@ -33,10 +34,12 @@ static u32 module_intern(struct frames *frames, struct module module)
 	struct module_key key = { .name = module.name };
 	u32 id;
 
-	if (module.file_id && module.file_id->size)
+	if (module.file_id && module.file_id->size) {
 		memcpy(key.file_id, module.file_id->bytes, sizeof(key.file_id));
-	else
+		key.claimant = module.file_id->claimant;
+	} else {
 		key.path = module.path;
+	}
 	id = interner_add(&frames->module_ids, &key, sizeof(key));
 	if (id == frames->modules->len) {
 		g_autofree char *nickname = module_nickname(module.name);

@@ -63,3 +63,11 @@ void account_deinit(struct account *account)
 	g_clear_pointer(&account->name, g_free);
 	g_clear_pointer(&account->home, g_free);
 }
+
+bool uid_is_stranger(uid_t uid)
+{
+	u64 invoker;
+
+	return uid && uid != geteuid() &&
+	       (geteuid() || !id_parse(getenv("SUDO_UID"), &invoker) || uid != invoker);
+}

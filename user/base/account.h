@@ -19,3 +19,6 @@ void account_init_invoker(struct account *account);
 /* From a name or a number. */
 bool account_init_named(struct account *account, const char *user, GError **error);
 void account_deinit(struct account *account);
+
+/* Neither root, nor the current user, nor under sudo the one who invoked it. */
+bool uid_is_stranger(uid_t uid);

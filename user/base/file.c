@@ -1,31 +1,84 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/vfs.h>
 
+#include "base/account.h"
 #include "base/file.h"
 
-static bool is_regular(const struct stat *status)
+#define UID_NOBODY 65534
+
+/* Its files pass for regular ones, but to open or read one may wait, or take what is another's. */
+static bool is_kernel_interface(int fd)
 {
-	if (S_ISREG(status->st_mode))
+	static const u32 types[] = { PROC_SUPER_MAGIC, SYSFS_MAGIC,	 DEBUGFS_MAGIC,
+				     TRACEFS_MAGIC,    SECURITYFS_MAGIC, CGROUP2_SUPER_MAGIC };
+	struct statfs system = {};
+
+	fstatfs(fd, &system);
+	for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+		if (system.f_type == types[i])
+			return true;
+	return false;
+}
+
+static bool is_regular(int fd, struct stat *status)
+{
+	if (fd < 0 || fstat(fd, status))
+		return false;
+	if (S_ISREG(status->st_mode) && !is_kernel_interface(fd))
 		return true;
 	errno = S_ISDIR(status->st_mode) ? EISDIR : ENODEV;
 	return false;
 }
 
-int file_open_regular(const char *path, struct stat *status)
+int file_open_regular_at(int dir_fd, const char *path, int flags, struct stat *status)
 {
+	const int reading = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+	auto_close int found = openat(dir_fd, path, O_PATH | O_CLOEXEC | flags);
+	char same[sizeof("/proc/self/fd/2147483647")];
 	auto_close int fd = -1;
 	struct stat unused;
 
-	if (!status)
-		status = &unused;
-	if (stat(path, status) || !is_regular(status))
+	if (!is_regular(found, status ?: &unused))
 		return -1;
-	/* The path may have been replaced since: do not block, and look again. */
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0 || fstat(fd, status) || !is_regular(status))
-		return -1;
-	return g_steal_fd(&fd);
+	/* By now the path may lead to a device. Only without /proc is it walked again. */
+	g_snprintf(same, sizeof(same), "/proc/self/fd/%d", found);
+	fd = open(same, reading);
+	if (fd >= 0 || errno != ENOENT)
+		return g_steal_fd(&fd);
+	fd = openat(dir_fd, path, reading | flags);
+	return is_regular(fd, status ?: &unused) ? g_steal_fd(&fd) : -1;
+}
+
+int file_open_regular(const char *path, struct stat *status)
+{
+	return file_open_regular_at(AT_FDCWD, path, 0, status);
+}
+
+u32 file_claimant(const struct stat *status)
+{
+	if (status->st_mode & S_IWOTH)
+		return UID_NOBODY;
+	return uid_is_stranger(status->st_uid) ? status->st_uid : 0;
+}
+
+bool file_is_open_to(int fd, uid_t uid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+	g_autofree char *path = g_file_read_link(link, NULL);
+	struct stat status;
+
+	if (!path || fstat(fd, &status) || (status.st_uid != uid && !(status.st_mode & S_IROTH)))
+		return false;
+	for (char *slash; (slash = strrchr(path, '/')) && slash != path;) {
+		*slash = '\0';
+		if (stat(path, &status) || (status.st_uid != uid && !(status.st_mode & S_IXOTH)))
+			return false;
+	}
+	return true;
 }
 
 bool file_read_at(int fd, void *bytes, size_t size, u64 offset)

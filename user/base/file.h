@@ -16,12 +16,24 @@ static inline void fd_close(int *fd)
 /* `auto_close int fd = ...` closes at the end of the scope; g_steal_fd() keeps it open. */
 #define auto_close __attribute__((cleanup(fd_close)))
 
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /*
- * Opens a regular file for reading and fills @status, which may be NULL. A pipe or a device is
- * never opened, so a path from outside can neither block nor trigger a driver. Returns -1 with
- * errno set: EISDIR for a directory, ENODEV for anything else that is not a regular file.
+ * Opens a regular file for reading and fills @status, which may be NULL. A pipe, a device or a file
+ * of /proc or /sys is never opened, so a path from outside can neither block nor trigger a driver.
+ * Returns -1 with errno set: EISDIR for a directory, ENODEV for those others.
  */
 int file_open_regular(const char *path, struct stat *status);
+/* @flags is 0 or O_NOFOLLOW. */
+int file_open_regular_at(int dir_fd, const char *path, int flags, struct stat *status);
+
+/* The stranger who decides what is in a file, or 0. If anyone may write to it, that is nobody. */
+u32 file_claimant(const struct stat *status);
+/* Whether @uid could reach and read it, without the help of any group. */
+bool file_is_open_to(int fd, uid_t uid);
 
 /* False if the file ends or fails before @size bytes. */
 bool file_read_at(int fd, void *bytes, size_t size, u64 offset);

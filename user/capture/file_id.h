@@ -19,12 +19,18 @@ struct file_id {
 	u8 kind;
 	u8 size;
 	u8 bytes[FILE_ID_MAX_SIZE];
+	/* The stranger who could have forged it, or 0. Such a file stands in for nobody else's. */
+	u32 claimant;
 };
 
 /* Of kind FILE_ID_NONE if @size is 0 or too large. */
 struct file_id file_id_make(enum file_id_kind kind, const void *bytes, size_t size);
 struct file_id file_id_of_elf(Elf *elf);
-/* Of kind FILE_ID_NONE unless @fd is an ELF file. */
+/* With its claimant. Of kind FILE_ID_NONE unless @fd is an ELF file within the limits. */
 struct file_id file_id_of_fd(int fd);
+/* The first ignores the claimants. */
 bool file_id_equal(const struct file_id *a, const struct file_id *b);
+bool file_id_is_same(const struct file_id *a, const struct file_id *b);
 char *file_id_hex(const struct file_id *id);
+/* HEX, or HEX-CLAIMANT: what to keep the file under. */
+char *file_id_key(const struct file_id *id);

@@ -16,7 +16,7 @@ static gboolean file_equal(const void *a_key, const void *b_key)
 {
 	const struct mapped_file *a = a_key, *b = b_key;
 
-	return file_id_equal(&a->id, &b->id) && !strcmp(a->path, b->path);
+	return file_id_is_same(&a->id, &b->id) && !strcmp(a->path, b->path);
 }
 
 void file_set_init(struct file_set *set)

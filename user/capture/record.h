@@ -96,6 +96,7 @@ struct record_setup {
 	u32 call_graph;		  /* enum call_graph */
 	u32 stack_size;		  /* 0 for the whole stack */
 	u32 blind_spots;	  /* enum blind_spot */
+	u32 owner_uid;		  /* whose files have no claimant, like root's */
 };
 
 enum event_flag {

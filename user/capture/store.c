@@ -19,9 +19,9 @@ char *store_dir(void)
 
 char *store_entry_path(const char *dir, const struct file_id *id)
 {
-	g_autofree char *hex = file_id_hex(id);
+	g_autofree char *key = file_id_key(id);
 
-	return g_build_filename(dir, hex, NULL);
+	return g_build_filename(dir, key, NULL);
 }
 
 char *perf_cache_path(const struct file_id *id, const char *member)

@@ -3,13 +3,14 @@
 
 #include <stdio.h>
 
-#include "base/types.h"
+#include "base/place.h"
 
 /* Where a result goes. A file appears, or replaces an older one, only once it is whole. */
 struct destination {
 	FILE *out;
 	const char *name;
-	char *path;	 /* to put in place; NULL for standard output, a pipe or a device */
+	struct place place;
+	bool is_file;	 /* not standard output, a pipe or a device */
 	char *temporary; /* where the unfinished file has a name */
 };
 

@@ -88,6 +88,10 @@ static void notes_write(struct translation *translation, u64 common_fields)
 		note_write(
 			translation,
 			"some mapped files have no build ID in the perf.data, and were taken from the sysroot unchecked");
+	if (tasks->refused_map_count)
+		note_write(
+			translation,
+			"some JIT code has no names, as its /tmp/perf-PID.map is a link or another user's; put a copy of your own in its place");
 	if (tasks->late_count)
 		note_write(
 			translation,

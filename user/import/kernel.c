@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "base/file.h"
+#include "base/place.h"
 #include "capture/store.h"
 #include "import/kernel.h"
 #include "record/kallsyms.h"
@@ -211,6 +213,14 @@ static bool text_was_hit(const struct recorded_kernel *kernel)
 	return false;
 }
 
+static bool is_own_file(const char *path)
+{
+	struct stat status;
+	auto_close int fd = path ? file_open_unplanted(path, &status) : -1;
+
+	return fd >= 0 && !file_claimant(&status);
+}
+
 bool kernel_write_symbols(struct recorded_kernel *kernel, struct capture_writer *writer)
 {
 	struct file_id id = recorded_id(kernel);
@@ -219,5 +229,5 @@ bool kernel_write_symbols(struct recorded_kernel *kernel, struct capture_writer 
 	if (!kernel->addrs.count || !kernel->text.file_offset)
 		return !text_was_hit(kernel);
 	return (kernel_is_running(kernel) && symbols_write_from(kernel, KALLSYMS_PATH, writer)) ||
-	       (copy && symbols_write_from(kernel, copy, writer));
+	       (is_own_file(copy) && symbols_write_from(kernel, copy, writer));
 }

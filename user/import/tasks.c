@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -106,6 +107,16 @@ static struct file_id sysroot_identify(struct task_log *log, const char *path)
 	return fd < 0 ? (struct file_id){} : identity_read(log->identities, fd, &status);
 }
 
+/* perf does not say whose a file was, so the file that is there now has to. */
+static u32 claimant_find(const struct task_log *log, const char *path)
+{
+	struct stat status;
+
+	return header_is_of_this_host(log->header) && !stat(path, &status) ?
+		       file_claimant(&status) :
+		       0;
+}
+
 static void jit_owner_add(struct task_log *log, u32 pid)
 {
 	const struct process *process =
@@ -126,6 +137,8 @@ static void mapping_write(struct task_log *log, struct change *change)
 	/* perf gives the vDSO of 32-bit tasks the same name here, but not in its list. */
 	if (!mapping->id.kind && (!is_vdso || mapping->addr > UINT32_MAX))
 		mapping->id = header_build_id(log->header, change->text);
+	if (mapping->id.kind && *path == '/')
+		mapping->id.claimant = claimant_find(log, path);
 	if (!mapping->id.kind && *path == '/') {
 		mapping->id = file_identify(log, change, path);
 		if (!mapping->id.kind && log->files.sysroot)
@@ -305,12 +318,24 @@ static bool is_born_after(int fd, u64 unix_ns)
 	       status.stx_mask & STATX_BTIME && (u64)status.stx_btime.tv_sec > unix_ns / NS_PER_S;
 }
 
+/* Anyone can put a file with the right name in /tmp. */
+static int jit_map_open(struct task_log *log, u32 pid)
+{
+	g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", pid);
+	struct stat status;
+	auto_close int fd = file_open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &status);
+
+	if (fd >= 0 && !file_claimant(&status) && status.st_nlink == 1)
+		return g_steal_fd(&fd);
+	log->refused_map_count += fd >= 0 || errno == ENODEV;
+	return -1;
+}
+
 static void jit_map_read(void *key, void *value, void *context)
 {
-	const struct task_log *log = context;
+	struct task_log *log = context;
 	struct jit_owner *owner = value;
-	g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", owner->pid);
-	struct jit_log map = { file_open_regular(path, NULL), 0, jit_symbol_write, owner };
+	struct jit_log map = { jit_map_open(log, owner->pid), 0, jit_symbol_write, owner };
 
 	if (map.fd >= 0 && !is_born_after(map.fd, log->files.unix_ns))
 		while (perf_map_read(&map))

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/statvfs.h>
 
 #include "base/error.h"
@@ -14,32 +13,7 @@
 static bool fail_create(const char *path, int errnum, GError **error)
 {
 	return fail(error, "cannot write the capture '%s': %s; choose another place with -o", path,
-		    g_strerror(errnum));
-}
-
-static bool is_trusted(const struct stat *status, const struct account *owner)
-{
-	return !status->st_uid || status->st_uid == geteuid() || status->st_uid == owner->uid;
-}
-
-/* A link or a pipe that someone else has planted is moved aside like a file, never opened. */
-static bool entry_examine(struct capture_file *file, const struct account *owner,
-			  struct stat *status)
-{
-	struct stat linked;
-	char *real_path;
-
-	if (lstat(file->path, status))
-		return false;
-	if (!S_ISLNK(status->st_mode) || !is_trusted(status, owner) || stat(file->path, &linked))
-		return true;
-	*status = linked;
-	real_path = S_ISREG(linked.st_mode) ? realpath(file->path, NULL) : NULL;
-	if (real_path) {
-		g_free(file->path);
-		file->path = real_path;
-	}
-	return true;
+		    place_strerror(errnum));
 }
 
 static bool stream_open(struct capture_file *file, GError **error)
@@ -47,7 +21,7 @@ static bool stream_open(struct capture_file *file, GError **error)
 	if (file->limit.wrap)
 		return fail_usage(error, "--keep-last needs a regular file, and '%s' is none",
 				  file->path);
-	file->fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	file->fd = place_open(&file->place, O_WRONLY | O_NONBLOCK);
 	if (file->fd < 0 && errno == ENXIO)
 		return fail(error, "nothing reads from '%s'; start its reader first", file->path);
 	if (file->fd < 0 || fcntl(file->fd, F_SETFL, 0))
@@ -57,32 +31,32 @@ static bool stream_open(struct capture_file *file, GError **error)
 	return true;
 }
 
+static bool name_change(const struct capture_file *file, const char *from, const char *to)
+{
+	return !renameat(file->place.dir_fd, from, file->place.dir_fd, to);
+}
+
 static bool old_file_set_aside(struct capture_file *file, GError **error)
 {
-	g_autofree char *old_path = g_strconcat(file->path, ".old", NULL);
-	g_autofree char *aside_path = g_strconcat(old_path, ".XXXXXX", NULL);
-	auto_close int fd = -1;
+	g_autofree char *old_name = g_strconcat(file->place.name, ".old", NULL);
+	g_autofree char *aside_name = g_strdup_printf("%s.%08x", old_name, g_random_int());
 	struct stat status;
 
-	if (!lstat(old_path, &status) && S_ISDIR(status.st_mode))
+	if (!fstatat(file->place.dir_fd, old_name, &status, AT_SYMLINK_NOFOLLOW) &&
+	    S_ISDIR(status.st_mode))
 		return fail(error,
 			    "cannot keep '%s' as '%s', which is a directory; move one of them",
-			    file->path, old_path);
-	fd = mkostemp(aside_path, O_CLOEXEC);
-	if (fd < 0)
+			    file->path, old_name);
+	if (!name_change(file, file->place.name, aside_name))
 		return fail_create(file->path, errno, error);
-	if (rename(file->path, aside_path)) {
-		fail_create(file->path, errno, error);
-		unlink(aside_path);
-		return false;
-	}
-	file->aside_path = g_steal_pointer(&aside_path);
+	file->aside_name = g_steal_pointer(&aside_name);
 	return true;
 }
 
 static bool file_create(struct capture_file *file, const struct account *owner, GError **error)
 {
-	file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	file->fd = openat(file->place.dir_fd, file->place.name,
+			  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (file->fd < 0)
 		return fail_create(file->path, errno, error);
 	file->is_file = true;
@@ -128,22 +102,25 @@ static bool limit_fit_to_disk(struct capture_file *file, GError **error)
 bool capture_file_open(struct capture_file *file, const struct record_settings *settings,
 		       const struct account *owner, GError **error)
 {
-	struct stat status;
+	const struct stat *status = &file->place.status;
 
 	*file = (struct capture_file){
-		.path = g_strdup(settings->output),
+		.path = settings->output,
 		.fd = -1,
 		.limit = { settings->keep_last ?: settings->data_limit, settings->keep_last },
 		.limit_reason = END_DATA_LIMIT,
 	};
-	if (entry_examine(file, owner, &status)) {
-		if (S_ISDIR(status.st_mode))
+	if (!place_find(&file->place, file->path))
+		return fail_create(file->path, errno, error);
+	if (file->place.is_taken) {
+		if (S_ISDIR(status->st_mode))
 			return fail_create(file->path, EISDIR, error);
-		if (S_ISBLK(status.st_mode) || S_ISSOCK(status.st_mode))
+		if (S_ISBLK(status->st_mode) || S_ISSOCK(status->st_mode))
 			return fail(error, "'%s' is a disk or a socket; name a file with -o",
 				    file->path);
-		if (S_ISCHR(status.st_mode) ||
-		    (S_ISFIFO(status.st_mode) && is_trusted(&status, owner)))
+		/* A stranger's link or pipe is moved aside like a file, never opened. */
+		if (S_ISCHR(status->st_mode) ||
+		    (S_ISFIFO(status->st_mode) && !place_is_a_strangers(&file->place)))
 			return stream_open(file, error);
 		if (!old_file_set_aside(file, error))
 			return false;
@@ -153,12 +130,12 @@ bool capture_file_open(struct capture_file *file, const struct record_settings *
 
 bool capture_file_commit(struct capture_file *file, GError **error)
 {
-	g_autofree char *old_path = g_strconcat(file->path, ".old", NULL);
+	g_autofree char *old_name = g_strconcat(file->place.name, ".old", NULL);
 
 	file->is_committed = true;
-	if (file->aside_path && rename(file->aside_path, old_path))
+	if (file->aside_name && !name_change(file, file->aside_name, old_name))
 		return fail_errno(error, errno, "the earlier capture stays as '%s', not '%s'",
-				  file->aside_path, old_path);
+				  file->aside_name, old_name);
 	return true;
 }
 
@@ -170,12 +147,13 @@ int capture_file_close(struct capture_file *file)
 		return 0;
 	if (file->fd >= 0 && close(file->fd))
 		errnum = errno;
-	if (!file->is_committed && file->aside_path)
-		rename(file->aside_path, file->path);
+	if (!file->is_committed && file->aside_name)
+		name_change(file, file->aside_name, file->place.name);
 	else if (!file->is_committed && file->is_file)
-		unlink(file->path);
-	g_clear_pointer(&file->path, g_free);
-	g_clear_pointer(&file->aside_path, g_free);
+		unlinkat(file->place.dir_fd, file->place.name, 0);
+	file->path = NULL;
+	place_deinit(&file->place);
+	g_clear_pointer(&file->aside_name, g_free);
 	return errnum;
 }
 

@@ -3,12 +3,14 @@
 
 #include "capture/writer.h"
 #include "base/account.h"
+#include "base/place.h"
 #include "record/settings.h"
 
 /* The capture's place in the file system. */
 struct capture_file {
-	char *path;
-	char *aside_path; /* of the file that was there, until it is kept as FILE.old */
+	const char *path; /* NULL unless it is open */
+	struct place place;
+	char *aside_name; /* of the file that was there, until it is kept as FILE.old */
 	int fd;
 	bool is_file; /* not a pipe or a device */
 	bool is_committed;

@@ -9,6 +9,7 @@
 
 /* Past this many connections that have sent nothing yet, the oldest is dropped. */
 #define MAX_WAITING 256
+#define CONNECT_WAIT_US 10000
 
 struct listener {
 	struct recording *recording;
@@ -175,11 +176,14 @@ void listener_close(struct listener *listener)
 
 int listener_connect(const char *name, struct ucred *peer)
 {
+	/* Anyone can take a name and then accept nothing. */
+	static const struct timeval patience = { .tv_usec = CONNECT_WAIT_US };
 	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address;
 	socklen_t size = address_fill(&address, name);
 
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) || !peer_get(fd, peer))
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	    connect(fd, (struct sockaddr *)&address, size) || !peer_get(fd, peer))
 		return -1;
 	return g_steal_fd(&fd);
 }

@@ -120,6 +120,7 @@ static void setup_write(struct recording *recording)
 			.call_graph = settings->call_graph,
 			.stack_size = settings->stack_size,
 			.blind_spots = recording->source->blind_spots,
+			.owner_uid = recording->owner.uid,
 		},
 	};
 

@@ -58,7 +58,7 @@ static int job_open(const struct job *job)
 		auto_close int fd = file_open_regular(*path, NULL);
 		struct file_id id = fd < 0 ? (struct file_id){} : file_id_of_fd(fd);
 
-		if (file_id_equal(&id, &job->id))
+		if (file_id_is_same(&id, &job->id))
 			return g_steal_fd(&fd);
 	}
 	return -1;
@@ -96,7 +96,7 @@ static void *jobs_run(void *context)
 
 static u64 id_key(const struct file_id *id)
 {
-	u64 key = 0;
+	u64 key = id->claimant;
 
 	for (size_t i = 0; i < id->size; i += sizeof(u64)) {
 		u64 word;
@@ -112,7 +112,7 @@ static struct job *held_take(struct store_part *store, const struct file_id *id)
 	for (GList *link = store->held.tail; link; link = link->prev) {
 		struct job *job = link->data;
 
-		if (file_id_equal(&job->id, id)) {
+		if (file_id_is_same(&job->id, id)) {
 			g_queue_delete_link(&store->held, link);
 			return job;
 		}

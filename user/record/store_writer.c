@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/place.h"
 #include "base/quantity.h"
 #include "record/store_writer.h"
 
@@ -21,7 +22,8 @@
 #define SIZE_UNKNOWN UINT64_MAX
 
 struct entry {
-	char name[2 * FILE_ID_MAX_SIZE + 1];
+	char name[2 * FILE_ID_MAX_SIZE + sizeof("-4294967295")];
+	bool is_a_strangers;
 	u64 size;
 	u64 used_unix_ns;
 };
@@ -57,10 +59,9 @@ static bool dir_open(struct store_writer *writer, GError **error)
 
 	if (writer->dir_fd >= 0)
 		return true;
-	if (!g_mkdir_with_parents(dir, 0700))
-		fd = open(dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	fd = directory_make(dir);
 	if (fd < 0 || fstat(fd, &status))
-		return fail_errno(error, errno, "cannot use %s", dir);
+		return fail(error, "cannot use %s: %s", dir, place_strerror(errno));
 	if (status.st_uid != writer->owner->uid)
 		return fail(error, "%s belongs to another user", dir);
 	writer->dir_fd = g_steal_fd(&fd);
@@ -76,7 +77,7 @@ static bool is_entry_name(const char *name)
 {
 	if (g_str_has_prefix(name, PART_PREFIX))
 		name += strlen(PART_PREFIX);
-	return !name[strspn(name, "0123456789abcdef")];
+	return !name[strspn(name, "0123456789abcdef-")];
 }
 
 static int entry_compare(const void *left, const void *right)
@@ -101,6 +102,8 @@ static GArray *entries_list(struct store_writer *writer)
 		    fstatat(writer->dir_fd, item->d_name, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
 		g_strlcpy(entry.name, item->d_name, sizeof(entry.name));
+		entry.is_a_strangers =
+			strchr(entry.name, '-') && !g_str_has_prefix(entry.name, PART_PREFIX);
 		entry.size = (u64)status.st_size;
 		entry.used_unix_ns = MAX(time_ns(status.st_atim), time_ns(status.st_mtim));
 		writer->size += entry.size;
@@ -117,25 +120,47 @@ static bool has_room(const struct store_writer *writer, u64 size)
 	return writer->size <= writer->size_limit && size <= writer->size_limit - writer->size;
 }
 
-/* What this recording has used stays. */
-static void entries_evict(struct store_writer *writer, u64 size)
+static u64 own_size_sum(const GArray *entries)
+{
+	u64 size = 0;
+
+	array_for_each(const struct entry, entry, entries)
+		size += entry->is_a_strangers ? 0 : entry->size;
+	return size;
+}
+
+/* What this recording has used stays, but half of the store is safe from strangers' files. */
+static bool may_evict(const struct store_writer *writer, const struct entry *entry, u64 own_size,
+		      bool for_stranger)
+{
+	if (entry->used_unix_ns >= writer->start_unix_ns)
+		return entry->is_a_strangers && !for_stranger;
+	return entry->is_a_strangers || !for_stranger ||
+	       own_size - entry->size >= writer->size_limit / 2;
+}
+
+static void entries_evict(struct store_writer *writer, u64 size, bool for_stranger)
 {
 	g_autoptr(GArray) entries = entries_list(writer);
+	u64 own_size = own_size_sum(entries);
 
 	array_for_each(const struct entry, entry, entries) {
-		if (has_room(writer, size) || entry->used_unix_ns >= writer->start_unix_ns)
+		if (has_room(writer, size))
 			return;
-		if (!unlinkat(writer->dir_fd, entry->name, 0))
-			writer->size -= entry->size;
+		if (!may_evict(writer, entry, own_size, for_stranger) ||
+		    unlinkat(writer->dir_fd, entry->name, 0))
+			continue;
+		writer->size -= entry->size;
+		own_size -= entry->is_a_strangers ? 0 : entry->size;
 	}
 }
 
-static bool room_make(struct store_writer *writer, u64 size, GError **error)
+static bool room_make(struct store_writer *writer, u64 size, bool for_stranger, GError **error)
 {
 	struct statvfs disk;
 
 	if (!has_room(writer, size) && size <= writer->size_limit)
-		entries_evict(writer, size);
+		entries_evict(writer, size, for_stranger);
 	if (!has_room(writer, size))
 		return fail(error, "%s has no room within its limit; raise " SIZE_VARIABLE,
 			    writer->dir);
@@ -193,7 +218,7 @@ static bool entry_write(struct store_writer *writer, const char *name, const str
 
 static bool entry_add(struct store_writer *writer, const struct file_id *id, int fd, GError **error)
 {
-	g_autofree char *name = file_id_hex(id);
+	g_autofree char *name = file_id_key(id);
 	struct stat source, kept;
 
 	if (fstat(fd, &source))
@@ -202,11 +227,11 @@ static bool entry_add(struct store_writer *writer, const struct file_id *id, int
 		return false;
 	/* A stripped copy has the same build ID; the fuller one wins. */
 	if (!fstatat(writer->dir_fd, name, &kept, AT_SYMLINK_NOFOLLOW) && S_ISREG(kept.st_mode) &&
-	    kept.st_size >= source.st_size) {
+	    !uid_is_stranger(kept.st_uid) && kept.st_size >= source.st_size) {
 		utimensat(writer->dir_fd, name, NULL, AT_SYMLINK_NOFOLLOW);
 		return true;
 	}
-	return room_make(writer, (u64)source.st_size, error) &&
+	return room_make(writer, (u64)source.st_size, id->claimant, error) &&
 	       entry_write(writer, name, id, fd, &source, error);
 }
 

@@ -49,11 +49,13 @@ static bool binary_accept(const struct elf_file *candidate, void *id)
 	return file_id_equal(&found, id) && has_code(candidate);
 }
 
-/* Why the file at @paths, which did not match, was of no use. */
-static enum binary_state state_of_paths(const GPtrArray *paths)
+/* Why the files of @search, which did not match, were of no use. */
+static enum binary_state state_of_paths(const struct search *search)
 {
-	pointers_for_each(const char, path, paths) {
-		if (!access(path, R_OK))
+	array_for_each(const struct candidate, candidate, search->candidates) {
+		if (g_hash_table_contains(search->finder->refused, candidate->path))
+			continue;
+		if (!access(candidate->path, R_OK))
 			return BINARY_CHANGED;
 		if (errno == EACCES)
 			return BINARY_UNREADABLE;
@@ -81,7 +83,7 @@ static enum binary_state binary_seek(struct binary *binary)
 	if (binary->file)
 		return BINARY_FOUND;
 	search_add_recorded(&own_path, "", owner->path);
-	return state_of_paths(own_path.paths);
+	return state_of_paths(&own_path);
 }
 
 struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id)

@@ -53,6 +53,7 @@ void binary_set_free(struct binary_set *set)
 void binary_set_add_capture(struct binary_set *set, const char *path,
 			    const struct capture_facts *facts)
 {
+	g_hash_table_add(set->finder.recorders, GUINT_TO_POINTER(facts->setup.owner_uid));
 	array_for_each(const struct record_image, image, facts->images) {
 		g_autoptr(GBytes) bytes = g_bytes_new(image->contents.bytes, image->contents.size);
 
@@ -78,7 +79,7 @@ static void state_tell(const struct binary_set *set, enum binary_state state, co
 
 struct binary *binary_set_get(struct binary_set *set, const char *path, const struct file_id *id)
 {
-	g_autofree char *identity = file_id_hex(id);
+	g_autofree char *identity = file_id_key(id);
 	g_autofree char *both = g_strconcat(identity, ":", path, NULL);
 	struct binary *binary = g_hash_table_lookup(set->binaries, identity) ?:
 					g_hash_table_lookup(set->binaries, both);

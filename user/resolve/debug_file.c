@@ -155,6 +155,7 @@ bool debug_file_find_shared(const struct debug_owner *owner, const struct elf_fi
 
 	if (!link.name)
 		return true;
+	search.id.claimant = owner->id.claimant;
 	real_path = realpath(debug->origin, NULL);
 	dir = g_path_get_dirname(real_path ?: debug->origin);
 	base = g_path_get_basename(link.name);

@@ -165,7 +165,12 @@ static bool parts_copy(struct dwarf_file *dwarf, const struct elf_file *like,
 static bool dwarf_file_begin(struct dwarf_file *dwarf, GError **error)
 {
 	dwarf->dwarf = dwarf_begin_elf(dwarf->file->elf, DWARF_C_READ, NULL);
-	return dwarf->dwarf || fail(error, "it is damaged (%s)", dwarf_errmsg(-1));
+	if (!dwarf->dwarf)
+		return fail(error, "it is damaged (%s)", dwarf_errmsg(-1));
+	/* Without one, libdw opens whatever path the file gives for its shared part, even a pipe.
+	 */
+	dwarf_setalt(dwarf->dwarf, dwarf->dwarf);
+	return true;
 }
 
 bool dwarf_file_build(struct dwarf_file *dwarf, const struct elf_file *like,

@@ -4,9 +4,8 @@
 #include "base/file.h"
 #include "resolve/elf_file.h"
 
-GBytes *file_map(const char *path)
+GBytes *file_map_fd(int fd)
 {
-	auto_close int fd = file_open_regular(path, NULL);
 	g_autoptr(GMappedFile) mapped = NULL;
 
 	if (fd < 0)
@@ -14,6 +13,13 @@ GBytes *file_map(const char *path)
 	/* Private and writable, as libelf expects of an image in memory. */
 	mapped = g_mapped_file_new_from_fd(fd, TRUE, NULL);
 	return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+}
+
+GBytes *file_map(const char *path)
+{
+	auto_close int fd = file_open_regular(path, NULL);
+
+	return file_map_fd(fd);
 }
 
 /* The section headers come last, so a file that was cut short lacks them. */

@@ -15,6 +15,7 @@ struct elf_file {
 
 /* The contents of a regular file, mapped. NULL with errno set. */
 GBytes *file_map(const char *path);
+GBytes *file_map_fd(int fd);
 
 /* Takes over @bytes, which may be NULL. Returns NULL unless they are a whole little-endian ELF. */
 struct elf_file *elf_file_new(GBytes *bytes, const char *origin);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/file.h"
+#include "base/place.h"
 #include "resolve/debuginfod.h"
 #include "resolve/finder.h"
 #include "resolve/sysroot.h"
@@ -18,6 +20,8 @@ void finder_init(struct finder *finder, const char *sysroot, const GPtrArray *de
 		.store_dir = store_dir(),
 		.servers = debuginfod_new(notices),
 		.notices = notices,
+		.recorders = g_hash_table_new(NULL, NULL),
+		.refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.offered = files_new(),
 		.used = files_new(),
 	};
@@ -31,15 +35,17 @@ void finder_deinit(struct finder *finder)
 	g_ptr_array_unref(finder->debug_dirs);
 	g_free(finder->store_dir);
 	debuginfod_free(finder->servers);
+	g_hash_table_unref(finder->recorders);
+	g_hash_table_unref(finder->refused);
 	g_hash_table_unref(finder->offered);
 	g_hash_table_unref(finder->used);
 }
 
 static char *member_name(const struct file_id *id, const char *role)
 {
-	g_autofree char *hex = file_id_hex(id);
+	g_autofree char *key = file_id_key(id);
 
-	return g_build_filename(hex, role, NULL);
+	return g_build_filename(key, role, NULL);
 }
 
 void finder_offer(struct finder *finder, const struct file_id *id, const char *role, GBytes *bytes)
@@ -49,15 +55,29 @@ void finder_offer(struct finder *finder, const struct file_id *id, const char *r
 
 void search_deinit(struct search *search)
 {
-	g_clear_pointer(&search->paths, g_ptr_array_unref);
+	if (!search->candidates)
+		return;
+	array_for_each(struct candidate, candidate, search->candidates)
+		g_free(candidate->path);
+	g_clear_pointer(&search->candidates, g_array_unref);
+}
+
+static void candidate_add(struct search *search, struct candidate candidate)
+{
+	if (!search->candidates)
+		search->candidates = g_array_new(FALSE, FALSE, sizeof(candidate));
+	if (candidate.path)
+		g_array_append_val(search->candidates, candidate);
 }
 
 void search_add(struct search *search, char *path)
 {
-	if (!search->paths)
-		search->paths = g_ptr_array_new_with_free_func(g_free);
-	if (path)
-		g_ptr_array_add(search->paths, path);
+	candidate_add(search, (struct candidate){ path, false });
+}
+
+static void search_add_vouched(struct search *search, char *path)
+{
+	candidate_add(search, (struct candidate){ path, true });
 }
 
 void search_add_recorded(struct search *search, const char *dir, const char *name)
@@ -65,14 +85,14 @@ void search_add_recorded(struct search *search, const char *dir, const char *nam
 	char *path = g_build_filename(g_path_is_absolute(name) ? "" : dir, name, NULL);
 
 	if (search->finder->sysroot)
-		search_add(search, sysroot_resolve(search->finder->sysroot, path));
+		search_add_vouched(search, sysroot_resolve(search->finder->sysroot, path));
 	search_add(search, path);
 }
 
 void search_add_in_debug_dirs(struct search *search, const char *name)
 {
 	pointers_for_each(const char, dir, search->finder->debug_dirs)
-		search_add(search, g_build_filename(dir, name, NULL));
+		search_add_vouched(search, g_build_filename(dir, name, NULL));
 }
 
 void search_add_by_build_id(struct search *search, const char *suffix)
@@ -106,16 +126,54 @@ static struct elf_file *search_servers(const struct search *search)
 	return path ? search_try(search, file_map(path), path) : NULL;
 }
 
+static bool is_planted(const struct search *search, const struct stat *status)
+{
+	u32 claimant = file_claimant(status);
+
+	return claimant && claimant != search->id.claimant &&
+	       !g_hash_table_contains(search->finder->recorders, GUINT_TO_POINTER(claimant));
+}
+
+/* Sets @planted to the first path that is refused. */
+static GBytes *candidate_map(const struct search *search, const struct candidate *candidate,
+			     const char **planted)
+{
+	auto_close int fd = -1;
+	struct stat status;
+
+	if (candidate->is_vouched)
+		return file_map(candidate->path);
+	fd = file_open_unplanted(candidate->path, &status);
+	if (fd < 0 ? errno != EPLANTED : !is_planted(search, &status))
+		return file_map_fd(fd);
+	if (!*planted && !access(candidate->path, F_OK))
+		*planted = candidate->path;
+	return NULL;
+}
+
+static void refusal_tell(struct finder *finder, const char *path)
+{
+	if (g_hash_table_add(finder->refused, g_strdup(path)))
+		notice(finder->notices,
+		       "ignoring %s, which another user could have put there; to use it, name its directory with --debug-dir",
+		       path);
+}
+
 struct elf_file *search_run(const struct search *search)
 {
 	g_autofree char *name = member_name(&search->id, search->role);
 	GBytes *offered = g_hash_table_lookup(search->finder->offered, name);
 	struct elf_file *file = offered ? search_try(search, g_bytes_ref(offered), name) : NULL;
+	const char *planted = NULL;
 
-	for (u32 i = 0; !file && search->paths && i < search->paths->len; i++) {
-		const char *path = search->paths->pdata[i];
+	for (u32 i = 0; !file && search->candidates && i < search->candidates->len; i++) {
+		const struct candidate *each =
+			&g_array_index(search->candidates, struct candidate, i);
 
-		file = search_try(search, file_map(path), path);
+		file = search_try(search, candidate_map(search, each, &planted), each->path);
 	}
-	return file ?: search_servers(search);
+	file = file ?: search_servers(search);
+	if (!file && planted)
+		refusal_tell(search->finder, planted);
+	return file;
 }

@@ -14,8 +14,10 @@ struct finder {
 	char *store_dir;
 	struct debuginfod *servers;
 	const struct notices *notices;
-	GHashTable *offered; /* from archives and captures, as in archive.h */
-	GHashTable *used;    /* what searches have returned, likewise */
+	GHashTable *recorders; /* the UIDs for whom the captures were made */
+	GHashTable *refused;   /* the paths that have had their notice */
+	GHashTable *offered;   /* from archives and captures, as in archive.h */
+	GHashTable *used;      /* what searches have returned, likewise */
 };
 
 void finder_init(struct finder *finder, const char *sysroot, const GPtrArray *debug_dirs,
@@ -30,12 +32,17 @@ void finder_deinit(struct finder *finder);
 
 void finder_offer(struct finder *finder, const struct file_id *id, const char *role, GBytes *bytes);
 
-/* One search: among the offered files, then in @paths, then on the servers. */
+struct candidate {
+	char *path;
+	bool is_vouched; /* in a directory that the user has named */
+};
+
+/* One search: among the offered files, then the @candidates, then on the servers. */
 struct search {
 	struct finder *finder;
 	struct file_id id;
 	const char *role;
-	GPtrArray *paths;
+	GArray *candidates;
 	bool (*accept)(const struct elf_file *candidate, void *context);
 	void *context;
 };
@@ -54,5 +61,8 @@ void search_add_in_debug_dirs(struct search *search, const char *name);
 /* .build-id/xx/yyyy@suffix in each --debug-dir and in the system's. */
 void search_add_by_build_id(struct search *search, const char *suffix);
 
-/* The first candidate that is accepted, or NULL. */
+/*
+ * The first candidate that is accepted, or NULL. Anyone can forge an identity, so a stranger's file
+ * counts only if that user is the claimant of @id, or made the capture, or if it is vouched for.
+ */
 struct elf_file *search_run(const struct search *search);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/file.h"
 #include "resolve/resolver.h"
 
 #include <string.h>
@@ -16,6 +17,7 @@ struct resolver {
 	struct atlas atlas;
 	struct sites sites;
 	struct trail trail;
+	u32 capture_claimant;
 
 	/* Of the capture. */
 	enum call_graph call_graph;
@@ -62,7 +64,10 @@ struct capture_reader *resolver_open(struct resolver *resolver, const char *path
 		resolver->stand_ins ? g_hash_table_lookup(resolver->stand_ins, path) : NULL;
 	struct capture_reader *reader = stand_in ? capture_open_stand_in(stand_in, path, error) :
 						   archive_open_capture(path, error);
+	struct stat status;
 
+	if (!stat(path, &status) && !S_ISFIFO(status.st_mode))
+		resolver->capture_claimant = file_claimant(&status) ?: resolver->capture_claimant;
 	if (reader)
 		binary_set_add_capture(resolver->binaries, stand_in ? NULL : path,
 				       capture_facts(reader));
@@ -251,6 +256,11 @@ struct binary *resolver_binary(struct resolver *resolver, const char *path,
 	struct binary *binary = id ? binary_set_get(resolver->binaries, path, id) : NULL;
 
 	return binary && binary_state(binary) == BINARY_FOUND ? binary : NULL;
+}
+
+u32 resolver_claimant(const struct resolver *resolver, const struct file_id *id)
+{
+	return resolver->capture_claimant ?: id ? id->claimant : 0;
 }
 
 u32 resolver_location_count(const struct resolver *resolver)

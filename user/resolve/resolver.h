@@ -53,6 +53,9 @@ GHashTable *resolver_files(const struct resolver *resolver);
 struct binary *resolver_binary(struct resolver *resolver, const char *path,
 			       const struct file_id *id);
 
+/* The stranger who has chosen the paths in a binary, by making it or the capture; or 0. */
+u32 resolver_claimant(const struct resolver *resolver, const struct file_id *id);
+
 u32 resolver_location_count(const struct resolver *resolver);
 
 /*

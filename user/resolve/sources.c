@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/place.h"
 #include "resolve/binary.h"
+#include "resolve/finder.h"
 #include "resolve/sources.h"
 #include "resolve/sysroot.h"
 
@@ -19,6 +21,7 @@ struct sources {
 struct witness {
 	struct source_stamp stamp;
 	u64 built_unix_ns; /* or some time after that */
+	u32 claimant;	   /* who chose the path, if that is a stranger */
 };
 
 const struct source_state_text *source_state_text(enum source_state state)
@@ -38,6 +41,8 @@ const struct source_state_text *source_state_text(enum source_state state)
 		[SOURCE_UNREADABLE] = { "unreadable", "cannot be read; check its permissions" },
 		[SOURCE_NOT_A_FILE] = { "not_a_file", "is not a regular file, and was left alone" },
 		[SOURCE_TOO_LARGE] = { "too_large", "is larger than 64 MiB, and was left alone" },
+		[SOURCE_WITHHELD] = { "withheld",
+				      "was left alone, as another user chose this path; name its directory with --source-map OLD=NEW" },
 	};
 
 	return &texts[state];
@@ -125,12 +130,16 @@ static enum source_state text_judge(struct source_file *file, const struct stat 
 	return changed_unix_ns(status) > witness->built_unix_ns ? SOURCE_NEWER : SOURCE_PLAUSIBLE;
 }
 
-/* It reads no more than the size says, which is 0 for the files of /proc that would block. */
-static enum source_state text_read(struct source_file *file, const struct witness *witness)
+/* Or a stranger could have a secret shown, and built into a page that is passed around. */
+static enum source_state text_read(struct source_file *file, bool is_vouched,
+				   const struct witness *witness)
 {
 	struct stat status;
-	auto_close int fd = file_open_regular(file->found_path, &status);
+	auto_close int fd = file_open_unplanted(file->found_path, &status);
 
+	if (fd < 0 ? errno == EPLANTED :
+		     witness->claimant && !is_vouched && !file_is_open_to(fd, witness->claimant))
+		return SOURCE_WITHHELD;
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
 		return SOURCE_MISSING;
 	if (fd < 0)
@@ -143,15 +152,15 @@ static enum source_state text_read(struct source_file *file, const struct witnes
 	return text_judge(file, &status, witness);
 }
 
-static struct source_file *candidate_read(const char *path, const char *candidate,
+static struct source_file *candidate_read(const char *path, const struct candidate *candidate,
 					  const struct witness *witness)
 {
 	struct source_file *file = g_new0(struct source_file, 1);
 
 	file->path = g_strdup(path);
-	file->found_path = g_strdup(candidate);
+	file->found_path = g_strdup(candidate->path);
 	file->lines = g_ptr_array_new();
-	file->state = text_read(file, witness);
+	file->state = text_read(file, candidate->is_vouched, witness);
 	if (file->state == SOURCE_MISSING)
 		g_clear_pointer(&file->found_path, g_free);
 	return file;
@@ -171,19 +180,35 @@ static const char *map_rest(const struct source_map *map, const char *path)
 		       NULL;
 }
 
-static void recorded_paths_add(const struct sources *sources, const char *path, GPtrArray *paths)
+static void candidate_clear(void *candidate)
 {
-	char *rooted =
-		sources->options.sysroot ? sysroot_resolve(sources->options.sysroot, path) : NULL;
-
-	if (rooted)
-		g_ptr_array_add(paths, rooted);
-	g_ptr_array_add(paths, g_strdup(path));
+	g_free(((struct candidate *)candidate)->path);
 }
 
-static GPtrArray *candidates_list(const struct sources *sources, const char *path)
+static GArray *candidates_new(void)
 {
-	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+	GArray *candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+
+	g_array_set_clear_func(candidates, candidate_clear);
+	return candidates;
+}
+
+static void candidate_add(GArray *candidates, char *path, bool is_vouched)
+{
+	if (path)
+		g_array_append_vals(candidates, &(struct candidate){ path, is_vouched }, 1);
+}
+
+static void recorded_paths_add(const struct sources *sources, const char *path, GArray *paths)
+{
+	if (sources->options.sysroot)
+		candidate_add(paths, sysroot_resolve(sources->options.sysroot, path), true);
+	candidate_add(paths, g_strdup(path), false);
+}
+
+static GArray *candidates_list(const struct sources *sources, const char *path)
+{
+	GArray *paths = candidates_new();
 
 	for (u32 i = 0; sources->options.maps && i < sources->options.maps->len; i++) {
 		const struct source_map *map =
@@ -191,7 +216,8 @@ static GPtrArray *candidates_list(const struct sources *sources, const char *pat
 		const char *rest = map_rest(map, path);
 
 		if (rest)
-			g_ptr_array_add(paths, g_build_filename(map->to, rest, NULL));
+			candidate_add(paths, g_build_filename(map->to, rest, NULL),
+				      !strstr(rest, "../"));
 	}
 	recorded_paths_add(sources, path, paths);
 	return paths;
@@ -200,13 +226,13 @@ static GPtrArray *candidates_list(const struct sources *sources, const char *pat
 /* The store's copy of a binary has lost its time, so the original is asked while it is there. */
 static u64 built_unix_ns(const struct sources *sources, const char *path, const struct file_id *id)
 {
-	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) paths = candidates_new();
 	u64 unix_ns = sources->options.recorded_unix_ns ?: UINT64_MAX;
 
 	recorded_paths_add(sources, path, paths);
-	pointers_for_each(const char, candidate, paths) {
+	array_for_each(const struct candidate, candidate, paths) {
 		struct stat status;
-		auto_close int fd = file_open_regular(candidate, &status);
+		auto_close int fd = file_open_regular(candidate->path, &status);
 		struct file_id found = fd < 0 ? (struct file_id){} : file_id_of_fd(fd);
 
 		if (fd >= 0 && file_id_equal(&found, id))
@@ -225,10 +251,10 @@ static bool file_is_better(const struct source_file *file, const struct source_f
 static struct source_file *file_seek(const struct sources *sources, const char *path,
 				     const struct witness *witness)
 {
-	g_autoptr(GPtrArray) candidates = candidates_list(sources, path);
+	g_autoptr(GArray) candidates = candidates_list(sources, path);
 	struct source_file *best = NULL;
 
-	pointers_for_each(const char, candidate, candidates) {
+	array_for_each(const struct candidate, candidate, candidates) {
 		struct source_file *file = candidate_read(path, candidate, witness);
 
 		if (file_is_better(file, best)) {
@@ -249,7 +275,8 @@ const struct source_file *sources_get(struct sources *sources, const char *binar
 	struct binary *binary = resolver_binary(sources->resolver, binary_path, binary_id);
 	g_autofree char *key = g_strdup_printf("%p %s", (void *)binary, path);
 	struct source_file *file = g_hash_table_lookup(sources->files, key);
-	struct witness witness = { .built_unix_ns = UINT64_MAX };
+	struct witness witness = { .built_unix_ns = UINT64_MAX,
+				   .claimant = resolver_claimant(sources->resolver, binary_id) };
 
 	if (file)
 		return file;

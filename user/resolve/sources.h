@@ -22,6 +22,7 @@ enum source_state {
 	SOURCE_UNREADABLE,
 	SOURCE_NOT_A_FILE,
 	SOURCE_TOO_LARGE,
+	SOURCE_WITHHELD,
 };
 
 struct source_state_text {

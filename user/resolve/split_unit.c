@@ -63,6 +63,7 @@ static bool own_file_find(struct unit_wish *wish, const struct debug_owner *owne
 				  file_id_make(FILE_ID_DIGEST, &wish->id, sizeof(wish->id)),
 				  ROLE_SPLIT_UNIT, .accept = unit_accept, .context = wish };
 
+	search.id.claimant = owner->id.claimant;
 	search_add_in_debug_dirs(&search, name);
 	search_add_in_debug_dirs(&search, base);
 	search_add_recorded(&search, string_of(skeleton, DW_AT_comp_dir) ?: dir, name);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -29,7 +30,7 @@ static bool image_open(struct vmlinux *vmlinux, struct resolver *resolver, const
 	if (fd < 0)
 		return fail_errno(error, errno, "cannot read %s", path);
 	g_free(vmlinux->path);
-	vmlinux->path = g_canonicalize_filename(path, NULL);
+	vmlinux->path = realpath(path, NULL) ?: g_canonicalize_filename(path, NULL);
 	vmlinux->id = file_id_of_fd(fd);
 	binary = resolver_binary(resolver, vmlinux->path, &vmlinux->id);
 	if (!binary)

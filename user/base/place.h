@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/types.h"
+
+/* The errno of a path that leads root through a stranger's link. */
+#define EPLANTED ENOLINK
+
+/* Where a path leads. Its directory is held open, so nobody can redirect it afterwards. */
+struct place {
+	int dir_fd;
+	char *name; /* NULL unless it was found */
+	bool is_taken;
+	bool is_descriptor; /* such as /dev/stdout */
+	struct stat status; /* of what has taken it */
+};
+
+/*
+ * Follows links, but not a stranger's: as the last name that is itself what takes the place, and
+ * before that it stops root. False with errno set.
+ */
+bool place_find(struct place *place, const char *path);
+void place_deinit(struct place *place);
+
+typedef struct place Place;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_deinit)
+
+bool place_is_a_strangers(const struct place *place);
+/* Opens what was found there and nothing else. -1 with errno set. */
+int place_open(const struct place *place, int flags);
+/* A name for an unfinished file beside it. */
+char *place_spare_name(void);
+const char *place_strerror(int errnum);
+
+/* Opens a directory by the same rules, and makes it and its parents with mode 0700. */
+int directory_make(const char *path);
+/* file_open_regular(), but root follows no link of a stranger. */
+int file_open_unplanted(const char *path, struct stat *status);
