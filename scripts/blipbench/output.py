@@ -50,7 +50,8 @@ def write_json(rows: Sequence[Row], path: Path) -> None:
 def update_page(rows: Sequence[Row], path: Path) -> None:
     """Replaces the lines of these rows in the page's table, and appends those that it lacks."""
     def update(table: "re.Match[str]") -> str:
-        lines = [*table[1].splitlines(), *map(line, rows)]
-        return "\n".join([HEADER, *{text.split("|")[1]: text for text in lines}.values(), ""])
+        old, new = ({text.split("|")[1]: text for text in lines}
+                    for lines in (table[1].splitlines(), [line(row) for row in rows]))
+        return "\n".join([HEADER, *(new if old.keys() <= new.keys() else old | new).values(), ""])
 
     path.write_text(re.sub(re.escape(HEADER) + r"\n((?:\|.*\n)*)", update, path.read_text()))
