@@ -23,7 +23,13 @@ def test_a_sample_costs_at_most_half_of_perfs(tmp_path):
 
 
 @pytest.mark.deep
-@pytest.mark.parametrize("part", ["plain", "stacks", "rates", "startup"])
+@pytest.mark.parametrize("part", ["plain", "rates", "startup"])
 def test_the_targets_in_the_guest_are_met(tmp_path, part):
     rows = measure(tmp_path, part)
     assert {row["met"] for row in rows if row["measure"].startswith("Guest")} == {True}
+
+
+@pytest.mark.deep
+def test_a_stack_costs_at_most_two_fifths_of_perfs(tmp_path):
+    figures = measure(tmp_path, "stacks", "^perf$")[0]["figures"]
+    assert figures["blip"]["median"] <= 0.4 * figures["perf"]["median"]
