@@ -33,7 +33,16 @@ struct file_trailer {
 #define BLOCK_MARKER 0x4b4c42b1U /* "\261BLK" */
 /* A whole snapshot of the largest size, with nothing gained by packing, stays below this. */
 #define BLOCK_MAX_SIZE (3 * GIB)
-#define BLOCK_MAX_WINDOW_LOG 24
+#define BLOCK_MAX_WINDOW_LOG 20
+#define BLOCK_MAX_STREAMS 2048
+/*
+ * How much a block may hold for each byte that it takes in the file. A writer pads one that packs
+ * better, so that no recording is ever past these, and a reader's work follows the file's size.
+ */
+#define BLOCK_COLUMNS_RATIO 1024
+#define BLOCK_RECORDS_RATIO 128
+#define BLOCK_SNAPSHOT_RATIO 4096 /* for what its largest snapshot has above the next */
+#define BLOCK_FREE_SNAPSHOT (16 * MIB)
 
 enum block_kind {
 	BLOCK_FACTS = 1,
@@ -77,6 +86,17 @@ static inline u32 block_header_checksum(const struct block_header *header, u64 o
 static inline bool block_has_columns(const struct block_header *header)
 {
 	return header->kind == BLOCK_SAMPLES || header->kind == BLOCK_STINTS;
+}
+
+static inline u64 block_most_raw_size(const struct block_header *header)
+{
+	return (sizeof(*header) + header->size) *
+	       (block_has_columns(header) ? BLOCK_COLUMNS_RATIO : BLOCK_RECORDS_RATIO);
+}
+
+static inline u64 block_most_snapshot_size(const struct block_header *header)
+{
+	return BLOCK_FREE_SNAPSHOT + (u64)header->size * BLOCK_SNAPSHOT_RATIO;
 }
 
 static inline bool block_starts_chunk(const struct block_header *header)

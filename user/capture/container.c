@@ -73,6 +73,12 @@ static bool inflate_all(struct inflater *inflater, const struct block_header *he
 	return true;
 }
 
+static bool block_is_within_limits(const struct block_header *header)
+{
+	return header->raw_size <= MIN(block_most_raw_size(header), BLOCK_MAX_SIZE) &&
+	       header->stream < BLOCK_MAX_STREAMS;
+}
+
 bool block_read(struct container *container, struct inflater *inflater, const struct block *block,
 		struct cursor *records)
 {
@@ -81,7 +87,7 @@ bool block_read(struct container *container, struct inflater *inflater, const st
 	if (!block_starts_chunk(header) &&
 	    !(inflater->in_chunk && header->number == inflater->next))
 		return false;
-	if (header->size > container->size || header->raw_size > BLOCK_MAX_SIZE)
+	if (header->size > container->size || !block_is_within_limits(header))
 		return false;
 	buffer_reserve(&inflater->stored, header->size);
 	if (!container_read(container, inflater->stored.bytes, header->size,
@@ -161,6 +167,28 @@ static bool index_read(struct container *container, u64 offset)
 	return true;
 }
 
+/* Or entries that name the same bytes would multiply the work. */
+static bool index_fits(const struct container *container)
+{
+	u64 size = 0;
+
+	array_for_each(const struct block, block, container->blocks)
+		size += sizeof(block->header) + block->header.size;
+	return size <= container->size;
+}
+
+static bool blocks_check(const struct container *container, const char *name, GError **error)
+{
+	array_for_each(const struct block, block, container->blocks)
+		if (!block_is_within_limits(&block->header))
+			return fail(
+				error,
+				"%s is past the limits of a capture: a block of stream %u claims %u bytes in %u; blip writes no such file, so get the original",
+				name, block->header.stream, block->header.raw_size,
+				block->header.size);
+	return true;
+}
+
 static int block_compare(const void *a_data, const void *b_data)
 {
 	const struct block *a = a_data, *b = b_data;
@@ -212,10 +240,11 @@ bool container_init(struct container *container, int fd, u64 base, u64 size, con
 	container->has_trailer =
 		container_read(container, &trailer, sizeof(trailer), size - sizeof(trailer)) &&
 		!memcmp(trailer.magic, TRAILER_MAGIC, sizeof(trailer.magic));
-	if (!container->has_trailer || !index_read(container, trailer.index_offset))
+	if (!container->has_trailer || !index_read(container, trailer.index_offset) ||
+	    !index_fits(container))
 		index_rebuild(container);
 	g_array_sort(container->blocks, block_compare);
-	return true;
+	return blocks_check(container, name, error);
 }
 
 void container_deinit(struct container *container)

@@ -4,6 +4,7 @@
 
 /* ZSTD_ps_enable, which has another name before zstd 1.5.1. */
 #define LITERALS_ALWAYS_CODED 1
+#define ZSTD_EMPTY_BLOCK_SIZE 3
 
 void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, int level,
 		   int window_log)
@@ -78,6 +79,27 @@ void deflater_bypass(struct deflater *deflater)
 	deflater->plain_start = buffer_size(&deflater->out);
 }
 
+/* Zeros are empty blocks to zstd, so they can end the block's part of the frame. */
+static void padding_add(struct deflater *deflater, u32 plain_size)
+{
+	struct block_header *header = &deflater->header;
+	size_t size = 0;
+	u8 *plain;
+
+	while (header->raw_size > block_most_raw_size(header) ||
+	       deflater->snapshot_size > block_most_snapshot_size(header)) {
+		header->size += ZSTD_EMPTY_BLOCK_SIZE;
+		size += ZSTD_EMPTY_BLOCK_SIZE;
+	}
+	if (!size)
+		return;
+	buffer_reserve(&deflater->out, size);
+	plain = deflater->out.bytes + deflater->plain_start;
+	memmove(plain + size, plain, plain_size + sizeof(plain_size));
+	memset(plain, 0, size);
+	deflater->out.at += size;
+}
+
 GBytes *deflater_finish(struct deflater *deflater, u64 first_ns, u64 last_ns, u32 sample_count)
 {
 	struct block_header *header = &deflater->header;
@@ -86,11 +108,12 @@ GBytes *deflater_finish(struct deflater *deflater, u64 first_ns, u64 last_ns, u3
 	deflater_bypass(deflater);
 	plain_size = (u32)(buffer_size(&deflater->out) - deflater->plain_start);
 	buffer_append(&deflater->out, &plain_size, sizeof(plain_size));
-	deflater->plain_start = 0;
 	header->first_ns = first_ns;
 	header->last_ns = last_ns;
 	header->sample_count = sample_count;
 	header->size = (u32)(buffer_size(&deflater->out) - sizeof(*header));
+	padding_add(deflater, plain_size);
+	deflater->plain_start = deflater->snapshot_size = 0;
 	header->checksum = XXH3_64bits(deflater->out.bytes + sizeof(*header), header->size);
 	memcpy(deflater->out.bytes, header, sizeof(*header));
 	header->number++;

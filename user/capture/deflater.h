@@ -12,6 +12,7 @@ struct deflater {
 	struct block_header header; /* of the block being made */
 	struct buffer out;
 	size_t plain_start; /* in @out, or 0 */
+	u64 snapshot_size;  /* of the largest in the block; for its user to raise */
 };
 
 void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, int level,

@@ -58,6 +58,7 @@ static bool block_load(struct feed *feed, const struct step *step)
 		return false;
 	if (block_starts_chunk(header))
 		unpacker_restart(&stream->unpacker);
+	stream->unpacker.stacks.most_size = block_most_snapshot_size(header);
 	stream->details = header->kind == BLOCK_STINTS ? stream->records : (struct cursor){};
 	feed->stream = stream;
 	return true;

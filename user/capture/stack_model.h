@@ -97,6 +97,7 @@ void stack_pack(struct stack_packer *packer, const struct sample *sample, struct
 struct stack_unpacker {
 	struct stack_model model;
 	struct word_unpacker words;
+	u64 most_size; /* of a snapshot in this block; for the user to set */
 	/* The last sample's. */
 	struct sample_stack stack;
 	struct buffer extents;

@@ -184,7 +184,8 @@ bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns, struc
 	size_t room;
 
 	/* Each page takes a byte of runs at least, which bounds what a forged size can claim. */
-	if (columns[COLUMN_SHAPE].failed || size / PAGE_BYTES > cursor_left(&columns[COLUMN_RUNS]))
+	if (columns[COLUMN_SHAPE].failed || size > unpacker->most_size ||
+	    size / PAGE_BYTES > cursor_left(&columns[COLUMN_RUNS]))
 		return false;
 	buffer_clear(out);
 	room = size + 8 * (STATE_USER_CHAIN + (size_t)stack->user_chain_length);

@@ -171,6 +171,15 @@ static size_t stack_max_size(const struct sample_stack *stack)
 	return 12 * words;
 }
 
+static void snapshot_note(struct capture_stream *stream, const struct sample_stack *stack)
+{
+	u64 size = 0;
+
+	for (u32 i = 0; stack && i < stack->extent_count; i++)
+		size += stack->extents[i].size;
+	stream->deflater.snapshot_size = MAX(stream->deflater.snapshot_size, size);
+}
+
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
 {
 	if (G_UNLIKELY(stream->sure_room <= 0)) {
@@ -182,6 +191,7 @@ void capture_stream_sample(struct capture_stream *stream, const struct sample *s
 	stream->sure_room -=
 		SAMPLE_MAX_SIZE + (sample->stack ? (s64)stack_max_size(sample->stack) : 0);
 	time_cover(stream, sample->time_ns);
+	snapshot_note(stream, sample->stack);
 	packer_add(&stream->packer, sample);
 }
 
@@ -217,6 +227,7 @@ void capture_stream_write(struct capture_stream *stream, const struct record *re
 	stream->sure_room = 0;
 	if (record->type == RECORD_STINT) {
 		time_cover(stream, stint_end_ns(&record->stint));
+		snapshot_note(stream, record->stint.sample.stack);
 		packer_add(&stream->packer, &record->stint.sample);
 	}
 }

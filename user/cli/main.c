@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "cli/exhaustion.h"
 #include "cli/message.h"
 
 struct command {
@@ -87,8 +88,10 @@ static int arguments_run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = arguments_run(argc - 1, argv + 1);
+	int status;
 
+	exhaustion_watch();
+	status = arguments_run(argc - 1, argv + 1);
 	if ((fflush(stdout) || ferror(stdout)) && status == EXIT_SUCCESS) {
 		message("cannot write to standard output: %s", g_strerror(errno));
 		return EXIT_FAILURE;

@@ -22,7 +22,7 @@ struct unit {
 
 struct debug_info {
 	const struct debug_owner *owner;
-	u64 code_addr;
+	struct scope_bounds bounds;
 	struct dwarf_file dwarf;
 	struct elf_file *shared_file;
 	struct dwarf_file shared;
@@ -73,11 +73,12 @@ static bool units_index(struct debug_info *info, GError **error)
 	Dwarf_CU *cu = NULL;
 	int status;
 
+	info->bounds.ranges_left = g_bytes_get_size(info->dwarf.file->bytes);
 	while (!(status = dwarf_get_units(info->dwarf.dwarf, cu, &cu, NULL, NULL, &unit.root,
 					  NULL))) {
 		if (!unit.root.addr || dwarf_tag(&unit.root) <= 0)
 			break;
-		if (die_ranges_add(&unit.root, NULL, info->code_addr, &info->unit_ranges,
+		if (die_ranges_add(&unit.root, NULL, &info->bounds, &info->unit_ranges,
 				   info->units->len))
 			g_array_append_val(info->units, unit);
 	}
@@ -91,7 +92,7 @@ struct debug_info *debug_info_new(const struct debug_owner *owner, const struct 
 	g_autoptr(GError) error = NULL;
 
 	info->owner = owner;
-	info->code_addr = first_code_addr(owner->file);
+	info->bounds.code_addr = first_code_addr(owner->file);
 	info->units = g_array_new(FALSE, FALSE, sizeof(struct unit));
 	info->strings = g_string_chunk_new(16 * KIB);
 	if (!dwarf_open(info, file, &error) || !units_index(info, &error))
@@ -132,7 +133,7 @@ static void unit_read_lines(struct debug_info *info, struct unit *unit)
 		.file = info->dwarf.file,
 		.compile_dir =
 			dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute)),
-		.code_addr = info->code_addr,
+		.code_addr = info->bounds.code_addr,
 		.paths = info->strings,
 	};
 
@@ -153,8 +154,12 @@ static void unit_read(struct debug_info *info, struct unit *unit)
 					      &unit->root, &error);
 	if (error)
 		debug_info_warn(info, "inlined calls", error->message);
+	if (unit->split)
+		info->bounds.ranges_left += g_bytes_get_size(unit->split->dwarf.file->bytes);
 	scopes_init(&unit->scopes, unit->split ? &unit->split->root : &unit->root, unit->split,
-		    info->code_addr);
+		    &info->bounds);
+	if (!info->bounds.ranges_left)
+		debug_info_warn(info, "inlined calls", "it has more address ranges than bytes");
 }
 
 static void frame_place(struct source_frame *frame, const struct unit *unit, u64 file_index,

@@ -2,9 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <libiberty/demangle.h>
-
 #include "resolve/demangle.h"
+#include "resolve/spelling.h"
 
 /* Each may be followed by a number. OpenMP's ._omp_fn.N is a region in its own right, and stays. */
 static const char *const piece_suffixes[] = {
@@ -44,8 +43,7 @@ static bool suffix_strip(char *name)
 
 static char *cxx_demangle(const char *linker_name)
 {
-	g_autofree char *full =
-		cplus_demangle_v3(linker_name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+	g_autofree char *full = cxx_spell(linker_name);
 	GString *name;
 
 	if (!full)
@@ -79,7 +77,7 @@ char *name_demangle(const char *linker_name)
 		return NULL;
 	/* Rust's legacy names are valid C++ names too, so Rust is asked first. */
 	if (linker_name[1] == 'Z' || linker_name[1] == 'R')
-		return rust_demangle(linker_name, DMGL_NO_OPTS) ?: cxx_demangle(linker_name);
+		return rust_spell(linker_name) ?: cxx_demangle(linker_name);
 	return fortran_demangle(linker_name, "__", "_MOD_") ?:	  /* gfortran */
 		       fortran_demangle(linker_name, "_QM", "P"); /* flang */
 }
@@ -88,7 +86,8 @@ char *name_readable(const char *linker_name)
 {
 	/* A version follows a name; it cannot start one. */
 	size_t start = strspn(linker_name, "@");
-	g_autofree char *name = g_strndup(linker_name, start + strcspn(linker_name + start, "@"));
+	size_t length = start + strcspn(linker_name + start, "@");
+	g_autofree char *name = g_strndup(linker_name, MIN(length, NAME_MAX_LENGTH));
 
 	while (suffix_strip(name))
 		;

@@ -3,6 +3,9 @@
 
 #include "base/types.h"
 
+/* A longer name is cut, and one that demangles to a longer one stays as it is. */
+#define NAME_MAX_LENGTH 65536
+
 /*
  * The name that a programmer knows for @linker_name: demangled, without a symbol version and
  * without the suffixes that compilers give to a function's pieces and copies.

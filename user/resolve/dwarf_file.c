@@ -157,6 +157,15 @@ static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_part *parts
 static bool parts_copy(struct dwarf_file *dwarf, const struct elf_file *like,
 		       const struct dwarf_part *parts, size_t count, GError **error)
 {
+	u64 left = elf_file_most_unpacked(like);
+
+	for (size_t i = 0; i < count; left -= parts[i++].size) {
+		if (parts[i].size > left) {
+			dwarf->file = NULL;
+			return fail(error, "its section %s would grow more than %d-fold",
+				    parts[i].name, ELF_MAX_RATIO);
+		}
+	}
 	dwarf->file = dwarf->copy =
 		elf_file_new(image_build(&like->header, parts, count, error), like->origin);
 	return dwarf->file;

@@ -32,6 +32,24 @@ static bool elf_file_is_whole(const struct elf_file *file)
 	       (u64)header->e_shnum * header->e_shentsize <= size - header->e_shoff;
 }
 
+/* Headers that name the same bytes again and again would multiply the work. */
+static bool elf_file_is_within_limits(const struct elf_file *file)
+{
+	size_t sections = 0, segments = 0;
+	u64 size = 0;
+
+	elf_getshdrnum(file->elf, &sections);
+	elf_getphdrnum(file->elf, &segments);
+	if (sections > ELF_MAX_SECTIONS || segments > ELF_MAX_SEGMENTS)
+		return false;
+	sections_for_each(section, file) {
+		struct cursor bytes = elf_file_section_bytes(file, &section.header);
+
+		size += cursor_left(&bytes);
+	}
+	return size / 2 <= g_bytes_get_size(file->bytes);
+}
+
 struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
 {
 	g_autoptr(ElfFile) file = NULL;
@@ -44,7 +62,8 @@ struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
 	elf_version(EV_CURRENT);
 	file->elf = elf_memory((char *)g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 	if (!gelf_getehdr(file->elf, &file->header) ||
-	    file->header.e_ident[EI_DATA] != ELFDATA2LSB || !elf_file_is_whole(file))
+	    file->header.e_ident[EI_DATA] != ELFDATA2LSB || !elf_file_is_whole(file) ||
+	    !elf_file_is_within_limits(file))
 		return NULL;
 	return g_steal_pointer(&file);
 }

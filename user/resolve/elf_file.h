@@ -5,6 +5,12 @@
 
 #include "base/cursor.h"
 
+#define ELF_MAX_SECTIONS 16384
+#define ELF_MAX_SEGMENTS 1024
+/* Compressed parts may grow to the first of these, and the second times the file's size. */
+#define ELF_FREE_EXPANSION MIB
+#define ELF_MAX_RATIO 128
+
 /* An ELF file in memory. It holds no descriptor, so thousands can be open. */
 struct elf_file {
 	GBytes *bytes;
@@ -17,12 +23,18 @@ struct elf_file {
 GBytes *file_map(const char *path);
 GBytes *file_map_fd(int fd);
 
-/* Takes over @bytes, which may be NULL. Returns NULL unless they are a whole little-endian ELF. */
+/* Takes over @bytes, which may be NULL. NULL unless they are a whole little-endian ELF within the
+ * limits. */
 struct elf_file *elf_file_new(GBytes *bytes, const char *origin);
 void elf_file_free(struct elf_file *file);
 
 typedef struct elf_file ElfFile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
+
+static inline u64 elf_file_most_unpacked(const struct elf_file *file)
+{
+	return ELF_FREE_EXPANSION + ELF_MAX_RATIO * (u64)g_bytes_get_size(file->bytes);
+}
 
 struct elf_section {
 	Elf_Scn *handle;

@@ -29,14 +29,15 @@ static int range_compare(const void *left, const void *right)
 
 void ranges_sort(struct ranges *ranges)
 {
-	u64 reach_addr = 0;
-
 	if (!ranges->count)
 		return;
 	qsort(ranges->items, ranges->count, sizeof(*ranges->items), range_compare);
 	for (size_t i = 0; i < ranges->count; i++) {
-		reach_addr = MAX(reach_addr, ranges->items[i].end_addr);
-		ranges->items[i].reach_addr = reach_addr;
+		size_t outer = i;
+
+		while (outer && ranges->items[outer - 1].end_addr <= ranges->items[i].end_addr)
+			outer = ranges->items[outer - 1].outer;
+		ranges->items[i].outer = outer;
 	}
 }
 
@@ -57,11 +58,9 @@ size_t ranges_rank(const struct ranges *ranges, u64 addr)
 
 static const struct range *ranges_find_among(const struct ranges *ranges, size_t count, u64 addr)
 {
-	while (count-- && ranges->items[count].reach_addr > addr) {
-		if (ranges->items[count].end_addr > addr)
-			return &ranges->items[count];
-	}
-	return NULL;
+	while (count && ranges->items[count - 1].end_addr <= addr)
+		count = ranges->items[count - 1].outer;
+	return count ? &ranges->items[count - 1] : NULL;
 }
 
 const struct range *ranges_find(const struct ranges *ranges, u64 addr)

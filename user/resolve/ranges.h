@@ -7,7 +7,7 @@ struct range {
 	u64 addr;
 	u64 end_addr;
 	u64 value;
-	u64 reach_addr; /* the highest end of this range and all before it */
+	size_t outer; /* the last range before this one that ends later, counted from 1; or 0 */
 };
 
 /* Address ranges, which may overlap. Zero it, add them all, sort, and then search. */

@@ -8,24 +8,28 @@
 struct walk {
 	struct scopes *scopes;
 	const struct split_unit *split;
-	u64 code_addr;
+	struct scope_bounds *bounds;
+	const void *last_addr; /* of an entry; damaged ones can lead back */
 	unsigned int depth;
 };
 
-bool die_ranges_add(Dwarf_Die *die, const struct split_unit *split, u64 code_addr,
+bool die_ranges_add(Dwarf_Die *die, const struct split_unit *split, struct scope_bounds *bounds,
 		    struct ranges *ranges, u64 value)
 {
 	size_t first = ranges->count, kept = first;
 	Dwarf_Addr base, start, end;
 
+	if (!bounds->ranges_left)
+		return false;
 	if (split) {
 		split_unit_ranges(split, die, ranges, value);
 	} else {
 		for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 			ranges_add(ranges, start, end, value);
 	}
+	bounds->ranges_left -= MIN(ranges->count - first, bounds->ranges_left);
 	for (size_t i = first; i < ranges->count; i++) {
-		if (ranges->items[i].addr >= code_addr &&
+		if (ranges->items[i].addr >= bounds->code_addr &&
 		    ranges->items[i].addr < ranges->items[i].end_addr)
 			ranges->items[kept++] = ranges->items[i];
 	}
@@ -39,7 +43,7 @@ static u32 scope_add(struct walk *walk, Dwarf_Die *die, u32 caller)
 	struct scope scope = { .die_addr = die->addr, .caller = caller };
 	u32 index = walk->scopes->items->len;
 
-	if (!die_ranges_add(die, walk->split, walk->code_addr, &walk->scopes->ranges, index))
+	if (!die_ranges_add(die, walk->split, walk->bounds, &walk->scopes->ranges, index))
 		return NO_SCOPE;
 	g_array_append_val(walk->scopes->items, scope);
 	return index;
@@ -87,6 +91,9 @@ static void children_walk(struct walk *walk, Dwarf_Die *parent, u32 parent_scope
 	do {
 		u32 scope = parent_scope;
 
+		if (die.addr <= walk->last_addr)
+			break;
+		walk->last_addr = die.addr;
 		if (die_visit(walk, &die, &scope))
 			children_walk(walk, &die, scope);
 	} while (!dwarf_siblingof(&die, &die));
@@ -94,9 +101,9 @@ static void children_walk(struct walk *walk, Dwarf_Die *parent, u32 parent_scope
 }
 
 void scopes_init(struct scopes *scopes, Dwarf_Die *root, const struct split_unit *split,
-		 u64 code_addr)
+		 struct scope_bounds *bounds)
 {
-	struct walk walk = { scopes, split, code_addr };
+	struct walk walk = { scopes, split, bounds };
 
 	*scopes = (struct scopes){ .items = g_array_new(FALSE, FALSE, sizeof(struct scope)) };
 	children_walk(&walk, root, NO_SCOPE);

@@ -87,10 +87,12 @@ static void strings_gather(const struct elf_file *file, struct index_row row,
 {
 	struct cursor old = row_part(file, row, KIND_STR_OFFSETS, ".debug_str_offsets.dwo").bytes;
 	const struct cursor all_strings = elf_file_section(file, ".debug_str.dwo");
+	/* Strings may share their ends, but hardly more than this. */
+	const u64 most_size = MIN(4 * cursor_left(&all_strings), GIB);
 	struct cursor header = cursor_part(&old, row.version >= 5 ? STRING_OFFSETS_HEADER_SIZE : 0);
 
 	buffer_append(offsets, header.at, cursor_left(&header));
-	while (cursor_left(&old) && buffer_size(strings) < GIB) {
+	while (cursor_left(&old) && buffer_size(strings) < most_size) {
 		u32 offset = (u32)buffer_size(strings);
 		struct cursor rest = all_strings;
 		const char *text;

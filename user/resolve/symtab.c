@@ -6,6 +6,8 @@
 #include "resolve/symtab.h"
 
 #define VERSYM_HIDDEN 0x8000
+/* Any number of symbols can share one address and one long name. */
+#define ALIASES_MAX_SIZE (16 * MIB)
 
 struct entry {
 	const char *linker_name;
@@ -154,7 +156,7 @@ static struct alias alias_of(const struct symtab *symtab, const struct entry *en
 
 	return (struct alias){
 		.linker_name = name,
-		.name = symtab->is_go ? g_strdup(name) : name_readable(name),
+		.name = symtab->is_go ? g_strndup(name, NAME_MAX_LENGTH) : name_readable(name),
 		.binding = GELF_ST_BIND(entry->info),
 		.is_obsolete = entry->is_obsolete || (version && version[1] != '@'),
 	};
@@ -166,16 +168,18 @@ static GArray *aliases_of(const struct symtab *symtab, const struct ranges *rang
 			  const struct range *last, u8 type)
 {
 	GArray *aliases = g_array_new(FALSE, FALSE, sizeof(struct alias));
+	size_t size = 0;
 
 	g_array_set_clear_func(aliases, alias_clear);
 	for (size_t i = (size_t)(last - ranges->items) + 1;
-	     i-- && ranges->items[i].addr == last->addr;) {
+	     i-- && ranges->items[i].addr == last->addr && size < ALIASES_MAX_SIZE;) {
 		const struct entry *entry = entry_of(symtab, &ranges->items[i]);
 		struct alias alias;
 
 		if (GELF_ST_TYPE(entry->info) != type)
 			continue;
 		alias = alias_of(symtab, entry);
+		size += strlen(alias.name);
 		g_array_append_val(aliases, alias);
 	}
 	return aliases;

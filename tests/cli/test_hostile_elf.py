@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A hostile binary costs its own names at most, and little time and memory."""
+
+import lzma
+import struct
+
+import pytest
+from harness.capped import capped
+from harness.forge import Forge
+from harness.machine import samples_by_name
+from harness.perf_data import words, zstd_frame
+
+SECTION = struct.Struct("<IIQQQQIIQQ")
+NAME, FLAGS, OFFSET, SIZE = 0, 2, 4, 5
+COMPRESSED = 0x800
+HEADERS_AT, COUNT_AT = 0x28, 0x3c
+# A unit with a range; a block with a sibling; a function with a list of ranges.
+ABBREVIATIONS = bytes.fromhex("01 11 01 1101 1207 0000  02 0b 01 0113 0000  03 2e 00 5517 0000 00")
+FIRST_CHILD = 28
+
+
+class Elf:
+    def __init__(self, path):
+        self.data = bytearray(path.read_bytes())
+        start, = struct.unpack_from("<Q", self.data, HEADERS_AT)
+        count, names = struct.unpack_from("<HH", self.data, COUNT_AT)
+        self.headers = [list(SECTION.unpack_from(self.data, start + i * SECTION.size))
+                        for i in range(count)]
+        self.names = self.headers[names]
+
+    def section(self, name):
+        return next(header for header in self.headers if self.data.startswith(
+            name.encode() + b"\0", self.names[OFFSET] + header[NAME]))
+
+    def contents(self, header):
+        return self.data[header[OFFSET]:][:header[SIZE]]
+
+    def fill(self, header, contents):
+        header[OFFSET], header[SIZE] = len(self.data), len(contents)
+        self.data += contents + bytes(-len(contents) % 8)
+
+    def put(self, name, contents, flags=0):
+        """Takes the place of a section of that name."""
+        for header in self.headers:
+            if self.contents(self.names).startswith(name.encode() + b"\0", header[NAME]):
+                header[NAME] = 0
+        self.headers.append([self.names[SIZE], 1, flags, 0, 0, 0, 0, 0, 1, 0])
+        self.fill(self.names, self.contents(self.names) + name.encode() + b"\0")
+        self.fill(self.headers[-1], contents)
+
+    def put_unit(self, entries):
+        unit = struct.pack("<HIBB", 4, 0, 8, 1) + words(0x1000, 0x1000) + entries
+        self.put(".debug_abbrev", ABBREVIATIONS)
+        self.put(".debug_info", struct.pack("<I", len(unit)) + unit)
+
+    def write(self, path):
+        struct.pack_into("<Q", self.data, HEADERS_AT, len(self.data))
+        struct.pack_into("<H", self.data, COUNT_AT, len(self.headers))
+        path.write_bytes(self.data + b"".join(SECTION.pack(*header) for header in self.headers))
+
+
+def address(host, path, function):
+    return int(host.run(f"nm {path} | grep ' {function}$'").stdout.split()[0], 16)
+
+
+@pytest.fixture
+def program(host):
+    return host.program("ratio", flags="-fPIE -pie -Wl,-z,separate-code,-z,max-page-size=4096")
+
+
+def report(host, program):
+    """The name that heavy() has in the file `bad`, and the warnings."""
+    sound = host.program("ratio", flags="-O1 -fPIE -pie")
+    forge = Forge().map(sound, 1 << 30).map(host.dir / "bad", 2 << 30)
+    forge.samples(7, ip=(1 << 30) + address(host, sound, "light"), mode=0)
+    forge.samples(3, ip=(2 << 30) + address(host, program, "heavy"), mode=0)
+    done = capped(host, "report", "--format=json", forge.write(host.dir / "capture.blip"))
+    (sound_name, _), (name, count) = samples_by_name(done.json()).most_common()
+    assert (sound_name, count) == ("light", 3)
+    return name, done.stderr
+
+
+def section_bomb(elf):
+    frame = zstd_frame([(b"\0", 1 << 17)] * (1 << 15))
+    elf.put(".debug_info", words(2, 1 << 32, 1) + frame, COMPRESSED)
+
+
+def siblings_that_are_children(elf):
+    elf.put_unit(b"".join(struct.pack("<BI", 2, FIRST_CHILD + 5 * (i + 1)) for i in range(200))
+                 + bytes(201))
+
+
+def one_list_of_ranges_for_all(elf):
+    elf.put(".debug_ranges", words(1, 2) * 20_000 + words(0, 0))
+    elf.put_unit(struct.pack("<BI", 3, 0) * 20_000 + b"\0")
+
+
+def one_symbol_table_many_times(elf):
+    table = elf.section(".symtab")
+    elf.fill(table, elf.contents(table) * 1000)
+    elf.headers += [table] * 10_000
+
+
+def one_long_name_for_all(elf):
+    table, names = elf.section(".symtab"), elf.section(".strtab")
+    start = names[SIZE]
+    symbols = b"".join(struct.pack("<I20s", start, rest)
+                       for rest, in struct.iter_unpack("4x20s", elf.contents(table)))
+    elf.fill(names, elf.contents(names) + b"x" * 300_000 + b"\0")
+    elf.fill(table, symbols * 5000)
+
+
+@pytest.mark.parametrize("spoil, name, warning", [
+    (section_bomb, "heavy", "would grow more than 128-fold"),
+    (siblings_that_are_children, "heavy", ""),
+    (one_list_of_ranges_for_all, "heavy", "more address ranges than bytes"),
+    (one_symbol_table_many_times, "bad+0x", "/bad is"),
+    (one_long_name_for_all, "x" * 65536, ""),
+], ids=lambda value: getattr(value, "__name__", ""))
+def test_parts_that_multiply(host, program, spoil, name, warning):
+    elf = Elf(program)
+    spoil(elf)
+    elf.write(host.dir / "bad")
+    found, warnings = report(host, program)
+    assert found.startswith(name) and warning in warnings
+
+
+@pytest.mark.parametrize("padding, name", [(0, "heavy"), (16 << 20, "bad+0x")])
+def test_minidebuginfo_is_unpacked_only_so_far(host, program, padding, name):
+    host.run(["strip", program, "-o", "bad"])
+    elf = Elf(host.dir / "bad")
+    elf.put(".gnu_debugdata", lzma.compress(program.read_bytes() + bytes(padding), preset=0))
+    elf.write(host.dir / "bad")
+    found, warnings = report(host, program)
+    assert found.startswith(name) and ("128-fold" in warnings) == bool(padding)
+
+
+DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+DOUBLINGS = "1aIiE" + "".join(f"S_IS{digit}_S{digit}_S{digit}_E" for digit in DIGITS)
+
+
+def rust_doublings():
+    digits = "0123456789abcdefghijklmnopqrstuvwxyz" + DIGITS[10:]
+    name, last = "INvC1a1bTuuE", 8
+    for _ in range(40):
+        reference = f"B{digits[(last - 1) // 62]}{digits[(last - 1) % 62]}_"
+        name, last = f"{name}T{reference * 2}E", len(name)
+    return f"_R{name}E"
+
+
+@pytest.mark.parametrize("name", [
+    f"_Z1f{DOUBLINGS}", f"_Z1fDpFv{DOUBLINGS}E", f"_Z1f{'P' * 50_000}i", rust_doublings(),
+    "_RNvC1a1bINvC1a1bFGzzzzzzzzzz_EuE",
+], ids=["C++", "C++ pack", "C++ depth", "Rust", "Rust binder"])
+def test_a_name_that_demangles_without_end_stays_as_it_is(host, program, name):
+    host.run(["objcopy", f"--redefine-sym=heavy={name}", program, "bad"])
+    assert report(host, program)[0] == name

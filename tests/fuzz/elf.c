@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* An ELF file, and after a second ELF magic its debug file, split unit or package. */
+#include "resolve/binary.h"
+#include "resolve/disassembly.h"
+#include "resolve/finder.h"
+#include "resolve/unwind/rulebook.h"
+#include "resolve/unwind/walk.h"
+#include "fuzz.h"
+
+#define CODE_SIZE 512
+#define CODE_STRIDE 13
+#define STACK_ADDR 0x7000000
+#define STACK_WORDS 16
+
+struct probe {
+	struct rulebook *book;
+	struct frame_rule rules[SITE_USE_COUNT];
+	u64 addr;
+};
+
+static struct site site_find(void *context, u64 pc, enum site_use use)
+{
+	struct probe *probe = context;
+
+	rulebook_find(probe->book, pc, use, &probe->rules[use]);
+	return (struct site){ &probe->rules[use] };
+}
+
+static enum call_kind call_before(void *context, u64 addr)
+{
+	return rulebook_call_before(((struct probe *)context)->book, addr);
+}
+
+static void frame_unwind(struct probe *probe, const struct isa *isa)
+{
+	const struct site_map map = { site_find, call_before, probe };
+	u64 registers[ISA_MAX_REGISTERS], words[STACK_WORDS];
+	struct stack_extent extent = { STACK_ADDR, (const u8 *)words, sizeof(words) };
+	struct sample_stack stack = { registers, .extents = &extent, .extent_count = 1,
+				      .register_count = isa->register_count };
+	struct trail trail = {};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(registers); i++)
+		registers[i] = STACK_ADDR + (i == isa->sp ? 0 : 16);
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		words[i] = i == 1 ? probe->addr + 4 : STACK_ADDR + 32;
+	registers[isa->pc] = probe->addr;
+	walk_snapshot(&stack, isa, site_find(probe, probe->addr, SITE_INTERRUPTED), &map, &trail);
+	g_free(trail.locations);
+}
+
+static void address_name(struct binary *binary, u64 addr)
+{
+	size_t count;
+	const struct source_frame *frames = binary_source(binary, addr, &count);
+
+	binary_function_addr(binary, addr);
+	for (size_t i = 0; i < count; i++) {
+		text_touch(frames[i].function);
+		if (frames[i].file)
+			binary_source_stamp(binary, frames[i].file);
+	}
+}
+
+static void code_show(const struct elf_file *file, u64 addr, u64 size)
+{
+	g_autoptr(GStringChunk) texts = g_string_chunk_new(KIB);
+	g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(u64));
+	struct disassembly_request request = { file, addr, addr + size, starts, .texts = texts };
+	G_GNUC_UNUSED g_autoptr(GArray) opcodes = disassemble(&request);
+}
+
+static void binary_probe(struct binary *binary)
+{
+	const struct elf_file *file = binary_file(binary);
+	const struct isa *isa = isa_of_machine(file->header.e_machine);
+	struct probe probe = { rulebook_new(binary) };
+	u64 left = CODE_SIZE;
+
+	sections_for_each(section, file) {
+		u64 size = MIN(section.header.sh_size, left);
+
+		if (!(section.header.sh_flags & SHF_EXECINSTR))
+			continue;
+		left -= size;
+		for (u64 at = 0; at < size; at += isa == &isa_arm64 ? 12 : CODE_STRIDE) {
+			probe.addr = section.header.sh_addr + at;
+			address_name(binary, probe.addr);
+			if (probe.book)
+				frame_unwind(&probe, isa);
+		}
+		if (size)
+			code_show(file, section.header.sh_addr, MIN(size, 64));
+	}
+	rulebook_free(probe.book);
+}
+
+void fuzz_elf(struct cursor input)
+{
+	size_t size = cursor_left(&input);
+	const u8 *second = size ? memmem(input.at + 1, size - 1, ELFMAG, SELFMAG) : NULL;
+	size_t own_size = second ? (size_t)(second - input.at) : size;
+	g_autoptr(ElfFile) file = elf_file_new(g_bytes_new(input.at, own_size), "input");
+	g_autoptr(GBytes) companion = g_bytes_new(second, size - own_size);
+	struct finder finder;
+	struct binary *binary;
+	struct file_id id;
+
+	if (!file)
+		return;
+	id = file_id_of_elf(file->elf);
+	finder_init(&finder, NULL, NULL, NULL);
+	finder_offer(&finder, &id, ROLE_EXECUTABLE, file->bytes);
+	finder_offer(&finder, &id, ROLE_DEBUG, companion);
+	finder_offer(&finder, &id, ROLE_SPLIT_PACKAGE, companion);
+	binary = binary_new(&finder, "/nonexistent/input", &id);
+	if (binary_state(binary) == BINARY_FOUND)
+		binary_probe(binary);
+	binary_free(binary);
+	finder_deinit(&finder);
+}

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0-only
+FUZZ_SOURCES := $(filter-out %/engine.c %/replay.c,$(wildcard tests/fuzz/*.c))
+FUZZED := $(filter-out $(PPROF).o,$(SANITIZED:$(BUILD)/asan/%=$(BUILD)/fuzz/%)) \
+	$(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES) tests/fuzz/engine.c)
+REPLAYED := $(patsubst %.c,$(BUILD)/asan/%.o,$(FUZZ_SOURCES) tests/fuzz/replay.c)
+
+$(BUILD)/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	clang $(BLIP_CPPFLAGS) $(BLIP_CFLAGS) -w $(SANITIZE) -gline-tables-only \
+		-fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+$(BUILD)/fuzz/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
+$(BUILD)/fuzz/user/output/html/document.o: $(wildcard user/output/html/web/*)
+$(BUILD)/fuzz/user/output/pprof.o: $(PPROF).c
+
+$(BUILD)/fuzzer: $(FUZZED) $(PPROF).o
+	clang $(SANITIZE) -fsanitize=fuzzer -fuse-ld=lld -o $@ $^ $(BLIP_LIBS)
+
+# The same targets without libFuzzer, on the library of the unit tests.
+$(BUILD)/replay: $(REPLAYED) $(BUILD)/asan/libblip.a
+	$(CC) $(SANITIZE) -o $@ $^ $(BLIP_LIBS)
+
+.PHONY: fuzz
+fuzz:
+	@scripts/deps deep
+	@$(QUICK_MAKE) $(BUILD)/fuzzer $(BUILD)/replay
+	@PYTHONPATH=tests:scripts /usr/bin/python3 -m fuzz $(FUZZ_TARGETS) \
+		$(FUZZ_SECONDS:%=--seconds %) $(FUZZ_RUNS:%=--runs %)
+
+-include $(FUZZED:.o=.d) $(REPLAYED:.o=.d)

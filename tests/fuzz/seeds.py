@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The inputs that each target starts from, made of our own programs and forged recordings."""
+
+import io
+import random
+import shutil
+import struct
+import tarfile
+
+from blipvm.build import BUILD, make
+from blipvm.host import SOURCE, run
+from harness import compile_program, perf_data
+from harness.forge import (BLOCKED, IO_WAIT, JIT_BASE, MS, PID, PROCESS_START_NS, READY, RUNNING,
+                           TIME, Forge)
+
+REPLAY = SOURCE / BUILD / "replay"
+COMMANDS = 24
+SMALL = ("-Os -fPIC -shared -nostdlib -fno-exceptions -fdebug-prefix-map={}=. "
+         "-Wl,--build-id,-z,noseparate-code,-z,norelro,-z,max-page-size=16 ").format(SOURCE)
+CODE_ADDR = 0x400000
+STACK_ADDR = 0x7000000
+
+
+def small(flags="", **options):
+    return compile_program("small.cc", flags=SMALL + flags, **options)
+
+
+def programs():
+    """What the target `unwind` walks through."""
+    return [*(compile_program("ratio", flags="-static", arch=arch) for arch in ("x86_64", "arm64")),
+            small("-m32", arch="x86_64")]
+
+
+def _stacks():
+    forge = Forge([("cpu-clock", TIME), ("cycles", 0)])
+    forge.fact("analysis", name="hotspots", view="metrics")
+    forge.fact("metric", name="ratio", formula="{cycles} / {cpu-clock}")
+    forge.fact("calls", function="work", path="[kernel]", calls=9, cost_ns=5)
+    forge.fact("totals", event=1, fired=9, stored=8, lost=1, count=7, enabled_ns=9, running_ns=4)
+    forge.add("run", number=1).run("main work lib!leaf", 6).run("main work", 3, event=1)
+    forge.add("span_begin", pid=PID, tid=PID, name="task").run("main", 2, truncated=True)
+    forge.add("span_end", pid=PID, tid=PID).add("mark", pid=PID, tid=PID, name="mark")
+    forge.add("loss", until_ns=forge.now_ns + MS, count=2).add("throttle", count=1, cause=2)
+    forge.add("run", number=2).add("pause", paused=1).run("main", 2).add("pause", paused=0)
+    return forge.fact("note", text="a note").run("main work", 3, cpu=1)
+
+
+def _processes():
+    forge = Forge().map(small(), CODE_ADDR)
+    forge.add("mapping", pid=PID, addr=JIT_BASE, size=4096, path="")
+    forge.fact("jit_symbol", pid=PID, addr=JIT_BASE, size=64, name="jit", start_ns=PROCESS_START_NS)
+    forge.samples(2, ip=JIT_BASE, mode=0).add("fork", pid=7, tid=7, parent_pid=PID, parent_tid=PID)
+    for i in range(4):
+        ip = CODE_ADDR + 0x380 + 24 * i
+        stack = perf_data.words(ip + 9, STACK_ADDR + 32, 5, i, ip + 9, 1 << 63 | i, 0, ip)
+        forge.samples(2, pid=7, ip=ip, mode=0, has_stack=True, register_set=1,
+                      registers=[STACK_ADDR] * 16 + [ip], extents=[(STACK_ADDR, stack)])
+    forge.add("exec", pid=7, tid=7, name="child").add("gap", until_ns=forge.now_ns + MS)
+    return forge.samples(2, pid=7, ip=1, mode=0).add("exit", pid=7, tid=7)
+
+
+def _waits():
+    forge = Forge().fact("switches", cpu_count=2).add("name", pid=PID, tid=101, name="helper")
+    forge.stint(RUNNING, 0, 4).stint(BLOCKED, 4, 8, "main futex_wait", argument=8, flags=1)
+    forge.stint(BLOCKED, 8, 12, "main futex_wait", ready_ns=MS, waker_pid=PID, waker_tid=101)
+    forge.stint(READY, 0, 2, tid=101).stint(IO_WAIT, 2, 6, "load", 101)
+    forge.stint(RUNNING, 6, 12, tid=101).add("switch_loss", until_ns=forge.now_ns + MS, count=1)
+    return forge.run("main work", 4).wait(8)
+
+
+def _captures(scratch):
+    return [forge().write(scratch / forge.__name__) for forge in (_stacks, _processes, _waits)]
+
+
+def _for_each_command(files):
+    return [bytes([command]) + data for data in files for command in range(COMMANDS)]
+
+
+def capture(scratch):
+    make(BUILD, str(BUILD / "replay"))
+    return _for_each_command(run(REPLAY, "--bare", path).stdout for path in _captures(scratch))
+
+
+def capture_file(scratch):
+    return [b"\0" + path.read_bytes() for path in _captures(scratch)]
+
+
+def tar_of(members):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, contents in members:
+            member = tarfile.TarInfo(name)
+            member.size = len(contents)
+            tar.addfile(member, io.BytesIO(contents))
+    return data.getvalue()
+
+
+def archive(scratch):
+    members = [("capture.blip", _waits().write(scratch / "waits").read_bytes()),
+               ("00" * 60 + "/executable", b"\177ELF")]
+    return [b"\0" + tar_of(members).rstrip(b"\0") + bytes(2048)]
+
+
+def _perf_stream():
+    words = perf_data.words
+    stream = perf_data.Stream(perf_data.CALLCHAIN | perf_data.PERIOD)
+    stream.build_id("/app", b"\1" * 20).map("/app", CODE_ADDR)
+    stream.map("[kernel.kallsyms]_text", 1 << 63, offset=1 << 63, mode=perf_data.KERNEL)
+    stream.side(7, words(PID << 32 | 7, PID << 32 | 7, 5), 5).side(2, words(1, 3), 6)
+    stream.side(5, words(7, 1, 1), 7).side(6, words(9, 1, 1), 9).end_round()
+    stream.sample(CODE_ADDR, rest=words(1000, 3, 2**64 - 512, CODE_ADDR, CODE_ADDR + 9))
+    return stream.add(81, perf_data.zstd_frame([stream.data[-80:]])).data
+
+
+def _perf_file():
+    """With a group's counts, branches, registers and a stack."""
+    words = perf_data.words
+    attr = struct.pack("<IIQQQQQ", 1, 96, 0, 1000, 0x3d77, 0xc, 1 << 18) + bytes(24)
+    attr += words(0x800, 0x1c0, 16)
+    sample = words(CODE_ADDR, PID << 32 | PID, 9, 1, 1000, 1, 50, 1, 1, CODE_ADDR, 4, 1, 2, 3, 0,
+                   2, STACK_ADDR, STACK_ADDR, CODE_ADDR, 16, 1, 2, 16)
+    data = perf_data.record(9, sample, perf_data.USER)
+    arch = struct.pack("<I", 8) + perf_data.padded("x86_64")
+    return (b"PERFILE2" + words(104, 112, 112, 112, 224, len(data), 0, 0, 1 << perf_data.ARCH,
+                                0, 0, 0, 1)
+            + attr + words(104, 8) + data + words(240 + len(data), len(arch)) + arch)
+
+
+def perf_files(scratch):
+    make(BUILD, "user")
+    exported = run(SOURCE / BUILD / "blip", "export", "--format=perf",
+                   _stacks().write(scratch / "stacks")).stdout
+    return [b"\0" + data for data in (_perf_stream(), _perf_file(), exported)]
+
+
+def elf(scratch):
+    def after(script, binary, *companions):
+        for path in binary.parent.glob("small*"):
+            shutil.copy(path, scratch)
+        run("sh", "-ec", script, cwd=scratch)
+        return b"".join((scratch / name).read_bytes() for name in ("small", *companions))
+
+    plain = [small(), small("-gdwarf-4 -fcf-protection -fno-asynchronous-unwind-tables"),
+             small("-g0 -fno-asynchronous-unwind-tables"), small("-gz"), small(cc="clang++"),
+             small("-m32", arch="x86_64"), small("-mbranch-protection=standard", arch="arm64")]
+    return [
+        *(path.read_bytes() for path in plain),
+        *(after("llvm-dwp *.dwo -o packed && rm *.dwo",
+                small(f"-gdwarf-{version} -gsplit-dwarf", cc="clang++"), "packed")
+          for version in (4, 5)),
+        after("objcopy --only-keep-debug small debug && strip small", small(), "debug"),
+        after("objcopy --only-keep-debug small mini && xz -f -0 -C none mini && strip small && "
+              "objcopy --add-section .gnu_debugdata=mini.xz small", small("-g0")),
+    ]
+
+
+def unwind(scratch):
+    chance = random.Random(8)
+
+    def word(kind):
+        return kind << 56 | chance.randrange(1 << 20) & (0xf8 if kind == 2 else ~3)
+
+    def sample(program, count, sp, pc):
+        registers = [2 << 56 if i == sp else word(1 if i in (pc, 30) else 2) for i in range(count)]
+        stack = [word(chance.choice([1, 1, 1, 2, 3])) for _ in range(48)]
+        return bytes([program, 0, 0, 0]) + b"\xff" * 4 + perf_data.words(*registers, *stack)
+
+    return [sample(program, *shape) for _ in range(100)
+            for program, shape in enumerate([(17, 7, 16), (33, 31, 32), (9, 4, 8)])]
+
+
+def jit_load(index, addr, name):
+    return perf_data.words((56 + len(name) + 1) << 32, 1, PID, addr, addr, 16, index) + name + b"\0"
+
+
+JIT_HEADER = perf_data.words(0x4a695444 | 1 << 32, 40, PID << 32, 1, 0)
+
+
+def analysis(scratch):
+    return [bytes([processor]) + path.read_bytes()
+            for path in sorted((SOURCE / "user/recipe").glob("*.ini")) for processor in range(3)]
+
+
+def _texts(*texts):
+    return lambda scratch: [text.encode() for text in texts]
+
+
+SEEDS = {
+    "analysis": analysis,
+    "archive": archive,
+    "capture": capture,
+    "capture_file": capture_file,
+    "elf": elf,
+    "formula": _texts("max(a - 1e3, {b c}) / -min(x.y:u, .5) * (2 + branch-misses)"),
+    "jit_dump": lambda scratch: [JIT_HEADER + jit_load(1, 64, b"first")
+                                 + perf_data.words(1 | 64 << 32, 2, PID, 96, 64, 96, 16, 1)],
+    "jit_map": _texts("1000 20 first\r\nnot a line\n0x2000 0x8 second name\n"),
+    "name": _texts("_ZN5space5outerIiEET_S1_.part.0.cold@@V1", "_Z1fIJidEEDTclL_Z1gEspfp_EEDpT_",
+                   "__physics_MOD_step", "_QMphysicsPstep", "_ZN4core3fmt5write17h0123456789abcdefE",
+                   "_RINvCs1_6engine3runTFG_RL0_hEuBe_EECs2_4main"),
+    "perf_data": perf_files,
+    "typed": _texts("1.5ms", "64 KiB", "5kHz", "0,2-5", "cycles:sa=2M:u:p,instructions:k,r01c2",
+                    "cpu/event=0xc2,umask=1,cmask=2,inv/u,cpu-clock:sa=1ms",
+                    "INST_RETIRED.ANY_P:c=1,L1-dcache-load-misses,{cycles,branches}"),
+    "unwind": unwind,
+}

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "fuzz.h"
+
+static const struct {
+	const char *name;
+	fuzz_target *run;
+} targets[] = {
+	{ "analysis", fuzz_analysis },
+	{ "archive", fuzz_archive },
+	{ "capture", fuzz_capture },
+	{ "capture_file", fuzz_capture_file },
+	{ "elf", fuzz_elf },
+	{ "formula", fuzz_formula },
+	{ "jit_dump", fuzz_jit_dump },
+	{ "jit_map", fuzz_jit_map },
+	{ "name", fuzz_name },
+	{ "perf_data", fuzz_perf_data },
+	{ "typed", fuzz_typed },
+	{ "unwind", fuzz_unwind },
+};
+
+fuzz_target *fuzz_target_find(const char *name)
+{
+	g_unsetenv("DEBUGINFOD_URLS");
+	g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+	for (size_t i = 0; i < G_N_ELEMENTS(targets); i++)
+		if (!g_strcmp0(targets[i].name, name))
+			return targets[i].run;
+	g_error("name one of the targets in " __FILE__);
+}
+
+int file_holding(struct cursor bytes)
+{
+	int fd = memfd_create("input", MFD_CLOEXEC);
+	ssize_t written = pwrite(fd, bytes.at, cursor_left(&bytes), 0);
+
+	g_assert(written == (ssize_t)cursor_left(&bytes));
+	return fd;
+}
+
+char *text_holding(struct cursor bytes)
+{
+	return g_strndup(bytes.at ? (const char *)bytes.at : "", cursor_left(&bytes));
+}
+
+void text_touch(const char *text)
+{
+	volatile size_t length = strlen(text ?: "");
+
+	(void)length;
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What people type, and what programs call their code. */
+#include "base/formula.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "recipe/metric_plan.h"
+#include "record/jit_log.h"
+#include "resolve/demangle.h"
+#include "fuzz.h"
+
+/* A parser either succeeds or says why not. */
+static void outcome_check(bool is_parsed, GError **error)
+{
+	g_assert(is_parsed == !*error);
+	g_assert(is_parsed || *(*error)->message);
+	g_clear_error(error);
+}
+
+static void event_encode(const struct event *event)
+{
+	static const struct core cores[] = {
+		{ PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x5e },
+		{ PMU_VENDOR_INTEL, CORE_EFFICIENT, 6, 0x97, 10 },
+		{ PMU_VENDOR_AMD, CORE_MAIN, 0x19, 0x11 },
+		{ PMU_VENDOR_ARM },
+	};
+	struct perf_event_attr attr = {};
+	struct event_code code;
+	GError *error = NULL;
+
+	g_assert(strnlen(event->name, sizeof(event->name)) < sizeof(event->name));
+	for (size_t i = 0; i < G_N_ELEMENTS(cores); i++) {
+		outcome_check(event_to_perf(event, &cores[i], &attr, &error), &error);
+		outcome_check(event_to_direct(event, &cores[i], &code, &error), &error);
+	}
+}
+
+void fuzz_typed(struct cursor input)
+{
+	static typeof(time_parse) *const parsers[] = { time_parse, size_parse, count_parse,
+						       frequency_parse };
+	g_autofree char *text = text_holding(input);
+	struct event_list list = {};
+	struct cpu_list cpus = {};
+	GError *error = NULL;
+	u64 value;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++)
+		outcome_check(parsers[i](text, &value, &error), &error);
+	outcome_check(cpu_list_parse(text, &cpus, &error), &error);
+	outcome_check(event_list_parse(&list, text, &error), &error);
+	for (u32 i = 0; i < list.count; i++)
+		event_encode(&list.events[i]);
+}
+
+void fuzz_formula(struct cursor input)
+{
+	g_autofree char *text = text_holding(input), *same = NULL;
+	GError *error = NULL;
+	g_autoptr(Formula) formula = formula_parse(text, NULL, &error);
+	g_autofree double *values = NULL;
+
+	outcome_check(formula, &error);
+	if (!formula)
+		return;
+	values = g_new0(double, formula->names->len);
+	formula_evaluate(formula, values);
+	same = formula_substitute(formula, (char *const *)formula->names->pdata);
+	g_assert(strlen(same) <= strlen(text));
+}
+
+void fuzz_analysis(struct cursor input)
+{
+	static const char *const processors[] = { "intel-6-5e", "amd-19-11", "arm-41-d0c" };
+	const char *processor = processors[cursor_u8(&input) % G_N_ELEMENTS(processors)];
+	GError *error = NULL;
+	g_autoptr(Recipe) recipe = recipe_parse("input", input.at, cursor_left(&input), &error);
+	g_autoptr(MetricPlan) plan = NULL;
+
+	outcome_check(recipe, &error);
+	if (!recipe)
+		return;
+	plan = metric_plan_new(recipe, processor, &(struct event_list){}, &error);
+	outcome_check(plan, &error);
+}
+
+void fuzz_name(struct cursor input)
+{
+	g_autofree char *text = text_holding(input), *name = name_readable(text);
+	g_autofree char *printable = text_printable(name);
+
+	g_assert(g_utf8_validate(printable, -1, NULL) && !strpbrk(printable, "\033\n\r"));
+}
+
+static void symbol_touch(void *context, struct record_jit_symbol *symbol)
+{
+	text_touch(symbol->name);
+}
+
+/* The log is read whole, then cut to a half and read again, as when a JIT rewrites it. */
+static void jit_log_run(struct cursor input, bool (*log_read)(struct jit_log *log))
+{
+	struct jit_log log = { file_holding(input), 0, symbol_touch };
+
+	while (log_read(&log))
+		continue;
+	if (!ftruncate(log.fd, (off_t)cursor_left(&input) / 2))
+		while (log_read(&log))
+			continue;
+	jit_log_close(&log);
+}
+
+void fuzz_jit_dump(struct cursor input)
+{
+	jit_log_run(input, jitdump_read);
+}
+
+void fuzz_jit_map(struct cursor input)
+{
+	jit_log_run(input, perf_map_read);
+}
