@@ -133,6 +133,7 @@ bench:
 	@scripts/bench
 
 include packaging/install.mk
+include tests/fuzz/fuzz.mk
 
 clean:
 	$(RM) -r $(BUILD)

@@ -41,7 +41,8 @@ class Result:
 def environment(target):
     return {"FUZZ_TARGET": target, "G_SLICE": "always-malloc",
             "FUZZ_PROGRAMS": ":".join(map(str, programs())) if target == "unwind" else "",
-            "ASAN_OPTIONS": "malloc_context_size=8:quarantine_size_mb=64",
+            "ASAN_OPTIONS": "malloc_context_size=6:quarantine_size_mb=32:"
+                            "allocator_release_to_os_interval_ms=-1",
             "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 

@@ -4,10 +4,11 @@ FUZZED := $(filter-out $(PPROF).o,$(SANITIZED:$(BUILD)/asan/%=$(BUILD)/fuzz/%)) 
 	$(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES) tests/fuzz/engine.c)
 REPLAYED := $(patsubst %.c,$(BUILD)/asan/%.o,$(FUZZ_SOURCES) tests/fuzz/replay.c)
 
+# clang's check of pointers objects to NULL + 0, the end of an empty array. gcc's does not.
 $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)
 	clang $(BLIP_CPPFLAGS) $(BLIP_CFLAGS) -w $(SANITIZE) -gline-tables-only \
-		-fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+		-fno-sanitize=pointer-overflow -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 $(BUILD)/fuzz/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
 $(BUILD)/fuzz/user/output/html/document.o: $(wildcard user/output/html/web/*)

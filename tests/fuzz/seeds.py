@@ -191,6 +191,9 @@ SEEDS = {
     "capture": capture,
     "capture_file": capture_file,
     "elf": elf,
+    "events": _texts("cycles:sa=2M:u:p,instructions:k,r01c2", "{cycles,branches}",
+                     "cpu/event=0xc2,umask=1,cmask=2,inv/u,cpu-clock:sa=1ms",
+                     "INST_RETIRED.ANY_P:c=1,L1-dcache-load-misses"),
     "formula": _texts("max(a - 1e3, {b c}) / -min(x.y:u, .5) * (2 + branch-misses)"),
     "jit_dump": lambda scratch: [JIT_HEADER + jit_load(1, 64, b"first")
                                  + perf_data.words(1 | 64 << 32, 2, PID, 96, 64, 96, 16, 1)],
@@ -199,8 +202,6 @@ SEEDS = {
                    "__physics_MOD_step", "_QMphysicsPstep", "_ZN4core3fmt5write17h0123456789abcdefE",
                    "_RINvCs1_6engine3runTFG_RL0_hEuBe_EECs2_4main"),
     "perf_data": perf_files,
-    "typed": _texts("1.5ms", "64 KiB", "5kHz", "0,2-5", "cycles:sa=2M:u:p,instructions:k,r01c2",
-                    "cpu/event=0xc2,umask=1,cmask=2,inv/u,cpu-clock:sa=1ms",
-                    "INST_RETIRED.ANY_P:c=1,L1-dcache-load-misses,{cycles,branches}"),
+    "quantity": _texts("1.5ms", "64 KiB", "5kHz", "0,2-5"),
     "unwind": unwind,
 }

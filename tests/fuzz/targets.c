@@ -13,12 +13,13 @@ static const struct {
 	{ "capture", fuzz_capture },
 	{ "capture_file", fuzz_capture_file },
 	{ "elf", fuzz_elf },
+	{ "events", fuzz_events },
 	{ "formula", fuzz_formula },
 	{ "jit_dump", fuzz_jit_dump },
 	{ "jit_map", fuzz_jit_map },
 	{ "name", fuzz_name },
 	{ "perf_data", fuzz_perf_data },
-	{ "typed", fuzz_typed },
+	{ "quantity", fuzz_quantity },
 	{ "unwind", fuzz_unwind },
 };
 

@@ -35,12 +35,11 @@ static void event_encode(const struct event *event)
 	}
 }
 
-void fuzz_typed(struct cursor input)
+void fuzz_quantity(struct cursor input)
 {
 	static typeof(time_parse) *const parsers[] = { time_parse, size_parse, count_parse,
 						       frequency_parse };
 	g_autofree char *text = text_holding(input);
-	struct event_list list = {};
 	struct cpu_list cpus = {};
 	GError *error = NULL;
 	u64 value;
@@ -48,6 +47,14 @@ void fuzz_typed(struct cursor input)
 	for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++)
 		outcome_check(parsers[i](text, &value, &error), &error);
 	outcome_check(cpu_list_parse(text, &cpus, &error), &error);
+}
+
+void fuzz_events(struct cursor input)
+{
+	g_autofree char *text = text_holding(input);
+	struct event_list list = {};
+	GError *error = NULL;
+
 	outcome_check(event_list_parse(&list, text, &error), &error);
 	for (u32 i = 0; i < list.count; i++)
 		event_encode(&list.events[i]);
@@ -71,7 +78,8 @@ void fuzz_formula(struct cursor input)
 
 void fuzz_analysis(struct cursor input)
 {
-	static const char *const processors[] = { "intel-6-5e", "amd-19-11", "arm-41-d0c" };
+	static const char *const processors[] = { "Intel-6-5E-SMT", "AMD-19-11",
+						  "Arm-41-D0C-r3p1" };
 	const char *processor = processors[cursor_u8(&input) % G_N_ELEMENTS(processors)];
 	GError *error = NULL;
 	g_autoptr(Recipe) recipe = recipe_parse("input", input.at, cursor_left(&input), &error);

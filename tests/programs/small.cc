@@ -22,4 +22,4 @@ template <typename T> T outer(T x)
 }
 
 template int outer(int);
-}
+} // namespace space
