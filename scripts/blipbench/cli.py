@@ -14,7 +14,7 @@ from pathlib import Path
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, VmError
 
-from . import guest_cost, host_cost, html_page, output, reading, scaling, startup
+from . import guest_cost, host_cost, html_page, inputs, output, reading, scaling, startup
 from .rows import CheckError, Options, Part, Row
 
 PAGE = Path("docs/performance.md")
@@ -26,6 +26,7 @@ PARTS: dict[str, Part] = {
     "host-stacks": host_cost.stacks,
     "reading": reading.rows,
     "scaling": scaling.rows,
+    "inputs": inputs.rows,
     "startup": startup.rows,
     "html": html_page.rows,
 }

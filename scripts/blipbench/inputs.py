@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""How time and memory grow with ten times as much in the files that are no plain captures."""
+
+import json
+import os
+import struct
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator
+
+from blipvm.host import run
+
+from .checks import check_count
+from .rows import Options, Row, Target
+from .scaling import FACTOR, LIBRARIES, LIMIT, PAGE, STEP_NS
+from .timing import usage_of
+from .workloads import BLIP, environment
+
+# Above any real one, so that no running process has its JIT map.
+PID = 5_000_000 + os.getpid()
+JIT_MAP = Path(f"/tmp/perf-{PID}.map")
+SAMPLES_PER_MAPPING = 10
+
+
+def _words(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def _record(kind: int, body: bytes) -> bytes:
+    return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+
+
+def _padded(text: str) -> bytes:
+    return text.encode() + bytes(8 - len(text) % 8)
+
+
+def _perf_stream(mappings: int, path: str) -> bytes:
+    """As `perf record -o -` writes it, with addresses, tasks and times."""
+    host = _padded(os.uname().nodename)
+    task = PID << 32 | PID
+    parts = [b"PERFILE2" + _words(16),
+             _record(64, _words(64 << 32 | 1, 0, STEP_NS, 7, 0, 1 << 18, 0, 0, 1)),
+             _record(80, _words(3) + struct.pack("<I", len(host)) + host),
+             _record(3, _words(task) + _padded("app") + _words(task, 0))]
+    for i in range(mappings):
+        addr, time_ns = LIBRARIES + i * PAGE, (1 + i * SAMPLES_PER_MAPPING) * STEP_NS
+        parts.append(_record(1, _words(task, addr, PAGE, 0) + _padded(path)
+                             + _words(task, time_ns)))
+        parts += [_record(9, _words(addr, task, time_ns + j * STEP_NS))
+                  for j in range(SAMPLES_PER_MAPPING)]
+    return b"".join(parts)
+
+
+def _check(options: Options, path: Path, samples: int, prefix: str) -> list[object]:
+    command: list[object] = ["report", "--format=json", path]
+    rows = json.loads(run(BLIP, *command, env=environment(options)).stdout)["rows"]
+    check_count(f"the report of {path.name}",
+                sum(row["samples"] for row in rows if row["name"].startswith(prefix)),
+                samples, samples)
+    return command
+
+
+def _perf_data(options: Options, path: Path, count: int) -> list[object]:
+    path.write_bytes(_perf_stream(count // SAMPLES_PER_MAPPING, "/absent"))
+    return _check(options, path, count, "absent")
+
+
+def _jit_map(options: Options, path: Path, count: int) -> list[object]:
+    """Its first line covers all the others, as that of a JIT's whole heap would."""
+    JIT_MAP.unlink(missing_ok=True)
+    with open(JIT_MAP, "x") as file:
+        file.write(f"{LIBRARIES - 1:x} {count * PAGE:x} jitted\n")
+        file.writelines(f"{LIBRARIES + i * PAGE + 16:x} 10 f{i}\n" for i in range(count))
+    path.write_bytes(_perf_stream(count, "//anon"))
+    return _check(options, path, count * SAMPLES_PER_MAPPING, "jitted")
+
+
+def _archive(options: Options, path: Path, count: int) -> list[object]:
+    source = options.scratch / "source"
+    source.write_bytes(_perf_stream(1, "/absent"))
+    path.unlink(missing_ok=True)
+    run(BLIP, "archive", source, "-o", path, env=environment(options))
+    with tarfile.open(path, "a", format=tarfile.USTAR_FORMAT) as tar:
+        for i in range(count):
+            tar.addfile(tarfile.TarInfo(f"{i:040x}/executable"))
+    return _check(options, path, SAMPLES_PER_MAPPING, "absent")
+
+
+def _analysis(options: Options, path: Path, count: int) -> list[object]:
+    terms = "".join(f"t{i} = cycles * {i} + instructions\n" for i in range(count))
+    path.write_text(f"[terms]\n{terms}[metrics]\nlast = t{count - 1} / cycles\n")
+    return ["list", "--analysis", path, "--format=json"]
+
+
+@dataclass(frozen=True)
+class Case:
+    what: str
+    count: int
+    # Writes the file, checks what blip makes of it, and returns blip's arguments.
+    write: Callable[[Options, Path, int], list[object]]
+
+
+CASES = (
+    Case("samples of a perf.data", 100_000, _perf_data),
+    Case("names of a JIT map", 10_000, _jit_map),
+    Case("members of an archive", 5000, _archive),
+    Case("terms of an analysis file", 99, _analysis),
+)
+
+
+def _measure(options: Options, case: Case, count: int) -> tuple[list[float], list[float]]:
+    try:
+        command = case.write(options, options.scratch / "input", count)
+        usages = [usage_of(options, BLIP, *command) for _ in range(options.repetitions)]
+    finally:
+        JIT_MAP.unlink(missing_ok=True)
+    return [usage.cpu_s for usage in usages], [usage.peak_mb for usage in usages]
+
+
+def rows(options: Options) -> Iterator[Row]:
+    for case in CASES:
+        tenth, whole = (_measure(options, case, n) for n in (case.count, FACTOR * case.count))
+        for unit, small, large in zip(("× CPU time", "× memory"), tenth, whole):
+            yield Row(f"Reading {FACTOR * case.count:,} {case.what}, against a tenth", unit,
+                      {"blip": [b / a for a, b in zip(small, large)]}, [Target(LIMIT)])
