@@ -23,5 +23,6 @@ def test_every_spelling_counts_the_same(guest):
         counts.append(info["events"][0]["samples"])
     assert min(counts) > 100 and max(counts) - min(counts) <= 2
 
-    for event in ["CPU_CLK_UNHALTED.REF_TSC", "L1D_CACHE_REFILL"]:
+    # The kernel's driver takes any event number, also one that the processor does not list.
+    for event in ["CPU_CLK_UNHALTED.REF_TSC"] + ["L1D_CACHE_REFILL"] * (not guest.spec.stock):
         assert event in guest.blip("record", "-e", event, "--", "true", status=1).stderr

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/file.h"
 #include "resolve/resolver.h"
 
 #include <string.h>
 
+#include "base/file.h"
 #include "resolve/archive.h"
 #include "resolve/kernel_names.h"
 #include "resolve/sites.h"
@@ -189,7 +189,8 @@ static enum stack_end walk_user_frames(struct resolver *resolver, const struct s
 
 	trail_add(&resolver->trail, leaf.location);
 	/* The events of a perf.data may differ in their kind of stack. */
-	if (resolver->call_graph == CALL_GRAPH_FP || stack->user_chain_length)
+	if (resolver->call_graph == CALL_GRAPH_FP ||
+	    (stack->user_chain_length && !stack->extent_count))
 		return walk_chain(stack, isa, leaf, &map, &resolver->trail);
 	return walk_snapshot(stack, isa, leaf, &map, &resolver->trail);
 }
