@@ -16,7 +16,8 @@ GIB = 1 << 30
 
 def opened_by(host, *args):
     """The log of what blip opens for more than a look at its kind."""
-    host.run([require("strace"), "-fyo", "log", "-e", "trace=open,openat", "blip", *args], timeout=60)
+    host.run([require("strace"), "-fyo", "log", "-e", "trace=open,openat", "blip", *args],
+             timeout=60)
     return "".join(line for line in (host.dir / "log").open() if "O_PATH" not in line)
 
 

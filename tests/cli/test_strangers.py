@@ -83,7 +83,7 @@ def test_their_link_in_place_of_the_old_capture_is_replaced(host, precious):
 
 
 @every_writer
-def test_under_sudo_the_users_links_are_followed_and_the_result_is_the_users(host, precious, writer):
+def test_under_sudo_the_users_links_lead_to_a_result_of_the_users(host, precious, writer):
     (host.dir / "results").mkdir()
     link(host.dir / "short", "results", INVOKER)
     link(host.dir / "out", "short/latest", INVOKER)
