@@ -14,7 +14,9 @@ static void fail_at(int nth)
 	char text[16];
 	int length = sprintf(text, "%d", nth);
 
-	CHECK(pwrite(injector, text, length, 0) == length);
+	/* A fault that is still armed may hit this very write. */
+	while (pwrite(injector, text, length, 0) != length)
+		CHECK(errno == EFAULT);
 }
 
 /* The read's own copy may be the one that fails. */
