@@ -28,6 +28,8 @@ static void names_are_readable(void **state)
 		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
 		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.99", "core::fmt::write" },
 		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "_RNvCs1FGabcde_7mycrate5DGemm", "mycrate::DGemm" },
+		{ "_Z1fIJidEEvDpT_", "f<int, double>(int, double)" },
 		{ "__fluid_flow_MOD_time_step", "fluid_flow::time_step" },
 		{ "_QMfluid_flowPtime_step", "fluid_flow::time_step" },
 		{ "__MOD_", "__MOD_" },

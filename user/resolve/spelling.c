@@ -104,17 +104,27 @@ char *cxx_spell(const char *linker_name)
 	return spell(cplus_demangle_v3_callback, linker_name, CXX_OPTIONS);
 }
 
-/* The demangler counts through the lifetimes of a binder, even where it prints nothing. */
+/*
+ * The demangler counts through the lifetimes of a binder, even where it prints nothing. What looks
+ * like a large one may be part of a hash or a word, and only then does it parse with another
+ * letter.
+ */
 static bool binders_are_bounded(const char *linker_name)
 {
-	for (const char *at = linker_name; (at = strchr(at + 1, 'G'));) {
-		size_t digits = strspn(at + 1, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS);
+	g_autofree char *trial = g_strdup(linker_name), *text = NULL;
 
-		if (strchr("FD", at[-1]) && digits > BINDER_MAX_DIGITS &&
-		    (at[1 + digits] == '_' || !at[1 + digits]))
-			return false;
+	for (char *at = trial; (at = strchr(at + 1, 'G'));) {
+		size_t digits = 0;
+
+		while (digits <= BINDER_MAX_DIGITS && g_ascii_isalnum(at[1 + digits]))
+			digits++;
+		if (strchr("FD", at[-1]) && digits > BINDER_MAX_DIGITS)
+			*at = 'g';
 	}
-	return true;
+	if (g_str_equal(trial, linker_name))
+		return true;
+	text = spell(rust_demangle_callback, trial, DMGL_NO_OPTS);
+	return text;
 }
 
 char *rust_spell(const char *linker_name)
