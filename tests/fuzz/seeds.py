@@ -2,7 +2,9 @@
 """The inputs that each target starts from, made of our own programs and forged recordings."""
 
 import io
+import itertools
 import random
+import re
 import shutil
 import struct
 import tarfile
@@ -79,6 +81,22 @@ def _for_each_command(files):
 def capture(scratch):
     make(BUILD, str(BUILD / "replay"))
     return _for_each_command(run(REPLAY, "--bare", path).stdout for path in _captures(scratch))
+
+
+def extreme_captures(scratch):
+    """Each number of each kind of record at its ends, which mutations are slow to reach."""
+    for recording in (_stacks, _processes, _waits):
+        lines = recording().add("end", reason=1).lines
+        last_lines = {(line.split()[0], key): number for number, line in enumerate(lines)
+                      for key in re.findall(r" ([\w.]+)=\d+(?= |$)", line)
+                      if not key.endswith((".repeat", ".step_ns"))}
+        for ((_, key), number), value in itertools.product(last_lines.items(),
+                                                           (0, 2**63 - 1, 2**64 - 1)):
+            forge = Forge()
+            forge.lines = lines.copy()
+            forge.lines[number] = re.sub(rf" {key}=\d+", f" {key}={value}", lines[number])
+            path = forge.write(scratch / "extreme", reason=None)
+            yield from _for_each_command([run(REPLAY, "--bare", path).stdout])
 
 
 def capture_file(scratch):
@@ -199,7 +217,8 @@ SEEDS = {
                                  + perf_data.words(1 | 64 << 32, 2, PID, 96, 64, 96, 16, 1)],
     "jit_map": _texts("1000 20 first\r\nnot a line\n0x2000 0x8 second name\n"),
     "name": _texts("_ZN5space5outerIiEET_S1_.part.0.cold@@V1", "_Z1fIJidEEDTclL_Z1gEspfp_EEDpT_",
-                   "__physics_MOD_step", "_QMphysicsPstep", "_ZN4core3fmt5write17h0123456789abcdefE",
+                   "__physics_MOD_step", "_QMphysicsPstep",
+                   "_ZN4core3fmt5write17h0123456789abcdefE",
                    "_RINvCs1_6engine3runTFG_RL0_hEuBe_EECs2_4main"),
     "perf_data": perf_files,
     "quantity": _texts("1.5ms", "64 KiB", "5kHz", "0,2-5"),

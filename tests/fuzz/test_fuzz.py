@@ -7,7 +7,7 @@ import pytest
 
 from blipvm.build import BUILD, make
 from fuzz.campaign import environment, first_inputs, fuzz
-from fuzz.seeds import REPLAY, SEEDS
+from fuzz.seeds import REPLAY, SEEDS, extreme_captures
 
 every_target = pytest.mark.parametrize("target", SEEDS)
 RUNS = {"capture": 20_000, "capture_file": 5000, "archive": 5000, "perf_data": 10_000,
@@ -22,6 +22,18 @@ def test_known_inputs_pass_the_sanitizers(host, target):
     assert done.stderr.count("replaying ") == len(inputs) > 0
     if target in ("capture", "capture_file", "archive"):
         assert "work" in done.stdout
+
+
+@pytest.mark.deep
+def test_extreme_numbers_in_a_capture_pass_every_command(host):
+    make(BUILD, str(BUILD / "replay"))
+    names = []
+    for number, data in enumerate(extreme_captures(host.dir)):
+        (host.dir / str(number)).write_bytes(data)
+        names.append(str(number))
+    done = host.run(f"{REPLAY} capture {' '.join(names)} >/dev/null", timeout=3600,
+                    env=environment("capture"))
+    assert done.stderr.count("replaying ") == len(names) > 5000
 
 
 @pytest.mark.deep

@@ -53,7 +53,7 @@ class Forge:
 
     def __init__(self, events=(("cpu-clock", TIME),), host="box", **setup):
         self.now_ns = START_NS
-        self._lines = []
+        self.lines = []
         self._addresses = {}
         self.fact("machine", elf_machine=62, cpu_count=4, host_name=host, kernel_release="6.1",
                   cpu_model="Model", blip_version="0.1.0")
@@ -69,8 +69,8 @@ class Forge:
         number, member = RECORDS[kind]
         pairs = [*fields.items(), *(("extent", f"{addr}:{base64.b64encode(data).decode()}")
                                     for addr, data in extents)]
-        self._lines.append(" ".join([str(number), *(f"{member}.{key}={_spell(value)}"
-                                                    for key, value in pairs)]))
+        self.lines.append(" ".join([str(number), *(f"{member}.{key}={_spell(value)}"
+                                                   for key, value in pairs)]))
         return self
 
     def add(self, kind, **fields):
@@ -120,6 +120,6 @@ class Forge:
         """With reason=None the capture is left unfinished."""
         if reason is not None:
             self.add("end", reason=reason)
-        subprocess.run([_built_forge(), path], input="\n".join(self._lines) + "\n", text=True,
+        subprocess.run([_built_forge(), path], input="\n".join(self.lines) + "\n", text=True,
                        check=True)
         return path
