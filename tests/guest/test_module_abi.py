@@ -303,7 +303,7 @@ def test_targets(guest):
     pid = int(guest.run("mkfifo go; ./places late_thread 50 <>go >/dev/null 2>&1 & echo $!").stdout)
     wait = f"sh -c 'echo >go; while grep -qs \"^State:.[RSD]\" /proc/{pid}/status; do :; done'"
     attached = record(guest, source, wait, pid=pid)
-    assert set(attached["pids"]) == {pid} and usual(attached["tids"]) != pid
+    assert set(attached["pids"]) == {pid} and len(attached["tids"].keys() - {pid}) == 1
 
     guest.run("mkdir -p /sys/fs/cgroup/a/b")
     join = "echo $$ >/sys/fs/cgroup/a/b/cgroup.procs"

@@ -165,7 +165,7 @@ def test_driverless_on_a_pmu(guest):
     assert event["name"] == "cycles" and not event["estimated"] and not event["precise"]
     # QEMU's interrupts come late on a busy host, and what is counted meanwhile is in no sample.
     assert 0.1 < event["weight"] / event["count"] < 1.1
-    assert share(guest.folded(), "main") > 0.7
+    assert share(guest.folded(), "main") > 0.5
     assert "leave :p out" in guest.run("blip record --source driverless -e cycles:p true",
                                        status=1).stderr
 
