@@ -5,6 +5,7 @@ import os
 import platform
 import random
 import re
+import signal
 import shutil
 import signal
 import struct
@@ -30,7 +31,7 @@ RECORDINGS = {
     "mixed_stacks": "-e cpu-clock/call-graph=fp/,task-clock/call-graph=dwarf/",
     "group": "-e {cpu-clock,task-clock}:S",
     "untimed": f"{CLOCK} --per-thread --no-timestamp",
-    "system": f"{CLOCK} -a -g -F 999",
+    "system": f"{CLOCK} -a -g",
     "directory": f"{CLOCK} --threads -z",
     "stream": f"{CLOCK},page-faults -g",
     "compressed_stream": f"{CLOCK} -z --call-graph dwarf",
@@ -49,7 +50,7 @@ def recording(module_host):
     """Makes one of RECORDINGS, once, and returns its name."""
     program = module_host.program("ratio", flags="-fno-omit-frame-pointer")
 
-    def make(name):
+    def make(name, tries=3):
         path = module_host.dir / name
         if not path.exists():
             output = "-" if name.endswith("stream") else name
@@ -57,6 +58,11 @@ def recording(module_host):
                               40).data
             if output == "-":
                 path.write_bytes(data)
+                # Now and then perf 6.1 crashes on a stream of its own, and so cannot judge it.
+                if tries > 1 and perf(module_host, "report", "--stdio", "-i", name,
+                                      status=None).status == 128 + signal.SIGSEGV:
+                    path.unlink()
+                    make(name, tries - 1)
         return name
 
     return make
