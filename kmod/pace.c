@@ -72,6 +72,22 @@ void pace_init(struct sampler *sampler)
 	sampler->slot.left = sampler->slot.period;
 }
 
+static void request_shift(struct pace *pace, unsigned int shift)
+{
+	WRITE_ONCE(pace->next_shift, min(shift, MAX_SHIFT + 0U));
+	WRITE_ONCE(pace->deadline_ns, 0);
+}
+
+/* What a longer base adds need no longer come from a back-off that a bad first guess caused. */
+static void leap_to(struct pace *pace, u64 base)
+{
+	if (pace->shift && base > pace->base) {
+		pace->shift -= min_t(u8, pace->shift, ilog2(base / pace->base));
+		request_shift(pace, pace->shift);
+	}
+	pace->base = base;
+}
+
 /* Returns whether the period was already near the right one. */
 static bool adapt(struct sampler *sampler, u64 samples, u64 now_ns)
 {
@@ -90,7 +106,7 @@ static bool adapt(struct sampler *sampler, u64 samples, u64 now_ns)
 	ideal = clamp(ideal, pace->least, sampler->slot.max_period);
 	settled = ideal <= 2 * base && 2 * ideal >= base;
 	if (!settled)
-		pace->base = ideal;
+		leap_to(pace, ideal);
 	else if (abs((s64)(ideal - base)) > base / 32) /* few distinct periods pack better */
 		pace->base = DIV_ROUND_CLOSEST(base + ideal, 2);
 	return settled;
@@ -107,12 +123,6 @@ void pace_charge(struct sampler *sampler, u64 now_ns)
 	charge(sampler, since(now_ns, ktime_get_mono_fast_ns()));
 	if (sampler->unit->meter.busy_ns >= METER_BUSY_NS)
 		sampler->pace.countdown = 1;
-}
-
-static void request_shift(struct pace *pace, unsigned int shift)
-{
-	WRITE_ONCE(pace->next_shift, min(shift, MAX_SHIFT + 0U));
-	WRITE_ONCE(pace->deadline_ns, 0);
 }
 
 /* Slows the dearest event down, or gives the most slowed one its rate back. */

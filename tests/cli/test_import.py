@@ -5,7 +5,6 @@ import os
 import platform
 import random
 import re
-import signal
 import shutil
 import signal
 import struct
