@@ -71,7 +71,9 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 {
 	struct cpu_model *other = &cpus[!(container_of(timer, struct cpu_model, timer) - cpus)];
 
-	if (READ_ONCE(other->active) && atomic_cmpxchg(&other->use, FREE, NMI_SENT) == FREE)
+	/* The driver sees every NMI, and would find the overflow whose interrupt is missing. */
+	if (READ_ONCE(other->active) && defect != MODEL_NO_INTERRUPT &&
+	    atomic_cmpxchg(&other->use, FREE, NMI_SENT) == FREE)
 		send_nmi(other);
 	/* At random, or it would lock on to the other CPU's timer. */
 	hrtimer_forward_now(timer, MEAN_TICK_NS / 2 + get_random_u32() % MEAN_TICK_NS);
