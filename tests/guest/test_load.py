@@ -18,7 +18,7 @@ def test_loading_and_what_a_user_gets_wrong(guest, load):
     assert "no file missing.ko" in load("missing.ko", status=1)
     assert "it has: " in load("blip.ko stack=1", status=1)
     assert "must be from 1 to 75" in load("blip.ko max_cpu_percent=99", status=1)
-    guest.run("sed 's/vermagic=6.1.0-\\(..\\)/vermagic=6.0.0-\\1/; s/ SMP / SMQ /' blip.ko >other.ko")
+    guest.run("sed 's/vermagic=6.1/vermagic=6.0/; s/ SMP / SMQ /' blip.ko >other.ko")
     assert "was built for Linux 6.0.0" in load("other.ko", status=1)
     no_capability = guest.run("setpriv --bounding-set -sys_module ./blip-load blip.ko", status=1)
     assert "CAP_SYS_MODULE" in no_capability.stderr

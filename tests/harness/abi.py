@@ -21,7 +21,7 @@ ARM_CYCLES, ARM_INSTRUCTIONS = (4, 0x11), (4, 0x08)
 CYCLE_COUNTER = 1 << 32
 
 # Builds the module with the register models of tests/x86 in place of a PMU.
-MODELS = ["guest", *sorted(path.stem for path in SOURCE.glob("tests/x86/model*.c"))]
+MODELS = ["kmod_guest", *sorted(path.stem for path in SOURCE.glob("tests/x86/model*.c"))]
 MODEL_KMOD_VARS = ["X86_HW=" + " ".join(f"../tests/x86/{name}.o" for name in MODELS)]
 
 
