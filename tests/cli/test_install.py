@@ -135,6 +135,7 @@ def test_completion(installed, prefix, line, word):
     assert zsh_completes(installed, prefix, line) == re.sub(r"[^ =]*$", word, line, count=1)
 
 
+@pytest.mark.deep
 def test_the_installed_module_source_builds(installed, prefix):
     [source] = (prefix / "src").iterdir()
     installed.run(["cp", "-r", source, "source"])
