@@ -69,6 +69,6 @@ def kbuild_arguments(kernel: Kernel) -> list[str]:
 def build_module(kernel: Kernel, variables: Sequence[str] = ()) -> Path:
     """Builds blip.ko. Each set of make variables has a build directory of its own."""
     build = BUILD / "guest" / (kernel.name + (f"-{digest(*variables)}" if variables else ""))
-    make(build, f"{build}/blip.ko", *kbuild_arguments(kernel), *variables,
+    make(build, f"{build}/blip.ko", *kbuild_arguments(kernel), "KCFLAGS=-g0", *variables,
          env={"PATH": f"{kernel.tools}:{os.environ['PATH']}"})
     return SOURCE / build / "blip.ko"

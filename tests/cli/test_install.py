@@ -51,7 +51,7 @@ def test_destdir_stages_and_uninstall_takes_only_its_own(host):
 def test_nothing_of_the_checkout_is_needed(installed, prefix):
     ratio = installed.program("ratio")
     installed.run(["cp", ratio, "."])
-    done = installed.run(f"strace -f -o trace -e %file blip record -g --analysis hotspots -- "
+    done = installed.run("strace -f -o trace -e %file blip record -g --analysis hotspots -- "
                          "sh -c 'echo $INTEL_LIBITTNOTIFY64; ./ratio 100'")
     assert os.path.samefile(done.stdout.splitlines()[0], prefix / "lib/blip/libblip-itt.so")
     assert str(SOURCE) not in (installed.dir / "trace").read_text()
@@ -109,11 +109,12 @@ def zsh_completes(host, prefix, line):
         zle -N show && bindkey '^M' show && bindkey '^J' show
         PS1='ready> '
     """)
-    host.run(["zsh", "-f", "-c", """
+    script = """
         zmodload zsh/zpty && zpty shell zsh -d -i && zpty -r shell text '*ready> *'
         zpty -w shell "$1"$'\\t'
-        while zpty -r shell text; do :; done""", "-", line], env={"ZDOTDIR": str(host.dir)},
-        status=None)
+        while zpty -r shell text; do :; done
+    """
+    host.run(["zsh", "-f", "-c", script, "-", line], env={"ZDOTDIR": str(host.dir)}, status=None)
     return (host.dir / "line").read_text().strip()
 
 
