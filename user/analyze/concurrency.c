@@ -97,6 +97,7 @@ static void sample_place(struct sweep *sweep, const struct moment *sample)
 	row->time_ns += sample->weight_ns;
 	row->serial_ns += active == 1 ? sample->weight_ns : 0;
 	row->idle_ns += (double)sample->weight_ns * (cpu_count - MIN(active, cpu_count)) / running;
+	row->idle_ns = MIN(row->idle_ns, 0x1p63);
 	row->crowd_ns += (double)sample->weight_ns * running;
 }
 

@@ -12,10 +12,12 @@ struct tally {
 /* Below this, the 95% interval of a count is wider than 40% to either side. */
 #define FEW_SAMPLES 25
 
+/* A sum stops at the top, so that even in a forged capture no part outweighs its whole. */
 static inline void tally_add(struct tally *sum, struct tally more)
 {
 	sum->samples += more.samples;
-	sum->weight += more.weight;
+	if (__builtin_add_overflow(sum->weight, more.weight, &sum->weight))
+		sum->weight = UINT64_MAX;
 }
 
 static inline int tally_compare(struct tally a, struct tally b)
