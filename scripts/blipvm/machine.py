@@ -54,10 +54,13 @@ class Spec:
 
     def qemu_args(self) -> list[str]:
         arch = ARCHES[self.arch]
+        # With a thread for each CPU, QEMU 7.2 can keep a translation of the int3 that an x86
+        # kernel plants while it patches its text, and trap on it for ever.
+        accel = "tcg,thread=single" if self.arch == "x86_64" else "tcg"
         return [
             tool(arch.qemu), "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
             "-machine", f"{arch.board},memory-backend=ram", "-m", MEMORY, "-nic", "none",
-            "-cpu", self.cpu_model or arch.cpu, "-smp", str(self.cpus), "-accel", "tcg",
+            "-cpu", self.cpu_model or arch.cpu, "-smp", str(self.cpus), "-accel", accel,
             *(("-icount", "shift=0,sleep=off") if self.exact else ()),
             "-device", arch.virtio_serial, "-device", "virtserialport,chardev=agent,nr=1",
         ]
