@@ -3,8 +3,6 @@
 
 import csv
 import io
-import json
-import os
 import statistics
 
 import pytest
@@ -349,11 +347,11 @@ def test_a_hundred_million_samples_in_bounded_memory(host, capture):
     assert forge.now_ns - START_NS == 1_000_000 * MS
 
     def measured(options):
-        process = host.start(f"exec blip report --format json {options} >out")
-        _, status, usage = os.wait4(process.pid, 0)
-        print(f"blip report {options}: {usage.ru_maxrss} KiB, {usage.ru_utime:.2f} s")
-        assert status == 0 and usage.ru_maxrss < 256 * 1024
-        return json.loads((host.dir / "out").read_text()), usage.ru_utime
+        report = host.run(f"/usr/bin/time -f '%M %U' -o used blip report --format json {options}")
+        peak_kib, cpu_s = map(float, (host.dir / "used").read_text().split())
+        print(f"blip report {options}: {peak_kib:.0f} KiB, {cpu_s:.2f} s")
+        assert peak_kib < 256 * 1024
+        return report.json(), cpu_s
 
     report, whole_s = measured("")
     assert [row["samples"] for row in report["rows"]] == [20_000] * 5000

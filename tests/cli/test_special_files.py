@@ -65,8 +65,9 @@ def test_a_huge_sparse_program_costs_the_collector_no_memory(host, spoil):
     spoil(image)
     (host.dir / "huge").write_bytes(image)
     os.truncate(host.dir / "huge", 4 * GIB)
-    process = host.start(["blip", "record", "sh", "-c", f"./huge 1; {host.program('ratio')} 40"])
-    _, status, usage = os.wait4(process.pid, 0)
+    # A child of this process would count this one's memory too.
+    host.run([require("/usr/bin/time"), "-f", "%M", "-o", "peak", "blip", "record", "sh", "-c",
+              f"./huge 1; {host.program('ratio')} 40"])
     (host.dir / "huge").unlink()
-    assert status == 0 and usage.ru_maxrss < 300_000
+    assert int((host.dir / "peak").read_text()) < 300_000
     assert share(host.samples(), "heavy") > 0.4

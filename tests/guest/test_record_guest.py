@@ -8,7 +8,7 @@ from harness.recording import STEPS, assert_accounted
 PREAMBLE = """
 rm -rf capture.blip* out go; mkfifo go
 soon() { until "$@"; do sleep 0.05; done; }
-is_recording() { blip info --format json 2>/dev/null | jq -e '.events[0]' >/dev/null; }
+is_recording() { blip control resume 2>/dev/null; }
 """
 every_source = pytest.mark.parametrize("source", ["pmu", "timer", "driverless"])
 
@@ -37,7 +37,7 @@ def sampled(guest, script, **options):
 @every_source
 def test_attaching(arm, source):
     assert sampled(arm, f"""
-        ./steps await first=100 thread=100 child=100 <>go >out & target=$!
+        ./steps await first=300 thread=200 child=200 <>go >out & target=$!
         soon test -s out
         blip record -F 500 --source {source} -p $target & soon is_recording
         ./steps second=100; echo >go; wait $!""") == {"first", "in_thread", "in_child"}

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -226,6 +227,8 @@ int main(int argc, char **argv)
 		PLACE(wrapping_stack),
 	};
 
+	/* A huge page would fill in the untouched parts of a stack. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	arguments = argv;
 	budget_ns = argc == 3 ? atol(argv[2]) * 1000000ULL : 0;
 	for (size_t i = 0; budget_ns && i < sizeof(places) / sizeof(places[0]); i++) {
