@@ -129,7 +129,11 @@ def measure(options: Options, name: str) -> Iterator[Row]:
     if options.tools.search("perf"):
         for runs, targets, flags, ratio in ((plain, plain_targets, "--no-inline", 15),
                                             (lines, lines_targets, "--inline -F +srcline", 30)):
-            tool, usage = _perf_once(options, flags, runs["blip"], ratio)
+            try:
+                tool, usage = _perf_once(options, flags, runs["blip"], ratio)
+            except VmError as error:
+                print(f"bench: {name}: perf is left out, because {error}", file=sys.stderr)
+                continue
             runs[tool] = [usage]
             targets.append(Target(1 / ratio, [tool]))
     yield _row(f"{name}: folded stacks", "s", "wall_s", plain, plain_targets)
