@@ -205,8 +205,12 @@ static void stop_models(void *unused)
 {
 	if (!cpus[0].model.core)
 		return;
-	for (unsigned int i = 0; i < CPUS; i++) {
+	for (unsigned int i = 0; i < CPUS; i++)
 		hrtimer_cancel(&cpus[i].timer);
+	for (unsigned int i = 0; i < CPUS; i++) {
+		/* The last NMI may still be on its way. */
+		while (cpu_online(i) && atomic_read(&cpus[i].use) == NMI_SENT)
+			cpu_relax();
 		WARN(!model_is_restored(&cpus[i].model), "a register was not restored\n");
 	}
 	unregister_nmi_handler(NMI_LOCAL, "blip-model");
