@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of a recording, through CPU hotplug and suspend. */
+/* The life of a recording, through CPU hotplug, suspend and reboot. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/pid_namespace.h>
+#include <linux/reboot.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/suspend.h>
@@ -98,19 +99,34 @@ static int cpu_goes_down(unsigned int cpu, struct hlist_node *node)
 	return 0;
 }
 
+static void suspend(struct recording *recording)
+{
+	mutex_lock(&recording->lock);
+	recording->suspended = true;
+	leave_units(recording);
+	mutex_unlock(&recording->lock);
+}
+
 static int power_changes(struct notifier_block *block, unsigned long action, void *unused)
 {
 	struct recording *recording = container_of(block, struct recording, power);
-	bool suspended = action == PM_SUSPEND_PREPARE || action == PM_HIBERNATION_PREPARE ||
-			 action == PM_RESTORE_PREPARE;
 
+	if (action == PM_SUSPEND_PREPARE || action == PM_HIBERNATION_PREPARE ||
+	    action == PM_RESTORE_PREPARE) {
+		suspend(recording);
+		return NOTIFY_OK;
+	}
 	mutex_lock(&recording->lock);
-	recording->suspended = suspended;
-	if (suspended)
-		leave_units(recording);
+	recording->suspended = false;
 	mutex_unlock(&recording->lock);
-	if (!suspended)
-		rejoin_units(&recording->join_work);
+	rejoin_units(&recording->join_work);
+	return NOTIFY_OK;
+}
+
+/* kexec resets no hardware, and the next kernel would take running counters for the firmware's. */
+static int machine_goes_down(struct notifier_block *block, unsigned long action, void *unused)
+{
+	suspend(container_of(block, struct recording, reboot));
 	return NOTIFY_OK;
 }
 
@@ -128,6 +144,7 @@ static int watch_cpus(struct recording *recording)
 	/* Or a suspend that has already been announced would find the counters running. */
 	sleep_flags = lock_system_sleep();
 	register_pm_notifier(&recording->power);
+	register_reboot_notifier(&recording->reboot);
 	unlock_system_sleep(sleep_flags);
 	return 0;
 }
@@ -135,13 +152,9 @@ static int watch_cpus(struct recording *recording)
 static void unwatch_cpus(struct recording *recording)
 {
 	unregister_pm_notifier(&recording->power);
-
 	/* While the callbacks still run, so that no CPU goes away with its unit attached. */
-	mutex_lock(&recording->lock);
-	recording->suspended = true;
-	leave_units(recording);
-	mutex_unlock(&recording->lock);
-
+	suspend(recording);
+	unregister_reboot_notifier(&recording->reboot);
 	cpuhp_state_remove_instance_nocalls(hotplug_state, &recording->hotplug);
 	cancel_work_sync(&recording->join_work);
 }
@@ -197,6 +210,7 @@ static struct recording *recording_alloc(void)
 	mutex_init(&recording->lock);
 	INIT_WORK(&recording->join_work, rejoin_units);
 	recording->power.notifier_call = power_changes;
+	recording->reboot.notifier_call = machine_goes_down;
 	if (pid_ns != &init_pid_ns)
 		recording->pid_ns = get_pid_ns(pid_ns);
 	return recording;

@@ -31,6 +31,7 @@ struct recording {
 	bool suspended;
 	struct hlist_node hotplug;
 	struct notifier_block power;
+	struct notifier_block reboot;
 	struct work_struct join_work;
 
 	struct unit *units[]; /* by CPU; NULL where it is not sampled */

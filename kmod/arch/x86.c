@@ -18,12 +18,20 @@ static const u8 i386_offsets[] = {
 	AT(ax), AT(cx), AT(dx), AT(bx), AT(sp), AT(bp), AT(si), AT(di), AT(ip),
 };
 
-/* The entry code runs with interrupts off, and builds the saved registers on top of the stack. */
+/*
+ * The entry code runs with interrupts off, and builds the saved registers on top of the stack.
+ * In a precise sample, mode and flags are the event's and say nothing about the NMI that followed.
+ * That NMI came from user mode if its handler runs on the task's stack.
+ */
 static bool is_past_entry(struct pt_regs *regs, struct pt_regs *saved)
 {
+	bool is_mixed = regs->flags & PERF_EFLAGS_EXACT;
+
+	if (is_mixed ? object_is_on_stack(&is_mixed) : user_mode(regs))
+		return true;
 	if (regs->sp >= (unsigned long)task_stack_page(current) && regs->sp <= (unsigned long)saved)
 		return true;
-	return regs->flags & X86_EFLAGS_IF || hardirq_count() > HARDIRQ_OFFSET ||
+	return (!is_mixed && regs->flags & X86_EFLAGS_IF) || hardirq_count() > HARDIRQ_OFFSET ||
 	       in_serving_softirq();
 }
 
@@ -32,9 +40,7 @@ struct pt_regs *arch_user_regs(struct pt_regs *regs)
 {
 	struct pt_regs *saved = task_pt_regs(current);
 
-	if (!user_mode(regs) && !is_past_entry(regs, saved))
-		return NULL;
-	return user_mode(saved) ? saved : NULL;
+	return is_past_entry(regs, saved) && user_mode(saved) ? saved : NULL;
 }
 
 void arch_write_registers(struct blip_stack *stack, u64 *to, struct pt_regs *user_regs)

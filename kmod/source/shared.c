@@ -15,6 +15,8 @@
 #define NEVER (BLIP_MAX_PERIOD / 2)
 #define THROTTLED (~0ULL) /* in hw_perf_event.interrupts */
 #define MIN_CLOCK_NS 10000
+#define MIN_X86_PERIOD \
+	2 /* at 1, Intel's driver turns a branch event into a trace of all branches */
 #define MIN_PRECISE_PERIOD 256 /* above the minimums of IBS and PEBS */
 #define IBS_PERIOD_UNIT 16
 
@@ -263,6 +265,8 @@ static int shared_place(struct blip_unit *unit, struct blip_slot *slot,
 	slot->counters = U64_MAX;
 	if (kind_of(&slot->event) == KIND_CLOCK)
 		slot->min_period = max_t(u64, hrtimer_resolution, MIN_CLOCK_NS);
+	if (kind_of(&slot->event) == KIND_HARDWARE && IS_ENABLED(CONFIG_X86))
+		slot->min_period = MIN_X86_PERIOD;
 	if (slot->event.flags & BLIP_EVENT_PRECISE)
 		slot->min_period = MIN_PRECISE_PERIOD;
 	if (uses_ibs(slot->event.flags & BLIP_EVENT_PRECISE))
@@ -354,20 +358,33 @@ static void shared_stop(struct blip_unit *unit)
 	}
 }
 
+/* On a hybrid x86, a generic event that names no PMU exists only on the big cores. */
+static u64 pmu_bits(const struct blip_event *event)
+{
+	if (event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE)
+		return event->config & ~(u64)PERF_HW_EVENT_MASK;
+#ifdef CONFIG_X86
+	if (event->type >= PERF_TYPE_MAX && boot_cpu_has(X86_FEATURE_HYBRID_CPU))
+		return (u64)event->type << PERF_PMU_TYPE_SHIFT;
+#endif
+	return 0;
+}
+
 static bool shared_check_event(const struct blip_unit *unit, struct blip_event *event)
 {
 	bool precise = event->flags & BLIP_EVENT_PRECISE;
 
-	event->type = PERF_TYPE_HARDWARE;
-	event->config = PERF_COUNT_HW_CPU_CYCLES;
 	/* Whether cycles can be precise says nothing about another event. */
 	for (unsigned int i = 0; i < unit->slot_count; i++) {
 		const struct blip_event *wanted = &unit->slots[i]->event;
 
 		if (kind_of(wanted) == KIND_HARDWARE &&
 		    (!precise ||
-		     (wanted->flags & BLIP_EVENT_PRECISE && wanted->flags & BLIP_EVENT_CYCLES)))
+		     (wanted->flags & BLIP_EVENT_PRECISE && wanted->flags & BLIP_EVENT_CYCLES))) {
+			event->type = PERF_TYPE_HARDWARE;
+			event->config = PERF_COUNT_HW_CPU_CYCLES | pmu_bits(wanted);
 			return true;
+		}
 	}
 	return false;
 }
