@@ -35,7 +35,8 @@ def test_planted_causes_are_found(causes):
     host, address = causes
     report = host.report()
     waits.assert_causes_found(report, address, report["switches"]["wakers"])
-    assert total(rows_of(report, "jostler", "cpu", "jostle")) > waits.PLANTED_MS * MS / 2
+    jostling = [row for row in rows_of(report, "jostler", "cpu") if "jostle" in row["stack"]]
+    assert total(jostling) > waits.PLANTED_MS * MS / 2
 
 
 def test_wall_time_has_the_waits_and_cpu_time_has_not(causes):
@@ -85,10 +86,14 @@ def test_paused_time_is_no_waiting_time(host, hung):
     assert row["waits"] == 2 and 300 * MS < row["time_ns"] <= info["duration_ns"] - paused_ns
 
 
-def test_lost_switches_are_counted_and_leave_no_false_wait(host):
-    script = f"echo; read go; {host.program(CAUSES)} rally 50; echo; read go; sleep 0.3"
+@pytest.mark.parametrize("pick", [min, max], ids=["on a CPU that goes on", "on one that is left"])
+def test_lost_switches_are_counted_and_leave_no_false_wait(host, pick):
+    """The kernel announces a loss only with the next record of its CPU."""
+    cpus = os.sched_getaffinity(0)
+    rally = f"taskset -c {pick(cpus)} {host.program(CAUSES)} rally 50"
     recording = start_recording(host, "--analysis", "waits", "--buffer-size", "64K", "--",
-                                "sh", "-c", script)
+                                "taskset", "-c", str(min(cpus)), "sh", "-c",
+                                f"echo; read go; {rally}; echo; read go; sleep 0.3")
     recording.stdout.readline()
     recording.send_signal(signal.SIGSTOP)
     proceed(recording)

@@ -6,8 +6,6 @@
 #include "record/proc.h"
 
 #define IBS_PERIOD_UNIT 16ULL
-/* PERF_FORMAT_LOST, which the headers of Linux 5 may lack. */
-#define FORMAT_LOST (1ULL << 4)
 
 static bool is_denied(int errnum)
 {
@@ -123,9 +121,6 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 	if (errnum)
 		return fail_event(event, errnum, request->target, error);
 
-	attr->read_format |= FORMAT_LOST;
-	/* Before Linux 6.0, losses at the very end of a recording go untold. */
-	if (perf_attr_try(attr, request->target, cpu))
-		attr->read_format &= ~FORMAT_LOST;
+	perf_attr_count_lost(attr, request->target, cpu);
 	return true;
 }

@@ -9,6 +9,9 @@
 #include "record/perf_lane.h"
 #include "record/proc.h"
 
+/* PERF_FORMAT_LOST, which the headers of Linux 5 may lack. */
+#define FORMAT_LOST (1ULL << 4)
+
 /* Threads that start later than this inherit the event from one that has it. */
 #define MAX_ATTACH_ROUNDS 8
 
@@ -302,4 +305,12 @@ bool perf_lane_is_second(struct perf_lane *lane, u32 tid, u64 id, u64 time_ns)
 	if (!chosen)
 		table_put(&lane->chosen_ids, tid, id);
 	return chosen && chosen != id;
+}
+
+void perf_attr_count_lost(struct perf_event_attr *attr, const struct target *target, u32 cpu)
+{
+	attr->read_format |= FORMAT_LOST;
+	/* Before Linux 6.0, losses at the very end of a recording go untold. */
+	if (perf_attr_try(attr, target, cpu))
+		attr->read_format &= ~FORMAT_LOST;
 }

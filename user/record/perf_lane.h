@@ -55,6 +55,8 @@ struct perf_event_attr perf_attr_for(const struct target *target);
 struct perf_event_attr perf_attr_dummy(const struct target *target);
 /* 0 if the kernel takes @attr for this kind of target, or else its errno. */
 int perf_attr_try(const struct perf_event_attr *attr, const struct target *target, u32 cpu);
+/* The kernel announces a loss only with a ring's next record; this lets perf_lane_count() ask. */
+void perf_attr_count_lost(struct perf_event_attr *attr, const struct target *target, u32 cpu);
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 
 /* Explains an errno of perf_event_open() that has nothing to do with the event. */

@@ -32,11 +32,19 @@ enum part {
 	PART_COUNT,
 };
 
+/* Totals of the records that one ring dropped. */
+struct ring_losses {
+	u64 announced;
+	_Atomic u64 at_pause;
+	u64 counted;
+};
+
 struct perf_feed {
 	struct switch_feed feed;
 	const struct target *target;
 	GPtrArray *lanes[PART_COUNT]; /* each empty or by CPU; the rings are in this order */
 	struct perf_lane **ring_lanes;
+	struct ring_losses *losses;
 	struct perf_stack *decoder;
 	bool has_user_stacks;
 	u32 woken_offset; /* in the tracepoint's fields */
@@ -162,6 +170,20 @@ static bool event_decode(struct perf_feed *self, const struct perf_lane *lane,
 	}
 }
 
+static void losses_count(struct ring_losses *losses, struct ledger *ledger)
+{
+	u64 total = MAX(losses->announced, losses->at_pause);
+
+	ledger_count_lost(ledger, total - losses->counted);
+	losses->counted = total;
+}
+
+static void feed_count_lost(struct switch_feed *feed, struct ledger *ledger)
+{
+	for (u32 ring = 0; ring < feed->rings->len; ring++)
+		losses_count(&((struct perf_feed *)feed)->losses[ring], ledger);
+}
+
 static void feed_take(struct switch_feed *feed, u32 ring, const void *record, struct ledger *ledger)
 {
 	struct perf_feed *self = (struct perf_feed *)feed;
@@ -178,11 +200,13 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *record, st
 		event.sample.tid = ids->tid;
 	}
 	/* A lost stack shows in its wait. */
-	if (header->type == PERF_RECORD_LOST && !lane->attr.sample_regs_user)
-		ledger_count_lost(ledger, ((const u64 *)(header + 1))[1]);
-	else if (!perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns) &&
-		 event_decode(self, lane, header, &event))
+	if (header->type == PERF_RECORD_LOST && !lane->attr.sample_regs_user) {
+		self->losses[ring].announced += ((const u64 *)(header + 1))[1];
+		losses_count(&self->losses[ring], ledger);
+	} else if (!perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns) &&
+		   event_decode(self, lane, header, &event)) {
 		ledger_take(ledger, &event);
+	}
 }
 
 static void feed_close(struct switch_feed *feed)
@@ -193,6 +217,7 @@ static void feed_close(struct switch_feed *feed)
 		g_ptr_array_unref(self->lanes[part]);
 	g_array_unref(feed->rings);
 	g_free(self->ring_lanes);
+	g_free(self->losses);
 	g_free(self->decoder);
 	g_free(self);
 }
@@ -207,6 +232,9 @@ static bool feed_enable(struct switch_feed *feed, bool enable, GError **error)
 	for (enum part part = PART_COUNT; part-- > first;)
 		if (!perf_lanes_enable(self->lanes[part], enable, error))
 			return false;
+	for (u32 ring = 0; !enable && ring < feed->rings->len; ring++)
+		if (!self->ring_lanes[ring]->attr.sample_regs_user)
+			self->losses[ring].at_pause = perf_lane_count(self->ring_lanes[ring]).lost;
 	return true;
 }
 
@@ -222,6 +250,7 @@ static const struct switch_feed_ops feed_ops = {
 	.fetch = feed_fetch,
 	.take = feed_take,
 	.close = feed_close,
+	.count_lost = feed_count_lost,
 	.enable = feed_enable,
 	.add_command = feed_add_command,
 };
@@ -248,6 +277,7 @@ static bool part_open(struct perf_feed *self, enum part part, struct perf_event_
 
 	if (!cpus_read_online(&online, error))
 		return false;
+	perf_attr_count_lost(&attr, target, (u32)sched_getcpu());
 	attr.enable_on_exec = self->starts_at_exec && part != PART_WAKES;
 	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
 		if (cpu_list_has(&online, cpu))
@@ -373,8 +403,10 @@ struct switch_feed *perf_switch_feed_open(const struct source_request *request, 
 	for (enum part part = 0; part < PART_COUNT; part++)
 		self->lanes[part] = perf_lanes_new();
 	if (switches_attach(self, request, error) && stacks_attach(self, request, error) &&
-	    wakes_attach(self, request, error))
+	    wakes_attach(self, request, error)) {
+		self->losses = g_new0(struct ring_losses, self->feed.rings->len);
 		return &self->feed;
+	}
 	feed_close(&self->feed);
 	return NULL;
 }

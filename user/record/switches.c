@@ -112,6 +112,8 @@ static bool turn_take(struct switches *self, struct turn *turn)
 
 static void catch_up(struct switches *self, const struct intake *intake)
 {
+	if (self->feed->ops->count_lost)
+		self->feed->ops->count_lost(self->feed, self->ledger);
 	for (bool has_turn = true; has_turn;) {
 		struct turn turn;
 
