@@ -9,18 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator
 
-from blipvm.host import run
+from blipvm.host import SOURCE, run
 
 from .checks import check_count
 from .rows import Options, Row, Target
 from .scaling import FACTOR, LIBRARIES, LIMIT, PAGE, STEP_NS
 from .timing import usage_of
-from .workloads import BLIP, environment
+from .workloads import BLIP, RATE_HZ, environment
 
 # Above any real one, so that no running process has its JIT map.
 PID = 5_000_000 + os.getpid()
 JIT_MAP = Path(f"/tmp/perf-{PID}.map")
 SAMPLES_PER_MAPPING = 10
+# Half of what the 10 ms of generated code call for.
+JIT_SAMPLES = RATE_HZ // 200
 
 
 def _words(*values: int) -> bytes:
@@ -52,12 +54,13 @@ def _perf_stream(mappings: int, path: str) -> bytes:
     return b"".join(parts)
 
 
-def _check(options: Options, path: Path, samples: int, prefix: str) -> list[object]:
+def _check(options: Options, path: Path, samples: int, prefix: str,
+           at_most: int = 0) -> list[object]:
     command: list[object] = ["report", "--format=json", path]
     rows = json.loads(run(BLIP, *command, env=environment(options)).stdout)["rows"]
     check_count(f"the report of {path.name}",
                 sum(row["samples"] for row in rows if row["name"].startswith(prefix)),
-                samples, samples)
+                samples, at_most or samples)
     return command
 
 
@@ -74,6 +77,16 @@ def _jit_map(options: Options, path: Path, count: int) -> list[object]:
         file.writelines(f"{LIBRARIES + i * PAGE + 16:x} 10 f{i}\n" for i in range(count))
     path.write_bytes(_perf_stream(count, "//anon"))
     return _check(options, path, count * SAMPLES_PER_MAPPING, "jitted")
+
+
+def _jit_dump(options: Options, path: Path, count: int) -> list[object]:
+    """Only the collector reads a dump, so this measures a recording, with the program in it."""
+    program = options.scratch / "jit"
+    run("gcc", "-O2", SOURCE / "tests/programs/symbols/jit.c", "-o", program)
+    command: list[object] = ["record", "-F", RATE_HZ, "-o", path, "--", program, "dump", count]
+    run(BLIP, *command, cwd=options.scratch, env=environment(options))
+    _check(options, path, JIT_SAMPLES, "last", at_most=10 * JIT_SAMPLES)
+    return command
 
 
 def _archive(options: Options, path: Path, count: int) -> list[object]:
@@ -104,6 +117,7 @@ class Case:
 CASES = (
     Case("samples of a perf.data", 100_000, _perf_data),
     Case("names of a JIT map", 10_000, _jit_map),
+    Case("names of a jitdump", 100_000, _jit_dump),
     Case("members of an archive", 5000, _archive),
     Case("terms of an analysis file", 99, _analysis),
 )

@@ -27,8 +27,8 @@ FUNCTIONS = 1000
 # The number of each record type, and its member of struct record, as tests/tools/forge.c has them.
 RECORDS = {
     "setup": (2, "setup"), "event": (3, "event"), "symbol": (5, "kernel_symbol"),
-    "end": (9, "end"), "fork": (33, "task"), "exec": (34, "task"), "exit": (36, "task"),
-    "mapping": (37, "mapping"), "sample": (64, "sample"),
+    "jit": (6, "jit_symbol"), "end": (9, "end"), "fork": (33, "task"), "exec": (34, "task"),
+    "exit": (36, "task"), "mapping": (37, "mapping"), "sample": (64, "sample"),
 }
 
 
@@ -122,6 +122,14 @@ def _forks(script: Script, count: int) -> None:
         script.add("exit", pid=pid, tid=pid)
 
 
+def _jit_names(script: Script, count: int) -> None:
+    addr = script.map(PID, 0, "//anon")
+    for i in range(count):
+        script.add("jit", pid=PID, exec_count=1, addr=addr + i % 100, size=200 + i % 77,
+                   name=f"f{i % FUNCTIONS}", flags=1)
+        script.samples(BURST, addr + 100)
+
+
 @dataclass(frozen=True)
 class Case:
     what: str
@@ -138,6 +146,7 @@ CASES = (
     Case("mappings", 10_000, _mappings),
     Case("replaced mappings", 10_000, _replacements),
     Case("forks, of as many mappings", 3000, _forks),
+    Case("JIT names of one address", 10_000, _jit_names),
 )
 
 

@@ -135,6 +135,25 @@ def test_minidebuginfo_is_unpacked_only_so_far(host, program, padding, name):
     assert found.startswith(name) and ("128-fold" in warnings) == bool(padding)
 
 
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_units_that_share_a_line_table_do_not_multiply_it(host, program, is_sound):
+    """Each of 500 units has one byte of code, and the table has a million rows."""
+    header = bytes([1, 1, 0, 1, 1, 0]) + b"shared.c\0\0\0\0\0"
+    code = b"\0\x09\x02" + words(0x1000) + b"\2" * 1_000_000 + b"\0\1\1" + b"\0\x7f" * (not is_sound)
+    table = struct.pack("<HI", 2, len(header)) + header + code
+    elf = Elf(program)
+    elf.put(".debug_line", struct.pack("<I", len(table)) + table)
+    elf.put(".debug_abbrev", bytes.fromhex("01 11 00 1101 1207 1017 0000 00"))
+    elf.put(".debug_info", b"".join(struct.pack("<IHIBBQQI", 28, 4, 0, 8, 1, 0x1001 + i, 1, 0)
+                                    for i in range(500)))
+    elf.write(host.dir / "bad")
+    forge = Forge().map(host.dir / "bad", 1 << 30)
+    forge.samples(500, ip=(1 << 30) + 0x1001, mode=0, places=500, stride=1)
+    done = capped(host, "export", "--format=folded", "--lines", "-o", "-",
+                  forge.write(host.dir / "capture.blip"))
+    assert ("shared.c:1" in done.stdout) == is_sound != ("line table is damaged" in done.stderr)
+
+
 DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 DOUBLINGS = "1aIiE" + "".join(f"S_IS{digit}_S{digit}_S{digit}_E" for digit in DIGITS)
 

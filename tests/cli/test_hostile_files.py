@@ -4,13 +4,18 @@
 import ctypes
 import io
 import json
+import os
+import shutil
+import signal
 import struct
 import tarfile
 
 import pytest
 from harness.capped import capped
-from harness.forge import Forge
+from harness.forge import JIT_BASE, PID, PROCESS_START_NS, Forge
+from harness.machine import samples_by_name
 from harness.perf_data import Stream, zstd_frame
+from harness.recording import start, until
 
 HEADER = b"\211BLIP\r\n\032" + struct.pack("<HHI", 1, 16, 0)
 FACTS, TIMELINE, SAMPLES, INDEX, STINTS = range(1, 6)
@@ -113,3 +118,27 @@ def test_an_archive_is_never_unpacked(host):
         host.dir / "inside/again.tar"}
     with tarfile.open(host.dir / "inside/again.tar") as tar:
         assert tar.getnames() == ["capture.blip"]
+
+
+def test_a_binary_that_shrinks_while_it_is_read_is_one_message(host):
+    binary, trace = host.dir / "binary", host.dir / "trace"
+    shutil.copy(host.program("ratio"), binary)
+    forge = Forge().map(binary, 1 << 30).samples(1, ip=(1 << 30) + 0x1100, mode=0)
+    forge.write(host.dir / "capture.blip")
+    reader = start(host, "strace", "-D", "-o", trace, "-P", binary, "-e",
+                   "inject=mmap:signal=STOP", "blip", "report")
+    until(lambda: trace.exists() and "stopped by SIGSTOP" in trace.read_text())
+    os.truncate(binary, 0)
+    reader.send_signal(signal.SIGCONT)
+    line, = reader.communicate()[1].splitlines()
+    assert reader.returncode == 1 and "was cut short" in line
+
+
+def test_an_address_may_have_had_any_number_of_names(host):
+    forge = Forge().add("mapping", pid=PID, addr=JIT_BASE, size=MIB, path="//anon")
+    for number in range(60_000):
+        forge.add("jit_symbol", pid=PID, start_ns=PROCESS_START_NS, addr=JIT_BASE + number % 100,
+                  size=200 + number % 77, name=f"f{number % 3}", flags=1)
+        forge.samples(1 + number % 3, ip=JIT_BASE + 100, mode=0)
+    report = capped(host, "report", "--format=json", forge.write(host.dir / "capture.blip")).json()
+    assert samples_by_name(report) == {"f0": 20_000, "f1": 40_000, "f2": 60_000}

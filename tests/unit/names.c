@@ -5,6 +5,7 @@
 #include "support/unit.h"
 
 #include "resolve/alias.h"
+#include "resolve/cover_tree.h"
 #include "resolve/demangle.h"
 #include "resolve/jit_names.h"
 #include "resolve/kernel_names.h"
@@ -104,6 +105,60 @@ static void ranges_agree_with_a_plain_search(void **state)
 	ranges_deinit(&ranges);
 }
 
+static void searches_among_nested_ranges_end(void **state)
+{
+	const u64 count = (u64)2 * RANGES_MAX_DEPTH;
+	struct ranges ranges = {};
+	size_t visited = 0;
+
+	for (u64 i = 0; i < count; i++)
+		ranges_add(&ranges, i, 2 * count - i, i);
+	ranges_sort(&ranges);
+	ranges_for_each(range, &ranges, count)
+		assert_int_equal(range->value, count - ++visited);
+	assert_int_equal(visited, RANGES_MAX_DEPTH);
+	assert_int_equal(ranges_find(&ranges, count + RANGES_MAX_DEPTH - 1)->value,
+			 RANGES_MAX_DEPTH);
+	assert_null(ranges_find(&ranges, count + RANGES_MAX_DEPTH));
+	ranges_deinit(&ranges);
+}
+
+static void assert_covers(const struct cover_tree *tree, const struct ranges *ranges, u64 addr)
+{
+	g_autofree u8 *times_listed = g_new0(u8, ranges->count);
+
+	cover_tree_for_each(node, tree, addr) {
+		size_t count;
+		const u32 *list = cover_tree_list(tree, node, &count);
+
+		for (size_t i = 0; i < count; i++) {
+			assert_true(!i || list[i - 1] < list[i]);
+			times_listed[list[i]]++;
+		}
+	}
+	for (size_t i = 0; i < ranges->count; i++)
+		assert_int_equal(times_listed[i],
+				 ranges->items[i].addr <= addr && addr < ranges->items[i].end_addr);
+}
+
+static void a_cover_tree_agrees_with_a_plain_search(void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	struct ranges ranges = {};
+
+	for (u64 i = 0; i < 100; i++) {
+		u64 addr = (u64)g_rand_int_range(random, 10, 300);
+		struct cover_tree tree;
+
+		ranges_add(&ranges, addr, addr + (u64)g_rand_int_range(random, -5, 100), i);
+		cover_tree_init(&tree, &ranges);
+		for (addr = 0; addr < 420; addr++)
+			assert_covers(&tree, &ranges, addr);
+		cover_tree_deinit(&tree);
+	}
+	ranges_deinit(&ranges);
+}
+
 static void assert_resolves(const char *path, const char *expected)
 {
 	g_autofree char *found = sysroot_resolve("root", path);
@@ -190,6 +245,8 @@ int main(void)
 		cmocka_unit_test(names_are_readable),
 		cmocka_unit_test(aliases_are_told_from_folded_functions),
 		cmocka_unit_test(ranges_agree_with_a_plain_search),
+		cmocka_unit_test(searches_among_nested_ranges_end),
+		cmocka_unit_test(a_cover_tree_agrees_with_a_plain_search),
 		cmocka_unit_test(links_stay_inside_a_sysroot),
 		cmocka_unit_test(kernel_symbols_end_where_they_say),
 		cmocka_unit_test(jit_names_follow_time_and_process),

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
-#include "cli/exhaustion.h"
+#include "cli/fatal.h"
 #include "cli/message.h"
 
 struct command {
@@ -90,7 +90,7 @@ int main(int argc, char **argv)
 {
 	int status;
 
-	exhaustion_watch();
+	fatal_watch();
 	status = arguments_run(argc - 1, argv + 1);
 	if ((fflush(stdout) || ferror(stdout)) && status == EXIT_SUCCESS) {
 		message("cannot write to standard output: %s", g_strerror(errno));

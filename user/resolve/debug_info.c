@@ -2,6 +2,7 @@
 #include <dwarf.h>
 
 #include "base/error.h"
+#include "base/table.h"
 #include "resolve/debug_info.h"
 #include "resolve/die_name.h"
 #include "resolve/line_table.h"
@@ -15,7 +16,7 @@ static const char *const info_sections[] = {
 struct unit {
 	Dwarf_Die root;
 	bool is_read;
-	struct line_table *lines;
+	struct line_table *lines; /* borrowed, as units may share one */
 	struct split_unit *split;
 	struct scopes scopes;
 };
@@ -29,6 +30,9 @@ struct debug_info {
 	struct split_package package;
 	GArray *units;
 	struct ranges unit_ranges; /* from the units themselves, as clang omits .debug_aranges */
+	GPtrArray *line_tables;
+	struct table line_tables_by_offset;
+	u64 line_bytes_read;
 	GStringChunk *strings;
 	bool has_warned;
 };
@@ -94,6 +98,7 @@ struct debug_info *debug_info_new(const struct debug_owner *owner, const struct 
 	info->owner = owner;
 	info->bounds.code_addr = first_code_addr(owner->file);
 	info->units = g_array_new(FALSE, FALSE, sizeof(struct unit));
+	info->line_tables = g_ptr_array_new_with_free_func((GDestroyNotify)line_table_free);
 	info->strings = g_string_chunk_new(16 * KIB);
 	if (!dwarf_open(info, file, &error) || !units_index(info, &error))
 		debug_info_warn(info, "lines", error->message);
@@ -107,8 +112,9 @@ void debug_info_free(struct debug_info *info)
 	array_for_each(struct unit, unit, info->units) {
 		scopes_deinit(&unit->scopes);
 		split_unit_free(unit->split);
-		line_table_free(unit->lines);
 	}
+	g_ptr_array_unref(info->line_tables);
+	table_deinit(&info->line_tables_by_offset);
 	g_array_unref(info->units);
 	ranges_deinit(&info->unit_ranges);
 	split_package_deinit(&info->package);
@@ -126,6 +132,22 @@ static bool number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word *number)
 	return !dwarf_formudata(dwarf_attr(die, name, &attribute), number);
 }
 
+/* Sound tables do not overlap, so together they are no larger than their file. */
+static struct line_table *lines_get(struct debug_info *info, const struct line_source *source)
+{
+	struct line_table *table =
+		(void *)(uintptr_t)table_get(&info->line_tables_by_offset, source->offset);
+
+	if (table || info->line_bytes_read > g_bytes_get_size(source->file->bytes))
+		return table;
+	table = line_table_read(source, &info->line_bytes_read);
+	if (table) {
+		g_ptr_array_add(info->line_tables, table);
+		table_put(&info->line_tables_by_offset, source->offset, (uintptr_t)table);
+	}
+	return table;
+}
+
 static void unit_read_lines(struct debug_info *info, struct unit *unit)
 {
 	Dwarf_Attribute attribute;
@@ -138,7 +160,7 @@ static void unit_read_lines(struct debug_info *info, struct unit *unit)
 	};
 
 	if (number_of(&unit->root, DW_AT_stmt_list, &source.offset))
-		unit->lines = line_table_read(&source);
+		unit->lines = lines_get(info, &source);
 	if (!unit->lines && dwarf_hasattr(&unit->root, DW_AT_stmt_list))
 		debug_info_warn(info, "lines", "a line table is damaged");
 }
@@ -220,7 +242,6 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 
 void debug_info_stamp(const struct debug_info *info, const char *path, struct source_stamp *stamp)
 {
-	array_for_each(struct unit, unit, info->units)
-		if (unit->lines)
-			line_table_stamp(unit->lines, path, stamp);
+	pointers_for_each(const struct line_table, table, info->line_tables)
+		line_table_stamp(table, path, stamp);
 }

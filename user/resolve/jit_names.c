@@ -1,54 +1,78 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <string.h>
+#include <stdlib.h>
 
-#include "base/table.h"
+#include "resolve/cover_tree.h"
 #include "resolve/jit_names.h"
-#include "resolve/ranges.h"
+
+/* Of the names that an address got after a moment, so many are asked whether they held already. */
+#define MAX_LATER_NAMES 64
+
+/* One process, from one exec to the next. */
+struct owner {
+	const struct record_jit_symbol *first;
+	u64 longest_doubt_ns;
+	struct cover_tree tree; /* its values count from @first */
+};
 
 struct jit_names {
-	struct record_jit_symbol *symbols; /* as written, which for one process is oldest first */
-	GPtrArray *all_ranges;
-	struct table ranges_by_pid; /* the ranges' values are indexes of symbols */
+	GArray *symbols; /* by owner, then oldest first, then as written */
+	GArray *owners;
 	GStringChunk *strings;
 };
 
-static void ranges_free(void *ranges)
+static int identity_compare(const struct record_jit_symbol *a, const struct record_jit_symbol *b)
 {
-	ranges_deinit(ranges);
-	g_free(ranges);
+	return COMPARE(a->pid, b->pid)			 ?:
+		       COMPARE(a->start_ns, b->start_ns) ?:
+							   COMPARE(a->exec_count, b->exec_count);
 }
 
-static struct ranges *ranges_of(const struct jit_names *names, u32 pid)
+static int symbol_compare(const void *left, const void *right)
 {
-	return (struct ranges *)(uintptr_t)table_get(&names->ranges_by_pid, pid);
+	const struct record_jit_symbol *a = left, *b = right;
+
+	return identity_compare(a, b) ?: COMPARE(a->time_ns, b->time_ns);
 }
 
-static void symbol_add(struct jit_names *names, const struct record_jit_symbol *symbol, u64 index)
+static int owner_compare(const void *symbol, const void *owner)
 {
-	struct ranges *ranges = ranges_of(names, symbol->pid);
+	return identity_compare(symbol, ((const struct owner *)owner)->first);
+}
 
-	if (!ranges) {
-		ranges = g_new0(struct ranges, 1);
-		g_ptr_array_add(names->all_ranges, ranges);
-		table_put(&names->ranges_by_pid, symbol->pid, (uintptr_t)ranges);
+/* Returns how many of the symbols from @index on are its own. */
+static u32 owner_add(struct jit_names *names, u32 index)
+{
+	struct owner owner = { &g_array_index(names->symbols, struct record_jit_symbol, index) };
+	struct ranges ranges = {};
+	u32 count = 0;
+
+	for (; index + count < names->symbols->len; count++) {
+		const struct record_jit_symbol *symbol = &owner.first[count];
+
+		if (identity_compare(symbol, owner.first))
+			break;
+		owner.longest_doubt_ns = MAX(owner.longest_doubt_ns, symbol->doubt_ns);
+		ranges_add(&ranges, symbol->addr, symbol->addr + symbol->size, count);
 	}
-	names->symbols[index] = *symbol;
-	names->symbols[index].name = g_string_chunk_insert_const(names->strings, symbol->name);
-	ranges_add(ranges, symbol->addr, symbol->addr + symbol->size, index);
+	cover_tree_init(&owner.tree, &ranges);
+	ranges_deinit(&ranges);
+	g_array_append_val(names->owners, owner);
+	return count;
 }
 
 struct jit_names *jit_names_new(const struct capture_facts *facts)
 {
 	struct jit_names *names = g_new0(struct jit_names, 1);
-	u64 index = 0;
 
-	names->symbols = g_new(struct record_jit_symbol, facts->jit_symbols->len);
-	names->all_ranges = g_ptr_array_new_with_free_func(ranges_free);
+	names->symbols = g_array_copy(facts->jit_symbols);
+	names->owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
 	names->strings = g_string_chunk_new(16 * KIB);
-	array_for_each(const struct record_jit_symbol, symbol, facts->jit_symbols)
-		symbol_add(names, symbol, index++);
-	pointers_for_each(struct ranges, ranges, names->all_ranges)
-		ranges_sort(ranges);
+	array_for_each(struct record_jit_symbol, symbol, names->symbols)
+		symbol->name = g_string_chunk_insert_const(names->strings, symbol->name);
+	/* GLib's sort is stable. */
+	g_array_sort(names->symbols, symbol_compare);
+	for (u32 index = 0; index < names->symbols->len;)
+		index += owner_add(names, index);
 	return names;
 }
 
@@ -56,9 +80,10 @@ void jit_names_free(struct jit_names *names)
 {
 	if (!names)
 		return;
-	g_free(names->symbols);
-	g_ptr_array_unref(names->all_ranges);
-	table_deinit(&names->ranges_by_pid);
+	array_for_each(struct owner, owner, names->owners)
+		cover_tree_deinit(&owner->tree);
+	g_array_unref(names->owners);
+	g_array_unref(names->symbols);
 	g_string_chunk_free(names->strings);
 	g_free(names);
 }
@@ -67,43 +92,70 @@ void jit_names_free(struct jit_names *names)
 struct candidates {
 	const struct record_jit_symbol *settled; /* the last that had surely begun */
 	const struct record_jit_symbol *next;	 /* the first of the others */
-	const struct record_jit_symbol *maybe;	 /* the last that may have begun */
+	const struct record_jit_symbol *maybe;	 /* one that may have begun */
 	bool many_maybe;
 };
 
-static void candidate_add(struct candidates *found, const struct record_jit_symbol *symbol,
-			  u64 time_ns)
+static size_t settled_count(const struct owner *owner, const u32 *list, size_t count, u64 time_ns)
 {
-	if (symbol->time_ns <= time_ns) {
-		if (!found->settled || symbol->time_ns > found->settled->time_ns ||
-		    (symbol->time_ns == found->settled->time_ns && symbol > found->settled))
-			found->settled = symbol;
-		return;
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (owner->first[list[middle]].time_ns <= time_ns)
+			low = middle + 1;
+		else
+			count = middle;
 	}
-	if (!found->next || symbol < found->next)
-		found->next = symbol;
-	if (symbol->time_ns - time_ns <= symbol->doubt_ns) {
-		found->many_maybe |= found->maybe && found->maybe->name != symbol->name;
-		found->maybe = symbol;
+	return low;
+}
+
+static void candidates_add(struct candidates *found, const struct owner *owner, size_t node,
+			   u64 time_ns)
+{
+	size_t count;
+	const u32 *list = cover_tree_list(&owner->tree, node, &count);
+	size_t settled = settled_count(owner, list, count, time_ns);
+
+	if (settled && (!found->settled || &owner->first[list[settled - 1]] > found->settled))
+		found->settled = &owner->first[list[settled - 1]];
+	for (size_t i = settled; i < MIN(count, settled + MAX_LATER_NAMES); i++) {
+		const struct record_jit_symbol *symbol = &owner->first[list[i]];
+
+		if (!found->next || symbol < found->next)
+			found->next = symbol;
+		if (symbol->time_ns - time_ns > owner->longest_doubt_ns)
+			break;
+		if (symbol->time_ns - time_ns <= symbol->doubt_ns) {
+			found->many_maybe |= found->maybe && found->maybe->name != symbol->name;
+			found->maybe = symbol;
+		}
 	}
+}
+
+static const struct owner *owner_find(const struct jit_names *names, const struct process *process)
+{
+	const struct record_jit_symbol key = { .pid = process->pid,
+					       .start_ns = process->start_ns,
+					       .exec_count = process->exec_count };
+
+	return bsearch(&key, names->owners->data, names->owners->len, sizeof(struct owner),
+		       owner_compare);
 }
 
 const char *jit_names_find(struct jit_names *names, const struct process *process, u64 addr,
 			   u64 time_ns)
 {
-	const struct ranges *ranges = process ? ranges_of(names, process->pid) : NULL;
+	const struct owner *owner =
+		process && names->owners->len ? owner_find(names, process) : NULL;
 	struct candidates found = {};
 	g_autofree char *either = NULL;
 
-	if (!ranges)
+	if (!owner)
 		return NULL;
-	ranges_for_each(range, ranges, addr) {
-		const struct record_jit_symbol *symbol = &names->symbols[range->value];
-
-		if (symbol->start_ns == process->start_ns &&
-		    symbol->exec_count == process->exec_count)
-			candidate_add(&found, symbol, time_ns);
-	}
+	cover_tree_for_each(node, &owner->tree, addr)
+		candidates_add(&found, owner, node, time_ns);
 	if (found.many_maybe)
 		return NULL;
 	/* Code may start to run before its name is written, as when the JIT buffers its output. */

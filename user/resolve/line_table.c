@@ -272,7 +272,7 @@ static bool program_run(struct line_table *table, const struct line_header *head
 	return !program.failed;
 }
 
-struct line_table *line_table_read(const struct line_source *source)
+struct line_table *line_table_read(const struct line_source *source, u64 *bytes_read)
 {
 	struct line_table *table = g_new0(struct line_table, 1);
 	struct cursor unit = elf_file_section(source->file, ".debug_line");
@@ -294,6 +294,7 @@ struct line_table *line_table_read(const struct line_source *source)
 		header.offset_size = 8;
 	}
 	unit = cursor_part(&unit, size);
+	*bytes_read += cursor_left(&unit);
 	if (header_read(&unit, &header, table) && program_run(table, &header, unit))
 		return table;
 	line_table_free(table);

@@ -18,8 +18,8 @@ struct line_source {
 	GStringChunk *paths;	     /* takes the file names */
 };
 
-/* NULL if it is damaged. */
-struct line_table *line_table_read(const struct line_source *source);
+/* NULL if it is damaged. Either way, adds its size to @bytes_read. */
+struct line_table *line_table_read(const struct line_source *source, u64 *bytes_read);
 void line_table_free(struct line_table *table);
 
 /* The line at @elf_addr, with @file_index set; 0 if there is none. */

@@ -58,9 +58,12 @@ size_t ranges_rank(const struct ranges *ranges, u64 addr)
 
 static const struct range *ranges_find_among(const struct ranges *ranges, size_t count, u64 addr)
 {
-	while (count && ranges->items[count - 1].end_addr <= addr)
+	for (int depth = 0; count && depth < RANGES_MAX_DEPTH; depth++) {
+		if (ranges->items[count - 1].end_addr > addr)
+			return &ranges->items[count - 1];
 		count = ranges->items[count - 1].outer;
-	return count ? &ranges->items[count - 1] : NULL;
+	}
+	return NULL;
 }
 
 const struct range *ranges_find(const struct ranges *ranges, u64 addr)

@@ -3,6 +3,9 @@
 
 #include "base/types.h"
 
+/* A search passes over so many nested ranges at most, and a walk visits as many. */
+#define RANGES_MAX_DEPTH 2048
+
 struct range {
 	u64 addr;
 	u64 end_addr;
@@ -29,6 +32,7 @@ const struct range *ranges_find(const struct ranges *ranges, u64 addr);
 /* The next one further out than @range, or NULL. */
 const struct range *ranges_next(const struct ranges *ranges, const struct range *range, u64 addr);
 
-#define ranges_for_each(range, ranges, addr)                               \
-	for (const struct range *range = ranges_find(ranges, addr); range; \
-	     range = ranges_next(ranges, range, addr))
+#define ranges_for_each(range, ranges, addr)                                                  \
+	for (size_t left_ = RANGES_MAX_DEPTH; left_; left_ = 0)                               \
+		for (const struct range *range = ranges_find(ranges, addr); range && left_--; \
+		     range = ranges_next(ranges, range, addr))

@@ -2,10 +2,12 @@
 /*
  * jit map|dump|silent: runs one page of code as "first" for 0.4 s of CPU time, then as "second
  * name" for 0.8 s. With a dump, the code then moves to another page for 0.4 s more.
+ * jit dump COUNT: gives the page so many other names, and then runs it briefly as "last".
  */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -87,6 +89,18 @@ static void run(char *code, uint64_t ms)
 		((void (*)(long))code)(1000000);
 }
 
+static void crowd_run(char *code, uint64_t count)
+{
+	char name[32];
+
+	for (uint64_t index = 0; index < count; index++) {
+		snprintf(name, sizeof(name), "f%lu", index);
+		announce(code, name, index);
+	}
+	announce(code, "last", count);
+	run(code, 10);
+}
+
 int main(int argc, char **argv)
 {
 	char *code = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -99,6 +113,10 @@ int main(int argc, char **argv)
 		map = fopen(path, "w");
 	if (!strcmp(argv[1], "dump"))
 		dump_open();
+	if (argc > 2) {
+		crowd_run(code, strtoul(argv[2], NULL, 10));
+		return 0;
+	}
 	announce(code, "first", 1);
 	run(code, 400);
 	announce(code, "second name", 2);

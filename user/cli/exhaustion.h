@@ -1,5 +1,0 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
-#pragma once
-
-/* From now on, running out of memory ends blip with one message and status 1, not with a core. */
-void exhaustion_watch(void);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "resolve/ranges.h"
+
+/*
+ * A segment tree, for ranges of which thousands may hold one address. They come back as a few
+ * lists, each in the order in which its ranges were added, so that the caller can search and need
+ * not walk.
+ */
+struct cover_tree {
+	u64 *bounds; /* where each leaf starts */
+	size_t leaf_count;
+	size_t *list_starts; /* by node; node 1 is the root, and the leaves come last */
+	u32 *values;
+};
+
+/* @ranges are not sorted, and their values fit 32 bits. */
+void cover_tree_init(struct cover_tree *tree, const struct ranges *ranges);
+void cover_tree_deinit(struct cover_tree *tree);
+
+/* 0 below the lowest range. */
+size_t cover_tree_leaf(const struct cover_tree *tree, u64 addr);
+
+static inline const u32 *cover_tree_list(const struct cover_tree *tree, size_t node, size_t *count)
+{
+	*count = tree->list_starts[node + 1] - tree->list_starts[node];
+	return tree->values + tree->list_starts[node];
+}
+
+/* Each range that holds @addr is in the list of one of these nodes. */
+#define cover_tree_for_each(node, tree, addr) \
+	for (size_t node = cover_tree_leaf(tree, addr); node; node /= 2)
