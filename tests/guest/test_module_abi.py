@@ -316,7 +316,12 @@ def test_targets(guest):
     assert inside["pid"] == 2 and {0, 2} <= set(inside["pids"]) <= {0, 1, 2}
 
 
-@guests({"kernel": "6.12"}, {"kernel": "6.12", "stock": True}, {"arch": "x86_64"})
+@pytest.mark.parametrize("guest", [
+    pytest.param({}, id="arm64"),
+    pytest.param({"arch": "x86_64"}, id="x86_64"),
+    pytest.param({"kernel": "6.12"}, id="arm64-6.12", marks=pytest.mark.deep),
+    pytest.param({"kernel": "6.12", "stock": True}, id="stock", marks=pytest.mark.deep),
+], indirect=True)
 @pytest.mark.guest(cpus=2)
 def test_cpus_may_come_and_go(guest):
     online = "/sys/devices/system/cpu/cpu1/online"

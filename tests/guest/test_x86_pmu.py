@@ -51,7 +51,12 @@ def assert_one_to_three(counts):
     assert share(counts, "heavy") / work == pytest.approx(0.75, abs=margin)
 
 
-@pytest.mark.parametrize("model", MACHINES)
+def deep(*values):
+    """Each machine costs a boot, so `make test` has one of each vendor."""
+    return pytest.param(*values, marks=pytest.mark.deep)
+
+
+@pytest.mark.parametrize("model", ["skylake", "zen4", deep("alderlake"), deep("zen2")])
 def test_from_nmi_to_stacks(machine, model):
     guest = machine(model)
     guest.run(f"blip record --source pmu -g -F 1000 -- {WORK}")
@@ -66,8 +71,9 @@ def test_from_nmi_to_stacks(machine, model):
     assert exact == (pytest.approx(15 / 16, abs=0.03) if model.startswith("zen") else 0)
 
 
-@pytest.mark.parametrize("model, cycles", [("alderlake", "CPU_CLK_UNHALTED.THREAD"),
-                                           ("zen2", "cycles")])
+@pytest.mark.parametrize("model, cycles", [("skylake", "CPU_CLK_UNHALTED.THREAD"),
+                                           deep("alderlake", "CPU_CLK_UNHALTED.THREAD"),
+                                           deep("zen2", "cycles")])
 def test_two_events_have_their_periods(machine, model, cycles):
     guest = machine(model)
     periods = [1000000, 2100000]
@@ -108,7 +114,7 @@ def test_precise_beside_a_counter(machine):
 
 
 def test_a_kvm_guests_addresses_are_not_taken_for_the_hosts(machine):
-    guest = machine("zen2")
+    guest = machine("zen4")
     guest.run("cp ratio vcpu; blip record -g -e cycles:p -- ./vcpu 100")
     assert share(guest.samples("--by", "module"), "[guest]") > 0.7
 
@@ -123,8 +129,8 @@ def test_precise_where_there_is_none(machine):
 
 
 def test_without_the_ibs_interrupt_the_default_is_a_counter(machine):
-    guest = machine("zen2", load=False)
-    guest.run(f"insmod blip.ko defect={NO_IBS_INTERRUPT} model=zen2; blip record -- ./ratio 50")
+    guest = machine("zen4", load=False)
+    guest.run(f"insmod blip.ko defect={NO_IBS_INTERRUPT} model=zen4; blip record -- ./ratio 50")
     [event] = events_of(guest)
     assert event["samples"] and not event["precise"]
 
