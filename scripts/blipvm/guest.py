@@ -19,9 +19,11 @@ WORK = Path("/work")
 BIN = Path("/usr/local/bin")
 AS_USER = "setpriv --reuid=user --regid=user --clear-groups env HOME=/home/user"
 COPY_TIMEOUT_S = 300
-# kmemleak reports what is 5 s old, and has not changed since the scan before.
+# kmemleak reports what is 5 s old, and has not changed since the scan before. A lockdown closes
+# its file for good.
 FIND_LEAKS = """
     rmmod blip 2>/dev/null
+    grep -qs '^none ' /sys/kernel/security/lockdown && exit 0
     cd /sys/kernel/debug && echo scan >kmemleak && sleep 5 && echo scan >kmemleak && cat kmemleak
 """
 
