@@ -59,7 +59,7 @@ class Kernel:
             archive.unpack([headers.replace("headers", "modules")], home, members=modules)
             image = next(home.glob("lib/modules/*/vmlinuz"))
             (home / "boot").mkdir()
-            (home / f"boot/vmlinuz-{image.parent.name}").symlink_to(image)
+            image.rename(home / f"boot/vmlinuz-{image.parent.name}")
         else:
             Archive(host_arch()).unpack([archive.dependency(headers, r"linux-kbuild-\S+")], home)
             archive.unpack([headers.replace("headers", "image")], home,
