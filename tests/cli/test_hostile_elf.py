@@ -139,7 +139,8 @@ def test_minidebuginfo_is_unpacked_only_so_far(host, program, padding, name):
 def test_units_that_share_a_line_table_do_not_multiply_it(host, program, is_sound):
     """Each of 500 units has one byte of code, and the table has a million rows."""
     header = bytes([1, 1, 0, 1, 1, 0]) + b"shared.c\0\0\0\0\0"
-    code = b"\0\x09\x02" + words(0x1000) + b"\2" * 1_000_000 + b"\0\1\1" + b"\0\x7f" * (not is_sound)
+    damage = b"" if is_sound else b"\0\x7f"
+    code = b"\0\x09\x02" + words(0x1000) + b"\2" * 1_000_000 + b"\0\1\1" + damage
     table = struct.pack("<HI", 2, len(header)) + header + code
     elf = Elf(program)
     elf.put(".debug_line", struct.pack("<I", len(table)) + table)
