@@ -112,12 +112,10 @@ def test_the_output_name_is_expanded(host):
 
 
 def test_a_70_ms_program(host):
-    program = host.program("ratio.c")
-    host.blip("record", "-e", "cpu-clock", "-F", 100, "--", program, 100)
-    millions = 100 * 70e6 / host.info()["events"][0]["count"]
-    host.blip("record", "--interval", "20us", "--", program, millions)
-    samples = host.samples()
-    assert host.info()["samples"] >= 3000 and host.info()["lost"] == 0
+    """A virtual machine's timer may skip periods, so an exact guest checks the stored count."""
+    host.blip("record", "--interval", "20us", "--", host.program(STEPS), "ratio=70")
+    info, samples = host.info(), host.samples()
+    assert info["samples"] + info["throttled"] >= 3000 and info["lost"] == 0
     assert samples["heavy"] / (samples["heavy"] + samples["light"]) == pytest.approx(0.75, abs=0.06)
 
 

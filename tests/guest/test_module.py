@@ -55,10 +55,11 @@ def test_kernel_frames_stand_on_user_frames(guest):
 @exact
 def test_a_short_program_gets_its_samples(guest):
     program = guest.program("ratio")
-    for interval, least in (("20us", 3000), ("10us", 6000)):
-        guest.blip("record", "--interval", interval, "--", program, 70)
+    for interval, source, least in (("20us", "pmu", 3000), ("10us", "pmu", 6000),
+                                    ("20us", "driverless", 3000)):
+        guest.blip("record", "--source", source, "--interval", interval, "--", program, 70)
         info, samples = guest.info(), guest.samples()
-        assert (info["source"], info["lost"], info["throttled"]) == ("pmu", 0, 0)
+        assert (info["source"], info["lost"], info["throttled"]) == (source, 0, 0)
         assert info["samples"] >= least
         assert samples["heavy"] / samples["light"] == pytest.approx(3, rel=0.05)
         assert {stack[0] for stack in guest.folded()} == {"ratio"}

@@ -17,7 +17,7 @@ static const struct loss_text loss_texts[LOSS_CAUSE_COUNT] = {
 	},
 	[LOSS_KERNEL_THROTTLE] = {
 		"kernel_throttle",
-		"the kernel stopped the counter, so that time is missing",
+		"the kernel stopped the counter or skipped periods, so that time is missing",
 		"record with a lower -F, or raise kernel.perf_event_max_sample_rate",
 	},
 	[LOSS_BACKED_OFF] = {

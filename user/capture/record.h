@@ -253,7 +253,7 @@ struct record_step {
 enum loss_cause {
 	LOSS_RING_FULL,	      /* LOSS: the collector did not keep up */
 	LOSS_DISK_SLOW,	      /* LOSS: the write queue was full */
-	LOSS_KERNEL_THROTTLE, /* THROTTLE: the kernel stopped the counter; the time is missing */
+	LOSS_KERNEL_THROTTLE, /* THROTTLE: the kernel left out periods; their time is missing */
 	LOSS_BACKED_OFF, /* THROTTLE: the module lengthened the period; weights make up for it */
 };
 
