@@ -7,6 +7,7 @@
  */
 #include <poll.h>
 #include <stddef.h>
+#include <sys/personality.h>
 #include <sys/syscall.h>
 
 #include "abi_client.h"
@@ -218,6 +219,8 @@ static void set_option(char *option)
 	} else if (!strcmp(key, "scan")) {
 		scan = number;
 		soil_free_pages();
+		/* Pointers to the top of a 32-bit stack look like halves of kernel addresses. */
+		personality(ADDR_LIMIT_3GB);
 	} else if (!strcmp(key, "command")) {
 		client.config.scope = BLIP_SCOPE_PROCESSES;
 		at_exec = number;
