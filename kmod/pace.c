@@ -3,6 +3,7 @@
  */
 #include <linux/log2.h>
 #include <linux/ktime.h>
+#include <linux/perf_event.h>
 
 #include "parameters.h"
 #include "recording.h"
@@ -18,6 +19,7 @@
 #define STRIKES 4
 /* Overruns further apart than this come from a CPU that was away, not from a busy one. */
 #define OVERRUN_NS (400 * NSEC_PER_USEC)
+#define HANG_PERIOD_NS (32 * NSEC_PER_USEC) /* a longer one outlasts its interrupt */
 #define THROTTLE_SPAN_NS (NSEC_PER_SEC / 2)
 
 static u64 since(u64 then_ns, u64 now_ns)
@@ -151,17 +153,32 @@ static void read_meter(struct unit *unit, u64 now_ns)
 }
 
 /*
+ * When timers are due three times within one interrupt, the kernel holds all those of the CPU, in
+ * its newer releases for up to 100 ms. A clock that causes this overruns in every third or fourth
+ * sample at least, which is more often than a hypervisor takes the CPU away.
+ */
+static bool is_held(const struct blip_slot *slot, u64 samples)
+{
+	return slot->event.type == PERF_TYPE_SOFTWARE && slot->period <= HANG_PERIOD_NS &&
+	       slot->overruns > samples / 5;
+}
+
+/*
  * The meter misses what a hypervisor adds to an interrupt, and takes the time that it steals for
  * free time. But if most periods are over before their reload, nothing else gets to run.
  */
 static void check_overruns(struct sampler *sampler, u64 samples, u64 now_ns)
 {
+	struct blip_slot *slot = &sampler->slot;
 	struct pace *pace = &sampler->pace;
 
-	if (sampler->slot.overruns > samples / 2 &&
-	    since(pace->reviewed_ns, now_ns) < samples * OVERRUN_NS)
-		request_shift(pace, pace->shift + 2);
-	sampler->slot.overruns = 0;
+	if (since(pace->reviewed_ns, now_ns) < samples * OVERRUN_NS) {
+		if (slot->overruns > samples / 2)
+			request_shift(pace, pace->shift + 2);
+	} else if (is_held(slot, samples)) {
+		request_shift(pace, pace->shift + 4);
+	}
+	slot->overruns = 0;
 }
 
 static void account_back_off(struct sampler *sampler, u64 samples, u64 now_ns)

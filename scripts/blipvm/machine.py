@@ -133,6 +133,12 @@ class Machine:
         if self.spec.exact:
             self._qemu.send_signal(signal.SIGSTOP)
 
+    def stall(self, seconds: float) -> None:
+        """Takes the CPUs away while the guest's clock runs on, as a busy hypervisor does."""
+        self._qemu.send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        self._qemu.send_signal(signal.SIGCONT)
+
     @contextlib.contextmanager
     def _awake(self, timeout_s: float) -> Iterator[None]:
         self._qemu.send_signal(signal.SIGCONT)

@@ -25,6 +25,7 @@ MODELS = {"pmu": "model=skylake", "pmu-ibs": "model=zen4"}
 QUICK = {"arm64": "6.1", "x86_64": "6.12"}
 STACKS = {"stack": WHOLE_STACK, "flags": KERNEL_CHAIN | USER_CHAIN | IDLE | CHILDREN, "ring": MIB}
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
+RANDOMISATION = "/proc/sys/kernel/randomize_va_space"
 
 
 @dataclass
@@ -239,11 +240,37 @@ def test_the_shortest_period_leaves_the_machine_usable(bench):
                 assert result["backed_off"] + result["kernel_throttled"] > 0, (source, result)
 
 
+@pytest.mark.deep
+def test_a_clock_that_the_kernel_holds_backs_off(boot):
+    """After timers that hang, the newest kernel holds them as long as its longest hang took."""
+    bench = set_up(boot, "arm64", "newest", ["timer"])
+
+    def first_cpu(name):
+        return int(re.search(rf"{name} *: (\d+)", bench.run("cat /proc/timer_list").stdout)[1])
+
+    for source in bench.sources():
+        # A stall has to fall into a hang, and a deep stack makes those long.
+        deep_stack = bench.run("taskset -c 0 ./places deep 999999 >/dev/null 2>&1 & echo $!").stdout
+        with bench.guest.stalling(0.05):
+            assert any(bench.record(source, "true", period=1000, cpu=0, stack=WHOLE_STACK,
+                                    ring=8 * MIB, prefix="taskset -c 1") and
+                       first_cpu("max_hang_time") > 45e6 for _ in range(5000))
+        bench.run(f"kill {deep_stack}")
+        before = first_cpu("nr_hangs")
+        for _ in range(10):
+            assert bench.record(source, "taskset -c 0 ./places spin 1000", period=1000,
+                                cpu=0)["backed_off"]
+        assert first_cpu("nr_hangs") - before <= 40  # of 200 that would fit
+
+
 def test_rings_hold_no_stray_bytes(bench):
     spin32(bench.guest)
     for source in bench.sources():
         options = {"follow": 1, "scan": 1, **STACKS}
+        # Without randomisation a 32-bit stack is at its highest, and most like the kernel's.
+        bench.run(f"echo 0 >{RANDOMISATION}")
         user = bench.record(source, "./spin32", modes=USER, **options)
+        bench.run(f"echo 2 >{RANDOMISATION}")
         assert user["stored"] and not user["kernel_addresses"] and not user["unwritten"]
         kernel = bench.record(source, "./places system_calls 50", modes=KERNEL, **options)
         assert kernel["kernel_addresses"] >= kernel["stored"] > 0 == kernel["unwritten"]

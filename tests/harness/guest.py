@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Commands in a QEMU guest that no other test has touched."""
 
+import contextlib
 import functools
 import io
 import shlex
+import threading
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,22 @@ class Guest(Machine):
 
     def is_running(self):
         return self._guest.machine.is_running()
+
+    @contextlib.contextmanager
+    def stalling(self, seconds):
+        """Lets the guest run and stalls it in turns, for so long each."""
+        done = threading.Event()
+
+        def stall():
+            while not done.wait(seconds):
+                self._guest.machine.stall(seconds)
+        thread = threading.Thread(target=stall)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def close(self):
         try:
