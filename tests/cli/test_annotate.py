@@ -147,6 +147,15 @@ def test_a_counter_skids_further_and_a_loop_is_entered_from_its_end(host, arch):
             hex(culprit.addr) for culprit in culprits]
 
 
+@every_arch
+def test_a_timer_sample_after_a_load_points_to_it(host, arch):
+    program = build(arch)
+    code = objdump(arch, program)["chase"]
+    load = find(code, r"\(%rdi,|^ldr")
+    capture(host, program, {code[load + 1].addr: 50})
+    assert annotate(host)["at"][code[load].addr]["cause_samples"] == 50
+
+
 @pytest.mark.parametrize("arch, flags, prologue, epilogue", [
     ("x86_64", "-fcf-protection", r"endbr64|push|sub .*,%rsp", r"pop|add .*,%rsp|ret"),
     ("x86_64", "-O0", r"push|mov %rsp,%rbp|sub .*,%rsp|mov %r(di|si|dx),-0x[123]8\(|mov %rsi,",
@@ -314,15 +323,23 @@ def test_damaged_code_and_stray_addresses_lose_no_sample(host, arch):
 
 
 def test_a_real_recording(host):
-    host.blip("record", "-g", "--", host.program("annotate/causes"), 20)
+    program = host.program("annotate/causes")
+    host.blip("record", "-g", "-e", "cpu-clock", "--", program, 20)
     divide, chase, main = (annotate(host, "-f", name) for name in ("divide", "chase", "main"))
     by_line = host.report("--by", "line")["rows"]
     assert {(row["function"], row["line"]): row["samples"] for row in by_line
             if row["samples"] and row["function"] in ("divide", "mix")} == {
         key: row["samples"] for key, row in divide["lines"].items() if row["samples"]}
-    culprit = max(chase["at"].values(), key=lambda row: row["cause_samples"])
-    assert re.match(r"mov.*\(%r|ldr", culprit["text"])
     call = main["lines"]["main", line_of("causes.c", "/* the call")]
     assert call["call_samples"] >= divide["samples"] > 20
     total = next(row for row in host.report()["rows"] if row["name"] == "main")
     assert main["weight"] + main["call_weight"] == total["total_weight"] > 20 * MS
+
+    # Wherever the samples fell, they get the causes that the tests above have checked.
+    script = host.blip("export", "--format", "script", "--no-inline").stdout
+    hits = collections.Counter(int(address, 16)
+                               for address in re.findall(r": \n\t *(\w+) chase ", script))
+    capture(host, program, hits)
+    real, forged = ({addr: (row["samples"], row["cause_samples"], row["likely_cause"])
+                     for addr, row in result["at"].items()} for result in (chase, annotate(host)))
+    assert real == forged

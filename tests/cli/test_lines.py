@@ -9,10 +9,12 @@ import shutil
 import pytest
 
 from harness import PROGRAMS, require, share
+from harness.forge import Forge
 
+BASE = 0x10000000
 SHAPES = PROGRAMS / "symbols/shapes.cpp"
 SURVEY = "geometry::survey(geometry::Shape<unsigned long> const&, long)"
-MEASURE = "geometry::Shape<unsigned long>::measure(unsigned long) const"
+MEASURE = "geometry::Shape<unsigned long>::measure(long) const"
 STEP = "geometry::(anonymous namespace)::Ruler::step"
 
 
@@ -102,7 +104,7 @@ def test_a_discarded_function_lends_no_lines(host):
 
 
 def sprawling_program():
-    """C with thousands of slow instructions, in calls that are inlined several deep."""
+    """C with thousands of instructions, in calls that are inlined several deep."""
     choose = random.Random(3)
     text = ["typedef unsigned long word;", "static volatile word sink = 77;"]
     for index in range(160):
@@ -115,28 +117,32 @@ def sprawling_program():
             else:
                 text.append(f"x = x * {choose.randrange(3, 9999)} + x / sink;")
         text.append("return x; }")
-    text.append("int main(void) { word x = 1; for (int i = 0; i < 20000; i++) {")
+    text.append("int main(void) { word x = 1;")
     text += [f"x = f{index}(x);" for index in range(40, 160)]
-    return "\n".join(text + ["} return x == 1; }\n"])
+    return "\n".join(text + ["return x == 1; }\n"])
 
 
-def test_sampled_addresses_agree_with_addr2line(host):
+def test_every_address_agrees_with_addr2line(host):
     (host.dir / "wide.c").write_text(sprawling_program())
     host.run("gcc -O1 -g wide.c -o wide")
-    host.blip("record", "-g", "-F", "20k", "--repeat", 3, "--", "./wide")
+    forge = Forge().map(host.dir / "wide", BASE)
+    listing = host.run("objdump -d wide").stdout
+    for code in re.findall(r"<(?:f\d+|main)>:\n(.*?)\n\n", listing, re.S):
+        for address in re.findall(r"^ *(\w+):\t.*\t", code, re.M):
+            forge.samples(1, ip=BASE + int(address, 16), mode=0, has_stack=True)
+    forge.write(host.dir / "capture.blip")
 
-    calls, hits = {}, collections.Counter()
+    calls = {}
     for sample in host.blip("export", "--format", "script").stdout.split("\n\n"):
         frames = re.findall(r"^\t *(\w+) (.*) \((.*)\)$", sample, re.M)
         depth = next((n for n, frame in enumerate(frames, 1) if frame[2] != "inlined"), 0)
         if depth and re.fullmatch(r"f\d+|main", frames[0][1]):
             calls[frames[0][0]] = [frame[1] for frame in frames[:depth]]
-            hits[frames[0][0]] += 1
-    assert len(calls) > 2000
+    assert len(calls) == host.info()["samples"] > 2000
 
     answers = host.run("addr2line -afie wide", stdin="\n".join(calls)).stdout
     expected_lines = collections.Counter()
     for address, answer in zip(calls, re.split(r"^0x\w+\n", answers, flags=re.M)[1:], strict=True):
         assert calls[address] == answer.splitlines()[::2], address
-        expected_lines[int(re.search(r"wide.c:(\d+)", answer)[1])] += hits[address]
+        expected_lines[int(re.search(r"wide.c:(\d+)", answer)[1])] += 1
     assert lines(host, "wide.c") == expected_lines

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Reports of a real recording: inlined calls, lines and binaries."""
 
+import collections
+import re
+
 import pytest
 
-from harness import PROGRAMS, share
+from harness import share
 
 THREAD = '=a; "b"\nc'
 
@@ -29,13 +32,22 @@ def test_callers(host):
     assert rows[1]["total_weight"] / rows[0]["total_weight"] == pytest.approx(0.75, abs=0.1)
 
 
-@pytest.mark.parametrize("options, function, words", [([], "churn", "turn"),
-                                                      (["--no-inline"], "grind", "churn(")])
-def test_lines(host, options, function, words):
-    lines = (PROGRAMS / "nested.c").read_text().splitlines()
+@pytest.mark.parametrize("options, function, depth", [([], "churn", 0),
+                                                      (["--no-inline"], "grind", -1)])
+def test_lines(host, options, function, depth):
+    """addr2line knows the line of whichever addresses were hit."""
+    script = host.blip("export", "--format", "script", "--no-inline").stdout
+    hits = collections.Counter(re.findall(r": \n\t *(\w+) grind ", script))
+    expected = collections.Counter()
+    for address, count in hits.items():
+        places = host.run(["addr2line", "-fie", host.program("nested"), address]).stdout
+        name, line = re.findall(r"(\w+)\n.*nested.c:(\d+)", places)[depth]
+        if name == function:
+            expected[int(line)] += count
     rows = host.report("--by", "line", *options)["rows"]
     assert rows[0]["name"] == f"nested.c:{rows[0]['line']}" and rows[0]["function"] == function
-    assert any(words in lines[row["line"] - 1] for row in rows if row["function"] == function)
+    assert expected == {row["line"]: row["samples"] for row in rows
+                        if row["function"] == function and row["samples"]}
 
 
 def test_module_and_its_filter(host):

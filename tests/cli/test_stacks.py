@@ -89,20 +89,6 @@ def test_a_reused_pid_makes_two_processes(host):
     assert_twins_are_apart(host, result.stdout)
 
 
-@pytest.mark.parametrize("flags", [
-    "-Wl,-z,lazy", "-Wl,-z,now", "-fuse-ld=lld",
-    pytest.param("-fcf-protection -Wl,-z,ibtplt", marks=on_x86),
-    pytest.param("-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
-])
-def test_stubs_have_their_caller(host, flags):
-    if "lld" in flags:
-        require("ld.lld")
-    library = host.program("stacks/stubs", name="libstubs.so", flags="-DLIBRARY -shared -fPIC")
-    record(host, host.program("stacks/stubs", flags=[*flags.split(), library]))
-    stack = only_stack(host.folded("--no-inline"), "nothing@plt", at_least=5)
-    assert from_main(stack) == ("main", "calls_nothing", "nothing@plt")
-
-
 def test_vdso_frames_have_their_callers(host):
     folded = situation(host, "clocks", 600)
     assert truncated(folded) < 0.005

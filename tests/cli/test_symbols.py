@@ -4,6 +4,7 @@
 import functools
 import http.server
 import os
+import platform
 import re
 import shutil
 import threading
@@ -11,6 +12,9 @@ import threading
 import pytest
 
 from harness import require, share
+from harness.stacks import only_stack, stepper
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 
 
 def copy(host, program, name):
@@ -77,12 +81,18 @@ def test_folded_stacks_have_lines_on_request(host):
 
 
 @pytest.mark.parametrize("flags", [
-    "-Wl,-z,lazy", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie -fuse-ld=gold",
-    "-fuse-ld=lld -Wl,-z,force-ibt"])
+    "-Wl,-z,lazy", "-Wl,-z,now", "-no-pie -fuse-ld=gold", "-fuse-ld=lld",
+    pytest.param("-fcf-protection -Wl,-z,ibtplt", marks=on_x86),
+    pytest.param("-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
+])
 def test_a_stub_is_named_under_its_caller(host, flags):
-    host.blip("record", "-g", "--", client(host, flags), "stubs", 100)
-    stacks = [stack for stack in host.folded() if stack[-1] == "empty@plt"]
-    assert stacks and all(stack[-3:-1] == ("main", "call_often") for stack in stacks)
+    """In single steps, as a processor may never take an interrupt in so short a piece of code."""
+    if "lld" in flags:
+        require("ld.lld")
+    host.run([stepper(host), "capture.blip", "stop", client(host, flags), "stubs", 200])
+    stack = only_stack(host.folded("--no-inline"), "empty@plt", at_least=200)
+    assert stack[0] == "_start" and stack[-3:] == ("main", "call_often", "empty@plt")
+    # What all stubs share runs once, when a lazy symbol is bound.
     assert named_share(host.samples(), "client+") < 0.01
 
 

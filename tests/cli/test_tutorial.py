@@ -6,12 +6,14 @@ import shutil
 
 from harness import SOURCE
 
+# How the samples are shared between the parts of find()'s short loop depends on the processor.
+IN_THE_LOOP = r"(libc.so|find \(inlined\)|strcmp@plt)"
 # For each command that holds the first text, what its output must show.
 FINDINGS = {
-    "report slow.blip --limit": r"Module\n.* libc.so",
-    "--exclude-module": r"Module\n.* find \(inlined\)",
+    "report slow.blip --limit": rf"Module\n.* {IN_THE_LOOP}",
+    "--exclude-module": r"(?s)\A(?!.*libc.so).*% +([5-9]\d|100)\.\d+% [^\n]* find \(inlined\)",
     "annotate": r"\d+ m?s +\d+ +while \(entry && strcmp(.|\n)* <strcmp@plt>",
-    "diff slow.blip hash.blip": r"Whole +faster(.|\n)*\nfaster .* libc.so",
+    "diff slow.blip hash.blip": rf"Whole +faster(.|\n)*\nfaster .* {IN_THE_LOOP}",
     "report threads.blip": r"on average 0\.\d+ running",
     "report waits.blip": r" sleep +tally .*sleep < show_progress < main",
     "--fail-above": r"the whole(.|\n)*regressions above 10%",

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* client static|stubs MILLIONS: works inside library.c, or calls its empty function. */
+/*
+ * client static MILLIONS: works inside library.c.
+ * client stubs CALLS: calls its empty function, between two SIGSTOPs for stacks/stepper.c.
+ */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,10 +18,12 @@ static __attribute__((noinline)) void call_often(long turns)
 
 int main(int argc, char **argv)
 {
-	long turns = strtol(argv[2], NULL, 10) * 1000000;
+	long turns = strtol(argv[2], NULL, 10);
 
 	if (!strcmp(argv[1], "static"))
-		return tiny_export(turns) == 1;
+		return tiny_export(turns * 1000000) == 1;
+	raise(SIGSTOP);
 	call_often(turns);
+	raise(SIGSTOP);
 	return 0;
 }

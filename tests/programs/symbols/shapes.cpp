@@ -11,27 +11,27 @@ namespace geometry
 namespace
 {
 struct Ruler {
-	static INLINE unsigned long step(unsigned long x)
+	// The whole loop is on one line, so that skid cannot carry a sample elsewhere.
+	static INLINE unsigned long step(unsigned long x, long count)
 	{
-		return x * x % 1000003 + x / 7;
+		// clang-format off
+		while (count--) x = x * x % 1000003 + x / 7 + 1;
+		// clang-format on
+		return x;
 	}
 };
 } // namespace
 
 template <typename T> struct Shape {
-	INLINE T measure(T x) const
+	INLINE T measure(long count) const
 	{
-		return Ruler::step(x) + 1;
+		return Ruler::step(2, count) + 1;
 	}
 };
 
 __attribute__((noinline)) unsigned long survey(const Shape<unsigned long> &shape, long count)
 {
-	unsigned long x = 2;
-
-	while (count--)
-		x = shape.measure(x);
-	return x;
+	return shape.measure(count);
 }
 
 __attribute__((noinline)) unsigned long arrange(unsigned long x, long count)
