@@ -53,6 +53,9 @@ $(BUILD)/asan/%.o: %.c
 # The built-in analyses are part of the program.
 $(BUILD)/obj/user/recipe/shelf.o $(BUILD)/asan/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
 
+# So are the tables of events.
+$(addsuffix /user/event/vendor_table.o,$(BUILD)/obj $(BUILD)/asan): $(wildcard user/event/tables/*)
+
 # So are the script and the style of the HTML export.
 $(addsuffix /user/output/html/document.o,$(BUILD)/obj $(BUILD)/asan): $(wildcard user/output/html/web/*)
 

@@ -3,7 +3,6 @@
 
 import csv
 import math
-import platform
 
 import pytest
 
@@ -73,9 +72,8 @@ TOP_DOWN = [
 ]
 
 
-def plan(host, *options, **how):
-    return host.blip("list", "--analysis", "exploration", "--format", "json", *options,
-                     **how).json()
+def plan(host, *options):
+    return host.blip("list", "--analysis", "exploration", "--format", "json", *options).json()
 
 
 @pytest.mark.parametrize("processor, counts, shares", TOP_DOWN, ids=[row[0] for row in TOP_DOWN])
@@ -89,33 +87,29 @@ def test_exploration_on_known_counts(host, processor, counts, shares):
         {"cpi": 1.25, "branch-miss": 5, "cache-miss": 40, **dict(zip(names, shares))})
 
 
-# Where libpfm has another name for the event.
-LIBPFM_NAMES = {
-    "EX_RET_OPS": "RETIRED_OPS",
-    "DE_SRC_OP_DISP.ALL": "OPS_SOURCE_DISPATCHED_FROM_DECODER:DECODER:OPCACHE:LOOP_BUFFER",
-    "DE_NO_DISPATCH_PER_SLOT.NO_OPS_FROM_FRONTEND": "DISPATCH_STALLS_1.FE_NO_OPS",
-    "DE_NO_DISPATCH_PER_SLOT.BACKEND_STALLS": "DISPATCH_STALLS_1.BE_STALLS",
-    "DE_NO_DISPATCH_PER_SLOT.SMT_CONTENTION": "DISPATCH_STALLS_1.SMT_CONTENTION",
-}
+def cycles_in(planned):
+    """Whether each event of cycles is precise, and the first formula."""
+    return ({event["name"]: event["precise"] for event in planned["events"]
+             if event["name"].startswith("cycles")}, planned["metrics"][0]["formula"])
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="libpfm has x86 tables only there")
-@pytest.mark.parametrize("table, model", [
-    *((name, "snb") for name in ("snb", "snb_ep", "ivb", "ivb_ep", "hsw", "hsw_ep", "bdw")),
-    ("skl", "skl"), ("skx", "skl"), ("clx", "skl"), ("icl", "icl"), ("icx", "icl"), ("spr", "glc"),
-    ("amd64_fam19h_zen4", "zen4")])
-def test_event_codes_are_those_of_libpfm(host, table, model):
-    env = {"LIBPFM_FORCE_PMU": table}
-    planned = plan(host, env=env)
-    assert planned["model"] == model
-    with_smt = plan(host, "--processor", planned["processor"] + "-SMT", env=env)
-    events = {event["name"]: event for event in planned["events"] + with_smt["events"]}
-    assert all(event["direct"] for event in events.values())
-    for name, event in events.items():
-        named = f"[analysis]\nevents = {LIBPFM_NAMES.get(name, name)}".encode()
-        by_name = host.blip("list", "--analysis", "/dev/stdin", "--format", "json", stdin=named,
-                            env=env).json()
-        assert hex(by_name["events"][0]["config"]) == hex(event["config"]), name
+@pytest.mark.parametrize("analysis", ["hotspots", "exploration"])
+@pytest.mark.parametrize("processor, precise", [
+    ("AMD-19-11-SMT", False), ("amd-1a-02", False), ("AMD-17-31", False), ("Intel-6-6A", True)])
+def test_no_formula_takes_ibs_samples_for_cycles(host, analysis, processor, precise):
+    planned = host.blip("list", "--analysis", analysis, "--processor", processor, "--format",
+                        "json").json()
+    assert cycles_in(planned) == ({"cycles": precise}, "{cycles} / {instructions}")
+
+
+@pytest.mark.parametrize("events, formula, expected", [
+    ("cycles:p", "cycles", ({"cycles": True, "cycles.counted": False}, "{cycles.counted}")),
+    ("cycles, cycles:p", "cycles", ({"cycles": False, "cycles:p": True}, "{cycles}")),
+    ("default", "instructions", ({"cycles": True}, "{instructions}"))])
+def test_ibs_samples_stay_beside_the_counter(host, events, formula, expected):
+    text = f"[analysis]\nevents = {events}\n[metrics]\nx = {formula}"
+    assert cycles_in(host.blip("list", "--analysis", "/dev/stdin", "--processor", "AMD-19-11",
+                               "--format", "json", stdin=text.encode()).json()) == expected
 
 
 @pytest.mark.parametrize("processor, reason", [

@@ -11,6 +11,7 @@ $(BUILD)/fuzz/%.o: %.c
 		-fno-sanitize=pointer-overflow -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 $(BUILD)/fuzz/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
+$(BUILD)/fuzz/user/event/vendor_table.o: $(wildcard user/event/tables/*)
 $(BUILD)/fuzz/user/output/html/document.o: $(wildcard user/output/html/web/*)
 $(BUILD)/fuzz/user/output/pprof.o: $(PPROF).c
 

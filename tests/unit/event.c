@@ -14,6 +14,10 @@
 
 static const struct core haswell = { PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x3c };
 static const struct core skylake = { PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x5e };
+static const struct core broadwell = { PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x3d };
+static const struct core core2 = { PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x17 };
+static const struct core sapphire = { PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x8f };
+static const struct core bulldozer = { PMU_VENDOR_AMD, CORE_MAIN, 0x15, 1 };
 static const struct core ice_lake = { PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x7e };
 static const struct core alder_big = { PMU_VENDOR_INTEL, CORE_MAIN, 6, 0x97, 4 };
 static const struct core alder_small = { PMU_VENDOR_INTEL, CORE_EFFICIENT, 6, 0x97, 10 };
@@ -183,14 +187,33 @@ static void direct_codes(void **state)
 		{ "r0100", &skylake, { 0xc0, ALL, 1 } },
 		{ "r0100", &ice_lake, { 0x100, 0, 1 } },
 		{ "TOPDOWN.SLOTS", &alder_big, { 0x400, 0, 8 } },
-		{ "r100003c", &skylake, { 0x100003c, ALL, 0 } },
+		{ "r100003c", &skylake, { 0x100003c, 0xff, 0 } },
 		{ "INST_RETIRED.PREC_DIST", &skylake, { 0x1c0, 0x2, 0 } },
 		{ "mem_load_retired.l3_miss", &skylake, { 0x20d1, 0xf, 0 } },
-		{ "r14a3", &ice_lake, { 0x14a3, ALL, 0 } },
+		{ "r14a3", &ice_lake, { 0x14a3, 0xff, 0 } },
 		{ "r08a3", &ice_lake, { 0x08a3, 0xf, 0 } },
 		{ "r08a3", &haswell, { 0x08a3, 0x4, 0 } },
 		{ "r04a4", &alder_big, { 0x04a4, 0x1, 0 } },
-		{ "r04a4", &alder_small, { 0x04a4, ALL, 0 } },
+		{ "r04a4", &alder_small, { 0x04a4, 0xf, 0 } },
+		/* CYCLE_ACTIVITY.STALLS_L1D_MISS, _L2_MISS and _L3_MISS */
+		{ "rc000ca3", &sapphire, { 0xc000ca3, 0xf, 0 } },
+		{ "r50005a3", &alder_big, { 0x50005a3, 0xf, 0 } },
+		{ "r60006a3", &sapphire, { 0x60006a3, 0xf, 0 } },
+		{ "r40004a3", &sapphire, { 0x40004a3, 0xff, 0 } },
+		/* Without SMT these cores have eight counters, but not for every event. */
+		{ "r04d4", &skylake, { 0x04d4, 0xf, 0 } },
+		{ "r01d3", &skylake, { 0x01d3, 0xf, 0 } },
+		{ "r140014a3", &skylake, { 0x140014a3, 0xf, 0 } },
+		{ "r010e", &skylake, { 0x010e, 0xff, 0 } },
+		{ "r019c", &haswell, { 0x019c, 0xf, 0 } },
+		{ "r01d3", &broadwell, { 0x01d3, 0xf, 0 } },
+		/* No table has these: another count mask, unit mask or event. */
+		{ "r20014a3", &skylake, { 0x20014a3, 0xf, 0 } },
+		{ "r0fd3", &skylake, { 0x0fd3, 0xf, 0 } },
+		{ "r01de", &sapphire, { 0x01de, 0xf, 0 } },
+		{ "r01cb", &core2, { 0x01cb, 0x1, 0 } },
+		{ "event=0x1c0", &bulldozer, { 0x1000000c0, 0x38, 0 } },
+		{ "event=0x1d8", &bulldozer, { 0x1000000d8, 0x7, 0 } },
 		{ "CPU_CLK_UNHALTED.THREAD", &zen2, { 0x76, ALL, 0 } },
 		{ "ref-cycles", &zen4, { 0x100000120, ALL, 0 } },
 		{ "event=0x1c0,umask=2", &zen4, { 0x1000002c0, ALL, 0 } },
@@ -220,6 +243,13 @@ static void direct_refusals(void **state)
 	} cases[] = {
 		{ "FRONTEND_RETIRED.DSB_MISS", &skylake, "second register", true },
 		{ "event=0xb7,umask=1,offcore_rsp=0x10001", &skylake, "second register", true },
+		{ "r01b7", &skylake, "second register", true },
+		{ "r01bb", &haswell, "second register", true },
+		{ "event=0xc6,umask=1,cmask=1", &ice_lake, "second register", true },
+		{ "r012b", &alder_big, "second register", true },
+		{ "r02b7", &alder_small, "second register", true },
+		{ "r04c2", &sapphire, "second register", true },
+		{ "ra8001c0", &skylake, "no counter", true },
 		{ "r20d1", &haswell, "sibling", true },
 		{ "r20d1", &future_intel, "this model's rules", true },
 		{ "rff03", &zen2, "pair", true },

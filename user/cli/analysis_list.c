@@ -46,6 +46,7 @@ static void events_set(json_t *root, const struct metric_plan *plan, const struc
 		json_set_text(object, "name", event->name);
 		json_set_count(object, "config", event_config(event, core));
 		json_set_count(object, "period", event->period);
+		json_set_flag(object, "precise", event->precision != PRECISION_ANY);
 		json_set_flag(object, "required", i < plan->required);
 		json_set_flag(object, "direct", event_to_direct(event, core, &code, NULL));
 	}

@@ -129,7 +129,9 @@ static void names_check(struct finding *finding, const GArray *probes)
 		found(finding, "unset LIBPFM_FORCE_PMU", "%s", error->message);
 	else if (model.is_forced)
 		found(finding, "unset LIBPFM_FORCE_PMU", "forced to those of %s",
-		      model.description);
+		      model.description ?: "an unknown processor");
+	else if (model.table)
+		found(finding, NULL, "from the vendor's table for %s", model.table);
 	else if (model.name)
 		found(finding, NULL, "libpfm knows this processor as %s", model.description);
 	else

@@ -42,6 +42,15 @@ static void builtins_add(struct builder *builder, const struct builtin *table,
 	}
 }
 
+/* libpfm has its own names for many events, and for nearly all of AMD's. */
+static const char *description_borrow(const struct builder *builder, const struct event *event)
+{
+	array_for_each(const struct catalog_entry, entry, builder->entries)
+		if (*entry->description && events_count_alike(&entry->event, event))
+			return entry->description;
+	return "";
+}
+
 static void model_event_add(void *builder, const char *name, const char *description,
 			    bool is_precise)
 {
@@ -52,8 +61,11 @@ static void model_event_add(void *builder, const char *name, const char *descrip
 	};
 
 	/* A few unit masks are valid only together with another, or with a threshold. */
-	if (model_find(name, &entry.event) == MODEL_FOUND)
-		entry_add(builder, &entry);
+	if (model_find(name, &entry.event) != MODEL_FOUND)
+		return;
+	if (!*description)
+		entry.description = description_borrow(builder, &entry.event);
+	entry_add(builder, &entry);
 }
 
 GArray *catalog_new(const struct core *core)

@@ -15,8 +15,8 @@ enum catalog_kind {
 struct catalog_entry {
 	struct event event;
 	enum catalog_kind kind;
-	const char *description;
-	bool is_precise; /* libpfm says that it can be sampled with :p */
+	const char *description; /* may be empty */
+	bool is_precise;	 /* the vendor's table or libpfm marks it as fit for :p */
 };
 
 /* Every name that -e takes on @core, as a GArray of struct catalog_entry, each name once. */

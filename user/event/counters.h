@@ -3,6 +3,8 @@
 
 #include "event/event.h"
 
+#define NEEDS_SECOND_REGISTER "needs a second register, which only the kernel's driver programs"
+
 /* Whether an Intel core counts issue slots, and has the fixed counters that came with them. */
 bool core_counts_slots(const struct core *core);
 

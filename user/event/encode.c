@@ -102,8 +102,9 @@ static bool is_missing_slots(const struct event *event, u64 selector, const stru
 {
 	bool named = event->vendor == PMU_VENDOR_INTEL && g_str_has_prefix(event->name, "TOPDOWN.");
 
-	return !core_counts_slots(core) &&
-	       (selector == SELECTOR_INTEL_FIXED(3) || (named && selector == SELECTOR_INTEL_SLOTS));
+	return (selector == SELECTOR_INTEL_FIXED(3) ||
+		(named && selector == SELECTOR_INTEL_SLOTS)) &&
+	       !core_counts_slots(core);
 }
 
 static bool fail_missing(const struct event *event, const struct core *core, GError **error)
@@ -111,7 +112,7 @@ static bool fail_missing(const struct event *event, const struct core *core, GEr
 	if (!core->perf_type && core->kind == CORE_MAIN)
 		return fail(error, "this processor cannot count %s; see 'blip list'", event->name);
 	return fail(error, "the %s cores cannot count %s; leave them out with --cpus",
-		    core->kind == CORE_MAIN ? "performance" : "efficiency", event->name);
+		    core_kind_name(core->kind), event->name);
 }
 
 static bool raw_bits(const struct event *event, const struct core *core, struct event_bits *bits,
@@ -170,9 +171,7 @@ bool event_to_direct(const struct event *event, const struct core *core, struct 
 	if (event->perf_type == PERF_TYPE_RAW && !raw_bits(event, core, &bits, error))
 		return false;
 	if (bits.extra)
-		return fail(error,
-			    "%s needs a second register, which only the kernel's driver programs",
-			    event->name);
+		return fail(error, "%s " NEEDS_SECOND_REGISTER, event->name);
 
 	*code = (struct event_code){ .selector = bits.selector };
 	obstacle = counters_choose(core, code);
@@ -196,4 +195,13 @@ bool event_may_exist(const struct event *event, const struct core *core)
 	if (event->perf_type == PERF_TYPE_HARDWARE)
 		return generic_selector(event, core) || core->vendor == PMU_VENDOR_UNKNOWN;
 	return event->perf_type != PERF_TYPE_RAW || raw_bits(event, core, &bits, NULL);
+}
+
+bool events_count_alike(const struct event *a, const struct event *b)
+{
+	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
+		if (a->bits[kind].selector != b->bits[kind].selector ||
+		    a->bits[kind].extra != b->bits[kind].extra)
+			return false;
+	return a->perf_type == b->perf_type && a->perf_config == b->perf_config;
 }

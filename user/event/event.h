@@ -95,3 +95,5 @@ bool event_to_direct(const struct event *event, const struct core *core, struct 
 u64 event_config(const struct event *event, const struct core *core);
 /* False if blip knows that @core lacks the event. Only opening it can tell that a core has it. */
 bool event_may_exist(const struct event *event, const struct core *core);
+/* Whether both have the same codes, whatever their modifiers. */
+bool events_count_alike(const struct event *a, const struct event *b);

@@ -1,239 +1,223 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Looks a name up in the vendor's table and in libpfm's; where they differ, the vendor's holds. */
 #include <stdlib.h>
 #include <string.h>
 
-#include <perfmon/pfmlib.h>
-
 #include "base/error.h"
-#include "event/model.h"
+#include "event/libpfm.h"
+#include "event/processor_id.h"
 #include "event/selector.h"
+#include "event/vendor_table.h"
 
-#define FORCE_VARIABLE "LIBPFM_FORCE_PMU"
-/* The installed library may have more tables than its header had when blip was built. */
-#define TABLE_ID_LIMIT (2 * PFM_PMU_MAX)
-/* With event 0, unit masks from this one on stand for the fields of PERF_METRICS. */
-#define FIRST_METRIC_UMASK 0x8000
-
-/* A processor for each of libpfm's x86 tables, by the start of its name; the first match holds. */
-static const struct {
-	const char *prefix;
-	u32 family;
-	u32 model;
-} examples[] = {
-	{ "core", 6, 0x0f },
-	{ "atom", 6, 0x1c },
-	{ "nhm", 6, 0x1a },
-	{ "wsm", 6, 0x25 },
-	{ "snb", 6, 0x2a },
-	{ "ivb", 6, 0x3a },
-	{ "hsw", 6, 0x3c },
-	{ "bdw", 6, 0x3d },
-	{ "skl", 6, 0x5e },
-	{ "skx", 6, 0x55 },
-	{ "clx", 6, 0x55 },
-	{ "icl", 6, 0x7e },
-	{ "icx", 6, 0x6a },
-	{ "spr", 6, 0x8f },
-	{ "gnr", 6, 0xad },
-	{ "adl", 6, 0x97 },
-	{ "slm", 6, 0x37 },
-	{ "glm", 6, 0x5c },
-	{ "tmt", 6, 0x86 },
-	{ "kn", 6, 0x57 },
-	{ "amd64_fam15h", 0x15, 0 },
-	{ "amd64_fam17h_zen2", 0x17, 0x31 },
-	{ "amd64_fam17h", 0x17, 0x01 },
-	{ "amd64_fam19h_zen3", 0x19, 0x01 },
-	{ "amd64_fam19h", 0x19, 0x11 },
-	{ "amd64_fam1ah", 0x1a, 0x02 },
+struct sources {
+	struct model model;
+	struct libpfm_table libpfm[CORE_KIND_COUNT];
+	const struct vendor_table *vendor[CORE_KIND_COUNT];
 };
 
-static enum pmu_vendor table_vendor(const pfm_pmu_info_t *table)
+static void sources_find(struct sources *sources)
 {
-	if (g_str_has_prefix(table->name, "amd64"))
-		return PMU_VENDOR_AMD;
-	return g_str_has_prefix(table->name, "arm") ? PMU_VENDOR_ARM : PMU_VENDOR_INTEL;
-}
+	const char *forced = getenv(FORCE_VARIABLE);
+	struct model *model = &sources->model;
+	bool is_id = forced && processor_id_parse(forced, &model->core);
+	const struct libpfm_table *libpfm = sources->libpfm;
+	struct processor processor = {};
 
-/* A hybrid part has two tables, named like adl_glc and adl_grt. */
-static enum core_kind table_kind(const pfm_pmu_info_t *table)
-{
-	static const char *const efficient[] = { "_grt", "_cmt", "_skt", NULL };
-	const char *suffix = strrchr(table->name, '_');
+	libpfm_start(is_id ? &model->core : NULL, sources->libpfm);
+	libpfm += libpfm[CORE_MAIN].name ? CORE_MAIN : CORE_EFFICIENT;
+	if (!forced) {
+		processor_detect(&processor);
+		model->core = processor.groups[0].core;
+	} else if (!is_id && libpfm->name) {
+		model->core = libpfm_example(libpfm);
+	}
+	model->is_forced = forced;
+	model->name = libpfm->name;
+	model->table = vendor_processor_name(&model->core);
+	model->description = libpfm->description ?: model->table;
+	model->kinds = 1U << model->core.kind;
+	for (u32 i = 0; i < processor.group_count; i++)
+		model->kinds |= 1U << processor.groups[i].core.kind;
 
-	return suffix && g_strv_contains(efficient, suffix) ? CORE_EFFICIENT : CORE_MAIN;
-}
+	for (int kind = 0; kind < CORE_KIND_COUNT; kind++) {
+		struct core core = model->core;
 
-static bool table_read(int id, pfm_pmu_info_t *table)
-{
-	*table = (pfm_pmu_info_t){ .size = sizeof(*table) };
-	return pfm_get_pmu_info((pfm_pmu_t)id, table) == PFM_SUCCESS &&
-	       table->type == PFM_PMU_TYPE_CORE;
-}
-
-/* Leaves the name NULL for a kind of core that has none. */
-static void tables_find(pfm_pmu_info_t tables[CORE_KIND_COUNT])
-{
-	pfm_pmu_info_t table;
-
-	memset(tables, 0, CORE_KIND_COUNT * sizeof(*tables));
-	pfm_initialize();
-	for (int id = PFM_PMU_NONE; id < TABLE_ID_LIMIT; id++) {
-		pfm_pmu_info_t *best;
-
-		if (!table_read(id, &table) || !table.is_present)
-			continue;
-		/* Intel's small architectural table is present beside the model's own. */
-		best = &tables[table_kind(&table)];
-		if (table.nevents > best->nevents)
-			*best = table;
+		core.kind = kind;
+		/* Forcing a part stands for all its cores, and forcing a small core for that alone.
+		 */
+		if ((model->kinds >> kind & 1) || (forced && model->core.kind == CORE_MAIN))
+			sources->vendor[kind] = vendor_table_find(&core);
+		if (sources->vendor[kind])
+			model->kinds |= 1U << kind;
+		if (!(model->kinds >> kind & 1))
+			sources->libpfm[kind].name = NULL;
 	}
 }
 
-static bool fail_forced(const char *name, GError **error)
+static const struct sources *sources_get(void)
 {
-	g_autoptr(GString) known = g_string_new(NULL);
-	pfm_pmu_info_t table;
+	static struct sources sources;
+	static gsize is_found;
 
-	for (int id = PFM_PMU_NONE; id < TABLE_ID_LIMIT; id++)
-		if (table_read(id, &table))
-			g_string_append_printf(known, " %s", table.name);
-	return fail_usage(error, FORCE_VARIABLE " names the unknown model '%s'; choose one of:%s",
-			  name, known->str);
-}
-
-static struct core table_example(const pfm_pmu_info_t *table)
-{
-	struct core core = { .vendor = table_vendor(table), .kind = table_kind(table) };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(examples) && !core.family; i++) {
-		if (g_str_has_prefix(table->name, examples[i].prefix)) {
-			core.family = examples[i].family;
-			core.model = examples[i].model;
-		}
+	if (g_once_init_enter(&is_found)) {
+		sources_find(&sources);
+		g_once_init_leave(&is_found, true);
 	}
-	return core;
+	return &sources;
 }
 
 bool model_identify(struct model *model, GError **error)
 {
-	const char *forced = getenv(FORCE_VARIABLE);
-	pfm_pmu_info_t tables[CORE_KIND_COUNT], *table;
-	struct processor processor;
+	g_autofree char *names = NULL;
 
-	tables_find(tables);
-	table = &tables[tables[CORE_MAIN].name ? CORE_MAIN : CORE_EFFICIENT];
-	if (forced && !table->name)
-		return fail_forced(forced, error);
-
-	processor_detect(&processor);
-	*model = (struct model){
-		.name = table->name,
-		.description = table->desc,
-		.is_forced = forced,
-		.core = forced ? table_example(table) : processor.groups[0].core,
-	};
-	return true;
+	*model = sources_get()->model;
+	if (!model->is_forced || model->core.vendor != PMU_VENDOR_UNKNOWN)
+		return true;
+	names = libpfm_model_names();
+	return fail_usage(error,
+			  FORCE_VARIABLE " names the unknown model '%s'; give an ID such as "
+					 "Intel-6-8F, or one of:%s",
+			  getenv(FORCE_VARIABLE), names);
 }
 
-/* libpfm 4.13 gives TOPDOWN.BACKEND_BOUND_SLOTS and its kin event 0, which means a fixed counter.
- */
-static u64 slots_code_mend(const char *name, u64 code)
+/* Gives @bits, which libpfm made of @plain_name and some attributes, the vendor's code. */
+static void libpfm_correct(const struct sources *sources, enum core_kind kind,
+			   const char *plain_name, struct event_bits *bits)
 {
-	bool is_wrong = strcasestr(name, "TOPDOWN") && strcasestr(name, "_SLOTS") &&
-			!(code & SELECTOR_EVENT) && (code & SELECTOR_UMASK) < FIRST_METRIC_UMASK;
+	const struct vendor_event *event = vendor_event_find(sources->vendor[kind], plain_name);
+	struct event_bits plain;
+	u64 typed;
 
-	return is_wrong ? code | (SELECTOR_INTEL_SLOTS & SELECTOR_EVENT) : code;
+	if (!event ||
+	    libpfm_encode(&sources->libpfm[kind], plain_name, &plain, NULL) != MODEL_FOUND)
+		return;
+	typed = bits->selector ^ plain.selector;
+	if (typed & SELECTOR_CMASK)
+		typed |= SELECTOR_CMASK;
+	bits->selector = (bits->selector & typed) | (event->selector & ~typed);
+	if (bits->extra == plain.extra)
+		bits->extra = event->extra;
 }
 
-static enum model_result table_encode(const pfm_pmu_info_t *table, const char *name,
-				      struct event_bits *bits)
+/* Takes libpfm's c=N, e and i, which every x86 counter has. */
+static bool attribute_apply(const char *text, u64 *selector)
 {
-	g_autofree char *full_name = g_strdup_printf("%s::%s", table->name, name);
-	u64 codes[8] = {};
-	pfm_pmu_encode_arg_t argument = {
-		.codes = codes,
-		.count = G_N_ELEMENTS(codes),
-		.size = sizeof(argument),
-	};
+	static const struct {
+		char letter;
+		u64 field;
+	} attributes[] = { { 'c', SELECTOR_CMASK },
+			   { 'e', SELECTOR_EDGE },
+			   { 'i', SELECTOR_INVERT } };
 
-	switch (pfm_get_os_event_encoding(strstr(name, "::") ? name : full_name,
-					  PFM_PLM0 | PFM_PLM3, PFM_OS_NONE, &argument)) {
-	case PFM_SUCCESS:
-		break;
-	case PFM_ERR_NOTFOUND:
-		return MODEL_NO_EVENT;
-	case PFM_ERR_UMASK:
-		return MODEL_NEEDS_UMASK;
-	default:
-		return MODEL_BAD_ATTRIBUTE;
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++) {
+		u64 field = attributes[i].field, unit = field & -field, value = 1;
 
-	/* libpfm's own ways to name privilege levels would be dropped without a word. */
-	if (table_vendor(table) == PMU_VENDOR_ARM) {
-		if (strpbrk(name, ":."))
-			return MODEL_BAD_ATTRIBUTE;
-		codes[0] &= SELECTOR_ARM_EVENT;
-	} else {
-		if ((codes[0] & SELECTOR_X86_CONTROL) != SELECTOR_X86_CONTROL)
-			return MODEL_BAD_ATTRIBUTE;
-		codes[0] = slots_code_mend(name, codes[0] & ~SELECTOR_X86_CONTROL);
+		if (g_ascii_tolower(text[0]) != attributes[i].letter)
+			continue;
+		if (text[1] ? text[1] != '=' || !count_parse(text + 2, &value, NULL) :
+			      field != unit)
+			return false;
+		*selector = (*selector & ~field) | value * unit;
+		return value <= field / unit;
 	}
-	*bits = (struct event_bits){ .selector = codes[0], .extra = codes[1], .exists = true };
+	return false;
+}
+
+static bool has_umasks(const struct vendor_table *table, const char *name)
+{
+	size_t length = strlen(name);
+
+	array_for_each(const struct vendor_event, event, table->events)
+		if (!g_ascii_strncasecmp(event->name, name, length) && event->name[length] == '.')
+			return true;
+	return false;
+}
+
+/* In L2_LINES_IN:S:E the last letter is a second unit mask, and no attribute. */
+static bool is_umask(const struct vendor_table *table, const char *name, const char *word)
+{
+	g_autofree char *sibling = g_strdup_printf("%.*s.%s", (int)strcspn(name, ".:"), name, word);
+
+	return vendor_event_find(table, sibling);
+}
+
+static enum model_result vendor_encode(const struct vendor_table *table, const char *name,
+				       struct event_bits *bits)
+{
+	g_autofree char *stem = g_strdup(name);
+	const struct vendor_event *event;
+	g_auto(GStrv) attributes = NULL;
+	struct event_bits result;
+
+	while (!(event = vendor_event_find(table, stem))) {
+		char *colon = strrchr(stem, ':');
+
+		if (!colon)
+			return has_umasks(table, name) ? MODEL_NEEDS_UMASK : MODEL_NO_EVENT;
+		*colon = '\0';
+	}
+	result = (struct event_bits){ event->selector, event->extra, .exists = true };
+	attributes = g_strsplit(name + strlen(stem), ":", -1);
+	for (size_t i = 1; attributes[0] && attributes[i]; i++)
+		if (is_umask(table, name, attributes[i]) ||
+		    !attribute_apply(attributes[i], &result.selector))
+			return MODEL_BAD_ATTRIBUTE;
+	*bits = result;
 	return MODEL_FOUND;
+}
+
+static enum model_result results_merge(enum model_result first, enum model_result second)
+{
+	return second == MODEL_FOUND || first == MODEL_NO_EVENT ? second : first;
+}
+
+/* libpfm reads attributes first, since it knows more of them. */
+static enum model_result kind_encode(const struct sources *sources, enum core_kind kind,
+				     const char *name, struct event_bits *bits)
+{
+	const struct vendor_table *table = sources->vendor[kind];
+	enum model_result result = MODEL_NO_EVENT;
+	g_autofree char *plain_name = NULL;
+
+	if (sources->libpfm[kind].name && !vendor_event_find(table, name))
+		result = libpfm_encode(&sources->libpfm[kind], name, bits, &plain_name);
+	if (plain_name)
+		libpfm_correct(sources, kind, plain_name, bits);
+	if (result == MODEL_FOUND || !table)
+		return result;
+	return results_merge(result, vendor_encode(table, name, bits));
 }
 
 enum model_result model_find(const char *name, struct event *event)
 {
+	const struct sources *sources = sources_get();
 	g_autofree char *upper = g_ascii_strup(name, -1);
 	enum model_result result = MODEL_NO_EVENT;
-	pfm_pmu_info_t tables[CORE_KIND_COUNT];
 
-	tables_find(tables);
-	*event = (struct event){ .perf_type = PERF_TYPE_RAW, .in_user = true, .in_kernel = true };
+	*event = (struct event){
+		.perf_type = PERF_TYPE_RAW,
+		.vendor = sources->model.core.vendor,
+		.in_user = true,
+		.in_kernel = true,
+	};
 	g_strlcpy(event->name, upper, sizeof(event->name));
-	for (int kind = 0; kind < CORE_KIND_COUNT; kind++) {
-		enum model_result outcome;
-
-		if (!tables[kind].name)
-			continue;
-		event->vendor = table_vendor(&tables[kind]);
-		outcome = table_encode(&tables[kind], name, &event->bits[kind]);
-		if (outcome == MODEL_FOUND || result == MODEL_NO_EVENT)
-			result = outcome;
-	}
+	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
+		result =
+			results_merge(result, kind_encode(sources, kind, name, &event->bits[kind]));
 	return result;
-}
-
-static void event_visit(int index, model_visitor *visit, void *context)
-{
-	pfm_event_info_t event = { .size = sizeof(event) };
-	bool has_umasks = false;
-
-	if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
-		return;
-	for (int i = 0; i < event.nattrs; i++) {
-		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
-		g_autofree char *name = NULL;
-
-		if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
-		    umask.type != PFM_ATTR_UMASK)
-			continue;
-		name = g_strdup_printf("%s.%s", event.name, umask.name);
-		visit(context, name, umask.desc, umask.is_precise);
-		has_umasks = true;
-	}
-	if (!has_umasks)
-		visit(context, event.name, event.desc, event.is_precise);
 }
 
 void model_visit(model_visitor *visit, void *context)
 {
-	pfm_pmu_info_t tables[CORE_KIND_COUNT];
+	const struct sources *sources = sources_get();
 
-	tables_find(tables);
 	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
-		for (int index = tables[kind].name ? tables[kind].first_event : -1; index >= 0;
-		     index = pfm_get_event_next(index))
-			event_visit(index, visit, context);
+		if (sources->libpfm[kind].name)
+			libpfm_visit(&sources->libpfm[kind], visit, context);
+	for (int kind = 0; kind < CORE_KIND_COUNT; kind++) {
+		if (!sources->vendor[kind])
+			continue;
+		array_for_each(const struct vendor_event, event, sources->vendor[kind]->events)
+			visit(context, event->name, "", event->is_precise);
+	}
 }

@@ -118,10 +118,10 @@ static bool fail_unknown(const char *name, enum model_result result, GError **er
 				  name, nearest, first);
 	if (nearest)
 		return fail_usage(error, "unknown event '%s'; did you mean %s?", name, nearest);
-	if (!model.name)
+	if (!model.description)
 		return fail_usage(
 			error,
-			"unknown event '%s'; libpfm has no table for this processor, so give its raw code or a name from 'blip list'",
+			"unknown event '%s'; there is no table for this processor, so give its raw code or a name from 'blip list'",
 			name);
 	return fail_usage(error, "unknown event '%s'; see 'blip list'", name);
 }

@@ -22,6 +22,7 @@ static struct core core_identify(void)
 		core.vendor = PMU_VENDOR_AMD;
 
 	__cpuid(1, signature, ebx, ecx, edx);
+	core.stepping = signature & 0xf;
 	core.family = signature >> 8 & 0xf;
 	core.model = signature >> 4 & 0xf;
 	if (core.family == 0xf)
@@ -53,7 +54,7 @@ void processor_detect(struct processor *processor)
 	} hybrid_pmus[PROCESSOR_MAX_GROUPS] = {
 		{ "cpu_core", CORE_MAIN },
 		{ "cpu_atom", CORE_EFFICIENT },
-		{ "cpu_lowpower", CORE_EFFICIENT },
+		{ "cpu_lowpower", CORE_LOW_POWER },
 	};
 	const struct core core = core_identify();
 
@@ -80,6 +81,17 @@ const struct core *processor_core(const struct processor *processor, u32 cpu)
 		if (cpu_list_has(&processor->groups[i].cpus, cpu))
 			return &processor->groups[i].core;
 	return &processor->groups[0].core;
+}
+
+const char *core_kind_name(enum core_kind kind)
+{
+	static const char *const names[CORE_KIND_COUNT] = {
+		[CORE_MAIN] = "performance",
+		[CORE_EFFICIENT] = "efficiency",
+		[CORE_LOW_POWER] = "low-power",
+	};
+
+	return names[kind];
 }
 
 bool processor_has_perf_pmu(void)

@@ -14,6 +14,7 @@ enum pmu_vendor {
 enum core_kind {
 	CORE_MAIN,
 	CORE_EFFICIENT,
+	CORE_LOW_POWER, /* efficiency cores of an older design, beside the others */
 	CORE_KIND_COUNT,
 };
 
@@ -24,6 +25,7 @@ struct core {
 	u32 family; /* x86: with the extended bits, as in /proc/cpuinfo */
 	u32 model;
 	u32 perf_type; /* on a hybrid part, of this core's perf PMU; otherwise 0 */
+	u32 stepping;  /* x86: tells Cascade Lake from Skylake */
 };
 
 #define PROCESSOR_MAX_GROUPS 3
@@ -39,6 +41,9 @@ struct processor {
 /* From CPUID and sysfs. There is always a first group. */
 void processor_detect(struct processor *processor);
 const struct core *processor_core(const struct processor *processor, u32 cpu);
+
+/* "performance", "efficiency" or "low-power". */
+const char *core_kind_name(enum core_kind kind);
 
 /* Whether the kernel's perf driver has found a PMU in the cores. */
 bool processor_has_perf_pmu(void);

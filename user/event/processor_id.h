@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "base/quantity.h"
+#include "event/processor.h"
 
 #define PROCESSOR_ID_MIXED "mixed"
 
@@ -11,3 +11,7 @@
  * if it is set.
  */
 char *processor_id(const struct cpu_list *cpus, GError **error);
+
+/* Reads the ID of an x86 processor. After the model it may have a stepping, as in "Intel-6-55-S7".
+ */
+bool processor_id_parse(const char *id, struct core *core);

@@ -86,18 +86,18 @@ static bool name_is_known(const void *planner, const char *name)
 	return definition_find(planner, name) || builtin_find(name, ON_ANY);
 }
 
-static bool events_count_alike(const struct event *a, const struct event *b)
+/* AMD's precise samples come from IBS, which drops the ops that do not retire: they are no count.
+ */
+static bool is_ibs(const struct planner *planner, const struct event *event)
 {
-	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
-		if (a->bits[kind].selector != b->bits[kind].selector ||
-		    a->bits[kind].extra != b->bits[kind].extra)
-			return false;
-	return a->perf_type == b->perf_type && a->perf_config == b->perf_config;
+	return event->precision != PRECISION_ANY &&
+	       !g_ascii_strncasecmp(planner->processor, "AMD-", strlen("AMD-"));
 }
 
 /* One that names no mode is content with any. -1 if there is none. */
-static int event_find(const struct event_list *list, const struct event *wanted)
+static int event_find(const struct planner *planner, const struct event *wanted, bool *has_ibs_twin)
 {
+	const struct event_list *list = &planner->plan->events;
 	int found = -1;
 
 	for (u32 i = list->count; i--;) {
@@ -105,6 +105,10 @@ static int event_find(const struct event_list *list, const struct event *wanted)
 
 		if (!events_count_alike(event, wanted))
 			continue;
+		if (is_ibs(planner, event) && !event->is_default && !is_ibs(planner, wanted)) {
+			*has_ibs_twin = true;
+			continue;
+		}
 		if (event->in_user == wanted->in_user && event->in_kernel == wanted->in_kernel)
 			return (int)i;
 		if (!wanted->modes_named)
@@ -133,25 +137,42 @@ static bool event_append(struct event_list *list, struct event event, GError **e
 	return true;
 }
 
-/* Sets @index to the event's in the plan, or to -1 if it may not be added. */
+enum {
+	EVENT_LEFT_OUT = -1,
+	EVENT_ONLY_IBS = -2,
+};
+
+/* Sets @index to the event's in the plan or, if it may not be added, to the reason. */
 static bool event_need(struct planner *planner, const char *text, const char *alias, int *index)
 {
 	struct event_list *list = &planner->plan->events;
 	g_autofree struct event_list *parsed = g_new0(struct event_list, 1);
 	struct event *event = &parsed->events[0];
+	bool has_ibs_twin = false;
 
 	if (!event_list_parse(parsed, text, planner->error))
 		return false;
 	if (parsed->count > 1)
 		return fail_usage(planner->error, "'%s' is several events; give each its own name",
 				  text);
-	*index = event_find(list, event);
-	if (*index >= 0 && planner->may_add && !list->events[*index].period)
-		list->events[*index].period = event->period;
-	if (*index >= 0 || !planner->may_add)
+	*index = event_find(planner, event, &has_ibs_twin);
+	if (*index >= 0) {
+		struct event *found = &list->events[*index];
+
+		if (planner->may_add && !found->period)
+			found->period = event->period;
+		if (is_ibs(planner, found) && !is_ibs(planner, event))
+			found->precision = PRECISION_ANY;
 		return true;
+	}
+	if (!planner->may_add) {
+		*index = has_ibs_twin ? EVENT_ONLY_IBS : EVENT_LEFT_OUT;
+		return true;
+	}
 	if (alias)
 		g_strlcpy(event->name, alias, sizeof(event->name));
+	else if (has_ibs_twin)
+		g_strlcat(event->name, ".counted", sizeof(event->name));
 	*index = (int)list->count;
 	return event_append(list, *event, planner->error);
 }
@@ -167,11 +188,16 @@ static char *obstacle_note(struct planner *planner, char *obstacle)
 
 static char *event_expand(struct planner *planner, const char *text, const char *alias)
 {
-	int index = -1;
+	int index = EVENT_LEFT_OUT;
 
 	if (!event_need(planner, text, alias, &index))
 		return NULL;
-	if (index < 0)
+	if (index == EVENT_ONLY_IBS)
+		return obstacle_note(
+			planner, g_strdup_printf("-e has %s only with :p, and IBS misses the ops "
+						 "that do not retire; give it without :p too",
+						 text));
+	if (index == EVENT_LEFT_OUT)
 		return obstacle_note(planner, g_strdup_printf("-e leaves out %s", text));
 	planner->metric->events |= 1U << index;
 	return g_strdup_printf("{%s}", planner->plan->events.events[index].name);

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* libpfm's names, attributes and descriptions, for this processor or one that is forced. */
+#pragma once
+
+#include "event/model.h"
+
+struct libpfm_table {
+	const char *name; /* NULL if libpfm has none */
+	const char *description;
+	enum pmu_vendor vendor;
+	int first_event;
+	int event_count;
+};
+
+/*
+ * Finds the table for each kind of core, once in a program. With @like they are those of that
+ * processor, if libpfm has any.
+ */
+void libpfm_start(const struct core *like, struct libpfm_table tables[CORE_KIND_COUNT]);
+
+/* A processor that has @table. Its family is 0 if blip knows none. */
+struct core libpfm_example(const struct libpfm_table *table);
+
+/* The names that FORCE_VARIABLE can give libpfm, each after a space. */
+char *libpfm_model_names(void);
+
+/*
+ * @name is in libpfm's syntax. @plain_name, if wanted, gets the event and unit masks that it comes
+ * to, without attributes; or NULL if it names another table's event.
+ */
+enum model_result libpfm_encode(const struct libpfm_table *table, const char *name,
+				struct event_bits *bits, char **plain_name);
+
+/* Visits every event, once for each of its unit masks. */
+void libpfm_visit(const struct libpfm_table *table, model_visitor *visit, void *context);
