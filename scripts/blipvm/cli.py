@@ -14,6 +14,7 @@ import shlex
 import signal
 import sys
 from pathlib import Path
+from textwrap import indent
 from typing import BinaryIO, Callable
 
 from .arch import ARCHES
@@ -22,6 +23,7 @@ from .guest import WORK, Guest, products
 from .host import VmError, say
 from .kernel import KERNELS, Kernel
 from .machine import Sink, Spec
+from .pmu_faults import HELP, PROCESSORS, device_options
 from .root import sysroot
 
 EXIT_GUEST_FAILED = 125
@@ -46,13 +48,20 @@ def _readable(text: str) -> Path:
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/vm", usage="%(prog)s [OPTIONS] -- COMMAND...",
-                                     description=__doc__, allow_abbrev=False)
+                                     description=__doc__, allow_abbrev=False,
+                                     epilog=f"faults of the PMU:\n{indent(HELP, '  ')}",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
     option = parser.add_argument
     option("--arch", choices=ARCHES, default=Spec.arch, help="default: %(default)s")
     option("--kernel", choices=KERNELS, default=Spec.kernel, help="default: %(default)s")
     option("--cpus", type=_positive, default=Spec.cpus, metavar="N", help="default: %(default)s")
     option("--exact", action="store_true", help="one instruction is one cycle and one nanosecond")
-    option("--stock", action="store_true", help="leave the arm64 PMU to the kernel's driver")
+    option("--stock", action="store_true",
+           help="leave the arm64 PMU to the kernel's driver, and the NMI watchdog on")
+    option("--pmu", choices=PROCESSORS, default="", help="give an x86-64 guest this one's PMU")
+    option("--pmu-fault", action="append", default=[], metavar="NAME=VALUE", help="see below")
+    option("--pmu-counts", action="store_true",
+           help="afterwards, say how many register accesses and NMIs the PMU has seen")
     option("--copy", type=_readable, action="append", default=[], metavar="FILE",
            help="copy a file or directory into the working directory")
     option("--copy-out", type=Path, action="append", default=[], metavar="FILE",
@@ -72,6 +81,14 @@ def _parse() -> argparse.Namespace:
         del args.command[0]
     if bool(args.command) == bool(args.print):
         parser.error("give either a command, as in 'scripts/vm -- uname -a', or --print")
+    if args.pmu and args.arch != "x86_64":
+        parser.error("--pmu needs --arch x86_64; an arm64 guest has its PMU anyway")
+    if (args.pmu_fault or args.pmu_counts) and not args.pmu:
+        parser.error("--pmu-fault and --pmu-counts need --pmu")
+    try:
+        device_options(args.pmu_fault)
+    except ValueError as error:
+        parser.error(f"argument --pmu-fault: {error}")
     return args
 
 
@@ -81,10 +98,13 @@ def _passing_to(stream: BinaryIO) -> Sink:
 
 def _run(spec: Spec, args: argparse.Namespace) -> int:
     copies = {WORK / path.name: path for path in args.copy}
-    guest = Guest(spec, products(spec, args.kmod_var) | copies)
+    guest = Guest(spec, products(spec, args.kmod_var) | copies, args.pmu_fault)
     try:
         status = guest.run(f"exec {shlex.join(args.command)}", _passing_to(sys.stdout.buffer),
                            _passing_to(sys.stderr.buffer), args.timeout, user=args.user)
+        if args.pmu_counts:
+            say(f"{guest.machine.pmu_report('accesses')} register accesses, "
+                f"{guest.machine.pmu_report('nmis')} NMIs")
         for path in args.copy_out:
             guest.get(WORK / path, Path.cwd())
         guest.check_for_leaks()
@@ -96,7 +116,7 @@ def _run(spec: Spec, args: argparse.Namespace) -> int:
 def main() -> int:
     args = _parse()
     spec = Spec(args.arch, args.kernel, args.cpus, args.exact, args.stock, args.cpu_model,
-                args.append)
+                args.append, args.pmu)
     try:
         if args.print:
             print(FACTS[args.print](spec))

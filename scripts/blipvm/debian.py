@@ -24,10 +24,11 @@ HOST_SETTINGS = ("Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until"
 
 
 class Archive:
-    def __init__(self, arch: Arch, release: str = "bookworm") -> None:
+    def __init__(self, arch: Arch, release: str = "bookworm", *, sources: bool = False) -> None:
         self.arch = arch
         self.suites = RELEASES[release]
-        self.home = CACHE / f"apt-{release}-{arch.debian}"
+        self.kind = "deb-src" if sources else "deb"
+        self.home = CACHE / f"apt-{release}-{'source' if sources else arch.debian}"
 
     def dependency(self, package: str, pattern: str) -> str:
         """The package's first dependency that matches: the way to follow a metapackage."""
@@ -50,6 +51,14 @@ class Archive:
             for deb in sorted(Path(downloads).glob("*.deb")):
                 _extract(deb, into, members)
 
+    def unpack_source(self, package: str, into: Path) -> None:
+        """Unpacks a source package as a new directory, with Debian's patches applied."""
+        with tempfile.TemporaryDirectory(dir=into.parent) as downloads:
+            with locked(self.home):
+                self._update()
+                self._apt("apt-get", "source", "--download-only", package, cwd=Path(downloads))
+            run("dpkg-source", "--no-copy", "--extract", *Path(downloads).glob("*.dsc"), into)
+
     def _with_dependencies(self, packages: Sequence[str]) -> list[str]:
         plan = self._apt("apt-get", "install", "--simulate", "--no-install-recommends", *packages)
         return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
@@ -64,7 +73,7 @@ class Archive:
             (self.home / directory).mkdir(parents=True, exist_ok=True)
         (self.home / "status").touch()
         (self.home / "sources.list").write_text("".join(
-            f"deb [signed-by={KEYRING}] {MIRROR}/{path} {suite} main\n"
+            f"{self.kind} [signed-by={KEYRING}] {MIRROR}/{path} {suite} main\n"
             for path, suite in self.suites))
         # Experimental ranks with the other suites, so that the highest version wins.
         (self.home / "preferences").write_text(

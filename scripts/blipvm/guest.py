@@ -37,8 +37,9 @@ def products(spec: Spec, module_variables: Sequence[str] = ()) -> dict[Path, Pat
 
 
 class Guest:
-    def __init__(self, spec: Spec, files: Mapping[Path, Path]) -> None:
-        self.machine = resume(spec)
+    def __init__(self, spec: Spec, files: Mapping[Path, Path],
+                 pmu_faults: Sequence[str] = ()) -> None:
+        self.machine = resume(spec, pmu_faults)
         self._script(f"date -s @{time.time():.0f} && tar -xmC /", _archive(files))
 
     def run(self, script: str, stdout: Sink, stderr: Sink, timeout_s: float, *,

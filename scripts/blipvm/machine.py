@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Optional, Sequence
 
 from .arch import ARCHES
+from .emulator import FIRMWARE, emulator
 from .host import VmError, tool
 
 Sink = Callable[[bytes], object]
@@ -44,12 +45,15 @@ class Spec:
     stock: bool = False
     cpu_model: str = ""
     append: str = ""
+    pmu: str = ""
 
     def kernel_args(self) -> str:
         args = [ARCHES[self.arch].kernel_args, "loglevel=5 panic=-1 oops=panic mitigations=off",
                 "cryptomgr.notests printk.devkmsg=on", self.append]
         if self.arch == "arm64" and not self.stock:
             args.append("initcall_blacklist=armv8_pmu_driver_init")
+        if self.pmu and not self.stock:
+            args.append("nmi_watchdog=0")
         return " ".join(args)
 
     def qemu_args(self) -> list[str]:
@@ -57,10 +61,15 @@ class Spec:
         # With a thread for each CPU, QEMU 7.2 can keep a translation of the int3 that an x86
         # kernel plants while it patches its text, and trap on it for ever.
         accel = "tcg,thread=single" if self.arch == "x86_64" else "tcg"
+        program, cpu = [tool(arch.qemu)], self.cpu_model or arch.cpu
+        if self.pmu:
+            program = [str(emulator()), *FIRMWARE,
+                       "-device", f"blip-pmu,id=pmu,processor={self.pmu}"]
+            cpu += ",-hypervisor"
         return [
-            tool(arch.qemu), "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+            *program, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
             "-machine", f"{arch.board},memory-backend=ram", "-m", MEMORY, "-nic", "none",
-            "-cpu", self.cpu_model or arch.cpu, "-smp", str(self.cpus), "-accel", accel,
+            "-cpu", cpu, "-smp", str(self.cpus), "-accel", accel,
             *(("-icount", "shift=0,sleep=off") if self.exact else ()),
             "-device", arch.virtio_serial, "-device", "virtserialport,chardev=agent,nr=1",
         ]
@@ -115,6 +124,13 @@ class Machine:
                 if "return" in reply:
                     return reply["return"]
         raise self._failure("QEMU has stopped")
+
+    def pmu_report(self, name: str) -> Any:
+        """What an emulated x86 PMU has seen: accesses, nmis, broken-rules or registers."""
+        self._qemu.send_signal(signal.SIGCONT)
+        report = self.control("qom-get", path="pmu", property=name)
+        self.idle()
+        return report
 
     def run(self, script: str, stdin: bytes, stdout: Sink, stderr: Sink, timeout_s: float) -> int:
         """Runs a shell script and returns its status. Trouble in the kernel ends the guest."""

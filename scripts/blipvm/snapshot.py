@@ -7,28 +7,31 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Sequence
 
 from .arch import ARCHES, Arch
 from .build import compiler
 from .host import CACHE, HERE, VmError, cached, digest, locked, run, say
 from .kernel import Kernel
 from .machine import Machine, Spec
+from .pmu_faults import device_options
 from .root import cpio, sysroot
 
 SNAPSHOTS = CACHE / "snapshots"
-SNAPSHOTS_KEPT = 24
+SNAPSHOTS_KEPT = 40
 BOOT_TIMEOUT_S = 600
 # A kernel has work left after its boot, which would show in instruction counts.
 EXACT_SETTLE_S = 15
 
 
-def resume(spec: Spec) -> Machine:
+def resume(spec: Spec, pmu_faults: Sequence[str] = ()) -> Machine:
     kernel = Kernel(ARCHES[spec.arch], spec.kernel)
     qemu = Path(spec.qemu_args()[0]).stat()
     name = digest(spec.qemu_args(), spec.kernel_args(), qemu.st_size, qemu.st_mtime,
                   kernel.name, sysroot(kernel.arch).name, HERE / "agent.c", HERE / "init")
     home = cached(SNAPSHOTS / name, lambda home: _boot(spec, kernel, home))
-    machine = Machine(spec, home / "memory", write_back=False, args=["-incoming", "defer"])
+    machine = Machine(spec, home / "memory", write_back=False,
+                      args=["-incoming", "defer", *(device_options(pmu_faults) if spec.pmu else ())])
     machine.control("migrate-incoming", uri=f"exec:cat {shlex.quote(str(home / 'devices'))}")
     while machine.control("query-status")["status"] == "inmigrate":
         time.sleep(0.005)

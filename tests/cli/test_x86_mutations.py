@@ -11,7 +11,7 @@ from harness import SOURCE
 
 DRIVER = SOURCE / "kmod/source"
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", *(f"-I{SOURCE / path}" for path in (
-    "include", "tests/x86/include", "tests/x86", "kmod", "kmod/source"))]
+    "include", "tests/x86/include", "tests/x86", "kmod", "kmod/source", "scripts/blipvm"))]
 SUITES = ["setup", "sampling", "ibs"]
 
 # name: (file, text, replacement, suite, what the failure says)
@@ -146,7 +146,7 @@ def objects(tmp_path_factory):
     directory = tmp_path_factory.mktemp("x86")
     driver = [path for path in DRIVER.glob("x86*.c") if path.name != "x86_hw.c"]
     cc(*FLAGS, *glib("--cflags"), "-O1", "-c", *driver, *SOURCE.glob("tests/x86/bench*.c"),
-       *SOURCE.glob("tests/x86/model*.c"), cwd=directory)
+       *SOURCE.glob("scripts/blipvm/pmu/*.c"), cwd=directory)
     for suite in SUITES:
         cc(*FLAGS, *glib("--cflags"), "-c", SOURCE / f"tests/unit/x86_{suite}.c", "-o",
            directory / f"{suite}.suite")

@@ -11,18 +11,20 @@ from dataclasses import dataclass
 import pytest
 from blipvm.machine import KERNEL_TROUBLE
 from harness import Guest, VmError
-from harness.abi import (CHILDREN, IDLE, KERNEL, KERNEL_CHAIN, LOCKDOWN, MIB, MODEL_KMOD_VARS, USER,
-                         USER_CHAIN, WHOLE_STACK, prepare, record, spin32)
+from harness.abi import (CHILDREN, IDLE, KERNEL, KERNEL_CHAIN, LOCKDOWN, MIB, USER, USER_CHAIN,
+                         WHOLE_STACK, prepare, record, spin32)
 
 # The guest's options, and the sources of tests/programs/abi_client.h that it has.
 MACHINES = {
     "arm64": ({}, ["pmu", "timer"]),
     "arm64-stock": ({"stock": True}, ["shared-cycles", "shared", "shared-faults"]),
-    "x86_64": ({"arch": "x86_64", "kmod_vars": MODEL_KMOD_VARS},
-               ["pmu", "pmu-ibs", "timer", "shared", "shared-faults"]),
+    "icelake": ({"pmu": "icelake"}, ["pmu", "shared-cycles", "shared-precise", "timer", "shared",
+                                     "shared-faults"]),
+    "skylake": ({"pmu": "skylake", "stock": True}, ["shared-precise"]),
+    "zen4": ({"pmu": "zen4", "faults": ["skid=30", "late=20000"]},
+             ["pmu", "pmu-ibs", "shared-cycles", "shared-precise"]),
 }
-MODELS = {"pmu": "model=skylake", "pmu-ibs": "model=zen4"}
-QUICK = {"arm64": "6.1", "x86_64": "6.12"}
+QUICK = {"arm64": "6.1", "zen4": "6.1"}
 STACKS = {"stack": WHOLE_STACK, "flags": KERNEL_CHAIN | USER_CHAIN | IDLE | CHILDREN, "ring": MIB}
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
 RANDOMISATION = "/proc/sys/kernel/randomize_va_space"
@@ -36,14 +38,10 @@ class Bench:
     def size(self, quick, full):
         return full if self.guest.spec.kernel == "debug" else quick
 
-    def insmod(self, source, parameters=""):
-        model = MODELS.get(source, "") if self.guest.arch == "x86_64" else ""
-        return f"insmod blip.ko {model} {parameters}"
-
     def sources(self, parameters=""):
         """Loads the module for each source, and unloads it afterwards."""
         for source in self.names:
-            self.run(self.insmod(source, parameters))
+            self.run(f"insmod blip.ko {parameters}")
             yield source
             self.run("rmmod blip")
 
@@ -119,7 +117,7 @@ def test_loads_and_unloads(bench):
     for source in bench.names:
         bench.run(f"""set -e
             for cycle in $(seq {cycles}); do
-                {bench.insmod(source)}
+                insmod blip.ko
                 exec 3<>/dev/blip
                 ./abi_misuse {source} start_and_stop 1 &
                 exec 3>&-
@@ -219,7 +217,7 @@ def test_suspend_and_resume(boot, where):
     script = ["exec >/dev/null 2>&1; echo 0 >/sys/module/suspend/parameters/pm_test_delay",
               f"echo {step} >/sys/power/pm_test"]
     for source in bench.names:
-        script += [bench.insmod(source),
+        script += ["insmod blip.ko",
                    f"./abi_record {source} command=1 stack=8192 -- sh -c 'echo {state} "
                    ">/sys/power/state && exec ./places spin 200' >result && rmmod blip &&"
                    """ echo "<0>user samples: $(jq '.events[0] | .stored - .kernel' result)" """
@@ -236,7 +234,7 @@ def test_the_shortest_period_leaves_the_machine_usable(bench):
         period = bench.record(source, "true", period=1).get("limit", 1)
         for stacks in ({}, STACKS):
             result = bench.record(source, "./places spin 300", period=period, **stacks)
-            if source != "shared-faults" and "model" not in bench.insmod(source):
+            if source != "shared-faults":
                 assert result["backed_off"] + result["kernel_throttled"] > 0, (source, result)
 
 
@@ -297,8 +295,7 @@ def test_only_the_capability_gives_access(bench):
 def test_lockdown_keeps_the_kernel_out_of_the_rings(boot, where):
     slow = set_up(boot, *where)
     spin32(slow.guest)
-    source = slow.names[0]
-    slow.run(f"{slow.insmod(source)} && mount -t securityfs none /sys/kernel/security &&"
+    slow.run("insmod blip.ko && mount -t securityfs none /sys/kernel/security &&"
              " echo confidentiality >/sys/kernel/security/lockdown")
     for source in set(slow.names) - {"pmu-ibs"}:
         assert slow.record(source, "true")["refusal"] == LOCKDOWN

@@ -3,8 +3,6 @@
 
 from collections import Counter
 
-from blipvm.host import SOURCE
-
 from .programs import compile_program
 
 USER, KERNEL, PRECISE, DITHER, CYCLES = (1 << bit for bit in range(5))
@@ -19,10 +17,6 @@ HW_CYCLES, HW_INSTRUCTIONS = (0, 0), (0, 1)
 CPU_CLOCK, PAGE_FAULTS, CONTEXT_SWITCHES = (1, 0), (1, 2), (1, 3)
 ARM_CYCLES, ARM_INSTRUCTIONS = (4, 0x11), (4, 0x08)
 CYCLE_COUNTER = 1 << 32
-
-# Builds the module with the register models of tests/x86 in place of a PMU.
-MODELS = ["kmod_guest", *sorted(path.stem for path in SOURCE.glob("tests/x86/model*.c"))]
-MODEL_KMOD_VARS = ["X86_HW=" + " ".join(f"../tests/x86/{name}.o" for name in MODELS)]
 
 
 def event(code, period=0, frequency=0, flags=USER | KERNEL, counters=2**64 - 1):

@@ -23,12 +23,14 @@ _products = functools.cache(blipvm.guest.products)
 
 
 class Guest(Machine):
-    def __init__(self, directory, *spec, insmod=False, kmod_vars=(), **spec_options):
+    def __init__(self, directory, *spec, insmod=False, kmod_vars=(), faults=(), **spec_options):
+        if spec_options.get("pmu"):
+            spec_options["arch"] = "x86_64"
         self.spec = Spec(*spec, **spec_options)
         self.arch = self.spec.arch
         self.sysroot = sysroot(ARCHES[self.arch])
         self._directory = directory
-        self._guest = blipvm.guest.Guest(self.spec, _products(self.spec, tuple(kmod_vars)))
+        self._guest = blipvm.guest.Guest(self.spec, _products(self.spec, tuple(kmod_vars)), faults)
         if insmod:
             self.run("insmod blip.ko")
 
@@ -44,6 +46,10 @@ class Guest(Machine):
     def get(self, name):
         """Copies a file or directory out of the guest and returns its path on the host."""
         return self._guest.get(blipvm.guest.WORK / name, self._directory)
+
+    def pmu(self, name):
+        """What an emulated x86 PMU has seen: accesses, nmis, broken-rules or registers."""
+        return self._guest.machine.pmu_report(name)
 
     def is_running(self):
         return self._guest.machine.is_running()

@@ -13,7 +13,7 @@ static void samples_are_exact_unless_invalid(void **state)
 	slot = add(event_of(0x76, 100000, PRECISE));
 	run_all(16 * MS + 50000, BENCH_USER_IP);
 	assert_int_equal(slot->samples, 160);
-	assert_int_equal(slot->exact_samples, 160 - 160 / MODEL_IBS_INVALID_EVERY);
+	assert_int_equal(slot->exact_samples, 160 - 160 / BENCH_IBS_INVALID_EVERY);
 	assert_near(slot->slot.count, 16 * MS + 50000, 4000);
 	finish();
 }
@@ -65,11 +65,11 @@ static void ops_start_at_a_random_count(void **state)
 	const struct bench_slot *slot;
 
 	begin("zen4");
-	slot = add(event_of(0xc1, 150000, PRECISE));
+	slot = add(event_of(0xc1, 100000, PRECISE));
 	start_all();
 	while (!slot->samples)
 		bench_run(1, BENCH_USER_IP);
-	assert_int_equal(bench.cpu->model.registers.ibs_op_control >> 32, 37 + 15);
+	assert_int_equal(bench.cpu->model.registers.ibs_op_control >> 32, 37 + 10);
 	bench_run(10 * MS, BENCH_USER_IP);
 	bench_stop();
 	assert_int_equal(slot->samples, 101);
@@ -98,7 +98,7 @@ static void nmis_follow_the_stop(void **state)
 	bench.sample_cycles = 100;
 	bench.cpu->model.ibs_nmi_after_stop = true;
 	precise = add(event_of(0x76, 5008, PRECISE));
-	counted = add(event_of(0xc0, 7000, BLIP_EVENT_USER));
+	counted = add(event_of(0xc0, 4700, BLIP_EVENT_USER));
 	for (int i = 0; i < 3000; i++) {
 		run_all(g_rand_int_range(bench.random, 0, 4000), BENCH_USER_IP);
 		assert_false(model_is_active(&bench.cpu->model));
@@ -138,7 +138,7 @@ static void no_interrupt_was_set_up(void **state)
 /* Its handler runs first, and keeps the count from running out. */
 static void run_beside_perf(u64 cycles)
 {
-	u64 *control = &bench.cpu->model.registers.ibs_op_control;
+	uint64_t *control = &bench.cpu->model.registers.ibs_op_control;
 
 	for (; cycles; cycles -= MS) {
 		assert_int_equal((u32)*control, PERF_CONTROL);
@@ -153,7 +153,7 @@ static void finish_beside_perf(void)
 
 	bench_detach();
 	assert_int_equal((u32)model->registers.ibs_op_control, PERF_CONTROL);
-	model->registers.ibs_op_control = model->at_reset.ibs_op_control;
+	model->registers.ibs_op_control = bench.cpu->at_reset.ibs_op_control;
 	bench_release();
 }
 
@@ -169,7 +169,7 @@ static void perf_had_it_first(void **state)
 
 static void perf_takes_it_and_the_gap_is_reported(void **state)
 {
-	u64 *control = &bench.cpus[0].model.registers.ibs_op_control;
+	uint64_t *control = &bench.cpus[0].model.registers.ibs_op_control;
 	const struct bench_slot *slot;
 
 	begin("zen4");

@@ -3,7 +3,7 @@
 #include "bench_events.h"
 
 #define ON_EVERY_CORE(test)                                                                       \
-	ON("haswell", test), ON("broadwell", test), ON("skylake", test),                          \
+	ON("haswell", test), ON("broadwell", test), ON("skylake-tsx", test),                      \
 		ON("skylake-virtual", test), ON("icelake", test), ON("goldmont", test),           \
 		ON("alderlake", test), ON("meteorlake", test), ON("k10", test), ON("zen2", test), \
 		ON("zen2-virtual", test), ON("zen4", test)
@@ -38,8 +38,8 @@ static void assert_count_is_exact(const struct bench_slot *slot)
 static void sample_two_modes(void)
 {
 	const struct bench_slot *both = add(event_of(cycles_code(), 100000, BOTH_MODES));
-	const struct bench_slot *user = add(event_of(0xc0, 30000, BLIP_EVENT_USER));
-	const struct bench_slot *kernel = add(event_of(0xc4, 50000, BLIP_EVENT_KERNEL));
+	const struct bench_slot *user = add(event_of(0xc0, 20000, BLIP_EVENT_USER));
+	const struct bench_slot *kernel = add(event_of(0x24, 50000, BLIP_EVENT_KERNEL));
 
 	bench.max_nmi_latency = 100;
 	start_all();
@@ -49,7 +49,7 @@ static void sample_two_modes(void)
 
 	assert_near(both->samples, 408, 9);
 	assert_near(both->user_samples, 306, 7);
-	assert_int_equal(user->counted, 45 * MS);
+	assert_int_equal(user->counted, 30 * MS);
 	assert_near(user->samples, 1500, 1);
 	assert_near(kernel->samples, 54, 5);
 	assert_count_is_exact(both);
@@ -64,8 +64,8 @@ static void samples_follow_periods_and_modes(void **state)
 
 static void fixed_counters_sample(void **state)
 {
-	static const u64 rates[] = { MODEL_RATE_INSTRUCTIONS, MODEL_RATE_CYCLES,
-				     MODEL_RATE_REFERENCE, MODEL_RATE_SLOTS };
+	static const u64 rates[] = { MODEL_RATE_CYCLES, MODEL_RATE_CYCLES, MODEL_RATE_REFERENCE,
+				     MODEL_RATE_SLOTS };
 
 	begin("icelake");
 	for (u64 i = 0; i < ARRAY_SIZE(rates); i++) {
@@ -122,7 +122,7 @@ static u64 random_below(u64 limit)
 static void start_and_stop_at_random(void)
 {
 	static const u32 modes[] = { BOTH_MODES, BOTH_MODES, BLIP_EVENT_USER, BOTH_MODES };
-	const u64 codes[] = { cycles_code(), 0x1c0, cycles_code(), is_intel() ? 0x300 : 0xc2 };
+	const u64 codes[] = { cycles_code(), 0x1c0, cycles_code(), is_intel() ? 0x300 : 0xc3 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
 		add(event_of(codes[i], 3000 + random_below(3000), modes[i]));
@@ -271,7 +271,7 @@ static void perf_writes_the_global_control(void **state)
 	struct model_cpu *model = &bench.cpus[0].model;
 
 	begin(*state);
-	add(event_of(0xc4, 1000, BOTH_MODES));
+	add(event_of(0x24, 1000, BOTH_MODES));
 	add(event_of(is_intel() ? 0x300 : 0xc0, 10000, BOTH_MODES));
 	run_all(100000, BENCH_USER_IP);
 	model->registers.global_control = model->core->counters;

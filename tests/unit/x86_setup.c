@@ -26,7 +26,8 @@ static void each_cpu_has_its_own_counters(void **state)
 		bool slots[NR_CPUS];
 	} cases[] = {
 		{ "haswell", { 0xf, 0xf } },
-		{ "skylake", { 0x7, 0x7 } },
+		{ "skylake", { 0xff, 0xff } },
+		{ "skylake-tsx", { 0x7, 0x7 } },
 		{ "skylake-virtual", { 0xf, 0xf } },
 		{ "icelake", { 0xff, 0xff }, { true, true } },
 		{ "alderlake", { 0x3f, 0x3f } },
@@ -118,7 +119,7 @@ static void firmware_keeps_its_fixed_counter(void **state)
 	struct model_cpu *model = &bench.cpus[0].model;
 
 	bench_reset("icelake", MODEL_SOUND);
-	model->registers.fixed_control = model->at_reset.fixed_control = 0x2000;
+	model->registers.fixed_control = bench.cpu->at_reset.fixed_control = 0x2000;
 	expect_attach_refused(BLIP_REFUSED_FIRMWARE_OWNS);
 	assert_int_equal(model->writes, 0);
 }
@@ -204,7 +205,7 @@ static void constraints_are_kept(void **state)
 {
 	struct blip_event event = event_of(0x3c, 1000, BOTH_MODES);
 
-	begin("skylake");
+	begin("skylake-tsx");
 	event.counters = 0xfa;
 	assert_int_equal(add(event)->slot.counters, 0x2);
 	event.counters = 0xf8 | FIXED(0);
@@ -283,7 +284,7 @@ int main(void)
 		ON("zen4", every_selector_bit_is_checked),
 		ON("haswell", whatever_is_accepted_can_run),
 		ON("broadwell", whatever_is_accepted_can_run),
-		ON("skylake", whatever_is_accepted_can_run),
+		ON("skylake-tsx", whatever_is_accepted_can_run),
 		ON("goldmont", whatever_is_accepted_can_run),
 		ON("meteorlake", whatever_is_accepted_can_run),
 		ON("k10", whatever_is_accepted_can_run),

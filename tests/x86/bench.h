@@ -10,14 +10,17 @@
 #include <glib.h>
 
 #include <linux/bitmap.h>
+#include <linux/kernel.h>
 #include <linux/percpu.h>
 
-#include "model.h"
+#include "pmu/model.h"
 #include "source/source.h"
+#include "source/x86_hw.h"
 
 #define BENCH_USER_IP 0x401000ULL
 #define BENCH_KERNEL_IP 0xffffffff81000000ULL
 #define BENCH_SLOTS 14
+#define BENCH_IBS_INVALID_EVERY 16
 
 struct pt_regs {
 	u64 ip;
@@ -37,6 +40,7 @@ struct bench_slot {
 
 struct bench_cpu {
 	struct model_cpu model;
+	struct model_registers at_reset;
 	struct blip_unit unit;
 	struct bench_slot slots[BENCH_SLOTS];
 	bool started;

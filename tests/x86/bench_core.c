@@ -2,6 +2,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 #include <cmocka.h>
 
 #include "bench.h"
@@ -115,7 +116,8 @@ void bench_release(void)
 	for (unsigned int i = 0; i < NR_CPUS; i++) {
 		bench_switch_to(i);
 		bench_spend(bench.max_nmi_latency + 1);
-		if (!model_is_restored(&bench.cpu->model))
+		if (memcmp(&bench.cpu->model.registers, &bench.cpu->at_reset,
+			   sizeof(bench.cpu->at_reset)) != 0)
 			fail_msg("a register was not restored");
 	}
 	assert_int_equal(bench.reserved_counters | bench.reserved_selectors, 0);

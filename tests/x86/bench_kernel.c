@@ -21,8 +21,34 @@ static void check_model(void)
 {
 	const struct model_cpu *model = &bench.cpu->model;
 
-	if (model->fault)
-		fail_msg("register %#x: %s", model->fault_register, model->fault);
+	if (model->broken_rule)
+		fail_msg("register %#x: %s", model->broken_register, model->broken_rule);
+}
+
+/* As Linux leaves it when perf has been in use. The leftovers differ, so that a mix-up shows. */
+static void reset_model(struct bench_cpu *cpu, const char *processor, enum model_defect defect)
+{
+	struct model_registers *registers = &cpu->model.registers;
+	const struct model_core *core;
+	unsigned int counter;
+
+	model_reset(&cpu->model, model_find_processor(processor), cpu - bench.cpus);
+	core = cpu->model.core;
+	model_for_each_counter(counter, core->counters) {
+		registers->count[counter] = 0x1234500 + counter;
+		if (counter < MODEL_FIXED)
+			registers->select[counter] =
+				MODEL_INT | MODEL_USR | (counter + 1) << 8 | 0xc4;
+	}
+	if (core->vendor == &model_intel)
+		registers->global_control = core->counters;
+	if (core->ibs)
+		registers->ibs_op_control = 0x1234;
+	if (core->ibs && defect != MODEL_NO_IBS_INTERRUPT)
+		registers->extended_lvt[MODEL_IBS_LVT] = MODEL_LVT_NMI;
+	model_plant(&cpu->model,
+		    &(struct model_faults){ defect, .ibs_invalid_every = BENCH_IBS_INVALID_EVERY });
+	cpu->at_reset = *registers;
 }
 
 void bench_reset(const char *profile, enum model_defect defect)
@@ -36,7 +62,7 @@ void bench_reset(const char *profile, enum model_defect defect)
 	bench = (struct bench){ .now_ns = now_ns, .sample_cycles = 500 };
 	bench.random = g_rand_new_with_seed(1);
 	for (unsigned int i = 0; i < NR_CPUS; i++)
-		model_reset(&bench.cpus[i].model, model_find_profile(profile), i, defect);
+		reset_model(&bench.cpus[i], profile, defect);
 	bench_switch_to(0);
 	handler = NULL;
 }
@@ -126,12 +152,25 @@ static u64 until_next_nmi(const struct bench_cpu *cpu, u64 cycles)
 	return cycles;
 }
 
+/* Up to @cycles of code without branches, or until something happens. Returns the cycles used. */
+static u64 run_model(struct model_cpu *model, u64 cycles, u64 ip)
+{
+	struct model_instruction instruction = { ip, (s64)ip < 0 ? 0 : MODEL_IN_USER };
+	u64 quiet = model_quiet_span(model, instruction.mode).instructions;
+
+	model_pass(model, instruction.mode, (struct model_span){ MIN(quiet, cycles) });
+	if (cycles <= quiet)
+		return cycles;
+	model_retire(model, &instruction);
+	return quiet + 1;
+}
+
 static void execute(u64 cycles, u64 ip)
 {
 	struct bench_cpu *cpu = bench.cpu;
 
 	do {
-		u64 used = model_run(&cpu->model, until_next_nmi(cpu, cycles), ip);
+		u64 used = run_model(&cpu->model, until_next_nmi(cpu, cycles), ip);
 
 		check_model();
 		cycles -= used;
@@ -263,44 +302,59 @@ static u64 end_access(u64 result)
 
 struct x86_leaf x86_hw_cpuid(u32 leaf, u32 subleaf)
 {
-	return model_cpuid(&bench.cpu->model, leaf, subleaf);
+	struct model_leaf found = model_cpuid(&bench.cpu->model, leaf, subleaf);
+
+	/* Past the last leaf nothing is defined, and Intel does not answer with zeros. */
+	if (leaf != BIT(31) && leaf > model_cpuid(&bench.cpu->model, leaf & BIT(31), 0).eax)
+		return (struct x86_leaf){ ~0U, ~0U, ~0U, ~0U };
+	return (struct x86_leaf){ found.eax, found.ebx, found.ecx, found.edx };
 }
 
 bool x86_hw_try_read_msr(u32 msr, u64 *value)
 {
-	return end_access(model_read_msr(begin_access(), msr, value, true));
+	uint64_t found;
+	bool is_done = model_read_msr(begin_access(), msr, &found);
+
+	*value = found;
+	return end_access(is_done);
 }
 
 bool x86_hw_try_write_msr(u32 msr, u64 value)
 {
-	return end_access(model_write_msr(begin_write(), msr, value, true));
+	return end_access(model_write_msr(begin_write(), msr, value));
 }
 
 u64 x86_hw_read_msr(u32 msr)
 {
 	u64 value;
 
-	model_read_msr(begin_access(), msr, &value, false);
-	return end_access(value);
+	assert_true(x86_hw_try_read_msr(msr, &value));
+	return value;
 }
 
 void x86_hw_write_msr(u32 msr, u64 value)
 {
-	end_access(model_write_msr(begin_write(), msr, value, false));
+	assert_true(x86_hw_try_write_msr(msr, value));
 }
 
 u64 x86_hw_rdpmc(u32 index)
 {
-	return end_access(model_rdpmc(begin_access(), index));
+	uint64_t value = 0;
+
+	model_rdpmc(begin_access(), index, &value);
+	return end_access(value);
 }
 
 u32 x86_hw_read_apic(u32 offset)
 {
-	return end_access(model_read_apic(begin_access(), offset));
+	u32 value;
+
+	assert_true(model_read_apic(begin_access(), offset, &value));
+	return end_access(value);
 }
 
 void x86_hw_write_apic(u32 offset, u32 value)
 {
-	model_write_apic(begin_write(), offset, value);
+	assert_true(model_write_apic(begin_write(), offset, value));
 	end_access(0);
 }
