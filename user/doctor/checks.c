@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* What blip doctor finds on this machine, each with the remedies that can still help. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include <blip/abi.h>
@@ -16,11 +15,15 @@
 #include "doctor/probe.h"
 #include "event/model.h"
 #include "record/proc.h"
+#include "record/situation.h"
 
 #define SECURE_BOOT_VARIABLE \
 	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
-static G_GNUC_PRINTF(3, 4) void found(struct finding *finding, const char *remedy,
+#define REMEDY(text) REMEDIES({ (text), true })
+
+/* Something is lost if one of the @remedies can help; they may be NULL. */
+static G_GNUC_PRINTF(3, 4) void found(struct finding *finding, const struct remedy *remedies,
 				      const char *format, ...)
 {
 	va_list arguments;
@@ -28,16 +31,7 @@ static G_GNUC_PRINTF(3, 4) void found(struct finding *finding, const char *remed
 	va_start(arguments, format);
 	finding->detail = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	finding->remedy = g_strdup(remedy);
-}
-
-static bool has_capability(unsigned int capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {};
-
-	return !syscall(SYS_capget, &header, data) &&
-	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+	finding->remedy = remedies ? remedies_join(remedies) : NULL;
 }
 
 static const struct probe *probe_with_pmu(const GArray *probes)
@@ -62,19 +56,18 @@ static void machine_check(struct finding *finding, const GArray *probes)
 	      platforms[platform_detect()]);
 }
 
-#define LOAD_REMEDY "run 'sudo blip-load' (in a checkout, 'sudo scripts/blip-load')"
-
 static void unloaded_module_explain(struct finding *finding)
 {
-	g_autofree char *headers = NULL, *remedy = NULL;
+	g_autofree char *headers = NULL, *first = NULL, *load = NULL;
 	struct utsname system;
 
 	uname(&system);
 	headers = g_strdup_printf("/lib/modules/%s/build/Makefile", system.release);
 	if (access(headers, F_OK))
-		remedy = g_strdup_printf("install the headers of Linux %s, then " LOAD_REMEDY,
-					 system.release);
-	found(finding, remedy ?: LOAD_REMEDY,
+		first = g_strdup_printf("install the headers of Linux %s, then ", system.release);
+	load = g_strdup_printf("%srun '%sblip-load' (in a checkout, '%sscripts/blip-load')",
+			       first ?: "", situation_sudo(), situation_sudo());
+	found(finding, REMEDY(load),
 	      "not loaded: samples cost more, and stacks stop at 65,528 bytes");
 }
 
@@ -83,20 +76,22 @@ static void module_check(struct finding *finding, const GArray *probes)
 	auto_close int fd = open(BLIP_DEVICE, O_RDWR | O_CLOEXEC);
 	int cause = errno;
 	struct blip_info info = { .size = sizeof(info) };
+	g_autofree char *replace = g_strdup_printf(
+		"run '%srmmod blip' and load the module that was built with this blip",
+		situation_sudo());
 
-	if (fd < 0 && access("/sys/module/blip", F_OK))
+	if (fd < 0 && !situation_has_module())
 		unloaded_module_explain(finding);
-	else if (fd < 0 && cause == ENOENT)
-		found(finding, "give the container the device, as with --device " BLIP_DEVICE,
-		      "loaded, but there is no " BLIP_DEVICE);
+	else if (fd < 0 && cause != EPERM && cause != EACCES)
+		found(finding,
+		      REMEDY("give the container the device, as with --device " BLIP_DEVICE),
+		      "loaded, but " BLIP_DEVICE " is missing or stale: %s", g_strerror(cause));
 	else if (fd < 0)
-		found(finding, "run blip with sudo or with CAP_PERFMON",
+		found(finding, REMEDIES(PERMISSION_REMEDIES),
 		      "loaded, but " BLIP_DEVICE " cannot be opened: %s", g_strerror(cause));
 	else if (ioctl(fd, BLIP_IOC_INFO, &info) || info.abi_version != BLIP_ABI_VERSION)
-		found(finding,
-		      "run 'sudo rmmod blip' and load the module that was built with this blip",
-		      "loaded, but of ABI version %u instead of %u", info.abi_version,
-		      BLIP_ABI_VERSION);
+		found(finding, REMEDY(replace), "loaded, but of ABI version %u instead of %u",
+		      info.abi_version, BLIP_ABI_VERSION);
 	else
 		found(finding, NULL, "loaded; stacks of up to %u KiB", info.max_stack_size / 1024);
 }
@@ -108,15 +103,19 @@ static void pmu_check(struct finding *finding, const GArray *probes)
 	if (probe)
 		found(finding, NULL, "counts cycles through the source %s", probe->source);
 	else if (processor_has_perf_pmu())
-		found(finding, "see the permissions and the sources below",
+		found(finding, REMEDY("see the permissions and the sources below"),
 		      "the kernel has one, but no source can use it");
-	else if (platform_detect() == PLATFORM_METAL)
+	else if (situation_lacks_pmu_driver())
 		found(finding,
-		      "if a boot option has freed it for blip, load the module; otherwise see 'dmesg | grep -i -e pmu -e perfevents'",
+		      REMEDIES({ "load the module", !situation_has_module() },
+			       { "see the source pmu below", situation_has_module() }),
+		      "a boot option has turned the kernel's driver off, so only the source pmu could use it");
+	else if (platform_detect() == PLATFORM_METAL)
+		found(finding, REMEDY("see 'dmesg | grep -i -e pmu -e perfevents'"),
 		      "the kernel has none: only CPU time and software events can be sampled");
 	else
 		found(finding,
-		      "turn on the hypervisor's virtual PMU (QEMU: -cpu host), or use a bare-metal machine",
+		      REMEDY("turn on the hypervisor's virtual PMU (QEMU: -cpu host), or use a bare-metal machine"),
 		      "none is offered: only CPU time and software events can be sampled");
 }
 
@@ -126,39 +125,47 @@ static void names_check(struct finding *finding, const GArray *probes)
 	struct model model;
 
 	if (!model_identify(&model, &error))
-		found(finding, "unset LIBPFM_FORCE_PMU", "%s", error->message);
+		found(finding, REMEDY("unset LIBPFM_FORCE_PMU"), "%s", error->message);
 	else if (model.is_forced)
-		found(finding, "unset LIBPFM_FORCE_PMU", "forced to those of %s",
+		found(finding, REMEDY("unset LIBPFM_FORCE_PMU"), "forced to those of %s",
 		      model.description ?: "an unknown processor");
 	else if (model.table)
 		found(finding, NULL, "from the vendor's table for %s", model.table);
 	else if (model.name)
 		found(finding, NULL, "libpfm knows this processor as %s", model.description);
 	else
-		found(finding, "install a newer libpfm4, or give other events by their raw codes",
+		found(finding,
+		      REMEDY("install a newer libpfm4, or give other events by their raw codes"),
 		      "libpfm does not know this processor: generic and architectural names only");
 }
 
 static void precise_check(struct finding *finding, const GArray *probes)
 {
-	static const char *const remedies[] = {
-		[PMU_VENDOR_UNKNOWN] = "use a processor with PEBS (Intel) or IBS (AMD)",
-		[PMU_VENDOR_INTEL] =
-			"PEBS needs the source shared or driverless, and few hypervisors offer it",
-		[PMU_VENDOR_AMD] = "IBS needs root and bare metal, and some firmware turns it off",
-		[PMU_VENDOR_ARM] =
-			"blip has precise samples on x86-64 only; read a hot line together with those before it",
-	};
+	bool is_metal = platform_detect() == PLATFORM_METAL;
 	struct event event = event_default(true);
 	struct processor processor;
+	enum pmu_vendor vendor;
 	struct probe probe;
 
 	event.is_default = false;
 	event.precision = PRECISION_REQUIRED;
 	probe_run(&probe, NULL, &event);
 	processor_detect(&processor);
+	vendor = processor.groups[0].core.vendor;
 	if (probe.refusal)
-		found(finding, remedies[processor.groups[0].core.vendor],
+		found(finding,
+		      REMEDIES({ "use a processor with PEBS (Intel) or IBS (AMD)",
+				 vendor != PMU_VENDOR_INTEL && vendor != PMU_VENDOR_AMD },
+			       { "use bare metal, as few hypervisors offer PEBS",
+				 vendor == PMU_VENDOR_INTEL && !is_metal },
+			       { "use bare metal, which IBS needs",
+				 vendor == PMU_VENDOR_AMD && !is_metal },
+			       { "use sudo, which IBS needs",
+				 vendor == PMU_VENDOR_AMD && is_metal && remedy_sudo().can_help },
+			       { "turn IBS on in the firmware", vendor == PMU_VENDOR_AMD &&
+									is_metal &&
+									situation_is_privileged() },
+			       { "read a hot line together with those before it", true }),
 		      "none: a sample lands some instructions after its cause");
 	else
 		found(finding, NULL, "cycles:p works through the source %s", probe.source);
@@ -178,31 +185,34 @@ static const char *paranoia_describe(long level)
 static void permissions_check(struct finding *finding, const GArray *probes)
 {
 	long level = proc_read_setting("perf_event_paranoid", LONG_MAX);
-	bool is_privileged = has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN);
+	bool is_privileged = situation_is_privileged();
+	g_autofree char *lower =
+		g_strdup_printf("lower it with '%ssysctl kernel.perf_event_paranoid=%ld'",
+				situation_sudo(), MIN(level - 1, 2));
 	bool can_sample = false;
 
 	array_for_each(const struct probe, probe, probes)
 		can_sample |= !probe->refusal;
 	if (level == LONG_MAX)
-		found(finding, "use a kernel with CONFIG_PERF_EVENTS",
+		found(finding, REMEDY("use a kernel with CONFIG_PERF_EVENTS"),
 		      "this kernel has no perf events");
 	else if (!can_sample && (is_privileged || level <= 2))
 		found(finding,
-		      "in Docker, add --cap-add PERFMON; otherwise see the seccomp or SELinux policy",
+		      REMEDIES(remedy_perfmon(), { "see the seccomp or SELinux policy", true }),
 		      "a security policy refuses sampling, although the kernel's settings allow it");
 	else if (is_privileged)
 		found(finding, NULL, "privileged: the whole system can be sampled");
 	else
-		found(finding,
-		      level <= 0 ?
-			      NULL :
-			      "run blip with sudo, or lower the setting with 'sudo sysctl kernel.perf_event_paranoid=N' (2, 1 or 0)",
+		found(finding, level <= 0 ? NULL : REMEDIES(PERMISSION_REMEDIES, { lower, true }),
 		      "kernel.perf_event_paranoid is %ld: %s", level, paranoia_describe(level));
 }
 
 static void kernel_names_check(struct finding *finding, const GArray *probes)
 {
 	auto_close int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	bool is_hidden_from_all = proc_read_setting("kptr_restrict", 0) >= 2;
+	g_autofree char *lower =
+		g_strdup_printf("run '%ssysctl kernel.kptr_restrict=1'", situation_sudo());
 	char text[4096];
 	ssize_t size;
 
@@ -216,7 +226,13 @@ static void kernel_names_check(struct finding *finding, const GArray *probes)
 		if (strstr(text, " T "))
 			break;
 	}
-	found(finding, "run blip with sudo, with kernel.kptr_restrict below 2",
+	found(finding,
+	      is_hidden_from_all ?
+		      REMEDY(lower) :
+		      REMEDIES(remedy_sudo(),
+			       { "give blip CAP_SYSLOG", !situation_has_capability(CAP_SYSLOG) },
+			       { "record from outside the container or sandbox",
+				 situation_has_capability(CAP_SYSLOG) }),
 	      "/proc/kallsyms hides its addresses: kernel functions get no names");
 }
 
@@ -228,15 +244,14 @@ static void secure_boot_check(struct finding *finding, const GArray *probes)
 	/* Four bytes of attributes, then the value. */
 	bool is_on = g_file_get_contents(SECURE_BOOT_VARIABLE, &variable, &size, NULL) &&
 		     size > 4 && variable[4];
-	bool is_loaded = !access("/sys/module/blip", F_OK);
 
 	if (!is_on && g_strcmp0(signatures, "Y"))
 		found(finding, NULL, "off");
 	else
 		found(finding,
-		      is_loaded ?
-			      NULL :
-			      "sign blip.ko with a key that the kernel trusts (mokutil --import, then the kernel's scripts/sign-file)",
+		      REMEDIES(
+			      { "sign blip.ko with a key that the kernel trusts (mokutil --import, then the kernel's scripts/sign-file)",
+				!situation_has_module() }),
 		      "%s: only signed modules load",
 		      is_on ? "on" : "off, but signatures are enforced");
 }
@@ -248,11 +263,14 @@ static void lockdown_check(struct finding *finding, const GArray *probes)
 	if (!modes)
 		found(finding, NULL, "not reported by this kernel");
 	else if (strstr(modes, "[confidentiality]"))
-		found(finding, "sample user mode only (:u), or boot with lockdown=integrity",
+		found(finding,
+		      REMEDIES({ "sample user mode only (:u)", true },
+			       { "boot with lockdown=integrity",
+				 !situation_has_boot_option("lockdown", "integrity") }),
 		      "confidentiality: the kernel cannot be sampled, and only signed modules load");
 	else if (strstr(modes, "[integrity]"))
 		found(finding,
-		      access("/sys/module/blip", F_OK) ? "sign blip.ko, as for Secure Boot" : NULL,
+		      REMEDIES({ "sign blip.ko, as for Secure Boot", !situation_has_module() }),
 		      "integrity: only signed modules load");
 	else
 		found(finding, NULL, "none");
@@ -260,6 +278,8 @@ static void lockdown_check(struct finding *finding, const GArray *probes)
 
 static void io_uring_check(struct finding *finding, const GArray *probes)
 {
+	g_autofree char *enable =
+		g_strdup_printf("run '%ssysctl kernel.io_uring_disabled=0'", situation_sudo());
 	struct io_uring ring;
 	int result = io_uring_queue_init(2, &ring, 0);
 
@@ -269,14 +289,16 @@ static void io_uring_check(struct finding *finding, const GArray *probes)
 		return;
 	}
 	found(finding,
-	      proc_read_setting("io_uring_disabled", 0) ?
-		      "run 'sudo sysctl kernel.io_uring_disabled=0'" :
-		      "allow io_uring_setup in the container's seccomp profile",
+	      REMEDY(proc_read_setting("io_uring_disabled", 0) ?
+			     enable :
+			     "allow io_uring_setup in the container's seccomp profile"),
 	      "refused (%s): blip records without it", g_strerror(-result));
 }
 
 static void watchdog_check(struct finding *finding, const GArray *probes)
 {
+	g_autofree char *turn_off =
+		g_strdup_printf("run '%ssysctl kernel.nmi_watchdog=0'", situation_sudo());
 	struct processor processor;
 
 	processor_detect(&processor);
@@ -286,7 +308,7 @@ static void watchdog_check(struct finding *finding, const GArray *probes)
 		found(finding, NULL, "on");
 	else
 		found(finding,
-		      "give 'blip record' --take-pmu, or run 'sudo sysctl kernel.nmi_watchdog=0'",
+		      REMEDIES({ "give 'blip record' --take-pmu", true }, { turn_off, true }),
 		      "on: it holds a counter, which keeps the source pmu out");
 }
 

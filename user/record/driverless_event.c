@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "record/driverless.h"
 #include "record/proc.h"
+#include "record/situation.h"
 
 #define IBS_PERIOD_UNIT 16ULL
 
@@ -91,8 +92,9 @@ static bool fail_event(const struct event *event, int errnum, const struct targe
 		       GError **error)
 {
 	if (is_denied(errnum) && event->in_kernel)
-		return fail(error, "no permission to sample %s in the kernel; use sudo, or only :u",
-			    event->name);
+		return fail_advising(
+			error, REMEDIES(remedy_sudo(), remedy_perfmon(), { "use only :u", true }),
+			"no permission to sample %s in the kernel", event->name);
 	if (errnum == EBUSY)
 		return fail(error, "another program holds the PMU; stop it, or use -e cpu-clock");
 	if (!is_unsupported(errnum))

@@ -9,6 +9,7 @@
 #include "record/module.h"
 #include "record/module_config.h"
 #include "record/module_ring.h"
+#include "record/situation.h"
 #include "record/switches.h"
 
 /* Rough figures, beside the interrupt's measured cost. */
@@ -29,16 +30,20 @@ static struct module_source *module_of(struct source *source)
 
 static bool fail_to_open(int errnum, GError **error)
 {
-	if (errnum == ENOENT && g_file_test("/sys/module/blip", G_FILE_TEST_EXISTS))
+	if (!situation_has_module())
+		return fail(error,
+			    "the module is not loaded; load it with `%sblip-load`, or with insmod",
+			    situation_sudo());
+	if (errnum == ENOENT)
 		return fail(error, "the module is loaded, but there is no " BLIP_DEVICE
 				   " here; in a container, pass the device in");
-	if (errnum == ENOENT || errnum == ENODEV || errnum == ENXIO)
-		return fail(
-			error,
-			"the module is not loaded; load it with `sudo blip-load`, or with insmod");
+	if (errnum == ENODEV || errnum == ENXIO)
+		return fail(error,
+			    BLIP_DEVICE " is not the device of the module that is loaded now; "
+					"in a container, pass it in anew");
 	if (errnum == EPERM || errnum == EACCES)
-		return fail(error, "no permission to open " BLIP_DEVICE
-				   "; run as root, or with CAP_PERFMON");
+		return fail_advising(error, REMEDIES(PERMISSION_REMEDIES),
+				     "no permission to open " BLIP_DEVICE);
 	return fail_errno(error, errnum, "cannot open " BLIP_DEVICE);
 }
 
@@ -50,8 +55,8 @@ static bool read_info(int device, struct blip_info *info, GError **error)
 	if (info->abi_version != BLIP_ABI_VERSION)
 		return fail(error,
 			    "the loaded module has ABI version %u, and this program needs %u; "
-			    "run `sudo rmmod blip`, and load the blip.ko that came with it",
-			    info->abi_version, BLIP_ABI_VERSION);
+			    "run `%srmmod blip`, and load the blip.ko that came with it",
+			    info->abi_version, BLIP_ABI_VERSION, situation_sudo());
 	return true;
 }
 

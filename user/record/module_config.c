@@ -21,8 +21,7 @@ static bool encode_direct(const struct event *event, const struct core *core,
 	struct event_code code;
 
 	if (!event_needs_pmu(event))
-		return fail(error, "%s is no hardware event; use --source %s", event->name,
-			    event->is_time ? "timer" : "shared");
+		return fail(error, "%s is no hardware event", event->name);
 	if (!event_to_direct(event, core, &code, error))
 		return false;
 	encoded->type = PERF_TYPE_RAW;

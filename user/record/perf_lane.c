@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "record/perf_lane.h"
 #include "record/proc.h"
+#include "record/situation.h"
 
 /* PERF_FORMAT_LOST, which the headers of Linux 5 may lack. */
 #define FORMAT_LOST (1ULL << 4)
@@ -63,15 +64,19 @@ static bool fail_permission(GError **error, const struct target *target)
 {
 	s64 paranoid = proc_read_setting("perf_event_paranoid", -1);
 	int needed = is_per_task(target) ? 2 : 0;
+	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.perf_event_paranoid=%d`",
+						 situation_sudo(), needed);
 
-	if (geteuid() && paranoid > needed)
-		return fail(error,
-			    "no permission to sample %s, as kernel.perf_event_paranoid is %" PRId64
-			    "; use sudo, or: sudo sysctl kernel.perf_event_paranoid=%d",
-			    needed ? "a program" : "the whole system", paranoid, needed);
-	return fail(error,
-		    "no permission for perf_event_open, which a sandbox or a security policy "
-		    "forbids; give a container --cap-add PERFMON, or record from its host");
+	if (!situation_is_privileged() && paranoid > needed)
+		return fail_advising(
+			error, REMEDIES(PERMISSION_REMEDIES, { lower, true }),
+			"no permission to sample %s, as kernel.perf_event_paranoid is %" PRId64,
+			needed ? "a program" : "the whole system", paranoid);
+	return fail_advising(
+		error,
+		REMEDIES(remedy_perfmon(),
+			 { "record from outside the container or sandbox", true }),
+		"no permission for perf_event_open, which a sandbox or a security policy forbids");
 }
 
 bool fail_perf(GError **error, int errnum, const struct target *target)
@@ -165,9 +170,11 @@ bool perf_lanes_map(GPtrArray *lanes, u64 *size, u64 least_size, u64 wake_diviso
 		if (errnum != EPERM && errnum != ENOMEM)
 			return fail_errno(error, errnum, "cannot make a perf ring");
 		if (*size <= least_size)
-			return fail(error,
-				    "cannot lock the memory for the rings; raise ulimit -l or "
-				    "kernel.perf_event_mlock_kb, or use sudo");
+			return fail_advising(
+				error,
+				REMEDIES({ "raise ulimit -l or kernel.perf_event_mlock_kb", true },
+					 remedy_sudo()),
+				"cannot lock the memory for the rings");
 	}
 }
 

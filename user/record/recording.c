@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
+#include "record/proc.h"
+#include "record/situation.h"
 #include "record/state.h"
 #include "record/switches.h"
 #include "record/target.h"
@@ -136,6 +138,18 @@ static bool command_user_find(struct recording *recording, GError **error)
 }
 
 /* Every check that needs no file. */
+static void tell_kernel_unseen(const struct notices *notices)
+{
+	g_autofree char *advice = remedies_join(REMEDIES(
+		remedy_sudo(), remedy_perfmon(), { "set kernel.perf_event_paranoid to 1", true }));
+
+	if (situation_is_privileged() || proc_read_setting("perf_event_paranoid", 0) <= 1)
+		notice(notices,
+		       "sampling user code only, as lockdown or a security policy hides the kernel");
+	else
+		notice(notices, "sampling user code only; for the kernel's share, %s", advice);
+}
+
 static bool sampling_open(struct recording *recording, GError **error)
 {
 	if (!target_init(&recording->target, recording->settings, error) ||
@@ -158,9 +172,7 @@ static bool sampling_open(struct recording *recording, GError **error)
 	if (recording->source->switches)
 		switches_tell_blind_spots(recording->source->switches, &recording->notices);
 	if (recording->source->blind_spots & BLIND_KERNEL)
-		notice(&recording->notices,
-		       "sampling user code only; the kernel's share needs sudo, or "
-		       "kernel.perf_event_paranoid at 1 or below");
+		tell_kernel_unseen(&recording->notices);
 	return true;
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Chooses a source and says why, and sizes its rings. */
 #include <string.h>
 #include <unistd.h>
 
@@ -111,20 +112,56 @@ static struct source *source_open_best(const struct source_request *request, GEr
 	return source;
 }
 
+/* The name of the best source but @refused that takes the request, or NULL. */
+static const char *substitute_find(const struct source_ops *refused,
+				   const struct source_request *request)
+{
+	struct record_settings settings = *request->settings;
+	struct source_request trial = *request;
+
+	settings.source = NULL;
+	trial.settings = &settings;
+	trial.notices = NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+		struct source *source =
+			sources[i] == refused ? NULL : source_try(sources[i], &trial, NULL);
+
+		if (source) {
+			source_close(source);
+			return sources[i]->name;
+		}
+	}
+	return NULL;
+}
+
+static struct source *source_open_named(const struct source_ops *ops,
+					const struct source_request *request, GError **error)
+{
+	g_autoptr(GError) refusal = NULL;
+	struct source *source = source_try(ops, request, &refusal);
+	const char *substitute;
+
+	if (source)
+		return source;
+	substitute = request->notices ? substitute_find(ops, request) : NULL;
+	if (substitute)
+		fail(error, "cannot use source %s: %s. To record anyway, use --source %s%s",
+		     ops->name, refusal->message, substitute,
+		     request->settings->take_pmu ? " without --take-pmu" : "");
+	else
+		fail(error, "cannot use source %s: %s", ops->name, refusal->message);
+	return NULL;
+}
+
 struct source *source_open(const struct source_request *request, GError **error)
 {
 	const char *name = request->settings->source;
-	struct source *source;
 
 	if (!name)
 		return source_open_best(request, error);
 	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
-		if (strcmp(name, sources[i]->name) != 0)
-			continue;
-		source = source_try(sources[i], request, error);
-		if (!source)
-			g_prefix_error(error, "cannot use source %s: ", name);
-		return source;
+		if (!strcmp(name, sources[i]->name))
+			return source_open_named(sources[i], request, error);
 	}
 	fail_usage(error, "unknown source '%s'", name);
 	return NULL;

@@ -25,10 +25,10 @@ struct target {
 struct source_request {
 	const struct record_settings *settings; /* for call_graph, stack_size, start_paused */
 	const struct target *target;
-	struct event_list events; /* never empty: without -e, event_default(true) */
-	u64 interval_ns;	  /* for the events whose period is 0 */
-	u64 frequency_hz;	  /* the same, as a rate of at least 1 */
-	const struct notices *notices;
+	struct event_list events;      /* never empty: without -e, event_default(true) */
+	u64 interval_ns;	       /* for the events whose period is 0 */
+	u64 frequency_hz;	       /* the same, as a rate of at least 1 */
+	const struct notices *notices; /* NULL for a mere trial */
 };
 
 /*
@@ -63,8 +63,9 @@ struct source_ops {
 
 	/*
 	 * Takes the counters and attaches to the target, paused. A refusal leaves nothing behind,
-	 * and its message gives the cause and then, after "; ", the remedy. It does not name the
-	 * source: the caller does. @request outlives the source.
+	 * and its message gives the cause and then, after "; ", what would make this source work:
+	 * see fail_advising(). It names no source, neither this one nor another: the caller does.
+	 * @request outlives the source.
 	 */
 	struct source *(*open)(const struct source_ops *ops, const struct source_request *request,
 			       GError **error);
@@ -97,7 +98,10 @@ struct source_ops {
 /* "auto", then the sources from best to worst; NULL-terminated. */
 GStrv source_names(void);
 
-/* The source that the settings name, or else the first that works. */
+/*
+ * The source that the settings name, or else the first that works. Unless this is a trial, the
+ * refusal of a named one ends with the best that takes the request instead.
+ */
 struct source *source_open(const struct source_request *request, GError **error);
 
 /* The operations of a source, together with those of its switches. */

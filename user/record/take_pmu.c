@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "record/situation.h"
 #include "record/take_pmu.h"
 
 #define WATCHDOG_PATH "/proc/sys/kernel/nmi_watchdog"
@@ -117,16 +118,24 @@ static int start_keeper(struct loan *loan)
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
 }
 
+static bool fail_unwritable(int errnum, GError **error)
+{
+	struct remedy sudo = remedy_sudo();
+
+	return fail_advising(error,
+			     REMEDIES(sudo, { "record from outside the container", !sudo.can_help },
+				      { "use --source shared in place of --take-pmu", true }),
+			     "--take-pmu cannot turn the NMI watchdog off: %s: %s", WATCHDOG_PATH,
+			     g_strerror(errnum));
+}
+
 static bool turn_off(struct loan *loan, GError **error)
 {
 	int failure;
 
 	loan->watchdog_fd = open(WATCHDOG_PATH, O_WRONLY | O_CLOEXEC);
 	if (loan->watchdog_fd < 0)
-		return fail(error,
-			    "--take-pmu cannot turn the NMI watchdog off: %s: %s; run as root "
-			    "outside any container, or use --source shared",
-			    WATCHDOG_PATH, g_strerror(errno));
+		return fail_unwritable(errno, error);
 	failure = start_keeper(loan);
 	if (failure)
 		return fail_errno(

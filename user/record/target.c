@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "record/proc.h"
+#include "record/situation.h"
 #include "record/target.h"
 
 bool cpus_read_online(struct cpu_list *cpus, GError **error)
@@ -81,8 +82,11 @@ static bool process_add(struct target *target, u32 named, GError **error)
 	if (!pid)
 		return fail(error, "there is no process %u; check the PID with ps", named);
 	if (!may_inspect(pid))
-		return fail(error, "no permission for process %u, which is not yours; use sudo",
-			    named);
+		return fail_advising(
+			error,
+			REMEDIES(remedy_sudo(), { "give blip CAP_SYS_PTRACE",
+						  !situation_has_capability(CAP_SYS_PTRACE) }),
+			"no permission for process %u, which is not yours", named);
 	if (!pids_have(target->pids, pid))
 		g_array_append_val(target->pids, pid);
 	return true;

@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "record/perf_lane.h"
 #include "record/proc.h"
+#include "record/situation.h"
 #include "record/uprobe.h"
 
 #define MAP_ENTRIES 65536
@@ -131,7 +132,12 @@ static int program_load(const struct uprobes *uprobes, u32 counter)
 static bool fail_probe(GError **error, int errnum)
 {
 	if (errnum == EPERM || errnum == EACCES)
-		return fail(error, "uprobes need root; use sudo, and in a container --privileged");
+		return fail_advising(error,
+				     REMEDIES(remedy_sudo(),
+					      { "give a container --privileged",
+						!situation_has_capability(CAP_SYS_ADMIN) },
+					      remedy_leave_sandbox()),
+				     "uprobes need root's privileges");
 	if (errnum == KERNEL_ENOTSUPP || errnum == ENOEXEC)
 		return fail(error, "the kernel cannot probe its first instruction; count a caller");
 	return fail(error,

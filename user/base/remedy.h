@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/types.h"
+
+/* Something that the user could do. */
+struct remedy {
+	const char *text;
+	bool can_help; /* false if it was done already, or would change nothing here */
+};
+
+/* A list of alternatives, which ends with one that has no text. */
+#define REMEDIES(...) ((const struct remedy[]){ __VA_ARGS__, {} })
+
+/* "this, or that", of those that can help; NULL if none can. */
+char *remedies_join(const struct remedy *remedies);
+
+/* Like fail(): the cause, and after "; " the remedies that can help. */
+bool fail_advising(GError **error, const struct remedy *remedies, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);

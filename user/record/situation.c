@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Finds out what the user has done already, so that no message advises it again. */
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "record/situation.h"
+
+/* The kernel gives its first user namespace this fixed number. */
+#define FIRST_USER_NAMESPACE_INODE 0xeffffffdU
+
+#define SKIP_OPTION "initcall_blacklist"
+#define PMU_DRIVER_INIT "armv8_pmu_driver_init"
+#define PMU_ACPI_INIT "arm_pmu_acpi_init"
+
+static bool is_in_user_namespace(void)
+{
+	struct stat status;
+
+	return !stat("/proc/self/ns/user", &status) && status.st_ino != FIRST_USER_NAMESPACE_INODE;
+}
+
+bool situation_is_root(void)
+{
+	return !geteuid();
+}
+
+bool situation_has_capability(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return !syscall(SYS_capget, &header, data) &&
+	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+bool situation_is_privileged(void)
+{
+	return !is_in_user_namespace() &&
+	       (situation_has_capability(CAP_PERFMON) || situation_has_capability(CAP_SYS_ADMIN));
+}
+
+bool situation_has_module(void)
+{
+	return !access("/sys/module/blip", F_OK);
+}
+
+bool situation_has_boot_option(const char *name, const char *value)
+{
+	g_autofree char *pattern =
+		g_strdup_printf("(^|\\s)%s=\"?([^\\s,]*,)*%s([\\s,\"]|$)", name, value);
+	g_autofree char *options = NULL;
+
+	return g_file_get_contents("/proc/cmdline", &options, NULL, NULL) &&
+	       g_regex_match_simple(pattern, options, G_REGEX_RAW, 0);
+}
+
+const char *situation_sudo(void)
+{
+	return situation_is_root() ? "" : "sudo ";
+}
+
+struct remedy remedy_sudo(void)
+{
+	return (struct remedy){ "use sudo", !situation_is_root() && !is_in_user_namespace() };
+}
+
+struct remedy remedy_perfmon(void)
+{
+	return (struct remedy){ "give blip CAP_PERFMON (in Docker, --cap-add PERFMON)",
+				!situation_is_privileged() && !is_in_user_namespace() };
+}
+
+struct remedy remedy_leave_sandbox(void)
+{
+	return (struct remedy){ "record from outside the container or sandbox",
+				situation_is_privileged() || is_in_user_namespace() };
+}
+
+bool situation_lacks_pmu_driver(void)
+{
+	return situation_has_boot_option(SKIP_OPTION, PMU_DRIVER_INIT);
+}
+
+/* With ACPI, Linux 6.1 takes the PMU's interrupt before its driver starts, and without it too. */
+static bool acpi_takes_interrupt(void)
+{
+	struct utsname system;
+
+	uname(&system);
+	return !access("/sys/firmware/acpi", F_OK) && strverscmp(system.release, "6.2") < 0 &&
+	       !situation_has_boot_option(SKIP_OPTION, PMU_ACPI_INIT);
+}
+
+struct remedy remedy_free_pmu(void)
+{
+	if (situation_lacks_pmu_driver())
+		return (struct remedy){ "add " PMU_ACPI_INIT " to the boot option " SKIP_OPTION,
+					acpi_takes_interrupt() };
+	if (acpi_takes_interrupt())
+		return (struct remedy){ "boot with " SKIP_OPTION "=" PMU_DRIVER_INIT
+					"," PMU_ACPI_INIT,
+					true };
+	return (struct remedy){ "boot with " SKIP_OPTION "=" PMU_DRIVER_INIT, true };
+}

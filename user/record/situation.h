@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <linux/capability.h>
+
+#include "base/remedy.h"
+
+bool situation_is_root(void);
+bool situation_has_capability(unsigned int capability);
+/* CAP_PERFMON or CAP_SYS_ADMIN, where they count: outside any user namespace. */
+bool situation_is_privileged(void);
+bool situation_has_module(void);
+/* Whether the kernel was booted with NAME=VALUE, where VALUE may be one of a list. */
+bool situation_has_boot_option(const char *name, const char *value);
+
+/* What goes before a command that only root can run: "sudo " or nothing. */
+const char *situation_sudo(void);
+
+struct remedy remedy_sudo(void);
+struct remedy remedy_perfmon(void);
+/* For one who has the privileges, or cannot get them where blip runs. */
+struct remedy remedy_leave_sandbox(void);
+
+/* For a refusal that CAP_PERFMON would lift. At least one of them can help. */
+#define PERMISSION_REMEDIES remedy_sudo(), remedy_perfmon(), remedy_leave_sandbox()
+
+/* arm64: whether a boot option keeps the kernel's driver from the PMU. */
+bool situation_lacks_pmu_driver(void);
+/* arm64: the boot option that is still missing for the PMU to be free. */
+struct remedy remedy_free_pmu(void);
