@@ -3,6 +3,8 @@
 #include <linux/bitfield.h>
 #include <linux/cpu_pm.h>
 #include <linux/perf_event.h>
+#include <linux/topology.h>
+#include <asm/cputype.h>
 #include <asm/irq_regs.h>
 #include <asm/sysreg.h>
 #include <asm/virt.h>
@@ -25,6 +27,8 @@
 #define EVENT_CYCLES 0x11
 #define EVENT_CHAIN 0x1e
 #define EVENT_EXTENDED 0x4000
+
+#define NVIDIA_PART_OLYMPUS 0x010
 
 /* The number of the cycle counter in the registers that have a bit for each counter. */
 #define CYCLE_COUNTER 31
@@ -264,9 +268,24 @@ static u64 privilege_filter(u32 flags)
 	return filter | (is_kernel_in_hyp_mode() ? FILTER_EL2 : 0);
 }
 
+/*
+ * With SMT the cycle counter follows the core's clock, so it runs on while this thread idles and a
+ * sibling works. On Olympus it may run in any idle state. An event counter does neither.
+ */
+static bool cycle_counter_runs_in_idle(unsigned int cpu)
+{
+	return cpu_topology[cpu].thread_id != -1 ||
+	       (read_cpuid_implementor() == ARM_CPU_IMP_NVIDIA &&
+		read_cpuid_part_number() == NVIDIA_PART_OLYMPUS);
+}
+
+static u64 usable_cycle_counter(const struct blip_unit *unit)
+{
+	return cycle_counter_runs_in_idle(unit->cpu) ? 0 : BIT_ULL(BLIP_FIXED_COUNTER(0));
+}
+
 static int pmu_place(struct blip_unit *unit, struct blip_slot *slot, struct blip_refusal *refusal)
 {
-	const u64 cycle_counter = BIT_ULL(BLIP_FIXED_COUNTER(0));
 	const struct blip_event *event = &slot->event;
 	bool is_cycles = event->config == EVENT_CYCLES;
 
@@ -280,7 +299,7 @@ static int pmu_place(struct blip_unit *unit, struct blip_slot *slot, struct blip
 		return -ENOENT;
 	}
 	slot->selector = event->config | privilege_filter(event->flags);
-	slot->counters = is_cycles ? event->counters & cycle_counter : 0;
+	slot->counters = is_cycles ? event->counters & usable_cycle_counter(unit) : 0;
 	/* Only the cycle counter is wide enough for a longer period. */
 	if (slot->counters && event->period > MAX_EVENT_PERIOD)
 		return 0;
@@ -328,7 +347,7 @@ static bool pmu_check_event(const struct blip_unit *unit, struct blip_event *eve
 {
 	event->type = PERF_TYPE_RAW;
 	event->config = EVENT_CYCLES;
-	event->counters = BIT_ULL(BLIP_FIXED_COUNTER(0));
+	event->counters = usable_cycle_counter(unit) ?: ALL_COUNTERS;
 	return true;
 }
 

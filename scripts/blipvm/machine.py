@@ -22,6 +22,7 @@ from .host import VmError, tool
 Sink = Callable[[bytes], object]
 
 MEMORY = "2G"
+ARM64_UEFI = "/usr/share/qemu-efi-aarch64/QEMU_EFI.fd"
 FRAME_HEADER = struct.Struct("<II")
 # Machine check, bad page, oops, warning, soft lockup.
 TAINT_TROUBLE = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
@@ -46,6 +47,8 @@ class Spec:
     cpu_model: str = ""
     append: str = ""
     pmu: str = ""
+    acpi: bool = False  # arm64: through UEFI, without a device tree
+    threads: int = 1  # of the CPUs, how many share a core
 
     def kernel_args(self) -> str:
         args = [ARCHES[self.arch].kernel_args, "loglevel=5 panic=-1 oops=panic mitigations=off",
@@ -71,6 +74,8 @@ class Spec:
             "-machine", f"{arch.board},memory-backend=ram", "-m", MEMORY, "-nic", "none",
             "-cpu", cpu, "-smp", str(self.cpus), "-accel", accel,
             *(("-icount", "shift=0,sleep=off") if self.exact else ()),
+            *(("-bios", ARM64_UEFI) if self.acpi else ()),
+            *(("-smp", f"threads={self.threads}") if self.threads > 1 else ()),
             "-device", arch.virtio_serial, "-device", "virtserialport,chardev=agent,nr=1",
         ]
 
