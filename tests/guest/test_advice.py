@@ -103,3 +103,18 @@ def test_a_boot_option_that_was_given_is_not_advised(guest):
         refusal = said(guest, "--source pmu", 1)
         assert ("initcall_blacklist" not in refusal) == is_given == ("/proc/interrupts" in refusal)
         guest.run("umount /proc/cmdline")
+
+
+@pytest.mark.guest(arch="x86_64", pmu="icelake", stock=True, cpus=2, insmod=True)
+def test_take_pmu_is_advised_only_against_the_watchdog(guest):
+    notice = said(guest, "")
+    assert "source shared (not pmu: the NMI watchdog" in notice and "add --take-pmu" in notice
+    assert "--source" not in notice
+    assert said(guest, "--source pmu", 1).endswith("use --source shared\n")
+
+    perf = "perf stat -a -o counts -e cycles --"
+    taken = said(guest, "--take-pmu", under=perf)
+    guest.run("echo 0 >/proc/sys/kernel/nmi_watchdog")
+    for notice in taken, said(guest, "", under=perf):
+        assert "source shared (not pmu: perf" in notice
+        assert "--take-pmu" not in notice and "watchdog" not in notice

@@ -37,7 +37,9 @@ static bool fail_kernel_owns(GError **error)
 static bool fail_perf_owns(const struct module_plan *plan, GError **error)
 {
 	if (plan->request->settings->take_pmu || !proc_read_setting("nmi_watchdog", 0))
-		return fail(error, "perf or a virtual machine holds the PMU; wait for it to end");
+		return fail(
+			error,
+			"perf, another recording or a virtual machine holds the PMU; wait for it to end");
 	return fail(error, "the NMI watchdog holds the PMU; add --take-pmu%s",
 		    situation_is_root() ? "" : ", with sudo");
 }
