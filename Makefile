@@ -78,7 +78,7 @@ $(BUILD)/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/libblip.a
 
 # The x86 driver's tests run its files in user space, with register models in place of x86_hw.c.
 X86_BENCH := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/x86/*.c scripts/blipvm/pmu/*.c) \
-	$(filter-out %/x86_hw.c,$(wildcard kmod/source/x86*.c)))
+	$(filter-out %/x86_hw.c %/x86_kvm.c,$(wildcard kmod/source/x86*.c)))
 X86_CPPFLAGS := -Itests/x86/include -Itests/x86 -Ikmod -Iscripts/blipvm
 $(X86_BENCH): BLIP_CPPFLAGS += $(X86_CPPFLAGS)
 $(BUILD)/asan/tests/unit/x86_%.o: BLIP_CPPFLAGS += $(X86_CPPFLAGS)

@@ -13,6 +13,8 @@
 #define INTERRUPT_WAIT_ROUNDS 500 /* of 1 ms; a virtual CPU may be off its core for long */
 #define COST_ROUNDS 8
 #define MAX_INTERRUPT_NS (10 * NSEC_PER_USEC)
+#define NMI_ROUNDS 4
+#define NMI_WAIT_NS (200 * NSEC_PER_USEC)
 
 static void set_resumed(struct unit *probe, bool resumed)
 {
@@ -39,14 +41,42 @@ static void measure_rate_here(void *data)
 	}
 }
 
-/* The overflow comes during the spin, because an idle CPU counts nothing. Only one comes. */
-static void overflow_here(void *data)
+/* Only one comes. */
+static void overflow_soon(struct unit *probe)
 {
-	struct unit *probe = data;
-
 	probe->base.slots[0]->left = probe->cycles_per_ms * SPIN_US / USEC_PER_MSEC / 4;
 	set_resumed(probe, true);
+}
+
+/* The overflow comes during the spin, because an idle CPU counts nothing. */
+static void overflow_here(void *probe)
+{
+	overflow_soon(probe);
 	udelay(SPIN_US);
+}
+
+/* The gap that an NMI leaves in a loop has all its cost, perf's and a hypervisor's included. */
+static void time_nmi_here(void *data)
+{
+	struct unit *probe = data;
+	u32 *least_ns = &probe->recording->overflow_ns;
+	u64 fired, start_ns, earlier_ns, last_ns;
+
+	set_resumed(probe, false);
+	fired = READ_ONCE(probe->samplers[0].fired);
+	overflow_soon(probe);
+	start_ns = earlier_ns = last_ns = ktime_get_mono_fast_ns();
+	/* One that came within start() shows nothing. */
+	if (READ_ONCE(probe->samplers[0].fired) != fired)
+		return;
+	while (READ_ONCE(probe->samplers[0].fired) == fired) {
+		if (last_ns - start_ns > NMI_WAIT_NS)
+			return;
+		earlier_ns = last_ns;
+		last_ns = ktime_get_mono_fast_ns();
+	}
+	*least_ns = min_not_zero(
+		*least_ns, (u32)min_t(u64, ktime_get_mono_fast_ns() - earlier_ns, NMI_WAIT_NS));
 }
 
 static int exercise(struct unit *probe, struct blip_refusal *refusal)
@@ -65,6 +95,10 @@ static int exercise(struct unit *probe, struct blip_refusal *refusal)
 		}
 		usleep_range(USEC_PER_MSEC, 2 * USEC_PER_MSEC);
 	}
+	if (IS_ENABLED(CONFIG_X86) && !probe->recording->overflow_ns) {
+		for (int round = 0; round < NMI_ROUNDS; round++)
+			smp_call_function_single(probe->base.cpu, time_nmi_here, probe, true);
+	}
 	return 0;
 }
 
@@ -82,45 +116,100 @@ static int run_probe(struct unit *probe, const struct unit *unit, struct blip_re
 	return READ_ONCE(unit->went_down) ? 0 : err;
 }
 
-static int check_unit(struct unit *unit, u32 flags, struct blip_refusal *refusal)
+static u32 flags_of_all(const struct unit *unit)
 {
-	struct blip_event event = {
-		.size = sizeof(event),
-		.flags = BLIP_EVENT_USER | BLIP_EVENT_KERNEL | flags,
+	u32 flags = 0;
+
+	for (unsigned int i = 0; i < unit->base.slot_count; i++)
+		flags |= unit->base.slots[i]->event.flags;
+	return flags;
+}
+
+static bool find_event(const struct unit *unit, unsigned int step, u32 flags,
+		       struct blip_event *event)
+{
+	*event = (struct blip_event){
+		.size = sizeof(*event),
+		.flags = BLIP_EVENT_USER | BLIP_EVENT_KERNEL | flags |
+			 (flags_of_all(unit) & BLIP_EVENT_NO_GUEST),
 		.period = BLIP_MAX_PERIOD,
 	};
+	return unit->recording->source->check_event(&unit->base, step, event);
+}
+
+static int try_event(struct unit *unit, const struct blip_event *event,
+		     struct blip_refusal *refusal)
+{
+	struct unit *probe = unit_create(unit->recording, unit->base.cpu, 1);
 	struct blip_refusal own = {};
-	struct unit *probe;
 	int err;
 
-	if (!unit->recording->source->check_event(&unit->base, &event))
-		return 0;
-	probe = unit_create(unit->recording, unit->base.cpu, 1);
 	if (!probe)
 		return -ENOMEM;
 	probe->base.checking = true;
-	probe->samplers[0].slot.event = event;
+	probe->samplers[0].slot.event = *event;
 	err = run_probe(probe, unit, &own);
 	if (err)
 		*refusal = (struct blip_refusal){ own.reason, unit->base.cpu, .event = -1 };
-	if (!unit->cycles_per_ms)
+	if (!unit->cycles_per_ms && event->flags & BLIP_EVENT_CYCLES)
 		unit->cycles_per_ms = probe->cycles_per_ms;
 	unit_destroy(probe);
 	return err;
 }
 
-static bool wants_precision(const struct unit *unit)
+/* The others may work all the same: a hypervisor's filter treats each fixed counter on its own. */
+static bool concerns_only_these_counters(u32 reason)
 {
-	for (unsigned int i = 0; i < unit->base.slot_count; i++) {
-		if (unit->base.slots[i]->event.flags & BLIP_EVENT_PRECISE)
-			return true;
+	return reason == BLIP_REFUSED_NOT_COUNTING || reason == BLIP_REFUSED_NO_COUNTER ||
+	       reason == BLIP_REFUSED_EVENT;
+}
+
+/* Passes if some counters work. Only a @thorough check goes on to find those that do not. */
+static int check_counters(struct unit *unit, bool thorough, struct blip_refusal *refusal)
+{
+	struct blip_refusal kept = {};
+	struct blip_event event;
+	bool passed = false;
+	int kept_err = 0;
+
+	for (unsigned int step = 0; (thorough || !passed) && find_event(unit, step, 0, &event);
+	     step++) {
+		struct blip_refusal own = {};
+		int err = try_event(unit, &event, &own);
+
+		if (err && !concerns_only_these_counters(own.reason)) {
+			*refusal = own;
+			return err;
+		}
+		if (own.reason == BLIP_REFUSED_NOT_COUNTING)
+			unit->recording->dead_counters |= event.counters;
+		if (err && kept.reason != BLIP_REFUSED_NOT_COUNTING) {
+			kept = own;
+			kept_err = err;
+		}
+		passed |= !err;
 	}
-	return false;
+	if (passed || !kept_err)
+		return 0;
+	*refusal = kept;
+	return kept_err;
+}
+
+static int check_unit(struct unit *unit, bool thorough, struct blip_refusal *refusal)
+{
+	int err = check_counters(unit, thorough, refusal);
+	struct blip_event event;
+
+	if (!err && flags_of_all(unit) & BLIP_EVENT_PRECISE &&
+	    find_event(unit, 0, BLIP_EVENT_PRECISE, &event))
+		err = try_event(unit, &event, refusal);
+	return err;
 }
 
 int check_source(struct recording *recording, struct blip_refusal *refusal)
 {
 	u64 cycles_per_ms = 0;
+	bool thorough = true;
 	int err;
 
 	if (!recording->source->check_event)
@@ -132,11 +221,11 @@ int check_source(struct recording *recording, struct blip_refusal *refusal)
 		/* One that has joined already came online a moment ago, like any later one. */
 		if (!unit_watch_cpu(unit) || unit->open)
 			continue;
-		err = check_unit(unit, 0, refusal);
-		if (!err && wants_precision(unit))
-			err = check_unit(unit, BLIP_EVENT_PRECISE, refusal);
+		err = check_unit(unit, thorough, refusal);
 		if (err)
 			return err;
+		/* A filter holds for the whole machine. */
+		thorough &= READ_ONCE(unit->went_down);
 		cycles_per_ms = unit->cycles_per_ms ?: cycles_per_ms;
 	}
 	for_each_unit(unit, recording)

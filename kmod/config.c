@@ -14,7 +14,9 @@
 	(BLIP_CONFIG_CHILDREN | BLIP_CONFIG_IDLE | BLIP_CONFIG_KERNEL_CHAIN | \
 	 BLIP_CONFIG_USER_CHAIN | BLIP_CONFIG_SWITCH_CHAIN)
 #define EVENT_MODES (BLIP_EVENT_USER | BLIP_EVENT_KERNEL)
-#define EVENT_FLAGS (EVENT_MODES | BLIP_EVENT_PRECISE | BLIP_EVENT_DITHER | BLIP_EVENT_CYCLES)
+#define EVENT_FLAGS                                                                 \
+	(EVENT_MODES | BLIP_EVENT_PRECISE | BLIP_EVENT_DITHER | BLIP_EVENT_CYCLES | \
+	 BLIP_EVENT_NO_GUEST)
 
 static const struct blip_source *const sources[] = {
 	[BLIP_SOURCE_PMU] = &blip_pmu_source,
@@ -29,6 +31,14 @@ u32 config_source_mask(void)
 	for (unsigned int id = 0; id < ARRAY_SIZE(sources); id++)
 		mask |= sources[id] ? BIT(id) : 0;
 	return mask;
+}
+
+void config_unload_sources(void)
+{
+	for (unsigned int id = 0; id < ARRAY_SIZE(sources); id++) {
+		if (sources[id]->unload)
+			sources[id]->unload();
+	}
 }
 
 int argument_read(void *to, size_t size, const void __user *from)

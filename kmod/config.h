@@ -10,6 +10,7 @@ struct recording;
 int argument_read(void *to, size_t size, const void __user *from);
 
 u32 config_source_mask(void);
+void config_unload_sources(void);
 
 /* Checks what needs no hardware, and gives the recording its settings, source and units. */
 int config_apply(struct recording *recording, struct blip_config *config);

@@ -64,6 +64,7 @@ static long configure(struct client *client, void __user *arg)
 	if (IS_ERR(recording))
 		return reply(arg, config.size, &config, sizeof(config)) ?: PTR_ERR(recording);
 	config.interrupt_ns = recording->interrupt_ns;
+	config.overflow_ns = recording->overflow_ns;
 	err = reply(arg, config.size, &config, sizeof(config));
 	if (err) {
 		recording_destroy(recording);

@@ -5,6 +5,7 @@
 #include <linux/module.h>
 #include <linux/sizes.h>
 
+#include "config.h"
 #include "device.h"
 #include "parameters.h"
 #include "recording.h"
@@ -58,6 +59,7 @@ static int __init blip_init(void)
 static void __exit blip_exit(void)
 {
 	blip_device_deinit();
+	config_unload_sources();
 	recordings_deinit();
 }
 

@@ -21,6 +21,7 @@
 #define OVERRUN_NS (400 * NSEC_PER_USEC)
 #define HANG_PERIOD_NS (32 * NSEC_PER_USEC) /* a longer one outlasts its interrupt */
 #define THROTTLE_SPAN_NS (NSEC_PER_SEC / 2)
+#define HOLD_NS NSEC_PER_SEC
 
 static u64 since(u64 then_ns, u64 now_ns)
 {
@@ -122,9 +123,36 @@ static void charge(struct sampler *sampler, u64 cost_ns)
 
 void pace_charge(struct sampler *sampler, u64 now_ns)
 {
-	charge(sampler, since(now_ns, ktime_get_mono_fast_ns()));
-	if (sampler->unit->meter.busy_ns >= METER_BUSY_NS)
+	struct meter *meter = &sampler->unit->meter;
+
+	meter->charged_ns = since(now_ns, ktime_get_mono_fast_ns());
+	charge(sampler, meter->charged_ns);
+	if (meter->busy_ns >= METER_BUSY_NS)
 		sampler->pace.countdown = 1;
+}
+
+void blip_timing_begin(struct blip_unit *base)
+{
+	base->wants_timing = false;
+	container_of(base, struct unit, base)->meter.timed_from_ns = ktime_get_mono_fast_ns();
+}
+
+void blip_timing_end(struct blip_unit *base, unsigned int overflows)
+{
+	struct meter *meter = &container_of(base, struct unit, base)->meter;
+	u64 each_ns = since(meter->timed_from_ns, ktime_get_mono_fast_ns()) / (overflows ?: 1);
+
+	if (overflows)
+		meter->handler_ns = since(meter->charged_ns, each_ns);
+}
+
+/* What a sample costs beyond pace_charge(). This one took @own_ns from its overflow on. */
+static u64 uncharged_cost(const struct unit *unit, u64 own_ns)
+{
+	const struct recording *recording = unit->recording;
+	u64 inside_ns = max(unit->meter.handler_ns, recording->has_stacks ? 0 : own_ns);
+
+	return max_t(u64, recording->interrupt_ns + inside_ns, recording->overflow_ns);
 }
 
 /* Slows the dearest event down, or gives the most slowed one its rate back. */
@@ -144,12 +172,15 @@ static void read_meter(struct unit *unit, u64 now_ns)
 	}
 	if (strikes >= STRIKES)
 		request_shift(dearest, dearest->shift + 1 + (meter->busy_ns > 2 * allowed_ns));
-	else if (slowest->shift && meter->busy_ns < allowed_ns * 2 / 5)
+	else if (slowest->shift && meter->busy_ns < allowed_ns * 2 / 5 &&
+		 now_ns >= slowest->held_until_ns)
 		request_shift(slowest, slowest->shift - 1);
 
 	for (unsigned int i = 0; i < unit->base.slot_count; i++)
 		unit->samplers[i].pace.busy_ns = 0;
-	*meter = (struct meter){ .since_ns = now_ns, .strikes = strikes };
+	meter->since_ns = now_ns;
+	meter->busy_ns = 0;
+	meter->strikes = strikes;
 }
 
 /*
@@ -181,6 +212,32 @@ static void check_overruns(struct sampler *sampler, u64 samples, u64 now_ns)
 	slot->overruns = 0;
 }
 
+/* The event did not happen more slowly meanwhile, so adapting must not see that time. */
+void blip_halted(struct blip_slot *slot, u64 halted_ns)
+{
+	struct pace *pace = &sampler_of(slot)->pace;
+
+	if (!slot->event.frequency)
+		return;
+	pace->running_ns += min_t(u64, halted_ns, TICK_NSEC);
+	pace->was_halted = true;
+	WRITE_ONCE(pace->deadline_ns, 0);
+}
+
+/*
+ * A frequency above the kernel's limit would leave the end of each tick unseen, and its events
+ * without a sample. A limit of one sample in a tick halts the counter at any period.
+ */
+static void avoid_halts(struct sampler *sampler, u64 now_ns)
+{
+	struct pace *pace = &sampler->pace;
+
+	if (sampler->slot.event.frequency >> pace->shift < HZ)
+		return;
+	request_shift(pace, pace->shift + 1);
+	pace->held_until_ns = now_ns + HOLD_NS;
+}
+
 static void account_back_off(struct sampler *sampler, u64 samples, u64 now_ns)
 {
 	struct gap *span = &sampler->throttles[BLIP_THROTTLE_MODULE];
@@ -201,24 +258,23 @@ void pace_review(struct sampler *sampler, u64 now_ns)
 	struct pace *pace = &sampler->pace;
 	u64 samples = sampler->fired - pace->fired;
 	u64 end_ns = ktime_get_mono_fast_ns();
-	u64 cost_ns = unit->recording->interrupt_ns;
-	bool settled = true;
 
 	if (unit->base.checking)
 		return;
-	if (!unit->recording->has_stacks)
-		cost_ns += since(now_ns, end_ns);
-	charge(sampler, samples * cost_ns);
+	charge(sampler, samples * uncharged_cost(unit, since(now_ns, end_ns)));
+	unit->base.wants_timing = true;
 	if (unit->meter.busy_ns >= METER_BUSY_NS || end_ns - unit->meter.since_ns >= REVIEW_NS)
 		read_meter(unit, end_ns);
 	check_overruns(sampler, samples, now_ns);
+	if (pace->was_halted && pace->settled)
+		avoid_halts(sampler, now_ns);
 	account_back_off(sampler, samples, now_ns);
-	if (sampler->slot.event.frequency)
-		settled = adapt(sampler, samples, now_ns);
+	pace->settled = !sampler->slot.event.frequency || adapt(sampler, samples, now_ns);
 	choose_period(sampler);
 
+	pace->was_halted = false;
 	pace->fired = sampler->fired;
 	pace->reviewed_ns = now_ns;
-	pace->countdown = settled ? REVIEW_SAMPLES : UNSETTLED_REVIEW_SAMPLES;
+	pace->countdown = pace->settled ? REVIEW_SAMPLES : UNSETTLED_REVIEW_SAMPLES;
 	pace->deadline_ns = now_ns + REVIEW_NS;
 }

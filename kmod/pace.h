@@ -11,10 +11,13 @@ struct pace {
 	unsigned int countdown; /* samples until the next review */
 	u64 deadline_ns;	/* for the next review, however few they are */
 
-	u64 base;      /* the period before back-off and dithering */
-	u64 least;     /* that adapting may give it */
-	u8 shift;      /* the back-off: the period is doubled this often */
-	u8 next_shift; /* the meter's wish, which the next review follows */
+	u64 base;	   /* the period before back-off and dithering */
+	u64 least;	   /* that adapting may give it */
+	u8 shift;	   /* the back-off: the period is doubled this often */
+	u8 next_shift;	   /* the meter's wish, which the next review follows */
+	bool settled;	   /* the last review found the period near the right one */
+	bool was_halted;   /* by the kernel, since the last review */
+	u64 held_until_ns; /* a back-off that avoids such halts lasts so long */
 	u32 random;
 	u64 busy_ns; /* its share of the meter's */
 
@@ -29,10 +32,14 @@ struct meter {
 	u64 since_ns;
 	u64 busy_ns;
 	unsigned int strikes; /* readings over the limit, in a row */
+
+	/* One interrupt after each review is timed whole. */
+	u64 timed_from_ns;
+	u64 charged_ns; /* by the last pace_charge() */
+	u64 handler_ns; /* for each of its overflows, without that */
 };
 
 void pace_init(struct sampler *sampler);
-
 /* The rest is for the end of a sample that began at @now_ns. */
 void pace_review(struct sampler *sampler, u64 now_ns);
 /* For samples whose cost varies too much to be judged from one in a few. */

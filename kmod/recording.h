@@ -19,8 +19,10 @@ struct recording {
 	struct pid_namespace *pid_ns; /* NULL for the initial one */
 	u32 flags;		      /* BLIP_CONFIG_* */
 	u32 stack_size;
-	u32 interrupt_ns; /* what entering and leaving an interrupt costs on this machine */
-	u8 stack_cut;	  /* the reason for a snapshot that ends at @stack_size */
+	u32 interrupt_ns;  /* what entering and leaving an interrupt costs on this machine */
+	u32 overflow_ns;   /* the same with an overflow's handler, as the check saw it; or 0 */
+	u64 dead_counters; /* those that the check saw standing still */
+	u8 stack_cut;	   /* the reason for a snapshot that ends at @stack_size */
 	u8 scope;
 	bool has_stacks;
 	struct targets targets;

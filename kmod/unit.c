@@ -125,6 +125,12 @@ static int place(struct unit *unit, struct sampler *sampler, struct blip_refusal
 		refusal->reason = BLIP_REFUSED_NO_COUNTER;
 		return -EINVAL;
 	}
+	if (!unit->base.checking)
+		slot->counters &= ~unit->recording->dead_counters;
+	if (!slot->counters) {
+		refusal->reason = BLIP_REFUSED_NOT_COUNTING;
+		return -EIO;
+	}
 	if (!unit->base.checking && !slot->event.frequency &&
 	    (period < slot->min_period || period > slot->max_period)) {
 		refusal->reason = BLIP_REFUSED_PERIOD;

@@ -73,6 +73,8 @@ struct blip_info {
 #define BLIP_EVENT_DITHER (1U << 3)
 /* It counts the core's cycles: the module measures its rate, and idling does not speed it up. */
 #define BLIP_EVENT_CYCLES (1U << 4)
+/* shared: it stands still while a KVM guest runs, which may then be given the PMU. */
+#define BLIP_EVENT_NO_GUEST (1U << 5)
 
 /* The bit in blip_event.counters for Intel's fixed counter N. Arm's cycle counter is N = 0. */
 #define BLIP_FIXED_COUNTER(n) (32 + (n))
@@ -131,6 +133,7 @@ enum blip_refusal_reason {
 	BLIP_REFUSED_PERIOD,	    /* a fixed period is out of range; @limit is the nearest */
 	BLIP_REFUSED_LOCKDOWN,	    /* kernel lockdown forbids BLIP_EVENT_KERNEL */
 	BLIP_REFUSED_RING_MEMORY,   /* the rings would pass @limit */
+	BLIP_REFUSED_KVM_OWNS,	    /* a KVM guest gets the whole PMU whenever it runs */
 };
 
 struct blip_refusal {
@@ -160,6 +163,7 @@ struct blip_config {
 	 */
 	__u32 switch_ring_size;
 	__u32 reserved;
+	__u64 overflow_ns; /* out: what an overflow's NMI was measured to cost in all, or 0 */
 };
 
 #define BLIP_TARGET_AT_EXEC (1U << 0) /* not before its next successful exec */

@@ -112,9 +112,8 @@ static noinline void handle_event_counters(struct cpu_pmu *pmu, unsigned long ov
 }
 
 /* The counters run on through the handler: stopping them would cost more than it tells. */
-static irqreturn_t handle_overflow(int irq, void *data)
+static __always_inline unsigned long sample_overflows(struct cpu_pmu *pmu)
 {
-	struct cpu_pmu *pmu = data;
 	unsigned long overflowed = read_sysreg(pmovsclr_el0);
 
 	write_sysreg(overflowed, pmovsclr_el0);
@@ -129,6 +128,23 @@ static irqreturn_t handle_overflow(int irq, void *data)
 		handle_event_counters(pmu, overflowed);
 	/* The line must have fallen before the end of the interrupt. */
 	isb();
+	return overflowed;
+}
+
+static noinline void sample_overflows_timed(struct cpu_pmu *pmu)
+{
+	blip_timing_begin(pmu->unit);
+	blip_timing_end(pmu->unit, hweight_long(sample_overflows(pmu)));
+}
+
+static irqreturn_t handle_overflow(int irq, void *data)
+{
+	struct cpu_pmu *pmu = data;
+
+	if (unlikely(pmu->unit && pmu->unit->wants_timing))
+		sample_overflows_timed(pmu);
+	else
+		sample_overflows(pmu);
 	/* Also without an overflow: a stop may have cleared one whose interrupt was on its way. */
 	return IRQ_HANDLED;
 }
@@ -343,12 +359,14 @@ static void pmu_stop(struct blip_unit *unit)
 	pmu->running = 0;
 }
 
-static bool pmu_check_event(const struct blip_unit *unit, struct blip_event *event)
+static bool pmu_check_event(const struct blip_unit *unit, unsigned int step,
+			    struct blip_event *event)
 {
 	event->type = PERF_TYPE_RAW;
 	event->config = EVENT_CYCLES;
 	event->counters = usable_cycle_counter(unit) ?: ALL_COUNTERS;
-	return true;
+	event->flags |= BLIP_EVENT_CYCLES;
+	return !step;
 }
 
 const struct blip_source blip_pmu_source = {

@@ -58,6 +58,7 @@ static void end_throttle(struct counter *counter, u64 now_ns)
 
 	blip_throttled(counter->slot, counter->throttled_ns, now_ns,
 		       max_t(u64, span_ns / (counter->interval_ns ?: TICK_NSEC), 1));
+	blip_halted(counter->slot, span_ns);
 	counter->throttled_ns = 0;
 }
 
@@ -160,6 +161,7 @@ static struct perf_event *create(struct counter *counter, const struct blip_unit
 		attr.exclude_user = !(event->flags & BLIP_EVENT_USER);
 		attr.exclude_kernel = !(event->flags & BLIP_EVENT_KERNEL);
 		attr.exclude_hv = attr.exclude_kernel;
+		attr.exclude_guest = !!(event->flags & BLIP_EVENT_NO_GUEST);
 	}
 	return perf_event_create_kernel_counter(
 		&attr, unit->cpu, NULL, counter->kind == KIND_SOFTWARE ? occur : overflow, counter);
@@ -370,12 +372,13 @@ static u64 pmu_bits(const struct blip_event *event)
 	return 0;
 }
 
-static bool shared_check_event(const struct blip_unit *unit, struct blip_event *event)
+static bool shared_check_event(const struct blip_unit *unit, unsigned int step,
+			       struct blip_event *event)
 {
 	bool precise = event->flags & BLIP_EVENT_PRECISE;
 
 	/* Whether cycles can be precise says nothing about another event. */
-	for (unsigned int i = 0; i < unit->slot_count; i++) {
+	for (unsigned int i = 0; i < unit->slot_count && !step; i++) {
 		const struct blip_event *wanted = &unit->slots[i]->event;
 
 		if (kind_of(wanted) == KIND_HARDWARE &&
@@ -383,6 +386,7 @@ static bool shared_check_event(const struct blip_unit *unit, struct blip_event *
 		     (wanted->flags & BLIP_EVENT_PRECISE && wanted->flags & BLIP_EVENT_CYCLES))) {
 			event->type = PERF_TYPE_HARDWARE;
 			event->config = PERF_COUNT_HW_CPU_CYCLES | pmu_bits(wanted);
+			event->flags |= BLIP_EVENT_CYCLES;
 			return true;
 		}
 	}

@@ -53,8 +53,9 @@ struct blip_unit {
 	unsigned long active; /* the slots that start() and stop() are to act on */
 	unsigned int slot_count;
 	unsigned int cpu;
-	bool checking; /* its one slot has the event for the check */
-	void *state;   /* @state_size bytes for the source, zero at first */
+	bool checking;	   /* its one slot has the event for the check */
+	bool wants_timing; /* of the source's next interrupt: see blip_timing_begin() */
+	void *state;	   /* @state_size bytes for the source, zero at first */
 };
 
 /*
@@ -68,6 +69,8 @@ struct blip_source {
 	/* Optional. Process context, on any CPU: handlers, reservations. */
 	int (*acquire)(struct blip_refusal *refusal);
 	void (*release)(void);
+	/* Optional. As the module is unloaded, for what is too slow to give back each time. */
+	void (*unload)(void);
 
 	/* Optional. Process context, on any CPU, while the unit is not attached. */
 	int (*open)(struct blip_unit *unit, struct blip_refusal *refusal);
@@ -94,11 +97,14 @@ struct blip_source {
 	void (*stop)(struct blip_unit *unit);
 
 	/*
-	 * Optional. The event for the check: it counts steadily in a busy loop in the kernel,
-	 * about once a cycle. @event comes with its flags and its period. The check runs again with
-	 * BLIP_EVENT_PRECISE if an event of the recording has that. False skips the check.
+	 * Optional. The events for the check, from @step 0 until it returns false: one for each set
+	 * of counters that @unit may use and that can fail alone. Each counts steadily in a busy
+	 * loop in the kernel, and has BLIP_EVENT_CYCLES if it counts cycles. Counters that stand
+	 * still are not used. @event comes with its period and its other flags. Step 0 runs again
+	 * with BLIP_EVENT_PRECISE if an event of the recording has that.
 	 */
-	bool (*check_event)(const struct blip_unit *unit, struct blip_event *event);
+	bool (*check_event)(const struct blip_unit *unit, unsigned int step,
+			    struct blip_event *event);
 
 	/* Optional; process context. For counters that someone else multiplexes. */
 	u64 (*scale_running)(struct blip_unit *unit, unsigned int slot, u64 running_ns);
@@ -135,6 +141,13 @@ static inline u64 blip_reload(struct blip_slot *slot, u64 overshoot)
 	return load;
 }
 
+/*
+ * Around all that a source's own interrupt handler does, if unit->wants_timing is set as it begins.
+ * Under a hypervisor its register accesses can cost many times as much as the sample.
+ */
+void blip_timing_begin(struct blip_unit *unit);
+void blip_timing_end(struct blip_unit *unit, unsigned int overflows);
+
 /* For a source whose counter runs a period behind slot->period. The address is that of @regs. */
 void blip_overflow_after(struct blip_slot *slot, struct pt_regs *regs, u64 period, bool exact);
 
@@ -143,6 +156,8 @@ bool blip_slot_is_wanted(struct blip_slot *slot);
 
 /* For a source that someone else has stopped for a while: in the context of blip_overflow(). */
 void blip_throttled(struct blip_slot *slot, u64 first_ns, u64 last_ns, u64 count);
+/* Follows that if the cause was too many interrupts. */
+void blip_halted(struct blip_slot *slot, u64 halted_ns);
 
 /* Around a state that resets the counters. They call stop() and start() as needed. */
 void blip_unit_power_down(struct blip_unit *unit);

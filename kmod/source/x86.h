@@ -7,6 +7,7 @@
  *	x86_amd.c	the same for AMD
  *	x86_counters.c	drives the counters of both from that description
  *	x86_ibs.c	AMD's instruction-based sampling
+ *	x86_kvm.c	keeps KVM from handing the registers to a guest
  *
  * An NMI can come between any two instructions of start() and stop(). The handler therefore
  * touches a slot only while the counters or IBS are marked as running, and start() and stop()
@@ -99,14 +100,23 @@ struct x86_ibs {
 	u64 control; /* as last written, or 0 if perf had the register then */
 	u64 armed_ns;
 	u64 saved_control;
+	bool has_control_2;
+	u64 saved_control_2;
 	bool started;
+};
+
+/* Counters that can fail alone, and an event that keeps them busy. */
+struct x86_check {
+	u64 counters;
+	u64 config;
+	u32 flags;
 };
 
 struct x86_vendor {
 	/* The addresses by which the kernel's reservation knows general counter 0. */
 	u32 legacy_select_msr;
 	u32 legacy_count_msr;
-	u64 cycles_event;
+	struct x86_check checks[1 + X86_MAX_FIXED + 1]; /* the last has no counters */
 
 	/* These return BLIP_REFUSED_NOT if all is well. describe() changes no register. */
 	enum blip_refusal_reason (*describe)(struct x86_layout *layout);
@@ -154,5 +164,10 @@ enum blip_refusal_reason x86_ibs_place(const struct x86_ibs *ibs, struct blip_sl
 void x86_ibs_start(struct x86_ibs *ibs, struct blip_slot *slot);
 void x86_ibs_stop(struct x86_ibs *ibs);
 int x86_ibs_handle(struct x86_ibs *ibs, struct pt_regs *regs);
+
+/* -EOPNOTSUPP if a guest has them already. */
+int x86_kvm_hold_off(void);
+void x86_kvm_let_in(void);
+void x86_kvm_unload(void);
 
 #endif

@@ -93,7 +93,7 @@ static enum blip_refusal_reason amd_place(const struct x86_layout *layout, struc
 const struct x86_vendor x86_amd = {
 	.legacy_select_msr = LEGACY_SELECT0_MSR,
 	.legacy_count_msr = LEGACY_COUNT0_MSR,
-	.cycles_event = EVENT_CYCLES,
+	.checks = { { X86_GENERAL_COUNTERS, EVENT_CYCLES, BLIP_EVENT_CYCLES } },
 	.describe = amd_describe,
 	.place = amd_place,
 };

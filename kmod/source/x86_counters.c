@@ -21,7 +21,8 @@
 #define FIXED_USER 2ULL
 #define FIXED_ANY_THREAD 4ULL
 #define FIXED_INTERRUPT 8ULL
-#define FIXED_ANY_ENABLED 0x3333333333333333ULL
+/* The upper half asks for adaptive PEBS records. That starts nothing, and perf leaves it set. */
+#define FIXED_ANY_ENABLED 0x33333333ULL
 
 /* Some cores miss the overflow of a counter that is loaded with -1. */
 #define MIN_PERIOD 2

@@ -6,6 +6,9 @@
  *
  * The reservation does not cover it, so perf can take it at any time. Then it is perf's: nothing
  * is written while the control register holds another's settings.
+ *
+ * Where there is a second control register, perf stops sampling with a bit of that one and leaves
+ * the first enabled. It also leaves its filters there.
  */
 #include <linux/ktime.h>
 
@@ -15,6 +18,7 @@
 #define OP_RIP_MSR 0xc0011034
 #define OP_DATA_MSR 0xc0011035
 #define IBS_CONTROL_MSR 0xc001103a
+#define OP_CONTROL_2_MSR 0xc001103e
 
 #define OP_PERIOD_LOW GENMASK_ULL(15, 0) /* bits 19 to 4 of the period */
 #define OP_ENABLE BIT_ULL(17)
@@ -24,6 +28,7 @@
 #define OP_COUNT GENMASK_ULL(58, 32)
 #define OP_COUNT_RANDOM GENMASK_ULL(38, 32)
 #define OP_DATA_RIP_INVALID BIT_ULL(38)
+#define OP_2_DISABLE BIT_ULL(0)
 
 #define IBS_CONTROL_LVT_OFFSET GENMASK_ULL(3, 0)
 #define IBS_CONTROL_LVT_VALID BIT_ULL(8)
@@ -35,6 +40,7 @@
 #define LEAF_IBS 0x8000001b
 /* Valid flags, op sampling, a readable count, counting of ops, 27-bit periods, invalid RIPs. */
 #define LEAF_IBS_EAX_NEEDED (BIT(0) | BIT(2) | BIT(3) | BIT(4) | BIT(6) | BIT(7))
+#define LEAF_IBS_EAX_CONTROL_2 BIT(13)
 #define FAMILY_ZEN 0x17
 
 #define PERIOD_UNIT 16
@@ -63,24 +69,31 @@ static bool has_features(void)
 	       !(LEAF_IBS_EAX_NEEDED & ~x86_read_leaf(LEAF_IBS, 0).eax);
 }
 
-void x86_ibs_attach(struct x86_ibs *ibs)
+static bool is_enabled(const struct x86_ibs *ibs)
 {
-	if (!has_features() || !has_nmi() ||
-	    !x86_hw_try_read_msr(OP_CONTROL_MSR, &ibs->saved_control))
-		ibs->refusal = BLIP_REFUSED_PRECISE;
-	else if (ibs->saved_control & OP_ENABLE)
-		ibs->refusal = BLIP_REFUSED_PERF_OWNS;
+	return x86_hw_read_msr(OP_CONTROL_MSR) & OP_ENABLE &&
+	       !(ibs->has_control_2 && x86_hw_read_msr(OP_CONTROL_2_MSR) & OP_2_DISABLE);
 }
 
-static bool is_enabled(void)
+void x86_ibs_attach(struct x86_ibs *ibs)
 {
-	return x86_hw_read_msr(OP_CONTROL_MSR) & OP_ENABLE;
+	ibs->has_control_2 = x86_read_leaf(LEAF_IBS, 0).eax & LEAF_IBS_EAX_CONTROL_2;
+	if (!has_features() || !has_nmi() ||
+	    !x86_hw_try_read_msr(OP_CONTROL_MSR, &ibs->saved_control) ||
+	    (ibs->has_control_2 && !x86_hw_try_read_msr(OP_CONTROL_2_MSR, &ibs->saved_control_2)))
+		ibs->refusal = BLIP_REFUSED_PRECISE;
+	else if (is_enabled(ibs))
+		ibs->refusal = BLIP_REFUSED_PERF_OWNS;
 }
 
 void x86_ibs_detach(struct x86_ibs *ibs)
 {
-	if (ibs->started && !is_enabled())
-		x86_hw_write_msr(OP_CONTROL_MSR, ibs->saved_control);
+	if (!ibs->started || is_enabled(ibs))
+		return;
+	/* First, or what perf had left enabled would run. */
+	if (ibs->has_control_2)
+		x86_hw_write_msr(OP_CONTROL_2_MSR, ibs->saved_control_2);
+	x86_hw_write_msr(OP_CONTROL_MSR, ibs->saved_control);
 }
 
 enum blip_refusal_reason x86_ibs_place(const struct x86_ibs *ibs, struct blip_slot *slot)
@@ -124,10 +137,13 @@ void x86_ibs_start(struct x86_ibs *ibs, struct blip_slot *slot)
 	ibs->control = 0;
 	barrier();
 	WRITE_ONCE(ibs->running, slot);
-	if (is_enabled())
+	if (is_enabled(ibs)) {
 		ibs->armed_ns = ktime_get_mono_fast_ns();
-	else
-		arm(ibs, slot, slot->left, 0);
+		return;
+	}
+	arm(ibs, slot, slot->left, 0);
+	if (ibs->has_control_2)
+		x86_hw_write_msr(OP_CONTROL_2_MSR, 0);
 }
 
 /* The samples that perf has cost are estimated at one event a nanosecond. */

@@ -34,6 +34,10 @@
 #define EVENT_CYCLES 0x003c
 #define EVENT_INSTRUCTIONS 0x00c0
 #define EVENT_INSTRUCTIONS_ALL 0x01c0
+#define EVENT_REFERENCE_CYCLES 0x0300
+#define EVENT_SLOTS 0x0400
+
+#define FIXED_COUNTER(n) BIT_ULL(BLIP_FIXED_COUNTER(n))
 
 struct code_match {
 	u16 code;
@@ -268,10 +272,10 @@ static u64 fixed_counter_for(u16 code)
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_events); i++) {
 		if (code == fixed_events[i])
-			return BIT_ULL(BLIP_FIXED_COUNTER(i));
+			return FIXED_COUNTER(i);
 	}
 	if (!(code & X86_SELECT_EVENT) && umask >= 1 && umask <= X86_MAX_FIXED)
-		return BIT_ULL(BLIP_FIXED_COUNTER(umask - 1));
+		return FIXED_COUNTER(umask - 1);
 	return 0;
 }
 
@@ -315,7 +319,11 @@ static enum blip_refusal_reason intel_place(const struct x86_layout *layout, str
 const struct x86_vendor x86_intel = {
 	.legacy_select_msr = PERFEVTSEL0_MSR,
 	.legacy_count_msr = PMC0_MSR,
-	.cycles_event = EVENT_CYCLES,
+	.checks = { { FIXED_COUNTER(1), EVENT_CYCLES, BLIP_EVENT_CYCLES },
+		    { X86_GENERAL_COUNTERS, EVENT_CYCLES, BLIP_EVENT_CYCLES },
+		    { FIXED_COUNTER(0), EVENT_INSTRUCTIONS },
+		    { FIXED_COUNTER(2), EVENT_REFERENCE_CYCLES },
+		    { FIXED_COUNTER(3), EVENT_SLOTS } },
 	.describe = intel_describe,
 	.place = intel_place,
 };

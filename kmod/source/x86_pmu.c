@@ -41,6 +41,7 @@ static int refuse(struct blip_refusal *refusal, enum blip_refusal_reason reason)
 		return -ENODEV;
 	case BLIP_REFUSED_PERF_OWNS:
 	case BLIP_REFUSED_FIRMWARE_OWNS:
+	case BLIP_REFUSED_KVM_OWNS:
 		return -EBUSY;
 	default:
 		return -EOPNOTSUPP;
@@ -55,9 +56,15 @@ static void expect_late_nmi(void)
 static int handle_overflows(struct blip_unit *unit, struct pt_regs *regs)
 {
 	struct x86_state *state = unit->state;
-	int handled = x86_ibs_handle(&state->ibs, regs);
+	bool timed = unit->wants_timing;
+	int handled;
 
+	if (unlikely(timed))
+		blip_timing_begin(unit);
+	handled = x86_ibs_handle(&state->ibs, regs);
 	handled += x86_counters_handle(&state->counters, unit, regs);
+	if (unlikely(timed))
+		blip_timing_end(unit, handled);
 	/* The kernel excuses the NMI of a second overflow only if it follows at once. */
 	if (handled > 1 || (handled && state->counters.layout.slow_nmi))
 		expect_late_nmi();
@@ -142,16 +149,23 @@ static int pmu_acquire(struct blip_refusal *refusal)
 		return refuse(refusal, reason);
 	if (!reserve_counters())
 		return refuse(refusal, BLIP_REFUSED_PERF_OWNS);
-	error = register_nmi_handler(NMI_LOCAL, blip_pmu_nmi, 0, NMI_NAME);
+	error = x86_kvm_hold_off();
 	if (error)
-		release_counters(X86_MAX_GENERAL);
-	return error;
+		goto release;
+	error = register_nmi_handler(NMI_LOCAL, blip_pmu_nmi, 0, NMI_NAME);
+	if (!error)
+		return 0;
+	x86_kvm_let_in();
+release:
+	release_counters(X86_MAX_GENERAL);
+	return error == -EOPNOTSUPP ? refuse(refusal, BLIP_REFUSED_KVM_OWNS) : error;
 }
 
 static void pmu_release(void)
 {
 	wait_for_late_nmis();
 	unregister_nmi_handler(NMI_LOCAL, NMI_NAME);
+	x86_kvm_let_in();
 	release_counters(X86_MAX_GENERAL);
 }
 
@@ -232,12 +246,23 @@ static void pmu_stop(struct blip_unit *unit)
 	x86_ibs_stop(&state->ibs);
 }
 
-static bool pmu_check_event(const struct blip_unit *unit, struct blip_event *event)
+static bool pmu_check_event(const struct blip_unit *unit, unsigned int step,
+			    struct blip_event *event)
 {
-	event->type = PERF_TYPE_RAW;
-	event->config = vendor->cycles_event;
-	event->counters = X86_GENERAL_COUNTERS;
-	return true;
+	u64 wanted = 0;
+
+	for (unsigned int i = 0; i < unit->slot_count; i++)
+		wanted |= unit->slots[i]->event.counters;
+	for (const struct x86_check *check = vendor->checks; check->counters; check++) {
+		if (!(check->counters & wanted) || step--)
+			continue;
+		event->type = PERF_TYPE_RAW;
+		event->config = check->config;
+		event->counters = check->counters;
+		event->flags |= check->flags;
+		return true;
+	}
+	return false;
 }
 
 const struct blip_source blip_pmu_source = {
@@ -245,6 +270,7 @@ const struct blip_source blip_pmu_source = {
 	.state_size = sizeof(struct x86_state),
 	.acquire = pmu_acquire,
 	.release = pmu_release,
+	.unload = x86_kvm_unload,
 	.attach = pmu_attach,
 	.detach = pmu_detach,
 	.place = pmu_place,

@@ -8,12 +8,11 @@ from pathlib import Path
 from .arch import Arch, host_arch
 from .debian import Archive, make_links_relative
 from .debug import debug_kernel
-from .host import CACHE, cached, say
+from .host import CACHE, cached, digest, say
 from .newest import unpack_tools
 
 METAPACKAGE_INFIXES = {"6.1": "", "6.12": "6.12-"}
 KERNELS = (*METAPACKAGE_INFIXES, "debug", "newest")
-MODULE_DIRECTORIES = ("drivers/virtio", "drivers/char", "fs/overlayfs")
 
 
 class Kernel:
@@ -21,7 +20,7 @@ class Kernel:
         self.arch = arch
         self.version = version
         self.home = (debug_kernel(arch) if version == "debug" else
-                     cached(CACHE / f"linux-{version}-{arch.name}", self._fetch))
+                     cached(CACHE / f"linux-{version}-{arch.name}-{digest(arch.modules)}", self._fetch))
         self.image = next(self.home.glob("boot/vmlinuz-*"))
         self.release = self.image.name.removeprefix("vmlinuz-")
         self.name = self.home.name if version == "debug" else self.release
@@ -48,7 +47,7 @@ class Kernel:
         flavour = METAPACKAGE_INFIXES.get(self.version, "") + self.arch.debian
         headers = archive.dependency(f"linux-headers-{flavour}", r"linux-headers-\S+")
         common = archive.dependency(headers, r"linux-headers-\S+-common")
-        modules = [f"*/kernel/{name}" for name in MODULE_DIRECTORIES]
+        modules = [f"*/kernel/{name}" for name in self.arch.modules]
 
         (home / "usr/lib").mkdir(parents=True)
         (home / "lib").symlink_to("usr/lib")

@@ -144,7 +144,7 @@ def glib(what):
 def objects(tmp_path_factory):
     """The sound driver, the models and the suites, without sanitizers: they must fail unaided."""
     directory = tmp_path_factory.mktemp("x86")
-    driver = [path for path in DRIVER.glob("x86*.c") if path.name != "x86_hw.c"]
+    driver = [path for path in DRIVER.glob("x86*.c") if path.stem not in ("x86_hw", "x86_kvm")]
     cc(*FLAGS, *glib("--cflags"), "-O1", "-c", *driver, *SOURCE.glob("tests/x86/bench*.c"),
        *SOURCE.glob("scripts/blipvm/pmu/*.c"), cwd=directory)
     for suite in SUITES:

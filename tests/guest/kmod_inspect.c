@@ -3,6 +3,7 @@
  * Asks the module about cases that no emulated machine brings about. Linked into a test's module:
  * insmod blip.ko inspect=1. The answers go to the kernel's log.
  */
+#include <linux/delay.h>
 #include <linux/irq_work.h>
 #include <linux/moduleparam.h>
 #include <linux/perf_event.h>
@@ -39,7 +40,7 @@ static void inspect_here(void)
 	preempt_enable();
 	pr_info("user registers: returned %d\n", !!arch_user_regs(&returned));
 	blip_shared_source.place(&unit, &slot, NULL);
-	blip_shared_source.check_event(&unit, &check);
+	blip_shared_source.check_event(&unit, 0, &check);
 	pr_info("branches: least period %llu, checked with %#llx\n", slot.min_period, check.config);
 }
 #else
@@ -67,3 +68,18 @@ static int inspect(const char *text, const struct kernel_param *parameter)
 }
 
 module_param_call(inspect, inspect, NULL, NULL, 0);
+
+/* insmod blip.ko lock_up_ms=N gives the NMI watchdog something to find. */
+static int lock_up(const char *text, const struct kernel_param *parameter)
+{
+	unsigned int ms;
+	int err = kstrtouint(text, 10, &ms);
+
+	local_irq_disable();
+	if (!err)
+		mdelay(ms);
+	local_irq_enable();
+	return err;
+}
+
+module_param_call(lock_up_ms, lock_up, NULL, NULL, 0);

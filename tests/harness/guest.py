@@ -12,7 +12,7 @@ import pytest
 
 import blipvm.guest
 from blipvm.arch import ARCHES
-from blipvm.kernel import METAPACKAGE_INFIXES
+from blipvm.kernel import METAPACKAGE_INFIXES, Kernel
 from blipvm.machine import Spec
 from blipvm.root import sysroot
 
@@ -42,6 +42,12 @@ class Guest(Machine):
         target = blipvm.guest.WORK / (name or Path(path).name)
         self._guest.put({target: Path(path)})
         return target
+
+    def load(self, module, parameters=""):
+        """Loads one of the kernel's own modules, after those that it needs."""
+        for name, content in Kernel(ARCHES[self.arch], self.spec.kernel).modules(module).items():
+            self.run(f"cat >{name}.ko && insmod {name}.ko {parameters * (name == module)}",
+                     stdin=content)
 
     def get(self, name):
         """Copies a file or directory out of the guest and returns its path on the host."""

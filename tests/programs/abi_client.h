@@ -48,7 +48,7 @@ static inline uint64_t clock_ns(clockid_t clock)
 }
 
 #ifdef __x86_64__
-#define RAW_CYCLES 0x3c
+#define RAW_CYCLES (__builtin_cpu_is("amd") ? 0x76 : 0x3c)
 #else
 #define RAW_CYCLES 0x11
 #endif
@@ -56,13 +56,15 @@ static inline uint64_t clock_ns(clockid_t clock)
 static const struct client_source {
 	const char *name;
 	enum blip_source_id id;
-	uint32_t type, config, period, flags;
+	uint32_t type, config, period, flags; /* a raw event is cycles */
 } client_sources[] = {
-	{ "pmu", BLIP_SOURCE_PMU, PERF_TYPE_RAW, RAW_CYCLES, 250000 },
-	{ "pmu-ibs", BLIP_SOURCE_PMU, PERF_TYPE_RAW, 0x76, 250000, BLIP_EVENT_PRECISE },
+	{ "pmu", BLIP_SOURCE_PMU, PERF_TYPE_RAW, 0, 250000 },
+	{ "pmu-ibs", BLIP_SOURCE_PMU, PERF_TYPE_RAW, 0, 250000, BLIP_EVENT_PRECISE },
 	{ "shared", BLIP_SOURCE_SHARED, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 250000 },
 	{ "shared-cycles", BLIP_SOURCE_SHARED, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES,
 	  250000 },
+	{ "shared-precise", BLIP_SOURCE_SHARED, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES,
+	  250000, BLIP_EVENT_PRECISE },
 	{ "shared-faults", BLIP_SOURCE_SHARED, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 1 },
 	{ "timer", BLIP_SOURCE_TIMER, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 250000 },
 };
@@ -98,7 +100,7 @@ static inline void client_describe(struct client *client, const char *name)
 		.size = sizeof(struct blip_event),
 		.flags = BLIP_EVENT_USER | BLIP_EVENT_KERNEL | source->flags,
 		.type = source->type,
-		.config = source->config,
+		.config = source->type == PERF_TYPE_RAW ? RAW_CYCLES : source->config,
 		.period = source->period,
 		.counters = UINT64_MAX,
 	};

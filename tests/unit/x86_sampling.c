@@ -203,6 +203,23 @@ static void the_handler_is_bounded(void **state)
 	finish();
 }
 
+static void the_timing_covers_every_access(void **state)
+{
+	const struct bench_slot *slot;
+
+	begin(*state);
+	slot = add(event_of(cycles_code(), 100000, BOTH_MODES));
+	start_all();
+	bench.cpu->unit.wants_timing = true;
+	bench.accesses = 0;
+	bench_run(150000, BENCH_USER_IP);
+	assert_int_equal(slot->samples, 1);
+	assert_true(bench.accesses >= 4);
+	assert_int_equal(bench.timed_accesses, bench.accesses);
+	bench_stop();
+	finish();
+}
+
 static void an_nmi_outlives_the_recording(void **state)
 {
 	const struct bench_slot *slot;
@@ -317,6 +334,8 @@ int main(void)
 		ON("zen2-virtual", overflows_come_back_to_back),
 		ON("zen4", overflows_come_back_to_back),
 		cmocka_unit_test(the_handler_is_bounded),
+		ON("haswell", the_timing_covers_every_access),
+		ON("zen2", the_timing_covers_every_access),
 		ON("skylake", an_nmi_outlives_the_recording),
 		ON("zen2", an_nmi_outlives_the_recording),
 		ON("zen4", an_nmi_outlives_the_recording),

@@ -98,6 +98,15 @@ static void failed_registration_releases(void **state)
 	bench.fail_registration = true;
 	assert_true(blip_pmu_source.acquire(&bench.refusal) < 0);
 	assert_int_equal(bench.reserved_counters | bench.reserved_selectors, 0);
+	assert_false(bench.kvm_is_held_off);
+}
+
+static void a_kvm_guest_keeps_the_pmu(void **state)
+{
+	bench_reset("zen4", MODEL_SOUND);
+	bench.kvm_has_the_pmu = true;
+	assert_int_equal(bench_acquire(), BLIP_REFUSED_KVM_OWNS);
+	assert_int_equal(bench.reserved_counters | bench.reserved_selectors, 0);
 }
 
 static void expect_attach_refused(enum blip_refusal_reason reason)
@@ -251,20 +260,6 @@ static void period_limits(void **state)
 	}
 }
 
-static void check_event_counts_cycles(void **state)
-{
-	struct blip_event event = { .flags = BOTH_MODES, .period = 100000 };
-	const struct bench_slot *slot;
-
-	begin(*state);
-	assert_true(blip_pmu_source.check_event(&bench.cpu->unit, &event));
-	slot = add(event);
-	run_all(150000, BENCH_KERNEL_IP);
-	assert_int_equal(slot->samples, 1);
-	assert_near(slot->slot.count, 150000, 1500);
-	finish();
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -273,6 +268,7 @@ int main(void)
 		ON("skylake", perf_keeps_its_counters),
 		ON("zen4", perf_keeps_its_counters),
 		cmocka_unit_test(failed_registration_releases),
+		cmocka_unit_test(a_kvm_guest_keeps_the_pmu),
 		ON("skylake", firmware_keeps_its_counter),
 		ON("zen2", firmware_keeps_its_counter),
 		cmocka_unit_test(firmware_keeps_its_fixed_counter),
@@ -294,8 +290,6 @@ int main(void)
 		cmocka_unit_test(constraints_are_kept),
 		cmocka_unit_test(missing_architectural_event_is_refused),
 		cmocka_unit_test(period_limits),
-		ON("icelake", check_event_counts_cycles),
-		ON("zen2", check_event_counts_cycles),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

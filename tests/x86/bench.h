@@ -63,6 +63,10 @@ struct bench {
 	u64 sample_cycles;
 	int other_nmi_odds; /* one in so many accesses, or 0 */
 	bool fail_registration;
+	bool kvm_has_the_pmu;
+	bool kvm_is_held_off;
+	u64 accesses;
+	u64 timed_accesses; /* in the last interrupt that was timed */
 
 	/* The kernel's two bitmaps. */
 	u64 reserved_counters;

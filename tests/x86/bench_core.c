@@ -121,6 +121,7 @@ void bench_release(void)
 			fail_msg("a register was not restored");
 	}
 	assert_int_equal(bench.reserved_counters | bench.reserved_selectors, 0);
+	assert_false(bench.kvm_is_held_off);
 }
 
 static struct bench_slot *take_sample(struct blip_slot *slot, u64 ip)
@@ -148,6 +149,16 @@ void blip_overflow_exact(struct blip_slot *slot, struct pt_regs *regs, u64 ip)
 	assert_in_set(ip, ((LargestIntegralType[]){ BENCH_USER_IP, BENCH_KERNEL_IP }), 2);
 	own->exact_samples++;
 	own->last_exact_ip = ip;
+}
+
+void blip_timing_begin(struct blip_unit *unit)
+{
+	bench.timed_accesses = bench.accesses;
+}
+
+void blip_timing_end(struct blip_unit *unit, unsigned int overflows)
+{
+	bench.timed_accesses = bench.accesses - bench.timed_accesses;
 }
 
 void blip_throttled(struct blip_slot *slot, u64 first_ns, u64 last_ns, u64 count)

@@ -10,6 +10,7 @@
 #include <linux/ktime.h>
 
 #include "bench.h"
+#include "source/x86.h"
 
 #define ACCESS_CYCLES 20
 #define RESERVATION_BITS 64
@@ -279,8 +280,24 @@ void release_evntsel_nmi(unsigned int msr)
 	release(&bench.reserved_selectors, selector_bit(msr));
 }
 
+int x86_kvm_hold_off(void)
+{
+	bench.kvm_is_held_off = !bench.kvm_has_the_pmu;
+	return bench.kvm_has_the_pmu ? -EOPNOTSUPP : 0;
+}
+
+void x86_kvm_let_in(void)
+{
+	bench.kvm_is_held_off = false;
+}
+
+void x86_kvm_unload(void)
+{
+}
+
 static struct model_cpu *begin_access(void)
 {
+	bench.accesses++;
 	barrier();
 	return &bench.cpu->model;
 }

@@ -37,6 +37,8 @@ static const struct {
 	  "time in the kernel was not sampled, for lack of permission; record as root to see it" },
 	{ BLIND_KERNEL_NAMES,
 	  "the kernel hid the addresses of its functions; record as root, or set kernel.kptr_restrict to 0" },
+	{ BLIND_GUESTS,
+	  "time in KVM guests was not sampled, as they have the counters then; -e cpu-clock sees it" },
 };
 
 static const char *const stop_texts[] = {

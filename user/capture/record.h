@@ -82,6 +82,7 @@ enum blind_spot {
 	BLIND_MASKED_INTERRUPTS = 1 << 0,
 	BLIND_KERNEL = 1 << 1,	     /* no permission to sample the kernel */
 	BLIND_KERNEL_NAMES = 1 << 2, /* /proc/kallsyms hid its addresses */
+	BLIND_GUESTS = 1 << 3,	     /* KVM gave them the counters */
 };
 
 /* The source of a capture that was made from a perf.data. */

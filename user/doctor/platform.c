@@ -21,11 +21,12 @@ enum platform platform_detect(void)
 {
 	unsigned int eax, name[3];
 
-	__cpuid(1, eax, name[0], name[1], name[2]);
-	if (!(name[1] & CPUID_1_HYPERVISOR))
-		return PLATFORM_METAL;
+	/* QEMU gives this name also where it denies being a hypervisor. */
 	__cpuid(CPUID_HYPERVISOR_LEAF, eax, name[0], name[1], name[2]);
-	return memcmp(name, "TCGTCGTCGTCG", sizeof(name)) ? PLATFORM_VIRTUAL : PLATFORM_EMULATED;
+	if (!memcmp(name, "TCGTCGTCGTCG", sizeof(name)))
+		return PLATFORM_EMULATED;
+	__cpuid(1, eax, name[0], name[1], name[2]);
+	return name[1] & CPUID_1_HYPERVISOR ? PLATFORM_VIRTUAL : PLATFORM_METAL;
 }
 #else
 #define QEMU_COUNTER_HZ 62500000

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <sys/mman.h>
 
-#include "doctor/platform.h"
 #include "doctor/selftest.h"
 #include "doctor/trial.h"
 #include "doctor/workload.h"
@@ -12,8 +11,9 @@
 #define GAPS_NS (150 * NS_PER_MS)
 #define SLED_NS (300 * NS_PER_MS)
 #define MIN_SAMPLES 100
-/* About 3,000 samples a second of the sled's one branch in 4,096 cycles. */
-#define SKID_EVENT "branches:u:sa=251"
+/* About 3,000 samples a second of the sled's one branch in 4,096 cycles; shared takes 256 or more.
+ */
+#define SKID_EVENT "branches:u:sa=257"
 
 /* Four standard deviations of chance, and this much for unequal work in the two loops. */
 #define TOLERATED_DEVIATIONS 4
@@ -120,15 +120,6 @@ void skid_summarize(struct skid *skid, GArray *distances)
 	skid->percentile_90 = g_array_index(distances, u32, distances->len * 9 / 10);
 }
 
-static const char *skid_obstacle(const struct selftest *selftest)
-{
-	if (selftest->event.is_time)
-		return "no instruction causes a timer's interrupt";
-	if (platform_detect() == PLATFORM_EMULATED)
-		return "an emulator takes interrupts only between its blocks of code";
-	return NULL;
-}
-
 static void skid_measure(struct skid *skid, const struct selftest *selftest, const char *event)
 {
 	g_autoptr(GArray) distances = g_array_new(FALSE, FALSE, sizeof(u32));
@@ -136,10 +127,9 @@ static void skid_measure(struct skid *skid, const struct selftest *selftest, con
 	struct trial trial = { selftest->source, list.events, skid_work, skid_sampled, distances };
 	g_autoptr(GError) error = NULL;
 
-	skid->absence = g_strdup(skid_obstacle(selftest));
-	if (skid->absence)
-		return;
-	if (event_list_parse(&list, event, &error) && trial_run(&trial, &error))
+	if (selftest->event.is_time)
+		skid->absence = g_strdup("no instruction causes a timer's interrupt");
+	else if (event_list_parse(&list, event, &error) && trial_run(&trial, &error))
 		skid_summarize(skid, distances);
 	else
 		skid->absence = g_strdup(error->message);

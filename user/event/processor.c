@@ -108,3 +108,17 @@ bool processor_has_perf_pmu(void)
 	}
 	return false;
 }
+
+static bool kvm_mediates(const char *module)
+{
+	g_autofree char *path =
+		g_strdup_printf("/sys/module/%s/parameters/enable_mediated_pmu", module);
+	g_autofree char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) && text[0] == 'Y';
+}
+
+bool processor_lends_pmu_to_guests(void)
+{
+	return kvm_mediates("kvm_intel") || kvm_mediates("kvm_amd");
+}

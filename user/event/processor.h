@@ -47,3 +47,8 @@ const char *core_kind_name(enum core_kind kind);
 
 /* Whether the kernel's perf driver has found a PMU in the cores. */
 bool processor_has_perf_pmu(void);
+/*
+ * Whether KVM hands the whole PMU to a guest while it runs. The kernel then refuses a counter that
+ * would count in guests while there is such a guest, and such a guest while there is that counter.
+ */
+bool processor_lends_pmu_to_guests(void);

@@ -141,6 +141,7 @@ static void describe(struct source *source, const struct module_plan *plan)
 	source->sample_cost_ns = plan->interrupt_ns + HANDLER_NS;
 	if (plan->source != BLIP_SOURCE_PMU)
 		source->sample_cost_ns += KERNEL_LAYER_NS;
+	source->sample_cost_ns = MAX(source->sample_cost_ns, plan->overflow_ns);
 	if (plan->request->settings->call_graph == CALL_GRAPH_RAW)
 		source->sample_cost_ns += STACK_NS;
 }

@@ -54,7 +54,9 @@ static bool encode_event(const struct module_plan *plan, u32 index, const struct
 			 (event->in_kernel ? BLIP_EVENT_KERNEL : 0) |
 			 (plan->precise_events >> index & 1 ? BLIP_EVENT_PRECISE : 0) |
 			 (event->period ? 0 : BLIP_EVENT_DITHER) |
-			 (event_is_cycles(event) ? BLIP_EVENT_CYCLES : 0),
+			 (event_is_cycles(event) ? BLIP_EVENT_CYCLES : 0) |
+			 (plan->leaves_guests_out && event_needs_pmu(event) ? BLIP_EVENT_NO_GUEST :
+									      0),
 		.period = event->period,
 	};
 	if (!event->period && event->is_time)
@@ -211,6 +213,11 @@ bool module_configure(int device, struct module_plan *plan, GError **error)
 	if (plan->source == BLIP_SOURCE_TIMER)
 		use_cpu_time(plan);
 	plan->ring_size = choose_ring_size(plan);
+	plan->leaves_guests_out = processor_lends_pmu_to_guests();
+	/* Also while there is no such guest, since none could start during the recording. */
+	if (plan->leaves_guests_out && plan->source == BLIP_SOURCE_PMU)
+		return module_fail_refused(plan, &(struct blip_refusal){ BLIP_REFUSED_KVM_OWNS },
+					   EBUSY, error);
 
 	for (;;) {
 		struct blip_config config = describe_recording(plan);
@@ -221,6 +228,7 @@ bool module_configure(int device, struct module_plan *plan, GError **error)
 		config.cpus = (uintptr_t)cpus;
 		if (!ioctl(device, BLIP_IOC_CONFIGURE, &config)) {
 			plan->interrupt_ns = config.interrupt_ns;
+			plan->overflow_ns = config.overflow_ns;
 			return true;
 		}
 		errnum = errno;

@@ -14,7 +14,9 @@ struct module_plan {
 	u32 precise_events;
 	u32 blind_spots;
 	u64 ring_size;
-	u32 interrupt_ns; /* out */
+	bool leaves_guests_out; /* out */
+	u32 interrupt_ns;	/* out */
+	u64 overflow_ns;	/* out, or 0 */
 };
 
 /* Gives way where the user left the choice open, and updates @plan to what the module took. */

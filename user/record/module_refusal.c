@@ -22,6 +22,8 @@ static const struct {
 	[BLIP_REFUSED_NO_INTERRUPT] = { "the PMU's overflow interrupt does not arrive" },
 	[BLIP_REFUSED_PRECISE] = { "it has no precise samples on this machine", "leave out :p" },
 	[BLIP_REFUSED_LOCKDOWN] = { "kernel lockdown forbids sampling the kernel", "use :u" },
+	[BLIP_REFUSED_KVM_OWNS] = { "KVM hands the PMU to its guests",
+				    "load KVM without enable_mediated_pmu" },
 };
 
 static bool fail_kernel_owns(GError **error)

@@ -61,13 +61,34 @@ u64 source_watermark(const struct source_request *request, u64 ring_size)
 	return ring_size / (request->settings->call_graph ? 8 : 2);
 }
 
+/* AMD's precise events are IBS, which KVM leaves to the host. */
+static bool misses_guests(const struct source *source)
+{
+	struct processor processor;
+
+	if (!processor_lends_pmu_to_guests())
+		return false;
+	processor_detect(&processor);
+	for (u32 i = 0; i < source->events.count; i++) {
+		bool is_ibs = source->precise_events >> i & 1 &&
+			      processor.groups[0].core.vendor == PMU_VENDOR_AMD;
+
+		if (event_needs_pmu(&source->events.events[i]) && !is_ibs)
+			return true;
+	}
+	return false;
+}
+
 static struct source *source_try(const struct source_ops *ops, const struct source_request *request,
 				 GError **error)
 {
 	struct source *source = ops->open(ops, request, error);
 
-	if (source)
-		source->ops = ops;
+	if (!source)
+		return NULL;
+	source->ops = ops;
+	if (misses_guests(source))
+		source->blind_spots |= BLIND_GUESTS;
 	return source;
 }
 

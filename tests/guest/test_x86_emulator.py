@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Linux and perf judge the emulated x86 PMU. blip takes no part."""
+
+import collections
+import re
+import subprocess
+
+import pytest
+from harness import SOURCE, VmError
+from harness.x86 import (ICELAKE, KEEP_RATE_LIMIT, LOOP_LENGTH, SKYLAKE, WATCHDOG, ZEN4,
+                         assert_one_to_three, every_processor_and_kernel, exact, is_amd, known,
+                         machines, perf_shares)
+
+GREETINGS = {
+    "icelake": "PEBS fmt4+-baseline, Icelake events",
+    "skylake": "PEBS fmt3+, Skylake events",
+    "zen4": "Fam17h+ core perfctr, AMD PMU driver",
+    "zen6": "Fam17h+ core perfctr, AMD PMU driver",
+}
+ROUNDS = 100_000
+ADD_SIZE = 3
+
+
+def stat(guest, events, command="./known"):
+    lines = guest.run(f"perf stat -x, -e {events} {command} 2>&1").stdout.splitlines()
+    return [int(line.split(",")[0]) for line in lines]
+
+
+def samples(guest, options, fields="ip"):
+    """The words of perf script's line for each sample of the known program in user mode."""
+    guest.run(f"{KEEP_RATE_LIMIT}; perf record -qBN --no-bpf-event -o perf.data {options} ./known")
+    lines = guest.run(f"perf script -i perf.data --comm known -F {fields}").stdout.splitlines()
+    return [words for words in map(str.split, lines) if int(words[0], 16) < 1 << 47]
+
+
+def addresses(guest, options):
+    return collections.Counter(int(words[0], 16) for words in samples(guest, options))
+
+
+def nmis(guest):
+    return sum(map(int, re.findall(r"\d+", guest.run("grep NMI: /proc/interrupts").stdout)))
+
+
+@every_processor_and_kernel
+def test_linux_accepts_it_and_perf_gives_known_answers(guest):
+    log = guest.run("dmesg").stdout
+    assert GREETINGS[guest.spec.pmu] in log
+    assert ("AMD IBS detected" in log) == is_amd(guest)
+    assert not re.search(r"Broken|Firmware Bug|corrupted|IBS APIC", log)
+    assert ("NMI watchdog: Enabled" in log) == guest.spec.stock
+    assert guest.run(f"cat {WATCHDOG}").stdout == f"{guest.spec.stock:d}\n"
+
+    known(guest, ROUNDS)
+    instructions = ROUNDS * LOOP_LENGTH + 4
+    user, cycles, branches, kernel, both = stat(
+        guest, "instructions:u,cycles:u,branches:u,instructions:k,instructions")
+    assert (user, cycles, branches) == (instructions, instructions, ROUNDS)
+    assert both == pytest.approx(user + kernel, rel=0.001) and 0 < kernel
+
+    ratio = guest.program("ratio")
+    # Before Linux 6.2, IBS samples only whole CPUs.
+    for options in "-e cycles", "-a -e cycles:pp", "-a -e cycles:pp -c 100000":
+        guest.run(f"{KEEP_RATE_LIMIT}; perf record -qBN --no-bpf-event -o perf.data {options} {ratio} 30")
+        assert_one_to_three(*perf_shares(guest, "ratio"))
+
+
+@machines(ICELAKE, SKYLAKE, ZEN4)
+@pytest.mark.guest(faults=["skid=7"])
+def test_interrupts_skid_and_precise_samples_do_not(guest):
+    labels = known(guest, ROUNDS)
+    assert addresses(guest, "-e branches:u -c 1000") == {labels["top"] + 6 * ADD_SIZE: 99}
+    if not is_amd(guest):
+        # The event after the overflow is the one recorded, which makes each period one longer.
+        assert addresses(guest, "-e branches:upp -c 999") == {labels["branch"]: 100}
+
+
+@machines(ICELAKE, SKYLAKE)
+def test_pebs_has_the_registers_after_the_instruction(guest):
+    known(guest, ROUNDS)
+    found = samples(guest, "-e instructions:upp -c 99999 -Ibx", "ip,iregs")
+    # Instruction 100,000 is the cmp of round 1,000.
+    assert [int(words[-1].removeprefix("BX:"), 16) for words in found] == \
+        list(range(1000, ROUNDS + 1, 1000))
+
+
+@machines(ICELAKE, SKYLAKE)
+def test_pebs_reloads_itself_and_interrupts_at_the_threshold(guest):
+    known(guest, ROUNDS)
+    before = nmis(guest), guest.pmu("nmis")
+    assert len(samples(guest, "-e instructions:upp -c 1999")) == 5000
+    assert 1 <= guest.pmu("nmis") - before[1] == nmis(guest) - before[0] < 20
+
+
+@machines(ZEN4)
+@pytest.mark.guest(faults=["discarded=40", "skid=7"])
+def test_ibs_drops_discarded_ops(guest):
+    known(guest, 10 * ROUNDS)
+    found = addresses(guest, "-a -e cycles:pp -c 100000")
+    assert sum(found.values()) == pytest.approx(600, rel=0.03)
+
+
+@machines(SKYLAKE)
+@pytest.mark.guest(faults=["late=50"])
+def test_some_nmis_come_late(guest):
+    labels = known(guest, ROUNDS)
+    found = addresses(guest, "-e branches:u -c 251")
+    assert 0.65 < found[labels["top"]] / sum(found.values()) < 0.85
+    assert len(found) > 20 and max(found) <= labels["top"] + 50 * ADD_SIZE
+
+
+@machines(SKYLAKE)
+@pytest.mark.guest(faults=["filter=fixed0", "filter=r00c5", "only=r00c4:0x2", "access-ns=2000"])
+def test_a_hypervisors_filter_and_cost(guest):
+    known(guest, ROUNDS)
+    assert stat(guest, "instructions:u,cycles:u,branch-misses:u") == \
+        [0, ROUNDS * LOOP_LENGTH + 4, 0]
+    assert stat(guest, "branches:u,branches:u,branches:u") == [0, ROUNDS, 0]
+
+    def measure(period):
+        before = guest.pmu("accesses")
+        script = (f"{KEEP_RATE_LIMIT}; perf record -qBN --no-bpf-event -o perf.data -e cycles:u -c {period} -- "
+                  "sh -c 'a=$(date +%s%N); ./known; echo $(($(date +%s%N) - a))'")
+        return int(guest.run(script).stdout), guest.pmu("accesses") - before
+    (slow_ns, many), (fast_ns, few) = measure(20_000), measure(10**9)
+    assert many - few > 4000
+    assert 2000 < (slow_ns - fast_ns) / (many - few) < 2500
+
+
+@machines(deep=[exact(pmu, kernel, stock=True) for pmu, kernel in
+                (("icelake", "6.1"), ("skylake", "6.12"), ("zen4", "newest"))])
+@pytest.mark.guest(kmod_vars=["TEST_OBJECTS=../tests/guest/kmod_inspect.o"])
+def test_the_watchdog_fires_on_time_and_finds_a_lockup(guest):
+    known(guest, 45_000_000)
+    guest.run("echo 1 >/proc/sys/kernel/watchdog_thresh")
+    before = nmis(guest)
+    guest.run("./known")
+    assert nmis(guest) - before == 4
+    with pytest.raises(VmError, match="hard LOCKUP"):
+        guest.run("insmod blip.ko lock_up_ms=4000")
+
+
+@pytest.mark.parametrize("options, message", [
+    ("--pmu zen4", "--arch x86_64"),
+    ("--arch x86_64 --pmu-fault skid=3", "need --pmu"),
+    ("--arch x86_64 --pmu zen4 --pmu-fault skid=0", "from 1 to"),
+    ("--arch x86_64 --pmu zen4 --pmu-fault filter=cycles", "raw code"),
+    ("--arch x86_64 --pmu zen4 --pmu-fault skids=3", "none of these"),
+])
+def test_wrong_options_are_named(options, message):
+    done = subprocess.run([SOURCE / "scripts/vm", *options.split(), "--", "true"],
+                          capture_output=True, text=True)
+    assert done.returncode == 2 and message in done.stderr

@@ -1,0 +1,168 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each source samples rightly on the emulated x86 PMUs, with the module that users get."""
+
+import itertools
+
+import pytest
+from harness import share
+from harness.x86 import (ICELAKE, LOOP_LENGTH, SKYLAKE, ZEN4, assert_one_to_three, blip_shares,
+                         every_processor, every_processor_and_kernel, free_the_pmu, is_amd, known,
+                         machines)
+
+SOURCES = ("pmu", "shared", "driverless")
+WORK = "./ratio 30"
+ROUNDS = 300_000
+
+pytestmark = pytest.mark.usefixtures("ready")
+
+
+@pytest.fixture
+def ready(guest):
+    guest.program("ratio")
+    free_the_pmu(guest)
+    guest.run("insmod blip.ko")
+
+
+def record(guest, source, options):
+    guest.run(f"blip record --source {source} {options}")
+    info = guest.info()
+    assert (info["source"], info["lost"]) == (source, 0)
+    return info["events"]
+
+
+@every_processor_and_kernel
+def test_sources_follow_each_other_and_perf(guest):
+    # Each of the four comes after each other one.
+    order = "perf pmu shared driverless perf shared pmu driverless shared perf driverless pmu perf"
+    assert len(set(itertools.pairwise(order.split()))) == 12
+    for source in order.split():
+        if source == "perf":
+            guest.run("perf record -qBN --no-bpf-event -a -o perf.data -e cycles:pp -e instructions -- ./ratio 1")
+            continue
+        [event] = record(guest, source, f"-a -g -- {WORK}")
+        assert_one_to_three(*blip_shares(guest, "-p", "ratio"))
+        stacks = [stack for stack in guest.folded() if stack[-1] in ("light", "heavy")]
+        is_precise = source != "pmu" or is_amd(guest)
+        assert event["exact_samples"] == event["samples"] * is_precise
+        if not is_precise:
+            assert {(stack[1], stack[-2]) for stack in stacks} == {("_start", "main")}
+
+
+@every_processor_and_kernel
+def test_pmu_keeps_the_rules_and_restores_every_register(guest):
+    guest.run("perf record -qBN --no-bpf-event -a -o perf.data -e cycles:pp -e branches -- ./ratio 1")
+    before, perfs = guest.pmu("registers"), guest.pmu("broken-rules")
+    for options in "-a", "-e cycles,instructions,branches:u", "-a -e ref-cycles":
+        if "ref" not in options or guest.spec.kernel != "6.1" or not is_amd(guest):
+            record(guest, "pmu", f"{options} -- ./ratio 5")
+        assert guest.pmu("registers") == before
+    assert guest.pmu("broken-rules") == perfs == ""
+
+
+@every_processor
+@pytest.mark.parametrize("source", SOURCES)
+def test_counts_and_periods_are_exact(guest, source):
+    known(guest, ROUNDS)
+    periods = {"cycles:u": 100_000, "instructions:u": 210_000, "branches:u": 1_700}
+    events = record(guest, source, "-e " + ",".join(f"{name}:sa={period}" for name, period in
+                                                    periods.items()) + " -- taskset -c 0 ./known")
+    # taskset takes some too.
+    for event, period, count in zip(events, periods.values(), [ROUNDS * LOOP_LENGTH] * 2 + [ROUNDS]):
+        assert not event["estimated"]
+        assert count <= event["count"] < count + 500_000 * (1 if count > ROUNDS else 0.2)
+        assert 0 <= event["count"] // period - event["samples"] <= guest.spec.cpus
+
+
+@machines(SKYLAKE, ZEN4)
+def test_more_events_than_counters_take_turns(guest):
+    counters = 6 if is_amd(guest) else 8
+    names = [f"r{umask:02x}24" for umask in range(1, 2 * counters + 1)]
+    events = record(guest, "pmu", f"-e {','.join(name + ':sa=200000' for name in names)} -- "
+                                  "./ratio 100")
+    assert sum(event["running_ns"] / event["enabled_ns"] for event in events) == \
+        pytest.approx(counters, rel=0.01)
+    assert all(event["estimated"] and event["samples"] for event in events)
+    assert sum(event["fired"] for event in events) * 200000 == \
+        pytest.approx(sum(event["count"] for event in events), rel=0.1)
+
+
+@machines(SKYLAKE, ICELAKE)
+def test_events_get_a_counter_that_can_count_them(guest):
+    names = ["MEM_LOAD_L3_MISS_RETIRED.LOCAL_DRAM", "MEM_LOAD_MISC_RETIRED.UC",
+             "CYCLE_ACTIVITY.STALLS_MEM_ANY", "CYCLE_ACTIVITY.STALLS_L1D_MISS"]
+    known(guest, ROUNDS)
+    events = record(guest, "pmu", f"-e {','.join(name + ':u' for name in names)} -- ./known")
+    # The model has one of any such event in four cycles.
+    assert [event["count"] for event in events] == \
+        [pytest.approx(ROUNDS * LOOP_LENGTH / 4, rel=0.001)] * len(names)
+
+
+@machines(ZEN4)
+@pytest.mark.guest(faults=["invalid=16", "skid=20", "late=5000"])
+def test_ibs_beside_a_counter(guest):
+    precise, plain = record(guest, "pmu", "-g -e cycles:u:p:sa=100000,instructions:u:sa=300000 "
+                                          f"-- {WORK}")
+    assert precise["exact_samples"] / precise["samples"] == pytest.approx(15 / 16, abs=0.02)
+    assert plain["samples"] and not plain["exact_samples"]
+    assert_one_to_three(*blip_shares(guest))
+    # IBS samples every mode, so the module has to drop the kernel's share.
+    assert precise["filtered"]
+    assert not any("kernel" in name for name in guest.samples("--by", "module"))
+
+
+@machines(ZEN4)
+@pytest.mark.guest(faults=["discarded=50"])
+def test_discarded_ops_do_not_enter_the_cycles_of_a_formula(guest):
+    guest.run("blip record --analysis hotspots -- ./ratio 100")
+    cycles, instructions = guest.info()["events"][:2]
+    assert cycles["count"] == pytest.approx(instructions["count"], rel=0.01)
+
+
+@machines(ICELAKE)
+def test_precise_is_left_to_shared_on_intel(guest):
+    named = guest.run("blip record --source pmu -e cycles:p -- true", status=1)
+    assert "no precise samples" in named.stderr and "--source shared" in named.stderr
+    guest.run("blip record -e cycles:p -- true")
+    assert guest.info()["source"] == "shared"
+
+
+@machines(ZEN4)
+@pytest.mark.guest(faults=["defect=no-ibs-interrupt"])
+def test_without_the_ibs_interrupt_the_default_is_a_counter(guest):
+    [event] = record(guest, "pmu", f"-- {WORK}")
+    assert event["samples"] and not event["precise"]
+
+
+@pytest.mark.parametrize("guest, cause, source", [
+    ({**SKYLAKE, "faults": [f"defect={defect}"]}, cause, source) for defect, cause, source in (
+        ("not-counting", "do not count", "timer"), ("no-interrupt", "does not arrive", "timer"),
+        ("firmware", "the firmware", "shared"))], indirect=["guest"], ids=lambda v: str(v)[-12:])
+def test_auto_moves_on_from_a_broken_pmu(guest, cause, source):
+    assert cause in guest.run(f"blip record -- {WORK}").stderr
+    assert guest.info()["source"] == source
+    assert share(guest.samples(), "heavy") > 0.6
+
+
+@machines(SKYLAKE, deep=[{**ICELAKE, "exact": True, "cpus": 1}])
+def test_shared_keeps_its_weights_under_the_kernels_limit(guest):
+    known(guest, 10 * ROUNDS)
+    guest.run("""cd /proc/sys/kernel
+        echo 25 >perf_cpu_time_max_percent; echo 2000 >perf_event_max_sample_rate""")
+    [event] = record(guest, "shared", "-F 10000 -e instructions:u -- ./known")
+    assert event["weight"] == pytest.approx(10 * ROUNDS * LOOP_LENGTH, rel=0.1)
+    assert event["throttled"]
+
+
+@machines(ICELAKE, deep=[{**SKYLAKE, "exact": False, "cpus": 2}, ZEN4])
+@pytest.mark.guest(faults=["skid=23"])
+def test_the_selftest_finds_the_planted_skid(guest):
+    diagnosis = guest.blip("doctor", "--selftest", "--format", "json").json()
+    tests = {test["source"]: test for test in diagnosis["selftests"]}
+    assert diagnosis["emulated"]
+    for source in SOURCES:
+        skid, precise = tests[source]["skid"], tests[source]["precise_skid"]
+        assert (skid["median"], skid["percentile_90"]) == (23, 23)
+        if source == "pmu" or is_amd(guest):
+            assert precise["reason"]
+        else:
+            assert (precise["median"], precise["percentile_90"]) == (0, 0)
