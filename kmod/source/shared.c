@@ -9,6 +9,7 @@
  */
 #include <linux/perf_event.h>
 #include <linux/ktime.h>
+#include <linux/tick.h>
 
 #include "source/source.h"
 
@@ -31,15 +32,17 @@ struct counter {
 	struct blip_slot *slot;
 	enum kind kind;
 	bool running;
-	u64 period;	  /* the one being counted */
-	s64 left;	  /* of it, while halted */
-	u64 start_count;  /* perf's, at the start */
-	u64 last_count;	  /* perf's, at the last overflow */
-	u64 occurrences;  /* of a software event, since its last sample */
-	u64 tick_ns;	  /* of the first overflow after the last tick */
-	u64 since_tick;	  /* the overflows after that one */
-	u64 interval_ns;  /* between those, when they led to throttling */
-	u64 throttled_ns; /* since when; 0 if it is not */
+	bool may_lack_tick;
+	unsigned long jiffy; /* of the last overflow, if so */
+	u64 period;	     /* the one being counted */
+	s64 left;	     /* of it, while halted */
+	u64 start_count;     /* perf's, at the start */
+	u64 last_count;	     /* perf's, at the last overflow */
+	u64 occurrences;     /* of a software event, since its last sample */
+	u64 tick_ns;	     /* of the first overflow after the last tick */
+	u64 since_tick;	     /* the overflows after that one */
+	u64 interval_ns;     /* between those, when they led to throttling */
+	u64 throttled_ns;    /* since when; 0 if it is not */
 };
 
 static enum kind kind_of(const struct blip_event *event)
@@ -84,6 +87,19 @@ static void watch_throttling(struct counter *counter)
 	counter->since_tick = 0;
 }
 
+/*
+ * A CPU under nohz_full has no tick that would start perf's count again, so any rate would reach
+ * the limit. perf keeps the tick for events that have a frequency; this leaves the CPU in peace.
+ */
+static void stand_in_for_tick(struct counter *counter)
+{
+	struct hw_perf_event *hw = &counter->event->hw;
+
+	if (counter->jiffy != jiffies && hw->interrupts != THROTTLED)
+		hw->interrupts = 0;
+	counter->jiffy = jiffies;
+}
+
 static bool is_exact(struct pt_regs *regs)
 {
 #ifdef PERF_EFLAGS_EXACT
@@ -116,6 +132,8 @@ static void overflow(struct perf_event *event, struct perf_sample_data *data, st
 	counter->last_count = count;
 	counter->since_tick++;
 	watch_throttling(counter);
+	if (unlikely(counter->may_lack_tick))
+		stand_in_for_tick(counter);
 	blip_overflow_after(slot, regs, counter->period, event->attr.precise_ip && is_exact(regs));
 	/* A counter was reloaded before this call; the clock's timer is set after it. */
 	counter->period = counter->kind == KIND_HARDWARE ? loaded : slot->period;
@@ -207,6 +225,7 @@ static int open_counter(struct counter *counter, const struct blip_unit *unit,
 	struct perf_event *created;
 
 	counter->kind = kind_of(event);
+	counter->may_lack_tick = tick_nohz_full_cpu(unit->cpu);
 	/* Other drivers accept the request and ignore it. */
 	if (precise && (counter->kind != KIND_HARDWARE || !IS_ENABLED(CONFIG_X86))) {
 		refusal->reason = BLIP_REFUSED_PRECISE;
@@ -333,7 +352,9 @@ static void stop_counter(struct counter *counter)
 	halt_event(event);
 	end_change(event);
 	WRITE_ONCE(counter->running, false);
-	counter->left = clamp_t(s64, local64_read(&event->hw.period_left), 1, counter->period);
+	/* Older kernels would give IBS a remainder so short that its value is reserved. */
+	counter->left = clamp_t(s64, local64_read(&event->hw.period_left),
+				counter->slot->min_period, counter->period);
 	counter->slot->count += local64_read(&event->count) - counter->start_count;
 	set_period(event, NEVER, NEVER);
 	if (counter->throttled_ns)

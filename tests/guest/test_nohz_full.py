@@ -14,5 +14,5 @@ def test_a_low_rate_is_not_throttled(guest, source, event):
               "echo 0 >perf_cpu_time_max_percent")
     guest.run(f"taskset -c 0 blip record --source {source} -e {event} -- "
               f"taskset -c 1 {guest.program('ratio')} 200")
-    [event] = guest.info()["events"]
-    assert event["samples"] > 200 and not event["throttled"]
+    info = guest.info()
+    assert info["samples"] > 200 and not info["throttled"]

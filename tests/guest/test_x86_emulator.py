@@ -62,6 +62,9 @@ def test_linux_accepts_it_and_perf_gives_known_answers(guest):
     for options in "-e cycles", "-a -e cycles:pp", "-a -e cycles:pp -c 100000":
         guest.run(f"{KEEP_RATE_LIMIT}; perf record -qBN --no-bpf-event -o perf.data {options} {ratio} 30")
         assert_one_to_three(*perf_shares(guest, "ratio"))
+    # Older kernels start IBS with periods that AMD's manual reserves.
+    assert all("reserved period" in line and guest.spec.kernel != "newest"
+               for line in guest.pmu("broken-rules").splitlines())
 
 
 @machines(ICELAKE, SKYLAKE, ZEN4)

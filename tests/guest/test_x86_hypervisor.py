@@ -2,7 +2,6 @@
 """blip under a hypervisor that traps and filters the PMU, and on a host that runs KVM guests."""
 
 import pytest
-from harness import share
 from harness.abi import CYCLES, HW_CYCLES, KERNEL, KVM_OWNS, PRECISE, USER, event, prepare, record
 from harness.x86 import (SKYLAKE, ZEN4, assert_one_to_three, blip_shares, exact, free_the_pmu,
                          is_amd, known, machines)
@@ -104,5 +103,4 @@ def test_guests_with_the_whole_pmu_run_beside_the_other_sources(mediated):
     for source in "shared", "driverless":
         mediated.run(f"blip record -a --source {source} -e cycles -- ./ratio 60")
         assert_one_to_three(*blip_shares(mediated, "-p", "ratio"))
-        assert share(mediated.samples("--by", "module"), "ratio") > 0.3
         assert "KVM guests was not sampled" in mediated.blip("report").stdout

@@ -51,12 +51,19 @@ def test_sources_follow_each_other_and_perf(guest):
 @every_processor_and_kernel
 def test_pmu_keeps_the_rules_and_restores_every_register(guest):
     guest.run("perf record -qBN --no-bpf-event -a -o perf.data -e cycles:pp -e branches -- ./ratio 1")
-    before, perfs = guest.pmu("registers"), guest.pmu("broken-rules")
+    before = guest.pmu("registers")
+    guest.pmu("broken-rules")
     for options in "-a", "-e cycles,instructions,branches:u", "-a -e ref-cycles":
-        if "ref" not in options or guest.spec.kernel != "6.1" or not is_amd(guest):
-            record(guest, "pmu", f"{options} -- ./ratio 5")
+        record(guest, "pmu", f"{options} -- ./ratio 5")
         assert guest.pmu("registers") == before
-    assert guest.pmu("broken-rules") == perfs == ""
+    assert guest.pmu("broken-rules") == ""
+
+
+@machines(ZEN4, deep=[ICELAKE, SKYLAKE])
+def test_shared_keeps_the_rules_over_many_switches(guest):
+    record(guest, "shared", "-e cycles:p:sa=20000 -- "
+                            "taskset -c 0 perf bench sched pipe -l 500 >/dev/null")
+    assert guest.pmu("broken-rules") == ""
 
 
 @every_processor
@@ -150,7 +157,7 @@ def test_shared_keeps_its_weights_under_the_kernels_limit(guest):
         echo 25 >perf_cpu_time_max_percent; echo 2000 >perf_event_max_sample_rate""")
     [event] = record(guest, "shared", "-F 10000 -e instructions:u -- ./known")
     assert event["weight"] == pytest.approx(10 * ROUNDS * LOOP_LENGTH, rel=0.1)
-    assert event["throttled"]
+    assert "backed_off" in {loss["cause"] for loss in guest.info()["losses"]}
 
 
 @machines(ICELAKE, deep=[{**SKYLAKE, "exact": False, "cpus": 2}, ZEN4])

@@ -101,17 +101,18 @@ static void realize(DeviceState *device, Error **error)
 		identify(cpu->env_ptr, &pmu_core_of(cpu)->model);
 }
 
-/* A line for each CPU that has seen a rule broken. */
+/* A line for each CPU that has seen a rule broken since the last call. */
 static char *get_broken_rules(Object *object, Error **error)
 {
 	GString *text = g_string_new(NULL);
 
 	for (size_t i = 0; i < core_count(the_pmu); i++) {
-		const struct model_cpu *model = &the_pmu->cores[i].model;
+		struct model_cpu *model = &the_pmu->cores[i].model;
 
 		if (model->broken_rule)
 			g_string_append_printf(text, "CPU %zu, register %#x: %s\n", i,
 					       model->broken_register, model->broken_rule);
+		model->broken_rule = NULL;
 	}
 	return g_string_free(text, false);
 }
