@@ -253,7 +253,15 @@ void x86_counters_stop(struct x86_counters *counters, struct blip_unit *unit)
 	}
 }
 
-/* Returns the counters that had overflowed. */
+/* Once a count has shown whose NMI this is, reading the status would be one more trap for nothing.
+ */
+static void acknowledge_all(const struct x86_layout *layout)
+{
+	if (layout->clear_msr)
+		x86_hw_write_msr(layout->clear_msr, layout->counters | layout->freeze_bits);
+}
+
+/* Acknowledges them too. Returns the counters that had overflowed. */
 static u64 sample_overflows(const struct x86_counters *counters, struct blip_unit *unit,
 			    struct pt_regs *regs)
 {
@@ -267,13 +275,15 @@ static u64 sample_overflows(const struct x86_counters *counters, struct blip_uni
 
 		if (overshoot < 0)
 			continue;
+		if (!overflowed)
+			acknowledge_all(layout);
 		blip_overflow(slot, regs);
 		if (!layout->control_msr) /* it has counted on */
 			overshoot = read_count(layout, slot->counter);
 		load_count(layout, slot->counter, blip_reload(slot, overshoot));
 		overflowed |= BIT_ULL(slot->counter);
 	}
-	return overflowed;
+	return overflowed ?: acknowledge(layout);
 }
 
 static bool has_overflow(const struct x86_counters *counters)
@@ -294,8 +304,7 @@ static int handle_round(const struct x86_counters *counters, struct blip_unit *u
 	if (order == X86_UNMASK_FIRST)
 		unmask();
 	write_control(layout, 0);
-	overflowed = acknowledge(layout);
-	overflowed |= sample_overflows(counters, unit, regs);
+	overflowed = sample_overflows(counters, unit, regs);
 	if (order == X86_UNMASK_BEFORE_RESTART)
 		unmask();
 	write_control(layout, counters->enabled);

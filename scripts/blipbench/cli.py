@@ -22,6 +22,7 @@ PARTS: dict[str, Part] = {
     "plain": guest_cost.plain,
     "stacks": guest_cost.stacks,
     "rates": guest_cost.rates,
+    "x86": guest_cost.x86,
     "host-plain": host_cost.plain,
     "host-stacks": host_cost.stacks,
     "reading": reading.rows,

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The exact arm64 guest, where a nanosecond is an instruction."""
+"""The exact guests, where a nanosecond is an instruction."""
 
 import contextlib
 import functools
 import io
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
@@ -22,28 +23,40 @@ CLOCKS = "grep -E '^now at|idle_sleeptime' /proc/timer_list"
 
 
 @functools.cache
-def _churn_program() -> Path:
-    program = SOURCE / BUILD / "guest/churn"
-    run(*compiler(ARCHES["arm64"]), "-O2", PROGRAMS / "churn.c", "-o", program)
+def _churn_program(arch: str) -> Path:
+    program = SOURCE / BUILD / f"guest/churn-{arch}"
+    run(*compiler(ARCHES[arch]), "-O2", PROGRAMS / "churn.c", "-o", program)
     return program
 
 
-@contextlib.contextmanager
-def exact_guest(stock: bool) -> Iterator[Shell]:
-    """Has the module loaded, and churn in its working directory."""
-    spec = Spec("arm64", exact=True, stock=stock)
-    with locked(SOURCE / BUILD / "guest/bench"):
-        guest = Guest(spec, products(spec) | {WORK / "churn": _churn_program()})
+@dataclass(frozen=True)
+class ExactGuest:
+    guest: Guest
 
-    def shell(script: str) -> str:
+    def shell(self, script: str) -> str:
         output, errors = io.BytesIO(), io.BytesIO()
-        if guest.run(script, output.write, errors.write, TIMEOUT_S):
+        if self.guest.run(script, output.write, errors.write, TIMEOUT_S):
             raise VmError(f"this failed in the guest: {script}\n{errors.getvalue().decode()}")
         return output.getvalue().decode()
 
+    def pmu_count(self, name: str) -> int:
+        """The accesses or nmis so far. Only an x86 PMU counts them."""
+        machine = self.guest.machine
+        return int(machine.pmu_report(name)) if machine.spec.pmu else 0
+
+
+@contextlib.contextmanager
+def exact_guest(stock: bool, pmu: str = "") -> Iterator[ExactGuest]:
+    """arm64, or x86-64 with that PMU and no watchdog. It has the module loaded, and ./churn."""
+    spec = (Spec("x86_64", "6.12", exact=True, pmu=pmu) if pmu else
+            Spec("arm64", exact=True, stock=stock))
+    with locked(SOURCE / BUILD / "guest/bench"):
+        guest = Guest(spec, products(spec) | {WORK / "churn": _churn_program(spec.arch)},
+                      ["discarded=0"] if pmu else [])
     try:
-        shell("insmod blip.ko")
-        yield shell
+        exact = ExactGuest(guest)
+        exact.shell("insmod blip.ko")
+        yield exact
     finally:
         guest.machine.stop()
 

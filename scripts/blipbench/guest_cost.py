@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Instructions per sample, and the highest rates, in the exact guest."""
+"""What a sample costs, and the highest rates, in the exact guests."""
 
 import functools
 from dataclasses import dataclass
 from typing import Iterator, Sequence
 
 from .checks import check_count
-from .exact import exact_guest, time_in_guest
-from .profilers import PERF, PERF_STACK_SIZE, PERF_Z, Blip, Profiler, Shell, Stored, by_tool
+from .exact import ExactGuest, exact_guest, time_in_guest
+from .profilers import PERF, PERF_STACK_SIZE, PERF_Z, Blip, Profiler, Stored, by_tool
 from .rows import CheckError, Options, Row, Target
 
 PERIOD = 250_000
@@ -19,11 +19,29 @@ RATE_INSTRUCTIONS = 1_200_000_000
 
 PMU = Blip("blip", "pmu")
 PROFILERS: Sequence[Profiler] = (PMU, PERF, PERF_Z)
+# With the source that has precise samples there.
+X86_PROCESSORS = {"icelake": ("Ice Lake", "shared"), "skylake": ("Skylake", "shared"),
+                  "zen4": ("Zen 4", "pmu")}
+X86_UNITS = {"instructions": "instructions", "accesses": "register accesses", "nmis": "NMIs"}
+
+
+@dataclass(frozen=True)
+class Setup:
+    event: str = "cycles"
+    stack_size: int = 0
+    pmu: str = ""  # of an x86 guest
+
+
+@dataclass(frozen=True)
+class Cost:
+    instructions: float
+    accesses: float
+    nmis: float
 
 
 @dataclass(frozen=True)
 class Run:
-    instructions: int
+    cost: Cost
     stored: Stored
 
 
@@ -32,76 +50,96 @@ def _churn(instructions: int) -> str:
 
 
 @functools.cache
-def _bare_instructions(command: str) -> int:
-    with exact_guest(stock=True) as shell:
-        return time_in_guest(shell, command)[1]
+def _bare_instructions(command: str, pmu: str = "") -> int:
+    with exact_guest(True, pmu) as guest:
+        return time_in_guest(guest.shell, command)[1]
 
 
-def _record(shell: Shell, profiler: Profiler, period: int, stack_size: int, command: str) -> Run:
-    recorder = profiler.command("cycles", period, stack_size)
-    return Run(time_in_guest(shell, f"{recorder} -a -- {command}")[1], profiler.stored(shell))
+def _record(guest: ExactGuest, profiler: Profiler, setup: Setup, period: int, command: str) -> Run:
+    recorder = profiler.command(setup.event, period, setup.stack_size)
+    accesses, nmis = guest.pmu_count("accesses"), guest.pmu_count("nmis")
+    cost = Cost(time_in_guest(guest.shell, f"{recorder} -a -- {command}")[1],
+                guest.pmu_count("accesses") - accesses, guest.pmu_count("nmis") - nmis)
+    return Run(cost, profiler.stored(guest.shell))
 
 
-def _check_samples(profiler: Profiler, samples: int, period: int, bare: int, whole: int) -> None:
+def _check_samples(profiler: Profiler, samples: int, period: int, bare: int,
+                   whole: float) -> None:
     # A profiler may stop the counter while it takes a sample, so its own share may go unsampled.
     check_count(profiler.name, samples, bare / period * (1 - COUNT_TOLERANCE),
                 whole / period * (1 + COUNT_TOLERANCE))
 
 
-def _marginal_cost(profiler: Profiler, stack_size: int, samples: int,
-                   repetitions: int) -> list[float]:
+def _marginal_cost(profiler: Profiler, setup: Setup, samples: int, repetitions: int) -> list[Cost]:
     """What a longer run adds to a short one, less the workload's own share of that."""
     short, long = _churn(SHORT_SAMPLES * PERIOD), _churn((SHORT_SAMPLES + samples) * PERIOD)
-    bare = _bare_instructions(long) - _bare_instructions(short)
+    bare = _bare_instructions(long, setup.pmu) - _bare_instructions(short, setup.pmu)
     costs = []
-    with exact_guest(stock=profiler != PMU) as shell:
+    with exact_guest(profiler != PMU, setup.pmu) as guest:
         # The first recording fills caches that the later ones find full.
-        _record(shell, profiler, PERIOD, stack_size, _churn(100 * PERIOD))
+        _record(guest, profiler, setup, PERIOD, _churn(100 * PERIOD))
         for _ in range(repetitions):
-            second = _record(shell, profiler, PERIOD, stack_size, long)
-            first = _record(shell, profiler, PERIOD, stack_size, short)
+            second = _record(guest, profiler, setup, PERIOD, long)
+            first = _record(guest, profiler, setup, PERIOD, short)
             if first.stored.missed or second.stored.missed:
                 raise CheckError(f"{profiler.name} lost samples or was throttled")
             added = second.stored.samples - first.stored.samples
-            whole = second.instructions - first.instructions
+            whole = second.cost.instructions - first.cost.instructions
             _check_samples(profiler, added, PERIOD, bare, whole)
-            costs.append((whole - bare) / added)
-        check_count(f"churn in the profile of {profiler.name}", profiler.profile(shell)["churn"],
-                    SHORT_SAMPLES * (1 - COUNT_TOLERANCE),
-                    SHORT_SAMPLES * (1 + COUNT_TOLERANCE + max(costs) / PERIOD))
+            costs.append(Cost((whole - bare) / added,
+                              (second.cost.accesses - first.cost.accesses) / added,
+                              (second.cost.nmis - first.cost.nmis) / added))
+        most = max(cost.instructions for cost in costs)
+        check_count(f"churn in the profile of {profiler.name}",
+                    profiler.profile(guest.shell)["churn"], SHORT_SAMPLES * (1 - COUNT_TOLERANCE),
+                    SHORT_SAMPLES * (1 + COUNT_TOLERANCE + most / PERIOD))
     return costs
 
 
-def _cost_row(options: Options, measure: str, stack_size: int, samples: int,
-              targets: Sequence[Target]) -> Iterator[Row]:
-    def costs(profiler: Profiler) -> list[float]:
-        return _marginal_cost(profiler, stack_size, samples if profiler == PMU else PEER_SAMPLES,
-                              options.repetitions)
+def _costs(options: Options, profilers: Sequence[Profiler], setup: Setup,
+           samples: int) -> dict[str, list[Cost]]:
+    return by_tool(options, profilers, lambda profiler: _marginal_cost(
+        profiler, setup, samples if isinstance(profiler, Blip) else PEER_SAMPLES,
+        options.repetitions))
 
-    yield Row(measure, "instructions", by_tool(options, PROFILERS, costs), targets)
+
+def _figures(costs: dict[str, list[Cost]], part: str) -> dict[str, list[float]]:
+    return {tool: [getattr(cost, part) for cost in runs] for tool, runs in costs.items()}
 
 
 def plain(options: Options) -> Iterator[Row]:
     # The one-off costs vary by a few million instructions, so cheap samples need the longest runs.
-    return _cost_row(options, "Guest: a sample without a stack", 0, 64_000,
-                     [Target(1 / 3, [PERF_Z.name]), Target(1 / 2, [PERF.name])])
+    costs = _costs(options, PROFILERS, Setup(), 64_000)
+    yield Row("Guest: a sample without a stack", "instructions", _figures(costs, "instructions"),
+              [Target(1 / 3, [PERF_Z.name]), Target(1 / 2, [PERF.name])])
 
 
 def stacks(options: Options) -> Iterator[Row]:
-    return _cost_row(options, "Guest: a sample with 8,192 bytes of stack", PERF_STACK_SIZE, 16_000,
-                     [Target(1 / 4, [PERF.name])])
+    costs = _costs(options, PROFILERS, Setup(stack_size=PERF_STACK_SIZE), 16_000)
+    yield Row("Guest: a sample with 8,192 bytes of stack", "instructions",
+              _figures(costs, "instructions"), [Target(1 / 4, [PERF.name])])
+
+
+def x86(options: Options) -> Iterator[Row]:
+    for pmu, (name, precise_source) in X86_PROCESSORS.items():
+        for what, event, source in (("a sample", "cycles", "pmu"),
+                                    ("a precise sample", "cycles:pp", precise_source)):
+            costs = _costs(options, (Blip("blip", source), PERF), Setup(event, pmu=pmu), 24_000)
+            for part, unit in X86_UNITS.items():
+                yield Row(f"{name} guest: {what}", unit, _figures(costs, part))
 
 
 def _missed(period: int, stack_size: int, repetitions: int, profiler: Profiler) -> list[float]:
     command = _churn(RATE_INSTRUCTIONS)
     bare = _bare_instructions(command)
-    with exact_guest(stock=profiler != PMU) as shell:
-        runs = [_record(shell, profiler, period, stack_size, command) for _ in range(repetitions)]
+    with exact_guest(stock=profiler != PMU) as guest:
+        runs = [_record(guest, profiler, Setup(stack_size=stack_size), period, command)
+                for _ in range(repetitions)]
     if profiler != PMU:
         return [max(bare / period - run.stored.samples, run.stored.missed) for run in runs]
     for run in runs:
         _check_samples(profiler, run.stored.samples + run.stored.missed, period, bare,
-                       run.instructions)
+                       run.cost.instructions)
     return [run.stored.missed for run in runs]
 
 

@@ -22,8 +22,8 @@ def _host_ms(options: Options, *recorder: object) -> float:
 
 
 def _guest_ms(options: Options, recorder: str, stock: bool) -> list[float]:
-    with exact_guest(stock) as shell:
-        return [time_in_guest(shell, f"{recorder} -o capture -- true")[0] / 1e6
+    with exact_guest(stock) as guest:
+        return [time_in_guest(guest.shell, f"{recorder} -o capture -- true")[0] / 1e6
                 for _ in range(options.repetitions)]
 
 

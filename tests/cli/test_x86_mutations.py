@@ -28,8 +28,10 @@ MUTATIONS = {
     "ordinary_interrupt": (
         "counters", "(LVTPC, X86_LVT_NMI)", "(LVTPC, 0xf0)", "sampling", "is not an NMI"),
     "no_acknowledgement": (
-        "counters", "overflowed = acknowledge(layout);", "overflowed = 0;",
+        "counters", "acknowledge_all(layout);", ";",
         "sampling", "not acknowledged"),
+    "adaptive_bits_taken_for_firmware": (
+        "counters", "0x33333333ULL", "0x3333333333333333ULL", "setup", "FAILED  ] perfs_left"),
     "acknowledges_perfs_bits": (
         "counters", " & (layout->counters | layout->freeze_bits)", "",
         "sampling", "FAILED  ] processor_trace_shares_the_status"),
@@ -127,8 +129,9 @@ MUTATIONS = {
         "ibs", "| (period & OP_PERIOD_HIGH);", ";", "ibs", "reserved period"),
     "ibs_short_period": ("ibs", "MIN_PERIOD 0x90", "MIN_PERIOD 0x10", "ibs", "reserved period"),
     "ibs_taken_from_perf": (
-        "ibs", "if (is_enabled()) ibs->armed_ns", "if (false) ibs->armed_ns",
-        "ibs", "reprogrammed while it ran"),
+        "ibs", "if (is_enabled(ibs)) {", "if (false) {", "ibs", "reprogrammed while it ran"),
+    "ibs_left_disabled": (
+        "ibs", "x86_hw_write_msr(OP_CONTROL_2_MSR, 0);", ";", "ibs", "FAILED  ] perf_stopped_it"),
 }
 
 

@@ -192,6 +192,24 @@ static void perf_takes_it_and_the_gap_is_reported(void **state)
 	finish_beside_perf();
 }
 
+/* perf leaves the first register enabled, and its filter of user mode in the second. */
+static void perf_stopped_it_with_the_second_register(void **state)
+{
+	struct model_registers *registers = &bench.cpus[0].model.registers;
+	const struct bench_slot *slot;
+
+	bench_reset("zen6", MODEL_SOUND);
+	registers->ibs_op_control = PERF_CONTROL;
+	registers->ibs_op_control_2 = 3;
+	bench.cpu->at_reset = *registers;
+	assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
+	assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+	slot = add(event_of(0x76, 100000, PRECISE));
+	run_all(MS + 50000, BENCH_USER_IP);
+	assert_int_equal(slot->samples, 10);
+	finish();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +224,7 @@ int main(void)
 		cmocka_unit_test(only_some_events_and_processors),
 		cmocka_unit_test(no_interrupt_was_set_up),
 		cmocka_unit_test(perf_had_it_first),
+		cmocka_unit_test(perf_stopped_it_with_the_second_register),
 		cmocka_unit_test(perf_takes_it_and_the_gap_is_reported),
 	};
 

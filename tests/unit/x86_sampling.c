@@ -314,6 +314,8 @@ static void processor_trace_shares_the_status(void **state)
 	bench_run(20 * MS, BENCH_USER_IP);
 	assert_int_equal(slot->samples, 1);
 	assert_int_equal(model->status, trace_bit);
+	assert_false(bench_claims_stray_nmi());
+	assert_int_equal(model->status, trace_bit);
 	bench_stop();
 	finish();
 }

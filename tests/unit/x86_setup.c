@@ -133,6 +133,16 @@ static void firmware_keeps_its_fixed_counter(void **state)
 	assert_int_equal(model->writes, 0);
 }
 
+static void perfs_leftovers_are_not_the_firmwares(void **state)
+{
+	bench_reset("icelake", MODEL_SOUND);
+	bench.cpu->model.registers.fixed_control = bench.cpu->at_reset.fixed_control =
+		0x111100000000;
+	assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
+	assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+	finish();
+}
+
 static void promised_registers_may_be_missing(void **state)
 {
 	bench_reset(*state, MODEL_READS_ZERO);
@@ -272,6 +282,7 @@ int main(void)
 		ON("skylake", firmware_keeps_its_counter),
 		ON("zen2", firmware_keeps_its_counter),
 		cmocka_unit_test(firmware_keeps_its_fixed_counter),
+		cmocka_unit_test(perfs_leftovers_are_not_the_firmwares),
 		ON("skylake", promised_registers_may_be_missing),
 		ON("zen2-virtual", promised_registers_may_be_missing),
 		ON("skylake", every_selector_bit_is_checked),
