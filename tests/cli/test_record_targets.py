@@ -61,12 +61,10 @@ def test_threads_that_start_during_the_attaching_count_once(host):
     assert host.info()["samples"] == samples_for(used)
 
 
-def test_more_threads_than_descriptors(host):
+def test_more_threads_than_the_soft_limit_on_descriptors(host):
     target = start(host, host.program(STEPS), "sleepers=300", "await")
     reach(target)
-    command = ["blip", "record", "-p", target.pid, "--duration", "10ms"]
-    host.run(["prlimit", "--nofile=100:", *command])
-    assert "ulimit -n" in host.run(["prlimit", "--nofile=100", *command], status=1).stderr
+    host.run(["prlimit", "--nofile=100:", "blip", "record", "-p", target.pid, "--duration", "10ms"])
 
 
 def test_no_follow_child_keeps_the_threads(host):

@@ -88,6 +88,21 @@ def test_auto_says_what_ran_and_why(arm, x86):
     assert line.startswith("blip: source driverless (not pmu, shared, timer: ") and "module" in line
 
 
+@pytest.mark.guest(arch="x86_64", kernel="6.1", pmu="zen4", cpus=2)
+def test_a_cgroup_is_sampled_where_ibs_cannot_follow_one(guest):
+    """Linux 6.1 takes IBS for a CPU, but neither for a cgroup nor for a task."""
+    with_steps(guest).run("cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir job")
+    guest.blip("record", "-F", 500, "-a", "true")
+    assert guest.info()["events"][0]["precise"]
+    guest.blip("record", "-F", 500, "--cgroup", "job", "--", "sh", "-c",
+               "echo $$ >/sys/fs/cgroup/job/cgroup.procs; exec ./steps first=200")
+    event, = guest.info()["events"]
+    assert (event["name"], event["precise"]) == ("cycles", False)
+    assert share(guest.samples(), "first") > 0.5
+    refusal = guest.blip("record", "--cgroup", "job", "-e", "cycles:p", "true", status=1).stderr
+    assert "leave :p out" in refusal
+
+
 def test_an_ordinary_user_is_refused_and_then_allowed(x86):
     x86.run("rm -f capture.blip*; sysctl kernel.perf_event_paranoid=3")
     refusal = x86.blip("record", "true", user=True, status=1).stderr

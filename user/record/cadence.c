@@ -2,6 +2,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "record/forwarder.h"
 #include "record/state.h"
 #include "record/target.h"
 
@@ -144,6 +145,7 @@ static void tick(struct recording *recording, u64 now_ns)
 	struct cadence *cadence = &recording->cadence;
 
 	cadence->tick_ns = now_ns;
+	sideband_restate(recording->sideband);
 	timeline_settle(recording, SETTLE_SLACK_NS);
 	if (namer_collect(&recording->namer, recording->writer))
 		capture_writer_flush(recording->writer, cadence->settled_ns);
@@ -163,6 +165,7 @@ static void tick(struct recording *recording, u64 now_ns)
 void cadence_start(struct recording *recording)
 {
 	loop_watch(recording->loop, workers_news_fd(recording->workers), news_take, recording);
+	sideband_survey(recording->sideband);
 	if (recording->target.scope != SCOPE_COMMAND)
 		processes_state(recording);
 	recording->cadence.tick_ns = monotonic_ns();
@@ -177,7 +180,10 @@ static u64 duration_end(const struct recording *recording)
 
 u64 cadence_deadline(const struct recording *recording)
 {
-	return MIN(recording->cadence.tick_ns + RECORDING_TICK_NS, duration_end(recording));
+	u64 tick_ns = recording->cadence.tick_ns + RECORDING_TICK_NS;
+	u64 survey_ns = sideband_survey_deadline(recording->sideband);
+
+	return MIN(MIN(tick_ns, survey_ns), duration_end(recording));
 }
 
 void cadence_advance(struct recording *recording)
@@ -186,6 +192,8 @@ void cadence_advance(struct recording *recording)
 
 	if (now_ns >= duration_end(recording))
 		recording_stop(recording, END_DURATION);
+	if (!recording->result.end)
+		sideband_survey(recording->sideband);
 	if (!recording->result.end && now_ns >= recording->cadence.tick_ns + RECORDING_TICK_NS)
 		tick(recording, now_ns);
 }
@@ -202,12 +210,22 @@ static void lost_switches_tell(struct recording *recording)
 		       time);
 }
 
+static void missed_threads_tell(struct recording *recording)
+{
+	struct forwarder *forwarder = recording->target.forwarder;
+	g_autofree char *text = forwarder ? forwarder_describe_missed(forwarder) : NULL;
+
+	if (text)
+		recording_warn(recording, "warning: %s", text);
+}
+
 void cadence_finish(struct recording *recording)
 {
 	struct record_result *result = &recording->result;
 
 	workers_stop(recording->workers);
 	lost_switches_tell(recording);
+	missed_threads_tell(recording);
 	timeline_settle(recording, 0);
 	harvest_take(recording);
 	parts_call(recording, finish);

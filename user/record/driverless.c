@@ -2,12 +2,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "record/driverless.h"
+#include "record/forwarder.h"
+#include "record/locked_memory.h"
 #include "record/proc.h"
+#include "record/ring_fit.h"
 #include "record/switches.h"
 
-#define SAMPLE_SIZE 48
-#define CHAINS_SIZE 512 /* typical, with the registers */
-#define LEAST_RING_SAMPLES 2
 #define SAMPLE_COST_NS 1500
 #define STACK_COST_NS 2500
 
@@ -38,32 +38,23 @@ static void driverless_close(struct source *source)
 	g_free(self);
 }
 
-static u32 first_cpu(const struct target *target)
-{
-	u32 cpu = 0;
-
-	while (!cpu_list_has(&target->cpus, cpu))
-		cpu++;
-	return cpu;
-}
-
 static bool events_settle(struct driverless *self, const struct processor *processor,
 			  struct perf_event_attr *attrs, GError **error)
 {
 	struct source *source = &self->source;
-	u32 cpu = first_cpu(self->request->target);
+	const struct target *target = self->request->target;
 
 	source->events = self->request->events;
 	for (u32 i = 0; i < source->events.count; i++) {
 		struct event *event = &source->events.events[i];
 		bool wants_kernel = event->in_kernel;
 
-		if (!driverless_event_settle(event, self->request, processor_core(processor, cpu),
-					     cpu, &attrs[i], error))
+		if (!driverless_event_settle(event, self->request, processor, &attrs[i], error))
 			return false;
 		attrs[i].enable_on_exec = self->starts_at_exec;
 		/* Inside a PID namespace, only the kernel can tell idling from other tasks. */
-		attrs[i].exclude_idle = event->is_time && !proc_is_in_first_namespace();
+		attrs[i].exclude_idle =
+			event->is_time && (target->family || !proc_is_in_first_namespace());
 		if (attrs[i].freq && attrs[i].sample_freq < self->request->frequency_hz)
 			source->lowered_hz = attrs[i].sample_freq;
 		if (attrs[i].precise_ip)
@@ -107,29 +98,98 @@ static bool lanes_add(struct driverless *self, GError **error)
 	return true;
 }
 
-static bool lanes_map(struct driverless *self, GError **error)
+static void lanes_refit(struct driverless *self)
+{
+	struct source *source = &self->source;
+
+	for (guint i = 0; i < self->lanes->len; i++) {
+		struct perf_event_attr *attr = &((struct perf_lane *)self->lanes->pdata[i])->attr;
+
+		if (source->stack_size)
+			attr->sample_stack_user = source->stack_size;
+		if (!source->interval_ns || source->events.events[i % source->events.count].period)
+			continue;
+		if (attr->freq)
+			attr->sample_freq = MIN(attr->sample_freq, NS_PER_S / source->interval_ns);
+		else
+			attr->sample_period = source->interval_ns;
+	}
+	if (source->lowered_hz * source->interval_ns >= NS_PER_S)
+		source->lowered_hz = 0;
+}
+
+static bool has_open_rate(const struct event_list *events)
+{
+	for (u32 i = 0; i < events->count; i++)
+		if (!events->events[i].period)
+			return true;
+	return false;
+}
+
+static void fit_tell(const struct driverless *self, u64 size)
+{
+	const struct source *source = &self->source;
+	g_autofree char *ring = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *advice = locked_memory_advice(0);
+	g_autofree char *rate = source->interval_ns ?
+					g_strdup_printf(", at %" PRIu64 " samples a second",
+							(u64)(NS_PER_S / source->interval_ns)) :
+					NULL;
+
+	notice(self->request->notices,
+	       "locked memory allows each event rings of only %s, so stacks stop at %u KiB%s; "
+	       "choose with --stack-size and -F, or else %s",
+	       ring, source->stack_size / (u32)KIB, rate ?: "", advice);
+}
+
+/* Makes do with rings of @size, where @asked was the aim. */
+static void lanes_fit(struct driverless *self, u64 size, u64 asked)
 {
 	const struct source_request *request = self->request;
-	const struct perf_lane *lane = self->lanes->pdata[0];
-	/* perf takes the whole room for a stack, however little of it is live. */
-	u64 sample_size = SAMPLE_SIZE + lane->attr.sample_stack_user +
-			  (request->settings->call_graph ? CHAINS_SIZE : 0);
-	u64 least_size = (u64)1 << g_bit_storage(LEAST_RING_SAMPLES * sample_size);
-	u64 wanted = source_ring_size(request, sample_size);
-	u64 size = wanted >> (g_bit_storage(request->events.count) - 1);
-	u64 asked = size;
-	g_autofree char *text = NULL;
+	const struct record_settings *settings = request->settings;
+	u32 stack_size = size < asked ? ring_fit_stack(settings, size) : settings->stack_size;
+	u64 samples = size / ring_fit_sample_size(settings->call_graph, stack_size);
+	u64 interval_ns = request->interval_ns;
+	g_autofree char *text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
 
-	if (!perf_lanes_map(self->lanes, &size, least_size,
-			    wanted / source_watermark(request, wanted), error))
-		return false;
-	text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
-	if (size < asked && (request->settings->buffer_size ||
-			     size / sample_size * request->interval_ns < 10 * NS_PER_MS))
+	if (stack_size != settings->stack_size) {
+		self->source.stack_size = stack_size;
+		if (has_open_rate(&self->source.events))
+			interval_ns = ring_fit_interval(request, samples);
+		if (interval_ns != request->interval_ns)
+			self->source.interval_ns = interval_ns;
+		lanes_refit(self);
+		fit_tell(self, size);
+	} else if (size < asked &&
+		   (settings->buffer_size || ring_fit_is_short(samples, interval_ns))) {
 		notice(request->notices,
 		       "locked memory allows rings of only %s, so samples may be lost; raise "
 		       "ulimit -l, or lower -F or --stack-size",
 		       text);
+	}
+}
+
+static bool lanes_map(struct driverless *self, GError **error)
+{
+	const struct source_request *request = self->request;
+	const struct record_settings *settings = request->settings;
+	const struct target *target = request->target;
+	u64 sample_size = ring_fit_sample_size(settings->call_graph, settings->stack_size);
+	u64 wanted = source_ring_size(request, sample_size);
+	u64 asked = MAX(wanted >> (g_bit_storage(request->events.count) - 1),
+			(u64)1 << g_bit_storage(2 * sample_size));
+	u64 size = asked;
+
+	if (!perf_lanes_map(self->lanes, target, &size, ring_fit_least_size(settings),
+			    wanted / source_watermark(request, wanted), error))
+		return false;
+	if (target->forwarder) {
+		size = forwarder_ring_size(target->forwarder);
+		if (!ring_fit_check(settings, size, error))
+			return false;
+		size /= request->events.count;
+	}
+	lanes_fit(self, size, asked);
 	return true;
 }
 
@@ -150,9 +210,12 @@ static void rings_make(struct driverless *self)
 		ring->event = (u8)(i % source->events.count);
 		ring->zero_is_idle = zero_is_idle;
 		if (!event->period || event->is_time)
-			ring->interval_ns = event->period ?: self->request->interval_ns;
+			ring->interval_ns = event->period		?:
+						    source->interval_ns ?:
+									  self->request->interval_ns;
 		if (settings->call_graph)
-			ring->stacks = perf_stack_new(settings->call_graph, settings->stack_size);
+			ring->stacks = perf_stack_new(settings->call_graph,
+						      source->stack_size ?: settings->stack_size);
 		source->rings[i] = (struct source_ring){ ring->lane->ring_fd, ring->lane->cpu };
 	}
 }
@@ -259,7 +322,7 @@ static struct record_totals ring_totals(const struct driverless *self, u32 index
 		.stored = ring->stored,
 		.lost = ring->lost,
 		.idle = ring->idle,
-		.count = lane->may_overlap ? 0 : counts.count,
+		.count = lane->may_overlap || lane->family.family ? 0 : counts.count,
 		.enabled_ns = enabled_time(self, index, counts),
 		.running_ns = counts.running_ns,
 	};
@@ -269,7 +332,7 @@ static struct record_totals ring_totals(const struct driverless *self, u32 index
 
 		totals.idle = periods - MIN(periods, totals.stored + totals.lost);
 	}
-	totals.filtered = totals.idle;
+	totals.filtered = totals.idle + ring->strays;
 	totals.fired = totals.stored + totals.lost + totals.filtered;
 	return totals;
 }

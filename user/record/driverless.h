@@ -23,6 +23,7 @@ struct driverless_ring {
 	/* Written by the worker. */
 	_Atomic u64 stored;
 	_Atomic u64 idle;
+	_Atomic u64 strays; /* of other processes than the target's */
 	_Atomic u64 lost;
 	/* Written by a pause, after which the kernel adds no record that would tell of them. */
 	_Atomic u64 lost_by_pause;
@@ -31,7 +32,11 @@ struct driverless_ring {
 
 void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake);
 
-/* Settles what can be sampled of @event, changing it to that, and fills @attr but for its code. */
+/*
+ * Settles what every kind of core of the target can sample of @event, changing it to that, and
+ * fills
+ * @attr but for its code.
+ */
 bool driverless_event_settle(struct event *event, const struct source_request *request,
-			     const struct core *core, u32 cpu, struct perf_event_attr *attr,
+			     const struct processor *processor, struct perf_event_attr *attr,
 			     GError **error);

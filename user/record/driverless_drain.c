@@ -123,14 +123,9 @@ static void sample_decode(const struct driverless_ring *ring, const struct perf_
 static void space_release(struct driverless_ring *ring)
 {
 	struct perf_ring buffer = ring->lane->ring;
-	u64 old_tail = buffer.control->data_tail;
 	u64 longest = ring->lane->attr.sample_stack_user + MAX_SIZE_BESIDE_STACK;
 
-	perf_ring_release(&buffer);
-	/* The new head must be read after the kernel can see the new tail. */
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	perf_ring_refresh(&buffer);
-	if (buffer.head - old_tail + longest > buffer.size)
+	if (perf_ring_release_fill(&buffer) + longest > buffer.size)
 		ring->full_head = buffer.head;
 }
 
@@ -144,7 +139,7 @@ static void records_take(struct driverless_ring *ring, struct intake *intake)
 	};
 	u64 end = lane->ring.tail + RELEASE_STEP;
 	const struct perf_event_header *header;
-	u64 stored = 0, idle = 0;
+	u64 stored = 0, idle = 0, strays = 0;
 
 	while (lane->ring.tail < end && (header = perf_ring_next(&lane->ring))) {
 		const struct perf_sample *record = (const void *)header;
@@ -155,7 +150,9 @@ static void records_take(struct driverless_ring *ring, struct intake *intake)
 		}
 		ring->first_ns = ring->first_ns ?: record->time_ns;
 		ring->last_ns = record->time_ns;
-		if (!record->pid && ring->zero_is_idle) {
+		if (perf_lane_strays(lane, record->pid, record->time_ns)) {
+			strays++;
+		} else if (!record->pid && ring->zero_is_idle) {
 			idle++;
 		} else if (!perf_lane_repeats(lane, record->tid, record->id, record->time_ns)) {
 			sample_decode(ring, record, &sample);
@@ -166,6 +163,7 @@ static void records_take(struct driverless_ring *ring, struct intake *intake)
 	space_release(ring);
 	ring->stored += stored;
 	ring->idle += idle;
+	ring->strays += strays;
 }
 
 /*
@@ -200,7 +198,7 @@ void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake)
 	u64 lost_by_pause = ring->lost_by_pause;
 	u64 paused_ns = ring->paused_ns;
 
-	for (perf_ring_refresh(buffer); buffer->tail < buffer->head;)
+	for (perf_lane_refresh(ring->lane); buffer->tail < buffer->head;)
 		records_take(ring, intake);
 	remainder_report(ring, lost_by_pause, paused_ns, intake);
 	throttle_report(ring, paused_ns, intake);

@@ -109,10 +109,23 @@ static bool fail_event(const struct event *event, int errnum, const struct targe
 		    event->name);
 }
 
-bool driverless_event_settle(struct event *event, const struct source_request *request,
-			     const struct core *core, u32 cpu, struct perf_event_attr *attr,
-			     GError **error)
+/* The first of the target's CPUs that has @core, or CPU_LIMIT. */
+static u32 cpu_with(const struct target *target, const struct processor *processor,
+		    const struct core *core)
 {
+	u32 cpu = 0;
+
+	while (cpu < CPU_LIMIT &&
+	       !(cpu_list_has(&target->cpus, cpu) && processor_core(processor, cpu) == core))
+		cpu++;
+	return cpu;
+}
+
+static bool core_settle(struct event *event, const struct source_request *request,
+			const struct core *core, u32 cpu, struct perf_event_attr *attr,
+			GError **error)
+{
+	struct perf_event_attr dummy = perf_attr_dummy(request->target);
 	int errnum;
 
 	do {
@@ -120,9 +133,27 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 			return false;
 		errnum = event_try(attr, request->target, cpu);
 	} while (errnum && event_relax(event, errnum));
+	/* What a dummy event meets too, such as a cgroup without the controller, is the target's.
+	 */
+	if (errnum && perf_attr_try(&dummy, request->target, cpu) == errnum)
+		return fail_perf(error, errnum, request->target);
 	if (errnum)
 		return fail_event(event, errnum, request->target, error);
 
 	perf_attr_count_lost(attr, request->target, cpu);
+	return true;
+}
+
+bool driverless_event_settle(struct event *event, const struct source_request *request,
+			     const struct processor *processor, struct perf_event_attr *attr,
+			     GError **error)
+{
+	for (u32 i = 0; i < processor->group_count; i++) {
+		const struct core *core = &processor->groups[i].core;
+		u32 cpu = cpu_with(request->target, processor, core);
+
+		if (cpu < CPU_LIMIT && !core_settle(event, request, core, cpu, attr, error))
+			return false;
+	}
 	return true;
 }

@@ -8,6 +8,8 @@
 #define CUT_INTERVAL_NS (500 * NS_PER_MS)
 /* A wait repeats its stack in each piece, so it is cut less often than a run. */
 #define WAIT_PIECE_NS NS_PER_S
+/* The timeline has its own record of a fork, with a slightly different time. */
+#define FORK_SLACK_NS (100 * NS_PER_US)
 #define PEEK_AGE_NS (2 * NS_PER_MS)
 #define WAKER_NAME_SLOTS 256
 
@@ -365,6 +367,34 @@ static void exit_take(struct ledger *ledger, const struct sample *who)
 	thread->exited_ns = who->time_ns;
 }
 
+static void thread_peek(struct ledger *ledger, struct entry *thread)
+{
+	struct record_stint place = { .sample = thread->stint.sample };
+
+	if (is_blocked(thread) && peek_place(ledger->peeker, &place)) {
+		place_keep(thread, &place);
+		thread->stint.flags &= ~(u32)STINT_STACK_LOST;
+		thread->stint.flags |= STINT_PEEKED;
+	}
+	thread->peeked_ns = monotonic_ns();
+}
+
+/* Takes a thread to have been since @time_ns as /proc shows it now, until an event says more. */
+static void thread_assume(struct ledger *ledger, u32 pid, u32 tid, u64 time_ns, u32 flags)
+{
+	struct entry *thread;
+	struct proc_task task;
+
+	if (!proc_read_task(pid, tid, &task) || task.is_exiting ||
+	    (task.is_kernel && task.state != 'R'))
+		return;
+	thread = thread_add(ledger, &(struct sample){ .pid = pid, .tid = tid, .cpu = task.cpu },
+			    task.state == 'R' ? STATE_RUNNING : STATE_BLOCKED, time_ns);
+	thread->stint.flags = flags;
+	thread->is_assumed = true;
+	thread_peek(ledger, thread);
+}
+
 void ledger_take(struct ledger *ledger, const struct switch_event *event)
 {
 	const struct sample *who = &event->sample;
@@ -394,7 +424,10 @@ void ledger_take(struct ledger *ledger, const struct switch_event *event)
 		wake_take(ledger, event);
 		break;
 	case SWITCH_NEW:
-		thread_add(ledger, who, STATE_READY, who->time_ns);
+		if (ledger->options.misses_starts)
+			thread_assume(ledger, who->pid, who->tid, who->time_ns + FORK_SLACK_NS, 0);
+		else
+			thread_add(ledger, who, STATE_READY, who->time_ns);
 		break;
 	case SWITCH_EXEC:
 		exec_take(ledger, who);
@@ -403,18 +436,6 @@ void ledger_take(struct ledger *ledger, const struct switch_event *event)
 		exit_take(ledger, who);
 		break;
 	}
-}
-
-static void thread_peek(struct ledger *ledger, struct entry *thread)
-{
-	struct record_stint place = { .sample = thread->stint.sample };
-
-	if (is_blocked(thread) && peek_place(ledger->peeker, &place)) {
-		place_keep(thread, &place);
-		thread->stint.flags &= ~(u32)STINT_STACK_LOST;
-		thread->stint.flags |= STINT_PEEKED;
-	}
-	thread->peeked_ns = monotonic_ns();
 }
 
 u64 ledger_survey_ns(const struct ledger *ledger)
@@ -426,20 +447,9 @@ void ledger_survey(struct ledger *ledger, u32 pid)
 {
 	g_autoptr(GArray) tids = proc_list_threads(pid);
 
-	array_for_each(const u32, tid, tids) {
-		struct entry *thread;
-		struct proc_task task;
-
-		if (thread_find(ledger, *tid) || !proc_read_task(pid, *tid, &task) ||
-		    task.is_exiting || (task.is_kernel && task.state != 'R'))
-			continue;
-		thread = thread_add(
-			ledger, &(struct sample){ .pid = pid, .tid = *tid, .cpu = task.cpu },
-			task.state == 'R' ? STATE_RUNNING : STATE_BLOCKED, ledger->opened_ns);
-		thread->stint.flags = STINT_BEGAN_EARLIER;
-		thread->is_assumed = true;
-		thread_peek(ledger, thread);
-	}
+	array_for_each(const u32, tid, tids)
+		if (!thread_find(ledger, *tid))
+			thread_assume(ledger, pid, *tid, ledger->opened_ns, STINT_BEGAN_EARLIER);
 }
 
 void ledger_end_survey(struct ledger *ledger)

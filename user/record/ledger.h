@@ -16,6 +16,7 @@ struct ledger_options {
 	enum call_graph call_graph;
 	u32 stack_size;
 	bool expects_stacks; /* a switch without one has lost it */
+	bool misses_starts;  /* the first switches of a new thread may not come */
 };
 
 enum switch_type {

@@ -1,101 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <time.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "record/forwarder.h"
+#include "record/locked_memory.h"
 #include "record/perf_lane.h"
 #include "record/proc.h"
-#include "record/situation.h"
-
-/* PERF_FORMAT_LOST, which the headers of Linux 5 may lack. */
-#define FORMAT_LOST (1ULL << 4)
+#include "record/target.h"
 
 /* Threads that start later than this inherit the event from one that has it. */
 #define MAX_ATTACH_ROUNDS 8
-
-int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
-{
-	/* The kernel writes to the attribute when it refuses its size. */
-	struct perf_event_attr copy = *attr;
-
-	return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-}
-
-static bool is_per_task(const struct target *target)
-{
-	return target->scope == SCOPE_PROCESSES || target->scope == SCOPE_COMMAND;
-}
-
-struct perf_event_attr perf_attr_for(const struct target *target)
-{
-	return (struct perf_event_attr){
-		.size = sizeof(struct perf_event_attr),
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.disabled = 1,
-		.inherit = is_per_task(target),
-		.inherit_thread = is_per_task(target) && !target->follows_children,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-	};
-}
-
-struct perf_event_attr perf_attr_dummy(const struct target *target)
-{
-	struct perf_event_attr attr = perf_attr_for(target);
-
-	attr.type = PERF_TYPE_SOFTWARE;
-	attr.config = PERF_COUNT_SW_DUMMY;
-	attr.exclude_kernel = 1;
-	attr.exclude_hv = 1;
-	return attr;
-}
-
-int perf_attr_try(const struct perf_event_attr *attr, const struct target *target, u32 cpu)
-{
-	auto_close int fd = perf_open(attr, is_per_task(target) ? 0 : -1, (int)cpu, 0);
-
-	return fd < 0 ? errno : 0;
-}
-
-static bool fail_permission(GError **error, const struct target *target)
-{
-	s64 paranoid = proc_read_setting("perf_event_paranoid", -1);
-	int needed = is_per_task(target) ? 2 : 0;
-	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.perf_event_paranoid=%d`",
-						 situation_sudo(), needed);
-
-	if (!situation_is_privileged() && paranoid > needed)
-		return fail_advising(
-			error, REMEDIES(PERMISSION_REMEDIES, { lower, true }),
-			"no permission to sample %s, as kernel.perf_event_paranoid is %" PRId64,
-			needed ? "a program" : "the whole system", paranoid);
-	return fail_advising(
-		error,
-		REMEDIES(remedy_perfmon(),
-			 { "record from outside the container or sandbox", true }),
-		"no permission for perf_event_open, which a sandbox or a security policy forbids");
-}
-
-bool fail_perf(GError **error, int errnum, const struct target *target)
-{
-	if (errnum == EACCES || errnum == EPERM)
-		return fail_permission(error, target);
-	if (errnum == ENOSYS)
-		return fail(error, "perf_event_open is not available; use a kernel that has "
-				   "CONFIG_PERF_EVENTS, outside a sandbox");
-	if (errnum == EMFILE || errnum == ENFILE)
-		return fail(error, "too many open files, with one for each thread, CPU and event; "
-				   "raise ulimit -n, or use --cpus, --cgroup or -a");
-	/* Under a bare mount the kernel leaves it out until some controller is enabled. */
-	if (errnum == ENOENT && target->scope == SCOPE_CGROUP)
-		return fail(error,
-			    "the cgroup lacks the perf_event controller; take that off version 1, "
-			    "or: echo +pids >/sys/fs/cgroup/cgroup.subtree_control");
-	return fail_errno(error, errnum, "perf_event_open failed");
-}
+#define MAX_FORWARDED_RING_SIZE MIB
 
 static void lane_detach(struct perf_lane *lane)
 {
@@ -114,6 +32,8 @@ static void lane_free(void *element)
 {
 	struct perf_lane *lane = element;
 
+	if (lane->channel)
+		channel_close(lane->channel);
 	lane_detach(lane);
 	lane_unmap(lane);
 	g_array_unref(lane->fds);
@@ -138,6 +58,18 @@ struct perf_lane *perf_lanes_add(GPtrArray *lanes, const struct perf_event_attr 
 	return lane;
 }
 
+bool perf_lanes_add_everywhere(GPtrArray *lanes, const struct perf_event_attr *attr, GError **error)
+{
+	struct cpu_list online;
+
+	if (!cpus_read_online(&online, error))
+		return false;
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (cpu_list_has(&online, cpu))
+			perf_lanes_add(lanes, attr, cpu);
+	return true;
+}
+
 /* The ring belongs to an event on blip itself, which no target's exit can hang up. */
 static bool lane_map(struct perf_lane *lane, u64 size, u64 wake_divisor)
 {
@@ -159,22 +91,40 @@ static int lanes_try_map(GPtrArray *lanes, u64 size, u64 wake_divisor)
 	return 0;
 }
 
-bool perf_lanes_map(GPtrArray *lanes, u64 *size, u64 least_size, u64 wake_divisor, GError **error)
+static bool lanes_make_rings(GPtrArray *lanes, const struct target *target, u64 size,
+			     u64 wake_divisor, GError **error)
+{
+	pointers_for_each(struct perf_lane, lane, lanes) {
+		lane->wake_fill = wake_divisor ? size / wake_divisor : 1;
+		lane->ring_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		if (lane->ring_fd < 0)
+			return fail_perf(error, errno, target);
+		if (!perf_ring_map(&lane->ring, -1, size))
+			return fail_errno(error, errno, "cannot make a ring");
+	}
+	return true;
+}
+
+bool perf_lanes_map(GPtrArray *lanes, const struct target *target, u64 *size, u64 least_size,
+		    u64 wake_divisor, GError **error)
 {
 	least_size = MAX(least_size, (u64)getpagesize());
+	if (target->forwarder) {
+		*size = MAX(MIN(*size, MAX_FORWARDED_RING_SIZE), least_size);
+		return lanes_make_rings(lanes, target, *size, wake_divisor, error);
+	}
+	*size = MIN(*size, locked_ring_size(lanes->len));
 	for (*size = MAX(*size, least_size);; *size /= 2) {
 		int errnum = lanes_try_map(lanes, *size, wake_divisor);
 
 		if (!errnum)
 			return true;
+		if (errnum == EMFILE || errnum == ENFILE)
+			return fail_perf(error, errnum, target);
 		if (errnum != EPERM && errnum != ENOMEM)
 			return fail_errno(error, errnum, "cannot make a perf ring");
 		if (*size <= least_size)
-			return fail_advising(
-				error,
-				REMEDIES({ "raise ulimit -l or kernel.perf_event_mlock_kb", true },
-					 remedy_sudo()),
-				"cannot lock the memory for the rings");
+			return fail_locking(error, lanes->len, least_size);
 	}
 }
 
@@ -246,7 +196,7 @@ static int target_open(GPtrArray *lanes, const struct target *target)
 	case SCOPE_CGROUP:
 		return lanes_open(lanes, target->cgroup_fd, PERF_FLAG_PID_CGROUP);
 	case SCOPE_PROCESSES:
-		return processes_open(lanes, target);
+		return target->family ? lanes_open(lanes, -1, 0) : processes_open(lanes, target);
 	default:
 		return lanes_open(lanes, (int)g_array_index(target->pids, u32, 0), 0);
 	}
@@ -254,8 +204,13 @@ static int target_open(GPtrArray *lanes, const struct target *target)
 
 bool perf_lanes_attach(GPtrArray *lanes, const struct target *target, GError **error)
 {
-	int errnum = target_open(lanes, target);
+	int errnum;
 
+	if (target->forwarder)
+		return forwarder_attach(target->forwarder, lanes, error);
+	pointers_for_each(struct perf_lane, lane, lanes)
+		lane->family.family = target->family;
+	errnum = target_open(lanes, target);
 	return !errnum || fail_perf(error, errnum, target);
 }
 
@@ -274,11 +229,14 @@ bool perf_lanes_move(GPtrArray *lanes, u32 pid, bool enable_on_exec, GError **er
 
 bool perf_lanes_enable(GPtrArray *lanes, bool enable, GError **error)
 {
-	pointers_for_each(struct perf_lane, lane, lanes)
+	pointers_for_each(struct perf_lane, lane, lanes) {
+		if (lane->channel)
+			channel_enable(lane->channel, enable);
 		array_for_each(const int, fd, lane->fds)
 			if (ioctl(*fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
 				return fail_errno(error, errno, "cannot %s a perf event",
 						  enable ? "start" : "stop");
+	}
 	return true;
 }
 
@@ -286,6 +244,8 @@ struct perf_counts perf_lane_count(const struct perf_lane *lane)
 {
 	struct perf_counts sum = lane->retired;
 
+	if (lane->channel)
+		return channel_count(lane->channel, lane->cpu);
 	array_for_each(const int, fd, lane->fds) {
 		struct perf_counts counts = {};
 
@@ -297,6 +257,24 @@ struct perf_counts perf_lane_count(const struct perf_lane *lane)
 		sum.lost += counts.lost;
 	}
 	return sum;
+}
+
+void perf_lane_wake(struct perf_lane *lane)
+{
+	if (perf_ring_fill(&lane->ring) >= lane->wake_fill && !lane->is_woken) {
+		lane->is_woken = true;
+		eventfd_write(lane->ring_fd, 1);
+	}
+}
+
+void perf_lane_refresh(struct perf_lane *lane)
+{
+	eventfd_t count;
+
+	/* The read fails if perf_lane_wake() is half done, and then another wake-up follows. */
+	if (lane->is_woken && !eventfd_read(lane->ring_fd, &count))
+		lane->is_woken = false;
+	perf_ring_refresh(&lane->ring);
 }
 
 bool perf_lane_is_second(struct perf_lane *lane, u32 tid, u64 id, u64 time_ns)
@@ -312,12 +290,4 @@ bool perf_lane_is_second(struct perf_lane *lane, u32 tid, u64 id, u64 time_ns)
 	if (!chosen)
 		table_put(&lane->chosen_ids, tid, id);
 	return chosen && chosen != id;
-}
-
-void perf_attr_count_lost(struct perf_event_attr *attr, const struct target *target, u32 cpu)
-{
-	attr->read_format |= FORMAT_LOST;
-	/* Before Linux 6.0, losses at the very end of a recording go untold. */
-	if (perf_attr_try(attr, target, cpu))
-		attr->read_format &= ~FORMAT_LOST;
 }

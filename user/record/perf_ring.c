@@ -8,7 +8,8 @@
 bool perf_ring_map(struct perf_ring *ring, int fd, u64 size)
 {
 	u64 page_size = (u64)getpagesize();
-	u8 *pages = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	u8 *pages = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE,
+			 fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
 
 	if (pages == MAP_FAILED)
 		return false;
@@ -37,4 +38,34 @@ const struct perf_event_header *perf_ring_join(struct perf_ring *ring, u64 offse
 	memcpy(ring->joined, ring->data + offset, first);
 	memcpy(ring->joined + first, ring->data, size - first);
 	return (const void *)ring->joined;
+}
+
+u64 perf_ring_fill(const struct perf_ring *ring)
+{
+	/* Pairs with perf_ring_release(). */
+	return ring->control->data_head -
+	       __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+}
+
+static u64 piece_put(struct perf_ring *ring, u64 position, const u8 *bytes, u64 size)
+{
+	u64 offset = position & (ring->size - 1);
+	u64 first = MIN(size, ring->size - offset);
+
+	memcpy((u8 *)ring->data + offset, bytes, first);
+	memcpy((u8 *)ring->data, bytes + first, size - first);
+	return position + size;
+}
+
+bool perf_ring_put(struct perf_ring *ring, const void *start, u64 start_size, const void *rest,
+		   u64 rest_size)
+{
+	u64 head = ring->control->data_head;
+
+	if (perf_ring_fill(ring) + start_size + rest_size > ring->size)
+		return false;
+	head = piece_put(ring, piece_put(ring, head, start, start_size), rest, rest_size);
+	/* Pairs with perf_ring_refresh(). */
+	__atomic_store_n(&ring->control->data_head, head, __ATOMIC_RELEASE);
+	return true;
 }

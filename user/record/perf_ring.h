@@ -15,10 +15,16 @@ struct perf_ring {
 	u8 *joined; /* a copy of the record that wraps */
 };
 
-/* False with errno set. */
+/* False with errno set. With an @fd of -1 it is plain memory, for perf_ring_put(). */
 bool perf_ring_map(struct perf_ring *ring, int fd, u64 size);
 void perf_ring_unmap(struct perf_ring *ring);
 const struct perf_event_header *perf_ring_join(struct perf_ring *ring, u64 offset, u64 size);
+
+/* The writing end of a ring in plain memory. A record is given in two pieces; false if it is full.
+ */
+bool perf_ring_put(struct perf_ring *ring, const void *start, u64 start_size, const void *rest,
+		   u64 rest_size);
+u64 perf_ring_fill(const struct perf_ring *ring);
 
 /* Pairs with the kernel's barrier before it stores data_head. */
 static inline void perf_ring_refresh(struct perf_ring *ring)
@@ -32,16 +38,37 @@ static inline void perf_ring_release(struct perf_ring *ring)
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
-/* The next record from before the last refresh, or NULL. Valid until the next call or release. */
+/* The same, and returns how full the ring has been at most since the release before. */
+static inline u64 perf_ring_release_fill(struct perf_ring *ring)
+{
+	u64 old_tail = ring->control->data_tail;
+
+	perf_ring_release(ring);
+	/* The new head must be read after the kernel can see the new tail. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	perf_ring_refresh(ring);
+	return ring->head - old_tail;
+}
+
+/* Valid until the next record is asked for, or a release. */
+static inline const struct perf_event_header *perf_ring_at(struct perf_ring *ring, u64 position)
+{
+	u64 offset = position & (ring->size - 1);
+	const struct perf_event_header *header = (const void *)(ring->data + offset);
+
+	if (G_UNLIKELY(offset + header->size > ring->size))
+		return perf_ring_join(ring, offset, header->size);
+	return header;
+}
+
+/* The next record from before the last refresh, or NULL. */
 static inline const struct perf_event_header *perf_ring_next(struct perf_ring *ring)
 {
-	u64 offset = ring->tail & (ring->size - 1);
-	const struct perf_event_header *header = (const void *)(ring->data + offset);
+	const struct perf_event_header *header;
 
 	if (ring->tail >= ring->head)
 		return NULL;
+	header = perf_ring_at(ring, ring->tail);
 	ring->tail += header->size;
-	if (G_UNLIKELY(offset + header->size > ring->size))
-		return perf_ring_join(ring, offset, header->size);
 	return header;
 }

@@ -118,7 +118,7 @@ static void setup_write(struct recording *recording)
 			.command_line = command_line,
 			.target = target,
 			.call_graph = settings->call_graph,
-			.stack_size = settings->stack_size,
+			.stack_size = recording->source->stack_size ?: settings->stack_size,
 			.blind_spots = recording->source->blind_spots,
 			.owner_uid = recording->owner.uid,
 		},

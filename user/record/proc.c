@@ -11,6 +11,7 @@
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 #define PF_EXITING 4
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
 /* Counted as in proc(5). */
@@ -114,6 +115,7 @@ bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 	task->cpu = (u16)fields[STAT_CPU];
 	task->parent_pid = (u32)fields[STAT_PARENT];
 	task->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
+	task->has_execed = !(fields[STAT_FLAGS] & PF_FORKNOEXEC);
 	task->start_ns = boot_ticks_to_monotonic(fields[STAT_START_TIME]);
 	task->stack_addr = fields[STAT_START_STACK];
 	return true;

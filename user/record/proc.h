@@ -10,9 +10,10 @@ struct proc_task {
 	char state; /* as ps shows it */
 	bool is_kernel;
 	bool is_exiting;
-	u16 cpu;	/* where it last ran */
-	u64 start_ns;	/* on CLOCK_MONOTONIC */
-	u64 stack_addr; /* of the main thread's argc; 0 if hidden */
+	bool has_execed; /* since its fork */
+	u16 cpu;	 /* where it last ran */
+	u64 start_ns;	 /* on CLOCK_MONOTONIC */
+	u64 stack_addr;	 /* of the main thread's argc; 0 if hidden */
 };
 
 /* One line of /proc/PID/maps. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
 #include "record/proc.h"
+#include "record/reach.h"
 #include "record/situation.h"
 #include "record/state.h"
 #include "record/switches.h"
@@ -40,6 +41,12 @@ static void process_pass(void *context, const struct record *record)
 	parts_call(recording, process_begun, record);
 }
 
+static void request_set_interval(struct source_request *request, u64 interval_ns)
+{
+	request->interval_ns = interval_ns;
+	request->frequency_hz = MAX((NS_PER_S + interval_ns / 2) / interval_ns, 1);
+}
+
 static struct source_request request_make(struct recording *recording)
 {
 	const struct record_settings *settings = recording->settings;
@@ -47,11 +54,11 @@ static struct source_request request_make(struct recording *recording)
 		.settings = settings,
 		.target = &recording->target,
 		.events = settings->events,
-		.interval_ns = settings->interval_ns ?: NS_PER_S / RECORD_DEFAULT_FREQUENCY,
 		.notices = &recording->notices,
 	};
 
-	request.frequency_hz = MAX((NS_PER_S + request.interval_ns / 2) / request.interval_ns, 1);
+	request_set_interval(&request,
+			     settings->interval_ns ?: NS_PER_S / RECORD_DEFAULT_FREQUENCY);
 	if (!request.events.count)
 		request.events.events[request.events.count++] = event_default(true);
 	return request;
@@ -100,6 +107,7 @@ static void sampling_close(struct recording *recording)
 	g_clear_pointer(&recording->sideband, sideband_close);
 	if (source)
 		source_close(source);
+	reach_close(&recording->target);
 	parts_call(recording, close);
 	g_array_set_size(recording->parts, 0);
 }
@@ -154,15 +162,18 @@ static bool sampling_open(struct recording *recording, GError **error)
 {
 	if (!target_init(&recording->target, recording->settings, error) ||
 	    !command_user_find(recording, error) || !parts_open(recording, error) ||
-	    !runs_prepare(recording, error))
+	    !runs_prepare(recording, error) ||
+	    !reach_choose(&recording->target, &recording->request, error))
 		return false;
 	/* First, because the source's rings may use up the memory that a user can lock. */
 	recording->sideband =
-		sideband_open(&recording->target, &recording->tracker, recording->loop, error);
+		sideband_open(&recording->request, &recording->tracker, recording->loop, error);
 	recording->source = recording->sideband ? metering_open(recording, error) : NULL;
 	if (!recording->source)
 		return false;
 	file_limit_raise(recording, 0);
+	if (recording->source->interval_ns)
+		request_set_interval(&recording->request, recording->source->interval_ns);
 	recording->result.source = recording->source->ops->name;
 	if (recording->source->lowered_hz)
 		notice(&recording->notices,

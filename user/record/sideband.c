@@ -1,20 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <limits.h>
+#include <sched.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "record/perf_lane.h"
+#include "record/forwarder.h"
+#include "record/locked_memory.h"
 #include "record/sideband.h"
-#include "record/target.h"
 
 #define RING_SIZE (512 * KIB)
-/* Leaves most of an ordinary user's locked memory to the samples. */
+/* These leave most of the memory that a user can lock to the samples and the switches. */
 #define USER_RING_SIZE (128 * KIB)
+#define LOCKED_DIVISOR 4
+#define SWITCHES_LOCKED_DIVISOR 8
 #define LEAST_RING_SIZE (32 * KIB)
 #define MAX_RECORD_SIZE (PATH_MAX + 256)
 /* The least time between two wake-ups, so that a busy target does not cause one for each record. */
 #define GATHER_US 1000
+/* Surveys take at most one part in so many of the time: after new threads, and otherwise. */
+#define SURVEY_DIVISOR 10
+#define QUIET_SURVEY_DIVISOR 100
+#define QUIET_SURVEY_NS NS_PER_S
 
 struct sideband {
 	struct target target;
@@ -25,6 +32,9 @@ struct sideband {
 	u64 gap_end_ns;
 	u32 launched_pid;
 	u64 launched_ns;
+	struct table unsure; /* processes that may have mappings that were not seen */
+	u64 surveyed_ns;
+	u64 survey_cost_ns;
 };
 
 /* Ends every record. */
@@ -127,13 +137,17 @@ static void mmap_take(struct sideband *sideband, const struct perf_mmap *record,
 	tracker_map(sideband->tracker, mapping, &claim);
 }
 
-static void record_take(struct sideband *sideband, const struct perf_event_header *header,
-			u64 time_ns)
+static void record_take(struct sideband *sideband, struct perf_lane *lane,
+			const struct perf_event_header *header, u64 time_ns)
 {
 	/* Each kind begins with its PID: none for a task of another namespace, or a dying one. */
 	u32 pid = ((const struct perf_comm *)header)->pid;
+	/* A child is of the family only once that has had its own record of the fork. */
+	u32 owner = header->type == PERF_RECORD_FORK ?
+			    ((const struct perf_task *)header)->parent_pid :
+			    pid;
 
-	if (!pid || pid == UINT32_MAX)
+	if (!pid || pid == UINT32_MAX || perf_lane_strays(lane, owner, time_ns))
 		return;
 	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
 		task_take(sideband, (const void *)header, time_ns);
@@ -141,6 +155,14 @@ static void record_take(struct sideband *sideband, const struct perf_event_heade
 		comm_take(sideband, (const void *)header, time_ns);
 	else if (header->type == PERF_RECORD_MMAP2)
 		mmap_take(sideband, (const void *)header, time_ns);
+}
+
+static void gap_add(struct sideband *sideband, u64 since_ns)
+{
+	sideband->gap_end_ns = monotonic_ns();
+	sorter_add(
+		sideband->tracker->sorter,
+		&(struct record){ .type = RECORD_GAP, .gap = { since_ns, sideband->gap_end_ns } });
 }
 
 /*
@@ -154,7 +176,7 @@ static void lane_drain(struct sideband *sideband, struct perf_lane *lane)
 	u64 safe_ns = sideband->drained_ns;
 	const struct perf_event_header *header;
 
-	perf_ring_refresh(ring);
+	perf_lane_refresh(lane);
 	if (ring->tail == ring->head)
 		return;
 	while ((header = perf_ring_next(ring))) {
@@ -163,19 +185,77 @@ static void lane_drain(struct sideband *sideband, struct perf_lane *lane)
 
 		if (ring->tail <= safe_end)
 			safe_ns = MAX(safe_ns, trailer->time_ns);
-		if (!perf_lane_repeats(lane, trailer->tid, trailer->id, trailer->time_ns))
-			record_take(sideband, header, trailer->time_ns);
+		if (header->type == PERF_RECORD_LOST && lane->channel)
+			gap_add(sideband, ((const struct channel_loss *)header)->since_ns);
+		else if (!perf_lane_repeats(lane, trailer->tid, trailer->id, trailer->time_ns))
+			record_take(sideband, lane, header, trailer->time_ns);
 	}
-	perf_ring_release(ring);
-	/* The new head must be read after the kernel can see the new tail. */
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	perf_ring_refresh(ring);
-	if (ring->head <= safe_end)
+	if (perf_ring_release_fill(ring) + MAX_RECORD_SIZE > ring->size)
+		gap_add(sideband, safe_ns);
+}
+
+/* Makes up for the records from before the thread had its events. */
+static void latecomer_take(struct sideband *sideband, const struct latecomer *late)
+{
+	struct record_task task = { late->time_ns, late->pid, late->tid, late->task.name };
+
+	if (late->has_ended) {
+		task.time_ns = monotonic_ns();
+		task_add(sideband, RECORD_EXIT, task);
+	} else if (late->pid == late->tid && !late->was_announced) {
+		tracker_state(sideband->tracker, late->pid);
+	} else if (late->pid == late->tid && late->task.has_execed) {
+		task_add(sideband, RECORD_EXEC, task);
+		tracker_state_mappings(sideband->tracker, late->pid, late->tid, late->time_ns);
+	} else {
+		task_add(sideband, RECORD_NAME, task);
+		table_put(&sideband->unsure, late->pid, true);
+	}
+}
+
+static void latecomers_take(struct sideband *sideband)
+{
+	struct forwarder *forwarder = sideband->target.forwarder;
+	struct latecomer *late;
+
+	for (; forwarder && (late = forwarder_take_latecomer(forwarder)); g_free(late))
+		latecomer_take(sideband, late);
+}
+
+u64 sideband_survey_deadline(const struct sideband *sideband)
+{
+	const struct forwarder *forwarder = sideband->target.forwarder;
+
+	if (!forwarder)
+		return UINT64_MAX;
+	if (forwarder_needs_survey(forwarder))
+		return sideband->surveyed_ns + SURVEY_DIVISOR * sideband->survey_cost_ns;
+	/* A listing of /proc can skip a thread while others come and go. */
+	return sideband->surveyed_ns +
+	       MAX(QUIET_SURVEY_DIVISOR * sideband->survey_cost_ns, QUIET_SURVEY_NS);
+}
+
+void sideband_survey(struct sideband *sideband)
+{
+	u64 start_ns = monotonic_ns();
+
+	if (start_ns < sideband_survey_deadline(sideband))
 		return;
-	sideband->gap_end_ns = monotonic_ns();
-	sorter_add(
-		sideband->tracker->sorter,
-		&(struct record){ .type = RECORD_GAP, .gap = { safe_ns, sideband->gap_end_ns } });
+	forwarder_survey(sideband->target.forwarder);
+	latecomers_take(sideband);
+	sideband->surveyed_ns = start_ns;
+	sideband->survey_cost_ns = monotonic_ns() - start_ns;
+}
+
+void sideband_restate(struct sideband *sideband)
+{
+	for (size_t i = 0; i < sideband->unsure.capacity; i++) {
+		u32 pid = (u32)sideband->unsure.slots[i].key;
+
+		if (sideband->unsure.slots[i].value)
+			tracker_state_mappings(sideband->tracker, pid, pid, monotonic_ns());
+	}
+	table_clear(&sideband->unsure);
 }
 
 void sideband_drain(struct sideband *sideband)
@@ -184,13 +264,14 @@ void sideband_drain(struct sideband *sideband)
 
 	pointers_for_each(struct perf_lane, lane, sideband->lanes)
 		lane_drain(sideband, lane);
+	latecomers_take(sideband);
 	sideband->drained_ns = now_ns;
 }
 
 static bool has_records(const struct sideband *sideband)
 {
 	pointers_for_each(struct perf_lane, lane, sideband->lanes) {
-		perf_ring_refresh(&lane->ring);
+		perf_lane_refresh(lane);
 		if (lane->ring.tail != lane->ring.head)
 			return true;
 	}
@@ -212,31 +293,34 @@ static bool lanes_add(struct sideband *sideband, GError **error)
 {
 	const struct target *target = &sideband->target;
 	struct perf_event_attr attr = perf_attr_dummy(target);
-	struct cpu_list online;
-	int errnum = 0;
+	int errnum;
 
 	attr.disabled = attr.enable_on_exec = target->scope == SCOPE_COMMAND;
 	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
 	attr.sample_id_all = 1;
 	attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = attr.build_id = 1;
-	/* Mappings made on any CPU matter, whichever are sampled. */
-	if (!cpus_read_online(&online, error))
-		return false;
-	for (u32 cpu = 0; cpu < CPU_LIMIT && !errnum; cpu++) {
-		if (!cpu_list_has(&online, cpu))
-			continue;
-		if (!sideband->lanes->len)
-			errnum = perf_attr_try(&attr, target, cpu);
-		perf_lanes_add(sideband->lanes, &attr, cpu);
-	}
-	return !errnum || fail_perf(error, errnum, target);
+	errnum = perf_attr_try(&attr, target, (u32)sched_getcpu());
+	if (errnum)
+		return fail_perf(error, errnum, target);
+	return perf_lanes_add_everywhere(sideband->lanes, &attr, error);
 }
 
-struct sideband *sideband_open(const struct target *target, struct tracker *tracker,
+static u64 ring_size(const struct source_request *request)
+{
+	u32 divisor =
+		request->settings->context_switches ? SWITCHES_LOCKED_DIVISOR : LOCKED_DIVISOR;
+
+	if (request->target->forwarder)
+		return RING_SIZE;
+	return MIN(geteuid() ? USER_RING_SIZE : RING_SIZE, locked_ring_share(divisor));
+}
+
+struct sideband *sideband_open(const struct source_request *request, struct tracker *tracker,
 			       struct loop *loop, GError **error)
 {
+	const struct target *target = request->target;
 	struct sideband *sideband = g_new(struct sideband, 1);
-	u64 size = geteuid() ? USER_RING_SIZE : RING_SIZE;
+	u64 size = ring_size(request);
 
 	*sideband = (struct sideband){
 		.target = *target,
@@ -249,7 +333,7 @@ struct sideband *sideband_open(const struct target *target, struct tracker *trac
 	if (target->scope == SCOPE_CGROUP)
 		sideband->target.scope = SCOPE_SYSTEM;
 	if (!lanes_add(sideband, error) ||
-	    !perf_lanes_map(sideband->lanes, &size, LEAST_RING_SIZE, 0, error) ||
+	    !perf_lanes_map(sideband->lanes, target, &size, LEAST_RING_SIZE, 0, error) ||
 	    !perf_lanes_attach(sideband->lanes, &sideband->target, error)) {
 		sideband_close(sideband);
 		return NULL;
@@ -264,6 +348,7 @@ void sideband_close(struct sideband *sideband)
 	pointers_for_each(struct perf_lane, lane, sideband->lanes)
 		loop_unwatch(sideband->loop, lane->ring_fd);
 	g_ptr_array_unref(sideband->lanes);
+	table_deinit(&sideband->unsure);
 	g_free(sideband);
 }
 

@@ -9,7 +9,7 @@
 struct sideband;
 
 /* Feeds @tracker from @loop as things happen. */
-struct sideband *sideband_open(const struct target *target, struct tracker *tracker,
+struct sideband *sideband_open(const struct source_request *request, struct tracker *tracker,
 			       struct loop *loop, GError **error);
 void sideband_close(struct sideband *sideband);
 
@@ -21,3 +21,11 @@ void sideband_expect_exec(struct sideband *sideband, u32 pid, u64 time_ns);
 void sideband_drain(struct sideband *sideband);
 /* The end of the last span in which records may have been lost, or 0. */
 u64 sideband_gap_end(const struct sideband *sideband);
+
+/*
+ * Where new threads get their events late, these find in /proc the threads and the mappings that
+ * they made until then. A survey does nothing before its deadline.
+ */
+u64 sideband_survey_deadline(const struct sideband *sideband);
+void sideband_survey(struct sideband *sideband);
+void sideband_restate(struct sideband *sideband);

@@ -36,6 +36,11 @@ bool situation_has_capability(unsigned int capability)
 	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+bool situation_may_lock_memory(void)
+{
+	return !is_in_user_namespace() && situation_has_capability(CAP_IPC_LOCK);
+}
+
 bool situation_is_privileged(void)
 {
 	return !is_in_user_namespace() &&

@@ -20,6 +20,10 @@ struct target {
 	bool follows_children; /* those forked from now on */
 	struct cpu_list cpus;  /* all of them online */
 	u32 cpu_count;
+
+	/* For processes with too many threads, reach_choose() sets one of these. */
+	struct family *family;
+	struct forwarder *forwarder;
 };
 
 struct source_request {
@@ -53,6 +57,8 @@ struct source {
 	u32 precise_events;	  /* a bit for each */
 	u32 blind_spots;	  /* enum blind_spot */
 	u64 lowered_hz;		  /* in place of the request's frequency, or 0 */
+	u64 interval_ns;	  /* longer than the request's, to suit small rings, or 0 */
+	u32 stack_size;		  /* less than the whole stack for the same reason, or 0 */
 	u64 sample_cost_ns;	  /* what a sample roughly takes from the program */
 	struct source *switches;  /* if the settings ask for them: see switches.h */
 };

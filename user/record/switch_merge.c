@@ -98,6 +98,8 @@ void switch_merge_feed(struct switch_merge *merge, struct ledger *ledger, u64 un
 {
 	struct lane *end = merge->lanes + merge->feed->rings->len;
 
+	if (merge->feed->ops->await)
+		merge->feed->ops->await(merge->feed, until_ns);
 	merge->heap_size = 0;
 	for (struct lane *lane = merge->lanes; lane < end; lane++) {
 		lane_refresh(lane);

@@ -6,16 +6,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "record/perf_lane.h"
+#include "record/forwarder.h"
+#include "record/locked_memory.h"
 #include "record/perf_stack.h"
 #include "record/proc.h"
+#include "record/ring_fit.h"
 #include "record/switches.h"
-#include "record/target.h"
 
 #define RING_SIZE (4 * MIB)
-/* These two leave most of an ordinary user's locked memory to the samples. */
+/* These leave most of the memory that a user can lock to the samples. */
 #define USER_RING_SIZE (256 * KIB)
 #define USER_STACK_RING_SIZE MIB
+#define LOCKED_DIVISOR 4
 #define LEAST_RING_SIZE (16 * KIB)
 #define CHAINS_SIZE 1024
 #define WAKE_DIVISOR 8
@@ -92,11 +94,8 @@ static const struct perf_ids *ids_of(const struct perf_event_header *header)
 static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 position)
 {
 	struct perf_ring *buffer = &((struct perf_feed *)feed)->ring_lanes[ring]->ring;
-	const struct perf_event_header *header;
+	const struct perf_event_header *header = perf_ring_at(buffer, position);
 
-	buffer->tail = position;
-	buffer->head = UINT64_MAX;
-	header = perf_ring_next(buffer);
 	return (struct switch_record){ header, header->size, ids_of(header)->time_ns };
 }
 
@@ -203,10 +202,25 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *record, st
 	if (header->type == PERF_RECORD_LOST && !lane->attr.sample_regs_user) {
 		self->losses[ring].announced += ((const u64 *)(header + 1))[1];
 		losses_count(&self->losses[ring], ledger);
-	} else if (!perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns) &&
+		/* The merge cannot see that a thread's own ring was full. */
+		if (lane->channel)
+			ledger_lose(ledger, 0, ids->time_ns, LOSS_RING_FULL);
+	} else if (!perf_lane_strays(lane, ids->pid, ids->time_ns) &&
+		   !perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns) &&
 		   event_decode(self, lane, header, &event)) {
 		ledger_take(ledger, &event);
 	}
+}
+
+static void feed_await(struct switch_feed *feed, u64 time_ns)
+{
+	struct perf_feed *self = (struct perf_feed *)feed;
+
+	if (!self->target->forwarder)
+		return;
+	forwarder_await(self->target->forwarder, time_ns);
+	for (u32 ring = 0; ring < feed->rings->len; ring++)
+		perf_lane_refresh(self->ring_lanes[ring]);
 }
 
 static void feed_close(struct switch_feed *feed)
@@ -250,6 +264,7 @@ static const struct switch_feed_ops feed_ops = {
 	.fetch = feed_fetch,
 	.take = feed_take,
 	.close = feed_close,
+	.await = feed_await,
 	.count_lost = feed_count_lost,
 	.enable = feed_enable,
 	.add_command = feed_add_command,
@@ -273,16 +288,11 @@ static bool part_open(struct perf_feed *self, enum part part, struct perf_event_
 {
 	u64 least_size = MAX((u64)1 << g_bit_storage(2 * attr.sample_stack_user), LEAST_RING_SIZE);
 	GPtrArray *lanes = self->lanes[part];
-	struct cpu_list online;
 
-	if (!cpus_read_online(&online, error))
-		return false;
 	perf_attr_count_lost(&attr, target, (u32)sched_getcpu());
 	attr.enable_on_exec = self->starts_at_exec && part != PART_WAKES;
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (cpu_list_has(&online, cpu))
-			perf_lanes_add(lanes, &attr, cpu);
-	if (!perf_lanes_map(lanes, &size, least_size, WAKE_DIVISOR, error) ||
+	if (!perf_lanes_add_everywhere(lanes, &attr, error) ||
+	    !perf_lanes_map(lanes, target, &size, least_size, WAKE_DIVISOR, error) ||
 	    !perf_lanes_attach(lanes, target, error))
 		return false;
 	pointers_for_each(struct perf_lane, lane, lanes) {
@@ -302,11 +312,27 @@ static bool part_open(struct perf_feed *self, enum part part, struct perf_event_
 	return true;
 }
 
+static bool is_permitted(const struct perf_event_attr *attr, const struct target *target)
+{
+	int errnum = perf_attr_try(attr, target, (u32)sched_getcpu());
+
+	return errnum != EACCES && errnum != EPERM;
+}
+
 static u64 small_ring_size(const struct source_request *request)
 {
+	struct perf_event_attr in_kernel = perf_attr_dummy(request->target);
+	u64 share;
+
 	if (request->settings->buffer_size)
 		return source_ring_size(request, 0);
-	return geteuid() ? USER_RING_SIZE : RING_SIZE;
+	if (request->target->forwarder)
+		return RING_SIZE;
+	in_kernel.exclude_kernel = 0;
+	/* The stacks have a share of their own, if there are any. */
+	share = locked_ring_share(LOCKED_DIVISOR *
+				  (is_permitted(&in_kernel, request->target) ? 2 : 1));
+	return MIN(geteuid() ? USER_RING_SIZE : RING_SIZE, share);
 }
 
 static bool switches_attach(struct perf_feed *self, const struct source_request *request,
@@ -320,13 +346,6 @@ static bool switches_attach(struct perf_feed *self, const struct source_request 
 	return part_open(self, PART_SWITCHES, attr, self->target, small_ring_size(request), error);
 }
 
-static bool is_permitted(const struct perf_event_attr *attr, const struct target *target)
-{
-	int errnum = perf_attr_try(attr, target, (u32)sched_getcpu());
-
-	return errnum != EACCES && errnum != EPERM;
-}
-
 static bool stacks_attach(struct perf_feed *self, const struct source_request *request,
 			  GError **error)
 {
@@ -335,19 +354,34 @@ static bool stacks_attach(struct perf_feed *self, const struct source_request *r
 		attr_make(self->target, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
 	/* Without call stacks, the kernel's chain and the registers still tell the kind of wait. */
 	enum call_graph call_graph = settings->call_graph ?: CALL_GRAPH_FP;
-	u64 size;
+	u32 stack_size = settings->stack_size;
+	u64 size, room;
 
-	perf_stack_request(&attr, call_graph, settings->stack_size);
+	perf_stack_request(&attr, call_graph, stack_size);
 	attr.exclude_callchain_user |= !settings->call_graph;
 	if (!is_permitted(&attr, self->target)) {
 		self->feed.blind_spots |= SWITCHES_NO_PERMISSION;
 		return true;
 	}
-	self->has_user_stacks = settings->call_graph;
-	self->decoder = perf_stack_new(call_graph, settings->stack_size);
 	size = source_ring_size(request, attr.sample_stack_user + CHAINS_SIZE);
 	if (geteuid() && !settings->buffer_size)
 		size = MIN(size, USER_STACK_RING_SIZE);
+	room = self->target->forwarder ? forwarder_ring_size(self->target->forwarder) / 2 :
+					 locked_ring_share(LOCKED_DIVISOR);
+	if (room < size && (self->target->forwarder || !settings->buffer_size)) {
+		stack_size = ring_fit_stack(settings, room);
+		size = self->target->forwarder ? size : room;
+		perf_stack_request(&attr, call_graph, stack_size);
+	}
+	if (stack_size != settings->stack_size) {
+		g_autofree char *advice = locked_memory_advice(0);
+
+		notice(request->notices,
+		       "for want of locked memory, the stacks of waits stop at %u KiB; %s",
+		       stack_size / (u32)KIB, advice);
+	}
+	self->has_user_stacks = settings->call_graph;
+	self->decoder = perf_stack_new(call_graph, stack_size);
 	return part_open(self, PART_STACKS, attr, self->target, size, error);
 }
 

@@ -247,6 +247,7 @@ struct source *switches_open(struct switch_feed *feed, const struct source_reque
 			.call_graph = settings->call_graph,
 			.stack_size = settings->stack_size,
 			.expects_stacks = !(feed->blind_spots & SWITCHES_NO_PERMISSION),
+			.misses_starts = request->target->forwarder,
 		}),
 		.merge = switch_merge_new(feed),
 		.awaits_exec = request->target->scope == SCOPE_COMMAND && !settings->start_paused,

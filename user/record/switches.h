@@ -34,6 +34,8 @@ struct switch_feed_ops {
 	void (*close)(struct switch_feed *feed);
 
 	/* These may be NULL. */
+	void (*await)(struct switch_feed *feed,
+		      u64 time_ns); /* until the rings have all before it */
 	void (*count_lost)(struct switch_feed *feed, struct ledger *ledger); /* unannounced ones */
 	bool (*enable)(struct switch_feed *feed, bool enable, GError **error);
 	bool (*add_command)(struct switch_feed *feed, u32 pid, GError **error);

@@ -96,6 +96,11 @@ static void task_state(const struct statement *statement, enum record_type type,
 	tracker_task(statement->tracker, &record);
 }
 
+void tracker_state_mappings(struct tracker *tracker, u32 pid, u32 tid, u64 time_ns)
+{
+	proc_read_mappings(pid, tid, mapping_state, &(struct statement){ tracker, time_ns, pid });
+}
+
 void tracker_state(struct tracker *tracker, u32 pid)
 {
 	/* Dated before the reading, so that what changes meanwhile is applied on top. */
@@ -119,5 +124,5 @@ void tracker_state(struct tracker *tracker, u32 pid)
 	}
 	/* A leader that has exited shows no mappings. */
 	if (live_tid)
-		proc_read_mappings(pid, live_tid, mapping_state, &statement);
+		tracker_state_mappings(tracker, pid, live_tid, statement.time_ns);
 }

@@ -27,6 +27,8 @@ void tracker_map(struct tracker *tracker, struct record_mapping mapping,
 		 const struct file_claim *claim);
 /* States a process, its threads and its mappings as /proc shows them now. */
 void tracker_state(struct tracker *tracker, u32 pid);
+/* Only the mappings, which its thread @tid shows, as if they were made at @time_ns. */
+void tracker_state_mappings(struct tracker *tracker, u32 pid, u32 tid, u64 time_ns);
 
 /* The path that a capture has for what the kernel calls @path. */
 char *mapped_path_clean(const char *path);

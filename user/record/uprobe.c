@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "record/perf_lane.h"
+#include "record/perf_attr.h"
 #include "record/proc.h"
 #include "record/situation.h"
 #include "record/uprobe.h"

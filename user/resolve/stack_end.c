@@ -7,7 +7,7 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 	[STACK_END_CHAIN] = { "chain", "the chain of frame pointers ended", "record with -g" },
 	[STACK_END_NO_USER_STACK] = { "no_user_stack", "the task was in exec or exit" },
 	[STACK_END_CUT_REQUEST] = { "stack_size", "they are larger than --stack-size",
-				    "raise --stack-size, or use -g for the whole stack" },
+				    "raise --stack-size; -g takes as much as the rings allow" },
 	[STACK_END_CUT_SOURCE] = { "source_limit", "they are larger than the source can copy",
 				   "load the module, or raise its max_stack_size" },
 	[STACK_END_CUT_RING] = { "ring_full", "the ring had no room for them",

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <linux/bpf.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,6 +95,15 @@ static void child(const char *ms)
 		_exit(0);
 	}
 	wait(NULL);
+}
+
+static void spawn(const char *script)
+{
+	pid_t pid;
+
+	if (!posix_spawnp(&pid, "sh", NULL, NULL, (char *[]){ "sh", "-c", (char *)script, NULL },
+			  environ))
+		waitpid(pid, NULL, 0);
 }
 
 static void await(const char *unused)
@@ -250,6 +260,7 @@ static const struct {
 	{ "noise", noise },	    { "deep", deep },	      { "syscalls", syscalls },
 	{ "faults", faults },	    { "mappings", mappings }, { "plugin", plugin },
 	{ "in_plugin", in_plugin }, { "bpf", bpf },	      { "exit", leave },
+	{ "spawn", spawn },
 };
 
 int main(int argc, char **argv)

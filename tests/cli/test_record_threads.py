@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""blip record -p where an event for each thread and CPU would take too many descriptors."""
+
+import os
+import pathlib
+import re
+import resource
+import signal
+
+import pytest
+from harness import share, waits
+from harness.recording import (STEPS, assert_accounted, finish, proceed, reach, samples_for, start,
+                               start_recording, until)
+
+PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+ORDINARY = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+SLEEPERS = "sleepers=200"
+
+privileged = pytest.mark.skipif(os.geteuid() and PARANOID > 0, reason="needs root")
+ordinary = pytest.mark.skipif(
+    PARANOID not in (1, 2) or os.cpu_count() < 2
+    or resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] != 8 << 20,
+    reason="needs two CPUs and an ordinary user's usual limits")
+both_users = pytest.mark.parametrize("user", [pytest.param([], marks=privileged, id="root"),
+                                              pytest.param(ORDINARY, marks=ordinary, id="user")])
+
+
+def attach(host, user, target, *args, events=2):
+    """With enough descriptors for that many events on each thread, but not on two CPUs each."""
+    files = 4 * (events * (220 + os.cpu_count()) + 2 * os.cpu_count() + 50) // 3
+    return start_recording(host, "-p", target.pid, *args,
+                           wrapper=[*user, "prlimit", f"--nofile={files}"])
+
+
+def held(host, user, *steps):
+    target = start(host, *user, host.program(STEPS), SLEEPERS, *steps)
+    reach(target)
+    return target
+
+
+@both_users
+def test_threads_and_children_are_followed_and_nobody_else(host, user):
+    target = held(host, user, "await", "ratio=400", "thread=100", "child=100")
+    bystander = start(host, host.program(STEPS), "await", "second=100", "child=100")
+    reach(bystander)
+    blip = attach(host, user, target, "-F", 1000, "-g")
+    proceed(bystander)
+    finish(bystander)
+    proceed(target)
+    finish(blip)
+    samples, stacks, info = host.samples(), host.folded(), host.info()
+    assert_accounted(info)
+    assert samples["in_thread"] == samples_for(100 / 4) == samples["in_child"]
+    assert samples["heavy"] + samples["light"] == samples_for(400 / 4)
+    assert samples["heavy"] / (samples["heavy"] + samples["light"]) == pytest.approx(0.75, abs=0.1)
+    assert share(stacks, "main") == pytest.approx(5 / 6, abs=0.1)
+    assert {stack[0] for stack in stacks if "in_thread" in stack} == {"helper"}
+    assert not samples["second"]
+
+
+@both_users
+def test_no_follow_child_and_two_events(host, user):
+    target = held(host, user, "await", "thread=100", "child=100", "faults=3000")
+    blip = attach(host, user, target, "--no-follow-child", "-e", "cpu-clock",
+                  "-e", "page-faults:sa=100", events=3)
+    proceed(target)
+    finish(blip)
+    assert (host.samples()["in_thread"], host.samples()["in_child"]) == (samples_for(100), 0)
+    assert host.samples("--event", "page-faults")["faults"] == pytest.approx(30, abs=2)
+
+
+@both_users
+def test_programs_that_the_target_starts_get_their_names(host, user):
+    program = host.program(STEPS)
+    target = held(host, user, "await", f"spawn=true; {program} first=100; {program} second=100")
+    blip = attach(host, user, target)
+    proceed(target)
+    finish(blip)
+    assert (host.samples()["first"], host.samples()["second"]) == (samples_for(100),) * 2
+
+
+@ordinary
+def test_what_began_while_blip_was_kept_from_running_is_found(host):
+    program = host.program(STEPS)
+    target = held(host, ORDINARY, "await", f"spawn={program} await first=100; true")
+    blip = attach(host, ORDINARY, target)
+    blip.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, blip.pid, os.WSTOPPED)
+    rings = len(os.listdir(f"/proc/{blip.pid}/fd"))
+    proceed(target)
+    reach(target)
+    blip.send_signal(signal.SIGCONT)
+    until(lambda: len(os.listdir(f"/proc/{blip.pid}/fd")) >= rings + 4)
+    proceed(target)
+    finish(blip)
+    assert host.samples()["first"] == samples_for(100)
+
+
+@ordinary
+def test_what_a_full_ring_drops_is_counted(host):
+    target = held(host, ORDINARY, "await", "first=200", "await", "second=200")
+    blip = attach(host, ORDINARY, target, "-F", 1000, "-g")
+    blip.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, blip.pid, os.WSTOPPED)
+    proceed(target)
+    reach(target)
+    blip.send_signal(signal.SIGCONT)
+    maps = pathlib.Path(f"/proc/{blip.pid}/maps")
+    until(lambda: len({int(end, 16) - int(begin, 16) for begin, end in
+                       re.findall(r"(\w+)-(\w+) .*perf_event", maps.read_text())}) > 1)
+    proceed(target)
+    finish(blip)
+    info = host.info()
+    assert_accounted(info)
+    assert info["lost"] == samples_for(200 / 4) == host.samples()["second"]
+
+
+@both_users
+def test_waits_of_old_and_new_threads(host, user):
+    script = " ".join(waits.all_causes(host.program(waits.CAUSES))[2:])
+    target = held(host, user, "await", "sleepers=1", f"spawn={script}")
+    blip = attach(host, user, target, "--analysis", "waits", events=4)
+    proceed(target)
+    finish(blip)
+    report = host.report()
+    address = target.stdout.readline().strip()
+    waits.assert_causes_found(report, address, report["switches"]["wakers"])
+    sleepers = [thread for thread in report["threads"] if thread["pid"] == target.pid]
+    assert len(sleepers) == 202
+    assert all(thread["sleep_ns"] + thread["other_ns"] > thread["cpu_ns"] + thread["running_ns"]
+               for thread in sleepers)
+
+
+@ordinary
+def test_a_refusal_names_a_limit_that_works(host):
+    target = held(host, ORDINARY, "await")
+    record = ["blip", "record", "-g", "-p", target.pid, "--duration", "10ms"]
+    refusal = host.run([*ORDINARY, "prlimit", "--nofile=100", *record], status=1).stderr
+    files, = re.findall(r"^blip: 201 threads .* ulimit -n to (\d+)\n$", refusal)
+    host.run([*ORDINARY, "prlimit", f"--nofile={files}", *record])
+
+
+@ordinary
+def test_threads_for_which_there_is_no_room_are_counted(host):
+    target = held(host, ORDINARY, "await", "sleepers=300", "await")
+    blip = attach(host, ORDINARY, target)
+    proceed(target)
+    reach(target)
+    for order in "pause", "resume":  # a pause waits for the records from before it
+        host.blip("control", order)
+    proceed(target)
+    finish(target)
+    missed, = re.findall(r"(\d+) of the new threads went unsampled .* ulimit -n", finish(blip))
+    assert 0 < int(missed) < 300 and "went unsampled" in host.blip("report").stdout

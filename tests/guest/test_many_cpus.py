@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""blip record on 256 CPUs, of which one is real. The kernel charges rings and files as it would."""
+
+import re
+
+import pytest
+from harness import compile_program, share
+from harness.recording import STEPS, assert_accounted
+
+CPUS = 256
+# The kernel multiplies its allowance by the CPUs that it really has.
+ENLARGE = """
+sysctl kernel.perf_event_paranoid=2 kernel.perf_event_mlock_kb=$(({kib} * {cpus}))
+echo {kib} >mlock; mount --bind mlock /proc/sys/kernel/perf_event_mlock_kb
+echo 0-$(({cpus} - 1)) >online; mount --bind online /sys/devices/system/cpu/online
+"""
+AS_USER = "setpriv --reuid=1000 --regid=1000 --clear-groups"
+ATTACH = """
+rm -f go ready log; mkfifo -m 666 go ready
+{user} ./steps sleepers={threads} await {steps} <>go >ready & target=$!
+read line <ready
+{blip} -p $target 2>log & blip=$!
+until grep -q '^blip: source' log || ! kill -0 $blip 2>/dev/null; do sleep 0.1; done
+echo >go; wait $blip; status=$?; cat log >&2; exit $status
+"""
+
+
+def enlarge(guest, kib_for_cpu=516):
+    guest.put(compile_program(STEPS, arch=guest.arch), "steps")
+    guest.put(compile_program("record/many_cpus.c", arch=guest.arch, flags="-shared -fPIC"), "many")
+    guest.run(ENLARGE.format(cpus=CPUS, kib=kib_for_cpu))
+    return guest
+
+
+@pytest.fixture(scope="module")
+def large(module_boot):
+    return enlarge(module_boot(arch="x86_64", kernel="6.12"))
+
+
+def blip_record(arguments, user=AS_USER, locked_kib=8192):
+    return (f"prlimit --nofile=1024:524288 --memlock={locked_kib * 1024} {user} "
+            f"env LD_PRELOAD=./many blip record {arguments}")
+
+
+def attach(guest, threads, arguments, steps, user=AS_USER, status=0, **limits):
+    script = ATTACH.format(user=user, threads=threads, steps=steps,
+                           blip=blip_record(arguments, user, **limits))
+    return guest.run(f"rm -f capture.blip*\n{script}", status=status, timeout=600).stderr
+
+
+def assert_useful(guest):
+    info, stacks = guest.info(), guest.folded()
+    heavy = share(stacks, "heavy")
+    assert_accounted(info)
+    assert heavy / (heavy + share(stacks, "light")) == pytest.approx(0.75, abs=0.15)
+    assert share(stacks, "main") >= share(stacks, "ratio") > 0.5
+    return info, stacks
+
+
+@pytest.mark.parametrize("arguments, paranoid, stack_kib, rate", [
+    ("-g", 2, 16, 1000),
+    pytest.param("-g -e cpu-clock -e page-faults -e minor-faults --context-switches", 1, 8, 500,
+                 marks=pytest.mark.deep),
+])
+def test_an_ordinary_user_records_stacks(large, arguments, paranoid, stack_kib, rate):
+    large.run(f"rm -f capture.blip*; sysctl kernel.perf_event_paranoid={paranoid}")
+    told = large.run(blip_record(f"{arguments} ./steps ratio=500")).stderr
+    large.run("sysctl kernel.perf_event_paranoid=2")
+    assert f"stacks stop at {stack_kib} KiB, at {rate} samples a second" in told
+    info, _ = assert_useful(large)
+    assert (info["stack_size"], info["events"][0]["frequency_hz"]) == (stack_kib * 1024, rate)
+    assert info["events"][0]["fired"] < 1.3 * 0.5 * rate
+
+
+def test_stacks_that_cannot_fit_are_refused_with_a_limit_that_works(large):
+    arguments = "--stack-size 60000 -e cpu-clock -e page-faults -e task-clock -e minor-faults true"
+    refusal = large.run("rm -f capture.blip*; " + blip_record(arguments), status=1).stderr
+    kib, = re.findall(r"raise ulimit -l to (\d+)\n", refusal)
+    large.run(blip_record(arguments, locked_kib=int(kib)))
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="x86_64", kernel="6.12")
+def test_too_many_threads_are_refused_with_a_limit_that_works(guest):
+    enlarge(guest, kib_for_cpu=12)
+    refusal = attach(guest, 1100, "-g", "first=50", status=1, locked_kib=0)
+    kib, = re.findall(r"^blip: 1101 threads on 256 CPUs .* ulimit -l to (\d+)\n$", refusal)
+    attach(guest, 1100, "-g", "first=200", locked_kib=int(kib))
+    assert share(guest.folded(), "first") > 0.5
+
+
+def assert_5000_threads_recorded(guest, arguments, user):
+    attach(guest, 5000, arguments, "ratio=750 thread=150 child=150", user)
+    info, stacks = assert_useful(guest)
+    for name in "in_thread", "in_child":
+        assert share(stacks, name) == pytest.approx(1 / 7, abs=0.07)
+    return info
+
+
+def test_an_ordinary_user_attaches_to_5000_threads(large):
+    assert_5000_threads_recorded(large, "-g", AS_USER)
+
+
+@pytest.mark.deep
+@pytest.mark.guest(exact=True, stock=True)
+@pytest.mark.parametrize("arguments", ["-g", "-g -e cycles -e instructions --context-switches"])
+@pytest.mark.parametrize("user, limits", [
+    pytest.param(AS_USER, "", id="user"),
+    pytest.param("", "-F 500 --stack-size 8K --buffer-size 1M", id="root"),
+])
+def test_5000_threads_on_a_pmu(guest, arguments, user, limits):
+    """The period of a counted event starts at 1, which can cost its first few samples."""
+    info = assert_5000_threads_recorded(enlarge(guest), f"{arguments} {limits}", user)
+    assert info["lost"] < info["samples"] / 10
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="x86_64", kernel="6.12", insmod=True)
+def test_the_module_attaches_to_5000_threads(guest):
+    assert_5000_threads_recorded(enlarge(guest), "-g --source timer --cpus 0 -F 500", "")

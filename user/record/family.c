@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/clock.h"
+#include "record/locked_memory.h"
+#include "record/perf_lane.h"
+#include "record/proc.h"
+#include "record/target.h"
+
+#define RING_SIZE (256 * KIB)
+#define LOCKED_DIVISOR 16
+#define FOREVER UINT64_MAX
+
+struct perf_fork {
+	struct perf_event_header header;
+	u32 pid;
+	u32 parent_pid;
+	u32 tid;
+	u32 parent_tid;
+	u64 time_ns;
+};
+
+struct family {
+	bool follows_children;
+	GMutex lock;	  /* for the rest */
+	GPtrArray *lanes; /* the forks of the whole system */
+	GArray *forks;	  /* of struct perf_fork */
+	u64 known_ns;
+	/* By PID. A member stays one after its exit, until a stranger gets its PID. */
+	struct table from_ns;
+	struct table until_ns;
+};
+
+static bool is_member(const struct family *family, u32 pid)
+{
+	return table_get(&family->until_ns, pid) == FOREVER;
+}
+
+static void member_add(struct family *family, u32 pid, u64 time_ns)
+{
+	if (is_member(family, pid))
+		return;
+	table_put(&family->from_ns, pid, time_ns);
+	table_put(&family->until_ns, pid, FOREVER);
+}
+
+/* Finds in /proc the descendants whose forks were not seen. */
+static void members_survey(struct family *family)
+{
+	g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct target target = { SCOPE_PROCESSES, members,
+				 .follows_children = family->follows_children };
+	g_autoptr(GArray) all = proc_list_processes();
+	g_autoptr(GArray) found = NULL;
+
+	array_for_each(const u32, pid, all)
+		if (is_member(family, *pid))
+			g_array_append_val(members, *pid);
+	found = target_list_processes(&target);
+	array_for_each(const u32, pid, found)
+		member_add(family, *pid, 1);
+}
+
+/* Takes the forks up to @until_ns, and returns whether the ring may have dropped some. */
+static bool forks_gather(struct perf_ring *ring, u64 until_ns, GArray *forks)
+{
+	const struct perf_fork *record;
+
+	perf_ring_refresh(ring);
+	if (ring->tail == ring->head)
+		return false;
+	while ((record = (const void *)perf_ring_next(ring))) {
+		if (record->header.type != PERF_RECORD_FORK || record->pid == record->parent_pid)
+			continue;
+		if (record->time_ns > until_ns) {
+			ring->tail -= record->header.size;
+			break;
+		}
+		g_array_append_vals(forks, record, 1);
+	}
+	return perf_ring_release_fill(ring) + 2 * sizeof(*record) > ring->size;
+}
+
+static int fork_compare(const void *a, const void *b)
+{
+	return COMPARE(((const struct perf_fork *)a)->time_ns,
+		       ((const struct perf_fork *)b)->time_ns);
+}
+
+/*
+ * The kernel writes a fork before the child first runs. So whoever has run by now has its fork in
+ * a ring, with those of all its ancestors. Later forks wait, since their parents' may be missed.
+ */
+static void forks_apply(struct family *family)
+{
+	bool has_lost = false;
+
+	family->known_ns = monotonic_ns();
+	pointers_for_each(struct perf_lane, lane, family->lanes)
+		has_lost |= forks_gather(&lane->ring, family->known_ns, family->forks);
+	g_array_sort(family->forks, fork_compare);
+	array_for_each(const struct perf_fork, birth, family->forks) {
+		if (birth->pid && family->follows_children && is_member(family, birth->parent_pid))
+			member_add(family, birth->pid, birth->time_ns);
+		else if (is_member(family, birth->pid))
+			table_put(&family->until_ns, birth->pid, birth->time_ns);
+	}
+	g_array_set_size(family->forks, 0);
+	if (has_lost)
+		members_survey(family);
+}
+
+void family_look_up(struct family_view *view, u32 pid, u64 time_ns)
+{
+	struct family *family = view->family;
+
+	g_mutex_lock(&family->lock);
+	if (time_ns > family->known_ns)
+		forks_apply(family);
+	*view = (struct family_view){ family, pid, table_get(&family->from_ns, pid),
+				      table_get(&family->until_ns, pid), family->known_ns };
+	g_mutex_unlock(&family->lock);
+}
+
+struct family *family_open(const struct target *target, GError **error)
+{
+	const struct target everybody = { .scope = SCOPE_SYSTEM };
+	struct perf_event_attr attr = perf_attr_dummy(&everybody);
+	struct family *family = g_new0(struct family, 1);
+	u64 size = MIN(RING_SIZE, locked_ring_share(LOCKED_DIVISOR));
+
+	family->follows_children = target->follows_children;
+	family->lanes = perf_lanes_new();
+	family->forks = g_array_new(FALSE, FALSE, sizeof(struct perf_fork));
+	g_mutex_init(&family->lock);
+	attr.disabled = 0;
+	attr.task = 1;
+	/* Nobody waits on these rings: the side-band sees the same forks, and asks about each. */
+	if (!perf_lanes_add_everywhere(family->lanes, &attr, error) ||
+	    !perf_lanes_map(family->lanes, &everybody, &size, 0, 1, error) ||
+	    !perf_lanes_attach(family->lanes, &everybody, error)) {
+		family_close(family);
+		return NULL;
+	}
+	array_for_each(const u32, pid, target->pids)
+		member_add(family, *pid, 1);
+	members_survey(family);
+	return family;
+}
+
+void family_close(struct family *family)
+{
+	g_ptr_array_unref(family->lanes);
+	g_array_unref(family->forks);
+	table_deinit(&family->from_ns);
+	table_deinit(&family->until_ns);
+	g_mutex_clear(&family->lock);
+	g_free(family);
+}

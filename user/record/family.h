@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which processes belonged to an attached target, and when: the filter for system-wide events. */
+#pragma once
+
+#include "record/source.h"
+
+struct family;
+
+/* One reader's access, with the last answer. Zero all but @family. */
+struct family_view {
+	struct family *family;
+	u32 pid;
+	u64 from_ns;
+	u64 until_ns;
+	u64 known_ns; /* later forks may change the answer */
+};
+
+struct family *family_open(const struct target *target, GError **error);
+void family_close(struct family *family);
+
+void family_look_up(struct family_view *view, u32 pid, u64 time_ns);
+
+/* For any thread. @time_ns is that of a record, and so in the past. */
+static inline bool family_has(struct family_view *view, u32 pid, u64 time_ns)
+{
+	if (pid != view->pid || time_ns > view->known_ns)
+		family_look_up(view, pid, time_ns);
+	return time_ns >= view->from_ns && time_ns < view->until_ns;
+}
