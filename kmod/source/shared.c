@@ -33,16 +33,16 @@ struct counter {
 	enum kind kind;
 	bool running;
 	bool may_lack_tick;
-	unsigned long jiffy; /* of the last overflow, if so */
-	u64 period;	     /* the one being counted */
-	s64 left;	     /* of it, while halted */
-	u64 start_count;     /* perf's, at the start */
-	u64 last_count;	     /* perf's, at the last overflow */
-	u64 occurrences;     /* of a software event, since its last sample */
-	u64 tick_ns;	     /* of the first overflow after the last tick */
-	u64 since_tick;	     /* the overflows after that one */
-	u64 interval_ns;     /* between those, when they led to throttling */
-	u64 throttled_ns;    /* since when; 0 if it is not */
+	u64 next_tick_ns; /* if so, when this module stands in for it */
+	u64 period;	  /* the one being counted */
+	s64 left;	  /* of it, while halted */
+	u64 start_count;  /* perf's, at the start */
+	u64 last_count;	  /* perf's, at the last overflow */
+	u64 occurrences;  /* of a software event, since its last sample */
+	u64 tick_ns;	  /* of the first overflow after the last tick */
+	u64 since_tick;	  /* the overflows after that one */
+	u64 interval_ns;  /* between those, when they led to throttling */
+	u64 throttled_ns; /* since when; 0 if it is not */
 };
 
 static enum kind kind_of(const struct blip_event *event)
@@ -94,10 +94,12 @@ static void watch_throttling(struct counter *counter)
 static void stand_in_for_tick(struct counter *counter)
 {
 	struct hw_perf_event *hw = &counter->event->hw;
+	u64 now_ns = ktime_get_mono_fast_ns();
 
-	if (counter->jiffy != jiffies && hw->interrupts != THROTTLED)
-		hw->interrupts = 0;
-	counter->jiffy = jiffies;
+	if (now_ns < counter->next_tick_ns || hw->interrupts == THROTTLED)
+		return;
+	hw->interrupts = 0;
+	counter->next_tick_ns = now_ns + TICK_NSEC;
 }
 
 static bool is_exact(struct pt_regs *regs)

@@ -19,8 +19,8 @@ class Kernel:
     def __init__(self, arch: Arch, version: str) -> None:
         self.arch = arch
         self.version = version
-        self.home = (debug_kernel(arch) if version == "debug" else
-                     cached(CACHE / f"linux-{version}-{arch.name}-{digest(arch.modules)}", self._fetch))
+        fetched = CACHE / f"linux-{version}-{arch.name}-{digest(arch.modules)}"
+        self.home = debug_kernel(arch) if version == "debug" else cached(fetched, self._fetch)
         self.image = next(self.home.glob("boot/vmlinuz-*"))
         self.release = self.image.name.removeprefix("vmlinuz-")
         self.name = self.home.name if version == "debug" else self.release

@@ -30,8 +30,8 @@ def resume(spec: Spec, pmu_faults: Sequence[str] = ()) -> Machine:
     name = digest(spec.qemu_args(), spec.kernel_args(), qemu.st_size, qemu.st_mtime,
                   kernel.name, sysroot(kernel.arch).name, HERE / "agent.c", HERE / "init")
     home = cached(SNAPSHOTS / name, lambda home: _boot(spec, kernel, home))
-    machine = Machine(spec, home / "memory", write_back=False,
-                      args=["-incoming", "defer", *(device_options(pmu_faults) if spec.pmu else ())])
+    faults = device_options(pmu_faults) if spec.pmu else []
+    machine = Machine(spec, home / "memory", write_back=False, args=["-incoming", "defer", *faults])
     machine.control("migrate-incoming", uri=f"exec:cat {shlex.quote(str(home / 'devices'))}")
     while machine.control("query-status")["status"] == "inmigrate":
         time.sleep(0.005)

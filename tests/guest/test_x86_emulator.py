@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 from harness import SOURCE, VmError
-from harness.x86 import (ICELAKE, KEEP_RATE_LIMIT, LOOP_LENGTH, SKYLAKE, WATCHDOG, ZEN4,
-                         assert_one_to_three, every_processor_and_kernel, exact, is_amd, known,
-                         machines, perf_shares)
+from harness.x86 import (ICELAKE, KEEP_RATE_LIMIT, LOOP_LENGTH, PERF_RECORD, SKYLAKE, WATCHDOG,
+                         ZEN4, assert_one_to_three, every_processor_and_kernel, exact, is_amd,
+                         known, machines, perf_shares)
 
 GREETINGS = {
     "icelake": "PEBS fmt4+-baseline, Icelake events",
@@ -28,7 +28,7 @@ def stat(guest, events, command="./known"):
 
 def samples(guest, options, fields="ip"):
     """The words of perf script's line for each sample of the known program in user mode."""
-    guest.run(f"{KEEP_RATE_LIMIT}; perf record -qBN --no-bpf-event -o perf.data {options} ./known")
+    guest.run(f"{KEEP_RATE_LIMIT}; {PERF_RECORD} {options} ./known")
     lines = guest.run(f"perf script -i perf.data --comm known -F {fields}").stdout.splitlines()
     return [words for words in map(str.split, lines) if int(words[0], 16) < 1 << 47]
 
@@ -60,7 +60,7 @@ def test_linux_accepts_it_and_perf_gives_known_answers(guest):
     ratio = guest.program("ratio")
     # Before Linux 6.2, IBS samples only whole CPUs.
     for options in "-e cycles", "-a -e cycles:pp", "-a -e cycles:pp -c 100000":
-        guest.run(f"{KEEP_RATE_LIMIT}; perf record -qBN --no-bpf-event -o perf.data {options} {ratio} 30")
+        guest.run(f"{KEEP_RATE_LIMIT}; {PERF_RECORD} {options} {ratio} 30")
         assert_one_to_three(*perf_shares(guest, "ratio"))
     # Older kernels start IBS with periods that AMD's manual reserves.
     assert all("reserved period" in line and guest.spec.kernel != "newest"
@@ -121,7 +121,7 @@ def test_a_hypervisors_filter_and_cost(guest):
 
     def measure(period):
         before = guest.pmu("accesses")
-        script = (f"{KEEP_RATE_LIMIT}; perf record -qBN --no-bpf-event -o perf.data -e cycles:u -c {period} -- "
+        script = (f"{KEEP_RATE_LIMIT}; {PERF_RECORD} -e cycles:u -c {period} -- "
                   "sh -c 'a=$(date +%s%N); ./known; echo $(($(date +%s%N) - a))'")
         return int(guest.run(script).stdout), guest.pmu("accesses") - before
     (slow_ns, many), (fast_ns, few) = measure(20_000), measure(10**9)

@@ -5,9 +5,9 @@ import itertools
 
 import pytest
 from harness import share
-from harness.x86 import (ICELAKE, LOOP_LENGTH, SKYLAKE, ZEN4, assert_one_to_three, blip_shares,
-                         every_processor, every_processor_and_kernel, free_the_pmu, is_amd, known,
-                         machines)
+from harness.x86 import (ICELAKE, LOOP_LENGTH, PERF_RECORD, SKYLAKE, ZEN4, assert_one_to_three,
+                         blip_shares, every_processor, every_processor_and_kernel, free_the_pmu,
+                         is_amd, known, machines)
 
 SOURCES = ("pmu", "shared", "driverless")
 WORK = "./ratio 30"
@@ -37,7 +37,7 @@ def test_sources_follow_each_other_and_perf(guest):
     assert len(set(itertools.pairwise(order.split()))) == 12
     for source in order.split():
         if source == "perf":
-            guest.run("perf record -qBN --no-bpf-event -a -o perf.data -e cycles:pp -e instructions -- ./ratio 1")
+            guest.run(f"{PERF_RECORD} -a -e cycles:pp -e instructions -- ./ratio 1")
             continue
         [event] = record(guest, source, f"-a -g -- {WORK}")
         assert_one_to_three(*blip_shares(guest, "-p", "ratio"))
@@ -50,7 +50,7 @@ def test_sources_follow_each_other_and_perf(guest):
 
 @every_processor_and_kernel
 def test_pmu_keeps_the_rules_and_restores_every_register(guest):
-    guest.run("perf record -qBN --no-bpf-event -a -o perf.data -e cycles:pp -e branches -- ./ratio 1")
+    guest.run(f"{PERF_RECORD} -a -e cycles:pp -e branches -- ./ratio 1")
     before = guest.pmu("registers")
     guest.pmu("broken-rules")
     for options in "-a", "-e cycles,instructions,branches:u", "-a -e ref-cycles":
@@ -72,12 +72,11 @@ def test_counts_and_periods_are_exact(guest, source):
     known(guest, ROUNDS)
     periods = {"cycles:u": 100_000, "instructions:u": 210_000, "branches:u": 1_700}
     events = record(guest, source, "-e " + ",".join(f"{name}:sa={period}" for name, period in
-                                                    periods.items()) + " -- taskset -c 0 ./known")
-    # taskset takes some too.
-    for event, period, count in zip(events, periods.values(), [ROUNDS * LOOP_LENGTH] * 2 + [ROUNDS]):
-        assert not event["estimated"]
-        assert count <= event["count"] < count + 500_000 * (1 if count > ROUNDS else 0.2)
-        assert 0 <= event["count"] // period - event["samples"] <= guest.spec.cpus
+                                                    periods.items()) + " -- ./known")
+    counts = [ROUNDS * LOOP_LENGTH + 4] * 2 + [ROUNDS]
+    for event, period, count in zip(events, periods.values(), counts):
+        assert (event["count"], event["estimated"]) == (count, False)
+        assert 0 <= event["count"] // period - event["samples"] < guest.spec.cpus
 
 
 @machines(SKYLAKE, ZEN4)

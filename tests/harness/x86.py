@@ -18,6 +18,7 @@ PROCESSORS = ("icelake", "skylake", "zen4")
 WATCHDOG = "/proc/sys/kernel/nmi_watchdog"
 # An emulated NMI takes so long in real time that the kernel would lower its limit on the rate.
 KEEP_RATE_LIMIT = "echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent"
+PERF_RECORD = "perf record --quiet --no-buildid --no-buildid-cache --no-bpf-event -o perf.data"
 LOOP_LENGTH = 100
 
 
@@ -62,10 +63,10 @@ def known(guest, rounds):
     return {name: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}
 
 
-def perf_shares(guest, command, data="perf.data"):
+def perf_shares(guest, command):
     """Each symbol's share of the events that perf saw in a command, and its samples."""
-    listing = guest.run(f"perf report -i {data} --stdio -n --no-children -g none --comm {command} "
-                        "--percentage relative --sort symbol").stdout
+    listing = guest.run(f"perf report -i perf.data --stdio -n --no-children -g none "
+                        f"--comm {command} --percentage relative --sort symbol").stdout
     shares, samples = collections.Counter(), collections.Counter()
     for percent, count, name in re.findall(r"^ +([\d.]+)% +(\d+) +\[.\] (\S+)", listing, re.M):
         shares[name] += float(percent) / 100
@@ -86,6 +87,6 @@ def blip_shares(guest, *args):
     rows = guest.report(*args)["rows"]
     shares, samples = collections.Counter(), collections.Counter()
     for row in rows:
-        shares[row["name"]] += row["weight"] / sum(row["weight"] for row in rows)
+        shares[row["name"]] += row["share"]
         samples[row["name"]] += row["samples"]
     return shares, samples

@@ -12,7 +12,7 @@ EXIT_SKIPPED = 77
 
 @pytest.mark.parametrize("linter", ["clang-format", "clang-tidy", "werror", "sparse",
                                     "clang-tidy-kmod", "shellcheck", "flake8", "mypy",
-                                    "tsc"])
+                                    "tsc", "werror-qemu", "clang-tidy-qemu"])
 def test_linter_finds_nothing(linter):
     done = subprocess.run([SOURCE / "scripts/lint", "--only", linter], text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)

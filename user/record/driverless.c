@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "record/driverless.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
@@ -8,6 +9,7 @@
 #include "record/ring_fit.h"
 #include "record/switches.h"
 
+#define TICKLESS_CPUS "/sys/devices/system/cpu/nohz_full"
 #define SAMPLE_COST_NS 1500
 #define STACK_COST_NS 2500
 
@@ -21,6 +23,7 @@ struct driverless {
 	 */
 	GPtrArray *clocks;
 	struct driverless_ring *rings;
+	int tick_fd; /* see tick_keep() */
 	bool is_running;
 	bool starts_at_exec;
 };
@@ -33,6 +36,7 @@ static void driverless_close(struct source *source)
 		g_free(self->rings[i].stacks);
 	g_ptr_array_unref(self->lanes);
 	g_ptr_array_unref(self->clocks);
+	fd_close(&self->tick_fd);
 	g_free(self->rings);
 	g_free(source->rings);
 	g_free(self);
@@ -233,6 +237,28 @@ static bool switches_add(struct driverless *self, GError **error)
 	return feed;
 }
 
+/*
+ * The kernel limits the samples between two ticks, so on a CPU that has none any rate is throttled.
+ * It keeps the tick while any event has a frequency, also one that is never enabled.
+ */
+static void tick_keep(struct driverless *self)
+{
+	struct perf_event_attr attr = perf_attr_dummy(&(struct target){ .scope = SCOPE_SYSTEM });
+	const struct target *target = self->request->target;
+	g_autofree char *text = NULL;
+	struct cpu_list tickless;
+
+	if (!g_file_get_contents(TICKLESS_CPUS, &text, NULL, NULL) ||
+	    !cpu_list_parse(g_strstrip(text), &tickless, NULL))
+		return;
+	attr.freq = 1;
+	attr.sample_freq = 1;
+	for (u32 cpu = 0; cpu < CPU_LIMIT && self->tick_fd < 0; cpu++) {
+		if (cpu_list_has(&tickless, cpu) && cpu_list_has(&target->cpus, cpu))
+			self->tick_fd = perf_open(&attr, 0, -1, 0);
+	}
+}
+
 static struct source *driverless_open(const struct source_ops *ops,
 				      const struct source_request *request, GError **error)
 {
@@ -241,6 +267,7 @@ static struct source *driverless_open(const struct source_ops *ops,
 
 	self->source.ops = ops;
 	self->request = request;
+	self->tick_fd = -1;
 	self->lanes = perf_lanes_new();
 	self->clocks = perf_lanes_new();
 	self->starts_at_exec = target->scope == SCOPE_COMMAND && !request->settings->start_paused;
@@ -253,6 +280,7 @@ static struct source *driverless_open(const struct source_ops *ops,
 		return NULL;
 	}
 	rings_make(self);
+	tick_keep(self);
 	return &self->source;
 }
 
@@ -297,25 +325,35 @@ static void driverless_drain(struct source *source, u32 ring, struct intake *int
 	driverless_ring_drain(&((struct driverless *)source)->rings[ring], intake);
 }
 
-static u64 enabled_time(const struct driverless *self, u32 ring, struct perf_counts counts)
+/* The two are not read at one instant. */
+static bool is_all_of(u64 running_ns, u64 enabled_ns)
+{
+	return running_ns >= enabled_ns - enabled_ns / 200;
+}
+
+/* @everywhere_ns is what the event has run on all CPUs together. */
+static u64 enabled_time(const struct driverless *self, u32 ring, struct perf_counts counts,
+			u64 everywhere_ns)
 {
 	const struct perf_lane *lane = self->rings[ring].lane;
 	u64 enabled_ns = counts.enabled_ns;
 
 	if (lane->attr.type == PERF_TYPE_SOFTWARE)
 		return counts.running_ns;
+	/* The clock is only the second choice: it also runs while the counters are switched. */
+	if (self->clocks->len && is_all_of(everywhere_ns, enabled_ns))
+		return counts.running_ns;
 	if (self->clocks->len)
 		enabled_ns = perf_lane_count(self->clocks->pdata[ring / self->source.events.count])
 				     .running_ns;
-	/* The two are not read at one instant. */
-	return counts.running_ns >= enabled_ns - enabled_ns / 200 ? counts.running_ns : enabled_ns;
+	return is_all_of(counts.running_ns, enabled_ns) ? counts.running_ns : enabled_ns;
 }
 
-static struct record_totals ring_totals(const struct driverless *self, u32 index)
+static struct record_totals ring_totals(const struct driverless *self, u32 index,
+					struct perf_counts counts, u64 everywhere_ns)
 {
 	const struct driverless_ring *ring = &self->rings[index];
 	const struct perf_lane *lane = ring->lane;
-	struct perf_counts counts = perf_lane_count(lane);
 	struct record_totals totals = {
 		.event = ring->event,
 		.cpu = lane->cpu,
@@ -323,7 +361,7 @@ static struct record_totals ring_totals(const struct driverless *self, u32 index
 		.lost = ring->lost,
 		.idle = ring->idle,
 		.count = lane->may_overlap || lane->family.family ? 0 : counts.count,
-		.enabled_ns = enabled_time(self, index, counts),
+		.enabled_ns = enabled_time(self, index, counts, everywhere_ns),
 		.running_ns = counts.running_ns,
 	};
 
@@ -339,8 +377,17 @@ static struct record_totals ring_totals(const struct driverless *self, u32 index
 
 static void driverless_totals(struct source *source, GArray *all)
 {
+	const struct driverless *self = (struct driverless *)source;
+	g_autofree struct perf_counts *counts = g_new(struct perf_counts, source->ring_count);
+	u64 running_ns[EVENT_LIST_MAX] = {};
+
 	for (u32 i = 0; i < source->ring_count; i++) {
-		struct record_totals totals = ring_totals((struct driverless *)source, i);
+		counts[i] = perf_lane_count(self->rings[i].lane);
+		running_ns[self->rings[i].event] += counts[i].running_ns;
+	}
+	for (u32 i = 0; i < source->ring_count; i++) {
+		struct record_totals totals =
+			ring_totals(self, i, counts[i], running_ns[self->rings[i].event]);
 
 		g_array_append_val(all, totals);
 	}

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds the form in which the kernel takes an event, or why it takes none. */
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "record/driverless.h"
 #include "record/proc.h"
 #include "record/situation.h"
@@ -15,7 +17,8 @@ static bool is_denied(int errnum)
 
 static bool is_unsupported(int errnum)
 {
-	return errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV || errnum == EINVAL;
+	return errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV || errnum == EINVAL ||
+	       errnum == ENODATA;
 }
 
 /* Gives up the next thing that nobody has asked for. */
@@ -72,20 +75,45 @@ static bool attr_fill(struct perf_event_attr *attr, const struct event *event,
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
 	attr->sample_id_all = 1;
 	rate_set(attr, event, request);
+	attr->exclude_guest = event_needs_pmu(event) && processor_lends_pmu_to_guests();
 	if (attr->precise_ip)
 		precision_fit(attr, core);
 	perf_stack_request(attr, settings->call_graph, settings->stack_size);
 	return true;
 }
 
-static int event_try(const struct perf_event_attr *attr, const struct target *target, u32 cpu)
+/* A hypervisor can offer a counter and filter its event, which then silently never happens. */
+static bool stands_still(const struct perf_event_attr *cycles)
 {
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = cycles->type,
+		.config = cycles->config,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.exclude_guest = 1,
+	};
+	auto_close int fd = perf_open(&attr, 0, -1, 0);
+	struct perf_counts counts = {};
+
+	/* The way from one system call to the next has cycles enough. */
+	return fd >= 0 && read(fd, &counts, sizeof(counts)) > 0 && counts.running_ns &&
+	       !counts.count;
+}
+
+static int event_try(const struct event *event, const struct perf_event_attr *attr,
+		     const struct target *target, u32 cpu)
+{
+	int errnum;
+
 #ifdef __aarch64__
 	/* Arm's driver takes the request and ignores it. */
 	if (attr->precise_ip)
 		return EOPNOTSUPP;
 #endif
-	return perf_attr_try(attr, target, cpu);
+	errnum = perf_attr_try(attr, target, cpu);
+	return !errnum && event_is_cycles(event) && stands_still(attr) ? ENODATA : errnum;
 }
 
 static bool fail_event(const struct event *event, int errnum, const struct target *target,
@@ -97,6 +125,9 @@ static bool fail_event(const struct event *event, int errnum, const struct targe
 			"no permission to sample %s in the kernel", event->name);
 	if (errnum == EBUSY)
 		return fail(error, "another program holds the PMU; stop it, or use -e cpu-clock");
+	if (errnum == ENODATA)
+		return fail(error, "the PMU's counters do not count %s; use -e cpu-clock",
+			    event->name);
 	if (!is_unsupported(errnum))
 		return fail_perf(error, errnum, target);
 	if (event_needs_pmu(event) && !processor_has_perf_pmu())
@@ -131,7 +162,7 @@ static bool core_settle(struct event *event, const struct source_request *reques
 	do {
 		if (!attr_fill(attr, event, request, core, error))
 			return false;
-		errnum = event_try(attr, request->target, cpu);
+		errnum = event_try(event, attr, request->target, cpu);
 	} while (errnum && event_relax(event, errnum));
 	/* What a dummy event meets too, such as a cgroup without the controller, is the target's.
 	 */
