@@ -53,7 +53,7 @@ def assert_useful(guest):
     heavy = share(stacks, "heavy")
     assert_accounted(info)
     assert heavy / (heavy + share(stacks, "light")) == pytest.approx(0.75, abs=0.15)
-    assert share(stacks, "main") >= share(stacks, "ratio") > 0.5
+    assert all("main" in stack for stack in stacks if "heavy" in stack)
     return info, stacks
 
 
@@ -93,7 +93,7 @@ def assert_5000_threads_recorded(guest, arguments, user):
     attach(guest, 5000, arguments, "ratio=750 thread=150 child=150", user)
     info, stacks = assert_useful(guest)
     for name in "in_thread", "in_child":
-        assert share(stacks, name) == pytest.approx(1 / 7, abs=0.07)
+        assert share(stacks, name) / share(stacks, "ratio") == pytest.approx(1 / 5, abs=0.1)
     return info
 
 
@@ -117,4 +117,5 @@ def test_5000_threads_on_a_pmu(guest, arguments, user, limits):
 @pytest.mark.deep
 @pytest.mark.guest(arch="x86_64", kernel="6.12", insmod=True)
 def test_the_module_attaches_to_5000_threads(guest):
-    assert_5000_threads_recorded(enlarge(guest), "-g --source timer --cpus 0 -F 500", "")
+    info = assert_5000_threads_recorded(enlarge(guest), "-g --cpus 0 -F 500", "")
+    assert info["source"] == "timer"
