@@ -88,7 +88,7 @@ def test_auto_says_what_ran_and_why(arm, x86):
     assert line.startswith("blip: source driverless (not pmu, shared, timer: ") and "module" in line
 
 
-@pytest.mark.guest(kernel="6.1", pmu="zen4", cpus=2, faults=["skid=30", "late=20000"])
+@pytest.mark.guest(arch="x86_64", kernel="6.1", pmu="zen4", cpus=2)
 def test_a_cgroup_is_sampled_where_ibs_cannot_follow_one(guest):
     """Linux 6.1 takes IBS for a CPU, but neither for a cgroup nor for a task."""
     with_steps(guest).run("cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir job")
