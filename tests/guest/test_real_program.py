@@ -7,6 +7,8 @@ import re
 import pytest
 
 from harness import PROGRAMS, share
+from harness.x86 import (ICELAKE, KEEP_RATE_LIMIT, PERF_RECORD, WATCHDOG, blip_shares, machines,
+                         perf_shares)
 
 SQLITE = ["sqlite3", ":memory:", ".parameter set @rows 200000", ".read query.sql"]
 ANSWER = "1009|39643382\n"
@@ -67,6 +69,24 @@ def test_shares_agree_with_perf(exact, boot):
         # Five standard deviations of the difference between two independent sets of samples.
         margin = 5 * (2 * theirs[name]) ** 0.5 / sum(theirs.values())
         assert share(ours, name) == pytest.approx(share(theirs, name), abs=margin), name
+
+
+@machines(ICELAKE, deep=[{**ICELAKE, "pmu": pmu} for pmu in ("skylake", "zen4")])
+def test_x86_shares_agree_with_perf_in_the_same_guest(guest):
+    guest.run(f"insmod blip.ko; {KEEP_RATE_LIMIT}")
+    record_sqlite(guest, *PERF_RECORD.split(), "-a", "-c", PERIOD)
+    record_sqlite(guest, "blip", "record", "-a", "-g", "--take-pmu")
+    assert guest.info()["source"] == "pmu" and guest.run(f"cat {WATCHDOG}").stdout == "1\n"
+    theirs, their_samples = perf_shares(guest, "sqlite3")
+    ours, our_samples = blip_shares(guest, "-p", "sqlite3", "--no-inline")
+
+    hot = [name for name, _ in theirs.most_common() if name.startswith("sqlite3")][:8]
+    assert hot[0] == ours.most_common(1)[0][0] == "sqlite3VdbeExec"
+    for name in hot:
+        # Five standard deviations again, each from the samples that the function got.
+        margin = 5 * theirs[name] * (1 / their_samples[name] + 1 / our_samples[name]) ** 0.5
+        assert ours[name] == pytest.approx(theirs[name], abs=margin), name
+    assert_names_sqlite(guest.folded())
 
 
 def test_arm64_capture_resolves_on_the_host(exact, host):

@@ -51,7 +51,6 @@ static int plant_faults(void *opaque, int version)
 		model_reset(&fresh, model_find_processor(pmu->processor), i);
 		model->core = fresh.core;
 		model->broken_rule = NULL;
-		model->ibs_nmi_after_stop = pmu->late;
 		model_plant(model, &faults);
 	}
 	return 0;
