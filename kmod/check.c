@@ -4,15 +4,18 @@
 #include <linux/delay.h>
 #include <linux/irq_work.h>
 #include <linux/ktime.h>
+#include <linux/sched/clock.h>
 
 #include "check.h"
 #include "unit.h"
 
 #define SPIN_US 40
+#define MAX_SPIN_TURNS 100000 /* for a clock that stands still while interrupts are off */
 #define RATE_ROUNDS 3
 #define INTERRUPT_WAIT_ROUNDS 500 /* of 1 ms; a virtual CPU may be off its core for long */
 #define COST_ROUNDS 8
 #define MAX_INTERRUPT_NS (10 * NSEC_PER_USEC)
+#define GENERAL_COUNTERS (BIT_ULL(BLIP_FIXED_COUNTER(0)) - 1)
 #define NMI_ROUNDS 4
 #define NMI_WAIT_NS (200 * NSEC_PER_USEC)
 
@@ -20,6 +23,17 @@ static void set_resumed(struct unit *probe, bool resumed)
 {
 	probe->resumed = resumed;
 	unit_update(probe);
+}
+
+/* Not udelay(), which on newer Arm cores sleeps. */
+static void spin(void)
+{
+	u64 start_ns = sched_clock();
+
+	for (int turn = 0; turn < MAX_SPIN_TURNS; turn++) {
+		if (sched_clock() - start_ns >= SPIN_US * NSEC_PER_USEC)
+			return;
+	}
 }
 
 /* Any disturbance makes the rate look lower, so the best round is the truest. */
@@ -32,7 +46,7 @@ static void measure_rate_here(void *data)
 		u64 count = slot->count, enabled_ns = probe->enabled_ns;
 
 		set_resumed(probe, true);
-		udelay(SPIN_US);
+		spin();
 		set_resumed(probe, false);
 		count = slot->count - count;
 		enabled_ns = max_t(u64, probe->enabled_ns - enabled_ns, SPIN_US * NSEC_PER_USEC);
@@ -52,7 +66,7 @@ static void overflow_soon(struct unit *probe)
 static void overflow_here(void *probe)
 {
 	overflow_soon(probe);
-	udelay(SPIN_US);
+	spin();
 }
 
 /* The gap that an NMI leaves in a loop has all its cost, perf's and a hypervisor's included. */
@@ -65,18 +79,18 @@ static void time_nmi_here(void *data)
 	set_resumed(probe, false);
 	fired = READ_ONCE(probe->samplers[0].fired);
 	overflow_soon(probe);
-	start_ns = earlier_ns = last_ns = ktime_get_mono_fast_ns();
+	start_ns = earlier_ns = last_ns = sched_clock();
 	/* One that came within start() shows nothing. */
 	if (READ_ONCE(probe->samplers[0].fired) != fired)
 		return;
-	while (READ_ONCE(probe->samplers[0].fired) == fired) {
-		if (last_ns - start_ns > NMI_WAIT_NS)
+	for (int turn = 0; READ_ONCE(probe->samplers[0].fired) == fired; turn++) {
+		if (last_ns - start_ns > NMI_WAIT_NS || turn == MAX_SPIN_TURNS)
 			return;
 		earlier_ns = last_ns;
-		last_ns = ktime_get_mono_fast_ns();
+		last_ns = sched_clock();
 	}
-	*least_ns = min_not_zero(
-		*least_ns, (u32)min_t(u64, ktime_get_mono_fast_ns() - earlier_ns, NMI_WAIT_NS));
+	*least_ns =
+		min_not_zero(*least_ns, (u32)min_t(u64, sched_clock() - earlier_ns, NMI_WAIT_NS));
 }
 
 static int exercise(struct unit *probe, struct blip_refusal *refusal)
@@ -164,6 +178,20 @@ static bool concerns_only_these_counters(u32 reason)
 	       reason == BLIP_REFUSED_EVENT;
 }
 
+static void note_dead(struct recording *recording, const struct blip_event *event)
+{
+	recording->dead_counters |= event->counters;
+	if (event->counters & GENERAL_COUNTERS)
+		recording->dead_config = event->config;
+}
+
+u64 check_dead_counters(const struct recording *recording, const struct blip_event *event)
+{
+	/* On general counters, a filter goes by the event. */
+	return recording->dead_counters &
+	       ~(event->config == recording->dead_config ? 0 : GENERAL_COUNTERS);
+}
+
 /* Passes if some counters work. Only a @thorough check goes on to find those that do not. */
 static int check_counters(struct unit *unit, bool thorough, struct blip_refusal *refusal)
 {
@@ -182,7 +210,7 @@ static int check_counters(struct unit *unit, bool thorough, struct blip_refusal 
 			return err;
 		}
 		if (own.reason == BLIP_REFUSED_NOT_COUNTING)
-			unit->recording->dead_counters |= event.counters;
+			note_dead(unit->recording, &event);
 		if (err && kept.reason != BLIP_REFUSED_NOT_COUNTING) {
 			kept = own;
 			kept_err = err;

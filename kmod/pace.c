@@ -100,7 +100,7 @@ static bool adapt(struct sampler *sampler, u64 samples, u64 now_ns)
 		sampler->running_ns + (unit->running ? since(unit->started_ns, now_ns) : 0);
 	u64 elapsed_ns = min_t(u64, since(pace->running_ns, running_ns), 1000 * NSEC_PER_SEC);
 	u64 due_thousandths = elapsed_ns * sampler->slot.event.frequency / NSEC_PER_MSEC;
-	u64 ideal = samples * sampler->slot.period * 1000 / (due_thousandths ?: 1);
+	u64 ideal = (samples * sampler->slot.period + pace->lag) * 1000 / (due_thousandths ?: 1);
 	u64 base = pace->base;
 	bool settled;
 
@@ -147,11 +147,14 @@ void blip_timing_end(struct blip_unit *base, unsigned int overflows)
 }
 
 /* What a sample costs beyond pace_charge(). This one took @own_ns from its overflow on. */
-static u64 uncharged_cost(const struct unit *unit, u64 own_ns)
+static u64 uncharged_cost(const struct sampler *sampler, u64 own_ns)
 {
+	const struct unit *unit = sampler->unit;
 	const struct recording *recording = unit->recording;
 	u64 inside_ns = max(unit->meter.handler_ns, recording->has_stacks ? 0 : own_ns);
 
+	if (sampler->slot.event.type == PERF_TYPE_SOFTWARE)
+		return recording->interrupt_ns + inside_ns;
 	return max_t(u64, recording->interrupt_ns + inside_ns, recording->overflow_ns);
 }
 
@@ -219,7 +222,7 @@ void blip_halted(struct blip_slot *slot, u64 halted_ns)
 
 	if (!slot->event.frequency)
 		return;
-	pace->running_ns += min_t(u64, halted_ns, TICK_NSEC);
+	pace->running_ns += halted_ns;
 	pace->was_halted = true;
 	WRITE_ONCE(pace->deadline_ns, 0);
 }
@@ -261,7 +264,7 @@ void pace_review(struct sampler *sampler, u64 now_ns)
 
 	if (unit->base.checking)
 		return;
-	charge(sampler, samples * uncharged_cost(unit, since(now_ns, end_ns)));
+	charge(sampler, samples * uncharged_cost(sampler, since(now_ns, end_ns)));
 	unit->base.wants_timing = true;
 	if (unit->meter.busy_ns >= METER_BUSY_NS || end_ns - unit->meter.since_ns >= REVIEW_NS)
 		read_meter(unit, end_ns);
@@ -273,6 +276,7 @@ void pace_review(struct sampler *sampler, u64 now_ns)
 	choose_period(sampler);
 
 	pace->was_halted = false;
+	pace->lag = 0;
 	pace->fired = sampler->fired;
 	pace->reviewed_ns = now_ns;
 	pace->countdown = pace->settled ? REVIEW_SAMPLES : UNSETTLED_REVIEW_SAMPLES;

@@ -19,6 +19,7 @@ struct pace {
 	bool was_halted;   /* by the kernel, since the last review */
 	u64 held_until_ns; /* a back-off that avoids such halts lasts so long */
 	u32 random;
+	s64 lag;     /* what the samples since the last review weigh beyond the present period */
 	u64 busy_ns; /* its share of the meter's */
 
 	/* At the last review. */

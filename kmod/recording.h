@@ -22,6 +22,7 @@ struct recording {
 	u32 interrupt_ns;  /* what entering and leaving an interrupt costs on this machine */
 	u32 overflow_ns;   /* the same with an overflow's handler, as the check saw it; or 0 */
 	u64 dead_counters; /* those that the check saw standing still */
+	u64 dead_config;   /* its event on the general ones among them */
 	u8 stack_cut;	   /* the reason for a snapshot that ends at @stack_size */
 	u8 scope;
 	bool has_stacks;

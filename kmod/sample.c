@@ -262,6 +262,7 @@ void blip_overflow_exact(struct blip_slot *slot, struct pt_regs *regs, u64 ip)
 
 void blip_overflow_after(struct blip_slot *slot, struct pt_regs *regs, u64 period, bool exact)
 {
+	sampler_of(slot)->pace.lag += period - slot->period;
 	take_any(slot, regs, instruction_pointer(regs), period,
 		 exact ? exact_flags(instruction_pointer(regs)) : mode_flag(regs));
 }

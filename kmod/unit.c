@@ -5,6 +5,7 @@
 #include <linux/smp.h>
 #include <linux/ktime.h>
 
+#include "check.h"
 #include "compat.h"
 #include "recording.h"
 #include "unit.h"
@@ -126,7 +127,7 @@ static int place(struct unit *unit, struct sampler *sampler, struct blip_refusal
 		return -EINVAL;
 	}
 	if (!unit->base.checking)
-		slot->counters &= ~unit->recording->dead_counters;
+		slot->counters &= ~check_dead_counters(unit->recording, &slot->event);
 	if (!slot->counters) {
 		refusal->reason = BLIP_REFUSED_NOT_COUNTING;
 		return -EIO;

@@ -61,7 +61,9 @@ static void end_throttle(struct counter *counter, u64 now_ns)
 
 	blip_throttled(counter->slot, counter->throttled_ns, now_ns,
 		       max_t(u64, span_ns / (counter->interval_ns ?: TICK_NSEC), 1));
-	blip_halted(counter->slot, span_ns);
+	/* The span ends with an overflow, a whole period after the tick that ended the halt. */
+	blip_halted(counter->slot,
+		    min_t(u64, span_ns, TICK_NSEC - counter->throttled_ns % TICK_NSEC));
 	counter->throttled_ns = 0;
 }
 

@@ -144,6 +144,9 @@ enum blip_refusal_reason x86_counters_attach(struct x86_counters *counters)
 	if (!holds_a_value(count_msr(layout, __ffs(layout->counters))))
 		return BLIP_REFUSED_NO_PMU;
 	write_control(layout, 0);
+	/* KVM passes on whatever version it is given, and has no freezing in any. */
+	if (layout->freeze_bits && !x86_hw_try_write_msr(layout->clear_msr, layout->freeze_bits))
+		counters->layout.freeze_bits = 0;
 	acknowledge(layout);
 	counters->saved_lvtpc = x86_hw_read_apic(LVTPC) & ~LVTPC_PENDING;
 	unmask();

@@ -39,18 +39,20 @@ EDITS = {
     "target/i386/tcg/misc_helper.c": [
         HOOKS,
         _before("env->regs[R_EAX] = eax;", "pmu_cpuid(env_cpu(env), &eax, &ebx, &ecx, &edx);"),
+        _before("cs->exception_index = EXCP_INTERRUPT;", "pmu_wait(cs);"),
         ("G_NORETURN void helper_rdpmc", "void helper_rdpmc"),
         _after("SVM_EXIT_RDPMC, 0, GETPC());", "return pmu_rdpmc(env_cpu(env), GETPC());")],
     "target/i386/tcg/sysemu/misc_helper.c": [
         HOOKS,
         _after("SVM_EXIT_MSR, 1, GETPC());", "if (pmu_wrmsr(env_cpu(env), GETPC())) return;"),
         _after("SVM_EXIT_MSR, 0, GETPC());", "if (pmu_rdmsr(env_cpu(env), GETPC())) return;"),
-        _before("cs->halted = 1;", "pmu_halt(cs);")],
+        _before("cs->halted = 1;", "pmu_wait(cs);")],
     "target/i386/tcg/sysemu/seg_helper.c": [
         HOOKS,
         _before("if (cs->exception_index == EXCP_VMEXIT) {", "pmu_leave_block(cs);"),
         _before("interrupt_request = x86_cpu_pending_interrupt(",
                 "pmu_leave_block(cs);\ninterrupt_request = cs->interrupt_request;"),
+        _before("do_cpu_sipi(cpu);", "if (cs->halted) pmu_init(cs);"),
         _after("env->hflags2 |= HF2_NMI_MASK;", "pmu_enter_nmi(cs);")],
     "hw/intc/apic.c": [
         HOOKS,

@@ -68,6 +68,9 @@ MUTATIONS = {
     "takes_firmware_counter": (
         "counters", "counter), X86_SELECT_ENABLE);", "counter), 0);",
         "setup", "the firmware is using"),
+    "freezing_assumed": (
+        "counters", "counters->layout.freeze_bits = 0;", ";",
+        "sampling", "FAILED  ] samples_follow"),
     "trusts_zeros": (
         "counters", "return after == probe;", "return true;", "setup", "FAILED  ] promised"),
     "period_of_one": ("counters", "MIN_PERIOD 2", "MIN_PERIOD 1", "setup", "period too short"),

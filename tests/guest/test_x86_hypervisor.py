@@ -50,8 +50,10 @@ def test_a_filtered_counter_is_not_used(boot, denied, events, source):
 
 
 @machines(SKYLAKE)
-@pytest.mark.guest(faults=["filter=fixed2"], insmod=True)
-def test_an_event_whose_only_counter_is_filtered_is_refused(guest):
+@pytest.mark.guest(faults=["filter=fixed2", "filter=r003c"], insmod=True)
+def test_only_an_event_without_a_working_counter_is_refused(guest):
+    guest.run("blip record --source pmu -e cycles,branches -- true")
+    assert all(event["count"] for event in guest.info()["events"])
     refusal = guest.run("blip record --source pmu -e cycles,ref-cycles -- true", status=1).stderr
     assert "do not count" in refusal
 

@@ -149,13 +149,17 @@ def test_auto_moves_on_from_a_broken_pmu(guest, cause, source):
     assert share(guest.samples(), "heavy") > 0.6
 
 
-@machines(SKYLAKE, deep=[{**ICELAKE, "exact": True, "cpus": 1}])
-def test_shared_keeps_its_weights_under_the_kernels_limit(guest):
-    known(guest, 10 * ROUNDS)
-    guest.run("""cd /proc/sys/kernel
-        echo 25 >perf_cpu_time_max_percent; echo 2000 >perf_event_max_sample_rate""")
+@machines(SKYLAKE)
+@pytest.mark.parametrize("limit, least_seen", [(2000, 0.9), (500, 0.8), (250, 0.6)])
+def test_shared_keeps_its_weights_under_the_kernels_limit(guest, limit, least_seen):
+    """At 250, one sample in a tick, the kernel halts the counter after each: for half a tick."""
+    known(guest, 30 * ROUNDS)
+    guest.run(f"""cd /proc/sys/kernel
+        echo 25 >perf_cpu_time_max_percent; echo {limit} >perf_event_max_sample_rate""")
     [event] = record(guest, "shared", "-F 10000 -e instructions:u -- ./known")
-    assert event["weight"] == pytest.approx(10 * ROUNDS * LOOP_LENGTH, rel=0.1)
+    instructions = 30 * ROUNDS * LOOP_LENGTH
+    assert least_seen < event["weight"] / instructions <= 1
+    assert event["samples"] > 0.35 * limit * instructions / 1e9
     assert "backed_off" in {loss["cause"] for loss in guest.info()["losses"]}
 
 

@@ -324,6 +324,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		ON_EVERY_CORE(samples_follow_periods_and_modes),
+		ON("skylake-passed-on", samples_follow_periods_and_modes),
 		cmocka_unit_test(fixed_counters_sample),
 		cmocka_unit_test(any_thread_reaches_a_fixed_counter),
 		ON("alderlake", a_stop_keeps_the_remaining_period),

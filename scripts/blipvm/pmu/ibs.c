@@ -89,7 +89,7 @@ bool model_ibs_write(struct model_cpu *cpu, uint32_t msr, uint64_t value)
 	bool was_counting = is_counting(cpu);
 
 	if (!cpu->core->ibs || !control)
-		return false;
+		return model_break_rule(cpu, msr, "missing register");
 	if (msr == IBS_OP_CTL && value & OP_EN && max_count(value) < 9 * 16)
 		model_break_rule(cpu, msr, "reserved period");
 	if (msr == IBS_OP_CTL && value & OP_EN && was_counting)

@@ -31,7 +31,8 @@ enum {
 #define SELECT_DEFINED 0xffd7ffffULL /* without pin control and any-thread */
 #define SELECT_ANY MODEL_BIT(21)
 #define GLOBAL_METRICS MODEL_BIT(48)
-#define STATUS_OTHER_BITS (MODEL_BIT(55) | MODEL_BITS(63, 58))
+#define STATUS_OTHER_BITS (MODEL_BIT(55) | MODEL_BITS(63, 61))
+#define STATUS_VERSION_4_BITS MODEL_BITS(60, 58)
 #define SKYLAKE_PEBS_ENABLE_DEFINED 0xf0000000fULL /* four counters, and load latency on each */
 #define PEBS_DATA_CFG_DEFINED 0xff00000fULL
 /* In 255ths of the slots: a quarter each retire, are wasted, or wait for the front or back end. */
@@ -201,7 +202,13 @@ static bool write_plain(struct model_cpu *cpu, uint32_t msr, struct plain_regist
 
 static bool write_overflow_control(struct model_cpu *cpu, uint64_t value)
 {
-	if (value & ~(global_bits(cpu->core) | STATUS_OTHER_BITS))
+	bool has_version_4 = (model_cpuid(cpu, 0xa, 0).eax & 0xff) >= 4;
+
+	/* A fault, but no broken rule: nothing else tells a driver. */
+	if (has_version_4 && cpu->core->cannot_freeze && value & STATUS_VERSION_4_BITS)
+		return false;
+	if (value & ~(global_bits(cpu->core) | STATUS_OTHER_BITS |
+		      (has_version_4 ? STATUS_VERSION_4_BITS : 0)))
 		return model_break_rule(cpu, IA32_PERF_GLOBAL_OVF_CTRL, "reserved bit");
 	model_acknowledge(cpu, value);
 	return true;
@@ -224,7 +231,8 @@ static bool intel_write(struct model_cpu *cpu, uint32_t msr, uint64_t value)
 		return write_plain(cpu, msr, plain, value);
 	if (msr == IA32_PERF_GLOBAL_OVF_CTRL)
 		return write_overflow_control(cpu, value);
-	return msr == IA32_PERF_METRICS && cpu->core->metrics_register;
+	return (msr == IA32_PERF_METRICS && cpu->core->metrics_register) ||
+	       model_break_rule(cpu, msr, "missing register");
 }
 
 static struct model_setting fixed_setting(const struct model_cpu *cpu, unsigned int index)

@@ -32,18 +32,23 @@ bool model_store(struct model_cpu *cpu, uint32_t msr, uint64_t *to, uint64_t val
 	return true;
 }
 
-void model_reset(struct model_cpu *cpu, const struct model_processor *processor,
-		 unsigned int number)
+void model_init(struct model_cpu *cpu)
 {
 	struct model_registers *registers = &cpu->registers;
 
-	memset(cpu, 0, sizeof(*cpu));
-	cpu->core = number % 2 && processor->odd_cpus ? processor->odd_cpus : processor->even_cpus;
-	if (cpu->core->vendor == &model_intel)
-		registers->global_control = (uint32_t)cpu->core->counters;
 	registers->lvtpc = MODEL_LVT_MASKED;
 	for (size_t i = 0; i < MODEL_LENGTH(registers->extended_lvt); i++)
 		registers->extended_lvt[i] = MODEL_LVT_MASKED;
+}
+
+void model_reset(struct model_cpu *cpu, const struct model_processor *processor,
+		 unsigned int number)
+{
+	memset(cpu, 0, sizeof(*cpu));
+	cpu->core = number % 2 && processor->odd_cpus ? processor->odd_cpus : processor->even_cpus;
+	if (cpu->core->vendor == &model_intel)
+		cpu->registers.global_control = (uint32_t)cpu->core->counters;
+	model_init(cpu);
 }
 
 void model_plant(struct model_cpu *cpu, const struct model_faults *faults)
@@ -103,8 +108,7 @@ bool model_write_msr(struct model_cpu *cpu, uint32_t msr, uint64_t value)
 		return cpu->faults.defect == MODEL_READS_ZERO;
 	if (cpu->faults.defect == MODEL_FIRMWARE_COUNTER)
 		model_break_rule(cpu, msr, "the firmware is using the counters");
-	return cpu->core->vendor->write(cpu, msr, value) ||
-	       model_break_rule(cpu, msr, "missing register");
+	return cpu->core->vendor->write(cpu, msr, value);
 }
 
 bool model_rdpmc(struct model_cpu *cpu, uint32_t index, uint64_t *value)

@@ -97,6 +97,7 @@ struct model_core {
 	bool capabilities_register; /* with full-width writes */
 	bool any_thread;
 	bool metrics_register;
+	bool cannot_freeze; /* although CPUID has version 4, as under KVM */
 	bool transactions_use_counter_3;
 	bool memory_events_leak;
 	uint32_t min_load;
@@ -212,6 +213,8 @@ const struct model_processor *model_find_processor(const char *name);
 /* To the state after power-on. */
 void model_reset(struct model_cpu *cpu, const struct model_processor *processor,
 		 unsigned int number);
+/* What an INIT does: the APIC's entries are masked, and the MSRs stay. */
+void model_init(struct model_cpu *cpu);
 void model_plant(struct model_cpu *cpu, const struct model_faults *faults);
 
 struct model_leaf model_cpuid(const struct model_cpu *cpu, uint32_t leaf, uint32_t subleaf);

@@ -99,6 +99,15 @@ static const struct model_core skylake_virtual = {
 	.qualified_events = { 0x01b7, 0x01bb, 0x01cd, 0x01c6 },
 };
 
+/* Under KVM, with the host's own CPUID. */
+static const struct model_core skylake_passed_on = {
+	INTEL,
+	.leaves = { LAST_LEAF(0x16), SIGNATURE(0x50654, HYPERVISOR),
+		    PERFMON(0x07300404, 0, 0, 0x603) },
+	.counters = COUNTERS(4, 3),
+	.cannot_freeze = true,
+};
+
 static const struct model_core skylake_without_pmu = {
 	INTEL,
 	.leaves = { LAST_LEAF(0xd), SIGNATURE(0x50654, HYPERVISOR) },
@@ -245,6 +254,7 @@ static const struct model_processor processors[] = {
 	{ "skylake", &skylake },
 	{ "skylake-tsx", &skylake_tsx },
 	{ "skylake-virtual", &skylake_virtual },
+	{ "skylake-passed-on", &skylake_passed_on },
 	{ "skylake-without-pmu", &skylake_without_pmu },
 	{ "icelake", &icelake },
 	{ "goldmont", &goldmont },

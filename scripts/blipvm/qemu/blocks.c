@@ -27,7 +27,7 @@
 #define LATE_ONE_IN 4
 
 /* The two places in the current block's code that name its cost. */
-static TCGOp *cost_ops[2];
+static __thread TCGOp *cost_ops[2];
 
 static unsigned int mode_of(uint32_t hflags)
 {
@@ -229,8 +229,8 @@ void pmu_enter_nmi(CPUState *cpu)
 	model_enter_nmi(model);
 }
 
-/* No instruction follows that could measure the way of an NMI. */
-void pmu_halt(CPUState *cpu)
+/* Time passes, with no instructions to measure the way of an NMI. */
+void pmu_wait(CPUState *cpu)
 {
 	pmu_settle(cpu);
 	pmu_leave_block(cpu);

@@ -14,7 +14,10 @@ void pmu_refund(CPUState *cpu, const struct TranslationBlock *block, int instruc
 /* Before an interrupt or an exception changes the registers. */
 void pmu_leave_block(CPUState *cpu);
 void pmu_enter_nmi(CPUState *cpu);
-void pmu_halt(CPUState *cpu);
+/* At hlt and pause. */
+void pmu_wait(CPUState *cpu);
+/* Between an INIT and the CPU's start. */
+void pmu_init(CPUState *cpu);
 
 /* Adds to what QEMU answers. */
 void pmu_cpuid(CPUState *cpu, uint32_t *eax, uint32_t *ebx, uint32_t *ecx, uint32_t *edx);

@@ -71,6 +71,11 @@ void pmu_cpuid(CPUState *cpu, uint32_t *eax, uint32_t *ebx, uint32_t *ecx, uint3
 	*edx |= leaf.edx;
 }
 
+void pmu_init(CPUState *cpu)
+{
+	model_init(&pmu_core_of(cpu)->model);
+}
+
 void pmu_rdpmc(CPUState *cpu, uintptr_t return_address)
 {
 	uint64_t value = 0;
