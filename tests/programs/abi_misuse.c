@@ -5,6 +5,7 @@
  * Uses /dev/blip wrongly and at awkward times, naming each case first.
  */
 #include <poll.h>
+#include <stddef.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -29,6 +30,12 @@ static int rounds;
 		REFUSES(field, value, errno);        \
 		CHECK(client.config.refusal.reason); \
 	} while (0)
+
+#ifdef __x86_64__
+#define MAY_BE_PRECISE true
+#else
+#define MAY_BE_PRECISE false
+#endif
 
 static void bad_arguments(void)
 {
@@ -59,7 +66,7 @@ static void bad_arguments(void)
 	REFUSES(config.watermark, 1 << 20, EINVAL);
 	REFUSES(cpus[0].cpu, 5000, EINVAL);
 	REFUSES(events[0].flags, 0, EINVAL);
-	if (!(client.events[0].flags & BLIP_EVENT_PRECISE))
+	if (client.events[0].type == PERF_TYPE_SOFTWARE || !MAY_BE_PRECISE)
 		REFUSES(events[0].flags, BLIP_EVENT_USER | BLIP_EVENT_PRECISE, EOPNOTSUPP);
 	REFUSES(events[0].period, 0, EINVAL);
 	REFUSES_EVENT(events[0].config, 1 << 20);
@@ -84,6 +91,14 @@ static void other_sizes(void)
 	} newer = { { sizeof(newer) } };
 	struct blip_info older = { .size = 8, .sources = 77 };
 	int device = open(BLIP_DEVICE, O_RDWR);
+	struct client client;
+
+	client_init(&client, source);
+	client.config.size = offsetof(struct blip_config, overflow_ns);
+	client.config.overflow_ns = 77;
+	start(&client);
+	CHECK(client.config.overflow_ns == 77);
+	finish(&client);
 
 	CHECK(!ioctl(device, BLIP_IOC_INFO, &older));
 	CHECK(older.abi_version == BLIP_ABI_VERSION && older.sources == 77);
