@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The x86 driver's only way to the processor. The tests link register models in place of
+ * The x86 driver's only way to the processor. The unit tests link a model in place of
  * x86_hw.c. Each call acts on the calling CPU, and is safe in an NMI.
  */
 #ifndef BLIP_X86_HW_H

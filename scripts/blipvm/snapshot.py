@@ -18,7 +18,7 @@ from .pmu_faults import device_options
 from .root import cpio, sysroot
 
 SNAPSHOTS = CACHE / "snapshots"
-SNAPSHOTS_KEPT = 40
+SNAPSHOTS_KEPT = 24
 BOOT_TIMEOUT_S = 600
 # A kernel has work left after its boot, which would show in instruction counts.
 EXACT_SETTLE_S = 15
