@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Copies the records of threads to the lanes of their CPUs, and counts those that do not fit. */
 #include <string.h>
 
 #include "record/channel.h"
@@ -77,11 +78,11 @@ static void loss_add(struct outlet *outlet, u64 count, u64 since_ns)
 /* Like the kernel, it lets no record overtake the news of a loss. */
 static bool loss_announce(struct outlet *outlet, u64 time_ns)
 {
-	struct channel_loss loss = {
+	struct perf_lost loss = {
 		.header = { PERF_RECORD_LOST, 0, sizeof(loss) },
 		.since_ns = outlet->lost_since_ns,
 		.count = outlet->unannounced,
-		.time_ns = time_ns,
+		.ids.time_ns = time_ns,
 	};
 
 	if (loss.count && perf_ring_put(&outlet->lane->ring, &loss, sizeof(loss), &loss, 0))

@@ -4,17 +4,6 @@
 
 #include "record/perf_lane.h"
 
-/* The kernel's record of a loss, with a time in place of an ID. */
-struct channel_loss {
-	struct perf_event_header header;
-	u64 since_ns;
-	u64 count;
-	u32 pid;
-	u32 tid;
-	u64 time_ns;
-	u64 id;
-};
-
 struct outlet {
 	struct perf_lane *lane; /* or NULL */
 	u64 records;

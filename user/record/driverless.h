@@ -34,8 +34,7 @@ void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake);
 
 /*
  * Settles what every kind of core of the target can sample of @event, changing it to that, and
- * fills
- * @attr but for its code.
+ * fills @attr but for its code.
  */
 bool driverless_event_settle(struct event *event, const struct source_request *request,
 			     const struct processor *processor, struct perf_event_attr *attr,

@@ -15,15 +15,6 @@ struct perf_sample {
 	u64 rest[]; /* the period if it adapts, then the stack */
 };
 
-struct perf_lost {
-	struct perf_event_header header;
-	u64 id;
-	u64 count;
-	u32 pid;
-	u32 tid;
-	u64 time_ns;
-};
-
 struct perf_throttle {
 	struct perf_event_header header;
 	u64 time_ns;
@@ -85,7 +76,7 @@ static void other_take(struct driverless_ring *ring, const struct perf_event_hea
 	switch (header->type) {
 	case PERF_RECORD_LOST:
 		ring->announced += lost->count;
-		loss_report(ring, ring->announced, lost->time_ns, intake);
+		loss_report(ring, ring->announced, lost->ids.time_ns, intake);
 		break;
 	case PERF_RECORD_THROTTLE:
 		throttle_report(ring, throttle->time_ns, intake);

@@ -164,8 +164,7 @@ static bool core_settle(struct event *event, const struct source_request *reques
 			return false;
 		errnum = event_try(event, attr, request->target, cpu);
 	} while (errnum && event_relax(event, errnum));
-	/* What a dummy event meets too, such as a cgroup without the controller, is the target's.
-	 */
+	/* What a dummy event meets too, like a cgroup without the controller, is the target's. */
 	if (errnum && perf_attr_try(&dummy, request->target, cpu) == errnum)
 		return fail_perf(error, errnum, request->target);
 	if (errnum)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Follows the forks of the whole system, to tell the target's processes from all others. */
 #include "base/clock.h"
 #include "record/locked_memory.h"
 #include "record/perf_lane.h"
@@ -9,20 +10,11 @@
 #define LOCKED_DIVISOR 16
 #define FOREVER UINT64_MAX
 
-struct perf_fork {
-	struct perf_event_header header;
-	u32 pid;
-	u32 parent_pid;
-	u32 tid;
-	u32 parent_tid;
-	u64 time_ns;
-};
-
 struct family {
 	bool follows_children;
 	GMutex lock;	  /* for the rest */
 	GPtrArray *lanes; /* the forks of the whole system */
-	GArray *forks;	  /* of struct perf_fork */
+	GArray *forks;	  /* of struct perf_task */
 	u64 known_ns;
 	/* By PID. A member stays one after its exit, until a stranger gets its PID. */
 	struct table from_ns;
@@ -62,7 +54,7 @@ static void members_survey(struct family *family)
 /* Takes the forks up to @until_ns, and returns whether the ring may have dropped some. */
 static bool forks_gather(struct perf_ring *ring, u64 until_ns, GArray *forks)
 {
-	const struct perf_fork *record;
+	const struct perf_task *record;
 
 	perf_ring_refresh(ring);
 	if (ring->tail == ring->head)
@@ -81,8 +73,8 @@ static bool forks_gather(struct perf_ring *ring, u64 until_ns, GArray *forks)
 
 static int fork_compare(const void *a, const void *b)
 {
-	return COMPARE(((const struct perf_fork *)a)->time_ns,
-		       ((const struct perf_fork *)b)->time_ns);
+	return COMPARE(((const struct perf_task *)a)->time_ns,
+		       ((const struct perf_task *)b)->time_ns);
 }
 
 /*
@@ -97,7 +89,7 @@ static void forks_apply(struct family *family)
 	pointers_for_each(struct perf_lane, lane, family->lanes)
 		has_lost |= forks_gather(&lane->ring, family->known_ns, family->forks);
 	g_array_sort(family->forks, fork_compare);
-	array_for_each(const struct perf_fork, birth, family->forks) {
+	array_for_each(const struct perf_task, birth, family->forks) {
 		if (birth->pid && family->follows_children && is_member(family, birth->parent_pid))
 			member_add(family, birth->pid, birth->time_ns);
 		else if (is_member(family, birth->pid))
@@ -129,7 +121,7 @@ struct family *family_open(const struct target *target, GError **error)
 
 	family->follows_children = target->follows_children;
 	family->lanes = perf_lanes_new();
-	family->forks = g_array_new(FALSE, FALSE, sizeof(struct perf_fork));
+	family->forks = g_array_new(FALSE, FALSE, sizeof(struct perf_task));
 	g_mutex_init(&family->lock);
 	attr.disabled = 0;
 	attr.task = 1;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Runs the thread that empties the rings of a target's threads and attaches to new ones. */
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
@@ -15,13 +16,6 @@
 /* Its own wake-up can switch a target out, and that record must not wake it again at once. */
 #define SWITCH_REST_MS 2
 #define MAX_MAPPING_SIZE (PATH_MAX + 256)
-
-struct perf_fork {
-	struct perf_event_header header;
-	u32 pid;
-	u32 parent_pid;
-	u32 tid;
-};
 
 struct waiting_record {
 	u64 time_ns;
@@ -89,7 +83,7 @@ static int record_compare(const void *a, const void *b)
 static void task_follow(struct forwarder *self, struct thread_ring *thread,
 			const struct perf_event_header *header)
 {
-	const struct perf_fork *birth = (const void *)header;
+	const struct perf_task *birth = (const void *)header;
 
 	if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC &&
 	    thread->tid != thread->pid)

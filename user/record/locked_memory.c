@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Works out the kernel's limit on locked rings, and says how to raise it. */
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -22,8 +23,7 @@ static u64 online_count(void)
 	return (u64)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-/* perf_mmap() charges whole pages: to the user's allowance for each CPU, and then to the process.
- */
+/* perf_mmap() charges whole pages: to the user's allowance for each CPU, then to the process. */
 u64 locked_memory_limit(void)
 {
 	u64 page_mask = -(u64)getpagesize();

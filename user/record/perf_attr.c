@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Fills and tries the attributes of perf events, and explains the kernel's refusals. */
 #include <errno.h>
 #include <sys/syscall.h>
 #include <time.h>

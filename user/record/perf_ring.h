@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "base/types.h"
+#include "record/perf_record.h"
 
 /* The reading end of a perf ring buffer. */
 struct perf_ring {
@@ -20,8 +18,7 @@ bool perf_ring_map(struct perf_ring *ring, int fd, u64 size);
 void perf_ring_unmap(struct perf_ring *ring);
 const struct perf_event_header *perf_ring_join(struct perf_ring *ring, u64 offset, u64 size);
 
-/* The writing end of a ring in plain memory. A record is given in two pieces; false if it is full.
- */
+/* Writes a record, given in two pieces, to a ring in plain memory; false if it is full. */
 bool perf_ring_put(struct perf_ring *ring, const void *start, u64 start_size, const void *rest,
 		   u64 rest_size);
 u64 perf_ring_fill(const struct perf_ring *ring);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Weighs descriptors against locked memory to choose how events reach attached threads. */
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds the stack size and the rate that suit a small ring. */
 #include "base/error.h"
 #include "record/perf_stack.h"
 #include "record/ring_fit.h"

@@ -37,22 +37,6 @@ struct sideband {
 	u64 survey_cost_ns;
 };
 
-/* Ends every record. */
-struct perf_trailer {
-	u32 pid;
-	u32 tid;
-	u64 time_ns;
-	u64 id;
-};
-
-struct perf_task {
-	struct perf_event_header header;
-	u32 pid;
-	u32 parent_pid;
-	u32 tid;
-	u32 parent_tid;
-};
-
 struct perf_comm {
 	struct perf_event_header header;
 	u32 pid;
@@ -180,15 +164,14 @@ static void lane_drain(struct sideband *sideband, struct perf_lane *lane)
 	if (ring->tail == ring->head)
 		return;
 	while ((header = perf_ring_next(ring))) {
-		const struct perf_trailer *trailer =
-			(const void *)((const u8 *)header + header->size - sizeof(*trailer));
+		const struct perf_ids *ids = perf_ids_of(header);
 
 		if (ring->tail <= safe_end)
-			safe_ns = MAX(safe_ns, trailer->time_ns);
+			safe_ns = MAX(safe_ns, ids->time_ns);
 		if (header->type == PERF_RECORD_LOST && lane->channel)
-			gap_add(sideband, ((const struct channel_loss *)header)->since_ns);
-		else if (!perf_lane_repeats(lane, trailer->tid, trailer->id, trailer->time_ns))
-			record_take(sideband, lane, header, trailer->time_ns);
+			gap_add(sideband, ((const struct perf_lost *)header)->since_ns);
+		else if (!perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns))
+			record_take(sideband, lane, header, ids->time_ns);
 	}
 	if (perf_ring_release_fill(ring) + MAX_RECORD_SIZE > ring->size)
 		gap_add(sideband, safe_ns);

@@ -54,14 +54,6 @@ struct perf_feed {
 	bool is_enabled;
 };
 
-/* Begins a sample, and ends every other record. */
-struct perf_ids {
-	u32 pid;
-	u32 tid;
-	u64 time_ns;
-	u64 id;
-};
-
 struct perf_stack_sample {
 	struct perf_event_header header;
 	u64 ip;
@@ -77,26 +69,12 @@ struct perf_wake_sample {
 	u8 fields[];
 };
 
-struct perf_birth {
-	struct perf_event_header header;
-	u32 pid;
-	u32 parent_pid;
-	u32 tid;
-};
-
-static const struct perf_ids *ids_of(const struct perf_event_header *header)
-{
-	if (header->type == PERF_RECORD_SAMPLE)
-		return &((const struct perf_stack_sample *)header)->ids;
-	return (const struct perf_ids *)((const u8 *)header + header->size) - 1;
-}
-
 static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 position)
 {
 	struct perf_ring *buffer = &((struct perf_feed *)feed)->ring_lanes[ring]->ring;
 	const struct perf_event_header *header = perf_ring_at(buffer, position);
 
-	return (struct switch_record){ header, header->size, ids_of(header)->time_ns };
+	return (struct switch_record){ header, header->size, perf_ids_of(header)->time_ns };
 }
 
 static void stack_take(struct perf_feed *self, const struct perf_stack_sample *record,
@@ -130,7 +108,7 @@ static bool wake_take(const struct perf_feed *self, const struct perf_wake_sampl
 	return true;
 }
 
-static bool birth_take(const struct perf_feed *self, const struct perf_birth *record,
+static bool birth_take(const struct perf_feed *self, const struct perf_task *record,
 		       struct switch_event *event)
 {
 	event->type = SWITCH_NEW;
@@ -188,7 +166,7 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *record, st
 	struct perf_feed *self = (struct perf_feed *)feed;
 	struct perf_lane *lane = self->ring_lanes[ring];
 	const struct perf_event_header *header = record;
-	const struct perf_ids *ids = ids_of(header);
+	const struct perf_ids *ids = perf_ids_of(header);
 	struct switch_event event = {
 		.sample = { .time_ns = ids->time_ns, .cpu = (u16)lane->cpu },
 	};
@@ -200,7 +178,7 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *record, st
 	}
 	/* A lost stack shows in its wait. */
 	if (header->type == PERF_RECORD_LOST && !lane->attr.sample_regs_user) {
-		self->losses[ring].announced += ((const u64 *)(header + 1))[1];
+		self->losses[ring].announced += ((const struct perf_lost *)header)->count;
 		losses_count(&self->losses[ring], ledger);
 		/* The merge cannot see that a thread's own ring was full. */
 		if (lane->channel)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Opens, reads and closes the perf events that share one thread's ring. */
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Adds, enlarges and removes the rings of a target's threads. */
 #include <errno.h>
 #include <sys/epoll.h>
 #include <unistd.h>

@@ -33,8 +33,7 @@ void thread_set_deinit(struct thread_set *set);
 
 /* 0 or an errno. A thread that has a ring keeps it. */
 int thread_set_add(struct thread_set *set, u32 pid, u32 tid);
-/* Sets aside half of the memory that is left now for thread_set_grow(), and half for new threads.
- */
+/* Sets aside half of the memory that is left for thread_set_grow(), and half for new threads. */
 void thread_set_settle(struct thread_set *set);
 /*
  * thread_set_add() after the start; @fork_ns is 0 if the fork was not seen. Returns whether the
