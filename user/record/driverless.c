@@ -96,7 +96,7 @@ static bool lanes_add(struct driverless *self, GError **error)
 			perf_lanes_add(self->lanes, &attrs[i], cpu);
 			uses_pmu |= event_needs_pmu(&events->events[i]);
 		}
-		if (uses_pmu && clock.inherit)
+		if (uses_pmu && clock.inherit && !target->lacks_files)
 			perf_lanes_add(self->clocks, &clock, cpu);
 	}
 	return true;
@@ -341,11 +341,14 @@ static u64 enabled_time(const struct driverless *self, u32 ring, struct perf_cou
 	if (lane->attr.type == PERF_TYPE_SOFTWARE)
 		return counts.running_ns;
 	/* The clock is only the second choice: it also runs while the counters are switched. */
-	if (self->clocks->len && is_all_of(everywhere_ns, enabled_ns))
+	if (lane->attr.inherit && is_all_of(everywhere_ns, enabled_ns))
 		return counts.running_ns;
 	if (self->clocks->len)
 		enabled_ns = perf_lane_count(self->clocks->pdata[ring / self->source.events.count])
 				     .running_ns;
+	else if (lane->attr.inherit) /* As if it had been held up alike on all CPUs. */
+		enabled_ns = (u64)((double)enabled_ns * (double)counts.running_ns /
+				   (double)MAX(everywhere_ns, 1));
 	return is_all_of(counts.running_ns, enabled_ns) ? counts.running_ns : enabled_ns;
 }
 

@@ -24,6 +24,7 @@ struct demand {
 	u64 cpus;   /* online */
 	u64 events; /* on each thread */
 	u64 lanes;  /* the same, times the CPUs that each is on */
+	u64 clocks; /* the lanes among them that only tell multiplexing */
 };
 
 static struct demand demand_find(const struct target *target, const struct source_request *request)
@@ -36,9 +37,8 @@ static struct demand demand_find(const struct target *target, const struct sourc
 	struct demand demand = { .cpus = (u64)sysconf(_SC_NPROCESSORS_ONLN),
 				 .events = sampled + everywhere };
 
-	/* With a PMU, each CPU has a clock besides. */
-	demand.lanes =
-		everywhere * demand.cpus + (sampled + processor_has_perf_pmu()) * target->cpu_count;
+	demand.clocks = processor_has_perf_pmu() ? target->cpu_count : 0;
+	demand.lanes = everywhere * demand.cpus + sampled * target->cpu_count + demand.clocks;
 	array_for_each(const u32, pid, target->pids) {
 		g_autoptr(GArray) tids = proc_list_threads(*pid);
 
@@ -91,7 +91,7 @@ static bool fail_memory(GError **error, const struct demand *demand)
 }
 
 /* For a user who may not sample everybody. */
-static bool reach_choose_own(struct target *target, const struct demand *demand, u64 file_limit,
+static bool reach_choose_own(struct target *target, struct demand *demand, u64 file_limit,
 			     GError **error)
 {
 	struct perf_event_attr attr = perf_attr_dummy(target);
@@ -101,6 +101,11 @@ static bool reach_choose_own(struct target *target, const struct demand *demand,
 
 	if (errnum)
 		return fail_perf(error, errnum, target);
+	/* Without clocks, the time on CPUs that are not sampled would pass for multiplexing. */
+	if (inherited_files(demand) > file_limit && target->cpu_count == demand->cpus) {
+		target->lacks_files = true;
+		demand->lanes -= demand->clocks;
+	}
 	if (inherited_files(demand) <= file_limit && (ring_size < USEFUL_RING_SIZE || !counts_lost))
 		return true;
 	if (!counts_lost)

@@ -24,6 +24,7 @@ struct target {
 	/* For processes with too many threads, reach_choose() sets one of these. */
 	struct family *family;
 	struct forwarder *forwarder;
+	bool lacks_files; /* for anything but the events themselves */
 };
 
 struct source_request {
