@@ -16,9 +16,11 @@ struct family {
 	GPtrArray *lanes; /* the forks of the whole system */
 	GArray *forks;	  /* of struct perf_task */
 	u64 known_ns;
+	u64 loss_ns; /* for family_take_loss() */
 	/* By PID. A member stays one after its exit, until a stranger gets its PID. */
 	struct table from_ns;
 	struct table until_ns;
+	struct table seen_ns; /* a process that started later is another one */
 };
 
 static bool is_member(const struct family *family, u32 pid)
@@ -26,49 +28,72 @@ static bool is_member(const struct family *family, u32 pid)
 	return table_get(&family->until_ns, pid) == FOREVER;
 }
 
-static void member_add(struct family *family, u32 pid, u64 time_ns)
+static void member_add(struct family *family, u32 pid, u64 from_ns, u64 seen_ns)
 {
+	table_put(&family->seen_ns, pid, seen_ns);
 	if (is_member(family, pid))
 		return;
-	table_put(&family->from_ns, pid, time_ns);
+	table_put(&family->from_ns, pid, MAX(from_ns, 1));
 	table_put(&family->until_ns, pid, FOREVER);
 }
 
-/* Finds in /proc the descendants whose forks were not seen. */
-static void members_survey(struct family *family)
+/* Adds @roots and their descendants, as /proc shows them. */
+static void members_survey(struct family *family, GArray *roots)
 {
-	g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(u32));
-	struct target target = { SCOPE_PROCESSES, members,
+	struct target target = { SCOPE_PROCESSES, roots,
 				 .follows_children = family->follows_children };
-	g_autoptr(GArray) all = proc_list_processes();
-	g_autoptr(GArray) found = NULL;
+	g_autoptr(GArray) found = target_list_processes(&target);
+	struct proc_task task;
 
-	array_for_each(const u32, pid, all)
-		if (is_member(family, *pid))
-			g_array_append_val(members, *pid);
-	found = target_list_processes(&target);
 	array_for_each(const u32, pid, found)
-		member_add(family, *pid, 1);
+		if (proc_read_task(*pid, *pid, &task))
+			member_add(family, *pid, task.start_ns, monotonic_ns());
 }
 
-/* Takes the forks up to @until_ns, and returns whether the ring may have dropped some. */
-static bool forks_gather(struct perf_ring *ring, u64 until_ns, GArray *forks)
+/* After forks were lost from @loss_ns on, anybody may have had the PID of a member that is gone. */
+static void members_recover(struct family *family, u64 loss_ns)
 {
+	g_autoptr(GArray) living = g_array_new(FALSE, FALSE, sizeof(u32));
+
+	for (size_t i = 0; i < family->until_ns.capacity; i++) {
+		struct table_slot *until = &family->until_ns.slots[i];
+		u32 pid = (u32)until->key;
+		struct proc_task task;
+
+		if (until->value != FOREVER)
+			continue;
+		if (proc_read_task(pid, pid, &task) &&
+		    task.start_ns <= table_get(&family->seen_ns, pid))
+			g_array_append_val(living, pid);
+		else
+			until->value = loss_ns;
+	}
+	members_survey(family, living);
+	family->loss_ns = family->loss_ns ?: loss_ns;
+}
+
+/* Takes the forks up to @until_ns. Returns since when some may be missing, or FOREVER. */
+static u64 forks_gather(struct perf_ring *ring, u64 since_ns, u64 until_ns, GArray *forks)
+{
+	u64 safe_end = ring->tail + ring->size - 2 * sizeof(struct perf_task);
 	const struct perf_task *record;
 
 	perf_ring_refresh(ring);
 	if (ring->tail == ring->head)
-		return false;
+		return FOREVER;
 	while ((record = (const void *)perf_ring_next(ring))) {
-		if (record->header.type != PERF_RECORD_FORK || record->pid == record->parent_pid)
+		if (record->header.type == PERF_RECORD_LOST)
 			continue;
 		if (record->time_ns > until_ns) {
 			ring->tail -= record->header.size;
 			break;
 		}
-		g_array_append_vals(forks, record, 1);
+		if (ring->tail <= safe_end)
+			since_ns = MAX(since_ns, record->time_ns);
+		if (record->header.type == PERF_RECORD_FORK && record->pid != record->parent_pid)
+			g_array_append_vals(forks, record, 1);
 	}
-	return perf_ring_release_fill(ring) + 2 * sizeof(*record) > ring->size;
+	return perf_ring_release_fill(ring) + 2 * sizeof(*record) > ring->size ? since_ns : FOREVER;
 }
 
 static int fork_compare(const void *a, const void *b)
@@ -83,21 +108,26 @@ static int fork_compare(const void *a, const void *b)
  */
 static void forks_apply(struct family *family)
 {
-	bool has_lost = false;
+	u64 since_ns = family->known_ns, loss_ns = FOREVER;
 
 	family->known_ns = monotonic_ns();
-	pointers_for_each(struct perf_lane, lane, family->lanes)
-		has_lost |= forks_gather(&lane->ring, family->known_ns, family->forks);
+	pointers_for_each(struct perf_lane, lane, family->lanes) {
+		u64 time_ns = forks_gather(&lane->ring, since_ns, family->known_ns, family->forks);
+
+		loss_ns = MIN(loss_ns, time_ns);
+	}
 	g_array_sort(family->forks, fork_compare);
 	array_for_each(const struct perf_task, birth, family->forks) {
-		if (birth->pid && family->follows_children && is_member(family, birth->parent_pid))
-			member_add(family, birth->pid, birth->time_ns);
+		/* After a loss, the parent may be a stranger too. */
+		if (birth->pid && family->follows_children && birth->time_ns <= loss_ns &&
+		    is_member(family, birth->parent_pid))
+			member_add(family, birth->pid, birth->time_ns, birth->time_ns);
 		else if (is_member(family, birth->pid))
-			table_put(&family->until_ns, birth->pid, birth->time_ns);
+			table_put(&family->until_ns, birth->pid, MIN(birth->time_ns, loss_ns));
 	}
 	g_array_set_size(family->forks, 0);
-	if (has_lost)
-		members_survey(family);
+	if (loss_ns != FOREVER)
+		members_recover(family, loss_ns);
 }
 
 void family_look_up(struct family_view *view, u32 pid, u64 time_ns)
@@ -112,6 +142,15 @@ void family_look_up(struct family_view *view, u32 pid, u64 time_ns)
 	g_mutex_unlock(&family->lock);
 }
 
+u64 family_take_loss(struct family *family)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&family->lock);
+	u64 loss_ns = family->loss_ns;
+
+	family->loss_ns = 0;
+	return loss_ns;
+}
+
 struct family *family_open(const struct target *target, GError **error)
 {
 	const struct target everybody = { .scope = SCOPE_SYSTEM };
@@ -120,6 +159,7 @@ struct family *family_open(const struct target *target, GError **error)
 	u64 size = MIN(RING_SIZE, locked_ring_share(LOCKED_DIVISOR));
 
 	family->follows_children = target->follows_children;
+	family->known_ns = monotonic_ns();
 	family->lanes = perf_lanes_new();
 	family->forks = g_array_new(FALSE, FALSE, sizeof(struct perf_task));
 	g_mutex_init(&family->lock);
@@ -132,9 +172,7 @@ struct family *family_open(const struct target *target, GError **error)
 		family_close(family);
 		return NULL;
 	}
-	array_for_each(const u32, pid, target->pids)
-		member_add(family, *pid, 1);
-	members_survey(family);
+	members_survey(family, target->pids);
 	return family;
 }
 
@@ -144,6 +182,7 @@ void family_close(struct family *family)
 	g_array_unref(family->forks);
 	table_deinit(&family->from_ns);
 	table_deinit(&family->until_ns);
+	table_deinit(&family->seen_ns);
 	g_mutex_clear(&family->lock);
 	g_free(family);
 }

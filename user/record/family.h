@@ -18,6 +18,8 @@ struct family_view {
 struct family *family_open(const struct target *target, GError **error);
 void family_close(struct family *family);
 
+/* Since when forks were lost, and so members may have been taken for strangers; then 0 again. */
+u64 family_take_loss(struct family *family);
 void family_look_up(struct family_view *view, u32 pid, u64 time_ns);
 
 /* For any thread. @time_ns is that of a record, and so in the past. */

@@ -131,7 +131,8 @@ static void record_take(struct sideband *sideband, struct perf_lane *lane,
 			    ((const struct perf_task *)header)->parent_pid :
 			    pid;
 
-	if (!pid || pid == UINT32_MAX || perf_lane_strays(lane, owner, time_ns))
+	/* Asking about every record also keeps the family's own rings empty. */
+	if (perf_lane_strays(lane, owner, time_ns) || !pid || pid == UINT32_MAX)
 		return;
 	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
 		task_take(sideband, (const void *)header, time_ns);
@@ -243,10 +244,14 @@ void sideband_restate(struct sideband *sideband)
 
 void sideband_drain(struct sideband *sideband)
 {
-	u64 now_ns = monotonic_ns();
+	struct family *family = sideband->target.family;
+	u64 now_ns = monotonic_ns(), loss_ns;
 
 	pointers_for_each(struct perf_lane, lane, sideband->lanes)
 		lane_drain(sideband, lane);
+	loss_ns = family ? family_take_loss(family) : 0;
+	if (loss_ns)
+		gap_add(sideband, loss_ns);
 	latecomers_take(sideband);
 	sideband->drained_ns = now_ns;
 }
