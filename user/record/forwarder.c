@@ -469,6 +469,7 @@ struct latecomer *forwarder_take_latecomer(struct forwarder *self)
 char *forwarder_describe_missed(struct forwarder *self)
 {
 	g_autofree char *advice = NULL;
+	const char *want;
 	guint count;
 	int errnum;
 
@@ -478,7 +479,16 @@ char *forwarder_describe_missed(struct forwarder *self)
 	g_mutex_unlock(&self->lock);
 	if (!count)
 		return NULL;
-	advice = errnum == EMFILE ? g_strdup("raise the hard ulimit -n") : locked_memory_advice(0);
+	if (errnum == EACCES) {
+		want = "permission, as they are set-user-ID or not dumpable";
+		advice = g_strdup("record as root");
+	} else if (errnum == EMFILE) {
+		want = "open files";
+		advice = g_strdup("raise the hard ulimit -n");
+	} else {
+		want = "locked memory";
+		advice = locked_memory_advice(0);
+	}
 	return g_strdup_printf("%u of the new threads went unsampled for want of %s; %s", count,
-			       errnum == EMFILE ? "open files" : "locked memory", advice);
+			       want, advice);
 }

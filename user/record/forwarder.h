@@ -30,5 +30,5 @@ bool forwarder_needs_survey(const struct forwarder *forwarder);
 void forwarder_survey(struct forwarder *forwarder);
 /* The next one, for g_free(), or NULL. */
 struct latecomer *forwarder_take_latecomer(struct forwarder *forwarder);
-/* A warning about the threads for which there was no room, or NULL. */
+/* A warning about the threads that could not be given a ring, or NULL. */
 char *forwarder_describe_missed(struct forwarder *forwarder);

@@ -82,6 +82,14 @@ void thread_set_settle(struct thread_set *set)
 	set->growth_left = (MAX(locked_memory_limit(), used) - used) / 2;
 }
 
+/* The record of a fork can be so old that its TID is somebody else's by now. */
+static bool is_gone(u32 pid, u32 tid, u64 fork_ns)
+{
+	struct proc_task task;
+
+	return !proc_read_task(pid, tid, &task) || task.start_ns > fork_ns;
+}
+
 bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns)
 {
 	struct latecomer late = { pid, tid, fork_ns ? fork_ns + 1 : monotonic_ns(), fork_ns };
@@ -89,17 +97,16 @@ bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns)
 
 	if (ring_of(set, tid))
 		return false;
-	errnum = thread_set_add(set, pid, tid);
-	/* It has exited, or runs a program with more rights. */
-	late.has_ended = errnum == ESRCH || errnum == EACCES;
-	if (errnum && !late.has_ended) {
+	errnum = fork_ns && is_gone(pid, tid, fork_ns) ? ESRCH : thread_set_add(set, pid, tid);
+	if (errnum && errnum != ESRCH) {
 		g_hash_table_add(set->missed, GUINT_TO_POINTER(tid));
 		set->missed_errnum = errnum;
-		return false;
 	}
+	/* The kernel too tells of an exit when a task gains rights. */
+	late.has_ended = errnum == ESRCH || errnum == EACCES;
 	/* A leader stays listed after its exit. */
-	if (errnum && !late.was_announced)
-		return pid != tid;
+	if (errnum && !(late.has_ended && late.was_announced))
+		return errnum == ESRCH && pid != tid;
 	/* If it has exited since, its ring tells of that. */
 	if (!late.has_ended && !proc_read_task(pid, tid, &late.task))
 		return true;

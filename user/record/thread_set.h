@@ -23,7 +23,7 @@ struct thread_set {
 	u64 ring_size;
 	u64 file_limit;		 /* the descriptors from there on are for the rest of blip */
 	u64 growth_left;	 /* in bytes */
-	GHashTable *missed;	 /* the TIDs for which there was no room */
+	GHashTable *missed;	 /* the TIDs that could not be given a ring */
 	int missed_errnum;	 /* the last reason */
 	GAsyncQueue *latecomers; /* may be read by any thread */
 };
