@@ -40,6 +40,9 @@ static void timeline_settle(struct recording *recording, u64 slack_ns)
 	u64 now_ns = monotonic_ns();
 
 	parts_call(recording, tick, now_ns);
+	/* The slack is too short for a thread that has to wait for a CPU. */
+	if (recording->target.forwarder)
+		forwarder_await(recording->target.forwarder, now_ns);
 	sideband_drain(recording->sideband);
 	if (sideband_gap_end(recording->sideband) > recording->cadence.restated_ns &&
 	    !recording->result.end)
