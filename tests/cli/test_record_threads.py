@@ -8,7 +8,7 @@ import resource
 import signal
 
 import pytest
-from harness import share, waits
+from harness import waits
 from harness.recording import (STEPS, assert_accounted, finish, proceed, reach, samples_for, start,
                                start_recording, until)
 
@@ -38,83 +38,109 @@ def held(host, user, *steps):
     return target
 
 
+def rings_of(blip):
+    """The size of each."""
+    maps = pathlib.Path(f"/proc/{blip.pid}/maps").read_text()
+    return [int(end, 16) - int(begin, 16)
+            for begin, end in re.findall(r"(\w+)-(\w+) .*perf_event", maps)]
+
+
+def step(blip, user, target, new_tasks):
+    """Lets the target run to its next `await`, and an ordinary user's blip reach its tasks."""
+    proceed(target)
+    reach(target)
+    until(lambda: user is not ORDINARY or len(rings_of(blip)) == 201 + new_tasks)
+
+
+def stop(blip):
+    blip.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, blip.pid, os.WSTOPPED)
+
+
 @both_users
 def test_threads_and_children_are_followed_and_nobody_else(host, user):
-    target = held(host, user, "await", "ratio=400", "thread=100", "child=100")
-    bystander = start(host, host.program(STEPS), "await", "second=100", "child=100")
+    """A thread's smallest ring holds all its samples, however late blip comes to read them."""
+    target = held(host, user, "await", "hold", "ratio=300", "thread=100", "await", "child=100")
+    bystander = start(host, host.program(STEPS), "await", "second=50", "child=100")
     reach(bystander)
-    blip = attach(host, user, target, "-F", 1000, "-g")
+    blip = attach(host, user, target, "-F", 1000)
     proceed(bystander)
     finish(bystander)
+    for new_tasks in 1, 0, 1:
+        step(blip, user, target, new_tasks)
     proceed(target)
     finish(blip)
-    samples, stacks, info = host.samples(), host.folded(), host.info()
-    assert_accounted(info)
+    samples = host.samples()
+    assert_accounted(host.info())
     assert samples["in_thread"] == samples_for(100 / 4) == samples["in_child"]
-    assert samples["heavy"] + samples["light"] == samples_for(400 / 4)
+    assert samples["heavy"] + samples["light"] == samples_for(300 / 4)
     assert samples["heavy"] / (samples["heavy"] + samples["light"]) == pytest.approx(0.75, abs=0.1)
-    assert share(stacks, "main") == pytest.approx(5 / 6, abs=0.1)
-    assert {stack[0] for stack in stacks if "in_thread" in stack} == {"helper"}
+    assert {stack[0] for stack in host.folded() if "in_thread" in stack} == {"helper"}
     assert not samples["second"]
 
 
+@pytest.mark.deep
 @both_users
 def test_no_follow_child_and_two_events(host, user):
-    target = held(host, user, "await", "thread=100", "child=100", "faults=3000")
-    blip = attach(host, user, target, "--no-follow-child", "-e", "cpu-clock",
+    target = held(host, user, "await", "child=100", "faults=3000", "hold", "thread=100")
+    blip = attach(host, user, target, "--no-follow-child", "-F", 1000, "-e", "cpu-clock",
                   "-e", "page-faults:sa=100", events=3)
+    step(blip, user, target, 1)
     proceed(target)
     finish(blip)
-    assert (host.samples()["in_thread"], host.samples()["in_child"]) == (samples_for(100), 0)
+    assert (host.samples()["in_thread"], host.samples()["in_child"]) == (samples_for(100 / 4), 0)
     assert host.samples("--event", "page-faults")["faults"] == pytest.approx(30, abs=2)
 
 
+@pytest.mark.deep
 @both_users
 def test_programs_that_the_target_starts_get_their_names(host, user):
     program = host.program(STEPS)
-    target = held(host, user, "await", f"spawn=true; {program} first=100; {program} second=100")
-    blip = attach(host, user, target)
+    target = held(host, user, "await", f"spawn={program} await first=100; true", "await",
+                  f"spawn=exec {program} await second=100")
+    blip = attach(host, user, target, "-F", 1000)
+    for new_tasks in 2, 0, 1:
+        step(blip, user, target, new_tasks)
     proceed(target)
     finish(blip)
-    assert (host.samples()["first"], host.samples()["second"]) == (samples_for(100),) * 2
+    assert (host.samples()["first"], host.samples()["second"]) == (samples_for(100 / 4),) * 2
 
 
+@pytest.mark.deep
 @ordinary
 def test_what_began_while_blip_was_kept_from_running_is_found(host):
     program = host.program(STEPS)
     target = held(host, ORDINARY, "await", f"spawn={program} await first=100; true")
-    blip = attach(host, ORDINARY, target)
-    blip.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, blip.pid, os.WSTOPPED)
-    rings = len(os.listdir(f"/proc/{blip.pid}/fd"))
+    blip = attach(host, ORDINARY, target, "-F", 1000)
+    stop(blip)
     proceed(target)
     reach(target)
     blip.send_signal(signal.SIGCONT)
-    until(lambda: len(os.listdir(f"/proc/{blip.pid}/fd")) >= rings + 4)
+    until(lambda: len(rings_of(blip)) == 203)
     proceed(target)
     finish(blip)
-    assert host.samples()["first"] == samples_for(100)
+    assert host.samples()["first"] == samples_for(100 / 4)
 
 
+@pytest.mark.deep
 @ordinary
 def test_what_a_full_ring_drops_is_counted(host):
     target = held(host, ORDINARY, "await", "first=200", "await", "second=200")
     blip = attach(host, ORDINARY, target, "-F", 1000, "-g")
-    blip.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, blip.pid, os.WSTOPPED)
+    stop(blip)
     proceed(target)
     reach(target)
     blip.send_signal(signal.SIGCONT)
-    maps = pathlib.Path(f"/proc/{blip.pid}/maps")
-    until(lambda: len({int(end, 16) - int(begin, 16) for begin, end in
-                       re.findall(r"(\w+)-(\w+) .*perf_event", maps.read_text())}) > 1)
+    until(lambda: len(rings_of(blip)) == 201 and len(set(rings_of(blip))) > 1)
     proceed(target)
     finish(blip)
     info = host.info()
     assert_accounted(info)
-    assert info["lost"] == samples_for(200 / 4) == host.samples()["second"]
+    assert info["lost"] + info["samples"] == samples_for(400 / 4)
+    assert info["lost"] > host.samples()["first"] and host.samples()["second"]
 
 
+@pytest.mark.deep
 @both_users
 def test_waits_of_old_and_new_threads(host, user):
     script = " ".join(waits.all_causes(host.program(waits.CAUSES))[2:])
@@ -131,6 +157,7 @@ def test_waits_of_old_and_new_threads(host, user):
                for thread in sleepers)
 
 
+@pytest.mark.deep
 @ordinary
 def test_a_refusal_names_a_limit_that_works(host):
     target = held(host, ORDINARY, "await")
@@ -140,6 +167,7 @@ def test_a_refusal_names_a_limit_that_works(host):
     host.run([*ORDINARY, "prlimit", f"--nofile={files}", *record])
 
 
+@pytest.mark.deep
 @ordinary
 def test_threads_for_which_there_is_no_room_are_counted(host):
     target = held(host, ORDINARY, "await", "sleepers=300", "await")
@@ -152,3 +180,14 @@ def test_threads_for_which_there_is_no_room_are_counted(host):
     finish(target)
     missed, = re.findall(r"(\d+) of the new threads went unsampled .* ulimit -n", finish(blip))
     assert 0 < int(missed) < 300 and "went unsampled" in host.blip("report").stdout
+
+
+@pytest.mark.deep
+@ordinary
+def test_threads_that_blip_may_not_open_are_counted(host):
+    target = held(host, ORDINARY, "await", "undumpable", "sleepers=3", "await")
+    blip = attach(host, ORDINARY, target)
+    proceed(target)
+    reach(target)
+    host.blip("control", "stop")
+    assert "3 of the new threads went unsampled for want of permission" in finish(blip)

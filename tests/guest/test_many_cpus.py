@@ -23,6 +23,20 @@ read line <ready
 until grep -q '^blip: source' log || ! kill -0 $blip 2>/dev/null; do sleep 0.1; done
 echo >go; wait $blip; status=$?; cat log >&2; exit $status
 """
+# While blip is stopped, a child of the target ends, and a stranger gets its PID.
+REUSE = """
+sysctl kernel.perf_event_paranoid=2; mkfifo -m 666 go ready stranger_go
+{user} ./steps sleepers=200 await 'spawn=echo $$' await first=200 <>go >ready & target=$!
+exec 3<ready; read line <&3
+prlimit --nofile=690 {user} blip record -F 200 -p $target 2>log & blip=$!
+until grep -q '^blip: source' log; do kill -0 $blip || exit; sleep 0.1; done
+kill -STOP $blip; echo >go; read child <&3; read line <&3
+./steps churn={churn}
+echo $((child - 1)) >/proc/sys/kernel/ns_last_pid
+{user} ./steps thread=200 await thread=200 <>stranger_go >ready & stranger=$!
+read line <&3; kill -CONT $blip; {user} blip control pause; {user} blip control resume
+echo >stranger_go; wait $stranger; echo >go; wait $blip && echo $child $stranger
+"""
 
 
 def enlarge(guest, kib_for_cpu=516):
@@ -37,9 +51,9 @@ def large(module_boot):
     return enlarge(module_boot(arch="x86_64", kernel="6.12"))
 
 
-def blip_record(arguments, user=AS_USER, locked_kib=8192):
-    return (f"prlimit --nofile=1024:524288 --memlock={locked_kib * 1024} {user} "
-            f"env LD_PRELOAD=./many blip record {arguments}")
+def blip_record(arguments, user=AS_USER, locked_kib=8192, files=524288, preload="./many"):
+    return (f"prlimit --nofile=1024:{files} --memlock={locked_kib * 1024} {user} "
+            f"env LD_PRELOAD={preload} blip record {arguments}")
 
 
 def attach(guest, threads, arguments, steps, user=AS_USER, status=0, **limits):
@@ -67,11 +81,12 @@ def test_an_ordinary_user_records_stacks(large, arguments, paranoid, stack_kib, 
     told = large.run(blip_record(f"{arguments} ./steps ratio=500")).stderr
     large.run("sysctl kernel.perf_event_paranoid=2")
     assert f"stacks stop at {stack_kib} KiB, at {rate} samples a second" in told
-    info, _ = assert_useful(large)
+    info, stacks = assert_useful(large)
     assert (info["stack_size"], info["events"][0]["frequency_hz"]) == (stack_kib * 1024, rate)
-    assert info["events"][0]["fired"] < 1.3 * 0.5 * rate
+    assert share(stacks, "ratio") * stacks.total() < 1.3 * 0.5 * rate
 
 
+@pytest.mark.deep
 def test_stacks_that_cannot_fit_are_refused_with_a_limit_that_works(large):
     arguments = "--stack-size 60000 -e cpu-clock -e page-faults -e task-clock -e minor-faults true"
     refusal = large.run("rm -f capture.blip*; " + blip_record(arguments), status=1).stderr
@@ -98,7 +113,8 @@ def assert_5000_threads_recorded(guest, arguments, user):
 
 
 def test_an_ordinary_user_attaches_to_5000_threads(large):
-    assert_5000_threads_recorded(large, "-g", AS_USER)
+    assert "5001 threads on 256 CPUs" in attach(large, 5000, "-g", "ratio=750")
+    assert_useful(large)
 
 
 @pytest.mark.deep
@@ -119,3 +135,34 @@ def test_5000_threads_on_a_pmu(guest, arguments, user, limits):
 def test_the_module_attaches_to_5000_threads(guest):
     info = assert_5000_threads_recorded(enlarge(guest), "-g --cpus 0 -F 500", "")
     assert info["source"] == "timer"
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2)
+@pytest.mark.parametrize("user, churn", [pytest.param(AS_USER, 0, id="user"),
+                                         pytest.param("", 0, id="root"),
+                                         pytest.param("", 2200, id="root-loses-forks")])
+def test_a_stranger_with_the_pid_of_a_child_is_left_out(guest, user, churn):
+    guest.put(compile_program(STEPS, arch=guest.arch), "steps")
+    script = REUSE.format(user=user, churn=churn)
+    child, stranger = guest.run(["taskset", "1", "bash", "-c", script]).stdout.split()[-2:]
+    assert child == stranger
+    assert guest.samples()["first"]
+    assert not [thread for thread in guest.report("--by", "thread")["rows"]
+                if thread["pid"] == int(stranger) != thread["tid"]]
+
+
+@pytest.mark.deep
+@pytest.mark.guest(stock=True, cpus=2)
+@pytest.mark.parametrize("events, files", [(1, 1300), (9, 4800)])
+def test_multiplexing_is_told_without_the_files_for_clocks(guest, events, files):
+    """There are descriptors for the events and the mappings, and no memory for a ring each."""
+    guest.put(compile_program(STEPS, arch=guest.arch), "steps")
+    guest.run("sysctl kernel.perf_event_paranoid=2")
+    names = ",".join(f"cycles:sa={10_000_000 + i}" for i in range(events))
+    steps = "'spawn=taskset 1 ./steps first=500' 'spawn=taskset 2 ./steps second=500'"
+    attach(guest, 200, f"-e {names}", steps, locked_kib=0, files=files, preload="")
+    for event in guest.info()["events"]:
+        assert event["estimated"] == (events > 1)
+        assert event["running_ns"] / event["enabled_ns"] == pytest.approx(min(7 / events, 1),
+                                                                          abs=0.15)

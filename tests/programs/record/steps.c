@@ -73,9 +73,29 @@ static NAMED void ratio(const char *ms)
 	}
 }
 
+static void await(const char *unused)
+{
+	char line[16];
+
+	puts("ready");
+	fflush(stdout);
+	if (!fgets(line, sizeof(line), stdin))
+		exit(0);
+}
+
+static int is_holding;
+
+/* From here on, a new thread or child awaits before it works. */
+static void hold(const char *unused)
+{
+	is_holding = 1;
+}
+
 static void *thread_run(void *ms)
 {
 	prctl(PR_SET_NAME, "helper");
+	if (is_holding)
+		await(NULL);
 	in_thread(ms);
 	return NULL;
 }
@@ -91,6 +111,8 @@ static void thread(const char *ms)
 static void child(const char *ms)
 {
 	if (!fork()) {
+		if (is_holding)
+			await(NULL);
 		in_child(ms);
 		_exit(0);
 	}
@@ -104,16 +126,6 @@ static void spawn(const char *script)
 	if (!posix_spawnp(&pid, "sh", NULL, NULL, (char *[]){ "sh", "-c", (char *)script, NULL },
 			  environ))
 		waitpid(pid, NULL, 0);
-}
-
-static void await(const char *unused)
-{
-	char line[16];
-
-	puts("ready");
-	fflush(stdout);
-	if (!fgets(line, sizeof(line), stdin))
-		exit(0);
 }
 
 static void *sleeper_run(void *unused)
@@ -245,6 +257,11 @@ static void bpf(const char *ms)
 	for_ms(ms) send(pair[0], "", 1, 0);
 }
 
+static void undumpable(const char *unused)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+}
+
 static void leave(const char *status)
 {
 	exit((int)number(status));
@@ -254,13 +271,17 @@ static const struct {
 	const char *name;
 	void (*run)(const char *argument);
 } steps[] = {
-	{ "first", first },	    { "second", second },     { "ratio", ratio },
-	{ "thread", thread },	    { "child", child },	      { "await", await },
-	{ "sleepers", sleepers },   { "relay", relay },	      { "churn", churn },
-	{ "noise", noise },	    { "deep", deep },	      { "syscalls", syscalls },
-	{ "faults", faults },	    { "mappings", mappings }, { "plugin", plugin },
-	{ "in_plugin", in_plugin }, { "bpf", bpf },	      { "exit", leave },
-	{ "spawn", spawn },
+	{ "first", first },	  { "second", second },
+	{ "ratio", ratio },	  { "thread", thread },
+	{ "child", child },	  { "await", await },
+	{ "sleepers", sleepers }, { "relay", relay },
+	{ "churn", churn },	  { "noise", noise },
+	{ "deep", deep },	  { "syscalls", syscalls },
+	{ "faults", faults },	  { "mappings", mappings },
+	{ "plugin", plugin },	  { "in_plugin", in_plugin },
+	{ "bpf", bpf },		  { "exit", leave },
+	{ "spawn", spawn },	  { "undumpable", undumpable },
+	{ "hold", hold },
 };
 
 int main(int argc, char **argv)
