@@ -9,6 +9,8 @@ import subprocess
 import pytest
 from harness import SOURCE
 
+pytestmark = pytest.mark.deep
+
 DRIVER = SOURCE / "kmod/source"
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", *(f"-I{SOURCE / path}" for path in (
     "include", "tests/x86/include", "tests/x86", "kmod", "kmod/source", "scripts/blipvm"))]

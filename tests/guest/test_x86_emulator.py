@@ -41,7 +41,7 @@ def nmis(guest):
     return sum(map(int, re.findall(r"\d+", guest.run("grep NMI: /proc/interrupts").stdout)))
 
 
-@every_processor_and_kernel
+@every_processor_and_kernel(ICELAKE, ZEN4)
 def test_linux_accepts_it_and_perf_gives_known_answers(guest):
     log = guest.run("dmesg").stdout
     assert GREETINGS[guest.spec.pmu] in log

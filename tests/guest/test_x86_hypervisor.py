@@ -16,7 +16,7 @@ def test_the_limit_holds_when_each_access_costs_2_us(guest):
     """Without the kernel's own limit, which would cover for the module's with shared."""
     prepare(guest)
     free_the_pmu(guest)
-    known(guest, 2_000_000)
+    known(guest, 1_000_000)
     cycles = (4, 0x76 if is_amd(guest) else 0x3c)
     cases = [("pmu", cycles, 0, [], {}), ("pmu", cycles, 0, [], {"stack": 8192}),
              ("pmu", cycles, 0, OTHER_EVENTS, {}), ("shared", HW_CYCLES, 0, [], {}),
@@ -25,12 +25,19 @@ def test_the_limit_holds_when_each_access_costs_2_us(guest):
         cases.append(("pmu", cycles, PRECISE, [], {}))
     guest.run("cd /proc/sys/kernel; echo 25 >perf_cpu_time_max_percent; "
               "echo 10000000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent")
-    alone_ns = record(guest, "timer", "./known", period=10**10)["elapsed_ns"]
+
+    def added_ns(source, *events, **options):
+        """By a second and a third run, so that the 4 ms before the first back-off are left out."""
+        one, three = (record(guest, source, f"sh -c '{'./known; ' * runs}'", *events, **options)
+                      for runs in (1, 3))
+        assert source == "timer" or three["backed_off"]
+        return three["elapsed_ns"] - one["elapsed_ns"]
+
+    alone_ns = added_ns("timer", period=10**10)
     for source, code, flags, others, options in cases:
-        result = record(guest, source, "./known", event(code, 12_000, 0, USER | KERNEL | flags),
-                        *others, **options)
-        taken = 1 - alone_ns / result["elapsed_ns"]
-        assert 0.08 < taken < 0.25 and result["backed_off"], (source, flags, others, options)
+        first = event(code, 12_000, 0, USER | KERNEL | flags)
+        taken = 1 - alone_ns / added_ns(source, first, *others, **options)
+        assert 0.08 < taken < 0.25, (source, flags, others, options)
 
 
 @machines(SKYLAKE)
@@ -40,8 +47,9 @@ def test_the_warning_knows_what_a_sample_costs(guest):
 
 
 @pytest.mark.parametrize("denied, events, source", [
-    (["fixed1"], "", "pmu"), (["r003c"], "", "pmu"), (["fixed1", "r003c"], "", "timer"),
-    (["fixed0"], "-e instructions", "pmu")])
+    (["fixed1"], "", "pmu"), (["fixed1", "r003c"], "", "timer"),
+    pytest.param(["r003c"], "", "pmu", marks=pytest.mark.deep),
+    pytest.param(["fixed0"], "-e instructions", "pmu", marks=pytest.mark.deep)])
 def test_a_filtered_counter_is_not_used(boot, denied, events, source):
     guest = boot(**SKYLAKE, faults=[f"filter={name}" for name in denied], insmod=True)
     guest.run(f"blip record {events} -- {guest.program('ratio')} 30")
@@ -68,13 +76,12 @@ def test_driverless_takes_cpu_time_where_cycles_are_filtered(guest):
 
 @machines(ZEN4)
 @pytest.mark.guest(insmod=True)
-@pytest.mark.parametrize("options", ["--source pmu -e cycles:p", "--source pmu -e cycles",
-                                     "--source shared -e cycles:p"])
-def test_a_kvm_guests_addresses_are_not_taken_for_the_hosts(guest, options):
+def test_a_kvm_guests_addresses_are_not_taken_for_the_hosts(guest):
     free_the_pmu(guest)
     guest.load("kvm-amd")
-    guest.run(f"blip record {options} -- {guest.program('x86/kvm_guest')} 500")
-    assert blip_shares(guest, "--by", "module")[0]["[guest]"] > 0.7
+    for options in "pmu -e cycles:p", "pmu -e cycles", "shared -e cycles:p":
+        guest.run(f"blip record --source {options} -- {guest.program('x86/kvm_guest')} 500")
+        assert blip_shares(guest, "--by", "module")[0]["[guest]"] > 0.7, options
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import itertools
 import pytest
 from harness import share
 from harness.x86 import (ICELAKE, LOOP_LENGTH, PERF_RECORD, SKYLAKE, ZEN4, assert_one_to_three,
-                         blip_shares, every_processor, every_processor_and_kernel, free_the_pmu,
-                         is_amd, known, machines)
+                         blip_shares, every_processor_and_kernel, free_the_pmu, is_amd, known,
+                         machines)
 
 SOURCES = ("pmu", "shared", "driverless")
 WORK = "./ratio 30"
@@ -30,7 +30,7 @@ def record(guest, source, options):
     return info["events"]
 
 
-@every_processor_and_kernel
+@every_processor_and_kernel(ICELAKE)
 def test_sources_follow_each_other_and_perf(guest):
     # Each of the four comes after each other one.
     order = "perf pmu shared driverless perf shared pmu driverless shared perf driverless pmu perf"
@@ -39,7 +39,8 @@ def test_sources_follow_each_other_and_perf(guest):
         if source == "perf":
             guest.run(f"{PERF_RECORD} -a -e cycles:pp -e instructions -- ./ratio 1")
             continue
-        [event] = record(guest, source, f"-a -g -- {WORK}")
+        # The CPUs take turns of 100 ms, for which a ring must hold the samples.
+        [event] = record(guest, source, f"-a --stack-size 8192 -- {WORK}")
         assert_one_to_three(*blip_shares(guest, "-p", "ratio"))
         stacks = [stack for stack in guest.folded() if stack[-1] in ("light", "heavy")]
         is_precise = source != "pmu" or is_amd(guest)
@@ -48,7 +49,7 @@ def test_sources_follow_each_other_and_perf(guest):
             assert {(stack[1], stack[-2]) for stack in stacks} == {("_start", "main")}
 
 
-@every_processor_and_kernel
+@every_processor_and_kernel(ICELAKE, ZEN4)
 def test_pmu_keeps_the_rules_and_restores_every_register(guest):
     guest.run(f"{PERF_RECORD} -a -e cycles:pp -e branches -- ./ratio 1")
     before = guest.pmu("registers")
@@ -66,7 +67,7 @@ def test_shared_keeps_the_rules_over_many_switches(guest):
     assert guest.pmu("broken-rules") == ""
 
 
-@every_processor
+@machines(SKYLAKE, ZEN4, deep=[ICELAKE])
 @pytest.mark.parametrize("source", SOURCES)
 def test_counts_and_periods_are_exact(guest, source):
     known(guest, ROUNDS)
@@ -150,7 +151,8 @@ def test_auto_moves_on_from_a_broken_pmu(guest, cause, source):
 
 
 @machines(SKYLAKE)
-@pytest.mark.parametrize("limit, least_seen", [(2000, 0.9), (500, 0.8), (250, 0.6)])
+@pytest.mark.parametrize("limit, least_seen", [
+    (2000, 0.9), pytest.param(500, 0.8, marks=pytest.mark.deep), (250, 0.6)])
 def test_shared_keeps_its_weights_under_the_kernels_limit(guest, limit, least_seen):
     """At 250, one sample in a tick, the kernel halts the counter after each: for half a tick."""
     known(guest, 30 * ROUNDS)

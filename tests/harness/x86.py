@@ -39,11 +39,13 @@ def exact(pmu, kernel="6.12", **options):
     return {"pmu": pmu, "kernel": kernel, "exact": True, **options}
 
 
-every_processor = machines(ICELAKE, SKYLAKE, ZEN4)
-every_processor_and_kernel = machines(ICELAKE, SKYLAKE, ZEN4, deep=[
-    *({"pmu": pmu, "kernel": kernel, "cpus": 2, "stock": True} for pmu in PROCESSORS
-      for kernel in ("6.1", "6.12", "newest") if (pmu, kernel) != ("icelake", "6.1")),
-    exact("icelake", cpus=2), exact("zen4", cpus=2), {"pmu": "zen6", "kernel": "newest"}])
+def every_processor_and_kernel(*quick):
+    """`make test` has those named."""
+    return machines(*quick, deep=[options for options in (
+        SKYLAKE, ZEN4, exact("icelake", cpus=2), exact("zen4", cpus=2),
+        {"pmu": "zen6", "kernel": "newest"},
+        *({"pmu": pmu, "kernel": kernel, "cpus": 2, "stock": True} for pmu in PROCESSORS
+          for kernel in ("6.1", "6.12", "newest"))) if options not in quick])
 
 
 def is_amd(guest):
