@@ -58,7 +58,8 @@ void pace_init(struct sampler *sampler)
 	struct pace *pace = &sampler->pace;
 
 	pace->base = event->period;
-	pace->least = sampler->slot.min_period;
+	pace->least =
+		max(sampler->slot.min_period, event->frequency ? sampler->slot.safe_period : 0);
 	if (event->frequency && event->flags & BLIP_EVENT_CYCLES) {
 		u64 busy_period = sampler->unit->cycles_per_ms * MSEC_PER_SEC / event->frequency;
 
@@ -68,6 +69,9 @@ void pace_init(struct sampler *sampler)
 	}
 	pace->countdown = pace->base ? REVIEW_SAMPLES : UNSETTLED_REVIEW_SAMPLES;
 	pace->base = clamp(pace->base, pace->least, sampler->slot.max_period);
+	while (pace->base << pace->least_shift < sampler->slot.safe_period)
+		pace->least_shift++;
+	pace->shift = pace->next_shift = pace->least_shift;
 	pace->reviewed_ns = ktime_get_mono_fast_ns();
 	pace->deadline_ns = pace->reviewed_ns + REVIEW_NS;
 	pace->random = pace->reviewed_ns + sampler->index;
@@ -158,6 +162,11 @@ static u64 uncharged_cost(const struct sampler *sampler, u64 own_ns)
 	return max_t(u64, recording->interrupt_ns + inside_ns, recording->overflow_ns);
 }
 
+static unsigned int excess_shift(const struct pace *pace)
+{
+	return pace->shift - pace->least_shift;
+}
+
 /* Slows the dearest event down, or gives the most slowed one its rate back. */
 static void read_meter(struct unit *unit, u64 now_ns)
 {
@@ -171,11 +180,11 @@ static void read_meter(struct unit *unit, u64 now_ns)
 		struct pace *pace = &unit->samplers[i].pace;
 
 		dearest = pace->busy_ns > dearest->busy_ns ? pace : dearest;
-		slowest = pace->shift > slowest->shift ? pace : slowest;
+		slowest = excess_shift(pace) > excess_shift(slowest) ? pace : slowest;
 	}
 	if (strikes >= STRIKES)
 		request_shift(dearest, dearest->shift + 1 + (meter->busy_ns > 2 * allowed_ns));
-	else if (slowest->shift && meter->busy_ns < allowed_ns * 2 / 5 &&
+	else if (excess_shift(slowest) && meter->busy_ns < allowed_ns * 2 / 5 &&
 		 now_ns >= slowest->held_until_ns)
 		request_shift(slowest, slowest->shift - 1);
 

@@ -14,6 +14,7 @@ struct pace {
 	u64 base;	   /* the period before back-off and dithering */
 	u64 least;	   /* that adapting may give it */
 	u8 shift;	   /* the back-off: the period is doubled this often */
+	u8 least_shift;	   /* for the source's safe period */
 	u8 next_shift;	   /* the meter's wish, which the next review follows */
 	bool settled;	   /* the last review found the period near the right one */
 	bool was_halted;   /* by the kernel, since the last review */

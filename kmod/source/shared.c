@@ -20,6 +20,7 @@
 	2 /* at 1, Intel's driver turns a branch event into a trace of all branches */
 #define MIN_PRECISE_PERIOD 256 /* above the minimums of IBS and PEBS */
 #define IBS_PERIOD_UNIT 16
+#define SAFE_X86_PERIOD 4096
 
 enum kind {
 	KIND_HARDWARE,
@@ -284,6 +285,22 @@ static int shared_open(struct blip_unit *unit, struct blip_refusal *refusal)
 	return 0;
 }
 
+/*
+ * Intel's driver restarts the counters before it unmasks their interrupt. An overflow in between
+ * raises none, and that counter is never reloaded. These events come often enough for that.
+ */
+static bool may_overflow_in_handler(const struct blip_event *event)
+{
+	bool is_instructions = event->type == PERF_TYPE_HARDWARE &&
+			       (u32)event->config == PERF_COUNT_HW_INSTRUCTIONS;
+	bool is_cycles = event->flags & BLIP_EVENT_CYCLES ||
+			 (event->type == PERF_TYPE_HARDWARE &&
+			  (u32)event->config == PERF_COUNT_HW_CPU_CYCLES);
+
+	return IS_ENABLED(CONFIG_X86) && event->flags & BLIP_EVENT_KERNEL &&
+	       (is_instructions || is_cycles);
+}
+
 static int shared_place(struct blip_unit *unit, struct blip_slot *slot,
 			struct blip_refusal *refusal)
 {
@@ -292,6 +309,8 @@ static int shared_place(struct blip_unit *unit, struct blip_slot *slot,
 		slot->min_period = max_t(u64, hrtimer_resolution, MIN_CLOCK_NS);
 	if (kind_of(&slot->event) == KIND_HARDWARE && IS_ENABLED(CONFIG_X86))
 		slot->min_period = MIN_X86_PERIOD;
+	if (may_overflow_in_handler(&slot->event))
+		slot->safe_period = SAFE_X86_PERIOD;
 	if (slot->event.flags & BLIP_EVENT_PRECISE)
 		slot->min_period = MIN_PRECISE_PERIOD;
 	if (uses_ibs(slot->event.flags & BLIP_EVENT_PRECISE))

@@ -35,6 +35,7 @@ struct blip_slot {
 	u64 selector;	 /* the source's own: whatever start() wants to have ready */
 	u64 min_period;	 /* also bounds @left at start(), and what blip_reload() returns */
 	u64 max_period;	 /* the same, from above */
+	u64 safe_period; /* optional: a shorter one is lengthened, as by a back-off */
 	u32 granularity; /* a power of two that divides those two, and every period and load */
 
 	u32 counter;  /* the bit of @counters in use from start() to stop() */

@@ -190,7 +190,9 @@ def test_kernel_threads_and_io_workers_have_no_user_state(bench):
             result = bench.record(source, "./storm workers", follow=1, **STACKS)
             in_workers = result["stored"] - result["tids"][result["pid"]]
             assert result["register_sets"][0] >= in_workers > 0
-            idle = bench.record(source, "sleep 0.2", **STACKS)
+            # A halted x86 counts no cycles, so only its ways into and out of idle can be hit.
+            idle = bench.record(source, "sh -c 'for n in $(seq 20); do sleep 0.01; done'",
+                                period=40_000, **STACKS)
             assert idle["register_sets"][0] >= idle["pids"][0] > 0
 
 

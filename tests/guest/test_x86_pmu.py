@@ -165,6 +165,15 @@ def test_shared_keeps_its_weights_under_the_kernels_limit(guest, limit, least_se
     assert "backed_off" in {loss["cause"] for loss in guest.info()["losses"]}
 
 
+@machines(SKYLAKE, deep=[ICELAKE])
+def test_a_period_shorter_than_the_handler_does_not_stop_the_sampling(guest):
+    guest.run("""cd /proc/sys/kernel; echo 25 >perf_cpu_time_max_percent
+        echo 10000000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent""")
+    for source in "pmu", "shared":
+        [event] = record(guest, source, f"-e cycles:sa=2 -- {WORK}")
+        assert event["weight"] == pytest.approx(event["count"], rel=0.1)
+
+
 @machines(ICELAKE, deep=[{**SKYLAKE, "exact": False, "cpus": 2}, ZEN4])
 @pytest.mark.guest(faults=["skid=23"])
 def test_the_selftest_finds_the_planted_skid(guest):
