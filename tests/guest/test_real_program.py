@@ -73,7 +73,8 @@ def test_shares_agree_with_perf(exact, boot):
 
 @machines(ICELAKE, deep=[{**ICELAKE, "pmu": pmu} for pmu in ("skylake", "zen4")])
 def test_x86_shares_agree_with_perf_in_the_same_guest(guest):
-    guest.run(f"insmod blip.ko; {KEEP_RATE_LIMIT}")
+    # The first reader of random bytes, which SQLite would be, has to gather the kernel's entropy.
+    guest.run(f"insmod blip.ko; {KEEP_RATE_LIMIT}; head -c1 /dev/urandom")
     record_sqlite(guest, *PERF_RECORD.split(), "-a", "-c", PERIOD)
     record_sqlite(guest, "blip", "record", "-a", "-g", "--take-pmu")
     assert guest.info()["source"] == "pmu" and guest.run(f"cat {WATCHDOG}").stdout == "1\n"

@@ -68,9 +68,9 @@ def known(guest, rounds):
 def perf_shares(guest, command):
     """Each symbol's share of the events that perf saw in a command, and its samples."""
     listing = guest.run(f"perf report -i perf.data --stdio -n --no-children -g none "
-                        f"--comm {command} --percentage relative --sort symbol").stdout
+                        f"--comm {command} --percentage relative --sort comm,symbol").stdout
     shares, samples = collections.Counter(), collections.Counter()
-    for percent, count, name in re.findall(r"^ +([\d.]+)% +(\d+) +\[.\] (\S+)", listing, re.M):
+    for percent, count, name in re.findall(r"^ +([\d.]+)% +(\d+) .*\[.\] (\S+)", listing, re.M):
         shares[name] += float(percent) / 100
         samples[name] += int(count)
     return shares, samples
