@@ -367,6 +367,15 @@ static void start_counter(struct counter *counter, bool checking)
 	end_change(event);
 }
 
+/*
+ * Older kernels would give IBS a remainder so short that its value is reserved. Any other keeps
+ * all of it, or an event that is rare in each time slice would never reach its overflow.
+ */
+static u64 least_left(const struct blip_slot *slot)
+{
+	return uses_ibs(slot->event.flags & BLIP_EVENT_PRECISE) ? MIN_PRECISE_PERIOD : 1;
+}
+
 static void stop_counter(struct counter *counter)
 {
 	struct perf_event *event = counter->event;
@@ -375,9 +384,8 @@ static void stop_counter(struct counter *counter)
 	halt_event(event);
 	end_change(event);
 	WRITE_ONCE(counter->running, false);
-	/* Older kernels would give IBS a remainder so short that its value is reserved. */
 	counter->left = clamp_t(s64, local64_read(&event->hw.period_left),
-				counter->slot->min_period, counter->period);
+				least_left(counter->slot), counter->period);
 	counter->slot->count += local64_read(&event->count) - counter->start_count;
 	set_period(event, NEVER, NEVER);
 	if (counter->throttled_ns)

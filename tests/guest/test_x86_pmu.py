@@ -67,6 +67,16 @@ def test_shared_keeps_the_rules_over_many_switches(guest):
     assert guest.pmu("broken-rules") == ""
 
 
+@machines(SKYLAKE)
+def test_a_precise_event_that_is_rare_in_each_time_slice_is_sampled(guest):
+    """The reader outside the target makes it leave the CPU after every byte."""
+    guest.run("""mkfifo there back; (cat <there >back &)
+        blip record --source shared -e branches:u:p:sa=1000 -- bash -c '
+            exec 3>there 4<back; echo >&3; exec dd bs=1 count=5000 status=none <&4 >&3'""")
+    [event] = guest.info()["events"]
+    assert event["samples"] == pytest.approx(event["count"] / 1000, rel=0.05)
+
+
 @machines(SKYLAKE, ZEN4, deep=[ICELAKE])
 @pytest.mark.parametrize("source", SOURCES)
 def test_counts_and_periods_are_exact(guest, source):

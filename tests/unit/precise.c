@@ -10,15 +10,16 @@
 static struct perf_event_attr attr_for(const char *text, enum pmu_vendor vendor)
 {
 	const struct record_settings settings = {};
-	const struct target target = { .scope = SCOPE_COMMAND };
+	struct target target = { .scope = SCOPE_COMMAND };
 	struct source_request request = { &settings, &target, .frequency_hz = 4001 };
-	const struct core core = { .vendor = vendor };
+	const struct processor processor = { .groups[0].core.vendor = vendor, .group_count = 1 };
 	struct perf_event_attr attr;
 
+	assert_true(cpu_list_parse("0", &target.cpus, NULL));
 	assert_true(event_list_parse(&request.events, text, NULL));
 	/* Keeps the kernel in, also for a user who may not sample it. */
 	request.events.events[0].modes_named = true;
-	driverless_event_settle(&request.events.events[0], &request, &core, 0, &attr, NULL);
+	driverless_event_settle(&request.events.events[0], &request, &processor, &attr, NULL);
 	assert_int_equal(attr.precise_ip, 2);
 	return attr;
 }
