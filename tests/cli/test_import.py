@@ -49,7 +49,7 @@ def recording(module_host):
     """Makes one of RECORDINGS, once, and returns its name."""
     program = module_host.program("ratio", flags="-fno-omit-frame-pointer")
 
-    def make(name, tries=3):
+    def make(name):
         path = module_host.dir / name
         if not path.exists():
             output = "-" if name.endswith("stream") else name
@@ -57,11 +57,6 @@ def recording(module_host):
                               40).data
             if output == "-":
                 path.write_bytes(data)
-                # Now and then perf 6.1 crashes on a stream of its own, and so cannot judge it.
-                if tries > 1 and perf(module_host, "report", "--stdio", "-i", name,
-                                      status=None).status == 128 + signal.SIGSEGV:
-                    path.unlink()
-                    make(name, tries - 1)
         return name
 
     return make

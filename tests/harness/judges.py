@@ -7,6 +7,7 @@ import json
 import re
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -24,8 +25,9 @@ def viewer_file(name):
 
 
 def perf(host, *args, **options):
-    """Runs perf with a ~/.debug of the test's own."""
-    return host.run([require("perf"), *args], env={"HOME": host.dir}, **options)
+    """Runs perf with a ~/.debug and settings of the test's own."""
+    env = {"HOME": host.dir, "PERF_CONFIG": Path(__file__).with_name("perf.config")}
+    return host.run([require("perf"), *args], env=env, **options)
 
 
 def perf_rows(listing):
@@ -40,7 +42,7 @@ def perf_rows(listing):
     return events
 
 
-PERF_REPORT = ["report", "--stdio", "-n", "-t", "|", "--no-children", "--no-group", "-g", "none"]
+PERF_REPORT = ["report", "--stdio", "-n", "-t", "|", "--no-children", "-g", "none"]
 
 
 def perf_report(host, path, key="sym"):
