@@ -16,13 +16,15 @@ SHORT_SAMPLES = 6000
 PEER_SAMPLES = 12_000
 COUNT_TOLERANCE = 0.02
 RATE_INSTRUCTIONS = 1_200_000_000
+# Reading them all is part of starting, and varies by as much as 10,000 samples cost.
+FEW_KERNEL_SYMBOLS = ("grep -E ' _[se]?text$' /proc/kallsyms >symbols && "
+                      "mount --bind symbols /proc/kallsyms")
 
 PMU = Blip("blip", "pmu")
 PROFILERS: Sequence[Profiler] = (PMU, PERF, PERF_Z)
 # With the source that has precise samples there.
 X86_PROCESSORS = {"icelake": ("Ice Lake", "shared"), "skylake": ("Skylake", "shared"),
                   "zen4": ("Zen 4", "pmu")}
-X86_UNITS = {"instructions": "instructions", "accesses": "register accesses", "nmis": "NMIs"}
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ def _marginal_cost(profiler: Profiler, setup: Setup, samples: int, repetitions: 
     bare = _bare_instructions(long, setup.pmu) - _bare_instructions(short, setup.pmu)
     costs = []
     with exact_guest(profiler != PMU, setup.pmu) as guest:
+        guest.shell(FEW_KERNEL_SYMBOLS)
         # The first recording fills caches that the later ones find full.
         _record(guest, profiler, setup, PERIOD, _churn(100 * PERIOD))
         for _ in range(repetitions):
@@ -103,8 +106,8 @@ def _costs(options: Options, profilers: Sequence[Profiler], setup: Setup,
         options.repetitions))
 
 
-def _figures(costs: dict[str, list[Cost]], part: str) -> dict[str, list[float]]:
-    return {tool: [getattr(cost, part) for cost in runs] for tool, runs in costs.items()}
+def _figures(costs: dict[str, list[Cost]], part: str, samples: int = 1) -> dict[str, list[float]]:
+    return {tool: [samples * getattr(cost, part) for cost in runs] for tool, runs in costs.items()}
 
 
 def plain(options: Options) -> Iterator[Row]:
@@ -122,11 +125,13 @@ def stacks(options: Options) -> Iterator[Row]:
 
 def x86(options: Options) -> Iterator[Row]:
     for pmu, (name, precise_source) in X86_PROCESSORS.items():
-        for what, event, source in (("a sample", "cycles", "pmu"),
-                                    ("a precise sample", "cycles:pp", precise_source)):
+        for what, event, source in (("sample", "cycles", "pmu"),
+                                    ("precise sample", "cycles:pp", precise_source)):
             costs = _costs(options, (Blip("blip", source), PERF), Setup(event, pmu=pmu), 24_000)
-            for part, unit in X86_UNITS.items():
-                yield Row(f"{name} guest: {what}", unit, _figures(costs, part))
+            yield Row(f"{name} guest: a {what}", "instructions", _figures(costs, "instructions"))
+            yield Row(f"{name} guest: a {what}", "register accesses", _figures(costs, "accesses"))
+            if event.endswith(":pp"):
+                yield Row(f"{name} guest: 1,000 {what}s", "NMIs", _figures(costs, "nmis", 1000))
 
 
 def _missed(period: int, stack_size: int, repetitions: int, profiler: Profiler) -> list[float]:
