@@ -27,6 +27,7 @@ MACHINES = {
 QUICK = {"arm64": "6.1", "zen4": "6.1"}
 STACKS = {"stack": WHOLE_STACK, "flags": KERNEL_CHAIN | USER_CHAIN | IDLE | CHILDREN, "ring": MIB}
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
+RATE_LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
 RANDOMISATION = "/proc/sys/kernel/randomize_va_space"
 
 
@@ -41,7 +42,8 @@ class Bench:
     def sources(self, parameters=""):
         """Loads the module for each source, and unloads it afterwards."""
         for source in self.names:
-            self.run(f"insmod blip.ko {parameters}")
+            # A slow emulated interrupt makes the kernel lower its limit, down to a sample a tick.
+            self.run(f"echo 100000 >{RATE_LIMIT} && insmod blip.ko {parameters}")
             yield source
             self.run("rmmod blip")
 
