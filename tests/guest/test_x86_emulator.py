@@ -28,7 +28,8 @@ def stat(guest, events, command="./known"):
 
 def samples(guest, options, fields="ip"):
     """The words of perf script's line for each sample of the known program in user mode."""
-    guest.run(f"{KEEP_RATE_LIMIT}; {PERF_RECORD} {options} ./known")
+    # Each CPU has a period of its own, so a migration would move the samples.
+    guest.run(f"{KEEP_RATE_LIMIT}; taskset -c 0 {PERF_RECORD} {options} ./known")
     lines = guest.run(f"perf script -i perf.data --comm known -F {fields}").stdout.splitlines()
     return [words for words in map(str.split, lines) if int(words[0], 16) < 1 << 47]
 
