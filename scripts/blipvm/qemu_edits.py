@@ -36,6 +36,13 @@ EDITS = {
     "accel/tcg/translate-all.c": [
         HOOKS,
         _before("cpu->cc->tcg_ops->restore_state_to_opc(", "pmu_refund(cpu, tb, insns_left);")],
+    # With --exact the CPUs share the time until the next timer. QEMU would give it all to the first
+    # one that is busy, and Linux 6.1 would wait for ever for its second CPU to start.
+    "accel/tcg/tcg-accel-ops-icount.c": [
+        _after("cpu->icount_budget = icount_get_limit();",
+               "int turns = 0;\n"
+               "for (CPUState *next = cpu; next; next = CPU_NEXT(next)) turns++;\n"
+               "cpu->icount_budget = DIV_ROUND_UP(cpu->icount_budget, turns);")],
     "target/i386/tcg/misc_helper.c": [
         HOOKS,
         _before("env->regs[R_EAX] = eax;", "pmu_cpuid(env_cpu(env), &eax, &ebx, &ecx, &edx);"),
