@@ -16,7 +16,7 @@
 #define COST_ROUNDS 8
 #define MAX_INTERRUPT_NS (10 * NSEC_PER_USEC)
 #define GENERAL_COUNTERS (BIT_ULL(BLIP_FIXED_COUNTER(0)) - 1)
-#define NMI_ROUNDS 4
+#define NMI_ROUNDS 16 /* the first few run cold and may take ten times as long */
 #define NMI_WAIT_NS (200 * NSEC_PER_USEC)
 
 static void set_resumed(struct unit *probe, bool resumed)

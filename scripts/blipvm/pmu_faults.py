@@ -10,6 +10,7 @@ NUMBERS = {
     "skid": (1, 10**6, 1),
     "late": (0, 10**8, 0),
     "access-ns": (0, 10**6, 0),
+    "cold": (0, 10**6, 0),
     "discarded": (0, 99, 10),
     "invalid": (0, 10**6, 0),
 }
@@ -22,6 +23,7 @@ HELP = """\
 skid=N             an NMI finds the Nth instruction after the one that caused it (default 1)
 late=N             one NMI in four comes up to N instructions later still
 access-ns=N        each register access takes N ns, in which nothing is counted, as under KVM
+cold=N             in the first N NMIs each access takes 10 microseconds more, as with cold caches
 filter=EVENT       a raw code such as r003c, or fixed0 to fixed3, counts nothing, as under KVM
 only=EVENT:MASK    a raw code counts on these counters alone, as in r00c4:0x3
 discarded=PERCENT  of the ops that IBS tags, those that do not retire (default 10)

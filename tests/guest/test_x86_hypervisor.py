@@ -46,6 +46,16 @@ def test_the_warning_knows_what_a_sample_costs(guest):
     assert "distorts the run" in guest.run("blip record -F 4000 -- true").stderr
 
 
+@machines(SKYLAKE)
+@pytest.mark.guest(faults=["cold=10"], insmod=True)
+@pytest.mark.parametrize("source", ["pmu", "shared"])
+def test_slow_first_interrupts_do_not_lower_the_rate(guest, source):
+    known(guest, 500_000)
+    guest.run(f"blip record --source {source} -e cycles:u:sa=50000 -- ./known")
+    info = guest.info()
+    assert (info["samples"], info["throttled"]) == (1000, 0)
+
+
 @pytest.mark.parametrize("denied, events, source", [
     (["fixed1"], "", "pmu"), (["fixed1", "r003c"], "", "timer"),
     pytest.param(["r003c"], "", "pmu", marks=pytest.mark.deep),

@@ -36,6 +36,7 @@ struct pmu {
 	uint32_t skid;
 	uint32_t late;
 	uint32_t access_ns;
+	uint32_t cold_nmis;
 
 	uint64_t accesses;
 	uint64_t nmis;

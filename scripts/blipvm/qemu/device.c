@@ -150,6 +150,7 @@ static Property options[] = {
 	DEFINE_PROP_UINT32("skid", struct pmu, skid, 1),
 	DEFINE_PROP_UINT32("late", struct pmu, late, 0),
 	DEFINE_PROP_UINT32("access-ns", struct pmu, access_ns, 0),
+	DEFINE_PROP_UINT32("cold", struct pmu, cold_nmis, 0),
 	DEFINE_PROP_END_OF_LIST(),
 };
 

@@ -13,6 +13,7 @@
 
 #define MISC_HAS_PERFMON (1ULL << 7)
 #define MISC_NO_BRANCH_TRACE (1ULL << 11)
+#define COLD_ACCESS_NS 10000
 
 /* The clock runs on and the counters stand still, as while a hypervisor is at work. */
 static void spend(CPUState *cpu, int64_t ns)
@@ -36,6 +37,9 @@ static void count_access(CPUState *cpu)
 	the_pmu->accesses++;
 	if (the_pmu->access_ns)
 		spend(cpu, the_pmu->access_ns);
+	if (the_pmu->cold_nmis && the_pmu->nmis <= the_pmu->cold_nmis &&
+	    X86_CPU(cpu)->env.hflags2 & HF2_NMI_MASK)
+		spend(cpu, COLD_ACCESS_NS);
 }
 
 static void finish_access(CPUState *cpu, bool is_done, uintptr_t return_address)
