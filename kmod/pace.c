@@ -72,7 +72,7 @@ void pace_init(struct sampler *sampler)
 	while (pace->base << pace->least_shift < sampler->slot.safe_period)
 		pace->least_shift++;
 	pace->shift = pace->next_shift = pace->least_shift;
-	pace->reviewed_ns = ktime_get_mono_fast_ns();
+	pace->reviewed_ns = pace->counted_ns = ktime_get_mono_fast_ns();
 	pace->deadline_ns = pace->reviewed_ns + REVIEW_NS;
 	pace->random = pace->reviewed_ns + sampler->index;
 	choose_period(sampler);
@@ -250,15 +250,25 @@ static void avoid_halts(struct sampler *sampler, u64 now_ns)
 	pace->held_until_ns = now_ns + HOLD_NS;
 }
 
-static void account_back_off(struct sampler *sampler, u64 samples, u64 now_ns)
+void pace_count_back_off(struct sampler *sampler, u64 now_ns)
+{
+	struct pace *pace = &sampler->pace;
+	u64 samples = sampler->fired - pace->counted_fired;
+
+	if (pace->shift && samples)
+		sampler_add_throttle(sampler, BLIP_THROTTLE_MODULE, pace->counted_ns, now_ns,
+				     (samples << pace->shift) - samples);
+	pace->counted_fired += samples;
+	pace->counted_ns = now_ns;
+}
+
+static void follow_meter(struct sampler *sampler, u64 now_ns)
 {
 	struct gap *span = &sampler->throttles[BLIP_THROTTLE_MODULE];
 	struct pace *pace = &sampler->pace;
 	u8 shift = READ_ONCE(pace->next_shift);
 
-	if (pace->shift)
-		sampler_add_throttle(sampler, BLIP_THROTTLE_MODULE, pace->reviewed_ns, now_ns,
-				     (samples << pace->shift) - samples);
+	pace_count_back_off(sampler, now_ns);
 	if (span->count && (shift != pace->shift || now_ns - span->first_ns > THROTTLE_SPAN_NS))
 		sampler_flush_throttle(sampler, BLIP_THROTTLE_MODULE, false);
 	pace->shift = shift;
@@ -280,7 +290,7 @@ void pace_review(struct sampler *sampler, u64 now_ns)
 	check_overruns(sampler, samples, now_ns);
 	if (pace->was_halted && pace->settled)
 		avoid_halts(sampler, now_ns);
-	account_back_off(sampler, samples, now_ns);
+	follow_meter(sampler, now_ns);
 	pace->settled = !sampler->slot.event.frequency || adapt(sampler, samples, now_ns);
 	choose_period(sampler);
 

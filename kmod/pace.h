@@ -23,6 +23,10 @@ struct pace {
 	s64 lag;     /* what the samples since the last review weigh beyond the present period */
 	u64 busy_ns; /* its share of the meter's */
 
+	/* Up to here, the samples that the back-off saved have been counted. */
+	u64 counted_fired;
+	u64 counted_ns;
+
 	/* At the last review. */
 	u64 fired;
 	u64 reviewed_ns;
@@ -42,6 +46,8 @@ struct meter {
 };
 
 void pace_init(struct sampler *sampler);
+/* Counts the samples that a back-off has saved until @now_ns as throttled. */
+void pace_count_back_off(struct sampler *sampler, u64 now_ns);
 /* The rest is for the end of a sample that began at @now_ns. */
 void pace_review(struct sampler *sampler, u64 now_ns);
 /* For samples whose cost varies too much to be judged from one in a few. */

@@ -103,6 +103,7 @@ void blip_throttled(struct blip_slot *slot, u64 first_ns, u64 last_ns, u64 count
 
 void sampler_flush(struct sampler *sampler)
 {
+	pace_count_back_off(sampler, ktime_get_mono_fast_ns());
 	if (sampler->loss.count)
 		flush_loss(sampler, true);
 	for (unsigned int cause = 0; cause < ARRAY_SIZE(sampler->throttles); cause++) {

@@ -120,6 +120,15 @@ def test_a_period_of_one_backs_off(guest):
     assert dear["weight"] == pytest.approx(dear["count"], rel=0.05)
 
 
+@pytest.mark.guest(exact=True)
+def test_a_back_off_is_counted_up_to_the_last_sample(guest):
+    prepare(guest)
+    for milliseconds in 30, 31, 32:
+        result = record(guest, "pmu", f"./places spin {milliseconds}", event(ARM_CYCLES, 2000),
+                        follow=1)
+        assert result["backed_off"] == result["weight"] // 2000 - result["stored"] > 0
+
+
 @both_arches
 @pytest.mark.guest(cpus=2)
 def test_the_machine_survives_the_worst_request(guest):
