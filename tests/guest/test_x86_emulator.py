@@ -19,6 +19,7 @@ GREETINGS = {
 }
 ROUNDS = 100_000
 ADD_SIZE = 3
+USER_END = 1 << 47
 
 
 def stat(guest, events, command="./known"):
@@ -26,12 +27,16 @@ def stat(guest, events, command="./known"):
     return [int(line.split(",")[0]) for line in lines]
 
 
-def samples(guest, options, fields="ip"):
-    """The words of perf script's line for each sample of the known program in user mode."""
+def all_samples(guest, options, fields="ip"):
+    """The words of perf script's line for each sample of the known program."""
     # Each CPU has a period of its own, so a migration would move the samples.
     guest.run(f"{KEEP_RATE_LIMIT}; taskset -c 0 {PERF_RECORD} {options} ./known")
     lines = guest.run(f"perf script -i perf.data --comm known -F {fields}").stdout.splitlines()
-    return [words for words in map(str.split, lines) if int(words[0], 16) < 1 << 47]
+    return [line.split() for line in lines]
+
+
+def samples(guest, options, fields="ip"):
+    return [words for words in all_samples(guest, options, fields) if int(words[0], 16) < USER_END]
 
 
 def addresses(guest, options):
@@ -72,7 +77,11 @@ def test_linux_accepts_it_and_perf_gives_known_answers(guest):
 @pytest.mark.guest(faults=["skid=7"])
 def test_interrupts_skid_and_precise_samples_do_not(guest):
     labels = known(guest, ROUNDS)
-    assert addresses(guest, "-e branches:u -c 1000") == {labels["top"] + 6 * ADD_SIZE: 99}
+    found = [int(words[0], 16) for words in all_samples(guest, "-e branches:u -c 1000")]
+    # The last NMI skids into the kernel, and so does any that another interrupt overtakes.
+    in_program = [address for address in found if address < USER_END]
+    assert len(found) == 100 and found[-1] >= USER_END and len(in_program) > 90
+    assert set(in_program) == {labels["top"] + 6 * ADD_SIZE}
     if not is_amd(guest):
         # The event after the overflow is the one recorded, which makes each period one longer.
         assert addresses(guest, "-e branches:upp -c 999") == {labels["branch"]: 100}

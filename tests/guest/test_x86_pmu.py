@@ -6,8 +6,8 @@ import itertools
 import pytest
 from harness import share
 from harness.x86 import (ICELAKE, LOOP_LENGTH, PERF_RECORD, SKYLAKE, ZEN4, assert_one_to_three,
-                         blip_shares, every_processor_and_kernel, free_the_pmu, is_amd, known,
-                         machines)
+                         blip_shares, every_processor_and_kernel, exact, free_the_pmu, is_amd,
+                         known, machines)
 
 SOURCES = ("pmu", "shared", "driverless")
 WORK = "./ratio 30"
@@ -77,9 +77,10 @@ def test_a_precise_event_that_is_rare_in_each_time_slice_is_sampled(guest):
     assert event["samples"] == pytest.approx(event["count"] / 1000, rel=0.05)
 
 
-@machines(SKYLAKE, ZEN4, deep=[ICELAKE])
+@machines(SKYLAKE, exact("zen4", "6.1", cpus=2), deep=[exact("icelake", "6.1", cpus=2)])
 @pytest.mark.parametrize("source", SOURCES)
 def test_counts_and_periods_are_exact(guest, source):
+    """In real time these periods cost enough for the module to lengthen them on some machines."""
     known(guest, ROUNDS)
     periods = {"cycles:u": 100_000, "instructions:u": 210_000, "branches:u": 1_700}
     events = record(guest, source, "-e " + ",".join(f"{name}:sa={period}" for name, period in
@@ -99,7 +100,7 @@ def test_more_events_than_counters_take_turns(guest):
     assert sum(event["running_ns"] / event["enabled_ns"] for event in events) == \
         pytest.approx(counters, rel=0.01)
     assert all(event["estimated"] and event["samples"] for event in events)
-    assert sum(event["fired"] for event in events) * 200000 == \
+    assert sum(event["weight"] for event in events) == \
         pytest.approx(sum(event["count"] for event in events), rel=0.1)
 
 
