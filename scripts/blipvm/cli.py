@@ -83,6 +83,10 @@ def _parse() -> argparse.Namespace:
         parser.error("give either a command, as in 'scripts/vm -- uname -a', or --print")
     if args.pmu and args.arch != "x86_64":
         parser.error("--pmu needs --arch x86_64; an arm64 guest has its PMU anyway")
+    if (args.arch, args.kernel, args.exact, args.pmu) == ("x86_64", "6.1", True, "") \
+            and args.cpus > 1:
+        parser.error("on Debian's QEMU, an exact x86-64 guest with Linux 6.1 and several CPUs "
+                     "hangs as it boots; add --pmu, or choose a newer --kernel")
     if (args.pmu_fault or args.pmu_counts) and not args.pmu:
         parser.error("--pmu-fault and --pmu-counts need --pmu")
     try:

@@ -158,6 +158,7 @@ def test_the_watchdog_fires_on_time_and_finds_a_lockup(guest):
     ("--arch x86_64 --pmu zen4 --pmu-fault skid=0", "from 1 to"),
     ("--arch x86_64 --pmu zen4 --pmu-fault filter=cycles", "raw code"),
     ("--arch x86_64 --pmu zen4 --pmu-fault skids=3", "none of these"),
+    ("--arch x86_64 --exact --cpus 2", "add --pmu"),
 ])
 def test_wrong_options_are_named(options, message):
     done = subprocess.run([SOURCE / "scripts/vm", *options.split(), "--", "true"],
