@@ -54,22 +54,25 @@ WORKER(second)
 WORKER(in_thread)
 WORKER(in_child)
 
-static NAMED void light(void)
+static NAMED void light(long turns)
 {
-	spin(BURST);
+	spin(turns);
 }
 
-static NAMED void heavy(void)
+static NAMED void heavy(long turns)
 {
-	spin(3L * BURST);
+	spin(3 * turns);
 }
 
+/* Rounds of one length could keep step with the sampling period. */
 static NAMED void ratio(const char *ms)
 {
 	for_ms(ms)
 	{
-		light();
-		heavy();
+		long turns = BURST + random() % (4L * BURST);
+
+		light(turns);
+		heavy(turns);
 	}
 }
 

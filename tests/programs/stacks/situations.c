@@ -44,19 +44,19 @@ static KEPT void large(void)
 	BARRIER();
 }
 
-static KEPT void reads_often(void)
+static KEPT void reads_often(long count)
 {
 	struct timespec now;
 
-	for (int i = 0; i < 3000; i++)
+	for (long i = 0; i < 3 * count; i++)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-static KEPT void reads_seldom(void)
+static KEPT void reads_seldom(long count)
 {
 	struct timespec now;
 
-	for (int i = 0; i < 1000; i++)
+	for (long i = 0; i < count; i++)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
@@ -64,8 +64,10 @@ static KEPT void clocks(void)
 {
 	FOR_CPU_MS(ms, 5)
 	{
-		reads_often();
-		reads_seldom();
+		long count = 500 + random() % 1000;
+
+		reads_often(count);
+		reads_seldom(count);
 	}
 }
 
