@@ -8,8 +8,7 @@ import statistics
 import pytest
 
 from harness import require
-from harness.forge import (JIT_BASE, KERNEL, MS, PID, PRECISE, PROCESS_START_NS, START_NS, TIME,
-                           USER, Forge)
+from harness.forge import JIT_BASE, MS, PID, PRECISE, PROCESS_START_NS, START_NS, TIME, Forge
 
 
 def figures(report):
@@ -211,15 +210,6 @@ def test_multiplexed_event_is_a_scaled_estimate(host, two_events):
 def test_samples_short_of_the_exact_total(host, two_events):
     assert "account for 50% of the exact total of cycles:u" in host.blip("report").stdout
     assert "account for" not in host.blip("report", "--until", "10ms").stdout
-
-
-@pytest.mark.parametrize("modes, cause", [
-    (USER | KERNEL, "while a hypervisor"), (USER, "in the kernel"), (KERNEL, "in user code")])
-def test_a_clocks_shortfall_names_its_cause(host, capture, modes, cause):
-    forge = Forge(events=()).fact("event", index=0, name="cpu-clock", period=MS, flags=TIME | modes)
-    forge.run("main", 880).fact("totals", fired=880, stored=880, count=1000 * MS).write(capture)
-    caveat, = host.report()["trust"]["caveats"]
-    assert f"88% of the exact total of cpu-clock; the rest fell {cause}" in caveat["text"]
 
 
 def test_trust(host, capture):

@@ -171,6 +171,7 @@ void chronicle_add(struct chronicle *chronicle, const struct record *record)
 		pause_apply(chronicle, &record->pause);
 		break;
 	case RECORD_EXIT:
+		chronicle->exits++;
 		if (record->task.pid && record->task.pid == record->task.tid)
 			pause_end(chronicle, record->task.pid, record->time_ns);
 		break;

@@ -37,6 +37,7 @@ struct chronicle {
 	u64 missing[LOSS_CAUSE_COUNT]; /* samples */
 	u64 gap_ns;		       /* for which mapping records were lost */
 	u64 runs;
+	u64 exits; /* of threads */
 	u64 lost_switches;
 	u64 lost_switches_ns; /* for which the states of threads are unknown */
 

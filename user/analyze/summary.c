@@ -12,6 +12,7 @@ static void capture_summary_free(void *data)
 	g_ptr_array_unref(capture->notes);
 	g_array_unref(capture->metrics);
 	g_array_unref(capture->calls);
+	g_array_unref(capture->advice);
 	chronicle_deinit(&capture->chronicle);
 	g_free(capture);
 }
@@ -76,6 +77,7 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	capture->setup = facts->setup;
 	capture->switches = facts->switches;
 	capture->analysis = facts->analysis;
+	capture->steal = facts->steal;
 	capture->end = facts->end;
 	capture->state = *capture_state(reader);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -83,6 +85,9 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	capture->notes = g_ptr_array_new();
 	array_for_each(struct record_note, note, facts->notes)
 		g_ptr_array_add(capture->notes, (void *)text_keep(summary, note->text));
+	capture->advice = g_array_copy(facts->advice);
+	array_for_each(struct record_advice, advice, capture->advice)
+		advice->text = text_keep(summary, advice->text);
 	measures_keep(summary, capture, facts);
 	chronicle_init(&capture->chronicle, facts->setup.start_ns ?: capture->state.first_ns);
 	return capture;

@@ -22,11 +22,13 @@ struct capture_summary {
 	struct record_setup setup;
 	struct record_switches switches;
 	struct record_analysis analysis;
+	struct record_steal steal;
 	struct record_end end;
 	struct capture_state state;
 	GPtrArray *notes;
 	GArray *metrics; /* struct record_metric */
 	GArray *calls;	 /* struct record_calls */
+	GArray *advice;	 /* struct record_advice */
 	struct chronicle chronicle;
 	u64 samples;
 	u64 lost;

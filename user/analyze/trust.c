@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds what a report lacks and why: its flaws and its caveats. */
+#include "analyze/shortfall.h"
 #include "analyze/switch_caveats.h"
 
 /* A shortfall counts from this share on, if it is also more than a few periods. */
@@ -194,20 +196,6 @@ double event_coverage(const struct scan *scan, const struct event_summary *event
 	return event_period(event) * (double)fired / (double)event->totals.count;
 }
 
-/* A clock's total is all the time on a CPU, whichever modes are sampled and whoever has the CPU. */
-static const char *shortfall_place(const struct trust *trust, const struct event_summary *event)
-{
-	if (trust->flaws[FLAW_THROTTLED].samples)
-		return "while sampling was throttled, or where no sample could be taken";
-	if (!event_is_time(event))
-		return "where no sample could be taken, or in threads that ran for less than a period";
-	if (!(event->record.flags & EVENT_IN_KERNEL))
-		return "in the kernel, which was not sampled, or while a hypervisor had taken the CPU away";
-	if (!(event->record.flags & EVENT_IN_USER))
-		return "in user code, which was not sampled";
-	return "while a hypervisor had taken the CPU away or interrupts were masked, or in threads that ran for less than a period";
-}
-
 static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			      const struct event_summary *event)
 {
@@ -221,10 +209,14 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates; record fewer events at once",
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
 	if (coverage >= 0 && coverage < 1 - SHORTFALL_SHARE &&
-	    missing > SHORTFALL_PERIODS * event_period(event))
+	    missing > SHORTFALL_PERIODS * event_period(event)) {
+		g_autofree char *place =
+			shortfall_explain(&scan->summary, event, 1 - coverage, event_period(event));
+
 		trust_add(trust, CAVEAT_SHORTFALL,
 			  "samples account for %.0f%% of the exact total of %s; the rest fell %s",
-			  100 * coverage, event->name, shortfall_place(trust, event));
+			  100 * coverage, event->name, place);
+	}
 }
 
 static void hit_caveats_add(struct trust *trust, const struct event_hits *hits)

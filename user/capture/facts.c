@@ -21,6 +21,7 @@ void facts_init(struct capture_facts *facts)
 		.notes = array_of(struct record_note),
 		.metrics = array_of(struct record_metric),
 		.calls = array_of(struct record_calls),
+		.advice = array_of(struct record_advice),
 		.storage = g_string_chunk_new(16 * KIB),
 		.totals_index = g_hash_table_new(NULL, NULL),
 	};
@@ -36,6 +37,7 @@ void facts_deinit(struct capture_facts *facts)
 	g_array_unref(facts->notes);
 	g_array_unref(facts->metrics);
 	g_array_unref(facts->calls);
+	g_array_unref(facts->advice);
 	g_string_chunk_free(facts->storage);
 	g_hash_table_unref(facts->totals_index);
 }
@@ -102,6 +104,12 @@ void facts_add(struct capture_facts *facts, const struct record *record)
 		break;
 	case RECORD_CALLS:
 		calls_add(facts->calls, &kept.calls);
+		break;
+	case RECORD_STEAL:
+		facts->steal = kept.steal;
+		break;
+	case RECORD_ADVICE:
+		g_array_append_val(facts->advice, kept.advice);
 		break;
 	case RECORD_END:
 		facts->end = kept.end;

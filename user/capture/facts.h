@@ -9,6 +9,7 @@ struct capture_facts {
 	struct record_setup setup;
 	struct record_switches switches; /* zero without stints */
 	struct record_analysis analysis;
+	struct record_steal steal;
 	struct record_end end; /* without one: END_NONE, at the last time that the capture covers */
 	GArray *events;	       /* record_event, by index */
 	GArray *images;	       /* record_image */
@@ -18,6 +19,7 @@ struct capture_facts {
 	GArray *notes;		/* record_note */
 	GArray *metrics;	/* record_metric */
 	GArray *calls;		/* record_calls, the last of each index */
+	GArray *advice;		/* record_advice, as written */
 
 	GStringChunk *storage;
 	GHashTable *totals_index;

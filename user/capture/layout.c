@@ -60,6 +60,8 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 		FIELD(calls.calls), FIELD(calls.cost_ns), FIELD(calls.flags) },
 	[RECORD_SWITCHES] = { FIELD(switches.cpu_count), FIELD(switches.min_wait_ns),
 		FIELD(switches.blind_spots) },
+	[RECORD_STEAL] = { FIELD(steal.stolen_ns), FIELD(steal.all_ns), FIELD(steal.is_unreported) },
+	[RECORD_ADVICE] = { FIELD(advice.topic), FIELD(advice.text) },
 
 	[RECORD_PROCESS] = { TASK_FIELDS, FIELD(task.start_ns), FIELD(task.exec_count) },
 	[RECORD_FORK] = { TASK_FIELDS, FIELD(task.parent_pid), FIELD(task.parent_tid) },

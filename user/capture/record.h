@@ -26,6 +26,8 @@ enum record_type {
 	RECORD_METRIC = 11,
 	RECORD_CALLS = 12,
 	RECORD_SWITCHES = 15,
+	RECORD_STEAL = 20,
+	RECORD_ADVICE = 21,
 
 	/* The timeline is written in the order of time. */
 	RECORD_PROCESS = 32, /* exists already; its names and mappings follow */
@@ -165,6 +167,19 @@ struct record_note {
 	const char *text;
 };
 
+/* What a hypervisor took from the sampled CPUs during the recording. */
+struct record_steal {
+	u64 stolen_ns;
+	u64 all_ns;	   /* with the stolen time; with idle time only if every task was sampled */
+	u32 is_unreported; /* there is a hypervisor, and it has never told of any */
+};
+
+/* What would have helped where the capture was made. The last record of each topic holds. */
+struct record_advice {
+	u32 topic;	  /* enum advice_topic */
+	const char *text; /* an instruction, or "" if there is none that helps */
+};
+
 struct record_analysis {
 	const char *name; /* "" without --analysis */
 	const char *view; /* that "blip report" shows unless told otherwise; "" for the usual one */
@@ -283,6 +298,8 @@ struct record {
 		struct record_analysis analysis;
 		struct record_metric metric;
 		struct record_calls calls;
+		struct record_steal steal;
+		struct record_advice advice;
 
 		u64 time_ns; /* of any record but a fact */
 		struct record_task task;

@@ -10,7 +10,7 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "doctor/checks.h"
-#include "doctor/platform.h"
+#include "base/platform.h"
 #include "doctor/selftest.h"
 #include "doctor/workload.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "doctor/checks.h"
-#include "doctor/platform.h"
+#include "base/platform.h"
 #include "doctor/probe.h"
 #include "event/model.h"
 #include "record/proc.h"

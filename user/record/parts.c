@@ -4,11 +4,12 @@
 #include "record/jit_part.h"
 #include "record/regions.h"
 #include "record/state.h"
+#include "record/steal_part.h"
 #include "record/store_part.h"
 #include "record/take_pmu.h"
 
 static const struct part_ops *const all_parts[] = {
-	&take_pmu_part, &jit_part, &store_part, &regions_part, &calls_part, NULL,
+	&take_pmu_part, &jit_part, &store_part, &regions_part, &calls_part, &steal_part, NULL,
 };
 
 bool parts_open(struct recording *recording, GError **error)

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Tells bare metal from virtual and emulated machines. */
 #include <string.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
-#include "doctor/platform.h"
+#include "base/platform.h"
 
 char *platform_read(const char *path)
 {

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/summary.h"
+
+/*
+ * Where the @missing share of an event's exact total fell, which no sample accounts for. Completes
+ * "the rest fell ...". One sample stands for @period.
+ */
+char *shortfall_explain(const struct summary *summary, const struct event_summary *event,
+			double missing, double period);

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/part.h"
+
+/* Measures how much of the sampled CPUs' time a hypervisor takes away. */
+extern const struct part_ops steal_part;
