@@ -6,6 +6,7 @@ import struct
 IP, TID, TIME, CALLCHAIN, CPU, PERIOD, BRANCHES = 1, 2, 4, 0x20, 0x80, 0x100, 0x800
 KERNEL, USER = 1, 2
 HOST_NAME, RELEASE, ARCH = 3, 4, 6
+HARDWARE, SOFTWARE, TRACEPOINT, CACHE, RAW = range(5)
 PID = 100
 
 
@@ -30,13 +31,23 @@ def zstd_frame(blocks):
     return frame
 
 
-class Stream:
-    """What `perf record -o -` writes for cpu-clock in process 100, "app"."""
+def attr(kind=SOFTWARE, config=0, fields=0, branch_type=0, precise=0):
+    """The record of an event that has the ID 1."""
+    start = struct.pack("<IIQQQQQ", kind, 80, config, 1000, IP | TID | TIME | CPU | fields, 0,
+                        1 << 18 | precise << 15)
+    return record(64, start + bytes(24) + words(branch_type, 1))
 
-    def __init__(self, fields=0, branch_type=0, arch="x86_64", host="elsewhere", release="6.1"):
-        attr = struct.pack("<IIQQQQQ", 1, 80, 0, 1000, IP | TID | TIME | CPU | fields, 0, 1 << 18)
-        self.data = b"PERFILE2" + words(16) + record(64, attr + bytes(24) + words(branch_type, 1))
-        for feature, text in [(HOST_NAME, host), (RELEASE, release), (ARCH, arch)]:
+
+class Stream:
+    """What `perf record -o -` writes for process 100, "app". `event` is for attr().
+
+    An old perf says nothing of the machine.
+    """
+
+    def __init__(self, fields=0, arch="x86_64", host="elsewhere", release="6.1", old=False,
+                 **event):
+        self.data = b"PERFILE2" + words(16) + attr(fields=fields, **event)
+        for feature, text in [] if old else [(HOST_NAME, host), (RELEASE, release), (ARCH, arch)]:
             self.add(80, words(feature) + struct.pack("<I", len(padded(text))) + padded(text))
         self.side(3, words(PID << 32 | PID) + padded("app"), 0)
 
@@ -55,6 +66,9 @@ class Stream:
 
     def sample(self, ip, time_ns=1000, rest=b"", mode=USER):
         return self.add(9, words(ip, PID << 32 | PID, time_ns, 0) + rest, mode)
+
+    def kernel_symbol(self, name, addr, size, bpf=False):
+        return self.side(17, words(addr) + struct.pack("<IHH", size, 2 - bpf, 0) + padded(name), 1)
 
     def end_round(self):
         return self.add(68)

@@ -44,7 +44,7 @@ static const struct member members[] = {
 	OF(setup.target), OF(setup.call_graph), OF(setup.stack_size), OF(setup.blind_spots),
 	OF(event.index), OF(event.name), OF(event.period), OF(event.frequency_hz), OF(event.flags),
 	OF(kernel_symbol.addr), OF(kernel_symbol.size), OF(kernel_symbol.name),
-	OF(kernel_symbol.module),
+	OF(kernel_symbol.module), OF(kernel_symbol.twin),
 	OF(jit_symbol.pid), OF(jit_symbol.addr), OF(jit_symbol.size), OF(jit_symbol.name),
 	OF(jit_symbol.start_ns), OF(jit_symbol.exec_count), OF(jit_symbol.time_ns),
 	OF(jit_symbol.flags),

@@ -25,6 +25,11 @@ static const struct loss_text loss_texts[LOSS_CAUSE_COUNT] = {
 		"the module lengthened the period to limit its cost; the weights make up for it",
 		"record with a lower -F or a smaller --stack-size",
 	},
+	[LOSS_HARDWARE] = {
+		"hardware",
+		"the hardware dropped them, as it does when two precise events fire together",
+		"make only one event precise (:p) in a recording",
+	},
 };
 
 const struct loss_text *loss_text(enum loss_cause cause)

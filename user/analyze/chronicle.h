@@ -5,7 +5,7 @@
 
 /* Marks and pauses past this many in a capture are counted but not listed. */
 #define CHRONICLE_MAX_ENTRIES 10000
-#define LOSS_CAUSE_COUNT (LOSS_BACKED_OFF + 1)
+#define LOSS_CAUSE_COUNT (LOSS_HARDWARE + 1)
 
 /* Times here count from the start of the recording. */
 struct mark {

@@ -56,7 +56,8 @@ static void differences_add(struct diff *diff)
 	const struct capture_summary *before = diff_capture(diff, DIFF_BEFORE);
 	const struct capture_summary *after = diff_capture(diff, DIFF_AFTER);
 
-	if (strcmp(before->machine.cpu_model, after->machine.cpu_model) != 0)
+	if (*before->machine.cpu_model && *after->machine.cpu_model &&
+	    strcmp(before->machine.cpu_model, after->machine.cpu_model) != 0)
 		caveat_add(diff, "the processors differ: %s and %s", before->machine.cpu_model,
 			   after->machine.cpu_model);
 	if (seen_modes(diff, DIFF_BEFORE) != seen_modes(diff, DIFF_AFTER))

@@ -262,7 +262,7 @@ static void remedies_fit_to_perf(struct trust *trust)
 {
 	struct flaw *lost = &trust->flaws[FLAW_LOST], *cut = &trust->flaws[FLAW_CUT];
 
-	if (lost->samples)
+	if (lost->cause_key == loss_text(LOSS_RING_FULL)->key)
 		lost->remedy = "give perf a larger -m or a lower -F";
 	if (cut->cause_key == stack_end_text(STACK_END_CUT_REQUEST)->key) {
 		cut->cause = "they are larger than what perf copied";

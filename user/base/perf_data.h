@@ -32,6 +32,7 @@ struct perf_data_header {
 
 enum perf_data_record {
 	PERF_DATA_ATTR = 64,
+	PERF_DATA_EVENT_TYPE = 65,
 	PERF_DATA_TRACING = 66,
 	PERF_DATA_BUILD_ID = 67,
 	PERF_DATA_ROUND = 68,

@@ -43,7 +43,7 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 		FIELD(event.period), FIELD(event.frequency_hz), FIELD(event.flags) },
 	[RECORD_IMAGE] = { FIELD(image.id), FIELD(image.contents) },
 	[RECORD_KERNEL_SYMBOL] = { FIELD(kernel_symbol.addr), FIELD(kernel_symbol.size),
-		FIELD(kernel_symbol.name), FIELD(kernel_symbol.module) },
+		FIELD(kernel_symbol.name), FIELD(kernel_symbol.module), FIELD(kernel_symbol.twin) },
 	[RECORD_JIT_SYMBOL] = { FIELD(jit_symbol.pid), FIELD(jit_symbol.time_ns),
 		FIELD(jit_symbol.addr), FIELD(jit_symbol.size), FIELD(jit_symbol.name),
 		FIELD(jit_symbol.flags), FIELD(jit_symbol.doubt_ns),

@@ -125,11 +125,14 @@ struct record_image {
 	struct blob contents;
 };
 
+/* A function; or with the name "" a whole module, whose functions may have no names. */
 struct record_kernel_symbol {
 	u64 addr;
 	u64 size;
 	const char *name;
 	const char *module; /* "" for the kernel proper */
+	u32 twin; /* from 1, which of the module's functions of that name it is; 0 if the only one
+		   */
 };
 
 struct record_jit_symbol {
@@ -271,6 +274,7 @@ enum loss_cause {
 	LOSS_DISK_SLOW,	      /* LOSS: the write queue was full */
 	LOSS_KERNEL_THROTTLE, /* THROTTLE: the kernel left out periods; their time is missing */
 	LOSS_BACKED_OFF, /* THROTTLE: the module lengthened the period; weights make up for it */
+	LOSS_HARDWARE,	 /* LOSS: a precise record could not be told from another event's */
 };
 
 /* Serves LOSS and THROTTLE: about @count samples that are missing from a span of time. */

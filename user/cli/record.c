@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/chronicle.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/record_options.h"
@@ -47,7 +48,10 @@ static void summary_print(void *context, const struct record_result *result)
 		return;
 	message("recorded %" PRIu64 " samples%s in %s, %" PRIu64 " lost, to %s (%s)",
 		result->samples, runs ?: "", duration, result->lost, settings->output, size);
-	if (result->lost)
+	if (result->dropped)
+		message("the hardware dropped %" PRIu64 " of them; %s", result->dropped,
+			loss_text(LOSS_HARDWARE)->remedy);
+	if (result->lost > result->dropped)
 		message("to lose fewer, raise --buffer-size, sample less often or use a faster disk");
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "import/event_name.h"
 #include "import/facts.h"
 
 G_GNUC_PRINTF(2, 3)
@@ -12,19 +13,6 @@ static void note_write(struct translation *translation, const char *format, ...)
 	va_end(args);
 	capture_write(translation->writer,
 		      &(struct record){ .type = RECORD_NOTE, .note = { text } });
-}
-
-/* For a file that has lost its features. */
-static char *event_name_make(const struct perf_event_attr *attr)
-{
-	static const char *const names[][3] = {
-		[PERF_TYPE_HARDWARE] = { "cycles", "instructions", "cache-references" },
-		[PERF_TYPE_SOFTWARE] = { "cpu-clock", "task-clock", "page-faults" },
-	};
-
-	if (attr->type < G_N_ELEMENTS(names) && attr->config < G_N_ELEMENTS(*names))
-		return g_strdup(names[attr->type][attr->config]);
-	return g_strdup_printf("type=%u,config=0x%" PRIx64, attr->type, (u64)attr->config);
 }
 
 static void event_write(struct capture_writer *writer, const struct perf_event *event)
@@ -45,9 +33,10 @@ static void event_write(struct capture_writer *writer, const struct perf_event *
 	};
 	struct record_totals totals = {
 		.event = described.index,
-		.fired = event->stored + event->lost,
+		.fired = event->stored + event->lost + event->dropped + event->filtered,
 		.stored = event->stored,
-		.lost = event->lost,
+		.lost = event->lost + event->dropped,
+		.filtered = event->filtered,
 	};
 
 	capture_write(writer, &(struct record){ .type = RECORD_EVENT, .event = described });
@@ -138,4 +127,5 @@ void import_facts_write(struct translation *translation, const char *flaw)
 	if (flaw)
 		note_write(translation, "the perf.data ends early: %s", flaw);
 	notes_write(translation, common_fields);
+	kernel_write_modules(&translation->kernel, translation->writer);
 }

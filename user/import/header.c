@@ -222,6 +222,18 @@ static void update_take(struct perf_header *header, struct cursor bytes)
 		event->name = text_keep(header, name);
 }
 
+/* How an old stream names a tracepoint. It has no type, so for other events it is ambiguous. */
+static void tracepoint_name_take(struct perf_header *header, struct cursor bytes)
+{
+	u64 config = cursor_u64(&bytes);
+	const char *name = cursor_string(&bytes);
+
+	pointers_for_each(struct perf_event, event, header->events)
+		if (event->attr.type == PERF_TYPE_TRACEPOINT && event->attr.config == config &&
+		    strchr(name, ':'))
+			event->name = event->name ?: text_keep(header, name);
+}
+
 bool header_take(struct perf_header *header, struct perf_record record, GError **error)
 {
 	struct perf_event_attr attr;
@@ -238,6 +250,9 @@ bool header_take(struct perf_header *header, struct perf_record record, GError *
 		return true;
 	case PERF_DATA_BUILD_ID:
 		build_id_take(header, record);
+		return true;
+	case PERF_DATA_EVENT_TYPE:
+		tracepoint_name_take(header, record.body);
 		return true;
 	case PERF_DATA_EVENT_UPDATE:
 		update_take(header, record.body);

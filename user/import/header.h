@@ -21,7 +21,9 @@ struct perf_event {
 	const char *name; /* NULL if perf gave none */
 	int index;	  /* in the capture; -1 for a dummy, which only tracks tasks */
 	u64 stored;
-	u64 lost;
+	u64 lost;     /* to a full ring, as perf read it from the counters at the end */
+	u64 dropped;  /* by the hardware */
+	u64 filtered; /* by perf's --filter */
 };
 
 /* What a perf.data says about its recording as a whole. */

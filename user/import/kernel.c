@@ -30,11 +30,18 @@ void kernel_deinit(struct recorded_kernel *kernel)
 	g_string_chunk_free(kernel->storage);
 }
 
+/* Parts of the kernel proper have mappings too, such as its entry trampoline. */
+static bool is_module(const char *path)
+{
+	return *path == '[' ? !g_str_has_prefix(path, "[kernel") : strstr(path, ".ko") != NULL;
+}
+
 void kernel_map(struct recorded_kernel *kernel, struct record_mapping mapping)
 {
 	bool is_text = g_str_has_prefix(mapping.path, PERF_DATA_KERNEL);
 
-	if (is_text ? kernel->text.path != NULL : kernel->modules->len == MAX_MODULES)
+	if (is_text ? kernel->text.path != NULL :
+		      !is_module(mapping.path) || kernel->modules->len == MAX_MODULES)
 		return;
 	mapping.path = g_string_chunk_insert(
 		kernel->storage, mapping.path + (is_text ? strlen(PERF_DATA_KERNEL) : 0));
@@ -136,6 +143,24 @@ static char *module_name(const char *path)
 	const char *base = *path == '[' ? path + 1 : (strrchr(path, '/') ?: path - 1) + 1;
 
 	return g_strdelimit(g_strndup(base, strcspn(base, ".]")), "-", '_');
+}
+
+void kernel_write_modules(const struct recorded_kernel *kernel, struct capture_writer *writer)
+{
+	u64 text_addr = kernel->text.file_offset;
+
+	array_for_each(const struct record_mapping, module, kernel->modules) {
+		g_autofree char *name = module_name(module->path);
+		/* Its size includes its data, which may lie elsewhere. */
+		u64 room = (module->addr < text_addr ? text_addr : UINT64_MAX) - module->addr;
+
+		capture_write(writer,
+			      &(struct record){
+				      .type = RECORD_KERNEL_SYMBOL,
+				      .kernel_symbol = { module->addr, MIN(module->size, room), "",
+							 name },
+			      });
+	}
 }
 
 static bool module_is_loaded_at(const struct naming *naming, const char *name, u64 addr)

@@ -23,5 +23,7 @@ void kernel_hit(struct recorded_kernel *kernel, const struct sample *sample);
 
 /* Whether this machine runs the recorded build, if perhaps at another address. */
 bool kernel_is_running(struct recorded_kernel *kernel);
+/* Writes where each module was, which holds whether or not its functions have names. */
+void kernel_write_modules(const struct recorded_kernel *kernel, struct capture_writer *writer);
 /* Writes the symbols that were hit. False if there is no sure list of them. */
 bool kernel_write_symbols(struct recorded_kernel *kernel, struct capture_writer *writer);

@@ -104,6 +104,14 @@ u64 record_time_ns(const struct perf_event_attr *attr, struct perf_record record
 	return word_from_end(record.body, words_of(attr->sample_type & after));
 }
 
+bool trailer_is_made_up(const struct perf_event_attr *attr, struct cursor trailer)
+{
+	u64 task = field_take(&trailer, attr->sample_type & PERF_SAMPLE_TID);
+
+	return attr->sample_id_all && !task &&
+	       !field_take(&trailer, attr->sample_type & PERF_SAMPLE_TIME);
+}
+
 static struct cursor counts_take(struct cursor *bytes, u64 format)
 {
 	u64 each = 1 + words_of(format & (PERF_FORMAT_ID | FORMAT_LOST)), count;

@@ -24,6 +24,9 @@ struct perf_event *record_event_find(const struct perf_header *header, struct pe
 /* The time at the end of a record that is no sample, or 0. */
 u64 record_time_ns(const struct perf_event_attr *attr, struct perf_record record);
 
+/* Whether @trailer, the end of a record that is no sample, is one that perf made up. */
+bool trailer_is_made_up(const struct perf_event_attr *attr, struct cursor trailer);
+
 /* Fills all of @decoder->sample but its event. False if the record is too short. */
 bool sample_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
 		   struct perf_record record);

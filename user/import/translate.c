@@ -102,6 +102,48 @@ static void loss_write(struct translation *translation, enum record_type type,
 	capture_stream_write(translation->stream, &(struct record){ .type = type, .loss = loss });
 }
 
+/* PEBS is asked for by precision; IBS may also be named as a PMU of its own. */
+static bool hardware_may_drop(const struct perf_event_attr *attr)
+{
+	return attr->type != PERF_TYPE_SOFTWARE &&
+	       (attr->precise_ip || attr->type >= PERF_TYPE_MAX);
+}
+
+/*
+ * The kernel writes this record for what the hardware dropped. At the end, perf adds its own for
+ * what a filter dropped, and for what the rings lost, most of which LOST records have told already.
+ */
+static void lost_samples_take(struct translation *translation, struct perf_event *event,
+			      struct perf_record record, u64 time_ns)
+{
+	u64 count = cursor_u64(&record.body);
+
+	if (record.misc & LOST_TO_FILTER) {
+		event->filtered += count;
+	} else if (trailer_is_made_up(&event->attr, record.body) ||
+		   !hardware_may_drop(&event->attr)) {
+		event->lost += count;
+	} else {
+		event->dropped += count;
+		loss_write(translation, RECORD_LOSS,
+			   (struct record_loss){ time_ns, time_ns, .count = count,
+						 .cause = LOSS_HARDWARE });
+	}
+}
+
+/* A ring tells of a loss with its next record, so one that stayed full to the end never did. */
+static void untold_losses_write(struct translation *translation)
+{
+	u64 total = 0, end_ns = translation->last_ns;
+
+	pointers_for_each(const struct perf_event, event, translation->header.events)
+		total += event->index < 0 ? 0 : event->lost;
+	if (total > translation->lost_count)
+		loss_write(translation, RECORD_LOSS,
+			   (struct record_loss){ end_ns, end_ns,
+						 .count = total - translation->lost_count });
+}
+
 static void throttle_take(struct translation *translation, const struct perf_event_attr *attr,
 			  struct perf_record record)
 {
@@ -146,8 +188,7 @@ static bool kernel_record_take(struct translation *translation, struct perf_reco
 			   (struct record_loss){ time_ns, time_ns, .count = count });
 		return true;
 	case PERF_RECORD_LOST_SAMPLES:
-		if (!(record.misc & LOST_TO_FILTER))
-			event->lost += cursor_u64(&record.body);
+		lost_samples_take(translation, event, record, time_ns);
 		return true;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
@@ -244,6 +285,7 @@ bool translation_finish(struct translation *translation, const char *flaw, GErro
 			    flaw ?: "it has no event that takes samples");
 	if (!machine_settle(translation, error))
 		return false;
+	untold_losses_write(translation);
 	task_log_finish(&translation->tasks);
 	import_facts_write(translation, flaw);
 	capture_stream_flush(translation->stream);

@@ -21,7 +21,7 @@ struct translation {
 	u64 round_ns;	 /* the latest time before the last round ended */
 	u64 released_ns; /* of the tasks' records */
 	u64 ticks;	 /* stand for the time where perf recorded none */
-	u64 lost_count;
+	u64 lost_count;	 /* of the records that the rings had no room for */
 	u64 unreadable_count;
 };
 

@@ -40,7 +40,8 @@ static double interval_ms(const struct scan *scan)
 static json_t *meta_make(const struct tracks *tracks)
 {
 	const struct capture_summary *capture = summary_capture(&tracks->scan->summary, 0);
-	g_autofree char *system = g_strconcat("Linux ", capture->machine.kernel_release, NULL);
+	g_autofree char *system =
+		g_strchomp(g_strconcat("Linux ", capture->machine.kernel_release, NULL));
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(categories); i++)

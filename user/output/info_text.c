@@ -68,16 +68,17 @@ static void losses_print(const struct page *page, const struct chronicle *chroni
 static void capture_print(const struct page *page, const struct capture_summary *capture)
 {
 	const struct record_machine *machine = &capture->machine;
+	g_autofree char *description = machine_describe(machine);
 	g_autofree char *stacks = stacks_describe(&capture->setup);
 
 	page_item(page, INK_BOLD, "Capture", "%s, %s, %s", capture->path,
 		  figure_size(capture->state.file_size).text,
 		  capture_is_complete(capture) ? "complete" : "incomplete");
 	page_item(page, INK_BOLD, "Target", "%s", capture->setup.target);
-	page_item(page, INK_BOLD, "Command", "%s", capture->setup.command_line);
-	page_item(page, INK_BOLD, "Machine", "%s: %s, %s, %s, Linux %s", machine->host_name,
-		  machine->cpu_model, figure_plural(machine->cpu_count, "CPU").text,
-		  architecture_name(machine->elf_machine), machine->kernel_release);
+	if (*capture->setup.command_line)
+		page_item(page, INK_BOLD, "Command", "%s", capture->setup.command_line);
+	page_item(page, INK_BOLD, "Machine", "%s%s%s", machine->host_name,
+		  *machine->host_name ? ": " : "", description);
 	page_item(page, INK_BOLD, "Source", "%s, with %s; blip %s", capture->setup.source, stacks,
 		  machine->blip_version);
 	start_print(page, &capture->setup);

@@ -18,6 +18,13 @@ struct spot {
 	bool is_known;
 };
 
+/* The addresses of a kernel module that have names. */
+struct module_span {
+	char *name;
+	u64 addr;
+	u64 end_addr;
+};
+
 /*
  * The stacks are written as blip has unwound them. A mapping or a name goes out when a sample first
  * needs it, but with its own time: perf sorts the records.
@@ -37,6 +44,7 @@ struct perf_export {
 	struct interner told;
 	u32 told_count;
 	GArray *kernel_symbols; /* their names are gone */
+	GArray *named_modules;	/* struct module_span, of all captures */
 };
 
 static bool is_news(struct perf_export *export, u64 first, u64 second, u64 third)
@@ -64,23 +72,74 @@ static void sideband_write(struct perf_export *export, u32 type, u16 misc, u64 t
 static void symbol_write(struct perf_export *export, struct record_kernel_symbol symbol, u16 flags)
 {
 	g_autofree char *name = text_printable(flags ? "" : symbol.name);
+	bool is_bpf = !flags && !g_strcmp0(symbol.module, "bpf");
 
 	name[strnlen(name, MAX_SYMBOL_SIZE)] = '\0';
 	perf_file_add(&export->file, symbol.addr);
 	perf_file_add_pair(&export->file, (u32)symbol.size,
-			   (u32)flags << 16 | PERF_RECORD_KSYMBOL_TYPE_OOL);
+			   (u32)flags << 16 | (is_bpf ? PERF_RECORD_KSYMBOL_TYPE_BPF :
+							PERF_RECORD_KSYMBOL_TYPE_OOL));
 	perf_file_add_text(&export->file, name);
 	sideband_write(export, PERF_RECORD_KSYMBOL, 0, 0);
 }
 
-static void kernel_write(struct perf_export *export)
+static void kernel_mapping_write(struct perf_export *export, const char *name, u64 addr, u64 size,
+				 u64 time_ns)
 {
 	perf_file_add_pair(&export->file, UINT32_MAX, 0);
-	perf_file_add(&export->file, NO_KERNEL_ADDR);
-	perf_file_add(&export->file, 1);
+	perf_file_add(&export->file, addr);
+	perf_file_add(&export->file, size);
 	perf_file_add(&export->file, 0);
-	perf_file_add_text(&export->file, PERF_DATA_KERNEL);
-	sideband_write(export, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, 0);
+	perf_file_add_text(&export->file, name);
+	sideband_write(export, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, time_ns);
+}
+
+static void module_write(struct perf_export *export, const char *module, u64 addr, u64 size,
+			 u64 time_ns)
+{
+	g_autofree char *printable = text_printable(module);
+	g_autofree char *name = g_strdup_printf("[%.*s]", MAX_SYMBOL_SIZE, printable);
+
+	kernel_mapping_write(export, name, addr, size, time_ns);
+}
+
+/*
+ * perf would put a symbol that lies in a mapping at the start of that. So it is told at once only
+ * of the modules without names, and of the others after the last sample.
+ */
+static void modules_note(struct perf_export *export, const GArray *symbols)
+{
+	g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
+	GArray *spans = export->named_modules;
+
+	array_for_each(const struct record_kernel_symbol, symbol, symbols) {
+		guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, symbol->module));
+		struct module_span *span;
+
+		if (!*symbol->name || !*symbol->module || g_str_equal(symbol->module, "bpf"))
+			continue;
+		if (!number) {
+			struct module_span fresh = { g_strdup(symbol->module), UINT64_MAX };
+
+			number = g_array_append_val(spans, fresh)->len;
+			g_hash_table_insert(numbers, fresh.name, GUINT_TO_POINTER(number));
+		}
+		span = &g_array_index(spans, struct module_span, number - 1);
+		span->addr = MIN(span->addr, symbol->addr);
+		span->end_addr = MAX(span->end_addr, symbol->addr + symbol->size);
+	}
+	array_for_each(const struct record_kernel_symbol, symbol, symbols)
+		if (!*symbol->name && !g_hash_table_contains(numbers, symbol->module))
+			module_write(export, symbol->module, symbol->addr, symbol->size, 0);
+}
+
+static void named_modules_write(struct perf_export *export)
+{
+	array_for_each(struct module_span, span, export->named_modules) {
+		module_write(export, span->name, span->addr, span->end_addr - span->addr,
+			     export->end_ns - export->shift_ns + 1);
+		g_free(span->name);
+	}
 }
 
 static void capture_begin(struct perf_export *export, u32 index)
@@ -99,11 +158,12 @@ static void capture_begin(struct perf_export *export, u32 index)
 		symbol_write(export, *symbol, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
 	g_array_set_size(export->kernel_symbols, 0);
 	array_for_each(const struct record_kernel_symbol, symbol, symbols) {
-		if (!is_news(export, 0, symbol->addr, 0))
+		if (!*symbol->name || !is_news(export, 0, symbol->addr, 0))
 			continue;
 		symbol_write(export, *symbol, 0);
 		g_array_append_val(export->kernel_symbols, *symbol);
 	}
+	modules_note(export, symbols);
 }
 
 static void name_tell(struct perf_export *export, const struct hit *hit)
@@ -273,14 +333,41 @@ static void sample_write(struct perf_export *export, const struct hit *hit)
 				 (sample->exact ? PERF_RECORD_MISC_EXACT_IP : 0));
 }
 
+/* perf tells a drop by the hardware, which has a time, from the total of a full ring, which has
+ * none. */
+static void loss_write(struct perf_export *export, u32 event, u64 count, bool is_drop)
+{
+	struct perf_file_trailer trailer = {
+		.time_ns = is_drop ? export->end_ns : 0,
+		.id = perf_file_event_id(event),
+	};
+
+	if (!count)
+		return;
+	perf_file_add(&export->file, count);
+	buffer_append(&export->file.body, &trailer, sizeof(trailer));
+	perf_file_record(&export->file, PERF_RECORD_LOST_SAMPLES, 0);
+}
+
+/* Each event takes as many as its totals have, and the first what is left. */
 static void losses_write(struct perf_export *export)
 {
-	u64 lost = summary_totals(&export->scan->summary).lost;
+	const struct summary *summary = &export->scan->summary;
+	struct event_range events = export_events(export->scan);
+	u64 left = summary_totals(summary).lost, drops_left = 0;
 
-	if (!lost)
-		return;
-	perf_file_add(&export->file, lost);
-	sideband_write(export, PERF_RECORD_LOST_SAMPLES, 0, 0);
+	pointers_for_each(const struct capture_summary, capture, summary->captures)
+		drops_left += capture->chronicle.missing[LOSS_HARDWARE];
+	for (u32 i = events.first + events.count; i-- > events.first;) {
+		const struct event_summary *event = summary_event(summary, i);
+		u64 count = i == events.first ? left : MIN(left, event->totals.lost);
+		u64 drops = event->record.flags & EVENT_IS_PRECISE ? MIN(count, drops_left) : 0;
+
+		loss_write(export, i, drops, true);
+		loss_write(export, i, count - drops, false);
+		left -= count;
+		drops_left -= drops;
+	}
 }
 
 void perf_write(FILE *out, struct scan *scan, const struct export_options *options)
@@ -289,18 +376,20 @@ void perf_write(FILE *out, struct scan *scan, const struct export_options *optio
 	g_autoptr(GArray) spots = g_array_new(FALSE, TRUE, sizeof(struct spot));
 	g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(u64));
 	g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct record_kernel_symbol));
+	g_autoptr(GArray) modules = g_array_new(FALSE, FALSE, sizeof(struct module_span));
 	struct perf_export export = {
-		.scan = scan, places, spots, chain, UINT32_MAX, .kernel_symbols = symbols
+		.scan = scan, places, spots, chain, UINT32_MAX, .kernel_symbols = symbols, modules
 	};
 
 	interner_init(&export.told);
 	perf_file_begin(&export.file, out, scan);
-	kernel_write(&export);
+	kernel_mapping_write(&export, PERF_DATA_KERNEL, NO_KERNEL_ADDR, 1, 0);
 	for (const struct hit *hit; !ferror(out) && (hit = scan_next(scan));) {
 		if (hit->capture != export.capture)
 			capture_begin(&export, hit->capture);
 		sample_write(&export, hit);
 	}
+	named_modules_write(&export);
 	losses_write(&export);
 	perf_file_end(&export.file);
 	interner_deinit(&export.told);

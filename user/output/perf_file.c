@@ -104,13 +104,16 @@ static void event_names_add(struct perf_file *file)
 	}
 }
 
-/* perf refuses a sample from a CPU that the machine lacks. */
+/* perf refuses a sample from a CPU that the machine lacks. 0 if a capture does not say. */
 static u32 cpu_count_of(const struct summary *summary)
 {
 	u32 count = 1;
 
-	pointers_for_each(const struct capture_summary, capture, summary->captures)
+	pointers_for_each(const struct capture_summary, capture, summary->captures) {
+		if (!capture->machine.cpu_count)
+			return 0;
 		count = MAX(count, capture->machine.cpu_count);
+	}
 	return count;
 }
 
@@ -133,7 +136,7 @@ static bool feature_add(struct perf_file *file, enum perf_data_feature feature)
 		count_add(file, 1);
 	if (texts[feature])
 		string_add(file, texts[feature]);
-	else if (feature == PERF_FEATURE_CPU_COUNT)
+	else if (feature == PERF_FEATURE_CPU_COUNT && cpu_count_of(summary))
 		perf_file_add_pair(file, cpu_count_of(summary), cpu_count_of(summary));
 	else if (feature == PERF_FEATURE_BUILD_IDS && !file->is_stream)
 		build_ids_add(file);

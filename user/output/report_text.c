@@ -28,6 +28,7 @@ static void recording_print(const struct page *page, const struct summary *summa
 {
 	const struct capture_summary *first = summary_capture(summary, 0);
 	struct figure duration = figure_time(summary_totals(summary).duration_ns);
+	g_autofree char *host = host_describe(first->machine.host_name);
 	g_autofree char *stacks = stacks_describe(&first->setup);
 
 	if (summary->captures->len > 1)
@@ -35,8 +36,8 @@ static void recording_print(const struct page *page, const struct summary *summa
 			  figure_plural(summary->captures->len, "capture").text,
 			  summary_source(summary));
 	else
-		page_item(page, INK_BOLD, "Recorded", "%s on %s, source %s, %s", duration.text,
-			  first->machine.host_name, first->setup.source, stacks);
+		page_item(page, INK_BOLD, "Recorded", "%s%s, source %s, %s", duration.text, host,
+			  first->setup.source, stacks);
 }
 
 static void event_print(const struct page *page, const struct report *report, u32 index)

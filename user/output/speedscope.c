@@ -2,6 +2,7 @@
 #include "analyze/tracks.h"
 #include "output/export.h"
 #include "output/json.h"
+#include "output/wording.h"
 
 static void frames_print(FILE *out, const struct frames *frames)
 {
@@ -51,8 +52,9 @@ static void profile_print(FILE *out, const struct tracks *tracks, const struct t
 	const struct event_summary *event = summary_event(&scan->summary, track->event);
 	const struct cast_thread *thread = cast_thread_get(&scan->cast, track->thread);
 	const struct cast_process *process = cast_process_get(&scan->cast, thread->process);
-	g_autofree char *name = g_strdup_printf("%s %u/%u on %s: %s", thread->name, process->pid,
-						thread->tid, process->host_name, event->name);
+	g_autofree char *host = host_describe(process->host_name);
+	g_autofree char *name = g_strdup_printf("%s %u/%u%s: %s", thread->name, process->pid,
+						thread->tid, host, event->name);
 	const GArray *samples = track->samples;
 
 	samples_join(track->samples);

@@ -41,6 +41,25 @@ const char *architecture_name(u32 elf_machine)
 	return elf_machine == EM_AARCH64 ? "arm64" : unknown.key;
 }
 
+char *machine_describe(const struct record_machine *machine)
+{
+	GString *text = g_string_new(NULL);
+
+	if (*machine->cpu_model)
+		g_string_append_printf(text, "%s, ", machine->cpu_model);
+	if (machine->cpu_count)
+		g_string_append_printf(text, "%s, ", figure_plural(machine->cpu_count, "CPU").text);
+	g_string_append(text, architecture_name(machine->elf_machine));
+	if (*machine->kernel_release)
+		g_string_append_printf(text, ", Linux %s", machine->kernel_release);
+	return g_string_free(text, FALSE);
+}
+
+char *host_describe(const char *host_name)
+{
+	return g_strconcat(*host_name ? " on " : "", host_name, NULL);
+}
+
 char *stacks_describe(const struct record_setup *setup)
 {
 	if (setup->call_graph == CALL_GRAPH_RAW && setup->stack_size)

@@ -111,6 +111,7 @@ static void result_update(struct recording *recording, u64 now_ns)
 	result->duration_ns = now_ns - recording->start_ns;
 	result->samples = tally.samples;
 	result->lost = tally.lost;
+	result->dropped = tally.dropped;
 	result->size = capture_writer_size(recording->writer);
 }
 

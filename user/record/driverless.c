@@ -361,7 +361,7 @@ static struct record_totals ring_totals(const struct driverless *self, u32 index
 		.event = ring->event,
 		.cpu = lane->cpu,
 		.stored = ring->stored,
-		.lost = ring->lost,
+		.lost = ring->lost + ring->dropped,
 		.idle = ring->idle,
 		.count = lane->may_overlap || lane->family.family ? 0 : counts.count,
 		.enabled_ns = enabled_time(self, index, counts, everywhere_ns),

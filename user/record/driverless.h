@@ -25,6 +25,7 @@ struct driverless_ring {
 	_Atomic u64 idle;
 	_Atomic u64 strays; /* of other processes than the target's */
 	_Atomic u64 lost;
+	_Atomic u64 dropped; /* by the hardware, which the kernel's count of losses leaves out */
 	/* Written by a pause, after which the kernel adds no record that would tell of them. */
 	_Atomic u64 lost_by_pause;
 	_Atomic u64 paused_ns;

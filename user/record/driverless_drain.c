@@ -20,6 +20,12 @@ struct perf_throttle {
 	u64 time_ns;
 };
 
+struct perf_lost_samples {
+	struct perf_event_header header;
+	u64 count;
+	struct perf_ids ids;
+};
+
 static const u8 modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
 	[PERF_RECORD_MISC_KERNEL] = MODE_KERNEL,
 	[PERF_RECORD_MISC_USER] = MODE_USER,
@@ -42,6 +48,20 @@ static void loss_report(struct driverless_ring *ring, u64 total, u64 until_ns,
 			    .cause = LOSS_RING_FULL,
 		    });
 	ring->lost = total;
+}
+
+static void drop_report(struct driverless_ring *ring, const struct perf_lost_samples *drop,
+			struct intake *intake)
+{
+	const struct perf_ids *ids = &drop->ids;
+
+	if (perf_lane_strays(ring->lane, ids->pid, ids->time_ns) ||
+	    perf_lane_repeats(ring->lane, ids->tid, ids->id, ids->time_ns))
+		return;
+	intake_loss(intake, RECORD_LOSS,
+		    &(struct record_loss){ ids->time_ns, ids->time_ns, ring->lane->cpu, drop->count,
+					   LOSS_HARDWARE });
+	ring->dropped += drop->count;
 }
 
 /* The kernel lifts a throttle at the next tick, but says so only when the task runs again. */
@@ -77,6 +97,9 @@ static void other_take(struct driverless_ring *ring, const struct perf_event_hea
 	case PERF_RECORD_LOST:
 		ring->announced += lost->count;
 		loss_report(ring, ring->announced, lost->ids.time_ns, intake);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		drop_report(ring, (const void *)header, intake);
 		break;
 	case PERF_RECORD_THROTTLE:
 		throttle_report(ring, throttle->time_ns, intake);

@@ -25,6 +25,8 @@ void intake_stint(struct intake *intake, const struct record *record)
 
 void intake_loss(struct intake *intake, enum record_type type, const struct record_loss *loss)
 {
+	if (loss->cause == LOSS_HARDWARE)
+		intake->dropped += loss->count;
 	if (type == RECORD_LOSS)
 		intake->lost += loss->count;
 	else if (type == RECORD_SWITCH_LOSS)

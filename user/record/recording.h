@@ -11,8 +11,9 @@ struct record_result {
 	u64 duration_ns;
 	u64 samples;
 	u64 lost;
-	u64 size; /* of the capture, in bytes */
-	u64 runs; /* of the command */
+	u64 dropped; /* at the end: those of the lost that the hardware dropped */
+	u64 size;    /* of the capture, in bytes */
+	u64 runs;    /* of the command */
 	bool command_is_running;
 	int exit_status; /* the command's as a shell gives it, or 0 */
 };

@@ -281,8 +281,10 @@ struct workers_tally workers_tally(const struct workers *workers)
 	for (u32 i = 0; i < workers->count; i++) {
 		tally.samples += workers->all[i].samples;
 		tally.lost += workers->all[i].lost;
-		if (workers->stopping)
-			tally.lost_switches_ns += workers->all[i].intake.lost_switches_ns;
+		if (!workers->stopping)
+			continue;
+		tally.dropped += workers->all[i].intake.dropped;
+		tally.lost_switches_ns += workers->all[i].intake.lost_switches_ns;
 	}
 	return tally;
 }

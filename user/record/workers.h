@@ -16,7 +16,9 @@ struct harvest {
 struct workers_tally {
 	u64 samples;
 	u64 lost;
-	u64 lost_switches_ns; /* only after workers_stop() */
+	/* Only after workers_stop(). */
+	u64 dropped; /* those of the lost that the hardware dropped */
+	u64 lost_switches_ns;
 };
 
 struct workers *workers_start(struct source *source, const struct source_request *request,

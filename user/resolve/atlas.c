@@ -85,6 +85,14 @@ u32 atlas_add_in_kernel(struct atlas *atlas, const char *module, const char *fun
 	return id;
 }
 
+u32 atlas_add_in_kernel_module(struct atlas *atlas, const char *module, u64 addr)
+{
+	u32 id = atlas_add_named(atlas, LOCATION_KERNEL, module, module, addr);
+
+	entry_of(atlas, id)->location->unnamed = UNNAMED_NO_KERNEL_SYMBOL;
+	return id;
+}
+
 static bool is_found(const struct atlas_module *module)
 {
 	return module && binary_state(module->binary) == BINARY_FOUND;

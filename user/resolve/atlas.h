@@ -41,6 +41,8 @@ u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *mo
 		    const char *function, u64 addr);
 u32 atlas_add_in_kernel(struct atlas *atlas, const char *module, const char *function,
 			u64 symbol_addr, u64 addr);
+/* In a module, but in no known function. */
+u32 atlas_add_in_kernel_module(struct atlas *atlas, const char *module, u64 addr);
 
 const struct location *atlas_location(struct atlas *atlas, u32 id, enum location_detail detail);
 const struct location *atlas_function(struct atlas *atlas, u32 id);

@@ -5,9 +5,18 @@
 
 struct kernel_names {
 	struct record_kernel_symbol *symbols;
-	struct ranges ranges;
+	struct ranges functions; /* their values are indexes of @symbols */
+	struct ranges modules;
 	GStringChunk *strings;
 };
+
+/* Where the sizes of modules overlap, the code is that of the last to start. */
+static const struct record_kernel_symbol *module_find(const struct kernel_names *names, u64 addr)
+{
+	const struct range *range = ranges_find(&names->modules, addr);
+
+	return range ? &names->symbols[range->value] : NULL;
+}
 
 struct kernel_names *kernel_names_new(const struct capture_facts *facts)
 {
@@ -23,9 +32,15 @@ struct kernel_names *kernel_names_new(const struct capture_facts *facts)
 		names->symbols[index].name = g_string_chunk_insert(names->strings, name);
 		names->symbols[index].module =
 			g_string_chunk_insert_const(names->strings, symbol->module);
-		ranges_add(&names->ranges, symbol->addr, symbol->addr + symbol->size, index++);
+		ranges_add(*name ? &names->functions : &names->modules, symbol->addr,
+			   symbol->addr + symbol->size, index++);
 	}
-	ranges_sort(&names->ranges);
+	ranges_sort(&names->functions);
+	ranges_sort(&names->modules);
+	/* A perf.data lists its symbols and its modules apart. */
+	for (struct record_kernel_symbol *symbol = names->symbols; index--; symbol++)
+		if (!*symbol->module)
+			symbol->module = (module_find(names, symbol->addr) ?: symbol)->module;
 	return names;
 }
 
@@ -34,7 +49,8 @@ void kernel_names_free(struct kernel_names *names)
 	if (!names)
 		return;
 	g_free(names->symbols);
-	ranges_deinit(&names->ranges);
+	ranges_deinit(&names->functions);
+	ranges_deinit(&names->modules);
 	g_string_chunk_free(names->strings);
 	g_free(names);
 }
@@ -44,12 +60,12 @@ const struct record_kernel_symbol *kernel_names_find(const struct kernel_names *
 {
 	const struct record_kernel_symbol *found = NULL;
 
-	ranges_for_each(range, &names->ranges, addr) {
+	ranges_for_each(range, &names->functions, addr) {
 		const struct record_kernel_symbol *symbol = &names->symbols[range->value];
 
 		if (found && symbol->module != found->module)
 			return NULL;
 		found = found ?: symbol;
 	}
-	return found;
+	return found ?: module_find(names, addr);
 }

@@ -58,7 +58,7 @@ struct location {
 	const struct file_id *file_id; /* NULL unless in a binary */
 	/*
 	 * In a binary the ELF address, or the file offset if it was not found. Elsewhere as it ran:
-	 * one of a JIT function's addresses, and 0 without a name.
+	 * one of a JIT function's addresses, and 0 where not even a module is known.
 	 */
 	u64 addr;
 	u64 symbol_addr; /* in the kernel: where its function starts */

@@ -10,6 +10,7 @@
 
 /* Above the location + 1 in a value of kernel_sites. */
 #define KERNEL_DROPS_USER_STACK ((u64)1 << 32)
+#define KERNEL_IS_UNNAMED ((u64)1 << 33)
 
 struct resolver {
 	GHashTable *stand_ins;
@@ -98,8 +99,11 @@ static u64 add_kernel_site(struct resolver *resolver, u64 addr)
 	u64 location;
 
 	if (!symbol)
-		return ATLAS_UNNAMED_KERNEL + 1;
+		return (ATLAS_UNNAMED_KERNEL + 1) | KERNEL_IS_UNNAMED;
 	module = g_strdup_printf("[%s]", *symbol->module ? symbol->module : "kernel");
+	if (!*symbol->name)
+		return (atlas_add_in_kernel_module(&resolver->atlas, module, addr) + 1) |
+		       KERNEL_IS_UNNAMED;
 	location = atlas_add_in_kernel(&resolver->atlas, module, symbol->name, symbol->addr, addr);
 	return (location + 1) | (drops_user_stack(symbol->name) ? KERNEL_DROPS_USER_STACK : 0);
 }
@@ -143,7 +147,7 @@ static bool add_kernel_frames(struct resolver *resolver, const struct sample *sa
 
 		site = kernel_site(resolver, addr - 1);
 		/* An interrupted address is exact, and may be the first of its function. */
-		if (location_of(site) == ATLAS_UNNAMED_KERNEL)
+		if (site & KERNEL_IS_UNNAMED)
 			site = kernel_site(resolver, addr);
 		trail_add(&resolver->trail, location_of(site));
 		flags |= site;

@@ -32,14 +32,12 @@ static json_t *list_add(struct payload *payload, const char *key)
 
 static void capture_print(const struct page *page, const struct capture_summary *capture)
 {
-	const struct record_machine *machine = &capture->machine;
+	g_autofree char *machine = machine_describe(&capture->machine);
 	g_autoptr(GDateTime) start =
 		g_date_time_new_from_unix_utc((s64)(capture->setup.start_unix_ns / NS_PER_S));
 	g_autofree char *date = g_date_time_format(start, "%F %T UTC");
 
-	page_item(page, INK_PLAIN, "Machine", "%s, %s, %s, Linux %s", machine->cpu_model,
-		  figure_plural(machine->cpu_count, "CPU").text,
-		  architecture_name(machine->elf_machine), machine->kernel_release);
+	page_item(page, INK_PLAIN, "Machine", "%s", machine);
 	page_item(page, INK_PLAIN, "Command", "%s", capture->setup.command_line);
 	if (capture->setup.start_unix_ns)
 		page_item(page, INK_PLAIN, "Started", "%s", date);
