@@ -25,42 +25,53 @@ static void map(struct memory_capture *capture, u64 time_ns, u64 addr, const cha
 					.mapping = { time_ns, PID, addr, 0x1000, .path = path } });
 }
 
-/* A program that loads another plug-in at the same address each second. Returns the samples. */
-static u64 program_record(struct memory_capture *capture, struct capture_limit limit, u64 seconds,
-			  u64 rate_hz)
+static void program_start(struct memory_capture *capture, struct capture_limit limit)
 {
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	u64 count = 0;
-
 	memory_capture_init(capture, limit);
 	capture_write(capture->writer,
 		      &(struct record){ RECORD_EXEC, .task = { second_ns(0), PID, PID, "app" } });
 	map(capture, second_ns(0), PROGRAM_ADDR, "/app");
-	for (u64 second = 0; second < seconds && !capture_writer_is_full(capture->writer);
-	     second++) {
-		g_autofree char *path = g_strdup_printf("/%" PRIu64 ".so", second);
+}
 
-		map(capture, second_ns(second), PLUGIN_ADDR, path);
-		for (u64 i = 0; i < rate_hz; i++, count++) {
-			struct sample sample = {
-				.time_ns = second_ns(second) + i * NS_PER_S / rate_hz,
-				.ip = (i % 2 ? PLUGIN_ADDR : PROGRAM_ADDR) + i % 0x1000,
-				.weight = g_rand_int(random),
-				.pid = PID,
-				.tid = PID,
-			};
+/* Each second, the program loads another plug-in at the same address. */
+static void second_record(struct memory_capture *capture, u64 second, u64 rate_hz)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed((guint32)second + 1);
+	g_autofree char *path = g_strdup_printf("/%" PRIu64 ".so", second);
 
-			capture_stream_sample(capture->stream, &sample);
-		}
+	map(capture, second_ns(second), PLUGIN_ADDR, path);
+	for (u64 i = 0; i < rate_hz; i++) {
+		struct sample sample = {
+			.time_ns = second_ns(second) + i * NS_PER_S / rate_hz,
+			.ip = (i % 2 ? PLUGIN_ADDR : PROGRAM_ADDR) + i % 0x1000,
+			.weight = g_rand_int(random),
+			.pid = PID,
+			.tid = PID,
+		};
+
+		capture_stream_sample(capture->stream, &sample);
+	}
+}
+
+/* Returns the samples. */
+static u64 program_record(struct memory_capture *capture, struct capture_limit limit, u64 seconds,
+			  u64 rate_hz)
+{
+	u64 second;
+
+	program_start(capture, limit);
+	for (second = 0; second < seconds && !capture_writer_is_full(capture->writer); second++) {
+		second_record(capture, second, rate_hz);
 		memory_capture_flush(capture, second_ns(second + 1));
 	}
 	memory_capture_close(capture, second_ns(seconds));
-	return count;
+	return second * rate_hz;
 }
 
 struct tally {
 	u64 named;
 	u64 doubtful;
+	u64 doubts[DOUBT_OVERWRITTEN + 1];
 	u64 first_ns;
 	u64 last_ns;
 	struct capture_state state;
@@ -80,6 +91,7 @@ static struct tally reader_tally(struct capture_reader *reader)
 		tally.last_ns = MAX(tally.last_ns, sample->time_ns);
 		if (scene.doubtful) {
 			tally.doubtful++;
+			tally.doubts[scene.doubt_cause]++;
 			continue;
 		}
 		if (sample->ip >= PLUGIN_ADDR)
@@ -117,6 +129,7 @@ static void a_cut_file_is_readable_up_to_the_cut(void **state)
 		assert_int_equal(tally.state.damaged_blocks, 0);
 		assert_in_range(tally.named, named, named + 20);
 		assert_in_range(tally.doubtful, 0, 20);
+		assert_int_equal(tally.doubts[DOUBT_UNWRITTEN], tally.doubtful);
 		named = tally.named;
 	}
 	assert_int_equal(named, count);
@@ -169,6 +182,7 @@ static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 		assert_true(tally.state.damaged_blocks > 0);
 		assert_int_equal(tally.named + tally.doubtful, count);
 		assert_true(tally.doubtful > 0);
+		assert_int_equal(tally.doubts[DOUBT_DAMAGED], tally.doubtful);
 		/* The five seconds before the damage, and those after the checkpoint. */
 		assert_true(tally.named > (u64)6 * 20000);
 		memory_capture_deinit(&capture);
@@ -210,6 +224,98 @@ static void a_wrapping_file_keeps_the_newest_data_with_its_names(void **state)
 		assert_true(tally.named >= MIN(count, 40000));
 		memory_capture_deinit(&capture);
 	}
+}
+
+static const struct capture_limit least_wrap = { CAPTURE_MIN_WRAP_LIMIT, .wrap = true };
+
+static void samples_that_lap_the_file_spare_the_last_checkpoint(void **state)
+{
+	struct memory_capture capture;
+	struct tally tally;
+
+	program_start(&capture, least_wrap);
+	second_record(&capture, 0, 1000);
+	memory_capture_flush(&capture, second_ns(1));
+	second_record(&capture, 1, 200000);
+	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
+	assert_true(tally.doubts[DOUBT_UNWRITTEN] > 30000);
+	assert_int_equal(tally.state.damaged_blocks, 0);
+
+	memory_capture_close(&capture, second_ns(2));
+	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
+	assert_true(tally.named > 30000);
+	assert_int_equal(tally.state.damaged_blocks + tally.doubtful, 0);
+	assert_int_equal(tally.state.first_ns, tally.first_ns);
+	memory_capture_deinit(&capture);
+}
+
+static void a_checkpoint_too_large_to_keep_is_called_overwritten(void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	struct memory_capture capture;
+	struct tally tally;
+
+	program_start(&capture, least_wrap);
+	for (u64 i = 0; i < 20000; i++) {
+		g_autofree char *path =
+			g_strdup_printf("/%08x%08x", g_rand_int(random), g_rand_int(random));
+
+		map(&capture, second_ns(0), PLUGIN_ADDR + (i + 1) * 0x1000, path);
+	}
+	second_record(&capture, 0, 1000);
+	memory_capture_flush(&capture, second_ns(1));
+	second_record(&capture, 1, 1000);
+	memory_capture_close(&capture, second_ns(2));
+	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
+	assert_int_equal(tally.doubts[DOUBT_OVERWRITTEN], 1000);
+	assert_int_equal(tally.state.damaged_blocks, 0);
+	memory_capture_deinit(&capture);
+}
+
+static void a_write_that_stops_over_older_data_is_no_damage(void **state)
+{
+	struct memory_capture capture;
+	g_autofree u8 *torn = NULL;
+	u64 tears = 0;
+
+	program_start(&capture, least_wrap);
+	for (u64 second = 0; second <= 60; second++) {
+		if (second == 60)
+			torn = g_memdup2(capture.bytes->data, least_wrap.size);
+		second_record(&capture, second, 1000);
+		memory_capture_flush(&capture, second_ns(second + 1));
+	}
+	for (size_t at = 0; at < least_wrap.size; at++) {
+		bool differs = torn[at] != capture.bytes->data[at];
+		struct tally tally;
+
+		torn[at] = capture.bytes->data[at];
+		if (!differs || at % 199)
+			continue;
+		tally = bytes_tally(torn, least_wrap.size);
+		assert_int_equal(tally.state.damaged_blocks, 0);
+		assert_int_equal(tally.doubts[DOUBT_UNWRITTEN], tally.doubtful);
+		assert_true(tally.named > 30000);
+		tears++;
+	}
+	assert_true(tears > 20);
+	memory_capture_deinit(&capture);
+}
+
+static void damage_in_a_wrapping_file_is_still_damage(void **state)
+{
+	struct memory_capture capture;
+	struct capture_reader *reader;
+
+	program_record(&capture, least_wrap, 60, 1000);
+	reader = memory_capture_open(&capture);
+	assert_true(capture_is_intact(reader));
+	capture_close(reader);
+	capture.bytes->data[capture.bytes->len / 2] ^= 1;
+	reader = memory_capture_open(&capture);
+	assert_false(capture_is_intact(reader));
+	assert_true(reader_tally(reader).state.damaged_samples > 0);
+	memory_capture_deinit(&capture);
 }
 
 static void a_time_range_reads_only_its_own_chunks(void **state)
@@ -301,6 +407,10 @@ int main(void)
 		cmocka_unit_test(a_long_time_without_new_mappings_is_no_damage),
 		cmocka_unit_test(a_limit_is_never_exceeded),
 		cmocka_unit_test(a_wrapping_file_keeps_the_newest_data_with_its_names),
+		cmocka_unit_test(samples_that_lap_the_file_spare_the_last_checkpoint),
+		cmocka_unit_test(a_checkpoint_too_large_to_keep_is_called_overwritten),
+		cmocka_unit_test(a_write_that_stops_over_older_data_is_no_damage),
+		cmocka_unit_test(damage_in_a_wrapping_file_is_still_damage),
 		cmocka_unit_test(a_time_range_reads_only_its_own_chunks),
 		cmocka_unit_test(other_files_are_refused_with_the_cause),
 		cmocka_unit_test(records_can_grow_and_shrink),

@@ -79,6 +79,19 @@ static bool block_is_within_limits(const struct block_header *header)
 	       header->stream < BLOCK_MAX_STREAMS;
 }
 
+static bool payload_read(struct container *container, const struct block *block,
+			 struct buffer *payload)
+{
+	const struct block_header *header = &block->header;
+
+	if (header->size > container->size)
+		return false;
+	buffer_reserve(payload, header->size);
+	return container_read(container, payload->bytes, header->size,
+			      block->offset + sizeof(*header)) &&
+	       XXH3_64bits(payload->bytes, header->size) == header->checksum;
+}
+
 bool block_read(struct container *container, struct inflater *inflater, const struct block *block,
 		struct cursor *records)
 {
@@ -87,12 +100,7 @@ bool block_read(struct container *container, struct inflater *inflater, const st
 	if (!block_starts_chunk(header) &&
 	    !(inflater->in_chunk && header->number == inflater->next))
 		return false;
-	if (header->size > container->size || !block_is_within_limits(header))
-		return false;
-	buffer_reserve(&inflater->stored, header->size);
-	if (!container_read(container, inflater->stored.bytes, header->size,
-			    block->offset + sizeof(*header)) ||
-	    XXH3_64bits(inflater->stored.bytes, header->size) != header->checksum)
+	if (!block_is_within_limits(header) || !payload_read(container, block, &inflater->stored))
 		return false;
 
 	if (block_starts_chunk(header))
@@ -133,6 +141,23 @@ static bool block_search(struct container *container, u64 offset, struct block *
 	return false;
 }
 
+/*
+ * In a wrapping file, the newest block ends the run that begins after the header. If it was not
+ * written to its end, older bytes stand in for the rest.
+ */
+static void torn_block_drop(struct container *container)
+{
+	__attribute__((cleanup(buffer_deinit))) struct buffer payload = {};
+	const struct block *blocks = (const void *)container->blocks->data;
+	u64 end = container->header.size;
+	guint count = 0;
+
+	while (count < container->blocks->len && blocks[count].offset == end)
+		end = block_end(&blocks[count++]);
+	if (count && !payload_read(container, &blocks[count - 1], &payload))
+		g_array_remove_index(container->blocks, count - 1);
+}
+
 static void index_rebuild(struct container *container)
 {
 	u64 offset = container->header.size;
@@ -143,6 +168,8 @@ static void index_rebuild(struct container *container)
 		g_array_append_val(container->blocks, block);
 		offset = block_end(&block);
 	}
+	if (container->header.flags & FILE_WRAPS)
+		torn_block_drop(container);
 }
 
 /* Follows the chain of index blocks back from the one at @offset. */
@@ -245,6 +272,24 @@ bool container_init(struct container *container, int fd, u64 base, u64 size, con
 		index_rebuild(container);
 	g_array_sort(container->blocks, block_compare);
 	return blocks_check(container, name, error);
+}
+
+bool container_is_intact(struct container *container)
+{
+	__attribute__((cleanup(buffer_deinit))) struct buffer payload = {};
+	const struct block_header *before = NULL;
+
+	array_for_each(const struct block, block, container->blocks) {
+		const struct block_header *header = &block->header;
+
+		if (before && before->kind == header->kind && before->stream == header->stream &&
+		    header->number - before->number > 1)
+			return false;
+		if (!payload_read(container, block, &payload))
+			return false;
+		before = header;
+	}
+	return true;
 }
 
 void container_deinit(struct container *container)

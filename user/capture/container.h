@@ -21,6 +21,8 @@ struct container {
 bool container_init(struct container *container, int fd, u64 base, u64 size, const char *name,
 		    GError **error);
 void container_deinit(struct container *container);
+/* Reads all blocks: whether each has its checksum, and none is missing between two others. */
+bool container_is_intact(struct container *container);
 
 /* Whether @b is @a written a second time. */
 static inline bool block_is_copy(const struct block *a, const struct block *b)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Gives blocks their offsets in the file, within its limit, and indexes them. */
 #include "capture/placer.h"
 
 #define BLOCK_SIZE MIB
@@ -8,6 +9,9 @@
 #define END_RESERVE 256
 /* A wrapping file loses at most two of these parts to chunks whose beginning is overwritten. */
 #define EPOCHS_PER_LAP 12
+/* Past one part in so many of the file, a checkpoint and its copy would leave no room for samples.
+ */
+#define ANCHOR_SHARE 4
 
 void placer_init(struct placer *placer, struct capture_sink sink, struct capture_limit limit)
 {
@@ -23,6 +27,7 @@ void placer_init(struct placer *placer, struct capture_sink sink, struct capture
 		.offset = sizeof(header),
 		.size = sizeof(header),
 		.index_is_whole = !limit.wrap,
+		.anchor = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 	};
 	g_mutex_init(&placer->lock);
 	deflater_init(&placer->index, BLOCK_INDEX, 0, 1, 17);
@@ -36,6 +41,7 @@ void placer_deinit(struct placer *placer)
 	g_mutex_clear(&placer->lock);
 	deflater_deinit(&placer->index);
 	buffer_deinit(&placer->entries);
+	g_ptr_array_unref(placer->anchor);
 }
 
 static u64 room_left(const struct placer *placer, enum claim claim)
@@ -55,6 +61,7 @@ static void append(struct placer *placer, struct capture_sink sink, GBytes *byte
 	u64 offset = placer->offset;
 
 	placer->offset += g_bytes_get_size(bytes);
+	placer->passed += g_bytes_get_size(bytes);
 	placer->size = MAX(placer->size, placer->offset);
 	sink.write(sink.context, offset, bytes);
 }
@@ -108,11 +115,60 @@ static u64 index_flush(struct placer *placer, struct capture_sink sink)
 	return offset;
 }
 
+/*
+ * Samples can go round a small file before the next checkpoint is made. So the last one is written
+ * again if, after a block of @size, that might no longer be done in time.
+ */
+static void anchor_renew(struct placer *placer, struct capture_sink sink, u64 size)
+{
+	u64 needed = 2 * (size + placer->anchor_size);
+
+	if (placer->passed - placer->anchor_at + needed <= placer->limit.size ||
+	    placer->anchor_size > placer->limit.size / ANCHOR_SHARE)
+		return;
+	placer->anchor_at = placer->passed;
+	pointers_for_each(GBytes, bytes, placer->anchor)
+		place(placer, sink, g_bytes_ref(bytes), CLAIM_METADATA);
+}
+
+static void anchor_tend(struct placer *placer, struct capture_sink sink, GBytes *bytes)
+{
+	gsize size;
+	const struct block_header *header = g_bytes_get_data(bytes, &size);
+
+	anchor_renew(placer, sink, size);
+	if (block_has_columns(header))
+		return;
+	g_ptr_array_add(placer->anchor, g_bytes_ref(bytes));
+	placer->anchor_size += size;
+}
+
+struct placer_mark placer_mark(struct placer *placer)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
+
+	return (struct placer_mark){ placer->anchor->len, placer->passed };
+}
+
+void placer_release(struct placer *placer, struct placer_mark mark)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
+
+	for (guint i = 0; i < mark.anchor_length; i++)
+		placer->anchor_size -= g_bytes_get_size(placer->anchor->pdata[i]);
+	if (mark.anchor_length)
+		g_ptr_array_remove_range(placer->anchor, 0, mark.anchor_length);
+	placer->anchor_at = MAX(placer->anchor_at, mark.passed);
+}
+
 bool placer_put(struct placer *placer, struct capture_sink sink, GBytes *bytes, enum claim claim)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
-	struct block block = place(placer, sink, bytes, claim);
+	struct block block;
 
+	if (placer->limit.wrap)
+		anchor_tend(placer, sink, bytes);
+	block = place(placer, sink, bytes, claim);
 	if (!block.offset) {
 		placer->full = !placer->limit.wrap;
 		return false;

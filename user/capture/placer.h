@@ -13,6 +13,12 @@ struct placer {
 	struct buffer entries; /* the offset of the last index block, then the blocks since */
 	bool index_is_whole;
 
+	/* When wrapping: the facts and the timeline from the last checkpoint on. */
+	GPtrArray *anchor;
+	u64 anchor_size;
+	u64 anchor_at; /* what @passed was at the first block of their newest copy */
+	u64 passed;    /* @placed and the unused ends of the laps */
+
 	_Atomic u64 size;   /* of the file */
 	_Atomic u64 placed; /* all bytes so far, overwritten ones too */
 	_Atomic u64 last_sample_ns;
@@ -32,6 +38,17 @@ void placer_deinit(struct placer *placer);
 
 /* Takes @block over. False if it did not fit. */
 bool placer_put(struct placer *placer, struct capture_sink sink, GBytes *block, enum claim claim);
+
+/* Where a checkpoint begins. */
+struct placer_mark {
+	guint anchor_length;
+	u64 passed;
+};
+
+struct placer_mark placer_mark(struct placer *placer);
+/* The checkpoint that began at @mark is whole, so what came before it may be overwritten. */
+void placer_release(struct placer *placer, struct placer_mark mark);
+
 /* Writes the rest of the index and the trailer. */
 void placer_close(struct placer *placer, struct capture_sink sink);
 

@@ -67,11 +67,26 @@ static void plan_add(struct plan *plan, const struct block *block, bool wraps)
 	g_array_append_val(steps, step);
 }
 
+/* A checkpoint that was written again is older than the samples that are left around it. */
+static u64 kept_samples_start(const struct plan *plan)
+{
+	u64 start_ns = UINT64_MAX;
+
+	array_for_each(struct step, step, plan->samples) {
+		if (!step->block->header.number)
+			return 0;
+		start_ns = MIN(start_ns, step->block->header.first_ns);
+	}
+	return plan->samples->len ? start_ns : 0;
+}
+
 void plan_init(struct plan *plan, const struct container *container)
 {
 	*plan = (struct plan){ steps_new(), steps_new(), steps_new() };
 	array_for_each(struct block, block, container->blocks)
 		plan_add(plan, block, container->header.flags & FILE_WRAPS);
+	if (plan->wrapped)
+		plan->first_ns = MAX(plan->first_ns, kept_samples_start(plan));
 }
 
 void plan_deinit(struct plan *plan)

@@ -19,6 +19,7 @@ struct change_stream {
 	u64 to_skip;  /* records of a checkpoint that tell it nothing new */
 	u64 to_hide;  /* records of a checkpoint that are no news to the caller */
 	u64 latest_ns;
+	struct history damage; /* 1 from a damaged block on, and 0 from the next checkpoint */
 };
 
 struct capture_reader {
@@ -79,8 +80,8 @@ static void state_fill(struct capture_reader *reader)
 
 	state->version = container->header.version;
 	state->file_size = container->size;
-	state->closed = end->reason != END_NONE &&
-			(container->has_trailer || container->header.flags & FILE_WRAPS);
+	state->wraps = container->header.flags & FILE_WRAPS;
+	state->closed = end->reason != END_NONE && (container->has_trailer || state->wraps);
 	state->wrapped = reader->plan.wrapped;
 	state->damaged_blocks += reader->plan.missing_blocks;
 	state->first_ns = MAX(reader->facts.setup.start_ns, reader->plan.first_ns);
@@ -142,6 +143,7 @@ void capture_close(struct capture_reader *reader)
 {
 	g_clear_pointer(&reader->relay, relay_free);
 	inflater_deinit(&reader->changes.inflater);
+	history_deinit(&reader->changes.damage);
 	timeline_free(reader->timeline);
 	facts_deinit(&reader->facts);
 	plan_deinit(&reader->plan);
@@ -157,6 +159,11 @@ const struct capture_facts *capture_facts(const struct capture_reader *reader)
 const struct capture_state *capture_state(const struct capture_reader *reader)
 {
 	return &reader->state;
+}
+
+bool capture_is_intact(struct capture_reader *reader)
+{
+	return container_is_intact(&reader->container);
 }
 
 void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns)
@@ -204,6 +211,7 @@ static void gap_apply(struct capture_reader *reader, u64 until_ns)
 	timeline_apply(
 		reader->timeline,
 		&(struct record){ .type = RECORD_GAP, .gap = { changes->latest_ns, until_ns } });
+	history_add(&changes->damage, changes->latest_ns, true, NULL);
 	changes->in_step = false;
 	changes->to_skip = changes->to_hide = 0;
 }
@@ -264,6 +272,8 @@ static bool change_next(struct capture_reader *reader)
 			continue;
 		record->time_ns = changes->latest_ns = MAX(changes->latest_ns, record->time_ns);
 		if (type == RECORD_CHECKPOINT) {
+			if (!changes->in_step)
+				history_add(&changes->damage, record->time_ns, false, NULL);
 			changes->to_skip = changes->in_step ? record->step.number : 0;
 			changes->to_hide = record->step.number;
 			changes->in_step = true;
@@ -291,6 +301,24 @@ static bool is_selected(const struct capture_reader *reader, u64 first_ns, u64 l
 	return last_ns >= reader->from_ns && first_ns < reader->until_ns;
 }
 
+/* Why a sample that lies past the end of the timeline does so. */
+static enum doubt_cause uncovered_cause(const struct capture_reader *reader)
+{
+	if (reader->plan.wrapped && !reader->plan.changes->len)
+		return DOUBT_OVERWRITTEN;
+	return reader->state.closed ? DOUBT_DAMAGED : DOUBT_UNWRITTEN;
+}
+
+static void doubt_settle(const struct capture_reader *reader, u64 time_ns, struct scene *scene)
+{
+	if (G_UNLIKELY(scene->doubtful) && history_at(&reader->changes.damage, time_ns)->number)
+		scene->doubt_cause = DOUBT_DAMAGED;
+	if (G_LIKELY(scene->doubtful || time_ns <= reader->plan.covered_ns))
+		return;
+	scene->doubtful = true;
+	scene->doubt_cause = uncovered_cause(reader);
+}
+
 /* Whether the sample just unpacked is one for the caller. */
 static bool sample_admit(struct capture_reader *reader, struct scene *scene)
 {
@@ -303,7 +331,7 @@ static bool sample_admit(struct capture_reader *reader, struct scene *scene)
 		return false;
 	}
 	timeline_scene(reader->timeline, sample->pid, sample->tid, sample->time_ns, scene);
-	scene->doubtful |= sample->time_ns > reader->plan.covered_ns;
+	doubt_settle(reader, sample->time_ns, scene);
 	reader->state.paused_samples += scene->paused;
 	return !scene->paused;
 }
@@ -337,7 +365,7 @@ static bool stint_next(struct capture_reader *reader, struct scene *scene)
 		/* The timeline tells of the fork or exec that begins a stint a moment later. */
 		timeline_scene(reader->timeline, rest->pid, rest->tid,
 			       time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2), scene);
-		scene->doubtful |= time_ns > reader->plan.covered_ns;
+		doubt_settle(reader, time_ns, scene);
 		if (time_ns >= reader->from_ns && !scene->paused)
 			return true;
 	}

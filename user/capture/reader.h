@@ -14,6 +14,7 @@ struct capture_state {
 	u32 version;
 	u64 file_size;
 	bool closed;  /* the recording finished the file */
+	bool wraps;   /* it was made with --keep-last */
 	bool wrapped; /* --keep-last has dropped older data */
 	u64 first_ns; /* the span that the capture covers */
 	u64 last_ns;
@@ -48,6 +49,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureReader, capture_close)
 
 const struct capture_facts *capture_facts(const struct capture_reader *reader);
 const struct capture_state *capture_state(const struct capture_reader *reader);
+
+/* Reads the whole file: whether all its blocks are there, and have their checksums. */
+bool capture_is_intact(struct capture_reader *reader);
 
 /* Before the first capture_next(): return only samples and losses of [@from_ns, @until_ns). */
 void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns);

@@ -9,6 +9,14 @@
  */
 struct timeline;
 
+/* Why the mappings of some time are not known. */
+enum doubt_cause {
+	DOUBT_LOST, /* their ring was full */
+	DOUBT_DAMAGED,
+	DOUBT_UNWRITTEN, /* the capture ends before them */
+	DOUBT_OVERWRITTEN,
+};
+
 /* The circumstances of a sample. Pointers are valid until the timeline changes. */
 struct scene {
 	const struct process *process; /* NULL if unknown */
@@ -18,7 +26,8 @@ struct scene {
 	u64 task_since_ns;	       /* when @task or @frame last changed */
 	u64 run;		       /* of --repeat, from 1; otherwise 0 */
 	bool paused;
-	bool doubtful; /* mapping records were lost: name no user address */
+	bool doubtful;	/* mapping records are missing: name no user address */
+	u8 doubt_cause; /* enum doubt_cause */
 };
 
 struct timeline *timeline_new(void);

@@ -173,6 +173,7 @@ static void record_count(void *count, const struct record *record)
 static void checkpoint_write(struct capture_writer *writer)
 {
 	struct record head = { .type = RECORD_CHECKPOINT, .step.time_ns = writer->latest_ns };
+	struct placer_mark mark = placer_mark(&writer->placer);
 	u64 start = writer->placer.placed;
 	u64 end;
 
@@ -182,6 +183,7 @@ static void checkpoint_write(struct capture_writer *writer)
 	timeline_restate(writer->timeline, writer->latest_ns, change_store, writer);
 	changes_flush(writer);
 	facts_repeat(writer);
+	placer_release(&writer->placer, mark);
 
 	end = writer->placer.placed;
 	writer->checkpoint_due =

@@ -11,6 +11,8 @@
 
 /* For whoever was started beside blip to open a named pipe. */
 #define WRITER_WAIT_MS 1000
+/* A copy has holes only if the recording has overtaken it, which is rare. */
+#define MAX_COPIES 8
 
 struct arrival {
 	struct imports *imports;
@@ -119,6 +121,33 @@ static bool capture_copy(struct arrival *arrival, struct input *input, GError **
 	return true;
 }
 
+/* A recording with --keep-last would overwrite what is about to be read. */
+static bool may_change(int fd, const struct stat *status)
+{
+	struct file_header header;
+	g_autoptr(CaptureReader) reader = NULL;
+
+	if (!file_read_at(fd, &header, sizeof(header), 0) || !(header.flags & FILE_WRAPS))
+		return false;
+	reader = capture_open_part(fd, 0, (u64)status->st_size, "", NULL);
+	return reader && !capture_state(reader)->closed;
+}
+
+static bool capture_freeze(struct arrival *arrival, struct input *input, GError **error)
+{
+	for (int copies = 0; copies < MAX_COPIES; copies++) {
+		g_autoptr(CaptureReader) copy = NULL;
+
+		input_seek(input, 0, UINT64_MAX);
+		if (!capture_copy(arrival, input, error))
+			return false;
+		copy = capture_open_stand_in(&arrival->stand_in, arrival->name, NULL);
+		if (!copy || capture_is_intact(copy))
+			break;
+	}
+	return true;
+}
+
 static bool perf_data_convert(struct arrival *arrival, struct input *input, bool is_regular,
 			      const char *directory, GError **error)
 {
@@ -177,7 +206,7 @@ static int source_open(const char *path, struct stat *status)
 
 bool imports_add(struct imports *imports, const char *path, GError **error)
 {
-	bool is_standard = g_str_equal(path, "-"), is_perf, is_regular;
+	bool is_standard = g_str_equal(path, "-"), is_perf, is_regular, is_done;
 	struct arrival arrival = { imports, is_standard ? "standard input" : path };
 	auto_close int fd = -1;
 	struct stat status;
@@ -193,14 +222,19 @@ bool imports_add(struct imports *imports, const char *path, GError **error)
 	input_init(&input, fd);
 	is_regular = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
 	is_perf = perf_form_of(&input) != PERF_FORM_NONE;
-	if (!is_perf && is_regular && !is_standard)
+	if (!is_perf && is_regular && !is_standard && !may_change(fd, &status))
 		return true;
 	if (!imports_prepare(imports, error))
 		return false;
 	arrival.stand_in = (struct stand_in){ imports->fd, imports->size };
-	if (is_perf ? !perf_data_convert(&arrival, &input, is_regular,
-					 S_ISDIR(status.st_mode) ? path : NULL, error) :
-		      !capture_copy(&arrival, &input, error))
+	if (is_perf)
+		is_done = perf_data_convert(&arrival, &input, is_regular,
+					    S_ISDIR(status.st_mode) ? path : NULL, error);
+	else if (is_regular && !is_standard)
+		is_done = capture_freeze(&arrival, &input, error);
+	else
+		is_done = capture_copy(&arrival, &input, error);
+	if (!is_done)
 		return false;
 	imports->size += arrival.stand_in.size;
 	g_hash_table_insert(imports->stand_ins, g_strdup(path),

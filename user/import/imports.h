@@ -4,8 +4,9 @@
 #include "capture/reader.h"
 
 /*
- * Stand-ins for what cannot be opened as a capture where it is: a perf.data, and whatever comes
- * through a pipe. They share one temporary file, which has no name. Zero it to start.
+ * Stand-ins for what cannot be opened as a capture where it is: a perf.data, whatever comes through
+ * a pipe, and a capture that is overwritten while it is recorded. They share one temporary file,
+ * which has no name. Zero it to start.
  */
 struct imports {
 	GHashTable *stand_ins; /* struct stand_in by path; NULL while there is none */
