@@ -17,8 +17,8 @@ SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.
 	resolve/unwind/*.c recipe/*.c analyze/*.c output/*.c output/html/*.c doctor/*.c cli/*.c))
 PPROF := $(BUILD)/generated/pprof.pb-c
 OBJECTS := $(PPROF).o $(SOURCES:%.c=$(BUILD)/obj/%.o)
-SANITIZED := $(PPROF).o $(patsubst %.c,$(BUILD)/asan/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
-	$(wildcard tests/unit/support/*.c))
+SANITIZED := $(PPROF).o $(patsubst %.c,$(BUILD)/asan/%.o,\
+	$(filter-out user/cli/main.c user/cli/allocator.c,$(SOURCES)) $(wildcard tests/unit/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
 .PHONY: all user kmod unit-tests demo test test-deep lint bench clean FORCE

@@ -1,14 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/account.h"
+#include "base/shortage.h"
+
+/* By @name, or without one by @uid. */
+static const struct passwd *entry_find(const char *name, uid_t uid)
+{
+	const struct passwd *entry;
+
+	errno = 0;
+	entry = name ? getpwnam(name) : getpwuid(uid);
+	if (!entry)
+		shortage_note(errno);
+	return entry;
+}
 
 static void account_init(struct account *account, uid_t uid, gid_t gid)
 {
-	const struct passwd *entry = getpwuid(uid);
+	const struct passwd *entry = entry_find(NULL, uid);
 
 	*account = (struct account){
 		.uid = uid,
@@ -41,14 +55,14 @@ void account_init_invoker(struct account *account)
 bool account_init_named(struct account *account, const char *user, GError **error)
 {
 	g_autofree char *name = g_strstrip(g_strdup(user));
-	const struct passwd *entry = getpwnam(name);
+	const struct passwd *entry = entry_find(name, 0);
 	u64 uid;
 
 	if (!entry && !id_parse(name, &uid))
 		return fail(error, "there is no user '%s'; give --user a login name or a UID",
 			    name);
 	if (!entry)
-		entry = getpwuid((uid_t)uid);
+		entry = entry_find(NULL, (uid_t)uid);
 	if (entry)
 		account_init(account, entry->pw_uid, entry->pw_gid);
 	else

@@ -7,6 +7,7 @@
 
 #include "base/account.h"
 #include "base/file.h"
+#include "base/shortage.h"
 
 #define UID_NOBODY 65534
 
@@ -37,7 +38,7 @@ static bool is_regular(int fd, struct stat *status)
 int file_open_regular_at(int dir_fd, const char *path, int flags, struct stat *status)
 {
 	const int reading = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-	auto_close int found = openat(dir_fd, path, O_PATH | O_CLOEXEC | flags);
+	auto_close int found = fd_checked(openat(dir_fd, path, O_PATH | O_CLOEXEC | flags));
 	char same[sizeof("/proc/self/fd/2147483647")];
 	auto_close int fd = -1;
 	struct stat unused;
@@ -46,16 +47,56 @@ int file_open_regular_at(int dir_fd, const char *path, int flags, struct stat *s
 		return -1;
 	/* By now the path may lead to a device. Only without /proc is it walked again. */
 	g_snprintf(same, sizeof(same), "/proc/self/fd/%d", found);
-	fd = open(same, reading);
+	fd = fd_checked(open(same, reading));
 	if (fd >= 0 || errno != ENOENT)
 		return g_steal_fd(&fd);
-	fd = openat(dir_fd, path, reading | flags);
+	fd = fd_checked(openat(dir_fd, path, reading | flags));
 	return is_regular(fd, status ?: &unused) ? g_steal_fd(&fd) : -1;
 }
 
 int file_open_regular(const char *path, struct stat *status)
 {
 	return file_open_regular_at(AT_FDCWD, path, 0, status);
+}
+
+FILE *file_open_stream(const char *path)
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		shortage_note(errno);
+	return file;
+}
+
+bool file_read_whole(const char *path, char **contents, size_t *size)
+{
+	auto_close int fd = fd_checked(open(path, O_RDONLY | O_CLOEXEC));
+	g_autoptr(GString) text = g_string_new(NULL);
+	char piece[4096];
+	ssize_t got;
+
+	*contents = NULL;
+	if (fd < 0)
+		return false;
+	while ((got = TEMP_FAILURE_RETRY(read(fd, piece, sizeof(piece)))) > 0)
+		g_string_append_len(text, piece, got);
+	if (got < 0) {
+		shortage_note(errno);
+		return false;
+	}
+	if (size)
+		*size = text->len;
+	*contents = g_string_free(g_steal_pointer(&text), FALSE);
+	return true;
+}
+
+GDir *directory_open(const char *path)
+{
+	GDir *dir = g_dir_open(path, 0, NULL);
+
+	if (!dir)
+		shortage_note(errno);
+	return dir;
 }
 
 u32 file_claimant(const struct stat *status)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,6 +30,14 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
 int file_open_regular(const char *path, struct stat *status);
 /* @flags is 0 or O_NOFOLLOW. */
 int file_open_regular_at(int dir_fd, const char *path, int flags, struct stat *status);
+
+/*
+ * For paths of blip's own choice, such as those in /proc and /sys. Each fails with errno set, and
+ * like the above takes note of a shortage. The contents end with a 0, and @size may be NULL.
+ */
+bool file_read_whole(const char *path, char **contents, size_t *size);
+FILE *file_open_stream(const char *path);
+GDir *directory_open(const char *path);
 
 /* The stranger who decides what is in a file, or 0. If anyone may write to it, that is nobody. */
 u32 file_claimant(const struct stat *status);

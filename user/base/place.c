@@ -8,6 +8,7 @@
 #include "base/account.h"
 #include "base/file.h"
 #include "base/place.h"
+#include "base/shortage.h"
 
 #define LINK_LIMIT 40
 
@@ -32,7 +33,7 @@ static bool refuse(int errnum)
 
 static bool directory_enter(struct place *place, const char *name, int flags)
 {
-	int fd = openat(place->dir_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
+	int fd = fd_checked(openat(place->dir_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags));
 
 	if (fd < 0)
 		return false;
@@ -64,7 +65,8 @@ static bool link_follow(struct walk *walk, int fd)
 
 static int entry_open(const struct place *place, const char *name, struct stat *status)
 {
-	auto_close int fd = openat(place->dir_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	auto_close int fd =
+		fd_checked(openat(place->dir_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
 
 	return fd < 0 || fstat(fd, status) ? -1 : g_steal_fd(&fd);
 }
@@ -161,8 +163,8 @@ bool place_is_a_strangers(const struct place *place)
 int place_open(const struct place *place, int flags)
 {
 	int follow = place->is_descriptor ? 0 : O_NOFOLLOW;
-	auto_close int fd =
-		openat(place->dir_fd, place->name, flags | follow | O_CLOEXEC | O_NOCTTY);
+	auto_close int fd = fd_checked(
+		openat(place->dir_fd, place->name, flags | follow | O_CLOEXEC | O_NOCTTY));
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status))

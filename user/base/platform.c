@@ -5,13 +5,14 @@
 #include <cpuid.h>
 #endif
 
+#include "base/file.h"
 #include "base/platform.h"
 
 char *platform_read(const char *path)
 {
 	char *text;
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+	return file_read_whole(path, &text, NULL) ? g_strstrip(text) : NULL;
 }
 
 #ifdef __x86_64__

@@ -6,6 +6,7 @@
 #include "base/account.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "cli/destination.h"
 
 static bool inputs_check(const struct stat *output, const char *name, const char *const *inputs,
@@ -44,13 +45,13 @@ static bool is_planted(const struct place *place)
 static int unfinished_create(struct destination *destination, mode_t mode)
 {
 	int dir_fd = destination->place.dir_fd;
-	int fd = openat(dir_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+	int fd = fd_checked(openat(dir_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
 	g_autofree char *temporary = NULL;
 
 	if (fd >= 0 || errno != EOPNOTSUPP)
 		return fd;
 	temporary = place_spare_name();
-	fd = openat(dir_fd, temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+	fd = fd_checked(openat(dir_fd, temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
 	if (fd >= 0)
 		destination->temporary = g_steal_pointer(&temporary);
 	return fd;

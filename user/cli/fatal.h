@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include "base/types.h"
+
 /*
- * From now on, running out of memory, or a mapped file that shrinks, ends blip with one message and
- * status 1, not with a core.
+ * From now on, a shortage of descriptors, threads or memory, or a mapped file that shrinks, ends
+ * blip with one message and status 1, not with a core or a wrong result.
  */
 void fatal_watch(void);
+/* Names the command's own way to need less memory. */
+void fatal_advise(const char *remedy);
+G_GNUC_NORETURN void fatal_out_of_memory(void);

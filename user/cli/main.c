@@ -14,14 +14,18 @@ struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
+	const char *memory_remedy;
 };
+
+#define READ_LESS "read less at once with --from and --until"
 
 static const struct command commands[] = {
 	{ "record", record_command, "Sample a command, running processes or the whole system" },
-	{ "report", report_command, "Show where the time went" },
-	{ "annotate", annotate_command, "Show the samples in the source and code of a function" },
-	{ "diff", diff_command, "Compare two captures" },
-	{ "export", export_command, "Convert a capture for other tools" },
+	{ "report", report_command, "Show where the time went", READ_LESS },
+	{ "annotate", annotate_command, "Show the samples in the source and code of a function",
+	  READ_LESS },
+	{ "diff", diff_command, "Compare two captures", READ_LESS },
+	{ "export", export_command, "Convert a capture for other tools", READ_LESS },
 	{ "info", info_command, "Say what a capture holds" },
 	{ "list", list_command, "List the events that can be sampled" },
 	{ "control", control_command, "Pause, resume, mark or stop a running recording" },
@@ -47,8 +51,10 @@ static int command_run(int argc, char **argv)
 	for (const struct command *command = commands; command->name; command++) {
 		size_t distance = text_distance(argv[0], command->name);
 
-		if (!distance)
+		if (!distance) {
+			fatal_advise(command->memory_remedy);
 			return command->run(argc, argv);
+		}
 		if (!nearest && text_is_near(argv[0], distance))
 			nearest = command->name;
 	}

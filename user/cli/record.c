@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/chronicle.h"
+#include <stdlib.h>
+
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/record_options.h"
@@ -23,7 +25,6 @@ static void end_explain(const struct record_result *result)
 		[END_DATA_LIMIT] = "the data limit is reached",
 		[END_DISK_SPACE] = "the disk is nearly full",
 		[END_CONTROL] = "it was told to stop",
-		[END_FAILURE] = "it failed",
 	};
 
 	if (!reasons[result->end])
@@ -35,7 +36,7 @@ static void end_explain(const struct record_result *result)
 		message("the recording has ended, as %s", reasons[result->end]);
 }
 
-static void summary_print(void *context, const struct record_result *result)
+static void summary_print(void *context, const struct record_result *result, const GError *failure)
 {
 	const struct record_settings *settings = context;
 	g_autofree char *size = g_format_size_full(result->size, G_FORMAT_SIZE_IEC_UNITS);
@@ -43,9 +44,14 @@ static void summary_print(void *context, const struct record_result *result)
 	g_autofree char *runs =
 		settings->repeat ? g_strdup_printf(" of %" PRIu64 " runs", result->runs) : NULL;
 
-	end_explain(result);
-	if (result->end == END_FAILURE)
+	if (failure) {
+		message("%s%s", failure->message,
+			result->command_is_running ?
+				". The recording has ended; the command runs on" :
+				"");
 		return;
+	}
+	end_explain(result);
 	message("recorded %" PRIu64 " samples%s in %s, %" PRIu64 " lost, to %s (%s)",
 		result->samples, runs ?: "", duration, result->lost, settings->output, size);
 	if (result->dropped)
@@ -65,10 +71,12 @@ int record_command(int argc, char **argv)
 		.context = &options.settings,
 	};
 	g_autoptr(GError) error = NULL;
-	struct record_result result;
+	struct record_result result = {};
 	bool succeeded = record_options_parse(&options, argc, argv, &error) &&
 			 recording_run(&options.settings, &observer, &result, &error);
 
 	record_options_deinit(&options);
-	return succeeded ? result.exit_status : message_error(error);
+	if (succeeded)
+		return result.exit_status;
+	return result.is_closed ? EXIT_FAILURE : message_error(error);
 }

@@ -10,6 +10,7 @@
 #include <liburing.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "doctor/checks.h"
 #include "base/platform.h"
 #include "doctor/probe.h"
@@ -73,7 +74,7 @@ static void unloaded_module_explain(struct finding *finding)
 
 static void module_check(struct finding *finding, const GArray *probes)
 {
-	auto_close int fd = open(BLIP_DEVICE, O_RDWR | O_CLOEXEC);
+	auto_close int fd = fd_checked(open(BLIP_DEVICE, O_RDWR | O_CLOEXEC));
 	int cause = errno;
 	struct blip_info info = { .size = sizeof(info) };
 	g_autofree char *replace = g_strdup_printf(
@@ -209,7 +210,7 @@ static void permissions_check(struct finding *finding, const GArray *probes)
 
 static void kernel_names_check(struct finding *finding, const GArray *probes)
 {
-	auto_close int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	auto_close int fd = fd_checked(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC));
 	bool is_hidden_from_all = proc_read_setting("kptr_restrict", 0) >= 2;
 	g_autofree char *lower =
 		g_strdup_printf("run '%ssysctl kernel.kptr_restrict=1'", situation_sudo());
@@ -242,8 +243,8 @@ static void secure_boot_check(struct finding *finding, const GArray *probes)
 	g_autofree char *variable = NULL;
 	gsize size = 0;
 	/* Four bytes of attributes, then the value. */
-	bool is_on = g_file_get_contents(SECURE_BOOT_VARIABLE, &variable, &size, NULL) &&
-		     size > 4 && variable[4];
+	bool is_on =
+		file_read_whole(SECURE_BOOT_VARIABLE, &variable, &size) && size > 4 && variable[4];
 
 	if (!is_on && g_strcmp0(signatures, "Y"))
 		found(finding, NULL, "off");

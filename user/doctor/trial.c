@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "capture/reader.h"
 #include "doctor/trial.h"
 #include "record/recording.h"
@@ -71,9 +72,9 @@ static bool trial_run_at(struct trial *trial, const char *path, GError **error)
 	int ends[2];
 	pid_t pid;
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+	if (fd_checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)))
 		return fail_errno(error, errno, "cannot start the workload");
-	pid = fork();
+	pid = process_fork();
 	if (!pid) {
 		close(ends[1]);
 		child_run(trial, ends[0]);

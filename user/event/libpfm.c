@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The only caller of libpfm. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <perfmon/pfmlib.h>
 
+#include "base/shortage.h"
 #include "event/libpfm.h"
 #include "event/selector.h"
 #include "event/vendor_table.h"
@@ -115,7 +117,9 @@ static void library_initialize(const struct core *like)
 
 	if (like)
 		setenv(FORCE_VARIABLE, example_name(like), 1);
+	errno = 0;
 	pfm_initialize();
+	shortage_note(errno);
 	if (like && forced)
 		setenv(FORCE_VARIABLE, forced, 1);
 	else if (like)

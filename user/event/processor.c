@@ -5,6 +5,7 @@
 #include <cpuid.h>
 #endif
 
+#include "base/file.h"
 #include "event/processor.h"
 
 #define PERF_DEVICES "/sys/bus/event_source/devices"
@@ -43,7 +44,7 @@ static char *perf_pmu_read(const char *pmu, const char *file)
 	g_autofree char *path = g_strdup_printf(PERF_DEVICES "/%s/%s", pmu, file);
 	char *text;
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+	return file_read_whole(path, &text, NULL) ? g_strstrip(text) : NULL;
 }
 
 void processor_detect(struct processor *processor)
@@ -96,7 +97,7 @@ const char *core_kind_name(enum core_kind kind)
 
 bool processor_has_perf_pmu(void)
 {
-	g_autoptr(GDir) devices = g_dir_open(PERF_DEVICES, 0, NULL);
+	g_autoptr(GDir) devices = directory_open(PERF_DEVICES);
 	const char *name;
 
 	/* A PMU of the cores is called cpu or lists its CPUs; the others have a cpumask, if any. */
@@ -115,7 +116,7 @@ static bool kvm_mediates(const char *module)
 		g_strdup_printf("/sys/module/%s/parameters/enable_mediated_pmu", module);
 	g_autofree char *text = NULL;
 
-	return g_file_get_contents(path, &text, NULL, NULL) && text[0] == 'Y';
+	return file_read_whole(path, &text, NULL) && text[0] == 'Y';
 }
 
 bool processor_lends_pmu_to_guests(void)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "event/model.h"
 #include "event/processor_id.h"
 
@@ -16,7 +17,7 @@ static u64 number_read(const char *path, int base)
 {
 	g_autofree char *text = NULL;
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? strtoull(text, NULL, base) : 0;
+	return file_read_whole(path, &text, NULL) ? strtoull(text, NULL, base) : 0;
 }
 
 static char *x86_id(const struct core *core, bool has_smt)
@@ -73,7 +74,7 @@ char *processor_id(const struct cpu_list *cpus, GError **error)
 	if (getenv(FORCE_VARIABLE))
 		return model_identify(&model, error) ? x86_id(&model.core, false) : NULL;
 	processor_detect(&processor);
-	if (g_file_get_contents(CPUS "/online", &text, NULL, NULL))
+	if (file_read_whole(CPUS "/online", &text, NULL))
 		cpu_list_parse(g_strstrip(text), &online, NULL);
 	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
 		const struct core *core = processor_core(&processor, cpu);

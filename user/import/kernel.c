@@ -71,7 +71,7 @@ static struct file_id notes_read_id(const char *path)
 	struct cursor notes;
 	gsize size = 0;
 
-	g_file_get_contents(path, &text, &size, NULL);
+	file_read_whole(path, &text, &size);
 	for (notes = cursor_over(text, size); cursor_left(&notes);) {
 		u64 name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
 		u32 type = cursor_u32(&notes);
@@ -88,7 +88,7 @@ static struct file_id notes_read_id(const char *path)
 static u64 symbol_addr_find(const char *path, const char *name)
 {
 	g_autofree char *ending = g_strdup_printf(" %s\n", name), *line = NULL;
-	FILE *file = fopen(path, "re");
+	FILE *file = file_open_stream(path);
 	size_t capacity = 0;
 	bool is_found = false;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "recipe/ini_text.h"
 #include "recipe/shelf.h"
@@ -39,7 +40,7 @@ GStrv shelf_names(void)
 static GBytes *file_read(const char *path, GError **error)
 {
 	g_autofree char *bytes = g_malloc(INI_MAX_SIZE + 1);
-	FILE *file = fopen(path, "re");
+	FILE *file = file_open_stream(path);
 	size_t size = file ? fread(bytes, 1, INI_MAX_SIZE + 1, file) : 0;
 	int errnum = !file || ferror(file) ? errno : 0;
 

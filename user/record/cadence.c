@@ -237,6 +237,7 @@ void cadence_finish(struct recording *recording)
 	namer_wait(&recording->namer);
 	namer_collect(&recording->namer, recording->writer);
 
+	recording_heed_shortage(recording);
 	/* The last samples may be the ones that did not fit. */
 	if (capture_writer_is_full(recording->writer) && result->end != END_FAILURE)
 		result->end = recording->file.limit_reason;

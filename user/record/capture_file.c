@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/capture_file.h"
 
 #define MAX_RESERVE (64 * MIB)
@@ -55,8 +56,8 @@ static bool old_file_set_aside(struct capture_file *file, GError **error)
 
 static bool file_create(struct capture_file *file, const struct account *owner, GError **error)
 {
-	file->fd = openat(file->place.dir_fd, file->place.name,
-			  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	file->fd = fd_checked(openat(file->place.dir_fd, file->place.name,
+				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 	if (file->fd < 0)
 		return fail_create(file->path, errno, error);
 	file->is_file = true;

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/command.h"
 
 #define EXIT_NOT_RUN 127
@@ -31,7 +32,7 @@ struct groups {
 
 int pidfd_new(pid_t pid)
 {
-	return (int)syscall(SYS_pidfd_open, pid, 0);
+	return fd_checked((int)syscall(SYS_pidfd_open, pid, 0));
 }
 
 static struct groups groups_find(const struct account *user)
@@ -40,7 +41,9 @@ static struct groups groups_find(const struct account *user)
 
 	if (user && user->name) {
 		groups = (struct groups){ g_new(gid_t, NGROUPS_MAX), NGROUPS_MAX };
+		errno = 0;
 		getgrouplist(user->name, user->gid, groups.ids, &groups.count);
+		shortage_note(errno);
 	}
 	return groups;
 }
@@ -84,10 +87,10 @@ bool command_hold(struct command *command, GError **error)
 	int gate[2], errnum;
 	pid_t pid;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate))
+	if (fd_checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate)))
 		return fail_errno(error, errno, "cannot start '%s'", command->arguments[0]);
 	groups = groups_find(command->user);
-	pid = fork();
+	pid = process_fork();
 	if (!pid) {
 		close(gate[0]);
 		child_run(command, groups, gate[1]);

@@ -248,7 +248,7 @@ static void tick_keep(struct driverless *self)
 	g_autofree char *text = NULL;
 	struct cpu_list tickless;
 
-	if (!g_file_get_contents(TICKLESS_CPUS, &text, NULL, NULL) ||
+	if (!file_read_whole(TICKLESS_CPUS, &text, NULL) ||
 	    !cpu_list_parse(g_strstrip(text), &tickless, NULL))
 		return;
 	attr.freq = 1;

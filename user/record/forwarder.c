@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
 #include "record/target.h"
@@ -178,7 +179,8 @@ static void news_take(struct forwarder *self, const struct epoll_event *news, in
 		if (!(news[i].events & EPOLLHUP))
 			continue;
 		thread->has_ended = true;
-		epoll_ctl(self->set.epoll_fd, EPOLL_CTL_DEL, thread_ring_fd(thread), NULL);
+		fd_checked(
+			epoll_ctl(self->set.epoll_fd, EPOLL_CTL_DEL, thread_ring_fd(thread), NULL));
 	}
 }
 
@@ -219,15 +221,15 @@ struct forwarder *forwarder_new(const struct target *target, u64 ring_size, u64 
 
 	self->target = *target;
 	self->target.forwarder = self;
-	self->order_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	self->order_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	self->ready = g_ptr_array_new();
 	self->records = g_array_new(FALSE, FALSE, sizeof(struct waiting_record));
 	g_mutex_init(&self->turnstile);
 	g_mutex_init(&self->lock);
 	g_cond_init(&self->round_done);
 	thread_set_init(&self->set, ring_size, file_limit);
-	epoll_ctl(self->set.epoll_fd, EPOLL_CTL_ADD, self->order_fd,
-		  &(struct epoll_event){ .events = EPOLLIN });
+	fd_checked(epoll_ctl(self->set.epoll_fd, EPOLL_CTL_ADD, self->order_fd,
+			     &(struct epoll_event){ .events = EPOLLIN }));
 	return self;
 }
 
@@ -332,7 +334,11 @@ static int forwarder_start(struct forwarder *self)
 {
 	int errnum;
 
-	self->thread = g_thread_new("blip-forwarder", forwarder_run, self);
+	/* Without its descriptors it could not be stopped. */
+	if (!shortage_has_occurred())
+		self->thread = thread_start("blip-forwarder", forwarder_run, self);
+	if (!self->thread)
+		return EAGAIN;
 	errnum = threads_add(self, self->target.pids, false);
 	lock_take(self);
 	thread_set_settle(&self->set);

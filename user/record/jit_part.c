@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/jit_process.h"
 #include "record/jit_part.h"
 
@@ -99,7 +100,7 @@ static void mapping_note(struct jit_part *part, const struct process *process, c
 
 static bool jit_open(struct recording *recording, void **result, GError **error)
 {
-	int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	int timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
 	struct jit_part *part;
 
 	if (timer_fd < 0)

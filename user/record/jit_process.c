@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/jit_process.h"
 
 /* Start times and file times are both rounded down to a clock tick. */
@@ -35,7 +36,7 @@ static void credentials_read(struct jit_process *jit)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/status", jit->pid), *status = NULL;
 
-	if (!g_file_get_contents(path, &status, NULL, NULL))
+	if (!file_read_whole(path, &status, NULL))
 		return;
 	jit->inner_pid = status_number(status, "\nNSpid:", jit->inner_pid);
 	jit->uid = status_number(status, "\nUid:", jit->uid);
@@ -44,7 +45,7 @@ static void credentials_read(struct jit_process *jit)
 static int private_tmp_open(u32 pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/root/tmp", pid);
-	auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_close int fd = fd_checked(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 	struct stat theirs, ours;
 
 	if (fd < 0 || (!fstat(fd, &theirs) && !stat("/tmp", &ours) &&
@@ -100,8 +101,8 @@ static int log_open(struct jit_process *jit, int dir_fd, const char *path)
 		return -1;
 	credentials_read(jit);
 	if (is_trustworthy(jit, &status))
-		fd = openat(dir_fd, path,
-			    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		fd = fd_checked(openat(dir_fd, path,
+				       O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 	if (fd >= 0 && !fstat(fd, &status) && is_trustworthy(jit, &status))
 		return g_steal_fd(&fd);
 	if (!jit->was_refused)

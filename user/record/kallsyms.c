@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/kallsyms.h"
 #include "record/kernel_code.h"
 
@@ -36,7 +37,7 @@ struct kallsyms {
 
 bool kallsyms_shows_addresses(void)
 {
-	auto_close int fd = open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC);
+	auto_close int fd = fd_checked(open(KALLSYMS_PATH, O_RDONLY | O_CLOEXEC));
 	char text[1024] = {};
 
 	if (read(fd, text, sizeof(text) - 1) <= 0)
@@ -106,7 +107,7 @@ static bool line_read(struct kallsyms *kallsyms, struct symbol *symbol)
 	ssize_t length;
 
 	if (!kallsyms->file) {
-		kallsyms->file = fopen(kallsyms->path, "re");
+		kallsyms->file = file_open_stream(kallsyms->path);
 		if (!kallsyms->file)
 			return false;
 		setvbuf(kallsyms->file, kallsyms->buffer, _IOFBF, sizeof(kallsyms->buffer));

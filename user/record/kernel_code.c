@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/kernel_code.h"
 
 #define MAX_BPF_FUNCTIONS 256
@@ -21,7 +22,7 @@ static void modules_add(GArray *regions)
 	g_autofree char *text = NULL;
 	g_auto(GStrv) lines = NULL;
 
-	if (!g_file_get_contents("/proc/modules", &text, NULL, NULL))
+	if (!file_read_whole("/proc/modules", &text, NULL))
 		return;
 	lines = g_strsplit(text, "\n", 0);
 	for (char **line = lines; *line; line++) {
@@ -39,7 +40,7 @@ static void modules_add(GArray *regions)
 
 static int bpf(enum bpf_cmd command, union bpf_attr *attr)
 {
-	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+	return fd_checked((int)syscall(SYS_bpf, command, attr, sizeof(*attr)));
 }
 
 static void program_add(GArray *regions, u32 id)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/un.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/listener.h"
 
 /* Past this many connections that have sent nothing yet, the oldest is dropped. */
@@ -71,6 +73,9 @@ static bool packet_read(int fd, struct packet *packet)
 		return false;
 	packet->connection = fd;
 	packet->fd = size < 0 ? -1 : descriptor_take(&message);
+	/* The kernel drops a descriptor for which there is no room. */
+	if (size >= 0 && packet->fd < 0 && (message.msg_flags & MSG_CTRUNC))
+		fd_close(&(int){ fd_checked(fcntl(fd, F_DUPFD_CLOEXEC, 0)) });
 	packet->size = size < 0 || (message.msg_flags & MSG_TRUNC) ? 0 : (size_t)size;
 	packet->text[packet->size] = '\0';
 	return true;
@@ -123,7 +128,8 @@ static void connections_accept(void *context)
 	struct listener *listener = context;
 
 	for (int i = 0; i < SOMAXCONN; i++) {
-		int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		int fd =
+			fd_checked(accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
 		struct packet packet;
 
 		if (fd < 0)
@@ -150,7 +156,8 @@ void listener_poll(struct listener *listener)
 struct listener *listener_open(struct recording *recording, const char *name,
 			       const struct listener_ops *ops, void *context, GError **error)
 {
-	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	auto_close int fd =
+		fd_checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 	struct sockaddr_un address;
 	socklen_t size = address_fill(&address, name);
 	struct listener *listener;
@@ -178,7 +185,7 @@ int listener_connect(const char *name, struct ucred *peer)
 {
 	/* Anyone can take a name and then accept nothing. */
 	static const struct timeval patience = { .tv_usec = CONNECT_WAIT_US };
-	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	auto_close int fd = fd_checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
 	struct sockaddr_un address;
 	socklen_t size = address_fill(&address, name);
 

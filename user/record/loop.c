@@ -7,9 +7,12 @@
 #include <liburing.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/shortage.h"
 #include "record/loop.h"
 
 #define RING_ENTRIES 128
+#define THREAD_PATIENCE_NS (100 * NS_PER_MS)
 
 /* The user data of a request that is not a watch's. */
 enum {
@@ -63,18 +66,27 @@ static void writer_collect(void *context)
 		write_finish(loop, loop->write_result);
 }
 
+static bool writer_start(struct loop *loop)
+{
+	auto_close int fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+
+	loop->writer = fd < 0 ? NULL : thread_start_for_jobs(writer_run, loop);
+	if (loop->writer)
+		loop->written_fd = g_steal_fd(&fd);
+	return loop->writer;
+}
+
 struct loop *loop_new(void)
 {
-	struct loop *loop = g_new0(struct loop, 1);
+	g_autofree struct loop *loop = g_new0(struct loop, 1);
 
-	loop->watches = g_ptr_array_new_with_free_func(g_free);
 	loop->refusal = -io_uring_queue_init(RING_ENTRIES, &loop->ring, 0);
-	if (loop->refusal) {
-		loop->writer = g_thread_pool_new(writer_run, loop, 1, TRUE, NULL);
-		loop->written_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (loop->refusal && !writer_start(loop))
+		return NULL;
+	loop->watches = g_ptr_array_new_with_free_func(g_free);
+	if (loop->refusal)
 		loop_watch(loop, loop->written_fd, writer_collect, loop);
-	}
-	return loop;
+	return g_steal_pointer(&loop);
 }
 
 int loop_refusal(const struct loop *loop)
@@ -117,22 +129,64 @@ void loop_unwatch(struct loop *loop, int fd)
 			watch_cancel(loop, watch);
 }
 
-void loop_write(struct loop *loop, const struct loop_write *write)
+static void write_submit(struct loop *loop, const struct loop_write *write)
 {
-	struct io_uring_sqe *request;
+	struct io_uring_sqe *request = request_new(loop);
 
-	loop->write = write;
-	if (loop->refusal) {
-		g_thread_pool_push(loop->writer, (void *)write, NULL);
-		return;
-	}
-	request = request_new(loop);
 	io_uring_prep_writev(request, write->fd, write->parts, write->part_count,
 			     (u64)write->offset);
 	request->user_data = REQUEST_WRITE;
 	/* Some file systems would otherwise begin on this thread, and may sleep. */
 	io_uring_sqe_set_flags(request, IOSQE_ASYNC);
 	io_uring_submit(&loop->ring);
+}
+
+static void *nothing_run(void *context)
+{
+	return NULL;
+}
+
+static bool can_start_thread(void)
+{
+	GThread *thread = thread_start("blip-probe", nothing_run, NULL);
+
+	if (thread)
+		g_thread_join(thread);
+	return thread;
+}
+
+/*
+ * A write of nothing, after which the thread stays. Where the kernel cannot make one, it cancels
+ * the write, or in older versions tries again for ever.
+ */
+bool loop_prepare_writing(struct loop *loop, int fd)
+{
+	struct __kernel_timespec patience = { .tv_nsec = THREAD_PATIENCE_NS };
+	struct io_uring_cqe *completion;
+	bool is_cancelled;
+
+	if (loop->refusal)
+		return true;
+	write_submit(loop, &(struct loop_write){ .fd = fd, .offset = -1 });
+	while (io_uring_wait_cqe_timeout(&loop->ring, &completion, &patience)) {
+		if (!can_start_thread())
+			return false;
+		io_uring_submit(&loop->ring);
+	}
+	is_cancelled = completion->res == -ECANCELED;
+	io_uring_cqe_seen(&loop->ring, completion);
+	if (is_cancelled)
+		shortage_note_threads();
+	return !is_cancelled;
+}
+
+void loop_write(struct loop *loop, const struct loop_write *write)
+{
+	loop->write = write;
+	if (loop->refusal)
+		g_thread_pool_push(loop->writer, (void *)write, NULL);
+	else
+		write_submit(loop, write);
 }
 
 bool loop_is_writing(const struct loop *loop)

@@ -22,7 +22,7 @@ struct loop_write {
 };
 
 /* Both run on the loop's thread. Freeing waits for a write, and lets go of every descriptor. */
-struct loop *loop_new(void);
+struct loop *loop_new(void); /* NULL after a shortage */
 void loop_free(struct loop *loop);
 /* 0, or the errno with which io_uring was refused. */
 int loop_refusal(const struct loop *loop);
@@ -31,6 +31,9 @@ int loop_refusal(const struct loop *loop);
 void loop_watch(struct loop *loop, int fd, void (*ready)(void *context), void *context);
 void loop_unwatch(struct loop *loop, int fd);
 
+/* Before the first turn: starts the kernel's thread that will write to @fd. False after a shortage.
+ */
+bool loop_prepare_writing(struct loop *loop, int fd);
 /* One at a time. @write must last until it is done. */
 void loop_write(struct loop *loop, const struct loop_write *write);
 bool loop_is_writing(const struct loop *loop);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "record/module.h"
 #include "record/module_config.h"
 #include "record/module_ring.h"
@@ -62,7 +63,7 @@ static bool read_info(int device, struct blip_info *info, GError **error)
 
 int module_device_open(struct blip_info *info, GError **error)
 {
-	int device = open(BLIP_DEVICE, O_RDWR | O_CLOEXEC);
+	int device = fd_checked(open(BLIP_DEVICE, O_RDWR | O_CLOEXEC));
 
 	if (device < 0) {
 		fail_to_open(errno, error);

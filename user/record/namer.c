@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/shortage.h"
 #include "record/namer.h"
 
 static void symbol_queue(void *context, const struct record *record)
@@ -20,6 +21,8 @@ void namer_init(struct namer *namer)
 		.kallsyms = kallsyms_shows_addresses() ? kallsyms_new(KALLSYMS_PATH) : NULL,
 		.symbols = g_async_queue_new_full(g_free),
 	};
+	if (namer->kallsyms)
+		namer->pool = thread_start_for_jobs(addrs_name, namer);
 }
 
 void namer_deinit(struct namer *namer)
@@ -31,12 +34,10 @@ void namer_deinit(struct namer *namer)
 
 void namer_ask(struct namer *namer, GArray *addrs)
 {
-	if (!namer->kallsyms || !addrs->len) {
+	if (!namer->pool || !addrs->len) {
 		g_array_unref(addrs);
 		return;
 	}
-	if (!namer->pool)
-		namer->pool = g_thread_pool_new(addrs_name, namer, 1, TRUE, NULL);
 	g_thread_pool_push(namer->pool, addrs, NULL);
 }
 

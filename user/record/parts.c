@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "record/calls_part.h"
 #include "record/jit_part.h"
 #include "record/regions.h"
@@ -132,9 +133,20 @@ void recording_close_when_done(struct recording *recording, int fd)
 
 void recording_fail(struct recording *recording, GError *error)
 {
+	shortage_check(&error);
 	if (recording->failure)
 		g_error_free(error);
 	else
 		recording->failure = error;
 	recording_stop(recording, END_FAILURE);
+}
+
+void recording_heed_shortage(struct recording *recording)
+{
+	GError *error = NULL;
+
+	if (shortage_check(&error))
+		return;
+	recording_fail(recording, error);
+	recording->result.end = END_FAILURE;
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/perf_attr.h"
 #include "record/proc.h"
 #include "record/situation.h"
@@ -18,7 +19,8 @@ int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned lon
 	/* The kernel writes to the attribute when it refuses its size. */
 	struct perf_event_attr copy = *attr;
 
-	return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+	return fd_checked((int)syscall(SYS_perf_event_open, &copy, pid, cpu, -1,
+				       flags | PERF_FLAG_FD_CLOEXEC));
 }
 
 static bool is_per_task(const struct target *target)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "record/state.h"
 #include "record/switches.h"
 #include "record/target.h"
@@ -16,7 +17,7 @@
 static char *cpuinfo_value(const char *key)
 {
 	g_autofree char *line = NULL;
-	FILE *file = fopen("/proc/cpuinfo", "re");
+	FILE *file = file_open_stream("/proc/cpuinfo");
 	char *value = NULL;
 	size_t capacity = 0;
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "record/proc.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
@@ -38,7 +39,7 @@ G_GNUC_PRINTF(1, 2) static char *text_read(const char *format, ...)
 	va_start(args, format);
 	path = g_strdup_vprintf(format, args);
 	va_end(args);
-	g_file_get_contents(path, &text, NULL, NULL);
+	file_read_whole(path, &text, NULL);
 	return text;
 }
 
@@ -59,7 +60,7 @@ bool proc_is_in_first_namespace(void)
 static GArray *ids_list(const char *path)
 {
 	GArray *ids = g_array_new(FALSE, FALSE, sizeof(u32));
-	g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
+	g_autoptr(GDir) dir = directory_open(path);
 
 	for (const char *name; dir && (name = g_dir_read_name(dir));) {
 		u32 id = (u32)decimal(name);
@@ -156,7 +157,7 @@ void proc_read_mappings(u32 pid, u32 tid,
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/maps", pid, tid);
 	g_autofree char *line = NULL;
-	FILE *file = fopen(path, "re");
+	FILE *file = file_open_stream(path);
 	struct proc_mapping mapping;
 	size_t capacity = 0;
 

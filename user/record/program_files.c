@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
 #include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include "base/account.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/proc.h"
 #include "record/program_files.h"
 #include "record/target.h"
@@ -133,11 +135,17 @@ static void libraries_add(GPtrArray *files, const struct program_file *program,
 	g_autofree char *loader = loader_find(program->fd);
 	char *arguments[] = { loader, "--list", program->path, NULL };
 	g_autofree char *listing = NULL;
+	g_autoptr(GError) error = NULL;
 	g_auto(GStrv) lines = NULL;
 
 	if (!loader || !g_spawn_sync(working_dir, arguments, NULL, G_SPAWN_STDERR_TO_DEV_NULL,
-				     user_become, user, &listing, NULL, NULL, NULL))
+				     user_become, user, &listing, NULL, NULL, &error)) {
+		if (g_error_matches(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FORK))
+			shortage_note_threads();
+		else if (error && error->domain != G_SPAWN_ERROR)
+			shortage_note(EMFILE); /* for its pipes */
 		return;
+	}
 	lines = g_strsplit(listing, "\n", 0);
 	for (char **line = lines; *line; line++) {
 		const char *arrow = strstr(*line, " => "), *end = g_strrstr(*line, " (0x");

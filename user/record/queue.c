@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/queue.h"
 
 #define SLOT_READ ((u64)1 << 63)
@@ -58,8 +60,10 @@ struct queue *queue_open(int fd, u32 pid)
 	if (!is_sealed_memory(fd))
 		return NULL;
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (shared == MAP_FAILED)
+	if (shared == MAP_FAILED) {
+		shortage_note(errno);
 		return NULL;
+	}
 
 	queue = g_new(struct queue, 1);
 	*queue = (struct queue){
@@ -107,8 +111,7 @@ static u32 innermost_tid(const char *tasks_path, const char *tid)
 {
 	g_autofree char *path = g_build_filename(tasks_path, tid, "status", NULL);
 	g_autofree char *status = NULL;
-	char *line = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nNSpid:\t") :
-								      NULL;
+	char *line = file_read_whole(path, &status, NULL) ? strstr(status, "\nNSpid:\t") : NULL;
 
 	if (!line)
 		return 0;
@@ -119,7 +122,7 @@ static u32 innermost_tid(const char *tasks_path, const char *tid)
 static void tids_learn(struct queue *queue)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/task", queue->pid);
-	g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
+	g_autoptr(GDir) tasks = directory_open(path);
 	const char *tid;
 
 	while (tasks && (tid = g_dir_read_name(tasks)))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
+#include "base/shortage.h"
 #include "record/proc.h"
 #include "record/reach.h"
 #include "record/situation.h"
@@ -14,6 +15,9 @@ static void notice_pass(void *context, const char *text)
 {
 	struct recording *recording = context;
 
+	/* It may be one more effect of that. */
+	if (shortage_has_occurred())
+		return;
 	if (!recording->has_begun)
 		g_async_queue_push(recording->held_notices, g_strdup(text));
 	else
@@ -91,7 +95,7 @@ static void recording_init(struct recording *recording)
 	file_limit_raise(recording, SPARE_FILES);
 
 	recording->loop = loop_new();
-	if (loop_refusal(recording->loop))
+	if (recording->loop && loop_refusal(recording->loop))
 		notice(&recording->notices, "io_uring is not available (%s); using ordinary writes",
 		       g_strerror(loop_refusal(recording->loop)));
 }
@@ -115,7 +119,7 @@ static void sampling_close(struct recording *recording)
 static void recording_deinit(struct recording *recording)
 {
 	sampling_close(recording);
-	loop_free(recording->loop);
+	g_clear_pointer(&recording->loop, loop_free);
 	runs_deinit(recording);
 	if (recording->writer) {
 		capture_writer_free(recording->writer);
@@ -193,13 +197,15 @@ static bool capture_begin(struct recording *recording, GError **error)
 
 	if (!capture_file_open(file, recording->settings, &recording->owner, error))
 		return false;
+	if (!loop_prepare_writing(recording->loop, file->fd))
+		return shortage_check(error);
 	output_init(&recording->output, file->fd, file->is_file);
 	recording->writer = capture_writer_new(
 		output_port_init(&recording->port, &recording->output, recording->loop),
 		file->limit);
 	recording->workers = workers_start(recording->source, &recording->request,
 					   recording->writer, &recording->output);
-	return parts_start(recording, error);
+	return shortage_check(error) && parts_start(recording, error);
 }
 
 static bool sampling_begin(struct recording *recording, GError **error)
@@ -217,7 +223,7 @@ static bool sampling_begin(struct recording *recording, GError **error)
 						   .pause = { recording->start_ns, 0, true } });
 	else if (!source_resume(source, error))
 		return false;
-	if (!runs_begin(recording, error))
+	if (!shortage_check(error) || !runs_begin(recording, error))
 		return false;
 
 	notices_release(recording);
@@ -235,6 +241,7 @@ static void capture_finish(struct recording *recording)
 
 	cadence_finish(recording);
 	sampling_close(recording);
+	recording_heed_shortage(recording);
 	while (loop_is_writing(recording->loop))
 		loop_turn(recording->loop, UINT64_MAX);
 	errnum = capture_file_close(&recording->file);
@@ -254,18 +261,20 @@ static bool recording_make(struct recording *recording, GError **error)
 {
 	const struct record_observer *observer = recording->observer;
 
-	if (!sampling_open(recording, error) || !capture_begin(recording, error) ||
-	    !sampling_begin(recording, error))
+	if (!shortage_check(error) || !sampling_open(recording, error) || !shortage_check(error) ||
+	    !capture_begin(recording, error) || !sampling_begin(recording, error))
 		return false;
 	while (!recording->result.end) {
 		loop_turn(recording->loop, cadence_deadline(recording));
 		cadence_advance(recording);
+		recording_heed_shortage(recording);
 	}
 	capture_finish(recording);
 
+	recording->result.is_closed = true;
 	recording->result.command_is_running = recording->command.pid;
 	if (observer->closed)
-		observer->closed(observer->context, &recording->result);
+		observer->closed(observer->context, &recording->result, recording->failure);
 	runs_await(recording);
 	recording->result.command_is_running = false;
 	if (recording->failure)
@@ -277,6 +286,7 @@ bool recording_run(const struct record_settings *settings, const struct record_o
 		   struct record_result *result, GError **error)
 {
 	g_autofree struct recording *recording = g_new0(struct recording, 1);
+	shortage_handler handler = shortage_set_handler(NULL);
 	bool succeeded;
 
 	recording->settings = settings;
@@ -289,6 +299,9 @@ bool recording_run(const struct record_settings *settings, const struct record_o
 		recording_deinit(recording);
 	}
 	signals_deinit(&recording->signals);
+	if (!succeeded && !recording->has_begun)
+		shortage_check(error);
+	shortage_set_handler(handler);
 	*result = recording->result;
 	return succeeded;
 }

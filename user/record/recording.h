@@ -11,9 +11,10 @@ struct record_result {
 	u64 duration_ns;
 	u64 samples;
 	u64 lost;
-	u64 dropped; /* at the end: those of the lost that the hardware dropped */
-	u64 size;    /* of the capture, in bytes */
-	u64 runs;    /* of the command */
+	u64 dropped;	/* at the end: those of the lost that the hardware dropped */
+	u64 size;	/* of the capture, in bytes */
+	u64 runs;	/* of the command */
+	bool is_closed; /* and the observer has been told */
 	bool command_is_running;
 	int exit_status; /* the command's as a shell gives it, or 0 */
 };
@@ -23,8 +24,11 @@ struct record_observer {
 	const struct notices *notices;
 	/* A few times a second. */
 	void (*progress)(void *context, const struct record_result *so_far);
-	/* The capture is finished. A command that is still running is waited for afterwards. */
-	void (*closed)(void *context, const struct record_result *result);
+	/*
+	 * The capture is finished. A command that is still running is waited for afterwards.
+	 * @failure is NULL, or what recording_run() will return then.
+	 */
+	void (*closed)(void *context, const struct record_result *result, const GError *failure);
 	void *context;
 };
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/control.h"
 #include "record/gate.h"
 #include "record/listener.h"
@@ -204,7 +205,7 @@ static void programs_listen(struct regions *regions, const char *suffix)
 
 static bool regions_open(struct recording *recording, void **part, GError **error)
 {
-	int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	int timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
 	struct regions *regions;
 
 	if (timer_fd < 0)

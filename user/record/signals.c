@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/signals.h"
 
 static bool is_ignored(int number)
@@ -31,7 +32,7 @@ bool signals_init(struct signals *signals, GError **error)
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL },
 		  &signals->old_child_action);
 
-	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	signals->fd = fd_checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
 	return signals->fd >= 0 || fail_errno(error, errno, "cannot watch for signals");
 }
 

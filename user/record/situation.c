@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "record/situation.h"
 
 /* The kernel gives its first user namespace this fixed number. */
@@ -58,7 +59,7 @@ bool situation_has_boot_option(const char *name, const char *value)
 		g_strdup_printf("(^|\\s)%s=\"?([^\\s,]*,)*%s([\\s,\"]|$)", name, value);
 	g_autofree char *options = NULL;
 
-	return g_file_get_contents("/proc/cmdline", &options, NULL, NULL) &&
+	return file_read_whole("/proc/cmdline", &options, NULL) &&
 	       g_regex_match_simple(pattern, options, G_REGEX_RAW, 0);
 }
 

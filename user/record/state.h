@@ -81,6 +81,8 @@ bool parts_open(struct recording *recording, GError **error);
 bool parts_start(struct recording *recording, GError **error);
 /* Stops the recording for @error, which it takes over. */
 void recording_fail(struct recording *recording, GError *error);
+/* Fails it if any thread has met a shortage. */
+void recording_heed_shortage(struct recording *recording);
 
 /* cadence.c: what is done as time passes. */
 void cadence_start(struct recording *recording);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/table.h"
 #include "record/store_part.h"
 #include "record/store_writer.h"
@@ -14,6 +16,7 @@
  */
 #define HOLD_NS (5 * NS_PER_S)
 #define HOLD_LIMIT 128
+#define LEAST_FREE_FILES 16 /* for what cannot do without */
 #define KNOWN_LIMIT 65536
 
 struct job {
@@ -147,8 +150,6 @@ static void mapping_keep(struct store_part *store, u32 pid, const struct mapping
 	if (job->fd >= 0)
 		g_atomic_int_inc(&store->queued_fds);
 	g_async_queue_push(store->jobs, job);
-	if (!store->thread)
-		store->thread = g_thread_new("blip-store", jobs_run, store);
 }
 
 static void process_keep(struct store_part *store, u32 pid)
@@ -183,6 +184,26 @@ static bool store_open(struct recording *recording, void **part, GError **error)
 	return true;
 }
 
+static bool store_start(void *part, GError **error)
+{
+	struct store_part *store = part;
+
+	store->thread = thread_start("blip-store", jobs_run, store);
+	return shortage_check(error);
+}
+
+/* A new descriptor is the lowest free one, so its number tells how many are left. */
+static int spare_descriptor(int fd)
+{
+	auto_close int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	struct rlimit files = {};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return copy + MAX(LEAST_FREE_FILES, files.rlim_cur / 8) < files.rlim_cur ?
+		       g_steal_fd(&copy) :
+		       -1;
+}
+
 static void store_file_mapped(void *part, const struct record_mapping *mapping, int fd)
 {
 	struct store_part *store = part;
@@ -191,8 +212,11 @@ static void store_file_mapped(void *part, const struct record_mapping *mapping, 
 	if (fd < 0 || table_get(&store->known, id_key(&mapping->id)) ||
 	    g_atomic_int_get(&store->queued_fds) >= HOLD_LIMIT)
 		return;
-	job = held_take(store, &mapping->id) ?:
-					       job_new(&mapping->id, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	job = held_take(store, &mapping->id) ?: job_new(&mapping->id, spare_descriptor(fd));
+	if (job->fd < 0) {
+		job_free(job);
+		return;
+	}
 	job->held_since_ns = monotonic_ns();
 	g_queue_push_tail(&store->held, job);
 	if (store->held.length > HOLD_LIMIT)
@@ -249,6 +273,7 @@ static void store_close(void *part)
 
 const struct part_ops store_part = {
 	.open = store_open,
+	.start = store_start,
 	.tick = store_tick,
 	.file_mapped = store_file_mapped,
 	.process_sampled = store_process_sampled,

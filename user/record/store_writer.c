@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/place.h"
 #include "base/quantity.h"
+#include "base/shortage.h"
 #include "record/store_writer.h"
 
 #define SIZE_VARIABLE "BLIP_STORE_SIZE"
@@ -91,7 +92,8 @@ static int entry_compare(const void *left, const void *right)
 static GArray *entries_list(struct store_writer *writer)
 {
 	GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
-	DIR *dir = fdopendir(openat(writer->dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	DIR *dir = fdopendir(
+		fd_checked(openat(writer->dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
 
 	writer->size = 0;
 	for (const struct dirent *item; dir && (item = readdir(dir));) {
@@ -202,8 +204,8 @@ static bool entry_write(struct store_writer *writer, const char *name, const str
 {
 	g_autofree char *part =
 		g_strdup_printf(PART_PREFIX "%08x%08x", g_random_int(), g_random_int());
-	auto_close int fd =
-		openat(writer->dir_fd, part, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	auto_close int fd = fd_checked(
+		openat(writer->dir_fd, part, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 	bool is_fine = fd >= 0 && bytes_copy(from, fd, source->st_size);
 
 	if (is_fine && copy_is_sound(from, source, fd, id)) {

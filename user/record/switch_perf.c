@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
 #include "record/perf_stack.h"
@@ -368,15 +369,13 @@ static u32 tracepoint_find(u64 *id, u32 *woken_offset)
 {
 	static const char id_key[] = "\nID:", field_key[] = " pid;\toffset:";
 	g_autofree char *format = NULL;
-	g_autoptr(GError) error = NULL;
 	const char *id_line, *field_line;
 
 	/* Its fields hold the thread IDs of the first namespace. */
 	if (!proc_is_in_first_namespace())
 		return SWITCHES_IN_NAMESPACE;
-	if (!g_file_get_contents(WAKING_PATH "format", &format, NULL, &error))
-		return error->code == G_FILE_ERROR_NOENT ? SWITCHES_NO_TRACEFS :
-							   SWITCHES_NO_TRACE_PERMISSION;
+	if (!file_read_whole(WAKING_PATH "format", &format, NULL))
+		return errno == ENOENT ? SWITCHES_NO_TRACEFS : SWITCHES_NO_TRACE_PERMISSION;
 	id_line = strstr(format, id_key);
 	field_line = strstr(format, field_key);
 	if (!id_line || !field_line)

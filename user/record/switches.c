@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/shortage.h"
 #include "record/switch_merge.h"
 #include "record/target.h"
 
@@ -132,11 +134,11 @@ static void catch_up(struct switches *self, const struct intake *intake)
 static void cgroup_members_add(GArray *pids, const char *path)
 {
 	g_autofree char *list_path = g_build_filename(path, "cgroup.procs", NULL);
-	g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
+	g_autoptr(GDir) dir = directory_open(path);
 	g_autofree char *list = NULL;
 	u32 pid;
 
-	if (!dir || !g_file_get_contents(list_path, &list, NULL, NULL))
+	if (!dir || !file_read_whole(list_path, &list, NULL))
 		return;
 	for (char *at = list; *at && at[1];) {
 		pid = (u32)g_ascii_strtoull(at, &at, 10);
@@ -240,7 +242,7 @@ struct source *switches_open(struct switch_feed *feed, const struct source_reque
 		.feed = feed,
 		.fact = { usable_cpus_count(request->target), settings->min_wait_ns,
 			  feed->blind_spots },
-		.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+		.timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
 		.ledger = ledger_new(&(struct ledger_options){
 			.cpus = &request->target->cpus,
 			.min_wait_ns = settings->min_wait_ns,

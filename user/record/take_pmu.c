@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/situation.h"
 #include "record/take_pmu.h"
 
@@ -49,8 +50,8 @@ static bool counters_are_taken(void)
 		.config = PERF_COUNT_HW_CPU_CYCLES,
 		.disabled = true,
 	};
-	auto_close int fd =
-		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	auto_close int fd = fd_checked(
+		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC));
 
 	return fd < 0 && errno == EBUSY;
 }
@@ -101,16 +102,16 @@ static G_GNUC_NORETURN void detach_keeper(const struct loan *loan, int collector
 /* Starts the process that turns the watchdog on if the collector does not. Returns an errno. */
 static int start_keeper(struct loan *loan)
 {
-	auto_close int collector_fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+	auto_close int collector_fd = fd_checked((int)syscall(SYS_pidfd_open, getpid(), 0));
 	int status;
 	pid_t pid;
 
 	if (collector_fd < 0)
 		return errno;
-	loan->dismissal_fd = eventfd(0, EFD_CLOEXEC);
+	loan->dismissal_fd = fd_checked(eventfd(0, EFD_CLOEXEC));
 	if (loan->dismissal_fd < 0)
 		return errno;
-	pid = fork();
+	pid = process_fork();
 	if (!pid)
 		detach_keeper(loan, collector_fd);
 	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
@@ -133,7 +134,7 @@ static bool turn_off(struct loan *loan, GError **error)
 {
 	int failure;
 
-	loan->watchdog_fd = open(WATCHDOG_PATH, O_WRONLY | O_CLOEXEC);
+	loan->watchdog_fd = fd_checked(open(WATCHDOG_PATH, O_WRONLY | O_CLOEXEC));
 	if (loan->watchdog_fd < 0)
 		return fail_unwritable(errno, error);
 	failure = start_keeper(loan);
@@ -175,7 +176,7 @@ static bool would_help(void)
 {
 	g_autofree char *text = NULL;
 
-	return WATCHDOG_IS_THE_OBSTACLE && g_file_get_contents(WATCHDOG_PATH, &text, NULL, NULL) &&
+	return WATCHDOG_IS_THE_OBSTACLE && file_read_whole(WATCHDOG_PATH, &text, NULL) &&
 	       text[0] == '1' && !faccessat(AT_FDCWD, BLIP_DEVICE, R_OK | W_OK, AT_EACCESS);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "record/locked_memory.h"
 #include "record/thread_set.h"
 
@@ -22,7 +23,7 @@ void thread_set_init(struct thread_set *set, u64 ring_size, u64 file_limit)
 		.channels = g_ptr_array_new(),
 		.rings = g_hash_table_new_full(NULL, NULL, ring_free, NULL),
 		.by_tid = g_hash_table_new(NULL, NULL),
-		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.epoll_fd = fd_checked(epoll_create1(EPOLL_CLOEXEC)),
 		.ring_size = ring_size,
 		.file_limit = file_limit,
 		.missed = g_hash_table_new(NULL, NULL),

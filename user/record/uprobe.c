@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/perf_attr.h"
 #include "record/proc.h"
 #include "record/situation.h"
@@ -95,7 +96,7 @@ static void count_append(GArray *program, int map, u32 counter)
 
 static int bpf(enum bpf_cmd command, union bpf_attr *attr)
 {
-	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+	return fd_checked((int)syscall(SYS_bpf, command, attr, sizeof(*attr)));
 }
 
 /* The kernel wants every byte that a command does not use to be 0. */
@@ -152,7 +153,7 @@ bool uprobes_init(struct uprobes *uprobes, GError **error)
 	union bpf_attr attr;
 
 	*uprobes = (struct uprobes){ .map_fd = -1, .fds = g_array_new(FALSE, FALSE, sizeof(int)) };
-	if (!g_file_get_contents("/sys/bus/event_source/devices/uprobe/type", &type, NULL, NULL))
+	if (!file_read_whole("/sys/bus/event_source/devices/uprobe/type", &type, NULL))
 		return fail_probe(error, ENOSYS);
 	uprobes->perf_type = (u32)strtoul(type, NULL, 10);
 	attr_clear(&attr)->map_type = BPF_MAP_TYPE_HASH;
@@ -245,7 +246,7 @@ static void trial_locate(void *file_offset, const struct proc_mapping *mapping)
 
 u64 uprobes_measure_cost(struct uprobes *uprobes, u32 counter)
 {
-	auto_close int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	auto_close int self = fd_checked(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
 	int (*volatile function)(int) = trial_function;
 	u64 file_offset = 0, start_ns;
 

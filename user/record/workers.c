@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "record/workers.h"
 
 #define CPUS_PER_WORKER 64
@@ -36,6 +38,7 @@ struct workers {
 	struct worker *all;
 	u32 count;
 	int news_fd;
+	sem_t started; /* posted by each thread, once it has all that it needs or has failed */
 	_Atomic u32 flushing;
 	_Atomic bool stopping;
 
@@ -138,8 +141,15 @@ static void *worker_run(void *context)
 	struct worker *worker = context;
 	struct workers *workers = worker->workers;
 	struct loop *loop = loop_new();
+	bool is_ready;
 
 	setpriority(PRIO_PROCESS, (id_t)gettid(), MIN(WORKER_NICE, getpriority(PRIO_PROCESS, 0)));
+	is_ready = loop && loop_prepare_writing(loop, workers->output->fd);
+	sem_post(&workers->started);
+	if (!is_ready) {
+		g_clear_pointer(&loop, loop_free);
+		return NULL;
+	}
 	worker->intake.stream =
 		(takes_stints(worker) ? capture_stream_new_for_stints : capture_stream_new)(
 			workers->writer, output_port_init(&worker->port, workers->output, loop));
@@ -181,6 +191,19 @@ static void rings_share_out(struct workers *workers, u32 cpu_count)
 	}
 }
 
+static void threads_start(struct workers *workers)
+{
+	u32 count = 0;
+
+	sem_init(&workers->started, 0, 0);
+	for (u32 i = 0; i < workers->count && !shortage_has_occurred(); i++) {
+		workers->all[i].thread = thread_start("blip-worker", worker_run, &workers->all[i]);
+		count += !!workers->all[i].thread;
+	}
+	while (count--)
+		TEMP_FAILURE_RETRY(sem_wait(&workers->started));
+}
+
 struct workers *workers_start(struct source *source, const struct source_request *request,
 			      struct capture_writer *writer, struct output *output)
 {
@@ -192,7 +215,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		.output = output,
 		.wraps = request->settings->keep_last,
 		.count = workers_count(request) + !!source->switches,
-		.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.news_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
 		.harvest.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)),
 	};
 	g_mutex_init(&workers->lock);
@@ -202,12 +225,11 @@ struct workers *workers_start(struct source *source, const struct source_request
 		worker->workers = workers;
 		worker->source = source;
 		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
-		worker->order_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		worker->order_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 		worker->intake.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));
 	}
 	rings_share_out(workers, request->target->cpu_count);
-	for (u32 i = 0; i < workers->count; i++)
-		workers->all[i].thread = g_thread_new("blip-worker", worker_run, &workers->all[i]);
+	threads_start(workers);
 	return workers;
 }
 
@@ -224,7 +246,7 @@ void workers_stop(struct workers *workers)
 	workers->stopping = true;
 	workers_wake(workers);
 	for (u32 i = 0; i < workers->count; i++)
-		g_thread_join(workers->all[i].thread);
+		g_clear_pointer(&workers->all[i].thread, g_thread_join);
 }
 
 void workers_free(struct workers *workers)
@@ -241,6 +263,7 @@ void workers_free(struct workers *workers)
 	table_deinit(&workers->discarded);
 	g_array_unref(workers->harvest.kernel_addrs);
 	g_mutex_clear(&workers->lock);
+	sem_destroy(&workers->started);
 	close(workers->news_fd);
 	g_free(workers->all);
 	g_free(workers);

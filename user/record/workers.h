@@ -21,6 +21,7 @@ struct workers_tally {
 	u64 lost_switches_ns;
 };
 
+/* Returns once they run. After a shortage they can only be freed. */
 struct workers *workers_start(struct source *source, const struct source_request *request,
 			      struct capture_writer *writer, struct output *output);
 /* A last drain and flush. */

@@ -6,6 +6,7 @@
 #include <elfutils/debuginfod.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "resolve/debuginfod.h"
 
 #define LIBRARY_NAME "libdebuginfod.so.1"
@@ -64,6 +65,7 @@ char *debuginfod_fetch(struct debuginfod *servers, const struct file_id *id, con
 					    LIBRARY_FUNCTION(servers, debuginfod_find_executable);
 	fd = find(servers->client, id->bytes, id->size, &path);
 	if (fd < 0 && fd != -ENOENT) {
+		shortage_note(-fd);
 		/* Asking again would wait out the same timeout for every binary. */
 		notice(servers->notices,
 		       "debuginfod failed (%s), so nothing more is downloaded; check DEBUGINFOD_URLS",

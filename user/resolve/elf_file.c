@@ -2,16 +2,20 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "resolve/elf_file.h"
 
 GBytes *file_map_fd(int fd)
 {
 	g_autoptr(GMappedFile) mapped = NULL;
+	g_autoptr(GError) error = NULL;
 
 	if (fd < 0)
 		return NULL;
 	/* Private and writable, as libelf expects of an image in memory. */
-	mapped = g_mapped_file_new_from_fd(fd, TRUE, NULL);
+	mapped = g_mapped_file_new_from_fd(fd, TRUE, &error);
+	if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM))
+		shortage_note(ENOMEM);
 	return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
 }
 
