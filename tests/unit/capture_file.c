@@ -306,15 +306,22 @@ static void damage_in_a_wrapping_file_is_still_damage(void **state)
 {
 	struct memory_capture capture;
 	struct capture_reader *reader;
+	u64 broken = 0, damaged = 0;
 
 	program_record(&capture, least_wrap, 60, 1000);
 	reader = memory_capture_open(&capture);
 	assert_true(capture_is_intact(reader));
 	capture_close(reader);
-	capture.bytes->data[capture.bytes->len / 2] ^= 1;
-	reader = memory_capture_open(&capture);
-	assert_false(capture_is_intact(reader));
-	assert_true(reader_tally(reader).state.damaged_samples > 0);
+	for (size_t at = 4 * KIB; at < least_wrap.size; at += 16 * KIB) {
+		capture.bytes->data[at] ^= 1;
+		reader = memory_capture_open(&capture);
+		broken += !capture_is_intact(reader);
+		damaged += reader_tally(reader).state.damaged_blocks != 0;
+		capture.bytes->data[at] ^= 1;
+	}
+	/* Of 16 places, a few lie in chunks whose beginning is gone anyway. */
+	assert_in_range(damaged, 13, 16);
+	assert_in_range(broken, damaged, 16);
 	memory_capture_deinit(&capture);
 }
 
