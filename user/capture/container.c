@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "capture/container.h"
 
 #define SEARCH_SIZE (64 * KIB)
@@ -255,7 +256,7 @@ bool container_init(struct container *container, int fd, u64 base, u64 size, con
 	struct file_trailer trailer;
 
 	*container = (struct container){
-		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+		.fd = fd_checked(fcntl(fd, F_DUPFD_CLOEXEC, 0)),
 		.base = base,
 		.size = size,
 		.blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "capture/block.h"
 #include "import/convert.h"
 #include "import/imports.h"
@@ -43,7 +44,7 @@ static bool fail_temporary(GError **error, int errnum)
 static int temporary_open(GError **error)
 {
 	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "blip-XXXXXX", NULL);
-	int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+	int fd = fd_checked(g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600));
 
 	if (fd < 0)
 		fail_temporary(error, errno);
@@ -182,7 +183,7 @@ static bool imports_prepare(struct imports *imports, GError **error)
 /* Does not wait for long if nothing writes to it. */
 static int pipe_open(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = fd_checked(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 
 	if (fd >= 0) {
 		poll(&(struct pollfd){ fd, POLLIN }, 1, WRITER_WAIT_MS);
@@ -196,7 +197,7 @@ static int source_open(const char *path, struct stat *status)
 	g_autofree char *inner = g_build_filename(path, "data", NULL);
 
 	if (g_str_equal(path, "-"))
-		return fstat(STDIN_FILENO, status) ? -1 : dup(STDIN_FILENO);
+		return fstat(STDIN_FILENO, status) ? -1 : fd_checked(dup(STDIN_FILENO));
 	if (stat(path, status))
 		return -1;
 	if (S_ISFIFO(status->st_mode))
