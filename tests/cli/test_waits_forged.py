@@ -62,7 +62,7 @@ def caveats(report):
 def test_time_is_split_by_thread_and_kind(two):
     assert {row["name"]: in_ms(row) for row in waits(two, "--by", "thread")["rows"]} == {
         "app": {"running": 60, "lock": 30, "cpu": 10},
-        "helper": {"running": 55, "sleep": 20, "io": 25},
+        "helper": {"running": 55, "sleep": 20, "io": 15, "event": 10},
     }
 
 
@@ -71,10 +71,10 @@ def test_a_wait_in_pieces_is_one_wait_with_its_waker(two):
     assert [(row["kind"], row["time_ns"] // MS, row["waits"], row["waker"]["name"], row["stack"])
             for row in report["rows"]] == [
         ("lock", 30, 1, "helper", ["main", "update", "futex_wait"]),
-        ("sleep", 20, 1, "[interrupt]", ["help", "do_nanosleep"]),
+        ("sleep", 20, 1, "[timer]", ["help", "do_nanosleep"]),
         ("io", 15, 1, None, ["help", "load"]),
-        ("cpu", 10, 1, None, ["main", "update", "futex_wait"]),
-        ("io", 10, 1, "=outsider", ["help", "pipe_read"]),
+        ("cpu", 10, 1, "helper", ["main", "update", "futex_wait"]),
+        ("event", 10, 1, "=outsider", ["help", "pipe_read"]),
     ]
     lock, = report["locks"]
     waiter, = lock["waiters"]
@@ -98,8 +98,8 @@ def test_text_and_csv(two):
 
 
 @pytest.mark.parametrize("filters, expected", [
-    ("--from 25ms --until 55ms", {"running": 10, "lock": 25, "io": 20, "cpu": 5}),
-    ("--thread helper", {"running": 55, "sleep": 20, "io": 25}),
+    ("--from 25ms --until 55ms", {"running": 10, "lock": 25, "io": 10, "event": 10, "cpu": 5}),
+    ("--thread helper", {"running": 55, "sleep": 20, "io": 15, "event": 10}),
     ("--exclude-thread helper --until 30ms", {"running": 20, "lock": 10}),
     ("--cpus 3", {}),
 ])
@@ -116,15 +116,16 @@ def test_waits_stay_out_of_the_cpu_profile(two):
 
 
 def test_wall_time_is_running_and_waiting(two):
+    locking = "app", "main", "update", "futex_wait"
     assert two.folded("--wall") == {
         ("app", "main", "prepare"): 20 * MS,
         ("app", "main", "work"): 40 * MS,
-        ("app", "main", "update", "futex_wait", "[waiting for a lock]"): 30 * MS,
-        ("app", "main", "update", "futex_wait", "[waiting for a CPU]"): 10 * MS,
+        (*locking, "[woken by helper]", "[waiting for a lock]"): 30 * MS,
+        (*locking, "[woken by helper]", "[waiting for a CPU]"): 10 * MS,
         ("helper", "help", "work"): 55 * MS,
-        ("helper", "help", "do_nanosleep", "[sleeping]"): 20 * MS,
+        ("helper", "help", "do_nanosleep", "[woken by a timer]", "[sleeping]"): 20 * MS,
         ("helper", "help", "load", "[waiting for I/O]"): 15 * MS,
-        ("helper", "help", "pipe_read", "[waiting for I/O]"): 10 * MS,
+        ("helper", "help", "pipe_read", "[woken by =outsider]", "[waiting for an event]"): 10 * MS,
     }
     assert two.report("--wall", "--tree")["weight"] == 200 * MS
     threads = two.report("--wall", "--by", "thread")["rows"]
@@ -195,7 +196,7 @@ def test_what_is_missing_is_said(host):
 def test_threads_that_never_ran_are_set_aside(host):
     forge = start().stint(RUNNING, 0, 90).stint(BLOCKED, 90, 100, "main pipe_read")
     forge.stint(BLOCKED, 0, 100, LOCK, HELPER).wait(100).write(host.dir / "capture.blip")
-    busy, idle = host.blip("report", "--view", "waits").stdout.split("Threads that never ran")
+    busy, idle = host.blip("report", "--view", "waits").stdout.split("Waits of idle threads")
     assert "pipe_read" in busy and "futex_wait" not in busy and "futex_wait" in idle
 
 

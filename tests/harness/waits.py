@@ -40,7 +40,7 @@ def assert_mutex_found(report, address, has_wakers):
 
 
 def assert_read_found(report, has_wakers):
-    rows = rows_of(report, "reader", "io", "read_reply")
+    rows = rows_of(report, "reader", "event", "read_reply")
     assert_planted(rows, "read")
     assert rows[0]["waker"]["name"] == ("writer" if has_wakers else None)
 
@@ -48,7 +48,7 @@ def assert_read_found(report, has_wakers):
 def assert_sleep_found(report, has_wakers):
     row, = rows_of(report, "napper", "sleep", "take_nap")
     assert row["waits"] == 1 and row["time_ns"] > PLANTED_MS * MS * 0.8
-    assert row["waker"]["name"] == ("[interrupt]" if has_wakers else None)
+    assert row["waker"]["name"] == ("[timer]" if has_wakers else None)
 
 
 def assert_crowd_found(report):
@@ -79,7 +79,7 @@ def assert_serial_phase_found(report):
 
 def assert_hang_found(report):
     """The waits of `causes hang`, which began before the recording and outlast it."""
-    for thread, kind in (("stuck", "lock"), ("causes", "io")):
+    for thread, kind in (("stuck", "lock"), ("causes", "event")):
         row, = rows_of(report, thread, kind)
         assert row["waits"] == row["partial_waits"] == 1
         assert 0 < row["time_ns"] <= report["duration_ns"]

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/scan.h"
 #include "analyze/wait_hit.h"
+#include "analyze/wakers.h"
+#include "analyze/workload.h"
 #include "base/error.h"
 
 #define PROGRESS_STRIDE 1024
@@ -32,6 +34,8 @@ struct scan *scan_new(const struct scan_options *options, GError **error)
 	scan->event = SCAN_ALL_EVENTS;
 	scan->resolver = resolver;
 	scan->stack = g_array_new(FALSE, FALSE, sizeof(u32));
+	scan->wakers = wakers_new(scan);
+	scan->workload = workload_new(scan);
 	summary_init(&scan->summary);
 	cast_init(&scan->cast, options->filter);
 	frames_init(&scan->frames, scan->resolver, &options->filter->modules, options->grain,
@@ -53,6 +57,8 @@ void scan_free(struct scan *scan)
 		table_deinit(&scan->hits[i].unnamed_modules);
 	g_free(scan->hits);
 	g_clear_pointer(&scan->reader, capture_close);
+	wakers_free(scan->wakers);
+	workload_free(scan->workload);
 	frames_deinit(&scan->frames);
 	cast_deinit(&scan->cast);
 	summary_deinit(&scan->summary);
@@ -91,9 +97,32 @@ static u64 time_after(u64 start_ns, u64 elapsed_ns)
 	return start_ns + MIN(elapsed_ns, UINT64_MAX - start_ns);
 }
 
-static bool capture_begin(struct scan *scan)
+static bool reader_prepare(struct scan *scan, struct capture_reader *reader,
+			   const struct capture_summary *capture)
 {
 	const struct filter *filter = scan->options.filter;
+
+	if (!reader)
+		return false;
+	if (capture_facts(reader)->setup.start_ns != capture->setup.start_ns)
+		return fail(&scan->error, "%s was replaced while it was being read; try again",
+			    capture->path);
+	if (filter_has_time(filter))
+		capture_select(reader, time_after(capture->chronicle.start_ns, filter->from_ns),
+			       time_after(capture->chronicle.start_ns, filter->until_ns));
+	return true;
+}
+
+struct capture_reader *scan_open_again(struct scan *scan)
+{
+	g_autoptr(CaptureReader) reader =
+		resolver_open(scan->resolver, scan->capture->path, &scan->error);
+
+	return reader_prepare(scan, reader, scan->capture) ? g_steal_pointer(&reader) : NULL;
+}
+
+static bool capture_begin(struct scan *scan)
+{
 	struct capture_summary *capture;
 
 	if (scan->error || scan->next_capture == scan->summary.captures->len)
@@ -101,16 +130,8 @@ static bool capture_begin(struct scan *scan)
 	capture = summary_capture(&scan->summary, scan->next_capture);
 	if (!scan->reader)
 		scan->reader = resolver_open(scan->resolver, capture->path, &scan->error);
-	if (!scan->reader)
+	if (!reader_prepare(scan, scan->reader, capture))
 		return false;
-	if (capture_facts(scan->reader)->setup.start_ns != capture->setup.start_ns)
-		return fail(&scan->error, "%s was replaced while it was being read; try again",
-			    capture->path);
-
-	if (filter_has_time(filter))
-		capture_select(scan->reader,
-			       time_after(capture->chronicle.start_ns, filter->from_ns),
-			       time_after(capture->chronicle.start_ns, filter->until_ns));
 	capture_choose(scan->reader, scan->options.wall ? CONTENT_BOTH : scan->options.content);
 	resolver_begin(scan->resolver, scan->reader);
 	cast_begin(&scan->cast, capture->machine.host_name);
@@ -260,6 +281,7 @@ const struct hit *scan_next(struct scan *scan)
 			hit_count(scan, hit);
 		return hit;
 	}
+	workload_judge(scan->workload);
 	return NULL;
 }
 

@@ -42,7 +42,10 @@ struct hit {
 	/* Unless this is NULL, the hit lasts @weight nanoseconds from its sample's time on. */
 	const struct record_stint *stint;
 	enum wait_kind wait_kind;
-	u64 lock_addr; /* of a futex, or 0 */
+	u64 lock_addr;	 /* of a futex, or 0 */
+	u32 waker;	 /* an id in the scan's wakers */
+	u32 label_count; /* the frames at the leaf that name the kind and the waker */
+	bool is_held_up; /* blocked with work to do: by the disk, or by a lock that another has */
 };
 
 /* What became of one event's hits. */
@@ -63,6 +66,8 @@ struct scan {
 	struct frames frames;
 	struct cast cast;
 	struct event_hits *hits; /* by event */
+	struct wakers *wakers;
+	struct workload *workload;
 
 	struct resolver *resolver;
 	struct capture_reader *reader;
@@ -88,6 +93,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
 const struct hit *scan_next(struct scan *scan);
 /* Reads to the end for the summary alone, resolving nothing. */
 void scan_skim(struct scan *scan);
+/* A second reader of the present capture and the selected time, or NULL. */
+struct capture_reader *scan_open_again(struct scan *scan);
 /* After the end: false if a capture could no longer be opened. */
 bool scan_check(const struct scan *scan, GError **error);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/tracks.h"
+#include "analyze/workload.h"
 
 u64 tracks_capture_ns(const struct tracks *tracks, u32 capture)
 {
@@ -39,11 +40,13 @@ static int sample_compare(const void *a, const void *b)
 		       ((const struct track_sample *)b)->time_ns);
 }
 
-static int track_compare(const void *a_data, const void *b_data)
+static int track_compare(const void *a_data, const void *b_data, void *scan)
 {
 	const struct track *a = a_data, *b = b_data;
 
-	return COMPARE(a->event, b->event) ?: tally_compare(b->tally, a->tally);
+	return COMPARE(a->event, b->event)							 ?:
+		       COMPARE(thread_is_idle(scan, a->thread), thread_is_idle(scan, b->thread)) ?:
+		       tally_compare(b->tally, a->tally);
 }
 
 void tracks_init(struct tracks *tracks, struct scan *scan)
@@ -61,7 +64,7 @@ void tracks_init(struct tracks *tracks, struct scan *scan)
 	table_deinit(&numbers);
 	array_for_each(struct track, track, tracks->all)
 		g_array_sort(track->samples, sample_compare);
-	g_array_sort(tracks->all, track_compare);
+	g_array_sort_with_data(tracks->all, track_compare, scan);
 }
 
 void tracks_deinit(struct tracks *tracks)

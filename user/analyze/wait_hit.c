@@ -1,33 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Makes hits of stints: gives each its kind, its waker and its frames. */
 #include "analyze/wait_hit.h"
+#include "analyze/wait_judge.h"
+#include "analyze/wakers.h"
+#include "analyze/workload.h"
 #include "base/error.h"
 
 const char *const wait_kind_names[] = {
 	[WAIT_NONE] = "running", [WAIT_LOCK] = "lock", [WAIT_IO] = "io",
 	[WAIT_SLEEP] = "sleep",	 [WAIT_CPU] = "cpu",   [WAIT_OTHER] = "other",
+	[WAIT_EVENT] = "event",
 };
 
 const char *const wait_kind_titles[] = {
 	[WAIT_NONE] = "running", [WAIT_LOCK] = "lock",	 [WAIT_IO] = "I/O",
 	[WAIT_SLEEP] = "sleep",	 [WAIT_CPU] = "for CPU", [WAIT_OTHER] = "other",
+	[WAIT_EVENT] = "event",
+};
+
+const enum wait_kind wait_kind_order[] = {
+	WAIT_NONE, WAIT_LOCK, WAIT_EVENT, WAIT_IO, WAIT_SLEEP, WAIT_CPU, WAIT_OTHER,
 };
 
 static const char *const leaf_names[] = {
-	[WAIT_NONE] = "[running]",	    [WAIT_LOCK] = "[waiting for a lock]",
-	[WAIT_IO] = "[waiting for I/O]",    [WAIT_SLEEP] = "[sleeping]",
-	[WAIT_CPU] = "[waiting for a CPU]", [WAIT_OTHER] = "[waiting]",
+	[WAIT_NONE] = "[running]",
+	[WAIT_LOCK] = "[waiting for a lock]",
+	[WAIT_IO] = "[waiting for I/O]",
+	[WAIT_SLEEP] = "[sleeping]",
+	[WAIT_CPU] = "[waiting for a CPU]",
+	[WAIT_OTHER] = "[waiting]",
+	[WAIT_EVENT] = "[waiting for an event]",
 };
 
 static const char short_leaf_name[] = "[short waits]";
-
-/* What a location says about a wait: a wait_kind in the low bits, and these. */
-enum clue {
-	CLUE_KIND = 0xf,
-	CLUE_KERNEL = 1 << 4,
-	CLUE_SCHEDULER = 1 << 5,
-	CLUE_FUTEX = 1 << 6,
-	CLUE_KNOWN = 1 << 7,
-};
 
 bool summary_check_switches(const struct summary *summary, GError **error)
 {
@@ -71,63 +76,6 @@ bool wait_hits_prepare(struct scan *scan, GError **error)
 	return true;
 }
 
-static u32 clue_learn(const struct location *location)
-{
-	static const char *const scheduler[] = { "__schedule", "schedule", NULL };
-
-	if (location->kind != LOCATION_KERNEL)
-		return 0;
-	return CLUE_KERNEL | wait_kind_of_function(location->function) |
-	       (g_strv_contains(scheduler, location->function) ? CLUE_SCHEDULER : 0) |
-	       (g_str_has_prefix(location->function, "futex_wait") &&
-				!strstr(location->function, "multiple") ?
-			CLUE_FUTEX :
-			0) |
-	       (g_str_equal(location->function, "futex_lock_pi") ? CLUE_FUTEX : 0);
-}
-
-static u32 clue_of(struct scan *scan, u32 location)
-{
-	u32 clue = (u32)table_get(&scan->wait_clues, location);
-
-	if (!clue) {
-		clue = CLUE_KNOWN |
-		       clue_learn(resolver_location(scan->resolver, location, DETAIL_FUNCTION));
-		table_put(&scan->wait_clues, location, clue);
-	}
-	return clue;
-}
-
-/*
- * The innermost function that says anything decides, so that a lock inside a read is a lock.
- * Returns how many locations at the leaf say nothing about the wait.
- */
-static u32 kernel_part_judge(struct scan *scan, struct hit *hit)
-{
-	const struct record_stint *stint = hit->stint;
-	enum wait_kind kind = stint->kind < WAIT_KIND_COUNT ? stint->kind : WAIT_NONE;
-	bool is_futex = kind == WAIT_LOCK;
-	u32 depth, skipped = 0;
-
-	for (depth = 0; depth < hit->stack.depth; depth++) {
-		u32 clue = clue_of(scan, hit->stack.locations[depth]);
-
-		if (!(clue & CLUE_KERNEL))
-			break;
-		if (clue & CLUE_SCHEDULER)
-			skipped = depth + 1;
-		kind = kind ?: clue & CLUE_KIND;
-		is_futex |= clue & CLUE_FUTEX;
-	}
-	if (stint_state(stint) == STATE_READY) {
-		hit->wait_kind = WAIT_CPU;
-		return depth < hit->stack.depth ? depth : skipped;
-	}
-	hit->wait_kind = stint_state(stint) == STATE_IO_WAIT ? WAIT_IO : kind ?: WAIT_OTHER;
-	hit->lock_addr = is_futex ? stint->argument : 0;
-	return skipped;
-}
-
 static void stack_resolve(struct scan *scan, struct hit *hit)
 {
 	hit->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
@@ -158,11 +106,17 @@ bool wait_hit_resolve(struct scan *scan, struct hit *hit)
 		return true;
 	hit->wait_kind = WAIT_NONE;
 	hit->lock_addr = 0;
+	hit->waker = WAKER_UNKNOWN;
 	stack_resolve(scan, hit);
 	if (!is_running)
-		first = kernel_part_judge(scan, hit);
+		first = wait_judge(scan, hit);
 	leaf_name = hit->stint->flags & STINT_SHORT ? short_leaf_name : leaf_names[hit->wait_kind];
 	frame_push(scan->stack, &depth, frames_add_label(&scan->frames, leaf_name));
+	if (hit->waker)
+		frame_push(scan->stack, &depth,
+			   frames_add_label(&scan->frames,
+					    wakers_get(scan->wakers, hit->waker)->label));
+	hit->label_count = depth;
 	for (u32 i = first; i < hit->stack.depth; i++) {
 		struct expansion expansion = frames_expand(&scan->frames, hit->stack.locations[i]);
 
@@ -170,13 +124,14 @@ bool wait_hit_resolve(struct scan *scan, struct hit *hit)
 			frame_push(scan->stack, &depth,
 				   expansion_frame(&scan->frames, expansion, j));
 	}
-	if (depth == 1 && !is_running && scan->options.filter->modules.include)
+	if (depth == hit->label_count && !is_running && scan->options.filter->modules.include)
 		return false;
 	if (stack_end_is_early(hit->stack.end))
 		frame_push(scan->stack, &depth, FRAME_TRUNCATED);
 	hit->frames = (const u32 *)(void *)scan->stack->data;
 	hit->depth = depth;
 	hit->weight = hit->sample->weight;
+	workload_add(scan->workload, hit);
 	return true;
 }
 

@@ -5,9 +5,11 @@
 
 /* The part of a scan that makes hits of stints. */
 
-extern const char *const wait_kind_names[]; /* "running", "lock", "io", "sleep", "cpu", "other" */
+extern const char *const wait_kind_names[]; /* "running", "lock", "io" and so on */
 /* For people: "I/O" and so on. */
 extern const char *const wait_kind_titles[];
+/* All kinds, in the order in which they are shown. */
+extern const enum wait_kind wait_kind_order[WAIT_KIND_COUNT];
 
 /* After the survey. With the option "wall", fails if a capture has no context switches. */
 bool wait_hits_prepare(struct scan *scan, GError **error);
@@ -15,8 +17,9 @@ bool wait_hits_prepare(struct scan *scan, GError **error);
 bool summary_check_switches(const struct summary *summary, GError **error);
 
 /*
- * Gives the hit of a stint its kind and its frames. The leaf is a frame of no module that names
- * the kind, as in "[waiting for a lock]". False if the module filter leaves nothing of the stack.
+ * Gives the hit of a stint its kind, waker and frames. The leaf is a frame of no module that names
+ * the kind, as in "[waiting for a lock]", and where the waker is known, the one before names that.
+ * False if the module filter leaves nothing of the stack.
  */
 bool wait_hit_resolve(struct scan *scan, struct hit *hit);
 

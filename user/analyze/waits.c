@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/wait_hit.h"
 #include "analyze/waits.h"
+#include "analyze/workload.h"
 
 /* Past so many waits, with runs this short between them, the cost of recording shows. */
 #define BUSY_WAITS 1000
@@ -20,7 +21,6 @@ struct gathering {
 	struct scan *scan;
 	GArray *open; /* by thread */
 	struct interner causes;
-	struct interner wakers;
 	u64 ends_ns[STACK_END_COUNT];
 	u64 stack_lost_ns;
 	u64 placeless_ns;
@@ -42,32 +42,6 @@ u64 thread_times_waiting_ns(const struct thread_times *times)
 	for (enum wait_kind kind = WAIT_NONE + 1; kind < WAIT_KIND_COUNT; kind++)
 		sum_ns += times->kind_ns[kind];
 	return sum_ns;
-}
-
-static u32 waker_intern(struct gathering *gathering, struct waker waker)
-{
-	u32 id = interner_add(&gathering->wakers, &waker, sizeof(waker));
-
-	if (id == gathering->waits->wakers->len)
-		g_array_append_val(gathering->waits->wakers, waker);
-	return id;
-}
-
-static u32 waker_find(struct gathering *gathering, const struct record_stint *stint)
-{
-	struct interner *names = &gathering->scan->cast.names;
-	const char *name = stint->waker_name;
-	struct scene scene;
-
-	if (!stint->waker_tid)
-		return stint->flags & STINT_WOKEN_BY_INTERRUPT ? WAKER_INTERRUPT : WAKER_UNKNOWN;
-	timeline_scene(capture_timeline(gathering->scan->reader), stint->waker_pid,
-		       stint->waker_tid, stint_end_ns(stint), &scene);
-	if (scene.thread_name || !*name)
-		name = scene_thread_name(&scene);
-	return waker_intern(gathering,
-			    (struct waker){ interner_text(names, interner_add_text(names, name)),
-					    stint->waker_pid, stint->waker_tid });
 }
 
 static struct thread_times *times_of(struct waits *waits, u32 thread)
@@ -105,9 +79,10 @@ static void wait_add(struct gathering *gathering, u32 thread, const struct hit *
 	wait->cause = (struct wait_cause){
 		.lock_addr = hit->lock_addr,
 		.thread = thread,
-		.stack = stacks_add(&gathering->waits->stacks, hit->frames + 1, hit->depth - 1),
+		.stack = stacks_add(&gathering->waits->stacks, hit->frames + hit->label_count,
+				    hit->depth - hit->label_count),
 		.kind = hit->wait_kind,
-		.waker = is_for_cpu ? WAKER_UNKNOWN : waker_find(gathering, hit->stint),
+		.waker = hit->waker ?: wait->cause.waker,
 	};
 	wait->time_ns += hit->weight;
 	wait->end_ns = stint_end_ns(hit->stint);
@@ -144,18 +119,16 @@ static int thread_compare(const void *a_data, const void *b_data)
 {
 	const struct thread_times *a = a_data, *b = b_data;
 
-	return COMPARE(!a->kind_ns[WAIT_NONE], !b->kind_ns[WAIT_NONE]) ?:
+	return COMPARE(a->is_idle, b->is_idle) ?:
 		       COMPARE(thread_times_waiting_ns(b), thread_times_waiting_ns(a));
 }
 
-static void idlers_mark(struct waits *waits)
+static void times_add(struct thread_times *sum, const struct thread_times *more)
 {
-	bool has_run = false;
-
-	array_for_each(const struct thread_times, times, waits->threads)
-		has_run |= times->kind_ns[WAIT_NONE] > 0;
-	array_for_each(struct wait_row, row, waits->rows)
-		row->is_idle = has_run && !times_of(waits, row->cause.thread)->kind_ns[WAIT_NONE];
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		sum->kind_ns[kind] += more->kind_ns[kind];
+	sum->short_ns += more->short_ns;
+	sum->waits += more->waits;
 }
 
 static void threads_finish(struct waits *waits)
@@ -166,20 +139,28 @@ static void threads_finish(struct waits *waits)
 		/* The filters have given ids to threads that they then left out. */
 		if (!times->kind_ns[WAIT_NONE] && !thread_times_waiting_ns(times))
 			continue;
-		for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
-			waits->all.kind_ns[kind] += times->kind_ns[kind];
-		waits->all.short_ns += times->short_ns;
-		waits->all.waits += times->waits;
+		times->is_idle = thread_is_idle(waits->scan, times->thread);
+		waits->idle_count += times->is_idle;
+		times_add(&waits->all, times);
+		times_add(times->is_idle ? &waits->idle : &waits->working, times);
 		*times_of(waits, count++) = *times;
 	}
 	g_array_set_size(waits->threads, count);
 	g_array_sort(waits->threads, thread_compare);
 }
 
-static int row_compare(const void *a, const void *b)
+static int row_compare(const void *a_data, const void *b_data)
 {
-	return COMPARE(((const struct wait_row *)b)->tally.time_ns,
-		       ((const struct wait_row *)a)->tally.time_ns);
+	const struct wait_row *a = a_data, *b = b_data;
+
+	return COMPARE(a->is_idle, b->is_idle) ?: COMPARE(b->tally.time_ns, a->tally.time_ns);
+}
+
+static void rows_finish(struct waits *waits)
+{
+	array_for_each(struct wait_row, row, waits->rows)
+		row->is_idle = thread_is_idle(waits->scan, row->cause.thread);
+	g_array_sort(waits->rows, row_compare);
 }
 
 static int lock_compare(const void *a_data, const void *b_data)
@@ -300,7 +281,7 @@ static struct waits *waits_start(const struct scan *scan)
 		.threads = g_array_new(FALSE, TRUE, sizeof(struct thread_times)),
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct wait_row)),
 		.locks = g_array_new(FALSE, FALSE, sizeof(struct lock)),
-		.wakers = g_array_new(FALSE, FALSE, sizeof(struct waker)),
+		.names = { &scan->frames, &waits->stacks, .shows_lines = true },
 	};
 	g_array_set_clear_func(waits->locks, lock_clear);
 	stacks_init(&waits->stacks);
@@ -311,16 +292,12 @@ static void hits_gather(struct gathering *gathering)
 {
 	gathering->open = g_array_new(FALSE, TRUE, sizeof(struct open_wait));
 	interner_init(&gathering->causes);
-	interner_init(&gathering->wakers);
-	waker_intern(gathering, (struct waker){});
-	waker_intern(gathering, (struct waker){ .name = "[interrupt]" });
 	gathering->scan->options.content = CONTENT_STINTS;
 	for (const struct hit *hit; (hit = scan_next(gathering->scan));)
 		hit_add(gathering, hit);
 	array_for_each(struct open_wait, wait, gathering->open)
 		wait_close(gathering, wait, true);
 	interner_deinit(&gathering->causes);
-	interner_deinit(&gathering->wakers);
 	g_array_unref(gathering->open);
 }
 
@@ -333,9 +310,8 @@ struct waits *waits_new(struct scan *scan, GError **error)
 		return NULL;
 	waits = gathering.waits = waits_start(scan);
 	hits_gather(&gathering);
-	idlers_mark(waits);
 	threads_finish(waits);
-	g_array_sort(waits->rows, row_compare);
+	rows_finish(waits);
 	locks_gather(waits);
 	trust_init(&waits->trust, scan, 0);
 	caveats_add(&gathering);
@@ -348,7 +324,6 @@ void waits_free(struct waits *waits)
 	g_array_unref(waits->threads);
 	g_array_unref(waits->rows);
 	g_array_unref(waits->locks);
-	g_array_unref(waits->wakers);
 	trust_deinit(&waits->trust);
 	g_free(waits);
 }

@@ -83,7 +83,7 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_THROTTLE] = { LOSS_FIELDS },
 	[RECORD_STINT] = { FIELD(stint.flags), FIELD(stint.kind), FIELD(stint.ready_ns),
 		FIELD(stint.argument), FIELD(stint.waker_pid), FIELD(stint.waker_tid),
-		FIELD(stint.waker_name) },
+		FIELD(stint.waker_name), FIELD(stint.waker_chain) },
 	[RECORD_SWITCH_LOSS] = { LOSS_FIELDS },
 };
 /* clang-format on */

@@ -52,11 +52,6 @@ enum record_type {
 	RECORD_SWITCH_LOSS = 71, /* for that span, what threads did is unknown */
 };
 
-struct blob {
-	const void *bytes;
-	size_t size;
-};
-
 /* Of the machine that blip runs on. */
 #ifdef __x86_64__
 #define ELF_MACHINE EM_X86_64

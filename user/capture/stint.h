@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include <string.h>
+
 #include "capture/sample.h"
+#include "capture/wait_kind.h"
 
 /* The values of these enumerations are stored in captures: add, never renumber. */
 
@@ -10,17 +13,6 @@ enum thread_state {
 	STATE_READY, /* preempted, woken or new: it lacks only a CPU */
 	STATE_BLOCKED,
 	STATE_IO_WAIT, /* blocked, and the kernel counts it as waiting for a device */
-};
-
-/* What a thread's time goes to. */
-enum wait_kind {
-	WAIT_NONE, /* it runs */
-	WAIT_LOCK,
-	WAIT_IO,
-	WAIT_SLEEP,
-	WAIT_CPU,
-	WAIT_OTHER,
-	WAIT_KIND_COUNT,
 };
 
 enum stint_flag {
@@ -32,6 +24,13 @@ enum stint_flag {
 	STINT_PEEKED = 1 << 5, /* the stack is from /proc, which shows few of the registers */
 	STINT_WOKEN_BY_INTERRUPT = 1 << 6,
 };
+
+struct blob {
+	const void *bytes;
+	size_t size;
+};
+
+#define STINT_MAX_WAKER_DEPTH 48
 
 /* A stretch of time that one thread spent in one state. */
 struct record_stint {
@@ -47,6 +46,11 @@ struct record_stint {
 	u32 waker_pid; /* this and the next: 0 if unknown */
 	u32 waker_tid;
 	const char *waker_name; /* for a waker that is no target */
+	/*
+	 * With STINT_WOKEN_BY_INTERRUPT: the kernel's return addresses at the wake-up, leaf first,
+	 * as unaligned u64. The waker's IDs are then those of the thread that ran a soft interrupt.
+	 */
+	struct blob waker_chain;
 };
 
 /* What a recording of context switches could not see. */
@@ -75,15 +79,24 @@ static inline u64 stint_end_ns(const struct record_stint *stint)
 	       MIN(stint->sample.weight, UINT64_MAX - stint->sample.time_ns);
 }
 
+static inline size_t stint_waker_depth(const struct record_stint *stint)
+{
+	return MIN(stint->waker_chain.size / sizeof(u64), STINT_MAX_WAKER_DEPTH);
+}
+
+static inline u64 stint_waker_addr(const struct record_stint *stint, size_t index)
+{
+	u64 addr;
+
+	memcpy(&addr, (const u8 *)stint->waker_chain.bytes + index * sizeof(addr), sizeof(addr));
+	return addr;
+}
+
 /*
  * Moves the beginning of @rest to @piece: up to @until_ns, the wake-up or the end, whichever comes
  * first. @until_ns must be after the start. Nothing is left when the weight of @rest is 0.
  */
 void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *piece);
-
-/* What a thread waits for when it blocks inside this kernel function; WAIT_NONE if it may be any.
- */
-enum wait_kind wait_kind_of_function(const char *function);
 
 /* Completes "wake-ups are not seen, ..." with cause and remedy; NULL if they are seen. */
 const char *wake_blindness_text(u32 blind_spots);

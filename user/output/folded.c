@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyze/profile.h"
+#include "analyze/workload.h"
 #include "base/text.h"
 #include "output/export.h"
 
@@ -11,6 +12,7 @@ struct folded_line {
 	u32 thread; /* a word */
 	u32 stack;
 	u64 count;
+	bool is_idle;
 };
 
 /* A line has names alone, so stacks that differ only in their modules become one. */
@@ -69,23 +71,39 @@ static void stacks_fold(struct folding *folding)
 	}
 }
 
+/* What a line of the context begins with. Idle threads have a frame that keeps them together. */
+static struct folded_line line_begin(struct folding *folding, u32 group)
+{
+	const struct scan *scan = folding->profile->scan;
+	g_autofree char *words = NULL;
+	u32 word;
+
+	if (folding->profile->options.grouping == GROUP_THREAD_NAME)
+		return (struct folded_line){ word_add(folding,
+						      interner_text(&scan->cast.names, group)) };
+	word = word_add(folding, cast_thread_get(&scan->cast, group)->name);
+	if (!thread_is_idle(scan, group))
+		return (struct folded_line){ word };
+	words = g_strconcat(interner_text(&folding->words, word), ";[idle]", NULL);
+	return (struct folded_line){ interner_add_text(&folding->words, words), .is_idle = true };
+}
+
 static void lines_gather(struct folding *folding, bool counts_weights)
 {
 	const struct profile *profile = folding->profile;
-	g_autofree u32 *threads = g_new(u32, profile->contexts->len);
+	g_autofree struct folded_line *starts = g_new(struct folded_line, profile->contexts->len);
 	u32 event = scan_main_event(profile->scan);
 	struct table numbers = {};
 
-	for (u32 i = 0; i < profile->contexts->len; i++) {
-		u32 name = g_array_index(profile->contexts, struct context, i).group;
-
-		threads[i] = word_add(folding, interner_text(&profile->scan->cast.names, name));
-	}
+	for (u32 i = 0; i < profile->contexts->len; i++)
+		starts[i] = line_begin(folding,
+				       g_array_index(profile->contexts, struct context, i).group);
 	array_for_each(struct cell, cell, profile->cells) {
-		struct folded_line line = { threads[cell->context],
-					    folding->stack_ids[cell->stack] };
-		u64 key = (u64)line.thread << 32 | line.stack;
+		struct folded_line line = starts[cell->context];
+		u64 key;
 
+		line.stack = folding->stack_ids[cell->stack];
+		key = (u64)line.thread << 32 | line.stack;
 		if (cell_context(profile, cell)->event != event)
 			continue;
 		if (!table_get(&numbers, key))
@@ -96,10 +114,11 @@ static void lines_gather(struct folding *folding, bool counts_weights)
 	table_deinit(&numbers);
 }
 
-static int line_compare(const void *a, const void *b)
+static int line_compare(const void *a_data, const void *b_data)
 {
-	return COMPARE(((const struct folded_line *)b)->count,
-		       ((const struct folded_line *)a)->count);
+	const struct folded_line *a = a_data, *b = b_data;
+
+	return COMPARE(a->is_idle, b->is_idle) ?: COMPARE(b->count, a->count);
 }
 
 static void line_append(GString *text, const struct folding *folding,
@@ -140,7 +159,9 @@ static void lines_print(FILE *out, const struct folding *folding)
 
 void folded_write(FILE *out, struct scan *scan, const struct export_options *options)
 {
-	struct profile_options kept = { .grouping = GROUP_THREAD_NAME, .keeps_stacks = true };
+	struct profile_options kept = { .grouping = scan->options.wall ? GROUP_THREAD :
+									 GROUP_THREAD_NAME,
+					.keeps_stacks = true };
 	g_autoptr(Profile) profile = profile_new(scan, &kept);
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct folded_line));
 	struct folding folding = { .profile = profile, .lines = lines };

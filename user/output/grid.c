@@ -4,6 +4,7 @@
 
 #define GAP 2
 #define LEAST_WIDTH 10
+#define TAIL_INDENT 8
 /* Where nothing is shortened, a longer name pushes its own row out of line and not all others. */
 #define MOST_PADDED_WIDTH 72
 
@@ -12,6 +13,7 @@ struct column {
 	const char *title;
 	u32 width;
 	u32 least_width;
+	bool is_below;
 };
 
 struct grid_cell {
@@ -110,13 +112,18 @@ static struct column *column_to_narrow(const struct grid *grid)
 
 static void columns_fit(struct grid *grid, u32 page_width)
 {
+	struct column *widest, *last = grid_column(grid, grid->columns->len - 1);
 	u32 total = GAP * (grid->columns->len - 1);
-	struct column *widest;
 
 	array_for_each(struct column, column, grid->columns) {
 		if (column->kind == COLUMN_TEXT)
 			column->width = MIN(column->width, page_width ?: MOST_PADDED_WIDTH);
 		total += column->width;
+	}
+	if (last->kind == COLUMN_TAIL && page_width && total > page_width) {
+		total -= GAP + last->width;
+		last->is_below = true;
+		last->width = last->least_width = MAX(page_width, 2 * TAIL_INDENT) - TAIL_INDENT;
 	}
 	for (; page_width && total > page_width && (widest = column_to_narrow(grid)); total--)
 		widest->width--;
@@ -132,6 +139,22 @@ static const char *prefix_fit(const char *prefix, const char *text, u32 width)
 	return prefix;
 }
 
+/* Starts a line, fills it with what is too much for one, and returns the rest for the next. */
+static const char *tail_begin(const struct page *page, const struct column *column,
+			      const struct grid_cell *cell)
+{
+	const char *end = page_line_end(cell->text, column->width);
+	g_autofree char *line = g_strndup(cell->text, (size_t)(end - cell->text));
+
+	fputc('\n', page->out);
+	if (*end != ' ')
+		return cell->text;
+	fprintf(page->out, "%*s", TAIL_INDENT, "");
+	page_print(page, cell->ink, line);
+	fputc('\n', page->out);
+	return end + 1;
+}
+
 /* Takes and returns the spaces that are owed, which are dropped at the end of a line. */
 static u32 cell_print(const struct page *page, const struct column *column,
 		      const struct grid_cell *cell, u32 owed)
@@ -140,6 +163,10 @@ static u32 cell_print(const struct page *page, const struct column *column,
 	g_autofree char *shortened = NULL;
 	u32 used, padding;
 
+	if (column->is_below) {
+		text = tail_begin(page, column, cell);
+		owed = TAIL_INDENT;
+	}
 	if (page->width) {
 		prefix = prefix_fit(prefix, text, column->width);
 		text = shortened = page_shorten(page, text, column->width - text_width(prefix));

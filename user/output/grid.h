@@ -6,6 +6,7 @@
 enum column_kind {
 	COLUMN_NUMBER, /* aligned right; only its title may be shortened */
 	COLUMN_TEXT,
+	COLUMN_TAIL, /* text that comes last, and gets lines of its own where the page is narrow */
 };
 
 /* A table for people, aligned and fitted to its page. */

@@ -64,8 +64,7 @@ char *page_shorten(const struct page *page, const char *text, u32 width)
 			       ellipsis, tail);
 }
 
-/* Where a line that starts at @text ends: at a space, if there is one. */
-static const char *line_end(const char *text, u32 width)
+const char *page_line_end(const char *text, u32 width)
 {
 	const char *end = text_fit(text, width);
 
@@ -94,7 +93,7 @@ void page_item(const struct page *page, enum ink ink, const char *label, const c
 	}
 	page_print(page, ink, label);
 	do {
-		const char *end = line_end(at, width);
+		const char *end = page_line_end(at, width);
 
 		fprintf(page->out, "%*s%.*s\n", indent, "", (int)(end - at), at);
 		at = end + strspn(end, " ");

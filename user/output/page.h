@@ -32,5 +32,7 @@ void page_item(const struct page *page, enum ink ink, const char *label, const c
 
 /* These take valid UTF-8, and count columns of a terminal. */
 u32 text_width(const char *text);
+/* Where a line that starts at @text ends: at a space, if there is one. */
+const char *page_line_end(const char *text, u32 width);
 /* Leaves out the middle, where a long name has its template arguments. */
 char *page_shorten(const struct page *page, const char *text, u32 width);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/places.h"
 #include "analyze/stacks.h"
+#include "analyze/workload.h"
 #include "base/text.h"
 #include "output/export.h"
 #include "output/gzip.h"
 #include "pprof.pb-c.h"
 
-#define MAX_LABELS 7
+#define MAX_LABELS 8
 
 /* What a sample of pprof's stands for. */
 struct pprof_key {
@@ -188,6 +189,9 @@ static size_t labels_fill(struct pprof *pprof, struct pprof_key key, Pprof__Labe
 		{ "host", process->host_name },
 		{ "task", cast_task_get(cast, key.task)->task },
 		{ "frame", cast_task_get(cast, key.task)->frame },
+		{ "activity", !pprof->scan->options.wall	      ? NULL :
+			      thread_is_idle(pprof->scan, key.thread) ? "idle" :
+									"working" },
 	};
 	size_t count = 0;
 

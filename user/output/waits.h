@@ -27,8 +27,6 @@ static inline bool row_is_shown(const struct report_options *options, u32 index,
 	return (!options->limit || index < options->limit) && share >= options->min_share;
 }
 
-/* A stack's innermost function, with its line where that was looked up. */
-char *wait_frame_describe(const struct waits *waits, u32 stack);
 /* Prints @grid if it has rows, with how many the limits have left out, and frees it. */
 void section_print(const struct page *page, const char *title, struct grid *grid, u64 hidden);
 /* The section that closes both views. */

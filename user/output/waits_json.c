@@ -50,8 +50,7 @@ static void address_set(json_t *object, const char *key, u64 addr)
 
 static void site_set(json_t *object, const struct waits *waits, u32 stack)
 {
-	u32 entry;
-	g_autofree char *name = wait_frame_describe(waits, waits_site(waits, stack, &entry));
+	g_autofree char *name = wait_site_describe(&waits->names, stack);
 
 	json_set_text(object, "name", name);
 }
@@ -64,7 +63,7 @@ static void stack_set(json_t *object, const struct waits *waits, u32 stack, bool
 	json_t *array = json_set_array(object, "stack");
 
 	for (u32 at = stack; at != STACK_EMPTY; at = stacks_node(&waits->stacks, at).parent)
-		g_ptr_array_add(names, wait_frame_describe(waits, at));
+		g_ptr_array_add(names, wait_frame_describe(&waits->names, at));
 	for (u32 i = names->len; i--;) {
 		if (is_flat)
 			g_string_append_printf(line, "%s%s",
@@ -94,6 +93,7 @@ static json_t *thread_json(const struct waits *waits, const struct thread_times 
 
 	thread_set(object, waits, times->thread);
 	times_set(object, times);
+	json_set_flag(object, "idle", times->is_idle);
 	return object;
 }
 
@@ -108,24 +108,28 @@ static json_t *wait_json(const struct waits *waits, const struct wait_row *row, 
 	parties_set(object, waits, row->cause.thread, row->cause.waker);
 	address_set(object, "lock", row->cause.lock_addr);
 	stack_set(object, waits, row->cause.stack, is_flat);
+	json_set_flag(object, "idle", row->is_idle);
 	return object;
 }
 
-/* NULL past the last that the limits let through. */
-static json_t *row_json(const struct waits *waits, const struct report_options *options, u32 index,
-			bool is_flat)
+/* The first from @next on that the limits let through after @count others, or NULL. */
+static json_t *row_json(const struct waits *waits, const struct report_options *options, u32 count,
+			u32 *next, bool is_flat)
 {
 	const struct thread_times *times = (void *)waits->threads->data;
 	const struct wait_row *rows = (void *)waits->rows->data;
 	bool by_thread = options->by == BY_THREAD;
 
-	if (index >= (by_thread ? waits->threads : waits->rows)->len ||
-	    !row_is_shown(options, index,
-			  waiting_share(waits, by_thread ? thread_times_waiting_ns(&times[index]) :
-							   rows[index].tally.time_ns)))
-		return NULL;
-	return by_thread ? thread_json(waits, &times[index]) :
-			   wait_json(waits, &rows[index], is_flat);
+	while (*next < (by_thread ? waits->threads : waits->rows)->len) {
+		u32 i = (*next)++;
+		u64 time_ns =
+			by_thread ? thread_times_waiting_ns(&times[i]) : rows[i].tally.time_ns;
+
+		if (row_is_shown(options, count, waiting_share(waits, time_ns)))
+			return by_thread ? thread_json(waits, &times[i]) :
+					   wait_json(waits, &rows[i], is_flat);
+	}
+	return NULL;
 }
 
 void waits_write_csv(const struct page *page, const struct waits *waits,
@@ -137,7 +141,7 @@ void waits_write_csv(const struct page *page, const struct waits *waits,
 	json_t *row;
 
 	csv_print(page->out, header, true);
-	for (u32 i = 0; (row = row_json(waits, options, i, true)); i++) {
+	for (u32 i = 0, next = 0; (row = row_json(waits, options, i, &next, true)); i++) {
 		csv_print(page->out, row, false);
 		json_decref(row);
 	}
@@ -151,6 +155,7 @@ static void lock_set(json_t *object, const struct waits *waits, const struct loc
 	json_set_count(object, "pid", cast_process_get(&waits->scan->cast, lock->process)->pid);
 	site_set(object, waits, lock->stack);
 	tally_set(object, &lock->tally);
+	json_set_flag(object, "idle", lock->is_idle);
 	pairs = json_set_array(object, "waiters");
 	array_for_each(const struct lock_pair, pair, lock->pairs) {
 		json_t *element = json_add_object(pairs);
@@ -171,6 +176,7 @@ void waits_write_json(const struct page *page, const struct waits *waits,
 	summary_json_set(head, &waits->scan->summary);
 	switches_json_set(head, &waits->scan->summary);
 	times_set(json_set_object(head, "totals"), &waits->all);
+	times_set(json_set_object(head, "working"), &waits->working);
 	trust_json_set(json_set_object(head, "trust"), &waits->trust, &waits->scan->summary);
 	array = json_set_array(head, "threads");
 	array_for_each(const struct thread_times, times, waits->threads)
@@ -179,7 +185,7 @@ void waits_write_json(const struct page *page, const struct waits *waits,
 	array_for_each(const struct lock, lock, waits->locks)
 		lock_set(json_add_object(array), waits, lock);
 	json_rows_begin(page->out, head, "rows");
-	for (u32 i = 0; (row = row_json(waits, options, i, false)); i++) {
+	for (u32 i = 0, next = 0; (row = row_json(waits, options, i, &next, false)); i++) {
 		json_rows_add(page->out, row, i);
 		json_decref(row);
 	}

@@ -2,8 +2,9 @@
 // Activity over time: the entries of a track, spread over the columns of a picture.
 
 const GAP_PROBES = 1000;
-/** The hue and chroma of a lock, I/O, sleep, waiting for a CPU and other waits. */
-const WAIT_COLOURS = [[10, 0.065], [230, 0.07], [250, 0.008], [290, 0.055], [150, 0.05]];
+/** The hue and chroma of a lock, I/O, sleep, waiting for a CPU, other waits and an event. */
+const WAIT_COLOURS =
+  [[10, 0.065], [230, 0.07], [250, 0.008], [290, 0.055], [150, 0.05], [95, 0.07]];
 
 /** @param {number} kind */
 function waitColour(kind) {
