@@ -25,7 +25,7 @@ RECORDS = {
     "kernel_symbol": (5, "kernel_symbol"), "jit_symbol": (6, "jit_symbol"),
     "totals": (7, "totals"), "note": (8, "note"), "end": (9, "end"),
     "analysis": (10, "analysis"), "metric": (11, "metric"), "calls": (12, "calls"),
-    "steal": (20, "steal"),
+    "steal": (20, "steal"), "usage": (25, "usage"),
     "process": (32, "task"), "fork": (33, "task"), "exec": (34, "task"), "name": (35, "task"),
     "exit": (36, "task"), "mapping": (37, "mapping"), "gap": (38, "gap"), "pause": (39, "pause"),
     "span_begin": (40, "task"), "span_end": (41, "task"), "mark": (42, "task"),

@@ -78,6 +78,7 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	capture->switches = facts->switches;
 	capture->analysis = facts->analysis;
 	capture->steal = facts->steal;
+	capture->usage = facts->usage;
 	capture->end = facts->end;
 	capture->state = *capture_state(reader);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)

@@ -23,6 +23,7 @@ struct capture_summary {
 	struct record_switches switches;
 	struct record_analysis analysis;
 	struct record_steal steal;
+	struct record_usage usage;
 	struct record_end end;
 	struct capture_state state;
 	GPtrArray *notes;

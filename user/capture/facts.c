@@ -108,6 +108,9 @@ void facts_add(struct capture_facts *facts, const struct record *record)
 	case RECORD_STEAL:
 		facts->steal = kept.steal;
 		break;
+	case RECORD_USAGE:
+		facts->usage = kept.usage;
+		break;
 	case RECORD_ADVICE:
 		g_array_append_val(facts->advice, kept.advice);
 		break;

@@ -10,6 +10,7 @@ struct capture_facts {
 	struct record_switches switches; /* zero without stints */
 	struct record_analysis analysis;
 	struct record_steal steal;
+	struct record_usage usage; /* zero unless a command ran to its end */
 	struct record_end end; /* without one: END_NONE, at the last time that the capture covers */
 	GArray *events;	       /* record_event, by index */
 	GArray *images;	       /* record_image */

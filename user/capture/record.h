@@ -28,6 +28,7 @@ enum record_type {
 	RECORD_SWITCHES = 15,
 	RECORD_STEAL = 20,
 	RECORD_ADVICE = 21,
+	RECORD_USAGE = 25,
 
 	/* The timeline is written in the order of time. */
 	RECORD_PROCESS = 32, /* exists already; its names and mappings follow */
@@ -172,6 +173,14 @@ struct record_steal {
 	u32 is_unreported; /* there is a hypervisor, and it has never told of any */
 };
 
+/* What the kernel counted for all runs of a command, with the children that they reaped. */
+struct record_usage {
+	u64 cpu_ns;
+	u64 waits;	 /* switches that a thread asked for */
+	u64 preemptions; /* the others */
+	u64 faults;
+};
+
 /* What would have helped where the capture was made. The last record of each topic holds. */
 struct record_advice {
 	u32 topic;	  /* enum advice_topic */
@@ -299,6 +308,7 @@ struct record {
 		struct record_calls calls;
 		struct record_steal steal;
 		struct record_advice advice;
+		struct record_usage usage;
 
 		u64 time_ns; /* of any record but a fact */
 		struct record_task task;

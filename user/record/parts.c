@@ -8,9 +8,11 @@
 #include "record/steal_part.h"
 #include "record/store_part.h"
 #include "record/take_pmu.h"
+#include "record/usage_part.h"
 
 static const struct part_ops *const all_parts[] = {
-	&take_pmu_part, &jit_part, &store_part, &regions_part, &calls_part, &steal_part, NULL,
+	&take_pmu_part, &jit_part,   &store_part, &regions_part,
+	&calls_part,	&steal_part, &usage_part, NULL,
 };
 
 bool parts_open(struct recording *recording, GError **error)
