@@ -41,10 +41,11 @@ static unsigned long find_top(unsigned long sp, struct pt_regs *regs)
 	unsigned long reach = clamp_t(unsigned long, rlimit(RLIMIT_STACK), SZ_8M, SZ_128M);
 	unsigned long tid_addr = (unsigned long)current->clear_child_tid;
 	struct mm_struct *mm = current->mm;
-	unsigned long top = mm->start_stack + 16;
+	unsigned long top = mm->start_stack;
 
-	if (is_just_above(top, sp, max(reach, mm->stack_vm << PAGE_SHIFT)))
-		return ALIGN(top, 8);
+	/* That is where argc is, which start-up code pops. */
+	if (is_just_above(top + 16, sp, max(reach, mm->stack_vm << PAGE_SHIFT)))
+		return max(top, sp);
 
 	/*
 	 * C libraries put a thread's control block, and glibc its ID, on top of its stack. Go sets

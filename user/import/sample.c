@@ -271,6 +271,7 @@ static void stack_decode(struct sample_decoder *decoder, const struct perf_event
 	if (type & PERF_SAMPLE_STACK_USER)
 		snapshot_decode(decoder, attr, user.order, bytes);
 	registers_complete(decoder, user);
+	stack_top_trim(&decoder->tops, &decoder->sample, &decoder->stack, &decoder->extent);
 }
 
 bool sample_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,

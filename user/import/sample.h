@@ -2,6 +2,7 @@
 #pragma once
 
 #include "import/header.h"
+#include "record/stack_top.h"
 
 /* A record's size has 16 bits. */
 #define PERF_MAX_WORDS 8192
@@ -12,6 +13,7 @@ struct sample_decoder {
 	struct sample sample;
 	struct cursor counts; /* with PERF_SAMPLE_READ: what was read, for count_take() */
 
+	struct stack_tops tops;
 	struct sample_stack stack;
 	struct stack_extent extent;
 	u64 registers[SAMPLE_MAX_REGISTERS];

@@ -36,7 +36,7 @@ int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GE
 	int fd = ioctl(device, BLIP_IOC_RING, (unsigned long)cpu);
 	void *mapping;
 
-	*ring = (struct module_ring){ .size = size, .cpu = cpu };
+	*ring = (struct module_ring){ .size = size, .cpu = cpu, .tops.codes.may_read = true };
 	if (fd < 0) {
 		fail_errno(error, errno, "cannot open the ring of CPU %u", cpu);
 		return -1;
@@ -60,7 +60,7 @@ void module_ring_deinit(struct module_ring *ring)
 }
 
 void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
-		       struct sample_stack *stack)
+		       const struct sample *sample, struct sample_stack *stack)
 {
 	const u64 *words = (const u64 *)(from + 1);
 	struct stack_extent *extents;
@@ -92,6 +92,7 @@ void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
 		};
 		words = (const u64 *)(extent + 1) + (extent->size + 7) / 8;
 	}
+	stack_top_trim(&ring->tops, sample, stack, extents);
 }
 
 static inline void read_sample(struct module_ring *ring, const struct blip_sample *from,
@@ -114,7 +115,7 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 			sample->mode = flags & BLIP_SAMPLE_GUEST ? MODE_GUEST_KERNEL : MODE_KERNEL;
 		sample->exact = flags & BLIP_SAMPLE_EXACT;
 		if (flags & BLIP_SAMPLE_STACK) {
-			module_ring_stack(ring, (const void *)(from + 1), &stack);
+			module_ring_stack(ring, (const void *)(from + 1), sample, &stack);
 			sample->stack = &stack;
 		}
 	}

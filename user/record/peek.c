@@ -47,6 +47,7 @@ struct peeker *peeker_new(enum call_graph call_graph, u32 stack_size)
 	peeker->call_graph = call_graph;
 	peeker->stack_size = (u32)MIN(stack_size ?: MAX_STACK_SIZE, MAX_STACK_SIZE);
 	peeker->can_look = proc_is_ours();
+	peeker->tops.codes.may_read = true;
 	return peeker;
 }
 
@@ -104,12 +105,11 @@ static void stack_read(struct peeker *peeker, struct sample *sample, const u64 *
 		return;
 	*extent = (struct stack_extent){ .addr = fields[CALL_SP], .bytes = peeker->bytes };
 	extent->size = memory_read(sample->tid, extent->addr, peeker->bytes, peeker->stack_size);
-	if (stack_top_trim(&peeker->tops, sample, extent, sizeof(u64)))
-		peeker->stack.cut = STACK_WHOLE;
-	else if (extent->size == peeker->stack_size)
+	if (extent->size == peeker->stack_size)
 		peeker->stack.cut =
 			extent->size < MAX_STACK_SIZE ? STACK_CUT_REQUEST : STACK_CUT_SOURCE;
 	peeker->stack.extent_count = extent->size > 0;
+	stack_top_trim(&peeker->tops, sample, &peeker->stack, extent);
 }
 
 static enum wait_kind kind_of_call(long number)

@@ -89,6 +89,7 @@ struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
 	decoder->max_chain_length =
 		(u64)proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	decoder->authentication_mask = authentication_mask_find();
+	decoder->tops.codes.may_read = true;
 	return decoder;
 }
 
@@ -137,7 +138,7 @@ static void registers_decode(struct perf_stack *decoder, const struct register_l
 
 /* The room, that many bytes, and how many of them the kernel could read. */
 static void bytes_decode(struct perf_stack *decoder, const struct register_layout *layout,
-			 const u64 *at, const struct sample *sample)
+			 const u64 *at)
 {
 	struct stack_extent *extent = &decoder->extent;
 	u64 room = *at++;
@@ -148,10 +149,7 @@ static void bytes_decode(struct perf_stack *decoder, const struct register_layou
 		.bytes = (const u8 *)at,
 		.size = (u32)MIN(valid, decoder->max_size),
 	};
-	if (stack_top_trim(&decoder->tops, sample, extent, layout->word_size))
-		decoder->stack.cut = STACK_WHOLE;
-	else
-		decoder->stack.cut = room && valid == room ? decoder->full_cut : STACK_CUT_FAULT;
+	decoder->stack.cut = room && valid == room ? decoder->full_cut : STACK_CUT_FAULT;
 	decoder->stack.extents = extent;
 	decoder->stack.extent_count = extent->size > 0;
 }
@@ -168,6 +166,6 @@ void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sam
 		return;
 	registers_decode(decoder, &layouts[abi], fields);
 	if (decoder->call_graph == CALL_GRAPH_RAW)
-		bytes_decode(decoder, &layouts[abi], fields + __builtin_popcountll(REGISTER_MASK),
-			     sample);
+		bytes_decode(decoder, &layouts[abi], fields + __builtin_popcountll(REGISTER_MASK));
+	stack_top_trim(&decoder->tops, sample, &decoder->stack, &decoder->extent);
 }

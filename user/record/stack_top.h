@@ -1,22 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Takes from a sample's stack what was copied from above its first frame. */
 #pragma once
 
 #include "capture/sample.h"
+#include "record/root_code.h"
 
-#define STACK_TOP_SLOTS 256
-
-/* Where the stacks of recently sampled threads end. Zero it to start. */
+/* Zero it to start, and set @codes.may_read for samples that are being taken. */
 struct stack_tops {
-	struct stack_top {
-		u32 tid;
-		u64 addr; /* 0 if unknown */
-		u64 expires_ns;
-	} slots[STACK_TOP_SLOTS];
+	struct root_codes codes;
 };
 
 /*
- * perf copies until a page is missing, past the stack's top into whatever lies there. Shortens
- * @extent, and returns true, if the top is known to be inside it.
+ * perf copies until a page is missing, and follows any number that is in the frame pointer: past
+ * the stack's top, into the environment or whatever lies there. Shortens @stack, whose extents are
+ * @extents, and marks it as whole if its top is inside. Only the copy has to be there still.
  */
-bool stack_top_trim(struct stack_tops *tops, const struct sample *sample,
-		    struct stack_extent *extent, size_t word_size);
+void stack_top_trim(struct stack_tops *tops, const struct sample *sample,
+		    struct sample_stack *stack, struct stack_extent *extents);

@@ -50,7 +50,8 @@ static void place_take(struct module_ring *reader, const struct blip_switch *rec
 	struct sample_stack stack = {};
 
 	if (record->header.flags & BLIP_SWITCH_STACK)
-		module_ring_stack(reader, (const void *)(chain + record->chain_length), &stack);
+		module_ring_stack(reader, (const void *)(chain + record->chain_length),
+				  &event.sample, &stack);
 	event.type = SWITCH_STACK;
 	event.argument = record->argument;
 	event.sample.stack = &stack;

@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""No snapshot of perf's holds what lay above its stack's first frame, and all stay whole."""
+
+import platform
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, require
+from harness.judges import perf
+from harness.recording import reach, start, until
+from harness.snapshots import ENVIRONMENT, SECRET, assert_no_secret, bare32_flags, snapshots
+from harness.stacks import stacks_in
+
+PLACES = ["main", "retitled", "forked", "thread", "forked_by_thread", "fiber", "fiber_of_thread",
+          "signalled"]
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+
+
+def record(host, place, rounds=8, ms=2, options=("-g",), **build):
+    host.blip("record", "--source=driverless", *options, "--",
+              host.program("stacks/secrets", **build), place, rounds, ms, env=ENVIRONMENT)
+    return snapshots(host)
+
+
+def assert_whole(host, place, *args):
+    stacks = stacks_in(host.folded("--no-inline", *args), "work")
+    assert stacks
+    for stack in stacks:
+        assert "handler" in stack if place == "signalled" else stack[0] != "[truncated]"
+
+
+def need_kernel_mode(host):
+    if not host.samples("--by", "module")["[kernel]"]:
+        pytest.skip("this user may not sample the kernel")
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_short_processes(host, place):
+    assert_no_secret(record(host, place))
+    assert_whole(host, place)
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_perf_data_and_its_archive(host, place):
+    if perf(host, "record", "--no-bpf-event", "-N", "-e", "cpu-clock", "-F", 2000, "--call-graph",
+            "dwarf,32768", "--", "env", f"SECRET={ENVIRONMENT['SECRET']}",
+            host.program("stacks/secrets"), place, 4, 4, status=None).status:
+        pytest.skip("perf cannot record here")
+    assert b"s3cr3t" in (host.dir / "perf.data").read_bytes()
+    assert_no_secret(snapshots(host, "perf.data"))
+    assert_whole(host, place, "perf.data")
+    if place == "main":
+        host.blip("archive", "perf.data", "-o", "run.tar")
+        assert_no_secret(snapshots(host, "run.tar"))
+
+
+@pytest.mark.parametrize("place", ["main", "thread", "fiber"])
+def test_another_build_of_the_c_library(host, place):
+    assert_no_secret(record(host, place, rounds=0, ms=300, flags="-static",
+                            options=("-g", "-F", 200, "--buffer-size=256K")))
+    assert_whole(host, place)
+
+
+def test_thread_variables_that_fill_the_copy(host):
+    assert_no_secret(record(host, "thread", flags="-DTLS_SIZE=100000"))
+    assert_whole(host, "thread")
+
+
+@on_x86
+def test_32_bit_processes(host):
+    program = host.program("stacks/bare32", cc="clang", flags=bare32_flags("x86_64"))
+    if host.run(str(program), status=None).status:
+        pytest.skip("this kernel runs no 32-bit programs")
+    host.blip("record", "--source=driverless", "-g", "--", "sh", "-c", f"{program}; " * 8,
+              env=ENVIRONMENT)
+    assert_no_secret(snapshots(host))
+    assert set(stacks_in(host.folded(), "work")) == {("_start", "run", "work")}
+
+
+@on_x86
+def test_goroutines(host):
+    host.run([require("go"), "build", "-o", "secrets", PROGRAMS / "stacks/secrets.go"],
+             env={"GOCACHE": host.dir / "go", "CGO_ENABLED": "0"})
+    host.blip("record", "--source=driverless", "-g", "--", "./secrets")
+    assert_no_secret((snapshot for snapshot in snapshots(host) if " main.work" in snapshot.text),
+                     inside="main.work")
+    stacks = stacks_in(host.folded("--no-inline"), "main.work")
+    assert all(stack[0].startswith("runtime.goexit") for stack in stacks)
+
+
+def test_the_child_of_posix_spawn(host):
+    assert_no_secret(record(host, "spawns", ms=20), inside="dup2")
+
+
+def test_the_middle_of_an_exec(host):
+    taken = list(record(host, "execs", rounds=4, ms=30, options=("-g", "--interval=50us")))
+    need_kernel_mode(host)
+    assert_no_secret((snapshot for snapshot in taken if " load_elf_binary" in snapshot.text),
+                     inside="load_elf_binary")
+
+
+def test_a_copy_that_ends_among_the_arguments(host):
+    program = host.program("stacks/secrets")
+    host.blip("record", "--source=driverless", "--stack-size=2K", "--", program, "main", 2, 10,
+              *range(1000))
+    sizes = {len(snapshot.bytes) for snapshot in snapshots(host) if " work" in snapshot.text}
+    assert sizes and max(sizes) < 1024
+    assert_whole(host, "main")
+
+
+def test_a_false_frame_pointer(host):
+    assert_no_secret(record(host, "false_frame", options=("--call-graph=fp",)),
+                     inside="false_frame")
+
+
+def test_the_stacks_of_waits(host):
+    record(host, "thread", options=("-g", "--context-switches"))
+    need_kernel_mode(host)
+    assert_no_secret(snapshots(host, "--wall"), inside="usleep", at_least=4)
+
+
+@pytest.mark.parametrize("place", ["main", "thread", "fiber"])
+def test_a_thread_that_was_blocked_before_the_recording(host, place):
+    target = start(host, "env", f"SECRET={SECRET}", host.program("stacks/secrets"), place, "0", "0")
+    reach(target)
+    until(lambda: all(path.read_text().rpartition(")")[2].split()[0] == "S"
+                      for path in Path(f"/proc/{target.pid}/task").glob("*/stat")))
+    host.blip("record", "--source=driverless", "-g", "--context-switches", "--duration=100ms",
+              "-p", target.pid)
+    assert_no_secret(snapshots(host, "--wall"), at_least=1)

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Recognises what the kernel and the C library put above a stack, from the copy alone. Each mark
+ * holds its own address or one close by, so that a duplicate in a frame is not taken for it.
+ */
+#include <elf.h>
+
+#include "record/stack_marks.h"
+
+#define MAX_AUXV_TYPE 63
+#define MAX_AUXV_WORDS 128
+/* The kernel allows 6 MiB of arguments and variables. */
+#define STRINGS_REACH (8 * MIB)
+#define MIN_ADDRESS (64 * KIB)
+#define MIN_STRING_WORDS 2
+
+#define MUSL_DESCRIPTOR_WORDS 20
+/* In arm64 glibc's descriptor, which starts where the stack ends. */
+#define ROBUST_LIST_WORD 28
+#define ROBUST_FUTEX_OFFSET ((u64)-32)
+
+#define MIN_SIGNAL_STACK_SIZE (2 * KIB)
+#define MAX_SIGNAL_STACK_SIZE (16 * MIB)
+#define MAX_SIGNAL_FRAME_SIZE (32 * KIB)
+#define SIGNAL_STACK_FLAGS 0x80000001U /* SS_AUTODISARM and SS_ONSTACK */
+
+/* Whether @index is at the AT_PAGESZ of the auxiliary vector that the kernel wrote. */
+static bool is_in_auxv(struct stack_words words, size_t index)
+{
+	u64 page_size = stack_word(words, index + 1);
+
+	if (page_size < 4 * KIB || page_size > 64 * KIB ||
+	    stack_word(words, index + 2) != AT_CLKTCK)
+		return false;
+	for (size_t at = index; at < index + MAX_AUXV_WORDS; at += 2) {
+		if (at + 1 >= words.count)
+			return true;
+		if (stack_word(words, at) == AT_RANDOM)
+			return stack_word(words, at + 1) - stack_word_addr(words, at) < 4 * KIB;
+	}
+	return false;
+}
+
+static bool points_at_strings(struct stack_words words, size_t index)
+{
+	return stack_word(words, index) - stack_word_addr(words, index) - 1 < STRINGS_REACH;
+}
+
+/* setenv() and those who set a process's title put other pointers and NULLs among the kernel's. */
+static size_t argc_below(struct stack_words words, size_t end)
+{
+	size_t at = end;
+	u64 count;
+
+	while (at && stack_word(words, at - 1) - 1 >= MIN_ADDRESS)
+		at--;
+	count = stack_word(words, at - 1);
+	if (count && at + count < end && !stack_word(words, at + count))
+		return at - 1;
+	/* Start-up code has popped it, and may have put its own frame there. */
+	for (at = end; at && (!stack_word(words, at - 1) || points_at_strings(words, at - 1));)
+		at--;
+	return at;
+}
+
+static size_t arguments_at(struct stack_words words, size_t index)
+{
+	if (!is_in_auxv(words, index))
+		return NO_WORD;
+	while (stack_word(words, index - 2) - 1 < MAX_AUXV_TYPE)
+		index -= 2;
+	return argc_below(words, index);
+}
+
+/* musl states its mapping and the stack in it, each by an address and a size. */
+static size_t musl_top(struct stack_words words, size_t descriptor)
+{
+	u64 addr = stack_word_addr(words, descriptor);
+
+	for (size_t at = descriptor + 1; at < descriptor + MUSL_DESCRIPTOR_WORDS; at++) {
+		u64 base = stack_word(words, at), top = stack_word(words, at + 2);
+		u64 bottom = top - stack_word(words, at + 3);
+
+		if (top > words.addr && top <= addr && bottom <= words.addr && base &&
+		    base <= bottom && !((base | bottom) % (4 * KIB)) &&
+		    addr - base < stack_word(words, at + 1))
+			return stack_word_index(words, top);
+	}
+	return NO_WORD;
+}
+
+/* The word at @index holds its own address, as the head of any empty list does too. */
+static size_t descriptor_at(struct stack_words words, size_t index)
+{
+	u64 addr = stack_word_addr(words, index), next = stack_word(words, index + 1);
+
+	/* x86 glibc's starts with its address, that of a table, and its own again. */
+	if (!(addr % 64) && next >= MIN_ADDRESS && stack_word(words, index + 2) == addr &&
+	    next - words.addr > words.count * words.size)
+		return index;
+	if (next == ROBUST_FUTEX_OFFSET && stack_word(words, index - 1) == addr)
+		return index - MIN(index, ROBUST_LIST_WORD);
+	return musl_top(words, index);
+}
+
+/* A signal's ucontext has no link, and then names the stack that it lies at the top of. */
+static size_t signal_top_at(struct stack_words words, size_t index)
+{
+	u64 size = stack_word(words, index + 2), top = stack_word(words, index) + size;
+
+	if (stack_word(words, index - 1) ||
+	    (u32)stack_word(words, index + 1) & ~SIGNAL_STACK_FLAGS ||
+	    size < MIN_SIGNAL_STACK_SIZE || size > MAX_SIGNAL_STACK_SIZE ||
+	    top - stack_word_addr(words, index + 2) > MAX_SIGNAL_FRAME_SIZE)
+		return NO_WORD;
+	return stack_word_index(words, top);
+}
+
+/* Inlined, so that each size of word has a loop of its own. */
+static inline __attribute__((always_inline)) struct stack_marks marks_find(struct stack_words words)
+{
+	struct stack_marks marks = { NO_WORD, NO_WORD, NO_WORD };
+
+	for (size_t i = 0; i < words.count; i++) {
+		u64 word = stack_word(words, i), addr = stack_word_addr(words, i);
+
+		if (G_LIKELY(addr - word > MAX_SIGNAL_STACK_SIZE && word != AT_PAGESZ))
+			continue;
+		if (word == AT_PAGESZ)
+			marks.arguments = arguments_at(words, i);
+		else if (word == addr)
+			marks.descriptor = descriptor_at(words, i);
+		else if (word && word <= words.addr && marks.signal_top == NO_WORD)
+			marks.signal_top = signal_top_at(words, i);
+		if (marks.arguments != NO_WORD || marks.descriptor != NO_WORD)
+			break;
+	}
+	return marks;
+}
+
+struct stack_marks stack_marks_find(struct stack_words words)
+{
+	if (words.size == sizeof(u64))
+		return marks_find(
+			(struct stack_words){ words.addr, words.bytes, words.count, sizeof(u64) });
+	return marks_find(
+		(struct stack_words){ words.addr, words.bytes, words.count, sizeof(u32) });
+}
+
+size_t stack_marks_cut_arguments(struct stack_words words)
+{
+	u64 above = UINT64_MAX, end_addr = stack_word_addr(words, words.count), count;
+	size_t at = words.count;
+
+	/* Each string follows the one before. */
+	for (; at; at--) {
+		u64 word = stack_word(words, at - 1);
+
+		if (!word && (above != UINT64_MAX || at == words.count))
+			continue;
+		if (word <= end_addr || word >= above || !points_at_strings(words, at - 1))
+			break;
+		above = word;
+	}
+	count = stack_word(words, at - 1);
+	if (!count || count > STRINGS_REACH / words.size || !stack_word(words, at) ||
+	    stack_word(words, at + count))
+		return NO_WORD;
+	return at - 1;
+}
+
+/* Text has two NULs in a row only for an empty string, and no byte above 0xf4. */
+static bool may_be_text(u64 word, size_t size)
+{
+	if (size == sizeof(u64))
+		return !word || word >> 48;
+	return !word || (word >> 16 && word >> 24 <= 0xf4 && word >> 24 != 8);
+}
+
+size_t stack_marks_last_strings(struct stack_words words)
+{
+	/* Eight NULs follow a stack's last string, whose end may therefore look like an address. */
+	size_t last = words.count - MIN(words.count, 2 * sizeof(u64) / words.size), at = last;
+
+	while (at && may_be_text(stack_word(words, at - 1), words.size))
+		at--;
+	return at && last - at < MIN_STRING_WORDS ? NO_WORD : at;
+}
