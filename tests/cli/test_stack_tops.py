@@ -9,7 +9,7 @@ import pytest
 from harness import PROGRAMS, require
 from harness.judges import perf
 from harness.recording import reach, start, until
-from harness.snapshots import ENVIRONMENT, SECRET, assert_no_secret, bare32_flags, snapshots
+from harness.snapshots import ENVIRONMENT, PADDED, assert_no_secret, bare32_flags, snapshots
 from harness.stacks import stacks_in
 
 PLACES = ["main", "retitled", "forked", "thread", "forked_by_thread", "fiber", "fiber_of_thread",
@@ -27,7 +27,10 @@ def assert_whole(host, place, *args):
     stacks = stacks_in(host.folded("--no-inline", *args), "work")
     assert stacks
     for stack in stacks:
-        assert "handler" in stack if place == "signalled" else stack[0] != "[truncated]"
+        if place == "signalled":  # it ends at the interrupted function, two above the handler
+            assert stack.index("handler") == 3
+        else:
+            assert stack[0] != "[truncated]"
 
 
 def need_kernel_mode(host):
@@ -44,7 +47,7 @@ def test_short_processes(host, place):
 @pytest.mark.parametrize("place", PLACES)
 def test_a_perf_data_and_its_archive(host, place):
     if perf(host, "record", "--no-bpf-event", "-N", "-e", "cpu-clock", "-F", 2000, "--call-graph",
-            "dwarf,32768", "--", "env", f"SECRET={ENVIRONMENT['SECRET']}",
+            "dwarf,32768", "--", "env", f"SECRET={PADDED}",
             host.program("stacks/secrets"), place, 4, 4, status=None).status:
         pytest.skip("perf cannot record here")
     assert b"s3cr3t" in (host.dir / "perf.data").read_bytes()
@@ -60,6 +63,11 @@ def test_another_build_of_the_c_library(host, place):
     assert_no_secret(record(host, place, rounds=0, ms=300, flags="-static",
                             options=("-g", "-F", 200, "--buffer-size=256K")))
     assert_whole(host, place)
+
+
+def test_short_threads_of_another_build(host):
+    assert_no_secret(record(host, "thread", flags="-static"))
+    assert_whole(host, "thread")
 
 
 def test_thread_variables_that_fill_the_copy(host):
@@ -122,7 +130,7 @@ def test_the_stacks_of_waits(host):
 
 @pytest.mark.parametrize("place", ["main", "thread", "fiber"])
 def test_a_thread_that_was_blocked_before_the_recording(host, place):
-    target = start(host, "env", f"SECRET={SECRET}", host.program("stacks/secrets"), place, "0", "0")
+    target = start(host, "env", f"SECRET={PADDED}", host.program("stacks/secrets"), place, "0", "0")
     reach(target)
     until(lambda: all(path.read_text().rpartition(")")[2].split()[0] == "S"
                       for path in Path(f"/proc/{target.pid}/task").glob("*/stat")))

@@ -4,14 +4,14 @@
 import pytest
 
 from harness import both_arches, compile_program, guests
-from harness.snapshots import SECRET, assert_no_secret, bare32_flags, snapshots
+from harness.snapshots import PADDED, assert_no_secret, bare32_flags, snapshots
 
 PLACES = ["main", "forked", "thread", "forked_by_thread", "fiber", "fiber_of_thread", "signalled"]
 
 
 def record(guest, host, options, script, *export):
     """The capture is quicker read on the host."""
-    guest.run(f"SECRET={SECRET} blip record {options} -F 500 -- sh -c '{script}'")
+    guest.run(f"SECRET={PADDED} blip record {options} -F 500 -- sh -c '{script}'")
     built = compile_program("stacks/secrets", arch=guest.arch).parent
     return list(snapshots(host, guest.get("capture.blip"), "--sysroot", guest.sysroot,
                           "--debug-dir", built, *export))

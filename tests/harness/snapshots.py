@@ -5,7 +5,9 @@ import collections
 import re
 
 SECRET = "s3cr3t!"
-ENVIRONMENT = {"SECRET": SECRET * 3}
+# The loader reads the ends of each variable into vector registers, which it may save in a frame.
+PADDED = SECRET.center(512, "x")
+ENVIRONMENT = {"SECRET": PADDED}
 
 Snapshot = collections.namedtuple("Snapshot", "text bytes")
 

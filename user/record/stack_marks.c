@@ -14,6 +14,12 @@
 #define MIN_ADDRESS (64 * KIB)
 #define MIN_STRING_WORDS 2
 
+#define GLIBC_DESCRIPTOR_WORDS 128
+#define JUMP_AFTER_LIST_WORDS 4
+#define JUMP_LINK_WORD_64 9
+#define JUMP_LINK_WORD_32 7
+/* What this allows too much is zeros: room that glibc keeps for the variables of plug-ins. */
+#define MAX_FIRST_FRAME_SIZE 512
 #define MUSL_DESCRIPTOR_WORDS 20
 /* In arm64 glibc's descriptor, which starts where the stack ends. */
 #define ROBUST_LIST_WORD 28
@@ -89,6 +95,25 @@ static size_t musl_top(struct stack_words words, size_t descriptor)
 	return NO_WORD;
 }
 
+/* x86 glibc notes where to go if the thread is cancelled. The outermost is in its first frame. */
+static size_t below_variables(struct stack_words words, size_t descriptor)
+{
+	size_t link = words.size == sizeof(u64) ? JUMP_LINK_WORD_64 : JUMP_LINK_WORD_32;
+	size_t list = descriptor + 3, jump, outer;
+
+	/* Its list of robust mutexes comes just before. */
+	while (stack_word(words, list) != stack_word_addr(words, list) ||
+	       (s32)stack_word(words, list + 1) >= 0)
+		if (++list > descriptor + GLIBC_DESCRIPTOR_WORDS)
+			return descriptor;
+	jump = stack_word_index(words, stack_word(words, list + JUMP_AFTER_LIST_WORDS));
+	while (jump < descriptor && stack_word(words, jump + link)) {
+		outer = stack_word_index(words, stack_word(words, jump + link));
+		jump = outer > jump ? outer : descriptor;
+	}
+	return MIN(MIN(jump, descriptor) + MAX_FIRST_FRAME_SIZE / words.size, descriptor);
+}
+
 /* The word at @index holds its own address, as the head of any empty list does too. */
 static size_t descriptor_at(struct stack_words words, size_t index)
 {
@@ -97,23 +122,21 @@ static size_t descriptor_at(struct stack_words words, size_t index)
 	/* x86 glibc's starts with its address, that of a table, and its own again. */
 	if (!(addr % 64) && next >= MIN_ADDRESS && stack_word(words, index + 2) == addr &&
 	    next - words.addr > words.count * words.size)
-		return index;
+		return below_variables(words, index);
 	if (next == ROBUST_FUTEX_OFFSET && stack_word(words, index - 1) == addr)
 		return index - MIN(index, ROBUST_LIST_WORD);
 	return musl_top(words, index);
 }
 
 /* A signal's ucontext has no link, and then names the stack that it lies at the top of. */
-static size_t signal_top_at(struct stack_words words, size_t index)
+static bool is_signal_context(struct stack_words words, size_t index)
 {
 	u64 size = stack_word(words, index + 2), top = stack_word(words, index) + size;
 
-	if (stack_word(words, index - 1) ||
-	    (u32)stack_word(words, index + 1) & ~SIGNAL_STACK_FLAGS ||
-	    size < MIN_SIGNAL_STACK_SIZE || size > MAX_SIGNAL_STACK_SIZE ||
-	    top - stack_word_addr(words, index + 2) > MAX_SIGNAL_FRAME_SIZE)
-		return NO_WORD;
-	return stack_word_index(words, top);
+	return !stack_word(words, index - 1) &&
+	       !((u32)stack_word(words, index + 1) & ~SIGNAL_STACK_FLAGS) &&
+	       size >= MIN_SIGNAL_STACK_SIZE && size <= MAX_SIGNAL_STACK_SIZE &&
+	       top - stack_word_addr(words, index + 2) <= MAX_SIGNAL_FRAME_SIZE;
 }
 
 /* Inlined, so that each size of word has a loop of its own. */
@@ -130,8 +153,8 @@ static inline __attribute__((always_inline)) struct stack_marks marks_find(struc
 			marks.arguments = arguments_at(words, i);
 		else if (word == addr)
 			marks.descriptor = descriptor_at(words, i);
-		else if (word && word <= words.addr && marks.signal_top == NO_WORD)
-			marks.signal_top = signal_top_at(words, i);
+		else if (word && word <= words.addr && is_signal_context(words, i))
+			marks.signal = i;
 		if (marks.arguments != NO_WORD || marks.descriptor != NO_WORD)
 			break;
 	}

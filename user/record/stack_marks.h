@@ -6,8 +6,8 @@
 
 struct stack_marks {
 	size_t arguments;  /* a process's argc */
-	size_t descriptor; /* a thread's; its thread-local variables may lie below */
-	size_t signal_top; /* the end of a sigaltstack */
+	size_t descriptor; /* a thread's; or the top below it, if it tells */
+	size_t signal;	   /* the uc_stack of the outermost signal on a sigaltstack */
 };
 
 /* Stops at the first arguments or descriptor. */

@@ -8,6 +8,9 @@
 
 #define ADDRESS_BITS 48
 #define ARM64_MASK_REGISTER 33
+/* From a ucontext's uc_stack to the end of its general registers. */
+#define X86_SIGNAL_WORDS 26
+#define ARM_SIGNAL_WORDS 56
 
 /* What follows a false frame pointer is no return address, and may be eight bytes of any text. */
 static void chain_trim(struct sample_stack *stack)
@@ -31,12 +34,25 @@ static void extent_end(struct stack_extent *extent, struct stack_words words, si
 		extent->size = (u32)(stack_word_addr(words, top) - extent->addr);
 }
 
+/* The unwinder needs a signal's general registers, and not the vector registers above them. */
+static size_t signal_top(struct stack_words words, size_t signal, enum register_set set)
+{
+	bool is_x86 = set == REGISTERS_X86_64 || set == REGISTERS_I386;
+	size_t end;
+
+	if (signal == NO_WORD)
+		return NO_WORD;
+	end = stack_word_index(words, stack_word(words, signal) + stack_word(words, signal + 2));
+	return MIN(signal + (is_x86 ? X86_SIGNAL_WORDS : ARM_SIGNAL_WORDS), end);
+}
+
 /* The marks are sure, so the search for a first frame goes only where they leave room for one. */
 static size_t top_find(struct stack_words words, const struct sample_stack *stack,
 		       struct root_codes *codes)
 {
 	struct stack_marks marks = stack_marks_find(words);
-	size_t top = MIN(marks.descriptor, marks.signal_top), frame = NO_WORD;
+	size_t top = MIN(marks.descriptor, signal_top(words, marks.signal, stack->register_set));
+	size_t frame = NO_WORD;
 
 	if (marks.arguments != NO_WORD)
 		return marks.arguments;
