@@ -65,7 +65,8 @@ def _waits():
     forge = Forge().fact("switches", cpu_count=2).add("name", pid=PID, tid=101, name="helper")
     forge.stint(RUNNING, 0, 4).stint(BLOCKED, 4, 8, "main futex_wait", argument=8, flags=1)
     forge.stint(BLOCKED, 8, 12, "main futex_wait", ready_ns=MS, waker_pid=PID, waker_tid=101)
-    forge.stint(READY, 0, 2, tid=101).stint(IO_WAIT, 2, 6, "load", 101)
+    forge.stint(READY, 0, 2, tid=101)
+    forge.stint(IO_WAIT, 2, 6, "load", 101, flags=64, waker_chain=[forge.address("bio_endio")])
     forge.stint(RUNNING, 6, 12, tid=101).add("switch_loss", until_ns=forge.now_ns + MS, count=1)
     return forge.run("main work", 4).wait(8)
 

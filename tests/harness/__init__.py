@@ -3,7 +3,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.machine", "harness.waits")
+pytest.register_assert_rewrite("harness.machine", "harness.waits", "harness.wakers")
 
 from blipvm.host import SOURCE, VmError  # noqa: E402
 

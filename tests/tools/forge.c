@@ -93,6 +93,14 @@ static const u64 *numbers_parse(struct order *order, char *text, u32 *count)
 	return numbers;
 }
 
+static struct blob chain_parse(struct order *order, char *text)
+{
+	u32 count;
+	const u64 *addrs = numbers_parse(order, text, &count);
+
+	return (struct blob){ addrs, count * sizeof(*addrs) };
+}
+
 /* ADDRESS:BASE64 */
 static void extent_parse(struct order *order, char *text)
 {
@@ -140,6 +148,8 @@ static void word_parse(struct order *order, char *word)
 		stack->user_chain = numbers_parse(order, value, &stack->user_chain_length);
 	else if (g_str_equal(name, "sample.registers"))
 		stack->registers = numbers_parse(order, value, &stack->register_count);
+	else if (g_str_equal(name, "sample.waker_chain"))
+		order->record.stint.waker_chain = chain_parse(order, value);
 	else if (g_str_equal(name, "sample.extent"))
 		extent_parse(order, value);
 	else if (g_str_equal(name, "mapping.id_of"))

@@ -110,7 +110,7 @@ static void wait_add(struct journal *journal, struct journal_entry piece, bool c
 		g_array_set_size(journal->open_waits, piece.thread + 1);
 	open = &g_array_index(journal->open_waits, struct journal_entry, piece.thread);
 	if (open->weight && open->time_ns + open->weight == piece.time_ns &&
-	    open->stack == piece.stack && open->task == piece.task) {
+	    open->stack == piece.stack && open->waker == piece.waker && open->task == piece.task) {
 		open->weight += piece.weight;
 	} else {
 		wait_close(journal, open);
@@ -138,6 +138,7 @@ static void hit_add(struct journal *journal, struct scan *scan, const struct hit
 		.thread = cast_thread(&scan->cast, hit->sample, &hit->scene),
 		.task = cast_task(&scan->cast, &hit->scene),
 		.task_age_us = task_age_us(hit, start_ns),
+		.waker = hit->stint ? hit->waker : 0,
 		.stack = stacks_add(&journal->stacks, hit->frames, hit->depth),
 		.cpu = (u16)hit->sample->cpu,
 		.kind = hit->stint ? hit->wait_kind : WAIT_NONE,

@@ -13,6 +13,7 @@ struct journal_entry {
 	u32 stack;
 	u32 thread; /* this and the next: an id in the cast */
 	u32 task;
+	u32 waker;
 	u32 task_age_us; /* 1 + how long it had been in the task; 0 outside any */
 	float priority;
 	u16 cpu;

@@ -20,6 +20,8 @@ void intake_stint(struct intake *intake, const struct record *record)
 {
 	if (record->stint.sample.ip)
 		intake_note(intake, &record->stint.sample);
+	for (size_t i = 0; i < stint_waker_depth(&record->stint); i++)
+		intake_note_kernel_addr(intake, stint_waker_addr(&record->stint, i) - 1);
 	capture_stream_write(intake->stream, record);
 }
 

@@ -22,6 +22,7 @@ struct entry {
 	bool has_place; /* for the wait that is open or about to begin */
 	bool is_assumed;
 	struct stack_copy copy;
+	u64 *waker_chain; /* the stint's; NULL until an interrupt first wakes it */
 };
 
 struct waker_name {
@@ -52,6 +53,7 @@ static void thread_free(void *data)
 	struct entry *thread = data;
 
 	buffer_deinit(&thread->copy.storage);
+	g_free(thread->waker_chain);
 	g_free(thread);
 }
 
@@ -127,6 +129,7 @@ static void place_drop(struct record_stint *stint)
 static void waker_drop(struct record_stint *stint)
 {
 	stint->waker_pid = stint->waker_tid = 0;
+	stint->waker_chain.size = 0;
 	stint->flags &= ~(u32)STINT_WOKEN_BY_INTERRUPT;
 }
 
@@ -332,6 +335,19 @@ static void in_take(struct ledger *ledger, const struct sample *who)
 	thread->woken_ns = 0;
 }
 
+static void interrupt_keep(struct entry *thread, struct blob chain)
+{
+	size_t size = MIN(chain.size, STINT_MAX_WAKER_DEPTH * sizeof(u64));
+
+	thread->stint.flags |= STINT_WOKEN_BY_INTERRUPT;
+	if (!size)
+		return;
+	if (!thread->waker_chain)
+		thread->waker_chain = g_new(u64, STINT_MAX_WAKER_DEPTH);
+	memcpy(thread->waker_chain, chain.bytes, size);
+	thread->stint.waker_chain = (struct blob){ thread->waker_chain, size };
+}
+
 static void wake_take(struct ledger *ledger, const struct switch_event *event)
 {
 	struct entry *thread = thread_find(ledger, event->sample.tid);
@@ -340,12 +356,10 @@ static void wake_take(struct ledger *ledger, const struct switch_event *event)
 		return;
 	thread->woken_ns = event->sample.time_ns;
 	waker_drop(&thread->stint);
-	if (event->by_interrupt) {
-		thread->stint.flags |= STINT_WOKEN_BY_INTERRUPT;
-	} else {
-		thread->stint.waker_pid = event->waker_pid;
-		thread->stint.waker_tid = event->waker_tid;
-	}
+	thread->stint.waker_pid = event->waker_pid;
+	thread->stint.waker_tid = event->waker_tid;
+	if (event->by_interrupt)
+		interrupt_keep(thread, event->waker_chain);
 }
 
 static void exec_take(struct ledger *ledger, const struct sample *who)

@@ -33,9 +33,10 @@ struct switch_event {
 	enum switch_type type;
 	/* SWITCH_OUT: its event is the new state. SWITCH_WAKE: it needs no PID. */
 	struct sample sample;
-	u64 argument; /* SWITCH_STACK */
-	u32 waker_pid;
+	u64 argument;  /* SWITCH_STACK */
+	u32 waker_pid; /* this and the next two: as in a stint */
 	u32 waker_tid;
+	struct blob waker_chain;
 	bool by_interrupt;
 };
 

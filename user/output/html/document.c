@@ -14,7 +14,7 @@ EMBED(html_style, WEB("theme.css") WEB("frame.css") WEB("views.css"));
 /* One script with one scope, whose last part starts it. */
 EMBED(html_script,
       WEB("dom.js") WEB("figures.js") WEB("payload.js") WEB("profile.js") WEB("state.js")
-      WEB("sums.js") WEB("paint.js") WEB("table.js") WEB("summary.js") WEB("boxes.js")
+      WEB("sums.js") WEB("paint.js") WEB("table.js") WEB("summary.js") WEB("waits.js") WEB("boxes.js")
       WEB("flame.js") WEB("functions.js") WEB("tracks.js") WEB("ruler.js") WEB("track_painter.js")
       WEB("timeline.js") WEB("source.js") WEB("changes.js") WEB("app.js"));
 /* clang-format on */

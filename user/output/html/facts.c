@@ -113,9 +113,10 @@ void waits_series_put(struct payload *payload, const struct scan *scan)
 	json_set_text(object, "description", "waits: time off the CPU, from context switches");
 	json_set_flag(object, "is_time", true);
 	json_set_flag(object, "has_stacks", true);
+	json_set_flag(object, "is_first",
+		      !g_strcmp0(summary_capture(&scan->summary, 0)->analysis.view, "waits"));
 	kinds_put(object);
-	page_item(&page, INK_PLAIN, "Waits",
-		  "timed, not sampled; 'blip report --view waits' also tells who ended them");
+	page_item(&page, INK_PLAIN, "Waits", "timed, not sampled");
 	trust_init(&trust, scan, scan_main_event(scan));
 	caveats_print(&page, &trust);
 	trust_deinit(&trust);

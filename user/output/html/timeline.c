@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/workload.h"
 #include "output/html/timeline.h"
+#include "output/html/waits.h"
 
 /* Over all captures, for each of pauses, marks and losses. */
 #define MAX_NOTES CHRONICLE_MAX_ENTRIES
@@ -42,8 +44,10 @@ static void roster_deinit(struct roster *roster)
 	g_array_unref(roster->ids);
 }
 
-static void threads_put(json_t *array, const struct cast *cast, const struct roster *roster)
+static void threads_put(json_t *array, const struct scan *scan, const struct roster *roster)
 {
+	const struct cast *cast = &scan->cast;
+
 	array_for_each(u32, id, roster->ids) {
 		const struct cast_thread *thread = cast_thread_get(cast, *id);
 		const struct cast_process *process = cast_process_get(cast, thread->process);
@@ -54,6 +58,8 @@ static void threads_put(json_t *array, const struct cast *cast, const struct ros
 		json_set_count(object, "tid", thread->tid);
 		json_set_count(object, "pid", process->pid);
 		json_set_count(object, "process_id", thread->process);
+		if (thread_is_idle(scan, *id))
+			json_set_flag(object, "is_idle", true);
 	}
 	if (roster->has_others)
 		json_set_text(json_add_object(array), "name", "[other threads]");
@@ -186,13 +192,18 @@ void timeline_put(struct payload *payload, const struct scan *scan, const struct
 
 	roster_init(&threads, journal, offsetof(struct journal_entry, thread), cast->threads->len);
 	roster_init(&tasks, journal, offsetof(struct journal_entry, task), cast->tasks->len);
-	threads_put(json_set_array(timeline, "threads"), cast, &threads);
+	threads_put(json_set_array(timeline, "threads"), scan, &threads);
 	tasks_put(json_set_array(timeline, "tasks"), cast, &tasks);
 	extent_put(timeline, scan);
 	notes_put(timeline, &scan->summary);
-	for (u32 i = 0; i < journal->series_count; i++)
-		entries_put(payload, json_set_object(json_array_get(series, i), "entries"),
-			    &journal->series[i], outline->places, threads.tracks, tasks.tracks);
+	for (u32 i = 0; i < journal->series_count; i++) {
+		json_t *entries = json_set_object(json_array_get(series, i), "entries");
+
+		entries_put(payload, entries, &journal->series[i], outline->places, threads.tracks,
+			    tasks.tracks);
+		if (json_object_get(json_array_get(series, i), "kinds"))
+			waits_put(payload, timeline, entries, scan, journal, &journal->series[i]);
+	}
 	roster_deinit(&threads);
 	roster_deinit(&tasks);
 }

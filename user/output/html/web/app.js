@@ -96,7 +96,7 @@ class App {
       byId("views").before(this.overview.element);
     fill(byId("views"), ...this.views.map(({ element }) => element));
     this.listen();
-    Object.assign(state, { view: location.hash.slice(1), series: profile.mainSeries });
+    Object.assign(state, { view: location.hash.slice(1), series: profile.firstSeries });
     this.render(true);
   }
 

@@ -5,9 +5,11 @@ const FUNCTION_INLINED = 1, FUNCTION_UNNAMED = 2;
 /** The function of the tree's root. */
 const NO_FUNCTION = -1;
 
-/** @typedef {"process" | "thread" | "cpu" | "task" | "kind"} Dimension */
-const DIMENSION_TITLES =
-  { process: "Processes", thread: "Threads", cpu: "CPUs", task: "Tasks", kind: "Kinds" };
+/** @typedef {"process" | "thread" | "cpu" | "task" | "kind" | "place" | "waker"} Dimension */
+const DIMENSION_TITLES = { process: "Processes", thread: "Threads", cpu: "CPUs", task: "Tasks",
+  kind: "Kinds", place: "Places", waker: "Wakers" };
+/** Only a series with waits has these. */
+const WAIT_DIMENSIONS = ["kind", "place", "waker"];
 const DIMENSIONS = /** @type {Dimension[]} */ (Object.keys(DIMENSION_TITLES));
 
 /** Samples and their weight, for each of some things. */
@@ -51,6 +53,8 @@ class Entries {
     this.task = columns.ids(raw.task);
     this.cpu = columns.ids(raw.cpu);
     this.kind = columns.ids(raw.kind);
+    this.place = raw.place ? columns.ids(raw.place) : new Uint32Array();
+    this.waker = raw.waker ? columns.ids(raw.waker) : new Uint32Array();
     this.taskAgesUs = once(() => columns.ids(raw.task_age_us));
   }
 
@@ -127,6 +131,9 @@ class Profile {
     this.series = raw.series.filter((series) => !series.is_hidden)
       .map((series) => new Series(series, columns));
     this.mainSeries = this.series.findIndex((each) => each.raw === raw.series[raw.main_series]);
+    const first = this.series.findIndex((each) => each.raw.is_first);
+
+    this.firstSeries = first < 0 ? this.mainSeries : first;
     this.waits = this.series.find((series) => series.raw.kinds);
     const threads = raw.timeline?.threads ?? [];
 
@@ -135,6 +142,7 @@ class Profile {
     const numbers = new Map(this.processes.map(({ process_id: id }, i) => [id, i]));
 
     this.threadProcesses = threads.map(({ process_id: id }) => numbers.get(id) ?? 0);
+    this.workingProcesses = new Set(this.threadProcesses.filter((_, id) => !threads[id].is_idle));
     this.hasLines = new Uint8Array(this.names.length);
     this.sites.fn.forEach((fn, site) => this.hasLines[fn] |= Number(this.sites.file[site] > 0));
   }
@@ -160,6 +168,8 @@ class Profile {
       return `CPU ${id}`;
     if (dimension === "kind")
       return this.waits?.raw.kinds?.[id] ?? "";
+    if (dimension === "place" || dimension === "waker")
+      return this.timeline[`${dimension}s`]?.[id].name ?? "";
     if (dimension === "process")
       return this.processes[id].process ?? this.processes[id].name;
     if (dimension === "thread")
@@ -172,7 +182,17 @@ class Profile {
   /** @param {Dimension} dimension @param {number} id */
   trackThread(dimension, id) {
     return dimension === "thread" ? this.timeline.threads[id] :
-      dimension === "process" ? this.processes[id] : undefined;
+      dimension === "process" ? this.processes[id] :
+        dimension === "waker" ? this.timeline.wakers?.[id] : undefined;
+  }
+
+  /**
+   * A process is idle if all its threads are.
+   * @param {Dimension} dimension @param {number} id
+   */
+  isIdle(dimension, id) {
+    return dimension === "process" ? !this.workingProcesses.has(id) :
+      dimension === "thread" && Boolean(this.timeline.threads[id].is_idle);
   }
 
   /** @param {number} id */

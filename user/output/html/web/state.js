@@ -5,7 +5,7 @@
 
 /** @returns {Record<Dimension, number[]>} */
 function noTracks() {
-  return { process: [], thread: [], cpu: [], task: [], kind: [] };
+  return { process: [], thread: [], cpu: [], task: [], kind: [], place: [], waker: [] };
 }
 
 const state = {
@@ -36,13 +36,10 @@ function runningSeries() {
   return chosenSeries().isWaits ? profile.series[profile.mainSeries] : chosenSeries();
 }
 
-/**
- * Only waits have kinds.
- * @param {Series} series
- */
+/** @param {Series} series */
 function filteredDimensions(series) {
-  return DIMENSIONS.filter((dimension) =>
-    state.tracks[dimension].length && (dimension !== "kind" || series.raw.kinds));
+  return DIMENSIONS.filter((dimension) => state.tracks[dimension].length &&
+    (series.raw.kinds || !WAIT_DIMENSIONS.includes(dimension)));
 }
 
 /** @param {Dimension} dimension @param {number} id */

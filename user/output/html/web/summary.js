@@ -51,10 +51,10 @@ function boundItems(series) {
 
 /**
  * @param {string} title @param {Tallies} tallies @param {(id: number) => Child} label
- * @param {(id: number) => void} [open]
+ * @param {(id: number) => void} [open] @param {number[]} ids in the order in which they are shown
  */
-function rankingPanel(title, tallies, label, open) {
-  const ids = tallies.ranking(), sums = chosenSums();
+function rankingPanel(title, tallies, label, open, ids = tallies.ranking()) {
+  const sums = chosenSums();
   const rows = ids.slice(0, SUMMARY_ROWS).map((id) => {
     const row = open ? button("", () => open(id), { class: "rank" }) : make("div", "rank");
 
@@ -73,20 +73,25 @@ function trackLabel(dimension, id) {
   const name = profile.trackName(dimension, id);
   const thread = profile.trackThread(dimension, id);
   const number = dimension === "process" ? thread?.pid : thread?.tid;
-  const title = dimension === "process" || thread?.tid === undefined ? name :
+  const title = dimension !== "thread" || thread?.tid === undefined ? name :
     `${name}: thread ${thread.tid} of ${thread.process}, process ${thread.pid}`;
 
   return make("span", { class: "label", title },
     dimension === "task" && profile.isTask(id) && swatch(taskColour(id)),
     dimension === "kind" && swatch(id ? waitColour(id) : themeValue("running")),
     make("span", "name", name),
-    number !== undefined && make("span", "tag", String(number)));
+    number !== undefined && make("span", "tag", String(number)),
+    profile.isIdle(dimension, id) && make("span", "tag", "idle"));
 }
 
 /** @param {Dimension} dimension */
 function trackPanel(dimension) {
-  return rankingPanel(DIMENSION_TITLES[dimension], chosenSums().tracks(dimension),
-    (id) => trackLabel(dimension, id), (id) => toggleTrack(dimension, id));
+  const sums = chosenSums(), tallies = sums.tracks(dimension), ids = tallies.ranking();
+
+  if (sums.series.raw.kinds)
+    ids.sort((a, b) => +profile.isIdle(dimension, a) - +profile.isIdle(dimension, b));
+  return rankingPanel(DIMENSION_TITLES[dimension], tallies, (id) => trackLabel(dimension, id),
+    (id) => toggleTrack(dimension, id), ids);
 }
 
 function rankingPanels() {
@@ -95,6 +100,7 @@ function rankingPanels() {
 
   return [
     sums.series.raw.kinds && trackPanel("kind"),
+    sums.series.raw.kinds && wakersPanel(),
     !sums.series.isWaits &&
       rankingPanel("Hottest functions", sums.functions().self, functionLabel,
         (fn) => update({ view: "functions", fn, search: "" })),
@@ -140,7 +146,9 @@ class SummaryView {
     return [
       make("div", "cards", ...amountCards(), ...trustFigures(raw).map((figure) =>
         card(figure.label, figure.text, figure.note, figure.level))),
+      placesPanel(false),
       make("div", "panels", ...rankingPanels()),
+      placesPanel(true),
       make("div", "panels prose",
         panel("How far this can be trusted", itemList([...raw.trust, ...boundItems(series)])),
         panel("Recording", itemList([...profile.raw.recordings[0].items, ...events]))),

@@ -145,7 +145,7 @@ function trackCount(dimension) {
     return profile.processes.length;
   if (dimension === "kind")
     return profile.waits?.raw.kinds?.length ?? 1;
-  return profile.timeline[dimension === "thread" ? "threads" : "tasks"].length;
+  return profile.timeline[`${dimension}s`]?.length ?? 1;
 }
 
 const wholeSums = memoize(() => state.series, () => new Sums(chosenSeries()));

@@ -208,6 +208,7 @@ class TimelineView {
       ids.sort((a, b) => Number(threads[a].tid) - Number(threads[b].tid));
     else if (dimension !== "cpu")
       ids.sort((a, b) => activities[0][b].length - activities[0][a].length);
+    ids.sort((a, b) => +profile.isIdle(dimension, a) - +profile.isIdle(dimension, b));
     return (ids.length ? [-1, ...ids] : []).map((id) => ({ dimension, id, sums }));
   }
 
@@ -279,7 +280,8 @@ function trackDoings({ dimension, id }, window) {
 
     return [entries.kind[best] ?
       `Waiting: ${profile.trackName("kind", entries.kind[best])}, ` +
-        formatTime(entries.weight[best]) :
+        formatTime(entries.weight[best]) +
+        (entries.waker[best] ? `, woken by ${profile.trackName("waker", entries.waker[best])}` : "") :
       `Running ${profile.names[profile.tree.fn[entries.node[best]]]}`,
     ...profile.isTask(task) ? [`Task ${profile.trackName("task", task)}`] : []];
   }).filter((text, i, texts) => texts.indexOf(text) === i);

@@ -17,6 +17,8 @@ interface RawSeries {
   is_hidden?: boolean;
   /** Only where it has waits: their kinds, of which the first is running. */
   kinds?: string[];
+  /** The page opens with it rather than with the main series. */
+  is_first?: boolean;
   /** Unless it is of waits alone. */
   flaws?: { lost: number; throttled: number; unresolved: number; cut: number };
   exact_share?: number;
@@ -30,6 +32,8 @@ interface RawSeries {
     threshold: number;
     step_us: Column; weight: Column; node: Column;
     thread: Column; task: Column; cpu: Column; kind: Column;
+    /** Only where it has waits. */
+    place?: Column; waker?: Column;
     /** Where a thread was last seen in a task: 1 + how long it had been in it. */
     task_age_us: Column;
   };
@@ -38,6 +42,7 @@ interface RawSeries {
 /** The one that stands for those past the limit has only a name. */
 interface RawThread {
   name: string; tid?: number; process?: string; pid?: number; process_id?: number;
+  is_idle?: boolean;
 }
 
 interface RawTimeline {
@@ -45,6 +50,9 @@ interface RawTimeline {
   until_us: number;
   threads: RawThread[];
   tasks: { task: string | null; frame?: string | null }[];
+  /** Only with waits. The first of each stands for none, and the second for all past the limit. */
+  places?: { name: string; thread?: string; kind?: number; is_idle?: boolean }[];
+  wakers?: RawThread[];
   pauses: Span[];
   marks: Span[];
   losses: Span[];

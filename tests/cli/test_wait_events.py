@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Real programs that wait for events, recorded without the module."""
+
+import os
+import pathlib
+import re
+import signal
+import tempfile
+
+import pytest
+from harness import require, wakers
+from harness.recording import finish, start_recording, until
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="stacks at a switch need root")
+RECORD = ("--source", "driverless", "--analysis", "waits")
+POSTGRES = sorted(pathlib.Path("/usr/lib/postgresql").glob("*/bin"))
+
+
+def first_place(host):
+    return host.blip("report").stdout.split("Waits by call stack\n")[1].splitlines()[1]
+
+
+def test_each_call_has_its_kind(host):
+    host.blip("record", *RECORD, "--", host.program(wakers.CALLS), 200)
+    report = host.report()
+    wakers.assert_calls_found(report, report["switches"]["wakers"])
+
+
+def test_a_server_is_led_by_its_backends(host):
+    host.blip("record", *RECORD, "--", host.program(wakers.LATCHES), 20)
+    wakers.assert_backends_lead(host.report())
+    assert re.search(r" event +\S+ \(4\) .*epoll_wait < \.\.\. < backend_sleep < lock_row < "
+                     r"update_row < serve$", first_place(host))
+
+
+@pytest.fixture
+def postgres(host):
+    """The PID of a server of this test's own, and the options by which a client reaches it."""
+    require("setpriv")
+    if not POSTGRES:
+        pytest.skip("postgresql is not installed")
+    nobody = ["setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"]
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, 65534, 65534)
+        host.run([*nobody, POSTGRES[-1] / "initdb", "-N", "-A", "trust", "-U", "u", f"{home}/data"])
+        server = host.start([*nobody, POSTGRES[-1] / "postgres", "-D", f"{home}/data", "-k", home,
+                             "-c", "listen_addresses="])
+        options = ["-h", home, "-U", "u"]
+        try:
+            until(lambda: host.run([POSTGRES[-1] / "pg_isready", *options], None).status == 0)
+            yield server.pid, [*options, "postgres"]
+        finally:
+            server.send_signal(signal.SIGINT)
+            server.wait()
+
+
+@pytest.mark.deep
+def test_postgres_waits_for_row_locks(host, postgres):
+    pid, options = postgres
+    host.run([POSTGRES[-1] / "pgbench", "-i", "-s", "1", *options])
+    recording = start_recording(host, *RECORD[2:], "-p", str(pid))
+    host.run([POSTGRES[-1] / "pgbench", "-n", "-c", "8", "-T", "3", *options])
+    recording.send_signal(signal.SIGINT)
+    finish(recording)
+    assert re.search(r" event +postgres \(8\) .* XactLockTableWait", first_place(host))
+    report = host.report()
+    assert sum(thread["idle"] for thread in report["threads"]) >= 5
+    assert report["working"]["event_ns"] > report["working"]["io_ns"]
