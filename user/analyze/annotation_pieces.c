@@ -69,7 +69,7 @@ static bool places_move(struct builder *builder)
 	g_array_sort(moved, place_compare);
 	array_for_each(struct place, place, moved) {
 		if (place->symbol_addr != symbol_addr)
-			elf_addr = vmlinux_find(&annotation->vmlinux, annotation->frame.function,
+			elf_addr = vmlinux_find(&annotation->vmlinux, annotation->frame.name,
 						place->symbol_addr);
 		if (!elf_addr)
 			return false;
@@ -116,6 +116,23 @@ static bool kernel_open(struct builder *builder, GError **error)
 	return true;
 }
 
+static bool symbol_is_subject(const struct builder *builder, const struct symbol *symbol)
+{
+	const struct frame *subject = &builder->annotation->frame;
+
+	return g_str_equal(symbol->name, subject->name) &&
+	       (!subject->identity ||
+		binary_function(builder->binary, symbol) == subject->identity);
+}
+
+static bool call_is_subject(const struct builder *builder, const struct source_frame *call)
+{
+	const struct frame *subject = &builder->annotation->frame;
+
+	return !g_strcmp0(call->function, subject->name) &&
+	       binary_inlined_function(builder->binary, call) == subject->identity;
+}
+
 static struct piece piece_bound(const struct builder *builder, const struct place *place)
 {
 	const char *function = builder->annotation->frame.function;
@@ -127,10 +144,10 @@ static struct piece piece_bound(const struct builder *builder, const struct plac
 	struct cursor rest = elf_file_bytes_at(file, place->addr);
 
 	if (symbol)
-		piece = (struct piece){ symbol->name, symbol->linker_name, symbol->addr,
-					symbol->end_addr,
+		piece = (struct piece){ binary_label(builder->binary, symbol), symbol->linker_name,
+					symbol->addr, symbol->end_addr,
 					.is_host = !place->symbol_addr &&
-						   !g_str_equal(symbol->name, function) };
+						   !symbol_is_subject(builder, symbol) };
 	else if (!builder->annotation->frame.unnamed && !place->symbol_addr)
 		piece = (struct piece){ "[no symbol]", NULL, piece.addr, piece.end_addr,
 					.is_host = true };
@@ -151,10 +168,10 @@ static const char *address_name(struct builder *builder, u64 addr)
 	if (!symbol)
 		name = g_strdup_printf("%s+0x%" PRIx64, builder->annotation->module.name, addr);
 	else if (addr == symbol->addr)
-		name = g_strconcat(symbol->name,
+		name = g_strconcat(binary_label(builder->binary, symbol),
 				   strstr(symbol->linker_name, ".cold") ? ".cold" : "", NULL);
 	else
-		name = g_strdup_printf("%s%s+0x%" PRIx64, symbol->name,
+		name = g_strdup_printf("%s%s+0x%" PRIx64, binary_label(builder->binary, symbol),
 				       strstr(symbol->linker_name, ".cold") ? ".cold" : "",
 				       addr - symbol->addr);
 	return g_string_chunk_insert_const(builder->annotation->texts, name);
@@ -187,8 +204,8 @@ static void frames_set(struct builder *builder, const struct piece *piece, struc
 		frames += count - 1;
 		count = 1;
 	}
-	while (piece->is_host && count &&
-	       g_strcmp0(frames[count - 1].function, annotation->frame.function) != 0)
+	count -= piece->is_host;
+	while (piece->is_host && count && !call_is_subject(builder, &frames[count - 1]))
 		count--;
 	if (!count)
 		return;

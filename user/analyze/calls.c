@@ -60,15 +60,32 @@ static const char *mismatch_find(const struct scan *scan, const GArray *rows)
 	return mismatch;
 }
 
+/* The recorder may have seen fewer twins, or had other debug information to label them by. */
+static struct call_row *row_of_twin(const GArray *rows, const struct frame *frame,
+				    const char *module)
+{
+	array_for_each(struct call_row, row, rows) {
+		g_autofree char *name = g_strdup(row->name);
+		const char *tag = label_cut_tag(name);
+
+		if (g_str_equal(row->module, module) && g_str_equal(name, frame->name) &&
+		    (tag ? function_fits_tag(frame->identity, tag) : !frame->inlined))
+			return row;
+	}
+	return NULL;
+}
+
 static void samples_add(struct calls *calls)
 {
 	const struct frames *frames = &calls->report->scan->frames;
 
 	array_for_each(const struct row, sampled, calls->report->rows) {
 		const struct frame *frame = frame_get(frames, sampled->key);
-		struct call_row *row = row_find(calls->rows, frame->function,
-						module_get(frames, frame->module)->name);
+		const char *module = module_get(frames, frame->module)->name;
+		struct call_row *row = row_find(calls->rows, frame->function, module);
 
+		if (!row && frame->identity && frame->identity->tag)
+			row = row_of_twin(calls->rows, frame, module);
 		if (row) {
 			tally_add(&row->self, sampled->self);
 			tally_add(&row->total, sampled->total);

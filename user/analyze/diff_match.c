@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyze/diff_match.h"
+#include "analyze/diff_twins.h"
 #include "base/error.h"
 
 #define UNNAMED_ROW "[no symbol]"
@@ -68,15 +69,15 @@ static char *module_stem(const char *name)
 /* Without the serial number that gcc gives to a nested function or to a clone for one target. */
 static char *function_stem(const struct frame *frame)
 {
-	const char *dot = strrchr(frame->function, '.');
+	const char *dot = strrchr(frame->name, '.');
 
 	if (frame->unnamed)
 		return g_strdup(UNNAMED_ROW);
 	/* The number of an OpenMP region or of a Go closure is what tells it from its siblings. */
-	if (!dot || dot == frame->function || !dot[1] || dot[1 + strspn(dot + 1, "0123456789")] ||
-	    strstr(frame->function, "omp_") || strstr(frame->function, ".func"))
-		return g_strdup(frame->function);
-	return g_strndup(frame->function, (size_t)(dot - frame->function));
+	if (!dot || dot == frame->name || !dot[1] || dot[1 + strspn(dot + 1, "0123456789")] ||
+	    strstr(frame->name, "omp_") || strstr(frame->name, ".func"))
+		return g_strdup(frame->name);
+	return g_strndup(frame->name, (size_t)(dot - frame->name));
 }
 
 /* Cuts "(int) const" off a C++ name if the rest is in @bare_names. */
@@ -113,7 +114,8 @@ struct matcher {
 	u32 *module_families[DIFF_SIDES];
 	/* Of inlined functions. Debug information has no parameters in those of static ones. */
 	GHashTable *inlined_names;
-	struct table rows;
+	struct interner names;
+	struct diff_twins twins;
 };
 
 static struct family *family_get(const struct matcher *matcher, u32 id)
@@ -154,9 +156,9 @@ static void families_add(struct matcher *matcher, int side)
 	array_for_each(struct frame, frame, frames->all) {
 		if (!frame->unnamed)
 			g_hash_table_add(family_get(matcher, ids[frame->module])->functions[side],
-					 (void *)frame->function);
+					 (void *)frame->name);
 		if (frame->inlined)
-			g_hash_table_add(matcher->inlined_names, (void *)frame->function);
+			g_hash_table_add(matcher->inlined_names, (void *)frame->name);
 	}
 }
 
@@ -231,32 +233,51 @@ static void renames_find(struct matcher *matcher)
 	}
 }
 
-static u32 frame_match(struct matcher *matcher, struct interner *names, int side,
-		       const struct frame *frame)
+static const struct family *family_of(const struct matcher *matcher, int side,
+				      const struct frame *frame)
+{
+	return family_get(matcher, matcher->module_families[side][frame->module]);
+}
+
+/* For each frame: its family's heir, and below that the number of its name. */
+static u64 *keys_make(struct matcher *matcher, int side)
+{
+	const struct frames *frames = &matcher->diff->sides[side].scan->frames;
+	u64 *keys = g_new(u64, frames->all->len);
+
+	for (u32 id = 0; id < frames->all->len; id++) {
+		const struct frame *frame = frame_get(frames, id);
+		const struct family *family = family_of(matcher, side, frame);
+		g_autofree char *name =
+			matcher->diff->options.by_module ?
+				g_strdup(family->names[DIFF_AFTER] ?: family->names[side]) :
+				parameters_drop(function_stem(frame), matcher->inlined_names);
+
+		keys[id] = (u64)family->heir << 32 | interner_add_text(&matcher->names, name);
+		diff_twins_add(&matcher->twins, keys[id], matcher->diff, side, frame);
+	}
+	return keys;
+}
+
+static u32 frame_match(struct matcher *matcher, u64 key, int side, const struct frame *frame)
 {
 	struct diff *diff = matcher->diff;
-	const struct family *family =
-		family_get(matcher, matcher->module_families[side][frame->module]);
-	g_autofree char *name =
-		diff->options.by_module ?
-			g_strdup(family->names[DIFF_AFTER] ?: family->names[side]) :
-			parameters_drop(function_stem(frame), matcher->inlined_names);
-	u64 key = (u64)family->heir << 32 | interner_add_text(names, name);
-	u64 found = table_get(&matcher->rows, key);
+	const struct family *family = family_of(matcher, side, frame);
+	struct diff_twin *twin = diff_twins_get(&matcher->twins, key, frame->identity);
+	g_autofree char *label = label_make(interner_text(&matcher->names, (u32)key), twin->tag);
 
-	if (!found) {
+	if (twin->row == DIFF_NO_ROW) {
 		struct diff_row row = {
-			.name = g_string_chunk_insert(diff->storage, name),
 			.modules = { family->names[DIFF_BEFORE], family->names[DIFF_AFTER] },
 			.inlined = !diff->options.by_module,
 			.serial = diff->rows->len,
 		};
 
-		found = g_array_append_val(diff->rows, row)->len;
-		table_put(&matcher->rows, key, found);
+		twin->row = g_array_append_val(diff->rows, row)->len - 1;
 	}
-	diff_row(diff, (u32)(found - 1))->inlined &= frame->inlined;
-	return (u32)(found - 1);
+	diff_row(diff, twin->row)->name = g_string_chunk_insert_const(diff->storage, label);
+	diff_row(diff, twin->row)->inlined &= frame->inlined;
+	return twin->row;
 }
 
 void diff_match_frames(struct diff *diff)
@@ -264,25 +285,29 @@ void diff_match_frames(struct diff *diff)
 	g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(struct family));
 	g_autoptr(GHashTable) inlined_names = g_hash_table_new(g_str_hash, g_str_equal);
 	struct matcher matcher = { diff, .families = families, .inlined_names = inlined_names };
-	struct interner names;
+	u64 *keys[DIFF_SIDES];
 
 	g_array_set_clear_func(families, family_clear);
 	interner_init(&matcher.family_ids);
-	interner_init(&names);
+	interner_init(&matcher.names);
+	diff_twins_init(&matcher.twins);
 	families_add(&matcher, DIFF_BEFORE);
 	families_add(&matcher, DIFF_AFTER);
 	renames_find(&matcher);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		keys[side] = keys_make(&matcher, side);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		const struct frames *frames = &diff->sides[side].scan->frames;
 		u32 *rows = diff->sides[side].frame_rows = g_new(u32, frames->all->len);
 
 		for (u32 id = 0; id < frames->all->len; id++)
 			rows[id] = id == FRAME_TRUNCATED ? DIFF_NO_ROW :
-							   frame_match(&matcher, &names, side,
-								       frame_get(frames, id));
+							   frame_match(&matcher, keys[side][id],
+								       side, frame_get(frames, id));
 		g_free(matcher.module_families[side]);
+		g_free(keys[side]);
 	}
-	interner_deinit(&names);
+	diff_twins_deinit(&matcher.twins);
+	interner_deinit(&matcher.names);
 	interner_deinit(&matcher.family_ids);
-	table_deinit(&matcher.rows);
 }

@@ -5,7 +5,8 @@
 
 /* The resolver interns its strings, so their addresses identify them. */
 struct frame_key {
-	const char *function;
+	const char *name;
+	const struct function *identity;
 	const char *file;
 	u32 line;
 	u32 module;
@@ -53,9 +54,10 @@ static u32 module_intern(struct frames *frames, struct module module)
 
 static u32 frame_intern(struct frames *frames, struct frame frame)
 {
-	struct frame_key key = { frame.function, frame.file, frame.line, frame.module };
+	struct frame_key key = { frame.name, frame.identity, frame.file, frame.line, frame.module };
 	u32 id = interner_add(&frames->frame_ids, &key, sizeof(key));
 
+	frame.function = frame.identity ? frame.identity->label : frame.name;
 	if (id == frames->all->len)
 		g_array_append_val(frames->all, frame);
 	g_array_index(frames->all, struct frame, id).inlined &= frame.inlined;
@@ -64,7 +66,7 @@ static u32 frame_intern(struct frames *frames, struct frame frame)
 
 u32 frames_add_label(struct frames *frames, const char *name)
 {
-	return frame_intern(frames, (struct frame){ .function = name, .module = MODULE_NONE });
+	return frame_intern(frames, (struct frame){ .name = name, .module = MODULE_NONE });
 }
 
 static void frame_append(struct frames *frames, struct frame frame)
@@ -90,7 +92,7 @@ void frames_init(struct frames *frames, struct resolver *resolver, const struct 
 	interner_init(&frames->frame_ids);
 	interner_init(&frames->module_ids);
 	module_intern(frames, (struct module){ .name = "", .path = "" });
-	frame_append(frames, (struct frame){ .function = "[truncated]", .module = MODULE_NONE });
+	frame_append(frames, (struct frame){ .name = "[truncated]", .module = MODULE_NONE });
 }
 
 void frames_deinit(struct frames *frames)
@@ -119,7 +121,8 @@ static void source_frames_append(struct frames *frames, const struct location *l
 	for (u32 i = frames->inlines ? 0 : last; i <= last; i++) {
 		const struct location_frame *source = &location->frames[i];
 		struct frame frame = {
-			.function = i == last ? function->function : source->function,
+			.name = i == last ? function->function : source->function,
+			.identity = source->identity,
 			.module = module,
 			.unnamed = i == last ? location->unnamed : UNNAMED_NOT,
 			.inlined = i < last,
@@ -142,7 +145,9 @@ static struct expansion function_expand(struct frames *frames, const struct loca
 {
 	u64 known = table_get(&frames->plain, (uintptr_t)function);
 	u32 first = frames->expanded->len;
-	struct frame frame = { .function = function->function, .unnamed = function->unnamed };
+	struct frame frame = { .name = function->function,
+			       .identity = function->twin,
+			       .unnamed = function->unnamed };
 
 	if (known)
 		return (struct expansion){ (u32)(known >> 32), (u32)known };
@@ -173,10 +178,21 @@ static struct expansion location_expand(struct frames *frames, u32 id)
 	return expansion_since(frames, first);
 }
 
+/* A twin that is only ever inlined is not known until a sample falls near it. */
+static void labels_renew(struct frames *frames)
+{
+	frames->label_changes = resolver_label_changes(frames->resolver);
+	array_for_each(struct frame, frame, frames->all)
+		if (frame->identity)
+			frame->function = frame->identity->label;
+}
+
 struct expansion frames_learn(struct frames *frames, u32 location)
 {
 	struct expansion expansion = location_expand(frames, location);
 
+	if (frames->label_changes != resolver_label_changes(frames->resolver))
+		labels_renew(frames);
 	if (location >= frames->expansions->len)
 		g_array_set_size(frames->expansions, location + 1);
 	g_array_index(frames->expansions, struct expansion, location) = expansion;

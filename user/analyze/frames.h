@@ -25,8 +25,10 @@ struct module {
 
 /* A function of a module, or with a finer grain one of its lines. */
 struct frame {
-	const char *function;
-	const char *file; /* NULL if unknown, and with GRAIN_FUNCTION */
+	const char *function;		 /* the label, which may change until the scan has ended */
+	const char *name;		 /* the same without what tells it from a twin */
+	const struct function *identity; /* or NULL */
+	const char *file;		 /* NULL if unknown, and with GRAIN_FUNCTION */
 	u32 line;
 	u32 module;
 	u8 unnamed;   /* enum unnamed_cause */
@@ -44,6 +46,7 @@ struct frames {
 	const struct name_filter *filter;
 	enum frame_grain grain;
 	bool inlines;
+	u32 label_changes; /* those of the resolver that the frames show */
 
 	GArray *all;	    /* struct frame, by id */
 	GArray *modules;    /* struct module, by id */

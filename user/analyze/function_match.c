@@ -57,7 +57,9 @@ bool function_name_matches(enum name_reading reading, const char *typed, const c
 	return name_tests[reading](typed, name);
 }
 
-static bool frame_matches(const struct frames *frames, u32 id, const char *typed, name_test *test)
+/* With a @tag, @typed is what came before that. */
+static bool frame_matches(const struct frames *frames, u32 id, const char *typed, const char *tag,
+			  name_test *test)
 {
 	const struct frame *frame = frame_get(frames, id);
 	const char *module = module_get(frames, frame->module)->name;
@@ -65,7 +67,9 @@ static bool frame_matches(const struct frames *frames, u32 id, const char *typed
 
 	if (!strncmp(typed, module, length) && typed[length] == ':' && typed[length + 1] != ':')
 		typed += length + 1;
-	return test(typed, frame->function);
+	if (tag)
+		return test(typed, frame->name) && function_fits_tag(frame->identity, tag);
+	return test(typed, frame->function) || (test != is_same && test(typed, frame->name));
 }
 
 static bool fail_no_match(const struct frames *frames, const char *typed, GError **error)
@@ -90,19 +94,29 @@ static bool fail_no_match(const struct frames *frames, const char *typed, GError
 		typed);
 }
 
-bool *function_match(const struct frames *frames, const char *typed, GError **error)
+static bool matches_find(const struct frames *frames, const char *typed, const char *tag,
+			 bool *matches)
 {
-	g_autofree char *wanted = g_strstrip(g_utf8_make_valid(typed, -1));
-	g_autofree bool *matches = g_new0(bool, frames->all->len);
 	bool has_any = false;
 
 	for (size_t i = 0; !has_any && i < G_N_ELEMENTS(name_tests); i++) {
 		for (u32 id = 0; id < frames->all->len; id++) {
-			matches[id] = frame_matches(frames, id, wanted, name_tests[i]);
+			matches[id] = frame_matches(frames, id, typed, tag, name_tests[i]);
 			has_any |= matches[id];
 		}
 	}
-	if (has_any)
+	return has_any;
+}
+
+bool *function_match(const struct frames *frames, const char *typed, GError **error)
+{
+	g_autofree char *wanted = g_strstrip(g_utf8_make_valid(typed, -1));
+	g_autofree bool *matches = g_new0(bool, frames->all->len);
+	g_autofree char *name = g_strdup(wanted);
+	const char *tag = label_cut_tag(name);
+
+	if (matches_find(frames, wanted, NULL, matches) ||
+	    (tag && matches_find(frames, name, tag, matches)))
 		return g_steal_pointer(&matches);
 	fail_no_match(frames, wanted, error);
 	return NULL;

@@ -17,7 +17,8 @@ bool function_name_matches(enum name_reading reading, const char *typed, const c
 
 /*
  * Finds the functions that a user means by @typed: [MODULE:]NAME, where a C++ name may lack its
- * parameters and scope, and * and ? are wildcards. The closest reading that matches anything wins.
+ * parameters and scope, and * and ? are wildcards. "NAME [FILE]" picks one of several twins.
+ * The closest reading that matches anything wins.
  * Returns whether each frame matches, or NULL with an error that offers a near name.
  */
 bool *function_match(const struct frames *frames, const char *typed, GError **error);

@@ -13,7 +13,8 @@ static u32 function_id(struct collector *collector, u32 location_id)
 {
 	const struct location *location =
 		resolver_location(collector->scan->resolver, location_id, DETAIL_FUNCTION);
-	u64 key = (uintptr_t)location->function ^ hash_u64((uintptr_t)location->path);
+	u64 key = ((uintptr_t)location->twin ?: (uintptr_t)location->function) ^
+		  hash_u64((uintptr_t)location->path);
 	u64 found = table_get(&collector->function_ids, key);
 
 	if (!found) {

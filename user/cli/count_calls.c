@@ -16,10 +16,11 @@ struct search {
 	u32 counters;
 };
 
-/* [MODULE:]NAME */
+/* [MODULE:]NAME, and perhaps a tag */
 struct wish {
 	char *module;
 	char *name;
+	const char *tag;		 /* or NULL */
 	const struct program_file *file; /* if the module is a path */
 };
 
@@ -134,7 +135,8 @@ static int sites_add(struct search *search, const struct wish *wish, enum name_r
 		array_for_each(const struct entry_point, point, points) {
 			if ((!function_name_matches(reading, wish->name, point->name) &&
 			     !g_str_equal(wish->name, point->linker_name)) ||
-			    (point->is_indirect && reading == READ_AS_GLOB))
+			    (point->is_indirect && reading == READ_AS_GLOB) ||
+			    (wish->tag && !entry_point_fits_tag(point, wish->tag)))
 				continue;
 			if (point->is_indirect)
 				fail(error,
@@ -167,6 +169,10 @@ static bool fail_unknown(struct search *search, const struct wish *wish, GError 
 			least = MIN(least, distance);
 		}
 	}
+	if (wish->tag && !least)
+		return fail(error,
+			    "there is no function '%s' in '%s'; name it as 'blip report' does",
+			    wish->name, wish->tag);
 	if (nearest && text_is_near(wish->name, least))
 		return fail(error, "there is no function '%s'; did you mean '%s'?", wish->name,
 			    nearest);
@@ -185,6 +191,7 @@ static bool wish_grant(struct search *search, char *word, GError **error)
 
 	if (!*wish.name || (wish.module && !*wish.module))
 		return fail_usage(error, "write FUNCTION or MODULE:FUNCTION, with * as a wildcard");
+	wish.tag = label_cut_tag(wish.name);
 	if (!module_find(search, &wish, error))
 		return false;
 	for (enum name_reading reading = READ_AS_STEM; !matches && reading < READING_COUNT;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "output/export.h"
 #include "output/perf_file.h"
+#include "resolve/demangle.h"
 
 /* perf wants to be told of a kernel. No code is at this address, or at those of the labels. */
 #define NO_KERNEL_ADDR 0xfff0000000000000ULL
@@ -68,10 +69,19 @@ static void sideband_write(struct perf_export *export, u32 type, u16 misc, u64 t
 	perf_file_record(&export->file, type, misc);
 }
 
+static char *symbol_label(struct record_kernel_symbol symbol)
+{
+	g_autofree char *name = name_readable(symbol.name);
+	g_autofree char *tag = g_strdup_printf("#%u", symbol.twin);
+
+	return symbol.twin ? label_make(name, tag) : g_strdup(symbol.name);
+}
+
 /* A perf.data cannot hold a kernel's symbols, except as it holds those of generated code. */
 static void symbol_write(struct perf_export *export, struct record_kernel_symbol symbol, u16 flags)
 {
-	g_autofree char *name = text_printable(flags ? "" : symbol.name);
+	g_autofree char *label = flags ? NULL : symbol_label(symbol);
+	g_autofree char *name = text_printable(label ?: "");
 	bool is_bpf = !flags && !g_strcmp0(symbol.module, "bpf");
 
 	name[strnlen(name, MAX_SYMBOL_SIZE)] = '\0';

@@ -6,14 +6,20 @@
 #include "output/export.h"
 #include "output/raw_stack.h"
 
-/* Samples are read out of order by a second or so. This much text waits to be put in order. */
+/* Samples are read out of order by a second or so. This much of them waits to be put in order. */
 #define WINDOW_SIZE (32 * MIB)
 #define UNKNOWN "[unknown]"
+#define NO_LEAF UINT32_MAX
 
+/* Its frames are named when it is printed, by when more twins are known. */
 struct entry {
 	u64 time_ns;
-	size_t size;
-	char text[];
+	u32 head_size;
+	u32 tail_size;
+	u32 place_count;
+	u32 leaf;     /* the frame of a sample without a stack, or NO_LEAF */
+	u32 places[]; /* and after them the text that comes before the frames, and that after them
+		       */
 };
 
 struct script {
@@ -21,10 +27,73 @@ struct script {
 	struct scan *scan;
 	GString *text;	  /* of the present sample */
 	GArray *places;	  /* likewise */
-	GPtrArray *lines; /* for each place, made when it is first met */
+	GPtrArray *lines; /* for each place, made when it is first printed */
+	GPtrArray *names; /* likewise for each frame, so that it has one name throughout */
 	GPtrArray *window;
 	size_t window_size;
 };
+
+static void **slot_get(GPtrArray *array, u32 index)
+{
+	if (index >= array->len)
+		g_ptr_array_set_size(array, (int)index + 1);
+	return &array->pdata[index];
+}
+
+/* "NAME (MODULE)" and the end of the line. */
+static void frame_append(struct script *script, GString *text, const struct frame *frame,
+			 bool is_inlined)
+{
+	const struct frames *frames = &script->scan->frames;
+	const char *path = module_perf_path(module_get(frames, frame->module));
+	g_autofree char *module = text_printable(*path ? path : UNKNOWN);
+	void **name = slot_get(script->names, (u32)(frame - frame_get(frames, 0)));
+
+	*name = *name ?: text_printable(frame->unnamed ? UNKNOWN : frame->function);
+	g_string_append_printf(text, "%s (%s)\n", (char *)*name, is_inlined ? "inlined" : module);
+}
+
+/* In a stack, perf gives the offset in the binary for an address. */
+static const char *place_lines(struct script *script, u32 place)
+{
+	void **known = slot_get(script->lines, place);
+	struct scan *scan = script->scan;
+	const struct location *location;
+	GString *lines;
+	u64 addr = 0;
+
+	if (*known)
+		return *known;
+	lines = g_string_new(NULL);
+	location = place_location(scan, place);
+	if (location)
+		addr = location->file_id ? location_file_offset(scan, location) : location->addr;
+	for (u32 i = 0, count = place_frame_count(scan, place); i < count; i++) {
+		g_string_append_printf(lines, "\t%16" PRIx64 " ", addr);
+		frame_append(script, lines, place_frame(scan, place, i), i + 1 < count);
+	}
+	return *known = g_string_free(lines, FALSE);
+}
+
+static size_t entry_size(const struct entry *entry)
+{
+	return sizeof(*entry) + entry->place_count * sizeof(u32) + entry->head_size +
+	       entry->tail_size;
+}
+
+static void entry_print(struct script *script, const struct entry *entry)
+{
+	const char *head = (const char *)(entry->places + entry->place_count);
+	GString *text = g_string_truncate(script->text, 0);
+
+	g_string_append_len(text, head, entry->head_size);
+	if (entry->leaf != NO_LEAF)
+		frame_append(script, text, frame_get(&script->scan->frames, entry->leaf), false);
+	for (u32 i = 0; i < entry->place_count; i++)
+		g_string_append(text, place_lines(script, entry->places[i]));
+	g_string_append_len(text, head + entry->head_size, entry->tail_size);
+	fwrite(text->str, 1, text->len, script->out);
+}
 
 static int entry_compare(const void *a, const void *b)
 {
@@ -40,59 +109,29 @@ static void window_drain(struct script *script, size_t size)
 	while (script->window_size > size) {
 		const struct entry *entry = script->window->pdata[count++];
 
-		fwrite(entry->text, 1, entry->size, script->out);
-		script->window_size -= entry->size;
+		if (!ferror(script->out))
+			entry_print(script, entry);
+		script->window_size -= entry_size(entry);
 	}
 	if (count)
 		g_ptr_array_remove_range(script->window, 0, count);
 }
 
-static void window_add(struct script *script, u64 time_ns)
+/* Takes the text and the places of the present sample. */
+static void window_add(struct script *script, u64 time_ns, size_t head_size, u32 leaf)
 {
-	struct entry *entry = g_malloc(sizeof(*entry) + script->text->len);
+	struct entry start = { time_ns, (u32)head_size, (u32)(script->text->len - head_size),
+			       script->places->len, leaf };
+	struct entry *entry = g_malloc(entry_size(&start));
 
-	entry->time_ns = time_ns;
-	entry->size = script->text->len;
-	memcpy(entry->text, script->text->str, entry->size);
+	*entry = start;
+	for (u32 i = 0; i < start.place_count; i++)
+		entry->places[i] = g_array_index(script->places, u32, i);
+	memcpy(entry->places + start.place_count, script->text->str, script->text->len);
 	g_ptr_array_add(script->window, entry);
-	script->window_size += entry->size;
+	script->window_size += entry_size(entry);
 	if (script->window_size > WINDOW_SIZE)
 		window_drain(script, WINDOW_SIZE / 4 * 3);
-}
-
-static void frame_append(GString *text, const struct frames *frames, const struct frame *frame,
-			 u64 addr, bool is_inlined)
-{
-	const char *path = module_perf_path(module_get(frames, frame->module));
-	g_autofree char *function = text_printable(frame->unnamed ? UNKNOWN : frame->function);
-	g_autofree char *module = text_printable(*path ? path : UNKNOWN);
-
-	g_string_append_printf(text, "%16" PRIx64 " %s (%s)\n", addr, function,
-			       is_inlined ? "inlined" : module);
-}
-
-/* In a stack, perf gives the offset in the binary for an address. */
-static const char *place_lines(struct script *script, u32 place)
-{
-	struct scan *scan = script->scan;
-	const struct location *location;
-	GString *lines;
-	u64 addr = 0;
-
-	if (place >= script->lines->len)
-		g_ptr_array_set_size(script->lines, (int)place + 1);
-	if (script->lines->pdata[place])
-		return script->lines->pdata[place];
-	lines = g_string_new(NULL);
-	location = place_location(scan, place);
-	if (location)
-		addr = location->file_id ? location_file_offset(scan, location) : location->addr;
-	for (u32 i = 0, count = place_frame_count(scan, place); i < count; i++) {
-		g_string_append_c(lines, '\t');
-		frame_append(lines, &scan->frames, place_frame(scan, place, i), addr,
-			     i + 1 < count);
-	}
-	return script->lines->pdata[place] = g_string_free(lines, FALSE);
 }
 
 static bool hit_has_stack(const struct hit *hit)
@@ -118,23 +157,23 @@ static void head_append(struct script *script, const struct hit *hit)
 			       sample->time_ns % NS_PER_S / NS_PER_US, hit->weight, event);
 }
 
-static void stack_append(struct script *script, const struct hit *hit, bool is_raw)
+static void stack_add(struct script *script, const struct hit *hit, bool is_raw)
 {
+	size_t head_size = g_string_append_c(script->text, '\n')->len;
+
 	places_of_hit(script->scan, hit, script->places);
-	g_string_append_c(script->text, '\n');
-	array_for_each(const u32, place, script->places)
-		g_string_append(script->text, place_lines(script, *place));
 	if (is_raw && hit->sample->stack)
 		raw_stack_append(script->text, hit->sample->stack);
 	g_string_append_c(script->text, '\n');
+	window_add(script, hit->sample->time_ns, head_size, NO_LEAF);
 }
 
 /* Without a stack there is one line, and so no room for inlined calls. */
-static void leaf_append(struct script *script, const struct hit *hit)
+static void leaf_add(struct script *script, const struct hit *hit)
 {
-	frame_append(script->text, &script->scan->frames,
-		     frame_get(&script->scan->frames, hit->frames[hit->depth - 1]), hit->sample->ip,
-		     false);
+	g_array_set_size(script->places, 0);
+	g_string_append_printf(script->text, "%16" PRIx64 " ", hit->sample->ip);
+	window_add(script, hit->sample->time_ns, script->text->len, hit->frames[hit->depth - 1]);
 }
 
 void script_write(FILE *out, struct scan *scan, const struct export_options *options)
@@ -142,8 +181,9 @@ void script_write(FILE *out, struct scan *scan, const struct export_options *opt
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
 	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) window = g_ptr_array_new_with_free_func(g_free);
-	struct script script = { out, scan, text, places, lines, window };
+	struct script script = { out, scan, text, places, lines, names, window };
 	u32 capture = 0;
 
 	for (const struct hit *hit; !ferror(out) && (hit = scan_next(scan));) {
@@ -154,10 +194,9 @@ void script_write(FILE *out, struct scan *scan, const struct export_options *opt
 		g_string_truncate(text, 0);
 		head_append(&script, hit);
 		if (hit_has_stack(hit))
-			stack_append(&script, hit, options->shows_raw_stacks);
+			stack_add(&script, hit, options->shows_raw_stacks);
 		else
-			leaf_append(&script, hit);
-		window_add(&script, hit->sample->time_ns);
+			leaf_add(&script, hit);
 	}
 	window_drain(&script, 0);
 }

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/shortage.h"
+#include "base/twins.h"
 #include "record/kallsyms.h"
 #include "record/kernel_code.h"
 
@@ -20,6 +21,7 @@ struct symbol {
 struct symbols {
 	GArray *all; /* by address, one for each */
 	GStringChunk *names;
+	GHashTable *twins; /* struct twins by module, each made on first use */
 };
 
 struct kallsyms {
@@ -52,11 +54,14 @@ static void symbols_init(struct symbols *symbols)
 {
 	symbols->all = g_array_new(FALSE, FALSE, sizeof(struct symbol));
 	symbols->names = g_string_chunk_new(64 * KIB);
+	symbols->twins =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)twins_free);
 }
 
 static void symbols_deinit(struct symbols *symbols)
 {
 	g_array_unref(symbols->all);
+	g_hash_table_unref(symbols->twins);
 	g_string_chunk_free(symbols->names);
 }
 
@@ -259,6 +264,40 @@ static struct symbol *symbol_find(struct kallsyms *kallsyms, u64 addr, GArray **
 	return addr < *end_addr ? symbol : NULL;
 }
 
+/* The list names no files, and a global function has local pieces, so all count as static. */
+static struct twins *twins_get(struct symbols *symbols, const char *module)
+{
+	struct twins *twins = g_hash_table_lookup(symbols->twins, module);
+
+	if (twins)
+		return twins;
+	twins = twins_new();
+	for (u32 i = 0; i < symbols->all->len; i++) {
+		const struct symbol *symbol = &g_array_index(symbols->all, struct symbol, i);
+
+		if (symbol->is_text && g_str_equal(symbol->module, module))
+			twins_add_static(twins, (struct twin_symbol){ symbol->name, symbol->addr, i,
+								      .is_local = true });
+	}
+	g_hash_table_insert(symbols->twins, (void *)module, twins);
+	return twins;
+}
+
+/* The same in every boot of one build. Two BPF programs of one name and tag are the same code. */
+static u32 twin_number(struct kallsyms *kallsyms, struct symbol symbol)
+{
+	u32 index;
+
+	if (g_str_equal(symbol.module, "bpf"))
+		return 0;
+	core_read_past(kallsyms, UINT64_MAX);
+	return twins_find(twins_get(*symbol.module ? &kallsyms->loaded : &kallsyms->core,
+				    symbol.module),
+			  symbol.name, symbol.addr, &index) ?
+		       index + 1 :
+		       0;
+}
+
 void kallsyms_name(struct kallsyms *kallsyms, const GArray *addrs, record_emitter *emit,
 		   void *context)
 {
@@ -267,14 +306,15 @@ void kallsyms_name(struct kallsyms *kallsyms, const GArray *addrs, record_emitte
 	array_for_each(const u64, addr, addrs) {
 		u64 end_addr;
 		struct symbol *symbol = symbol_find(kallsyms, *addr, &regions, &end_addr);
+		struct record record = { .type = RECORD_KERNEL_SYMBOL };
 
 		if (!symbol || symbol->is_emitted)
 			continue;
 		symbol->is_emitted = true;
-		emit(context, &(struct record){
-				      .type = RECORD_KERNEL_SYMBOL,
-				      .kernel_symbol = { symbol->addr, end_addr - symbol->addr,
-							 symbol->name, symbol->module },
-			      });
+		record.kernel_symbol =
+			(struct record_kernel_symbol){ symbol->addr, end_addr - symbol->addr,
+						       symbol->name, symbol->module };
+		record.kernel_symbol.twin = twin_number(kallsyms, *symbol);
+		emit(context, &record);
 	}
 }

@@ -26,6 +26,7 @@ void atlas_init(struct atlas *atlas)
 	atlas->entries = g_array_new(false, false, sizeof(struct entry));
 	atlas->functions = g_ptr_array_new_with_free_func(g_free);
 	atlas->strings = g_string_chunk_new(64 * KIB);
+	function_table_init(&atlas->kernel_twins);
 	for (size_t i = 0; i < G_N_ELEMENTS(nameless); i++) {
 		const struct location *model = &nameless[i];
 		u32 id = atlas_add_named(atlas, model->kind, model->module, model->module, 0);
@@ -44,6 +45,7 @@ void atlas_deinit(struct atlas *atlas)
 	g_array_unref(atlas->entries);
 	g_ptr_array_unref(atlas->functions);
 	g_string_chunk_free(atlas->strings);
+	function_table_deinit(&atlas->kernel_twins);
 }
 
 const char *atlas_intern(struct atlas *atlas, const char *text)
@@ -76,12 +78,25 @@ u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *mo
 	return atlas->entries->len - 1;
 }
 
-u32 atlas_add_in_kernel(struct atlas *atlas, const char *module, const char *function,
-			u64 symbol_addr, u64 addr)
+static const struct function *kernel_twin_get(struct atlas *atlas, const char *name, u32 number)
 {
-	u32 id = atlas_add_named(atlas, LOCATION_KERNEL, module, function, addr);
+	g_autofree char *file = g_strdup_printf("#%u", number);
 
-	entry_of(atlas, id)->location->symbol_addr = symbol_addr;
+	return function_table_get(&atlas->kernel_twins, name, file, false);
+}
+
+u32 atlas_add_in_kernel(struct atlas *atlas, const char *module,
+			const struct record_kernel_symbol *symbol, u64 addr)
+{
+	u32 id = atlas_add_named(atlas, LOCATION_KERNEL, module, symbol->name, addr);
+	struct location *location = entry_of(atlas, id)->location;
+
+	location->symbol_addr = symbol->addr;
+	if (symbol->twin) {
+		/* There is another, whether or not it has samples. */
+		kernel_twin_get(atlas, symbol->name, symbol->twin == 1 ? 2 : 1);
+		location->twin = kernel_twin_get(atlas, symbol->name, symbol->twin);
+	}
 	return id;
 }
 
@@ -103,7 +118,13 @@ static const struct symbol *symbol_of(const struct entry *entry)
 	return is_found(entry->module) ? binary_symbol(entry->module->binary, entry->addr) : NULL;
 }
 
-static struct location *location_new(struct atlas *atlas, const struct atlas_module *module,
+static void label_changes_count(struct atlas *atlas, struct atlas_module *module)
+{
+	atlas->label_changes += binary_label_changes(module->binary) - module->label_changes;
+	module->label_changes = binary_label_changes(module->binary);
+}
+
+static struct location *location_new(struct atlas *atlas, struct atlas_module *module,
 				     const struct symbol *symbol, u64 addr)
 {
 	struct location *location = g_new(struct location, 1);
@@ -116,7 +137,10 @@ static struct location *location_new(struct atlas *atlas, const struct atlas_mod
 		.file_id = &module->id,
 		.addr = addr,
 	};
-	if (!symbol) {
+	if (symbol) {
+		location->twin = binary_twin(module->binary, symbol);
+		label_changes_count(atlas, module);
+	} else {
 		offset = g_strdup_printf("%s+0x%" PRIx64, module->name, addr);
 		location->unnamed = is_found(module) ? UNNAMED_NO_SYMBOL : UNNAMED_NO_BINARY;
 	}
@@ -124,16 +148,20 @@ static struct location *location_new(struct atlas *atlas, const struct atlas_mod
 	return location;
 }
 
-static void name_source(struct atlas *atlas, const struct atlas_module *module,
-			struct location *location)
+static void name_source(struct atlas *atlas, struct atlas_module *module, struct location *location)
 {
 	static const struct source_frame unknown = { 0 };
 	const struct source_frame *source = &unknown;
+	const struct function *identity = location->twin;
 	struct location_frame *frames;
 	size_t count = 1;
 
-	if (is_found(module))
+	if (is_found(module)) {
+		const struct symbol *symbol = binary_symbol(module->binary, location->addr);
+
+		identity = symbol ? binary_function(module->binary, symbol) : NULL;
 		source = binary_source(module->binary, location->addr, &count);
+	}
 	frames = g_new(struct location_frame, count);
 	for (size_t i = 0; i < count; i++) {
 		bool is_inlined = i + 1 < count && source[i].function;
@@ -143,8 +171,13 @@ static void name_source(struct atlas *atlas, const struct atlas_module *module,
 						 location->function,
 			.file = atlas_intern(atlas, source[i].file),
 			.line = source[i].line,
+			.identity = is_inlined ?
+					    binary_inlined_function(module->binary, &source[i]) :
+					    identity,
 		};
 	}
+	if (module)
+		label_changes_count(atlas, module);
 	location->frames = frames;
 	location->frame_count = (u32)count;
 }

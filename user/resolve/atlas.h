@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "capture/record.h"
 #include "resolve/binary.h"
 #include "resolve/location.h"
 
@@ -10,6 +11,8 @@ struct atlas {
 	GArray *entries;
 	GPtrArray *functions; /* of struct location */
 	GStringChunk *strings;
+	struct function_table kernel_twins;
+	u32 label_changes;
 };
 
 /* What the locations in one binary share. It must outlive the atlas's use of it. */
@@ -19,6 +22,7 @@ struct atlas_module {
 	const char *name; /* interned, like the path */
 	const char *path;
 	struct table functions; /* by the symbol's pointer, or else the complement of the start */
+	u32 label_changes;	/* those of the binary that the atlas has counted */
 };
 
 /* The first ids: one each for all the addresses of which nothing more can be said. */
@@ -39,8 +43,8 @@ const char *atlas_intern(struct atlas *atlas, const char *text);
 u32 atlas_add_in_binary(struct atlas *atlas, struct atlas_module *module, u64 addr);
 u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *module,
 		    const char *function, u64 addr);
-u32 atlas_add_in_kernel(struct atlas *atlas, const char *module, const char *function,
-			u64 symbol_addr, u64 addr);
+u32 atlas_add_in_kernel(struct atlas *atlas, const char *module,
+			const struct record_kernel_symbol *symbol, u64 addr);
 /* In a module, but in no known function. */
 u32 atlas_add_in_kernel_module(struct atlas *atlas, const char *module, u64 addr);
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/table.h"
 #include "resolve/binary.h"
 #include "resolve/debug_info.h"
 #include "resolve/dwarf_file.h"
@@ -11,6 +12,8 @@
 #include "resolve/ranges.h"
 
 #define FRAME_SECTION ".debug_frame"
+/* A header's static function can have a copy in every unit, and each costs the reading of one. */
+#define MAX_TWINS_SOUGHT 8
 
 struct binary {
 	enum binary_state state;
@@ -19,6 +22,9 @@ struct binary {
 	struct ranges plt_sections;
 	struct frame_extents extents;
 	GArray *frames;
+	struct function_table functions;
+	struct table twins;   /* by symbol: its function + 1, or 1 if it has no twin */
+	struct table defined; /* by symbol, its function */
 
 	/* Each of the rest is made on first use. */
 	bool sought_debug_file;
@@ -92,6 +98,7 @@ struct binary *binary_new(struct finder *finder, const char *path, const struct 
 
 	binary->owner = (struct debug_owner){ .finder = finder, .path = g_strdup(path), .id = *id };
 	binary->frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
+	function_table_init(&binary->functions);
 	binary->state = id->kind == FILE_ID_NONE ? BINARY_UNIDENTIFIED : binary_seek(binary);
 	if (!binary->file)
 		return binary;
@@ -116,6 +123,9 @@ void binary_free(struct binary *binary)
 	elf_file_free(binary->file);
 	ranges_deinit(&binary->plt_sections);
 	g_array_unref(binary->frames);
+	function_table_deinit(&binary->functions);
+	table_deinit(&binary->twins);
+	table_deinit(&binary->defined);
 	g_free(binary->owner.path);
 	g_free(binary);
 }
@@ -278,6 +288,105 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
 		symbol ? symbol->name : NULL;
 	*count = frames->len;
 	return &g_array_index(frames, struct source_frame, 0);
+}
+
+/* The last frame at the start of @symbol, by its debug information. */
+static struct source_frame symbol_source(struct binary *binary, const struct symbol *symbol)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
+
+	g_array_set_size(frames, 1);
+	if (binary_has_source(binary, symbol->addr))
+		debug_info_frames(binary->debug_info, symbol->addr, frames);
+	return g_array_index(frames, struct source_frame, frames->len - 1);
+}
+
+/* Debug information knows a header from the unit that includes it, even if it has only lines. */
+static const struct function *twin_get(struct binary *binary, const struct symbol *symbol,
+				       const struct symtab_twin *twin)
+{
+	struct source_frame source = symbol_source(binary, symbol);
+	struct origin origin = source.origin;
+
+	if (!origin.file)
+		origin = (struct origin){ source.file ?: twin->file, !twin->file };
+	return function_table_get(&binary->functions, symbol->name, origin.file,
+				  origin.is_external);
+}
+
+/* Meets the twins too, so that the label does not depend on whether they have samples. */
+static const struct function *twin_seek(struct binary *binary, const struct symbol *symbol)
+{
+	g_autoptr(GArray) twins = symtab_twins(binary_symtab(binary), symbol, MAX_TWINS_SOUGHT);
+
+	if (!twins)
+		return NULL;
+	for (u32 i = 1; i < twins->len; i++) {
+		const struct symtab_twin *twin = &g_array_index(twins, struct symtab_twin, i);
+		const struct symbol *other = binary_symbol(binary, twin->addr);
+
+		if (other && g_str_equal(other->name, symbol->name))
+			twin_get(binary, other, twin);
+	}
+	return twin_get(binary, symbol, &g_array_index(twins, struct symtab_twin, 0));
+}
+
+const struct function *binary_twin(struct binary *binary, const struct symbol *symbol)
+{
+	u64 known = table_get(&binary->twins, (uintptr_t)symbol);
+
+	if (!known) {
+		known = (u64)(uintptr_t)twin_seek(binary, symbol) + 1;
+		table_put(&binary->twins, (uintptr_t)symbol, known);
+	}
+	return (const struct function *)(uintptr_t)(known - 1);
+}
+
+const char *binary_label(struct binary *binary, const struct symbol *symbol)
+{
+	const struct function *twin = binary_twin(binary, symbol);
+
+	return twin ? twin->label : symbol->name;
+}
+
+const struct function *binary_function(struct binary *binary, const struct symbol *symbol)
+{
+	const struct function *function =
+		(void *)(uintptr_t)table_get(&binary->defined, (uintptr_t)symbol) ?:
+			binary_twin(binary, symbol);
+	struct origin origin;
+
+	if (function)
+		return function;
+	origin = symbol_source(binary, symbol).origin;
+	function = function_table_get(&binary->functions, symbol->name, origin.file,
+				      origin.is_external);
+	table_put(&binary->defined, (uintptr_t)symbol, (uintptr_t)function);
+	return function;
+}
+
+const struct function *binary_inlined_function(struct binary *binary,
+					       const struct source_frame *frame)
+{
+	return function_table_get(&binary->functions, frame->function, frame->origin.file,
+				  frame->origin.is_external);
+}
+
+void binary_seek_like(struct binary *binary, const struct function *other)
+{
+	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct origin));
+
+	if (other->file && binary_debug_info(binary))
+		debug_info_origins(binary->debug_info, other->name, strrchr(other->file, '/') + 1,
+				   origins);
+	array_for_each(const struct origin, origin, origins)
+		function_table_get(&binary->functions, other->name, origin->file,
+				   origin->is_external);
+}
+
+u32 binary_label_changes(const struct binary *binary)
+{
+	return binary->functions.change_count;
 }
 
 struct source_stamp binary_source_stamp(const struct binary *binary, const char *path)

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "capture/file_id.h"
+#include "resolve/functions.h"
 #include "resolve/symbol.h"
 
 /*
@@ -58,5 +59,23 @@ bool binary_has_source(struct binary *binary, u64 elf_addr);
  * valid until the next call. For a return address, pass the address before it.
  */
 const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count);
+
+/*
+ * Which function @symbol is a piece of; NULL if the symbol table has no other of its name. Only
+ * if it has one is DWARF read.
+ */
+const struct function *binary_twin(struct binary *binary, const struct symbol *symbol);
+/* The name of @symbol, with what tells it from its twins. */
+const char *binary_label(struct binary *binary, const struct symbol *symbol);
+/* Which function @symbol is a piece of, also among those that are only inlined. Reads DWARF. */
+const struct function *binary_function(struct binary *binary, const struct symbol *symbol);
+/* The same for any but the last frame of binary_source(). */
+const struct function *binary_inlined_function(struct binary *binary,
+					       const struct source_frame *frame);
+/* Meets any function like @other, which is of another build, so that its twins get their tags. */
+void binary_seek_like(struct binary *binary, const struct function *other);
+/* Grows whenever a function that these have returned gets another label. */
+u32 binary_label_changes(const struct binary *binary);
+
 /* Of a file that binary_source() has named. */
 struct source_stamp binary_source_stamp(const struct binary *binary, const char *path);

@@ -8,6 +8,9 @@
 #include "resolve/line_table.h"
 #include "resolve/scopes.h"
 
+/* Any number of units can include one header. */
+#define MAX_UNITS_SEARCHED 32
+
 static const char *const info_sections[] = {
 	".debug_info", ".debug_abbrev", ".debug_line",	   ".debug_line_str",	 ".debug_str",
 	".debug_addr", ".debug_ranges", ".debug_rnglists", ".debug_str_offsets", NULL,
@@ -21,6 +24,12 @@ struct unit {
 	struct scopes scopes;
 };
 
+/* The line tables that have been read from one file, for one purpose. */
+struct line_cache {
+	struct table by_offset;
+	u64 bytes_read;
+};
+
 struct debug_info {
 	const struct debug_owner *owner;
 	struct scope_bounds bounds;
@@ -31,8 +40,9 @@ struct debug_info {
 	GArray *units;
 	struct ranges unit_ranges; /* from the units themselves, as clang omits .debug_aranges */
 	GPtrArray *line_tables;
-	struct table line_tables_by_offset;
-	u64 line_bytes_read;
+	struct line_cache lines;
+	struct line_cache files;	/* of units whose lines are not wanted */
+	struct line_cache shared_files; /* the same in @shared */
 	GStringChunk *strings;
 	bool has_warned;
 };
@@ -114,7 +124,9 @@ void debug_info_free(struct debug_info *info)
 		split_unit_free(unit->split);
 	}
 	g_ptr_array_unref(info->line_tables);
-	table_deinit(&info->line_tables_by_offset);
+	table_deinit(&info->lines.by_offset);
+	table_deinit(&info->files.by_offset);
+	table_deinit(&info->shared_files.by_offset);
 	g_array_unref(info->units);
 	ranges_deinit(&info->unit_ranges);
 	split_package_deinit(&info->package);
@@ -133,34 +145,35 @@ static bool number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word *number)
 }
 
 /* Sound tables do not overlap, so together they are no larger than their file. */
-static struct line_table *lines_get(struct debug_info *info, const struct line_source *source)
+static struct line_table *lines_get(struct debug_info *info, struct line_cache *cache,
+				    const struct elf_file *file, Dwarf_Die *root)
 {
-	struct line_table *table =
-		(void *)(uintptr_t)table_get(&info->line_tables_by_offset, source->offset);
+	Dwarf_Attribute attribute;
+	struct line_source source = {
+		.file = file,
+		.compile_dir = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)),
+		.code_addr = info->bounds.code_addr,
+		.paths = info->strings,
+		.skips_lines = cache != &info->lines,
+	};
+	struct line_table *table;
 
-	if (table || info->line_bytes_read > g_bytes_get_size(source->file->bytes))
+	if (!number_of(root, DW_AT_stmt_list, &source.offset))
+		return NULL;
+	table = (void *)(uintptr_t)table_get(&cache->by_offset, source.offset);
+	if (table || cache->bytes_read > g_bytes_get_size(file->bytes))
 		return table;
-	table = line_table_read(source, &info->line_bytes_read);
+	table = line_table_read(&source, &cache->bytes_read);
 	if (table) {
 		g_ptr_array_add(info->line_tables, table);
-		table_put(&info->line_tables_by_offset, source->offset, (uintptr_t)table);
+		table_put(&cache->by_offset, source.offset, (uintptr_t)table);
 	}
 	return table;
 }
 
 static void unit_read_lines(struct debug_info *info, struct unit *unit)
 {
-	Dwarf_Attribute attribute;
-	struct line_source source = {
-		.file = info->dwarf.file,
-		.compile_dir =
-			dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute)),
-		.code_addr = info->bounds.code_addr,
-		.paths = info->strings,
-	};
-
-	if (number_of(&unit->root, DW_AT_stmt_list, &source.offset))
-		unit->lines = lines_get(info, &source);
+	unit->lines = lines_get(info, &info->lines, info->dwarf.file, &unit->root);
 	if (!unit->lines && dwarf_hasattr(&unit->root, DW_AT_stmt_list))
 		debug_info_warn(info, "lines", "a line table is damaged");
 }
@@ -200,17 +213,56 @@ static const char *scope_name(struct debug_info *info, struct scope *scope, Dwar
 	return scope->name;
 }
 
+/* After link-time optimization or dwz, a function may be described in another unit than its code.
+ */
+static struct line_table *files_get(struct debug_info *info, const struct unit *unit,
+				    Dwarf_Die *root)
+{
+	Dwarf *dwarf = dwarf_cu_getdwarf(root->cu);
+
+	if (root->cu == unit->root.cu || unit->split)
+		return unit->lines;
+	if (dwarf == info->shared.dwarf)
+		return lines_get(info, &info->shared_files, info->shared.file, root);
+	return lines_get(info, &info->files, info->dwarf.file, root);
+}
+
+static bool scope_die(const struct unit *unit, const struct scope *scope, Dwarf_Die *die)
+{
+	Dwarf *dwarf = dwarf_cu_getdwarf(unit->split ? unit->split->root.cu : unit->root.cu);
+
+	return dwarf_die_addr_die(dwarf, scope->die_addr, die);
+}
+
+static struct origin scope_origin(struct debug_info *info, const struct unit *unit,
+				  struct scope *scope)
+{
+	struct line_table *files;
+	Dwarf_Word file_index;
+	Dwarf_Die die, root;
+
+	if (scope->has_origin)
+		return scope->origin;
+	scope->has_origin = true;
+	if (!scope_die(unit, scope, &die) || !die_file_find(&die, &root, &file_index))
+		return scope->origin;
+	files = files_get(info, unit, &root);
+	scope->origin.file = files ? line_table_file(files, file_index) : NULL;
+	scope->origin.is_external = die_is_external(&die);
+	return scope->origin;
+}
+
 /* Names @frame, which is in the inlined @scope, adds it, and moves it to where the call stands. */
 static void inlined_frame_add(struct debug_info *info, const struct unit *unit, struct scope *scope,
 			      struct source_frame *frame, GArray *frames)
 {
-	Dwarf *dwarf = unit->split ? unit->split->dwarf.dwarf : info->dwarf.dwarf;
 	Dwarf_Word file_index = 0, line = 0;
 	Dwarf_Die die;
 
-	if (!dwarf_die_addr_die(dwarf, scope->die_addr, &die))
+	if (!scope_die(unit, scope, &die))
 		return;
 	frame->function = scope_name(info, scope, &die);
+	frame->origin = scope_origin(info, unit, scope);
 	if (frame->function)
 		g_array_append_vals(frames, frame, 1);
 	if (number_of(&die, DW_AT_call_file, &file_index))
@@ -224,6 +276,7 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 	const struct range *range = ranges_find(&info->unit_ranges, elf_addr);
 	struct source_frame frame = {};
 	u64 file_index = 0, line = 0;
+	struct scope *scope;
 	struct unit *unit;
 
 	if (!range)
@@ -234,10 +287,44 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 	if (unit->lines)
 		line = line_table_find(unit->lines, elf_addr, &file_index);
 	frame_place(&frame, unit, file_index, line);
-	for (struct scope *scope = scopes_find(&unit->scopes, elf_addr);
-	     scope && scope->caller != NO_SCOPE; scope = scopes_caller(&unit->scopes, scope))
+	for (scope = scopes_find(&unit->scopes, elf_addr); scope && scope->caller != NO_SCOPE;
+	     scope = scopes_caller(&unit->scopes, scope))
 		inlined_frame_add(info, unit, scope, &frame, frames);
+	frame.origin = scope ? scope_origin(info, unit, scope) : (struct origin){};
 	g_array_append_val(frames, frame);
+}
+
+static void unit_origins(struct debug_info *info, struct unit *unit, const char *name,
+			 GArray *origins)
+{
+	if (!unit->is_read)
+		unit_read(info, unit);
+	array_for_each(struct scope, scope, unit->scopes.items) {
+		struct origin origin;
+		Dwarf_Die die;
+
+		if (!scope_die(unit, scope, &die) || g_strcmp0(scope_name(info, scope, &die), name))
+			continue;
+		origin = scope_origin(info, unit, scope);
+		g_array_append_val(origins, origin);
+	}
+}
+
+void debug_info_origins(struct debug_info *info, const char *name, const char *base_name,
+			GArray *origins)
+{
+	u32 left = MAX_UNITS_SEARCHED;
+
+	array_for_each(struct unit, unit, info->units) {
+		const struct line_table *files =
+			lines_get(info, &info->files, info->dwarf.file, &unit->root);
+
+		if (!files || !line_table_has_base_name(files, base_name))
+			continue;
+		unit_origins(info, unit, name, origins);
+		if (!--left)
+			return;
+	}
 }
 
 void debug_info_stamp(const struct debug_info *info, const char *path, struct source_stamp *stamp)

@@ -17,5 +17,9 @@ void debug_info_free(struct debug_info *info);
  * it. The last is the function, which is left for the symbol table to name.
  */
 void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames);
+/* Appends the struct origin of each function called @name in the units that use a file @base_name.
+ */
+void debug_info_origins(struct debug_info *info, const char *name, const char *base_name,
+			GArray *origins);
 /* Adds what the units that have been read say of the file @path. */
 void debug_info_stamp(const struct debug_info *info, const char *path, struct source_stamp *stamp);

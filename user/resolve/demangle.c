@@ -2,14 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/linker_name.h"
 #include "resolve/demangle.h"
 #include "resolve/spelling.h"
-
-/* Each may be followed by a number. OpenMP's ._omp_fn.N is a region in its own right, and stays. */
-static const char *const piece_suffixes[] = {
-	".cold", ".part",	".isra",   ".constprop",   ".lto_priv",
-	".llvm", ".localalias", ".__uniq", ".specialized", ".__part",
-};
 
 static const struct {
 	const char *spelled_out;
@@ -21,25 +16,6 @@ static const struct {
 	{ "std::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string" },
 	{ "std::basic_string_view<char, std::char_traits<char> >", "std::string_view" },
 };
-
-static bool suffix_strip(char *name)
-{
-	size_t length = strlen(name), stem = length;
-
-	while (stem && g_ascii_isdigit(name[stem - 1]))
-		stem--;
-	if (stem && stem < length && name[stem - 1] == '.')
-		length = stem - 1;
-	for (size_t i = 0; i < G_N_ELEMENTS(piece_suffixes); i++) {
-		size_t size = strlen(piece_suffixes[i]);
-
-		if (length > size && !memcmp(name + length - size, piece_suffixes[i], size)) {
-			name[length - size] = '\0';
-			return true;
-		}
-	}
-	return false;
-}
 
 static char *cxx_demangle(const char *linker_name)
 {
@@ -84,12 +60,8 @@ char *name_demangle(const char *linker_name)
 
 char *name_readable(const char *linker_name)
 {
-	/* A version follows a name; it cannot start one. */
-	size_t start = strspn(linker_name, "@");
-	size_t length = start + strcspn(linker_name + start, "@");
+	size_t length = linker_name_parse(linker_name).stem_length;
 	g_autofree char *name = g_strndup(linker_name, MIN(length, NAME_MAX_LENGTH));
 
-	while (suffix_strip(name))
-		;
 	return name_demangle(name) ?: g_steal_pointer(&name);
 }

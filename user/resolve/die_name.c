@@ -33,16 +33,24 @@ static bool origin_follow(Dwarf_Die *die)
 	return is_found;
 }
 
-static const char *string_of(const Dwarf_Die *start, unsigned int name)
+/* Of @start or of what that refers to, in @attribute; or NULL. */
+static Dwarf_Attribute *attribute_find(const Dwarf_Die *start, unsigned int name,
+				       Dwarf_Attribute *attribute)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Die die = *start;
 
-	for (int i = 0; !dwarf_attr(&die, name, &attribute); i++) {
+	for (int i = 0; !dwarf_attr(&die, name, attribute); i++) {
 		if (i == REFERENCE_LIMIT || !origin_follow(&die))
 			return NULL;
 	}
-	return dwarf_formstring(&attribute);
+	return attribute;
+}
+
+static const char *string_of(const Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(attribute_find(die, name, &attribute));
 }
 
 static char *demangled_name(Dwarf_Die *die)
@@ -124,4 +132,20 @@ char *die_function_name(Dwarf_Die *die)
 	const char *name = string_of(die, DW_AT_name);
 
 	return demangled_name(die) ?: name ? qualified_name(die, name) : NULL;
+}
+
+bool die_is_external(const Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	bool is_set;
+
+	return !dwarf_formflag(attribute_find(die, DW_AT_external, &attribute), &is_set) && is_set;
+}
+
+bool die_file_find(const Dwarf_Die *die, Dwarf_Die *unit, Dwarf_Word *file_index)
+{
+	Dwarf_Attribute attribute;
+
+	return !dwarf_formudata(attribute_find(die, DW_AT_decl_file, &attribute), file_index) &&
+	       dwarf_cu_die(attribute.cu, unit, NULL, NULL, NULL, NULL, NULL, NULL);
 }

@@ -18,3 +18,4 @@ GArray *entry_points_list(struct binary_set *set, int fd, const char *path);
 
 /* What reports call the function. */
 const char *entry_point_name(const struct entry_point *point);
+bool entry_point_fits_tag(const struct entry_point *point, const char *tag);

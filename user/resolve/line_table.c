@@ -295,7 +295,8 @@ struct line_table *line_table_read(const struct line_source *source, u64 *bytes_
 	}
 	unit = cursor_part(&unit, size);
 	*bytes_read += cursor_left(&unit);
-	if (header_read(&unit, &header, table) && program_run(table, &header, unit))
+	if (header_read(&unit, &header, table) &&
+	    (source->skips_lines || program_run(table, &header, unit)))
 		return table;
 	line_table_free(table);
 	return NULL;
@@ -364,6 +365,14 @@ const char *line_table_file(struct line_table *table, u64 file_index)
 	tidy = path_tidy(whole);
 	file->path = g_string_chunk_insert_const(table->source.paths, tidy);
 	return file->path;
+}
+
+bool line_table_has_base_name(const struct line_table *table, const char *base_name)
+{
+	array_for_each(const struct line_file, file, table->files)
+		if (g_str_equal((strrchr(file->name, '/') ?: file->name - 1) + 1, base_name))
+			return true;
+	return false;
 }
 
 void line_table_stamp(const struct line_table *table, const char *path, struct source_stamp *stamp)

@@ -16,6 +16,7 @@ struct line_source {
 	const char *compile_dir;     /* or NULL */
 	u64 code_addr;		     /* where the binary's code starts */
 	GStringChunk *paths;	     /* takes the file names */
+	bool skips_lines;	     /* only the list of files is wanted */
 };
 
 /* NULL if it is damaged. Either way, adds its size to @bytes_read. */
@@ -26,5 +27,6 @@ void line_table_free(struct line_table *table);
 u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_index);
 /* The path of a file of the table, or NULL. */
 const char *line_table_file(struct line_table *table, u64 file_index);
+bool line_table_has_base_name(const struct line_table *table, const char *base_name);
 /* Adds what the table knows of @path, if line_table_file() has returned that. */
 void line_table_stamp(const struct line_table *table, const char *path, struct source_stamp *stamp);

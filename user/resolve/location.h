@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/file_id.h"
+#include "resolve/functions.h"
 
 enum location_kind {
 	LOCATION_BINARY, /* in a mapped file or the vDSO */
@@ -33,7 +34,7 @@ struct unnamed_text {
 const struct unnamed_text *unnamed_text(enum unnamed_cause cause);
 
 enum location_detail {
-	DETAIL_FUNCTION, /* symbol tables only */
+	DETAIL_FUNCTION, /* symbol tables only, unless a function has a twin there */
 	DETAIL_SOURCE,	 /* lines and inlined calls too, which opens debug information */
 };
 
@@ -41,6 +42,8 @@ struct location_frame {
 	const char *function;
 	const char *file; /* NULL if unknown */
 	u32 line;	  /* 0 if unknown */
+	const struct function
+		*identity; /* NULL without a name, and outside binaries but for twins */
 };
 
 /*
@@ -53,6 +56,8 @@ struct location {
 	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or the module alone, as in "[unknown]".
 	 */
 	const char *function;
+	const struct function
+		*twin;	    /* which of that name it is; NULL if the symbols have only one */
 	const char *module; /* "libc.so.6", "[vdso]", "[kernel]", "[ext4]", "[jit]", "[unknown]" */
 	const char *path;   /* of the binary as first mapped; otherwise the module again */
 	const struct file_id *file_id; /* NULL unless in a binary */

@@ -104,7 +104,7 @@ static u64 add_kernel_site(struct resolver *resolver, u64 addr)
 	if (!*symbol->name)
 		return (atlas_add_in_kernel_module(&resolver->atlas, module, addr) + 1) |
 		       KERNEL_IS_UNNAMED;
-	location = atlas_add_in_kernel(&resolver->atlas, module, symbol->name, symbol->addr, addr);
+	location = atlas_add_in_kernel(&resolver->atlas, module, symbol, addr);
 	return (location + 1) | (drops_user_stack(symbol->name) ? KERNEL_DROPS_USER_STACK : 0);
 }
 
@@ -160,7 +160,7 @@ static bool is_same_function(struct resolver *resolver, u32 first_id, u32 second
 	const struct location *first = resolver_location(resolver, first_id, DETAIL_FUNCTION);
 	const struct location *second = resolver_location(resolver, second_id, DETAIL_FUNCTION);
 
-	return first->module == second->module &&
+	return first->module == second->module && first->twin == second->twin &&
 	       (first->function == second->function || (first->unnamed && second->unnamed));
 }
 
@@ -287,4 +287,9 @@ const struct location *resolver_function(struct resolver *resolver, u32 id)
 bool resolver_has_source(struct resolver *resolver, u32 id)
 {
 	return atlas_has_source(&resolver->atlas, id);
+}
+
+u32 resolver_label_changes(const struct resolver *resolver)
+{
+	return resolver->atlas.label_changes;
 }

@@ -71,3 +71,5 @@ const struct location *resolver_location(struct resolver *resolver, u32 id,
 const struct location *resolver_function(struct resolver *resolver, u32 id);
 /* False if DETAIL_SOURCE has nothing to add. Opens debug information. */
 bool resolver_has_source(struct resolver *resolver, u32 id);
+/* Grows whenever the function of a location that was named gets another label. */
+u32 resolver_label_changes(const struct resolver *resolver);

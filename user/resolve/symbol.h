@@ -17,11 +17,18 @@ struct symbol {
 	bool is_folded; /* shared by several functions, so that no source line can be trusted */
 };
 
+/* Where a function is defined, which tells it from others of its name. */
+struct origin {
+	const char *file; /* NULL if unknown */
+	bool is_external;
+};
+
 /* One level of the calls that an address stands in. */
 struct source_frame {
 	const char *function; /* NULL if nothing names it */
 	const char *file;     /* NULL if unknown */
 	u32 line;	      /* 0 if unknown */
+	struct origin origin; /* as the debug information has it */
 };
 
 #define SOURCE_MD5_SIZE 16

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/twins.h"
 #include "resolve/alias.h"
 #include "resolve/demangle.h"
 #include "resolve/frame_extents.h"
@@ -12,7 +13,9 @@
 struct entry {
 	const char *linker_name;
 	struct symbol *symbol; /* made on first use */
+	u32 unit;	       /* an index of the symtab's units */
 	u8 info;
+	bool is_local; /* and not merely hidden */
 	bool is_obsolete;
 };
 
@@ -23,6 +26,8 @@ struct symtab {
 	struct ranges labels; /* symbols without a size; each reaches to its section's end */
 	GPtrArray *symbols;
 	GStringChunk *names;
+	GPtrArray *units;    /* the names of source files, after a "" for the unknown one */
+	struct twins *twins; /* made on first use */
 	bool has_statics;
 	bool is_sorted;
 	bool is_go; /* where dots and at signs belong to the name */
@@ -72,10 +77,23 @@ static void symbol_add(struct symtab *symtab, const struct elf_file *file, const
 	else
 		ranges_add(&symtab->labels, addr, section_end_addr, symtab->entries->len);
 	g_array_append_vals(symtab->entries, entry, 1);
-	/* Linkers make hidden symbols local, and stripping may leave those. */
-	if (is_function && GELF_ST_BIND(symbol->st_info) == STB_LOCAL &&
-	    GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT)
-		symtab->has_statics = true;
+	symtab->has_statics |= is_function && entry->is_local;
+}
+
+/* Linkers make hidden symbols local, and stripping may leave those. */
+static bool is_local(const GElf_Sym *symbol)
+{
+	return GELF_ST_BIND(symbol->st_info) == STB_LOCAL &&
+	       GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
+}
+
+/* What the linker and link-time optimization have made follows a file without a real name. */
+static u32 unit_add(struct symtab *symtab, const char *name)
+{
+	if (!name || !*name || *name == '<')
+		return 0;
+	g_ptr_array_add(symtab->units, (void *)name);
+	return symtab->units->len - 1;
 }
 
 static void table_add(struct symtab *symtab, const struct elf_file *file,
@@ -83,19 +101,24 @@ static void table_add(struct symtab *symtab, const struct elf_file *file,
 {
 	Elf_Data *data = elf_getdata(table->handle, NULL), *versions = versions_of(file, table);
 	GElf_Sym symbol;
+	u32 unit = 0;
 
 	for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
-		struct entry entry = { .info = symbol.st_info };
+		struct entry entry = { .info = symbol.st_info, .is_local = is_local(&symbol) };
 		u8 type = GELF_ST_TYPE(symbol.st_info);
 		GElf_Versym version;
 		u64 end_addr;
 
+		if (type == STT_FILE)
+			unit = unit_add(symtab, elf_strptr(file->elf, table->header.sh_link,
+							   symbol.st_name));
 		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
 			continue;
 		end_addr = code_end_addr(file, &symbol);
 		entry.linker_name = elf_strptr(file->elf, table->header.sh_link, symbol.st_name);
 		if (!end_addr || name_is_marker(entry.linker_name, type))
 			continue;
+		entry.unit = entry.is_local ? unit : 0;
 		entry.is_obsolete =
 			gelf_getversym(versions, i, &version) && (version & VERSYM_HIDDEN);
 		symbol_add(symtab, file, &symbol, &entry, end_addr);
@@ -118,6 +141,8 @@ struct symtab *symtab_new(const struct elf_file *file)
 	symtab->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	symtab->symbols = g_ptr_array_new_with_free_func(g_free);
 	symtab->names = g_string_chunk_new(4 * KIB);
+	symtab->units = g_ptr_array_new();
+	g_ptr_array_add(symtab->units, "");
 	symtab->is_go = elf_file_has_section(file, ".go.buildinfo");
 	symtab_add(symtab, file);
 	return symtab;
@@ -132,6 +157,8 @@ void symtab_free(struct symtab *symtab)
 	ranges_deinit(&symtab->labels);
 	g_ptr_array_unref(symtab->symbols);
 	g_string_chunk_free(symtab->names);
+	g_ptr_array_unref(symtab->units);
+	twins_free(symtab->twins);
 	g_free(symtab);
 }
 
@@ -277,6 +304,81 @@ const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr)
 		return label_find(symtab, elf_addr);
 	return entry_of(symtab, range)->symbol ?:
 		       symbol_make(symtab, &symtab->sized, range, range->end_addr);
+}
+
+static void twins_fill(struct symtab *symtab, void (*add)(struct twins *, struct twin_symbol),
+		       const u64 *addrs)
+{
+	for (u32 i = 0; i < symtab->entries->len; i++) {
+		const struct entry *entry = &g_array_index(symtab->entries, struct entry, i);
+
+		if (GELF_ST_TYPE(entry->info) != STT_NOTYPE)
+			add(symtab->twins, (struct twin_symbol){ entry->linker_name, addrs[i], i,
+								 entry->unit, entry->is_local });
+	}
+}
+
+/* In the order of the table, which is that of its strings. */
+static void twins_index(struct symtab *symtab)
+{
+	const struct ranges *both[] = { &symtab->sized, &symtab->labels };
+	g_autofree u64 *addrs = g_new0(u64, symtab->entries->len);
+
+	for (size_t kind = 0; kind < G_N_ELEMENTS(both); kind++)
+		for (size_t i = 0; i < both[kind]->count; i++)
+			addrs[both[kind]->items[i].value] = both[kind]->items[i].addr;
+	symtab->twins = twins_new();
+	twins_fill(symtab, twins_add_static, addrs);
+	twins_fill(symtab, twins_add_global, addrs);
+}
+
+static struct symtab_twin twin_describe(const struct symtab *symtab, const GArray *all, u32 index)
+{
+	const struct twin *own = &g_array_index(all, struct twin, index);
+	const char *file = symtab->units->pdata[own->unit];
+	u32 number = 0, count = 0;
+
+	if (own->is_global)
+		return (struct symtab_twin){ own->addr };
+	array_for_each(const struct twin, twin, all) {
+		count += !twin->is_global && g_str_equal(symtab->units->pdata[twin->unit], file);
+		number = twin == own ? count : number;
+	}
+	return (struct symtab_twin){ own->addr, *file && count == 1 ?
+							g_strdup(file) :
+							g_strdup_printf("%s#%u", file, number) };
+}
+
+static void twin_clear(void *twin)
+{
+	g_free(((struct symtab_twin *)twin)->file);
+}
+
+GArray *symtab_twins(struct symtab *symtab, const struct symbol *symbol, u32 limit)
+{
+	struct symtab_twin twin;
+	const GArray *all;
+	GArray *listed;
+	u32 own;
+
+	if (symtab->is_go || !symtab->has_statics || symbol->is_plt || symbol->is_folded)
+		return NULL;
+	if (!symtab->twins)
+		twins_index(symtab);
+	all = twins_find(symtab->twins, symbol->linker_name, symbol->addr, &own);
+	if (!all)
+		return NULL;
+	listed = g_array_new(FALSE, FALSE, sizeof(twin));
+	g_array_set_clear_func(listed, twin_clear);
+	twin = twin_describe(symtab, all, own);
+	g_array_append_val(listed, twin);
+	for (u32 i = 0; i < all->len && listed->len <= limit; i++) {
+		if (i == own)
+			continue;
+		twin = twin_describe(symtab, all, i);
+		g_array_append_val(listed, twin);
+	}
+	return listed;
 }
 
 char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr)

@@ -17,6 +17,21 @@ bool symtab_has_statics(const struct symtab *symtab);
 void symtab_add(struct symtab *symtab, const struct elf_file *file);
 
 const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr);
+
+/* One of the functions that share a name. */
+struct symtab_twin {
+	u64 addr; /* of one of its pieces */
+	/* "util.c"; or "util.c#2" if that fits several, "#2" if no file is named. NULL if global.
+	 */
+	char *file;
+};
+
+/*
+ * If @symbol is not of the only function of its name: the struct symtab_twin of its own, and then
+ * those of at most @limit others. Otherwise NULL. The caller frees it.
+ */
+GArray *symtab_twins(struct symtab *symtab, const struct symbol *symbol, u32 limit);
+
 /* The name of the indirect function whose resolver starts at @elf_addr, or NULL. */
 char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr);
 

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Finds twins in a list of symbols: different functions of one name. It tells them from the
+ * pieces of one function by the list alone, so the answer does not depend on what was sampled.
+ */
+#pragma once
+
+#include "base/types.h"
+
+struct twins;
+
+/* What a list says of one symbol. */
+struct twin_symbol {
+	const char *linker_name; /* must outlive the struct twins */
+	u64 addr;
+	u32 position; /* in the list, where the symbols of one unit are neighbours */
+	u32 unit;     /* the same for those of one source file; 0 if unknown */
+	bool is_local;
+};
+
+/* One of the functions of a name. */
+struct twin {
+	u64 addr; /* of one of its pieces */
+	u32 unit;
+	bool is_global;
+};
+
+struct twins *twins_new(void);
+void twins_free(struct twins *twins);
+
+/* Give every symbol to the first of these, and then every symbol to the second. */
+void twins_add_static(struct twins *twins, struct twin_symbol symbol);
+void twins_add_global(struct twins *twins, struct twin_symbol symbol);
+
+/*
+ * The struct twin of each function that has the name of the symbol at @addr, with @index set to
+ * its own; or NULL if there is only one.
+ */
+const GArray *twins_find(struct twins *twins, const char *linker_name, u64 addr, u32 *index);

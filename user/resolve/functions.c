@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "resolve/functions.h"
+
+static void twins_free(void *first)
+{
+	for (struct function *function = first, *next; function; function = next) {
+		next = function->next_twin;
+		g_free(function);
+	}
+}
+
+void function_table_init(struct function_table *table)
+{
+	*table = (struct function_table){
+		.first_twins = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, twins_free),
+		.strings = g_string_chunk_new(KIB),
+	};
+}
+
+void function_table_deinit(struct function_table *table)
+{
+	g_hash_table_unref(table->first_twins);
+	g_string_chunk_free(table->strings);
+}
+
+/* Brackets, because tools that read exports take parentheses for parameters, and drop them. */
+char *label_make(const char *name, const char *tag)
+{
+	return tag ? g_strdup_printf("%s [%s]", name, tag) : g_strdup(name);
+}
+
+const char *label_cut_tag(char *label)
+{
+	char *start = g_str_has_suffix(label, "]") ? g_strrstr(label, " [") : NULL;
+
+	if (!start)
+		return NULL;
+	label[strlen(label) - 1] = '\0';
+	*start = '\0';
+	return start + strlen(" [");
+}
+
+/* Makes the end of @function's file that its label shows long enough to tell it from @other. */
+static void tag_lengthen(struct function *function, const char *other)
+{
+	const char *file = function->file;
+	size_t size = strlen(file), other_size = other ? strlen(other) : 0, start = size,
+	       shared = 0;
+
+	while (start > 1 && size - start < other_size &&
+	       file[start - 1] == other[other_size - (size - start) - 1])
+		start--;
+	if (other && strchr(file + start, '/')) {
+		for (size_t i = 0; file[i] && file[i] == other[i]; i++)
+			shared = file[i] == '/' ? i + 1 : shared;
+		function->shared_size = MIN(function->shared_size ?: shared, shared);
+	}
+	while (file[start - 1] != '/')
+		start--;
+	function->unique_size = MAX(function->unique_size, size - start);
+}
+
+/* The directory of the whole build is left out, so that another build has the same tags. */
+static bool label_renew(struct function_table *table, struct function *function)
+{
+	size_t start = strlen(function->file) - function->unique_size;
+	const char *tag = function->file + MAX(start, function->shared_size);
+	g_autofree char *label = NULL;
+
+	if (tag == function->tag)
+		return false;
+	label = label_make(function->name, tag);
+	function->tag = tag;
+	function->label = g_string_chunk_insert(table->strings, label);
+	return true;
+}
+
+static void twin_add(struct function_table *table, struct function *first, struct function *added)
+{
+	for (struct function *twin = first; twin; twin = twin->next_twin) {
+		if (added->file)
+			tag_lengthen(added, twin->file);
+		if (!twin->file)
+			continue;
+		tag_lengthen(twin, added->file);
+		table->change_count += label_renew(table, twin);
+	}
+	if (added->file)
+		label_renew(table, added);
+	added->next_twin = first->next_twin;
+	first->next_twin = added;
+}
+
+static struct function *twin_find(struct function *first, const char *file, bool is_external)
+{
+	struct function *external = NULL;
+
+	for (struct function *twin = first; twin; twin = twin->next_twin) {
+		if (file && !g_strcmp0(twin->file, file))
+			return twin;
+		if (twin->is_external && is_external)
+			external = twin;
+	}
+	return external;
+}
+
+const struct function *function_table_get(struct function_table *table, const char *name,
+					  const char *file, bool is_external)
+{
+	struct function *first = g_hash_table_lookup(table->first_twins, name), *function;
+	g_autofree char *tidy = NULL;
+
+	is_external |= !file;
+	function = twin_find(first, file, is_external);
+	if (!function && file) {
+		tidy = g_canonicalize_filename(file, "/");
+		function = twin_find(first, tidy, is_external);
+	}
+	if (function) {
+		function->is_external |= is_external;
+		return function;
+	}
+	function = g_new0(struct function, 1);
+	function->label = function->name =
+		first ? first->name : g_string_chunk_insert(table->strings, name);
+	function->file = tidy ? g_string_chunk_insert_const(table->strings, tidy) : NULL;
+	function->is_external = is_external;
+	if (first)
+		twin_add(table, first, function);
+	else
+		g_hash_table_insert(table->first_twins, (void *)function->name, function);
+	return function;
+}
+
+static bool path_ends_with(const char *path, const char *end)
+{
+	const char *at = g_str_has_suffix(path, end) ? path + strlen(path) - strlen(end) : NULL;
+
+	return at && (at == path || at[-1] == '/');
+}
+
+bool function_fits_tag(const struct function *function, const char *tag)
+{
+	if (!function || !function->file || !path_ends_with(function->file, tag))
+		return false;
+	/* Without the twins' common directory, more of one's path may be the tag of another. */
+	if (function->tag && strlen(function->tag) < function->unique_size)
+		return g_str_equal(tag, function->tag);
+	return !function->tag || path_ends_with(tag, function->tag);
+}

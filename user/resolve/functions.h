@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Gives each function of a module one identity, however often it was copied or inlined, and a label
+ * that no other has.
+ */
+#pragma once
+
+#include "base/types.h"
+
+struct function {
+	const char *name;
+	/*
+	 * Where it is defined, with a slash before each component; NULL if unknown. If nothing
+	 * tells two files apart, the last component ends with a number: "/util.c#2", "/#2".
+	 */
+	const char *file;
+	bool is_external;
+
+	/* These change when a twin, another function of that name, is met. */
+	const char *label; /* "step", or with a twin "step [net/reader.c]" */
+	const char *tag;   /* the end of @file that the label has, or NULL */
+
+	/* For the table. */
+	struct function *next_twin;
+	size_t unique_size; /* of the shortest end of @file that is no twin's */
+	size_t shared_size; /* of the directory that holds all twins in files of its base name */
+};
+
+struct function_table {
+	GHashTable *first_twins; /* by name */
+	GStringChunk *strings;
+	u32 change_count; /* of labels that were already handed out */
+};
+
+void function_table_init(struct function_table *table);
+void function_table_deinit(struct function_table *table);
+
+/*
+ * Finds or adds a function. Those of one name are the same if they are of the same @file, or if
+ * both are external; one without a file counts as that. The result lives as long as the table.
+ */
+const struct function *function_table_get(struct function_table *table, const char *name,
+					  const char *file, bool is_external);
+
+/* Whether a label with @tag, from this or another build, can mean @function, which may be NULL. */
+bool function_fits_tag(const struct function *function, const char *tag);
+
+char *label_make(const char *name, const char *tag);
+/* Cuts the tag off @label and returns it; or NULL if it has none. */
+const char *label_cut_tag(char *label);
