@@ -85,6 +85,17 @@ def test_told_apart_by_debug_information(host, command, treatment):
                if not name.startswith(("mix", "pasted")))
 
 
+@pytest.mark.parametrize("command", ["gcc -g", "clang -gline-tables-only"])
+def test_header_is_one_file_for_units_that_were_built_apart(host, command):
+    """As those of a static library are. The second has less debug information."""
+    build(host, command, "first/twins")
+    objects = " ".join([f"../../first/twins/{unit}.o" for unit in ("reader", "net/util")])
+    program = build(host, "gcc -g", "second/twins",
+                    f"gcc -pie main.o writer.o disk/util.o {objects} -o app")
+    found = rows(host, forge(host, program, {"copied": 1, "pasted": 2, "step_reader": 3}))
+    assert found == {"copied": 4, "pasted": 8, "step [reader.c]": 3}
+
+
 @pytest.mark.parametrize("command", ["gcc", "g++ -x c++", "gcc -fuse-ld=gold"])
 def test_told_apart_by_the_symbol_table(host, command):
     found = rows(host, forge(host, build(host, command)))

@@ -52,12 +52,13 @@ static bool have_same_file(const struct function *a, const struct function *b)
 
 static bool are_external(const struct function *a, const struct function *b)
 {
-	return (!a || a->is_external) && (!b || b->is_external);
+	return (!tag_of(a) || a->is_external) && (!tag_of(b) || b->is_external);
 }
 
 static bool seem_same(const struct frame *a, const struct frame *b)
 {
-	return have_same_file(a->identity, b->identity) || are_external(a->identity, b->identity);
+	return !a->identity->file || !b->identity->file ||
+	       have_same_file(a->identity, b->identity) || are_external(a->identity, b->identity);
 }
 
 /*

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -52,7 +51,7 @@ static bool suffix_take(struct linker_name *name)
 struct linker_name linker_name_parse(const char *text)
 {
 	/* A version follows a name; it cannot start one. */
-	const char *end = strchrnul(text + strspn(text, "@"), '@');
+	const char *end = strchrnul(*text == '@' ? text + strspn(text, "@") : text, '@');
 	struct linker_name name = { text, (size_t)(end - text) };
 
 	if (memchr(text, '.', name.stem_length))
@@ -73,18 +72,22 @@ static const char *static_mark_find(const struct linker_name *name)
 
 	if (!is_mangled(at))
 		return NULL;
-	at += 1 + strspn(at + 1, "ZNKVRO");
+	for (at += 2; *at == 'Z' || *at == 'N' || *at == 'K'; at++)
+		continue;
 	while (at < end && g_ascii_isdigit(*at)) {
-		char *identifier;
-		size_t length = strtoul(at, &identifier, 10);
+		size_t length = 0;
 
-		at = identifier + MIN(length, (size_t)(end - identifier));
+		for (; at < end && g_ascii_isdigit(*at); at++)
+			length = 10 * length + (size_t)(*at - '0');
+		at += MIN(length, (size_t)(end - at));
 	}
 	return at < end && *at == 'L' ? at : NULL;
 }
 
 bool linker_name_may_be_static(const struct linker_name *name)
 {
+	if (g_str_has_prefix(name->text, "_R")) /* Rust's names have the whole path */
+		return false;
 	return !is_mangled(name->text) || static_mark_find(name) ||
 	       strstr(name->text, "12_GLOBAL__N_");
 }

@@ -62,35 +62,16 @@ static const struct member *member_get(const struct twins *twins, u64 number)
 	return number ? &g_array_index(twins->members, struct member, number - 1) : NULL;
 }
 
-static bool is_static(struct twin_symbol symbol, const struct linker_name *name)
-{
-	return (symbol.is_local || name->was_static) && linker_name_may_be_static(name);
-}
-
-void twins_add_static(struct twins *twins, struct twin_symbol symbol)
+void twins_add(struct twins *twins, struct twin_symbol symbol)
 {
 	struct linker_name name = linker_name_parse(symbol.linker_name);
-	struct member member = { symbol };
-	u64 hash;
-
-	if (!is_static(symbol, &name))
-		return;
-	hash = linker_name_hash(&name);
-	member.previous = (u32)table_get(&twins->last_members, hash);
-	table_put(&twins->last_members, hash, g_array_append_val(twins->members, member)->len);
-}
-
-/* One symbol stands for all versions and pieces of a global function. */
-void twins_add_global(struct twins *twins, struct twin_symbol symbol)
-{
-	struct linker_name name = linker_name_parse(symbol.linker_name);
+	bool is_static = (symbol.is_local || name.was_static) && linker_name_may_be_static(&name);
 	u64 hash = linker_name_hash(&name);
-	struct member member = { symbol, (u32)table_get(&twins->last_members, hash), true };
+	struct member member = { symbol, (u32)table_get(&twins->last_members, hash), !is_static };
 
-	if (member.previous && !is_static(symbol, &name) &&
-	    !member_get(twins, member.previous)->is_global)
-		table_put(&twins->last_members, hash,
-			  g_array_append_val(twins->members, member)->len);
+	if (!member.previous && !symbol.is_local && !is_static)
+		return;
+	table_put(&twins->last_members, hash, g_array_append_val(twins->members, member)->len);
 }
 
 static int piece_compare(const void *a, const void *b)
@@ -123,12 +104,15 @@ static GArray *pieces_list(const struct twins *twins, const struct member *membe
 {
 	GArray *pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
 	struct table seen = {};
+	bool has_global = false;
 
 	for (; member; member = member_get(twins, member->previous)) {
 		struct piece piece = { member, linker_name_parse(member->symbol.linker_name) };
 
-		if (table_get(&seen, member->symbol.addr))
+		/* One symbol stands for all versions and pieces of a global function. */
+		if (table_get(&seen, member->symbol.addr) || (member->is_global && has_global))
 			continue;
+		has_global |= member->is_global;
 		table_put(&seen, member->symbol.addr, true);
 		if (member->is_global)
 			piece.name.piece = piece.name.is_cold = 0;

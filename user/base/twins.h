@@ -28,9 +28,8 @@ struct twin {
 struct twins *twins_new(void);
 void twins_free(struct twins *twins);
 
-/* Give every symbol to the first of these, and then every symbol to the second. */
-void twins_add_static(struct twins *twins, struct twin_symbol symbol);
-void twins_add_global(struct twins *twins, struct twin_symbol symbol);
+/* Give it the local symbols first: another is kept only if a static one has its name. */
+void twins_add(struct twins *twins, struct twin_symbol symbol);
 
 /*
  * The struct twin of each function that has the name of the symbol at @addr, with @index set to

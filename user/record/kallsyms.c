@@ -276,8 +276,8 @@ static struct twins *twins_get(struct symbols *symbols, const char *module)
 		const struct symbol *symbol = &g_array_index(symbols->all, struct symbol, i);
 
 		if (symbol->is_text && g_str_equal(symbol->module, module))
-			twins_add_static(twins, (struct twin_symbol){ symbol->name, symbol->addr, i,
-								      .is_local = true });
+			twins_add(twins, (struct twin_symbol){ symbol->name, symbol->addr, i,
+							       .is_local = true });
 	}
 	g_hash_table_insert(symbols->twins, (void *)module, twins);
 	return twins;

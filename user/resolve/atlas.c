@@ -82,7 +82,7 @@ static const struct function *kernel_twin_get(struct atlas *atlas, const char *n
 {
 	g_autofree char *file = g_strdup_printf("#%u", number);
 
-	return function_table_get(&atlas->kernel_twins, name, file, false);
+	return function_table_get(&atlas->kernel_twins, name, (struct origin){ file });
 }
 
 u32 atlas_add_in_kernel(struct atlas *atlas, const char *module,

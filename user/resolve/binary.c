@@ -24,7 +24,7 @@ struct binary {
 	GArray *frames;
 	struct function_table functions;
 	struct table twins;   /* by symbol: its function + 1, or 1 if it has no twin */
-	struct table defined; /* by symbol, its function */
+	struct table defined; /* functions by symbol, and inlined ones by origin */
 
 	/* Each of the rest is made on first use. */
 	bool sought_debug_file;
@@ -301,17 +301,21 @@ static struct source_frame symbol_source(struct binary *binary, const struct sym
 	return g_array_index(frames, struct source_frame, frames->len - 1);
 }
 
+static struct origin origin_of(struct source_frame frame)
+{
+	return frame.origin ? *frame.origin : (struct origin){};
+}
+
 /* Debug information knows a header from the unit that includes it, even if it has only lines. */
 static const struct function *twin_get(struct binary *binary, const struct symbol *symbol,
 				       const struct symtab_twin *twin)
 {
 	struct source_frame source = symbol_source(binary, symbol);
-	struct origin origin = source.origin;
+	struct origin origin = origin_of(source);
 
 	if (!origin.file)
-		origin = (struct origin){ source.file ?: twin->file, !twin->file };
-	return function_table_get(&binary->functions, symbol->name, origin.file,
-				  origin.is_external);
+		origin = (struct origin){ source.file ?: twin->file, .is_external = !twin->file };
+	return function_table_get(&binary->functions, symbol->name, origin);
 }
 
 /* Meets the twins too, so that the label does not depend on whether they have samples. */
@@ -358,9 +362,8 @@ const struct function *binary_function(struct binary *binary, const struct symbo
 
 	if (function)
 		return function;
-	origin = symbol_source(binary, symbol).origin;
-	function = function_table_get(&binary->functions, symbol->name, origin.file,
-				      origin.is_external);
+	origin = origin_of(symbol_source(binary, symbol));
+	function = function_table_get(&binary->functions, symbol->name, origin);
 	table_put(&binary->defined, (uintptr_t)symbol, (uintptr_t)function);
 	return function;
 }
@@ -368,8 +371,14 @@ const struct function *binary_function(struct binary *binary, const struct symbo
 const struct function *binary_inlined_function(struct binary *binary,
 					       const struct source_frame *frame)
 {
-	return function_table_get(&binary->functions, frame->function, frame->origin.file,
-				  frame->origin.is_external);
+	const struct function *function =
+		(void *)(uintptr_t)table_get(&binary->defined, (uintptr_t)frame->origin);
+
+	if (!function) {
+		function = function_table_get(&binary->functions, frame->function, *frame->origin);
+		table_put(&binary->defined, (uintptr_t)frame->origin, (uintptr_t)function);
+	}
+	return function;
 }
 
 void binary_seek_like(struct binary *binary, const struct function *other)
@@ -380,8 +389,7 @@ void binary_seek_like(struct binary *binary, const struct function *other)
 		debug_info_origins(binary->debug_info, other->name, strrchr(other->file, '/') + 1,
 				   origins);
 	array_for_each(const struct origin, origin, origins)
-		function_table_get(&binary->functions, other->name, origin->file,
-				   origin->is_external);
+		function_table_get(&binary->functions, other->name, *origin);
 }
 
 u32 binary_label_changes(const struct binary *binary)

@@ -24,6 +24,13 @@ struct unit {
 	struct scopes scopes;
 };
 
+/* What all the scopes that are instances of one entry share. */
+struct definition {
+	Dwarf_Die die;
+	struct origin origin;
+	const char *name; /* made on first use */
+};
+
 /* The line tables that have been read from one file, for one purpose. */
 struct line_cache {
 	struct table by_offset;
@@ -43,6 +50,7 @@ struct debug_info {
 	struct line_cache lines;
 	struct line_cache files;	/* of units whose lines are not wanted */
 	struct line_cache shared_files; /* the same in @shared */
+	GHashTable *definitions;	/* by the address of the entry */
 	GStringChunk *strings;
 	bool has_warned;
 };
@@ -109,6 +117,7 @@ struct debug_info *debug_info_new(const struct debug_owner *owner, const struct 
 	info->bounds.code_addr = first_code_addr(owner->file);
 	info->units = g_array_new(FALSE, FALSE, sizeof(struct unit));
 	info->line_tables = g_ptr_array_new_with_free_func((GDestroyNotify)line_table_free);
+	info->definitions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	info->strings = g_string_chunk_new(16 * KIB);
 	if (!dwarf_open(info, file, &error) || !units_index(info, &error))
 		debug_info_warn(info, "lines", error->message);
@@ -133,6 +142,7 @@ void debug_info_free(struct debug_info *info)
 	dwarf_file_close(&info->dwarf);
 	dwarf_file_close(&info->shared);
 	elf_file_free(info->shared_file);
+	g_hash_table_unref(info->definitions);
 	g_string_chunk_free(info->strings);
 	g_free(info);
 }
@@ -204,15 +214,6 @@ static void frame_place(struct source_frame *frame, const struct unit *unit, u64
 	frame->line = frame->file ? (u32)line : 0;
 }
 
-static const char *scope_name(struct debug_info *info, struct scope *scope, Dwarf_Die *die)
-{
-	g_autofree char *name = scope->name ? NULL : die_function_name(die);
-
-	if (name)
-		scope->name = g_string_chunk_insert_const(info->strings, name);
-	return scope->name;
-}
-
 /* After link-time optimization or dwz, a function may be described in another unit than its code.
  */
 static struct line_table *files_get(struct debug_info *info, const struct unit *unit,
@@ -234,35 +235,58 @@ static bool scope_die(const struct unit *unit, const struct scope *scope, Dwarf_
 	return dwarf_die_addr_die(dwarf, scope->die_addr, die);
 }
 
-static struct origin scope_origin(struct debug_info *info, const struct unit *unit,
-				  struct scope *scope)
+static struct origin origin_read(struct debug_info *info, const struct unit *unit,
+				 const Dwarf_Die *die)
 {
 	struct line_table *files;
 	Dwarf_Word file_index;
-	Dwarf_Die die, root;
+	Dwarf_Die root;
 
-	if (scope->has_origin)
-		return scope->origin;
-	scope->has_origin = true;
-	if (!scope_die(unit, scope, &die) || !die_file_find(&die, &root, &file_index))
-		return scope->origin;
-	files = files_get(info, unit, &root);
-	scope->origin.file = files ? line_table_file(files, file_index) : NULL;
-	scope->origin.is_external = die_is_external(&die);
-	return scope->origin;
+	if (!die_file_find(die, &root, &file_index) || !(files = files_get(info, unit, &root)))
+		return (struct origin){};
+	return (struct origin){ line_table_file(files, file_index), die_line(die),
+				die_is_external(die) };
+}
+
+/* NULL if the entry of @scope cannot be read. */
+static struct definition *definition_get(struct debug_info *info, const struct unit *unit,
+					 struct scope *scope)
+{
+	Dwarf_Die die;
+
+	if (scope->definition || !scope_die(unit, scope, &die))
+		return scope->definition;
+	die = die_callee(die);
+	scope->definition = g_hash_table_lookup(info->definitions, die.addr);
+	if (!scope->definition) {
+		scope->definition = g_new(struct definition, 1);
+		*scope->definition = (struct definition){ die, origin_read(info, unit, &die) };
+		g_hash_table_insert(info->definitions, die.addr, scope->definition);
+	}
+	return scope->definition;
+}
+
+static const char *definition_name(struct debug_info *info, struct definition *definition)
+{
+	g_autofree char *name = definition->name ? NULL : die_function_name(&definition->die);
+
+	if (name)
+		definition->name = g_string_chunk_insert_const(info->strings, name);
+	return definition->name;
 }
 
 /* Names @frame, which is in the inlined @scope, adds it, and moves it to where the call stands. */
 static void inlined_frame_add(struct debug_info *info, const struct unit *unit, struct scope *scope,
 			      struct source_frame *frame, GArray *frames)
 {
+	struct definition *definition = definition_get(info, unit, scope);
 	Dwarf_Word file_index = 0, line = 0;
 	Dwarf_Die die;
 
-	if (!scope_die(unit, scope, &die))
+	if (!definition || !scope_die(unit, scope, &die))
 		return;
-	frame->function = scope_name(info, scope, &die);
-	frame->origin = scope_origin(info, unit, scope);
+	frame->function = definition_name(info, definition);
+	frame->origin = &definition->origin;
 	if (frame->function)
 		g_array_append_vals(frames, frame, 1);
 	if (number_of(&die, DW_AT_call_file, &file_index))
@@ -276,6 +300,7 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 	const struct range *range = ranges_find(&info->unit_ranges, elf_addr);
 	struct source_frame frame = {};
 	u64 file_index = 0, line = 0;
+	const struct definition *definition;
 	struct scope *scope;
 	struct unit *unit;
 
@@ -290,7 +315,8 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 	for (scope = scopes_find(&unit->scopes, elf_addr); scope && scope->caller != NO_SCOPE;
 	     scope = scopes_caller(&unit->scopes, scope))
 		inlined_frame_add(info, unit, scope, &frame, frames);
-	frame.origin = scope ? scope_origin(info, unit, scope) : (struct origin){};
+	definition = scope ? definition_get(info, unit, scope) : NULL;
+	frame.origin = definition ? &definition->origin : NULL;
 	g_array_append_val(frames, frame);
 }
 
@@ -300,13 +326,10 @@ static void unit_origins(struct debug_info *info, struct unit *unit, const char 
 	if (!unit->is_read)
 		unit_read(info, unit);
 	array_for_each(struct scope, scope, unit->scopes.items) {
-		struct origin origin;
-		Dwarf_Die die;
+		struct definition *definition = definition_get(info, unit, scope);
 
-		if (!scope_die(unit, scope, &die) || g_strcmp0(scope_name(info, scope, &die), name))
-			continue;
-		origin = scope_origin(info, unit, scope);
-		g_array_append_val(origins, origin);
+		if (definition && !g_strcmp0(definition_name(info, definition), name))
+			g_array_append_val(origins, definition->origin);
 	}
 }
 

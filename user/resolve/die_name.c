@@ -134,12 +134,28 @@ char *die_function_name(Dwarf_Die *die)
 	return demangled_name(die) ?: name ? qualified_name(die, name) : NULL;
 }
 
+Dwarf_Die die_callee(Dwarf_Die die)
+{
+	if (dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+		origin_follow(&die);
+	return die;
+}
+
 bool die_is_external(const Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
 	bool is_set;
 
 	return !dwarf_formflag(attribute_find(die, DW_AT_external, &attribute), &is_set) && is_set;
+}
+
+u32 die_line(const Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word line;
+
+	return dwarf_formudata(attribute_find(die, DW_AT_decl_line, &attribute), &line) ? 0 :
+											  (u32)line;
 }
 
 bool die_file_find(const Dwarf_Die *die, Dwarf_Die *unit, Dwarf_Word *file_index)

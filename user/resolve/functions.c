@@ -15,6 +15,7 @@ void function_table_init(struct function_table *table)
 {
 	*table = (struct function_table){
 		.first_twins = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, twins_free),
+		.files = g_hash_table_new(g_str_hash, g_str_equal),
 		.strings = g_string_chunk_new(KIB),
 	};
 }
@@ -22,6 +23,7 @@ void function_table_init(struct function_table *table)
 void function_table_deinit(struct function_table *table)
 {
 	g_hash_table_unref(table->first_twins);
+	g_hash_table_unref(table->files);
 	g_string_chunk_free(table->strings);
 }
 
@@ -93,44 +95,92 @@ static void twin_add(struct function_table *table, struct function *first, struc
 	first->next_twin = added;
 }
 
-static struct function *twin_find(struct function *first, const char *file, bool is_external)
+/* The last directory and the base name, of a path that starts with a slash. */
+static const char *path_tail(const char *path)
+{
+	const char *base = strrchr(path, '/');
+
+	return memrchr(path, '/', (size_t)(base - path)) ?: path;
+}
+
+static bool is_header(const char *path)
+{
+	static const char *const endings[] = { ".h",   ".hh",  ".hpp", ".hxx",
+					       ".inl", ".ipp", ".tcc", NULL };
+	const char *dot = strrchr(strrchr(path, '/'), '.');
+
+	return !dot || g_strv_contains(endings, dot);
+}
+
+/* A static library or a compiler's cache brings units that had the same headers in another tree. */
+static bool is_defined_at(const struct function *function, struct origin origin)
+{
+	return function->file && origin.file &&
+	       (function->file == origin.file ||
+		((function->line == origin.line || !function->line || !origin.line) &&
+		 is_header(origin.file) &&
+		 g_str_equal(path_tail(function->file), path_tail(origin.file))));
+}
+
+static bool is_unknown(struct origin origin)
+{
+	return !origin.file && !origin.is_external;
+}
+
+static struct function *twin_find(struct function *first, struct origin origin)
 {
 	struct function *external = NULL;
 
+	if (!first->next_twin &&
+	    (is_unknown(origin) ||
+	     is_unknown((struct origin){ first->file, 0, first->is_external })))
+		return first;
 	for (struct function *twin = first; twin; twin = twin->next_twin) {
-		if (file && !g_strcmp0(twin->file, file))
+		if (is_defined_at(twin, origin))
 			return twin;
-		if (twin->is_external && is_external)
+		if ((twin->is_external || !twin->file) && (origin.is_external || !origin.file))
 			external = twin;
 	}
 	return external;
 }
 
-const struct function *function_table_get(struct function_table *table, const char *name,
-					  const char *file, bool is_external)
+/* Equal files are equal pointers afterwards. */
+static const char *file_tidy(struct function_table *table, const char *file)
 {
-	struct function *first = g_hash_table_lookup(table->first_twins, name), *function;
+	const char *known = g_hash_table_lookup(table->files, file);
 	g_autofree char *tidy = NULL;
 
-	is_external |= !file;
-	function = twin_find(first, file, is_external);
-	if (!function && file) {
-		tidy = g_canonicalize_filename(file, "/");
-		function = twin_find(first, tidy, is_external);
-	}
+	if (known)
+		return known;
+	tidy = g_canonicalize_filename(file, "/");
+	known = g_string_chunk_insert_const(table->strings, tidy);
+	g_hash_table_insert(table->files, g_string_chunk_insert_const(table->strings, file),
+			    (void *)known);
+	return known;
+}
+
+const struct function *function_table_get(struct function_table *table, const char *name,
+					  struct origin origin)
+{
+	struct function *first = g_hash_table_lookup(table->first_twins, name), *function;
+
+	origin.file = origin.file ? file_tidy(table, origin.file) : NULL;
+	function = first ? twin_find(first, origin) : NULL;
 	if (function) {
-		function->is_external |= is_external;
+		if (!function->file && !first->next_twin) {
+			function->file = origin.file;
+			function->line = origin.line;
+		}
+		function->is_external |= origin.is_external;
 		return function;
 	}
-	function = g_new0(struct function, 1);
-	function->label = function->name =
-		first ? first->name : g_string_chunk_insert(table->strings, name);
-	function->file = tidy ? g_string_chunk_insert_const(table->strings, tidy) : NULL;
-	function->is_external = is_external;
+	name = first ? first->name : g_string_chunk_insert(table->strings, name);
+	function = g_new(struct function, 1);
+	*function = (struct function){ name, origin.file, origin.line, origin.is_external, name };
 	if (first)
 		twin_add(table, first, function);
 	else
-		g_hash_table_insert(table->first_twins, (void *)function->name, function);
+		g_hash_table_insert(table->first_twins, (void *)name, function);
 	return function;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/types.h"
+#include "resolve/symbol.h"
 
 struct function {
 	const char *name;
@@ -14,6 +14,7 @@ struct function {
 	 * tells two files apart, the last component ends with a number: "/util.c#2", "/#2".
 	 */
 	const char *file;
+	u32 line; /* 0 if unknown */
 	bool is_external;
 
 	/* These change when a twin, another function of that name, is met. */
@@ -28,6 +29,7 @@ struct function {
 
 struct function_table {
 	GHashTable *first_twins; /* by name */
+	GHashTable *files;	 /* from each spelling to the tidy one */
 	GStringChunk *strings;
 	u32 change_count; /* of labels that were already handed out */
 };
@@ -36,11 +38,11 @@ void function_table_init(struct function_table *table);
 void function_table_deinit(struct function_table *table);
 
 /*
- * Finds or adds a function. Those of one name are the same if they are of the same @file, or if
- * both are external; one without a file counts as that. The result lives as long as the table.
+ * Finds or adds a function. Those of one name are the same if they are of the same file, or if
+ * both are external. An unknown origin makes no twin. The result lives as long as the table.
  */
 const struct function *function_table_get(struct function_table *table, const char *name,
-					  const char *file, bool is_external);
+					  struct origin origin);
 
 /* Whether a label with @tag, from this or another build, can mean @function, which may be NULL. */
 bool function_fits_tag(const struct function *function, const char *tag);

@@ -2,19 +2,14 @@
 #pragma once
 
 #include "resolve/split_unit.h"
-#include "resolve/symbol.h"
 
 #define NO_SCOPE UINT32_MAX
 
 /* A function's code, or a call that was inlined into another scope. */
 struct scope {
 	void *die_addr;
-	u32 caller; /* NO_SCOPE for a function */
-
-	/* For the user of this to fill. */
-	bool has_origin;
-	struct origin origin;
-	const char *name;
+	u32 caller;		       /* NO_SCOPE for a function */
+	struct definition *definition; /* for the user of this to fill */
 };
 
 /* The scopes of one unit, from a single walk over its entries. */

@@ -17,9 +17,10 @@ struct symbol {
 	bool is_folded; /* shared by several functions, so that no source line can be trusted */
 };
 
-/* Where a function is defined, which tells it from others of its name. */
+/* Where a function is defined, which tells it from others of its name. Zero stands for unknown. */
 struct origin {
-	const char *file; /* NULL if unknown */
+	const char *file;
+	u32 line;
 	bool is_external;
 };
 
@@ -28,7 +29,8 @@ struct source_frame {
 	const char *function; /* NULL if nothing names it */
 	const char *file;     /* NULL if unknown */
 	u32 line;	      /* 0 if unknown */
-	struct origin origin; /* as the debug information has it */
+	/* One pointer for each entry of the debug information; NULL if there is none. */
+	const struct origin *origin;
 };
 
 #define SOURCE_MD5_SIZE 16

@@ -7,6 +7,7 @@
 #include "resolve/symtab.h"
 
 #define VERSYM_HIDDEN 0x8000
+#define PREFETCH_DISTANCE 16
 /* Any number of symbols can share one address and one long name. */
 #define ALIASES_MAX_SIZE (16 * MIB)
 
@@ -16,6 +17,7 @@ struct entry {
 	u32 unit;	       /* an index of the symtab's units */
 	u8 info;
 	bool is_local; /* and not merely hidden */
+	bool is_dynamic;
 	bool is_obsolete;
 };
 
@@ -29,6 +31,7 @@ struct symtab {
 	GPtrArray *units;    /* the names of source files, after a "" for the unknown one */
 	struct twins *twins; /* made on first use */
 	bool has_statics;
+	bool has_globals; /* outside .dynsym, which then only repeats them */
 	bool is_sorted;
 	bool is_go; /* where dots and at signs belong to the name */
 };
@@ -77,6 +80,7 @@ static void symbol_add(struct symtab *symtab, const struct elf_file *file, const
 	else
 		ranges_add(&symtab->labels, addr, section_end_addr, symtab->entries->len);
 	g_array_append_vals(symtab->entries, entry, 1);
+	symtab->has_globals |= !entry->is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
 	symtab->has_statics |= is_function && entry->is_local;
 }
 
@@ -118,6 +122,7 @@ static void table_add(struct symtab *symtab, const struct elf_file *file,
 		entry.linker_name = elf_strptr(file->elf, table->header.sh_link, symbol.st_name);
 		if (!end_addr || name_is_marker(entry.linker_name, type))
 			continue;
+		entry.is_dynamic = table->header.sh_type == SHT_DYNSYM;
 		entry.unit = entry.is_local ? unit : 0;
 		entry.is_obsolete =
 			gelf_getversym(versions, i, &version) && (version & VERSYM_HIDDEN);
@@ -306,19 +311,23 @@ const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr)
 		       symbol_make(symtab, &symtab->sized, range, range->end_addr);
 }
 
-static void twins_fill(struct symtab *symtab, void (*add)(struct twins *, struct twin_symbol),
-		       const u64 *addrs)
+static void twins_fill(struct symtab *symtab, bool are_local, const u64 *addrs)
 {
-	for (u32 i = 0; i < symtab->entries->len; i++) {
-		const struct entry *entry = &g_array_index(symtab->entries, struct entry, i);
+	const struct entry *entries = (void *)symtab->entries->data;
 
-		if (GELF_ST_TYPE(entry->info) != STT_NOTYPE)
-			add(symtab->twins, (struct twin_symbol){ entry->linker_name, addrs[i], i,
-								 entry->unit, entry->is_local });
+	for (u32 i = 0, count = symtab->entries->len; i < count; i++) {
+		const struct entry *entry = &entries[i];
+		struct twin_symbol symbol = { entry->linker_name, addrs[i], i, entry->unit,
+					      entry->is_local };
+
+		if (entry->is_local != are_local || GELF_ST_TYPE(entry->info) == STT_NOTYPE ||
+		    (entry->is_dynamic && symtab->has_globals))
+			continue;
+		__builtin_prefetch(entries[MIN(i + PREFETCH_DISTANCE, count - 1)].linker_name);
+		twins_add(symtab->twins, symbol);
 	}
 }
 
-/* In the order of the table, which is that of its strings. */
 static void twins_index(struct symtab *symtab)
 {
 	const struct ranges *both[] = { &symtab->sized, &symtab->labels };
@@ -328,8 +337,8 @@ static void twins_index(struct symtab *symtab)
 		for (size_t i = 0; i < both[kind]->count; i++)
 			addrs[both[kind]->items[i].value] = both[kind]->items[i].addr;
 	symtab->twins = twins_new();
-	twins_fill(symtab, twins_add_static, addrs);
-	twins_fill(symtab, twins_add_global, addrs);
+	twins_fill(symtab, true, addrs);
+	twins_fill(symtab, false, addrs);
 }
 
 static struct symtab_twin twin_describe(const struct symtab *symtab, const GArray *all, u32 index)
