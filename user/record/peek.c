@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -112,7 +114,29 @@ static void stack_read(struct peeker *peeker, struct sample *sample, const u64 *
 	stack_top_trim(&peeker->tops, sample, &peeker->stack, extent);
 }
 
-static enum wait_kind kind_of_call(long number)
+/* Only a file on a disk makes a read or a write I/O. */
+static enum wait_kind kind_of_descriptor(const struct sample *who, u64 fd)
+{
+	g_autofree char *path =
+		g_strdup_printf("/proc/%u/task/%u/fd/%d", who->pid, who->tid, (int)fd);
+	struct statx status;
+
+	/* Its file system may be the very one that hangs. */
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status))
+		return WAIT_NONE;
+	return S_ISREG(status.stx_mode) || S_ISBLK(status.stx_mode) ? WAIT_IO : WAIT_EVENT;
+}
+
+static bool call_polls(long number)
+{
+#ifdef SYS_poll
+	if (number == SYS_poll || number == SYS_select)
+		return true;
+#endif
+	return number == SYS_ppoll || number == SYS_pselect6;
+}
+
+static enum wait_kind kind_of_call(const struct sample *who, long number, u64 argument)
 {
 	switch (number) {
 	case SYS_futex:
@@ -126,18 +150,35 @@ static enum wait_kind kind_of_call(long number)
 	case SYS_wait4:
 	case SYS_waitid:
 		return WAIT_SLEEP;
-	case SYS_read:
-	case SYS_readv:
-	case SYS_pread64:
-	case SYS_write:
-	case SYS_writev:
-	case SYS_pwrite64:
-	case SYS_recvfrom:
-	case SYS_recvmsg:
+#ifdef SYS_epoll_wait
+	case SYS_epoll_wait:
+#endif
+	case SYS_epoll_pwait:
+	case SYS_epoll_pwait2:
+	case SYS_io_uring_enter:
 	case SYS_accept:
 	case SYS_accept4:
+	case SYS_connect:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_recvmmsg:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendmmsg:
+	case SYS_msgrcv:
+	case SYS_mq_timedreceive:
+		return WAIT_EVENT;
+	case SYS_read:
+	case SYS_readv:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_sendfile:
+		return kind_of_descriptor(who, argument);
+	case SYS_pread64:
+	case SYS_pwrite64:
 	case SYS_fsync:
 	case SYS_fdatasync:
+	case SYS_io_getevents:
 		return WAIT_IO;
 	default:
 		return WAIT_NONE;
@@ -160,8 +201,11 @@ bool peek_place(struct peeker *peeker, struct record_stint *place)
 		number = -1;
 		fields[CALL_PC] = 0;
 	}
-	place->kind =
-		(function ? wait_kind_of_function(function) : WAIT_NONE) ?: kind_of_call(number);
+	if (call_polls(number))
+		place->kind = fields[0] ? WAIT_EVENT : WAIT_SLEEP; /* no descriptors */
+	else
+		place->kind = (function ? wait_kind_of_function(function) : WAIT_NONE) ?:
+				      kind_of_call(sample, number, fields[0]);
 	place->argument = number == SYS_futex ? fields[0] : 0;
 	sample->ip = fields[CALL_PC];
 	sample->mode = MODE_USER;
