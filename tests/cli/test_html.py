@@ -457,3 +457,14 @@ def test_waits_lead_with_the_threads_that_work_and_name_their_wakers(page, host)
     assert page.text("#amount").startswith("1.00 s in 10 of 13 waits")
     page.click(".rank", "app102")
     assert page.text("#amount").startswith("500 ms in 5 of 13 waits")
+
+
+def test_functions_of_one_name_have_their_own_rows_and_sources(page, host):
+    program = host.program(*(f"twins/{unit}" for unit in ("main", "reader", "writer", "net/util",
+                                                          "disk/util")))
+    host.blip("record", "-g", "--", program, 30)
+    page.open(export(host), "functions")
+    assert_functions_are_the_reports(page, host)
+    for unit in ("reader", "writer"):
+        page.open(host.dir / "page.html", "functions").click(".row", f"step [{unit}.c]").press(ENTER)
+        assert set(re.findall(r"MARK\(step_(\w+)", " ".join(page.texts(".code")))) == {unit}

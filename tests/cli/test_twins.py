@@ -229,6 +229,18 @@ def test_stacks_of_a_recording(host, program):
     assert leaves == {name: own[name] for name in +own if name.startswith(("step", "mix"))}
 
 
+def test_waits(host):
+    sleeper = "#include <unistd.h>\nstatic __attribute__((noipa)) int nap(void) {{ return " \
+              "usleep(30000) + 1; }}\nint {}(void) {{ return nap() + 1; }}\n"
+    for unit in ("early", "late"):
+        (host.dir / f"{unit}.c").write_text(sleeper.format(unit))
+    (host.dir / "main.c").write_text("int early(), late(); int main() { early(); late(); }")
+    host.run("gcc -O2 -g main.c early.c late.c -o app")
+    host.blip("record", "--analysis", "waits", "--", "./app")
+    names = {row["name"] for row in host.report()["rows"] if row["kind"] == "sleep"}
+    assert names == {"nap [early.c]", "nap [late.c]"}
+
+
 @needs_uprobes
 def test_calls_are_counted_apart(host, program):
     own = shutil.copy(program, host.dir)

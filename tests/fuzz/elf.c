@@ -51,12 +51,17 @@ static void frame_unwind(struct probe *probe, const struct isa *isa)
 
 static void address_name(struct binary *binary, u64 addr)
 {
+	const struct symbol *symbol = binary_symbol(binary, addr);
 	size_t count;
 	const struct source_frame *frames = binary_source(binary, addr, &count);
 
+	if (symbol)
+		text_touch(binary_function(binary, symbol)->label);
 	binary_function_addr(binary, addr);
 	for (size_t i = 0; i < count; i++) {
 		text_touch(frames[i].function);
+		if (i + 1 < count)
+			text_touch(binary_inlined_function(binary, &frames[i])->label);
 		if (frames[i].file)
 			binary_source_stamp(binary, frames[i].file);
 	}

@@ -118,7 +118,7 @@ static bool only_waits(const struct wait_stacks *from, u32 stack)
 	if (!is_in_program(from, stack))
 		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(waiting_words); i++)
-		if (strcasestr(frame_of(from, stack)->function, waiting_words[i]))
+		if (strcasestr(frame_of(from, stack)->name, waiting_words[i]))
 			return true;
 	return false;
 }

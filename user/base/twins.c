@@ -243,5 +243,7 @@ const GArray *twins_find(struct twins *twins, const char *linker_name, u64 addr,
 		g_hash_table_insert(twins->families, (void *)last, family);
 	}
 	*index = (u32)(table_get(&family->indexes, addr) ?: family->global + 1) - 1;
-	return family->functions->len > 1 ? family->functions : NULL;
+	return family->functions->len > 1 && family->functions->len <= TWINS_MAX ?
+		       family->functions :
+		       NULL;
 }

@@ -7,6 +7,9 @@
 
 #include "base/types.h"
 
+/* More of one name count as one function, because each is compared with each. */
+#define TWINS_MAX 1024
+
 struct twins;
 
 /* What a list says of one symbol. */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
+#include "base/twins.h"
 #include "resolve/functions.h"
 
-static void twins_free(void *first)
+static void functions_free(void *first)
 {
 	for (struct function *function = first, *next; function; function = next) {
 		next = function->next_twin;
@@ -14,7 +15,7 @@ static void twins_free(void *first)
 void function_table_init(struct function_table *table)
 {
 	*table = (struct function_table){
-		.first_twins = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, twins_free),
+		.first_twins = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, functions_free),
 		.files = g_hash_table_new(g_str_hash, g_str_equal),
 		.strings = g_string_chunk_new(KIB),
 	};
@@ -130,18 +131,19 @@ static bool is_unknown(struct origin origin)
 static struct function *twin_find(struct function *first, struct origin origin)
 {
 	struct function *external = NULL;
+	u32 count = 0;
 
 	if (!first->next_twin &&
 	    (is_unknown(origin) ||
 	     is_unknown((struct origin){ first->file, 0, first->is_external })))
 		return first;
-	for (struct function *twin = first; twin; twin = twin->next_twin) {
+	for (struct function *twin = first; twin; twin = twin->next_twin, count++) {
 		if (is_defined_at(twin, origin))
 			return twin;
 		if ((twin->is_external || !twin->file) && (origin.is_external || !origin.file))
 			external = twin;
 	}
-	return external;
+	return external ?: count < TWINS_MAX ? NULL : first;
 }
 
 /* Equal files are equal pointers afterwards. */
