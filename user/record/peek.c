@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "record/peek.h"
 #include "record/proc.h"
 #include "record/stack_top.h"
@@ -58,7 +59,7 @@ static char *task_file_read(const struct sample *who, const char *name)
 	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/%s", who->pid, who->tid, name);
 	char *text = NULL;
 
-	g_file_get_contents(path, &text, NULL, NULL);
+	file_read_whole(path, &text, NULL);
 	return text;
 }
 
