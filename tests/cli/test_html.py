@@ -466,5 +466,6 @@ def test_functions_of_one_name_have_their_own_rows_and_sources(page, host):
     page.open(export(host), "functions")
     assert_functions_are_the_reports(page, host)
     for unit in ("reader", "writer"):
-        page.open(host.dir / "page.html", "functions").click(".row", f"step [{unit}.c]").press(ENTER)
+        page.open(host.dir / "page.html", "functions")
+        page.click(".row", f"step [{unit}.c]").press(ENTER)
         assert set(re.findall(r"MARK\(step_(\w+)", " ".join(page.texts(".code")))) == {unit}

@@ -282,7 +282,8 @@ def test_kernel_twins_in_other_views(host):
     capture = Forge()
     for twin, count in [(1, 3), (2, 4)]:
         addr = 0xffffffff90000000 + twin * 0x100
-        capture.fact("kernel_symbol", addr=addr, size=0x100, name="show.isra.0", module="", twin=twin)
+        capture.fact("kernel_symbol", addr=addr, size=0x100, name="show.isra.0", module="",
+                     twin=twin)
         capture.samples(count, ip=addr + 8)
     path, right = capture.write(host.dir / "a.blip"), {"show [#1]": 3, "show [#2]": 4}
     assert host.samples(path) == right

@@ -5,6 +5,8 @@
 
 #include "twins.h"
 
+void step(long count);
+
 KEEP void fail(void)
 {
 	MARK(fail);
