@@ -288,7 +288,7 @@ def test_hostile_names_stay_text(page, host):
     forge.add("name", pid=PID, tid=PID, name=name).add("span_begin", pid=PID, tid=PID, name=name)
     forge.add("mark", name=name).fact("note", text=MARKUP)
     forge.run([b"a\xff\x1b\n\xe2\x80\xaeb", f"{name}!{MARKUP.replace('!', '')}"], 50)
-    path = export(host, forge.write(host.dir / "capture.blip"))
+    path = export(host, forge.write(host.dir / "capture.blip"), "--command-line")
     assert "onerror" not in path.read_text()
     page.open(path)
     assert page.text("h1") == MARKUP and page.driver.title.startswith(MARKUP)

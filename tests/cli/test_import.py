@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import require, share
+from harness import PROGRAMS, require, share
 from harness.forge import MS, Forge
 from harness.judges import perf, perf_report
 from harness.perf_data import (BRANCHES, CALLCHAIN, KERNEL, Stream, padded, record, words,
@@ -146,7 +146,8 @@ def test_every_command(module_host, recording):
     size = module_host.info(dwarf)["captures"][0]["size"]
     assert size == pytest.approx((module_host.dir / dwarf).stat().st_size, rel=0.05)
     assert "heavy" in module_host.blip("diff", plain, dwarf).stdout
-    assert "x * x + 3" in module_host.blip("annotate", plain, "--function", "heavy").stdout
+    assert "x * x + 3" in module_host.blip("annotate", plain, "--function", "heavy",
+                                           f"--source-map={PROGRAMS}={PROGRAMS}").stdout
     module_host.blip("archive", dwarf, "-o", "dwarf.tar")
     assert module_host.folded("dwarf.tar") == module_host.folded(dwarf)
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import share
+from harness import PROGRAMS, share
 
 
 @pytest.mark.guest(arch="arm64")
@@ -49,7 +49,8 @@ def test_an_arm64_recording_is_annotated_alike_in_the_guest_and_on_the_host(gues
         blip record -g -F 1000 --source pmu -- {guest.program("annotate/causes")} 5
         blip archive -o run.tar""")
     options = "--format", "json", "--function", "divide"
-    here = host.blip("annotate", guest.get("run.tar"), *options).json()
+    here = host.blip("annotate", guest.get("run.tar"), *options,
+                     f"--source-map={PROGRAMS}={PROGRAMS}").json()
     assert here["code"] == guest.blip("annotate", *options).json()["code"]
     assert here["unit"] == "events" and here["samples"] > 0
     assert any(row["text"].startswith("udiv") for row in here["code"][0]["instructions"])

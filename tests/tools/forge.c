@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/birthmark.h"
 #include "capture/writer.h"
 
 struct order {
@@ -162,6 +163,7 @@ struct forge {
 	struct capture_writer *writer;
 	struct capture_stream *stream;
 	struct capture_stream *stints;
+	u64 birthmark; /* so that the capture passes for one that was recorded here */
 	u64 flushed_ns;
 	u64 latest_ns;
 };
@@ -197,6 +199,8 @@ static bool line_obey(struct forge *forge, char *line)
 
 	memset(&order.record, 0, sizeof(order.record));
 	order.record.type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);
+	if (order.record.type == RECORD_SETUP)
+		order.record.setup.birthmark = forge->birthmark;
 	while (line)
 		word_parse(&order, strsep(&line, " "));
 
@@ -238,6 +242,7 @@ int main(int argc, char **argv)
 	bool is_open = true;
 	size_t size = 0;
 
+	forge.birthmark = birthmark_of(fd);
 	forge.stream = capture_stream_new(forge.writer, sink);
 	forge.stints = capture_stream_new_for_stints(forge.writer, sink);
 	while (is_open && getline(&line, &size, stdin) > 0)

@@ -7,6 +7,7 @@
 
 #include "base/account.h"
 #include "base/file.h"
+#include "base/vicinity.h"
 #include "base/shortage.h"
 
 #define UID_NOBODY 65534
@@ -108,8 +109,7 @@ u32 file_claimant(const struct stat *status)
 
 bool file_is_open_to(int fd, uid_t uid)
 {
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-	g_autofree char *path = g_file_read_link(link, NULL);
+	g_autofree char *path = real_path_of(fd);
 	struct stat status;
 
 	if (!path || fstat(fd, &status) || (status.st_uid != uid && !(status.st_mode & S_IROTH)))

@@ -85,6 +85,8 @@ enum blind_spot {
 
 /* The source of a capture that was made from a perf.data. */
 #define SOURCE_PERF_DATA "perf"
+/* Its target, where no command is known. */
+#define TARGET_OF_PERF "what perf recorded"
 
 struct record_setup {
 	u64 start_ns;	   /* when sampling began */
@@ -96,6 +98,7 @@ struct record_setup {
 	u32 stack_size;		  /* 0 for the whole stack */
 	u32 blind_spots;	  /* enum blind_spot */
 	u32 owner_uid;		  /* whose files have no claimant, like root's */
+	u64 birthmark;		  /* of the file that it was recorded into, or 0 */
 };
 
 enum event_flag {

@@ -104,6 +104,7 @@ static bool annotation_show(struct scan *scan, struct settings *settings,
 	if (!annotation)
 		return false;
 	reading_warn(scan);
+	source_omissions_tell(sources);
 	layout.min_share = min_share_choose(settings, &page, annotation);
 	if (settings->format == FORMAT_JSON)
 		annotation_write_json(&page, annotation);

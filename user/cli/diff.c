@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
 
+#include "analyze/command_line.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/destination.h"
@@ -25,6 +26,7 @@ struct settings {
 	int by;
 	int sort;
 	const char *output;
+	bool command_line;
 	double fail_above; /* negative if not given */
 	struct diff_options diff;
 };
@@ -48,6 +50,9 @@ static const struct option_spec specs[] = {
 	  option_choice, FIELD(format), format_names },
 	{ "output", 'o', "FILE", "Write there, not to standard output", option_string,
 	  FIELD(output) },
+	{ "command-line", 0, NULL,
+	  "html: give the recorded commands' arguments, not\nonly their programs", option_flag,
+	  FIELD(command_line) },
 	{ "fail-above", 0, "PERCENT",
 	  "Exit with 1 if the whole or a function really\ngrew by more than that", option_growth,
 	  FIELD(fail_above) },
@@ -142,6 +147,10 @@ static bool diff_make(struct settings *settings, struct reading *reading, char *
 	if (settings->diff.limit == LIMIT_UNSET)
 		settings->diff.limit =
 			page.width && settings->format == FORMAT_TEXT ? TERMINAL_LIMIT : 0;
+	if (after && settings->format == FORMAT_HTML && !settings->command_line) {
+		command_lines_hide(&before->summary);
+		command_lines_hide(&after->summary);
+	}
 	diff = after ? diff_new(before, after, &settings->diff, error) : NULL;
 	return diff && diff_show(diff, settings, page, operands, error) &&
 	       (settings->fail_above < 0 || regressions_check(diff, settings->fail_above, error));

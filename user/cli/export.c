@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "analyze/command_line.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/destination.h"
@@ -16,6 +17,7 @@ struct settings {
 	const char *output;
 	bool wall;
 	bool no_source;
+	bool command_line;
 	struct source_settings sources;
 	struct export_options export;
 };
@@ -45,6 +47,8 @@ static const struct option_spec specs[] = {
 	  FIELD(export.shows_raw_stacks) },
 	{ "no-source", 0, NULL, "html: leave out the text of source files", option_flag,
 	  FIELD(no_source) },
+	{ "command-line", 0, NULL, "Give the recorded command's arguments, not only\nits program",
+	  option_flag, FIELD(command_line) },
 	{},
 };
 
@@ -114,6 +118,8 @@ static bool export_write(const struct settings *settings, struct reading *readin
 		return fail_usage(error,
 				  "--format %s is no text; redirect it, or name a file with -o",
 				  exporter->name);
+	if (!settings->command_line)
+		command_lines_hide(&scan->summary);
 	/* A limit on the size of files is to be an error like a full disk. */
 	signal(SIGXFSZ, SIG_IGN);
 	if ((exporter->traits & EXPORTS_SOURCE) && !settings->no_source)
@@ -122,6 +128,8 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	if (!scan_check(scan, error) || !destination_commit(&destination, error))
 		return false;
 	omissions_tell(exporter, &settings->export, scan);
+	if (sources)
+		source_omissions_tell(sources);
 	return true;
 }
 

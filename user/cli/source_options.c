@@ -2,7 +2,11 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "capture/birthmark.h"
+#include "cli/message.h"
 #include "cli/source_options.h"
+
+#define MOST_OMISSIONS_TOLD 10
 
 static void map_clear(void *data)
 {
@@ -88,7 +92,38 @@ struct sources *source_settings_open(const struct source_settings *settings,
 		.sysroot = scan->options.resolver.sysroot,
 	};
 
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+	pointers_for_each(struct capture_summary, capture, scan->summary.captures) {
 		options.recorded_unix_ns = MAX(options.recorded_unix_ns, end_unix_ns(capture));
+		if (!options.foreign_capture && !birthmark_fits(&capture->setup, capture->path))
+			options.foreign_capture = capture->path;
+	}
 	return sources_new(scan->resolver, &options);
+}
+
+/* The directory, as NEW and as OLD. Any OLD will do, and none can hold an equals sign. */
+static char *map_advise(const char *path)
+{
+	g_autofree char *dir = g_path_get_dirname(path);
+	g_autofree char *map = g_strdup_printf("%.*s=%s", (int)strcspn(dir, "="), dir, dir);
+
+	return g_shell_quote(map);
+}
+
+void source_omissions_tell(const struct sources *sources)
+{
+	g_autoptr(GPtrArray) paths = sources_outside(sources);
+
+	if (!paths->len)
+		return;
+	message("%s may have been made elsewhere, and could name any file of yours as a source; so a file needs the binary's checksum, or to be part of the project in the current directory",
+		sources_foreign_capture(sources));
+	for (u32 i = 0; i < MIN(paths->len, MOST_OMISSIONS_TOLD); i++) {
+		g_autofree char *map = map_advise(paths->pdata[i]);
+
+		message("left out %s; if it may be shown, add --source-map %s",
+			(const char *)paths->pdata[i], map);
+	}
+	if (paths->len > MOST_OMISSIONS_TOLD)
+		message("left out %u more; a --source-map also lets in what is in its subdirectories",
+			paths->len - MOST_OMISSIONS_TOLD);
 }

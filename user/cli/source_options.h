@@ -20,3 +20,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourceSettings, source_settings_deinit)
 /* The sources of the code that @scan names. Both arguments must outlive the result. */
 struct sources *source_settings_open(const struct source_settings *settings,
 				     const struct scan *scan);
+/* Says which files a capture from elsewhere was not allowed to show, and how to allow it. */
+void source_omissions_tell(const struct sources *sources);

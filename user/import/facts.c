@@ -106,7 +106,7 @@ void import_facts_write(struct translation *translation, const char *flaw)
 		.start_ns = MIN(translation->first_ns, translation->last_ns),
 		.source = SOURCE_PERF_DATA,
 		.command_line = header->command_line,
-		.target = header->command_line ?: "what perf recorded",
+		.target = header->command_line ?: TARGET_OF_PERF,
 	};
 	u64 common_fields = UINT64_MAX;
 

@@ -8,11 +8,14 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/vicinity.h"
 #include "import/tasks.h"
 #include "record/identity.h"
 #include "record/jit_log.h"
 #include "record/tracker.h"
 #include "resolve/sysroot.h"
+
+#define NOBODY 65534
 
 struct change {
 	struct record record;
@@ -81,6 +84,17 @@ static u64 changed_unix_ns(const struct stat *status)
 	return timespec_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
 }
 
+/* Anyone can claim this host's name, and with a path alone would get a private binary's names. */
+static bool is_claim_credible(const struct change *change, int fd, const struct stat *status)
+{
+	g_autofree char *real_path = NULL;
+
+	if (change->claim.inode)
+		return file_claim_holds(&change->claim, fd, status);
+	real_path = real_path_of(fd);
+	return file_is_open_to(fd, NOBODY) || real_path_is_in_project(real_path);
+}
+
 /* perf lists the build IDs of some files only. Another must still be the very one that it saw. */
 static struct file_id file_identify(struct task_log *log, const struct change *change,
 				    const char *path)
@@ -90,8 +104,7 @@ static struct file_id file_identify(struct task_log *log, const struct change *c
 		header_is_of_this_host(log->header) ? file_open_regular(path, &status) : -1;
 
 	if (fd < 0 || changed_unix_ns(&status) > log->files.unix_ns ||
-	    (change->claim.inode && !file_claim_holds(&change->claim, fd, &status)) ||
-	    !is_same_generation(fd, change->generation))
+	    !is_claim_credible(change, fd, &status) || !is_same_generation(fd, change->generation))
 		return (struct file_id){};
 	return identity_read(log->identities, fd, &status);
 }

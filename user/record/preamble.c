@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/birthmark.h"
 #include "record/state.h"
 #include "record/switches.h"
 #include "record/target.h"
@@ -122,6 +123,7 @@ static void setup_write(struct recording *recording)
 			.stack_size = recording->source->stack_size ?: settings->stack_size,
 			.blind_spots = recording->source->blind_spots,
 			.owner_uid = recording->owner.uid,
+			.birthmark = birthmark_of(recording->file.fd),
 		},
 	};
 

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/place.h"
+#include "base/vicinity.h"
 #include "resolve/binary.h"
 #include "resolve/finder.h"
 #include "resolve/sources.h"
@@ -43,6 +44,8 @@ const struct source_state_text *source_state_text(enum source_state state)
 		[SOURCE_TOO_LARGE] = { "too_large", "is larger than 64 MiB, and was left alone" },
 		[SOURCE_WITHHELD] = { "withheld",
 				      "was left alone, as another user chose this path; name its directory with --source-map OLD=NEW" },
+		[SOURCE_OUTSIDE] = { "outside",
+				     "was left out, as the capture may have been made elsewhere; name its directory with --source-map DIR=DIR" },
 	};
 
 	return &texts[state];
@@ -54,6 +57,7 @@ static void source_file_free(void *data)
 
 	g_ptr_array_unref(file->lines);
 	g_free(file->text);
+	g_free(file->real_path);
 	g_free(file->found_path);
 	g_free(file->path);
 	g_free(file);
@@ -144,6 +148,7 @@ static enum source_state text_read(struct source_file *file, bool is_vouched,
 		return SOURCE_MISSING;
 	if (fd < 0)
 		return errno == EISDIR || errno == ENODEV ? SOURCE_NOT_A_FILE : SOURCE_UNREADABLE;
+	file->real_path = real_path_of(fd);
 	if ((u64)status.st_size > SOURCE_MAX_SIZE)
 		return SOURCE_TOO_LARGE;
 	file->text = g_malloc0((size_t)status.st_size + 1);
@@ -152,7 +157,23 @@ static enum source_state text_read(struct source_file *file, bool is_vouched,
 	return text_judge(file, &status, witness);
 }
 
-static struct source_file *candidate_read(const char *path, const struct candidate *candidate,
+/* Whoever has the checksum of a file has had its text. */
+static bool is_outside(const struct sources *sources, const struct source_file *file)
+{
+	const GArray *maps = sources->options.maps;
+
+	if (!sources->options.foreign_capture || file->state == SOURCE_VERIFIED ||
+	    file->state >= SOURCE_MISSING)
+		return false;
+	for (u32 i = 0; maps && i < maps->len; i++)
+		if (real_path_is_within(file->real_path,
+					g_array_index(maps, struct source_map, i).to))
+			return false;
+	return !real_path_is_in_project(file->real_path);
+}
+
+static struct source_file *candidate_read(const struct sources *sources, const char *path,
+					  const struct candidate *candidate,
 					  const struct witness *witness)
 {
 	struct source_file *file = g_new0(struct source_file, 1);
@@ -161,6 +182,11 @@ static struct source_file *candidate_read(const char *path, const struct candida
 	file->found_path = g_strdup(candidate->path);
 	file->lines = g_ptr_array_new();
 	file->state = text_read(file, candidate->is_vouched, witness);
+	if (is_outside(sources, file)) {
+		file->state = SOURCE_OUTSIDE;
+		g_ptr_array_set_size(file->lines, 0);
+		g_clear_pointer(&file->text, g_free);
+	}
 	if (file->state == SOURCE_MISSING)
 		g_clear_pointer(&file->found_path, g_free);
 	return file;
@@ -255,7 +281,7 @@ static struct source_file *file_seek(const struct sources *sources, const char *
 	struct source_file *best = NULL;
 
 	array_for_each(const struct candidate, candidate, candidates) {
-		struct source_file *file = candidate_read(path, candidate, witness);
+		struct source_file *file = candidate_read(sources, path, candidate, witness);
 
 		if (file_is_better(file, best)) {
 			g_clear_pointer(&best, source_file_free);
@@ -287,4 +313,33 @@ const struct source_file *sources_get(struct sources *sources, const char *binar
 	file = file_seek(sources, path, &witness);
 	g_hash_table_insert(sources->files, g_steal_pointer(&key), file);
 	return file;
+}
+
+const char *sources_foreign_capture(const struct sources *sources)
+{
+	return sources->options.foreign_capture;
+}
+
+static int path_compare(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+GPtrArray *sources_outside(const struct sources *sources)
+{
+	g_autoptr(GHashTable) met = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *paths = g_ptr_array_new();
+	GHashTableIter files;
+	void *value;
+
+	for (g_hash_table_iter_init(&files, sources->files);
+	     g_hash_table_iter_next(&files, NULL, &value);) {
+		const struct source_file *file = value;
+		char *path = file->real_path ?: file->found_path;
+
+		if (file->state == SOURCE_OUTSIDE && g_hash_table_add(met, path))
+			g_ptr_array_add(paths, path);
+	}
+	g_ptr_array_sort(paths, path_compare);
+	return paths;
 }

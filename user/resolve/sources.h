@@ -23,6 +23,7 @@ enum source_state {
 	SOURCE_NOT_A_FILE,
 	SOURCE_TOO_LARGE,
 	SOURCE_WITHHELD,
+	SOURCE_OUTSIDE,
 };
 
 struct source_state_text {
@@ -33,6 +34,7 @@ struct source_state_text {
 struct source_file {
 	char *path;	  /* as the binary has it */
 	char *found_path; /* NULL if it is missing */
+	char *real_path;  /* likewise, or if it cannot be opened */
 	enum source_state state;
 	GPtrArray *lines;
 	char *text;
@@ -45,6 +47,8 @@ struct sources_options {
 	const GArray *maps;  /* of struct source_map, or NULL */
 	const char *sysroot; /* or NULL */
 	u64 recorded_unix_ns;
+	/* A capture that may have been sent, and so may name any file of the user's; or NULL. */
+	const char *foreign_capture;
 };
 
 /* @resolver and what @options points to must outlive the result. */
@@ -57,6 +61,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sources, sources_free)
 /* The file @path, which a location in that binary has named. Never NULL; lives as @sources does. */
 const struct source_file *sources_get(struct sources *sources, const char *binary_path,
 				      const struct file_id *binary_id, const char *path);
+
+const char *sources_foreign_capture(const struct sources *sources);
+/* The real paths of the files so far that are SOURCE_OUTSIDE, sorted. Free only the array. */
+GPtrArray *sources_outside(const struct sources *sources);
 
 const struct source_state_text *source_state_text(enum source_state state);
 

@@ -38,7 +38,8 @@ static void capture_print(const struct page *page, const struct capture_summary 
 	g_autofree char *date = g_date_time_format(start, "%F %T UTC");
 
 	page_item(page, INK_PLAIN, "Machine", "%s", machine);
-	page_item(page, INK_PLAIN, "Command", "%s", capture->setup.command_line);
+	if (*capture->setup.command_line)
+		page_item(page, INK_PLAIN, "Command", "%s", capture->setup.command_line);
 	if (capture->setup.start_unix_ns)
 		page_item(page, INK_PLAIN, "Started", "%s", date);
 	page_item(page, INK_PLAIN, "Ended", "%s", end_wording(capture->end.reason)->text);

@@ -80,6 +80,10 @@ static char *text_put(struct file *file, const struct frames *frames, struct sou
 		return g_strdup("The page has no room for more text; blip annotate shows it.");
 	if (source->state < SOURCE_NEWER)
 		return NULL;
+	/* The page may go back to who sent the capture, and must not tell which files exist. */
+	if (source->state >= SOURCE_MISSING && sources_foreign_capture(sources))
+		return g_strdup(
+			"The file was not found, or was left out as the capture may have been made elsewhere; say where it is with --source-map OLD=NEW.");
 	return g_strdup_printf("The file %s.", source_state_text(source->state)->text);
 }
 

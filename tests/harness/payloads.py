@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Everything that an exported file says, also where it is compressed or encoded."""
+
+import base64
+import re
+import zlib
+
+
+def export_formats(host):
+    """Those that `blip export --help` lists."""
+    listing = re.search(r"--format FORMAT  (.*?)\n  -", host.blip("export", "--help").stdout, re.S)
+    return re.findall(r"^ *(\w+): ", listing[1], re.M)
+
+
+def decoded(data):
+    """`data`, followed by what is in it as gzip, zlib or base64, at any depth."""
+    parts = [data]
+    for bits in (zlib.MAX_WBITS | 32, -zlib.MAX_WBITS):
+        try:
+            parts.append(decoded(zlib.decompress(data, bits)))
+        except zlib.error:
+            pass
+    for text in re.findall(rb"[A-Za-z0-9+/]{64,}", data):
+        parts.append(decoded(base64.b64decode(text[:len(text) - (len(text) % 4 == 1)] + b"==")))
+    return b"\n".join(parts)
+
+
+def exported(host, form, *args, **options):
+    """The decoded export, and blip's messages."""
+    result = host.blip("export", "--format", form, *args, **options)
+    return decoded(result.data), result.stderr

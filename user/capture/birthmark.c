@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Tells a capture that was recorded into a file from one that was copied or sent there. Anyone can
+ * claim a host name, but a sender can neither choose nor foresee the inode of the file that will
+ * hold the capture, and the nanosecond in which that is made.
+ */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/table.h"
+#include "capture/birthmark.h"
+
+static u64 birthmark_at(int dir_fd, const char *path)
+{
+	struct statx status;
+	u64 birth_ns = 0;
+
+	if (statx(dir_fd, path, AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &status) ||
+	    !S_ISREG(status.stx_mode))
+		return 0;
+	if (status.stx_mask & STATX_BTIME)
+		birth_ns = (u64)status.stx_btime.tv_sec * NS_PER_S + status.stx_btime.tv_nsec;
+	return hash_u64(status.stx_ino) ^ birth_ns;
+}
+
+u64 birthmark_of(int fd)
+{
+	return birthmark_at(fd, "");
+}
+
+bool birthmark_fits(const struct record_setup *setup, const char *path)
+{
+	return setup->birthmark &&
+	       setup->birthmark == (g_str_equal(path, "-") ? birthmark_of(STDIN_FILENO) :
+							     birthmark_at(AT_FDCWD, path));
+}
