@@ -272,23 +272,23 @@ def test_kernel_twins_are_numbered_by_address(host, slide):
         (host.dir / "perf.data").write_bytes(stream.data)
         return host.samples("perf.data", env={"HOME": host.dir})
 
-    assert samples(1) == {"show [#1]": 1}
+    assert samples(1) == {"show": 1}
     assert samples(11) == {"show [#2]": 1}
     assert samples(1, 2, 3, 4, 5, 6, 10, 11, 12, 13, 13) == {
-        "show [#1]": 2, "show [#2]": 3, "lone": 3, "scan [#1]": 1, "scan [#2]": 2}
+        "show": 2, "show [#2]": 3, "lone": 3, "scan": 1, "scan [#2]": 2}
 
 
 def test_kernel_twins_in_other_views(host):
     capture = Forge()
-    for twin, count in [(1, 3), (2, 4)]:
+    for name, twin, count in [("show", 0, 3), ("show.isra.0", 2, 4)]:
         addr = 0xffffffff90000000 + twin * 0x100
-        capture.fact("kernel_symbol", addr=addr, size=0x100, name="show.isra.0", module="",
-                     twin=twin)
+        capture.fact("kernel_symbol", addr=addr, size=0x100, name=name, module="", twin=twin)
         capture.samples(count, ip=addr + 8)
-    path, right = capture.write(host.dir / "a.blip"), {"show [#1]": 3, "show [#2]": 4}
+    path, right = capture.write(host.dir / "a.blip"), {"show": 3, "show [#2]": 4}
     assert host.samples(path) == right
-    assert diff_rows(host, path, path) == {"show [#1]": (3, 3), "show [#2]": (4, 4)}
-    found = host.blip("annotate", path, "--function", "show [#1]", "--format", "json").json()
+    assert diff_rows(host, path, path) == {"show": (3, 3), "show [#2]": (4, 4)}
+    found = host.blip("annotate", path, "--function", "show", "--format", "json").json()
     assert found["weight"] == 3 * MS
+    assert host.blip("annotate", path, "--function", "show [#2]").stdout.count("4 samples")
     host.blip("export", path, "--format", "perf", "-o", "perf.data")
     assert perf_report(host, "perf.data")["cpu-clock"] == host.samples("perf.data") == right

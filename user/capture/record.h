@@ -130,8 +130,7 @@ struct record_kernel_symbol {
 	u64 size;
 	const char *name;
 	const char *module; /* "" for the kernel proper */
-	u32 twin; /* from 1, which of the module's functions of that name it is; 0 if the only one
-		   */
+	u32 twin;	    /* 0, or from 2 on which of the module's functions of that name it is */
 };
 
 struct record_jit_symbol {

@@ -5,15 +5,20 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/linker_name.h"
 #include "base/shortage.h"
-#include "base/twins.h"
+#include "base/table.h"
 #include "record/kallsyms.h"
 #include "record/kernel_code.h"
+
+/* So many symbols from a function, at most, lie the pieces that were split off it. */
+#define PIECE_REACH 256
 
 struct symbol {
 	u64 addr;
 	const char *name;
 	const char *module;
+	u32 ordinal; /* from 1, among those of its module that are spelled alike; 0 until counted */
 	bool is_text;
 	bool is_emitted;
 };
@@ -21,7 +26,8 @@ struct symbol {
 struct symbols {
 	GArray *all; /* by address, one for each */
 	GStringChunk *names;
-	GHashTable *twins; /* struct twins by module, each made on first use */
+	struct table spellings; /* how often each has been counted */
+	u32 counted;
 };
 
 struct kallsyms {
@@ -52,16 +58,14 @@ bool kallsyms_shows_addresses(void)
 
 static void symbols_init(struct symbols *symbols)
 {
-	symbols->all = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-	symbols->names = g_string_chunk_new(64 * KIB);
-	symbols->twins =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)twins_free);
+	*symbols = (struct symbols){ .all = g_array_new(FALSE, FALSE, sizeof(struct symbol)),
+				     .names = g_string_chunk_new(64 * KIB) };
 }
 
 static void symbols_deinit(struct symbols *symbols)
 {
 	g_array_unref(symbols->all);
-	g_hash_table_unref(symbols->twins);
+	table_deinit(&symbols->spellings);
 	g_string_chunk_free(symbols->names);
 }
 
@@ -264,38 +268,66 @@ static struct symbol *symbol_find(struct kallsyms *kallsyms, u64 addr, GArray **
 	return addr < *end_addr ? symbol : NULL;
 }
 
-/* The list names no files, and a global function has local pieces, so all count as static. */
-static struct twins *twins_get(struct symbols *symbols, const char *module)
+static struct symbol *symbols_get(const struct symbols *symbols, u32 index)
 {
-	struct twins *twins = g_hash_table_lookup(symbols->twins, module);
-
-	if (twins)
-		return twins;
-	twins = twins_new();
-	for (u32 i = 0; i < symbols->all->len; i++) {
-		const struct symbol *symbol = &g_array_index(symbols->all, struct symbol, i);
-
-		if (symbol->is_text && g_str_equal(symbol->module, module))
-			twins_add(twins, (struct twin_symbol){ symbol->name, symbol->addr, i,
-							       .is_local = true });
-	}
-	g_hash_table_insert(symbols->twins, (void *)module, twins);
-	return twins;
+	return &g_array_index(symbols->all, struct symbol, index);
 }
 
-/* The same in every boot of one build. Two BPF programs of one name and tag are the same code. */
-static u32 twin_number(struct kallsyms *kallsyms, struct symbol symbol)
+static void ordinals_count(struct symbols *symbols, u32 end)
 {
-	u32 index;
+	for (; symbols->counted < end; symbols->counted++) {
+		struct symbol *symbol = symbols_get(symbols, symbols->counted);
+		struct linker_name name = linker_name_parse(symbol->name);
+		u64 key =
+			linker_name_hash(&name) ^ name.piece ^ hash_u64(g_str_hash(symbol->module));
 
-	if (g_str_equal(symbol.module, "bpf"))
+		if (!symbol->is_text)
+			continue;
+		symbol->ordinal = (u32)table_get(&symbols->spellings, key) + 1;
+		table_put(&symbols->spellings, key, symbol->ordinal);
+	}
+}
+
+static bool is_whole_of(const struct symbol *whole, const struct symbol *piece, size_t stem_length)
+{
+	return whole->is_text && whole->module == piece->module &&
+	       !strncmp(whole->name, piece->name, stem_length) && !whole->name[stem_length];
+}
+
+/* A piece has the ordinal of the nearest whole function of its name, if one is within reach. */
+static u32 ordinal_find(struct symbols *symbols, u32 index)
+{
+	const struct symbol *symbol = symbols_get(symbols, index);
+	struct linker_name name = linker_name_parse(symbol->name);
+	u32 end = MIN(index + PIECE_REACH + 1, symbols->all->len);
+
+	ordinals_count(symbols, end);
+	for (u32 step = 1; name.piece && step <= PIECE_REACH; step++) {
+		if (step <= index && is_whole_of(symbol - step, symbol, name.stem_length))
+			return (symbol - step)->ordinal;
+		if (index + step < end && is_whole_of(symbol + step, symbol, name.stem_length))
+			return (symbol + step)->ordinal;
+	}
+	return symbol->ordinal;
+}
+
+/*
+ * The list names no files, so functions of one name are numbered. The first keeps the plain name,
+ * and so a number is the same however far the list has been read, and in every boot.
+ */
+static u32 twin_number(struct kallsyms *kallsyms, const struct symbol *symbol)
+{
+	struct symbols *symbols = *symbol->module ? &kallsyms->loaded : &kallsyms->core;
+	u32 index = (u32)(symbol - symbols_get(symbols, 0)), ordinal;
+
+	/* Two programs of one name and tag are the same code. */
+	if (g_str_equal(symbol->module, "bpf"))
 		return 0;
-	core_read_past(kallsyms, UINT64_MAX);
-	return twins_find(twins_get(*symbol.module ? &kallsyms->loaded : &kallsyms->core,
-				    symbol.module),
-			  symbol.name, symbol.addr, &index) ?
-		       index + 1 :
-		       0;
+	/* The last may yet get a better name. */
+	while (!kallsyms->core_is_whole && kallsyms->core.all->len <= index + PIECE_REACH + 1)
+		core_read_past(kallsyms, symbols_last(&kallsyms->core)->addr);
+	ordinal = ordinal_find(symbols, index);
+	return ordinal > 1 ? ordinal : 0;
 }
 
 void kallsyms_name(struct kallsyms *kallsyms, const GArray *addrs, record_emitter *emit,
@@ -314,7 +346,7 @@ void kallsyms_name(struct kallsyms *kallsyms, const GArray *addrs, record_emitte
 		record.kernel_symbol =
 			(struct record_kernel_symbol){ symbol->addr, end_addr - symbol->addr,
 						       symbol->name, symbol->module };
-		record.kernel_symbol.twin = twin_number(kallsyms, *symbol);
+		record.kernel_symbol.twin = twin_number(kallsyms, symbol);
 		emit(context, &record);
 	}
 }

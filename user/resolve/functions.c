@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include "base/twins.h"
+#include "resolve/twins.h"
 #include "resolve/functions.h"
 
 static void functions_free(void *first)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/twins.h"
+#include "resolve/twins.h"
 #include "resolve/alias.h"
 #include "resolve/demangle.h"
 #include "resolve/frame_extents.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/linker_name.h"
 #include "base/table.h"
-#include "base/twins.h"
+#include "resolve/twins.h"
 
 struct member {
 	struct twin_symbol symbol;
