@@ -26,6 +26,13 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
+/* The last argument of the tracepoint hrtimer_expire_entry. */
+#ifdef HAVE_HRTIMER_TRACES_VALUE
+typedef ktime_t hrtimer_traced_time_t;
+#else
+typedef ktime_t *hrtimer_traced_time_t;
+#endif
+
 #ifndef HAVE_SYSTEM_DFL_WQ
 #define system_dfl_wq system_unbound_wq
 #endif

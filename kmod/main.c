@@ -4,6 +4,7 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/sizes.h>
+#include <linux/tracepoint.h>
 
 #include "config.h"
 #include "device.h"
@@ -60,6 +61,8 @@ static void __exit blip_exit(void)
 {
 	blip_device_deinit();
 	config_unload_sources();
+	/* For the probes that the sources detach without waiting. */
+	tracepoint_synchronize_unregister();
 	recordings_deinit();
 }
 

@@ -14,6 +14,9 @@
 #define REVIEW_NS (50 * NSEC_PER_MSEC)
 #define MAX_ADAPT_FACTOR 8
 #define MAX_SHIFT 47
+#define DITHER_UNIT (1 << 16) /* the whole period */
+#define LEAST_DITHER (DITHER_UNIT / 32)
+#define MOST_DITHER (DITHER_UNIT / 4)
 #define METER_BUSY_NS NSEC_PER_MSEC /* the meter is read after this much work, or REVIEW_NS */
 /* Fewer may be a hypervisor that took the CPU away in the middle of timed samples. */
 #define STRIKES 4
@@ -29,15 +32,23 @@ static u64 since(u64 then_ns, u64 now_ns)
 	return max_t(s64, now_ns - then_ns, 0);
 }
 
-/* One of -3%, -1%, +1% and +3%. An odd step shares no factor of two with a program's period. */
+/*
+ * A period lasts for many samples, which pack well but move through a periodic program in equal
+ * steps. Only a wide range makes it rare, for any program, that those steps are short. The middle
+ * is left out because programs have round periods too, and each choice is followed by its opposite.
+ */
 static u64 dither(struct pace *pace, u64 period)
 {
-	u64 step = period / 104;
+	s32 part = -pace->dither;
 
-	if (!step)
-		return period;
-	pace->random = pace->random * 1664525 + 1013904223;
-	return period + (2 * (s64)(pace->random >> 30) - 3) * (step | 1);
+	pace->dither = 0;
+	if (!part) {
+		pace->random = pace->random * 1664525 + 1013904223;
+		part = LEAST_DITHER +
+		       reciprocal_scale(pace->random << 1, MOST_DITHER - LEAST_DITHER);
+		part = pace->dither = pace->random >> 31 ? part : -part;
+	}
+	return period + (s64)period * part / DITHER_UNIT;
 }
 
 static void choose_period(struct sampler *sampler)
@@ -47,7 +58,7 @@ static void choose_period(struct sampler *sampler)
 	u64 period = min(pace->base, BLIP_MAX_PERIOD >> pace->shift) << pace->shift;
 
 	if (slot->event.flags & BLIP_EVENT_DITHER)
-		period = dither(pace, period);
+		period = max(dither(pace, period), slot->safe_period);
 	period = ALIGN_DOWN(period + slot->granularity / 2, (u64)slot->granularity);
 	slot->period = clamp(period, slot->min_period, slot->max_period);
 }
@@ -100,8 +111,7 @@ static bool adapt(struct sampler *sampler, u64 samples, u64 now_ns)
 {
 	struct pace *pace = &sampler->pace;
 	struct unit *unit = sampler->unit;
-	u64 running_ns =
-		sampler->running_ns + (unit->running ? since(unit->started_ns, now_ns) : 0);
+	u64 running_ns = sampler->running_ns + (unit->running ? unit_elapsed_ns(unit, now_ns) : 0);
 	u64 elapsed_ns = min_t(u64, since(pace->running_ns, running_ns), 1000 * NSEC_PER_SEC);
 	u64 due_thousandths = elapsed_ns * sampler->slot.event.frequency / NSEC_PER_MSEC;
 	u64 ideal = (samples * sampler->slot.period + pace->lag) * 1000 / (due_thousandths ?: 1);
@@ -125,7 +135,7 @@ static void charge(struct sampler *sampler, u64 cost_ns)
 	sampler->unit->meter.busy_ns += cost_ns;
 }
 
-void pace_charge(struct sampler *sampler, u64 now_ns)
+u64 pace_charge(struct sampler *sampler, u64 now_ns)
 {
 	struct meter *meter = &sampler->unit->meter;
 
@@ -133,6 +143,7 @@ void pace_charge(struct sampler *sampler, u64 now_ns)
 	charge(sampler, meter->charged_ns);
 	if (meter->busy_ns >= METER_BUSY_NS)
 		sampler->pace.countdown = 1;
+	return meter->charged_ns;
 }
 
 void blip_timing_begin(struct blip_unit *base)
@@ -291,7 +302,7 @@ void pace_review(struct sampler *sampler, u64 now_ns)
 	if (pace->was_halted && pace->settled)
 		avoid_halts(sampler, now_ns);
 	follow_meter(sampler, now_ns);
-	pace->settled = !sampler->slot.event.frequency || adapt(sampler, samples, now_ns);
+	pace->settled = !sampler->slot.event.frequency || adapt(sampler, samples, end_ns);
 	choose_period(sampler);
 
 	pace->was_halted = false;

@@ -20,6 +20,7 @@ struct pace {
 	bool was_halted;   /* by the kernel, since the last review */
 	u64 held_until_ns; /* a back-off that avoids such halts lasts so long */
 	u32 random;
+	s32 dither;  /* of the present period, if the next is to make up for it */
 	s64 lag;     /* what the samples since the last review weigh beyond the present period */
 	u64 busy_ns; /* its share of the meter's */
 
@@ -50,7 +51,7 @@ void pace_init(struct sampler *sampler);
 void pace_count_back_off(struct sampler *sampler, u64 now_ns);
 /* The rest is for the end of a sample that began at @now_ns. */
 void pace_review(struct sampler *sampler, u64 now_ns);
-/* For samples whose cost varies too much to be judged from one in a few. */
-void pace_charge(struct sampler *sampler, u64 now_ns);
+/* For samples whose cost varies too much to be judged from one in a few. Returns that cost. */
+u64 pace_charge(struct sampler *sampler, u64 now_ns);
 
 #endif

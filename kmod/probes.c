@@ -11,6 +11,13 @@ void *probe = vm_flags_set;
 void *probe = hrtimer_setup;
 #endif
 
+#ifdef PROBE_HRTIMER_TRACES_VALUE
+#include <linux/hrtimer.h>
+#include <trace/events/timer.h>
+_Static_assert(__builtin_types_compatible_p(typeof(check_trace_callback_type_hrtimer_expire_entry),
+					    void(void (*)(void *, struct hrtimer *, ktime_t))));
+#endif
+
 #ifdef PROBE_SYSTEM_DFL_WQ
 #include <linux/workqueue.h>
 void *probe = &system_dfl_wq;

@@ -155,12 +155,16 @@ static __always_inline bool store_with_stack(struct sampler *sampler,
 	struct ring *ring = sampler->unit->ring;
 	struct stack_plan plan;
 	struct ring_span span;
+	bool frozen;
 	void *end;
 
 	stack_plan(&plan, recording, hit->regs, hit->flags);
 	if (!ring_claim_span(ring, &span, head_size + plan.least, head_size + plan.most))
 		return false;
+	frozen = stack_is_dear(&plan) && unit_freeze(sampler->unit);
 	end = stack_write(&plan, span.start + head_size, span.end);
+	if (frozen)
+		unit_thaw(sampler->unit);
 	hit->flags |= BLIP_SAMPLE_STACK;
 	fill_sample(span.start, sampler, recording, hit,
 		    ring_trim_span(ring, &span, end - span.start));
@@ -196,6 +200,7 @@ static __always_inline bool is_wanted(struct sampler *sampler, const struct reco
 static __always_inline void take(struct sampler *sampler, struct hit *hit, bool with_stack)
 {
 	const struct recording *recording = sampler->unit->recording;
+	u64 own_ns = with_stack ? own_time_ns() : 0;
 
 	hit->time_ns = ktime_get_mono_fast_ns();
 	sampler->fired++;
@@ -211,7 +216,7 @@ static __always_inline void take(struct sampler *sampler, struct hit *hit, bool 
 		sampler->filtered++;
 	}
 	if (with_stack)
-		pace_charge(sampler, hit->time_ns);
+		own_time_add(own_ns, pace_charge(sampler, hit->time_ns));
 	if (unlikely(!--sampler->pace.countdown || hit->time_ns > sampler->pace.deadline_ns))
 		pace_review(sampler, hit->time_ns);
 }
@@ -266,6 +271,14 @@ void blip_overflow_after(struct blip_slot *slot, struct pt_regs *regs, u64 perio
 	sampler_of(slot)->pace.lag += period - slot->period;
 	take_any(slot, regs, instruction_pointer(regs), period,
 		 exact ? exact_flags(instruction_pointer(regs)) : mode_flag(regs));
+}
+
+bool blip_overflow_is_dear(struct blip_slot *slot, struct pt_regs *regs)
+{
+	struct stack_plan plan;
+
+	stack_plan(&plan, sampler_of(slot)->unit->recording, regs, mode_flag(regs));
+	return stack_is_dear(&plan);
 }
 
 bool blip_slot_is_wanted(struct blip_slot *slot)

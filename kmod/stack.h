@@ -3,6 +3,7 @@
 #ifndef BLIP_STACK_H
 #define BLIP_STACK_H
 
+#include <linux/sizes.h>
 #include <linux/types.h>
 
 struct pt_regs;
@@ -23,6 +24,12 @@ struct stack_plan {
 
 void stack_plan(struct stack_plan *plan, const struct recording *recording, struct pt_regs *regs,
 		u16 sample_flags);
+
+/* Whether writing it may take longer than stopping and restarting the counters. */
+static inline bool stack_is_dear(const struct stack_plan *plan)
+{
+	return plan->kernel_regs || plan->most > SZ_2K;
+}
 
 /* Writes as much as fits before @limit, and returns the end. */
 void *stack_write(const struct stack_plan *plan, void *to, void *limit);

@@ -11,11 +11,13 @@
 #include <trace/events/sched.h>
 
 #include "compat.h"
+#include "own_time.h"
 #include "parameters.h"
 #include "recording.h"
 #include "ring.h"
 #include "stack.h"
 #include "switches.h"
+#include "unit.h"
 
 /* How far ahead of their share of a CPU the stacks may get in a burst. */
 #define BURST_NS (100 * NSEC_PER_MSEC)
@@ -133,10 +135,12 @@ static u32 write_place(const struct recording *recording, const struct stack_pla
 static bool store_with_place(struct switch_cpu *cpu, const struct recording *recording,
 			     struct blip_switch *record)
 {
-	u64 start_ns = record->header.time_ns;
+	struct unit *unit = recording->units[smp_processor_id()];
+	u64 start_ns = record->header.time_ns, own_ns = own_time_ns(), spent_ns;
 	u32 most = sizeof(*record) + CHAIN_SIZE, used = sizeof(*record);
 	struct stack_plan plan;
 	struct ring_span span;
+	bool frozen;
 
 	if (cpu->paid_ns > start_ns + BURST_NS)
 		return false;
@@ -144,14 +148,19 @@ static bool store_with_place(struct switch_cpu *cpu, const struct recording *rec
 	most += min(plan.most, max(plan.least, cpu->ring->size / 2));
 	if (!ring_claim_span(cpu->ring, &span, sizeof(*record), most))
 		return false;
+	frozen = unit && stack_is_dear(&plan) && unit_freeze(unit);
 	if (span.end - span.start >= most)
 		used = write_place(recording, &plan, &span, record);
 	record->header.size = ring_trim_span(cpu->ring, &span, used);
 	*(struct blip_switch *)span.start = *record;
 	ring_commit(cpu->ring);
+	if (frozen)
+		unit_thaw(unit);
+	spent_ns = max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0);
+	if (stack_is_dear(&plan))
+		own_time_add(own_ns, spent_ns);
 	cpu->paid_ns = max(cpu->paid_ns, start_ns) +
-		       max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0) * 100 /
-			       max(max_cpu_percent / max(recordings_count(), 1U), 1U);
+		       spent_ns * 100 / max(max_cpu_percent / max(recordings_count(), 1U), 1U);
 	return true;
 }
 
@@ -240,11 +249,9 @@ static int register_hooks(struct recording *recording)
 	unsigned int *count = &recording->switches->hook_count;
 
 	for (; *count < ARRAY_SIZE(hooks); ++*count) {
-		struct tracepoint *tracepoint = find_tracepoint(hooks[*count].tracepoint);
-		int err = -EOPNOTSUPP;
+		int err =
+			tracepoint_attach(hooks[*count].tracepoint, hooks[*count].probe, recording);
 
-		if (tracepoint)
-			err = tracepoint_probe_register(tracepoint, hooks[*count].probe, recording);
 		if (err)
 			return err;
 	}
@@ -296,8 +303,7 @@ void switches_deinit(struct recording *recording)
 	if (!switches)
 		return;
 	for (unsigned int i = 0; i < switches->hook_count; i++)
-		tracepoint_probe_unregister(find_tracepoint(hooks[i].tracepoint), hooks[i].probe,
-					    recording);
+		tracepoint_detach(hooks[i].tracepoint, hooks[i].probe, recording);
 	tracepoint_synchronize_unregister();
 	for_each_possible_cpu(cpu) {
 		struct ring *ring = switches_ring(recording, cpu);

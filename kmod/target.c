@@ -126,7 +126,7 @@ static void compare_tracepoint(struct tracepoint *tracepoint, void *data)
 		search->found = tracepoint;
 }
 
-struct tracepoint *find_tracepoint(const char *name)
+static struct tracepoint *find_tracepoint(const char *name)
 {
 	struct search search = { .name = name };
 
@@ -134,18 +134,26 @@ struct tracepoint *find_tracepoint(const char *name)
 	return search.found;
 }
 
+int tracepoint_attach(const char *name, void *probe, void *data)
+{
+	struct tracepoint *tracepoint = find_tracepoint(name);
+
+	return tracepoint ? tracepoint_probe_register(tracepoint, probe, data) : -EOPNOTSUPP;
+}
+
+void tracepoint_detach(const char *name, void *probe, void *data)
+{
+	tracepoint_probe_unregister(find_tracepoint(name), probe, data);
+}
+
 static int register_hooks(struct recording *recording)
 {
 	for (unsigned int i = 0; i < ARRAY_SIZE(hooks); i++) {
-		struct tracepoint *tracepoint;
 		int err;
 
 		if (!(hooks[i].scopes & BIT(recording->scope)))
 			continue;
-		tracepoint = find_tracepoint(hooks[i].tracepoint);
-		if (!tracepoint)
-			return -EOPNOTSUPP;
-		err = tracepoint_probe_register(tracepoint, hooks[i].probe, recording);
+		err = tracepoint_attach(hooks[i].tracepoint, hooks[i].probe, recording);
 		if (err)
 			return err;
 		recording->targets.hooks |= BIT(i);
@@ -188,8 +196,7 @@ void targets_deinit(struct recording *recording)
 	unsigned int i;
 
 	for_each_set_bit(i, &targets->hooks, ARRAY_SIZE(hooks))
-		tracepoint_probe_unregister(find_tracepoint(hooks[i].tracepoint), hooks[i].probe,
-					    recording);
+		tracepoint_detach(hooks[i].tracepoint, hooks[i].probe, recording);
 	if (targets->hooks)
 		tracepoint_synchronize_unregister();
 	cancel_work_sync(&targets->refresh_work);

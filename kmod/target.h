@@ -22,8 +22,9 @@ int targets_init(struct recording *recording, int cgroup_fd);
 void targets_deinit(struct recording *recording);
 int target_add(struct recording *recording, pid_t pid, bool at_exec);
 
-/* NULL if the kernel has none of that name. */
-struct tracepoint *find_tracepoint(const char *name);
+/* EOPNOTSUPP if the kernel has none of that name. A detached probe may still be running. */
+int tracepoint_attach(const char *name, void *probe, void *data);
+void tracepoint_detach(const char *name, void *probe, void *data);
 
 /* In any context, with preemption off. */
 bool target_has(const struct recording *recording, struct task_struct *task);

@@ -14,6 +14,8 @@
 /* Not a round number of anything, so that turns drift against a periodic program. */
 #define TURN_SKEW_NS 37003
 
+DEFINE_PER_CPU(u64, blip_own_ns);
+
 struct unit_request {
 	struct unit *unit;
 	void *argument;
@@ -33,6 +35,7 @@ static void start(struct unit *unit)
 	}
 	unit->running = true;
 	unit->started_ns = ktime_get_mono_fast_ns();
+	unit->started_own_ns = own_time_ns();
 	unit->recording->source->start(&unit->base);
 }
 
@@ -42,7 +45,7 @@ static void stop(struct unit *unit)
 	unsigned int i;
 
 	unit->recording->source->stop(&unit->base);
-	elapsed_ns = max_t(s64, ktime_get_mono_fast_ns() - unit->started_ns, 0);
+	elapsed_ns = unit_elapsed_ns(unit, ktime_get_mono_fast_ns());
 	unit->running = false;
 	unit->enabled_ns += elapsed_ns;
 	for_each_set_bit(i, &unit->base.active, BLIP_MAX_EVENTS) {
@@ -91,6 +94,21 @@ void unit_update(struct unit *unit)
 		if (unit->multiplexed)
 			hrtimer_try_to_cancel(&unit->turn_timer);
 	}
+}
+
+bool unit_freeze(struct unit *unit)
+{
+	const struct blip_source *source = unit->recording->source;
+
+	if (!unit->running || !source->freeze)
+		return false;
+	source->freeze(&unit->base, true);
+	return true;
+}
+
+void unit_thaw(struct unit *unit)
+{
+	unit->recording->source->freeze(&unit->base, false);
 }
 
 void blip_unit_power_down(struct blip_unit *base)
@@ -295,6 +313,7 @@ struct unit *unit_create(struct recording *recording, unsigned int cpu, unsigned
 	unit->recording = recording;
 	unit->base.cpu = cpu;
 	unit->base.slot_count = slot_count;
+	unit->base.has_stacks = recording->has_stacks;
 	unit->base.state = (void *)unit + size;
 	for (unsigned int i = 0; i < slot_count; i++) {
 		unit->base.slots[i] = &unit->samplers[i].slot;

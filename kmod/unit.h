@@ -8,6 +8,7 @@
 
 #include <linux/hrtimer.h>
 
+#include "own_time.h"
 #include "pace.h"
 #include "source/source.h"
 
@@ -55,8 +56,9 @@ struct unit {
 	bool running;
 
 	u64 started_ns;
-	u64 enabled_ns;	   /* up to the last stop */
-	u64 cycles_per_ms; /* as the check found; 0 if unknown */
+	u64 started_own_ns; /* own_time_ns() then */
+	u64 enabled_ns;	    /* up to the last stop */
+	u64 cycles_per_ms;  /* as the check found; 0 if unknown */
 	struct meter meter;
 
 	bool multiplexed;
@@ -70,6 +72,12 @@ struct unit {
 static inline struct sampler *sampler_of(struct blip_slot *slot)
 {
 	return container_of(slot, struct sampler, slot);
+}
+
+/* From the last start to @now_ns, without the module's own time. */
+static inline u64 unit_elapsed_ns(const struct unit *unit, u64 now_ns)
+{
+	return max_t(s64, now_ns - unit->started_ns - (own_time_ns() - unit->started_own_ns), 0);
 }
 
 /*
@@ -94,6 +102,10 @@ void unit_totals(struct unit *unit, struct blip_totals *totals);
 
 /* On the unit's CPU with interrupts off: starts or stops it as its flags say. */
 void unit_update(struct unit *unit);
+
+/* There too, also in an NMI: keeps the counters from counting the module's work, if they run. */
+bool unit_freeze(struct unit *unit);
+void unit_thaw(struct unit *unit);
 
 /* Gives counters to as many slots as can have one, from @first on. Returns those slots. */
 unsigned long assign_counters(struct blip_unit *unit, unsigned int first);

@@ -69,7 +69,11 @@ struct blip_info {
 #define BLIP_EVENT_USER (1U << 0)
 #define BLIP_EVENT_KERNEL (1U << 1)
 #define BLIP_EVENT_PRECISE (1U << 2)
-/* Move among a few periods within 3%, so as not to lock on to a periodic program. */
+/*
+ * Vary the period by up to a quarter, so as not to lock on to a periodic program. A clock also
+ * takes a random phase whenever a timer with slack expires, as its own interrupt can wake such a
+ * sleeper.
+ */
 #define BLIP_EVENT_DITHER (1U << 3)
 /* It counts the core's cycles: the module measures its rate, and idling does not speed it up. */
 #define BLIP_EVENT_CYCLES (1U << 4)
@@ -187,7 +191,7 @@ struct blip_totals {
 	__u64 idle;	  /* the part of @filtered that hit the idle loop */
 	__u64 throttled;  /* samples not taken, because of a longer period or the kernel's limit */
 	__u64 count;	  /* the events counted */
-	__u64 enabled_ns; /* resumed and in scope */
+	__u64 enabled_ns; /* resumed and in scope, less the time that storing stacks took */
 	__u64 running_ns; /* of that, on a counter: less when events are multiplexed */
 };
 

@@ -105,13 +105,17 @@ static noinline void handle_event_counters(struct cpu_pmu *pmu, unsigned long ov
 
 	for_each_set_bit(counter, &overflowed, CYCLE_COUNTER) {
 		struct blip_slot *slot = pmu->slots[counter];
+		u32 overshoot = read_position(counter);
 
 		blip_overflow(slot, get_irq_regs());
-		write_sysreg((u32)-blip_reload(slot, (u32)read_position(counter)), pmxevcntr_el0);
+		write_sysreg((u32)-blip_reload(slot, overshoot), pmxevcntr_el0);
 	}
 }
 
-/* The counters run on through the handler: stopping them would cost more than it tells. */
+/*
+ * The counters run on through a cheap sample, as stopping them would cost more than it tells. The
+ * one that overflowed is read before it, so its reload drops what the sample added.
+ */
 static __always_inline unsigned long sample_overflows(struct cpu_pmu *pmu)
 {
 	unsigned long overflowed = read_sysreg(pmovsclr_el0);
@@ -120,9 +124,10 @@ static __always_inline unsigned long sample_overflows(struct cpu_pmu *pmu)
 	overflowed &= pmu->running;
 	if (likely(overflowed & BIT(CYCLE_COUNTER))) {
 		struct blip_slot *slot = pmu->slots[CYCLE_COUNTER];
+		u64 overshoot = read_sysreg(pmccntr_el0);
 
 		blip_overflow(slot, get_irq_regs());
-		write_sysreg(-blip_reload(slot, read_sysreg(pmccntr_el0)), pmccntr_el0);
+		write_sysreg(-blip_reload(slot, overshoot), pmccntr_el0);
 	}
 	if (unlikely(overflowed & ~BIT(CYCLE_COUNTER)))
 		handle_event_counters(pmu, overflowed);
@@ -359,6 +364,17 @@ static void pmu_stop(struct blip_unit *unit)
 	pmu->running = 0;
 }
 
+static void pmu_freeze(struct blip_unit *unit, bool frozen)
+{
+	unsigned long running = this_cpu_ptr(&cpu_pmus)->running;
+
+	if (frozen)
+		write_sysreg(running, pmcntenclr_el0);
+	else
+		write_sysreg(running, pmcntenset_el0);
+	isb();
+}
+
 static bool pmu_check_event(const struct blip_unit *unit, unsigned int step,
 			    struct blip_event *event)
 {
@@ -381,5 +397,6 @@ const struct blip_source blip_pmu_source = {
 	.place = pmu_place,
 	.start = pmu_start,
 	.stop = pmu_stop,
+	.freeze = pmu_freeze,
 	.check_event = pmu_check_event,
 };

@@ -6,12 +6,15 @@
  * else's. perf_event_disable() cannot be called inside the scheduler, so the events stay enabled
  * and are halted through their driver's stop and start, as perf does when it throttles. perf may
  * restart a halted one at any time, so a halted event also has a period that it never reaches.
+ *
+ * A counter's sample with a long stack is taken at the end of the interrupt: see interrupt_end.h.
  */
 #include <linux/perf_event.h>
 #include <linux/ktime.h>
 #include <linux/tick.h>
 
-#include "source/source.h"
+#include "source/clock.h"
+#include "source/interrupt_end.h"
 
 #define NEVER (BLIP_MAX_PERIOD / 2)
 #define THROTTLED (~0ULL) /* in hw_perf_event.interrupts */
@@ -44,7 +47,28 @@ struct counter {
 	u64 since_tick;	  /* the overflows after that one */
 	u64 interval_ns;  /* between those, when they led to throttling */
 	u64 throttled_ns; /* since when; 0 if it is not */
+
+	struct shared_state *state;
+	struct blip_clock clock;
+	bool is_only; /* of its unit */
+	bool is_ibs;
+	bool ibs_is_frozen;
+	bool may_put_off; /* its samples, to the end of their interrupt */
+	struct interrupt_end_work put_off;
+	struct pt_regs *put_off_regs;
+	struct pt_regs precise_regs; /* the driver makes these up on its stack */
 };
+
+struct shared_state {
+	/* Not zero while the driver may be in the middle of something, and must not be called. */
+	unsigned int in_driver;
+	struct counter counters[BLIP_MAX_EVENTS];
+};
+
+static struct counter *counters_of(const struct blip_unit *unit)
+{
+	return ((struct shared_state *)unit->state)->counters;
+}
 
 static enum kind kind_of(const struct blip_event *event)
 {
@@ -124,25 +148,107 @@ static bool uses_ibs(bool precise)
 #endif
 }
 
-static void overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+static void take_sample(struct counter *counter, struct pt_regs *regs, bool may_call_perf)
 {
-	struct counter *counter = event->overflow_handler_context;
-	struct blip_slot *slot = counter->slot;
-	u64 loaded = event->hw.sample_period;
-	u64 count = local64_read(&event->count);
+	struct perf_event *event = counter->event;
 
-	if (!READ_ONCE(counter->running))
-		return;
-	slot->overruns += count - counter->last_count >= 2 * counter->period;
-	counter->last_count = count;
+	counter->state->in_driver += !may_call_perf;
+	blip_overflow_after(counter->slot, regs, counter->period,
+			    event->attr.precise_ip && is_exact(regs));
+	counter->state->in_driver -= !may_call_perf;
+	/* The counter was reloaded before the overflow was handed over. */
+	counter->period = event->hw.sample_period;
+	event->hw.sample_period = counter->slot->period;
+}
+
+/* Only then can an NMI have come in the middle of perf's own work. */
+static bool had_interrupts_masked(struct pt_regs *regs)
+{
+#ifdef CONFIG_X86
+	return !(regs->flags & X86_EFLAGS_IF);
+#else
+	return !interrupts_enabled(regs);
+#endif
+}
+
+static u64 read_count(struct perf_event *event)
+{
+	event->pmu->read(event);
+	return local64_read(&event->count);
+}
+
+/*
+ * The driver cannot be asked to stop, but it has just read this counter itself and may do so again.
+ * What the sample adds to it comes off the next one's weight.
+ */
+static void take_sample_unfrozen(struct counter *counter)
+{
+	u64 own = read_count(counter->event);
+
+	take_sample(counter, counter->put_off_regs, false);
+	own = min(read_count(counter->event) - own, counter->period - 1);
+	counter->period -= own;
+	counter->start_count += own;
+	counter->last_count += own;
+}
+
+static void take_put_off_sample(struct interrupt_end_work *work, struct pt_regs *regs)
+{
+	struct counter *counter = container_of(work, struct counter, put_off);
+
+	if (!had_interrupts_masked(regs) || (counter->is_only && counter->is_ibs))
+		take_sample(counter, counter->put_off_regs, true);
+	else
+		take_sample_unfrozen(counter);
+}
+
+static bool put_off_sample(struct counter *counter, struct pt_regs *regs)
+{
+	/* Other counters would count the sample. Here, the driver has stopped them. */
+	if (had_interrupts_masked(regs) && !counter->is_only)
+		return false;
+	if (!blip_overflow_is_dear(counter->slot, regs) || !interrupt_end_queue(&counter->put_off))
+		return false;
+	counter->put_off_regs = regs;
+	if (counter->event->attr.precise_ip) {
+		counter->precise_regs = *regs;
+		counter->put_off_regs = &counter->precise_regs;
+	}
+	return true;
+}
+
+static __always_inline void follow_throttling(struct counter *counter)
+{
 	counter->since_tick++;
 	watch_throttling(counter);
 	if (unlikely(counter->may_lack_tick))
 		stand_in_for_tick(counter);
-	blip_overflow_after(slot, regs, counter->period, event->attr.precise_ip && is_exact(regs));
-	/* A counter was reloaded before this call; the clock's timer is set after it. */
-	counter->period = counter->kind == KIND_HARDWARE ? loaded : slot->period;
-	event->hw.sample_period = slot->period;
+}
+
+static void overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct counter *counter = event->overflow_handler_context;
+	u64 count = local64_read(&event->count);
+
+	if (!READ_ONCE(counter->running))
+		return;
+	counter->slot->overruns += count - counter->last_count >= 2 * counter->period;
+	counter->last_count = count;
+	follow_throttling(counter);
+	if (likely(!counter->may_put_off) || !put_off_sample(counter, regs))
+		take_sample(counter, regs, false);
+}
+
+/* perf forwards the timer after this call, which leaves alone an expiry that is still to come. */
+static void expire(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct counter *counter = event->overflow_handler_context;
+
+	if (!READ_ONCE(counter->running))
+		return;
+	follow_throttling(counter);
+	blip_clock_expire(&counter->clock, regs);
+	event->hw.sample_period = counter->period = counter->slot->period;
 }
 
 /* Counted here, because a context switch is reported when the counters have already stopped. */
@@ -162,6 +268,12 @@ static void occur(struct perf_event *event, struct perf_sample_data *data, struc
 	}
 	local_irq_restore(flags);
 }
+
+static const perf_overflow_handler_t handlers[] = {
+	[KIND_HARDWARE] = overflow,
+	[KIND_CLOCK] = expire,
+	[KIND_SOFTWARE] = occur,
+};
 
 static struct perf_event *create(struct counter *counter, const struct blip_unit *unit,
 				 bool precise)
@@ -186,8 +298,8 @@ static struct perf_event *create(struct counter *counter, const struct blip_unit
 		attr.exclude_hv = attr.exclude_kernel;
 		attr.exclude_guest = !!(event->flags & BLIP_EVENT_NO_GUEST);
 	}
-	return perf_event_create_kernel_counter(
-		&attr, unit->cpu, NULL, counter->kind == KIND_SOFTWARE ? occur : overflow, counter);
+	return perf_event_create_kernel_counter(&attr, unit->cpu, NULL, handlers[counter->kind],
+						counter);
 }
 
 /* Tracepoints, breakpoints and uncore PMUs are not for this handler, or not to be halted by it. */
@@ -222,6 +334,21 @@ static u32 explain(struct counter *counter, const struct blip_unit *unit, int er
 	return unit->checking ? BLIP_REFUSED_NO_PMU : BLIP_REFUSED_EVENT;
 }
 
+static int prepare_sampling(struct counter *counter, const struct blip_unit *unit)
+{
+	int err;
+
+	if (counter->kind == KIND_CLOCK)
+		return blip_clock_init(&counter->clock, counter->slot, &counter->event->hw.hrtimer);
+	if (counter->kind != KIND_HARDWARE || !unit->has_stacks || unit->checking)
+		return 0;
+	counter->is_only = unit->slot_count == 1;
+	counter->put_off.function = take_put_off_sample;
+	err = interrupt_end_get();
+	counter->may_put_off = !err;
+	return err;
+}
+
 static int open_counter(struct counter *counter, const struct blip_unit *unit,
 			struct blip_refusal *refusal)
 {
@@ -230,6 +357,7 @@ static int open_counter(struct counter *counter, const struct blip_unit *unit,
 	struct perf_event *created;
 
 	counter->kind = kind_of(event);
+	counter->is_ibs = uses_ibs(precise);
 	counter->may_lack_tick = tick_nohz_full_cpu(unit->cpu);
 	/* Other drivers accept the request and ignore it. */
 	if (precise && (counter->kind != KIND_HARDWARE || !IS_ENABLED(CONFIG_X86))) {
@@ -250,16 +378,19 @@ static int open_counter(struct counter *counter, const struct blip_unit *unit,
 		refusal->reason = BLIP_REFUSED_EVENT;
 		return -ENOENT;
 	}
-	return 0;
+	return prepare_sampling(counter, unit);
 }
 
 static void shared_close(struct blip_unit *unit)
 {
-	struct counter *counters = unit->state;
+	struct counter *counters = counters_of(unit);
 	bool has_software = false;
 
 	for (unsigned int i = 0; i < unit->slot_count && counters[i].event; i++) {
 		perf_event_release_kernel(counters[i].event);
+		blip_clock_deinit(&counters[i].clock);
+		if (counters[i].may_put_off)
+			interrupt_end_put();
 		has_software |= counters[i].kind == KIND_SOFTWARE;
 	}
 	/* Older kernels report these with interrupts on, so the release may overtake occur(). */
@@ -269,12 +400,13 @@ static void shared_close(struct blip_unit *unit)
 
 static int shared_open(struct blip_unit *unit, struct blip_refusal *refusal)
 {
-	struct counter *counters = unit->state;
+	struct counter *counters = counters_of(unit);
 
 	for (unsigned int i = 0; i < unit->slot_count; i++) {
 		int err;
 
 		counters[i].slot = unit->slots[i];
+		counters[i].state = unit->state;
 		err = open_counter(&counters[i], unit, refusal);
 		if (err) {
 			refusal->event = i;
@@ -365,6 +497,8 @@ static void start_counter(struct counter *counter, bool checking)
 	else if (event->state == PERF_EVENT_STATE_ACTIVE)
 		event->pmu->start(event, PERF_EF_RELOAD);
 	end_change(event);
+	if (counter->kind == KIND_CLOCK)
+		blip_clock_started(&counter->clock, ktime_get());
 }
 
 /*
@@ -379,14 +513,19 @@ static u64 least_left(const struct blip_slot *slot)
 static void stop_counter(struct counter *counter)
 {
 	struct perf_event *event = counter->event;
+	s64 left;
 
 	begin_change(event);
 	halt_event(event);
 	end_change(event);
 	WRITE_ONCE(counter->running, false);
-	counter->left = clamp_t(s64, local64_read(&event->hw.period_left),
-				least_left(counter->slot), counter->period);
-	counter->slot->count += local64_read(&event->count) - counter->start_count;
+	if (counter->kind == KIND_CLOCK) {
+		left = blip_clock_stopped(&counter->clock, ktime_get());
+	} else {
+		left = local64_read(&event->hw.period_left);
+		counter->slot->count += local64_read(&event->count) - counter->start_count;
+	}
+	counter->left = clamp_t(s64, left, least_left(counter->slot), counter->period);
 	set_period(event, NEVER, NEVER);
 	if (counter->throttled_ns)
 		end_throttle(counter, ktime_get_mono_fast_ns());
@@ -394,7 +533,7 @@ static void stop_counter(struct counter *counter)
 
 static void shared_start(struct blip_unit *unit)
 {
-	struct counter *counters = unit->state;
+	struct counter *counters = counters_of(unit);
 
 	for (unsigned int i = 0; i < unit->slot_count; i++) {
 		if (counters[i].kind != KIND_SOFTWARE)
@@ -404,11 +543,62 @@ static void shared_start(struct blip_unit *unit)
 
 static void shared_stop(struct blip_unit *unit)
 {
-	struct counter *counters = unit->state;
+	struct counter *counters = counters_of(unit);
 
 	for (unsigned int i = 0; i < unit->slot_count; i++) {
 		if (counters[i].kind != KIND_SOFTWARE)
 			stop_counter(&counters[i]);
+	}
+}
+
+/*
+ * IBS has no switch for the whole PMU. Its stop is made for NMIs, and does nothing within another.
+ * A rest between two units would cost an NMI of its own.
+ */
+static void freeze_ibs(struct counter *counter)
+{
+	struct perf_event *event = counter->event;
+	s64 left;
+
+	if (event->state != PERF_EVENT_STATE_ACTIVE || event->hw.state & PERF_HES_STOPPED)
+		return;
+	halt_event(event);
+	if (!(event->hw.state & PERF_HES_STOPPED))
+		return;
+	left = max_t(s64, local64_read(&event->hw.period_left), MIN_PRECISE_PERIOD);
+	local64_set(&event->hw.period_left, ALIGN_DOWN(left, IBS_PERIOD_UNIT));
+	counter->ibs_is_frozen = true;
+}
+
+static void freeze_counter(struct counter *counter)
+{
+	begin_change(counter->event);
+	if (counter->is_ibs)
+		freeze_ibs(counter);
+}
+
+static void thaw_counter(struct counter *counter)
+{
+	if (counter->ibs_is_frozen && counter->event->hw.interrupts != THROTTLED)
+		counter->event->pmu->start(counter->event, PERF_EF_RELOAD);
+	counter->ibs_is_frozen = false;
+	end_change(counter->event);
+}
+
+/* In its own handler, the driver has stopped the counters. */
+static void shared_freeze(struct blip_unit *unit, bool frozen)
+{
+	struct shared_state *state = unit->state;
+
+	for (unsigned int i = 0; i < unit->slot_count && !state->in_driver; i++) {
+		struct counter *counter = &state->counters[i];
+
+		if (counter->kind != KIND_HARDWARE)
+			continue;
+		if (frozen)
+			freeze_counter(counter);
+		else
+			thaw_counter(counter);
 	}
 }
 
@@ -447,7 +637,7 @@ static bool shared_check_event(const struct blip_unit *unit, unsigned int step,
 
 static u64 shared_scale_running(struct blip_unit *unit, unsigned int slot, u64 running_ns)
 {
-	struct counter *counters = unit->state;
+	struct counter *counters = counters_of(unit);
 	u64 enabled, running;
 
 	perf_event_read_value(counters[slot].event, &enabled, &running);
@@ -455,12 +645,13 @@ static u64 shared_scale_running(struct blip_unit *unit, unsigned int slot, u64 r
 }
 
 const struct blip_source blip_shared_source = {
-	.state_size = BLIP_MAX_EVENTS * sizeof(struct counter),
+	.state_size = sizeof(struct shared_state),
 	.open = shared_open,
 	.close = shared_close,
 	.place = shared_place,
 	.start = shared_start,
 	.stop = shared_stop,
+	.freeze = shared_freeze,
 	.check_event = shared_check_event,
 	.scale_running = shared_scale_running,
 };

@@ -55,6 +55,7 @@ struct blip_unit {
 	unsigned int slot_count;
 	unsigned int cpu;
 	bool checking;	   /* its one slot has the event for the check */
+	bool has_stacks;   /* in its samples */
 	bool wants_timing; /* of the source's next interrupt: see blip_timing_begin() */
 	void *state;	   /* @state_size bytes for the source, zero at first */
 };
@@ -98,6 +99,12 @@ struct blip_source {
 	void (*stop)(struct blip_unit *unit);
 
 	/*
+	 * Optional. Around the copying of a stack, between start() and stop() or in an NMI within
+	 * either: keeps the hardware from counting it. Clocks leave it out themselves; see clock.h.
+	 */
+	void (*freeze)(struct blip_unit *unit, bool frozen);
+
+	/*
 	 * Optional. The events for the check, from @step 0 until it returns false: one for each set
 	 * of counters that @unit may use and that can fail alone. Each counts steadily in a busy
 	 * loop in the kernel, and has BLIP_EVENT_CYCLES if it counts cycles. Counters that stand
@@ -126,8 +133,8 @@ void blip_overflow_exact(struct blip_slot *slot, struct pt_regs *regs, u64 ip);
 
 /*
  * Follows each overflow, and returns the events until the next one. @overshoot is what the counter
- * has counted since it overflowed, best read after blip_overflow(). Without blip_overflow() before
- * it, the period is counted and there is no sample.
+ * has counted since it overflowed. Without blip_overflow() before it, the period is counted and
+ * there is no sample.
  */
 static inline u64 blip_reload(struct blip_slot *slot, u64 overshoot)
 {
@@ -151,6 +158,9 @@ void blip_timing_end(struct blip_unit *unit, unsigned int overflows);
 
 /* For a source whose counter runs a period behind slot->period. The address is that of @regs. */
 void blip_overflow_after(struct blip_slot *slot, struct pt_regs *regs, u64 period, bool exact);
+
+/* With stacks: whether the sample for @regs would take long. */
+bool blip_overflow_is_dear(struct blip_slot *slot, struct pt_regs *regs);
 
 /* For events that are counted one by one, without start() and stop(): does this one count? */
 bool blip_slot_is_wanted(struct blip_slot *slot);

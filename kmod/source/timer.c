@@ -4,35 +4,46 @@
 #include <asm/irq_regs.h>
 
 #include "compat.h"
-#include "source/source.h"
+#include "source/clock.h"
 
-struct clock {
-	struct hrtimer timer;
-	struct blip_slot *slot;
+struct timer {
+	struct hrtimer hrtimer;
+	struct blip_clock clock;
 };
 
-static enum hrtimer_restart expire(struct hrtimer *timer)
+static enum hrtimer_restart expire(struct hrtimer *hrtimer)
 {
-	struct blip_slot *slot = container_of(timer, struct clock, timer)->slot;
-	struct pt_regs *regs = get_irq_regs();
-	ktime_t now;
-
-	if (regs)
-		blip_overflow(slot, regs);
-	now = ktime_get();
-	hrtimer_set_expires(timer, now + blip_reload(slot, now - hrtimer_get_expires(timer)));
+	blip_clock_expire(&container_of(hrtimer, struct timer, hrtimer)->clock, get_irq_regs());
 	return HRTIMER_RESTART;
+}
+
+static void timer_close(struct blip_unit *unit)
+{
+	struct timer *timers = unit->state;
+
+	for (unsigned int i = 0; i < unit->slot_count; i++)
+		blip_clock_deinit(&timers[i].clock);
+}
+
+static int timer_open(struct blip_unit *unit, struct blip_refusal *refusal)
+{
+	struct timer *timers = unit->state;
+	int err = 0;
+
+	for (unsigned int i = 0; i < unit->slot_count && !err; i++)
+		err = blip_clock_init(&timers[i].clock, unit->slots[i], &timers[i].hrtimer);
+	if (err)
+		timer_close(unit);
+	return err;
 }
 
 static int timer_attach(struct blip_unit *unit, struct blip_refusal *refusal)
 {
-	struct clock *clocks = unit->state;
+	struct timer *timers = unit->state;
 
-	for (unsigned int i = 0; i < unit->slot_count; i++) {
-		hrtimer_setup(&clocks[i].timer, expire, CLOCK_MONOTONIC,
+	for (unsigned int i = 0; i < unit->slot_count; i++)
+		hrtimer_setup(&timers[i].hrtimer, expire, CLOCK_MONOTONIC,
 			      HRTIMER_MODE_ABS_PINNED_HARD);
-		clocks[i].slot = unit->slots[i];
-	}
 	return 0;
 }
 
@@ -58,27 +69,34 @@ static int timer_place(struct blip_unit *unit, struct blip_slot *slot, struct bl
 
 static void timer_start(struct blip_unit *unit)
 {
-	struct clock *clocks = unit->state;
+	struct timer *timers = unit->state;
 	ktime_t now = ktime_get();
 
-	for (unsigned int i = 0; i < unit->slot_count; i++)
-		hrtimer_start(&clocks[i].timer, now + clocks[i].slot->left,
+	for (unsigned int i = 0; i < unit->slot_count; i++) {
+		hrtimer_start(&timers[i].hrtimer, now + unit->slots[i]->left,
 			      HRTIMER_MODE_ABS_PINNED_HARD);
+		blip_clock_started(&timers[i].clock, now);
+	}
 }
 
 static void timer_stop(struct blip_unit *unit)
 {
-	struct clock *clocks = unit->state;
+	struct timer *timers = unit->state;
 	ktime_t now = ktime_get();
 
 	for (unsigned int i = 0; i < unit->slot_count; i++) {
-		hrtimer_try_to_cancel(&clocks[i].timer);
-		clocks[i].slot->left = hrtimer_get_expires(&clocks[i].timer) - now;
+		struct blip_slot *slot = unit->slots[i];
+
+		hrtimer_try_to_cancel(&timers[i].hrtimer);
+		/* The clock has counted the time, so the core is to add nothing. */
+		slot->left = slot->loaded = blip_clock_stopped(&timers[i].clock, now);
 	}
 }
 
 const struct blip_source blip_timer_source = {
-	.state_size = BLIP_MAX_EVENTS * sizeof(struct clock),
+	.state_size = BLIP_MAX_EVENTS * sizeof(struct timer),
+	.open = timer_open,
+	.close = timer_close,
 	.attach = timer_attach,
 	.place = timer_place,
 	.start = timer_start,

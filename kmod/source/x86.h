@@ -89,6 +89,7 @@ struct x86_counters {
 	unsigned long running; /* the slots that the handler may touch */
 	u64 enabled;	       /* their counters */
 	bool started;	       /* since attach, so that an overflow may be outstanding */
+	bool in_round;	       /* of the handler, which has stopped them if it can do so at once */
 	u32 saved_lvtpc;
 	unsigned int saved_count;
 	struct x86_saved_msr saved[2 * X86_MAX_GENERAL + X86_MAX_FIXED + 2];
@@ -154,6 +155,7 @@ bool x86_counters_detach(struct x86_counters *counters);
 void x86_counters_place(const struct x86_layout *layout, struct blip_slot *slot);
 void x86_counters_start(struct x86_counters *counters, struct blip_unit *unit, unsigned long slots);
 void x86_counters_stop(struct x86_counters *counters, struct blip_unit *unit);
+void x86_counters_freeze(const struct x86_counters *counters, struct blip_unit *unit, bool frozen);
 /* In the NMI. Returns the number of overflows, as x86_ibs_handle() does. */
 int x86_counters_handle(struct x86_counters *counters, struct blip_unit *unit,
 			struct pt_regs *regs);

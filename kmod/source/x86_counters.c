@@ -256,6 +256,21 @@ void x86_counters_stop(struct x86_counters *counters, struct blip_unit *unit)
 	}
 }
 
+void x86_counters_freeze(const struct x86_counters *counters, struct blip_unit *unit, bool frozen)
+{
+	const struct x86_layout *layout = &counters->layout;
+	unsigned int i;
+
+	if (layout->control_msr) {
+		if (counters->running && !counters->in_round)
+			write_control(layout, frozen ? 0 : counters->enabled);
+		return;
+	}
+	for_each_set_bit(i, &counters->running, BLIP_MAX_EVENTS)
+		x86_hw_write_msr(select_msr(layout, unit->slots[i]->counter),
+				 unit->slots[i]->selector | (frozen ? 0 : X86_SELECT_ENABLE));
+}
+
 /* Once a count has shown whose NMI this is, reading the status would be one more trap for nothing.
  */
 static void acknowledge_all(const struct x86_layout *layout)
@@ -298,16 +313,18 @@ static bool has_overflow(const struct x86_counters *counters)
 	return false;
 }
 
-static int handle_round(const struct x86_counters *counters, struct blip_unit *unit,
-			struct pt_regs *regs, enum x86_unmask order)
+static int handle_round(struct x86_counters *counters, struct blip_unit *unit, struct pt_regs *regs,
+			enum x86_unmask order)
 {
 	const struct x86_layout *layout = &counters->layout;
 	u64 overflowed;
 
 	if (order == X86_UNMASK_FIRST)
 		unmask();
+	counters->in_round = true;
 	write_control(layout, 0);
 	overflowed = sample_overflows(counters, unit, regs);
+	counters->in_round = false;
 	if (order == X86_UNMASK_BEFORE_RESTART)
 		unmask();
 	write_control(layout, counters->enabled);

@@ -246,6 +246,14 @@ static void pmu_stop(struct blip_unit *unit)
 	x86_ibs_stop(&state->ibs);
 }
 
+/* IBS runs on: it is idle during its own sample, and names the module's code in any other's. */
+static void pmu_freeze(struct blip_unit *unit, bool frozen)
+{
+	struct x86_state *state = unit->state;
+
+	x86_counters_freeze(&state->counters, unit, frozen);
+}
+
 static bool pmu_check_event(const struct blip_unit *unit, unsigned int step,
 			    struct blip_event *event)
 {
@@ -276,5 +284,6 @@ const struct blip_source blip_pmu_source = {
 	.place = pmu_place,
 	.start = pmu_start,
 	.stop = pmu_stop,
+	.freeze = pmu_freeze,
 	.check_event = pmu_check_event,
 };

@@ -60,8 +60,9 @@ def test_samples_add_up_to_the_elapsed_time(exact):
 
     dithered = record(guest, source, "./places spin 60",
                       event(code, 50000, flags=USER | KERNEL | DITHER))
-    assert len(dithered["periods"]) == 4
-    assert all(period == pytest.approx(50000, rel=0.03) for period in dithered["periods"])
+    assert len(dithered["periods"]) > 10
+    assert all(period == pytest.approx(50000, rel=0.25) for period in dithered["periods"])
+    assert dithered["weight"] / dithered["stored"] == pytest.approx(50000, rel=0.02)
     assert dithered["weight"] == pytest.approx(dithered["elapsed_ns"], rel=0.02)
 
     idle = record(guest, source, "sleep 0.1", event(code, 250000))
