@@ -49,7 +49,7 @@ size_t first_frame_of_thread(struct stack_words words, struct root_codes *codes)
 		words.count - stack_word_addr(words, words.count) % TLS_ALIGNMENT / sizeof(u64);
 
 	for (; top - 1 < words.count; top -= step) {
-		u64 addr = stack_word(words, top - 1);
+		u64 addr = word_at(words.bytes, top - 1);
 
 		if (addr && are_zeros(words, top, SPARE_TLS_WORDS) &&
 		    root_code_at(codes, addr, true) == ROOT_CLONE)
@@ -88,13 +88,13 @@ static size_t goroutine_top(struct stack_words words)
 	return NO_WORD;
 }
 
-static bool is_context_top(struct stack_words words, u64 top_addr, bool is_likely,
-			   struct root_codes *codes)
+static inline bool is_context_top(struct stack_words words, u64 top_addr, bool is_likely,
+				  struct root_codes *codes)
 {
 	u64 addr = stack_word(words, stack_word_index(words, top_addr) - 1);
 
 	/* Unlike others, this return address is the start of a function. */
-	return !((top_addr | addr) % CALL_ALIGNMENT) &&
+	return addr && !((top_addr | addr) % CALL_ALIGNMENT) &&
 	       addr - words.addr > words.count * sizeof(u64) &&
 	       root_code_at(codes, addr, is_likely) == ROOT_CONTEXT;
 }
@@ -104,11 +104,12 @@ static size_t context_top(struct stack_words words, u64 bx, struct root_codes *c
 {
 	if (is_context_top(words, bx, true, codes))
 		return stack_word_index(words, bx);
+#pragma GCC unroll 4
 	for (size_t i = 0; i < words.count; i++) {
-		size_t top = stack_word_index(words, stack_word(words, i));
+		size_t top = (word_at(words.bytes, i) - words.addr) / sizeof(u64);
 
-		if (top > i && top <= words.count &&
-		    is_context_top(words, stack_word(words, i), top - i <= SAVED_WORDS, codes))
+		if (G_UNLIKELY(top <= words.count) && top > i &&
+		    is_context_top(words, word_at(words.bytes, i), top - i <= SAVED_WORDS, codes))
 			return top;
 	}
 	/* /proc does not show the rbx of a blocked thread. */

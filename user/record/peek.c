@@ -112,7 +112,11 @@ static void stack_read(struct peeker *peeker, struct sample *sample, const u64 *
 		peeker->stack.cut =
 			extent->size < MAX_STACK_SIZE ? STACK_CUT_REQUEST : STACK_CUT_SOURCE;
 	peeker->stack.extent_count = extent->size > 0;
-	stack_top_trim(&peeker->tops, sample, &peeker->stack, extent);
+	/* The thread is in the kernel, and may have run an exec since its registers were read. */
+	stack_top_trim(
+		&peeker->tops,
+		&(struct sample){ .pid = sample->pid, .tid = sample->tid, .mode = MODE_KERNEL },
+		&peeker->stack, extent);
 }
 
 /* Only a file on a disk makes a read or a write I/O. */

@@ -9,10 +9,10 @@
 
 #define MAX_AUXV_TYPE 63
 #define MAX_AUXV_WORDS 128
+#define UNMARKED_AUXV_WORDS 10
 /* The kernel allows 6 MiB of arguments and variables. */
 #define STRINGS_REACH (8 * MIB)
 #define MIN_ADDRESS (64 * KIB)
-#define MIN_STRING_WORDS 2
 
 #define GLIBC_DESCRIPTOR_WORDS 128
 #define JUMP_AFTER_LIST_WORDS 4
@@ -139,16 +139,39 @@ static bool is_signal_context(struct stack_words words, size_t index)
 	       top - stack_word_addr(words, index + 2) <= MAX_SIGNAL_FRAME_SIZE;
 }
 
-/* Inlined, so that each size of word has a loop of its own. */
-static inline __attribute__((always_inline)) struct stack_marks marks_find(struct stack_words words)
+/* Frames seldom hold an address below their own, so this loop is nearly all of a search. */
+static inline size_t candidate_next(const u8 *bytes, u64 addr, size_t size, size_t word_size)
+{
+	size_t offset = 0;
+
+#pragma GCC unroll 4
+	for (; offset < size; offset += word_size) {
+		u64 word = 0;
+
+		memcpy(&word, bytes + offset, word_size);
+		if (G_UNLIKELY(addr + offset - word <= MAX_SIGNAL_STACK_SIZE || word == AT_PAGESZ))
+			break;
+	}
+	return offset / word_size;
+}
+
+static size_t candidate_from(struct stack_words words, size_t index)
+{
+	const u8 *bytes = words.bytes + index * words.size;
+	size_t size = (words.count - index) * words.size;
+	u64 addr = stack_word_addr(words, index);
+
+	return index + (words.size == sizeof(u64) ? candidate_next(bytes, addr, size, sizeof(u64)) :
+						    candidate_next(bytes, addr, size, sizeof(u32)));
+}
+
+struct stack_marks stack_marks_find(struct stack_words words)
 {
 	struct stack_marks marks = { NO_WORD, NO_WORD, NO_WORD };
 
-	for (size_t i = 0; i < words.count; i++) {
+	for (size_t i = 0; (i = candidate_from(words, i)) < words.count; i++) {
 		u64 word = stack_word(words, i), addr = stack_word_addr(words, i);
 
-		if (G_LIKELY(addr - word > MAX_SIGNAL_STACK_SIZE && word != AT_PAGESZ))
-			continue;
 		if (word == AT_PAGESZ)
 			marks.arguments = arguments_at(words, i);
 		else if (word == addr)
@@ -161,16 +184,7 @@ static inline __attribute__((always_inline)) struct stack_marks marks_find(struc
 	return marks;
 }
 
-struct stack_marks stack_marks_find(struct stack_words words)
-{
-	if (words.size == sizeof(u64))
-		return marks_find(
-			(struct stack_words){ words.addr, words.bytes, words.count, sizeof(u64) });
-	return marks_find(
-		(struct stack_words){ words.addr, words.bytes, words.count, sizeof(u32) });
-}
-
-size_t stack_marks_cut_arguments(struct stack_words words)
+static size_t pointers_start(struct stack_words words)
 {
 	u64 above = UINT64_MAX, end_addr = stack_word_addr(words, words.count), count;
 	size_t at = words.count;
@@ -192,6 +206,20 @@ size_t stack_marks_cut_arguments(struct stack_words words)
 	return at - 1;
 }
 
+size_t stack_marks_cut_arguments(struct stack_words words)
+{
+	size_t start = pointers_start(words);
+
+	/* It may go on into the auxiliary vector, but not as far as the entries that mark it. */
+	for (size_t end = words.count - 1;
+	     start == NO_WORD && end < words.count && words.count - end <= UNMARKED_AUXV_WORDS;
+	     end--)
+		if (!stack_word(words, end - 1) && stack_word(words, end) - 1 < MAX_AUXV_TYPE)
+			start = pointers_start(
+				(struct stack_words){ words.addr, words.bytes, end, words.size });
+	return start;
+}
+
 /* Text has two NULs in a row only for an empty string, and no byte above 0xf4. */
 static bool may_be_text(u64 word, size_t size)
 {
@@ -202,10 +230,12 @@ static bool may_be_text(u64 word, size_t size)
 
 size_t stack_marks_last_strings(struct stack_words words)
 {
-	/* Eight NULs follow a stack's last string, whose end may therefore look like an address. */
-	size_t last = words.count - MIN(words.count, 2 * sizeof(u64) / words.size), at = last;
+	size_t at = words.count;
 
+	/* Eight NULs follow a stack's last string, whose end may therefore look like an address. */
+	if (!(stack_word_addr(words, at) % (4 * KIB)) && !stack_word(words, at - 1))
+		at -= MIN(at, sizeof(u64) / words.size + 1);
 	while (at && may_be_text(stack_word(words, at - 1), words.size))
 		at--;
-	return at && last - at < MIN_STRING_WORDS ? NO_WORD : at;
+	return at;
 }
