@@ -22,7 +22,8 @@ def command(host):
 
 
 def formats_with(host, text, *args):
-    return {form for form in export_formats(host) if text.encode() in exported(host, form, *args)[0]}
+    return {form for form in export_formats(host)
+            if text.encode() in exported(host, form, *args)[0]}
 
 
 def title(host, *args):

@@ -67,7 +67,8 @@ def test_no_output_has_the_text_and_the_advice_gets_it_in(desk):
     assert desk.blip("annotate", "--format=json", "sent.tar").json()["sources"][0]["state"] \
         == "outside"
     for args in ("export", "--format=html"), ("annotate",):
-        advice = re.search(f"left out {desk.notes}; .* add (.*)", desk.blip(*args, "sent.tar").stderr)
+        advice = re.search(f"left out {desk.notes}; .* add (.*)",
+                           desk.blip(*args, "sent.tar").stderr)
         result = desk.blip(*args, "sent.tar", *shlex.split(advice[1]))
         assert MARK in decoded(result.data) and "left out" not in result.stderr
 

@@ -24,8 +24,12 @@ def assert_places_keep_their_secrets(guest, host, source):
     taken = record(guest, host, f"--source {source} -g --context-switches", f"{script}; {bare}",
                    "--wall")
     assert_no_secret(taken, at_least=5 * len(PLACES))
-    worked = [snapshot.text for snapshot in taken if " work " in snapshot.text]
-    assert not [text for text in worked if "[truncated]" in text and " handler " not in text]
+    # Without a hardware access flag, a forked child's pages fault until it has touched them.
+    worked = [snapshot.text for snapshot in taken
+              if " work " in snapshot.text and "cut=fault" not in snapshot.text]
+    assert len(worked) >= 5 * len(PLACES)
+    cut = [text for text in worked if "[truncated]" in text and " handler " not in text]
+    assert not cut, cut[0]
     assert any(snapshot.text.startswith("bare32") and snapshot.bytes for snapshot in taken)
 
     assert_no_secret(record(guest, host, f"--source {source} --call-graph fp",
