@@ -5,6 +5,10 @@
 
 /* Takes the place of a serial, with the PID, for a process that the timeline does not know. */
 #define UNKNOWN_SERIAL ((u64)1 << 63)
+#define NOT_SAMPLED_SERIAL (UNKNOWN_SERIAL | (u64)1 << 32)
+
+/* Its start tells it from the tasks of other namespaces, which have PID 0 too. */
+static const struct process nobody = { .start_ns = 1, .name = NOT_SAMPLED_NAME };
 
 void cast_init(struct cast *cast, const struct filter *filter)
 {
@@ -82,10 +86,16 @@ static u32 process_intern(struct cast *cast, u32 pid, const struct process *know
 u32 cast_process(struct cast *cast, const struct sample *sample, const struct scene *scene)
 {
 	u64 serial = scene->process ? scene->process->serial : UNKNOWN_SERIAL | sample->pid;
-	u64 found = table_get(&cast->serials, serial);
+	const struct process *known = scene->process;
+	u64 found;
 
+	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
+		serial = NOT_SAMPLED_SERIAL;
+		known = &nobody;
+	}
+	found = table_get(&cast->serials, serial);
 	if (!found) {
-		found = (u64)process_intern(cast, sample->pid, scene->process) + 1;
+		found = (u64)process_intern(cast, sample->pid, known) + 1;
 		table_put(&cast->serials, serial, found);
 	}
 	return (u32)(found - 1);

@@ -172,6 +172,10 @@ static void sample_count(struct scan *scan, const struct sample *sample)
 	scan->hit.stint = NULL;
 	scan->hit.event = scan->capture->events[sample->event];
 	event = summary_event(&scan->summary, scan->hit.event);
+	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
+		tally_add(&event->not_sampled, (struct tally){ 1, sample->weight });
+		return;
+	}
 	tally_add(&event->read, (struct tally){ 1, sample->weight });
 	event->exact_samples += sample->exact;
 	scan->capture->samples++;

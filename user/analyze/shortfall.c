@@ -69,7 +69,7 @@ char *shortfall_explain(const struct summary *summary, const struct event_summar
 		{ (double)evidence.throttled * per_sample,
 		  g_strdup("while sampling was throttled") },
 		/* On average, a thread ends in the middle of a period. */
-		{ (double)evidence.exits * per_sample / 2,
+		{ event->record.flags & EVENT_IS_ON_WHOLE_CPUS ? 0 : (double)evidence.exits * per_sample / 2,
 		  g_strdup_printf("in threads that ended before their next sample (%" PRIu64
 				  " ended)",
 				  evidence.exits) },

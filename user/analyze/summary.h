@@ -13,6 +13,7 @@ struct event_summary {
 	struct record_event record;
 	struct record_totals totals; /* summed over CPUs and captures */
 	struct tally read;	     /* before filters other than time, and before scaling */
+	struct tally not_sampled;    /* likewise: the stand-ins for what no sample covers */
 	u64 exact_samples;
 };
 

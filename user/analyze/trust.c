@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds what a report lacks and why: its flaws and its caveats. */
+#include <math.h>
+
 #include "analyze/shortfall.h"
 #include "analyze/switch_caveats.h"
 
 /* A shortfall counts from this share on, if it is also more than a few periods. */
 #define SHORTFALL_SHARE 0.05
 #define SHORTFALL_PERIODS 20
+/* And more than chance takes from samples that come at random. */
+#define SHORTFALL_DEVIATIONS 4
 
 const char *const flaw_kind_names[] = {
 	[FLAW_LOST] = "lost",
@@ -196,6 +200,21 @@ double event_coverage(const struct scan *scan, const struct event_summary *event
 	return event_period(event) * (double)fired / (double)event->totals.count;
 }
 
+static void not_sampled_caveat_add(struct trust *trust, const struct event_summary *event)
+{
+	struct tally all = event->read;
+	bool has_kernel = event_is_time(event) && !(event->record.flags & EVENT_IN_KERNEL);
+
+	tally_add(&all, event->not_sampled);
+	if (tally_share(event->not_sampled, all) >= SHORTFALL_SHARE)
+		trust_add(
+			trust, CAVEAT_SHORTFALL,
+			"%.0f%% of %s is in the row " NOT_SAMPLED_NAME
+			": it fell %swhere a thread ended before its next sample; record as root, or set kernel.perf_event_paranoid to 0",
+			100 * tally_share(event->not_sampled, all), event->name,
+			has_kernel ? "in the kernel, or " : "");
+}
+
 static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			      const struct event_summary *event)
 {
@@ -208,8 +227,12 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			trust, CAVEAT_ESTIMATE,
 			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates; record fewer events at once",
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
-	if (coverage >= 0 && coverage < 1 - SHORTFALL_SHARE &&
-	    missing > SHORTFALL_PERIODS * event_period(event)) {
+	if (event->not_sampled.weight) {
+		not_sampled_caveat_add(trust, event);
+	} else if (coverage >= 0 && coverage < 1 - SHORTFALL_SHARE &&
+		   missing > MAX(SHORTFALL_PERIODS,
+				 SHORTFALL_DEVIATIONS * sqrt((double)event->read.samples)) *
+				     event_period(event)) {
 		g_autofree char *place =
 			shortfall_explain(&scan->summary, event, 1 - coverage, event_period(event));
 

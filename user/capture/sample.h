@@ -11,7 +11,11 @@ enum sample_mode {
 	MODE_GUEST_USER, /* inside a KVM guest: the address is not one of this machine */
 	MODE_GUEST_KERNEL,
 	MODE_HYPERVISOR,
+	MODE_NOT_SAMPLED, /* no sample, but a period of the event's total that none covers */
 };
+
+/* What stands for its function, module, thread and process. */
+#define NOT_SAMPLED_NAME "[not sampled]"
 
 /* Registers are indexed by their DWARF numbers, and include the program counter. */
 enum register_set {

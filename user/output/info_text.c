@@ -104,7 +104,10 @@ static void event_print(const struct page *page, const struct event_summary *eve
 
 	g_string_printf(text, "%s for %s", figure_plural(event->read.samples, "sample").text,
 			figure_weight(event, event->read.weight).text);
-	if (event->totals.count)
+	if (event->not_sampled.weight)
+		g_string_append_printf(text, "; %s more were not sampled",
+				       figure_weight(event, event->not_sampled.weight).text);
+	else if (event->totals.count)
 		g_string_append_printf(text, " of %s counted",
 				       figure_weight(event, event->totals.count).text);
 	if (event->exact_samples)

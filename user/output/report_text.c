@@ -48,10 +48,13 @@ static void event_print(const struct page *page, const struct report *report, u3
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct tally all = scan->hits[index].all;
 
-	if (all.samples < event->read.samples)
+	if (all.samples < event->read.samples + event->not_sampled.samples)
 		g_string_printf(text, "%s of ", figure_count(all.samples).text);
-	g_string_append_printf(text, "%s, %s%s", figure_plural(event->read.samples, "sample").text,
-			       figure_weight(event, all.weight).text,
+	g_string_append(text, figure_plural(event->read.samples, "sample").text);
+	if (event->not_sampled.samples)
+		g_string_append_printf(text, " and %s not taken",
+				       figure_count(event->not_sampled.samples).text);
+	g_string_append_printf(text, ", %s%s", figure_weight(event, all.weight).text,
 			       totals_are_multiplexed(&event->totals) ? " (estimated)" : "");
 	if (event->totals.idle && !filter_is_set(scan->options.filter) && event_is_time(event))
 		g_string_append_printf(text, "; the CPUs were %.0f%% idle",

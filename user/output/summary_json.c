@@ -33,6 +33,7 @@ json_t *event_json_add(json_t *array, const struct scan *scan, const struct even
 	json_set_text(object, "name", event->name);
 	json_set_count(object, "samples", event->read.samples);
 	json_set_count(object, "weight", event->read.weight);
+	json_set_count(object, "not_sampled_weight", event->not_sampled.weight);
 	json_set_text(object, "unit", event_is_time(event) ? "ns" : "events");
 	json_set_count(object, "config", event->record.config);
 	positive_set(object, "period", event->record.period);

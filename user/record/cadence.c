@@ -2,7 +2,11 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "record/cpus.h"
 #include "record/forwarder.h"
+#include "record/priority.h"
+#include "record/proc.h"
+#include "record/situation.h"
 #include "record/state.h"
 #include "record/target.h"
 
@@ -12,6 +16,8 @@
 #define SETTLE_SLACK_NS (20 * NS_PER_MS)
 #define TOTALS_INTERVAL_NS (5 * NS_PER_S)
 #define GAP_AFTERMATH_NS (2 * NS_PER_S)
+/* The turns of so many threads add up to what an ordinary user's ring of stacks holds. */
+#define CROWD_FOR_EACH_CPU 8
 
 static void processes_state(struct recording *recording)
 {
@@ -143,12 +149,58 @@ static void news_take(void *context)
 	limits_check(recording);
 }
 
+static void unforeseen_cpus_tell(struct recording *recording, const struct cpu_list *cpus)
+{
+	for (u32 cpu = 0; cpu < CPU_LIMIT && !recording->settings->cpus; cpu++)
+		if (cpu_list_has(cpus, cpu) && !cpu_list_has(&recording->target.cpus, cpu))
+			recording_warn(
+				recording,
+				"warning: CPU %u was added to the machine during the recording, "
+				"and is not sampled; record again",
+				cpu);
+}
+
+static void cpus_follow(struct recording *recording, bool was_woken)
+{
+	struct cpu_arrivals arrivals;
+	GError *error = NULL;
+
+	if (!cpu_watch_check(&recording->cpu_watch, was_woken, &arrivals) || recording->result.end)
+		return;
+	if (!sideband_rejoin(recording->sideband, &arrivals.cpus, arrivals.since_ns, &error) ||
+	    !source_rejoin(recording->source, &arrivals.cpus, &error)) {
+		recording_fail(recording, error);
+		return;
+	}
+	unforeseen_cpus_tell(recording, &arrivals.cpus);
+	if (sideband_gap_end(recording->sideband) > recording->cadence.restated_ns)
+		processes_state(recording);
+}
+
+static void devices_changed(void *context)
+{
+	cpus_follow(context, true);
+}
+
+static void crowd_watch(struct recording *recording, u64 thread_count)
+{
+	struct cadence *cadence = &recording->cadence;
+
+	if (cadence->is_crowded || thread_count <= cadence->crowd)
+		return;
+	cadence->is_crowded = true;
+	workers_insist(recording->workers);
+	priority_insist_alone();
+}
+
 static void tick(struct recording *recording, u64 now_ns)
 {
 	const struct record_observer *observer = recording->observer;
 	struct cadence *cadence = &recording->cadence;
 
 	cadence->tick_ns = now_ns;
+	crowd_watch(recording, proc_count_runnable());
+	cpus_follow(recording, false);
 	sideband_restate(recording->sideband);
 	timeline_settle(recording, SETTLE_SLACK_NS);
 	if (namer_collect(&recording->namer, recording->writer))
@@ -168,7 +220,11 @@ static void tick(struct recording *recording, u64 now_ns)
 
 void cadence_start(struct recording *recording)
 {
+	recording->cadence.crowd = CROWD_FOR_EACH_CPU * (u64)cpus_count(&recording->target.online);
+	crowd_watch(recording, proc_count_runnable());
 	loop_watch(recording->loop, workers_news_fd(recording->workers), news_take, recording);
+	if (recording->cpu_watch.fd >= 0)
+		loop_watch(recording->loop, recording->cpu_watch.fd, devices_changed, recording);
 	sideband_survey(recording->sideband);
 	if (recording->target.scope != SCOPE_COMMAND)
 		processes_state(recording);
@@ -187,13 +243,25 @@ u64 cadence_deadline(const struct recording *recording)
 	u64 tick_ns = recording->cadence.tick_ns + RECORDING_TICK_NS;
 	u64 survey_ns = sideband_survey_deadline(recording->sideband);
 
-	return MIN(MIN(tick_ns, survey_ns), duration_end(recording));
+	return MIN(MIN(tick_ns, survey_ns),
+		   MIN(recording->cadence.tend_ns, duration_end(recording)));
+}
+
+static u64 source_tend(const struct recording *recording)
+{
+	struct source *source = recording->source;
+
+	if (!source->ops->tend)
+		return UINT64_MAX;
+	return source->ops->tend(source, recording->cadence.is_crowded);
 }
 
 void cadence_advance(struct recording *recording)
 {
 	u64 now_ns = monotonic_ns();
 
+	crowd_watch(recording, sideband_thread_count(recording->sideband));
+	recording->cadence.tend_ns = source_tend(recording);
 	if (now_ns >= duration_end(recording))
 		recording_stop(recording, END_DURATION);
 	if (!recording->result.end)
@@ -214,6 +282,20 @@ static void lost_switches_tell(struct recording *recording)
 		       time);
 }
 
+static void stackless_tell(struct recording *recording)
+{
+	struct workers_tally tally = workers_tally(recording->workers);
+	g_autofree char *advice = remedies_join(REMEDIES(
+		remedy_sudo(), { "give blip CAP_SYS_NICE", !situation_may_raise_priority() },
+		{ "lower -F or --stack-size", true }));
+
+	if (tally.stackless)
+		recording_warn(recording,
+			       "%" PRIu64 " of %" PRIu64 " samples were kept without their stacks, "
+			       "as other threads kept the collector from running; %s",
+			       tally.stackless, tally.samples, advice);
+}
+
 static void missed_threads_tell(struct recording *recording)
 {
 	struct forwarder *forwarder = recording->target.forwarder;
@@ -229,6 +311,7 @@ void cadence_finish(struct recording *recording)
 
 	workers_stop(recording->workers);
 	lost_switches_tell(recording);
+	stackless_tell(recording);
 	missed_threads_tell(recording);
 	timeline_settle(recording, 0);
 	harvest_take(recording);

@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Samples through perf_event_open: chooses the events of a recording, and starts and stops them. */
+#include <sched.h>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "record/counter_fit.h"
+#include "record/coverage_meter.h"
 #include "record/driverless.h"
-#include "record/forwarder.h"
-#include "record/locked_memory.h"
+#include "record/priority.h"
 #include "record/proc.h"
-#include "record/ring_fit.h"
+#include "record/standby.h"
 #include "record/switches.h"
+#include "record/target.h"
 
 #define TICKLESS_CPUS "/sys/devices/system/cpu/nohz_full"
 #define SAMPLE_COST_NS 1500
@@ -15,51 +20,101 @@
 
 struct driverless {
 	struct source source;
-	const struct source_request *request;
-	GPtrArray *lanes; /* by CPU, then by event, like @rings */
 	/*
-	 * One for each CPU, or none. An event that follows tasks reports as its enabled time what
-	 * they ran on any CPU, so telling multiplexing needs a second one that is never held up.
+	 * The request, with a target of its own. Where the rights allow, that gets a family, so
+	 * that each CPU's events run whoever does: those that follow tasks miss short ones, and
+	 * exits.
 	 */
-	GPtrArray *clocks;
+	struct source_request request;
+	struct target target;
+	const struct target *tasks; /* the request's */
+	bool owns_family;
+
+	GPtrArray *lanes; /* by CPU, then by event, like @rings */
 	struct driverless_ring *rings;
+	/*
+	 * These follow @tasks, and take no samples. Beside a family, they count events for the
+	 * exact totals. Otherwise there is a clock for each CPU, or none: an event that follows
+	 * tasks reports as its enabled time what they ran on any CPU, so telling multiplexing needs
+	 * a second one that is never held up.
+	 */
+	GPtrArray *counters;
+	GMutex counter_lock;
+	struct standby *standby; /* or NULL */
+
+	struct coverage_meter meter; /* where the samplers follow tasks */
+	u64 starters_end_ns;
 	int tick_fd; /* see tick_keep() */
 	bool is_running;
-	bool starts_at_exec;
+	bool starts_at_exec; /* for what follows tasks */
 };
 
 static void driverless_close(struct source *source)
 {
 	struct driverless *self = (struct driverless *)source;
 
-	for (u32 i = 0; i < source->ring_count; i++)
+	for (u32 i = 0; self->rings && i < self->lanes->len; i++) {
 		g_free(self->rings[i].stacks);
+		coverage_deinit(&self->rings[i].coverage);
+	}
+	g_clear_pointer(&self->standby, standby_close);
 	g_ptr_array_unref(self->lanes);
-	g_ptr_array_unref(self->clocks);
+	g_ptr_array_unref(self->counters);
+	if (self->owns_family)
+		family_close(self->target.family);
 	fd_close(&self->tick_fd);
+	g_mutex_clear(&self->counter_lock);
 	g_free(self->rings);
 	g_free(source->rings);
 	g_free(self);
+}
+
+static bool misses_nothing(const struct event_list *events)
+{
+	for (u32 i = 0; i < events->count; i++)
+		if (events->events[i].period != 1)
+			return false;
+	return true;
+}
+
+static bool family_add(struct driverless *self, GError **error)
+{
+	const struct target everybody = { .scope = SCOPE_SYSTEM };
+	struct perf_event_attr attr = perf_attr_dummy(&everybody);
+
+	if (!perf_follows_tasks(self->tasks) || misses_nothing(&self->request.events) ||
+	    perf_attr_try(&attr, &everybody, (u32)sched_getcpu()))
+		return true;
+	self->target.family = family_open(self->tasks, error);
+	self->owns_family = self->target.family;
+	return self->owns_family;
+}
+
+/*
+ * Nothing is to be had from an idle task, and as an idle CPU has no tick, the kernel would throttle
+ * the event there. Inside a PID namespace, only the kernel can tell idling from other tasks.
+ */
+static bool drops_idle(const struct event *event, const struct target *target)
+{
+	return event->is_time && (target->family || (event->in_user && event->in_kernel) ||
+				  !proc_is_in_first_namespace());
 }
 
 static bool events_settle(struct driverless *self, const struct processor *processor,
 			  struct perf_event_attr *attrs, GError **error)
 {
 	struct source *source = &self->source;
-	const struct target *target = self->request->target;
 
-	source->events = self->request->events;
+	source->events = self->request.events;
 	for (u32 i = 0; i < source->events.count; i++) {
 		struct event *event = &source->events.events[i];
 		bool wants_kernel = event->in_kernel;
 
-		if (!driverless_event_settle(event, self->request, processor, &attrs[i], error))
+		if (!driverless_event_settle(event, &self->request, processor, &attrs[i], error))
 			return false;
-		attrs[i].enable_on_exec = self->starts_at_exec;
-		/* Inside a PID namespace, only the kernel can tell idling from other tasks. */
-		attrs[i].exclude_idle =
-			event->is_time && (target->family || !proc_is_in_first_namespace());
-		if (attrs[i].freq && attrs[i].sample_freq < self->request->frequency_hz)
+		attrs[i].enable_on_exec = self->starts_at_exec && !self->target.family;
+		attrs[i].exclude_idle = drops_idle(event, &self->target);
+		if (attrs[i].freq && attrs[i].sample_freq < self->request.frequency_hz)
 			source->lowered_hz = attrs[i].sample_freq;
 		if (attrs[i].precise_ip)
 			source->precise_events |= 1U << i;
@@ -78,162 +133,126 @@ static bool events_settle(struct driverless *self, const struct processor *proce
 static bool lanes_add(struct driverless *self, GError **error)
 {
 	const struct event_list *events = &self->source.events;
-	const struct target *target = self->request->target;
-	struct perf_event_attr attrs[EVENT_LIST_MAX], clock = perf_attr_dummy(target);
+	struct perf_event_attr attrs[EVENT_LIST_MAX];
 	struct processor processor;
 
 	processor_detect(&processor);
 	if (!events_settle(self, &processor, attrs, error))
 		return false;
-	clock.enable_on_exec = self->starts_at_exec;
 	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		bool uses_pmu = false;
-
-		for (u32 i = 0; i < events->count && cpu_list_has(&target->cpus, cpu); i++) {
+		for (u32 i = 0; i < events->count && cpu_list_has(&self->target.cpus, cpu); i++) {
 			if (!event_to_perf(&events->events[i], processor_core(&processor, cpu),
 					   &attrs[i], error))
 				return false;
 			perf_lanes_add(self->lanes, &attrs[i], cpu);
-			uses_pmu |= event_needs_pmu(&events->events[i]);
 		}
-		if (uses_pmu && clock.inherit && !target->lacks_files)
-			perf_lanes_add(self->clocks, &clock, cpu);
 	}
-	return true;
-}
-
-static void lanes_refit(struct driverless *self)
-{
-	struct source *source = &self->source;
-
-	for (guint i = 0; i < self->lanes->len; i++) {
-		struct perf_event_attr *attr = &((struct perf_lane *)self->lanes->pdata[i])->attr;
-
-		if (source->stack_size)
-			attr->sample_stack_user = source->stack_size;
-		if (!source->interval_ns || source->events.events[i % source->events.count].period)
-			continue;
-		if (attr->freq)
-			attr->sample_freq = MIN(attr->sample_freq, NS_PER_S / source->interval_ns);
-		else
-			attr->sample_period = source->interval_ns;
-	}
-	if (source->lowered_hz * source->interval_ns >= NS_PER_S)
-		source->lowered_hz = 0;
-}
-
-static bool has_open_rate(const struct event_list *events)
-{
-	for (u32 i = 0; i < events->count; i++)
-		if (!events->events[i].period)
-			return true;
-	return false;
-}
-
-static void fit_tell(const struct driverless *self, u64 size)
-{
-	const struct source *source = &self->source;
-	g_autofree char *ring = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
-	g_autofree char *advice = locked_memory_advice(0);
-	g_autofree char *rate = source->interval_ns ?
-					g_strdup_printf(", at %" PRIu64 " samples a second",
-							(u64)(NS_PER_S / source->interval_ns)) :
-					NULL;
-
-	notice(self->request->notices,
-	       "locked memory allows each event rings of only %s, so stacks stop at %u KiB%s; "
-	       "choose with --stack-size and -F, or else %s",
-	       ring, source->stack_size / (u32)KIB, rate ?: "", advice);
-}
-
-/* Makes do with rings of @size, where @asked was the aim. */
-static void lanes_fit(struct driverless *self, u64 size, u64 asked)
-{
-	const struct source_request *request = self->request;
-	const struct record_settings *settings = request->settings;
-	u32 stack_size = size < asked ? ring_fit_stack(settings, size) : settings->stack_size;
-	u64 samples = size / ring_fit_sample_size(settings->call_graph, stack_size);
-	u64 interval_ns = request->interval_ns;
-	g_autofree char *text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
-
-	if (stack_size != settings->stack_size) {
-		self->source.stack_size = stack_size;
-		if (has_open_rate(&self->source.events))
-			interval_ns = ring_fit_interval(request, samples);
-		if (interval_ns != request->interval_ns)
-			self->source.interval_ns = interval_ns;
-		lanes_refit(self);
-		fit_tell(self, size);
-	} else if (size < asked &&
-		   (settings->buffer_size || ring_fit_is_short(samples, interval_ns))) {
-		notice(request->notices,
-		       "locked memory allows rings of only %s, so samples may be lost; raise "
-		       "ulimit -l, or lower -F or --stack-size",
-		       text);
-	}
-}
-
-static bool lanes_map(struct driverless *self, GError **error)
-{
-	const struct source_request *request = self->request;
-	const struct record_settings *settings = request->settings;
-	const struct target *target = request->target;
-	u64 sample_size = ring_fit_sample_size(settings->call_graph, settings->stack_size);
-	u64 wanted = source_ring_size(request, sample_size);
-	u64 asked = MAX(wanted >> (g_bit_storage(request->events.count) - 1),
-			(u64)1 << g_bit_storage(2 * sample_size));
-	u64 size = asked;
-
-	if (!perf_lanes_map(self->lanes, target, &size, ring_fit_least_size(settings),
-			    wanted / source_watermark(request, wanted), error))
-		return false;
-	if (target->forwarder) {
-		size = forwarder_ring_size(target->forwarder);
-		if (!ring_fit_check(settings, size, error))
-			return false;
-		size /= request->events.count;
-	}
-	lanes_fit(self, size, asked);
 	return true;
 }
 
 static void rings_make(struct driverless *self)
 {
-	const struct record_settings *settings = self->request->settings;
+	const struct record_settings *settings = self->request.settings;
+	const GPtrArray *forks = self->owns_family ? family_lanes(self->target.family) : NULL;
 	struct source *source = &self->source;
 	bool zero_is_idle = proc_is_in_first_namespace();
 
-	source->ring_count = self->lanes->len;
+	source->ring_count = self->lanes->len + (forks ? forks->len : 0);
 	source->rings = g_new0(struct source_ring, source->ring_count);
-	self->rings = g_new0(struct driverless_ring, source->ring_count);
-	for (u32 i = 0; i < source->ring_count; i++) {
+	self->rings = g_new0(struct driverless_ring, self->lanes->len);
+	for (u32 i = 0; i < self->lanes->len; i++) {
 		struct driverless_ring *ring = &self->rings[i];
 		const struct event *event = &source->events.events[i % source->events.count];
+		struct perf_lane *lane = self->lanes->pdata[i];
 
-		ring->lane = self->lanes->pdata[i];
+		ring->lane = lane;
+		ring->counter_lock = &self->counter_lock;
 		ring->event = (u8)(i % source->events.count);
 		ring->zero_is_idle = zero_is_idle;
-		if (!event->period || event->is_time)
-			ring->interval_ns = event->period		?:
-						    source->interval_ns ?:
-									  self->request->interval_ns;
+		ring->idles_unseen = lane->attr.exclude_idle && self->target.scope == SCOPE_SYSTEM;
+		if (event->is_time)
+			ring->interval_ns = lane->attr.sample_period;
+		else if (!event->period)
+			ring->interval_ns = NS_PER_S / lane->attr.sample_freq;
 		if (settings->call_graph)
 			ring->stacks = perf_stack_new(settings->call_graph,
 						      source->stack_size ?: settings->stack_size);
-		source->rings[i] = (struct source_ring){ ring->lane->ring_fd, ring->lane->cpu };
+		/* A clock counts the time in both modes, of which the user has chosen one. */
+		if (perf_follows_tasks(&self->target) &&
+		    !(event->is_time && event->modes_named && event->in_user != event->in_kernel))
+			coverage_init(&ring->coverage, lane->cpu, ring->event,
+				      lane->attr.freq ? 0 : lane->attr.sample_period);
+		source->rings[i] = (struct source_ring){ lane->ring_fd, lane->cpu };
 	}
+	/* The last worker also keeps the family's rings from filling up. */
+	for (u32 i = self->lanes->len; i < source->ring_count; i++)
+		source->rings[i] =
+			(struct source_ring){ perf_lane_at(forks, i - self->lanes->len)->ring_fd,
+					      source->rings[i - 1].cpu };
+}
+
+static struct perf_lane *counter_add(struct driverless *self, struct perf_event_attr attr, u32 cpu)
+{
+	attr.enable_on_exec = self->starts_at_exec;
+	return perf_lanes_add(self->counters, &attr, cpu);
+}
+
+static void clocks_add(struct driverless *self)
+{
+	const struct event_list *events = &self->source.events;
+	struct perf_event_attr clock = perf_attr_dummy(self->tasks);
+	bool uses_pmu = false;
+
+	for (u32 i = 0; i < events->count; i++)
+		uses_pmu |= event_needs_pmu(&events->events[i]);
+	if (!uses_pmu || !clock.inherit || self->tasks->lacks_files)
+		return;
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++)
+		ring->clock =
+			ring->event ? ring[-1].clock : counter_add(self, clock, ring->lane->cpu);
+}
+
+static void counters_add(struct driverless *self)
+{
+	u32 counted = counter_fit_choose(self->lanes, &self->source.events, &self->target);
+
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++)
+		if (counted >> ring->event & 1)
+			ring->counter =
+				counter_add(self, perf_attr_counter(&ring->lane->attr, self->tasks),
+					    ring->lane->cpu);
+}
+
+static bool lanes_attach(struct driverless *self, GError **error)
+{
+	if (!perf_lanes_attach(self->lanes, &self->target, error))
+		return false;
+	if (!self->owns_family)
+		clocks_add(self);
+	else if (perf_files_suffice(self->lanes->len * target_count_threads(self->tasks)))
+		counters_add(self);
+	if (!perf_lanes_attach(self->counters, self->tasks, error))
+		return false;
+	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_lead())
+		self->standby = standby_open(self->lanes, &self->source.events, &self->target);
+	for (u32 i = 0; self->standby && i < self->lanes->len; i++)
+		self->rings[i].standby = standby_lane(self->standby, i);
+	return true;
 }
 
 /* Before the samples' rings, which may use up the memory that a user can lock. */
-static bool switches_add(struct driverless *self, GError **error)
+static bool switches_add(struct driverless *self, const struct source_request *request,
+			 GError **error)
 {
 	struct switch_feed *feed;
 
-	if (!self->request->settings->context_switches)
+	if (!request->settings->context_switches)
 		return true;
-	feed = perf_switch_feed_open(self->request, error);
+	feed = perf_switch_feed_open(request, error);
 	if (feed)
-		self->source.switches = switches_open(feed, self->request);
+		self->source.switches = switches_open(feed, request);
 	return feed;
 }
 
@@ -244,7 +263,7 @@ static bool switches_add(struct driverless *self, GError **error)
 static void tick_keep(struct driverless *self)
 {
 	struct perf_event_attr attr = perf_attr_dummy(&(struct target){ .scope = SCOPE_SYSTEM });
-	const struct target *target = self->request->target;
+	const struct target *target = &self->target;
 	g_autofree char *text = NULL;
 	struct cpu_list tickless;
 
@@ -259,141 +278,205 @@ static void tick_keep(struct driverless *self)
 	}
 }
 
+static bool sampling_open(struct driverless *self, const struct source_request *request,
+			  GError **error)
+{
+	if (!family_add(self, error) || !lanes_add(self, error) ||
+	    !switches_add(self, request, error) ||
+	    !driverless_lanes_map(self->lanes, &self->source, &self->request, error))
+		return false;
+	self->source.is_on_whole_cpus = !perf_follows_tasks(&self->target);
+	rings_make(self);
+	tick_keep(self);
+	return lanes_attach(self, error);
+}
+
 static struct source *driverless_open(const struct source_ops *ops,
 				      const struct source_request *request, GError **error)
 {
-	const struct target *target = request->target;
 	struct driverless *self = g_new0(struct driverless, 1);
 
 	self->source.ops = ops;
-	self->request = request;
-	self->tick_fd = -1;
-	self->lanes = perf_lanes_new();
-	self->clocks = perf_lanes_new();
-	self->starts_at_exec = target->scope == SCOPE_COMMAND && !request->settings->start_paused;
 	self->source.sample_cost_ns =
 		SAMPLE_COST_NS + (request->settings->call_graph ? STACK_COST_NS : 0);
-	if (!lanes_add(self, error) || !switches_add(self, error) || !lanes_map(self, error) ||
-	    !perf_lanes_attach(self->lanes, target, error) ||
-	    !perf_lanes_attach(self->clocks, target, error)) {
-		source_close(&self->source);
-		return NULL;
-	}
-	rings_make(self);
-	tick_keep(self);
-	return &self->source;
+	self->tasks = request->target;
+	self->target = *request->target;
+	self->request = *request;
+	self->request.target = &self->target;
+	self->tick_fd = -1;
+	g_mutex_init(&self->counter_lock);
+	self->lanes = perf_lanes_new();
+	self->counters = perf_lanes_new();
+	self->starts_at_exec =
+		self->target.scope == SCOPE_COMMAND && !request->settings->start_paused;
+	if (sampling_open(self, request, error))
+		return &self->source;
+	source_close(&self->source);
+	return NULL;
+}
+
+static struct perf_counts *counts_read(const struct driverless *self)
+{
+	struct perf_counts *counts = g_new(struct perf_counts, self->lanes->len);
+
+	for (u32 i = 0; i < self->lanes->len; i++)
+		counts[i] = perf_lane_count(self->rings[i].lane);
+	return counts;
+}
+
+static void coverage_read(struct driverless *self, const struct perf_counts *counts)
+{
+	if (perf_follows_tasks(&self->target))
+		coverage_meter_read(&self->meter, self->tasks, &self->source.events, self->rings,
+				    counts, self->lanes->len);
 }
 
 static bool driverless_add_command(struct source *source, u32 pid, GError **error)
 {
 	struct driverless *self = (struct driverless *)source;
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->counter_lock);
+	g_autofree struct perf_counts *counts = NULL;
 
+	if (!perf_lanes_move(self->counters, pid, self->is_running, error))
+		return false;
+	if (self->owns_family) {
+		family_await_exec(self->target.family, pid);
+		return true;
+	}
+	if (self->is_running)
+		coverage_read(self, counts = counts_read(self));
 	return perf_lanes_move(self->lanes, pid, self->is_running, error) &&
-	       perf_lanes_move(self->clocks, pid, self->is_running, error);
+	       (!self->standby || standby_move(self->standby, pid, error));
+}
+
+static bool samplers_enable(struct driverless *self, GError **error)
+{
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++) {
+		bool has_starter = ring->lane->starter_fd >= 0;
+
+		if (has_starter)
+			ring->starter_end_ns = UINT64_MAX;
+		if (!perf_lane_enable(ring->lane, true, error))
+			return false;
+		if (has_starter) {
+			ring->starter_end_ns =
+				monotonic_ns() + timer_mix_starter_span(ring->interval_ns);
+			self->starters_end_ns = MAX(self->starters_end_ns, ring->starter_end_ns);
+		}
+	}
+	return true;
+}
+
+static void starters_end(struct driverless *self)
+{
+	pointers_for_each(struct perf_lane, lane, self->lanes)
+		perf_lane_end_starter(lane);
+	self->starters_end_ns = 0;
 }
 
 static bool driverless_resume(struct source *source, GError **error)
 {
 	struct driverless *self = (struct driverless *)source;
+	bool awaits_exec = self->starts_at_exec;
 
 	self->is_running = true;
-	if (self->starts_at_exec) {
-		self->starts_at_exec = false;
-		return true;
-	}
-	return perf_lanes_enable(self->lanes, true, error) &&
-	       perf_lanes_enable(self->clocks, true, error);
+	self->starts_at_exec = false;
+	if (perf_follows_tasks(&self->target))
+		coverage_meter_resume(&self->meter, self->tasks);
+	if (self->standby && !standby_enable(self->standby, true, error))
+		return false;
+	if (awaits_exec)
+		return !self->owns_family || samplers_enable(self, error);
+	return samplers_enable(self, error) && perf_lanes_enable(self->counters, true, error);
 }
 
 static bool driverless_pause(struct source *source, GError **error)
 {
 	struct driverless *self = (struct driverless *)source;
+	g_autofree struct perf_counts *counts = NULL;
 
 	self->is_running = false;
-	if (!perf_lanes_enable(self->clocks, false, error) ||
-	    !perf_lanes_enable(self->lanes, false, error))
+	starters_end(self);
+	if (!perf_lanes_enable(self->counters, false, error) ||
+	    !perf_lanes_enable(self->lanes, false, error) ||
+	    (self->standby && !standby_enable(self->standby, false, error)))
 		return false;
-	for (u32 i = 0; i < source->ring_count; i++) {
+	counts = counts_read(self);
+	for (u32 i = 0; i < self->lanes->len; i++) {
 		self->rings[i].paused_ns = monotonic_ns();
-		self->rings[i].lost_by_pause = perf_lane_count(self->rings[i].lane).lost;
+		self->rings[i].lost_by_pause = counts[i].lost;
 	}
+	coverage_read(self, counts);
 	return true;
+}
+
+static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->counter_lock);
+	struct processor processor;
+
+	/* A core's kind is known only while it is online. */
+	processor_detect(&processor);
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++) {
+		struct perf_lane *lanes[] = { ring->counter, ring->standby };
+		struct perf_event_attr *attr = &ring->lane->attr;
+
+		if (!cpu_list_has(cpus, ring->lane->cpu))
+			continue;
+		if (!event_to_perf(&source->events.events[ring->event],
+				   processor_core(&processor, ring->lane->cpu), attr, error))
+			return false;
+		for (size_t i = 0; i < G_N_ELEMENTS(lanes); i++)
+			if (lanes[i])
+				perf_attr_copy_code(&lanes[i]->attr, attr);
+	}
+	return (!self->owns_family || family_rejoin(self->target.family, cpus, error)) &&
+	       perf_lanes_rejoin(self->lanes, &self->target, cpus, error) &&
+	       perf_lanes_rejoin(self->counters, self->tasks, cpus, error) &&
+	       (!self->standby || standby_rejoin(self->standby, cpus, error));
+}
+
+static bool has_lost(const struct driverless *self)
+{
+	for (u32 i = 0; i < self->lanes->len; i++)
+		if (self->rings[i].lost)
+			return true;
+	return false;
+}
+
+static u64 driverless_tend(struct source *source, bool is_crowded)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	if (self->standby && (is_crowded || has_lost(self)))
+		standby_arm(self->standby);
+	if (self->starters_end_ns && monotonic_ns() >= self->starters_end_ns)
+		starters_end(self);
+	return self->starters_end_ns ?: UINT64_MAX;
 }
 
 static void driverless_drain(struct source *source, u32 ring, struct intake *intake)
 {
-	driverless_ring_drain(&((struct driverless *)source)->rings[ring], intake);
-}
+	struct driverless *self = (struct driverless *)source;
 
-/* The two are not read at one instant. */
-static bool is_all_of(u64 running_ns, u64 enabled_ns)
-{
-	return running_ns >= enabled_ns - enabled_ns / 200;
-}
-
-/* @everywhere_ns is what the event has run on all CPUs together. */
-static u64 enabled_time(const struct driverless *self, u32 ring, struct perf_counts counts,
-			u64 everywhere_ns)
-{
-	const struct perf_lane *lane = self->rings[ring].lane;
-	u64 enabled_ns = counts.enabled_ns;
-
-	if (lane->attr.type == PERF_TYPE_SOFTWARE)
-		return counts.running_ns;
-	/* The clock is only the second choice: it also runs while the counters are switched. */
-	if (lane->attr.inherit && is_all_of(everywhere_ns, enabled_ns))
-		return counts.running_ns;
-	if (self->clocks->len)
-		enabled_ns = perf_lane_count(self->clocks->pdata[ring / self->source.events.count])
-				     .running_ns;
-	else if (lane->attr.inherit) /* As if it had been held up alike on all CPUs. */
-		enabled_ns = (u64)((double)enabled_ns * (double)counts.running_ns /
-				   (double)MAX(everywhere_ns, 1));
-	return is_all_of(counts.running_ns, enabled_ns) ? counts.running_ns : enabled_ns;
-}
-
-static struct record_totals ring_totals(const struct driverless *self, u32 index,
-					struct perf_counts counts, u64 everywhere_ns)
-{
-	const struct driverless_ring *ring = &self->rings[index];
-	const struct perf_lane *lane = ring->lane;
-	struct record_totals totals = {
-		.event = ring->event,
-		.cpu = lane->cpu,
-		.stored = ring->stored,
-		.lost = ring->lost + ring->dropped,
-		.idle = ring->idle,
-		.count = lane->may_overlap || lane->family.family ? 0 : counts.count,
-		.enabled_ns = enabled_time(self, index, counts, everywhere_ns),
-		.running_ns = counts.running_ns,
-	};
-
-	if (lane->attr.exclude_idle && self->request->target->scope == SCOPE_SYSTEM) {
-		u64 periods = counts.count / lane->attr.sample_period;
-
-		totals.idle = periods - MIN(periods, totals.stored + totals.lost);
-	}
-	totals.filtered = totals.idle + ring->strays;
-	totals.fired = totals.stored + totals.lost + totals.filtered;
-	return totals;
+	if (ring < self->lanes->len)
+		driverless_ring_drain(&self->rings[ring], intake);
+	else
+		family_catch_up(self->target.family);
 }
 
 static void driverless_totals(struct source *source, GArray *all)
 {
-	const struct driverless *self = (struct driverless *)source;
-	g_autofree struct perf_counts *counts = g_new(struct perf_counts, source->ring_count);
-	u64 running_ns[EVENT_LIST_MAX] = {};
+	struct driverless *self = (struct driverless *)source;
+	g_autofree struct perf_counts *counts = counts_read(self);
 
-	for (u32 i = 0; i < source->ring_count; i++) {
-		counts[i] = perf_lane_count(self->rings[i].lane);
-		running_ns[self->rings[i].event] += counts[i].running_ns;
-	}
-	for (u32 i = 0; i < source->ring_count; i++) {
-		struct record_totals totals =
-			ring_totals(self, i, counts[i], running_ns[self->rings[i].event]);
-
-		g_array_append_val(all, totals);
-	}
+	driverless_totals_add(self->rings, counts, self->lanes->len, all);
+	/* A forwarder's samples may be on their way yet. */
+	if (self->is_running && !self->target.forwarder)
+		coverage_read(self, counts);
 }
 
 const struct source_ops driverless_source = {
@@ -403,6 +486,8 @@ const struct source_ops driverless_source = {
 	.add_command = driverless_add_command,
 	.resume = driverless_resume,
 	.pause = driverless_pause,
+	.rejoin = driverless_rejoin,
+	.tend = driverless_tend,
 	.drain = driverless_drain,
 	.totals = driverless_totals,
 };

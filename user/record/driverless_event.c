@@ -140,14 +140,15 @@ static bool fail_event(const struct event *event, int errnum, const struct targe
 		    event->name);
 }
 
-/* The first of the target's CPUs that has @core, or CPU_LIMIT. */
+/* The first of the target's CPUs that is online and has @core, or CPU_LIMIT. */
 static u32 cpu_with(const struct target *target, const struct processor *processor,
 		    const struct core *core)
 {
 	u32 cpu = 0;
 
 	while (cpu < CPU_LIMIT &&
-	       !(cpu_list_has(&target->cpus, cpu) && processor_core(processor, cpu) == core))
+	       !(cpu_list_has(&target->cpus, cpu) && cpu_list_has(&target->online, cpu) &&
+		 processor_core(processor, cpu) == core))
 		cpu++;
 	return cpu;
 }

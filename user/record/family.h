@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Which processes belonged to an attached target, and when: the filter for system-wide events. */
+/* Which processes belonged to a target, and when: the filter for system-wide events. */
 #pragma once
 
 #include "record/source.h"
@@ -17,6 +17,13 @@ struct family_view {
 
 struct family *family_open(const struct target *target, GError **error);
 void family_close(struct family *family);
+/* The held process of a command joins at its exec. */
+void family_await_exec(struct family *family, u32 pid);
+bool family_rejoin(struct family *family, const struct cpu_list *cpus, GError **error);
+
+/* The rings of forks, as struct perf_lane. One that is readable needs family_catch_up(). */
+const GPtrArray *family_lanes(const struct family *family);
+void family_catch_up(struct family *family);
 
 /* Since when forks were lost, and so members may have been taken for strangers; then 0 again. */
 u64 family_take_loss(struct family *family);

@@ -11,10 +11,12 @@
 struct intake {
 	struct capture_stream *stream;
 	bool discarding; /* the disk is too far behind */
+	bool is_behind;	 /* a ring has come close to full */
 	u32 last_pid;
 	u64 samples;
 	u64 lost;
-	u64 dropped; /* those of the lost that the hardware dropped */
+	u64 dropped;   /* those of the lost that the hardware dropped */
+	u64 stackless; /* stored without their stacks, to keep up */
 	u64 lost_switches_ns;
 	u64 discarded[EVENT_LIST_MAX];
 	u64 first_discarded_ns;
@@ -38,6 +40,12 @@ static inline void intake_note_kernel_addr(struct intake *intake, u64 addr)
 		*known = addr;
 		g_array_append_vals(intake->kernel_addrs, known, 1);
 	}
+}
+
+/* No ring becomes readable later than half full. */
+static inline void intake_note_fill(struct intake *intake, u64 fill, u64 ring_size)
+{
+	intake->is_behind |= fill > ring_size / 8 * 5;
 }
 
 /* What must be saved for the sample to get its names. */

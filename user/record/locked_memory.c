@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "record/cpus.h"
 #include "record/locked_memory.h"
 #include "record/proc.h"
 #include "record/situation.h"
@@ -55,7 +56,7 @@ u64 locked_ring_size(u64 count)
 
 u64 locked_ring_share(u32 divisor)
 {
-	return ring_size_within(locked_memory_limit() / online_count() / divisor);
+	return ring_size_within(locked_memory_limit() / cpus_count_present() / divisor);
 }
 
 char *locked_memory_advice(u64 size)

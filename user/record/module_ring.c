@@ -191,6 +191,7 @@ void module_ring_drain(struct module_ring *ring, struct intake *intake)
 	u64 head = __atomic_load_n(&ring->header->head, __ATOMIC_ACQUIRE);
 	u64 tail = ring->header->tail;
 
+	intake_note_fill(intake, head - tail, ring->size);
 	while (tail < head) {
 		tail += read_records(ring, ring->data + (tail & (ring->size - 1)),
 				     MIN(head - tail, ring->size / STEPS_PER_RING), intake);

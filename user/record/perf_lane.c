@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "record/cpus.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
 #include "record/perf_lane.h"
@@ -20,6 +21,13 @@ static void lane_detach(struct perf_lane *lane)
 	array_for_each(int, fd, lane->fds)
 		close(*fd);
 	g_array_set_size(lane->fds, 0);
+	fd_close(&lane->starter_fd);
+}
+
+static void lane_retire(struct perf_lane *lane)
+{
+	lane->retired = perf_lane_count(lane);
+	lane_detach(lane);
 }
 
 static void lane_unmap(struct perf_lane *lane)
@@ -52,7 +60,8 @@ struct perf_lane *perf_lanes_add(GPtrArray *lanes, const struct perf_event_attr 
 
 	lane->attr = *attr;
 	lane->cpu = cpu;
-	lane->ring_fd = -1;
+	lane->ring_fd = lane->starter_fd = -1;
+	lane->is_enabled = !attr->disabled || attr->enable_on_exec;
 	lane->fds = g_array_new(FALSE, FALSE, sizeof(int));
 	g_ptr_array_add(lanes, lane);
 	return lane;
@@ -60,12 +69,12 @@ struct perf_lane *perf_lanes_add(GPtrArray *lanes, const struct perf_event_attr 
 
 bool perf_lanes_add_everywhere(GPtrArray *lanes, const struct perf_event_attr *attr, GError **error)
 {
-	struct cpu_list online;
+	struct cpu_list present;
 
-	if (!cpus_read_online(&online, error))
+	if (!cpus_read_present(&present, error))
 		return false;
 	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (cpu_list_has(&online, cpu))
+		if (cpu_list_has(&present, cpu))
 			perf_lanes_add(lanes, attr, cpu);
 	return true;
 }
@@ -128,17 +137,59 @@ bool perf_lanes_map(GPtrArray *lanes, const struct target *target, u64 *size, u6
 	}
 }
 
-/* 0 or an errno. */
+static bool cpu_is_offline(u32 cpu)
+{
+	struct cpu_list online;
+
+	return cpus_read_online(&online, NULL) && !cpu_list_has(&online, cpu);
+}
+
+/* This and the next three return 0 or an errno. */
+static int event_open(const struct perf_lane *lane, u64 period, int pid, unsigned long flags,
+		      int *fd)
+{
+	struct perf_event_attr attr = lane->attr;
+
+	attr.sample_period = period;
+	*fd = perf_open(&attr, pid, (int)lane->cpu, flags);
+	if (*fd < 0 || (lane->ring_fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, lane->ring_fd)))
+		return errno;
+	return 0;
+}
+
+static int lane_open(struct perf_lane *lane, int pid, unsigned long flags)
+{
+	int errnum = 0, fd;
+
+	for (u32 i = 0; i < MAX(lane->mix.count, 1) && !errnum; i++) {
+		errnum = event_open(lane, lane->mix.periods_ns[i] ?: lane->attr.sample_period, pid,
+				    flags, &fd);
+		if (fd >= 0)
+			g_array_append_val(lane->fds, fd);
+	}
+	return errnum;
+}
+
+static int starter_open(struct perf_lane *lane, int pid)
+{
+	int errnum = event_open(lane, lane->mix.starter_period_ns, pid, 0, &lane->starter_fd);
+
+	return errnum ?: ioctl(lane->starter_fd, PERF_EVENT_IOC_ID, &lane->starter_id) ? errno : 0;
+}
+
 static int lanes_open(GPtrArray *lanes, int pid, unsigned long flags)
 {
 	pointers_for_each(struct perf_lane, lane, lanes) {
-		int fd = perf_open(&lane->attr, pid, (int)lane->cpu, flags);
+		int errnum = lane->is_away ? 0 : lane_open(lane, pid, flags);
 
-		if (fd < 0)
-			return errno;
-		g_array_append_val(lane->fds, fd);
-		if (lane->ring_fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, lane->ring_fd))
-			return errno;
+		if (!errnum && !lane->is_away && lane->mix.starter_period_ns)
+			errnum = starter_open(lane, pid);
+		lane->mix.starter_period_ns = 0;
+		/* Where cores differ, no PMU knows an offline one as its own. */
+		if (errnum == ENODEV || (errnum == ENOENT && cpu_is_offline(lane->cpu)))
+			lane->is_away = true;
+		else if (errnum)
+			return errnum;
 	}
 	return 0;
 }
@@ -190,13 +241,13 @@ static int processes_open(GPtrArray *lanes, const struct target *target)
 
 static int target_open(GPtrArray *lanes, const struct target *target)
 {
-	switch (target->scope) {
+	switch (target->family ? SCOPE_SYSTEM : target->scope) {
 	case SCOPE_SYSTEM:
 		return lanes_open(lanes, -1, 0);
 	case SCOPE_CGROUP:
 		return lanes_open(lanes, target->cgroup_fd, PERF_FLAG_PID_CGROUP);
 	case SCOPE_PROCESSES:
-		return target->family ? lanes_open(lanes, -1, 0) : processes_open(lanes, target);
+		return processes_open(lanes, target);
 	default:
 		return lanes_open(lanes, (int)g_array_index(target->pids, u32, 0), 0);
 	}
@@ -219,25 +270,69 @@ bool perf_lanes_move(GPtrArray *lanes, u32 pid, bool enable_on_exec, GError **er
 	int errnum;
 
 	pointers_for_each(struct perf_lane, lane, lanes) {
-		lane->retired = perf_lane_count(lane);
-		lane_detach(lane);
-		lane->attr.enable_on_exec = enable_on_exec;
+		lane_retire(lane);
+		lane->attr.disabled = 1;
+		lane->attr.enable_on_exec = lane->is_enabled = enable_on_exec;
+		lane->is_away = false;
 	}
 	errnum = lanes_open(lanes, (int)pid, 0);
 	return !errnum || fail_errno(error, errnum, "cannot attach to the next run");
 }
 
+bool perf_lane_enable(struct perf_lane *lane, bool enable, GError **error)
+{
+	unsigned long request = enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+	bool has_failed = lane->starter_fd >= 0 && ioctl(lane->starter_fd, request, 0);
+
+	lane->is_enabled = enable;
+	if (lane->channel)
+		channel_enable(lane->channel, enable);
+	array_for_each(const int, fd, lane->fds)
+		has_failed = has_failed || ioctl(*fd, request, 0);
+	return !has_failed ||
+	       fail_errno(error, errno, "cannot %s a perf event", enable ? "start" : "stop");
+}
+
 bool perf_lanes_enable(GPtrArray *lanes, bool enable, GError **error)
 {
-	pointers_for_each(struct perf_lane, lane, lanes) {
-		if (lane->channel)
-			channel_enable(lane->channel, enable);
-		array_for_each(const int, fd, lane->fds)
-			if (ioctl(*fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
-				return fail_errno(error, errno, "cannot %s a perf event",
-						  enable ? "start" : "stop");
-	}
+	pointers_for_each(struct perf_lane, lane, lanes)
+		if (!perf_lane_enable(lane, enable, error))
+			return false;
 	return true;
+}
+
+/* An event that follows a task outlasts its CPU. */
+bool perf_lanes_rejoin(GPtrArray *lanes, const struct target *target, const struct cpu_list *cpus,
+		       GError **error)
+{
+	g_autoptr(GPtrArray) lacking = g_ptr_array_new();
+	bool is_per_task = perf_follows_tasks(target);
+	g_autoptr(GArray) pids = NULL;
+	struct target now = *target;
+	int errnum;
+
+	pointers_for_each(struct perf_lane, lane, lanes) {
+		if (!cpu_list_has(cpus, lane->cpu) || (is_per_task && !lane->is_away))
+			continue;
+		lane_retire(lane);
+		lane->attr.enable_on_exec = 0;
+		lane->attr.disabled = !lane->is_enabled;
+		lane->is_away = false;
+		g_ptr_array_add(lacking, lane);
+	}
+	if (!lacking->len)
+		return true;
+	if (is_per_task) {
+		now.scope = SCOPE_PROCESSES;
+		now.pids = pids = target_list_processes(target);
+	}
+	errnum = target_open(lacking, &now);
+	return !errnum || fail_perf(error, errnum, target);
+}
+
+void perf_lane_end_starter(struct perf_lane *lane)
+{
+	fd_close(&lane->starter_fd);
 }
 
 struct perf_counts perf_lane_count(const struct perf_lane *lane)
@@ -246,15 +341,18 @@ struct perf_counts perf_lane_count(const struct perf_lane *lane)
 
 	if (lane->channel)
 		return channel_count(lane->channel, lane->cpu);
-	array_for_each(const int, fd, lane->fds) {
+	for (guint i = 0; i < lane->fds->len; i++) {
 		struct perf_counts counts = {};
 
-		if (read(*fd, &counts, sizeof(counts)) <= 0)
+		if (read(g_array_index(lane->fds, int, i), &counts, sizeof(counts)) <= 0)
+			continue;
+		sum.lost += counts.lost;
+		/* The timers of a mix all count the same time. */
+		if (i && lane->mix.count)
 			continue;
 		sum.count += counts.count;
 		sum.enabled_ns += counts.enabled_ns;
 		sum.running_ns += counts.running_ns;
-		sum.lost += counts.lost;
 	}
 	return sum;
 }

@@ -2,6 +2,7 @@
 /* One perf event on one CPU, however often it is opened for the target, and the ring to read. */
 #pragma once
 
+#include "record/dither.h"
 #include "record/family.h"
 #include "record/perf_attr.h"
 #include "record/perf_ring.h"
@@ -13,6 +14,13 @@ struct perf_lane {
 	struct perf_ring ring;
 	GArray *fds;
 	struct perf_counts retired; /* of descriptors that are closed by now */
+	bool is_enabled;
+	bool is_away; /* its CPU was offline, and the kernel refused it */
+
+	/* If it has any timers, these take the place of the one event. Only for a whole CPU. */
+	struct timer_mix mix;
+	int starter_fd;
+	u64 starter_id;
 
 	/* A thread that began during the attaching can have inherited the event and got its own. */
 	bool may_overlap;
@@ -29,8 +37,14 @@ struct perf_lane {
 
 /* Lanes are kept in a GPtrArray from here, which frees them. */
 GPtrArray *perf_lanes_new(void);
+
+static inline struct perf_lane *perf_lane_at(const GPtrArray *lanes, u32 index)
+{
+	return lanes->pdata[index];
+}
+
 struct perf_lane *perf_lanes_add(GPtrArray *lanes, const struct perf_event_attr *attr, u32 cpu);
-/* One on each online CPU, whichever are sampled. */
+/* One on each CPU, online or not, whichever are sampled. */
 bool perf_lanes_add_everywhere(GPtrArray *lanes, const struct perf_event_attr *attr,
 			       GError **error);
 
@@ -44,7 +58,13 @@ bool perf_lanes_attach(GPtrArray *lanes, const struct target *target, GError **e
 /* Drops the tasks so far, and attaches to a held command. */
 bool perf_lanes_move(GPtrArray *lanes, u32 pid, bool enable_on_exec, GError **error);
 bool perf_lanes_enable(GPtrArray *lanes, bool enable, GError **error);
+/* Opens the events that @cpus have lost or refused while they were offline. */
+bool perf_lanes_rejoin(GPtrArray *lanes, const struct target *target, const struct cpu_list *cpus,
+		       GError **error);
 
+bool perf_lane_enable(struct perf_lane *lane, bool enable, GError **error);
+
+void perf_lane_end_starter(struct perf_lane *lane);
 struct perf_counts perf_lane_count(const struct perf_lane *lane);
 /* For the forwarder, after it has written: makes the ring readable if it is full enough. */
 void perf_lane_wake(struct perf_lane *lane);

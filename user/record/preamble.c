@@ -94,6 +94,8 @@ static void events_write(struct recording *recording)
 			},
 		};
 
+		if (source->is_on_whole_cpus)
+			record.event.flags |= EVENT_IS_ON_WHOLE_CPUS;
 		if (event_tells_time(event, &recording->target))
 			record.event.flags |= EVENT_TELLS_TIME;
 		recording_submit(recording, &record);

@@ -20,6 +20,8 @@ enum stat_field {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_REAPED_USER = 16,
+	STAT_REAPED_SYSTEM = 17,
 	STAT_START_TIME = 22,
 	STAT_START_STACK = 28,
 	STAT_CPU = 39,
@@ -118,6 +120,7 @@ bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 	task->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
 	task->has_execed = !(fields[STAT_FLAGS] & PF_FORKNOEXEC);
 	task->start_ns = boot_ticks_to_monotonic(fields[STAT_START_TIME]);
+	task->reaped_ticks = fields[STAT_REAPED_USER] + fields[STAT_REAPED_SYSTEM];
 	task->stack_addr = fields[STAT_START_STACK];
 	return true;
 }
@@ -167,6 +170,14 @@ void proc_read_mappings(u32 pid, u32 tid,
 		if (mapping_parse(line, &mapping))
 			visit(context, &mapping);
 	fclose(file);
+}
+
+u64 proc_count_runnable(void)
+{
+	g_autofree char *text = text_read("/proc/loadavg");
+	g_auto(GStrv) fields = g_strsplit(text ?: "", " ", 0);
+
+	return g_strv_length(fields) > 3 ? decimal(fields[3]) : 0;
 }
 
 s64 proc_read_setting(const char *name, s64 if_missing)

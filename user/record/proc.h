@@ -10,10 +10,11 @@ struct proc_task {
 	char state; /* as ps shows it */
 	bool is_kernel;
 	bool is_exiting;
-	bool has_execed; /* since its fork */
-	u16 cpu;	 /* where it last ran */
-	u64 start_ns;	 /* on CLOCK_MONOTONIC */
-	u64 stack_addr;	 /* of the main thread's argc; 0 if hidden */
+	bool has_execed;  /* since its fork */
+	u16 cpu;	  /* where it last ran */
+	u64 start_ns;	  /* on CLOCK_MONOTONIC */
+	u64 reaped_ticks; /* the CPU time of the children that its process has waited for */
+	u64 stack_addr;	  /* of the main thread's argc; 0 if hidden */
 };
 
 /* One line of /proc/PID/maps. */
@@ -41,6 +42,9 @@ u32 proc_read_process_of(u32 tid);
 void proc_read_mappings(u32 pid, u32 tid,
 			void (*visit)(void *context, const struct proc_mapping *mapping),
 			void *context);
+
+/* The threads of the whole machine that run, or wait for a CPU. */
+u64 proc_count_runnable(void);
 
 /* A number in /proc/sys/kernel. */
 s64 proc_read_setting(const char *name, s64 if_missing);

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "record/cpus.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
 #include "record/proc.h"
 #include "record/reach.h"
 #include "record/situation.h"
+#include "record/target.h"
 
 /* Beyond this, opening and closing take seconds, and the kernel's memory hundreds of megabytes. */
 #define MAX_INHERITED_EVENTS 100000
@@ -21,7 +23,7 @@
 /* What a recording will open, if its source is driverless. */
 struct demand {
 	u64 threads;
-	u64 cpus;   /* online */
+	u64 cpus;   /* present */
 	u64 events; /* on each thread */
 	u64 lanes;  /* the same, times the CPUs that each is on */
 	u64 clocks; /* the lanes among them that only tell multiplexing */
@@ -34,16 +36,12 @@ static struct demand demand_find(const struct target *target, const struct sourc
 	bool sees_kernel =
 		situation_is_privileged() || proc_read_setting("perf_event_paranoid", 2) < 2;
 	u64 everywhere = 1 + (settings->context_switches ? 1 + sees_kernel : 0);
-	struct demand demand = { .cpus = (u64)sysconf(_SC_NPROCESSORS_ONLN),
+	struct demand demand = { .threads = target_count_threads(target),
+				 .cpus = cpus_count_present(),
 				 .events = sampled + everywhere };
 
 	demand.clocks = processor_has_perf_pmu() ? target->cpu_count : 0;
 	demand.lanes = everywhere * demand.cpus + sampled * target->cpu_count + demand.clocks;
-	array_for_each(const u32, pid, target->pids) {
-		g_autoptr(GArray) tids = proc_list_threads(*pid);
-
-		demand.threads += tids->len;
-	}
 	return demand;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
 #include "base/shortage.h"
+#include "record/priority.h"
 #include "record/proc.h"
 #include "record/reach.h"
 #include "record/situation.h"
@@ -82,7 +83,7 @@ static void recording_init(struct recording *recording)
 	recording->held_notices = g_async_queue_new_full(g_free);
 	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
 	recording->waiting_fds = g_array_new(FALSE, FALSE, sizeof(int));
-	recording->command.pidfd = recording->command.gate_fd = -1;
+	recording->command.pidfd = recording->command.gate_fd = recording->cpu_watch.fd = -1;
 	recording->request = request_make(recording);
 	recording->tracker =
 		(struct tracker){ &recording->sorter, file_pass, process_pass, recording };
@@ -108,6 +109,9 @@ static void sampling_close(struct recording *recording)
 	if (recording->workers)
 		loop_unwatch(recording->loop, workers_news_fd(recording->workers));
 	g_clear_pointer(&recording->workers, workers_free);
+	if (recording->cpu_watch.fd >= 0)
+		loop_unwatch(recording->loop, recording->cpu_watch.fd);
+	cpu_watch_deinit(&recording->cpu_watch);
 	g_clear_pointer(&recording->sideband, sideband_close);
 	if (source)
 		source_close(source);
@@ -169,6 +173,7 @@ static bool sampling_open(struct recording *recording, GError **error)
 	    !runs_prepare(recording, error) ||
 	    !reach_choose(&recording->target, &recording->request, error))
 		return false;
+	cpu_watch_init(&recording->cpu_watch, &recording->target.online);
 	/* First, because the source's rings may use up the memory that a user can lock. */
 	recording->sideband =
 		sideband_open(&recording->request, &recording->tracker, recording->loop, error);
@@ -214,6 +219,7 @@ static bool sampling_begin(struct recording *recording, GError **error)
 	GError *late = NULL;
 
 	distortion_foresee(recording);
+	priority_lead_alone();
 	cadence_start(recording);
 	preamble_write(recording);
 	recording->is_sampling = !recording->settings->start_paused;

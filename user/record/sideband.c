@@ -8,6 +8,7 @@
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
 #include "record/sideband.h"
+#include "record/target.h"
 
 #define RING_SIZE (512 * KIB)
 /* These leave most of the memory that a user can lock to the samples and the switches. */
@@ -30,6 +31,7 @@ struct sideband {
 	GPtrArray *lanes;
 	u64 drained_ns;
 	u64 gap_end_ns;
+	s64 thread_count;
 	u32 launched_pid;
 	u64 launched_ns;
 	struct table unsure; /* processes that may have mappings that were not seen */
@@ -78,6 +80,7 @@ static void task_take(struct sideband *sideband, const struct perf_task *record,
 {
 	struct record_task task = { .time_ns = time_ns, .pid = record->pid, .tid = record->tid };
 
+	sideband->thread_count += record->header.type == PERF_RECORD_EXIT ? -1 : 1;
 	if (record->header.type == PERF_RECORD_EXIT) {
 		task_add(sideband, RECORD_EXIT, task);
 	} else if (sideband->target.follows_children || record->pid == record->parent_pid) {
@@ -316,6 +319,7 @@ struct sideband *sideband_open(const struct source_request *request, struct trac
 		.loop = loop,
 		.lanes = perf_lanes_new(),
 		.drained_ns = monotonic_ns(),
+		.thread_count = (s64)target_count_threads(target),
 	};
 	/* A task brings its mappings along when it joins a cgroup. */
 	if (target->scope == SCOPE_CGROUP)
@@ -344,6 +348,24 @@ bool sideband_add_command(struct sideband *sideband, u32 pid, GError **error)
 {
 	sideband_drain(sideband);
 	return perf_lanes_move(sideband->lanes, pid, true, error);
+}
+
+bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64 since_ns,
+		     GError **error)
+{
+	const struct target *target = &sideband->target;
+
+	if (!perf_lanes_rejoin(sideband->lanes, target, cpus, error) ||
+	    (target->family && !family_rejoin(target->family, cpus, error)))
+		return false;
+	if (!perf_follows_tasks(target))
+		gap_add(sideband, since_ns);
+	return true;
+}
+
+u64 sideband_thread_count(const struct sideband *sideband)
+{
+	return (u64)MAX(sideband->thread_count, 0);
 }
 
 void sideband_expect_exec(struct sideband *sideband, u32 pid, u64 time_ns)

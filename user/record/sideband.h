@@ -18,6 +18,13 @@ bool sideband_add_command(struct sideband *sideband, u32 pid, GError **error);
 /* @pid is about to be let go. Samples start a little before the record of its exec would. */
 void sideband_expect_exec(struct sideband *sideband, u32 pid, u64 time_ns);
 
+/* @cpus have come online. If their records since @since_ns are missing, that is a gap. */
+bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64 since_ns,
+		     GError **error);
+/* About how many threads the target has; for a whole machine or cgroup, how many more than at
+ * first. */
+u64 sideband_thread_count(const struct sideband *sideband);
+
 void sideband_drain(struct sideband *sideband);
 /* The end of the last span in which records may have been lost, or 0. */
 u64 sideband_gap_end(const struct sideband *sideband);

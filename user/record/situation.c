@@ -42,6 +42,11 @@ bool situation_may_lock_memory(void)
 	return !is_in_user_namespace() && situation_has_capability(CAP_IPC_LOCK);
 }
 
+bool situation_may_raise_priority(void)
+{
+	return !is_in_user_namespace() && situation_has_capability(CAP_SYS_NICE);
+}
+
 bool situation_is_privileged(void)
 {
 	return !is_in_user_namespace() &&

@@ -9,6 +9,7 @@ bool situation_is_root(void);
 bool situation_has_capability(unsigned int capability);
 /* CAP_IPC_LOCK, where it counts: outside any user namespace. */
 bool situation_may_lock_memory(void);
+bool situation_may_raise_priority(void);
 /* CAP_PERFMON or CAP_SYS_ADMIN, where they count: outside any user namespace. */
 bool situation_is_privileged(void);
 bool situation_has_module(void);

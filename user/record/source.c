@@ -201,6 +201,12 @@ bool source_add_command(struct source *source, u32 pid, GError **error)
 	       (!source->switches || source_add_command(source->switches, pid, error));
 }
 
+bool source_rejoin(struct source *source, const struct cpu_list *cpus, GError **error)
+{
+	return (!source->ops->rejoin || source->ops->rejoin(source, cpus, error)) &&
+	       (!source->switches || source_rejoin(source->switches, cpus, error));
+}
+
 bool source_resume(struct source *source, GError **error)
 {
 	return source->ops->resume(source, error) &&

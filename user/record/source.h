@@ -18,8 +18,9 @@ struct target {
 	GArray *pids; /* of u32; one that has exited since is no error */
 	int cgroup_fd;
 	bool follows_children; /* those forked from now on */
-	struct cpu_list cpus;  /* all of them online */
+	struct cpu_list cpus;  /* also those that are offline, and may come online */
 	u32 cpu_count;
+	struct cpu_list online; /* at the start, sampled or not */
 
 	/* For processes with too many threads, reach_choose() sets one of these. */
 	struct family *family;
@@ -57,6 +58,7 @@ struct source {
 	struct event_list events; /* as sampled: the default made CPU time or precise, and so on */
 	u32 precise_events;	  /* a bit for each */
 	u32 blind_spots;	  /* enum blind_spot */
+	bool is_on_whole_cpus;	  /* driverless: no task begins a period of its own */
 	u64 lowered_hz;		  /* in place of the request's frequency, or 0 */
 	u64 interval_ns;	  /* longer than the request's, to suit small rings, or 0 */
 	u32 stack_size;		  /* less than the whole stack for the same reason, or 0 */
@@ -88,6 +90,14 @@ struct source_ops {
 	bool (*resume)(struct source *source, GError **error);
 	bool (*pause)(struct source *source, GError **error);
 
+	/* @cpus have come online, for the first time or again. May be NULL. */
+	bool (*rejoin)(struct source *source, const struct cpu_list *cpus, GError **error);
+	/*
+	 * After each turn of the loop. @is_crowded once there have been threads enough to keep a
+	 * worker from running. Returns when it wants the next call at the latest. May be NULL.
+	 */
+	u64 (*tend)(struct source *source, bool is_crowded);
+
 	/*
 	 * Moves what rings[@ring] holds to intake_sample() and intake_loss(). After a pause(), that
 	 * includes every loss. Runs on the ring's worker thread, beside the drains of other CPUs
@@ -114,5 +124,6 @@ struct source *source_open(const struct source_request *request, GError **error)
 /* The operations of a source, together with those of its switches. */
 void source_close(struct source *source);
 bool source_add_command(struct source *source, u32 pid, GError **error);
+bool source_rejoin(struct source *source, const struct cpu_list *cpus, GError **error);
 bool source_resume(struct source *source, GError **error);
 bool source_pause(struct source *source, GError **error);

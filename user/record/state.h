@@ -3,6 +3,7 @@
 
 #include "record/command.h"
 #include "record/capture_file.h"
+#include "record/cpu_watch.h"
 #include "record/namer.h"
 #include "record/part.h"
 #include "record/recording.h"
@@ -24,6 +25,9 @@ struct cadence {
 	u64 totals_ns;
 	u64 totals_fired;
 	u64 restated_ns;
+	u64 tend_ns; /* when the source wants its next turn */
+	u64 crowd;   /* more threads than this can keep a worker from running */
+	bool is_crowded;
 	bool awaits_flush;
 };
 
@@ -53,6 +57,7 @@ struct recording {
 	struct sorter sorter;
 	struct tracker tracker;
 	struct sideband *sideband;
+	struct cpu_watch cpu_watch;
 	struct namer namer;
 
 	struct capture_file file;

@@ -2,9 +2,9 @@
 /* Context switches from the module's rings for them. */
 #include <unistd.h>
 
+#include "record/cpus.h"
 #include "record/module_ring.h"
 #include "record/switches.h"
-#include "record/target.h"
 
 struct module_feed {
 	struct switch_feed feed;

@@ -239,6 +239,18 @@ static bool feed_add_command(struct switch_feed *feed, u32 pid, GError **error)
 	       perf_lanes_move(self->lanes[PART_STACKS], pid, self->is_enabled, error);
 }
 
+static bool feed_rejoin(struct switch_feed *feed, const struct cpu_list *cpus, GError **error)
+{
+	const struct target everybody = { .scope = SCOPE_SYSTEM };
+	struct perf_feed *self = (struct perf_feed *)feed;
+
+	for (enum part part = 0; part < PART_COUNT; part++)
+		if (!perf_lanes_rejoin(self->lanes[part],
+				       part >= PART_WAKES ? &everybody : self->target, cpus, error))
+			return false;
+	return true;
+}
+
 static const struct switch_feed_ops feed_ops = {
 	.fetch = feed_fetch,
 	.take = feed_take,
@@ -247,6 +259,7 @@ static const struct switch_feed_ops feed_ops = {
 	.count_lost = feed_count_lost,
 	.enable = feed_enable,
 	.add_command = feed_add_command,
+	.rejoin = feed_rejoin,
 };
 
 static struct perf_event_attr attr_make(const struct target *target, u32 type, u64 config)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "record/cpus.h"
 #include "record/switch_merge.h"
 #include "record/target.h"
 
@@ -201,12 +202,20 @@ static void switches_drain(struct source *source, u32 ring, struct intake *intak
 	}
 }
 
+static bool switches_rejoin(struct source *source, const struct cpu_list *cpus, GError **error)
+{
+	struct switch_feed *feed = ((struct switches *)source)->feed;
+
+	return !feed->ops->rejoin || feed->ops->rejoin(feed, cpus, error);
+}
+
 static const struct source_ops switches_ops = {
 	.name = "switches",
 	.close = switches_close,
 	.add_command = switches_add_command,
 	.resume = switches_resume,
 	.pause = switches_pause,
+	.rejoin = switches_rejoin,
 	.drain = switches_drain,
 };
 
@@ -227,7 +236,7 @@ static u32 usable_cpus_count(const struct target *target)
 			count++;
 		}
 	}
-	return count ?: target->cpu_count;
+	return count ?: MIN(target->cpu_count, cpus_count(&target->online));
 }
 
 struct source *switches_open(struct switch_feed *feed, const struct source_request *request)

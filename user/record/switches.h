@@ -39,6 +39,7 @@ struct switch_feed_ops {
 	void (*count_lost)(struct switch_feed *feed, struct ledger *ledger); /* unannounced ones */
 	bool (*enable)(struct switch_feed *feed, bool enable, GError **error);
 	bool (*add_command)(struct switch_feed *feed, u32 pid, GError **error);
+	bool (*rejoin)(struct switch_feed *feed, const struct cpu_list *cpus, GError **error);
 };
 
 struct switch_feed *perf_switch_feed_open(const struct source_request *request, GError **error);

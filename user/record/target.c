@@ -7,35 +7,22 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "record/cpus.h"
 #include "record/proc.h"
 #include "record/situation.h"
 #include "record/target.h"
 
-bool cpus_read_online(struct cpu_list *cpus, GError **error)
-{
-	g_autofree char *text = NULL;
-
-	*cpus = (struct cpu_list){};
-	if (!g_file_get_contents("/sys/devices/system/cpu/online", &text, NULL, NULL))
-		return fail(error, "cannot list the CPUs; mount sysfs on /sys");
-	return cpu_list_parse(g_strstrip(text), cpus, error);
-}
-
 static bool cpus_choose(struct target *target, const struct cpu_list *wanted, GError **error)
 {
-	struct cpu_list online;
-
-	if (!cpus_read_online(&online, error))
+	if (!cpus_read_online(&target->online, error) || !cpus_read_present(&target->cpus, error))
 		return false;
-	target->cpus = wanted ? *wanted : online;
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		if (!cpu_list_has(&target->cpus, cpu))
-			continue;
-		if (!cpu_list_has(&online, cpu))
+	for (u32 cpu = 0; wanted && cpu < CPU_LIMIT; cpu++)
+		if (cpu_list_has(wanted, cpu) && !cpu_list_has(&target->online, cpu))
 			return fail(error, "CPU %u is offline or does not exist; lscpu lists them",
 				    cpu);
-		target->cpu_count++;
-	}
+	if (wanted)
+		target->cpus = *wanted;
+	target->cpu_count = cpus_count(&target->cpus);
 	return true;
 }
 
@@ -129,6 +116,21 @@ GArray *target_list_processes(const struct target *target)
 	if (target->follows_children)
 		descendants_add(family, target->pids);
 	return family;
+}
+
+u64 target_count_threads(const struct target *target)
+{
+	u64 count = 0;
+
+	/* /proc may be that of another namespace. */
+	if (target->scope == SCOPE_COMMAND)
+		return 1;
+	array_for_each(const u32, pid, target->pids) {
+		g_autoptr(GArray) tids = proc_list_threads(*pid);
+
+		count += tids->len;
+	}
+	return count;
 }
 
 static bool processes_add(struct target *target, const GArray *named, GError **error)

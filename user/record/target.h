@@ -10,9 +10,10 @@ void target_deinit(struct target *target);
 /* The u32 PIDs that matter to @target now: all of them, or its own with their descendants. */
 GArray *target_list_processes(const struct target *target);
 
+/* Of the processes that it had at the start. */
+u64 target_count_threads(const struct target *target);
+
 /* In words, for the capture. */
 char *target_describe(const struct record_settings *settings);
 /* NULL-terminated @arguments, quoted where a shell would need it. */
 char *arguments_quote(char *const *arguments);
-
-bool cpus_read_online(struct cpu_list *cpus, GError **error);

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <semaphore.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/shortage.h"
+#include "record/priority.h"
 #include "record/workers.h"
 
 #define CPUS_PER_WORKER 64
 #define CPUS_PER_STACK_WORKER 8
-/* Ahead of the profiled programs, where that is allowed: their samples cannot wait. */
-#define WORKER_NICE (-10)
 
 struct worker_ring {
 	struct worker *worker;
@@ -21,9 +19,11 @@ struct worker {
 	struct workers *workers;
 	struct source *source; /* the samples' own, or their switches */
 	GThread *thread;
+	int tid;
 	GArray *rings; /* of struct worker_ring */
 	int order_fd;
 	bool is_done;
+	bool has_insisted;
 	struct output_port port;
 	struct intake intake;
 	_Atomic u64 samples;
@@ -95,6 +95,10 @@ static void ring_drain(void *context)
 
 	worker->intake.discarding = workers->output->queued_bytes > OUTPUT_QUEUE_LIMIT;
 	source->ops->drain(source, ring->index, &worker->intake);
+	if (worker->intake.is_behind && !worker->has_insisted) {
+		worker->has_insisted = true;
+		priority_insist(0);
+	}
 	if (worker->intake.first_discarded_ns)
 		discards_report(worker, source->rings[ring->index].cpu);
 	samples_count(worker);
@@ -143,7 +147,8 @@ static void *worker_run(void *context)
 	struct loop *loop = loop_new();
 	bool is_ready;
 
-	setpriority(PRIO_PROCESS, (id_t)gettid(), MIN(WORKER_NICE, getpriority(PRIO_PROCESS, 0)));
+	worker->tid = gettid();
+	priority_lead();
 	is_ready = loop && loop_prepare_writing(loop, workers->output->fd);
 	sem_post(&workers->started);
 	if (!is_ready) {
@@ -269,6 +274,12 @@ void workers_free(struct workers *workers)
 	g_free(workers);
 }
 
+void workers_insist(struct workers *workers)
+{
+	for (u32 i = 0; i < workers->count; i++)
+		priority_insist(workers->all[i].tid);
+}
+
 int workers_news_fd(const struct workers *workers)
 {
 	return workers->news_fd;
@@ -307,6 +318,7 @@ struct workers_tally workers_tally(const struct workers *workers)
 		if (!workers->stopping)
 			continue;
 		tally.dropped += workers->all[i].intake.dropped;
+		tally.stackless += workers->all[i].intake.stackless;
 		tally.lost_switches_ns += workers->all[i].intake.lost_switches_ns;
 	}
 	return tally;

@@ -18,6 +18,7 @@ struct workers_tally {
 	u64 lost;
 	/* Only after workers_stop(). */
 	u64 dropped; /* those of the lost that the hardware dropped */
+	u64 stackless;
 	u64 lost_switches_ns;
 };
 
@@ -27,6 +28,9 @@ struct workers *workers_start(struct source *source, const struct source_request
 /* A last drain and flush. */
 void workers_stop(struct workers *workers);
 void workers_free(struct workers *workers);
+
+/* While they run: see priority_insist(). */
+void workers_insist(struct workers *workers);
 
 /* An eventfd that tells of a finished flush, and of a capture that is full or wraps. */
 int workers_news_fd(const struct workers *workers);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/atlas.h"
+#include "capture/sample.h"
 
 struct entry {
 	struct atlas_module *module; /* NULL outside binaries */
@@ -11,6 +12,7 @@ static const struct location nameless[] = {
 	[ATLAS_NO_MAPPING] = { LOCATION_UNKNOWN, UNNAMED_NO_MAPPING, .module = "[unknown]" },
 	[ATLAS_DOUBT] = { LOCATION_UNKNOWN, UNNAMED_DOUBT, .module = "[unknown]" },
 	[ATLAS_GUEST] = { LOCATION_GUEST, UNNAMED_GUEST, .module = "[guest]" },
+	[ATLAS_NOT_SAMPLED] = { LOCATION_UNKNOWN, UNNAMED_NOT, .module = NOT_SAMPLED_NAME },
 	[ATLAS_UNNAMED_JIT] = { LOCATION_JIT, UNNAMED_NO_JIT_SYMBOL, .module = "[jit]" },
 	[ATLAS_UNNAMED_KERNEL] = { LOCATION_KERNEL, UNNAMED_NO_KERNEL_SYMBOL,
 				   .module = "[kernel]" },

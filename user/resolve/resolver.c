@@ -129,7 +129,7 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample, const 
 	if (sample->mode == MODE_KERNEL)
 		return location_of(kernel_site(resolver, sample->ip));
 	if (sample->mode != MODE_USER)
-		return ATLAS_GUEST;
+		return sample->mode == MODE_NOT_SAMPLED ? ATLAS_NOT_SAMPLED : ATLAS_GUEST;
 	if (scene->doubtful)
 		return ATLAS_DOUBT;
 	sites_begin_sample(&resolver->sites, scene->process, sample->time_ns, false);
@@ -229,7 +229,9 @@ static enum stack_end add_frames(struct resolver *resolver, const struct sample 
 {
 	if (!sample->stack || sample->mode > MODE_KERNEL) {
 		trail_add(&resolver->trail, resolver_leaf(resolver, sample, scene));
-		return STACK_END_NOT_RECORDED;
+		return sample->mode == MODE_NOT_SAMPLED && resolver->call_graph ?
+			       STACK_END_ROOT :
+			       STACK_END_NOT_RECORDED;
 	}
 	if (sample->mode == MODE_KERNEL) {
 		if (!add_kernel_frames(resolver, sample))

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Compares an event's totals with its samples, and stores a stand-in for each period between them.
+ */
+#include "record/coverage.h"
+
+/* Less than this is the rounding that any sampling has. */
+#define LEAST_DIVISOR 100
+#define LEAST_PERIODS 2
+
+void coverage_init(struct coverage *coverage, u32 cpu, u8 event, u64 period)
+{
+	*coverage = (struct coverage){
+		.readings = g_async_queue_new_full(g_free),
+		.stand_in = { .weight = period,
+			      .cpu = (u16)cpu,
+			      .event = event,
+			      .mode = MODE_NOT_SAMPLED },
+	};
+}
+
+void coverage_deinit(struct coverage *coverage)
+{
+	g_clear_pointer(&coverage->readings, g_async_queue_unref);
+	g_free(coverage->next);
+}
+
+void coverage_submit(struct coverage *coverage, struct coverage_reading reading)
+{
+	g_async_queue_push(coverage->readings, g_memdup2(&reading, sizeof(reading)));
+}
+
+u64 coverage_due_ns(struct coverage *coverage)
+{
+	if (coverage->readings && !coverage->next)
+		coverage->next = g_async_queue_try_pop(coverage->readings);
+	return coverage->next ? coverage->next->until_ns : UINT64_MAX;
+}
+
+static void reading_settle(struct coverage *coverage, const struct coverage_reading *reading,
+			   struct coverage_tally tally, struct intake *intake)
+{
+	struct sample sample = coverage->stand_in;
+	u64 span_ns = reading->until_ns - reading->since_ns, covered, rest, count;
+
+	sample.weight = sample.weight ?: MAX(reading->total / MAX(reading->expected_samples, 1), 1);
+	covered = tally.weight +
+		  tally.missing * (tally.samples ? tally.weight / tally.samples : sample.weight);
+	rest = reading->total - MIN(reading->total, covered);
+	if (rest < reading->total / LEAST_DIVISOR || rest / sample.weight < LEAST_PERIODS)
+		return;
+	count = (rest - MIN(rest, coverage->written)) / sample.weight;
+	for (u64 i = 0; i < count && !intake->discarding; i++) {
+		sample.time_ns = reading->since_ns + span_ns / count * i + span_ns / count / 2;
+		capture_stream_sample(intake->stream, &sample);
+		coverage->written += sample.weight;
+	}
+}
+
+void coverage_settle(struct coverage *coverage, u64 time_ns, struct coverage_tally tally,
+		     struct intake *intake)
+{
+	while (coverage_due_ns(coverage) < time_ns) {
+		reading_settle(coverage, coverage->next, tally, intake);
+		g_clear_pointer(&coverage->next, g_free);
+	}
+}

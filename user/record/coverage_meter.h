@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Tells the rings of events that follow tasks what their samples should have covered by now. */
+#pragma once
+
+#include "record/driverless.h"
+
+struct coverage_meter {
+	u64 read_ns;	/* of the last reading, or of the resume since */
+	u64 counted_ns; /* how long the events had run by then */
+
+	/* At the last resume. */
+	u64 resumed_charged_ns;
+	u64 resumed_counted_ns;
+	u64 resumed_exits_ns;
+
+	/* What the scheduler has charged to the target beyond @counted_ns. */
+	u64 exits_ns;
+};
+
+void coverage_meter_resume(struct coverage_meter *meter, const struct target *target);
+/* @counts are those of each ring's lane. */
+void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
+			 const struct event_list *events, struct driverless_ring *rings,
+			 const struct perf_counts *counts, u32 ring_count);

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Follows CPU hotplug through the kernel's device events, the list of online CPUs and suspends. */
+#include <errno.h>
+#include <linux/netlink.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/shortage.h"
+#include "record/cpu_watch.h"
+#include "record/cpus.h"
+
+#define KERNEL_GROUP 1
+#define ONLINE_EVENT "online@/devices/system/cpu/cpu"
+/* From a CPU's first task until blip has woken up. */
+#define EVENT_DELAY_NS (10 * NS_PER_MS)
+/* More than the two clocks can differ by being read one after the other. */
+#define LEAST_SLEEP_NS (500 * NS_PER_MS)
+
+static u64 number_read(const char *path)
+{
+	g_autofree char *text = NULL;
+
+	return file_read_whole(path, &text, NULL) ? strtoull(text, NULL, 10) : 0;
+}
+
+/* A suspend sends no events. One that fails has stopped the CPUs too. */
+static u64 suspends_count(void)
+{
+	return number_read("/sys/power/suspend_stats/success") +
+	       number_read("/sys/power/suspend_stats/fail");
+}
+
+/* Hibernation shows only here. */
+static u64 slept_time(void)
+{
+	u64 awake_ns = monotonic_ns();
+
+	return MAX(clock_ns(CLOCK_BOOTTIME), awake_ns) - awake_ns;
+}
+
+void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
+{
+	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_GROUP };
+
+	*watch = (struct cpu_watch){
+		.fd = fd_checked(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+					NETLINK_KOBJECT_UEVENT)),
+		.online = *online,
+		.suspends = suspends_count(),
+		.slept_ns = slept_time(),
+		.checked_ns = monotonic_ns(),
+	};
+	if (watch->fd >= 0 && bind(watch->fd, (struct sockaddr *)&kernel, sizeof(kernel)))
+		fd_close(&watch->fd);
+}
+
+void cpu_watch_deinit(struct cpu_watch *watch)
+{
+	fd_close(&watch->fd);
+}
+
+/* Adds the CPUs that the events name. False if some events were lost. */
+static bool events_take(const struct cpu_watch *watch, struct cpu_list *named)
+{
+	bool is_whole = true;
+
+	while (watch->fd >= 0) {
+		char text[sizeof(ONLINE_EVENT) + 8] = "";
+		u64 cpu;
+
+		if (recv(watch->fd, text, sizeof(text) - 1, 0) < 0) {
+			if (errno != ENOBUFS)
+				break;
+			is_whole = false;
+		}
+		cpu = strtoull(text + strlen(ONLINE_EVENT), NULL, 10);
+		if (g_str_has_prefix(text, ONLINE_EVENT) && cpu < CPU_LIMIT)
+			cpu_list_add(named, (u32)cpu);
+	}
+	return is_whole;
+}
+
+static bool has_slept(struct cpu_watch *watch)
+{
+	u64 suspends = suspends_count(), slept_ns = slept_time();
+	bool has = suspends > watch->suspends || slept_ns > watch->slept_ns + LEAST_SLEEP_NS;
+
+	watch->suspends = MAX(watch->suspends, suspends);
+	watch->slept_ns = slept_ns;
+	return has;
+}
+
+/* A CPU is listed before perf takes events on it. Reading its own file waits until it is ready. */
+static void arrival_await(u32 cpu)
+{
+	g_autofree char *path = g_strdup_printf("/sys/devices/system/cpu/cpu%u/online", cpu);
+
+	number_read(path);
+}
+
+bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrivals *arrivals)
+{
+	u64 now_ns = monotonic_ns();
+	struct cpu_list named = {}, online;
+	bool doubts_all = !events_take(watch, &named), has_any = false;
+
+	if (!cpus_read_online(&online, NULL))
+		return false;
+	doubts_all |= has_slept(watch);
+	*arrivals = (struct cpu_arrivals){ .since_ns = watch->checked_ns };
+	if (was_woken && !doubts_all)
+		arrivals->since_ns = MAX(arrivals->since_ns, now_ns - EVENT_DELAY_NS);
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		if (cpu_list_has(&online, cpu) && (doubts_all || cpu_list_has(&named, cpu) ||
+						   !cpu_list_has(&watch->online, cpu))) {
+			arrival_await(cpu);
+			cpu_list_add(&arrivals->cpus, cpu);
+			has_any = true;
+		}
+	}
+	watch->online = online;
+	watch->checked_ns = now_ns;
+	return has_any;
+}

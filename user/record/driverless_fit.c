@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Gives the events their rings, and then the stacks and periods that suit those rings. */
+#include "record/driverless.h"
+#include "record/forwarder.h"
+#include "record/locked_memory.h"
+#include "record/priority.h"
+#include "record/proc.h"
+#include "record/ring_fit.h"
+
+/* Without the right to run first, a worker can wait seconds for a CPU. */
+#define PATIENT_FACTOR 4
+#define LEAST_TIMER_PERIOD_NS (10 * NS_PER_US)
+
+static void lanes_refit(GPtrArray *lanes, struct source *source)
+{
+	for (guint i = 0; i < lanes->len; i++) {
+		struct perf_event_attr *attr = &((struct perf_lane *)lanes->pdata[i])->attr;
+
+		if (source->stack_size)
+			attr->sample_stack_user = source->stack_size;
+		if (!source->interval_ns || source->events.events[i % source->events.count].period)
+			continue;
+		if (attr->freq)
+			attr->sample_freq = MIN(attr->sample_freq, NS_PER_S / source->interval_ns);
+		else
+			attr->sample_period = source->interval_ns;
+	}
+	if (source->lowered_hz * source->interval_ns >= NS_PER_S)
+		source->lowered_hz = 0;
+}
+
+static bool has_open_rate(const struct event_list *events)
+{
+	for (u32 i = 0; i < events->count; i++)
+		if (!events->events[i].period)
+			return true;
+	return false;
+}
+
+static void fit_tell(const struct source *source, const struct notices *notices, u64 size)
+{
+	g_autofree char *ring = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *advice = locked_memory_advice(0);
+	g_autofree char *rate = source->interval_ns ?
+					g_strdup_printf(", at %" PRIu64 " samples a second",
+							(u64)(NS_PER_S / source->interval_ns)) :
+					NULL;
+
+	notice(notices,
+	       "locked memory allows each event rings of only %s, so stacks stop at %u KiB%s; "
+	       "choose with --stack-size and -F, or else %s",
+	       ring, source->stack_size / (u32)KIB, rate ?: "", advice);
+}
+
+/* Makes do with rings of @size, where @asked was the aim. */
+static void lanes_fit(GPtrArray *lanes, struct source *source, const struct source_request *request,
+		      u64 size, u64 asked)
+{
+	const struct record_settings *settings = request->settings;
+	u32 stack_size = size < asked ? ring_fit_stack(settings, size) : settings->stack_size;
+	u64 samples = size / ring_fit_sample_size(settings->call_graph, stack_size);
+	u64 interval_ns = request->interval_ns;
+	g_autofree char *text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+
+	if (stack_size != settings->stack_size) {
+		source->stack_size = stack_size;
+		if (has_open_rate(&source->events))
+			interval_ns = ring_fit_interval(request, samples);
+		if (interval_ns != request->interval_ns)
+			source->interval_ns = interval_ns;
+		lanes_refit(lanes, source);
+		fit_tell(source, request->notices, size);
+	} else if (size < asked &&
+		   (settings->buffer_size || ring_fit_is_short(samples, interval_ns))) {
+		notice(request->notices,
+		       "locked memory allows rings of only %s, so samples may be lost; raise "
+		       "ulimit -l, or lower -F or --stack-size",
+		       text);
+	}
+}
+
+/* A period that the user has named stays as it is. */
+static void lanes_dither(GPtrArray *lanes, const struct event_list *events,
+			 const struct target *target)
+{
+	u64 most_hz = (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
+	/* Timers that follow tasks would all have to be started at every switch. */
+	bool may_mix = (target->family || target->scope == SCOPE_SYSTEM) &&
+		       perf_files_suffice(lanes->len * (u64)(TIMER_MIX_SIZE + 1));
+
+	for (u32 i = 0; i < events->count; i++) {
+		const struct perf_event_attr *attr = &perf_lane_at(lanes, i)->attr;
+		u64 asked = attr->sample_period, detuned;
+		struct timer_mix mix = {};
+
+		if (events->events[i].period)
+			continue;
+		if (may_mix && !attr->freq)
+			mix = timer_mix_make(asked);
+		detuned = attr->freq ? dither_detune(asked, 1, most_hz) :
+				       dither_detune(asked, LEAST_TIMER_PERIOD_NS, UINT64_MAX);
+		for (u32 at = i; at < lanes->len; at += events->count) {
+			perf_lane_at(lanes, at)->mix = mix;
+			perf_lane_at(lanes, at)->attr.sample_period = mix.count ? asked : detuned;
+		}
+	}
+}
+
+bool driverless_lanes_map(GPtrArray *lanes, struct source *source,
+			  const struct source_request *request, GError **error)
+{
+	const struct record_settings *settings = request->settings;
+	const struct target *target = request->target;
+	u64 sample_size = ring_fit_sample_size(settings->call_graph, settings->stack_size);
+	u64 wanted = source_ring_size(request, sample_size);
+	u64 asked = MAX(wanted >> (g_bit_storage(request->events.count) - 1),
+			(u64)1 << g_bit_storage(2 * sample_size));
+	u64 factor = settings->buffer_size || settings->call_graph == CALL_GRAPH_RAW ||
+				     priority_may_lead() ?
+			     1 :
+			     PATIENT_FACTOR;
+	u64 size = factor * asked;
+
+	if (!perf_lanes_map(lanes, target, &size, ring_fit_least_size(settings),
+			    factor * wanted / source_watermark(request, wanted), error))
+		return false;
+	if (target->forwarder) {
+		size = forwarder_ring_size(target->forwarder);
+		if (!ring_fit_check(settings, size, error))
+			return false;
+		size /= request->events.count;
+	}
+	lanes_fit(lanes, source, request, size, asked);
+	lanes_dither(lanes, &source->events, target);
+	return true;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Puts the threads that empty rings ahead of the profiled programs, whose records cannot wait. */
+#pragma once
+
+#include "base/types.h"
+
+/* Whether this process has the right to run first. */
+bool priority_may_lead(void);
+
+/* These change the calling thread, as far as its rights allow. */
+void priority_lead(void);
+/* The same, but what the thread starts later runs as it would have. */
+void priority_lead_alone(void);
+/*
+ * Real time for a thread that leads, or with 0 for the calling one. No nice value is enough against
+ * hundreds of threads, but a real-time thread takes its CPU from the program even if another is
+ * idle.
+ */
+void priority_insist(int tid);
+/* For the calling thread, if priority_lead_alone() has changed it. */
+void priority_insist_alone(void);
