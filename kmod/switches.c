@@ -21,6 +21,8 @@
 
 /* How far ahead of their share of a CPU the stacks may get in a burst. */
 #define BURST_NS (100 * NSEC_PER_MSEC)
+/* Enough to reach an interrupt's entry from the depths of the network stack. */
+#define WAKER_DEPTH 48
 #define CHAIN_SIZE (BLIP_MAX_KERNEL_CHAIN * sizeof(u64))
 
 /* Changed only by its CPU, with interrupts off. */
@@ -164,6 +166,36 @@ static bool store_with_place(struct switch_cpu *cpu, const struct recording *rec
 	return true;
 }
 
+/* The chain says whether a timer, a disk or a packet has caused the wake-up. */
+static bool store_with_interrupt(struct switch_cpu *cpu, struct blip_switch *record)
+{
+	u32 most = sizeof(*record) + WAKER_DEPTH * sizeof(u64);
+	struct ring_span span;
+
+	if (!ring_claim_span(cpu->ring, &span, sizeof(*record), most))
+		return false;
+	if (span.end - span.start >= most)
+		record->chain_length =
+			stack_trace_save(span.start + sizeof(*record), WAKER_DEPTH, 0);
+	record->header.size = ring_trim_span(cpu->ring, &span,
+					     sizeof(*record) + record->chain_length * sizeof(u64));
+	*(struct blip_switch *)span.start = *record;
+	ring_commit(cpu->ring);
+	return true;
+}
+
+static void store_wake(struct switch_cpu *cpu, const struct recording *recording,
+		       struct blip_switch *record)
+{
+	if (!in_hardirq() && !in_nmi())
+		identify(recording, current, &record->waker_pid, &record->waker_tid);
+	if (!in_task())
+		record->header.flags = BLIP_SWITCH_BY_INTERRUPT;
+	if (in_task() || !(recording->flags & BLIP_CONFIG_SWITCH_CHAIN) ||
+	    !store_with_interrupt(cpu, record))
+		store(cpu, record);
+}
+
 static void tell(struct recording *recording, struct task_struct *task, enum blip_switch_kind kind)
 {
 	struct switch_cpu *cpu;
@@ -174,11 +206,10 @@ static void tell(struct recording *recording, struct task_struct *task, enum bli
 	if (cpu) {
 		struct blip_switch record = describe(recording, task, kind);
 
-		if (kind == BLIP_SWITCH_WAKE && !in_task())
-			record.header.flags = BLIP_SWITCH_BY_INTERRUPT;
-		else if (kind == BLIP_SWITCH_WAKE)
-			identify(recording, current, &record.waker_pid, &record.waker_tid);
-		store(cpu, &record);
+		if (kind == BLIP_SWITCH_WAKE)
+			store_wake(cpu, recording, &record);
+		else
+			store(cpu, &record);
 	}
 	local_irq_restore(flags);
 }

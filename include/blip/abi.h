@@ -320,8 +320,12 @@ enum blip_switch_kind {
  * full, or stacks were taking more than max_cpu_percent of the CPU.
  */
 #define BLIP_SWITCH_PLACE (1U << 0)
-#define BLIP_SWITCH_STACK (1U << 1)	   /* a struct blip_stack follows the chain */
-#define BLIP_SWITCH_BY_INTERRUPT (1U << 2) /* a wake-up that has no waker */
+#define BLIP_SWITCH_STACK (1U << 1) /* a struct blip_stack follows the chain */
+/*
+ * A wake-up from an interrupt. With BLIP_CONFIG_SWITCH_CHAIN and room, it has a chain. Only a soft
+ * interrupt has a waker: the task that it ran on, which need not be its cause.
+ */
+#define BLIP_SWITCH_BY_INTERRUPT (1U << 2)
 
 /*
  * Something that happens to a task in the scope. Followed by @chain_length return addresses in the

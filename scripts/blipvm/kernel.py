@@ -40,6 +40,13 @@ class Kernel:
                 found[name] = content
         return found
 
+    def fetch_modules(self, *directories: str) -> None:
+        """Adds those that few tests need to what modules() finds. Not for debug or newest."""
+        cached(self.home / "lib/modules" / digest(directories),
+               lambda into: Archive(self.arch).unpack(
+                   [f"linux-image-{self.release}"], into,
+                   members=[f"*/kernel/{name}" for name in directories]))
+
     def _fetch(self, home: Path) -> None:
         say(f"fetching Debian's Linux ({self.version}) for {self.arch.name}")
         newest = self.version == "newest"
