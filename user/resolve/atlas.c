@@ -84,6 +84,8 @@ static const struct function *kernel_twin_get(struct atlas *atlas, const char *n
 {
 	g_autofree char *file = g_strdup_printf("#%u", number);
 
+	/* There is a first, whether or not it has samples. */
+	function_table_get(&atlas->kernel_twins, name, (struct origin){ .is_external = true });
 	return function_table_get(&atlas->kernel_twins, name, (struct origin){ file });
 }
 
@@ -94,11 +96,8 @@ u32 atlas_add_in_kernel(struct atlas *atlas, const char *module,
 	struct location *location = entry_of(atlas, id)->location;
 
 	location->symbol_addr = symbol->addr;
-	if (symbol->twin) {
-		/* There is another, whether or not it has samples. */
-		kernel_twin_get(atlas, symbol->name, symbol->twin == 1 ? 2 : 1);
+	if (symbol->twin)
 		location->twin = kernel_twin_get(atlas, symbol->name, symbol->twin);
-	}
 	return id;
 }
 
