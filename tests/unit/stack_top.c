@@ -147,6 +147,33 @@ static void a_duplicate_of_the_vector_in_a_frame_is_no_top(void **state)
 			 sizeof(bytes) - STACK_SIZE + FRAMES_SIZE);
 }
 
+/* The registers are those of a child of posix_spawn() that has not yet run. */
+static void a_newborn_task_has_no_frame(void **state)
+{
+	static const u8 above[STACK_SIZE] = SECRET;
+	const u64 sp = 0x7f0000001000, pc = 0x7f0000200109;
+	const struct {
+		enum register_set set;
+		u64 registers[SAMPLE_MAX_REGISTERS];
+	} tasks[] = {
+		{ REGISTERS_X86_64, { [2] = pc, [4] = 88, [7] = sp, [16] = pc + 5 } },
+		{ REGISTERS_X86_64, { [2] = pc, [4] = sp, [5] = 0x4111, [7] = sp, [16] = pc } },
+		{ REGISTERS_ARM64, { [1] = sp, [8] = 220, [31] = sp, [32] = pc } },
+		{ REGISTERS_ARM64, { [1] = 88, [8] = 435, [31] = sp, [32] = pc } },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(tasks); i++) {
+		struct stack_extent extent = { sp, above, sizeof(above) };
+		struct sample_stack stack = { .registers = tasks[i].registers,
+					      .register_set = tasks[i].set,
+					      .extent_count = 1,
+					      .cut = STACK_CUT_FAULT };
+
+		stack_top_trim(&(struct stack_tops){}, &(struct sample){}, &stack, &extent);
+		assert_int_equal(stack.extent_count, 0);
+	}
+}
+
 static void no_words_lead_outside_the_copy(void **state)
 {
 	static const u64 starts[] = { 0, 0xffffd000, 0xc000000000, 0x7ffff7000000, -2 * KIB };
@@ -176,6 +203,7 @@ int main(void)
 		cmocka_unit_test(an_x32_process_has_narrow_words),
 		cmocka_unit_test(inside_an_exec_a_copy_may_start_anywhere),
 		cmocka_unit_test(a_duplicate_of_the_vector_in_a_frame_is_no_top),
+		cmocka_unit_test(a_newborn_task_has_no_frame),
 		cmocka_unit_test(no_words_lead_outside_the_copy),
 	};
 

@@ -2,10 +2,17 @@
 /* Finds the first frame of a stack without unwinding it: by its shape and its return address. */
 #include "record/first_frame.h"
 
+#define X86_AX 0
+#define X86_CX 2
 #define X86_BX 3
+#define X86_SI 4
+#define X86_DI 5
+#define X86_SP 7
 #define X86_PC 16
+#define ARM64_CALL_NUMBER 8
 #define ARM64_FP 29
 #define ARM64_LINK 30
+#define ARM64_SP 31
 /* A signed return address has its code above these bits. */
 #define ARM64_ADDRESS_MASK (((u64)1 << 48) - 1)
 #define ARM64_PROLOGUE_WORDS 32
@@ -21,6 +28,12 @@
 #define SAVED_WORDS 7
 #define NEAR_WORDS 32
 #define ENDED_CONTEXT_WORDS 2
+
+#define ARM64_CLONE 220
+#define ARM64_CLONE3 435
+#define CLONE3_ARGUMENTS_SIZE 88
+#define CLONE_TAIL_SIZE 32
+#define SPAWN_FLAGS 0x4111 /* CLONE_VM, CLONE_VFORK and SIGCHLD */
 
 #define GO_HEAP_ADDR 0xc000000000
 #define GO_STACK_ALIGNMENT (2 * KIB)
@@ -167,9 +180,29 @@ static size_t arm64_top(struct stack_words words, const u64 *registers, struct r
 	return NO_WORD;
 }
 
+/* A task that clone() has given a stack of its own has no frame until it calls its function. */
+static bool is_newborn(const struct sample_stack *stack)
+{
+	const u64 *registers = stack->registers;
+
+	if (stack->register_set == REGISTERS_ARM64)
+		return registers[ARM64_CALL_NUMBER] == ARM64_CLONE ?
+			       registers[1] == registers[ARM64_SP] :
+			       registers[ARM64_CALL_NUMBER] == ARM64_CLONE3 && !registers[0] &&
+				       registers[1] == CLONE3_ARGUMENTS_SIZE;
+	/* A system call leaves its return address in rcx. */
+	if (registers[X86_AX] || registers[X86_PC] - registers[X86_CX] > CLONE_TAIL_SIZE ||
+	    registers[X86_SP] % CALL_ALIGNMENT)
+		return false;
+	return registers[X86_SI] == CLONE3_ARGUMENTS_SIZE ||
+	       (registers[X86_DI] == SPAWN_FLAGS && registers[X86_SI] == registers[X86_SP]);
+}
+
 size_t first_frame_aside(struct stack_words words, const struct sample_stack *stack,
 			 struct root_codes *codes)
 {
+	if (is_newborn(stack))
+		return 0;
 	if (stack->register_set == REGISTERS_ARM64)
 		return arm64_top(words, stack->registers, codes);
 	return x86_64_top(words, stack->registers, codes);

@@ -23,7 +23,6 @@ enum stat_field {
 	STAT_REAPED_USER = 16,
 	STAT_REAPED_SYSTEM = 17,
 	STAT_START_TIME = 22,
-	STAT_START_STACK = 28,
 	STAT_CPU = 39,
 };
 
@@ -121,7 +120,6 @@ bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 	task->has_execed = !(fields[STAT_FLAGS] & PF_FORKNOEXEC);
 	task->start_ns = boot_ticks_to_monotonic(fields[STAT_START_TIME]);
 	task->reaped_ticks = fields[STAT_REAPED_USER] + fields[STAT_REAPED_SYSTEM];
-	task->stack_addr = fields[STAT_START_STACK];
 	return true;
 }
 

@@ -14,7 +14,6 @@ struct proc_task {
 	u16 cpu;	  /* where it last ran */
 	u64 start_ns;	  /* on CLOCK_MONOTONIC */
 	u64 reaped_ticks; /* the CPU time of the children that its process has waited for */
-	u64 stack_addr;	  /* of the main thread's argc; 0 if hidden */
 };
 
 /* One line of /proc/PID/maps. */
