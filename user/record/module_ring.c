@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "base/word.h"
 #include "record/module_ring.h"
 
@@ -33,7 +34,7 @@ static size_t mapping_size(const struct module_ring *ring)
 
 int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error)
 {
-	int fd = ioctl(device, BLIP_IOC_RING, (unsigned long)cpu);
+	int fd = fd_checked(ioctl(device, BLIP_IOC_RING, (unsigned long)cpu));
 	void *mapping;
 
 	*ring = (struct module_ring){ .size = size, .cpu = cpu, .tops.codes.may_read = true };
@@ -43,6 +44,7 @@ int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GE
 	}
 	mapping = mmap(NULL, mapping_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (mapping == MAP_FAILED) {
+		shortage_note(errno);
 		fail_errno(error, errno, "cannot map the ring of CPU %u", cpu);
 		close(fd);
 		return -1;

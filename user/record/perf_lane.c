@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/cpus.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
@@ -105,7 +106,7 @@ static bool lanes_make_rings(GPtrArray *lanes, const struct target *target, u64 
 {
 	pointers_for_each(struct perf_lane, lane, lanes) {
 		lane->wake_fill = wake_divisor ? size / wake_divisor : 1;
-		lane->ring_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		lane->ring_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 		if (lane->ring_fd < 0)
 			return fail_perf(error, errno, target);
 		if (!perf_ring_map(&lane->ring, -1, size))
@@ -128,12 +129,12 @@ bool perf_lanes_map(GPtrArray *lanes, const struct target *target, u64 *size, u6
 
 		if (!errnum)
 			return true;
-		if (errnum == EMFILE || errnum == ENFILE)
-			return fail_perf(error, errnum, target);
 		if (errnum != EPERM && errnum != ENOMEM)
 			return fail_errno(error, errnum, "cannot make a perf ring");
-		if (*size <= least_size)
+		if (*size <= least_size) {
+			shortage_note(errnum);
 			return fail_locking(error, lanes->len, least_size);
+		}
 	}
 }
 

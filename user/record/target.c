@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/cpus.h"
 #include "record/proc.h"
 #include "record/situation.h"
@@ -32,7 +33,7 @@ static bool cgroup_open(struct target *target, const char *name, GError **error)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
 		g_autofree char *path = g_build_filename(roots[i], name, NULL);
-		auto_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		auto_close int fd = fd_checked(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 		struct statfs status;
 
 		if (fd >= 0 && !fstatfs(fd, &status) && status.f_type == CGROUP2_SUPER_MAGIC) {
@@ -57,7 +58,7 @@ static bool pids_have(const GArray *pids, u32 wanted)
 static bool may_inspect(u32 pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid);
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int fd = fd_checked(open(path, O_RDONLY | O_CLOEXEC));
 
 	return fd >= 0 || (errno != EACCES && errno != EPERM);
 }
