@@ -8,6 +8,7 @@
 #include "base/account.h"
 #include "base/file.h"
 #include "base/place.h"
+#include "base/running_file.h"
 #include "base/shortage.h"
 
 #define LINK_LIMIT 40
@@ -182,6 +183,8 @@ char *place_spare_name(void)
 
 const char *place_strerror(int errnum)
 {
+	if (errnum == ERECORDING)
+		return "a running recording is writing it";
 	return errnum == EPLANTED ? "its path leads through another user's link" :
 				    g_strerror(errnum);
 }

@@ -11,6 +11,8 @@
 /* The limits are the process's, and so are these. EAGAIN stands for threads. */
 static _Atomic int first_errnum;
 static _Atomic shortage_handler current_handler;
+static void (*_Atomic current_undo)(void *context);
+static void *undo_context;
 
 static void shortage_keep(int errnum)
 {
@@ -116,4 +118,18 @@ shortage_handler shortage_set_handler(shortage_handler handler)
 {
 	first_errnum = 0;
 	return atomic_exchange(&current_handler, handler);
+}
+
+void shortage_set_undo(void (*undo)(void *context), void *context)
+{
+	undo_context = context;
+	current_undo = undo;
+}
+
+void shortage_undo(void)
+{
+	void (*undo)(void *context) = current_undo;
+
+	if (undo)
+		undo(undo_context);
 }

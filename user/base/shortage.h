@@ -29,3 +29,7 @@ bool shortage_check(GError **error);
 typedef void (*shortage_handler)(void);
 /* Forgets any shortage, and has the next call @handler unless that is NULL. Returns the old one. */
 shortage_handler shortage_set_handler(shortage_handler handler);
+
+/* What must be undone if a shortage ends the process at once. @undo may be NULL. */
+void shortage_set_undo(void (*undo)(void *context), void *context);
+void shortage_undo(void);

@@ -6,6 +6,7 @@
 #include "base/account.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/running_file.h"
 #include "base/shortage.h"
 #include "cli/destination.h"
 
@@ -28,7 +29,8 @@ static bool inputs_check(const struct stat *output, const char *name, const char
 
 static bool fail_write(const struct destination *destination, GError **error)
 {
-	return fail(error, "cannot write %s: %s", destination->name, place_strerror(errno));
+	return fail(error, "cannot write %s: %s%s", destination->name, place_strerror(errno),
+		    errno == ERECORDING ? "; choose another name with -o" : "");
 }
 
 /* A stranger's link or pipe, or a file in a directory where anyone can leave one. */
@@ -74,7 +76,7 @@ static void rights_set(int fd, const struct stat *old)
 
 static bool stream_start(struct destination *destination, int fd, GError **error)
 {
-	destination->out = fd < 0 ? NULL : fdopen(fd, "w");
+	destination->out = fd < 0 || !running_file_check(fd) ? NULL : fdopen(fd, "w");
 	return destination->out || fail_write(destination, error);
 }
 
@@ -83,7 +85,8 @@ static bool file_start(struct destination *destination, bool is_private, GError 
 	const struct place *place = &destination->place;
 	int fd;
 
-	if (place->is_taken && faccessat(place->dir_fd, place->name, W_OK, 0))
+	if (place->is_taken && (faccessat(place->dir_fd, place->name, W_OK, 0) ||
+				!running_file_check_at(place->dir_fd, place->name)))
 		return fail_write(destination, error);
 	destination->is_file = true;
 	fd = unfinished_create(destination, is_private ? 0600 : 0666);
@@ -151,7 +154,7 @@ bool destination_commit(struct destination *destination, GError **error)
 		return true;
 	if (fsync(fileno(destination->out)) ||
 	    (!destination->temporary && !unfinished_name(destination)) ||
-	    renameat(place->dir_fd, destination->temporary, place->dir_fd, place->name))
+	    !name_replace(place->dir_fd, destination->temporary, place->name))
 		return fail_write(destination, error);
 	g_clear_pointer(&destination->temporary, g_free);
 	return true;

@@ -22,6 +22,7 @@ G_GNUC_NORETURN static void exit_saying(const char *text, const char *remedy)
 
 	while (atomic_flag_test_and_set(&is_ending))
 		pause();
+	shortage_undo();
 	snprintf(line, sizeof(line), "blip: %s%s%s\n", text, remedy ? ", or " : "", remedy ?: "");
 	written = write(STDERR_FILENO, line, strlen(line));
 	_exit(EXIT_FAILURE);

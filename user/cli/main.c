@@ -3,7 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/place.h"
+#include "base/running_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
@@ -97,6 +100,10 @@ int main(int argc, char **argv)
 	int status;
 
 	fatal_watch();
+	if (!running_file_check(STDOUT_FILENO)) {
+		message("cannot write to standard output: %s", place_strerror(errno));
+		return EXIT_FAILURE;
+	}
 	status = arguments_run(argc - 1, argv + 1);
 	if ((fflush(stdout) || ferror(stdout)) && status == EXIT_SUCCESS) {
 		message("cannot write to standard output: %s", g_strerror(errno));

@@ -40,6 +40,8 @@ static void summary_print(void *context, const struct record_result *result, con
 {
 	const struct record_settings *settings = context;
 	g_autofree char *size = g_format_size_full(result->size, G_FORMAT_SIZE_IEC_UNITS);
+	const char *place =
+		g_str_equal(settings->output, "-") ? "standard output" : settings->output;
 	g_autofree char *duration = time_format(result->duration_ns);
 	g_autofree char *runs =
 		settings->repeat ? g_strdup_printf(" of %" PRIu64 " runs", result->runs) : NULL;
@@ -53,7 +55,8 @@ static void summary_print(void *context, const struct record_result *result, con
 	}
 	end_explain(result);
 	message("recorded %" PRIu64 " samples%s in %s, %" PRIu64 " lost, to %s (%s)",
-		result->samples, runs ?: "", duration, result->lost, settings->output, size);
+		result->samples, runs ?: "", duration, result->lost, result->moved_path ?: place,
+		size);
 	if (result->dropped)
 		message("the hardware dropped %" PRIu64 " of them; %s", result->dropped,
 			loss_text(LOSS_HARDWARE)->remedy);

@@ -219,7 +219,7 @@ static const struct option_spec sample_specs[] = {
 static const struct option_spec capture_specs[] = {
 	{ "output", 'o', "FILE",
 	  "Default " CAPTURE_DEFAULT_PATH
-	  "; an existing one is kept as\nFILE.old. %h is the host, %p blip's PID, %r the rank",
+	  "; an existing one is kept as\nFILE.old. %h is the host, %p blip's PID, %r the rank.\n- is standard output",
 	  option_string, SETTING(output) },
 	{ "start-paused", 0, NULL,
 	  "Sample nothing until 'blip control resume', or until the\nprogram resumes", option_flag,

@@ -116,8 +116,6 @@ static bool output_settle(struct record_options *options, GError **error)
 	const char *pattern = options->settings.output;
 	g_autoptr(GString) path = g_string_new(NULL);
 
-	if (!strcmp(pattern, "-"))
-		return fail_usage(error, "-o takes the name of a file or a named pipe, not '-'");
 	for (const char *at = pattern; *at; at++) {
 		if (*at != '%' || *++at == '%')
 			g_string_append_c(path, *at);

@@ -87,7 +87,6 @@ static void recording_init(struct recording *recording)
 	recording->request = request_make(recording);
 	recording->tracker =
 		(struct tracker){ &recording->sorter, file_pass, process_pass, recording };
-	account_init_invoker(&recording->owner);
 	sorter_init(&recording->sorter);
 	tracker_init(&recording->tracker);
 	namer_init(&recording->namer);
@@ -129,13 +128,11 @@ static void recording_deinit(struct recording *recording)
 		capture_writer_free(recording->writer);
 		output_deinit(&recording->output);
 	}
-	capture_file_close(&recording->file);
 	target_deinit(&recording->target);
 	namer_deinit(&recording->namer);
 	tracker_deinit(&recording->tracker);
 	sorter_deinit(&recording->sorter);
 	account_deinit(&recording->command_user);
-	account_deinit(&recording->owner);
 	for (u32 i = 0; i < CAPTURE_MAX_METRICS; i++)
 		g_free(recording->metric_refusals[i]);
 	g_array_unref(recording->parts);
@@ -200,7 +197,7 @@ static bool capture_begin(struct recording *recording, GError **error)
 {
 	struct capture_file *file = &recording->file;
 
-	if (!capture_file_open(file, recording->settings, &recording->owner, error))
+	if (!capture_file_open(file, &recording->owner, error))
 		return false;
 	if (!loop_prepare_writing(recording->loop, file->fd))
 		return shortage_check(error);
@@ -233,11 +230,31 @@ static bool sampling_begin(struct recording *recording, GError **error)
 		return false;
 
 	notices_release(recording);
+	if (recording->file.diversion.log_name)
+		recording_warn(
+			recording,
+			"the capture took both standard output and error, so all other output is in %s",
+			recording->file.diversion.log_name);
 	if (!capture_file_commit(&recording->file, &late)) {
 		notice(&recording->notices, "%s", late->message);
 		g_error_free(late);
 	}
 	return true;
+}
+
+/* After the last write. */
+static void file_inspect(struct recording *recording)
+{
+	struct capture_file *file = &recording->file;
+	GError *error = NULL;
+
+	if (!file->is_file)
+		return;
+	if (!file_guard_check(&file->guard, file->path, &error) ||
+	    !file_guard_check_size(&file->guard, file->path, recording->result.size, &error))
+		recording_fail(recording, error);
+	else
+		recording->result.moved_path = g_steal_pointer(&file->guard.moved_path);
 }
 
 static void capture_finish(struct recording *recording)
@@ -250,6 +267,8 @@ static void capture_finish(struct recording *recording)
 	recording_heed_shortage(recording);
 	while (loop_is_writing(recording->loop))
 		loop_turn(recording->loop, UINT64_MAX);
+	if (!recording->output.failure)
+		file_inspect(recording);
 	errnum = capture_file_close(&recording->file);
 	array_for_each(int, fd, recording->waiting_fds)
 		close(*fd);
@@ -281,11 +300,28 @@ static bool recording_make(struct recording *recording, GError **error)
 	recording->result.command_is_running = recording->command.pid;
 	if (observer->closed)
 		observer->closed(observer->context, &recording->result, recording->failure);
+	g_clear_pointer(&recording->result.moved_path, g_free);
 	runs_await(recording);
 	recording->result.command_is_running = false;
 	if (recording->failure)
 		g_propagate_error(error, recording->failure);
 	return !recording->failure;
+}
+
+static bool recording_conduct(struct recording *recording, GError **error)
+{
+	/* Before any thread starts, so that all inherit the mask. */
+	bool succeeded = signals_init(&recording->signals, error);
+
+	if (succeeded) {
+		recording_init(recording);
+		succeeded = recording_make(recording, error);
+		recording_deinit(recording);
+	}
+	/* While a signal cannot interrupt the undoing. */
+	capture_file_close(&recording->file);
+	signals_deinit(&recording->signals);
+	return succeeded;
 }
 
 bool recording_run(const struct record_settings *settings, const struct record_observer *observer,
@@ -297,14 +333,11 @@ bool recording_run(const struct record_settings *settings, const struct record_o
 
 	recording->settings = settings;
 	recording->observer = observer;
-	/* Before any thread starts, so that all inherit the mask. */
-	succeeded = signals_init(&recording->signals, error);
-	if (succeeded) {
-		recording_init(recording);
-		succeeded = recording_make(recording, error);
-		recording_deinit(recording);
-	}
-	signals_deinit(&recording->signals);
+	account_init_invoker(&recording->owner);
+	succeeded = capture_file_find(&recording->file, settings, &recording->owner, error) &&
+		    recording_conduct(recording, error);
+	capture_file_close(&recording->file);
+	account_deinit(&recording->owner);
 	if (!succeeded && !recording->has_begun)
 		shortage_check(error);
 	shortage_set_handler(handler);

@@ -11,10 +11,11 @@ struct record_result {
 	u64 duration_ns;
 	u64 samples;
 	u64 lost;
-	u64 dropped;	/* at the end: those of the lost that the hardware dropped */
-	u64 size;	/* of the capture, in bytes */
-	u64 runs;	/* of the command */
-	bool is_closed; /* and the observer has been told */
+	u64 dropped;	  /* at the end: those of the lost that the hardware dropped */
+	u64 size;	  /* of the capture, in bytes */
+	char *moved_path; /* for closed(): where somebody has moved the capture, or NULL */
+	u64 runs;	  /* of the command */
+	bool is_closed;	  /* and the observer has been told */
 	bool command_is_running;
 	int exit_status; /* the command's as a shell gives it, or 0 */
 };
