@@ -74,7 +74,7 @@ def test_the_least_recently_used_entry_goes_first(host):
     inode = stored(host.cache)[first].st_ino
     record("one")
     third = record("three")
-    assert set(stored(host.cache)) == {first, third} and second != first
+    assert set(stored(host.cache)) == {first, third, f"{second}.outline"}
     assert stored(host.cache)[first].st_ino == inode
 
 

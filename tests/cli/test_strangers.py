@@ -134,7 +134,8 @@ def test_their_binaries_do_not_push_others_out_of_the_store(host):
     for program in "./fake", "./real", "./fake":
         time.sleep(0.02)
         host.blip("record", "--", program, 20, env=env)
-    assert os.listdir(host.cache / "blip/binaries") == [BUILD_ID]
+    assert set(os.listdir(host.cache / "blip/binaries")) == {BUILD_ID,
+                                                             f"{BUILD_ID}-{STRANGER}.outline"}
 
 
 def test_the_store_is_not_made_through_their_link(host, precious):

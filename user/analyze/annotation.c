@@ -65,7 +65,12 @@ static void notes_add(struct annotation *annotation)
 	const char *module = annotation->module.name;
 	bool has_unknown = false;
 
-	if (annotation->module.file_id && !first->has_code)
+	if (annotation->has_only_outline)
+		annotation_note(
+			annotation,
+			"the recorded build of %s is gone but for its names and unwind rules, so these are offsets into the function; name the directory of that build with --debug-dir",
+			module);
+	else if (annotation->module.file_id && !first->has_code)
 		annotation_note(
 			annotation,
 			"the code of %s cannot be shown: it is not for x86 or arm64, or the file is damaged",

@@ -115,6 +115,7 @@ struct annotation {
 	GPtrArray *notes; /* of strings: what is missing, and the remedy */
 	struct trust trust;
 
+	bool has_only_outline; /* of the binary, and so no code */
 	struct vmlinux vmlinux;
 	GStringChunk *texts;
 };

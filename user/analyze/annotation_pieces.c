@@ -266,7 +266,7 @@ static void piece_fill(struct builder *builder, struct piece *piece, const struc
 
 	piece->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
 	piece->blocks = g_array_new(FALSE, FALSE, sizeof(struct block));
-	if (builder->binary)
+	if (builder->binary && !elf_file_is_outline(binary_file(builder->binary)))
 		steps_decode(builder, piece, first, end);
 	if (!piece->has_code)
 		steps_list(piece, first, end);
@@ -325,6 +325,8 @@ bool pieces_build(struct annotation *annotation, const GArray *spots, GError **e
 	};
 	const struct place *unused;
 
+	annotation->has_only_outline =
+		builder.binary && elf_file_is_outline(binary_file(builder.binary));
 	places_list(&builder, spots);
 	if (!annotation->module.file_id && !kernel_open(&builder, error))
 		return false;

@@ -85,6 +85,8 @@ static void harvest_take(struct recording *recording)
 			tracker_state(&recording->tracker, pid);
 		parts_call(recording, process_sampled, pid);
 	}
+	parts_call(recording, pages_sampled, harvest.pages);
+	g_array_unref(harvest.pages);
 	table_deinit(&harvest.pids);
 }
 
@@ -197,6 +199,7 @@ static void tick(struct recording *recording, u64 now_ns)
 {
 	const struct record_observer *observer = recording->observer;
 	struct cadence *cadence = &recording->cadence;
+	GError *error = NULL;
 
 	cadence->tick_ns = now_ns;
 	crowd_watch(recording, proc_count_runnable());
@@ -214,6 +217,9 @@ static void tick(struct recording *recording, u64 now_ns)
 	if (capture_file_is_short_of_space(&recording->file, recording->result.size,
 					   recording->output.queued_bytes))
 		recording_stop(recording, END_DISK_SPACE);
+	if (recording->file.is_file &&
+	    !file_guard_check(&recording->file.guard, recording->file.path, &error))
+		recording_fail(recording, error);
 	if (observer->progress)
 		observer->progress(observer->context, &recording->result);
 }

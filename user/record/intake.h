@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "capture/writer.h"
 #include "event/event.h"
+#include "record/page_tally.h"
 
 #define INTAKE_KERNEL_BITS 13
 
@@ -25,6 +26,7 @@ struct intake {
 	/* Met since the last flush. */
 	struct table pids;
 	GArray *kernel_addrs;
+	struct page_tally pages;
 
 	u64 known_kernel_addrs[1 << INTAKE_KERNEL_BITS];
 };
@@ -60,6 +62,8 @@ static inline void intake_note(struct intake *intake, const struct sample *sampl
 		/* A call can be the last instruction of its function. */
 		for (u32 i = 0; stack && i < stack->kernel_chain_length; i++)
 			intake_note_kernel_addr(intake, stack->kernel_chain[i] - 1);
+	} else {
+		page_tally_add(&intake->pages, sample->pid, sample->ip);
 	}
 }
 

@@ -46,6 +46,8 @@ struct part_ops {
 	 * the mappings they hit, but for those of the last few milliseconds. It may have exited.
 	 */
 	void (*process_sampled)(void *part, u32 pid);
+	/* After those calls: the struct page_hits of the same samples, in no order. */
+	void (*pages_sampled)(void *part, const GArray *hits);
 
 	/* Sampling has stopped or goes on; not for the first start. */
 	void (*paused)(void *part, bool is_paused);

@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/table.h"
+#include "record/outline_plan.h"
+#include "record/page_tally.h"
 #include "record/store_part.h"
 #include "record/store_writer.h"
 
@@ -18,25 +20,42 @@
 #define HOLD_LIMIT 128
 #define LEAST_FREE_FILES 16 /* for what cannot do without */
 #define KNOWN_LIMIT 65536
+/* A file that need not be copied whole is, once its samples make that worth the space. */
+#define BYTES_PER_SAMPLE (4 * KIB)
+/* For a file that merely ran on a machine that was sampled as a whole. */
+#define BYSTANDER_FREE_SIZE (16 * MIB)
+/* Each sample is met in two looks. */
+#define LOOKS 2
 
 struct job {
 	struct file_id id; /* of no kind: stop */
 	int fd;		   /* -1 if the file is to be found through the process */
 	u64 held_since_ns;
-	char *paths[5];
+	u64 samples;
+	char *paths[5]; /* the last is the mapped one */
+};
+
+struct known_file {
+	u64 hits;
+	u64 passed_hits; /* at the last job */
+	bool is_passed;
 };
 
 struct store_part {
 	struct recording *recording;
-	GQueue held;	    /* of struct job, oldest first */
-	struct table known; /* the files that have been passed on */
+	GQueue held;	   /* of struct job, oldest first */
+	GHashTable *known; /* struct known_file by id_key() */
 	GArray *sampled_pids;
+	GArray *hits; /* of struct page_hits, sorted: those of @sampled_pids */
+	bool has_stacks;
+	bool samples_everybody;
 	GAsyncQueue *jobs;
 	int queued_fds; /* atomic */
 	GThread *thread;
 
 	/* The thread's. */
 	struct store_writer writer;
+	struct table wanted_samples; /* by id_key(): when to look at a file again */
 	bool has_complained;
 };
 
@@ -67,15 +86,70 @@ static int job_open(const struct job *job)
 	return -1;
 }
 
+static u64 id_key(const struct file_id *id)
+{
+	u64 key = id->claimant;
+
+	for (size_t i = 0; i < id->size; i += sizeof(u64)) {
+		u64 word;
+
+		memcpy(&word, id->bytes + i, sizeof(word));
+		key = hash_u64(key) ^ word;
+	}
+	return key;
+}
+
+/* A package's file stays where it is until an upgrade, and can be installed again. */
+static bool is_installed(const char *path, const struct stat *status)
+{
+	static const char *const places[] = { "/usr/",	     "/lib",	    "/bin/", "/sbin/",
+					      "/nix/store/", "/gnu/store/", "/snap/" };
+	struct stat there;
+
+	if (g_str_has_prefix(path, "/usr/local/") || status->st_uid || stat(path, &there) ||
+	    there.st_size != status->st_size || there.st_mtime != status->st_mtime)
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+		if (g_str_has_prefix(path, places[i]))
+			return true;
+	return false;
+}
+
+/* How many samples in the file itself make it worth a whole copy. */
+static u64 samples_needed(const struct store_part *store, const struct job *job)
+{
+	bool has_dwarf = file_has_dwarf(job->fd);
+	struct stat status = {};
+	u64 size;
+
+	fstat(job->fd, &status);
+	size = (u64)status.st_size;
+	if (!has_dwarf && is_installed(job->paths[3], &status))
+		return size / BYTES_PER_SAMPLE + 1;
+	if (store->samples_everybody)
+		return (size - MIN(size, BYSTANDER_FREE_SIZE)) / BYTES_PER_SAMPLE + 1;
+	/* Callers need their lines, and which files hold any is only known after unwinding. */
+	return has_dwarf ? 0 : 1;
+}
+
 static void job_run(struct store_part *store, struct job *job)
 {
+	u64 key = id_key(&job->id), needed;
 	g_autoptr(GError) error = NULL;
 
 	if (job->fd >= 0)
 		g_atomic_int_add(&store->queued_fds, -1);
-	else
+	if (job->samples < table_get(&store->wanted_samples, key))
+		return;
+	if (job->fd < 0)
 		job->fd = job_open(job);
-	if (job->fd < 0 || store_writer_add(&store->writer, &job->id, job->fd, &error) ||
+	if (job->fd < 0)
+		return;
+	needed = samples_needed(store, job);
+	if (store->wanted_samples.count == KNOWN_LIMIT)
+		table_clear(&store->wanted_samples);
+	table_put(&store->wanted_samples, key, job->samples < needed ? needed : UINT64_MAX);
+	if (store_writer_add(&store->writer, &job->id, job->fd, job->samples >= needed, &error) ||
 	    store->has_complained)
 		return;
 	notice(recording_notices(store->recording),
@@ -97,19 +171,6 @@ static void *jobs_run(void *context)
 	return NULL;
 }
 
-static u64 id_key(const struct file_id *id)
-{
-	u64 key = id->claimant;
-
-	for (size_t i = 0; i < id->size; i += sizeof(u64)) {
-		u64 word;
-
-		memcpy(&word, id->bytes + i, sizeof(word));
-		key = hash_u64(key) ^ word;
-	}
-	return key;
-}
-
 static struct job *held_take(struct store_part *store, const struct file_id *id)
 {
 	for (GList *link = store->held.tail; link; link = link->prev) {
@@ -121,6 +182,13 @@ static struct job *held_take(struct store_part *store, const struct file_id *id)
 		}
 	}
 	return NULL;
+}
+
+static int held_compare(const void *left, const void *right, void *unused)
+{
+	const struct job *a = left, *b = right;
+
+	return COMPARE(a->held_since_ns, b->held_since_ns);
 }
 
 static struct job *job_through_process(u32 pid, const struct mapping *mapping)
@@ -135,63 +203,6 @@ static struct job *job_through_process(u32 pid, const struct mapping *mapping)
 	return job;
 }
 
-static void mapping_keep(struct store_part *store, u32 pid, const struct mapping *mapping)
-{
-	const struct file_id *id = &mapping->file->id;
-	struct job *job;
-
-	if (id->kind == FILE_ID_NONE || mapping->file->path[0] == '[' ||
-	    table_get(&store->known, id_key(id)))
-		return;
-	if (store->known.count == KNOWN_LIMIT)
-		table_clear(&store->known);
-	table_put(&store->known, id_key(id), 1);
-	job = held_take(store, id) ?: job_through_process(pid, mapping);
-	if (job->fd >= 0)
-		g_atomic_int_inc(&store->queued_fds);
-	g_async_queue_push(store->jobs, job);
-}
-
-static void process_keep(struct store_part *store, u32 pid)
-{
-	const struct process *process =
-		timeline_process(recording_timeline(store->recording), pid, UINT64_MAX);
-
-	for (; process; process = process->earlier) {
-		g_autoptr(GPtrArray) mappings = space_list(&process->space);
-
-		pointers_for_each(const struct mapping, mapping, mappings)
-			mapping_keep(store, pid, mapping);
-	}
-}
-
-static bool store_open(struct recording *recording, void **part, GError **error)
-{
-	struct store_writer writer;
-	struct store_part *store;
-
-	if (!store_writer_init(&writer, recording_owner(recording), error))
-		return false;
-	if (!writer.size_limit) {
-		store_writer_deinit(&writer);
-		return true;
-	}
-	*part = store = g_new0(struct store_part, 1);
-	store->recording = recording;
-	store->writer = writer;
-	store->sampled_pids = g_array_new(FALSE, FALSE, sizeof(u32));
-	store->jobs = g_async_queue_new_full(job_free);
-	return true;
-}
-
-static bool store_start(void *part, GError **error)
-{
-	struct store_part *store = part;
-
-	store->thread = thread_start("blip-store", jobs_run, store);
-	return shortage_check(error);
-}
-
 /* A new descriptor is the lowest free one, so its number tells how many are left. */
 static int spare_descriptor(int fd)
 {
@@ -204,12 +215,141 @@ static int spare_descriptor(int fd)
 		       -1;
 }
 
+static struct known_file *known_get(struct store_part *store, const struct file_id *id)
+{
+	void *key = GSIZE_TO_POINTER(id_key(id));
+	struct known_file *known = g_hash_table_lookup(store->known, key);
+
+	if (!known) {
+		known = g_new0(struct known_file, 1);
+		g_hash_table_insert(store->known, key, known);
+	}
+	return known;
+}
+
+static int hits_compare(const void *left, const void *right)
+{
+	const struct page_hits *a = left, *b = right;
+
+	return COMPARE(a->pid, b->pid) ?: COMPARE(a->page, b->page);
+}
+
+/* Of whatever time: a file that was replaced may get its successor's samples too. */
+static void mapping_count(struct store_part *store, u32 pid, const struct mapping *mapping)
+{
+	const struct page_hits first = { mapping->addr >> PAGE_TALLY_SHIFT, pid };
+	const struct page_hits last = { (mapping->end_addr - 1) >> PAGE_TALLY_SHIFT, pid };
+	const struct page_hits *hits = (void *)store->hits->data;
+	size_t low = 0, high = store->hits->len;
+	u64 count = 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (hits_compare(&hits[middle], &first) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < store->hits->len && hits_compare(&hits[low], &last) <= 0; low++)
+		count += hits[low].count;
+	if (count)
+		known_get(store, &mapping->file->id)->hits += count;
+}
+
+/* Passes a file on when it is first needed, and again whenever its samples have grown by a quarter.
+ */
+static void mapping_keep(struct store_part *store, u32 pid, const struct mapping *mapping)
+{
+	const struct file_id *id = &mapping->file->id;
+	struct known_file *known = known_get(store, id);
+	struct job *job, *held;
+
+	if (known->is_passed ? known->hits <= known->passed_hits + known->passed_hits / 4 :
+			       !known->hits && !store->has_stacks)
+		return;
+	known->is_passed = true;
+	known->passed_hits = known->hits;
+	job = job_through_process(pid, mapping);
+	job->samples = (known->hits + LOOKS - 1) / LOOKS;
+	held = held_take(store, id);
+	if (held && !known->hits) {
+		/* For the samples that may yet come. */
+		job->fd = spare_descriptor(held->fd);
+		g_queue_insert_sorted(&store->held, held, held_compare, NULL);
+	} else if (held) {
+		job->fd = g_steal_fd(&held->fd);
+		job_free(held);
+	}
+	if (job->fd >= 0)
+		g_atomic_int_inc(&store->queued_fds);
+	g_async_queue_push(store->jobs, job);
+}
+
+static void mappings_visit(struct store_part *store,
+			   void (*visit)(struct store_part *store, u32 pid,
+					 const struct mapping *mapping))
+{
+	const struct timeline *timeline = recording_timeline(store->recording);
+
+	array_for_each(const u32, pid, store->sampled_pids) {
+		for (const struct process *process = timeline_process(timeline, *pid, UINT64_MAX);
+		     process; process = process->earlier) {
+			g_autoptr(GPtrArray) mappings = space_list(&process->space);
+
+			pointers_for_each(const struct mapping, mapping, mappings)
+				if (mapping->file->id.kind && mapping->file->path[0] != '[')
+					visit(store, *pid, mapping);
+		}
+	}
+}
+
+static void processes_keep(struct store_part *store)
+{
+	if (g_hash_table_size(store->known) >= KNOWN_LIMIT)
+		g_hash_table_remove_all(store->known);
+	mappings_visit(store, mapping_count);
+	mappings_visit(store, mapping_keep);
+}
+
+static bool store_open(struct recording *recording, void **part, GError **error)
+{
+	const struct record_settings *settings = recording_settings(recording);
+	g_autofree struct store_part *store = g_new0(struct store_part, 1);
+
+	if (!store_writer_init(&store->writer, recording_owner(recording), error))
+		return false;
+	if (!store->writer.room.size_limit) {
+		store_writer_deinit(&store->writer);
+		return true;
+	}
+	store->recording = recording;
+	store->has_stacks = settings->call_graph;
+	store->samples_everybody = settings->system_wide;
+	store->known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	store->hits = g_array_new(FALSE, FALSE, sizeof(struct page_hits));
+	store->sampled_pids = g_array_new(FALSE, FALSE, sizeof(u32));
+	store->jobs = g_async_queue_new_full(job_free);
+	*part = g_steal_pointer(&store);
+	return true;
+}
+
+static bool store_start(void *part, GError **error)
+{
+	struct store_part *store = part;
+
+	store->thread = thread_start("blip-store", jobs_run, store);
+	return shortage_check(error);
+}
+
 static void store_file_mapped(void *part, const struct record_mapping *mapping, int fd)
 {
 	struct store_part *store = part;
+	const struct known_file *known =
+		g_hash_table_lookup(store->known, GSIZE_TO_POINTER(id_key(&mapping->id)));
 	struct job *job;
 
-	if (fd < 0 || table_get(&store->known, id_key(&mapping->id)) ||
+	if (fd < 0 || (known && known->passed_hits) ||
 	    g_atomic_int_get(&store->queued_fds) >= HOLD_LIMIT)
 		return;
 	job = held_take(store, &mapping->id) ?: job_new(&mapping->id, spare_descriptor(fd));
@@ -227,8 +367,16 @@ static void store_process_sampled(void *part, u32 pid)
 {
 	struct store_part *store = part;
 
-	process_keep(store, pid);
 	g_array_append_val(store->sampled_pids, pid);
+}
+
+static void store_pages_sampled(void *part, const GArray *hits)
+{
+	struct store_part *store = part;
+
+	g_array_append_vals(store->hits, hits->data, hits->len);
+	g_array_sort(store->hits, hits_compare);
+	processes_keep(store);
 }
 
 /* Looks at sampled processes once more, for the mappings that had not settled the first time. */
@@ -237,8 +385,8 @@ static void store_tick(void *part, u64 now_ns)
 	struct store_part *store = part;
 	const struct job *oldest;
 
-	array_for_each(const u32, pid, store->sampled_pids)
-		process_keep(store, *pid);
+	processes_keep(store);
+	g_array_set_size(store->hits, 0);
 	g_array_set_size(store->sampled_pids, 0);
 	while ((oldest = g_queue_peek_head(&store->held)) &&
 	       oldest->held_since_ns + HOLD_NS < now_ns)
@@ -258,13 +406,28 @@ static void store_finish(void *part)
 	store_tick(part, UINT64_MAX);
 }
 
+static void losses_tell(const struct store_part *store)
+{
+	const struct notices *notices = recording_notices(store->recording);
+	g_autofree char *losses = store_writer_describe_losses(&store->writer);
+
+	if (store->writer.refusal && !store->has_complained)
+		notice(notices, "of some binaries only names and unwind rules are kept: %s",
+		       store->writer.refusal->message);
+	if (losses)
+		notice(notices, "%s", losses);
+}
+
 static void store_close(void *part)
 {
 	struct store_part *store = part;
 
 	jobs_await(store);
+	losses_tell(store);
 	g_queue_clear_full(&store->held, job_free);
-	table_deinit(&store->known);
+	g_hash_table_unref(store->known);
+	table_deinit(&store->wanted_samples);
+	g_array_unref(store->hits);
 	g_array_unref(store->sampled_pids);
 	g_async_queue_unref(store->jobs);
 	store_writer_deinit(&store->writer);
@@ -277,6 +440,7 @@ const struct part_ops store_part = {
 	.tick = store_tick,
 	.file_mapped = store_file_mapped,
 	.process_sampled = store_process_sampled,
+	.pages_sampled = store_pages_sampled,
 	.finish = store_finish,
 	.close = store_close,
 };

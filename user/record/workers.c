@@ -107,6 +107,12 @@ static void ring_drain(void *context)
 		eventfd_write(workers->news_fd, 1);
 }
 
+static struct harvest harvest_new(void)
+{
+	return (struct harvest){ .kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)),
+				 .pages = g_array_new(FALSE, FALSE, sizeof(struct page_hits)) };
+}
+
 static void harvest_add(struct harvest *harvest, struct intake *intake)
 {
 	for (size_t i = 0; i < intake->pids.capacity; i++)
@@ -114,6 +120,7 @@ static void harvest_add(struct harvest *harvest, struct intake *intake)
 			table_put(&harvest->pids, intake->pids.slots[i].key, true);
 	g_array_append_vals(harvest->kernel_addrs, intake->kernel_addrs->data,
 			    intake->kernel_addrs->len);
+	page_tally_move(&intake->pages, harvest->pages);
 	table_clear(&intake->pids);
 	g_array_set_size(intake->kernel_addrs, 0);
 	intake->last_pid = 0;
@@ -221,7 +228,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		.wraps = request->settings->keep_last,
 		.count = workers_count(request) + !!source->switches,
 		.news_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-		.harvest.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)),
+		.harvest = harvest_new(),
 	};
 	g_mutex_init(&workers->lock);
 	workers->all = g_new0(struct worker, workers->count);
@@ -232,6 +239,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
 		worker->order_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 		worker->intake.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));
+		worker->intake.pages.list = g_array_new(FALSE, FALSE, sizeof(struct page_hits));
 	}
 	rings_share_out(workers, request->target->cpu_count);
 	threads_start(workers);
@@ -261,12 +269,14 @@ void workers_free(struct workers *workers)
 	     worker++) {
 		g_array_unref(worker->rings);
 		g_array_unref(worker->intake.kernel_addrs);
+		g_array_unref(worker->intake.pages.list);
 		table_deinit(&worker->intake.pids);
 		close(worker->order_fd);
 	}
 	table_deinit(&workers->harvest.pids);
 	table_deinit(&workers->discarded);
 	g_array_unref(workers->harvest.kernel_addrs);
+	g_array_unref(workers->harvest.pages);
 	g_mutex_clear(&workers->lock);
 	sem_destroy(&workers->started);
 	close(workers->news_fd);
@@ -302,8 +312,7 @@ struct harvest workers_harvest(struct workers *workers)
 
 	g_mutex_lock(&workers->lock);
 	harvest = workers->harvest;
-	workers->harvest =
-		(struct harvest){ .kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)) };
+	workers->harvest = harvest_new();
 	g_mutex_unlock(&workers->lock);
 	return harvest;
 }

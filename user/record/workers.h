@@ -11,6 +11,7 @@ struct workers;
 struct harvest {
 	struct table pids;
 	GArray *kernel_addrs; /* of u64 */
+	GArray *pages;	      /* of struct page_hits */
 };
 
 struct workers_tally {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/table.h"
+#include "capture/outline.h"
 #include "resolve/binary.h"
 #include "resolve/debug_info.h"
 #include "resolve/dwarf_file.h"
@@ -55,6 +56,37 @@ static bool binary_accept(const struct elf_file *candidate, void *id)
 	return file_id_equal(&found, id) && has_code(candidate);
 }
 
+struct outline_wish {
+	const struct file_id *id;
+	u64 least_file_size;
+};
+
+/* A digest cannot be made of an outline, so for that its name has to do. */
+static bool outline_accept(const struct elf_file *candidate, void *context)
+{
+	const struct outline_wish *wish = context;
+	const struct file_id *id = wish->id;
+	struct file_id found;
+
+	/* Without sections, libdw would search the holes. */
+	if (!elf_nextscn(candidate->elf, NULL) ||
+	    g_bytes_get_size(candidate->bytes) < wish->least_file_size)
+		return false;
+	found = elf_file_build_id(candidate);
+	return id->kind == FILE_ID_BUILD ? file_id_equal(&found, id) : !found.kind;
+}
+
+static struct elf_file *outline_seek(struct debug_owner *owner, u64 least_file_size)
+{
+	struct outline_wish wish = { &owner->id, least_file_size };
+	g_autofree char *whole = store_entry_path(owner->finder->store_dir, &owner->id);
+	g_auto(Search) search = { owner->finder, owner->id, ROLE_OUTLINE, .accept = outline_accept,
+				  .context = &wish };
+
+	search_add(&search, g_strconcat(whole, OUTLINE_SUFFIX, NULL));
+	return search_run(&search);
+}
+
 /* Why the files of @search, which did not match, were of no use. */
 static enum binary_state state_of_paths(const struct search *search)
 {
@@ -85,7 +117,7 @@ static enum binary_state binary_seek(struct binary *binary)
 	search_add_in_debug_dirs(&search, owner->path);
 	search_add_by_build_id(&search, "");
 	search_add(&search, perf_cache_path(&owner->id, *owner->path == '[' ? "vdso" : "elf"));
-	owner->file = binary->file = search_run(&search);
+	owner->file = binary->file = search_run(&search) ?: outline_seek(owner, 0);
 	if (binary->file)
 		return BINARY_FOUND;
 	search_add_recorded(&own_path, "", owner->path);
@@ -202,13 +234,24 @@ u64 binary_file_offset(const struct binary *binary, u64 elf_addr)
 	return elf_addr;
 }
 
+/* From a recording that was made before the binary was stripped. */
+static struct elf_file *fuller_outline_seek(struct binary *binary)
+{
+	return outline_seek(&binary->owner, g_bytes_get_size(binary->file->bytes) + 1);
+}
+
 /* The file with the symbols that were stripped from the binary, or NULL. */
 static const struct elf_file *stripped_symbols_find(struct binary *binary)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (binary_debug_file(binary) || !elf_file_has_section(binary->file, ".gnu_debugdata"))
+	if (binary_debug_file(binary))
 		return binary->debug_file;
+	if (!elf_file_has_section(binary->file, ".gnu_debugdata")) {
+		binary->mini_file =
+			elf_file_is_outline(binary->file) ? NULL : fuller_outline_seek(binary);
+		return binary->mini_file;
+	}
 	binary->mini_file = minidebug_open(binary->file, &error);
 	if (error)
 		notice(binary->owner.finder->notices, "static functions of %s have no names: %s",
@@ -262,6 +305,10 @@ static struct debug_info *binary_debug_info(struct binary *binary)
 	file = binary_debug_file(binary) ?: binary->file;
 	if (elf_file_has_dwarf(file))
 		binary->debug_info = debug_info_new(&binary->owner, file);
+	else if (binary->file->has_lost_dwarf)
+		notice(binary->owner.finder->notices,
+		       "the recorded build of %s is gone but for its names and unwind rules, so it has no lines or inlined calls; name the directory of that build with --debug-dir",
+		       binary->owner.path);
 	return binary->debug_info;
 }
 

@@ -16,17 +16,9 @@ struct debug_wish {
 	char *stale_path;
 };
 
-static struct file_id build_id_of(const struct elf_file *file)
-{
-	const void *bytes = NULL;
-	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
-
-	return file_id_make(FILE_ID_BUILD, bytes, (size_t)MAX(size, 0));
-}
-
 static bool debug_file_matches(const struct elf_file *candidate, const struct debug_wish *wish)
 {
-	struct file_id id = build_id_of(candidate);
+	struct file_id id = elf_file_build_id(candidate);
 	size_t size;
 	const u8 *bytes = g_bytes_get_data(candidate->bytes, &size);
 
@@ -140,7 +132,7 @@ static bool shared_file_accept(const struct elf_file *candidate, void *id)
 	struct shared_link own = shared_link_read(candidate);
 
 	if (!own.name || own.name[0])
-		own.id = build_id_of(candidate);
+		own.id = elf_file_build_id(candidate);
 	return file_id_equal(&own.id, id);
 }
 

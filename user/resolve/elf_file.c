@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 
+#include <elfutils/libdwelf.h>
+
 #include "base/file.h"
 #include "base/shortage.h"
 #include "resolve/elf_file.h"
@@ -51,16 +53,19 @@ static bool elf_file_is_within_limits(const struct elf_file *file)
 
 		size += cursor_left(&bytes);
 	}
-	return size / 2 <= g_bytes_get_size(file->bytes);
+	return size / 2 <= file->filled_size;
 }
 
 struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
 {
-	g_autoptr(ElfFile) file = NULL;
+	return bytes ? elf_file_new_sparse(bytes, g_bytes_get_size(bytes), origin) : NULL;
+}
 
-	if (!bytes)
-		return NULL;
-	file = g_new0(struct elf_file, 1);
+struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin)
+{
+	g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
+
+	file->filled_size = filled_size;
 	file->bytes = bytes;
 	file->origin = g_strdup(origin);
 	elf_version(EV_CURRENT);
@@ -78,6 +83,7 @@ void elf_file_free(struct elf_file *file)
 		return;
 	elf_end(file->elf);
 	g_bytes_unref(file->bytes);
+	ranges_deinit(&file->pieces);
 	g_free(file->origin);
 	g_free(file);
 }
@@ -139,8 +145,16 @@ bool elf_file_has_section(const struct elf_file *file, const char *name)
 
 bool elf_file_has_dwarf(const struct elf_file *file)
 {
-	return elf_file_has_section(file, ".debug_info") ||
-	       elf_file_has_section(file, ".zdebug_info");
+	return !elf_file_is_outline(file) && (elf_file_has_section(file, ".debug_info") ||
+					      elf_file_has_section(file, ".zdebug_info"));
+}
+
+struct file_id elf_file_build_id(const struct elf_file *file)
+{
+	const void *bytes = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
+
+	return file_id_make(FILE_ID_BUILD, bytes, (size_t)MAX(size, 0));
 }
 
 struct cursor elf_file_bytes_at(const struct elf_file *file, u64 elf_addr)

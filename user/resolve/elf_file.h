@@ -4,6 +4,8 @@
 #include <gelf.h>
 
 #include "base/cursor.h"
+#include "capture/file_id.h"
+#include "resolve/ranges.h"
 
 #define ELF_MAX_SECTIONS 16384
 #define ELF_MAX_SEGMENTS 1024
@@ -16,8 +18,16 @@ struct elf_file {
 	GBytes *bytes;
 	Elf *elf;
 	GElf_Ehdr header;
-	char *origin; /* where it came from, for messages */
+	char *origin;	      /* where it came from, for messages */
+	u64 filled_size;      /* of @bytes, without an outline's holes */
+	struct ranges pieces; /* the offsets that an outline has; none for a whole file */
+	bool has_lost_dwarf;
 };
+
+static inline bool elf_file_is_outline(const struct elf_file *file)
+{
+	return file->pieces.count;
+}
 
 /* The contents of a regular file, mapped. NULL with errno set. */
 GBytes *file_map(const char *path);
@@ -26,6 +36,7 @@ GBytes *file_map_fd(int fd);
 /* Takes over @bytes, which may be NULL. NULL unless they are a whole little-endian ELF within the
  * limits. */
 struct elf_file *elf_file_new(GBytes *bytes, const char *origin);
+struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin);
 void elf_file_free(struct elf_file *file);
 
 typedef struct elf_file ElfFile;
@@ -33,7 +44,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 
 static inline u64 elf_file_most_unpacked(const struct elf_file *file)
 {
-	return ELF_FREE_EXPANSION + ELF_MAX_RATIO * (u64)g_bytes_get_size(file->bytes);
+	return ELF_FREE_EXPANSION + ELF_MAX_RATIO * file->filled_size;
 }
 
 struct elf_section {
@@ -52,6 +63,8 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const GElf_Shd
 struct cursor elf_file_section(const struct elf_file *file, const char *name);
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 bool elf_file_has_dwarf(const struct elf_file *file);
+/* Of no kind if it has none. */
+struct file_id elf_file_build_id(const struct elf_file *file);
 
 /* The bytes from @elf_addr to the end of its segment; empty if none is loaded there. */
 struct cursor elf_file_bytes_at(const struct elf_file *file, u64 elf_addr);

@@ -3,6 +3,7 @@
 #include "base/place.h"
 #include "resolve/debuginfod.h"
 #include "resolve/finder.h"
+#include "resolve/outline_file.h"
 #include "resolve/sysroot.h"
 
 static GHashTable *files_new(void)
@@ -108,12 +109,15 @@ void search_add_by_build_id(struct search *search, const char *suffix)
 
 static struct elf_file *search_try(const struct search *search, GBytes *bytes, const char *origin)
 {
-	g_autoptr(ElfFile) file = elf_file_new(bytes, origin);
+	g_autoptr(GBytes) found = bytes ? g_bytes_ref(bytes) : NULL;
+	g_autoptr(ElfFile) file =
+		(g_str_equal(search->role, ROLE_OUTLINE) ? outline_open : elf_file_new)(bytes,
+											origin);
 
 	if (!file || !search->accept(file, search->context))
 		return NULL;
 	g_hash_table_insert(search->finder->used, member_name(&search->id, search->role),
-			    g_bytes_ref(bytes));
+			    g_steal_pointer(&found));
 	return g_steal_pointer(&file);
 }
 

@@ -26,6 +26,7 @@ void finder_deinit(struct finder *finder);
 
 /* What a file is to the binary or unit that its identity names. */
 #define ROLE_EXECUTABLE "executable"
+#define ROLE_OUTLINE "outline"
 #define ROLE_DEBUG "debuginfo"
 #define ROLE_SPLIT_UNIT "dwo"
 #define ROLE_SPLIT_PACKAGE "dwp"

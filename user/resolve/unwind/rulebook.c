@@ -4,17 +4,20 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "resolve/elf_file.h"
 #include "resolve/unwind/cfi.h"
 #include "resolve/unwind/trace.h"
 
 #define LANDING_PAD_SIZE 4
+#define LONGEST_CALL_SIZE 8
 
 struct rulebook {
 	struct binary *binary;
 	const struct isa *isa;
 	Dwarf_CFI *eh_frame;
 	struct decoder decoder;
-	GArray *segments; /* of struct code */
+	GArray *segments;  /* of struct code */
+	struct code piece; /* of an outline: the one that was last asked for */
 	u64 entry_addr;
 };
 
@@ -67,11 +70,31 @@ void rulebook_free(struct rulebook *book)
 	g_free(book);
 }
 
-static const struct code *code_of(const struct rulebook *book, u64 elf_addr)
+/* What an outline has of @segment around @elf_addr. It may be empty. */
+static struct code piece_of(const struct elf_file *file, const struct code *segment, u64 elf_addr)
 {
-	array_for_each(const struct code, code, book->segments)
-		if (code_at(code, elf_addr, 1))
+	u64 base = (u64)(segment->bytes - (const u8 *)g_bytes_get_data(file->bytes, NULL));
+	const struct range *range = ranges_find(&file->pieces, base + (elf_addr - segment->addr));
+	u64 start = range ? MAX(range->addr, base) - base : 0;
+	u64 end = range ? MIN(range->end_addr - base, segment->size) : 0;
+
+	return (struct code){ segment->isa, segment->decoder, segment->bytes + start,
+			      segment->addr + start, end - start };
+}
+
+/* Valid until the next call. */
+static const struct code *code_of(struct rulebook *book, u64 elf_addr)
+{
+	const struct elf_file *file = binary_file(book->binary);
+
+	array_for_each(const struct code, code, book->segments) {
+		if (!code_at(code, elf_addr, 1))
+			continue;
+		if (!elf_file_is_outline(file))
 			return code;
+		book->piece = piece_of(file, code, elf_addr);
+		return &book->piece;
+	}
 	return NULL;
 }
 
@@ -81,7 +104,12 @@ enum call_kind rulebook_call_before(struct rulebook *book, u64 elf_addr)
 	enum call_kind kind = code ? book->isa->call_before(code, elf_addr) : CALL_NONE;
 	enum idiom_kind idiom = code && !kind ? idiom_at(code, elf_addr)->kind : IDIOM_NONE;
 
-	return idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_FIBER_RETURN ? CALL_INDIRECT : kind;
+	if (idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_FIBER_RETURN)
+		return CALL_INDIRECT;
+	if (!kind && code == &book->piece &&
+	    !code_at(code, elf_addr - LONGEST_CALL_SIZE, LONGEST_CALL_SIZE))
+		return CALL_UNSEEN;
+	return kind;
 }
 
 static void make_signal_rule(const struct isa *isa, s32 context_offset, struct frame_rule *rule)

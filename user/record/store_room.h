@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps the store within its limit: whole binaries shrink to outlines long before those go. */
+#pragma once
+
+#include "base/types.h"
+
+#define STORE_PART_PREFIX "part-"
+
+struct store_room {
+	int dir_fd;
+	u64 size_limit;
+	u64 start_unix_ns; /* what was used since is the running recording's */
+	u64 size;	   /* as last counted; UINT64_MAX before that */
+	/* Leaves an outline of the whole file @name, as old as that, and sets the bytes added. */
+	bool (*outline)(void *context, const char *name, u64 *size);
+	void *context;
+
+	u64 shrunk_count; /* of the binaries that have only an outline left */
+	u64 gone_count;	  /* and of those that have nothing */
+};
+
+struct store_newcomer {
+	u64 size;
+	bool is_outline;
+	bool is_a_strangers;
+};
+
+/* Evicts until @newcomer fits. If it cannot fit, nothing is evicted. */
+bool store_room_make(struct store_room *room, const struct store_newcomer *newcomer);
