@@ -124,8 +124,11 @@ static enum wait_kind kind_of_descriptor(const struct sample *who, u64 fd)
 {
 	g_autofree char *path =
 		g_strdup_printf("/proc/%u/task/%u/fd/%d", who->pid, who->tid, (int)fd);
+	g_autofree char *name = g_file_read_link(path, NULL);
 	struct statx status;
 
+	if (!g_strcmp0(name, "anon_inode:[timerfd]") || !g_strcmp0(name, "anon_inode:[signalfd]"))
+		return WAIT_SLEEP;
 	/* Its file system may be the very one that hangs. */
 	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status))
 		return WAIT_NONE;

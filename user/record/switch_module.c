@@ -85,6 +85,7 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes, str
 			    .event = kinds[record->header.event].state },
 		.waker_pid = record->waker_pid,
 		.waker_tid = record->waker_tid,
+		.waker_chain = { record + 1, record->chain_length * sizeof(u64) },
 		.by_interrupt = record->header.flags & BLIP_SWITCH_BY_INTERRUPT,
 	};
 	if (record->header.flags & BLIP_SWITCH_PLACE)

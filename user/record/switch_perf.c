@@ -3,14 +3,12 @@
  */
 #include <errno.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
 #include "record/perf_stack.h"
-#include "record/proc.h"
+#include "record/perf_wakes.h"
 #include "record/ring_fit.h"
 #include "record/switches.h"
 
@@ -23,15 +21,11 @@
 #define CHAINS_SIZE 1024
 #define WAKE_DIVISOR 8
 
-#define WAKING_PATH "/sys/kernel/tracing/events/sched/sched_waking/"
-/* Of the flags that every tracepoint has in its third byte: hard and soft interrupt, NMI. */
-#define TRACE_FLAGS_OFFSET 2
-#define TRACE_IN_INTERRUPT 0x58
-
 enum part {
 	PART_SWITCHES,
 	PART_STACKS,
 	PART_WAKES, /* of the whole system, since anybody may wake a target */
+	PART_TIDS,  /* likewise, and only in a PID namespace */
 	PART_COUNT,
 };
 
@@ -50,7 +44,7 @@ struct perf_feed {
 	struct ring_losses *losses;
 	struct perf_stack *decoder;
 	bool has_user_stacks;
-	u32 woken_offset; /* in the tracepoint's fields */
+	struct perf_wakes wakes;
 	bool starts_at_exec;
 	bool is_enabled;
 };
@@ -60,14 +54,6 @@ struct perf_stack_sample {
 	u64 ip;
 	struct perf_ids ids;
 	u64 fields[];
-};
-
-struct perf_wake_sample {
-	struct perf_event_header header;
-	u64 ip;
-	struct perf_ids ids;
-	u32 size;
-	u8 fields[];
 };
 
 static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 position)
@@ -96,19 +82,6 @@ static void stack_take(struct perf_feed *self, const struct perf_stack_sample *r
 		stack->register_count = stack->register_set = 0;
 }
 
-static bool wake_take(const struct perf_feed *self, const struct perf_wake_sample *record,
-		      struct switch_event *event)
-{
-	if (record->size < self->woken_offset + sizeof(u32))
-		return false;
-	event->type = SWITCH_WAKE;
-	event->waker_pid = event->sample.pid;
-	event->waker_tid = event->sample.tid;
-	event->by_interrupt = record->fields[TRACE_FLAGS_OFFSET] & TRACE_IN_INTERRUPT;
-	memcpy(&event->sample.tid, record->fields + self->woken_offset, sizeof(u32));
-	return true;
-}
-
 static bool birth_take(const struct perf_feed *self, const struct perf_task *record,
 		       struct switch_event *event)
 {
@@ -124,7 +97,9 @@ static bool event_decode(struct perf_feed *self, const struct perf_lane *lane,
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
 		if (lane->attr.type == PERF_TYPE_TRACEPOINT)
-			return wake_take(self, (const void *)header, event);
+			return perf_wakes_decode(&self->wakes, lane->attr.config,
+						 ((const struct perf_stack_sample *)header)->fields,
+						 event);
 		if (event->sample.tid)
 			stack_take(self, (const void *)header, event);
 		return event->sample.tid;
@@ -212,6 +187,7 @@ static void feed_close(struct switch_feed *feed)
 	g_free(self->ring_lanes);
 	g_free(self->losses);
 	g_free(self->decoder);
+	perf_wakes_deinit(&self->wakes);
 	g_free(self);
 }
 
@@ -282,7 +258,7 @@ static bool part_open(struct perf_feed *self, enum part part, struct perf_event_
 	GPtrArray *lanes = self->lanes[part];
 
 	perf_attr_count_lost(&attr, target, (u32)sched_getcpu());
-	attr.enable_on_exec = self->starts_at_exec && part != PART_WAKES;
+	attr.enable_on_exec = self->starts_at_exec && part < PART_WAKES;
 	if (!perf_lanes_add_everywhere(lanes, &attr, error) ||
 	    !perf_lanes_map(lanes, target, &size, least_size, WAKE_DIVISOR, error) ||
 	    !perf_lanes_attach(lanes, target, error))
@@ -377,42 +353,24 @@ static bool stacks_attach(struct perf_feed *self, const struct source_request *r
 	return part_open(self, PART_STACKS, attr, self->target, size, error);
 }
 
-/* The blind spot that keeps the tracepoint from being used, or 0. */
-static u32 tracepoint_find(u64 *id, u32 *woken_offset)
-{
-	static const char id_key[] = "\nID:", field_key[] = " pid;\toffset:";
-	g_autofree char *format = NULL;
-	const char *id_line, *field_line;
-
-	/* Its fields hold the thread IDs of the first namespace. */
-	if (!proc_is_in_first_namespace())
-		return SWITCHES_IN_NAMESPACE;
-	if (!file_read_whole(WAKING_PATH "format", &format, NULL))
-		return errno == ENOENT ? SWITCHES_NO_TRACEFS : SWITCHES_NO_TRACE_PERMISSION;
-	id_line = strstr(format, id_key);
-	field_line = strstr(format, field_key);
-	if (!id_line || !field_line)
-		return SWITCHES_NO_TRACEFS;
-	*id = strtoull(id_line + strlen(id_key), NULL, 10);
-	*woken_offset = (u32)strtoul(field_line + strlen(field_key), NULL, 10);
-	return 0;
-}
-
 static bool wakes_attach(struct perf_feed *self, const struct source_request *request,
 			 GError **error)
 {
 	const struct target everybody = { .scope = SCOPE_SYSTEM };
-	struct perf_event_attr attr = attr_make(&everybody, PERF_TYPE_TRACEPOINT, 0);
-	u64 id = 0;
+	struct perf_event_attr waking = attr_make(&everybody, PERF_TYPE_TRACEPOINT, 0);
+	struct perf_event_attr leaving = waking;
+	u64 size = small_ring_size(request);
 
 	if (!self->feed.blind_spots)
-		self->feed.blind_spots = tracepoint_find(&id, &self->woken_offset);
-	attr.config = id;
-	attr.sample_type |= PERF_SAMPLE_RAW;
-	if (!self->feed.blind_spots && !is_permitted(&attr, &everybody))
+		self->feed.blind_spots = perf_wakes_init(&self->wakes);
+	perf_wakes_request(&self->wakes, &self->wakes.woken, &waking);
+	perf_wakes_request(&self->wakes, &self->wakes.state, &leaving);
+	if (!self->feed.blind_spots && !is_permitted(&waking, &everybody))
 		self->feed.blind_spots = SWITCHES_NO_TRACE_PERMISSION;
 	return self->feed.blind_spots ||
-	       part_open(self, PART_WAKES, attr, &everybody, small_ring_size(request), error);
+	       (part_open(self, PART_WAKES, waking, &everybody, size, error) &&
+		(!self->wakes.local_tids ||
+		 part_open(self, PART_TIDS, leaving, &everybody, size, error)));
 }
 
 struct switch_feed *perf_switch_feed_open(const struct source_request *request, GError **error)

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Wake-ups without the module: the scheduler's tracepoints, and what their samples say. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "record/ledger.h"
+#include "record/tracepoint.h"
+
+struct perf_wakes {
+	struct tracepoint_field woken; /* of sched_waking */
+	/*
+	 * A tracepoint's fields have the TIDs of the first PID namespace. In any other, each switch
+	 * is sampled too, which pairs one of those with the TID that blip sees.
+	 */
+	struct tracepoint_field state; /* of sched_switch */
+	GHashTable *local_tids;	       /* NULL in the first namespace */
+};
+
+/* The blind spot that keeps the tracepoints from being used, or 0. */
+u32 perf_wakes_init(struct perf_wakes *wakes);
+void perf_wakes_deinit(struct perf_wakes *wakes);
+
+/* Makes @attr, which samples the address, IDs and time, one for the tracepoint of @field. */
+void perf_wakes_request(const struct perf_wakes *wakes, const struct tracepoint_field *field,
+			struct perf_event_attr *attr);
+
+/*
+ * @fields follow those in a sample of tracepoint @id. @event has the IDs of the sample, and
+ * becomes a wake-up unless the result is false.
+ */
+bool perf_wakes_decode(struct perf_wakes *wakes, u64 id, const u64 *fields,
+		       struct switch_event *event);

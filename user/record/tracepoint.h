@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The number and the layout of a kernel tracepoint, from tracefs. */
+#pragma once
+
+#include "base/types.h"
+
+struct tracepoint_field {
+	u64 id; /* of its tracepoint, for perf */
+	u32 offset;
+};
+
+/* @event is like "sched/sched_waking". Returns 0 or an errno: ENOENT without tracefs. */
+int tracepoint_field_find(struct tracepoint_field *field, const char *event, const char *name);
