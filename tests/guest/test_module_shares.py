@@ -14,7 +14,7 @@ LIMIT = "cat /proc/sys/kernel/perf_event_max_sample_rate"
 
 
 def cases(*quick, deep=()):
-    """Each is a guest's options, blip's options and the arguments of tests/programs/twins.c."""
+    """Each is a guest's options, blip's options and the arguments of tests/programs/equal_work.c."""
     def case(guest, options, work, marks=()):
         return pytest.param(guest, options, work, marks=marks,
                             id=f"{machine(guest).id} {options} {work}")
@@ -25,11 +25,11 @@ def cases(*quick, deep=()):
 
 def prepare(guest):
     """No name in the kernel is needed, and reading them all takes longer than the recording."""
-    guest.program("twins")
+    guest.program("equal_work")
     guest.run("insmod blip.ko; head /proc/kallsyms >few; mount --bind few /proc/kallsyms")
 
 
-def twins(guest):
+def both_rows(guest):
     rows = {row["name"]: row for row in guest.report()["rows"]}
     return [rows.get(name, {"weight": 0, "samples": 0}) for name in ("first", "second")]
 
@@ -50,8 +50,8 @@ def twins(guest):
 def test_copying_a_stack_is_not_charged_to_its_function(guest, options, work):
     prepare(guest)
     limit = guest.run(LIMIT).stdout
-    guest.run(f"blip record --source {options} -- taskset 1 ./twins {work} 20000000")
-    first, second = twins(guest)
+    guest.run(f"blip record --source {options} -- taskset 1 ./equal_work {work} 20000000")
+    first, second = both_rows(guest)
     assert second["samples"] > 100
     assert first["weight"] == pytest.approx(second["weight"], rel=0.1)
     assert guest.run(f"{LIMIT}; dmesg | grep -c lowering", status=1).stdout == limit + "0\n"
@@ -61,7 +61,7 @@ def test_copying_a_stack_is_not_charged_to_its_function(guest, options, work):
 def test_copying_a_stack_is_not_in_the_time_of_any_function(guest, options, work):
     """A turn is three instructions, so three nanoseconds."""
     prepare(guest)
-    guest.run(f"blip record --source {options} -- ./twins {work} 20000000")
+    guest.run(f"blip record --source {options} -- ./equal_work {work} 20000000")
     [event] = guest.info()["events"]
     assert event["running_ns"] == pytest.approx(120e6, rel=0.04)
     assert event["count"] == pytest.approx(event["running_ns"], rel=0.01)
@@ -84,8 +84,8 @@ def assert_is_even(first, second, expected):
               "wake 200000 700 4000")])
 def test_a_sleeper_that_a_sample_can_wake_gets_its_share(guest, options, work):
     prepare(guest)
-    worked_ns = int(guest.run(f"blip record --source {options} -- ./twins {work}").stdout.split()[0])
-    first, second = twins(guest)
+    worked_ns = int(guest.run(f"blip record --source {options} -- ./equal_work {work}").stdout.split()[0])
+    first, second = both_rows(guest)
     [event] = guest.info()["events"]
     assert_is_even(first, second, worked_ns / 2 / (event["weight"] / event["samples"]))
 
@@ -100,7 +100,7 @@ def test_a_sleeper_that_a_sample_can_wake_gets_its_share(guest, options, work):
 def test_samples_do_not_keep_step_with_the_program(guest, options, work):
     """Short stretches are judged too, or a slow drift through the program's period would pass."""
     prepare(guest)
-    guest.run(f"blip record --source {options} -- ./twins {work}")
+    guest.run(f"blip record --source {options} -- ./equal_work {work}")
     script = guest.blip("export", "--format", "script").stdout
     hits = [name == "first" for name in re.findall(r" (first|second) \(", script)]
     assert len(hits) > 1200
@@ -108,3 +108,13 @@ def test_samples_do_not_keep_step_with_the_program(guest, options, work):
     stretches = [sum(hits[at:at + 16]) for at in range(0, len(hits) - 16, 16)]
     independent_variance = 16 / 4
     assert statistics.pvariance(stretches, 8) < 3.5 * independent_variance
+
+
+@pytest.mark.guest(exact=True, insmod=True)
+def test_naming_the_kernel_takes_no_time_from_a_sleeper(guest):
+    """The scheduler charges a woken task for its wait, here for the collector to leave the CPU."""
+    work = f"{guest.program('equal_work')} wake 250000 2000 3000"
+    alone_ns, recorded_ns = (int(guest.run(command).stdout.split()[1])
+                             for command in (work, f"blip record -- {work}"))
+    assert recorded_ns == pytest.approx(alone_ns, rel=0.12)
+    assert guest.info()["events"][0]["weight"] == pytest.approx(alone_ns, rel=0.12)

@@ -18,7 +18,7 @@ def watchdog_is(value):
 @pytest.fixture
 def watched(guest):
     yield guest
-    guest.run(wait_for("! pidof watchdog-keeper"))
+    guest.run(wait_for("! busybox pidof watchdog-keeper"))
 
 
 @machines(ICELAKE)

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "record/driverless.h"
 #include "record/proc.h"
+#include "record/rate_limit.h"
 #include "record/situation.h"
 
 #define IBS_PERIOD_UNIT 16ULL
@@ -21,6 +22,14 @@ static bool is_unsupported(int errnum)
 	       errnum == ENODATA;
 }
 
+static void default_make_time(struct event *event)
+{
+	bool in_kernel = event->in_kernel;
+
+	*event = event_default(false);
+	event->in_kernel = in_kernel;
+}
+
 /* Gives up the next thing that nobody has asked for. */
 static bool event_relax(struct event *event, int errnum)
 {
@@ -29,10 +38,7 @@ static bool event_relax(struct event *event, int errnum)
 	} else if (event->precision == PRECISION_PREFERRED) {
 		event->precision = PRECISION_ANY;
 	} else if (is_unsupported(errnum) && event->is_default && !event->is_time) {
-		bool in_kernel = event->in_kernel;
-
-		*event = event_default(false);
-		event->in_kernel = in_kernel;
+		default_make_time(event);
 	} else {
 		return false;
 	}
@@ -179,6 +185,9 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 			     const struct processor *processor, struct perf_event_attr *attr,
 			     GError **error)
 {
+	/* The kernel does not time the interrupts of its clock. */
+	if (event->is_default && request->settings->call_graph && rate_limit_fears_stacks())
+		default_make_time(event);
 	for (u32 i = 0; i < processor->group_count; i++) {
 		const struct core *core = &processor->groups[i].core;
 		u32 cpu = cpu_with(request->target, processor, core);

@@ -14,6 +14,8 @@
 /* So many symbols from a function, at most, lie the pieces that were split off it. */
 #define PIECE_REACH 256
 
+#define GENTLE_READ_SIZE 128
+
 struct symbol {
 	u64 addr;
 	const char *name;
@@ -33,6 +35,8 @@ struct symbols {
 struct kallsyms {
 	const char *path;
 	FILE *file; /* at the first line that is not in @core */
+	int fd;	    /* behind @file */
+	_Atomic bool is_gentle;
 	char buffer[16 * KIB];
 	char *line;
 	size_t capacity;
@@ -89,6 +93,36 @@ void kallsyms_free(struct kallsyms *kallsyms)
 	g_free(kallsyms);
 }
 
+void kallsyms_set_gentle(struct kallsyms *kallsyms, bool is_gentle)
+{
+	kallsyms->is_gentle = is_gentle;
+}
+
+static ssize_t stream_read(void *cookie, char *to, size_t size)
+{
+	const struct kallsyms *kallsyms = cookie;
+
+	return read(kallsyms->fd, to, kallsyms->is_gentle ? MIN(size, GENTLE_READ_SIZE) : size);
+}
+
+static int stream_close(void *cookie)
+{
+	return close(((struct kallsyms *)cookie)->fd);
+}
+
+static bool stream_open(struct kallsyms *kallsyms)
+{
+	const cookie_io_functions_t functions = { .read = stream_read, .close = stream_close };
+
+	kallsyms->fd = fd_checked(open(kallsyms->path, O_RDONLY | O_CLOEXEC));
+	kallsyms->file = kallsyms->fd >= 0 ? fopencookie(kallsyms, "r", functions) : NULL;
+	if (kallsyms->file)
+		setvbuf(kallsyms->file, kallsyms->buffer, _IOFBF, sizeof(kallsyms->buffer));
+	else
+		fd_close(&kallsyms->fd);
+	return kallsyms->file;
+}
+
 /* "ffffffffc0a01000 t name\t[module]\n" */
 static struct symbol line_parse(char *line, size_t length)
 {
@@ -115,12 +149,8 @@ static bool line_read(struct kallsyms *kallsyms, struct symbol *symbol)
 {
 	ssize_t length;
 
-	if (!kallsyms->file) {
-		kallsyms->file = file_open_stream(kallsyms->path);
-		if (!kallsyms->file)
-			return false;
-		setvbuf(kallsyms->file, kallsyms->buffer, _IOFBF, sizeof(kallsyms->buffer));
-	}
+	if (!kallsyms->file && !stream_open(kallsyms))
+		return false;
 	length = getline(&kallsyms->line, &kallsyms->capacity, kallsyms->file);
 	if (length > 0)
 		*symbol = line_parse(kallsyms->line, (size_t)length);

@@ -22,6 +22,8 @@ void namer_init(struct namer *namer)
 		.symbols = g_async_queue_new_full(g_free),
 	};
 	if (namer->kallsyms)
+		kallsyms_set_gentle(namer->kallsyms, true);
+	if (namer->kallsyms)
 		namer->pool = thread_start_for_jobs(addrs_name, namer);
 }
 
@@ -43,6 +45,8 @@ void namer_ask(struct namer *namer, GArray *addrs)
 
 void namer_wait(struct namer *namer)
 {
+	if (namer->kallsyms)
+		kallsyms_set_gentle(namer->kallsyms, false);
 	if (namer->pool)
 		g_thread_pool_free(g_steal_pointer(&namer->pool), FALSE, TRUE);
 }

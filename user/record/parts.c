@@ -3,6 +3,7 @@
 #include "base/shortage.h"
 #include "record/calls_part.h"
 #include "record/jit_part.h"
+#include "record/rate_limit.h"
 #include "record/regions.h"
 #include "record/state.h"
 #include "record/steal_part.h"
@@ -11,8 +12,8 @@
 #include "record/usage_part.h"
 
 static const struct part_ops *const all_parts[] = {
-	&take_pmu_part, &jit_part,   &store_part, &regions_part,
-	&calls_part,	&steal_part, &usage_part, NULL,
+	&take_pmu_part, &rate_limit_part, &jit_part,   &store_part, &regions_part,
+	&calls_part,	&steal_part,	  &usage_part, NULL,
 };
 
 bool parts_open(struct recording *recording, GError **error)

@@ -3,23 +3,18 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/eventfd.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <blip/abi.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "record/keeper.h"
 #include "record/situation.h"
 #include "record/take_pmu.h"
 
 #define WATCHDOG_PATH "/proc/sys/kernel/nmi_watchdog"
-/* Without "blip" in it, so that it survives a killall. */
-#define KEEPER_NAME "watchdog-keeper"
 #define BUSY_RETRY_MS 200
 
 /* On arm64 the kernel's driver keeps the PMU whether it is used or not. */
@@ -32,7 +27,7 @@
 struct loan {
 	struct recording *recording;
 	int watchdog_fd;
-	int dismissal_fd; /* an eventfd: the keeper is no longer needed */
+	int keeper;
 	bool is_off;
 };
 
@@ -56,67 +51,14 @@ static bool counters_are_taken(void)
 	return fd < 0 && errno == EBUSY;
 }
 
-static void close_all_but(int a, int b, int c)
+/* In the keeper. */
+static void turn_on_when_free(void *context)
 {
-	int last = MAX(a, MAX(b, c));
+	const struct loan *loan = context;
 
-	for (int fd = 0; fd < last; fd++) {
-		if (fd != a && fd != b && fd != c)
-			close(fd);
-	}
-	closefrom(last + 1);
-}
-
-/* A pidfd is readable only when the process has closed its files, and with them the device. */
-static G_GNUC_NORETURN void keep(const struct loan *loan, int collector_fd)
-{
-	struct pollfd fds[] = { { loan->dismissal_fd, POLLIN }, { collector_fd, POLLIN } };
-
-	close_all_but(loan->watchdog_fd, loan->dismissal_fd, collector_fd);
-	while (poll(fds, G_N_ELEMENTS(fds), -1) <= 0)
-		continue;
-	if (fds[0].revents)
-		_exit(0);
 	while (counters_are_taken())
 		poll(NULL, 0, BUSY_RETRY_MS);
-	_exit(!set_watchdog(loan->watchdog_fd, true));
-}
-
-/* Out of reach of what is sent to the collector's group, before the collector goes on. */
-static G_GNUC_NORETURN void detach_keeper(const struct loan *loan, int collector_fd)
-{
-	sigset_t all;
-	pid_t pid;
-
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
-	prctl(PR_SET_NAME, KEEPER_NAME);
-	if (setsid() < 0 || chdir("/"))
-		_exit(errno);
-	pid = fork();
-	if (!pid)
-		keep(loan, collector_fd);
-	_exit(pid < 0 ? errno : 0);
-}
-
-/* Starts the process that turns the watchdog on if the collector does not. Returns an errno. */
-static int start_keeper(struct loan *loan)
-{
-	auto_close int collector_fd = fd_checked((int)syscall(SYS_pidfd_open, getpid(), 0));
-	int status;
-	pid_t pid;
-
-	if (collector_fd < 0)
-		return errno;
-	loan->dismissal_fd = fd_checked(eventfd(0, EFD_CLOEXEC));
-	if (loan->dismissal_fd < 0)
-		return errno;
-	pid = process_fork();
-	if (!pid)
-		detach_keeper(loan, collector_fd);
-	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-		return errno;
-	return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+	set_watchdog(loan->watchdog_fd, true);
 }
 
 static bool fail_unwritable(int errnum, GError **error)
@@ -132,15 +74,14 @@ static bool fail_unwritable(int errnum, GError **error)
 
 static bool turn_off(struct loan *loan, GError **error)
 {
-	int failure;
-
 	loan->watchdog_fd = fd_checked(open(WATCHDOG_PATH, O_WRONLY | O_CLOEXEC));
 	if (loan->watchdog_fd < 0)
 		return fail_unwritable(errno, error);
-	failure = start_keeper(loan);
-	if (failure)
+	loan->keeper = keeper_start(&(struct keeper_job){ "watchdog-keeper", loan->watchdog_fd,
+							  turn_on_when_free, loan });
+	if (loan->keeper < 0)
 		return fail_errno(
-			error, failure,
+			error, errno,
 			"--take-pmu cannot start the process that guards the NMI watchdog");
 	loan->is_off = set_watchdog(loan->watchdog_fd, false);
 	return loan->is_off || fail_errno(error, errno, "cannot write to %s", WATCHDOG_PATH);
@@ -153,15 +94,13 @@ static void turn_on(struct loan *loan)
 	if (loan->is_off && counters_are_taken()) {
 		notice(notices, "another recording has the PMU; the NMI watchdog returns after it");
 		loan->is_off = false;
-		fd_close(&loan->dismissal_fd);
+		fd_close(&loan->keeper);
 	}
 	if (loan->is_off && !set_watchdog(loan->watchdog_fd, true))
 		notice(notices, "cannot turn the NMI watchdog back on: %s; write 1 to %s",
 		       g_strerror(errno), WATCHDOG_PATH);
 	loan->is_off = false;
-	if (loan->dismissal_fd >= 0)
-		eventfd_write(loan->dismissal_fd, 1);
-	fd_close(&loan->dismissal_fd);
+	keeper_dismiss(&loan->keeper);
 	fd_close(&loan->watchdog_fd);
 }
 
@@ -194,7 +133,7 @@ static bool take_pmu_open(struct recording *recording, void **part, GError **err
 		return true;
 
 	loan = g_new(struct loan, 1);
-	*loan = (struct loan){ .recording = recording, .watchdog_fd = -1, .dismissal_fd = -1 };
+	*loan = (struct loan){ .recording = recording, .watchdog_fd = -1, .keeper = -1 };
 	if (!turn_off(loan, error)) {
 		take_pmu_close(loan);
 		return false;

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * first() and second() do the same work, in ways that a sampler may treat unequally:
+ * first() and second() do the same work, in ways that a sampler may treat unequally. Arguments:
  *
- *	twins deep TURNS			first() runs on 320 KB of stack, second() on none
- *	twins deep-faults TURNS			so, and both also take a page fault now and then
- *	twins deep-calls TURNS			so, and both also make many system calls
- *	twins deep-switches TURNS		so, and both also hand the CPU to a thread
- *	twins busy PERIOD_NS ROUNDS		each has one half of every period
- *	twins wake PERIOD_NS ROUNDS TURNS	both run once after each deadline
- *	twins nap SLEEP_NS ROUNDS TURNS		both run once after each sleep
+ *	deep TURNS			first() runs on 320 KB of stack, second() on none
+ *	deep-faults TURNS		so, and both also take a page fault now and then
+ *	deep-calls TURNS		so, and both also make many system calls
+ *	deep-switches TURNS		so, and both also hand the CPU to a thread
+ *	busy PERIOD_NS ROUNDS		each has one half of every period
+ *	wake PERIOD_NS ROUNDS TURNS	both run once after each deadline
+ *	nap SLEEP_NS ROUNDS TURNS	both run once after each sleep
  *
  * The last two print the nanoseconds that the two took, and the CPU time of the process.
  */

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""No recording leaves the kernel's limit on the sampling rate lowered, or any other setting changed."""
+
+import re
+
+import pytest
+from harness.x86 import SKYLAKE, machines
+
+STOCK = {"exact": True, "stock": True}
+LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
+SETTINGS = "cd /proc/sys/kernel; grep -s . perf_* *watchdog* kptr_restrict; cat /proc/mounts"
+RECORD = "blip record --source driverless -g"
+WORK = "./equal_work deep 10000000"
+
+
+def wait_for(condition):
+    return f"for i in $(seq 200); do {condition} && break; sleep 0.1; done; {condition}"
+
+
+def was_lowered(guest):
+    return "lowering kernel.perf_event_max_sample_rate" in guest.run("dmesg").stdout
+
+
+@pytest.fixture(autouse=True)
+def settings(guest):
+    guest.program("equal_work")
+    guest.run("head /proc/kallsyms >few; mount --bind few /proc/kallsyms; chmod a+w .; "
+              "echo 2 >/proc/sys/kernel/perf_event_paranoid")
+    return guest.run(SETTINGS).stdout
+
+
+def start_held(guest, name):
+    """Starts a recording that lowers the limit, and then waits until the file NAME.go exists."""
+    guest.run(f"setsid {RECORD} -o {name}.blip -- sh -c '{WORK}; echo $PPID >{name}.pid; "
+              f"until [ -e {name}.go ]; do sleep 0.1; done' >{name}.log 2>&1 &\n" +
+              wait_for(f"[ -s {name}.pid ]"))
+    assert int(guest.run(f"cat {LIMIT}").stdout) < 100000
+
+
+@machines(STOCK, deep=[SKYLAKE])
+def test_the_limit_is_put_back_and_stays(guest, settings):
+    assert guest.run(f"{RECORD} -- {WORK} && {SETTINGS}").stdout == settings
+    assert was_lowered(guest) and guest.info()["events"][0]["name"] == "cycles"
+    guest.run("perf record -q -o perf.data -e cycles -c 1000000 -- ./equal_work deep 1000000")
+    assert guest.run(SETTINGS).stdout == settings
+
+
+@machines(STOCK)
+def test_it_is_put_back_after_sigkill_of_the_whole_group(guest, settings):
+    start_held(guest, "one")
+    guest.run("kill -KILL -$(cat one.pid); " + wait_for("! busybox pidof rate-keeper"))
+    assert guest.run(SETTINGS).stdout == settings
+
+
+@machines(STOCK)
+def test_the_last_of_two_recordings_leaves_what_the_first_found(guest, settings):
+    start_held(guest, "one")
+    start_held(guest, "two")
+    guest.run("touch one.go; " + wait_for("[ ! -e /proc/$(cat one.pid) ]"))
+    guest.run("touch two.go; " + wait_for("! busybox pidof rate-keeper"))
+    assert guest.run(SETTINGS).stdout == settings
+
+
+@machines(STOCK)
+def test_a_lower_limit_of_the_administrator_stays(guest):
+    guest.run(f"echo 20000 >{LIMIT}; {RECORD} -- {WORK}")
+    assert was_lowered(guest) and guest.run(f"cat {LIMIT}").stdout == "20000\n"
+    guest.run(f"{RECORD} -- true; echo 3000 >{LIMIT}; " + wait_for("! busybox pidof rate-keeper"))
+    assert guest.run(f"cat {LIMIT}").stdout == "3000\n"
+
+
+@machines(STOCK)
+def test_a_user_who_could_not_put_it_back_does_not_lower_it(guest, settings):
+    for options, event in ("-g", "cpu-clock"), ("", "cycles"), ("--call-graph fp", "cpu-clock"):
+        guest.run(f"blip record {options} -- {WORK}", user=True)
+        assert guest.info()["events"][0]["name"].startswith(event)
+    assert not was_lowered(guest) and guest.run(SETTINGS).stdout == settings
+
+    told = guest.run(f"blip record -g -e cycles -- {WORK}", user=True).stderr
+    guest.run(re.search(r"`(sysctl .*)` as root", told)[1])
+    assert guest.run(SETTINGS).stdout == settings
