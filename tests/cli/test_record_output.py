@@ -40,8 +40,9 @@ def test_a_descriptor_gets_the_capture_alone(host, output, redirection, place):
     if place == "log":
         log, = host.dir.glob("blip-*.log")
         assert str(log) in host.blip("report", "f").stdout
-    text = log.read_text() if place == "log" else (
-        {"stdout": result.stdout, "stderr": result.stderr}.get(place, result.stdout + result.stderr))
+        text = log.read_text()
+    else:
+        text = result.stdout * (place != "stderr") + result.stderr * (place != "stdout")
     assert {"out", "err", "more"} < set(text.splitlines()) and "blip: recorded" in text
     assert "|" in redirection or (host.dir / "f").stat().st_mode & 0o777 == 0o600
 

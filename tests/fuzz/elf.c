@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* An ELF file, and after a second ELF magic its debug file, split unit or package. */
+#include "base/file.h"
+#include "record/outline_writer.h"
 #include "resolve/binary.h"
 #include "resolve/disassembly.h"
 #include "resolve/finder.h"
@@ -100,6 +102,28 @@ static void binary_probe(struct binary *binary)
 	rulebook_free(probe.book);
 }
 
+/* The recorder makes one of any file that has an identity. */
+static void outline_probe(struct cursor bytes)
+{
+	auto_close int from = file_holding(bytes), to = file_holding((struct cursor){});
+	struct file_id id = file_id_of_fd(from);
+	g_autoptr(GBytes) outline = NULL;
+	g_auto(OutlinePlan) plan = {};
+	struct finder finder;
+	struct binary *binary;
+
+	if (!id.kind || !outline_plan_init(&plan, from) || !outline_write(&plan, from, to))
+		return;
+	outline = file_map_fd(to);
+	finder_init(&finder, NULL, NULL, NULL);
+	finder_offer(&finder, &id, ROLE_OUTLINE, outline);
+	binary = binary_new(&finder, "/nonexistent/input", &id);
+	if (binary_state(binary) == BINARY_FOUND)
+		binary_probe(binary);
+	binary_free(binary);
+	finder_deinit(&finder);
+}
+
 void fuzz_elf(struct cursor input)
 {
 	size_t size = cursor_left(&input);
@@ -111,6 +135,7 @@ void fuzz_elf(struct cursor input)
 	struct binary *binary;
 	struct file_id id;
 
+	outline_probe(cursor_over(input.at, own_size));
 	if (!file)
 		return;
 	id = file_id_of_elf(file->elf);

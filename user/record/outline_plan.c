@@ -91,8 +91,7 @@ static bool parts_init(struct elf_parts *file, int fd)
 	bool is_read;
 
 	fstat(fd, &status);
-	*file =
-		(struct elf_parts){ fd, (u64)status.st_size,
+	*file = (struct elf_parts){ fd, (u64)status.st_size,
 				    .sections = g_array_new(FALSE, FALSE, sizeof(struct section)) };
 	is_read = sections_read(file, elf);
 	elf_end(elf);
