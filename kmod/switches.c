@@ -27,7 +27,7 @@
 
 /* Changed only by its CPU, with interrupts off. */
 struct switch_cpu {
-	struct ring *ring; /* NULL if the CPU was offline at the start */
+	struct ring *ring; /* NULL if the CPU was added to the machine after the start */
 	struct blip_lost loss;
 	u64 paid_ns; /* until when the stacks so far use up their share */
 };
@@ -297,7 +297,7 @@ static int create_rings(struct switches *switches, struct blip_config *config)
 	switches->cpus = alloc_percpu_gfp(struct switch_cpu, GFP_KERNEL_ACCOUNT);
 	if (!switches->cpus)
 		return -ENOMEM;
-	for_each_online_cpu(cpu) {
+	for_each_present_cpu(cpu) {
 		struct ring *ring = ring_create(cpu, size, size / 8, sizeof(struct blip_lost));
 
 		if (ring == ERR_PTR(-EDQUOT)) {

@@ -163,7 +163,8 @@ struct blip_config {
 	__u32 stack_size;   /* nonzero: user registers, and up to this many bytes of user stack */
 	__u32 interrupt_ns; /* out: what an empty interrupt was measured to cost */
 	struct blip_refusal refusal; /* out, when the call fails */
-	/* Nonzero: each CPU that is online, sampled or not, gets such a ring of context switches.
+	/* Nonzero: each CPU that is present, online or not and sampled or not, gets such a ring of
+	 * context switches.
 	 */
 	__u32 switch_ring_size;
 	__u32 reserved;

@@ -130,9 +130,9 @@ static bool ring_add(struct module_feed *self, int device, u32 cpu, u64 size, GE
 struct switch_feed *module_switch_feed_open(int device, u64 ring_size, GError **error)
 {
 	struct module_feed *self;
-	struct cpu_list online;
+	struct cpu_list present;
 
-	if (!cpus_read_online(&online, error))
+	if (!cpus_read_present(&present, error))
 		return NULL;
 	self = g_new(struct module_feed, 1);
 	*self = (struct module_feed){
@@ -140,7 +140,7 @@ struct switch_feed *module_switch_feed_open(int device, u64 ring_size, GError **
 		.readers = g_array_new(FALSE, FALSE, sizeof(struct module_ring)),
 	};
 	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		if (cpu_list_has(&online, cpu) && !ring_add(self, device, cpu, ring_size, error)) {
+		if (cpu_list_has(&present, cpu) && !ring_add(self, device, cpu, ring_size, error)) {
 			feed_close(&self->feed);
 			return NULL;
 		}
