@@ -98,6 +98,7 @@ def test_what_an_ordinary_user_cannot_sample_is_a_row(host, ordinary, shape):
     for key in ("thread", "process", "module"):
         weights = {row["name"]: row["weight"] for row in host.report("--by", key)["rows"]}
         assert weights[ROW] == rows[ROW]
+    assert ROW not in host.samples("--exclude-process", ROW)
     folded = host.folded()
     assert folded[ROW, ROW] == host.samples()[ROW]
 
