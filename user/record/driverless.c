@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "record/copy_cost.h"
 #include "record/counter_fit.h"
 #include "record/coverage_meter.h"
 #include "record/driverless.h"
@@ -150,7 +151,7 @@ static bool lanes_add(struct driverless *self, GError **error)
 	return true;
 }
 
-static void rings_make(struct driverless *self)
+static void rings_make(struct driverless *self, u64 copy_cost_ns)
 {
 	const struct record_settings *settings = self->request.settings;
 	const GPtrArray *forks = self->owns_family ? family_lanes(self->target.family) : NULL;
@@ -169,6 +170,8 @@ static void rings_make(struct driverless *self)
 		ring->counter_lock = &self->counter_lock;
 		ring->event = (u8)(i % source->events.count);
 		ring->zero_is_idle = zero_is_idle;
+		ring->is_clock = event->is_time;
+		ring->copy_cost_ns = copy_cost_ns;
 		ring->idles_unseen = lane->attr.exclude_idle && self->target.scope == SCOPE_SYSTEM;
 		if (event->is_time)
 			ring->interval_ns = lane->attr.sample_period;
@@ -281,12 +284,15 @@ static void tick_keep(struct driverless *self)
 static bool sampling_open(struct driverless *self, const struct source_request *request,
 			  GError **error)
 {
+	u64 copy_cost_ns =
+		request->settings->call_graph == CALL_GRAPH_RAW ? copy_cost_measure() : 0;
+
 	if (!family_add(self, error) || !lanes_add(self, error) ||
 	    !switches_add(self, request, error) ||
 	    !driverless_lanes_map(self->lanes, &self->source, &self->request, error))
 		return false;
 	self->source.is_on_whole_cpus = !perf_follows_tasks(&self->target);
-	rings_make(self);
+	rings_make(self, copy_cost_ns);
 	tick_keep(self);
 	return lanes_attach(self, error);
 }

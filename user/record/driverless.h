@@ -15,6 +15,8 @@ struct driverless_ring {
 	bool zero_is_idle; /* otherwise a kernel sample of PID 0 may be from another namespace */
 	bool idles_unseen; /* the kernel drops the samples of the idle task */
 	u64 interval_ns;   /* 0 if it is not known */
+	bool is_clock;
+	u64 copy_cost_ns; /* see copy_cost_measure() */
 
 	/* Any of these may be NULL. See struct driverless. */
 	struct perf_lane *clock;
@@ -48,6 +50,8 @@ struct driverless_ring {
 	_Atomic u64 lost;
 	_Atomic u64 dropped; /* by the hardware, which the kernel's count of losses leaves out */
 	_Atomic u64 throttled;
+	_Atomic u64 copying_ns; /* the kernel's time for the snapshots, as far as it is estimated */
+	_Atomic u64 waived;	/* a clock's samples that were left out for that time */
 	/* Written by a pause, after which the kernel adds no record that would tell of them. */
 	_Atomic u64 lost_by_pause;
 	_Atomic u64 paused_ns;

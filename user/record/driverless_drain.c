@@ -66,6 +66,23 @@ static void sample_decode(const struct driverless_ring *ring, const struct perf_
 		perf_stack_decode(ring->stacks, rest, sample);
 }
 
+/*
+ * A clock runs on while the kernel copies a stack, which would give deep code more than its share.
+ * So the sample whose copy completes a period of copying is left out. Where copies take most of the
+ * period, the kernel skips periods itself.
+ */
+static bool sample_is_waived(struct driverless_ring *ring, const struct sample *sample)
+{
+	u64 cost_ns = ring->stacks->copied * ring->copy_cost_ns / PERF_MAX_STACK_SIZE;
+	u64 total_ns = ring->copying_ns +=
+		ring->is_clock ? MIN(cost_ns, sample->weight / 2) : cost_ns;
+
+	if (!ring->is_clock || total_ns < (ring->waived + 1) * sample->weight)
+		return false;
+	ring->waived++;
+	return true;
+}
+
 static inline void sample_take(struct driverless_ring *ring, struct perf_lane *lane,
 			       const struct perf_sample *record, struct yield *yield,
 			       struct intake *intake)
@@ -82,6 +99,8 @@ static inline void sample_take(struct driverless_ring *ring, struct perf_lane *l
 		yield->idle++;
 	} else if (!perf_lane_repeats(lane, record->tid, record->id, record->time_ns)) {
 		sample_decode(ring, lane, record, &sample);
+		if (sample.stack && sample_is_waived(ring, &sample))
+			return;
 		intake_sample(intake, &sample);
 		intake->stackless += ring->stacks && !sample.stack;
 		ring->weight += sample.weight;
@@ -194,7 +213,8 @@ static void space_release(struct driverless_ring *ring, struct intake *intake)
 static void coverage_catch_up(struct driverless_ring *ring, u64 time_ns, struct intake *intake)
 {
 	struct coverage_tally tally = { ring->stored, ring->weight,
-					ring->lost + ring->dropped + ring->throttled };
+					ring->lost + ring->dropped + ring->throttled +
+						ring->waived };
 
 	coverage_settle(&ring->coverage, time_ns, tally, intake);
 }

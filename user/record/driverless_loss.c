@@ -29,7 +29,7 @@ static s64 shortfall_find(const struct driverless_ring *ring)
 		due = own.count / MAX(ring->weight / ring->stored, 1);
 	else
 		due = own.running_ns / ring->interval_ns;
-	return (s64)(due - ring->stored - ring->lost - ring->dropped);
+	return (s64)(due - ring->stored - ring->lost - ring->dropped - ring->waived);
 }
 
 static void loss_tell(struct driverless_ring *ring, struct intake *intake)

@@ -42,6 +42,18 @@ static void totals_narrow(struct record_totals *totals, const struct perf_lane *
 	totals->running_ns = own.running_ns;
 }
 
+/* Counters stand still while the kernel copies a stack, but no time does. */
+static void totals_leave_copying_out(struct record_totals *totals,
+				     const struct driverless_ring *ring)
+{
+	u64 copying_ns = MIN(ring->copying_ns, totals->running_ns / 2);
+
+	totals->running_ns -= copying_ns;
+	totals->enabled_ns -= MIN(totals->enabled_ns, copying_ns);
+	if (ring->is_clock)
+		totals->count -= MIN(totals->count, copying_ns);
+}
+
 static struct record_totals ring_totals(const struct driverless_ring *ring,
 					struct perf_counts counts, u64 everywhere_ns)
 {
@@ -59,10 +71,12 @@ static struct record_totals ring_totals(const struct driverless_ring *ring,
 
 	if (ring->counter)
 		totals_narrow(&totals, ring->counter);
+	totals_leave_copying_out(&totals, ring);
 	if (ring->idles_unseen) {
 		u64 periods = counts.count / lane->attr.sample_period;
 
-		totals.idle = periods - MIN(periods, totals.stored + totals.lost + ring->throttled);
+		totals.idle = periods - MIN(periods, totals.stored + totals.lost + ring->throttled +
+							     ring->waived);
 	}
 	/* Like the count, the samples of such an event are the target's alone. */
 	totals.filtered = totals.idle + (ring->counter ? 0 : ring->strays);

@@ -144,6 +144,7 @@ static void bytes_decode(struct perf_stack *decoder, const struct register_layou
 	u64 room = *at++;
 	u64 valid = room ? at[room / sizeof(u64)] : 0;
 
+	decoder->copied = valid;
 	*extent = (struct stack_extent){
 		.addr = decoder->registers[layout->stack_pointer],
 		.bytes = (const u8 *)at,
@@ -158,6 +159,7 @@ void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sam
 {
 	u64 abi;
 
+	decoder->copied = 0;
 	decoder->stack = (struct sample_stack){};
 	sample->stack = &decoder->stack;
 	fields = chains_decode(decoder, fields);

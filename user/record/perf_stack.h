@@ -18,6 +18,7 @@ struct perf_stack {
 	u64 authentication_mask;
 	struct stack_tops tops;
 
+	u64 copied; /* the bytes of stack that the kernel read for the last sample */
 	struct sample_stack stack;
 	struct stack_extent extent;
 	u64 registers[SAMPLE_MAX_REGISTERS];

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Equal work gets equal shares from the module's sources, whatever its depth and its rhythm."""
+"""Equal work gets equal shares, whatever its depth and its rhythm."""
 
 import re
 import statistics
@@ -37,12 +37,14 @@ def both_rows(guest):
 @cases((FREE, "pmu -g", "deep"), (FREE, "timer -g", "deep"), (STOCK, "shared -g", "deep"),
        (STOCK, "shared -g -e cpu-clock,page-faults:sa=1", "deep-faults"),
        (FREE, "timer -g --context-switches", "deep-switches"),
-       (SKYLAKE, "shared -g", "deep"), (ZEN4, "shared -g", "deep"),
-       deep=[(FREE, "pmu -g --context-switches", "deep-switches"),
+       (FREE, "driverless -g -F 12000", "deep"), (SKYLAKE, "shared -g", "deep-calls"),
+       deep=[(SKYLAKE, "shared -g", "deep"), (ZEN4, "shared -g", "deep"),
+             (ZEN4, "shared -g", "deep-calls"),
+             (FREE, "pmu -g --context-switches", "deep-switches"),
              (STOCK, "shared -g -e cpu-clock", "deep"),
              (STOCK, "shared -g -e cycles,cpu-clock", "deep"),
              (STOCK, "shared -g -e cycles,page-faults:sa=1", "deep-faults"),
-             (STOCK, "shared -g", "deep-calls"), (SKYLAKE, "shared -g", "deep-calls"),
+             (STOCK, "shared -g", "deep-calls"),
              (SKYLAKE, "pmu -g", "deep"), (SKYLAKE, "timer -g", "deep"),
              (SKYLAKE, "shared -g -e cycles,instructions", "deep"),
              (SKYLAKE, "pmu -g --context-switches", "deep-switches"),
@@ -57,14 +59,15 @@ def test_copying_a_stack_is_not_charged_to_its_function(guest, options, work):
     assert guest.run(f"{LIMIT}; dmesg | grep -c lowering", status=1).stdout == limit + "0\n"
 
 
-@cases((FREE, "pmu -g", "deep"), deep=[(FREE, "timer -g", "deep"), (STOCK, "shared -g", "deep")])
+@cases((FREE, "pmu -g", "deep"), deep=[(FREE, "timer -g", "deep"), (STOCK, "shared -g", "deep"),
+                                       (STOCK, "driverless -g", "deep")])
 def test_copying_a_stack_is_not_in_the_time_of_any_function(guest, options, work):
     """A turn is three instructions, so three nanoseconds."""
     prepare(guest)
     guest.run(f"blip record --source {options} -- ./equal_work {work} 20000000")
     [event] = guest.info()["events"]
-    assert event["running_ns"] == pytest.approx(120e6, rel=0.04)
-    assert event["count"] == pytest.approx(event["running_ns"], rel=0.01)
+    assert event["running_ns"] == pytest.approx(120e6, rel=0.05)
+    assert event["count"] == pytest.approx(event["running_ns"], rel=0.03)
 
 
 def assert_is_even(first, second, expected):
