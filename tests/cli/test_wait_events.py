@@ -47,7 +47,8 @@ def postgres(host):
                              "-c", "listen_addresses="])
         options = ["-h", home, "-U", "u"]
         try:
-            until(lambda: host.run([POSTGRES[-1] / "pg_isready", *options], None).status == 0)
+            until(lambda: host.run([POSTGRES[-1] / "pg_isready", *options],
+                                   status=None).status == 0)
             yield server.pid, [*options, "postgres"]
         finally:
             server.send_signal(signal.SIGINT)

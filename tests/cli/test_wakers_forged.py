@@ -141,3 +141,17 @@ def test_many_threads_that_each_run_little_all_work(host):
         forge.stint(RUNNING, 0, 5, tid=tid).stint(BLOCKED, 5, 1000, EPOLL, tid)
     forge.stint(BLOCKED, 0, 1000, EPOLL, 101)
     assert [thread["tid"] for thread in waits(host, forge)["threads"] if thread["idle"]] == [101]
+
+
+def test_a_daemon_stays_idle_however_long_it_lives(host):
+    forge = start().stint(RUNNING, 0, 5, tid=101).stint(RUNNING, 0, 2)
+    forge.stint(BLOCKED, 2, 10, EPOLL).stint(RUNNING, 0, 2, tid=102)
+    forge.stint(BLOCKED, 2, 1000, EPOLL, 102, flags=UNFINISHED)
+    assert [thread["tid"] for thread in waits(host, forge)["threads"] if thread["idle"]] == [102]
+
+
+def test_the_thread_that_runs_most_is_not_idle(host):
+    forge = start().stint(RUNNING, 0, 20).stint(BLOCKED, 20, 1000, EPOLL, flags=UNFINISHED)
+    for tid in range(101, 105):
+        forge.stint(RUNNING, 0, 5, tid=tid)
+    assert not any(thread["idle"] for thread in waits(host, forge)["threads"])

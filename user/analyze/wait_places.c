@@ -84,7 +84,8 @@ static char *parties_describe(const GArray *parties, u64 whole_ns)
 		g_string_append(text, i ? ", " : "");
 		counted_append(text, party->name, party->count);
 		if (share <= 1 - LEAST_WAKER_SHARE)
-			g_string_append_printf(text, " %.0f%%", 100 * share);
+			g_string_append_printf(text, " %s%.0f%%", share < 0.01 ? "<" : "",
+					       MAX(100 * share, 1));
 	}
 	return g_string_free(text, !parties->len);
 }

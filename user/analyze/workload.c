@@ -5,8 +5,10 @@
 
 /* The busiest threads that together have this part of all running time set the standard. */
 #define CORE_SHARE 0.9
-/* Of the running time of the least of those. */
+/* Of the part of its time that the median of those runs. */
 #define RUNNING_OF_CORE 0.2
+/* Of all running time, however long it takes. */
+#define RUNNING_OF_ALL 0.25
 /* These are parts of a thread's own time. */
 #define RUNNING_SHARE 0.05
 #define HELD_SHARE 0.1	  /* by the disk or a contended lock */
@@ -81,34 +83,45 @@ void workload_add(struct workload *workload, const struct hit *hit)
 			  MAX(table_get(&workload->woken_ns, key) + hit->weight, 1));
 }
 
-static int time_compare(const void *a, const void *b)
+static double running_share(const struct thread_load *load)
 {
-	return COMPARE(*(const u64 *)b, *(const u64 *)a);
+	return share_of(load->running_ns, load->whole_ns);
 }
 
-/* The running time of the least of the busiest threads; 0 if none ran. */
-static u64 core_running_ns(const struct workload *workload)
+static int running_compare(const void *a, const void *b)
 {
-	g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(u64));
-	u64 all_ns = 0, sum_ns = 0;
-
-	array_for_each(const struct thread_load, load, workload->threads) {
-		g_array_append_vals(times, &load->running_ns, 1);
-		all_ns += load->running_ns;
-	}
-	g_array_sort(times, time_compare);
-	array_for_each(const u64, time_ns, times) {
-		sum_ns += *time_ns;
-		if (share_of(sum_ns, all_ns) >= CORE_SHARE)
-			return *time_ns;
-	}
-	return 0;
+	return COMPARE(((const struct thread_load *)b)->running_ns,
+		       ((const struct thread_load *)a)->running_ns);
 }
 
-static bool load_is_slight(const struct thread_load *load, u64 core_ns)
+static int share_compare(const void *a, const void *b)
 {
-	return core_ns && load->whole_ns && share_of(load->running_ns, core_ns) < RUNNING_OF_CORE &&
-	       share_of(load->running_ns, load->whole_ns) < RUNNING_SHARE &&
+	return COMPARE(running_share(b), running_share(a));
+}
+
+/*
+ * The part of its time that a thread must run to be working; 0 if none ran. Times would not do,
+ * since a daemon that lives long enough runs as long as any worker.
+ */
+static double least_running_share(const struct workload *workload, u64 all_ns)
+{
+	g_autoptr(GArray) core = g_array_copy(workload->threads);
+	const struct thread_load *loads = (void *)core->data;
+	u64 sum_ns = 0;
+	u32 count = 0;
+
+	if (!all_ns)
+		return 0;
+	g_array_sort(core, running_compare);
+	while (count < core->len && share_of(sum_ns, all_ns) < CORE_SHARE)
+		sum_ns += loads[count++].running_ns;
+	g_array_sort(g_array_set_size(core, count), share_compare);
+	return MIN(RUNNING_OF_CORE * running_share(&loads[count / 2]), RUNNING_SHARE);
+}
+
+static bool load_is_slight(const struct thread_load *load, double least_share)
+{
+	return load->whole_ns && running_share(load) < least_share &&
 	       share_of(load->held_ns, load->whole_ns) < HELD_SHARE &&
 	       share_of(load->starved_ns, load->whole_ns) < STARVED_SHARE;
 }
@@ -169,10 +182,15 @@ static bool wakers_admit(struct workload *workload)
 
 void workload_judge(struct workload *workload)
 {
-	u64 core_ns = core_running_ns(workload);
+	double least_share;
+	u64 all_ns = 0;
 
+	array_for_each(const struct thread_load, load, workload->threads)
+		all_ns += load->running_ns;
+	least_share = least_running_share(workload, all_ns);
 	array_for_each(struct thread_load, load, workload->threads)
-		load->is_idle = load_is_slight(load, core_ns);
+		load->is_idle = load_is_slight(load, least_share) &&
+				share_of(load->running_ns, all_ns) < RUNNING_OF_ALL;
 	for (u32 round = 0; round < WAKER_ROUNDS && wakers_admit(workload); round++)
 		continue;
 	stragglers_admit(workload);

@@ -40,7 +40,8 @@ function placeParties(place) {
   const named = [...shares].sort((a, b) => b[1] - a[1])
     .filter(([, share], i) => !i || (i < NAMED_WAKERS && share >= LEAST_WAKER_SHARE))
     .map(([name, share]) =>
-      share > 1 - LEAST_WAKER_SHARE ? name : `${name} ${Math.round(100 * share)}%`);
+      share > 1 - LEAST_WAKER_SHARE ? name :
+        `${name} ${share < 0.01 ? "<1" : Math.round(100 * share)}%`);
 
   return (places[place].thread ?? "threads") + (tids.size > 1 ? ` (${tids.size})` : "") +
     (named.length ? `, woken by ${named.join(", ")}` : "");
