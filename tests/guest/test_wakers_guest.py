@@ -25,7 +25,9 @@ def record(guest, host, command, program, arguments, **keywords):
 ], ids=["the module", "driverless in a PID namespace"])
 def test_threads_and_timers_are_named(guest, host, command):
     guest.run(TRACEFS)
-    wakers.assert_calls_found(record(guest, host, command, CALLS, 300), True)
+    report = record(guest, host, command, CALLS, 300)
+    wakers.assert_calls_found(report, True)
+    assert wakers.longest_blocks(report) == wakers.KINDS_AND_WAKERS
 
 
 @pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2)
