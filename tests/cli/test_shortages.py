@@ -79,10 +79,12 @@ def test_a_recording_under_each_limit_on_open_files(host, forbidden, options):
 
 
 @every_call
-@pytest.mark.parametrize("kind", CAUSES)
-def test_a_recording_whose_nth_request_fails(host, kind, is_thorough):
+@pytest.mark.parametrize("kind, options", [
+    *((kind, []) for kind in CAUSES),
+    pytest.param("files", ["--context-switches", "--repeat=2"], marks=pytest.mark.deep)])
+def test_a_recording_whose_nth_request_fails(host, kind, options, is_thorough):
     outcomes = [judge_recording(host, result, CAUSES[kind])
-                for result in starved(host, kind, is_thorough, *recording(host))]
+                for result in starved(host, kind, is_thorough, *recording(host, *options))]
     assert not all(outcomes)
 
 

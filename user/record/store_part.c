@@ -6,9 +6,9 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/table.h"
-#include "record/outline_plan.h"
 #include "record/page_tally.h"
 #include "record/store_part.h"
+#include "record/store_worth.h"
 #include "record/store_writer.h"
 
 /*
@@ -20,10 +20,6 @@
 #define HOLD_LIMIT 128
 #define LEAST_FREE_FILES 16 /* for what cannot do without */
 #define KNOWN_LIMIT 65536
-/* A file that need not be copied whole is, once its samples make that worth the space. */
-#define BYTES_PER_SAMPLE (4 * KIB)
-/* For a file that merely ran on a machine that was sampled as a whole. */
-#define BYSTANDER_FREE_SIZE (16 * MIB)
 /* Each sample is met in two looks. */
 #define LOOKS 2
 
@@ -99,39 +95,6 @@ static u64 id_key(const struct file_id *id)
 	return key;
 }
 
-/* A package's file stays where it is until an upgrade, and can be installed again. */
-static bool is_installed(const char *path, const struct stat *status)
-{
-	static const char *const places[] = { "/usr/",	     "/lib",	    "/bin/", "/sbin/",
-					      "/nix/store/", "/gnu/store/", "/snap/" };
-	struct stat there;
-
-	if (g_str_has_prefix(path, "/usr/local/") || status->st_uid || stat(path, &there) ||
-	    there.st_size != status->st_size || there.st_mtime != status->st_mtime)
-		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
-		if (g_str_has_prefix(path, places[i]))
-			return true;
-	return false;
-}
-
-/* How many samples in the file itself make it worth a whole copy. */
-static u64 samples_needed(const struct store_part *store, const struct job *job)
-{
-	bool has_dwarf = file_has_dwarf(job->fd);
-	struct stat status = {};
-	u64 size;
-
-	fstat(job->fd, &status);
-	size = (u64)status.st_size;
-	if (!has_dwarf && is_installed(job->paths[3], &status))
-		return size / BYTES_PER_SAMPLE + 1;
-	if (store->samples_everybody)
-		return (size - MIN(size, BYSTANDER_FREE_SIZE)) / BYTES_PER_SAMPLE + 1;
-	/* Callers need their lines, and which files hold any is only known after unwinding. */
-	return has_dwarf ? 0 : 1;
-}
-
 static void job_run(struct store_part *store, struct job *job)
 {
 	u64 key = id_key(&job->id), needed;
@@ -145,7 +108,7 @@ static void job_run(struct store_part *store, struct job *job)
 		job->fd = job_open(job);
 	if (job->fd < 0)
 		return;
-	needed = samples_needed(store, job);
+	needed = store_samples_needed(job->fd, job->paths[3], store->samples_everybody);
 	if (store->wanted_samples.count == KNOWN_LIMIT)
 		table_clear(&store->wanted_samples);
 	table_put(&store->wanted_samples, key, job->samples < needed ? needed : UINT64_MAX);
