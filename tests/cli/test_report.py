@@ -228,7 +228,7 @@ def test_trust(host, capture):
     assert host.samples("--by", "module")["[guest]"] == 10
     assert host.folded()["app", "[truncated]", "g"] == 50
     closing = host.blip("report").stdout.split("\n\n")[-1]
-    for words in ("10.00% (100 samples) from 0.750 s to 0.850 s, because the disk", "faster disk",
+    for words in ("10.00% (100 samples) from 0.750 s to 0.850 s, because the output", "faster disk",
                   "interrupts masked", "KVM guest", "the rate distorts the run"):
         assert words in closing
     assert host.report("--until", "700ms")["trust"]["lost"]["samples"] == 0

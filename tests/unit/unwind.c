@@ -184,7 +184,7 @@ static void says_why_it_ends_early(void **state)
 	EXPECT(.pc = IN(SMALL), .words = { 0, 42 }, .end = STACK_END_BAD_FRAME);
 	EXPECT(.pc = IN(SMALL), .words = { 0, 0 }, .end = STACK_END_BAD_FRAME);
 	EXPECT(.pc = IN(STUCK), .end = STACK_END_BAD_FRAME);
-	EXPECT(.pc = 42, .end = STACK_END_BAD_FRAME);
+	EXPECT(.pc = 42, .end = STACK_END_NO_MAPPING);
 }
 
 static void a_register_lost_in_the_red_zone_is_not_used(void **state)

@@ -53,19 +53,32 @@ static int self_compare(const void *a, const void *b)
 		       within_compare(a, b);
 }
 
-static bool location_check(const struct location *location, GError **error)
+static bool has_code(const struct location *location)
 {
-	const struct unnamed_text *why = unnamed_text(location->unnamed);
+	return location->kind != LOCATION_JIT &&
+	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
+}
 
+static bool location_check(const struct annotation *annotation, const struct location *location,
+			   GError **error)
+{
+	const struct scan *scan = annotation->scan;
+	u32 capture = scan->hits[annotation->event].unnamed_captures[location->unnamed];
+	struct explanation why;
+
+	if (has_code(location))
+		return true;
 	if (location->kind == LOCATION_JIT)
 		return fail(
 			error,
 			"%s is code that a JIT compiler made, of which a capture keeps only the name; ask the runtime to print its machine code",
 			location->function);
-	if (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL)
-		return true;
-	return fail(error, "the samples of %s have no code to show because %s%s%s",
-		    location->function, why->cause, why->remedy ? "; " : "", why->remedy ?: "");
+	why = explain_unnamed(scan, location->unnamed,
+			      (struct witness){ summary_capture(&scan->summary, capture), location });
+	fail(error, "the samples of %s have no code to show because %s%s%s", location->function,
+	     why.cause, why.remedy ? "; " : "", why.remedy ?: "");
+	g_free(why.remedy);
+	return false;
 }
 
 static void subject_set(struct annotation *annotation, const struct candidate *candidate)
@@ -82,7 +95,7 @@ static bool hottest_choose(struct annotation *annotation, GArray *candidates, GE
 	g_array_sort(candidates, self_compare);
 	hottest = &g_array_index(candidates, struct candidate, 0);
 	array_for_each(struct candidate, candidate, candidates) {
-		if (!candidate->location || !location_check(candidate->location, NULL))
+		if (!candidate->location || !has_code(candidate->location))
 			continue;
 		if (candidate != hottest)
 			annotation_note(annotation, "%s is hotter, but has no code to show",
@@ -90,7 +103,7 @@ static bool hottest_choose(struct annotation *annotation, GArray *candidates, GE
 		subject_set(annotation, candidate);
 		return true;
 	}
-	return location_check(hottest->location, error);
+	return location_check(annotation, hottest->location, error);
 }
 
 static bool named_choose(struct annotation *annotation, GArray *candidates, GError **error)
@@ -117,7 +130,7 @@ static bool named_choose(struct annotation *annotation, GArray *candidates, GErr
 			"'%s' has no code with samples of %s; try another --event, or 'blip report'",
 			typed, annotation_event(annotation)->name);
 	subject_set(annotation, chosen);
-	return location_check(chosen->location, error);
+	return location_check(annotation, chosen->location, error);
 }
 
 bool subject_choose(struct annotation *annotation, const GArray *spots, GError **error)

@@ -8,27 +8,22 @@ static const struct loss_text loss_texts[LOSS_CAUSE_COUNT] = {
 	[LOSS_RING_FULL] = {
 		"ring_full",
 		"the ring was full: the collector did not keep up",
-		"record with a larger --buffer-size, a lower -F or a smaller --stack-size",
 	},
 	[LOSS_DISK_SLOW] = {
 		"disk_slow",
-		"the disk did not keep up",
-		"record to a faster disk, or with a lower -F or a smaller --stack-size",
+		"the output did not keep up",
 	},
 	[LOSS_KERNEL_THROTTLE] = {
 		"kernel_throttle",
 		"the kernel stopped the counter or skipped periods, so that time is missing",
-		"record with a lower -F, or raise kernel.perf_event_max_sample_rate",
 	},
 	[LOSS_BACKED_OFF] = {
 		"backed_off",
 		"the module lengthened the period to limit its cost; the weights make up for it",
-		"record with a lower -F or a smaller --stack-size",
 	},
 	[LOSS_HARDWARE] = {
 		"hardware",
 		"the hardware dropped them, as it does when two precise events fire together",
-		"make only one event precise (:p) in a recording",
 	},
 };
 

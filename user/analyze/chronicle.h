@@ -54,7 +54,6 @@ void chronicle_finish(struct chronicle *chronicle, u64 end_ns);
 struct loss_text {
 	const char *key;
 	const char *cause;
-	const char *remedy;
 };
 
 const struct loss_text *loss_text(enum loss_cause cause);

@@ -28,7 +28,7 @@ static void side_caveats_add(struct diff *diff, int side)
 		caveat_add(
 			diff,
 			"%.0f%% of %s has no name because %s; that is compared by module, as [no symbol]",
-			100 * unresolved->share, capture->path, unresolved->cause);
+			100 * unresolved->share, capture->path, unresolved->why.cause);
 	if (diff->has_totals && cut->share >= NOTABLE_SHARE)
 		caveat_add(diff, "%.0f%% of the stacks of %s are cut, so its totals are too low",
 			   100 * cut->share, capture->path);
@@ -55,6 +55,7 @@ static void differences_add(struct diff *diff)
 {
 	const struct capture_summary *before = diff_capture(diff, DIFF_BEFORE);
 	const struct capture_summary *after = diff_capture(diff, DIFF_AFTER);
+	const char *event = diff_event(diff, DIFF_BEFORE)->record.name;
 
 	if (*before->machine.cpu_model && *after->machine.cpu_model &&
 	    strcmp(before->machine.cpu_model, after->machine.cpu_model) != 0)
@@ -63,7 +64,8 @@ static void differences_add(struct diff *diff)
 	if (seen_modes(diff, DIFF_BEFORE) != seen_modes(diff, DIFF_AFTER))
 		caveat_add(
 			diff,
-			"only one capture saw both user and kernel mode; compare with --module or --exclude-module kernel");
+			"only one capture saw both user and kernel mode; record both with -e %.*s:u",
+			(int)strcspn(event, ":"), event);
 	if (diff->sides[DIFF_BEFORE].has_stacks != diff->sides[DIFF_AFTER].has_stacks)
 		caveat_add(diff, "only one capture has stacks, so there are no totals");
 	if (before->setup.start_ns == after->setup.start_ns &&

@@ -7,6 +7,8 @@
 
 #define PROGRESS_STRIDE 1024
 #define SCALE_SHIFT 24
+/* The names of kernel functions reach the file within this long after their samples. */
+#define KERNEL_NAMES_LAG_NS (2 * NS_PER_S)
 
 static bool captures_survey(struct scan *scan, GError **error)
 {
@@ -53,8 +55,10 @@ struct scan *scan_new(const struct scan_options *options, GError **error)
 
 void scan_free(struct scan *scan)
 {
-	for (u32 i = 0; scan->hits && i < scan->summary.events->len; i++)
-		table_deinit(&scan->hits[i].unnamed_modules);
+	for (u32 i = 0; scan->hits && i < scan->summary.events->len; i++) {
+		table_deinit(&scan->hits[i].unnamed_places);
+		table_deinit(&scan->hits[i].cut_places);
+	}
 	g_free(scan->hits);
 	g_clear_pointer(&scan->reader, capture_close);
 	wakers_free(scan->wakers);
@@ -252,23 +256,58 @@ static bool hit_resolve(struct scan *scan, struct hit *hit)
 	return true;
 }
 
+static void place_count(struct table *places, u32 cause, u32 location)
+{
+	u64 key = (u64)cause << 32 | location;
+
+	table_put(places, key, table_get(places, key) + 1);
+}
+
+static bool kernel_names_may_follow(const struct capture_summary *capture, u64 time_ns)
+{
+	return !capture->state.closed && capture->end.reason == END_NONE &&
+	       time_ns + KERNEL_NAMES_LAG_NS > capture->state.last_ns &&
+	       !(capture->setup.blind_spots & BLIND_KERNEL_NAMES) &&
+	       !g_str_equal(capture->setup.source, SOURCE_PERF_DATA);
+}
+
+/* Places share a frame such as [unknown], whatever keeps each from having a name. */
+static enum unnamed_cause unnamed_count(struct scan *scan, const struct hit *hit)
+{
+	struct event_hits *hits = &scan->hits[hit->event];
+	const u32 *leaf = hit->stack.locations;
+	enum unnamed_cause cause;
+
+	while (!frames_expand(&scan->frames, *leaf).count)
+		leaf++;
+	cause = resolver_function(scan->resolver, *leaf)->unnamed;
+	if (cause == UNNAMED_NO_KERNEL_SYMBOL &&
+	    kernel_names_may_follow(scan->capture, hit->sample->time_ns))
+		cause = UNNAMED_UNWRITTEN;
+	place_count(&hits->unnamed_places, cause, *leaf);
+	hits->unnamed_captures[cause] = hit->capture;
+	return cause;
+}
+
 static void hit_count(struct scan *scan, const struct hit *hit)
 {
 	const struct frame *leaf = frame_get(&scan->frames, hit->frames[0]);
 	struct event_hits *hits = &scan->hits[hit->event];
+	enum unnamed_cause unnamed = leaf->unnamed ? unnamed_count(scan, hit) : UNNAMED_NOT;
 	struct tally one = { 1, hit->weight };
 
 	tally_add(&hits->all, one);
 	tally_add(&hits->ends[hit->stack.end], one);
-	tally_add(&hits->leaves[leaf->unnamed], one);
+	tally_add(&hits->leaves[unnamed], one);
 	hits->exact_samples += hit->sample->exact;
 	hits->guest_samples +=
 		hit->sample->mode == MODE_GUEST_USER || hit->sample->mode == MODE_GUEST_KERNEL;
-	if (leaf->unnamed) {
-		u64 key = (u64)leaf->unnamed << 32 | leaf->module;
-
-		table_put(&hits->unnamed_modules, key, table_get(&hits->unnamed_modules, key) + 1);
+	if (stack_end_is_early(hit->stack.end) && hit->stack.depth) {
+		place_count(&hits->cut_places, hit->stack.end, hit->stack.locations[hit->stack.depth - 1]);
+		hits->cut_captures[hit->stack.end] = hit->capture;
 	}
+	if (unnamed == UNNAMED_UNWRITTEN || hit->stack.end == STACK_END_UNWRITTEN)
+		scan->capture->unwritten_ns = MIN(scan->capture->unwritten_ns, hit->sample->time_ns);
 }
 
 const struct hit *scan_next(struct scan *scan)

@@ -53,7 +53,12 @@ struct event_hits {
 	struct tally all;
 	struct tally ends[STACK_END_COUNT];
 	struct tally leaves[UNNAMED_COUNT];
-	struct table unnamed_modules; /* cause << 32 | module, to samples */
+	/* By cause << 32 | the nameless or the outermost location, to samples. */
+	struct table unnamed_places;
+	struct table cut_places;
+	/* For each cause, the last capture that had it. */
+	u32 unnamed_captures[UNNAMED_COUNT];
+	u32 cut_captures[STACK_END_COUNT];
 	u64 exact_samples;
 	u64 guest_samples;
 };

@@ -73,6 +73,7 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	};
 
 	capture->path = path;
+	capture->unwritten_ns = UINT64_MAX;
 	capture->machine = facts->machine;
 	capture->setup = facts->setup;
 	capture->switches = facts->switches;

@@ -4,6 +4,7 @@
 
 #include "analyze/shortfall.h"
 #include "analyze/switch_caveats.h"
+#include "capture/advice.h"
 
 /* A shortfall counts from this share on, if it is also more than a few periods. */
 #define SHORTFALL_SHARE 0.05
@@ -36,13 +37,14 @@ const char *const caveat_kind_names[] = {
 static const struct {
 	enum blind_spot spot;
 	const char *text;
+	enum advice_topic topic;
 } blind_spots[] = {
 	{ BLIND_MASKED_INTERRUPTS,
 	  "code that runs with interrupts masked is not seen; its time goes to the place that unmasks them" },
 	{ BLIND_KERNEL,
-	  "time in the kernel was not sampled, for lack of permission; record as root to see it" },
+	  "time in the kernel was not sampled, for lack of permission", ADVICE_KERNEL },
 	{ BLIND_KERNEL_NAMES,
-	  "the kernel hid the addresses of its functions; record as root, or set kernel.kptr_restrict to 0" },
+	  "the kernel hid the addresses of its functions", ADVICE_KERNEL_NAMES },
 	{ BLIND_GUESTS,
 	  "time in KVM guests was not sampled, as they have the counters then; -e cpu-clock sees it" },
 };
@@ -51,6 +53,16 @@ static const char *const stop_texts[] = {
 	[END_DATA_LIMIT] = "reached its --data-limit; what ran after that is not in it",
 	[END_DISK_SPACE] = "was closed before the disk filled up; what ran after that is not in it",
 };
+
+static const struct capture_summary *most_missing(const struct summary *summary, enum loss_cause cause)
+{
+	const struct capture_summary *most = summary_capture(summary, 0);
+
+	pointers_for_each(struct capture_summary, capture, summary->captures)
+		if (capture->chronicle.missing[cause] > most->chronicle.missing[cause])
+			most = capture;
+	return most;
+}
 
 static void loss_flaw_find(struct flaw *flaw, const struct summary *summary, bool is_throttle)
 {
@@ -70,9 +82,7 @@ static void loss_flaw_find(struct flaw *flaw, const struct summary *summary, boo
 		if (missing[cause] > missing[chief])
 			chief = cause;
 	}
-	flaw->cause_key = loss_text(chief)->key;
-	flaw->cause = loss_text(chief)->cause;
-	flaw->remedy = loss_text(chief)->remedy;
+	flaw->why = explain_loss(chief, most_missing(summary, chief));
 	flaw->has_other_causes = missing[chief] && missing[chief] < flaw->samples;
 }
 
@@ -94,40 +104,55 @@ static u32 flaw_measure(struct flaw *flaw, const struct tally *causes, u32 first
 	return chief;
 }
 
-static u32 unnamed_module_find(const struct table *modules, enum unnamed_cause cause)
+/* One of the places with that cause, in the module that has most of their samples. */
+static const struct location *chief_place(const struct scan *scan, const struct table *places, u32 cause)
 {
-	struct table_slot most = { .key = MODULE_NONE };
+	const struct location *chief = NULL;
+	struct table by_path = {};
 
-	for (size_t i = 0; i < modules->capacity; i++)
-		if (modules->slots[i].value > most.value && modules->slots[i].key >> 32 == cause)
-			most = modules->slots[i];
-	return (u32)most.key;
+	for (size_t i = 0; i < places->capacity; i++) {
+		struct table_slot slot = places->slots[i];
+		const struct location *place;
+		u64 sum;
+
+		if (!slot.value || slot.key >> 32 != cause)
+			continue;
+		place = resolver_function(scan->resolver, (u32)slot.key);
+		sum = table_get(&by_path, (uintptr_t)place->path) + slot.value;
+		table_put(&by_path, (uintptr_t)place->path, sum);
+		if (!chief || sum > table_get(&by_path, (uintptr_t)chief->path))
+			chief = place;
+	}
+	table_deinit(&by_path);
+	return chief;
 }
 
 static void unresolved_flaw_find(struct flaw *flaw, const struct scan *scan,
 				 const struct event_hits *hits)
 {
 	u32 chief = flaw_measure(flaw, hits->leaves, UNNAMED_NOT + 1, UNNAMED_COUNT, hits->all);
-	u32 module = unnamed_module_find(&hits->unnamed_modules, chief);
+	struct witness witness = { summary_capture(&scan->summary, hits->unnamed_captures[chief]),
+				   chief_place(scan, &hits->unnamed_places, chief) };
 
-	if (!flaw->samples)
+	if (!witness.location)
 		return;
-	flaw->cause_key = unnamed_text(chief)->key;
-	flaw->cause = unnamed_text(chief)->cause;
-	flaw->remedy = unnamed_text(chief)->remedy;
-	flaw->module = module_get(&scan->frames, module)->name;
+	flaw->why = explain_unnamed(scan, chief, witness);
+	flaw->module = witness.location->module;
 }
 
-static void cut_flaw_find(struct flaw *flaw, const struct event_hits *hits)
+static void cut_flaw_find(struct flaw *flaw, const struct scan *scan, const struct event_hits *hits)
 {
 	u32 chief =
 		flaw_measure(flaw, hits->ends, STACK_END_CUT_REQUEST, STACK_END_COUNT, hits->all);
+	struct witness witness = { summary_capture(&scan->summary, hits->cut_captures[chief]),
+				   chief_place(scan, &hits->cut_places, chief) };
 
 	if (!flaw->samples)
 		return;
-	flaw->cause_key = stack_end_text(chief)->key;
-	flaw->cause = stack_end_text(chief)->cause;
-	flaw->remedy = stack_end_text(chief)->remedy;
+	flaw->why = explain_stack_end(scan, chief, witness);
+	if (witness.location &&
+	    (chief == STACK_END_NO_RULE || chief == STACK_END_NO_BINARY || chief == STACK_END_BAD_FRAME))
+		flaw->module = witness.location->module;
 }
 
 void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
@@ -141,6 +166,14 @@ void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, .
 	g_array_append_val(trust->caveats, caveat);
 }
 
+static void advised_add(struct trust *trust, enum caveat_kind kind, const char *text,
+			const struct capture_summary *capture, enum advice_topic topic)
+{
+	g_autofree char *remedy = advice_join(capture->advice, TOPICS(topic));
+
+	trust_add(trust, kind, "%s%s%s", text, remedy ? "; " : "", remedy ?: "");
+}
+
 static void capture_caveats_add(struct trust *trust, const struct capture_summary *capture,
 				bool has_samples)
 {
@@ -152,8 +185,8 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 	if (!state->closed)
 		trust_add(
 			trust, CAVEAT_INCOMPLETE,
-			"%s is incomplete: it is still being recorded, or was cut off; it covers %s",
-			capture->path, duration);
+			"%s is incomplete: it %s; it covers %s",
+			capture->path, state->is_running ? "is still being recorded" : "was cut off", duration);
 	else if (reason == END_FAILURE)
 		trust_add(trust, CAVEAT_INCOMPLETE,
 			  "%s is incomplete: the recording failed after %s", capture->path,
@@ -179,7 +212,7 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 	for (size_t i = 0; i < G_N_ELEMENTS(blind_spots); i++)
 		if (capture->setup.blind_spots & blind_spots[i].spot &&
 		    (has_samples || blind_spots[i].spot == BLIND_KERNEL_NAMES))
-			trust_add(trust, CAVEAT_BLIND_SPOT, "%s", blind_spots[i].text);
+			advised_add(trust, CAVEAT_BLIND_SPOT, blind_spots[i].text, capture, blind_spots[i].topic);
 }
 
 static double event_period(const struct event_summary *event)
@@ -200,19 +233,20 @@ double event_coverage(const struct scan *scan, const struct event_summary *event
 	return event_period(event) * (double)fired / (double)event->totals.count;
 }
 
-static void not_sampled_caveat_add(struct trust *trust, const struct event_summary *event)
+static void not_sampled_caveat_add(struct trust *trust, const struct summary *summary, const struct event_summary *event)
 {
 	struct tally all = event->read;
 	bool has_kernel = event_is_time(event) && !(event->record.flags & EVENT_IN_KERNEL);
+	g_autofree char *text = NULL;
 
 	tally_add(&all, event->not_sampled);
-	if (tally_share(event->not_sampled, all) >= SHORTFALL_SHARE)
-		trust_add(
-			trust, CAVEAT_SHORTFALL,
-			"%.0f%% of %s is in the row " NOT_SAMPLED_NAME
-			": it fell %swhere a thread ended before its next sample; record as root, or set kernel.perf_event_paranoid to 0",
-			100 * tally_share(event->not_sampled, all), event->name,
-			has_kernel ? "in the kernel, or " : "");
+	if (tally_share(event->not_sampled, all) < SHORTFALL_SHARE)
+		return;
+	text = g_strdup_printf("%.0f%% of %s is in the row " NOT_SAMPLED_NAME
+			       ": it fell %swhere a thread ended before its next sample",
+			       100 * tally_share(event->not_sampled, all), event->name,
+			       has_kernel ? "in the kernel, or " : "");
+	advised_add(trust, CAVEAT_SHORTFALL, text, summary_capture(summary, 0), ADVICE_WHOLE_CPUS);
 }
 
 static void event_caveats_add(struct trust *trust, const struct scan *scan,
@@ -222,13 +256,15 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 	double coverage = event_coverage(scan, event);
 	double missing = (1 - coverage) * (double)totals->count;
 
-	if (totals_are_multiplexed(totals))
-		trust_add(
-			trust, CAVEAT_ESTIMATE,
-			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates; record fewer events at once",
+	if (totals_are_multiplexed(totals)) {
+		g_autofree char *text = g_strdup_printf(
+			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates",
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
+
+		advised_add(trust, CAVEAT_ESTIMATE, text, summary_capture(&scan->summary, 0), ADVICE_FEWER_EVENTS);
+	}
 	if (event->not_sampled.weight) {
-		not_sampled_caveat_add(trust, event);
+		not_sampled_caveat_add(trust, &scan->summary, event);
 	} else if (coverage >= 0 && coverage < 1 - SHORTFALL_SHARE &&
 		   missing > MAX(SHORTFALL_PERIODS,
 				 SHORTFALL_DEVIATIONS * sqrt((double)event->read.samples)) *
@@ -280,19 +316,6 @@ static void caveats_tidy(GArray *caveats)
 	g_array_sort(caveats, caveat_compare);
 }
 
-/* The usual remedies name options of 'blip record'. */
-static void remedies_fit_to_perf(struct trust *trust)
-{
-	struct flaw *lost = &trust->flaws[FLAW_LOST], *cut = &trust->flaws[FLAW_CUT];
-
-	if (lost->cause_key == loss_text(LOSS_RING_FULL)->key)
-		lost->remedy = "give perf a larger -m or a lower -F";
-	if (cut->cause_key == stack_end_text(STACK_END_CUT_REQUEST)->key) {
-		cut->cause = "they are larger than what perf copied";
-		cut->remedy = "give perf --call-graph dwarf,65528, or use 'blip record -g'";
-	}
-}
-
 void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 {
 	const struct event_hits *hits = &scan->hits[event];
@@ -307,9 +330,9 @@ void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 	loss_flaw_find(&trust->flaws[FLAW_LOST], summary, false);
 	loss_flaw_find(&trust->flaws[FLAW_THROTTLED], summary, true);
 	unresolved_flaw_find(&trust->flaws[FLAW_UNRESOLVED], scan, hits);
-	cut_flaw_find(&trust->flaws[FLAW_CUT], hits);
-	if (g_str_equal(summary_source(summary), SOURCE_PERF_DATA))
-		remedies_fit_to_perf(trust);
+	cut_flaw_find(&trust->flaws[FLAW_CUT], scan, hits);
+	if (hits->all.samples && !event_is_time(summary_event(summary, event)))
+		trust->exact_remedy = advice_join(summary_capture(summary, 0)->advice, TOPICS(ADVICE_PRECISE));
 
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
 		capture_caveats_add(trust, capture, has_samples);
@@ -328,4 +351,7 @@ void trust_deinit(struct trust *trust)
 	array_for_each(struct caveat, caveat, trust->caveats)
 		g_free(caveat->text);
 	g_array_unref(trust->caveats);
+	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++)
+		g_free(trust->flaws[kind].why.remedy);
+	g_free(trust->exact_remedy);
 }

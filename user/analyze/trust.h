@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/explanation.h"
 
 enum flaw_kind {
 	FLAW_LOST,
@@ -15,10 +15,8 @@ enum flaw_kind {
 struct flaw {
 	u64 samples;
 	double share;
-	const char *cause_key; /* of the main cause */
-	const char *cause;     /* completes "because ..." */
-	const char *remedy;    /* may be NULL */
-	const char *module;    /* where most of the unresolved are */
+	struct explanation why; /* of the main cause */
+	const char *module; /* where most of the unresolved are, or most stacks end for its sake */
 	bool has_other_causes;
 };
 
@@ -46,6 +44,7 @@ struct caveat {
 struct trust {
 	struct flaw flaws[FLAW_COUNT];
 	double exact_share;
+	char *exact_remedy; /* may be NULL */
 	double guest_share;
 	GArray *caveats; /* gravest first */
 };

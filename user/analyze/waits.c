@@ -250,10 +250,12 @@ static void caveats_add(const struct gathering *gathering)
 		   "is in waits that began earlier or went on; only the part that was seen counts",
 		   NULL);
 	for (enum stack_end end = STACK_END_CUT_REQUEST; end < STACK_END_COUNT; end++) {
-		g_autofree char *what =
-			g_strconcat("has a cut stack, because ", stack_end_text(end)->cause, NULL);
+		struct witness witness = { summary_capture(&waits->scan->summary, 0) };
+		struct explanation why = explain_stack_end(waits->scan, end, witness);
+		g_autofree char *what = g_strconcat("has a cut stack, because ", why.cause, NULL);
 
-		share_tell(waits, gathering->ends_ns[end], what, stack_end_text(end)->remedy);
+		share_tell(waits, gathering->ends_ns[end], what, why.remedy);
+		g_free(why.remedy);
 	}
 	if (waits->all.waits > BUSY_WAITS &&
 	    waits->all.kind_ns[WAIT_NONE] / waits->all.waits < BUSY_RUN_NS)

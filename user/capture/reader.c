@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/running_file.h"
 #include "capture/layout.h"
 #include "capture/plan.h"
 #include "capture/reader.h"
@@ -80,8 +81,9 @@ static void state_fill(struct capture_reader *reader)
 
 	state->version = container->header.version;
 	state->file_size = container->size;
-	state->wraps = container->header.flags & FILE_WRAPS;
-	state->closed = end->reason != END_NONE && (container->has_trailer || state->wraps);
+	state->closed = end->reason != END_NONE &&
+			(container->has_trailer || container->header.flags & FILE_WRAPS);
+	state->is_running &= !state->closed;
 	state->wrapped = reader->plan.wrapped;
 	state->damaged_blocks += reader->plan.missing_blocks;
 	state->first_ns = MAX(reader->facts.setup.start_ns, reader->plan.first_ns);
@@ -96,6 +98,8 @@ struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const cha
 {
 	g_autofree struct capture_reader *reader = g_new0(struct capture_reader, 1);
 
+	/* First, for a recording that ends while the index is read. */
+	reader->state.is_running = !running_file_check(fd);
 	if (!container_init(&reader->container, fd, offset, size, name, error)) {
 		container_deinit(&reader->container);
 		return NULL;
@@ -115,8 +119,10 @@ struct capture_reader *capture_open_stand_in(const struct stand_in *stand_in, co
 	struct capture_reader *reader =
 		capture_open_part(stand_in->fd, stand_in->offset, stand_in->size, name, error);
 
-	if (reader)
-		reader->state.file_size = stand_in->original_size;
+	if (!reader)
+		return NULL;
+	reader->state.file_size = stand_in->original_size;
+	reader->state.is_running = stand_in->is_running && !reader->state.closed;
 	return reader;
 }
 

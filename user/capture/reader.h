@@ -13,10 +13,10 @@ struct capture_reader;
 struct capture_state {
 	u32 version;
 	u64 file_size;
-	bool closed;  /* the recording finished the file */
-	bool wraps;   /* it was made with --keep-last */
-	bool wrapped; /* --keep-last has dropped older data */
-	u64 first_ns; /* the span that the capture covers */
+	bool closed;	 /* the recording finished the file */
+	bool is_running; /* it has not, and is still at work */
+	bool wrapped;	 /* --keep-last has dropped older data */
+	u64 first_ns;	 /* the span that the capture covers */
 	u64 last_ns;
 	u64 damaged_blocks;  /* unreadable, with no good copy */
 	u64 damaged_samples; /* in those, as far as is known */
@@ -38,6 +38,7 @@ struct stand_in {
 	u64 offset;
 	u64 size;
 	u64 original_size;
+	bool is_running;
 };
 
 struct capture_reader *capture_open_stand_in(const struct stand_in *stand_in, const char *name,

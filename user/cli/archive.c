@@ -67,8 +67,12 @@ static void locations_name(struct resolver *resolver)
 	for (u32 id = 0; id < resolver_location_count(resolver); id++) {
 		const struct location *location = resolver_location(resolver, id, DETAIL_SOURCE);
 
-		if (location->unnamed == UNNAMED_NO_BINARY &&
-		    g_hash_table_add(missing, (void *)location->path))
+		if (location->unnamed != UNNAMED_NO_BINARY ||
+		    !g_hash_table_add(missing, (void *)location->path))
+			continue;
+		if (location->file_id->kind == FILE_ID_NONE)
+			message("the archive lacks %s, which the recording could not identify", location->path);
+		else
 			message("the archive lacks %s: the recorded build was not found; say where it is with --sysroot or --debug-dir",
 				location->path);
 	}

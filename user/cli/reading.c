@@ -200,13 +200,20 @@ struct scan *reading_start(struct reading *reading, char **operands, enum frame_
 			   GError **error)
 {
 	g_autoptr(Scan) scan = reading_open(reading, operands, grain, error);
+	const struct capture_summary *first;
 
-	if (scan && !scan->summary.events->len) {
-		fail(error, "%s is incomplete: it ends before its first event; record again",
-		     *reading_paths(operands));
-		return NULL;
-	}
-	return g_steal_pointer(&scan);
+	if (!scan || scan->summary.events->len)
+		return g_steal_pointer(&scan);
+	first = summary_capture(&scan->summary, 0);
+	if (first->state.wrapped)
+		fail(error, "--keep-last has overwritten what %s says of its events; record with a larger one", first->path);
+	else if (first->state.is_running)
+		fail(error, "%s is incomplete: its recording has only just begun; try again", first->path);
+	else if (first->state.damaged_blocks)
+		fail(error, "%s is damaged where it describes its events; copy or record it again", first->path);
+	else
+		fail(error, "%s is incomplete: it ends before its first event; record again", first->path);
+	return NULL;
 }
 
 void reading_warn(const struct scan *scan)
@@ -222,8 +229,8 @@ void reading_warn(const struct scan *scan)
 		    caveat->kind == CAVEAT_ESTIMATE)
 			message("%s", caveat->text);
 	if (lost->samples)
-		message("%s of the samples were lost because %s; %s",
-			figure_share(lost->share).text, lost->cause, lost->remedy);
+		message("%s of the samples were lost because %s%s%s",
+			figure_share(lost->share).text, lost->why.cause, lost->why.remedy ? "; " : "", lost->why.remedy ?: "");
 	if (!scan->hits[event].all.samples && filter_is_set(scan->options.filter))
 		message("no samples pass the filters");
 	trust_deinit(&trust);

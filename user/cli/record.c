@@ -2,6 +2,7 @@
 #include "analyze/chronicle.h"
 #include <stdlib.h>
 
+#include "capture/advice.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/record_options.h"
@@ -36,6 +37,14 @@ static void end_explain(const struct record_result *result)
 		message("the recording has ended, as %s", reasons[result->end]);
 }
 
+static void losses_explain(const struct record_result *result)
+{
+	g_autofree char *remedy = advice_for_loss(result->advice, result->loss_cause);
+
+	message("samples were lost because %s%s%s", loss_text(result->loss_cause)->cause,
+		remedy ? "; " : "", remedy ?: "");
+}
+
 static void summary_print(void *context, const struct record_result *result, const GError *failure)
 {
 	const struct record_settings *settings = context;
@@ -57,11 +66,8 @@ static void summary_print(void *context, const struct record_result *result, con
 	message("recorded %" PRIu64 " samples%s in %s, %" PRIu64 " lost, to %s (%s)",
 		result->samples, runs ?: "", duration, result->lost, result->moved_path ?: place,
 		size);
-	if (result->dropped)
-		message("the hardware dropped %" PRIu64 " of them; %s", result->dropped,
-			loss_text(LOSS_HARDWARE)->remedy);
-	if (result->lost > result->dropped)
-		message("to lose fewer, raise --buffer-size, sample less often or use a faster disk");
+	if (result->lost)
+		losses_explain(result);
 }
 
 int record_command(int argc, char **argv)

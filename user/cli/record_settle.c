@@ -75,6 +75,10 @@ static bool rate_settle(struct record_options *options, GError **error)
 		return fail_usage(error,
 				  "sa= fixes the period of every event; leave it out, or else "
 				  "-F, --interval and --expect-duration");
+	if (given)
+		settings->rate_option = options->frequency_hz ? "-F" :
+					options->expected_ns  ? "--expect-duration" :
+								"--interval";
 	if (options->frequency_hz)
 		settings->interval_ns = frequency_interval_ns(options->frequency_hz);
 	if (options->expected_ns)

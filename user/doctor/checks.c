@@ -62,6 +62,11 @@ static void unloaded_module_explain(struct finding *finding)
 	g_autofree char *headers = NULL, *first = NULL, *load = NULL;
 	struct utsname system;
 
+	if (!situation_takes_modules()) {
+		found(finding, REMEDY("boot a kernel that does"),
+		      "this kernel loads no modules: samples cost more, and stacks stop at 65,528 bytes");
+		return;
+	}
 	uname(&system);
 	headers = g_strdup_printf("/lib/modules/%s/build/Makefile", system.release);
 	if (access(headers, F_OK))
@@ -108,7 +113,8 @@ static void pmu_check(struct finding *finding, const GArray *probes)
 		      "the kernel has one, but no source can use it");
 	else if (situation_lacks_pmu_driver())
 		found(finding,
-		      REMEDIES({ "load the module", !situation_has_module() },
+		      REMEDIES({ "load the module",
+				 !situation_has_module() && situation_takes_modules() },
 			       { "see the source pmu below", situation_has_module() }),
 		      "a boot option has turned the kernel's driver off, so only the source pmu could use it");
 	else if (platform_detect() == PLATFORM_METAL)
@@ -211,9 +217,7 @@ static void permissions_check(struct finding *finding, const GArray *probes)
 static void kernel_names_check(struct finding *finding, const GArray *probes)
 {
 	auto_close int fd = fd_checked(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC));
-	bool is_hidden_from_all = proc_read_setting("kptr_restrict", 0) >= 2;
-	g_autofree char *lower =
-		g_strdup_printf("run '%ssysctl kernel.kptr_restrict=1'", situation_sudo());
+	g_autofree char *advice = situation_advise_kernel_names();
 	char text[4096];
 	ssize_t size;
 
@@ -227,13 +231,7 @@ static void kernel_names_check(struct finding *finding, const GArray *probes)
 		if (strstr(text, " T "))
 			break;
 	}
-	found(finding,
-	      is_hidden_from_all ?
-		      REMEDY(lower) :
-		      REMEDIES(remedy_sudo(),
-			       { "give blip CAP_SYSLOG", !situation_has_capability(CAP_SYSLOG) },
-			       { "record from outside the container or sandbox",
-				 situation_has_capability(CAP_SYSLOG) }),
+	found(finding, REMEDY(advice),
 	      "/proc/kallsyms hides its addresses: kernel functions get no names");
 }
 
@@ -281,6 +279,7 @@ static void io_uring_check(struct finding *finding, const GArray *probes)
 {
 	g_autofree char *enable =
 		g_strdup_printf("run '%ssysctl kernel.io_uring_disabled=0'", situation_sudo());
+	bool is_off = proc_read_setting("io_uring_disabled", 0);
 	struct io_uring ring;
 	int result = io_uring_queue_init(2, &ring, 0);
 
@@ -290,9 +289,11 @@ static void io_uring_check(struct finding *finding, const GArray *probes)
 		return;
 	}
 	found(finding,
-	      REMEDY(proc_read_setting("io_uring_disabled", 0) ?
-			     enable :
-			     "allow io_uring_setup in the container's seccomp profile"),
+	      REMEDIES({ enable, is_off },
+		       { "use a kernel with CONFIG_IO_URING", result == -ENOSYS },
+		       { "allow io_uring_setup in the container's seccomp profile",
+			 !is_off && (result == -EPERM || result == -ENOSYS) },
+		       { "raise ulimit -l", result == -ENOMEM }),
 	      "refused (%s): blip records without it", g_strerror(-result));
 }
 
@@ -305,7 +306,8 @@ static void watchdog_check(struct finding *finding, const GArray *probes)
 	processor_detect(&processor);
 	if (!proc_read_setting("nmi_watchdog", 0))
 		found(finding, NULL, "off");
-	else if (processor.groups[0].core.vendor == PMU_VENDOR_ARM || !processor_has_perf_pmu())
+	else if (processor.groups[0].core.vendor == PMU_VENDOR_ARM || !processor_has_perf_pmu() ||
+		 !(situation_has_module() || situation_takes_modules()))
 		found(finding, NULL, "on");
 	else
 		found(finding,

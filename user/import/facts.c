@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "import/event_name.h"
 #include "import/facts.h"
+#include "import/perf_advice.h"
 
 G_GNUC_PRINTF(2, 3)
 static void note_write(struct translation *translation, const char *format, ...)
@@ -92,10 +93,13 @@ static void notes_write(struct translation *translation, u64 common_fields)
 			   "%" PRIu64
 			   " of perf's records are damaged or of no known event, and were left out",
 			   translation->unreadable_count);
-	if (!kernel_write_symbols(&translation->kernel, translation->writer))
-		note_write(
-			translation,
-			"a perf.data has no kernel names, and neither /proc/kallsyms nor ~/.debug shows those of the recorded kernel; read it as root on that machine");
+	if (!kernel_write_symbols(&translation->kernel, translation->writer)) {
+		const char *remedy = perf_advise_kernel_names(translation);
+
+		note_write(translation,
+			   "a perf.data has no kernel names, and neither /proc/kallsyms nor ~/.debug shows those of the recorded kernel; %s",
+			   remedy);
+	}
 }
 
 void import_facts_write(struct translation *translation, const char *flaw)
@@ -127,5 +131,6 @@ void import_facts_write(struct translation *translation, const char *flaw)
 	if (flaw)
 		note_write(translation, "the perf.data ends early: %s", flaw);
 	notes_write(translation, common_fields);
+	perf_advice_write(translation, &setup);
 	kernel_write_modules(&translation->kernel, translation->writer);
 }

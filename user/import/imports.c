@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "base/running_file.h"
 #include "capture/block.h"
 #include "import/convert.h"
 #include "import/imports.h"
@@ -123,19 +124,17 @@ static bool capture_copy(struct arrival *arrival, struct input *input, GError **
 }
 
 /* A recording with --keep-last would overwrite what is about to be read. */
-static bool may_change(int fd, const struct stat *status)
+static bool may_change(int fd)
 {
 	struct file_header header;
-	g_autoptr(CaptureReader) reader = NULL;
 
-	if (!file_read_at(fd, &header, sizeof(header), 0) || !(header.flags & FILE_WRAPS))
-		return false;
-	reader = capture_open_part(fd, 0, (u64)status->st_size, "", NULL);
-	return reader && !capture_state(reader)->closed;
+	return file_read_at(fd, &header, sizeof(header), 0) && header.flags & FILE_WRAPS &&
+	       !running_file_check(fd);
 }
 
 static bool capture_freeze(struct arrival *arrival, struct input *input, GError **error)
 {
+	arrival->stand_in.is_running = true;
 	for (int copies = 0; copies < MAX_COPIES; copies++) {
 		g_autoptr(CaptureReader) copy = NULL;
 
@@ -223,7 +222,7 @@ bool imports_add(struct imports *imports, const char *path, GError **error)
 	input_init(&input, fd);
 	is_regular = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
 	is_perf = perf_form_of(&input) != PERF_FORM_NONE;
-	if (!is_perf && is_regular && !is_standard && !may_change(fd, &status))
+	if (!is_perf && is_regular && !is_standard && !may_change(fd))
 		return true;
 	if (!imports_prepare(imports, error))
 		return false;

@@ -153,6 +153,7 @@ static void parts_print(const struct page *page, const struct annotation *annota
 static void exactness_print(const struct page *page, const struct annotation *annotation)
 {
 	bool is_timer = event_is_time(annotation_event(annotation));
+	const char *remedy = annotation->trust.exact_remedy;
 	struct figure share =
 		figure_share(share_of(annotation->exact.samples, annotation->heat.self.samples));
 
@@ -163,14 +164,14 @@ static void exactness_print(const struct page *page, const struct annotation *an
 			  "yes: each sample is on the instruction that caused it");
 	else
 		page_item(
-			page, INK_YELLOW, "Exact", "%s%s: a sample lands %s its cause%s%s",
+			page, INK_YELLOW, "Exact", "%s%s: a sample lands %s its cause%s%s%s",
 			annotation->exact.samples ? "only " : "no",
 			annotation->exact.samples ? share.text : "",
 			is_timer ? "just after" : "some instructions after",
 			annotation->heat.cause.samples ?
 				". Self is where they landed, and Cause is a guess at what took the time" :
 				"",
-			is_timer ? "" : "; see :p in 'blip record --help'");
+			remedy ? "; " : "", remedy ?: "");
 	if (tally_is_few(annotation->heat.self))
 		page_item(
 			page, INK_YELLOW, "Few",

@@ -227,7 +227,7 @@ static void legend_print(const struct sheet *sheet)
 	if (sheet->has_withheld)
 		page_item(
 			sheet->page, INK_DIM, "?",
-			"withheld: too few samples; record for longer, or with --repeat or a higher -F");
+			"withheld: too few samples; record for longer or at a higher rate");
 }
 
 void report_table_print(const struct page *page, const struct report *report)

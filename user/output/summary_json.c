@@ -103,9 +103,9 @@ static void flaw_set(json_t *object, const struct flaw *flaw)
 {
 	json_set_count(object, "samples", flaw->samples);
 	json_set_real(object, "share", flaw->share);
-	json_set_text(object, "cause", flaw->cause_key);
-	json_set_text(object, "explanation", flaw->cause);
-	json_set_text(object, "remedy", flaw->remedy);
+	json_set_text(object, "cause", flaw->why.key);
+	json_set_text(object, "explanation", flaw->why.cause);
+	json_set_text(object, "remedy", flaw->why.remedy);
 }
 
 void trust_json_set(json_t *object, const struct trust *trust, const struct summary *summary)
@@ -116,7 +116,7 @@ void trust_json_set(json_t *object, const struct trust *trust, const struct summ
 		json_t *flaw = json_set_object(object, flaw_kind_names[kind]);
 
 		flaw_set(flaw, &trust->flaws[kind]);
-		if (kind == FLAW_UNRESOLVED)
+		if (kind == FLAW_UNRESOLVED || kind == FLAW_CUT)
 			json_set_text(flaw, "module", trust->flaws[kind].module);
 	}
 	json_set_real(object, "exact_share", trust->exact_share);

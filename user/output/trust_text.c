@@ -92,15 +92,16 @@ static void flaw_print(const struct page *page, const struct report *report, enu
 	if (flaw->module)
 		g_string_append_printf(text, ", most of all in %s", flaw->module);
 	g_string_append_printf(text, ", %sbecause %s", flaw->has_other_causes ? "mainly " : "",
-			       flaw->cause);
+			       flaw->why.cause);
 	page_item(page, flaw_ink(flaw), flaw_labels[kind], "%s", text->str);
-	if (flaw->remedy)
-		page_item(page, INK_PLAIN, "", "Remedy: %s", flaw->remedy);
+	if (flaw->why.remedy)
+		page_item(page, INK_PLAIN, "", "Remedy: %s", flaw->why.remedy);
 }
 
 static void exactness_print(const struct page *page, const struct report *report)
 {
 	const struct event_summary *event = summary_event(&report->scan->summary, report->event);
+	const char *remedy = report->trust.exact_remedy;
 	double share = report->trust.exact_share;
 
 	if (!report->all.samples)
@@ -111,7 +112,7 @@ static void exactness_print(const struct page *page, const struct report *report
 	else if (!event_is_time(event))
 		page_item(
 			page, INK_PLAIN, "Exact",
-			"none: a sample may land some instructions after its cause; see :p in 'blip record --help'");
+			"none: a sample may land some instructions after its cause%s%s", remedy ? "; " : "", remedy ?: "");
 	else
 		page_item(page, INK_PLAIN, "Exact",
 			  "none: a timer's sample lands after the instruction that took the time");

@@ -2,6 +2,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "capture/advice.h"
 #include "record/cpus.h"
 #include "record/forwarder.h"
 #include "record/priority.h"
@@ -119,7 +120,6 @@ static void result_update(struct recording *recording, u64 now_ns)
 	result->duration_ns = now_ns - recording->start_ns;
 	result->samples = tally.samples;
 	result->lost = tally.lost;
-	result->dropped = tally.dropped;
 	result->size = capture_writer_size(recording->writer);
 }
 
@@ -280,26 +280,38 @@ static void lost_switches_tell(struct recording *recording)
 {
 	u64 lost_ns = workers_tally(recording->workers).lost_switches_ns;
 	g_autofree char *time = time_format(lost_ns);
+	g_autofree char *advice = advice_join(recording->advice, TOPICS(ADVICE_LARGER_RINGS));
 
 	if (lost_ns)
 		notice(&recording->notices,
-		       "the context switches of %s were lost, as the collector or the disk did not "
-		       "keep up; try a larger --buffer-size, or --min-wait",
-		       time);
+		       "the context switches of %s were lost, as the collector or the output did not keep up%s%s",
+		       time, advice ? "; " : "", advice ?: "");
+}
+
+static void chief_loss_find(struct recording *recording)
+{
+	struct workers_tally tally = workers_tally(recording->workers);
+	u64 to_rings = tally.lost - tally.dropped - tally.discarded;
+	enum loss_cause cause = tally.dropped > tally.discarded ? LOSS_HARDWARE : LOSS_DISK_SLOW;
+
+	recording->result.loss_cause =
+		to_rings >= MAX(tally.dropped, tally.discarded) ? LOSS_RING_FULL : cause;
 }
 
 static void stackless_tell(struct recording *recording)
 {
 	struct workers_tally tally = workers_tally(recording->workers);
+	g_autofree char *less =
+		advice_join(recording->advice, TOPICS(ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS));
 	g_autofree char *advice = remedies_join(REMEDIES(
 		remedy_sudo(), { "give blip CAP_SYS_NICE", !situation_may_raise_priority() },
-		{ "lower -F or --stack-size", true }));
+		{ less, true }));
 
 	if (tally.stackless)
 		recording_warn(recording,
 			       "%" PRIu64 " of %" PRIu64 " samples were kept without their stacks, "
-			       "as other threads kept the collector from running; %s",
-			       tally.stackless, tally.samples, advice);
+			       "as other threads kept the collector from running%s%s",
+			       tally.stackless, tally.samples, advice ? "; " : "", advice ?: "");
 }
 
 static void missed_threads_tell(struct recording *recording)
@@ -316,6 +328,9 @@ void cadence_finish(struct recording *recording)
 	struct record_result *result = &recording->result;
 
 	workers_stop(recording->workers);
+	advice_update(recording);
+	result->advice = recording->advice;
+	chief_loss_find(recording);
 	lost_switches_tell(recording);
 	stackless_tell(recording);
 	missed_threads_tell(recording);

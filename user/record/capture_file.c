@@ -159,8 +159,9 @@ static bool limit_fit_to_disk(struct capture_file *file, GError **error)
 	room = available - file->reserve;
 	if (room < (limit->wrap ? limit->size : CAPTURE_MIN_LIMIT))
 		return fail(error, "the disk of '%s' has only %s free; %s", file->path, text,
-			    limit->wrap ? "lower --keep-last, or choose another place with -o" :
-					  "make room, or choose another place with -o");
+			    limit->wrap && room >= CAPTURE_MIN_WRAP_LIMIT ?
+				    "lower --keep-last, or choose another place with -o" :
+				    "make room, or choose another place with -o");
 	if (!limit->size || room < limit->size) {
 		limit->size = room;
 		file->limit_reason = END_DISK_SPACE;

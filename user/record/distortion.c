@@ -47,15 +47,22 @@ static u64 timer_cost_measure(void)
 static void cost_judge(struct recording *recording, double rate_hz, u64 cost_ns)
 {
 	double percent = MIN(100 * rate_hz * (double)cost_ns / NS_PER_S, 100);
+	const struct record_settings *settings = recording->settings;
+	g_autofree char *lower = NULL;
 
 	if (percent < WARNING_PERCENT || recording->warned_of_cost)
 		return;
 	recording->warned_of_cost = true;
-	recording_warn(recording,
-		       "warning: %.0f samples a second at about %.1f us each cost an estimated "
-		       "%.0f%% of the CPU time, which distorts the run; sample less often%s",
-		       rate_hz, (double)cost_ns / NS_PER_US, percent,
-		       recording->settings->command ? ", and use --repeat for more samples" : "");
+	/* Aims at half of what gets a warning. */
+	lower = advice_lower_rate(
+		recording, (u64)(2 * rate_hz * (double)cost_ns / NS_PER_S * 100 / WARNING_PERCENT));
+	recording_warn(
+		recording,
+		"warning: %.0f samples a second at about %.1f us each cost an estimated "
+		"%.0f%% of the CPU time, which distorts the run; %s%s",
+		rate_hz, (double)cost_ns / NS_PER_US, percent, lower ?: "sample fewer events",
+		settings->command && !settings->repeat ? ", and use --repeat for more samples" :
+							 "");
 }
 
 void distortion_foresee(struct recording *recording)

@@ -72,10 +72,11 @@ static void lanes_fit(GPtrArray *lanes, struct source *source, const struct sour
 		fit_tell(source, request->notices, size);
 	} else if (size < asked &&
 		   (settings->buffer_size || ring_fit_is_short(samples, interval_ns))) {
+		g_autofree char *advice = locked_memory_advice(asked * lanes->len);
+
 		notice(request->notices,
-		       "locked memory allows rings of only %s, so samples may be lost; raise "
-		       "ulimit -l, or lower -F or --stack-size",
-		       text);
+		       "locked memory allows rings of only %s, so samples may be lost; %s", text,
+		       advice);
 	}
 }
 
@@ -113,8 +114,8 @@ bool driverless_lanes_map(GPtrArray *lanes, struct source *source,
 	const struct target *target = request->target;
 	u64 sample_size = ring_fit_sample_size(settings->call_graph, settings->stack_size);
 	u64 wanted = source_ring_size(request, sample_size);
-	u64 asked = MAX(wanted >> (g_bit_storage(request->events.count) - 1),
-			(u64)1 << g_bit_storage(2 * sample_size));
+	u32 event_shift = g_bit_storage(request->events.count) - 1;
+	u64 asked = MAX(wanted >> event_shift, (u64)1 << g_bit_storage(2 * sample_size));
 	u64 factor = settings->buffer_size || settings->call_graph == CALL_GRAPH_RAW ||
 				     priority_may_lead() ?
 			     1 :
@@ -124,6 +125,9 @@ bool driverless_lanes_map(GPtrArray *lanes, struct source *source,
 	if (!perf_lanes_map(lanes, target, &size, ring_fit_least_size(settings),
 			    factor * wanted / source_watermark(request, wanted), error))
 		return false;
+	source->buffer_size = size << event_shift;
+	source->most_buffer_size = (size < asked ? size : MIN(locked_ring_size(lanes->len), GIB))
+				   << event_shift;
 	if (target->forwarder) {
 		size = forwarder_ring_size(target->forwarder);
 		if (!ring_fit_check(settings, size, error))

@@ -16,8 +16,9 @@ struct intake {
 	u32 last_pid;
 	u64 samples;
 	u64 lost;
-	u64 dropped;   /* those of the lost that the hardware dropped */
-	u64 stackless; /* stored without their stacks, to keep up */
+	u64 dropped;	   /* those of the lost that the hardware dropped */
+	u64 stackless;	   /* stored without their stacks, to keep up */
+	u64 snapshot_size; /* of the module's samples that have stacks */
 	u64 lost_switches_ns;
 	u64 discarded[EVENT_LIST_MAX];
 	u64 first_discarded_ns;

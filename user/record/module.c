@@ -31,6 +31,8 @@ static struct module_source *module_of(struct source *source)
 
 static bool fail_to_open(int errnum, GError **error)
 {
+	if (!situation_has_module() && !situation_takes_modules())
+		return fail(error, "this kernel loads no modules");
 	if (!situation_has_module())
 		return fail(error,
 			    "the module is not loaded; load it with `%sblip-load`, or with insmod",
@@ -135,7 +137,15 @@ static bool sees_masked_code(const struct module_plan *plan)
 
 static void describe(struct source *source, const struct module_plan *plan)
 {
+	const struct blip_info *info = &plan->info;
+	u64 ring_count = (u64)plan->request->target->cpu_count
+			 << plan->request->settings->context_switches;
+
 	source->events = plan->events;
+	source->buffer_size = plan->ring_size;
+	source->most_buffer_size =
+		(info->ring_memory_limit - MIN(info->ring_memory_used, info->ring_memory_limit)) /
+		ring_count;
 	source->precise_events = plan->precise_events;
 	source->blind_spots =
 		plan->blind_spots | (sees_masked_code(plan) ? 0 : BLIND_MASKED_INTERRUPTS);

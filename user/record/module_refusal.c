@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/platform.h"
 #include "record/module_config.h"
 #include "record/proc.h"
 #include "record/situation.h"
@@ -12,8 +13,6 @@ static const struct {
 	const char *cause;
 	const char *remedy;
 } plain_refusals[] = {
-	[BLIP_REFUSED_NO_PMU] = { "this machine offers no PMU",
-				  "in a virtual machine, enable the virtual PMU" },
 	[BLIP_REFUSED_UNKNOWN_PMU] = { "only the kernel's driver can program this PMU" },
 	[BLIP_REFUSED_FIRMWARE_OWNS] = { "the firmware or another driver is using the PMU",
 					 "turn that use off" },
@@ -100,6 +99,11 @@ bool module_fail_refused(const struct module_plan *plan, const struct blip_refus
 				     "%s", plain_refusals[refusal->reason].cause);
 
 	switch (refusal->reason) {
+	case BLIP_REFUSED_NO_PMU:
+		return fail_advising(error,
+				     REMEDIES({ "enable the hypervisor's virtual PMU",
+						platform_detect() != PLATFORM_METAL }),
+				     "this machine offers no PMU");
 	case BLIP_REFUSED_KERNEL_OWNS:
 		return fail_kernel_owns(error);
 	case BLIP_REFUSED_PERF_OWNS:

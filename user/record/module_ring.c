@@ -119,6 +119,7 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 		if (flags & BLIP_SAMPLE_STACK) {
 			module_ring_stack(ring, (const void *)(from + 1), sample, &stack);
 			sample->stack = &stack;
+			intake->snapshot_size += from->header.size;
 		}
 	}
 	intake_sample(intake, sample);

@@ -159,6 +159,7 @@ void preamble_write(struct recording *recording)
 				 &(struct record){
 					 .type = RECORD_SWITCHES,
 					 .switches = *switches_fact(recording->source->switches) });
+	advice_update(recording);
 	setup_write(recording);
 	capture_writer_flush(recording->writer, 0);
 }

@@ -81,6 +81,7 @@ static void recording_init(struct recording *recording)
 {
 	recording->notices = (struct notices){ notice_pass, recording };
 	recording->held_notices = g_async_queue_new_full(g_free);
+	recording->advice = advice_new();
 	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
 	recording->waiting_fds = g_array_new(FALSE, FALSE, sizeof(int));
 	recording->command.pidfd = recording->command.gate_fd = recording->cpu_watch.fd = -1;
@@ -135,6 +136,7 @@ static void recording_deinit(struct recording *recording)
 	account_deinit(&recording->command_user);
 	for (u32 i = 0; i < CAPTURE_MAX_METRICS; i++)
 		g_free(recording->metric_refusals[i]);
+	g_array_unref(recording->advice);
 	g_array_unref(recording->parts);
 	g_array_unref(recording->waiting_fds);
 	g_async_queue_unref(recording->held_notices);
@@ -150,19 +152,18 @@ static bool command_user_find(struct recording *recording, GError **error)
 	return true;
 }
 
-/* Every check that needs no file. */
 static void tell_kernel_unseen(const struct notices *notices)
 {
-	g_autofree char *advice = remedies_join(REMEDIES(
-		remedy_sudo(), remedy_perfmon(), { "set kernel.perf_event_paranoid to 1", true }));
+	g_autofree char *advice = situation_locks_kernel_down() ? NULL : situation_advise_rights(1);
 
-	if (situation_is_privileged() || proc_read_setting("perf_event_paranoid", 0) <= 1)
+	if (advice)
+		notice(notices, "sampling user code only; for the kernel's share, %s", advice);
+	else
 		notice(notices,
 		       "sampling user code only, as lockdown or a security policy hides the kernel");
-	else
-		notice(notices, "sampling user code only; for the kernel's share, %s", advice);
 }
 
+/* Every check that needs no file. */
 static bool sampling_open(struct recording *recording, GError **error)
 {
 	if (!target_init(&recording->target, recording->settings, error) ||

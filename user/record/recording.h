@@ -11,8 +11,9 @@ struct record_result {
 	u64 duration_ns;
 	u64 samples;
 	u64 lost;
-	u64 dropped;	  /* at the end: those of the lost that the hardware dropped */
-	u64 size;	  /* of the capture, in bytes */
+	enum loss_cause loss_cause; /* of most; only once the capture is closed, like the next */
+	const GArray *advice;	    /* struct record_advice, for the observer */
+	u64 size;		    /* of the capture, in bytes */
 	char *moved_path; /* for closed(): where somebody has moved the capture, or NULL */
 	u64 runs;	  /* of the command */
 	bool is_closed;	  /* and the observer has been told */

@@ -38,7 +38,8 @@ struct record_settings {
 	const char *source;		   /* one of source_names(); NULL for auto */
 	bool take_pmu;
 	struct event_list events;
-	u64 interval_ns; /* between two samples of an event that has no period of its own */
+	u64 interval_ns;	 /* between two samples of an event that has no period of its own */
+	const char *rate_option; /* that has set it, or NULL */
 	enum call_graph call_graph;
 	u32 stack_size; /* with CALL_GRAPH_RAW; 0 for the whole stack */
 	bool context_switches;

@@ -15,6 +15,7 @@
 #define USER_RING_SIZE (128 * KIB)
 #define LOCKED_DIVISOR 4
 #define SWITCHES_LOCKED_DIVISOR 8
+#define MAX_RING_SIZE (32 * MIB)
 #define LEAST_RING_SIZE (32 * KIB)
 #define MAX_RECORD_SIZE (PATH_MAX + 256)
 /* The least time between two wake-ups, so that a busy target does not cause one for each record. */
@@ -31,6 +32,8 @@ struct sideband {
 	GPtrArray *lanes;
 	u64 drained_ns;
 	u64 gap_end_ns;
+	u64 ring_size;
+	bool was_full;
 	s64 thread_count;
 	u32 launched_pid;
 	u64 launched_ns;
@@ -177,8 +180,10 @@ static void lane_drain(struct sideband *sideband, struct perf_lane *lane)
 		else if (!perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns))
 			record_take(sideband, lane, header, ids->time_ns);
 	}
-	if (perf_ring_release_fill(ring) + MAX_RECORD_SIZE > ring->size)
+	if (perf_ring_release_fill(ring) + MAX_RECORD_SIZE > ring->size) {
+		sideband->was_full = true;
 		gap_add(sideband, safe_ns);
+	}
 }
 
 /* Makes up for the records from before the thread had its events. */
@@ -296,14 +301,18 @@ static bool lanes_add(struct sideband *sideband, GError **error)
 	return perf_lanes_add_everywhere(sideband->lanes, &attr, error);
 }
 
-static u64 ring_size(const struct source_request *request)
+u64 sideband_ring_size_with(const struct source_request *request, u64 buffer_size)
 {
 	u32 divisor =
 		request->settings->context_switches ? SWITCHES_LOCKED_DIVISOR : LOCKED_DIVISOR;
+	u64 size = geteuid() ? USER_RING_SIZE : RING_SIZE;
 
 	if (request->target->forwarder)
 		return RING_SIZE;
-	return MIN(geteuid() ? USER_RING_SIZE : RING_SIZE, locked_ring_share(divisor));
+	/* Never with memory that the samples' rings of that size need. */
+	if (buffer_size > size && buffer_size <= locked_ring_share(divisor / 2))
+		size = MIN((u64)1 << (g_bit_storage(buffer_size) - 1), MAX_RING_SIZE);
+	return MIN(size, locked_ring_share(divisor));
 }
 
 struct sideband *sideband_open(const struct source_request *request, struct tracker *tracker,
@@ -311,7 +320,6 @@ struct sideband *sideband_open(const struct source_request *request, struct trac
 {
 	const struct target *target = request->target;
 	struct sideband *sideband = g_new(struct sideband, 1);
-	u64 size = ring_size(request);
 
 	*sideband = (struct sideband){
 		.target = *target,
@@ -319,13 +327,15 @@ struct sideband *sideband_open(const struct source_request *request, struct trac
 		.loop = loop,
 		.lanes = perf_lanes_new(),
 		.drained_ns = monotonic_ns(),
+		.ring_size = sideband_ring_size_with(request, request->settings->buffer_size),
 		.thread_count = (s64)target_count_threads(target),
 	};
 	/* A task brings its mappings along when it joins a cgroup. */
 	if (target->scope == SCOPE_CGROUP)
 		sideband->target.scope = SCOPE_SYSTEM;
 	if (!lanes_add(sideband, error) ||
-	    !perf_lanes_map(sideband->lanes, target, &size, LEAST_RING_SIZE, 0, error) ||
+	    !perf_lanes_map(sideband->lanes, target, &sideband->ring_size, LEAST_RING_SIZE, 0,
+			    error) ||
 	    !perf_lanes_attach(sideband->lanes, &sideband->target, error)) {
 		sideband_close(sideband);
 		return NULL;
@@ -372,6 +382,16 @@ void sideband_expect_exec(struct sideband *sideband, u32 pid, u64 time_ns)
 {
 	sideband->launched_pid = pid;
 	sideband->launched_ns = time_ns;
+}
+
+u64 sideband_ring_size(const struct sideband *sideband)
+{
+	return sideband->ring_size;
+}
+
+bool sideband_was_full(const struct sideband *sideband)
+{
+	return sideband->was_full;
 }
 
 u64 sideband_gap_end(const struct sideband *sideband)

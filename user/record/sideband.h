@@ -25,6 +25,11 @@ bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64
  * first. */
 u64 sideband_thread_count(const struct sideband *sideband);
 
+/* Of each CPU's ring: what a --buffer-size would give, or 0 for none, and what it has. */
+u64 sideband_ring_size_with(const struct source_request *request, u64 buffer_size);
+u64 sideband_ring_size(const struct sideband *sideband);
+bool sideband_was_full(const struct sideband *sideband);
+
 void sideband_drain(struct sideband *sideband);
 /* The end of the last span in which records may have been lost, or 0. */
 u64 sideband_gap_end(const struct sideband *sideband);

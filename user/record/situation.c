@@ -3,10 +3,13 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/platform.h"
+#include "record/proc.h"
 #include "record/situation.h"
 
 /* The kernel gives its first user namespace this fixed number. */
@@ -58,6 +61,25 @@ bool situation_has_module(void)
 	return !access("/sys/module/blip", F_OK);
 }
 
+bool situation_takes_modules(void)
+{
+	return !proc_read_setting("modules_disabled", 1);
+}
+
+bool situation_locks_kernel_down(void)
+{
+	g_autofree char *modes = platform_read("/sys/kernel/security/lockdown");
+
+	return modes && strstr(modes, "[confidentiality]");
+}
+
+bool situation_is_swapping(void)
+{
+	struct sysinfo memory;
+
+	return !sysinfo(&memory) && memory.freeswap < memory.totalswap;
+}
+
 bool situation_has_boot_option(const char *name, const char *value)
 {
 	g_autofree char *pattern =
@@ -88,6 +110,37 @@ struct remedy remedy_leave_sandbox(void)
 {
 	return (struct remedy){ "record from outside the container or sandbox",
 				situation_is_privileged() || is_in_user_namespace() };
+}
+
+char *situation_advise_rights(int level)
+{
+	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.perf_event_paranoid=%d`",
+						 situation_sudo(), level);
+
+	if (situation_is_privileged() || proc_read_setting("perf_event_paranoid", -1) <= level)
+		return NULL;
+	return remedies_join(REMEDIES(remedy_sudo(), remedy_perfmon(), { lower, true }));
+}
+
+/* At 0, kptr_restrict shows them to whoever may sample the kernel; at 1, to CAP_SYSLOG. */
+char *situation_advise_kernel_names(void)
+{
+	bool has_right = !is_in_user_namespace() && situation_has_capability(CAP_SYSLOG);
+	bool zero_helps = proc_read_setting("perf_event_paranoid", 2) <= 1;
+	s64 restriction = proc_read_setting("kptr_restrict", 0);
+	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.kptr_restrict=%d`",
+						 situation_sudo(), has_right || !zero_helps);
+	g_autofree char *rights = remedies_join(REMEDIES(
+		remedy_sudo(), { "give blip CAP_SYSLOG", !has_right && !is_in_user_namespace() },
+		{ "record from outside the container or sandbox",
+		  has_right || is_in_user_namespace() }));
+
+	if (restriction < 2)
+		return remedies_join(REMEDIES({ rights, true },
+					      { lower, restriction && zero_helps && !has_right }));
+	if (has_right || zero_helps)
+		return g_steal_pointer(&lower);
+	return g_strdup_printf("%s, and then %s", lower, rights);
 }
 
 bool situation_lacks_pmu_driver(void)

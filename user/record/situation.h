@@ -13,6 +13,11 @@ bool situation_may_raise_priority(void);
 /* CAP_PERFMON or CAP_SYS_ADMIN, where they count: outside any user namespace. */
 bool situation_is_privileged(void);
 bool situation_has_module(void);
+bool situation_takes_modules(void);
+/* Lockdown keeps everybody from sampling it. */
+bool situation_locks_kernel_down(void);
+/* Whether anything is in swap. */
+bool situation_is_swapping(void);
 /* Whether the kernel was booted with NAME=VALUE, where VALUE may be one of a list. */
 bool situation_has_boot_option(const char *name, const char *value);
 
@@ -26,6 +31,11 @@ struct remedy remedy_leave_sandbox(void);
 
 /* For a refusal that CAP_PERFMON would lift. At least one of them can help. */
 #define PERMISSION_REMEDIES remedy_sudo(), remedy_perfmon(), remedy_leave_sandbox()
+
+/* How to get what kernel.perf_event_paranoid allows from @level down; NULL if one has it. */
+char *situation_advise_rights(int level);
+/* How to see the addresses that /proc/kallsyms hides. */
+char *situation_advise_kernel_names(void);
 
 /* arm64: whether a boot option keeps the kernel's driver from the PMU. */
 bool situation_lacks_pmu_driver(void);

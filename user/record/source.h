@@ -62,6 +62,8 @@ struct source {
 	u64 lowered_hz;		  /* in place of the request's frequency, or 0 */
 	u64 interval_ns;	  /* longer than the request's, to suit small rings, or 0 */
 	u32 stack_size;		  /* less than the whole stack for the same reason, or 0 */
+	u64 buffer_size;	  /* the --buffer-size that its rings amount to */
+	u64 most_buffer_size;	  /* that the limits on memory allow */
 	u64 sample_cost_ns;	  /* what a sample roughly takes from the program */
 	struct source *switches;  /* if the settings ask for them: see switches.h */
 };

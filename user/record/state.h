@@ -69,6 +69,7 @@ struct recording {
 	u64 end_ns;
 	struct cadence cadence;
 	bool warned_of_cost;
+	GArray *advice; /* struct record_advice, as written */
 	struct record_result result;
 	GError *failure; /* the first, once sampling has begun */
 };
@@ -109,6 +110,12 @@ void metering_write(struct recording *recording);
 
 /* preamble.c: the facts that are known at the start. */
 void preamble_write(struct recording *recording);
+
+/* advising.c: the advice that the capture keeps. An update writes what has changed. */
+GArray *advice_new(void);
+void advice_update(struct recording *recording);
+/* How to take one sample in place of @factor, or NULL. */
+char *advice_lower_rate(const struct recording *recording, u64 factor);
 
 /* distortion.c */
 void distortion_foresee(struct recording *recording);

@@ -26,6 +26,7 @@ struct worker {
 	bool has_insisted;
 	struct output_port port;
 	struct intake intake;
+	u64 discarded;
 	_Atomic u64 samples;
 	_Atomic u64 lost;
 };
@@ -71,6 +72,7 @@ static void discards_report(struct worker *worker, u32 cpu)
 	}
 	g_mutex_unlock(&workers->lock);
 	intake->first_discarded_ns = 0;
+	worker->discarded += loss.count;
 	intake_loss(intake, RECORD_LOSS, &loss);
 }
 
@@ -326,6 +328,8 @@ struct workers_tally workers_tally(const struct workers *workers)
 		tally.lost += workers->all[i].lost;
 		if (!workers->stopping)
 			continue;
+		tally.discarded += workers->all[i].discarded;
+		tally.snapshot_size += workers->all[i].intake.snapshot_size;
 		tally.dropped += workers->all[i].intake.dropped;
 		tally.stackless += workers->all[i].intake.stackless;
 		tally.lost_switches_ns += workers->all[i].intake.lost_switches_ns;

@@ -18,8 +18,10 @@ struct workers_tally {
 	u64 samples;
 	u64 lost;
 	/* Only after workers_stop(). */
-	u64 dropped; /* those of the lost that the hardware dropped */
+	u64 dropped;   /* those of the lost that the hardware dropped */
+	u64 discarded; /* and those that the output was too slow for */
 	u64 stackless;
+	u64 snapshot_size; /* as in struct intake */
 	u64 lost_switches_ns;
 };
 

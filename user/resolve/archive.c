@@ -23,6 +23,14 @@ static int archive_open(const char *path, struct tar_member *member)
 	return g_steal_fd(&fd);
 }
 
+bool is_archive(const char *path)
+{
+	struct tar_member member;
+	auto_close int fd = archive_open(path, &member);
+
+	return fd >= 0;
+}
+
 struct capture_reader *archive_open_capture(const char *path, GError **error)
 {
 	struct tar_member member;

@@ -8,6 +8,8 @@
  * IDENTITY/ROLE. It is read in place and never unpacked. Files are tables of name to GBytes.
  */
 
+bool is_archive(const char *path);
+
 /* Like capture_open(), but @path may also be an archive. What every reading command calls. */
 struct capture_reader *archive_open_capture(const char *path, GError **error);
 

@@ -11,9 +11,13 @@ struct entry {
 static const struct location nameless[] = {
 	[ATLAS_NO_MAPPING] = { LOCATION_UNKNOWN, UNNAMED_NO_MAPPING, .module = "[unknown]" },
 	[ATLAS_DOUBT] = { LOCATION_UNKNOWN, UNNAMED_DOUBT, .module = "[unknown]" },
+	[ATLAS_DAMAGED] = { LOCATION_UNKNOWN, UNNAMED_DAMAGED, .module = "[unknown]" },
+	[ATLAS_UNWRITTEN] = { LOCATION_UNKNOWN, UNNAMED_UNWRITTEN, .module = "[unknown]" },
+	[ATLAS_OVERWRITTEN] = { LOCATION_UNKNOWN, UNNAMED_OVERWRITTEN, .module = "[unknown]" },
 	[ATLAS_GUEST] = { LOCATION_GUEST, UNNAMED_GUEST, .module = "[guest]" },
 	[ATLAS_NOT_SAMPLED] = { LOCATION_UNKNOWN, UNNAMED_NOT, .module = NOT_SAMPLED_NAME },
 	[ATLAS_UNNAMED_JIT] = { LOCATION_JIT, UNNAMED_NO_JIT_SYMBOL, .module = "[jit]" },
+	[ATLAS_UNLISTED_JIT] = { LOCATION_JIT, UNNAMED_UNLISTED_JIT, .module = "[jit]" },
 	[ATLAS_UNNAMED_KERNEL] = { LOCATION_KERNEL, UNNAMED_NO_KERNEL_SYMBOL,
 				   .module = "[kernel]" },
 };

@@ -28,10 +28,14 @@ struct atlas_module {
 /* The first ids: one each for all the addresses of which nothing more can be said. */
 enum {
 	ATLAS_NO_MAPPING,
-	ATLAS_DOUBT,
+	ATLAS_DOUBT, /* this and the next three follow enum doubt_cause */
+	ATLAS_DAMAGED,
+	ATLAS_UNWRITTEN,
+	ATLAS_OVERWRITTEN,
 	ATLAS_GUEST,
 	ATLAS_NOT_SAMPLED,
 	ATLAS_UNNAMED_JIT,
+	ATLAS_UNLISTED_JIT,
 	ATLAS_UNNAMED_KERNEL,
 };
 

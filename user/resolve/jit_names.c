@@ -144,6 +144,11 @@ static const struct owner *owner_find(const struct jit_names *names, const struc
 		       owner_compare);
 }
 
+bool jit_names_know(const struct jit_names *names, const struct process *process)
+{
+	return process && names->owners->len && owner_find(names, process);
+}
+
 const char *jit_names_find(struct jit_names *names, const struct process *process, u64 addr,
 			   u64 time_ns)
 {

@@ -3,17 +3,17 @@
 
 static const struct unnamed_text texts[UNNAMED_COUNT] = {
 	[UNNAMED_NOT] = { "named", "they have one" },
-	[UNNAMED_NO_SYMBOL] = { "no_symbol", "their binary is stripped",
-				"install its debug symbols, or use --debug-dir or DEBUGINFOD_URLS" },
-	[UNNAMED_NO_BINARY] = { "no_binary", "the binary that ran was not found",
-				"use --sysroot, or `blip archive` on the recorded machine" },
-	[UNNAMED_NO_KERNEL_SYMBOL] = { "no_kernel_symbol", "the kernel did not show its symbols",
-				       "record as root, with kernel.kptr_restrict below 2" },
+	[UNNAMED_NO_SYMBOL] = { "no_symbol", "their binary is stripped" },
+	[UNNAMED_NO_BINARY] = { "no_binary", "the binary that ran was not found" },
+	[UNNAMED_NO_KERNEL_SYMBOL] = { "no_kernel_symbol", "the kernel did not show its symbols" },
 	[UNNAMED_NO_JIT_SYMBOL] = { "no_jit_symbol", "they are in generated code",
 				    "have the JIT write a perf map or a jitdump, as `node --perf-prof` does" },
+	[UNNAMED_UNLISTED_JIT] = { "no_jit_symbol", "they are in generated code that their JIT has left out of its names" },
 	[UNNAMED_NO_MAPPING] = { "no_mapping", "nothing is known to be mapped at their address" },
-	[UNNAMED_DOUBT] = { "mappings_lost", "records of mappings were lost",
-			    "raise --buffer-size" },
+	[UNNAMED_DOUBT] = { "mappings_lost", "records of mappings were lost" },
+	[UNNAMED_DAMAGED] = { "mappings_damaged", "the capture's records of their mappings are damaged" },
+	[UNNAMED_UNWRITTEN] = { "not_written", "the capture ends before their names" },
+	[UNNAMED_OVERWRITTEN] = { "overwritten", "--keep-last has overwritten their mappings" },
 	[UNNAMED_GUEST] = { "guest", "they are inside a virtual machine", "record inside it" },
 };
 

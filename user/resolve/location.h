@@ -19,8 +19,12 @@ enum unnamed_cause {
 	UNNAMED_NO_BINARY,
 	UNNAMED_NO_KERNEL_SYMBOL,
 	UNNAMED_NO_JIT_SYMBOL,
+	UNNAMED_UNLISTED_JIT, /* its process has given names to other code */
 	UNNAMED_NO_MAPPING,
-	UNNAMED_DOUBT, /* mapping records were lost */
+	UNNAMED_DOUBT, /* this and the next three follow enum doubt_cause */
+	UNNAMED_DAMAGED,
+	UNNAMED_UNWRITTEN,
+	UNNAMED_OVERWRITTEN,
 	UNNAMED_GUEST,
 	UNNAMED_COUNT,
 };
@@ -28,7 +32,7 @@ enum unnamed_cause {
 struct unnamed_text {
 	const char *key;    /* for scripts: "no_symbol" */
 	const char *cause;  /* completes "N samples have no name because ..." */
-	const char *remedy; /* an instruction, or NULL if the user can do nothing */
+	const char *remedy; /* an instruction that helps in every such case, or NULL */
 };
 
 const struct unnamed_text *unnamed_text(enum unnamed_cause cause);

@@ -131,7 +131,7 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample, const 
 	if (sample->mode != MODE_USER)
 		return sample->mode == MODE_NOT_SAMPLED ? ATLAS_NOT_SAMPLED : ATLAS_GUEST;
 	if (scene->doubtful)
-		return ATLAS_DOUBT;
+		return ATLAS_DOUBT + scene->doubt_cause;
 	sites_begin_sample(&resolver->sites, scene->process, sample->time_ns, false);
 	return sites_find(&resolver->sites, sample->ip, SITE_INTERRUPTED).location;
 }
@@ -208,8 +208,8 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 	u64 pc;
 
 	if (scene->doubtful) {
-		trail_add(&resolver->trail, ATLAS_DOUBT);
-		return STACK_END_DOUBT;
+		trail_add(&resolver->trail, ATLAS_DOUBT + scene->doubt_cause);
+		return STACK_END_DOUBT + scene->doubt_cause;
 	}
 	if (!isa || stack->register_count < isa->register_count) {
 		if (sample->mode == MODE_USER)

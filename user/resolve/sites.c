@@ -232,9 +232,10 @@ static bool find_jit_location(struct sites *sites, u64 addr, u32 *location)
 	const char *name = jit_names_find(sites->jit_names, sites->process, addr, sites->time_ns);
 	u64 value;
 
-	*location = ATLAS_UNNAMED_JIT;
-	if (!name)
+	if (!name) {
+		*location = jit_names_know(sites->jit_names, sites->process) ? ATLAS_UNLISTED_JIT : ATLAS_UNNAMED_JIT;
 		return sites->module->is_anonymous;
+	}
 	value = table_get(&sites->jit_locations, (uintptr_t)name);
 	if (!value) {
 		value = (u64)atlas_add_named(sites->atlas, LOCATION_JIT, "[jit]", name, addr) + 1;

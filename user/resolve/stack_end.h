@@ -20,8 +20,13 @@ enum stack_end {
 	STACK_END_OTHER_STACK,	/* the callers are on a stack that was not copied */
 	STACK_END_NO_RULE,	/* neither call-frame information nor a sound frame pointer */
 	STACK_END_JIT_FRAME,	/* generated code whose frame pointer may still be its caller's */
+	STACK_END_JIT_NO_CHAIN, /* generated code that keeps no frame pointer */
 	STACK_END_NO_BINARY,	/* the binary that holds the rules was not found */
-	STACK_END_DOUBT,	/* mapping records were lost */
+	STACK_END_NO_MAPPING, /* at the sampled address */
+	STACK_END_DOUBT, /* this and the next three follow enum doubt_cause */
+	STACK_END_DAMAGED,
+	STACK_END_UNWRITTEN,
+	STACK_END_OVERWRITTEN,
 	STACK_END_BAD_FRAME,	/* the rules lead outside all code, or not up the stack */
 	STACK_END_REGISTER_SET, /* a kind of task that blip cannot unwind */
 	STACK_END_COUNT,
@@ -30,7 +35,7 @@ enum stack_end {
 struct stack_end_text {
 	const char *key;    /* for scripts: "no_rule" */
 	const char *cause;  /* completes "N stacks are cut because ..." */
-	const char *remedy; /* an instruction, or NULL if the user can do nothing */
+	const char *remedy; /* an instruction that helps in every such case, or NULL */
 };
 
 const struct stack_end_text *stack_end_text(enum stack_end end);

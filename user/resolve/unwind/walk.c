@@ -278,8 +278,10 @@ static bool step(struct walk *walk)
 	case RULE_NO_BINARY:
 		return stop(walk, STACK_END_NO_BINARY);
 	case RULE_NONE:
-	case RULE_JIT:
 		return step_by_frame_pointer(walk);
+	case RULE_JIT:
+		return step_by_frame_pointer(walk) ||
+		       stop(walk, walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
 	default:
 		if (!walk->frame.interrupted)
 			return step_by_rule(walk, walk->site.rule);
@@ -309,7 +311,7 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	};
 
 	if (!leaf.rule)
-		return STACK_END_BAD_FRAME;
+		return STACK_END_NO_MAPPING;
 	memcpy(walk.frame.registers, stack->registers, isa->register_count * sizeof(u64));
 	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
 		if (!step(&walk))

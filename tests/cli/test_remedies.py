@@ -1,0 +1,199 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each flaw is provoked, its remedy is taken from the report, and following it helps."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import require
+from harness.forge import JIT_BASE, PID, PROCESS_START_NS, Forge
+from harness.judges import perf
+from harness.recording import STEPS, finish, reach, start_recording
+from harness.remedies import alternative_with, alternatives, caveat, flaw, options
+
+DEAD_ENDS = "stacks/dead_ends.c"
+FRAME_POINTERS = "-fno-omit-frame-pointer"
+
+
+def test_a_slow_reader_of_a_pipe_is_no_slow_disk(host):
+    os.mkfifo(host.dir / "pipe")
+    pipe = os.open(host.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    command = ["-g", "--", host.program(STEPS), "noise=250"]
+    blip = start_recording(host, "-o", "pipe", *command, "await")
+    reach(blip)
+    os.set_blocking(pipe, True)
+    with open(host.dir / "capture.blip", "wb") as capture:
+        copier = subprocess.Popen(["cat"], stdin=pipe, stdout=capture)
+    os.close(pipe)
+    said = finish(blip)
+    copier.wait()
+    before = flaw(host, "lost")
+    assert before["cause"] == "disk_slow" and before["remedy"] in said
+    assert alternatives(before["remedy"])[0] == "record to a file"
+    assert "disk" not in before["explanation"] + before["remedy"]
+    assert "--buffer-size" not in said
+    host.blip("record", *command)
+    assert flaw(host, "lost")["share"] < before["share"] / 2
+
+
+def cut(host, program, record_options, *args):
+    host.blip("record", "--source", "driverless", *record_options, "--", program, *args, 30)
+    return flaw(host, "cut")
+
+
+@pytest.mark.parametrize("source, situation, given, cause, words", [
+    ("stacks/situations.c", "signalled", "--stack-size 64", "stack_size", "--stack-size"),
+    ("stacks/situations.c", "signalled_aside", "-g", "other_stack", "frame pointers"),
+    (DEAD_ENDS, "untouched", "-g", "fault", "frame pointers")])
+def test_cut_stacks(host, source, situation, given, cause, words):
+    program = host.program(source, flags=FRAME_POINTERS)
+    before = cut(host, program, given.split(), situation)
+    assert before["cause"] == cause and before["share"] > 0.7
+    assert "swap" not in before["remedy"]
+    followed = given.split() + options(alternative_with(before["remedy"], words))
+    assert cut(host, program, followed, situation)["share"] < 0.1
+    assert sum(count for stack, count in host.folded().items() if "main" in stack) > 60
+
+
+def test_code_without_unwind_tables(host):
+    flags = "-s -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer"
+    program = host.program(DEAD_ENDS, flags=flags)
+    before = cut(host, program, ["-g"], "endless")
+    assert (before["cause"], before["module"]) == ("no_rule", program.name)
+    rebuilt = host.program(DEAD_ENDS, flags=f"{flags} {before['remedy'].split()[-1]}")
+    assert cut(host, rebuilt, ["-g"], "endless")["share"] < 0.1 < 0.7 < before["share"]
+
+
+def test_generated_code_is_not_told_to_be_rebuilt(host):
+    before = cut(host, host.program(DEAD_ENDS), ["-g"], "bare_jit")
+    assert before["cause"] == "jit_frame_pointer" and "keep frame pointers" in before["remedy"]
+    assert cut(host, host.program(DEAD_ENDS), ["-g"], "framed_jit")["share"] < 0.1
+
+
+def forge_run(host, program, machine="box"):
+    """Returns the program's copy, in which 50 samples hit `heavy`."""
+    copy = host.dir / "bin" / "app"
+    copy.parent.mkdir()
+    shutil.copy(program, copy)
+    symbols = host.run(["nm", host.program("ratio")]).stdout
+    offset = int(re.search(r"(\w+) . heavy$", symbols, re.M)[1], 16)
+    forge = Forge(host=machine).map(copy, JIT_BASE).samples(50, mode=0, ip=JIT_BASE + offset)
+    forge.write(host.dir / "capture.blip")
+    return copy
+
+
+def test_a_stripped_binary(host):
+    program = host.program("ratio")
+    host.run(["strip", "-o", "stripped", program])
+    forge_run(host, host.dir / "stripped")
+    before = flaw(host, "unresolved")
+    assert before["remedy"].endswith("--debug-dir or DEBUGINFOD_URLS")
+    servers = {"DEBUGINFOD_URLS": f"file://{host.dir}/none"}
+    assert flaw(host, "unresolved", env=servers)["remedy"].endswith("--debug-dir")
+    build_id = re.search(r"Build ID: (\w+)", host.run(["readelf", "-n", program]).stdout)[1]
+    host.run(f"mkdir -p debug/.build-id/{build_id[:2]}; objcopy --only-keep-debug {program} "
+             f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    assert host.samples("--debug-dir", "debug") == {"heavy": 50}
+
+
+def test_a_binary_with_symbols_is_not_called_stripped(host):
+    host.run(["strip", "-N", "heavy", "-o", "partly", host.program("ratio")])
+    forge_run(host, host.dir / "partly")
+    unresolved = flaw(host, "unresolved")
+    assert unresolved["cause"] == "no_symbol" and "stripped" not in unresolved["explanation"]
+
+
+def test_a_binary_that_has_moved(host):
+    copy = forge_run(host, host.program("ratio"), os.uname().nodename)
+    copy.parent.rename(host.dir / "moved")
+    assert flaw(host, "unresolved")["remedy"] == "name the directory of that build with --debug-dir"
+    assert "--debug-dir" in host.blip("annotate", status=1).stderr
+    assert host.samples("--debug-dir", "moved") == {"heavy": 50}
+
+
+def test_a_binary_of_another_machine(host):
+    copy = forge_run(host, host.program("ratio"), "elsewhere")
+    host.blip("archive", "-o", "whole.tar")
+    host.run(f"mkdir -p root{host.dir} empty; mv {copy.parent} root{host.dir}")
+    remedy = flaw(host, "unresolved")["remedy"]
+    assert "--sysroot" in remedy and "blip archive" in remedy
+    assert host.samples("--sysroot", "root") == host.samples("whole.tar") == {"heavy": 50}
+
+    assert "--sysroot" not in flaw(host, "unresolved", "--sysroot", "empty")["remedy"]
+    host.blip("archive", "-o", "bare.tar")
+    assert "blip archive" not in flaw(host, "unresolved", "bare.tar")["remedy"]
+
+
+@pytest.mark.parametrize("path", ["/gone/app", "[uprobes]"])
+def test_no_search_is_advised_for_a_file_without_identity(host, path):
+    forge = Forge().add("mapping", pid=PID, addr=JIT_BASE, size=4096, path=path)
+    forge.samples(50, mode=0, ip=JIT_BASE).write(host.dir / "capture.blip")
+    said = str(flaw(host, "unresolved")) + host.blip("archive", "-o", "a.tar").stderr
+    assert "no_binary" in said and "--sysroot" not in said and "--debug-dir" not in said
+    assert ("--build-id" in said) == path.startswith("/")
+
+
+@pytest.mark.parametrize("has_map", [False, True])
+def test_a_jit_is_told_to_write_names_only_if_it_writes_none(host, has_map):
+    forge = Forge().add("mapping", pid=PID, addr=JIT_BASE, size=4096, path="")
+    if has_map:
+        forge.fact("jit_symbol", pid=PID, start_ns=PROCESS_START_NS, addr=JIT_BASE, size=16,
+                   name="compiled")
+    forge.samples(5, mode=0, ip=JIT_BASE).samples(50, mode=0, ip=JIT_BASE + 64)
+    forge.write(host.dir / "capture.blip")
+    unresolved = flaw(host, "unresolved")
+    assert (unresolved["cause"], unresolved["samples"]) == ("no_jit_symbol", 55 - 5 * has_map)
+    assert ("perf map" in str(unresolved["remedy"])) != has_map
+
+
+def test_a_distorting_rate(host):
+    def warning(*given):
+        said = host.blip("record", *given, "--", "true").stderr
+        return next((line for line in said.splitlines() if "distorts" in line), "")
+    before = warning("--interval", "10us")
+    assert "--repeat" in before and "--repeat" not in warning("--interval", "10us", "--repeat", 2)
+    assert not warning(*options(before))
+
+
+def perf_record(host, given, *command):
+    require("perf")
+    result = perf(host, "record", "--no-bpf-event", "-e", "cpu-clock:u", *given, "--", *command,
+                  status=None)
+    if result.status:
+        pytest.skip(f"perf cannot record here: {result.stderr[-200:]}")
+
+
+@pytest.mark.parametrize("situation, given, cause", [
+    ("signalled", "dwarf,64", "stack_size"), ("signalled_aside", "dwarf", "other_stack"),
+    ("large", "dwarf,65528", None)])
+def test_perf_data_gets_remedies_in_perfs_terms(host, situation, given, cause):
+    command = host.program("stacks/situations.c", flags=FRAME_POINTERS), situation, 30
+    perf_record(host, ["--call-graph", given], *command)
+    before = flaw(host, "cut", "perf.data")
+    assert before["share"] > 0.7 and cause in (before["cause"], None)
+    assert "give perf" in before["remedy"] and f"--call-graph {given}" not in before["remedy"]
+    assert not re.search("--stack-size|--buffer-size|module", before["explanation"] + before["remedy"])
+    perf_record(host, options(alternatives(before["remedy"])[0]), *command)
+    assert flaw(host, "cut", "perf.data")["share"] < 0.1
+
+
+def test_perf_data_notes(host):
+    command = host.program("ratio"), 5
+    perf_record(host, ["--per-thread", "--no-timestamp"], *command)
+    asked = re.findall(r"give it (\S+)", caveat(host, "note", "perf.data"))
+    assert len(asked) == 2
+    perf_record(host, ["--per-thread", *asked], *command)
+    assert "give it" not in caveat(host, "note", "perf.data")
+
+
+def test_diff_of_captures_that_saw_different_modes(host):
+    def caveats(*before):
+        for name, given in ("before", before), ("after", ["-e", "cpu-clock:u"]):
+            host.blip("record", "-g", *given, "-o", name, "--", host.program(STEPS), "syscalls=20")
+        return host.blip("diff", "before", "after").stdout
+    if os.geteuid():
+        pytest.skip("needs the right to sample the kernel")
+    remedy = re.search(r"only one capture saw.*", caveats("-e", "cpu-clock"))[0]
+    assert "only one capture saw" not in caveats(*options(remedy))

@@ -1,0 +1,225 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Remedies that need the module, another user or the kernel's settings help when followed."""
+
+import re
+
+import pytest
+from harness.recording import STEPS
+from harness.remedies import alternative_with, alternatives, caveat, command, flaw, options
+
+bare = pytest.mark.guest(exact=True)
+loaded = pytest.mark.guest(exact=True, insmod=True)
+SITUATIONS = "stacks/situations.c"
+
+
+def record(guest, given, program, **keywords):
+    return guest.run(f"blip record {given} -- {program}", **keywords).stderr
+
+
+def reload_as_told(guest, remedy):
+    guest.run(f"rmmod blip; insmod blip.ko {re.search(r'[a-z_]+=[0-9]+', remedy)[0]}")
+
+
+def lost_in_stall(guest, given, program):
+    """The collector stands still while the program runs."""
+    said = record(guest, given, f"sh -c 'kill -STOP $PPID; {program}; kill -CONT $PPID'")
+    lost = flaw(guest, "lost")
+    assert not lost["samples"] or f"{lost['explanation']}; {lost['remedy']}" in said
+    return lost
+
+
+@pytest.mark.parametrize("source, work", [("driverless", "first=20"), ("timer", "deep=10")])
+@loaded
+def test_each_remedy_for_a_full_ring(guest, source, work):
+    given, program = f"--source {source} -g --buffer-size 1M", f"{guest.program(STEPS)} {work}"
+    before = lost_in_stall(guest, given, program)
+    assert before["cause"] == "ring_full" and len(alternatives(before["remedy"])) == 3
+    for remedy in alternatives(before["remedy"]):
+        after = lost_in_stall(guest, " ".join([given, *options(remedy)]), program)
+        assert after["share"] < before["share"] - 0.1, remedy
+
+
+@bare
+def test_a_lower_rate_is_advised_in_the_terms_that_set_it(guest):
+    program = f"{guest.program(STEPS)} first=70"
+    for rate, lower in [("-F 40000", "-F 10000"), ("--interval 25us", "--interval 100us"),
+                        ("--expect-duration 100ms", "-F 12500 in place of --expect-duration"),
+                        ("-e cpu-clock:sa=25000", "each sa= 4 times as large")]:
+        before = lost_in_stall(guest, f"--buffer-size 64K {rate}", program)
+        assert alternatives(before["remedy"]) == ["record with --buffer-size 256K",
+                                                  f"record with {lower}"]
+        followed = " ".join(options(lower)) or "-e cpu-clock:sa=100000"
+        assert before["samples"] and not lost_in_stall(
+            guest, f"--buffer-size 64K {followed}", program)["samples"]
+
+
+@loaded
+def test_lost_mappings(guest):
+    program = f"{guest.program(STEPS)} mappings=7000 first=100"
+    lost_in_stall(guest, "", program)
+    before = flaw(guest, "unresolved")
+    assert before["cause"] == "mappings_lost" and caveat(guest, "gap")
+    lost_in_stall(guest, " ".join(options(before["remedy"])), program)
+    assert not caveat(guest, "gap") and guest.samples()["first"] > 300
+
+
+@bare
+def test_the_module_is_advised_for_what_driverless_cannot_copy(guest):
+    programs = {"source_limit": f"{guest.program(STEPS)} deep=20",
+                "fault": f"{guest.program('stacks/dead_ends.c')} untouched 20"}
+
+    def remedies(given):
+        for cause, program in programs.items():
+            record(guest, given, program)
+            cut = flaw(guest, "cut")
+            assert cut["cause"] == cause and cut["share"] > 0.7
+            yield alternatives(cut["remedy"])[0]
+    assert set(remedies("-g")) == {"load the module with `blip-load`"}
+    guest.run("insmod blip.ko")
+    assert set(remedies("-g --source driverless")) == {
+        "leave out --source, to record with the module"}
+    for program in programs.values():
+        record(guest, "-g", program)
+        assert flaw(guest, "cut")["share"] < 0.1
+
+
+@bare
+def test_the_modules_limits(guest):
+    guest.run("insmod blip.ko max_stack_size=32768 max_cpu_percent=1")
+    program = f"{guest.program(STEPS)} deep=20"
+    record(guest, "-g", program)
+    cut, throttled = flaw(guest, "cut"), flaw(guest, "throttled")
+    assert (cut["cause"], throttled["cause"]) == ("source_limit", "backed_off")
+    assert "load the module with `" not in cut["remedy"]
+    assert len(alternatives(throttled["remedy"])) == 3
+    for remedy in alternatives(throttled["remedy"]):
+        if "module" in remedy:
+            reload_as_told(guest, remedy)
+        record(guest, " ".join(["-g", *options(remedy)]), program)
+        assert flaw(guest, "throttled")["share"] < throttled["share"] - 0.1, remedy
+    reload_as_told(guest, cut["remedy"])
+    record(guest, "-g", program)
+    assert flaw(guest, "cut")["share"] < 0.1
+
+
+@bare
+def test_the_modules_rings(guest):
+    guest.run("insmod blip.ko ring_memory_mib=1")
+    program = f"{guest.program(STEPS)} deep=20"
+    before = lost_in_stall(guest, "-g -F 1000", program)
+    larger = alternative_with(before["remedy"], "--buffer-size")
+    assert "ring_memory_mib" in larger
+    guest.run("rmmod blip; insmod blip.ko ring_memory_mib=16")
+    after = lost_in_stall(guest, " ".join(["-g -F 1000", *options(larger)]), program)
+    assert after["share"] < before["share"] - 0.1
+
+
+@bare
+def test_a_users_rings_grow_only_with_the_limit_on_locked_memory(guest):
+    def lost(given, limit):
+        guest.run(f"""ulimit -l {limit}; setpriv --reuid=1000 --regid=1000 --clear-groups \
+            blip record {given} -- sh -c 'kill -STOP $PPID; {program}; kill -CONT $PPID'""",
+                  env={"XDG_CACHE_HOME": "/tmp/user"})
+        return flaw(guest, "lost")
+    guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid; chmod 777 .")
+    program = f"{guest.program(STEPS)} first=400"
+    before = lost("-F 50000", 64)
+    larger = alternative_with(before["remedy"], "--buffer-size")
+    limit = re.search(r"ulimit -l to (\d+)", larger)[1]
+    assert lost(" ".join(["-F 50000", *options(larger)]), limit)["share"] < (
+        before["share"] - 0.1)
+
+
+@bare
+def test_the_kernels_limits(guest):
+    deep = f"{guest.program(SITUATIONS, flags='-fno-omit-frame-pointer')} deep 20"
+    record(guest, "--call-graph fp", deep)
+    depth = max(map(len, guest.folded()))
+    guest.run(command(flaw(guest, "cut")["remedy"]))
+    record(guest, "--call-graph fp", deep)
+    assert max(map(len, guest.folded())) > 3 * depth
+
+    work = f"{guest.program(STEPS)} first=60"
+    guest.run("sysctl kernel.perf_event_max_sample_rate=1000")
+    record(guest, "-e cpu-clock", work)
+    before = flaw(guest, "throttled")
+    assert before["cause"] == "kernel_throttle" and before["share"] > 0.3
+    assert "hypervisor" not in caveat(guest, "shortfall")
+    lower, higher_limit = alternatives(before["remedy"])
+    record(guest, " ".join(["-e cpu-clock", *options(lower)]), work)
+    assert flaw(guest, "throttled")["share"] < before["share"] - 0.1
+    guest.run(command(higher_limit))
+    record(guest, "-e cpu-clock", work)
+    assert not flaw(guest, "throttled")["samples"]
+
+
+@bare
+def test_the_kernels_time_and_names(guest):
+    def blind_spots(**who):
+        record(guest, "-o /tmp/c", f"{program} syscalls=10", **who)
+        spots = caveat(guest, "blind_spot", "/tmp/c").splitlines()
+        guest.run("rm /tmp/c")
+        return "".join(line for line in spots if "masked" not in line)
+
+    def follow(remedy):
+        guest.run(command(remedy).removeprefix("sudo "))
+    program = guest.program(STEPS)
+    guest.run("cd /proc/sys/kernel; echo 2 >perf_event_paranoid; echo 2 >kptr_restrict")
+    said = blind_spots()
+    assert "hid the addresses" in said and not re.search("sudo|root", said)
+    follow(said)
+    assert not blind_spots()
+
+    said = blind_spots(user=True)
+    assert "not sampled" in said and "use sudo" in said
+    follow(said)
+    said = blind_spots(user=True)
+    assert "hid the addresses" in said and "use sudo" in said
+    follow(said)
+    assert not blind_spots(user=True)
+
+    guest.run("mount -t securityfs none /sys/kernel/security;"
+              "echo confidentiality >/sys/kernel/security/lockdown")
+    said = blind_spots()
+    assert "not sampled" in said and "lockdown" in said and not re.search("sudo|root", said)
+
+
+@loaded
+def test_a_kernel_that_loads_no_modules_is_not_told_to(guest):
+    guest.run("rmmod blip; echo 1 >/proc/sys/kernel/modules_disabled")
+    said = record(guest, "-g", f"{guest.program(STEPS)} deep=20")
+    said += flaw(guest, "cut")["remedy"] + guest.run("blip doctor").stdout
+    assert "blip-load" not in said and "load the module" not in said
+    assert "--call-graph fp" in said
+
+
+@bare
+def test_swap_is_named_only_where_it_is_used(guest):
+    guest.load("zram")
+    program = f"{guest.program('stacks/dead_ends.c')} swapped 20"
+    guest.run("insmod blip.ko")
+    record(guest, "-g", program.replace("swapped", "dropped"))
+    cut = flaw(guest, "cut")
+    assert (cut["cause"], cut["remedy"]) == ("absent_page", None)
+
+    guest.run("echo 16M >/sys/block/zram0/disksize; mkswap /dev/zram0; swapon /dev/zram0")
+    record(guest, "-g", program)
+    cut = flaw(guest, "cut")
+    assert cut["cause"] == "absent_page" and cut["share"] > 0.7 and "swap" in cut["remedy"]
+    guest.run("swapoff /dev/zram0")
+    record(guest, "-g", program)
+    assert flaw(guest, "cut")["share"] < 0.1
+
+
+@bare
+def test_stolen_time_is_read_from_the_kernel(guest):
+    """A clock that leaves the kernel out falls short, and /proc/stat is made to tell of theft."""
+    def shortfall(stolen):
+        guest.run("printf 'cpu 0\\ncpu0 0 0 0 0 0 0 0 5 0 0\\n' >stat")
+        record(guest, "-e cpu-clock:u", f"""sh -c '{program} syscalls=40
+            printf "cpu 0\\ncpu0 {100 - stolen} 0 0 900 0 0 0 {5 + stolen} 0 0\\n" >stat'""")
+        return caveat(guest, "shortfall").partition("the rest fell ")[2]
+    program = guest.program(STEPS)
+    guest.run("insmod blip.ko; touch stat; mount --bind stat /proc/stat")
+    assert shortfall(0) == "in the kernel, which was not sampled"
+    assert shortfall(90).startswith("while a hypervisor had taken the CPU away (90% of the time)")

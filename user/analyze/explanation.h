@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/scan.h"
+
+/* Why samples are missing or lack something, and what helps in the case at hand. */
+struct explanation {
+	const char *key;   /* for scripts: "no_symbol" */
+	const char *cause; /* completes "because ..." */
+	char *remedy;	   /* an instruction, or NULL if none helps; the caller frees it */
+};
+
+/* A place where it happened. */
+struct witness {
+	const struct capture_summary *capture;
+	const struct location *location; /* the nameless or the outermost one; may be NULL */
+};
+
+/* All are for after the scan's end. */
+struct explanation explain_loss(enum loss_cause cause, const struct capture_summary *capture);
+struct explanation explain_unnamed(const struct scan *scan, enum unnamed_cause cause,
+				   struct witness witness);
+struct explanation explain_stack_end(const struct scan *scan, enum stack_end end,
+				     struct witness witness);

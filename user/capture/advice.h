@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/record.h"
+
+/*
+ * What could be changed about a recording. Only its maker knows the options, rights and limits that
+ * it had, so the capture keeps an instruction for each topic. These numbers are stored.
+ */
+enum advice_topic {
+	ADVICE_NONE,
+	ADVICE_LARGER_RINGS,
+	ADVICE_LARGER_MAPPING_RINGS,
+	ADVICE_LOWER_RATE,
+	ADVICE_SHORTER_STACKS,
+	ADVICE_FASTER_OUTPUT,
+	ADVICE_KERNEL_RATE_LIMIT,
+	ADVICE_MODULE_COST_LIMIT,
+	ADVICE_LONGER_STACKS,	   /* than the size that was given or chosen */
+	ADVICE_SOURCE_STACK_LIMIT, /* longer than the source takes */
+	ADVICE_PAST_ABSENT_PAGES,
+	ADVICE_RESIDENT_STACKS,
+	ADVICE_FRAME_POINTERS,
+	ADVICE_KERNEL,
+	ADVICE_KERNEL_NAMES,
+	ADVICE_FILE_IDENTITY,
+	ADVICE_FEWER_EVENTS,
+	ADVICE_PRECISE,
+	ADVICE_ONE_PRECISE_EVENT,
+	ADVICE_WHOLE_CPUS, /* events of CPUs in place of those of tasks */
+	ADVICE_TOPIC_COUNT,
+};
+
+/* A list of alternatives, which ends with ADVICE_NONE. */
+#define TOPICS(...) ((const enum advice_topic[]){ __VA_ARGS__, ADVICE_NONE })
+
+/* "this, or that", from an array of struct record_advice; NULL if nothing would help. */
+char *advice_join(const GArray *advice, const enum advice_topic *topics);
+/* The same, against one cause of missing samples. */
+char *advice_for_loss(const GArray *advice, enum loss_cause cause);

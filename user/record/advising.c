@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Works out what would improve this recording, given its options, rights and limits. */
+#include <unistd.h>
+
+#include "base/platform.h"
+#include "capture/advice.h"
+#include "record/driverless.h"
+#include "record/locked_memory.h"
+#include "record/module.h"
+#include "record/perf_stack.h"
+#include "record/proc.h"
+#include "record/situation.h"
+#include "record/state.h"
+
+/* Sizes and periods are advised to change by this much, so that the flaw clearly does too. */
+#define STEP 4
+#define MAX_BUFFER_SIZE GIB
+/* Larger rings take no more than one part in so many of the memory. */
+#define MEMORY_SHARE 4
+/* A quarter of a shorter stack would hold too few frames to be of use. */
+#define LONG_STACK_SIZE (16 * KIB)
+#define MODULE_MAX_STACK_SIZE (256 * MIB)
+#define MODULE_MAX_CPU_PERCENT 75
+
+static bool is_driverless(const struct recording *recording)
+{
+	return recording->source->ops == &driverless_source;
+}
+
+static char *size_spell(u64 size)
+{
+	return size >= MIB ? g_strdup_printf("%" PRIu64 "M", size / MIB) :
+			     g_strdup_printf("%" PRIu64 "K", size / KIB);
+}
+
+static u64 module_parameter(const char *name)
+{
+	g_autofree char *path = g_build_filename("/sys/module/blip/parameters", name, NULL);
+	g_autofree char *text = platform_read(path);
+
+	return text ? g_ascii_strtoull(text, NULL, 10) : 0;
+}
+
+/* @to_lock is what must be added to the limit on locked memory first, or 0. */
+static char *buffer_size_advise(const struct recording *recording, u64 size, u64 to_lock)
+{
+	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * (u64)getpagesize();
+	u64 total = size * recording->target.cpu_count;
+	g_autofree char *text = size_spell(size), *first = NULL;
+
+	if (size > MAX_BUFFER_SIZE || total > memory / MEMORY_SHARE)
+		return NULL;
+	if (to_lock)
+		first = locked_memory_advice(to_lock);
+	else if (!is_driverless(recording) && size > recording->source->most_buffer_size)
+		first = g_strdup("reload the module with a larger ring_memory_mib");
+	if (first)
+		return g_strdup_printf("record with --buffer-size %s (for that, %s)", text, first);
+	return g_strdup_printf("record with --buffer-size %s", text);
+}
+
+static char *larger_rings(const struct recording *recording)
+{
+	const struct source *source = recording->source;
+	u64 size = source->buffer_size * STEP, to_lock = 0;
+
+	if (is_driverless(recording) && recording->target.forwarder)
+		return NULL;
+	if (size > source->most_buffer_size && size / 2 <= source->most_buffer_size)
+		size /= 2;
+	/* Twice, for the other rings that grow with these. */
+	if (is_driverless(recording) && size > source->most_buffer_size)
+		to_lock = 2 * size * recording->target.cpu_count;
+	if (to_lock && locked_memory_limit() == UINT64_MAX)
+		return NULL;
+	return buffer_size_advise(recording, size, to_lock);
+}
+
+static char *larger_mapping_rings(const struct recording *recording)
+{
+	const struct sideband *sideband = recording->sideband;
+	u64 size = MAX(sideband_ring_size(sideband) * STEP, recording->source->buffer_size);
+	bool grows =
+		sideband_ring_size_with(&recording->request, size) > sideband_ring_size(sideband);
+
+	/* Records are also missed for other reasons, such as a CPU that comes online. */
+	if (recording->result.end && !sideband_was_full(sideband))
+		return NULL;
+	if (recording->target.forwarder || (!grows && locked_memory_limit() == UINT64_MAX))
+		return NULL;
+	return buffer_size_advise(recording, size,
+				  grows ? 0 : 2 * STEP * size * recording->target.cpu_count);
+}
+
+static char *longer_interval(const struct recording *recording, u64 factor)
+{
+	const char *given = recording->settings->rate_option;
+	u64 interval_ns = recording->request.interval_ns * factor;
+
+	if (interval_ns > NS_PER_S)
+		return NULL;
+	if (!g_strcmp0(given, "--interval"))
+		return g_strdup_printf("--interval %" PRIu64 "us", interval_ns / NS_PER_US);
+	return g_strdup_printf(
+		"-F %" PRIu64 "%s", NS_PER_S / interval_ns,
+		g_strcmp0(given, "--expect-duration") ? "" : " in place of --expect-duration");
+}
+
+char *advice_lower_rate(const struct recording *recording, u64 factor)
+{
+	const struct event_list *events = &recording->source->events;
+	g_autofree char *option = longer_interval(recording, factor);
+	u32 fixed = 0;
+
+	/* A rate takes the place of the periods in an analysis, but not of those in -e. */
+	for (u32 i = 0; recording->settings->events.count && i < events->count; i++)
+		fixed += events->events[i].period != 0;
+	if (!fixed)
+		return option ? g_strconcat("record with ", option, NULL) : NULL;
+	if (fixed == events->count || !option)
+		return g_strdup_printf("record with each sa= %" PRIu64 " times as large", factor);
+	return g_strdup_printf("record with %s and each sa= %" PRIu64 " times as large", option,
+			       factor);
+}
+
+static char *lower_rate(const struct recording *recording)
+{
+	return advice_lower_rate(recording, STEP);
+}
+
+static u32 stack_size_of(const struct recording *recording)
+{
+	return recording->source->stack_size ?: recording->settings->stack_size;
+}
+
+/* perf's rings hold the whole size for every sample, and the module's only what the stack has. */
+static char *shorter_stacks(const struct recording *recording)
+{
+	struct workers_tally tally = workers_tally(recording->workers);
+	u64 size = is_driverless(recording) ?
+			   MIN(stack_size_of(recording) ?: UINT32_MAX, PERF_MAX_STACK_SIZE) :
+			   tally.snapshot_size / MAX(tally.samples, 1);
+
+	if (recording->settings->call_graph != CALL_GRAPH_RAW || size < LONG_STACK_SIZE)
+		return NULL;
+	return g_strdup_printf("record with --stack-size %" PRIu64 "K",
+			       MIN(size / STEP, LONG_STACK_SIZE) / (4 * KIB) * 4);
+}
+
+static char *faster_output(const struct recording *recording)
+{
+	return g_strdup(recording->file.is_file ? "record to a faster disk" : "record to a file");
+}
+
+/* Well below the limit, a clock is never stopped: its periods go missing when it is late. */
+static char *kernel_rate_limit(const struct recording *recording)
+{
+	const struct event_list *events = &recording->source->events;
+	u64 limit_hz = (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
+	bool may_reach = false;
+
+	for (u32 i = 0; i < events->count; i++) {
+		const struct event *event = &events->events[i];
+
+		may_reach |= (event->period && !event->is_time) ||
+			     NS_PER_S / (event->period ?: recording->request.interval_ns) >=
+				     limit_hz / 2;
+	}
+	if (!may_reach || recording->source->ops == &module_pmu_source ||
+	    recording->source->ops == &module_timer_source)
+		return NULL;
+	return g_strdup_printf("run `%ssysctl kernel.perf_event_max_sample_rate=%" PRIu64 "`",
+			       situation_sudo(),
+			       MAX(limit_hz, 2 * recording->request.frequency_hz) * STEP);
+}
+
+static char *module_cost_limit(const struct recording *recording)
+{
+	if (is_driverless(recording) ||
+	    module_parameter("max_cpu_percent") >= MODULE_MAX_CPU_PERCENT)
+		return NULL;
+	return g_strdup_printf("reload the module with max_cpu_percent=%d", MODULE_MAX_CPU_PERCENT);
+}
+
+static char *longer_stacks(const struct recording *recording)
+{
+	if (recording->source->stack_size)
+		return locked_memory_advice(0);
+	return g_strdup("record with --stack-size 0, which takes the whole stack");
+}
+
+/* For driverless. NULL if the module cannot be had, or has refused this recording. */
+static char *module_advise(const struct recording *recording)
+{
+	const char *unnamed = recording->settings->source ? " and leave out --source" : "";
+	bool lacks_rights = !situation_is_privileged();
+
+	if (lacks_rights && !remedy_sudo().can_help)
+		return NULL;
+	if (situation_has_module() && !lacks_rights)
+		return *unnamed ? g_strdup("leave out --source, to record with the module") : NULL;
+	if (situation_has_module())
+		return g_strdup_printf("use sudo%s, to record with the module", unnamed);
+	if (!situation_takes_modules())
+		return NULL;
+	return g_strdup_printf("load the module with `%sblip-load`%s%s", situation_sudo(),
+			       lacks_rights ? ", then record with sudo" : "", unnamed);
+}
+
+static char *frame_pointers(const struct recording *recording)
+{
+	if (recording->settings->call_graph == CALL_GRAPH_FP)
+		return NULL;
+	return g_strdup_printf("build with frame pointers and record with --call-graph fp%s",
+			       recording->settings->stack_size ? " in place of --stack-size" : "");
+}
+
+static char *source_stack_limit(const struct recording *recording)
+{
+	s64 depth = proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+	u64 size = module_parameter("max_stack_size");
+	g_autofree char *chains = frame_pointers(recording);
+
+	if (!is_driverless(recording) && size >= MODULE_MAX_STACK_SIZE)
+		return NULL;
+	if (!is_driverless(recording))
+		return g_strdup_printf("reload the module with max_stack_size=%" PRIu64,
+				       MIN(size * STEP, MODULE_MAX_STACK_SIZE));
+	if (!chains)
+		return g_strdup_printf("run `%ssysctl kernel.perf_event_max_stack=%" PRId64 "`",
+				       situation_sudo(), depth * STEP);
+	return module_advise(recording) ?:
+		       g_strdup_printf("%s, which takes %" PRId64 " frames of any size", chains,
+				       depth);
+}
+
+static char *past_absent_pages(const struct recording *recording)
+{
+	return is_driverless(recording) ? module_advise(recording) : NULL;
+}
+
+static char *resident_stacks(const struct recording *recording)
+{
+	g_autofree char *balancing =
+		g_strdup_printf("run `%ssysctl kernel.numa_balancing=0`", situation_sudo());
+
+	return remedies_join(REMEDIES({ "keep the program out of swap", situation_is_swapping() },
+				      { balancing, proc_read_setting("numa_balancing", 0) }));
+}
+
+static char *kernel(const struct recording *recording)
+{
+	if (!(recording->source->blind_spots & BLIND_KERNEL))
+		return NULL;
+	if (situation_locks_kernel_down())
+		return g_strdup("boot with lockdown=integrity");
+	return situation_advise_rights(1);
+}
+
+static char *kernel_names(const struct recording *recording)
+{
+	return recording->namer.kallsyms ? NULL : situation_advise_kernel_names();
+}
+
+static char *fewer_events(const struct recording *recording)
+{
+	const struct event_list *events = &recording->source->events;
+	u32 count = 0;
+
+	for (u32 i = 0; i < events->count; i++)
+		count += event_needs_pmu(&events->events[i]);
+	if (count < 2)
+		return g_strdup("record when nothing else uses the PMU");
+	return g_strdup(recording->settings->events.count ? "record fewer events at once" :
+							    "choose fewer events with -e");
+}
+
+/* The default event is precise wherever that works, and no Arm core has such samples. */
+static char *precise(const struct recording *recording)
+{
+	const struct event_list *events = &recording->settings->events;
+
+	for (u32 i = 0; ELF_MACHINE == EM_X86_64 && i < events->count; i++)
+		if (event_needs_pmu(&events->events[i]) && !events->events[i].is_default &&
+		    events->events[i].precision == PRECISION_ANY)
+			return g_strdup(
+				"add :p to the event, if 'blip doctor' finds precise events");
+	return NULL;
+}
+
+static char *whole_cpus(const struct recording *recording)
+{
+	if (!is_driverless(recording) || recording->source->is_on_whole_cpus)
+		return NULL;
+	return situation_advise_rights(0);
+}
+
+static char *(*const advisers[ADVICE_TOPIC_COUNT])(const struct recording *recording) = {
+	[ADVICE_LARGER_RINGS] = larger_rings,
+	[ADVICE_LARGER_MAPPING_RINGS] = larger_mapping_rings,
+	[ADVICE_LOWER_RATE] = lower_rate,
+	[ADVICE_SHORTER_STACKS] = shorter_stacks,
+	[ADVICE_FASTER_OUTPUT] = faster_output,
+	[ADVICE_KERNEL_RATE_LIMIT] = kernel_rate_limit,
+	[ADVICE_MODULE_COST_LIMIT] = module_cost_limit,
+	[ADVICE_LONGER_STACKS] = longer_stacks,
+	[ADVICE_SOURCE_STACK_LIMIT] = source_stack_limit,
+	[ADVICE_PAST_ABSENT_PAGES] = past_absent_pages,
+	[ADVICE_RESIDENT_STACKS] = resident_stacks,
+	[ADVICE_FRAME_POINTERS] = frame_pointers,
+	[ADVICE_KERNEL] = kernel,
+	[ADVICE_KERNEL_NAMES] = kernel_names,
+	[ADVICE_FEWER_EVENTS] = fewer_events,
+	[ADVICE_PRECISE] = precise,
+	[ADVICE_WHOLE_CPUS] = whole_cpus,
+};
+
+static void advice_clear(void *advice)
+{
+	g_free((char *)((struct record_advice *)advice)->text);
+}
+
+GArray *advice_new(void)
+{
+	GArray *advice = g_array_new(FALSE, FALSE, sizeof(struct record_advice));
+
+	g_array_set_clear_func(advice, advice_clear);
+	return advice;
+}
+
+void advice_update(struct recording *recording)
+{
+	for (enum advice_topic topic = 0; topic < ADVICE_TOPIC_COUNT; topic++) {
+		g_autofree char *text = advisers[topic] ? advisers[topic](recording) : NULL;
+		g_autofree char *before = advice_join(recording->advice, TOPICS(topic));
+		struct record record = { .type = RECORD_ADVICE };
+
+		if (!advisers[topic] || !g_strcmp0(text, before))
+			continue;
+		record.advice = (struct record_advice){ topic, g_strdup(text ?: "") };
+		g_array_append_val(recording->advice, record.advice);
+		recording_submit(recording, &record);
+	}
+}
