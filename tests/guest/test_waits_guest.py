@@ -82,7 +82,7 @@ def test_the_whole_system_a_cgroup_and_a_namespace(guest, host, source):
     waits.assert_hang_found(report)
     address = guest.run(f"unshare -pf --mount-proc blip record --analysis waits {SMALL} "
                         f"--source {source} -- {guest.program(CAUSES)} mutex 200").stdout
-    waits.assert_mutex_found(report_of(guest, host), address.strip(), has_wakers=source == "timer")
+    waits.assert_mutex_found(report_of(guest, host), address.strip(), has_wakers=True)
 
 
 @pytest.mark.deep

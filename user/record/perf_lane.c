@@ -155,13 +155,13 @@ static int event_open(const struct perf_lane *lane, u64 period, int pid, unsigne
 	*fd = perf_open(&attr, pid, (int)lane->cpu, flags);
 	/* The kernel may have lowered its limit since the start. */
 	if (*fd < 0 && errno == EINVAL && attr.freq) {
-		attr.sample_freq =
-			MIN(period, (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX));
+		attr.sample_freq = MIN(
+			period, (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX));
 		*fd = perf_open(&attr, pid, (int)lane->cpu, flags);
 	}
 	if (*fd < 0 || (lane->ring_fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, lane->ring_fd)))
 		return errno;
-	return 0;
+	return lane->filter && ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, lane->filter) ? errno : 0;
 }
 
 static int lane_open(struct perf_lane *lane, int pid, unsigned long flags)

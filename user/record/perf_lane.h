@@ -9,6 +9,7 @@
 
 struct perf_lane {
 	struct perf_event_attr attr;
+	const char *filter; /* of a tracepoint's samples, or NULL */
 	u32 cpu;
 	int ring_fd;
 	struct perf_ring ring;

@@ -10,6 +10,7 @@
 #define TRACE_TID_OFFSET 4
 #define TRACE_HARD_INTERRUPT 0x48 /* or NMI */
 #define TRACE_SOFT_INTERRUPT 0x10
+#define IN_INTERRUPT "(common_flags & 0x58)"
 /* In the state of a task that leaves its CPU: dead or a zombie. */
 #define TRACE_STATE_GONE 0x30
 
@@ -36,16 +37,18 @@ void perf_wakes_deinit(struct perf_wakes *wakes)
 	g_clear_pointer(&wakes->local_tids, g_hash_table_unref);
 }
 
-void perf_wakes_request(const struct perf_wakes *wakes, const struct tracepoint_field *field,
-			struct perf_event_attr *attr)
+const char *perf_wakes_request(const struct perf_wakes *wakes, enum wake_event event,
+			       struct perf_event_attr *attr)
 {
 	attr->type = PERF_TYPE_TRACEPOINT;
-	attr->config = field->id;
+	attr->config = event == WAKES_TIDS ? wakes->state.id : wakes->woken.id;
 	attr->sample_type |= PERF_SAMPLE_RAW;
-	if (field == &wakes->woken) {
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr->exclude_callchain_user = 1;
-	}
+	if (event == WAKES_TIDS)
+		return NULL;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->exclude_callchain_user = 1;
+	attr->exclude_callchain_kernel = event == WAKES_BY_THREADS;
+	return event == WAKES_BY_THREADS ? "!" IN_INTERRUPT : IN_INTERRUPT;
 }
 
 /* 0 beyond the end. */
@@ -68,7 +71,7 @@ static void tid_learn(struct perf_wakes *wakes, const struct raw_fields *raw, u3
 		g_hash_table_insert(wakes->local_tids, key, GUINT_TO_POINTER(local_tid));
 }
 
-/* @chain is a length, a context marker and the addresses. */
+/* @chain is a length and, unless that is 0, a context marker and the addresses. */
 static void wake_decode(const struct perf_wakes *wakes, const u64 *chain,
 			struct switch_event *event)
 {

@@ -21,9 +21,16 @@ struct perf_wakes {
 u32 perf_wakes_init(struct perf_wakes *wakes);
 void perf_wakes_deinit(struct perf_wakes *wakes);
 
-/* Makes @attr, which samples the address, IDs and time, one for the tracepoint of @field. */
-void perf_wakes_request(const struct perf_wakes *wakes, const struct tracepoint_field *field,
-			struct perf_event_attr *attr);
+/* A stack costs as much as the rest of a wake-up, so only those by interrupts get one. */
+enum wake_event {
+	WAKES_BY_THREADS,
+	WAKES_BY_INTERRUPTS,
+	WAKES_TIDS, /* only with local_tids */
+};
+
+/* Makes @attr, which samples the address, IDs and time, that of @event. Returns its filter. */
+const char *perf_wakes_request(const struct perf_wakes *wakes, enum wake_event event,
+			       struct perf_event_attr *attr);
 
 /*
  * @fields follow those in a sample of tracepoint @id. @event has the IDs of the sample, and

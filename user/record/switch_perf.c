@@ -24,9 +24,9 @@
 enum part {
 	PART_SWITCHES,
 	PART_STACKS,
-	PART_WAKES, /* of the whole system, since anybody may wake a target */
-	PART_TIDS,  /* likewise, and only in a PID namespace */
-	PART_COUNT,
+	/* One for each enum wake_event, of the whole system, since anybody may wake a target. */
+	PART_WAKES,
+	PART_COUNT = PART_WAKES + WAKES_TIDS + 1,
 };
 
 /* Totals of the records that one ring dropped. */
@@ -252,15 +252,18 @@ static struct perf_event_attr attr_make(const struct target *target, u32 type, u
 
 /* On every CPU, whichever are sampled. */
 static bool part_open(struct perf_feed *self, enum part part, struct perf_event_attr attr,
-		      const struct target *target, u64 size, GError **error)
+		      const char *filter, const struct target *target, u64 size, GError **error)
 {
 	u64 least_size = MAX((u64)1 << g_bit_storage(2 * attr.sample_stack_user), LEAST_RING_SIZE);
 	GPtrArray *lanes = self->lanes[part];
 
 	perf_attr_count_lost(&attr, target, (u32)sched_getcpu());
 	attr.enable_on_exec = self->starts_at_exec && part < PART_WAKES;
-	if (!perf_lanes_add_everywhere(lanes, &attr, error) ||
-	    !perf_lanes_map(lanes, target, &size, least_size, WAKE_DIVISOR, error) ||
+	if (!perf_lanes_add_everywhere(lanes, &attr, error))
+		return false;
+	pointers_for_each(struct perf_lane, lane, lanes)
+		lane->filter = filter;
+	if (!perf_lanes_map(lanes, target, &size, least_size, WAKE_DIVISOR, error) ||
 	    !perf_lanes_attach(lanes, target, error))
 		return false;
 	pointers_for_each(struct perf_lane, lane, lanes) {
@@ -311,7 +314,8 @@ static bool switches_attach(struct perf_feed *self, const struct source_request 
 
 	attr.exclude_kernel = attr.exclude_hv = 1;
 	attr.context_switch = attr.task = attr.comm = attr.comm_exec = 1;
-	return part_open(self, PART_SWITCHES, attr, self->target, small_ring_size(request), error);
+	return part_open(self, PART_SWITCHES, attr, NULL, self->target, small_ring_size(request),
+			 error);
 }
 
 static bool stacks_attach(struct perf_feed *self, const struct source_request *request,
@@ -350,27 +354,30 @@ static bool stacks_attach(struct perf_feed *self, const struct source_request *r
 	}
 	self->has_user_stacks = settings->call_graph;
 	self->decoder = perf_stack_new(call_graph, stack_size);
-	return part_open(self, PART_STACKS, attr, self->target, size, error);
+	return part_open(self, PART_STACKS, attr, NULL, self->target, size, error);
 }
 
 static bool wakes_attach(struct perf_feed *self, const struct source_request *request,
 			 GError **error)
 {
 	const struct target everybody = { .scope = SCOPE_SYSTEM };
-	struct perf_event_attr waking = attr_make(&everybody, PERF_TYPE_TRACEPOINT, 0);
-	struct perf_event_attr leaving = waking;
+	u32 *blind_spots = &self->feed.blind_spots;
 	u64 size = small_ring_size(request);
+	enum wake_event last;
 
-	if (!self->feed.blind_spots)
-		self->feed.blind_spots = perf_wakes_init(&self->wakes);
-	perf_wakes_request(&self->wakes, &self->wakes.woken, &waking);
-	perf_wakes_request(&self->wakes, &self->wakes.state, &leaving);
-	if (!self->feed.blind_spots && !is_permitted(&waking, &everybody))
-		self->feed.blind_spots = SWITCHES_NO_TRACE_PERMISSION;
-	return self->feed.blind_spots ||
-	       (part_open(self, PART_WAKES, waking, &everybody, size, error) &&
-		(!self->wakes.local_tids ||
-		 part_open(self, PART_TIDS, leaving, &everybody, size, error)));
+	*blind_spots = *blind_spots ?: perf_wakes_init(&self->wakes);
+	last = self->wakes.local_tids ? WAKES_TIDS : WAKES_BY_INTERRUPTS;
+	for (enum wake_event event = 0; event <= last && !*blind_spots; event++) {
+		struct perf_event_attr attr = attr_make(&everybody, PERF_TYPE_TRACEPOINT, 0);
+		const char *filter = perf_wakes_request(&self->wakes, event, &attr);
+
+		if (!event && !is_permitted(&attr, &everybody))
+			*blind_spots = SWITCHES_NO_TRACE_PERMISSION;
+		else if (!part_open(self, PART_WAKES + event, attr, filter, &everybody, size,
+				    error))
+			return false;
+	}
+	return true;
 }
 
 struct switch_feed *perf_switch_feed_open(const struct source_request *request, GError **error)
