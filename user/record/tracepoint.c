@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "record/tracepoint.h"
 
 static int format_read(const char *event, char **format)
@@ -13,6 +14,7 @@ static int format_read(const char *event, char **format)
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	int errnum = mounts ? ENOENT : errno;
 
+	shortage_note(errnum);
 	for (const struct mntent *mount; mounts && errnum && (mount = getmntent(mounts));) {
 		g_autofree char *path =
 			g_build_filename(mount->mnt_dir, "events", event, "format", NULL);
