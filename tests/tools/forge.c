@@ -58,6 +58,7 @@ static const struct member members[] = {
 	OF(calls.flags),
 	OF(steal.stolen_ns), OF(steal.all_ns), OF(steal.is_unreported),
 	OF(usage.cpu_ns), OF(usage.waits), OF(usage.preemptions), OF(usage.faults),
+	OF(usage.interrupt_hz), OF(usage.is_virtual),
 	OF(note.text), OF(end.time_ns), OF(end.reason),
 	OF(task.time_ns), OF(task.pid), OF(task.tid), OF(task.name), OF(task.parent_pid),
 	OF(task.parent_tid), OF(task.start_ns),

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Compares two captures: adds up their rows, and shares the risk of a false alarm among them. */
 #include <math.h>
 #include <string.h>
 
 #include "analyze/diff_caveats.h"
 #include "analyze/diff_match.h"
+#include "analyze/diff_survey.h"
 #include "base/error.h"
 
-/* Of the risk that any interval misses, the whole gets this part and the rows the rest. */
+/* Of the risk that any interval misses, the whole and the kernel get these parts, the rows the
+ * rest. */
 #define WHOLE_RISK_SHARE 0.2
-/* As seen on a busy virtual machine. Runs show a part of it in their spread. */
-#define DRIFT_OF_ONE_RUN 0.03
-#define DRIFT_OF_RUNS 0.02
+#define KERNEL_RISK_SHARE 0.1
+/* The kernel's work is mostly on memory that others share, so its speed drifts further. */
+#define KERNEL_DRIFT_FACTOR 3
 
 static int cell_compare(const void *a, const void *b, void *profile)
 {
@@ -19,7 +22,11 @@ static int cell_compare(const void *a, const void *b, void *profile)
 
 static bool side_read(struct diff *diff, int index, GError **error)
 {
-	static const struct profile_options kept = { .keeps_stacks = true, .keeps_runs = true };
+	static const struct profile_options kept = {
+		.grouping = GROUP_ORIGIN,
+		.keeps_stacks = true,
+		.keeps_runs = true,
+	};
 	struct diff_side *side = &diff->sides[index];
 	const struct event_hits *hits = &side->scan->hits[side->event];
 
@@ -43,9 +50,9 @@ static void cells_add(struct diff *diff, int side)
 	g_autofree const struct cell **counted = g_new0(const struct cell *, diff->rows->len + 1);
 
 	array_for_each(struct cell, cell, profile->cells) {
-		u32 run = cell_context(profile, cell)->run;
-
-		amount_add(&diff->whole.amounts[side], run, cell->tally, cell->squares);
+		diff_cell_add(&diff->whole.amounts[side], &diff->sides[side], cell);
+		if (origin_is_kernel(cell_context(profile, cell)->group))
+			diff_cell_add(&diff->kernel.amounts[side], &diff->sides[side], cell);
 		for (u32 id = cell->stack; id != STACK_EMPTY;) {
 			struct stack_node node = stacks_node(&profile->stacks, id);
 			u32 row = diff_row_of(diff, side, node.frame);
@@ -56,32 +63,10 @@ static void cells_add(struct diff *diff, int side)
 				continue;
 			counted[row] = cell;
 			for (int measure = first; measure < DIFF_MEASURES; measure++)
-				amount_add(&diff_row(diff, row)->figures[measure].amounts[side],
-					   run, cell->tally, cell->squares);
+				diff_cell_add(&diff_row(diff, row)->figures[measure].amounts[side],
+					      &diff->sides[side], cell);
 		}
 	}
-}
-
-static struct survey survey_make(const struct diff *diff, int index)
-{
-	const struct diff_side *side = &diff->sides[index];
-	const struct amount *whole = &diff->whole.amounts[index];
-	struct tally read = diff_event(diff, index)->read;
-	const struct chronicle *chronicle = &diff_capture(diff, index)->chronicle;
-	bool is_excerpt = filter_has_time(side->scan->options.filter) ||
-			  diff_capture(diff, index)->state.wrapped;
-	u64 missing = diff_capture(diff, index)->lost + chronicle->missing[LOSS_KERNEL_THROTTLE];
-	u64 runs = CLAMP(is_excerpt ? 0 : chronicle->runs, MAX(side->profile->run_count, 1),
-			 UINT32_MAX);
-
-	return (struct survey){
-		.runs = (u32)runs,
-		.whole = share_of(whole->tally.weight, runs),
-		.sample_weight = whole->tally.weight ?
-					 whole->squares / (double)whole->tally.weight :
-					 share_of(read.weight, read.samples),
-		.missing = share_of(missing, diff_capture(diff, index)->samples),
-	};
 }
 
 static u64 figure_samples(const struct diff_figure *figure)
@@ -111,15 +96,31 @@ static void rows_estimate(struct diff *diff, enum diff_measure measure, double r
 	}
 }
 
+/* A loss in system calls or faults is spread over dozens of functions, and may show in none. */
+static bool kernel_is_comparable(const struct diff *diff)
+{
+	u64 samples = figure_samples(&diff->kernel);
+
+	for (int side = 0; side < DIFF_SIDES; side++)
+		if (!diff_sees_kernel(diff, side))
+			return false;
+	return samples && samples < figure_samples(&diff->whole);
+}
+
 static void changes_estimate(struct diff *diff)
 {
-	double risk = 1 - diff->options.confidence;
-	double rows_risk = risk * (1 - WHOLE_RISK_SHARE) / (diff->has_totals ? DIFF_MEASURES : 1);
+	double risk = 1 - diff->options.confidence, rows_risk = risk * (1 - WHOLE_RISK_SHARE);
 
-	if (diff->options.drift < 0)
-		diff->options.drift = diff_has_runs(diff) ? DRIFT_OF_RUNS : DRIFT_OF_ONE_RUN;
 	diff->whole.change = change_estimate(diff->whole.amounts, diff->surveys,
 					     risk * WHOLE_RISK_SHARE, diff->options.drift);
+	diff->has_kernel = kernel_is_comparable(diff);
+	if (diff->has_kernel) {
+		diff->kernel.change = change_estimate(diff->kernel.amounts, diff->surveys,
+						      risk * KERNEL_RISK_SHARE,
+						      KERNEL_DRIFT_FACTOR * diff->options.drift);
+		rows_risk -= risk * KERNEL_RISK_SHARE;
+	}
+	rows_risk /= diff->has_totals ? DIFF_MEASURES : 1;
 	rows_estimate(diff, DIFF_SELF, rows_risk);
 	if (diff->has_totals)
 		rows_estimate(diff, DIFF_TOTAL, rows_risk);
@@ -193,10 +194,9 @@ struct diff *diff_new(struct scan *before, struct scan *after, const struct diff
 		return NULL;
 	}
 	diff_match_frames(diff);
-	for (int side = 0; side < DIFF_SIDES; side++) {
+	diff_survey(diff);
+	for (int side = 0; side < DIFF_SIDES; side++)
 		cells_add(diff, side);
-		diff->surveys[side] = survey_make(diff, side);
-	}
 	changes_estimate(diff);
 	rows_sort(diff);
 	diff_caveats_find(diff);
@@ -219,7 +219,8 @@ void diff_free(struct diff *diff)
 
 bool diff_is_regression(const struct diff *diff, const struct change *change, double growth)
 {
-	return change->low > 0 && change_size(change) > growth * change->before &&
-	       change_size(change) >=
-		       MIN(DIFF_LEAST_REGRESSION, growth) * diff->whole.change.before;
+	double gain = change_size(change) - change->load;
+
+	return change->low > 0 && gain > growth * change->before &&
+	       gain >= MIN(DIFF_LEAST_REGRESSION, growth) * diff->whole.change.before;
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "analyze/estimate.h"
+#include "analyze/hit_origin.h"
 #include "analyze/profile.h"
 #include "analyze/trust.h"
 
 #define DIFF_DEFAULT_CONFIDENCE 0.95
-#define DIFF_DEFAULT_DRIFT (-1) /* chosen by whether there are runs */
+#define DIFF_DEFAULT_DRIFT (-1) /* taken from the runs, if there are any */
 /* A function counts as a regression only if it gained this much of the whole. */
 #define DIFF_LEAST_REGRESSION 0.01
 #define DIFF_NO_ROW UINT32_MAX
@@ -33,10 +34,11 @@ struct diff_options {
 
 struct diff_side {
 	struct scan *scan;
-	struct profile *profile; /* with stacks and runs, of @event alone */
+	struct profile *profile; /* with stacks, runs and origins, of @event alone */
 	u32 event;
 	bool has_stacks;
 	struct trust trust;
+	struct blame blames[ORIGIN_COUNT];
 	u32 *frame_rows;
 };
 
@@ -60,8 +62,10 @@ struct diff {
 	struct survey surveys[DIFF_SIDES];
 	bool has_totals; /* both have stacks */
 	struct diff_figure whole;
-	GArray *rows;	     /* real changes first, and then by the size of the change */
-	u32 comparable_rows; /* the rest are callers that only one side has stacks for */
+	struct diff_figure kernel; /* all samples in kernel mode */
+	bool has_kernel;	   /* on both sides, and not as all that there is */
+	GArray *rows;		   /* real changes first, and then by the size of the change */
+	u32 comparable_rows;	   /* the rest are callers that only one side has stacks for */
 	u32 shown_rows;
 	GPtrArray *caveats; /* of strings: why the two may not be comparable */
 	GStringChunk *storage;
@@ -75,12 +79,30 @@ void diff_free(struct diff *diff);
 typedef struct diff Diff;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 
-/* Whether @change is real and more than the fraction @growth of what was there before. */
+/* Whether @change is real and, without what load explains, more than the fraction @growth. */
 bool diff_is_regression(const struct diff *diff, const struct change *change, double growth);
 
 static inline bool diff_has_runs(const struct diff *diff)
 {
 	return diff->surveys[DIFF_BEFORE].runs > 1 || diff->surveys[DIFF_AFTER].runs > 1;
+}
+
+static inline double diff_drift(const struct diff *diff, enum diff_side_index side)
+{
+	return MAX(diff->options.drift, diff->surveys[side].unrest);
+}
+
+static inline double diff_load(const struct diff *diff, enum diff_side_index side)
+{
+	return MAX(diff->surveys[side].load, diff->surveys[side].interrupted);
+}
+
+static inline void diff_cell_add(struct amount *amount, const struct diff_side *side,
+				 const struct cell *cell)
+{
+	const struct context *context = cell_context(side->profile, cell);
+
+	amount_add(amount, context->run, cell->tally, cell->squares, &side->blames[context->group]);
 }
 
 static inline struct diff_row *diff_row(const struct diff *diff, u32 index)
@@ -104,4 +126,10 @@ static inline const struct capture_summary *diff_capture(const struct diff *diff
 							 enum diff_side_index side)
 {
 	return summary_capture(&diff->sides[side].scan->summary, 0);
+}
+
+static inline bool diff_sees_kernel(const struct diff *diff, enum diff_side_index side)
+{
+	return diff_event(diff, side)->record.flags & EVENT_IN_KERNEL &&
+	       !(diff_capture(diff, side)->setup.blind_spots & BLIND_KERNEL);
 }

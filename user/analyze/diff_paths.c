@@ -58,8 +58,8 @@ static void path_add(GArray *amounts, u32 path, const struct diff_stacks *merged
 
 	if (path >= amounts->len)
 		g_array_set_size(amounts, path + 1);
-	amount_add(&g_array_index(amounts, struct path_amounts, path).sides[side],
-		   cell_context(profile, cell)->run, cell->tally, cell->squares);
+	diff_cell_add(&g_array_index(amounts, struct path_amounts, path).sides[side],
+		      &merged->diff->sides[side], cell);
 }
 
 static u64 path_samples(const GArray *amounts, u32 path)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Adds up the margins of each cause of noise. */
 #include <math.h>
 
 #include "analyze/estimate.h"
@@ -15,17 +16,26 @@
  * of a small function. Without runs to show it, it is taken as this part of the whole's drift.
  */
 #define JITTER_PER_DRIFT (1.0 / 15)
+/* A switch or a spin can cost this many times as much on a busy machine as on a quiet one. */
+#define CONTENTION_FACTOR 4
+/* Intrusions empty the caches. For each 1% of them, user and kernel code slow by these percents. */
+#define USER_SLOWING 0.35
+#define KERNEL_SLOWING 1.2
 
-void amount_add(struct amount *amount, u32 run, struct tally tally, double squares)
+void amount_add(struct amount *amount, u32 run, struct tally tally, double squares,
+		const struct blame *blame)
 {
-	double weight = (double)tally.weight;
+	double weight = blame->own * (double)tally.weight;
 
 	if (run != amount->run)
 		amount->run_weight = 0;
 	amount->run = run;
-	amount->run_squares += weight * (2 * (double)amount->run_weight + weight);
-	amount->run_weight += tally.weight;
-	amount->squares += squares;
+	amount->run_squares += weight * (2 * amount->run_weight + weight);
+	amount->run_weight += weight;
+	amount->own += weight;
+	amount->in_kernel += blame->in_kernel ? weight : 0;
+	amount->contended += blame->contended * weight;
+	amount->squares += blame->own * blame->own * squares;
 	tally_add(&amount->tally, tally);
 }
 
@@ -66,8 +76,18 @@ static double gamma_quantile(double shape, double z)
 	return root > 0 ? shape * root * root * root : 0;
 }
 
+/*
+ * The part of Poisson's variance that sampling has. Samples come at even steps, so the work fixes
+ * their number and chance mostly shares them out. Only runs would show where that is not so.
+ */
+static double sampling_part(const struct amount *amount, const struct survey *survey)
+{
+	if (survey->runs == 1 || survey->whole <= 0)
+		return 1;
+	return MAX(1 - amount->own / survey->runs / survey->whole, survey->chance);
+}
+
 struct margins {
-	double mean;
 	double below;
 	double above;
 };
@@ -76,28 +96,35 @@ struct margins {
 static struct margins sampling_margins(const struct amount *amount, const struct survey *survey,
 				       double z)
 {
-	double sum = (double)amount->tally.weight;
+	double sum = amount->own, scale = sqrt(sampling_part(amount, survey));
 	double unit = sum > 0 ? amount->squares / sum : survey->sample_weight;
 	double count = sum > 0 ? sum / unit : 0;
 	/* One more sample might have been a heavier one than those that were seen. */
 	double next = MAX(unit, survey->sample_weight);
 	double upper_unit = next > 0 ? (amount->squares + next * next) / (sum + next) : 0;
-	double upper = next > 0 ? upper_unit * gamma_quantile((sum + next) / upper_unit, z) : 0;
+	double upper =
+		next > 0 ? upper_unit * gamma_quantile((sum + next) / upper_unit, z * scale) : 0;
 
 	return (struct margins){
-		.mean = sum / survey->runs,
-		.below = (sum - unit * gamma_quantile(count, -z)) / survey->runs,
+		.below = (sum - unit * gamma_quantile(count, -z * scale)) / survey->runs,
 		.above = (upper * (1 + survey->missing) - sum) / survey->runs,
 	};
 }
 
-/* The variance of a run beyond its sampling. May be negative where there is none. */
-static double excess_variance(const struct amount *amount, double runs)
+/* The variance of a run beyond @sampling times Poisson's. May be negative where there is none. */
+static double excess_variance(const struct amount *amount, double runs, double sampling)
 {
-	double mean = (double)amount->tally.weight / runs;
+	double mean = amount->own / runs;
 
 	return (amount->run_squares - runs * mean * mean) / (runs - 1) -
-	       SAMPLING_CREDIT * amount->squares / runs;
+	       sampling * amount->squares / runs;
+}
+
+double amount_variation(const struct amount *amount, u32 runs, double sampling)
+{
+	double variance = excess_variance(amount, runs, sampling);
+
+	return variance > 0 && amount->own > 0 ? sqrt(variance) * runs / amount->own : 0;
 }
 
 /*
@@ -106,7 +133,7 @@ static double excess_variance(const struct amount *amount, double runs)
  */
 static double borrowing_factor(const struct amount *single, double lender_mean)
 {
-	double ratio = (double)single->tally.weight / lender_mean;
+	double ratio = single->own / lender_mean;
 
 	return ratio * MIN(ratio, LIKE_AMOUNTS);
 }
@@ -119,37 +146,93 @@ static double spread_margin(const struct amount amounts[2], const struct survey 
 	u32 degrees = 0;
 
 	for (int side = 0; side < 2; side++) {
-		double runs = surveys[side].runs, mean = (double)amounts[side].tally.weight / runs;
-		double borrowed = 0;
+		const struct amount *amount = &amounts[side];
+		double runs = surveys[side].runs, borrowed = 0;
+		double sampling = SAMPLING_CREDIT * sampling_part(amount, &surveys[side]);
 
-		if (surveys[side].runs == 1 || !amounts[side].tally.weight)
+		if (surveys[side].runs == 1 || amount->own <= 0)
 			continue;
 		if (surveys[!side].runs == 1)
-			borrowed = borrowing_factor(&amounts[!side], mean);
-		variance += excess_variance(&amounts[side], runs) * (1 / runs + borrowed);
+			borrowed = borrowing_factor(&amounts[!side], amount->own / runs);
+		variance += excess_variance(amount, runs, sampling) * (1 / runs + borrowed);
 		degrees += surveys[side].runs - 1;
 	}
 	return variance > 0 ? critical_value(risk, degrees) * sqrt(variance) : 0;
 }
 
-/* Margins of independent causes add as squares, also those that are not symmetric (MOVER). */
+static double drift_margin(const double means[2], const struct survey surveys[2], double risk,
+			   double z_drift)
+{
+	double unrest = hypot(means[0] * surveys[0].unrest, means[1] * surveys[1].unrest);
+	u32 degrees = surveys[0].unrest_degrees + surveys[1].unrest_degrees;
+	double margin = z_drift * hypot(means[0], means[1]);
+
+	if (unrest > 0)
+		margin = MAX(margin, critical_value(risk, degrees) * unrest);
+	if (surveys[0].runs == 1 && surveys[1].runs == 1)
+		margin = hypot(margin, z_drift * JITTER_PER_DRIFT * M_SQRT2 *
+					       MIN(surveys[0].whole, surveys[1].whole));
+	return margin;
+}
+
+static double surplus(double value, double other)
+{
+	return MAX(value - other, 0);
+}
+
+/* A timer cannot sample a masked interrupt, whose time goes to the code that it interrupted. */
+static double interrupts_surplus(const struct survey *survey, const struct survey *other)
+{
+	double added = 1 - (1 - survey->interrupted) / (1 - other->interrupted);
+
+	return surplus(added, surplus(survey->load - survey->unseen_load,
+				      other->load - other->unseen_load));
+}
+
+/* How much the machine's load may have added to the amount of one side, and not to the other's. */
+static double load_surplus(const struct amount amounts[2], const struct survey surveys[2], int side)
+{
+	const struct amount *amount = &amounts[side], *other = &amounts[!side];
+	const struct survey *survey = &surveys[side], *other_survey = &surveys[!side];
+	double runs = survey->runs, other_runs = other_survey->runs;
+	double in_kernel = amount->in_kernel / runs, in_user = amount->own / runs - in_kernel;
+	double contended = amount->contended / runs;
+	double foreign = surplus(((double)amount->tally.weight - amount->own) / runs,
+				 ((double)other->tally.weight - other->own) / other_runs);
+	double dearer = surplus(contended,
+				MAX(other->contended / other_runs, contended / CONTENTION_FACTOR));
+	double strays = MIN(surplus(survey->strays, other_survey->strays), in_kernel);
+	double unseen =
+		(in_user + in_kernel) * MAX(surplus(survey->unseen_load, other_survey->unseen_load),
+					    interrupts_surplus(survey, other_survey));
+	double slowed = surplus(survey->load, other_survey->load) *
+			(USER_SLOWING * in_user + KERNEL_SLOWING * (in_kernel - contended));
+
+	return foreign + dearer + strays + unseen + slowed;
+}
+
+/*
+ * Margins of independent causes add as squares, also those that are not symmetric (MOVER). Load is
+ * no chance but a bias of known direction, so it moves one end by its full size.
+ */
 struct change change_estimate(const struct amount amounts[2], const struct survey surveys[2],
 			      double risk, double drift)
 {
 	double z = critical_value(risk, 0);
+	double means[] = { amounts[0].own / surveys[0].runs, amounts[1].own / surveys[1].runs };
 	struct margins before = sampling_margins(&amounts[0], &surveys[0], z);
 	struct margins after = sampling_margins(&amounts[1], &surveys[1], z);
-	double machine = hypot(z * drift * hypot(before.mean, after.mean),
+	double machine = hypot(drift_margin(means, surveys, risk, z * drift),
 			       spread_margin(amounts, surveys, risk));
-	double size = after.mean - before.mean;
-
-	if (surveys[0].runs == 1 && surveys[1].runs == 1)
-		machine = hypot(machine, z * drift * JITTER_PER_DRIFT * M_SQRT2 *
-						 MIN(surveys[0].whole, surveys[1].whole));
-	return (struct change){
-		.before = before.mean,
-		.after = after.mean,
-		.low = size - hypot(hypot(after.below, before.above), machine),
-		.high = size + hypot(hypot(after.above, before.below), machine),
+	double up = load_surplus(amounts, surveys, 1), down = load_surplus(amounts, surveys, 0);
+	struct change change = {
+		.before = (double)amounts[0].tally.weight / surveys[0].runs,
+		.after = (double)amounts[1].tally.weight / surveys[1].runs,
 	};
+	double size = change_size(&change);
+
+	change.low = size - up - hypot(hypot(after.below, before.above), machine);
+	change.high = size + down + hypot(hypot(after.above, before.below), machine);
+	change.load = CLAMP(size, -down, up);
+	return change;
 }

@@ -1,14 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The interval of a change between two captures, from all that is known of their noise. */
 #pragma once
 
 #include "analyze/tally.h"
 
+/* Whose doing a sample is. */
+struct blame {
+	double own; /* the part that is surely the program's; the machine may have caused the rest
+		     */
+	double contended; /* the part of that whose price the machine's load may have set */
+	bool in_kernel;
+};
+
 /* What fell on one function in one capture, with the sums that say how sure that is. */
 struct amount {
 	struct tally tally;
+	/* The rest is of the program's own part alone. */
+	double own;
+	double in_kernel;
+	double contended;
 	double squares;	    /* of the samples' weights */
 	double run_squares; /* of each run's weight */
-	u64 run_weight;	    /* so far in @run */
+	double run_weight;  /* so far in @run */
 	u32 run;
 };
 
@@ -18,24 +31,37 @@ struct survey {
 	double sample_weight; /* of a typical sample: what an amount without any may hide */
 	double whole;	      /* the weight of all samples of a run */
 	double missing;	      /* lost samples for each one that was kept */
+	double chance;	      /* the variance of the number of all samples, over Poisson's */
+	double load;	      /* the share of interrupts and preemption */
+	double unseen_load;   /* the part of that share which no sample in the kernel shows */
+	double interrupted;   /* the share of time in interrupts by their number, and of stolen time
+			       */
+	double strays;	      /* the weight in a run of those that may pass for the program's own */
+	double unrest;	      /* the drift that the runs suggest, or 0 */
+	u32 unrest_degrees;
 };
 
-/* An amount for each run before and after, and the interval of their difference. */
+/* An amount for each run before and after, and the interval of what the program has changed. */
 struct change {
 	double before;
 	double after;
 	double low;
 	double high;
+	double load; /* as much of the change as the machine's load may have caused */
 };
 
 /* All of a run must be added before the next. */
-void amount_add(struct amount *amount, u32 run, struct tally tally, double squares);
+void amount_add(struct amount *amount, u32 run, struct tally tally, double squares,
+		const struct blame *blame);
+
+/* The standard deviation of a run over its mean, less @sampling times Poisson's variance. */
+double amount_variation(const struct amount *amount, u32 runs, double sampling);
 
 /*
  * The interval misses the true difference with a probability of about @risk at most. It allows for
- * sampling, for the spread between runs, and for a drift between the captures that they cannot
- * show: @drift is its standard deviation in each, as a fraction of the amount. Where there are
- * no runs to measure a spread by, a small one is assumed.
+ * sampling, for the spread between runs, for a difference in load, and for a drift between the
+ * captures: @drift is its standard deviation in each, as a fraction of the amount, unless their
+ * unrest is greater. Where there are no runs to measure a spread by, a small one is assumed.
  */
 struct change change_estimate(const struct amount amounts[2], const struct survey surveys[2],
 			      double risk, double drift);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/hit_origin.h"
 #include "analyze/profile.h"
 
 /* A context's key has 24 bits for it. Later runs count as the last. */
@@ -9,9 +10,10 @@ struct indexes {
 	struct table runs;
 	struct table contexts;
 	struct table cells;
+	struct table roles; /* for hit_origin_find() */
 };
 
-static u32 hit_group(struct profile *profile, const struct hit *hit)
+static u32 hit_group(struct profile *profile, struct indexes *indexes, const struct hit *hit)
 {
 	struct cast *cast = &profile->scan->cast;
 
@@ -26,6 +28,8 @@ static u32 hit_group(struct profile *profile, const struct hit *hit)
 		return cast_task(cast, &hit->scene);
 	case GROUP_CPU:
 		return hit->sample->cpu;
+	case GROUP_ORIGIN:
+		return hit_origin_find(profile->scan->resolver, &indexes->roles, hit);
 	default:
 		return 0;
 	}
@@ -33,7 +37,8 @@ static u32 hit_group(struct profile *profile, const struct hit *hit)
 
 static u32 hit_run(struct profile *profile, struct indexes *indexes, const struct hit *hit)
 {
-	u64 key = (u64)hit->capture << 32 | (u32)hit->scene.run;
+	/* The moment before the first run is no run of its own. */
+	u64 key = (u64)hit->capture << 32 | (u32)MAX(hit->scene.run, 1);
 	u64 found = table_get(&indexes->runs, key);
 
 	if (!found) {
@@ -48,7 +53,7 @@ static u32 hit_context(struct profile *profile, struct indexes *indexes, const s
 	struct context context = {
 		.event = hit->event,
 		.run = profile->options.keeps_runs ? hit_run(profile, indexes, hit) : 0,
-		.group = hit_group(profile, hit),
+		.group = hit_group(profile, indexes, hit),
 	};
 	u64 key = (u64)context.group << 32 | (u64)context.run << 8 | context.event;
 	u64 found = table_get(&indexes->contexts, key);
@@ -95,6 +100,7 @@ struct profile *profile_new(struct scan *scan, const struct profile_options *opt
 	table_deinit(&indexes.runs);
 	table_deinit(&indexes.contexts);
 	table_deinit(&indexes.cells);
+	table_deinit(&indexes.roles);
 	return profile;
 }
 

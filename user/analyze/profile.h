@@ -12,6 +12,7 @@ enum grouping {
 	GROUP_PROCESS,
 	GROUP_TASK,
 	GROUP_CPU,
+	GROUP_ORIGIN, /* an enum hit_origin */
 };
 
 struct profile_options {

@@ -64,7 +64,7 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_STEAL] = { FIELD(steal.stolen_ns), FIELD(steal.all_ns), FIELD(steal.is_unreported) },
 	[RECORD_ADVICE] = { FIELD(advice.topic), FIELD(advice.text) },
 	[RECORD_USAGE] = { FIELD(usage.cpu_ns), FIELD(usage.waits), FIELD(usage.preemptions),
-		FIELD(usage.faults) },
+		FIELD(usage.faults), FIELD(usage.interrupt_hz), FIELD(usage.is_virtual) },
 
 	[RECORD_PROCESS] = { TASK_FIELDS, FIELD(task.start_ns), FIELD(task.exec_count) },
 	[RECORD_FORK] = { TASK_FIELDS, FIELD(task.parent_pid), FIELD(task.parent_tid) },

@@ -336,12 +336,12 @@ static bool sample_admit(struct capture_reader *reader, struct scene *scene)
 		reader->state.damaged_samples++;
 		return false;
 	}
+	timeline_scene(reader->timeline, sample->pid, sample->tid, sample->time_ns, scene);
 	/* It belongs to no task, and is only written for times when the counters ran. */
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
-		*scene = (struct scene){ .thread_name = NOT_SAMPLED_NAME };
+		*scene = (struct scene){ .thread_name = NOT_SAMPLED_NAME, .run = scene->run };
 		return true;
 	}
-	timeline_scene(reader->timeline, sample->pid, sample->tid, sample->time_ns, scene);
 	doubt_settle(reader, sample->time_ns, scene);
 	reader->state.paused_samples += scene->paused;
 	return !scene->paused;

@@ -106,7 +106,7 @@ enum event_flag {
 	EVENT_IN_USER = 1 << 1,
 	EVENT_IN_KERNEL = 1 << 2,
 	EVENT_IS_PRECISE = 1 << 3,
-	EVENT_TELLS_TIME = 1 << 4, /* cycles whose totals have the CPU time that they took */
+	EVENT_TELLS_TIME = 1 << 4,	 /* cycles whose totals have the CPU time that they took */
 	EVENT_IS_ON_WHOLE_CPUS = 1 << 5, /* of driverless: no task began a period of its own */
 };
 
@@ -176,12 +176,16 @@ struct record_steal {
 	u32 is_unreported; /* there is a hypervisor, and it has never told of any */
 };
 
-/* What the kernel counted for all runs of a command, with the children that they reaped. */
+/* What the kernel counted during the recording. */
 struct record_usage {
+	/* Of all runs of a command and the children that they reaped; 0 for other targets. */
 	u64 cpu_ns;
 	u64 waits;	 /* switches that a thread asked for */
 	u64 preemptions; /* the others */
 	u64 faults;
+	/* Of the machine. */
+	u64 interrupt_hz; /* on the average CPU */
+	u32 is_virtual;
 };
 
 /* What would have helped where the capture was made. The last record of each topic holds. */

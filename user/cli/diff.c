@@ -54,8 +54,8 @@ static const struct option_spec specs[] = {
 	  "html: give the recorded commands' arguments, not\nonly their programs", option_flag,
 	  FIELD(command_line) },
 	{ "fail-above", 0, "PERCENT",
-	  "Exit with 1 if the whole or a function really\ngrew by more than that", option_growth,
-	  FIELD(fail_above) },
+	  "Exit with 1 if the whole, the kernel or a\nfunction really grew by more than that",
+	  option_growth, FIELD(fail_above) },
 	{ "by", 0, "WHAT", "function (default) or module", option_choice, FIELD(by), by_names },
 	{ "sort", 0, "MEASURE",
 	  "self (default), or total: with callees; also what\n--fail-above judges", option_choice,
@@ -65,7 +65,7 @@ static const struct option_spec specs[] = {
 	{ "confidence", 0, "PERCENT", "That all intervals hold at once; default 95", option_percent,
 	  FIELD(diff.confidence) },
 	{ "drift", 0, "PERCENT",
-	  "How much the machine's speed varies between\ncaptures; default 3, or 2 with --repeat runs",
+	  "How much the machine's speed varies between\ncaptures; default 3, or with --repeat what the\nruns suggest. 0 also allows for no load",
 	  option_percent, FIELD(diff.drift) },
 	{},
 };
@@ -127,6 +127,8 @@ static bool regressions_check(const struct diff *diff, double growth, GError **e
 		return fail(error,
 			    "no samples pass the filters, so --fail-above has nothing to judge");
 	regression_tell(diff, "the whole", &diff->whole.change, growth, &count);
+	if (diff->has_kernel)
+		regression_tell(diff, "the kernel", &diff->kernel.change, growth, &count);
 	array_for_each(struct diff_row, row, diff->rows)
 		regression_tell(diff, row->name, &row->figures[diff->options.measure].change,
 				growth, &count);

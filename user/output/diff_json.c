@@ -30,6 +30,7 @@ static void figure_set(json_t *object, const struct diff_figure *figure)
 	json_set_real(object, "high", change->high);
 	for (int side = 0; side < DIFF_SIDES; side++)
 		json_set_count(object, samples_keys[side], figure->amounts[side].tally.samples);
+	json_set_real(object, "load", change->load);
 }
 
 static json_t *row_json(const struct diff *diff, const struct diff_row *row)
@@ -55,6 +56,8 @@ static void side_set(json_t *object, const struct diff *diff, int side)
 	summary_json_set(object, summary);
 	json_set_text(object, "event", diff_event(diff, side)->name);
 	json_set_count(object, "runs", diff->surveys[side].runs);
+	json_set_real(object, "load", diff_load(diff, side));
+	json_set_real(object, "drift", diff_drift(diff, side));
 	trust_json_set(json_set_object(object, "trust"), &diff->sides[side].trust, summary);
 }
 
@@ -70,6 +73,8 @@ static json_t *head_json(const struct diff *diff)
 	for (int side = 0; side < DIFF_SIDES; side++)
 		side_set(json_set_object(root, side_keys[side]), diff, side);
 	figure_set(json_set_object(root, "whole"), &diff->whole);
+	if (diff->has_kernel)
+		figure_set(json_set_object(root, "kernel"), &diff->kernel);
 	caveats = json_set_array(root, "caveats");
 	pointers_for_each(const char, caveat, diff->caveats)
 		json_array_append_new(caveats, json_text(caveat));

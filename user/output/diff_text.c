@@ -10,6 +10,7 @@
 #define MAX_TARGET_WIDTH 100
 /* Below this, a terminal has no room for the measure that does not order the rows. */
 #define WIDE_PAGE 120
+#define NOTABLE_LOAD 0.02
 
 static const char *const side_labels[] = { "Before", "After" };
 
@@ -100,6 +101,12 @@ static void verdict_print(const struct page *page, const struct diff *diff)
 	}
 	page_item(page, INK_BOLD, "Whole", "%s: %s", verdict_word(diff, &diff->whole.change),
 		  whole);
+	if (diff->has_kernel && change_is_real(&diff->kernel.change)) {
+		g_autofree char *kernel = change_describe(diff, &diff->kernel.change);
+
+		page_item(page, INK_BOLD, "Kernel", "%s: %s",
+			  verdict_word(diff, &diff->kernel.change), kernel);
+	}
 	if (more || fewer)
 		page_item(page, INK_BOLD, "Changed", "%u up and %u down, of %s", more, fewer,
 			  figure_plural(diff->comparable_rows, noun).text);
@@ -174,13 +181,20 @@ static void table_print(const struct page *page, const struct diff *diff)
 void diff_method_print(const struct page *page, const struct diff *diff)
 {
 	bool has_runs = diff_has_runs(diff);
+	double drift = MAX(diff_drift(diff, DIFF_BEFORE), diff_drift(diff, DIFF_AFTER));
+	double loads[] = { diff_load(diff, DIFF_BEFORE), diff_load(diff, DIFF_AFTER) };
 
 	page_item(page, INK_PLAIN, "Intervals",
 		  "all hold at once with %g%% confidence; noise is a change whose interval holds 0",
 		  100 * diff->options.confidence);
-	page_item(page, INK_PLAIN, "Noise",
-		  "sampling, %sand %g%% of drift in each capture (--drift)",
-		  has_runs ? "the spread between runs, " : "", 100 * diff->options.drift);
+	page_item(page, INK_PLAIN, "Noise", "sampling, %sand %g%% of drift in %s capture (--drift)",
+		  has_runs ? "the spread between runs, " : "", round(1000 * drift) / 10,
+		  drift > diff->options.drift ? "the less steady" : "each");
+	if (fabs(loads[DIFF_AFTER] - loads[DIFF_BEFORE]) >= NOTABLE_LOAD)
+		page_item(
+			page, INK_YELLOW, "Load",
+			"interrupts and task switches took about %.0f%% before and %.0f%% after; what that may explain counts as noise",
+			100 * loads[DIFF_BEFORE], 100 * loads[DIFF_AFTER]);
 	if (!has_runs)
 		page_item(
 			page, INK_YELLOW, "One run",

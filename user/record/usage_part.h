@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Keeps the kernel's exact counts of a command's task switches and page faults. */
+/* Keeps the kernel's counts of a command's switches and faults, and of all interrupts. */
 #pragma once
 
 #include "record/part.h"

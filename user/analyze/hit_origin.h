@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Tells the work that a program asked for from what the machine's load made it do. */
+#pragma once
+
+#include "analyze/scan.h"
+
+enum hit_origin {
+	ORIGIN_USER,
+	ORIGIN_KERNEL,	    /* a system call or a fault of the program */
+	ORIGIN_SPIN,	    /* the same, waiting for another CPU */
+	ORIGIN_FRESH_PAGE,  /* the first write to a page, which a hypervisor may have to fetch */
+	ORIGIN_WAIT,	    /* a switch or a wake-up that the program asked for */
+	ORIGIN_SWITCH,	    /* one without a stack to say who asked for it */
+	ORIGIN_INTRUSION,   /* an interrupt, a preemption or a shortage of memory */
+	ORIGIN_UNNAMED,	    /* any of the kernel's, whose functions have no names */
+	ORIGIN_NOT_SAMPLED, /* any at all */
+	ORIGIN_COUNT
+};
+
+/* @roles starts empty, and remembers what was learnt of each location. */
+enum hit_origin hit_origin_find(struct resolver *resolver, struct table *roles,
+				const struct hit *hit);
+
+static inline bool origin_is_kernel(enum hit_origin origin)
+{
+	return origin != ORIGIN_USER && origin != ORIGIN_NOT_SAMPLED;
+}
