@@ -16,7 +16,7 @@
 #define MAX_SHIFT 47
 #define DITHER_UNIT (1 << 16) /* the whole period */
 #define LEAST_DITHER (DITHER_UNIT / 32)
-#define MOST_DITHER (DITHER_UNIT / 4)
+#define DITHER_STEP ((DITHER_UNIT / 4 - LEAST_DITHER) / 4)
 #define METER_BUSY_NS NSEC_PER_MSEC /* the meter is read after this much work, or REVIEW_NS */
 /* Fewer may be a hypervisor that took the CPU away in the middle of timed samples. */
 #define STRIKES 4
@@ -32,10 +32,16 @@ static u64 since(u64 then_ns, u64 now_ns)
 	return max_t(s64, now_ns - then_ns, 0);
 }
 
+static u32 next_random(struct pace *pace)
+{
+	return pace->random = pace->random * 1664525 + 1013904223;
+}
+
 /*
- * A period lasts for many samples, which pack well but move through a periodic program in equal
- * steps. Only a wide range makes it rare, for any program, that those steps are short. The middle
- * is left out because programs have round periods too, and each choice is followed by its opposite.
+ * A period lasts for many samples, which move through a periodic program in equal steps. Only a
+ * wide range makes it rare, for any program, that those steps are short. The middle is left out
+ * because programs have round periods too. There are eight values, as a capture remembers only a
+ * few, and each choice is followed by its opposite.
  */
 static u64 dither(struct pace *pace, u64 period)
 {
@@ -43,10 +49,10 @@ static u64 dither(struct pace *pace, u64 period)
 
 	pace->dither = 0;
 	if (!part) {
-		pace->random = pace->random * 1664525 + 1013904223;
-		part = LEAST_DITHER +
-		       reciprocal_scale(pace->random << 1, MOST_DITHER - LEAST_DITHER);
-		part = pace->dither = pace->random >> 31 ? part : -part;
+		u32 choice = next_random(pace) >> 29;
+
+		part = LEAST_DITHER + pace->dither_offset + choice / 2 * DITHER_STEP;
+		part = pace->dither = choice & 1 ? part : -part;
 	}
 	return period + (s64)period * part / DITHER_UNIT;
 }
@@ -86,6 +92,7 @@ void pace_init(struct sampler *sampler)
 	pace->reviewed_ns = pace->counted_ns = ktime_get_mono_fast_ns();
 	pace->deadline_ns = pace->reviewed_ns + REVIEW_NS;
 	pace->random = pace->reviewed_ns + sampler->index;
+	pace->dither_offset = reciprocal_scale(next_random(pace), DITHER_STEP);
 	choose_period(sampler);
 	sampler->slot.left = sampler->slot.period;
 }

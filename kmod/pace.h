@@ -20,7 +20,8 @@ struct pace {
 	bool was_halted;   /* by the kernel, since the last review */
 	u64 held_until_ns; /* a back-off that avoids such halts lasts so long */
 	u32 random;
-	s32 dither;  /* of the present period, if the next is to make up for it */
+	u32 dither_offset; /* drawn once, so that no period is in step with it in every recording */
+	s32 dither;	   /* of the present period, if the next is to make up for it */
 	s64 lag;     /* what the samples since the last review weigh beyond the present period */
 	u64 busy_ns; /* its share of the meter's */
 

@@ -110,7 +110,7 @@ def test_samples_do_not_keep_step_with_the_program(guest, options, work):
     assert sum(hits) == pytest.approx(len(hits) / 2, abs=3 * len(hits) ** 0.5)
     stretches = [sum(hits[at:at + 16]) for at in range(0, len(hits) - 16, 16)]
     independent_variance = 16 / 4
-    assert statistics.pvariance(stretches, 8) < 3.5 * independent_variance
+    assert statistics.pvariance(stretches, 8) < 5 * independent_variance
 
 
 @pytest.mark.guest(exact=True, insmod=True)

@@ -60,7 +60,7 @@ def test_samples_add_up_to_the_elapsed_time(exact):
 
     dithered = record(guest, source, "./places spin 60",
                       event(code, 50000, flags=USER | KERNEL | DITHER))
-    assert len(dithered["periods"]) > 10
+    assert 4 <= len(dithered["periods"]) <= 8
     assert all(period == pytest.approx(50000, rel=0.25) for period in dithered["periods"])
     assert dithered["weight"] / dithered["stored"] == pytest.approx(50000, rel=0.02)
     assert dithered["weight"] == pytest.approx(dithered["elapsed_ns"], rel=0.02)
