@@ -176,7 +176,9 @@ static void rings_make(struct driverless *self, u64 copy_cost_ns)
 		if (event->is_time)
 			ring->interval_ns = lane->attr.sample_period;
 		else if (!event->period)
-			ring->interval_ns = NS_PER_S / lane->attr.sample_freq;
+			ring->interval_ns = source->lowered_hz	? NS_PER_S / source->lowered_hz :
+					    source->interval_ns ?:
+								  self->request.interval_ns;
 		if (settings->call_graph)
 			ring->stacks = perf_stack_new(settings->call_graph,
 						      source->stack_size ?: settings->stack_size);

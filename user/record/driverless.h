@@ -6,6 +6,8 @@
 #include "record/perf_lane.h"
 #include "record/perf_stack.h"
 
+#define IBS_PERIOD_UNIT 16ULL
+
 extern const struct source_ops driverless_source;
 
 /* One event on one CPU. */

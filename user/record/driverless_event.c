@@ -9,8 +9,6 @@
 #include "record/rate_limit.h"
 #include "record/situation.h"
 
-#define IBS_PERIOD_UNIT 16ULL
-
 static bool is_denied(int errnum)
 {
 	return errnum == EACCES || errnum == EPERM;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives the events their rings, and then the stacks and periods that suit those rings. */
+#include "record/cycle_rate.h"
 #include "record/driverless.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
@@ -80,30 +81,58 @@ static void lanes_fit(GPtrArray *lanes, struct source *source, const struct sour
 	}
 }
 
-/* A period that the user has named stays as it is. */
-static void lanes_dither(GPtrArray *lanes, const struct event_list *events,
+/* The events that follow tasks would have to start all the timers of a mix at every switch. */
+static bool may_mix(const GPtrArray *lanes, const struct target *target)
+{
+	return (target->family || target->scope == SCOPE_SYSTEM) &&
+	       perf_files_suffice(lanes->len * (u64)(TIMER_MIX_SIZE + 1));
+}
+
+/*
+ * Cycles stand still in idle. A period that adapts to a frequency would shrink there, and a sleeper
+ * would lose part of its weight each time that it grows again.
+ */
+static void cycles_fix_period(struct perf_event_attr *attr, u64 most_hz)
+{
+	u64 rate = cycle_rate_find(attr), period = rate / attr->sample_freq;
+
+	if (period < IBS_PERIOD_UNIT)
+		return;
+	/* At the kernel's limit, any rate that is a little higher would be throttled. */
+	period = MAX(period, rate / most_hz * 9 / 8);
+	attr->freq = 0;
+	attr->sample_period = period;
+	attr->sample_type &= ~(u64)PERF_SAMPLE_PERIOD;
+}
+
+/* For an event that has a rate, and no period from the user. */
+static void event_dither(GPtrArray *lanes, const struct event_list *events, u32 index,
 			 const struct target *target)
 {
 	u64 most_hz = (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
-	/* Timers that follow tasks would all have to be started at every switch. */
-	bool may_mix = (target->family || target->scope == SCOPE_SYSTEM) &&
-		       perf_files_suffice(lanes->len * (u64)(TIMER_MIX_SIZE + 1));
+	struct perf_event_attr attr = perf_lane_at(lanes, index)->attr;
+	struct timer_mix mix = {};
 
-	for (u32 i = 0; i < events->count; i++) {
-		const struct perf_event_attr *attr = &perf_lane_at(lanes, i)->attr;
-		u64 asked = attr->sample_period, detuned;
-		struct timer_mix mix = {};
+	if (!attr.freq && may_mix(lanes, target))
+		mix = timer_mix_make(attr.sample_period);
+	if (attr.freq && event_is_cycles(&events->events[index]))
+		cycles_fix_period(&attr, most_hz);
+	if (attr.freq)
+		attr.sample_freq = dither_detune(attr.sample_freq, 1, most_hz);
+	else if (!events->events[index].is_time)
+		attr.sample_period =
+			IBS_PERIOD_UNIT *
+			dither_detune(attr.sample_period / IBS_PERIOD_UNIT, 1, UINT64_MAX);
+	else if (!mix.count)
+		attr.sample_period =
+			dither_detune(attr.sample_period, LEAST_TIMER_PERIOD_NS, UINT64_MAX);
+	for (u32 at = index; at < lanes->len; at += events->count) {
+		struct perf_lane *lane = perf_lane_at(lanes, at);
 
-		if (events->events[i].period)
-			continue;
-		if (may_mix && !attr->freq)
-			mix = timer_mix_make(asked);
-		detuned = attr->freq ? dither_detune(asked, 1, most_hz) :
-				       dither_detune(asked, LEAST_TIMER_PERIOD_NS, UINT64_MAX);
-		for (u32 at = i; at < lanes->len; at += events->count) {
-			perf_lane_at(lanes, at)->mix = mix;
-			perf_lane_at(lanes, at)->attr.sample_period = mix.count ? asked : detuned;
-		}
+		lane->mix = mix;
+		lane->attr.freq = attr.freq;
+		lane->attr.sample_period = attr.sample_period;
+		lane->attr.sample_type = attr.sample_type;
 	}
 }
 
@@ -135,6 +164,8 @@ bool driverless_lanes_map(GPtrArray *lanes, struct source *source,
 		size /= request->events.count;
 	}
 	lanes_fit(lanes, source, request, size, asked);
-	lanes_dither(lanes, &source->events, target);
+	for (u32 i = 0; i < source->events.count; i++)
+		if (!source->events.events[i].period)
+			event_dither(lanes, &source->events, i, target);
 	return true;
 }
