@@ -41,10 +41,10 @@ static const struct {
 } blind_spots[] = {
 	{ BLIND_MASKED_INTERRUPTS,
 	  "code that runs with interrupts masked is not seen; its time goes to the place that unmasks them" },
-	{ BLIND_KERNEL,
-	  "time in the kernel was not sampled, for lack of permission", ADVICE_KERNEL },
-	{ BLIND_KERNEL_NAMES,
-	  "the kernel hid the addresses of its functions", ADVICE_KERNEL_NAMES },
+	{ BLIND_KERNEL, "time in the kernel was not sampled, for lack of permission",
+	  ADVICE_KERNEL },
+	{ BLIND_KERNEL_NAMES, "the kernel hid the addresses of its functions",
+	  ADVICE_KERNEL_NAMES },
 	{ BLIND_GUESTS,
 	  "time in KVM guests was not sampled, as they have the counters then; -e cpu-clock sees it" },
 };
@@ -54,7 +54,8 @@ static const char *const stop_texts[] = {
 	[END_DISK_SPACE] = "was closed before the disk filled up; what ran after that is not in it",
 };
 
-static const struct capture_summary *most_missing(const struct summary *summary, enum loss_cause cause)
+static const struct capture_summary *most_missing(const struct summary *summary,
+						  enum loss_cause cause)
 {
 	const struct capture_summary *most = summary_capture(summary, 0);
 
@@ -105,7 +106,8 @@ static u32 flaw_measure(struct flaw *flaw, const struct tally *causes, u32 first
 }
 
 /* One of the places with that cause, in the module that has most of their samples. */
-static const struct location *chief_place(const struct scan *scan, const struct table *places, u32 cause)
+static const struct location *chief_place(const struct scan *scan, const struct table *places,
+					  u32 cause)
 {
 	const struct location *chief = NULL;
 	struct table by_path = {};
@@ -150,8 +152,8 @@ static void cut_flaw_find(struct flaw *flaw, const struct scan *scan, const stru
 	if (!flaw->samples)
 		return;
 	flaw->why = explain_stack_end(scan, chief, witness);
-	if (witness.location &&
-	    (chief == STACK_END_NO_RULE || chief == STACK_END_NO_BINARY || chief == STACK_END_BAD_FRAME))
+	if (witness.location && (chief == STACK_END_NO_RULE || chief == STACK_END_NO_BINARY ||
+				 chief == STACK_END_BAD_FRAME))
 		flaw->module = witness.location->module;
 }
 
@@ -183,10 +185,9 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 	u32 reason = capture->end.reason;
 
 	if (!state->closed)
-		trust_add(
-			trust, CAVEAT_INCOMPLETE,
-			"%s is incomplete: it %s; it covers %s",
-			capture->path, state->is_running ? "is still being recorded" : "was cut off", duration);
+		trust_add(trust, CAVEAT_INCOMPLETE, "%s is incomplete: it %s; it covers %s",
+			  capture->path,
+			  state->is_running ? "is still being recorded" : "was cut off", duration);
 	else if (reason == END_FAILURE)
 		trust_add(trust, CAVEAT_INCOMPLETE,
 			  "%s is incomplete: the recording failed after %s", capture->path,
@@ -212,7 +213,8 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 	for (size_t i = 0; i < G_N_ELEMENTS(blind_spots); i++)
 		if (capture->setup.blind_spots & blind_spots[i].spot &&
 		    (has_samples || blind_spots[i].spot == BLIND_KERNEL_NAMES))
-			advised_add(trust, CAVEAT_BLIND_SPOT, blind_spots[i].text, capture, blind_spots[i].topic);
+			advised_add(trust, CAVEAT_BLIND_SPOT, blind_spots[i].text, capture,
+				    blind_spots[i].topic);
 }
 
 static double event_period(const struct event_summary *event)
@@ -225,7 +227,8 @@ double event_coverage(const struct scan *scan, const struct event_summary *event
 {
 	u64 fired = MAX(event->totals.fired, event->read.samples);
 
-	if (!event->totals.count || filter_has_time(scan->options.filter))
+	if (!event->totals.count || event->record.flags & EVENT_TOTAL_IS_INFERRED ||
+	    filter_has_time(scan->options.filter))
 		return -1;
 	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
 		if (!capture_is_complete(capture) || capture->state.wrapped)
@@ -233,7 +236,8 @@ double event_coverage(const struct scan *scan, const struct event_summary *event
 	return event_period(event) * (double)fired / (double)event->totals.count;
 }
 
-static void not_sampled_caveat_add(struct trust *trust, const struct summary *summary, const struct event_summary *event)
+static void not_sampled_caveat_add(struct trust *trust, const struct summary *summary,
+				   const struct event_summary *event)
 {
 	struct tally all = event->read;
 	bool has_kernel = event_is_time(event) && !(event->record.flags & EVENT_IN_KERNEL);
@@ -261,7 +265,8 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates",
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
 
-		advised_add(trust, CAVEAT_ESTIMATE, text, summary_capture(&scan->summary, 0), ADVICE_FEWER_EVENTS);
+		advised_add(trust, CAVEAT_ESTIMATE, text, summary_capture(&scan->summary, 0),
+			    ADVICE_FEWER_EVENTS);
 	}
 	if (event->not_sampled.weight) {
 		not_sampled_caveat_add(trust, &scan->summary, event);
@@ -332,7 +337,8 @@ void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 	unresolved_flaw_find(&trust->flaws[FLAW_UNRESOLVED], scan, hits);
 	cut_flaw_find(&trust->flaws[FLAW_CUT], scan, hits);
 	if (hits->all.samples && !event_is_time(summary_event(summary, event)))
-		trust->exact_remedy = advice_join(summary_capture(summary, 0)->advice, TOPICS(ADVICE_PRECISE));
+		trust->exact_remedy =
+			advice_join(summary_capture(summary, 0)->advice, TOPICS(ADVICE_PRECISE));
 
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
 		capture_caveats_add(trust, capture, has_samples);

@@ -106,8 +106,9 @@ enum event_flag {
 	EVENT_IN_USER = 1 << 1,
 	EVENT_IN_KERNEL = 1 << 2,
 	EVENT_IS_PRECISE = 1 << 3,
-	EVENT_TELLS_TIME = 1 << 4,	 /* cycles whose totals have the CPU time that they took */
-	EVENT_IS_ON_WHOLE_CPUS = 1 << 5, /* of driverless: no task began a period of its own */
+	EVENT_TELLS_TIME = 1 << 4,	  /* cycles whose totals have the CPU time that they took */
+	EVENT_IS_ON_WHOLE_CPUS = 1 << 5,  /* of driverless: no task began a period of its own */
+	EVENT_TOTAL_IS_INFERRED = 1 << 6, /* from its samples */
 };
 
 struct record_event {

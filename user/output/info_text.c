@@ -107,7 +107,7 @@ static void event_print(const struct page *page, const struct event_summary *eve
 	if (event->not_sampled.weight)
 		g_string_append_printf(text, "; %s more were not sampled",
 				       figure_weight(event, event->not_sampled.weight).text);
-	else if (event->totals.count)
+	else if (event->totals.count && !(event->record.flags & EVENT_TOTAL_IS_INFERRED))
 		g_string_append_printf(text, " of %s counted",
 				       figure_weight(event, event->totals.count).text);
 	if (event->exact_samples)

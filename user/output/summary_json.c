@@ -48,6 +48,7 @@ json_t *event_json_add(json_t *array, const struct scan *scan, const struct even
 	json_set_count(object, "filtered", totals->filtered);
 	json_set_count(object, "idle", totals->idle);
 	positive_set(object, "count", totals->count);
+	json_set_flag(object, "count_is_inferred", event->record.flags & EVENT_TOTAL_IS_INFERRED);
 	json_set_real(object, "coverage", coverage < 0 ? NAN : coverage);
 	json_set_count(object, "enabled_ns", totals->enabled_ns);
 	json_set_count(object, "running_ns", totals->running_ns);

@@ -31,8 +31,8 @@ static u32 last_online_lanes(const GPtrArray *lanes, u32 event_count, const stru
 	return first;
 }
 
-bool counter_fit_copies(const GPtrArray *lanes, const struct event_list *events,
-			const struct target *target, u32 copies)
+bool counters_fit_twice(const GPtrArray *lanes, const struct event_list *events,
+			const struct target *target)
 {
 	g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
 	u32 first = last_online_lanes(lanes, events->count, target);
@@ -46,7 +46,8 @@ bool counter_fit_copies(const GPtrArray *lanes, const struct event_list *events,
 	for (u32 i = 0; i < events->count && fits; i++) {
 		const struct perf_event_attr *attr = &perf_lane_at(lanes, first + i)->attr;
 
-		fits = group_add(fds, attr) && (!(copies >> i & 1) || group_add(fds, attr));
+		for (int copy = 0; copy < 2 && fits; copy++)
+			fits = group_add(fds, attr);
 	}
 	if (fits && fds->len && proc_read_setting("nmi_watchdog", 0)) {
 		processor_detect(&processor);
@@ -59,23 +60,4 @@ bool counter_fit_copies(const GPtrArray *lanes, const struct event_list *events,
 	array_for_each(const int, fd, fds)
 		close(*fd);
 	return fits;
-}
-
-u32 counter_fit_choose(const GPtrArray *lanes, const struct event_list *events,
-		       const struct target *target)
-{
-	u32 all = 0, free = 0, cycles = 0;
-
-	for (u32 i = 0; i < events->count; i++) {
-		all |= 1U << i;
-		free |= (u32)!event_needs_pmu(&events->events[i]) << i;
-		cycles = cycles ?: (u32)event_is_cycles(&events->events[i]) << i;
-	}
-	if (free == all || counter_fit_copies(lanes, events, target, all))
-		return all;
-	/* The total of cycles turns them into time: worth one more turn, but not the first. */
-	if (counter_fit_copies(lanes, events, target, cycles) ||
-	    !counter_fit_copies(lanes, events, target, 0))
-		return free | cycles;
-	return free;
 }

@@ -70,10 +70,11 @@ static void driverless_close(struct source *source)
 	g_free(self);
 }
 
-static bool misses_nothing(const struct event_list *events)
+/* Whoever names a number of events for each period wants them counted in the target alone. */
+static bool asks_for_counts(const struct event_list *events)
 {
 	for (u32 i = 0; i < events->count; i++)
-		if (events->events[i].period != 1)
+		if (!events->events[i].period || events->events[i].is_time)
 			return false;
 	return true;
 }
@@ -83,7 +84,7 @@ static bool family_add(struct driverless *self, GError **error)
 	const struct target everybody = { .scope = SCOPE_SYSTEM };
 	struct perf_event_attr attr = perf_attr_dummy(&everybody);
 
-	if (!perf_follows_tasks(self->tasks) || misses_nothing(&self->request.events) ||
+	if (!perf_follows_tasks(self->tasks) || asks_for_counts(&self->request.events) ||
 	    perf_attr_try(&attr, &everybody, (u32)sched_getcpu()))
 		return true;
 	self->target.family = family_open(self->tasks, error);
@@ -218,16 +219,35 @@ static void clocks_add(struct driverless *self)
 			ring->event ? ring[-1].clock : counter_add(self, clock, ring->lane->cpu);
 }
 
+/*
+ * A counter that follows tasks stops the whole PMU at each switch. QEMU's Arm PMU then forgets an
+ * interrupt that was pending, and the event on the whole CPU would never fire again.
+ */
+static bool may_count_beside(const struct driverless *self)
+{
+#ifdef __aarch64__
+	return false;
+#else
+	return counters_fit_twice(self->lanes, &self->source.events, &self->target);
+#endif
+}
+
 static void counters_add(struct driverless *self)
 {
-	u32 counted = counter_fit_choose(self->lanes, &self->source.events, &self->target);
+	struct perf_event_attr clock = perf_attr_dummy(self->tasks);
+	bool has_room = may_count_beside(self);
 
 	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
-	     ring++)
-		if (counted >> ring->event & 1)
-			ring->counter =
-				counter_add(self, perf_attr_counter(&ring->lane->attr, self->tasks),
-					    ring->lane->cpu);
+	     ring++) {
+		const struct perf_lane *lane = ring->lane;
+
+		ring->is_inferred = !has_room && lane->attr.type != PERF_TYPE_SOFTWARE;
+		self->source.inferred_events |= (u32)ring->is_inferred << ring->event;
+		ring->counter = counter_add(
+			self,
+			ring->is_inferred ? clock : perf_attr_counter(&lane->attr, self->tasks),
+			lane->cpu);
+	}
 }
 
 static bool lanes_attach(struct driverless *self, GError **error)
@@ -429,7 +449,8 @@ static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus
 	processor_detect(&processor);
 	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
 	     ring++) {
-		struct perf_lane *lanes[] = { ring->counter, ring->standby };
+		struct perf_lane *lanes[] = { ring->is_inferred ? NULL : ring->counter,
+					      ring->standby };
 		struct perf_event_attr *attr = &ring->lane->attr;
 
 		if (!cpu_list_has(cpus, ring->lane->cpu))

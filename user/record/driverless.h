@@ -16,6 +16,7 @@ struct driverless_ring {
 	u8 event;
 	bool zero_is_idle; /* otherwise a kernel sample of PID 0 may be from another namespace */
 	bool idles_unseen; /* the kernel drops the samples of the idle task */
+	bool is_inferred;  /* its counter is only a clock, so its total comes from its samples */
 	u64 interval_ns;   /* 0 if it is not known */
 	bool is_clock;
 	u64 copy_cost_ns; /* see copy_cost_measure() */
@@ -35,7 +36,6 @@ struct driverless_ring {
 	u64 missed;	  /* those that are dealt with */
 	u64 skipped;	  /* samples that the kernel counts as lost although the ring had room */
 	u64 full_head;	  /* where the ring was last seen to be full */
-	u64 weight;	  /* of the stored samples */
 	u64 replaced;	  /* by the standby's, since the last loss was told */
 	u64 standby_first_ns;
 	u64 standby_full_ns;
@@ -47,6 +47,7 @@ struct driverless_ring {
 
 	/* Written by the worker. */
 	_Atomic u64 stored;
+	_Atomic u64 weight; /* of those */
 	_Atomic u64 idle;
 	_Atomic u64 strays; /* of other processes than the target's */
 	_Atomic u64 lost;

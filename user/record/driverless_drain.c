@@ -36,6 +36,7 @@ static const u8 modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
 /* What a batch of samples came to. */
 struct yield {
 	u64 stored;
+	u64 weight;
 	u64 idle;
 	u64 strays;
 };
@@ -103,7 +104,7 @@ static inline void sample_take(struct driverless_ring *ring, struct perf_lane *l
 			return;
 		intake_sample(intake, &sample);
 		intake->stackless += ring->stacks && !sample.stack;
-		ring->weight += sample.weight;
+		yield->weight += sample.weight;
 		yield->stored++;
 	}
 }
@@ -111,6 +112,7 @@ static inline void sample_take(struct driverless_ring *ring, struct perf_lane *l
 static void yield_add(struct driverless_ring *ring, struct yield yield)
 {
 	ring->stored += yield.stored;
+	ring->weight += yield.weight;
 	ring->idle += yield.idle;
 	ring->strays += yield.strays;
 }

@@ -14,6 +14,11 @@ struct perf_lost_samples {
 	struct perf_ids ids;
 };
 
+static bool has_shortfall(const struct driverless_ring *ring)
+{
+	return ring->counter && (!ring->is_inferred || ring->interval_ns);
+}
+
 /* How many samples the target's exact total is worth, beyond those that are accounted for. */
 static s64 shortfall_find(const struct driverless_ring *ring)
 {
@@ -23,12 +28,12 @@ static s64 shortfall_find(const struct driverless_ring *ring)
 	g_mutex_lock(ring->counter_lock);
 	own = perf_lane_count(ring->counter);
 	g_mutex_unlock(ring->counter_lock);
-	if (!ring->lane->attr.freq)
-		due = own.count / ring->lane->attr.sample_period;
-	else if (ring->stored)
+	if (ring->is_inferred || (ring->lane->attr.freq && !ring->stored))
+		due = own.running_ns / ring->interval_ns;
+	else if (ring->lane->attr.freq)
 		due = own.count / MAX(ring->weight / ring->stored, 1);
 	else
-		due = own.running_ns / ring->interval_ns;
+		due = own.count / ring->lane->attr.sample_period;
 	return (s64)(due - ring->stored - ring->lost - ring->dropped - ring->waived);
 }
 
@@ -49,7 +54,7 @@ void driverless_loss_add(struct driverless_ring *ring, u64 count, u64 until_ns,
 						   .cause = LOSS_RING_FULL };
 	ring->loss.until_ns = until_ns;
 	ring->loss.count += count;
-	if (!ring->counter)
+	if (!has_shortfall(ring))
 		loss_tell(ring, intake);
 }
 
@@ -67,7 +72,7 @@ void driverless_loss_settle(struct driverless_ring *ring, bool is_full, struct i
 
 		ring->loss.count = (u64)CLAMP(grown, 0, (s64)ring->loss.count);
 		loss_tell(ring, intake);
-	} else if (ring->counter && !is_full && ring->first_ns &&
+	} else if (has_shortfall(ring) && !is_full && ring->first_ns &&
 		   now_ns > MAX(ring->balanced_ns, ring->first_ns) + BALANCE_INTERVAL_NS) {
 		/* It drifts, because exits are sampled and not counted. */
 		ring->shortfall = shortfall_find(ring);

@@ -29,17 +29,18 @@ static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts c
 }
 
 /* The count and the times become the target's. The ratio of the times stays that of the samples. */
-static void totals_narrow(struct record_totals *totals, const struct perf_lane *counter)
+static void totals_narrow(struct record_totals *totals, const struct driverless_ring *ring)
 {
-	struct perf_counts own = perf_lane_count(counter);
+	struct perf_counts own = perf_lane_count(ring->counter);
+	double turn = (double)totals->running_ns / (double)MAX(totals->enabled_ns, 1);
+	u64 missing = totals->lost + ring->throttled;
 
 	totals->count = own.count;
-	if (totals->enabled_ns == totals->running_ns)
-		totals->enabled_ns = own.running_ns;
-	else
-		totals->enabled_ns = (u64)((double)own.running_ns * (double)totals->enabled_ns /
-					   (double)MAX(totals->running_ns, 1));
-	totals->running_ns = own.running_ns;
+	if (ring->is_inferred)
+		totals->count = ring->weight + missing * (ring->weight / MAX(totals->stored, 1));
+	totals->enabled_ns = totals->running_ns = own.running_ns;
+	if (turn < 1)
+		totals->running_ns = (u64)(turn * (double)own.running_ns);
 }
 
 /* Counters stand still while the kernel copies a stack, but no time does. */
@@ -70,7 +71,7 @@ static struct record_totals ring_totals(const struct driverless_ring *ring,
 	};
 
 	if (ring->counter)
-		totals_narrow(&totals, ring->counter);
+		totals_narrow(&totals, ring);
 	totals_leave_copying_out(&totals, ring);
 	if (ring->idles_unseen) {
 		u64 periods = counts.count / lane->attr.sample_period;

@@ -94,6 +94,8 @@ static void events_write(struct recording *recording)
 			},
 		};
 
+		if (source->inferred_events >> i & 1)
+			record.event.flags |= EVENT_TOTAL_IS_INFERRED;
 		if (source->is_on_whole_cpus)
 			record.event.flags |= EVENT_IS_ON_WHOLE_CPUS;
 		if (event_tells_time(event, &recording->target))

@@ -36,7 +36,7 @@ struct standby *standby_open(const GPtrArray *lanes, const struct event_list *ev
 	pointers_for_each(const struct perf_lane, lane, lanes)
 		files += lane->fds->len;
 	if (target->forwarder || files > MAX_EVENTS || !perf_files_suffice(files) ||
-	    !counter_fit_copies(lanes, events, target, UINT32_MAX))
+	    !counters_fit_twice(lanes, events, target))
 		return NULL;
 	standby = g_new(struct standby, 1);
 	*standby = (struct standby){ target, perf_lanes_new() };
