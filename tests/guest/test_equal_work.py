@@ -14,7 +14,7 @@ LIMIT = "cat /proc/sys/kernel/perf_event_max_sample_rate"
 
 
 def cases(*quick, deep=()):
-    """Each is a guest's options, blip's options and the arguments of tests/programs/equal_work.c."""
+    """Each is a guest's options, blip's options and the arguments of equal_work.c."""
     def case(guest, options, work, marks=()):
         return pytest.param(guest, options, work, marks=marks,
                             id=f"{machine(guest).id} {options} {work}")
@@ -87,7 +87,8 @@ def assert_is_even(first, second, expected):
               "wake 200000 700 4000")])
 def test_a_sleeper_that_a_sample_can_wake_gets_its_share(guest, options, work):
     prepare(guest)
-    worked_ns = int(guest.run(f"blip record --source {options} -- ./equal_work {work}").stdout.split()[0])
+    printed = guest.run(f"blip record --source {options} -- ./equal_work {work}").stdout
+    worked_ns = int(printed.split()[0])
     first, second = both_rows(guest)
     [event] = guest.info()["events"]
     assert_is_even(first, second, worked_ns / 2 / (event["weight"] / event["samples"]))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""No recording leaves the kernel's limit on the sampling rate lowered, or any other setting changed."""
+"""No recording leaves the kernel's limit on the rate lowered, or another setting changed."""
 
 import re
 

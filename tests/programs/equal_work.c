@@ -22,7 +22,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define FRAME __attribute__((noinline, noipa))
+#define FRAME __attribute__((noinline, used))
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 #define NS_PER_S 1000000000L
 
@@ -40,10 +40,12 @@ static FRAME void first(long turns)
 		KEEP(turn);
 }
 
+/* The last line keeps the compiler from folding the two. */
 static FRAME void second(long turns)
 {
 	for (long turn = 0; turn < turns; turn++)
 		KEEP(turn);
+	KEEP(turns);
 }
 
 static void fault(void)

@@ -75,10 +75,9 @@ static void sample_decode(const struct driverless_ring *ring, const struct perf_
 static bool sample_is_waived(struct driverless_ring *ring, const struct sample *sample)
 {
 	u64 cost_ns = ring->stacks->copied * ring->copy_cost_ns / PERF_MAX_STACK_SIZE;
-	u64 total_ns = ring->copying_ns +=
-		ring->is_clock ? MIN(cost_ns, sample->weight / 2) : cost_ns;
 
-	if (!ring->is_clock || total_ns < (ring->waived + 1) * sample->weight)
+	ring->copying_ns += ring->is_clock ? MIN(cost_ns, sample->weight / 2) : cost_ns;
+	if (!ring->is_clock || ring->copying_ns < (ring->waived + 1) * sample->weight)
 		return false;
 	ring->waived++;
 	return true;
