@@ -127,7 +127,8 @@ def test_a_snapshot_ends_at_the_top_of_its_stack(host):
     assert sum(secret.encode() in stack for stack in stacks) == 0
 
 
-@pytest.mark.parametrize("option, remedy", [("--stack-size=4K", "--stack-size"), ("-g", "module|fp")])
+@pytest.mark.parametrize("option, remedy",
+                         [("--stack-size=4K", "--stack-size"), ("-g", "module|fp")])
 def test_a_cut_stack_says_why(host, option, remedy):
     host.blip("record", option, "--source=driverless", "--", host.program(STEPS), "deep=50")
     cut = host.report()["trust"]["cut"]

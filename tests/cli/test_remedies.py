@@ -174,7 +174,8 @@ def test_perf_data_gets_remedies_in_perfs_terms(host, situation, given, cause):
     before = flaw(host, "cut", "perf.data")
     assert before["share"] > 0.7 and cause in (before["cause"], None)
     assert "give perf" in before["remedy"] and f"--call-graph {given}" not in before["remedy"]
-    assert not re.search("--stack-size|--buffer-size|module", before["explanation"] + before["remedy"])
+    said = before["explanation"] + before["remedy"]
+    assert not re.search("--stack-size|--buffer-size|module", said)
     perf_record(host, options(alternatives(before["remedy"])[0]), *command)
     assert flaw(host, "cut", "perf.data")["share"] < 0.1
 

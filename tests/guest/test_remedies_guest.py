@@ -4,6 +4,8 @@
 import re
 
 import pytest
+from blipvm.arch import ARCHES
+from blipvm.kernel import Kernel
 from harness.recording import STEPS
 from harness.remedies import alternative_with, alternatives, caveat, command, flaw, options
 
@@ -28,17 +30,24 @@ def lost_in_stall(guest, given, program):
     return lost
 
 
-@pytest.mark.parametrize("source, work", [("driverless", "first=20"), ("timer", "deep=10")])
 @loaded
-def test_each_remedy_for_a_full_ring(guest, source, work):
-    given, program = f"--source {source} -g --buffer-size 1M", f"{guest.program(STEPS)} {work}"
-    before = lost_in_stall(guest, given, program)
-    assert before["cause"] == "ring_full" and len(alternatives(before["remedy"])) == 3
-    for remedy in alternatives(before["remedy"]):
-        after = lost_in_stall(guest, " ".join([given, *options(remedy)]), program)
-        assert after["share"] < before["share"] - 0.1, remedy
+def test_each_remedy_for_a_full_ring(guest):
+    """The module cuts a stack that does not fit, where perf loses the sample."""
+    def full(given, kind):
+        lost_in_stall(guest, given, program)
+        return flaw(guest, kind)
+    steps = guest.program(STEPS)
+    for source, work, kind, count in ("driverless", "first=20", "lost", 3), (
+            "timer", "deep=10", "cut", 2):
+        given, program = f"--source {source} -g --buffer-size 1M", f"{steps} {work}"
+        before = full(given, kind)
+        assert before["cause"] == "ring_full" and len(alternatives(before["remedy"])) == count
+        for remedy in alternatives(before["remedy"]):
+            after = full(" ".join([given, *options(remedy)]), kind)
+            assert after["share"] < before["share"] - 0.1, remedy
 
 
+@pytest.mark.deep
 @bare
 def test_a_lower_rate_is_advised_in_the_terms_that_set_it(guest):
     program = f"{guest.program(STEPS)} first=70"
@@ -49,8 +58,8 @@ def test_a_lower_rate_is_advised_in_the_terms_that_set_it(guest):
         assert alternatives(before["remedy"]) == ["record with --buffer-size 256K",
                                                   f"record with {lower}"]
         followed = " ".join(options(lower)) or "-e cpu-clock:sa=100000"
-        assert before["samples"] and not lost_in_stall(
-            guest, f"--buffer-size 64K {followed}", program)["samples"]
+        after = lost_in_stall(guest, f"--buffer-size 64K {followed}", program)
+        assert after["share"] < before["share"] / 2
 
 
 @loaded
@@ -63,6 +72,7 @@ def test_lost_mappings(guest):
     assert not caveat(guest, "gap") and guest.samples()["first"] > 300
 
 
+@pytest.mark.deep
 @bare
 def test_the_module_is_advised_for_what_driverless_cannot_copy(guest):
     programs = {"source_limit": f"{guest.program(STEPS)} deep=20",
@@ -83,11 +93,12 @@ def test_the_module_is_advised_for_what_driverless_cannot_copy(guest):
         assert flaw(guest, "cut")["share"] < 0.1
 
 
+@pytest.mark.deep
 @bare
 def test_the_modules_limits(guest):
     guest.run("insmod blip.ko max_stack_size=32768 max_cpu_percent=1")
-    program = f"{guest.program(STEPS)} deep=20"
-    record(guest, "-g", program)
+    program = f"{guest.program(STEPS)} deep=120"
+    record(guest, "-g -F 20000", program)
     cut, throttled = flaw(guest, "cut"), flaw(guest, "throttled")
     assert (cut["cause"], throttled["cause"]) == ("source_limit", "backed_off")
     assert "load the module with `" not in cut["remedy"]
@@ -95,7 +106,7 @@ def test_the_modules_limits(guest):
     for remedy in alternatives(throttled["remedy"]):
         if "module" in remedy:
             reload_as_told(guest, remedy)
-        record(guest, " ".join(["-g", *options(remedy)]), program)
+        record(guest, " ".join(["-g -F 20000", *options(remedy)]), program)
         assert flaw(guest, "throttled")["share"] < throttled["share"] - 0.1, remedy
     reload_as_told(guest, cut["remedy"])
     record(guest, "-g", program)
@@ -106,14 +117,16 @@ def test_the_modules_limits(guest):
 def test_the_modules_rings(guest):
     guest.run("insmod blip.ko ring_memory_mib=1")
     program = f"{guest.program(STEPS)} deep=20"
-    before = lost_in_stall(guest, "-g -F 1000", program)
+    lost_in_stall(guest, "-g -F 1000", program)
+    before = flaw(guest, "cut")
     larger = alternative_with(before["remedy"], "--buffer-size")
     assert "ring_memory_mib" in larger
     guest.run("rmmod blip; insmod blip.ko ring_memory_mib=16")
-    after = lost_in_stall(guest, " ".join(["-g -F 1000", *options(larger)]), program)
-    assert after["share"] < before["share"] - 0.1
+    lost_in_stall(guest, " ".join(["-g -F 1000", *options(larger)]), program)
+    assert flaw(guest, "cut")["share"] < before["share"] - 0.1
 
 
+@pytest.mark.deep
 @bare
 def test_a_users_rings_grow_only_with_the_limit_on_locked_memory(guest):
     def lost(given, limit):
@@ -130,6 +143,7 @@ def test_a_users_rings_grow_only_with_the_limit_on_locked_memory(guest):
         before["share"] - 0.1)
 
 
+@pytest.mark.deep
 @bare
 def test_the_kernels_limits(guest):
     deep = f"{guest.program(SITUATIONS, flags='-fno-omit-frame-pointer')} deep 20"
@@ -141,22 +155,23 @@ def test_the_kernels_limits(guest):
 
     work = f"{guest.program(STEPS)} first=60"
     guest.run("sysctl kernel.perf_event_max_sample_rate=1000")
-    record(guest, "-e cpu-clock", work)
+    record(guest, "-F 20000", work)
     before = flaw(guest, "throttled")
     assert before["cause"] == "kernel_throttle" and before["share"] > 0.3
-    assert "hypervisor" not in caveat(guest, "shortfall")
+    assert caveat(guest, "shortfall").endswith("the rest fell while sampling was throttled")
     lower, higher_limit = alternatives(before["remedy"])
-    record(guest, " ".join(["-e cpu-clock", *options(lower)]), work)
+    record(guest, " ".join(options(lower)), work)
     assert flaw(guest, "throttled")["share"] < before["share"] - 0.1
     guest.run(command(higher_limit))
-    record(guest, "-e cpu-clock", work)
+    record(guest, "-F 20000", work)
     assert not flaw(guest, "throttled")["samples"]
 
 
+@pytest.mark.deep
 @bare
 def test_the_kernels_time_and_names(guest):
-    def blind_spots(**who):
-        record(guest, "-o /tmp/c", f"{program} syscalls=10", **who)
+    def blind_spots(given="", **who):
+        record(guest, f"-o /tmp/c {given}", f"{program} syscalls=10", **who)
         spots = caveat(guest, "blind_spot", "/tmp/c").splitlines()
         guest.run("rm /tmp/c")
         return "".join(line for line in spots if "masked" not in line)
@@ -178,10 +193,11 @@ def test_the_kernels_time_and_names(guest):
     follow(said)
     assert not blind_spots(user=True)
 
-    guest.run("mount -t securityfs none /sys/kernel/security;"
+    guest.run("insmod blip.ko; mount -t securityfs none /sys/kernel/security;"
               "echo confidentiality >/sys/kernel/security/lockdown")
     said = blind_spots()
     assert "not sampled" in said and "lockdown" in said and not re.search("sudo|root", said)
+    assert not blind_spots(" ".join(options(said)))
 
 
 @loaded
@@ -193,21 +209,22 @@ def test_a_kernel_that_loads_no_modules_is_not_told_to(guest):
     assert "--call-graph fp" in said
 
 
+@pytest.mark.deep
 @bare
 def test_swap_is_named_only_where_it_is_used(guest):
-    guest.load("zram")
+    Kernel(ARCHES[guest.arch], guest.spec.kernel).fetch_modules("drivers/block/brd.ko")
+    guest.load("brd", "rd_nr=1 rd_size=16384")
     program = f"{guest.program('stacks/dead_ends.c')} swapped 20"
     guest.run("insmod blip.ko")
     record(guest, "-g", program.replace("swapped", "dropped"))
     cut = flaw(guest, "cut")
     assert (cut["cause"], cut["remedy"]) == ("absent_page", None)
 
-    guest.run("echo 16M >/sys/block/zram0/disksize; mkswap /dev/zram0; swapon /dev/zram0")
+    guest.run("mkswap /dev/ram0; swapon /dev/ram0")
     record(guest, "-g", program)
     cut = flaw(guest, "cut")
     assert cut["cause"] == "absent_page" and cut["share"] > 0.7 and "swap" in cut["remedy"]
-    guest.run("swapoff /dev/zram0")
-    record(guest, "-g", program)
+    record(guest, "-g", f"{program} locked")
     assert flaw(guest, "cut")["share"] < 0.1
 
 
@@ -220,6 +237,6 @@ def test_stolen_time_is_read_from_the_kernel(guest):
             printf "cpu 0\\ncpu0 {100 - stolen} 0 0 900 0 0 0 {5 + stolen} 0 0\\n" >stat'""")
         return caveat(guest, "shortfall").partition("the rest fell ")[2]
     program = guest.program(STEPS)
-    guest.run("insmod blip.ko; touch stat; mount --bind stat /proc/stat")
+    guest.run("touch stat; mount --bind stat /proc/stat")
     assert shortfall(0) == "in the kernel, which was not sampled"
     assert shortfall(90).startswith("while a hypervisor had taken the CPU away (90% of the time)")

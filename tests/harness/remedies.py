@@ -3,7 +3,7 @@
 
 import re
 
-OPTION = r"(?:--[a-z-]+|-[A-Za-z]) (?:\d+[A-Za-z]*|fp|dwarf,\d+|[\w-]+:u)\b"
+OPTION = r"(?:--[a-z-]+|-[A-Za-z]) (?:\d+[A-Za-z]*|fp|driverless|dwarf,\d+|[\w-]+:u)\b"
 
 
 def alternatives(remedy):

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analyze/shortfall.h"
+#include "capture/advice.h"
 
 /* Of what is missing: a cause is named from this part on, and so is what no cause accounts for. */
 #define NOTABLE_PART 0.25
@@ -20,6 +21,14 @@ struct evidence {
 	u32 blind_spots;
 };
 
+/* The events of whole CPUs are advised only where each task had its own. */
+static bool followed_tasks(const struct capture_summary *capture)
+{
+	g_autofree char *remedy = advice_join(capture->advice, TOPICS(ADVICE_WHOLE_CPUS));
+
+	return remedy && g_str_equal(capture->setup.source, "driverless");
+}
+
 static struct evidence evidence_gather(const struct summary *summary)
 {
 	struct evidence sum = {};
@@ -29,7 +38,7 @@ static struct evidence evidence_gather(const struct summary *summary)
 		sum.steal.all_ns += capture->steal.all_ns;
 		sum.steal.is_unreported |= capture->steal.is_unreported;
 		sum.throttled += capture->chronicle.missing[LOSS_KERNEL_THROTTLE];
-		if (g_str_equal(capture->setup.source, "driverless"))
+		if (followed_tasks(capture))
 			sum.exits += capture->chronicle.exits;
 		sum.blind_spots |= capture->setup.blind_spots;
 	}
@@ -69,7 +78,9 @@ char *shortfall_explain(const struct summary *summary, const struct event_summar
 		{ (double)evidence.throttled * per_sample,
 		  g_strdup("while sampling was throttled") },
 		/* On average, a thread ends in the middle of a period. */
-		{ event->record.flags & EVENT_IS_ON_WHOLE_CPUS ? 0 : (double)evidence.exits * per_sample / 2,
+		{ event->record.flags & EVENT_IS_ON_WHOLE_CPUS ?
+			  0 :
+			  (double)evidence.exits * per_sample / 2,
 		  g_strdup_printf("in threads that ended before their next sample (%" PRIu64
 				  " ended)",
 				  evidence.exits) },

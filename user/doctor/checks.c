@@ -263,10 +263,10 @@ static void lockdown_check(struct finding *finding, const GArray *probes)
 		found(finding, NULL, "not reported by this kernel");
 	else if (strstr(modes, "[confidentiality]"))
 		found(finding,
-		      REMEDIES({ "sample user mode only (:u)", true },
+		      REMEDIES({ "sample the kernel with --source driverless", true },
 			       { "boot with lockdown=integrity",
 				 !situation_has_boot_option("lockdown", "integrity") }),
-		      "confidentiality: the kernel cannot be sampled, and only signed modules load");
+		      "confidentiality: the module cannot sample the kernel, and only signed modules load");
 	else if (strstr(modes, "[integrity]"))
 		found(finding,
 		      REMEDIES({ "sign blip.ko, as for Secure Boot", !situation_has_module() }),

@@ -248,12 +248,13 @@ static char *resident_stacks(const struct recording *recording)
 				      { balancing, proc_read_setting("numa_balancing", 0) }));
 }
 
-static char *kernel(const struct recording *recording)
+char *advice_kernel(const struct recording *recording)
 {
 	if (!(recording->source->blind_spots & BLIND_KERNEL))
 		return NULL;
-	if (situation_locks_kernel_down())
-		return g_strdup("boot with lockdown=integrity");
+	if (!is_driverless(recording))
+		return g_strdup(
+			"record with --source driverless, as lockdown keeps the module from the kernel");
 	return situation_advise_rights(1);
 }
 
@@ -308,7 +309,7 @@ static char *(*const advisers[ADVICE_TOPIC_COUNT])(const struct recording *recor
 	[ADVICE_PAST_ABSENT_PAGES] = past_absent_pages,
 	[ADVICE_RESIDENT_STACKS] = resident_stacks,
 	[ADVICE_FRAME_POINTERS] = frame_pointers,
-	[ADVICE_KERNEL] = kernel,
+	[ADVICE_KERNEL] = advice_kernel,
 	[ADVICE_KERNEL_NAMES] = kernel_names,
 	[ADVICE_FEWER_EVENTS] = fewer_events,
 	[ADVICE_PRECISE] = precise,

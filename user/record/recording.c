@@ -152,15 +152,16 @@ static bool command_user_find(struct recording *recording, GError **error)
 	return true;
 }
 
-static void tell_kernel_unseen(const struct notices *notices)
+static void tell_kernel_unseen(struct recording *recording)
 {
-	g_autofree char *advice = situation_locks_kernel_down() ? NULL : situation_advise_rights(1);
+	g_autofree char *advice = advice_kernel(recording);
 
 	if (advice)
-		notice(notices, "sampling user code only; for the kernel's share, %s", advice);
+		notice(&recording->notices, "sampling user code only; for the kernel's share, %s",
+		       advice);
 	else
-		notice(notices,
-		       "sampling user code only, as lockdown or a security policy hides the kernel");
+		notice(&recording->notices,
+		       "sampling user code only, as a security policy hides the kernel");
 }
 
 /* Every check that needs no file. */
@@ -190,7 +191,7 @@ static bool sampling_open(struct recording *recording, GError **error)
 	if (recording->source->switches)
 		switches_tell_blind_spots(recording->source->switches, &recording->notices);
 	if (recording->source->blind_spots & BLIND_KERNEL)
-		tell_kernel_unseen(&recording->notices);
+		tell_kernel_unseen(recording);
 	return true;
 }
 

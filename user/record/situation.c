@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/platform.h"
 #include "record/proc.h"
 #include "record/situation.h"
 
@@ -64,13 +63,6 @@ bool situation_has_module(void)
 bool situation_takes_modules(void)
 {
 	return !proc_read_setting("modules_disabled", 1);
-}
-
-bool situation_locks_kernel_down(void)
-{
-	g_autofree char *modes = platform_read("/sys/kernel/security/lockdown");
-
-	return modes && strstr(modes, "[confidentiality]");
 }
 
 bool situation_is_swapping(void)

@@ -14,8 +14,6 @@ bool situation_may_raise_priority(void);
 bool situation_is_privileged(void);
 bool situation_has_module(void);
 bool situation_takes_modules(void);
-/* Lockdown keeps everybody from sampling it. */
-bool situation_locks_kernel_down(void);
 /* Whether anything is in swap. */
 bool situation_is_swapping(void);
 /* Whether the kernel was booted with NAME=VALUE, where VALUE may be one of a list. */

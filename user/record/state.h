@@ -114,6 +114,8 @@ void preamble_write(struct recording *recording);
 /* advising.c: the advice that the capture keeps. An update writes what has changed. */
 GArray *advice_new(void);
 void advice_update(struct recording *recording);
+/* How to sample the kernel too, or NULL. */
+char *advice_kernel(const struct recording *recording);
 /* How to take one sample in place of @factor, or NULL. */
 char *advice_lower_rate(const struct recording *recording, u64 factor);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* dead_ends NAME MS: works for about that long below a frame that an unwinder may not pass. */
+/* dead_ends NAME MS [locked]: works that long below a frame that an unwinder may not pass. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -91,6 +91,8 @@ static KEPT void generated(const void *code, size_t size)
 int main(int argc, char **argv)
 {
 	ms = strtol(argv[2], NULL, 10);
+	if (argc > 3)
+		mlockall(MCL_CURRENT | MCL_FUTURE);
 	if (!strcmp(argv[1], "endless"))
 		endless();
 	if (!strcmp(argv[1], "untouched"))
