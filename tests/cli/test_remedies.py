@@ -157,6 +157,12 @@ def test_a_distorting_rate(host):
     assert not warning(*options(before))
 
 
+def test_a_paused_recording_is_not_told_to_run_for_longer(host):
+    host.blip("record", "--start-paused", "--", "true")
+    said = host.blip("annotate", status=1).stderr
+    assert "paused" in said and "longer" not in said
+
+
 def perf_record(host, given, *command):
     require("perf")
     result = perf(host, "record", "--no-bpf-event", "-e", "cpu-clock:u", *given, "--", *command,

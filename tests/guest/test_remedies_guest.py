@@ -240,3 +240,66 @@ def test_stolen_time_is_read_from_the_kernel(guest):
     guest.run("touch stat; mount --bind stat /proc/stat")
     assert shortfall(0) == "in the kernel, which was not sampled"
     assert shortfall(90).startswith("while a hypervisor had taken the CPU away (90% of the time)")
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("source", ["driverless", "timer"])
+@loaded
+def test_lost_context_switches(guest, source):
+    def warning(given):
+        said = record(guest, f"--source {source} --context-switches {given}",
+                      f"sh -c 'kill -STOP $PPID; {program}; kill -CONT $PPID'")
+        return "".join(line for line in said.splitlines() if "context switches of" in line)
+    program, given = f"{guest.program(STEPS)} churn=150", "--buffer-size 64K"
+    assert warning(given)
+    for _ in range(4):
+        given = " ".join(options(warning(given))) or given
+    assert not warning(given)
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="x86_64", kernel="6.12", pmu="icelake", stock=True, insmod=True)
+def test_the_commands_that_doctor_gives(guest):
+    def checks():
+        found = guest.run("blip doctor --format json", user=True, status=None).json()["checks"]
+        return {check["name"]: check for check in found}
+    guest.run("cd /proc/sys/kernel; echo 3 >perf_event_paranoid; echo 2 >kptr_restrict;"
+              "echo 2 >io_uring_disabled")
+    names = "permissions", "kernel_symbols", "io_uring", "nmi_watchdog"
+    after = checks()
+    assert not any(after[name]["ok"] for name in names)
+    for _ in range(4):
+        remedies = " ".join(after[name]["remedy"] or "" for name in names)
+        for setting in re.findall(r"sudo (sysctl [\w.]+=\d+)", remedies):
+            guest.run(setting)
+        after = checks()
+    assert all(after[name]["ok"] for name in names), after
+
+
+@pytest.mark.deep
+@pytest.mark.guest(arch="x86_64", pmu="icelake", stock=True)
+def test_counters_that_are_shared_out_or_imprecise(guest):
+    program = f"{guest.program(STEPS)} first=100"
+    many = ",".join(f"cpu/event=0xc0,cmask={mask}/:sa=5000000" for mask in range(12))
+    record(guest, f"-e {many}", program)
+    assert caveat(guest, "estimate").endswith("record fewer events at once")
+    record(guest, "-e cycles", program)
+    assert not caveat(guest, "estimate")
+    assert "add :p to the event" in guest.run("blip report").stdout
+    record(guest, "-e cycles:p", program)
+    assert guest.report()["trust"]["exact_share"] > 0.9
+    record(guest, "-e page-faults:sa=1", program)
+    assert ":p" not in guest.run("blip report").stdout
+
+
+@pytest.mark.deep
+@bare
+def test_the_row_that_no_sample_covers(guest):
+    guest.run("echo 1 >/proc/sys/kernel/perf_event_paranoid")
+    program = f"{guest.program(STEPS)} churn=100"
+    record(guest, "-o /tmp/c", program, user=True)
+    said = caveat(guest, "shortfall", "/tmp/c")
+    assert "[not sampled]" in said and "hypervisor" not in said
+    guest.run(command(said).removeprefix("sudo "))
+    record(guest, "-o /tmp/c", program, user=True)
+    assert not guest.samples("/tmp/c")["[not sampled]"]

@@ -117,6 +117,19 @@ static struct annotation *annotation_start(struct scan *scan,
 	return annotation;
 }
 
+static const char *emptiness_explain(const struct scan *scan)
+{
+	const struct capture_summary *capture = summary_capture(&scan->summary, 0);
+
+	if (filter_is_set(scan->options.filter))
+		return "no samples pass the filters, so there is nothing to annotate";
+	if (capture->chronicle.pause_count)
+		return "there are no samples to annotate, and the recording was paused; resume it while the program works";
+	if (capture->state.is_running)
+		return "there are no samples to annotate yet; try again later";
+	return "there are no samples to annotate; record for longer or at a higher rate";
+}
+
 struct annotation *annotation_new(struct scan *scan, const struct annotation_options *options,
 				  GError **error)
 {
@@ -126,10 +139,7 @@ struct annotation *annotation_new(struct scan *scan, const struct annotation_opt
 	if (!scan_check(scan, error))
 		return NULL;
 	if (!spots->len) {
-		fail(error,
-		     filter_is_set(scan->options.filter) ?
-			     "no samples pass the filters, so there is nothing to annotate" :
-			     "there are no samples to annotate; record for longer or at a higher rate");
+		fail(error, "%s", emptiness_explain(scan));
 		return NULL;
 	}
 	if (!subject_choose(annotation, spots, error) || !pieces_build(annotation, spots, error))

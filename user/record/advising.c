@@ -59,10 +59,16 @@ static char *buffer_size_advise(const struct recording *recording, u64 size, u64
 	return g_strdup_printf("record with --buffer-size %s", text);
 }
 
+/* The option sizes the rings of context switches too, and is not to shrink them. */
+static u64 buffer_size_of(const struct source *source)
+{
+	return MAX(source->buffer_size, source->switches ? source->switches->buffer_size : 0);
+}
+
 static char *larger_rings(const struct recording *recording)
 {
 	const struct source *source = recording->source;
-	u64 size = source->buffer_size * STEP, to_lock = 0;
+	u64 size = buffer_size_of(source) * STEP, to_lock = 0;
 
 	if (is_driverless(recording) && recording->target.forwarder)
 		return NULL;
@@ -79,7 +85,7 @@ static char *larger_rings(const struct recording *recording)
 static char *larger_mapping_rings(const struct recording *recording)
 {
 	const struct sideband *sideband = recording->sideband;
-	u64 size = MAX(sideband_ring_size(sideband) * STEP, recording->source->buffer_size);
+	u64 size = MAX(sideband_ring_size(sideband) * STEP, buffer_size_of(recording->source));
 	bool grows =
 		sideband_ring_size_with(&recording->request, size) > sideband_ring_size(sideband);
 

@@ -278,14 +278,17 @@ void cadence_advance(struct recording *recording)
 
 static void lost_switches_tell(struct recording *recording)
 {
-	u64 lost_ns = workers_tally(recording->workers).lost_switches_ns;
+	struct workers_tally tally = workers_tally(recording->workers);
+	u64 lost_ns = tally.lost_switches_ns;
 	g_autofree char *time = time_format(lost_ns);
-	g_autofree char *advice = advice_join(recording->advice, TOPICS(ADVICE_LARGER_RINGS));
+	g_autofree char *advice =
+		advice_join(recording->advice,
+			    TOPICS(tally.discarded ? ADVICE_FASTER_OUTPUT : ADVICE_LARGER_RINGS));
 
 	if (lost_ns)
 		notice(&recording->notices,
-		       "the context switches of %s were lost, as the collector or the output did not keep up%s%s",
-		       time, advice ? "; " : "", advice ?: "");
+		       "the context switches of %s were lost, as the %s did not keep up%s%s", time,
+		       tally.discarded ? "output" : "collector", advice ? "; " : "", advice ?: "");
 }
 
 static void chief_loss_find(struct recording *recording)

@@ -11,6 +11,7 @@
 #include "base/shortage.h"
 #include "record/forwarder.h"
 #include "record/locked_memory.h"
+#include "record/situation.h"
 #include "record/target.h"
 
 #define POLL_BATCH 512
@@ -487,7 +488,7 @@ char *forwarder_describe_missed(struct forwarder *self)
 		return NULL;
 	if (errnum == EACCES) {
 		want = "permission, as they are set-user-ID or not dumpable";
-		advice = g_strdup("record as root");
+		advice = situation_advise_rights(0) ?: g_strdup("give blip CAP_SYS_PTRACE");
 	} else if (errnum == EMFILE) {
 		want = "open files";
 		advice = g_strdup("raise the hard ulimit -n");

@@ -266,6 +266,7 @@ static bool part_open(struct perf_feed *self, enum part part, struct perf_event_
 	if (!perf_lanes_map(lanes, target, &size, least_size, WAKE_DIVISOR, error) ||
 	    !perf_lanes_attach(lanes, target, error))
 		return false;
+	self->feed.ring_size = MAX(self->feed.ring_size, size);
 	pointers_for_each(struct perf_lane, lane, lanes) {
 		struct switch_ring ring = {
 			.fd = lane->ring_fd,

@@ -247,7 +247,8 @@ struct source *switches_open(struct switch_feed *feed, const struct source_reque
 
 	*self = (struct switches){
 		.source = { .ops = &switches_ops,
-			    .rings = g_new(struct source_ring, feed->rings->len + 1) },
+			    .rings = g_new(struct source_ring, feed->rings->len + 1),
+			    .buffer_size = feed->ring_size },
 		.feed = feed,
 		.fact = { usable_cpus_count(request->target), settings->min_wait_ns,
 			  feed->blind_spots },

@@ -25,6 +25,7 @@ struct switch_feed {
 	const struct switch_feed_ops *ops;
 	GArray *rings;	 /* of struct switch_ring */
 	u32 blind_spots; /* enum switch_blind_spot */
+	u64 ring_size;	 /* the largest, if they are not sized as those of the samples */
 };
 
 struct switch_feed_ops {
