@@ -186,6 +186,17 @@ def test_perf_data_gets_remedies_in_perfs_terms(host, situation, given, cause):
     assert flaw(host, "cut", "perf.data")["share"] < 0.1
 
 
+def test_perf_data_that_lost_samples(host):
+    def lost(*given):
+        work = f"{host.program(STEPS)} first=100"
+        perf_record(host, given, "sh", "-c", f"kill -STOP $PPID; {work}; kill -CONT $PPID")
+        return flaw(host, "lost", "perf.data")
+    before = lost("-m", 1, "-c", 250000)
+    assert before["remedy"] == "give perf a larger -m, or give perf a larger -c"
+    assert lost("-m", 16, "-c", 250000)["samples"] < before["samples"] / 4
+    assert lost("-m", 1, "-c", 2500000)["samples"] < before["samples"] / 4
+
+
 def test_perf_data_notes(host):
     command = host.program("ratio"), 5
     perf_record(host, ["--per-thread", "--no-timestamp"], *command)

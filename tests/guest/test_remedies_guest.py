@@ -158,6 +158,7 @@ def test_the_kernels_limits(guest):
     record(guest, "-F 20000", work)
     before = flaw(guest, "throttled")
     assert before["cause"] == "kernel_throttle" and before["share"] > 0.3
+    assert before["samples"] + guest.info()["samples"] == pytest.approx(20 * 60, rel=0.2)
     assert caveat(guest, "shortfall").endswith("the rest fell while sampling was throttled")
     lower, higher_limit = alternatives(before["remedy"])
     record(guest, " ".join(options(lower)), work)
@@ -303,3 +304,17 @@ def test_the_row_that_no_sample_covers(guest):
     guest.run(command(said).removeprefix("sudo "))
     record(guest, "-o /tmp/c", program, user=True)
     assert not guest.samples("/tmp/c")["[not sampled]"]
+
+
+@pytest.mark.deep
+@loaded
+def test_a_file_that_was_gone_before_it_was_identified(guest):
+    def unresolved(flags):
+        program = guest.program(STEPS, flags=flags)
+        guest.run(f"mkdir -p kept; cp {program} kept/app; cp {program} app")
+        lost_in_stall(guest, "", "./app first=20; rm app")
+        return flaw(guest, "unresolved")
+    before = unresolved("-Wl,--build-id=none")
+    assert "identify" in before["explanation"] and "--debug-dir" not in before["remedy"]
+    assert "--debug-dir" in unresolved(f"-Wl,{before['remedy'].split()[-1]}")["remedy"]
+    assert guest.samples("--debug-dir", "kept")["first"] > 50

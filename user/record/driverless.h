@@ -10,6 +10,11 @@
 
 extern const struct source_ops driverless_source;
 
+struct throttle {
+	u64 id;	      /* of the perf event */
+	u64 since_ns; /* 0 if the slot is free */
+};
+
 /* One event on one CPU. */
 struct driverless_ring {
 	struct perf_lane *lane;
@@ -31,12 +36,13 @@ struct driverless_ring {
 	struct perf_stack *stacks; /* or NULL */
 	u64 first_ns;		   /* of the first sample since a pause, or 0 */
 	u64 last_ns;
-	u64 throttled_ns; /* since when, or 0 */
-	u64 announced;	  /* the losses that the ring's own records have told of */
-	u64 missed;	  /* those that are dealt with */
-	u64 skipped;	  /* samples that the kernel counts as lost although the ring had room */
-	u64 full_head;	  /* where the ring was last seen to be full */
-	u64 replaced;	  /* by the standby's, since the last loss was told */
+	struct throttle
+		throttles[TIMER_MIX_SIZE + 1]; /* each timer of a mix is stopped by itself */
+	u64 announced; /* the losses that the ring's own records have told of */
+	u64 missed;    /* those that are dealt with */
+	u64 skipped;   /* samples that the kernel counts as lost although the ring had room */
+	u64 full_head; /* where the ring was last seen to be full */
+	u64 replaced;  /* by the standby's, since the last loss was told */
 	u64 standby_first_ns;
 	u64 standby_full_ns;
 	u64 stacks_until_ns;	 /* when this drain stops taking stacks, or 0 */
@@ -72,7 +78,10 @@ void driverless_drop_report(struct driverless_ring *ring, const struct perf_even
 			    struct intake *intake);
 void driverless_throttle_add(struct driverless_ring *ring, u64 since_ns, u64 until_ns, u64 count,
 			     struct intake *intake);
-void driverless_throttle_end(struct driverless_ring *ring, u64 until_ns, struct intake *intake);
+/* The event @id is stopped, or runs again. */
+void driverless_throttle_turn(struct driverless_ring *ring, u64 id, u64 time_ns, bool is_stopped,
+			      struct intake *intake);
+void driverless_throttles_end(struct driverless_ring *ring, u64 until_ns, struct intake *intake);
 
 /*
  * driverless_event.c: settles what every kind of core of the target can sample of @event, changing

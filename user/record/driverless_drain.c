@@ -23,6 +23,7 @@ struct perf_sample {
 struct perf_throttle {
 	struct perf_event_header header;
 	u64 time_ns;
+	u64 id;
 };
 
 static const u8 modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
@@ -189,11 +190,9 @@ static void other_take(struct driverless_ring *ring, const struct perf_event_hea
 		driverless_drop_report(ring, header, intake);
 		break;
 	case PERF_RECORD_THROTTLE:
-		driverless_throttle_end(ring, throttle->time_ns, intake);
-		ring->throttled_ns = throttle->time_ns;
-		break;
 	case PERF_RECORD_UNTHROTTLE:
-		driverless_throttle_end(ring, throttle->time_ns, intake);
+		driverless_throttle_turn(ring, throttle->id, throttle->time_ns,
+					 header->type == PERF_RECORD_THROTTLE, intake);
 		break;
 	default:
 		break;
@@ -300,7 +299,7 @@ void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake)
 		records_take(ring, intake);
 	remainder_report(ring, lost_by_pause, paused_ns, intake);
 	driverless_loss_settle(ring, is_still_full(ring), intake);
-	driverless_throttle_end(ring, paused_ns, intake);
+	driverless_throttles_end(ring, paused_ns, intake);
 	if (ring->standby)
 		standby_take(ring,
 			     is_still_full(ring) && ring->full_head == buffer->tail ? now_ns :

@@ -105,16 +105,42 @@ void driverless_drop_report(struct driverless_ring *ring, const struct perf_even
 }
 
 /* The kernel lifts a throttle at the next tick, but says so only when the task runs again. */
-void driverless_throttle_end(struct driverless_ring *ring, u64 until_ns, struct intake *intake)
+static void throttle_end(struct driverless_ring *ring, struct throttle *throttle, u64 until_ns,
+			 struct intake *intake)
 {
 	const u64 longest_tick_ns = 10 * NS_PER_MS;
 	u64 period_ns = ring->interval_ns * MAX(ring->lane->mix.count, 1);
-	u64 since_ns = ring->throttled_ns;
+	u64 since_ns = throttle->since_ns;
 
 	if (!since_ns || until_ns < since_ns)
 		return;
-	ring->throttled_ns = 0;
+	throttle->since_ns = 0;
 	until_ns = MIN(until_ns, since_ns + longest_tick_ns);
 	driverless_throttle_add(ring, since_ns, until_ns,
 				MAX(period_ns ? (until_ns - since_ns) / period_ns : 0, 1), intake);
+}
+
+void driverless_throttle_turn(struct driverless_ring *ring, u64 id, u64 time_ns, bool is_stopped,
+			      struct intake *intake)
+{
+	struct throttle *oldest = ring->throttles;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(ring->throttles); i++) {
+		struct throttle *throttle = &ring->throttles[i];
+
+		if (throttle->id == id)
+			throttle_end(ring, throttle, time_ns, intake);
+		if (throttle->since_ns < oldest->since_ns)
+			oldest = throttle;
+	}
+	if (!is_stopped)
+		return;
+	throttle_end(ring, oldest, time_ns, intake);
+	*oldest = (struct throttle){ id, time_ns };
+}
+
+void driverless_throttles_end(struct driverless_ring *ring, u64 until_ns, struct intake *intake)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(ring->throttles); i++)
+		throttle_end(ring, &ring->throttles[i], until_ns, intake);
 }
