@@ -50,12 +50,12 @@ static void binary_explain(struct explanation *why, const struct scan *scan, str
 	bool is_foreign = !g_str_equal(capture->machine.host_name, g_get_host_name());
 
 	if (!location || !location->file_id || location->file_id->kind != FILE_ID_NONE) {
-		why->remedy = remedies_join(REMEDIES(
-			{ "name the directory of that build with --debug-dir", true },
-			{ "a copy of that machine's files with --sysroot",
-			  is_foreign && !scan->options.resolver.sysroot },
-			{ "run 'blip archive' on the recorded machine",
-			  is_foreign && !is_archive(capture->path) }));
+		why->remedy = remedies_join(
+			REMEDIES({ "name the directory of that build with --debug-dir", true },
+				 { "a copy of that machine's files with --sysroot",
+				   is_foreign && !scan->options.resolver.sysroot },
+				 { "run 'blip archive' on the recorded machine",
+				   is_foreign && !is_archive(capture->path) }));
 	} else if (is_from_the_kernel(location)) {
 		why->cause = "the capture has no copy of the code that the kernel put there";
 	} else {
@@ -71,7 +71,8 @@ static void kernel_explain(struct explanation *why, struct witness witness)
 	if (g_str_equal(setup->source, SOURCE_PERF_DATA))
 		why->cause = "no symbols of the recorded kernel cover them";
 	else if (!(setup->blind_spots & BLIND_KERNEL_NAMES))
-		why->cause = "the kernel lists no function there, as for a trampoline or unloaded code";
+		why->cause =
+			"the kernel lists no function there, as for a trampoline or unloaded code";
 	why->remedy = advised(witness, TOPICS(ADVICE_KERNEL_NAMES));
 }
 
@@ -81,9 +82,10 @@ static void unwritten_explain(struct explanation *why, const struct scan *scan,
 	const struct capture_state *state = &capture->state;
 	u64 start_ns = capture->chronicle.start_ns;
 	u64 whole_ms = (capture->unwritten_ns - MIN(capture->unwritten_ns, start_ns)) / NS_PER_MS;
-	bool leaves_some = capture->unwritten_ns != UINT64_MAX && whole_ms * NS_PER_MS >
-			   MAX(state->first_ns - MIN(state->first_ns, start_ns),
-			       scan->options.filter->from_ns);
+	bool leaves_some =
+		capture->unwritten_ns != UINT64_MAX &&
+		whole_ms * NS_PER_MS > MAX(state->first_ns - MIN(state->first_ns, start_ns),
+					   scan->options.filter->from_ns);
 	g_autofree char *until =
 		g_strdup_printf("leave them out with --until %" PRIu64 "ms", whole_ms);
 

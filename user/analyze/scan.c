@@ -303,11 +303,13 @@ static void hit_count(struct scan *scan, const struct hit *hit)
 	hits->guest_samples +=
 		hit->sample->mode == MODE_GUEST_USER || hit->sample->mode == MODE_GUEST_KERNEL;
 	if (stack_end_is_early(hit->stack.end) && hit->stack.depth) {
-		place_count(&hits->cut_places, hit->stack.end, hit->stack.locations[hit->stack.depth - 1]);
+		place_count(&hits->cut_places, hit->stack.end,
+			    hit->stack.locations[hit->stack.depth - 1]);
 		hits->cut_captures[hit->stack.end] = hit->capture;
 	}
 	if (unnamed == UNNAMED_UNWRITTEN || hit->stack.end == STACK_END_UNWRITTEN)
-		scan->capture->unwritten_ns = MIN(scan->capture->unwritten_ns, hit->sample->time_ns);
+		scan->capture->unwritten_ns =
+			MIN(scan->capture->unwritten_ns, hit->sample->time_ns);
 }
 
 const struct hit *scan_next(struct scan *scan)

@@ -35,7 +35,7 @@ struct capture_summary {
 	u64 samples;
 	u64 lost;
 	u64 throttled;
-	u64 unwritten_ns; /* of the first hit whose names the capture ends before */
+	u64 unwritten_ns;	      /* of the first hit whose names the capture ends before */
 	u8 events[SAMPLE_MAX_EVENTS]; /* the summary's index for each of the capture's */
 };
 

@@ -71,7 +71,8 @@ static void locations_name(struct resolver *resolver)
 		    !g_hash_table_add(missing, (void *)location->path))
 			continue;
 		if (location->file_id->kind == FILE_ID_NONE)
-			message("the archive lacks %s, which the recording could not identify", location->path);
+			message("the archive lacks %s, which the recording could not identify",
+				location->path);
 		else
 			message("the archive lacks %s: the recorded build was not found; say where it is with --sysroot or --debug-dir",
 				location->path);

@@ -206,13 +206,18 @@ struct scan *reading_start(struct reading *reading, char **operands, enum frame_
 		return g_steal_pointer(&scan);
 	first = summary_capture(&scan->summary, 0);
 	if (first->state.wrapped)
-		fail(error, "--keep-last has overwritten what %s says of its events; record with a larger one", first->path);
+		fail(error,
+		     "--keep-last has overwritten what %s says of its events; record with a larger one",
+		     first->path);
 	else if (first->state.is_running)
-		fail(error, "%s is incomplete: its recording has only just begun; try again", first->path);
+		fail(error, "%s is incomplete: its recording has only just begun; try again",
+		     first->path);
 	else if (first->state.damaged_blocks)
-		fail(error, "%s is damaged where it describes its events; copy or record it again", first->path);
+		fail(error, "%s is damaged where it describes its events; copy or record it again",
+		     first->path);
 	else
-		fail(error, "%s is incomplete: it ends before its first event; record again", first->path);
+		fail(error, "%s is incomplete: it ends before its first event; record again",
+		     first->path);
 	return NULL;
 }
 
@@ -230,7 +235,8 @@ void reading_warn(const struct scan *scan)
 			message("%s", caveat->text);
 	if (lost->samples)
 		message("%s of the samples were lost because %s%s%s",
-			figure_share(lost->share).text, lost->why.cause, lost->why.remedy ? "; " : "", lost->why.remedy ?: "");
+			figure_share(lost->share).text, lost->why.cause,
+			lost->why.remedy ? "; " : "", lost->why.remedy ?: "");
 	if (!scan->hits[event].all.samples && filter_is_set(scan->options.filter))
 		message("no samples pass the filters");
 	trust_deinit(&trust);

@@ -96,9 +96,10 @@ static void notes_write(struct translation *translation, u64 common_fields)
 	if (!kernel_write_symbols(&translation->kernel, translation->writer)) {
 		const char *remedy = perf_advise_kernel_names(translation);
 
-		note_write(translation,
-			   "a perf.data has no kernel names, and neither /proc/kallsyms nor ~/.debug shows those of the recorded kernel; %s",
-			   remedy);
+		note_write(
+			translation,
+			"a perf.data has no kernel names, and neither /proc/kallsyms nor ~/.debug shows those of the recorded kernel; %s",
+			remedy);
 	}
 }
 

@@ -9,7 +9,8 @@
 #define USUAL_STACK_SIZE (8 * KIB)
 #define CHAINS "build with frame pointers and give perf --call-graph fp"
 
-static const char *advise(struct translation *translation, enum advice_topic topic, const char *text)
+static const char *advise(struct translation *translation, enum advice_topic topic,
+			  const char *text)
 {
 	capture_write(translation->writer,
 		      &(struct record){ .type = RECORD_ADVICE, .advice = { topic, text } });
@@ -30,11 +31,13 @@ void perf_advice_write(struct translation *translation, const struct record_setu
 
 	advise(translation, ADVICE_LARGER_RINGS, "give perf a larger -m");
 	advise(translation, ADVICE_LOWER_RATE,
-	       has_frequency(&translation->header) ? "give perf a lower -F" : "give perf a larger -c");
+	       has_frequency(&translation->header) ? "give perf a lower -F" :
+						     "give perf a larger -c");
 	advise(translation, ADVICE_SHORTER_STACKS,
 	       setup->stack_size > USUAL_STACK_SIZE ? "give perf --call-graph dwarf,8192" : "");
 	advise(translation, ADVICE_LONGER_STACKS,
-	       setup->stack_size < PERF_MAX_STACK_SIZE ? "give perf --call-graph dwarf,65528" : CHAINS);
+	       setup->stack_size < PERF_MAX_STACK_SIZE ? "give perf --call-graph dwarf,65528" :
+							 CHAINS);
 	advise(translation, ADVICE_SOURCE_STACK_LIMIT,
 	       is_raw ? CHAINS : "raise kernel.perf_event_max_stack where perf records");
 	advise(translation, ADVICE_FRAME_POINTERS, is_raw ? CHAINS : "");

@@ -225,9 +225,8 @@ static void legend_print(const struct sheet *sheet)
 		page_item(sheet->page, INK_DIM, "~", "fewer than %d samples: too few to rank",
 			  FEW_SAMPLES);
 	if (sheet->has_withheld)
-		page_item(
-			sheet->page, INK_DIM, "?",
-			"withheld: too few samples; record for longer or at a higher rate");
+		page_item(sheet->page, INK_DIM, "?",
+			  "withheld: too few samples; record for longer or at a higher rate");
 }
 
 void report_table_print(const struct page *page, const struct report *report)

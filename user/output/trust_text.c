@@ -110,9 +110,9 @@ static void exactness_print(const struct page *page, const struct report *report
 		page_item(page, INK_PLAIN, "Exact", "%s of the addresses",
 			  figure_share(share).text);
 	else if (!event_is_time(event))
-		page_item(
-			page, INK_PLAIN, "Exact",
-			"none: a sample may land some instructions after its cause%s%s", remedy ? "; " : "", remedy ?: "");
+		page_item(page, INK_PLAIN, "Exact",
+			  "none: a sample may land some instructions after its cause%s%s",
+			  remedy ? "; " : "", remedy ?: "");
 	else
 		page_item(page, INK_PLAIN, "Exact",
 			  "none: a timer's sample lands after the instruction that took the time");

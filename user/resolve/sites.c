@@ -233,7 +233,8 @@ static bool find_jit_location(struct sites *sites, u64 addr, u32 *location)
 	u64 value;
 
 	if (!name) {
-		*location = jit_names_know(sites->jit_names, sites->process) ? ATLAS_UNLISTED_JIT : ATLAS_UNNAMED_JIT;
+		*location = jit_names_know(sites->jit_names, sites->process) ? ATLAS_UNLISTED_JIT :
+									       ATLAS_UNNAMED_JIT;
 		return sites->module->is_anonymous;
 	}
 	value = table_get(&sites->jit_locations, (uintptr_t)name);

@@ -22,8 +22,8 @@ enum stack_end {
 	STACK_END_JIT_FRAME,	/* generated code whose frame pointer may still be its caller's */
 	STACK_END_JIT_NO_CHAIN, /* generated code that keeps no frame pointer */
 	STACK_END_NO_BINARY,	/* the binary that holds the rules was not found */
-	STACK_END_NO_MAPPING, /* at the sampled address */
-	STACK_END_DOUBT, /* this and the next three follow enum doubt_cause */
+	STACK_END_NO_MAPPING,	/* at the sampled address */
+	STACK_END_DOUBT,	/* this and the next three follow enum doubt_cause */
 	STACK_END_DAMAGED,
 	STACK_END_UNWRITTEN,
 	STACK_END_OVERWRITTEN,

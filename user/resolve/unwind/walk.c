@@ -281,7 +281,8 @@ static bool step(struct walk *walk)
 		return step_by_frame_pointer(walk);
 	case RULE_JIT:
 		return step_by_frame_pointer(walk) ||
-		       stop(walk, walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
+		       stop(walk,
+			    walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
 	default:
 		if (!walk->frame.interrupted)
 			return step_by_rule(walk, walk->site.rule);
