@@ -55,7 +55,7 @@ static int self_compare(const void *a, const void *b)
 
 static bool has_code(const struct location *location)
 {
-	return location->kind != LOCATION_JIT &&
+	return location->kind != LOCATION_JIT && location->kind != LOCATION_UNKNOWN &&
 	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
 }
 
@@ -73,8 +73,12 @@ static bool location_check(const struct annotation *annotation, const struct loc
 			error,
 			"%s is code that a JIT compiler made, of which a capture keeps only the name; ask the runtime to print its machine code",
 			location->function);
-	why = explain_unnamed(scan, location->unnamed,
-			      (struct witness){ summary_capture(&scan->summary, capture), location });
+	if (location->unnamed == UNNAMED_NOT)
+		return fail(error, "%s stands for what no sample covers, and has no code to show",
+			    location->function);
+	why = explain_unnamed(
+		scan, location->unnamed,
+		(struct witness){ summary_capture(&scan->summary, capture), location });
 	fail(error, "the samples of %s have no code to show because %s%s%s", location->function,
 	     why.cause, why.remedy ? "; " : "", why.remedy ?: "");
 	g_free(why.remedy);

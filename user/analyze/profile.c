@@ -3,7 +3,6 @@
 #include "analyze/profile.h"
 
 /* A context's key has 24 bits for it. Later runs count as the last. */
-#define MAX_RUNS (1U << 24)
 
 /* Needed only while hits are added. Values are one more than the index. */
 struct indexes {

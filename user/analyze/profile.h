@@ -4,6 +4,8 @@
 #include "analyze/scan.h"
 #include "analyze/stacks.h"
 
+#define MAX_RUNS (1U << 24)
+
 /* What keeps two hits of one stack apart, and so what a cell's group is. */
 enum grouping {
 	GROUP_NONE,

@@ -23,11 +23,23 @@ static const enum grouping groupings[] = {
 	[BY_TASK] = GROUP_TASK,
 };
 
+/* A short run can have no sample. Those outside an excerpt or in a pause do not count. */
+static u64 runs_count(const struct scan *scan, u32 sampled)
+{
+	if (filter_has_time(scan->options.filter))
+		return sampled;
+	pointers_for_each(const struct capture_summary, capture, scan->summary.captures)
+		if (capture->state.wrapped || capture->chronicle.pause_count)
+			return sampled;
+	return CLAMP(summary_totals(&scan->summary).runs, sampled, MAX_RUNS);
+}
+
 static void runs_measure(struct report *report, const struct profile *profile)
 {
+	u64 count = runs_count(report->scan, profile->run_count);
 	g_autofree u64 *weights = NULL;
 
-	if (profile->run_count < 2 || !summary_totals(&report->scan->summary).runs)
+	if (!profile->run_count || count < 2 || !summary_totals(&report->scan->summary).runs)
 		return;
 	weights = g_new0(u64, profile->run_count);
 	array_for_each(struct cell, cell, profile->cells) {
@@ -36,8 +48,8 @@ static void runs_measure(struct report *report, const struct profile *profile)
 		if (context->event == report->event)
 			weights[context->run] += cell->tally.weight;
 	}
-	for (u32 run = 0; run < profile->run_count; run++)
-		spread_add(&report->runs, weights[run]);
+	for (u32 run = 0; run < count; run++)
+		spread_add(&report->runs, run < profile->run_count ? weights[run] : 0);
 }
 
 static struct report *report_start(const struct profile *profile,

@@ -18,8 +18,28 @@ static inline u64 clock_ns(clockid_t clock)
 	return timespec_ns(now);
 }
 
+/*
+ * What CLOCK_MONOTONIC is ahead by in this time namespace. The kernel stamps its records without
+ * that.
+ */
+s64 clock_offset_ns(void);
+
 /* The clock of every time in a capture. */
 static inline u64 monotonic_ns(void)
 {
-	return clock_ns(CLOCK_MONOTONIC);
+	return clock_ns(CLOCK_MONOTONIC) - (u64)clock_offset_ns();
+}
+
+/* For a time that a program has read from CLOCK_MONOTONIC. */
+static inline u64 monotonic_from_program(u64 time_ns)
+{
+	return time_ns - (u64)clock_offset_ns();
+}
+
+/* What CLOCK_BOOTTIME is ahead of monotonic_ns(). It grows in a suspend. */
+static inline s64 boot_clock_lead_ns(void)
+{
+	u64 awake_ns = monotonic_ns();
+
+	return (s64)(clock_ns(CLOCK_BOOTTIME) - awake_ns);
 }

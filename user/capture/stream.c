@@ -30,6 +30,7 @@ struct capture_stream {
 	u64 chunk_raw_size;
 	u64 chunk_epoch;
 	bool chunk_is_broken;
+	u32 stand_ins; /* in this block */
 	u64 dropped;
 };
 
@@ -134,8 +135,9 @@ void capture_stream_flush(struct capture_stream *stream)
 		/* Readers take a missing number for damage. */
 		deflater->header.number--;
 		stream->chunk_is_broken = true;
-		stream->dropped += count;
+		stream->dropped += count - stream->stand_ins;
 	}
+	stream->stand_ins = 0;
 	packer_clear(&stream->packer);
 	buffer_clear(&stream->records);
 	stream->block_size = 0;
@@ -192,6 +194,7 @@ void capture_stream_sample(struct capture_stream *stream, const struct sample *s
 		SAMPLE_MAX_SIZE + (sample->stack ? (s64)stack_max_size(sample->stack) : 0);
 	time_cover(stream, sample->time_ns);
 	snapshot_note(stream, sample->stack);
+	stream->stand_ins += sample->mode == MODE_NOT_SAMPLED;
 	packer_add(&stream->packer, sample);
 }
 

@@ -263,10 +263,16 @@ static u64 binary_addr_tell(struct perf_export *export, const struct hit *hit, u
 	return spot->runtime_addr = mapping->addr + spot->file_offset - mapping->file_offset;
 }
 
+/* NULL for what has a name but no code. */
+static const struct location *code_of(struct scan *scan, const struct hit *hit, u32 place)
+{
+	return hit->sample->mode == MODE_NOT_SAMPLED ? NULL : place_location(scan, place);
+}
+
 /* Returns the address for perf, after the records that give it a meaning. */
 static u64 place_tell(struct perf_export *export, const struct hit *hit, u32 place)
 {
-	const struct location *location = place_location(export->scan, place);
+	const struct location *location = code_of(export->scan, hit, place);
 	const struct mapping *mapping;
 
 	if (!location) {
@@ -289,9 +295,9 @@ static u64 place_tell(struct perf_export *export, const struct hit *hit, u32 pla
 	return location->addr;
 }
 
-static bool place_is_kernel(struct scan *scan, u32 place)
+static bool place_is_kernel(struct scan *scan, const struct hit *hit, u32 place)
 {
-	const struct location *location = place_location(scan, place);
+	const struct location *location = code_of(scan, hit, place);
 
 	return !location || location->kind == LOCATION_KERNEL;
 }
@@ -306,8 +312,8 @@ static void chain_make(struct perf_export *export, const struct hit *hit)
 		bool is_last = export->chain->len + 2 >= PERF_FILE_MAX_CHAIN;
 		u32 shown = is_last ? PLACE_TRUNCATED : *place;
 		u64 addr = place_tell(export, hit, shown);
-		u64 needed = place_is_kernel(export->scan, shown) ? PERF_CONTEXT_KERNEL :
-								    PERF_CONTEXT_USER;
+		u64 needed = place_is_kernel(export->scan, hit, shown) ? PERF_CONTEXT_KERNEL :
+									 PERF_CONTEXT_USER;
 
 		if (needed != context)
 			g_array_append_val(export->chain, needed);

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -59,6 +60,7 @@ static bool user_become(const struct account *user, struct groups groups)
 static enum launch_step child_exec(const struct command *command, struct groups groups)
 {
 	setrlimit(RLIMIT_NOFILE, &command->file_limit);
+	prctl(PR_SET_TIMERSLACK, command->timer_slack_ns);
 	if (!user_become(command->user, groups))
 		return STEP_USER;
 	if (command->working_dir && chdir(command->working_dir))
@@ -89,6 +91,7 @@ bool command_hold(struct command *command, GError **error)
 
 	if (fd_checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate)))
 		return fail_errno(error, errno, "cannot start '%s'", command->arguments[0]);
+	command->timer_slack_ns = command->timer_slack_ns ?: (u64)prctl(PR_GET_TIMERSLACK);
 	groups = groups_find(command->user);
 	pid = process_fork();
 	if (!pid) {

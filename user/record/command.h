@@ -14,6 +14,7 @@ struct command {
 	const struct account *user; /* NULL to stay who blip is */
 	const struct signals *signals;
 	struct rlimit file_limit; /* as it was before blip raised its own */
+	u64 timer_slack_ns;	  /* likewise: a real-time thread has none, and passes that on */
 
 	pid_t pid; /* 0 while there is no process */
 	int pidfd;

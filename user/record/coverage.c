@@ -45,14 +45,21 @@ static void reading_settle(struct coverage *coverage, const struct coverage_read
 	sample.weight = sample.weight ?: MAX(reading->total / MAX(reading->expected_samples, 1), 1);
 	covered = tally.weight +
 		  tally.missing * (tally.samples ? tally.weight / tally.samples : sample.weight);
-	rest = reading->total - MIN(reading->total, covered);
-	if (rest < reading->total / LEAST_DIVISOR || rest / sample.weight < LEAST_PERIODS)
+	rest = reading->total - MIN(reading->total, covered + coverage->settled);
+	count = rest / sample.weight;
+	if (rest && count < LEAST_PERIODS)
 		return;
-	count = (rest - MIN(rest, coverage->written)) / sample.weight;
+	/* For good: the rounding of hours must not land in one later span. */
+	if (rest <
+	    (reading->total - MIN(reading->total, coverage->settled_total)) / LEAST_DIVISOR) {
+		coverage->settled += rest;
+		count = 0;
+	}
+	coverage->settled_total = reading->total;
 	for (u64 i = 0; i < count && !intake->discarding; i++) {
 		sample.time_ns = reading->since_ns + span_ns / count * i + span_ns / count / 2;
 		capture_stream_sample(intake->stream, &sample);
-		coverage->written += sample.weight;
+		coverage->settled += sample.weight;
 	}
 }
 

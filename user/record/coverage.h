@@ -26,7 +26,8 @@ struct coverage {
 	GAsyncQueue *readings; /* NULL if the ring needs none of this */
 	struct coverage_reading *next;
 	struct sample stand_in;
-	u64 written;
+	u64 settled;	   /* of the rest: stood in for, or let pass as rounding */
+	u64 settled_total; /* the event's, when that last happened */
 };
 
 /* @period is 0 if it adapts. */

@@ -10,33 +10,119 @@
 #include "record/coverage_meter.h"
 #include "record/cpus.h"
 #include "record/proc.h"
+#include "record/target.h"
+
+struct charged_process {
+	u32 pid;
+	u64 seen_ns; /* one that started later is a stranger with its PID */
+};
 
 static u64 timeval_ns(struct timeval time)
 {
 	return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
 }
 
-/* Too little while a child that was born since the start still runs, and never too much. */
-static u64 charged_time(const struct target *target, bool rounds_up)
+static bool process_read(const struct charged_process *process, struct proc_task *task)
 {
-	u64 tick_ns = NS_PER_S / (u64)sysconf(_SC_CLK_TCK), sum_ns = 0;
-	struct rusage reaped;
+	return proc_read_task(process->pid, process->pid, task) &&
+	       task->start_ns <= process->seen_ns;
+}
 
-	if (target->scope == SCOPE_COMMAND && !getrusage(RUSAGE_CHILDREN, &reaped))
-		sum_ns = timeval_ns(reaped.ru_utime) + timeval_ns(reaped.ru_stime);
-	array_for_each(const u32, pid, target->pids) {
-		struct proc_task task;
-		struct timespec own;
-		clockid_t clock;
+static u64 own_time(u32 pid)
+{
+	struct timespec own;
+	clockid_t clock;
 
-		if (clock_getcpuclockid((pid_t)*pid, &clock) || clock_gettime(clock, &own))
-			continue;
-		sum_ns += (u64)own.tv_sec * NS_PER_S + (u64)own.tv_nsec;
-		/* The user's and the kernel's part are each cut to whole ticks. */
-		if (proc_is_ours() && proc_read_task(*pid, *pid, &task) && task.reaped_ticks)
-			sum_ns += (task.reaped_ticks + (rounds_up ? 2 : 0)) * tick_ns;
-	}
+	if (clock_getcpuclockid((pid_t)pid, &clock) || clock_gettime(clock, &own))
+		return 0;
+	return timespec_ns(own);
+}
+
+/* The user's and the kernel's part are each cut to whole ticks. */
+static u64 reaped_time(const struct proc_task *task, bool rounds_up)
+{
+	u64 ticks = task->reaped_ticks + (task->reaped_ticks && rounds_up ? 2 : 0);
+
+	return ticks * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK));
+}
+
+static u64 command_time(u32 pid, bool rounds_up)
+{
+	u64 sum_ns = own_time(pid);
+	struct rusage reaped = {};
+	struct proc_task task;
+
+	if (proc_is_ours() && proc_read_task(pid, pid, &task))
+		sum_ns += reaped_time(&task, rounds_up);
+	getrusage(RUSAGE_CHILDREN, &reaped);
+	return sum_ns + timeval_ns(reaped.ru_utime) + timeval_ns(reaped.ru_stime);
+}
+
+/* Too little while a child that was born since the last resume still runs. */
+static u64 charges_sum(const struct coverage_meter *meter, const struct target *target,
+		       bool rounds_up)
+{
+	struct proc_task task;
+	u64 sum_ns = 0;
+
+	if (target->scope == SCOPE_COMMAND)
+		sum_ns = command_time(g_array_index(target->pids, u32, 0), rounds_up);
+	array_for_each(const struct charged_process, process, meter->processes)
+		if (process_read(process, &task))
+			sum_ns += own_time(process->pid) + reaped_time(&task, rounds_up);
 	return sum_ns;
+}
+
+/* A child that is reaped meanwhile counts twice or not at all, but only in one of two sums. */
+static u64 charged_time(const struct coverage_meter *meter, const struct target *target,
+			bool rounds_up)
+{
+	u64 first_ns = charges_sum(meter, target, rounds_up);
+	u64 second_ns = charges_sum(meter, target, rounds_up);
+
+	return rounds_up ? MAX(first_ns, second_ns) : MIN(first_ns, second_ns);
+}
+
+/* From the place @first on. */
+static void processes_set(struct coverage_meter *meter, const GArray *pids, u32 first)
+{
+	struct charged_process process = { .seen_ns = monotonic_ns() };
+
+	g_array_set_size(meter->processes, 0);
+	for (u32 i = first; i < pids->len; i++) {
+		process.pid = g_array_index(pids, u32, i);
+		g_array_append_val(meter->processes, process);
+	}
+}
+
+/* A parent gets all the time of a child that it reaps, also that from before a resume. */
+static void processes_survey(struct coverage_meter *meter, const struct target *target)
+{
+	g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(u32));
+	bool has_command = target->scope == SCOPE_COMMAND;
+	g_autoptr(GArray) all = NULL;
+	struct proc_task task;
+
+	g_array_append_vals(roots, target->pids->data, has_command);
+	array_for_each(const struct charged_process, process, meter->processes)
+		if (process_read(process, &task))
+			g_array_append_vals(roots, &process->pid, 1);
+	all = processes_with_descendants(roots);
+	processes_set(meter, all, has_command);
+}
+
+void coverage_meter_init(struct coverage_meter *meter, const struct target *target)
+{
+	*meter = (struct coverage_meter){
+		.processes = g_array_new(FALSE, FALSE, sizeof(struct charged_process)),
+		.resumed_charged_ns = UINT64_MAX,
+	};
+	processes_set(meter, target->pids, target->scope == SCOPE_COMMAND);
+}
+
+void coverage_meter_deinit(struct coverage_meter *meter)
+{
+	g_array_unref(meter->processes);
 }
 
 /* Otherwise the charges include what is not to be sampled. */
@@ -45,10 +131,16 @@ static bool is_comparable(const struct target *target)
 	return target->follows_children && target->cpu_count == cpus_count_present();
 }
 
-void coverage_meter_resume(struct coverage_meter *meter, const struct target *target)
+void coverage_meter_resume(struct coverage_meter *meter, const struct target *target, u64 since_ns,
+			   bool is_held)
 {
-	meter->read_ns = monotonic_ns();
-	meter->resumed_charged_ns = is_comparable(target) ? charged_time(target, true) : UINT64_MAX;
+	meter->read_ns = since_ns;
+	meter->resumed_charged_ns = UINT64_MAX;
+	if (is_comparable(target) && (is_held || proc_is_ours())) {
+		if (!is_held)
+			processes_survey(meter, target);
+		meter->resumed_charged_ns = charged_time(meter, target, true);
+	}
 	meter->resumed_counted_ns = meter->counted_ns;
 	meter->resumed_exits_ns = meter->exits_ns;
 }
@@ -81,7 +173,7 @@ void coverage_meter_read(struct coverage_meter *meter, const struct target *targ
 		running_ns[rings[i].event] += counts[i].running_ns;
 		meter->counted_ns = MAX(meter->counted_ns, running_ns[rings[i].event]);
 	}
-	exits_update(meter, charged_time(target, false));
+	exits_update(meter, charged_time(meter, target, false));
 	with_exits = 1 + (double)meter->exits_ns / (double)MAX(meter->counted_ns, 1);
 	for (u32 i = 0; i < ring_count; i++) {
 		double scale = runs_through_exits(&events->events[rings[i].event]) ? with_exits : 1;

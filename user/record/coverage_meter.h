@@ -9,6 +9,7 @@ struct coverage_meter {
 	u64 counted_ns; /* how long the events had run by then */
 
 	/* At the last resume. */
+	GArray *processes; /* those that ran, but for the command */
 	u64 resumed_charged_ns;
 	u64 resumed_counted_ns;
 	u64 resumed_exits_ns;
@@ -17,7 +18,12 @@ struct coverage_meter {
 	u64 exits_ns;
 };
 
-void coverage_meter_resume(struct coverage_meter *meter, const struct target *target);
+void coverage_meter_init(struct coverage_meter *meter, const struct target *target);
+void coverage_meter_deinit(struct coverage_meter *meter);
+
+/* Once the events have run again @since_ns. @is_held if the command has yet to start. */
+void coverage_meter_resume(struct coverage_meter *meter, const struct target *target, u64 since_ns,
+			   bool is_held);
 /* @counts are those of each ring's lane. */
 void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
 			 const struct event_list *events, struct driverless_ring *rings,

@@ -33,14 +33,6 @@ static u64 suspends_count(void)
 	       number_read("/sys/power/suspend_stats/fail");
 }
 
-/* Hibernation shows only here. */
-static u64 slept_time(void)
-{
-	u64 awake_ns = monotonic_ns();
-
-	return MAX(clock_ns(CLOCK_BOOTTIME), awake_ns) - awake_ns;
-}
-
 void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
 {
 	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_GROUP };
@@ -50,7 +42,7 @@ void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
 					NETLINK_KOBJECT_UEVENT)),
 		.online = *online,
 		.suspends = suspends_count(),
-		.slept_ns = slept_time(),
+		.slept_ns = boot_clock_lead_ns(),
 		.checked_ns = monotonic_ns(),
 	};
 	if (watch->fd >= 0 && bind(watch->fd, (struct sockaddr *)&kernel, sizeof(kernel)))
@@ -85,8 +77,10 @@ static bool events_take(const struct cpu_watch *watch, struct cpu_list *named)
 
 static bool has_slept(struct cpu_watch *watch)
 {
-	u64 suspends = suspends_count(), slept_ns = slept_time();
-	bool has = suspends > watch->suspends || slept_ns > watch->slept_ns + LEAST_SLEEP_NS;
+	u64 suspends = suspends_count();
+	/* Hibernation shows only here. */
+	s64 slept_ns = boot_clock_lead_ns();
+	bool has = suspends > watch->suspends || slept_ns > watch->slept_ns + (s64)LEAST_SLEEP_NS;
 
 	watch->suspends = MAX(watch->suspends, suspends);
 	watch->slept_ns = slept_ns;

@@ -11,7 +11,7 @@ struct cpu_watch {
 	int fd; /* readable after any of the kernel's device events; -1 where they cannot be had */
 	struct cpu_list online;
 	u64 suspends;
-	u64 slept_ns;
+	s64 slept_ns;
 	u64 checked_ns;
 };
 

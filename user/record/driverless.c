@@ -63,6 +63,7 @@ static void driverless_close(struct source *source)
 	g_ptr_array_unref(self->counters);
 	if (self->owns_family)
 		family_close(self->target.family);
+	coverage_meter_deinit(&self->meter);
 	fd_close(&self->tick_fd);
 	g_mutex_clear(&self->counter_lock);
 	g_free(self->rings);
@@ -332,6 +333,7 @@ static struct source *driverless_open(const struct source_ops *ops,
 	self->request = *request;
 	self->request.target = &self->target;
 	self->tick_fd = -1;
+	coverage_meter_init(&self->meter, self->tasks);
 	g_mutex_init(&self->counter_lock);
 	self->lanes = perf_lanes_new();
 	self->counters = perf_lanes_new();
@@ -403,20 +405,29 @@ static void starters_end(struct driverless *self)
 	self->starters_end_ns = 0;
 }
 
-static bool driverless_resume(struct source *source, GError **error)
+static bool events_enable(struct driverless *self, bool awaits_exec, GError **error)
 {
-	struct driverless *self = (struct driverless *)source;
-	bool awaits_exec = self->starts_at_exec;
-
-	self->is_running = true;
-	self->starts_at_exec = false;
-	if (perf_follows_tasks(&self->target))
-		coverage_meter_resume(&self->meter, self->tasks);
 	if (self->standby && !standby_enable(self->standby, true, error))
 		return false;
 	if (awaits_exec)
 		return !self->owns_family || samplers_enable(self, error);
 	return samplers_enable(self, error) && perf_lanes_enable(self->counters, true, error);
+}
+
+static bool driverless_resume(struct source *source, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+	bool awaits_exec = self->starts_at_exec;
+	u64 since_ns = monotonic_ns();
+
+	self->is_running = true;
+	self->starts_at_exec = false;
+	if (!events_enable(self, awaits_exec, error))
+		return false;
+	/* Last, as it takes long and a program that has resumed does not wait. */
+	if (perf_follows_tasks(&self->target))
+		coverage_meter_resume(&self->meter, self->tasks, since_ns, awaits_exec);
+	return true;
 }
 
 static bool driverless_pause(struct source *source, GError **error)

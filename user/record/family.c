@@ -4,11 +4,12 @@
 #include "record/locked_memory.h"
 #include "record/perf_lane.h"
 #include "record/proc.h"
+#include "record/roster.h"
 #include "record/target.h"
 
 #define RING_SIZE (256 * KIB)
 #define LOCKED_DIVISOR 16
-#define FOREVER UINT64_MAX
+#define FOREVER ROSTER_FOREVER
 #define WAKE_DIVISOR 4
 /* Of a fork, an exit or a name, and of the record of a loss before it. */
 #define MAX_RECORDS_SIZE 128
@@ -17,31 +18,15 @@ static const struct target everybody = { .scope = SCOPE_SYSTEM };
 
 struct family {
 	bool follows_children;
+	bool has_proc;	  /* /proc may be that of another PID namespace */
 	GMutex lock;	  /* for the rest */
 	GPtrArray *lanes; /* the forks of the whole system */
 	GArray *forks;	  /* of struct perf_task; an exec is one with its PID alone */
 	u32 held_pid;
 	u64 known_ns;
 	u64 loss_ns; /* for family_take_loss() */
-	/* By PID. A member stays one after its exit, until a stranger gets its PID. */
-	struct table from_ns;
-	struct table until_ns;
-	struct table seen_ns; /* a process that started later is another one */
+	struct roster roster;
 };
-
-static bool is_member(const struct family *family, u32 pid)
-{
-	return table_get(&family->until_ns, pid) == FOREVER;
-}
-
-static void member_add(struct family *family, u32 pid, u64 from_ns, u64 seen_ns)
-{
-	table_put(&family->seen_ns, pid, seen_ns);
-	if (is_member(family, pid))
-		return;
-	table_put(&family->from_ns, pid, MAX(from_ns, 1));
-	table_put(&family->until_ns, pid, FOREVER);
-}
 
 /* Adds @roots and their descendants, as /proc shows them. */
 static void members_survey(struct family *family, GArray *roots)
@@ -53,7 +38,17 @@ static void members_survey(struct family *family, GArray *roots)
 
 	array_for_each(const u32, pid, found)
 		if (proc_read_task(*pid, *pid, &task))
-			member_add(family, *pid, task.start_ns, monotonic_ns());
+			roster_add(&family->roster, *pid, task.start_ns, monotonic_ns());
+}
+
+static bool member_runs(const struct family *family, u32 pid)
+{
+	struct proc_task task;
+
+	if (!family->has_proc)
+		return !process_has_ended(pid);
+	return proc_read_task(pid, pid, &task) &&
+	       task.start_ns <= table_get(&family->roster.seen_ns, pid);
 }
 
 /* The members that still run. The others leave at @gone_ns. */
@@ -61,15 +56,13 @@ static GArray *members_list_living(struct family *family, u64 gone_ns)
 {
 	GArray *living = g_array_new(FALSE, FALSE, sizeof(u32));
 
-	for (size_t i = 0; i < family->until_ns.capacity; i++) {
-		struct table_slot *until = &family->until_ns.slots[i];
+	for (size_t i = 0; i < family->roster.until_ns.capacity; i++) {
+		struct table_slot *until = &family->roster.until_ns.slots[i];
 		u32 pid = (u32)until->key;
-		struct proc_task task;
 
 		if (until->value != FOREVER)
 			continue;
-		if (proc_read_task(pid, pid, &task) &&
-		    task.start_ns <= table_get(&family->seen_ns, pid))
+		if (member_runs(family, pid))
 			g_array_append_val(living, pid);
 		else
 			until->value = gone_ns;
@@ -84,13 +77,15 @@ static void members_recover(struct family *family, u64 loss_ns)
 	g_autoptr(GArray) living = NULL;
 	struct proc_task held;
 
-	if (family->held_pid && proc_read_task(family->held_pid, family->held_pid, &held) &&
-	    held.has_execed) {
-		member_add(family, family->held_pid, loss_ns, monotonic_ns());
+	if (family->held_pid &&
+	    (!family->has_proc ||
+	     (proc_read_task(family->held_pid, family->held_pid, &held) && held.has_execed))) {
+		roster_add(&family->roster, family->held_pid, loss_ns, monotonic_ns());
 		family->held_pid = 0;
 	}
 	living = members_list_living(family, loss_ns);
-	members_survey(family, living);
+	if (family->has_proc)
+		members_survey(family, living);
 }
 
 static u64 record_time(const struct perf_event_header *header)
@@ -158,18 +153,20 @@ static void forks_apply(struct family *family)
 	g_array_sort(family->forks, fork_compare);
 	array_for_each(const struct perf_task, birth, family->forks) {
 		if (birth->header.type == PERF_RECORD_COMM) {
-			member_add(family, birth->pid, birth->time_ns, birth->time_ns);
+			roster_add(&family->roster, birth->pid, birth->time_ns, birth->time_ns);
 			family->held_pid = 0;
 			continue;
 		}
 		/* After a loss, the parent may be a stranger too. */
 		if (birth->pid && family->follows_children && birth->time_ns <= loss_ns &&
-		    is_member(family, birth->parent_pid))
-			member_add(family, birth->pid, birth->time_ns, birth->time_ns);
-		else if (is_member(family, birth->pid))
-			table_put(&family->until_ns, birth->pid, MIN(birth->time_ns, loss_ns));
+		    roster_has(&family->roster, birth->parent_pid))
+			roster_add(&family->roster, birth->pid, birth->time_ns, birth->time_ns);
+		else if (roster_has(&family->roster, birth->pid))
+			table_put(&family->roster.until_ns, birth->pid,
+				  MIN(birth->time_ns, loss_ns));
 	}
 	g_array_set_size(family->forks, 0);
+	roster_sweep(&family->roster, family->known_ns);
 	if (loss_ns == FOREVER)
 		return;
 	members_recover(family, loss_ns);
@@ -215,8 +212,8 @@ void family_look_up(struct family_view *view, u32 pid, u64 time_ns)
 	g_mutex_lock(&family->lock);
 	if (time_ns > family->known_ns)
 		forks_apply(family);
-	*view = (struct family_view){ family, pid, table_get(&family->from_ns, pid),
-				      table_get(&family->until_ns, pid), family->known_ns };
+	*view = (struct family_view){ family, pid, table_get(&family->roster.from_ns, pid),
+				      table_get(&family->roster.until_ns, pid), family->known_ns };
 	g_mutex_unlock(&family->lock);
 }
 
@@ -236,6 +233,7 @@ struct family *family_open(const struct target *target, GError **error)
 	u64 size = MIN(RING_SIZE, locked_ring_share(LOCKED_DIVISOR));
 
 	family->follows_children = target->follows_children;
+	family->has_proc = proc_is_ours();
 	family->known_ns = monotonic_ns();
 	family->lanes = perf_lanes_new();
 	family->forks = g_array_new(FALSE, FALSE, sizeof(struct perf_task));
@@ -261,9 +259,7 @@ void family_close(struct family *family)
 {
 	g_ptr_array_unref(family->lanes);
 	g_array_unref(family->forks);
-	table_deinit(&family->from_ns);
-	table_deinit(&family->until_ns);
-	table_deinit(&family->seen_ns);
+	roster_deinit(&family->roster);
 	g_mutex_clear(&family->lock);
 	g_free(family);
 }

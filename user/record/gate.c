@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <errno.h>
-#include <signal.h>
-
 #include "base/clock.h"
 #include "record/gate.h"
+#include "record/proc.h"
 
 enum wish {
 	WISH_NONE = 1,
@@ -142,11 +140,6 @@ void gate_process_add(struct gate *gate, u32 pid, u32 parent_pid)
 bool gate_has_process(const struct gate *gate, u32 pid)
 {
 	return wish_of(gate, pid);
-}
-
-bool process_has_ended(u32 pid)
-{
-	return kill((pid_t)pid, 0) && errno == ESRCH;
 }
 
 static gboolean entry_has_ended(void *pid, void *wish, void *unused)

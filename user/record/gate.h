@@ -41,5 +41,3 @@ u32 gate_count_paused(const struct gate *gate);
 void gate_open(struct gate *gate);
 /* Stops them if nobody has needed them since @since_ns. */
 void gate_close(struct gate *gate, u64 since_ns);
-
-bool process_has_ended(u32 pid);

@@ -92,7 +92,7 @@ static void symbol_emit(const struct jit_log *log, struct record_jit_symbol symb
 static void record_apply(struct jit_log *log, const struct jitdump_record *record,
 			 const struct jit_growth *growth)
 {
-	struct record_jit_symbol symbol = { .time_ns = record->time };
+	struct record_jit_symbol symbol = { .time_ns = monotonic_from_program(record->time) };
 	struct jitdump_record loaded;
 	u64 offset;
 

@@ -74,11 +74,20 @@ void priority_lead_alone(void)
 		lead(RESET_ON_FORK);
 }
 
+/* The kernel kills a process whose real-time thread runs for longer than that without a sleep. */
+static bool has_real_time_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_RTTIME, &limit);
+	return limit.rlim_cur != RLIM_INFINITY;
+}
+
 void priority_insist(int tid)
 {
 	int policy = sched_getscheduler(tid);
 
-	if ((policy & ~SCHED_RESET_ON_FORK) == SCHED_OTHER &&
+	if (!has_real_time_limit() && (policy & ~SCHED_RESET_ON_FORK) == SCHED_OTHER &&
 	    getpriority(PRIO_PROCESS, (id_t)tid) == BEST_NICE)
 		sched_setscheduler(tid, SCHED_FIFO | (policy & SCHED_RESET_ON_FORK),
 				   &(struct sched_param){ .sched_priority = 1 });

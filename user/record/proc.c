@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +60,11 @@ bool proc_is_in_first_namespace(void)
 	return stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE_INODE;
 }
 
+bool process_has_ended(u32 pid)
+{
+	return kill((pid_t)pid, 0) && errno == ESRCH;
+}
+
 static GArray *ids_list(const char *path)
 {
 	GArray *ids = g_array_new(FALSE, FALSE, sizeof(u32));
@@ -86,11 +93,10 @@ GArray *proc_list_threads(u32 pid)
 
 static u64 boot_ticks_to_monotonic(u64 ticks)
 {
-	u64 now_ns = monotonic_ns();
-	u64 suspended_ns = MAX(clock_ns(CLOCK_BOOTTIME), now_ns) - now_ns;
 	u64 boot_ns = ticks * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK));
+	s64 lead_ns = boot_clock_lead_ns();
 
-	return boot_ns - MIN(boot_ns, suspended_ns);
+	return (u64)MAX((s64)boot_ns - lead_ns, 0);
 }
 
 bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)

@@ -29,6 +29,8 @@ struct proc_mapping {
 /* Whether /proc shows the PIDs of this process's namespace. */
 bool proc_is_ours(void);
 bool proc_is_in_first_namespace(void);
+/* And has been reaped. This needs no /proc. */
+bool process_has_ended(u32 pid);
 
 /* Both give u32 IDs, and none if the directory is gone. */
 GArray *proc_list_processes(void);

@@ -68,7 +68,7 @@ struct queue *queue_open(int fd, u32 pid)
 	queue = g_new(struct queue, 1);
 	*queue = (struct queue){
 		.shared = shared,
-		.created_ns = MIN(shared->created_ns, monotonic_ns()),
+		.created_ns = MIN(monotonic_from_program(shared->created_ns), monotonic_ns()),
 		.pid = pid,
 		.tids = shared->pid == pid ? NULL : g_hash_table_new(NULL, NULL),
 	};
@@ -165,7 +165,7 @@ static bool slot_translate(struct queue *queue, struct blip_slot *slot, u64 now_
 {
 	const struct meaning *meaning =
 		&meanings[slot->call < G_N_ELEMENTS(meanings) ? slot->call : 0];
-	u64 time_ns = CLAMP(slot->time_ns, queue->created_ns, now_ns);
+	u64 time_ns = CLAMP(monotonic_from_program(slot->time_ns), queue->created_ns, now_ns);
 
 	*record = (struct record){ .type = meaning->type };
 	if (meaning->type == RECORD_PAUSE) {
@@ -216,7 +216,7 @@ void queue_drain(struct queue *queue, bool wake_on_resume,
 	}
 	__atomic_store_n(&shared->tail, queue->tail, __ATOMIC_RELEASE);
 
-	if (late / 2 > queue->last_switch_ns) {
+	if (late / 2 && monotonic_from_program(late / 2) > queue->last_switch_ns) {
 		struct blip_slot slot = { .time_ns = late / 2,
 					  .call = late % 2 ? BLIP_CALL_PAUSE : BLIP_CALL_RESUME };
 

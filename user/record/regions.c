@@ -11,6 +11,7 @@
 #include "record/control.h"
 #include "record/gate.h"
 #include "record/listener.h"
+#include "record/proc.h"
 #include "record/queue.h"
 #include "record/regions.h"
 

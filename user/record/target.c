@@ -91,7 +91,7 @@ static bool descends_from(const struct table *parents, u32 pid, const GArray *ro
 	return false;
 }
 
-static void descendants_add(GArray *family, const GArray *roots)
+static void descendants_add(GArray *family, const GArray *roots, bool takes_any)
 {
 	g_autoptr(GArray) all = proc_list_processes();
 	struct table parents = {};
@@ -102,7 +102,7 @@ static void descendants_add(GArray *family, const GArray *roots)
 			table_put(&parents, *pid, task.parent_pid);
 	array_for_each(const u32, pid, all)
 		if (*pid != (u32)getpid() && !pids_have(roots, *pid) &&
-		    descends_from(&parents, *pid, roots) && may_inspect(*pid))
+		    descends_from(&parents, *pid, roots) && (takes_any || may_inspect(*pid)))
 			g_array_append_val(family, *pid);
 	table_deinit(&parents);
 }
@@ -115,7 +115,15 @@ GArray *target_list_processes(const struct target *target)
 		return proc_list_processes();
 	family = g_array_copy(target->pids);
 	if (target->follows_children)
-		descendants_add(family, target->pids);
+		descendants_add(family, target->pids, false);
+	return family;
+}
+
+GArray *processes_with_descendants(GArray *roots)
+{
+	GArray *family = g_array_copy(roots);
+
+	descendants_add(family, roots, true);
 	return family;
 }
 

@@ -9,6 +9,8 @@ void target_deinit(struct target *target);
 
 /* The u32 PIDs that matter to @target now: all of them, or its own with their descendants. */
 GArray *target_list_processes(const struct target *target);
+/* Also those that this user may not sample. */
+GArray *processes_with_descendants(GArray *roots);
 
 /* Of the processes that it had at the start. */
 u64 target_count_threads(const struct target *target);
