@@ -379,6 +379,17 @@ def test_differential_flame_graph(page, host):
             (["bi", DOWN], [DOWN], [RIGHT])] == ["slower", "slower", "noise"]
 
 
+def test_a_comparison_does_not_blame_preemption_on_a_path(page, host):
+    Forge().run("main f", 5000).write(host.dir / "before")
+    after = Forge().run("main f", 5000).run("main f asm_sysvec_reschedule_ipi schedule", 2000)
+    host.blip("diff", "before", after.write(host.dir / "after"), "--format=html", "-o", "page.html")
+    assert page.open(host.dir / "page.html").texts(".card strong")[2:] == ["+2.00 s", "noise"]
+    page.press("2")
+    for name in "main", "f", "asm_sysvec_reschedule_ipi", "schedule":
+        status = page.press(UP).text(".status")
+        assert status.startswith(name) and "+2.00 s" in status and status.endswith("noise")
+
+
 def test_comparisons_of_runs_modules_and_captures_without_stacks(page, host):
     runs, flat = Forge(), Forge()
     for number in (1, 2, 3):

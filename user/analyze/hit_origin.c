@@ -48,10 +48,11 @@ static const struct {
 	  "*update_load_avg* update_cfs_group update_min_vruntime update_sd_lb_stats* "
 	  "update_sg_lb_stats *update_blocked_* sched_balance_* *load_balance *newidle_balance "
 	  "select_task_rq* select_idle_* available_idle_cpu ttwu_* *sched_clock* psi_* "
-	  "*perf_event_task_sched_* *ctx_sched_* *_write_msr*" },
+	  "*perf_event_task_sched_* *ctx_sched_* *_write_msr* *local_irq_enable *local_irq_restore "
+	  "*rseq_handle_* rseq_update_* vruntime_eligible avg_vruntime" },
 	{ ROLE_SPINNING,
 	  "*queued_*_lock_slowpath _raw_spin_lock* osq_lock *_spin_on_owner *optimistic_spin "
-	  "kvm_wait smp_call_function* *flush_tlb_multi *send_[Ii][Pp][Ii]*" },
+	  "kvm_wait smp_call_function* *flush_tlb_multi *send_[Ii][Pp][Ii]* *ipi_send*" },
 	{ ROLE_PAGE_WRITER, "clear_page* __pi_clear_page kernel_init_*pages post_alloc_hook "
 			    "prep_new_page copy_page __pi_copy_page copy_mc_*" },
 };
