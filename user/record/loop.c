@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 
 #define RING_ENTRIES 128
 #define THREAD_PATIENCE_NS (100 * NS_PER_MS)
+/* It does nothing by default, and blip has no other use for it. */
+#define INTERRUPTING_SIGNAL SIGURG
 
 /* The user data of a request that is not a watch's. */
 enum {
@@ -32,9 +35,11 @@ struct loop {
 	int refusal;
 	GPtrArray *watches;
 	const struct loop_write *write;
+	bool is_interrupted; /* that write */
 
 	/* Without io_uring. */
 	GThreadPool *writer;
+	_Atomic pid_t writer_tid;
 	int written_fd;
 	_Atomic ssize_t write_result;
 };
@@ -43,6 +48,9 @@ static void write_finish(struct loop *loop, ssize_t result)
 {
 	const struct loop_write *write = g_steal_pointer(&loop->write);
 
+	if (loop->is_interrupted && result == -ECANCELED)
+		result = -EINTR;
+	loop->is_interrupted = false;
 	write->done(write->context, result);
 }
 
@@ -50,9 +58,14 @@ static void writer_run(void *job, void *context)
 {
 	const struct loop_write *write = job;
 	struct loop *loop = context;
-	ssize_t result =
-		pwritev2(write->fd, write->parts, (int)write->part_count, write->offset, 0);
+	sigset_t interrupting;
+	ssize_t result;
 
+	sigemptyset(&interrupting);
+	sigaddset(&interrupting, INTERRUPTING_SIGNAL);
+	pthread_sigmask(SIG_UNBLOCK, &interrupting, NULL);
+	loop->writer_tid = gettid();
+	result = pwritev2(write->fd, write->parts, (int)write->part_count, write->offset, 0);
 	loop->write_result = result < 0 ? -errno : result;
 	eventfd_write(loop->written_fd, 1);
 }
@@ -192,6 +205,25 @@ void loop_write(struct loop *loop, const struct loop_write *write)
 bool loop_is_writing(const struct loop *loop)
 {
 	return loop->write;
+}
+
+static void interruption_take(int number)
+{
+}
+
+void loop_interrupt_write(struct loop *loop)
+{
+	loop->is_interrupted = true;
+	if (!loop->refusal) {
+		struct io_uring_sqe *request = request_new(loop);
+
+		io_uring_prep_cancel(request, GSIZE_TO_POINTER(REQUEST_WRITE), 0);
+		request->user_data = REQUEST_CANCEL;
+	} else if (loop->writer_tid) {
+		sigaction(INTERRUPTING_SIGNAL,
+			  &(struct sigaction){ .sa_handler = interruption_take }, NULL);
+		tgkill(getpid(), loop->writer_tid, INTERRUPTING_SIGNAL);
+	}
 }
 
 /* Each poll is for one wake-up: a new one sees what a handler has left unread. */

@@ -37,6 +37,9 @@ bool loop_prepare_writing(struct loop *loop, int fd);
 /* One at a time. @write must last until it is done. */
 void loop_write(struct loop *loop, const struct loop_write *write);
 bool loop_is_writing(const struct loop *loop);
+/* If the write waits for a reader, it ends soon: short, or with EINTR. One not yet begun may not.
+ */
+void loop_interrupt_write(struct loop *loop);
 
 /* Waits for something to happen, or until @deadline_ns (UINT64_MAX: for ever), and handles it. */
 void loop_turn(struct loop *loop, u64 deadline_ns);

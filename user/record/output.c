@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 
+#include "base/clock.h"
 #include "record/output.h"
+#include "record/signals.h"
+
+#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
 
 struct pending {
 	u64 offset;
@@ -73,6 +77,7 @@ static void port_written(void *context, ssize_t result)
 	struct output *output = port->output;
 
 	g_mutex_lock(&output->lock);
+	output->written_bytes += (u64)MAX(result, 0);
 	if (result > 0)
 		queue_consume(output, (u64)result);
 	else if (result != -EINTR && result != -EAGAIN)
@@ -111,4 +116,37 @@ struct capture_sink output_port_init(struct output_port *port, struct output *ou
 		.context = port,
 	};
 	return (struct capture_sink){ .write = port_write, .context = port };
+}
+
+/*
+ * A worker may be the one that waits, while the thread that reads the signals waits for the worker.
+ * A write tells how far it has got only when it ends, so it is interrupted at each look.
+ */
+void output_port_finish(struct output_port *port)
+{
+	struct output *output = port->output;
+	u64 written_bytes = output->written_bytes, moved_ns = monotonic_ns(), looked_ns = moved_ns;
+
+	while (loop_is_writing(port->loop)) {
+		u64 now_ns = monotonic_ns();
+
+		if (now_ns < looked_ns + LOOK_INTERVAL_NS) {
+			loop_turn(port->loop, looked_ns + LOOK_INTERVAL_NS);
+			continue;
+		}
+		looked_ns = now_ns;
+		if (output->is_seekable || !(output->is_hurried || signals_are_pending())) {
+			moved_ns = now_ns;
+			continue;
+		}
+		if (written_bytes != output->written_bytes) {
+			written_bytes = output->written_bytes;
+			moved_ns = now_ns;
+		}
+		if (now_ns - moved_ns >= OUTPUT_PATIENCE_S * NS_PER_S) {
+			output->is_given_up = true;
+			output->failure = ETIMEDOUT;
+		}
+		loop_interrupt_write(port->loop);
+	}
 }

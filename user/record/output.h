@@ -7,6 +7,8 @@
 /* Past this many unwritten bytes, samples are counted as lost. */
 #define OUTPUT_QUEUE_LIMIT (16 * MIB)
 #define OUTPUT_BATCH 64
+/* After a signal, a reader that takes nothing for so long is given up. */
+#define OUTPUT_PATIENCE_S 5
 
 /*
  * The bytes on their way to the capture. They are written in order, so that a reader or a crash
@@ -17,6 +19,9 @@ struct output {
 	bool is_seekable;
 	_Atomic u64 queued_bytes;
 	_Atomic int failure; /* an errno; from then on everything is dropped */
+	_Atomic u64 written_bytes;
+	_Atomic bool is_hurried;  /* a signal has asked for the end, and was read */
+	_Atomic bool is_given_up; /* which is then the failure */
 
 	GMutex lock;
 	GQueue queue;
@@ -37,3 +42,5 @@ void output_deinit(struct output *output);
 
 struct capture_sink output_port_init(struct output_port *port, struct output *output,
 				     struct loop *loop);
+/* Turns the port's loop until it has nothing more to write. */
+void output_port_finish(struct output_port *port);

@@ -123,6 +123,8 @@ static void sampling_close(struct recording *recording)
 static void recording_deinit(struct recording *recording)
 {
 	sampling_close(recording);
+	if (recording->writer)
+		output_port_finish(&recording->port);
 	g_clear_pointer(&recording->loop, loop_free);
 	runs_deinit(recording);
 	if (recording->writer) {
@@ -267,8 +269,7 @@ static void capture_finish(struct recording *recording)
 	cadence_finish(recording);
 	sampling_close(recording);
 	recording_heed_shortage(recording);
-	while (loop_is_writing(recording->loop))
-		loop_turn(recording->loop, UINT64_MAX);
+	output_port_finish(&recording->port);
 	if (!recording->output.failure)
 		file_inspect(recording);
 	errnum = capture_file_close(&recording->file);
@@ -278,7 +279,9 @@ static void capture_finish(struct recording *recording)
 	if (errnum) {
 		fail(&error,
 		     "cannot write '%s': %s; the capture is incomplete, but readable up to there",
-		     recording->settings->output, g_strerror(errnum));
+		     recording->settings->output,
+		     recording->output.is_given_up ? "its reader has stopped reading" :
+						     g_strerror(errnum));
 		recording_fail(recording, error);
 		recording->result.end = END_FAILURE;
 	}

@@ -21,6 +21,7 @@ static void signal_take(void *context)
 	int relay;
 
 	while (signals_read(&recording->signals, &relay)) {
+		recording->output.is_hurried = true;
 		recording_stop(recording, END_INTERRUPTED);
 		if (relay && recording->command.pid)
 			kill(recording->command.pid, relay);

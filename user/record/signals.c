@@ -69,3 +69,11 @@ bool signals_read(struct signals *signals, int *relay)
 		*relay = 0;
 	return true;
 }
+
+bool signals_are_pending(void)
+{
+	sigset_t set;
+
+	return !sigpending(&set) && (sigismember(&set, SIGINT) || sigismember(&set, SIGTERM) ||
+				     sigismember(&set, SIGHUP));
+}

@@ -23,3 +23,5 @@ void signals_restore(const struct signals *signals);
  * the terminal has told it already.
  */
 bool signals_read(struct signals *signals, int *relay);
+/* Whether such a signal waits to be read. On any thread. */
+bool signals_are_pending(void);

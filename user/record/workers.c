@@ -172,6 +172,10 @@ static void *worker_run(void *context)
 	loop_watch(loop, worker->order_fd, order_obey, worker);
 	while (!worker->is_done)
 		loop_turn(loop, UINT64_MAX);
+	array_for_each(struct worker_ring, ring, worker->rings)
+		loop_unwatch(loop, worker->source->rings[ring->index].fd);
+	loop_unwatch(loop, worker->order_fd);
+	output_port_finish(&worker->port);
 	loop_free(loop);
 	capture_stream_free(worker->intake.stream);
 	return NULL;
