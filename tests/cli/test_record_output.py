@@ -5,6 +5,7 @@ import fcntl
 import os
 import pty
 import re
+import signal
 import socket
 import subprocess
 import termios
@@ -194,3 +195,50 @@ def test_a_removal_ends_the_recording(host, running):
     host.run("rm f")
     assert re.search("was removed.*the command runs on", running.stderr.readline())
     assert finish(running, status=1) == ""
+
+
+def test_a_file_that_keeps_another_link_is_not_lost(host, running):
+    host.run("ln f g && rm f")
+    proceed(running)
+    finish(running)
+    assert_whole(host, "g")
+
+
+def test_a_signal_ends_the_wait_for_a_reader_that_never_reads(host):
+    """Together, since each takes its time. The signal comes before the command's end, or after."""
+    blips = []
+    for wrapper in ([], [host.program("record/forbid.c"), "io_uring"]):
+        for has_ended in (False, True):
+            name = f"pipe{len(blips)}"
+            os.mkfifo(host.dir / name)
+            pipe = os.open(host.dir / name, os.O_RDONLY | os.O_NONBLOCK)
+            blip = start_recording(host, "-g", "-o", name, "--", host.program(STEPS), "noise=20",
+                                   "await", wrapper=wrapper)
+            reach(blip)
+            if has_ended:
+                proceed(blip)
+                until(lambda: not open(f"/proc/{blip.pid}/task/{blip.pid}/children").read())
+            blip.send_signal(signal.SIGTERM)
+            blips.append((blip, pipe))
+    for blip, pipe in blips:
+        assert blip.wait(60) == 1
+        assert blip.stderr.read().count("its reader has stopped reading") == 1
+        os.close(pipe)
+
+
+@pytest.mark.parametrize("forbidden", [None, "io_uring"])
+def test_a_slow_reader_gets_the_whole_capture_after_a_signal(host, forbidden):
+    os.mkfifo(host.dir / "pipe")
+    pipe = os.open(host.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    wrapper = [host.program("record/forbid.c"), forbidden] if forbidden else []
+    blip = start_recording(host, "-g", "-o", "pipe", "--", host.program(STEPS), "first=20",
+                           "noise=20", "await", wrapper=wrapper)
+    reach(blip)
+    blip.send_signal(signal.SIGTERM)
+    os.set_blocking(pipe, True)
+    reader = host.start("for i in 1 2 3; do sleep 0.25; head -c 20000; done >f; cat >>f",
+                        stdin=pipe)
+    os.close(pipe)
+    assert reader.wait(120) == 0
+    finish(blip, status=128 + signal.SIGTERM)
+    assert_whole(host)

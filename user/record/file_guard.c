@@ -41,10 +41,9 @@ void file_guard_deinit(struct file_guard *guard)
 }
 
 /* NFS keeps an open file under a name of its own. */
-static bool is_path_of_removed_file(const char *path)
+static bool is_set_aside_by_nfs(const char *path)
 {
-	return g_str_has_suffix(path, " (deleted)") ||
-	       g_str_has_prefix(strrchr(path, '/') ?: "", "/.nfs");
+	return g_str_has_prefix(strrchr(path, '/') ?: "", "/.nfs");
 }
 
 static bool is_removed(struct file_guard *guard)
@@ -53,8 +52,13 @@ static bool is_removed(struct file_guard *guard)
 
 	g_free(guard->moved_path);
 	guard->moved_path = g_strcmp0(path, guard->first_path) ? g_steal_pointer(&path) : NULL;
-	return (guard->had_links && !has_links(guard->fd)) ||
-	       (guard->moved_path && is_path_of_removed_file(guard->moved_path));
+	if (guard->had_links && !has_links(guard->fd))
+		return true;
+	if (!guard->moved_path || !g_str_has_suffix(guard->moved_path, " (deleted)"))
+		return guard->moved_path && is_set_aside_by_nfs(guard->moved_path);
+	/* It has lost this name, and lives on under a link that the kernel does not tell. */
+	g_clear_pointer(&guard->moved_path, g_free);
+	return !guard->had_links;
 }
 
 /* A file that was emptied has zeros there after the recording's next write. */
