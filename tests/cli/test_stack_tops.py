@@ -80,7 +80,7 @@ def test_32_bit_processes(host):
     program = host.program("stacks/bare32", cc="clang", flags=bare32_flags("x86_64"))
     if host.run(str(program), status=None).status:
         pytest.skip("this kernel runs no 32-bit programs")
-    host.blip("record", "--source=driverless", "-g", "--", "sh", "-c", f"{program}; " * 8,
+    host.blip("record", "--source=driverless", "-g", "--", "sh", "-c", f"{program}; " * 40,
               env=ENVIRONMENT)
     assert_no_secret(snapshots(host))
     assert set(stacks_in(host.folded(), "work")) == {("_start", "run", "work")}

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """No source holds what lay above a stack's first frame: the module's, and perf's on arm64."""
 
+import re
+
 import pytest
 
 from harness import both_arches, compile_program, guests
@@ -34,10 +36,14 @@ def assert_places_keep_their_secrets(guest, host, source):
     assert len(worked) >= 5 * (len(PLACES) - 2)
     cut = [text for text in worked if "[truncated]" in text and " handler " not in text]
     assert not cut, cut[0]
+    # An arm64 thread's descriptor begins with 24 empty words and two links.
+    assert guest.arch != "arm64" or not any(
+        re.search(rb"\0{184}(.{5}[^\0]\0\0){2}\Z", snapshot.bytes, re.S)
+        for snapshot in taken if " thread_run " in snapshot.text)
     assert any(snapshot.text.startswith("bare32") and snapshot.bytes for snapshot in taken)
 
     assert_no_secret(record(guest, host, f"--source {source} --call-graph fp",
-                            f"{program} false_frame 0 60"), inside="false_frame")
+                            f"{program} false_frame 0 200"), inside="false_frame")
 
 
 @both_arches

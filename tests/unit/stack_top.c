@@ -174,6 +174,54 @@ static void a_newborn_task_has_no_frame(void **state)
 	}
 }
 
+static u32 thread_words_kept(const u64 *words, size_t count, u64 addr, enum register_set set,
+			     enum stack_cut cut)
+{
+	const u64 registers[SAMPLE_MAX_REGISTERS] = { [6] = addr };
+	struct stack_extent extent = { addr, (const u8 *)words, (u32)(count * sizeof(u64)) };
+	struct sample_stack stack = {
+		.registers = registers, .register_set = set, .extent_count = 1, .cut = cut
+	};
+
+	stack_top_trim(&(struct stack_tops){}, &(struct sample){ .pid = 1, .tid = 2 }, &stack,
+		       &extent);
+	return extent.size / sizeof(u64);
+}
+
+static void a_ring_of_one_node_is_no_descriptor(void **state)
+{
+	const u64 addr = 0x7f0000001000, node = addr + 64 * sizeof(u64), heap = 0x555555559000;
+	u64 words[512] = { [64] = node, heap, node };
+
+	assert_int_equal(thread_words_kept(words, 512, addr, REGISTERS_X86_64, STACK_CUT_FAULT),
+			 512);
+	/* That of a thread which holds a robust mutex. */
+	words[64 + 92] = heap;
+	words[64 + 93] = -32;
+	assert_int_equal(thread_words_kept(words, 512, addr, REGISTERS_X86_64, STACK_CUT_FAULT),
+			 64);
+}
+
+static void a_goroutine_goes_on_where_its_frames_do(void **state)
+{
+	const u64 addr = 0xc000100000, goexit = 0x460001;
+	u64 words[1024] = { addr + 300 * sizeof(u64), [251] = goexit,
+			    [300] = addr + 506 * sizeof(u64), [507] = goexit };
+
+	assert_int_equal(thread_words_kept(words, 1024, addr, REGISTERS_X86_64, STACK_CUT_FAULT),
+			 512);
+}
+
+static void a_copy_up_to_an_arm64_threads_id_loses_the_descriptor(void **state)
+{
+	const u64 addr = 0xffff80001000, list = 0xffff90002000;
+	u64 words[64 + 26] = { [63] = list, [64] = 1, [88] = list, list };
+
+	assert_int_equal(thread_words_kept(words, 90, addr, REGISTERS_ARM64, STACK_WHOLE), 64);
+	words[70] = list;
+	assert_int_equal(thread_words_kept(words, 90, addr, REGISTERS_ARM64, STACK_WHOLE), 90);
+}
+
 static void no_words_lead_outside_the_copy(void **state)
 {
 	static const u64 starts[] = { 0, 0xffffd000, 0xc000000000, 0x7ffff7000000, -2 * KIB };
@@ -204,6 +252,9 @@ int main(void)
 		cmocka_unit_test(inside_an_exec_a_copy_may_start_anywhere),
 		cmocka_unit_test(a_duplicate_of_the_vector_in_a_frame_is_no_top),
 		cmocka_unit_test(a_newborn_task_has_no_frame),
+		cmocka_unit_test(a_ring_of_one_node_is_no_descriptor),
+		cmocka_unit_test(a_goroutine_goes_on_where_its_frames_do),
+		cmocka_unit_test(a_copy_up_to_an_arm64_threads_id_loses_the_descriptor),
 		cmocka_unit_test(no_words_lead_outside_the_copy),
 	};
 

@@ -7,6 +7,7 @@
 #define X86_BX 3
 #define X86_SI 4
 #define X86_DI 5
+#define X86_BP 6
 #define X86_SP 7
 #define X86_PC 16
 #define ARM64_CALL_NUMBER 8
@@ -85,8 +86,26 @@ static size_t spawned_top(struct stack_words words, u64 pc, struct root_codes *c
 	return NO_WORD;
 }
 
-/* The first function returns to the second byte of runtime.goexit, and saves no frame pointer. */
-static size_t goroutine_top(struct stack_words words)
+/* Whether the chain of frame records that starts at @record leads from below @end to above it. */
+static bool chain_crosses(struct stack_words words, size_t record, size_t end)
+{
+	while (record < end) {
+		size_t next = stack_word_index(words, stack_word(words, record));
+
+		if (next <= record || next >= words.count)
+			return false;
+		if (next >= end)
+			return true;
+		record = next;
+	}
+	return false;
+}
+
+/*
+ * The first function returns to the second byte of runtime.goexit, and saves no frame pointer. A
+ * frame may hold numbers that look so, or what is left of a smaller stack that once lay there.
+ */
+static size_t goroutine_top(struct stack_words words, u64 bp)
 {
 	if (words.addr >> 32 != GO_HEAP_ADDR >> 32)
 		return NO_WORD;
@@ -95,7 +114,8 @@ static size_t goroutine_top(struct stack_words words)
 		u64 addr = stack_word(words, end - GO_SPARE_WORDS - 1);
 
 		if (addr % GO_FUNCTION_ALIGNMENT == 1 && addr > MIB && !(addr >> 47) &&
-		    !stack_word(words, end - GO_SPARE_WORDS - 2))
+		    !stack_word(words, end - GO_SPARE_WORDS - 2) &&
+		    !chain_crosses(words, stack_word_index(words, bp), end))
 			return end;
 	}
 	return NO_WORD;
@@ -147,7 +167,7 @@ static size_t ended_context_top(struct stack_words words, const u64 *registers,
 
 static size_t x86_64_top(struct stack_words words, const u64 *registers, struct root_codes *codes)
 {
-	size_t top = goroutine_top(words);
+	size_t top = goroutine_top(words, registers[X86_BP]);
 
 	if (top == NO_WORD)
 		top = ended_context_top(words, registers, codes);

@@ -24,6 +24,10 @@
 /* In arm64 glibc's descriptor, which starts where the stack ends. */
 #define ROBUST_LIST_WORD 28
 #define ROBUST_FUTEX_OFFSET ((u64)-32)
+#define MIN_FUTEX_DISTANCE 20 /* on i386 */
+/* Before its ID, it has a header that is all but empty, and the links to other threads. */
+#define HEADER_WORDS 24
+#define THREAD_LINK_WORDS 2
 
 #define MIN_SIGNAL_STACK_SIZE (2 * KIB)
 #define MAX_SIGNAL_STACK_SIZE (16 * MIB)
@@ -114,14 +118,28 @@ static size_t below_variables(struct stack_words words, size_t descriptor)
 	return MIN(MIN(jump, descriptor) + MAX_FIRST_FRAME_SIZE / words.size, descriptor);
 }
 
+/* Its list of robust mutexes, empty or not, is followed by the way from an entry to its lock. */
+static bool has_robust_list(struct stack_words words, size_t descriptor)
+{
+	for (size_t at = descriptor + 3; at <= descriptor + GLIBC_DESCRIPTOR_WORDS; at++) {
+		u32 distance = -(u32)stack_word(words, at + 1);
+
+		if (at + 1 >= words.count ||
+		    (stack_word(words, at) >= MIN_ADDRESS && distance >= MIN_FUTEX_DISTANCE &&
+		     distance <= -ROBUST_FUTEX_OFFSET))
+			return true;
+	}
+	return false;
+}
+
 /* The word at @index holds its own address, as the head of any empty list does too. */
 static size_t descriptor_at(struct stack_words words, size_t index)
 {
 	u64 addr = stack_word_addr(words, index), next = stack_word(words, index + 1);
 
-	/* x86 glibc's starts with its address, that of a table, and its own again. */
+	/* x86 glibc's starts like a ring of one node: its address, a table's, and its own again. */
 	if (!(addr % 64) && next >= MIN_ADDRESS && stack_word(words, index + 2) == addr &&
-	    next - words.addr > words.count * words.size)
+	    next - words.addr > words.count * words.size && has_robust_list(words, index))
 		return below_variables(words, index);
 	if (next == ROBUST_FUTEX_OFFSET && stack_word(words, index - 1) == addr)
 		return index - MIN(index, ROBUST_LIST_WORD);
@@ -182,6 +200,20 @@ struct stack_marks stack_marks_find(struct stack_words words)
 			break;
 	}
 	return marks;
+}
+
+size_t stack_marks_descriptor_start(struct stack_words words)
+{
+	size_t start = words.count - THREAD_LINK_WORDS - HEADER_WORDS;
+
+	if (start > words.count || stack_word_addr(words, start) % 16 ||
+	    stack_word(words, start) > 1)
+		return NO_WORD;
+	for (size_t at = start + 1; at < words.count; at++)
+		if (at < start + HEADER_WORDS ? stack_word(words, at) != 0 :
+						stack_word(words, at) < MIN_ADDRESS)
+			return NO_WORD;
+	return start;
 }
 
 static size_t pointers_start(struct stack_words words)

@@ -16,3 +16,5 @@ struct stack_marks stack_marks_find(struct stack_words words);
 size_t stack_marks_cut_arguments(struct stack_words words);
 /* The start of the text and zeros that the copy ends with, which can hold no return address. */
 size_t stack_marks_last_strings(struct stack_words words);
+/* In a copy that ends at the ID of an arm64 glibc thread, or else NO_WORD. */
+size_t stack_marks_descriptor_start(struct stack_words words);

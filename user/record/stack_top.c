@@ -116,11 +116,14 @@ static void thread_copy_trim(struct stack_extent *extents, struct sample_stack *
 		extent_end(extents, words, top);
 		stack->extent_count = 1;
 		stack->cut = STACK_WHOLE;
-	} else if (stack->register_set == REGISTERS_X86_64) {
-		extents += stack->extent_count - 1;
-		words = words_of(extents, stack);
-		extent_end(extents, words, first_frame_of_thread(words, codes));
+		return;
 	}
+	extents += stack->extent_count - 1;
+	words = words_of(extents, stack);
+	if (stack->register_set == REGISTERS_X86_64)
+		extent_end(extents, words, first_frame_of_thread(words, codes));
+	else if (stack->register_set == REGISTERS_ARM64 && stack->cut == STACK_WHOLE)
+		extent_end(extents, words, stack_marks_descriptor_start(words));
 }
 
 void stack_top_trim(struct stack_tops *tops, const struct sample *sample,
