@@ -343,3 +343,8 @@ def test_a_real_recording(host):
     real, forged = ({addr: (row["samples"], row["cause_samples"], row["likely_cause"])
                      for addr, row in result["at"].items()} for result in (chase, annotate(host)))
     assert real == forged
+
+
+def test_a_capture_on_standard_input(host):
+    host.blip("record", "--", host.program("ratio"), 30)
+    assert "heavy" in host.run("cat capture.blip | blip annotate -").stdout

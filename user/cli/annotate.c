@@ -70,7 +70,8 @@ static bool operands_check(const struct settings *settings, char **operands, GEr
 			error,
 			"--format json always has everything; leave out --show and --min-share");
 	for (; !settings->annotation.function && *operands; operands++)
-		if (!strpbrk(*operands, "./") && !g_file_test(*operands, G_FILE_TEST_EXISTS))
+		if (!strpbrk(*operands, "./") && !g_str_equal(*operands, "-") &&
+		    !g_file_test(*operands, G_FILE_TEST_EXISTS))
 			return fail(error,
 				    "there is no capture %s; for a function, write --function %s",
 				    *operands, *operands);
