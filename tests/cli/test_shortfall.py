@@ -3,9 +3,12 @@
 
 import pytest
 from harness.forge import KERNEL, MS, PID, TIME, USER, Forge
+from harness.remedies import caveat
 
 CLOCK = TIME | USER | KERNEL
 MASKED = "while interrupts were masked"
+ENDED = "where a thread ended before its next sample"
+NOT_SAMPLED = 5
 STOLEN = "while a hypervisor had taken the CPU away ({}% of the time)"
 
 
@@ -18,9 +21,7 @@ def place(host, flags=CLOCK, stolen=0, unreported=False, throttled=0, exits=0, s
     for tid in range(exits):
         forge.add("exit", pid=PID, tid=1000 + tid)
     forge.fact("totals", fired=880, stored=880, count=1000 * MS).write(host.dir / "capture.blip")
-    text, = (caveat["text"] for caveat in host.report()["trust"]["caveats"]
-             if caveat["kind"] == "shortfall")
-    amount, _, where = text.partition("; the rest fell ")
+    amount, _, where = caveat(host, "shortfall").partition("; the rest fell ")
     assert amount == "samples account for 88% of the exact total of event"
     return where
 
@@ -46,3 +47,11 @@ def test_the_largest_measured_cause_comes_first(host, evidence, expected):
 
 def test_a_hypervisor_that_reports_nothing_comes_last(host):
     assert place(host, unreported=True).startswith(f"{MASKED}, or while the CPU was with a hyperv")
+
+
+@pytest.mark.parametrize("stolen, expected", [
+    (0, ENDED), (100, f"{ENDED}, and in part {STOLEN.format(10)}"), (190, STOLEN.format(19))])
+def test_the_row_that_no_sample_covers_may_be_stolen_time(host, stolen, expected):
+    forge = Forge(source="driverless").run("main", 800).samples(200, mode=NOT_SAMPLED, pid=0)
+    forge.fact("steal", stolen_ns=stolen * MS, all_ns=1000 * MS).write(host.dir / "capture.blip")
+    assert caveat(host, "shortfall").endswith(f"[not sampled]: it fell {expected}")

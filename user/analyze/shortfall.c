@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "analyze/shortfall.h"
-#include "capture/advice.h"
 
 /* Of what is missing: a cause is named from this part on, and so is what no cause accounts for. */
 #define NOTABLE_PART 0.25
@@ -21,14 +20,6 @@ struct evidence {
 	u32 blind_spots;
 };
 
-/* The events of whole CPUs are advised only where each task had its own. */
-static bool followed_tasks(const struct capture_summary *capture)
-{
-	g_autofree char *remedy = advice_join(capture->advice, TOPICS(ADVICE_WHOLE_CPUS));
-
-	return remedy && g_str_equal(capture->setup.source, "driverless");
-}
-
 static struct evidence evidence_gather(const struct summary *summary)
 {
 	struct evidence sum = {};
@@ -38,7 +29,7 @@ static struct evidence evidence_gather(const struct summary *summary)
 		sum.steal.all_ns += capture->steal.all_ns;
 		sum.steal.is_unreported |= capture->steal.is_unreported;
 		sum.throttled += capture->chronicle.missing[LOSS_KERNEL_THROTTLE];
-		if (followed_tasks(capture))
+		if (g_str_equal(capture->setup.source, "driverless"))
 			sum.exits += capture->chronicle.exits;
 		sum.blind_spots |= capture->setup.blind_spots;
 	}
@@ -60,6 +51,17 @@ static const char *unmeasured_cause(const struct event_summary *event,
 	return "while interrupts were masked";
 }
 
+static struct cause steal_cause(const struct event_summary *event, const struct evidence *evidence)
+{
+	double stolen = share_of(evidence->steal.stolen_ns, evidence->steal.all_ns);
+
+	return (struct cause){
+		event_is_time(event) ? stolen : 0,
+		g_strdup_printf("while a hypervisor had taken the CPU away (%.0f%% of the time)",
+				100 * stolen),
+	};
+}
+
 static int cause_compare(const void *a, const void *b)
 {
 	return COMPARE(((const struct cause *)b)->share, ((const struct cause *)a)->share);
@@ -69,12 +71,9 @@ char *shortfall_explain(const struct summary *summary, const struct event_summar
 			double missing, double period)
 {
 	struct evidence evidence = evidence_gather(summary);
-	double stolen = share_of(evidence.steal.stolen_ns, evidence.steal.all_ns);
 	double per_sample = period / (double)event->totals.count, unexplained = missing;
 	struct cause causes[] = {
-		{ event_is_time(event) ? stolen : 0,
-		  g_strdup_printf("while a hypervisor had taken the CPU away (%.0f%% of the time)",
-				  100 * stolen) },
+		steal_cause(event, &evidence),
 		{ (double)evidence.throttled * per_sample,
 		  g_strdup("while sampling was throttled") },
 		/* On average, a thread ends in the middle of a period. */
@@ -105,4 +104,23 @@ char *shortfall_explain(const struct summary *summary, const struct event_summar
 		g_string_append_printf(text, ", and in part %s",
 				       unmeasured_cause(event, &evidence));
 	return g_string_free(text, FALSE);
+}
+
+char *not_sampled_explain(const struct summary *summary, const struct event_summary *event,
+			  double share, bool *is_stolen)
+{
+	struct evidence evidence = evidence_gather(summary);
+	struct cause steal = steal_cause(event, &evidence);
+	g_autofree char *stolen = steal.text;
+	const char *unseen =
+		event_is_time(event) && !(event->record.flags & EVENT_IN_KERNEL) ?
+			"in the kernel, or where a thread ended before its next sample" :
+			"where a thread ended before its next sample";
+
+	*is_stolen = steal.share > (1 - NOTABLE_PART) * share;
+	if (*is_stolen)
+		return g_steal_pointer(&stolen);
+	if (steal.share < NOTABLE_PART * share)
+		return g_strdup(unseen);
+	return g_strdup_printf("%s, and in part %s", unseen, stolen);
 }

@@ -9,3 +9,7 @@
  */
 char *shortfall_explain(const struct summary *summary, const struct event_summary *event,
 			double missing, double period);
+/* The same for the @share of the row [not sampled]. If it @is_stolen, no other events would help.
+ */
+char *not_sampled_explain(const struct summary *summary, const struct event_summary *event,
+			  double share, bool *is_stolen);

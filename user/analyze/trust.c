@@ -240,17 +240,19 @@ static void not_sampled_caveat_add(struct trust *trust, const struct summary *su
 				   const struct event_summary *event)
 {
 	struct tally all = event->read;
-	bool has_kernel = event_is_time(event) && !(event->record.flags & EVENT_IN_KERNEL);
-	g_autofree char *text = NULL;
+	g_autofree char *text = NULL, *place = NULL;
+	bool is_stolen;
+	double share;
 
 	tally_add(&all, event->not_sampled);
-	if (tally_share(event->not_sampled, all) < SHORTFALL_SHARE)
+	share = tally_share(event->not_sampled, all);
+	if (share < SHORTFALL_SHARE)
 		return;
-	text = g_strdup_printf("%.0f%% of %s is in the row " NOT_SAMPLED_NAME
-			       ": it fell %swhere a thread ended before its next sample",
-			       100 * tally_share(event->not_sampled, all), event->name,
-			       has_kernel ? "in the kernel, or " : "");
-	advised_add(trust, CAVEAT_SHORTFALL, text, summary_capture(summary, 0), ADVICE_WHOLE_CPUS);
+	place = not_sampled_explain(summary, event, share, &is_stolen);
+	text = g_strdup_printf("%.0f%% of %s is in the row " NOT_SAMPLED_NAME ": it fell %s",
+			       100 * share, event->name, place);
+	advised_add(trust, CAVEAT_SHORTFALL, text, summary_capture(summary, 0),
+		    is_stolen ? ADVICE_NONE : ADVICE_WHOLE_CPUS);
 }
 
 static void event_caveats_add(struct trust *trust, const struct scan *scan,

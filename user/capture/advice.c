@@ -12,7 +12,6 @@ static const char *const general_texts[ADVICE_TOPIC_COUNT] = {
 	[ADVICE_FRAME_POINTERS] = "build with frame pointers and record with --call-graph fp",
 	[ADVICE_FILE_IDENTITY] = "if it is an ELF file, link it with --build-id",
 	[ADVICE_ONE_PRECISE_EVENT] = "make only one event precise (:p) in a recording",
-	[ADVICE_WHOLE_CPUS] = "record with the right to sample the whole system",
 };
 
 static const enum advice_topic *const loss_topics[] = {
