@@ -48,6 +48,13 @@ def test_what_a_child_did_in_a_pause_is_not_missed(host, ordinary):
     assert sum(rows.values()) > 150e6
 
 
+def test_nor_is_what_a_program_did_in_its_short_pauses(host, ordinary):
+    host.run([*ordinary, "blip", "record", "--", host.program("record/pausing.c")])
+    rows = weights(host)
+    assert rows["wanted"] > 50e6
+    assert rows.get(ROW, 0) < rows["wanted"]
+
+
 def test_the_row_has_no_code_and_keeps_its_name_in_a_perf_data(host, ordinary):
     host.run([*ordinary, "blip", "record", "--", host.program(RHYTHMS), "brief", 600, 60])
     rows = weights(host)

@@ -40,18 +40,22 @@ static void reading_settle(struct coverage *coverage, const struct coverage_read
 			   struct coverage_tally tally, struct intake *intake)
 {
 	struct sample sample = coverage->stand_in;
-	u64 span_ns = reading->until_ns - reading->since_ns, covered, rest, count;
+	u64 span_ns = reading->until_ns - reading->since_ns, covered, rest, part, paused, count;
 
 	sample.weight = sample.weight ?: MAX(reading->total / MAX(reading->expected_samples, 1), 1);
 	covered = tally.weight +
 		  tally.missing * (tally.samples ? tally.weight / tally.samples : sample.weight);
 	rest = reading->total - MIN(reading->total, covered + coverage->settled);
+	part = reading->total - MIN(reading->total, coverage->settled_total);
+	/* All of a pause may have gone unsampled. */
+	paused = MIN(rest, (u64)(reading->paused_share * (double)part));
+	coverage->settled += paused;
+	rest -= paused;
 	count = rest / sample.weight;
 	if (rest && count < LEAST_PERIODS)
 		return;
 	/* For good: the rounding of hours must not land in one later span. */
-	if (rest <
-	    (reading->total - MIN(reading->total, coverage->settled_total)) / LEAST_DIVISOR) {
+	if (rest < part / LEAST_DIVISOR) {
 		coverage->settled += rest;
 		count = 0;
 	}

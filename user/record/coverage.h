@@ -13,6 +13,7 @@ struct coverage_reading {
 	u64 until_ns;
 	u64 total;
 	u64 expected_samples; /* for that total at the requested rate */
+	double paused_share;  /* of the span's part: in pauses, whose samples a reader leaves out */
 };
 
 /* What a ring has had since the start. */
@@ -26,7 +27,7 @@ struct coverage {
 	GAsyncQueue *readings; /* NULL if the ring needs none of this */
 	struct coverage_reading *next;
 	struct sample stand_in;
-	u64 settled;	   /* of the rest: stood in for, or let pass as rounding */
+	u64 settled;	   /* of the rest: stood in for, or let pass */
 	u64 settled_total; /* the event's, when that last happened */
 };
 

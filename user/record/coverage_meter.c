@@ -160,12 +160,20 @@ static bool runs_through_exits(const struct event *event)
 	return event->is_time || (event_is_cycles(event) && event->in_kernel);
 }
 
+/* In a pause, at least one thread is taken to have run, and as many as on average. */
+static double paused_share(u64 overrun_ns, u64 span_ns, u64 counted_ns)
+{
+	return MIN((double)overrun_ns / (double)MAX(MIN(span_ns, counted_ns), 1), 1);
+}
+
 void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
-			 const struct event_list *events, struct driverless_ring *rings,
+			 const struct source *source, struct driverless_ring *rings,
 			 const struct perf_counts *counts, u32 ring_count)
 {
 	struct coverage_reading reading = { meter->read_ns, monotonic_ns() };
-	u64 running_ns[EVENT_LIST_MAX] = {};
+	u64 overrun_ns = MAX(overrun_until(source->overrun, reading.until_ns), meter->overrun_ns);
+	u64 running_ns[EVENT_LIST_MAX] = {}, counted_before_ns = meter->counted_ns;
+	const struct event_list *events = &source->events;
 	double with_exits;
 
 	meter->read_ns = reading.until_ns;
@@ -173,6 +181,10 @@ void coverage_meter_read(struct coverage_meter *meter, const struct target *targ
 		running_ns[rings[i].event] += counts[i].running_ns;
 		meter->counted_ns = MAX(meter->counted_ns, running_ns[rings[i].event]);
 	}
+	reading.paused_share =
+		paused_share(overrun_ns - meter->overrun_ns, reading.until_ns - reading.since_ns,
+			     meter->counted_ns - counted_before_ns);
+	meter->overrun_ns = overrun_ns;
 	exits_update(meter, charged_time(meter, target, false));
 	with_exits = 1 + (double)meter->exits_ns / (double)MAX(meter->counted_ns, 1);
 	for (u32 i = 0; i < ring_count; i++) {

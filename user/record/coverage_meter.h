@@ -7,6 +7,7 @@
 struct coverage_meter {
 	u64 read_ns;	/* of the last reading, or of the resume since */
 	u64 counted_ns; /* how long the events had run by then */
+	u64 overrun_ns; /* by then */
 
 	/* At the last resume. */
 	GArray *processes; /* those that ran, but for the command */
@@ -26,5 +27,5 @@ void coverage_meter_resume(struct coverage_meter *meter, const struct target *ta
 			   bool is_held);
 /* @counts are those of each ring's lane. */
 void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
-			 const struct event_list *events, struct driverless_ring *rings,
+			 const struct source *source, struct driverless_ring *rings,
 			 const struct perf_counts *counts, u32 ring_count);

@@ -357,8 +357,8 @@ static struct perf_counts *counts_read(const struct driverless *self)
 static void coverage_read(struct driverless *self, const struct perf_counts *counts)
 {
 	if (perf_follows_tasks(&self->target))
-		coverage_meter_read(&self->meter, self->tasks, &self->source.events, self->rings,
-				    counts, self->lanes->len);
+		coverage_meter_read(&self->meter, self->tasks, &self->source, self->rings, counts,
+				    self->lanes->len);
 }
 
 static bool driverless_add_command(struct source *source, u32 pid, GError **error)

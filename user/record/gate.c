@@ -34,6 +34,7 @@ static enum wish wish_of(const struct gate *gate, u32 pid)
 
 static void wish_set(struct gate *gate, u32 pid, enum wish wish)
 {
+	gate->paused_count += (wish == WISH_PAUSE) - (wish_of(gate, pid) == WISH_PAUSE);
 	g_hash_table_insert(gate->processes, GUINT_TO_POINTER(pid), GUINT_TO_POINTER(wish));
 }
 
@@ -51,7 +52,7 @@ static u32 wish_count(const struct gate *gate, enum wish wish)
 
 u32 gate_count_paused(const struct gate *gate)
 {
-	return wish_count(gate, WISH_PAUSE);
+	return gate->paused_count;
 }
 
 static bool needs_counters(const struct gate *gate)
@@ -66,9 +67,15 @@ static bool needs_counters(const struct gate *gate)
 	return gate->samples_strangers || !paused || paused < g_hash_table_size(gate->processes);
 }
 
+static void overrun_update(struct gate *gate, u64 time_ns)
+{
+	recording_set_overrun(gate->recording, gate->counters_run && gate->paused_count, time_ns);
+}
+
 static void counters_set(struct gate *gate, bool run)
 {
 	gate->counters_run = run;
+	overrun_update(gate, monotonic_ns());
 	recording_set_paused(gate->recording, !run);
 }
 
@@ -121,6 +128,7 @@ void gate_release(struct gate *gate)
 void gate_switch(struct gate *gate, u32 pid, u64 time_ns, bool paused)
 {
 	wish_set(gate, pid, paused ? WISH_PAUSE : WISH_RUN);
+	overrun_update(gate, time_ns);
 	gate->last_switch_ns = MAX(gate->last_switch_ns, time_ns);
 	if (!gate->is_held)
 		pause_write(gate, pid, time_ns, paused);
@@ -150,4 +158,7 @@ static gboolean entry_has_ended(void *pid, void *wish, void *unused)
 void gate_forget_ended(struct gate *gate)
 {
 	g_hash_table_foreach_remove(gate->processes, entry_has_ended, NULL);
+	gate->paused_count = wish_count(gate, WISH_PAUSE);
+	if (!gate->paused_count)
+		overrun_update(gate, monotonic_ns());
 }

@@ -14,6 +14,7 @@
 struct gate {
 	struct recording *recording;
 	GHashTable *processes; /* by PID: enum wish */
+	u32 paused_count;      /* of those */
 	bool is_held;
 	bool awaits_start;
 	bool samples_strangers; /* not only the processes in the table */

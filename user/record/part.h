@@ -89,6 +89,8 @@ void recording_warn(struct recording *recording, const char *format, ...) G_GNUC
  * It writes no RECORD_PAUSE, except that start_paused writes the first one.
  */
 void recording_set_paused(struct recording *recording, bool paused);
+/* Whether they run through a process's own pause, from @time_ns on. */
+void recording_set_overrun(struct recording *recording, bool overruns, u64 time_ns);
 /* Stops the counters now, and closes the capture when the caller has returned to the loop. */
 void recording_stop(struct recording *recording, enum end_reason reason);
 /* Takes @fd over, and closes it once the capture's last byte is written. */

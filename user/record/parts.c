@@ -120,6 +120,14 @@ void recording_set_paused(struct recording *recording, bool paused)
 		recording_fail(recording, error);
 }
 
+void recording_set_overrun(struct recording *recording, bool overruns, u64 time_ns)
+{
+	struct overrun *overrun = &recording->source->overrun;
+
+	time_ns = MAX(time_ns, overrun->since_ns);
+	*overrun = (struct overrun){ overrun_until(*overrun, time_ns), overruns ? time_ns : 0 };
+}
+
 void recording_stop(struct recording *recording, enum end_reason reason)
 {
 	if (recording->result.end)

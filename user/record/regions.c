@@ -334,6 +334,15 @@ static void regions_tick(void *part, u64 now_ns)
 	counters_review(regions);
 }
 
+/* The source is about to take stock, and must know of all pauses by then. */
+static void regions_paused(void *part, bool paused)
+{
+	struct regions *regions = part;
+
+	for (guint i = 0; paused && i < regions->queues->len; i++)
+		queue_drain(regions->queues->pdata[i], false, record_take, regions);
+}
+
 static void regions_finish(void *part)
 {
 	struct regions *regions = part;
@@ -374,6 +383,7 @@ const struct part_ops regions_part = {
 	.start = regions_start,
 	.tick = regions_tick,
 	.process_begun = regions_process_begun,
+	.paused = regions_paused,
 	.finish = regions_finish,
 	.close = regions_close,
 };

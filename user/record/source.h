@@ -50,6 +50,17 @@ struct source_ring {
 	u32 cpu;
 };
 
+/* The time for which the counters have run through a process's own pause. */
+struct overrun {
+	u64 past_ns;
+	u64 since_ns; /* 0 unless they do so now */
+};
+
+static inline u64 overrun_until(struct overrun overrun, u64 time_ns)
+{
+	return overrun.past_ns + (overrun.since_ns ? time_ns - MIN(time_ns, overrun.since_ns) : 0);
+}
+
 /* An open source: the first member of its own structure. open() fills all but @ops. */
 struct source {
 	const struct source_ops *ops;
@@ -57,15 +68,16 @@ struct source {
 	u32 ring_count;
 	struct event_list events; /* as sampled: the default made CPU time or precise, and so on */
 	u32 precise_events;	  /* a bit for each */
-	u32 inferred_events;   /* likewise: those whose totals are worked out from their samples */
-	u32 blind_spots;       /* enum blind_spot */
-	bool is_on_whole_cpus; /* driverless: no task begins a period of its own */
-	u64 lowered_hz;	       /* in place of the request's frequency, or 0 */
-	u64 interval_ns;       /* longer than the request's, to suit small rings, or 0 */
-	u32 stack_size;	       /* less than the whole stack for the same reason, or 0 */
-	u64 buffer_size;       /* the --buffer-size that its rings amount to */
-	u64 most_buffer_size;  /* that the limits on memory allow */
-	u64 sample_cost_ns;    /* what a sample roughly takes from the program */
+	u32 inferred_events;	/* likewise: those whose totals are worked out from their samples */
+	u32 blind_spots;	/* enum blind_spot */
+	bool is_on_whole_cpus;	/* driverless: no task begins a period of its own */
+	u64 lowered_hz;		/* in place of the request's frequency, or 0 */
+	u64 interval_ns;	/* longer than the request's, to suit small rings, or 0 */
+	u32 stack_size;		/* less than the whole stack for the same reason, or 0 */
+	u64 buffer_size;	/* the --buffer-size that its rings amount to */
+	u64 most_buffer_size;	/* that the limits on memory allow */
+	u64 sample_cost_ns;	/* what a sample roughly takes from the program */
+	struct overrun overrun; /* written for the source to read */
 	struct source *switches; /* if the settings ask for them: see switches.h */
 };
 
