@@ -167,6 +167,13 @@ def test_more_work_in_the_kernel_is_found(host, setting, changes, name):
         assert failed and marks[name] == "increase"
 
 
+def test_a_filter_of_modules_leaves_the_kernel_unjudged(host):
+    pair = [Capture(stacks=True).spend(9000, "work").spend(ms, "work", SYSCALL)
+            .write(host.dir / f"calls{ms}") for ms in (100, 400)]
+    assert compare(host, *pair)[1]["kernel"] == "increase"
+    assert compare(host, *pair, "--exclude-module", "kernel") == (False, {})
+
+
 def pair_with(host, kernel, before_ms=0, stacks=True, counts=None):
     """Five seconds of work, to which the second capture adds one in the kernel."""
     for side, ms in enumerate([before_ms, before_ms + 1000]):

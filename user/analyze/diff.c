@@ -102,7 +102,8 @@ static bool kernel_is_comparable(const struct diff *diff)
 	u64 samples = figure_samples(&diff->kernel);
 
 	for (int side = 0; side < DIFF_SIDES; side++)
-		if (!diff_sees_kernel(diff, side))
+		if (!diff_sees_kernel(diff, side) ||
+		    name_filter_is_set(&diff->sides[side].scan->options.filter->modules))
 			return false;
 	return samples && samples < figure_samples(&diff->whole);
 }

@@ -233,6 +233,6 @@ struct change change_estimate(const struct amount amounts[2], const struct surve
 
 	change.low = size - up - hypot(hypot(after.below, before.above), machine);
 	change.high = size + down + hypot(hypot(after.above, before.below), machine);
-	change.load = CLAMP(size, -down, up);
+	change.load = CLAMP(size, -down, up) ?: 0; /* not -0 */
 	return change;
 }

@@ -6,8 +6,7 @@
 
 /* Whose doing a sample is. */
 struct blame {
-	double own; /* the part that is surely the program's; the machine may have caused the rest
-		     */
+	double own;	  /* the part that is surely the program's and not the machine's */
 	double contended; /* the part of that whose price the machine's load may have set */
 	bool in_kernel;
 };
@@ -34,8 +33,7 @@ struct survey {
 	double chance;	      /* the variance of the number of all samples, over Poisson's */
 	double load;	      /* the share of interrupts and preemption */
 	double unseen_load;   /* the part of that share which no sample in the kernel shows */
-	double interrupted;   /* the share of time in interrupts by their number, and of stolen time
-			       */
+	double interrupted;   /* the share of interrupts by their number, and of stolen time */
 	double strays;	      /* the weight in a run of those that may pass for the program's own */
 	double unrest;	      /* the drift that the runs suggest, or 0 */
 	u32 unrest_degrees;
