@@ -60,5 +60,5 @@ def test_after_a_suspend(guest):
     guest.run("echo processors >/sys/power/pm_test;"
               " echo 0 >/sys/module/suspend/parameters/pm_test_delay")
     guest.run("echo deep >/sys/power/mem_sleep; blip record -F 1000 -a --"
-              f" sh -c 'echo mem >/sys/power/state && sleep 1 && {work(guest)}'")
+              f" sh -c 'echo mem >/sys/power/state && sleep 6 && {work(guest)}'")
     assert_sampled_there(guest)

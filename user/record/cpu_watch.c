@@ -11,6 +11,7 @@
 #include "base/shortage.h"
 #include "record/cpu_watch.h"
 #include "record/cpus.h"
+#include "record/situation.h"
 
 #define KERNEL_GROUP 1
 #define ONLINE_EVENT "online@/devices/system/cpu/cpu"
@@ -18,6 +19,7 @@
 #define EVENT_DELAY_NS (10 * NS_PER_MS)
 /* More than the two clocks can differ by being read one after the other. */
 #define LEAST_SLEEP_NS (500 * NS_PER_MS)
+#define COUNT_INTERVAL_NS (5 * NS_PER_S)
 
 static u64 number_read(const char *path)
 {
@@ -44,9 +46,12 @@ void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
 		.suspends = suspends_count(),
 		.slept_ns = boot_clock_lead_ns(),
 		.checked_ns = monotonic_ns(),
+		.counted_ns = monotonic_ns(),
 	};
 	if (watch->fd >= 0 && bind(watch->fd, (struct sockaddr *)&kernel, sizeof(kernel)))
 		fd_close(&watch->fd);
+	/* The network of another user namespace gets no such events. */
+	watch->hears_all = watch->fd >= 0 && !situation_is_in_user_namespace();
 }
 
 void cpu_watch_deinit(struct cpu_watch *watch)
@@ -54,10 +59,16 @@ void cpu_watch_deinit(struct cpu_watch *watch)
 	fd_close(&watch->fd);
 }
 
-/* Adds the CPUs that the events name. False if some events were lost. */
-static bool events_take(const struct cpu_watch *watch, struct cpu_list *named)
+enum news {
+	NEWS_NONE,
+	NEWS_SOME, /* events of CPUs that have come online */
+	NEWS_ANY,  /* any CPU may have been away */
+};
+
+/* Adds the CPUs that the events name. */
+static enum news events_take(const struct cpu_watch *watch, struct cpu_list *named)
 {
-	bool is_whole = true;
+	enum news news = NEWS_NONE;
 
 	while (watch->fd >= 0) {
 		char text[sizeof(ONLINE_EVENT) + 8] = "";
@@ -66,24 +77,31 @@ static bool events_take(const struct cpu_watch *watch, struct cpu_list *named)
 		if (recv(watch->fd, text, sizeof(text) - 1, 0) < 0) {
 			if (errno != ENOBUFS)
 				break;
-			is_whole = false;
+			news = NEWS_ANY;
 		}
 		cpu = strtoull(text + strlen(ONLINE_EVENT), NULL, 10);
-		if (g_str_has_prefix(text, ONLINE_EVENT) && cpu < CPU_LIMIT)
+		if (g_str_has_prefix(text, ONLINE_EVENT) && cpu < CPU_LIMIT) {
 			cpu_list_add(named, (u32)cpu);
+			news = MAX(news, NEWS_SOME);
+		}
 	}
-	return is_whole;
+	return news;
 }
 
-static bool has_slept(struct cpu_watch *watch)
+/* The clocks cost nothing. The files are read only now and then, for a brief or failed suspend. */
+static bool has_slept(struct cpu_watch *watch, u64 now_ns)
 {
-	u64 suspends = suspends_count();
-	/* Hibernation shows only here. */
 	s64 slept_ns = boot_clock_lead_ns();
-	bool has = suspends > watch->suspends || slept_ns > watch->slept_ns + (s64)LEAST_SLEEP_NS;
+	bool has = slept_ns > watch->slept_ns + (s64)LEAST_SLEEP_NS;
+	u64 suspends;
 
-	watch->suspends = MAX(watch->suspends, suspends);
+	if (!has && now_ns < watch->counted_ns + COUNT_INTERVAL_NS)
+		return false;
+	suspends = suspends_count();
+	has |= suspends > watch->suspends;
+	watch->suspends = suspends;
 	watch->slept_ns = slept_ns;
+	watch->counted_ns = now_ns;
 	return has;
 }
 
@@ -97,14 +115,17 @@ static void arrival_await(u32 cpu)
 
 bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrivals *arrivals)
 {
-	u64 now_ns = monotonic_ns();
+	u64 now_ns = monotonic_ns(), since_ns = watch->checked_ns;
 	struct cpu_list named = {}, online;
-	bool doubts_all = !events_take(watch, &named), has_any = false;
+	enum news news = events_take(watch, &named);
+	bool doubts_all = has_slept(watch, now_ns) || news == NEWS_ANY, has_any = false;
+	bool has_heard = doubts_all || news != NEWS_NONE;
 
-	if (!cpus_read_online(&online, NULL))
+	watch->checked_ns = now_ns;
+	if ((!has_heard && watch->hears_all) || !cpus_read_online(&online, NULL) ||
+	    (!has_heard && !memcmp(&online, &watch->online, sizeof(online))))
 		return false;
-	doubts_all |= has_slept(watch);
-	*arrivals = (struct cpu_arrivals){ .since_ns = watch->checked_ns };
+	*arrivals = (struct cpu_arrivals){ .since_ns = since_ns };
 	if (was_woken && !doubts_all)
 		arrivals->since_ns = MAX(arrivals->since_ns, now_ns - EVENT_DELAY_NS);
 	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
@@ -116,6 +137,5 @@ bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrival
 		}
 	}
 	watch->online = online;
-	watch->checked_ns = now_ns;
 	return has_any;
 }

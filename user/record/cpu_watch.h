@@ -9,8 +9,10 @@
 
 struct cpu_watch {
 	int fd; /* readable after any of the kernel's device events; -1 where they cannot be had */
-	struct cpu_list online;
+	bool hears_all;
+	struct cpu_list online; /* at the last change that was heard of */
 	u64 suspends;
+	u64 counted_ns; /* when those were */
 	s64 slept_ns;
 	u64 checked_ns;
 };

@@ -18,7 +18,7 @@
 #define PMU_DRIVER_INIT "armv8_pmu_driver_init"
 #define PMU_ACPI_INIT "arm_pmu_acpi_init"
 
-static bool is_in_user_namespace(void)
+bool situation_is_in_user_namespace(void)
 {
 	struct stat status;
 
@@ -41,17 +41,17 @@ bool situation_has_capability(unsigned int capability)
 
 bool situation_may_lock_memory(void)
 {
-	return !is_in_user_namespace() && situation_has_capability(CAP_IPC_LOCK);
+	return !situation_is_in_user_namespace() && situation_has_capability(CAP_IPC_LOCK);
 }
 
 bool situation_may_raise_priority(void)
 {
-	return !is_in_user_namespace() && situation_has_capability(CAP_SYS_NICE);
+	return !situation_is_in_user_namespace() && situation_has_capability(CAP_SYS_NICE);
 }
 
 bool situation_is_privileged(void)
 {
-	return !is_in_user_namespace() &&
+	return !situation_is_in_user_namespace() &&
 	       (situation_has_capability(CAP_PERFMON) || situation_has_capability(CAP_SYS_ADMIN));
 }
 
@@ -89,19 +89,20 @@ const char *situation_sudo(void)
 
 struct remedy remedy_sudo(void)
 {
-	return (struct remedy){ "use sudo", !situation_is_root() && !is_in_user_namespace() };
+	return (struct remedy){ "use sudo",
+				!situation_is_root() && !situation_is_in_user_namespace() };
 }
 
 struct remedy remedy_perfmon(void)
 {
 	return (struct remedy){ "give blip CAP_PERFMON (in Docker, --cap-add PERFMON)",
-				!situation_is_privileged() && !is_in_user_namespace() };
+				!situation_is_privileged() && !situation_is_in_user_namespace() };
 }
 
 struct remedy remedy_leave_sandbox(void)
 {
 	return (struct remedy){ "record from outside the container or sandbox",
-				situation_is_privileged() || is_in_user_namespace() };
+				situation_is_privileged() || situation_is_in_user_namespace() };
 }
 
 char *situation_advise_rights(int level)
@@ -117,15 +118,16 @@ char *situation_advise_rights(int level)
 /* At 0, kptr_restrict shows them to whoever may sample the kernel; at 1, to CAP_SYSLOG. */
 char *situation_advise_kernel_names(void)
 {
-	bool has_right = !is_in_user_namespace() && situation_has_capability(CAP_SYSLOG);
+	bool has_right = !situation_is_in_user_namespace() && situation_has_capability(CAP_SYSLOG);
 	bool zero_helps = proc_read_setting("perf_event_paranoid", 2) <= 1;
 	s64 restriction = proc_read_setting("kptr_restrict", 0);
 	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.kptr_restrict=%d`",
 						 situation_sudo(), has_right || !zero_helps);
 	g_autofree char *rights = remedies_join(REMEDIES(
-		remedy_sudo(), { "give blip CAP_SYSLOG", !has_right && !is_in_user_namespace() },
+		remedy_sudo(),
+		{ "give blip CAP_SYSLOG", !has_right && !situation_is_in_user_namespace() },
 		{ "record from outside the container or sandbox",
-		  has_right || is_in_user_namespace() }));
+		  has_right || situation_is_in_user_namespace() }));
 
 	if (restriction < 2)
 		return remedies_join(REMEDIES({ rights, true },

@@ -6,6 +6,7 @@
 #include "base/remedy.h"
 
 bool situation_is_root(void);
+bool situation_is_in_user_namespace(void);
 bool situation_has_capability(unsigned int capability);
 /* CAP_IPC_LOCK, where it counts: outside any user namespace. */
 bool situation_may_lock_memory(void);
