@@ -46,13 +46,14 @@ static void event_print(const struct page *page, const struct report *report, u3
 	const struct event_summary *event = summary_event(&scan->summary, index);
 	g_autofree char *description = event_describe(event);
 	g_autoptr(GString) text = g_string_new(NULL);
+	u64 known = event->read.samples + event->not_sampled.samples;
 	struct tally all = scan->hits[index].all;
 
-	if (all.samples < event->read.samples + event->not_sampled.samples)
+	if (all.samples < known)
 		g_string_printf(text, "%s of ", figure_count(all.samples).text);
-	g_string_append(text, figure_plural(event->read.samples, "sample").text);
+	g_string_append(text, figure_plural(known, "sample").text);
 	if (event->not_sampled.samples)
-		g_string_append_printf(text, " and %s not taken",
+		g_string_append_printf(text, " (%s were due but not taken)",
 				       figure_count(event->not_sampled.samples).text);
 	g_string_append_printf(text, ", %s%s", figure_weight(event, all.weight).text,
 			       totals_are_multiplexed(&event->totals) ? " (estimated)" : "");
