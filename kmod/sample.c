@@ -166,6 +166,8 @@ static __always_inline bool store_with_stack(struct sampler *sampler,
 	if (frozen)
 		unit_thaw(sampler->unit);
 	hit->flags |= BLIP_SAMPLE_STACK;
+	if (plan.is_main_stack && recording->flags & BLIP_CONFIG_MARK_MAIN_STACK)
+		hit->flags |= BLIP_SAMPLE_MAIN_STACK;
 	fill_sample(span.start, sampler, recording, hit,
 		    ring_trim_span(ring, &span, end - span.start));
 	ring_commit(ring);

@@ -68,6 +68,7 @@ static void plan_snapshot(struct stack_plan *plan, const struct recording *recor
 	unsigned long size = top ? top - sp : UNKNOWN_TOP_BYTES;
 
 	plan->top_is_known = top;
+	plan->is_main_stack = top && top == current->mm->start_stack;
 	plan->cut = top ? BLIP_CUT_NONE : BLIP_CUT_UNKNOWN_TOP;
 	if (size > recording->stack_size) {
 		size = recording->stack_size;

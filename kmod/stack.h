@@ -19,6 +19,7 @@ struct stack_plan {
 	unsigned long start; /* of the snapshot */
 	unsigned long end;
 	bool top_is_known;
+	bool is_main_stack;
 	u8 cut; /* if the snapshot gets to @end */
 };
 

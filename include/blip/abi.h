@@ -115,11 +115,12 @@ enum blip_scope {
 	BLIP_SCOPE_CGROUP,    /* the tasks in @cgroup_fd (version 2) and below */
 };
 
-#define BLIP_CONFIG_CHILDREN (1U << 0)	   /* a target's new children become targets */
-#define BLIP_CONFIG_IDLE (1U << 1)	   /* store hits in the idle loop too */
-#define BLIP_CONFIG_KERNEL_CHAIN (1U << 2) /* return addresses in the kernel */
-#define BLIP_CONFIG_USER_CHAIN (1U << 3)   /* user registers and a frame-pointer walk */
-#define BLIP_CONFIG_SWITCH_CHAIN (1U << 7) /* where in the kernel a target leaves its CPU */
+#define BLIP_CONFIG_CHILDREN (1U << 0)	      /* a target's new children become targets */
+#define BLIP_CONFIG_IDLE (1U << 1)	      /* store hits in the idle loop too */
+#define BLIP_CONFIG_KERNEL_CHAIN (1U << 2)    /* return addresses in the kernel */
+#define BLIP_CONFIG_USER_CHAIN (1U << 3)      /* user registers and a frame-pointer walk */
+#define BLIP_CONFIG_SWITCH_CHAIN (1U << 7)    /* where in the kernel a target leaves its CPU */
+#define BLIP_CONFIG_MARK_MAIN_STACK (1U << 8) /* set BLIP_SAMPLE_MAIN_STACK */
 
 enum blip_refusal_reason {
 	BLIP_REFUSED_NOT,	    /* see errno */
@@ -227,9 +228,10 @@ struct blip_record {
 };
 
 #define BLIP_SAMPLE_KERNEL (1U << 0)
-#define BLIP_SAMPLE_GUEST (1U << 1) /* the CPU was running a KVM guest; @ip is the host's */
-#define BLIP_SAMPLE_EXACT (1U << 2) /* @ip is the instruction that caused the event */
-#define BLIP_SAMPLE_STACK (1U << 3) /* struct blip_stack follows */
+#define BLIP_SAMPLE_GUEST (1U << 1)	 /* the CPU was running a KVM guest; @ip is the host's */
+#define BLIP_SAMPLE_EXACT (1U << 2)	 /* @ip is the instruction that caused the event */
+#define BLIP_SAMPLE_STACK (1U << 3)	 /* struct blip_stack follows */
+#define BLIP_SAMPLE_MAIN_STACK (1U << 4) /* its snapshot is of the process's first stack */
 
 /* The CPU is the ring's. */
 struct blip_sample {

@@ -12,7 +12,8 @@
 #include "abi_client.h"
 
 #define CALLS 12
-#define CONFIG_FLAGS ((2 * BLIP_CONFIG_USER_CHAIN - 1) | BLIP_CONFIG_SWITCH_CHAIN)
+#define CONFIG_FLAGS \
+	((2 * BLIP_CONFIG_USER_CHAIN - 1) | BLIP_CONFIG_SWITCH_CHAIN | BLIP_CONFIG_MARK_MAIN_STACK)
 
 struct caller {
 	struct client *client;

@@ -101,7 +101,8 @@ static struct blip_config describe_recording(const struct module_plan *plan)
 		.size = sizeof(config),
 		.abi_version = BLIP_ABI_VERSION,
 		.source = plan->source,
-		.flags = target->follows_children ? BLIP_CONFIG_CHILDREN : 0,
+		.flags = BLIP_CONFIG_MARK_MAIN_STACK |
+			 (target->follows_children ? BLIP_CONFIG_CHILDREN : 0),
 		.scope = scopes[target->scope],
 		.cgroup_fd = target->cgroup_fd,
 		.event_count = plan->events.count,

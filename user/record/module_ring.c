@@ -61,8 +61,8 @@ void module_ring_deinit(struct module_ring *ring)
 	g_array_unref(ring->extents);
 }
 
-void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
-		       const struct sample *sample, struct sample_stack *stack)
+static void stack_read(struct module_ring *ring, const struct blip_stack *from,
+		       struct sample_stack *stack)
 {
 	const u64 *words = (const u64 *)(from + 1);
 	struct stack_extent *extents;
@@ -94,7 +94,13 @@ void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
 		};
 		words = (const u64 *)(extent + 1) + (extent->size + 7) / 8;
 	}
-	stack_top_trim(&ring->tops, sample, stack, extents);
+}
+
+void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
+		       const struct sample *sample, struct sample_stack *stack)
+{
+	stack_read(ring, from, stack);
+	stack_top_trim(&ring->tops, sample, stack, (void *)ring->extents->data);
 }
 
 static inline void read_sample(struct module_ring *ring, const struct blip_sample *from,
@@ -117,7 +123,11 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 			sample->mode = flags & BLIP_SAMPLE_GUEST ? MODE_GUEST_KERNEL : MODE_KERNEL;
 		sample->exact = flags & BLIP_SAMPLE_EXACT;
 		if (flags & BLIP_SAMPLE_STACK) {
-			module_ring_stack(ring, (const void *)(from + 1), sample, &stack);
+			/* The module knows where that one ends, which saves the search. */
+			if (flags & BLIP_SAMPLE_MAIN_STACK)
+				stack_read(ring, (const void *)(from + 1), &stack);
+			else
+				module_ring_stack(ring, (const void *)(from + 1), sample, &stack);
 			sample->stack = &stack;
 			intake->snapshot_size += from->header.size;
 		}
