@@ -6,7 +6,8 @@
 #ifndef EXTRA
 #define EXTRA 0
 #endif
-#define ROUNDS 50
+/* Each change of function adds about a sample of noise, so there are few. */
+#define ROUNDS 6
 
 /* A chain of multiplications takes the same time whatever else the core runs. */
 #define WORKER(name, constant)                                                              \
