@@ -5,10 +5,11 @@ import os
 import pathlib
 import re
 import signal
+import sys
 import tempfile
 
 import pytest
-from harness import require, wakers
+from harness import SOURCE, require, wakers
 from harness.recording import finish, start_recording, until
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="stacks at a switch need root")
@@ -31,6 +32,16 @@ def test_a_server_is_led_by_its_backends(host):
     wakers.assert_backends_lead(host.report())
     assert re.search(r" event +\S+ \(4\) .*epoll_wait < \.\.\. < backend_sleep < lock_row < "
                      r"update_row < serve$", first_place(host))
+
+
+def test_pythons_lock_leads_and_its_idle_pool_does_not(host):
+    script = f'"$@" & exec {sys.executable} -S {SOURCE}/tests/programs/waits/turns.py'
+    output = host.blip("record", *RECORD, "--", "sh", "-c", script, "sh", "timeout", "0.8",
+                       "sh", "-c", "while :; do :; done").stdout
+    contenders, pool = ([*map(int, line.split())] for line in output.splitlines())
+    is_idle = {thread["tid"]: thread["idle"] for thread in host.report()["threads"]}
+    assert [is_idle[tid] for tid in contenders + pool] == [False] * 4 + [True] * 6
+    assert re.search(r" lock +\S+ \(4\) ", first_place(host))
 
 
 @pytest.fixture
@@ -56,14 +67,20 @@ def postgres(host):
 
 
 @pytest.mark.deep
-def test_postgres_waits_for_row_locks(host, postgres):
+@pytest.mark.parametrize("is_system_wide", [False, True], ids=["-p", "-a"])
+def test_postgres_waits_for_row_locks(host, postgres, is_system_wide):
     pid, options = postgres
     host.run([POSTGRES[-1] / "pgbench", "-i", "-s", "1", *options])
-    recording = start_recording(host, *RECORD[2:], "-p", str(pid))
+    recording = start_recording(host, *RECORD[2:], *(["-a"] if is_system_wide else ["-p", str(pid)]))
     host.run([POSTGRES[-1] / "pgbench", "-n", "-c", "8", "-T", "3", *options])
     recording.send_signal(signal.SIGINT)
     finish(recording)
-    assert re.search(r" event +postgres \(8\) .* XactLockTableWait", first_place(host))
     report = host.report()
+    locked = [row for row in report["rows"] if "XactLockTableWait" in row["stack"]]
+    assert locked and not any(row["idle"] for row in locked)
+    if is_system_wide:
+        return  # what leads depends on the rest of the machine
+    assert re.search(r" event +postgres \(8\) .* XactLockTableWait", first_place(host))
+    assert "frame pointers" not in str(report["trust"]["caveats"])
     assert sum(thread["idle"] for thread in report["threads"]) >= 5
     assert report["working"]["event_ns"] > report["working"]["io_ns"]

@@ -155,3 +155,49 @@ def test_the_thread_that_runs_most_is_not_idle(host):
     for tid in range(101, 105):
         forge.stint(RUNNING, 0, 5, tid=tid)
     assert not any(thread["idle"] for thread in waits(host, forge)["threads"])
+
+
+def idlers(host, forge):
+    return sorted(thread["tid"] for thread in waits(host, forge)["threads"] if thread["idle"])
+
+
+@pytest.mark.parametrize("function", ["sem_wait", "PyThread_acquire_lock_timed", "syscall"])
+def test_a_semaphore_that_is_a_lock_is_told_from_one_of_an_idle_pool(host, function):
+    forge, contenders, pool = busy(), range(101, 105), range(200, 208)
+    for turn in range(20):
+        span = 50 * turn, 50 * turn + 50
+        for tid in contenders:
+            if tid == contenders[turn % 4]:
+                forge.stint(BLOCKED, *span, "main do_nanosleep", tid)
+            else:
+                user_stint(forge, tid, *span, function, kind=LOCK, argument=0x1000)
+    for tid in pool:
+        user_stint(forge, tid, 0, tid, function, kind=LOCK, argument=0x2000)
+        forge.stint(RUNNING, tid, tid + 2, tid=tid)
+        user_stint(forge, tid, tid + 2, 1000, function, kind=LOCK, argument=0x2000)
+    assert idlers(host, forge) == [*pool]
+
+
+def test_a_pool_stays_idle_while_one_of_its_threads_works(host):
+    forge = user_stint(start(), PID, 0, 10, "sem_wait", kind=LOCK, argument=0x2000)
+    forge.stint(RUNNING, 10, 1000)
+    for tid in (101, 102):
+        user_stint(forge.stint(RUNNING, 0, 2, tid=tid), tid, 2, 1000, "sem_wait", kind=LOCK,
+                   argument=0x2000)
+    assert idlers(host, forge) == [101, 102]
+
+
+@pytest.mark.parametrize("stack, is_idle", [(EPOLL, False), ("main do_nanosleep", True)],
+                         ids=["serve", "poll"])
+def test_threads_of_one_name_work_together_beside_busy_ones(host, stack, is_idle):
+    forge, backends = busy(), range(200, 208)
+    for tid in range(300, 305):
+        forge.stint(RUNNING, 0, 1000, tid=tid)
+    for tid in [101, *backends]:
+        forge.add("name", pid=PID, tid=tid, name="server")
+    for ms in range(0, 1000, 25):
+        forge.stint(BLOCKED, ms, ms + 25, EPOLL, 101)
+        for tid in backends:
+            forge.stint(RUNNING, ms, ms + 1, tid=tid)
+            forge.stint(BLOCKED, ms + 1, ms + 25, stack, tid)
+    assert idlers(host, forge) == [101, *(backends if is_idle else [])]

@@ -45,6 +45,7 @@ static const struct clue_rule kernel_rules[] = {
 static const struct clue_rule user_rules[] = {
 	{ "*[Cc]ond[_Vvi]*", CLUE_PARKED },
 	{ "*sem_*", CLUE_PARKED },
+	{ "PyThread_acquire_lock*", CLUE_PARKED }, /* also under Python's queues and events */
 	{ "*[Mm]utex*", CLUE_MUTEX },
 	{ "*Lock*", CLUE_MUTEX },
 	{ "*[!BbCc]lock*", CLUE_MUTEX }, /* neither block nor clock */
