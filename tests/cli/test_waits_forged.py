@@ -186,7 +186,7 @@ def test_what_is_missing_is_said(host):
     assert in_ms(report["totals"]) == {"lock": 10, "short": 4, "other": 6, "cpu": 20}
     assert report["switches"] == host.info()["switches"] == {
         "min_wait_ns": 5 * MS, "wakers": False, "lost": 77, "lost_ns": 30 * MS}
-    for words in ("77 scheduler events were lost", "mount -t tracefs", "below 5 ms",
+    for words in ("77 scheduler events were lost", "are not mounted", "below 5 ms",
                   "15.0% of the waiting time has lost its stack",
                   "75.0% of the waiting time is in waits that began earlier or went on"):
         assert words in caveats(report)

@@ -5,6 +5,8 @@ import shlex
 
 import pytest
 from harness import compile_program, every_guest, waits
+from harness.remedies import alternative_with, caveat
+from harness.remedies import command as command_in
 from harness.waits import CAUSES, MS, rows_of, total
 
 TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing"
@@ -57,7 +59,29 @@ def test_an_ordinary_user_gets_long_waits_and_is_told_the_rest(guest, host):
                        user=True)
     assert total(rows_of(report, "victim", "lock", "update_account")) > 500 * MS
     assert total(rows_of(report, "holder", "sleep", "hold_lock")) > 500 * MS
-    assert any("lack of permission" in caveat["text"] for caveat in report["trust"]["caveats"])
+    assert any("lack of permission" in each["text"] for each in report["trust"]["caveats"])
+
+
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2)
+def test_the_remedies_for_wakers_and_stacks_help(guest):
+    def told(words, **who):
+        guest.run(f"blip record --analysis waits -o /tmp/c {SMALL} -- sleep 0.1", **who)
+        lines = caveat(guest, "switches", "/tmp/c").splitlines()
+        guest.run("rm /tmp/c")
+        return "".join(line for line in lines if words in line)
+
+    def follow(remedy, words):
+        guest.run(command_in(alternative_with(remedy, words)).removeprefix("sudo "))
+    guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
+    assert "sudo" not in told("wake-ups")
+    follow(told("only waits", user=True), "sysctl")
+    assert not told("only waits", user=True)
+    remedy = told("wake-ups", user=True)
+    assert "`sudo mount" in remedy and "then record with sudo" in remedy
+    follow(remedy, "mount -t")
+    assert not told("wake-ups")
+    remedy = told("wake-ups", user=True)
+    assert "use sudo" in remedy and "mount" not in remedy
 
 
 @pytest.mark.deep

@@ -181,6 +181,7 @@ void chronicle_add(struct chronicle *chronicle, const struct record *record)
 		break;
 	case RECORD_SWITCH_LOSS:
 		chronicle->lost_switches += record->loss.count;
+		chronicle->output_lost_switches |= record->loss.cause == LOSS_DISK_SLOW;
 		chronicle->lost_switches_ns +=
 			MAX(record->loss.until_ns, record->time_ns) - record->time_ns;
 		break;

@@ -39,7 +39,8 @@ struct chronicle {
 	u64 runs;
 	u64 exits; /* of threads */
 	u64 lost_switches;
-	u64 lost_switches_ns; /* for which the states of threads are unknown */
+	u64 lost_switches_ns;	   /* for which the states of threads are unknown */
+	bool output_lost_switches; /* and not only a full ring */
 
 	u64 join_ns;
 	GHashTable *open_pauses; /* PID to 1 + the index in @pauses, listed or not */

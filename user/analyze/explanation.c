@@ -134,6 +134,7 @@ static const enum advice_topic *const end_topics[STACK_END_COUNT] = {
 	[STACK_END_ABSENT_PAGE] = TOPICS(ADVICE_RESIDENT_STACKS),
 	[STACK_END_OTHER_STACK] = TOPICS(ADVICE_FRAME_POINTERS),
 	[STACK_END_JIT_FRAME] = TOPICS(ADVICE_FRAME_POINTERS),
+	[STACK_END_PEEKED] = TOPICS(ADVICE_SWITCH_STACKS),
 };
 
 struct explanation explain_stack_end(const struct scan *scan, enum stack_end end,

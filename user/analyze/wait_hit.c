@@ -76,17 +76,35 @@ bool wait_hits_prepare(struct scan *scan, GError **error)
 	return true;
 }
 
+static struct call_stack peeked_stack_resolve(struct scan *scan, const struct hit *hit)
+{
+	struct sample sample = *hit->sample;
+	struct sample_stack peeked;
+	struct call_stack stack;
+
+	if (sample.stack) {
+		peeked = *sample.stack;
+		peeked.is_peeked = true;
+		sample.stack = &peeked;
+	}
+	stack = resolver_stack(scan->resolver, &sample, &hit->scene);
+	/* A chain of frame pointers cannot even begin. */
+	if (stack.depth == 1 && !stack_end_is_early(stack.end))
+		stack.end = STACK_END_PEEKED;
+	return stack;
+}
+
 static void stack_resolve(struct scan *scan, struct hit *hit)
 {
 	hit->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
 	if (!hit->sample->ip)
 		return;
-	hit->stack = resolver_stack(scan->resolver, hit->sample, &hit->scene);
+	if (hit->stint->flags & STINT_PEEKED)
+		hit->stack = peeked_stack_resolve(scan, hit);
+	else
+		hit->stack = resolver_stack(scan->resolver, hit->sample, &hit->scene);
 	if (scan->capture->setup.call_graph == CALL_GRAPH_NONE)
 		hit->stack.end = STACK_END_NOT_RECORDED;
-	/* The 0 that stands for an unknown link register is no root. */
-	else if (hit->stint->flags & STINT_PEEKED && hit->stack.depth == 1)
-		hit->stack.end = STACK_END_NO_RULE;
 }
 
 static void frame_push(GArray *stack, u32 *depth, u32 frame)

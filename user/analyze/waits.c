@@ -2,6 +2,7 @@
 #include "analyze/wait_hit.h"
 #include "analyze/waits.h"
 #include "analyze/workload.h"
+#include "capture/advice.h"
 
 /* Past so many waits, with runs this short between them, the cost of recording shows. */
 #define BUSY_WAITS 1000
@@ -241,10 +242,13 @@ static void share_tell(struct waits *waits, u64 part_ns, const char *what, const
 static void caveats_add(const struct gathering *gathering)
 {
 	struct waits *waits = gathering->waits;
+	g_autofree char *for_room = advice_join(
+		summary_capture(&waits->scan->summary, 0)->advice,
+		TOPICS(ADVICE_LARGER_RINGS, ADVICE_SHORTER_STACKS, ADVICE_MODULE_COST_LIMIT));
 
 	share_tell(waits, gathering->stack_lost_ns,
 		   "has lost its stack, because threads switched faster than stacks could be taken",
-		   "record with a smaller --stack-size, --call-graph fp or a larger --buffer-size");
+		   for_room);
 	share_tell(waits, gathering->placeless_ns, "is in waits whose place was not seen", NULL);
 	share_tell(waits, gathering->partial_ns,
 		   "is in waits that began earlier or went on; only the part that was seen counts",
@@ -252,7 +256,7 @@ static void caveats_add(const struct gathering *gathering)
 	for (enum stack_end end = STACK_END_CUT_REQUEST; end < STACK_END_COUNT; end++) {
 		struct witness witness = { summary_capture(&waits->scan->summary, 0) };
 		struct explanation why = explain_stack_end(waits->scan, end, witness);
-		g_autofree char *what = g_strconcat("has a cut stack, because ", why.cause, NULL);
+		g_autofree char *what = g_strconcat("has cut stacks, because ", why.cause, NULL);
 
 		share_tell(waits, gathering->ends_ns[end], what, why.remedy);
 		g_free(why.remedy);

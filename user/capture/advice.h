@@ -28,6 +28,8 @@ enum advice_topic {
 	ADVICE_PRECISE,
 	ADVICE_ONE_PRECISE_EVENT,
 	ADVICE_WHOLE_CPUS, /* events of CPUs in place of those of tasks */
+	ADVICE_WAKEUPS,
+	ADVICE_SWITCH_STACKS, /* in place of those from /proc */
 	ADVICE_TOPIC_COUNT,
 };
 

@@ -61,6 +61,7 @@ struct sample_stack {
 	u32 extent_count;
 	u8 register_set; /* enum register_set */
 	u8 cut;		 /* enum stack_cut */
+	bool is_peeked;	 /* not stored: it lacks the link register and those that calls preserve */
 };
 
 struct sample {

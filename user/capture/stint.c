@@ -28,12 +28,9 @@ static const struct {
 	enum switch_blind_spot spot;
 	const char *text;
 } wake_blind_spots[] = {
-	{ SWITCHES_NO_PERMISSION | SWITCHES_NO_TRACE_PERMISSION,
-	  "for lack of permission; record as root" },
-	{ SWITCHES_NO_TRACEFS,
-	  "because the kernel's tracepoints are not mounted; load the module, or: sudo mount -t tracefs nodev /sys/kernel/tracing" },
-	{ SWITCHES_IN_NAMESPACE,
-	  "because of a PID namespace; load the module, or record from outside" },
+	{ SWITCHES_NO_PERMISSION | SWITCHES_NO_TRACE_PERMISSION, "for lack of permission" },
+	{ SWITCHES_NO_TRACEFS, "because the kernel's tracepoints are not mounted" },
+	{ SWITCHES_IN_NAMESPACE, "because of a PID namespace" },
 };
 
 const char *wake_blindness_text(u32 blind_spots)

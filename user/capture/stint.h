@@ -98,5 +98,5 @@ static inline u64 stint_waker_addr(const struct record_stint *stint, size_t inde
  */
 void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *piece);
 
-/* Completes "wake-ups are not seen, ..." with cause and remedy; NULL if they are seen. */
+/* Completes "wake-ups are not seen, ..." with the cause; NULL if they are seen. */
 const char *wake_blindness_text(u32 blind_spots);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Works out what would improve this recording, given its options, rights and limits. */
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/platform.h"
@@ -11,6 +12,8 @@
 #include "record/proc.h"
 #include "record/situation.h"
 #include "record/state.h"
+#include "record/switches.h"
+#include "record/tracepoint.h"
 
 /* Sizes and periods are advised to change by this much, so that the flaw clearly does too. */
 #define STEP 4
@@ -21,6 +24,7 @@
 #define LONG_STACK_SIZE (16 * KIB)
 #define MODULE_MAX_STACK_SIZE (256 * MIB)
 #define MODULE_MAX_CPU_PERCENT 75
+#define TRACEFS_PATH "/sys/kernel/tracing"
 
 static bool is_driverless(const struct recording *recording)
 {
@@ -302,6 +306,52 @@ static char *whole_cpus(const struct recording *recording)
 	return situation_advise_rights(0);
 }
 
+/* They take both root and tracefs, and the first that is missing hides the other. */
+static char *tracepoints_advise(void)
+{
+	struct tracepoint_field field;
+	bool lacks_tracefs = tracepoint_field_find(&field, "sched/sched_waking", "pid") == ENOENT;
+	bool may_mount = situation_is_privileged() && situation_has_capability(CAP_SYS_ADMIN);
+	bool needs_sudo = remedy_sudo().can_help;
+
+	if (!needs_sudo && !may_mount)
+		return g_strdup("record as root outside the container or sandbox");
+	if (!lacks_tracefs)
+		return needs_sudo ? g_strdup(remedy_sudo().text) : NULL;
+	if (access(TRACEFS_PATH, F_OK))
+		return NULL;
+	return g_strdup_printf("run `%smount -t tracefs nodev " TRACEFS_PATH "`%s",
+			       situation_sudo(), needs_sudo ? ", then record with sudo" : "");
+}
+
+char *advice_wakeups(const struct recording *recording)
+{
+	const struct source *switches = recording->source->switches;
+	g_autofree char *tracepoints = NULL, *module = NULL;
+
+	if (!switches || !wake_blindness_text(switches_fact(switches)->blind_spots))
+		return NULL;
+	tracepoints = tracepoints_advise();
+	module = module_advise(recording);
+	if (!tracepoints || !module)
+		return g_strdup(tracepoints ?: module);
+	return g_strconcat(tracepoints, ", or ", module, NULL);
+}
+
+/* Whoever may take stacks at a switch needs /proc for the waits that were there before. */
+static char *switch_stacks(const struct recording *recording)
+{
+	const struct source *switches = recording->source->switches;
+
+	if (!switches)
+		return NULL;
+	if (switches_fact(switches)->blind_spots & SWITCHES_NO_PERMISSION)
+		return situation_advise_rights(1);
+	if (recording->target.scope == SCOPE_COMMAND && !recording->settings->start_paused)
+		return NULL;
+	return g_strdup("start recording before those waits begin");
+}
+
 static char *(*const advisers[ADVICE_TOPIC_COUNT])(const struct recording *recording) = {
 	[ADVICE_LARGER_RINGS] = larger_rings,
 	[ADVICE_LARGER_MAPPING_RINGS] = larger_mapping_rings,
@@ -320,6 +370,8 @@ static char *(*const advisers[ADVICE_TOPIC_COUNT])(const struct recording *recor
 	[ADVICE_FEWER_EVENTS] = fewer_events,
 	[ADVICE_PRECISE] = precise,
 	[ADVICE_WHOLE_CPUS] = whole_cpus,
+	[ADVICE_WAKEUPS] = advice_wakeups,
+	[ADVICE_SWITCH_STACKS] = switch_stacks,
 };
 
 static void advice_clear(void *advice)

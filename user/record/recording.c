@@ -166,6 +166,17 @@ static void tell_kernel_unseen(struct recording *recording)
 		       "sampling user code only, as a security policy hides the kernel");
 }
 
+static void tell_wakeups_unseen(struct recording *recording)
+{
+	const struct record_switches *fact = switches_fact(recording->source->switches);
+	const char *cause = wake_blindness_text(fact->blind_spots);
+	g_autofree char *advice = advice_wakeups(recording);
+
+	if (cause)
+		notice(&recording->notices, "recording no wake-ups, %s%s%s", cause,
+		       advice ? "; " : "", advice ?: "");
+}
+
 /* Every check that needs no file. */
 static bool sampling_open(struct recording *recording, GError **error)
 {
@@ -191,7 +202,7 @@ static bool sampling_open(struct recording *recording, GError **error)
 		       "kernel.perf_event_max_sample_rate allows",
 		       recording->source->lowered_hz);
 	if (recording->source->switches)
-		switches_tell_blind_spots(recording->source->switches, &recording->notices);
+		tell_wakeups_unseen(recording);
 	if (recording->source->blind_spots & BLIND_KERNEL)
 		tell_kernel_unseen(recording);
 	return true;

@@ -116,6 +116,8 @@ GArray *advice_new(void);
 void advice_update(struct recording *recording);
 /* How to sample the kernel too, or NULL. */
 char *advice_kernel(const struct recording *recording);
+/* How to see who ends each wait, or NULL. */
+char *advice_wakeups(const struct recording *recording);
 /* How to take one sample in place of @factor, or NULL. */
 char *advice_lower_rate(const struct recording *recording, u64 factor);
 

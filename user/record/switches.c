@@ -278,11 +278,3 @@ const struct record_switches *switches_fact(const struct source *source)
 {
 	return &((const struct switches *)source)->fact;
 }
-
-void switches_tell_blind_spots(const struct source *source, const struct notices *notices)
-{
-	const char *reason = wake_blindness_text(switches_fact(source)->blind_spots);
-
-	if (reason)
-		notice(notices, "recording no wake-ups, %s", reason);
-}

@@ -52,4 +52,3 @@ struct switch_feed *module_switch_feed_open(int device, u64 ring_size, GError **
  */
 struct source *switches_open(struct switch_feed *feed, const struct source_request *request);
 const struct record_switches *switches_fact(const struct source *source);
-void switches_tell_blind_spots(const struct source *source, const struct notices *notices);

@@ -30,6 +30,8 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 	[STACK_END_BAD_FRAME] = { "bad_frame", "a frame's return address is not one",
 				  "check the .cfi directives of the outermost function shown" },
 	[STACK_END_REGISTER_SET] = { "register_set", "32-bit Arm tasks cannot be unwound" },
+	[STACK_END_PEEKED] = { "from_proc",
+			       "they were read from /proc, which lacks the registers that lead further" },
 };
 
 const struct stack_end_text *stack_end_text(enum stack_end end)

@@ -29,6 +29,7 @@ enum stack_end {
 	STACK_END_OVERWRITTEN,
 	STACK_END_BAD_FRAME,	/* the rules lead outside all code, or not up the stack */
 	STACK_END_REGISTER_SET, /* a kind of task that blip cannot unwind */
+	STACK_END_PEEKED,	/* the next step needs a register that /proc does not show */
 	STACK_END_COUNT,
 };
 

@@ -299,6 +299,25 @@ static u64 most_frames(const struct sample_stack *stack, const struct isa *isa)
 	return size / isa->word_size + MAX_STACKLESS_FRAMES;
 }
 
+static u64 known_registers(const struct sample_stack *stack, const struct isa *isa)
+{
+	u64 all = REGISTER_BIT(isa->register_count) - 1;
+	u64 unseen = isa->preserved | (isa_has_link(isa) ? REGISTER_BIT(isa->link) : 0);
+
+	return stack->is_peeked ? all & ~unseen : all;
+}
+
+/* Code is not to blame for a frame pointer that was never seen. */
+static enum stack_end end_of_walk(const struct walk *walk)
+{
+	bool lacks_rule = walk->end == STACK_END_NO_RULE || walk->end == STACK_END_JIT_NO_CHAIN;
+	u64 fp;
+
+	if (lacks_rule && walk->stack->is_peeked && !frame_get(&walk->frame, walk->isa->fp, &fp))
+		return STACK_END_PEEKED;
+	return walk->end;
+}
+
 enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa *isa,
 			     struct site leaf, const struct site_map *map, struct trail *trail)
 {
@@ -307,7 +326,7 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 		.isa = isa,
 		.map = map,
 		.snapshot = snapshot_of(stack),
-		.frame = { isa, REGISTER_BIT(isa->register_count) - 1, .interrupted = true },
+		.frame = { isa, known_registers(stack, isa), .interrupted = true },
 		.site = leaf,
 	};
 
@@ -316,7 +335,7 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	memcpy(walk.frame.registers, stack->registers, isa->register_count * sizeof(u64));
 	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
 		if (!step(&walk))
-			return walk.end;
+			return end_of_walk(&walk);
 		trail_add(trail, walk.site.location);
 		if (!done && shortcut_walk(&walk.frame, &walk.snapshot.current, signature_of(&walk),
 					   map, trail))
