@@ -15,7 +15,7 @@ FINDINGS = {
     "annotate": r"\d+ m?s +\d+ +while \(entry && strcmp(.|\n)* <strcmp@plt>",
     "diff slow.blip hash.blip": rf"Whole +faster(.|\n)*\nfaster .* {IN_THE_LOOP}",
     "report threads.blip": r"on average 0\.\d+ running",
-    "report waits.blip": r" sleep +tally .*sleep < show_progress < main",
+    "report waits.blip": r"called by\n.* sleep +tally .*sleep < show_progress < main",
     "--fail-above": r"the whole(.|\n)*regressions above 10%",
 }
 
