@@ -56,7 +56,7 @@ struct counter {
 	bool may_put_off; /* its samples, to the end of their interrupt */
 	struct interrupt_end_work put_off;
 	struct pt_regs *put_off_regs;
-	struct pt_regs precise_regs; /* the driver makes these up on its stack */
+	struct pt_regs saved_regs;
 };
 
 struct shared_state {
@@ -210,9 +210,10 @@ static bool put_off_sample(struct counter *counter, struct pt_regs *regs)
 	if (!blip_overflow_is_dear(counter->slot, regs) || !interrupt_end_queue(&counter->put_off))
 		return false;
 	counter->put_off_regs = regs;
-	if (counter->event->attr.precise_ip) {
-		counter->precise_regs = *regs;
-		counter->put_off_regs = &counter->precise_regs;
+	/* PEBS and IBS make them up on the driver's stack, IBS also where nothing is precise. */
+	if (IS_ENABLED(CONFIG_X86)) {
+		counter->saved_regs = *regs;
+		counter->put_off_regs = &counter->saved_regs;
 	}
 	return true;
 }
