@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tells when targets leave a CPU, are woken and come back. Most of it runs inside the scheduler. */
 #include <linux/binfmts.h>
+#include <linux/cpu.h>
 #include <linux/percpu.h>
 #include <linux/sched/task_stack.h>
 #include <linux/sizes.h>
@@ -133,6 +134,21 @@ static u32 write_place(const struct recording *recording, const struct stack_pla
 	return end - span->start;
 }
 
+static bool can_afford_stack(const struct switch_cpu *cpu, u64 now_ns)
+{
+	return cpu->paid_ns <= now_ns + BURST_NS;
+}
+
+/* Returns the time since @start_ns. */
+static u64 pay_for_stack(struct switch_cpu *cpu, u64 start_ns)
+{
+	u64 spent_ns = max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0);
+
+	cpu->paid_ns = max(cpu->paid_ns, start_ns) +
+		       spent_ns * 100 / max(max_cpu_percent / max(recordings_count(), 1U), 1U);
+	return spent_ns;
+}
+
 /* A stack is stored whole or not at all, so that times still find room when stacks do not. */
 static bool store_with_place(struct switch_cpu *cpu, const struct recording *recording,
 			     struct blip_switch *record)
@@ -144,7 +160,7 @@ static bool store_with_place(struct switch_cpu *cpu, const struct recording *rec
 	struct ring_span span;
 	bool frozen;
 
-	if (cpu->paid_ns > start_ns + BURST_NS)
+	if (!can_afford_stack(cpu, start_ns))
 		return false;
 	stack_plan(&plan, recording, task_pt_regs(current), 0);
 	most += min(plan.most, max(plan.least, cpu->ring->size / 2));
@@ -158,11 +174,9 @@ static bool store_with_place(struct switch_cpu *cpu, const struct recording *rec
 	ring_commit(cpu->ring);
 	if (frozen)
 		unit_thaw(unit);
-	spent_ns = max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0);
+	spent_ns = pay_for_stack(cpu, start_ns);
 	if (stack_is_dear(&plan))
 		own_time_add(own_ns, spent_ns);
-	cpu->paid_ns = max(cpu->paid_ns, start_ns) +
-		       spent_ns * 100 / max(max_cpu_percent / max(recordings_count(), 1U), 1U);
 	return true;
 }
 
@@ -172,7 +186,8 @@ static bool store_with_interrupt(struct switch_cpu *cpu, struct blip_switch *rec
 	u32 most = sizeof(*record) + WAKER_DEPTH * sizeof(u64);
 	struct ring_span span;
 
-	if (!ring_claim_span(cpu->ring, &span, sizeof(*record), most))
+	if (!can_afford_stack(cpu, record->header.time_ns) ||
+	    !ring_claim_span(cpu->ring, &span, sizeof(*record), most))
 		return false;
 	if (span.end - span.start >= most)
 		record->chain_length =
@@ -181,6 +196,7 @@ static bool store_with_interrupt(struct switch_cpu *cpu, struct blip_switch *rec
 					     sizeof(*record) + record->chain_length * sizeof(u64));
 	*(struct blip_switch *)span.start = *record;
 	ring_commit(cpu->ring);
+	pay_for_stack(cpu, record->header.time_ns);
 	return true;
 }
 
@@ -347,23 +363,36 @@ void switches_deinit(struct recording *recording)
 	recording->switches = NULL;
 }
 
-static void settle_here(void *data)
+static void settle(struct switch_cpu *cpu)
 {
-	struct switches *switches = data;
-	struct switch_cpu *cpu = this_cpu_ptr(switches->cpus);
-
 	if (cpu->loss.count)
 		flush_loss(cpu, true);
 }
 
+static void settle_here(void *data)
+{
+	struct switches *switches = data;
+
+	settle(this_cpu_ptr(switches->cpus));
+}
+
 void switches_set_resumed(struct recording *recording, bool resumed)
 {
-	if (!recording->switches)
+	struct switches *switches = recording->switches;
+	unsigned int cpu;
+
+	if (!switches)
 		return;
-	WRITE_ONCE(recording->switches->resumed, resumed);
-	/* Probes write with interrupts off, so each CPU has seen the change once it has answered.
-	 */
-	on_each_cpu(settle_here, recording->switches, true);
+	WRITE_ONCE(switches->resumed, resumed);
+	cpus_read_lock();
+	/* Probes write with interrupts off, so a CPU has seen the change once it has answered. */
+	on_each_cpu(settle_here, switches, true);
+	/* The ring of an offline CPU stands still, so any CPU may act for it. */
+	for_each_possible_cpu(cpu) {
+		if (!cpu_online(cpu))
+			settle(per_cpu_ptr(switches->cpus, cpu));
+	}
+	cpus_read_unlock();
 }
 
 struct ring *switches_ring(const struct recording *recording, unsigned long cpu)

@@ -325,8 +325,8 @@ enum blip_switch_kind {
 #define BLIP_SWITCH_PLACE (1U << 0)
 #define BLIP_SWITCH_STACK (1U << 1) /* a struct blip_stack follows the chain */
 /*
- * A wake-up from an interrupt. With BLIP_CONFIG_SWITCH_CHAIN and room, it has a chain. Only a soft
- * interrupt has a waker: the task that it ran on, which need not be its cause.
+ * A wake-up from an interrupt. With BLIP_CONFIG_SWITCH_CHAIN it has a chain, within the same two
+ * limits. Only a soft interrupt has a waker: the task that it ran on, which need not be its cause.
  */
 #define BLIP_SWITCH_BY_INTERRUPT (1U << 2)
 
