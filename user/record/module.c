@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/shortage.h"
+#include "record/cpus.h"
 #include "record/module.h"
 #include "record/module_config.h"
 #include "record/module_ring.h"
@@ -138,8 +139,8 @@ static bool sees_masked_code(const struct module_plan *plan)
 static void describe(struct source *source, const struct module_plan *plan)
 {
 	const struct blip_info *info = &plan->info;
-	u64 ring_count = (u64)plan->request->target->cpu_count
-			 << plan->request->settings->context_switches;
+	u64 ring_count = plan->request->target->cpu_count +
+			 (plan->request->settings->context_switches ? cpus_count_present() : 0);
 
 	source->events = plan->events;
 	source->buffer_size = plan->ring_size;
