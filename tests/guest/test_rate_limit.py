@@ -69,6 +69,38 @@ def test_a_lower_limit_of_the_administrator_stays(guest):
     assert guest.run(f"cat {LIMIT}").stdout == "3000\n"
 
 
+@machines(STOCK, deep=[SKYLAKE, {**STOCK, "kernel": "newest"}])
+def test_a_limit_that_is_set_during_the_recording_stays(guest):
+    told = guest.run(f"{RECORD} -- sh -c 'echo 3000 >{LIMIT}'").stderr
+    assert guest.run(f"cat {LIMIT}").stdout == "3000\n" and "stays at 3000" in told
+
+
+@machines(STOCK)
+def test_the_keeper_too_leaves_a_limit_that_was_set(guest):
+    start_held(guest, "one")
+    guest.run(f"echo 500 >{LIMIT}; kill -KILL -$(cat one.pid); " +
+              wait_for("! busybox pidof rate-keeper"))
+    assert guest.run(f"cat {LIMIT}").stdout == "500\n"
+
+
+@machines(STOCK)
+def test_a_keeper_with_nothing_to_put_back_waits_for_no_other_recording(guest):
+    guest.run("echo 99 >/proc/sys/kernel/perf_cpu_time_max_percent")
+    for name in "one", "two":
+        guest.run(f"setsid blip record --source driverless -o {name}.blip -- "
+                  f"sh -c 'echo $PPID >{name}.pid; sleep 1000' >{name}.log 2>&1 &\n" +
+                  wait_for(f"[ -s {name}.pid ]"))
+    guest.run("kill -KILL -$(cat one.pid); " +
+              wait_for("[ $(busybox pidof rate-keeper | wc -w) = 1 ]"))
+    assert not was_lowered(guest)
+
+
+@machines(STOCK)
+def test_a_write_lock_that_is_never_released_holds_up_no_recording(guest):
+    """As that of a recording that was stopped while it put the limit back."""
+    guest.run(f"{guest.program('locked')} {LIMIT} timeout -s KILL 20 {RECORD} -- true")
+
+
 @machines(STOCK)
 def test_a_user_who_could_not_put_it_back_does_not_lower_it(guest, settings):
     for options, event in ("-g", "cpu-clock"), ("", "cycles"), ("--call-graph fp", "cpu-clock"):

@@ -12,12 +12,12 @@
 #include "base/shortage.h"
 #include "record/keeper.h"
 
-static void close_all_but(int a, int b, int c)
+static void close_all_but(int a, int b, int c, int d)
 {
-	int last = MAX(a, MAX(b, c));
+	int last = MAX(MAX(a, b), MAX(c, d));
 
 	for (int fd = 0; fd < last; fd++) {
-		if (fd != a && fd != b && fd != c)
+		if (fd != a && fd != b && fd != c && fd != d)
 			close(fd);
 	}
 	closefrom(last + 1);
@@ -28,7 +28,7 @@ static G_GNUC_NORETURN void keep(const struct keeper_job *job, int dismissal_fd,
 {
 	struct pollfd fds[] = { { dismissal_fd, POLLIN }, { collector_fd, POLLIN } };
 
-	close_all_but(job->fd, dismissal_fd, collector_fd);
+	close_all_but(job->fds[0], job->fds[1], dismissal_fd, collector_fd);
 	while (poll(fds, G_N_ELEMENTS(fds), -1) <= 0)
 		continue;
 	if (!fds[0].revents)

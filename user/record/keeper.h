@@ -6,7 +6,7 @@
 
 struct keeper_job {
 	const char *name; /* without "blip" in it, so that it survives a killall */
-	int fd;		  /* the one descriptor that it needs */
+	int fds[2];	  /* the descriptors that it needs, or -1 */
 	/* Runs in the keeper, once the collector has ended and its counters are closed. */
 	void (*run)(void *context);
 	void *context;

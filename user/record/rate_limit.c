@@ -5,11 +5,17 @@
  * Each recording holds a read lock on the setting's file, and the limit is put back under a write
  * lock, so only after the last one. One that began in between has seen a lowered limit, which is
  * why it is only ever raised: whoever saw the highest has the last word.
+ *
+ * The kernel lowers the limit without writing to the file, so inotify tells that from a value that
+ * somebody has set, which stays. blip marks its own write by touching the file before and after.
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -32,12 +38,23 @@
 #define COOLING_PERIOD 5000 /* cycles: more than Intel's handler needs to unmask the next one */
 #define COOLING_MAX_NS (250 * NS_PER_MS)
 
+/* The write lock is held for little more than the cooling, unless its holder has been stopped. */
+#define LOCK_WAIT_NS (4 * COOLING_MAX_NS)
+#define LOCK_RETRY_MS 10
+
+enum outcome {
+	OUTCOME_AS_FOUND,
+	OUTCOME_LOWERED,
+	OUTCOME_SET_BY_HAND,
+};
+
 struct rate_guard {
 	struct recording *recording;
 	struct processor processor;
 	s64 limit;  /* at the start */
 	int fd;	    /* of the setting */
-	int keeper; /* -1 without the right to write it */
+	int watch;  /* -1 without the right to write it, or with no inotify instance left */
+	int keeper; /* the same */
 };
 
 /* What an interrupt may take on average; 0 where the kernel has been told not to mind. */
@@ -57,17 +74,68 @@ bool rate_limit_fears_stacks(void)
 	       faccessat(AT_FDCWD, LIMIT_PATH, W_OK, AT_EACCESS);
 }
 
+/* 0 if it cannot be read. */
 static s64 limit_read(const struct rate_guard *guard)
 {
 	char text[32] = {};
 
-	return pread(guard->fd, text, sizeof(text) - 1, 0) > 0 ? strtoll(text, NULL, 10) :
-								 INT64_MAX;
+	return pread(guard->fd, text, sizeof(text) - 1, 0) > 0 ? strtoll(text, NULL, 10) : 0;
+}
+
+static bool limit_has_fallen(const struct rate_guard *guard)
+{
+	s64 limit = limit_read(guard);
+
+	return limit && limit < guard->limit;
+}
+
+/* Its EMFILE is no shortage of ours: a user has few instances, and others may hold them all. */
+static int watch_open(void)
+{
+	int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+
+	if (fd >= 0 && inotify_add_watch(fd, LIMIT_PATH, IN_MODIFY | IN_ATTRIB) < 0)
+		fd_close(&fd);
+	return fd;
+}
+
+/* Can be asked once. Equal events in a row are merged, which is why a write needs both marks. */
+static bool was_set_by_hand(const struct rate_guard *guard)
+{
+	struct inotify_event event;
+	u32 last = 0;
+
+	for (; read(guard->watch, &event, sizeof(event)) == sizeof(event); last = event.mask) {
+		if (event.mask != IN_ATTRIB && last != IN_ATTRIB)
+			return true;
+	}
+	return last && last != IN_ATTRIB;
+}
+
+static bool limit_write(const struct rate_guard *guard)
+{
+	char text[32];
+	int length = snprintf(text, sizeof(text), "%" PRId64 "\n", guard->limit);
+	bool is_written;
+
+	futimens(guard->fd, NULL);
+	is_written = pwrite(guard->fd, text, (size_t)length, 0) == length;
+	futimens(guard->fd, NULL);
+	return is_written;
 }
 
 static bool lock_set(const struct rate_guard *guard, int command, short type)
 {
 	return !TEMP_FAILURE_RETRY(fcntl(guard->fd, command, &(struct flock){ .l_type = type }));
+}
+
+/* Gives up in the end: all that the lock saves is a limit that is put back too soon. */
+static void lock_share(const struct rate_guard *guard)
+{
+	u64 end_ns = monotonic_ns() + LOCK_WAIT_NS;
+
+	while (!lock_set(guard, F_OFD_SETLK, F_RDLCK) && monotonic_ns() < end_ns)
+		poll(NULL, 0, LOCK_RETRY_MS);
 }
 
 static int cooler_open(const struct rate_guard *guard, u32 cpu)
@@ -119,21 +187,21 @@ static void averages_cool(const struct rate_guard *guard)
 }
 
 /* Under the write lock. */
-static bool limit_restore(const struct rate_guard *guard)
+static enum outcome limit_restore(const struct rate_guard *guard)
 {
-	char text[32];
-	int length = snprintf(text, sizeof(text), "%" PRId64 "\n", guard->limit);
-
-	if (limit_read(guard) >= guard->limit)
-		return true;
+	if (!limit_has_fallen(guard))
+		return OUTCOME_AS_FOUND;
 	averages_cool(guard);
-	return pwrite(guard->fd, text, (size_t)length, 0) == length;
+	if (was_set_by_hand(guard))
+		return OUTCOME_SET_BY_HAND;
+	return limit_write(guard) ? OUTCOME_AS_FOUND : OUTCOME_LOWERED;
 }
 
 /* In the keeper, which shares the collector's lock. */
 static void limit_restore_last(void *guard)
 {
-	if (lock_set(guard, F_OFD_SETLK, F_UNLCK) && lock_set(guard, F_OFD_SETLKW, F_WRLCK))
+	if (lock_set(guard, F_OFD_SETLK, F_UNLCK) && limit_has_fallen(guard) &&
+	    lock_set(guard, F_OFD_SETLKW, F_WRLCK))
 		limit_restore(guard);
 }
 
@@ -146,18 +214,49 @@ static void lowering_tell(const struct rate_guard *guard)
 	       limit_read(guard), guard->limit);
 }
 
+static void setting_tell(const struct rate_guard *guard)
+{
+	notice(recording_notices(guard->recording),
+	       "somebody set kernel." LIMIT_NAME " during the recording, so it stays at %" PRId64
+	       "; before, it was %" PRId64,
+	       limit_read(guard), guard->limit);
+}
+
+static enum outcome guard_settle(struct rate_guard *guard)
+{
+	if (!limit_has_fallen(guard))
+		return OUTCOME_AS_FOUND;
+	if (guard->keeper < 0)
+		return OUTCOME_LOWERED;
+	if (lock_set(guard, F_OFD_SETLK, F_WRLCK))
+		return limit_restore(guard);
+	/* Another recording still runs, and the keeper waits for it. */
+	fd_close(&guard->keeper);
+	return OUTCOME_AS_FOUND;
+}
+
 static void guard_end(struct rate_guard *guard)
 {
-	if (guard->fd >= 0 && limit_read(guard) < guard->limit) {
-		/* Another recording still runs, and the keeper waits for it. */
-		if (guard->keeper >= 0 && !lock_set(guard, F_OFD_SETLK, F_WRLCK))
-			fd_close(&guard->keeper);
-		else if (guard->keeper < 0 || !limit_restore(guard))
-			lowering_tell(guard);
-	}
+	enum outcome outcome = guard_settle(guard);
+
 	lock_set(guard, F_OFD_SETLK, F_UNLCK);
+	/* The last to close a watch waits for a grace period, which is left to the keeper. */
+	fd_close(&guard->watch);
 	keeper_dismiss(&guard->keeper);
+	if (outcome == OUTCOME_LOWERED)
+		lowering_tell(guard);
+	else if (outcome == OUTCOME_SET_BY_HAND)
+		setting_tell(guard);
 	fd_close(&guard->fd);
+}
+
+static bool guard_keep(struct rate_guard *guard, GError **error)
+{
+	processor_detect(&guard->processor);
+	guard->keeper = keeper_start(&(struct keeper_job){
+		"rate-keeper", { guard->fd, guard->watch }, limit_restore_last, guard });
+	return guard->keeper >= 0 ||
+	       fail_errno(error, errno, "cannot start the process that guards kernel." LIMIT_NAME);
 }
 
 static void rate_limit_close(void *part)
@@ -173,26 +272,22 @@ static bool goes_through_perf(const char *source)
 
 static bool rate_limit_open(struct recording *recording, void **part, GError **error)
 {
-	struct keeper_job job = { .name = "rate-keeper", .run = limit_restore_last };
 	struct rate_guard *guard;
 
 	if (!goes_through_perf(recording_settings(recording)->source) ||
 	    !processor_has_perf_pmu() || !allowed_ns())
 		return true;
-	guard = job.context = g_new0(struct rate_guard, 1);
-	guard->recording = recording;
-	guard->keeper = -1;
-	job.fd = fd_checked(open(LIMIT_PATH, O_RDWR | O_CLOEXEC));
-	guard->fd = job.fd >= 0 ? job.fd : fd_checked(open(LIMIT_PATH, O_RDONLY | O_CLOEXEC));
-	if (job.fd >= 0)
-		lock_set(guard, F_OFD_SETLKW, F_RDLCK);
-	guard->limit = limit_read(guard);
-	if (job.fd >= 0) {
-		processor_detect(&guard->processor);
-		guard->keeper = keeper_start(&job);
+	guard = g_new(struct rate_guard, 1);
+	*guard = (struct rate_guard){ .recording = recording, .watch = -1, .keeper = -1 };
+	guard->fd = fd_checked(open(LIMIT_PATH, O_RDWR | O_CLOEXEC));
+	if (guard->fd >= 0) {
+		lock_share(guard);
+		guard->watch = watch_open();
+	} else {
+		guard->fd = fd_checked(open(LIMIT_PATH, O_RDONLY | O_CLOEXEC));
 	}
-	if (job.fd >= 0 && guard->keeper < 0) {
-		fail_errno(error, errno, "cannot start the process that guards kernel." LIMIT_NAME);
+	guard->limit = limit_read(guard);
+	if (guard->watch >= 0 && !guard_keep(guard, error)) {
 		rate_limit_close(guard);
 		return false;
 	}

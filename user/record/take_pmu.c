@@ -77,8 +77,8 @@ static bool turn_off(struct loan *loan, GError **error)
 	loan->watchdog_fd = fd_checked(open(WATCHDOG_PATH, O_WRONLY | O_CLOEXEC));
 	if (loan->watchdog_fd < 0)
 		return fail_unwritable(errno, error);
-	loan->keeper = keeper_start(&(struct keeper_job){ "watchdog-keeper", loan->watchdog_fd,
-							  turn_on_when_free, loan });
+	loan->keeper = keeper_start(&(struct keeper_job){
+		"watchdog-keeper", { loan->watchdog_fd, -1 }, turn_on_when_free, loan });
 	if (loan->keeper < 0)
 		return fail_errno(
 			error, errno,
