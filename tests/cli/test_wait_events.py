@@ -71,7 +71,8 @@ def postgres(host):
 def test_postgres_waits_for_row_locks(host, postgres, is_system_wide):
     pid, options = postgres
     host.run([POSTGRES[-1] / "pgbench", "-i", "-s", "1", *options])
-    recording = start_recording(host, *RECORD[2:], *(["-a"] if is_system_wide else ["-p", str(pid)]))
+    target = ["-a"] if is_system_wide else ["-p", str(pid)]
+    recording = start_recording(host, *RECORD[2:], *target)
     host.run([POSTGRES[-1] / "pgbench", "-n", "-c", "8", "-T", "3", *options])
     recording.send_signal(signal.SIGINT)
     finish(recording)
