@@ -16,6 +16,7 @@ static struct perf_event_attr attr_for(const char *text, enum pmu_vendor vendor)
 	struct perf_event_attr attr;
 
 	assert_true(cpu_list_parse("0", &target.cpus, NULL));
+	target.online = target.cpus;
 	assert_true(event_list_parse(&request.events, text, NULL));
 	/* Keeps the kernel in, also for a user who may not sample it. */
 	request.events.events[0].modes_named = true;
