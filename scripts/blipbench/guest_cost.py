@@ -79,7 +79,11 @@ def _marginal_cost(profiler: Profiler, setup: Setup, samples: int, repetitions: 
     costs = []
     with exact_guest(profiler != PMU, setup.pmu) as guest:
         guest.shell(FEW_KERNEL_SYMBOLS)
-        # The first recording fills caches that the later ones find full.
+        # The first recordings fill caches that the later ones find full. With stacks, blip's store
+        # takes every file that is mapped.
+        if isinstance(profiler, Blip):
+            _record(guest, profiler, Setup(setup.event, PERF_STACK_SIZE, setup.pmu), PERIOD,
+                    _churn(1000 * PERIOD))
         _record(guest, profiler, setup, PERIOD, _churn(100 * PERIOD))
         for _ in range(repetitions):
             second = _record(guest, profiler, setup, PERIOD, long)

@@ -202,7 +202,9 @@ static void tick(struct recording *recording, u64 now_ns)
 	GError *error = NULL;
 
 	cadence->tick_ns = now_ns;
-	crowd_watch(recording, proc_count_runnable());
+	/* Without stacks, a ring holds enough for a worker to notice by itself. */
+	if (recording->settings->call_graph && !cadence->is_crowded)
+		crowd_watch(recording, proc_count_runnable());
 	cpus_follow(recording, false);
 	sideband_restate(recording->sideband);
 	timeline_settle(recording, SETTLE_SLACK_NS);
