@@ -192,7 +192,8 @@ static void read_meter(struct unit *unit, u64 now_ns)
 	u64 allowed_ns =
 		since(meter->since_ns, now_ns) / 100 * max_cpu_percent / (recordings_count() ?: 1);
 	struct pace *dearest = &unit->samplers[0].pace, *slowest = dearest;
-	unsigned int strikes = meter->busy_ns > allowed_ns ? meter->strikes + 1 : 0;
+	/* A little of the limit is left for reading the ring, which the meter does not see. */
+	unsigned int strikes = meter->busy_ns > allowed_ns / 16 * 15 ? meter->strikes + 1 : 0;
 
 	for (unsigned int i = 1; i < unit->base.slot_count; i++) {
 		struct pace *pace = &unit->samplers[i].pace;
