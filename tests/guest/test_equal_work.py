@@ -118,7 +118,10 @@ def test_samples_do_not_keep_step_with_the_program(guest, options, work):
 def test_naming_the_kernel_takes_no_time_from_a_sleeper(guest):
     """The scheduler charges a woken task for its wait, here for the collector to leave the CPU."""
     work = f"{guest.program('equal_work')} wake 250000 2000 3000"
-    alone_ns, recorded_ns = (int(guest.run(command).stdout.split()[1])
-                             for command in (work, f"blip record -- {work}"))
-    assert recorded_ns == pytest.approx(alone_ns, rel=0.12)
+    alone_ns = int(guest.run(work).stdout.split()[1])
+    naming_ns = int(guest.run(f"blip record -- {work}").stdout.split()[1])
     assert guest.info()["events"][0]["weight"] == pytest.approx(alone_ns, rel=0.12)
+    # Any perf event on a task, like the one for its mappings, makes each of its switches dearer.
+    guest.run("grep -E ' _[se]?text$' /proc/kallsyms >few; mount --bind few /proc/kallsyms")
+    nameless_ns = int(guest.run(f"blip record -- {work}").stdout.split()[1])
+    assert naming_ns == pytest.approx(nameless_ns, rel=0.08)
