@@ -2,6 +2,7 @@
 """The fixtures of every test. docs/development.md describes them."""
 
 import contextlib
+import os
 
 import pytest
 
@@ -46,6 +47,15 @@ def module_host(tmp_path_factory):
 @pytest.fixture
 def blip(host):
     return host.blip
+
+
+@pytest.fixture
+def ordinary():
+    """What to put before a command so that it may not sample whole CPUs."""
+    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
+        if int(setting.read()) < 1:
+            pytest.skip("anybody may sample whole CPUs here")
+    return [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
 @pytest.fixture

@@ -23,14 +23,6 @@ work(0.2)
 """
 
 
-@pytest.fixture
-def ordinary():
-    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
-        if int(setting.read()) < 1:
-            pytest.skip("anybody may sample whole CPUs here")
-    return ORDINARY
-
-
 def weights(host, *options):
     return {row["name"]: row["weight"] for row in host.report("--no-inline", *options)["rows"]}
 

@@ -9,16 +9,7 @@ from harness.recording import assert_accounted
 
 RHYTHMS = "record/rhythms.c"
 ROW = "[not sampled]"
-ORDINARY = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="events on whole CPUs need root")
-
-
-@pytest.fixture
-def ordinary():
-    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
-        if int(setting.read()) < 1:
-            pytest.skip("anybody may sample whole CPUs here")
-    return ORDINARY
 
 
 def record(host, shape, *options, wrapper=()):

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Pairs the same-named functions of two profiles by their files. */
 #include <string.h>
 
 #include "analyze/diff_twins.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The cause and the remedy of a flaw, as they fit this capture. */
 #pragma once
 
 #include "analyze/scan.h"

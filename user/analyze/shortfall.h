@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Why samples fall short of an event's exact total. */
 #pragma once
 
 #include "analyze/summary.h"

@@ -134,3 +134,16 @@ bool file_read_at(int fd, void *bytes, size_t size, u64 offset)
 	}
 	return true;
 }
+
+bool fd_write_whole(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written =
+			TEMP_FAILURE_RETRY(write(fd, (const u8 *)bytes + done, size - done));
+
+		if (written < 0)
+			return false;
+		done += (size_t)written;
+	}
+	return true;
+}

@@ -46,3 +46,6 @@ bool file_is_open_to(int fd, uid_t uid);
 
 /* False if the file ends or fails before @size bytes. */
 bool file_read_at(int fd, void *bytes, size_t size, u64 offset);
+
+/* False with errno set. */
+bool fd_write_whole(int fd, const void *bytes, size_t size);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The remedies that a capture keeps, by topic. */
 #pragma once
 
 #include "capture/record.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The remedies for a perf.data. */
 #pragma once
 
 #include "import/translate.h"

@@ -19,19 +19,6 @@ struct packer {
 	u8 out[STEP_SIZE];
 };
 
-static bool bytes_write(int fd, const void *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t written =
-			TEMP_FAILURE_RETRY(write(fd, (const u8 *)bytes + done, size - done));
-
-		if (written < 0)
-			return false;
-		done += (size_t)written;
-	}
-	return true;
-}
-
 static bool bytes_pack(struct packer *packer, const void *bytes, size_t size,
 		       ZSTD_EndDirective directive)
 {
@@ -44,7 +31,7 @@ static bool bytes_pack(struct packer *packer, const void *bytes, size_t size,
 		pending = ZSTD_compressStream2(packer->zstd, &out, &in, directive);
 		/* Compression fails only when memory runs out, which is fatal throughout. */
 		g_assert(!ZSTD_isError(pending));
-		if (!bytes_write(packer->fd, packer->out, out.pos))
+		if (!fd_write_whole(packer->fd, packer->out, out.pos))
 			return false;
 	} while (in.pos < in.size || (directive == ZSTD_e_end && pending));
 	return true;
@@ -87,7 +74,7 @@ bool outline_write(const struct outline_plan *plan, int from, int to)
 	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_checksumFlag, 1);
 	is_written =
-		bytes_write(to, &plan->header, sizeof(plan->header)) &&
+		fd_write_whole(to, &plan->header, sizeof(plan->header)) &&
 		bytes_pack(packer, plan->pieces->data,
 			   plan->pieces->len * sizeof(struct outline_piece), ZSTD_e_continue) &&
 		pieces_pack(packer, plan, from) && bytes_pack(packer, NULL, 0, ZSTD_e_end);

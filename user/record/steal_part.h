@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The part of a recording that measures stolen time. */
 #pragma once
 
 #include "record/part.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Interns the functions of a module, and labels those that share a name. */
 #include <string.h>
 
 #include "resolve/twins.h"

@@ -74,24 +74,11 @@ bool tar_next(int fd, struct tar_member *member)
 	return member->size < INT64_MAX - member->offset;
 }
 
-static bool write_whole(int fd, const void *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t written =
-			TEMP_FAILURE_RETRY(write(fd, (const u8 *)bytes + done, size - done));
-
-		if (written < 0)
-			return false;
-		done += (size_t)written;
-	}
-	return true;
-}
-
 static bool zeros_write(int fd, size_t size)
 {
 	static const u8 zeros[2 * TAR_BLOCK_SIZE];
 
-	return write_whole(fd, zeros, size);
+	return fd_write_whole(fd, zeros, size);
 }
 
 static struct tar_header header_make(const char *name, u64 size)
@@ -125,8 +112,8 @@ bool tar_append(int fd, const char *name, GBytes *contents)
 	size_t size = g_bytes_get_size(contents);
 	struct tar_header header = header_make(name, size);
 
-	return write_whole(fd, &header, sizeof(header)) &&
-	       write_whole(fd, g_bytes_get_data(contents, NULL), size) &&
+	return fd_write_whole(fd, &header, sizeof(header)) &&
+	       fd_write_whole(fd, g_bytes_get_data(contents, NULL), size) &&
 	       zeros_write(fd, padding_size(size));
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Finds the different functions of one name among a module's symbols. */
 #include "base/linker_name.h"
 #include "base/table.h"
 #include "resolve/twins.h"
