@@ -131,6 +131,14 @@ static void limits_check(struct recording *recording)
 		recording_stop(recording, recording->file.limit_reason);
 }
 
+static void flush_ask(struct recording *recording)
+{
+	if (recording->cadence.awaits_flush)
+		return;
+	recording->cadence.awaits_flush = true;
+	workers_flush(recording->workers);
+}
+
 static void news_take(void *context)
 {
 	struct recording *recording = context;
@@ -147,6 +155,10 @@ static void news_take(void *context)
 	} else if (capture_writer_wants_flush(recording->writer)) {
 		timeline_settle(recording, SETTLE_SLACK_NS);
 		capture_writer_flush(recording->writer, cadence->settled_ns);
+		/* A quiet worker's block must not wait until the start of its chunk is overwritten.
+		 */
+		if (recording->settings->keep_last)
+			flush_ask(recording);
 	}
 	limits_check(recording);
 }
@@ -210,10 +222,8 @@ static void tick(struct recording *recording, u64 now_ns)
 	timeline_settle(recording, SETTLE_SLACK_NS);
 	if (namer_collect(&recording->namer, recording->writer))
 		capture_writer_flush(recording->writer, cadence->settled_ns);
-	if (cadence->ticks++ % TICKS_PER_FLUSH == 0 && !cadence->awaits_flush) {
-		cadence->awaits_flush = true;
-		workers_flush(recording->workers);
-	}
+	if (cadence->ticks++ % TICKS_PER_FLUSH == 0)
+		flush_ask(recording);
 	result_update(recording, now_ns);
 	limits_check(recording);
 	if (capture_file_is_short_of_space(&recording->file, recording->result.size,
