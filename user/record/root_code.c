@@ -12,6 +12,17 @@
 #define MIN_ADDRESS (64 * KIB)
 #define MAX_ADDRESS ((u64)1 << 48)
 #define PREFIX_SIZE 4
+#define ANSWER_SLOTS 512
+
+struct root_answer {
+	u64 addr;
+	u32 pid;
+	bool is_read;
+	u8 code; /* enum root_code */
+};
+
+/* For all rings of a worker: a process may have moved to another CPU, and gone since. */
+static __thread struct root_answer answers[ANSWER_SLOTS];
 
 #ifdef __aarch64__
 #define OWN_MACHINE EM_AARCH64
@@ -117,9 +128,8 @@ void root_codes_begin(struct root_codes *codes, u32 pid, u32 elf_machine)
 
 enum root_code root_code_at(struct root_codes *codes, u64 addr, bool is_likely)
 {
-	struct root_answer *answer =
-		&codes->answers[(hash_u64(addr + codes->pid) >> 32) % ROOT_CODE_SLOTS];
-	bool is_asked = answer->addr == addr && answer->pid == codes->pid;
+	struct root_answer *answer = &answers[(hash_u64(addr + codes->pid) >> 32) % ANSWER_SLOTS];
+	bool is_asked = codes->may_read && answer->addr == addr && answer->pid == codes->pid;
 
 	if (addr < MIN_ADDRESS || addr >= MAX_ADDRESS)
 		return ROOT_NONE;

@@ -4,8 +4,6 @@
 
 #include "base/types.h"
 
-#define ROOT_CODE_SLOTS 64
-
 enum root_code {
 	ROOT_NONE,
 	ROOT_CLONE,   /* ends a thread, or the child of posix_spawn() */
@@ -18,12 +16,6 @@ struct root_codes {
 	u8 reads_left;	 /* for the sample at hand */
 	u32 pid;	 /* of that sample */
 	u32 elf_machine; /* likewise */
-	struct root_answer {
-		u64 addr;
-		u32 pid;
-		bool is_read;
-		u8 code; /* enum root_code */
-	} answers[ROOT_CODE_SLOTS];
 };
 
 void root_codes_begin(struct root_codes *codes, u32 pid, u32 elf_machine);
