@@ -45,6 +45,7 @@ def nap_in_stall(host, naps, *given):
                                 str(min(os.sched_getaffinity(0))), sys.executable, "-Sc", script)
     reach(recording)
     recording.send_signal(signal.SIGSTOP)
+    os.waitpid(recording.pid, os.WUNTRACED)
     proceed(recording)
     reach(recording)
     recording.send_signal(signal.SIGCONT)
