@@ -211,6 +211,7 @@ static void tick(struct recording *recording, u64 now_ns)
 {
 	const struct record_observer *observer = recording->observer;
 	struct cadence *cadence = &recording->cadence;
+	bool is_flush = cadence->ticks++ % TICKS_PER_FLUSH == 0;
 	GError *error = NULL;
 
 	cadence->tick_ns = now_ns;
@@ -222,14 +223,14 @@ static void tick(struct recording *recording, u64 now_ns)
 	timeline_settle(recording, SETTLE_SLACK_NS);
 	if (namer_collect(&recording->namer, recording->writer))
 		capture_writer_flush(recording->writer, cadence->settled_ns);
-	if (cadence->ticks++ % TICKS_PER_FLUSH == 0)
+	if (is_flush)
 		flush_ask(recording);
 	result_update(recording, now_ns);
 	limits_check(recording);
 	if (capture_file_is_short_of_space(&recording->file, recording->result.size,
 					   recording->output.queued_bytes))
 		recording_stop(recording, END_DISK_SPACE);
-	if (recording->file.is_file &&
+	if (is_flush && recording->file.is_file &&
 	    !file_guard_check(&recording->file.guard, recording->file.path, &error))
 		recording_fail(recording, error);
 	if (observer->progress)

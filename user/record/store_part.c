@@ -31,6 +31,11 @@ struct job {
 	char *paths[5]; /* the last is the mapped one */
 };
 
+struct sampled_mapping {
+	const struct mapping *mapping;
+	u32 pid;
+};
+
 struct known_file {
 	u64 hits;
 	u64 passed_hits; /* at the last job */
@@ -249,10 +254,10 @@ static void mapping_keep(struct store_part *store, u32 pid, const struct mapping
 	g_async_queue_push(store->jobs, job);
 }
 
-static void mappings_visit(struct store_part *store,
-			   void (*visit)(struct store_part *store, u32 pid,
-					 const struct mapping *mapping))
+/* Of struct sampled_mapping. */
+static GArray *mappings_list(const struct store_part *store)
 {
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct sampled_mapping));
 	const struct timeline *timeline = recording_timeline(store->recording);
 
 	array_for_each(const u32, pid, store->sampled_pids) {
@@ -262,17 +267,24 @@ static void mappings_visit(struct store_part *store,
 
 			pointers_for_each(const struct mapping, mapping, mappings)
 				if (mapping->file->id.kind && mapping->file->path[0] != '[')
-					visit(store, *pid, mapping);
+					g_array_append_vals(
+						all, (&(struct sampled_mapping){ mapping, *pid }),
+						1);
 		}
 	}
+	return all;
 }
 
 static void processes_keep(struct store_part *store)
 {
+	g_autoptr(GArray) all = mappings_list(store);
+
 	if (g_hash_table_size(store->known) >= KNOWN_LIMIT)
 		g_hash_table_remove_all(store->known);
-	mappings_visit(store, mapping_count);
-	mappings_visit(store, mapping_keep);
+	array_for_each(const struct sampled_mapping, one, all)
+		mapping_count(store, one->pid, one->mapping);
+	array_for_each(const struct sampled_mapping, one, all)
+		mapping_keep(store, one->pid, one->mapping);
 }
 
 static bool store_open(struct recording *recording, void **part, GError **error)
