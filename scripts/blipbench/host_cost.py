@@ -4,7 +4,6 @@
 import os
 import shlex
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -75,11 +74,7 @@ def _check(name: str, runs: dict[str, list[Run]]) -> None:
             due = theirs.command_ns * RATE_HZ / 1e9
             # Among many threads perf's collector gets too few turns, and reports its losses.
             excused = tool in (PERF.name, PERF_Z.name) and theirs.stored.missed
-            # A whole stack takes 64 KiB of a perf ring, and there blip's collector can fall behind.
-            lost = theirs.stored.missed if tool == BLIP_WHOLE.name else 0
-            if lost:
-                print(f"bench: {name} under {tool} lost {lost / due:.0%}", file=sys.stderr)
-            check_count(f"{name} under {tool}", theirs.stored.samples + lost,
+            check_count(f"{name} under {tool}", theirs.stored.samples,
                         1 if excused else due * (1 - COUNT_TOLERANCE), due * (1 + COUNT_TOLERANCE))
             check_agreement(name, ours.profile, theirs.profile, PROFILE_DRIFT)
 
