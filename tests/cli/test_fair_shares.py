@@ -16,7 +16,7 @@ def record(host, shape, *options, wrapper=()):
     """Returns the times that the program has measured, and the report's weight of each row."""
     result = host.run([*wrapper, "blip", "record", "--source", "driverless", *options, "--",
                        host.program(RHYTHMS), *shape.split()])
-    only = ["--process", "rhythms"] if "-a" in options else []
+    only = ["--process", result.json()["pid"]] if "-a" in options else []
     rows = host.report("--no-inline", *only)["rows"]
     assert_accounted(host.info())
     return result.json(), {row["name"]: row["weight"] for row in rows}

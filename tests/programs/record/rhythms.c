@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * rhythms SHAPE A B: runs light() and heavy() in a shape that sampling tends to get wrong, and
- * prints as JSON the nanoseconds of CPU time that each took and that all took.
+ * prints as JSON the nanoseconds of CPU time that each took and that all took, and its PID.
  *
  *   clocked ROUNDS PERIOD_US	spins by the clock, a quarter of each period in light()
  *   ticking ROUNDS PERIOD_US	wakes by an absolute timer, and works for an eighth of the period
@@ -197,8 +197,9 @@ int main(int argc, char **argv)
 			continue;
 		shapes[i].run(strtol(argv[2], NULL, 10),
 			      strtol(argv[3], NULL, 10) * shapes[i].unit);
-		printf("{\"light\": %ld, \"heavy\": %ld, \"all\": %ld}\n", (long)light_ns,
-		       (long)heavy_ns, used_ns(RUSAGE_SELF) + used_ns(RUSAGE_CHILDREN));
+		printf("{\"light\": %ld, \"heavy\": %ld, \"all\": %ld, \"pid\": %d}\n",
+		       (long)light_ns, (long)heavy_ns,
+		       used_ns(RUSAGE_SELF) + used_ns(RUSAGE_CHILDREN), getpid());
 		return 0;
 	}
 	return 2;
