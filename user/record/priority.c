@@ -83,18 +83,18 @@ static bool has_real_time_limit(void)
 	return limit.rlim_cur != RLIM_INFINITY;
 }
 
-void priority_insist(int tid)
+void priority_insist(int tid, enum urgency urgency)
 {
 	int policy = sched_getscheduler(tid);
 
 	if (!has_real_time_limit() && (policy & ~SCHED_RESET_ON_FORK) == SCHED_OTHER &&
 	    getpriority(PRIO_PROCESS, (id_t)tid) == BEST_NICE)
 		sched_setscheduler(tid, SCHED_FIFO | (policy & SCHED_RESET_ON_FORK),
-				   &(struct sched_param){ .sched_priority = 1 });
+				   &(struct sched_param){ .sched_priority = (int)urgency });
 }
 
 void priority_insist_alone(void)
 {
 	if (sched_getscheduler(0) & SCHED_RESET_ON_FORK)
-		priority_insist(0);
+		priority_insist(0, URGENCY_MAPPINGS);
 }

@@ -4,6 +4,13 @@
 
 #include "base/types.h"
 
+/* The first two also look through /proc, for longer than a ring of samples lasts. */
+enum urgency {
+	URGENCY_MAPPINGS = 1,
+	URGENCY_SWITCHES,
+	URGENCY_SAMPLES,
+};
+
 /* Whether this process has the right to run first. */
 bool priority_may_lead(void);
 
@@ -16,6 +23,6 @@ void priority_lead_alone(void);
  * hundreds of threads, but a real-time thread takes its CPU from the program even if another is
  * idle.
  */
-void priority_insist(int tid);
+void priority_insist(int tid, enum urgency urgency);
 /* For the calling thread, if priority_lead_alone() has changed it. */
 void priority_insist_alone(void);

@@ -81,6 +81,11 @@ static bool takes_stints(const struct worker *worker)
 	return worker->source != worker->workers->source;
 }
 
+static void worker_insist(const struct worker *worker)
+{
+	priority_insist(worker->tid, takes_stints(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
+}
+
 static void samples_count(struct worker *worker)
 {
 	if (!takes_stints(worker))
@@ -99,7 +104,7 @@ static void ring_drain(void *context)
 	source->ops->drain(source, ring->index, &worker->intake);
 	if (worker->intake.is_behind && !worker->has_insisted) {
 		worker->has_insisted = true;
-		priority_insist(0);
+		worker_insist(worker);
 	}
 	if (worker->intake.first_discarded_ns)
 		discards_report(worker, source->rings[ring->index].cpu);
@@ -293,7 +298,7 @@ void workers_free(struct workers *workers)
 void workers_insist(struct workers *workers)
 {
 	for (u32 i = 0; i < workers->count; i++)
-		priority_insist(workers->all[i].tid);
+		worker_insist(&workers->all[i]);
 }
 
 int workers_news_fd(const struct workers *workers)
