@@ -102,7 +102,9 @@ def test_a_library_without_samples_is_kept_only_for_stacks(host):
         host.blip("record", *options, "--", host.program(STEPS), f"plugin={library}", "first=20")
         return [name[40:] for name in stored(host) if name.startswith(build_id(host, library))]
 
-    bare, with_lines = (host.program("record/plugin.c", flags=f"-shared -fPIC -DNAME=idle {flags}")
+    # Without start files, loading it runs none of its code, so no sample can land there.
+    shared = "-shared -fPIC -nostartfiles -DNAME=idle"
+    bare, with_lines = (host.program("record/plugin.c", flags=f"{shared} {flags}")
                         for flags in ("-g0", "-g"))
     assert kept(bare) == [] == kept(with_lines)
     assert kept(bare, "-g") == [".outline"] and kept(with_lines, "-g") == [""]
