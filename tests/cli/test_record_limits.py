@@ -2,12 +2,12 @@
 """blip record: limits, crashes, stalls and slow disks."""
 
 import os
-import signal
 import subprocess
 
 import pytest
 from harness.recording import (STEPS, anonymous_kib, assert_accounted, finish, proceed, reach,
-                               samples_for, start_recording, until)
+                               samples_for, stalled, start_recording, start_recording_to_pipe,
+                               until)
 
 
 def size(host):
@@ -45,16 +45,6 @@ def test_a_capture_is_readable_while_written_and_after_a_kill(host):
     assert not host.info()["complete"]
 
 
-def stalled(blip):
-    """Lets the command run from one `await` to the next while the collector stands still."""
-    reach(blip)
-    blip.send_signal(signal.SIGSTOP)
-    os.waitpid(blip.pid, os.WUNTRACED)
-    proceed(blip)
-    reach(blip)
-    blip.send_signal(signal.SIGCONT)
-
-
 @pytest.mark.parametrize("after", [0, 50], ids=["at the end", "midway"])
 def test_a_stalled_collector_counts_what_it_loses(host, after):
     blip = start_recording(host, "--stack-size=8K", "--buffer-size=1M", "--", host.program(STEPS),
@@ -88,12 +78,7 @@ def test_lost_mappings_give_no_wrong_names(host):
 @pytest.mark.parametrize("forbidden", [None, "io_uring"])
 def test_a_stuck_disk_does_not_stop_the_draining(host, forbidden):
     """A pipe takes 64 KiB at a time, so nearly every write is a short one too."""
-    os.mkfifo(host.dir / "pipe")
-    pipe = os.open(host.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    wrapper = [host.program("record/forbid.c"), forbidden] if forbidden else []
-    blip = start_recording(host, "-g", "-o", "pipe", "--", host.program(STEPS), "noise=500",
-                           "await", wrapper=wrapper)
-    reach(blip)
+    blip, pipe = start_recording_to_pipe(host, forbidden, "noise=500")
     assert anonymous_kib(blip.pid) < 64 << 10
     os.set_blocking(pipe, True)
     with open(host.dir / "capture.blip", "wb") as capture:

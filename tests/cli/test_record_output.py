@@ -12,7 +12,8 @@ import termios
 
 import pytest
 from harness.forge import Forge
-from harness.recording import STEPS, finish, proceed, reach, start, start_recording, until
+from harness.recording import (STEPS, finish, proceed, reach, start, start_recording,
+                               start_recording_to_pipe, until)
 
 RUNNING = "a running recording is writing it"
 
@@ -228,12 +229,7 @@ def test_a_signal_ends_the_wait_for_a_reader_that_never_reads(host):
 
 @pytest.mark.parametrize("forbidden", [None, "io_uring"])
 def test_a_slow_reader_gets_the_whole_capture_after_a_signal(host, forbidden):
-    os.mkfifo(host.dir / "pipe")
-    pipe = os.open(host.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    wrapper = [host.program("record/forbid.c"), forbidden] if forbidden else []
-    blip = start_recording(host, "-g", "-o", "pipe", "--", host.program(STEPS), "first=20",
-                           "noise=20", "await", wrapper=wrapper)
-    reach(blip)
+    blip, pipe = start_recording_to_pipe(host, forbidden, "first=20", "noise=20")
     blip.send_signal(signal.SIGTERM)
     os.set_blocking(pipe, True)
     reader = host.start("for i in 1 2 3; do sleep 0.25; head -c 20000; done >f; cat >>f",

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from harness.forge import BLOCKED, MS, START_NS
-from harness.recording import finish, proceed, reach, start, start_recording, until
+from harness.recording import finish, proceed, reach, stalled, start, start_recording, until
 from harness.remedies import alternative_with, caveat, options
 from harness.server import start as forge_start
 
@@ -43,12 +43,7 @@ def nap_in_stall(host, naps, *given):
               f"for _ in range({naps}): time.sleep(0.00001)\nprint('ready', flush=True); input()")
     recording = start_recording(host, *RECORD[2:], *given, "--", "taskset", "-c",
                                 str(min(os.sched_getaffinity(0))), sys.executable, "-Sc", script)
-    reach(recording)
-    recording.send_signal(signal.SIGSTOP)
-    os.waitpid(recording.pid, os.WUNTRACED)
-    proceed(recording)
-    reach(recording)
-    recording.send_signal(signal.SIGCONT)
+    stalled(recording)
     proceed(recording)
     finish(recording)
     return host.report()

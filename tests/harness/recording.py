@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """For tests that act on a recording, or on its target, while it runs."""
 
+import os
 import pathlib
 import re
+import signal
 import subprocess
 import time
 
@@ -47,6 +49,27 @@ def reach(process):
 def proceed(process):
     process.stdin.write("\n")
     process.stdin.flush()
+
+
+def stalled(blip):
+    """Lets the command run from one `await` to the next while the collector stands still."""
+    reach(blip)
+    blip.send_signal(signal.SIGSTOP)
+    os.waitpid(blip.pid, os.WUNTRACED)
+    proceed(blip)
+    reach(blip)
+    blip.send_signal(signal.SIGCONT)
+
+
+def start_recording_to_pipe(host, forbidden, *steps):
+    """Returns at the first `await`, with the reading end of a pipe that nobody has read yet."""
+    os.mkfifo(host.dir / "pipe")
+    pipe = os.open(host.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    wrapper = [host.program("record/forbid.c"), forbidden] if forbidden else []
+    blip = start_recording(host, "-g", "-o", "pipe", "--", host.program(STEPS), *steps, "await",
+                           wrapper=wrapper)
+    reach(blip)
+    return blip, pipe
 
 
 def finish(process, status=0):
