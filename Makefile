@@ -13,8 +13,7 @@ BLIP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lpfm -lm -pthrea
 QUICK_MAKE = $(MAKE) -s --no-print-directory -j$(shell nproc)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
-SOURCES := $(wildcard $(addprefix user/,base/*.c capture/*.c event/*.c record/*.c import/*.c resolve/*.c \
-	resolve/unwind/*.c recipe/*.c analyze/*.c output/*.c output/html/*.c doctor/*.c cli/*.c))
+SOURCES := $(sort $(shell find user -name '*.c' -not -path 'user/itt/*'))
 PPROF := $(BUILD)/generated/pprof.pb-c
 OBJECTS := $(PPROF).o $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SANITIZED := $(PPROF).o $(patsubst %.c,$(BUILD)/asan/%.o,\
@@ -50,23 +49,19 @@ $(BUILD)/asan/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BLIP_CPPFLAGS) $(BLIP_CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-# The built-in analyses are part of the program.
-$(BUILD)/obj/user/recipe/shelf.o $(BUILD)/asan/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
+# What objects need besides headers, however they are built: the files that they embed, and pprof's types.
+objects_of = $(foreach build,obj asan fuzz,$(BUILD)/$(build)/user/$(1).o)
+$(call objects_of,preset/builtin_presets): $(wildcard user/preset/*.ini)
+$(call objects_of,event/vendor_table): $(wildcard user/event/tables/*)
+$(call objects_of,output/html/document): $(wildcard user/output/html/web/*)
+$(call objects_of,output/export/pprof): $(PPROF).c
 
-# So are the tables of events.
-$(addsuffix /user/event/vendor_table.o,$(BUILD)/obj $(BUILD)/asan): $(wildcard user/event/tables/*)
-
-# So are the script and the style of the HTML export.
-$(addsuffix /user/output/html/document.o,$(BUILD)/obj $(BUILD)/asan): $(wildcard user/output/html/web/*)
-
-$(PPROF).c: user/output/pprof.proto | $(BUILD)/deps.checked
+$(PPROF).c: user/output/export/pprof.proto | $(BUILD)/deps.checked
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(PPROF).o: $(PPROF).c
 	$(CC) $(BLIP_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
-
-$(BUILD)/obj/user/output/pprof.o $(BUILD)/asan/user/output/pprof.o: $(PPROF).c
 
 $(BUILD)/asan/libblip.a: $(SANITIZED)
 	$(RM) $@

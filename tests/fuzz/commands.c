@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "capture/container.h"
-#include "cli/commands.h"
-#include "resolve/tar.h"
+#include "capture/file/container.h"
+#include "cli/commands/commands.h"
 #include "fuzz.h"
+#include "resolve/locate/tar.h"
 
 #define TAR_CHECKSUM_OFFSET 148
 #define TAR_CHECKSUM_SIZE 8

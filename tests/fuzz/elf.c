@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* An ELF file, and after a second ELF magic its debug file, split unit or package. */
 #include "base/file.h"
-#include "record/outline_writer.h"
-#include "resolve/binary.h"
-#include "resolve/disassembly.h"
-#include "resolve/finder.h"
-#include "resolve/unwind/rulebook.h"
-#include "resolve/unwind/walk.h"
 #include "fuzz.h"
+#include "record/plugins/store/outline_writer.h"
+#include "resolve/binary.h"
+#include "resolve/disasm/disassembly.h"
+#include "resolve/locate/finder.h"
+#include "unwind/unwind_info.h"
+#include "unwind/walk.h"
 
 #define CODE_SIZE 512
 #define CODE_STRIDE 13

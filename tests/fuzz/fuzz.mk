@@ -10,10 +10,6 @@ $(BUILD)/fuzz/%.o: %.c
 	clang $(BLIP_CPPFLAGS) $(BLIP_CFLAGS) -w $(SANITIZE) -gline-tables-only \
 		-fno-sanitize=pointer-overflow -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
-$(BUILD)/fuzz/user/recipe/shelf.o: $(wildcard user/recipe/*.ini)
-$(BUILD)/fuzz/user/event/vendor_table.o: $(wildcard user/event/tables/*)
-$(BUILD)/fuzz/user/output/html/document.o: $(wildcard user/output/html/web/*)
-$(BUILD)/fuzz/user/output/pprof.o: $(PPROF).c
 
 $(BUILD)/fuzzer: $(FUZZED) $(PPROF).o
 	clang $(SANITIZE) -fsanitize=fuzzer -fuse-ld=lld -o $@ $^ $(BLIP_LIBS)

@@ -197,7 +197,7 @@ JIT_HEADER = perf_data.words(0x4a695444 | 1 << 32, 40, PID << 32, 1, 0)
 
 def analysis(scratch):
     return [bytes([processor]) + path.read_bytes()
-            for path in sorted((SOURCE / "user/recipe").glob("*.ini")) for processor in range(3)]
+            for path in sorted((SOURCE / "user/preset").glob("*.ini")) for processor in range(3)]
 
 
 def _texts(*texts):

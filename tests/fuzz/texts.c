@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What people type, and what programs call their code. */
-#include "base/formula.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "recipe/metric_plan.h"
-#include "record/jit_log.h"
-#include "resolve/demangle.h"
 #include "fuzz.h"
+#include "preset/formula.h"
+#include "preset/metric_plan.h"
+#include "resolve/elf/demangle.h"
+#include "runtime/jit_log.h"
 
 /* A parser either succeeds or says why not. */
 static void outcome_check(bool is_parsed, GError **error)

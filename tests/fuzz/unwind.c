@@ -5,10 +5,10 @@
  */
 #include "../unit/support/memory_capture.h"
 #include "base/file.h"
-#include "resolve/elf_file.h"
-#include "resolve/resolver.h"
-#include "resolve/unwind/isa.h"
 #include "fuzz.h"
+#include "resolve/elf/elf_file.h"
+#include "resolve/resolver.h"
+#include "unwind/isa.h"
 
 #define MAX_PROGRAMS 3
 #define JIT_ADDR 0x60000000

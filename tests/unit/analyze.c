@@ -3,13 +3,13 @@
 
 #include "support/unit.h"
 
-#include "analyze/chronicle.h"
+#include "analyze/capture_events.h"
 #include "analyze/filter.h"
 #include "analyze/interner.h"
-#include "analyze/spread.h"
+#include "analyze/report/spread.h"
 #include "analyze/stacks.h"
-#include "output/figure.h"
-#include "output/page.h"
+#include "output/text/figure.h"
+#include "output/text/page.h"
 
 static void stacks_come_back_and_equal_ones_share_an_id(void **state)
 {

@@ -5,7 +5,7 @@
 #include "support/unit.h"
 
 #include "resolve/binary_set.h"
-#include "resolve/elf_file.h"
+#include "resolve/elf/elf_file.h"
 
 static const char stub_source[] =
 	"int puts(const char *), abs(int), rand(void);\n"

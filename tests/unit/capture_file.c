@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "capture/container.h"
-#include "capture/layout.h"
+#include "capture/file/container.h"
+#include "capture/record_layout.h"
 #include "support/memory_capture.h"
 #include "support/unit.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The stand-ins for what no sample covers, over a long recording and at a capture's limit. */
-#include "record/coverage.h"
+#include "record/source/driverless/coverage.h"
 #include "support/memory_capture.h"
 #include "support/unit.h"
 

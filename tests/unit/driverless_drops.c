@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What driverless makes of the kernel's news of missing samples, from a ring in plain memory. */
-#include "record/driverless.h"
+#include "record/source/driverless/driverless.h"
 #include "support/memory_capture.h"
 #include "support/unit.h"
 

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/formula.h"
-#include "recipe/metric_plan.h"
-#include "recipe/shelf.h"
+#include "preset/builtin_presets.h"
+#include "preset/formula.h"
+#include "preset/metric_plan.h"
 #include "support/unit.h"
 
 static double value_of(const char *text)

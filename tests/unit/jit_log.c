@@ -5,7 +5,7 @@
 #include "support/unit.h"
 
 #include "base/clock.h"
-#include "record/jit_log.h"
+#include "runtime/jit_log.h"
 
 static void symbol_note(void *seen, struct record_jit_symbol *symbol)
 {

@@ -4,13 +4,13 @@
 
 #include "support/unit.h"
 
-#include "resolve/alias.h"
 #include "resolve/cover_tree.h"
-#include "resolve/demangle.h"
+#include "resolve/elf/alias.h"
+#include "resolve/elf/demangle.h"
 #include "resolve/jit_names.h"
 #include "resolve/kernel_names.h"
+#include "resolve/locate/sysroot.h"
 #include "resolve/ranges.h"
-#include "resolve/sysroot.h"
 
 static void names_are_readable(void **state)
 {

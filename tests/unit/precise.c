@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <cmocka.h>
 
-#include "record/driverless.h"
+#include "record/source/driverless/driverless.h"
 
 static struct perf_event_attr attr_for(const char *text, enum pmu_vendor vendor)
 {

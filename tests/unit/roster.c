@@ -2,7 +2,7 @@
 /* For how long the target's processes are remembered. */
 #include <unistd.h>
 
-#include "record/roster.h"
+#include "record/perf_events/roster.h"
 #include "support/unit.h"
 
 /* No process has a PID from here on. */

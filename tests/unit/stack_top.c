@@ -5,7 +5,7 @@
 
 #include "support/unit.h"
 
-#include "record/stack_top.h"
+#include "linux/stack/stack_top.h"
 
 #define STACK_SIZE 4096
 #define FRAMES_SIZE 256

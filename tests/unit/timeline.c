@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Processes, threads and mappings are known as they were at a sample's time. */
-#include "capture/timeline.h"
+#include "capture/timeline/timeline.h"
 #include "support/unit.h"
 
 static void task(struct timeline *timeline, enum record_type type, struct record_task record)

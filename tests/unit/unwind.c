@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <dwarf.h>
 
-#include "resolve/unwind/expression.h"
-#include "resolve/unwind/shortcut.h"
-#include "resolve/unwind/trace.h"
 #include "support/unit.h"
+#include "unwind/expression.h"
+#include "unwind/instruction_analysis.h"
+#include "unwind/rule_cache.h"
 
 #define STACK_ADDR 0x70000
 #define RBX 3

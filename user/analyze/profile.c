@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/hit_origin.h"
 #include "analyze/profile.h"
+#include "analyze/sample_origin.h"
 
 /* A context's key has 24 bits for it. Later runs count as the last. */
 

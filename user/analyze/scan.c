@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/scan.h"
-#include "analyze/wait_hit.h"
-#include "analyze/wakers.h"
-#include "analyze/workload.h"
+#include "analyze/waits/wait_sample.h"
+#include "analyze/waits/wakers.h"
+#include "analyze/waits/workload.h"
 #include "base/error.h"
 
 #define PROGRESS_STRIDE 1024

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/cast.h"
 #include "analyze/frames.h"
 #include "analyze/summary.h"
+#include "analyze/thread_table.h"
 
 #define SCAN_ALL_EVENTS (-1)
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/chronicle.h"
+#include "analyze/capture_events.h"
 #include "analyze/tally.h"
 #include "capture/reader.h"
 

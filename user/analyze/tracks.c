@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/tracks.h"
-#include "analyze/workload.h"
+#include "analyze/waits/workload.h"
 
 u64 tracks_capture_ns(const struct tracks *tracks, u32 capture)
 {

@@ -7,7 +7,7 @@
 
 #include "base/account.h"
 #include "base/file.h"
-#include "base/vicinity.h"
+#include "base/real_path.h"
 #include "base/shortage.h"
 
 #define UID_NOBODY 65534

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/facts.h"
-#include "capture/layout.h"
+#include "capture/record_layout.h"
 
 #define array_of(type) g_array_new(FALSE, TRUE, sizeof(type))
 

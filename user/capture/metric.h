@@ -12,7 +12,7 @@ enum metric_flag {
 
 struct record_metric {
 	const char *name;
-	const char *formula;  /* as in base/formula.h; its names are those of events */
+	const char *formula;  /* as in preset/formula.h; its names are those of events */
 	u32 flags;	      /* enum metric_flag */
 	const char *obstacle; /* why the recording could not measure it, or "" */
 };

@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/running_file.h"
-#include "capture/layout.h"
-#include "capture/plan.h"
+#include "capture/file/decode_thread.h"
+#include "capture/file/read_plan.h"
 #include "capture/reader.h"
-#include "capture/relay.h"
+#include "capture/record_layout.h"
 
 #define FORGET_INTERVAL_NS NS_PER_S
 

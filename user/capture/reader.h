@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/facts.h"
-#include "capture/timeline.h"
+#include "capture/timeline/timeline.h"
 
 #define CAPTURE_DEFAULT_PATH "capture.blip"
 

@@ -3,7 +3,7 @@
 
 #include "capture/file_id.h"
 #include "capture/metric.h"
-#include "capture/stint.h"
+#include "capture/sched_interval.h"
 
 /*
  * What a capture holds, as the writer takes it and the reader returns it. Every number here is

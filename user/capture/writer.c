@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "capture/layout.h"
-#include "capture/placer.h"
+#include "capture/file/block_allocator.h"
+#include "capture/record_layout.h"
 
 #define METADATA_LEVEL 3
 #define METADATA_WINDOW_LOG 18

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "capture/timeline.h"
+#include "capture/timeline/timeline.h"
 
 /* The smallest limit that leaves room for samples beside the header, the facts and the end. */
 #define CAPTURE_MIN_LIMIT (32 * KIB)

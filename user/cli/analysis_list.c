@@ -2,8 +2,8 @@
 #include "cli/analysis.h"
 #include "event/model.h"
 #include "event/processor_id.h"
-#include "output/json.h"
-#include "recipe/shelf.h"
+#include "output/json/json.h"
+#include "preset/builtin_presets.h"
 
 static void document_print(json_t *root)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/place.h"
+#include "base/safe_path.h"
 
 /* Where a result goes. A file appears, or replaces an older one, only once it is whole. */
 struct destination {

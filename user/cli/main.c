@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/place.h"
 #include "base/running_file.h"
+#include "base/safe_path.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/completion.h"
 #include "cli/fatal.h"
 #include "cli/message.h"

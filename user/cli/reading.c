@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "cli/message.h"
 #include "cli/reading.h"
-#include "output/figure.h"
+#include "output/text/figure.h"
 
 #define PROGRESS_DELAY_NS (300 * NS_PER_MS)
 #define PROGRESS_PERIOD_NS (100 * NS_PER_MS)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/scan.h"
-#include "analyze/trust.h"
+#include "analyze/trust/trust.h"
 #include "cli/options.h"
 #include "import/imports.h"
 

@@ -5,7 +5,7 @@
 #include "cli/options.h"
 #include "cli/record_options.h"
 #include "event/catalog.h"
-#include "recipe/shelf.h"
+#include "preset/builtin_presets.h"
 #include "record/target.h"
 
 #define MAX_FREQUENCY (NS_PER_S / RECORD_MIN_INTERVAL_NS)

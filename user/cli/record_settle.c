@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "cli/analysis.h"
 #include "event/processor_id.h"
-#include "recipe/shelf.h"
+#include "preset/builtin_presets.h"
 
 static bool target_settle(struct record_settings *settings, GError **error)
 {

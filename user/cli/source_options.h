@@ -3,7 +3,7 @@
 
 #include "analyze/scan.h"
 #include "cli/options.h"
-#include "resolve/sources.h"
+#include "resolve/locate/sources.h"
 
 /* The settings of source_specs. Zero it to start. */
 struct source_settings {

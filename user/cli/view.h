@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/report.h"
-#include "output/page.h"
+#include "analyze/report/report.h"
+#include "output/text/page.h"
 
 enum format {
 	FORMAT_TEXT,

@@ -12,11 +12,11 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "doctor/checks.h"
-#include "base/platform.h"
 #include "doctor/probe.h"
 #include "event/model.h"
-#include "record/proc.h"
-#include "record/situation.h"
+#include "linux/environment.h"
+#include "linux/platform.h"
+#include "linux/proc.h"
 
 #define SECURE_BOOT_VARIABLE \
 	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"

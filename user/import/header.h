@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/perf_data.h"
 #include "base/table.h"
 #include "capture/record.h"
+#include "perf/data.h"
 
 #define HEADER_MAX_IDS (1U << 22)
 #define HEADER_MAX_SECTION_SIZE (64 * MIB)

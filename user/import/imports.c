@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/shortage.h"
 #include "base/running_file.h"
-#include "capture/block.h"
+#include "base/shortage.h"
+#include "capture/file/block.h"
 #include "import/convert.h"
 #include "import/imports.h"
 

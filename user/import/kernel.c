@@ -4,11 +4,11 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "base/place.h"
+#include "base/safe_path.h"
 #include "capture/store.h"
 #include "import/kernel.h"
-#include "record/kallsyms.h"
-#include "record/kernel_code.h"
+#include "linux/kallsyms.h"
+#include "linux/kernel_code.h"
 
 #define MAX_ADDRS (1U << 22)
 #define MAX_MODULES 4096

@@ -2,9 +2,9 @@
 /* Says what would improve a perf.data, in the terms of perf's options. */
 #include "capture/advice.h"
 #include "import/perf_advice.h"
-#include "record/perf_stack.h"
-#include "record/proc.h"
-#include "record/situation.h"
+#include "linux/environment.h"
+#include "linux/proc.h"
+#include "perf/stack.h"
 
 #define USUAL_STACK_SIZE (8 * KIB)
 #define CHAINS "build with frame pointers and give perf --call-graph fp"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "import/sample.h"
-#include "record/perf_stack.h"
+#include "perf/stack.h"
 
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 /* Newer than some of the kernel headers that blip is built with. */

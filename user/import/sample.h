@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/header.h"
-#include "record/stack_top.h"
+#include "linux/stack/stack_top.h"
 
 /* A record's size has 16 bits. */
 #define PERF_MAX_WORDS 8192

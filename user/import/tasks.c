@@ -8,12 +8,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/vicinity.h"
+#include "base/real_path.h"
 #include "import/tasks.h"
-#include "record/identity.h"
-#include "record/jit_log.h"
-#include "record/tracker.h"
-#include "resolve/sysroot.h"
+#include "linux/file_identity.h"
+#include "linux/task_tracker.h"
+#include "resolve/locate/sysroot.h"
+#include "runtime/jit_log.h"
 
 #define NOBODY 65534
 

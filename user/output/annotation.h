@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/annotation.h"
-#include "output/page.h"
+#include "analyze/annotate/annotation.h"
+#include "output/text/page.h"
 
 enum annotation_show {
 	SHOW_BOTH,

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "output/calls.h"
-#include "output/csv.h"
-#include "output/figure.h"
-#include "output/grid.h"
+#include "output/json/csv.h"
+#include "output/json/summary.h"
 #include "output/report.h"
-#include "output/summary_json.h"
-#include "output/trust_text.h"
+#include "output/text/figure.h"
+#include "output/text/grid.h"
+#include "output/text/trust.h"
 
 static void amount_add(struct grid *grid, const char *title, const struct calls *calls,
 		       struct tally tally, double amount, const char *mark)

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <math.h>
 
-#include "output/csv.h"
-#include "output/figure.h"
-#include "output/grid.h"
+#include "output/json/csv.h"
+#include "output/json/summary.h"
 #include "output/report.h"
-#include "output/summary_json.h"
+#include "output/text/figure.h"
+#include "output/text/grid.h"
+#include "output/text/wording.h"
 #include "output/waits.h"
-#include "output/wording.h"
 
 #define BAR_WIDTH 32
 #define MAX_LEVEL_ROWS 17

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/diff.h"
-#include "output/figure.h"
-#include "output/page.h"
+#include "analyze/diff/diff.h"
+#include "output/text/figure.h"
+#include "output/text/page.h"
 
 void diff_write_text(const struct page *page, const struct diff *diff);
 void diff_write_csv(const struct page *page, const struct diff *diff);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/scan.h"
-#include "output/page.h"
+#include "output/text/page.h"
 
 /* Both take a scan that has ended. */
 void info_write_text(const struct page *page, const struct scan *scan);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <math.h>
 
-#include "output/figure.h"
 #include "output/metrics.h"
+#include "output/text/figure.h"
 
 #define WITHHELD "?"
 

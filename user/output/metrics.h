@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/metrics.h"
-#include "output/grid.h"
-#include "output/json.h"
+#include "analyze/report/metrics.h"
+#include "output/json/json.h"
+#include "output/text/grid.h"
 
 /* What metrics add to a report. @tallies are a row's, by event. */
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/concurrency.h"
-#include "analyze/waits.h"
-#include "output/grid.h"
+#include "analyze/waits/concurrency.h"
+#include "analyze/waits/waits.h"
+#include "output/text/grid.h"
 
 /* The views of context switches. Of @options they take the kind of row and the limits. */
 

@@ -3,17 +3,17 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/platform.h"
 #include "capture/advice.h"
-#include "record/driverless.h"
-#include "record/locked_memory.h"
-#include "record/module.h"
-#include "record/perf_stack.h"
-#include "record/proc.h"
-#include "record/situation.h"
+#include "linux/environment.h"
+#include "linux/locked_memory.h"
+#include "linux/platform.h"
+#include "linux/proc.h"
+#include "linux/tracepoint.h"
+#include "perf/stack.h"
+#include "record/sched/switches.h"
+#include "record/source/driverless/driverless.h"
+#include "record/source/module.h"
 #include "record/state.h"
-#include "record/switches.h"
-#include "record/tracepoint.h"
 
 /* Sizes and periods are advised to change by this much, so that the flaw clearly does too. */
 #define STEP 4

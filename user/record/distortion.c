@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "record/perf_attr.h"
+#include "record/perf_events/perf_attr.h"
 #include "record/state.h"
 
 #define WARNING_PERCENT 10

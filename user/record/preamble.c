@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/birthmark.h"
+#include "record/sched/switches.h"
 #include "record/state.h"
-#include "record/switches.h"
 #include "record/target.h"
 
 /* Leaves room for samples under the smallest limit, whatever the shell has expanded. */

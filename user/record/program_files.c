@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "record/proc.h"
+#include "linux/proc.h"
 #include "record/program_files.h"
 #include "record/target.h"
 

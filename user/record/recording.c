@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
 #include "base/shortage.h"
-#include "record/priority.h"
-#include "record/proc.h"
-#include "record/reach.h"
-#include "record/situation.h"
+#include "linux/environment.h"
+#include "linux/priority.h"
+#include "linux/proc.h"
+#include "record/perf_events/reach.h"
+#include "record/sched/switches.h"
 #include "record/state.h"
-#include "record/switches.h"
 #include "record/target.h"
 
 #define SPARE_FILES 512

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "record/proc.h"
+#include "linux/proc.h"
 #include "record/state.h"
 
 #define EXIT_SIGNALLED 128

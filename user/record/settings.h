@@ -3,7 +3,7 @@
 
 #include "base/quantity.h"
 #include "capture/record.h"
-#include "recipe/metric_plan.h"
+#include "preset/metric_plan.h"
 
 #define RECORD_DEFAULT_FREQUENCY 4000
 #define RECORD_MIN_INTERVAL_NS (10 * NS_PER_US)

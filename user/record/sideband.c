@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "record/forwarder.h"
-#include "record/locked_memory.h"
+#include "linux/locked_memory.h"
+#include "record/perf_events/forwarder.h"
 #include "record/sideband.h"
 #include "record/target.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include "linux/task_tracker.h"
 #include "record/loop.h"
-#include "record/source.h"
-#include "record/tracker.h"
+#include "record/source/source.h"
 
 /* Follows the target's forks, execs, exits, names and mappings through a dummy perf event. */
 struct sideband;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include "linux/cpu_watch.h"
 #include "record/command.h"
-#include "record/capture_file.h"
-#include "record/cpu_watch.h"
-#include "record/namer.h"
-#include "record/part.h"
+#include "record/file/capture_file.h"
+#include "record/kernel_symbolizer.h"
+#include "record/plugins/plugin.h"
 #include "record/recording.h"
 #include "record/sideband.h"
 #include "record/workers.h"

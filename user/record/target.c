@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "record/cpus.h"
-#include "record/proc.h"
-#include "record/situation.h"
+#include "linux/cpus.h"
+#include "linux/environment.h"
+#include "linux/proc.h"
 #include "record/target.h"
 
 static bool cpus_choose(struct target *target, const struct cpu_list *wanted, GError **error)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "record/source.h"
+#include "record/source/source.h"
 
 /* Checks what the settings name. For SCOPE_COMMAND, the caller adds the held process. */
 bool target_init(struct target *target, const struct record_settings *settings, GError **error);

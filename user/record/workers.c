@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/shortage.h"
-#include "record/priority.h"
+#include "linux/priority.h"
 #include "record/workers.h"
 
 #define CPUS_PER_WORKER 64

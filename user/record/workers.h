@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "record/output.h"
-#include "record/source.h"
+#include "record/file/write_queue.h"
+#include "record/source/source.h"
 
 /* The threads that drain a source: one for each group of CPUs, with its own loop and stream. */
 struct workers;

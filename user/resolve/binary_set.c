@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "resolve/archive.h"
 #include "resolve/binary_set.h"
-#include "resolve/finder.h"
+#include "resolve/locate/archive.h"
+#include "resolve/locate/finder.h"
 
 struct binary_set {
 	struct finder finder;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include "resolve/demangle.h"
+#include "resolve/elf/demangle.h"
+#include "resolve/elf/symtab.h"
 #include "resolve/entry_points.h"
-#include "resolve/symtab.h"
 
 struct lister {
 	struct binary *binary;

@@ -2,7 +2,7 @@
 /* Interns the functions of a module, and labels those that share a name. */
 #include <string.h>
 
-#include "resolve/twins.h"
+#include "resolve/elf/twins.h"
 #include "resolve/functions.h"
 
 static void functions_free(void *first)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/facts.h"
-#include "capture/timeline.h"
+#include "capture/timeline/timeline.h"
 
 /* The names that the JIT compilers of one capture gave to their code. */
 struct jit_names;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "resolve/demangle.h"
+#include "resolve/elf/demangle.h"
 #include "resolve/kernel_names.h"
 #include "resolve/ranges.h"
 

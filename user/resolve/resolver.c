@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "resolve/archive.h"
 #include "resolve/kernel_names.h"
-#include "resolve/sites.h"
+#include "resolve/locate/archive.h"
+#include "resolve/pc_cache.h"
 
 /* Above the location + 1 in a value of kernel_sites. */
 #define KERNEL_DROPS_USER_STACK ((u64)1 << 32)

@@ -4,7 +4,7 @@
 #include "base/notice.h"
 #include "capture/reader.h"
 #include "resolve/location.h"
-#include "resolve/stack_end.h"
+#include "unwind/stack_end.h"
 
 /*
  * Turns samples into stacks of locations. Location ids are dense, start at 0 and mean the same in

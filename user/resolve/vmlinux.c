@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "resolve/binary.h"
-#include "resolve/demangle.h"
-#include "resolve/elf_file.h"
+#include "resolve/elf/demangle.h"
+#include "resolve/elf/elf_file.h"
 #include "resolve/vmlinux.h"
 
 /* A kernel is moved by a multiple of this when it boots. */

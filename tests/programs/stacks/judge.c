@@ -13,8 +13,8 @@
 
 #include "base/file.h"
 #include "resolve/resolver.h"
-#include "resolve/unwind/isa.h"
-#include "resolve/unwind/snapshot.h"
+#include "unwind/isa.h"
+#include "unwind/snapshot.h"
 
 #define PAGE_MASK 0xfff
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/frames.h"
-#include "analyze/outline.h"
+#include "analyze/pruned_tree.h"
 #include "output/html/payload.h"
 
 struct code_function {

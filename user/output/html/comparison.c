@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/diff_paths.h"
+#include "analyze/diff/paths.h"
 #include "output/diff.h"
 #include "output/html/code.h"
 #include "output/html/document.h"

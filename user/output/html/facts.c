@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/wait_hit.h"
-#include "output/figure.h"
+#include "analyze/waits/wait_sample.h"
 #include "output/html/facts.h"
 #include "output/report.h"
-#include "output/trust_text.h"
-#include "output/wording.h"
+#include "output/text/figure.h"
+#include "output/text/trust.h"
+#include "output/text/wording.h"
 
 static void item_take(void *items, enum ink ink, const char *label, const char *text)
 {

@@ -3,7 +3,7 @@
 
 #include "analyze/scan.h"
 #include "output/html/payload.h"
-#include "output/page.h"
+#include "output/text/page.h"
 
 /* What the summary says of a scan that has ended, in the words of `blip report`. */
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "output/json.h"
+#include "output/json/json.h"
 
 /* The data of a page: JSON, whose long lists of numbers lie beside it. web/types.d.ts has the keys.
  */

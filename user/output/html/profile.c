@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "output/export.h"
+#include "output/export/export.h"
 #include "output/html/code.h"
 #include "output/html/document.h"
 #include "output/html/facts.h"

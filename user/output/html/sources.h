@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/journal.h"
+#include "analyze/sample_reservoir.h"
 #include "output/html/code.h"
-#include "resolve/sources.h"
+#include "resolve/locate/sources.h"
 
 /*
  * Sets "files", with the lines around those that @journal has. The sites of @code are the frames of

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/workload.h"
+#include "analyze/waits/workload.h"
 #include "output/html/timeline.h"
 #include "output/html/waits.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/journal.h"
+#include "analyze/sample_reservoir.h"
 #include "output/html/payload.h"
 
 /* Threads, and likewise tasks, past the heaviest this many share a track. */

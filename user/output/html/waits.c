@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Numbers the places and the wakers of a series' waits, and lists the heaviest of each. */
-#include "analyze/wait_site.h"
-#include "analyze/wakers.h"
-#include "analyze/workload.h"
+#include "analyze/waits/wait_site.h"
+#include "analyze/waits/wakers.h"
+#include "analyze/waits/workload.h"
 #include "output/html/timeline.h"
 #include "output/html/waits.h"
 

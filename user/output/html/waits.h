@@ -2,7 +2,7 @@
 /* The page's lists of where threads waited and of who woke them. */
 #pragma once
 
-#include "analyze/journal.h"
+#include "analyze/sample_reservoir.h"
 #include "output/html/payload.h"
 
 /* Adds the two lists to @timeline, and a column for each to @entries, which are of @series. */

@@ -69,7 +69,7 @@ interface SourceFile {
 /** Weights of one run. The interval is that of after less before. */
 interface Change { before: number; after: number; low: number; high: number }
 
-/** As in analyze/diff_paths.h. */
+/** As in analyze/diff/paths.h. */
 type PathChange = [parent: number, fn: number, sign: number];
 
 interface Payload {

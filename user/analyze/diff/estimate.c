@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Adds up the margins of each cause of noise. */
+#include <math.h>
+
+#include "analyze/diff/estimate.h"
+
+/* Fewer degrees of freedom only widen an interval, from here on by a few percent at most. */
+#define MOST_DEGREES 200
+#define LEAST_RISK 1e-12
+#define BISECTIONS 48
+#define LIKE_AMOUNTS 2
+/* Taking all of the sampling variance off a spread that is low by chance would hide a real one. */
+#define SAMPLING_CREDIT 0.5
+/*
+ * Each run has its own addresses, which moves time between functions: little of the whole, but much
+ * of a small function. Without runs to show it, it is taken as this part of the whole's drift.
+ */
+#define JITTER_PER_DRIFT (1.0 / 15)
+/* A switch or a spin can cost this many times as much on a busy machine as on a quiet one. */
+#define CONTENTION_FACTOR 4
+/* Intrusions empty the caches. For each 1% of them, user and kernel code slow by these percents. */
+#define USER_SLOWING 0.35
+#define KERNEL_SLOWING 1.2
+
+void amount_add(struct amount *amount, u32 run, struct tally tally, double squares,
+		const struct blame *blame)
+{
+	double weight = blame->own * (double)tally.weight;
+
+	if (run != amount->run)
+		amount->run_weight = 0;
+	amount->run = run;
+	amount->run_squares += weight * (2 * amount->run_weight + weight);
+	amount->run_weight += weight;
+	amount->own += weight;
+	amount->in_kernel += blame->in_kernel ? weight : 0;
+	amount->contended += blame->contended * weight;
+	amount->squares += blame->own * blame->own * squares;
+	tally_add(&amount->tally, tally);
+}
+
+/* P(|t| > sqrt(degrees) tan(angle)), which is a finite series in the cosine. */
+static double student_tails(double angle, u32 degrees)
+{
+	bool is_odd = degrees % 2;
+	double cosine = cos(angle), term = is_odd ? cosine : 1, sum = 0;
+
+	for (u32 power = is_odd; power + 2 <= degrees; power += 2) {
+		sum += term;
+		term *= cosine * cosine * (power + 1) / (power + 2);
+	}
+	return 1 - (is_odd ? M_2_PI * (angle + sin(angle) * sum) : sin(angle) * sum);
+}
+
+double critical_value(double risk, u32 degrees)
+{
+	double low = 0, high = M_PI_2;
+
+	risk = MAX(risk, LEAST_RISK);
+	degrees = MIN(degrees, MOST_DEGREES);
+	for (int i = 0; i < BISECTIONS; i++) {
+		double angle = (low + high) / 2;
+		double tails =
+			degrees ? student_tails(angle, degrees) : erfc(tan(angle) * M_SQRT1_2);
+
+		*(tails > risk ? &low : &high) = angle;
+	}
+	return tan(high) * (degrees ? sqrt(degrees) : 1);
+}
+
+/* The quantile of a gamma distribution at the normal's @z, after Wilson and Hilferty. */
+static double gamma_quantile(double shape, double z)
+{
+	double root = shape > 0 ? 1 - 1 / (9 * shape) + z / (3 * sqrt(shape)) : 0;
+
+	return root > 0 ? shape * root * root * root : 0;
+}
+
+/*
+ * The part of Poisson's variance that sampling has. Samples come at even steps, so the work fixes
+ * their number and chance mostly shares them out. Only runs would show where that is not so.
+ */
+static double sampling_part(const struct amount *amount, const struct survey *survey)
+{
+	if (survey->runs == 1 || survey->whole <= 0)
+		return 1;
+	return MAX(1 - amount->own / survey->runs / survey->whole, survey->chance);
+}
+
+struct margins {
+	double below;
+	double above;
+};
+
+/* Poisson limits, which unlike the normal's hold for few samples and for none. */
+static struct margins sampling_margins(const struct amount *amount, const struct survey *survey,
+				       double z)
+{
+	double sum = amount->own, scale = sqrt(sampling_part(amount, survey));
+	double unit = sum > 0 ? amount->squares / sum : survey->sample_weight;
+	double count = sum > 0 ? sum / unit : 0;
+	/* One more sample might have been a heavier one than those that were seen. */
+	double next = MAX(unit, survey->sample_weight);
+	double upper_unit = next > 0 ? (amount->squares + next * next) / (sum + next) : 0;
+	double upper =
+		next > 0 ? upper_unit * gamma_quantile((sum + next) / upper_unit, z * scale) : 0;
+
+	return (struct margins){
+		.below = (sum - unit * gamma_quantile(count, -z * scale)) / survey->runs,
+		.above = (upper * (1 + survey->missing) - sum) / survey->runs,
+	};
+}
+
+/* The variance of a run beyond @sampling times Poisson's. May be negative where there is none. */
+static double excess_variance(const struct amount *amount, double runs, double sampling)
+{
+	double mean = amount->own / runs;
+
+	return (amount->run_squares - runs * mean * mean) / (runs - 1) -
+	       sampling * amount->squares / runs;
+}
+
+double amount_variation(const struct amount *amount, u32 runs, double sampling)
+{
+	double variance = excess_variance(amount, runs, sampling);
+
+	return variance > 0 && amount->own > 0 ? sqrt(variance) * runs / amount->own : 0;
+}
+
+/*
+ * A single run is taken to vary by the same fraction as the other capture's runs do; by a smaller
+ * one if it is much larger, since the fraction of a small amount is itself mostly chance.
+ */
+static double borrowing_factor(const struct amount *single, double lender_mean)
+{
+	double ratio = single->own / lender_mean;
+
+	return ratio * MIN(ratio, LIKE_AMOUNTS);
+}
+
+/* The margin for what runs differ by beyond their sampling. */
+static double spread_margin(const struct amount amounts[2], const struct survey surveys[2],
+			    double risk)
+{
+	double variance = 0;
+	u32 degrees = 0;
+
+	for (int side = 0; side < 2; side++) {
+		const struct amount *amount = &amounts[side];
+		double runs = surveys[side].runs, borrowed = 0;
+		double sampling = SAMPLING_CREDIT * sampling_part(amount, &surveys[side]);
+
+		if (surveys[side].runs == 1 || amount->own <= 0)
+			continue;
+		if (surveys[!side].runs == 1)
+			borrowed = borrowing_factor(&amounts[!side], amount->own / runs);
+		variance += excess_variance(amount, runs, sampling) * (1 / runs + borrowed);
+		degrees += surveys[side].runs - 1;
+	}
+	return variance > 0 ? critical_value(risk, degrees) * sqrt(variance) : 0;
+}
+
+static double drift_margin(const double means[2], const struct survey surveys[2], double risk,
+			   double z_drift)
+{
+	double unrest = hypot(means[0] * surveys[0].unrest, means[1] * surveys[1].unrest);
+	u32 degrees = surveys[0].unrest_degrees + surveys[1].unrest_degrees;
+	double margin = z_drift * hypot(means[0], means[1]);
+
+	if (unrest > 0)
+		margin = MAX(margin, critical_value(risk, degrees) * unrest);
+	if (surveys[0].runs == 1 && surveys[1].runs == 1)
+		margin = hypot(margin, z_drift * JITTER_PER_DRIFT * M_SQRT2 *
+					       MIN(surveys[0].whole, surveys[1].whole));
+	return margin;
+}
+
+static double surplus(double value, double other)
+{
+	return MAX(value - other, 0);
+}
+
+/* A timer cannot sample a masked interrupt, whose time goes to the code that it interrupted. */
+static double interrupts_surplus(const struct survey *survey, const struct survey *other)
+{
+	double added = 1 - (1 - survey->interrupted) / (1 - other->interrupted);
+
+	return surplus(added, surplus(survey->load - survey->unseen_load,
+				      other->load - other->unseen_load));
+}
+
+/* How much the machine's load may have added to the amount of one side, and not to the other's. */
+static double load_surplus(const struct amount amounts[2], const struct survey surveys[2], int side)
+{
+	const struct amount *amount = &amounts[side], *other = &amounts[!side];
+	const struct survey *survey = &surveys[side], *other_survey = &surveys[!side];
+	double runs = survey->runs, other_runs = other_survey->runs;
+	double in_kernel = amount->in_kernel / runs, in_user = amount->own / runs - in_kernel;
+	double contended = amount->contended / runs;
+	double foreign = surplus(((double)amount->tally.weight - amount->own) / runs,
+				 ((double)other->tally.weight - other->own) / other_runs);
+	double dearer = surplus(contended,
+				MAX(other->contended / other_runs, contended / CONTENTION_FACTOR));
+	double strays = MIN(surplus(survey->strays, other_survey->strays), in_kernel);
+	double unseen =
+		(in_user + in_kernel) * MAX(surplus(survey->unseen_load, other_survey->unseen_load),
+					    interrupts_surplus(survey, other_survey));
+	double slowed = surplus(survey->load, other_survey->load) *
+			(USER_SLOWING * in_user + KERNEL_SLOWING * (in_kernel - contended));
+
+	return foreign + dearer + strays + unseen + slowed;
+}
+
+/*
+ * Margins of independent causes add as squares, also those that are not symmetric (MOVER). Load is
+ * no chance but a bias of known direction, so it moves one end by its full size.
+ */
+struct change change_estimate(const struct amount amounts[2], const struct survey surveys[2],
+			      double risk, double drift)
+{
+	double z = critical_value(risk, 0);
+	double means[] = { amounts[0].own / surveys[0].runs, amounts[1].own / surveys[1].runs };
+	struct margins before = sampling_margins(&amounts[0], &surveys[0], z);
+	struct margins after = sampling_margins(&amounts[1], &surveys[1], z);
+	double machine = hypot(drift_margin(means, surveys, risk, z * drift),
+			       spread_margin(amounts, surveys, risk));
+	double up = load_surplus(amounts, surveys, 1), down = load_surplus(amounts, surveys, 0);
+	struct change change = {
+		.before = (double)amounts[0].tally.weight / surveys[0].runs,
+		.after = (double)amounts[1].tally.weight / surveys[1].runs,
+	};
+	double size = change_size(&change);
+
+	change.low = size - up - hypot(hypot(after.below, before.above), machine);
+	change.high = size + down + hypot(hypot(after.above, before.below), machine);
+	change.load = CLAMP(size, -down, up) ?: 0; /* not -0 */
+	return change;
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/diff/diff.h"
+
+/* Sets the event of each side and of its scan. Fails if they have none in common. */
+bool diff_match_events(struct diff *diff, GError **error);
+/* After the scans: makes the rows, still empty, and leads every frame to its own. */
+void diff_match_frames(struct diff *diff);

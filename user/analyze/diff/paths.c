@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/diff/paths.h"
+
+struct path_amounts {
+	struct amount sides[DIFF_SIDES];
+};
+
+static void side_merge(struct diff_stacks *merged, int side)
+{
+	const struct diff *diff = merged->diff;
+	const struct profile *profile = diff->sides[side].profile;
+	g_autofree u32 *ids = g_new0(u32, profile->stacks.nodes->len);
+	struct stacks *stacks = &merged->stacks;
+
+	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
+		struct stack_node node = stacks_node(&profile->stacks, id);
+		u32 row = MIN(diff_row_of(diff, side, node.frame), diff->rows->len);
+		/* Callers that only one side has would look like changes. */
+		u32 caller = diff->has_totals ? ids[node.parent] : STACK_EMPTY;
+		bool is_within = diff->options.by_module && caller != STACK_EMPTY &&
+				 stacks_node(stacks, caller).frame == row;
+
+		ids[id] = is_within ? caller : stacks_child(stacks, caller, row);
+	}
+	array_for_each(struct cell, cell, profile->cells) {
+		struct outline_cell merged_cell = { side, ids[cell->stack], cell->tally };
+
+		g_array_append_val(merged->cells, merged_cell);
+	}
+}
+
+void diff_stacks_init(struct diff_stacks *merged, const struct diff *diff)
+{
+	merged->diff = diff;
+	merged->cells = g_array_new(FALSE, FALSE, sizeof(struct outline_cell));
+	stacks_init(&merged->stacks);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		side_merge(merged, side);
+}
+
+void diff_stacks_deinit(struct diff_stacks *merged)
+{
+	stacks_deinit(&merged->stacks);
+	g_array_unref(merged->cells);
+}
+
+static u32 cell_stack(const struct diff_stacks *merged, u32 index)
+{
+	return g_array_index(merged->cells, struct outline_cell, index).stack;
+}
+
+static void path_add(GArray *amounts, u32 path, const struct diff_stacks *merged, u32 index)
+{
+	u32 side = g_array_index(merged->cells, struct outline_cell, index).series;
+	u32 first = side == DIFF_AFTER ? merged->diff->sides[DIFF_BEFORE].profile->cells->len : 0;
+	const struct profile *profile = merged->diff->sides[side].profile;
+	const struct cell *cell = &g_array_index(profile->cells, struct cell, index - first);
+
+	if (path >= amounts->len)
+		g_array_set_size(amounts, path + 1);
+	diff_cell_add(&g_array_index(amounts, struct path_amounts, path).sides[side],
+		      &merged->diff->sides[side], cell);
+}
+
+static u64 path_samples(const GArray *amounts, u32 path)
+{
+	const struct amount *sides = g_array_index(amounts, struct path_amounts, path).sides;
+
+	return sides[DIFF_BEFORE].tally.samples + sides[DIFF_AFTER].tally.samples;
+}
+
+static u64 diff_samples(const struct diff *diff)
+{
+	return diff->whole.amounts[DIFF_BEFORE].tally.samples +
+	       diff->whole.amounts[DIFF_AFTER].tally.samples;
+}
+
+static void roots_follow(GArray *amounts, const struct diff_stacks *merged)
+{
+	for (u32 i = 0; i < merged->cells->len; i++)
+		for (u32 id = cell_stack(merged, i); id != STACK_EMPTY;
+		     id = stacks_node(&merged->stacks, id).parent)
+			path_add(amounts, id, merged, i);
+}
+
+/* A level at a time: these paths share little, so only the heavy ones can be afforded. */
+static void leaves_follow(GArray *amounts, struct stacks *paths, const struct diff_stacks *merged)
+{
+	double least = DIFF_PATH_LEAST_SHARE * (double)diff_samples(merged->diff);
+	u32 count = merged->cells->len;
+	g_autofree struct walker {
+		u32 cell;
+		u32 rest; /* of its stack */
+		u32 path;
+	} *walkers = g_new(struct walker, count);
+
+	for (u32 i = 0; i < count; i++)
+		walkers[i] = (struct walker){ i, cell_stack(merged, i), STACK_EMPTY };
+	while (count) {
+		u32 kept = 0;
+
+		for (struct walker *walker = walkers; walker < walkers + count; walker++) {
+			struct stack_node node = stacks_node(&merged->stacks, walker->rest);
+
+			walker->rest = node.parent;
+			walker->path = stacks_child(paths, walker->path, node.frame);
+			path_add(amounts, walker->path, merged, walker->cell);
+		}
+		for (u32 i = 0; i < count; i++)
+			if (walkers[i].rest != STACK_EMPTY &&
+			    (double)path_samples(amounts, walkers[i].path) >= least)
+				walkers[kept++] = walkers[i];
+		count = kept;
+	}
+}
+
+/* As with the rows, each path gets the part of the risk that it has of the samples. */
+static int *signs_find(const struct diff *diff, const GArray *amounts)
+{
+	double least = MAX(DIFF_PATH_LEAST_SHARE * (double)diff_samples(diff), 1);
+	int *signs = g_new0(int, amounts->len);
+	u64 all = 0;
+
+	for (u32 id = 0; id < amounts->len; id++)
+		all += path_samples(amounts, id);
+	for (u32 id = 0; id < amounts->len; id++) {
+		u64 samples = path_samples(amounts, id);
+		struct change change;
+
+		if ((double)samples < least)
+			continue;
+		change = change_estimate(g_array_index(amounts, struct path_amounts, id).sides,
+					 diff->surveys,
+					 (1 - diff->options.confidence) * share_of(samples, all),
+					 diff->options.drift);
+		signs[id] = (change.low > 0) - (change.high < 0);
+	}
+	return signs;
+}
+
+static GArray *changes_list(const struct stacks *paths, const int *signs, u32 count)
+{
+	GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct path_change));
+	g_autofree bool *leads = g_new0(bool, count);
+	g_autofree u32 *numbers = g_new0(u32, count);
+
+	for (u32 id = count - 1; id > STACK_EMPTY; id--)
+		leads[stacks_node(paths, id).parent] |= leads[id] || signs[id];
+	for (u32 id = STACK_EMPTY + 1; id < count; id++) {
+		struct stack_node node = stacks_node(paths, id);
+		struct path_change change = { numbers[node.parent], node.frame, signs[id] };
+
+		if (leads[id] || signs[id])
+			numbers[id] = g_array_append_val(changes, change)->len;
+	}
+	return changes;
+}
+
+GArray *diff_paths_judge(const struct diff_stacks *merged, bool from_leaves)
+{
+	g_autoptr(GArray) amounts = g_array_new(FALSE, TRUE, sizeof(struct path_amounts));
+	g_autofree int *signs = NULL;
+	struct stacks inverted;
+	GArray *changes;
+
+	stacks_init(&inverted);
+	g_array_set_size(amounts, STACK_EMPTY + 1);
+	if (from_leaves)
+		leaves_follow(amounts, &inverted, merged);
+	else
+		roots_follow(amounts, merged);
+	signs = signs_find(merged->diff, amounts);
+	changes = changes_list(from_leaves ? &inverted : &merged->stacks, signs, amounts->len);
+	stacks_deinit(&inverted);
+	return changes;
+}

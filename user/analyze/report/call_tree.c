@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/function_match.h"
+#include "analyze/report/rows.h"
+
+/* Nothing here recurses: a stack may be deeper than this program's own. */
+struct call_tree {
+	struct report *report;
+	struct stacks paths;
+	GArray *rows; /* by the id of the path; a row's parent is such an id too */
+	const bool *is_root;
+	const struct cell **last_cells; /* by frame: the last that was added below that root */
+};
+
+static struct row *tree_row(const struct call_tree *tree, u32 path)
+{
+	return &g_array_index(tree->rows, struct row, path);
+}
+
+static u32 tree_descend(struct call_tree *tree, u32 parent, u32 frame)
+{
+	u32 path = stacks_child(&tree->paths, parent, frame);
+
+	if (path == tree->rows->len) {
+		struct row row = {
+			.name = row_name(tree->report, frame),
+			.key = frame,
+			.parent = parent,
+			.depth = parent == STACK_EMPTY ? 0 : tree_row(tree, parent)->depth + 1,
+		};
+
+		g_array_append_val(tree->rows, row);
+	}
+	return path;
+}
+
+static bool is_too_deep(const struct report *report, u64 depth)
+{
+	u64 max_depth = report->options.max_depth;
+
+	/* The function that the user named is no level of its own. */
+	return max_depth && depth >= max_depth + (report->options.view != VIEW_TREE);
+}
+
+/* Adds the path that starts at @frames[@start] and leads to the leaf, or for callers away from it.
+ */
+static void path_add(struct call_tree *tree, const GArray *frames, s64 start, struct tally tally)
+{
+	enum report_view view = tree->report->options.view;
+	const u32 *stack = (const u32 *)(void *)frames->data;
+	s64 step = view == VIEW_CALLERS ? 1 : -1;
+	u32 path = STACK_EMPTY;
+	u64 depth = 0;
+
+	for (s64 i = start; i >= 0 && i < frames->len; i += step) {
+		/* The named function's calls to itself would bury the callers and callees. */
+		if (view == VIEW_TREE || depth != 1 || stack[i] != stack[start]) {
+			if (is_too_deep(tree->report, depth++))
+				return;
+			path = tree_descend(tree, path, stack[i]);
+			tally_add(&tree_row(tree, path)->total, tally);
+			if (view == VIEW_CALLERS && start == 0)
+				tally_add(&tree_row(tree, path)->self, tally);
+		}
+		if (view != VIEW_CALLERS && i == 0)
+			tally_add(&tree_row(tree, path)->self, tally);
+	}
+}
+
+/* Callers start from a function's innermost call, callees from its outermost. */
+static void roots_add(struct call_tree *tree, const GArray *frames, const struct cell *cell)
+{
+	for (u32 n = 0; n < frames->len; n++) {
+		u32 i = tree->report->options.view == VIEW_CALLERS ? n : frames->len - 1 - n;
+		u32 frame = g_array_index(frames, u32, i);
+
+		if (tree->is_root[frame] && tree->last_cells[frame] != cell) {
+			tree->last_cells[frame] = cell;
+			path_add(tree, frames, i, cell->tally);
+		}
+	}
+}
+
+static void cells_add(struct call_tree *tree, const struct profile *profile)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(u32));
+
+	array_for_each(struct cell, cell, profile->cells) {
+		if (cell_context(profile, cell)->event != tree->report->event)
+			continue;
+		stacks_read(&profile->stacks, cell->stack, frames);
+		if (tree->is_root)
+			roots_add(tree, frames, cell);
+		else
+			path_add(tree, frames, (s64)frames->len - 1, cell->tally);
+	}
+}
+
+/* A parent comes before its children, which weigh no more. */
+static int path_compare(const void *a, const void *b, void *tree)
+{
+	const struct row *left = tree_row(tree, *(const u32 *)a);
+	const struct row *right = tree_row(tree, *(const u32 *)b);
+
+	return tally_compare(right->total, left->total)	  ?:
+		       COMPARE(left->depth, right->depth) ?:
+							    row_compare_names(left, right);
+}
+
+/* The ids of the paths to show, heaviest first. */
+static GArray *paths_choose(struct call_tree *tree)
+{
+	const struct report *report = tree->report;
+	GArray *chosen = g_array_new(FALSE, FALSE, sizeof(u32));
+
+	for (u32 path = STACK_EMPTY + 1; path < tree->rows->len; path++) {
+		const struct row *row = tree_row(tree, path);
+		bool is_named = report->options.keeps_roots && tree->is_root && !row->depth;
+
+		if (is_named || tally_share(row->total, report->all) >= report->options.min_share)
+			g_array_append_val(chosen, path);
+	}
+	g_array_sort_with_data(chosen, path_compare, tree);
+	if (report->options.limit && report->options.limit < chosen->len)
+		g_array_set_size(chosen, (u32)report->options.limit);
+	return chosen;
+}
+
+struct placing {
+	u32 size; /* rows in the subtree */
+	u32 index;
+	u32 next_index; /* for its next child */
+};
+
+/* Lays the chosen paths out depth first. */
+static void rows_place(struct call_tree *tree, const GArray *chosen)
+{
+	g_autofree struct placing *placings = g_new0(struct placing, tree->rows->len);
+	struct report *report = tree->report;
+
+	for (u32 i = chosen->len; i--;) {
+		u32 path = g_array_index(chosen, u32, i);
+
+		placings[tree_row(tree, path)->parent].size += ++placings[path].size;
+	}
+	placings[STACK_EMPTY].index = ROW_NONE;
+	g_array_set_size(report->rows, chosen->len);
+	array_for_each(u32, path, chosen) {
+		struct placing *own = &placings[*path];
+		struct placing *parent = &placings[tree_row(tree, *path)->parent];
+
+		own->index = parent->next_index;
+		own->next_index = own->index + 1;
+		parent->next_index += own->size;
+		*report_row(report, own->index) = *tree_row(tree, *path);
+		report_row(report, own->index)->parent = parent->index;
+	}
+	report->hidden_rows = tree->rows->len - 1 - chosen->len;
+}
+
+bool call_tree_build(struct report *report, const struct profile *profile, GError **error)
+{
+	const struct frames *frames = &report->scan->frames;
+	g_autoptr(GArray) rows = g_array_new(FALSE, TRUE, sizeof(struct row));
+	g_autofree const struct cell **last_cells = g_new0(const struct cell *, frames->all->len);
+	struct call_tree tree = { .report = report, .rows = rows, .last_cells = last_cells };
+	g_autofree bool *is_root = NULL;
+	g_autoptr(GArray) chosen = NULL;
+
+	if (report->options.view != VIEW_TREE) {
+		tree.is_root = is_root = function_match(frames, report->options.function, error);
+		if (!is_root)
+			return false;
+	}
+	stacks_init(&tree.paths);
+	g_array_set_size(rows, STACK_EMPTY + 1);
+	cells_add(&tree, profile);
+	stacks_deinit(&tree.paths);
+	chosen = paths_choose(&tree);
+	rows_place(&tree, chosen);
+	return true;
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "analyze/report/calls.h"
+#include "base/error.h"
+
+#define DISTORTING_SHARE 0.1
+
+static const char *module_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static struct call_row *row_find(const GArray *rows, const char *name, const char *module)
+{
+	array_for_each(struct call_row, row, rows)
+		if (g_str_equal(row->name, name) && g_str_equal(row->module, module))
+			return row;
+	return NULL;
+}
+
+static void count_add(GArray *rows, const struct record_calls *count)
+{
+	struct call_row fresh = { count->function, count->path, module_of(count->path) };
+	struct call_row *row = row_find(rows, fresh.name, fresh.module);
+
+	if (!row) {
+		g_array_append_val(rows, fresh);
+		row = &g_array_index(rows, struct call_row, rows->len - 1);
+	}
+	row->calls += count->calls;
+	row->cost_ns = MAX(row->cost_ns, count->cost_ns);
+	row->is_short |= count->flags & CALLS_ARE_SHORT;
+}
+
+static const char *capture_mismatch(const struct capture_summary *capture, const GArray *rows)
+{
+	if (!capture_is_complete(capture))
+		return "the capture is incomplete, so its counts and samples end at different times";
+	if (capture->state.wrapped || capture->end.reason == END_DATA_LIMIT)
+		return "a size limit has dropped samples, but no calls";
+	if (capture->calls->len < rows->len)
+		return "the captures count different functions";
+	array_for_each(const struct pause_span, pause, capture->chronicle.pauses)
+		if (pause->pid)
+			return "a process paused its own sampling, and its calls were still counted";
+	return NULL;
+}
+
+static const char *mismatch_find(const struct scan *scan, const GArray *rows)
+{
+	const char *mismatch = NULL;
+
+	if (filter_is_set(scan->options.filter))
+		return "the counts are of the whole recording, whatever the filters select";
+	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+		mismatch = mismatch ?: capture_mismatch(capture, rows);
+	return mismatch;
+}
+
+/* The recorder may have seen fewer twins, or had other debug information to label them by. */
+static struct call_row *row_of_twin(const GArray *rows, const struct frame *frame,
+				    const char *module)
+{
+	array_for_each(struct call_row, row, rows) {
+		g_autofree char *name = g_strdup(row->name);
+		const char *tag = label_cut_tag(name);
+
+		if (g_str_equal(row->module, module) && g_str_equal(name, frame->name) &&
+		    (tag ? function_fits_tag(frame->identity, tag) : !frame->inlined))
+			return row;
+	}
+	return NULL;
+}
+
+static void samples_add(struct calls *calls)
+{
+	const struct frames *frames = &calls->report->scan->frames;
+
+	array_for_each(const struct row, sampled, calls->report->rows) {
+		const struct frame *frame = frame_get(frames, sampled->key);
+		const char *module = module_get(frames, frame->module)->name;
+		struct call_row *row = row_find(calls->rows, frame->function, module);
+
+		if (!row && frame->identity && frame->identity->tag)
+			row = row_of_twin(calls->rows, frame, module);
+		if (row) {
+			tally_add(&row->self, sampled->self);
+			tally_add(&row->total, sampled->total);
+		}
+	}
+}
+
+static int row_compare(const void *a, const void *b)
+{
+	const struct call_row *left = a, *right = b;
+
+	return tally_compare(right->self, left->self)	  ?:
+		       COMPARE(right->calls, left->calls) ?:
+							    strcmp(left->name, right->name);
+}
+
+static void rows_trim(struct calls *calls, const struct report_options *options)
+{
+	u32 shown = 0;
+
+	array_for_each(const struct call_row, row, calls->rows)
+		shown += tally_share(row->self, calls->report->all) >= options->min_share;
+	shown = (u32)MIN(shown, options->limit ?: UINT64_MAX);
+	calls->hidden_rows = calls->rows->len - shown;
+	g_array_set_size(calls->rows, shown);
+}
+
+struct calls *calls_new(struct scan *scan, const struct report_options *options, GError **error)
+{
+	g_autoptr(Calls) calls = g_new0(struct calls, 1);
+
+	calls->rows = g_array_new(FALSE, FALSE, sizeof(struct call_row));
+	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+		array_for_each(const struct record_calls, count, capture->calls)
+			count_add(calls->rows, count);
+	if (!calls->rows->len) {
+		fail(error, "%s has no call counts; record with --count-calls FUNCTION",
+		     summary_capture(&scan->summary, 0)->path);
+		return NULL;
+	}
+	/* A call's time has what is inlined into the function, and not its own inlined copies. */
+	scan->frames.inlines = false;
+	calls->report = report_new(scan, &(struct report_options){}, error);
+	if (!calls->report)
+		return NULL;
+	samples_add(calls);
+	calls->mismatch = mismatch_find(scan, calls->rows);
+	g_array_sort(calls->rows, row_compare);
+	rows_trim(calls, options);
+	return g_steal_pointer(&calls);
+}
+
+void calls_free(struct calls *calls)
+{
+	g_clear_pointer(&calls->report, report_free);
+	g_array_unref(calls->rows);
+	g_free(calls);
+}
+
+static const struct event_summary *calls_event(const struct calls *calls)
+{
+	return summary_event(&calls->report->scan->summary, calls->report->event);
+}
+
+bool calls_are_timed(const struct calls *calls)
+{
+	return event_time_ns(calls_event(calls), 0) >= 0;
+}
+
+double calls_amount(const struct calls *calls, struct tally tally)
+{
+	return calls_are_timed(calls) ? event_time_ns(calls_event(calls), tally.weight) :
+					(double)tally.weight;
+}
+
+double calls_amount_each(const struct calls *calls, const struct call_row *row, struct tally tally)
+{
+	if (calls->mismatch || row->is_short || !row->calls || !tally.samples)
+		return -1;
+	return calls_amount(calls, tally) / (double)row->calls;
+}
+
+bool call_row_is_distorted(const struct calls *calls, const struct call_row *row)
+{
+	double each_ns = calls_amount_each(calls, row, row->total);
+
+	return calls_are_timed(calls) && each_ns >= 0 &&
+	       (double)row->cost_ns >= DISTORTING_SHARE * each_ns;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/report/report.h"
+
+struct call_row {
+	const char *name;
+	const char *path;
+	const char *module;
+	u64 calls;
+	u64 cost_ns; /* of counting one */
+	bool is_short;
+	struct tally self;
+	struct tally total;
+};
+
+/* The functions of --count-calls, beside their samples. */
+struct calls {
+	struct report *report;
+	GArray *rows; /* heaviest first */
+	u32 hidden_rows;
+	/* Why the samples cannot be set against the counts; or NULL. */
+	const char *mismatch;
+};
+
+/* Reads @scan, which must not have begun, to its end. */
+struct calls *calls_new(struct scan *scan, const struct report_options *options, GError **error);
+void calls_free(struct calls *calls);
+
+typedef struct calls Calls;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Calls, calls_free)
+
+/* Whether weights can be told as time. */
+bool calls_are_timed(const struct calls *calls);
+/* In nanoseconds if they can, and otherwise in events. */
+double calls_amount(const struct calls *calls, struct tally tally);
+/* The same for one call; negative if that is unknown. */
+double calls_amount_each(const struct calls *calls, const struct call_row *row, struct tally tally);
+/* Whether counting a call takes a noticeable part of the time that it seems to take. */
+bool call_row_is_distorted(const struct calls *calls, const struct call_row *row);

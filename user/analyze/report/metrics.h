@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/scan.h"
+#include "preset/formula.h"
+
+/* The metrics that the captures' analysis defined, bound to a scan's events. */
+struct metrics {
+	const struct scan *scan;
+	GArray *records;   /* struct record_metric; an obstacle is NULL where there is none */
+	GPtrArray *gauges; /* for each: its formula and events */
+	double scales[SUMMARY_MAX_EVENTS];
+	GStringChunk *storage;
+};
+
+struct metric_value {
+	double value;
+	double margin; /* half of the 95% interval */
+	bool is_withheld;
+};
+
+/* After the end of a scan of all events. */
+struct metrics *metrics_new(const struct scan *scan);
+void metrics_free(struct metrics *metrics);
+
+typedef struct metrics Metrics;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Metrics, metrics_free)
+
+static inline const struct record_metric *metrics_record(const struct metrics *metrics, u32 index)
+{
+	return &g_array_index(metrics->records, struct record_metric, index);
+}
+
+/* Of a metric without an obstacle. @tallies are by event; NULL stands for all that was selected. */
+struct metric_value metrics_measure(const struct metrics *metrics, u32 index,
+				    const struct tally *tallies);

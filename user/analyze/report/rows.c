@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "analyze/report/rows.h"
+
+static const char *name_keep(struct report *report, char *name)
+{
+	const char *kept = g_string_chunk_insert(report->storage, name);
+
+	g_free(name);
+	return kept;
+}
+
+static const char *line_name(struct report *report, const struct frame *frame)
+{
+	const char *slash, *file;
+
+	if (!frame->file)
+		return frame->function;
+	slash = strrchr(frame->file, '/');
+	file = slash ? slash + 1 : frame->file;
+	return name_keep(report, frame->line ? g_strdup_printf("%s:%u", file, frame->line) :
+					       g_strdup_printf("%s:?", file));
+}
+
+static const char *task_name(const struct cast_task *task)
+{
+	return task->task ?: task->frame ?: "[no task]";
+}
+
+const char *row_name(struct report *report, u32 key)
+{
+	const struct scan *scan = report->scan;
+
+	switch (report->options.by) {
+	case BY_FUNCTION:
+		return frame_get(&scan->frames, key)->function;
+	case BY_LINE:
+		return line_name(report, frame_get(&scan->frames, key));
+	case BY_MODULE:
+		return module_get(&scan->frames, key)->name;
+	case BY_THREAD:
+		return cast_thread_get(&scan->cast, key)->name;
+	case BY_PROCESS:
+		return cast_process_get(&scan->cast, key)->name;
+	case BY_TASK:
+		return task_name(cast_task_get(&scan->cast, key));
+	default:
+		return name_keep(report, g_strdup_printf("%u", key));
+	}
+}
+
+int row_compare_names(const struct row *a, const struct row *b)
+{
+	return strverscmp(a->name, b->name) ?: COMPARE(a->key, b->key);
+}
+
+void row_clear(void *row)
+{
+	g_free(((struct row *)row)->events);
+	g_free(((struct row *)row)->spread);
+}

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/report/rows.h"
+#include "analyze/waits/concurrency.h"
+#include "analyze/waits/wait_sample.h"
+
+#define MAX_BUCKETS 64
+#define SWEEP_SIZE 65536
+
+/* A sample, or the beginning or end of a stint. */
+struct moment {
+	u64 time_ns;
+	u64 weight_ns;
+	u32 row;
+	bool is_sample;
+	u8 state; /* enum thread_state */
+	bool is_end;
+};
+
+/* Hits come in no order, so they are held until nothing earlier can come. */
+struct sweep {
+	struct concurrency *result;
+	struct scan *scan;
+	GArray *moments;
+	guint sweep_at; /* this many moments */
+	struct table rows;
+
+	u32 capture;
+	u64 start_ns;
+	u64 end_ns;
+	u64 bucket_ns;
+	u64 now_ns;
+	u32 running;
+	u32 ready;
+	u32 existing;
+};
+
+static struct concurrency_bucket *bucket_at(struct sweep *sweep, u64 elapsed_ns)
+{
+	GArray *buckets = sweep->result->buckets;
+	u64 from_ns = elapsed_ns - elapsed_ns % sweep->bucket_ns;
+	struct concurrency_bucket *last =
+		buckets->len ?
+			&g_array_index(buckets, struct concurrency_bucket, buckets->len - 1) :
+			NULL;
+	struct concurrency_bucket next = { sweep->capture, from_ns, from_ns + sweep->bucket_ns };
+
+	if (last && last->capture == sweep->capture && last->from_ns == from_ns)
+		return last;
+	g_array_append_val(buckets, next);
+	return &g_array_index(buckets, struct concurrency_bucket, buckets->len - 1);
+}
+
+static void bucket_add(struct concurrency_bucket *bucket, const struct sweep *sweep, u64 span_ns)
+{
+	bucket->elapsed_ns += span_ns;
+	bucket->running_ns += sweep->running * span_ns;
+	bucket->ready_ns += sweep->ready * span_ns;
+	bucket->serial_ns += sweep->running + sweep->ready == 1 ? span_ns : 0;
+}
+
+static struct concurrency_level *level_at(GArray *levels, u32 threads)
+{
+	if (threads >= levels->len)
+		g_array_set_size(levels, threads + 1);
+	return &g_array_index(levels, struct concurrency_level, threads);
+}
+
+static void time_pass(struct sweep *sweep, u64 time_ns)
+{
+	struct concurrency *result = sweep->result;
+
+	while (sweep->existing && sweep->now_ns < time_ns) {
+		u64 elapsed_ns = sweep->now_ns - sweep->start_ns;
+		struct concurrency_bucket *bucket = bucket_at(sweep, elapsed_ns);
+		u64 span_ns = MIN(time_ns - sweep->now_ns, bucket->until_ns - elapsed_ns);
+
+		bucket_add(bucket, sweep, span_ns);
+		bucket_add(&result->all, sweep, span_ns);
+		level_at(result->levels, sweep->running)->running_ns += span_ns;
+		level_at(result->levels, sweep->running + sweep->ready)->active_ns += span_ns;
+		sweep->now_ns += span_ns;
+	}
+	sweep->now_ns = MAX(sweep->now_ns, time_ns);
+}
+
+static void sample_place(struct sweep *sweep, const struct moment *sample)
+{
+	struct concurrency_row *row =
+		&g_array_index(sweep->result->rows, struct concurrency_row, sample->row);
+	u32 running = MAX(sweep->running, 1), active = MAX(sweep->running + sweep->ready, 1);
+	u32 cpu_count = sweep->result->cpu_count;
+
+	/* Switches were lost here, so nothing is known of the other threads. */
+	if (!sweep->existing)
+		return;
+	row->samples++;
+	row->time_ns += sample->weight_ns;
+	row->serial_ns += active == 1 ? sample->weight_ns : 0;
+	row->idle_ns += (double)sample->weight_ns * (cpu_count - MIN(active, cpu_count)) / running;
+	row->idle_ns = MIN(row->idle_ns, 0x1p63);
+	row->crowd_ns += (double)sample->weight_ns * running;
+}
+
+static void moment_apply(struct sweep *sweep, const struct moment *moment)
+{
+	u32 step = moment->is_end ? UINT32_MAX : 1;
+
+	time_pass(sweep, moment->time_ns);
+	if (moment->is_sample) {
+		sample_place(sweep, moment);
+		return;
+	}
+	sweep->existing += step;
+	sweep->running += moment->state == STATE_RUNNING ? step : 0;
+	sweep->ready += moment->state == STATE_READY ? step : 0;
+}
+
+static int moment_compare(const void *a_data, const void *b_data)
+{
+	const struct moment *a = a_data, *b = b_data;
+
+	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->is_sample, b->is_sample);
+}
+
+static void sweep_until(struct sweep *sweep, u64 until_ns)
+{
+	guint count = 0;
+
+	g_array_sort(sweep->moments, moment_compare);
+	array_for_each(const struct moment, moment, sweep->moments) {
+		if (moment->time_ns >= until_ns)
+			break;
+		moment_apply(sweep, moment);
+		count++;
+	}
+	if (count)
+		g_array_remove_range(sweep->moments, 0, count);
+	sweep->sweep_at = 2 * sweep->moments->len + SWEEP_SIZE;
+}
+
+/* 1, 2 or 5 times a power of ten. */
+static u64 bucket_size(u64 duration_ns)
+{
+	static const u8 factors[] = { 1, 2, 5 };
+
+	for (u64 power = NS_PER_US;; power *= 10)
+		for (size_t i = 0; i < G_N_ELEMENTS(factors); i++)
+			if (duration_ns / MAX_BUCKETS < power * factors[i])
+				return power * factors[i];
+}
+
+static void capture_enter(struct sweep *sweep, u32 index)
+{
+	const struct capture_summary *capture = summary_capture(&sweep->scan->summary, index);
+	const struct filter *filter = sweep->scan->options.filter;
+	u64 last_ns =
+		capture->state.last_ns - MIN(capture->chronicle.start_ns, capture->state.last_ns);
+	u64 until_ns = MIN(last_ns, filter->until_ns);
+	u64 from_ns = MAX(last_ns - MIN(last_ns, capture_duration_ns(capture)), filter->from_ns);
+
+	sweep_until(sweep, UINT64_MAX);
+	sweep->capture = index;
+	sweep->now_ns = sweep->start_ns = capture->chronicle.start_ns;
+	sweep->end_ns = capture->state.last_ns;
+	sweep->bucket_ns = bucket_size(until_ns - MIN(from_ns, until_ns));
+}
+
+static u32 hit_key(struct sweep *sweep, const struct hit *hit)
+{
+	if (sweep->result->by == BY_THREAD)
+		return cast_thread(&sweep->scan->cast, hit->sample, &hit->scene);
+	if (sweep->result->by == BY_MODULE)
+		return frame_get(&sweep->scan->frames, hit->frames[0])->module;
+	return hit->frames[0];
+}
+
+static void sample_add(struct sweep *sweep, const struct hit *hit)
+{
+	struct concurrency_row row = { .key = hit_key(sweep, hit) };
+	struct moment moment = { hit->sample->time_ns, hit_running_ns(sweep->scan, hit),
+				 .is_sample = true };
+
+	if (!table_get(&sweep->rows, row.key))
+		table_put(&sweep->rows, row.key, g_array_append_val(sweep->result->rows, row)->len);
+	moment.row = (u32)table_get(&sweep->rows, row.key) - 1;
+	g_array_append_val(sweep->moments, moment);
+}
+
+static void stint_add(struct sweep *sweep, const struct record_stint *stint)
+{
+	struct moment ends[] = {
+		{ MIN(stint->sample.time_ns, sweep->end_ns), .state = stint_state(stint) },
+		{ MIN(stint_end_ns(stint), sweep->end_ns), .state = stint_state(stint),
+		  .is_end = true },
+	};
+
+	if (ends[0].time_ns < ends[1].time_ns)
+		g_array_append_vals(sweep->moments, ends, G_N_ELEMENTS(ends));
+}
+
+static void hits_sweep(struct sweep *sweep)
+{
+	struct scan *scan = sweep->scan;
+
+	sweep->moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
+	capture_enter(sweep, 0);
+	for (const struct hit *hit; (hit = scan_next(scan));) {
+		if (hit->capture != sweep->capture)
+			capture_enter(sweep, hit->capture);
+		if (hit->stint)
+			stint_add(sweep, hit->stint);
+		else
+			sample_add(sweep, hit);
+		if (sweep->moments->len >= sweep->sweep_at)
+			sweep_until(sweep, capture_state(scan->reader)->settled_ns);
+	}
+	sweep_until(sweep, UINT64_MAX);
+	g_array_unref(sweep->moments);
+	table_deinit(&sweep->rows);
+}
+
+static int row_compare(const void *a_data, const void *b_data)
+{
+	const struct concurrency_row *a = a_data, *b = b_data;
+
+	return COMPARE(b->idle_ns, a->idle_ns)		   ?:
+		       COMPARE(b->serial_ns, a->serial_ns) ?:
+		       COMPARE(b->time_ns, a->time_ns)	   ?:
+							     strverscmp(a->name, b->name);
+}
+
+static void rows_finish(struct concurrency *result)
+{
+	struct report naming = { .options.by = result->by,
+				 .scan = result->scan,
+				 .storage = result->storage };
+	u32 count = 0;
+
+	array_for_each(struct concurrency_row, row, result->rows) {
+		row->name = row_name(&naming, row->key);
+		if (row->samples)
+			g_array_index(result->rows, struct concurrency_row, count++) = *row;
+	}
+	g_array_set_size(result->rows, count);
+	g_array_sort(result->rows, row_compare);
+}
+
+struct concurrency *concurrency_new(struct scan *scan, enum row_kind by, GError **error)
+{
+	g_autoptr(Concurrency) result = NULL;
+
+	if (!summary_check_switches(&scan->summary, error))
+		return NULL;
+	result = g_new(struct concurrency, 1);
+	*result = (struct concurrency){
+		.scan = scan,
+		.by = by,
+		.levels = g_array_new(FALSE, TRUE, sizeof(struct concurrency_level)),
+		.buckets = g_array_new(FALSE, FALSE, sizeof(struct concurrency_bucket)),
+		.rows = g_array_new(FALSE, FALSE, sizeof(struct concurrency_row)),
+		.storage = g_string_chunk_new(KIB),
+	};
+	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+		result->cpu_count = MAX(result->cpu_count, capture->switches.cpu_count);
+	scan->event = (int)scan_running_event(scan);
+	scan->options.content = CONTENT_BOTH;
+	scan->options.bare_stints = true;
+	hits_sweep(&(struct sweep){ .result = result, .scan = scan });
+	rows_finish(result);
+	trust_init(&result->trust, scan, (u32)scan->event);
+	return scan_check(scan, error) ? g_steal_pointer(&result) : NULL;
+}
+
+void concurrency_free(struct concurrency *concurrency)
+{
+	g_array_unref(concurrency->levels);
+	g_array_unref(concurrency->buckets);
+	g_array_unref(concurrency->rows);
+	g_string_chunk_free(concurrency->storage);
+	trust_deinit(&concurrency->trust);
+	g_free(concurrency);
+}

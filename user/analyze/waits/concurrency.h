@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "analyze/report/report.h"
+
+/*
+ * A thread is active while it runs or is ready to. Time is serial while exactly one is active, so
+ * that a busy machine does not make a program look serial.
+ */
+
+struct concurrency_level {
+	u64 running_ns; /* for which exactly this many threads ran */
+	u64 active_ns;
+};
+
+struct concurrency_bucket {
+	u32 capture;
+	u64 from_ns; /* after the start of the recording */
+	u64 until_ns;
+	u64 elapsed_ns; /* for which the target existed and was recorded */
+	u64 running_ns; /* this and the next: summed over threads */
+	u64 ready_ns;
+	u64 serial_ns;
+};
+
+struct concurrency_row {
+	u32 key; /* the id of a frame, a module or a thread */
+	const char *name;
+	u64 samples;
+	u64 time_ns; /* on a CPU */
+	u64 serial_ns;
+	double idle_ns;	 /* of the CPUs that had no thread, shared among those that ran */
+	double crowd_ns; /* @time_ns, each part times the threads that ran then */
+};
+
+struct concurrency {
+	const struct scan *scan;
+	enum row_kind by;
+	u32 cpu_count;
+	struct concurrency_bucket all;
+	GArray *levels;	 /* by the number of threads */
+	GArray *buckets; /* in the order of captures and time */
+	GArray *rows;	 /* those that left most idle first */
+	struct trust trust;
+	GStringChunk *storage;
+};
+
+/* Reads @scan to its end. The scan must outlive the result. */
+struct concurrency *concurrency_new(struct scan *scan, enum row_kind by, GError **error);
+void concurrency_free(struct concurrency *concurrency);
+
+typedef struct concurrency Concurrency;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Concurrency, concurrency_free)

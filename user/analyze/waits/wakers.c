@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Numbers the wakers of a scan, and tells interrupts apart by the kernel's stack at the wake-up. */
+#include <fnmatch.h>
+
+#include "analyze/waits/wakers.h"
+
+/* What a function in an interrupt's stack says: an enum waker_id, or one of these. */
+enum sign {
+	SIGN_NONE = WAKER_FIRST_THREAD,
+	SIGN_LOOPBACK,	/* it delivers a packet that was queued on this machine */
+	SIGN_BY_THREAD, /* the present thread runs the soft interrupts that it has raised */
+	SIGN_ENTRY,	/* what is further out was merely interrupted */
+};
+
+/* The first match holds. */
+static const struct {
+	const char *pattern;
+	u32 sign;
+} signs[] = {
+	{ "*hrtimer_*", WAKER_TIMER },
+	{ "call_timer_fn*", WAKER_TIMER },
+	{ "*run_timer*", WAKER_TIMER },
+	{ "process_timeout", WAKER_TIMER },
+
+	{ "blk_*", WAKER_DISK },
+	{ "bio_endio", WAKER_DISK },
+	{ "*_end_io", WAKER_DISK },
+	{ "folio_end_*", WAKER_DISK },
+	{ "nvme_*", WAKER_DISK },
+	{ "scsi_*", WAKER_DISK },
+	{ "virtblk_*", WAKER_DISK },
+
+	{ "process_backlog", SIGN_LOOPBACK },
+	{ "net_[rt]x_action", WAKER_NETWORK },
+	{ "sock_def_*", WAKER_NETWORK },
+	{ "tcp_*", WAKER_NETWORK },
+	{ "udp_*", WAKER_NETWORK },
+
+	{ "__local_bh_enable_ip", SIGN_BY_THREAD },
+	{ "*irq_exit*", SIGN_ENTRY },
+	{ "*handle_irq_event*", SIGN_ENTRY },
+	{ "*sysvec_*", SIGN_ENTRY },
+	{ "*common_interrupt", SIGN_ENTRY },
+	{ "el[01]_interrupt", SIGN_ENTRY },
+	{ "run_ksoftirqd", SIGN_ENTRY },
+};
+
+static const struct waker fixed_wakers[WAKER_FIRST_THREAD] = {
+	[WAKER_INTERRUPT] = { "[interrupt]", "an interrupt", "[woken by an interrupt]" },
+	[WAKER_TIMER] = { "[timer]", "a timer", "[woken by a timer]" },
+	[WAKER_DISK] = { "[disk]", "the disk", "[woken by the disk]" },
+	[WAKER_NETWORK] = { "[network]", "the network", "[woken by the network]" },
+};
+
+/* The pieces of one wait that come before the one with its waker. */
+struct long_wait {
+	u64 from_ns;
+	u64 until_ns;
+	u32 tid;
+	u32 waker;
+};
+
+struct wakers {
+	struct scan *scan;
+	GArray *all;
+	struct interner thread_ids;
+	struct table signs; /* by location */
+	GArray *long_waits; /* by TID and time */
+	const struct capture_summary *long_waits_capture;
+};
+
+struct wakers *wakers_new(struct scan *scan)
+{
+	struct wakers *wakers = g_new0(struct wakers, 1);
+
+	wakers->scan = scan;
+	wakers->all = g_array_new(FALSE, FALSE, sizeof(struct waker));
+	g_array_append_vals(wakers->all, fixed_wakers, G_N_ELEMENTS(fixed_wakers));
+	interner_init(&wakers->thread_ids);
+	wakers->long_waits = g_array_new(FALSE, FALSE, sizeof(struct long_wait));
+	return wakers;
+}
+
+void wakers_free(struct wakers *wakers)
+{
+	g_array_unref(wakers->all);
+	interner_deinit(&wakers->thread_ids);
+	table_deinit(&wakers->signs);
+	g_array_unref(wakers->long_waits);
+	g_free(wakers);
+}
+
+const struct waker *wakers_get(const struct wakers *wakers, u32 id)
+{
+	return &g_array_index(wakers->all, struct waker, id);
+}
+
+static u32 sign_learn(const char *function)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
+		if (!fnmatch(signs[i].pattern, function, 0))
+			return signs[i].sign;
+	return SIGN_NONE;
+}
+
+static u32 sign_of(struct wakers *wakers, u64 return_addr)
+{
+	struct resolver *resolver = wakers->scan->resolver;
+	struct sample call = { .ip = return_addr - 1, .mode = MODE_KERNEL };
+	u32 location = resolver_leaf(resolver, &call, NULL);
+	u32 sign = (u32)table_get(&wakers->signs, location);
+
+	if (!sign) {
+		sign = sign_learn(resolver_location(resolver, location, DETAIL_FUNCTION)->function);
+		table_put(&wakers->signs, location, sign);
+	}
+	return sign;
+}
+
+/*
+ * The innermost function that says anything decides. A packet to this machine is delivered in a
+ * soft interrupt, but by the thread that sends it: that gives WAKER_FIRST_THREAD.
+ */
+static u32 interrupt_judge(struct wakers *wakers, const struct record_stint *stint)
+{
+	u32 id = WAKER_UNKNOWN;
+	bool is_loopback = false;
+
+	for (size_t i = 0; i < stint_waker_depth(stint); i++) {
+		u32 sign = sign_of(wakers, stint_waker_addr(stint, i));
+
+		if (sign == SIGN_BY_THREAD && is_loopback && stint->waker_tid)
+			return WAKER_FIRST_THREAD;
+		if (sign == SIGN_BY_THREAD || sign == SIGN_ENTRY)
+			break;
+		is_loopback |= sign == SIGN_LOOPBACK;
+		if (!id && sign < SIGN_NONE)
+			id = sign;
+	}
+	return id ?: WAKER_INTERRUPT;
+}
+
+static const char *text_keep(struct wakers *wakers, const char *text)
+{
+	struct interner *names = &wakers->scan->cast.names;
+
+	return interner_text(names, interner_add_text(names, text));
+}
+
+static u32 thread_intern(struct wakers *wakers, const char *name, u32 pid, u32 tid)
+{
+	const char *kept = text_keep(wakers, name);
+	u64 key[] = { (uintptr_t)kept, (u64)pid << 32 | tid };
+	u32 id = WAKER_FIRST_THREAD + interner_add(&wakers->thread_ids, key, sizeof(key));
+
+	if (id == wakers->all->len) {
+		g_autofree char *label = g_strdup_printf("[woken by %s]", name);
+		struct waker waker = { kept, kept, text_keep(wakers, label), pid, tid };
+
+		g_array_append_val(wakers->all, waker);
+	}
+	return id;
+}
+
+/* What this one piece of a wait says. */
+static u32 waker_read(struct wakers *wakers, const struct capture_reader *reader,
+		      const struct record_stint *stint)
+{
+	const char *name = stint->waker_name;
+	struct scene scene;
+
+	if (stint->flags & STINT_WOKEN_BY_INTERRUPT) {
+		u32 id = interrupt_judge(wakers, stint);
+
+		if (id < WAKER_FIRST_THREAD)
+			return id;
+	}
+	if (!stint->waker_tid)
+		return WAKER_UNKNOWN;
+	timeline_scene(capture_timeline(reader), stint->waker_pid, stint->waker_tid,
+		       stint_end_ns(stint), &scene);
+	if (scene.thread_name || !*name)
+		name = scene_thread_name(&scene);
+	return thread_intern(wakers, name, stint->waker_pid, stint->waker_tid);
+}
+
+static bool awaits_waker(const struct record_stint *stint)
+{
+	return stint_state(stint) >= STATE_BLOCKED && stint->flags & STINT_CONTINUES &&
+	       !stint->waker_tid && !(stint->flags & STINT_WOKEN_BY_INTERRUPT);
+}
+
+/* @starts has, by TID, 2 + when its open wait began; 1 or nothing if there is none. */
+static void piece_note(struct wakers *wakers, const struct capture_reader *reader,
+		       const struct record_stint *stint, struct table *starts)
+{
+	const struct sample *sample = &stint->sample;
+	u64 start = table_get(starts, sample->tid);
+
+	if (start > 1 && !awaits_waker(stint)) {
+		struct long_wait wait = { start - 2, sample->time_ns, sample->tid,
+					  waker_read(wakers, reader, stint) };
+
+		g_array_append_val(wakers->long_waits, wait);
+		table_put(starts, sample->tid, 1);
+	} else if (start <= 1 && awaits_waker(stint)) {
+		table_put(starts, sample->tid, MIN(sample->time_ns, UINT64_MAX - 2) + 2);
+	}
+}
+
+/* Spans that overlap are equal, so that a moment finds its span. */
+static int long_wait_compare(const void *a_data, const void *b_data)
+{
+	const struct long_wait *a = a_data, *b = b_data;
+
+	return COMPARE(a->tid, b->tid) ?: (a->from_ns >= b->until_ns) - (b->from_ns >= a->until_ns);
+}
+
+/* Reads the present capture's stints a second time, without unwinding them. */
+static void look_ahead(struct wakers *wakers)
+{
+	g_autoptr(CaptureReader) reader = scan_open_again(wakers->scan);
+	struct table starts = {};
+	struct scene scene;
+
+	if (!reader)
+		return;
+	capture_choose(reader, CONTENT_STINTS);
+	for (const struct record *record; (record = capture_next(reader, &scene));)
+		if (record->type == RECORD_STINT)
+			piece_note(wakers, reader, &record->stint, &starts);
+	table_deinit(&starts);
+	g_array_sort(wakers->long_waits, long_wait_compare);
+}
+
+u32 wakers_find(struct wakers *wakers, const struct hit *hit)
+{
+	const struct scan *scan = wakers->scan;
+	struct long_wait moment = { hit->sample->time_ns, hit->sample->time_ns + 1,
+				    hit->sample->tid };
+	guint index;
+
+	if (!awaits_waker(hit->stint))
+		return waker_read(wakers, scan->reader, hit->stint);
+	if (wakers->long_waits_capture != scan->capture) {
+		wakers->long_waits_capture = scan->capture;
+		g_array_set_size(wakers->long_waits, 0);
+		if (!wake_blindness_text(scan->capture->switches.blind_spots))
+			look_ahead(wakers);
+	}
+	if (!g_array_binary_search(wakers->long_waits, &moment, long_wait_compare, &index))
+		return WAKER_UNKNOWN;
+	return g_array_index(wakers->long_waits, struct long_wait, index).waker;
+}
+
+u32 waker_infer(u32 id, enum wait_kind kind)
+{
+	if (id != WAKER_INTERRUPT)
+		return id;
+	if (kind == WAIT_IO)
+		return WAKER_DISK;
+	return kind == WAIT_SLEEP || kind == WAIT_LOCK ? WAKER_TIMER : id;
+}

@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A thread is idle unless it runs or is held up, alone or in a pool, or others wait for it. */
+#include "analyze/waits/wakers.h"
+#include "analyze/waits/workload.h"
+
+/* The busiest threads that together have this part of all running time set the standard. */
+#define CORE_SHARE 0.9
+/* Of the part of its time that the median of those runs. */
+#define RUNNING_OF_CORE 0.2
+/* Of all running time, however long it takes. */
+#define RUNNING_OF_ALL 0.25
+/* These are parts of a thread's own time. */
+#define RUNNING_SHARE 0.05
+#define HELD_SHARE 0.1	  /* by the disk or a contended lock */
+#define STARVED_SHARE 0.5 /* of a CPU, which on a busy machine also happens to idle threads */
+#define OUTLASTING_SHARE 0.2
+#define WOKEN_SHARE 0.2 /* in waits that one other thread ended */
+/* Of the time that a lock was awaited, for which its users must have been elsewhere. */
+#define TAKEN_SHARE 0.5
+/* One user's part of that, against an even one, and more than starting a thread takes. */
+#define TURN_OF_EVEN 0.2
+#define LEAST_TURN_NS NS_PER_MS
+/* Of one thread's time: what the threads of one name must run or be held up for together. */
+#define POOL_SHARE 0.2
+#define POOL_LEAST_WAKEUPS 10
+/* How long a chain of wakers is followed. */
+#define WAKER_ROUNDS 8
+
+struct thread_load {
+	u64 whole_ns;
+	u64 running_ns;
+	u64 held_ns;
+	u64 starved_ns;
+	u64 parked_ns; /* on futexes that may as well be a queue's as a lock's */
+	u64 wakeups;   /* other than by a timer, as far as is known */
+	u64 end_ns;
+	bool has_ended;
+	bool is_idle;
+};
+
+/* One thread's part in such a futex. */
+struct futex_use {
+	u32 futex;
+	u32 thread;
+	u64 waited_ns;
+};
+
+struct futex_load {
+	u32 user_count;
+	u64 most_waited_ns; /* by one of them */
+	u64 away_ns;	    /* of all of them */
+};
+
+/* The threads of one name that would each be idle alone. */
+struct pool_load {
+	double share_sum;
+	double square_sum;
+};
+
+struct workload {
+	struct scan *scan;
+	GArray *threads;	 /* of struct thread_load, by id in the cast */
+	struct table woken_ns;	 /* by thread << 32 | waker */
+	struct interner futexes; /* by address and process */
+	struct table use_places; /* futex << 32 | thread to 1 + the index in @uses */
+	GArray *uses;
+};
+
+struct workload *workload_new(struct scan *scan)
+{
+	struct workload *workload = g_new0(struct workload, 1);
+
+	workload->scan = scan;
+	workload->threads = g_array_new(FALSE, TRUE, sizeof(struct thread_load));
+	workload->uses = g_array_new(FALSE, FALSE, sizeof(struct futex_use));
+	interner_init(&workload->futexes);
+	return workload;
+}
+
+void workload_free(struct workload *workload)
+{
+	g_array_unref(workload->threads);
+	table_deinit(&workload->woken_ns);
+	interner_deinit(&workload->futexes);
+	table_deinit(&workload->use_places);
+	g_array_unref(workload->uses);
+	g_free(workload);
+}
+
+static struct thread_load *load_of(const struct workload *workload, u32 thread)
+{
+	return &g_array_index(workload->threads, struct thread_load, thread);
+}
+
+bool thread_is_idle(const struct scan *scan, u32 thread)
+{
+	return thread < scan->workload->threads->len && load_of(scan->workload, thread)->is_idle;
+}
+
+static void parking_add(struct workload *workload, u32 thread, const struct hit *hit)
+{
+	u64 name[] = { hit->lock_addr, cast_thread_get(&workload->scan->cast, thread)->process };
+	struct futex_use use = { interner_add(&workload->futexes, name, sizeof(name)), thread };
+	u64 key = (u64)use.futex << 32 | thread;
+	u64 place = table_get(&workload->use_places, key);
+
+	if (!place) {
+		place = g_array_append_val(workload->uses, use)->len;
+		table_put(&workload->use_places, key, place);
+	}
+	g_array_index(workload->uses, struct futex_use, place - 1).waited_ns += hit->weight;
+	load_of(workload, thread)->parked_ns += hit->weight;
+}
+
+static bool ends_in_wakeup(const struct hit *hit)
+{
+	return hit->wait_kind != WAIT_NONE && hit->wait_kind != WAIT_CPU &&
+	       hit->wait_kind != WAIT_SLEEP && hit->waker != WAKER_TIMER &&
+	       !(hit->stint->flags & (STINT_CONTINUES | STINT_UNFINISHED));
+}
+
+void workload_add(struct workload *workload, const struct hit *hit)
+{
+	u32 thread = cast_thread(&workload->scan->cast, hit->sample, &hit->scene);
+	u64 key = (u64)thread << 32 | hit->waker;
+	struct thread_load *load;
+
+	if (thread >= workload->threads->len)
+		g_array_set_size(workload->threads, thread + 1);
+	load = load_of(workload, thread);
+	load->whole_ns += hit->weight;
+	load->end_ns = stint_end_ns(hit->stint);
+	load->has_ended = !(hit->stint->flags & (STINT_CONTINUES | STINT_UNFINISHED));
+	if (hit->wait_kind == WAIT_NONE)
+		load->running_ns += hit->weight;
+	else if (hit->wait_kind == WAIT_CPU)
+		load->starved_ns += hit->weight;
+	else if (hit->is_held_up)
+		load->held_ns += hit->weight;
+	else if (hit->lock_addr)
+		parking_add(workload, thread, hit);
+	load->wakeups += ends_in_wakeup(hit);
+	if (hit->waker >= WAKER_FIRST_THREAD && hit->wait_kind != WAIT_CPU)
+		table_put(&workload->woken_ns, key,
+			  MAX(table_get(&workload->woken_ns, key) + hit->weight, 1));
+}
+
+static double running_share(const struct thread_load *load)
+{
+	return share_of(load->running_ns, load->whole_ns);
+}
+
+static int running_compare(const void *a, const void *b)
+{
+	return COMPARE(((const struct thread_load *)b)->running_ns,
+		       ((const struct thread_load *)a)->running_ns);
+}
+
+static int share_compare(const void *a, const void *b)
+{
+	return COMPARE(running_share(b), running_share(a));
+}
+
+/*
+ * The part of its time that a thread must run to be working; 0 if none ran. Times would not do,
+ * since a daemon that lives long enough runs as long as any worker.
+ */
+static double least_running_share(const struct workload *workload, u64 all_ns)
+{
+	g_autoptr(GArray) core = g_array_copy(workload->threads);
+	const struct thread_load *loads = (void *)core->data;
+	u64 sum_ns = 0;
+	u32 count = 0;
+
+	if (!all_ns)
+		return 0;
+	g_array_sort(core, running_compare);
+	while (count < core->len && share_of(sum_ns, all_ns) < CORE_SHARE)
+		sum_ns += loads[count++].running_ns;
+	g_array_sort(g_array_set_size(core, count), share_compare);
+	return MIN(RUNNING_OF_CORE * running_share(&loads[count / 2]), RUNNING_SHARE);
+}
+
+static bool load_is_slight(const struct thread_load *load, double least_share)
+{
+	return load->whole_ns && running_share(load) < least_share &&
+	       share_of(load->held_ns, load->whole_ns) < HELD_SHARE &&
+	       share_of(load->starved_ns, load->whole_ns) < STARVED_SHARE;
+}
+
+/* The time in which it may have had a lock. */
+static u64 away_ns(const struct thread_load *load)
+{
+	return load->whole_ns - load->parked_ns - load->starved_ns;
+}
+
+/*
+ * No name tells a semaphore that is a lock from one that hands out work. But while threads wait for
+ * a lock, one of its users is elsewhere and has it, whereas an idle pool's all wait at once.
+ */
+static void contenders_admit(struct workload *workload)
+{
+	g_autofree struct futex_load *futexes = g_new0(struct futex_load, workload->uses->len);
+
+	array_for_each(const struct futex_use, use, workload->uses) {
+		struct futex_load *futex = &futexes[use->futex];
+
+		futex->user_count++;
+		futex->most_waited_ns = MAX(futex->most_waited_ns, use->waited_ns);
+		futex->away_ns += away_ns(load_of(workload, use->thread));
+	}
+	array_for_each(const struct futex_use, use, workload->uses) {
+		const struct futex_load *futex = &futexes[use->futex];
+		struct thread_load *load = load_of(workload, use->thread);
+
+		if (futex->user_count > 1 &&
+		    share_of(futex->away_ns, futex->most_waited_ns) >= TAKEN_SHARE &&
+		    share_of(use->waited_ns, load->whole_ns) >= HELD_SHARE &&
+		    away_ns(load) >= LEAST_TURN_NS &&
+		    share_of(away_ns(load), futex->most_waited_ns) * futex->user_count >=
+			    TURN_OF_EVEN)
+			load->is_idle = false;
+	}
+}
+
+/* 0 for a thread that works anyway, or that was hardly ever given anything to do. */
+static double pool_share(const struct thread_load *load)
+{
+	if (!load->is_idle || load->wakeups < POOL_LEAST_WAKEUPS)
+		return 0;
+	return share_of(load->running_ns + load->held_ns, load->whole_ns);
+}
+
+/* Beside busier programs, a server's work is spread too thinly for any of its threads to count. */
+static void pools_admit(struct workload *workload)
+{
+	u32 count = workload->threads->len;
+	g_autofree struct pool_load *pools = g_new0(struct pool_load, count);
+	g_autofree u32 *pool_ids = g_new(u32, count);
+	struct interner names;
+
+	interner_init(&names);
+	for (u32 id = 0; id < count; id++) {
+		const char *name = cast_thread_get(&workload->scan->cast, id)->name;
+		double share = pool_share(load_of(workload, id));
+
+		pool_ids[id] = interner_add(&names, name, strlen(name) + 1);
+		pools[pool_ids[id]].share_sum += share;
+		pools[pool_ids[id]].square_sum += share * share;
+	}
+	interner_deinit(&names);
+	for (u32 id = 0; id < count; id++) {
+		const struct pool_load *pool = &pools[pool_ids[id]];
+
+		/* The mean is weighted by the shares, so that daemons of that name do not lower it.
+		 */
+		if (pool->share_sum >= POOL_SHARE &&
+		    pool_share(load_of(workload, id)) >=
+			    RUNNING_OF_CORE * pool->square_sum / pool->share_sum)
+			load_of(workload, id)->is_idle = false;
+	}
+}
+
+/* A process that ends long after its work is done has waited for whichever threads were left. */
+static void stragglers_admit(struct workload *workload)
+{
+	const struct cast *cast = &workload->scan->cast;
+	g_autofree u64 *done_ns = g_new0(u64, cast->processes->len);
+
+	for (u32 id = 0; id < workload->threads->len; id++) {
+		u64 *process_ns = &done_ns[cast_thread_get(cast, id)->process];
+
+		if (!load_of(workload, id)->is_idle)
+			*process_ns = MAX(*process_ns, load_of(workload, id)->end_ns);
+	}
+	for (u32 id = 0; id < workload->threads->len; id++) {
+		struct thread_load *load = load_of(workload, id);
+		u64 process_ns = done_ns[cast_thread_get(cast, id)->process];
+
+		if (process_ns && load->has_ended && load->end_ns > process_ns &&
+		    share_of(load->end_ns - process_ns, load->whole_ns) >= OUTLASTING_SHARE)
+			load->is_idle = false;
+	}
+}
+
+/* One that sleeps with a lock that the workers want is the cause. False if none was admitted. */
+static bool wakers_admit(struct workload *workload)
+{
+	const struct cast *cast = &workload->scan->cast;
+	struct table awaited = {}; /* by PID << 32 | TID */
+	bool has_admitted = false;
+
+	for (size_t i = 0; i < workload->woken_ns.capacity; i++) {
+		struct table_slot pair = workload->woken_ns.slots[i];
+		const struct thread_load *load;
+		const struct waker *waker;
+
+		if (!pair.value)
+			continue;
+		load = load_of(workload, (u32)(pair.key >> 32));
+		waker = wakers_get(workload->scan->wakers, (u32)pair.key);
+		if (!load->is_idle && share_of(pair.value, load->whole_ns) >= WOKEN_SHARE)
+			table_put(&awaited, (u64)waker->pid << 32 | waker->tid, true);
+	}
+	for (u32 id = 0; id < workload->threads->len; id++) {
+		const struct cast_thread *thread = cast_thread_get(cast, id);
+		u64 key = (u64)cast_process_get(cast, thread->process)->pid << 32 | thread->tid;
+
+		if (load_of(workload, id)->is_idle && table_get(&awaited, key)) {
+			load_of(workload, id)->is_idle = false;
+			has_admitted = true;
+		}
+	}
+	table_deinit(&awaited);
+	return has_admitted;
+}
+
+void workload_judge(struct workload *workload)
+{
+	double least_share;
+	u64 all_ns = 0;
+
+	array_for_each(const struct thread_load, load, workload->threads)
+		all_ns += load->running_ns;
+	least_share = least_running_share(workload, all_ns);
+	array_for_each(struct thread_load, load, workload->threads)
+		load->is_idle = load_is_slight(load, least_share) &&
+				share_of(load->running_ns, all_ns) < RUNNING_OF_ALL;
+	pools_admit(workload);
+	contenders_admit(workload);
+	for (u32 round = 0; round < WAKER_ROUNDS && wakers_admit(workload); round++)
+		continue;
+	stragglers_admit(workload);
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/codec/columns.h"
+#include "capture/codec/stack_model.h"
+#include "capture/record.h"
+
+/* Turns the samples of a chunk into columns. */
+struct packer {
+	u8 *fixed; /* FIXED_COLUMN_COUNT columns of PACKER_MAX_SAMPLES */
+	u32 count;
+	struct buffer columns[COLUMN_COUNT]; /* the others */
+	struct lanes lanes;
+	struct lane *lane;
+	struct table ip_numbers;
+	u64 new_ip[2]; /* the last, by the low bit of the mode */
+	struct stack_packer stacks;
+};
+
+/* Not a multiple of the page size, so that the columns do not share cache sets. */
+#define PACKER_MAX_SAMPLES ((size_t)65000)
+
+void packer_init(struct packer *packer);
+void packer_deinit(struct packer *packer);
+/* Forgets all earlier samples, for a new chunk. */
+void packer_restart(struct packer *packer);
+/* Empties the columns, for a new block. */
+void packer_clear(struct packer *packer);
+
+/* Completes the columns, at the end of a block. */
+void packer_finish(struct packer *packer);
+
+struct blob packer_column(const struct packer *packer, enum column column);
+/* An estimate, before packer_finish(). */
+size_t packer_size(const struct packer *packer);
+
+/*
+ * Adds samples like the block's last, which has no stack, up to the first whose time or address is
+ * unusual. Their times ascend. Returns how many.
+ */
+size_t packer_repeat(struct packer *packer, struct point_run run);
+
+/* The rare cases of packer_add(). */
+void packer_switch(struct packer *packer, const struct sample *sample);
+u8 packer_weigh(struct packer *packer, u64 weight);
+void packer_add_ip(struct packer *packer, const struct sample *sample);
+
+static inline u8 period_slot(u64 weight)
+{
+	return (u8)(hash_u64(weight) >> 60);
+}
+
+static inline void row_fill(u8 *row, u64 time, u64 ip_number)
+{
+	row[COLUMN_TIME_LOW * PACKER_MAX_SAMPLES] = (u8)time;
+	row[COLUMN_TIME_HIGH * PACKER_MAX_SAMPLES] = (u8)(time >> 8);
+	row[COLUMN_IP_LOW * PACKER_MAX_SAMPLES] = (u8)ip_number;
+	row[COLUMN_IP_HIGH * PACKER_MAX_SAMPLES] = (u8)(ip_number >> 8);
+}
+
+static inline void packer_add(struct packer *packer, const struct sample *sample)
+{
+	u8 head = (sample->mode & 1) * HEAD_MODE_LOW | period_slot(sample->weight);
+	struct lane *lane = packer->lane;
+	u8 *row = packer->fixed + packer->count++;
+	u64 number = table_get(&packer->ip_numbers, sample->ip);
+	struct period *period;
+	u64 error_ns, time;
+
+	if (G_UNLIKELY(lane->tid != sample->tid || lane->pid != sample->pid ||
+		       lane->key != ((u32)sample->cpu << 8 | sample->event) ||
+		       lane->traits != sample_traits(sample))) {
+		packer_switch(packer, sample);
+		lane = packer->lane;
+		head |= HEAD_NEW_CONTEXT;
+	}
+	if (G_UNLIKELY(lane->periods[head & HEAD_SLOT].weight != sample->weight))
+		head = (head & ~HEAD_SLOT) | packer_weigh(packer, sample->weight);
+
+	period = &lane->periods[head & HEAD_SLOT];
+	error_ns = sample->time_ns - lane->time_ns - period->expected_ns;
+	time = zigzag(error_ns);
+	if (G_UNLIKELY(time >= TIME_IS_WIDE)) {
+		buffer_varint(&packer->columns[COLUMN_WIDE], time);
+		time = TIME_IS_WIDE;
+	}
+	lane_advance(lane, period, error_ns, time == TIME_IS_WIDE);
+
+	if (G_UNLIKELY(!number))
+		packer_add_ip(packer, sample);
+	if (sample->stack) {
+		stack_pack(&packer->stacks, sample, packer->columns);
+		head |= HEAD_STACK;
+	}
+	row[COLUMN_HEAD * PACKER_MAX_SAMPLES] = head;
+	row_fill(row, time, number);
+}

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "capture/codec/unpack.h"
+
+void unpacker_init(struct unpacker *unpacker)
+{
+	*unpacker = (struct unpacker){ .ips = g_array_new(FALSE, TRUE, sizeof(u64)) };
+	lanes_init(&unpacker->lanes);
+	unpacker_restart(unpacker);
+}
+
+void unpacker_deinit(struct unpacker *unpacker)
+{
+	lanes_deinit(&unpacker->lanes);
+	g_array_unref(unpacker->ips);
+	stack_unpacker_deinit(&unpacker->stacks);
+}
+
+void unpacker_restart(struct unpacker *unpacker)
+{
+	memset(unpacker->columns, 0, sizeof(unpacker->columns));
+	lanes_clear(&unpacker->lanes);
+	unpacker->lane = lanes_get(&unpacker->lanes, 0);
+	g_array_set_size(unpacker->ips, 1);
+	memset(unpacker->new_ip, 0, sizeof(unpacker->new_ip));
+	stack_model_clear(&unpacker->stacks.model);
+	word_history_clear(&unpacker->stacks.words.history);
+}
+
+void unpacker_load(struct unpacker *unpacker, struct cursor fields)
+{
+	/* Columns that a later version adds come after these. */
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		unpacker->columns[i] = cursor_part(&fields, cursor_varint(&fields));
+	unpacker->stacks.words.distance_bits_used = 0;
+	unpacker->stacks.words.literal_bits_used = 0;
+}
+
+static void context_unpack(struct unpacker *unpacker)
+{
+	struct cursor *in = &unpacker->columns[COLUMN_CONTEXT];
+	u16 cpu = (u16)cursor_varint(in);
+	u8 event = (u8)cursor_varint(in);
+	struct lane *lane = lanes_get(&unpacker->lanes, (u32)cpu << 8 | event);
+
+	lane->traits = (u32)cursor_varint(in);
+	lane->pid += (u32)unzigzag(cursor_varint(in));
+	lane->tid = lane->pid + (u32)unzigzag(cursor_varint(in));
+	unpacker->lane = lane;
+}
+
+static u16 halves_unpack(struct unpacker *unpacker, enum column low)
+{
+	return (u16)(cursor_u8(&unpacker->columns[low]) | cursor_u8(&unpacker->columns[low + 1])
+								  << 8);
+}
+
+static void time_unpack(struct unpacker *unpacker, u8 head)
+{
+	struct cursor *wide = &unpacker->columns[COLUMN_WIDE];
+	u16 time = halves_unpack(unpacker, COLUMN_TIME_LOW);
+	struct lane *lane = unpacker->lane;
+
+	if (head & HEAD_NEW_WEIGHT)
+		lane_set_weight(lane, head & HEAD_SLOT,
+				lane->periods[lane->slot].weight + unzigzag(cursor_varint(wide)));
+	lane_advance(lane, &lane->periods[head & HEAD_SLOT],
+		     unzigzag(time == TIME_IS_WIDE ? cursor_varint(wide) : time),
+		     time == TIME_IS_WIDE);
+}
+
+static u64 ip_unpack(struct unpacker *unpacker, bool mode_low)
+{
+	u16 number = halves_unpack(unpacker, COLUMN_IP_LOW);
+	u64 *last = &unpacker->new_ip[mode_low];
+
+	if (number >= unpacker->ips->len) {
+		cursor_fail(&unpacker->columns[COLUMN_IP_LOW]);
+		return 0;
+	}
+	if (number)
+		return g_array_index(unpacker->ips, u64, number);
+	*last += unzigzag(cursor_varint(&unpacker->columns[COLUMN_NEW_IP]));
+	if (unpacker->ips->len <= IP_MAX_NUMBER)
+		g_array_append_vals(unpacker->ips, last, 1);
+	return *last;
+}
+
+bool unpacker_next(struct unpacker *unpacker, struct sample *sample)
+{
+	u8 head = cursor_u8(&unpacker->columns[COLUMN_HEAD]);
+	bool mode_low = head & HEAD_MODE_LOW;
+	const struct lane *lane;
+	bool failed = false;
+
+	if (head & HEAD_NEW_CONTEXT)
+		context_unpack(unpacker);
+	time_unpack(unpacker, head);
+	lane = unpacker->lane;
+	*sample = (struct sample){
+		.time_ns = lane->time_ns,
+		.ip = ip_unpack(unpacker, mode_low),
+		.weight = lane->periods[head & HEAD_SLOT].weight,
+		.pid = lane->pid,
+		.tid = lane->tid,
+		.cpu = (u16)(lane->key >> 8),
+		.event = (u8)lane->key,
+		.mode = (u8)((lane->traits & ~1U) | mode_low),
+		.exact = lane->traits & 1,
+	};
+	if ((head & HEAD_STACK) && !stack_unpack(&unpacker->stacks, unpacker->columns, sample))
+		return false;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		failed |= unpacker->columns[i].failed;
+	return !failed;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/cursor.h"
+#include "capture/codec/columns.h"
+#include "capture/codec/stack_model.h"
+
+/* Turns the columns of a chunk back into samples. */
+struct unpacker {
+	struct cursor columns[COLUMN_COUNT];
+	struct lanes lanes;
+	struct lane *lane;
+	GArray *ips; /* of u64, by number */
+	u64 new_ip[2];
+	struct stack_unpacker stacks;
+};
+
+void unpacker_init(struct unpacker *unpacker);
+void unpacker_deinit(struct unpacker *unpacker);
+void unpacker_restart(struct unpacker *unpacker);
+/* Takes the fields of a stored RECORD_SAMPLE, which must outlive its samples. */
+void unpacker_load(struct unpacker *unpacker, struct cursor fields);
+
+static inline size_t unpacker_left(const struct unpacker *unpacker)
+{
+	return cursor_left(&unpacker->columns[COLUMN_HEAD]);
+}
+
+/* False if the columns are malformed. @sample's stack is valid until the next call. */
+bool unpacker_next(struct unpacker *unpacker, struct sample *sample);

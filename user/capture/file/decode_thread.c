@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sched.h>
+
+#include "capture/file/decode_thread.h"
+
+/* Each is worth a wake-up, and all together last while the next block is decompressed. */
+#define BATCH_SIZE (256 * KIB)
+#define BATCH_COUNT 16
+/* Nothing is decoded ahead of a larger snapshot. */
+#define HUGE_SIZE (4 * MIB)
+/* A sample that is stored in less is decoded sooner than its snapshot is passed between CPUs. */
+#define HEAVY_SAMPLE_SIZE 256
+
+#define ALIGNED(size) (((size_t)(size) + 7) & ~(size_t)7)
+
+/* An item in a batch. What it points to follows it. */
+struct parcel {
+	struct item item;
+	size_t size;
+};
+
+struct relay {
+	struct feed *feed;
+	GThread *thread; /* or NULL */
+	GAsyncQueue *full;
+	GAsyncQueue *empty; /* the relay itself in here ends the thread */
+	struct buffer batches[BATCH_COUNT];
+
+	struct buffer *batch; /* being taken from */
+	u8 *next;
+	struct item item; /* without a thread */
+};
+
+static size_t parcel_size(const struct item *item)
+{
+	const struct sample_stack *stack = item->kind == ITEM_SAMPLE ? item->sample.stack : NULL;
+	size_t size = sizeof(struct parcel) + ALIGNED(cursor_left(&item->fields));
+
+	if (!stack)
+		return size;
+	size += sizeof(*stack) +
+		sizeof(u64) * ((size_t)stack->register_count + stack->kernel_chain_length +
+			       stack->user_chain_length);
+	for (u32 i = 0; i < stack->extent_count; i++)
+		size += sizeof(struct stack_extent) + ALIGNED(stack->extents[i].size);
+	return size;
+}
+
+static void *keep(struct buffer *batch, const void *bytes, size_t size)
+{
+	void *copy = batch->at;
+
+	if (size)
+		memcpy(copy, bytes, size);
+	batch->at += ALIGNED(size);
+	return copy;
+}
+
+static const struct sample_stack *stack_keep(struct buffer *batch, const struct sample_stack *from)
+{
+	struct sample_stack *stack = keep(batch, from, sizeof(*from));
+	struct stack_extent *extents =
+		keep(batch, from->extents, from->extent_count * sizeof(*extents));
+
+	stack->extents = extents;
+	stack->registers = keep(batch, from->registers, from->register_count * sizeof(u64));
+	stack->kernel_chain =
+		keep(batch, from->kernel_chain, from->kernel_chain_length * sizeof(u64));
+	stack->user_chain = keep(batch, from->user_chain, from->user_chain_length * sizeof(u64));
+	for (u32 i = 0; i < from->extent_count; i++)
+		extents[i].bytes = keep(batch, extents[i].bytes, extents[i].size);
+	return stack;
+}
+
+static void parcel_add(struct buffer *batch, const struct item *item, size_t size)
+{
+	struct parcel *parcel = (struct parcel *)(void *)batch->at;
+	size_t fields_size = cursor_left(&item->fields);
+
+	*parcel = (struct parcel){ *item, size };
+	batch->at += sizeof(*parcel);
+	parcel->item.fields.at = keep(batch, item->fields.at, fields_size);
+	parcel->item.fields.end = parcel->item.fields.at + fields_size;
+	if (item->kind == ITEM_SAMPLE && item->sample.stack)
+		parcel->item.sample.stack = stack_keep(batch, item->sample.stack);
+}
+
+/* Fills @batch with @item and those after it. False if that leaves none in @item. */
+static bool batch_fill(struct buffer *batch, struct feed *feed, struct item *item)
+{
+	size_t size = parcel_size(item), room = MAX(size, BATCH_SIZE - 1);
+
+	buffer_clear(batch);
+	buffer_reserve(batch, room);
+	do {
+		parcel_add(batch, item, size);
+		if (!feed_next(feed, item))
+			return false;
+		size = parcel_size(item);
+	} while (buffer_size(batch) + size <= room);
+	return true;
+}
+
+/* Waits until @batch is back, or the thread is to end. */
+static void batch_await(struct relay *relay, const struct buffer *batch)
+{
+	void *taken[BATCH_COUNT + 1];
+	size_t count = 0;
+
+	do
+		taken[count++] = g_async_queue_pop(relay->empty);
+	while (taken[count - 1] != batch && taken[count - 1] != relay);
+	for (size_t i = 0; i < count; i++)
+		g_async_queue_push_front(relay->empty, taken[i]);
+}
+
+static void *relay_run(void *context)
+{
+	struct relay *relay = context;
+	struct item item = {};
+	bool has_item = feed_next(relay->feed, &item);
+	void *batch;
+
+	while (has_item && (batch = g_async_queue_pop(relay->empty)) != relay) {
+		bool is_huge = parcel_size(&item) > HUGE_SIZE;
+
+		has_item = batch_fill(batch, relay->feed, &item);
+		g_async_queue_push(relay->full, batch);
+		if (is_huge)
+			batch_await(relay, batch);
+	}
+	return NULL;
+}
+
+static bool thread_pays(const GArray *steps)
+{
+	u64 size = 0, count = 0;
+	cpu_set_t cpus;
+
+	array_for_each(const struct step, step, steps) {
+		size += step->block->header.raw_size;
+		count += step->block->header.sample_count;
+	}
+	/* The call fails on a machine with more CPUs than the set holds. */
+	return size / HEAVY_SAMPLE_SIZE > count &&
+	       (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1);
+}
+
+struct relay *relay_new(struct container *container, const GArray *steps)
+{
+	struct relay *relay = g_new0(struct relay, 1);
+
+	relay->feed = feed_new(container, steps);
+	relay->full = g_async_queue_new();
+	relay->empty = g_async_queue_new();
+	for (size_t i = 0; i < BATCH_COUNT; i++)
+		g_async_queue_push(relay->empty, &relay->batches[i]);
+	if (thread_pays(steps))
+		relay->thread = g_thread_try_new("blip-decode", relay_run, relay, NULL);
+	return relay;
+}
+
+void relay_free(struct relay *relay)
+{
+	g_async_queue_push_front(relay->empty, relay);
+	if (relay->thread)
+		g_thread_join(relay->thread);
+	for (size_t i = 0; i < BATCH_COUNT; i++)
+		buffer_deinit(&relay->batches[i]);
+	g_async_queue_unref(relay->full);
+	g_async_queue_unref(relay->empty);
+	feed_free(relay->feed);
+	g_free(relay);
+}
+
+static void batch_exchange(struct relay *relay)
+{
+	if (relay->batch) {
+		/* Or a few huge snapshots would hold their memory in every batch. */
+		if (buffer_size(relay->batch) > BATCH_SIZE)
+			buffer_deinit(relay->batch);
+		/* In front, so that a small capture touches few of them. */
+		g_async_queue_push_front(relay->empty, relay->batch);
+	}
+	relay->batch = g_async_queue_pop(relay->full);
+	relay->next = relay->batch->bytes;
+}
+
+struct item *relay_next(struct relay *relay)
+{
+	struct parcel *parcel;
+
+	if (!relay->thread) {
+		feed_next(relay->feed, &relay->item);
+		return &relay->item;
+	}
+	if (!relay->batch || relay->next == relay->batch->at)
+		batch_exchange(relay);
+	parcel = (struct parcel *)(void *)relay->next;
+	relay->next += parcel->size;
+	return &parcel->item;
+}

@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "capture/codec/pack.h"
+#include "capture/file/block_allocator.h"
+#include "capture/record_layout.h"
+
+#define SAMPLES_LEVEL 1
+/* Packed columns repeat at length or not at all, so a closer search would gain about 1%. */
+#define SAMPLES_SEARCH_STRIDE 16
+#define SAMPLES_WINDOW_LOG 18
+/* A chunk is what damage costs and what a time range has to read; a longer one packs better. */
+#define CHUNK_RAW_SIZE (16 * MIB)
+#define CHUNK_NS (10 * NS_PER_S)
+/* A shorter column would not pay for entropy tables of its own. */
+#define COLUMN_DIVIDE_SIZE 256
+/* The most that a sample adds to a block, without its stack. */
+#define SAMPLE_MAX_SIZE 48
+
+struct capture_stream {
+	struct packer packer;
+	s64 sure_room; /* in the block; when it is used up, the real size is looked at */
+	u64 first_ns;  /* of the block */
+	u64 last_ns;
+	struct buffer records; /* the block's other than samples */
+	size_t block_size;     /* 0 until the block has something */
+
+	struct deflater deflater;
+	struct placer *placer;
+	struct capture_sink sink;
+	u64 chunk_ns;
+	u64 chunk_raw_size;
+	u64 chunk_epoch;
+	bool chunk_is_broken;
+	u32 stand_ins; /* in this block */
+	u64 dropped;
+};
+
+struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink)
+{
+	struct capture_stream *stream = g_new0(struct capture_stream, 1);
+
+	stream->placer = capture_writer_placer(writer);
+	stream->sink = sink;
+	stream->chunk_is_broken = true;
+	packer_init(&stream->packer);
+	deflater_init(&stream->deflater, BLOCK_SAMPLES, (u16)stream->placer->stream_count++,
+		      SAMPLES_LEVEL, SAMPLES_WINDOW_LOG);
+	deflater_set_stride(&stream->deflater, SAMPLES_SEARCH_STRIDE);
+	return stream;
+}
+
+struct capture_stream *capture_stream_new_for_stints(struct capture_writer *writer,
+						     struct capture_sink sink)
+{
+	struct capture_stream *stream = capture_stream_new(writer, sink);
+
+	stream->deflater.header.kind = BLOCK_STINTS;
+	deflater_set_stride(&stream->deflater, 0);
+	return stream;
+}
+
+void capture_stream_free(struct capture_stream *stream)
+{
+	packer_deinit(&stream->packer);
+	buffer_deinit(&stream->records);
+	deflater_deinit(&stream->deflater);
+	g_free(stream);
+}
+
+static bool chunk_is_over(const struct capture_stream *stream, u64 time_ns)
+{
+	return stream->chunk_is_broken || stream->chunk_raw_size >= CHUNK_RAW_SIZE ||
+	       time_ns >= stream->chunk_ns + CHUNK_NS ||
+	       stream->packer.ip_numbers.count == IP_MAX_NUMBER ||
+	       stream->chunk_epoch != placer_epoch(stream->placer);
+}
+
+static void block_begin(struct capture_stream *stream, u64 time_ns)
+{
+	stream->block_size = placer_block_size(stream->placer);
+	stream->first_ns = stream->last_ns = time_ns;
+	if (!chunk_is_over(stream, time_ns))
+		return;
+	packer_restart(&stream->packer);
+	deflater_restart(&stream->deflater);
+	stream->chunk_ns = time_ns;
+	stream->chunk_raw_size = 0;
+	stream->chunk_epoch = placer_epoch(stream->placer);
+	stream->chunk_is_broken = false;
+}
+
+static void varint_add(struct deflater *deflater, u64 value)
+{
+	u8 bytes[VARINT_MAX_SIZE];
+
+	deflater_add(deflater, bytes, (size_t)(put_varint(bytes, value) - bytes));
+}
+
+static void columns_add(struct deflater *deflater, const struct packer *packer)
+{
+	u8 sizes[COLUMN_COUNT * VARINT_MAX_SIZE], *end = sizes;
+
+	for (enum column i = 0; i < COLUMN_COUNT; i++)
+		end = put_varint(end, packer_column(packer, i).size);
+	varint_add(deflater, RECORD_SAMPLE);
+	varint_add(deflater, (size_t)(end - sizes) + packer_size(packer));
+	for (enum column i = 0; i < COLUMN_COUNT; i++) {
+		struct blob column = packer_column(packer, i);
+
+		varint_add(deflater, column.size);
+		deflater_add(deflater, column.bytes, column.size);
+		if (i >= COMPRESSED_COLUMN_COUNT - 1)
+			deflater_bypass(deflater);
+		else if (column.size >= COLUMN_DIVIDE_SIZE)
+			deflater_divide(deflater);
+	}
+}
+
+void capture_stream_flush(struct capture_stream *stream)
+{
+	struct deflater *deflater = &stream->deflater;
+	u32 count = stream->packer.count;
+	GBytes *block;
+
+	if (!stream->block_size)
+		return;
+	deflater_add(deflater, stream->records.bytes, buffer_size(&stream->records));
+	packer_finish(&stream->packer);
+	if (count)
+		columns_add(deflater, &stream->packer);
+	stream->chunk_raw_size += deflater->header.raw_size;
+	block = deflater_finish(deflater, stream->first_ns, stream->last_ns, count);
+	if (stream->placer->full)
+		g_clear_pointer(&block, g_bytes_unref);
+	if (!block || !placer_put(stream->placer, stream->sink, block, CLAIM_SAMPLES)) {
+		/* Readers take a missing number for damage. */
+		deflater->header.number--;
+		stream->chunk_is_broken = true;
+		stream->dropped += count - stream->stand_ins;
+	}
+	stream->stand_ins = 0;
+	packer_clear(&stream->packer);
+	buffer_clear(&stream->records);
+	stream->block_size = 0;
+	stream->sure_room = 0;
+}
+
+/* Ends the block if it is large enough, and sees that one is begun. Returns its room. */
+static size_t block_prepare(struct capture_stream *stream, u64 time_ns)
+{
+	size_t size = packer_size(&stream->packer) + buffer_size(&stream->records);
+
+	if (size < stream->block_size && stream->packer.count < PACKER_MAX_SAMPLES)
+		return stream->block_size - size;
+	capture_stream_flush(stream);
+	block_begin(stream, time_ns);
+	return stream->block_size;
+}
+
+static void time_cover(struct capture_stream *stream, u64 time_ns)
+{
+	stream->first_ns = MIN(stream->first_ns, time_ns);
+	stream->last_ns = MAX(stream->last_ns, time_ns);
+}
+
+/* A word can take its code, its base and its run besides itself. */
+static size_t stack_max_size(const struct sample_stack *stack)
+{
+	size_t words =
+		stack->register_count + stack->kernel_chain_length + stack->user_chain_length;
+
+	for (u32 i = 0; i < stack->extent_count; i++)
+		words += stack->extents[i].size / 8 + 4;
+	return 12 * words;
+}
+
+static void snapshot_note(struct capture_stream *stream, const struct sample_stack *stack)
+{
+	u64 size = 0;
+
+	for (u32 i = 0; stack && i < stack->extent_count; i++)
+		size += stack->extents[i].size;
+	stream->deflater.snapshot_size = MAX(stream->deflater.snapshot_size, size);
+}
+
+void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
+{
+	if (G_UNLIKELY(stream->sure_room <= 0)) {
+		size_t room = block_prepare(stream, sample->time_ns);
+
+		stream->sure_room = (s64)MIN(room, (PACKER_MAX_SAMPLES - stream->packer.count) *
+							   SAMPLE_MAX_SIZE);
+	}
+	stream->sure_room -=
+		SAMPLE_MAX_SIZE + (sample->stack ? (s64)stack_max_size(sample->stack) : 0);
+	time_cover(stream, sample->time_ns);
+	snapshot_note(stream, sample->stack);
+	stream->stand_ins += sample->mode == MODE_NOT_SAMPLED;
+	packer_add(&stream->packer, sample);
+}
+
+void capture_stream_repeat(struct capture_stream *stream, const struct sample *last,
+			   struct point_run run)
+{
+	while (run.count) {
+		struct point_run part = run;
+		struct sample_point point;
+		struct sample sample;
+
+		part.count = MIN(run.count, (size_t)MAX(stream->sure_room, 0) / SAMPLE_MAX_SIZE);
+		part.count = packer_repeat(&stream->packer, part);
+		stream->sure_room -= (s64)part.count * SAMPLE_MAX_SIZE;
+		time_cover(stream, stream->packer.lane->time_ns);
+		run.at += part.count * run.stride;
+		run.count -= part.count;
+		if (!run.count)
+			break;
+		point = point_run_take(&run);
+		sample = *last;
+		sample.time_ns = point.time_ns;
+		sample.ip = point.ip;
+		capture_stream_sample(stream, &sample);
+	}
+}
+
+void capture_stream_write(struct capture_stream *stream, const struct record *record)
+{
+	block_prepare(stream, record->time_ns);
+	time_cover(stream, record->time_ns);
+	record_encode(record, &stream->records);
+	stream->sure_room = 0;
+	if (record->type == RECORD_STINT) {
+		time_cover(stream, stint_end_ns(&record->stint));
+		snapshot_note(stream, record->stint.sample.stack);
+		packer_add(&stream->packer, &record->stint.sample);
+	}
+}
+
+u64 capture_stream_dropped(const struct capture_stream *stream)
+{
+	return stream->dropped;
+}

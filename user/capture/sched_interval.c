@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "capture/sched_interval.h"
+
+void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *piece)
+{
+	u64 start_ns = rest->sample.time_ns, end_ns = stint_end_ns(rest);
+	u64 woken_ns = end_ns - MIN(rest->ready_ns, end_ns - start_ns);
+
+	if (woken_ns == start_ns) {
+		rest->sample.event = STATE_READY;
+		rest->ready_ns = 0;
+		woken_ns = end_ns;
+	}
+	until_ns = MIN(until_ns, woken_ns);
+	*piece = *rest;
+	piece->sample.weight = until_ns - start_ns;
+	piece->ready_ns = 0;
+	if (until_ns < end_ns)
+		piece->flags &= ~(u32)(STINT_CONTINUES | STINT_UNFINISHED);
+	if (until_ns < woken_ns)
+		piece->flags |= STINT_CONTINUES;
+	rest->sample.time_ns = until_ns;
+	rest->sample.weight = end_ns - until_ns;
+	rest->flags &= ~(u32)STINT_BEGAN_EARLIER;
+}
+
+static const struct {
+	enum switch_blind_spot spot;
+	const char *text;
+} wake_blind_spots[] = {
+	{ SWITCHES_NO_PERMISSION | SWITCHES_NO_TRACE_PERMISSION, "for lack of permission" },
+	{ SWITCHES_NO_TRACEFS, "because the kernel's tracepoints are not mounted" },
+	{ SWITCHES_IN_NAMESPACE, "because of a PID namespace" },
+};
+
+const char *wake_blindness_text(u32 blind_spots)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(wake_blind_spots); i++)
+		if (blind_spots & wake_blind_spots[i].spot)
+			return wake_blind_spots[i].text;
+	return NULL;
+}

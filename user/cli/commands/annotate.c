@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/message.h"
+#include "cli/reading.h"
+#include "cli/source_options.h"
+#include "cli/terminal.h"
+#include "output/annotation.h"
+
+/* A terminal gets the whole of a function of up to this many instructions. */
+#define TERMINAL_STEPS 60
+#define TERMINAL_SHARE 0.01
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+};
+
+struct settings {
+	int format;
+	int show;
+	int syntax;
+	double min_share; /* negative if not given */
+	struct annotation_options annotation;
+};
+
+static const char *const format_names[] = { "text", "json", NULL };
+static const char *const show_names[] = { "both", "source", "assembly", NULL };
+static const char *const syntax_names[] = { "att", "intel", NULL };
+
+#define FIELD(member) offsetof(struct settings, member)
+
+static const struct option_spec specs[] = {
+	{ "function", 'f', "FUNCTION", "[MODULE:]NAME, with * and ?; default the hottest",
+	  option_string, FIELD(annotation.function) },
+	{ "format", 0, "FORMAT", "text (default) or json", option_choice, FIELD(format),
+	  format_names },
+	{ "show", 0, "WHAT", "both (default), source or assembly", option_choice, FIELD(show),
+	  show_names },
+	{ "min-share", 0, "PERCENT",
+	  "Leave out lighter lines and blocks; on a terminal\nthe default for a long function is 1",
+	  option_percent, FIELD(min_share) },
+	{ "syntax", 0, "SYNTAX", "Of x86 code: att (default) or intel", option_choice,
+	  FIELD(syntax), syntax_names },
+	{ "vmlinux", 0, "FILE", "The kernel's ELF image, for its code", option_string,
+	  FIELD(annotation.vmlinux) },
+	{},
+};
+
+static const struct usage usage = {
+	.synopsis = "blip annotate [CAPTURE...] [--function NAME] [OPTIONS]",
+	.description =
+		"Shows a function's source and instructions with their samples, and what most\n"
+		"likely caused them. The default capture is " CAPTURE_DEFAULT_PATH ".",
+	.examples =
+		"blip annotate\n"
+		"blip annotate --function 'Parser::next' --show source\n"
+		"blip annotate ci.blip --function libz.so.1:deflate --source-map /build=$HOME/src",
+};
+
+/* 'blip annotate main' is how perf is asked. */
+static bool operands_check(const struct settings *settings, char **operands, GError **error)
+{
+	if (settings->format == FORMAT_JSON &&
+	    (settings->min_share >= 0 || settings->show != SHOW_BOTH))
+		return fail_usage(
+			error,
+			"--format json always has everything; leave out --show and --min-share");
+	for (; !settings->annotation.function && *operands; operands++)
+		if (!strpbrk(*operands, "./") && !g_str_equal(*operands, "-") &&
+		    !g_file_test(*operands, G_FILE_TEST_EXISTS))
+			return fail(error,
+				    "there is no capture %s; for a function, write --function %s",
+				    *operands, *operands);
+	return true;
+}
+
+static double min_share_choose(const struct settings *settings, const struct page *page,
+			       const struct annotation *annotation)
+{
+	u64 steps = 0;
+
+	if (settings->min_share >= 0)
+		return settings->min_share;
+	array_for_each(struct piece, piece, annotation->pieces)
+		array_for_each(struct step, step, piece->steps)
+			steps += step->frame_count > 0;
+	return page->width && steps > TERMINAL_STEPS ? TERMINAL_SHARE : 0;
+}
+
+static bool annotation_show(struct scan *scan, struct settings *settings,
+			    const struct source_settings *source_settings, GError **error)
+{
+	g_autoptr(Sources) sources = source_settings_open(source_settings, scan);
+	g_autoptr(Annotation) annotation = NULL;
+	struct annotation_layout layout = { settings->show };
+	struct page page = terminal_page();
+
+	settings->annotation.sources = sources;
+	settings->annotation.in_intel_syntax = settings->syntax;
+	annotation = annotation_new(scan, &settings->annotation, error);
+	if (!annotation)
+		return false;
+	reading_warn(scan);
+	source_omissions_tell(sources);
+	layout.min_share = min_share_choose(settings, &page, annotation);
+	if (settings->format == FORMAT_JSON)
+		annotation_write_json(&page, annotation);
+	else
+		annotation_write_text(&page, annotation, &layout);
+	return true;
+}
+
+static bool annotate_run(int argc, char **argv, GError **error)
+{
+	struct settings settings = { .min_share = -1 };
+	g_auto(SourceSettings) source_settings = {};
+	g_auto(Reading) reading;
+	const struct option_group groups[] = {
+		{ "Options", specs, &settings },
+		{ "Sources", source_specs, &source_settings },
+		{ "Filters", filter_specs, &reading },
+		{ "Names", symbol_specs, &reading },
+		{},
+	};
+	g_autoptr(Scan) scan = NULL;
+	char **operands;
+
+	reading_init(&reading);
+	operands = options_parse(argc, argv, &usage, groups, error);
+	if (!operands || !operands_check(&settings, operands, error))
+		return false;
+	scan = reading_start(&reading, operands, GRAIN_FUNCTION, error);
+	return scan && annotation_show(scan, &settings, &source_settings, error);
+}
+
+int annotate_command(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+
+	return annotate_run(argc, argv, &error) ? EXIT_SUCCESS : message_error(error);
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/message.h"
+#include "cli/reading.h"
+#include "cli/terminal.h"
+#include "cli/view.h"
+
+#define TERMINAL_LIMIT 30
+#define TERMINAL_TREE_SHARE 0.01
+#define LIMIT_UNSET UINT64_MAX
+#define BY_UNSET (-1)
+
+enum sort {
+	SORT_UNSET = -1,
+	SORT_SELF,
+	SORT_TOTAL
+};
+
+struct settings {
+	const struct view *view; /* NULL if not given */
+	int format;
+	int by;
+	int sort;
+	bool tree;
+	bool wall;
+	const char *callers;
+	const char *callees;
+	u64 max_depth;
+	u64 limit;
+	double min_share; /* negative if not given */
+};
+
+static const char *const format_names[] = { "text", "csv", "json", NULL };
+static const char *const sort_names[] = { "self", "total", NULL };
+
+static bool option_view(const struct option_spec *spec, void *field, const char *value,
+			GError **error)
+{
+	const struct view **view = field;
+
+	*view = view_choose(value, error);
+	return *view;
+}
+
+#define FIELD(member) offsetof(struct settings, member)
+
+static const struct option_spec specs[] = {
+	{ "view", 0, "NAME",
+	  "functions, metrics, calls, waits or concurrency;\nby default the one that fits the capture",
+	  option_view, FIELD(view), .choices_make = view_names },
+	{ "by", 0, "WHAT", "function (default), line, module, thread, process,\ncpu or task",
+	  option_choice, FIELD(by), row_kind_names },
+	{ "format", 0, "FORMAT", "text (default), csv or json", option_choice, FIELD(format),
+	  format_names },
+	{ "sort", 0, "ORDER", "self (default), or total: with callees", option_choice, FIELD(sort),
+	  sort_names },
+	{ "wall", 0, NULL, "Count waiting time beside running time", option_flag, FIELD(wall) },
+	{ "tree", 0, NULL, "The call tree, from the roots down", option_flag, FIELD(tree) },
+	{ "callers", 0, "FUNCTION", "The tree of its callers: [MODULE:]NAME, with * and ?",
+	  option_string, FIELD(callers) },
+	{ "callees", 0, "FUNCTION", "The tree of what it calls", option_string, FIELD(callees) },
+	{ "max-depth", 0, "N",
+	  "Levels of a tree; without one, frames from the leaf\nthat totals count", option_count,
+	  FIELD(max_depth) },
+	{ "limit", 'n', "N", "The N heaviest rows, or with 0 all; on a terminal\nthe default is 30",
+	  option_count, FIELD(limit) },
+	{ "min-share", 0, "PERCENT",
+	  "Leave out lighter rows; on a terminal the default\nfor trees is 1", option_percent,
+	  FIELD(min_share) },
+	{},
+};
+
+static const struct usage usage = {
+	.synopsis = "blip report [CAPTURE...] [OPTIONS]",
+	.description =
+		"Shows where the time went, and how far that can be trusted. Several captures\n"
+		"are merged; the default is " CAPTURE_DEFAULT_PATH ".",
+	.examples = "blip report --by line\n"
+		    "blip report --view metrics --by line\n"
+		    "blip report --callers malloc --max-depth 2\n"
+		    "blip report --tree --exclude-module libc,kernel\n"
+		    "blip report --wall --tree\n"
+		    "blip report --thread 'worker*' --from 10s --until 1m --format csv",
+};
+
+static bool settings_walk_stacks(const struct settings *settings)
+{
+	return settings->tree || settings->callers || settings->callees || settings->max_depth ||
+	       settings->sort != SORT_UNSET;
+}
+
+static bool settings_check(const struct settings *settings, GError **error)
+{
+	int trees = settings->tree + !!settings->callers + !!settings->callees;
+	const char *by = row_kind_names[settings->by];
+	const struct view *view = settings->view;
+
+	if (view && !view->walks_stacks && settings_walk_stacks(settings))
+		return fail_usage(
+			error,
+			"the view %s has no trees or totals; leave out --tree, --callers, --callees, --sort and --max-depth",
+			view->name);
+	if (settings->wall && view != view_usual())
+		return fail_usage(error, "--wall is for the view of functions; leave out --view");
+	if (view && !(view->row_kinds & 1U << settings->by))
+		return fail_usage(error, "the view %s has no rows by %s; leave out --by",
+				  view->name, by);
+	if (trees > 1)
+		return fail_usage(error, "give only one of --tree, --callers and --callees");
+	if (trees && settings->by != BY_FUNCTION && settings->by != BY_LINE)
+		return fail_usage(
+			error,
+			"a tree is of functions or lines; leave out --by %s, or narrow it with a filter",
+			by);
+	if (trees && settings->sort == SORT_SELF)
+		return fail_usage(error,
+				  "a tree is always in the order of totals; leave out --sort");
+	if (settings->max_depth && !row_kind_is_code(settings->by))
+		return fail_usage(error, "--by %s looks at no stacks; leave out --max-depth", by);
+	return true;
+}
+
+static enum report_view settings_view(const struct settings *settings)
+{
+	if (settings->callers)
+		return VIEW_CALLERS;
+	if (settings->callees)
+		return VIEW_CALLEES;
+	return settings->tree ? VIEW_TREE : VIEW_RANKING;
+}
+
+static struct report_options options_make(const struct settings *settings, const struct page *page)
+{
+	bool is_trimmed = settings->limit != LIMIT_UNSET || settings->min_share >= 0;
+	struct report_options options = {
+		.view = settings_view(settings),
+		.by = settings->by,
+		.function = settings->callers ?: settings->callees,
+		.sorts_by_total = settings->sort == SORT_TOTAL,
+		.max_depth = settings->max_depth,
+		.limit = settings->limit == LIMIT_UNSET ? 0 : settings->limit,
+		.min_share = MAX(settings->min_share, 0),
+		.keeps_roots = settings->min_share < 0,
+	};
+
+	if (is_trimmed || !page->width || settings->format != FORMAT_TEXT)
+		return options;
+	if (options.view == VIEW_RANKING)
+		options.limit = TERMINAL_LIMIT;
+	else
+		options.min_share = TERMINAL_TREE_SHARE;
+	return options;
+}
+
+static bool report_show(struct scan *scan, const struct settings *settings, GError **error)
+{
+	const struct view *view = settings->view ?: view_fitting(&scan->summary);
+	struct view_request request = { .page = terminal_page(), .format = settings->format };
+
+	request.options = options_make(settings, &request.page);
+	return view->show(scan, &request, error);
+}
+
+/* An option that shapes the rows asks for the view of functions, whatever the capture's is. */
+static void settings_complete(struct settings *settings, const struct reading *reading)
+{
+	if (!settings->view && (settings->by != BY_UNSET || settings->wall || reading->event ||
+				settings_walk_stacks(settings)))
+		settings->view = view_usual();
+	if (settings->by == BY_UNSET)
+		settings->by = BY_FUNCTION;
+}
+
+static bool report_run(int argc, char **argv, GError **error)
+{
+	struct settings settings = {
+		.by = BY_UNSET, .sort = SORT_UNSET, .limit = LIMIT_UNSET, .min_share = -1
+	};
+	g_auto(Reading) reading;
+	const struct option_group groups[] = {
+		{ "Options", specs, &settings },
+		{ "Filters", filter_specs, &reading },
+		{ "Names", symbol_specs, &reading },
+		{},
+	};
+	g_autoptr(Scan) scan = NULL;
+	char **operands;
+
+	reading_init(&reading);
+	operands = options_parse(argc, argv, &usage, groups, error);
+	settings_complete(&settings, &reading);
+	if (!operands || !settings_check(&settings, error))
+		return false;
+	/* No row of the other kinds depends on inlined calls, which cost the debug information. */
+	reading.no_inline |= settings.by != BY_FUNCTION && settings.by != BY_LINE;
+	reading.wall = settings.wall;
+	scan = reading_start(&reading, operands, row_kind_grain(settings.by), error);
+	return scan && report_show(scan, &settings, error);
+}
+
+int report_command(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+
+	return report_run(argc, argv, &error) ? EXIT_SUCCESS : message_error(error);
+}

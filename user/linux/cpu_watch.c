@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Follows CPU hotplug through the kernel's device events, the list of online CPUs and suspends. */
+#include <errno.h>
+#include <linux/netlink.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/shortage.h"
+#include "linux/cpu_watch.h"
+#include "linux/cpus.h"
+#include "linux/environment.h"
+
+#define KERNEL_GROUP 1
+#define ONLINE_EVENT "online@/devices/system/cpu/cpu"
+/* From a CPU's first task until blip has woken up. */
+#define EVENT_DELAY_NS (10 * NS_PER_MS)
+/* More than the two clocks can differ by being read one after the other. */
+#define LEAST_SLEEP_NS (500 * NS_PER_MS)
+#define COUNT_INTERVAL_NS (5 * NS_PER_S)
+
+static u64 number_read(const char *path)
+{
+	g_autofree char *text = NULL;
+
+	return file_read_whole(path, &text, NULL) ? strtoull(text, NULL, 10) : 0;
+}
+
+/* A suspend sends no events. One that fails has stopped the CPUs too. */
+static u64 suspends_count(void)
+{
+	return number_read("/sys/power/suspend_stats/success") +
+	       number_read("/sys/power/suspend_stats/fail");
+}
+
+void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
+{
+	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_GROUP };
+
+	*watch = (struct cpu_watch){
+		.fd = fd_checked(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+					NETLINK_KOBJECT_UEVENT)),
+		.online = *online,
+		.suspends = suspends_count(),
+		.slept_ns = boot_clock_lead_ns(),
+		.checked_ns = monotonic_ns(),
+		.counted_ns = monotonic_ns(),
+	};
+	if (watch->fd >= 0 && bind(watch->fd, (struct sockaddr *)&kernel, sizeof(kernel)))
+		fd_close(&watch->fd);
+	/* The network of another user namespace gets no such events. */
+	watch->hears_all = watch->fd >= 0 && !situation_is_in_user_namespace();
+}
+
+void cpu_watch_deinit(struct cpu_watch *watch)
+{
+	fd_close(&watch->fd);
+}
+
+enum news {
+	NEWS_NONE,
+	NEWS_SOME, /* events of CPUs that have come online */
+	NEWS_ANY,  /* any CPU may have been away */
+};
+
+/* Adds the CPUs that the events name. */
+static enum news events_take(const struct cpu_watch *watch, struct cpu_list *named)
+{
+	enum news news = NEWS_NONE;
+
+	while (watch->fd >= 0) {
+		char text[sizeof(ONLINE_EVENT) + 8] = "";
+		u64 cpu;
+
+		if (recv(watch->fd, text, sizeof(text) - 1, 0) < 0) {
+			if (errno != ENOBUFS)
+				break;
+			news = NEWS_ANY;
+		}
+		cpu = strtoull(text + strlen(ONLINE_EVENT), NULL, 10);
+		if (g_str_has_prefix(text, ONLINE_EVENT) && cpu < CPU_LIMIT) {
+			cpu_list_add(named, (u32)cpu);
+			news = MAX(news, NEWS_SOME);
+		}
+	}
+	return news;
+}
+
+/* The clocks cost nothing. The files are read only now and then, for a brief or failed suspend. */
+static bool has_slept(struct cpu_watch *watch, u64 now_ns)
+{
+	s64 slept_ns = boot_clock_lead_ns();
+	bool has = slept_ns > watch->slept_ns + (s64)LEAST_SLEEP_NS;
+	u64 suspends;
+
+	if (!has && now_ns < watch->counted_ns + COUNT_INTERVAL_NS)
+		return false;
+	suspends = suspends_count();
+	has |= suspends > watch->suspends;
+	watch->suspends = suspends;
+	watch->slept_ns = slept_ns;
+	watch->counted_ns = now_ns;
+	return has;
+}
+
+/* A CPU is listed before perf takes events on it. Reading its own file waits until it is ready. */
+static void arrival_await(u32 cpu)
+{
+	g_autofree char *path = g_strdup_printf("/sys/devices/system/cpu/cpu%u/online", cpu);
+
+	number_read(path);
+}
+
+bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrivals *arrivals)
+{
+	u64 now_ns = monotonic_ns(), since_ns = watch->checked_ns;
+	struct cpu_list named = {}, online;
+	enum news news = events_take(watch, &named);
+	bool doubts_all = has_slept(watch, now_ns) || news == NEWS_ANY, has_any = false;
+	bool has_heard = doubts_all || news != NEWS_NONE;
+
+	watch->checked_ns = now_ns;
+	if ((!has_heard && watch->hears_all) || !cpus_read_online(&online, NULL) ||
+	    (!has_heard && !memcmp(&online, &watch->online, sizeof(online))))
+		return false;
+	*arrivals = (struct cpu_arrivals){ .since_ns = since_ns };
+	if (was_woken && !doubts_all)
+		arrivals->since_ns = MAX(arrivals->since_ns, now_ns - EVENT_DELAY_NS);
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		if (cpu_list_has(&online, cpu) && (doubts_all || cpu_list_has(&named, cpu) ||
+						   !cpu_list_has(&watch->online, cpu))) {
+			arrival_await(cpu);
+			cpu_list_add(&arrivals->cpus, cpu);
+			has_any = true;
+		}
+	}
+	watch->online = online;
+	return has_any;
+}

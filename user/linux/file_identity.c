@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/vfs.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "linux/file_identity.h"
+
+#define MAX_IDENTITIES 4096
+
+/* Any change to a file's contents changes one of these. */
+struct version {
+	u64 device;
+	u64 inode;
+	u64 size;
+	u64 changed_ns;
+};
+
+/* The ways to a mapped file, from the surest. */
+enum route {
+	ROUTE_MAP_FILES, /* also to a deleted file; needs CAP_SYS_ADMIN */
+	ROUTE_EXE,	 /* also to a deleted file */
+	ROUTE_ROOT,	 /* into a container */
+	ROUTE_PATH,	 /* after the process is gone */
+	ROUTE_COUNT,
+};
+
+GHashTable *identities_new(void)
+{
+	return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
+				     g_free);
+}
+
+struct file_id identity_read(GHashTable *identities, int fd, const struct stat *status)
+{
+	struct version version = { status->st_dev, status->st_ino, (u64)status->st_size,
+				   timespec_ns(status->st_ctim) };
+	g_autoptr(GBytes) key = g_bytes_new(&version, sizeof(version));
+	const struct file_id *known = g_hash_table_lookup(identities, key);
+	struct file_id id;
+
+	if (known)
+		return *known;
+	if (g_hash_table_size(identities) >= MAX_IDENTITIES)
+		g_hash_table_remove_all(identities);
+	id = file_id_of_fd(fd);
+	g_hash_table_insert(identities, g_steal_pointer(&key), g_memdup2(&id, sizeof(id)));
+	return id;
+}
+
+static char *route_path(enum route route, const struct record_mapping *mapping)
+{
+	switch (route) {
+	case ROUTE_MAP_FILES:
+		return g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
+				       mapping->addr, mapping->addr + mapping->size);
+	case ROUTE_EXE:
+		return g_strdup_printf("/proc/%u/exe", mapping->pid);
+	case ROUTE_ROOT:
+		return g_strdup_printf("/proc/%u/root%s", mapping->pid, mapping->path);
+	default:
+		return g_strdup(mapping->path);
+	}
+}
+
+bool file_claim_holds(const struct file_claim *claim, int fd, const struct stat *status)
+{
+	struct statfs system;
+
+	if (status->st_dev == claim->device)
+		return status->st_ino == claim->inode;
+	/* These two show stat() another device than they show a mapping, and may add high bits. */
+	return (u32)status->st_ino == (u32)claim->inode && !fstatfs(fd, &system) &&
+	       (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
+}
+
+/* An inode can be written over, or reused by the next build. */
+static bool has_changed_since(const struct stat *status, enum route route, u64 time_ns)
+{
+	/* Deleting changes the ctime, and a file that is still mapped is not reused. */
+	u64 changed_ns = timespec_ns(route <= ROUTE_EXE ? status->st_mtim : status->st_ctim);
+	u64 now_ns = clock_ns(CLOCK_REALTIME);
+
+	return changed_ns <= now_ns && now_ns - changed_ns < monotonic_ns() - time_ns;
+}
+
+int identity_find(GHashTable *identities, struct record_mapping *mapping,
+		  const struct file_claim *claim, bool may_use_proc)
+{
+	mapping->id = claim->id;
+	for (enum route route = may_use_proc ? 0 : ROUTE_PATH; route < ROUTE_COUNT; route++) {
+		g_autofree char *path = route_path(route, mapping);
+		struct stat status;
+		auto_close int fd = file_open_regular(path, &status);
+		struct file_id id;
+
+		if (fd < 0)
+			continue;
+		if (!claim->id.kind && (!file_claim_holds(claim, fd, &status) ||
+					has_changed_since(&status, route, mapping->time_ns)))
+			continue;
+		id = identity_read(identities, fd, &status);
+		if (claim->id.kind && !file_id_equal(&id, &claim->id))
+			continue;
+		mapping->id = id;
+		return g_steal_fd(&fd);
+	}
+	return -1;
+}
+
+struct record_image vdso_find(void)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	struct record_image image = {};
+	g_autofree char *copy = NULL;
+	Elf *elf;
+
+	if (!header)
+		return image;
+	image.contents.bytes = header;
+	image.contents.size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	/* libelf may write to the image that it is given. */
+	copy = g_memdup2(header, image.contents.size);
+	elf_version(EV_CURRENT);
+	elf = elf_memory(copy, image.contents.size);
+	image.id = file_id_of_elf(elf);
+	elf_end(elf);
+	return image;
+}

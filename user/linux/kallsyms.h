@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/timeline/process.h"
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
+/* The kernel's text symbols. Listing them all takes a tenth of a second, so it reads lazily. */
+struct kallsyms;
+
+bool kallsyms_shows_addresses(void);
+
+/* @path, which must outlive it, is KALLSYMS_PATH or a copy of that. */
+struct kallsyms *kallsyms_new(const char *path);
+void kallsyms_free(struct kallsyms *kallsyms);
+
+/*
+ * The kernel formats a page of the list without giving up the CPU, so a task that wakes meanwhile
+ * runs late, and is charged for the wait. Reading gently takes a few lines at a time. Any thread
+ * may change this.
+ */
+void kallsyms_set_gentle(struct kallsyms *kallsyms, bool is_gentle);
+
+/* Emits the symbol around each of the u64 @addrs, unless it has before or there is none. */
+void kallsyms_name(struct kallsyms *kallsyms, const GArray *addrs, record_emitter *emit,
+		   void *context);

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Works out the kernel's limit on locked rings, and says how to raise it. */
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "linux/cpus.h"
+#include "linux/environment.h"
+#include "linux/locked_memory.h"
+#include "linux/proc.h"
+
+#define DEFAULT_MLOCK_KIB 516
+
+static u64 own_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return limit.rlim_cur;
+}
+
+static u64 online_count(void)
+{
+	return (u64)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* perf_mmap() charges whole pages: to the user's allowance for each CPU, then to the process. */
+u64 locked_memory_limit(void)
+{
+	u64 page_mask = -(u64)getpagesize();
+	u64 for_cpu;
+
+	if (situation_may_lock_memory() || own_limit() == RLIM_INFINITY ||
+	    proc_read_setting("perf_event_paranoid", 2) < 0)
+		return UINT64_MAX;
+	for_cpu = (u64)proc_read_setting("perf_event_mlock_kb", DEFAULT_MLOCK_KIB) * KIB;
+	return (for_cpu & page_mask) * online_count() + (own_limit() & page_mask);
+}
+
+u64 locked_ring_cost(u64 size)
+{
+	return size + (u64)getpagesize();
+}
+
+static u64 ring_size_within(u64 size)
+{
+	return (u64)1 << (g_bit_storage(MAX(size, (u64)getpagesize())) - 1);
+}
+
+u64 locked_ring_size(u64 count)
+{
+	u64 each = locked_memory_limit() / MAX(count, 1);
+
+	return ring_size_within(each - MIN(each, locked_ring_cost(0)));
+}
+
+u64 locked_ring_share(u32 divisor)
+{
+	return ring_size_within(locked_memory_limit() / cpus_count_present() / divisor);
+}
+
+char *locked_memory_advice(u64 size)
+{
+	u64 kib = (own_limit() + size + MIB - 1) / MIB * (MIB / KIB);
+	g_autofree char *raise = size ? g_strdup_printf("raise ulimit -l to %" PRIu64, kib) :
+					g_strdup("raise ulimit -l");
+
+	return remedies_join(REMEDIES(remedy_sudo(), { raise, true }));
+}
+
+bool fail_locking(GError **error, u64 count, u64 size)
+{
+	u64 total = count * locked_ring_cost(size);
+	g_autofree char *text = g_format_size_full(total, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *advice = locked_memory_advice(total);
+
+	if (locked_memory_limit() == UINT64_MAX)
+		return fail(error, "there is no memory for %s of rings; use --cpus, or free some",
+			    text);
+	return fail(error, "cannot lock %s more for the rings; %s", text, advice);
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Sets the scheduling of the collector's threads. */
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "linux/environment.h"
+#include "linux/priority.h"
+
+#define BEST_NICE (-20)
+#define RESET_ON_FORK 1
+/* From Linux 6.12 on, anybody can ask for a short slice, and then waits less for a CPU. */
+#define SHORT_SLICE_NS (100 * NS_PER_US)
+
+/* The first version of struct sched_attr, which older C libraries lack. */
+struct scheduling {
+	u32 size;
+	u32 policy;
+	u64 flags;
+	s32 nice;
+	u32 priority;
+	u64 slice_ns;
+	u64 deadline_ns;
+	u64 period_ns;
+};
+
+/* RLIMIT_NICE counts down from 20. */
+static int allowed_nice(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_NICE, &limit);
+	return 20 - (int)MIN(limit.rlim_cur, 20 - BEST_NICE);
+}
+
+static bool scheduling_set(int nice, u64 flags)
+{
+	struct scheduling scheduling = { sizeof(scheduling), SCHED_OTHER, flags, nice,
+					 .slice_ns = SHORT_SLICE_NS };
+
+	return !syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
+static bool is_real_time(void)
+{
+	int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+
+	return policy == SCHED_FIFO || policy == SCHED_RR;
+}
+
+bool priority_may_lead(void)
+{
+	return is_real_time() || allowed_nice() == BEST_NICE || situation_may_raise_priority();
+}
+
+static void lead(u64 flags)
+{
+	int nice = MIN(allowed_nice(), getpriority(PRIO_PROCESS, 0));
+
+	if (!is_real_time() && !scheduling_set(BEST_NICE, flags))
+		scheduling_set(nice, flags);
+}
+
+void priority_lead(void)
+{
+	lead(0);
+}
+
+/* A fork goes back to the default, not to what the user has chosen. */
+void priority_lead_alone(void)
+{
+	if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0))
+		lead(RESET_ON_FORK);
+}
+
+/* The kernel kills a process whose real-time thread runs for longer than that without a sleep. */
+static bool has_real_time_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_RTTIME, &limit);
+	return limit.rlim_cur != RLIM_INFINITY;
+}
+
+void priority_insist(int tid, enum urgency urgency)
+{
+	int policy = sched_getscheduler(tid);
+
+	if (!has_real_time_limit() && (policy & ~SCHED_RESET_ON_FORK) == SCHED_OTHER &&
+	    getpriority(PRIO_PROCESS, (id_t)tid) == BEST_NICE)
+		sched_setscheduler(tid, SCHED_FIFO | (policy & SCHED_RESET_ON_FORK),
+				   &(struct sched_param){ .sched_priority = (int)urgency });
+}
+
+void priority_insist_alone(void)
+{
+	if (sched_getscheduler(0) & SCHED_RESET_ON_FORK)
+		priority_insist(0, URGENCY_MAPPINGS);
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "linux/proc.h"
+
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+#define PF_EXITING 4
+#define PF_FORKNOEXEC 0x40
+#define PF_KTHREAD 0x200000
+
+/* Counted as in proc(5). */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_REAPED_USER = 16,
+	STAT_REAPED_SYSTEM = 17,
+	STAT_START_TIME = 22,
+	STAT_CPU = 39,
+};
+
+static u64 decimal(const char *text)
+{
+	return strtoull(text, NULL, 10);
+}
+
+G_GNUC_PRINTF(1, 2) static char *text_read(const char *format, ...)
+{
+	g_autofree char *path = NULL;
+	char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	path = g_strdup_vprintf(format, args);
+	va_end(args);
+	file_read_whole(path, &text, NULL);
+	return text;
+}
+
+bool proc_is_ours(void)
+{
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+	return self && decimal(self) == (u64)getpid();
+}
+
+bool proc_is_in_first_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE_INODE;
+}
+
+bool process_has_ended(u32 pid)
+{
+	return kill((pid_t)pid, 0) && errno == ESRCH;
+}
+
+static GArray *ids_list(const char *path)
+{
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(u32));
+	g_autoptr(GDir) dir = directory_open(path);
+
+	for (const char *name; dir && (name = g_dir_read_name(dir));) {
+		u32 id = (u32)decimal(name);
+
+		if (id)
+			g_array_append_val(ids, id);
+	}
+	return ids;
+}
+
+GArray *proc_list_processes(void)
+{
+	return ids_list("/proc");
+}
+
+GArray *proc_list_threads(u32 pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
+
+	return ids_list(path);
+}
+
+static u64 boot_ticks_to_monotonic(u64 ticks)
+{
+	u64 boot_ns = ticks * (NS_PER_S / (u64)sysconf(_SC_CLK_TCK));
+	s64 lead_ns = boot_clock_lead_ns();
+
+	return (u64)MAX((s64)boot_ns - lead_ns, 0);
+}
+
+bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
+{
+	g_autofree char *text = text_read("/proc/%u/task/%u/stat", pid, tid);
+	/* The name may hold any character, brackets included. */
+	char *name = text ? strchr(text, '(') : NULL;
+	char *at = name ? strrchr(name, ')') : NULL;
+	u64 fields[STAT_CPU + 1];
+
+	if (!at)
+		return false;
+	*at++ = '\0';
+	g_strlcpy(task->name, name + 1, sizeof(task->name));
+	for (enum stat_field field = STAT_STATE; field <= STAT_CPU; field++) {
+		at = strchr(at, ' ');
+		if (!at)
+			return false;
+		fields[field] = decimal(++at);
+		if (field == STAT_STATE)
+			task->state = *at;
+	}
+	task->is_kernel = fields[STAT_FLAGS] & PF_KTHREAD;
+	task->cpu = (u16)fields[STAT_CPU];
+	task->parent_pid = (u32)fields[STAT_PARENT];
+	task->is_exiting = fields[STAT_FLAGS] & PF_EXITING;
+	task->has_execed = !(fields[STAT_FLAGS] & PF_FORKNOEXEC);
+	task->start_ns = boot_ticks_to_monotonic(fields[STAT_START_TIME]);
+	task->reaped_ticks = fields[STAT_REAPED_USER] + fields[STAT_REAPED_SYSTEM];
+	return true;
+}
+
+u32 proc_read_process_of(u32 tid)
+{
+	static const char key[] = "\nTgid:";
+	g_autofree char *text = text_read("/proc/%u/status", tid);
+	const char *line = text ? strstr(text, key) : NULL;
+
+	return line ? (u32)decimal(line + strlen(key)) : 0;
+}
+
+/* 55d0c0a00000-55d0c0a21000 r-xp 00002000 fe:01 1234    /usr/bin/name */
+static bool mapping_parse(char *line, struct proc_mapping *mapping)
+{
+	unsigned int major, minor;
+	char *at;
+
+	mapping->addr = strtoull(line, &at, 16);
+	mapping->end_addr = strtoull(at + (*at == '-'), &at, 16);
+	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
+		return false;
+	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
+	major = (unsigned int)strtoul(at, &at, 16);
+	minor = (unsigned int)strtoul(at + (*at == ':'), &at, 16);
+	mapping->device = makedev(major, minor);
+	mapping->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	mapping->path = at + strspn(at, " ");
+	return true;
+}
+
+void proc_read_mappings(u32 pid, u32 tid,
+			void (*visit)(void *context, const struct proc_mapping *mapping),
+			void *context)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/maps", pid, tid);
+	g_autofree char *line = NULL;
+	FILE *file = file_open_stream(path);
+	struct proc_mapping mapping;
+	size_t capacity = 0;
+
+	if (!file)
+		return;
+	while (getline(&line, &capacity, file) > 0)
+		if (mapping_parse(line, &mapping))
+			visit(context, &mapping);
+	fclose(file);
+}
+
+u64 proc_count_runnable(void)
+{
+	g_autofree char *text = text_read("/proc/loadavg");
+	g_auto(GStrv) fields = g_strsplit(text ?: "", " ", 0);
+
+	return g_strv_length(fields) > 3 ? decimal(fields[3]) : 0;
+}
+
+s64 proc_read_setting(const char *name, s64 if_missing)
+{
+	g_autofree char *text = text_read("/proc/sys/kernel/%s", name);
+
+	return text ? strtoll(text, NULL, 10) : if_missing;
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Takes from a sample's stack what was copied from above its first frame. */
+#include <elf.h>
+
+#include "linux/stack/first_frame.h"
+#include "linux/stack/stack_marks.h"
+#include "linux/stack/stack_top.h"
+
+#define ADDRESS_BITS 48
+#define ARM64_MASK_REGISTER 33
+/* From a ucontext's uc_stack to the end of its general registers. */
+#define X86_SIGNAL_WORDS 26
+#define ARM_SIGNAL_WORDS 56
+
+/* What follows a false frame pointer is no return address, and may be eight bytes of any text. */
+static void chain_trim(struct sample_stack *stack)
+{
+	u64 signature = stack->register_set == REGISTERS_ARM64 &&
+					stack->register_count > ARM64_MASK_REGISTER ?
+				stack->registers[ARM64_MASK_REGISTER] :
+				0;
+
+	for (u32 i = 0; i < stack->user_chain_length; i++) {
+		if ((stack->user_chain[i] & ~signature) >> ADDRESS_BITS) {
+			stack->user_chain_length = i;
+			stack->cut = STACK_CUT_FAULT;
+		}
+	}
+}
+
+static void extent_end(struct stack_extent *extent, struct stack_words words, size_t top)
+{
+	if (top <= words.count)
+		extent->size = (u32)(stack_word_addr(words, top) - extent->addr);
+}
+
+/* The unwinder needs a signal's general registers, and not the vector registers above them. */
+static size_t signal_top(struct stack_words words, size_t signal, enum register_set set)
+{
+	bool is_x86 = set == REGISTERS_X86_64 || set == REGISTERS_I386;
+	size_t end;
+
+	if (signal == NO_WORD)
+		return NO_WORD;
+	end = stack_word_index(words, stack_word(words, signal) + stack_word(words, signal + 2));
+	return MIN(signal + (is_x86 ? X86_SIGNAL_WORDS : ARM_SIGNAL_WORDS), end);
+}
+
+/* The marks are sure, so the search for a first frame goes only where they leave room for one. */
+static size_t top_find(struct stack_words words, const struct sample_stack *stack,
+		       struct root_codes *codes)
+{
+	struct stack_marks marks = stack_marks_find(words);
+	size_t top = MIN(marks.descriptor, signal_top(words, marks.signal, stack->register_set));
+	size_t frame = NO_WORD;
+
+	if (marks.arguments != NO_WORD)
+		return marks.arguments;
+	if (words.size != sizeof(u64) ||
+	    (marks.descriptor != NO_WORD && stack->register_set == REGISTERS_ARM64))
+		return top;
+	words.count = MIN(words.count, top);
+	if (stack->register_set == REGISTERS_X86_64)
+		frame = first_frame_of_thread(words, codes);
+	if (frame == NO_WORD)
+		frame = first_frame_aside(words, stack, codes);
+	return MIN(frame, top);
+}
+
+static struct stack_words words_of(const struct stack_extent *extent,
+				   const struct sample_stack *stack)
+{
+	bool is_wide =
+		stack->register_set == REGISTERS_X86_64 || stack->register_set == REGISTERS_ARM64;
+
+	return stack_words_of(extent, is_wide ? sizeof(u64) : sizeof(u32));
+}
+
+/* A copy whose source knew of no top, or did not get there. */
+static void open_copy_trim(struct stack_extent *extent, const struct sample *sample,
+			   struct sample_stack *stack, struct root_codes *codes)
+{
+	struct stack_words words = words_of(extent, stack);
+	size_t top = top_find(words, stack, codes);
+
+	/* An x32 program has the registers of the one kind and the pointers of the other. */
+	if (top == NO_WORD && words.size == sizeof(u64) && extent->addr <= UINT32_MAX) {
+		struct stack_words narrow = stack_words_of(extent, sizeof(u32));
+
+		top = stack_marks_find(narrow).arguments;
+		words = top == NO_WORD ? words : narrow;
+	}
+	if (top <= words.count) {
+		extent_end(extent, words, top);
+		stack->cut = STACK_WHOLE;
+		return;
+	}
+	/* Inside execve, the old stack pointer may be anywhere in the new program's stack. */
+	if (sample->mode == MODE_KERNEL)
+		extent_end(extent, words, stack_marks_last_strings(words));
+	words = words_of(extent, stack);
+	extent_end(extent, words, stack_marks_cut_arguments(words));
+}
+
+/*
+ * The module copies up to a thread's descriptor. It takes another stack that lies close below for
+ * a part of the thread's, but the guard page between them ends an extent.
+ */
+static void thread_copy_trim(struct stack_extent *extents, struct sample_stack *stack,
+			     struct root_codes *codes)
+{
+	struct stack_words words = words_of(extents, stack);
+	size_t top = stack->extent_count > 1 ? top_find(words, stack, codes) : NO_WORD;
+
+	if (top <= words.count) {
+		extent_end(extents, words, top);
+		stack->extent_count = 1;
+		stack->cut = STACK_WHOLE;
+		return;
+	}
+	extents += stack->extent_count - 1;
+	words = words_of(extents, stack);
+	if (stack->register_set == REGISTERS_X86_64)
+		extent_end(extents, words, first_frame_of_thread(words, codes));
+	else if (stack->register_set == REGISTERS_ARM64 && stack->cut == STACK_WHOLE)
+		extent_end(extents, words, stack_marks_descriptor_start(words));
+}
+
+void stack_top_trim(struct stack_tops *tops, const struct sample *sample,
+		    struct sample_stack *stack, struct stack_extent *extents)
+{
+	chain_trim(stack);
+	if (!stack->extent_count)
+		return;
+	root_codes_begin(&tops->codes, sample->pid,
+			 stack->register_set == REGISTERS_ARM64 ? EM_AARCH64 : EM_X86_64);
+	if (stack->extent_count == 1 && stack->cut != STACK_WHOLE)
+		open_copy_trim(extents, sample, stack, &tops->codes);
+	else if (sample->pid != sample->tid)
+		thread_copy_trim(extents, stack, &tops->codes);
+	stack->extent_count -= !extents[stack->extent_count - 1].size;
+}

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "linux/proc.h"
+#include "linux/task_tracker.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+struct statement {
+	struct tracker *tracker;
+	u64 time_ns;
+	u32 pid;
+};
+
+void tracker_init(struct tracker *tracker)
+{
+	tracker->identities = identities_new();
+	tracker->vdso = vdso_find();
+	tracker->may_use_proc = proc_is_ours();
+}
+
+void tracker_deinit(struct tracker *tracker)
+{
+	g_hash_table_unref(tracker->identities);
+}
+
+void tracker_task(struct tracker *tracker, const struct record *record)
+{
+	sorter_add(tracker->sorter, record);
+	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
+	    (record->type == RECORD_FORK && record->task.pid != record->task.parent_pid))
+		tracker->process_begun(tracker->context, record);
+}
+
+char *mapped_path_clean(const char *path)
+{
+	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", NULL };
+	char *clean = g_strdup(path);
+
+	if (g_str_has_suffix(clean, DELETED_SUFFIX))
+		clean[strlen(clean) - strlen(DELETED_SUFFIX)] = '\0';
+	if (g_strv_contains(anonymous, clean))
+		*clean = '\0';
+	return clean;
+}
+
+void tracker_map(struct tracker *tracker, struct record_mapping mapping,
+		 const struct file_claim *claim)
+{
+	g_autofree char *path = mapped_path_clean(mapping.path);
+
+	mapping.path = path;
+	if (*path == '/') {
+		auto_close int fd =
+			identity_find(tracker->identities, &mapping, claim, tracker->may_use_proc);
+
+		if (mapping.id.kind)
+			tracker->file_mapped(tracker->context, &mapping, fd);
+	} else if (!strcmp(path, "[vdso]") && mapping.addr > UINT32_MAX) {
+		mapping.id = tracker->vdso.id;
+	}
+	sorter_add(tracker->sorter, &(struct record){ .type = RECORD_MAPPING, .mapping = mapping });
+}
+
+static void mapping_state(void *context, const struct proc_mapping *found)
+{
+	const struct statement *statement = context;
+	struct record_mapping mapping = {
+		.time_ns = statement->time_ns,
+		.pid = statement->pid,
+		.addr = found->addr,
+		.size = found->end_addr - found->addr,
+		.file_offset = found->file_offset,
+		.path = found->path,
+	};
+
+	tracker_map(statement->tracker, mapping,
+		    &(struct file_claim){ .device = found->device, .inode = found->inode });
+}
+
+static void task_state(const struct statement *statement, enum record_type type, u32 tid,
+		       const struct proc_task *task)
+{
+	struct record record = {
+		.type = type,
+		.task = { .time_ns = statement->time_ns,
+			  .pid = statement->pid,
+			  .tid = tid,
+			  .name = task->name },
+	};
+
+	if (type == RECORD_PROCESS)
+		record.task.start_ns = task->start_ns;
+	tracker_task(statement->tracker, &record);
+}
+
+void tracker_state_mappings(struct tracker *tracker, u32 pid, u32 tid, u64 time_ns)
+{
+	proc_read_mappings(pid, tid, mapping_state, &(struct statement){ tracker, time_ns, pid });
+}
+
+void tracker_state(struct tracker *tracker, u32 pid)
+{
+	/* Dated before the reading, so that what changes meanwhile is applied on top. */
+	struct statement statement = { tracker, monotonic_ns(), pid };
+	g_autoptr(GArray) tids = NULL;
+	struct proc_task leader, thread;
+	u32 live_tid = 0;
+
+	if (!tracker->may_use_proc || !proc_read_task(pid, pid, &leader))
+		return;
+	tids = proc_list_threads(pid);
+	array_for_each(const u32, tid, tids) {
+		thread = leader;
+		if ((*tid != pid && !proc_read_task(pid, *tid, &thread)) || thread.is_exiting)
+			continue;
+		if (!live_tid) {
+			task_state(&statement, RECORD_PROCESS, pid, &leader);
+			live_tid = *tid;
+		}
+		task_state(&statement, RECORD_NAME, *tid, &thread);
+	}
+	/* A leader that has exited shows no mappings. */
+	if (live_tid)
+		tracker_state_mappings(tracker, pid, live_tid, statement.time_ns);
+}

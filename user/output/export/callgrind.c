@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/profile.h"
+#include "base/text.h"
+#include "output/export/export.h"
+
+#define UNKNOWN "???"
+#define NO_CALLEE UINT32_MAX
+
+/* Objects, files and functions are numbered apart, and each is spelled out only once. */
+enum name_kind {
+	NAME_OBJECT,
+	NAME_FILE,
+	NAME_FUNCTION,
+	NAME_KINDS,
+};
+
+struct routine {
+	u32 names[NAME_KINDS];
+};
+
+struct cost_key {
+	u32 routine;
+	u32 callee;
+	u32 line;
+	u32 event;
+};
+
+struct cost {
+	struct cost_key key;
+	struct tally tally;
+	u64 calls; /* samples, also those that recursion keeps out of @tally */
+};
+
+struct callgrind {
+	FILE *out;
+	const struct profile *profile;
+	struct interner names[NAME_KINDS];
+	struct table spelled;
+	struct interner routine_ids;
+	GArray *routines;
+	u32 *frame_routines;
+	struct interner cost_ids;
+	GArray *costs;
+	GArray *last_cells; /* by routine, 1 + the last cell in which it was met */
+};
+
+static u32 routine_add(struct callgrind *grind, const char *object, const char *file,
+		       const char *function)
+{
+	const char *texts[NAME_KINDS] = { object, file, function };
+	struct routine routine;
+	u32 id;
+
+	for (enum name_kind kind = 0; kind < NAME_KINDS; kind++) {
+		g_autofree char *name = g_strstrip(text_printable(texts[kind] ?: ""));
+
+		routine.names[kind] =
+			interner_add_text(&grind->names[kind], *name ? name : UNKNOWN);
+	}
+	id = interner_add(&grind->routine_ids, &routine, sizeof(routine));
+	if (id == grind->routines->len) {
+		g_array_append_val(grind->routines, routine);
+		g_array_set_size(grind->last_cells, id + 1);
+	}
+	return id;
+}
+
+/* The file is part of a function's identity here, so code without a line borrows one. */
+static void routines_find(struct callgrind *grind)
+{
+	const struct frames *frames = &grind->profile->scan->frames;
+	g_autoptr(GHashTable) filed = g_hash_table_new(NULL, NULL);
+
+	array_for_each(const struct frame, frame, frames->all)
+		if (frame->file)
+			g_hash_table_insert(filed, (void *)frame->function, (void *)frame);
+	grind->frame_routines = g_new(u32, frames->all->len);
+	for (u32 id = 0; id < frames->all->len; id++) {
+		const struct frame *frame = frame_get(frames, id);
+		const struct frame *other = g_hash_table_lookup(filed, frame->function);
+		const char *borrowed = other && other->module == frame->module ? other->file : NULL;
+
+		grind->frame_routines[id] =
+			routine_add(grind, module_get(frames, frame->module)->path,
+				    frame->file ?: borrowed, frame->function);
+	}
+}
+
+static struct cost *cost_get(struct callgrind *grind, struct cost_key key)
+{
+	u32 id = interner_add(&grind->cost_ids, &key, sizeof(key));
+	struct cost cost = { key };
+
+	if (id == grind->costs->len)
+		g_array_append_val(grind->costs, cost);
+	return &g_array_index(grind->costs, struct cost, id);
+}
+
+/*
+ * Readers add up the calls to a function for its total. So every function has a caller, the thread
+ * if no other, and of recursive calls only the outermost has a cost.
+ */
+static void cell_add(struct callgrind *grind, u32 number, GArray *stack)
+{
+	const struct profile *profile = grind->profile;
+	const struct cell *cell = &g_array_index(profile->cells, struct cell, number);
+	const struct context *context = cell_context(profile, cell);
+	g_autofree char *thread = g_strdup_printf(
+		"[thread %s]", interner_text(&profile->scan->cast.names, context->group));
+	struct cost_key key = { routine_add(grind, NULL, NULL, thread), .event = context->event };
+
+	stacks_read(&profile->stacks, cell->stack, stack);
+	for (u32 i = stack->len; i--;) {
+		u32 frame = g_array_index(stack, u32, i);
+		struct cost *call;
+		u32 *last_cell;
+
+		key.callee = grind->frame_routines[frame];
+		call = cost_get(grind, key);
+		call->calls += cell->tally.samples;
+		last_cell = &g_array_index(grind->last_cells, u32, key.callee);
+		if (*last_cell != number + 1)
+			tally_add(&call->tally, cell->tally);
+		*last_cell = number + 1;
+		key.routine = key.callee;
+		key.line = frame_get(&profile->scan->frames, frame)->line;
+	}
+	key.callee = NO_CALLEE;
+	tally_add(&cost_get(grind, key)->tally, cell->tally);
+}
+
+static int cost_compare(const void *a, const void *b)
+{
+	return COMPARE(((const struct cost *)a)->key.routine,
+		       ((const struct cost *)b)->key.routine);
+}
+
+static void routine_print(struct callgrind *grind, u32 id, bool is_callee)
+{
+	static const char *const keys[2][NAME_KINDS] = { { "ob", "fl", "fn" },
+							 { "cob", "cfi", "cfn" } };
+
+	for (enum name_kind kind = 0; kind < NAME_KINDS; kind++) {
+		u32 name = g_array_index(grind->routines, struct routine, id).names[kind];
+		u64 key = (u64)kind << 32 | name;
+
+		fprintf(grind->out, "%s=(%u)", keys[is_callee][kind], name + 1);
+		if (!table_get(&grind->spelled, key))
+			fprintf(grind->out, " %s", interner_text(&grind->names[kind], name));
+		fputc('\n', grind->out);
+		table_put(&grind->spelled, key, 1);
+	}
+}
+
+static void costs_print(struct callgrind *grind)
+{
+	u32 first_event = export_events(grind->profile->scan).first, routine = NO_CALLEE;
+
+	g_array_sort(grind->costs, cost_compare);
+	array_for_each(const struct cost, cost, grind->costs) {
+		if (cost->key.routine != routine) {
+			routine = cost->key.routine;
+			fputc('\n', grind->out);
+			routine_print(grind, routine, false);
+		}
+		if (cost->key.callee != NO_CALLEE) {
+			routine_print(grind, cost->key.callee, true);
+			fprintf(grind->out, "calls=%" PRIu64 " 0\n", cost->calls);
+		}
+		fprintf(grind->out, "%u", cost->key.line);
+		for (u32 i = first_event; i < cost->key.event; i++)
+			fputs(" 0 0", grind->out);
+		fprintf(grind->out, " %" PRIu64 " %" PRIu64 "\n", cost->tally.weight,
+			cost->tally.samples);
+	}
+}
+
+/* An event's name is a word of letters and digits here. Its long name is the true one. */
+static void head_print(FILE *out, const struct scan *scan)
+{
+	g_autofree char *target = text_printable(summary_capture(&scan->summary, 0)->setup.target);
+	g_autoptr(GString) words = g_string_new("events:"), totals = g_string_new("summary:");
+	struct event_range events = export_events(scan);
+
+	fprintf(out, "# callgrind format\nversion: 1\ncreator: blip " BLIP_VERSION "\ncmd: %s\n",
+		target);
+	for (u32 i = events.first; i < events.first + events.count; i++) {
+		const struct event_summary *event = summary_event(&scan->summary, i);
+		g_autofree char *name = text_printable(event->name);
+		g_autofree char *word =
+			g_strdup_printf("%s%s", g_ascii_isalpha(*name) ? "" : "e", name);
+
+		g_strcanon(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+		fprintf(out, "event: %s : %s%s\nevent: %s_samples : %s, samples\n", word, name,
+			event_is_time(event) ? ", nanoseconds" : "", word, name);
+		g_string_append_printf(words, " %s %s_samples", word, word);
+		g_string_append_printf(totals, " %" PRIu64 " %" PRIu64, scan->hits[i].all.weight,
+				       scan->hits[i].all.samples);
+	}
+	fprintf(out, "positions: line\n%s\n%s\n", words->str, totals->str);
+}
+
+void callgrind_write(FILE *out, struct scan *scan, const struct export_options *options)
+{
+	struct profile_options kept = { .grouping = GROUP_THREAD_NAME, .keeps_stacks = true };
+	g_autoptr(Profile) profile = profile_new(scan, &kept);
+	g_autoptr(GArray) routines = g_array_new(FALSE, FALSE, sizeof(struct routine));
+	g_autoptr(GArray) costs = g_array_new(FALSE, FALSE, sizeof(struct cost));
+	g_autoptr(GArray) last_cells = g_array_new(FALSE, TRUE, sizeof(u32));
+	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct callgrind grind = { out, profile, .routines = routines, .costs = costs,
+				   .last_cells = last_cells };
+	struct interner *interners[] = { &grind.names[NAME_OBJECT], &grind.names[NAME_FILE],
+					 &grind.names[NAME_FUNCTION], &grind.routine_ids,
+					 &grind.cost_ids };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(interners); i++)
+		interner_init(interners[i]);
+	routines_find(&grind);
+	for (u32 i = 0; i < profile->cells->len; i++)
+		cell_add(&grind, i, stack);
+	head_print(out, scan);
+	costs_print(&grind);
+	for (size_t i = 0; i < G_N_ELEMENTS(interners); i++)
+		interner_deinit(interners[i]);
+	table_deinit(&grind.spelled);
+	g_free(grind.frame_routines);
+}

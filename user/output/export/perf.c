@@ -1,0 +1,412 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sys/mman.h>
+
+#include "analyze/places.h"
+#include "base/text.h"
+#include "output/export/export.h"
+#include "output/export/perf_file.h"
+#include "resolve/elf/demangle.h"
+
+/* perf wants to be told of a kernel. No code is at this address, or at those of the labels. */
+#define NO_KERNEL_ADDR 0xfff0000000000000ULL
+#define LABEL_ADDR (NO_KERNEL_ADDR + 0x1000)
+#define MAX_SYMBOL_SIZE 255
+
+/* Where a place was last found in a process. */
+struct spot {
+	u64 file_offset;
+	u64 runtime_addr;
+	bool is_known;
+};
+
+/* The addresses of a kernel module that have names. */
+struct module_span {
+	char *name;
+	u64 addr;
+	u64 end_addr;
+};
+
+/*
+ * The stacks are written as blip has unwound them. A mapping or a name goes out when a sample first
+ * needs it, but with its own time: perf sorts the records.
+ */
+struct perf_export {
+	struct perf_file file;
+	struct scan *scan;
+	GArray *places;
+	GArray *spots; /* by place */
+	GArray *chain;
+
+	/* Of the capture. */
+	u32 capture;
+	u64 shift_ns; /* keeps it clear of those before, whose PIDs and addresses it may repeat */
+	u64 start_ns;
+	u64 end_ns;
+	struct interner told;
+	u32 told_count;
+	GArray *kernel_symbols; /* their names are gone */
+	GArray *named_modules;	/* struct module_span, of all captures */
+};
+
+static bool is_news(struct perf_export *export, u64 first, u64 second, u64 third)
+{
+	u64 key[] = { first, second, third };
+
+	if (interner_add(&export->told, key, sizeof(key)) < export->told_count)
+		return false;
+	export->told_count++;
+	return true;
+}
+
+static void sideband_write(struct perf_export *export, u32 type, u16 misc, u64 time_ns)
+{
+	struct perf_file_trailer trailer = {
+		.time_ns = MAX(time_ns + export->shift_ns, export->start_ns),
+		.id = perf_file_event_id(export_events(export->scan).first),
+	};
+
+	buffer_append(&export->file.body, &trailer, sizeof(trailer));
+	perf_file_record(&export->file, type, misc);
+}
+
+static char *symbol_label(struct record_kernel_symbol symbol)
+{
+	g_autofree char *name = name_readable(symbol.name);
+	g_autofree char *tag = g_strdup_printf("#%u", symbol.twin);
+
+	return symbol.twin ? label_make(name, tag) : g_strdup(symbol.name);
+}
+
+/* A perf.data cannot hold a kernel's symbols, except as it holds those of generated code. */
+static void symbol_write(struct perf_export *export, struct record_kernel_symbol symbol, u16 flags)
+{
+	g_autofree char *label = flags ? NULL : symbol_label(symbol);
+	g_autofree char *name = text_printable(label ?: "");
+	bool is_bpf = !flags && !g_strcmp0(symbol.module, "bpf");
+
+	name[strnlen(name, MAX_SYMBOL_SIZE)] = '\0';
+	perf_file_add(&export->file, symbol.addr);
+	perf_file_add_pair(&export->file, (u32)symbol.size,
+			   (u32)flags << 16 | (is_bpf ? PERF_RECORD_KSYMBOL_TYPE_BPF :
+							PERF_RECORD_KSYMBOL_TYPE_OOL));
+	perf_file_add_text(&export->file, name);
+	sideband_write(export, PERF_RECORD_KSYMBOL, 0, 0);
+}
+
+static void kernel_mapping_write(struct perf_export *export, const char *name, u64 addr, u64 size,
+				 u64 time_ns)
+{
+	perf_file_add_pair(&export->file, UINT32_MAX, 0);
+	perf_file_add(&export->file, addr);
+	perf_file_add(&export->file, size);
+	perf_file_add(&export->file, 0);
+	perf_file_add_text(&export->file, name);
+	sideband_write(export, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, time_ns);
+}
+
+static void module_write(struct perf_export *export, const char *module, u64 addr, u64 size,
+			 u64 time_ns)
+{
+	g_autofree char *printable = text_printable(module);
+	g_autofree char *name = g_strdup_printf("[%.*s]", MAX_SYMBOL_SIZE, printable);
+
+	kernel_mapping_write(export, name, addr, size, time_ns);
+}
+
+/*
+ * perf would put a symbol that lies in a mapping at the start of that. So it is told at once only
+ * of the modules without names, and of the others after the last sample.
+ */
+static void modules_note(struct perf_export *export, const GArray *symbols)
+{
+	g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
+	GArray *spans = export->named_modules;
+
+	array_for_each(const struct record_kernel_symbol, symbol, symbols) {
+		guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, symbol->module));
+		struct module_span *span;
+
+		if (!*symbol->name || !*symbol->module || g_str_equal(symbol->module, "bpf"))
+			continue;
+		if (!number) {
+			struct module_span fresh = { g_strdup(symbol->module), UINT64_MAX };
+
+			number = g_array_append_val(spans, fresh)->len;
+			g_hash_table_insert(numbers, fresh.name, GUINT_TO_POINTER(number));
+		}
+		span = &g_array_index(spans, struct module_span, number - 1);
+		span->addr = MIN(span->addr, symbol->addr);
+		span->end_addr = MAX(span->end_addr, symbol->addr + symbol->size);
+	}
+	array_for_each(const struct record_kernel_symbol, symbol, symbols)
+		if (!*symbol->name && !g_hash_table_contains(numbers, symbol->module))
+			module_write(export, symbol->module, symbol->addr, symbol->size, 0);
+}
+
+static void named_modules_write(struct perf_export *export)
+{
+	array_for_each(struct module_span, span, export->named_modules) {
+		module_write(export, span->name, span->addr, span->end_addr - span->addr,
+			     export->end_ns - export->shift_ns + 1);
+		g_free(span->name);
+	}
+}
+
+static void capture_begin(struct perf_export *export, u32 index)
+{
+	const struct capture_summary *capture = summary_capture(&export->scan->summary, index);
+	const GArray *symbols = capture_facts(export->scan->reader)->kernel_symbols;
+
+	export->capture = index;
+	export->start_ns = MAX(capture->state.first_ns, export->end_ns + 1);
+	export->shift_ns = export->start_ns - capture->state.first_ns;
+	export->end_ns = capture->state.last_ns + export->shift_ns;
+	interner_deinit(&export->told);
+	interner_init(&export->told);
+	export->told_count = 0;
+	array_for_each(const struct record_kernel_symbol, symbol, export->kernel_symbols)
+		symbol_write(export, *symbol, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+	g_array_set_size(export->kernel_symbols, 0);
+	array_for_each(const struct record_kernel_symbol, symbol, symbols) {
+		if (!*symbol->name || !is_news(export, 0, symbol->addr, 0))
+			continue;
+		symbol_write(export, *symbol, 0);
+		g_array_append_val(export->kernel_symbols, *symbol);
+	}
+	modules_note(export, symbols);
+}
+
+static void name_tell(struct perf_export *export, const struct hit *hit)
+{
+	const struct process *process = hit->scene.process;
+	const struct sample *sample = hit->sample;
+	const struct thread *thread = process ? process_thread(process, sample->tid) : NULL;
+	u64 since_ns = thread ? history_at(&thread->name, sample->time_ns)->since_ns : 0;
+	g_autofree char *name = NULL;
+
+	if (!is_news(export, process ? process->serial : UINT64_MAX, sample->tid, since_ns))
+		return;
+	name = text_printable(scene_thread_name(&hit->scene));
+	perf_file_add_pair(&export->file, sample->pid, sample->tid);
+	perf_file_add_text(&export->file, name);
+	sideband_write(export, PERF_RECORD_COMM, PERF_RECORD_MISC_USER,
+		       MAX(since_ns, process ? process->since_ns : 0));
+}
+
+static void mapping_tell(struct perf_export *export, const struct process *process,
+			 const struct mapping *mapping)
+{
+	const struct file_id *id = &mapping->file->id;
+	bool has_id = id->kind == FILE_ID_BUILD && id->size <= PERF_DATA_ID_ROOM;
+	u8 identity[sizeof(u32) + PERF_DATA_ID_ROOM] = {};
+	struct perf_file *file = &export->file;
+
+	if (!is_news(export, process->serial, mapping->addr ^ mapping->end_addr << 20,
+		     ~mapping->since_ns))
+		return;
+	if (has_id) {
+		identity[0] = id->size;
+		memcpy(identity + sizeof(u32), id->bytes, id->size);
+	}
+	perf_file_add_pair(file, process->pid, process->pid);
+	perf_file_add(file, mapping->addr);
+	perf_file_add(file, mapping->end_addr - mapping->addr);
+	perf_file_add(file, mapping->file_offset);
+	buffer_append(&file->body, identity, sizeof(identity));
+	perf_file_add_pair(file, PROT_READ | PROT_EXEC, MAP_PRIVATE);
+	perf_file_add_text(file, *mapping->file->path ? mapping->file->path : "//anon");
+	sideband_write(export, PERF_RECORD_MMAP2,
+		       PERF_RECORD_MISC_USER | (has_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0),
+		       MAX(mapping->since_ns, process->since_ns));
+}
+
+static bool mapping_holds(const struct mapping *mapping, const struct location *location,
+			  u64 file_offset)
+{
+	return file_offset - mapping->file_offset < mapping->end_addr - mapping->addr &&
+	       file_id_equal(&mapping->file->id, location->file_id) &&
+	       (location->file_id->kind || g_str_equal(mapping->file->path, location->path));
+}
+
+/* A location knows its binary, but not where the process had that. */
+static const struct mapping *mapping_find(const struct hit *hit, const struct location *location,
+					  const struct spot *spot)
+{
+	const struct space *space = &hit->scene.process->space;
+	u64 time_ns = hit->sample->time_ns;
+	const struct mapping *last = space_find(space, spot->runtime_addr, time_ns);
+
+	if (last && mapping_holds(last, location, spot->file_offset))
+		return last;
+	mappings_for_each(mapping, space_at(space, time_ns))
+		if (mapping->since_ns <= time_ns &&
+		    mapping_holds(mapping, location, spot->file_offset))
+			return mapping;
+	return NULL;
+}
+
+static u64 binary_addr_tell(struct perf_export *export, const struct hit *hit, u32 place,
+			    const struct location *location)
+{
+	const struct mapping *mapping;
+	struct spot *spot;
+
+	if (place >= export->spots->len)
+		g_array_set_size(export->spots, place + 1);
+	spot = &g_array_index(export->spots, struct spot, place);
+	if (!spot->is_known)
+		*spot = (struct spot){ location_file_offset(export->scan, location), 0, true };
+	mapping = mapping_find(hit, location, spot);
+	if (!mapping)
+		return 0;
+	mapping_tell(export, hit->scene.process, mapping);
+	return spot->runtime_addr = mapping->addr + spot->file_offset - mapping->file_offset;
+}
+
+/* NULL for what has a name but no code. */
+static const struct location *code_of(struct scan *scan, const struct hit *hit, u32 place)
+{
+	return hit->sample->mode == MODE_NOT_SAMPLED ? NULL : place_location(scan, place);
+}
+
+/* Returns the address for perf, after the records that give it a meaning. */
+static u64 place_tell(struct perf_export *export, const struct hit *hit, u32 place)
+{
+	const struct location *location = code_of(export->scan, hit, place);
+	const struct mapping *mapping;
+
+	if (!location) {
+		struct record_kernel_symbol label = {
+			LABEL_ADDR + place, 1, place_frame(export->scan, place, 0)->function
+		};
+
+		if (is_news(export, 0, label.addr, 0))
+			symbol_write(export, label, 0);
+		return label.addr;
+	}
+	if (location->kind == LOCATION_BINARY)
+		return binary_addr_tell(export, hit, place, location);
+	if (location->kind != LOCATION_JIT)
+		return location->addr;
+	mapping = space_find(&hit->scene.process->space, location->addr, hit->sample->time_ns);
+	if (!mapping || mapping->file->id.kind)
+		return 0;
+	mapping_tell(export, hit->scene.process, mapping);
+	return location->addr;
+}
+
+static bool place_is_kernel(struct scan *scan, const struct hit *hit, u32 place)
+{
+	const struct location *location = code_of(scan, hit, place);
+
+	return !location || location->kind == LOCATION_KERNEL;
+}
+
+static void chain_make(struct perf_export *export, const struct hit *hit)
+{
+	u64 context = 0;
+
+	g_array_set_size(export->chain, 0);
+	places_of_hit(export->scan, hit, export->places);
+	array_for_each(const u32, place, export->places) {
+		bool is_last = export->chain->len + 2 >= PERF_FILE_MAX_CHAIN;
+		u32 shown = is_last ? PLACE_TRUNCATED : *place;
+		u64 addr = place_tell(export, hit, shown);
+		u64 needed = place_is_kernel(export->scan, hit, shown) ? PERF_CONTEXT_KERNEL :
+									 PERF_CONTEXT_USER;
+
+		if (needed != context)
+			g_array_append_val(export->chain, needed);
+		context = needed;
+		g_array_append_val(export->chain, addr);
+		if (is_last)
+			break;
+	}
+}
+
+static void sample_write(struct perf_export *export, const struct hit *hit)
+{
+	const struct sample *sample = hit->sample;
+	struct perf_file *file = &export->file;
+	const u64 *chain;
+
+	name_tell(export, hit);
+	chain_make(export, hit);
+	chain = (const u64 *)(void *)export->chain->data;
+	perf_file_add(file, perf_file_event_id(hit->event));
+	perf_file_add(file, chain[1]);
+	perf_file_add_pair(file, sample->pid, sample->tid);
+	perf_file_add(file, MAX(sample->time_ns + export->shift_ns, export->start_ns));
+	perf_file_add(file, sample->cpu);
+	perf_file_add(file, hit->weight);
+	if (file->has_chains) {
+		perf_file_add(file, export->chain->len);
+		buffer_append(&file->body, chain, export->chain->len * sizeof(u64));
+	}
+	perf_file_record(file, PERF_RECORD_SAMPLE,
+			 (chain[0] == PERF_CONTEXT_KERNEL ? PERF_RECORD_MISC_KERNEL :
+							    PERF_RECORD_MISC_USER) |
+				 (sample->exact ? PERF_RECORD_MISC_EXACT_IP : 0));
+}
+
+/* perf tells a drop by the hardware, which has a time, from the total of a full ring, which has
+ * none. */
+static void loss_write(struct perf_export *export, u32 event, u64 count, bool is_drop)
+{
+	struct perf_file_trailer trailer = {
+		.time_ns = is_drop ? export->end_ns : 0,
+		.id = perf_file_event_id(event),
+	};
+
+	if (!count)
+		return;
+	perf_file_add(&export->file, count);
+	buffer_append(&export->file.body, &trailer, sizeof(trailer));
+	perf_file_record(&export->file, PERF_RECORD_LOST_SAMPLES, 0);
+}
+
+/* Each event takes as many as its totals have, and the first what is left. */
+static void losses_write(struct perf_export *export)
+{
+	const struct summary *summary = &export->scan->summary;
+	struct event_range events = export_events(export->scan);
+	u64 left = summary_totals(summary).lost, drops_left = 0;
+
+	pointers_for_each(const struct capture_summary, capture, summary->captures)
+		drops_left += capture->chronicle.missing[LOSS_HARDWARE];
+	for (u32 i = events.first + events.count; i-- > events.first;) {
+		const struct event_summary *event = summary_event(summary, i);
+		u64 count = i == events.first ? left : MIN(left, event->totals.lost);
+		u64 drops = event->record.flags & EVENT_IS_PRECISE ? MIN(count, drops_left) : 0;
+
+		loss_write(export, i, drops, true);
+		loss_write(export, i, count - drops, false);
+		left -= count;
+		drops_left -= drops;
+	}
+}
+
+void perf_write(FILE *out, struct scan *scan, const struct export_options *options)
+{
+	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
+	g_autoptr(GArray) spots = g_array_new(FALSE, TRUE, sizeof(struct spot));
+	g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(u64));
+	g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct record_kernel_symbol));
+	g_autoptr(GArray) modules = g_array_new(FALSE, FALSE, sizeof(struct module_span));
+	struct perf_export export = {
+		.scan = scan, places, spots, chain, UINT32_MAX, .kernel_symbols = symbols, modules
+	};
+
+	interner_init(&export.told);
+	perf_file_begin(&export.file, out, scan);
+	kernel_mapping_write(&export, PERF_DATA_KERNEL, NO_KERNEL_ADDR, 1, 0);
+	for (const struct hit *hit; !ferror(out) && (hit = scan_next(scan));) {
+		if (hit->capture != export.capture)
+			capture_begin(&export, hit->capture);
+		sample_write(&export, hit);
+	}
+	named_modules_write(&export);
+	losses_write(&export);
+	perf_file_end(&export.file);
+	interner_deinit(&export.told);
+}

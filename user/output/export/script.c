@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "analyze/places.h"
+#include "base/text.h"
+#include "output/export/export.h"
+#include "output/export/raw_stack.h"
+
+/* Samples are read out of order by a second or so. This much of them waits to be put in order. */
+#define WINDOW_SIZE (32 * MIB)
+#define UNKNOWN "[unknown]"
+#define NO_LEAF UINT32_MAX
+
+/* Its frames are named when it is printed, by when more twins are known. */
+struct entry {
+	u64 time_ns;
+	u32 head_size;
+	u32 tail_size;
+	u32 place_count;
+	u32 leaf;     /* the frame of a sample without a stack, or NO_LEAF */
+	u32 places[]; /* and after them the text that comes before the frames, and that after them
+		       */
+};
+
+struct script {
+	FILE *out;
+	struct scan *scan;
+	GString *text;	  /* of the present sample */
+	GArray *places;	  /* likewise */
+	GPtrArray *lines; /* for each place, made when it is first printed */
+	GPtrArray *names; /* likewise for each frame, so that it has one name throughout */
+	GPtrArray *window;
+	size_t window_size;
+};
+
+static void **slot_get(GPtrArray *array, u32 index)
+{
+	if (index >= array->len)
+		g_ptr_array_set_size(array, (int)index + 1);
+	return &array->pdata[index];
+}
+
+/* "NAME (MODULE)" and the end of the line. */
+static void frame_append(struct script *script, GString *text, const struct frame *frame,
+			 bool is_inlined)
+{
+	const struct frames *frames = &script->scan->frames;
+	const char *path = module_perf_path(module_get(frames, frame->module));
+	g_autofree char *module = text_printable(*path ? path : UNKNOWN);
+	void **name = slot_get(script->names, (u32)(frame - frame_get(frames, 0)));
+
+	*name = *name ?: text_printable(frame->unnamed ? UNKNOWN : frame->function);
+	g_string_append_printf(text, "%s (%s)\n", (char *)*name, is_inlined ? "inlined" : module);
+}
+
+/* In a stack, perf gives the offset in the binary for an address. */
+static const char *place_lines(struct script *script, u32 place)
+{
+	void **known = slot_get(script->lines, place);
+	struct scan *scan = script->scan;
+	const struct location *location;
+	GString *lines;
+	u64 addr = 0;
+
+	if (*known)
+		return *known;
+	lines = g_string_new(NULL);
+	location = place_location(scan, place);
+	if (location)
+		addr = location->file_id ? location_file_offset(scan, location) : location->addr;
+	for (u32 i = 0, count = place_frame_count(scan, place); i < count; i++) {
+		g_string_append_printf(lines, "\t%16" PRIx64 " ", addr);
+		frame_append(script, lines, place_frame(scan, place, i), i + 1 < count);
+	}
+	return *known = g_string_free(lines, FALSE);
+}
+
+static size_t entry_size(const struct entry *entry)
+{
+	return sizeof(*entry) + entry->place_count * sizeof(u32) + entry->head_size +
+	       entry->tail_size;
+}
+
+static void entry_print(struct script *script, const struct entry *entry)
+{
+	const char *head = (const char *)(entry->places + entry->place_count);
+	GString *text = g_string_truncate(script->text, 0);
+
+	g_string_append_len(text, head, entry->head_size);
+	if (entry->leaf != NO_LEAF)
+		frame_append(script, text, frame_get(&script->scan->frames, entry->leaf), false);
+	for (u32 i = 0; i < entry->place_count; i++)
+		g_string_append(text, place_lines(script, entry->places[i]));
+	g_string_append_len(text, head + entry->head_size, entry->tail_size);
+	fwrite(text->str, 1, text->len, script->out);
+}
+
+static int entry_compare(const void *a, const void *b)
+{
+	return COMPARE((*(struct entry *const *)a)->time_ns, (*(struct entry *const *)b)->time_ns);
+}
+
+/* Prints the oldest entries, until at most @size bytes wait. */
+static void window_drain(struct script *script, size_t size)
+{
+	u32 count = 0;
+
+	g_ptr_array_sort(script->window, entry_compare);
+	while (script->window_size > size) {
+		const struct entry *entry = script->window->pdata[count++];
+
+		if (!ferror(script->out))
+			entry_print(script, entry);
+		script->window_size -= entry_size(entry);
+	}
+	if (count)
+		g_ptr_array_remove_range(script->window, 0, count);
+}
+
+/* Takes the text and the places of the present sample. */
+static void window_add(struct script *script, u64 time_ns, size_t head_size, u32 leaf)
+{
+	struct entry start = { time_ns, (u32)head_size, (u32)(script->text->len - head_size),
+			       script->places->len, leaf };
+	struct entry *entry = g_malloc(entry_size(&start));
+
+	*entry = start;
+	for (u32 i = 0; i < start.place_count; i++)
+		entry->places[i] = g_array_index(script->places, u32, i);
+	memcpy(entry->places + start.place_count, script->text->str, script->text->len);
+	g_ptr_array_add(script->window, entry);
+	script->window_size += entry_size(entry);
+	if (script->window_size > WINDOW_SIZE)
+		window_drain(script, WINDOW_SIZE / 4 * 3);
+}
+
+static bool hit_has_stack(const struct hit *hit)
+{
+	return hit->sample->stack || hit->stint;
+}
+
+static void head_append(struct script *script, const struct hit *hit)
+{
+	const struct sample *sample = hit->sample;
+	g_autofree char *thread = text_printable(scene_thread_name(&hit->scene));
+	g_autofree char *event =
+		text_printable(summary_event(&script->scan->summary, hit->event)->name);
+	const char *rest = thread;
+
+	/* Readers take a line that starts with # for a comment, and with a space for a frame. */
+	if (*rest == '#' || *rest == ' ')
+		g_string_append_printf(script->text, "\\x%02x", *rest++);
+	g_string_append_printf(script->text,
+			       "%*s %5u/%-5u [%03u] %5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s: ",
+			       hit_has_stack(hit) || rest != thread ? 0 : 16, rest, sample->pid,
+			       sample->tid, sample->cpu, sample->time_ns / NS_PER_S,
+			       sample->time_ns % NS_PER_S / NS_PER_US, hit->weight, event);
+}
+
+static void stack_add(struct script *script, const struct hit *hit, bool is_raw)
+{
+	size_t head_size = g_string_append_c(script->text, '\n')->len;
+
+	places_of_hit(script->scan, hit, script->places);
+	if (is_raw && hit->sample->stack)
+		raw_stack_append(script->text, hit->sample->stack);
+	g_string_append_c(script->text, '\n');
+	window_add(script, hit->sample->time_ns, head_size, NO_LEAF);
+}
+
+/* Without a stack there is one line, and so no room for inlined calls. */
+static void leaf_add(struct script *script, const struct hit *hit)
+{
+	g_array_set_size(script->places, 0);
+	g_string_append_printf(script->text, "%16" PRIx64 " ", hit->sample->ip);
+	window_add(script, hit->sample->time_ns, script->text->len, hit->frames[hit->depth - 1]);
+}
+
+void script_write(FILE *out, struct scan *scan, const struct export_options *options)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
+	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) window = g_ptr_array_new_with_free_func(g_free);
+	struct script script = { out, scan, text, places, lines, names, window };
+	u32 capture = 0;
+
+	for (const struct hit *hit; !ferror(out) && (hit = scan_next(scan));) {
+		/* The clocks of two captures have nothing to do with each other. */
+		if (hit->capture != capture)
+			window_drain(&script, 0);
+		capture = hit->capture;
+		g_string_truncate(text, 0);
+		head_append(&script, hit);
+		if (hit_has_stack(hit))
+			stack_add(&script, hit, options->shows_raw_stacks);
+		else
+			leaf_add(&script, hit);
+	}
+	window_drain(&script, 0);
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "base/text.h"
+#include "output/json/csv.h"
+
+static void text_print(FILE *out, const char *raw)
+{
+	g_autofree char *text = text_printable(raw);
+	char first = text[strspn(text, " ")];
+	/* A spreadsheet would evaluate the cell, quoted or not. */
+	bool is_formula = first && strchr("=+-@", first);
+	/* Some of them split at semicolons. */
+	bool is_quoted = is_formula || strpbrk(text, ",;\" ");
+
+	if (is_quoted)
+		fputc('"', out);
+	if (is_formula)
+		fputc('\'', out);
+	for (const char *at = text; *at; at++) {
+		if (*at == '"')
+			fputc('"', out);
+		fputc(*at, out);
+	}
+	if (is_quoted)
+		fputc('"', out);
+}
+
+struct line {
+	FILE *out;
+	bool is_header;
+	bool has_cells;
+};
+
+/* The members of a nested object get columns named "parent.member". */
+static void cells_print(struct line *line, json_t *object, const char *parent)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(object, key, value)
+	{
+		g_autofree char *title = parent ? g_strjoin(".", parent, key, NULL) : g_strdup(key);
+
+		if (json_is_object(value)) {
+			cells_print(line, value, title);
+			continue;
+		}
+		if (line->has_cells)
+			fputc(',', line->out);
+		line->has_cells = true;
+		if (line->is_header || json_is_string(value))
+			text_print(line->out, line->is_header ? title : json_string_value(value));
+		else if (!json_is_null(value))
+			json_print(line->out, value, 0);
+	}
+}
+
+void csv_print(FILE *out, json_t *fields, bool is_header)
+{
+	struct line line = { .out = out, .is_header = is_header };
+
+	cells_print(&line, fields, NULL);
+	fputc('\n', out);
+}

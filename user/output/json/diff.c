@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <math.h>
+
+#include "output/diff.h"
+#include "output/json/csv.h"
+#include "output/json/summary.h"
+
+static const char *const side_keys[] = { "before", "after" };
+static const char *const samples_keys[] = { "samples_before", "samples_after" };
+
+static const char *verdict_key(const struct change *change)
+{
+	if (!change_is_real(change))
+		return "noise";
+	return change->low > 0 ? "increase" : "decrease";
+}
+
+static void figure_set(json_t *object, const struct diff_figure *figure)
+{
+	const struct change *change = &figure->change;
+
+	json_set_text(object, "verdict", verdict_key(change));
+	json_set_flag(object, "significant", change_is_real(change));
+	json_set_real(object, "before", change->before);
+	json_set_real(object, "after", change->after);
+	json_set_real(object, "change", change_size(change));
+	json_set_real(object, "relative",
+		      change->before > 0 ? change_size(change) / change->before : NAN);
+	json_set_real(object, "low", change->low);
+	json_set_real(object, "high", change->high);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		json_set_count(object, samples_keys[side], figure->amounts[side].tally.samples);
+	json_set_real(object, "load", change->load);
+}
+
+static json_t *row_json(const struct diff *diff, const struct diff_row *row)
+{
+	json_t *object = json_object();
+
+	json_set_text(object, "name", row->name);
+	json_set_text(object, "module", row->modules[DIFF_AFTER]);
+	json_set_text(object, "module_before", row->modules[DIFF_BEFORE]);
+	json_set_flag(object, "inlined", row->inlined);
+	figure_set(object, &row->figures[DIFF_SELF]);
+	if (diff->has_totals)
+		figure_set(json_set_object(object, "total"), &row->figures[DIFF_TOTAL]);
+	return object;
+}
+
+static void side_set(json_t *object, const struct diff *diff, int side)
+{
+	const struct summary *summary = &diff->sides[side].scan->summary;
+
+	json_set_text(object, "path", diff_capture(diff, side)->path);
+	json_set_text(object, "target", diff_capture(diff, side)->setup.target);
+	summary_json_set(object, summary);
+	json_set_text(object, "event", diff_event(diff, side)->name);
+	json_set_count(object, "runs", diff->surveys[side].runs);
+	json_set_real(object, "load", diff_load(diff, side));
+	json_set_real(object, "drift", diff_drift(diff, side));
+	trust_json_set(json_set_object(object, "trust"), &diff->sides[side].trust, summary);
+}
+
+static json_t *head_json(const struct diff *diff)
+{
+	json_t *root = json_object(), *caveats;
+
+	json_set_text(root, "by", diff->options.by_module ? "module" : "function");
+	json_set_text(root, "unit", event_is_time(diff_event(diff, DIFF_BEFORE)) ? "ns" : "events");
+	json_set_real(root, "confidence", diff->options.confidence);
+	json_set_real(root, "drift", diff->options.drift);
+	json_set_flag(root, "stacks", diff->has_totals);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		side_set(json_set_object(root, side_keys[side]), diff, side);
+	figure_set(json_set_object(root, "whole"), &diff->whole);
+	if (diff->has_kernel)
+		figure_set(json_set_object(root, "kernel"), &diff->kernel);
+	caveats = json_set_array(root, "caveats");
+	pointers_for_each(const char, caveat, diff->caveats)
+		json_array_append_new(caveats, json_text(caveat));
+	json_set_count(root, "hidden_rows", diff->comparable_rows - diff->shown_rows);
+	return root;
+}
+
+void diff_write_json(const struct page *page, const struct diff *diff)
+{
+	json_auto_t *head = head_json(diff);
+
+	json_rows_begin(page->out, head, "rows");
+	for (u32 i = 0; i < diff->shown_rows; i++) {
+		json_auto_t *row = row_json(diff, diff_row(diff, i));
+
+		json_rows_add(page->out, row, i);
+	}
+	json_rows_end(page->out);
+}
+
+void diff_write_csv(const struct page *page, const struct diff *diff)
+{
+	json_auto_t *header = row_json(diff, &(struct diff_row){});
+
+	csv_print(page->out, header, true);
+	for (u32 i = 0; i < diff->shown_rows; i++) {
+		json_auto_t *row = row_json(diff, diff_row(diff, i));
+
+		csv_print(page->out, row, false);
+	}
+}

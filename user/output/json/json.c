@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/text.h"
+#include "output/json/json.h"
+
+json_t *json_text(const char *text)
+{
+	g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+
+	return valid ? json_string_nocheck(valid) : json_null();
+}
+
+json_t *json_name(const char *name)
+{
+	g_autofree char *printable = text_printable(name);
+
+	return json_string_nocheck(printable);
+}
+
+static json_t *member_set(json_t *object, const char *key, json_t *value)
+{
+	g_autofree char *valid = g_utf8_make_valid(key, -1);
+
+	json_object_set_new_nocheck(object, valid, value);
+	return value;
+}
+
+void json_set_text(json_t *object, const char *key, const char *text)
+{
+	member_set(object, key, json_text(text));
+}
+
+void json_set_count(json_t *object, const char *key, u64 count)
+{
+	member_set(object, key, json_integer((json_int_t)MIN(count, INT64_MAX)));
+}
+
+void json_set_real(json_t *object, const char *key, double value)
+{
+	member_set(object, key, json_real(value) ?: json_null());
+}
+
+void json_set_flag(json_t *object, const char *key, bool flag)
+{
+	member_set(object, key, json_boolean(flag));
+}
+
+void json_set_null(json_t *object, const char *key)
+{
+	member_set(object, key, json_null());
+}
+
+json_t *json_set_object(json_t *object, const char *key)
+{
+	return member_set(object, key, json_object());
+}
+
+json_t *json_set_array(json_t *object, const char *key)
+{
+	return member_set(object, key, json_array());
+}
+
+json_t *json_add_object(json_t *array)
+{
+	json_t *object = json_object();
+
+	json_array_append_new(array, object);
+	return object;
+}
+
+void json_print(FILE *out, const json_t *value, unsigned int indent)
+{
+	json_dumpf(value, out,
+		   JSON_INDENT(indent) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+			   JSON_REAL_PRECISION(12));
+}
+
+void json_print_name(FILE *out, const char *name)
+{
+	json_auto_t *value = json_name(name);
+
+	json_print(out, value, 0);
+}
+
+void json_print_count(FILE *out, u64 count, const char *separator)
+{
+	char digits[sizeof("18446744073709551615")], *end = digits + sizeof(digits), *at = end;
+
+	do
+		*--at = (char)('0' + count % 10);
+	while (count /= 10);
+	fwrite_unlocked(at, 1, (size_t)(end - at), out);
+	fputs_unlocked(separator, out);
+}
+
+void json_rows_begin(FILE *out, json_t *head, const char *rows_key)
+{
+	const char *key;
+	json_t *value;
+
+	fputs("{\n", out);
+	json_object_foreach(head, key, value)
+	{
+		fprintf(out, "  \"%s\": ", key);
+		json_print(out, value, 0);
+		fputs(",\n", out);
+	}
+	fprintf(out, "  \"%s\": [", rows_key);
+}
+
+void json_rows_add(FILE *out, const json_t *row, u32 index)
+{
+	fputs(index ? ",\n    " : "\n    ", out);
+	json_print(out, row, 0);
+}
+
+void json_rows_end(FILE *out)
+{
+	fputs("\n  ]\n}\n", out);
+}

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/text.h"
+#include "output/text/grid.h"
+
+#define GAP 2
+#define LEAST_WIDTH 10
+#define TAIL_INDENT 8
+/* Where nothing is shortened, a longer name pushes its own row out of line and not all others. */
+#define MOST_PADDED_WIDTH 72
+
+struct column {
+	enum column_kind kind;
+	const char *title;
+	u32 width;
+	u32 least_width;
+	bool is_below;
+};
+
+struct grid_cell {
+	const char *prefix;
+	const char *text;
+	enum ink ink;
+};
+
+void grid_init(struct grid *grid)
+{
+	*grid = (struct grid){
+		.columns = g_array_new(FALSE, FALSE, sizeof(struct column)),
+		.cells = g_array_new(FALSE, FALSE, sizeof(struct grid_cell)),
+		.storage = g_string_chunk_new(16 * KIB),
+	};
+}
+
+void grid_deinit(struct grid *grid)
+{
+	g_array_unref(grid->columns);
+	g_array_unref(grid->cells);
+	g_string_chunk_free(grid->storage);
+}
+
+static const char *printable_keep(struct grid *grid, const char *text)
+{
+	g_autofree char *printable = text_printable(text);
+
+	return g_string_chunk_insert_const(grid->storage, printable);
+}
+
+void grid_cell(struct grid *grid, const char *title, enum column_kind kind, enum ink ink,
+	       const char *text)
+{
+	struct grid_cell cell = { "", printable_keep(grid, text), ink };
+
+	if (!grid->row_count) {
+		struct column column = { .kind = kind, .title = printable_keep(grid, title) };
+
+		g_array_append_val(grid->columns, column);
+	}
+	g_array_append_val(grid->cells, cell);
+}
+
+void grid_prefix(struct grid *grid, const char *prefix)
+{
+	g_array_index(grid->cells, struct grid_cell, grid->cells->len - 1).prefix =
+		g_string_chunk_insert_const(grid->storage, prefix);
+}
+
+void grid_end_row(struct grid *grid)
+{
+	grid->row_count++;
+}
+
+static struct column *grid_column(const struct grid *grid, u32 index)
+{
+	return &g_array_index(grid->columns, struct column, index);
+}
+
+static void columns_measure(struct grid *grid)
+{
+	array_for_each(struct column, column, grid->columns) {
+		column->width = text_width(column->title);
+		column->least_width = LEAST_WIDTH;
+	}
+	for (u32 i = 0; i < grid->cells->len; i++) {
+		const struct grid_cell *cell = &g_array_index(grid->cells, struct grid_cell, i);
+		struct column *column = grid_column(grid, i % grid->columns->len);
+		u32 width = text_width(cell->prefix) + text_width(cell->text);
+
+		column->width = MAX(column->width, width);
+		if (column->kind == COLUMN_NUMBER)
+			column->least_width = MAX(column->least_width, width);
+	}
+}
+
+/* The first column of text has the names, and gives way more slowly than the others. */
+static struct column *column_to_narrow(const struct grid *grid)
+{
+	struct column *widest = NULL;
+	bool has_names = false;
+	u32 most = 0;
+
+	array_for_each(struct column, column, grid->columns) {
+		u32 factor = column->kind == COLUMN_TEXT && !has_names ? 1 : 2;
+
+		if (column->width > column->least_width && column->width * factor > most) {
+			widest = column;
+			most = column->width * factor;
+		}
+		has_names |= column->kind == COLUMN_TEXT;
+	}
+	return widest;
+}
+
+static void columns_fit(struct grid *grid, u32 page_width)
+{
+	struct column *widest, *last = grid_column(grid, grid->columns->len - 1);
+	u32 total = GAP * (grid->columns->len - 1);
+
+	array_for_each(struct column, column, grid->columns) {
+		if (column->kind == COLUMN_TEXT)
+			column->width = MIN(column->width, page_width ?: MOST_PADDED_WIDTH);
+		total += column->width;
+	}
+	if (last->kind == COLUMN_TAIL && page_width && total > page_width) {
+		total -= GAP + last->width;
+		last->is_below = true;
+		last->width = last->least_width = MAX(page_width, 2 * TAIL_INDENT) - TAIL_INDENT;
+	}
+	for (; page_width && total > page_width && (widest = column_to_narrow(grid)); total--)
+		widest->width--;
+}
+
+/* The end of a prefix that leaves a name half the column. */
+static const char *prefix_fit(const char *prefix, const char *text, u32 width)
+{
+	u32 room = width - MIN(text_width(text), width / 2);
+
+	for (u32 used = text_width(prefix); used > room; used--)
+		prefix = g_utf8_next_char(prefix);
+	return prefix;
+}
+
+/* Starts a line, fills it with what is too much for one, and returns the rest for the next. */
+static const char *tail_begin(const struct page *page, const struct column *column,
+			      const struct grid_cell *cell)
+{
+	const char *end = page_line_end(cell->text, column->width);
+	g_autofree char *line = g_strndup(cell->text, (size_t)(end - cell->text));
+
+	fputc('\n', page->out);
+	if (*end != ' ')
+		return cell->text;
+	fprintf(page->out, "%*s", TAIL_INDENT, "");
+	page_print(page, cell->ink, line);
+	fputc('\n', page->out);
+	return end + 1;
+}
+
+/* Takes and returns the spaces that are owed, which are dropped at the end of a line. */
+static u32 cell_print(const struct page *page, const struct column *column,
+		      const struct grid_cell *cell, u32 owed)
+{
+	const char *prefix = cell->prefix, *text = cell->text;
+	g_autofree char *shortened = NULL;
+	u32 used, padding;
+
+	if (column->is_below) {
+		text = tail_begin(page, column, cell);
+		owed = TAIL_INDENT;
+	}
+	if (page->width) {
+		prefix = prefix_fit(prefix, text, column->width);
+		text = shortened = page_shorten(page, text, column->width - text_width(prefix));
+	}
+	used = text_width(prefix) + text_width(text);
+	padding = column->width - MIN(used, column->width);
+	if (!used)
+		return owed + padding + GAP;
+	fprintf(page->out, "%*s", (int)(owed + (column->kind == COLUMN_NUMBER ? padding : 0)), "");
+	page_print(page, INK_DIM, prefix);
+	page_print(page, cell->ink, text);
+	return (column->kind == COLUMN_TEXT ? padding : 0) + GAP;
+}
+
+void grid_print(struct grid *grid, const struct page *page)
+{
+	const struct grid_cell *cell = (void *)grid->cells->data;
+	u32 owed = 0;
+
+	if (!grid->row_count)
+		return;
+	columns_measure(grid);
+	columns_fit(grid, page->width);
+	array_for_each(struct column, column, grid->columns)
+		owed = cell_print(page, column, &(struct grid_cell){ "", column->title, INK_BOLD },
+				  owed);
+	fputc('\n', page->out);
+	for (u32 row = 0; row < grid->row_count; row++) {
+		owed = 0;
+		array_for_each(struct column, column, grid->columns)
+			owed = cell_print(page, column, cell++, owed);
+		fputc('\n', page->out);
+	}
+}

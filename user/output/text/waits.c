@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The view of waits as text. */
+#include "analyze/waits/wait_groups.h"
+#include "analyze/waits/wait_sample.h"
+#include "analyze/waits/workload.h"
+#include "output/report.h"
+#include "output/text/figure.h"
+#include "output/text/grid.h"
+#include "output/text/trust.h"
+#include "output/waits.h"
+
+/* Where a limit applies, the tables beside the main one get this part of it. */
+#define SIDE_TABLE_DIVISOR 3
+#define LIMITED_PAIRS 4
+
+void switch_trust_print(const struct page *page, const struct trust *trust)
+{
+	if (!trust->caveats->len)
+		return;
+	page_print(page, INK_BOLD, "\nHow far this can be trusted");
+	fputc('\n', page->out);
+	caveats_print(page, trust);
+}
+
+static void time_cell(struct grid *grid, const char *title, u64 time_ns)
+{
+	grid_cell(grid, title, COLUMN_NUMBER, time_ns ? INK_PLAIN : INK_DIM,
+		  time_ns ? figure_time(time_ns).text : "-");
+}
+
+static void tally_cells(struct grid *grid, const struct wait_tally *tally, enum ink ink)
+{
+	grid_cell(grid, "Time", COLUMN_NUMBER, ink, figure_time(tally->time_ns).text);
+	grid_cell(grid, "Waits", COLUMN_NUMBER, ink, figure_count(tally->count).text);
+	grid_cell(grid, "Longest", COLUMN_NUMBER, ink, figure_time(tally->longest_ns).text);
+}
+
+void section_print(const struct page *page, const char *title, struct grid *grid, u64 hidden)
+{
+	if (grid->row_count) {
+		fputc('\n', page->out);
+		page_print(page, INK_BOLD, title);
+		fputc('\n', page->out);
+		grid_print(grid, page);
+	}
+	if (grid->row_count && hidden)
+		fprintf(page->out, "and %s more; -n 0 shows all\n", figure_count(hidden).text);
+	grid_deinit(grid);
+}
+
+/* Idle threads would dwarf the shares of the others, so each table has its own whole. */
+static double group_share(const struct waits *waits, bool of_idlers, u64 time_ns)
+{
+	return share_of(time_ns,
+			thread_times_waiting_ns(of_idlers ? &waits->idle : &waits->working));
+}
+
+static void places_print(const struct page *page, const struct waits *waits, bool of_idlers,
+			 const struct report_options *options)
+{
+	g_autoptr(GArray) places = wait_places_new(waits, of_idlers);
+	bool has_wakers = false;
+	struct grid grid;
+
+	array_for_each(const struct wait_row, row, waits->rows)
+		has_wakers |= row->cause.waker != WAKER_UNKNOWN;
+	grid_init(&grid);
+	array_for_each(const struct wait_place, place, places) {
+		double share = group_share(waits, of_idlers, place->tally.time_ns);
+
+		if (!row_is_shown(options, grid.row_count, share))
+			break;
+		grid_cell(&grid, "Share", COLUMN_NUMBER, INK_PLAIN, figure_share(share).text);
+		tally_cells(&grid, &place->tally, INK_PLAIN);
+		grid_cell(&grid, "Kind", COLUMN_TEXT, INK_CYAN, wait_kind_titles[place->kind]);
+		grid_cell(&grid, "Thread", COLUMN_TEXT, INK_PLAIN, place->waiters);
+		if (has_wakers)
+			grid_cell(&grid, "Woken by", COLUMN_TEXT,
+				  place->wakers ? INK_PLAIN : INK_DIM, place->wakers ?: "-");
+		grid_cell(&grid, "Where, and called by", COLUMN_TAIL, INK_PLAIN, place->text);
+		grid_end_row(&grid);
+	}
+	section_print(page, of_idlers ? "Waits of idle threads" : "Waits by call stack", &grid,
+		      places->len - grid.row_count);
+}
+
+static char *thread_describe(const struct waits *waits, u32 id)
+{
+	const struct cast_thread *thread = cast_thread_get(&waits->scan->cast, id);
+
+	return g_strdup_printf("%s %u%s", thread->name, thread->tid,
+			       thread_is_idle(waits->scan, id) ? " (idle)" : "");
+}
+
+static void threads_print(const struct page *page, const struct waits *waits,
+			  const struct report_options *options)
+{
+	static const char *const titles[] = {
+		[WAIT_NONE] = "Running", [WAIT_LOCK] = "Locks",	 [WAIT_IO] = "I/O",
+		[WAIT_SLEEP] = "Sleep",	 [WAIT_CPU] = "For CPU", [WAIT_OTHER] = "Other",
+		[WAIT_EVENT] = "Events",
+	};
+	struct grid grid;
+
+	grid_init(&grid);
+	array_for_each(const struct thread_times, times, waits->threads) {
+		g_autofree char *name = thread_describe(waits, times->thread);
+
+		if (!row_is_shown(
+			    options, grid.row_count,
+			    group_share(waits, times->is_idle, thread_times_waiting_ns(times))))
+			continue;
+		for (size_t i = 0; i < WAIT_KIND_COUNT; i++) {
+			enum wait_kind kind = wait_kind_order[i];
+
+			if (kind == WAIT_NONE || waits->all.kind_ns[kind])
+				time_cell(&grid, titles[kind], times->kind_ns[kind]);
+		}
+		if (waits->all.short_ns)
+			time_cell(&grid, "Short", times->short_ns);
+		grid_cell(&grid, "Waits", COLUMN_NUMBER, INK_PLAIN,
+			  figure_count(times->waits).text);
+		grid_cell(&grid, "Thread", COLUMN_TEXT, INK_PLAIN, name);
+		grid_end_row(&grid);
+	}
+	section_print(page, "Time by thread", &grid, waits->threads->len - grid.row_count);
+}
+
+static void pair_add(struct grid *grid, const struct waits *waits, const struct lock_pair *pair)
+{
+	const struct waker *waker = waits_waker(waits, pair->waker);
+	g_autofree char *waiter = thread_describe(waits, pair->thread);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	g_string_printf(text, "  %s", waiter);
+	if (waker->tid)
+		g_string_append_printf(text, ", woken by %s %u", waker->name, waker->tid);
+	else if (waker->name)
+		g_string_append_printf(text, ", woken by %s", waker->phrase);
+	tally_cells(grid, &pair->tally, INK_PLAIN);
+	grid_cell(grid, "", COLUMN_TEXT, INK_PLAIN, text->str);
+	grid_end_row(grid);
+}
+
+static void locks_print(const struct page *page, const struct waits *waits,
+			const struct report_options *options)
+{
+	struct grid grid;
+	u32 count = 0;
+
+	grid_init(&grid);
+	array_for_each(const struct lock, lock, waits->locks) {
+		g_autofree char *place = wait_call_describe(&waits->names, lock->stack);
+		g_autofree char *text = g_strdup_printf("%#" PRIx64 " in %s", lock->addr, place);
+		u32 shown =
+			options->limit ? MIN(lock->pairs->len, LIMITED_PAIRS) : lock->pairs->len;
+
+		if (!row_is_shown(options, count,
+				  group_share(waits, lock->is_idle, lock->tally.time_ns)) ||
+		    (lock->is_idle && options->limit))
+			continue;
+		count++;
+		tally_cells(&grid, &lock->tally, INK_BOLD);
+		grid_cell(&grid, "Lock, and who waited", COLUMN_TEXT, INK_BOLD, text);
+		grid_end_row(&grid);
+		for (u32 i = 0; i < shown; i++)
+			pair_add(&grid, waits, &g_array_index(lock->pairs, struct lock_pair, i));
+	}
+	section_print(page, "Locks", &grid, waits->locks->len - count);
+}
+
+static void times_print(const struct page *page, enum ink ink, const char *label,
+			const struct thread_times *times, u32 count, const char *noun)
+{
+	u64 whole_ns = times->kind_ns[WAIT_NONE] + thread_times_waiting_ns(times);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t i = 0; i < WAIT_KIND_COUNT; i++) {
+		u64 time_ns = times->kind_ns[wait_kind_order[i]];
+
+		if (time_ns)
+			g_string_append_printf(text, ", %s %s",
+					       wait_kind_titles[wait_kind_order[i]],
+					       figure_share(share_of(time_ns, whole_ns)).text);
+	}
+	if (times->short_ns)
+		g_string_append_printf(text, ", short waits %s",
+				       figure_share(share_of(times->short_ns, whole_ns)).text);
+	if (text->len)
+		page_item(page, ink, label, "%s in %s:%s", figure_time(whole_ns).text,
+			  figure_plural(count, noun).text, text->str + 1);
+}
+
+static void totals_print(const struct page *page, const struct waits *waits)
+{
+	times_print(page, INK_BOLD, "Time", &waits->working,
+		    waits->threads->len - waits->idle_count,
+		    waits->idle_count ? "working thread" : "thread");
+	times_print(page, INK_PLAIN, "Idle", &waits->idle, waits->idle_count, "more thread");
+}
+
+void waits_write_text(const struct page *page, const struct waits *waits,
+		      const struct report_options *options)
+{
+	struct report_options side = *options;
+
+	side.limit = (options->limit + SIDE_TABLE_DIVISOR - 1) / SIDE_TABLE_DIVISOR;
+	report_subject_print(page, waits->scan);
+	if (!waits->threads->len) {
+		fputs("\nNo thread was seen to run or wait.\n", page->out);
+	} else if (options->by == BY_THREAD) {
+		totals_print(page, waits);
+		threads_print(page, waits, options);
+	} else {
+		totals_print(page, waits);
+		threads_print(page, waits, &side);
+		places_print(page, waits, false, options);
+		locks_print(page, waits, &side);
+		places_print(page, waits, true, &side);
+	}
+	switch_trust_print(page, &waits->trust);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "perf/record.h"
+
+/* The reading end of a perf ring buffer. */
+struct perf_ring {
+	struct perf_event_mmap_page *control;
+	const u8 *data;
+	u64 size;
+	u64 head;
+	u64 tail;
+	u8 *joined; /* a copy of the record that wraps */
+};
+
+/* False with errno set. With an @fd of -1 it is plain memory, for perf_ring_put(). */
+bool perf_ring_map(struct perf_ring *ring, int fd, u64 size);
+void perf_ring_unmap(struct perf_ring *ring);
+const struct perf_event_header *perf_ring_join(struct perf_ring *ring, u64 offset, u64 size);
+
+/* Writes a record, given in two pieces, to a ring in plain memory; false if it is full. */
+bool perf_ring_put(struct perf_ring *ring, const void *start, u64 start_size, const void *rest,
+		   u64 rest_size);
+u64 perf_ring_fill(const struct perf_ring *ring);
+
+/* Pairs with the kernel's barrier before it stores data_head. */
+static inline void perf_ring_refresh(struct perf_ring *ring)
+{
+	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+/* Gives back the space of the records returned so far, after the reads of them. */
+static inline void perf_ring_release(struct perf_ring *ring)
+{
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+/* The same, and returns how full the ring has been at most since the release before. */
+static inline u64 perf_ring_release_fill(struct perf_ring *ring)
+{
+	u64 old_tail = ring->control->data_tail;
+
+	perf_ring_release(ring);
+	/* The new head must be read after the kernel can see the new tail. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	perf_ring_refresh(ring);
+	return ring->head - old_tail;
+}
+
+/* Valid until the next record is asked for, or a release. */
+static inline const struct perf_event_header *perf_ring_at(struct perf_ring *ring, u64 position)
+{
+	u64 offset = position & (ring->size - 1);
+	const struct perf_event_header *header = (const void *)(ring->data + offset);
+
+	if (G_UNLIKELY(offset + header->size > ring->size))
+		return perf_ring_join(ring, offset, header->size);
+	return header;
+}
+
+/* The next record from before the last refresh, or NULL. */
+static inline const struct perf_event_header *perf_ring_next(struct perf_ring *ring)
+{
+	const struct perf_event_header *header;
+
+	if (ring->tail >= ring->head)
+		return NULL;
+	header = perf_ring_at(ring, ring->tail);
+	ring->tail += header->size;
+	return header;
+}

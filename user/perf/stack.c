@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "linux/proc.h"
+#include "perf/stack.h"
+
+/* For each DWARF number, the register's place among those of REGISTER_MASK. */
+struct register_layout {
+	enum register_set set;
+	u8 count;
+	u8 stack_pointer;
+	u8 word_size;
+	u8 places[SAMPLE_MAX_REGISTERS];
+};
+
+#if defined(__x86_64__)
+
+/* ax bx cx dx si di bp sp ip, r8 to r15 */
+#define REGISTER_MASK 0xff01ffULL
+
+static const struct register_layout layouts[] = {
+	[PERF_SAMPLE_REGS_ABI_32] = { REGISTERS_I386, 9, 4, 4, { 0, 2, 3, 1, 7, 6, 4, 5, 8 } },
+	[PERF_SAMPLE_REGS_ABI_64] = { REGISTERS_X86_64,
+				      17,
+				      7,
+				      8,
+				      { 0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16,
+					8 } },
+};
+
+static u64 authentication_mask_find(void)
+{
+	return 0;
+}
+
+#elif defined(__aarch64__)
+
+/* x0 to x30, sp, pc */
+#define REGISTER_MASK 0x1ffffffffULL
+#define FIRST_SIXTEEN 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+
+static const struct register_layout layouts[] = {
+	[PERF_SAMPLE_REGS_ABI_32] = { REGISTERS_ARM, 16, 13, 4, { FIRST_SIXTEEN } },
+	[PERF_SAMPLE_REGS_ABI_64] = { REGISTERS_ARM64,
+				      33,
+				      31,
+				      8,
+				      { FIRST_SIXTEEN, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26,
+					27, 28, 29, 30, 31, 32 } },
+};
+
+/* XPACLRI strips a code from x30, and does nothing on a core that has none. */
+static u64 authentication_mask_find(void)
+{
+	const u64 all_bits = ((u64)1 << 55) - 1;
+	register u64 link __asm__("x30") = all_bits;
+
+	__asm__("hint #7" : "+r"(link));
+	return all_bits ^ link;
+}
+
+#endif
+
+static bool is_cut_by_request(u32 stack_size)
+{
+	return stack_size && stack_size < PERF_MAX_STACK_SIZE;
+}
+
+void perf_stack_request(struct perf_event_attr *attr, enum call_graph call_graph, u32 stack_size)
+{
+	if (call_graph == CALL_GRAPH_NONE)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
+	attr->sample_regs_user = REGISTER_MASK;
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	if (call_graph != CALL_GRAPH_RAW)
+		return;
+	attr->exclude_callchain_user = 1;
+	attr->sample_type |= PERF_SAMPLE_STACK_USER;
+	attr->sample_stack_user =
+		is_cut_by_request(stack_size) ? (stack_size + 7) & ~7U : PERF_MAX_STACK_SIZE;
+}
+
+struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
+{
+	struct perf_stack *decoder = g_new0(struct perf_stack, 1);
+
+	decoder->call_graph = call_graph;
+	decoder->full_cut = is_cut_by_request(stack_size) ? STACK_CUT_REQUEST : STACK_CUT_SOURCE;
+	decoder->max_size = stack_size ?: UINT32_MAX;
+	decoder->max_chain_length =
+		(u64)proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+	decoder->authentication_mask = authentication_mask_find();
+	decoder->tops.codes.may_read = true;
+	return decoder;
+}
+
+/* Each part is a context marker, the program counter and then the return addresses. */
+static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at)
+{
+	struct sample_stack *stack = &decoder->stack;
+	const u64 *end = at + 1 + *at;
+	u64 length = 0;
+
+	for (at++; at < end;) {
+		u64 context = *at++;
+		const u64 *part = at;
+
+		while (at < end && *at < PERF_CONTEXT_MAX)
+			at++;
+		length += (u64)(at - part);
+		if (context == PERF_CONTEXT_KERNEL && at > part) {
+			stack->kernel_chain = part + 1;
+			stack->kernel_chain_length =
+				(u32)MIN(at - part - 1, SAMPLE_MAX_KERNEL_CHAIN);
+		} else if (context == PERF_CONTEXT_USER && at > part) {
+			stack->user_chain = part + 1;
+			stack->user_chain_length = (u32)(at - part - 1);
+			stack->cut = length < decoder->max_chain_length ? STACK_CUT_FAULT :
+									  STACK_CUT_SOURCE;
+		}
+	}
+	return end;
+}
+
+static void registers_decode(struct perf_stack *decoder, const struct register_layout *layout,
+			     const u64 *values)
+{
+	u64 width_mask = layout->word_size == sizeof(u64) ? UINT64_MAX : UINT32_MAX;
+	u32 count = layout->count;
+
+	for (u32 i = 0; i < count; i++)
+		decoder->registers[i] = values[layout->places[i]] & width_mask;
+	if (layout->set == REGISTERS_ARM64 && decoder->authentication_mask)
+		decoder->registers[count++] = decoder->authentication_mask;
+	decoder->stack.registers = decoder->registers;
+	decoder->stack.register_count = count;
+	decoder->stack.register_set = layout->set;
+}
+
+/* The room, that many bytes, and how many of them the kernel could read. */
+static void bytes_decode(struct perf_stack *decoder, const struct register_layout *layout,
+			 const u64 *at)
+{
+	struct stack_extent *extent = &decoder->extent;
+	u64 room = *at++;
+	u64 valid = room ? at[room / sizeof(u64)] : 0;
+
+	decoder->copied = valid;
+	*extent = (struct stack_extent){
+		.addr = decoder->registers[layout->stack_pointer],
+		.bytes = (const u8 *)at,
+		.size = (u32)MIN(valid, decoder->max_size),
+	};
+	decoder->stack.cut = room && valid == room ? decoder->full_cut : STACK_CUT_FAULT;
+	decoder->stack.extents = extent;
+	decoder->stack.extent_count = extent->size > 0;
+}
+
+void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sample *sample)
+{
+	u64 abi;
+
+	decoder->copied = 0;
+	decoder->stack = (struct sample_stack){};
+	sample->stack = &decoder->stack;
+	fields = chains_decode(decoder, fields);
+	abi = *fields++;
+	if (abi == PERF_SAMPLE_REGS_ABI_NONE || abi >= G_N_ELEMENTS(layouts))
+		return;
+	registers_decode(decoder, &layouts[abi], fields);
+	if (decoder->call_graph == CALL_GRAPH_RAW)
+		bytes_decode(decoder, &layouts[abi], fields + __builtin_popcountll(REGISTER_MASK));
+	stack_top_trim(&decoder->tops, sample, &decoder->stack, &decoder->extent);
+}

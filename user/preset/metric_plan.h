@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "capture/record.h"
+#include "event/event.h"
+#include "preset/preset.h"
+
+struct planned_metric {
+	struct record_metric record;
+	u32 events; /* that it needs: a bit for each of the plan's */
+};
+
+/* What an analysis needs sampled on one processor, and its formulas in terms of that. */
+struct metric_plan {
+	struct event_list events;
+	u32 required; /* so many come first; the others are sampled only where they can be */
+	const char *model;
+	GArray *metrics;
+	GStringChunk *storage;
+};
+
+/* @typed_events, if there are any, are all that is sampled. */
+struct metric_plan *metric_plan_new(const struct recipe *recipe, const char *processor,
+				    const struct event_list *typed_events, GError **error);
+void metric_plan_free(struct metric_plan *plan);
+
+typedef struct metric_plan MetricPlan;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MetricPlan, metric_plan_free)

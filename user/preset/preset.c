@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "preset/formula.h"
+#include "preset/ini_text.h"
+#include "preset/preset.h"
+
+#define MAX_NAME_LENGTH 64
+
+static const char *const section_names[] = {
+	[RECIPE_ANALYSIS] = "analysis", [RECIPE_MODELS] = "models",   [RECIPE_EVENTS] = "events",
+	[RECIPE_TERMS] = "terms",	[RECIPE_METRICS] = "metrics", NULL,
+};
+
+GStrv recipe_words(const char *list)
+{
+	GStrv words = g_strsplit_set(list, ", ", 0), kept = words;
+
+	for (char **word = words; *word; word++) {
+		if (**word)
+			*kept++ = *word;
+		else
+			g_free(*word);
+	}
+	*kept = NULL;
+	return words;
+}
+
+static bool section_read(struct recipe_entry *entry, const char *section, GError **error)
+{
+	g_autofree char *lower = g_ascii_strdown(section, -1);
+	size_t length = strcspn(lower, " ");
+	g_autofree char *kind = g_strndup(lower, length);
+	int index;
+
+	entry->models = recipe_words(lower + length);
+	if (!length)
+		return fail_usage(error, "this is in no section; put [analysis] above it");
+	index = text_choose(kind, section_names, "section", error);
+	if (index < 0)
+		return false;
+	entry->section = (enum recipe_section)index;
+	return !*entry->models || entry->section >= RECIPE_EVENTS ||
+	       fail_usage(error, "[%s] holds for every model; leave out '%s'", kind,
+			  *entry->models);
+}
+
+static bool name_read(struct recipe_entry *entry, const char *key, GError **error)
+{
+	bool is_label = entry->section < RECIPE_EVENTS;
+
+	entry->is_percent = entry->section == RECIPE_METRICS && g_str_has_suffix(key, "%");
+	entry->name = is_label ? g_ascii_strdown(key, -1) :
+				 g_strchomp(g_strndup(key, strlen(key) - entry->is_percent));
+	if (entry->section == RECIPE_ANALYSIS)
+		g_strdelimit(entry->name, "_ ", '-');
+	if (!*entry->name || strlen(entry->name) > MAX_NAME_LENGTH || strpbrk(entry->name, "{}"))
+		return fail_usage(error,
+				  "the name before '=' needs 1 to %d characters, and no braces",
+				  MAX_NAME_LENGTH);
+	return true;
+}
+
+static bool value_check(const struct recipe_entry *entry, GError **error)
+{
+	g_autoptr(Formula) formula = NULL;
+
+	if (!*entry->value)
+		return entry->section == RECIPE_ANALYSIS ||
+		       fail_usage(error, "%s has no value", entry->name);
+	if (entry->section < RECIPE_TERMS || !g_ascii_strcasecmp(entry->value, RECIPE_BY_MODEL))
+		return true;
+	formula = formula_parse(entry->value, NULL, error);
+	return formula;
+}
+
+/* Events, terms and metrics share their names. One for a model replaces the general one. */
+static bool entries_clash(const struct recipe_entry *a, const struct recipe_entry *b)
+{
+	if (MIN(a->section, RECIPE_EVENTS) != MIN(b->section, RECIPE_EVENTS) ||
+	    g_ascii_strcasecmp(a->name, b->name))
+		return false;
+	for (char **model = a->models; *model; model++)
+		if (g_strv_contains((const char *const *)b->models, *model))
+			return true;
+	return !*a->models && !*b->models;
+}
+
+static const struct recipe_entry *entry_find(const struct recipe *recipe,
+					     enum recipe_section section, const char *name)
+{
+	array_for_each(const struct recipe_entry, entry, recipe->entries)
+		if (entry->section == section && g_str_equal(entry->name, name))
+			return entry;
+	return NULL;
+}
+
+static bool entry_check(const struct recipe *recipe, const struct recipe_entry *entry,
+			GError **error)
+{
+	array_for_each(const struct recipe_entry, other, recipe->entries)
+		if (other < entry && entries_clash(other, entry))
+			return fail_usage(error, "%s is set in line %u already; remove one",
+					  entry->name, other->line);
+	for (char **model = entry->models; *model; model++)
+		if (!entry_find(recipe, RECIPE_MODELS, *model))
+			return fail_usage(error, "its section's model '%s' is not in [models]",
+					  *model);
+	return value_check(entry, error);
+}
+
+static bool entry_add(struct recipe *recipe, const struct ini_entry *read, GError **error)
+{
+	struct recipe_entry entry = { .value = g_strdup(read->value->str), .line = read->line };
+	bool is_good = section_read(&entry, read->section, error) &&
+		       name_read(&entry, read->key, error) &&
+		       (recipe->entries->len < RECIPE_MAX_ENTRIES ||
+			fail_usage(error, "an analysis has at most %d keys", RECIPE_MAX_ENTRIES));
+
+	g_array_append_val(recipe->entries, entry);
+	return is_good || recipe_blame(recipe, &entry, error);
+}
+
+static void entry_clear(void *element)
+{
+	struct recipe_entry *entry = element;
+
+	g_strfreev(entry->models);
+	g_free(entry->name);
+	g_free(entry->value);
+}
+
+static bool entries_read(struct recipe *recipe, const GArray *entries, GError **error)
+{
+	array_for_each(const struct ini_entry, entry, entries)
+		if (!entry_add(recipe, entry, error))
+			return false;
+	array_for_each(const struct recipe_entry, entry, recipe->entries)
+		if (!entry_check(recipe, entry, error))
+			return recipe_blame(recipe, entry, error);
+	return entries->len ||
+	       fail_usage(error,
+			  "%s:1: it sets nothing; start from 'blip list --analysis hotspots'",
+			  recipe->origin);
+}
+
+struct recipe *recipe_parse(const char *origin, const void *bytes, size_t size, GError **error)
+{
+	g_autoptr(GArray) entries = ini_text_parse(origin, bytes, size, error);
+	g_autoptr(Recipe) recipe = g_new(struct recipe, 1);
+
+	recipe->origin = g_strdup(origin);
+	recipe->entries = g_array_new(FALSE, FALSE, sizeof(struct recipe_entry));
+	g_array_set_clear_func(recipe->entries, entry_clear);
+	return entries && entries_read(recipe, entries, error) ? g_steal_pointer(&recipe) : NULL;
+}
+
+void recipe_free(struct recipe *recipe)
+{
+	g_free(recipe->origin);
+	g_array_unref(recipe->entries);
+	g_free(recipe);
+}
+
+const struct recipe_entry *recipe_setting(const struct recipe *recipe, const char *name)
+{
+	const struct recipe_entry *entry = entry_find(recipe, RECIPE_ANALYSIS, name);
+
+	return entry && *entry->value ? entry : NULL;
+}
+
+bool recipe_blame(const struct recipe *recipe, const struct recipe_entry *entry, GError **error)
+{
+	g_prefix_error(error, "%s:%u: ", recipe->origin, entry->line);
+	return false;
+}

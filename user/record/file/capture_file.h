@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/account.h"
+#include "base/safe_path.h"
+#include "capture/writer.h"
+#include "record/file/diversion.h"
+#include "record/file/file_guard.h"
+#include "record/settings.h"
+
+/* The capture's place in the file system. */
+struct capture_file {
+	const char *path; /* NULL unless it is found */
+	struct place place;
+	struct diversion diversion;
+	bool is_inherited; /* it is what one of blip's own descriptors leads to */
+	char *aside_name;  /* of the file that was there, until it is kept as FILE.old */
+	int fd;
+	bool is_file;		 /* not a pipe or a device */
+	bool has_name;		 /* blip has created it, and given it the place's name */
+	_Atomic bool is_settled; /* committed or undone */
+	struct file_guard guard;
+
+	struct capture_limit limit;
+	enum end_reason limit_reason;
+	u64 reserve; /* the free space to leave */
+	u64 last_size;
+};
+
+/*
+ * Follows the path, and diverts the descriptors that lead there. To be called before blip has
+ * opened anything that /dev/fd/N could mean, and before the command inherits any.
+ */
+bool capture_file_find(struct capture_file *file, const struct record_settings *settings,
+		       const struct account *owner, GError **error);
+/* Creates the capture, in a way that can be undone until it is committed. */
+bool capture_file_open(struct capture_file *file, const struct account *owner, GError **error);
+bool capture_file_commit(struct capture_file *file, GError **error);
+/* Without a commit, puts back what was there. Returns the errno of a late write error, or 0. */
+int capture_file_close(struct capture_file *file);
+
+/* Whether the disk would be too full by the next call, at the present rate. */
+bool capture_file_is_short_of_space(struct capture_file *file, u64 size, u64 unwritten);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Notices that another program has removed, overwritten or moved the file of a capture. */
+#pragma once
+
+#include "capture/file/block.h"
+
+struct file_guard {
+	int fd;
+	bool had_links;
+	char *first_path; /* as the kernel gives it; NULL without /proc */
+	char *moved_path; /* at the last check, if that differed */
+	/* The start of the file, which is never written twice, as far as it has been seen. */
+	u8 start[sizeof(struct file_header) + sizeof(struct block_header)];
+	size_t start_size;
+	size_t seen_size;
+};
+
+void file_guard_init(struct file_guard *guard, int fd, bool wraps);
+void file_guard_deinit(struct file_guard *guard);
+
+/* @name is for the message. */
+bool file_guard_check(struct file_guard *guard, const char *name, GError **error);
+/* While nothing is being written. */
+bool file_guard_check_size(const struct file_guard *guard, const char *name, u64 size,
+			   GError **error);

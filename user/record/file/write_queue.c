@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+
+#include "base/clock.h"
+#include "record/file/write_queue.h"
+#include "record/signals.h"
+
+#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
+
+struct pending {
+	u64 offset;
+	const u8 *at;
+	size_t left;
+	GBytes *bytes;
+};
+
+void output_init(struct output *output, int fd, bool is_seekable)
+{
+	*output = (struct output){ .fd = fd, .is_seekable = is_seekable };
+	g_mutex_init(&output->lock);
+}
+
+void output_deinit(struct output *output)
+{
+	g_mutex_clear(&output->lock);
+}
+
+static void queue_consume(struct output *output, u64 size)
+{
+	output->queued_bytes -= size;
+	while (size) {
+		struct pending *pending = g_queue_peek_head(&output->queue);
+		size_t taken = MIN(size, pending->left);
+
+		pending->offset += taken;
+		pending->at += taken;
+		pending->left -= taken;
+		size -= taken;
+		if (!pending->left) {
+			g_bytes_unref(pending->bytes);
+			g_free(g_queue_pop_head(&output->queue));
+		}
+	}
+}
+
+/* Starts a write of the adjoining pieces at the queue's head, if there are any. */
+static void port_continue(struct output_port *port)
+{
+	struct output *output = port->output;
+	const struct pending *first;
+	u32 count = 0;
+	u64 end;
+
+	if (output->failure)
+		queue_consume(output, output->queued_bytes);
+	first = g_queue_peek_head(&output->queue);
+	output->is_busy = first;
+	if (!first)
+		return;
+	end = first->offset;
+	for (GList *link = output->queue.head; link && count < OUTPUT_BATCH; link = link->next) {
+		const struct pending *pending = link->data;
+
+		if (pending->offset != end)
+			break;
+		port->parts[count++] = (struct iovec){ (void *)pending->at, pending->left };
+		end += pending->left;
+	}
+	port->write.part_count = count;
+	port->write.offset = output->is_seekable ? (s64)first->offset : -1;
+	loop_write(port->loop, &port->write);
+}
+
+static void port_written(void *context, ssize_t result)
+{
+	struct output_port *port = context;
+	struct output *output = port->output;
+
+	g_mutex_lock(&output->lock);
+	output->written_bytes += (u64)MAX(result, 0);
+	if (result > 0)
+		queue_consume(output, (u64)result);
+	else if (result != -EINTR && result != -EAGAIN)
+		output->failure = result ? (int)-result : EIO;
+	port_continue(port);
+	g_mutex_unlock(&output->lock);
+}
+
+static void port_write(void *context, u64 offset, GBytes *bytes)
+{
+	struct output_port *port = context;
+	struct output *output = port->output;
+	struct pending *pending = g_new(struct pending, 1);
+
+	pending->offset = offset;
+	pending->at = g_bytes_get_data(bytes, &pending->left);
+	pending->bytes = bytes;
+
+	g_mutex_lock(&output->lock);
+	output->queued_bytes += pending->left;
+	g_queue_push_tail(&output->queue, pending);
+	if (!output->is_busy)
+		port_continue(port);
+	g_mutex_unlock(&output->lock);
+}
+
+struct capture_sink output_port_init(struct output_port *port, struct output *output,
+				     struct loop *loop)
+{
+	port->output = output;
+	port->loop = loop;
+	port->write = (struct loop_write){
+		.fd = output->fd,
+		.parts = port->parts,
+		.done = port_written,
+		.context = port,
+	};
+	return (struct capture_sink){ .write = port_write, .context = port };
+}
+
+/*
+ * A worker may be the one that waits, while the thread that reads the signals waits for the worker.
+ * A write tells how far it has got only when it ends, so it is interrupted at each look.
+ */
+void output_port_finish(struct output_port *port)
+{
+	struct output *output = port->output;
+	u64 written_bytes = output->written_bytes, moved_ns = monotonic_ns(), looked_ns = moved_ns;
+
+	while (loop_is_writing(port->loop)) {
+		u64 now_ns = monotonic_ns();
+
+		if (now_ns < looked_ns + LOOK_INTERVAL_NS) {
+			loop_turn(port->loop, looked_ns + LOOK_INTERVAL_NS);
+			continue;
+		}
+		looked_ns = now_ns;
+		if (output->is_seekable || !(output->is_hurried || signals_are_pending())) {
+			moved_ns = now_ns;
+			continue;
+		}
+		if (written_bytes != output->written_bytes) {
+			written_bytes = output->written_bytes;
+			moved_ns = now_ns;
+		}
+		if (now_ns - moved_ns >= OUTPUT_PATIENCE_S * NS_PER_S) {
+			output->is_given_up = true;
+			output->failure = ETIMEDOUT;
+		}
+		loop_interrupt_write(port->loop);
+	}
+}

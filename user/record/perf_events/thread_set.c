@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Adds, enlarges and removes the rings of a target's threads. */
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/shortage.h"
+#include "linux/locked_memory.h"
+#include "record/perf_events/thread_set.h"
+
+#define GROWTH_FACTOR 4
+#define MAX_RING_SIZE MIB
+
+static void ring_free(void *thread)
+{
+	thread_ring_free(thread);
+}
+
+void thread_set_init(struct thread_set *set, u64 ring_size, u64 file_limit)
+{
+	*set = (struct thread_set){
+		.channels = g_ptr_array_new(),
+		.rings = g_hash_table_new_full(NULL, NULL, ring_free, NULL),
+		.by_tid = g_hash_table_new(NULL, NULL),
+		.epoll_fd = fd_checked(epoll_create1(EPOLL_CLOEXEC)),
+		.ring_size = ring_size,
+		.file_limit = file_limit,
+		.missed = g_hash_table_new(NULL, NULL),
+		.latecomers = g_async_queue_new_full(g_free),
+	};
+}
+
+void thread_set_deinit(struct thread_set *set)
+{
+	g_hash_table_unref(set->rings);
+	g_hash_table_unref(set->by_tid);
+	g_hash_table_unref(set->missed);
+	g_ptr_array_unref(set->channels);
+	g_async_queue_unref(set->latecomers);
+	close(set->epoll_fd);
+}
+
+static int ring_open(struct thread_set *set, u32 pid, u32 tid, u64 size)
+{
+	struct thread_ring *thread = thread_ring_new(pid, tid, size);
+	int errnum = 0;
+
+	pointers_for_each(struct channel, channel, set->channels)
+		errnum = errnum ?: thread_ring_open(thread, channel);
+	if (!errnum && (u64)thread_ring_fd(thread) >= set->file_limit)
+		errnum = EMFILE;
+	/* While all is disabled: perf gives news to the first poll only, and this makes one. */
+	if (!errnum && epoll_ctl(set->epoll_fd, EPOLL_CTL_ADD, thread_ring_fd(thread),
+				 &(struct epoll_event){ EPOLLIN, { .ptr = thread } }))
+		errnum = errno;
+	if (errnum) {
+		thread_ring_free(thread);
+		return errnum;
+	}
+	pointers_for_each(struct channel, channel, set->channels)
+		if (channel->is_enabled)
+			thread_ring_enable(thread, channel, true);
+	g_hash_table_add(set->rings, thread);
+	g_hash_table_insert(set->by_tid, GUINT_TO_POINTER(tid), thread);
+	return 0;
+}
+
+static struct thread_ring *ring_of(const struct thread_set *set, u32 tid)
+{
+	return g_hash_table_lookup(set->by_tid, GUINT_TO_POINTER(tid));
+}
+
+int thread_set_add(struct thread_set *set, u32 pid, u32 tid)
+{
+	return ring_of(set, tid) ? 0 : ring_open(set, pid, tid, set->ring_size);
+}
+
+void thread_set_settle(struct thread_set *set)
+{
+	u64 used = g_hash_table_size(set->rings) * locked_ring_cost(set->ring_size);
+
+	set->growth_left = (MAX(locked_memory_limit(), used) - used) / 2;
+}
+
+/* The record of a fork can be so old that its TID is somebody else's by now. */
+static bool is_gone(u32 pid, u32 tid, u64 fork_ns)
+{
+	struct proc_task task;
+
+	return !proc_read_task(pid, tid, &task) || task.start_ns > fork_ns;
+}
+
+bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns)
+{
+	struct latecomer late = { pid, tid, fork_ns ? fork_ns + 1 : monotonic_ns(), fork_ns };
+	int errnum;
+
+	if (ring_of(set, tid))
+		return false;
+	errnum = fork_ns && is_gone(pid, tid, fork_ns) ? ESRCH : thread_set_add(set, pid, tid);
+	if (errnum && errnum != ESRCH) {
+		g_hash_table_add(set->missed, GUINT_TO_POINTER(tid));
+		set->missed_errnum = errnum;
+	}
+	/* The kernel too tells of an exit when a task gains rights. */
+	late.has_ended = errnum == ESRCH || errnum == EACCES;
+	/* A leader stays listed after its exit. */
+	if (errnum && !(late.has_ended && late.was_announced))
+		return errnum == ESRCH && pid != tid;
+	/* If it has exited since, its ring tells of that. */
+	if (!late.has_ended && !proc_read_task(pid, tid, &late.task))
+		return true;
+	g_async_queue_push(set->latecomers, g_memdup2(&late, sizeof(late)));
+	return true;
+}
+
+/* Both rings take records for a moment, so that none falls between them. */
+void thread_set_grow(struct thread_set *set, struct thread_ring *thread)
+{
+	u64 size = MIN(thread->size * GROWTH_FACTOR, MAX_RING_SIZE);
+
+	if (thread->has_ended || size <= thread->size || size - set->ring_size > set->growth_left ||
+	    ring_of(set, thread->tid) != thread || ring_open(set, thread->pid, thread->tid, size))
+		return;
+	set->growth_left -= size - set->ring_size;
+	thread->until_ns = ring_of(set, thread->tid)->from_ns = monotonic_ns();
+	thread_ring_enable(thread, NULL, false);
+	thread->has_ended = true;
+}
+
+static void ring_unlist(struct thread_set *set, const struct thread_ring *thread)
+{
+	if (ring_of(set, thread->tid) == thread)
+		g_hash_table_remove(set->by_tid, GUINT_TO_POINTER(thread->tid));
+}
+
+void thread_set_rename(struct thread_set *set, struct thread_ring *thread, u32 tid)
+{
+	ring_unlist(set, thread);
+	thread->tid = tid;
+	g_hash_table_insert(set->by_tid, GUINT_TO_POINTER(tid), thread);
+}
+
+void thread_set_remove(struct thread_set *set, struct thread_ring *thread)
+{
+	/* A child of blip may hold the descriptor between its fork and its exec. */
+	epoll_ctl(set->epoll_fd, EPOLL_CTL_DEL, thread_ring_fd(thread), NULL);
+	set->growth_left += thread->size - set->ring_size;
+	ring_unlist(set, thread);
+	g_hash_table_remove(set->rings, thread);
+}

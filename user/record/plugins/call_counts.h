@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/plugins/plugin.h"
+
+/* Counts the calls of the settings' call_sites. */
+extern const struct part_ops calls_part;

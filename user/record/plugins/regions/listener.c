@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/shortage.h"
+#include "record/plugins/regions/listener.h"
+
+/* Past this many connections that have sent nothing yet, the oldest is dropped. */
+#define MAX_WAITING 256
+#define CONNECT_WAIT_US 10000
+
+struct listener {
+	struct recording *recording;
+	const struct listener_ops *ops;
+	void *context;
+	int fd;
+	GQueue waiting; /* of struct connection */
+};
+
+struct connection {
+	struct listener *listener;
+	struct ucred peer;
+	int fd;
+};
+
+static socklen_t address_fill(struct sockaddr_un *address, const char *name)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	g_strlcpy(address->sun_path + 1, name, sizeof(address->sun_path) - 1);
+	return offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1);
+}
+
+static bool peer_get(int fd, struct ucred *peer)
+{
+	socklen_t size = sizeof(*peer);
+
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &size);
+}
+
+/* Returns the first descriptor that came with @message, and closes the others. */
+static int descriptor_take(struct msghdr *message)
+{
+	struct cmsghdr *header = CMSG_FIRSTHDR(message);
+	int fds[2] = { -1, -1 };
+
+	if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS)
+		memcpy(fds, CMSG_DATA(header), MIN(sizeof(fds), header->cmsg_len - CMSG_LEN(0)));
+	fd_close(&fds[1]);
+	return fds[0];
+}
+
+/* False if nothing has come yet. */
+static bool packet_read(int fd, struct packet *packet)
+{
+	union {
+		struct cmsghdr aligned;
+		char bytes[CMSG_SPACE(2 * sizeof(int))];
+	} control;
+	struct iovec vector = { packet->text, PACKET_MAX_SIZE };
+	struct msghdr message = {
+		.msg_iov = &vector,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	ssize_t size = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+	if (size < 0 && errno == EAGAIN)
+		return false;
+	packet->connection = fd;
+	packet->fd = size < 0 ? -1 : descriptor_take(&message);
+	/* The kernel drops a descriptor for which there is no room. */
+	if (size >= 0 && packet->fd < 0 && (message.msg_flags & MSG_CTRUNC))
+		fd_close(&(int){ fd_checked(fcntl(fd, F_DUPFD_CLOEXEC, 0)) });
+	packet->size = size < 0 || (message.msg_flags & MSG_TRUNC) ? 0 : (size_t)size;
+	packet->text[packet->size] = '\0';
+	return true;
+}
+
+static void packet_deliver(const struct listener *listener, struct packet *packet)
+{
+	listener->ops->receive(listener->context, packet);
+	fd_close(&packet->fd);
+	fd_close(&packet->connection);
+}
+
+/* Returns its descriptor, still open. */
+static int connection_forget(struct connection *connection)
+{
+	int fd = connection->fd;
+
+	recording_unwatch(connection->listener->recording, fd);
+	g_queue_remove(&connection->listener->waiting, connection);
+	g_free(connection);
+	return fd;
+}
+
+static void connection_ready(void *context)
+{
+	struct connection *connection = context;
+	const struct listener *listener = connection->listener;
+	struct packet packet = { .peer = connection->peer };
+
+	if (packet_read(connection->fd, &packet)) {
+		connection_forget(connection);
+		packet_deliver(listener, &packet);
+	}
+}
+
+static void connection_wait(struct listener *listener, int fd, const struct ucred *peer)
+{
+	struct connection *connection = g_new(struct connection, 1);
+
+	*connection = (struct connection){ listener, *peer, fd };
+	if (listener->waiting.length == MAX_WAITING)
+		close(connection_forget(g_queue_peek_head(&listener->waiting)));
+	g_queue_push_tail(&listener->waiting, connection);
+	recording_watch(listener->recording, fd, connection_ready, connection);
+}
+
+/* The bound lets the event loop go on under a flood. */
+static void connections_accept(void *context)
+{
+	struct listener *listener = context;
+
+	for (int i = 0; i < SOMAXCONN; i++) {
+		int fd =
+			fd_checked(accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+		struct packet packet;
+
+		if (fd < 0)
+			return;
+		if (!peer_get(fd, &packet.peer) ||
+		    !listener->ops->admits(listener->context, &packet.peer))
+			close(fd);
+		else if (packet_read(fd, &packet))
+			packet_deliver(listener, &packet);
+		else
+			connection_wait(listener, fd, &packet.peer);
+	}
+}
+
+void listener_poll(struct listener *listener)
+{
+	for (GList *link = listener->waiting.head, *next; link; link = next) {
+		next = link->next;
+		connection_ready(link->data);
+	}
+	connections_accept(listener);
+}
+
+struct listener *listener_open(struct recording *recording, const char *name,
+			       const struct listener_ops *ops, void *context, GError **error)
+{
+	auto_close int fd =
+		fd_checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+	struct sockaddr_un address;
+	socklen_t size = address_fill(&address, name);
+	struct listener *listener;
+
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) || listen(fd, SOMAXCONN)) {
+		fail_errno(error, errno, "cannot listen on the socket @%s", name);
+		return NULL;
+	}
+	listener = g_new(struct listener, 1);
+	*listener = (struct listener){ recording, ops, context, g_steal_fd(&fd), G_QUEUE_INIT };
+	recording_watch(recording, listener->fd, connections_accept, listener);
+	return listener;
+}
+
+void listener_close(struct listener *listener)
+{
+	while (listener->waiting.length)
+		close(connection_forget(g_queue_peek_head(&listener->waiting)));
+	recording_unwatch(listener->recording, listener->fd);
+	close(listener->fd);
+	g_free(listener);
+}
+
+int listener_connect(const char *name, struct ucred *peer)
+{
+	/* Anyone can take a name and then accept nothing. */
+	static const struct timeval patience = { .tv_usec = CONNECT_WAIT_US };
+	auto_close int fd = fd_checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+	struct sockaddr_un address;
+	socklen_t size = address_fill(&address, name);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	    connect(fd, (struct sockaddr *)&address, size) || !peer_get(fd, peer))
+		return -1;
+	return g_steal_fd(&fd);
+}

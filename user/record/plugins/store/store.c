@@ -1,0 +1,421 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/shortage.h"
+#include "base/table.h"
+#include "record/plugins/store/store.h"
+#include "record/plugins/store/store_worth.h"
+#include "record/plugins/store/store_writer.h"
+#include "record/source/page_tally.h"
+
+/*
+ * A file is held open from its mapping until its process has had time to be sampled, because by
+ * then the process, the file and its container may all be gone. Not for longer: that keeps mounts
+ * busy.
+ */
+#define HOLD_NS (5 * NS_PER_S)
+#define HOLD_LIMIT 128
+#define LEAST_FREE_FILES 16 /* for what cannot do without */
+#define KNOWN_LIMIT 65536
+/* Each sample is met in two looks. */
+#define LOOKS 2
+
+struct job {
+	struct file_id id; /* of no kind: stop */
+	int fd;		   /* -1 if the file is to be found through the process */
+	u64 held_since_ns;
+	u64 samples;
+	char *paths[5]; /* the last is the mapped one */
+};
+
+struct sampled_mapping {
+	const struct mapping *mapping;
+	u32 pid;
+};
+
+struct known_file {
+	u64 hits;
+	u64 passed_hits; /* at the last job */
+	bool is_passed;
+};
+
+struct store_part {
+	struct recording *recording;
+	GQueue held;	   /* of struct job, oldest first */
+	GHashTable *known; /* struct known_file by id_key() */
+	GArray *sampled_pids;
+	GArray *hits; /* of struct page_hits, sorted: those of @sampled_pids */
+	bool has_stacks;
+	bool samples_everybody;
+	GAsyncQueue *jobs;
+	int queued_fds; /* atomic */
+	GThread *thread;
+
+	/* The thread's. */
+	struct store_writer writer;
+	struct table wanted_samples; /* by id_key(): when to look at a file again */
+	bool has_complained;
+};
+
+static void job_free(void *pointer)
+{
+	struct job *job = pointer;
+
+	fd_close(&job->fd);
+	for (char **path = job->paths; *path; path++)
+		g_free(*path);
+	g_free(job);
+}
+
+static struct job *job_new(const struct file_id *id, int fd)
+{
+	return g_memdup2(&(struct job){ *id, fd, monotonic_ns() }, sizeof(struct job));
+}
+
+static int job_open(const struct job *job)
+{
+	for (char *const *path = job->paths; *path; path++) {
+		auto_close int fd = file_open_regular(*path, NULL);
+		struct file_id id = fd < 0 ? (struct file_id){} : file_id_of_fd(fd);
+
+		if (file_id_is_same(&id, &job->id))
+			return g_steal_fd(&fd);
+	}
+	return -1;
+}
+
+static u64 id_key(const struct file_id *id)
+{
+	u64 key = id->claimant;
+
+	for (size_t i = 0; i < id->size; i += sizeof(u64)) {
+		u64 word;
+
+		memcpy(&word, id->bytes + i, sizeof(word));
+		key = hash_u64(key) ^ word;
+	}
+	return key;
+}
+
+static void job_run(struct store_part *store, struct job *job)
+{
+	u64 key = id_key(&job->id), needed;
+	g_autoptr(GError) error = NULL;
+
+	if (job->fd >= 0)
+		g_atomic_int_add(&store->queued_fds, -1);
+	if (job->samples < table_get(&store->wanted_samples, key))
+		return;
+	if (job->fd < 0)
+		job->fd = job_open(job);
+	if (job->fd < 0)
+		return;
+	needed = store_samples_needed(job->fd, job->paths[3], store->samples_everybody);
+	if (store->wanted_samples.count == KNOWN_LIMIT)
+		table_clear(&store->wanted_samples);
+	table_put(&store->wanted_samples, key, job->samples < needed ? needed : UINT64_MAX);
+	if (store_writer_add(&store->writer, &job->id, job->fd, job->samples >= needed, &error) ||
+	    store->has_complained)
+		return;
+	notice(recording_notices(store->recording),
+	       "binaries are not all kept, so report or archive the capture before they change: %s",
+	       error->message);
+	store->has_complained = true;
+}
+
+static void *jobs_run(void *context)
+{
+	struct store_part *store = context;
+	struct job *job;
+
+	while ((job = g_async_queue_pop(store->jobs))->id.kind != FILE_ID_NONE) {
+		job_run(store, job);
+		job_free(job);
+	}
+	job_free(job);
+	return NULL;
+}
+
+static struct job *held_take(struct store_part *store, const struct file_id *id)
+{
+	for (GList *link = store->held.tail; link; link = link->prev) {
+		struct job *job = link->data;
+
+		if (file_id_is_same(&job->id, id)) {
+			g_queue_delete_link(&store->held, link);
+			return job;
+		}
+	}
+	return NULL;
+}
+
+static int held_compare(const void *left, const void *right, void *unused)
+{
+	const struct job *a = left, *b = right;
+
+	return COMPARE(a->held_since_ns, b->held_since_ns);
+}
+
+static struct job *job_through_process(u32 pid, const struct mapping *mapping)
+{
+	struct job *job = job_new(&mapping->file->id, -1);
+
+	job->paths[0] = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+					mapping->addr, mapping->end_addr);
+	job->paths[1] = g_strdup_printf("/proc/%u/root/%s", pid, mapping->file->path);
+	job->paths[2] = g_strdup_printf("/proc/%u/exe", pid);
+	job->paths[3] = g_strdup(mapping->file->path);
+	return job;
+}
+
+/* A new descriptor is the lowest free one, so its number tells how many are left. */
+static int spare_descriptor(int fd)
+{
+	auto_close int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	struct rlimit files = {};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return copy + MAX(LEAST_FREE_FILES, files.rlim_cur / 8) < files.rlim_cur ?
+		       g_steal_fd(&copy) :
+		       -1;
+}
+
+static struct known_file *known_get(struct store_part *store, const struct file_id *id)
+{
+	void *key = GSIZE_TO_POINTER(id_key(id));
+	struct known_file *known = g_hash_table_lookup(store->known, key);
+
+	if (!known) {
+		known = g_new0(struct known_file, 1);
+		g_hash_table_insert(store->known, key, known);
+	}
+	return known;
+}
+
+static int hits_compare(const void *left, const void *right)
+{
+	const struct page_hits *a = left, *b = right;
+
+	return COMPARE(a->pid, b->pid) ?: COMPARE(a->page, b->page);
+}
+
+/* Of whatever time: a file that was replaced may get its successor's samples too. */
+static void mapping_count(struct store_part *store, u32 pid, const struct mapping *mapping)
+{
+	const struct page_hits first = { mapping->addr >> PAGE_TALLY_SHIFT, pid };
+	const struct page_hits last = { (mapping->end_addr - 1) >> PAGE_TALLY_SHIFT, pid };
+	const struct page_hits *hits = (void *)store->hits->data;
+	size_t low = 0, high = store->hits->len;
+	u64 count = 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (hits_compare(&hits[middle], &first) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < store->hits->len && hits_compare(&hits[low], &last) <= 0; low++)
+		count += hits[low].count;
+	if (count)
+		known_get(store, &mapping->file->id)->hits += count;
+}
+
+/* Passes a file on when it is first needed, and again whenever its samples have grown by a quarter.
+ */
+static void mapping_keep(struct store_part *store, u32 pid, const struct mapping *mapping)
+{
+	const struct file_id *id = &mapping->file->id;
+	struct known_file *known = known_get(store, id);
+	struct job *job, *held;
+
+	if (known->is_passed ? known->hits <= known->passed_hits + known->passed_hits / 4 :
+			       !known->hits && !store->has_stacks)
+		return;
+	known->is_passed = true;
+	known->passed_hits = known->hits;
+	job = job_through_process(pid, mapping);
+	job->samples = (known->hits + LOOKS - 1) / LOOKS;
+	held = held_take(store, id);
+	if (held && !known->hits) {
+		/* For the samples that may yet come. */
+		job->fd = spare_descriptor(held->fd);
+		g_queue_insert_sorted(&store->held, held, held_compare, NULL);
+	} else if (held) {
+		job->fd = g_steal_fd(&held->fd);
+		job_free(held);
+	}
+	if (job->fd >= 0)
+		g_atomic_int_inc(&store->queued_fds);
+	g_async_queue_push(store->jobs, job);
+}
+
+/* Of struct sampled_mapping. */
+static GArray *mappings_list(const struct store_part *store)
+{
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct sampled_mapping));
+	const struct timeline *timeline = recording_timeline(store->recording);
+
+	array_for_each(const u32, pid, store->sampled_pids) {
+		for (const struct process *process = timeline_process(timeline, *pid, UINT64_MAX);
+		     process; process = process->earlier) {
+			g_autoptr(GPtrArray) mappings = space_list(&process->space);
+
+			pointers_for_each(const struct mapping, mapping, mappings)
+				if (mapping->file->id.kind && mapping->file->path[0] != '[')
+					g_array_append_vals(
+						all, (&(struct sampled_mapping){ mapping, *pid }),
+						1);
+		}
+	}
+	return all;
+}
+
+static void processes_keep(struct store_part *store)
+{
+	g_autoptr(GArray) all = mappings_list(store);
+
+	if (g_hash_table_size(store->known) >= KNOWN_LIMIT)
+		g_hash_table_remove_all(store->known);
+	array_for_each(const struct sampled_mapping, one, all)
+		mapping_count(store, one->pid, one->mapping);
+	array_for_each(const struct sampled_mapping, one, all)
+		mapping_keep(store, one->pid, one->mapping);
+}
+
+static bool store_open(struct recording *recording, void **part, GError **error)
+{
+	const struct record_settings *settings = recording_settings(recording);
+	g_autofree struct store_part *store = g_new0(struct store_part, 1);
+
+	if (!store_writer_init(&store->writer, recording_owner(recording), error))
+		return false;
+	if (!store->writer.room.size_limit) {
+		store_writer_deinit(&store->writer);
+		return true;
+	}
+	store->recording = recording;
+	store->has_stacks = settings->call_graph;
+	store->samples_everybody = settings->system_wide;
+	store->known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	store->hits = g_array_new(FALSE, FALSE, sizeof(struct page_hits));
+	store->sampled_pids = g_array_new(FALSE, FALSE, sizeof(u32));
+	store->jobs = g_async_queue_new_full(job_free);
+	*part = g_steal_pointer(&store);
+	return true;
+}
+
+static bool store_start(void *part, GError **error)
+{
+	struct store_part *store = part;
+
+	store->thread = thread_start("blip-store", jobs_run, store);
+	return shortage_check(error);
+}
+
+static void store_file_mapped(void *part, const struct record_mapping *mapping, int fd)
+{
+	struct store_part *store = part;
+	const struct known_file *known =
+		g_hash_table_lookup(store->known, GSIZE_TO_POINTER(id_key(&mapping->id)));
+	struct job *job;
+
+	if (fd < 0 || (known && known->passed_hits) ||
+	    g_atomic_int_get(&store->queued_fds) >= HOLD_LIMIT)
+		return;
+	job = held_take(store, &mapping->id) ?: job_new(&mapping->id, spare_descriptor(fd));
+	if (job->fd < 0) {
+		job_free(job);
+		return;
+	}
+	job->held_since_ns = monotonic_ns();
+	g_queue_push_tail(&store->held, job);
+	if (store->held.length > HOLD_LIMIT)
+		job_free(g_queue_pop_head(&store->held));
+}
+
+static void store_process_sampled(void *part, u32 pid)
+{
+	struct store_part *store = part;
+
+	g_array_append_val(store->sampled_pids, pid);
+}
+
+static void store_pages_sampled(void *part, const GArray *hits)
+{
+	struct store_part *store = part;
+
+	g_array_append_vals(store->hits, hits->data, hits->len);
+	g_array_sort(store->hits, hits_compare);
+	processes_keep(store);
+}
+
+/* Looks at sampled processes once more, for the mappings that had not settled the first time. */
+static void store_tick(void *part, u64 now_ns)
+{
+	struct store_part *store = part;
+	const struct job *oldest;
+
+	processes_keep(store);
+	g_array_set_size(store->hits, 0);
+	g_array_set_size(store->sampled_pids, 0);
+	while ((oldest = g_queue_peek_head(&store->held)) &&
+	       oldest->held_since_ns + HOLD_NS < now_ns)
+		job_free(g_queue_pop_head(&store->held));
+}
+
+static void jobs_await(struct store_part *store)
+{
+	if (!store->thread)
+		return;
+	g_async_queue_push(store->jobs, job_new(&(struct file_id){}, -1));
+	g_thread_join(g_steal_pointer(&store->thread));
+}
+
+static void store_finish(void *part)
+{
+	store_tick(part, UINT64_MAX);
+}
+
+static void losses_tell(const struct store_part *store)
+{
+	const struct notices *notices = recording_notices(store->recording);
+	g_autofree char *losses = store_writer_describe_losses(&store->writer);
+
+	if (store->writer.refusal && !store->has_complained)
+		notice(notices, "of some binaries only names and unwind rules are kept: %s",
+		       store->writer.refusal->message);
+	if (losses)
+		notice(notices, "%s", losses);
+}
+
+static void store_close(void *part)
+{
+	struct store_part *store = part;
+
+	jobs_await(store);
+	losses_tell(store);
+	g_queue_clear_full(&store->held, job_free);
+	g_hash_table_unref(store->known);
+	table_deinit(&store->wanted_samples);
+	g_array_unref(store->hits);
+	g_array_unref(store->sampled_pids);
+	g_async_queue_unref(store->jobs);
+	store_writer_deinit(&store->writer);
+	g_free(store);
+}
+
+const struct part_ops store_part = {
+	.open = store_open,
+	.start = store_start,
+	.tick = store_tick,
+	.file_mapped = store_file_mapped,
+	.process_sampled = store_process_sampled,
+	.pages_sampled = store_pages_sampled,
+	.finish = store_finish,
+	.close = store_close,
+};

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/account.h"
+#include "capture/store.h"
+#include "record/plugins/store/store_room.h"
+
+/* Adds binaries to the store, with the rights of its owner. For one thread, whose rights it edits.
+ */
+struct store_writer {
+	char *dir;
+	const struct account *owner;
+	struct store_room room;
+	GError *refusal; /* of the first whole file that did not get in */
+};
+
+/* Reads BLIP_STORE_SIZE. Touches no file. */
+bool store_writer_init(struct store_writer *writer, const struct account *owner, GError **error);
+void store_writer_deinit(struct store_writer *writer);
+
+/*
+ * Copies @fd, or only its outline, if it is @id and the store lacks that, and marks the entry as
+ * just used.
+ */
+bool store_writer_add(struct store_writer *writer, const struct file_id *id, int fd, bool is_whole,
+		      GError **error);
+/* What had to go, for the user; NULL if nothing did. */
+char *store_writer_describe_losses(const struct store_writer *writer);

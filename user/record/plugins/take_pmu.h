@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "record/plugins/plugin.h"
+
+/* --take-pmu: the NMI watchdog is off for as long as the recording has the counters. */
+extern const struct part_ops take_pmu_part;

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps the kernel's counts of a command's switches and faults, and of all interrupts. */
+#pragma once
+
+#include "record/plugins/plugin.h"
+
+extern const struct part_ops usage_part;

@@ -1,7 +1,0 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
-#pragma once
-
-#include "record/part.h"
-
-/* Serves `blip control` and the calls of blip.h. */
-extern const struct part_ops regions_part;

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Wake-ups without the module: the scheduler's tracepoints, and what their samples say. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "linux/tracepoint.h"
+#include "record/sched/thread_states.h"
+
+struct perf_wakes {
+	struct tracepoint_field woken; /* of sched_waking */
+	/*
+	 * A tracepoint's fields have the TIDs of the first PID namespace. In any other, each switch
+	 * is sampled too, which pairs one of those with the TID that blip sees.
+	 */
+	struct tracepoint_field state; /* of sched_switch */
+	GHashTable *local_tids;	       /* NULL in the first namespace */
+};
+
+/* The blind spot that keeps the tracepoints from being used, or 0. */
+u32 perf_wakes_init(struct perf_wakes *wakes);
+void perf_wakes_deinit(struct perf_wakes *wakes);
+
+/* A stack costs as much as the rest of a wake-up, so only those by interrupts get one. */
+enum wake_event {
+	WAKES_BY_THREADS,
+	WAKES_BY_INTERRUPTS,
+	WAKES_TIDS, /* only with local_tids */
+};
+
+/* Makes @attr, which samples the address, IDs and time, that of @event. Returns its filter. */
+const char *perf_wakes_request(const struct perf_wakes *wakes, enum wake_event event,
+			       struct perf_event_attr *attr);
+
+/*
+ * @fields follow those in a sample of tracepoint @id. @event has the IDs of the sample, and
+ * becomes a wake-up unless the result is false.
+ */
+bool perf_wakes_decode(struct perf_wakes *wakes, u64 id, const u64 *fields,
+		       struct switch_event *event);

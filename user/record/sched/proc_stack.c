@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "linux/proc.h"
+#include "linux/stack/stack_top.h"
+#include "record/sched/proc_stack.h"
+
+#define MAX_STACK_SIZE (256 * KIB)
+#define MIN_PAGE_SIZE (4 * KIB)
+
+/* The line of /proc/PID/syscall, after the call's number. */
+enum call_field {
+	CALL_SP = 6, /* after the arguments */
+	CALL_PC,
+	CALL_FIELD_COUNT,
+};
+
+/* The DWARF number of each field. */
+#if defined(__x86_64__)
+#define REGISTER_SET REGISTERS_X86_64
+#define REGISTER_COUNT 17
+static const u8 register_numbers[CALL_FIELD_COUNT] = { 5, 4, 1, 10, 8, 9, 7, 16 };
+#else
+#define REGISTER_SET REGISTERS_ARM64
+#define REGISTER_COUNT 33
+static const u8 register_numbers[CALL_FIELD_COUNT] = { 0, 1, 2, 3, 4, 5, 31, 32 };
+#endif
+
+struct peeker {
+	enum call_graph call_graph;
+	u32 stack_size;
+	bool can_look;
+	struct stack_tops tops;
+	struct sample_stack stack;
+	struct stack_extent extent;
+	u64 registers[REGISTER_COUNT];
+	u8 bytes[MAX_STACK_SIZE];
+};
+
+struct peeker *peeker_new(enum call_graph call_graph, u32 stack_size)
+{
+	struct peeker *peeker = g_new0(struct peeker, 1);
+
+	peeker->call_graph = call_graph;
+	peeker->stack_size = (u32)MIN(stack_size ?: MAX_STACK_SIZE, MAX_STACK_SIZE);
+	peeker->can_look = proc_is_ours();
+	peeker->tops.codes.may_read = true;
+	return peeker;
+}
+
+static char *task_file_read(const struct sample *who, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/%s", who->pid, who->tid, name);
+	char *text = NULL;
+
+	file_read_whole(path, &text, NULL);
+	return text;
+}
+
+/* The call's number, or -1. Outside a call the line has only the last two fields. */
+static long call_read(const struct sample *who, u64 *fields)
+{
+	g_autofree char *text = task_file_read(who, "syscall");
+	char *at = text;
+	long number = text ? strtol(text, &at, 10) : -1;
+
+	for (size_t i = number < 0 ? CALL_SP : 0; at != text && i < CALL_FIELD_COUNT; i++)
+		fields[i] = strtoull(at, &at, 16);
+	return number;
+}
+
+/* The kernel stops at the first part that it cannot read, so each page is one. */
+static u32 memory_read(u32 tid, u64 addr, u8 *bytes, u32 size)
+{
+	struct iovec local = { bytes, size }, remote[MAX_STACK_SIZE / MIN_PAGE_SIZE + 1];
+	size_t count = 0;
+	ssize_t done;
+
+	for (u64 left = size, part; left; left -= part, addr += part) {
+		part = MIN(left, MIN_PAGE_SIZE - addr % MIN_PAGE_SIZE);
+		remote[count++] = (struct iovec){ GSIZE_TO_POINTER(addr), part };
+	}
+	done = process_vm_readv((pid_t)tid, &local, 1, remote, count, 0);
+	return (u32)MAX(done, 0);
+}
+
+static void stack_read(struct peeker *peeker, struct sample *sample, const u64 *fields)
+{
+	struct stack_extent *extent = &peeker->extent;
+
+	for (size_t i = 0; i < CALL_FIELD_COUNT; i++)
+		peeker->registers[register_numbers[i]] = fields[i];
+	peeker->stack = (struct sample_stack){
+		.registers = peeker->registers,
+		.register_count = REGISTER_COUNT,
+		.register_set = REGISTER_SET,
+		.extents = extent,
+		.cut = STACK_CUT_FAULT,
+	};
+	sample->stack = &peeker->stack;
+	if (peeker->call_graph != CALL_GRAPH_RAW)
+		return;
+	*extent = (struct stack_extent){ .addr = fields[CALL_SP], .bytes = peeker->bytes };
+	extent->size = memory_read(sample->tid, extent->addr, peeker->bytes, peeker->stack_size);
+	if (extent->size == peeker->stack_size)
+		peeker->stack.cut =
+			extent->size < MAX_STACK_SIZE ? STACK_CUT_REQUEST : STACK_CUT_SOURCE;
+	peeker->stack.extent_count = extent->size > 0;
+	/* The thread is in the kernel, and may have run an exec since its registers were read. */
+	stack_top_trim(
+		&peeker->tops,
+		&(struct sample){ .pid = sample->pid, .tid = sample->tid, .mode = MODE_KERNEL },
+		&peeker->stack, extent);
+}
+
+/* Only a file on a disk makes a read or a write I/O. */
+static enum wait_kind kind_of_descriptor(const struct sample *who, u64 fd)
+{
+	g_autofree char *path =
+		g_strdup_printf("/proc/%u/task/%u/fd/%d", who->pid, who->tid, (int)fd);
+	g_autofree char *name = g_file_read_link(path, NULL);
+	struct statx status;
+
+	if (!g_strcmp0(name, "anon_inode:[timerfd]") || !g_strcmp0(name, "anon_inode:[signalfd]"))
+		return WAIT_SLEEP;
+	/* Its file system may be the very one that hangs. */
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status))
+		return WAIT_NONE;
+	return S_ISREG(status.stx_mode) || S_ISBLK(status.stx_mode) ? WAIT_IO : WAIT_EVENT;
+}
+
+static bool call_polls(long number)
+{
+#ifdef SYS_poll
+	if (number == SYS_poll || number == SYS_select)
+		return true;
+#endif
+	return number == SYS_ppoll || number == SYS_pselect6;
+}
+
+static enum wait_kind kind_of_call(const struct sample *who, long number, u64 argument)
+{
+	switch (number) {
+	case SYS_futex:
+	case SYS_flock:
+	case SYS_semtimedop:
+		return WAIT_LOCK;
+	case SYS_nanosleep:
+	case SYS_clock_nanosleep:
+	case SYS_rt_sigsuspend:
+	case SYS_rt_sigtimedwait:
+	case SYS_wait4:
+	case SYS_waitid:
+		return WAIT_SLEEP;
+#ifdef SYS_epoll_wait
+	case SYS_epoll_wait:
+#endif
+	case SYS_epoll_pwait:
+	case SYS_epoll_pwait2:
+	case SYS_io_uring_enter:
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_connect:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_recvmmsg:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendmmsg:
+	case SYS_msgrcv:
+	case SYS_mq_timedreceive:
+		return WAIT_EVENT;
+	case SYS_read:
+	case SYS_readv:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_sendfile:
+		return kind_of_descriptor(who, argument);
+	case SYS_pread64:
+	case SYS_pwrite64:
+	case SYS_fsync:
+	case SYS_fdatasync:
+	case SYS_io_getevents:
+		return WAIT_IO;
+	default:
+		return WAIT_NONE;
+	}
+}
+
+bool peek_place(struct peeker *peeker, struct record_stint *place)
+{
+	struct sample *sample = &place->sample;
+	u64 fields[CALL_FIELD_COUNT] = {};
+	g_autofree char *function = NULL;
+	long number;
+
+	if (!peeker->can_look)
+		return false;
+	function = task_file_read(sample, "wchan");
+	number = call_read(sample, fields);
+	/* The numbers of a 32-bit task are others, and so are its registers. */
+	if (fields[CALL_SP] <= UINT32_MAX) {
+		number = -1;
+		fields[CALL_PC] = 0;
+	}
+	if (call_polls(number))
+		place->kind = fields[0] ? WAIT_EVENT : WAIT_SLEEP; /* no descriptors */
+	else
+		place->kind = (function ? wait_kind_of_function(function) : WAIT_NONE) ?:
+				      kind_of_call(sample, number, fields[0]);
+	place->argument = number == SYS_futex ? fields[0] : 0;
+	sample->ip = fields[CALL_PC];
+	sample->mode = MODE_USER;
+	sample->stack = NULL;
+	if (sample->ip && peeker->call_graph)
+		stack_read(peeker, sample, fields);
+	return sample->ip || place->kind;
+}

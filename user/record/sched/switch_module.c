@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Context switches from the module's rings for them. */
+#include <unistd.h>
+
+#include "linux/cpus.h"
+#include "record/sched/switches.h"
+#include "record/source/module_ring.h"
+
+struct module_feed {
+	struct switch_feed feed;
+	GArray *readers; /* of struct module_ring, like the feed's rings */
+};
+
+static const struct {
+	enum switch_type type;
+	enum thread_state state;
+} kinds[] = {
+	[BLIP_SWITCH_PREEMPTED] = { SWITCH_OUT, STATE_READY },
+	[BLIP_SWITCH_BLOCKED] = { SWITCH_OUT, STATE_BLOCKED },
+	[BLIP_SWITCH_IO_WAIT] = { SWITCH_OUT, STATE_IO_WAIT },
+	[BLIP_SWITCH_WAKE] = { SWITCH_WAKE },
+	[BLIP_SWITCH_IN] = { SWITCH_IN },
+	[BLIP_SWITCH_NEW] = { SWITCH_NEW },
+	[BLIP_SWITCH_EXEC] = { SWITCH_EXEC },
+	[BLIP_SWITCH_EXIT] = { SWITCH_EXIT },
+};
+
+static const u8 pc_numbers[] = {
+	[REGISTERS_X86_64] = 16, [REGISTERS_ARM64] = 32, [REGISTERS_I386] = 8, [REGISTERS_ARM] = 15
+};
+
+static struct module_ring *reader_of(struct switch_feed *feed, u32 ring)
+{
+	return &g_array_index(((struct module_feed *)feed)->readers, struct module_ring, ring);
+}
+
+static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 position)
+{
+	const struct module_ring *reader = reader_of(feed, ring);
+	const struct blip_record *record =
+		(const void *)(reader->data + (position & (reader->size - 1)));
+
+	return (struct switch_record){ record, record->size, record->time_ns };
+}
+
+static void place_take(struct module_ring *reader, const struct blip_switch *record,
+		       struct switch_event event, struct ledger *ledger)
+{
+	const u64 *chain = (const u64 *)(record + 1);
+	struct sample_stack stack = {};
+
+	if (record->header.flags & BLIP_SWITCH_STACK)
+		module_ring_stack(reader, (const void *)(chain + record->chain_length),
+				  &event.sample, &stack);
+	event.type = SWITCH_STACK;
+	event.argument = record->argument;
+	event.sample.stack = &stack;
+	if (record->chain_length) {
+		event.sample.mode = MODE_KERNEL;
+		event.sample.ip = *chain;
+		stack.kernel_chain = chain + 1;
+		stack.kernel_chain_length = record->chain_length - 1;
+	} else if (stack.register_count) {
+		event.sample.ip = stack.registers[pc_numbers[stack.register_set]];
+	}
+	ledger_take(ledger, &event);
+}
+
+static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes, struct ledger *ledger)
+{
+	const struct blip_switch *record = bytes;
+	struct switch_event event;
+
+	if (record->header.type == BLIP_RECORD_LOST)
+		ledger_count_lost(ledger, ((const struct blip_lost *)bytes)->count);
+	if (record->header.type != BLIP_RECORD_SWITCH ||
+	    record->header.event >= G_N_ELEMENTS(kinds))
+		return;
+	event = (struct switch_event){
+		.type = kinds[record->header.event].type,
+		.sample = { .time_ns = record->header.time_ns,
+			    .pid = record->pid,
+			    .tid = record->tid,
+			    .cpu = (u16)g_array_index(feed->rings, struct switch_ring, ring).cpu,
+			    .event = kinds[record->header.event].state },
+		.waker_pid = record->waker_pid,
+		.waker_tid = record->waker_tid,
+		.waker_chain = { record + 1, record->chain_length * sizeof(u64) },
+		.by_interrupt = record->header.flags & BLIP_SWITCH_BY_INTERRUPT,
+	};
+	if (record->header.flags & BLIP_SWITCH_PLACE)
+		place_take(reader_of(feed, ring), record, event, ledger);
+	ledger_take(ledger, &event);
+}
+
+static void feed_close(struct switch_feed *feed)
+{
+	struct module_feed *self = (struct module_feed *)feed;
+
+	array_for_each(struct module_ring, reader, self->readers)
+		module_ring_deinit(reader);
+	array_for_each(struct switch_ring, ring, feed->rings)
+		close(ring->fd);
+	g_array_unref(self->readers);
+	g_array_unref(feed->rings);
+	g_free(self);
+}
+
+static const struct switch_feed_ops feed_ops = {
+	.fetch = feed_fetch,
+	.take = feed_take,
+	.close = feed_close,
+};
+
+static bool ring_add(struct module_feed *self, int device, u32 cpu, u64 size, GError **error)
+{
+	struct switch_ring ring = { .cpu = cpu, .size = size, .has_switches = true };
+	struct module_ring reader;
+
+	ring.fd = module_ring_init(&reader, device, cpu | BLIP_RING_SWITCHES, size, error);
+	if (ring.fd < 0)
+		return false;
+	ring.head = &reader.header->head;
+	ring.tail = &reader.header->tail;
+	g_array_append_val(self->readers, reader);
+	g_array_append_val(self->feed.rings, ring);
+	return true;
+}
+
+struct switch_feed *module_switch_feed_open(int device, u64 ring_size, GError **error)
+{
+	struct module_feed *self;
+	struct cpu_list present;
+
+	if (!cpus_read_present(&present, error))
+		return NULL;
+	self = g_new(struct module_feed, 1);
+	*self = (struct module_feed){
+		.feed = { &feed_ops, g_array_new(FALSE, FALSE, sizeof(struct switch_ring)) },
+		.readers = g_array_new(FALSE, FALSE, sizeof(struct module_ring)),
+	};
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		if (cpu_list_has(&present, cpu) && !ring_add(self, device, cpu, ring_size, error)) {
+			feed_close(&self->feed);
+			return NULL;
+		}
+	}
+	return &self->feed;
+}

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sched.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/shortage.h"
+#include "linux/cpus.h"
+#include "record/sched/switch_merge.h"
+#include "record/target.h"
+
+#define PEEK_INTERVAL_NS (5 * NS_PER_MS)
+/* A survey takes time from draining, and must not turn one loss into a run of them. */
+#define SURVEY_INTERVAL_NS (250 * NS_PER_MS)
+
+/* A resume or a pause that the worker has yet to reach. */
+struct turn {
+	u64 time_ns;
+	bool is_resume;
+};
+
+struct switches {
+	struct source source;
+	struct switch_feed *feed;
+	struct record_switches fact;
+	int timer_fd;
+
+	/* The worker's. */
+	struct ledger *ledger;
+	struct switch_merge *merge;
+	bool awaits_exec; /* nothing exists before the first resume that the feed will not tell */
+	u64 peeked_ns;
+	u64 surveyed_ns;
+
+	GMutex lock; /* for the rest */
+	GArray *turns;
+	struct target target;
+};
+
+static void switches_close(struct source *source)
+{
+	struct switches *self = (struct switches *)source;
+
+	switch_merge_free(self->merge);
+	ledger_free(self->ledger);
+	self->feed->ops->close(self->feed);
+	g_array_unref(self->turns);
+	g_array_unref(self->target.pids);
+	g_mutex_clear(&self->lock);
+	close(self->timer_fd);
+	g_free(source->rings);
+	g_free(self);
+}
+
+static bool switches_add_command(struct source *source, u32 pid, GError **error)
+{
+	struct switches *self = (struct switches *)source;
+	const struct switch_feed_ops *ops = self->feed->ops;
+
+	g_mutex_lock(&self->lock);
+	g_array_index(self->target.pids, u32, 0) = pid;
+	g_mutex_unlock(&self->lock);
+	return !ops->add_command || ops->add_command(self->feed, pid, error);
+}
+
+/* Without stacks from the kernel, the worker has to look often enough to meet waits in progress. */
+static void turn_add(struct switches *self, bool is_resume)
+{
+	bool peeks = is_resume && self->fact.blind_spots & SWITCHES_NO_PERMISSION;
+	struct itimerspec when = { .it_value.tv_nsec = 1,
+				   .it_interval.tv_nsec = peeks ? PEEK_INTERVAL_NS : 0 };
+
+	g_mutex_lock(&self->lock);
+	g_array_append_vals(self->turns, &(struct turn){ monotonic_ns(), is_resume }, 1);
+	g_mutex_unlock(&self->lock);
+	timerfd_settime(self->timer_fd, 0, &when, NULL);
+}
+
+static bool feed_enable(struct switch_feed *feed, bool enable, GError **error)
+{
+	return !feed->ops->enable || feed->ops->enable(feed, enable, error);
+}
+
+static bool switches_resume(struct source *source, GError **error)
+{
+	struct switches *self = (struct switches *)source;
+
+	if (!feed_enable(self->feed, true, error))
+		return false;
+	turn_add(self, true);
+	return true;
+}
+
+static bool switches_pause(struct source *source, GError **error)
+{
+	struct switches *self = (struct switches *)source;
+
+	turn_add(self, false);
+	return feed_enable(self->feed, false, error);
+}
+
+/* The oldest turn; without one, the present time. */
+static bool turn_take(struct switches *self, struct turn *turn)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+
+	turn->time_ns = monotonic_ns();
+	if (!self->turns->len)
+		return false;
+	*turn = g_array_index(self->turns, struct turn, 0);
+	g_array_remove_index(self->turns, 0);
+	return true;
+}
+
+static void catch_up(struct switches *self, const struct intake *intake)
+{
+	if (self->feed->ops->count_lost)
+		self->feed->ops->count_lost(self->feed, self->ledger);
+	for (bool has_turn = true; has_turn;) {
+		struct turn turn;
+
+		has_turn = turn_take(self, &turn);
+		if (intake->discarding)
+			ledger_lose(self->ledger, 0, turn.time_ns, LOSS_DISK_SLOW);
+		switch_merge_feed(self->merge, self->ledger, turn.time_ns);
+		if (has_turn && turn.is_resume)
+			ledger_open(self->ledger, turn.time_ns, !self->awaits_exec);
+		else if (has_turn)
+			ledger_close(self->ledger, turn.time_ns);
+		self->awaits_exec &= !has_turn;
+	}
+}
+
+static void cgroup_members_add(GArray *pids, const char *path)
+{
+	g_autofree char *list_path = g_build_filename(path, "cgroup.procs", NULL);
+	g_autoptr(GDir) dir = directory_open(path);
+	g_autofree char *list = NULL;
+	u32 pid;
+
+	if (!dir || !file_read_whole(list_path, &list, NULL))
+		return;
+	for (char *at = list; *at && at[1];) {
+		pid = (u32)g_ascii_strtoull(at, &at, 10);
+		g_array_append_val(pids, pid);
+	}
+	for (const char *name; (name = g_dir_read_name(dir));) {
+		g_autofree char *child = g_build_filename(path, name, NULL);
+
+		cgroup_members_add(pids, child);
+	}
+}
+
+static GArray *processes_list(struct switches *self)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+	g_autofree char *path = NULL;
+	GArray *pids;
+
+	if (self->target.scope != SCOPE_CGROUP)
+		return target_list_processes(&self->target);
+	path = g_strdup_printf("/proc/self/fd/%d", self->target.cgroup_fd);
+	pids = g_array_new(FALSE, FALSE, sizeof(u32));
+	cgroup_members_add(pids, path);
+	return pids;
+}
+
+/* Finds the threads that wait or run right through, and so cause no event. */
+static void survey(struct switches *self, const struct intake *intake)
+{
+	u64 since_ns = ledger_survey_ns(self->ledger);
+	g_autoptr(GArray) pids = processes_list(self);
+
+	array_for_each(const u32, pid, pids) {
+		catch_up(self, intake);
+		if (ledger_survey_ns(self->ledger) != since_ns) {
+			self->surveyed_ns = monotonic_ns();
+			return;
+		}
+		ledger_survey(self->ledger, *pid);
+	}
+	ledger_end_survey(self->ledger);
+}
+
+static void switches_drain(struct source *source, u32 ring, struct intake *intake)
+{
+	struct switches *self = (struct switches *)source;
+	G_GNUC_UNUSED ssize_t size = 0;
+	u64 now_ns;
+
+	if (source->rings[ring].fd == self->timer_fd)
+		size = read(self->timer_fd, &now_ns, sizeof(now_ns));
+	ledger_connect(self->ledger, intake);
+	catch_up(self, intake);
+	now_ns = monotonic_ns();
+	if (ledger_survey_ns(self->ledger) && now_ns >= self->surveyed_ns + SURVEY_INTERVAL_NS)
+		survey(self, intake);
+	if (now_ns >= self->peeked_ns + PEEK_INTERVAL_NS / 2) {
+		ledger_peek(self->ledger);
+		self->peeked_ns = now_ns;
+	}
+}
+
+static bool switches_rejoin(struct source *source, const struct cpu_list *cpus, GError **error)
+{
+	struct switch_feed *feed = ((struct switches *)source)->feed;
+
+	return !feed->ops->rejoin || feed->ops->rejoin(feed, cpus, error);
+}
+
+static const struct source_ops switches_ops = {
+	.name = "switches",
+	.close = switches_close,
+	.add_command = switches_add_command,
+	.resume = switches_resume,
+	.pause = switches_pause,
+	.rejoin = switches_rejoin,
+	.drain = switches_drain,
+};
+
+static u32 usable_cpus_count(const struct target *target)
+{
+	cpu_set_t allowed[CPU_LIMIT / CPU_SETSIZE + 1];
+	struct cpu_list usable = {};
+	u32 count = 0;
+
+	array_for_each(const u32, pid, target->pids) {
+		if (sched_getaffinity((pid_t)*pid, sizeof(allowed), allowed))
+			continue;
+		for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+			if (!CPU_ISSET_S(cpu, sizeof(allowed), allowed) ||
+			    !cpu_list_has(&target->cpus, cpu) || cpu_list_has(&usable, cpu))
+				continue;
+			cpu_list_add(&usable, cpu);
+			count++;
+		}
+	}
+	return count ?: MIN(target->cpu_count, cpus_count(&target->online));
+}
+
+struct source *switches_open(struct switch_feed *feed, const struct source_request *request)
+{
+	const struct record_settings *settings = request->settings;
+	struct switches *self = g_new(struct switches, 1);
+	struct source *source = &self->source;
+
+	*self = (struct switches){
+		.source = { .ops = &switches_ops,
+			    .rings = g_new(struct source_ring, feed->rings->len + 1),
+			    .buffer_size = feed->ring_size },
+		.feed = feed,
+		.fact = { usable_cpus_count(request->target), settings->min_wait_ns,
+			  feed->blind_spots },
+		.timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
+		.ledger = ledger_new(&(struct ledger_options){
+			.cpus = &request->target->cpus,
+			.min_wait_ns = settings->min_wait_ns,
+			.call_graph = settings->call_graph,
+			.stack_size = settings->stack_size,
+			.expects_stacks = !(feed->blind_spots & SWITCHES_NO_PERMISSION),
+			.misses_starts = request->target->forwarder,
+		}),
+		.merge = switch_merge_new(feed),
+		.awaits_exec = request->target->scope == SCOPE_COMMAND && !settings->start_paused,
+		.turns = g_array_new(FALSE, FALSE, sizeof(struct turn)),
+		.target = *request->target,
+	};
+	self->target.pids = g_array_copy(request->target->pids);
+	g_mutex_init(&self->lock);
+	source->rings[source->ring_count++] = (struct source_ring){ self->timer_fd };
+	array_for_each(const struct switch_ring, ring, feed->rings)
+		source->rings[source->ring_count++] = (struct source_ring){ ring->fd, ring->cpu };
+	return source;
+}
+
+const struct record_switches *switches_fact(const struct source *source)
+{
+	return &((const struct switches *)source)->fact;
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds whether events can be opened a second time without having to take turns. */
+#pragma once
+
+#include "record/perf_events/perf_cpu_event.h"
+
+/* @lanes are by CPU, then by event. */
+bool counters_fit_twice(const GPtrArray *lanes, const struct event_list *events,
+			const struct target *target);

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Writes down what the samples of one ring do not cover. An event that follows tasks begins a whole
+ * period in each, so the end of every thread and all of a short one get no sample.
+ */
+#pragma once
+
+#include "record/source/sample_sink.h"
+
+/* An event's total since the start, of which the last part fell in this span. */
+struct coverage_reading {
+	u64 since_ns;
+	u64 until_ns;
+	u64 total;
+	u64 expected_samples; /* for that total at the requested rate */
+	double paused_share;  /* of the span's part: in pauses, whose samples a reader leaves out */
+};
+
+/* What a ring has had since the start. */
+struct coverage_tally {
+	u64 samples;
+	u64 weight;
+	u64 missing; /* samples that were lost or throttled, and are told of as that */
+};
+
+struct coverage {
+	GAsyncQueue *readings; /* NULL if the ring needs none of this */
+	struct coverage_reading *next;
+	struct sample stand_in;
+	u64 settled;	   /* of the rest: stood in for, or let pass */
+	u64 settled_total; /* the event's, when that last happened */
+};
+
+/* @period is 0 if it adapts. */
+void coverage_init(struct coverage *coverage, u32 cpu, u8 event, u64 period);
+void coverage_deinit(struct coverage *coverage);
+
+/* For the recording's thread. */
+void coverage_submit(struct coverage *coverage, struct coverage_reading reading);
+
+/* For the worker: the time after which coverage_settle() has something to do, or UINT64_MAX. */
+u64 coverage_due_ns(struct coverage *coverage);
+/* @tally has all up to @time_ns. */
+void coverage_settle(struct coverage *coverage, u64 time_ns, struct coverage_tally tally,
+		     struct intake *intake);

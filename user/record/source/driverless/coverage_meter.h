@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Tells the rings of events that follow tasks what their samples should have covered by now. */
+#pragma once
+
+#include "record/source/driverless/driverless.h"
+
+struct coverage_meter {
+	u64 read_ns;	/* of the last reading, or of the resume since */
+	u64 counted_ns; /* how long the events had run by then */
+	u64 overrun_ns; /* by then */
+
+	/* At the last resume. */
+	GArray *processes; /* those that ran, but for the command */
+	u64 resumed_charged_ns;
+	u64 resumed_counted_ns;
+	u64 resumed_exits_ns;
+
+	/* What the scheduler has charged to the target beyond @counted_ns. */
+	u64 exits_ns;
+};
+
+void coverage_meter_init(struct coverage_meter *meter, const struct target *target);
+void coverage_meter_deinit(struct coverage_meter *meter);
+
+/* Once the events have run again @since_ns. @is_held if the command has yet to start. */
+void coverage_meter_resume(struct coverage_meter *meter, const struct target *target, u64 since_ns,
+			   bool is_held);
+/* @counts are those of each ring's lane. */
+void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
+			 const struct source *source, struct driverless_ring *rings,
+			 const struct perf_counts *counts, u32 ring_count);

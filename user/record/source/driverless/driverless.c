@@ -1,0 +1,533 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Samples through perf_event_open: chooses the events of a recording, and starts and stops them. */
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "linux/priority.h"
+#include "linux/proc.h"
+#include "record/sched/switches.h"
+#include "record/source/driverless/copy_cost.h"
+#include "record/source/driverless/counter_fit.h"
+#include "record/source/driverless/coverage_meter.h"
+#include "record/source/driverless/driverless.h"
+#include "record/source/driverless/standby.h"
+#include "record/target.h"
+
+#define TICKLESS_CPUS "/sys/devices/system/cpu/nohz_full"
+#define SAMPLE_COST_NS 1500
+#define STACK_COST_NS 2500
+
+struct driverless {
+	struct source source;
+	/*
+	 * The request, with a target of its own. Where the rights allow, that gets a family, so
+	 * that each CPU's events run whoever does: those that follow tasks miss short ones, and
+	 * exits.
+	 */
+	struct source_request request;
+	struct target target;
+	const struct target *tasks; /* the request's */
+	bool owns_family;
+
+	GPtrArray *lanes; /* by CPU, then by event, like @rings */
+	struct driverless_ring *rings;
+	/*
+	 * These follow @tasks, and take no samples. Beside a family, they count events for the
+	 * exact totals. Otherwise there is a clock for each CPU, or none: an event that follows
+	 * tasks reports as its enabled time what they ran on any CPU, so telling multiplexing needs
+	 * a second one that is never held up.
+	 */
+	GPtrArray *counters;
+	GMutex counter_lock;
+	struct standby *standby; /* or NULL */
+
+	struct coverage_meter meter; /* where the samplers follow tasks */
+	u64 starters_end_ns;
+	int tick_fd; /* see tick_keep() */
+	bool is_running;
+	bool starts_at_exec; /* for what follows tasks */
+};
+
+static void driverless_close(struct source *source)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	for (u32 i = 0; self->rings && i < self->lanes->len; i++) {
+		g_free(self->rings[i].stacks);
+		coverage_deinit(&self->rings[i].coverage);
+	}
+	g_clear_pointer(&self->standby, standby_close);
+	g_ptr_array_unref(self->lanes);
+	g_ptr_array_unref(self->counters);
+	if (self->owns_family)
+		family_close(self->target.family);
+	coverage_meter_deinit(&self->meter);
+	fd_close(&self->tick_fd);
+	g_mutex_clear(&self->counter_lock);
+	g_free(self->rings);
+	g_free(source->rings);
+	g_free(self);
+}
+
+/* Whoever names a number of events for each period wants them counted in the target alone. */
+static bool asks_for_counts(const struct event_list *events)
+{
+	for (u32 i = 0; i < events->count; i++)
+		if (!events->events[i].period || events->events[i].is_time)
+			return false;
+	return true;
+}
+
+static bool family_add(struct driverless *self, GError **error)
+{
+	const struct target everybody = { .scope = SCOPE_SYSTEM };
+	struct perf_event_attr attr = perf_attr_dummy(&everybody);
+
+	if (!perf_follows_tasks(self->tasks) || asks_for_counts(&self->request.events) ||
+	    perf_attr_try(&attr, &everybody, (u32)sched_getcpu()))
+		return true;
+	self->target.family = family_open(self->tasks, error);
+	self->owns_family = self->target.family;
+	return self->owns_family;
+}
+
+/*
+ * Nothing is to be had from an idle task, and as an idle CPU has no tick, the kernel would throttle
+ * the event there. Inside a PID namespace, only the kernel can tell idling from other tasks.
+ */
+static bool drops_idle(const struct event *event, const struct target *target)
+{
+	return event->is_time && (target->family || (event->in_user && event->in_kernel) ||
+				  !proc_is_in_first_namespace());
+}
+
+static bool events_settle(struct driverless *self, const struct processor *processor,
+			  struct perf_event_attr *attrs, GError **error)
+{
+	struct source *source = &self->source;
+
+	source->events = self->request.events;
+	for (u32 i = 0; i < source->events.count; i++) {
+		struct event *event = &source->events.events[i];
+		bool wants_kernel = event->in_kernel;
+
+		if (!driverless_event_settle(event, &self->request, processor, &attrs[i], error))
+			return false;
+		attrs[i].enable_on_exec = self->starts_at_exec && !self->target.family;
+		attrs[i].exclude_idle = drops_idle(event, &self->target);
+		if (attrs[i].freq && attrs[i].sample_freq < self->request.frequency_hz)
+			source->lowered_hz = attrs[i].sample_freq;
+		if (attrs[i].precise_ip)
+			source->precise_events |= 1U << i;
+		if (wants_kernel && !event->in_kernel)
+			source->blind_spots |= BLIND_KERNEL;
+#ifdef __x86_64__
+		if (!event->is_time)
+			continue;
+#endif
+		if (event->in_kernel)
+			source->blind_spots |= BLIND_MASKED_INTERRUPTS;
+	}
+	return true;
+}
+
+static bool lanes_add(struct driverless *self, GError **error)
+{
+	const struct event_list *events = &self->source.events;
+	struct perf_event_attr attrs[EVENT_LIST_MAX];
+	struct processor processor;
+
+	processor_detect(&processor);
+	if (!events_settle(self, &processor, attrs, error))
+		return false;
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		for (u32 i = 0; i < events->count && cpu_list_has(&self->target.cpus, cpu); i++) {
+			if (!event_to_perf(&events->events[i], processor_core(&processor, cpu),
+					   &attrs[i], error))
+				return false;
+			perf_lanes_add(self->lanes, &attrs[i], cpu);
+		}
+	}
+	return true;
+}
+
+static void rings_make(struct driverless *self, u64 copy_cost_ns)
+{
+	const struct record_settings *settings = self->request.settings;
+	const GPtrArray *forks = self->owns_family ? family_lanes(self->target.family) : NULL;
+	struct source *source = &self->source;
+	bool zero_is_idle = proc_is_in_first_namespace();
+
+	source->ring_count = self->lanes->len + (forks ? forks->len : 0);
+	source->rings = g_new0(struct source_ring, source->ring_count);
+	self->rings = g_new0(struct driverless_ring, self->lanes->len);
+	for (u32 i = 0; i < self->lanes->len; i++) {
+		struct driverless_ring *ring = &self->rings[i];
+		const struct event *event = &source->events.events[i % source->events.count];
+		struct perf_lane *lane = self->lanes->pdata[i];
+
+		ring->lane = lane;
+		ring->counter_lock = &self->counter_lock;
+		ring->event = (u8)(i % source->events.count);
+		ring->zero_is_idle = zero_is_idle;
+		ring->is_clock = event->is_time;
+		ring->copy_cost_ns = copy_cost_ns;
+		ring->idles_unseen = lane->attr.exclude_idle && self->target.scope == SCOPE_SYSTEM;
+		if (event->is_time)
+			ring->interval_ns = lane->attr.sample_period;
+		else if (!event->period)
+			ring->interval_ns = source->lowered_hz	? NS_PER_S / source->lowered_hz :
+					    source->interval_ns ?:
+								  self->request.interval_ns;
+		if (settings->call_graph)
+			ring->stacks = perf_stack_new(settings->call_graph,
+						      source->stack_size ?: settings->stack_size);
+		/* A clock counts the time in both modes, of which the user has chosen one. */
+		if (perf_follows_tasks(&self->target) &&
+		    !(event->is_time && event->modes_named && event->in_user != event->in_kernel))
+			coverage_init(&ring->coverage, lane->cpu, ring->event,
+				      lane->attr.freq ? 0 : lane->attr.sample_period);
+		source->rings[i] = (struct source_ring){ lane->ring_fd, lane->cpu };
+	}
+	/* The last worker also keeps the family's rings from filling up. */
+	for (u32 i = self->lanes->len; i < source->ring_count; i++)
+		source->rings[i] =
+			(struct source_ring){ perf_lane_at(forks, i - self->lanes->len)->ring_fd,
+					      source->rings[i - 1].cpu };
+}
+
+static struct perf_lane *counter_add(struct driverless *self, struct perf_event_attr attr, u32 cpu)
+{
+	attr.enable_on_exec = self->starts_at_exec;
+	return perf_lanes_add(self->counters, &attr, cpu);
+}
+
+static void clocks_add(struct driverless *self)
+{
+	const struct event_list *events = &self->source.events;
+	struct perf_event_attr clock = perf_attr_dummy(self->tasks);
+	bool uses_pmu = false;
+
+	for (u32 i = 0; i < events->count; i++)
+		uses_pmu |= event_needs_pmu(&events->events[i]);
+	if (!uses_pmu || !clock.inherit || self->tasks->lacks_files)
+		return;
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++)
+		ring->clock =
+			ring->event ? ring[-1].clock : counter_add(self, clock, ring->lane->cpu);
+}
+
+/*
+ * A counter that follows tasks stops the whole PMU at each switch. QEMU's Arm PMU then forgets an
+ * interrupt that was pending, and the event on the whole CPU would never fire again.
+ */
+static bool may_count_beside(const struct driverless *self)
+{
+#ifdef __aarch64__
+	return false;
+#else
+	return counters_fit_twice(self->lanes, &self->source.events, &self->target);
+#endif
+}
+
+static void counters_add(struct driverless *self)
+{
+	struct perf_event_attr clock = perf_attr_dummy(self->tasks);
+	bool has_room = may_count_beside(self);
+
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++) {
+		const struct perf_lane *lane = ring->lane;
+
+		ring->is_inferred = !has_room && lane->attr.type != PERF_TYPE_SOFTWARE;
+		self->source.inferred_events |= (u32)ring->is_inferred << ring->event;
+		ring->counter = counter_add(
+			self,
+			ring->is_inferred ? clock : perf_attr_counter(&lane->attr, self->tasks),
+			lane->cpu);
+	}
+}
+
+static bool lanes_attach(struct driverless *self, GError **error)
+{
+	if (!perf_lanes_attach(self->lanes, &self->target, error))
+		return false;
+	if (!self->owns_family)
+		clocks_add(self);
+	else if (perf_files_suffice(self->lanes->len * target_count_threads(self->tasks)))
+		counters_add(self);
+	if (!perf_lanes_attach(self->counters, self->tasks, error))
+		return false;
+	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_lead())
+		self->standby = standby_open(self->lanes, &self->source.events, &self->target);
+	for (u32 i = 0; self->standby && i < self->lanes->len; i++)
+		self->rings[i].standby = standby_lane(self->standby, i);
+	return true;
+}
+
+/* Before the samples' rings, which may use up the memory that a user can lock. */
+static bool switches_add(struct driverless *self, const struct source_request *request,
+			 GError **error)
+{
+	struct switch_feed *feed;
+
+	if (!request->settings->context_switches)
+		return true;
+	feed = perf_switch_feed_open(request, error);
+	if (feed)
+		self->source.switches = switches_open(feed, request);
+	return feed;
+}
+
+/*
+ * The kernel limits the samples between two ticks, so on a CPU that has none any rate is throttled.
+ * It keeps the tick while any event has a frequency, also one that is never enabled.
+ */
+static void tick_keep(struct driverless *self)
+{
+	struct perf_event_attr attr = perf_attr_dummy(&(struct target){ .scope = SCOPE_SYSTEM });
+	const struct target *target = &self->target;
+	g_autofree char *text = NULL;
+	struct cpu_list tickless;
+
+	if (!file_read_whole(TICKLESS_CPUS, &text, NULL) ||
+	    !cpu_list_parse(g_strstrip(text), &tickless, NULL))
+		return;
+	attr.freq = 1;
+	attr.sample_freq = 1;
+	for (u32 cpu = 0; cpu < CPU_LIMIT && self->tick_fd < 0; cpu++) {
+		if (cpu_list_has(&tickless, cpu) && cpu_list_has(&target->cpus, cpu))
+			self->tick_fd = perf_open(&attr, 0, -1, 0);
+	}
+}
+
+static bool sampling_open(struct driverless *self, const struct source_request *request,
+			  GError **error)
+{
+	u64 copy_cost_ns =
+		request->settings->call_graph == CALL_GRAPH_RAW ? copy_cost_measure() : 0;
+
+	if (!family_add(self, error) || !lanes_add(self, error) ||
+	    !switches_add(self, request, error) ||
+	    !driverless_lanes_map(self->lanes, &self->source, &self->request, error))
+		return false;
+	self->source.is_on_whole_cpus = !perf_follows_tasks(&self->target);
+	rings_make(self, copy_cost_ns);
+	tick_keep(self);
+	return lanes_attach(self, error);
+}
+
+static struct source *driverless_open(const struct source_ops *ops,
+				      const struct source_request *request, GError **error)
+{
+	struct driverless *self = g_new0(struct driverless, 1);
+
+	self->source.ops = ops;
+	self->source.sample_cost_ns =
+		SAMPLE_COST_NS + (request->settings->call_graph ? STACK_COST_NS : 0);
+	self->tasks = request->target;
+	self->target = *request->target;
+	self->request = *request;
+	self->request.target = &self->target;
+	self->tick_fd = -1;
+	coverage_meter_init(&self->meter, self->tasks);
+	g_mutex_init(&self->counter_lock);
+	self->lanes = perf_lanes_new();
+	self->counters = perf_lanes_new();
+	self->starts_at_exec =
+		self->target.scope == SCOPE_COMMAND && !request->settings->start_paused;
+	if (sampling_open(self, request, error))
+		return &self->source;
+	source_close(&self->source);
+	return NULL;
+}
+
+static struct perf_counts *counts_read(const struct driverless *self)
+{
+	struct perf_counts *counts = g_new(struct perf_counts, self->lanes->len);
+
+	for (u32 i = 0; i < self->lanes->len; i++)
+		counts[i] = perf_lane_count(self->rings[i].lane);
+	return counts;
+}
+
+static void coverage_read(struct driverless *self, const struct perf_counts *counts)
+{
+	if (perf_follows_tasks(&self->target))
+		coverage_meter_read(&self->meter, self->tasks, &self->source, self->rings, counts,
+				    self->lanes->len);
+}
+
+static bool driverless_add_command(struct source *source, u32 pid, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->counter_lock);
+	g_autofree struct perf_counts *counts = NULL;
+
+	if (!perf_lanes_move(self->counters, pid, self->is_running, error))
+		return false;
+	if (self->owns_family) {
+		family_await_exec(self->target.family, pid);
+		return true;
+	}
+	if (self->is_running)
+		coverage_read(self, counts = counts_read(self));
+	return perf_lanes_move(self->lanes, pid, self->is_running, error) &&
+	       (!self->standby || standby_move(self->standby, pid, error));
+}
+
+static bool samplers_enable(struct driverless *self, GError **error)
+{
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++) {
+		bool has_starter = ring->lane->starter_fd >= 0;
+
+		if (has_starter)
+			ring->starter_end_ns = UINT64_MAX;
+		if (!perf_lane_enable(ring->lane, true, error))
+			return false;
+		if (has_starter) {
+			ring->starter_end_ns =
+				monotonic_ns() + timer_mix_starter_span(ring->interval_ns);
+			self->starters_end_ns = MAX(self->starters_end_ns, ring->starter_end_ns);
+		}
+	}
+	return true;
+}
+
+static void starters_end(struct driverless *self)
+{
+	pointers_for_each(struct perf_lane, lane, self->lanes)
+		perf_lane_end_starter(lane);
+	self->starters_end_ns = 0;
+}
+
+static bool events_enable(struct driverless *self, bool awaits_exec, GError **error)
+{
+	if (self->standby && !standby_enable(self->standby, true, error))
+		return false;
+	if (awaits_exec)
+		return !self->owns_family || samplers_enable(self, error);
+	return samplers_enable(self, error) && perf_lanes_enable(self->counters, true, error);
+}
+
+static bool driverless_resume(struct source *source, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+	bool awaits_exec = self->starts_at_exec;
+	u64 since_ns = monotonic_ns();
+
+	self->is_running = true;
+	self->starts_at_exec = false;
+	if (!events_enable(self, awaits_exec, error))
+		return false;
+	/* Last, as it takes long and a program that has resumed does not wait. */
+	if (perf_follows_tasks(&self->target))
+		coverage_meter_resume(&self->meter, self->tasks, since_ns, awaits_exec);
+	return true;
+}
+
+static bool driverless_pause(struct source *source, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+	g_autofree struct perf_counts *counts = NULL;
+
+	self->is_running = false;
+	starters_end(self);
+	if (!perf_lanes_enable(self->counters, false, error) ||
+	    !perf_lanes_enable(self->lanes, false, error) ||
+	    (self->standby && !standby_enable(self->standby, false, error)))
+		return false;
+	counts = counts_read(self);
+	for (u32 i = 0; i < self->lanes->len; i++) {
+		self->rings[i].paused_ns = monotonic_ns();
+		self->rings[i].lost_by_pause = counts[i].lost;
+	}
+	coverage_read(self, counts);
+	return true;
+}
+
+static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus, GError **error)
+{
+	struct driverless *self = (struct driverless *)source;
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->counter_lock);
+	struct processor processor;
+
+	/* A core's kind is known only while it is online. */
+	processor_detect(&processor);
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	     ring++) {
+		struct perf_lane *lanes[] = { ring->is_inferred ? NULL : ring->counter,
+					      ring->standby };
+		struct perf_event_attr *attr = &ring->lane->attr;
+
+		if (!cpu_list_has(cpus, ring->lane->cpu))
+			continue;
+		if (!event_to_perf(&source->events.events[ring->event],
+				   processor_core(&processor, ring->lane->cpu), attr, error))
+			return false;
+		for (size_t i = 0; i < G_N_ELEMENTS(lanes); i++)
+			if (lanes[i])
+				perf_attr_copy_code(&lanes[i]->attr, attr);
+	}
+	return (!self->owns_family || family_rejoin(self->target.family, cpus, error)) &&
+	       perf_lanes_rejoin(self->lanes, &self->target, cpus, error) &&
+	       perf_lanes_rejoin(self->counters, self->tasks, cpus, error) &&
+	       (!self->standby || standby_rejoin(self->standby, cpus, error));
+}
+
+static bool has_lost(const struct driverless *self)
+{
+	for (u32 i = 0; i < self->lanes->len; i++)
+		if (self->rings[i].lost)
+			return true;
+	return false;
+}
+
+static u64 driverless_tend(struct source *source, bool is_crowded)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	if (self->standby && (is_crowded || has_lost(self)))
+		standby_arm(self->standby);
+	if (self->starters_end_ns && monotonic_ns() >= self->starters_end_ns)
+		starters_end(self);
+	return self->starters_end_ns ?: UINT64_MAX;
+}
+
+static void driverless_drain(struct source *source, u32 ring, struct intake *intake)
+{
+	struct driverless *self = (struct driverless *)source;
+
+	if (ring < self->lanes->len)
+		driverless_ring_drain(&self->rings[ring], intake);
+	else
+		family_catch_up(self->target.family);
+}
+
+static void driverless_totals(struct source *source, GArray *all)
+{
+	struct driverless *self = (struct driverless *)source;
+	g_autofree struct perf_counts *counts = counts_read(self);
+
+	driverless_totals_add(self->rings, counts, self->lanes->len, all);
+	/* A forwarder's samples may be on their way yet. */
+	if (self->is_running && !self->target.forwarder)
+		coverage_read(self, counts);
+}
+
+const struct source_ops driverless_source = {
+	.name = "driverless",
+	.open = driverless_open,
+	.close = driverless_close,
+	.add_command = driverless_add_command,
+	.resume = driverless_resume,
+	.pause = driverless_pause,
+	.rejoin = driverless_rejoin,
+	.tend = driverless_tend,
+	.drain = driverless_drain,
+	.totals = driverless_totals,
+};

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Works out the totals of each event on each CPU, from its ring and from the kernel's counts. */
+#include "record/source/driverless/driverless.h"
+
+/* The two are not read at one instant. */
+static bool is_all_of(u64 running_ns, u64 enabled_ns)
+{
+	return running_ns >= enabled_ns - enabled_ns / 200;
+}
+
+/* @everywhere_ns is what the event has run on all CPUs together. */
+static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts counts,
+			u64 everywhere_ns)
+{
+	const struct perf_lane *lane = ring->lane;
+	u64 enabled_ns = counts.enabled_ns;
+
+	if (lane->attr.type == PERF_TYPE_SOFTWARE)
+		return counts.running_ns;
+	/* The clock is only the second choice: it also runs while the counters are switched. */
+	if (lane->attr.inherit && is_all_of(everywhere_ns, enabled_ns))
+		return counts.running_ns;
+	if (ring->clock)
+		enabled_ns = perf_lane_count(ring->clock).running_ns;
+	else if (lane->attr.inherit) /* As if it had been held up alike on all CPUs. */
+		enabled_ns = (u64)((double)enabled_ns * (double)counts.running_ns /
+				   (double)MAX(everywhere_ns, 1));
+	return is_all_of(counts.running_ns, enabled_ns) ? counts.running_ns : enabled_ns;
+}
+
+/* The count and the times become the target's. The ratio of the times stays that of the samples. */
+static void totals_narrow(struct record_totals *totals, const struct driverless_ring *ring)
+{
+	struct perf_counts own = perf_lane_count(ring->counter);
+	double turn = (double)totals->running_ns / (double)MAX(totals->enabled_ns, 1);
+	u64 missing = totals->lost + ring->throttled;
+
+	totals->count = own.count;
+	if (ring->is_inferred)
+		totals->count = ring->weight + missing * (ring->weight / MAX(totals->stored, 1));
+	totals->enabled_ns = totals->running_ns = own.running_ns;
+	if (turn < 1)
+		totals->running_ns = (u64)(turn * (double)own.running_ns);
+}
+
+/* Counters stand still while the kernel copies a stack, but no time does. */
+static void totals_leave_copying_out(struct record_totals *totals,
+				     const struct driverless_ring *ring)
+{
+	u64 copying_ns = MIN(ring->copying_ns, totals->running_ns / 2);
+
+	totals->running_ns -= copying_ns;
+	totals->enabled_ns -= MIN(totals->enabled_ns, copying_ns);
+	if (ring->is_clock)
+		totals->count -= MIN(totals->count, copying_ns);
+}
+
+static struct record_totals ring_totals(const struct driverless_ring *ring,
+					struct perf_counts counts, u64 everywhere_ns)
+{
+	const struct perf_lane *lane = ring->lane;
+	struct record_totals totals = {
+		.event = ring->event,
+		.cpu = lane->cpu,
+		.stored = ring->stored,
+		.lost = ring->lost + ring->dropped,
+		.idle = ring->idle,
+		.count = lane->may_overlap || lane->family.family ? 0 : counts.count,
+		.enabled_ns = enabled_time(ring, counts, everywhere_ns),
+		.running_ns = counts.running_ns,
+	};
+
+	if (ring->counter)
+		totals_narrow(&totals, ring);
+	totals_leave_copying_out(&totals, ring);
+	if (ring->idles_unseen) {
+		u64 periods = counts.count / lane->attr.sample_period;
+
+		totals.idle = periods - MIN(periods, totals.stored + totals.lost + ring->throttled +
+							     ring->waived);
+	}
+	/* Like the count, the samples of such an event are the target's alone. */
+	totals.filtered = totals.idle + (ring->counter ? 0 : ring->strays);
+	totals.fired = totals.stored + totals.lost + totals.filtered;
+	return totals;
+}
+
+void driverless_totals_add(const struct driverless_ring *rings, const struct perf_counts *counts,
+			   u32 ring_count, GArray *all)
+{
+	u64 running_ns[EVENT_LIST_MAX] = {};
+
+	for (u32 i = 0; i < ring_count; i++)
+		running_ns[rings[i].event] += counts[i].running_ns;
+	for (u32 i = 0; i < ring_count; i++) {
+		struct record_totals totals =
+			ring_totals(&rings[i], counts[i], running_ns[rings[i].event]);
+
+		g_array_append_val(all, totals);
+	}
+}

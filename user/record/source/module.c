@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The sources pmu, shared and timer, which are one and the same from this side of /dev/blip. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/shortage.h"
+#include "linux/cpus.h"
+#include "linux/environment.h"
+#include "record/sched/switches.h"
+#include "record/source/module.h"
+#include "record/source/module_config.h"
+#include "record/source/module_ring.h"
+
+/* Rough figures, beside the interrupt's measured cost. */
+#define HANDLER_NS 100
+#define KERNEL_LAYER_NS 400
+#define STACK_NS 1000
+
+struct module_source {
+	struct source source;
+	int device;
+	struct module_ring *readers;
+};
+
+static struct module_source *module_of(struct source *source)
+{
+	return (struct module_source *)source;
+}
+
+static bool fail_to_open(int errnum, GError **error)
+{
+	if (!situation_has_module() && !situation_takes_modules())
+		return fail(error, "this kernel loads no modules");
+	if (!situation_has_module())
+		return fail(error,
+			    "the module is not loaded; load it with `%sblip-load`, or with insmod",
+			    situation_sudo());
+	if (errnum == ENOENT)
+		return fail(error, "the module is loaded, but there is no " BLIP_DEVICE
+				   " here; in a container, pass the device in");
+	if (errnum == ENODEV || errnum == ENXIO)
+		return fail(error,
+			    BLIP_DEVICE " is not the device of the module that is loaded now; "
+					"in a container, pass it in anew");
+	if (errnum == EPERM || errnum == EACCES)
+		return fail_advising(error, REMEDIES(PERMISSION_REMEDIES),
+				     "no permission to open " BLIP_DEVICE);
+	return fail_errno(error, errnum, "cannot open " BLIP_DEVICE);
+}
+
+static bool read_info(int device, struct blip_info *info, GError **error)
+{
+	*info = (struct blip_info){ .size = sizeof(*info) };
+	if (ioctl(device, BLIP_IOC_INFO, info))
+		return fail_errno(error, errno, BLIP_DEVICE " is not blip's module");
+	if (info->abi_version != BLIP_ABI_VERSION)
+		return fail(error,
+			    "the loaded module has ABI version %u, and this program needs %u; "
+			    "run `%srmmod blip`, and load the blip.ko that came with it",
+			    info->abi_version, BLIP_ABI_VERSION, situation_sudo());
+	return true;
+}
+
+int module_device_open(struct blip_info *info, GError **error)
+{
+	int device = fd_checked(open(BLIP_DEVICE, O_RDWR | O_CLOEXEC));
+
+	if (device < 0) {
+		fail_to_open(errno, error);
+		return -1;
+	}
+	if (!read_info(device, info, error)) {
+		close(device);
+		return -1;
+	}
+	return device;
+}
+
+static bool add_target(struct module_source *module, u32 pid, u32 flags, GError **error)
+{
+	struct blip_target target = { .size = sizeof(target), .flags = flags, .pid = pid };
+
+	if (ioctl(module->device, BLIP_IOC_ADD_TARGET, &target) && errno != ESRCH)
+		return fail_errno(error, errno, "cannot follow process %u", pid);
+	return true;
+}
+
+static bool add_targets(struct module_source *module, const struct target *target, GError **error)
+{
+	u32 flags = target->scope == SCOPE_COMMAND ? BLIP_TARGET_AT_EXEC : 0;
+
+	if (target->scope != SCOPE_COMMAND && target->scope != SCOPE_PROCESSES)
+		return true;
+	for (u32 i = 0; i < target->pids->len; i++) {
+		if (!add_target(module, g_array_index(target->pids, u32, i), flags, error))
+			return false;
+	}
+	return true;
+}
+
+static bool map_rings(struct module_source *module, const struct module_plan *plan, GError **error)
+{
+	const struct target *target = plan->request->target;
+	struct source *source = &module->source;
+
+	source->rings = g_new(struct source_ring, target->cpu_count);
+	module->readers = g_new(struct module_ring, target->cpu_count);
+	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		int fd;
+
+		if (!cpu_list_has(&target->cpus, cpu))
+			continue;
+		fd = module_ring_init(&module->readers[source->ring_count], module->device, cpu,
+				      plan->ring_size, error);
+		if (fd < 0)
+			return false;
+		source->rings[source->ring_count++] = (struct source_ring){ .fd = fd, .cpu = cpu };
+	}
+	return true;
+}
+
+/* Only x86 counters interrupt through an NMI. */
+static bool sees_masked_code(const struct module_plan *plan)
+{
+#ifdef __x86_64__
+	for (u32 i = 0; i < plan->events.count; i++) {
+		if (plan->events.events[i].is_time)
+			return false;
+	}
+	return true;
+#else
+	return false;
+#endif
+}
+
+static void describe(struct source *source, const struct module_plan *plan)
+{
+	const struct blip_info *info = &plan->info;
+	u64 ring_count = plan->request->target->cpu_count +
+			 (plan->request->settings->context_switches ? cpus_count_present() : 0);
+
+	source->events = plan->events;
+	source->buffer_size = plan->ring_size;
+	source->most_buffer_size =
+		(info->ring_memory_limit - MIN(info->ring_memory_used, info->ring_memory_limit)) /
+		ring_count;
+	source->precise_events = plan->precise_events;
+	source->blind_spots =
+		plan->blind_spots | (sees_masked_code(plan) ? 0 : BLIND_MASKED_INTERRUPTS);
+	source->sample_cost_ns = plan->interrupt_ns + HANDLER_NS;
+	if (plan->source != BLIP_SOURCE_PMU)
+		source->sample_cost_ns += KERNEL_LAYER_NS;
+	source->sample_cost_ns = MAX(source->sample_cost_ns, plan->overflow_ns);
+	if (plan->request->settings->call_graph == CALL_GRAPH_RAW)
+		source->sample_cost_ns += STACK_NS;
+}
+
+static void module_close(struct source *source)
+{
+	struct module_source *module = module_of(source);
+
+	close(module->device);
+	for (u32 i = 0; i < source->ring_count; i++) {
+		module_ring_deinit(&module->readers[i]);
+		close(source->rings[i].fd);
+	}
+	g_free(module->readers);
+	g_free(source->rings);
+	g_free(module);
+}
+
+static bool add_switches(struct module_source *module, const struct module_plan *plan,
+			 GError **error)
+{
+	struct switch_feed *feed;
+
+	if (!plan->request->settings->context_switches)
+		return true;
+	feed = module_switch_feed_open(module->device, plan->ring_size, error);
+	if (feed)
+		module->source.switches = switches_open(feed, plan->request);
+	return feed;
+}
+
+static struct source *module_open(const struct source_ops *ops,
+				  const struct source_request *request, GError **error)
+{
+	struct module_plan plan = {
+		.request = request,
+		.events = request->events,
+		.source = ops == &module_pmu_source    ? BLIP_SOURCE_PMU :
+			  ops == &module_shared_source ? BLIP_SOURCE_SHARED :
+							 BLIP_SOURCE_TIMER,
+	};
+	int device = module_device_open(&plan.info, error);
+	struct module_source *module;
+
+	if (device < 0)
+		return NULL;
+	module = g_new0(struct module_source, 1);
+	module->device = device;
+	if (!module_configure(device, &plan, error) || !map_rings(module, &plan, error) ||
+	    !add_targets(module, request->target, error) || !add_switches(module, &plan, error)) {
+		module_close(&module->source);
+		return NULL;
+	}
+	describe(&module->source, &plan);
+	return &module->source;
+}
+
+static bool module_add_command(struct source *source, u32 pid, GError **error)
+{
+	return add_target(module_of(source), pid, BLIP_TARGET_AT_EXEC, error);
+}
+
+static bool module_resume(struct source *source, GError **error)
+{
+	return !ioctl(module_of(source)->device, BLIP_IOC_RESUME, 0) ||
+	       fail_errno(error, errno, "cannot start the counters");
+}
+
+static bool module_pause(struct source *source, GError **error)
+{
+	return !ioctl(module_of(source)->device, BLIP_IOC_PAUSE, 0) ||
+	       fail_errno(error, errno, "cannot stop the counters");
+}
+
+static void module_drain(struct source *source, u32 ring, struct intake *intake)
+{
+	module_ring_drain(&module_of(source)->readers[ring], intake);
+}
+
+static void append_totals(int device, u32 cpu, u32 event, GArray *list)
+{
+	struct blip_totals from = { .size = sizeof(from), .cpu = cpu, .event = event };
+	struct record_totals totals;
+
+	if (ioctl(device, BLIP_IOC_TOTALS, &from))
+		return;
+	totals = (struct record_totals){
+		.event = event,
+		.cpu = cpu,
+		.fired = from.fired,
+		.stored = from.stored,
+		.lost = from.lost,
+		.filtered = from.filtered,
+		.idle = from.idle,
+		.count = from.count,
+		.enabled_ns = from.enabled_ns,
+		.running_ns = from.running_ns,
+	};
+	g_array_append_val(list, totals);
+}
+
+static void module_totals(struct source *source, GArray *totals)
+{
+	for (u32 ring = 0; ring < source->ring_count; ring++) {
+		for (u32 event = 0; event < source->events.count; event++)
+			append_totals(module_of(source)->device, source->rings[ring].cpu, event,
+				      totals);
+	}
+}
+
+#define MODULE_OPS(source_name)                                                                    \
+	{                                                                                          \
+		.name = (source_name), .open = module_open, .close = module_close,                 \
+		.add_command = module_add_command, .resume = module_resume, .pause = module_pause, \
+		.drain = module_drain, .totals = module_totals                                     \
+	}
+
+const struct source_ops module_pmu_source = MODULE_OPS("pmu");
+const struct source_ops module_shared_source = MODULE_OPS("shared");
+const struct source_ops module_timer_source = MODULE_OPS("timer");

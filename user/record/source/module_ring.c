@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/shortage.h"
+#include "base/word.h"
+#include "record/source/module_ring.h"
+
+/* Room is handed back in steps, so that a long drain does not keep the ring full. */
+#define STEPS_PER_RING 16
+
+#define SAME(ours, theirs) G_STATIC_ASSERT((int)(ours) == (int)(theirs))
+SAME(REGISTERS_NONE, BLIP_REGISTERS_NONE);
+SAME(REGISTERS_X86_64, BLIP_REGISTERS_X86_64);
+SAME(REGISTERS_ARM64, BLIP_REGISTERS_ARM64);
+SAME(REGISTERS_I386, BLIP_REGISTERS_I386);
+SAME(REGISTERS_ARM, BLIP_REGISTERS_ARM);
+SAME(STACK_WHOLE, BLIP_CUT_NONE);
+SAME(STACK_CUT_REQUEST, BLIP_CUT_REQUEST);
+SAME(STACK_CUT_SOURCE, BLIP_CUT_LIMIT);
+SAME(STACK_CUT_RING, BLIP_CUT_RING);
+SAME(STACK_CUT_FAULT, BLIP_CUT_FAULT);
+SAME(STACK_CUT_UNKNOWN_TOP, BLIP_CUT_UNKNOWN_TOP);
+G_STATIC_ASSERT(offsetof(struct blip_sample, ip) - offsetof(struct blip_record, time_ns) ==
+		offsetof(struct sample_point, ip));
+
+static size_t mapping_size(const struct module_ring *ring)
+{
+	return getpagesize() + 2 * ring->size;
+}
+
+int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error)
+{
+	int fd = fd_checked(ioctl(device, BLIP_IOC_RING, (unsigned long)cpu));
+	void *mapping;
+
+	*ring = (struct module_ring){ .size = size, .cpu = cpu, .tops.codes.may_read = true };
+	if (fd < 0) {
+		fail_errno(error, errno, "cannot open the ring of CPU %u", cpu);
+		return -1;
+	}
+	mapping = mmap(NULL, mapping_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (mapping == MAP_FAILED) {
+		shortage_note(errno);
+		fail_errno(error, errno, "cannot map the ring of CPU %u", cpu);
+		close(fd);
+		return -1;
+	}
+	ring->header = mapping;
+	ring->data = (u8 *)mapping + getpagesize();
+	ring->extents = g_array_new(false, false, sizeof(struct stack_extent));
+	return fd;
+}
+
+void module_ring_deinit(struct module_ring *ring)
+{
+	munmap(ring->header, mapping_size(ring));
+	g_array_unref(ring->extents);
+}
+
+static void stack_read(struct module_ring *ring, const struct blip_stack *from,
+		       struct sample_stack *stack)
+{
+	const u64 *words = (const u64 *)(from + 1);
+	struct stack_extent *extents;
+
+	if (ring->extents->len < from->extent_count)
+		g_array_set_size(ring->extents, from->extent_count);
+	extents = (void *)ring->extents->data;
+	*stack = (struct sample_stack){
+		.kernel_chain = words,
+		.registers = words + from->kernel_chain_length,
+		.user_chain = words + from->kernel_chain_length + from->register_count,
+		.extents = extents,
+		.register_count = from->register_count,
+		.kernel_chain_length = from->kernel_chain_length,
+		.user_chain_length = from->user_chain_length,
+		.extent_count = from->extent_count,
+		.register_set = from->register_set,
+		.cut = from->cut,
+	};
+
+	words = stack->user_chain + stack->user_chain_length;
+	for (u32 i = 0; i < stack->extent_count; i++) {
+		const struct blip_extent *extent = (const void *)words;
+
+		extents[i] = (struct stack_extent){
+			.addr = extent->addr,
+			.bytes = (const u8 *)(extent + 1),
+			.size = extent->size,
+		};
+		words = (const u64 *)(extent + 1) + (extent->size + 7) / 8;
+	}
+}
+
+void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
+		       const struct sample *sample, struct sample_stack *stack)
+{
+	stack_read(ring, from, stack);
+	stack_top_trim(&ring->tops, sample, stack, (void *)ring->extents->data);
+}
+
+static inline void read_sample(struct module_ring *ring, const struct blip_sample *from,
+			       struct sample *sample, struct intake *intake)
+{
+	u16 flags = from->header.flags;
+	struct sample_stack stack;
+
+	sample->time_ns = from->header.time_ns;
+	sample->ip = from->ip;
+	sample->weight = from->period;
+	sample->pid = from->pid;
+	sample->tid = from->tid;
+	sample->event = from->header.event;
+	sample->mode = MODE_USER;
+	sample->exact = false;
+	sample->stack = NULL;
+	if (flags) {
+		if (flags & BLIP_SAMPLE_KERNEL)
+			sample->mode = flags & BLIP_SAMPLE_GUEST ? MODE_GUEST_KERNEL : MODE_KERNEL;
+		sample->exact = flags & BLIP_SAMPLE_EXACT;
+		if (flags & BLIP_SAMPLE_STACK) {
+			/* The module knows where that one ends, which saves the search. */
+			if (flags & BLIP_SAMPLE_MAIN_STACK)
+				stack_read(ring, (const void *)(from + 1), &stack);
+			else
+				module_ring_stack(ring, (const void *)(from + 1), sample, &stack);
+			sample->stack = &stack;
+			intake->snapshot_size += from->header.size;
+		}
+	}
+	intake_sample(intake, sample);
+}
+
+/* Takes the records from @at on that differ from @first only in time and address. Returns their
+ * end. */
+static const u8 *read_repeats(const struct blip_sample *first, const struct sample *sample,
+			      const u8 *at, const u8 *end, struct intake *intake)
+{
+	const struct blip_sample *next = (const void *)at;
+	size_t count;
+	u64 kind = word_at((const u8 *)first, 0), task = word_at((const u8 *)&first->pid, 0);
+
+	while ((const u8 *)next < end && word_at((const u8 *)next, 0) == kind &&
+	       next->period == first->period && word_at((const u8 *)&next->pid, 0) == task)
+		next++;
+	count = (size_t)((const u8 *)next - at) / sizeof(*next);
+	intake->samples += count;
+	capture_stream_repeat(intake->stream, sample,
+			      (struct point_run){ at + offsetof(struct blip_record, time_ns),
+						  sizeof(*next), count });
+	return (const u8 *)next;
+}
+
+static void read_gap(const struct module_ring *ring, const struct blip_record *record,
+		     struct intake *intake)
+{
+	const struct blip_throttle *throttle = (const void *)record;
+	const struct blip_lost *lost = (const void *)record;
+	struct record_loss loss = { .time_ns = record->time_ns, .cpu = ring->cpu };
+
+	if (record->type == BLIP_RECORD_LOST) {
+		loss.until_ns = lost->last_ns;
+		loss.count = lost->count;
+		loss.cause = LOSS_RING_FULL;
+		intake_loss(intake, RECORD_LOSS, &loss);
+	} else if (record->type == BLIP_RECORD_THROTTLE) {
+		loss.until_ns = throttle->last_ns;
+		loss.count = throttle->count;
+		loss.cause = throttle->cause == BLIP_THROTTLE_MODULE ? LOSS_BACKED_OFF :
+								       LOSS_KERNEL_THROTTLE;
+		intake_loss(intake, RECORD_THROTTLE, &loss);
+	}
+}
+
+/* Reads the records that start within @size bytes, and returns the bytes that they take. */
+static u64 read_records(struct module_ring *ring, const u8 *start, u64 size, struct intake *intake)
+{
+	struct sample sample = { .cpu = ring->cpu };
+	const u8 *at = start, *end = start + size;
+
+	while (at < end) {
+		const struct blip_record *record = (const void *)at;
+
+		at += record->size;
+		if (G_UNLIKELY(record->type != BLIP_RECORD_SAMPLE)) {
+			read_gap(ring, record, intake);
+			continue;
+		}
+		read_sample(ring, (const void *)record, &sample, intake);
+		if (!record->flags && record->size == sizeof(struct blip_sample) &&
+		    !intake->discarding)
+			at = read_repeats((const void *)record, &sample, at, end, intake);
+	}
+	return at - start;
+}
+
+void module_ring_drain(struct module_ring *ring, struct intake *intake)
+{
+	/* Pairs with the module's release: the records before the head are whole. */
+	u64 head = __atomic_load_n(&ring->header->head, __ATOMIC_ACQUIRE);
+	u64 tail = ring->header->tail;
+
+	intake_note_fill(intake, head - tail, ring->size);
+	while (tail < head) {
+		tail += read_records(ring, ring->data + (tail & (ring->size - 1)),
+				     MIN(head - tail, ring->size / STEPS_PER_RING), intake);
+		__atomic_store_n(&ring->header->tail, tail, __ATOMIC_RELEASE);
+	}
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <blip/abi.h>
+
+#include "linux/stack/stack_top.h"
+#include "record/source/sample_sink.h"
+
+/* The reader of one of the module's rings. */
+struct module_ring {
+	struct blip_ring_header *header;
+	const u8 *data;
+	u64 size;
+	u32 cpu;
+	GArray *extents; /* of the sample at hand */
+	struct stack_tops tops;
+};
+
+/* Returns the descriptor to poll, or -1. */
+int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error);
+void module_ring_deinit(struct module_ring *ring);
+void module_ring_drain(struct module_ring *ring, struct intake *intake);
+/* @stack, of the task of @sample, points into the ring and holds until the next call. */
+void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
+		       const struct sample *sample, struct sample_stack *stack);

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "base/notice.h"
+#include "record/settings.h"
+#include "record/source/sample_sink.h"
+
+enum target_scope {
+	SCOPE_SYSTEM,
+	SCOPE_CGROUP,
+	SCOPE_PROCESSES, /* they run already: every thread, present and future */
+	SCOPE_COMMAND,	 /* one process that is held before its exec, from that exec on */
+};
+
+/* Whom to sample. */
+struct target {
+	enum target_scope scope;
+	GArray *pids; /* of u32; one that has exited since is no error */
+	int cgroup_fd;
+	bool follows_children; /* those forked from now on */
+	struct cpu_list cpus;  /* also those that are offline, and may come online */
+	u32 cpu_count;
+	struct cpu_list online; /* at the start, sampled or not */
+
+	/* For processes with too many threads, reach_choose() sets one of these. */
+	struct family *family;
+	struct forwarder *forwarder;
+	bool lacks_files; /* for anything but the events themselves */
+};
+
+struct source_request {
+	const struct record_settings *settings; /* for call_graph, stack_size, start_paused */
+	const struct target *target;
+	struct event_list events;      /* never empty: without -e, event_default(true) */
+	u64 interval_ns;	       /* for the events whose period is 0 */
+	u64 frequency_hz;	       /* the same, as a rate of at least 1 */
+	const struct notices *notices; /* NULL for a mere trial */
+};
+
+/*
+ * A power of two for one CPU's ring, if a sample takes up to @sample_size bytes of it: what the
+ * user asked for, or what suits the rate and the machine's memory.
+ */
+u64 source_ring_size(const struct source_request *request, u64 sample_size);
+/* The fill at which a ring of that size should become readable. */
+u64 source_watermark(const struct source_request *request, u64 ring_size);
+
+struct source_ring {
+	int fd; /* POLLIN at the watermark. Every ring is also drained about once a second */
+	u32 cpu;
+};
+
+/* The time for which the counters have run through a process's own pause. */
+struct overrun {
+	u64 past_ns;
+	u64 since_ns; /* 0 unless they do so now */
+};
+
+static inline u64 overrun_until(struct overrun overrun, u64 time_ns)
+{
+	return overrun.past_ns + (overrun.since_ns ? time_ns - MIN(time_ns, overrun.since_ns) : 0);
+}
+
+/* An open source: the first member of its own structure. open() fills all but @ops. */
+struct source {
+	const struct source_ops *ops;
+	struct source_ring *rings; /* ascending by CPU; a CPU may have several */
+	u32 ring_count;
+	struct event_list events; /* as sampled: the default made CPU time or precise, and so on */
+	u32 precise_events;	  /* a bit for each */
+	u32 inferred_events;	/* likewise: those whose totals are worked out from their samples */
+	u32 blind_spots;	/* enum blind_spot */
+	bool is_on_whole_cpus;	/* driverless: no task begins a period of its own */
+	u64 lowered_hz;		/* in place of the request's frequency, or 0 */
+	u64 interval_ns;	/* longer than the request's, to suit small rings, or 0 */
+	u32 stack_size;		/* less than the whole stack for the same reason, or 0 */
+	u64 buffer_size;	/* the --buffer-size that its rings amount to */
+	u64 most_buffer_size;	/* that the limits on memory allow */
+	u64 sample_cost_ns;	/* what a sample roughly takes from the program */
+	struct overrun overrun; /* written for the source to read */
+	struct source *switches; /* if the settings ask for them: see switches.h */
+};
+
+/* All run on the recording's thread, except drain(). */
+struct source_ops {
+	const char *name;
+
+	/*
+	 * Takes the counters and attaches to the target, paused. A refusal leaves nothing behind,
+	 * and its message gives the cause and then, after "; ", what would make this source work:
+	 * see fail_advising(). It names no source, neither this one nor another: the caller does.
+	 * @request outlives the source.
+	 */
+	struct source *(*open)(const struct source_ops *ops, const struct source_request *request,
+			       GError **error);
+	void (*close)(struct source *source);
+
+	/* SCOPE_COMMAND, with --repeat: the next run's process, held before its exec. */
+	bool (*add_command)(struct source *source, u32 pid, GError **error);
+
+	/*
+	 * Both have taken effect on return, and they alternate. The first resume() starts the
+	 * recording, before the command's exec unless start_paused is set; a pause() ends it.
+	 */
+	bool (*resume)(struct source *source, GError **error);
+	bool (*pause)(struct source *source, GError **error);
+
+	/* @cpus have come online, for the first time or again. May be NULL. */
+	bool (*rejoin)(struct source *source, const struct cpu_list *cpus, GError **error);
+	/*
+	 * After each turn of the loop. @is_crowded once there have been threads enough to keep a
+	 * worker from running. Returns when it wants the next call at the latest. May be NULL.
+	 */
+	u64 (*tend)(struct source *source, bool is_crowded);
+
+	/*
+	 * Moves what rings[@ring] holds to intake_sample() and intake_loss(). After a pause(), that
+	 * includes every loss. Runs on the ring's worker thread, beside the drains of other CPUs
+	 * and every other operation but close().
+	 */
+	void (*drain)(struct source *source, u32 ring, struct intake *intake);
+
+	/*
+	 * Appends a struct record_totals for each event on each CPU. What intake_sample() was given
+	 * counts as stored. Exact after a pause() and a drain().
+	 */
+	void (*totals)(struct source *source, GArray *totals);
+};
+
+/* "auto", then the sources from best to worst; NULL-terminated. */
+GStrv source_names(void);
+
+/*
+ * The source that the settings name, or else the first that works. Unless this is a trial, the
+ * refusal of a named one ends with the best that takes the request instead.
+ */
+struct source *source_open(const struct source_request *request, GError **error);
+
+/* The operations of a source, together with those of its switches. */
+void source_close(struct source *source);
+bool source_add_command(struct source *source, u32 pid, GError **error);
+bool source_rejoin(struct source *source, const struct cpu_list *cpus, GError **error);
+bool source_resume(struct source *source, GError **error);
+bool source_pause(struct source *source, GError **error);

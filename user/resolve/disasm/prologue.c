@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resolve/disasm/prologue.h"
+
+#define effects_for_each(effect, opcode)                           \
+	for (const struct effect *effect = (opcode)->does.effects; \
+	     effect < (opcode)->does.effects + (opcode)->does.effect_count; effect++)
+
+static u64 saved_registers(const struct isa *isa)
+{
+	return isa->preserved | (isa_has_link(isa) ? REGISTER_BIT(isa->link) : 0);
+}
+
+static bool is_frame_slot(const struct isa *isa, const struct effect *effect, u64 registers)
+{
+	return (effect->base == isa->sp || effect->base == isa->fp) && effect->reg != NO_REGISTER &&
+	       (registers & REGISTER_BIT(effect->reg));
+}
+
+struct entry_state {
+	u64 unsaved; /* registers that still hold the caller's values */
+	bool has_called;
+	bool has_frame_pointer;
+};
+
+static bool effect_builds(const struct isa *isa, const struct effect *effect,
+			  struct entry_state *state)
+{
+	if (effect->kind == EFFECT_STORE && is_frame_slot(isa, effect, state->unsaved) &&
+	    (effect->base == isa->sp || state->has_frame_pointer)) {
+		state->unsaved &= ~REGISTER_BIT(effect->reg);
+		return true;
+	}
+	if (effect->kind != EFFECT_MOVE || effect->base != isa->sp || state->has_called)
+		return false;
+	if (effect->reg == isa->fp && !state->has_frame_pointer &&
+	    (!effect->offset || isa_has_link(isa)))
+		return state->has_frame_pointer = true;
+	return effect->reg == isa->sp && effect->offset < 0;
+}
+
+static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 count)
+{
+	struct entry_state state = { .unsaved = saved_registers(isa) };
+
+	for (struct opcode *opcode = opcodes; opcode < opcodes + count; opcode++) {
+		bool builds = (opcode->traits & OPCODE_GUARDS_ENTRY) && !state.has_called;
+
+		if (opcode->part == PART_EPILOGUE)
+			continue;
+		effects_for_each(effect, opcode) builds |= effect_builds(isa, effect, &state);
+		if (builds)
+			opcode->part = PART_PROLOGUE;
+		state.has_called |= opcode->does.flow == FLOW_CALL;
+	}
+}
+
+static bool opcode_drops_frame(const struct isa *isa, const struct opcode *opcode)
+{
+	effects_for_each(effect, opcode)
+	{
+		if (effect->kind == EFFECT_LOAD && is_frame_slot(isa, effect, saved_registers(isa)))
+			return true;
+		if (effect->kind == EFFECT_MOVE && effect->reg == isa->sp &&
+		    (effect->base != isa->sp || effect->offset > 0))
+			return true;
+	}
+	return opcode->traits & OPCODE_GUARDS_EXIT;
+}
+
+/* Goes back from a return, or from a jump that may be a tail call, to the last call or branch. */
+static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exit)
+{
+	u64 restored = 0;
+
+	for (u32 i = exit; i-- && opcodes[i].does.flow == FLOW_NEXT;) {
+		u64 loaded = 0;
+
+		effects_for_each(effect, &opcodes[i]) if (effect->kind == EFFECT_LOAD &&
+							  effect->reg != NO_REGISTER) loaded |=
+			REGISTER_BIT(effect->reg);
+		if (!(loaded & restored) && opcode_drops_frame(isa, &opcodes[i]))
+			opcodes[i].part = PART_EPILOGUE;
+		restored |= loaded;
+	}
+}
+
+static bool moves_stack(const struct isa *isa, const struct opcode *opcode)
+{
+	effects_for_each(effect, opcode) if (effect->kind == EFFECT_MOVE &&
+					     effect->reg == isa->sp) return true;
+	return false;
+}
+
+/* A jump to other code is a tail call if the frame was dropped, and otherwise leads to a cold part.
+ */
+static bool is_tail_call(const struct isa *isa, const struct opcode *opcodes, u32 count, u32 at)
+{
+	const struct instruction *does = &opcodes[at].does;
+
+	if (does->flow != FLOW_SWITCH && does->flow != FLOW_JUMP)
+		return false;
+	if (does->target >= opcodes[0].addr && does->target <= opcodes[count - 1].addr)
+		return false;
+	for (u32 i = at; i-- && opcodes[i].does.flow == FLOW_NEXT;)
+		if (moves_stack(isa, &opcodes[i]))
+			return opcode_drops_frame(isa, &opcodes[i]);
+	return false;
+}
+
+void frame_parts_mark(const struct isa *isa, struct opcode *opcodes, u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		bool leaves = opcodes[i].does.flow == FLOW_LEAVE;
+
+		if (leaves || is_tail_call(isa, opcodes, count, i))
+			epilogue_mark(isa, opcodes, i);
+		if (leaves && !opcodes[i].slot_addr)
+			opcodes[i].part = PART_EPILOGUE;
+	}
+	prologue_mark(isa, opcodes, count);
+}

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/error.h"
+#include "resolve/dwarf/dwarf_file.h"
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+#define COMPRESSION_UNKNOWN UINT32_MAX
+#define PART_MAX_SIZE (64 * GIB)
+
+static bool section_find(const struct elf_file *file, const char *name, struct elf_section *section)
+{
+	g_autofree char *old_name = g_strconcat(".z", name + 1, NULL);
+
+	return elf_file_find_section(file, name, section) ||
+	       elf_file_find_section(file, old_name, section);
+}
+
+bool dwarf_section_exists(const struct elf_file *file, const char *name)
+{
+	struct elf_section section;
+
+	return section_find(file, name, &section);
+}
+
+static struct dwarf_part part_of(const struct elf_file *file, const struct elf_section *section,
+				 const char *name)
+{
+	struct dwarf_part part = { name, elf_file_section_bytes(file, &section->header) };
+	GElf_Chdr header;
+
+	part.size = cursor_left(&part.bytes);
+	if (section->header.sh_flags & SHF_COMPRESSED) {
+		if (!gelf_getchdr(section->handle, &header))
+			header = (GElf_Chdr){ .ch_type = COMPRESSION_UNKNOWN };
+		cursor_take(&part.bytes, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+		part.compression = header.ch_type ?: COMPRESSION_UNKNOWN;
+		part.size = header.ch_size;
+	} else if (g_str_has_prefix(section->name, ".z")) {
+		cursor_take(&part.bytes, strlen("ZLIB"));
+		part.compression = ELFCOMPRESS_ZLIB;
+		part.size = __builtin_bswap64(cursor_u64(&part.bytes));
+	}
+	return part;
+}
+
+static bool part_unpack(const struct dwarf_part *part, u8 *out)
+{
+	size_t packed_size = cursor_left(&part->bytes);
+	uLongf size = part->size;
+
+	switch (part->compression) {
+	case 0:
+		if (packed_size)
+			memcpy(out, part->bytes.at, packed_size);
+		return true;
+	case ELFCOMPRESS_ZLIB:
+		return uncompress(out, &size, part->bytes.at, packed_size) == Z_OK &&
+		       size == part->size;
+	case ELFCOMPRESS_ZSTD:
+		return ZSTD_decompress(out, part->size, part->bytes.at, packed_size) == part->size;
+	default:
+		return false;
+	}
+}
+
+/* An ELF file in the making: its header, the section headers, their names, their contents. */
+struct image {
+	u8 *bytes;
+	bool is_64;
+	size_t section_count;
+	size_t name_offset; /* of the next name */
+	size_t data_offset; /* of the next contents */
+};
+
+#define IMAGE_HEADERS_OFFSET sizeof(Elf64_Ehdr)
+#define IMAGE_ALIGN(size) (((size) + 7) & ~(size_t)7)
+
+static size_t image_names_offset(const struct image *image)
+{
+	return IMAGE_HEADERS_OFFSET + image->section_count * sizeof(Elf64_Shdr);
+}
+
+#define IMAGE_HEADER(bits, image, like)                               \
+	((Elf##bits##_Ehdr){ .e_type = ET_DYN,                        \
+			     .e_machine = (like)->e_machine,          \
+			     .e_version = EV_CURRENT,                 \
+			     .e_ehsize = sizeof(Elf##bits##_Ehdr),    \
+			     .e_shoff = IMAGE_HEADERS_OFFSET,         \
+			     .e_shentsize = sizeof(Elf##bits##_Shdr), \
+			     .e_shnum = (u16)(image)->section_count,  \
+			     .e_shstrndx = 1 })
+
+static void image_put_header(struct image *image, const GElf_Ehdr *like)
+{
+	if (image->is_64)
+		*(Elf64_Ehdr *)(void *)image->bytes = IMAGE_HEADER(64, image, like);
+	else
+		*(Elf32_Ehdr *)(void *)image->bytes = IMAGE_HEADER(32, image, like);
+	memcpy(image->bytes, like->e_ident, EI_NIDENT);
+}
+
+static void image_put_section(struct image *image, size_t index, const char *name, u32 type,
+			      u64 offset, u64 size)
+{
+	void *headers = image->bytes + IMAGE_HEADERS_OFFSET;
+	u32 name_index = (u32)(image->name_offset - image_names_offset(image));
+
+	if (image->is_64)
+		((Elf64_Shdr *)headers)[index] =
+			(Elf64_Shdr){ name_index, type, 0, 0, offset, size };
+	else
+		((Elf32_Shdr *)headers)[index] =
+			(Elf32_Shdr){ name_index, type, 0, 0, (u32)offset, (u32)size };
+	memcpy(image->bytes + image->name_offset, name, strlen(name) + 1);
+	image->name_offset += strlen(name) + 1;
+}
+
+static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_part *parts, size_t count,
+			   GError **error)
+{
+	struct image image = { .is_64 = like->e_ident[EI_CLASS] == ELFCLASS64,
+			       .section_count = count + 2 };
+	size_t names_size = 1, data_size = 0;
+	g_autofree u8 *bytes = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		names_size += strlen(parts[i].name) + 1;
+		data_size += IMAGE_ALIGN(MIN(parts[i].size, PART_MAX_SIZE));
+	}
+	image.name_offset = image_names_offset(&image);
+	image.data_offset = IMAGE_ALIGN(image.name_offset + names_size);
+	if (data_size < PART_MAX_SIZE)
+		image.bytes = bytes = g_try_malloc0(image.data_offset + data_size);
+	if (!bytes) {
+		fail(error, "it is too large for this machine's memory");
+		return NULL;
+	}
+	image_put_header(&image, like);
+	image_put_section(&image, 1, "", SHT_STRTAB, image.name_offset, names_size);
+	for (size_t i = 0; i < count; i++) {
+		if (!part_unpack(&parts[i], bytes + image.data_offset)) {
+			fail(error, "its section %s cannot be unpacked", parts[i].name);
+			return NULL;
+		}
+		image_put_section(&image, i + 2, parts[i].name, SHT_PROGBITS, image.data_offset,
+				  parts[i].size);
+		image.data_offset += IMAGE_ALIGN(parts[i].size);
+	}
+	return g_bytes_new_take(g_steal_pointer(&bytes), image.data_offset);
+}
+
+static bool parts_copy(struct dwarf_file *dwarf, const struct elf_file *like,
+		       const struct dwarf_part *parts, size_t count, GError **error)
+{
+	u64 left = elf_file_most_unpacked(like);
+
+	for (size_t i = 0; i < count; left -= parts[i++].size) {
+		if (parts[i].size > left) {
+			dwarf->file = NULL;
+			return fail(error, "its section %s would grow more than %d-fold",
+				    parts[i].name, ELF_MAX_RATIO);
+		}
+	}
+	dwarf->file = dwarf->copy =
+		elf_file_new(image_build(&like->header, parts, count, error), like->origin);
+	return dwarf->file;
+}
+
+static bool dwarf_file_begin(struct dwarf_file *dwarf, GError **error)
+{
+	dwarf->dwarf = dwarf_begin_elf(dwarf->file->elf, DWARF_C_READ, NULL);
+	if (!dwarf->dwarf)
+		return fail(error, "it is damaged (%s)", dwarf_errmsg(-1));
+	/* Without one, libdw opens whatever path the file gives for its shared part, even a pipe.
+	 */
+	dwarf_setalt(dwarf->dwarf, dwarf->dwarf);
+	return true;
+}
+
+bool dwarf_file_build(struct dwarf_file *dwarf, const struct elf_file *like,
+		      const struct dwarf_part *parts, size_t count, GError **error)
+{
+	return parts_copy(dwarf, like, parts, count, error) && dwarf_file_begin(dwarf, error);
+}
+
+static bool has_compressed_section(const struct elf_file *file)
+{
+	sections_for_each(section, file) {
+		if ((section.header.sh_flags & SHF_COMPRESSED) ||
+		    g_str_has_prefix(section.name, ".zdebug"))
+			return true;
+	}
+	return false;
+}
+
+bool dwarf_file_unpack(struct dwarf_file *dwarf, const struct elf_file *file,
+		       const char *const *names, GError **error)
+{
+	g_autofree struct dwarf_part *parts = NULL;
+	size_t count = 0;
+
+	dwarf->file = file;
+	if (!has_compressed_section(file))
+		return true;
+	parts = g_new(struct dwarf_part, g_strv_length((char **)names));
+	for (; *names; names++) {
+		struct elf_section section;
+
+		if (section_find(file, *names, &section))
+			parts[count++] = part_of(file, &section, *names);
+	}
+	return parts_copy(dwarf, file, parts, count, error);
+}
+
+bool dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
+		     const char *const *names, GError **error)
+{
+	return dwarf_file_unpack(dwarf, file, names, error) && dwarf_file_begin(dwarf, error);
+}
+
+void dwarf_file_close(struct dwarf_file *dwarf)
+{
+	dwarf_end(dwarf->dwarf);
+	elf_file_free(dwarf->copy);
+	*dwarf = (struct dwarf_file){};
+}

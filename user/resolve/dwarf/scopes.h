@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include "resolve/dwarf/split_unit.h"
+
+#define NO_SCOPE UINT32_MAX
+
+/* A function's code, or a call that was inlined into another scope. */
+struct scope {
+	void *die_addr;
+	u32 caller;		       /* NO_SCOPE for a function */
+	struct definition *definition; /* for the user of this to fill */
+};
+
+/* The scopes of one unit, from a single walk over its entries. */
+struct scopes {
+	GArray *items; /* callers come first */
+	struct ranges ranges;
+};
+
+/* Of one binary. */
+struct scope_bounds {
+	u64 code_addr;	 /* code below it was discarded by the linker */
+	u64 ranges_left; /* to read, since any number of entries can name one long list */
+};
+
+/* @split is NULL unless @root is its root. */
+void scopes_init(struct scopes *scopes, Dwarf_Die *root, const struct split_unit *split,
+		 struct scope_bounds *bounds);
+void scopes_deinit(struct scopes *scopes);
+
+/* The innermost scope at @elf_addr, or NULL. */
+struct scope *scopes_find(const struct scopes *scopes, u64 elf_addr);
+struct scope *scopes_caller(const struct scopes *scopes, const struct scope *scope);
+
+/* Adds the addresses of @die that are within @bounds. False if it has none. */
+bool die_ranges_add(Dwarf_Die *die, const struct split_unit *split, struct scope_bounds *bounds,
+		    struct ranges *ranges, u64 value);

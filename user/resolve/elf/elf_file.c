@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
+
+#include <elfutils/libdwelf.h>
+
+#include "base/file.h"
+#include "base/shortage.h"
+#include "resolve/elf/elf_file.h"
+
+GBytes *file_map_fd(int fd)
+{
+	g_autoptr(GMappedFile) mapped = NULL;
+	g_autoptr(GError) error = NULL;
+
+	if (fd < 0)
+		return NULL;
+	/* Private and writable, as libelf expects of an image in memory. */
+	mapped = g_mapped_file_new_from_fd(fd, TRUE, &error);
+	if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM))
+		shortage_note(ENOMEM);
+	return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+}
+
+GBytes *file_map(const char *path)
+{
+	auto_close int fd = file_open_regular(path, NULL);
+
+	return file_map_fd(fd);
+}
+
+/* The section headers come last, so a file that was cut short lacks them. */
+static bool elf_file_is_whole(const struct elf_file *file)
+{
+	const GElf_Ehdr *header = &file->header;
+	size_t size = g_bytes_get_size(file->bytes);
+
+	return header->e_shoff <= size &&
+	       (u64)header->e_shnum * header->e_shentsize <= size - header->e_shoff;
+}
+
+/* Headers that name the same bytes again and again would multiply the work. */
+static bool elf_file_is_within_limits(const struct elf_file *file)
+{
+	size_t sections = 0, segments = 0;
+	u64 size = 0;
+
+	elf_getshdrnum(file->elf, &sections);
+	elf_getphdrnum(file->elf, &segments);
+	if (sections > ELF_MAX_SECTIONS || segments > ELF_MAX_SEGMENTS)
+		return false;
+	sections_for_each(section, file) {
+		struct cursor bytes = elf_file_section_bytes(file, &section.header);
+
+		size += cursor_left(&bytes);
+	}
+	return size / 2 <= file->filled_size;
+}
+
+struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
+{
+	return bytes ? elf_file_new_sparse(bytes, g_bytes_get_size(bytes), origin) : NULL;
+}
+
+struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin)
+{
+	g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
+
+	file->filled_size = filled_size;
+	file->bytes = bytes;
+	file->origin = g_strdup(origin);
+	elf_version(EV_CURRENT);
+	file->elf = elf_memory((char *)g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	if (!gelf_getehdr(file->elf, &file->header) ||
+	    file->header.e_ident[EI_DATA] != ELFDATA2LSB || !elf_file_is_whole(file) ||
+	    !elf_file_is_within_limits(file))
+		return NULL;
+	return g_steal_pointer(&file);
+}
+
+void elf_file_free(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	g_bytes_unref(file->bytes);
+	ranges_deinit(&file->pieces);
+	g_free(file->origin);
+	g_free(file);
+}
+
+bool elf_file_next_section(const struct elf_file *file, struct elf_section *section)
+{
+	size_t names;
+
+	section->handle = elf_nextscn(file->elf, section->handle);
+	if (!section->handle || !gelf_getshdr(section->handle, &section->header) ||
+	    elf_getshdrstrndx(file->elf, &names))
+		return false;
+	section->name = elf_strptr(file->elf, names, section->header.sh_name) ?: "";
+	return true;
+}
+
+bool elf_file_find_section(const struct elf_file *file, const char *name,
+			   struct elf_section *section)
+{
+	*section = (struct elf_section){};
+	while (elf_file_next_section(file, section)) {
+		if (section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name))
+			return true;
+	}
+	return false;
+}
+
+static struct cursor elf_file_part(const struct elf_file *file, u64 offset, u64 size)
+{
+	struct cursor whole =
+		cursor_over(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes));
+
+	cursor_take(&whole, offset);
+	return cursor_part(&whole, size);
+}
+
+struct cursor elf_file_section_bytes(const struct elf_file *file, const GElf_Shdr *header)
+{
+	if (header->sh_type == SHT_NOBITS)
+		return (struct cursor){};
+	return elf_file_part(file, header->sh_offset, header->sh_size);
+}
+
+struct cursor elf_file_section(const struct elf_file *file, const char *name)
+{
+	struct elf_section section;
+
+	if (!elf_file_find_section(file, name, &section))
+		return (struct cursor){};
+	return elf_file_section_bytes(file, &section.header);
+}
+
+bool elf_file_has_section(const struct elf_file *file, const char *name)
+{
+	struct elf_section section;
+
+	return elf_file_find_section(file, name, &section);
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	return !elf_file_is_outline(file) && (elf_file_has_section(file, ".debug_info") ||
+					      elf_file_has_section(file, ".zdebug_info"));
+}
+
+struct file_id elf_file_build_id(const struct elf_file *file)
+{
+	const void *bytes = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
+
+	return file_id_make(FILE_ID_BUILD, bytes, (size_t)MAX(size, 0));
+}
+
+struct cursor elf_file_bytes_at(const struct elf_file *file, u64 elf_addr)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+		u64 offset = elf_addr - segment.p_vaddr;
+
+		if (segment.p_type == PT_LOAD && offset < segment.p_filesz)
+			return elf_file_part(file, segment.p_offset + offset,
+					     segment.p_filesz - offset);
+	}
+	return (struct cursor){};
+}

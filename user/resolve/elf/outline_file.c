@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Unpacks the pieces of an outline to their offsets in memory, whose other pages stay untouched. */
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <zstd.h>
+
+#include "base/shortage.h"
+#include "capture/outline.h"
+#include "resolve/elf/outline_file.h"
+
+#define SMALL_PAGE_SIZE (4 * KIB)
+#define WINDOW_LOG 23
+
+struct image {
+	void *bytes;
+	size_t size;
+};
+
+struct unpacker {
+	ZSTD_DCtx *zstd;
+	ZSTD_inBuffer in;
+	bool has_ended; /* with the right checksum */
+};
+
+static void image_free(void *pointer)
+{
+	struct image *image = pointer;
+
+	munmap(image->bytes, image->size);
+	g_free(image);
+}
+
+static GBytes *image_new(size_t size)
+{
+	struct image image = { mmap(NULL, size, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+			       size };
+
+	if (image.bytes == MAP_FAILED) {
+		shortage_note(errno);
+		return NULL;
+	}
+	madvise(image.bytes, size, MADV_NOHUGEPAGE);
+	return g_bytes_new_with_free_func(image.bytes, size, image_free,
+					  g_memdup2(&image, sizeof(image)));
+}
+
+/* Whether exactly @size bytes came. */
+static bool bytes_unpack(struct unpacker *unpacker, void *bytes, size_t size)
+{
+	ZSTD_outBuffer out = { bytes, size };
+
+	while (out.pos < size && !unpacker->has_ended) {
+		size_t before = out.pos + unpacker->in.pos;
+		size_t result = ZSTD_decompressStream(unpacker->zstd, &out, &unpacker->in);
+
+		if (ZSTD_isError(result) || out.pos + unpacker->in.pos == before)
+			return false;
+		unpacker->has_ended = !result;
+	}
+	return out.pos == size;
+}
+
+/* The memory that they take, or UINT64_MAX unless they ascend within the file. */
+static u64 pieces_measure(const struct outline_header *header, const struct outline_piece *pieces)
+{
+	u64 end = 0, pages = 0, next_page = 0;
+
+	for (const struct outline_piece *piece = pieces; piece < pieces + header->piece_count;
+	     piece++) {
+		u64 first_page = MAX(piece->offset / SMALL_PAGE_SIZE, next_page);
+
+		if (piece->offset < end || piece->offset > header->file_size || !piece->size ||
+		    piece->size > header->file_size - piece->offset)
+			return UINT64_MAX;
+		end = piece->offset + piece->size;
+		next_page = (end + SMALL_PAGE_SIZE - 1) / SMALL_PAGE_SIZE;
+		pages += next_page - first_page;
+	}
+	return pages * SMALL_PAGE_SIZE;
+}
+
+static struct elf_file *pieces_unpack(struct unpacker *unpacker,
+				      const struct outline_header *header, const char *origin)
+{
+	g_autofree struct outline_piece *pieces = g_new(struct outline_piece, header->piece_count);
+	g_autoptr(GBytes) image = NULL;
+	struct elf_file *file;
+	u8 *bytes, surplus;
+	u64 size;
+
+	if (!bytes_unpack(unpacker, pieces, header->piece_count * sizeof(*pieces)))
+		return NULL;
+	size = pieces_measure(header, pieces);
+	if (size <= ELF_FREE_EXPANSION + ELF_MAX_RATIO * (u64)unpacker->in.size)
+		image = image_new(header->file_size);
+	if (!image)
+		return NULL;
+	bytes = (u8 *)g_bytes_get_data(image, NULL);
+	for (u32 i = 0; i < header->piece_count; i++)
+		if (!bytes_unpack(unpacker, bytes + pieces[i].offset, pieces[i].size))
+			return NULL;
+	if (bytes_unpack(unpacker, &surplus, 1) || !unpacker->has_ended)
+		return NULL;
+	file = elf_file_new_sparse(g_steal_pointer(&image), size, origin);
+	if (!file)
+		return NULL;
+	file->has_lost_dwarf = header->flags & OUTLINE_HAD_DWARF;
+	for (u32 i = 0; i < header->piece_count; i++)
+		ranges_add(&file->pieces, pieces[i].offset, pieces[i].offset + pieces[i].size, 0);
+	ranges_sort(&file->pieces);
+	return file;
+}
+
+struct elf_file *outline_open(GBytes *packed, const char *origin)
+{
+	g_autoptr(GBytes) owned = packed;
+	struct outline_header header;
+	struct unpacker unpacker;
+	struct elf_file *file;
+	const u8 *bytes;
+	size_t size;
+
+	if (!owned || g_bytes_get_size(owned) < sizeof(header))
+		return NULL;
+	bytes = g_bytes_get_data(owned, &size);
+	memcpy(&header, bytes, sizeof(header));
+	if (memcmp(header.magic, OUTLINE_MAGIC, sizeof(header.magic)) != 0 || !header.piece_count ||
+	    header.piece_count > OUTLINE_MAX_PIECES || header.file_size > OUTLINE_MAX_FILE_SIZE)
+		return NULL;
+	unpacker = (struct unpacker){ ZSTD_createDCtx(), { bytes, size, sizeof(header) } };
+	ZSTD_DCtx_setParameter(unpacker.zstd, ZSTD_d_windowLogMax, WINDOW_LOG);
+	file = pieces_unpack(&unpacker, &header, origin);
+	ZSTD_freeDCtx(unpacker.zstd);
+	return file;
+}

@@ -1,0 +1,420 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "resolve/elf/alias.h"
+#include "resolve/elf/demangle.h"
+#include "resolve/elf/frame_extents.h"
+#include "resolve/elf/symtab.h"
+#include "resolve/elf/twins.h"
+#include "resolve/ranges.h"
+
+#define VERSYM_HIDDEN 0x8000
+#define PREFETCH_DISTANCE 16
+/* Any number of symbols can share one address and one long name. */
+#define ALIASES_MAX_SIZE (16 * MIB)
+
+struct entry {
+	const char *linker_name;
+	struct symbol *symbol; /* made on first use */
+	u32 unit;	       /* an index of the symtab's units */
+	u8 info;
+	bool is_local; /* and not merely hidden */
+	bool is_dynamic;
+	bool is_obsolete;
+};
+
+struct symtab {
+	const struct elf_file *file;
+	GArray *entries;
+	struct ranges sized;  /* their values are indexes of entries */
+	struct ranges labels; /* symbols without a size; each reaches to its section's end */
+	GPtrArray *symbols;
+	GStringChunk *names;
+	GPtrArray *units;    /* the names of source files, after a "" for the unknown one */
+	struct twins *twins; /* made on first use */
+	bool has_statics;
+	bool has_globals; /* outside .dynsym, which then only repeats them */
+	bool is_sorted;
+	bool is_go; /* where dots and at signs belong to the name */
+};
+
+static Elf_Data *versions_of(const struct elf_file *file, const struct elf_section *table)
+{
+	sections_for_each(section, file) {
+		if (section.header.sh_type == SHT_GNU_versym &&
+		    section.header.sh_link == elf_ndxscn(table->handle))
+			return elf_getdata(section.handle, NULL);
+	}
+	return NULL;
+}
+
+/* The end of the code section that holds @symbol, or 0. */
+static u64 code_end_addr(const struct elf_file *file, const GElf_Sym *symbol)
+{
+	GElf_Shdr header;
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
+	    !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &header) ||
+	    !(header.sh_flags & SHF_EXECINSTR) ||
+	    symbol->st_value - header.sh_addr >= header.sh_size)
+		return 0;
+	return header.sh_addr + header.sh_size;
+}
+
+/* Arm's mapping symbols, an assembler's labels and annobin's notes name no function. */
+static bool name_is_marker(const char *name, u8 type)
+{
+	return !name || !name[0] || (type == STT_NOTYPE && (name[0] == '$' || name[0] == '.'));
+}
+
+static void symbol_add(struct symtab *symtab, const struct elf_file *file, const GElf_Sym *symbol,
+		       const struct entry *entry, u64 section_end_addr)
+{
+	bool is_function = GELF_ST_TYPE(symbol->st_info) != STT_NOTYPE;
+	u64 addr = symbol->st_value;
+
+	if (file->header.e_machine == EM_ARM)
+		addr &= ~(u64)1; /* the Thumb bit */
+	if (symbol->st_size)
+		ranges_add(&symtab->sized, addr,
+			   addr + MIN(symbol->st_size, section_end_addr - addr),
+			   symtab->entries->len);
+	else
+		ranges_add(&symtab->labels, addr, section_end_addr, symtab->entries->len);
+	g_array_append_vals(symtab->entries, entry, 1);
+	symtab->has_globals |= !entry->is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
+	symtab->has_statics |= is_function && entry->is_local;
+}
+
+/* Linkers make hidden symbols local, and stripping may leave those. */
+static bool is_local(const GElf_Sym *symbol)
+{
+	return GELF_ST_BIND(symbol->st_info) == STB_LOCAL &&
+	       GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
+}
+
+/* What the linker and link-time optimization have made follows a file without a real name. */
+static u32 unit_add(struct symtab *symtab, const char *name)
+{
+	if (!name || !*name || *name == '<')
+		return 0;
+	g_ptr_array_add(symtab->units, (void *)name);
+	return symtab->units->len - 1;
+}
+
+static void table_add(struct symtab *symtab, const struct elf_file *file,
+		      const struct elf_section *table)
+{
+	Elf_Data *data = elf_getdata(table->handle, NULL), *versions = versions_of(file, table);
+	GElf_Sym symbol;
+	u32 unit = 0;
+
+	for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
+		struct entry entry = { .info = symbol.st_info, .is_local = is_local(&symbol) };
+		u8 type = GELF_ST_TYPE(symbol.st_info);
+		GElf_Versym version;
+		u64 end_addr;
+
+		if (type == STT_FILE)
+			unit = unit_add(symtab, elf_strptr(file->elf, table->header.sh_link,
+							   symbol.st_name));
+		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
+			continue;
+		end_addr = code_end_addr(file, &symbol);
+		entry.linker_name = elf_strptr(file->elf, table->header.sh_link, symbol.st_name);
+		if (!end_addr || name_is_marker(entry.linker_name, type))
+			continue;
+		entry.is_dynamic = table->header.sh_type == SHT_DYNSYM;
+		entry.unit = entry.is_local ? unit : 0;
+		entry.is_obsolete =
+			gelf_getversym(versions, i, &version) && (version & VERSYM_HIDDEN);
+		symbol_add(symtab, file, &symbol, &entry, end_addr);
+	}
+}
+
+void symtab_add(struct symtab *symtab, const struct elf_file *file)
+{
+	sections_for_each(section, file) {
+		if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
+			table_add(symtab, file, &section);
+	}
+}
+
+struct symtab *symtab_new(const struct elf_file *file)
+{
+	struct symtab *symtab = g_new0(struct symtab, 1);
+
+	symtab->file = file;
+	symtab->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+	symtab->symbols = g_ptr_array_new_with_free_func(g_free);
+	symtab->names = g_string_chunk_new(4 * KIB);
+	symtab->units = g_ptr_array_new();
+	g_ptr_array_add(symtab->units, "");
+	symtab->is_go = elf_file_has_section(file, ".go.buildinfo");
+	symtab_add(symtab, file);
+	return symtab;
+}
+
+void symtab_free(struct symtab *symtab)
+{
+	if (!symtab)
+		return;
+	g_array_unref(symtab->entries);
+	ranges_deinit(&symtab->sized);
+	ranges_deinit(&symtab->labels);
+	g_ptr_array_unref(symtab->symbols);
+	g_string_chunk_free(symtab->names);
+	g_ptr_array_unref(symtab->units);
+	twins_free(symtab->twins);
+	g_free(symtab);
+}
+
+bool symtab_has_statics(const struct symtab *symtab)
+{
+	return symtab->has_statics;
+}
+
+static struct entry *entry_of(const struct symtab *symtab, const struct range *range)
+{
+	return &g_array_index(symtab->entries, struct entry, range->value);
+}
+
+static void alias_clear(void *alias)
+{
+	g_free(((struct alias *)alias)->name);
+}
+
+static struct alias alias_of(const struct symtab *symtab, const struct entry *entry)
+{
+	const char *name = entry->linker_name, *version = strchr(name, '@');
+
+	return (struct alias){
+		.linker_name = name,
+		.name = symtab->is_go ? g_strndup(name, NAME_MAX_LENGTH) : name_readable(name),
+		.binding = GELF_ST_BIND(entry->info),
+		.is_obsolete = entry->is_obsolete || (version && version[1] != '@'),
+	};
+}
+
+/* The symbols of @type that start where @last does. It is the last of those that hold an address.
+ */
+static GArray *aliases_of(const struct symtab *symtab, const struct ranges *ranges,
+			  const struct range *last, u8 type)
+{
+	GArray *aliases = g_array_new(FALSE, FALSE, sizeof(struct alias));
+	size_t size = 0;
+
+	g_array_set_clear_func(aliases, alias_clear);
+	for (size_t i = (size_t)(last - ranges->items) + 1;
+	     i-- && ranges->items[i].addr == last->addr && size < ALIASES_MAX_SIZE;) {
+		const struct entry *entry = entry_of(symtab, &ranges->items[i]);
+		struct alias alias;
+
+		if (GELF_ST_TYPE(entry->info) != type)
+			continue;
+		alias = alias_of(symtab, entry);
+		size += strlen(alias.name);
+		g_array_append_val(aliases, alias);
+	}
+	return aliases;
+}
+
+static void symbol_name(struct symtab *symtab, struct symbol *symbol, const struct ranges *ranges,
+			const struct range *range)
+{
+	static const u8 types_by_preference[] = { STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE };
+
+	for (size_t i = 0; !symbol->name; i++) {
+		g_autoptr(GArray) group = aliases_of(symtab, ranges, range, types_by_preference[i]);
+		struct alias *aliases = (struct alias *)(void *)group->data;
+		g_autofree char *name = NULL;
+		size_t count;
+
+		if (!group->len)
+			continue;
+		count = aliases_reduce(aliases, group->len);
+		name = aliases_join(aliases, count);
+		symbol->name = g_string_chunk_insert(symtab->names, name);
+		symbol->linker_name = aliases[0].linker_name;
+		symbol->is_folded = count > 1;
+	}
+}
+
+static const struct symbol *symbol_make(struct symtab *symtab, const struct ranges *ranges,
+					const struct range *range, u64 end_addr)
+{
+	struct symbol *symbol = g_new0(struct symbol, 1);
+
+	symbol->addr = range->addr;
+	symbol->end_addr = end_addr;
+	symbol_name(symtab, symbol, ranges, range);
+	g_ptr_array_add(symtab->symbols, symbol);
+	entry_of(symtab, range)->symbol = symbol;
+	return symbol;
+}
+
+static u64 next_start_addr(const struct ranges *ranges, u64 addr)
+{
+	size_t rank = ranges_rank(ranges, addr);
+
+	return rank < ranges->count ? ranges->items[rank].addr : UINT64_MAX;
+}
+
+/*
+ * Code whose own name was stripped may follow a label. So a label covers only what its call-frame
+ * information does or, in a table that nothing was taken from, what no other function starts in.
+ */
+static u64 label_end_addr(const struct symtab *symtab, const struct range *label)
+{
+	struct frame_extents table = frame_extents_read(symtab->file);
+	struct frame_extent extent = frame_extents_find(&table, label->addr);
+	u64 end_addr = MIN(label->end_addr, next_start_addr(&symtab->labels, label->addr));
+
+	if (ranges_find(&symtab->sized, label->addr))
+		return label->addr;
+	end_addr = MIN(end_addr, next_start_addr(&symtab->sized, label->addr));
+	if (extent.end_addr && extent.addr == label->addr)
+		return MIN(end_addr, extent.end_addr);
+	if (!symtab->has_statics && elf_file_has_section(symtab->file, ".dynsym"))
+		return label->addr;
+	return MIN(end_addr, extent.next_addr);
+}
+
+static const struct symbol *label_find(struct symtab *symtab, u64 elf_addr)
+{
+	const struct range *label = ranges_find(&symtab->labels, elf_addr);
+	const struct symbol *symbol;
+
+	if (!label)
+		return NULL;
+	symbol = entry_of(symtab, label)->symbol;
+	if (!symbol)
+		symbol = symbol_make(symtab, &symtab->labels, label, label_end_addr(symtab, label));
+	return elf_addr < symbol->end_addr ? symbol : NULL;
+}
+
+static const struct range *sized_find(struct symtab *symtab, u64 elf_addr)
+{
+	if (!symtab->is_sorted) {
+		ranges_sort(&symtab->sized);
+		ranges_sort(&symtab->labels);
+		symtab->is_sorted = true;
+	}
+	return ranges_find(&symtab->sized, elf_addr);
+}
+
+const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr)
+{
+	const struct range *range = sized_find(symtab, elf_addr);
+
+	if (!range)
+		return label_find(symtab, elf_addr);
+	return entry_of(symtab, range)->symbol ?:
+		       symbol_make(symtab, &symtab->sized, range, range->end_addr);
+}
+
+static void twins_fill(struct symtab *symtab, bool are_local, const u64 *addrs)
+{
+	const struct entry *entries = (void *)symtab->entries->data;
+
+	for (u32 i = 0, count = symtab->entries->len; i < count; i++) {
+		const struct entry *entry = &entries[i];
+		struct twin_symbol symbol = { entry->linker_name, addrs[i], i, entry->unit,
+					      entry->is_local };
+
+		if (entry->is_local != are_local || GELF_ST_TYPE(entry->info) == STT_NOTYPE ||
+		    (entry->is_dynamic && symtab->has_globals))
+			continue;
+		__builtin_prefetch(entries[MIN(i + PREFETCH_DISTANCE, count - 1)].linker_name);
+		twins_add(symtab->twins, symbol);
+	}
+}
+
+static void twins_index(struct symtab *symtab)
+{
+	const struct ranges *both[] = { &symtab->sized, &symtab->labels };
+	g_autofree u64 *addrs = g_new0(u64, symtab->entries->len);
+
+	for (size_t kind = 0; kind < G_N_ELEMENTS(both); kind++)
+		for (size_t i = 0; i < both[kind]->count; i++)
+			addrs[both[kind]->items[i].value] = both[kind]->items[i].addr;
+	symtab->twins = twins_new();
+	twins_fill(symtab, true, addrs);
+	twins_fill(symtab, false, addrs);
+}
+
+static struct symtab_twin twin_describe(const struct symtab *symtab, const GArray *all, u32 index)
+{
+	const struct twin *own = &g_array_index(all, struct twin, index);
+	const char *file = symtab->units->pdata[own->unit];
+	u32 number = 0, count = 0;
+
+	if (own->is_global)
+		return (struct symtab_twin){ own->addr };
+	array_for_each(const struct twin, twin, all) {
+		count += !twin->is_global && g_str_equal(symtab->units->pdata[twin->unit], file);
+		number = twin == own ? count : number;
+	}
+	return (struct symtab_twin){ own->addr, *file && count == 1 ?
+							g_strdup(file) :
+							g_strdup_printf("%s#%u", file, number) };
+}
+
+static void twin_clear(void *twin)
+{
+	g_free(((struct symtab_twin *)twin)->file);
+}
+
+GArray *symtab_twins(struct symtab *symtab, const struct symbol *symbol, u32 limit)
+{
+	struct symtab_twin twin;
+	const GArray *all;
+	GArray *listed;
+	u32 own;
+
+	if (symtab->is_go || !symtab->has_statics || symbol->is_plt || symbol->is_folded)
+		return NULL;
+	if (!symtab->twins)
+		twins_index(symtab);
+	all = twins_find(symtab->twins, symbol->linker_name, symbol->addr, &own);
+	if (!all)
+		return NULL;
+	listed = g_array_new(FALSE, FALSE, sizeof(twin));
+	g_array_set_clear_func(listed, twin_clear);
+	twin = twin_describe(symtab, all, own);
+	g_array_append_val(listed, twin);
+	for (u32 i = 0; i < all->len && listed->len <= limit; i++) {
+		if (i == own)
+			continue;
+		twin = twin_describe(symtab, all, i);
+		g_array_append_val(listed, twin);
+	}
+	return listed;
+}
+
+char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr)
+{
+	const struct range *range = sized_find(symtab, elf_addr);
+	g_autoptr(GArray) group = NULL;
+	struct alias *aliases;
+
+	if (!range || range->addr != elf_addr)
+		return NULL;
+	group = aliases_of(symtab, &symtab->sized, range, STT_GNU_IFUNC);
+	aliases = (struct alias *)(void *)group->data;
+	return group->len ? aliases_join(aliases, aliases_reduce(aliases, group->len)) : NULL;
+}
+
+void symtab_visit(const struct symtab *symtab, symtab_visitor *visit, void *context)
+{
+	const struct ranges *both[] = { &symtab->sized, &symtab->labels };
+
+	for (size_t kind = 0; kind < G_N_ELEMENTS(both); kind++) {
+		for (size_t i = 0; i < both[kind]->count; i++) {
+			const struct range *range = &both[kind]->items[i];
+			const struct entry *entry = entry_of(symtab, range);
+
+			if (GELF_ST_TYPE(entry->info) != STT_NOTYPE)
+				visit(context, entry->linker_name, range->addr,
+				      GELF_ST_TYPE(entry->info));
+		}
+	}
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+#include <elfutils/debuginfod.h>
+
+#include "base/file.h"
+#include "base/shortage.h"
+#include "resolve/locate/debuginfod.h"
+
+#define LIBRARY_NAME "libdebuginfod.so.1"
+
+/* Loaded on demand, because it brings in dozens of libraries that would slow every start. */
+struct debuginfod {
+	const struct notices *notices;
+	bool is_wanted;
+	void *library;
+	debuginfod_client *client;
+};
+
+#define LIBRARY_FUNCTION(servers, name) ((typeof(name) *)dlsym((servers)->library, #name))
+
+struct debuginfod *debuginfod_new(const struct notices *notices)
+{
+	struct debuginfod *servers = g_new0(struct debuginfod, 1);
+	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+
+	servers->notices = notices;
+	servers->is_wanted = urls && urls[strspn(urls, " ")];
+	return servers;
+}
+
+void debuginfod_free(struct debuginfod *servers)
+{
+	if (servers->client)
+		LIBRARY_FUNCTION(servers, debuginfod_end)(servers->client);
+	g_free(servers);
+}
+
+static void debuginfod_connect(struct debuginfod *servers)
+{
+	servers->library = dlopen(LIBRARY_NAME, RTLD_NOW);
+	if (servers->library)
+		servers->client = LIBRARY_FUNCTION(servers, debuginfod_begin)();
+	if (servers->client)
+		return;
+	notice(servers->notices,
+	       "DEBUGINFOD_URLS is set, but %s cannot be used; install it to download debug files",
+	       LIBRARY_NAME);
+	servers->is_wanted = false;
+}
+
+char *debuginfod_fetch(struct debuginfod *servers, const struct file_id *id, const char *role)
+{
+	typeof(debuginfod_find_debuginfo) *find;
+	auto_close int fd = -1;
+	char *path = NULL;
+
+	if (servers->is_wanted && !servers->client)
+		debuginfod_connect(servers);
+	if (!servers->is_wanted || id->kind != FILE_ID_BUILD)
+		return NULL;
+	find = strcmp(role, "executable") ? LIBRARY_FUNCTION(servers, debuginfod_find_debuginfo) :
+					    LIBRARY_FUNCTION(servers, debuginfod_find_executable);
+	fd = find(servers->client, id->bytes, id->size, &path);
+	if (fd < 0 && fd != -ENOENT) {
+		shortage_note(-fd);
+		/* Asking again would wait out the same timeout for every binary. */
+		notice(servers->notices,
+		       "debuginfod failed (%s), so nothing more is downloaded; check DEBUGINFOD_URLS",
+		       g_strerror(-fd));
+		servers->is_wanted = false;
+	}
+	return fd < 0 ? NULL : path;
+}

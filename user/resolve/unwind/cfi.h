@@ -1,7 +1,0 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
-#pragma once
-
-#include "resolve/unwind/rule.h"
-
-/* False if @cfi, which may be NULL, has nothing usable. The rule lives no longer than @cfi. */
-bool cfi_rule(Dwarf_CFI *cfi, const struct isa *isa, u64 elf_addr, struct frame_rule *rule);

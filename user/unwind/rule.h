@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "unwind/isa.h"
+
+enum rule_kind {
+	RULE_STATED,  /* by call-frame information */
+	RULE_SIGNAL,  /* the caller was interrupted and made no call */
+	RULE_TRACED,  /* worked out from the instructions */
+	RULE_GUESSED, /* the same, across a jump whose target is not known */
+
+	/* These have no recipe. */
+	RULE_ROOT,
+	RULE_NONE,
+	RULE_JIT,
+	RULE_NO_BINARY,
+};
+
+/* Where a value of the caller is. CFA is the stack pointer at the call, as in DWARF. */
+enum recipe_kind {
+	RECIPE_SAVED,	      /* at CFA + offset, or already back in its register */
+	RECIPE_RED_ZONE,      /* at CFA + offset, although that is below the stack pointer */
+	RECIPE_CFA,	      /* CFA + offset */
+	RECIPE_REGISTER,      /* base + offset */
+	RECIPE_LOADED,	      /* at base + offset */
+	RECIPE_EXPRESSION,    /* what ops yield */
+	RECIPE_AT_EXPRESSION, /* at what ops yield */
+	RECIPE_LOST,
+};
+
+/* Without padding, because rules are compared by their bytes. */
+struct recipe {
+	u8 kind; /* enum recipe_kind */
+	u8 reg;
+	u16 base;
+	union {
+		s32 offset;
+		u32 op_count;
+	};
+	const Dwarf_Op *ops; /* libdw's */
+};
+
+/* How to get from a frame to its caller. A register without a recipe keeps its value. */
+struct frame_rule {
+	u8 kind;	    /* enum rule_kind */
+	u8 return_register; /* holds the caller's program counter once the recipes have run */
+	u8 count;
+	u8 flags;
+	union {
+		s32 cfa_addend; /* after a RECIPE_LOADED */
+		s32 saved_size; /* of a plain rule: from its lowest slot to the CFA */
+	};
+	struct recipe cfa;
+	struct recipe recipes[ISA_MAX_REGISTERS]; /* a stored rule has room for only @count */
+};
+
+enum rule_flag {
+	RULE_IS_PLAIN = 1 << 0,	     /* a register gives the CFA, and all else is saved below it */
+	RULE_ROOT_IF_CHILD = 1 << 1, /* a system call's result of 0 means a new thread */
+	RULE_IS_FIBER_RETURN = 1 << 2,
+};
+
+/* Whether code returns here without having been called from here. */
+static inline bool rule_is_trampoline(const struct frame_rule *rule)
+{
+	return rule->kind == RULE_SIGNAL || rule->flags & RULE_IS_FIBER_RETURN;
+}
+
+static inline void rule_add(struct frame_rule *rule, struct recipe recipe)
+{
+	rule->recipes[rule->count++] = recipe;
+}
+
+/* The index of the recipe for @reg, or -1. */
+static inline int rule_find(const struct frame_rule *rule, u8 reg)
+{
+	for (int i = 0; i < rule->count; i++)
+		if (rule->recipes[i].reg == reg)
+			return i;
+	return -1;
+}

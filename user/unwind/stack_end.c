@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "unwind/stack_end.h"
+
+static const struct stack_end_text texts[STACK_END_COUNT] = {
+	[STACK_END_ROOT] = { "root", "they reached their root" },
+	[STACK_END_NOT_RECORDED] = { "not_recorded", "no stack was recorded" },
+	[STACK_END_CHAIN] = { "chain", "the chain of frame pointers ended" },
+	[STACK_END_NO_USER_STACK] = { "no_user_stack", "the task was in exec or exit" },
+	[STACK_END_CUT_REQUEST] = { "stack_size", "they are larger than the size that was copied" },
+	[STACK_END_CUT_SOURCE] = { "source_limit", "they are larger than the source can copy" },
+	[STACK_END_CUT_RING] = { "ring_full", "the ring had no room for them" },
+	[STACK_END_CUT_FAULT] = { "fault", "the copy ended at a page that was not in memory" },
+	[STACK_END_CUT_UNKNOWN_TOP] = { "unknown_top",
+					"only 64 KiB are copied of a fiber's or a signal stack" },
+	[STACK_END_ABSENT_PAGE] = { "absent_page", "a page of the stack was not in memory" },
+	[STACK_END_OTHER_STACK] = { "other_stack", "they go on in memory that was not copied" },
+	[STACK_END_NO_RULE] = { "no_rule", "some code has no unwind tables and no frame pointer",
+				"build it with -fasynchronous-unwind-tables" },
+	[STACK_END_JIT_FRAME] = { "jit_frame",
+				  "generated code was caught where it may have had no frame" },
+	[STACK_END_JIT_NO_CHAIN] = { "jit_frame_pointer", "generated code has no frame pointer",
+				     "have the JIT keep frame pointers, as `java -XX:+PreserveFramePointer` does" },
+	[STACK_END_NO_BINARY] = { "no_binary", "a binary with their unwind tables was not found" },
+	[STACK_END_NO_MAPPING] = { "no_mapping", "nothing is known to be mapped at their address" },
+	[STACK_END_DOUBT] = { "mappings_lost", "records of mappings were lost" },
+	[STACK_END_DAMAGED] = { "mappings_damaged",
+				"the capture's records of their mappings are damaged" },
+	[STACK_END_UNWRITTEN] = { "not_written", "the capture ends before their names" },
+	[STACK_END_OVERWRITTEN] = { "overwritten", "--keep-last has overwritten their mappings" },
+	[STACK_END_BAD_FRAME] = { "bad_frame", "a frame's return address is not one",
+				  "check the .cfi directives of the outermost function shown" },
+	[STACK_END_REGISTER_SET] = { "register_set", "32-bit Arm tasks cannot be unwound" },
+	[STACK_END_PEEKED] = { "from_proc",
+			       "they were read from /proc, which lacks the registers that lead further" },
+};
+
+const struct stack_end_text *stack_end_text(enum stack_end end)
+{
+	return &texts[end];
+}

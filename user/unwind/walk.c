@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "unwind/walk.h"
+
+#include "unwind/rule_cache.h"
+
+#define STACK_ALIGNMENT 16
+/* Frames that keep their return address in a register take no stack. */
+#define MAX_STACKLESS_FRAMES 16
+/* An address further than this above a cut is taken to be on another stack. */
+#define MAX_FRAME_SIZE (64 * MIB)
+#define MAX_SEARCHED_WORDS 4096
+
+struct walk {
+	const struct sample_stack *stack;
+	const struct isa *isa;
+	const struct site_map *map;
+	struct snapshot snapshot;
+	struct frame frame;
+	struct site site; /* of @frame */
+	enum stack_end end;
+};
+
+static bool stop(struct walk *walk, enum stack_end end)
+{
+	walk->end = end;
+	return false;
+}
+
+static u64 pc_of(const struct walk *walk)
+{
+	return walk->frame.registers[walk->isa->pc];
+}
+
+static u64 sp_of(const struct walk *walk)
+{
+	return walk->frame.registers[walk->isa->sp];
+}
+
+static enum call_kind call_before(const struct walk *walk, u64 addr)
+{
+	return walk->map->call_before(walk->map->context, addr);
+}
+
+static struct site find_site(const struct walk *walk, u64 pc, enum site_use use)
+{
+	return walk->map->find(walk->map->context, pc, use);
+}
+
+/* Without the kernel's mask, tries the address sizes that arm64 kernels are built for. */
+static u64 find_unsigned(const struct walk *walk, u64 addr)
+{
+	static const u8 widths[] = { 48, 52, 47, 42, 39, 36 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(widths); i++) {
+		u64 stripped = addr & (((u64)1 << widths[i]) - 1);
+
+		if (call_before(walk, stripped))
+			return stripped;
+	}
+	return addr;
+}
+
+/* The kernel's mask of the pointer-authentication code, or 0. */
+static u64 signature_of(const struct walk *walk)
+{
+	const struct sample_stack *stack = walk->stack;
+	u8 index = walk->isa->register_count;
+
+	return walk->isa->signs_returns && stack->register_count > index ? stack->registers[index] :
+									   0;
+}
+
+/* Takes that code off a return address. */
+static u64 strip(const struct walk *walk, u64 addr)
+{
+	if (!walk->isa->signs_returns || signature_of(walk))
+		return addr & ~signature_of(walk);
+	return addr >> 48 ? find_unsigned(walk, addr) : addr;
+}
+
+static enum stack_end end_of_cut(enum stack_cut cut)
+{
+	/* A later version may know more reasons. */
+	if (cut > STACK_CUT_UNKNOWN_TOP)
+		return STACK_END_CUT_SOURCE;
+	return STACK_END_CUT_REQUEST + (cut - STACK_CUT_REQUEST);
+}
+
+/* The stack that was copied, with its absent pages. */
+static u64 copy_start(const struct walk *walk)
+{
+	return walk->stack->registers[walk->isa->sp];
+}
+
+static u64 copy_end(const struct walk *walk)
+{
+	const struct sample_stack *stack = walk->stack;
+	const struct stack_extent *last;
+
+	if (!stack->extent_count)
+		return copy_start(walk);
+	last = &stack->extents[stack->extent_count - 1];
+	return last->addr + last->size;
+}
+
+/* @is_stated: the address came from call-frame information, and so is no wild guess. */
+static bool stop_at_miss(struct walk *walk, bool is_stated)
+{
+	u64 addr = walk->snapshot.missed_addr;
+
+	if (addr >= copy_start(walk) && addr < copy_end(walk))
+		return stop(walk, STACK_END_ABSENT_PAGE);
+	if (addr - copy_end(walk) < MAX_FRAME_SIZE && walk->stack->cut != STACK_WHOLE)
+		return stop(walk, end_of_cut(walk->stack->cut));
+	return stop(walk, is_stated ? STACK_END_OTHER_STACK : STACK_END_NO_RULE);
+}
+
+/* Only a signal or a switch of stacks leads anywhere but up. */
+static bool has_advanced(const struct walk *walk, u64 old_sp, u64 old_pc)
+{
+	if (G_LIKELY(sp_of(walk) > old_sp))
+		return true;
+	if (sp_of(walk) == old_sp)
+		return pc_of(walk) != old_pc;
+	return sp_of(walk) < copy_start(walk);
+}
+
+/* What a rule that nobody stated yields is believed only if it looks like a call. */
+static bool is_credible(const struct walk *walk, const struct frame_rule *rule)
+{
+	return call_before(walk, pc_of(walk)) &&
+	       (rule->kind != RULE_GUESSED || sp_of(walk) % STACK_ALIGNMENT == 0);
+}
+
+static bool enter_caller(struct walk *walk)
+{
+	walk->site = find_site(walk, pc_of(walk),
+			       walk->frame.interrupted ? SITE_INTERRUPTED : SITE_RETURN);
+	return walk->site.rule;
+}
+
+static bool step_by_rule(struct walk *walk, const struct frame_rule *rule)
+{
+	struct frame *frame = &walk->frame;
+	bool is_stated =
+		rule->kind == RULE_SIGNAL || (rule->kind == RULE_STATED && !frame->sp_is_floor);
+	bool was_interrupted = frame->interrupted;
+	u64 old_sp = sp_of(walk), old_pc = pc_of(walk);
+	enum outcome outcome = frame_step(frame, rule, &walk->snapshot);
+
+	if (outcome == OUTCOME_NO_MEMORY)
+		return stop_at_miss(walk, is_stated);
+	if (outcome)
+		return stop(walk, STACK_END_NO_RULE);
+	frame->registers[walk->isa->pc] = strip(walk, pc_of(walk));
+	if (!is_stated && !is_credible(walk, rule))
+		return stop(walk, STACK_END_NO_RULE);
+	if (!has_advanced(walk, old_sp, old_pc))
+		return stop(walk, STACK_END_BAD_FRAME);
+	/* The other way to mark a root, trusted only at a call, where rules are reliable. */
+	if (!pc_of(walk) && !was_interrupted && !frame->interrupted)
+		return stop(walk, STACK_END_ROOT);
+	return enter_caller(walk) || stop(walk, STACK_END_BAD_FRAME);
+}
+
+/* Hand-written code sometimes moves the stack pointer and does not say so. */
+static bool step_or_retrace(struct walk *walk)
+{
+	const struct frame frame = walk->frame;
+	const struct frame_rule *traced;
+	enum stack_end end;
+
+	if (step_by_rule(walk, walk->site.rule))
+		return true;
+	end = walk->end;
+	if (end != STACK_END_BAD_FRAME)
+		return false;
+	walk->frame = frame;
+	traced = find_site(walk, pc_of(walk), SITE_RETRACED).rule;
+	return (traced && traced->kind < RULE_ROOT && step_by_rule(walk, traced)) ||
+	       stop(walk, end);
+}
+
+static bool read_word(struct walk *walk, u64 addr, u64 *value)
+{
+	return snapshot_read(&walk->snapshot, addr, walk->isa->word_size, value);
+}
+
+static bool return_to(struct walk *walk, u64 pc, u64 sp)
+{
+	struct frame *frame = &walk->frame;
+
+	frame->known &= ~REGISTER_BIT(walk->isa->link);
+	frame_set(frame, walk->isa->pc, pc);
+	frame_set(frame, walk->isa->sp, sp);
+	frame->interrupted = false;
+	return (call_before(walk, pc) && enter_caller(walk)) || stop(walk, STACK_END_NO_RULE);
+}
+
+/* If the frame pointer is really a caller's, the return address to that caller lies below it. */
+static bool may_hide_caller(struct walk *walk, u64 fp)
+{
+	u64 size = walk->isa->word_size, word;
+
+	if (fp - sp_of(walk) > MAX_SEARCHED_WORDS * size)
+		return true;
+	for (u64 addr = sp_of(walk); addr < fp; addr += size)
+		if (read_word(walk, addr, &word) && call_before(walk, strip(walk, word)))
+			return true;
+	return false;
+}
+
+/* Where an interrupted function has its return address for as long as it has no frame. */
+static bool find_loose_return(struct walk *walk, u64 fp, u64 *addr, u64 *sp)
+{
+	const struct isa *isa = walk->isa;
+	u64 recorded;
+
+	*sp = sp_of(walk);
+	if (isa_has_link(isa)) {
+		if (!frame_get(&walk->frame, isa->link, addr))
+			return false;
+		*addr = strip(walk, *addr);
+		if (read_word(walk, fp + isa->word_size, &recorded) &&
+		    strip(walk, recorded) == *addr)
+			return false;
+		return call_before(walk, *addr) &&
+		       find_site(walk, *addr, SITE_RETURN).location != walk->site.location;
+	}
+	/* Between the push of the frame pointer and the move into it. */
+	if (read_word(walk, *sp, &recorded) && recorded == fp)
+		*sp += isa->word_size;
+	*sp += isa->word_size;
+	return read_word(walk, *sp - isa->word_size, addr) && call_before(walk, *addr);
+}
+
+/* JIT compilers keep frame pointers. Code in a binary has to show that it does. */
+static bool step_by_frame_pointer(struct walk *walk)
+{
+	const struct isa *isa = walk->isa;
+	bool is_jit = walk->site.rule->kind == RULE_JIT;
+	u64 fp, caller_fp, pc, sp;
+
+	if (!frame_get(&walk->frame, isa->fp, &fp))
+		return stop(walk, STACK_END_NO_RULE);
+	if (walk->frame.interrupted && find_loose_return(walk, fp, &pc, &sp)) {
+		/* It may be left over from an earlier call, unless it is the way in from a binary.
+		 */
+		if (is_jit && call_before(walk, pc) == CALL_INDIRECT)
+			return return_to(walk, pc, sp);
+		if (!is_jit || call_before(walk, pc) == CALL_UNSEEN)
+			return stop(walk, is_jit ? STACK_END_JIT_FRAME : STACK_END_NO_RULE);
+	}
+	if (fp < sp_of(walk) || fp - sp_of(walk) > MAX_FRAME_SIZE || fp % isa->word_size ||
+	    (!is_jit && may_hide_caller(walk, fp)))
+		return stop(walk, STACK_END_NO_RULE);
+	if (!read_word(walk, fp, &caller_fp) || !read_word(walk, fp + isa->word_size, &pc))
+		return stop_at_miss(walk, false);
+	frame_set(&walk->frame, isa->fp, caller_fp);
+	walk->frame.known &= REGISTER_BIT(isa->fp);
+	walk->frame.sp_is_floor = isa_has_link(isa);
+	return return_to(walk, strip(walk, pc), fp + 2 * (u64)isa->word_size);
+}
+
+static bool is_new_thread(const struct walk *walk)
+{
+	u64 result;
+
+	return walk->site.rule->flags & RULE_ROOT_IF_CHILD &&
+	       frame_get(&walk->frame, walk->isa->result, &result) && !result;
+}
+
+static bool step(struct walk *walk)
+{
+	switch ((enum rule_kind)walk->site.rule->kind) {
+	case RULE_ROOT:
+		return stop(walk, STACK_END_ROOT);
+	case RULE_NO_BINARY:
+		return stop(walk, STACK_END_NO_BINARY);
+	case RULE_NONE:
+		return step_by_frame_pointer(walk);
+	case RULE_JIT:
+		return step_by_frame_pointer(walk) ||
+		       stop(walk,
+			    walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
+	default:
+		if (!walk->frame.interrupted)
+			return step_by_rule(walk, walk->site.rule);
+		return is_new_thread(walk) ? stop(walk, STACK_END_ROOT) : step_or_retrace(walk);
+	}
+}
+
+static u64 most_frames(const struct sample_stack *stack, const struct isa *isa)
+{
+	u64 size = 0;
+
+	for (u32 i = 0; i < stack->extent_count; i++)
+		size += stack->extents[i].size;
+	return size / isa->word_size + MAX_STACKLESS_FRAMES;
+}
+
+static u64 known_registers(const struct sample_stack *stack, const struct isa *isa)
+{
+	u64 all = REGISTER_BIT(isa->register_count) - 1;
+	u64 unseen = isa->preserved | (isa_has_link(isa) ? REGISTER_BIT(isa->link) : 0);
+
+	return stack->is_peeked ? all & ~unseen : all;
+}
+
+/* Code is not to blame for a frame pointer that was never seen. */
+static enum stack_end end_of_walk(const struct walk *walk)
+{
+	bool lacks_rule = walk->end == STACK_END_NO_RULE || walk->end == STACK_END_JIT_NO_CHAIN;
+	u64 fp;
+
+	if (lacks_rule && walk->stack->is_peeked && !frame_get(&walk->frame, walk->isa->fp, &fp))
+		return STACK_END_PEEKED;
+	return walk->end;
+}
+
+enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa *isa,
+			     struct site leaf, const struct site_map *map, struct trail *trail)
+{
+	struct walk walk = {
+		.stack = stack,
+		.isa = isa,
+		.map = map,
+		.snapshot = snapshot_of(stack),
+		.frame = { isa, known_registers(stack, isa), .interrupted = true },
+		.site = leaf,
+	};
+
+	if (!leaf.rule)
+		return STACK_END_NO_MAPPING;
+	memcpy(walk.frame.registers, stack->registers, isa->register_count * sizeof(u64));
+	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
+		if (!step(&walk))
+			return end_of_walk(&walk);
+		trail_add(trail, walk.site.location);
+		if (!done && shortcut_walk(&walk.frame, &walk.snapshot.current, signature_of(&walk),
+					   map, trail))
+			return STACK_END_ROOT;
+	}
+	return STACK_END_BAD_FRAME;
+}
+
+/* The caller of a function that has no frame record is not in the chain, but may be at hand. */
+static void add_link_caller(struct walk *walk, struct trail *trail)
+{
+	const struct isa *isa = walk->isa;
+	const struct frame_rule *rule = walk->site.rule;
+	const struct sample_stack *stack = walk->stack;
+	struct site caller;
+	u64 pc;
+
+	if (!rule || rule->kind >= RULE_ROOT || rule->kind == RULE_SIGNAL || !isa_has_link(isa) ||
+	    stack->register_count < isa->register_count ||
+	    rule_find(rule, rule->return_register) >= 0)
+		return;
+	pc = strip(walk, stack->registers[rule->return_register]);
+	caller = find_site(walk, pc, SITE_RETURN);
+	if (caller.rule) {
+		walk->site = caller;
+		trail_add(trail, caller.location);
+	}
+}
+
+enum stack_end walk_chain(const struct sample_stack *stack, const struct isa *isa, struct site leaf,
+			  const struct site_map *map, struct trail *trail)
+{
+	struct walk walk = { .stack = stack, .isa = isa, .map = map, .site = leaf };
+
+	add_link_caller(&walk, trail);
+	for (u32 i = 0; !walk.site.rule || walk.site.rule->kind != RULE_ROOT; i++) {
+		if (i == stack->user_chain_length)
+			return stack->cut == STACK_WHOLE || stack->cut == STACK_CUT_FAULT ?
+				       STACK_END_CHAIN :
+				       end_of_cut(stack->cut);
+		walk.site = find_site(&walk, strip(&walk, stack->user_chain[i]), SITE_RETURN);
+		/* Code without frame pointers ends most chains, with whatever the register held. */
+		if (!walk.site.rule)
+			return STACK_END_CHAIN;
+		trail_add(trail, walk.site.location);
+	}
+	return STACK_END_ROOT;
+}
