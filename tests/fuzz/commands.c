@@ -123,7 +123,7 @@ void capture_print_bare(const char *path)
 {
 	struct stat status;
 	auto_close int fd = file_open_regular(path, &status);
-	struct inflater inflater = {};
+	struct block_decompressor decompressor = {};
 	struct container container;
 	const struct block *last = NULL;
 
@@ -138,13 +138,13 @@ void capture_print_bare(const char *path)
 		struct cursor records;
 
 		if ((last && block_is_copy(last, block)) ||
-		    !block_read(&container, &inflater, block, &records))
+		    !block_read(&container, &decompressor, block, &records))
 			continue;
 		last = block;
 		fwrite(&bare, sizeof(bare), 1, stdout);
 		fwrite(records.at, bare.size, 1, stdout);
 	}
-	inflater_deinit(&inflater);
+	block_decompressor_deinit(&decompressor);
 	container_deinit(&container);
 }
 

@@ -15,7 +15,7 @@
 #define STACK_WORDS 16
 
 struct probe {
-	struct rulebook *book;
+	struct unwind_info *book;
 	struct frame_rule rules[SITE_USE_COUNT];
 	u64 addr;
 };
@@ -24,13 +24,13 @@ static struct site site_find(void *context, u64 pc, enum site_use use)
 {
 	struct probe *probe = context;
 
-	rulebook_find(probe->book, pc, use, &probe->rules[use]);
+	unwind_info_find(probe->book, pc, use, &probe->rules[use]);
 	return (struct site){ &probe->rules[use] };
 }
 
 static enum call_kind call_before(void *context, u64 addr)
 {
-	return rulebook_call_before(((struct probe *)context)->book, addr);
+	return unwind_info_call_before(((struct probe *)context)->book, addr);
 }
 
 static void frame_unwind(struct probe *probe, const struct isa *isa)
@@ -81,7 +81,7 @@ static void binary_probe(struct binary *binary)
 {
 	const struct elf_file *file = binary_file(binary);
 	const struct isa *isa = isa_of_machine(file->header.e_machine);
-	struct probe probe = { rulebook_new(binary) };
+	struct probe probe = { unwind_info_new(binary) };
 	u64 left = CODE_SIZE;
 
 	sections_for_each(section, file) {
@@ -99,7 +99,7 @@ static void binary_probe(struct binary *binary)
 		if (size)
 			code_show(file, section.header.sh_addr, MIN(size, 64));
 	}
-	rulebook_free(probe.book);
+	unwind_info_free(probe.book);
 }
 
 /* The recorder makes one of any file that has an identity. */

@@ -10,7 +10,6 @@ $(BUILD)/fuzz/%.o: %.c
 	clang $(BLIP_CPPFLAGS) $(BLIP_CFLAGS) -w $(SANITIZE) -gline-tables-only \
 		-fno-sanitize=pointer-overflow -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
-
 $(BUILD)/fuzzer: $(FUZZED) $(PPROF).o
 	clang $(SANITIZE) -fsanitize=fuzzer -fuse-ld=lld -o $@ $^ $(BLIP_LIBS)
 

@@ -82,13 +82,13 @@ void fuzz_analysis(struct cursor input)
 						  "Arm-41-D0C-r3p1" };
 	const char *processor = processors[cursor_u8(&input) % G_N_ELEMENTS(processors)];
 	GError *error = NULL;
-	g_autoptr(Recipe) recipe = recipe_parse("input", input.at, cursor_left(&input), &error);
+	g_autoptr(Preset) preset = preset_parse("input", input.at, cursor_left(&input), &error);
 	g_autoptr(MetricPlan) plan = NULL;
 
-	outcome_check(recipe, &error);
-	if (!recipe)
+	outcome_check(preset, &error);
+	if (!preset)
 		return;
-	plan = metric_plan_new(recipe, processor, &(struct event_list){}, &error);
+	plan = metric_plan_new(preset, processor, &(struct event_list){}, &error);
 	outcome_check(plan, &error);
 }
 

@@ -21,7 +21,7 @@ struct program {
 	GElf_Phdr code;
 	struct capture_reader *reader;
 	struct resolver *resolver;
-	struct scene scene;
+	struct sample_context context;
 };
 
 static void program_load(struct program *program, const char *path)
@@ -51,7 +51,7 @@ static void program_load(struct program *program, const char *path)
 	program->reader = memory_capture_open(&capture);
 	program->resolver = resolver_new(&(struct resolver_options){}, NULL);
 	resolver_begin(program->resolver, program->reader);
-	if (!sample_next(program->reader, &program->scene) || program->scene.doubtful)
+	if (!sample_next(program->reader, &program->context) || program->context.doubtful)
 		g_error("the process of %s is unknown", path);
 	memory_capture_deinit(&capture);
 }
@@ -91,9 +91,9 @@ static u64 word_take(const struct program *program, struct cursor *input)
 /* The second walk takes the shortcuts that the first has left, and must come to the same. */
 static void walks_compare(struct program *program, const struct sample *sample, size_t size)
 {
-	struct call_stack first = resolver_stack(program->resolver, sample, &program->scene);
+	struct call_stack first = resolver_stack(program->resolver, sample, &program->context);
 	g_autofree u32 *kept = g_memdup2(first.locations, first.depth * sizeof(u32));
-	struct call_stack second = resolver_stack(program->resolver, sample, &program->scene);
+	struct call_stack second = resolver_stack(program->resolver, sample, &program->context);
 
 	g_assert_cmpuint(first.depth, <=, size / program->isa->word_size + STACKLESS_FRAMES);
 	g_assert_cmpuint(first.end, ==, second.end);

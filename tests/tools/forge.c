@@ -67,11 +67,12 @@ static const struct member members[] = {
 	OF(step.time_ns), OF(step.number),
 	OF(loss.time_ns), OF(loss.until_ns), OF(loss.count), OF(loss.cause),
 	OF(switches.cpu_count), OF(switches.min_wait_ns), OF(switches.blind_spots),
-	OWN("sample.flags", record.stint.flags), OWN("sample.kind", record.stint.kind),
-	OWN("sample.ready_ns", record.stint.ready_ns), OWN("sample.argument", record.stint.argument),
-	OWN("sample.waker_pid", record.stint.waker_pid),
-	OWN("sample.waker_tid", record.stint.waker_tid),
-	OWN("sample.waker_name", record.stint.waker_name),
+	OWN("sample.flags", record.interval.flags), OWN("sample.kind", record.interval.kind),
+	OWN("sample.ready_ns", record.interval.ready_ns),
+	OWN("sample.argument", record.interval.argument),
+	OWN("sample.waker_pid", record.interval.waker_pid),
+	OWN("sample.waker_tid", record.interval.waker_tid),
+	OWN("sample.waker_name", record.interval.waker_name),
 	OF(sample.time_ns), OF(sample.ip), OF(sample.weight), OF(sample.pid), OF(sample.tid),
 	OF(sample.cpu), OF(sample.event), OF(sample.mode), OF(sample.exact),
 	OWN("sample.has_stack", has_stack), OWN("sample.register_set", stack.register_set),
@@ -151,7 +152,7 @@ static void word_parse(struct order *order, char *word)
 	else if (g_str_equal(name, "sample.registers"))
 		stack->registers = numbers_parse(order, value, &stack->register_count);
 	else if (g_str_equal(name, "sample.waker_chain"))
-		order->record.stint.waker_chain = chain_parse(order, value);
+		order->record.interval.waker_chain = chain_parse(order, value);
 	else if (g_str_equal(name, "sample.extent"))
 		extent_parse(order, value);
 	else if (g_str_equal(name, "mapping.id_of"))
@@ -163,7 +164,7 @@ static void word_parse(struct order *order, char *word)
 struct forge {
 	struct capture_writer *writer;
 	struct capture_stream *stream;
-	struct capture_stream *stints;
+	struct capture_stream *intervals;
 	u64 birthmark; /* so that the capture passes for one that was recorded here */
 	u64 flushed_ns;
 	u64 latest_ns;
@@ -172,7 +173,7 @@ struct forge {
 static void forge_flush(struct forge *forge, u64 time_ns)
 {
 	capture_stream_flush(forge->stream);
-	capture_stream_flush(forge->stints);
+	capture_stream_flush(forge->intervals);
 	capture_writer_flush(forge->writer, time_ns);
 	forge->flushed_ns = time_ns;
 }
@@ -207,15 +208,16 @@ static bool line_obey(struct forge *forge, char *line)
 
 	if (order.record.type == RECORD_SAMPLE) {
 		samples_write(forge, &order);
-	} else if (order.record.type == RECORD_STINT || order.record.type == RECORD_SWITCH_LOSS) {
+	} else if (order.record.type == RECORD_SCHED_INTERVAL ||
+		   order.record.type == RECORD_SWITCH_LOSS) {
 		if (order.has_stack)
-			order.record.stint.sample.stack = &order.stack;
-		capture_stream_write(forge->stints, &order.record);
+			order.record.interval.sample.stack = &order.stack;
+		capture_stream_write(forge->intervals, &order.record);
 	} else if (order.record.type > RECORD_SAMPLE) {
 		capture_stream_write(forge->stream, &order.record);
 	} else if (order.record.type == RECORD_END) {
 		capture_stream_flush(forge->stream);
-		capture_stream_flush(forge->stints);
+		capture_stream_flush(forge->intervals);
 		capture_writer_close(forge->writer, &order.record.end);
 		return false;
 	} else {
@@ -245,13 +247,13 @@ int main(int argc, char **argv)
 
 	forge.birthmark = birthmark_of(fd);
 	forge.stream = capture_stream_new(forge.writer, sink);
-	forge.stints = capture_stream_new_for_stints(forge.writer, sink);
+	forge.intervals = capture_stream_new_for_intervals(forge.writer, sink);
 	while (is_open && getline(&line, &size, stdin) > 0)
 		is_open = line_obey(&forge, g_strchomp(line));
 	if (is_open)
 		forge_flush(&forge, forge.latest_ns);
 	capture_stream_free(forge.stream);
-	capture_stream_free(forge.stints);
+	capture_stream_free(forge.intervals);
 	capture_writer_free(forge.writer);
 	return EXIT_SUCCESS;
 }

@@ -64,33 +64,36 @@ static void spread_counts_absent_runs_as_zero(void **state)
 	assert_int_equal(spread.most, 8);
 }
 
-static void chronicle_stays_bounded_and_loses_no_count(void **state)
+static void capture_events_stays_bounded_and_loses_no_count(void **state)
 {
-	struct chronicle chronicle;
+	struct capture_events capture_events;
 	u64 samples = 0;
 
-	chronicle_init(&chronicle, 0);
+	capture_events_init(&capture_events, 0);
 	for (u64 i = 0; i < 50000; i++) {
 		u64 time_ns = i * i * NS_PER_MS;
 
-		chronicle_add(&chronicle,
-			      &(struct record){ RECORD_LOSS, .loss = { time_ns, time_ns, .count = 2,
-								       .cause = (u32)i % 7 } });
-		chronicle_add(&chronicle,
-			      &(struct record){ RECORD_MARK, .task = { time_ns, .name = "m" } });
-		chronicle_add(&chronicle,
-			      &(struct record){ RECORD_PAUSE, .pause = { time_ns, 1, !(i & 1) } });
+		capture_events_add(
+			&capture_events,
+			&(struct record){ RECORD_LOSS, .loss = { time_ns, time_ns, .count = 2,
+								 .cause = (u32)i % 7 } });
+		capture_events_add(
+			&capture_events,
+			&(struct record){ RECORD_MARK, .task = { time_ns, .name = "m" } });
+		capture_events_add(
+			&capture_events,
+			&(struct record){ RECORD_PAUSE, .pause = { time_ns, 1, !(i & 1) } });
 	}
-	chronicle_finish(&chronicle, UINT64_MAX);
-	array_for_each(struct loss_span, loss, chronicle.losses)
+	capture_events_finish(&capture_events, UINT64_MAX);
+	array_for_each(struct loss_span, loss, capture_events.losses)
 		samples += loss->samples;
 	assert_int_equal(samples, 100000);
-	assert_in_range(chronicle.losses->len, 2, 1024);
-	assert_int_equal(chronicle.marks->len, CHRONICLE_MAX_ENTRIES);
-	assert_int_equal(chronicle.mark_count, 50000);
-	assert_int_equal(chronicle.pauses->len, CHRONICLE_MAX_ENTRIES);
-	assert_int_equal(chronicle.pause_count, 25000);
-	chronicle_deinit(&chronicle);
+	assert_in_range(capture_events.losses->len, 2, 1024);
+	assert_int_equal(capture_events.marks->len, CAPTURE_EVENTS_MAX);
+	assert_int_equal(capture_events.mark_count, 50000);
+	assert_int_equal(capture_events.pauses->len, CAPTURE_EVENTS_MAX);
+	assert_int_equal(capture_events.pause_count, 25000);
+	capture_events_deinit(&capture_events);
 }
 
 static void patterns_take_commas_either_way(void **state)
@@ -141,7 +144,7 @@ int main(void)
 		cmocka_unit_test(stacks_come_back_and_equal_ones_share_an_id),
 		cmocka_unit_test(interner_numbers_densely),
 		cmocka_unit_test(spread_counts_absent_runs_as_zero),
-		cmocka_unit_test(chronicle_stays_bounded_and_loses_no_count),
+		cmocka_unit_test(capture_events_stays_bounded_and_loses_no_count),
 		cmocka_unit_test(patterns_take_commas_either_way),
 		cmocka_unit_test(figures_round_across_units),
 		cmocka_unit_test(shortened_text_never_exceeds_its_width),

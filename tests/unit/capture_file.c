@@ -81,27 +81,27 @@ static struct tally reader_tally(struct capture_reader *reader)
 {
 	struct tally tally = { .first_ns = UINT64_MAX };
 	const struct sample *sample;
-	struct scene scene;
+	struct sample_context context;
 
-	while ((sample = sample_next(reader, &scene))) {
+	while ((sample = sample_next(reader, &context))) {
 		const struct mapping *mapping;
 		char path[32] = "/app";
 
 		tally.first_ns = MIN(tally.first_ns, sample->time_ns);
 		tally.last_ns = MAX(tally.last_ns, sample->time_ns);
-		if (scene.doubtful) {
+		if (context.doubtful) {
 			tally.doubtful++;
-			tally.doubts[scene.doubt_cause]++;
+			tally.doubts[context.doubt_cause]++;
 			continue;
 		}
 		if (sample->ip >= PLUGIN_ADDR)
 			snprintf(path, sizeof(path), "/%" PRIu64 ".so",
 				 (sample->time_ns - second_ns(0)) / NS_PER_S);
-		assert_non_null(scene.process);
-		mapping = space_find(&scene.process->space, sample->ip, sample->time_ns);
+		assert_non_null(context.process);
+		mapping = address_space_find(&context.process->space, sample->ip, sample->time_ns);
 		assert_non_null(mapping);
 		assert_string_equal(mapping->file->path, path);
-		assert_string_equal(scene.thread_name, "app");
+		assert_string_equal(context.thread_name, "app");
 		tally.named++;
 	}
 	tally.state = *capture_state(reader);
@@ -387,7 +387,7 @@ static void a_long_time_without_new_mappings_is_no_damage(void **state)
 {
 	g_autoptr(CaptureReader) reader = NULL;
 	struct memory_capture capture;
-	struct scene scene;
+	struct sample_context context;
 
 	memory_capture_init(&capture, (struct capture_limit){});
 	map(&capture, second_ns(0), PROGRAM_ADDR, "/app");
@@ -399,8 +399,8 @@ static void a_long_time_without_new_mappings_is_no_damage(void **state)
 	}
 	memory_capture_close(&capture, second_ns(100));
 	reader = memory_capture_open(&capture);
-	while (sample_next(reader, &scene))
-		assert_false(scene.doubtful);
+	while (sample_next(reader, &context))
+		assert_false(context.doubtful);
 	assert_int_equal(capture_state(reader)->damaged_blocks, 0);
 	memory_capture_deinit(&capture);
 }

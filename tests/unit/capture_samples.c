@@ -197,7 +197,7 @@ static void assert_round_trip(u32 seed, u32 count, u32 stack_percent, u32 flush_
 	struct generator *generator = generator_new(seed);
 	struct capture_reader *reader;
 	struct memory_capture capture;
-	struct scene scene;
+	struct sample_context context;
 
 	memory_capture_init(&capture, (struct capture_limit){});
 	for (u32 i = 1; i <= count; i++) {
@@ -211,9 +211,9 @@ static void assert_round_trip(u32 seed, u32 count, u32 stack_percent, u32 flush_
 	generator = generator_new(seed);
 	reader = memory_capture_open(&capture);
 	for (u32 i = 0; i < count; i++)
-		assert_same_sample(sample_next(reader, &scene),
+		assert_same_sample(sample_next(reader, &context),
 				   sample_generate(generator, stack_percent));
-	assert_null(sample_next(reader, &scene));
+	assert_null(sample_next(reader, &context));
 	assert_true(capture_state(reader)->closed);
 	assert_int_equal(capture_state(reader)->damaged_blocks, 0);
 	capture_close(reader);
@@ -246,7 +246,7 @@ static size_t snapshots_round_trip(size_t size, u32 count, u32 changed)
 	struct sample sample = { .time_ns = MEMORY_CAPTURE_START_NS, .stack = &stack };
 	struct capture_reader *reader = NULL;
 	struct memory_capture capture;
-	struct scene scene;
+	struct sample_context context;
 	size_t file_size;
 
 	memory_capture_init(&capture, (struct capture_limit){});
@@ -259,7 +259,7 @@ static size_t snapshots_round_trip(size_t size, u32 count, u32 changed)
 			for (u32 j = 0; j < changed; j++)
 				memory[(size_t)2 * j] = g_rand_int(random);
 			if (reader)
-				assert_same_sample(sample_next(reader, &scene), &sample);
+				assert_same_sample(sample_next(reader, &context), &sample);
 			else
 				capture_stream_sample(capture.stream, &sample);
 		}
@@ -337,7 +337,7 @@ static void streams_interleave(void **state)
 	struct memory_capture capture;
 	const struct sample *sample;
 	u64 next[2] = {};
-	struct scene scene;
+	struct sample_context context;
 
 	memory_capture_init(&capture, (struct capture_limit){});
 	streams[0] = capture.stream;
@@ -355,7 +355,7 @@ static void streams_interleave(void **state)
 	memory_capture_close(&capture, 0);
 
 	reader = memory_capture_open(&capture);
-	while ((sample = sample_next(reader, &scene))) {
+	while ((sample = sample_next(reader, &context))) {
 		assert_int_equal(sample->ip, next[sample->cpu]++);
 		assert_in_range(next[0] + 200 - next[1], 0, 400);
 	}

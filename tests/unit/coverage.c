@@ -9,7 +9,7 @@
 
 struct bench {
 	struct memory_capture capture;
-	struct intake intake;
+	struct sample_sink sink;
 	struct coverage coverage;
 	struct coverage_reading reading;
 	struct coverage_tally tally;
@@ -20,7 +20,7 @@ static struct bench *bench_new(struct capture_limit limit)
 	struct bench *bench = g_new0(struct bench, 1);
 
 	memory_capture_init(&bench->capture, limit);
-	bench->intake.stream = bench->capture.stream;
+	bench->sink.stream = bench->capture.stream;
 	bench->reading.until_ns = MEMORY_CAPTURE_START_NS;
 	coverage_init(&bench->coverage, 0, 0, PERIOD);
 	return bench;
@@ -41,8 +41,7 @@ static void span_pass(struct bench *bench, u64 sampled, u64 missed)
 	bench->reading.since_ns = bench->reading.until_ns;
 	bench->reading.until_ns += SPAN_NS;
 	coverage_submit(&bench->coverage, bench->reading);
-	coverage_settle(&bench->coverage, bench->reading.until_ns + 1, bench->tally,
-			&bench->intake);
+	coverage_settle(&bench->coverage, bench->reading.until_ns + 1, bench->tally, &bench->sink);
 }
 
 static void a_late_span_has_its_own_part_and_no_other(void **state)
@@ -50,7 +49,7 @@ static void a_late_span_has_its_own_part_and_no_other(void **state)
 	struct bench *bench = bench_new((struct capture_limit){});
 	struct capture_reader *reader;
 	u64 counts[2] = {}, last_ns;
-	struct scene scene;
+	struct sample_context context;
 
 	for (int i = 0; i < 1000; i++)
 		span_pass(bench, 995, 5);
@@ -60,7 +59,7 @@ static void a_late_span_has_its_own_part_and_no_other(void **state)
 	memory_capture_close(&bench->capture, bench->reading.until_ns);
 
 	reader = memory_capture_open(&bench->capture);
-	for (const struct sample *sample; (sample = sample_next(reader, &scene));)
+	for (const struct sample *sample; (sample = sample_next(reader, &context));)
 		counts[sample->time_ns >= last_ns]++;
 	capture_close(reader);
 	bench_free(bench);

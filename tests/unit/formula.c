@@ -50,17 +50,17 @@ static void damaged_files_are_read_or_refused_with_a_line(void **state)
 	u32 refused = 0;
 
 	for (int round = 0; round < 200; round++) {
-		g_autofree char *text = g_strdup(shelf[round % 2].text);
+		g_autofree char *text = g_strdup(builtin_presets[round % 2].text);
 		size_t size = strlen(text);
 		g_autoptr(MetricPlan) plan = NULL;
-		g_autoptr(Recipe) recipe = NULL;
+		g_autoptr(Preset) preset = NULL;
 		g_autoptr(GError) error = NULL;
 
 		for (int i = 0; i < 3; i++)
 			text[g_rand_int(random) % size] =
 				marks[g_rand_int(random) % (sizeof(marks) - 1)];
-		recipe = recipe_parse("f", text, size, &error);
-		plan = recipe ? metric_plan_new(recipe, "Arm-41-D49-r0p0", NULL, &error) : NULL;
+		preset = preset_parse("f", text, size, &error);
+		plan = preset ? metric_plan_new(preset, "Arm-41-D49-r0p0", NULL, &error) : NULL;
 		assert_true(plan ? !error :
 				   g_regex_match_simple("^f:\\d+: \\D", error->message, 0, 0));
 		refused += !plan;

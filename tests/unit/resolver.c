@@ -13,7 +13,7 @@
 struct fixture {
 	struct resolver *resolver;
 	struct capture_reader *reader;
-	struct scene scene;
+	struct sample_context context;
 };
 
 /* Generated functions at JIT, 0x100 bytes each, and likewise kernel functions at KERNEL. */
@@ -45,7 +45,7 @@ static void open_capture(struct fixture *fixture, const char *first_kernel_name)
 	fixture->reader = memory_capture_open(&capture);
 	memory_capture_deinit(&capture);
 	resolver_begin(fixture->resolver, fixture->reader);
-	assert_non_null(sample_next(fixture->reader, &fixture->scene));
+	assert_non_null(sample_next(fixture->reader, &fixture->context));
 }
 
 static int set_up(void **state)
@@ -71,7 +71,7 @@ static void expect(struct fixture *fixture, enum sample_mode mode, u64 ip,
 		   const struct sample_stack *stack, const char *names, enum stack_end end)
 {
 	struct sample sample = { NOW, ip, 1, PID, PID, .mode = mode, .stack = stack };
-	struct call_stack found = resolver_stack(fixture->resolver, &sample, &fixture->scene);
+	struct call_stack found = resolver_stack(fixture->resolver, &sample, &fixture->context);
 	g_autoptr(GString) text = g_string_new("");
 
 	for (u32 i = 0; i < found.depth; i++) {
@@ -85,7 +85,7 @@ static void expect(struct fixture *fixture, enum sample_mode mode, u64 ip,
 	assert_string_equal(text->str, names);
 	assert_int_equal(found.end, end);
 	assert_int_equal(found.locations[0],
-			 resolver_leaf(fixture->resolver, &sample, &fixture->scene));
+			 resolver_leaf(fixture->resolver, &sample, &fixture->context));
 }
 
 /* In a, called by b, called by libgone.so. */
@@ -137,7 +137,7 @@ static void nothing_is_named_after_lost_mappings(void **state)
 {
 	struct fixture *fixture = *state;
 
-	fixture->scene.doubtful = true;
+	fixture->context.doubtful = true;
 	expect(fixture, MODE_USER, JIT + 8, &user_stack, "[unknown]", STACK_END_DOUBT);
 	expect(fixture, MODE_KERNEL, KERNEL, &user_stack, "enter [unknown]", STACK_END_DOUBT);
 }
@@ -156,13 +156,13 @@ static void captures_share_binaries_but_not_kernels(void **state)
 {
 	struct fixture *fixture = *state;
 	struct sample sample = { NOW, GONE, 1, PID, PID };
-	u32 id = resolver_leaf(fixture->resolver, &sample, &fixture->scene), count;
+	u32 id = resolver_leaf(fixture->resolver, &sample, &fixture->context), count;
 
 	expect(fixture, MODE_KERNEL, KERNEL, NULL, "enter", STACK_END_NOT_RECORDED);
 	open_capture(fixture, "other");
 	expect(fixture, MODE_KERNEL, KERNEL, NULL, "other", STACK_END_NOT_RECORDED);
 	count = resolver_location_count(fixture->resolver);
-	assert_int_equal(resolver_leaf(fixture->resolver, &sample, &fixture->scene), id);
+	assert_int_equal(resolver_leaf(fixture->resolver, &sample, &fixture->context), id);
 	assert_int_equal(resolver_location_count(fixture->resolver), count);
 }
 

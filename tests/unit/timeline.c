@@ -19,12 +19,13 @@ static void set_paused(struct timeline *timeline, u64 time_ns, u32 pid, bool pau
 		       &(struct record){ RECORD_PAUSE, .pause = { time_ns, pid, paused } });
 }
 
-static struct scene scene_at(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns)
+static struct sample_context context_at(const struct timeline *timeline, u32 pid, u32 tid,
+					u64 time_ns)
 {
-	struct scene scene;
+	struct sample_context context;
 
-	timeline_scene(timeline, pid, tid, time_ns, &scene);
-	return scene;
+	timeline_context(timeline, pid, tid, time_ns, &context);
+	return context;
 }
 
 static const struct mapping *mapping_at(const struct timeline *timeline, u32 pid, u64 addr,
@@ -32,7 +33,7 @@ static const struct mapping *mapping_at(const struct timeline *timeline, u32 pid
 {
 	const struct process *process = timeline_process(timeline, pid, time_ns);
 
-	return process ? space_find(&process->space, addr, time_ns) : NULL;
+	return process ? address_space_find(&process->space, addr, time_ns) : NULL;
 }
 
 static const char *path_at(const struct timeline *timeline, u32 pid, u64 addr, u64 time_ns)
@@ -62,7 +63,7 @@ static int shell_teardown(void **state)
 
 static u64 stamp_at(struct timeline *timeline, u32 pid, u64 time_ns)
 {
-	return space_stamp(&timeline_process(timeline, pid, time_ns)->space, time_ns);
+	return address_space_stamp(&timeline_process(timeline, pid, time_ns)->space, time_ns);
 }
 
 static void a_fork_shares_mappings_until_either_side_changes_them(void **state)
@@ -132,8 +133,8 @@ static void a_fork_inherits_and_an_exec_starts_afresh(void **state)
 	assert_string_equal(path_at(*state, 11, 0x5800, 299), "nothing");
 	assert_string_equal(path_at(*state, 11, 0x1800, 305), "nothing");
 	assert_string_equal(path_at(*state, 11, 0x1800, 310), "/bin/ls");
-	assert_string_equal(scene_at(*state, 11, 11, 299).thread_name, "sh");
-	assert_string_equal(scene_at(*state, 11, 11, 300).thread_name, "ls");
+	assert_string_equal(context_at(*state, 11, 11, 299).thread_name, "sh");
+	assert_string_equal(context_at(*state, 11, 11, 300).thread_name, "ls");
 	assert_int_equal(timeline_process(*state, 11, 300)->start_ns, 200);
 	assert_int_equal(timeline_process(*state, 11, 299)->exec_count, 0);
 	assert_int_equal(timeline_process(*state, 11, 300)->exec_count, 1);
@@ -158,11 +159,11 @@ static void a_process_lives_until_its_last_thread_exits(void **state)
 	task(*state, RECORD_EXIT, (struct record_task){ 300, 10, 10 });
 	timeline_forget(*state, 10 * NS_PER_S);
 	assert_string_equal(path_at(*state, 10, 0x1000, 10 * NS_PER_S), "/bin/sh");
-	assert_null(scene_at(*state, 10, 10, 10 * NS_PER_S).thread_name);
+	assert_null(context_at(*state, 10, 10, 10 * NS_PER_S).thread_name);
 
 	task(*state, RECORD_EXIT, (struct record_task){ 11 * NS_PER_S, 10, 11 });
 	timeline_forget(*state, 12 * NS_PER_S);
-	assert_string_equal(scene_at(*state, 10, 11, 12 * NS_PER_S).thread_name, "sh");
+	assert_string_equal(context_at(*state, 10, 11, 12 * NS_PER_S).thread_name, "sh");
 	timeline_forget(*state, 14 * NS_PER_S);
 	assert_null(timeline_process(*state, 10, UINT64_MAX));
 }
@@ -174,12 +175,12 @@ static void a_gap_puts_processes_in_doubt_until_they_are_restated(void **state)
 	task(*state, RECORD_PROCESS, (struct record_task){ 400, 10, 10, "sh", .start_ns = 90 });
 	map(*state, (struct record_mapping){ 400, 10, 0x1000, 0x1000, 0, "/other" });
 
-	assert_false(scene_at(*state, 10, 10, 199).doubtful);
-	assert_true(scene_at(*state, 10, 10, 200).doubtful);
-	assert_true(scene_at(*state, 77, 77, 250).doubtful);
-	assert_true(scene_at(*state, 10, 10, 399).doubtful);
+	assert_false(context_at(*state, 10, 10, 199).doubtful);
+	assert_true(context_at(*state, 10, 10, 200).doubtful);
+	assert_true(context_at(*state, 77, 77, 250).doubtful);
+	assert_true(context_at(*state, 10, 10, 399).doubtful);
 	assert_string_equal(path_at(*state, 11, 0x1000, 360), "nothing");
-	assert_false(scene_at(*state, 10, 10, 400).doubtful);
+	assert_false(context_at(*state, 10, 10, 400).doubtful);
 	assert_string_equal(path_at(*state, 10, 0x1000, 400), "/other");
 	assert_int_equal(timeline_process(*state, 10, 400)->start_ns, 100);
 	assert_int_equal(timeline_process(*state, 10, 400)->exec_count, 1);
@@ -193,14 +194,14 @@ static void the_later_of_two_pauses_holds(void **state)
 	set_paused(*state, 500, 0, false);
 	set_paused(*state, 600, 10, true);
 
-	assert_false(scene_at(*state, 10, 10, 199).paused);
-	assert_true(scene_at(*state, 10, 10, 200).paused);
-	assert_false(scene_at(*state, 10, 10, 300).paused);
-	assert_true(scene_at(*state, 77, 77, 300).paused);
-	assert_true(scene_at(*state, 10, 10, 400).paused);
-	assert_false(scene_at(*state, 10, 10, 599).paused);
-	assert_true(scene_at(*state, 10, 10, 600).paused);
-	assert_false(scene_at(*state, 77, 77, 600).paused);
+	assert_false(context_at(*state, 10, 10, 199).paused);
+	assert_true(context_at(*state, 10, 10, 200).paused);
+	assert_false(context_at(*state, 10, 10, 300).paused);
+	assert_true(context_at(*state, 77, 77, 300).paused);
+	assert_true(context_at(*state, 10, 10, 400).paused);
+	assert_false(context_at(*state, 10, 10, 599).paused);
+	assert_true(context_at(*state, 10, 10, 600).paused);
+	assert_false(context_at(*state, 77, 77, 600).paused);
 }
 
 static void tasks_nest(void **state)
@@ -210,11 +211,11 @@ static void tasks_nest(void **state)
 	for (int i = 0; i < 3; i++)
 		task(*state, RECORD_SPAN_END, (struct record_task){ 400 + 100 * (u64)i, 10, 10 });
 
-	assert_null(scene_at(*state, 10, 10, 199).task);
-	assert_string_equal(scene_at(*state, 10, 10, 299).task, "outer");
-	assert_string_equal(scene_at(*state, 10, 10, 399).task, "inner");
-	assert_string_equal(scene_at(*state, 10, 10, 499).task, "outer");
-	assert_null(scene_at(*state, 10, 10, 500).task);
+	assert_null(context_at(*state, 10, 10, 199).task);
+	assert_string_equal(context_at(*state, 10, 10, 299).task, "outer");
+	assert_string_equal(context_at(*state, 10, 10, 399).task, "inner");
+	assert_string_equal(context_at(*state, 10, 10, 499).task, "outer");
+	assert_null(context_at(*state, 10, 10, 500).task);
 }
 
 static void apply_to(void *timeline, const struct record *record)
@@ -225,7 +226,7 @@ static void apply_to(void *timeline, const struct record *record)
 static void a_restatement_rebuilds_the_present(void **state)
 {
 	struct timeline *copy = timeline_new();
-	struct scene scene;
+	struct sample_context context;
 
 	task(*state, RECORD_FORK, (struct record_task){ 200, 10, 11, NULL, 10, 10 });
 	task(*state, RECORD_NAME, (struct record_task){ 210, 10, 11, "worker" });
@@ -237,17 +238,17 @@ static void a_restatement_rebuilds_the_present(void **state)
 	timeline_apply(*state, &(struct record){ RECORD_RUN, .step = { 260, 3 } });
 	timeline_restate(*state, 300, apply_to, copy);
 
-	scene = scene_at(copy, 10, 11, 300);
-	assert_string_equal(scene.thread_name, "worker");
-	assert_string_equal(scene.task, "solve");
-	assert_string_equal(scene.frame, "frame");
-	assert_string_equal(scene.process->name, "sh");
-	assert_int_equal(scene.process->start_ns, 100);
-	assert_int_equal(scene.process->exec_count, 1);
-	assert_int_equal(scene.process->running_threads, 1);
-	assert_int_equal(scene.run, 3);
-	assert_false(scene.paused);
-	assert_true(scene_at(copy, 77, 77, 300).paused);
+	context = context_at(copy, 10, 11, 300);
+	assert_string_equal(context.thread_name, "worker");
+	assert_string_equal(context.task, "solve");
+	assert_string_equal(context.frame, "frame");
+	assert_string_equal(context.process->name, "sh");
+	assert_int_equal(context.process->start_ns, 100);
+	assert_int_equal(context.process->exec_count, 1);
+	assert_int_equal(context.process->running_threads, 1);
+	assert_int_equal(context.run, 3);
+	assert_false(context.paused);
+	assert_true(context_at(copy, 77, 77, 300).paused);
 	assert_string_equal(path_at(copy, 10, 0x1000, 300), "/bin/sh");
 	timeline_free(copy);
 }

@@ -31,25 +31,26 @@ enum {
 
 static const struct frame_rule rules[FUNCTIONS] = {
 	[SMALL] = { RULE_STATED, RIP, 1, RULE_IS_PLAIN, .saved_size = 8,
-		    .cfa = { RECIPE_REGISTER, .base = RSP, .offset = 16 },
-		    .recipes = { { RECIPE_SAVED, RIP, .offset = -8 } } },
+		    .cfa = { REGISTER_IN_REGISTER, .base = RSP, .offset = 16 },
+		    .register_rules = { { REGISTER_SAVED, RIP, .offset = -8 } } },
 	[FRAMED] = { RULE_STATED, RIP, 2, RULE_IS_PLAIN, .saved_size = 16,
-		     .cfa = { RECIPE_REGISTER, .base = RBP, .offset = 16 },
-		     .recipes = { { RECIPE_SAVED, RBP, .offset = -16 },
-				  { RECIPE_SAVED, RIP, .offset = -8 } } },
+		     .cfa = { REGISTER_IN_REGISTER, .base = RBP, .offset = 16 },
+		     .register_rules = { { REGISTER_SAVED, RBP, .offset = -16 },
+					 { REGISTER_SAVED, RIP, .offset = -8 } } },
 	[ROOT] = { RULE_ROOT },
 	[BARE] = { RULE_NONE },
 	[JIT] = { RULE_JIT },
 	[MISSING] = { RULE_NO_BINARY },
-	[STUCK] = { RULE_STATED, RIP, .cfa = { RECIPE_REGISTER, .base = RSP } },
-	[RED_ZONE] = { RULE_STATED, RIP, 2, .cfa = { RECIPE_REGISTER, .base = RSP, .offset = 8 },
-		       .recipes = { { RECIPE_RED_ZONE, RBP, .offset = -16 },
-				    { RECIPE_SAVED, RIP, .offset = -8 } } },
-	[LEAF64] = { RULE_STATED, 30, .cfa = { RECIPE_REGISTER, .base = 31 } },
+	[STUCK] = { RULE_STATED, RIP, .cfa = { REGISTER_IN_REGISTER, .base = RSP } },
+	[RED_ZONE] = { RULE_STATED, RIP, 2,
+		       .cfa = { REGISTER_IN_REGISTER, .base = RSP, .offset = 8 },
+		       .register_rules = { { REGISTER_IN_RED_ZONE, RBP, .offset = -16 },
+					   { REGISTER_SAVED, RIP, .offset = -8 } } },
+	[LEAF64] = { RULE_STATED, 30, .cfa = { REGISTER_IN_REGISTER, .base = 31 } },
 	[FRAMED64] = { RULE_STATED, 30, 2, RULE_IS_PLAIN, .saved_size = 32,
-		       .cfa = { RECIPE_REGISTER, .base = 31, .offset = 32 },
-		       .recipes = { { RECIPE_SAVED, 29, .offset = -32 },
-				    { RECIPE_SAVED, 30, .offset = -24 } } },
+		       .cfa = { REGISTER_IN_REGISTER, .base = 31, .offset = 32 },
+		       .register_rules = { { REGISTER_SAVED, 29, .offset = -32 },
+					   { REGISTER_SAVED, 30, .offset = -24 } } },
 };
 
 static struct site find(void *context, u64 pc, enum site_use use)
@@ -135,16 +136,16 @@ static u64 likely_word(GRand *random)
 	return pick < G_N_ELEMENTS(words) ? words[pick] : SLOT(g_rand_int(random) % 16);
 }
 
-static void the_shortcut_changes_no_walk(void **state)
+static void the_rule_cache_changes_no_walk(void **state)
 {
-	g_autofree struct shortcuts *shortcuts = g_new0(struct shortcuts, 1);
+	g_autofree struct rule_cache *rule_cache = g_new0(struct rule_cache, 1);
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	u32 long_walks = 0;
 
 	for (u32 round = 0; round < 20000; round++) {
 		const struct isa *isa = round % 2 ? &isa_x86_64 : &isa_arm64;
 		const struct site_map stamped = { find, call_before, NULL, 1 + round % 2,
-						  shortcuts };
+						  rule_cache };
 		u64 words[16], registers[SAMPLE_MAX_REGISTERS] = {};
 		struct stack_extent extent = { STACK_ADDR, (u8 *)words, sizeof(words) };
 		struct sample_stack stack = { registers, .extents = &extent, .register_count = 34,
@@ -396,7 +397,7 @@ static void a_trace_does_not_run_into_the_next_function(void **state)
 	assert_false(trace(&isa_x86_64, x86, 8, 5, false, &rule));
 	assert_true(trace(&isa_x86_64, x86, 8, 6, true, &rule));
 	assert_int_equal(rule.cfa.offset, 16);
-	assert_int_equal(rule.recipes[rule_find(&rule, RBX)].offset, -16);
+	assert_int_equal(rule.register_rules[rule_find(&rule, RBX)].offset, -16);
 
 	assert_false(trace(&isa_arm64, arm64, sizeof(arm64), 0, true, &rule));
 	assert_false(trace(&isa_arm64, arm64, sizeof(arm64), 4, false, &rule));
@@ -439,7 +440,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reaches_the_root),
-		cmocka_unit_test(the_shortcut_changes_no_walk),
+		cmocka_unit_test(the_rule_cache_changes_no_walk),
 		cmocka_unit_test(says_why_it_ends_early),
 		cmocka_unit_test(a_register_lost_in_the_red_zone_is_not_used),
 		cmocka_unit_test(frame_pointers_skip_no_caller),

@@ -32,9 +32,9 @@ const struct loss_text *loss_text(enum loss_cause cause)
 	return &loss_texts[cause];
 }
 
-void chronicle_init(struct chronicle *chronicle, u64 start_ns)
+void capture_events_init(struct capture_events *capture_events, u64 start_ns)
 {
-	*chronicle = (struct chronicle){
+	*capture_events = (struct capture_events){
 		.start_ns = start_ns,
 		.marks = g_array_new(FALSE, FALSE, sizeof(struct mark)),
 		.pauses = g_array_new(FALSE, FALSE, sizeof(struct pause_span)),
@@ -45,66 +45,66 @@ void chronicle_init(struct chronicle *chronicle, u64 start_ns)
 	};
 }
 
-void chronicle_deinit(struct chronicle *chronicle)
+void capture_events_deinit(struct capture_events *capture_events)
 {
-	g_array_unref(chronicle->marks);
-	g_array_unref(chronicle->pauses);
-	g_array_unref(chronicle->losses);
-	g_hash_table_unref(chronicle->open_pauses);
-	g_string_chunk_free(chronicle->storage);
+	g_array_unref(capture_events->marks);
+	g_array_unref(capture_events->pauses);
+	g_array_unref(capture_events->losses);
+	g_hash_table_unref(capture_events->open_pauses);
+	g_string_chunk_free(capture_events->storage);
 }
 
-static u64 elapsed_ns(const struct chronicle *chronicle, u64 time_ns)
+static u64 elapsed_ns(const struct capture_events *capture_events, u64 time_ns)
 {
-	return time_ns - MIN(time_ns, chronicle->start_ns);
+	return time_ns - MIN(time_ns, capture_events->start_ns);
 }
 
-static void mark_add(struct chronicle *chronicle, const struct record_task *record)
+static void mark_add(struct capture_events *capture_events, const struct record_task *record)
 {
-	struct mark mark = { .time_ns = elapsed_ns(chronicle, record->time_ns) };
+	struct mark mark = { .time_ns = elapsed_ns(capture_events, record->time_ns) };
 
-	if (chronicle->mark_count++ >= CHRONICLE_MAX_ENTRIES)
+	if (capture_events->mark_count++ >= CAPTURE_EVENTS_MAX)
 		return;
-	mark.name = g_string_chunk_insert_const(chronicle->storage, record->name);
-	g_array_append_val(chronicle->marks, mark);
+	mark.name = g_string_chunk_insert_const(capture_events->storage, record->name);
+	g_array_append_val(capture_events->marks, mark);
 }
 
-static void pause_begin(struct chronicle *chronicle, u32 pid, u64 time_ns)
+static void pause_begin(struct capture_events *capture_events, u32 pid, u64 time_ns)
 {
-	struct pause_span pause = { elapsed_ns(chronicle, time_ns), UINT64_MAX, pid };
+	struct pause_span pause = { elapsed_ns(capture_events, time_ns), UINT64_MAX, pid };
 
-	if (g_hash_table_contains(chronicle->open_pauses, GUINT_TO_POINTER(pid)))
+	if (g_hash_table_contains(capture_events->open_pauses, GUINT_TO_POINTER(pid)))
 		return;
-	if (chronicle->pause_count++ < CHRONICLE_MAX_ENTRIES)
-		g_array_append_val(chronicle->pauses, pause);
-	g_hash_table_insert(chronicle->open_pauses, GUINT_TO_POINTER(pid),
-			    GSIZE_TO_POINTER(chronicle->pause_count));
+	if (capture_events->pause_count++ < CAPTURE_EVENTS_MAX)
+		g_array_append_val(capture_events->pauses, pause);
+	g_hash_table_insert(capture_events->open_pauses, GUINT_TO_POINTER(pid),
+			    GSIZE_TO_POINTER(capture_events->pause_count));
 }
 
-static void pause_end(struct chronicle *chronicle, u32 pid, u64 time_ns)
+static void pause_end(struct capture_events *capture_events, u32 pid, u64 time_ns)
 {
 	void *key = GUINT_TO_POINTER(pid);
-	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(chronicle->open_pauses, key));
+	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(capture_events->open_pauses, key));
 
-	if (number && number <= chronicle->pauses->len)
-		g_array_index(chronicle->pauses, struct pause_span, number - 1).until_ns =
-			elapsed_ns(chronicle, time_ns);
-	g_hash_table_remove(chronicle->open_pauses, key);
+	if (number && number <= capture_events->pauses->len)
+		g_array_index(capture_events->pauses, struct pause_span, number - 1).until_ns =
+			elapsed_ns(capture_events, time_ns);
+	g_hash_table_remove(capture_events->open_pauses, key);
 }
 
-static void pause_apply(struct chronicle *chronicle, const struct record_pause *record)
+static void pause_apply(struct capture_events *capture_events, const struct record_pause *record)
 {
 	if (record->paused) {
-		pause_begin(chronicle, record->pid, record->time_ns);
+		pause_begin(capture_events, record->pid, record->time_ns);
 		return;
 	}
-	pause_end(chronicle, record->pid, record->time_ns);
+	pause_end(capture_events, record->pid, record->time_ns);
 	if (!record->pid) {
 		/* Resuming the recording overrides the processes' own pauses. */
-		g_autoptr(GList) pids = g_hash_table_get_keys(chronicle->open_pauses);
+		g_autoptr(GList) pids = g_hash_table_get_keys(capture_events->open_pauses);
 
 		for (GList *pid = pids; pid; pid = pid->next)
-			pause_end(chronicle, GPOINTER_TO_UINT(pid->data), record->time_ns);
+			pause_end(capture_events, GPOINTER_TO_UINT(pid->data), record->time_ns);
 	}
 }
 
@@ -115,91 +115,93 @@ static int loss_compare(const void *a, const void *b)
 	return COMPARE(left->from_ns, right->from_ns) ?: COMPARE(left->cause, right->cause);
 }
 
-static void losses_join(struct chronicle *chronicle)
+static void losses_join(struct capture_events *capture_events)
 {
 	struct loss_span *open[LOSS_CAUSE_COUNT] = {};
 	u32 count = 0;
 
-	g_array_sort(chronicle->losses, loss_compare);
-	array_for_each(struct loss_span, loss, chronicle->losses) {
+	g_array_sort(capture_events->losses, loss_compare);
+	array_for_each(struct loss_span, loss, capture_events->losses) {
 		struct loss_span *last = open[loss->cause];
 
 		if (last &&
-		    loss->from_ns - MIN(loss->from_ns, last->until_ns) <= chronicle->join_ns) {
+		    loss->from_ns - MIN(loss->from_ns, last->until_ns) <= capture_events->join_ns) {
 			last->until_ns = MAX(last->until_ns, loss->until_ns);
 			last->samples += loss->samples;
 		} else {
-			last = &g_array_index(chronicle->losses, struct loss_span, count++);
+			last = &g_array_index(capture_events->losses, struct loss_span, count++);
 			*last = *loss;
 			open[last->cause] = last;
 		}
 	}
-	g_array_set_size(chronicle->losses, count);
+	g_array_set_size(capture_events->losses, count);
 }
 
-static void losses_shrink(struct chronicle *chronicle)
+static void losses_shrink(struct capture_events *capture_events)
 {
-	for (losses_join(chronicle); chronicle->losses->len > MAX_LOSS_SPANS;
-	     losses_join(chronicle))
-		chronicle->join_ns *= 2;
+	for (losses_join(capture_events); capture_events->losses->len > MAX_LOSS_SPANS;
+	     losses_join(capture_events))
+		capture_events->join_ns *= 2;
 }
 
-static void loss_add(struct chronicle *chronicle, const struct record *record)
+static void loss_add(struct capture_events *capture_events, const struct record *record)
 {
 	bool is_throttle = record->type == RECORD_THROTTLE;
 	struct loss_span loss = {
-		.from_ns = elapsed_ns(chronicle, record->loss.time_ns),
-		.until_ns = elapsed_ns(chronicle, MAX(record->loss.time_ns, record->loss.until_ns)),
+		.from_ns = elapsed_ns(capture_events, record->loss.time_ns),
+		.until_ns = elapsed_ns(capture_events,
+				       MAX(record->loss.time_ns, record->loss.until_ns)),
 		.samples = record->loss.count,
 		.cause = record->loss.cause,
 	};
 
 	if (record->loss.cause >= LOSS_CAUSE_COUNT || loss_is_throttle(loss.cause) != is_throttle)
 		loss.cause = is_throttle ? LOSS_KERNEL_THROTTLE : LOSS_RING_FULL;
-	chronicle->missing[loss.cause] += loss.samples;
-	if (g_array_append_val(chronicle->losses, loss)->len >= 2 * MAX_LOSS_SPANS)
-		losses_shrink(chronicle);
+	capture_events->missing[loss.cause] += loss.samples;
+	if (g_array_append_val(capture_events->losses, loss)->len >= 2 * MAX_LOSS_SPANS)
+		losses_shrink(capture_events);
 }
 
-void chronicle_add(struct chronicle *chronicle, const struct record *record)
+void capture_events_add(struct capture_events *capture_events, const struct record *record)
 {
 	switch (record->type) {
 	case RECORD_MARK:
-		mark_add(chronicle, &record->task);
+		mark_add(capture_events, &record->task);
 		break;
 	case RECORD_PAUSE:
-		pause_apply(chronicle, &record->pause);
+		pause_apply(capture_events, &record->pause);
 		break;
 	case RECORD_EXIT:
-		chronicle->exits++;
+		capture_events->exits++;
 		if (record->task.pid && record->task.pid == record->task.tid)
-			pause_end(chronicle, record->task.pid, record->time_ns);
+			pause_end(capture_events, record->task.pid, record->time_ns);
 		break;
 	case RECORD_LOSS:
 	case RECORD_THROTTLE:
-		loss_add(chronicle, record);
+		loss_add(capture_events, record);
 		break;
 	case RECORD_SWITCH_LOSS:
-		chronicle->lost_switches += record->loss.count;
-		chronicle->output_lost_switches |= record->loss.cause == LOSS_DISK_SLOW;
-		chronicle->lost_switches_ns +=
+		capture_events->lost_switches += record->loss.count;
+		capture_events->output_lost_switches |= record->loss.cause == LOSS_DISK_SLOW;
+		capture_events->lost_switches_ns +=
 			MAX(record->loss.until_ns, record->time_ns) - record->time_ns;
 		break;
 	case RECORD_GAP:
-		chronicle->gap_ns += MAX(record->gap.until_ns, record->time_ns) - record->time_ns;
+		capture_events->gap_ns +=
+			MAX(record->gap.until_ns, record->time_ns) - record->time_ns;
 		break;
 	case RECORD_RUN:
-		chronicle->runs = MAX(chronicle->runs, record->step.number);
+		capture_events->runs = MAX(capture_events->runs, record->step.number);
 		break;
 	default:
 		break;
 	}
 }
 
-void chronicle_finish(struct chronicle *chronicle, u64 end_ns)
+void capture_events_finish(struct capture_events *capture_events, u64 end_ns)
 {
-	losses_shrink(chronicle);
-	array_for_each(struct pause_span, pause, chronicle->pauses)
+	losses_shrink(capture_events);
+	array_for_each(struct pause_span, pause, capture_events->pauses)
 		if (pause->until_ns == UINT64_MAX)
-			pause->until_ns = MAX(pause->from_ns, elapsed_ns(chronicle, end_ns));
+			pause->until_ns = MAX(pause->from_ns, elapsed_ns(capture_events, end_ns));
 }

@@ -4,7 +4,7 @@
 #include "capture/record.h"
 
 /* Marks and pauses past this many in a capture are counted but not listed. */
-#define CHRONICLE_MAX_ENTRIES 10000
+#define CAPTURE_EVENTS_MAX 10000
 #define LOSS_CAUSE_COUNT (LOSS_HARDWARE + 1)
 
 /* Times here count from the start of the recording. */
@@ -27,7 +27,7 @@ struct loss_span {
 };
 
 /* What happened during one recording besides its samples, in bounded memory. */
-struct chronicle {
+struct capture_events {
 	u64 start_ns;
 	GArray *marks;
 	GArray *pauses;
@@ -47,10 +47,10 @@ struct chronicle {
 	GStringChunk *storage;
 };
 
-void chronicle_init(struct chronicle *chronicle, u64 start_ns);
-void chronicle_deinit(struct chronicle *chronicle);
-void chronicle_add(struct chronicle *chronicle, const struct record *record);
-void chronicle_finish(struct chronicle *chronicle, u64 end_ns);
+void capture_events_init(struct capture_events *capture_events, u64 start_ns);
+void capture_events_deinit(struct capture_events *capture_events);
+void capture_events_add(struct capture_events *capture_events, const struct record *record);
+void capture_events_finish(struct capture_events *capture_events, u64 end_ns);
 
 struct loss_text {
 	const char *key;

@@ -15,21 +15,21 @@ static void place_add(GArray *places, u32 id, u32 kind)
 }
 
 /* A wait begins with labels, and leaves out the innermost locations, which are the scheduler's. */
-void places_of_hit(struct scan *scan, const struct hit *hit, GArray *places)
+void places_of_hit(struct scan *scan, const struct resolved_sample *resolved, GArray *places)
 {
-	bool is_cut = hit->frames[hit->depth - 1] == FRAME_TRUNCATED;
-	u32 label_count = hit->stint ? hit->label_count : 0;
-	u32 left = hit->depth - is_cut - label_count;
-	u32 first = hit->stack.depth;
+	bool is_cut = resolved->frames[resolved->depth - 1] == FRAME_TRUNCATED;
+	u32 label_count = resolved->interval ? resolved->label_count : 0;
+	u32 left = resolved->depth - is_cut - label_count;
+	u32 first = resolved->stack.depth;
 
 	for (; left && first; first--)
-		left -= frames_expand(&scan->frames, hit->stack.locations[first - 1]).count;
+		left -= frames_expand(&scan->frames, resolved->stack.locations[first - 1]).count;
 	g_array_set_size(places, 0);
 	for (u32 i = 0; i < label_count; i++)
-		place_add(places, hit->frames[i], IS_LABEL);
-	for (u32 i = first; i < hit->stack.depth; i++)
-		if (frames_expand(&scan->frames, hit->stack.locations[i]).count)
-			place_add(places, hit->stack.locations[i], 0);
+		place_add(places, resolved->frames[i], IS_LABEL);
+	for (u32 i = first; i < resolved->stack.depth; i++)
+		if (frames_expand(&scan->frames, resolved->stack.locations[i]).count)
+			place_add(places, resolved->stack.locations[i], 0);
 	if (is_cut)
 		place_add(places, FRAME_TRUNCATED, IS_LABEL);
 }

@@ -11,7 +11,7 @@
 #define PLACE_TRUNCATED 1
 
 /* Fills @places, an array of u32, leaf first. There is at least one. */
-void places_of_hit(struct scan *scan, const struct hit *hit, GArray *places);
+void places_of_hit(struct scan *scan, const struct resolved_sample *resolved, GArray *places);
 
 /* NULL for a label. */
 const struct location *place_location(struct scan *scan, u32 place);

@@ -9,35 +9,37 @@ struct indexes {
 	struct table runs;
 	struct table contexts;
 	struct table cells;
-	struct table roles; /* for hit_origin_find() */
+	struct table roles; /* for sample_origin_find() */
 };
 
-static u32 hit_group(struct profile *profile, struct indexes *indexes, const struct hit *hit)
+static u32 hit_group(struct profile *profile, struct indexes *indexes,
+		     const struct resolved_sample *resolved)
 {
-	struct cast *cast = &profile->scan->cast;
+	struct thread_table *threads = &profile->scan->threads;
 
 	switch (profile->options.grouping) {
 	case GROUP_THREAD_NAME:
-		return interner_add_text(&cast->names, scene_thread_name(&hit->scene));
+		return interner_add_text(&threads->names, context_thread_name(&resolved->context));
 	case GROUP_THREAD:
-		return cast_thread(cast, hit->sample, &hit->scene);
+		return thread_table_thread(threads, resolved->sample, &resolved->context);
 	case GROUP_PROCESS:
-		return cast_process(cast, hit->sample, &hit->scene);
+		return thread_table_process(threads, resolved->sample, &resolved->context);
 	case GROUP_TASK:
-		return cast_task(cast, &hit->scene);
+		return thread_table_task(threads, &resolved->context);
 	case GROUP_CPU:
-		return hit->sample->cpu;
+		return resolved->sample->cpu;
 	case GROUP_ORIGIN:
-		return hit_origin_find(profile->scan->resolver, &indexes->roles, hit);
+		return sample_origin_find(profile->scan->resolver, &indexes->roles, resolved);
 	default:
 		return 0;
 	}
 }
 
-static u32 hit_run(struct profile *profile, struct indexes *indexes, const struct hit *hit)
+static u32 hit_run(struct profile *profile, struct indexes *indexes,
+		   const struct resolved_sample *resolved)
 {
 	/* The moment before the first run is no run of its own. */
-	u64 key = (u64)hit->capture << 32 | (u32)MAX(hit->scene.run, 1);
+	u64 key = (u64)resolved->capture << 32 | (u32)MAX(resolved->context.run, 1);
 	u64 found = table_get(&indexes->runs, key);
 
 	if (!found) {
@@ -47,12 +49,13 @@ static u32 hit_run(struct profile *profile, struct indexes *indexes, const struc
 	return (u32)(found - 1);
 }
 
-static u32 hit_context(struct profile *profile, struct indexes *indexes, const struct hit *hit)
+static u32 hit_context(struct profile *profile, struct indexes *indexes,
+		       const struct resolved_sample *resolved)
 {
 	struct context context = {
-		.event = hit->event,
-		.run = profile->options.keeps_runs ? hit_run(profile, indexes, hit) : 0,
-		.group = hit_group(profile, indexes, hit),
+		.event = resolved->event,
+		.run = profile->options.keeps_runs ? hit_run(profile, indexes, resolved) : 0,
+		.group = hit_group(profile, indexes, resolved),
 	};
 	u64 key = (u64)context.group << 32 | (u64)context.run << 8 | context.event;
 	u64 found = table_get(&indexes->contexts, key);
@@ -65,13 +68,15 @@ static u32 hit_context(struct profile *profile, struct indexes *indexes, const s
 	return (u32)(found - 1);
 }
 
-static void hit_add(struct profile *profile, struct indexes *indexes, const struct hit *hit)
+static void hit_add(struct profile *profile, struct indexes *indexes,
+		    const struct resolved_sample *resolved)
 {
-	struct cell cell = { .context = hit_context(profile, indexes, hit), .stack = STACK_EMPTY };
+	struct cell cell = { .context = hit_context(profile, indexes, resolved),
+			     .stack = STACK_EMPTY };
 	u64 key, found;
 
 	if (profile->options.keeps_stacks)
-		cell.stack = stacks_add(&profile->stacks, hit->frames, hit->depth);
+		cell.stack = stacks_add(&profile->stacks, resolved->frames, resolved->depth);
 	key = (u64)cell.context << 32 | cell.stack;
 	found = table_get(&indexes->cells, key);
 	if (!found) {
@@ -79,9 +84,9 @@ static void hit_add(struct profile *profile, struct indexes *indexes, const stru
 		table_put(&indexes->cells, key, found);
 	}
 	tally_add(&g_array_index(profile->cells, struct cell, found - 1).tally,
-		  (struct tally){ 1, hit->weight });
+		  (struct tally){ 1, resolved->weight });
 	g_array_index(profile->cells, struct cell, found - 1).squares +=
-		(double)hit->weight * (double)hit->weight;
+		(double)resolved->weight * (double)resolved->weight;
 }
 
 struct profile *profile_new(struct scan *scan, const struct profile_options *options)
@@ -94,8 +99,8 @@ struct profile *profile_new(struct scan *scan, const struct profile_options *opt
 	profile->contexts = g_array_new(FALSE, FALSE, sizeof(struct context));
 	profile->cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
 	stacks_init(&profile->stacks);
-	for (const struct hit *hit; (hit = scan_next(scan));)
-		hit_add(profile, &indexes, hit);
+	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));)
+		hit_add(profile, &indexes, resolved);
 	table_deinit(&indexes.runs);
 	table_deinit(&indexes.contexts);
 	table_deinit(&indexes.cells);

@@ -14,7 +14,7 @@ enum grouping {
 	GROUP_PROCESS,
 	GROUP_TASK,
 	GROUP_CPU,
-	GROUP_ORIGIN, /* an enum hit_origin */
+	GROUP_ORIGIN, /* an enum sample_origin */
 };
 
 struct profile_options {

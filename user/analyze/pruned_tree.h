@@ -4,18 +4,18 @@
 #include "analyze/stacks.h"
 #include "analyze/tally.h"
 
-#define OUTLINE_MAX_NODES 400000
+#define PRUNED_TREE_MAX_NODES 400000
 /* Stands for the callers that an outline has left out. */
 #define FRAME_RARE UINT32_MAX
 
 /* The hits of one series that ended in one stack. */
-struct outline_cell {
+struct pruned_cell {
 	u32 series;
 	u32 stack;
 	struct tally tally;
 };
 
-struct outline_node {
+struct pruned_node {
 	u32 depth;
 	u32 frame;
 };
@@ -25,13 +25,13 @@ struct outline_node {
  * the root. If there are too many, the lightest stacks keep their leaf and the callers that they
  * share with heavier ones, and have FRAME_RARE in between.
  */
-struct outline {
-	struct outline_node *nodes;
+struct pruned_tree {
+	struct pruned_node *nodes;
 	u32 node_count;
 	u32 *places;	    /* the node for each stack that has a cell */
 	double least_share; /* of a call path that is sure to be whole; 0 if all are */
 };
 
-void outline_init(struct outline *outline, const struct stacks *stacks, const GArray *cells,
-		  u32 series_count);
-void outline_deinit(struct outline *outline);
+void pruned_tree_init(struct pruned_tree *tree, const struct stacks *stacks, const GArray *cells,
+		      u32 series_count);
+void pruned_tree_deinit(struct pruned_tree *tree);

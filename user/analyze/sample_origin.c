@@ -84,7 +84,7 @@ static enum role role_get(struct resolver *resolver, struct table *roles, u32 lo
 	return role;
 }
 
-static enum hit_origin leaf_origin(enum role role, bool has_stack)
+static enum sample_origin leaf_origin(enum role role, bool has_stack)
 {
 	switch (role) {
 	case ROLE_NOT_KERNEL:
@@ -106,16 +106,17 @@ static enum hit_origin leaf_origin(enum role role, bool has_stack)
 }
 
 /* From the locations, since a filter of modules may have left the kernel out of the frames. */
-enum hit_origin hit_origin_find(struct resolver *resolver, struct table *roles,
-				const struct hit *hit)
+enum sample_origin sample_origin_find(struct resolver *resolver, struct table *roles,
+				      const struct resolved_sample *resolved)
 {
-	enum role callee = role_get(resolver, roles, hit->stack.locations[0]);
-	enum hit_origin origin = leaf_origin(callee, hit->stack.end != STACK_END_NOT_RECORDED);
+	enum role callee = role_get(resolver, roles, resolved->stack.locations[0]);
+	enum sample_origin origin =
+		leaf_origin(callee, resolved->stack.end != STACK_END_NOT_RECORDED);
 
-	if (hit->sample->mode == MODE_NOT_SAMPLED)
+	if (resolved->sample->mode == MODE_NOT_SAMPLED)
 		return ORIGIN_NOT_SAMPLED;
-	for (u32 i = 1; i < hit->stack.depth && callee > ROLE_NOT_KERNEL; i++) {
-		enum role role = role_get(resolver, roles, hit->stack.locations[i]);
+	for (u32 i = 1; i < resolved->stack.depth && callee > ROLE_NOT_KERNEL; i++) {
+		enum role role = role_get(resolver, roles, resolved->stack.locations[i]);
 
 		if (callee == ROLE_INTRUDER || (callee == ROLE_SCHEDULER && role == ROLE_WAY_OUT))
 			return ORIGIN_INTRUSION;

@@ -4,7 +4,7 @@
 
 #include "analyze/scan.h"
 
-enum hit_origin {
+enum sample_origin {
 	ORIGIN_USER,
 	ORIGIN_KERNEL,	    /* a system call or a fault of the program */
 	ORIGIN_SPIN,	    /* the same, waiting for another CPU */
@@ -18,10 +18,10 @@ enum hit_origin {
 };
 
 /* @roles starts empty, and remembers what was learnt of each location. */
-enum hit_origin hit_origin_find(struct resolver *resolver, struct table *roles,
-				const struct hit *hit);
+enum sample_origin sample_origin_find(struct resolver *resolver, struct table *roles,
+				      const struct resolved_sample *resolved);
 
-static inline bool origin_is_kernel(enum hit_origin origin)
+static inline bool origin_is_kernel(enum sample_origin origin)
 {
 	return origin != ORIGIN_USER && origin != ORIGIN_NOT_SAMPLED;
 }

@@ -5,9 +5,9 @@
 #include "analyze/scan.h"
 
 /* Over all series. */
-#define JOURNAL_MAX_ENTRIES 1200000
+#define RESERVOIR_MAX_ENTRIES 1200000
 
-struct journal_entry {
+struct reservoir_entry {
 	u64 time_ns; /* after the start of its recording */
 	u64 weight;
 	u32 stack;
@@ -30,9 +30,9 @@ struct series {
 };
 
 /* Exact totals for each stack, and a bounded choice of the single hits behind them. */
-struct journal {
+struct sample_reservoir {
 	struct stacks stacks;
-	GArray *cells; /* struct outline_cell */
+	GArray *cells; /* struct pruned_cell */
 	struct series *series;
 	u32 series_count;
 
@@ -46,5 +46,5 @@ struct journal {
  * Reads @scan to its end. There is a series for each of its events, and one more for the waits if
  * a capture has them and they are not part of wall time.
  */
-void journal_init(struct journal *journal, struct scan *scan);
-void journal_deinit(struct journal *journal);
+void sample_reservoir_init(struct sample_reservoir *reservoir, struct scan *scan);
+void sample_reservoir_deinit(struct sample_reservoir *reservoir);

@@ -39,7 +39,7 @@ struct scan *scan_new(const struct scan_options *options, GError **error)
 	scan->wakers = wakers_new(scan);
 	scan->workload = workload_new(scan);
 	summary_init(&scan->summary);
-	cast_init(&scan->cast, options->filter);
+	thread_table_init(&scan->threads, options->filter);
 	frames_init(&scan->frames, scan->resolver, &options->filter->modules, options->grain,
 		    options->inlines);
 	if (!captures_survey(scan, error))
@@ -64,7 +64,7 @@ void scan_free(struct scan *scan)
 	wakers_free(scan->wakers);
 	workload_free(scan->workload);
 	frames_deinit(&scan->frames);
-	cast_deinit(&scan->cast);
+	thread_table_deinit(&scan->threads);
 	summary_deinit(&scan->summary);
 	resolver_free(scan->resolver);
 	table_deinit(&scan->scales);
@@ -112,8 +112,9 @@ static bool reader_prepare(struct scan *scan, struct capture_reader *reader,
 		return fail(&scan->error, "%s was replaced while it was being read; try again",
 			    capture->path);
 	if (filter_has_time(filter))
-		capture_select(reader, time_after(capture->chronicle.start_ns, filter->from_ns),
-			       time_after(capture->chronicle.start_ns, filter->until_ns));
+		capture_select(reader,
+			       time_after(capture->capture_events.start_ns, filter->from_ns),
+			       time_after(capture->capture_events.start_ns, filter->until_ns));
 	return true;
 }
 
@@ -138,10 +139,10 @@ static bool capture_begin(struct scan *scan)
 		return false;
 	capture_choose(scan->reader, scan->options.wall ? CONTENT_BOTH : scan->options.content);
 	resolver_begin(scan->resolver, scan->reader);
-	cast_begin(&scan->cast, capture->machine.host_name);
+	thread_table_begin(&scan->threads, capture->machine.host_name);
 	scales_load(scan);
 	scan->capture = capture;
-	scan->hit.capture = scan->next_capture++;
+	scan->resolved.capture = scan->next_capture++;
 	return true;
 }
 
@@ -158,7 +159,7 @@ static double part_done(const struct scan *scan)
 	const struct capture_state *state = capture_state(scan->reader);
 	double part = MIN(share_of(state->bytes_read, state->bytes_to_read), 0.999);
 
-	return (scan->hit.capture + part) / scan->summary.captures->len;
+	return (scan->resolved.capture + part) / scan->summary.captures->len;
 }
 
 static void capture_end(struct scan *scan)
@@ -172,10 +173,10 @@ static void sample_count(struct scan *scan, const struct sample *sample)
 {
 	struct event_summary *event;
 
-	scan->hit.sample = sample;
-	scan->hit.stint = NULL;
-	scan->hit.event = scan->capture->events[sample->event];
-	event = summary_event(&scan->summary, scan->hit.event);
+	scan->resolved.sample = sample;
+	scan->resolved.interval = NULL;
+	scan->resolved.event = scan->capture->events[sample->event];
+	event = summary_event(&scan->summary, scan->resolved.event);
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
 		tally_add(&event->not_sampled, (struct tally){ 1, sample->weight });
 		return;
@@ -187,11 +188,11 @@ static void sample_count(struct scan *scan, const struct sample *sample)
 		progress_tell(scan, part_done(scan));
 }
 
-static void stint_count(struct scan *scan, const struct record_stint *stint)
+static void sched_interval_count(struct scan *scan, const struct record_sched_interval *interval)
 {
-	scan->hit.sample = &stint->sample;
-	scan->hit.stint = stint;
-	scan->hit.event = 0;
+	scan->resolved.sample = &interval->sample;
+	scan->resolved.interval = interval;
+	scan->resolved.event = 0;
 	if (++scan->samples_read % PROGRESS_STRIDE == 0)
 		progress_tell(scan, part_done(scan));
 }
@@ -200,45 +201,46 @@ static void stint_count(struct scan *scan, const struct record_stint *stint)
 static bool sample_read(struct scan *scan)
 {
 	while (scan->capture || capture_begin(scan)) {
-		const struct record *record = capture_next(scan->reader, &scan->hit.scene);
+		const struct record *record = capture_next(scan->reader, &scan->resolved.context);
 
 		if (!record) {
 			capture_end(scan);
 		} else if (record->type == RECORD_SAMPLE) {
 			sample_count(scan, &record->sample);
 			return true;
-		} else if (record->type == RECORD_STINT) {
-			stint_count(scan, &record->stint);
+		} else if (record->type == RECORD_SCHED_INTERVAL) {
+			sched_interval_count(scan, &record->interval);
 			return true;
 		} else {
-			chronicle_add(&scan->capture->chronicle, record);
+			capture_events_add(&scan->capture->capture_events, record);
 		}
 	}
 	progress_tell(scan, 1);
 	return false;
 }
 
-static bool hit_is_wanted(struct scan *scan, const struct hit *hit)
+static bool hit_is_wanted(struct scan *scan, const struct resolved_sample *resolved)
 {
 	const struct filter *filter = scan->options.filter;
 
-	if (scan->event != SCAN_ALL_EVENTS && !hit->stint &&
-	    hit->event != (scan->options.wall ? scan->running_event : (u32)scan->event))
+	if (scan->event != SCAN_ALL_EVENTS && !resolved->interval &&
+	    resolved->event != (scan->options.wall ? scan->running_event : (u32)scan->event))
 		return false;
-	if (filter->has_cpus && !cpu_list_has(&filter->cpus, hit->sample->cpu))
+	if (filter->has_cpus && !cpu_list_has(&filter->cpus, resolved->sample->cpu))
 		return false;
-	return cast_keeps(&scan->cast, hit->sample, &hit->scene);
+	return thread_table_keeps(&scan->threads, resolved->sample, &resolved->context);
 }
 
 /* False if the module filter leaves no frame to charge. */
-static bool hit_resolve(struct scan *scan, struct hit *hit)
+static bool hit_resolve(struct scan *scan, struct resolved_sample *resolved)
 {
 	GArray *stack = scan->stack;
 	u32 depth = 0;
 
-	hit->stack = resolver_stack(scan->resolver, hit->sample, &hit->scene);
-	for (u32 i = 0; i < hit->stack.depth; i++) {
-		struct expansion expansion = frames_expand(&scan->frames, hit->stack.locations[i]);
+	resolved->stack = resolver_stack(scan->resolver, resolved->sample, &resolved->context);
+	for (u32 i = 0; i < resolved->stack.depth; i++) {
+		struct expansion expansion =
+			frames_expand(&scan->frames, resolved->stack.locations[i]);
 
 		if (G_UNLIKELY(depth + expansion.count >= stack->len))
 			g_array_set_size(stack, 2 * (depth + expansion.count) + 1);
@@ -248,11 +250,11 @@ static bool hit_resolve(struct scan *scan, struct hit *hit)
 	}
 	if (!depth)
 		return false;
-	if (stack_end_is_early(hit->stack.end))
+	if (stack_end_is_early(resolved->stack.end))
 		g_array_index(stack, u32, depth++) = FRAME_TRUNCATED;
-	hit->frames = (const u32 *)(void *)stack->data;
-	hit->depth = depth;
-	hit->weight = weight_scale(scan, hit->sample);
+	resolved->frames = (const u32 *)(void *)stack->data;
+	resolved->depth = depth;
+	resolved->weight = weight_scale(scan, resolved->sample);
 	return true;
 }
 
@@ -272,59 +274,60 @@ static bool kernel_names_may_follow(const struct capture_summary *capture, u64 t
 }
 
 /* Places share a frame such as [unknown], whatever keeps each from having a name. */
-static enum unnamed_cause unnamed_count(struct scan *scan, const struct hit *hit)
+static enum unnamed_cause unnamed_count(struct scan *scan, const struct resolved_sample *resolved)
 {
-	struct event_hits *hits = &scan->hits[hit->event];
-	const u32 *leaf = hit->stack.locations;
+	struct event_hits *hits = &scan->hits[resolved->event];
+	const u32 *leaf = resolved->stack.locations;
 	enum unnamed_cause cause;
 
 	while (!frames_expand(&scan->frames, *leaf).count)
 		leaf++;
 	cause = resolver_function(scan->resolver, *leaf)->unnamed;
 	if (cause == UNNAMED_NO_KERNEL_SYMBOL &&
-	    kernel_names_may_follow(scan->capture, hit->sample->time_ns))
+	    kernel_names_may_follow(scan->capture, resolved->sample->time_ns))
 		cause = UNNAMED_UNWRITTEN;
 	place_count(&hits->unnamed_places, cause, *leaf);
-	hits->unnamed_captures[cause] = hit->capture;
+	hits->unnamed_captures[cause] = resolved->capture;
 	return cause;
 }
 
-static void hit_count(struct scan *scan, const struct hit *hit)
+static void hit_count(struct scan *scan, const struct resolved_sample *resolved)
 {
-	const struct frame *leaf = frame_get(&scan->frames, hit->frames[0]);
-	struct event_hits *hits = &scan->hits[hit->event];
-	enum unnamed_cause unnamed = leaf->unnamed ? unnamed_count(scan, hit) : UNNAMED_NOT;
-	struct tally one = { 1, hit->weight };
+	const struct frame *leaf = frame_get(&scan->frames, resolved->frames[0]);
+	struct event_hits *hits = &scan->hits[resolved->event];
+	enum unnamed_cause unnamed = leaf->unnamed ? unnamed_count(scan, resolved) : UNNAMED_NOT;
+	struct tally one = { 1, resolved->weight };
 
 	tally_add(&hits->all, one);
-	tally_add(&hits->ends[hit->stack.end], one);
+	tally_add(&hits->ends[resolved->stack.end], one);
 	tally_add(&hits->leaves[unnamed], one);
-	hits->exact_samples += hit->sample->exact;
-	hits->guest_samples +=
-		hit->sample->mode == MODE_GUEST_USER || hit->sample->mode == MODE_GUEST_KERNEL;
-	if (stack_end_is_early(hit->stack.end) && hit->stack.depth) {
-		place_count(&hits->cut_places, hit->stack.end,
-			    hit->stack.locations[hit->stack.depth - 1]);
-		hits->cut_captures[hit->stack.end] = hit->capture;
+	hits->exact_samples += resolved->sample->exact;
+	hits->guest_samples += resolved->sample->mode == MODE_GUEST_USER ||
+			       resolved->sample->mode == MODE_GUEST_KERNEL;
+	if (stack_end_is_early(resolved->stack.end) && resolved->stack.depth) {
+		place_count(&hits->cut_places, resolved->stack.end,
+			    resolved->stack.locations[resolved->stack.depth - 1]);
+		hits->cut_captures[resolved->stack.end] = resolved->capture;
 	}
-	if (unnamed == UNNAMED_UNWRITTEN || hit->stack.end == STACK_END_UNWRITTEN)
+	if (unnamed == UNNAMED_UNWRITTEN || resolved->stack.end == STACK_END_UNWRITTEN)
 		scan->capture->unwritten_ns =
-			MIN(scan->capture->unwritten_ns, hit->sample->time_ns);
+			MIN(scan->capture->unwritten_ns, resolved->sample->time_ns);
 }
 
-const struct hit *scan_next(struct scan *scan)
+const struct resolved_sample *scan_next(struct scan *scan)
 {
-	struct hit *hit = &scan->hit;
+	struct resolved_sample *resolved = &scan->resolved;
 
 	while (sample_read(scan)) {
-		if (!hit_is_wanted(scan, hit) ||
-		    !(hit->stint ? wait_hit_resolve(scan, hit) : hit_resolve(scan, hit)))
+		if (!hit_is_wanted(scan, resolved) ||
+		    !(resolved->interval ? wait_hit_resolve(scan, resolved) :
+					   hit_resolve(scan, resolved)))
 			continue;
-		if (scan->options.wall && !wall_hit_convert(scan, hit))
+		if (scan->options.wall && !wall_hit_convert(scan, resolved))
 			continue;
-		if (scan->options.wall || !hit->stint)
-			hit_count(scan, hit);
-		return hit;
+		if (scan->options.wall || !resolved->interval)
+			hit_count(scan, resolved);
+		return resolved;
 	}
 	workload_judge(scan->workload);
 	return NULL;

@@ -23,15 +23,15 @@ struct scan_options {
 	bool inlines;
 	/* Stints are hits too, but of no event. May be set until the first scan_next(). */
 	enum capture_content content;
-	bool bare_stints; /* their hits have no kind, weight or frames */
+	bool bare_intervals; /* their hits have no kind, weight or frames */
 	bool wall; /* samples and waits as one event of nanoseconds, which is then the chosen one */
 	struct progress progress; /* optional */
 };
 
 /* A sample that passed the filters. Valid until the next one. */
-struct hit {
+struct resolved_sample {
 	const struct sample *sample;
-	struct scene scene;
+	struct sample_context context;
 	u32 capture;
 	u32 event;  /* the summary's index */
 	u64 weight; /* scaled, if the event was multiplexed */
@@ -40,7 +40,7 @@ struct hit {
 	u32 depth;
 
 	/* Unless this is NULL, the hit lasts @weight nanoseconds from its sample's time on. */
-	const struct record_stint *stint;
+	const struct record_sched_interval *interval;
 	enum wait_kind wait_kind;
 	u64 lock_addr;	 /* of a futex, or 0 */
 	u32 waker;	 /* an id in the scan's wakers */
@@ -69,7 +69,7 @@ struct scan {
 	int event; /* the chosen one's index, or SCAN_ALL_EVENTS */
 	struct summary summary;
 	struct frames frames;
-	struct cast cast;
+	struct thread_table threads;
 	struct event_hits *hits; /* by event */
 	struct wakers *wakers;
 	struct workload *workload;
@@ -82,7 +82,7 @@ struct scan {
 	struct table wait_clues; /* by location */
 	u32 running_event;	 /* for wall time: the one whose samples stand for running */
 	GArray *stack;
-	struct hit hit;
+	struct resolved_sample resolved;
 	u64 samples_read;
 	GError *error;
 };
@@ -95,7 +95,7 @@ typedef struct scan Scan;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
 
 /* NULL at the end. Hits come in no strict order of time. */
-const struct hit *scan_next(struct scan *scan);
+const struct resolved_sample *scan_next(struct scan *scan);
 /* Reads to the end for the summary alone, resolving nothing. */
 void scan_skim(struct scan *scan);
 /* A second reader of the present capture and the selected time, or NULL. */

@@ -13,7 +13,7 @@ static void capture_summary_free(void *data)
 	g_array_unref(capture->metrics);
 	g_array_unref(capture->calls);
 	g_array_unref(capture->advice);
-	chronicle_deinit(&capture->chronicle);
+	capture_events_deinit(&capture->capture_events);
 	g_free(capture);
 }
 
@@ -91,7 +91,8 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	array_for_each(struct record_advice, advice, capture->advice)
 		advice->text = text_keep(summary, advice->text);
 	measures_keep(summary, capture, facts);
-	chronicle_init(&capture->chronicle, facts->setup.start_ns ?: capture->state.first_ns);
+	capture_events_init(&capture->capture_events,
+			    facts->setup.start_ns ?: capture->state.first_ns);
 	return capture;
 }
 
@@ -164,10 +165,10 @@ void capture_summary_finish(struct capture_summary *capture, const struct captur
 	u64 counted = 0;
 
 	capture->state = *capture_state(reader);
-	chronicle_finish(&capture->chronicle, capture->state.last_ns);
+	capture_events_finish(&capture->capture_events, capture->state.last_ns);
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
 		*(loss_is_throttle(cause) ? &capture->throttled : &capture->lost) +=
-			capture->chronicle.missing[cause];
+			capture->capture_events.missing[cause];
 
 	/* The totals also know of a loss that no later record had the chance to report. */
 	array_for_each(struct record_totals, totals, capture_facts(reader)->totals)
@@ -179,8 +180,8 @@ void capture_summary_finish(struct capture_summary *capture, const struct captur
 static u64 first_unix_ns(const struct capture_summary *capture)
 {
 	return capture->setup.start_unix_ns +
-	       (MAX(capture->state.first_ns, capture->chronicle.start_ns) -
-		capture->chronicle.start_ns);
+	       (MAX(capture->state.first_ns, capture->capture_events.start_ns) -
+		capture->capture_events.start_ns);
 }
 
 static int start_compare(const void *a, const void *b)
@@ -217,7 +218,7 @@ struct summary_totals summary_totals(const struct summary *summary)
 		totals.lost += capture->lost;
 		totals.throttled += capture->throttled;
 		totals.file_size += capture->state.file_size;
-		totals.runs += capture->chronicle.runs;
+		totals.runs += capture->capture_events.runs;
 		totals.complete &= capture_is_complete(capture);
 	}
 	return totals;

@@ -31,7 +31,7 @@ struct capture_summary {
 	GArray *metrics; /* struct record_metric */
 	GArray *calls;	 /* struct record_calls */
 	GArray *advice;	 /* struct record_advice */
-	struct chronicle chronicle;
+	struct capture_events capture_events;
 	u64 samples;
 	u64 lost;
 	u64 throttled;

@@ -10,33 +10,34 @@
 /* Its start tells it from the tasks of other namespaces, which have PID 0 too. */
 static const struct process nobody = { .start_ns = 1, .name = NOT_SAMPLED_NAME };
 
-void cast_init(struct cast *cast, const struct filter *filter)
+void thread_table_init(struct thread_table *threads, const struct filter *filter)
 {
-	*cast = (struct cast){
+	*threads = (struct thread_table){
 		.filter = filter,
-		.processes = g_array_new(FALSE, FALSE, sizeof(struct cast_process)),
-		.threads = g_array_new(FALSE, FALSE, sizeof(struct cast_thread)),
-		.tasks = g_array_new(FALSE, FALSE, sizeof(struct cast_task)),
+		.processes = g_array_new(FALSE, FALSE, sizeof(struct process_entry)),
+		.threads = g_array_new(FALSE, FALSE, sizeof(struct thread_entry)),
+		.tasks = g_array_new(FALSE, FALSE, sizeof(struct task_entry)),
 	};
-	interner_init(&cast->names);
-	interner_init(&cast->process_ids);
+	interner_init(&threads->names);
+	interner_init(&threads->process_ids);
 }
 
-void cast_deinit(struct cast *cast)
+void thread_table_deinit(struct thread_table *threads)
 {
-	interner_deinit(&cast->names);
-	interner_deinit(&cast->process_ids);
-	g_array_unref(cast->processes);
-	g_array_unref(cast->threads);
-	g_array_unref(cast->tasks);
-	table_deinit(&cast->serials);
-	table_deinit(&cast->thread_ids);
-	table_deinit(&cast->task_ids);
+	interner_deinit(&threads->names);
+	interner_deinit(&threads->process_ids);
+	g_array_unref(threads->processes);
+	g_array_unref(threads->threads);
+	g_array_unref(threads->tasks);
+	table_deinit(&threads->serials);
+	table_deinit(&threads->thread_ids);
+	table_deinit(&threads->task_ids);
 }
 
-static const char *name_keep(struct cast *cast, const char *name)
+static const char *name_keep(struct thread_table *threads, const char *name)
 {
-	return name ? interner_text(&cast->names, interner_add_text(&cast->names, name)) : NULL;
+	return name ? interner_text(&threads->names, interner_add_text(&threads->names, name)) :
+		      NULL;
 }
 
 static const char *name_shown(const char *name)
@@ -46,15 +47,15 @@ static const char *name_shown(const char *name)
 	return *name ? name : "[unnamed]";
 }
 
-const char *scene_thread_name(const struct scene *scene)
+const char *context_thread_name(const struct sample_context *context)
 {
-	return name_shown(scene->thread_name);
+	return name_shown(context->thread_name);
 }
 
-void cast_begin(struct cast *cast, const char *host_name)
+void thread_table_begin(struct thread_table *threads, const char *host_name)
 {
-	cast->host_name = name_keep(cast, host_name);
-	table_clear(&cast->serials);
+	threads->host_name = name_keep(threads, host_name);
+	table_clear(&threads->serials);
 }
 
 static bool id_or_name_is_kept(const struct name_filter *filter, u32 id, const char *name)
@@ -65,48 +66,50 @@ static bool id_or_name_is_kept(const struct name_filter *filter, u32 id, const c
 	return name_filter_keeps(filter, (const char *[]){ number, name, NULL });
 }
 
-static u32 process_intern(struct cast *cast, u32 pid, const struct process *known)
+static u32 process_intern(struct thread_table *threads, u32 pid, const struct process *known)
 {
-	struct cast_process process = {
-		.host_name = cast->host_name,
+	struct process_entry process = {
+		.host_name = threads->host_name,
 		.start_ns = known ? known->start_ns : 0,
 		.pid = pid,
 		.exec_count = known ? known->exec_count : 0,
-		.name = name_keep(cast, name_shown(known ? known->name : NULL)),
+		.name = name_keep(threads, name_shown(known ? known->name : NULL)),
 	};
-	u32 id = interner_add(&cast->process_ids, &process, offsetof(struct cast_process, name));
+	u32 id =
+		interner_add(&threads->process_ids, &process, offsetof(struct process_entry, name));
 
-	if (id == cast->processes->len) {
-		process.kept = id_or_name_is_kept(&cast->filter->processes, pid, process.name);
-		g_array_append_val(cast->processes, process);
+	if (id == threads->processes->len) {
+		process.kept = id_or_name_is_kept(&threads->filter->processes, pid, process.name);
+		g_array_append_val(threads->processes, process);
 	}
 	return id;
 }
 
-u32 cast_process(struct cast *cast, const struct sample *sample, const struct scene *scene)
+u32 thread_table_process(struct thread_table *threads, const struct sample *sample,
+			 const struct sample_context *context)
 {
-	u64 serial = scene->process ? scene->process->serial : UNKNOWN_SERIAL | sample->pid;
-	const struct process *known = scene->process;
+	u64 serial = context->process ? context->process->serial : UNKNOWN_SERIAL | sample->pid;
+	const struct process *known = context->process;
 	u64 found;
 
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
 		serial = NOT_SAMPLED_SERIAL;
 		known = &nobody;
 	}
-	found = table_get(&cast->serials, serial);
+	found = table_get(&threads->serials, serial);
 	if (!found) {
-		found = (u64)process_intern(cast, sample->pid, known) + 1;
-		table_put(&cast->serials, serial, found);
+		found = (u64)process_intern(threads, sample->pid, known) + 1;
+		table_put(&threads->serials, serial, found);
 	}
 	return (u32)(found - 1);
 }
 
-static void thread_name_update(struct cast *cast, struct cast_thread *thread, const char *name,
-			       u64 time_ns)
+static void thread_name_update(struct thread_table *threads, struct thread_entry *thread,
+			       const char *name, u64 time_ns)
 {
 	if (!thread->judged_name || strcmp(thread->judged_name, name) != 0) {
-		thread->judged_name = name_keep(cast, name);
-		thread->kept = id_or_name_is_kept(&cast->filter->threads, thread->tid, name);
+		thread->judged_name = name_keep(threads, name);
+		thread->kept = id_or_name_is_kept(&threads->filter->threads, thread->tid, name);
 	}
 	if (time_ns >= thread->name_ns) {
 		thread->name = thread->judged_name;
@@ -114,57 +117,61 @@ static void thread_name_update(struct cast *cast, struct cast_thread *thread, co
 	}
 }
 
-u32 cast_thread(struct cast *cast, const struct sample *sample, const struct scene *scene)
+u32 thread_table_thread(struct thread_table *threads, const struct sample *sample,
+			const struct sample_context *context)
 {
-	u32 process = cast_process(cast, sample, scene);
+	u32 process = thread_table_process(threads, sample, context);
 	u64 key = (u64)process << 32 | sample->tid;
-	u64 found = table_get(&cast->thread_ids, key);
+	u64 found = table_get(&threads->thread_ids, key);
 
 	if (!found) {
-		struct cast_thread thread = { .process = process, .tid = sample->tid };
+		struct thread_entry thread = { .process = process, .tid = sample->tid };
 
-		found = g_array_append_val(cast->threads, thread)->len;
-		table_put(&cast->thread_ids, key, found);
+		found = g_array_append_val(threads->threads, thread)->len;
+		table_put(&threads->thread_ids, key, found);
 	}
-	thread_name_update(cast, &g_array_index(cast->threads, struct cast_thread, found - 1),
-			   scene_thread_name(scene), sample->time_ns);
+	thread_name_update(threads,
+			   &g_array_index(threads->threads, struct thread_entry, found - 1),
+			   context_thread_name(context), sample->time_ns);
 	return (u32)(found - 1);
 }
 
-static u64 name_number(struct cast *cast, const char *name)
+static u64 name_number(struct thread_table *threads, const char *name)
 {
-	return name ? (u64)interner_add_text(&cast->names, name) + 1 : 0;
+	return name ? (u64)interner_add_text(&threads->names, name) + 1 : 0;
 }
 
-u32 cast_task(struct cast *cast, const struct scene *scene)
+u32 thread_table_task(struct thread_table *threads, const struct sample_context *context)
 {
-	u64 key = name_number(cast, scene->task) << 32 | name_number(cast, scene->frame);
-	u64 found = table_get(&cast->task_ids, key);
+	u64 key = name_number(threads, context->task) << 32 | name_number(threads, context->frame);
+	u64 found = table_get(&threads->task_ids, key);
 
 	if (!found) {
-		const char *names[] = { scene->task ?: scene->frame, scene->frame, NULL };
-		struct cast_task task = {
-			.task = name_keep(cast, scene->task),
-			.frame = name_keep(cast, scene->frame),
-			.kept = name_filter_keeps(&cast->filter->tasks, names),
+		const char *names[] = { context->task ?: context->frame, context->frame, NULL };
+		struct task_entry task = {
+			.task = name_keep(threads, context->task),
+			.frame = name_keep(threads, context->frame),
+			.kept = name_filter_keeps(&threads->filter->tasks, names),
 		};
 
-		found = g_array_append_val(cast->tasks, task)->len;
-		table_put(&cast->task_ids, key, found);
+		found = g_array_append_val(threads->tasks, task)->len;
+		table_put(&threads->task_ids, key, found);
 	}
 	return (u32)(found - 1);
 }
 
-bool cast_keeps(struct cast *cast, const struct sample *sample, const struct scene *scene)
+bool thread_table_keeps(struct thread_table *threads, const struct sample *sample,
+			const struct sample_context *context)
 {
-	const struct filter *filter = cast->filter;
+	const struct filter *filter = threads->filter;
 
 	if (name_filter_is_set(&filter->processes) &&
-	    !cast_process_get(cast, cast_process(cast, sample, scene))->kept)
+	    !thread_table_process_get(threads, thread_table_process(threads, sample, context))
+		     ->kept)
 		return false;
 	if (name_filter_is_set(&filter->threads) &&
-	    !cast_thread_get(cast, cast_thread(cast, sample, scene))->kept)
+	    !thread_table_thread_get(threads, thread_table_thread(threads, sample, context))->kept)
 		return false;
 	return !name_filter_is_set(&filter->tasks) ||
-	       cast_task_get(cast, cast_task(cast, scene))->kept;
+	       thread_table_task_get(threads, thread_table_task(threads, context))->kept;
 }

@@ -6,7 +6,7 @@
 #include "capture/timeline/timeline.h"
 
 /* Strings in the next three live as long as the cast. */
-struct cast_process {
+struct process_entry {
 	const char *host_name;
 	u64 start_ns;
 	u32 pid;
@@ -15,7 +15,7 @@ struct cast_process {
 	bool kept; /* by the filter */
 };
 
-struct cast_thread {
+struct thread_entry {
 	u32 process;
 	u32 tid;
 	const char *name; /* at its latest sample */
@@ -24,19 +24,19 @@ struct cast_thread {
 	bool kept;
 };
 
-struct cast_task {
+struct task_entry {
 	const char *task; /* either may be NULL */
 	const char *frame;
 	bool kept;
 };
 
 /* Gives the processes, threads and tasks of samples ids that hold across captures. */
-struct cast {
+struct thread_table {
 	const struct filter *filter;
 	const char *host_name;
 	struct interner names;
 
-	GArray *processes; /* struct cast_process, by id; likewise the next two */
+	GArray *processes; /* struct process_entry, by id; likewise the next two */
 	GArray *threads;
 	GArray *tasks;
 	struct interner process_ids;
@@ -45,31 +45,37 @@ struct cast {
 	struct table task_ids;
 };
 
-void cast_init(struct cast *cast, const struct filter *filter);
-void cast_deinit(struct cast *cast);
+void thread_table_init(struct thread_table *threads, const struct filter *filter);
+void thread_table_deinit(struct thread_table *threads);
 /* The samples that follow come from another capture. */
-void cast_begin(struct cast *cast, const char *host_name);
+void thread_table_begin(struct thread_table *threads, const char *host_name);
 
-u32 cast_process(struct cast *cast, const struct sample *sample, const struct scene *scene);
-u32 cast_thread(struct cast *cast, const struct sample *sample, const struct scene *scene);
-u32 cast_task(struct cast *cast, const struct scene *scene);
+u32 thread_table_process(struct thread_table *threads, const struct sample *sample,
+			 const struct sample_context *context);
+u32 thread_table_thread(struct thread_table *threads, const struct sample *sample,
+			const struct sample_context *context);
+u32 thread_table_task(struct thread_table *threads, const struct sample_context *context);
 /* Applies the filters by process, thread and task. */
-bool cast_keeps(struct cast *cast, const struct sample *sample, const struct scene *scene);
+bool thread_table_keeps(struct thread_table *threads, const struct sample *sample,
+			const struct sample_context *context);
 
 /* Never NULL or empty. */
-const char *scene_thread_name(const struct scene *scene);
+const char *context_thread_name(const struct sample_context *context);
 
-static inline const struct cast_process *cast_process_get(const struct cast *cast, u32 id)
+static inline const struct process_entry *
+thread_table_process_get(const struct thread_table *threads, u32 id)
 {
-	return &g_array_index(cast->processes, struct cast_process, id);
+	return &g_array_index(threads->processes, struct process_entry, id);
 }
 
-static inline const struct cast_thread *cast_thread_get(const struct cast *cast, u32 id)
+static inline const struct thread_entry *thread_table_thread_get(const struct thread_table *threads,
+								 u32 id)
 {
-	return &g_array_index(cast->threads, struct cast_thread, id);
+	return &g_array_index(threads->threads, struct thread_entry, id);
 }
 
-static inline const struct cast_task *cast_task_get(const struct cast *cast, u32 id)
+static inline const struct task_entry *thread_table_task_get(const struct thread_table *threads,
+							     u32 id)
 {
-	return &g_array_index(cast->tasks, struct cast_task, id);
+	return &g_array_index(threads->tasks, struct task_entry, id);
 }

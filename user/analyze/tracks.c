@@ -9,28 +9,29 @@ u64 tracks_capture_ns(const struct tracks *tracks, u32 capture)
 	return unix_ns ? unix_ns - tracks->start_unix_ns : 0;
 }
 
-static void hit_add(struct tracks *tracks, struct table *numbers, const struct hit *hit)
+static void hit_add(struct tracks *tracks, struct table *numbers,
+		    const struct resolved_sample *resolved)
 {
 	struct scan *scan = tracks->scan;
-	u64 start_ns = summary_capture(&scan->summary, hit->capture)->chronicle.start_ns;
-	u32 thread = cast_thread(&scan->cast, hit->sample, &hit->scene);
-	u64 key = (u64)thread << 32 | hit->event;
+	u64 start_ns = summary_capture(&scan->summary, resolved->capture)->capture_events.start_ns;
+	u32 thread = thread_table_thread(&scan->threads, resolved->sample, &resolved->context);
+	u64 key = (u64)thread << 32 | resolved->event;
 	struct track_sample sample = {
-		.time_ns = tracks_capture_ns(tracks, hit->capture) + hit->sample->time_ns -
-			   MIN(hit->sample->time_ns, start_ns),
-		.weight = hit->weight,
-		.stack = stacks_add(&tracks->stacks, hit->frames, hit->depth),
+		.time_ns = tracks_capture_ns(tracks, resolved->capture) +
+			   resolved->sample->time_ns - MIN(resolved->sample->time_ns, start_ns),
+		.weight = resolved->weight,
+		.stack = stacks_add(&tracks->stacks, resolved->frames, resolved->depth),
 	};
 	struct track *track;
 
 	if (!table_get(numbers, key)) {
-		struct track added = { thread, hit->event, hit->capture,
+		struct track added = { thread, resolved->event, resolved->capture,
 				       .samples = g_array_new(FALSE, FALSE, sizeof(sample)) };
 
 		table_put(numbers, key, g_array_append_val(tracks->all, added)->len);
 	}
 	track = &g_array_index(tracks->all, struct track, table_get(numbers, key) - 1);
-	tally_add(&track->tally, (struct tally){ 1, hit->weight });
+	tally_add(&track->tally, (struct tally){ 1, resolved->weight });
 	g_array_append_val(track->samples, sample);
 }
 
@@ -59,8 +60,8 @@ void tracks_init(struct tracks *tracks, struct scan *scan)
 		.start_unix_ns = summary_start_unix_ns(&scan->summary),
 	};
 	stacks_init(&tracks->stacks);
-	for (const struct hit *hit; (hit = scan_next(scan));)
-		hit_add(tracks, &numbers, hit);
+	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));)
+		hit_add(tracks, &numbers, resolved);
 	table_deinit(&numbers);
 	array_for_each(struct track, track, tracks->all)
 		g_array_sort(track->samples, sample_compare);

@@ -20,7 +20,7 @@ enum purpose {
 };
 
 struct walk {
-	struct place *place;
+	struct safe_path *place;
 	GString *rest;
 	unsigned int links;
 	enum purpose purpose;
@@ -32,7 +32,7 @@ static bool refuse(int errnum)
 	return false;
 }
 
-static bool directory_enter(struct place *place, const char *name, int flags)
+static bool directory_enter(struct safe_path *place, const char *name, int flags)
 {
 	int fd = fd_checked(openat(place->dir_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags));
 
@@ -64,7 +64,7 @@ static bool link_follow(struct walk *walk, int fd)
 	return target[0] != '/' || directory_enter(walk->place, "/", 0);
 }
 
-static int entry_open(const struct place *place, const char *name, struct stat *status)
+static int entry_open(const struct safe_path *place, const char *name, struct stat *status)
 {
 	auto_close int fd =
 		fd_checked(openat(place->dir_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
@@ -74,7 +74,7 @@ static int entry_open(const struct place *place, const char *name, struct stat *
 
 static bool inner_step(struct walk *walk, const char *name)
 {
-	struct place *place = walk->place;
+	struct safe_path *place = walk->place;
 	auto_close int fd = -1;
 	struct stat status;
 
@@ -95,7 +95,7 @@ static bool inner_step(struct walk *walk, const char *name)
 
 static bool last_step(struct walk *walk, const char *name)
 {
-	struct place *place = walk->place;
+	struct safe_path *place = walk->place;
 	struct stat *status = &place->status;
 	auto_close int fd = entry_open(place, name, status);
 
@@ -125,12 +125,12 @@ static bool step(struct walk *walk)
 	return walk->rest->len ? inner_step(walk, name) : last_step(walk, name);
 }
 
-static bool path_walk(struct place *place, const char *path, enum purpose purpose)
+static bool path_walk(struct safe_path *place, const char *path, enum purpose purpose)
 {
 	g_autoptr(GString) rest = g_string_new(path);
 	struct walk walk = { place, rest, .purpose = purpose };
 
-	*place = (struct place){ .dir_fd = AT_FDCWD };
+	*place = (struct safe_path){ .dir_fd = AT_FDCWD };
 	if (!*path || rest->len >= PATH_MAX)
 		return refuse(*path ? ENAMETOOLONG : ENOENT);
 	if (!directory_enter(place, *path == '/' ? "/" : ".", 0))
@@ -144,24 +144,24 @@ static bool path_walk(struct place *place, const char *path, enum purpose purpos
 	return true;
 }
 
-bool place_find(struct place *place, const char *path)
+bool safe_path_find(struct safe_path *place, const char *path)
 {
 	return path_walk(place, path, TO_WRITE);
 }
 
-void place_deinit(struct place *place)
+void safe_path_deinit(struct safe_path *place)
 {
 	if (place->name)
 		fd_close(&place->dir_fd);
 	g_clear_pointer(&place->name, g_free);
 }
 
-bool place_is_a_strangers(const struct place *place)
+bool safe_path_is_a_strangers(const struct safe_path *place)
 {
 	return place->is_taken && !place->is_descriptor && uid_is_stranger(place->status.st_uid);
 }
 
-int place_open(const struct place *place, int flags)
+int safe_path_open(const struct safe_path *place, int flags)
 {
 	int follow = place->is_descriptor ? 0 : O_NOFOLLOW;
 	auto_close int fd = fd_checked(
@@ -176,12 +176,12 @@ int place_open(const struct place *place, int flags)
 	return -1;
 }
 
-char *place_spare_name(void)
+char *safe_path_spare_name(void)
 {
 	return g_strdup_printf(".blip-%08x%08x", g_random_int(), g_random_int());
 }
 
-const char *place_strerror(int errnum)
+const char *safe_path_strerror(int errnum)
 {
 	if (errnum == ERECORDING)
 		return "a running recording is writing it";
@@ -192,16 +192,16 @@ const char *place_strerror(int errnum)
 int directory_make(const char *path)
 {
 	g_autofree char *inside = g_strconcat(path, "/.", NULL);
-	g_auto(Place) place = {};
+	g_auto(SafePath) place = {};
 
 	return path_walk(&place, inside, TO_MAKE_DIRECTORIES) ?
-		       place_open(&place, O_RDONLY | O_DIRECTORY) :
+		       safe_path_open(&place, O_RDONLY | O_DIRECTORY) :
 		       -1;
 }
 
 int file_open_unplanted(const char *path, struct stat *status)
 {
-	g_auto(Place) place = {};
+	g_auto(SafePath) place = {};
 
 	if (geteuid())
 		return file_open_regular(path, status);

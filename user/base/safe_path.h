@@ -10,7 +10,7 @@
 #define EPLANTED ENOLINK
 
 /* Where a path leads. Its directory is held open, so nobody can redirect it afterwards. */
-struct place {
+struct safe_path {
 	int dir_fd;
 	char *name; /* NULL unless it was found */
 	bool is_taken;
@@ -22,18 +22,18 @@ struct place {
  * Follows links, but not a stranger's: as the last name that is itself what takes the place, and
  * before that it stops root. False with errno set.
  */
-bool place_find(struct place *place, const char *path);
-void place_deinit(struct place *place);
+bool safe_path_find(struct safe_path *place, const char *path);
+void safe_path_deinit(struct safe_path *place);
 
-typedef struct place Place;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_deinit)
+typedef struct safe_path SafePath;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SafePath, safe_path_deinit)
 
-bool place_is_a_strangers(const struct place *place);
+bool safe_path_is_a_strangers(const struct safe_path *place);
 /* Opens what was found there and nothing else. -1 with errno set. */
-int place_open(const struct place *place, int flags);
+int safe_path_open(const struct safe_path *place, int flags);
 /* A name for an unfinished file beside it. */
-char *place_spare_name(void);
-const char *place_strerror(int errnum);
+char *safe_path_spare_name(void);
+const char *safe_path_strerror(int errnum);
 
 /* Opens a directory by the same rules, and makes it and its parents with mode 0700. */
 int directory_make(const char *path);

@@ -12,7 +12,7 @@
 #define FORGET_INTERVAL_NS NS_PER_S
 
 struct change_stream {
-	struct inflater inflater;
+	struct block_decompressor decompressor;
 	struct cursor records; /* the rest of the block */
 	guint next_step;
 	u32 next_number;
@@ -25,7 +25,7 @@ struct change_stream {
 
 struct capture_reader {
 	struct container container;
-	struct plan plan;
+	struct read_plan plan;
 	struct capture_facts facts;
 	struct capture_state state;
 	u64 from_ns;
@@ -37,11 +37,11 @@ struct capture_reader {
 	u64 forgotten_ns;
 	u64 forget_debt; /* records to read before forgetting is worth its walk again */
 	struct change_stream changes;
-	struct relay *relay;	 /* from the first block of samples on */
-	const struct step *step; /* whose block is being read */
+	struct decode_thread *decode_thread; /* from the first block of samples on */
+	const struct step *step;	     /* whose block is being read */
 	guint next_step;
 	struct record record;
-	struct record_stint rest; /* what has not been returned of the last stint */
+	struct record_sched_interval rest; /* what has not been returned of the last stint */
 };
 
 /* The next record of a known type. */
@@ -59,18 +59,18 @@ static bool record_next(struct cursor *records, struct record *record)
 
 static void facts_read(struct capture_reader *reader)
 {
-	struct inflater inflater = {};
+	struct block_decompressor decompressor = {};
 
 	array_for_each(struct step, step, reader->plan.facts) {
 		struct cursor records = {};
 		struct record record;
 
-		if (!step_read(step, &reader->container, &inflater, &records))
+		if (!step_read(step, &reader->container, &decompressor, &records))
 			reader->state.damaged_blocks++;
 		while (record_next(&records, &record))
 			facts_add(&reader->facts, &record);
 	}
-	inflater_deinit(&inflater);
+	block_decompressor_deinit(&decompressor);
 }
 
 static void state_fill(struct capture_reader *reader)
@@ -90,7 +90,7 @@ static void state_fill(struct capture_reader *reader)
 	if (end->reason == END_NONE)
 		end->time_ns = reader->plan.last_ns;
 	state->last_ns = MAX(end->time_ns, state->first_ns);
-	state->bytes_to_read = plan_size(&reader->plan);
+	state->bytes_to_read = read_plan_size(&reader->plan);
 }
 
 struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const char *name,
@@ -104,7 +104,7 @@ struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const cha
 		container_deinit(&reader->container);
 		return NULL;
 	}
-	plan_init(&reader->plan, &reader->container);
+	read_plan_init(&reader->plan, &reader->container);
 	facts_init(&reader->facts);
 	facts_read(reader);
 	state_fill(reader);
@@ -147,12 +147,12 @@ struct capture_reader *capture_open(const char *path, GError **error)
 
 void capture_close(struct capture_reader *reader)
 {
-	g_clear_pointer(&reader->relay, relay_free);
-	inflater_deinit(&reader->changes.inflater);
+	g_clear_pointer(&reader->decode_thread, decode_thread_free);
+	block_decompressor_deinit(&reader->changes.decompressor);
 	history_deinit(&reader->changes.damage);
 	timeline_free(reader->timeline);
 	facts_deinit(&reader->facts);
-	plan_deinit(&reader->plan);
+	read_plan_deinit(&reader->plan);
 	container_deinit(&reader->container);
 	g_free(reader);
 }
@@ -194,10 +194,11 @@ static void reader_start(struct capture_reader *reader)
 
 	reader->started = true;
 	if (reader->content != CONTENT_BOTH)
-		plan_drop(&reader->plan,
-			  reader->content == CONTENT_SAMPLES ? BLOCK_STINTS : BLOCK_SAMPLES);
-	plan_select(&reader->plan, reader->from_ns, reader->until_ns);
-	reader->state.bytes_to_read = plan_size(&reader->plan);
+		read_plan_drop(&reader->plan, reader->content == CONTENT_SAMPLES ?
+						      BLOCK_SCHED_INTERVALS :
+						      BLOCK_SAMPLES);
+	read_plan_select(&reader->plan, reader->from_ns, reader->until_ns);
+	reader->state.bytes_to_read = read_plan_size(&reader->plan);
 	if (steps->len && step_at(steps, 0)->block->header.first_ns <= reader->from_ns)
 		reader->changes.next_number = step_at(steps, 0)->block->header.number;
 }
@@ -246,7 +247,7 @@ static bool changes_load(struct capture_reader *reader, u64 time_ns)
 	changes->next_number++;
 	reader->state.bytes_read += header->size;
 	changes->latest_ns = MAX(changes->latest_ns, header->first_ns);
-	if (!step_read(step, &reader->container, &changes->inflater, &changes->records)) {
+	if (!step_read(step, &reader->container, &changes->decompressor, &changes->records)) {
 		reader->state.damaged_blocks++;
 		gap_apply(reader, header->last_ns);
 	} else if (!header->number) {
@@ -295,8 +296,8 @@ static bool change_next(struct capture_reader *reader)
 
 static void samples_load(struct capture_reader *reader, const struct step *step)
 {
-	if (!reader->relay)
-		reader->relay = relay_new(&reader->container, reader->plan.samples);
+	if (!reader->decode_thread)
+		reader->decode_thread = decode_thread_new(&reader->container, reader->plan.samples);
 	reader->state.bytes_read += step->block->header.size;
 	reader->state.settled_ns = step->horizon_ns;
 	reader->step = step;
@@ -315,18 +316,19 @@ static enum doubt_cause uncovered_cause(const struct capture_reader *reader)
 	return reader->state.closed ? DOUBT_DAMAGED : DOUBT_UNWRITTEN;
 }
 
-static void doubt_settle(const struct capture_reader *reader, u64 time_ns, struct scene *scene)
+static void doubt_settle(const struct capture_reader *reader, u64 time_ns,
+			 struct sample_context *context)
 {
-	if (G_UNLIKELY(scene->doubtful) && history_at(&reader->changes.damage, time_ns)->number)
-		scene->doubt_cause = DOUBT_DAMAGED;
-	if (G_LIKELY(scene->doubtful || time_ns <= reader->plan.covered_ns))
+	if (G_UNLIKELY(context->doubtful) && history_at(&reader->changes.damage, time_ns)->number)
+		context->doubt_cause = DOUBT_DAMAGED;
+	if (G_LIKELY(context->doubtful || time_ns <= reader->plan.covered_ns))
 		return;
-	scene->doubtful = true;
-	scene->doubt_cause = uncovered_cause(reader);
+	context->doubtful = true;
+	context->doubt_cause = uncovered_cause(reader);
 }
 
 /* Whether the sample just unpacked is one for the caller. */
-static bool sample_admit(struct capture_reader *reader, struct scene *scene)
+static bool sample_admit(struct capture_reader *reader, struct sample_context *context)
 {
 	const struct sample *sample = &reader->record.sample;
 
@@ -336,32 +338,33 @@ static bool sample_admit(struct capture_reader *reader, struct scene *scene)
 		reader->state.damaged_samples++;
 		return false;
 	}
-	timeline_scene(reader->timeline, sample->pid, sample->tid, sample->time_ns, scene);
+	timeline_context(reader->timeline, sample->pid, sample->tid, sample->time_ns, context);
 	/* It belongs to no task, and is only written for times when the counters ran. */
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
-		*scene = (struct scene){ .thread_name = NOT_SAMPLED_NAME, .run = scene->run };
+		*context = (struct sample_context){ .thread_name = NOT_SAMPLED_NAME,
+						    .run = context->run };
 		return true;
 	}
-	doubt_settle(reader, sample->time_ns, scene);
-	reader->state.paused_samples += scene->paused;
-	return !scene->paused;
+	doubt_settle(reader, sample->time_ns, context);
+	reader->state.paused_samples += context->paused;
+	return !context->paused;
 }
 
 /* Joins a sample with the rest of its stint. */
-static void stint_load(struct capture_reader *reader, struct item *item)
+static void sched_interval_load(struct capture_reader *reader, struct item *item)
 {
 	struct record details;
 
-	if (item->fields.failed || !record_decode(RECORD_STINT, &item->fields, &details)) {
+	if (item->fields.failed || !record_decode(RECORD_SCHED_INTERVAL, &item->fields, &details)) {
 		reader->state.damaged_samples++;
 		return;
 	}
-	reader->rest = details.stint;
+	reader->rest = details.interval;
 	reader->rest.sample = item->sample;
-	reader->rest.sample.weight = stint_end_ns(&reader->rest) - item->sample.time_ns;
+	reader->rest.sample.weight = sched_interval_end_ns(&reader->rest) - item->sample.time_ns;
 }
 
-static bool stint_next(struct capture_reader *reader, struct scene *scene)
+static bool sched_interval_next(struct capture_reader *reader, struct sample_context *context)
 {
 	const struct sample *rest = &reader->rest.sample;
 
@@ -369,22 +372,25 @@ static bool stint_next(struct capture_reader *reader, struct scene *scene)
 		u64 time_ns = rest->time_ns, end_ns = reader->from_ns;
 
 		if (time_ns >= reader->from_ns)
-			end_ns =
-				timeline_scene_end(reader->timeline, rest->pid, rest->tid, time_ns);
-		reader->record.type = RECORD_STINT;
-		stint_split(&reader->rest, MIN(end_ns, reader->until_ns), &reader->record.stint);
+			end_ns = timeline_context_end(reader->timeline, rest->pid, rest->tid,
+						      time_ns);
+		reader->record.type = RECORD_SCHED_INTERVAL;
+		sched_interval_split(&reader->rest, MIN(end_ns, reader->until_ns),
+				     &reader->record.interval);
 		/* The timeline tells of the fork or exec that begins a stint a moment later. */
-		timeline_scene(reader->timeline, rest->pid, rest->tid,
-			       time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2), scene);
-		doubt_settle(reader, time_ns, scene);
-		if (time_ns >= reader->from_ns && !scene->paused)
+		timeline_context(reader->timeline, rest->pid, rest->tid,
+				 time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2),
+				 context);
+		doubt_settle(reader, time_ns, context);
+		if (time_ns >= reader->from_ns && !context->paused)
 			return true;
 	}
 	return false;
 }
 
 /* Whether @item, a sample or a record, makes a record for the caller. */
-static bool item_admit(struct capture_reader *reader, struct item *item, struct scene *scene)
+static bool item_admit(struct capture_reader *reader, struct item *item,
+		       struct sample_context *context)
 {
 	struct record *record = &reader->record;
 
@@ -392,24 +398,24 @@ static bool item_admit(struct capture_reader *reader, struct item *item, struct 
 		return record_decode(item->type, &item->fields, record) &&
 		       is_selected(reader, record->loss.time_ns,
 				   MAX(record->loss.time_ns, record->loss.until_ns));
-	if (reader->step->block->header.kind == BLOCK_STINTS) {
-		stint_load(reader, item);
-		return stint_next(reader, scene);
+	if (reader->step->block->header.kind == BLOCK_SCHED_INTERVALS) {
+		sched_interval_load(reader, item);
+		return sched_interval_next(reader, context);
 	}
 	record->type = RECORD_SAMPLE;
 	record->sample = item->sample;
-	return sample_admit(reader, scene);
+	return sample_admit(reader, context);
 }
 
 /* The next sample, stint or loss of the block. */
-static bool stream_next(struct capture_reader *reader, struct scene *scene)
+static bool stream_next(struct capture_reader *reader, struct sample_context *context)
 {
 	struct item *item;
 
-	if (stint_next(reader, scene))
+	if (sched_interval_next(reader, context))
 		return true;
-	while ((item = relay_next(reader->relay))->kind < ITEM_END)
-		if (item_admit(reader, item, scene))
+	while ((item = decode_thread_next(reader->decode_thread))->kind < ITEM_END)
+		if (item_admit(reader, item, context))
 			return true;
 	if (item->kind == ITEM_DAMAGE) {
 		reader->state.damaged_blocks++;
@@ -418,7 +424,7 @@ static bool stream_next(struct capture_reader *reader, struct scene *scene)
 	return false;
 }
 
-const struct record *capture_next(struct capture_reader *reader, struct scene *scene)
+const struct record *capture_next(struct capture_reader *reader, struct sample_context *context)
 {
 	const GArray *steps = reader->plan.samples;
 
@@ -427,7 +433,7 @@ const struct record *capture_next(struct capture_reader *reader, struct scene *s
 	for (;;) {
 		const struct step *step;
 
-		if (reader->step && stream_next(reader, scene))
+		if (reader->step && stream_next(reader, context))
 			return &reader->record;
 		reader->step = NULL;
 		if (change_next(reader))

@@ -59,7 +59,7 @@ void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns);
 
 enum capture_content {
 	CONTENT_SAMPLES, /* the default */
-	CONTENT_STINTS,
+	CONTENT_SCHED_INTERVALS,
 	CONTENT_BOTH,
 };
 
@@ -74,6 +74,6 @@ const struct timeline *capture_timeline(const struct capture_reader *reader);
 /*
  * The next sample, loss, throttle or timeline record, or NULL at the end; valid until the next
  * call. Samples come in no strict order of time, and after the timeline records that they depend
- * on. A sample's event is always one of the facts'. For a sample, @scene is filled too.
+ * on. A sample's event is always one of the facts'. For a sample, @context is filled too.
  */
-const struct record *capture_next(struct capture_reader *reader, struct scene *scene);
+const struct record *capture_next(struct capture_reader *reader, struct sample_context *context);

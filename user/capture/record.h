@@ -49,7 +49,7 @@ enum record_type {
 	RECORD_SAMPLE = 64,
 	RECORD_LOSS = 65,
 	RECORD_THROTTLE = 66,
-	RECORD_STINT = 70,
+	RECORD_SCHED_INTERVAL = 70,
 	RECORD_SWITCH_LOSS = 71, /* for that span, what threads did is unknown */
 };
 
@@ -326,7 +326,7 @@ struct record {
 		struct record_step step;
 		struct sample sample;
 		struct record_loss loss;
-		struct record_stint stint;
+		struct record_sched_interval interval;
 	};
 };
 

@@ -84,9 +84,9 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 
 	[RECORD_LOSS] = { LOSS_FIELDS },
 	[RECORD_THROTTLE] = { LOSS_FIELDS },
-	[RECORD_STINT] = { FIELD(stint.flags), FIELD(stint.kind), FIELD(stint.ready_ns),
-		FIELD(stint.argument), FIELD(stint.waker_pid), FIELD(stint.waker_tid),
-		FIELD(stint.waker_name), FIELD(stint.waker_chain) },
+	[RECORD_SCHED_INTERVAL] = { FIELD(interval.flags), FIELD(interval.kind), FIELD(interval.ready_ns),
+		FIELD(interval.argument), FIELD(interval.waker_pid), FIELD(interval.waker_tid),
+		FIELD(interval.waker_name), FIELD(interval.waker_chain) },
 	[RECORD_SWITCH_LOSS] = { LOSS_FIELDS },
 };
 /* clang-format on */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/sched_interval.h"
 
-void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *piece)
+void sched_interval_split(struct record_sched_interval *rest, u64 until_ns,
+			  struct record_sched_interval *piece)
 {
-	u64 start_ns = rest->sample.time_ns, end_ns = stint_end_ns(rest);
+	u64 start_ns = rest->sample.time_ns, end_ns = sched_interval_end_ns(rest);
 	u64 woken_ns = end_ns - MIN(rest->ready_ns, end_ns - start_ns);
 
 	if (woken_ns == start_ns) {
@@ -16,12 +17,12 @@ void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *p
 	piece->sample.weight = until_ns - start_ns;
 	piece->ready_ns = 0;
 	if (until_ns < end_ns)
-		piece->flags &= ~(u32)(STINT_CONTINUES | STINT_UNFINISHED);
+		piece->flags &= ~(u32)(INTERVAL_CONTINUES | INTERVAL_UNFINISHED);
 	if (until_ns < woken_ns)
-		piece->flags |= STINT_CONTINUES;
+		piece->flags |= INTERVAL_CONTINUES;
 	rest->sample.time_ns = until_ns;
 	rest->sample.weight = end_ns - until_ns;
-	rest->flags &= ~(u32)STINT_BEGAN_EARLIER;
+	rest->flags &= ~(u32)INTERVAL_BEGAN_EARLIER;
 }
 
 static const struct {

@@ -15,14 +15,14 @@ enum thread_state {
 	STATE_IO_WAIT, /* blocked, and the kernel counts it as waiting for a device */
 };
 
-enum stint_flag {
-	STINT_CONTINUES = 1 << 0,     /* the thread's next stint is more of the same */
-	STINT_BEGAN_EARLIER = 1 << 1, /* its beginning was not seen */
-	STINT_UNFINISHED = 1 << 2,    /* its end was not seen */
-	STINT_SHORT = 1 << 3,	      /* below --min-wait: only its times are kept */
-	STINT_STACK_LOST = 1 << 4,
-	STINT_PEEKED = 1 << 5, /* the stack is from /proc, which shows few of the registers */
-	STINT_WOKEN_BY_INTERRUPT = 1 << 6,
+enum sched_interval_flag {
+	INTERVAL_CONTINUES = 1 << 0,	 /* the thread's next stint is more of the same */
+	INTERVAL_BEGAN_EARLIER = 1 << 1, /* its beginning was not seen */
+	INTERVAL_UNFINISHED = 1 << 2,	 /* its end was not seen */
+	INTERVAL_SHORT = 1 << 3,	 /* below --min-wait: only its times are kept */
+	INTERVAL_STACK_LOST = 1 << 4,
+	INTERVAL_PEEKED = 1 << 5, /* the stack is from /proc, which shows few of the registers */
+	INTERVAL_WOKEN_BY_INTERRUPT = 1 << 6,
 };
 
 struct blob {
@@ -30,16 +30,16 @@ struct blob {
 	size_t size;
 };
 
-#define STINT_MAX_WAKER_DEPTH 48
+#define INTERVAL_MAX_WAKER_DEPTH 48
 
 /* A stretch of time that one thread spent in one state. */
-struct record_stint {
+struct record_sched_interval {
 	/*
 	 * Its time is the start, its weight the length and its event an enum thread_state. The CPU
 	 * is where the thread last ran. A wait has the address (or 0) and stack at which it began.
 	 */
 	struct sample sample;
-	u32 flags;     /* enum stint_flag */
+	u32 flags;     /* enum sched_interval_flag */
 	u32 kind;      /* enum wait_kind, if the collector knew and the stack cannot tell */
 	u64 ready_ns;  /* the last part, after the wake-up. Readers get it as a stint of its own */
 	u64 argument;  /* the first of the system call: for a futex, the lock's address */
@@ -47,8 +47,9 @@ struct record_stint {
 	u32 waker_tid;
 	const char *waker_name; /* for a waker that is no target */
 	/*
-	 * With STINT_WOKEN_BY_INTERRUPT: the kernel's return addresses at the wake-up, leaf first,
-	 * as unaligned u64. The waker's IDs are then those of the thread that ran a soft interrupt.
+	 * With INTERVAL_WOKEN_BY_INTERRUPT: the kernel's return addresses at the wake-up, leaf
+	 * first, as unaligned u64. The waker's IDs are then those of the thread that ran a soft
+	 * interrupt.
 	 */
 	struct blob waker_chain;
 };
@@ -68,27 +69,28 @@ struct record_switches {
 	u32 blind_spots; /* enum switch_blind_spot */
 };
 
-static inline enum thread_state stint_state(const struct record_stint *stint)
+static inline enum thread_state sched_interval_state(const struct record_sched_interval *interval)
 {
-	return stint->sample.event;
+	return interval->sample.event;
 }
 
-static inline u64 stint_end_ns(const struct record_stint *stint)
+static inline u64 sched_interval_end_ns(const struct record_sched_interval *interval)
 {
-	return stint->sample.time_ns +
-	       MIN(stint->sample.weight, UINT64_MAX - stint->sample.time_ns);
+	return interval->sample.time_ns +
+	       MIN(interval->sample.weight, UINT64_MAX - interval->sample.time_ns);
 }
 
-static inline size_t stint_waker_depth(const struct record_stint *stint)
+static inline size_t sched_interval_waker_depth(const struct record_sched_interval *interval)
 {
-	return MIN(stint->waker_chain.size / sizeof(u64), STINT_MAX_WAKER_DEPTH);
+	return MIN(interval->waker_chain.size / sizeof(u64), INTERVAL_MAX_WAKER_DEPTH);
 }
 
-static inline u64 stint_waker_addr(const struct record_stint *stint, size_t index)
+static inline u64 sched_interval_waker_addr(const struct record_sched_interval *interval,
+					    size_t index)
 {
 	u64 addr;
 
-	memcpy(&addr, (const u8 *)stint->waker_chain.bytes + index * sizeof(addr), sizeof(addr));
+	memcpy(&addr, (const u8 *)interval->waker_chain.bytes + index * sizeof(addr), sizeof(addr));
 	return addr;
 }
 
@@ -96,7 +98,8 @@ static inline u64 stint_waker_addr(const struct record_stint *stint, size_t inde
  * Moves the beginning of @rest to @piece: up to @until_ns, the wake-up or the end, whichever comes
  * first. @until_ns must be after the start. Nothing is left when the weight of @rest is 0.
  */
-void stint_split(struct record_stint *rest, u64 until_ns, struct record_stint *piece);
+void sched_interval_split(struct record_sched_interval *rest, u64 until_ns,
+			  struct record_sched_interval *piece);
 
 /* Completes "wake-ups are not seen, ..." with the cause; NULL if they are seen. */
 const char *wake_blindness_text(u32 blind_spots);

@@ -12,13 +12,13 @@
 #define FORGET_INTERVAL_NS (NS_PER_S / 2)
 
 struct metadata {
-	struct deflater deflater;
+	struct block_compressor compressor;
 	struct buffer records;
 };
 
 struct capture_writer {
 	struct capture_sink sink;
-	struct placer placer;
+	struct block_allocator allocator;
 	size_t block_size;
 	struct metadata facts;
 	struct metadata changes;
@@ -35,12 +35,12 @@ struct capture_writer {
 
 static void metadata_init(struct metadata *metadata, enum block_kind kind)
 {
-	deflater_init(&metadata->deflater, kind, 0, METADATA_LEVEL, METADATA_WINDOW_LOG);
+	block_compressor_init(&metadata->compressor, kind, 0, METADATA_LEVEL, METADATA_WINDOW_LOG);
 }
 
 static void metadata_deinit(struct metadata *metadata)
 {
-	deflater_deinit(&metadata->deflater);
+	block_compressor_deinit(&metadata->compressor);
 	buffer_deinit(&metadata->records);
 }
 
@@ -49,8 +49,8 @@ struct capture_writer *capture_writer_new(struct capture_sink sink, struct captu
 	struct capture_writer *writer = g_new0(struct capture_writer, 1);
 
 	writer->sink = sink;
-	placer_init(&writer->placer, sink, limit);
-	writer->block_size = placer_block_size(&writer->placer);
+	block_allocator_init(&writer->allocator, sink, limit);
+	writer->block_size = block_allocator_block_size(&writer->allocator);
 	metadata_init(&writer->facts, BLOCK_FACTS);
 	metadata_init(&writer->changes, BLOCK_TIMELINE);
 	writer->copies = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
@@ -62,7 +62,7 @@ struct capture_writer *capture_writer_new(struct capture_sink sink, struct captu
 
 void capture_writer_free(struct capture_writer *writer)
 {
-	placer_deinit(&writer->placer);
+	block_allocator_deinit(&writer->allocator);
 	metadata_deinit(&writer->facts);
 	metadata_deinit(&writer->changes);
 	g_ptr_array_unref(writer->copies);
@@ -80,19 +80,20 @@ static void metadata_flush(struct capture_writer *writer, struct metadata *metad
 {
 	GBytes *block;
 
-	deflater_add(&metadata->deflater, metadata->records.bytes, buffer_size(&metadata->records));
+	block_compressor_add(&metadata->compressor, metadata->records.bytes,
+			     buffer_size(&metadata->records));
 	buffer_clear(&metadata->records);
-	block = deflater_finish(&metadata->deflater, first_ns, last_ns, 0);
-	if (!writer->placer.limit.wrap)
+	block = block_compressor_finish(&metadata->compressor, first_ns, last_ns, 0);
+	if (!writer->allocator.limit.wrap)
 		g_ptr_array_add(writer->copies, g_bytes_ref(block));
-	placer_put(&writer->placer, writer->sink, block, claim);
+	block_allocator_put(&writer->allocator, writer->sink, block, claim);
 }
 
 static void copies_flush(struct capture_writer *writer, guint count, enum claim claim)
 {
 	for (guint i = 0; i < count; i++)
-		placer_put(&writer->placer, writer->sink, g_bytes_ref(writer->copies->pdata[i]),
-			   claim);
+		block_allocator_put(&writer->allocator, writer->sink,
+				    g_bytes_ref(writer->copies->pdata[i]), claim);
 	g_ptr_array_remove_range(writer->copies, 0, count);
 }
 
@@ -100,7 +101,7 @@ static void facts_flush(struct capture_writer *writer, enum claim claim)
 {
 	if (!buffer_size(&writer->facts.records))
 		return;
-	deflater_restart(&writer->facts.deflater);
+	block_compressor_restart(&writer->facts.compressor);
 	metadata_flush(writer, &writer->facts, 0, 0, claim);
 }
 
@@ -133,7 +134,7 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 
 	if (record_is_fact(record)) {
 		/* Totals and call counts are written again and again in any case. */
-		if (writer->placer.limit.wrap && record->type != RECORD_TOTALS &&
+		if (writer->allocator.limit.wrap && record->type != RECORD_TOTALS &&
 		    record->type != RECORD_CALLS)
 			g_ptr_array_add(writer->lasting, record_copy(record));
 		fact_store(writer, record);
@@ -173,27 +174,27 @@ static void record_count(void *count, const struct record *record)
 static void checkpoint_write(struct capture_writer *writer)
 {
 	struct record head = { .type = RECORD_CHECKPOINT, .step.time_ns = writer->latest_ns };
-	struct placer_mark mark = placer_mark(&writer->placer);
-	u64 start = writer->placer.placed;
+	struct block_allocator_mark mark = block_allocator_mark(&writer->allocator);
+	u64 start = writer->allocator.placed;
 	u64 end;
 
 	timeline_restate(writer->timeline, writer->latest_ns, record_count, &head.step.number);
-	deflater_restart(&writer->changes.deflater);
+	block_compressor_restart(&writer->changes.compressor);
 	change_store(writer, &head);
 	timeline_restate(writer->timeline, writer->latest_ns, change_store, writer);
 	changes_flush(writer);
 	facts_repeat(writer);
-	placer_release(&writer->placer, mark);
+	block_allocator_release(&writer->allocator, mark);
 
-	end = writer->placer.placed;
+	end = writer->allocator.placed;
 	writer->checkpoint_due =
 		end + MAX(CHECKPOINT_MIN_DISTANCE, CHECKPOINT_SHARE * (end - start));
-	writer->checkpoint_epoch = placer_epoch(&writer->placer);
+	writer->checkpoint_epoch = block_allocator_epoch(&writer->allocator);
 }
 
 bool capture_writer_wants_flush(const struct capture_writer *writer)
 {
-	return placer_epoch(&writer->placer) != writer->checkpoint_epoch;
+	return block_allocator_epoch(&writer->allocator) != writer->checkpoint_epoch;
 }
 
 static void timeline_trim(struct capture_writer *writer)
@@ -211,10 +212,11 @@ void capture_writer_flush(struct capture_writer *writer, u64 settled_ns)
 	writer->latest_ns = MAX(writer->latest_ns, settled_ns);
 	facts_flush(writer, CLAIM_METADATA);
 	if (buffer_size(&writer->changes.records) ||
-	    writer->placer.last_sample_ns > writer->covered_ns)
+	    writer->allocator.last_sample_ns > writer->covered_ns)
 		changes_flush(writer);
 	timeline_trim(writer);
-	if (capture_writer_wants_flush(writer) || writer->placer.placed >= writer->checkpoint_due)
+	if (capture_writer_wants_flush(writer) ||
+	    writer->allocator.placed >= writer->checkpoint_due)
 		checkpoint_write(writer);
 	copies_flush(writer, older_copies, CLAIM_SAMPLES);
 }
@@ -229,7 +231,7 @@ void capture_writer_close(struct capture_writer *writer, const struct record_end
 	record_encode(&(struct record){ .type = RECORD_END, .end = *end }, &writer->facts.records);
 	facts_flush(writer, CLAIM_END);
 	copies_flush(writer, writer->copies->len, CLAIM_END);
-	placer_close(&writer->placer, writer->sink);
+	block_allocator_close(&writer->allocator, writer->sink);
 }
 
 const struct timeline *capture_writer_timeline(const struct capture_writer *writer)
@@ -237,17 +239,17 @@ const struct timeline *capture_writer_timeline(const struct capture_writer *writ
 	return writer->timeline;
 }
 
-struct placer *capture_writer_placer(struct capture_writer *writer)
+struct block_allocator *capture_writer_allocator(struct capture_writer *writer)
 {
-	return &writer->placer;
+	return &writer->allocator;
 }
 
 bool capture_writer_is_full(const struct capture_writer *writer)
 {
-	return writer->placer.full;
+	return writer->allocator.full;
 }
 
 u64 capture_writer_size(const struct capture_writer *writer)
 {
-	return writer->placer.size;
+	return writer->allocator.size;
 }

@@ -55,8 +55,8 @@ struct capture_stream;
 
 struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink);
 /* One that takes stints and their losses, and no samples. */
-struct capture_stream *capture_stream_new_for_stints(struct capture_writer *writer,
-						     struct capture_sink sink);
+struct capture_stream *capture_stream_new_for_intervals(struct capture_writer *writer,
+							struct capture_sink sink);
 void capture_stream_free(struct capture_stream *stream);
 
 /* Cheapest when the samples of one CPU come in runs. Flushes by itself when enough has gathered. */

@@ -68,22 +68,22 @@ static bool file_check(const struct record_options *file, GError **error)
 	return true;
 }
 
-static bool file_read(struct record_options *file, const struct recipe *recipe, GError **error)
+static bool file_read(struct record_options *file, const struct preset *preset, GError **error)
 {
-	array_for_each(const struct recipe_entry, entry, recipe->entries) {
+	array_for_each(const struct preset_entry, entry, preset->entries) {
 		int key;
 
-		if (entry->section != RECIPE_ANALYSIS)
+		if (entry->section != PRESET_ANALYSIS)
 			continue;
 		key = text_choose(entry->name, keys, "key", error);
 		if (key < 0)
-			return recipe_blame(recipe, entry, error);
+			return preset_blame(preset, entry, error);
 		if (*entry->value && !key_set(file, key, entry->value, error)) {
 			g_prefix_error(error, "%s: ", keys[key]);
-			return recipe_blame(recipe, entry, error);
+			return preset_blame(preset, entry, error);
 		}
 		if (!file_check(file, error))
-			return recipe_blame(recipe, entry, error);
+			return preset_blame(preset, entry, error);
 	}
 	return true;
 }
@@ -117,9 +117,9 @@ bool analysis_apply(struct record_options *options, const char *processor, GErro
 	g_autofree struct record_options *file = g_new0(struct record_options, 1);
 	struct record_settings *settings = &options->settings;
 
-	if (!file_read(file, options->recipe, error))
+	if (!file_read(file, options->preset, error))
 		return false;
-	options->metrics = metric_plan_new(options->recipe, processor, &settings->events, error);
+	options->metrics = metric_plan_new(options->preset, processor, &settings->events, error);
 	if (!options->metrics)
 		return false;
 	settings->metrics = options->metrics;
@@ -128,7 +128,7 @@ bool analysis_apply(struct record_options *options, const char *processor, GErro
 	settings->context_switches |= file->settings.context_switches;
 	if (!options->has_min_wait)
 		settings->min_wait_ns = file->settings.min_wait_ns;
-	settings->analysis.name = file->settings.analysis.name ?: options->recipe->origin;
+	settings->analysis.name = file->settings.analysis.name ?: options->preset->origin;
 	settings->analysis.view =
 		file->settings.analysis.view ?: (options->metrics->metrics->len ? "metrics" : NULL);
 	return true;

@@ -16,14 +16,14 @@ bool analyses_list(bool as_json, GError **error)
 	json_auto_t *root = json_object();
 	json_t *analyses = json_set_array(root, "analyses");
 
-	for (const struct shelf_item *item = shelf; item->name; item++) {
-		g_autoptr(Recipe) recipe = shelf_load(item->name, NULL, error);
+	for (const struct builtin_preset *item = builtin_presets; item->name; item++) {
+		g_autoptr(Preset) preset = preset_load(item->name, NULL, error);
 		json_t *analysis = json_add_object(analyses);
 		const char *description;
 
-		if (!recipe)
+		if (!preset)
 			return false;
-		description = recipe_setting(recipe, "description")->value;
+		description = preset_setting(preset, "description")->value;
 		json_set_text(analysis, "name", item->name);
 		json_set_text(analysis, "description", description);
 		if (!as_json)
@@ -97,8 +97,8 @@ bool analysis_print(const char *typed, const char *processor, bool as_json, GErr
 	g_autoptr(GBytes) text = NULL;
 	bool succeeded;
 
-	options.recipe = id ? shelf_load(typed, &text, error) : NULL;
-	succeeded = options.recipe && analysis_apply(&options, id, error) &&
+	options.preset = id ? preset_load(typed, &text, error) : NULL;
+	succeeded = options.preset && analysis_apply(&options, id, error) &&
 		    (!as_json || plan_print(&options.settings, id, error));
 	if (succeeded && !as_json)
 		fwrite(g_bytes_get_data(text, NULL), 1, g_bytes_get_size(text), stdout);

@@ -29,16 +29,16 @@ static bool inputs_check(const struct stat *output, const char *name, const char
 
 static bool fail_write(const struct destination *destination, GError **error)
 {
-	return fail(error, "cannot write %s: %s%s", destination->name, place_strerror(errno),
+	return fail(error, "cannot write %s: %s%s", destination->name, safe_path_strerror(errno),
 		    errno == ERECORDING ? "; choose another name with -o" : "");
 }
 
 /* A stranger's link or pipe, or a file in a directory where anyone can leave one. */
-static bool is_planted(const struct place *place)
+static bool is_planted(const struct safe_path *place)
 {
 	struct stat directory;
 
-	return place_is_a_strangers(place) &&
+	return safe_path_is_a_strangers(place) &&
 	       (S_ISLNK(place->status.st_mode) || S_ISFIFO(place->status.st_mode) ||
 		fstat(place->dir_fd, &directory) || (directory.st_mode & S_IWOTH));
 }
@@ -52,7 +52,7 @@ static int unfinished_create(struct destination *destination, mode_t mode)
 
 	if (fd >= 0 || errno != EOPNOTSUPP)
 		return fd;
-	temporary = place_spare_name();
+	temporary = safe_path_spare_name();
 	fd = fd_checked(openat(dir_fd, temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
 	if (fd >= 0)
 		destination->temporary = g_steal_pointer(&temporary);
@@ -82,7 +82,7 @@ static bool stream_start(struct destination *destination, int fd, GError **error
 
 static bool file_start(struct destination *destination, bool is_private, GError **error)
 {
-	const struct place *place = &destination->place;
+	const struct safe_path *place = &destination->place;
 	int fd;
 
 	if (place->is_taken && (faccessat(place->dir_fd, place->name, W_OK, 0) ||
@@ -98,7 +98,7 @@ static bool file_start(struct destination *destination, bool is_private, GError 
 static bool existing_open(struct destination *destination, const char *const *inputs,
 			  bool is_private, GError **error)
 {
-	const struct place *place = &destination->place;
+	const struct safe_path *place = &destination->place;
 	struct stat standard;
 
 	if (is_planted(place))
@@ -113,7 +113,7 @@ static bool existing_open(struct destination *destination, const char *const *in
 	}
 	if (S_ISREG(place->status.st_mode))
 		return file_start(destination, is_private, error);
-	return stream_start(destination, place_open(place, O_WRONLY), error);
+	return stream_start(destination, safe_path_open(place, O_WRONLY), error);
 }
 
 bool destination_open(struct destination *destination, const char *name, const char *const *inputs,
@@ -127,7 +127,7 @@ bool destination_open(struct destination *destination, const char *name, const c
 		       inputs_check(&entry, destination->name, inputs, error);
 	}
 	*destination = (struct destination){ .name = name };
-	if (!place_find(&destination->place, name))
+	if (!safe_path_find(&destination->place, name))
 		return fail_write(destination, error);
 	return destination->place.is_taken ? existing_open(destination, inputs, is_private, error) :
 					     file_start(destination, is_private, error);
@@ -136,7 +136,7 @@ bool destination_open(struct destination *destination, const char *name, const c
 static bool unfinished_name(struct destination *destination)
 {
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fileno(destination->out));
-	g_autofree char *temporary = place_spare_name();
+	g_autofree char *temporary = safe_path_spare_name();
 
 	if (linkat(AT_FDCWD, link, destination->place.dir_fd, temporary, AT_SYMLINK_FOLLOW))
 		return false;
@@ -146,7 +146,7 @@ static bool unfinished_name(struct destination *destination)
 
 bool destination_commit(struct destination *destination, GError **error)
 {
-	const struct place *place = &destination->place;
+	const struct safe_path *place = &destination->place;
 
 	if (fflush(destination->out) || ferror(destination->out))
 		return fail_write(destination, error);
@@ -167,5 +167,5 @@ void destination_deinit(struct destination *destination)
 	if (destination->temporary)
 		unlinkat(destination->place.dir_fd, destination->temporary, 0);
 	g_free(destination->temporary);
-	place_deinit(&destination->place);
+	safe_path_deinit(&destination->place);
 }

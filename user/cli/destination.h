@@ -9,7 +9,7 @@
 struct destination {
 	FILE *out;
 	const char *name;
-	struct place place;
+	struct safe_path place;
 	bool is_file;	 /* not standard output, a pipe or a device */
 	char *temporary; /* where the unfinished file has a name */
 };

@@ -101,7 +101,7 @@ int main(int argc, char **argv)
 
 	fatal_watch();
 	if (!running_file_check(STDOUT_FILENO)) {
-		message("cannot write to standard output: %s", place_strerror(errno));
+		message("cannot write to standard output: %s", safe_path_strerror(errno));
 		return EXIT_FAILURE;
 	}
 	status = arguments_run(argc - 1, argv + 1);

@@ -186,7 +186,7 @@ static const struct option_spec target_specs[] = {
 static const struct option_spec sample_specs[] = {
 	{ "analysis", 0, "NAME|FILE",
 	  "hotspots, exploration, concurrency, waits, or a file\nlike 'blip list --analysis NAME'; other options win",
-	  option_string, OPTION(analysis), .choices_make = shelf_names },
+	  option_string, OPTION(analysis), .choices_make = builtin_preset_names },
 	{ "event", 'e', "EVENT,...",
 	  "EVENT[:sa=N][:u][:k][:p], as in 'blip list'. By\ndefault cycles, or CPU time without a PMU",
 	  events_set, SETTING(events), .choices_make = catalog_names },
@@ -293,7 +293,7 @@ void record_options_deinit(struct record_options *options)
 	g_clear_pointer(&options->counted, g_ptr_array_unref);
 	call_sites_deinit(&options->call_sites);
 	g_clear_pointer(&options->metrics, metric_plan_free);
-	g_clear_pointer(&options->recipe, recipe_free);
+	g_clear_pointer(&options->preset, preset_free);
 	g_free(options->source);
 	g_free(options->output);
 	g_free(options->command_line);

@@ -13,7 +13,7 @@ struct record_options {
 	bool has_stack_size;
 	bool has_min_wait;
 	const char *analysis;
-	struct recipe *recipe;
+	struct preset *preset;
 	struct metric_plan *metrics;
 	GPtrArray *counted; /* each --count-calls */
 	struct call_sites call_sites;

@@ -145,8 +145,8 @@ static bool analysis_settle(struct record_options *options, GError **error)
 
 	if (!options->analysis)
 		return true;
-	options->recipe = shelf_load(options->analysis, NULL, error);
-	processor = options->recipe ? processor_id(options->settings.cpus, error) : NULL;
+	options->preset = preset_load(options->analysis, NULL, error);
+	processor = options->preset ? processor_id(options->settings.cpus, error) : NULL;
 	return processor && analysis_apply(options, processor, error);
 }
 

@@ -58,9 +58,9 @@ static bool capture_replay(const struct trial *trial, const char *path, GError *
 {
 	g_autoptr(CaptureReader) reader = capture_open(path, error);
 	const struct record *record;
-	struct scene scene;
+	struct sample_context context;
 
-	while (reader && (record = capture_next(reader, &scene)))
+	while (reader && (record = capture_next(reader, &context)))
 		if (record->type == RECORD_SAMPLE)
 			trial->sampled(trial->context, &record->sample);
 	return reader;

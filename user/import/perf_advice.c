@@ -54,6 +54,6 @@ const char *perf_advise_kernel_names(struct translation *translation)
 	else if (kernel_is_running(kernel) && proc_read_setting("kptr_restrict", 0) >= 2)
 		text = "set kernel.kptr_restrict to 1, and read it as root";
 	else if (kernel_is_running(kernel))
-		text = situation_is_root() ? "give blip CAP_SYSLOG" : "read it as root";
+		text = environment_is_root() ? "give blip CAP_SYSLOG" : "read it as root";
 	return advise(translation, ADVICE_KERNEL_NAMES, text);
 }

@@ -51,7 +51,7 @@ void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
 	if (watch->fd >= 0 && bind(watch->fd, (struct sockaddr *)&kernel, sizeof(kernel)))
 		fd_close(&watch->fd);
 	/* The network of another user namespace gets no such events. */
-	watch->hears_all = watch->fd >= 0 && !situation_is_in_user_namespace();
+	watch->hears_all = watch->fd >= 0 && !environment_is_in_user_namespace();
 }
 
 void cpu_watch_deinit(struct cpu_watch *watch)

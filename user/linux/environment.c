@@ -18,19 +18,19 @@
 #define PMU_DRIVER_INIT "armv8_pmu_driver_init"
 #define PMU_ACPI_INIT "arm_pmu_acpi_init"
 
-bool situation_is_in_user_namespace(void)
+bool environment_is_in_user_namespace(void)
 {
 	struct stat status;
 
 	return !stat("/proc/self/ns/user", &status) && status.st_ino != FIRST_USER_NAMESPACE_INODE;
 }
 
-bool situation_is_root(void)
+bool environment_is_root(void)
 {
 	return !geteuid();
 }
 
-bool situation_has_capability(unsigned int capability)
+bool environment_has_capability(unsigned int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {};
@@ -39,40 +39,40 @@ bool situation_has_capability(unsigned int capability)
 	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
-bool situation_may_lock_memory(void)
+bool environment_may_lock_memory(void)
 {
-	return !situation_is_in_user_namespace() && situation_has_capability(CAP_IPC_LOCK);
+	return !environment_is_in_user_namespace() && environment_has_capability(CAP_IPC_LOCK);
 }
 
-bool situation_may_raise_priority(void)
+bool environment_may_raise_priority(void)
 {
-	return !situation_is_in_user_namespace() && situation_has_capability(CAP_SYS_NICE);
+	return !environment_is_in_user_namespace() && environment_has_capability(CAP_SYS_NICE);
 }
 
-bool situation_is_privileged(void)
+bool environment_is_privileged(void)
 {
-	return !situation_is_in_user_namespace() &&
-	       (situation_has_capability(CAP_PERFMON) || situation_has_capability(CAP_SYS_ADMIN));
+	return !environment_is_in_user_namespace() && (environment_has_capability(CAP_PERFMON) ||
+						       environment_has_capability(CAP_SYS_ADMIN));
 }
 
-bool situation_has_module(void)
+bool environment_has_module(void)
 {
 	return !access("/sys/module/blip", F_OK);
 }
 
-bool situation_takes_modules(void)
+bool environment_takes_modules(void)
 {
 	return !proc_read_setting("modules_disabled", 1);
 }
 
-bool situation_is_swapping(void)
+bool environment_is_swapping(void)
 {
 	struct sysinfo memory;
 
 	return !sysinfo(&memory) && memory.freeswap < memory.totalswap;
 }
 
-bool situation_has_boot_option(const char *name, const char *value)
+bool environment_has_boot_option(const char *name, const char *value)
 {
 	g_autofree char *pattern =
 		g_strdup_printf("(^|\\s)%s=\"?([^\\s,]*,)*%s([\\s,\"]|$)", name, value);
@@ -82,52 +82,54 @@ bool situation_has_boot_option(const char *name, const char *value)
 	       g_regex_match_simple(pattern, options, G_REGEX_RAW, 0);
 }
 
-const char *situation_sudo(void)
+const char *environment_sudo(void)
 {
-	return situation_is_root() ? "" : "sudo ";
+	return environment_is_root() ? "" : "sudo ";
 }
 
 struct remedy remedy_sudo(void)
 {
 	return (struct remedy){ "use sudo",
-				!situation_is_root() && !situation_is_in_user_namespace() };
+				!environment_is_root() && !environment_is_in_user_namespace() };
 }
 
 struct remedy remedy_perfmon(void)
 {
 	return (struct remedy){ "give blip CAP_PERFMON (in Docker, --cap-add PERFMON)",
-				!situation_is_privileged() && !situation_is_in_user_namespace() };
+				!environment_is_privileged() &&
+					!environment_is_in_user_namespace() };
 }
 
 struct remedy remedy_leave_sandbox(void)
 {
 	return (struct remedy){ "record from outside the container or sandbox",
-				situation_is_privileged() || situation_is_in_user_namespace() };
+				environment_is_privileged() || environment_is_in_user_namespace() };
 }
 
-char *situation_advise_rights(int level)
+char *environment_advise_rights(int level)
 {
 	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.perf_event_paranoid=%d`",
-						 situation_sudo(), level);
+						 environment_sudo(), level);
 
-	if (situation_is_privileged() || proc_read_setting("perf_event_paranoid", -1) <= level)
+	if (environment_is_privileged() || proc_read_setting("perf_event_paranoid", -1) <= level)
 		return NULL;
 	return remedies_join(REMEDIES(remedy_sudo(), remedy_perfmon(), { lower, true }));
 }
 
 /* At 0, kptr_restrict shows them to whoever may sample the kernel; at 1, to CAP_SYSLOG. */
-char *situation_advise_kernel_names(void)
+char *environment_advise_kernel_names(void)
 {
-	bool has_right = !situation_is_in_user_namespace() && situation_has_capability(CAP_SYSLOG);
+	bool has_right =
+		!environment_is_in_user_namespace() && environment_has_capability(CAP_SYSLOG);
 	bool zero_helps = proc_read_setting("perf_event_paranoid", 2) <= 1;
 	s64 restriction = proc_read_setting("kptr_restrict", 0);
 	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.kptr_restrict=%d`",
-						 situation_sudo(), has_right || !zero_helps);
+						 environment_sudo(), has_right || !zero_helps);
 	g_autofree char *rights = remedies_join(REMEDIES(
 		remedy_sudo(),
-		{ "give blip CAP_SYSLOG", !has_right && !situation_is_in_user_namespace() },
+		{ "give blip CAP_SYSLOG", !has_right && !environment_is_in_user_namespace() },
 		{ "record from outside the container or sandbox",
-		  has_right || situation_is_in_user_namespace() }));
+		  has_right || environment_is_in_user_namespace() }));
 
 	if (restriction < 2)
 		return remedies_join(REMEDIES({ rights, true },
@@ -137,9 +139,9 @@ char *situation_advise_kernel_names(void)
 	return g_strdup_printf("%s, and then %s", lower, rights);
 }
 
-bool situation_lacks_pmu_driver(void)
+bool environment_lacks_pmu_driver(void)
 {
-	return situation_has_boot_option(SKIP_OPTION, PMU_DRIVER_INIT);
+	return environment_has_boot_option(SKIP_OPTION, PMU_DRIVER_INIT);
 }
 
 /* With ACPI, Linux 6.1 takes the PMU's interrupt before its driver starts, and without it too. */
@@ -149,12 +151,12 @@ static bool acpi_takes_interrupt(void)
 
 	uname(&system);
 	return !access("/sys/firmware/acpi", F_OK) && strverscmp(system.release, "6.2") < 0 &&
-	       !situation_has_boot_option(SKIP_OPTION, PMU_ACPI_INIT);
+	       !environment_has_boot_option(SKIP_OPTION, PMU_ACPI_INIT);
 }
 
 struct remedy remedy_free_pmu(void)
 {
-	if (situation_lacks_pmu_driver())
+	if (environment_lacks_pmu_driver())
 		return (struct remedy){ "add " PMU_ACPI_INIT " to the boot option " SKIP_OPTION,
 					acpi_takes_interrupt() };
 	if (acpi_takes_interrupt())

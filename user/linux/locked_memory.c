@@ -30,7 +30,7 @@ u64 locked_memory_limit(void)
 	u64 page_mask = -(u64)getpagesize();
 	u64 for_cpu;
 
-	if (situation_may_lock_memory() || own_limit() == RLIM_INFINITY ||
+	if (environment_may_lock_memory() || own_limit() == RLIM_INFINITY ||
 	    proc_read_setting("perf_event_paranoid", 2) < 0)
 		return UINT64_MAX;
 	for_cpu = (u64)proc_read_setting("perf_event_mlock_kb", DEFAULT_MLOCK_KIB) * KIB;

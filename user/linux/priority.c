@@ -51,7 +51,7 @@ static bool is_real_time(void)
 
 bool priority_may_lead(void)
 {
-	return is_real_time() || allowed_nice() == BEST_NICE || situation_may_raise_priority();
+	return is_real_time() || allowed_nice() == BEST_NICE || environment_may_raise_priority();
 }
 
 static void lead(u64 flags)

@@ -9,26 +9,26 @@
 #define DELETED_SUFFIX " (deleted)"
 
 struct statement {
-	struct tracker *tracker;
+	struct task_tracker *tracker;
 	u64 time_ns;
 	u32 pid;
 };
 
-void tracker_init(struct tracker *tracker)
+void task_tracker_init(struct task_tracker *tracker)
 {
 	tracker->identities = identities_new();
 	tracker->vdso = vdso_find();
 	tracker->may_use_proc = proc_is_ours();
 }
 
-void tracker_deinit(struct tracker *tracker)
+void task_tracker_deinit(struct task_tracker *tracker)
 {
 	g_hash_table_unref(tracker->identities);
 }
 
-void tracker_task(struct tracker *tracker, const struct record *record)
+void task_tracker_task(struct task_tracker *tracker, const struct record *record)
 {
-	sorter_add(tracker->sorter, record);
+	record_sorter_add(tracker->sorter, record);
 	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
 	    (record->type == RECORD_FORK && record->task.pid != record->task.parent_pid))
 		tracker->process_begun(tracker->context, record);
@@ -46,8 +46,8 @@ char *mapped_path_clean(const char *path)
 	return clean;
 }
 
-void tracker_map(struct tracker *tracker, struct record_mapping mapping,
-		 const struct file_claim *claim)
+void task_tracker_map(struct task_tracker *tracker, struct record_mapping mapping,
+		      const struct file_claim *claim)
 {
 	g_autofree char *path = mapped_path_clean(mapping.path);
 
@@ -61,7 +61,8 @@ void tracker_map(struct tracker *tracker, struct record_mapping mapping,
 	} else if (!strcmp(path, "[vdso]") && mapping.addr > UINT32_MAX) {
 		mapping.id = tracker->vdso.id;
 	}
-	sorter_add(tracker->sorter, &(struct record){ .type = RECORD_MAPPING, .mapping = mapping });
+	record_sorter_add(tracker->sorter,
+			  &(struct record){ .type = RECORD_MAPPING, .mapping = mapping });
 }
 
 static void mapping_state(void *context, const struct proc_mapping *found)
@@ -76,8 +77,8 @@ static void mapping_state(void *context, const struct proc_mapping *found)
 		.path = found->path,
 	};
 
-	tracker_map(statement->tracker, mapping,
-		    &(struct file_claim){ .device = found->device, .inode = found->inode });
+	task_tracker_map(statement->tracker, mapping,
+			 &(struct file_claim){ .device = found->device, .inode = found->inode });
 }
 
 static void task_state(const struct statement *statement, enum record_type type, u32 tid,
@@ -93,15 +94,15 @@ static void task_state(const struct statement *statement, enum record_type type,
 
 	if (type == RECORD_PROCESS)
 		record.task.start_ns = task->start_ns;
-	tracker_task(statement->tracker, &record);
+	task_tracker_task(statement->tracker, &record);
 }
 
-void tracker_state_mappings(struct tracker *tracker, u32 pid, u32 tid, u64 time_ns)
+void task_tracker_state_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns)
 {
 	proc_read_mappings(pid, tid, mapping_state, &(struct statement){ tracker, time_ns, pid });
 }
 
-void tracker_state(struct tracker *tracker, u32 pid)
+void task_tracker_state(struct task_tracker *tracker, u32 pid)
 {
 	/* Dated before the reading, so that what changes meanwhile is applied on top. */
 	struct statement statement = { tracker, monotonic_ns(), pid };
@@ -124,5 +125,5 @@ void tracker_state(struct tracker *tracker, u32 pid)
 	}
 	/* A leader that has exited shows no mappings. */
 	if (live_tid)
-		tracker_state_mappings(tracker, pid, live_tid, statement.time_ns);
+		task_tracker_state_mappings(tracker, pid, live_tid, statement.time_ns);
 }

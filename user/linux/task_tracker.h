@@ -5,8 +5,8 @@
 #include "linux/file_identity.h"
 
 /* Turns what the kernel and /proc say about tasks and mappings into timeline records. */
-struct tracker {
-	struct sorter *sorter;
+struct task_tracker {
+	struct record_sorter *sorter;
 	void (*file_mapped)(void *context, const struct record_mapping *mapping, int fd);
 	void (*process_begun)(void *context, const struct record *record);
 	void *context;
@@ -17,18 +17,18 @@ struct tracker {
 };
 
 /* Fills the members after the first four. */
-void tracker_init(struct tracker *tracker);
-void tracker_deinit(struct tracker *tracker);
+void task_tracker_init(struct task_tracker *tracker);
+void task_tracker_deinit(struct task_tracker *tracker);
 
 /* A PROCESS, FORK, EXEC, NAME or EXIT. */
-void tracker_task(struct tracker *tracker, const struct record *record);
+void task_tracker_task(struct task_tracker *tracker, const struct record *record);
 /* @mapping has the path as the kernel spells it, and no identity yet. */
-void tracker_map(struct tracker *tracker, struct record_mapping mapping,
-		 const struct file_claim *claim);
+void task_tracker_map(struct task_tracker *tracker, struct record_mapping mapping,
+		      const struct file_claim *claim);
 /* States a process, its threads and its mappings as /proc shows them now. */
-void tracker_state(struct tracker *tracker, u32 pid);
+void task_tracker_state(struct task_tracker *tracker, u32 pid);
 /* Only the mappings, which its thread @tid shows, as if they were made at @time_ns. */
-void tracker_state_mappings(struct tracker *tracker, u32 pid, u32 tid, u64 time_ns);
+void task_tracker_state_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns);
 
 /* The path that a capture has for what the kernel calls @path. */
 char *mapped_path_clean(const char *path);

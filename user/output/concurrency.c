@@ -52,7 +52,8 @@ static char *row_detail(const struct concurrency *concurrency, const struct conc
 	if (!row->name || concurrency->by == BY_MODULE)
 		return NULL;
 	if (concurrency->by == BY_THREAD)
-		return g_strdup_printf("%u", cast_thread_get(&scan->cast, row->key)->tid);
+		return g_strdup_printf("%u",
+				       thread_table_thread_get(&scan->threads, row->key)->tid);
 	return g_strdup(
 		module_get(&scan->frames, frame_get(&scan->frames, row->key)->module)->name);
 }

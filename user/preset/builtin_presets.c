@@ -19,7 +19,7 @@ EMBED(exploration);
 EMBED(concurrency);
 EMBED(waits);
 
-const struct shelf_item shelf[] = {
+const struct builtin_preset builtin_presets[] = {
 	{ "hotspots", hotspots_ini },
 	{ "exploration", exploration_ini },
 	{ "concurrency", concurrency_ini },
@@ -27,12 +27,12 @@ const struct shelf_item shelf[] = {
 	{},
 };
 
-GStrv shelf_names(void)
+GStrv builtin_preset_names(void)
 {
-	GStrv names = g_new(char *, G_N_ELEMENTS(shelf));
+	GStrv names = g_new(char *, G_N_ELEMENTS(builtin_presets));
 
-	for (size_t i = 0; i < G_N_ELEMENTS(shelf); i++)
-		names[i] = g_strdup(shelf[i].name);
+	for (size_t i = 0; i < G_N_ELEMENTS(builtin_presets); i++)
+		names[i] = g_strdup(builtin_presets[i].name);
 	return names;
 }
 
@@ -51,22 +51,23 @@ static GBytes *file_read(const char *path, GError **error)
 	return NULL;
 }
 
-struct recipe *shelf_load(const char *typed, GBytes **text, GError **error)
+struct preset *preset_load(const char *typed, GBytes **text, GError **error)
 {
-	g_auto(GStrv) names = shelf_names();
+	g_auto(GStrv) names = builtin_preset_names();
 	g_autoptr(GBytes) bytes = NULL;
 	bool is_file = strpbrk(typed, "/.") || g_file_test(typed, G_FILE_TEST_EXISTS);
 	int index =
 		text_choose(typed, (const char *const *)names, "analysis", is_file ? NULL : error);
 
 	if (index >= 0)
-		bytes = g_bytes_new_static(shelf[index].text, strlen(shelf[index].text));
+		bytes = g_bytes_new_static(builtin_presets[index].text,
+					   strlen(builtin_presets[index].text));
 	else if (is_file)
 		bytes = file_read(typed, error);
 	if (!bytes)
 		return NULL;
 	if (text)
 		*text = g_bytes_ref(bytes);
-	return recipe_parse(index >= 0 ? names[index] : typed, g_bytes_get_data(bytes, NULL),
+	return preset_parse(index >= 0 ? names[index] : typed, g_bytes_get_data(bytes, NULL),
 			    g_bytes_get_size(bytes), error);
 }

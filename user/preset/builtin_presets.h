@@ -4,14 +4,14 @@
 #include "preset/preset.h"
 
 /* An analysis that is built in. */
-struct shelf_item {
+struct builtin_preset {
 	const char *name;
 	const char *text;
 };
 
 /* Ends with a nameless one. */
-extern const struct shelf_item shelf[];
+extern const struct builtin_preset builtin_presets[];
 
-GStrv shelf_names(void);
+GStrv builtin_preset_names(void);
 /* The built-in analysis of that name, or else the file. @text, if not NULL, gets its bytes. */
-struct recipe *shelf_load(const char *typed, GBytes **text, GError **error);
+struct preset *preset_load(const char *typed, GBytes **text, GError **error);

@@ -11,7 +11,7 @@
 #define DEFAULT_EVENT "default"
 
 struct planner {
-	const struct recipe *recipe;
+	const struct preset *preset;
 	const char *processor;
 	struct metric_plan *plan;
 	bool may_add;
@@ -21,10 +21,10 @@ struct planner {
 	GError **error;
 };
 
-static bool blame(struct planner *planner, const struct recipe_entry *entry)
+static bool blame(struct planner *planner, const struct preset_entry *entry)
 {
 	if (!planner->has_blamed)
-		recipe_blame(planner->recipe, entry, planner->error);
+		preset_blame(planner->preset, entry, planner->error);
 	planner->has_blamed = true;
 	return false;
 }
@@ -36,12 +36,12 @@ static const char *text_keep(struct metric_plan *plan, char *text)
 	return g_string_chunk_insert_const(plan->storage, owned);
 }
 
-static const char *model_match(const struct recipe *recipe, const char *processor)
+static const char *model_match(const struct preset *preset, const char *processor)
 {
-	array_for_each(const struct recipe_entry, entry, recipe->entries) {
-		g_auto(GStrv) patterns = recipe_words(entry->value);
+	array_for_each(const struct preset_entry, entry, preset->entries) {
+		g_auto(GStrv) patterns = preset_words(entry->value);
 
-		for (char **pattern = patterns; entry->section == RECIPE_MODELS && *pattern;
+		for (char **pattern = patterns; entry->section == PRESET_MODELS && *pattern;
 		     pattern++) {
 			g_autofree char *stem = g_strconcat(*pattern, "-*", NULL);
 
@@ -53,25 +53,25 @@ static const char *model_match(const struct recipe *recipe, const char *processo
 	return NULL;
 }
 
-static bool is_for_model(const struct planner *planner, const struct recipe_entry *entry)
+static bool is_for_model(const struct planner *planner, const struct preset_entry *entry)
 {
 	const char *model = planner->plan->model;
 
 	return model && g_strv_contains((const char *const *)entry->models, model);
 }
 
-static bool entry_holds(const struct planner *planner, const struct recipe_entry *entry)
+static bool entry_holds(const struct planner *planner, const struct preset_entry *entry)
 {
 	return !*entry->models || is_for_model(planner, entry);
 }
 
 /* This model's, or else the general one, or else another model's. */
-static const struct recipe_entry *definition_find(const struct planner *planner, const char *name)
+static const struct preset_entry *definition_find(const struct planner *planner, const char *name)
 {
-	const struct recipe_entry *found = NULL;
+	const struct preset_entry *found = NULL;
 
-	array_for_each(const struct recipe_entry, entry, planner->recipe->entries) {
-		if (entry->section < RECIPE_EVENTS || g_ascii_strcasecmp(entry->name, name))
+	array_for_each(const struct preset_entry, entry, planner->preset->entries) {
+		if (entry->section < PRESET_EVENTS || g_ascii_strcasecmp(entry->name, name))
 			continue;
 		if (is_for_model(planner, entry))
 			return entry;
@@ -211,17 +211,17 @@ static char *model_obstacle(const char *processor)
 	return g_strdup_printf("the analysis has no formula for this processor (%s)", processor);
 }
 
-static char *entry_expand(struct planner *planner, const struct recipe_entry *entry);
+static char *entry_expand(struct planner *planner, const struct preset_entry *entry);
 
 static char *name_expand(struct planner *planner, const char *name)
 {
-	const struct recipe_entry *entry = definition_find(planner, name);
+	const struct preset_entry *entry = definition_find(planner, name);
 	g_autofree char *text = NULL;
 
 	if (!entry)
 		return event_expand(planner, name, NULL);
 	text = entry_expand(planner, entry);
-	if (!text || entry->section == RECIPE_EVENTS)
+	if (!text || entry->section == PRESET_EVENTS)
 		return g_steal_pointer(&text);
 	return g_strdup_printf("(%s)", text);
 }
@@ -254,16 +254,16 @@ static char *formula_expand(struct planner *planner, const char *text)
 	return formula_substitute(formula, (char **)texts->pdata);
 }
 
-static char *entry_expand(struct planner *planner, const struct recipe_entry *entry)
+static char *entry_expand(struct planner *planner, const struct preset_entry *entry)
 {
 	char *text = NULL;
 
-	if (!entry_holds(planner, entry) || !g_ascii_strcasecmp(entry->value, RECIPE_BY_MODEL))
+	if (!entry_holds(planner, entry) || !g_ascii_strcasecmp(entry->value, PRESET_BY_MODEL))
 		return obstacle_note(planner, model_obstacle(planner->processor));
 	if (planner->depth++ > FORMULA_MAX_DEPTH)
 		fail_usage(planner->error, "%s refers to itself, or is nested more than %d deep",
 			   entry->name, FORMULA_MAX_DEPTH);
-	else if (entry->section == RECIPE_EVENTS)
+	else if (entry->section == PRESET_EVENTS)
 		text = event_expand(planner, entry->value, entry->name);
 	else
 		text = formula_expand(planner, entry->value);
@@ -281,7 +281,7 @@ static bool metric_is_planned(const struct metric_plan *plan, const char *name)
 	return false;
 }
 
-static bool metric_add(struct planner *planner, const struct recipe_entry *entry)
+static bool metric_add(struct planner *planner, const struct preset_entry *entry)
 {
 	struct metric_plan *plan = planner->plan;
 	struct planned_metric metric = { .record.flags =
@@ -317,14 +317,14 @@ static bool listed_events_add(struct event_list *list, const char *text, GError 
 
 static bool required_events_add(struct planner *planner)
 {
-	const struct recipe_entry *listed = recipe_setting(planner->recipe, "events");
+	const struct preset_entry *listed = preset_setting(planner->preset, "events");
 	struct event_list *list = &planner->plan->events;
 	int index;
 
 	if (listed && !listed_events_add(list, listed->value, planner->error))
 		return blame(planner, listed);
-	array_for_each(const struct recipe_entry, entry, planner->recipe->entries)
-		if (entry->section == RECIPE_EVENTS && !*entry->models &&
+	array_for_each(const struct preset_entry, entry, planner->preset->entries)
+		if (entry->section == PRESET_EVENTS && !*entry->models &&
 		    definition_find(planner, entry->name) == entry &&
 		    !event_need(planner, entry->value, entry->name, &index))
 			return blame(planner, entry);
@@ -333,15 +333,15 @@ static bool required_events_add(struct planner *planner)
 	return true;
 }
 
-struct metric_plan *metric_plan_new(const struct recipe *recipe, const char *processor,
+struct metric_plan *metric_plan_new(const struct preset *preset, const char *processor,
 				    const struct event_list *typed_events, GError **error)
 {
 	g_autoptr(MetricPlan) plan = g_new0(struct metric_plan, 1);
-	struct planner planner = { recipe, processor, plan, .may_add = true, .error = error };
+	struct planner planner = { preset, processor, plan, .may_add = true, .error = error };
 
 	plan->metrics = g_array_new(FALSE, FALSE, sizeof(struct planned_metric));
 	plan->storage = g_string_chunk_new(KIB);
-	plan->model = model_match(recipe, processor);
+	plan->model = model_match(preset, processor);
 	if (typed_events && typed_events->count) {
 		plan->events = *typed_events;
 		planner.may_add = false;
@@ -349,8 +349,8 @@ struct metric_plan *metric_plan_new(const struct recipe *recipe, const char *pro
 		return NULL;
 	}
 	plan->required = plan->events.count;
-	array_for_each(const struct recipe_entry, entry, recipe->entries) {
-		if (entry->section == RECIPE_METRICS && entry_holds(&planner, entry) &&
+	array_for_each(const struct preset_entry, entry, preset->entries) {
+		if (entry->section == PRESET_METRICS && entry_holds(&planner, entry) &&
 		    !metric_is_planned(plan, entry->name) && !metric_add(&planner, entry)) {
 			blame(&planner, entry);
 			return NULL;

@@ -20,7 +20,7 @@ struct metric_plan {
 };
 
 /* @typed_events, if there are any, are all that is sampled. */
-struct metric_plan *metric_plan_new(const struct recipe *recipe, const char *processor,
+struct metric_plan *metric_plan_new(const struct preset *preset, const char *processor,
 				    const struct event_list *typed_events, GError **error);
 void metric_plan_free(struct metric_plan *plan);
 

@@ -10,11 +10,11 @@
 #define MAX_NAME_LENGTH 64
 
 static const char *const section_names[] = {
-	[RECIPE_ANALYSIS] = "analysis", [RECIPE_MODELS] = "models",   [RECIPE_EVENTS] = "events",
-	[RECIPE_TERMS] = "terms",	[RECIPE_METRICS] = "metrics", NULL,
+	[PRESET_ANALYSIS] = "analysis", [PRESET_MODELS] = "models",   [PRESET_EVENTS] = "events",
+	[PRESET_TERMS] = "terms",	[PRESET_METRICS] = "metrics", NULL,
 };
 
-GStrv recipe_words(const char *list)
+GStrv preset_words(const char *list)
 {
 	GStrv words = g_strsplit_set(list, ", ", 0), kept = words;
 
@@ -28,33 +28,33 @@ GStrv recipe_words(const char *list)
 	return words;
 }
 
-static bool section_read(struct recipe_entry *entry, const char *section, GError **error)
+static bool section_read(struct preset_entry *entry, const char *section, GError **error)
 {
 	g_autofree char *lower = g_ascii_strdown(section, -1);
 	size_t length = strcspn(lower, " ");
 	g_autofree char *kind = g_strndup(lower, length);
 	int index;
 
-	entry->models = recipe_words(lower + length);
+	entry->models = preset_words(lower + length);
 	if (!length)
 		return fail_usage(error, "this is in no section; put [analysis] above it");
 	index = text_choose(kind, section_names, "section", error);
 	if (index < 0)
 		return false;
-	entry->section = (enum recipe_section)index;
-	return !*entry->models || entry->section >= RECIPE_EVENTS ||
+	entry->section = (enum preset_section)index;
+	return !*entry->models || entry->section >= PRESET_EVENTS ||
 	       fail_usage(error, "[%s] holds for every model; leave out '%s'", kind,
 			  *entry->models);
 }
 
-static bool name_read(struct recipe_entry *entry, const char *key, GError **error)
+static bool name_read(struct preset_entry *entry, const char *key, GError **error)
 {
-	bool is_label = entry->section < RECIPE_EVENTS;
+	bool is_label = entry->section < PRESET_EVENTS;
 
-	entry->is_percent = entry->section == RECIPE_METRICS && g_str_has_suffix(key, "%");
+	entry->is_percent = entry->section == PRESET_METRICS && g_str_has_suffix(key, "%");
 	entry->name = is_label ? g_ascii_strdown(key, -1) :
 				 g_strchomp(g_strndup(key, strlen(key) - entry->is_percent));
-	if (entry->section == RECIPE_ANALYSIS)
+	if (entry->section == PRESET_ANALYSIS)
 		g_strdelimit(entry->name, "_ ", '-');
 	if (!*entry->name || strlen(entry->name) > MAX_NAME_LENGTH || strpbrk(entry->name, "{}"))
 		return fail_usage(error,
@@ -63,23 +63,23 @@ static bool name_read(struct recipe_entry *entry, const char *key, GError **erro
 	return true;
 }
 
-static bool value_check(const struct recipe_entry *entry, GError **error)
+static bool value_check(const struct preset_entry *entry, GError **error)
 {
 	g_autoptr(Formula) formula = NULL;
 
 	if (!*entry->value)
-		return entry->section == RECIPE_ANALYSIS ||
+		return entry->section == PRESET_ANALYSIS ||
 		       fail_usage(error, "%s has no value", entry->name);
-	if (entry->section < RECIPE_TERMS || !g_ascii_strcasecmp(entry->value, RECIPE_BY_MODEL))
+	if (entry->section < PRESET_TERMS || !g_ascii_strcasecmp(entry->value, PRESET_BY_MODEL))
 		return true;
 	formula = formula_parse(entry->value, NULL, error);
 	return formula;
 }
 
 /* Events, terms and metrics share their names. One for a model replaces the general one. */
-static bool entries_clash(const struct recipe_entry *a, const struct recipe_entry *b)
+static bool entries_clash(const struct preset_entry *a, const struct preset_entry *b)
 {
-	if (MIN(a->section, RECIPE_EVENTS) != MIN(b->section, RECIPE_EVENTS) ||
+	if (MIN(a->section, PRESET_EVENTS) != MIN(b->section, PRESET_EVENTS) ||
 	    g_ascii_strcasecmp(a->name, b->name))
 		return false;
 	for (char **model = a->models; *model; model++)
@@ -88,91 +88,91 @@ static bool entries_clash(const struct recipe_entry *a, const struct recipe_entr
 	return !*a->models && !*b->models;
 }
 
-static const struct recipe_entry *entry_find(const struct recipe *recipe,
-					     enum recipe_section section, const char *name)
+static const struct preset_entry *entry_find(const struct preset *preset,
+					     enum preset_section section, const char *name)
 {
-	array_for_each(const struct recipe_entry, entry, recipe->entries)
+	array_for_each(const struct preset_entry, entry, preset->entries)
 		if (entry->section == section && g_str_equal(entry->name, name))
 			return entry;
 	return NULL;
 }
 
-static bool entry_check(const struct recipe *recipe, const struct recipe_entry *entry,
+static bool entry_check(const struct preset *preset, const struct preset_entry *entry,
 			GError **error)
 {
-	array_for_each(const struct recipe_entry, other, recipe->entries)
+	array_for_each(const struct preset_entry, other, preset->entries)
 		if (other < entry && entries_clash(other, entry))
 			return fail_usage(error, "%s is set in line %u already; remove one",
 					  entry->name, other->line);
 	for (char **model = entry->models; *model; model++)
-		if (!entry_find(recipe, RECIPE_MODELS, *model))
+		if (!entry_find(preset, PRESET_MODELS, *model))
 			return fail_usage(error, "its section's model '%s' is not in [models]",
 					  *model);
 	return value_check(entry, error);
 }
 
-static bool entry_add(struct recipe *recipe, const struct ini_entry *read, GError **error)
+static bool entry_add(struct preset *preset, const struct ini_entry *read, GError **error)
 {
-	struct recipe_entry entry = { .value = g_strdup(read->value->str), .line = read->line };
+	struct preset_entry entry = { .value = g_strdup(read->value->str), .line = read->line };
 	bool is_good = section_read(&entry, read->section, error) &&
 		       name_read(&entry, read->key, error) &&
-		       (recipe->entries->len < RECIPE_MAX_ENTRIES ||
-			fail_usage(error, "an analysis has at most %d keys", RECIPE_MAX_ENTRIES));
+		       (preset->entries->len < PRESET_MAX_ENTRIES ||
+			fail_usage(error, "an analysis has at most %d keys", PRESET_MAX_ENTRIES));
 
-	g_array_append_val(recipe->entries, entry);
-	return is_good || recipe_blame(recipe, &entry, error);
+	g_array_append_val(preset->entries, entry);
+	return is_good || preset_blame(preset, &entry, error);
 }
 
 static void entry_clear(void *element)
 {
-	struct recipe_entry *entry = element;
+	struct preset_entry *entry = element;
 
 	g_strfreev(entry->models);
 	g_free(entry->name);
 	g_free(entry->value);
 }
 
-static bool entries_read(struct recipe *recipe, const GArray *entries, GError **error)
+static bool entries_read(struct preset *preset, const GArray *entries, GError **error)
 {
 	array_for_each(const struct ini_entry, entry, entries)
-		if (!entry_add(recipe, entry, error))
+		if (!entry_add(preset, entry, error))
 			return false;
-	array_for_each(const struct recipe_entry, entry, recipe->entries)
-		if (!entry_check(recipe, entry, error))
-			return recipe_blame(recipe, entry, error);
+	array_for_each(const struct preset_entry, entry, preset->entries)
+		if (!entry_check(preset, entry, error))
+			return preset_blame(preset, entry, error);
 	return entries->len ||
 	       fail_usage(error,
 			  "%s:1: it sets nothing; start from 'blip list --analysis hotspots'",
-			  recipe->origin);
+			  preset->origin);
 }
 
-struct recipe *recipe_parse(const char *origin, const void *bytes, size_t size, GError **error)
+struct preset *preset_parse(const char *origin, const void *bytes, size_t size, GError **error)
 {
 	g_autoptr(GArray) entries = ini_text_parse(origin, bytes, size, error);
-	g_autoptr(Recipe) recipe = g_new(struct recipe, 1);
+	g_autoptr(Preset) preset = g_new(struct preset, 1);
 
-	recipe->origin = g_strdup(origin);
-	recipe->entries = g_array_new(FALSE, FALSE, sizeof(struct recipe_entry));
-	g_array_set_clear_func(recipe->entries, entry_clear);
-	return entries && entries_read(recipe, entries, error) ? g_steal_pointer(&recipe) : NULL;
+	preset->origin = g_strdup(origin);
+	preset->entries = g_array_new(FALSE, FALSE, sizeof(struct preset_entry));
+	g_array_set_clear_func(preset->entries, entry_clear);
+	return entries && entries_read(preset, entries, error) ? g_steal_pointer(&preset) : NULL;
 }
 
-void recipe_free(struct recipe *recipe)
+void preset_free(struct preset *preset)
 {
-	g_free(recipe->origin);
-	g_array_unref(recipe->entries);
-	g_free(recipe);
+	g_free(preset->origin);
+	g_array_unref(preset->entries);
+	g_free(preset);
 }
 
-const struct recipe_entry *recipe_setting(const struct recipe *recipe, const char *name)
+const struct preset_entry *preset_setting(const struct preset *preset, const char *name)
 {
-	const struct recipe_entry *entry = entry_find(recipe, RECIPE_ANALYSIS, name);
+	const struct preset_entry *entry = entry_find(preset, PRESET_ANALYSIS, name);
 
 	return entry && *entry->value ? entry : NULL;
 }
 
-bool recipe_blame(const struct recipe *recipe, const struct recipe_entry *entry, GError **error)
+bool preset_blame(const struct preset *preset, const struct preset_entry *entry, GError **error)
 {
-	g_prefix_error(error, "%s:%u: ", recipe->origin, entry->line);
+	g_prefix_error(error, "%s:%u: ", preset->origin, entry->line);
 	return false;
 }

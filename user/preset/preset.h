@@ -3,20 +3,20 @@
 
 #include "base/types.h"
 
-#define RECIPE_MAX_ENTRIES 1000
-#define RECIPE_BY_MODEL "by model"
+#define PRESET_MAX_ENTRIES 1000
+#define PRESET_BY_MODEL "by model"
 
-/* The sections of an analysis file. Those from RECIPE_EVENTS on may name models. */
-enum recipe_section {
-	RECIPE_ANALYSIS,
-	RECIPE_MODELS,
-	RECIPE_EVENTS,
-	RECIPE_TERMS,
-	RECIPE_METRICS,
+/* The sections of an analysis file. Those from PRESET_EVENTS on may name models. */
+enum preset_section {
+	PRESET_ANALYSIS,
+	PRESET_MODELS,
+	PRESET_EVENTS,
+	PRESET_TERMS,
+	PRESET_METRICS,
 };
 
-struct recipe_entry {
-	enum recipe_section section;
+struct preset_entry {
+	enum preset_section section;
 	GStrv models;	 /* empty if it holds for all */
 	char *name;	 /* in [analysis], spelled like the option */
 	bool is_percent; /* the key ended in % */
@@ -25,20 +25,20 @@ struct recipe_entry {
 };
 
 /* An analysis file whose form is right. What it means here is for plan.h to find. */
-struct recipe {
+struct preset {
 	char *origin; /* for messages */
 	GArray *entries;
 };
 
-struct recipe *recipe_parse(const char *origin, const void *bytes, size_t size, GError **error);
-void recipe_free(struct recipe *recipe);
+struct preset *preset_parse(const char *origin, const void *bytes, size_t size, GError **error);
+void preset_free(struct preset *preset);
 
-typedef struct recipe Recipe;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recipe, recipe_free)
+typedef struct preset Preset;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Preset, preset_free)
 
 /* The key of [analysis], or NULL. */
-const struct recipe_entry *recipe_setting(const struct recipe *recipe, const char *name);
+const struct preset_entry *preset_setting(const struct preset *preset, const char *name);
 /* The words of a list with commas or spaces. */
-GStrv recipe_words(const char *list);
+GStrv preset_words(const char *list);
 /* Puts the entry's place before @error. Returns false. */
-bool recipe_blame(const struct recipe *recipe, const struct recipe_entry *entry, GError **error);
+bool preset_blame(const struct preset *preset, const struct preset_entry *entry, GError **error);

@@ -70,15 +70,16 @@ static enum launch_step child_exec(const struct command *command, struct groups 
 	return STEP_EXEC;
 }
 
-G_GNUC_NORETURN static void child_run(const struct command *command, struct groups groups, int gate)
+G_GNUC_NORETURN static void child_run(const struct command *command, struct groups groups,
+				      int pause_state)
 {
 	struct launch_failure failure;
 	char go;
 
-	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+	if (TEMP_FAILURE_RETRY(read(pause_state, &go, 1)) == 1) {
 		failure.step = child_exec(command, groups);
 		failure.errnum = errno;
-		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
+		send(pause_state, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
 	_exit(EXIT_NOT_RUN);
 }
@@ -86,23 +87,23 @@ G_GNUC_NORETURN static void child_run(const struct command *command, struct grou
 bool command_hold(struct command *command, GError **error)
 {
 	struct groups groups;
-	int gate[2], errnum;
+	int pause_state[2], errnum;
 	pid_t pid;
 
-	if (fd_checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate)))
+	if (fd_checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pause_state)))
 		return fail_errno(error, errno, "cannot start '%s'", command->arguments[0]);
 	command->timer_slack_ns = command->timer_slack_ns ?: (u64)prctl(PR_GET_TIMERSLACK);
 	groups = groups_find(command->user);
 	pid = process_fork();
 	if (!pid) {
-		close(gate[0]);
-		child_run(command, groups, gate[1]);
+		close(pause_state[0]);
+		child_run(command, groups, pause_state[1]);
 	}
 	command->pid = MAX(pid, 0);
 	command->pidfd = pid > 0 ? pidfd_new(pid) : -1;
 	errnum = errno;
-	command->gate_fd = gate[0];
-	close(gate[1]);
+	command->pause_state_fd = pause_state[0];
+	close(pause_state[1]);
 	g_free(groups.ids);
 	if (command->pidfd >= 0)
 		return true;
@@ -134,10 +135,10 @@ bool command_release(struct command *command, GError **error)
 	struct launch_failure failure;
 	ssize_t size;
 
-	send(command->gate_fd, "", 1, MSG_NOSIGNAL);
+	send(command->pause_state_fd, "", 1, MSG_NOSIGNAL);
 	/* A successful exec closes the other end. */
-	size = TEMP_FAILURE_RETRY(read(command->gate_fd, &failure, sizeof(failure)));
-	fd_close(&command->gate_fd);
+	size = TEMP_FAILURE_RETRY(read(command->pause_state_fd, &failure, sizeof(failure)));
+	fd_close(&command->pause_state_fd);
 	if (size != sizeof(failure))
 		return true;
 	command_reap(command);
@@ -148,7 +149,7 @@ int command_reap(struct command *command)
 {
 	int status = 0;
 
-	fd_close(&command->gate_fd);
+	fd_close(&command->pause_state_fd);
 	if (command->pid)
 		TEMP_FAILURE_RETRY(waitpid(command->pid, &status, 0));
 	fd_close(&command->pidfd);

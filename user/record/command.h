@@ -18,7 +18,7 @@ struct command {
 
 	pid_t pid; /* 0 while there is no process */
 	int pidfd;
-	int gate_fd; /* while it is held */
+	int pause_state_fd; /* while it is held */
 };
 
 /* Forks, and holds the process before its exec. */

@@ -9,53 +9,53 @@ static void symbol_queue(void *context, const struct record *record)
 
 static void addrs_name(void *addrs, void *context)
 {
-	struct namer *namer = context;
+	struct kernel_symbolizer *symbolizer = context;
 
-	kallsyms_name(namer->kallsyms, addrs, symbol_queue, namer->symbols);
+	kallsyms_name(symbolizer->kallsyms, addrs, symbol_queue, symbolizer->symbols);
 	g_array_unref(addrs);
 }
 
-void namer_init(struct namer *namer)
+void kernel_symbolizer_init(struct kernel_symbolizer *symbolizer)
 {
-	*namer = (struct namer){
+	*symbolizer = (struct kernel_symbolizer){
 		.kallsyms = kallsyms_shows_addresses() ? kallsyms_new(KALLSYMS_PATH) : NULL,
 		.symbols = g_async_queue_new_full(g_free),
 	};
-	if (namer->kallsyms)
-		kallsyms_set_gentle(namer->kallsyms, true);
-	if (namer->kallsyms)
-		namer->pool = thread_start_for_jobs(addrs_name, namer);
+	if (symbolizer->kallsyms)
+		kallsyms_set_gentle(symbolizer->kallsyms, true);
+	if (symbolizer->kallsyms)
+		symbolizer->pool = thread_start_for_jobs(addrs_name, symbolizer);
 }
 
-void namer_deinit(struct namer *namer)
+void kernel_symbolizer_deinit(struct kernel_symbolizer *symbolizer)
 {
-	namer_wait(namer);
-	g_clear_pointer(&namer->kallsyms, kallsyms_free);
-	g_async_queue_unref(namer->symbols);
+	kernel_symbolizer_wait(symbolizer);
+	g_clear_pointer(&symbolizer->kallsyms, kallsyms_free);
+	g_async_queue_unref(symbolizer->symbols);
 }
 
-void namer_ask(struct namer *namer, GArray *addrs)
+void kernel_symbolizer_ask(struct kernel_symbolizer *symbolizer, GArray *addrs)
 {
-	if (!namer->pool || !addrs->len) {
+	if (!symbolizer->pool || !addrs->len) {
 		g_array_unref(addrs);
 		return;
 	}
-	g_thread_pool_push(namer->pool, addrs, NULL);
+	g_thread_pool_push(symbolizer->pool, addrs, NULL);
 }
 
-void namer_wait(struct namer *namer)
+void kernel_symbolizer_wait(struct kernel_symbolizer *symbolizer)
 {
-	if (namer->kallsyms)
-		kallsyms_set_gentle(namer->kallsyms, false);
-	if (namer->pool)
-		g_thread_pool_free(g_steal_pointer(&namer->pool), FALSE, TRUE);
+	if (symbolizer->kallsyms)
+		kallsyms_set_gentle(symbolizer->kallsyms, false);
+	if (symbolizer->pool)
+		g_thread_pool_free(g_steal_pointer(&symbolizer->pool), FALSE, TRUE);
 }
 
-bool namer_collect(struct namer *namer, struct capture_writer *writer)
+bool kernel_symbolizer_collect(struct kernel_symbolizer *symbolizer, struct capture_writer *writer)
 {
 	bool has_written = false;
 
-	for (struct record *record; (record = g_async_queue_try_pop(namer->symbols));) {
+	for (struct record *record; (record = g_async_queue_try_pop(symbolizer->symbols));) {
 		capture_write(writer, record);
 		g_free(record);
 		has_written = true;

@@ -5,18 +5,18 @@
 #include "linux/kallsyms.h"
 
 /* Names kernel addresses on a thread of its own. */
-struct namer {
+struct kernel_symbolizer {
 	struct kallsyms *kallsyms; /* NULL where the addresses are hidden */
 	GThreadPool *pool;
 	GAsyncQueue *symbols;
 };
 
-void namer_init(struct namer *namer);
-void namer_deinit(struct namer *namer);
+void kernel_symbolizer_init(struct kernel_symbolizer *symbolizer);
+void kernel_symbolizer_deinit(struct kernel_symbolizer *symbolizer);
 
 /* Takes over an array of u64. */
-void namer_ask(struct namer *namer, GArray *addrs);
+void kernel_symbolizer_ask(struct kernel_symbolizer *symbolizer, GArray *addrs);
 /* Waits for the answers, after which nothing more can be asked. */
-void namer_wait(struct namer *namer);
+void kernel_symbolizer_wait(struct kernel_symbolizer *symbolizer);
 /* Writes the symbols found so far, and says whether there were any. */
-bool namer_collect(struct namer *namer, struct capture_writer *writer);
+bool kernel_symbolizer_collect(struct kernel_symbolizer *symbolizer, struct capture_writer *writer);

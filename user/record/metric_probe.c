@@ -74,7 +74,7 @@ static u32 events_select(struct recording *recording, u32 chosen)
 	return chosen;
 }
 
-struct source *metering_open(struct recording *recording, GError **error)
+struct source *metric_probe_open(struct recording *recording, GError **error)
 {
 	const struct metric_plan *plan = recording->settings->metrics;
 	u32 required, wanted;
@@ -114,7 +114,7 @@ static char *obstacle_find(const struct recording *recording, u32 index)
 	return g_strdup(recording->metric_refusals[index] ?: metric->record.obstacle);
 }
 
-void metering_write(struct recording *recording)
+void metric_probe_write(struct recording *recording)
 {
 	const struct metric_plan *plan = recording->settings->metrics;
 	g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct record_metric));

@@ -24,10 +24,10 @@ static void processes_state(struct recording *recording)
 {
 	g_autoptr(GArray) pids = NULL;
 
-	recording->cadence.restated_ns = monotonic_ns();
+	recording->periodic.restated_ns = monotonic_ns();
 	pids = target_list_processes(&recording->target);
 	array_for_each(const u32, pid, pids) {
-		tracker_state(&recording->tracker, *pid);
+		task_tracker_state(&recording->tracker, *pid);
 		/* A large machine takes long enough to fill the rings. */
 		sideband_drain(recording->sideband);
 	}
@@ -37,7 +37,7 @@ static void timeline_emit(void *context, const struct record *record)
 {
 	struct recording *recording = context;
 
-	parts_call(recording, observe, record);
+	plugins_call(recording, observe, record);
 	capture_write(recording->writer, record);
 }
 
@@ -46,16 +46,17 @@ static void timeline_settle(struct recording *recording, u64 slack_ns)
 {
 	u64 now_ns = monotonic_ns();
 
-	parts_call(recording, tick, now_ns);
+	plugins_call(recording, tick, now_ns);
 	/* The slack is too short for a thread that has to wait for a CPU. */
 	if (recording->target.forwarder)
 		forwarder_await(recording->target.forwarder, now_ns);
 	sideband_drain(recording->sideband);
-	if (sideband_gap_end(recording->sideband) > recording->cadence.restated_ns &&
+	if (sideband_gap_end(recording->sideband) > recording->periodic.restated_ns &&
 	    !recording->result.end)
 		processes_state(recording);
-	recording->cadence.settled_ns = slack_ns ? now_ns - slack_ns : UINT64_MAX;
-	sorter_release(&recording->sorter, recording->cadence.settled_ns, timeline_emit, recording);
+	recording->periodic.settled_ns = slack_ns ? now_ns - slack_ns : UINT64_MAX;
+	record_sorter_release(&recording->sorter, recording->periodic.settled_ns, timeline_emit,
+			      recording);
 }
 
 /* After a gap, an orphan is no longer found among the target's descendants; its samples are. */
@@ -76,17 +77,17 @@ static void harvest_take(struct recording *recording)
 {
 	struct harvest harvest = workers_harvest(recording->workers);
 
-	namer_ask(&recording->namer, harvest.kernel_addrs);
+	kernel_symbolizer_ask(&recording->symbolizer, harvest.kernel_addrs);
 	for (size_t i = 0; i < harvest.pids.capacity; i++) {
 		u32 pid = (u32)harvest.pids.slots[i].key;
 
 		if (!harvest.pids.slots[i].value)
 			continue;
 		if (!recording->result.end && needs_stating(recording, pid))
-			tracker_state(&recording->tracker, pid);
-		parts_call(recording, process_sampled, pid);
+			task_tracker_state(&recording->tracker, pid);
+		plugins_call(recording, process_sampled, pid);
 	}
-	parts_call(recording, pages_sampled, harvest.pages);
+	plugins_call(recording, pages_sampled, harvest.pages);
 	g_array_unref(harvest.pages);
 	table_deinit(&harvest.pids);
 }
@@ -96,15 +97,15 @@ static void totals_write(struct recording *recording)
 	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct record_totals));
 	u64 fired = 0;
 
-	recording->cadence.totals_ns = monotonic_ns();
+	recording->periodic.totals_ns = monotonic_ns();
 	recording->source->ops->totals(recording->source, all);
 	array_for_each(struct record_totals, totals, all) {
 		workers_correct(recording->workers, totals);
 		fired += totals->fired;
 	}
-	if (fired == recording->cadence.totals_fired && !recording->result.end)
+	if (fired == recording->periodic.totals_fired && !recording->result.end)
 		return;
-	recording->cadence.totals_fired = fired;
+	recording->periodic.totals_fired = fired;
 	array_for_each(const struct record_totals, totals, all)
 		recording_submit(recording,
 				 &(struct record){ .type = RECORD_TOTALS, .totals = *totals });
@@ -133,28 +134,28 @@ static void limits_check(struct recording *recording)
 
 static void flush_ask(struct recording *recording)
 {
-	if (recording->cadence.awaits_flush)
+	if (recording->periodic.awaits_flush)
 		return;
-	recording->cadence.awaits_flush = true;
+	recording->periodic.awaits_flush = true;
 	workers_flush(recording->workers);
 }
 
 static void news_take(void *context)
 {
 	struct recording *recording = context;
-	struct cadence *cadence = &recording->cadence;
+	struct periodic *periodic = &recording->periodic;
 	eventfd_t count;
 
 	eventfd_read(workers_news_fd(recording->workers), &count);
-	if (cadence->awaits_flush && !workers_are_flushing(recording->workers)) {
-		cadence->awaits_flush = false;
+	if (periodic->awaits_flush && !workers_are_flushing(recording->workers)) {
+		periodic->awaits_flush = false;
 		harvest_take(recording);
-		if (monotonic_ns() - cadence->totals_ns >= TOTALS_INTERVAL_NS)
+		if (monotonic_ns() - periodic->totals_ns >= TOTALS_INTERVAL_NS)
 			totals_write(recording);
-		capture_writer_flush(recording->writer, cadence->settled_ns);
+		capture_writer_flush(recording->writer, periodic->settled_ns);
 	} else if (capture_writer_wants_flush(recording->writer)) {
 		timeline_settle(recording, SETTLE_SLACK_NS);
-		capture_writer_flush(recording->writer, cadence->settled_ns);
+		capture_writer_flush(recording->writer, periodic->settled_ns);
 		/* A quiet worker's block must not wait until the start of its chunk is overwritten.
 		 */
 		if (recording->settings->keep_last)
@@ -187,7 +188,7 @@ static void cpus_follow(struct recording *recording, bool was_woken)
 		return;
 	}
 	unforeseen_cpus_tell(recording, &arrivals.cpus);
-	if (sideband_gap_end(recording->sideband) > recording->cadence.restated_ns)
+	if (sideband_gap_end(recording->sideband) > recording->periodic.restated_ns)
 		processes_state(recording);
 }
 
@@ -198,11 +199,11 @@ static void devices_changed(void *context)
 
 static void crowd_watch(struct recording *recording, u64 thread_count)
 {
-	struct cadence *cadence = &recording->cadence;
+	struct periodic *periodic = &recording->periodic;
 
-	if (cadence->is_crowded || thread_count <= cadence->crowd)
+	if (periodic->is_crowded || thread_count <= periodic->crowd)
 		return;
-	cadence->is_crowded = true;
+	periodic->is_crowded = true;
 	workers_insist(recording->workers);
 	priority_insist_alone();
 }
@@ -210,19 +211,19 @@ static void crowd_watch(struct recording *recording, u64 thread_count)
 static void tick(struct recording *recording, u64 now_ns)
 {
 	const struct record_observer *observer = recording->observer;
-	struct cadence *cadence = &recording->cadence;
-	bool is_flush = cadence->ticks++ % TICKS_PER_FLUSH == 0;
+	struct periodic *periodic = &recording->periodic;
+	bool is_flush = periodic->ticks++ % TICKS_PER_FLUSH == 0;
 	GError *error = NULL;
 
-	cadence->tick_ns = now_ns;
+	periodic->tick_ns = now_ns;
 	/* Without stacks, a ring holds enough for a worker to notice by itself. */
-	if (recording->settings->call_graph && !cadence->is_crowded)
+	if (recording->settings->call_graph && !periodic->is_crowded)
 		crowd_watch(recording, proc_count_runnable());
 	cpus_follow(recording, false);
 	sideband_restate(recording->sideband);
 	timeline_settle(recording, SETTLE_SLACK_NS);
-	if (namer_collect(&recording->namer, recording->writer))
-		capture_writer_flush(recording->writer, cadence->settled_ns);
+	if (kernel_symbolizer_collect(&recording->symbolizer, recording->writer))
+		capture_writer_flush(recording->writer, periodic->settled_ns);
 	if (is_flush)
 		flush_ask(recording);
 	result_update(recording, now_ns);
@@ -237,9 +238,9 @@ static void tick(struct recording *recording, u64 now_ns)
 		observer->progress(observer->context, &recording->result);
 }
 
-void cadence_start(struct recording *recording)
+void periodic_start(struct recording *recording)
 {
-	recording->cadence.crowd = CROWD_FOR_EACH_CPU * (u64)cpus_count(&recording->target.online);
+	recording->periodic.crowd = CROWD_FOR_EACH_CPU * (u64)cpus_count(&recording->target.online);
 	crowd_watch(recording, proc_count_runnable());
 	loop_watch(recording->loop, workers_news_fd(recording->workers), news_take, recording);
 	if (recording->cpu_watch.fd >= 0)
@@ -247,7 +248,7 @@ void cadence_start(struct recording *recording)
 	sideband_survey(recording->sideband);
 	if (recording->target.scope != SCOPE_COMMAND)
 		processes_state(recording);
-	recording->cadence.tick_ns = monotonic_ns();
+	recording->periodic.tick_ns = monotonic_ns();
 }
 
 static u64 duration_end(const struct recording *recording)
@@ -257,13 +258,13 @@ static u64 duration_end(const struct recording *recording)
 	return recording->start_ns + MIN(duration_ns, UINT64_MAX - recording->start_ns);
 }
 
-u64 cadence_deadline(const struct recording *recording)
+u64 periodic_deadline(const struct recording *recording)
 {
-	u64 tick_ns = recording->cadence.tick_ns + RECORDING_TICK_NS;
+	u64 tick_ns = recording->periodic.tick_ns + RECORDING_TICK_NS;
 	u64 survey_ns = sideband_survey_deadline(recording->sideband);
 
 	return MIN(MIN(tick_ns, survey_ns),
-		   MIN(recording->cadence.tend_ns, duration_end(recording)));
+		   MIN(recording->periodic.tend_ns, duration_end(recording)));
 }
 
 static u64 source_tend(const struct recording *recording)
@@ -272,20 +273,20 @@ static u64 source_tend(const struct recording *recording)
 
 	if (!source->ops->tend)
 		return UINT64_MAX;
-	return source->ops->tend(source, recording->cadence.is_crowded);
+	return source->ops->tend(source, recording->periodic.is_crowded);
 }
 
-void cadence_advance(struct recording *recording)
+void periodic_advance(struct recording *recording)
 {
 	u64 now_ns = monotonic_ns();
 
 	crowd_watch(recording, sideband_thread_count(recording->sideband));
-	recording->cadence.tend_ns = source_tend(recording);
+	recording->periodic.tend_ns = source_tend(recording);
 	if (now_ns >= duration_end(recording))
 		recording_stop(recording, END_DURATION);
 	if (!recording->result.end)
 		sideband_survey(recording->sideband);
-	if (!recording->result.end && now_ns >= recording->cadence.tick_ns + RECORDING_TICK_NS)
+	if (!recording->result.end && now_ns >= recording->periodic.tick_ns + RECORDING_TICK_NS)
 		tick(recording, now_ns);
 }
 
@@ -320,7 +321,7 @@ static void stackless_tell(struct recording *recording)
 	g_autofree char *less =
 		advice_join(recording->advice, TOPICS(ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS));
 	g_autofree char *advice = remedies_join(REMEDIES(
-		remedy_sudo(), { "give blip CAP_SYS_NICE", !situation_may_raise_priority() },
+		remedy_sudo(), { "give blip CAP_SYS_NICE", !environment_may_raise_priority() },
 		{ less, true }));
 
 	if (tally.stackless)
@@ -339,7 +340,7 @@ static void missed_threads_tell(struct recording *recording)
 		recording_warn(recording, "warning: %s", text);
 }
 
-void cadence_finish(struct recording *recording)
+void periodic_finish(struct recording *recording)
 {
 	struct record_result *result = &recording->result;
 
@@ -352,10 +353,10 @@ void cadence_finish(struct recording *recording)
 	missed_threads_tell(recording);
 	timeline_settle(recording, 0);
 	harvest_take(recording);
-	parts_call(recording, finish);
+	plugins_call(recording, finish);
 	totals_write(recording);
-	namer_wait(&recording->namer);
-	namer_collect(&recording->namer, recording->writer);
+	kernel_symbolizer_wait(&recording->symbolizer);
+	kernel_symbolizer_collect(&recording->symbolizer, recording->writer);
 
 	recording_heed_shortage(recording);
 	/* The last samples may be the ones that did not fit. */

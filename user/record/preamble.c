@@ -131,7 +131,7 @@ static void setup_write(struct recording *recording)
 		},
 	};
 
-	if (!recording->namer.kallsyms && !(record.setup.blind_spots & BLIND_KERNEL))
+	if (!recording->symbolizer.kallsyms && !(record.setup.blind_spots & BLIND_KERNEL))
 		record.setup.blind_spots |= BLIND_KERNEL_NAMES;
 	record.setup.start_ns = recording->start_ns = monotonic_ns();
 	record.setup.start_unix_ns = clock_ns(CLOCK_REALTIME);
@@ -155,7 +155,7 @@ void preamble_write(struct recording *recording)
 		recording_submit(recording, &(struct record){ .type = RECORD_IMAGE,
 							      .image = recording->tracker.vdso });
 	analysis_write(recording);
-	metering_write(recording);
+	metric_probe_write(recording);
 	if (recording->source->switches)
 		recording_submit(recording,
 				 &(struct record){

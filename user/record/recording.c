@@ -36,14 +36,14 @@ static void file_pass(void *context, const struct record_mapping *mapping, int f
 {
 	struct recording *recording = context;
 
-	parts_call(recording, file_mapped, mapping, fd);
+	plugins_call(recording, file_mapped, mapping, fd);
 }
 
 static void process_pass(void *context, const struct record *record)
 {
 	struct recording *recording = context;
 
-	parts_call(recording, process_begun, record);
+	plugins_call(recording, process_begun, record);
 }
 
 static void request_set_interval(struct source_request *request, u64 interval_ns)
@@ -84,13 +84,13 @@ static void recording_init(struct recording *recording)
 	recording->advice = advice_new();
 	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
 	recording->waiting_fds = g_array_new(FALSE, FALSE, sizeof(int));
-	recording->command.pidfd = recording->command.gate_fd = recording->cpu_watch.fd = -1;
+	recording->command.pidfd = recording->command.pause_state_fd = recording->cpu_watch.fd = -1;
 	recording->request = request_make(recording);
 	recording->tracker =
-		(struct tracker){ &recording->sorter, file_pass, process_pass, recording };
-	sorter_init(&recording->sorter);
-	tracker_init(&recording->tracker);
-	namer_init(&recording->namer);
+		(struct task_tracker){ &recording->sorter, file_pass, process_pass, recording };
+	record_sorter_init(&recording->sorter);
+	task_tracker_init(&recording->tracker);
+	kernel_symbolizer_init(&recording->symbolizer);
 
 	getrlimit(RLIMIT_NOFILE, &recording->command.file_limit);
 	file_limit_raise(recording, SPARE_FILES);
@@ -116,7 +116,7 @@ static void sampling_close(struct recording *recording)
 	if (source)
 		source_close(source);
 	reach_close(&recording->target);
-	parts_call(recording, close);
+	plugins_call(recording, close);
 	g_array_set_size(recording->parts, 0);
 }
 
@@ -124,17 +124,17 @@ static void recording_deinit(struct recording *recording)
 {
 	sampling_close(recording);
 	if (recording->writer)
-		output_port_finish(&recording->port);
+		write_port_finish(&recording->port);
 	g_clear_pointer(&recording->loop, loop_free);
 	runs_deinit(recording);
 	if (recording->writer) {
 		capture_writer_free(recording->writer);
-		output_deinit(&recording->output);
+		write_queue_deinit(&recording->output);
 	}
 	target_deinit(&recording->target);
-	namer_deinit(&recording->namer);
-	tracker_deinit(&recording->tracker);
-	sorter_deinit(&recording->sorter);
+	kernel_symbolizer_deinit(&recording->symbolizer);
+	task_tracker_deinit(&recording->tracker);
+	record_sorter_deinit(&recording->sorter);
 	account_deinit(&recording->command_user);
 	for (u32 i = 0; i < CAPTURE_MAX_METRICS; i++)
 		g_free(recording->metric_refusals[i]);
@@ -181,7 +181,7 @@ static void tell_wakeups_unseen(struct recording *recording)
 static bool sampling_open(struct recording *recording, GError **error)
 {
 	if (!target_init(&recording->target, recording->settings, error) ||
-	    !command_user_find(recording, error) || !parts_open(recording, error) ||
+	    !command_user_find(recording, error) || !plugins_open(recording, error) ||
 	    !runs_prepare(recording, error) ||
 	    !reach_choose(&recording->target, &recording->request, error))
 		return false;
@@ -189,7 +189,7 @@ static bool sampling_open(struct recording *recording, GError **error)
 	/* First, because the source's rings may use up the memory that a user can lock. */
 	recording->sideband =
 		sideband_open(&recording->request, &recording->tracker, recording->loop, error);
-	recording->source = recording->sideband ? metering_open(recording, error) : NULL;
+	recording->source = recording->sideband ? metric_probe_open(recording, error) : NULL;
 	if (!recording->source)
 		return false;
 	file_limit_raise(recording, 0);
@@ -216,13 +216,13 @@ static bool capture_begin(struct recording *recording, GError **error)
 		return false;
 	if (!loop_prepare_writing(recording->loop, file->fd))
 		return shortage_check(error);
-	output_init(&recording->output, file->fd, file->is_file);
+	write_queue_init(&recording->output, file->fd, file->is_file);
 	recording->writer = capture_writer_new(
-		output_port_init(&recording->port, &recording->output, recording->loop),
+		write_port_init(&recording->port, &recording->output, recording->loop),
 		file->limit);
 	recording->workers = workers_start(recording->source, &recording->request,
 					   recording->writer, &recording->output);
-	return shortage_check(error) && parts_start(recording, error);
+	return shortage_check(error) && plugins_start(recording, error);
 }
 
 static bool sampling_begin(struct recording *recording, GError **error)
@@ -232,7 +232,7 @@ static bool sampling_begin(struct recording *recording, GError **error)
 
 	distortion_foresee(recording);
 	priority_lead_alone();
-	cadence_start(recording);
+	periodic_start(recording);
 	preamble_write(recording);
 	recording->is_sampling = !recording->settings->start_paused;
 	if (!recording->is_sampling)
@@ -277,10 +277,10 @@ static void capture_finish(struct recording *recording)
 	GError *error = NULL;
 	int errnum;
 
-	cadence_finish(recording);
+	periodic_finish(recording);
 	sampling_close(recording);
 	recording_heed_shortage(recording);
-	output_port_finish(&recording->port);
+	write_port_finish(&recording->port);
 	if (!recording->output.failure)
 		file_inspect(recording);
 	errnum = capture_file_close(&recording->file);
@@ -306,8 +306,8 @@ static bool recording_make(struct recording *recording, GError **error)
 	    !capture_begin(recording, error) || !sampling_begin(recording, error))
 		return false;
 	while (!recording->result.end) {
-		loop_turn(recording->loop, cadence_deadline(recording));
-		cadence_advance(recording);
+		loop_turn(recording->loop, periodic_deadline(recording));
+		periodic_advance(recording);
 		recording_heed_shortage(recording);
 	}
 	capture_finish(recording);

@@ -146,7 +146,7 @@ bool runs_prepare(struct recording *recording, GError **error)
 		command->user = &recording->command_user;
 		command_adopt_user(command);
 	}
-	parts_call(recording, environment, &command->environment);
+	plugins_call(recording, environment, &command->environment);
 	return run_hold(recording, error);
 }
 

@@ -27,9 +27,9 @@
 
 struct sideband {
 	struct target target;
-	struct tracker *tracker;
+	struct task_tracker *tracker;
 	struct loop *loop;
-	GPtrArray *lanes;
+	GPtrArray *cpu_events;
 	u64 drained_ns;
 	u64 gap_end_ns;
 	u64 ring_size;
@@ -76,7 +76,7 @@ struct perf_mmap {
 
 static void task_add(struct sideband *sideband, enum record_type type, struct record_task task)
 {
-	tracker_task(sideband->tracker, &(struct record){ .type = type, .task = task });
+	task_tracker_task(sideband->tracker, &(struct record){ .type = type, .task = task });
 }
 
 static void task_take(struct sideband *sideband, const struct perf_task *record, u64 time_ns)
@@ -124,10 +124,10 @@ static void mmap_take(struct sideband *sideband, const struct perf_mmap *record,
 		claim.device = makedev(record->major, record->minor);
 		claim.inode = record->inode;
 	}
-	tracker_map(sideband->tracker, mapping, &claim);
+	task_tracker_map(sideband->tracker, mapping, &claim);
 }
 
-static void record_take(struct sideband *sideband, struct perf_lane *lane,
+static void record_take(struct sideband *sideband, struct perf_cpu_event *cpu_event,
 			const struct perf_event_header *header, u64 time_ns)
 {
 	/* Each kind begins with its PID: none for a task of another namespace, or a dying one. */
@@ -138,7 +138,7 @@ static void record_take(struct sideband *sideband, struct perf_lane *lane,
 			    pid;
 
 	/* Asking about every record also keeps the family's own rings empty. */
-	if (perf_lane_strays(lane, owner, time_ns) || !pid || pid == UINT32_MAX)
+	if (perf_cpu_event_strays(cpu_event, owner, time_ns) || !pid || pid == UINT32_MAX)
 		return;
 	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
 		task_take(sideband, (const void *)header, time_ns);
@@ -151,7 +151,7 @@ static void record_take(struct sideband *sideband, struct perf_lane *lane,
 static void gap_add(struct sideband *sideband, u64 since_ns)
 {
 	sideband->gap_end_ns = monotonic_ns();
-	sorter_add(
+	record_sorter_add(
 		sideband->tracker->sorter,
 		&(struct record){ .type = RECORD_GAP, .gap = { since_ns, sideband->gap_end_ns } });
 }
@@ -160,14 +160,14 @@ static void gap_add(struct sideband *sideband, u64 since_ns)
  * The kernel tells of a loss only with the next record, by when a wrong name may be on the disk.
  * So any time in which the ring had too little room for the longest record counts as a gap.
  */
-static void lane_drain(struct sideband *sideband, struct perf_lane *lane)
+static void cpu_event_drain(struct sideband *sideband, struct perf_cpu_event *cpu_event)
 {
-	struct perf_ring *ring = &lane->ring;
+	struct perf_ring *ring = &cpu_event->ring;
 	u64 safe_end = ring->tail + ring->size - MAX_RECORD_SIZE;
 	u64 safe_ns = sideband->drained_ns;
 	const struct perf_event_header *header;
 
-	perf_lane_refresh(lane);
+	perf_cpu_event_refresh(cpu_event);
 	if (ring->tail == ring->head)
 		return;
 	while ((header = perf_ring_next(ring))) {
@@ -175,10 +175,10 @@ static void lane_drain(struct sideband *sideband, struct perf_lane *lane)
 
 		if (ring->tail <= safe_end)
 			safe_ns = MAX(safe_ns, ids->time_ns);
-		if (header->type == PERF_RECORD_LOST && lane->channel)
+		if (header->type == PERF_RECORD_LOST && cpu_event->channel)
 			gap_add(sideband, ((const struct perf_lost *)header)->since_ns);
-		else if (!perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns))
-			record_take(sideband, lane, header, ids->time_ns);
+		else if (!perf_cpu_event_repeats(cpu_event, ids->tid, ids->id, ids->time_ns))
+			record_take(sideband, cpu_event, header, ids->time_ns);
 	}
 	if (perf_ring_release_fill(ring) + MAX_RECORD_SIZE > ring->size) {
 		sideband->was_full = true;
@@ -195,10 +195,10 @@ static void latecomer_take(struct sideband *sideband, const struct latecomer *la
 		task.time_ns = monotonic_ns();
 		task_add(sideband, RECORD_EXIT, task);
 	} else if (late->pid == late->tid && !late->was_announced) {
-		tracker_state(sideband->tracker, late->pid);
+		task_tracker_state(sideband->tracker, late->pid);
 	} else if (late->pid == late->tid && late->task.has_execed) {
 		task_add(sideband, RECORD_EXEC, task);
-		tracker_state_mappings(sideband->tracker, late->pid, late->tid, late->time_ns);
+		task_tracker_state_mappings(sideband->tracker, late->pid, late->tid, late->time_ns);
 	} else {
 		task_add(sideband, RECORD_NAME, task);
 		table_put(&sideband->unsure, late->pid, true);
@@ -245,7 +245,7 @@ void sideband_restate(struct sideband *sideband)
 		u32 pid = (u32)sideband->unsure.slots[i].key;
 
 		if (sideband->unsure.slots[i].value)
-			tracker_state_mappings(sideband->tracker, pid, pid, monotonic_ns());
+			task_tracker_state_mappings(sideband->tracker, pid, pid, monotonic_ns());
 	}
 	table_clear(&sideband->unsure);
 }
@@ -255,8 +255,8 @@ void sideband_drain(struct sideband *sideband)
 	struct family *family = sideband->target.family;
 	u64 now_ns = monotonic_ns(), loss_ns;
 
-	pointers_for_each(struct perf_lane, lane, sideband->lanes)
-		lane_drain(sideband, lane);
+	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events)
+		cpu_event_drain(sideband, cpu_event);
 	loss_ns = family ? family_take_loss(family) : 0;
 	if (loss_ns)
 		gap_add(sideband, loss_ns);
@@ -266,9 +266,9 @@ void sideband_drain(struct sideband *sideband)
 
 static bool has_records(const struct sideband *sideband)
 {
-	pointers_for_each(struct perf_lane, lane, sideband->lanes) {
-		perf_lane_refresh(lane);
-		if (lane->ring.tail != lane->ring.head)
+	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events) {
+		perf_cpu_event_refresh(cpu_event);
+		if (cpu_event->ring.tail != cpu_event->ring.head)
 			return true;
 	}
 	return false;
@@ -285,7 +285,7 @@ static void ring_ready(void *context)
 	sideband_drain(sideband);
 }
 
-static bool lanes_add(struct sideband *sideband, GError **error)
+static bool cpu_events_add(struct sideband *sideband, GError **error)
 {
 	const struct target *target = &sideband->target;
 	struct perf_event_attr attr = perf_attr_dummy(target);
@@ -298,7 +298,7 @@ static bool lanes_add(struct sideband *sideband, GError **error)
 	errnum = perf_attr_try(&attr, target, (u32)sched_getcpu());
 	if (errnum)
 		return fail_perf(error, errnum, target);
-	return perf_lanes_add_everywhere(sideband->lanes, &attr, error);
+	return perf_cpu_events_add_everywhere(sideband->cpu_events, &attr, error);
 }
 
 u64 sideband_ring_size_with(const struct source_request *request, u64 buffer_size)
@@ -315,7 +315,7 @@ u64 sideband_ring_size_with(const struct source_request *request, u64 buffer_siz
 	return MIN(size, locked_ring_share(divisor));
 }
 
-struct sideband *sideband_open(const struct source_request *request, struct tracker *tracker,
+struct sideband *sideband_open(const struct source_request *request, struct task_tracker *tracker,
 			       struct loop *loop, GError **error)
 {
 	const struct target *target = request->target;
@@ -325,7 +325,7 @@ struct sideband *sideband_open(const struct source_request *request, struct trac
 		.target = *target,
 		.tracker = tracker,
 		.loop = loop,
-		.lanes = perf_lanes_new(),
+		.cpu_events = perf_cpu_events_new(),
 		.drained_ns = monotonic_ns(),
 		.ring_size = sideband_ring_size_with(request, request->settings->buffer_size),
 		.thread_count = (s64)target_count_threads(target),
@@ -333,23 +333,23 @@ struct sideband *sideband_open(const struct source_request *request, struct trac
 	/* A task brings its mappings along when it joins a cgroup. */
 	if (target->scope == SCOPE_CGROUP)
 		sideband->target.scope = SCOPE_SYSTEM;
-	if (!lanes_add(sideband, error) ||
-	    !perf_lanes_map(sideband->lanes, target, &sideband->ring_size, LEAST_RING_SIZE, 0,
-			    error) ||
-	    !perf_lanes_attach(sideband->lanes, &sideband->target, error)) {
+	if (!cpu_events_add(sideband, error) ||
+	    !perf_cpu_events_map(sideband->cpu_events, target, &sideband->ring_size,
+				 LEAST_RING_SIZE, 0, error) ||
+	    !perf_cpu_events_attach(sideband->cpu_events, &sideband->target, error)) {
 		sideband_close(sideband);
 		return NULL;
 	}
-	pointers_for_each(struct perf_lane, lane, sideband->lanes)
-		loop_watch(loop, lane->ring_fd, ring_ready, sideband);
+	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events)
+		loop_watch(loop, cpu_event->ring_fd, ring_ready, sideband);
 	return sideband;
 }
 
 void sideband_close(struct sideband *sideband)
 {
-	pointers_for_each(struct perf_lane, lane, sideband->lanes)
-		loop_unwatch(sideband->loop, lane->ring_fd);
-	g_ptr_array_unref(sideband->lanes);
+	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events)
+		loop_unwatch(sideband->loop, cpu_event->ring_fd);
+	g_ptr_array_unref(sideband->cpu_events);
 	table_deinit(&sideband->unsure);
 	g_free(sideband);
 }
@@ -357,7 +357,7 @@ void sideband_close(struct sideband *sideband)
 bool sideband_add_command(struct sideband *sideband, u32 pid, GError **error)
 {
 	sideband_drain(sideband);
-	return perf_lanes_move(sideband->lanes, pid, true, error);
+	return perf_cpu_events_move(sideband->cpu_events, pid, true, error);
 }
 
 bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64 since_ns,
@@ -365,7 +365,7 @@ bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64
 {
 	const struct target *target = &sideband->target;
 
-	if (!perf_lanes_rejoin(sideband->lanes, target, cpus, error) ||
+	if (!perf_cpu_events_rejoin(sideband->cpu_events, target, cpus, error) ||
 	    (target->family && !family_rejoin(target->family, cpus, error)))
 		return false;
 	if (!perf_follows_tasks(target))

@@ -9,7 +9,7 @@
 struct sideband;
 
 /* Feeds @tracker from @loop as things happen. */
-struct sideband *sideband_open(const struct source_request *request, struct tracker *tracker,
+struct sideband *sideband_open(const struct source_request *request, struct task_tracker *tracker,
 			       struct loop *loop, GError **error);
 void sideband_close(struct sideband *sideband);
 

@@ -13,12 +13,12 @@
 /* The inside of a recording, for recording.c and the files declared below. Parts use part.h. */
 
 struct part {
-	const struct part_ops *ops;
+	const struct recorder_plugin *ops;
 	void *state;
 };
 
 /* When things were last done, and what they left to do. */
-struct cadence {
+struct periodic {
 	u64 tick_ns;
 	u64 ticks;
 	u64 settled_ns;
@@ -54,20 +54,20 @@ struct recording {
 	char *metric_refusals[CAPTURE_MAX_METRICS];
 	bool is_sampling;
 	struct workers *workers;
-	struct sorter sorter;
-	struct tracker tracker;
+	struct record_sorter sorter;
+	struct task_tracker tracker;
 	struct sideband *sideband;
 	struct cpu_watch cpu_watch;
-	struct namer namer;
+	struct kernel_symbolizer symbolizer;
 
 	struct capture_file file;
-	struct output output;
-	struct output_port port;
+	struct write_queue output;
+	struct write_port port;
 	struct capture_writer *writer;
 
 	u64 start_ns;
 	u64 end_ns;
-	struct cadence cadence;
+	struct periodic periodic;
 	bool warned_of_cost;
 	GArray *advice; /* struct record_advice, as written */
 	struct record_result result;
@@ -75,7 +75,7 @@ struct recording {
 };
 
 /* Calls one operation of every part that has it. */
-#define parts_call(recording, operation, ...)                                       \
+#define plugins_call(recording, operation, ...)                                     \
 	do {                                                                        \
 		array_for_each(const struct part, part_, (recording)->parts)        \
 			if (part_->ops->operation)                                  \
@@ -83,19 +83,19 @@ struct recording {
 	} while (0)
 
 /* parts.c */
-bool parts_open(struct recording *recording, GError **error);
-bool parts_start(struct recording *recording, GError **error);
+bool plugins_open(struct recording *recording, GError **error);
+bool plugins_start(struct recording *recording, GError **error);
 /* Stops the recording for @error, which it takes over. */
 void recording_fail(struct recording *recording, GError *error);
 /* Fails it if any thread has met a shortage. */
 void recording_heed_shortage(struct recording *recording);
 
 /* cadence.c: what is done as time passes. */
-void cadence_start(struct recording *recording);
-u64 cadence_deadline(const struct recording *recording);
-void cadence_advance(struct recording *recording);
+void periodic_start(struct recording *recording);
+u64 periodic_deadline(const struct recording *recording);
+void periodic_advance(struct recording *recording);
 /* After sampling has stopped: brings everything that is left into the capture, and closes it. */
-void cadence_finish(struct recording *recording);
+void periodic_finish(struct recording *recording);
 
 /* runs.c: the processes whose end is the recording's. */
 bool runs_prepare(struct recording *recording, GError **error);
@@ -105,8 +105,8 @@ void runs_await(struct recording *recording);
 void runs_deinit(struct recording *recording);
 
 /* metering.c: source_open(), with those of an analysis' events that can be had. */
-struct source *metering_open(struct recording *recording, GError **error);
-void metering_write(struct recording *recording);
+struct source *metric_probe_open(struct recording *recording, GError **error);
+void metric_probe_write(struct recording *recording);
 
 /* preamble.c: the facts that are known at the start. */
 void preamble_write(struct recording *recording);

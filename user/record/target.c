@@ -73,7 +73,7 @@ static bool process_add(struct target *target, u32 named, GError **error)
 		return fail_advising(
 			error,
 			REMEDIES(remedy_sudo(), { "give blip CAP_SYS_PTRACE",
-						  !situation_has_capability(CAP_SYS_PTRACE) }),
+						  !environment_has_capability(CAP_SYS_PTRACE) }),
 			"no permission for process %u, which is not yours", named);
 	if (!pids_have(target->pids, pid))
 		g_array_append_val(target->pids, pid);

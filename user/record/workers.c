@@ -24,8 +24,8 @@ struct worker {
 	int order_fd;
 	bool is_done;
 	bool has_insisted;
-	struct output_port port;
-	struct intake intake;
+	struct write_port port;
+	struct sample_sink sink;
 	u64 discarded;
 	_Atomic u64 samples;
 	_Atomic u64 lost;
@@ -34,7 +34,7 @@ struct worker {
 struct workers {
 	struct source *source;
 	struct capture_writer *writer;
-	struct output *output;
+	struct write_queue *output;
 	bool wraps;
 	struct worker *all;
 	u32 count;
@@ -56,41 +56,41 @@ static u64 totals_key(u32 cpu, u32 event)
 static void discards_report(struct worker *worker, u32 cpu)
 {
 	struct workers *workers = worker->workers;
-	struct intake *intake = &worker->intake;
-	struct record_loss loss = { intake->first_discarded_ns, intake->last_discarded_ns, cpu,
+	struct sample_sink *sink = &worker->sink;
+	struct record_loss loss = { sink->first_discarded_ns, sink->last_discarded_ns, cpu,
 				    .cause = LOSS_DISK_SLOW };
 
 	g_mutex_lock(&workers->lock);
 	for (u32 event = 0; event < EVENT_LIST_MAX; event++) {
-		u64 key = totals_key(cpu, event), count = intake->discarded[event];
+		u64 key = totals_key(cpu, event), count = sink->discarded[event];
 
 		if (count)
 			table_put(&workers->discarded, key,
 				  table_get(&workers->discarded, key) + count);
 		loss.count += count;
-		intake->discarded[event] = 0;
+		sink->discarded[event] = 0;
 	}
 	g_mutex_unlock(&workers->lock);
-	intake->first_discarded_ns = 0;
+	sink->first_discarded_ns = 0;
 	worker->discarded += loss.count;
-	intake_loss(intake, RECORD_LOSS, &loss);
+	sample_sink_add_loss(sink, RECORD_LOSS, &loss);
 }
 
-static bool takes_stints(const struct worker *worker)
+static bool takes_intervals(const struct worker *worker)
 {
 	return worker->source != worker->workers->source;
 }
 
 static void worker_insist(const struct worker *worker)
 {
-	priority_insist(worker->tid, takes_stints(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
+	priority_insist(worker->tid, takes_intervals(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
 }
 
 static void samples_count(struct worker *worker)
 {
-	if (!takes_stints(worker))
+	if (!takes_intervals(worker))
 		worker->samples =
-			worker->intake.samples - capture_stream_dropped(worker->intake.stream);
+			worker->sink.samples - capture_stream_dropped(worker->sink.stream);
 }
 
 static void ring_drain(void *context)
@@ -100,16 +100,16 @@ static void ring_drain(void *context)
 	struct workers *workers = worker->workers;
 	struct source *source = worker->source;
 
-	worker->intake.discarding = workers->output->queued_bytes > OUTPUT_QUEUE_LIMIT;
-	source->ops->drain(source, ring->index, &worker->intake);
-	if (worker->intake.is_behind && !worker->has_insisted) {
+	worker->sink.discarding = workers->output->queued_bytes > OUTPUT_QUEUE_LIMIT;
+	source->ops->drain(source, ring->index, &worker->sink);
+	if (worker->sink.is_behind && !worker->has_insisted) {
 		worker->has_insisted = true;
 		worker_insist(worker);
 	}
-	if (worker->intake.first_discarded_ns)
+	if (worker->sink.first_discarded_ns)
 		discards_report(worker, source->rings[ring->index].cpu);
 	samples_count(worker);
-	worker->lost = worker->intake.lost;
+	worker->lost = worker->sink.lost;
 	if (workers->wraps || capture_writer_is_full(workers->writer))
 		eventfd_write(workers->news_fd, 1);
 }
@@ -120,17 +120,17 @@ static struct harvest harvest_new(void)
 				 .pages = g_array_new(FALSE, FALSE, sizeof(struct page_hits)) };
 }
 
-static void harvest_add(struct harvest *harvest, struct intake *intake)
+static void harvest_add(struct harvest *harvest, struct sample_sink *sink)
 {
-	for (size_t i = 0; i < intake->pids.capacity; i++)
-		if (intake->pids.slots[i].value)
-			table_put(&harvest->pids, intake->pids.slots[i].key, true);
-	g_array_append_vals(harvest->kernel_addrs, intake->kernel_addrs->data,
-			    intake->kernel_addrs->len);
-	page_tally_move(&intake->pages, harvest->pages);
-	table_clear(&intake->pids);
-	g_array_set_size(intake->kernel_addrs, 0);
-	intake->last_pid = 0;
+	for (size_t i = 0; i < sink->pids.capacity; i++)
+		if (sink->pids.slots[i].value)
+			table_put(&harvest->pids, sink->pids.slots[i].key, true);
+	g_array_append_vals(harvest->kernel_addrs, sink->kernel_addrs->data,
+			    sink->kernel_addrs->len);
+	page_tally_move(&sink->pages, harvest->pages);
+	table_clear(&sink->pids);
+	g_array_set_size(sink->kernel_addrs, 0);
+	sink->last_pid = 0;
 }
 
 static void order_obey(void *context)
@@ -144,11 +144,11 @@ static void order_obey(void *context)
 	worker->is_done = workers->stopping;
 	array_for_each(struct worker_ring, ring, worker->rings)
 		ring_drain(ring);
-	capture_stream_flush(worker->intake.stream);
+	capture_stream_flush(worker->sink.stream);
 	samples_count(worker);
 
 	g_mutex_lock(&workers->lock);
-	harvest_add(&workers->harvest, &worker->intake);
+	harvest_add(&workers->harvest, &worker->sink);
 	g_mutex_unlock(&workers->lock);
 	if (!worker->is_done && !--workers->flushing)
 		eventfd_write(workers->news_fd, 1);
@@ -169,9 +169,9 @@ static void *worker_run(void *context)
 		g_clear_pointer(&loop, loop_free);
 		return NULL;
 	}
-	worker->intake.stream =
-		(takes_stints(worker) ? capture_stream_new_for_stints : capture_stream_new)(
-			workers->writer, output_port_init(&worker->port, workers->output, loop));
+	worker->sink.stream =
+		(takes_intervals(worker) ? capture_stream_new_for_intervals : capture_stream_new)(
+			workers->writer, write_port_init(&worker->port, workers->output, loop));
 	array_for_each(struct worker_ring, ring, worker->rings)
 		loop_watch(loop, worker->source->rings[ring->index].fd, ring_drain, ring);
 	loop_watch(loop, worker->order_fd, order_obey, worker);
@@ -180,9 +180,9 @@ static void *worker_run(void *context)
 	array_for_each(struct worker_ring, ring, worker->rings)
 		loop_unwatch(loop, worker->source->rings[ring->index].fd);
 	loop_unwatch(loop, worker->order_fd);
-	output_port_finish(&worker->port);
+	write_port_finish(&worker->port);
 	loop_free(loop);
-	capture_stream_free(worker->intake.stream);
+	capture_stream_free(worker->sink.stream);
 	return NULL;
 }
 
@@ -228,7 +228,7 @@ static void threads_start(struct workers *workers)
 }
 
 struct workers *workers_start(struct source *source, const struct source_request *request,
-			      struct capture_writer *writer, struct output *output)
+			      struct capture_writer *writer, struct write_queue *output)
 {
 	struct workers *workers = g_new(struct workers, 1);
 
@@ -249,8 +249,8 @@ struct workers *workers_start(struct source *source, const struct source_request
 		worker->source = source;
 		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
 		worker->order_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-		worker->intake.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));
-		worker->intake.pages.list = g_array_new(FALSE, FALSE, sizeof(struct page_hits));
+		worker->sink.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));
+		worker->sink.pages.list = g_array_new(FALSE, FALSE, sizeof(struct page_hits));
 	}
 	rings_share_out(workers, request->target->cpu_count);
 	threads_start(workers);
@@ -279,9 +279,9 @@ void workers_free(struct workers *workers)
 	for (struct worker *worker = workers->all; worker < workers->all + workers->count;
 	     worker++) {
 		g_array_unref(worker->rings);
-		g_array_unref(worker->intake.kernel_addrs);
-		g_array_unref(worker->intake.pages.list);
-		table_deinit(&worker->intake.pids);
+		g_array_unref(worker->sink.kernel_addrs);
+		g_array_unref(worker->sink.pages.list);
+		table_deinit(&worker->sink.pids);
 		close(worker->order_fd);
 	}
 	table_deinit(&workers->harvest.pids);
@@ -338,10 +338,10 @@ struct workers_tally workers_tally(const struct workers *workers)
 		if (!workers->stopping)
 			continue;
 		tally.discarded += workers->all[i].discarded;
-		tally.snapshot_size += workers->all[i].intake.snapshot_size;
-		tally.dropped += workers->all[i].intake.dropped;
-		tally.stackless += workers->all[i].intake.stackless;
-		tally.lost_switches_ns += workers->all[i].intake.lost_switches_ns;
+		tally.snapshot_size += workers->all[i].sink.snapshot_size;
+		tally.dropped += workers->all[i].sink.dropped;
+		tally.stackless += workers->all[i].sink.stackless;
+		tally.lost_switches_ns += workers->all[i].sink.lost_switches_ns;
 	}
 	return tally;
 }

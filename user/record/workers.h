@@ -21,13 +21,13 @@ struct workers_tally {
 	u64 dropped;   /* those of the lost that the hardware dropped */
 	u64 discarded; /* and those that the output was too slow for */
 	u64 stackless;
-	u64 snapshot_size; /* as in struct intake */
+	u64 snapshot_size; /* as in struct sample_sink */
 	u64 lost_switches_ns;
 };
 
 /* Returns once they run. After a shortage they can only be freed. */
 struct workers *workers_start(struct source *source, const struct source_request *request,
-			      struct capture_writer *writer, struct output *output);
+			      struct capture_writer *writer, struct write_queue *output);
 /* A last drain and flush. */
 void workers_stop(struct workers *workers);
 void workers_free(struct workers *workers);

@@ -7,7 +7,7 @@
 #include "resolve/location.h"
 
 /* Numbers locations, and names them when asked. */
-struct atlas {
+struct location_table {
 	GArray *entries;
 	GPtrArray *functions; /* of struct location */
 	GStringChunk *strings;
@@ -16,7 +16,7 @@ struct atlas {
 };
 
 /* What the locations in one binary share. It must outlive the atlas's use of it. */
-struct atlas_module {
+struct location_module {
 	struct binary *binary;
 	struct file_id id;
 	const char *name; /* interned, like the path */
@@ -27,32 +27,35 @@ struct atlas_module {
 
 /* The first ids: one each for all the addresses of which nothing more can be said. */
 enum {
-	ATLAS_NO_MAPPING,
-	ATLAS_DOUBT, /* this and the next three follow enum doubt_cause */
-	ATLAS_DAMAGED,
-	ATLAS_UNWRITTEN,
-	ATLAS_OVERWRITTEN,
-	ATLAS_GUEST,
-	ATLAS_NOT_SAMPLED,
-	ATLAS_UNNAMED_JIT,
-	ATLAS_UNLISTED_JIT,
-	ATLAS_UNNAMED_KERNEL,
+	LOCATION_ID_NO_MAPPING,
+	LOCATION_ID_DOUBT, /* this and the next three follow enum doubt_cause */
+	LOCATION_ID_DAMAGED,
+	LOCATION_ID_UNWRITTEN,
+	LOCATION_ID_OVERWRITTEN,
+	LOCATION_ID_GUEST,
+	LOCATION_ID_NOT_SAMPLED,
+	LOCATION_ID_UNNAMED_JIT,
+	LOCATION_ID_UNLISTED_JIT,
+	LOCATION_ID_UNNAMED_KERNEL,
 };
 
-void atlas_init(struct atlas *atlas);
-void atlas_deinit(struct atlas *atlas);
+void location_table_init(struct location_table *locations);
+void location_table_deinit(struct location_table *locations);
 
-const char *atlas_intern(struct atlas *atlas, const char *text);
+const char *location_table_intern(struct location_table *locations, const char *text);
 
 /* Each returns a new id. */
-u32 atlas_add_in_binary(struct atlas *atlas, struct atlas_module *module, u64 addr);
-u32 atlas_add_named(struct atlas *atlas, enum location_kind kind, const char *module,
-		    const char *function, u64 addr);
-u32 atlas_add_in_kernel(struct atlas *atlas, const char *module,
-			const struct record_kernel_symbol *symbol, u64 addr);
+u32 location_table_add_in_binary(struct location_table *locations, struct location_module *module,
+				 u64 addr);
+u32 location_table_add_named(struct location_table *locations, enum location_kind kind,
+			     const char *module, const char *function, u64 addr);
+u32 location_table_add_in_kernel(struct location_table *locations, const char *module,
+				 const struct record_kernel_symbol *symbol, u64 addr);
 /* In a module, but in no known function. */
-u32 atlas_add_in_kernel_module(struct atlas *atlas, const char *module, u64 addr);
+u32 location_table_add_in_kernel_module(struct location_table *locations, const char *module,
+					u64 addr);
 
-const struct location *atlas_location(struct atlas *atlas, u32 id, enum location_detail detail);
-const struct location *atlas_function(struct atlas *atlas, u32 id);
-bool atlas_has_source(const struct atlas *atlas, u32 id);
+const struct location *location_table_get(struct location_table *locations, u32 id,
+					  enum location_detail detail);
+const struct location *location_table_function(struct location_table *locations, u32 id);
+bool location_table_has_source(const struct location_table *locations, u32 id);

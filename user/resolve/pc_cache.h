@@ -11,8 +11,8 @@
  * Places user addresses: finds the mapping that held one, and remembers its location and its rule
  * by binary and offset, which hold for every process and every time.
  */
-struct sites {
-	struct atlas *atlas;
+struct pc_cache {
+	struct location_table *locations;
 	struct binary_set *binaries;
 	GHashTable *modules; /* by binary */
 	GPtrArray *rules;
@@ -22,7 +22,7 @@ struct sites {
 	struct jit_names *jit_names;
 	struct table files;	    /* a mapped file's serial to its module */
 	struct table jit_locations; /* by name */
-	struct shortcuts *shortcuts;
+	struct rule_cache *rule_cache;
 
 	/* Of the sample. */
 	const struct process *process;
@@ -33,31 +33,32 @@ struct sites {
 	struct module *module;
 };
 
-void sites_init(struct sites *sites, struct atlas *atlas, struct binary_set *binaries);
-void sites_deinit(struct sites *sites);
+void pc_cache_init(struct pc_cache *pc_cache, struct location_table *locations,
+		   struct binary_set *binaries);
+void pc_cache_deinit(struct pc_cache *pc_cache);
 
-void sites_begin_capture(struct sites *sites, const struct capture_facts *facts);
+void pc_cache_begin_capture(struct pc_cache *pc_cache, const struct capture_facts *facts);
 
 /* @process may be NULL. */
-static inline void sites_begin_sample(struct sites *sites, const struct process *process,
-				      u64 time_ns, bool wants_rules)
+static inline void pc_cache_begin_sample(struct pc_cache *pc_cache, const struct process *process,
+					 u64 time_ns, bool wants_rules)
 {
-	u64 stamp = process ? space_stamp(&process->space, time_ns) : 0;
+	u64 stamp = process ? address_space_stamp(&process->space, time_ns) : 0;
 
-	if (!stamp || stamp != sites->stamp)
-		sites->mapping.end_addr = 0;
-	sites->stamp = stamp;
-	sites->process = process;
-	sites->time_ns = time_ns;
-	sites->wants_rules = wants_rules;
+	if (!stamp || stamp != pc_cache->stamp)
+		pc_cache->mapping.end_addr = 0;
+	pc_cache->stamp = stamp;
+	pc_cache->process = process;
+	pc_cache->time_ns = time_ns;
+	pc_cache->wants_rules = wants_rules;
 }
 
-struct site sites_find(void *context, u64 pc, enum site_use use);
-enum call_kind sites_call_before(void *context, u64 addr);
+struct site pc_cache_find(void *context, u64 pc, enum site_use use);
+enum call_kind pc_cache_call_before(void *context, u64 addr);
 
 /* For the sample that was begun last. */
-static inline struct site_map sites_map(struct sites *sites)
+static inline struct site_map pc_cache_map(struct pc_cache *pc_cache)
 {
-	return (struct site_map){ sites_find, sites_call_before, sites, sites->stamp,
-				  sites->shortcuts };
+	return (struct site_map){ pc_cache_find, pc_cache_call_before, pc_cache, pc_cache->stamp,
+				  pc_cache->rule_cache };
 }

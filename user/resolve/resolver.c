@@ -15,8 +15,8 @@
 struct resolver {
 	GHashTable *stand_ins;
 	struct binary_set *binaries;
-	struct atlas atlas;
-	struct sites sites;
+	struct location_table locations;
+	struct pc_cache pc_cache;
 	struct trail trail;
 	u32 capture_claimant;
 
@@ -41,8 +41,8 @@ struct resolver *resolver_new(const struct resolver_options *options, GError **e
 	resolver = g_new0(struct resolver, 1);
 	resolver->stand_ins = options->stand_ins;
 	resolver->binaries = binaries;
-	atlas_init(&resolver->atlas);
-	sites_init(&resolver->sites, &resolver->atlas, binaries);
+	location_table_init(&resolver->locations);
+	pc_cache_init(&resolver->pc_cache, &resolver->locations, binaries);
 	return resolver;
 }
 
@@ -53,8 +53,8 @@ void resolver_free(struct resolver *resolver)
 	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
 	table_deinit(&resolver->kernel_sites);
 	g_free(resolver->trail.locations);
-	sites_deinit(&resolver->sites);
-	atlas_deinit(&resolver->atlas);
+	pc_cache_deinit(&resolver->pc_cache);
+	location_table_deinit(&resolver->locations);
 	binary_set_free(resolver->binaries);
 	g_free(resolver);
 }
@@ -81,7 +81,7 @@ void resolver_begin(struct resolver *resolver, const struct capture_reader *read
 	resolver->kernel_names = kernel_names_new(capture_facts(reader));
 	table_clear(&resolver->kernel_sites);
 	resolver->call_graph = capture_facts(reader)->setup.call_graph;
-	sites_begin_capture(&resolver->sites, capture_facts(reader));
+	pc_cache_begin_capture(&resolver->pc_cache, capture_facts(reader));
 }
 
 /* Inside these, the user registers are those of a program whose memory is gone. */
@@ -99,12 +99,13 @@ static u64 add_kernel_site(struct resolver *resolver, u64 addr)
 	u64 location;
 
 	if (!symbol)
-		return (ATLAS_UNNAMED_KERNEL + 1) | KERNEL_IS_UNNAMED;
+		return (LOCATION_ID_UNNAMED_KERNEL + 1) | KERNEL_IS_UNNAMED;
 	module = g_strdup_printf("[%s]", *symbol->module ? symbol->module : "kernel");
 	if (!*symbol->name)
-		return (atlas_add_in_kernel_module(&resolver->atlas, module, addr) + 1) |
+		return (location_table_add_in_kernel_module(&resolver->locations, module, addr) +
+			1) |
 		       KERNEL_IS_UNNAMED;
-	location = atlas_add_in_kernel(&resolver->atlas, module, symbol, addr);
+	location = location_table_add_in_kernel(&resolver->locations, module, symbol, addr);
 	return (location + 1) | (drops_user_stack(symbol->name) ? KERNEL_DROPS_USER_STACK : 0);
 }
 
@@ -124,16 +125,18 @@ static u32 location_of(u64 kernel_site)
 	return (u32)kernel_site - 1;
 }
 
-u32 resolver_leaf(struct resolver *resolver, const struct sample *sample, const struct scene *scene)
+u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
+		  const struct sample_context *context)
 {
 	if (sample->mode == MODE_KERNEL)
 		return location_of(kernel_site(resolver, sample->ip));
 	if (sample->mode != MODE_USER)
-		return sample->mode == MODE_NOT_SAMPLED ? ATLAS_NOT_SAMPLED : ATLAS_GUEST;
-	if (scene->doubtful)
-		return ATLAS_DOUBT + scene->doubt_cause;
-	sites_begin_sample(&resolver->sites, scene->process, sample->time_ns, false);
-	return sites_find(&resolver->sites, sample->ip, SITE_INTERRUPTED).location;
+		return sample->mode == MODE_NOT_SAMPLED ? LOCATION_ID_NOT_SAMPLED :
+							  LOCATION_ID_GUEST;
+	if (context->doubtful)
+		return LOCATION_ID_DOUBT + context->doubt_cause;
+	pc_cache_begin_sample(&resolver->pc_cache, context->process, sample->time_ns, false);
+	return pc_cache_find(&resolver->pc_cache, sample->ip, SITE_INTERRUPTED).location;
 }
 
 /* False if the task has no user stack any more. */
@@ -187,8 +190,8 @@ static void put_precise_leaf(struct resolver *resolver, u32 leaf)
 static enum stack_end walk_user_frames(struct resolver *resolver, const struct sample *sample,
 				       const struct isa *isa, u64 pc)
 {
-	struct site_map map = sites_map(&resolver->sites);
-	struct site leaf = sites_find(&resolver->sites, pc, SITE_INTERRUPTED);
+	struct site_map map = pc_cache_map(&resolver->pc_cache);
+	struct site leaf = pc_cache_find(&resolver->pc_cache, pc, SITE_INTERRUPTED);
 	const struct sample_stack *stack = sample->stack;
 
 	trail_add(&resolver->trail, leaf.location);
@@ -200,35 +203,35 @@ static enum stack_end walk_user_frames(struct resolver *resolver, const struct s
 }
 
 static enum stack_end add_user_frames(struct resolver *resolver, const struct sample *sample,
-				      const struct scene *scene)
+				      const struct sample_context *context)
 {
 	const struct sample_stack *stack = sample->stack;
 	const struct isa *isa = isa_of_registers(stack->register_set);
 	enum stack_end end;
 	u64 pc;
 
-	if (scene->doubtful) {
-		trail_add(&resolver->trail, ATLAS_DOUBT + scene->doubt_cause);
-		return STACK_END_DOUBT + scene->doubt_cause;
+	if (context->doubtful) {
+		trail_add(&resolver->trail, LOCATION_ID_DOUBT + context->doubt_cause);
+		return STACK_END_DOUBT + context->doubt_cause;
 	}
 	if (!isa || stack->register_count < isa->register_count) {
 		if (sample->mode == MODE_USER)
-			trail_add(&resolver->trail, resolver_leaf(resolver, sample, scene));
+			trail_add(&resolver->trail, resolver_leaf(resolver, sample, context));
 		return stack->register_set ? STACK_END_REGISTER_SET : STACK_END_NOT_RECORDED;
 	}
 	pc = stack->registers[isa->pc];
-	sites_begin_sample(&resolver->sites, scene->process, sample->time_ns, true);
+	pc_cache_begin_sample(&resolver->pc_cache, context->process, sample->time_ns, true);
 	end = walk_user_frames(resolver, sample, isa, pc);
 	if (sample->mode == MODE_USER && sample->ip != pc)
-		put_precise_leaf(resolver, resolver_leaf(resolver, sample, scene));
+		put_precise_leaf(resolver, resolver_leaf(resolver, sample, context));
 	return end;
 }
 
 static enum stack_end add_frames(struct resolver *resolver, const struct sample *sample,
-				 const struct scene *scene)
+				 const struct sample_context *context)
 {
 	if (!sample->stack || sample->mode > MODE_KERNEL) {
-		trail_add(&resolver->trail, resolver_leaf(resolver, sample, scene));
+		trail_add(&resolver->trail, resolver_leaf(resolver, sample, context));
 		return sample->mode == MODE_NOT_SAMPLED && resolver->call_graph ?
 			       STACK_END_ROOT :
 			       STACK_END_NOT_RECORDED;
@@ -239,16 +242,16 @@ static enum stack_end add_frames(struct resolver *resolver, const struct sample 
 		if (sample->stack->register_set == REGISTERS_NONE)
 			return STACK_END_ROOT;
 	}
-	return add_user_frames(resolver, sample, scene);
+	return add_user_frames(resolver, sample, context);
 }
 
 struct call_stack resolver_stack(struct resolver *resolver, const struct sample *sample,
-				 const struct scene *scene)
+				 const struct sample_context *context)
 {
 	enum stack_end end;
 
 	resolver->trail.depth = 0;
-	end = add_frames(resolver, sample, scene);
+	end = add_frames(resolver, sample, context);
 	return (struct call_stack){ resolver->trail.locations, resolver->trail.depth, end };
 }
 
@@ -272,26 +275,26 @@ u32 resolver_claimant(const struct resolver *resolver, const struct file_id *id)
 
 u32 resolver_location_count(const struct resolver *resolver)
 {
-	return resolver->atlas.entries->len;
+	return resolver->locations.entries->len;
 }
 
 const struct location *resolver_location(struct resolver *resolver, u32 id,
 					 enum location_detail detail)
 {
-	return atlas_location(&resolver->atlas, id, detail);
+	return location_table_get(&resolver->locations, id, detail);
 }
 
 const struct location *resolver_function(struct resolver *resolver, u32 id)
 {
-	return atlas_function(&resolver->atlas, id);
+	return location_table_function(&resolver->locations, id);
 }
 
 bool resolver_has_source(struct resolver *resolver, u32 id)
 {
-	return atlas_has_source(&resolver->atlas, id);
+	return location_table_has_source(&resolver->locations, id);
 }
 
 u32 resolver_label_changes(const struct resolver *resolver)
 {
-	return resolver->atlas.label_changes;
+	return resolver->locations.label_changes;
 }

@@ -41,10 +41,10 @@ void resolver_begin(struct resolver *resolver, const struct capture_reader *read
 
 /* The location of the sample's own address, without unwinding. */
 u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
-		  const struct scene *scene);
+		  const struct sample_context *context);
 /* The result is valid until the next call. */
 struct call_stack resolver_stack(struct resolver *resolver, const struct sample *sample,
-				 const struct scene *scene);
+				 const struct sample_context *context);
 
 /* The binaries and debug files that have been read so far, as archive_write() takes them. */
 GHashTable *resolver_files(const struct resolver *resolver);

@@ -9,12 +9,13 @@ static bool fits_offset(Dwarf_Word number)
 	return (s64)number == (s32)number;
 }
 
-static struct recipe expression_recipe(const Dwarf_Op *ops, size_t count, enum recipe_kind kind)
+static struct register_rule rule_from_expression(const Dwarf_Op *ops, size_t count,
+						 enum register_rule_kind kind)
 {
-	return (struct recipe){ .kind = kind, .ops = ops, .op_count = (u32)count };
+	return (struct register_rule){ .kind = kind, .ops = ops, .op_count = (u32)count };
 }
 
-static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct recipe *recipe)
+static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct register_rule *register_rule)
 {
 	Dwarf_Op *ops;
 	size_t count;
@@ -23,28 +24,30 @@ static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct recipe *r
 		return false;
 	/* This form lies inside @frame; real expressions belong to the table. */
 	if (count == 1 && ops->atom == DW_OP_bregx) {
-		*recipe = (struct recipe){
-			.kind = RECIPE_REGISTER,
+		*register_rule = (struct register_rule){
+			.kind = REGISTER_IN_REGISTER,
 			.base = (u16)ops->number,
 			.offset = (s32)ops->number2,
 		};
 		return ops->number < isa->register_count && fits_offset(ops->number2);
 	}
-	*recipe = expression_recipe(ops, count, RECIPE_EXPRESSION);
+	*register_rule = rule_from_expression(ops, count, REGISTER_IS_EXPRESSION);
 	return true;
 }
 
 /* The forms that libdw makes up: a register, or the CFA with an offset, as a place or a value. */
-static struct recipe simple_recipe(const struct isa *isa, const Dwarf_Op *ops, size_t count)
+static struct register_rule rule_from_simple(const struct isa *isa, const Dwarf_Op *ops,
+					     size_t count)
 {
 	Dwarf_Word offset = count > 1 && ops[1].atom == DW_OP_plus_uconst ? ops[1].number : 0;
 
 	if (ops->atom == DW_OP_regx && ops->number < isa->register_count)
-		return (struct recipe){ .kind = RECIPE_REGISTER, .base = (u16)ops->number };
+		return (struct register_rule){ .kind = REGISTER_IN_REGISTER,
+					       .base = (u16)ops->number };
 	if (ops->atom != DW_OP_call_frame_cfa || !fits_offset(offset))
-		return (struct recipe){ .kind = RECIPE_LOST };
-	return (struct recipe){
-		.kind = ops[count - 1].atom == DW_OP_stack_value ? RECIPE_CFA : RECIPE_SAVED,
+		return (struct register_rule){ .kind = REGISTER_LOST };
+	return (struct register_rule){
+		.kind = ops[count - 1].atom == DW_OP_stack_value ? REGISTER_IS_CFA : REGISTER_SAVED,
 		.offset = (s32)offset,
 	};
 }
@@ -53,7 +56,7 @@ static bool read_register(Dwarf_Frame *frame, const struct isa *isa, u8 reg,
 			  struct frame_rule *rule)
 {
 	Dwarf_Op simple[3], *ops;
-	struct recipe recipe;
+	struct register_rule register_rule;
 	size_t count;
 
 	if (dwarf_frame_register(frame, reg, simple, &ops, &count))
@@ -68,14 +71,14 @@ static bool read_register(Dwarf_Frame *frame, const struct isa *isa, u8 reg,
 		return true;
 	}
 	if (ops == simple)
-		recipe = simple_recipe(isa, ops, count);
+		register_rule = rule_from_simple(isa, ops, count);
 	else if (ops[count - 1].atom == DW_OP_stack_value)
-		recipe = expression_recipe(ops, count - 1, RECIPE_EXPRESSION);
+		register_rule = rule_from_expression(ops, count - 1, REGISTER_IS_EXPRESSION);
 	else
-		recipe = expression_recipe(ops, count, RECIPE_AT_EXPRESSION);
-	recipe.reg = reg;
-	if (reg != isa->sp || recipe.kind != RECIPE_CFA || recipe.offset)
-		rule_add(rule, recipe);
+		register_rule = rule_from_expression(ops, count, REGISTER_AT_EXPRESSION);
+	register_rule.reg = reg;
+	if (reg != isa->sp || register_rule.kind != REGISTER_IS_CFA || register_rule.offset)
+		rule_add(rule, register_rule);
 	return true;
 }
 

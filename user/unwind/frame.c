@@ -9,33 +9,34 @@ static enum outcome load(const struct frame *frame, struct snapshot *snapshot, u
 									     OUTCOME_NO_MEMORY;
 }
 
-static enum outcome follow(const struct recipe *recipe, const struct frame *frame, u64 cfa,
-			   struct snapshot *snapshot, u64 *value)
+static enum outcome follow(const struct register_rule *register_rule, const struct frame *frame,
+			   u64 cfa, struct snapshot *snapshot, u64 *value)
 {
 	enum outcome outcome;
 
-	switch ((enum recipe_kind)recipe->kind) {
-	case RECIPE_SAVED:
-	case RECIPE_RED_ZONE:
-		return load(frame, snapshot, cfa + (u64)recipe->offset, value);
-	case RECIPE_CFA:
-		*value = cfa + (u64)recipe->offset;
+	switch ((enum register_rule_kind)register_rule->kind) {
+	case REGISTER_SAVED:
+	case REGISTER_IN_RED_ZONE:
+		return load(frame, snapshot, cfa + (u64)register_rule->offset, value);
+	case REGISTER_IS_CFA:
+		*value = cfa + (u64)register_rule->offset;
 		return OUTCOME_OK;
-	case RECIPE_REGISTER:
-	case RECIPE_LOADED:
-		if (!frame_get(frame, recipe->base, value))
+	case REGISTER_IN_REGISTER:
+	case REGISTER_LOADED:
+		if (!frame_get(frame, register_rule->base, value))
 			break;
-		*value += (u64)recipe->offset;
-		return recipe->kind == RECIPE_LOADED ? load(frame, snapshot, *value, value) :
-						       OUTCOME_OK;
-	case RECIPE_EXPRESSION:
-	case RECIPE_AT_EXPRESSION:
-		outcome =
-			expression_run(recipe->ops, recipe->op_count, frame, cfa, snapshot, value);
-		if (outcome || recipe->kind == RECIPE_EXPRESSION)
+		*value += (u64)register_rule->offset;
+		return register_rule->kind == REGISTER_LOADED ?
+			       load(frame, snapshot, *value, value) :
+			       OUTCOME_OK;
+	case REGISTER_IS_EXPRESSION:
+	case REGISTER_AT_EXPRESSION:
+		outcome = expression_run(register_rule->ops, register_rule->op_count, frame, cfa,
+					 snapshot, value);
+		if (outcome || register_rule->kind == REGISTER_IS_EXPRESSION)
 			return outcome;
 		return load(frame, snapshot, *value, value);
-	case RECIPE_LOST:
+	case REGISTER_LOST:
 		break;
 	}
 	return OUTCOME_NO_RULE;
@@ -52,10 +53,11 @@ static enum outcome cfa_from_frame_record(const struct frame *frame, const struc
 	int fp = rule_find(rule, isa->fp), link = rule_find(rule, isa->link);
 
 	if (fp < 0 || link < 0 || !(rule->flags & RULE_IS_PLAIN) ||
-	    rule->recipes[link].offset != (s64)rule->recipes[fp].offset + isa->word_size ||
+	    rule->register_rules[link].offset !=
+		    (s64)rule->register_rules[fp].offset + isa->word_size ||
 	    !frame_get(frame, isa->fp, cfa))
 		return OUTCOME_NO_RULE;
-	*cfa -= (u64)rule->recipes[fp].offset;
+	*cfa -= (u64)rule->register_rules[fp].offset;
 	return *cfa - (u64)rule->cfa.offset >= frame->registers[isa->sp] ? OUTCOME_OK :
 									   OUTCOME_NO_RULE;
 }
@@ -68,17 +70,17 @@ static enum outcome find_cfa(const struct frame *frame, const struct frame_rule 
 	if (frame->sp_is_floor && rule->cfa.base == frame->isa->sp)
 		return cfa_from_frame_record(frame, rule, cfa);
 	outcome = follow(&rule->cfa, frame, 0, snapshot, cfa);
-	if (!outcome && rule->cfa.kind == RECIPE_LOADED)
+	if (!outcome && rule->cfa.kind == REGISTER_LOADED)
 		*cfa += (u64)rule->cfa_addend;
 	return outcome;
 }
 
 /* Compilers do not say when an epilogue has popped a register, and no snapshot has its old slot. */
-static bool was_popped(const struct recipe *recipe, const struct frame *frame,
+static bool was_popped(const struct register_rule *register_rule, const struct frame *frame,
 		       const struct snapshot *snapshot)
 {
-	return frame->interrupted && recipe->kind != RECIPE_RED_ZONE &&
-	       recipe->reg != frame->isa->pc &&
+	return frame->interrupted && register_rule->kind != REGISTER_IN_RED_ZONE &&
+	       register_rule->reg != frame->isa->pc &&
 	       snapshot->missed_addr < frame->registers[frame->isa->sp];
 }
 
@@ -93,17 +95,19 @@ static enum outcome restore(struct frame *frame, const struct frame_rule *rule,
 	if (outcome)
 		return outcome;
 	frame_set(frame, frame->isa->sp, cfa);
-	for (const struct recipe *recipe = rule->recipes; recipe < rule->recipes + rule->count;
-	     recipe++) {
-		outcome = follow(recipe, &callee, cfa, snapshot, &value);
+	for (const struct register_rule *register_rule = rule->register_rules;
+	     register_rule < rule->register_rules + rule->count; register_rule++) {
+		outcome = follow(register_rule, &callee, cfa, snapshot, &value);
 		if (!outcome)
-			frame_set(frame, recipe->reg, value);
-		else if (outcome == OUTCOME_NO_MEMORY && was_popped(recipe, &callee, snapshot))
+			frame_set(frame, register_rule->reg, value);
+		else if (outcome == OUTCOME_NO_MEMORY &&
+			 was_popped(register_rule, &callee, snapshot))
 			continue;
-		else if (recipe->reg == rule->return_register || recipe->reg == frame->isa->sp)
+		else if (register_rule->reg == rule->return_register ||
+			 register_rule->reg == frame->isa->sp)
 			return outcome;
 		else
-			frame->known &= ~REGISTER_BIT(recipe->reg);
+			frame->known &= ~REGISTER_BIT(register_rule->reg);
 	}
 	return OUTCOME_OK;
 }
@@ -124,10 +128,11 @@ static bool restore_plainly(struct frame *frame, const struct frame_rule *rule,
 		return false;
 	top = extent->bytes + (cfa - extent->addr);
 	for (size_t i = 0, count = rule->count; i < count; i++) {
-		const struct recipe *recipe = &rule->recipes[i];
+		const struct register_rule *register_rule = &rule->register_rules[i];
 
-		memcpy(&frame->registers[recipe->reg], top + recipe->offset, sizeof(u64));
-		known |= REGISTER_BIT(recipe->reg);
+		memcpy(&frame->registers[register_rule->reg], top + register_rule->offset,
+		       sizeof(u64));
+		known |= REGISTER_BIT(register_rule->reg);
 	}
 	frame->known = known;
 	frame->registers[frame->isa->sp] = cfa;

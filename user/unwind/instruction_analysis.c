@@ -233,27 +233,28 @@ static bool is_register(const struct trace *trace, struct value value)
 	return value.origin < trace->isa->register_count;
 }
 
-static struct recipe register_recipe(enum recipe_kind kind, struct value value)
+static struct register_rule register_rule_read(enum register_rule_kind kind, struct value value)
 {
-	return (struct recipe){ .kind = kind,
-				.base = (u16)value.origin,
-				.offset = (s32)value.offset };
+	return (struct register_rule){ .kind = kind,
+				       .base = (u16)value.origin,
+				       .offset = (s32)value.offset };
 }
 
-static struct recipe recipe_for(const struct trace *trace, struct value value, struct value cfa)
+static struct register_rule register_rule_for(const struct trace *trace, struct value value,
+					      struct value cfa)
 {
 	const struct origin *origin = origin_of(trace, value);
 
 	if (is_register(trace, value))
-		return register_recipe(RECIPE_REGISTER, value);
+		return register_rule_read(REGISTER_IN_REGISTER, value);
 	if (!origin->is_load || value.offset)
-		return (struct recipe){ .kind = RECIPE_LOST };
+		return (struct register_rule){ .kind = REGISTER_LOST };
 	if (origin->addr.origin == cfa.origin)
-		return (struct recipe){ .kind = RECIPE_SAVED,
-					.offset = distance(cfa, origin->addr) };
+		return (struct register_rule){ .kind = REGISTER_SAVED,
+					       .offset = distance(cfa, origin->addr) };
 	if (is_register(trace, origin->addr))
-		return register_recipe(RECIPE_LOADED, origin->addr);
-	return (struct recipe){ .kind = RECIPE_LOST };
+		return register_rule_read(REGISTER_LOADED, origin->addr);
+	return (struct register_rule){ .kind = REGISTER_LOST };
 }
 
 static bool describe_cfa(const struct trace *trace, struct value cfa, struct frame_rule *rule)
@@ -261,10 +262,10 @@ static bool describe_cfa(const struct trace *trace, struct value cfa, struct fra
 	const struct origin *origin = origin_of(trace, cfa);
 
 	if (is_register(trace, cfa)) {
-		rule->cfa = register_recipe(RECIPE_REGISTER, cfa);
+		rule->cfa = register_rule_read(REGISTER_IN_REGISTER, cfa);
 		return true;
 	}
-	rule->cfa = register_recipe(RECIPE_LOADED, origin->addr);
+	rule->cfa = register_rule_read(REGISTER_LOADED, origin->addr);
 	rule->cfa_addend = (s32)cfa.offset;
 	return origin->is_load && is_register(trace, origin->addr);
 }
@@ -286,7 +287,7 @@ static bool has_return_address(const struct frame_rule *rule)
 {
 	int index = rule_find(rule, rule->return_register);
 
-	return index < 0 || rule->recipes[index].kind != RECIPE_LOST;
+	return index < 0 || rule->register_rules[index].kind != REGISTER_LOST;
 }
 
 static enum trace_grade grade_of(const struct path *path)
@@ -308,14 +309,14 @@ static bool rule_at_return(struct trace *trace, struct path *path, u8 return_reg
 	path->registers[isa->link] =
 		isa_has_link(isa) ? path->registers[return_register] : load(trace, path, sp);
 	for (u8 reg = 0; reg < isa->register_count; reg++) {
-		struct recipe recipe;
+		struct register_rule register_rule;
 
 		if (!is_restored(isa, reg) ||
 		    value_equal(path->registers[reg], (struct value){ .origin = reg }))
 			continue;
-		recipe = recipe_for(trace, path->registers[reg], cfa);
-		recipe.reg = reg;
-		rule_add(rule, recipe);
+		register_rule = register_rule_for(trace, path->registers[reg], cfa);
+		register_rule.reg = reg;
+		rule_add(rule, register_rule);
 	}
 	return has_return_address(rule);
 }
@@ -359,37 +360,40 @@ static bool rebase(const struct trace *trace, const struct path *path, struct va
 }
 
 /* Where a value from the function's start is now, but for an offset of *@addend. */
-static struct recipe find_original(const struct trace *trace, const struct path *path,
-				   struct value value, s32 *addend)
+static struct register_rule find_original(const struct trace *trace, const struct path *path,
+					  struct value value, s32 *addend)
 {
 	for (const struct store *at = path->stores; at < path->stores + path->store_count; at++) {
 		struct value addr = at->addr;
 
 		*addend = distance(at->value, value);
 		if (at->value.origin == value.origin && rebase(trace, path, &addr))
-			return register_recipe(RECIPE_LOADED, addr);
+			return register_rule_read(REGISTER_LOADED, addr);
 	}
 	*addend = 0;
-	return rebase(trace, path, &value) ? register_recipe(RECIPE_REGISTER, value) :
-					     (struct recipe){ .kind = RECIPE_LOST };
+	return rebase(trace, path, &value) ? register_rule_read(REGISTER_IN_REGISTER, value) :
+					     (struct register_rule){ .kind = REGISTER_LOST };
 }
 
-static struct recipe recipe_since_start(const struct trace *trace, const struct path *path, u8 reg,
-					const struct recipe *cfa)
+static struct register_rule register_rule_since_start(const struct trace *trace,
+						      const struct path *path, u8 reg,
+						      const struct register_rule *cfa)
 {
 	s32 addend = 0;
-	struct recipe recipe = { RECIPE_SAVED, .offset = -trace->isa->word_size };
+	struct register_rule register_rule = { REGISTER_SAVED, .offset = -trace->isa->word_size };
 
 	if (reg != trace->isa->pc)
-		recipe = find_original(trace, path, (struct value){ .origin = reg }, &addend);
+		register_rule =
+			find_original(trace, path, (struct value){ .origin = reg }, &addend);
 	if (addend)
-		recipe = (struct recipe){ .kind = RECIPE_LOST };
-	if (recipe.kind == RECIPE_LOADED && cfa->kind == RECIPE_REGISTER &&
-	    recipe.base == cfa->base)
-		recipe = (struct recipe){ RECIPE_SAVED,
-					  .offset = (s32)((u32)recipe.offset - (u32)cfa->offset) };
-	recipe.reg = reg;
-	return recipe;
+		register_rule = (struct register_rule){ .kind = REGISTER_LOST };
+	if (register_rule.kind == REGISTER_LOADED && cfa->kind == REGISTER_IN_REGISTER &&
+	    register_rule.base == cfa->base)
+		register_rule = (struct register_rule){ REGISTER_SAVED,
+							.offset = (s32)((u32)register_rule.offset -
+									(u32)cfa->offset) };
+	register_rule.reg = reg;
+	return register_rule;
 }
 
 static bool rule_since_start(const struct trace *trace, const struct path *path,
@@ -400,15 +404,15 @@ static bool rule_since_start(const struct trace *trace, const struct path *path,
 
 	start_rule(trace, path, rule);
 	if (rebase(trace, path, &cfa))
-		rule->cfa = register_recipe(RECIPE_REGISTER, cfa);
+		rule->cfa = register_rule_read(REGISTER_IN_REGISTER, cfa);
 	else
 		rule->cfa = find_original(trace, path, cfa, &rule->cfa_addend);
 	for (u8 reg = 0; reg < isa->register_count; reg++)
 		if (is_restored(isa, reg) &&
 		    (reg == isa->pc ||
 		     !value_equal(path->registers[reg], (struct value){ .origin = reg })))
-			rule_add(rule, recipe_since_start(trace, path, reg, &rule->cfa));
-	return rule->cfa.kind != RECIPE_LOST && has_return_address(rule);
+			rule_add(rule, register_rule_since_start(trace, path, reg, &rule->cfa));
+	return rule->cfa.kind != REGISTER_LOST && has_return_address(rule);
 }
 
 enum trace_grade trace_from_start(const struct code *code, u64 start_addr, u64 end_addr, u64 pc,

@@ -19,20 +19,20 @@ enum rule_kind {
 };
 
 /* Where a value of the caller is. CFA is the stack pointer at the call, as in DWARF. */
-enum recipe_kind {
-	RECIPE_SAVED,	      /* at CFA + offset, or already back in its register */
-	RECIPE_RED_ZONE,      /* at CFA + offset, although that is below the stack pointer */
-	RECIPE_CFA,	      /* CFA + offset */
-	RECIPE_REGISTER,      /* base + offset */
-	RECIPE_LOADED,	      /* at base + offset */
-	RECIPE_EXPRESSION,    /* what ops yield */
-	RECIPE_AT_EXPRESSION, /* at what ops yield */
-	RECIPE_LOST,
+enum register_rule_kind {
+	REGISTER_SAVED,		/* at CFA + offset, or already back in its register */
+	REGISTER_IN_RED_ZONE,	/* at CFA + offset, although that is below the stack pointer */
+	REGISTER_IS_CFA,	/* CFA + offset */
+	REGISTER_IN_REGISTER,	/* base + offset */
+	REGISTER_LOADED,	/* at base + offset */
+	REGISTER_IS_EXPRESSION, /* what ops yield */
+	REGISTER_AT_EXPRESSION, /* at what ops yield */
+	REGISTER_LOST,
 };
 
 /* Without padding, because rules are compared by their bytes. */
-struct recipe {
-	u8 kind; /* enum recipe_kind */
+struct register_rule {
+	u8 kind; /* enum register_rule_kind */
 	u8 reg;
 	u16 base;
 	union {
@@ -49,11 +49,12 @@ struct frame_rule {
 	u8 count;
 	u8 flags;
 	union {
-		s32 cfa_addend; /* after a RECIPE_LOADED */
+		s32 cfa_addend; /* after a REGISTER_LOADED */
 		s32 saved_size; /* of a plain rule: from its lowest slot to the CFA */
 	};
-	struct recipe cfa;
-	struct recipe recipes[ISA_MAX_REGISTERS]; /* a stored rule has room for only @count */
+	struct register_rule cfa;
+	struct register_rule
+		register_rules[ISA_MAX_REGISTERS]; /* a stored rule has room for only @count */
 };
 
 enum rule_flag {
@@ -68,16 +69,16 @@ static inline bool rule_is_trampoline(const struct frame_rule *rule)
 	return rule->kind == RULE_SIGNAL || rule->flags & RULE_IS_FIBER_RETURN;
 }
 
-static inline void rule_add(struct frame_rule *rule, struct recipe recipe)
+static inline void rule_add(struct frame_rule *rule, struct register_rule register_rule)
 {
-	rule->recipes[rule->count++] = recipe;
+	rule->register_rules[rule->count++] = register_rule;
 }
 
 /* The index of the recipe for @reg, or -1. */
 static inline int rule_find(const struct frame_rule *rule, u8 reg)
 {
 	for (int i = 0; i < rule->count; i++)
-		if (rule->recipes[i].reg == reg)
+		if (rule->register_rules[i].reg == reg)
 			return i;
 	return -1;
 }

@@ -11,7 +11,7 @@
 #define LANDING_PAD_SIZE 4
 #define LONGEST_CALL_SIZE 8
 
-struct rulebook {
+struct unwind_info {
 	struct binary *binary;
 	const struct isa *isa;
 	Dwarf_CFI *eh_frame;
@@ -21,7 +21,7 @@ struct rulebook {
 	u64 entry_addr;
 };
 
-static void read_segments(struct rulebook *book, Elf *elf)
+static void read_segments(struct unwind_info *book, Elf *elf)
 {
 	size_t file_size = 0, count = 0;
 	const u8 *file = (const u8 *)elf_rawfile(elf, &file_size);
@@ -40,16 +40,16 @@ static void read_segments(struct rulebook *book, Elf *elf)
 	}
 }
 
-struct rulebook *rulebook_new(struct binary *binary)
+struct unwind_info *unwind_info_new(struct binary *binary)
 {
 	Elf *elf = binary_elf(binary);
-	struct rulebook *book;
+	struct unwind_info *book;
 	GElf_Ehdr header;
 
 	if (!gelf_getehdr(elf, &header) || !isa_of_machine(header.e_machine))
 		return NULL;
-	book = g_new(struct rulebook, 1);
-	*book = (struct rulebook){
+	book = g_new(struct unwind_info, 1);
+	*book = (struct unwind_info){
 		.binary = binary,
 		.isa = isa_of_machine(header.e_machine),
 		.eh_frame = dwarf_getcfi_elf(elf),
@@ -60,7 +60,7 @@ struct rulebook *rulebook_new(struct binary *binary)
 	return book;
 }
 
-void rulebook_free(struct rulebook *book)
+void unwind_info_free(struct unwind_info *book)
 {
 	if (!book)
 		return;
@@ -83,7 +83,7 @@ static struct code piece_of(const struct elf_file *file, const struct code *segm
 }
 
 /* Valid until the next call. */
-static const struct code *code_of(struct rulebook *book, u64 elf_addr)
+static const struct code *code_of(struct unwind_info *book, u64 elf_addr)
 {
 	const struct elf_file *file = binary_file(book->binary);
 
@@ -98,7 +98,7 @@ static const struct code *code_of(struct rulebook *book, u64 elf_addr)
 	return NULL;
 }
 
-enum call_kind rulebook_call_before(struct rulebook *book, u64 elf_addr)
+enum call_kind unwind_info_call_before(struct unwind_info *book, u64 elf_addr)
 {
 	const struct code *code = code_of(book, elf_addr - 1);
 	enum call_kind kind = code ? book->isa->call_before(code, elf_addr) : CALL_NONE;
@@ -117,14 +117,14 @@ static void make_signal_rule(const struct isa *isa, s32 context_offset, struct f
 	*rule = (struct frame_rule){
 		.kind = RULE_SIGNAL,
 		.return_register = isa->pc,
-		.cfa = { .kind = RECIPE_REGISTER, .base = isa->sp, .offset = context_offset },
+		.cfa = { .kind = REGISTER_IN_REGISTER, .base = isa->sp, .offset = context_offset },
 	};
 	for (u8 reg = 0; reg < isa->register_count; reg++)
-		rule_add(rule,
-			 (struct recipe){ RECIPE_SAVED, reg, .offset = isa->signal_context[reg] });
+		rule_add(rule, (struct register_rule){ REGISTER_SAVED, reg,
+						       .offset = isa->signal_context[reg] });
 }
 
-static bool is_entry_code(const struct rulebook *book, const struct code *code, u64 addr)
+static bool is_entry_code(const struct unwind_info *book, const struct code *code, u64 addr)
 {
 	return book->entry_addr && addr >= book->entry_addr && addr - book->entry_addr < KIB &&
 	       addr < trace_entry_code(code, book->entry_addr);
@@ -136,22 +136,23 @@ static void mark_red_zone(const struct code *code, u64 pc, struct frame_rule *ru
 	struct frame_rule traced;
 	bool is_traced = false;
 
-	if (rule->cfa.kind != RECIPE_REGISTER || rule->cfa.base != code->isa->sp)
+	if (rule->cfa.kind != REGISTER_IN_REGISTER || rule->cfa.base != code->isa->sp)
 		return;
-	for (struct recipe *recipe = rule->recipes; recipe < rule->recipes + rule->count;
-	     recipe++) {
-		if (recipe->kind != RECIPE_SAVED || (s64)rule->cfa.offset + recipe->offset >= 0)
+	for (struct register_rule *register_rule = rule->register_rules;
+	     register_rule < rule->register_rules + rule->count; register_rule++) {
+		if (register_rule->kind != REGISTER_SAVED ||
+		    (s64)rule->cfa.offset + register_rule->offset >= 0)
 			continue;
 		if (!is_traced && trace_to_return(code, pc, true, &traced) != TRACE_SURE)
 			return;
 		is_traced = true;
-		if (rule_find(&traced, recipe->reg) >= 0)
-			recipe->kind = RECIPE_RED_ZONE;
+		if (rule_find(&traced, register_rule->reg) >= 0)
+			register_rule->kind = REGISTER_IN_RED_ZONE;
 	}
 }
 
 /* The cold part of a function has a symbol of its own, but is entered with the frame set up. */
-static enum trace_grade trace_in_symbol(struct rulebook *book, const struct code *code, u64 pc,
+static enum trace_grade trace_in_symbol(struct unwind_info *book, const struct code *code, u64 pc,
 					u64 addr, struct frame_rule *rule)
 {
 	const struct symbol *symbol = binary_symbol(book->binary, addr);
@@ -161,14 +162,14 @@ static enum trace_grade trace_in_symbol(struct rulebook *book, const struct code
 	return trace_from_start(code, symbol->addr, symbol->end_addr, pc, rule);
 }
 
-static bool trace(struct rulebook *book, const struct code *code, u64 pc, u64 addr,
+static bool trace(struct unwind_info *book, const struct code *code, u64 pc, u64 addr,
 		  struct frame_rule *rule)
 {
 	enum trace_grade grade = trace_to_return(code, pc, pc == addr, rule);
 	struct frame_rule other;
 
 	/* A CFA from memory is doubtful: the way there may store it, through another register. */
-	if (grade == TRACE_SURE && rule->cfa.kind == RECIPE_REGISTER)
+	if (grade == TRACE_SURE && rule->cfa.kind == REGISTER_IN_REGISTER)
 		return true;
 	if (trace_in_symbol(book, code, pc, addr, &other) < MAX(grade, TRACE_GUESSED))
 		return grade;
@@ -181,11 +182,11 @@ static bool is_impossible(const struct frame_rule *rule)
 {
 	int index = rule_find(rule, rule->return_register);
 
-	return index >= 0 && rule->recipes[index].kind == RECIPE_SAVED &&
-	       rule->recipes[index].offset >= 0;
+	return index >= 0 && rule->register_rules[index].kind == REGISTER_SAVED &&
+	       rule->register_rules[index].offset >= 0;
 }
 
-static void correct_stated(struct rulebook *book, const struct code *code, u64 pc, u64 addr,
+static void correct_stated(struct unwind_info *book, const struct code *code, u64 pc, u64 addr,
 			   struct frame_rule *rule)
 {
 	bool interrupted = pc == addr;
@@ -202,7 +203,7 @@ static void correct_stated(struct rulebook *book, const struct code *code, u64 p
 		mark_red_zone(code, pc, rule);
 }
 
-static bool find_stated(struct rulebook *book, const struct code *code, u64 addr,
+static bool find_stated(struct unwind_info *book, const struct code *code, u64 addr,
 			struct frame_rule *rule)
 {
 	/* On arm64, glibc declares the root only after the entry point's landing pad. */
@@ -223,11 +224,11 @@ static bool find_stated(struct rulebook *book, const struct code *code, u64 addr
 /* Reading the code at every address would bring most of a large binary into memory. */
 static bool may_be_idiom(const struct isa *isa, const struct frame_rule *rule)
 {
-	return rule->kind != RULE_STATED || rule->cfa.kind != RECIPE_REGISTER ||
+	return rule->kind != RULE_STATED || rule->cfa.kind != REGISTER_IN_REGISTER ||
 	       (rule->cfa.base == isa->sp && rule->cfa.offset <= isa_call_size(isa));
 }
 
-static bool find(struct rulebook *book, u64 pc, enum site_use use, struct frame_rule *rule)
+static bool find(struct unwind_info *book, u64 pc, enum site_use use, struct frame_rule *rule)
 {
 	u64 addr = use == SITE_RETURN ? pc - 1 : pc;
 	const struct code *code = code_of(book, addr);
@@ -261,21 +262,22 @@ static void classify(struct frame_rule *rule)
 	s32 lowest = 0;
 
 	if (rule->kind >= RULE_ROOT || rule->kind == RULE_SIGNAL ||
-	    rule->cfa.kind != RECIPE_REGISTER)
+	    rule->cfa.kind != REGISTER_IN_REGISTER)
 		return;
 	for (u8 i = 0; i < rule->count; i++) {
-		const struct recipe *recipe = &rule->recipes[i];
+		const struct register_rule *register_rule = &rule->register_rules[i];
 
-		if (recipe->kind != RECIPE_SAVED || recipe->offset > -(s32)sizeof(u64) ||
-		    recipe->offset == INT32_MIN)
+		if (register_rule->kind != REGISTER_SAVED ||
+		    register_rule->offset > -(s32)sizeof(u64) || register_rule->offset == INT32_MIN)
 			return;
-		lowest = MIN(lowest, recipe->offset);
+		lowest = MIN(lowest, register_rule->offset);
 	}
 	rule->flags |= RULE_IS_PLAIN;
 	rule->saved_size = -lowest;
 }
 
-void rulebook_find(struct rulebook *book, u64 elf_pc, enum site_use use, struct frame_rule *rule)
+void unwind_info_find(struct unwind_info *book, u64 elf_pc, enum site_use use,
+		      struct frame_rule *rule)
 {
 	if (!find(book, elf_pc, use, rule))
 		*rule = (struct frame_rule){ .kind = RULE_NONE };

@@ -13,12 +13,13 @@ enum site_use {
 };
 
 /* All that one binary has to say about leaving its frames. It caches no rules. */
-struct rulebook;
+struct unwind_info;
 
 /* NULL for a machine that blip cannot unwind. */
-struct rulebook *rulebook_new(struct binary *binary);
-void rulebook_free(struct rulebook *book);
+struct unwind_info *unwind_info_new(struct binary *binary);
+void unwind_info_free(struct unwind_info *book);
 
 /* The rule lives no longer than @book. */
-void rulebook_find(struct rulebook *book, u64 elf_pc, enum site_use use, struct frame_rule *rule);
-enum call_kind rulebook_call_before(struct rulebook *book, u64 elf_addr);
+void unwind_info_find(struct unwind_info *book, u64 elf_pc, enum site_use use,
+		      struct frame_rule *rule);
+enum call_kind unwind_info_call_before(struct unwind_info *book, u64 elf_addr);

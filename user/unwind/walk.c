@@ -337,8 +337,8 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 		if (!step(&walk))
 			return end_of_walk(&walk);
 		trail_add(trail, walk.site.location);
-		if (!done && shortcut_walk(&walk.frame, &walk.snapshot.current, signature_of(&walk),
-					   map, trail))
+		if (!done && rule_cache_walk(&walk.frame, &walk.snapshot.current,
+					     signature_of(&walk), map, trail))
 			return STACK_END_ROOT;
 	}
 	return STACK_END_BAD_FRAME;

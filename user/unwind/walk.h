@@ -15,8 +15,8 @@ struct site_map {
 	struct site (*find)(void *context, u64 pc, enum site_use use);
 	enum call_kind (*call_before)(void *context, u64 addr);
 	void *context;
-	u64 stamp;		     /* maps with one stamp answer alike; 0 promises nothing */
-	struct shortcuts *shortcuts; /* with a stamp */
+	u64 stamp;		       /* maps with one stamp answer alike; 0 promises nothing */
+	struct rule_cache *rule_cache; /* with a stamp */
 };
 
 /* Locations, leaf first. Zero it to start. */

@@ -69,11 +69,11 @@ struct capture_reader *memory_capture_open(const struct memory_capture *capture)
 	return reader;
 }
 
-const struct sample *sample_next(struct capture_reader *reader, struct scene *scene)
+const struct sample *sample_next(struct capture_reader *reader, struct sample_context *context)
 {
 	const struct record *record;
 
-	while ((record = capture_next(reader, scene)))
+	while ((record = capture_next(reader, context)))
 		if (record->type == RECORD_SAMPLE)
 			return &record->sample;
 	return NULL;

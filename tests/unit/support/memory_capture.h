@@ -24,4 +24,4 @@ struct capture_reader *bytes_open(const void *bytes, size_t size, GError **error
 struct capture_reader *memory_capture_open(const struct memory_capture *capture);
 
 /* The next sample, or NULL. */
-const struct sample *sample_next(struct capture_reader *reader, struct scene *scene);
+const struct sample *sample_next(struct capture_reader *reader, struct sample_context *context);

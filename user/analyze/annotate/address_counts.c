@@ -24,31 +24,32 @@ static u32 function_id(struct collector *collector, u32 location_id)
 	return (u32)(found - 1);
 }
 
-static struct spot *spot_get(struct collector *collector, u32 event, u32 location)
+static struct address_counts *spot_get(struct collector *collector, u32 event, u32 location)
 {
 	u64 key = (u64)event << 32 | location, found = table_get(&collector->spot_ids, key);
 
 	if (!found) {
-		struct spot spot = { location, event,
-				     .function = function_id(collector, location) };
+		struct address_counts spot = { location, event,
+					       .function = function_id(collector, location) };
 
 		found = g_array_append_val(collector->spots, spot)->len;
 		table_put(&collector->spot_ids, key, found);
 	}
-	return &g_array_index(collector->spots, struct spot, found - 1);
+	return &g_array_index(collector->spots, struct address_counts, found - 1);
 }
 
-static void hit_add(struct collector *collector, const struct hit *hit, u64 number)
+static void hit_add(struct collector *collector, const struct resolved_sample *resolved, u64 number)
 {
-	struct tally one = { 1, hit->weight };
+	struct tally one = { 1, resolved->weight };
 
-	for (u32 i = 0; i < hit->stack.depth; i++) {
-		struct spot *spot = spot_get(collector, hit->event, hit->stack.locations[i]);
+	for (u32 i = 0; i < resolved->stack.depth; i++) {
+		struct address_counts *spot =
+			spot_get(collector, resolved->event, resolved->stack.locations[i]);
 		u64 *last_hit = &g_array_index(collector->last_hits, u64, spot->function);
 
 		if (*last_hit != number)
 			tally_add(i ? &spot->calls : &spot->self, one);
-		if (!i && hit->sample->exact)
+		if (!i && resolved->sample->exact)
 			tally_add(&spot->exact, one);
 		*last_hit = number;
 	}
@@ -57,16 +58,16 @@ static void hit_add(struct collector *collector, const struct hit *hit, u64 numb
 GArray *spots_collect(struct scan *scan)
 {
 	g_autoptr(GArray) last_hits = g_array_new(FALSE, TRUE, sizeof(u64));
-	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct spot));
+	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct address_counts));
 	struct collector collector = { scan, all, .last_hits = last_hits };
-	GArray *spots = g_array_new(FALSE, FALSE, sizeof(struct spot));
+	GArray *spots = g_array_new(FALSE, FALSE, sizeof(struct address_counts));
 	u64 number = 0;
 
-	for (const struct hit *hit; (hit = scan_next(scan));)
-		hit_add(&collector, hit, ++number);
+	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));)
+		hit_add(&collector, resolved, ++number);
 	table_deinit(&collector.spot_ids);
 	table_deinit(&collector.function_ids);
-	array_for_each(struct spot, spot, all)
+	array_for_each(struct address_counts, spot, all)
 		if (spot->event == scan_main_event(scan) &&
 		    spot->self.samples + spot->calls.samples)
 			g_array_append_vals(spots, spot, 1);

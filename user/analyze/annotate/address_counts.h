@@ -4,7 +4,7 @@
 #include "analyze/scan.h"
 
 /* What fell on one address. */
-struct spot {
+struct address_counts {
 	u32 location;
 	u32 event;
 	struct tally self;
@@ -13,5 +13,5 @@ struct spot {
 	u32 function;
 };
 
-/* Reads @scan to its end, and returns the struct spot of its main event. */
+/* Reads @scan to its end, and returns the struct address_counts of its main event. */
 GArray *spots_collect(struct scan *scan);

@@ -123,7 +123,7 @@ static const char *emptiness_explain(const struct scan *scan)
 
 	if (filter_is_set(scan->options.filter))
 		return "no samples pass the filters, so there is nothing to annotate";
-	if (capture->chronicle.pause_count)
+	if (capture->capture_events.pause_count)
 		return "there are no samples to annotate, and the recording was paused; resume it while the program works";
 	if (capture->state.is_running)
 		return "there are no samples to annotate yet; try again later";

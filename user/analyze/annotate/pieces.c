@@ -14,7 +14,7 @@
 struct place {
 	u64 addr;
 	u64 symbol_addr; /* in the kernel */
-	const struct spot *spot;
+	const struct address_counts *spot;
 	bool is_own;
 };
 
@@ -24,7 +24,7 @@ struct builder {
 	GArray *places;	       /* ascending */
 };
 
-static bool spot_is_own(const struct annotation *annotation, const struct spot *spot,
+static bool spot_is_own(const struct annotation *annotation, const struct address_counts *spot,
 			bool *is_in_module)
 {
 	struct frames *frames = &annotation->scan->frames;
@@ -47,7 +47,7 @@ static int place_compare(const void *a, const void *b)
 
 static void places_list(struct builder *builder, const GArray *spots)
 {
-	array_for_each(struct spot, spot, spots) {
+	array_for_each(struct address_counts, spot, spots) {
 		const struct location *location = resolver_location(
 			builder->annotation->scan->resolver, spot->location, DETAIL_FUNCTION);
 		bool is_in_module = false;

@@ -16,7 +16,7 @@ static GArray *candidates_weigh(struct scan *scan, const GArray *spots)
 	GArray *candidates = g_array_new(FALSE, TRUE, sizeof(struct candidate));
 
 	g_array_set_size(candidates, scan->frames.all->len);
-	array_for_each(struct spot, spot, spots) {
+	array_for_each(struct address_counts, spot, spots) {
 		struct expansion expansion = frames_expand(&scan->frames, spot->location);
 
 		for (u32 i = 0; i < expansion.count; i++) {

@@ -23,7 +23,7 @@ static void side_merge(struct diff_stacks *merged, int side)
 		ids[id] = is_within ? caller : stacks_child(stacks, caller, row);
 	}
 	array_for_each(struct cell, cell, profile->cells) {
-		struct outline_cell merged_cell = { side, ids[cell->stack], cell->tally };
+		struct pruned_cell merged_cell = { side, ids[cell->stack], cell->tally };
 
 		g_array_append_val(merged->cells, merged_cell);
 	}
@@ -32,7 +32,7 @@ static void side_merge(struct diff_stacks *merged, int side)
 void diff_stacks_init(struct diff_stacks *merged, const struct diff *diff)
 {
 	merged->diff = diff;
-	merged->cells = g_array_new(FALSE, FALSE, sizeof(struct outline_cell));
+	merged->cells = g_array_new(FALSE, FALSE, sizeof(struct pruned_cell));
 	stacks_init(&merged->stacks);
 	for (int side = 0; side < DIFF_SIDES; side++)
 		side_merge(merged, side);
@@ -46,12 +46,12 @@ void diff_stacks_deinit(struct diff_stacks *merged)
 
 static u32 cell_stack(const struct diff_stacks *merged, u32 index)
 {
-	return g_array_index(merged->cells, struct outline_cell, index).stack;
+	return g_array_index(merged->cells, struct pruned_cell, index).stack;
 }
 
 static void path_add(GArray *amounts, u32 path, const struct diff_stacks *merged, u32 index)
 {
-	u32 side = g_array_index(merged->cells, struct outline_cell, index).series;
+	u32 side = g_array_index(merged->cells, struct pruned_cell, index).series;
 	u32 first = side == DIFF_AFTER ? merged->diff->sides[DIFF_BEFORE].profile->cells->len : 0;
 	const struct profile *profile = merged->diff->sides[side].profile;
 	const struct cell *cell = &g_array_index(profile->cells, struct cell, index - first);

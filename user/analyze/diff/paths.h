@@ -14,7 +14,7 @@
 struct diff_stacks {
 	const struct diff *diff;
 	struct stacks stacks;
-	GArray *cells; /* struct outline_cell: the side is the series; in the order of the profiles'
+	GArray *cells; /* struct pruned_cell: the side is the series; in the order of the profiles'
 			*/
 };
 

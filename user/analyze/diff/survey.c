@@ -37,9 +37,9 @@ static struct survey survey_make(const struct diff *diff, int index)
 	const struct capture_summary *capture = diff_capture(diff, index);
 	struct tally all = side->scan->hits[side->event].all, read = diff_event(diff, index)->read;
 	bool is_excerpt = filter_has_time(side->scan->options.filter) || capture->state.wrapped;
-	u64 missing = capture->lost + capture->chronicle.missing[LOSS_KERNEL_THROTTLE];
-	u64 runs = CLAMP(is_excerpt ? 0 : capture->chronicle.runs, MAX(side->profile->run_count, 1),
-			 UINT32_MAX);
+	u64 missing = capture->lost + capture->capture_events.missing[LOSS_KERNEL_THROTTLE];
+	u64 runs = CLAMP(is_excerpt ? 0 : capture->capture_events.runs,
+			 MAX(side->profile->run_count, 1), UINT32_MAX);
 	double squares = 0;
 	u64 switches = capture->usage.waits + capture->usage.preemptions;
 
@@ -62,7 +62,7 @@ static u64 capture_weight(const struct diff *diff, int side)
 	return diff_event(diff, side)->read.weight + diff_event(diff, side)->not_sampled.weight;
 }
 
-static double origin_share(const struct diff *diff, int side, enum hit_origin origin)
+static double origin_share(const struct diff *diff, int side, enum sample_origin origin)
 {
 	const struct profile *profile = diff->sides[side].profile;
 	u64 weight = 0;
@@ -84,7 +84,7 @@ struct run_usage {
 static struct run_usage run_usage(const struct diff *diff, int side)
 {
 	const struct record_usage *usage = &diff_capture(diff, side)->usage;
-	u64 runs = MAX(diff_capture(diff, side)->chronicle.runs, 1);
+	u64 runs = MAX(diff_capture(diff, side)->capture_events.runs, 1);
 
 	if (!usage->cpu_ns || !diff_capture(diff, !side)->usage.cpu_ns)
 		return (struct run_usage){};
@@ -105,7 +105,7 @@ static double foreign_preemptions(const struct diff *diff, int side)
 	return MAX(run_usage(diff, side).preemptions - added_waits(diff, side), 0);
 }
 
-static double added_waits_part(const struct diff *diff, int side, enum hit_origin origin)
+static double added_waits_part(const struct diff *diff, int side, enum sample_origin origin)
 {
 	struct run_usage usage = run_usage(diff, side);
 	double added = added_waits(diff, side);
@@ -126,7 +126,7 @@ static double preemptions_share(const struct diff *diff, int side)
 }
 
 /* The part of @origin, whose samples tell nothing, that is more than the machine can have taken. */
-static double unexplained_part(const struct diff *diff, int side, enum hit_origin origin)
+static double unexplained_part(const struct diff *diff, int side, enum sample_origin origin)
 {
 	const struct record_steal *steal = &diff_capture(diff, side)->steal;
 	double share = origin_share(diff, side, origin);

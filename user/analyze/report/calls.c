@@ -43,7 +43,7 @@ static const char *capture_mismatch(const struct capture_summary *capture, const
 		return "a size limit has dropped samples, but no calls";
 	if (capture->calls->len < rows->len)
 		return "the captures count different functions";
-	array_for_each(const struct pause_span, pause, capture->chronicle.pauses)
+	array_for_each(const struct pause_span, pause, capture->capture_events.pauses)
 		if (pause->pid)
 			return "a process paused its own sampling, and its calls were still counted";
 	return NULL;

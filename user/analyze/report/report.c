@@ -29,7 +29,7 @@ static u64 runs_count(const struct scan *scan, u32 sampled)
 	if (filter_has_time(scan->options.filter))
 		return sampled;
 	pointers_for_each(const struct capture_summary, capture, scan->summary.captures)
-		if (capture->state.wrapped || capture->chronicle.pause_count)
+		if (capture->state.wrapped || capture->capture_events.pause_count)
 			return sampled;
 	return CLAMP(summary_totals(&scan->summary).runs, sampled, MAX_RUNS);
 }

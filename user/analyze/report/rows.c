@@ -23,7 +23,7 @@ static const char *line_name(struct report *report, const struct frame *frame)
 					       g_strdup_printf("%s:?", file));
 }
 
-static const char *task_name(const struct cast_task *task)
+static const char *task_name(const struct task_entry *task)
 {
 	return task->task ?: task->frame ?: "[no task]";
 }
@@ -40,11 +40,11 @@ const char *row_name(struct report *report, u32 key)
 	case BY_MODULE:
 		return module_get(&scan->frames, key)->name;
 	case BY_THREAD:
-		return cast_thread_get(&scan->cast, key)->name;
+		return thread_table_thread_get(&scan->threads, key)->name;
 	case BY_PROCESS:
-		return cast_process_get(&scan->cast, key)->name;
+		return thread_table_process_get(&scan->threads, key)->name;
 	case BY_TASK:
-		return task_name(cast_task_get(&scan->cast, key));
+		return task_name(thread_table_task_get(&scan->threads, key));
 	default:
 		return name_keep(report, g_strdup_printf("%u", key));
 	}

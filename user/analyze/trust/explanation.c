@@ -80,7 +80,7 @@ static void unwritten_explain(struct explanation *why, const struct scan *scan,
 			      const struct capture_summary *capture)
 {
 	const struct capture_state *state = &capture->state;
-	u64 start_ns = capture->chronicle.start_ns;
+	u64 start_ns = capture->capture_events.start_ns;
 	u64 whole_ms = (capture->unwritten_ns - MIN(capture->unwritten_ns, start_ns)) / NS_PER_MS;
 	bool leaves_some =
 		capture->unwritten_ns != UINT64_MAX &&

@@ -28,9 +28,9 @@ static struct evidence evidence_gather(const struct summary *summary)
 		sum.steal.stolen_ns += capture->steal.stolen_ns;
 		sum.steal.all_ns += capture->steal.all_ns;
 		sum.steal.is_unreported |= capture->steal.is_unreported;
-		sum.throttled += capture->chronicle.missing[LOSS_KERNEL_THROTTLE];
+		sum.throttled += capture->capture_events.missing[LOSS_KERNEL_THROTTLE];
 		if (g_str_equal(capture->setup.source, "driverless"))
-			sum.exits += capture->chronicle.exits;
+			sum.exits += capture->capture_events.exits;
 		sum.blind_spots |= capture->setup.blind_spots;
 	}
 	return sum;

@@ -12,17 +12,17 @@ static char *remedy_clause(const struct capture_summary *capture, enum advice_to
 
 static void loss_tell(struct trust *trust, const struct capture_summary *capture)
 {
-	const struct chronicle *chronicle = &capture->chronicle;
-	bool by_output = chronicle->output_lost_switches;
-	g_autofree char *lost = time_format(chronicle->lost_switches_ns);
+	const struct capture_events *capture_events = &capture->capture_events;
+	bool by_output = capture_events->output_lost_switches;
+	g_autofree char *lost = time_format(capture_events->lost_switches_ns);
 	g_autofree char *remedy =
 		remedy_clause(capture, by_output ? ADVICE_FASTER_OUTPUT : ADVICE_LARGER_RINGS);
 
-	if (chronicle->lost_switches || chronicle->lost_switches_ns)
+	if (capture_events->lost_switches || capture_events->lost_switches_ns)
 		trust_add(trust, CAVEAT_SWITCHES,
 			  "the %s did not keep up: %" PRIu64
 			  " scheduler events were lost, and %s of %s is left out%s",
-			  by_output ? "output" : "collector", chronicle->lost_switches, lost,
+			  by_output ? "output" : "collector", capture_events->lost_switches, lost,
 			  capture->path, remedy);
 }
 

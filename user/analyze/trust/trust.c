@@ -60,7 +60,7 @@ static const struct capture_summary *most_missing(const struct summary *summary,
 	const struct capture_summary *most = summary_capture(summary, 0);
 
 	pointers_for_each(struct capture_summary, capture, summary->captures)
-		if (capture->chronicle.missing[cause] > most->chronicle.missing[cause])
+		if (capture->capture_events.missing[cause] > most->capture_events.missing[cause])
 			most = capture;
 	return most;
 }
@@ -79,7 +79,7 @@ static void loss_flaw_find(struct flaw *flaw, const struct summary *summary, boo
 		if (loss_is_throttle(cause) != is_throttle)
 			continue;
 		pointers_for_each(struct capture_summary, capture, summary->captures)
-			missing[cause] += capture->chronicle.missing[cause];
+			missing[cause] += capture->capture_events.missing[cause];
 		if (missing[cause] > missing[chief])
 			chief = cause;
 	}
@@ -181,7 +181,7 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 {
 	const struct capture_state *state = &capture->state;
 	g_autofree char *duration = time_format(capture_duration_ns(capture));
-	g_autofree char *gap = time_format(capture->chronicle.gap_ns);
+	g_autofree char *gap = time_format(capture->capture_events.gap_ns);
 	u32 reason = capture->end.reason;
 
 	if (!state->closed)
@@ -203,7 +203,7 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 		trust_add(trust, CAVEAT_WRAPPED,
 			  "%s holds the last %s; --keep-last dropped what came before",
 			  capture->path, duration);
-	if (capture->chronicle.gap_ns)
+	if (capture->capture_events.gap_ns)
 		trust_add(
 			trust, CAVEAT_GAP,
 			"%s lost mapping records for %s; addresses that they put in doubt have no name",
@@ -327,7 +327,7 @@ void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 {
 	const struct event_hits *hits = &scan->hits[event];
 	const struct summary *summary = &scan->summary;
-	bool has_samples = scan->options.content != CONTENT_STINTS;
+	bool has_samples = scan->options.content != CONTENT_SCHED_INTERVALS;
 
 	*trust = (struct trust){
 		.exact_share = share_of(hits->exact_samples, hits->all.samples),
@@ -345,7 +345,7 @@ void trust_init(struct trust *trust, const struct scan *scan, u32 event)
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
 		capture_caveats_add(trust, capture, has_samples);
 		if (scan->options.wall || scan->options.content != CONTENT_SAMPLES)
-			switch_caveats_add(trust, capture, !scan->options.bare_stints);
+			switch_caveats_add(trust, capture, !scan->options.bare_intervals);
 	}
 	for (u32 i = 0; has_samples && i < summary->events->len; i++)
 		if (scan->event == SCAN_ALL_EVENTS || i == event)

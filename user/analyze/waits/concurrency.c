@@ -153,31 +153,32 @@ static void capture_enter(struct sweep *sweep, u32 index)
 {
 	const struct capture_summary *capture = summary_capture(&sweep->scan->summary, index);
 	const struct filter *filter = sweep->scan->options.filter;
-	u64 last_ns =
-		capture->state.last_ns - MIN(capture->chronicle.start_ns, capture->state.last_ns);
+	u64 last_ns = capture->state.last_ns -
+		      MIN(capture->capture_events.start_ns, capture->state.last_ns);
 	u64 until_ns = MIN(last_ns, filter->until_ns);
 	u64 from_ns = MAX(last_ns - MIN(last_ns, capture_duration_ns(capture)), filter->from_ns);
 
 	sweep_until(sweep, UINT64_MAX);
 	sweep->capture = index;
-	sweep->now_ns = sweep->start_ns = capture->chronicle.start_ns;
+	sweep->now_ns = sweep->start_ns = capture->capture_events.start_ns;
 	sweep->end_ns = capture->state.last_ns;
 	sweep->bucket_ns = bucket_size(until_ns - MIN(from_ns, until_ns));
 }
 
-static u32 hit_key(struct sweep *sweep, const struct hit *hit)
+static u32 hit_key(struct sweep *sweep, const struct resolved_sample *resolved)
 {
 	if (sweep->result->by == BY_THREAD)
-		return cast_thread(&sweep->scan->cast, hit->sample, &hit->scene);
+		return thread_table_thread(&sweep->scan->threads, resolved->sample,
+					   &resolved->context);
 	if (sweep->result->by == BY_MODULE)
-		return frame_get(&sweep->scan->frames, hit->frames[0])->module;
-	return hit->frames[0];
+		return frame_get(&sweep->scan->frames, resolved->frames[0])->module;
+	return resolved->frames[0];
 }
 
-static void sample_add(struct sweep *sweep, const struct hit *hit)
+static void sample_add(struct sweep *sweep, const struct resolved_sample *resolved)
 {
-	struct concurrency_row row = { .key = hit_key(sweep, hit) };
-	struct moment moment = { hit->sample->time_ns, hit_running_ns(sweep->scan, hit),
+	struct concurrency_row row = { .key = hit_key(sweep, resolved) };
+	struct moment moment = { resolved->sample->time_ns, hit_running_ns(sweep->scan, resolved),
 				 .is_sample = true };
 
 	if (!table_get(&sweep->rows, row.key))
@@ -186,12 +187,13 @@ static void sample_add(struct sweep *sweep, const struct hit *hit)
 	g_array_append_val(sweep->moments, moment);
 }
 
-static void stint_add(struct sweep *sweep, const struct record_stint *stint)
+static void sched_interval_add(struct sweep *sweep, const struct record_sched_interval *interval)
 {
 	struct moment ends[] = {
-		{ MIN(stint->sample.time_ns, sweep->end_ns), .state = stint_state(stint) },
-		{ MIN(stint_end_ns(stint), sweep->end_ns), .state = stint_state(stint),
-		  .is_end = true },
+		{ MIN(interval->sample.time_ns, sweep->end_ns),
+		  .state = sched_interval_state(interval) },
+		{ MIN(sched_interval_end_ns(interval), sweep->end_ns),
+		  .state = sched_interval_state(interval), .is_end = true },
 	};
 
 	if (ends[0].time_ns < ends[1].time_ns)
@@ -204,13 +206,13 @@ static void hits_sweep(struct sweep *sweep)
 
 	sweep->moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
 	capture_enter(sweep, 0);
-	for (const struct hit *hit; (hit = scan_next(scan));) {
-		if (hit->capture != sweep->capture)
-			capture_enter(sweep, hit->capture);
-		if (hit->stint)
-			stint_add(sweep, hit->stint);
+	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));) {
+		if (resolved->capture != sweep->capture)
+			capture_enter(sweep, resolved->capture);
+		if (resolved->interval)
+			sched_interval_add(sweep, resolved->interval);
 		else
-			sample_add(sweep, hit);
+			sample_add(sweep, resolved);
 		if (sweep->moments->len >= sweep->sweep_at)
 			sweep_until(sweep, capture_state(scan->reader)->settled_ns);
 	}
@@ -264,7 +266,7 @@ struct concurrency *concurrency_new(struct scan *scan, enum row_kind by, GError 
 		result->cpu_count = MAX(result->cpu_count, capture->switches.cpu_count);
 	scan->event = (int)scan_running_event(scan);
 	scan->options.content = CONTENT_BOTH;
-	scan->options.bare_stints = true;
+	scan->options.bare_intervals = true;
 	hits_sweep(&(struct sweep){ .result = result, .scan = scan });
 	rows_finish(result);
 	trust_init(&result->trust, scan, (u32)scan->event);

@@ -24,9 +24,10 @@ static const char each_other[] = "each other";
 
 static u64 ids_of(const struct waits *waits, u32 id)
 {
-	const struct cast_thread *thread = cast_thread_get(&waits->scan->cast, id);
+	const struct thread_entry *thread = thread_table_thread_get(&waits->scan->threads, id);
 
-	return (u64)cast_process_get(&waits->scan->cast, thread->process)->pid << 32 | thread->tid;
+	return (u64)thread_table_process_get(&waits->scan->threads, thread->process)->pid << 32 |
+	       thread->tid;
 }
 
 static void counted_append(GString *text, const char *name, u64 count)
@@ -118,7 +119,8 @@ static GArray *drafts_gather(const struct waits *waits, bool of_idlers, struct i
 	interner_init(&ids);
 	array_for_each(struct wait_row, row, waits->rows) {
 		const struct wait_cause *cause = &row->cause;
-		const char *name = cast_thread_get(&waits->scan->cast, cause->thread)->name;
+		const char *name =
+			thread_table_thread_get(&waits->scan->threads, cause->thread)->name;
 		u64 key[] = { table_get(&text_ids, cause->stack), (uintptr_t)name, cause->kind };
 		u32 id;
 

@@ -73,9 +73,9 @@ static u32 clue_learn(const struct location *location)
 	return wait_kind_of_wrapper(function) | rules_apply(user_rules, function);
 }
 
-static u32 clue_at(struct scan *scan, const struct hit *hit, u32 depth)
+static u32 clue_at(struct scan *scan, const struct resolved_sample *resolved, u32 depth)
 {
-	u32 location = hit->stack.locations[depth];
+	u32 location = resolved->stack.locations[depth];
 	u32 clue = (u32)table_get(&scan->wait_clues, location);
 
 	if (!clue) {
@@ -94,12 +94,13 @@ struct kernel_part {
 };
 
 /* The innermost function that says anything decides, so that a lock inside a read is a lock. */
-static struct kernel_part kernel_part_read(struct scan *scan, const struct hit *hit)
+static struct kernel_part kernel_part_read(struct scan *scan,
+					   const struct resolved_sample *resolved)
 {
 	struct kernel_part part = {};
 
-	for (; part.depth < hit->stack.depth; part.depth++) {
-		u32 clue = clue_at(scan, hit, part.depth);
+	for (; part.depth < resolved->stack.depth; part.depth++) {
+		u32 clue = clue_at(scan, resolved, part.depth);
 
 		if (!(clue & CLUE_KERNEL))
 			break;
@@ -112,36 +113,38 @@ static struct kernel_part kernel_part_read(struct scan *scan, const struct hit *
 }
 
 /* What the thread blocked for, also if it has been woken since. */
-static enum wait_kind kind_judge(struct scan *scan, const struct hit *hit,
+static enum wait_kind kind_judge(struct scan *scan, const struct resolved_sample *resolved,
 				 const struct kernel_part *part)
 {
-	const struct record_stint *stint = hit->stint;
+	const struct record_sched_interval *interval = resolved->interval;
 	enum wait_kind kind =
-		stint->kind && stint->kind < WAIT_KIND_COUNT ? stint->kind : part->kind;
-	enum wait_kind called =
-		part->depth < hit->stack.depth ? clue_at(scan, hit, part->depth) & CLUE_KIND : 0;
+		interval->kind && interval->kind < WAIT_KIND_COUNT ? interval->kind : part->kind;
+	enum wait_kind called = part->depth < resolved->stack.depth ?
+					clue_at(scan, resolved, part->depth) & CLUE_KIND :
+					0;
 
-	if (stint_state(stint) == STATE_IO_WAIT && !(part->clues & CLUE_IO_URING))
+	if (sched_interval_state(interval) == STATE_IO_WAIT && !(part->clues & CLUE_IO_URING))
 		return WAIT_IO;
-	if (kind == WAIT_EVENT && hit->waker == WAKER_DISK)
+	if (kind == WAIT_EVENT && resolved->waker == WAKER_DISK)
 		return WAIT_IO;
-	if (kind == WAIT_EVENT && part->clues & CLUE_POLL && !stint->argument)
+	if (kind == WAIT_EVENT && part->clues & CLUE_POLL && !interval->argument)
 		return WAIT_SLEEP;
 	/* From /proc, the first release knew no better than I/O. */
-	if (stint->kind == WAIT_IO && called == WAIT_EVENT)
+	if (interval->kind == WAIT_IO && called == WAIT_EVENT)
 		return WAIT_EVENT;
 	return kind ?: called ?: WAIT_OTHER;
 }
 
 /* A futex or a semaphore is as often a queue's as a lock's; only its callers can tell. */
-static bool lock_is_contended(struct scan *scan, const struct hit *hit,
+static bool lock_is_contended(struct scan *scan, const struct resolved_sample *resolved,
 			      const struct kernel_part *part)
 {
 	if (part->clues & CLUE_MUTEX ||
 	    (part->kind == WAIT_LOCK && !(part->clues & (CLUE_FUTEX | CLUE_PARKED))))
 		return true;
-	for (u32 i = part->depth; i < MIN(hit->stack.depth, part->depth + FUTEX_USE_DEPTH); i++) {
-		u32 clue = clue_at(scan, hit, i);
+	for (u32 i = part->depth; i < MIN(resolved->stack.depth, part->depth + FUTEX_USE_DEPTH);
+	     i++) {
+		u32 clue = clue_at(scan, resolved, i);
 
 		if (clue & (CLUE_MUTEX | CLUE_PARKED))
 			return clue & CLUE_MUTEX;
@@ -149,22 +152,23 @@ static bool lock_is_contended(struct scan *scan, const struct hit *hit,
 	return false;
 }
 
-u32 wait_judge(struct scan *scan, struct hit *hit)
+u32 wait_judge(struct scan *scan, struct resolved_sample *resolved)
 {
-	const struct record_stint *stint = hit->stint;
-	struct kernel_part part = kernel_part_read(scan, hit);
+	const struct record_sched_interval *interval = resolved->interval;
+	struct kernel_part part = kernel_part_read(scan, resolved);
 	enum wait_kind kind;
 
-	hit->waker = wakers_find(scan->wakers, hit);
-	kind = kind_judge(scan, hit, &part);
-	hit->waker = waker_infer(hit->waker, kind);
-	if (stint_state(stint) == STATE_READY) {
-		hit->wait_kind = WAIT_CPU;
-		return part.depth < hit->stack.depth ? part.depth : part.scheduler_depth;
+	resolved->waker = wakers_find(scan->wakers, resolved);
+	kind = kind_judge(scan, resolved, &part);
+	resolved->waker = waker_infer(resolved->waker, kind);
+	if (sched_interval_state(interval) == STATE_READY) {
+		resolved->wait_kind = WAIT_CPU;
+		return part.depth < resolved->stack.depth ? part.depth : part.scheduler_depth;
 	}
-	hit->wait_kind = kind;
-	hit->is_held_up =
-		kind == WAIT_IO || (kind == WAIT_LOCK && lock_is_contended(scan, hit, &part));
-	hit->lock_addr = stint->kind == WAIT_LOCK || part.clues & CLUE_FUTEX ? stint->argument : 0;
+	resolved->wait_kind = kind;
+	resolved->is_held_up =
+		kind == WAIT_IO || (kind == WAIT_LOCK && lock_is_contended(scan, resolved, &part));
+	resolved->lock_addr =
+		interval->kind == WAIT_LOCK || part.clues & CLUE_FUTEX ? interval->argument : 0;
 	return part.scheduler_depth;
 }

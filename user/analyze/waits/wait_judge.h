@@ -8,4 +8,4 @@
  * Sets the kind, waker, lock and is_held_up of a wait whose stack is resolved. Returns how many
  * locations at the leaf say nothing about the wait.
  */
-u32 wait_judge(struct scan *scan, struct hit *hit);
+u32 wait_judge(struct scan *scan, struct resolved_sample *resolved);

@@ -76,9 +76,10 @@ bool wait_hits_prepare(struct scan *scan, GError **error)
 	return true;
 }
 
-static struct call_stack peeked_stack_resolve(struct scan *scan, const struct hit *hit)
+static struct call_stack peeked_stack_resolve(struct scan *scan,
+					      const struct resolved_sample *resolved)
 {
-	struct sample sample = *hit->sample;
+	struct sample sample = *resolved->sample;
 	struct sample_stack peeked;
 	struct call_stack stack;
 
@@ -87,24 +88,25 @@ static struct call_stack peeked_stack_resolve(struct scan *scan, const struct hi
 		peeked.is_peeked = true;
 		sample.stack = &peeked;
 	}
-	stack = resolver_stack(scan->resolver, &sample, &hit->scene);
+	stack = resolver_stack(scan->resolver, &sample, &resolved->context);
 	/* A chain of frame pointers cannot even begin. */
 	if (stack.depth == 1 && !stack_end_is_early(stack.end))
 		stack.end = STACK_END_PEEKED;
 	return stack;
 }
 
-static void stack_resolve(struct scan *scan, struct hit *hit)
+static void stack_resolve(struct scan *scan, struct resolved_sample *resolved)
 {
-	hit->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
-	if (!hit->sample->ip)
+	resolved->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
+	if (!resolved->sample->ip)
 		return;
-	if (hit->stint->flags & STINT_PEEKED)
-		hit->stack = peeked_stack_resolve(scan, hit);
+	if (resolved->interval->flags & INTERVAL_PEEKED)
+		resolved->stack = peeked_stack_resolve(scan, resolved);
 	else
-		hit->stack = resolver_stack(scan->resolver, hit->sample, &hit->scene);
+		resolved->stack =
+			resolver_stack(scan->resolver, resolved->sample, &resolved->context);
 	if (scan->capture->setup.call_graph == CALL_GRAPH_NONE)
-		hit->stack.end = STACK_END_NOT_RECORDED;
+		resolved->stack.end = STACK_END_NOT_RECORDED;
 }
 
 static void frame_push(GArray *stack, u32 *depth, u32 frame)
@@ -114,42 +116,44 @@ static void frame_push(GArray *stack, u32 *depth, u32 frame)
 	g_array_index(stack, u32, (*depth)++) = frame;
 }
 
-bool wait_hit_resolve(struct scan *scan, struct hit *hit)
+bool wait_hit_resolve(struct scan *scan, struct resolved_sample *resolved)
 {
-	bool is_running = stint_state(hit->stint) == STATE_RUNNING;
+	bool is_running = sched_interval_state(resolved->interval) == STATE_RUNNING;
 	const char *leaf_name;
 	u32 first = 0, depth = 0;
 
-	if (scan->options.bare_stints)
+	if (scan->options.bare_intervals)
 		return true;
-	hit->wait_kind = WAIT_NONE;
-	hit->lock_addr = 0;
-	hit->waker = WAKER_UNKNOWN;
-	stack_resolve(scan, hit);
+	resolved->wait_kind = WAIT_NONE;
+	resolved->lock_addr = 0;
+	resolved->waker = WAKER_UNKNOWN;
+	stack_resolve(scan, resolved);
 	if (!is_running)
-		first = wait_judge(scan, hit);
-	leaf_name = hit->stint->flags & STINT_SHORT ? short_leaf_name : leaf_names[hit->wait_kind];
+		first = wait_judge(scan, resolved);
+	leaf_name = resolved->interval->flags & INTERVAL_SHORT ? short_leaf_name :
+								 leaf_names[resolved->wait_kind];
 	frame_push(scan->stack, &depth, frames_add_label(&scan->frames, leaf_name));
-	if (hit->waker)
+	if (resolved->waker)
 		frame_push(scan->stack, &depth,
 			   frames_add_label(&scan->frames,
-					    wakers_get(scan->wakers, hit->waker)->label));
-	hit->label_count = depth;
-	for (u32 i = first; i < hit->stack.depth; i++) {
-		struct expansion expansion = frames_expand(&scan->frames, hit->stack.locations[i]);
+					    wakers_get(scan->wakers, resolved->waker)->label));
+	resolved->label_count = depth;
+	for (u32 i = first; i < resolved->stack.depth; i++) {
+		struct expansion expansion =
+			frames_expand(&scan->frames, resolved->stack.locations[i]);
 
 		for (u32 j = 0; j < expansion.count; j++)
 			frame_push(scan->stack, &depth,
 				   expansion_frame(&scan->frames, expansion, j));
 	}
-	if (depth == hit->label_count && !is_running && scan->options.filter->modules.include)
+	if (depth == resolved->label_count && !is_running && scan->options.filter->modules.include)
 		return false;
-	if (stack_end_is_early(hit->stack.end))
+	if (stack_end_is_early(resolved->stack.end))
 		frame_push(scan->stack, &depth, FRAME_TRUNCATED);
-	hit->frames = (const u32 *)(void *)scan->stack->data;
-	hit->depth = depth;
-	hit->weight = hit->sample->weight;
-	workload_add(scan->workload, hit);
+	resolved->frames = (const u32 *)(void *)scan->stack->data;
+	resolved->depth = depth;
+	resolved->weight = resolved->sample->weight;
+	workload_add(scan->workload, resolved);
 	return true;
 }
 
@@ -163,19 +167,19 @@ u64 event_running_ns(const struct event_summary *event, u64 weight)
 	return (u64)((double)weight * share_of(event->totals.running_ns, event->totals.count));
 }
 
-u64 hit_running_ns(const struct scan *scan, const struct hit *hit)
+u64 hit_running_ns(const struct scan *scan, const struct resolved_sample *resolved)
 {
-	return event_running_ns(summary_event(&scan->summary, hit->event), hit->weight);
+	return event_running_ns(summary_event(&scan->summary, resolved->event), resolved->weight);
 }
 
-bool wall_hit_convert(struct scan *scan, struct hit *hit)
+bool wall_hit_convert(struct scan *scan, struct resolved_sample *resolved)
 {
-	if (hit->stint && hit->wait_kind == WAIT_NONE)
+	if (resolved->interval && resolved->wait_kind == WAIT_NONE)
 		return false;
-	if (!hit->stint)
-		hit->weight = hit_running_ns(scan, hit);
-	hit->event = (u32)scan->event;
-	tally_add(&summary_event(&scan->summary, hit->event)->read,
-		  (struct tally){ 1, hit->weight });
+	if (!resolved->interval)
+		resolved->weight = hit_running_ns(scan, resolved);
+	resolved->event = (u32)scan->event;
+	tally_add(&summary_event(&scan->summary, resolved->event)->read,
+		  (struct tally){ 1, resolved->weight });
 	return true;
 }

@@ -21,12 +21,12 @@ bool summary_check_switches(const struct summary *summary, GError **error);
  * the kind, as in "[waiting for a lock]", and where the waker is known, the one before names that.
  * False if the module filter leaves nothing of the stack.
  */
-bool wait_hit_resolve(struct scan *scan, struct hit *hit);
+bool wait_hit_resolve(struct scan *scan, struct resolved_sample *resolved);
 
 /* The event whose samples best stand for running time: the chosen one, or one of time. */
 u32 scan_running_event(const struct scan *scan);
 u64 event_running_ns(const struct event_summary *event, u64 weight);
-u64 hit_running_ns(const struct scan *scan, const struct hit *hit);
+u64 hit_running_ns(const struct scan *scan, const struct resolved_sample *resolved);
 
 /* Makes a resolved hit one of wall time. False if it has no part in that. */
-bool wall_hit_convert(struct scan *scan, struct hit *hit);
+bool wall_hit_convert(struct scan *scan, struct resolved_sample *resolved);

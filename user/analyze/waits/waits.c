@@ -69,38 +69,42 @@ static void wait_close(struct gathering *gathering, struct open_wait *wait, bool
 	*wait = (struct open_wait){};
 }
 
-static void wait_add(struct gathering *gathering, u32 thread, const struct hit *hit)
+static void wait_add(struct gathering *gathering, u32 thread,
+		     const struct resolved_sample *resolved)
 {
 	struct open_wait *wait = &g_array_index(gathering->open, struct open_wait, thread);
-	bool is_for_cpu = hit->wait_kind == WAIT_CPU;
-	u32 flags = hit->stint->flags;
+	bool is_for_cpu = resolved->wait_kind == WAIT_CPU;
+	u32 flags = resolved->interval->flags;
 
-	if (wait->end_ns != hit->sample->time_ns || is_for_cpu != (wait->cause.kind == WAIT_CPU))
+	if (wait->end_ns != resolved->sample->time_ns ||
+	    is_for_cpu != (wait->cause.kind == WAIT_CPU))
 		wait_close(gathering, wait, true);
 	wait->cause = (struct wait_cause){
-		.lock_addr = hit->lock_addr,
+		.lock_addr = resolved->lock_addr,
 		.thread = thread,
-		.stack = stacks_add(&gathering->waits->stacks, hit->frames + hit->label_count,
-				    hit->depth - hit->label_count),
-		.kind = hit->wait_kind,
-		.waker = hit->waker ?: wait->cause.waker,
+		.stack = stacks_add(&gathering->waits->stacks,
+				    resolved->frames + resolved->label_count,
+				    resolved->depth - resolved->label_count),
+		.kind = resolved->wait_kind,
+		.waker = resolved->waker ?: wait->cause.waker,
 	};
-	wait->time_ns += hit->weight;
-	wait->end_ns = stint_end_ns(hit->stint);
-	wait->is_partial |= flags & (STINT_BEGAN_EARLIER | STINT_UNFINISHED);
-	if (!(flags & STINT_CONTINUES))
+	wait->time_ns += resolved->weight;
+	wait->end_ns = sched_interval_end_ns(resolved->interval);
+	wait->is_partial |= flags & (INTERVAL_BEGAN_EARLIER | INTERVAL_UNFINISHED);
+	if (!(flags & INTERVAL_CONTINUES))
 		wait_close(gathering, wait, false);
 
-	gathering->ends_ns[hit->stack.end] += hit->weight;
-	if (flags & STINT_STACK_LOST)
-		gathering->stack_lost_ns += hit->weight;
-	else if (!hit->sample->ip && !is_for_cpu)
-		gathering->placeless_ns += hit->weight;
+	gathering->ends_ns[resolved->stack.end] += resolved->weight;
+	if (flags & INTERVAL_STACK_LOST)
+		gathering->stack_lost_ns += resolved->weight;
+	else if (!resolved->sample->ip && !is_for_cpu)
+		gathering->placeless_ns += resolved->weight;
 }
 
-static void hit_add(struct gathering *gathering, const struct hit *hit)
+static void hit_add(struct gathering *gathering, const struct resolved_sample *resolved)
 {
-	u32 thread = cast_thread(&gathering->scan->cast, hit->sample, &hit->scene);
+	u32 thread = thread_table_thread(&gathering->scan->threads, resolved->sample,
+					 &resolved->context);
 	struct waits *waits = gathering->waits;
 
 	if (thread >= waits->threads->len) {
@@ -108,12 +112,12 @@ static void hit_add(struct gathering *gathering, const struct hit *hit)
 		g_array_set_size(gathering->open, thread + 1);
 	}
 	times_of(waits, thread)->thread = thread;
-	if (hit->wait_kind == WAIT_NONE)
-		times_of(waits, thread)->kind_ns[WAIT_NONE] += hit->weight;
-	else if (hit->stint->flags & STINT_SHORT)
-		times_of(waits, thread)->short_ns += hit->weight;
+	if (resolved->wait_kind == WAIT_NONE)
+		times_of(waits, thread)->kind_ns[WAIT_NONE] += resolved->weight;
+	else if (resolved->interval->flags & INTERVAL_SHORT)
+		times_of(waits, thread)->short_ns += resolved->weight;
 	else
-		wait_add(gathering, thread, hit);
+		wait_add(gathering, thread, resolved);
 }
 
 static int thread_compare(const void *a_data, const void *b_data)
@@ -180,7 +184,7 @@ static int pair_compare(const void *a, const void *b)
 static struct lock *lock_get(struct waits *waits, struct interner *ids,
 			     const struct wait_cause *cause)
 {
-	u32 process = cast_thread_get(&waits->scan->cast, cause->thread)->process;
+	u32 process = thread_table_thread_get(&waits->scan->threads, cause->thread)->process;
 	u64 key[] = { cause->lock_addr, process };
 	u32 id = interner_add(ids, key, sizeof(key));
 
@@ -298,9 +302,9 @@ static void hits_gather(struct gathering *gathering)
 {
 	gathering->open = g_array_new(FALSE, TRUE, sizeof(struct open_wait));
 	interner_init(&gathering->causes);
-	gathering->scan->options.content = CONTENT_STINTS;
-	for (const struct hit *hit; (hit = scan_next(gathering->scan));)
-		hit_add(gathering, hit);
+	gathering->scan->options.content = CONTENT_SCHED_INTERVALS;
+	for (const struct resolved_sample *resolved; (resolved = scan_next(gathering->scan));)
+		hit_add(gathering, resolved);
 	array_for_each(struct open_wait, wait, gathering->open)
 		wait_close(gathering, wait, true);
 	interner_deinit(&gathering->causes);

@@ -121,15 +121,15 @@ static u32 sign_of(struct wakers *wakers, u64 return_addr)
  * The innermost function that says anything decides. A packet to this machine is delivered in a
  * soft interrupt, but by the thread that sends it: that gives WAKER_FIRST_THREAD.
  */
-static u32 interrupt_judge(struct wakers *wakers, const struct record_stint *stint)
+static u32 interrupt_judge(struct wakers *wakers, const struct record_sched_interval *interval)
 {
 	u32 id = WAKER_UNKNOWN;
 	bool is_loopback = false;
 
-	for (size_t i = 0; i < stint_waker_depth(stint); i++) {
-		u32 sign = sign_of(wakers, stint_waker_addr(stint, i));
+	for (size_t i = 0; i < sched_interval_waker_depth(interval); i++) {
+		u32 sign = sign_of(wakers, sched_interval_waker_addr(interval, i));
 
-		if (sign == SIGN_BY_THREAD && is_loopback && stint->waker_tid)
+		if (sign == SIGN_BY_THREAD && is_loopback && interval->waker_tid)
 			return WAKER_FIRST_THREAD;
 		if (sign == SIGN_BY_THREAD || sign == SIGN_ENTRY)
 			break;
@@ -142,7 +142,7 @@ static u32 interrupt_judge(struct wakers *wakers, const struct record_stint *sti
 
 static const char *text_keep(struct wakers *wakers, const char *text)
 {
-	struct interner *names = &wakers->scan->cast.names;
+	struct interner *names = &wakers->scan->threads.names;
 
 	return interner_text(names, interner_add_text(names, text));
 }
@@ -164,46 +164,47 @@ static u32 thread_intern(struct wakers *wakers, const char *name, u32 pid, u32 t
 
 /* What this one piece of a wait says. */
 static u32 waker_read(struct wakers *wakers, const struct capture_reader *reader,
-		      const struct record_stint *stint)
+		      const struct record_sched_interval *interval)
 {
-	const char *name = stint->waker_name;
-	struct scene scene;
+	const char *name = interval->waker_name;
+	struct sample_context context;
 
-	if (stint->flags & STINT_WOKEN_BY_INTERRUPT) {
-		u32 id = interrupt_judge(wakers, stint);
+	if (interval->flags & INTERVAL_WOKEN_BY_INTERRUPT) {
+		u32 id = interrupt_judge(wakers, interval);
 
 		if (id < WAKER_FIRST_THREAD)
 			return id;
 	}
-	if (!stint->waker_tid)
+	if (!interval->waker_tid)
 		return WAKER_UNKNOWN;
-	timeline_scene(capture_timeline(reader), stint->waker_pid, stint->waker_tid,
-		       stint_end_ns(stint), &scene);
-	if (scene.thread_name || !*name)
-		name = scene_thread_name(&scene);
-	return thread_intern(wakers, name, stint->waker_pid, stint->waker_tid);
+	timeline_context(capture_timeline(reader), interval->waker_pid, interval->waker_tid,
+			 sched_interval_end_ns(interval), &context);
+	if (context.thread_name || !*name)
+		name = context_thread_name(&context);
+	return thread_intern(wakers, name, interval->waker_pid, interval->waker_tid);
 }
 
-static bool awaits_waker(const struct record_stint *stint)
+static bool awaits_waker(const struct record_sched_interval *interval)
 {
-	return stint_state(stint) >= STATE_BLOCKED && stint->flags & STINT_CONTINUES &&
-	       !stint->waker_tid && !(stint->flags & STINT_WOKEN_BY_INTERRUPT);
+	return sched_interval_state(interval) >= STATE_BLOCKED &&
+	       interval->flags & INTERVAL_CONTINUES && !interval->waker_tid &&
+	       !(interval->flags & INTERVAL_WOKEN_BY_INTERRUPT);
 }
 
 /* @starts has, by TID, 2 + when its open wait began; 1 or nothing if there is none. */
 static void piece_note(struct wakers *wakers, const struct capture_reader *reader,
-		       const struct record_stint *stint, struct table *starts)
+		       const struct record_sched_interval *interval, struct table *starts)
 {
-	const struct sample *sample = &stint->sample;
+	const struct sample *sample = &interval->sample;
 	u64 start = table_get(starts, sample->tid);
 
-	if (start > 1 && !awaits_waker(stint)) {
+	if (start > 1 && !awaits_waker(interval)) {
 		struct long_wait wait = { start - 2, sample->time_ns, sample->tid,
-					  waker_read(wakers, reader, stint) };
+					  waker_read(wakers, reader, interval) };
 
 		g_array_append_val(wakers->long_waits, wait);
 		table_put(starts, sample->tid, 1);
-	} else if (start <= 1 && awaits_waker(stint)) {
+	} else if (start <= 1 && awaits_waker(interval)) {
 		table_put(starts, sample->tid, MIN(sample->time_ns, UINT64_MAX - 2) + 2);
 	}
 }
@@ -221,27 +222,27 @@ static void look_ahead(struct wakers *wakers)
 {
 	g_autoptr(CaptureReader) reader = scan_open_again(wakers->scan);
 	struct table starts = {};
-	struct scene scene;
+	struct sample_context context;
 
 	if (!reader)
 		return;
-	capture_choose(reader, CONTENT_STINTS);
-	for (const struct record *record; (record = capture_next(reader, &scene));)
-		if (record->type == RECORD_STINT)
-			piece_note(wakers, reader, &record->stint, &starts);
+	capture_choose(reader, CONTENT_SCHED_INTERVALS);
+	for (const struct record *record; (record = capture_next(reader, &context));)
+		if (record->type == RECORD_SCHED_INTERVAL)
+			piece_note(wakers, reader, &record->interval, &starts);
 	table_deinit(&starts);
 	g_array_sort(wakers->long_waits, long_wait_compare);
 }
 
-u32 wakers_find(struct wakers *wakers, const struct hit *hit)
+u32 wakers_find(struct wakers *wakers, const struct resolved_sample *resolved)
 {
 	const struct scan *scan = wakers->scan;
-	struct long_wait moment = { hit->sample->time_ns, hit->sample->time_ns + 1,
-				    hit->sample->tid };
+	struct long_wait moment = { resolved->sample->time_ns, resolved->sample->time_ns + 1,
+				    resolved->sample->tid };
 	guint index;
 
-	if (!awaits_waker(hit->stint))
-		return waker_read(wakers, scan->reader, hit->stint);
+	if (!awaits_waker(resolved->interval))
+		return waker_read(wakers, scan->reader, resolved->interval);
 	if (wakers->long_waits_capture != scan->capture) {
 		wakers->long_waits_capture = scan->capture;
 		g_array_set_size(wakers->long_waits, 0);

@@ -26,7 +26,7 @@ struct wakers *wakers_new(struct scan *scan);
 void wakers_free(struct wakers *wakers);
 
 /* The id of what ends the wait of the scan's present hit, which may be many pieces later. */
-u32 wakers_find(struct wakers *wakers, const struct hit *hit);
+u32 wakers_find(struct wakers *wakers, const struct resolved_sample *resolved);
 /* The same with WAKER_INTERRUPT replaced, if only one kind of interrupt ends a wait of @kind. */
 u32 waker_infer(u32 id, enum wait_kind kind);
 

@@ -97,9 +97,11 @@ bool thread_is_idle(const struct scan *scan, u32 thread)
 	return thread < scan->workload->threads->len && load_of(scan->workload, thread)->is_idle;
 }
 
-static void parking_add(struct workload *workload, u32 thread, const struct hit *hit)
+static void parking_add(struct workload *workload, u32 thread,
+			const struct resolved_sample *resolved)
 {
-	u64 name[] = { hit->lock_addr, cast_thread_get(&workload->scan->cast, thread)->process };
+	u64 name[] = { resolved->lock_addr,
+		       thread_table_thread_get(&workload->scan->threads, thread)->process };
 	struct futex_use use = { interner_add(&workload->futexes, name, sizeof(name)), thread };
 	u64 key = (u64)use.futex << 32 | thread;
 	u64 place = table_get(&workload->use_places, key);
@@ -108,41 +110,42 @@ static void parking_add(struct workload *workload, u32 thread, const struct hit 
 		place = g_array_append_val(workload->uses, use)->len;
 		table_put(&workload->use_places, key, place);
 	}
-	g_array_index(workload->uses, struct futex_use, place - 1).waited_ns += hit->weight;
-	load_of(workload, thread)->parked_ns += hit->weight;
+	g_array_index(workload->uses, struct futex_use, place - 1).waited_ns += resolved->weight;
+	load_of(workload, thread)->parked_ns += resolved->weight;
 }
 
-static bool ends_in_wakeup(const struct hit *hit)
+static bool ends_in_wakeup(const struct resolved_sample *resolved)
 {
-	return hit->wait_kind != WAIT_NONE && hit->wait_kind != WAIT_CPU &&
-	       hit->wait_kind != WAIT_SLEEP && hit->waker != WAKER_TIMER &&
-	       !(hit->stint->flags & (STINT_CONTINUES | STINT_UNFINISHED));
+	return resolved->wait_kind != WAIT_NONE && resolved->wait_kind != WAIT_CPU &&
+	       resolved->wait_kind != WAIT_SLEEP && resolved->waker != WAKER_TIMER &&
+	       !(resolved->interval->flags & (INTERVAL_CONTINUES | INTERVAL_UNFINISHED));
 }
 
-void workload_add(struct workload *workload, const struct hit *hit)
+void workload_add(struct workload *workload, const struct resolved_sample *resolved)
 {
-	u32 thread = cast_thread(&workload->scan->cast, hit->sample, &hit->scene);
-	u64 key = (u64)thread << 32 | hit->waker;
+	u32 thread =
+		thread_table_thread(&workload->scan->threads, resolved->sample, &resolved->context);
+	u64 key = (u64)thread << 32 | resolved->waker;
 	struct thread_load *load;
 
 	if (thread >= workload->threads->len)
 		g_array_set_size(workload->threads, thread + 1);
 	load = load_of(workload, thread);
-	load->whole_ns += hit->weight;
-	load->end_ns = stint_end_ns(hit->stint);
-	load->has_ended = !(hit->stint->flags & (STINT_CONTINUES | STINT_UNFINISHED));
-	if (hit->wait_kind == WAIT_NONE)
-		load->running_ns += hit->weight;
-	else if (hit->wait_kind == WAIT_CPU)
-		load->starved_ns += hit->weight;
-	else if (hit->is_held_up)
-		load->held_ns += hit->weight;
-	else if (hit->lock_addr)
-		parking_add(workload, thread, hit);
-	load->wakeups += ends_in_wakeup(hit);
-	if (hit->waker >= WAKER_FIRST_THREAD && hit->wait_kind != WAIT_CPU)
+	load->whole_ns += resolved->weight;
+	load->end_ns = sched_interval_end_ns(resolved->interval);
+	load->has_ended = !(resolved->interval->flags & (INTERVAL_CONTINUES | INTERVAL_UNFINISHED));
+	if (resolved->wait_kind == WAIT_NONE)
+		load->running_ns += resolved->weight;
+	else if (resolved->wait_kind == WAIT_CPU)
+		load->starved_ns += resolved->weight;
+	else if (resolved->is_held_up)
+		load->held_ns += resolved->weight;
+	else if (resolved->lock_addr)
+		parking_add(workload, thread, resolved);
+	load->wakeups += ends_in_wakeup(resolved);
+	if (resolved->waker >= WAKER_FIRST_THREAD && resolved->wait_kind != WAIT_CPU)
 		table_put(&workload->woken_ns, key,
-			  MAX(table_get(&workload->woken_ns, key) + hit->weight, 1));
+			  MAX(table_get(&workload->woken_ns, key) + resolved->weight, 1));
 }
 
 static double running_share(const struct thread_load *load)
@@ -241,7 +244,7 @@ static void pools_admit(struct workload *workload)
 
 	interner_init(&names);
 	for (u32 id = 0; id < count; id++) {
-		const char *name = cast_thread_get(&workload->scan->cast, id)->name;
+		const char *name = thread_table_thread_get(&workload->scan->threads, id)->name;
 		double share = pool_share(load_of(workload, id));
 
 		pool_ids[id] = interner_add(&names, name, strlen(name) + 1);
@@ -264,18 +267,18 @@ static void pools_admit(struct workload *workload)
 /* A process that ends long after its work is done has waited for whichever threads were left. */
 static void stragglers_admit(struct workload *workload)
 {
-	const struct cast *cast = &workload->scan->cast;
-	g_autofree u64 *done_ns = g_new0(u64, cast->processes->len);
+	const struct thread_table *threads = &workload->scan->threads;
+	g_autofree u64 *done_ns = g_new0(u64, threads->processes->len);
 
 	for (u32 id = 0; id < workload->threads->len; id++) {
-		u64 *process_ns = &done_ns[cast_thread_get(cast, id)->process];
+		u64 *process_ns = &done_ns[thread_table_thread_get(threads, id)->process];
 
 		if (!load_of(workload, id)->is_idle)
 			*process_ns = MAX(*process_ns, load_of(workload, id)->end_ns);
 	}
 	for (u32 id = 0; id < workload->threads->len; id++) {
 		struct thread_load *load = load_of(workload, id);
-		u64 process_ns = done_ns[cast_thread_get(cast, id)->process];
+		u64 process_ns = done_ns[thread_table_thread_get(threads, id)->process];
 
 		if (process_ns && load->has_ended && load->end_ns > process_ns &&
 		    share_of(load->end_ns - process_ns, load->whole_ns) >= OUTLASTING_SHARE)
@@ -286,7 +289,7 @@ static void stragglers_admit(struct workload *workload)
 /* One that sleeps with a lock that the workers want is the cause. False if none was admitted. */
 static bool wakers_admit(struct workload *workload)
 {
-	const struct cast *cast = &workload->scan->cast;
+	const struct thread_table *threads = &workload->scan->threads;
 	struct table awaited = {}; /* by PID << 32 | TID */
 	bool has_admitted = false;
 
@@ -303,8 +306,9 @@ static bool wakers_admit(struct workload *workload)
 			table_put(&awaited, (u64)waker->pid << 32 | waker->tid, true);
 	}
 	for (u32 id = 0; id < workload->threads->len; id++) {
-		const struct cast_thread *thread = cast_thread_get(cast, id);
-		u64 key = (u64)cast_process_get(cast, thread->process)->pid << 32 | thread->tid;
+		const struct thread_entry *thread = thread_table_thread_get(threads, id);
+		u64 key = (u64)thread_table_process_get(threads, thread->process)->pid << 32 |
+			  thread->tid;
 
 		if (load_of(workload, id)->is_idle && table_get(&awaited, key)) {
 			load_of(workload, id)->is_idle = false;

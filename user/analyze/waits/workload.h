@@ -8,7 +8,7 @@ struct workload *workload_new(struct scan *scan);
 void workload_free(struct workload *workload);
 
 /* For each stint, once it is resolved. */
-void workload_add(struct workload *workload, const struct hit *hit);
+void workload_add(struct workload *workload, const struct resolved_sample *resolved);
 /* After the last. */
 void workload_judge(struct workload *workload);
 

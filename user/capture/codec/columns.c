@@ -1,35 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/codec/columns.h"
 
-void lanes_init(struct lanes *lanes)
+void predictors_init(struct predictors *predictors)
 {
-	*lanes = (struct lanes){ .all = g_ptr_array_new_with_free_func(g_free) };
+	*predictors = (struct predictors){ .all = g_ptr_array_new_with_free_func(g_free) };
 }
 
-void lanes_deinit(struct lanes *lanes)
+void predictors_deinit(struct predictors *predictors)
 {
-	table_deinit(&lanes->by_key);
-	g_ptr_array_unref(lanes->all);
+	table_deinit(&predictors->by_key);
+	g_ptr_array_unref(predictors->all);
 }
 
-void lanes_clear(struct lanes *lanes)
+void predictors_clear(struct predictors *predictors)
 {
-	table_clear(&lanes->by_key);
-	g_ptr_array_set_size(lanes->all, 0);
+	table_clear(&predictors->by_key);
+	g_ptr_array_set_size(predictors->all, 0);
 }
 
-struct lane *lanes_get(struct lanes *lanes, u32 key)
+struct predictor *predictors_get(struct predictors *predictors, u32 key)
 {
-	u64 place = table_get(&lanes->by_key, key);
-	struct lane *lane;
+	u64 place = table_get(&predictors->by_key, key);
+	struct predictor *predictor;
 
 	if (place)
-		return lanes->all->pdata[place - 1];
-	if (lanes->all->len == MAX_LANES)
-		lanes_clear(lanes);
-	lane = g_new0(struct lane, 1);
-	lane->key = key;
-	g_ptr_array_add(lanes->all, lane);
-	table_put(&lanes->by_key, key, lanes->all->len);
-	return lane;
+		return predictors->all->pdata[place - 1];
+	if (predictors->all->len == MAX_PREDICTORS)
+		predictors_clear(predictors);
+	predictor = g_new0(struct predictor, 1);
+	predictor->key = key;
+	g_ptr_array_add(predictors->all, predictor);
+	table_put(&predictors->by_key, key, predictors->all->len);
+	return predictor;
 }

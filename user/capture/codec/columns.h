@@ -50,7 +50,7 @@ enum head_bits {
 #define TIME_IS_WIDE 0xffff
 /* Addresses are numbered from 1 as they appear in a chunk, up to this; 0 announces a new one. */
 #define IP_MAX_NUMBER 0xffff
-#define MAX_LANES 65536
+#define MAX_PREDICTORS 65536
 
 struct period {
 	u64 weight;
@@ -58,7 +58,7 @@ struct period {
 };
 
 /* The samples of one event on one CPU. */
-struct lane {
+struct predictor {
 	u32 key;    /* cpu << 8 | event */
 	u32 traits; /* the high bits of the mode, and the exact flag */
 	u32 pid;
@@ -69,27 +69,27 @@ struct lane {
 	struct period periods[PERIOD_SLOTS];
 };
 
-struct lanes {
+struct predictors {
 	struct table by_key;
 	GPtrArray *all;
 };
 
-void lanes_init(struct lanes *lanes);
-void lanes_deinit(struct lanes *lanes);
-void lanes_clear(struct lanes *lanes);
-struct lane *lanes_get(struct lanes *lanes, u32 key);
+void predictors_init(struct predictors *predictors);
+void predictors_deinit(struct predictors *predictors);
+void predictors_clear(struct predictors *predictors);
+struct predictor *predictors_get(struct predictors *predictors, u32 key);
 
 static inline u32 sample_traits(const struct sample *sample)
 {
 	return (sample->mode & ~1U) | sample->exact;
 }
 
-static inline void lane_set_weight(struct lane *lane, u8 slot, u64 weight)
+static inline void predictor_set_weight(struct predictor *predictor, u8 slot, u64 weight)
 {
-	u64 expected_ns = lane->periods[lane->slot].expected_ns;
+	u64 expected_ns = predictor->periods[predictor->slot].expected_ns;
 
-	lane->periods[slot] = (struct period){ weight, expected_ns };
-	lane->slot = slot;
+	predictor->periods[slot] = (struct period){ weight, expected_ns };
+	predictor->slot = slot;
 }
 
 static inline u64 interval_adapt(u64 expected_ns, u64 error_ns)
@@ -98,13 +98,14 @@ static inline u64 interval_adapt(u64 expected_ns, u64 error_ns)
 }
 
 /* Moves to a sample that came @error_ns later than expected, as two's complement. */
-static inline void lane_advance(struct lane *lane, struct period *period, u64 error_ns, bool wide)
+static inline void predictor_advance(struct predictor *predictor, struct period *period,
+				     u64 error_ns, bool wide)
 {
-	lane->time_ns += period->expected_ns + error_ns;
+	predictor->time_ns += period->expected_ns + error_ns;
 	/* One stray interval is a sleep or a switch; a second in a row is a new rate. */
 	if (!wide)
 		period->expected_ns = interval_adapt(period->expected_ns, error_ns);
-	else if (lane->was_wide)
+	else if (predictor->was_wide)
 		period->expected_ns += error_ns;
-	lane->was_wide = wide;
+	predictor->was_wide = wide;
 }

@@ -4,7 +4,7 @@
 void packer_init(struct packer *packer)
 {
 	*packer = (struct packer){ .fixed = g_malloc(FIXED_COLUMN_COUNT * PACKER_MAX_SAMPLES) };
-	lanes_init(&packer->lanes);
+	predictors_init(&packer->predictors);
 	packer_restart(packer);
 }
 
@@ -13,7 +13,7 @@ void packer_deinit(struct packer *packer)
 	g_free(packer->fixed);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		buffer_deinit(&packer->columns[i]);
-	lanes_deinit(&packer->lanes);
+	predictors_deinit(&packer->predictors);
 	table_deinit(&packer->ip_numbers);
 	stack_model_deinit(&packer->stacks.model);
 	word_packer_deinit(&packer->stacks.words);
@@ -21,8 +21,8 @@ void packer_deinit(struct packer *packer)
 
 void packer_restart(struct packer *packer)
 {
-	lanes_clear(&packer->lanes);
-	packer->lane = lanes_get(&packer->lanes, 0);
+	predictors_clear(&packer->predictors);
+	packer->predictor = predictors_get(&packer->predictors, 0);
 	table_clear(&packer->ip_numbers);
 	memset(packer->new_ip, 0, sizeof(packer->new_ip));
 	stack_model_clear(&packer->stacks.model);
@@ -61,18 +61,19 @@ size_t packer_size(const struct packer *packer)
 void packer_switch(struct packer *packer, const struct sample *sample)
 {
 	struct buffer *out = &packer->columns[COLUMN_CONTEXT];
-	struct lane *lane = lanes_get(&packer->lanes, (u32)sample->cpu << 8 | sample->event);
+	struct predictor *predictor =
+		predictors_get(&packer->predictors, (u32)sample->cpu << 8 | sample->event);
 
 	buffer_reserve(out, 5 * VARINT_MAX_SIZE);
 	out->at = put_varint(out->at, sample->cpu);
 	out->at = put_varint(out->at, sample->event);
 	out->at = put_varint(out->at, sample_traits(sample));
-	out->at = put_varint(out->at, zigzag((u64)sample->pid - lane->pid));
+	out->at = put_varint(out->at, zigzag((u64)sample->pid - predictor->pid));
 	out->at = put_varint(out->at, zigzag((u64)sample->tid - sample->pid));
-	lane->traits = sample_traits(sample);
-	lane->pid = sample->pid;
-	lane->tid = sample->tid;
-	packer->lane = lane;
+	predictor->traits = sample_traits(sample);
+	predictor->pid = sample->pid;
+	predictor->tid = sample->tid;
+	packer->predictor = predictor;
 }
 
 /*
@@ -81,22 +82,22 @@ void packer_switch(struct packer *packer, const struct sample *sample)
  */
 u8 packer_weigh(struct packer *packer, u64 weight)
 {
-	struct lane *lane = packer->lane;
+	struct predictor *predictor = packer->predictor;
 	u8 slot = period_slot(weight);
 
 	for (u8 step = 0; step < PERIOD_SLOTS / 2; step++) {
 		u8 other = (slot + step) % PERIOD_SLOTS;
 
-		if (lane->periods[other].weight == weight)
+		if (predictor->periods[other].weight == weight)
 			return other;
-		if (!lane->periods[other].weight) {
+		if (!predictor->periods[other].weight) {
 			slot = other;
 			break;
 		}
 	}
 	buffer_varint(&packer->columns[COLUMN_WIDE],
-		      zigzag(weight - lane->periods[lane->slot].weight));
-	lane_set_weight(lane, slot, weight);
+		      zigzag(weight - predictor->periods[predictor->slot].weight));
+	predictor_set_weight(predictor, slot, weight);
 	return slot | HEAD_NEW_WEIGHT;
 }
 
@@ -115,8 +116,9 @@ size_t packer_repeat(struct packer *packer, struct point_run run)
 {
 	u8 *rows = packer->fixed + packer->count;
 	u8 head = rows[-1] & (HEAD_SLOT | HEAD_MODE_LOW);
-	struct lane *lane = packer->lane;
-	u64 expected_ns = lane->periods[head & HEAD_SLOT].expected_ns, time_ns = lane->time_ns;
+	struct predictor *predictor = packer->predictor;
+	u64 expected_ns = predictor->periods[head & HEAD_SLOT].expected_ns,
+	    time_ns = predictor->time_ns;
 	const struct table numbers = packer->ip_numbers;
 	size_t done = 0;
 
@@ -134,8 +136,8 @@ size_t packer_repeat(struct packer *packer, struct point_run run)
 	}
 	memset(rows + COLUMN_HEAD * PACKER_MAX_SAMPLES, head, done);
 	packer->count += (u32)done;
-	lane->periods[head & HEAD_SLOT].expected_ns = expected_ns;
-	lane->time_ns = time_ns;
-	lane->was_wide &= !done;
+	predictor->periods[head & HEAD_SLOT].expected_ns = expected_ns;
+	predictor->time_ns = time_ns;
+	predictor->was_wide &= !done;
 	return done;
 }

@@ -10,8 +10,8 @@ struct packer {
 	u8 *fixed; /* FIXED_COLUMN_COUNT columns of PACKER_MAX_SAMPLES */
 	u32 count;
 	struct buffer columns[COLUMN_COUNT]; /* the others */
-	struct lanes lanes;
-	struct lane *lane;
+	struct predictors predictors;
+	struct predictor *predictor;
 	struct table ip_numbers;
 	u64 new_ip[2]; /* the last, by the low bit of the mode */
 	struct stack_packer stacks;
@@ -61,30 +61,30 @@ static inline void row_fill(u8 *row, u64 time, u64 ip_number)
 static inline void packer_add(struct packer *packer, const struct sample *sample)
 {
 	u8 head = (sample->mode & 1) * HEAD_MODE_LOW | period_slot(sample->weight);
-	struct lane *lane = packer->lane;
+	struct predictor *predictor = packer->predictor;
 	u8 *row = packer->fixed + packer->count++;
 	u64 number = table_get(&packer->ip_numbers, sample->ip);
 	struct period *period;
 	u64 error_ns, time;
 
-	if (G_UNLIKELY(lane->tid != sample->tid || lane->pid != sample->pid ||
-		       lane->key != ((u32)sample->cpu << 8 | sample->event) ||
-		       lane->traits != sample_traits(sample))) {
+	if (G_UNLIKELY(predictor->tid != sample->tid || predictor->pid != sample->pid ||
+		       predictor->key != ((u32)sample->cpu << 8 | sample->event) ||
+		       predictor->traits != sample_traits(sample))) {
 		packer_switch(packer, sample);
-		lane = packer->lane;
+		predictor = packer->predictor;
 		head |= HEAD_NEW_CONTEXT;
 	}
-	if (G_UNLIKELY(lane->periods[head & HEAD_SLOT].weight != sample->weight))
+	if (G_UNLIKELY(predictor->periods[head & HEAD_SLOT].weight != sample->weight))
 		head = (head & ~HEAD_SLOT) | packer_weigh(packer, sample->weight);
 
-	period = &lane->periods[head & HEAD_SLOT];
-	error_ns = sample->time_ns - lane->time_ns - period->expected_ns;
+	period = &predictor->periods[head & HEAD_SLOT];
+	error_ns = sample->time_ns - predictor->time_ns - period->expected_ns;
 	time = zigzag(error_ns);
 	if (G_UNLIKELY(time >= TIME_IS_WIDE)) {
 		buffer_varint(&packer->columns[COLUMN_WIDE], time);
 		time = TIME_IS_WIDE;
 	}
-	lane_advance(lane, period, error_ns, time == TIME_IS_WIDE);
+	predictor_advance(predictor, period, error_ns, time == TIME_IS_WIDE);
 
 	if (G_UNLIKELY(!number))
 		packer_add_ip(packer, sample);

@@ -4,13 +4,13 @@
 void unpacker_init(struct unpacker *unpacker)
 {
 	*unpacker = (struct unpacker){ .ips = g_array_new(FALSE, TRUE, sizeof(u64)) };
-	lanes_init(&unpacker->lanes);
+	predictors_init(&unpacker->predictors);
 	unpacker_restart(unpacker);
 }
 
 void unpacker_deinit(struct unpacker *unpacker)
 {
-	lanes_deinit(&unpacker->lanes);
+	predictors_deinit(&unpacker->predictors);
 	g_array_unref(unpacker->ips);
 	stack_unpacker_deinit(&unpacker->stacks);
 }
@@ -18,8 +18,8 @@ void unpacker_deinit(struct unpacker *unpacker)
 void unpacker_restart(struct unpacker *unpacker)
 {
 	memset(unpacker->columns, 0, sizeof(unpacker->columns));
-	lanes_clear(&unpacker->lanes);
-	unpacker->lane = lanes_get(&unpacker->lanes, 0);
+	predictors_clear(&unpacker->predictors);
+	unpacker->predictor = predictors_get(&unpacker->predictors, 0);
 	g_array_set_size(unpacker->ips, 1);
 	memset(unpacker->new_ip, 0, sizeof(unpacker->new_ip));
 	stack_model_clear(&unpacker->stacks.model);
@@ -40,12 +40,12 @@ static void context_unpack(struct unpacker *unpacker)
 	struct cursor *in = &unpacker->columns[COLUMN_CONTEXT];
 	u16 cpu = (u16)cursor_varint(in);
 	u8 event = (u8)cursor_varint(in);
-	struct lane *lane = lanes_get(&unpacker->lanes, (u32)cpu << 8 | event);
+	struct predictor *predictor = predictors_get(&unpacker->predictors, (u32)cpu << 8 | event);
 
-	lane->traits = (u32)cursor_varint(in);
-	lane->pid += (u32)unzigzag(cursor_varint(in));
-	lane->tid = lane->pid + (u32)unzigzag(cursor_varint(in));
-	unpacker->lane = lane;
+	predictor->traits = (u32)cursor_varint(in);
+	predictor->pid += (u32)unzigzag(cursor_varint(in));
+	predictor->tid = predictor->pid + (u32)unzigzag(cursor_varint(in));
+	unpacker->predictor = predictor;
 }
 
 static u16 halves_unpack(struct unpacker *unpacker, enum column low)
@@ -58,14 +58,15 @@ static void time_unpack(struct unpacker *unpacker, u8 head)
 {
 	struct cursor *wide = &unpacker->columns[COLUMN_WIDE];
 	u16 time = halves_unpack(unpacker, COLUMN_TIME_LOW);
-	struct lane *lane = unpacker->lane;
+	struct predictor *predictor = unpacker->predictor;
 
 	if (head & HEAD_NEW_WEIGHT)
-		lane_set_weight(lane, head & HEAD_SLOT,
-				lane->periods[lane->slot].weight + unzigzag(cursor_varint(wide)));
-	lane_advance(lane, &lane->periods[head & HEAD_SLOT],
-		     unzigzag(time == TIME_IS_WIDE ? cursor_varint(wide) : time),
-		     time == TIME_IS_WIDE);
+		predictor_set_weight(predictor, head & HEAD_SLOT,
+				     predictor->periods[predictor->slot].weight +
+					     unzigzag(cursor_varint(wide)));
+	predictor_advance(predictor, &predictor->periods[head & HEAD_SLOT],
+			  unzigzag(time == TIME_IS_WIDE ? cursor_varint(wide) : time),
+			  time == TIME_IS_WIDE);
 }
 
 static u64 ip_unpack(struct unpacker *unpacker, bool mode_low)
@@ -89,23 +90,23 @@ bool unpacker_next(struct unpacker *unpacker, struct sample *sample)
 {
 	u8 head = cursor_u8(&unpacker->columns[COLUMN_HEAD]);
 	bool mode_low = head & HEAD_MODE_LOW;
-	const struct lane *lane;
+	const struct predictor *predictor;
 	bool failed = false;
 
 	if (head & HEAD_NEW_CONTEXT)
 		context_unpack(unpacker);
 	time_unpack(unpacker, head);
-	lane = unpacker->lane;
+	predictor = unpacker->predictor;
 	*sample = (struct sample){
-		.time_ns = lane->time_ns,
+		.time_ns = predictor->time_ns,
 		.ip = ip_unpack(unpacker, mode_low),
-		.weight = lane->periods[head & HEAD_SLOT].weight,
-		.pid = lane->pid,
-		.tid = lane->tid,
-		.cpu = (u16)(lane->key >> 8),
-		.event = (u8)lane->key,
-		.mode = (u8)((lane->traits & ~1U) | mode_low),
-		.exact = lane->traits & 1,
+		.weight = predictor->periods[head & HEAD_SLOT].weight,
+		.pid = predictor->pid,
+		.tid = predictor->tid,
+		.cpu = (u16)(predictor->key >> 8),
+		.event = (u8)predictor->key,
+		.mode = (u8)((predictor->traits & ~1U) | mode_low),
+		.exact = predictor->traits & 1,
 	};
 	if ((head & HEAD_STACK) && !stack_unpack(&unpacker->stacks, unpacker->columns, sample))
 		return false;

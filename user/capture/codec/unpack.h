@@ -8,8 +8,8 @@
 /* Turns the columns of a chunk back into samples. */
 struct unpacker {
 	struct cursor columns[COLUMN_COUNT];
-	struct lanes lanes;
-	struct lane *lane;
+	struct predictors predictors;
+	struct predictor *predictor;
 	GArray *ips; /* of u64, by number */
 	u64 new_ip[2];
 	struct stack_unpacker stacks;

@@ -49,7 +49,7 @@ enum block_kind {
 	BLOCK_TIMELINE = 2,
 	BLOCK_SAMPLES = 3,
 	BLOCK_INDEX = 4,
-	BLOCK_STINTS = 5,
+	BLOCK_SCHED_INTERVALS = 5,
 };
 
 struct block_header {
@@ -85,7 +85,7 @@ static inline u32 block_header_checksum(const struct block_header *header, u64 o
 
 static inline bool block_has_columns(const struct block_header *header)
 {
-	return header->kind == BLOCK_SAMPLES || header->kind == BLOCK_STINTS;
+	return header->kind == BLOCK_SAMPLES || header->kind == BLOCK_SCHED_INTERVALS;
 }
 
 static inline u64 block_most_raw_size(const struct block_header *header)

@@ -13,7 +13,8 @@
  */
 #define ANCHOR_SHARE 4
 
-void placer_init(struct placer *placer, struct capture_sink sink, struct capture_limit limit)
+void block_allocator_init(struct block_allocator *allocator, struct capture_sink sink,
+			  struct capture_limit limit)
 {
 	struct file_header header = {
 		.version = FILE_VERSION,
@@ -22,96 +23,99 @@ void placer_init(struct placer *placer, struct capture_sink sink, struct capture
 	};
 	u64 no_index = 0;
 
-	*placer = (struct placer){
+	*allocator = (struct block_allocator){
 		.limit = { limit.size ?: UINT64_MAX, limit.wrap },
 		.offset = sizeof(header),
 		.size = sizeof(header),
 		.index_is_whole = !limit.wrap,
 		.anchor = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 	};
-	g_mutex_init(&placer->lock);
-	deflater_init(&placer->index, BLOCK_INDEX, 0, 1, 17);
-	buffer_append(&placer->entries, &no_index, sizeof(no_index));
+	g_mutex_init(&allocator->lock);
+	block_compressor_init(&allocator->index, BLOCK_INDEX, 0, 1, 17);
+	buffer_append(&allocator->entries, &no_index, sizeof(no_index));
 	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
 	sink.write(sink.context, 0, g_bytes_new(&header, sizeof(header)));
 }
 
-void placer_deinit(struct placer *placer)
+void block_allocator_deinit(struct block_allocator *allocator)
 {
-	g_mutex_clear(&placer->lock);
-	deflater_deinit(&placer->index);
-	buffer_deinit(&placer->entries);
-	g_ptr_array_unref(placer->anchor);
+	g_mutex_clear(&allocator->lock);
+	block_compressor_deinit(&allocator->index);
+	buffer_deinit(&allocator->entries);
+	g_ptr_array_unref(allocator->anchor);
 }
 
-static u64 room_left(const struct placer *placer, enum claim claim)
+static u64 room_left(const struct block_allocator *allocator, enum claim claim)
 {
 	const u64 reserves[] = {
-		[CLAIM_SAMPLES] = CLAMP(placer->limit.size / 16, 8 * KIB, MIB),
+		[CLAIM_SAMPLES] = CLAMP(allocator->limit.size / 16, 8 * KIB, MIB),
 		[CLAIM_METADATA] = END_RESERVE,
 		[CLAIM_END] = sizeof(struct file_trailer),
 	};
-	u64 left = placer->limit.size - placer->offset;
+	u64 left = allocator->limit.size - allocator->offset;
 
 	return left - MIN(left, reserves[claim]);
 }
 
-static void append(struct placer *placer, struct capture_sink sink, GBytes *bytes)
+static void append(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes)
 {
-	u64 offset = placer->offset;
+	u64 offset = allocator->offset;
 
-	placer->offset += g_bytes_get_size(bytes);
-	placer->passed += g_bytes_get_size(bytes);
-	placer->size = MAX(placer->size, placer->offset);
+	allocator->offset += g_bytes_get_size(bytes);
+	allocator->passed += g_bytes_get_size(bytes);
+	allocator->size = MAX(allocator->size, allocator->offset);
 	sink.write(sink.context, offset, bytes);
 }
 
-static bool make_room(struct placer *placer, struct capture_sink sink, u64 size, enum claim claim)
+static bool make_room(struct block_allocator *allocator, struct capture_sink sink, u64 size,
+		      enum claim claim)
 {
-	u64 left = placer->limit.size - placer->offset;
+	u64 left = allocator->limit.size - allocator->offset;
 
-	if (!placer->limit.wrap)
-		return size <= room_left(placer, claim);
-	if (size > placer->limit.size / 2)
+	if (!allocator->limit.wrap)
+		return size <= room_left(allocator, claim);
+	if (size > allocator->limit.size / 2)
 		return false;
 	if (size > left) {
 		/* Blocks from the lap before would otherwise outlive newer ones. */
 		if (left)
-			append(placer, sink, g_bytes_new_take(g_malloc0(left), left));
-		placer->offset = sizeof(struct file_header);
+			append(allocator, sink, g_bytes_new_take(g_malloc0(left), left));
+		allocator->offset = sizeof(struct file_header);
 	}
 	return true;
 }
 
 /* Takes @bytes over and returns their index entry, whose offset is 0 if they did not fit. */
-static struct block place(struct placer *placer, struct capture_sink sink, GBytes *bytes,
-			  enum claim claim)
+static struct block place(struct block_allocator *allocator, struct capture_sink sink,
+			  GBytes *bytes, enum claim claim)
 {
 	gsize size;
 	g_autofree struct block_header *header = g_bytes_unref_to_data(bytes, &size);
 	struct block block = {};
 
-	if (!make_room(placer, sink, size, claim))
+	if (!make_room(allocator, sink, size, claim))
 		return block;
-	header->header_checksum = block_header_checksum(header, placer->offset);
-	block = (struct block){ placer->offset, *header };
-	placer->placed += size;
-	append(placer, sink, g_bytes_new_take(g_steal_pointer(&header), size));
+	header->header_checksum = block_header_checksum(header, allocator->offset);
+	block = (struct block){ allocator->offset, *header };
+	allocator->placed += size;
+	append(allocator, sink, g_bytes_new_take(g_steal_pointer(&header), size));
 	return block;
 }
 
 /* Returns the offset of the new index block, or 0 if readers will have to rebuild the index. */
-static u64 index_flush(struct placer *placer, struct capture_sink sink)
+static u64 index_flush(struct block_allocator *allocator, struct capture_sink sink)
 {
 	u64 offset;
 
-	deflater_restart(&placer->index);
-	deflater_add(&placer->index, placer->entries.bytes, buffer_size(&placer->entries));
-	offset = place(placer, sink, deflater_finish(&placer->index, 0, 0, 0), CLAIM_METADATA)
+	block_compressor_restart(&allocator->index);
+	block_compressor_add(&allocator->index, allocator->entries.bytes,
+			     buffer_size(&allocator->entries));
+	offset = place(allocator, sink, block_compressor_finish(&allocator->index, 0, 0, 0),
+		       CLAIM_METADATA)
 			 .offset;
-	placer->index_is_whole = offset;
-	buffer_clear(&placer->entries);
-	buffer_append(&placer->entries, &offset, sizeof(offset));
+	allocator->index_is_whole = offset;
+	buffer_clear(&allocator->entries);
+	buffer_append(&allocator->entries, &offset, sizeof(offset));
 	return offset;
 }
 
@@ -119,94 +123,97 @@ static u64 index_flush(struct placer *placer, struct capture_sink sink)
  * Samples can go round a small file before the next checkpoint is made. So the last one is written
  * again if, after a block of @size, that might no longer be done in time.
  */
-static void anchor_renew(struct placer *placer, struct capture_sink sink, u64 size)
+static void anchor_renew(struct block_allocator *allocator, struct capture_sink sink, u64 size)
 {
-	u64 needed = 2 * (size + placer->anchor_size);
+	u64 needed = 2 * (size + allocator->anchor_size);
 
-	if (placer->passed - placer->anchor_at + needed <= placer->limit.size ||
-	    placer->anchor_size > placer->limit.size / ANCHOR_SHARE)
+	if (allocator->passed - allocator->anchor_at + needed <= allocator->limit.size ||
+	    allocator->anchor_size > allocator->limit.size / ANCHOR_SHARE)
 		return;
-	placer->anchor_at = placer->passed;
-	pointers_for_each(GBytes, bytes, placer->anchor)
-		place(placer, sink, g_bytes_ref(bytes), CLAIM_METADATA);
+	allocator->anchor_at = allocator->passed;
+	pointers_for_each(GBytes, bytes, allocator->anchor)
+		place(allocator, sink, g_bytes_ref(bytes), CLAIM_METADATA);
 }
 
-static void anchor_tend(struct placer *placer, struct capture_sink sink, GBytes *bytes)
+static void anchor_tend(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes)
 {
 	gsize size;
 	const struct block_header *header = g_bytes_get_data(bytes, &size);
 
-	anchor_renew(placer, sink, size);
+	anchor_renew(allocator, sink, size);
 	if (block_has_columns(header))
 		return;
-	g_ptr_array_add(placer->anchor, g_bytes_ref(bytes));
-	placer->anchor_size += size;
+	g_ptr_array_add(allocator->anchor, g_bytes_ref(bytes));
+	allocator->anchor_size += size;
 }
 
-struct placer_mark placer_mark(struct placer *placer)
+struct block_allocator_mark block_allocator_mark(struct block_allocator *allocator)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 
-	return (struct placer_mark){ placer->anchor->len, placer->passed };
+	return (struct block_allocator_mark){ allocator->anchor->len, allocator->passed };
 }
 
-void placer_release(struct placer *placer, struct placer_mark mark)
+void block_allocator_release(struct block_allocator *allocator, struct block_allocator_mark mark)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 
 	for (guint i = 0; i < mark.anchor_length; i++)
-		placer->anchor_size -= g_bytes_get_size(placer->anchor->pdata[i]);
+		allocator->anchor_size -= g_bytes_get_size(allocator->anchor->pdata[i]);
 	if (mark.anchor_length)
-		g_ptr_array_remove_range(placer->anchor, 0, mark.anchor_length);
-	placer->anchor_at = MAX(placer->anchor_at, mark.passed);
+		g_ptr_array_remove_range(allocator->anchor, 0, mark.anchor_length);
+	allocator->anchor_at = MAX(allocator->anchor_at, mark.passed);
 }
 
-bool placer_put(struct placer *placer, struct capture_sink sink, GBytes *bytes, enum claim claim)
+bool block_allocator_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes,
+			 enum claim claim)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 	struct block block;
 
-	if (placer->limit.wrap)
-		anchor_tend(placer, sink, bytes);
-	block = place(placer, sink, bytes, claim);
+	if (allocator->limit.wrap)
+		anchor_tend(allocator, sink, bytes);
+	block = place(allocator, sink, bytes, claim);
 	if (!block.offset) {
-		placer->full = !placer->limit.wrap;
+		allocator->full = !allocator->limit.wrap;
 		return false;
 	}
 	if (block_has_columns(&block.header))
-		placer->last_sample_ns = MAX(placer->last_sample_ns, block.header.last_ns);
-	if (placer->index_is_whole) {
-		buffer_append(&placer->entries, &block, sizeof(block));
-		if (buffer_size(&placer->entries) > INDEX_BLOCK_ENTRIES * sizeof(block))
-			index_flush(placer, sink);
+		allocator->last_sample_ns = MAX(allocator->last_sample_ns, block.header.last_ns);
+	if (allocator->index_is_whole) {
+		buffer_append(&allocator->entries, &block, sizeof(block));
+		if (buffer_size(&allocator->entries) > INDEX_BLOCK_ENTRIES * sizeof(block))
+			index_flush(allocator, sink);
 	}
 	return true;
 }
 
-void placer_close(struct placer *placer, struct capture_sink sink)
+void block_allocator_close(struct block_allocator *allocator, struct capture_sink sink)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 	struct file_trailer trailer = {};
 
-	if (placer->limit.wrap)
+	if (allocator->limit.wrap)
 		return;
-	if (placer->index_is_whole)
-		trailer.index_offset = index_flush(placer, sink);
+	if (allocator->index_is_whole)
+		trailer.index_offset = index_flush(allocator, sink);
 	memcpy(trailer.magic, TRAILER_MAGIC, sizeof(trailer.magic));
-	append(placer, sink, g_bytes_new(&trailer, sizeof(trailer)));
+	append(allocator, sink, g_bytes_new(&trailer, sizeof(trailer)));
 }
 
 /* A block ends after the sample that fills it, and may not compress at all. */
-size_t placer_block_size(struct placer *placer)
+size_t block_allocator_block_size(struct block_allocator *allocator)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&placer->lock);
-	u64 size = placer->limit.wrap ? placer->limit.size / EPOCHS_PER_LAP / 2 :
-					room_left(placer, CLAIM_SAMPLES) / 2;
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
+	u64 size = allocator->limit.wrap ? allocator->limit.size / EPOCHS_PER_LAP / 2 :
+					   room_left(allocator, CLAIM_SAMPLES) / 2;
 
 	return CLAMP(size, BLOCK_MIN_SIZE, BLOCK_SIZE);
 }
 
-u64 placer_epoch(const struct placer *placer)
+u64 block_allocator_epoch(const struct block_allocator *allocator)
 {
-	return placer->limit.wrap ? placer->placed / (placer->limit.size / EPOCHS_PER_LAP) : 0;
+	return allocator->limit.wrap ?
+		       allocator->placed / (allocator->limit.size / EPOCHS_PER_LAP) :
+		       0;
 }

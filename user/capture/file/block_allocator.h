@@ -5,11 +5,11 @@
 #include "capture/writer.h"
 
 /* Gives blocks their offsets in the file, within its limit, and indexes them. Thread-safe. */
-struct placer {
+struct block_allocator {
 	struct capture_limit limit;
 	GMutex lock;
 	u64 offset; /* of the next block */
-	struct deflater index;
+	struct block_compressor index;
 	struct buffer entries; /* the offset of the last index block, then the blocks since */
 	bool index_is_whole;
 
@@ -33,28 +33,30 @@ enum claim {
 	CLAIM_END,
 };
 
-void placer_init(struct placer *placer, struct capture_sink sink, struct capture_limit limit);
-void placer_deinit(struct placer *placer);
+void block_allocator_init(struct block_allocator *allocator, struct capture_sink sink,
+			  struct capture_limit limit);
+void block_allocator_deinit(struct block_allocator *allocator);
 
 /* Takes @block over. False if it did not fit. */
-bool placer_put(struct placer *placer, struct capture_sink sink, GBytes *block, enum claim claim);
+bool block_allocator_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *block,
+			 enum claim claim);
 
 /* Where a checkpoint begins. */
-struct placer_mark {
+struct block_allocator_mark {
 	guint anchor_length;
 	u64 passed;
 };
 
-struct placer_mark placer_mark(struct placer *placer);
+struct block_allocator_mark block_allocator_mark(struct block_allocator *allocator);
 /* The checkpoint that began at @mark is whole, so what came before it may be overwritten. */
-void placer_release(struct placer *placer, struct placer_mark mark);
+void block_allocator_release(struct block_allocator *allocator, struct block_allocator_mark mark);
 
 /* Writes the rest of the index and the trailer. */
-void placer_close(struct placer *placer, struct capture_sink sink);
+void block_allocator_close(struct block_allocator *allocator, struct capture_sink sink);
 
 /* The size at which a block should be ended, so that a limit costs little data. */
-size_t placer_block_size(struct placer *placer);
+size_t block_allocator_block_size(struct block_allocator *allocator);
 /* Changes when a wrapping file needs new chunks, so that it can lose the old ones; else 0. */
-u64 placer_epoch(const struct placer *placer);
+u64 block_allocator_epoch(const struct block_allocator *allocator);
 
-struct placer *capture_writer_placer(struct capture_writer *writer);
+struct block_allocator *capture_writer_allocator(struct capture_writer *writer);

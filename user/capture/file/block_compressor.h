@@ -7,7 +7,7 @@
 #include "capture/file/block.h"
 
 /* Makes the blocks of one stream. Those of a chunk continue one zstd frame. */
-struct deflater {
+struct block_compressor {
 	ZSTD_CCtx *zstd;
 	struct block_header header; /* of the block being made */
 	struct buffer out;
@@ -15,18 +15,19 @@ struct deflater {
 	u64 snapshot_size;  /* of the largest in the block; for its user to raise */
 };
 
-void deflater_init(struct deflater *deflater, enum block_kind kind, u16 stream, int level,
-		   int window_log);
-void deflater_deinit(struct deflater *deflater);
+void block_compressor_init(struct block_compressor *compressor, enum block_kind kind, u16 stream,
+			   int level, int window_log);
+void block_compressor_deinit(struct block_compressor *compressor);
 
 /* Between blocks: the next one starts a chunk. */
-void deflater_restart(struct deflater *deflater);
+void block_compressor_restart(struct block_compressor *compressor);
 /* Before the first block: looks for matches only every so many bytes; 0 for all. */
-void deflater_set_stride(struct deflater *deflater, int stride);
-void deflater_add(struct deflater *deflater, const void *bytes, size_t size);
+void block_compressor_set_stride(struct block_compressor *compressor, int stride);
+void block_compressor_add(struct block_compressor *compressor, const void *bytes, size_t size);
 /* What is added from here on is of another kind, and gets entropy tables of its own. */
-void deflater_divide(struct deflater *deflater);
+void block_compressor_divide(struct block_compressor *compressor);
 /* What is added from here to the end of the block is stored as it is. */
-void deflater_bypass(struct deflater *deflater);
+void block_compressor_bypass(struct block_compressor *compressor);
 /* The block, whose header lacks only its own checksum. */
-GBytes *deflater_finish(struct deflater *deflater, u64 first_ns, u64 last_ns, u32 sample_count);
+GBytes *block_compressor_finish(struct block_compressor *compressor, u64 first_ns, u64 last_ns,
+				u32 sample_count);

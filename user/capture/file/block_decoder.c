@@ -4,13 +4,13 @@
 #include "capture/record_layout.h"
 
 struct sample_stream {
-	struct inflater inflater;
+	struct block_decompressor decompressor;
 	struct unpacker unpacker;
 	struct cursor records; /* the rest of the block */
 	struct cursor details; /* in one of stints the same, from the next stint's record on */
 };
 
-struct feed {
+struct block_decoder {
 	struct container *container;
 	const GArray *steps;
 	guint next_step;
@@ -22,45 +22,46 @@ static void sample_stream_free(void *data)
 {
 	struct sample_stream *stream = data;
 
-	inflater_deinit(&stream->inflater);
+	block_decompressor_deinit(&stream->decompressor);
 	unpacker_deinit(&stream->unpacker);
 	g_free(stream);
 }
 
-struct feed *feed_new(struct container *container, const GArray *steps)
+struct block_decoder *block_decoder_new(struct container *container, const GArray *steps)
 {
-	struct feed *feed = g_new0(struct feed, 1);
+	struct block_decoder *decoder = g_new0(struct block_decoder, 1);
 
-	feed->container = container;
-	feed->steps = steps;
-	feed->streams = g_hash_table_new_full(NULL, NULL, NULL, sample_stream_free);
-	return feed;
+	decoder->container = container;
+	decoder->steps = steps;
+	decoder->streams = g_hash_table_new_full(NULL, NULL, NULL, sample_stream_free);
+	return decoder;
 }
 
-void feed_free(struct feed *feed)
+void block_decoder_free(struct block_decoder *decoder)
 {
-	g_hash_table_unref(feed->streams);
-	g_free(feed);
+	g_hash_table_unref(decoder->streams);
+	g_free(decoder);
 }
 
-static bool block_load(struct feed *feed, const struct step *step)
+static bool block_load(struct block_decoder *decoder, const struct step *step)
 {
 	const struct block_header *header = &step->block->header;
 	void *key = GUINT_TO_POINTER(header->stream);
-	struct sample_stream *stream = g_hash_table_lookup(feed->streams, key);
+	struct sample_stream *stream = g_hash_table_lookup(decoder->streams, key);
 
 	if (!stream) {
 		stream = g_new0(struct sample_stream, 1);
 		unpacker_init(&stream->unpacker);
-		g_hash_table_insert(feed->streams, key, stream);
+		g_hash_table_insert(decoder->streams, key, stream);
 	}
-	if (!step_read(step, feed->container, &stream->inflater, &stream->records))
+	if (!step_read(step, decoder->container, &stream->decompressor, &stream->records))
 		return false;
 	if (block_starts_chunk(header))
 		unpacker_restart(&stream->unpacker);
 	stream->unpacker.stacks.most_size = block_most_snapshot_size(header);
-	stream->details = header->kind == BLOCK_STINTS ? stream->records : (struct cursor){};
-	feed->stream = stream;
+	stream->details =
+		header->kind == BLOCK_SCHED_INTERVALS ? stream->records : (struct cursor){};
+	decoder->stream = stream;
 	return true;
 }
 
@@ -70,7 +71,7 @@ static struct cursor details_take(struct sample_stream *stream)
 		u64 type;
 		struct cursor fields = record_take(&stream->details, &type);
 
-		if (type == RECORD_STINT)
+		if (type == RECORD_SCHED_INTERVAL)
 			return fields;
 	}
 	return (struct cursor){ .failed = true };
@@ -84,7 +85,7 @@ static enum item_kind sample_take(struct sample_stream *stream, struct item *ite
 		return ITEM_SAMPLE;
 	}
 	unpacker_restart(&stream->unpacker);
-	stream->inflater.in_chunk = false;
+	stream->decompressor.in_chunk = false;
 	return ITEM_DAMAGE;
 }
 
@@ -98,7 +99,7 @@ static enum item_kind item_take(struct sample_stream *stream, struct item *item)
 		fields = record_take(&stream->records, &item->type);
 		if (item->type == RECORD_SAMPLE) {
 			unpacker_load(&stream->unpacker, fields);
-		} else if (item->type > RECORD_SAMPLE && item->type != RECORD_STINT) {
+		} else if (item->type > RECORD_SAMPLE && item->type != RECORD_SCHED_INTERVAL) {
 			item->fields = fields;
 			return ITEM_RECORD;
 		}
@@ -106,23 +107,23 @@ static enum item_kind item_take(struct sample_stream *stream, struct item *item)
 	return sample_take(stream, item);
 }
 
-bool feed_next(struct feed *feed, struct item *item)
+bool block_decoder_next(struct block_decoder *decoder, struct item *item)
 {
 	item->fields = (struct cursor){};
-	if (!feed->stream) {
+	if (!decoder->stream) {
 		const struct step *step;
 
-		if (feed->next_step == feed->steps->len)
+		if (decoder->next_step == decoder->steps->len)
 			return false;
-		step = step_at(feed->steps, feed->next_step++);
-		if (!block_load(feed, step)) {
+		step = step_at(decoder->steps, decoder->next_step++);
+		if (!block_load(decoder, step)) {
 			item->kind = ITEM_DAMAGE;
 			item->lost_samples = step->block->header.sample_count;
 			return true;
 		}
 	}
-	item->kind = item_take(feed->stream, item);
+	item->kind = item_take(decoder->stream, item);
 	if (item->kind >= ITEM_END)
-		feed->stream = NULL;
+		decoder->stream = NULL;
 	return true;
 }

@@ -5,10 +5,11 @@
 #include "capture/sample.h"
 
 /* Decodes blocks of samples or stints. It needs no timeline, so it can run ahead of the reader. */
-struct feed;
+struct block_decoder;
 
 enum item_kind {
-	ITEM_SAMPLE, /* in a block of stints, with the fields of its RECORD_STINT unless those fail
+	ITEM_SAMPLE, /* in a block of stints, with the fields of its RECORD_SCHED_INTERVAL unless
+		      * those fail
 		      */
 	ITEM_RECORD,
 	ITEM_END,    /* of a block */
@@ -26,8 +27,8 @@ struct item {
 };
 
 /* Both must stay as they are for as long as the feed lives. */
-struct feed *feed_new(struct container *container, const GArray *steps);
-void feed_free(struct feed *feed);
+struct block_decoder *block_decoder_new(struct container *container, const GArray *steps);
+void block_decoder_free(struct block_decoder *decoder);
 
 /* False after the end of the last step. What @item points to is valid until the next call. */
-bool feed_next(struct feed *feed, struct item *item);
+bool block_decoder_next(struct block_decoder *decoder, struct item *item);

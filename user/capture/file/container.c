@@ -17,28 +17,29 @@ static bool container_read(struct container *container, void *bytes, u64 size, u
 	return file_read_at(container->fd, bytes, size, container->base + offset);
 }
 
-void inflater_deinit(struct inflater *inflater)
+void block_decompressor_deinit(struct block_decompressor *decompressor)
 {
-	ZSTD_freeDCtx(inflater->zstd);
-	buffer_deinit(&inflater->stored);
-	buffer_deinit(&inflater->raw);
+	ZSTD_freeDCtx(decompressor->zstd);
+	buffer_deinit(&decompressor->stored);
+	buffer_deinit(&decompressor->raw);
 }
 
-static void inflater_restart(struct inflater *inflater)
+static void block_decompressor_restart(struct block_decompressor *decompressor)
 {
-	if (!inflater->zstd) {
-		inflater->zstd = ZSTD_createDCtx();
-		g_assert(inflater->zstd);
-		ZSTD_DCtx_setParameter(inflater->zstd, ZSTD_d_windowLogMax, BLOCK_MAX_WINDOW_LOG);
+	if (!decompressor->zstd) {
+		decompressor->zstd = ZSTD_createDCtx();
+		g_assert(decompressor->zstd);
+		ZSTD_DCtx_setParameter(decompressor->zstd, ZSTD_d_windowLogMax,
+				       BLOCK_MAX_WINDOW_LOG);
 	}
-	ZSTD_DCtx_reset(inflater->zstd, ZSTD_reset_session_only);
+	ZSTD_DCtx_reset(decompressor->zstd, ZSTD_reset_session_only);
 }
 
 /* Memory grows with what comes out, never with what the header claims. */
-static bool frame_inflate(struct inflater *inflater, size_t size, size_t raw_size)
+static bool frame_inflate(struct block_decompressor *decompressor, size_t size, size_t raw_size)
 {
-	ZSTD_inBuffer in = { inflater->stored.bytes, size };
-	struct buffer *raw = &inflater->raw;
+	ZSTD_inBuffer in = { decompressor->stored.bytes, size };
+	struct buffer *raw = &decompressor->raw;
 	ZSTD_outBuffer out;
 
 	buffer_clear(raw);
@@ -50,7 +51,7 @@ static bool frame_inflate(struct inflater *inflater, size_t size, size_t raw_siz
 
 		buffer_reserve(raw, room);
 		out = (ZSTD_outBuffer){ raw->at, room };
-		if (ZSTD_isError(ZSTD_decompressStream(inflater->zstd, &out, &in)))
+		if (ZSTD_isError(ZSTD_decompressStream(decompressor->zstd, &out, &in)))
 			return false;
 		raw->at += out.pos;
 	} while (buffer_size(raw) <= raw_size && (in.pos < in.size || out.pos == out.size));
@@ -58,7 +59,7 @@ static bool frame_inflate(struct inflater *inflater, size_t size, size_t raw_siz
 }
 
 /* A payload is a part of the frame, then plain bytes, then their number. */
-static bool inflate_all(struct inflater *inflater, const struct block_header *header)
+static bool inflate_all(struct block_decompressor *decompressor, const struct block_header *header)
 {
 	size_t size = header->size;
 	u32 plain_size;
@@ -66,11 +67,12 @@ static bool inflate_all(struct inflater *inflater, const struct block_header *he
 	if (size < sizeof(plain_size))
 		return false;
 	size -= sizeof(plain_size);
-	memcpy(&plain_size, inflater->stored.bytes + size, sizeof(plain_size));
+	memcpy(&plain_size, decompressor->stored.bytes + size, sizeof(plain_size));
 	if (plain_size > MIN(size, header->raw_size) ||
-	    !frame_inflate(inflater, size - plain_size, header->raw_size - plain_size))
+	    !frame_inflate(decompressor, size - plain_size, header->raw_size - plain_size))
 		return false;
-	buffer_append(&inflater->raw, inflater->stored.bytes + size - plain_size, plain_size);
+	buffer_append(&decompressor->raw, decompressor->stored.bytes + size - plain_size,
+		      plain_size);
 	return true;
 }
 
@@ -93,23 +95,25 @@ static bool payload_read(struct container *container, const struct block *block,
 	       XXH3_64bits(payload->bytes, header->size) == header->checksum;
 }
 
-bool block_read(struct container *container, struct inflater *inflater, const struct block *block,
-		struct cursor *records)
+bool block_read(struct container *container, struct block_decompressor *decompressor,
+		const struct block *block, struct cursor *records)
 {
 	const struct block_header *header = &block->header;
 
 	if (!block_starts_chunk(header) &&
-	    !(inflater->in_chunk && header->number == inflater->next))
+	    !(decompressor->in_chunk && header->number == decompressor->next))
 		return false;
-	if (!block_is_within_limits(header) || !payload_read(container, block, &inflater->stored))
+	if (!block_is_within_limits(header) ||
+	    !payload_read(container, block, &decompressor->stored))
 		return false;
 
 	if (block_starts_chunk(header))
-		inflater_restart(inflater);
-	inflater->in_chunk = inflate_all(inflater, header);
-	inflater->next = header->number + 1;
-	*records = cursor_over(inflater->raw.bytes, inflater->in_chunk ? header->raw_size : 0);
-	return inflater->in_chunk;
+		block_decompressor_restart(decompressor);
+	decompressor->in_chunk = inflate_all(decompressor, header);
+	decompressor->next = header->number + 1;
+	*records =
+		cursor_over(decompressor->raw.bytes, decompressor->in_chunk ? header->raw_size : 0);
+	return decompressor->in_chunk;
 }
 
 static bool block_at(struct container *container, u64 offset, struct block *block)
@@ -176,14 +180,15 @@ static void index_rebuild(struct container *container)
 /* Follows the chain of index blocks back from the one at @offset. */
 static bool index_read(struct container *container, u64 offset)
 {
-	__attribute__((cleanup(inflater_deinit))) struct inflater inflater = {};
+	__attribute__((
+		cleanup(block_decompressor_deinit))) struct block_decompressor decompressor = {};
 
 	do {
 		struct cursor entries;
 		struct block block;
 
 		if (!block_at(container, offset, &block) || block.header.kind != BLOCK_INDEX ||
-		    !block_read(container, &inflater, &block, &entries))
+		    !block_read(container, &decompressor, &block, &entries))
 			return false;
 		offset = cursor_u64(&entries);
 		g_array_append_vals(container->blocks, entries.at,

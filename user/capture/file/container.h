@@ -32,7 +32,7 @@ static inline bool block_is_copy(const struct block *a, const struct block *b)
 }
 
 /* Decompresses the blocks of one stream. Zero it to start. */
-struct inflater {
+struct block_decompressor {
 	ZSTD_DCtx *zstd;
 	struct buffer stored;
 	struct buffer raw;
@@ -40,11 +40,11 @@ struct inflater {
 	u32 next;
 };
 
-void inflater_deinit(struct inflater *inflater);
+void block_decompressor_deinit(struct block_decompressor *decompressor);
 
 /*
  * Points @records at the contents of @block, until the next call. False if the block is damaged,
  * or continues a chunk that was not read up to it.
  */
-bool block_read(struct container *container, struct inflater *inflater, const struct block *block,
-		struct cursor *records);
+bool block_read(struct container *container, struct block_decompressor *decompressor,
+		const struct block *block, struct cursor *records);

@@ -19,8 +19,8 @@ struct parcel {
 	size_t size;
 };
 
-struct relay {
-	struct feed *feed;
+struct decode_thread {
+	struct block_decoder *decoder;
 	GThread *thread; /* or NULL */
 	GAsyncQueue *full;
 	GAsyncQueue *empty; /* the relay itself in here ends the thread */
@@ -86,7 +86,7 @@ static void parcel_add(struct buffer *batch, const struct item *item, size_t siz
 }
 
 /* Fills @batch with @item and those after it. False if that leaves none in @item. */
-static bool batch_fill(struct buffer *batch, struct feed *feed, struct item *item)
+static bool batch_fill(struct buffer *batch, struct block_decoder *decoder, struct item *item)
 {
 	size_t size = parcel_size(item), room = MAX(size, BATCH_SIZE - 1);
 
@@ -94,7 +94,7 @@ static bool batch_fill(struct buffer *batch, struct feed *feed, struct item *ite
 	buffer_reserve(batch, room);
 	do {
 		parcel_add(batch, item, size);
-		if (!feed_next(feed, item))
+		if (!block_decoder_next(decoder, item))
 			return false;
 		size = parcel_size(item);
 	} while (buffer_size(batch) + size <= room);
@@ -102,32 +102,32 @@ static bool batch_fill(struct buffer *batch, struct feed *feed, struct item *ite
 }
 
 /* Waits until @batch is back, or the thread is to end. */
-static void batch_await(struct relay *relay, const struct buffer *batch)
+static void batch_await(struct decode_thread *decode_thread, const struct buffer *batch)
 {
 	void *taken[BATCH_COUNT + 1];
 	size_t count = 0;
 
 	do
-		taken[count++] = g_async_queue_pop(relay->empty);
-	while (taken[count - 1] != batch && taken[count - 1] != relay);
+		taken[count++] = g_async_queue_pop(decode_thread->empty);
+	while (taken[count - 1] != batch && taken[count - 1] != decode_thread);
 	for (size_t i = 0; i < count; i++)
-		g_async_queue_push_front(relay->empty, taken[i]);
+		g_async_queue_push_front(decode_thread->empty, taken[i]);
 }
 
-static void *relay_run(void *context)
+static void *decode_thread_run(void *context)
 {
-	struct relay *relay = context;
+	struct decode_thread *decode_thread = context;
 	struct item item = {};
-	bool has_item = feed_next(relay->feed, &item);
+	bool has_item = block_decoder_next(decode_thread->decoder, &item);
 	void *batch;
 
-	while (has_item && (batch = g_async_queue_pop(relay->empty)) != relay) {
+	while (has_item && (batch = g_async_queue_pop(decode_thread->empty)) != decode_thread) {
 		bool is_huge = parcel_size(&item) > HUGE_SIZE;
 
-		has_item = batch_fill(batch, relay->feed, &item);
-		g_async_queue_push(relay->full, batch);
+		has_item = batch_fill(batch, decode_thread->decoder, &item);
+		g_async_queue_push(decode_thread->full, batch);
 		if (is_huge)
-			batch_await(relay, batch);
+			batch_await(decode_thread, batch);
 	}
 	return NULL;
 }
@@ -146,57 +146,58 @@ static bool thread_pays(const GArray *steps)
 	       (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1);
 }
 
-struct relay *relay_new(struct container *container, const GArray *steps)
+struct decode_thread *decode_thread_new(struct container *container, const GArray *steps)
 {
-	struct relay *relay = g_new0(struct relay, 1);
+	struct decode_thread *decode_thread = g_new0(struct decode_thread, 1);
 
-	relay->feed = feed_new(container, steps);
-	relay->full = g_async_queue_new();
-	relay->empty = g_async_queue_new();
+	decode_thread->decoder = block_decoder_new(container, steps);
+	decode_thread->full = g_async_queue_new();
+	decode_thread->empty = g_async_queue_new();
 	for (size_t i = 0; i < BATCH_COUNT; i++)
-		g_async_queue_push(relay->empty, &relay->batches[i]);
+		g_async_queue_push(decode_thread->empty, &decode_thread->batches[i]);
 	if (thread_pays(steps))
-		relay->thread = g_thread_try_new("blip-decode", relay_run, relay, NULL);
-	return relay;
+		decode_thread->thread =
+			g_thread_try_new("blip-decode", decode_thread_run, decode_thread, NULL);
+	return decode_thread;
 }
 
-void relay_free(struct relay *relay)
+void decode_thread_free(struct decode_thread *decode_thread)
 {
-	g_async_queue_push_front(relay->empty, relay);
-	if (relay->thread)
-		g_thread_join(relay->thread);
+	g_async_queue_push_front(decode_thread->empty, decode_thread);
+	if (decode_thread->thread)
+		g_thread_join(decode_thread->thread);
 	for (size_t i = 0; i < BATCH_COUNT; i++)
-		buffer_deinit(&relay->batches[i]);
-	g_async_queue_unref(relay->full);
-	g_async_queue_unref(relay->empty);
-	feed_free(relay->feed);
-	g_free(relay);
+		buffer_deinit(&decode_thread->batches[i]);
+	g_async_queue_unref(decode_thread->full);
+	g_async_queue_unref(decode_thread->empty);
+	block_decoder_free(decode_thread->decoder);
+	g_free(decode_thread);
 }
 
-static void batch_exchange(struct relay *relay)
+static void batch_exchange(struct decode_thread *decode_thread)
 {
-	if (relay->batch) {
+	if (decode_thread->batch) {
 		/* Or a few huge snapshots would hold their memory in every batch. */
-		if (buffer_size(relay->batch) > BATCH_SIZE)
-			buffer_deinit(relay->batch);
+		if (buffer_size(decode_thread->batch) > BATCH_SIZE)
+			buffer_deinit(decode_thread->batch);
 		/* In front, so that a small capture touches few of them. */
-		g_async_queue_push_front(relay->empty, relay->batch);
+		g_async_queue_push_front(decode_thread->empty, decode_thread->batch);
 	}
-	relay->batch = g_async_queue_pop(relay->full);
-	relay->next = relay->batch->bytes;
+	decode_thread->batch = g_async_queue_pop(decode_thread->full);
+	decode_thread->next = decode_thread->batch->bytes;
 }
 
-struct item *relay_next(struct relay *relay)
+struct item *decode_thread_next(struct decode_thread *decode_thread)
 {
 	struct parcel *parcel;
 
-	if (!relay->thread) {
-		feed_next(relay->feed, &relay->item);
-		return &relay->item;
+	if (!decode_thread->thread) {
+		block_decoder_next(decode_thread->decoder, &decode_thread->item);
+		return &decode_thread->item;
 	}
-	if (!relay->batch || relay->next == relay->batch->at)
-		batch_exchange(relay);
-	parcel = (struct parcel *)(void *)relay->next;
-	relay->next += parcel->size;
+	if (!decode_thread->batch || decode_thread->next == decode_thread->batch->at)
+		batch_exchange(decode_thread);
+	parcel = (struct parcel *)(void *)decode_thread->next;
+	decode_thread->next += parcel->size;
 	return &parcel->item;
 }

@@ -4,11 +4,11 @@
 #include "capture/file/block_decoder.h"
 
 /* Runs a feed: where that pays, on a thread of its own and a few megabytes ahead. */
-struct relay;
+struct decode_thread;
 
-/* As for feed_new(). */
-struct relay *relay_new(struct container *container, const GArray *steps);
-void relay_free(struct relay *relay);
+/* As for block_decoder_new(). */
+struct decode_thread *decode_thread_new(struct container *container, const GArray *steps);
+void decode_thread_free(struct decode_thread *decode_thread);
 
 /* Only while the feed has items left. The result is valid until the next call. */
-struct item *relay_next(struct relay *relay);
+struct item *decode_thread_next(struct decode_thread *decode_thread);

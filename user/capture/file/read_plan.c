@@ -6,7 +6,7 @@ static GArray *steps_new(void)
 	return g_array_new(FALSE, FALSE, sizeof(struct step));
 }
 
-static GArray *steps_of(const struct plan *plan, const struct block_header *header)
+static GArray *steps_of(const struct read_plan *plan, const struct block_header *header)
 {
 	switch (header->kind) {
 	case BLOCK_FACTS:
@@ -14,7 +14,7 @@ static GArray *steps_of(const struct plan *plan, const struct block_header *head
 	case BLOCK_TIMELINE:
 		return plan->changes;
 	case BLOCK_SAMPLES:
-	case BLOCK_STINTS:
+	case BLOCK_SCHED_INTERVALS:
 		return plan->samples;
 	default:
 		return NULL;
@@ -30,7 +30,7 @@ static struct step *step_before(const GArray *steps, const struct block_header *
 }
 
 /* In a wrapping file, what is missing before the first whole chunk of a stream is no damage. */
-static bool plan_enter_wrapped(struct plan *plan, const struct block_header *header)
+static bool read_plan_enter_wrapped(struct read_plan *plan, const struct block_header *header)
 {
 	if (!header->number)
 		return true;
@@ -42,7 +42,7 @@ static bool plan_enter_wrapped(struct plan *plan, const struct block_header *hea
 	return block_starts_chunk(header);
 }
 
-static void plan_add(struct plan *plan, const struct block *block, bool wraps)
+static void read_plan_add(struct read_plan *plan, const struct block *block, bool wraps)
 {
 	const struct block_header *header = &block->header;
 	struct step step = { .block = block, .order_ns = header->first_ns };
@@ -53,7 +53,7 @@ static void plan_add(struct plan *plan, const struct block *block, bool wraps)
 		before->copy = block;
 		return;
 	}
-	if (!steps || (wraps && !before && !plan_enter_wrapped(plan, header)))
+	if (!steps || (wraps && !before && !read_plan_enter_wrapped(plan, header)))
 		return;
 	if (before)
 		step.order_ns = MAX(step.order_ns, before->order_ns);
@@ -68,7 +68,7 @@ static void plan_add(struct plan *plan, const struct block *block, bool wraps)
 }
 
 /* A checkpoint that was written again is older than the samples that are left around it. */
-static u64 kept_samples_start(const struct plan *plan)
+static u64 kept_samples_start(const struct read_plan *plan)
 {
 	u64 start_ns = UINT64_MAX;
 
@@ -80,16 +80,16 @@ static u64 kept_samples_start(const struct plan *plan)
 	return plan->samples->len ? start_ns : 0;
 }
 
-void plan_init(struct plan *plan, const struct container *container)
+void read_plan_init(struct read_plan *plan, const struct container *container)
 {
-	*plan = (struct plan){ steps_new(), steps_new(), steps_new() };
+	*plan = (struct read_plan){ steps_new(), steps_new(), steps_new() };
 	array_for_each(struct block, block, container->blocks)
-		plan_add(plan, block, container->header.flags & FILE_WRAPS);
+		read_plan_add(plan, block, container->header.flags & FILE_WRAPS);
 	if (plan->wrapped)
 		plan->first_ns = MAX(plan->first_ns, kept_samples_start(plan));
 }
 
-void plan_deinit(struct plan *plan)
+void read_plan_deinit(struct read_plan *plan)
 {
 	g_array_unref(plan->facts);
 	g_array_unref(plan->changes);
@@ -139,7 +139,7 @@ static int step_compare(const void *a_data, const void *b_data)
 	return COMPARE(a->order_ns, b->order_ns);
 }
 
-void plan_drop(struct plan *plan, enum block_kind kind)
+void read_plan_drop(struct read_plan *plan, enum block_kind kind)
 {
 	guint count = 0;
 
@@ -149,7 +149,7 @@ void plan_drop(struct plan *plan, enum block_kind kind)
 	g_array_set_size(plan->samples, count);
 }
 
-void plan_select(struct plan *plan, u64 from_ns, u64 until_ns)
+void read_plan_select(struct read_plan *plan, u64 from_ns, u64 until_ns)
 {
 	u64 horizon_ns = UINT64_MAX;
 
@@ -165,7 +165,7 @@ void plan_select(struct plan *plan, u64 from_ns, u64 until_ns)
 	}
 }
 
-u64 plan_size(const struct plan *plan)
+u64 read_plan_size(const struct read_plan *plan)
 {
 	u64 size = 0;
 
@@ -176,9 +176,9 @@ u64 plan_size(const struct plan *plan)
 	return size;
 }
 
-bool step_read(const struct step *step, struct container *container, struct inflater *inflater,
-	       struct cursor *records)
+bool step_read(const struct step *step, struct container *container,
+	       struct block_decompressor *decompressor, struct cursor *records)
 {
-	return block_read(container, inflater, step->block, records) ||
-	       (step->copy && block_read(container, inflater, step->copy, records));
+	return block_read(container, decompressor, step->block, records) ||
+	       (step->copy && block_read(container, decompressor, step->copy, records));
 }

@@ -12,7 +12,7 @@ struct step {
 };
 
 /* The usable blocks of a capture, in the order to read them. */
-struct plan {
+struct read_plan {
 	GArray *facts;	    /* of struct step */
 	GArray *changes;    /* the timeline's */
 	GArray *samples;    /* and stints */
@@ -23,19 +23,19 @@ struct plan {
 	u64 covered_ns;	    /* by the timeline */
 };
 
-void plan_init(struct plan *plan, const struct container *container);
-void plan_deinit(struct plan *plan);
-/* Before plan_select(): drops the blocks of samples, or those of stints. */
-void plan_drop(struct plan *plan, enum block_kind kind);
+void read_plan_init(struct read_plan *plan, const struct container *container);
+void read_plan_deinit(struct read_plan *plan);
+/* Before read_plan_select(): drops the blocks of samples, or those of stints. */
+void read_plan_drop(struct read_plan *plan, enum block_kind kind);
 /* Drops the blocks that [@from_ns, @until_ns) does not need. */
-void plan_select(struct plan *plan, u64 from_ns, u64 until_ns);
+void read_plan_select(struct read_plan *plan, u64 from_ns, u64 until_ns);
 /* The bytes that the changes and samples take. */
-u64 plan_size(const struct plan *plan);
+u64 read_plan_size(const struct read_plan *plan);
 
 static inline struct step *step_at(const GArray *steps, size_t index)
 {
 	return &g_array_index(steps, struct step, index);
 }
 
-bool step_read(const struct step *step, struct container *container, struct inflater *inflater,
-	       struct cursor *records);
+bool step_read(const struct step *step, struct container *container,
+	       struct block_decompressor *decompressor, struct cursor *records);

@@ -23,8 +23,8 @@ struct capture_stream {
 	struct buffer records; /* the block's other than samples */
 	size_t block_size;     /* 0 until the block has something */
 
-	struct deflater deflater;
-	struct placer *placer;
+	struct block_compressor compressor;
+	struct block_allocator *allocator;
 	struct capture_sink sink;
 	u64 chunk_ns;
 	u64 chunk_raw_size;
@@ -38,23 +38,24 @@ struct capture_stream *capture_stream_new(struct capture_writer *writer, struct 
 {
 	struct capture_stream *stream = g_new0(struct capture_stream, 1);
 
-	stream->placer = capture_writer_placer(writer);
+	stream->allocator = capture_writer_allocator(writer);
 	stream->sink = sink;
 	stream->chunk_is_broken = true;
 	packer_init(&stream->packer);
-	deflater_init(&stream->deflater, BLOCK_SAMPLES, (u16)stream->placer->stream_count++,
-		      SAMPLES_LEVEL, SAMPLES_WINDOW_LOG);
-	deflater_set_stride(&stream->deflater, SAMPLES_SEARCH_STRIDE);
+	block_compressor_init(&stream->compressor, BLOCK_SAMPLES,
+			      (u16)stream->allocator->stream_count++, SAMPLES_LEVEL,
+			      SAMPLES_WINDOW_LOG);
+	block_compressor_set_stride(&stream->compressor, SAMPLES_SEARCH_STRIDE);
 	return stream;
 }
 
-struct capture_stream *capture_stream_new_for_stints(struct capture_writer *writer,
-						     struct capture_sink sink)
+struct capture_stream *capture_stream_new_for_intervals(struct capture_writer *writer,
+							struct capture_sink sink)
 {
 	struct capture_stream *stream = capture_stream_new(writer, sink);
 
-	stream->deflater.header.kind = BLOCK_STINTS;
-	deflater_set_stride(&stream->deflater, 0);
+	stream->compressor.header.kind = BLOCK_SCHED_INTERVALS;
+	block_compressor_set_stride(&stream->compressor, 0);
 	return stream;
 }
 
@@ -62,7 +63,7 @@ void capture_stream_free(struct capture_stream *stream)
 {
 	packer_deinit(&stream->packer);
 	buffer_deinit(&stream->records);
-	deflater_deinit(&stream->deflater);
+	block_compressor_deinit(&stream->compressor);
 	g_free(stream);
 }
 
@@ -71,69 +72,69 @@ static bool chunk_is_over(const struct capture_stream *stream, u64 time_ns)
 	return stream->chunk_is_broken || stream->chunk_raw_size >= CHUNK_RAW_SIZE ||
 	       time_ns >= stream->chunk_ns + CHUNK_NS ||
 	       stream->packer.ip_numbers.count == IP_MAX_NUMBER ||
-	       stream->chunk_epoch != placer_epoch(stream->placer);
+	       stream->chunk_epoch != block_allocator_epoch(stream->allocator);
 }
 
 static void block_begin(struct capture_stream *stream, u64 time_ns)
 {
-	stream->block_size = placer_block_size(stream->placer);
+	stream->block_size = block_allocator_block_size(stream->allocator);
 	stream->first_ns = stream->last_ns = time_ns;
 	if (!chunk_is_over(stream, time_ns))
 		return;
 	packer_restart(&stream->packer);
-	deflater_restart(&stream->deflater);
+	block_compressor_restart(&stream->compressor);
 	stream->chunk_ns = time_ns;
 	stream->chunk_raw_size = 0;
-	stream->chunk_epoch = placer_epoch(stream->placer);
+	stream->chunk_epoch = block_allocator_epoch(stream->allocator);
 	stream->chunk_is_broken = false;
 }
 
-static void varint_add(struct deflater *deflater, u64 value)
+static void varint_add(struct block_compressor *compressor, u64 value)
 {
 	u8 bytes[VARINT_MAX_SIZE];
 
-	deflater_add(deflater, bytes, (size_t)(put_varint(bytes, value) - bytes));
+	block_compressor_add(compressor, bytes, (size_t)(put_varint(bytes, value) - bytes));
 }
 
-static void columns_add(struct deflater *deflater, const struct packer *packer)
+static void columns_add(struct block_compressor *compressor, const struct packer *packer)
 {
 	u8 sizes[COLUMN_COUNT * VARINT_MAX_SIZE], *end = sizes;
 
 	for (enum column i = 0; i < COLUMN_COUNT; i++)
 		end = put_varint(end, packer_column(packer, i).size);
-	varint_add(deflater, RECORD_SAMPLE);
-	varint_add(deflater, (size_t)(end - sizes) + packer_size(packer));
+	varint_add(compressor, RECORD_SAMPLE);
+	varint_add(compressor, (size_t)(end - sizes) + packer_size(packer));
 	for (enum column i = 0; i < COLUMN_COUNT; i++) {
 		struct blob column = packer_column(packer, i);
 
-		varint_add(deflater, column.size);
-		deflater_add(deflater, column.bytes, column.size);
+		varint_add(compressor, column.size);
+		block_compressor_add(compressor, column.bytes, column.size);
 		if (i >= COMPRESSED_COLUMN_COUNT - 1)
-			deflater_bypass(deflater);
+			block_compressor_bypass(compressor);
 		else if (column.size >= COLUMN_DIVIDE_SIZE)
-			deflater_divide(deflater);
+			block_compressor_divide(compressor);
 	}
 }
 
 void capture_stream_flush(struct capture_stream *stream)
 {
-	struct deflater *deflater = &stream->deflater;
+	struct block_compressor *compressor = &stream->compressor;
 	u32 count = stream->packer.count;
 	GBytes *block;
 
 	if (!stream->block_size)
 		return;
-	deflater_add(deflater, stream->records.bytes, buffer_size(&stream->records));
+	block_compressor_add(compressor, stream->records.bytes, buffer_size(&stream->records));
 	packer_finish(&stream->packer);
 	if (count)
-		columns_add(deflater, &stream->packer);
-	stream->chunk_raw_size += deflater->header.raw_size;
-	block = deflater_finish(deflater, stream->first_ns, stream->last_ns, count);
-	if (stream->placer->full)
+		columns_add(compressor, &stream->packer);
+	stream->chunk_raw_size += compressor->header.raw_size;
+	block = block_compressor_finish(compressor, stream->first_ns, stream->last_ns, count);
+	if (stream->allocator->full)
 		g_clear_pointer(&block, g_bytes_unref);
-	if (!block || !placer_put(stream->placer, stream->sink, block, CLAIM_SAMPLES)) {
+	if (!block || !block_allocator_put(stream->allocator, stream->sink, block, CLAIM_SAMPLES)) {
 		/* Readers take a missing number for damage. */
-		deflater->header.number--;
+		compressor->header.number--;
 		stream->chunk_is_broken = true;
 		stream->dropped += count - stream->stand_ins;
 	}
@@ -179,7 +180,7 @@ static void snapshot_note(struct capture_stream *stream, const struct sample_sta
 
 	for (u32 i = 0; stack && i < stack->extent_count; i++)
 		size += stack->extents[i].size;
-	stream->deflater.snapshot_size = MAX(stream->deflater.snapshot_size, size);
+	stream->compressor.snapshot_size = MAX(stream->compressor.snapshot_size, size);
 }
 
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
@@ -209,7 +210,7 @@ void capture_stream_repeat(struct capture_stream *stream, const struct sample *l
 		part.count = MIN(run.count, (size_t)MAX(stream->sure_room, 0) / SAMPLE_MAX_SIZE);
 		part.count = packer_repeat(&stream->packer, part);
 		stream->sure_room -= (s64)part.count * SAMPLE_MAX_SIZE;
-		time_cover(stream, stream->packer.lane->time_ns);
+		time_cover(stream, stream->packer.predictor->time_ns);
 		run.at += part.count * run.stride;
 		run.count -= part.count;
 		if (!run.count)
@@ -228,10 +229,10 @@ void capture_stream_write(struct capture_stream *stream, const struct record *re
 	time_cover(stream, record->time_ns);
 	record_encode(record, &stream->records);
 	stream->sure_room = 0;
-	if (record->type == RECORD_STINT) {
-		time_cover(stream, stint_end_ns(&record->stint));
-		snapshot_note(stream, record->stint.sample.stack);
-		packer_add(&stream->packer, &record->stint.sample);
+	if (record->type == RECORD_SCHED_INTERVAL) {
+		time_cover(stream, sched_interval_end_ns(&record->interval));
+		snapshot_note(stream, record->interval.sample.stack);
+		packer_add(&stream->packer, &record->interval.sample);
 	}
 }
 

@@ -14,24 +14,25 @@ static void replacement_deinit(void *replacement)
 	mapping_tree_free(((struct replacement *)replacement)->before);
 }
 
-static const struct replacement *replacement_at(const struct space *space, size_t index)
+static const struct replacement *replacement_at(const struct address_space *space, size_t index)
 {
 	return &g_array_index(space->replacements, struct replacement, index);
 }
 
-void space_init(struct space *space)
+void address_space_init(struct address_space *space)
 {
-	*space = (struct space){ NULL, g_array_new(FALSE, FALSE, sizeof(struct replacement)) };
+	*space = (struct address_space){ NULL,
+					 g_array_new(FALSE, FALSE, sizeof(struct replacement)) };
 	g_array_set_clear_func(space->replacements, replacement_deinit);
 }
 
-void space_deinit(struct space *space)
+void address_space_deinit(struct address_space *space)
 {
 	mapping_tree_free(space->current);
 	g_array_unref(space->replacements);
 }
 
-void space_inherit(struct space *space, const struct space *parent)
+void address_space_inherit(struct address_space *space, const struct address_space *parent)
 {
 	space->current = mapping_tree_copy(parent->current);
 	space->stamp = parent->stamp;
@@ -47,7 +48,8 @@ static bool is_restated(const struct mapping *old, const struct mapping *added)
 		old->file_offset - old->addr == added->file_offset - added->addr);
 }
 
-static void space_add(struct space *space, struct file_set *set, const struct mapping *added)
+static void space_add(struct address_space *space, struct file_set *set,
+		      const struct mapping *added)
 {
 	const struct mapping *old = mapping_tree_next(space->current, added->addr);
 
@@ -64,7 +66,8 @@ static void space_add(struct space *space, struct file_set *set, const struct ma
 	space->changed_ns = MAX(space->changed_ns, added->since_ns);
 }
 
-void space_map(struct space *space, struct file_set *set, const struct record_mapping *record)
+void address_space_map(struct address_space *space, struct file_set *set,
+		       const struct record_mapping *record)
 {
 	struct mapping added = {
 		.addr = record->addr,
@@ -81,7 +84,7 @@ void space_map(struct space *space, struct file_set *set, const struct record_ma
 }
 
 /* How many of the replacements had happened by @time_ns. */
-static guint replaced_count(const struct space *space, u64 time_ns)
+static guint replaced_count(const struct address_space *space, u64 time_ns)
 {
 	guint low = 0, high = space->replacements->len;
 
@@ -96,7 +99,7 @@ static guint replaced_count(const struct space *space, u64 time_ns)
 	return low;
 }
 
-void space_forget(struct space *space, u64 before_ns)
+void address_space_forget(struct address_space *space, u64 before_ns)
 {
 	guint count = replaced_count(space, before_ns);
 
@@ -104,7 +107,7 @@ void space_forget(struct space *space, u64 before_ns)
 		g_array_remove_range(space->replacements, 0, count);
 }
 
-const struct mapping_tree *space_at(const struct space *space, u64 time_ns)
+const struct mapping_tree *address_space_at(const struct address_space *space, u64 time_ns)
 {
 	guint count = replaced_count(space, time_ns);
 
@@ -112,14 +115,14 @@ const struct mapping_tree *space_at(const struct space *space, u64 time_ns)
 						  space->current;
 }
 
-const struct mapping *space_find(const struct space *space, u64 addr, u64 time_ns)
+const struct mapping *address_space_find(const struct address_space *space, u64 addr, u64 time_ns)
 {
-	const struct mapping *mapping = mapping_tree_next(space_at(space, time_ns), addr);
+	const struct mapping *mapping = mapping_tree_next(address_space_at(space, time_ns), addr);
 
 	return mapping && mapping->addr <= addr && mapping->since_ns <= time_ns ? mapping : NULL;
 }
 
-GPtrArray *space_list(const struct space *space)
+GPtrArray *address_space_list(const struct address_space *space)
 {
 	GPtrArray *list = g_ptr_array_new();
 

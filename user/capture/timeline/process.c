@@ -23,7 +23,7 @@ struct process *process_new(u32 pid, u64 since_ns, const char *name)
 		.doubt_ns = UINT64_MAX,
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
 	};
-	space_init(&process->space);
+	address_space_init(&process->space);
 	return process;
 }
 
@@ -33,7 +33,7 @@ void process_free(struct process *process)
 		struct process *earlier = process->earlier;
 
 		g_free(process->name);
-		space_deinit(&process->space);
+		address_space_deinit(&process->space);
 		g_hash_table_unref(process->threads);
 		history_deinit(&process->paused);
 		spans_deinit(&process->frames);
@@ -87,7 +87,7 @@ static gboolean thread_forget(void *key, void *value, void *before_ns)
 void process_forget(struct process *process, u64 before_ns)
 {
 	g_hash_table_foreach_remove(process->threads, thread_forget, &before_ns);
-	space_forget(&process->space, before_ns);
+	address_space_forget(&process->space, before_ns);
 	history_forget(&process->paused, before_ns);
 	history_forget(&process->frames.innermost, before_ns);
 }

@@ -21,7 +21,7 @@ struct process {
 	u64 start_ns;
 	u64 serial; /* of this structure and its space, from 1 and never reused: a key for caches */
 	char *name; /* at its exec, or when it was first met */
-	struct space space;
+	struct address_space space;
 
 	u64 since_ns;
 	u64 until_ns; /* UINT64_MAX while it runs */

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/timeline/record_sorter.h"
 
-void sorter_init(struct sorter *sorter)
+void record_sorter_init(struct record_sorter *sorter)
 {
-	*sorter = (struct sorter){ .records = g_ptr_array_new_with_free_func(g_free) };
+	*sorter = (struct record_sorter){ .records = g_ptr_array_new_with_free_func(g_free) };
 }
 
-void sorter_deinit(struct sorter *sorter)
+void record_sorter_deinit(struct record_sorter *sorter)
 {
 	g_ptr_array_unref(sorter->records);
 }
 
-void sorter_add(struct sorter *sorter, const struct record *record)
+void record_sorter_add(struct record_sorter *sorter, const struct record *record)
 {
 	g_ptr_array_add(sorter->records, record_copy(record));
 }
@@ -22,13 +22,14 @@ static int time_compare(const void *a, const void *b)
 		       (*(struct record *const *)b)->time_ns);
 }
 
-static bool is_in_gap(const struct sorter *sorter, const struct record *record)
+static bool is_in_gap(const struct record_sorter *sorter, const struct record *record)
 {
 	return record->time_ns < sorter->gap_end_ns && record->type >= RECORD_PROCESS &&
 	       record->type <= RECORD_MAPPING;
 }
 
-void sorter_release(struct sorter *sorter, u64 settled_ns, record_emitter *emit, void *context)
+void record_sorter_release(struct record_sorter *sorter, u64 settled_ns, record_emitter *emit,
+			   void *context)
 {
 	guint count;
 

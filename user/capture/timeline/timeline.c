@@ -133,7 +133,7 @@ static void apply_fork(struct timeline *timeline, const struct record_task *task
 	}
 	process = process_add(timeline, task->pid, task->time_ns, name);
 	if (parent && parent->doubt_ns == UINT64_MAX)
-		space_inherit(&process->space, &parent->space);
+		address_space_inherit(&process->space, &parent->space);
 	if (parent)
 		resume_inherit(process, parent);
 	thread_name(process, task->tid, task->time_ns, name);
@@ -203,8 +203,8 @@ void timeline_apply(struct timeline *timeline, const struct record *record)
 		process_thread_exit(process_get(timeline, task->pid, time_ns), task->tid, time_ns);
 		break;
 	case RECORD_MAPPING:
-		space_map(&process_get(timeline, record->mapping.pid, time_ns)->space,
-			  &timeline->files, &record->mapping);
+		address_space_map(&process_get(timeline, record->mapping.pid, time_ns)->space,
+				  &timeline->files, &record->mapping);
 		break;
 	case RECORD_GAP:
 		apply_gap(timeline, record->gap);
@@ -307,8 +307,8 @@ const struct process *timeline_process(const struct timeline *timeline, u32 pid,
 	return process;
 }
 
-void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
-		    struct scene *scene)
+void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
+		      struct sample_context *context)
 {
 	const struct process *process = timeline_process(timeline, pid, time_ns);
 	u64 paused = history_at(&timeline->paused, time_ns)->number;
@@ -316,7 +316,7 @@ void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_
 	const struct thread *thread;
 	u64 own;
 
-	*scene = (struct scene){
+	*context = (struct sample_context){
 		.process = process,
 		.run = history_at(&timeline->runs, time_ns)->number,
 		.paused = paused & 1,
@@ -325,21 +325,21 @@ void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_
 	if (!process)
 		return;
 	own = history_at(&process->paused, time_ns)->number;
-	scene->paused = MAX(paused, own) & 1;
-	scene->doubtful |= time_ns >= process->doubt_ns;
+	context->paused = MAX(paused, own) & 1;
+	context->doubtful |= time_ns >= process->doubt_ns;
 	span = history_at(&process->frames.innermost, time_ns);
-	scene->frame = span->text;
-	scene->task_since_ns = span->since_ns;
+	context->frame = span->text;
+	context->task_since_ns = span->since_ns;
 	thread = process_thread(process, tid);
 	if (thread) {
-		scene->thread_name = history_at(&thread->name, time_ns)->text;
+		context->thread_name = history_at(&thread->name, time_ns)->text;
 		span = history_at(&thread->tasks.innermost, time_ns);
-		scene->task = span->text;
-		scene->task_since_ns = MAX(scene->task_since_ns, span->since_ns);
+		context->task = span->text;
+		context->task_since_ns = MAX(context->task_since_ns, span->since_ns);
 	}
 }
 
-u64 timeline_scene_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns)
+u64 timeline_context_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns)
 {
 	const struct process *process = timeline_process(timeline, pid, time_ns);
 	const struct thread *thread = process ? process_thread(process, tid) : NULL;

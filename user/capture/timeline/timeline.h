@@ -18,7 +18,7 @@ enum doubt_cause {
 };
 
 /* The circumstances of a sample. Pointers are valid until the timeline changes. */
-struct scene {
+struct sample_context {
 	const struct process *process; /* NULL if unknown */
 	const char *thread_name;       /* NULL if unknown. Any bytes: not always UTF-8 */
 	const char *task;	       /* the thread's innermost named task, or NULL */
@@ -42,7 +42,7 @@ void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitt
 
 /* The process that had @pid at @time_ns (UINT64_MAX: last), or NULL. */
 const struct process *timeline_process(const struct timeline *timeline, u32 pid, u64 time_ns);
-void timeline_scene(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
-		    struct scene *scene);
+void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
+		      struct sample_context *context);
 /* Until when the pause, task and frame of that scene hold, as far as the timeline knows. */
-u64 timeline_scene_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns);
+u64 timeline_context_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns);

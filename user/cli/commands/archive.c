@@ -46,12 +46,12 @@ static void samples_resolve(struct resolver *resolver, struct capture_reader *re
 {
 	const struct capture_state *state = capture_state(reader);
 	const struct record *record;
-	struct scene scene;
+	struct sample_context context;
 
 	resolver_begin(resolver, reader);
-	for (u64 count = 1; (record = capture_next(reader, &scene)); count++) {
+	for (u64 count = 1; (record = capture_next(reader, &context)); count++) {
 		if (record->type == RECORD_SAMPLE)
-			resolver_stack(resolver, &record->sample, &scene);
+			resolver_stack(resolver, &record->sample, &context);
 		if (count % PROGRESS_RECORDS == 0)
 			status_show("Reading %" PRIu64 "%%",
 				    100 * state->bytes_read / MAX(state->bytes_to_read, 1));

@@ -244,7 +244,7 @@ static const struct option_spec specs[] = {
 	{ "analyses", 0, NULL, "List the built-in analyses instead", option_flag, FIELD(analyses) },
 	{ "analysis", 0, "NAME|FILE",
 	  "Print one, to copy and edit; as JSON, the events and\nformulas that it comes to on this processor",
-	  option_string, FIELD(analysis), .choices_make = shelf_names },
+	  option_string, FIELD(analysis), .choices_make = builtin_preset_names },
 	{ "processor", 0, "ID", "Either list for another processor, such as Intel-6-8F",
 	  option_string, FIELD(processor) },
 	{ "format", 0, "FORMAT", "text (default) or json", option_choice, FIELD(format),

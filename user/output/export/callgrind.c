@@ -106,7 +106,7 @@ static void cell_add(struct callgrind *grind, u32 number, GArray *stack)
 	const struct cell *cell = &g_array_index(profile->cells, struct cell, number);
 	const struct context *context = cell_context(profile, cell);
 	g_autofree char *thread = g_strdup_printf(
-		"[thread %s]", interner_text(&profile->scan->cast.names, context->group));
+		"[thread %s]", interner_text(&profile->scan->threads.names, context->group));
 	struct cost_key key = { routine_add(grind, NULL, NULL, thread), .event = context->event };
 
 	stacks_read(&profile->stacks, cell->stack, stack);

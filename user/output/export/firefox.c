@@ -98,17 +98,17 @@ static json_t *libraries_make(const struct scan *scan)
 static void markers_add(struct firefox_tables *tables, u32 capture)
 {
 	const struct tracks *tracks = tables->tracks;
-	const struct chronicle *chronicle =
-		&summary_capture(&tracks->scan->summary, capture)->chronicle;
+	const struct capture_events *capture_events =
+		&summary_capture(&tracks->scan->summary, capture)->capture_events;
 	u64 base_ns = tracks_capture_ns(tracks, capture);
 
-	array_for_each(const struct mark, mark, chronicle->marks)
+	array_for_each(const struct mark, mark, capture_events->marks)
 		firefox_marker_add(tables, *mark->name ? mark->name : "Mark",
 				   base_ns + mark->time_ns, 0);
-	array_for_each(const struct pause_span, pause, chronicle->pauses)
+	array_for_each(const struct pause_span, pause, capture_events->pauses)
 		firefox_marker_add(tables, "Paused", base_ns + pause->from_ns,
 				   base_ns + pause->until_ns);
-	array_for_each(const struct loss_span, loss, chronicle->losses)
+	array_for_each(const struct loss_span, loss, capture_events->losses)
 		firefox_marker_add(tables,
 				   loss_is_throttle(loss->cause) ? "Throttled" : "Lost samples",
 				   base_ns + loss->from_ns, base_ns + loss->until_ns);
@@ -127,8 +127,9 @@ static json_t *id_make(struct table *taken, u32 id, u64 owner)
 static json_t *thread_make(struct firefox *firefox, const struct track *track, u32 number)
 {
 	const struct scan *scan = firefox->tracks.scan;
-	const struct cast_thread *thread = cast_thread_get(&scan->cast, track->thread);
-	const struct cast_process *process = cast_process_get(&scan->cast, thread->process);
+	const struct thread_entry *thread = thread_table_thread_get(&scan->threads, track->thread);
+	const struct process_entry *process =
+		thread_table_process_get(&scan->threads, thread->process);
 	bool is_main_event = track->event == scan_main_event(scan);
 	g_autofree char *name =
 		is_main_event ? g_strdup(thread->name) :

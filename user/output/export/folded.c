@@ -80,8 +80,8 @@ static struct folded_line line_begin(struct folding *folding, u32 group)
 
 	if (folding->profile->options.grouping == GROUP_THREAD_NAME)
 		return (struct folded_line){ word_add(folding,
-						      interner_text(&scan->cast.names, group)) };
-	word = word_add(folding, cast_thread_get(&scan->cast, group)->name);
+						      interner_text(&scan->threads.names, group)) };
+	word = word_add(folding, thread_table_thread_get(&scan->threads, group)->name);
 	if (!thread_is_idle(scan, group))
 		return (struct folded_line){ word };
 	words = g_strconcat(interner_text(&folding->words, word), ";[idle]", NULL);

@@ -13,7 +13,7 @@
 #define MAX_SYMBOL_SIZE 255
 
 /* Where a place was last found in a process. */
-struct spot {
+struct address_counts {
 	u64 file_offset;
 	u64 runtime_addr;
 	bool is_known;
@@ -176,17 +176,17 @@ static void capture_begin(struct perf_export *export, u32 index)
 	modules_note(export, symbols);
 }
 
-static void name_tell(struct perf_export *export, const struct hit *hit)
+static void name_tell(struct perf_export *export, const struct resolved_sample *resolved)
 {
-	const struct process *process = hit->scene.process;
-	const struct sample *sample = hit->sample;
+	const struct process *process = resolved->context.process;
+	const struct sample *sample = resolved->sample;
 	const struct thread *thread = process ? process_thread(process, sample->tid) : NULL;
 	u64 since_ns = thread ? history_at(&thread->name, sample->time_ns)->since_ns : 0;
 	g_autofree char *name = NULL;
 
 	if (!is_news(export, process ? process->serial : UINT64_MAX, sample->tid, since_ns))
 		return;
-	name = text_printable(scene_thread_name(&hit->scene));
+	name = text_printable(context_thread_name(&resolved->context));
 	perf_file_add_pair(&export->file, sample->pid, sample->tid);
 	perf_file_add_text(&export->file, name);
 	sideband_write(export, PERF_RECORD_COMM, PERF_RECORD_MISC_USER,
@@ -229,50 +229,53 @@ static bool mapping_holds(const struct mapping *mapping, const struct location *
 }
 
 /* A location knows its binary, but not where the process had that. */
-static const struct mapping *mapping_find(const struct hit *hit, const struct location *location,
-					  const struct spot *spot)
+static const struct mapping *mapping_find(const struct resolved_sample *resolved,
+					  const struct location *location,
+					  const struct address_counts *spot)
 {
-	const struct space *space = &hit->scene.process->space;
-	u64 time_ns = hit->sample->time_ns;
-	const struct mapping *last = space_find(space, spot->runtime_addr, time_ns);
+	const struct address_space *space = &resolved->context.process->space;
+	u64 time_ns = resolved->sample->time_ns;
+	const struct mapping *last = address_space_find(space, spot->runtime_addr, time_ns);
 
 	if (last && mapping_holds(last, location, spot->file_offset))
 		return last;
-	mappings_for_each(mapping, space_at(space, time_ns))
+	mappings_for_each(mapping, address_space_at(space, time_ns))
 		if (mapping->since_ns <= time_ns &&
 		    mapping_holds(mapping, location, spot->file_offset))
 			return mapping;
 	return NULL;
 }
 
-static u64 binary_addr_tell(struct perf_export *export, const struct hit *hit, u32 place,
-			    const struct location *location)
+static u64 binary_addr_tell(struct perf_export *export, const struct resolved_sample *resolved,
+			    u32 place, const struct location *location)
 {
 	const struct mapping *mapping;
-	struct spot *spot;
+	struct address_counts *spot;
 
 	if (place >= export->spots->len)
 		g_array_set_size(export->spots, place + 1);
-	spot = &g_array_index(export->spots, struct spot, place);
+	spot = &g_array_index(export->spots, struct address_counts, place);
 	if (!spot->is_known)
-		*spot = (struct spot){ location_file_offset(export->scan, location), 0, true };
-	mapping = mapping_find(hit, location, spot);
+		*spot = (struct address_counts){ location_file_offset(export->scan, location), 0,
+						 true };
+	mapping = mapping_find(resolved, location, spot);
 	if (!mapping)
 		return 0;
-	mapping_tell(export, hit->scene.process, mapping);
+	mapping_tell(export, resolved->context.process, mapping);
 	return spot->runtime_addr = mapping->addr + spot->file_offset - mapping->file_offset;
 }
 
 /* NULL for what has a name but no code. */
-static const struct location *code_of(struct scan *scan, const struct hit *hit, u32 place)
+static const struct location *code_of(struct scan *scan, const struct resolved_sample *resolved,
+				      u32 place)
 {
-	return hit->sample->mode == MODE_NOT_SAMPLED ? NULL : place_location(scan, place);
+	return resolved->sample->mode == MODE_NOT_SAMPLED ? NULL : place_location(scan, place);
 }
 
 /* Returns the address for perf, after the records that give it a meaning. */
-static u64 place_tell(struct perf_export *export, const struct hit *hit, u32 place)
+static u64 place_tell(struct perf_export *export, const struct resolved_sample *resolved, u32 place)
 {
-	const struct location *location = code_of(export->scan, hit, place);
+	const struct location *location = code_of(export->scan, resolved, place);
 	const struct mapping *mapping;
 
 	if (!location) {
@@ -285,35 +288,36 @@ static u64 place_tell(struct perf_export *export, const struct hit *hit, u32 pla
 		return label.addr;
 	}
 	if (location->kind == LOCATION_BINARY)
-		return binary_addr_tell(export, hit, place, location);
+		return binary_addr_tell(export, resolved, place, location);
 	if (location->kind != LOCATION_JIT)
 		return location->addr;
-	mapping = space_find(&hit->scene.process->space, location->addr, hit->sample->time_ns);
+	mapping = address_space_find(&resolved->context.process->space, location->addr,
+				     resolved->sample->time_ns);
 	if (!mapping || mapping->file->id.kind)
 		return 0;
-	mapping_tell(export, hit->scene.process, mapping);
+	mapping_tell(export, resolved->context.process, mapping);
 	return location->addr;
 }
 
-static bool place_is_kernel(struct scan *scan, const struct hit *hit, u32 place)
+static bool place_is_kernel(struct scan *scan, const struct resolved_sample *resolved, u32 place)
 {
-	const struct location *location = code_of(scan, hit, place);
+	const struct location *location = code_of(scan, resolved, place);
 
 	return !location || location->kind == LOCATION_KERNEL;
 }
 
-static void chain_make(struct perf_export *export, const struct hit *hit)
+static void chain_make(struct perf_export *export, const struct resolved_sample *resolved)
 {
 	u64 context = 0;
 
 	g_array_set_size(export->chain, 0);
-	places_of_hit(export->scan, hit, export->places);
+	places_of_hit(export->scan, resolved, export->places);
 	array_for_each(const u32, place, export->places) {
 		bool is_last = export->chain->len + 2 >= PERF_FILE_MAX_CHAIN;
 		u32 shown = is_last ? PLACE_TRUNCATED : *place;
-		u64 addr = place_tell(export, hit, shown);
-		u64 needed = place_is_kernel(export->scan, hit, shown) ? PERF_CONTEXT_KERNEL :
-									 PERF_CONTEXT_USER;
+		u64 addr = place_tell(export, resolved, shown);
+		u64 needed = place_is_kernel(export->scan, resolved, shown) ? PERF_CONTEXT_KERNEL :
+									      PERF_CONTEXT_USER;
 
 		if (needed != context)
 			g_array_append_val(export->chain, needed);
@@ -324,21 +328,21 @@ static void chain_make(struct perf_export *export, const struct hit *hit)
 	}
 }
 
-static void sample_write(struct perf_export *export, const struct hit *hit)
+static void sample_write(struct perf_export *export, const struct resolved_sample *resolved)
 {
-	const struct sample *sample = hit->sample;
+	const struct sample *sample = resolved->sample;
 	struct perf_file *file = &export->file;
 	const u64 *chain;
 
-	name_tell(export, hit);
-	chain_make(export, hit);
+	name_tell(export, resolved);
+	chain_make(export, resolved);
 	chain = (const u64 *)(void *)export->chain->data;
-	perf_file_add(file, perf_file_event_id(hit->event));
+	perf_file_add(file, perf_file_event_id(resolved->event));
 	perf_file_add(file, chain[1]);
 	perf_file_add_pair(file, sample->pid, sample->tid);
 	perf_file_add(file, MAX(sample->time_ns + export->shift_ns, export->start_ns));
 	perf_file_add(file, sample->cpu);
-	perf_file_add(file, hit->weight);
+	perf_file_add(file, resolved->weight);
 	if (file->has_chains) {
 		perf_file_add(file, export->chain->len);
 		buffer_append(&file->body, chain, export->chain->len * sizeof(u64));
@@ -373,7 +377,7 @@ static void losses_write(struct perf_export *export)
 	u64 left = summary_totals(summary).lost, drops_left = 0;
 
 	pointers_for_each(const struct capture_summary, capture, summary->captures)
-		drops_left += capture->chronicle.missing[LOSS_HARDWARE];
+		drops_left += capture->capture_events.missing[LOSS_HARDWARE];
 	for (u32 i = events.first + events.count; i-- > events.first;) {
 		const struct event_summary *event = summary_event(summary, i);
 		u64 count = i == events.first ? left : MIN(left, event->totals.lost);
@@ -389,7 +393,7 @@ static void losses_write(struct perf_export *export)
 void perf_write(FILE *out, struct scan *scan, const struct export_options *options)
 {
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
-	g_autoptr(GArray) spots = g_array_new(FALSE, TRUE, sizeof(struct spot));
+	g_autoptr(GArray) spots = g_array_new(FALSE, TRUE, sizeof(struct address_counts));
 	g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(u64));
 	g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct record_kernel_symbol));
 	g_autoptr(GArray) modules = g_array_new(FALSE, FALSE, sizeof(struct module_span));
@@ -400,10 +404,11 @@ void perf_write(FILE *out, struct scan *scan, const struct export_options *optio
 	interner_init(&export.told);
 	perf_file_begin(&export.file, out, scan);
 	kernel_mapping_write(&export, PERF_DATA_KERNEL, NO_KERNEL_ADDR, 1, 0);
-	for (const struct hit *hit; !ferror(out) && (hit = scan_next(scan));) {
-		if (hit->capture != export.capture)
-			capture_begin(&export, hit->capture);
-		sample_write(&export, hit);
+	for (const struct resolved_sample *resolved;
+	     !ferror(out) && (resolved = scan_next(scan));) {
+		if (resolved->capture != export.capture)
+			capture_begin(&export, resolved->capture);
+		sample_write(&export, resolved);
 	}
 	named_modules_write(&export);
 	losses_write(&export);

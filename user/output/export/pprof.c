@@ -70,24 +70,25 @@ static void cells_gather(struct pprof *pprof)
 	struct interner numbers;
 
 	interner_init(&numbers);
-	for (const struct hit *hit; (hit = scan_next(scan));) {
+	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));) {
 		struct pprof_cell cell = { {
-			.event = hit->event,
-			.thread = cast_thread(&scan->cast, hit->sample, &hit->scene),
-			.thread_name = interner_add_text(&scan->cast.names,
-							 scene_thread_name(&hit->scene)),
-			.task = cast_task(&scan->cast, &hit->scene),
+			.event = resolved->event,
+			.thread = thread_table_thread(&scan->threads, resolved->sample,
+						      &resolved->context),
+			.thread_name = interner_add_text(&scan->threads.names,
+							 context_thread_name(&resolved->context)),
+			.task = thread_table_task(&scan->threads, &resolved->context),
 		} };
 		u32 number;
 
-		places_of_hit(scan, hit, pprof->places);
+		places_of_hit(scan, resolved, pprof->places);
 		cell.key.stack = stacks_add(&pprof->stacks, (u32 *)(void *)pprof->places->data,
 					    pprof->places->len);
 		number = interner_add(&numbers, &cell.key, sizeof(cell.key));
 		if (number == pprof->cells->len)
 			g_array_append_val(pprof->cells, cell);
 		tally_add(&g_array_index(pprof->cells, struct pprof_cell, number).tally,
-			  (struct tally){ 1, hit->weight });
+			  (struct tally){ 1, resolved->weight });
 	}
 	interner_deinit(&numbers);
 }
@@ -176,19 +177,19 @@ static u64 location_add(struct pprof *pprof, u32 place)
 /* Numbers are text too, since stores drop numeric labels. Returns how many there are. */
 static size_t labels_fill(struct pprof *pprof, struct pprof_key key, Pprof__Label *labels)
 {
-	const struct cast *cast = &pprof->scan->cast;
-	const struct cast_thread *thread = cast_thread_get(cast, key.thread);
-	const struct cast_process *process = cast_process_get(cast, thread->process);
+	const struct thread_table *threads = &pprof->scan->threads;
+	const struct thread_entry *thread = thread_table_thread_get(threads, key.thread);
+	const struct process_entry *process = thread_table_process_get(threads, thread->process);
 	g_autofree char *tid = g_strdup_printf("%u", thread->tid);
 	g_autofree char *pid = g_strdup_printf("%u", process->pid);
 	const char *const pairs[MAX_LABELS][2] = {
-		{ "thread_name", interner_text(&cast->names, key.thread_name) },
+		{ "thread_name", interner_text(&threads->names, key.thread_name) },
 		{ "thread_id", tid },
 		{ "process_name", process->name },
 		{ "process_id", pid },
 		{ "host", process->host_name },
-		{ "task", cast_task_get(cast, key.task)->task },
-		{ "frame", cast_task_get(cast, key.task)->frame },
+		{ "task", thread_table_task_get(threads, key.task)->task },
+		{ "frame", thread_table_task_get(threads, key.task)->frame },
 		{ "activity", !pprof->scan->options.wall	      ? NULL :
 			      thread_is_idle(pprof->scan, key.thread) ? "idle" :
 									"working" },

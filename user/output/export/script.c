@@ -134,17 +134,17 @@ static void window_add(struct script *script, u64 time_ns, size_t head_size, u32
 		window_drain(script, WINDOW_SIZE / 4 * 3);
 }
 
-static bool hit_has_stack(const struct hit *hit)
+static bool hit_has_stack(const struct resolved_sample *resolved)
 {
-	return hit->sample->stack || hit->stint;
+	return resolved->sample->stack || resolved->interval;
 }
 
-static void head_append(struct script *script, const struct hit *hit)
+static void head_append(struct script *script, const struct resolved_sample *resolved)
 {
-	const struct sample *sample = hit->sample;
-	g_autofree char *thread = text_printable(scene_thread_name(&hit->scene));
+	const struct sample *sample = resolved->sample;
+	g_autofree char *thread = text_printable(context_thread_name(&resolved->context));
 	g_autofree char *event =
-		text_printable(summary_event(&script->scan->summary, hit->event)->name);
+		text_printable(summary_event(&script->scan->summary, resolved->event)->name);
 	const char *rest = thread;
 
 	/* Readers take a line that starts with # for a comment, and with a space for a frame. */
@@ -152,28 +152,29 @@ static void head_append(struct script *script, const struct hit *hit)
 		g_string_append_printf(script->text, "\\x%02x", *rest++);
 	g_string_append_printf(script->text,
 			       "%*s %5u/%-5u [%03u] %5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s: ",
-			       hit_has_stack(hit) || rest != thread ? 0 : 16, rest, sample->pid,
-			       sample->tid, sample->cpu, sample->time_ns / NS_PER_S,
-			       sample->time_ns % NS_PER_S / NS_PER_US, hit->weight, event);
+			       hit_has_stack(resolved) || rest != thread ? 0 : 16, rest,
+			       sample->pid, sample->tid, sample->cpu, sample->time_ns / NS_PER_S,
+			       sample->time_ns % NS_PER_S / NS_PER_US, resolved->weight, event);
 }
 
-static void stack_add(struct script *script, const struct hit *hit, bool is_raw)
+static void stack_add(struct script *script, const struct resolved_sample *resolved, bool is_raw)
 {
 	size_t head_size = g_string_append_c(script->text, '\n')->len;
 
-	places_of_hit(script->scan, hit, script->places);
-	if (is_raw && hit->sample->stack)
-		raw_stack_append(script->text, hit->sample->stack);
+	places_of_hit(script->scan, resolved, script->places);
+	if (is_raw && resolved->sample->stack)
+		raw_stack_append(script->text, resolved->sample->stack);
 	g_string_append_c(script->text, '\n');
-	window_add(script, hit->sample->time_ns, head_size, NO_LEAF);
+	window_add(script, resolved->sample->time_ns, head_size, NO_LEAF);
 }
 
 /* Without a stack there is one line, and so no room for inlined calls. */
-static void leaf_add(struct script *script, const struct hit *hit)
+static void leaf_add(struct script *script, const struct resolved_sample *resolved)
 {
 	g_array_set_size(script->places, 0);
-	g_string_append_printf(script->text, "%16" PRIx64 " ", hit->sample->ip);
-	window_add(script, hit->sample->time_ns, script->text->len, hit->frames[hit->depth - 1]);
+	g_string_append_printf(script->text, "%16" PRIx64 " ", resolved->sample->ip);
+	window_add(script, resolved->sample->time_ns, script->text->len,
+		   resolved->frames[resolved->depth - 1]);
 }
 
 void script_write(FILE *out, struct scan *scan, const struct export_options *options)
@@ -186,17 +187,18 @@ void script_write(FILE *out, struct scan *scan, const struct export_options *opt
 	struct script script = { out, scan, text, places, lines, names, window };
 	u32 capture = 0;
 
-	for (const struct hit *hit; !ferror(out) && (hit = scan_next(scan));) {
+	for (const struct resolved_sample *resolved;
+	     !ferror(out) && (resolved = scan_next(scan));) {
 		/* The clocks of two captures have nothing to do with each other. */
-		if (hit->capture != capture)
+		if (resolved->capture != capture)
 			window_drain(&script, 0);
-		capture = hit->capture;
+		capture = resolved->capture;
 		g_string_truncate(text, 0);
-		head_append(&script, hit);
-		if (hit_has_stack(hit))
-			stack_add(&script, hit, options->shows_raw_stacks);
+		head_append(&script, resolved);
+		if (hit_has_stack(resolved))
+			stack_add(&script, resolved, options->shows_raw_stacks);
 		else
-			leaf_add(&script, hit);
+			leaf_add(&script, resolved);
 	}
 	window_drain(&script, 0);
 }

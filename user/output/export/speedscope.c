@@ -50,8 +50,9 @@ static void profile_print(FILE *out, const struct tracks *tracks, const struct t
 {
 	const struct scan *scan = tracks->scan;
 	const struct event_summary *event = summary_event(&scan->summary, track->event);
-	const struct cast_thread *thread = cast_thread_get(&scan->cast, track->thread);
-	const struct cast_process *process = cast_process_get(&scan->cast, thread->process);
+	const struct thread_entry *thread = thread_table_thread_get(&scan->threads, track->thread);
+	const struct process_entry *process =
+		thread_table_process_get(&scan->threads, thread->process);
 	g_autofree char *host = host_describe(process->host_name);
 	g_autofree char *name = g_strdup_printf("%s %u/%u%s: %s", thread->name, process->pid,
 						thread->tid, host, event->name);

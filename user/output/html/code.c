@@ -65,19 +65,18 @@ static void sites_put(struct payload *payload, const GArray *sites)
 		payload_put(payload, site->line);
 }
 
-static void tree_put(struct payload *payload, const struct outline *outline, u32 rare_site)
+static void tree_put(struct payload *payload, const struct pruned_tree *tree, u32 rare_site)
 {
 	json_t *object = json_set_object(payload->root, "tree");
 
-	json_set_real(object, "least_share", outline->least_share);
-	payload_column(payload, object, "depth", outline->node_count);
-	for (u32 i = 0; i < outline->node_count; i++)
-		payload_put(payload, outline->nodes[i].depth);
-	payload_column(payload, object, "site", outline->node_count);
-	for (u32 i = 0; i < outline->node_count; i++)
-		payload_put(payload, outline->nodes[i].frame == FRAME_RARE ?
-					     rare_site :
-					     outline->nodes[i].frame);
+	json_set_real(object, "least_share", tree->least_share);
+	payload_column(payload, object, "depth", tree->node_count);
+	for (u32 i = 0; i < tree->node_count; i++)
+		payload_put(payload, tree->nodes[i].depth);
+	payload_column(payload, object, "site", tree->node_count);
+	for (u32 i = 0; i < tree->node_count; i++)
+		payload_put(payload,
+			    tree->nodes[i].frame == FRAME_RARE ? rare_site : tree->nodes[i].frame);
 }
 
 static void tallies_put(struct payload *payload, json_t *object, const struct tally *tallies,
@@ -92,14 +91,14 @@ static void tallies_put(struct payload *payload, json_t *object, const struct ta
 }
 
 static void node_totals_put(struct payload *payload, json_t *object, u32 series,
-			    const GArray *cells, const struct outline *outline)
+			    const GArray *cells, const struct pruned_tree *tree)
 {
-	g_autofree struct tally *tallies = g_new0(struct tally, outline->node_count);
+	g_autofree struct tally *tallies = g_new0(struct tally, tree->node_count);
 
-	array_for_each(struct outline_cell, cell, cells)
+	array_for_each(struct pruned_cell, cell, cells)
 		if (cell->series == series)
-			tally_add(&tallies[outline->places[cell->stack]], cell->tally);
-	tallies_put(payload, json_set_object(object, "totals"), tallies, outline->node_count);
+			tally_add(&tallies[tree->places[cell->stack]], cell->tally);
+	tallies_put(payload, json_set_object(object, "totals"), tallies, tree->node_count);
 }
 
 /* The page could not work these out from a trimmed outline. */
@@ -110,7 +109,7 @@ static void function_totals_put(struct payload *payload, json_t *object, u32 ser
 	g_autofree struct tally *tallies = g_new0(struct tally, code->functions->len);
 	g_autofree const void **counted = g_new0(const void *, code->functions->len);
 
-	array_for_each(struct outline_cell, cell, cells) {
+	array_for_each(struct pruned_cell, cell, cells) {
 		for (u32 id = cell->stack; cell->series == series && id != STACK_EMPTY;
 		     id = stacks_node(stacks, id).parent) {
 			u32 frame = stacks_node(stacks, id).frame;
@@ -126,19 +125,19 @@ static void function_totals_put(struct payload *payload, json_t *object, u32 ser
 }
 
 void code_put(struct payload *payload, struct code *code, const struct stacks *stacks,
-	      const GArray *cells, struct outline *outline)
+	      const GArray *cells, struct pruned_tree *tree)
 {
 	json_t *series = json_object_get(payload->root, "series");
 
-	outline_init(outline, stacks, cells, (u32)json_array_size(series));
-	tree_put(payload, outline, rare_site_add(code));
+	pruned_tree_init(tree, stacks, cells, (u32)json_array_size(series));
+	tree_put(payload, tree, rare_site_add(code));
 	functions_put(payload, code->functions);
 	sites_put(payload, code->sites);
 	for (u32 i = 0; i < json_array_size(series); i++) {
 		json_t *object = json_array_get(series, i);
 
-		node_totals_put(payload, object, i, cells, outline);
-		if (outline->least_share > 0)
+		node_totals_put(payload, object, i, cells, tree);
+		if (tree->least_share > 0)
 			function_totals_put(payload, object, i, code, stacks, cells);
 	}
 }

@@ -30,7 +30,7 @@ void code_deinit(struct code *code);
 
 /*
  * Sets "functions", "sites" and "tree", and the "totals" of each element of "series". Fills
- * @outline, which tells the caller the nodes of @stacks.
+ * @tree, which tells the caller the nodes of @stacks.
  */
 void code_put(struct payload *payload, struct code *code, const struct stacks *stacks,
-	      const GArray *cells, struct outline *outline);
+	      const GArray *cells, struct pruned_tree *tree);

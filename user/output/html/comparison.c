@@ -72,7 +72,7 @@ static void changes_put(json_t *object, const struct diff_stacks *merged)
 void diff_write_html(const struct page *page, const struct diff *diff)
 {
 	struct diff_stacks merged;
-	struct outline outline;
+	struct pruned_tree tree;
 	g_auto(Payload) payload;
 	struct code code;
 
@@ -89,10 +89,10 @@ void diff_write_html(const struct page *page, const struct diff *diff)
 	json_set_count(payload.root, "main_series", DIFF_AFTER);
 	changes_put(json_set_object(payload.root, "comparison"), &merged);
 	code_gather(&code, diff);
-	code_put(&payload, &code, &merged.stacks, merged.cells, &outline);
+	code_put(&payload, &code, &merged.stacks, merged.cells, &tree);
 	document_write(page->out, &payload);
 
-	outline_deinit(&outline);
+	pruned_tree_deinit(&tree);
 	diff_stacks_deinit(&merged);
 	code_deinit(&code);
 }

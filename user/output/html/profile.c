@@ -52,28 +52,28 @@ static void code_gather(struct code *code, const struct frames *frames)
 
 void html_write(FILE *out, struct scan *scan, const struct export_options *options)
 {
-	struct journal journal;
-	struct outline outline;
+	struct sample_reservoir reservoir;
+	struct pruned_tree tree;
 	g_auto(Payload) payload;
 	struct code code;
 
 	payload_init(&payload);
 	code_init(&code);
-	journal_init(&journal, scan);
+	sample_reservoir_init(&reservoir, scan);
 
 	recording_put(&payload, scan);
 	for (u32 event = 0; event < scan->summary.events->len; event++)
 		series_put(&payload, scan, event);
-	if (journal.series_count > scan->summary.events->len)
+	if (reservoir.series_count > scan->summary.events->len)
 		waits_series_put(&payload, scan);
 	json_set_count(payload.root, "main_series", scan_main_event(scan));
 	code_gather(&code, &scan->frames);
-	sources_put(&payload, &code, &scan->frames, &journal, options->sources);
-	code_put(&payload, &code, &journal.stacks, journal.cells, &outline);
-	timeline_put(&payload, scan, &journal, &outline);
+	sources_put(&payload, &code, &scan->frames, &reservoir, options->sources);
+	code_put(&payload, &code, &reservoir.stacks, reservoir.cells, &tree);
+	timeline_put(&payload, scan, &reservoir, &tree);
 	document_write(out, &payload);
 
-	outline_deinit(&outline);
-	journal_deinit(&journal);
+	pruned_tree_deinit(&tree);
+	sample_reservoir_deinit(&reservoir);
 	code_deinit(&code);
 }

@@ -93,13 +93,13 @@ static int file_compare(const void *a, const void *b)
 }
 
 /* By frame: its samples with callees, and more where it recurses. */
-static u64 *frame_samples(const struct frames *frames, const struct journal *journal)
+static u64 *frame_samples(const struct frames *frames, const struct sample_reservoir *reservoir)
 {
-	const struct stacks *stacks = &journal->stacks;
+	const struct stacks *stacks = &reservoir->stacks;
 	g_autofree u64 *totals = g_new0(u64, stacks->nodes->len);
 	u64 *samples = g_new0(u64, frames->all->len);
 
-	array_for_each(struct outline_cell, cell, journal->cells)
+	array_for_each(struct pruned_cell, cell, reservoir->cells)
 		totals[cell->stack] += cell->tally.samples;
 	for (u32 id = stacks->nodes->len - 1; id > STACK_EMPTY; id--) {
 		totals[stacks_node(stacks, id).parent] += totals[id];
@@ -109,10 +109,10 @@ static u64 *frame_samples(const struct frames *frames, const struct journal *jou
 }
 
 void sources_put(struct payload *payload, const struct code *code, const struct frames *frames,
-		 const struct journal *journal, struct sources *sources)
+		 const struct sample_reservoir *reservoir, struct sources *sources)
 {
 	g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
-	g_autofree u64 *samples = frame_samples(frames, journal);
+	g_autofree u64 *samples = frame_samples(frames, reservoir);
 	json_t *array = json_set_array(payload->root, "files");
 	u64 spent = 0;
 

@@ -6,8 +6,9 @@
 #include "resolve/locate/sources.h"
 
 /*
- * Sets "files", with the lines around those that @journal has. The sites of @code are the frames of
+ * Sets "files", with the lines around those that @reservoir has. The sites of @code are the frames
+ * of
  * @frames. Without @sources, files have only their names.
  */
 void sources_put(struct payload *payload, const struct code *code, const struct frames *frames,
-		 const struct journal *journal, struct sources *sources);
+		 const struct sample_reservoir *reservoir, struct sources *sources);

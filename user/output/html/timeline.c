@@ -4,7 +4,7 @@
 #include "output/html/waits.h"
 
 /* Over all captures, for each of pauses, marks and losses. */
-#define MAX_NOTES CHRONICLE_MAX_ENTRIES
+#define MAX_NOTES CAPTURE_EVENTS_MAX
 
 /* Numbers the threads or the tasks that have entries. */
 struct roster {
@@ -18,15 +18,15 @@ static int count_compare(const void *a, const void *b, void *counts)
 	return COMPARE(((u32 *)counts)[*(const u32 *)b], ((u32 *)counts)[*(const u32 *)a]);
 }
 
-static void roster_init(struct roster *roster, const struct journal *journal, size_t member,
-			u32 id_count)
+static void roster_init(struct roster *roster, const struct sample_reservoir *reservoir,
+			size_t member, u32 id_count)
 {
 	g_autofree u32 *counts = g_new0(u32, id_count);
 
 	roster->tracks = g_new(u32, id_count);
 	roster->ids = g_array_new(FALSE, FALSE, sizeof(u32));
-	for (u32 i = 0; i < journal->series_count; i++)
-		array_for_each(struct journal_entry, entry, journal->series[i].entries)
+	for (u32 i = 0; i < reservoir->series_count; i++)
+		array_for_each(struct reservoir_entry, entry, reservoir->series[i].entries)
 			counts[G_STRUCT_MEMBER(u32, entry, member)]++;
 	for (u32 id = 0; id < id_count; id++)
 		if (counts[id])
@@ -46,11 +46,12 @@ static void roster_deinit(struct roster *roster)
 
 static void threads_put(json_t *array, const struct scan *scan, const struct roster *roster)
 {
-	const struct cast *cast = &scan->cast;
+	const struct thread_table *threads = &scan->threads;
 
 	array_for_each(u32, id, roster->ids) {
-		const struct cast_thread *thread = cast_thread_get(cast, *id);
-		const struct cast_process *process = cast_process_get(cast, thread->process);
+		const struct thread_entry *thread = thread_table_thread_get(threads, *id);
+		const struct process_entry *process =
+			thread_table_process_get(threads, thread->process);
 		json_t *object = json_add_object(array);
 
 		json_object_set_new(object, "name", name_json(thread->name));
@@ -65,10 +66,11 @@ static void threads_put(json_t *array, const struct scan *scan, const struct ros
 		json_set_text(json_add_object(array), "name", "[other threads]");
 }
 
-static void tasks_put(json_t *array, const struct cast *cast, const struct roster *roster)
+static void tasks_put(json_t *array, const struct thread_table *threads,
+		      const struct roster *roster)
 {
 	array_for_each(u32, id, roster->ids) {
-		const struct cast_task *task = cast_task_get(cast, *id);
+		const struct task_entry *task = thread_table_task_get(threads, *id);
 		json_t *object = json_add_object(array);
 
 		json_object_set_new(object, "task", name_json(task->task));
@@ -78,15 +80,15 @@ static void tasks_put(json_t *array, const struct cast *cast, const struct roste
 		json_set_text(json_add_object(array), "task", "[other tasks]");
 }
 
-#define ENTRIES_PUT(key, value)                                              \
-	do {                                                                 \
-		payload_column(payload, object, key, series->entries->len);  \
-		array_for_each(struct journal_entry, entry, series->entries) \
-			payload_put(payload, value);                         \
+#define ENTRIES_PUT(key, value)                                                \
+	do {                                                                   \
+		payload_column(payload, object, key, series->entries->len);    \
+		array_for_each(struct reservoir_entry, entry, series->entries) \
+			payload_put(payload, value);                           \
 	} while (0)
 
 /* Microseconds since the entry before. */
-static u64 entry_step_us(const struct series *series, const struct journal_entry *entry)
+static u64 entry_step_us(const struct series *series, const struct reservoir_entry *entry)
 {
 	bool is_first = (const char *)entry == series->entries->data;
 
@@ -100,8 +102,8 @@ static void task_ages_put(struct payload *payload, json_t *object, const GArray 
 	struct table starts = {}; /* by thread: of the stay that follows, in microseconds from 1 */
 
 	for (u32 i = entries->len; i--;) {
-		const struct journal_entry *entry =
-			&g_array_index(entries, struct journal_entry, i);
+		const struct reservoir_entry *entry =
+			&g_array_index(entries, struct reservoir_entry, i);
 		u64 start = entry->time_ns / NS_PER_US + 2 - entry->task_age_us;
 
 		if (entry->task_age_us && table_get(&starts, entry->thread) != start) {
@@ -146,18 +148,19 @@ static void notes_put(json_t *timeline, const struct summary *summary)
 	u64 all = 0;
 
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
-		const struct chronicle *chronicle = &capture->chronicle;
+		const struct capture_events *capture_events = &capture->capture_events;
 
-		all += chronicle->pause_count + chronicle->mark_count + chronicle->losses->len;
-		array_for_each(struct pause_span, pause, chronicle->pauses)
+		all += capture_events->pause_count + capture_events->mark_count +
+		       capture_events->losses->len;
+		array_for_each(struct pause_span, pause, capture_events->pauses)
 			if (json_array_size(pauses) < MAX_NOTES)
 				json_set_count(span_add(pauses, pause->from_ns, pause->until_ns),
 					       "pid", pause->pid);
-		array_for_each(struct mark, mark, chronicle->marks)
+		array_for_each(struct mark, mark, capture_events->marks)
 			if (json_array_size(marks) < MAX_NOTES)
 				json_object_set_new(span_add(marks, mark->time_ns, mark->time_ns),
 						    "text", name_json(mark->name));
-		array_for_each(struct loss_span, loss, chronicle->losses)
+		array_for_each(struct loss_span, loss, capture_events->losses)
 			if (json_array_size(losses) < MAX_NOTES)
 				json_set_text(span_add(losses, loss->from_ns, loss->until_ns),
 					      "text", loss_text(loss->cause)->cause);
@@ -173,7 +176,7 @@ static void extent_put(json_t *timeline, const struct scan *scan)
 	u64 from_ns = UINT64_MAX, until_ns = 0;
 
 	pointers_for_each(struct capture_summary, capture, scan->summary.captures) {
-		u64 start_ns = capture->chronicle.start_ns;
+		u64 start_ns = capture->capture_events.start_ns;
 
 		from_ns = MIN(from_ns, MAX(capture->state.first_ns, start_ns) - start_ns);
 		until_ns = MAX(until_ns, MAX(capture->state.last_ns, start_ns) - start_ns);
@@ -182,27 +185,29 @@ static void extent_put(json_t *timeline, const struct scan *scan)
 	json_set_count(timeline, "until_us", MIN(until_ns, filter->until_ns) / NS_PER_US);
 }
 
-void timeline_put(struct payload *payload, const struct scan *scan, const struct journal *journal,
-		  const struct outline *outline)
+void timeline_put(struct payload *payload, const struct scan *scan,
+		  const struct sample_reservoir *reservoir, const struct pruned_tree *tree)
 {
 	json_t *timeline = json_set_object(payload->root, "timeline");
 	json_t *series = json_object_get(payload->root, "series");
-	const struct cast *cast = &scan->cast;
+	const struct thread_table *table = &scan->threads;
 	struct roster threads, tasks;
 
-	roster_init(&threads, journal, offsetof(struct journal_entry, thread), cast->threads->len);
-	roster_init(&tasks, journal, offsetof(struct journal_entry, task), cast->tasks->len);
+	roster_init(&threads, reservoir, offsetof(struct reservoir_entry, thread),
+		    table->threads->len);
+	roster_init(&tasks, reservoir, offsetof(struct reservoir_entry, task), table->tasks->len);
 	threads_put(json_set_array(timeline, "threads"), scan, &threads);
-	tasks_put(json_set_array(timeline, "tasks"), cast, &tasks);
+	tasks_put(json_set_array(timeline, "tasks"), table, &tasks);
 	extent_put(timeline, scan);
 	notes_put(timeline, &scan->summary);
-	for (u32 i = 0; i < journal->series_count; i++) {
+	for (u32 i = 0; i < reservoir->series_count; i++) {
 		json_t *entries = json_set_object(json_array_get(series, i), "entries");
 
-		entries_put(payload, entries, &journal->series[i], outline->places, threads.tracks,
+		entries_put(payload, entries, &reservoir->series[i], tree->places, threads.tracks,
 			    tasks.tracks);
 		if (json_object_get(json_array_get(series, i), "kinds"))
-			waits_put(payload, timeline, entries, scan, journal, &journal->series[i]);
+			waits_put(payload, timeline, entries, scan, reservoir,
+				  &reservoir->series[i]);
 	}
 	roster_deinit(&threads);
 	roster_deinit(&tasks);

@@ -8,5 +8,5 @@
 #define TIMELINE_MAX_TRACKS 10000
 
 /* Sets "timeline", and the "entries" of each element of "series". */
-void timeline_put(struct payload *payload, const struct scan *scan, const struct journal *journal,
-		  const struct outline *outline);
+void timeline_put(struct payload *payload, const struct scan *scan,
+		  const struct sample_reservoir *reservoir, const struct pruned_tree *tree);

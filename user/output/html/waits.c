@@ -16,7 +16,7 @@ enum {
 struct item {
 	u32 id;
 	u64 weight;
-	const struct journal_entry *example;
+	const struct reservoir_entry *example;
 };
 
 /* Sorts the entries of a series into items. */
@@ -43,8 +43,8 @@ static void sorting_deinit(struct sorting *sorting)
 static void sorting_add(struct sorting *sorting, const struct series *series, u32 index,
 			const void *key, size_t size)
 {
-	const struct journal_entry *entry =
-		&g_array_index(series->entries, struct journal_entry, index);
+	const struct reservoir_entry *entry =
+		&g_array_index(series->entries, struct reservoir_entry, index);
 	u32 id = interner_add(&sorting->keys, key, size);
 
 	if (id == sorting->items->len)
@@ -93,7 +93,7 @@ static void wakers_put(struct payload *payload, json_t *timeline, json_t *entrie
 
 	sorting_init(&sorting, series);
 	for (u32 i = 0; i < series->entries->len; i++) {
-		u32 waker = g_array_index(series->entries, struct journal_entry, i).waker;
+		u32 waker = g_array_index(series->entries, struct reservoir_entry, i).waker;
 
 		if (waker != WAKER_UNKNOWN)
 			sorting_add(&sorting, series, i, &waker, sizeof(waker));
@@ -118,11 +118,13 @@ static void places_sort(struct sorting *sorting, const struct scan *scan,
 
 	interner_init(&texts);
 	for (u32 i = 0; i < series->entries->len; i++) {
-		const struct journal_entry *entry =
-			&g_array_index(series->entries, struct journal_entry, i);
-		u64 key[] = { table_get(&text_ids, entry->stack), entry->kind,
-			      (uintptr_t)cast_thread_get(&scan->cast, entry->thread)->name,
-			      thread_is_idle(scan, entry->thread) };
+		const struct reservoir_entry *entry =
+			&g_array_index(series->entries, struct reservoir_entry, i);
+		u64 key[] = {
+			table_get(&text_ids, entry->stack), entry->kind,
+			(uintptr_t)thread_table_thread_get(&scan->threads, entry->thread)->name,
+			thread_is_idle(scan, entry->thread)
+		};
 
 		if (entry->kind == WAIT_NONE)
 			continue;
@@ -139,23 +141,24 @@ static void places_sort(struct sorting *sorting, const struct scan *scan,
 }
 
 void waits_put(struct payload *payload, json_t *timeline, json_t *entries, const struct scan *scan,
-	       const struct journal *journal, const struct series *series)
+	       const struct sample_reservoir *reservoir, const struct series *series)
 {
 	json_t *list = list_begin(timeline, "places", "[running]", "[other places]");
-	struct wait_stacks names = { &scan->frames, &journal->stacks };
+	struct wait_stacks names = { &scan->frames, &reservoir->stacks };
 	struct sorting sorting;
 
 	sorting_init(&sorting, series);
 	places_sort(&sorting, scan, &names, series);
 	column_put(payload, entries, "place", &sorting, series->entries->len);
 	array_for_each(const struct item, item, sorting.items) {
-		const struct journal_entry *entry = item->example;
+		const struct reservoir_entry *entry = item->example;
 		g_autofree char *text = wait_place_describe(&names, entry->stack);
 		json_t *object = json_add_object(list);
 
 		json_object_set_new(object, "name", name_json(text));
-		json_object_set_new(object, "thread",
-				    name_json(cast_thread_get(&scan->cast, entry->thread)->name));
+		json_object_set_new(
+			object, "thread",
+			name_json(thread_table_thread_get(&scan->threads, entry->thread)->name));
 		json_set_count(object, "kind", entry->kind);
 		json_set_flag(object, "is_idle", thread_is_idle(scan, entry->thread));
 	}

@@ -7,4 +7,4 @@
 
 /* Adds the two lists to @timeline, and a column for each to @entries, which are of @series. */
 void waits_put(struct payload *payload, json_t *timeline, json_t *entries, const struct scan *scan,
-	       const struct journal *journal, const struct series *series);
+	       const struct sample_reservoir *reservoir, const struct series *series);

@@ -12,7 +12,7 @@ static json_t *facts_json(const struct capture_summary *capture)
 	json_set_text(object, "command_line", capture->setup.command_line);
 	json_set_text(object, "call_graph", call_graph_wording(capture->setup.call_graph)->key);
 	json_set_count(object, "stack_size", capture->setup.stack_size);
-	json_set_count(object, "start_ns", capture->chronicle.start_ns);
+	json_set_count(object, "start_ns", capture->capture_events.start_ns);
 	json_set_count(object, "start_unix_ns", capture->setup.start_unix_ns);
 	json_set_text(object, "end_reason", end_wording(capture->end.reason)->key);
 	json_set_flag(object, "wrapped", capture->state.wrapped);
@@ -32,12 +32,12 @@ static json_t *counts_json(const struct capture_summary *capture)
 	json_t *object = json_object();
 
 	json_set_count(object, "size", capture->state.file_size);
-	json_set_count(object, "runs", capture->chronicle.runs);
+	json_set_count(object, "runs", capture->capture_events.runs);
 	json_set_count(object, "damaged_blocks", capture->state.damaged_blocks);
 	json_set_count(object, "damaged_samples", capture->state.damaged_samples);
 	json_set_count(object, "paused_samples", capture->state.paused_samples);
-	json_set_count(object, "mark_count", capture->chronicle.mark_count);
-	json_set_count(object, "pause_count", capture->chronicle.pause_count);
+	json_set_count(object, "mark_count", capture->capture_events.mark_count);
+	json_set_count(object, "pause_count", capture->capture_events.pause_count);
 	return object;
 }
 
@@ -73,9 +73,9 @@ static void capture_add(json_t *root, json_t *captures, const struct capture_sum
 	capture_merge(root, facts, counts);
 }
 
-static void marks_add(json_t *marks, const struct chronicle *chronicle, u32 capture)
+static void marks_add(json_t *marks, const struct capture_events *capture_events, u32 capture)
 {
-	array_for_each(struct mark, mark, chronicle->marks) {
+	array_for_each(struct mark, mark, capture_events->marks) {
 		json_t *object = json_add_object(marks);
 
 		json_set_count(object, "capture", capture);
@@ -84,9 +84,9 @@ static void marks_add(json_t *marks, const struct chronicle *chronicle, u32 capt
 	}
 }
 
-static void pauses_add(json_t *pauses, const struct chronicle *chronicle, u32 capture)
+static void pauses_add(json_t *pauses, const struct capture_events *capture_events, u32 capture)
 {
-	array_for_each(struct pause_span, pause, chronicle->pauses) {
+	array_for_each(struct pause_span, pause, capture_events->pauses) {
 		json_t *object = json_add_object(pauses);
 
 		json_set_count(object, "capture", capture);
@@ -112,8 +112,8 @@ static void lists_set(json_t *root, const struct scan *scan)
 	for (u32 i = 0; i < summary->captures->len; i++) {
 		const struct capture_summary *capture = summary_capture(summary, i);
 
-		marks_add(marks, &capture->chronicle, i);
-		pauses_add(pauses, &capture->chronicle, i);
+		marks_add(marks, &capture->capture_events, i);
+		pauses_add(pauses, &capture->capture_events, i);
 		pointers_for_each(char, note, capture->notes)
 			json_array_append_new(notes, json_text(note));
 	}

@@ -37,7 +37,7 @@ static void frame_set(json_t *object, const struct frames *frames, const struct 
 		json_set_null(object, "line");
 }
 
-static void process_set(json_t *object, const struct cast_process *process)
+static void process_set(json_t *object, const struct process_entry *process)
 {
 	json_set_count(object, "pid", process->pid);
 	json_set_count(object, "start_ns", process->start_ns);
@@ -45,17 +45,19 @@ static void process_set(json_t *object, const struct cast_process *process)
 	json_set_text(object, "host", process->host_name);
 }
 
-static void thread_set(json_t *object, const struct cast *cast, const struct cast_thread *thread)
+static void thread_set(json_t *object, const struct thread_table *threads,
+		       const struct thread_entry *thread)
 {
-	const struct cast_process *process =
-		thread ? cast_process_get(cast, thread->process) : &(struct cast_process){};
+	const struct process_entry *process =
+		thread ? thread_table_process_get(threads, thread->process) :
+			 &(struct process_entry){};
 
 	json_set_count(object, "tid", thread ? thread->tid : 0);
 	json_set_text(object, "process", process->name);
 	process_set(object, process);
 }
 
-static void task_set(json_t *object, const struct cast_task *task)
+static void task_set(json_t *object, const struct task_entry *task)
 {
 	json_set_text(object, "task", task->task);
 	json_set_text(object, "frame", task->frame);
@@ -64,7 +66,7 @@ static void task_set(json_t *object, const struct cast_task *task)
 static void identity_set(json_t *object, const struct report *report, const struct row *row)
 {
 	const struct frames *frames = &report->scan->frames;
-	const struct cast *cast = &report->scan->cast;
+	const struct thread_table *threads = &report->scan->threads;
 
 	switch (report->options.by) {
 	case BY_FUNCTION:
@@ -75,17 +77,19 @@ static void identity_set(json_t *object, const struct report *report, const stru
 		module_set(object, module_get(frames, row ? row->key : MODULE_NONE));
 		break;
 	case BY_THREAD:
-		thread_set(object, cast, row ? cast_thread_get(cast, row->key) : NULL);
+		thread_set(object, threads,
+			   row ? thread_table_thread_get(threads, row->key) : NULL);
 		break;
 	case BY_PROCESS:
-		process_set(object,
-			    row ? cast_process_get(cast, row->key) : &(struct cast_process){});
+		process_set(object, row ? thread_table_process_get(threads, row->key) :
+					  &(struct process_entry){});
 		break;
 	case BY_CPU:
 		json_set_count(object, "cpu", row ? row->key : 0);
 		break;
 	case BY_TASK:
-		task_set(object, row ? cast_task_get(cast, row->key) : &(struct cast_task){});
+		task_set(object,
+			 row ? thread_table_task_get(threads, row->key) : &(struct task_entry){});
 		break;
 	}
 }

@@ -66,8 +66,8 @@ void switches_json_set(json_t *object, const struct summary *summary)
 		has_any |= capture->switches.cpu_count > 0;
 		blind_spots |= capture->switches.blind_spots;
 		min_wait_ns = MAX(min_wait_ns, capture->switches.min_wait_ns);
-		lost += capture->chronicle.lost_switches;
-		lost_ns += capture->chronicle.lost_switches_ns;
+		lost += capture->capture_events.lost_switches;
+		lost_ns += capture->capture_events.lost_switches_ns;
 	}
 	if (!has_any) {
 		json_set_null(object, "switches");
@@ -86,7 +86,7 @@ void losses_json_set(json_t *object, const struct summary *summary)
 
 	for (u32 i = 0; i < summary->captures->len; i++) {
 		array_for_each(struct loss_span, span,
-			       summary_capture(summary, i)->chronicle.losses) {
+			       summary_capture(summary, i)->capture_events.losses) {
 			json_t *loss = json_add_object(losses);
 
 			json_set_count(loss, "capture", i);

@@ -22,13 +22,13 @@ static void ids_set(json_t *object, const char *name, u32 pid, u32 tid)
 /* Without a thread, which a CSV's header is made from, its members are null. */
 static void thread_set(json_t *object, const struct waits *waits, u32 id)
 {
-	const struct cast *cast = &waits->scan->cast;
-	const struct cast_thread *thread =
-		id < cast->threads->len ? cast_thread_get(cast, id) : NULL;
+	const struct thread_table *threads = &waits->scan->threads;
+	const struct thread_entry *thread =
+		id < threads->threads->len ? thread_table_thread_get(threads, id) : NULL;
 
 	if (thread)
-		ids_set(object, thread->name, cast_process_get(cast, thread->process)->pid,
-			thread->tid);
+		ids_set(object, thread->name,
+			thread_table_process_get(threads, thread->process)->pid, thread->tid);
 	else
 		ids_set(object, NULL, 0, 0);
 }
@@ -152,7 +152,8 @@ static void lock_set(json_t *object, const struct waits *waits, const struct loc
 	json_t *pairs;
 
 	address_set(object, "address", lock->addr);
-	json_set_count(object, "pid", cast_process_get(&waits->scan->cast, lock->process)->pid);
+	json_set_count(object, "pid",
+		       thread_table_process_get(&waits->scan->threads, lock->process)->pid);
 	site_set(object, waits, lock->stack);
 	tally_set(object, &lock->tally);
 	json_set_flag(object, "idle", lock->is_idle);

@@ -23,22 +23,22 @@ static void rest_print(const struct page *page, u64 count)
 			  figure_count(count - MAX_LISTED).text);
 }
 
-static void marks_print(const struct page *page, const struct chronicle *chronicle)
+static void marks_print(const struct page *page, const struct capture_events *capture_events)
 {
-	for (u32 i = 0; i < MIN(chronicle->marks->len, MAX_LISTED); i++) {
-		const struct mark *mark = &g_array_index(chronicle->marks, struct mark, i);
+	for (u32 i = 0; i < MIN(capture_events->marks->len, MAX_LISTED); i++) {
+		const struct mark *mark = &g_array_index(capture_events->marks, struct mark, i);
 
 		page_item(page, INK_BOLD, i ? "" : "Marks", "%s%s%s",
 			  figure_moment(mark->time_ns).text, *mark->name ? ": " : "", mark->name);
 	}
-	rest_print(page, chronicle->mark_count);
+	rest_print(page, capture_events->mark_count);
 }
 
-static void pauses_print(const struct page *page, const struct chronicle *chronicle)
+static void pauses_print(const struct page *page, const struct capture_events *capture_events)
 {
-	for (u32 i = 0; i < MIN(chronicle->pauses->len, MAX_LISTED); i++) {
+	for (u32 i = 0; i < MIN(capture_events->pauses->len, MAX_LISTED); i++) {
 		const struct pause_span *pause =
-			&g_array_index(chronicle->pauses, struct pause_span, i);
+			&g_array_index(capture_events->pauses, struct pause_span, i);
 		g_autofree char *span = span_describe(pause->from_ns, pause->until_ns);
 		const char *label = i ? "" : "Paused";
 
@@ -47,14 +47,14 @@ static void pauses_print(const struct page *page, const struct chronicle *chroni
 		else
 			page_item(page, INK_BOLD, label, "%s: the whole recording", span);
 	}
-	rest_print(page, chronicle->pause_count);
+	rest_print(page, capture_events->pause_count);
 }
 
-static void losses_print(const struct page *page, const struct chronicle *chronicle)
+static void losses_print(const struct page *page, const struct capture_events *capture_events)
 {
-	for (u32 i = 0; i < MIN(chronicle->losses->len, MAX_LISTED); i++) {
+	for (u32 i = 0; i < MIN(capture_events->losses->len, MAX_LISTED); i++) {
 		const struct loss_span *loss =
-			&g_array_index(chronicle->losses, struct loss_span, i);
+			&g_array_index(capture_events->losses, struct loss_span, i);
 		g_autofree char *span = span_describe(loss->from_ns, loss->until_ns);
 
 		page_item(page, INK_BOLD, i ? "" : "Losses", "%s: %s %s because %s", span,
@@ -62,7 +62,7 @@ static void losses_print(const struct page *page, const struct chronicle *chroni
 			  loss_is_throttle(loss->cause) ? "throttled" : "lost",
 			  loss_text(loss->cause)->cause);
 	}
-	rest_print(page, chronicle->losses->len);
+	rest_print(page, capture_events->losses->len);
 }
 
 static void capture_print(const struct page *page, const struct capture_summary *capture)
@@ -83,18 +83,19 @@ static void capture_print(const struct page *page, const struct capture_summary 
 		  machine->blip_version);
 	start_print(page, &capture->setup);
 	page_item(page, INK_BOLD, "Duration", "%s", figure_time(capture_duration_ns(capture)).text);
-	if (capture->chronicle.runs)
-		page_item(page, INK_BOLD, "Runs", "%s", figure_count(capture->chronicle.runs).text);
+	if (capture->capture_events.runs)
+		page_item(page, INK_BOLD, "Runs", "%s",
+			  figure_count(capture->capture_events.runs).text);
 	page_item(page, INK_BOLD, "Ended", "%s", end_wording(capture->end.reason)->text);
 	page_item(page, INK_BOLD, "Samples", "%s stored, %s lost, %s throttled",
 		  figure_count(capture->samples).text, figure_count(capture->lost).text,
 		  figure_count(capture->throttled).text);
 	if (capture->switches.cpu_count)
 		page_item(page, INK_BOLD, "Switches", "recorded, %s lost",
-			  figure_count(capture->chronicle.lost_switches).text);
-	losses_print(page, &capture->chronicle);
-	marks_print(page, &capture->chronicle);
-	pauses_print(page, &capture->chronicle);
+			  figure_count(capture->capture_events.lost_switches).text);
+	losses_print(page, &capture->capture_events);
+	marks_print(page, &capture->capture_events);
+	pauses_print(page, &capture->capture_events);
 }
 
 static void event_print(const struct page *page, const struct event_summary *event)

@@ -153,17 +153,17 @@ static void frame_details_add(struct sheet *sheet, const struct frame *frame)
 	detail_add(sheet, "Module", module_get(frames, frame->module)->name);
 }
 
-static void process_details_add(struct sheet *sheet, const struct cast_process *process)
+static void process_details_add(struct sheet *sheet, const struct process_entry *process)
 {
 	number_add(sheet, "PID", process->pid);
 	if (sheet->has_hosts)
 		detail_add(sheet, "Host", process->host_name);
 }
 
-static void thread_details_add(struct sheet *sheet, const struct cast_thread *thread)
+static void thread_details_add(struct sheet *sheet, const struct thread_entry *thread)
 {
-	const struct cast_process *process =
-		cast_process_get(&sheet->report->scan->cast, thread->process);
+	const struct process_entry *process =
+		thread_table_process_get(&sheet->report->scan->threads, thread->process);
 
 	number_add(sheet, "TID", thread->tid);
 	detail_add(sheet, "Process", process->name);
@@ -185,14 +185,15 @@ static void details_add(struct sheet *sheet, u32 key)
 		detail_add(sheet, "Path", *module->path == '[' ? "" : module->path);
 		break;
 	case BY_THREAD:
-		thread_details_add(sheet, cast_thread_get(&scan->cast, key));
+		thread_details_add(sheet, thread_table_thread_get(&scan->threads, key));
 		break;
 	case BY_PROCESS:
-		process_details_add(sheet, cast_process_get(&scan->cast, key));
+		process_details_add(sheet, thread_table_process_get(&scan->threads, key));
 		break;
 	case BY_TASK:
 		if (sheet->has_frames)
-			detail_add(sheet, "Frame", cast_task_get(&scan->cast, key)->frame);
+			detail_add(sheet, "Frame",
+				   thread_table_task_get(&scan->threads, key)->frame);
 		break;
 	case BY_CPU:
 		break;
@@ -201,11 +202,11 @@ static void details_add(struct sheet *sheet, u32 key)
 
 static void sheet_survey(struct sheet *sheet)
 {
-	const struct cast *cast = &sheet->report->scan->cast;
+	const struct thread_table *threads = &sheet->report->scan->threads;
 
-	array_for_each(struct cast_process, process, cast->processes)
-		sheet->has_hosts |= process->host_name != cast->host_name;
-	array_for_each(struct cast_task, task, cast->tasks)
+	array_for_each(struct process_entry, process, threads->processes)
+		sheet->has_hosts |= process->host_name != threads->host_name;
+	array_for_each(struct task_entry, task, threads->tasks)
 		sheet->has_frames |= task->frame != NULL;
 }
 

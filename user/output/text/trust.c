@@ -47,7 +47,7 @@ static void loss_times_append(GString *text, const struct summary *summary, bool
 	g_autofree char *whole = NULL;
 
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
-		array_for_each(struct loss_span, loss, capture->chronicle.losses) {
+		array_for_each(struct loss_span, loss, capture->capture_events.losses) {
 			g_autofree char *span = NULL;
 
 			if (loss_is_throttle(loss->cause) != is_throttle)

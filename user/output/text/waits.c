@@ -86,7 +86,7 @@ static void places_print(const struct page *page, const struct waits *waits, boo
 
 static char *thread_describe(const struct waits *waits, u32 id)
 {
-	const struct cast_thread *thread = cast_thread_get(&waits->scan->cast, id);
+	const struct thread_entry *thread = thread_table_thread_get(&waits->scan->threads, id);
 
 	return g_strdup_printf("%s %u%s", thread->name, thread->tid,
 			       thread_is_idle(waits->scan, id) ? " (idle)" : "");

@@ -16,7 +16,7 @@
 static bool fail_create(const char *path, int errnum, GError **error)
 {
 	return fail(error, "cannot write the capture '%s': %s; choose another place with -o", path,
-		    place_strerror(errnum));
+		    safe_path_strerror(errnum));
 }
 
 static bool is_standard_output(const struct capture_file *file)
@@ -39,7 +39,7 @@ static bool stream_prepare(struct capture_file *file, const struct stat *status,
 
 static bool stream_open(struct capture_file *file, GError **error)
 {
-	file->fd = place_open(&file->place, O_WRONLY | O_NONBLOCK);
+	file->fd = safe_path_open(&file->place, O_WRONLY | O_NONBLOCK);
 	if (file->fd >= 0 || file->limit.wrap)
 		return stream_prepare(file, &file->place.status, error);
 	if (errno == ENXIO)
@@ -93,7 +93,7 @@ static char *old_name_of(const struct capture_file *file)
 
 static bool old_file_set_aside(struct capture_file *file, GError **error)
 {
-	const struct place *place = &file->place;
+	const struct safe_path *place = &file->place;
 	g_autofree char *old_name = old_name_of(file);
 	g_autofree char *aside_name = g_strdup_printf("%s.%08x", old_name, g_random_int());
 	struct stat status;
@@ -107,7 +107,7 @@ static bool old_file_set_aside(struct capture_file *file, GError **error)
 			    file->path, old_name);
 	if (!running_file_check_at(place->dir_fd, old_name) && errno == ERECORDING)
 		return fail(error, "cannot keep '%s' as '%s': %s; choose another place with -o",
-			    file->path, old_name, place_strerror(errno));
+			    file->path, old_name, safe_path_strerror(errno));
 	if (name_vacate(place->dir_fd, place->name, aside_name))
 		file->aside_name = g_steal_pointer(&aside_name);
 	return file->aside_name || errno == ENOENT || fail_create(file->path, errno, error);
@@ -116,7 +116,7 @@ static bool old_file_set_aside(struct capture_file *file, GError **error)
 /* It is marked before it has its name, so nobody can take it for a finished one. */
 static bool file_create(struct capture_file *file, const struct account *owner, GError **error)
 {
-	g_autofree char *spare_name = place_spare_name();
+	g_autofree char *spare_name = safe_path_spare_name();
 	int dir_fd = file->place.dir_fd, errnum;
 
 	file->fd =
@@ -177,7 +177,7 @@ static bool target_find(struct capture_file *file, struct stat *target)
 
 	if (is_standard_output(file))
 		return !fstat(STDOUT_FILENO, target);
-	is_found = place_find(&file->place, file->path);
+	is_found = safe_path_find(&file->place, file->path);
 	errnum = errno;
 	*target = file->place.status;
 	if (is_found && file->place.is_taken)
@@ -229,7 +229,7 @@ static bool named_open(struct capture_file *file, const struct account *owner, G
 		return fail(error, "'%s' is a disk or a socket; name a file with -o", file->path);
 	/* A stranger's link or pipe is moved aside like a file, never opened. */
 	if (S_ISCHR(status->st_mode) ||
-	    (S_ISFIFO(status->st_mode) && !place_is_a_strangers(&file->place)))
+	    (S_ISFIFO(status->st_mode) && !safe_path_is_a_strangers(&file->place)))
 		return stream_open(file, error);
 	return old_file_set_aside(file, error) && file_create(file, owner, error);
 }
@@ -238,7 +238,7 @@ static bool named_open(struct capture_file *file, const struct account *owner, G
 static void changes_undo(void *context)
 {
 	struct capture_file *file = context;
-	const struct place *place = &file->place;
+	const struct safe_path *place = &file->place;
 	G_GNUC_UNUSED int result;
 
 	if (atomic_exchange(&file->is_settled, true))
@@ -271,7 +271,7 @@ static bool old_file_keep(struct capture_file *file, GError **error)
 
 	return name_replace(file->place.dir_fd, file->aside_name, old_name) ||
 	       fail(error, "the earlier capture stays as '%s', not '%s': %s", file->aside_name,
-		    old_name, place_strerror(errno));
+		    old_name, safe_path_strerror(errno));
 }
 
 bool capture_file_commit(struct capture_file *file, GError **error)
@@ -301,7 +301,7 @@ int capture_file_close(struct capture_file *file)
 	file->path = NULL;
 	file_guard_deinit(&file->guard);
 	diversion_deinit(&file->diversion);
-	place_deinit(&file->place);
+	safe_path_deinit(&file->place);
 	g_clear_pointer(&file->aside_name, g_free);
 	return errnum;
 }

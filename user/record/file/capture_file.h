@@ -11,7 +11,7 @@
 /* The capture's place in the file system. */
 struct capture_file {
 	const char *path; /* NULL unless it is found */
-	struct place place;
+	struct safe_path place;
 	struct diversion diversion;
 	bool is_inherited; /* it is what one of blip's own descriptors leads to */
 	char *aside_name;  /* of the file that was there, until it is kept as FILE.old */

@@ -14,18 +14,18 @@ struct pending {
 	GBytes *bytes;
 };
 
-void output_init(struct output *output, int fd, bool is_seekable)
+void write_queue_init(struct write_queue *output, int fd, bool is_seekable)
 {
-	*output = (struct output){ .fd = fd, .is_seekable = is_seekable };
+	*output = (struct write_queue){ .fd = fd, .is_seekable = is_seekable };
 	g_mutex_init(&output->lock);
 }
 
-void output_deinit(struct output *output)
+void write_queue_deinit(struct write_queue *output)
 {
 	g_mutex_clear(&output->lock);
 }
 
-static void queue_consume(struct output *output, u64 size)
+static void queue_consume(struct write_queue *output, u64 size)
 {
 	output->queued_bytes -= size;
 	while (size) {
@@ -44,9 +44,9 @@ static void queue_consume(struct output *output, u64 size)
 }
 
 /* Starts a write of the adjoining pieces at the queue's head, if there are any. */
-static void port_continue(struct output_port *port)
+static void port_continue(struct write_port *port)
 {
-	struct output *output = port->output;
+	struct write_queue *output = port->output;
 	const struct pending *first;
 	u32 count = 0;
 	u64 end;
@@ -73,8 +73,8 @@ static void port_continue(struct output_port *port)
 
 static void port_written(void *context, ssize_t result)
 {
-	struct output_port *port = context;
-	struct output *output = port->output;
+	struct write_port *port = context;
+	struct write_queue *output = port->output;
 
 	g_mutex_lock(&output->lock);
 	output->written_bytes += (u64)MAX(result, 0);
@@ -88,8 +88,8 @@ static void port_written(void *context, ssize_t result)
 
 static void port_write(void *context, u64 offset, GBytes *bytes)
 {
-	struct output_port *port = context;
-	struct output *output = port->output;
+	struct write_port *port = context;
+	struct write_queue *output = port->output;
 	struct pending *pending = g_new(struct pending, 1);
 
 	pending->offset = offset;
@@ -104,8 +104,8 @@ static void port_write(void *context, u64 offset, GBytes *bytes)
 	g_mutex_unlock(&output->lock);
 }
 
-struct capture_sink output_port_init(struct output_port *port, struct output *output,
-				     struct loop *loop)
+struct capture_sink write_port_init(struct write_port *port, struct write_queue *output,
+				    struct loop *loop)
 {
 	port->output = output;
 	port->loop = loop;
@@ -122,9 +122,9 @@ struct capture_sink output_port_init(struct output_port *port, struct output *ou
  * A worker may be the one that waits, while the thread that reads the signals waits for the worker.
  * A write tells how far it has got only when it ends, so it is interrupted at each look.
  */
-void output_port_finish(struct output_port *port)
+void write_port_finish(struct write_port *port)
 {
-	struct output *output = port->output;
+	struct write_queue *output = port->output;
 	u64 written_bytes = output->written_bytes, moved_ns = monotonic_ns(), looked_ns = moved_ns;
 
 	while (loop_is_writing(port->loop)) {

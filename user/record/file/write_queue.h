@@ -14,7 +14,7 @@
  * The bytes on their way to the capture. They are written in order, so that a reader or a crash
  * meets no hole, by whichever thread finds nobody writing.
  */
-struct output {
+struct write_queue {
 	int fd;
 	bool is_seekable;
 	_Atomic u64 queued_bytes;
@@ -29,18 +29,18 @@ struct output {
 };
 
 /* One thread's way to an output. */
-struct output_port {
-	struct output *output;
+struct write_port {
+	struct write_queue *output;
 	struct loop *loop;
 	struct loop_write write;
 	struct iovec parts[OUTPUT_BATCH];
 };
 
-void output_init(struct output *output, int fd, bool is_seekable);
+void write_queue_init(struct write_queue *output, int fd, bool is_seekable);
 /* After the loops of its ports. */
-void output_deinit(struct output *output);
+void write_queue_deinit(struct write_queue *output);
 
-struct capture_sink output_port_init(struct output_port *port, struct output *output,
-				     struct loop *loop);
+struct capture_sink write_port_init(struct write_port *port, struct write_queue *output,
+				    struct loop *loop);
 /* Turns the port's loop until it has nothing more to write. */
-void output_port_finish(struct output_port *port);
+void write_port_finish(struct write_port *port);

@@ -26,19 +26,19 @@ static struct outlet *outlet_of(const struct channel *channel, u32 cpu)
 {
 	struct outlet *all = (struct outlet *)(void *)channel->outlets->data;
 
-	return cpu < channel->outlets->len && all[cpu].lane ? &all[cpu] : NULL;
+	return cpu < channel->outlets->len && all[cpu].cpu_event ? &all[cpu] : NULL;
 }
 
-void channel_add_lane(struct channel *channel, struct perf_lane *lane)
+void channel_add_cpu_event(struct channel *channel, struct perf_cpu_event *cpu_event)
 {
-	struct perf_event_attr attr = lane->attr;
+	struct perf_event_attr attr = cpu_event->attr;
 
 	if (!channel->outlets->len)
-		channel->first_cpu = lane->cpu;
+		channel->first_cpu = cpu_event->cpu;
 	channel->is_enabled = !attr.disabled;
-	g_array_set_size(channel->outlets, lane->cpu + 1);
-	g_array_index(channel->outlets, struct outlet, lane->cpu).lane = lane;
-	lane->channel = channel;
+	g_array_set_size(channel->outlets, cpu_event->cpu + 1);
+	g_array_index(channel->outlets, struct outlet, cpu_event->cpu).cpu_event = cpu_event;
+	cpu_event->channel = channel;
 
 	array_for_each(const struct perf_event_attr, known, channel->attrs)
 		if (known->type == attr.type && known->config == attr.config)
@@ -53,8 +53,8 @@ void channel_add_lane(struct channel *channel, struct perf_lane *lane)
 void channel_free(struct channel *channel)
 {
 	array_for_each(struct outlet, outlet, channel->outlets)
-		if (outlet->lane)
-			outlet->lane->channel = NULL;
+		if (outlet->cpu_event)
+			outlet->cpu_event->channel = NULL;
 	g_array_unref(channel->outlets);
 	g_array_unref(channel->attrs);
 	g_free(channel);
@@ -85,7 +85,7 @@ static bool loss_announce(struct outlet *outlet, u64 time_ns)
 		.ids.time_ns = time_ns,
 	};
 
-	if (loss.count && perf_ring_put(&outlet->lane->ring, &loss, sizeof(loss), &loss, 0))
+	if (loss.count && perf_ring_put(&outlet->cpu_event->ring, &loss, sizeof(loss), &loss, 0))
 		outlet->unannounced = 0;
 	return !outlet->unannounced;
 }
@@ -115,9 +115,9 @@ void channel_put(struct channel *channel, const struct perf_event_header *record
 		return;
 	}
 	outlet->records++;
-	if (!loss_announce(outlet, ids->time_ns) || !record_put(&outlet->lane->ring, record))
+	if (!loss_announce(outlet, ids->time_ns) || !record_put(&outlet->cpu_event->ring, record))
 		loss_add(outlet, 1, ids->time_ns);
-	perf_lane_wake(outlet->lane);
+	perf_cpu_event_wake(outlet->cpu_event);
 }
 
 void channel_lose(struct channel *channel, u32 cpu, u64 count, u64 since_ns, u64 until_ns)
@@ -126,7 +126,7 @@ void channel_lose(struct channel *channel, u32 cpu, u64 count, u64 since_ns, u64
 
 	loss_add(outlet, count, since_ns);
 	loss_announce(outlet, until_ns);
-	perf_lane_wake(outlet->lane);
+	perf_cpu_event_wake(outlet->cpu_event);
 }
 
 struct perf_counts channel_share(const struct channel *channel, u32 cpu)

@@ -5,7 +5,7 @@
 #include "record/perf_events/perf_cpu_event.h"
 
 struct outlet {
-	struct perf_lane *lane; /* or NULL */
+	struct perf_cpu_event *cpu_event; /* or NULL */
 	u64 records;
 	u64 lost;
 	u64 unannounced;
@@ -25,7 +25,7 @@ struct channel {
 };
 
 struct channel *channel_new(struct forwarder *forwarder);
-void channel_add_lane(struct channel *channel, struct perf_lane *lane);
+void channel_add_cpu_event(struct channel *channel, struct perf_cpu_event *cpu_event);
 void channel_free(struct channel *channel);
 
 /* What all records of a channel's events have, as the start of a sample and the end of the rest. */

@@ -18,10 +18,10 @@ static const struct target everybody = { .scope = SCOPE_SYSTEM };
 
 struct family {
 	bool follows_children;
-	bool has_proc;	  /* /proc may be that of another PID namespace */
-	GMutex lock;	  /* for the rest */
-	GPtrArray *lanes; /* the forks of the whole system */
-	GArray *forks;	  /* of struct perf_task; an exec is one with its PID alone */
+	bool has_proc;	       /* /proc may be that of another PID namespace */
+	GMutex lock;	       /* for the rest */
+	GPtrArray *cpu_events; /* the forks of the whole system */
+	GArray *forks;	       /* of struct perf_task; an exec is one with its PID alone */
 	u32 held_pid;
 	u64 known_ns;
 	u64 loss_ns; /* for family_take_loss() */
@@ -145,8 +145,8 @@ static void forks_apply(struct family *family)
 	u64 since_ns = family->known_ns, loss_ns = FOREVER;
 
 	family->known_ns = monotonic_ns();
-	pointers_for_each(struct perf_lane, lane, family->lanes) {
-		u64 time_ns = forks_gather(family, &lane->ring, since_ns);
+	pointers_for_each(struct perf_cpu_event, cpu_event, family->cpu_events) {
+		u64 time_ns = forks_gather(family, &cpu_event->ring, since_ns);
 
 		loss_ns = MIN(loss_ns, time_ns);
 	}
@@ -173,9 +173,9 @@ static void forks_apply(struct family *family)
 	family->loss_ns = family->loss_ns ?: loss_ns;
 }
 
-const GPtrArray *family_lanes(const struct family *family)
+const GPtrArray *family_cpu_events(const struct family *family)
 {
-	return family->lanes;
+	return family->cpu_events;
 }
 
 void family_catch_up(struct family *family)
@@ -198,7 +198,7 @@ bool family_rejoin(struct family *family, const struct cpu_list *cpus, GError **
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&family->lock);
 
-	if (!perf_lanes_rejoin(family->lanes, &everybody, cpus, error))
+	if (!perf_cpu_events_rejoin(family->cpu_events, &everybody, cpus, error))
 		return false;
 	forks_apply(family);
 	members_recover(family, family->known_ns);
@@ -235,16 +235,16 @@ struct family *family_open(const struct target *target, GError **error)
 	family->follows_children = target->follows_children;
 	family->has_proc = proc_is_ours();
 	family->known_ns = monotonic_ns();
-	family->lanes = perf_lanes_new();
+	family->cpu_events = perf_cpu_events_new();
 	family->forks = g_array_new(FALSE, FALSE, sizeof(struct perf_task));
 	g_mutex_init(&family->lock);
 	attr.disabled = 0;
 	attr.task = attr.sample_id_all = 1;
 	attr.comm = attr.comm_exec = target->scope == SCOPE_COMMAND;
 	attr.sample_type = PERF_SAMPLE_TIME;
-	if (!perf_lanes_add_everywhere(family->lanes, &attr, error) ||
-	    !perf_lanes_map(family->lanes, &everybody, &size, 0, WAKE_DIVISOR, error) ||
-	    !perf_lanes_attach(family->lanes, &everybody, error)) {
+	if (!perf_cpu_events_add_everywhere(family->cpu_events, &attr, error) ||
+	    !perf_cpu_events_map(family->cpu_events, &everybody, &size, 0, WAKE_DIVISOR, error) ||
+	    !perf_cpu_events_attach(family->cpu_events, &everybody, error)) {
 		family_close(family);
 		return NULL;
 	}
@@ -257,7 +257,7 @@ struct family *family_open(const struct target *target, GError **error)
 
 void family_close(struct family *family)
 {
-	g_ptr_array_unref(family->lanes);
+	g_ptr_array_unref(family->cpu_events);
 	g_array_unref(family->forks);
 	roster_deinit(&family->roster);
 	g_mutex_clear(&family->lock);

@@ -21,8 +21,8 @@ void family_close(struct family *family);
 void family_await_exec(struct family *family, u32 pid);
 bool family_rejoin(struct family *family, const struct cpu_list *cpus, GError **error);
 
-/* The rings of forks, as struct perf_lane. One that is readable needs family_catch_up(). */
-const GPtrArray *family_lanes(const struct family *family);
+/* The rings of forks, as struct perf_cpu_event. One that is readable needs family_catch_up(). */
+const GPtrArray *family_cpu_events(const struct family *family);
 void family_catch_up(struct family *family);
 
 /* Since when forks were lost, and so members may have been taken for strangers; then 0 again. */

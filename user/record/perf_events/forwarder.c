@@ -364,17 +364,17 @@ static bool channel_open(struct channel *channel, GError **error)
 	return !errnum || fail_perf(error, errnum, &self->target);
 }
 
-bool forwarder_attach(struct forwarder *self, GPtrArray *lanes, GError **error)
+bool forwarder_attach(struct forwarder *self, GPtrArray *cpu_events, GError **error)
 {
 	g_autoptr(GPtrArray) channels = g_ptr_array_new();
 	u32 cpu = UINT32_MAX, place = 0;
 
-	pointers_for_each(struct perf_lane, lane, lanes) {
-		place = lane->cpu == cpu ? place + 1 : 0;
-		cpu = lane->cpu;
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+		place = cpu_event->cpu == cpu ? place + 1 : 0;
+		cpu = cpu_event->cpu;
 		if (place == channels->len)
 			g_ptr_array_add(channels, channel_new(self));
-		channel_add_lane(channels->pdata[place], lane);
+		channel_add_cpu_event(channels->pdata[place], cpu_event);
 	}
 	pointers_for_each(struct channel, channel, channels)
 		if (!channel_open(channel, error))
@@ -488,7 +488,7 @@ char *forwarder_describe_missed(struct forwarder *self)
 		return NULL;
 	if (errnum == EACCES) {
 		want = "permission, as they are set-user-ID or not dumpable";
-		advice = situation_advise_rights(0) ?: g_strdup("give blip CAP_SYS_PTRACE");
+		advice = environment_advise_rights(0) ?: g_strdup("give blip CAP_SYS_PTRACE");
 	} else if (errnum == EMFILE) {
 		want = "open files";
 		advice = g_strdup("raise the hard ulimit -n");

@@ -16,7 +16,7 @@ u64 forwarder_ring_size(const struct forwarder *forwarder);
  * Makes a channel of the first lane of each CPU, one of the second, and so on. The first channel
  * of all must follow forks and execs, and no other has records once it is closed.
  */
-bool forwarder_attach(struct forwarder *forwarder, GPtrArray *lanes, GError **error);
+bool forwarder_attach(struct forwarder *forwarder, GPtrArray *cpu_events, GError **error);
 void channel_close(struct channel *channel);
 /* After disabling, the lanes have every record and every loss. */
 void channel_enable(struct channel *channel, bool enable);

@@ -126,9 +126,9 @@ static bool fail_permission(GError **error, const struct target *target)
 	s64 paranoid = proc_read_setting("perf_event_paranoid", -1);
 	int needed = perf_follows_tasks(target) ? 2 : 0;
 	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.perf_event_paranoid=%d`",
-						 situation_sudo(), needed);
+						 environment_sudo(), needed);
 
-	if (!situation_is_privileged() && paranoid > needed)
+	if (!environment_is_privileged() && paranoid > needed)
 		return fail_advising(
 			error, REMEDIES(PERMISSION_REMEDIES, { lower, true }),
 			"no permission to sample %s, as kernel.perf_event_paranoid is %" PRId64,

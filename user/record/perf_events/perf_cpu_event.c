@@ -17,58 +17,60 @@
 #define MAX_ATTACH_ROUNDS 8
 #define MAX_FORWARDED_RING_SIZE MIB
 
-static void lane_detach(struct perf_lane *lane)
+static void cpu_event_detach(struct perf_cpu_event *cpu_event)
 {
-	array_for_each(int, fd, lane->fds)
+	array_for_each(int, fd, cpu_event->fds)
 		close(*fd);
-	g_array_set_size(lane->fds, 0);
-	fd_close(&lane->starter_fd);
+	g_array_set_size(cpu_event->fds, 0);
+	fd_close(&cpu_event->starter_fd);
 }
 
-static void lane_retire(struct perf_lane *lane)
+static void cpu_event_retire(struct perf_cpu_event *cpu_event)
 {
-	lane->retired = perf_lane_count(lane);
-	lane_detach(lane);
+	cpu_event->retired = perf_cpu_event_count(cpu_event);
+	cpu_event_detach(cpu_event);
 }
 
-static void lane_unmap(struct perf_lane *lane)
+static void cpu_event_unmap(struct perf_cpu_event *cpu_event)
 {
-	perf_ring_unmap(&lane->ring);
-	fd_close(&lane->ring_fd);
+	perf_ring_unmap(&cpu_event->ring);
+	fd_close(&cpu_event->ring_fd);
 }
 
-static void lane_free(void *element)
+static void cpu_event_free(void *element)
 {
-	struct perf_lane *lane = element;
+	struct perf_cpu_event *cpu_event = element;
 
-	if (lane->channel)
-		channel_close(lane->channel);
-	lane_detach(lane);
-	lane_unmap(lane);
-	g_array_unref(lane->fds);
-	table_deinit(&lane->chosen_ids);
-	g_free(lane);
+	if (cpu_event->channel)
+		channel_close(cpu_event->channel);
+	cpu_event_detach(cpu_event);
+	cpu_event_unmap(cpu_event);
+	g_array_unref(cpu_event->fds);
+	table_deinit(&cpu_event->chosen_ids);
+	g_free(cpu_event);
 }
 
-GPtrArray *perf_lanes_new(void)
+GPtrArray *perf_cpu_events_new(void)
 {
-	return g_ptr_array_new_with_free_func(lane_free);
+	return g_ptr_array_new_with_free_func(cpu_event_free);
 }
 
-struct perf_lane *perf_lanes_add(GPtrArray *lanes, const struct perf_event_attr *attr, u32 cpu)
+struct perf_cpu_event *perf_cpu_events_add(GPtrArray *cpu_events,
+					   const struct perf_event_attr *attr, u32 cpu)
 {
-	struct perf_lane *lane = g_new0(struct perf_lane, 1);
+	struct perf_cpu_event *cpu_event = g_new0(struct perf_cpu_event, 1);
 
-	lane->attr = *attr;
-	lane->cpu = cpu;
-	lane->ring_fd = lane->starter_fd = -1;
-	lane->is_enabled = !attr->disabled || attr->enable_on_exec;
-	lane->fds = g_array_new(FALSE, FALSE, sizeof(int));
-	g_ptr_array_add(lanes, lane);
-	return lane;
+	cpu_event->attr = *attr;
+	cpu_event->cpu = cpu;
+	cpu_event->ring_fd = cpu_event->starter_fd = -1;
+	cpu_event->is_enabled = !attr->disabled || attr->enable_on_exec;
+	cpu_event->fds = g_array_new(FALSE, FALSE, sizeof(int));
+	g_ptr_array_add(cpu_events, cpu_event);
+	return cpu_event;
 }
 
-bool perf_lanes_add_everywhere(GPtrArray *lanes, const struct perf_event_attr *attr, GError **error)
+bool perf_cpu_events_add_everywhere(GPtrArray *cpu_events, const struct perf_event_attr *attr,
+				    GError **error)
 {
 	struct cpu_list present;
 
@@ -76,56 +78,56 @@ bool perf_lanes_add_everywhere(GPtrArray *lanes, const struct perf_event_attr *a
 		return false;
 	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
 		if (cpu_list_has(&present, cpu))
-			perf_lanes_add(lanes, attr, cpu);
+			perf_cpu_events_add(cpu_events, attr, cpu);
 	return true;
 }
 
 /* The ring belongs to an event on blip itself, which no target's exit can hang up. */
-static bool lane_map(struct perf_lane *lane, u64 size, u64 wake_divisor)
+static bool cpu_event_map(struct perf_cpu_event *cpu_event, u64 size, u64 wake_divisor)
 {
 	struct perf_event_attr attr = perf_attr_dummy(&(struct target){ .scope = SCOPE_SYSTEM });
 
 	attr.watermark = 1;
 	attr.wakeup_watermark = wake_divisor ? (u32)(size / wake_divisor) : 1;
-	lane->ring_fd = perf_open(&attr, 0, (int)lane->cpu, 0);
-	return lane->ring_fd >= 0 && perf_ring_map(&lane->ring, lane->ring_fd, size);
+	cpu_event->ring_fd = perf_open(&attr, 0, (int)cpu_event->cpu, 0);
+	return cpu_event->ring_fd >= 0 && perf_ring_map(&cpu_event->ring, cpu_event->ring_fd, size);
 }
 
-static int lanes_try_map(GPtrArray *lanes, u64 size, u64 wake_divisor)
+static int cpu_events_try_map(GPtrArray *cpu_events, u64 size, u64 wake_divisor)
 {
-	pointers_for_each(struct perf_lane, lane, lanes)
-		lane_unmap(lane);
-	pointers_for_each(struct perf_lane, lane, lanes)
-		if (!lane_map(lane, size, wake_divisor))
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+		cpu_event_unmap(cpu_event);
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+		if (!cpu_event_map(cpu_event, size, wake_divisor))
 			return errno;
 	return 0;
 }
 
-static bool lanes_make_rings(GPtrArray *lanes, const struct target *target, u64 size,
-			     u64 wake_divisor, GError **error)
+static bool cpu_events_make_rings(GPtrArray *cpu_events, const struct target *target, u64 size,
+				  u64 wake_divisor, GError **error)
 {
-	pointers_for_each(struct perf_lane, lane, lanes) {
-		lane->wake_fill = wake_divisor ? size / wake_divisor : 1;
-		lane->ring_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-		if (lane->ring_fd < 0)
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+		cpu_event->wake_fill = wake_divisor ? size / wake_divisor : 1;
+		cpu_event->ring_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+		if (cpu_event->ring_fd < 0)
 			return fail_perf(error, errno, target);
-		if (!perf_ring_map(&lane->ring, -1, size))
+		if (!perf_ring_map(&cpu_event->ring, -1, size))
 			return fail_errno(error, errno, "cannot make a ring");
 	}
 	return true;
 }
 
-bool perf_lanes_map(GPtrArray *lanes, const struct target *target, u64 *size, u64 least_size,
-		    u64 wake_divisor, GError **error)
+bool perf_cpu_events_map(GPtrArray *cpu_events, const struct target *target, u64 *size,
+			 u64 least_size, u64 wake_divisor, GError **error)
 {
 	least_size = MAX(least_size, (u64)getpagesize());
 	if (target->forwarder) {
 		*size = MAX(MIN(*size, MAX_FORWARDED_RING_SIZE), least_size);
-		return lanes_make_rings(lanes, target, *size, wake_divisor, error);
+		return cpu_events_make_rings(cpu_events, target, *size, wake_divisor, error);
 	}
-	*size = MIN(*size, locked_ring_size(lanes->len));
+	*size = MIN(*size, locked_ring_size(cpu_events->len));
 	for (*size = MAX(*size, least_size);; *size /= 2) {
-		int errnum = lanes_try_map(lanes, *size, wake_divisor);
+		int errnum = cpu_events_try_map(cpu_events, *size, wake_divisor);
 
 		if (!errnum)
 			return true;
@@ -133,7 +135,7 @@ bool perf_lanes_map(GPtrArray *lanes, const struct target *target, u64 *size, u6
 			return fail_errno(error, errnum, "cannot make a perf ring");
 		if (*size <= least_size) {
 			shortage_note(errnum);
-			return fail_locking(error, lanes->len, least_size);
+			return fail_locking(error, cpu_events->len, least_size);
 		}
 	}
 }
@@ -146,55 +148,63 @@ static bool cpu_is_offline(u32 cpu)
 }
 
 /* This and the next three return 0 or an errno. */
-static int event_open(const struct perf_lane *lane, u64 period, int pid, unsigned long flags,
-		      int *fd)
+static int event_open(const struct perf_cpu_event *cpu_event, u64 period, int pid,
+		      unsigned long flags, int *fd)
 {
-	struct perf_event_attr attr = lane->attr;
+	struct perf_event_attr attr = cpu_event->attr;
 
 	attr.sample_period = period;
-	*fd = perf_open(&attr, pid, (int)lane->cpu, flags);
+	*fd = perf_open(&attr, pid, (int)cpu_event->cpu, flags);
 	/* The kernel may have lowered its limit since the start. */
 	if (*fd < 0 && errno == EINVAL && attr.freq) {
 		attr.sample_freq = MIN(
 			period, (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX));
-		*fd = perf_open(&attr, pid, (int)lane->cpu, flags);
+		*fd = perf_open(&attr, pid, (int)cpu_event->cpu, flags);
 	}
-	if (*fd < 0 || (lane->ring_fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, lane->ring_fd)))
+	if (*fd < 0 ||
+	    (cpu_event->ring_fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, cpu_event->ring_fd)))
 		return errno;
-	return lane->filter && ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, lane->filter) ? errno : 0;
+	return cpu_event->filter && ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, cpu_event->filter) ?
+		       errno :
+		       0;
 }
 
-static int lane_open(struct perf_lane *lane, int pid, unsigned long flags)
+static int cpu_event_open(struct perf_cpu_event *cpu_event, int pid, unsigned long flags)
 {
 	int errnum = 0, fd;
 
-	for (u32 i = 0; i < MAX(lane->mix.count, 1) && !errnum; i++) {
-		errnum = event_open(lane, lane->mix.periods_ns[i] ?: lane->attr.sample_period, pid,
-				    flags, &fd);
+	for (u32 i = 0; i < MAX(cpu_event->mix.count, 1) && !errnum; i++) {
+		errnum = event_open(cpu_event,
+				    cpu_event->mix.periods_ns[i] ?: cpu_event->attr.sample_period,
+				    pid, flags, &fd);
 		if (fd >= 0)
-			g_array_append_val(lane->fds, fd);
+			g_array_append_val(cpu_event->fds, fd);
 	}
 	return errnum;
 }
 
-static int starter_open(struct perf_lane *lane, int pid)
+static int starter_open(struct perf_cpu_event *cpu_event, int pid)
 {
-	int errnum = event_open(lane, lane->mix.starter_period_ns, pid, 0, &lane->starter_fd);
+	int errnum = event_open(cpu_event, cpu_event->mix.starter_period_ns, pid, 0,
+				&cpu_event->starter_fd);
 
-	return errnum ?: ioctl(lane->starter_fd, PERF_EVENT_IOC_ID, &lane->starter_id) ? errno : 0;
+	return errnum ?:
+		       ioctl(cpu_event->starter_fd, PERF_EVENT_IOC_ID, &cpu_event->starter_id) ?
+		       errno :
+		       0;
 }
 
-static int lanes_open(GPtrArray *lanes, int pid, unsigned long flags)
+static int cpu_events_open(GPtrArray *cpu_events, int pid, unsigned long flags)
 {
-	pointers_for_each(struct perf_lane, lane, lanes) {
-		int errnum = lane->is_away ? 0 : lane_open(lane, pid, flags);
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+		int errnum = cpu_event->is_away ? 0 : cpu_event_open(cpu_event, pid, flags);
 
-		if (!errnum && !lane->is_away && lane->mix.starter_period_ns)
-			errnum = starter_open(lane, pid);
-		lane->mix.starter_period_ns = 0;
+		if (!errnum && !cpu_event->is_away && cpu_event->mix.starter_period_ns)
+			errnum = starter_open(cpu_event, pid);
+		cpu_event->mix.starter_period_ns = 0;
 		/* Where cores differ, no PMU knows an offline one as its own. */
-		if (errnum == ENODEV || (errnum == ENOENT && cpu_is_offline(lane->cpu)))
-			lane->is_away = true;
+		if (errnum == ENODEV || (errnum == ENOENT && cpu_is_offline(cpu_event->cpu)))
+			cpu_event->is_away = true;
 		else if (errnum)
 			return errnum;
 	}
@@ -217,12 +227,12 @@ static GArray *threads_list_new(const struct target *target, struct table *met)
 	return tids;
 }
 
-static int threads_open(GPtrArray *lanes, const GArray *tids, bool may_overlap)
+static int threads_open(GPtrArray *cpu_events, const GArray *tids, bool may_overlap)
 {
-	pointers_for_each(struct perf_lane, lane, lanes)
-		lane->may_overlap = may_overlap;
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+		cpu_event->may_overlap = may_overlap;
 	array_for_each(const u32, tid, tids) {
-		int errnum = lanes_open(lanes, (int)*tid, 0);
+		int errnum = cpu_events_open(cpu_events, (int)*tid, 0);
 
 		if (errnum && errnum != ESRCH)
 			return errnum;
@@ -230,7 +240,7 @@ static int threads_open(GPtrArray *lanes, const GArray *tids, bool may_overlap)
 	return 0;
 }
 
-static int processes_open(GPtrArray *lanes, const struct target *target)
+static int processes_open(GPtrArray *cpu_events, const struct target *target)
 {
 	struct table met = {};
 	int errnum = 0;
@@ -240,77 +250,77 @@ static int processes_open(GPtrArray *lanes, const struct target *target)
 
 		if (!tids->len)
 			break;
-		errnum = threads_open(lanes, tids, round > 0);
+		errnum = threads_open(cpu_events, tids, round > 0);
 	}
 	table_deinit(&met);
 	return errnum;
 }
 
-static int target_open(GPtrArray *lanes, const struct target *target)
+static int target_open(GPtrArray *cpu_events, const struct target *target)
 {
 	switch (target->family ? SCOPE_SYSTEM : target->scope) {
 	case SCOPE_SYSTEM:
-		return lanes_open(lanes, -1, 0);
+		return cpu_events_open(cpu_events, -1, 0);
 	case SCOPE_CGROUP:
-		return lanes_open(lanes, target->cgroup_fd, PERF_FLAG_PID_CGROUP);
+		return cpu_events_open(cpu_events, target->cgroup_fd, PERF_FLAG_PID_CGROUP);
 	case SCOPE_PROCESSES:
-		return processes_open(lanes, target);
+		return processes_open(cpu_events, target);
 	default:
-		return lanes_open(lanes, (int)g_array_index(target->pids, u32, 0), 0);
+		return cpu_events_open(cpu_events, (int)g_array_index(target->pids, u32, 0), 0);
 	}
 }
 
-bool perf_lanes_attach(GPtrArray *lanes, const struct target *target, GError **error)
+bool perf_cpu_events_attach(GPtrArray *cpu_events, const struct target *target, GError **error)
 {
 	int errnum;
 
 	if (target->forwarder)
-		return forwarder_attach(target->forwarder, lanes, error);
-	pointers_for_each(struct perf_lane, lane, lanes)
-		lane->family.family = target->family;
-	errnum = target_open(lanes, target);
+		return forwarder_attach(target->forwarder, cpu_events, error);
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+		cpu_event->family.family = target->family;
+	errnum = target_open(cpu_events, target);
 	return !errnum || fail_perf(error, errnum, target);
 }
 
-bool perf_lanes_move(GPtrArray *lanes, u32 pid, bool enable_on_exec, GError **error)
+bool perf_cpu_events_move(GPtrArray *cpu_events, u32 pid, bool enable_on_exec, GError **error)
 {
 	int errnum;
 
-	pointers_for_each(struct perf_lane, lane, lanes) {
-		lane_retire(lane);
-		lane->attr.disabled = 1;
-		lane->attr.enable_on_exec = lane->is_enabled = enable_on_exec;
-		lane->is_away = false;
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+		cpu_event_retire(cpu_event);
+		cpu_event->attr.disabled = 1;
+		cpu_event->attr.enable_on_exec = cpu_event->is_enabled = enable_on_exec;
+		cpu_event->is_away = false;
 	}
-	errnum = lanes_open(lanes, (int)pid, 0);
+	errnum = cpu_events_open(cpu_events, (int)pid, 0);
 	return !errnum || fail_errno(error, errnum, "cannot attach to the next run");
 }
 
-bool perf_lane_enable(struct perf_lane *lane, bool enable, GError **error)
+bool perf_cpu_event_enable(struct perf_cpu_event *cpu_event, bool enable, GError **error)
 {
 	unsigned long request = enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
-	bool has_failed = lane->starter_fd >= 0 && ioctl(lane->starter_fd, request, 0);
+	bool has_failed = cpu_event->starter_fd >= 0 && ioctl(cpu_event->starter_fd, request, 0);
 
-	lane->is_enabled = enable;
-	if (lane->channel)
-		channel_enable(lane->channel, enable);
-	array_for_each(const int, fd, lane->fds)
+	cpu_event->is_enabled = enable;
+	if (cpu_event->channel)
+		channel_enable(cpu_event->channel, enable);
+	array_for_each(const int, fd, cpu_event->fds)
 		has_failed = has_failed || ioctl(*fd, request, 0);
 	return !has_failed ||
 	       fail_errno(error, errno, "cannot %s a perf event", enable ? "start" : "stop");
 }
 
-bool perf_lanes_enable(GPtrArray *lanes, bool enable, GError **error)
+bool perf_cpu_events_enable(GPtrArray *cpu_events, bool enable, GError **error)
 {
-	pointers_for_each(struct perf_lane, lane, lanes)
-		if (!perf_lane_enable(lane, enable, error))
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+		if (!perf_cpu_event_enable(cpu_event, enable, error))
 			return false;
 	return true;
 }
 
 /* An event that follows a task outlasts its CPU. */
-bool perf_lanes_rejoin(GPtrArray *lanes, const struct target *target, const struct cpu_list *cpus,
-		       GError **error)
+bool perf_cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
+			    const struct cpu_list *cpus, GError **error)
 {
 	g_autoptr(GPtrArray) lacking = g_ptr_array_new();
 	bool is_per_task = perf_follows_tasks(target);
@@ -318,14 +328,14 @@ bool perf_lanes_rejoin(GPtrArray *lanes, const struct target *target, const stru
 	struct target now = *target;
 	int errnum;
 
-	pointers_for_each(struct perf_lane, lane, lanes) {
-		if (!cpu_list_has(cpus, lane->cpu) || (is_per_task && !lane->is_away))
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+		if (!cpu_list_has(cpus, cpu_event->cpu) || (is_per_task && !cpu_event->is_away))
 			continue;
-		lane_retire(lane);
-		lane->attr.enable_on_exec = 0;
-		lane->attr.disabled = !lane->is_enabled;
-		lane->is_away = false;
-		g_ptr_array_add(lacking, lane);
+		cpu_event_retire(cpu_event);
+		cpu_event->attr.enable_on_exec = 0;
+		cpu_event->attr.disabled = !cpu_event->is_enabled;
+		cpu_event->is_away = false;
+		g_ptr_array_add(lacking, cpu_event);
 	}
 	if (!lacking->len)
 		return true;
@@ -337,25 +347,25 @@ bool perf_lanes_rejoin(GPtrArray *lanes, const struct target *target, const stru
 	return !errnum || fail_perf(error, errnum, target);
 }
 
-void perf_lane_end_starter(struct perf_lane *lane)
+void perf_cpu_event_end_starter(struct perf_cpu_event *cpu_event)
 {
-	fd_close(&lane->starter_fd);
+	fd_close(&cpu_event->starter_fd);
 }
 
-struct perf_counts perf_lane_count(const struct perf_lane *lane)
+struct perf_counts perf_cpu_event_count(const struct perf_cpu_event *cpu_event)
 {
-	struct perf_counts sum = lane->retired;
+	struct perf_counts sum = cpu_event->retired;
 
-	if (lane->channel)
-		return channel_count(lane->channel, lane->cpu);
-	for (guint i = 0; i < lane->fds->len; i++) {
+	if (cpu_event->channel)
+		return channel_count(cpu_event->channel, cpu_event->cpu);
+	for (guint i = 0; i < cpu_event->fds->len; i++) {
 		struct perf_counts counts = {};
 
-		if (read(g_array_index(lane->fds, int, i), &counts, sizeof(counts)) <= 0)
+		if (read(g_array_index(cpu_event->fds, int, i), &counts, sizeof(counts)) <= 0)
 			continue;
 		sum.lost += counts.lost;
 		/* The timers of a mix all count the same time. */
-		if (i && lane->mix.count)
+		if (i && cpu_event->mix.count)
 			continue;
 		sum.count += counts.count;
 		sum.enabled_ns += counts.enabled_ns;
@@ -364,35 +374,36 @@ struct perf_counts perf_lane_count(const struct perf_lane *lane)
 	return sum;
 }
 
-void perf_lane_wake(struct perf_lane *lane)
+void perf_cpu_event_wake(struct perf_cpu_event *cpu_event)
 {
-	if (perf_ring_fill(&lane->ring) >= lane->wake_fill && !lane->is_woken) {
-		lane->is_woken = true;
-		eventfd_write(lane->ring_fd, 1);
+	if (perf_ring_fill(&cpu_event->ring) >= cpu_event->wake_fill && !cpu_event->is_woken) {
+		cpu_event->is_woken = true;
+		eventfd_write(cpu_event->ring_fd, 1);
 	}
 }
 
-void perf_lane_refresh(struct perf_lane *lane)
+void perf_cpu_event_refresh(struct perf_cpu_event *cpu_event)
 {
 	eventfd_t count;
 
-	/* The read fails if perf_lane_wake() is half done, and then another wake-up follows. */
-	if (lane->is_woken && !eventfd_read(lane->ring_fd, &count))
-		lane->is_woken = false;
-	perf_ring_refresh(&lane->ring);
+	/* The read fails if perf_cpu_event_wake() is half done, and then another wake-up follows.
+	 */
+	if (cpu_event->is_woken && !eventfd_read(cpu_event->ring_fd, &count))
+		cpu_event->is_woken = false;
+	perf_ring_refresh(&cpu_event->ring);
 }
 
-bool perf_lane_is_second(struct perf_lane *lane, u32 tid, u64 id, u64 time_ns)
+bool perf_cpu_event_is_second(struct perf_cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns)
 {
 	u64 chosen;
 
 	/* Forgetting keeps the table small, and frees a TID for its next thread. */
-	if (time_ns > lane->chosen_ns + NS_PER_S) {
-		table_clear(&lane->chosen_ids);
-		lane->chosen_ns = time_ns;
+	if (time_ns > cpu_event->chosen_ns + NS_PER_S) {
+		table_clear(&cpu_event->chosen_ids);
+		cpu_event->chosen_ns = time_ns;
 	}
-	chosen = table_get(&lane->chosen_ids, tid);
+	chosen = table_get(&cpu_event->chosen_ids, tid);
 	if (!chosen)
-		table_put(&lane->chosen_ids, tid, id);
+		table_put(&cpu_event->chosen_ids, tid, id);
 	return chosen && chosen != id;
 }

@@ -7,7 +7,7 @@
 #include "record/perf_events/family.h"
 #include "record/perf_events/perf_attr.h"
 
-struct perf_lane {
+struct perf_cpu_event {
 	struct perf_event_attr attr;
 	const char *filter; /* of a tracepoint's samples, or NULL */
 	u32 cpu;
@@ -37,50 +37,54 @@ struct perf_lane {
 };
 
 /* Lanes are kept in a GPtrArray from here, which frees them. */
-GPtrArray *perf_lanes_new(void);
+GPtrArray *perf_cpu_events_new(void);
 
-static inline struct perf_lane *perf_lane_at(const GPtrArray *lanes, u32 index)
+static inline struct perf_cpu_event *perf_cpu_event_at(const GPtrArray *cpu_events, u32 index)
 {
-	return lanes->pdata[index];
+	return cpu_events->pdata[index];
 }
 
-struct perf_lane *perf_lanes_add(GPtrArray *lanes, const struct perf_event_attr *attr, u32 cpu);
+struct perf_cpu_event *perf_cpu_events_add(GPtrArray *cpu_events,
+					   const struct perf_event_attr *attr, u32 cpu);
 /* One on each CPU, online or not, whichever are sampled. */
-bool perf_lanes_add_everywhere(GPtrArray *lanes, const struct perf_event_attr *attr,
-			       GError **error);
+bool perf_cpu_events_add_everywhere(GPtrArray *cpu_events, const struct perf_event_attr *attr,
+				    GError **error);
 
 /*
  * Gives each lane a ring of @*size, or of less down to @least_size where locked memory is short.
  * A ring is readable once it is 1/@wake_divisor full; with 0, once it is not empty.
  */
-bool perf_lanes_map(GPtrArray *lanes, const struct target *target, u64 *size, u64 least_size,
-		    u64 wake_divisor, GError **error);
-bool perf_lanes_attach(GPtrArray *lanes, const struct target *target, GError **error);
+bool perf_cpu_events_map(GPtrArray *cpu_events, const struct target *target, u64 *size,
+			 u64 least_size, u64 wake_divisor, GError **error);
+bool perf_cpu_events_attach(GPtrArray *cpu_events, const struct target *target, GError **error);
 /* Drops the tasks so far, and attaches to a held command. */
-bool perf_lanes_move(GPtrArray *lanes, u32 pid, bool enable_on_exec, GError **error);
-bool perf_lanes_enable(GPtrArray *lanes, bool enable, GError **error);
+bool perf_cpu_events_move(GPtrArray *cpu_events, u32 pid, bool enable_on_exec, GError **error);
+bool perf_cpu_events_enable(GPtrArray *cpu_events, bool enable, GError **error);
 /* Opens the events that @cpus have lost or refused while they were offline. */
-bool perf_lanes_rejoin(GPtrArray *lanes, const struct target *target, const struct cpu_list *cpus,
-		       GError **error);
+bool perf_cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
+			    const struct cpu_list *cpus, GError **error);
 
-bool perf_lane_enable(struct perf_lane *lane, bool enable, GError **error);
+bool perf_cpu_event_enable(struct perf_cpu_event *cpu_event, bool enable, GError **error);
 
-void perf_lane_end_starter(struct perf_lane *lane);
-struct perf_counts perf_lane_count(const struct perf_lane *lane);
+void perf_cpu_event_end_starter(struct perf_cpu_event *cpu_event);
+struct perf_counts perf_cpu_event_count(const struct perf_cpu_event *cpu_event);
 /* For the forwarder, after it has written: makes the ring readable if it is full enough. */
-void perf_lane_wake(struct perf_lane *lane);
+void perf_cpu_event_wake(struct perf_cpu_event *cpu_event);
 /* For the reader: perf_ring_refresh(), which also answers a wake-up. */
-void perf_lane_refresh(struct perf_lane *lane);
-bool perf_lane_is_second(struct perf_lane *lane, u32 tid, u64 id, u64 time_ns);
+void perf_cpu_event_refresh(struct perf_cpu_event *cpu_event);
+bool perf_cpu_event_is_second(struct perf_cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns);
 
 /* Whether a record that event @id wrote for @tid repeats another event's. */
-static inline bool perf_lane_repeats(struct perf_lane *lane, u32 tid, u64 id, u64 time_ns)
+static inline bool perf_cpu_event_repeats(struct perf_cpu_event *cpu_event, u32 tid, u64 id,
+					  u64 time_ns)
 {
-	return G_UNLIKELY(lane->may_overlap) && perf_lane_is_second(lane, tid, id, time_ns);
+	return G_UNLIKELY(cpu_event->may_overlap) &&
+	       perf_cpu_event_is_second(cpu_event, tid, id, time_ns);
 }
 
 /* Whether a record of process @pid is about somebody else than the target. */
-static inline bool perf_lane_strays(struct perf_lane *lane, u32 pid, u64 time_ns)
+static inline bool perf_cpu_event_strays(struct perf_cpu_event *cpu_event, u32 pid, u64 time_ns)
 {
-	return G_UNLIKELY(lane->family.family) && !family_has(&lane->family, pid, time_ns);
+	return G_UNLIKELY(cpu_event->family.family) &&
+	       !family_has(&cpu_event->family, pid, time_ns);
 }

@@ -23,10 +23,10 @@
 /* What a recording will open, if its source is driverless. */
 struct demand {
 	u64 threads;
-	u64 cpus;   /* present */
-	u64 events; /* on each thread */
-	u64 lanes;  /* the same, times the CPUs that each is on */
-	u64 clocks; /* the lanes among them that only tell multiplexing */
+	u64 cpus;	/* present */
+	u64 events;	/* on each thread */
+	u64 cpu_events; /* the same, times the CPUs that each is on */
+	u64 clocks;	/* the lanes among them that only tell multiplexing */
 };
 
 static struct demand demand_find(const struct target *target, const struct source_request *request)
@@ -34,25 +34,25 @@ static struct demand demand_find(const struct target *target, const struct sourc
 	const struct record_settings *settings = request->settings;
 	u64 sampled = settings->metrics ? settings->metrics->events.count : request->events.count;
 	bool sees_kernel =
-		situation_is_privileged() || proc_read_setting("perf_event_paranoid", 2) < 2;
+		environment_is_privileged() || proc_read_setting("perf_event_paranoid", 2) < 2;
 	u64 everywhere = 1 + (settings->context_switches ? 1 + sees_kernel : 0);
 	struct demand demand = { .threads = target_count_threads(target),
 				 .cpus = cpus_count_present(),
 				 .events = sampled + everywhere };
 
 	demand.clocks = processor_has_perf_pmu() ? target->cpu_count : 0;
-	demand.lanes = everywhere * demand.cpus + sampled * target->cpu_count + demand.clocks;
+	demand.cpu_events = everywhere * demand.cpus + sampled * target->cpu_count + demand.clocks;
 	return demand;
 }
 
 static u64 inherited_files(const struct demand *demand)
 {
-	return (demand->threads + 1) * demand->lanes + OTHER_FILES;
+	return (demand->threads + 1) * demand->cpu_events + OTHER_FILES;
 }
 
 static u64 forwarded_files(const struct demand *demand)
 {
-	return demand->threads * demand->events + demand->lanes + OTHER_FILES;
+	return demand->threads * demand->events + demand->cpu_events + OTHER_FILES;
 }
 
 /* Leaves room for more threads: three times as many where it can, or else an eighth. 0 for none. */
@@ -102,7 +102,7 @@ static bool reach_choose_own(struct target *target, struct demand *demand, u64 f
 	/* Without clocks, the time on CPUs that are not sampled would pass for multiplexing. */
 	if (inherited_files(demand) > file_limit && target->cpu_count == demand->cpus) {
 		target->lacks_files = true;
-		demand->lanes -= demand->clocks;
+		demand->cpu_events -= demand->clocks;
 	}
 	if (inherited_files(demand) <= file_limit && (ring_size < USEFUL_RING_SIZE || !counts_lost))
 		return true;

@@ -13,7 +13,7 @@
 #define TRIAL_COUNTER CAPTURE_MAX_COUNTED
 
 /* What one process has in the map for one function. */
-struct ledger_line {
+struct state_line {
 	struct uprobe_key key;
 	u64 seen;
 	u64 owed; /* of those, made while sampling and not yet added: the process may be ours */
@@ -23,7 +23,7 @@ struct counting {
 	struct recording *recording;
 	struct uprobes uprobes;
 	GArray *functions;   /* struct record_calls, by counter */
-	GHashTable *lines;   /* struct ledger_line, by its key */
+	GHashTable *lines;   /* struct state_line, by its key */
 	GHashTable *members; /* the PIDs of the target */
 	bool is_paused;
 	bool has_news;
@@ -90,11 +90,11 @@ static bool site_probe(struct counting *counting, const struct call_site *site, 
 static void lines_update(struct counting *counting, const GArray *keys)
 {
 	array_for_each(const struct uprobe_key, key, keys) {
-		struct ledger_line *line = g_hash_table_lookup(counting->lines, key);
+		struct state_line *line = g_hash_table_lookup(counting->lines, key);
 		u64 hits = uprobes_read(&counting->uprobes, *key);
 
 		if (!line) {
-			line = g_new0(struct ledger_line, 1);
+			line = g_new0(struct state_line, 1);
 			line->key = *key;
 			g_hash_table_add(counting->lines, line);
 		}
@@ -158,7 +158,7 @@ static bool process_is_gone(u32 pid)
 	return pid && kill((pid_t)pid, 0) && errno == ESRCH;
 }
 
-static void line_settle(struct counting *counting, struct ledger_line *line)
+static void line_settle(struct counting *counting, struct state_line *line)
 {
 	u32 pid = line->key.pid;
 	struct record_calls *function;
@@ -186,7 +186,7 @@ static void harvest(struct counting *counting)
 	g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
 	g_autoptr(GList) members = g_hash_table_get_keys(counting->members);
 	g_autoptr(GArray) keys = NULL;
-	struct ledger_line *line;
+	struct state_line *line;
 	GHashTableIter lines;
 
 	for (GList *member = members; member; member = member->next)
@@ -282,7 +282,7 @@ static void counting_finish(void *part)
 	distortion_judge(part);
 }
 
-const struct part_ops calls_part = {
+const struct recorder_plugin call_counts_plugin = {
 	.open = counting_open,
 	.start = counting_start,
 	.tick = counting_tick,

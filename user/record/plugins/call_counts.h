@@ -4,4 +4,4 @@
 #include "record/plugins/plugin.h"
 
 /* Counts the calls of the settings' call_sites. */
-extern const struct part_ops calls_part;
+extern const struct recorder_plugin call_counts_plugin;

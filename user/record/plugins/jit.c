@@ -13,7 +13,7 @@
 #define MAP_INTERVAL_NS (10 * NS_PER_MS)
 #define STEPS_PER_TICK 16
 
-struct jit_part {
+struct jit_plugin {
 	struct recording *recording;
 	GHashTable *processes; /* by PID */
 	int timer_fd;
@@ -46,14 +46,14 @@ static void map_read(void *pid, void *jit, void *context)
 
 static void timer_expire(void *context)
 {
-	struct jit_part *part = context;
+	struct jit_plugin *part = context;
 	u64 count;
 
 	if (read(part->timer_fd, &count, sizeof(count)) > 0)
 		g_hash_table_foreach(part->processes, map_read, NULL);
 }
 
-static void timer_set(struct jit_part *part, bool runs)
+static void timer_set(struct jit_plugin *part, bool runs)
 {
 	struct timespec interval = { .tv_nsec = runs ? MAP_INTERVAL_NS : 0 };
 
@@ -63,7 +63,7 @@ static void timer_set(struct jit_part *part, bool runs)
 	part->timer_runs = runs;
 }
 
-static const struct process *process_of(const struct jit_part *part, u32 pid)
+static const struct process *process_of(const struct jit_plugin *part, u32 pid)
 {
 	return timeline_process(recording_timeline(part->recording), pid, UINT64_MAX);
 }
@@ -81,7 +81,7 @@ static bool may_be_compiled(const char *path, const struct file_id *id)
 	       !g_str_has_prefix(path, "[uprobes");
 }
 
-static void mapping_note(struct jit_part *part, const struct process *process, const char *path)
+static void mapping_note(struct jit_plugin *part, const struct process *process, const char *path)
 {
 	void *key = GUINT_TO_POINTER(process->pid);
 	struct jit_process *jit = g_hash_table_lookup(part->processes, key);
@@ -101,11 +101,11 @@ static void mapping_note(struct jit_part *part, const struct process *process, c
 static bool jit_open(struct recording *recording, void **result, GError **error)
 {
 	int timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
-	struct jit_part *part;
+	struct jit_plugin *part;
 
 	if (timer_fd < 0)
 		return fail_errno(error, errno, "cannot make a timer");
-	*result = part = g_new0(struct jit_part, 1);
+	*result = part = g_new0(struct jit_plugin, 1);
 	part->recording = recording;
 	part->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)jit_process_free);
 	part->timer_fd = timer_fd;
@@ -140,7 +140,7 @@ static void jit_process_sampled(void *part, u32 pid)
 
 static void jit_tick(void *context, u64 now_ns)
 {
-	struct jit_part *part = context;
+	struct jit_plugin *part = context;
 	bool has_map = false;
 	GHashTableIter each;
 	void *value;
@@ -170,7 +170,7 @@ static gboolean process_finish(void *pid, void *jit, void *context)
 
 static void jit_finish(void *context)
 {
-	struct jit_part *part = context;
+	struct jit_plugin *part = context;
 
 	g_hash_table_foreach_remove(part->processes, process_finish, NULL);
 	timer_set(part, false);
@@ -178,7 +178,7 @@ static void jit_finish(void *context)
 
 static void jit_close(void *context)
 {
-	struct jit_part *part = context;
+	struct jit_plugin *part = context;
 
 	recording_unwatch(part->recording, part->timer_fd);
 	fd_close(&part->timer_fd);
@@ -186,7 +186,7 @@ static void jit_close(void *context)
 	g_free(part);
 }
 
-const struct part_ops jit_part = {
+const struct recorder_plugin jit_plugin = {
 	.open = jit_open,
 	.tick = jit_tick,
 	.observe = jit_observe,

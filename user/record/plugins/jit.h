@@ -4,4 +4,4 @@
 #include "record/plugins/plugin.h"
 
 /* Copies the names that JIT compilers write into the capture. */
-extern const struct part_ops jit_part;
+extern const struct recorder_plugin jit_plugin;

@@ -7,8 +7,8 @@
 #include "record/settings.h"
 
 /*
- * How something joins a recording: a file with one struct part_ops, and a row in parts.c. Every
- * call in either direction is made on the recording's thread, which drains no samples: it may
+ * How something joins a recording: a file with one struct recorder_plugin, and a row in parts.c.
+ * Every call in either direction is made on the recording's thread, which drains no samples: it may
  * read files, but while it is busy mappings and signals wait.
  */
 struct recording;
@@ -16,7 +16,7 @@ struct recording;
 #define RECORDING_TICK_NS (300 * NS_PER_MS)
 
 /* Any of these may be NULL. They are listed in the order of a recording. */
-struct part_ops {
+struct recorder_plugin {
 	/*
 	 * Before the command is forked, the source is opened or any file is touched. A failure
 	 * refuses the recording. A part that leaves @*part NULL gets no further call.

@@ -11,14 +11,14 @@
 #include "record/plugins/usage.h"
 #include "record/state.h"
 
-static const struct part_ops *const all_parts[] = {
-	&take_pmu_part, &rate_limit_part, &jit_part,   &store_part, &regions_part,
-	&calls_part,	&steal_part,	  &usage_part, NULL,
+static const struct recorder_plugin *const all_parts[] = {
+	&take_pmu_plugin,    &rate_limit_plugin, &jit_plugin,	&store_plugin, &regions_plugin,
+	&call_counts_plugin, &steal_time_plugin, &usage_plugin, NULL,
 };
 
-bool parts_open(struct recording *recording, GError **error)
+bool plugins_open(struct recording *recording, GError **error)
 {
-	for (const struct part_ops *const *ops = all_parts; *ops; ops++) {
+	for (const struct recorder_plugin *const *ops = all_parts; *ops; ops++) {
 		struct part part = { .ops = *ops };
 
 		if (!part.ops->open(recording, &part.state, error))
@@ -29,7 +29,7 @@ bool parts_open(struct recording *recording, GError **error)
 	return true;
 }
 
-bool parts_start(struct recording *recording, GError **error)
+bool plugins_start(struct recording *recording, GError **error)
 {
 	array_for_each(const struct part, part, recording->parts)
 		if (part->ops->start && !part->ops->start(part->state, error))
@@ -93,7 +93,7 @@ void recording_submit(struct recording *recording, const struct record *record)
 	if (record_is_fact(record))
 		capture_write(recording->writer, record);
 	else
-		sorter_add(&recording->sorter, record);
+		record_sorter_add(&recording->sorter, record);
 }
 
 void recording_warn(struct recording *recording, const char *format, ...)
@@ -115,7 +115,7 @@ void recording_set_paused(struct recording *recording, bool paused)
 	if (recording->is_sampling == !paused || (!paused && recording->result.end))
 		return;
 	recording->is_sampling = !paused;
-	parts_call(recording, paused, paused);
+	plugins_call(recording, paused, paused);
 	if (!(paused ? source_pause : source_resume)(recording->source, &error))
 		recording_fail(recording, error);
 }

@@ -308,7 +308,7 @@ static bool rate_limit_start(void *part, GError **error)
 	return true;
 }
 
-const struct part_ops rate_limit_part = {
+const struct recorder_plugin rate_limit_plugin = {
 	.open = rate_limit_open,
 	.start = rate_limit_start,
 	.close = rate_limit_close,

@@ -80,7 +80,7 @@ static void steal_finish(void *part)
 	recording_submit(steal->recording, &(struct record){ .type = RECORD_STEAL, .steal = sum });
 }
 
-const struct part_ops steal_part = {
+const struct recorder_plugin steal_time_plugin = {
 	.open = steal_open,
 	.start = steal_start,
 	.finish = steal_finish,

@@ -5,4 +5,4 @@
 #include "record/plugins/plugin.h"
 
 /* Measures how much of the sampled CPUs' time a hypervisor takes away. */
-extern const struct part_ops steal_part;
+extern const struct recorder_plugin steal_time_plugin;

@@ -154,7 +154,7 @@ static bool take_pmu_start(void *part, GError **error)
 	return true;
 }
 
-const struct part_ops take_pmu_part = {
+const struct recorder_plugin take_pmu_plugin = {
 	.open = take_pmu_open,
 	.start = take_pmu_start,
 	.close = take_pmu_close,

@@ -4,4 +4,4 @@
 #include "record/plugins/plugin.h"
 
 /* --take-pmu: the NMI watchdog is off for as long as the recording has the counters. */
-extern const struct part_ops take_pmu_part;
+extern const struct recorder_plugin take_pmu_plugin;

@@ -136,7 +136,7 @@ static bool fail_probe(GError **error, int errnum)
 		return fail_advising(error,
 				     REMEDIES(remedy_sudo(),
 					      { "give a container --privileged",
-						!situation_has_capability(CAP_SYS_ADMIN) },
+						!environment_has_capability(CAP_SYS_ADMIN) },
 					      remedy_leave_sandbox()),
 				     "uprobes need root's privileges");
 	if (errnum == KERNEL_ENOTSUPP || errnum == ENOEXEC)

@@ -82,7 +82,7 @@ static void usage_finish(void *part)
 	recording_submit(recording, &(struct record){ .type = RECORD_USAGE, .usage = usage });
 }
 
-const struct part_ops usage_part = {
+const struct recorder_plugin usage_plugin = {
 	.open = usage_open,
 	.start = usage_start,
 	.finish = usage_finish,

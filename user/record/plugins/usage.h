@@ -4,4 +4,4 @@
 
 #include "record/plugins/plugin.h"
 
-extern const struct part_ops usage_part;
+extern const struct recorder_plugin usage_plugin;

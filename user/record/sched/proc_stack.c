@@ -32,7 +32,7 @@ static const u8 register_numbers[CALL_FIELD_COUNT] = { 5, 4, 1, 10, 8, 9, 7, 16 
 static const u8 register_numbers[CALL_FIELD_COUNT] = { 0, 1, 2, 3, 4, 5, 31, 32 };
 #endif
 
-struct peeker {
+struct proc_stack {
 	enum call_graph call_graph;
 	u32 stack_size;
 	bool can_look;
@@ -43,15 +43,15 @@ struct peeker {
 	u8 bytes[MAX_STACK_SIZE];
 };
 
-struct peeker *peeker_new(enum call_graph call_graph, u32 stack_size)
+struct proc_stack *proc_stack_new(enum call_graph call_graph, u32 stack_size)
 {
-	struct peeker *peeker = g_new0(struct peeker, 1);
+	struct proc_stack *proc_stack = g_new0(struct proc_stack, 1);
 
-	peeker->call_graph = call_graph;
-	peeker->stack_size = (u32)MIN(stack_size ?: MAX_STACK_SIZE, MAX_STACK_SIZE);
-	peeker->can_look = proc_is_ours();
-	peeker->tops.codes.may_read = true;
-	return peeker;
+	proc_stack->call_graph = call_graph;
+	proc_stack->stack_size = (u32)MIN(stack_size ?: MAX_STACK_SIZE, MAX_STACK_SIZE);
+	proc_stack->can_look = proc_is_ours();
+	proc_stack->tops.codes.may_read = true;
+	return proc_stack;
 }
 
 static char *task_file_read(const struct sample *who, const char *name)
@@ -90,33 +90,34 @@ static u32 memory_read(u32 tid, u64 addr, u8 *bytes, u32 size)
 	return (u32)MAX(done, 0);
 }
 
-static void stack_read(struct peeker *peeker, struct sample *sample, const u64 *fields)
+static void stack_read(struct proc_stack *proc_stack, struct sample *sample, const u64 *fields)
 {
-	struct stack_extent *extent = &peeker->extent;
+	struct stack_extent *extent = &proc_stack->extent;
 
 	for (size_t i = 0; i < CALL_FIELD_COUNT; i++)
-		peeker->registers[register_numbers[i]] = fields[i];
-	peeker->stack = (struct sample_stack){
-		.registers = peeker->registers,
+		proc_stack->registers[register_numbers[i]] = fields[i];
+	proc_stack->stack = (struct sample_stack){
+		.registers = proc_stack->registers,
 		.register_count = REGISTER_COUNT,
 		.register_set = REGISTER_SET,
 		.extents = extent,
 		.cut = STACK_CUT_FAULT,
 	};
-	sample->stack = &peeker->stack;
-	if (peeker->call_graph != CALL_GRAPH_RAW)
+	sample->stack = &proc_stack->stack;
+	if (proc_stack->call_graph != CALL_GRAPH_RAW)
 		return;
-	*extent = (struct stack_extent){ .addr = fields[CALL_SP], .bytes = peeker->bytes };
-	extent->size = memory_read(sample->tid, extent->addr, peeker->bytes, peeker->stack_size);
-	if (extent->size == peeker->stack_size)
-		peeker->stack.cut =
+	*extent = (struct stack_extent){ .addr = fields[CALL_SP], .bytes = proc_stack->bytes };
+	extent->size =
+		memory_read(sample->tid, extent->addr, proc_stack->bytes, proc_stack->stack_size);
+	if (extent->size == proc_stack->stack_size)
+		proc_stack->stack.cut =
 			extent->size < MAX_STACK_SIZE ? STACK_CUT_REQUEST : STACK_CUT_SOURCE;
-	peeker->stack.extent_count = extent->size > 0;
+	proc_stack->stack.extent_count = extent->size > 0;
 	/* The thread is in the kernel, and may have run an exec since its registers were read. */
 	stack_top_trim(
-		&peeker->tops,
+		&proc_stack->tops,
 		&(struct sample){ .pid = sample->pid, .tid = sample->tid, .mode = MODE_KERNEL },
-		&peeker->stack, extent);
+		&proc_stack->stack, extent);
 }
 
 /* Only a file on a disk makes a read or a write I/O. */
@@ -193,14 +194,14 @@ static enum wait_kind kind_of_call(const struct sample *who, long number, u64 ar
 	}
 }
 
-bool peek_place(struct peeker *peeker, struct record_stint *place)
+bool proc_stack_read(struct proc_stack *proc_stack, struct record_sched_interval *place)
 {
 	struct sample *sample = &place->sample;
 	u64 fields[CALL_FIELD_COUNT] = {};
 	g_autofree char *function = NULL;
 	long number;
 
-	if (!peeker->can_look)
+	if (!proc_stack->can_look)
 		return false;
 	function = task_file_read(sample, "wchan");
 	number = call_read(sample, fields);
@@ -218,7 +219,7 @@ bool peek_place(struct peeker *peeker, struct record_stint *place)
 	sample->ip = fields[CALL_PC];
 	sample->mode = MODE_USER;
 	sample->stack = NULL;
-	if (sample->ip && peeker->call_graph)
-		stack_read(peeker, sample, fields);
+	if (sample->ip && proc_stack->call_graph)
+		stack_read(proc_stack, sample, fields);
 	return sample->ip || place->kind;
 }

@@ -4,12 +4,12 @@
 #include "capture/record.h"
 
 /* Finds through /proc where a blocked thread is, without stopping it. g_free() frees one. */
-struct peeker;
+struct proc_stack;
 
-struct peeker *peeker_new(enum call_graph call_graph, u32 stack_size);
+struct proc_stack *proc_stack_new(enum call_graph call_graph, u32 stack_size);
 
 /*
  * Sets the address, stack, kind and argument of @place, whose sample names the thread. They hold
  * until the next call. False if the thread runs, or may not be looked at.
  */
-bool peek_place(struct peeker *peeker, struct record_stint *place);
+bool proc_stack_read(struct proc_stack *proc_stack, struct record_sched_interval *place);

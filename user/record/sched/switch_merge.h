@@ -13,4 +13,4 @@ void switch_merge_free(struct switch_merge *merge);
  * @until_ns must be from before the call. Whatever has caused a record up to then is in the rings
  * too, so no switch is taken before the one that it follows.
  */
-void switch_merge_feed(struct switch_merge *merge, struct ledger *ledger, u64 until_ns);
+void switch_merge_feed(struct switch_merge *merge, struct thread_states *states, u64 until_ns);

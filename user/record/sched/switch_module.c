@@ -44,7 +44,7 @@ static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 p
 }
 
 static void place_take(struct module_ring *reader, const struct blip_switch *record,
-		       struct switch_event event, struct ledger *ledger)
+		       struct switch_event event, struct thread_states *states)
 {
 	const u64 *chain = (const u64 *)(record + 1);
 	struct sample_stack stack = {};
@@ -63,16 +63,17 @@ static void place_take(struct module_ring *reader, const struct blip_switch *rec
 	} else if (stack.register_count) {
 		event.sample.ip = stack.registers[pc_numbers[stack.register_set]];
 	}
-	ledger_take(ledger, &event);
+	thread_states_take(states, &event);
 }
 
-static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes, struct ledger *ledger)
+static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes,
+		      struct thread_states *states)
 {
 	const struct blip_switch *record = bytes;
 	struct switch_event event;
 
 	if (record->header.type == BLIP_RECORD_LOST)
-		ledger_count_lost(ledger, ((const struct blip_lost *)bytes)->count);
+		thread_states_count_lost(states, ((const struct blip_lost *)bytes)->count);
 	if (record->header.type != BLIP_RECORD_SWITCH ||
 	    record->header.event >= G_N_ELEMENTS(kinds))
 		return;
@@ -89,8 +90,8 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes, str
 		.by_interrupt = record->header.flags & BLIP_SWITCH_BY_INTERRUPT,
 	};
 	if (record->header.flags & BLIP_SWITCH_PLACE)
-		place_take(reader_of(feed, ring), record, event, ledger);
-	ledger_take(ledger, &event);
+		place_take(reader_of(feed, ring), record, event, states);
+	thread_states_take(states, &event);
 }
 
 static void feed_close(struct switch_feed *feed)

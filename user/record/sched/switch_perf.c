@@ -39,8 +39,8 @@ struct ring_losses {
 struct perf_feed {
 	struct switch_feed feed;
 	const struct target *target;
-	GPtrArray *lanes[PART_COUNT]; /* each empty or by CPU; the rings are in this order */
-	struct perf_lane **ring_lanes;
+	GPtrArray *cpu_events[PART_COUNT]; /* each empty or by CPU; the rings are in this order */
+	struct perf_cpu_event **ring_events;
 	struct ring_losses *losses;
 	struct perf_stack *decoder;
 	bool has_user_stacks;
@@ -58,7 +58,7 @@ struct perf_stack_sample {
 
 static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 position)
 {
-	struct perf_ring *buffer = &((struct perf_feed *)feed)->ring_lanes[ring]->ring;
+	struct perf_ring *buffer = &((struct perf_feed *)feed)->ring_events[ring]->ring;
 	const struct perf_event_header *header = perf_ring_at(buffer, position);
 
 	return (struct switch_record){ header, header->size, perf_ids_of(header)->time_ns };
@@ -91,13 +91,13 @@ static bool birth_take(const struct perf_feed *self, const struct perf_task *rec
 	return self->target->follows_children || record->pid == record->parent_pid;
 }
 
-static bool event_decode(struct perf_feed *self, const struct perf_lane *lane,
+static bool event_decode(struct perf_feed *self, const struct perf_cpu_event *cpu_event,
 			 const struct perf_event_header *header, struct switch_event *event)
 {
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
-		if (lane->attr.type == PERF_TYPE_TRACEPOINT)
-			return perf_wakes_decode(&self->wakes, lane->attr.config,
+		if (cpu_event->attr.type == PERF_TYPE_TRACEPOINT)
+			return perf_wakes_decode(&self->wakes, cpu_event->attr.config,
 						 ((const struct perf_stack_sample *)header)->fields,
 						 event);
 		if (event->sample.tid)
@@ -123,28 +123,29 @@ static bool event_decode(struct perf_feed *self, const struct perf_lane *lane,
 	}
 }
 
-static void losses_count(struct ring_losses *losses, struct ledger *ledger)
+static void losses_count(struct ring_losses *losses, struct thread_states *states)
 {
 	u64 total = MAX(losses->announced, losses->at_pause);
 
-	ledger_count_lost(ledger, total - losses->counted);
+	thread_states_count_lost(states, total - losses->counted);
 	losses->counted = total;
 }
 
-static void feed_count_lost(struct switch_feed *feed, struct ledger *ledger)
+static void feed_count_lost(struct switch_feed *feed, struct thread_states *states)
 {
 	for (u32 ring = 0; ring < feed->rings->len; ring++)
-		losses_count(&((struct perf_feed *)feed)->losses[ring], ledger);
+		losses_count(&((struct perf_feed *)feed)->losses[ring], states);
 }
 
-static void feed_take(struct switch_feed *feed, u32 ring, const void *record, struct ledger *ledger)
+static void feed_take(struct switch_feed *feed, u32 ring, const void *record,
+		      struct thread_states *states)
 {
 	struct perf_feed *self = (struct perf_feed *)feed;
-	struct perf_lane *lane = self->ring_lanes[ring];
+	struct perf_cpu_event *cpu_event = self->ring_events[ring];
 	const struct perf_event_header *header = record;
 	const struct perf_ids *ids = perf_ids_of(header);
 	struct switch_event event = {
-		.sample = { .time_ns = ids->time_ns, .cpu = (u16)lane->cpu },
+		.sample = { .time_ns = ids->time_ns, .cpu = (u16)cpu_event->cpu },
 	};
 
 	/* A task at the very end of its exit has no IDs any more. */
@@ -153,16 +154,16 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *record, st
 		event.sample.tid = ids->tid;
 	}
 	/* A lost stack shows in its wait. */
-	if (header->type == PERF_RECORD_LOST && !lane->attr.sample_regs_user) {
+	if (header->type == PERF_RECORD_LOST && !cpu_event->attr.sample_regs_user) {
 		self->losses[ring].announced += ((const struct perf_lost *)header)->count;
-		losses_count(&self->losses[ring], ledger);
+		losses_count(&self->losses[ring], states);
 		/* The merge cannot see that a thread's own ring was full. */
-		if (lane->channel)
-			ledger_lose(ledger, 0, ids->time_ns, LOSS_RING_FULL);
-	} else if (!perf_lane_strays(lane, ids->pid, ids->time_ns) &&
-		   !perf_lane_repeats(lane, ids->tid, ids->id, ids->time_ns) &&
-		   event_decode(self, lane, header, &event)) {
-		ledger_take(ledger, &event);
+		if (cpu_event->channel)
+			thread_states_lose(states, 0, ids->time_ns, LOSS_RING_FULL);
+	} else if (!perf_cpu_event_strays(cpu_event, ids->pid, ids->time_ns) &&
+		   !perf_cpu_event_repeats(cpu_event, ids->tid, ids->id, ids->time_ns) &&
+		   event_decode(self, cpu_event, header, &event)) {
+		thread_states_take(states, &event);
 	}
 }
 
@@ -174,7 +175,7 @@ static void feed_await(struct switch_feed *feed, u64 time_ns)
 		return;
 	forwarder_await(self->target->forwarder, time_ns);
 	for (u32 ring = 0; ring < feed->rings->len; ring++)
-		perf_lane_refresh(self->ring_lanes[ring]);
+		perf_cpu_event_refresh(self->ring_events[ring]);
 }
 
 static void feed_close(struct switch_feed *feed)
@@ -182,9 +183,9 @@ static void feed_close(struct switch_feed *feed)
 	struct perf_feed *self = (struct perf_feed *)feed;
 
 	for (enum part part = 0; part < PART_COUNT; part++)
-		g_ptr_array_unref(self->lanes[part]);
+		g_ptr_array_unref(self->cpu_events[part]);
 	g_array_unref(feed->rings);
-	g_free(self->ring_lanes);
+	g_free(self->ring_events);
 	g_free(self->losses);
 	g_free(self->decoder);
 	perf_wakes_deinit(&self->wakes);
@@ -199,11 +200,12 @@ static bool feed_enable(struct switch_feed *feed, bool enable, GError **error)
 	self->is_enabled = enable;
 	self->starts_at_exec = false;
 	for (enum part part = PART_COUNT; part-- > first;)
-		if (!perf_lanes_enable(self->lanes[part], enable, error))
+		if (!perf_cpu_events_enable(self->cpu_events[part], enable, error))
 			return false;
 	for (u32 ring = 0; !enable && ring < feed->rings->len; ring++)
-		if (!self->ring_lanes[ring]->attr.sample_regs_user)
-			self->losses[ring].at_pause = perf_lane_count(self->ring_lanes[ring]).lost;
+		if (!self->ring_events[ring]->attr.sample_regs_user)
+			self->losses[ring].at_pause =
+				perf_cpu_event_count(self->ring_events[ring]).lost;
 	return true;
 }
 
@@ -211,8 +213,9 @@ static bool feed_add_command(struct switch_feed *feed, u32 pid, GError **error)
 {
 	struct perf_feed *self = (struct perf_feed *)feed;
 
-	return perf_lanes_move(self->lanes[PART_SWITCHES], pid, self->is_enabled, error) &&
-	       perf_lanes_move(self->lanes[PART_STACKS], pid, self->is_enabled, error);
+	return perf_cpu_events_move(self->cpu_events[PART_SWITCHES], pid, self->is_enabled,
+				    error) &&
+	       perf_cpu_events_move(self->cpu_events[PART_STACKS], pid, self->is_enabled, error);
 }
 
 static bool feed_rejoin(struct switch_feed *feed, const struct cpu_list *cpus, GError **error)
@@ -221,8 +224,9 @@ static bool feed_rejoin(struct switch_feed *feed, const struct cpu_list *cpus, G
 	struct perf_feed *self = (struct perf_feed *)feed;
 
 	for (enum part part = 0; part < PART_COUNT; part++)
-		if (!perf_lanes_rejoin(self->lanes[part],
-				       part >= PART_WAKES ? &everybody : self->target, cpus, error))
+		if (!perf_cpu_events_rejoin(self->cpu_events[part],
+					    part >= PART_WAKES ? &everybody : self->target, cpus,
+					    error))
 			return false;
 	return true;
 }
@@ -255,31 +259,31 @@ static bool part_open(struct perf_feed *self, enum part part, struct perf_event_
 		      const char *filter, const struct target *target, u64 size, GError **error)
 {
 	u64 least_size = MAX((u64)1 << g_bit_storage(2 * attr.sample_stack_user), LEAST_RING_SIZE);
-	GPtrArray *lanes = self->lanes[part];
+	GPtrArray *cpu_events = self->cpu_events[part];
 
 	perf_attr_count_lost(&attr, target, (u32)sched_getcpu());
 	attr.enable_on_exec = self->starts_at_exec && part < PART_WAKES;
-	if (!perf_lanes_add_everywhere(lanes, &attr, error))
+	if (!perf_cpu_events_add_everywhere(cpu_events, &attr, error))
 		return false;
-	pointers_for_each(struct perf_lane, lane, lanes)
-		lane->filter = filter;
-	if (!perf_lanes_map(lanes, target, &size, least_size, WAKE_DIVISOR, error) ||
-	    !perf_lanes_attach(lanes, target, error))
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+		cpu_event->filter = filter;
+	if (!perf_cpu_events_map(cpu_events, target, &size, least_size, WAKE_DIVISOR, error) ||
+	    !perf_cpu_events_attach(cpu_events, target, error))
 		return false;
 	self->feed.ring_size = MAX(self->feed.ring_size, size);
-	pointers_for_each(struct perf_lane, lane, lanes) {
+	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
 		struct switch_ring ring = {
-			.fd = lane->ring_fd,
-			.cpu = lane->cpu,
-			.head = &lane->ring.control->data_head,
-			.tail = &lane->ring.control->data_tail,
+			.fd = cpu_event->ring_fd,
+			.cpu = cpu_event->cpu,
+			.head = &cpu_event->ring.control->data_head,
+			.tail = &cpu_event->ring.control->data_tail,
 			.size = size,
 			.has_switches = part == PART_SWITCHES,
 		};
 		guint count = g_array_append_val(self->feed.rings, ring)->len;
 
-		self->ring_lanes = g_renew(struct perf_lane *, self->ring_lanes, count);
-		self->ring_lanes[count - 1] = lane;
+		self->ring_events = g_renew(struct perf_cpu_event *, self->ring_events, count);
+		self->ring_events[count - 1] = cpu_event;
 	}
 	return true;
 }
@@ -391,7 +395,7 @@ struct switch_feed *perf_switch_feed_open(const struct source_request *request, 
 	self->starts_at_exec =
 		self->target->scope == SCOPE_COMMAND && !request->settings->start_paused;
 	for (enum part part = 0; part < PART_COUNT; part++)
-		self->lanes[part] = perf_lanes_new();
+		self->cpu_events[part] = perf_cpu_events_new();
 	if (switches_attach(self, request, error) && stacks_attach(self, request, error) &&
 	    wakes_attach(self, request, error)) {
 		self->losses = g_new0(struct ring_losses, self->feed.rings->len);

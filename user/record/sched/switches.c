@@ -27,7 +27,7 @@ struct switches {
 	int timer_fd;
 
 	/* The worker's. */
-	struct ledger *ledger;
+	struct thread_states *states;
 	struct switch_merge *merge;
 	bool awaits_exec; /* nothing exists before the first resume that the feed will not tell */
 	u64 peeked_ns;
@@ -43,7 +43,7 @@ static void switches_close(struct source *source)
 	struct switches *self = (struct switches *)source;
 
 	switch_merge_free(self->merge);
-	ledger_free(self->ledger);
+	thread_states_free(self->states);
 	self->feed->ops->close(self->feed);
 	g_array_unref(self->turns);
 	g_array_unref(self->target.pids);
@@ -113,21 +113,21 @@ static bool turn_take(struct switches *self, struct turn *turn)
 	return true;
 }
 
-static void catch_up(struct switches *self, const struct intake *intake)
+static void catch_up(struct switches *self, const struct sample_sink *sink)
 {
 	if (self->feed->ops->count_lost)
-		self->feed->ops->count_lost(self->feed, self->ledger);
+		self->feed->ops->count_lost(self->feed, self->states);
 	for (bool has_turn = true; has_turn;) {
 		struct turn turn;
 
 		has_turn = turn_take(self, &turn);
-		if (intake->discarding)
-			ledger_lose(self->ledger, 0, turn.time_ns, LOSS_DISK_SLOW);
-		switch_merge_feed(self->merge, self->ledger, turn.time_ns);
+		if (sink->discarding)
+			thread_states_lose(self->states, 0, turn.time_ns, LOSS_DISK_SLOW);
+		switch_merge_feed(self->merge, self->states, turn.time_ns);
 		if (has_turn && turn.is_resume)
-			ledger_open(self->ledger, turn.time_ns, !self->awaits_exec);
+			thread_states_open(self->states, turn.time_ns, !self->awaits_exec);
 		else if (has_turn)
-			ledger_close(self->ledger, turn.time_ns);
+			thread_states_close(self->states, turn.time_ns);
 		self->awaits_exec &= !has_turn;
 	}
 }
@@ -167,23 +167,23 @@ static GArray *processes_list(struct switches *self)
 }
 
 /* Finds the threads that wait or run right through, and so cause no event. */
-static void survey(struct switches *self, const struct intake *intake)
+static void survey(struct switches *self, const struct sample_sink *sink)
 {
-	u64 since_ns = ledger_survey_ns(self->ledger);
+	u64 since_ns = thread_states_survey_ns(self->states);
 	g_autoptr(GArray) pids = processes_list(self);
 
 	array_for_each(const u32, pid, pids) {
-		catch_up(self, intake);
-		if (ledger_survey_ns(self->ledger) != since_ns) {
+		catch_up(self, sink);
+		if (thread_states_survey_ns(self->states) != since_ns) {
 			self->surveyed_ns = monotonic_ns();
 			return;
 		}
-		ledger_survey(self->ledger, *pid);
+		thread_states_survey(self->states, *pid);
 	}
-	ledger_end_survey(self->ledger);
+	thread_states_end_survey(self->states);
 }
 
-static void switches_drain(struct source *source, u32 ring, struct intake *intake)
+static void switches_drain(struct source *source, u32 ring, struct sample_sink *sink)
 {
 	struct switches *self = (struct switches *)source;
 	G_GNUC_UNUSED ssize_t size = 0;
@@ -191,13 +191,14 @@ static void switches_drain(struct source *source, u32 ring, struct intake *intak
 
 	if (source->rings[ring].fd == self->timer_fd)
 		size = read(self->timer_fd, &now_ns, sizeof(now_ns));
-	ledger_connect(self->ledger, intake);
-	catch_up(self, intake);
+	thread_states_connect(self->states, sink);
+	catch_up(self, sink);
 	now_ns = monotonic_ns();
-	if (ledger_survey_ns(self->ledger) && now_ns >= self->surveyed_ns + SURVEY_INTERVAL_NS)
-		survey(self, intake);
+	if (thread_states_survey_ns(self->states) &&
+	    now_ns >= self->surveyed_ns + SURVEY_INTERVAL_NS)
+		survey(self, sink);
 	if (now_ns >= self->peeked_ns + PEEK_INTERVAL_NS / 2) {
-		ledger_peek(self->ledger);
+		thread_states_peek(self->states);
 		self->peeked_ns = now_ns;
 	}
 }
@@ -253,7 +254,7 @@ struct source *switches_open(struct switch_feed *feed, const struct source_reque
 		.fact = { usable_cpus_count(request->target), settings->min_wait_ns,
 			  feed->blind_spots },
 		.timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
-		.ledger = ledger_new(&(struct ledger_options){
+		.states = thread_states_new(&(struct thread_states_options){
 			.cpus = &request->target->cpus,
 			.min_wait_ns = settings->min_wait_ns,
 			.call_graph = settings->call_graph,

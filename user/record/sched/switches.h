@@ -31,13 +31,15 @@ struct switch_feed {
 struct switch_feed_ops {
 	/* The record at @position. It stays valid until the ring's next one is fetched. */
 	struct switch_record (*fetch)(struct switch_feed *feed, u32 ring, u64 position);
-	void (*take)(struct switch_feed *feed, u32 ring, const void *record, struct ledger *ledger);
+	void (*take)(struct switch_feed *feed, u32 ring, const void *record,
+		     struct thread_states *states);
 	void (*close)(struct switch_feed *feed);
 
 	/* These may be NULL. */
 	void (*await)(struct switch_feed *feed,
 		      u64 time_ns); /* until the rings have all before it */
-	void (*count_lost)(struct switch_feed *feed, struct ledger *ledger); /* unannounced ones */
+	void (*count_lost)(struct switch_feed *feed,
+			   struct thread_states *states); /* unannounced ones */
 	bool (*enable)(struct switch_feed *feed, bool enable, GError **error);
 	bool (*add_command)(struct switch_feed *feed, u32 pid, GError **error);
 	bool (*rejoin)(struct switch_feed *feed, const struct cpu_list *cpus, GError **error);

@@ -8,9 +8,9 @@
  * The present state of every target thread. It is told of switches in the order of time, and writes
  * a stint whenever a state ends, and about once a second while one lasts. For one thread.
  */
-struct ledger;
+struct thread_states;
 
-struct ledger_options {
+struct thread_states_options {
 	const struct cpu_list *cpus; /* the stints of others are not written */
 	u64 min_wait_ns;
 	enum call_graph call_graph;
@@ -40,30 +40,31 @@ struct switch_event {
 	bool by_interrupt;
 };
 
-struct ledger *ledger_new(const struct ledger_options *options);
-void ledger_free(struct ledger *ledger);
+struct thread_states *thread_states_new(const struct thread_states_options *options);
+void thread_states_free(struct thread_states *states);
 /* Where stints go. Before any of the following. */
-void ledger_connect(struct ledger *ledger, struct intake *intake);
+void thread_states_connect(struct thread_states *states, struct sample_sink *sink);
 
 /*
  * Events count from @time_ns on. With @has_strangers, threads exist that no event introduces, and
- * one that turns up is taken to have been there since, until ledger_end_survey().
+ * one that turns up is taken to have been there since, until thread_states_end_survey().
  */
-void ledger_open(struct ledger *ledger, u64 time_ns, bool has_strangers);
+void thread_states_open(struct thread_states *states, u64 time_ns, bool has_strangers);
 /* Ends every stint as unfinished, and forgets all threads. */
-void ledger_close(struct ledger *ledger, u64 time_ns);
+void thread_states_close(struct thread_states *states, u64 time_ns);
 /* Switches are missing from a span. An open ledger starts afresh after it. */
-void ledger_lose(struct ledger *ledger, u64 from_ns, u64 until_ns, enum loss_cause cause);
-void ledger_count_lost(struct ledger *ledger, u64 count);
+void thread_states_lose(struct thread_states *states, u64 from_ns, u64 until_ns,
+			enum loss_cause cause);
+void thread_states_count_lost(struct thread_states *states, u64 count);
 
-void ledger_take(struct ledger *ledger, const struct switch_event *event);
+void thread_states_take(struct thread_states *states, const struct switch_event *event);
 /* No event before @time_ns is still to come. */
-void ledger_settle(struct ledger *ledger, u64 time_ns);
+void thread_states_settle(struct thread_states *states, u64 time_ns);
 
 /* From when the present survey counts, or 0 if none is needed. */
-u64 ledger_survey_ns(const struct ledger *ledger);
+u64 thread_states_survey_ns(const struct thread_states *states);
 /* Looks up in /proc those threads of a process that no event has told of. */
-void ledger_survey(struct ledger *ledger, u32 pid);
-void ledger_end_survey(struct ledger *ledger);
+void thread_states_survey(struct thread_states *states, u32 pid);
+void thread_states_end_survey(struct thread_states *states);
 /* Looks in /proc for the stacks of threads that have been blocked without one for a while. */
-void ledger_peek(struct ledger *ledger);
+void thread_states_peek(struct thread_states *states);

@@ -32,12 +32,12 @@ static struct module_source *module_of(struct source *source)
 
 static bool fail_to_open(int errnum, GError **error)
 {
-	if (!situation_has_module() && !situation_takes_modules())
+	if (!environment_has_module() && !environment_takes_modules())
 		return fail(error, "this kernel loads no modules");
-	if (!situation_has_module())
+	if (!environment_has_module())
 		return fail(error,
 			    "the module is not loaded; load it with `%sblip-load`, or with insmod",
-			    situation_sudo());
+			    environment_sudo());
 	if (errnum == ENOENT)
 		return fail(error, "the module is loaded, but there is no " BLIP_DEVICE
 				   " here; in a container, pass the device in");
@@ -60,7 +60,7 @@ static bool read_info(int device, struct blip_info *info, GError **error)
 		return fail(error,
 			    "the loaded module has ABI version %u, and this program needs %u; "
 			    "run `%srmmod blip`, and load the blip.ko that came with it",
-			    info->abi_version, BLIP_ABI_VERSION, situation_sudo());
+			    info->abi_version, BLIP_ABI_VERSION, environment_sudo());
 	return true;
 }
 
@@ -228,9 +228,9 @@ static bool module_pause(struct source *source, GError **error)
 	       fail_errno(error, errno, "cannot stop the counters");
 }
 
-static void module_drain(struct source *source, u32 ring, struct intake *intake)
+static void module_drain(struct source *source, u32 ring, struct sample_sink *sink)
 {
-	module_ring_drain(&module_of(source)->readers[ring], intake);
+	module_ring_drain(&module_of(source)->readers[ring], sink);
 }
 
 static void append_totals(int device, u32 cpu, u32 event, GArray *list)

@@ -104,7 +104,7 @@ void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
 }
 
 static inline void read_sample(struct module_ring *ring, const struct blip_sample *from,
-			       struct sample *sample, struct intake *intake)
+			       struct sample *sample, struct sample_sink *sink)
 {
 	u16 flags = from->header.flags;
 	struct sample_stack stack;
@@ -129,16 +129,16 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 			else
 				module_ring_stack(ring, (const void *)(from + 1), sample, &stack);
 			sample->stack = &stack;
-			intake->snapshot_size += from->header.size;
+			sink->snapshot_size += from->header.size;
 		}
 	}
-	intake_sample(intake, sample);
+	sample_sink_add(sink, sample);
 }
 
 /* Takes the records from @at on that differ from @first only in time and address. Returns their
  * end. */
 static const u8 *read_repeats(const struct blip_sample *first, const struct sample *sample,
-			      const u8 *at, const u8 *end, struct intake *intake)
+			      const u8 *at, const u8 *end, struct sample_sink *sink)
 {
 	const struct blip_sample *next = (const void *)at;
 	size_t count;
@@ -148,15 +148,15 @@ static const u8 *read_repeats(const struct blip_sample *first, const struct samp
 	       next->period == first->period && word_at((const u8 *)&next->pid, 0) == task)
 		next++;
 	count = (size_t)((const u8 *)next - at) / sizeof(*next);
-	intake->samples += count;
-	capture_stream_repeat(intake->stream, sample,
+	sink->samples += count;
+	capture_stream_repeat(sink->stream, sample,
 			      (struct point_run){ at + offsetof(struct blip_record, time_ns),
 						  sizeof(*next), count });
 	return (const u8 *)next;
 }
 
 static void read_gap(const struct module_ring *ring, const struct blip_record *record,
-		     struct intake *intake)
+		     struct sample_sink *sink)
 {
 	const struct blip_throttle *throttle = (const void *)record;
 	const struct blip_lost *lost = (const void *)record;
@@ -166,18 +166,19 @@ static void read_gap(const struct module_ring *ring, const struct blip_record *r
 		loss.until_ns = lost->last_ns;
 		loss.count = lost->count;
 		loss.cause = LOSS_RING_FULL;
-		intake_loss(intake, RECORD_LOSS, &loss);
+		sample_sink_add_loss(sink, RECORD_LOSS, &loss);
 	} else if (record->type == BLIP_RECORD_THROTTLE) {
 		loss.until_ns = throttle->last_ns;
 		loss.count = throttle->count;
 		loss.cause = throttle->cause == BLIP_THROTTLE_MODULE ? LOSS_BACKED_OFF :
 								       LOSS_KERNEL_THROTTLE;
-		intake_loss(intake, RECORD_THROTTLE, &loss);
+		sample_sink_add_loss(sink, RECORD_THROTTLE, &loss);
 	}
 }
 
 /* Reads the records that start within @size bytes, and returns the bytes that they take. */
-static u64 read_records(struct module_ring *ring, const u8 *start, u64 size, struct intake *intake)
+static u64 read_records(struct module_ring *ring, const u8 *start, u64 size,
+			struct sample_sink *sink)
 {
 	struct sample sample = { .cpu = ring->cpu };
 	const u8 *at = start, *end = start + size;
@@ -187,27 +188,27 @@ static u64 read_records(struct module_ring *ring, const u8 *start, u64 size, str
 
 		at += record->size;
 		if (G_UNLIKELY(record->type != BLIP_RECORD_SAMPLE)) {
-			read_gap(ring, record, intake);
+			read_gap(ring, record, sink);
 			continue;
 		}
-		read_sample(ring, (const void *)record, &sample, intake);
+		read_sample(ring, (const void *)record, &sample, sink);
 		if (!record->flags && record->size == sizeof(struct blip_sample) &&
-		    !intake->discarding)
-			at = read_repeats((const void *)record, &sample, at, end, intake);
+		    !sink->discarding)
+			at = read_repeats((const void *)record, &sample, at, end, sink);
 	}
 	return at - start;
 }
 
-void module_ring_drain(struct module_ring *ring, struct intake *intake)
+void module_ring_drain(struct module_ring *ring, struct sample_sink *sink)
 {
 	/* Pairs with the module's release: the records before the head are whole. */
 	u64 head = __atomic_load_n(&ring->header->head, __ATOMIC_ACQUIRE);
 	u64 tail = ring->header->tail;
 
-	intake_note_fill(intake, head - tail, ring->size);
+	sample_sink_note_fill(sink, head - tail, ring->size);
 	while (tail < head) {
 		tail += read_records(ring, ring->data + (tail & (ring->size - 1)),
-				     MIN(head - tail, ring->size / STEPS_PER_RING), intake);
+				     MIN(head - tail, ring->size / STEPS_PER_RING), sink);
 		__atomic_store_n(&ring->header->tail, tail, __ATOMIC_RELEASE);
 	}
 }

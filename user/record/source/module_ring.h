@@ -19,7 +19,7 @@ struct module_ring {
 /* Returns the descriptor to poll, or -1. */
 int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error);
 void module_ring_deinit(struct module_ring *ring);
-void module_ring_drain(struct module_ring *ring, struct intake *intake);
+void module_ring_drain(struct module_ring *ring, struct sample_sink *sink);
 /* @stack, of the task of @sample, points into the ring and holds until the next call. */
 void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
 		       const struct sample *sample, struct sample_stack *stack);

@@ -6,10 +6,10 @@
 #include "event/event.h"
 #include "record/source/page_tally.h"
 
-#define INTAKE_KERNEL_BITS 13
+#define SINK_KERNEL_BITS 13
 
 /* Where a source puts the samples of a ring. Each worker thread has one. */
-struct intake {
+struct sample_sink {
 	struct capture_stream *stream;
 	bool discarding; /* the disk is too far behind */
 	bool is_behind;	 /* a ring has come close to full */
@@ -29,57 +29,58 @@ struct intake {
 	GArray *kernel_addrs;
 	struct page_tally pages;
 
-	u64 known_kernel_addrs[1 << INTAKE_KERNEL_BITS];
+	u64 known_kernel_addrs[1 << SINK_KERNEL_BITS];
 };
 
-void intake_discard(struct intake *intake, const struct sample *sample);
-void intake_note_pid(struct intake *intake, u32 pid);
+void sample_sink_discard(struct sample_sink *sink, const struct sample *sample);
+void sample_sink_note_pid(struct sample_sink *sink, u32 pid);
 
-static inline void intake_note_kernel_addr(struct intake *intake, u64 addr)
+static inline void sample_sink_note_kernel_addr(struct sample_sink *sink, u64 addr)
 {
-	u64 *known = &intake->known_kernel_addrs[hash_u64(addr) >> (64 - INTAKE_KERNEL_BITS)];
+	u64 *known = &sink->known_kernel_addrs[hash_u64(addr) >> (64 - SINK_KERNEL_BITS)];
 
 	if (G_UNLIKELY(*known != addr)) {
 		*known = addr;
-		g_array_append_vals(intake->kernel_addrs, known, 1);
+		g_array_append_vals(sink->kernel_addrs, known, 1);
 	}
 }
 
 /* No ring becomes readable later than half full. */
-static inline void intake_note_fill(struct intake *intake, u64 fill, u64 ring_size)
+static inline void sample_sink_note_fill(struct sample_sink *sink, u64 fill, u64 ring_size)
 {
-	intake->is_behind |= fill > ring_size / 8 * 5;
+	sink->is_behind |= fill > ring_size / 8 * 5;
 }
 
 /* What must be saved for the sample to get its names. */
-static inline void intake_note(struct intake *intake, const struct sample *sample)
+static inline void sample_sink_note(struct sample_sink *sink, const struct sample *sample)
 {
-	if (G_UNLIKELY(sample->pid != intake->last_pid))
-		intake_note_pid(intake, sample->pid);
+	if (G_UNLIKELY(sample->pid != sink->last_pid))
+		sample_sink_note_pid(sink, sample->pid);
 	if (sample->mode == MODE_KERNEL) {
 		const struct sample_stack *stack = sample->stack;
 
-		intake_note_kernel_addr(intake, sample->ip);
+		sample_sink_note_kernel_addr(sink, sample->ip);
 		/* A call can be the last instruction of its function. */
 		for (u32 i = 0; stack && i < stack->kernel_chain_length; i++)
-			intake_note_kernel_addr(intake, stack->kernel_chain[i] - 1);
+			sample_sink_note_kernel_addr(sink, stack->kernel_chain[i] - 1);
 	} else {
-		page_tally_add(&intake->pages, sample->pid, sample->ip);
+		page_tally_add(&sink->pages, sample->pid, sample->ip);
 	}
 }
 
 /* Not for a hit in the idle task, which is only counted. @sample may point into the ring. */
-static inline void intake_sample(struct intake *intake, const struct sample *sample)
+static inline void sample_sink_add(struct sample_sink *sink, const struct sample *sample)
 {
-	if (G_UNLIKELY(intake->discarding)) {
-		intake_discard(intake, sample);
+	if (G_UNLIKELY(sink->discarding)) {
+		sample_sink_discard(sink, sample);
 		return;
 	}
-	intake_note(intake, sample);
-	intake->samples++;
-	capture_stream_sample(intake->stream, sample);
+	sample_sink_note(sink, sample);
+	sink->samples++;
+	capture_stream_sample(sink->stream, sample);
 }
 
-void intake_stint(struct intake *intake, const struct record *record);
+void sample_sink_add_interval(struct sample_sink *sink, const struct record *record);
 /* @type is RECORD_LOSS, RECORD_THROTTLE or RECORD_SWITCH_LOSS. */
-void intake_loss(struct intake *intake, enum record_type type, const struct record_loss *loss);
+void sample_sink_add_loss(struct sample_sink *sink, enum record_type type,
+			  const struct record_loss *loss);

@@ -114,15 +114,15 @@ struct source_ops {
 	u64 (*tend)(struct source *source, bool is_crowded);
 
 	/*
-	 * Moves what rings[@ring] holds to intake_sample() and intake_loss(). After a pause(), that
-	 * includes every loss. Runs on the ring's worker thread, beside the drains of other CPUs
-	 * and every other operation but close().
+	 * Moves what rings[@ring] holds to sample_sink_add() and sample_sink_add_loss(). After a
+	 * pause(), that includes every loss. Runs on the ring's worker thread, beside the drains of
+	 * other CPUs and every other operation but close().
 	 */
-	void (*drain)(struct source *source, u32 ring, struct intake *intake);
+	void (*drain)(struct source *source, u32 ring, struct sample_sink *sink);
 
 	/*
-	 * Appends a struct record_totals for each event on each CPU. What intake_sample() was given
-	 * counts as stored. Exact after a pause() and a drain().
+	 * Appends a struct record_totals for each event on each CPU. What sample_sink_add() was
+	 * given counts as stored. Exact after a pause() and a drain().
 	 */
 	void (*totals)(struct source *source, GArray *totals);
 };

@@ -127,16 +127,16 @@ static u8 arm64_skip(struct opcode *opcode, size_t left)
 	return sizeof(u32);
 }
 
-const struct dialect *dialect_of_machine(u32 elf_machine)
+const struct disasm_arch *disasm_arch_of_machine(u32 elf_machine)
 {
-	static const struct dialect dialects[] = {
+	static const struct disasm_arch arches[] = {
 		{ EM_X86_64, CS_ARCH_X86, CS_MODE_64, x86_describe, x86_skip },
 		{ EM_386, CS_ARCH_X86, CS_MODE_32, x86_describe, x86_skip },
 		{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, arm64_describe, arm64_skip },
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++)
-		if (dialects[i].elf_machine == elf_machine)
-			return &dialects[i];
+	for (size_t i = 0; i < G_N_ELEMENTS(arches); i++)
+		if (arches[i].elf_machine == elf_machine)
+			return &arches[i];
 	return NULL;
 }

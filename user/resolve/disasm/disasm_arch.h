@@ -6,7 +6,7 @@
 #include "resolve/disasm/disassembly.h"
 
 /* What the disassembler needs to know of an instruction set besides its struct isa. */
-struct dialect {
+struct disasm_arch {
 	u16 elf_machine;
 	cs_arch arch;
 	cs_mode mode;
@@ -17,4 +17,4 @@ struct dialect {
 };
 
 /* NULL if there is none. */
-const struct dialect *dialect_of_machine(u32 elf_machine);
+const struct disasm_arch *disasm_arch_of_machine(u32 elf_machine);

@@ -6,7 +6,7 @@
 
 struct disassembler {
 	const struct disassembly_request *request;
-	const struct dialect *dialect;
+	const struct disasm_arch *arch;
 	struct code code;
 	csh handle;
 	cs_insn *decoded;
@@ -31,12 +31,12 @@ static struct opcode opcode_read(struct disassembler *reader, u64 addr, size_t l
 		opcode.does = (struct instruction){};
 	if (cs_disasm_iter(reader->handle, &bytes, &left, &addr, reader->decoded)) {
 		opcode.does.size = (u8)decoded->size;
-		reader->dialect->describe(decoded, &opcode);
+		reader->arch->describe(decoded, &opcode);
 		g_string_printf(reader->text, "%-*s %s", MNEMONIC_WIDTH, decoded->mnemonic,
 				decoded->op_str);
 	} else {
 		opcode.traits = OPCODE_IS_UNKNOWN;
-		opcode.does.size = reader->dialect->skip(&opcode, left);
+		opcode.does.size = reader->arch->skip(&opcode, left);
 		bytes_spell(reader->text, &opcode);
 	}
 	if (!opcode.text)
@@ -75,18 +75,18 @@ GArray *disassemble(const struct disassembly_request *request)
 	struct decoder decoder = {};
 	struct disassembler reader = {
 		.request = request,
-		.dialect = dialect_of_machine(machine),
+		.arch = disasm_arch_of_machine(machine),
 		.code = { isa_of_machine(machine), &decoder, bytes.at, request->addr,
 			  request->end_addr - request->addr },
 		.text = text,
 	};
 	GArray *opcodes;
 
-	if (!reader.dialect || !reader.code.size || cursor_left(&bytes) < reader.code.size ||
-	    cs_open(reader.dialect->arch, reader.dialect->mode, &reader.handle))
+	if (!reader.arch || !reader.code.size || cursor_left(&bytes) < reader.code.size ||
+	    cs_open(reader.arch->arch, reader.arch->mode, &reader.handle))
 		return NULL;
 	cs_option(reader.handle, CS_OPT_DETAIL, CS_OPT_ON);
-	if (reader.dialect->arch == CS_ARCH_X86 && !request->in_intel_syntax)
+	if (reader.arch->arch == CS_ARCH_X86 && !request->in_intel_syntax)
 		cs_option(reader.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	reader.decoded = cs_malloc(reader.handle);
 	opcodes = opcodes_read(&reader);

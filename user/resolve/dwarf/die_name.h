@@ -3,6 +3,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/types.h"
+
 /* The readable, qualified name of the function that @die is an instance of, or NULL. */
 char *die_function_name(Dwarf_Die *die);
 

@@ -19,7 +19,7 @@ static const struct {
 
 static char *cxx_demangle(const char *linker_name)
 {
-	g_autofree char *full = cxx_spell(linker_name);
+	g_autofree char *full = cxx_demangle_bounded(linker_name);
 	GString *name;
 
 	if (!full)
@@ -53,7 +53,7 @@ char *name_demangle(const char *linker_name)
 		return NULL;
 	/* Rust's legacy names are valid C++ names too, so Rust is asked first. */
 	if (linker_name[1] == 'Z' || linker_name[1] == 'R')
-		return rust_spell(linker_name) ?: cxx_demangle(linker_name);
+		return rust_demangle_bounded(linker_name) ?: cxx_demangle(linker_name);
 	return fortran_demangle(linker_name, "__", "_MOD_") ?:	  /* gfortran */
 		       fortran_demangle(linker_name, "_QM", "P"); /* flang */
 }

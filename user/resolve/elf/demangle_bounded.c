@@ -97,7 +97,7 @@ static bool packs_are_bounded(const char *linker_name)
 	return tree.visits_left;
 }
 
-char *cxx_spell(const char *linker_name)
+char *cxx_demangle_bounded(const char *linker_name)
 {
 	if (strlen(linker_name) > CXX_MAX_LENGTH || !packs_are_bounded(linker_name))
 		return NULL;
@@ -127,7 +127,7 @@ static bool binders_are_bounded(const char *linker_name)
 	return text;
 }
 
-char *rust_spell(const char *linker_name)
+char *rust_demangle_bounded(const char *linker_name)
 {
 	if (linker_name[1] == 'R' && !binders_are_bounded(linker_name))
 		return NULL;

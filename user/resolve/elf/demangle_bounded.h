@@ -5,5 +5,5 @@
  * libiberty's demanglers, within bounds: a name can refer back to its own parts, so that a few
  * hundred bytes stand for more than any memory holds. NULL for such a name, or one of another kind.
  */
-char *cxx_spell(const char *linker_name);
-char *rust_spell(const char *linker_name);
+char *cxx_demangle_bounded(const char *linker_name);
+char *rust_demangle_bounded(const char *linker_name);

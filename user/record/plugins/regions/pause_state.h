@@ -11,7 +11,7 @@
  * holds until its own resume. --start-paused ends for all by `blip control resume`, and for one
  * process and its later children by that process's resume.
  */
-struct gate {
+struct pause_state {
 	struct recording *recording;
 	GHashTable *processes; /* by PID: enum wish */
 	u32 paused_count;      /* of those */
@@ -22,23 +22,23 @@ struct gate {
 	u64 last_switch_ns;
 };
 
-void gate_init(struct gate *gate, struct recording *recording);
-void gate_deinit(struct gate *gate);
+void pause_state_init(struct pause_state *pause_state, struct recording *recording);
+void pause_state_deinit(struct pause_state *pause_state);
 
 /* `blip control pause` and `resume`. Both have taken effect on return. */
-void gate_hold(struct gate *gate);
-void gate_release(struct gate *gate);
+void pause_state_hold(struct pause_state *pause_state);
+void pause_state_release(struct pause_state *pause_state);
 
-/* A process pauses or resumes itself. gate_open() and gate_close() act on it. */
-void gate_switch(struct gate *gate, u32 pid, u64 time_ns, bool paused);
+/* A process pauses or resumes itself. pause_state_open() and pause_state_close() act on it. */
+void pause_state_switch(struct pause_state *pause_state, u32 pid, u64 time_ns, bool paused);
 
 /* @parent_pid is 0 unless @pid was just forked. */
-void gate_process_add(struct gate *gate, u32 pid, u32 parent_pid);
-bool gate_has_process(const struct gate *gate, u32 pid);
-void gate_forget_ended(struct gate *gate);
-u32 gate_count_paused(const struct gate *gate);
+void pause_state_process_add(struct pause_state *pause_state, u32 pid, u32 parent_pid);
+bool pause_state_has_process(const struct pause_state *pause_state, u32 pid);
+void pause_state_forget_ended(struct pause_state *pause_state);
+u32 pause_state_count_paused(const struct pause_state *pause_state);
 
 /* Restarts the counters if somebody needs them. */
-void gate_open(struct gate *gate);
+void pause_state_open(struct pause_state *pause_state);
 /* Stops them if nobody has needed them since @since_ns. */
-void gate_close(struct gate *gate, u64 since_ns);
+void pause_state_close(struct pause_state *pause_state, u64 since_ns);

@@ -29,7 +29,7 @@
 
 struct regions {
 	struct recording *recording;
-	struct gate gate;
+	struct pause_state pause_state;
 	struct listener *control; /* NULL if there is none */
 
 	char *name;	      /* for launched commands */
@@ -47,15 +47,15 @@ static void record_take(void *context, const struct record *record)
 
 	regions->calls++;
 	if (record->type == RECORD_PAUSE)
-		gate_switch(&regions->gate, record->pause.pid, record->time_ns,
-			    record->pause.paused);
+		pause_state_switch(&regions->pause_state, record->pause.pid, record->time_ns,
+				   record->pause.paused);
 	else
 		recording_submit(regions->recording, record);
 }
 
 static void timer_update(struct regions *regions)
 {
-	bool should_run = regions->queues->len && regions->gate.counters_run;
+	bool should_run = regions->queues->len && regions->pause_state.counters_run;
 	struct timespec period = { .tv_nsec = should_run ? SHORT_PAUSE_NS / 2 : 0 };
 
 	if (should_run != regions->timer_runs)
@@ -65,11 +65,11 @@ static void timer_update(struct regions *regions)
 
 static void queues_drain(struct regions *regions)
 {
-	bool wake_on_resume = !regions->gate.counters_run && !regions->gate.is_held;
+	bool wake_on_resume = !regions->pause_state.counters_run && !regions->pause_state.is_held;
 
 	pointers_for_each(struct queue, queue, regions->queues)
 		queue_drain(queue, wake_on_resume, record_take, regions);
-	gate_open(&regions->gate);
+	pause_state_open(&regions->pause_state);
 	timer_update(regions);
 }
 
@@ -85,15 +85,15 @@ static void queue_retire(struct regions *regions, guint index)
 static void counters_review(struct regions *regions)
 {
 	queues_drain(regions);
-	gate_close(&regions->gate, monotonic_ns() - SHORT_PAUSE_NS);
+	pause_state_close(&regions->pause_state, monotonic_ns() - SHORT_PAUSE_NS);
 	/* This asks to be woken, and catches a resume from just before that. */
-	if (!regions->gate.counters_run)
+	if (!regions->pause_state.counters_run)
 		queues_drain(regions);
 }
 
 static bool may_drain_early(const struct regions *regions)
 {
-	return regions->calls < CALLS_PER_TICK || !regions->gate.counters_run;
+	return regions->calls < CALLS_PER_TICK || !regions->pause_state.counters_run;
 }
 
 static void timer_ready(void *context)
@@ -139,10 +139,10 @@ static void control_receive(void *context, struct packet *packet)
 	programs_poll(regions);
 	switch (verb) {
 	case CONTROL_PAUSE:
-		gate_hold(&regions->gate);
+		pause_state_hold(&regions->pause_state);
 		break;
 	case CONTROL_RESUME:
-		gate_release(&regions->gate);
+		pause_state_release(&regions->pause_state);
 		break;
 	case CONTROL_MARK:
 		mark_write(regions, mark);
@@ -154,7 +154,7 @@ static void control_receive(void *context, struct packet *packet)
 		return;
 	}
 	queues_drain(regions);
-	control_reply(packet->connection, gate_count_paused(&regions->gate));
+	control_reply(packet->connection, pause_state_count_paused(&regions->pause_state));
 }
 
 static const struct listener_ops control_ops = { control_admits, control_receive };
@@ -166,12 +166,12 @@ static bool program_admits(void *context, const struct ucred *peer)
 
 	if (!peer->pid)
 		return false;
-	if (regions->gate.samples_strangers)
+	if (regions->pause_state.samples_strangers)
 		return control_admits(regions, peer) ||
 		       peer->uid == recording_command_user(regions->recording)->uid;
-	if (!gate_has_process(&regions->gate, (u32)peer->pid))
+	if (!pause_state_has_process(&regions->pause_state, (u32)peer->pid))
 		recording_catch_up(regions->recording);
-	return gate_has_process(&regions->gate, (u32)peer->pid);
+	return pause_state_has_process(&regions->pause_state, (u32)peer->pid);
 }
 
 static void program_receive(void *context, struct packet *packet)
@@ -219,7 +219,7 @@ static bool regions_open(struct recording *recording, void **part, GError **erro
 		.queues = g_ptr_array_new(),
 		.timer_fd = timer_fd,
 	};
-	gate_init(&regions->gate, recording);
+	pause_state_init(&regions->pause_state, recording);
 	recording_watch(recording, timer_fd, timer_ready, regions);
 	return true;
 }
@@ -288,7 +288,8 @@ static void attached_listen(struct regions *regions, u32 pid)
 	g_autofree char *suffix = g_strdup_printf("%u", pid);
 
 	if (recording_settings(regions->recording)->pids &&
-	    !gate_has_process(&regions->gate, pid) && regions->listeners->len < MAX_LISTENERS)
+	    !pause_state_has_process(&regions->pause_state, pid) &&
+	    regions->listeners->len < MAX_LISTENERS)
 		programs_listen(regions, suffix);
 }
 
@@ -312,9 +313,9 @@ static void regions_process_begun(void *part, const struct record *record)
 		attached_listen(regions, task->pid);
 	else
 		orphans_retire(regions, task);
-	gate_process_add(&regions->gate, task->pid,
-			 record->type == RECORD_FORK ? task->parent_pid : 0);
-	gate_open(&regions->gate);
+	pause_state_process_add(&regions->pause_state, task->pid,
+				record->type == RECORD_FORK ? task->parent_pid : 0);
+	pause_state_open(&regions->pause_state);
 	timer_update(regions);
 }
 
@@ -330,7 +331,7 @@ static void regions_tick(void *part, u64 now_ns)
 		if (queue_is_abandoned(queue) || process_has_ended(queue_pid(queue)))
 			queue_retire(regions, i);
 	}
-	gate_forget_ended(&regions->gate);
+	pause_state_forget_ended(&regions->pause_state);
 	counters_review(regions);
 }
 
@@ -372,12 +373,12 @@ static void regions_close(void *part)
 	g_ptr_array_unref(regions->queues);
 	recording_unwatch(regions->recording, regions->timer_fd);
 	close(regions->timer_fd);
-	gate_deinit(&regions->gate);
+	pause_state_deinit(&regions->pause_state);
 	g_free(regions->name);
 	g_free(regions);
 }
 
-const struct part_ops regions_part = {
+const struct recorder_plugin regions_plugin = {
 	.open = regions_open,
 	.environment = regions_environment,
 	.start = regions_start,

@@ -4,4 +4,4 @@
 #include "record/plugins/plugin.h"
 
 /* Serves `blip control` and the calls of blip.h. */
-extern const struct part_ops regions_part;
+extern const struct recorder_plugin regions_plugin;

@@ -42,7 +42,7 @@ struct known_file {
 	bool is_passed;
 };
 
-struct store_part {
+struct store_plugin {
 	struct recording *recording;
 	GQueue held;	   /* of struct job, oldest first */
 	GHashTable *known; /* struct known_file by id_key() */
@@ -100,7 +100,7 @@ static u64 id_key(const struct file_id *id)
 	return key;
 }
 
-static void job_run(struct store_part *store, struct job *job)
+static void job_run(struct store_plugin *store, struct job *job)
 {
 	u64 key = id_key(&job->id), needed;
 	g_autoptr(GError) error = NULL;
@@ -128,7 +128,7 @@ static void job_run(struct store_part *store, struct job *job)
 
 static void *jobs_run(void *context)
 {
-	struct store_part *store = context;
+	struct store_plugin *store = context;
 	struct job *job;
 
 	while ((job = g_async_queue_pop(store->jobs))->id.kind != FILE_ID_NONE) {
@@ -139,7 +139,7 @@ static void *jobs_run(void *context)
 	return NULL;
 }
 
-static struct job *held_take(struct store_part *store, const struct file_id *id)
+static struct job *held_take(struct store_plugin *store, const struct file_id *id)
 {
 	for (GList *link = store->held.tail; link; link = link->prev) {
 		struct job *job = link->data;
@@ -183,7 +183,7 @@ static int spare_descriptor(int fd)
 		       -1;
 }
 
-static struct known_file *known_get(struct store_part *store, const struct file_id *id)
+static struct known_file *known_get(struct store_plugin *store, const struct file_id *id)
 {
 	void *key = GSIZE_TO_POINTER(id_key(id));
 	struct known_file *known = g_hash_table_lookup(store->known, key);
@@ -203,7 +203,7 @@ static int hits_compare(const void *left, const void *right)
 }
 
 /* Of whatever time: a file that was replaced may get its successor's samples too. */
-static void mapping_count(struct store_part *store, u32 pid, const struct mapping *mapping)
+static void mapping_count(struct store_plugin *store, u32 pid, const struct mapping *mapping)
 {
 	const struct page_hits first = { mapping->addr >> PAGE_TALLY_SHIFT, pid };
 	const struct page_hits last = { (mapping->end_addr - 1) >> PAGE_TALLY_SHIFT, pid };
@@ -227,7 +227,7 @@ static void mapping_count(struct store_part *store, u32 pid, const struct mappin
 
 /* Passes a file on when it is first needed, and again whenever its samples have grown by a quarter.
  */
-static void mapping_keep(struct store_part *store, u32 pid, const struct mapping *mapping)
+static void mapping_keep(struct store_plugin *store, u32 pid, const struct mapping *mapping)
 {
 	const struct file_id *id = &mapping->file->id;
 	struct known_file *known = known_get(store, id);
@@ -255,7 +255,7 @@ static void mapping_keep(struct store_part *store, u32 pid, const struct mapping
 }
 
 /* Of struct sampled_mapping. */
-static GArray *mappings_list(const struct store_part *store)
+static GArray *mappings_list(const struct store_plugin *store)
 {
 	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct sampled_mapping));
 	const struct timeline *timeline = recording_timeline(store->recording);
@@ -263,7 +263,7 @@ static GArray *mappings_list(const struct store_part *store)
 	array_for_each(const u32, pid, store->sampled_pids) {
 		for (const struct process *process = timeline_process(timeline, *pid, UINT64_MAX);
 		     process; process = process->earlier) {
-			g_autoptr(GPtrArray) mappings = space_list(&process->space);
+			g_autoptr(GPtrArray) mappings = address_space_list(&process->space);
 
 			pointers_for_each(const struct mapping, mapping, mappings)
 				if (mapping->file->id.kind && mapping->file->path[0] != '[')
@@ -275,7 +275,7 @@ static GArray *mappings_list(const struct store_part *store)
 	return all;
 }
 
-static void processes_keep(struct store_part *store)
+static void processes_keep(struct store_plugin *store)
 {
 	g_autoptr(GArray) all = mappings_list(store);
 
@@ -290,7 +290,7 @@ static void processes_keep(struct store_part *store)
 static bool store_open(struct recording *recording, void **part, GError **error)
 {
 	const struct record_settings *settings = recording_settings(recording);
-	g_autofree struct store_part *store = g_new0(struct store_part, 1);
+	g_autofree struct store_plugin *store = g_new0(struct store_plugin, 1);
 
 	if (!store_writer_init(&store->writer, recording_owner(recording), error))
 		return false;
@@ -311,7 +311,7 @@ static bool store_open(struct recording *recording, void **part, GError **error)
 
 static bool store_start(void *part, GError **error)
 {
-	struct store_part *store = part;
+	struct store_plugin *store = part;
 
 	store->thread = thread_start("blip-store", jobs_run, store);
 	return shortage_check(error);
@@ -319,7 +319,7 @@ static bool store_start(void *part, GError **error)
 
 static void store_file_mapped(void *part, const struct record_mapping *mapping, int fd)
 {
-	struct store_part *store = part;
+	struct store_plugin *store = part;
 	const struct known_file *known =
 		g_hash_table_lookup(store->known, GSIZE_TO_POINTER(id_key(&mapping->id)));
 	struct job *job;
@@ -340,14 +340,14 @@ static void store_file_mapped(void *part, const struct record_mapping *mapping, 
 
 static void store_process_sampled(void *part, u32 pid)
 {
-	struct store_part *store = part;
+	struct store_plugin *store = part;
 
 	g_array_append_val(store->sampled_pids, pid);
 }
 
 static void store_pages_sampled(void *part, const GArray *hits)
 {
-	struct store_part *store = part;
+	struct store_plugin *store = part;
 
 	g_array_append_vals(store->hits, hits->data, hits->len);
 	g_array_sort(store->hits, hits_compare);
@@ -357,7 +357,7 @@ static void store_pages_sampled(void *part, const GArray *hits)
 /* Looks at sampled processes once more, for the mappings that had not settled the first time. */
 static void store_tick(void *part, u64 now_ns)
 {
-	struct store_part *store = part;
+	struct store_plugin *store = part;
 	const struct job *oldest;
 
 	processes_keep(store);
@@ -368,7 +368,7 @@ static void store_tick(void *part, u64 now_ns)
 		job_free(g_queue_pop_head(&store->held));
 }
 
-static void jobs_await(struct store_part *store)
+static void jobs_await(struct store_plugin *store)
 {
 	if (!store->thread)
 		return;
@@ -381,7 +381,7 @@ static void store_finish(void *part)
 	store_tick(part, UINT64_MAX);
 }
 
-static void losses_tell(const struct store_part *store)
+static void losses_tell(const struct store_plugin *store)
 {
 	const struct notices *notices = recording_notices(store->recording);
 	g_autofree char *losses = store_writer_describe_losses(&store->writer);
@@ -395,7 +395,7 @@ static void losses_tell(const struct store_part *store)
 
 static void store_close(void *part)
 {
-	struct store_part *store = part;
+	struct store_plugin *store = part;
 
 	jobs_await(store);
 	losses_tell(store);
@@ -409,7 +409,7 @@ static void store_close(void *part)
 	g_free(store);
 }
 
-const struct part_ops store_part = {
+const struct recorder_plugin store_plugin = {
 	.open = store_open,
 	.start = store_start,
 	.tick = store_tick,

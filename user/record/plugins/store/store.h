@@ -4,4 +4,4 @@
 #include "record/plugins/plugin.h"
 
 /* Keeps the binaries of sampled processes in the store. */
-extern const struct part_ops store_part;
+extern const struct recorder_plugin store_plugin;

@@ -68,7 +68,7 @@ static bool dir_open(struct store_writer *writer, GError **error)
 		return true;
 	fd = directory_make(dir);
 	if (fd < 0 || fstat(fd, &status))
-		return fail(error, "cannot use %s: %s", dir, place_strerror(errno));
+		return fail(error, "cannot use %s: %s", dir, safe_path_strerror(errno));
 	if (status.st_uid != writer->owner->uid)
 		return fail(error, "%s belongs to another user", dir);
 	writer->room.dir_fd = g_steal_fd(&fd);

@@ -22,20 +22,21 @@ static bool group_add(GArray *fds, const struct perf_event_attr *sampler)
 }
 
 /* The last CPU speaks for all: where cores differ, it is one with fewer counters. */
-static u32 last_online_lanes(const GPtrArray *lanes, u32 event_count, const struct target *target)
+static u32 last_online_events(const GPtrArray *cpu_events, u32 event_count,
+			      const struct target *target)
 {
-	u32 first = lanes->len - event_count;
+	u32 first = cpu_events->len - event_count;
 
-	while (first && !cpu_list_has(&target->online, perf_lane_at(lanes, first)->cpu))
+	while (first && !cpu_list_has(&target->online, perf_cpu_event_at(cpu_events, first)->cpu))
 		first -= event_count;
 	return first;
 }
 
-bool counters_fit_twice(const GPtrArray *lanes, const struct event_list *events,
+bool counters_fit_twice(const GPtrArray *cpu_events, const struct event_list *events,
 			const struct target *target)
 {
 	g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
-	u32 first = last_online_lanes(lanes, events->count, target);
+	u32 first = last_online_events(cpu_events, events->count, target);
 	struct perf_event_attr watchdog = { .exclude_kernel = 1,
 					    .exclude_hv = 1,
 					    .exclude_guest = 1 };
@@ -44,7 +45,8 @@ bool counters_fit_twice(const GPtrArray *lanes, const struct event_list *events,
 	bool fits = true;
 
 	for (u32 i = 0; i < events->count && fits; i++) {
-		const struct perf_event_attr *attr = &perf_lane_at(lanes, first + i)->attr;
+		const struct perf_event_attr *attr =
+			&perf_cpu_event_at(cpu_events, first + i)->attr;
 
 		for (int copy = 0; copy < 2 && fits; copy++)
 			fits = group_add(fds, attr);
@@ -53,7 +55,8 @@ bool counters_fit_twice(const GPtrArray *lanes, const struct event_list *events,
 		processor_detect(&processor);
 		cycles.in_kernel = false;
 		fits = event_to_perf(&cycles,
-				     processor_core(&processor, perf_lane_at(lanes, first)->cpu),
+				     processor_core(&processor,
+						    perf_cpu_event_at(cpu_events, first)->cpu),
 				     &watchdog, NULL) &&
 		       group_add(fds, &watchdog);
 	}

@@ -4,6 +4,6 @@
 
 #include "record/perf_events/perf_cpu_event.h"
 
-/* @lanes are by CPU, then by event. */
-bool counters_fit_twice(const GPtrArray *lanes, const struct event_list *events,
+/* @cpu_events are by CPU, then by event. */
+bool counters_fit_twice(const GPtrArray *cpu_events, const struct event_list *events,
 			const struct target *target);

@@ -37,7 +37,7 @@ u64 coverage_due_ns(struct coverage *coverage)
 }
 
 static void reading_settle(struct coverage *coverage, const struct coverage_reading *reading,
-			   struct coverage_tally tally, struct intake *intake)
+			   struct coverage_tally tally, struct sample_sink *sink)
 {
 	struct sample sample = coverage->stand_in;
 	u64 span_ns = reading->until_ns - reading->since_ns, covered, rest, part, paused, count;
@@ -60,18 +60,18 @@ static void reading_settle(struct coverage *coverage, const struct coverage_read
 		count = 0;
 	}
 	coverage->settled_total = reading->total;
-	for (u64 i = 0; i < count && !intake->discarding; i++) {
+	for (u64 i = 0; i < count && !sink->discarding; i++) {
 		sample.time_ns = reading->since_ns + span_ns / count * i + span_ns / count / 2;
-		capture_stream_sample(intake->stream, &sample);
+		capture_stream_sample(sink->stream, &sample);
 		coverage->settled += sample.weight;
 	}
 }
 
 void coverage_settle(struct coverage *coverage, u64 time_ns, struct coverage_tally tally,
-		     struct intake *intake)
+		     struct sample_sink *sink)
 {
 	while (coverage_due_ns(coverage) < time_ns) {
-		reading_settle(coverage, coverage->next, tally, intake);
+		reading_settle(coverage, coverage->next, tally, sink);
 		g_clear_pointer(&coverage->next, g_free);
 	}
 }

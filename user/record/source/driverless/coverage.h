@@ -42,4 +42,4 @@ void coverage_submit(struct coverage *coverage, struct coverage_reading reading)
 u64 coverage_due_ns(struct coverage *coverage);
 /* @tally has all up to @time_ns. */
 void coverage_settle(struct coverage *coverage, u64 time_ns, struct coverage_tally tally,
-		     struct intake *intake);
+		     struct sample_sink *sink);

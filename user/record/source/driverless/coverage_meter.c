@@ -193,7 +193,7 @@ void coverage_meter_read(struct coverage_meter *meter, const struct target *targ
 		reading.total = (u64)(scale * (double)counts[i].count);
 		reading.expected_samples =
 			(u64)(scale * (double)counts[i].running_ns) / MAX(rings[i].interval_ns, 1);
-		if (rings[i].coverage.readings && !rings[i].lane->may_overlap)
+		if (rings[i].coverage.readings && !rings[i].cpu_event->may_overlap)
 			coverage_submit(&rings[i].coverage, reading);
 	}
 }

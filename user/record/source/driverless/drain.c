@@ -48,8 +48,9 @@ static bool may_take_stack(const struct driverless_ring *ring)
 }
 
 /* Fills what differs between the samples of a lane. */
-static void sample_decode(const struct driverless_ring *ring, const struct perf_lane *lane,
-			  const struct perf_sample *record, struct sample *sample)
+static void sample_decode(const struct driverless_ring *ring,
+			  const struct perf_cpu_event *cpu_event, const struct perf_sample *record,
+			  struct sample *sample)
 {
 	const u64 *rest = record->rest;
 
@@ -62,9 +63,9 @@ static void sample_decode(const struct driverless_ring *ring, const struct perf_
 		sample->pid = sample->tid = record->pid == UINT32_MAX ? 0 : record->pid;
 	sample->mode = modes[record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK];
 	sample->exact = record->header.misc & PERF_RECORD_MISC_EXACT_IP;
-	if (lane->attr.freq)
+	if (cpu_event->attr.freq)
 		sample->weight = *rest++;
-	if (lane->attr.sample_regs_user && may_take_stack(ring))
+	if (cpu_event->attr.sample_regs_user && may_take_stack(ring))
 		perf_stack_decode(ring->stacks, rest, sample);
 }
 
@@ -84,26 +85,26 @@ static bool sample_is_waived(struct driverless_ring *ring, const struct sample *
 	return true;
 }
 
-static inline void sample_take(struct driverless_ring *ring, struct perf_lane *lane,
+static inline void sample_take(struct driverless_ring *ring, struct perf_cpu_event *cpu_event,
 			       const struct perf_sample *record, struct yield *yield,
-			       struct intake *intake)
+			       struct sample_sink *sink)
 {
 	struct sample sample = {
-		.weight = lane->attr.sample_period,
-		.cpu = (u16)lane->cpu,
+		.weight = cpu_event->attr.sample_period,
+		.cpu = (u16)cpu_event->cpu,
 		.event = ring->event,
 	};
 
-	if (perf_lane_strays(lane, record->pid, record->time_ns)) {
+	if (perf_cpu_event_strays(cpu_event, record->pid, record->time_ns)) {
 		yield->strays++;
 	} else if (!record->pid && ring->zero_is_idle) {
 		yield->idle++;
-	} else if (!perf_lane_repeats(lane, record->tid, record->id, record->time_ns)) {
-		sample_decode(ring, lane, record, &sample);
+	} else if (!perf_cpu_event_repeats(cpu_event, record->tid, record->id, record->time_ns)) {
+		sample_decode(ring, cpu_event, record, &sample);
 		if (sample.stack && sample_is_waived(ring, &sample))
 			return;
-		intake_sample(intake, &sample);
-		intake->stackless += ring->stacks && !sample.stack;
+		sample_sink_add(sink, &sample);
+		sink->stackless += ring->stacks && !sample.stack;
 		yield->weight += sample.weight;
 		yield->stored++;
 	}
@@ -118,7 +119,7 @@ static void yield_add(struct driverless_ring *ring, struct yield yield)
 }
 
 /* Moves past the standby's samples up to @until_ns, and takes those after the ring's own last. */
-static void standby_take(struct driverless_ring *ring, u64 until_ns, struct intake *intake)
+static void standby_take(struct driverless_ring *ring, u64 until_ns, struct sample_sink *sink)
 {
 	struct perf_ring *buffer = &ring->standby->ring;
 	/* The two events often fire together. */
@@ -138,7 +139,7 @@ static void standby_take(struct driverless_ring *ring, u64 until_ns, struct inta
 		}
 		ring->standby_first_ns = ring->standby_first_ns ?: record->time_ns;
 		if (record->time_ns > since_ns) {
-			sample_take(ring, ring->standby, record, &yield, intake);
+			sample_take(ring, ring->standby, record, &yield, sink);
 			ring->replaced++;
 		}
 	}
@@ -149,12 +150,12 @@ static void standby_take(struct driverless_ring *ring, u64 until_ns, struct inta
 
 /* How many of @count samples, lost up to @until_ns, the standby has not made up for. */
 static u64 loss_replace(struct driverless_ring *ring, u64 count, u64 until_ns,
-			struct intake *intake)
+			struct sample_sink *sink)
 {
 	bool was_ready;
 	u64 replaced;
 
-	standby_take(ring, until_ns - ring->interval_ns / 2, intake);
+	standby_take(ring, until_ns - ring->interval_ns / 2, sink);
 	was_ready = ring->standby_first_ns && ring->standby_first_ns <= ring->last_ns &&
 		    ring->standby_full_ns < ring->last_ns;
 	replaced = ring->replaced;
@@ -164,19 +165,19 @@ static u64 loss_replace(struct driverless_ring *ring, u64 count, u64 until_ns,
 }
 
 static void loss_report(struct driverless_ring *ring, u64 total, u64 until_ns,
-			struct intake *intake)
+			struct sample_sink *sink)
 {
 	u64 count = total - MIN(total, ring->missed);
 
 	ring->missed += count;
 	if (count && ring->standby)
-		count = loss_replace(ring, count, until_ns, intake);
+		count = loss_replace(ring, count, until_ns, sink);
 	if (count)
-		driverless_loss_add(ring, count, until_ns, intake);
+		driverless_loss_add(ring, count, until_ns, sink);
 }
 
 static void other_take(struct driverless_ring *ring, const struct perf_event_header *header,
-		       struct intake *intake)
+		       struct sample_sink *sink)
 {
 	const struct perf_throttle *throttle = (const void *)header;
 	const struct perf_lost *lost = (const void *)header;
@@ -184,75 +185,76 @@ static void other_take(struct driverless_ring *ring, const struct perf_event_hea
 	switch (header->type) {
 	case PERF_RECORD_LOST:
 		ring->announced += lost->count;
-		loss_report(ring, ring->announced, lost->ids.time_ns, intake);
+		loss_report(ring, ring->announced, lost->ids.time_ns, sink);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		driverless_drop_report(ring, header, intake);
+		driverless_drop_report(ring, header, sink);
 		break;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
 		driverless_throttle_turn(ring, throttle->id, throttle->time_ns,
-					 header->type == PERF_RECORD_THROTTLE, intake);
+					 header->type == PERF_RECORD_THROTTLE, sink);
 		break;
 	default:
 		break;
 	}
 }
 
-static void space_release(struct driverless_ring *ring, struct intake *intake)
+static void space_release(struct driverless_ring *ring, struct sample_sink *sink)
 {
-	struct perf_ring buffer = ring->lane->ring;
-	u64 longest = ring->lane->attr.sample_stack_user + MAX_SIZE_BESIDE_STACK;
+	struct perf_ring buffer = ring->cpu_event->ring;
+	u64 longest = ring->cpu_event->attr.sample_stack_user + MAX_SIZE_BESIDE_STACK;
 	u64 fill = perf_ring_release_fill(&buffer);
 
-	intake_note_fill(intake, fill, buffer.size);
+	sample_sink_note_fill(sink, fill, buffer.size);
 	if (fill + longest > buffer.size)
 		ring->full_head = buffer.head;
 }
 
-static void coverage_catch_up(struct driverless_ring *ring, u64 time_ns, struct intake *intake)
+static void coverage_catch_up(struct driverless_ring *ring, u64 time_ns, struct sample_sink *sink)
 {
 	struct coverage_tally tally = { ring->stored, ring->weight,
 					ring->lost + ring->dropped + ring->throttled +
 						ring->waived };
 
-	coverage_settle(&ring->coverage, time_ns, tally, intake);
+	coverage_settle(&ring->coverage, time_ns, tally, sink);
 }
 
-static void records_take(struct driverless_ring *ring, struct intake *intake)
+static void records_take(struct driverless_ring *ring, struct sample_sink *sink)
 {
-	struct perf_lane *lane = ring->lane;
-	u64 end = lane->ring.tail + RELEASE_STEP, due_ns = coverage_due_ns(&ring->coverage);
+	struct perf_cpu_event *cpu_event = ring->cpu_event;
+	u64 end = cpu_event->ring.tail + RELEASE_STEP, due_ns = coverage_due_ns(&ring->coverage);
 	u64 starter_end_ns = ring->starter_end_ns;
 	const struct perf_event_header *header;
 	struct yield yield = {};
 
-	while (lane->ring.tail < end && (header = perf_ring_next(&lane->ring))) {
+	while (cpu_event->ring.tail < end && (header = perf_ring_next(&cpu_event->ring))) {
 		const struct perf_sample *record = (const void *)header;
 
 		if (G_UNLIKELY(header->type != PERF_RECORD_SAMPLE)) {
-			other_take(ring, header, intake);
+			other_take(ring, header, sink);
 			continue;
 		}
 		if (G_UNLIKELY(record->time_ns > due_ns)) {
 			yield_add(ring, yield);
 			yield = (struct yield){};
-			coverage_catch_up(ring, record->time_ns, intake);
+			coverage_catch_up(ring, record->time_ns, sink);
 			due_ns = coverage_due_ns(&ring->coverage);
 		}
 		ring->first_ns = ring->first_ns ?: record->time_ns;
 		ring->last_ns = record->time_ns;
-		if (G_LIKELY(record->id != lane->starter_id) || record->time_ns <= starter_end_ns)
-			sample_take(ring, lane, record, &yield, intake);
+		if (G_LIKELY(record->id != cpu_event->starter_id) ||
+		    record->time_ns <= starter_end_ns)
+			sample_take(ring, cpu_event, record, &yield, sink);
 	}
-	space_release(ring, intake);
+	space_release(ring, sink);
 	yield_add(ring, yield);
 }
 
 /* Whether no record has been read since the ring was last seen to be full. */
 static bool is_still_full(const struct driverless_ring *ring)
 {
-	return ring->full_head && ring->full_head >= ring->lane->ring.tail;
+	return ring->full_head && ring->full_head >= ring->cpu_event->ring.tail;
 }
 
 /*
@@ -260,16 +262,16 @@ static bool is_still_full(const struct driverless_ring *ring)
  * full, these are periods that the kernel skipped, as new ones count for a timer that is late.
  */
 static void remainder_report(struct driverless_ring *ring, u64 total, u64 paused_ns,
-			     struct intake *intake)
+			     struct sample_sink *sink)
 {
 	if (total <= ring->missed + ring->skipped)
 		return;
 	if (is_still_full(ring)) {
-		loss_report(ring, total - ring->skipped, paused_ns, intake);
+		loss_report(ring, total - ring->skipped, paused_ns, sink);
 		return;
 	}
 	driverless_throttle_add(ring, MIN(ring->first_ns ?: paused_ns, paused_ns), paused_ns,
-				total - ring->missed - ring->skipped, intake);
+				total - ring->missed - ring->skipped, sink);
 	ring->skipped = total - ring->missed;
 	ring->first_ns = 0;
 }
@@ -285,9 +287,9 @@ static u64 stacks_deadline(const struct driverless_ring *ring, u64 now_ns)
 	return spare->head - spare->tail > spare->size / STARVED_DIVISOR ? now_ns + HURRIED_NS : 0;
 }
 
-void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake)
+void driverless_ring_drain(struct driverless_ring *ring, struct sample_sink *sink)
 {
-	struct perf_ring *buffer = &ring->lane->ring;
+	struct perf_ring *buffer = &ring->cpu_event->ring;
 	/* Read first, so that the records from before that time and that pause are all in the ring.
 	 */
 	u64 now_ns = monotonic_ns();
@@ -295,17 +297,17 @@ void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake)
 	u64 paused_ns = ring->paused_ns;
 
 	ring->stacks_until_ns = paused_ns > ring->last_ns ? 0 : stacks_deadline(ring, now_ns);
-	for (perf_lane_refresh(ring->lane); buffer->tail < buffer->head;)
-		records_take(ring, intake);
-	remainder_report(ring, lost_by_pause, paused_ns, intake);
-	driverless_loss_settle(ring, is_still_full(ring), intake);
-	driverless_throttles_end(ring, paused_ns, intake);
+	for (perf_cpu_event_refresh(ring->cpu_event); buffer->tail < buffer->head;)
+		records_take(ring, sink);
+	remainder_report(ring, lost_by_pause, paused_ns, sink);
+	driverless_loss_settle(ring, is_still_full(ring), sink);
+	driverless_throttles_end(ring, paused_ns, sink);
 	if (ring->standby)
 		standby_take(ring,
 			     is_still_full(ring) && ring->full_head == buffer->tail ? now_ns :
 										      ring->last_ns,
-			     intake);
+			     sink);
 	/* What a full ring has lost is told with its next record. */
 	if (!is_still_full(ring) || paused_ns >= ring->last_ns)
-		coverage_catch_up(ring, now_ns, intake);
+		coverage_catch_up(ring, now_ns, sink);
 }

@@ -31,7 +31,7 @@ struct driverless {
 	const struct target *tasks; /* the request's */
 	bool owns_family;
 
-	GPtrArray *lanes; /* by CPU, then by event, like @rings */
+	GPtrArray *cpu_events; /* by CPU, then by event, like @rings */
 	struct driverless_ring *rings;
 	/*
 	 * These follow @tasks, and take no samples. Beside a family, they count events for the
@@ -54,12 +54,12 @@ static void driverless_close(struct source *source)
 {
 	struct driverless *self = (struct driverless *)source;
 
-	for (u32 i = 0; self->rings && i < self->lanes->len; i++) {
+	for (u32 i = 0; self->rings && i < self->cpu_events->len; i++) {
 		g_free(self->rings[i].stacks);
 		coverage_deinit(&self->rings[i].coverage);
 	}
 	g_clear_pointer(&self->standby, standby_close);
-	g_ptr_array_unref(self->lanes);
+	g_ptr_array_unref(self->cpu_events);
 	g_ptr_array_unref(self->counters);
 	if (self->owns_family)
 		family_close(self->target.family);
@@ -133,7 +133,7 @@ static bool events_settle(struct driverless *self, const struct processor *proce
 	return true;
 }
 
-static bool lanes_add(struct driverless *self, GError **error)
+static bool cpu_events_add(struct driverless *self, GError **error)
 {
 	const struct event_list *events = &self->source.events;
 	struct perf_event_attr attrs[EVENT_LIST_MAX];
@@ -147,7 +147,7 @@ static bool lanes_add(struct driverless *self, GError **error)
 			if (!event_to_perf(&events->events[i], processor_core(&processor, cpu),
 					   &attrs[i], error))
 				return false;
-			perf_lanes_add(self->lanes, &attrs[i], cpu);
+			perf_cpu_events_add(self->cpu_events, &attrs[i], cpu);
 		}
 	}
 	return true;
@@ -156,27 +156,28 @@ static bool lanes_add(struct driverless *self, GError **error)
 static void rings_make(struct driverless *self, u64 copy_cost_ns)
 {
 	const struct record_settings *settings = self->request.settings;
-	const GPtrArray *forks = self->owns_family ? family_lanes(self->target.family) : NULL;
+	const GPtrArray *forks = self->owns_family ? family_cpu_events(self->target.family) : NULL;
 	struct source *source = &self->source;
 	bool zero_is_idle = proc_is_in_first_namespace();
 
-	source->ring_count = self->lanes->len + (forks ? forks->len : 0);
+	source->ring_count = self->cpu_events->len + (forks ? forks->len : 0);
 	source->rings = g_new0(struct source_ring, source->ring_count);
-	self->rings = g_new0(struct driverless_ring, self->lanes->len);
-	for (u32 i = 0; i < self->lanes->len; i++) {
+	self->rings = g_new0(struct driverless_ring, self->cpu_events->len);
+	for (u32 i = 0; i < self->cpu_events->len; i++) {
 		struct driverless_ring *ring = &self->rings[i];
 		const struct event *event = &source->events.events[i % source->events.count];
-		struct perf_lane *lane = self->lanes->pdata[i];
+		struct perf_cpu_event *cpu_event = self->cpu_events->pdata[i];
 
-		ring->lane = lane;
+		ring->cpu_event = cpu_event;
 		ring->counter_lock = &self->counter_lock;
 		ring->event = (u8)(i % source->events.count);
 		ring->zero_is_idle = zero_is_idle;
 		ring->is_clock = event->is_time;
 		ring->copy_cost_ns = copy_cost_ns;
-		ring->idles_unseen = lane->attr.exclude_idle && self->target.scope == SCOPE_SYSTEM;
+		ring->idles_unseen =
+			cpu_event->attr.exclude_idle && self->target.scope == SCOPE_SYSTEM;
 		if (event->is_time)
-			ring->interval_ns = lane->attr.sample_period;
+			ring->interval_ns = cpu_event->attr.sample_period;
 		else if (!event->period)
 			ring->interval_ns = source->lowered_hz	? NS_PER_S / source->lowered_hz :
 					    source->interval_ns ?:
@@ -187,21 +188,23 @@ static void rings_make(struct driverless *self, u64 copy_cost_ns)
 		/* A clock counts the time in both modes, of which the user has chosen one. */
 		if (perf_follows_tasks(&self->target) &&
 		    !(event->is_time && event->modes_named && event->in_user != event->in_kernel))
-			coverage_init(&ring->coverage, lane->cpu, ring->event,
-				      lane->attr.freq ? 0 : lane->attr.sample_period);
-		source->rings[i] = (struct source_ring){ lane->ring_fd, lane->cpu };
+			coverage_init(&ring->coverage, cpu_event->cpu, ring->event,
+				      cpu_event->attr.freq ? 0 : cpu_event->attr.sample_period);
+		source->rings[i] = (struct source_ring){ cpu_event->ring_fd, cpu_event->cpu };
 	}
 	/* The last worker also keeps the family's rings from filling up. */
-	for (u32 i = self->lanes->len; i < source->ring_count; i++)
-		source->rings[i] =
-			(struct source_ring){ perf_lane_at(forks, i - self->lanes->len)->ring_fd,
-					      source->rings[i - 1].cpu };
+	for (u32 i = self->cpu_events->len; i < source->ring_count; i++)
+		source->rings[i] = (struct source_ring){
+			perf_cpu_event_at(forks, i - self->cpu_events->len)->ring_fd,
+			source->rings[i - 1].cpu
+		};
 }
 
-static struct perf_lane *counter_add(struct driverless *self, struct perf_event_attr attr, u32 cpu)
+static struct perf_cpu_event *counter_add(struct driverless *self, struct perf_event_attr attr,
+					  u32 cpu)
 {
 	attr.enable_on_exec = self->starts_at_exec;
-	return perf_lanes_add(self->counters, &attr, cpu);
+	return perf_cpu_events_add(self->counters, &attr, cpu);
 }
 
 static void clocks_add(struct driverless *self)
@@ -214,10 +217,10 @@ static void clocks_add(struct driverless *self)
 		uses_pmu |= event_needs_pmu(&events->events[i]);
 	if (!uses_pmu || !clock.inherit || self->tasks->lacks_files)
 		return;
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
 	     ring++)
-		ring->clock =
-			ring->event ? ring[-1].clock : counter_add(self, clock, ring->lane->cpu);
+		ring->clock = ring->event ? ring[-1].clock :
+					    counter_add(self, clock, ring->cpu_event->cpu);
 }
 
 /*
@@ -229,7 +232,7 @@ static bool may_count_beside(const struct driverless *self)
 #ifdef __aarch64__
 	return false;
 #else
-	return counters_fit_twice(self->lanes, &self->source.events, &self->target);
+	return counters_fit_twice(self->cpu_events, &self->source.events, &self->target);
 #endif
 }
 
@@ -238,33 +241,34 @@ static void counters_add(struct driverless *self)
 	struct perf_event_attr clock = perf_attr_dummy(self->tasks);
 	bool has_room = may_count_beside(self);
 
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
 	     ring++) {
-		const struct perf_lane *lane = ring->lane;
+		const struct perf_cpu_event *cpu_event = ring->cpu_event;
 
-		ring->is_inferred = !has_room && lane->attr.type != PERF_TYPE_SOFTWARE;
+		ring->is_inferred = !has_room && cpu_event->attr.type != PERF_TYPE_SOFTWARE;
 		self->source.inferred_events |= (u32)ring->is_inferred << ring->event;
 		ring->counter = counter_add(
 			self,
-			ring->is_inferred ? clock : perf_attr_counter(&lane->attr, self->tasks),
-			lane->cpu);
+			ring->is_inferred ? clock :
+					    perf_attr_counter(&cpu_event->attr, self->tasks),
+			cpu_event->cpu);
 	}
 }
 
-static bool lanes_attach(struct driverless *self, GError **error)
+static bool cpu_events_attach(struct driverless *self, GError **error)
 {
-	if (!perf_lanes_attach(self->lanes, &self->target, error))
+	if (!perf_cpu_events_attach(self->cpu_events, &self->target, error))
 		return false;
 	if (!self->owns_family)
 		clocks_add(self);
-	else if (perf_files_suffice(self->lanes->len * target_count_threads(self->tasks)))
+	else if (perf_files_suffice(self->cpu_events->len * target_count_threads(self->tasks)))
 		counters_add(self);
-	if (!perf_lanes_attach(self->counters, self->tasks, error))
+	if (!perf_cpu_events_attach(self->counters, self->tasks, error))
 		return false;
 	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_lead())
-		self->standby = standby_open(self->lanes, &self->source.events, &self->target);
-	for (u32 i = 0; self->standby && i < self->lanes->len; i++)
-		self->rings[i].standby = standby_lane(self->standby, i);
+		self->standby = standby_open(self->cpu_events, &self->source.events, &self->target);
+	for (u32 i = 0; self->standby && i < self->cpu_events->len; i++)
+		self->rings[i].standby = standby_cpu_event(self->standby, i);
 	return true;
 }
 
@@ -310,14 +314,14 @@ static bool sampling_open(struct driverless *self, const struct source_request *
 	u64 copy_cost_ns =
 		request->settings->call_graph == CALL_GRAPH_RAW ? copy_cost_measure() : 0;
 
-	if (!family_add(self, error) || !lanes_add(self, error) ||
+	if (!family_add(self, error) || !cpu_events_add(self, error) ||
 	    !switches_add(self, request, error) ||
-	    !driverless_lanes_map(self->lanes, &self->source, &self->request, error))
+	    !driverless_rings_map(self->cpu_events, &self->source, &self->request, error))
 		return false;
 	self->source.is_on_whole_cpus = !perf_follows_tasks(&self->target);
 	rings_make(self, copy_cost_ns);
 	tick_keep(self);
-	return lanes_attach(self, error);
+	return cpu_events_attach(self, error);
 }
 
 static struct source *driverless_open(const struct source_ops *ops,
@@ -335,8 +339,8 @@ static struct source *driverless_open(const struct source_ops *ops,
 	self->tick_fd = -1;
 	coverage_meter_init(&self->meter, self->tasks);
 	g_mutex_init(&self->counter_lock);
-	self->lanes = perf_lanes_new();
-	self->counters = perf_lanes_new();
+	self->cpu_events = perf_cpu_events_new();
+	self->counters = perf_cpu_events_new();
 	self->starts_at_exec =
 		self->target.scope == SCOPE_COMMAND && !request->settings->start_paused;
 	if (sampling_open(self, request, error))
@@ -347,10 +351,10 @@ static struct source *driverless_open(const struct source_ops *ops,
 
 static struct perf_counts *counts_read(const struct driverless *self)
 {
-	struct perf_counts *counts = g_new(struct perf_counts, self->lanes->len);
+	struct perf_counts *counts = g_new(struct perf_counts, self->cpu_events->len);
 
-	for (u32 i = 0; i < self->lanes->len; i++)
-		counts[i] = perf_lane_count(self->rings[i].lane);
+	for (u32 i = 0; i < self->cpu_events->len; i++)
+		counts[i] = perf_cpu_event_count(self->rings[i].cpu_event);
 	return counts;
 }
 
@@ -358,7 +362,7 @@ static void coverage_read(struct driverless *self, const struct perf_counts *cou
 {
 	if (perf_follows_tasks(&self->target))
 		coverage_meter_read(&self->meter, self->tasks, &self->source, self->rings, counts,
-				    self->lanes->len);
+				    self->cpu_events->len);
 }
 
 static bool driverless_add_command(struct source *source, u32 pid, GError **error)
@@ -367,7 +371,7 @@ static bool driverless_add_command(struct source *source, u32 pid, GError **erro
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->counter_lock);
 	g_autofree struct perf_counts *counts = NULL;
 
-	if (!perf_lanes_move(self->counters, pid, self->is_running, error))
+	if (!perf_cpu_events_move(self->counters, pid, self->is_running, error))
 		return false;
 	if (self->owns_family) {
 		family_await_exec(self->target.family, pid);
@@ -375,19 +379,19 @@ static bool driverless_add_command(struct source *source, u32 pid, GError **erro
 	}
 	if (self->is_running)
 		coverage_read(self, counts = counts_read(self));
-	return perf_lanes_move(self->lanes, pid, self->is_running, error) &&
+	return perf_cpu_events_move(self->cpu_events, pid, self->is_running, error) &&
 	       (!self->standby || standby_move(self->standby, pid, error));
 }
 
 static bool samplers_enable(struct driverless *self, GError **error)
 {
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
 	     ring++) {
-		bool has_starter = ring->lane->starter_fd >= 0;
+		bool has_starter = ring->cpu_event->starter_fd >= 0;
 
 		if (has_starter)
 			ring->starter_end_ns = UINT64_MAX;
-		if (!perf_lane_enable(ring->lane, true, error))
+		if (!perf_cpu_event_enable(ring->cpu_event, true, error))
 			return false;
 		if (has_starter) {
 			ring->starter_end_ns =
@@ -400,8 +404,8 @@ static bool samplers_enable(struct driverless *self, GError **error)
 
 static void starters_end(struct driverless *self)
 {
-	pointers_for_each(struct perf_lane, lane, self->lanes)
-		perf_lane_end_starter(lane);
+	pointers_for_each(struct perf_cpu_event, cpu_event, self->cpu_events)
+		perf_cpu_event_end_starter(cpu_event);
 	self->starters_end_ns = 0;
 }
 
@@ -411,7 +415,7 @@ static bool events_enable(struct driverless *self, bool awaits_exec, GError **er
 		return false;
 	if (awaits_exec)
 		return !self->owns_family || samplers_enable(self, error);
-	return samplers_enable(self, error) && perf_lanes_enable(self->counters, true, error);
+	return samplers_enable(self, error) && perf_cpu_events_enable(self->counters, true, error);
 }
 
 static bool driverless_resume(struct source *source, GError **error)
@@ -437,12 +441,12 @@ static bool driverless_pause(struct source *source, GError **error)
 
 	self->is_running = false;
 	starters_end(self);
-	if (!perf_lanes_enable(self->counters, false, error) ||
-	    !perf_lanes_enable(self->lanes, false, error) ||
+	if (!perf_cpu_events_enable(self->counters, false, error) ||
+	    !perf_cpu_events_enable(self->cpu_events, false, error) ||
 	    (self->standby && !standby_enable(self->standby, false, error)))
 		return false;
 	counts = counts_read(self);
-	for (u32 i = 0; i < self->lanes->len; i++) {
+	for (u32 i = 0; i < self->cpu_events->len; i++) {
 		self->rings[i].paused_ns = monotonic_ns();
 		self->rings[i].lost_by_pause = counts[i].lost;
 	}
@@ -458,30 +462,30 @@ static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus
 
 	/* A core's kind is known only while it is online. */
 	processor_detect(&processor);
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->lanes->len;
+	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
 	     ring++) {
-		struct perf_lane *lanes[] = { ring->is_inferred ? NULL : ring->counter,
-					      ring->standby };
-		struct perf_event_attr *attr = &ring->lane->attr;
+		struct perf_cpu_event *cpu_events[] = { ring->is_inferred ? NULL : ring->counter,
+							ring->standby };
+		struct perf_event_attr *attr = &ring->cpu_event->attr;
 
-		if (!cpu_list_has(cpus, ring->lane->cpu))
+		if (!cpu_list_has(cpus, ring->cpu_event->cpu))
 			continue;
 		if (!event_to_perf(&source->events.events[ring->event],
-				   processor_core(&processor, ring->lane->cpu), attr, error))
+				   processor_core(&processor, ring->cpu_event->cpu), attr, error))
 			return false;
-		for (size_t i = 0; i < G_N_ELEMENTS(lanes); i++)
-			if (lanes[i])
-				perf_attr_copy_code(&lanes[i]->attr, attr);
+		for (size_t i = 0; i < G_N_ELEMENTS(cpu_events); i++)
+			if (cpu_events[i])
+				perf_attr_copy_code(&cpu_events[i]->attr, attr);
 	}
 	return (!self->owns_family || family_rejoin(self->target.family, cpus, error)) &&
-	       perf_lanes_rejoin(self->lanes, &self->target, cpus, error) &&
-	       perf_lanes_rejoin(self->counters, self->tasks, cpus, error) &&
+	       perf_cpu_events_rejoin(self->cpu_events, &self->target, cpus, error) &&
+	       perf_cpu_events_rejoin(self->counters, self->tasks, cpus, error) &&
 	       (!self->standby || standby_rejoin(self->standby, cpus, error));
 }
 
 static bool has_lost(const struct driverless *self)
 {
-	for (u32 i = 0; i < self->lanes->len; i++)
+	for (u32 i = 0; i < self->cpu_events->len; i++)
 		if (self->rings[i].lost)
 			return true;
 	return false;
@@ -498,12 +502,12 @@ static u64 driverless_tend(struct source *source, bool is_crowded)
 	return self->starters_end_ns ?: UINT64_MAX;
 }
 
-static void driverless_drain(struct source *source, u32 ring, struct intake *intake)
+static void driverless_drain(struct source *source, u32 ring, struct sample_sink *sink)
 {
 	struct driverless *self = (struct driverless *)source;
 
-	if (ring < self->lanes->len)
-		driverless_ring_drain(&self->rings[ring], intake);
+	if (ring < self->cpu_events->len)
+		driverless_ring_drain(&self->rings[ring], sink);
 	else
 		family_catch_up(self->target.family);
 }
@@ -513,7 +517,7 @@ static void driverless_totals(struct source *source, GArray *all)
 	struct driverless *self = (struct driverless *)source;
 	g_autofree struct perf_counts *counts = counts_read(self);
 
-	driverless_totals_add(self->rings, counts, self->lanes->len, all);
+	driverless_totals_add(self->rings, counts, self->cpu_events->len, all);
 	/* A forwarder's samples may be on their way yet. */
 	if (self->is_running && !self->target.forwarder)
 		coverage_read(self, counts);

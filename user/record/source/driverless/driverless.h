@@ -17,7 +17,7 @@ struct throttle {
 
 /* One event on one CPU. */
 struct driverless_ring {
-	struct perf_lane *lane;
+	struct perf_cpu_event *cpu_event;
 	u8 event;
 	bool zero_is_idle; /* otherwise a kernel sample of PID 0 may be from another namespace */
 	bool idles_unseen; /* the kernel drops the samples of the idle task */
@@ -27,9 +27,9 @@ struct driverless_ring {
 	u64 copy_cost_ns; /* see copy_cost_measure() */
 
 	/* Any of these may be NULL. See struct driverless. */
-	struct perf_lane *clock;
-	struct perf_lane *counter;
-	struct perf_lane *standby;
+	struct perf_cpu_event *clock;
+	struct perf_cpu_event *counter;
+	struct perf_cpu_event *standby;
 	GMutex *counter_lock; /* for a worker to read a counter, which may be opened anew */
 
 	/* The worker's own. */
@@ -68,20 +68,20 @@ struct driverless_ring {
 };
 
 /* driverless_drain.c */
-void driverless_ring_drain(struct driverless_ring *ring, struct intake *intake);
+void driverless_ring_drain(struct driverless_ring *ring, struct sample_sink *sink);
 
 /* driverless_loss.c, for the worker. A drain ends with driverless_loss_settle(). */
 void driverless_loss_add(struct driverless_ring *ring, u64 count, u64 until_ns,
-			 struct intake *intake);
-void driverless_loss_settle(struct driverless_ring *ring, bool is_full, struct intake *intake);
+			 struct sample_sink *sink);
+void driverless_loss_settle(struct driverless_ring *ring, bool is_full, struct sample_sink *sink);
 void driverless_drop_report(struct driverless_ring *ring, const struct perf_event_header *header,
-			    struct intake *intake);
+			    struct sample_sink *sink);
 void driverless_throttle_add(struct driverless_ring *ring, u64 since_ns, u64 until_ns, u64 count,
-			     struct intake *intake);
+			     struct sample_sink *sink);
 /* The event @id is stopped, or runs again. */
 void driverless_throttle_turn(struct driverless_ring *ring, u64 id, u64 time_ns, bool is_stopped,
-			      struct intake *intake);
-void driverless_throttles_end(struct driverless_ring *ring, u64 until_ns, struct intake *intake);
+			      struct sample_sink *sink);
+void driverless_throttles_end(struct driverless_ring *ring, u64 until_ns, struct sample_sink *sink);
 
 /*
  * driverless_event.c: settles what every kind of core of the target can sample of @event, changing
@@ -91,8 +91,9 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 			     const struct processor *processor, struct perf_event_attr *attr,
 			     GError **error);
 
-/* driverless_fit.c: @lanes are by CPU, then by event. Notes in @source what it had to give up. */
-bool driverless_lanes_map(GPtrArray *lanes, struct source *source,
+/* driverless_fit.c: @cpu_events are by CPU, then by event. Notes in @source what it had to give up.
+ */
+bool driverless_rings_map(GPtrArray *cpu_events, struct source *source,
 			  const struct source_request *request, GError **error);
 
 /* driverless_totals.c: @counts are those of each ring's lane. */

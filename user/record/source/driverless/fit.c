@@ -12,10 +12,11 @@
 #define PATIENT_FACTOR 4
 #define LEAST_TIMER_PERIOD_NS (10 * NS_PER_US)
 
-static void lanes_refit(GPtrArray *lanes, struct source *source)
+static void cpu_events_refit(GPtrArray *cpu_events, struct source *source)
 {
-	for (guint i = 0; i < lanes->len; i++) {
-		struct perf_event_attr *attr = &((struct perf_lane *)lanes->pdata[i])->attr;
+	for (guint i = 0; i < cpu_events->len; i++) {
+		struct perf_event_attr *attr =
+			&((struct perf_cpu_event *)cpu_events->pdata[i])->attr;
 
 		if (source->stack_size)
 			attr->sample_stack_user = source->stack_size;
@@ -54,8 +55,8 @@ static void fit_tell(const struct source *source, const struct notices *notices,
 }
 
 /* Makes do with rings of @size, where @asked was the aim. */
-static void lanes_fit(GPtrArray *lanes, struct source *source, const struct source_request *request,
-		      u64 size, u64 asked)
+static void cpu_events_fit(GPtrArray *cpu_events, struct source *source,
+			   const struct source_request *request, u64 size, u64 asked)
 {
 	const struct record_settings *settings = request->settings;
 	u32 stack_size = size < asked ? ring_fit_stack(settings, size) : settings->stack_size;
@@ -69,11 +70,11 @@ static void lanes_fit(GPtrArray *lanes, struct source *source, const struct sour
 			interval_ns = ring_fit_interval(request, samples);
 		if (interval_ns != request->interval_ns)
 			source->interval_ns = interval_ns;
-		lanes_refit(lanes, source);
+		cpu_events_refit(cpu_events, source);
 		fit_tell(source, request->notices, size);
 	} else if (size < asked &&
 		   (settings->buffer_size || ring_fit_is_short(samples, interval_ns))) {
-		g_autofree char *advice = locked_memory_advice(asked * lanes->len);
+		g_autofree char *advice = locked_memory_advice(asked * cpu_events->len);
 
 		notice(request->notices,
 		       "locked memory allows rings of only %s, so samples may be lost; %s", text,
@@ -82,10 +83,10 @@ static void lanes_fit(GPtrArray *lanes, struct source *source, const struct sour
 }
 
 /* The events that follow tasks would have to start all the timers of a mix at every switch. */
-static bool may_mix(const GPtrArray *lanes, const struct target *target)
+static bool may_mix(const GPtrArray *cpu_events, const struct target *target)
 {
 	return (target->family || target->scope == SCOPE_SYSTEM) &&
-	       perf_files_suffice(lanes->len * (u64)(TIMER_MIX_SIZE + 1));
+	       perf_files_suffice(cpu_events->len * (u64)(TIMER_MIX_SIZE + 1));
 }
 
 /*
@@ -106,14 +107,14 @@ static void cycles_fix_period(struct perf_event_attr *attr, u64 most_hz)
 }
 
 /* For an event that has a rate, and no period from the user. */
-static void event_dither(GPtrArray *lanes, const struct event_list *events, u32 index,
+static void event_dither(GPtrArray *cpu_events, const struct event_list *events, u32 index,
 			 const struct target *target)
 {
 	u64 most_hz = (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
-	struct perf_event_attr attr = perf_lane_at(lanes, index)->attr;
+	struct perf_event_attr attr = perf_cpu_event_at(cpu_events, index)->attr;
 	struct timer_mix mix = {};
 
-	if (!attr.freq && may_mix(lanes, target))
+	if (!attr.freq && may_mix(cpu_events, target))
 		mix = timer_mix_make(attr.sample_period);
 	if (attr.freq && event_is_cycles(&events->events[index]))
 		cycles_fix_period(&attr, most_hz);
@@ -126,17 +127,17 @@ static void event_dither(GPtrArray *lanes, const struct event_list *events, u32 
 	else if (!mix.count)
 		attr.sample_period =
 			dither_detune(attr.sample_period, LEAST_TIMER_PERIOD_NS, UINT64_MAX);
-	for (u32 at = index; at < lanes->len; at += events->count) {
-		struct perf_lane *lane = perf_lane_at(lanes, at);
+	for (u32 at = index; at < cpu_events->len; at += events->count) {
+		struct perf_cpu_event *cpu_event = perf_cpu_event_at(cpu_events, at);
 
-		lane->mix = mix;
-		lane->attr.freq = attr.freq;
-		lane->attr.sample_period = attr.sample_period;
-		lane->attr.sample_type = attr.sample_type;
+		cpu_event->mix = mix;
+		cpu_event->attr.freq = attr.freq;
+		cpu_event->attr.sample_period = attr.sample_period;
+		cpu_event->attr.sample_type = attr.sample_type;
 	}
 }
 
-bool driverless_lanes_map(GPtrArray *lanes, struct source *source,
+bool driverless_rings_map(GPtrArray *cpu_events, struct source *source,
 			  const struct source_request *request, GError **error)
 {
 	const struct record_settings *settings = request->settings;
@@ -151,21 +152,21 @@ bool driverless_lanes_map(GPtrArray *lanes, struct source *source,
 			     PATIENT_FACTOR;
 	u64 size = factor * asked;
 
-	if (!perf_lanes_map(lanes, target, &size, ring_fit_least_size(settings),
-			    factor * wanted / source_watermark(request, wanted), error))
+	if (!perf_cpu_events_map(cpu_events, target, &size, ring_fit_least_size(settings),
+				 factor * wanted / source_watermark(request, wanted), error))
 		return false;
 	source->buffer_size = size << event_shift;
-	source->most_buffer_size = (size < asked ? size : MIN(locked_ring_size(lanes->len), GIB))
-				   << event_shift;
+	source->most_buffer_size =
+		(size < asked ? size : MIN(locked_ring_size(cpu_events->len), GIB)) << event_shift;
 	if (target->forwarder) {
 		size = forwarder_ring_size(target->forwarder);
 		if (!ring_fit_check(settings, size, error))
 			return false;
 		size /= request->events.count;
 	}
-	lanes_fit(lanes, source, request, size, asked);
+	cpu_events_fit(cpu_events, source, request, size, asked);
 	for (u32 i = 0; i < source->events.count; i++)
 		if (!source->events.events[i].period)
-			event_dither(lanes, &source->events, i, target);
+			event_dither(cpu_events, &source->events, i, target);
 	return true;
 }

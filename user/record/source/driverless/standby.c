@@ -11,12 +11,12 @@
 
 struct standby {
 	const struct target *target;
-	GPtrArray *lanes;
+	GPtrArray *cpu_events;
 	bool is_armed;
 	bool is_enabled;
 };
 
-static void lane_copy(GPtrArray *lanes, const struct perf_lane *original)
+static void cpu_event_copy(GPtrArray *cpu_events, const struct perf_cpu_event *original)
 {
 	struct perf_event_attr attr = original->attr;
 
@@ -24,62 +24,62 @@ static void lane_copy(GPtrArray *lanes, const struct perf_lane *original)
 		~(u64)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
 	attr.sample_regs_user = attr.sample_stack_user = 0;
 	attr.enable_on_exec = 0;
-	perf_lanes_add(lanes, &attr, original->cpu)->mix = original->mix;
+	perf_cpu_events_add(cpu_events, &attr, original->cpu)->mix = original->mix;
 }
 
-struct standby *standby_open(const GPtrArray *lanes, const struct event_list *events,
+struct standby *standby_open(const GPtrArray *cpu_events, const struct event_list *events,
 			     const struct target *target)
 {
-	u64 size = RING_SIZE, files = lanes->len;
+	u64 size = RING_SIZE, files = cpu_events->len;
 	struct standby *standby;
 
-	pointers_for_each(const struct perf_lane, lane, lanes)
-		files += lane->fds->len;
+	pointers_for_each(const struct perf_cpu_event, cpu_event, cpu_events)
+		files += cpu_event->fds->len;
 	if (target->forwarder || files > MAX_EVENTS || !perf_files_suffice(files) ||
-	    !counters_fit_twice(lanes, events, target))
+	    !counters_fit_twice(cpu_events, events, target))
 		return NULL;
 	standby = g_new(struct standby, 1);
-	*standby = (struct standby){ target, perf_lanes_new() };
-	pointers_for_each(const struct perf_lane, lane, lanes)
-		lane_copy(standby->lanes, lane);
-	if (!perf_lanes_map(standby->lanes, target, &size, LEAST_RING_SIZE, 1, NULL) ||
-	    !perf_lanes_attach(standby->lanes, target, NULL))
+	*standby = (struct standby){ target, perf_cpu_events_new() };
+	pointers_for_each(const struct perf_cpu_event, cpu_event, cpu_events)
+		cpu_event_copy(standby->cpu_events, cpu_event);
+	if (!perf_cpu_events_map(standby->cpu_events, target, &size, LEAST_RING_SIZE, 1, NULL) ||
+	    !perf_cpu_events_attach(standby->cpu_events, target, NULL))
 		g_clear_pointer(&standby, standby_close);
 	return standby;
 }
 
 void standby_close(struct standby *standby)
 {
-	g_ptr_array_unref(standby->lanes);
+	g_ptr_array_unref(standby->cpu_events);
 	g_free(standby);
 }
 
-struct perf_lane *standby_lane(const struct standby *standby, u32 index)
+struct perf_cpu_event *standby_cpu_event(const struct standby *standby, u32 index)
 {
-	return standby->lanes->pdata[index];
+	return standby->cpu_events->pdata[index];
 }
 
 /* If it fails, the samples stay lost and are counted as that. */
 void standby_arm(struct standby *standby)
 {
 	if (!standby->is_armed && standby->is_enabled)
-		perf_lanes_enable(standby->lanes, true, NULL);
+		perf_cpu_events_enable(standby->cpu_events, true, NULL);
 	standby->is_armed = true;
 }
 
 bool standby_enable(struct standby *standby, bool enable, GError **error)
 {
 	standby->is_enabled = enable;
-	return !standby->is_armed || perf_lanes_enable(standby->lanes, enable, error);
+	return !standby->is_armed || perf_cpu_events_enable(standby->cpu_events, enable, error);
 }
 
 bool standby_move(struct standby *standby, u32 pid, GError **error)
 {
-	return perf_lanes_move(standby->lanes, pid, standby->is_armed && standby->is_enabled,
-			       error);
+	return perf_cpu_events_move(standby->cpu_events, pid,
+				    standby->is_armed && standby->is_enabled, error);
 }
 
 bool standby_rejoin(struct standby *standby, const struct cpu_list *cpus, GError **error)
 {
-	return perf_lanes_rejoin(standby->lanes, standby->target, cpus, error);
+	return perf_cpu_events_rejoin(standby->cpu_events, standby->target, cpus, error);
 }

@@ -11,11 +11,12 @@
 
 struct standby;
 
-/* A copy of each of @lanes, which are attached. NULL where memory, files or counters are short. */
-struct standby *standby_open(const GPtrArray *lanes, const struct event_list *events,
+/* A copy of each of @cpu_events, which are attached. NULL where memory, files or counters are
+ * short. */
+struct standby *standby_open(const GPtrArray *cpu_events, const struct event_list *events,
 			     const struct target *target);
 void standby_close(struct standby *standby);
-struct perf_lane *standby_lane(const struct standby *standby, u32 index);
+struct perf_cpu_event *standby_cpu_event(const struct standby *standby, u32 index);
 
 /* Until then it takes no interrupts. */
 void standby_arm(struct standby *standby);

@@ -12,17 +12,17 @@ static bool is_all_of(u64 running_ns, u64 enabled_ns)
 static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts counts,
 			u64 everywhere_ns)
 {
-	const struct perf_lane *lane = ring->lane;
+	const struct perf_cpu_event *cpu_event = ring->cpu_event;
 	u64 enabled_ns = counts.enabled_ns;
 
-	if (lane->attr.type == PERF_TYPE_SOFTWARE)
+	if (cpu_event->attr.type == PERF_TYPE_SOFTWARE)
 		return counts.running_ns;
 	/* The clock is only the second choice: it also runs while the counters are switched. */
-	if (lane->attr.inherit && is_all_of(everywhere_ns, enabled_ns))
+	if (cpu_event->attr.inherit && is_all_of(everywhere_ns, enabled_ns))
 		return counts.running_ns;
 	if (ring->clock)
-		enabled_ns = perf_lane_count(ring->clock).running_ns;
-	else if (lane->attr.inherit) /* As if it had been held up alike on all CPUs. */
+		enabled_ns = perf_cpu_event_count(ring->clock).running_ns;
+	else if (cpu_event->attr.inherit) /* As if it had been held up alike on all CPUs. */
 		enabled_ns = (u64)((double)enabled_ns * (double)counts.running_ns /
 				   (double)MAX(everywhere_ns, 1));
 	return is_all_of(counts.running_ns, enabled_ns) ? counts.running_ns : enabled_ns;
@@ -31,7 +31,7 @@ static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts c
 /* The count and the times become the target's. The ratio of the times stays that of the samples. */
 static void totals_narrow(struct record_totals *totals, const struct driverless_ring *ring)
 {
-	struct perf_counts own = perf_lane_count(ring->counter);
+	struct perf_counts own = perf_cpu_event_count(ring->counter);
 	double turn = (double)totals->running_ns / (double)MAX(totals->enabled_ns, 1);
 	u64 missing = totals->lost + ring->throttled;
 
@@ -58,14 +58,14 @@ static void totals_leave_copying_out(struct record_totals *totals,
 static struct record_totals ring_totals(const struct driverless_ring *ring,
 					struct perf_counts counts, u64 everywhere_ns)
 {
-	const struct perf_lane *lane = ring->lane;
+	const struct perf_cpu_event *cpu_event = ring->cpu_event;
 	struct record_totals totals = {
 		.event = ring->event,
-		.cpu = lane->cpu,
+		.cpu = cpu_event->cpu,
 		.stored = ring->stored,
 		.lost = ring->lost + ring->dropped,
 		.idle = ring->idle,
-		.count = lane->may_overlap || lane->family.family ? 0 : counts.count,
+		.count = cpu_event->may_overlap || cpu_event->family.family ? 0 : counts.count,
 		.enabled_ns = enabled_time(ring, counts, everywhere_ns),
 		.running_ns = counts.running_ns,
 	};
@@ -74,7 +74,7 @@ static struct record_totals ring_totals(const struct driverless_ring *ring,
 		totals_narrow(&totals, ring);
 	totals_leave_copying_out(&totals, ring);
 	if (ring->idles_unseen) {
-		u64 periods = counts.count / lane->attr.sample_period;
+		u64 periods = counts.count / cpu_event->attr.sample_period;
 
 		totals.idle = periods - MIN(periods, totals.stored + totals.lost + ring->throttled +
 							     ring->waived);
