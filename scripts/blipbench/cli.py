@@ -47,7 +47,7 @@ def _parse() -> argparse.Namespace:
            help="in each capture that is read; default: %(default)s")
     option("--json", type=Path, default=SOURCE / BUILD / "bench.json", metavar="FILE",
            help=f"default: {BUILD}/bench.json")
-    option("--update-docs", action="store_true", help=f"put the rows in the table of {PAGE}")
+    option("--update-docs", action="store_true", help=f"put the rows in the tables of {PAGE}")
     return parser.parse_args()
 
 

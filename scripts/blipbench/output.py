@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Rows as a Markdown table and as JSON."""
+"""Writes measured rows as Markdown and as JSON, and updates the tables of a page with them."""
 
 import json
 import re
@@ -48,10 +48,11 @@ def write_json(rows: Sequence[Row], path: Path) -> None:
 
 
 def update_page(rows: Sequence[Row], path: Path) -> None:
-    """Replaces the lines of these rows in the page's table, and appends those that it lacks."""
-    def update(table: "re.Match[str]") -> str:
-        old, new = ({text.split("|")[1]: text for text in lines}
-                    for lines in (table[1].splitlines(), [line(row) for row in rows]))
-        return "\n".join([HEADER, *(new if old.keys() <= new.keys() else old | new).values(), ""])
-
-    path.write_text(re.sub(re.escape(HEADER) + r"\n((?:\|.*\n)*)", update, path.read_text()))
+    """Replaces each row's line in the table that has it. New rows get a table at the end."""
+    text = path.read_text()
+    new = []
+    for fresh in map(line, rows):
+        measure = re.escape(fresh.split("|")[1])
+        text, count = re.subn(rf"(?m)^\|{measure}\|.*", lambda _: fresh, text)
+        new += [] if count else [fresh]
+    path.write_text(text + ("\n".join(["", HEADER, *new, ""]) if new else ""))

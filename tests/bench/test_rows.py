@@ -27,15 +27,18 @@ def test_a_median_is_held_to_the_best_peer(tmp_path, ours, targets, limit, met):
     assert row["figures"]["perf"] == {"median": 44, "spread": 4 / 44, "values": [40, 44, 48]}
 
 
-def test_the_page_keeps_the_rows_that_were_not_measured(tmp_path):
+def test_rows_are_replaced_in_their_tables_and_new_ones_follow(tmp_path):
+    def table(*lines):
+        return "\n".join(["", output.HEADER, *lines, ""])
+
     page = tmp_path / "page.md"
-    page.write_text(f"before\n\n{output.HEADER}\n\nafter\n")
-    output.update_page([Row("a", "ms", {"blip": [1]}), Row("b", "ms", {"blip": [2]})], page)
-    output.update_page([Row("a", "ms", {"blip": [3000], **PEERS}, [Target(2, ["perf"])])], page)
+    kept = table("| aa (ms) | 1 |  |  |  |")
+    page.write_text(kept + table("| a (ms) | 1 |  |  |  |"))
+    output.update_page([Row("b", "ms", {"blip": [2]}),
+                        Row("a", "ms", {"blip": [3000], **PEERS}, [Target(2, ["perf"])])], page)
     assert page.read_text() == (
-        f"before\n\n{output.HEADER}\n"
-        "| a (ms) | 3,000 | perf 44 ±9%; perf -z 30 | ≤ 88 (2 × perf) | **no** |\n"
-        "| b (ms) | 2 |  |  |  |\n\nafter\n")
+        kept + table("| a (ms) | 3,000 | perf 44 ±9%; perf -z 30 | ≤ 88 (2 × perf) | **no** |")
+        + table("| b (ms) | 2 |  |  |  |"))
 
 
 def test_missing_samples_and_other_profiles_are_refused():
