@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 PACKAGES := glib-2.0 libdw libelf capstone liburing libzstd libxxhash jansson inih liblzma zlib \
-	libprotobuf-c
+	libprotobuf-c libbpf
 BLIP_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Iuser -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 BLIP_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \

@@ -14,8 +14,8 @@ PROGRAMS = """
     linux-perf mawk mount procps sed sqlite3 strace tar time util-linux xz-utils
 """.split()
 LIBRARIES = """
-    libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev
-    libinih-dev libjansson-dev liblzma-dev libpfm4-dev libprotobuf-c-dev liburing-dev
+    libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libglib2.0-dev
+    libiberty-dev libinih-dev libjansson-dev liblzma-dev libpfm4-dev libprotobuf-c-dev liburing-dev
     libxxhash-dev libzstd-dev zlib1g-dev
 """.split()
 FILES = {

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/bpf.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
+
+#include <bpf/bpf.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -24,7 +23,10 @@
 #define KERNEL_MINOR_BITS 20
 #define KERNEL_ENOTSUPP 524
 
-/* The program's stack. The PID lies where bpf_get_ns_current_pid_tgid() puts the process's. */
+/*
+ * Offsets in the BPF program's stack. bpf_get_ns_current_pid_tgid() fills the first two; the second
+ * and third are a struct uprobe_key.
+ */
 #define AT_TID (-12)
 #define AT_PID (-8)
 #define AT_COUNTER (-4)
@@ -46,10 +48,11 @@
 				 SET(BPF_REG_1, 1), \
 				 { BPF_STX | BPF_XADD | BPF_DW, BPF_REG_0, BPF_REG_1 }, RETURN
 
+/* Stores the caller's PID as blip's namespace numbers it, and returns if it has none there. */
 static void pid_fetch_append(GArray *program)
 {
-	struct stat space = {};
-	bool is_nested = !proc_is_in_first_namespace() && !stat("/proc/self/ns/pid", &space);
+	struct stat namespace = {};
+	bool is_nested = !proc_is_in_first_namespace() && !stat("/proc/self/ns/pid", &namespace);
 	const struct bpf_insn plain[] = {
 		CALL(get_current_pid_tgid),
 		{ BPF_ALU64 | BPF_RSH | BPF_K, BPF_REG_0, 0, 0, 32 },
@@ -57,8 +60,8 @@ static void pid_fetch_append(GArray *program)
 	};
 	const struct bpf_insn nested[] = {
 		SET_WIDE(BPF_REG_1, 0,
-			 major(space.st_dev) << KERNEL_MINOR_BITS | minor(space.st_dev), 0),
-		SET_WIDE(BPF_REG_2, 0, space.st_ino, space.st_ino >> 32),
+			 major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev), 0),
+		SET_WIDE(BPF_REG_2, 0, namespace.st_ino, namespace.st_ino >> 32),
 		POINT(BPF_REG_3, AT_TID),
 		SET(BPF_REG_4, sizeof(struct bpf_pidns_info)),
 		CALL(get_ns_current_pid_tgid),
@@ -72,6 +75,7 @@ static void pid_fetch_append(GArray *program)
 		g_array_append_vals(program, plain, G_N_ELEMENTS(plain));
 }
 
+/* Adds 1 to the process's entry, which it creates if need be; in a full map, to that of PID 0. */
 static void count_append(GArray *program, int map, u32 counter)
 {
 	const struct bpf_insn count[] = {
@@ -94,40 +98,14 @@ static void count_append(GArray *program, int map, u32 counter)
 }
 /* clang-format on */
 
-static int bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-	return fd_checked((int)syscall(SYS_bpf, command, attr, sizeof(*attr)));
-}
-
-/* The kernel wants every byte that a command does not use to be 0. */
-static union bpf_attr *attr_clear(union bpf_attr *attr)
-{
-	return memset(attr, 0, sizeof(*attr));
-}
-
-static bool map_call(const struct uprobes *uprobes, enum bpf_cmd command,
-		     const struct uprobe_key *key, void *value)
-{
-	union bpf_attr attr;
-
-	attr_clear(&attr)->map_fd = (u32)uprobes->map_fd;
-	attr.key = (uintptr_t)key;
-	attr.value = (uintptr_t)value;
-	return !bpf(command, &attr);
-}
-
 static int program_load(const struct uprobes *uprobes, u32 counter)
 {
 	g_autoptr(GArray) program = g_array_new(FALSE, FALSE, sizeof(struct bpf_insn));
-	union bpf_attr attr;
 
 	pid_fetch_append(program);
 	count_append(program, uprobes->map_fd, counter);
-	attr_clear(&attr)->prog_type = BPF_PROG_TYPE_KPROBE;
-	attr.insns = (uintptr_t)program->data;
-	attr.insn_cnt = program->len;
-	attr.license = (uintptr_t) "GPL";
-	return bpf(BPF_PROG_LOAD, &attr);
+	return fd_checked(bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", (void *)program->data,
+					program->len, NULL));
 }
 
 static bool fail_probe(GError **error, int errnum)
@@ -150,17 +128,14 @@ static bool fail_probe(GError **error, int errnum)
 bool uprobes_init(struct uprobes *uprobes, GError **error)
 {
 	g_autofree char *type = NULL;
-	union bpf_attr attr;
 
 	*uprobes = (struct uprobes){ .map_fd = -1, .fds = g_array_new(FALSE, FALSE, sizeof(int)) };
 	if (!file_read_whole("/sys/bus/event_source/devices/uprobe/type", &type, NULL))
 		return fail_probe(error, ENOSYS);
 	uprobes->perf_type = (u32)strtoul(type, NULL, 10);
-	attr_clear(&attr)->map_type = BPF_MAP_TYPE_HASH;
-	attr.key_size = sizeof(struct uprobe_key);
-	attr.value_size = sizeof(u64);
-	attr.max_entries = MAP_ENTRIES;
-	uprobes->map_fd = bpf(BPF_MAP_CREATE, &attr);
+	uprobes->map_fd =
+		fd_checked(bpf_map_create(BPF_MAP_TYPE_HASH, NULL, sizeof(struct uprobe_key),
+					  sizeof(u64), MAP_ENTRIES, NULL));
 	return uprobes->map_fd >= 0 || fail_probe(error, errno);
 }
 
@@ -203,7 +178,7 @@ bool uprobes_add(struct uprobes *uprobes, int file_fd, u64 file_offset, int pid,
 
 	if (page != MAP_FAILED)
 		munmap(page, size);
-	map_call(uprobes, BPF_MAP_UPDATE_ELEM, &(struct uprobe_key){ 0, counter }, &(u64){ 0 });
+	bpf_map_update_elem(uprobes->map_fd, &(struct uprobe_key){ 0, counter }, &(u64){ 0 }, 0);
 	return !errnum || errnum == ESRCH || fail_probe(error, errnum);
 }
 
@@ -212,25 +187,25 @@ GArray *uprobes_list(const struct uprobes *uprobes)
 	GArray *keys = g_array_new(FALSE, FALSE, sizeof(struct uprobe_key));
 	struct uprobe_key key = {};
 
-	while (map_call(uprobes, BPF_MAP_GET_NEXT_KEY, keys->len ? &key : NULL, &key))
+	while (!bpf_map_get_next_key(uprobes->map_fd, keys->len ? &key : NULL, &key))
 		g_array_append_val(keys, key);
 	return keys;
 }
 
 u64 uprobes_read(const struct uprobes *uprobes, struct uprobe_key key)
 {
-	u64 hits = 0;
+	u64 calls = 0;
 
-	map_call(uprobes, BPF_MAP_LOOKUP_ELEM, &key, &hits);
-	return hits;
+	bpf_map_lookup_elem(uprobes->map_fd, &key, &calls);
+	return calls;
 }
 
 void uprobes_forget(const struct uprobes *uprobes, struct uprobe_key key)
 {
-	map_call(uprobes, BPF_MAP_DELETE_ELEM, &key, NULL);
+	bpf_map_delete_elem(uprobes->map_fd, &key);
 }
 
-/* The kernel has to step through its first instruction, as through most. */
+/* Like most functions, it begins with an instruction that the kernel has to single-step. */
 static int trial_function(int number)
 {
 	return number + 1;

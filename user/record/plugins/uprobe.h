@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Counts how often each process reaches an instruction, with uprobes and a BPF map. */
 #pragma once
 
 #include "base/types.h"
 
 /*
- * Counts how often processes reach an instruction. The probes are descriptors of perf's uprobe PMU
- * and go with blip, however it ends. Such an event cannot follow new tasks: to inherit it, the
- * kernel reads its path from the forking task's memory, and the fork fails. So an event only sets
- * the breakpoint, and a BPF program on it counts by process in one map.
+ * The probes are descriptors of perf's uprobe PMU and go with blip, however it ends. Such an event
+ * cannot follow new tasks: to inherit it, the kernel reads its path from the forking task's memory,
+ * and the fork fails. So an event only sets the breakpoint, and a BPF program on it counts.
  */
 struct uprobes {
 	u32 perf_type;
@@ -16,7 +16,7 @@ struct uprobes {
 };
 
 struct uprobe_key {
-	u32 pid; /* 0 for the hits that found the map full */
+	u32 pid; /* 0 for the calls that found the map full */
 	u32 counter;
 };
 
@@ -35,5 +35,5 @@ u64 uprobes_read(const struct uprobes *uprobes, struct uprobe_key key);
 /* Only for a process that is gone. */
 void uprobes_forget(const struct uprobes *uprobes, struct uprobe_key key);
 
-/* The CPU time that a hit takes here, tried on blip itself with @counter; 0 if that fails. */
+/* The CPU time that a probe adds to a call, tried on blip itself with @counter; 0 if that fails. */
 u64 uprobes_measure_cost(struct uprobes *uprobes, u32 counter);
