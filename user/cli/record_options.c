@@ -6,6 +6,7 @@
 #include "cli/record_options.h"
 #include "event/catalog.h"
 #include "preset/builtin_presets.h"
+#include "record/source/source_table.h"
 #include "record/target.h"
 
 #define MAX_FREQUENCY (NS_PER_S / RECORD_MIN_INTERVAL_NS)

@@ -14,9 +14,9 @@
 #include "doctor/checks.h"
 #include "doctor/probe.h"
 #include "event/model.h"
-#include "linux/environment.h"
 #include "linux/platform.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 
 #define SECURE_BOOT_VARIABLE \
 	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -62,7 +62,7 @@ static void unloaded_module_explain(struct finding *finding)
 	g_autofree char *headers = NULL, *first = NULL, *load = NULL;
 	struct utsname system;
 
-	if (!environment_takes_modules()) {
+	if (!platform_takes_modules()) {
 		found(finding, REMEDY("boot a kernel that does"),
 		      "this kernel loads no modules: samples cost more, and stacks stop at 65,528 bytes");
 		return;
@@ -72,7 +72,7 @@ static void unloaded_module_explain(struct finding *finding)
 	if (access(headers, F_OK))
 		first = g_strdup_printf("install the headers of Linux %s, then ", system.release);
 	load = g_strdup_printf("%srun '%sblip-load' (in a checkout, '%sscripts/blip-load')",
-			       first ?: "", environment_sudo(), environment_sudo());
+			       first ?: "", rights_sudo(), rights_sudo());
 	found(finding, REMEDY(load),
 	      "not loaded: samples cost more, and stacks stop at 65,528 bytes");
 }
@@ -84,9 +84,9 @@ static void module_check(struct finding *finding, const GArray *probes)
 	struct blip_info info = { .size = sizeof(info) };
 	g_autofree char *replace = g_strdup_printf(
 		"run '%srmmod blip' and load the module that was built with this blip",
-		environment_sudo());
+		rights_sudo());
 
-	if (fd < 0 && !environment_has_module())
+	if (fd < 0 && !platform_has_module())
 		unloaded_module_explain(finding);
 	else if (fd < 0 && cause != EPERM && cause != EACCES)
 		found(finding,
@@ -111,11 +111,11 @@ static void pmu_check(struct finding *finding, const GArray *probes)
 	else if (processor_has_perf_pmu())
 		found(finding, REMEDY("see the permissions and the sources below"),
 		      "the kernel has one, but no source can use it");
-	else if (environment_lacks_pmu_driver())
+	else if (platform_lacks_pmu_driver())
 		found(finding,
 		      REMEDIES({ "load the module",
-				 !environment_has_module() && environment_takes_modules() },
-			       { "see the source pmu below", environment_has_module() }),
+				 !platform_has_module() && platform_takes_modules() },
+			       { "see the source pmu below", platform_has_module() }),
 		      "a boot option has turned the kernel's driver off, so only the source pmu could use it");
 	else if (platform_detect() == PLATFORM_METAL)
 		found(finding, REMEDY("see 'dmesg | grep -i -e pmu -e perfevents'"),
@@ -170,8 +170,7 @@ static void precise_check(struct finding *finding, const GArray *probes)
 			       { "use sudo, which IBS needs",
 				 vendor == PMU_VENDOR_AMD && is_metal && remedy_sudo().can_help },
 			       { "turn IBS on in the firmware",
-				 vendor == PMU_VENDOR_AMD && is_metal &&
-					 environment_is_privileged() },
+				 vendor == PMU_VENDOR_AMD && is_metal && rights_are_privileged() },
 			       { "read a hot line together with those before it", true }),
 		      "none: a sample lands some instructions after its cause");
 	else
@@ -192,10 +191,10 @@ static const char *paranoia_describe(long level)
 static void permissions_check(struct finding *finding, const GArray *probes)
 {
 	long level = proc_read_setting("perf_event_paranoid", LONG_MAX);
-	bool is_privileged = environment_is_privileged();
+	bool is_privileged = rights_are_privileged();
 	g_autofree char *lower =
 		g_strdup_printf("lower it with '%ssysctl kernel.perf_event_paranoid=%ld'",
-				environment_sudo(), MIN(level - 1, 2));
+				rights_sudo(), MIN(level - 1, 2));
 	bool can_sample = false;
 
 	array_for_each(const struct probe, probe, probes)
@@ -217,7 +216,7 @@ static void permissions_check(struct finding *finding, const GArray *probes)
 static void kernel_names_check(struct finding *finding, const GArray *probes)
 {
 	auto_close int fd = fd_checked(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC));
-	g_autofree char *advice = environment_advise_kernel_names();
+	g_autofree char *advice = rights_advise_kernel_names();
 	char text[4096];
 	ssize_t size;
 
@@ -237,7 +236,7 @@ static void kernel_names_check(struct finding *finding, const GArray *probes)
 
 static void secure_boot_check(struct finding *finding, const GArray *probes)
 {
-	g_autofree char *signatures = platform_read("/sys/module/module/parameters/sig_enforce");
+	g_autofree char *signatures = proc_read_text("/sys/module/module/parameters/sig_enforce");
 	g_autofree char *variable = NULL;
 	gsize size = 0;
 	/* Four bytes of attributes, then the value. */
@@ -250,14 +249,14 @@ static void secure_boot_check(struct finding *finding, const GArray *probes)
 		found(finding,
 		      REMEDIES(
 			      { "sign blip.ko with a key that the kernel trusts (mokutil --import, then the kernel's scripts/sign-file)",
-				!environment_has_module() }),
+				!platform_has_module() }),
 		      "%s: only signed modules load",
 		      is_on ? "on" : "off, but signatures are enforced");
 }
 
 static void lockdown_check(struct finding *finding, const GArray *probes)
 {
-	g_autofree char *modes = platform_read("/sys/kernel/security/lockdown");
+	g_autofree char *modes = proc_read_text("/sys/kernel/security/lockdown");
 
 	if (!modes)
 		found(finding, NULL, "not reported by this kernel");
@@ -265,11 +264,11 @@ static void lockdown_check(struct finding *finding, const GArray *probes)
 		found(finding,
 		      REMEDIES({ "sample the kernel with --source driverless", true },
 			       { "boot with lockdown=integrity",
-				 !environment_has_boot_option("lockdown", "integrity") }),
+				 !platform_has_boot_option("lockdown", "integrity") }),
 		      "confidentiality: the module cannot sample the kernel, and only signed modules load");
 	else if (strstr(modes, "[integrity]"))
 		found(finding,
-		      REMEDIES({ "sign blip.ko, as for Secure Boot", !environment_has_module() }),
+		      REMEDIES({ "sign blip.ko, as for Secure Boot", !platform_has_module() }),
 		      "integrity: only signed modules load");
 	else
 		found(finding, NULL, "none");
@@ -278,7 +277,7 @@ static void lockdown_check(struct finding *finding, const GArray *probes)
 static void io_uring_check(struct finding *finding, const GArray *probes)
 {
 	g_autofree char *enable =
-		g_strdup_printf("run '%ssysctl kernel.io_uring_disabled=0'", environment_sudo());
+		g_strdup_printf("run '%ssysctl kernel.io_uring_disabled=0'", rights_sudo());
 	bool is_off = proc_read_setting("io_uring_disabled", 0);
 	struct io_uring ring;
 	int result = io_uring_queue_init(2, &ring, 0);
@@ -300,14 +299,14 @@ static void io_uring_check(struct finding *finding, const GArray *probes)
 static void watchdog_check(struct finding *finding, const GArray *probes)
 {
 	g_autofree char *turn_off =
-		g_strdup_printf("run '%ssysctl kernel.nmi_watchdog=0'", environment_sudo());
+		g_strdup_printf("run '%ssysctl kernel.nmi_watchdog=0'", rights_sudo());
 	struct processor processor;
 
 	processor_detect(&processor);
 	if (!proc_read_setting("nmi_watchdog", 0))
 		found(finding, NULL, "off");
 	else if (processor.groups[0].core.vendor == PMU_VENDOR_ARM || !processor_has_perf_pmu() ||
-		 !(environment_has_module() || environment_takes_modules()))
+		 !(platform_has_module() || platform_takes_modules()))
 		found(finding, NULL, "on");
 	else
 		found(finding,

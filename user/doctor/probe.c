@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "doctor/probe.h"
+#include "record/source/source_table.h"
 #include "record/target.h"
 
 void probe_run(struct probe *probe, const char *name, const struct event *event)

@@ -2,8 +2,8 @@
 /* Says what would improve a perf.data, in the terms of perf's options. */
 #include "capture/advice.h"
 #include "import/perf_advice.h"
-#include "linux/environment.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 #include "perf/stack.h"
 
 #define USUAL_STACK_SIZE (8 * KIB)
@@ -54,6 +54,6 @@ const char *perf_advise_kernel_names(struct translation *translation)
 	else if (kernel_is_running(kernel) && proc_read_setting("kptr_restrict", 0) >= 2)
 		text = "set kernel.kptr_restrict to 1, and read it as root";
 	else if (kernel_is_running(kernel))
-		text = environment_is_root() ? "give blip CAP_SYSLOG" : "read it as root";
+		text = rights_are_root() ? "give blip CAP_SYSLOG" : "read it as root";
 	return advise(translation, ADVICE_KERNEL_NAMES, text);
 }

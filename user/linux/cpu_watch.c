@@ -11,7 +11,7 @@
 #include "base/shortage.h"
 #include "linux/cpu_watch.h"
 #include "linux/cpus.h"
-#include "linux/environment.h"
+#include "linux/rights.h"
 
 #define KERNEL_GROUP 1
 #define ONLINE_EVENT "online@/devices/system/cpu/cpu"
@@ -51,7 +51,7 @@ void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
 	if (watch->fd >= 0 && bind(watch->fd, (struct sockaddr *)&kernel, sizeof(kernel)))
 		fd_close(&watch->fd);
 	/* The network of another user namespace gets no such events. */
-	watch->hears_all = watch->fd >= 0 && !environment_is_in_user_namespace();
+	watch->hears_all = watch->fd >= 0 && !rights_are_namespaced();
 }
 
 void cpu_watch_deinit(struct cpu_watch *watch)

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "linux/cpus.h"
-#include "linux/environment.h"
 #include "linux/locked_memory.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 
 #define DEFAULT_MLOCK_KIB 516
 
@@ -30,7 +30,7 @@ u64 locked_memory_limit(void)
 	u64 page_mask = -(u64)getpagesize();
 	u64 for_cpu;
 
-	if (environment_may_lock_memory() || own_limit() == RLIM_INFINITY ||
+	if (rights_allow_locking() || own_limit() == RLIM_INFINITY ||
 	    proc_read_setting("perf_event_paranoid", 2) < 0)
 		return UINT64_MAX;
 	for_cpu = (u64)proc_read_setting("perf_event_mlock_kb", DEFAULT_MLOCK_KIB) * KIB;

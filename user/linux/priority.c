@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "linux/environment.h"
 #include "linux/priority.h"
+#include "linux/rights.h"
 
 #define BEST_NICE (-20)
 #define RESET_ON_FORK 1
@@ -51,7 +51,7 @@ static bool is_real_time(void)
 
 bool priority_may_lead(void)
 {
-	return is_real_time() || allowed_nice() == BEST_NICE || environment_may_raise_priority();
+	return is_real_time() || allowed_nice() == BEST_NICE || rights_allow_priority();
 }
 
 static void lead(u64 flags)

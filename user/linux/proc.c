@@ -33,17 +33,34 @@ static u64 decimal(const char *text)
 	return strtoull(text, NULL, 10);
 }
 
-G_GNUC_PRINTF(1, 2) static char *text_read(const char *format, ...)
+G_GNUC_PRINTF(1, 0) static char *text_read(const char *format, va_list args)
 {
-	g_autofree char *path = NULL;
-	char *text = NULL;
+	g_autofree char *path = g_strdup_vprintf(format, args);
+	char *text;
+
+	return file_read_whole(path, &text, NULL) ? g_strstrip(text) : NULL;
+}
+
+char *proc_read_text(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = text_read(format, args);
+	va_end(args);
+	return text;
+}
+
+s64 proc_read_number(s64 if_missing, const char *format, ...)
+{
+	g_autofree char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	path = g_strdup_vprintf(format, args);
+	text = text_read(format, args);
 	va_end(args);
-	file_read_whole(path, &text, NULL);
-	return text;
+	return text ? strtoll(text, NULL, 0) : if_missing;
 }
 
 bool proc_is_ours(void)
@@ -101,7 +118,7 @@ static u64 boot_ticks_to_monotonic(u64 ticks)
 
 bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 {
-	g_autofree char *text = text_read("/proc/%u/task/%u/stat", pid, tid);
+	g_autofree char *text = proc_read_text("/proc/%u/task/%u/stat", pid, tid);
 	/* The name may hold any character, brackets included. */
 	char *name = text ? strchr(text, '(') : NULL;
 	char *at = name ? strrchr(name, ')') : NULL;
@@ -132,7 +149,7 @@ bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 u32 proc_read_process_of(u32 tid)
 {
 	static const char key[] = "\nTgid:";
-	g_autofree char *text = text_read("/proc/%u/status", tid);
+	g_autofree char *text = proc_read_text("/proc/%u/status", tid);
 	const char *line = text ? strstr(text, key) : NULL;
 
 	return line ? (u32)decimal(line + strlen(key)) : 0;
@@ -178,7 +195,7 @@ void proc_read_mappings(u32 pid, u32 tid,
 
 u64 proc_count_runnable(void)
 {
-	g_autofree char *text = text_read("/proc/loadavg");
+	g_autofree char *text = proc_read_text("/proc/loadavg");
 	g_auto(GStrv) fields = g_strsplit(text ?: "", " ", 0);
 
 	return g_strv_length(fields) > 3 ? decimal(fields[3]) : 0;
@@ -186,7 +203,5 @@ u64 proc_count_runnable(void)
 
 s64 proc_read_setting(const char *name, s64 if_missing)
 {
-	g_autofree char *text = text_read("/proc/sys/kernel/%s", name);
-
-	return text ? strtoll(text, NULL, 10) : if_missing;
+	return proc_read_number(if_missing, "/proc/sys/kernel/%s", name);
 }

@@ -26,6 +26,11 @@ struct proc_mapping {
 	const char *path;
 };
 
+/* A small file of /proc or /sys, without the space around it, or NULL. @format makes its path. */
+G_GNUC_PRINTF(1, 2) char *proc_read_text(const char *format, ...);
+/* The number in such a file: decimal, or hexadecimal after 0x. */
+G_GNUC_PRINTF(2, 3) s64 proc_read_number(s64 if_missing, const char *format, ...);
+
 /* Whether /proc shows the PIDs of this process's namespace. */
 bool proc_is_ours(void);
 bool proc_is_in_first_namespace(void);

@@ -97,12 +97,12 @@ static void task_state(const struct statement *statement, enum record_type type,
 	task_tracker_task(statement->tracker, &record);
 }
 
-void task_tracker_state_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns)
+void task_tracker_read_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns)
 {
 	proc_read_mappings(pid, tid, mapping_state, &(struct statement){ tracker, time_ns, pid });
 }
 
-void task_tracker_state(struct task_tracker *tracker, u32 pid)
+void task_tracker_read_process(struct task_tracker *tracker, u32 pid)
 {
 	/* Dated before the reading, so that what changes meanwhile is applied on top. */
 	struct statement statement = { tracker, monotonic_ns(), pid };
@@ -125,5 +125,5 @@ void task_tracker_state(struct task_tracker *tracker, u32 pid)
 	}
 	/* A leader that has exited shows no mappings. */
 	if (live_tid)
-		task_tracker_state_mappings(tracker, pid, live_tid, statement.time_ns);
+		task_tracker_read_mappings(tracker, pid, live_tid, statement.time_ns);
 }

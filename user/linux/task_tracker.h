@@ -26,9 +26,9 @@ void task_tracker_task(struct task_tracker *tracker, const struct record *record
 void task_tracker_map(struct task_tracker *tracker, struct record_mapping mapping,
 		      const struct file_claim *claim);
 /* States a process, its threads and its mappings as /proc shows them now. */
-void task_tracker_state(struct task_tracker *tracker, u32 pid);
+void task_tracker_read_process(struct task_tracker *tracker, u32 pid);
 /* Only the mappings, which its thread @tid shows, as if they were made at @time_ns. */
-void task_tracker_state_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns);
+void task_tracker_read_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns);
 
 /* The path that a capture has for what the kernel calls @path. */
 char *mapped_path_clean(const char *path);

@@ -4,15 +4,15 @@
 #include <unistd.h>
 
 #include "capture/advice.h"
-#include "linux/environment.h"
 #include "linux/locked_memory.h"
 #include "linux/platform.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 #include "linux/tracepoint.h"
 #include "perf/stack.h"
 #include "record/sched/switches.h"
 #include "record/source/driverless/driverless.h"
-#include "record/source/module.h"
+#include "record/source/module/module.h"
 #include "record/state.h"
 
 /* Sizes and periods are advised to change by this much, so that the flaw clearly does too. */
@@ -40,7 +40,7 @@ static char *size_spell(u64 size)
 static u64 module_parameter(const char *name)
 {
 	g_autofree char *path = g_build_filename("/sys/module/blip/parameters", name, NULL);
-	g_autofree char *text = platform_read(path);
+	g_autofree char *text = proc_read_text("%s", path);
 
 	return text ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
@@ -180,7 +180,7 @@ static char *kernel_rate_limit(const struct recording *recording)
 	    recording->source->ops == &module_timer_source)
 		return NULL;
 	return g_strdup_printf("run `%ssysctl kernel.perf_event_max_sample_rate=%" PRIu64 "`",
-			       environment_sudo(),
+			       rights_sudo(),
 			       MAX(limit_hz, 2 * recording->request.frequency_hz) * STEP);
 }
 
@@ -203,17 +203,17 @@ static char *longer_stacks(const struct recording *recording)
 static char *module_advise(const struct recording *recording)
 {
 	const char *unnamed = recording->settings->source ? " and leave out --source" : "";
-	bool lacks_rights = !environment_is_privileged();
+	bool lacks_rights = !rights_are_privileged();
 
 	if (lacks_rights && !remedy_sudo().can_help)
 		return NULL;
-	if (environment_has_module() && !lacks_rights)
+	if (platform_has_module() && !lacks_rights)
 		return *unnamed ? g_strdup("leave out --source, to record with the module") : NULL;
-	if (environment_has_module())
+	if (platform_has_module())
 		return g_strdup_printf("use sudo%s, to record with the module", unnamed);
-	if (!environment_takes_modules())
+	if (!platform_takes_modules())
 		return NULL;
-	return g_strdup_printf("load the module with `%sblip-load`%s%s", environment_sudo(),
+	return g_strdup_printf("load the module with `%sblip-load`%s%s", rights_sudo(),
 			       lacks_rights ? ", then record with sudo" : "", unnamed);
 }
 
@@ -238,7 +238,7 @@ static char *source_stack_limit(const struct recording *recording)
 				       MIN(size * STEP, MODULE_MAX_STACK_SIZE));
 	if (!chains)
 		return g_strdup_printf("run `%ssysctl kernel.perf_event_max_stack=%" PRId64 "`",
-				       environment_sudo(), depth * STEP);
+				       rights_sudo(), depth * STEP);
 	return module_advise(recording) ?:
 		       g_strdup_printf("%s, which takes %" PRId64 " frames of any size", chains,
 				       depth);
@@ -252,9 +252,9 @@ static char *past_absent_pages(const struct recording *recording)
 static char *resident_stacks(const struct recording *recording)
 {
 	g_autofree char *balancing =
-		g_strdup_printf("run `%ssysctl kernel.numa_balancing=0`", environment_sudo());
+		g_strdup_printf("run `%ssysctl kernel.numa_balancing=0`", rights_sudo());
 
-	return remedies_join(REMEDIES({ "keep the program out of swap", environment_is_swapping() },
+	return remedies_join(REMEDIES({ "keep the program out of swap", platform_is_swapping() },
 				      { balancing, proc_read_setting("numa_balancing", 0) }));
 }
 
@@ -265,12 +265,12 @@ char *advice_kernel(const struct recording *recording)
 	if (!is_driverless(recording))
 		return g_strdup(
 			"record with --source driverless, as lockdown keeps the module from the kernel");
-	return environment_advise_rights(1);
+	return rights_advise_sampling(1);
 }
 
 static char *kernel_names(const struct recording *recording)
 {
-	return recording->symbolizer.kallsyms ? NULL : environment_advise_kernel_names();
+	return recording->symbolizer.kallsyms ? NULL : rights_advise_kernel_names();
 }
 
 static char *fewer_events(const struct recording *recording)
@@ -303,7 +303,7 @@ static char *whole_cpus(const struct recording *recording)
 {
 	if (!is_driverless(recording) || recording->source->is_on_whole_cpus)
 		return NULL;
-	return environment_advise_rights(0);
+	return rights_advise_sampling(0);
 }
 
 /* They take both root and tracefs, and the first that is missing hides the other. */
@@ -311,7 +311,7 @@ static char *tracepoints_advise(void)
 {
 	struct tracepoint_field field;
 	bool lacks_tracefs = tracepoint_field_find(&field, "sched/sched_waking", "pid") == ENOENT;
-	bool may_mount = environment_is_privileged() && environment_has_capability(CAP_SYS_ADMIN);
+	bool may_mount = rights_are_privileged() && rights_have(CAP_SYS_ADMIN);
 	bool needs_sudo = remedy_sudo().can_help;
 
 	if (!needs_sudo && !may_mount)
@@ -320,8 +320,8 @@ static char *tracepoints_advise(void)
 		return needs_sudo ? g_strdup(remedy_sudo().text) : NULL;
 	if (access(TRACEFS_PATH, F_OK))
 		return NULL;
-	return g_strdup_printf("run `%smount -t tracefs nodev " TRACEFS_PATH "`%s",
-			       environment_sudo(), needs_sudo ? ", then record with sudo" : "");
+	return g_strdup_printf("run `%smount -t tracefs nodev " TRACEFS_PATH "`%s", rights_sudo(),
+			       needs_sudo ? ", then record with sudo" : "");
 }
 
 char *advice_wakeups(const struct recording *recording)
@@ -346,7 +346,7 @@ static char *switch_stacks(const struct recording *recording)
 	if (!switches)
 		return NULL;
 	if (switches_fact(switches)->blind_spots & SWITCHES_NO_PERMISSION)
-		return environment_advise_rights(1);
+		return rights_advise_sampling(1);
 	if (recording->target.scope == SCOPE_COMMAND && !recording->settings->start_paused)
 		return NULL;
 	return g_strdup("start recording before those waits begin");

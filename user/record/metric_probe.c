@@ -2,6 +2,7 @@
 /* Finds which metrics of an analysis this machine can measure, by asking the sources. */
 #include <string.h>
 
+#include "record/source/source_table.h"
 #include "record/state.h"
 
 static u32 first_bits(u32 count)

@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "capture/advice.h"
 #include "linux/cpus.h"
-#include "linux/environment.h"
 #include "linux/priority.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 #include "record/perf_events/forwarder.h"
 #include "record/state.h"
 #include "record/target.h"
@@ -27,7 +27,7 @@ static void processes_state(struct recording *recording)
 	recording->periodic.restated_ns = monotonic_ns();
 	pids = target_list_processes(&recording->target);
 	array_for_each(const u32, pid, pids) {
-		task_tracker_state(&recording->tracker, *pid);
+		task_tracker_read_process(&recording->tracker, *pid);
 		/* A large machine takes long enough to fill the rings. */
 		sideband_drain(recording->sideband);
 	}
@@ -84,7 +84,7 @@ static void harvest_take(struct recording *recording)
 		if (!harvest.pids.slots[i].value)
 			continue;
 		if (!recording->result.end && needs_stating(recording, pid))
-			task_tracker_state(&recording->tracker, pid);
+			task_tracker_read_process(&recording->tracker, pid);
 		plugins_call(recording, process_sampled, pid);
 	}
 	plugins_call(recording, pages_sampled, harvest.pages);
@@ -320,9 +320,9 @@ static void stackless_tell(struct recording *recording)
 	struct workers_tally tally = workers_tally(recording->workers);
 	g_autofree char *less =
 		advice_join(recording->advice, TOPICS(ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS));
-	g_autofree char *advice = remedies_join(REMEDIES(
-		remedy_sudo(), { "give blip CAP_SYS_NICE", !environment_may_raise_priority() },
-		{ less, true }));
+	g_autofree char *advice = remedies_join(
+		REMEDIES(remedy_sudo(), { "give blip CAP_SYS_NICE", !rights_allow_priority() },
+			 { less, true }));
 
 	if (tally.stackless)
 		recording_warn(recording,

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
 #include "base/shortage.h"
-#include "linux/environment.h"
 #include "linux/priority.h"
 #include "linux/proc.h"
-#include "record/perf_events/reach.h"
+#include "linux/rights.h"
+#include "record/perf_events/attach_mode.h"
 #include "record/sched/switches.h"
 #include "record/state.h"
 #include "record/target.h"
@@ -115,7 +115,7 @@ static void sampling_close(struct recording *recording)
 	g_clear_pointer(&recording->sideband, sideband_close);
 	if (source)
 		source_close(source);
-	reach_close(&recording->target);
+	attach_mode_close(&recording->target);
 	plugins_call(recording, close);
 	g_array_set_size(recording->parts, 0);
 }
@@ -183,7 +183,7 @@ static bool sampling_open(struct recording *recording, GError **error)
 	if (!target_init(&recording->target, recording->settings, error) ||
 	    !command_user_find(recording, error) || !plugins_open(recording, error) ||
 	    !runs_prepare(recording, error) ||
-	    !reach_choose(&recording->target, &recording->request, error))
+	    !attach_mode_choose(&recording->target, &recording->request, error))
 		return false;
 	cpu_watch_init(&recording->cpu_watch, &recording->target.online);
 	/* First, because the source's rings may use up the memory that a user can lock. */

@@ -195,10 +195,10 @@ static void latecomer_take(struct sideband *sideband, const struct latecomer *la
 		task.time_ns = monotonic_ns();
 		task_add(sideband, RECORD_EXIT, task);
 	} else if (late->pid == late->tid && !late->was_announced) {
-		task_tracker_state(sideband->tracker, late->pid);
+		task_tracker_read_process(sideband->tracker, late->pid);
 	} else if (late->pid == late->tid && late->task.has_execed) {
 		task_add(sideband, RECORD_EXEC, task);
-		task_tracker_state_mappings(sideband->tracker, late->pid, late->tid, late->time_ns);
+		task_tracker_read_mappings(sideband->tracker, late->pid, late->tid, late->time_ns);
 	} else {
 		task_add(sideband, RECORD_NAME, task);
 		table_put(&sideband->unsure, late->pid, true);
@@ -245,14 +245,14 @@ void sideband_restate(struct sideband *sideband)
 		u32 pid = (u32)sideband->unsure.slots[i].key;
 
 		if (sideband->unsure.slots[i].value)
-			task_tracker_state_mappings(sideband->tracker, pid, pid, monotonic_ns());
+			task_tracker_read_mappings(sideband->tracker, pid, pid, monotonic_ns());
 	}
 	table_clear(&sideband->unsure);
 }
 
 void sideband_drain(struct sideband *sideband)
 {
-	struct family *family = sideband->target.family;
+	struct pid_filter *family = sideband->target.pid_filter;
 	u64 now_ns = monotonic_ns(), loss_ns;
 
 	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events)
@@ -366,7 +366,7 @@ bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64
 	const struct target *target = &sideband->target;
 
 	if (!perf_cpu_events_rejoin(sideband->cpu_events, target, cpus, error) ||
-	    (target->family && !family_rejoin(target->family, cpus, error)))
+	    (target->pid_filter && !family_rejoin(target->pid_filter, cpus, error)))
 		return false;
 	if (!perf_follows_tasks(target))
 		gap_add(sideband, since_ns);

@@ -8,21 +8,23 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "base/table.h"
 #include "linux/cpus.h"
-#include "linux/environment.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 #include "record/target.h"
 
 static bool cpus_choose(struct target *target, const struct cpu_list *wanted, GError **error)
 {
-	if (!cpus_read_online(&target->online, error) || !cpus_read_present(&target->cpus, error))
+	if (!cpus_read_online(&target->online, error) ||
+	    !cpus_read_present(&target->present, error))
 		return false;
 	for (u32 cpu = 0; wanted && cpu < CPU_LIMIT; cpu++)
 		if (cpu_list_has(wanted, cpu) && !cpu_list_has(&target->online, cpu))
 			return fail(error, "CPU %u is offline or does not exist; lscpu lists them",
 				    cpu);
-	if (wanted)
-		target->cpus = *wanted;
+	target->cpus = wanted ? *wanted : target->present;
+	target->present_count = cpus_count(&target->present);
 	target->cpu_count = cpus_count(&target->cpus);
 	return true;
 }
@@ -70,11 +72,10 @@ static bool process_add(struct target *target, u32 named, GError **error)
 	if (!pid)
 		return fail(error, "there is no process %u; check the PID with ps", named);
 	if (!may_inspect(pid))
-		return fail_advising(
-			error,
-			REMEDIES(remedy_sudo(), { "give blip CAP_SYS_PTRACE",
-						  !environment_has_capability(CAP_SYS_PTRACE) }),
-			"no permission for process %u, which is not yours", named);
+		return fail_advising(error,
+				     REMEDIES(remedy_sudo(), { "give blip CAP_SYS_PTRACE",
+							       !rights_have(CAP_SYS_PTRACE) }),
+				     "no permission for process %u, which is not yours", named);
 	if (!pids_have(target->pids, pid))
 		g_array_append_val(target->pids, pid);
 	return true;

@@ -1,7 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "record/source/source.h"
+#include "record/settings.h"
+
+enum target_scope {
+	SCOPE_SYSTEM,
+	SCOPE_CGROUP,
+	SCOPE_PROCESSES, /* they run already: every thread, present and future */
+	SCOPE_COMMAND,	 /* one process that is held before its exec, from that exec on */
+};
+
+/* Whom to sample. */
+struct target {
+	enum target_scope scope;
+	GArray *pids; /* of u32; one that has exited since is no error */
+	int cgroup_fd;
+	bool follows_children; /* those forked from now on */
+	struct cpu_list cpus;  /* also those that are offline, and may come online */
+	u32 cpu_count;
+	struct cpu_list online;	 /* at the start, sampled or not */
+	struct cpu_list present; /* those, and all that can be put online */
+	u32 present_count;
+
+	/* For processes with too many threads, attach_mode_choose() sets one of these. */
+	struct pid_filter *pid_filter;
+	struct forwarder *forwarder;
+	bool lacks_files; /* for anything but the events themselves */
+};
 
 /* Checks what the settings name. For SCOPE_COMMAND, the caller adds the held process. */
 bool target_init(struct target *target, const struct record_settings *settings, GError **error);

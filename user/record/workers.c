@@ -117,7 +117,7 @@ static void ring_drain(void *context)
 static struct harvest harvest_new(void)
 {
 	return (struct harvest){ .kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)),
-				 .pages = g_array_new(FALSE, FALSE, sizeof(struct page_hits)) };
+				 .pages = g_array_new(FALSE, FALSE, sizeof(struct page_count)) };
 }
 
 static void harvest_add(struct harvest *harvest, struct sample_sink *sink)
@@ -250,7 +250,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
 		worker->order_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 		worker->sink.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));
-		worker->sink.pages.list = g_array_new(FALSE, FALSE, sizeof(struct page_hits));
+		worker->sink.pages.list = g_array_new(FALSE, FALSE, sizeof(struct page_count));
 	}
 	rings_share_out(workers, request->target->cpu_count);
 	threads_start(workers);

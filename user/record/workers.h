@@ -11,7 +11,7 @@ struct workers;
 struct harvest {
 	struct table pids;
 	GArray *kernel_addrs; /* of u64 */
-	GArray *pages;	      /* of struct page_hits */
+	GArray *pages;	      /* of struct page_count */
 };
 
 struct workers_tally {

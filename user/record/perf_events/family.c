@@ -16,7 +16,7 @@
 
 static const struct target everybody = { .scope = SCOPE_SYSTEM };
 
-struct family {
+struct pid_filter {
 	bool follows_children;
 	bool has_proc;	       /* /proc may be that of another PID namespace */
 	GMutex lock;	       /* for the rest */
@@ -29,7 +29,7 @@ struct family {
 };
 
 /* Adds @roots and their descendants, as /proc shows them. */
-static void members_survey(struct family *family, GArray *roots)
+static void members_survey(struct pid_filter *family, GArray *roots)
 {
 	struct target target = { SCOPE_PROCESSES, roots,
 				 .follows_children = family->follows_children };
@@ -41,7 +41,7 @@ static void members_survey(struct family *family, GArray *roots)
 			roster_add(&family->roster, *pid, task.start_ns, monotonic_ns());
 }
 
-static bool member_runs(const struct family *family, u32 pid)
+static bool member_runs(const struct pid_filter *family, u32 pid)
 {
 	struct proc_task task;
 
@@ -52,7 +52,7 @@ static bool member_runs(const struct family *family, u32 pid)
 }
 
 /* The members that still run. The others leave at @gone_ns. */
-static GArray *members_list_living(struct family *family, u64 gone_ns)
+static GArray *members_list_living(struct pid_filter *family, u64 gone_ns)
 {
 	GArray *living = g_array_new(FALSE, FALSE, sizeof(u32));
 
@@ -72,7 +72,7 @@ static GArray *members_list_living(struct family *family, u64 gone_ns)
 
 /* After forks were missed from @loss_ns on, anybody may have had the PID of a member that is gone.
  */
-static void members_recover(struct family *family, u64 loss_ns)
+static void members_recover(struct pid_filter *family, u64 loss_ns)
 {
 	g_autoptr(GArray) living = NULL;
 	struct proc_task held;
@@ -93,7 +93,7 @@ static u64 record_time(const struct perf_event_header *header)
 	return ((const u64 *)((const u8 *)header + header->size))[-1];
 }
 
-static void record_gather(struct family *family, const struct perf_event_header *header)
+static void record_gather(struct pid_filter *family, const struct perf_event_header *header)
 {
 	const struct perf_task *task = (const void *)header;
 
@@ -108,7 +108,7 @@ static void record_gather(struct family *family, const struct perf_event_header 
 }
 
 /* Takes the forks up to what is known. Returns since when some may be missing, or FOREVER. */
-static u64 forks_gather(struct family *family, struct perf_ring *ring, u64 since_ns)
+static u64 forks_gather(struct pid_filter *family, struct perf_ring *ring, u64 since_ns)
 {
 	u64 safe_end = ring->tail + ring->size - MAX_RECORDS_SIZE;
 	const struct perf_event_header *header;
@@ -140,7 +140,7 @@ static int fork_compare(const void *a, const void *b)
  * The kernel writes a fork before the child first runs. So whoever has run by now has its fork in
  * a ring, with those of all its ancestors. Later forks wait, since their parents' may be missed.
  */
-static void forks_apply(struct family *family)
+static void forks_apply(struct pid_filter *family)
 {
 	u64 since_ns = family->known_ns, loss_ns = FOREVER;
 
@@ -173,19 +173,19 @@ static void forks_apply(struct family *family)
 	family->loss_ns = family->loss_ns ?: loss_ns;
 }
 
-const GPtrArray *family_cpu_events(const struct family *family)
+const GPtrArray *family_cpu_events(const struct pid_filter *family)
 {
 	return family->cpu_events;
 }
 
-void family_catch_up(struct family *family)
+void family_catch_up(struct pid_filter *family)
 {
 	g_mutex_lock(&family->lock);
 	forks_apply(family);
 	g_mutex_unlock(&family->lock);
 }
 
-void family_await_exec(struct family *family, u32 pid)
+void family_await_exec(struct pid_filter *family, u32 pid)
 {
 	g_mutex_lock(&family->lock);
 	/* The exec of the run before may be unread yet. */
@@ -194,7 +194,7 @@ void family_await_exec(struct family *family, u32 pid)
 	g_mutex_unlock(&family->lock);
 }
 
-bool family_rejoin(struct family *family, const struct cpu_list *cpus, GError **error)
+bool family_rejoin(struct pid_filter *family, const struct cpu_list *cpus, GError **error)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&family->lock);
 
@@ -207,7 +207,7 @@ bool family_rejoin(struct family *family, const struct cpu_list *cpus, GError **
 
 void family_look_up(struct family_view *view, u32 pid, u64 time_ns)
 {
-	struct family *family = view->family;
+	struct pid_filter *family = view->family;
 
 	g_mutex_lock(&family->lock);
 	if (time_ns > family->known_ns)
@@ -217,7 +217,7 @@ void family_look_up(struct family_view *view, u32 pid, u64 time_ns)
 	g_mutex_unlock(&family->lock);
 }
 
-u64 family_take_loss(struct family *family)
+u64 family_take_loss(struct pid_filter *family)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&family->lock);
 	u64 loss_ns = family->loss_ns;
@@ -226,10 +226,10 @@ u64 family_take_loss(struct family *family)
 	return loss_ns;
 }
 
-struct family *family_open(const struct target *target, GError **error)
+struct pid_filter *family_open(const struct target *target, GError **error)
 {
 	struct perf_event_attr attr = perf_attr_dummy(&everybody);
-	struct family *family = g_new0(struct family, 1);
+	struct pid_filter *family = g_new0(struct pid_filter, 1);
 	u64 size = MIN(RING_SIZE, locked_ring_share(LOCKED_DIVISOR));
 
 	family->follows_children = target->follows_children;
@@ -255,7 +255,7 @@ struct family *family_open(const struct target *target, GError **error)
 	return family;
 }
 
-void family_close(struct family *family)
+void family_close(struct pid_filter *family)
 {
 	g_ptr_array_unref(family->cpu_events);
 	g_array_unref(family->forks);

@@ -4,29 +4,29 @@
 
 #include "record/source/source.h"
 
-struct family;
+struct pid_filter;
 
 /* One reader's access, with the last answer. Zero all but @family. */
 struct family_view {
-	struct family *family;
+	struct pid_filter *family;
 	u32 pid;
 	u64 from_ns;
 	u64 until_ns;
 	u64 known_ns; /* later forks may change the answer */
 };
 
-struct family *family_open(const struct target *target, GError **error);
-void family_close(struct family *family);
+struct pid_filter *family_open(const struct target *target, GError **error);
+void family_close(struct pid_filter *family);
 /* The held process of a command joins at its exec. */
-void family_await_exec(struct family *family, u32 pid);
-bool family_rejoin(struct family *family, const struct cpu_list *cpus, GError **error);
+void family_await_exec(struct pid_filter *family, u32 pid);
+bool family_rejoin(struct pid_filter *family, const struct cpu_list *cpus, GError **error);
 
 /* The rings of forks, as struct perf_cpu_event. One that is readable needs family_catch_up(). */
-const GPtrArray *family_cpu_events(const struct family *family);
-void family_catch_up(struct family *family);
+const GPtrArray *family_cpu_events(const struct pid_filter *family);
+void family_catch_up(struct pid_filter *family);
 
 /* Since when forks were lost, and so members may have been taken for strangers; then 0 again. */
-u64 family_take_loss(struct family *family);
+u64 family_take_loss(struct pid_filter *family);
 void family_look_up(struct family_view *view, u32 pid, u64 time_ns);
 
 /* For any thread. @time_ns is that of a record, and so in the past. */

@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/shortage.h"
-#include "linux/environment.h"
 #include "linux/locked_memory.h"
+#include "linux/rights.h"
 #include "record/perf_events/forwarder.h"
 #include "record/target.h"
 
@@ -488,7 +488,7 @@ char *forwarder_describe_missed(struct forwarder *self)
 		return NULL;
 	if (errnum == EACCES) {
 		want = "permission, as they are set-user-ID or not dumpable";
-		advice = environment_advise_rights(0) ?: g_strdup("give blip CAP_SYS_PTRACE");
+		advice = rights_advise_sampling(0) ?: g_strdup("give blip CAP_SYS_PTRACE");
 	} else if (errnum == EMFILE) {
 		want = "open files";
 		advice = g_strdup("raise the hard ulimit -n");

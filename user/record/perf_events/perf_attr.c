@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "linux/environment.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 #include "record/perf_events/perf_attr.h"
 
 /* PERF_FORMAT_LOST, which the headers of Linux 5 may lack. */
@@ -51,7 +51,7 @@ bool perf_files_suffice(u64 count)
 bool perf_follows_tasks(const struct target *target)
 {
 	return (target->scope == SCOPE_PROCESSES || target->scope == SCOPE_COMMAND) &&
-	       !target->family;
+	       !target->pid_filter;
 }
 
 struct perf_event_attr perf_attr_for(const struct target *target)
@@ -126,9 +126,9 @@ static bool fail_permission(GError **error, const struct target *target)
 	s64 paranoid = proc_read_setting("perf_event_paranoid", -1);
 	int needed = perf_follows_tasks(target) ? 2 : 0;
 	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.perf_event_paranoid=%d`",
-						 environment_sudo(), needed);
+						 rights_sudo(), needed);
 
-	if (!environment_is_privileged() && paranoid > needed)
+	if (!rights_are_privileged() && paranoid > needed)
 		return fail_advising(
 			error, REMEDIES(PERMISSION_REMEDIES, { lower, true }),
 			"no permission to sample %s, as kernel.perf_event_paranoid is %" PRId64,

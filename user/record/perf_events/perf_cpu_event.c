@@ -258,7 +258,7 @@ static int processes_open(GPtrArray *cpu_events, const struct target *target)
 
 static int target_open(GPtrArray *cpu_events, const struct target *target)
 {
-	switch (target->family ? SCOPE_SYSTEM : target->scope) {
+	switch (target->pid_filter ? SCOPE_SYSTEM : target->scope) {
 	case SCOPE_SYSTEM:
 		return cpu_events_open(cpu_events, -1, 0);
 	case SCOPE_CGROUP:
@@ -277,7 +277,7 @@ bool perf_cpu_events_attach(GPtrArray *cpu_events, const struct target *target, 
 	if (target->forwarder)
 		return forwarder_attach(target->forwarder, cpu_events, error);
 	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
-		cpu_event->family.family = target->family;
+		cpu_event->family.family = target->pid_filter;
 	errnum = target_open(cpu_events, target);
 	return !errnum || fail_perf(error, errnum, target);
 }

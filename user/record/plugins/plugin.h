@@ -46,7 +46,7 @@ struct recorder_plugin {
 	 * the mappings they hit, but for those of the last few milliseconds. It may have exited.
 	 */
 	void (*process_sampled)(void *part, u32 pid);
-	/* After those calls: the struct page_hits of the same samples, in no order. */
+	/* After those calls: the struct page_count of the same samples, in no order. */
 	void (*pages_sampled)(void *part, const GArray *hits);
 
 	/* Sampling has stopped or goes on; not for the first start. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "linux/platform.h"
+#include "linux/proc.h"
 #include "record/plugins/steal_time.h"
 
 /* The first columns of a CPU's line in /proc/stat. */
@@ -32,7 +33,7 @@ static bool counts_idle(const struct record_settings *settings)
 
 static struct record_steal steal_since_boot(const struct record_settings *settings)
 {
-	g_autofree char *text = platform_read("/proc/stat");
+	g_autofree char *text = proc_read_text("/proc/stat");
 	u64 tick_ns = NS_PER_S / (u64)sysconf(_SC_CLK_TCK);
 	struct record_steal sum = {};
 

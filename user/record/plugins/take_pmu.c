@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "linux/environment.h"
+#include "linux/rights.h"
 #include "record/plugins/keeper.h"
 #include "record/plugins/take_pmu.h"
 

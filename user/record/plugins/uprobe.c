@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "linux/environment.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 #include "record/perf_events/perf_attr.h"
 #include "record/plugins/uprobe.h"
 
@@ -111,12 +111,12 @@ static int program_load(const struct uprobes *uprobes, u32 counter)
 static bool fail_probe(GError **error, int errnum)
 {
 	if (errnum == EPERM || errnum == EACCES)
-		return fail_advising(error,
-				     REMEDIES(remedy_sudo(),
-					      { "give a container --privileged",
-						!environment_has_capability(CAP_SYS_ADMIN) },
-					      remedy_leave_sandbox()),
-				     "uprobes need root's privileges");
+		return fail_advising(
+			error,
+			REMEDIES(remedy_sudo(),
+				 { "give a container --privileged", !rights_have(CAP_SYS_ADMIN) },
+				 remedy_leave_sandbox()),
+			"uprobes need root's privileges");
 	if (errnum == KERNEL_ENOTSUPP || errnum == ENOEXEC)
 		return fail(error, "the kernel cannot probe its first instruction; count a caller");
 	return fail(error,

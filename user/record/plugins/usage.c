@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "linux/platform.h"
+#include "linux/proc.h"
 #include "record/plugins/usage.h"
 #include "record/state.h"
 
@@ -32,7 +33,7 @@ static struct record_usage usage_of_reaped_children(void)
 
 static u64 interrupts_since_boot(void)
 {
-	g_autofree char *text = platform_read("/proc/stat");
+	g_autofree char *text = proc_read_text("/proc/stat");
 	const char *line = text ? strstr(text, "\nintr ") : NULL;
 
 	return line ? strtoull(line + strlen("\nintr "), NULL, 10) : 0;

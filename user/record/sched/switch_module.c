@@ -4,7 +4,7 @@
 
 #include "linux/cpus.h"
 #include "record/sched/switches.h"
-#include "record/source/module_ring.h"
+#include "record/source/module/ring.h"
 
 struct module_feed {
 	struct switch_feed feed;

@@ -7,7 +7,7 @@
 #define PAGE_TALLY_BITS 9
 #define PAGE_TALLY_SHIFT 12
 
-struct page_hits {
+struct page_count {
 	u64 page; /* an address, shifted */
 	u32 pid;
 	u32 count;
@@ -15,11 +15,11 @@ struct page_hits {
 
 /* A cache in front of a list, where one page may stand several times. */
 struct page_tally {
-	GArray *list; /* of struct page_hits */
-	struct page_hits slots[1 << PAGE_TALLY_BITS];
+	GArray *list; /* of struct page_count */
+	struct page_count slots[1 << PAGE_TALLY_BITS];
 };
 
-static inline void page_tally_spill(struct page_tally *tally, struct page_hits *slot)
+static inline void page_tally_spill(struct page_tally *tally, struct page_count *slot)
 {
 	if (slot->count)
 		g_array_append_vals(tally->list, slot, 1);
@@ -29,11 +29,11 @@ static inline void page_tally_spill(struct page_tally *tally, struct page_hits *
 static inline void page_tally_add(struct page_tally *tally, u32 pid, u64 addr)
 {
 	u64 page = addr >> PAGE_TALLY_SHIFT;
-	struct page_hits *slot = &tally->slots[hash_u64(page + pid) >> (64 - PAGE_TALLY_BITS)];
+	struct page_count *slot = &tally->slots[hash_u64(page + pid) >> (64 - PAGE_TALLY_BITS)];
 
 	if (G_UNLIKELY(slot->page != page || slot->pid != pid)) {
 		page_tally_spill(tally, slot);
-		*slot = (struct page_hits){ page, pid };
+		*slot = (struct page_count){ page, pid };
 	}
 	slot->count++;
 }

@@ -2,31 +2,8 @@
 #pragma once
 
 #include "base/notice.h"
-#include "record/settings.h"
 #include "record/source/sample_sink.h"
-
-enum target_scope {
-	SCOPE_SYSTEM,
-	SCOPE_CGROUP,
-	SCOPE_PROCESSES, /* they run already: every thread, present and future */
-	SCOPE_COMMAND,	 /* one process that is held before its exec, from that exec on */
-};
-
-/* Whom to sample. */
-struct target {
-	enum target_scope scope;
-	GArray *pids; /* of u32; one that has exited since is no error */
-	int cgroup_fd;
-	bool follows_children; /* those forked from now on */
-	struct cpu_list cpus;  /* also those that are offline, and may come online */
-	u32 cpu_count;
-	struct cpu_list online; /* at the start, sampled or not */
-
-	/* For processes with too many threads, reach_choose() sets one of these. */
-	struct family *family;
-	struct forwarder *forwarder;
-	bool lacks_files; /* for anything but the events themselves */
-};
+#include "record/target.h"
 
 struct source_request {
 	const struct record_settings *settings; /* for call_graph, stack_size, start_paused */
@@ -126,15 +103,6 @@ struct source_ops {
 	 */
 	void (*totals)(struct source *source, GArray *totals);
 };
-
-/* "auto", then the sources from best to worst; NULL-terminated. */
-GStrv source_names(void);
-
-/*
- * The source that the settings name, or else the first that works. Unless this is a trial, the
- * refusal of a named one ends with the best that takes the request instead.
- */
-struct source *source_open(const struct source_request *request, GError **error);
 
 /* The operations of a source, together with those of its switches. */
 void source_close(struct source *source);

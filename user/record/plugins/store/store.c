@@ -47,7 +47,7 @@ struct store_plugin {
 	GQueue held;	   /* of struct job, oldest first */
 	GHashTable *known; /* struct known_file by id_key() */
 	GArray *sampled_pids;
-	GArray *hits; /* of struct page_hits, sorted: those of @sampled_pids */
+	GArray *hits; /* of struct page_count, sorted: those of @sampled_pids */
 	bool has_stacks;
 	bool samples_everybody;
 	GAsyncQueue *jobs;
@@ -197,7 +197,7 @@ static struct known_file *known_get(struct store_plugin *store, const struct fil
 
 static int hits_compare(const void *left, const void *right)
 {
-	const struct page_hits *a = left, *b = right;
+	const struct page_count *a = left, *b = right;
 
 	return COMPARE(a->pid, b->pid) ?: COMPARE(a->page, b->page);
 }
@@ -205,9 +205,9 @@ static int hits_compare(const void *left, const void *right)
 /* Of whatever time: a file that was replaced may get its successor's samples too. */
 static void mapping_count(struct store_plugin *store, u32 pid, const struct mapping *mapping)
 {
-	const struct page_hits first = { mapping->addr >> PAGE_TALLY_SHIFT, pid };
-	const struct page_hits last = { (mapping->end_addr - 1) >> PAGE_TALLY_SHIFT, pid };
-	const struct page_hits *hits = (void *)store->hits->data;
+	const struct page_count first = { mapping->addr >> PAGE_TALLY_SHIFT, pid };
+	const struct page_count last = { (mapping->end_addr - 1) >> PAGE_TALLY_SHIFT, pid };
+	const struct page_count *hits = (void *)store->hits->data;
 	size_t low = 0, high = store->hits->len;
 	u64 count = 0;
 
@@ -302,7 +302,7 @@ static bool store_open(struct recording *recording, void **part, GError **error)
 	store->has_stacks = settings->call_graph;
 	store->samples_everybody = settings->system_wide;
 	store->known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	store->hits = g_array_new(FALSE, FALSE, sizeof(struct page_hits));
+	store->hits = g_array_new(FALSE, FALSE, sizeof(struct page_count));
 	store->sampled_pids = g_array_new(FALSE, FALSE, sizeof(u32));
 	store->jobs = g_async_queue_new_full(job_free);
 	*part = g_steal_pointer(&store);

@@ -62,7 +62,7 @@ static void driverless_close(struct source *source)
 	g_ptr_array_unref(self->cpu_events);
 	g_ptr_array_unref(self->counters);
 	if (self->owns_family)
-		family_close(self->target.family);
+		family_close(self->target.pid_filter);
 	coverage_meter_deinit(&self->meter);
 	fd_close(&self->tick_fd);
 	g_mutex_clear(&self->counter_lock);
@@ -88,8 +88,8 @@ static bool family_add(struct driverless *self, GError **error)
 	if (!perf_follows_tasks(self->tasks) || asks_for_counts(&self->request.events) ||
 	    perf_attr_try(&attr, &everybody, (u32)sched_getcpu()))
 		return true;
-	self->target.family = family_open(self->tasks, error);
-	self->owns_family = self->target.family;
+	self->target.pid_filter = family_open(self->tasks, error);
+	self->owns_family = self->target.pid_filter;
 	return self->owns_family;
 }
 
@@ -99,7 +99,7 @@ static bool family_add(struct driverless *self, GError **error)
  */
 static bool drops_idle(const struct event *event, const struct target *target)
 {
-	return event->is_time && (target->family || (event->in_user && event->in_kernel) ||
+	return event->is_time && (target->pid_filter || (event->in_user && event->in_kernel) ||
 				  !proc_is_in_first_namespace());
 }
 
@@ -115,7 +115,7 @@ static bool events_settle(struct driverless *self, const struct processor *proce
 
 		if (!driverless_event_settle(event, &self->request, processor, &attrs[i], error))
 			return false;
-		attrs[i].enable_on_exec = self->starts_at_exec && !self->target.family;
+		attrs[i].enable_on_exec = self->starts_at_exec && !self->target.pid_filter;
 		attrs[i].exclude_idle = drops_idle(event, &self->target);
 		if (attrs[i].freq && attrs[i].sample_freq < self->request.frequency_hz)
 			source->lowered_hz = attrs[i].sample_freq;
@@ -156,7 +156,8 @@ static bool cpu_events_add(struct driverless *self, GError **error)
 static void rings_make(struct driverless *self, u64 copy_cost_ns)
 {
 	const struct record_settings *settings = self->request.settings;
-	const GPtrArray *forks = self->owns_family ? family_cpu_events(self->target.family) : NULL;
+	const GPtrArray *forks =
+		self->owns_family ? family_cpu_events(self->target.pid_filter) : NULL;
 	struct source *source = &self->source;
 	bool zero_is_idle = proc_is_in_first_namespace();
 
@@ -374,7 +375,7 @@ static bool driverless_add_command(struct source *source, u32 pid, GError **erro
 	if (!perf_cpu_events_move(self->counters, pid, self->is_running, error))
 		return false;
 	if (self->owns_family) {
-		family_await_exec(self->target.family, pid);
+		family_await_exec(self->target.pid_filter, pid);
 		return true;
 	}
 	if (self->is_running)
@@ -477,7 +478,7 @@ static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus
 			if (cpu_events[i])
 				perf_attr_copy_code(&cpu_events[i]->attr, attr);
 	}
-	return (!self->owns_family || family_rejoin(self->target.family, cpus, error)) &&
+	return (!self->owns_family || family_rejoin(self->target.pid_filter, cpus, error)) &&
 	       perf_cpu_events_rejoin(self->cpu_events, &self->target, cpus, error) &&
 	       perf_cpu_events_rejoin(self->counters, self->tasks, cpus, error) &&
 	       (!self->standby || standby_rejoin(self->standby, cpus, error));
@@ -509,7 +510,7 @@ static void driverless_drain(struct source *source, u32 ring, struct sample_sink
 	if (ring < self->cpu_events->len)
 		driverless_ring_drain(&self->rings[ring], sink);
 	else
-		family_catch_up(self->target.family);
+		family_catch_up(self->target.pid_filter);
 }
 
 static void driverless_totals(struct source *source, GArray *all)

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "linux/environment.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
 #include "record/plugins/rate_limit.h"
 #include "record/source/driverless/driverless.h"
 

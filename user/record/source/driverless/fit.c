@@ -85,7 +85,7 @@ static void cpu_events_fit(GPtrArray *cpu_events, struct source *source,
 /* The events that follow tasks would have to start all the timers of a mix at every switch. */
 static bool may_mix(const GPtrArray *cpu_events, const struct target *target)
 {
-	return (target->family || target->scope == SCOPE_SYSTEM) &&
+	return (target->pid_filter || target->scope == SCOPE_SYSTEM) &&
 	       perf_files_suffice(cpu_events->len * (u64)(TIMER_MIX_SIZE + 1));
 }
 

@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "base/error.h"
-#include "record/source/module_config.h"
+#include "record/source/module/config.h"
 
 /* What registers and return addresses take in a sample with a deep stack. */
 #define CHAINS_SIZE 1024

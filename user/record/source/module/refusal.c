@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "base/error.h"
-#include "linux/environment.h"
 #include "linux/platform.h"
 #include "linux/proc.h"
-#include "record/source/module_config.h"
+#include "linux/rights.h"
+#include "record/source/module/config.h"
 
 /* Those whose remedy is the same in every situation. */
 static const struct {
@@ -31,8 +31,8 @@ static bool fail_kernel_owns(GError **error)
 
 	return fail_advising(
 		error, REMEDIES(boot, { "see in /proc/interrupts who has it", !boot.can_help }),
-		environment_lacks_pmu_driver() ? "the kernel holds the PMU's interrupt" :
-						 "the kernel's driver holds the PMU");
+		platform_lacks_pmu_driver() ? "the kernel holds the PMU's interrupt" :
+					      "the kernel's driver holds the PMU");
 }
 
 static bool fail_perf_owns(const struct module_plan *plan, GError **error)
@@ -42,7 +42,7 @@ static bool fail_perf_owns(const struct module_plan *plan, GError **error)
 			error,
 			"perf, another recording or a virtual machine holds the PMU; wait for it to end");
 	return fail(error, "the NMI watchdog holds the PMU; add --take-pmu%s",
-		    environment_is_root() ? "" : ", with sudo");
+		    rights_are_root() ? "" : ", with sudo");
 }
 
 static bool fail_event(const struct module_plan *plan, const struct event *event, GError **error)

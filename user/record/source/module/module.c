@@ -8,11 +8,12 @@
 #include "base/error.h"
 #include "base/shortage.h"
 #include "linux/cpus.h"
-#include "linux/environment.h"
+#include "linux/platform.h"
+#include "linux/rights.h"
 #include "record/sched/switches.h"
-#include "record/source/module.h"
-#include "record/source/module_config.h"
-#include "record/source/module_ring.h"
+#include "record/source/module/config.h"
+#include "record/source/module/module.h"
+#include "record/source/module/ring.h"
 
 /* Rough figures, beside the interrupt's measured cost. */
 #define HANDLER_NS 100
@@ -32,12 +33,12 @@ static struct module_source *module_of(struct source *source)
 
 static bool fail_to_open(int errnum, GError **error)
 {
-	if (!environment_has_module() && !environment_takes_modules())
+	if (!platform_has_module() && !platform_takes_modules())
 		return fail(error, "this kernel loads no modules");
-	if (!environment_has_module())
+	if (!platform_has_module())
 		return fail(error,
 			    "the module is not loaded; load it with `%sblip-load`, or with insmod",
-			    environment_sudo());
+			    rights_sudo());
 	if (errnum == ENOENT)
 		return fail(error, "the module is loaded, but there is no " BLIP_DEVICE
 				   " here; in a container, pass the device in");
@@ -60,7 +61,7 @@ static bool read_info(int device, struct blip_info *info, GError **error)
 		return fail(error,
 			    "the loaded module has ABI version %u, and this program needs %u; "
 			    "run `%srmmod blip`, and load the blip.ko that came with it",
-			    info->abi_version, BLIP_ABI_VERSION, environment_sudo());
+			    info->abi_version, BLIP_ABI_VERSION, rights_sudo());
 	return true;
 }
 

@@ -11,6 +11,7 @@
 #include "record/source/source.h"
 
 /* Before any event is opened for @target. It may set its family or its forwarder. */
-bool reach_choose(struct target *target, const struct source_request *request, GError **error);
+bool attach_mode_choose(struct target *target, const struct source_request *request,
+			GError **error);
 /* After the last event is closed. */
-void reach_close(struct target *target);
+void attach_mode_close(struct target *target);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/shortage.h"
 #include "base/word.h"
-#include "record/source/module_ring.h"
+#include "record/source/module/ring.h"
 
 /* Room is handed back in steps, so that a long drain does not keep the ring full. */
 #define STEPS_PER_RING 16

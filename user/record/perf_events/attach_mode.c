@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "linux/cpus.h"
-#include "linux/environment.h"
 #include "linux/locked_memory.h"
 #include "linux/proc.h"
+#include "linux/rights.h"
+#include "record/perf_events/attach_mode.h"
 #include "record/perf_events/forwarder.h"
-#include "record/perf_events/reach.h"
 #include "record/target.h"
 
 /* Beyond this, opening and closing take seconds, and the kernel's memory hundreds of megabytes. */
@@ -34,7 +34,7 @@ static struct demand demand_find(const struct target *target, const struct sourc
 	const struct record_settings *settings = request->settings;
 	u64 sampled = settings->metrics ? settings->metrics->events.count : request->events.count;
 	bool sees_kernel =
-		environment_is_privileged() || proc_read_setting("perf_event_paranoid", 2) < 2;
+		rights_are_privileged() || proc_read_setting("perf_event_paranoid", 2) < 2;
 	u64 everywhere = 1 + (settings->context_switches ? 1 + sees_kernel : 0);
 	struct demand demand = { .threads = target_count_threads(target),
 				 .cpus = cpus_count_present(),
@@ -117,7 +117,7 @@ static bool reach_choose_own(struct target *target, struct demand *demand, u64 f
 	return true;
 }
 
-bool reach_choose(struct target *target, const struct source_request *request, GError **error)
+bool attach_mode_choose(struct target *target, const struct source_request *request, GError **error)
 {
 	const struct target everybody = { .scope = SCOPE_SYSTEM };
 	struct perf_event_attr attr = perf_attr_dummy(&everybody);
@@ -131,8 +131,8 @@ bool reach_choose(struct target *target, const struct source_request *request, G
 	if (inherited_files(&demand) <= MIN(files.rlim_cur, MAX_INHERITED_EVENTS))
 		return true;
 	if (!perf_attr_try(&attr, &everybody, (u32)sched_getcpu())) {
-		target->family = family_open(target, error);
-		return target->family;
+		target->pid_filter = family_open(target, error);
+		return target->pid_filter;
 	}
 	if (!reach_choose_own(target, &demand, files.rlim_cur, error))
 		return false;
@@ -145,8 +145,8 @@ bool reach_choose(struct target *target, const struct source_request *request, G
 	return true;
 }
 
-void reach_close(struct target *target)
+void attach_mode_close(struct target *target)
 {
-	g_clear_pointer(&target->family, family_close);
+	g_clear_pointer(&target->pid_filter, family_close);
 	g_clear_pointer(&target->forwarder, forwarder_free);
 }
