@@ -146,13 +146,21 @@ bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 	return true;
 }
 
+u32 proc_read_status(u32 tid, const char *key, u32 if_missing)
+{
+	g_autofree char *text = proc_read_text("/proc/%u/status", tid);
+	g_autofree char *start = g_strdup_printf("\n%s:\t", key);
+	char *line = text ? strstr(text, start) : NULL;
+
+	if (!line)
+		return if_missing;
+	*strchrnul(line + 1, '\n') = '\0';
+	return (u32)decimal(strrchr(line, '\t'));
+}
+
 u32 proc_read_process_of(u32 tid)
 {
-	static const char key[] = "\nTgid:";
-	g_autofree char *text = proc_read_text("/proc/%u/status", tid);
-	const char *line = text ? strstr(text, key) : NULL;
-
-	return line ? (u32)decimal(line + strlen(key)) : 0;
+	return proc_read_status(tid, "Tgid", 0);
 }
 
 /* 55d0c0a00000-55d0c0a21000 r-xp 00002000 fe:01 1234    /usr/bin/name */
@@ -199,6 +207,20 @@ u64 proc_count_runnable(void)
 	g_auto(GStrv) fields = g_strsplit(text ?: "", " ", 0);
 
 	return g_strv_length(fields) > 3 ? decimal(fields[3]) : 0;
+}
+
+u64 proc_count_free_fds(int new_fd)
+{
+	struct rlimit files = {};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return new_fd < 0 ? 0 : files.rlim_cur - (u64)new_fd;
+}
+
+u64 rusage_cpu_ns(const struct rusage *usage)
+{
+	return (u64)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NS_PER_S +
+	       (u64)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * NS_PER_US;
 }
 
 s64 proc_read_setting(const char *name, s64 if_missing)

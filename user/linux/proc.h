@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "base/types.h"
 
 /* What /proc/PID/task/TID/stat says. */
@@ -42,6 +44,8 @@ GArray *proc_list_processes(void);
 GArray *proc_list_threads(u32 pid);
 
 bool proc_read_task(u32 pid, u32 tid, struct proc_task *task);
+/* The last number on the line @key of a thread's status file. */
+u32 proc_read_status(u32 tid, const char *key, u32 if_missing);
 /* The process that the thread @tid belongs to, or 0. */
 u32 proc_read_process_of(u32 tid);
 /* Visits the executable mappings. */
@@ -51,6 +55,10 @@ void proc_read_mappings(u32 pid, u32 tid,
 
 /* The threads of the whole machine that run, or wait for a CPU. */
 u64 proc_count_runnable(void);
+/* About how many descriptors were free before @new_fd was opened: the lowest is taken first. */
+u64 proc_count_free_fds(int new_fd);
+/* In user and kernel mode together. */
+u64 rusage_cpu_ns(const struct rusage *usage);
 
 /* A number in /proc/sys/kernel. */
 s64 proc_read_setting(const char *name, s64 if_missing);

@@ -7,6 +7,7 @@
 #include "linux/locked_memory.h"
 #include "linux/platform.h"
 #include "linux/proc.h"
+#include "linux/sample_rate.h"
 #include "linux/rights.h"
 #include "linux/tracepoint.h"
 #include "perf/stack.h"
@@ -166,7 +167,7 @@ static char *faster_output(const struct recording *recording)
 static char *kernel_rate_limit(const struct recording *recording)
 {
 	const struct event_list *events = &recording->source->events;
-	u64 limit_hz = (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
+	u64 limit_hz = sample_rate_limit_hz();
 	bool may_reach = false;
 
 	for (u32 i = 0; i < events->count; i++) {

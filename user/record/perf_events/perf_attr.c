@@ -2,7 +2,6 @@
 /* Fills and tries the attributes of perf events, and explains the kernel's refusals. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -40,12 +39,9 @@ int perf_open_member(const struct perf_event_attr *attr, int leader_fd)
 
 bool perf_files_suffice(u64 count)
 {
-	/* Descriptors are handed out from below, so the next one tells about how many are open. */
 	auto_close int next = fd_checked(open("/", O_PATH | O_CLOEXEC));
-	struct rlimit files = {};
 
-	getrlimit(RLIMIT_NOFILE, &files);
-	return next >= 0 && (u64)next + count + OTHER_FILES <= files.rlim_cur;
+	return proc_count_free_fds(next) >= count + OTHER_FILES;
 }
 
 bool perf_follows_tasks(const struct target *target)

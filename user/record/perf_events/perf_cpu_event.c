@@ -9,6 +9,7 @@
 #include "linux/cpus.h"
 #include "linux/locked_memory.h"
 #include "linux/proc.h"
+#include "linux/sample_rate.h"
 #include "record/perf_events/forwarder.h"
 #include "record/perf_events/perf_cpu_event.h"
 #include "record/target.h"
@@ -157,8 +158,7 @@ static int event_open(const struct perf_cpu_event *cpu_event, u64 period, int pi
 	*fd = perf_open(&attr, pid, (int)cpu_event->cpu, flags);
 	/* The kernel may have lowered its limit since the start. */
 	if (*fd < 0 && errno == EINVAL && attr.freq) {
-		attr.sample_freq = MIN(
-			period, (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX));
+		attr.sample_freq = MIN(period, sample_rate_limit_hz());
 		*fd = perf_open(&attr, pid, (int)cpu_event->cpu, flags);
 	}
 	if (*fd < 0 ||

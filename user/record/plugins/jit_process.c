@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/file.h"
 #include "base/shortage.h"
+#include "linux/proc.h"
 #include "record/plugins/jit_process.h"
 
 /* Start times and file times are both rounded down to a clock tick. */
@@ -22,24 +22,11 @@ static void symbol_submit(void *context, struct record_jit_symbol *symbol)
 			 &(struct record){ RECORD_JIT_SYMBOL, .jit_symbol = *symbol });
 }
 
-/* The last number on the line @key of a status file, or @otherwise. */
-static u32 status_number(const char *status, const char *key, u32 otherwise)
-{
-	const char *line = strstr(status, key), *end = line ? strchrnul(line + 1, '\n') : NULL;
-	const char *tab = line ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
-
-	return tab ? (u32)g_ascii_strtoull(tab, NULL, 10) : otherwise;
-}
-
 /* For a process that has exited, what was known stays. */
 static void credentials_read(struct jit_process *jit)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/status", jit->pid), *status = NULL;
-
-	if (!file_read_whole(path, &status, NULL))
-		return;
-	jit->inner_pid = status_number(status, "\nNSpid:", jit->inner_pid);
-	jit->uid = status_number(status, "\nUid:", jit->uid);
+	jit->inner_pid = proc_read_status(jit->pid, "NSpid", jit->inner_pid);
+	jit->uid = proc_read_status(jit->pid, "Uid", jit->uid);
 }
 
 static int private_tmp_open(u32 pid)

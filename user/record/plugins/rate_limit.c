@@ -21,17 +21,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "linux/proc.h"
+#include "linux/sample_rate.h"
 #include "record/perf_events/perf_attr.h"
 #include "record/plugins/keeper.h"
 #include "record/plugins/rate_limit.h"
 #include "record/state.h"
-
-#define LIMIT_NAME "perf_event_max_sample_rate"
-#define LIMIT_PATH "/proc/sys/kernel/" LIMIT_NAME
-
-/* What perf's handler takes on a slow machine for its longest stack. */
-#define STACK_SAMPLE_NS (25 * (s64)NS_PER_US)
 
 /* The kernel averages over 128 interrupts, so after these a hundredth of the past is left. */
 #define COOLING_INTERRUPTS 600
@@ -57,23 +51,6 @@ struct rate_guard {
 	int keeper; /* the same */
 };
 
-/* What an interrupt may take on average; 0 where the kernel has been told not to mind. */
-static s64 allowed_ns(void)
-{
-	s64 percent = proc_read_setting("perf_cpu_time_max_percent", 0);
-	s64 limit = proc_read_setting(LIMIT_NAME, 0);
-
-	return limit > 0 && percent < 100 ? MAX((s64)NS_PER_S / limit, 100) * percent / 100 : 0;
-}
-
-bool rate_limit_fears_stacks(void)
-{
-	s64 most_ns = allowed_ns();
-
-	return most_ns && most_ns < STACK_SAMPLE_NS &&
-	       faccessat(AT_FDCWD, LIMIT_PATH, W_OK, AT_EACCESS);
-}
-
 /* 0 if it cannot be read. */
 static s64 limit_read(const struct rate_guard *guard)
 {
@@ -94,7 +71,7 @@ static int watch_open(void)
 {
 	int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 
-	if (fd >= 0 && inotify_add_watch(fd, LIMIT_PATH, IN_MODIFY | IN_ATTRIB) < 0)
+	if (fd >= 0 && inotify_add_watch(fd, SAMPLE_RATE_PATH, IN_MODIFY | IN_ATTRIB) < 0)
 		fd_close(&fd);
 	return fd;
 }
@@ -209,7 +186,8 @@ static void lowering_tell(const struct rate_guard *guard)
 {
 	notice(recording_notices(guard->recording),
 	       "the kernel found the counters' interrupts slow and lowered its limit on the rate to "
-	       "%" PRId64 "; `sysctl kernel." LIMIT_NAME "=%" PRId64 "` as root puts it back, and "
+	       "%" PRId64 "; `sysctl kernel." SAMPLE_RATE_SETTING "=%" PRId64
+	       "` as root puts it back, and "
 	       "-e cpu-clock leaves it alone",
 	       limit_read(guard), guard->limit);
 }
@@ -217,8 +195,8 @@ static void lowering_tell(const struct rate_guard *guard)
 static void setting_tell(const struct rate_guard *guard)
 {
 	notice(recording_notices(guard->recording),
-	       "somebody set kernel." LIMIT_NAME " during the recording, so it stays at %" PRId64
-	       "; before, it was %" PRId64,
+	       "somebody set kernel." SAMPLE_RATE_SETTING
+	       " during the recording, so it stays at %" PRId64 "; before, it was %" PRId64,
 	       limit_read(guard), guard->limit);
 }
 
@@ -256,7 +234,8 @@ static bool guard_keep(struct rate_guard *guard, GError **error)
 	guard->keeper = keeper_start(&(struct keeper_job){
 		"rate-keeper", { guard->fd, guard->watch }, limit_restore_last, guard });
 	return guard->keeper >= 0 ||
-	       fail_errno(error, errno, "cannot start the process that guards kernel." LIMIT_NAME);
+	       fail_errno(error, errno,
+			  "cannot start the process that guards kernel." SAMPLE_RATE_SETTING);
 }
 
 static void rate_limit_close(void *part)
@@ -275,16 +254,16 @@ static bool rate_limit_open(struct recording *recording, void **part, GError **e
 	struct rate_guard *guard;
 
 	if (!goes_through_perf(recording_settings(recording)->source) ||
-	    !processor_has_perf_pmu() || !allowed_ns())
+	    !processor_has_perf_pmu() || !sample_rate_allowed_ns())
 		return true;
 	guard = g_new(struct rate_guard, 1);
 	*guard = (struct rate_guard){ .recording = recording, .watch = -1, .keeper = -1 };
-	guard->fd = fd_checked(open(LIMIT_PATH, O_RDWR | O_CLOEXEC));
+	guard->fd = fd_checked(open(SAMPLE_RATE_PATH, O_RDWR | O_CLOEXEC));
 	if (guard->fd >= 0) {
 		lock_share(guard);
 		guard->watch = watch_open();
 	} else {
-		guard->fd = fd_checked(open(LIMIT_PATH, O_RDONLY | O_CLOEXEC));
+		guard->fd = fd_checked(open(SAMPLE_RATE_PATH, O_RDONLY | O_CLOEXEC));
 	}
 	guard->limit = limit_read(guard);
 	if (guard->watch >= 0 && !guard_keep(guard, error)) {

@@ -9,6 +9,3 @@
 
 /* Puts the limit back after the last recording that uses those counters, however that ends. */
 extern const struct recorder_plugin rate_limit_plugin;
-
-/* Whether perf's own samples with stacks may lower the limit, and this user could not raise it. */
-bool rate_limit_fears_stacks(void);

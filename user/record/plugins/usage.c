@@ -23,8 +23,7 @@ static struct record_usage usage_of_reaped_children(void)
 
 	getrusage(RUSAGE_CHILDREN, &usage);
 	return (struct record_usage){
-		.cpu_ns = (u64)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-			  (u64)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US,
+		.cpu_ns = rusage_cpu_ns(&usage),
 		.waits = (u64)usage.ru_nvcsw,
 		.preemptions = (u64)usage.ru_nivcsw,
 		.faults = (u64)(usage.ru_minflt + usage.ru_majflt),

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
@@ -11,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "linux/proc.h"
 #include "record/plugins/regions/queue.h"
 
 #define SLOT_READ ((u64)1 << 63)
@@ -106,28 +106,14 @@ u64 queue_dropped(const struct queue *queue)
 	return __atomic_load_n(&queue->shared->dropped, __ATOMIC_RELAXED);
 }
 
-/* The last number of the line "NSpid:", or 0. */
-static u32 innermost_tid(const char *tasks_path, const char *tid)
-{
-	g_autofree char *path = g_build_filename(tasks_path, tid, "status", NULL);
-	g_autofree char *status = NULL;
-	char *line = file_read_whole(path, &status, NULL) ? strstr(status, "\nNSpid:\t") : NULL;
-
-	if (!line)
-		return 0;
-	*strchrnul(line + 1, '\n') = '\0';
-	return (u32)strtoul(strrchr(line, '\t'), NULL, 10);
-}
-
 static void tids_learn(struct queue *queue)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/task", queue->pid);
-	g_autoptr(GDir) tasks = directory_open(path);
-	const char *tid;
+	g_autoptr(GArray) tids = proc_list_threads(queue->pid);
 
-	while (tasks && (tid = g_dir_read_name(tasks)))
-		g_hash_table_insert(queue->tids, GUINT_TO_POINTER(innermost_tid(path, tid)),
-				    GUINT_TO_POINTER(strtoul(tid, NULL, 10)));
+	array_for_each(const u32, tid, tids)
+		g_hash_table_insert(queue->tids,
+				    GUINT_TO_POINTER(proc_read_status(*tid, "NSpid", 0)),
+				    GUINT_TO_POINTER(*tid));
 }
 
 /* 0 for a thread that ended before its number could be looked up. */

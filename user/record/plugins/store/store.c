@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/table.h"
+#include "linux/proc.h"
 #include "record/plugins/store/store.h"
 #include "record/plugins/store/store_worth.h"
 #include "record/plugins/store/store_writer.h"
@@ -171,16 +171,13 @@ static struct job *job_through_process(u32 pid, const struct mapping *mapping)
 	return job;
 }
 
-/* A new descriptor is the lowest free one, so its number tells how many are left. */
+/* A duplicate of @fd, or -1 if that would leave less than an eighth of all descriptors. */
 static int spare_descriptor(int fd)
 {
 	auto_close int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	struct rlimit files = {};
+	u64 left = proc_count_free_fds(copy);
 
-	getrlimit(RLIMIT_NOFILE, &files);
-	return copy + MAX(LEAST_FREE_FILES, files.rlim_cur / 8) < files.rlim_cur ?
-		       g_steal_fd(&copy) :
-		       -1;
+	return left > MAX(LEAST_FREE_FILES, (left + (u64)copy) / 8) ? g_steal_fd(&copy) : -1;
 }
 
 static struct known_file *known_get(struct store_plugin *store, const struct file_id *id)

@@ -17,11 +17,6 @@ struct charged_process {
 	u64 seen_ns; /* one that started later is a stranger with its PID */
 };
 
-static u64 timeval_ns(struct timeval time)
-{
-	return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_usec * NS_PER_US;
-}
-
 static bool process_read(const struct charged_process *process, struct proc_task *task)
 {
 	return proc_read_task(process->pid, process->pid, task) &&
@@ -55,7 +50,7 @@ static u64 command_time(u32 pid, bool rounds_up)
 	if (proc_is_ours() && proc_read_task(pid, pid, &task))
 		sum_ns += reaped_time(&task, rounds_up);
 	getrusage(RUSAGE_CHILDREN, &reaped);
-	return sum_ns + timeval_ns(reaped.ru_utime) + timeval_ns(reaped.ru_stime);
+	return sum_ns + rusage_cpu_ns(&reaped);
 }
 
 /* Too little while a child that was born since the last resume still runs. */

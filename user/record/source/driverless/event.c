@@ -4,9 +4,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "linux/proc.h"
+#include "linux/sample_rate.h"
 #include "linux/rights.h"
-#include "record/plugins/rate_limit.h"
 #include "record/source/driverless/driverless.h"
 
 static bool is_denied(int errnum)
@@ -53,8 +52,7 @@ static void rate_set(struct perf_event_attr *attr, const struct event *event,
 	/* Only here: with this field, a software event of fixed period fires every time. */
 	attr->sample_type |= PERF_SAMPLE_PERIOD;
 	/* The kernel lowers its limit by itself when interrupts take long. */
-	attr->sample_freq = MIN(request->frequency_hz,
-				(u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX));
+	attr->sample_freq = MIN(request->frequency_hz, sample_rate_limit_hz());
 	attr->freq = 1;
 }
 
@@ -184,7 +182,7 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 			     GError **error)
 {
 	/* The kernel does not time the interrupts of its clock. */
-	if (event->is_default && request->settings->call_graph && rate_limit_fears_stacks())
+	if (event->is_default && request->settings->call_graph && sample_rate_is_at_risk())
 		default_make_time(event);
 	for (u32 i = 0; i < processor->group_count; i++) {
 		const struct core *core = &processor->groups[i].core;

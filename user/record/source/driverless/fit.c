@@ -2,7 +2,7 @@
 /* Gives the events their rings, and then the stacks and periods that suit those rings. */
 #include "linux/locked_memory.h"
 #include "linux/priority.h"
-#include "linux/proc.h"
+#include "linux/sample_rate.h"
 #include "record/perf_events/forwarder.h"
 #include "record/source/driverless/cycle_rate.h"
 #include "record/source/driverless/driverless.h"
@@ -110,7 +110,7 @@ static void cycles_fix_period(struct perf_event_attr *attr, u64 most_hz)
 static void event_dither(GPtrArray *cpu_events, const struct event_list *events, u32 index,
 			 const struct target *target)
 {
-	u64 most_hz = (u64)proc_read_setting("perf_event_max_sample_rate", INT64_MAX);
+	u64 most_hz = sample_rate_limit_hz();
 	struct perf_event_attr attr = perf_cpu_event_at(cpu_events, index)->attr;
 	struct timer_mix mix = {};
 
