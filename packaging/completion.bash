@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: GPL-2.0-only
-# Completion for bash. The commands, options and choices come from blip itself.
+# Completes blip's commands, options and choices in bash, by asking blip --complete.
 
 _blip_offer() {
 	mapfile -t COMPREPLY < <(compgen "$@" -- "$cur")

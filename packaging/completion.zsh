@@ -1,6 +1,6 @@
 #compdef blip
 # SPDX-License-Identifier: GPL-2.0-only
-# Completion for zsh. The commands, options and choices come from blip itself.
+# Completes blip's commands, options and choices in zsh, by asking blip --complete.
 
 local blip=$words[1] previous=$words[CURRENT-1] dashes=$words[(i)--]
 local -a lines described

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# make install, make uninstall and make deb. blip finds lib/blip beside its own bin directory, and
-# blip-load finds src beside sbin, so those move only together, with PREFIX.
+# The rules of make install, make uninstall and make deb.
+
+# blip finds lib/blip beside its bin directory, and blip-load src beside sbin: all move together.
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/^.define BLIP_VERSION "\(.*\)"/\1/p' user/base/types.h)
 ROOT = $(DESTDIR)$(PREFIX)

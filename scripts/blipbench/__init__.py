@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The benchmarks behind scripts/bench. docs/performance.md explains their method."""
+"""The benchmarks behind scripts/bench, whose method docs/performance.md explains."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""No figure counts unless the samples are all there and the profiles agree."""
+"""Checks that a measured run has all its samples, and that two tools' profiles agree."""
 
 import math
 from typing import Mapping

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Measures blip beside its peers, prints a table and writes it as JSON.
 
-The exit status is 1 if a part could not be measured or failed a check of its accuracy.
+The exit status is 1 if a benchmark could not be measured or failed a check of its accuracy.
 docs/performance.md explains the method.
 """
 
@@ -15,10 +15,10 @@ from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, VmError
 
 from . import guest_cost, host_cost, html_page, inputs, output, reading, scaling, startup
-from .rows import CheckError, Options, Part, Row
+from .rows import Benchmark, CheckError, Options, Row
 
 PAGE = Path("docs/performance.md")
-PARTS: dict[str, Part] = {
+BENCHMARKS: dict[str, Benchmark] = {
     "plain": guest_cost.plain,
     "stacks": guest_cost.stacks,
     "rates": guest_cost.rates,
@@ -36,7 +36,7 @@ PARTS: dict[str, Part] = {
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     option = parser.add_argument
-    option("--only", choices=PARTS, action="append", help="measure this part")
+    option("--only", choices=BENCHMARKS, action="append", help="run this benchmark")
     option("--repetitions", type=int, choices=range(1, 100), default=3, metavar="N",
            help="default: %(default)s")
     option("--tools", default="", metavar="REGEX",
@@ -53,7 +53,7 @@ def _parse() -> argparse.Namespace:
 
 def _measure(name: str, options: Options, rows: list[Row]) -> bool:
     try:
-        for row in PARTS[name](options):
+        for row in BENCHMARKS[name](options):
             print(output.line(row), flush=True)
             rows.append(row)
     except (CheckError, VmError) as error:
@@ -70,7 +70,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="blip-bench-") as scratch:
         options = Options(args.repetitions, Path(scratch), re.compile(args.tools),
                           re.compile(args.workloads), args.samples)
-        measured = [_measure(name, options, rows) for name in args.only or PARTS]
+        measured = [_measure(name, options, rows) for name in args.only or BENCHMARKS]
     output.write_json(rows, args.json)
     if args.update_docs:
         output.update_page(rows, SOURCE / PAGE)

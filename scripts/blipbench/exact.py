@@ -1,21 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The exact guests, where a nanosecond is an instruction."""
+"""Starts the exact guests, where a nanosecond is an instruction, and times commands there."""
 
 import contextlib
 import functools
-import io
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
 from blipvm.arch import ARCHES
 from blipvm.build import BUILD, compiler
 from blipvm.guest import WORK, Guest, products
-from blipvm.host import SOURCE, VmError, locked, run
+from blipvm.host import SOURCE, locked, run
 from blipvm.machine import Spec
 
-from .profilers import Shell
 from .workloads import PROGRAMS
 
 TIMEOUT_S = 1800
@@ -29,20 +26,20 @@ def _churn_program(arch: str) -> Path:
     return program
 
 
-@dataclass(frozen=True)
-class ExactGuest:
-    guest: Guest
+class ExactGuest(Guest):
+    def text(self, script: str) -> str:
+        return self.shell(script, timeout_s=TIMEOUT_S).decode()
 
-    def shell(self, script: str) -> str:
-        output, errors = io.BytesIO(), io.BytesIO()
-        if self.guest.run(script, output.write, errors.write, TIMEOUT_S):
-            raise VmError(f"this failed in the guest: {script}\n{errors.getvalue().decode()}")
-        return output.getvalue().decode()
+    def time(self, command: str) -> tuple[int, int]:
+        """Elapsed nanoseconds, and those of them that were not idle: the instructions."""
+        clocks = self.text(f"rm -f capture; {CLOCKS} && {command} >/dev/null 2>log && {CLOCKS} "
+                           "|| { cat log >&2; false; }")
+        start, idle_start, end, idle_end = map(int, re.findall(r"\d+", clocks))
+        return end - start, end - start - (idle_end - idle_start)
 
     def pmu_count(self, name: str) -> int:
         """The accesses or nmis so far. Only an x86 PMU counts them."""
-        machine = self.guest.machine
-        return int(machine.pmu_report(name)) if machine.spec.pmu else 0
+        return int(self.machine.pmu_report(name)) if self.machine.spec.pmu else 0
 
 
 @contextlib.contextmanager
@@ -51,19 +48,10 @@ def exact_guest(stock: bool, pmu: str = "") -> Iterator[ExactGuest]:
     spec = (Spec("x86_64", "6.12", exact=True, pmu=pmu) if pmu else
             Spec("arm64", exact=True, stock=stock))
     with locked(SOURCE / BUILD / "guest/bench"):
-        guest = Guest(spec, products(spec) | {WORK / "churn": _churn_program(spec.arch)},
-                      ["discarded=0"] if pmu else [])
+        guest = ExactGuest(spec, products(spec) | {WORK / "churn": _churn_program(spec.arch)},
+                           ["discarded=0"] if pmu else [])
     try:
-        exact = ExactGuest(guest)
-        exact.shell("insmod blip.ko")
-        yield exact
+        guest.shell("insmod blip.ko")
+        yield guest
     finally:
         guest.machine.stop()
-
-
-def time_in_guest(shell: Shell, command: str) -> tuple[int, int]:
-    """Elapsed nanoseconds, and those of them that were not idle: the instructions."""
-    clocks = shell(f"rm -f capture; {CLOCKS} && {command} >/dev/null 2>log && {CLOCKS} "
-                   "|| { cat log >&2; false; }")
-    start, idle_start, end, idle_end = map(int, re.findall(r"\d+", clocks))
-    return end - start, end - start - (idle_end - idle_start)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Iterator, Sequence
 
 from .checks import check_count
-from .exact import ExactGuest, exact_guest, time_in_guest
+from .exact import ExactGuest, exact_guest
 from .profilers import PERF, PERF_STACK_SIZE, PERF_Z, Blip, Profiler, Stored, by_tool
-from .rows import CheckError, Options, Row, Target
+from .rows import CheckError, Options, Row, Target, row_of
 
 PERIOD = 250_000
 # Longer than a second, so that it holds the one-off work of blip's first flush too.
@@ -16,7 +16,7 @@ SHORT_SAMPLES = 6000
 PEER_SAMPLES = 12_000
 COUNT_TOLERANCE = 0.02
 RATE_INSTRUCTIONS = 1_200_000_000
-# Reading them all is part of starting, and varies by as much as 10,000 samples cost.
+# Reading all of kallsyms is part of starting, and its cost varies by that of 10,000 samples.
 FEW_KERNEL_SYMBOLS = ("grep -E ' _[se]?text$' /proc/kallsyms >symbols && "
                       "mount --bind symbols /proc/kallsyms")
 
@@ -54,15 +54,15 @@ def _churn(instructions: int) -> str:
 @functools.cache
 def _bare_instructions(command: str, pmu: str = "") -> int:
     with exact_guest(True, pmu) as guest:
-        return time_in_guest(guest.shell, command)[1]
+        return guest.time(command)[1]
 
 
 def _record(guest: ExactGuest, profiler: Profiler, setup: Setup, period: int, command: str) -> Run:
     recorder = profiler.command(setup.event, period, setup.stack_size)
     accesses, nmis = guest.pmu_count("accesses"), guest.pmu_count("nmis")
-    cost = Cost(time_in_guest(guest.shell, f"{recorder} -a -- {command}")[1],
+    cost = Cost(guest.time(f"{recorder} -a -- {command}")[1],
                 guest.pmu_count("accesses") - accesses, guest.pmu_count("nmis") - nmis)
-    return Run(cost, profiler.stored(guest.shell))
+    return Run(cost, profiler.stored(guest.text))
 
 
 def _check_samples(profiler: Profiler, samples: int, period: int, bare: int,
@@ -98,7 +98,7 @@ def _marginal_cost(profiler: Profiler, setup: Setup, samples: int, repetitions: 
                               (second.cost.nmis - first.cost.nmis) / added))
         most = max(cost.instructions for cost in costs)
         check_count(f"churn in the profile of {profiler.name}",
-                    profiler.profile(guest.shell)["churn"], SHORT_SAMPLES * (1 - COUNT_TOLERANCE),
+                    profiler.profile(guest.text)["churn"], SHORT_SAMPLES * (1 - COUNT_TOLERANCE),
                     SHORT_SAMPLES * (1 + COUNT_TOLERANCE + most / PERIOD))
     return costs
 
@@ -110,21 +110,21 @@ def _costs(options: Options, profilers: Sequence[Profiler], setup: Setup,
         options.repetitions))
 
 
-def _figures(costs: dict[str, list[Cost]], part: str, samples: int = 1) -> dict[str, list[float]]:
-    return {tool: [samples * getattr(cost, part) for cost in runs] for tool, runs in costs.items()}
+def _instructions(measure: str, costs: dict[str, list[Cost]], *targets: Target) -> Row:
+    return row_of(measure, "instructions", costs, lambda cost: cost.instructions, *targets)
 
 
 def plain(options: Options) -> Iterator[Row]:
     # The one-off costs vary by a few million instructions, so cheap samples need the longest runs.
     costs = _costs(options, PROFILERS, Setup(), 64_000)
-    yield Row("Guest: a sample without a stack", "instructions", _figures(costs, "instructions"),
-              [Target(1 / 3, [PERF_Z.name]), Target(1 / 2, [PERF.name])])
+    yield _instructions("Guest: a sample without a stack", costs,
+                        Target(1 / 3, [PERF_Z.name]), Target(1 / 2, [PERF.name]))
 
 
 def stacks(options: Options) -> Iterator[Row]:
     costs = _costs(options, PROFILERS, Setup(stack_size=PERF_STACK_SIZE), 16_000)
-    yield Row("Guest: a sample with 8,192 bytes of stack", "instructions",
-              _figures(costs, "instructions"), [Target(1 / 4, [PERF.name])])
+    yield _instructions("Guest: a sample with 8,192 bytes of stack", costs,
+                        Target(1 / 4, [PERF.name]))
 
 
 def x86(options: Options) -> Iterator[Row]:
@@ -132,10 +132,11 @@ def x86(options: Options) -> Iterator[Row]:
         for what, event, source in (("sample", "cycles", "pmu"),
                                     ("precise sample", "cycles:pp", precise_source)):
             costs = _costs(options, (Blip("blip", source), PERF), Setup(event, pmu=pmu), 24_000)
-            yield Row(f"{name} guest: a {what}", "instructions", _figures(costs, "instructions"))
-            yield Row(f"{name} guest: a {what}", "register accesses", _figures(costs, "accesses"))
+            yield _instructions(f"{name} guest: a {what}", costs)
+            yield row_of(f"{name} guest: a {what}", "register accesses", costs,
+                         lambda c: c.accesses)
             if event.endswith(":pp"):
-                yield Row(f"{name} guest: 1,000 {what}s", "NMIs", _figures(costs, "nmis", 1000))
+                yield row_of(f"{name} guest: 1,000 {what}s", "NMIs", costs, lambda c: 1000 * c.nmis)
 
 
 def _missed(period: int, stack_size: int, repetitions: int, profiler: Profiler) -> list[float]:

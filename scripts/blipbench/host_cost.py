@@ -3,26 +3,24 @@
 
 import os
 import shlex
-import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
 from typing import Iterator, Sequence
 
-from blipvm.host import VmError, run
-
 from .checks import Profile, check_agreement, check_count
+from .commands import shell_in, started
 from .profilers import PERF, PERF_STACK_SIZE, PERF_Z, Blip, Profiler, Stored, by_tool, wanted
-from .rows import Options, Row, Target
-from .workloads import RATE_HZ, chosen, environment
+from .rows import Options, Row, Target, row_of
+from .workloads import RATE_HZ, chosen
 
 WHOLE_STACK = 1 << 20
 COUNT_TOLERANCE = 0.1
 PROFILE_DRIFT = 0.05
 CPUCLOCK_SCHED = 2
-# Runs a command and writes a line before and after it. First the kernel is hit in many places, and
-# the profiler gets time for its one-off work on that.
-HARNESS = 'dd if=/dev/zero of=/dev/null count=20000; sleep 0.5; echo; "$@" >/dev/null && echo'
+# Runs a command and writes a line before and after it. First dd causes samples all over the
+# kernel, and the profiler gets time to look up their names, which it does only once.
+WRAPPER = 'dd if=/dev/zero of=/dev/null count=20000; sleep 0.5; echo; "$@" >/dev/null && echo'
 # Without stacks, what a capture holds once would outweigh the samples of a shorter run.
 PLAIN_SCALE = 2
 
@@ -40,32 +38,24 @@ class Run:
 
 
 def _cpu_times(options: Options, directory: str, argv: Sequence[str]) -> tuple[int, int]:
-    """Nanoseconds of a profiler's threads between the harness's lines, and of all its children."""
-    with tempfile.TemporaryFile("w+") as log, \
-         subprocess.Popen(argv, cwd=directory, env=environment(options), stdout=subprocess.PIPE,
-                          stderr=log) as process:
+    """Nanoseconds of a profiler's threads between the wrapper's lines, and of all its children."""
+    with started(options, *argv, directory=directory) as process:
         clock = ~process.pid << 3 | CPUCLOCK_SCHED
         marks_ns = [time.clock_gettime_ns(clock) for _ in process.stdout or ()]
         # Until it is reaped, its clock still tells its own time from its children's.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         own_ns = time.clock_gettime_ns(clock)
         _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            log.seek(0)
-            raise VmError(f"this command failed: {shlex.join(argv)}\n{log.read()}")
     return marks_ns[1] - marks_ns[0], round((usage.ru_utime + usage.ru_stime) * 1e9) - own_ns
 
 
 def _record(options: Options, profiler: Profiler, stack_size: int, command: Sequence[str]) -> Run:
     recorder = shlex.split(profiler.command("cpu-clock", 10**9 // RATE_HZ, stack_size))
     with tempfile.TemporaryDirectory(dir=options.scratch) as directory:
-        def shell(script: str) -> str:
-            return run("sh", "-c", f"cd {shlex.quote(directory)} && {script}",
-                       env=environment(options)).stdout.decode(errors="replace")
-
-        times = _cpu_times(options, directory, [*recorder, "--", "sh", "-c", HARNESS, "sh",
-                                                *command])
-        return Run(*times, profiler.stored(shell), profiler.profile(shell))
+        shell = shell_in(options, directory)
+        argv = [*recorder, "--", "sh", "-c", WRAPPER, "sh", *command]
+        return Run(*_cpu_times(options, directory, argv), profiler.stored(shell),
+                   profiler.profile(shell))
 
 
 def _check(name: str, runs: dict[str, list[Run]]) -> None:
@@ -80,8 +70,8 @@ def _check(name: str, runs: dict[str, list[Run]]) -> None:
 
 
 def _size_row(measure: str, runs: dict[str, list[Run]]) -> Row:
-    return Row(measure, "bytes", {tool: [run.stored.size / run.stored.samples for run in some]
-                                  for tool, some in runs.items()}, [Target(0.7, [PERF_Z.name])])
+    return row_of(measure, "bytes", runs, lambda run: run.stored.size / run.stored.samples,
+                  Target(0.7, [PERF_Z.name]))
 
 
 def plain(options: Options) -> Iterator[Row]:
@@ -93,12 +83,6 @@ def plain(options: Options) -> Iterator[Row]:
             for _ in range(1 if profiler == PERF else options.repetitions)])
         _check(name, runs)
         yield _size_row(f"{name}: a sample without a stack", runs)
-
-
-def _time_row(measure: str, runs: dict[str, list[Run]]) -> Row:
-    return Row(measure, "µs", {tool: [run.collector_ns / run.stored.samples / 1e3 for run in some]
-                               for tool, some in runs.items()},
-               [Target(1 / 2, [PERF.name, PERF_Z.name])])
 
 
 def _stack_runs(options: Options, command: Sequence[str]) -> dict[str, list[Run]]:
@@ -116,6 +100,8 @@ def stacks(options: Options) -> Iterator[Row]:
     for name, workload in chosen(options).items():
         runs = _stack_runs(options, workload(1))
         _check(name, runs)
-        yield _time_row(f"{name}: collector CPU time for a sample with 8,192 bytes", runs)
+        yield row_of(f"{name}: collector CPU time for a sample with 8,192 bytes", "µs", runs,
+                     lambda run: run.collector_ns / run.stored.samples / 1e3,
+                     Target(1 / 2, [PERF.name, PERF_Z.name]))
         runs[BLIP.name] = runs.pop(BLIP_WHOLE.name)
         yield _size_row(f"{name}: a sample with its whole stack, perf's with 8,192 bytes", runs)

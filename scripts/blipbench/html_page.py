@@ -8,8 +8,8 @@ from blipvm.host import SOURCE, run
 
 from . import browser
 from .checks import check_count
+from .commands import BLIP, output_of
 from .rows import CheckError, Options, Row, Target
-from .workloads import BLIP, environment
 
 SAMPLES = 1_000_000
 LIMIT_MS = 2000
@@ -21,7 +21,7 @@ def rows(options: Options) -> Iterator[Row]:
         raise CheckError(f"{package} is not installed")
     capture, page = options.scratch / "million.blip", options.scratch / "million.html"
     run(sys.executable, SOURCE / "tests/bench/busy_capture.py", capture, SAMPLES)
-    run(BLIP, "export", capture, "--format", "html", "-o", page, env=environment(options))
+    output_of(options, BLIP, "export", capture, "--format", "html", "-o", page)
     with browser.chromium() as driver:
         for view, title in VIEWS.items():
             times = [browser.show(driver, page, view) for _ in range(options.repetitions)]

@@ -1,21 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""How time and memory grow with ten times as much in the files that are no plain captures."""
+"""How time and memory grow with ten times as much in a perf.data, a JIT's log and the like."""
 
 import json
 import os
 import struct
 import tarfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator
 
 from blipvm.host import SOURCE, run
 
 from .checks import check_count
-from .rows import Options, Row, Target
-from .scaling import FACTOR, LIBRARIES, LIMIT, PAGE, STEP_NS
-from .timing import usage_of
-from .workloads import BLIP, RATE_HZ, environment
+from .commands import BLIP, Usage, output_of, usages_of
+from .rows import Options, Row
+from .scaling import FACTOR, LIBRARIES, PAGE, STEP_NS, growth
+from .workloads import RATE_HZ
 
 # Above any real one, so that no running process has its JIT map.
 PID = 5_000_000 + os.getpid()
@@ -41,23 +40,23 @@ def _perf_stream(mappings: int, path: str) -> bytes:
     """As `perf record -o -` writes it, with addresses, tasks and times."""
     host = _padded(os.uname().nodename)
     task = PID << 32 | PID
-    parts = [b"PERFILE2" + _words(16),
-             _record(64, _words(64 << 32 | 1, 0, STEP_NS, 7, 0, 1 << 18, 0, 0, 1)),
-             _record(80, _words(3) + struct.pack("<I", len(host)) + host),
-             _record(3, _words(task) + _padded("app") + _words(task, 0))]
+    records = [b"PERFILE2" + _words(16),
+               _record(64, _words(64 << 32 | 1, 0, STEP_NS, 7, 0, 1 << 18, 0, 0, 1)),
+               _record(80, _words(3) + struct.pack("<I", len(host)) + host),
+               _record(3, _words(task) + _padded("app") + _words(task, 0))]
     for i in range(mappings):
         addr, time_ns = LIBRARIES + i * PAGE, (1 + i * SAMPLES_PER_MAPPING) * STEP_NS
-        parts.append(_record(1, _words(task, addr, PAGE, 0) + _padded(path)
-                             + _words(task, time_ns)))
-        parts += [_record(9, _words(addr, task, time_ns + j * STEP_NS))
-                  for j in range(SAMPLES_PER_MAPPING)]
-    return b"".join(parts)
+        records.append(_record(1, _words(task, addr, PAGE, 0) + _padded(path)
+                               + _words(task, time_ns)))
+        records += [_record(9, _words(addr, task, time_ns + j * STEP_NS))
+                    for j in range(SAMPLES_PER_MAPPING)]
+    return b"".join(records)
 
 
 def _check(options: Options, path: Path, samples: int, prefix: str,
            at_most: int = 0) -> list[object]:
     command: list[object] = ["report", "--format=json", path]
-    rows = json.loads(run(BLIP, *command, env=environment(options)).stdout)["rows"]
+    rows = json.loads(output_of(options, BLIP, *command))["rows"]
     check_count(f"the report of {path.name}",
                 sum(row["samples"] for row in rows if row["name"].startswith(prefix)),
                 samples, at_most or samples)
@@ -84,7 +83,7 @@ def _jit_dump(options: Options, path: Path, count: int) -> list[object]:
     program = options.scratch / "jit"
     run("gcc", "-O2", SOURCE / "tests/programs/symbols/jit.c", "-o", program)
     command: list[object] = ["record", "-F", RATE_HZ, "-o", path, "--", program, "dump", count]
-    run(BLIP, *command, cwd=options.scratch, env=environment(options))
+    output_of(options, BLIP, *command)
     _check(options, path, JIT_SAMPLES, "last", at_most=10 * JIT_SAMPLES)
     return command
 
@@ -93,7 +92,7 @@ def _archive(options: Options, path: Path, count: int) -> list[object]:
     source = options.scratch / "source"
     source.write_bytes(_perf_stream(1, "/absent"))
     path.unlink(missing_ok=True)
-    run(BLIP, "archive", source, "-o", path, env=environment(options))
+    output_of(options, BLIP, "archive", source, "-o", path)
     with tarfile.open(path, "a", format=tarfile.USTAR_FORMAT) as tar:
         for i in range(count):
             tar.addfile(tarfile.TarInfo(f"{i:040x}/executable"))
@@ -106,35 +105,27 @@ def _analysis(options: Options, path: Path, count: int) -> list[object]:
     return ["list", "--analysis", path, "--format=json"]
 
 
-@dataclass(frozen=True)
-class Case:
-    what: str
-    count: int
-    # Writes the file, checks what blip makes of it, and returns blip's arguments.
-    write: Callable[[Options, Path, int], list[object]]
+# Writes a file with so many things, checks what blip makes of it, and returns blip's arguments.
+Writer = Callable[[Options, Path, int], list[object]]
 
-
-CASES = (
-    Case("samples of a perf.data", 100_000, _perf_data),
-    Case("names of a JIT map", 10_000, _jit_map),
-    Case("names of a jitdump", 100_000, _jit_dump),
-    Case("members of an archive", 5000, _archive),
-    Case("terms of an analysis file", 99, _analysis),
+CASES: tuple[tuple[str, int, Writer], ...] = (
+    ("samples of a perf.data", 100_000, _perf_data),
+    ("names of a JIT map", 10_000, _jit_map),
+    ("names of a jitdump", 100_000, _jit_dump),
+    ("members of an archive", 5000, _archive),
+    ("terms of an analysis file", 99, _analysis),
 )
 
 
-def _measure(options: Options, case: Case, count: int) -> tuple[list[float], list[float]]:
+def _measure(options: Options, write: Writer, count: int) -> list[Usage]:
     try:
-        command = case.write(options, options.scratch / "input", count)
-        usages = [usage_of(options, BLIP, *command) for _ in range(options.repetitions)]
+        return usages_of(options, BLIP, *write(options, options.scratch / "input", count))
     finally:
         JIT_MAP.unlink(missing_ok=True)
-    return [usage.cpu_s for usage in usages], [usage.peak_mb for usage in usages]
 
 
 def rows(options: Options) -> Iterator[Row]:
-    for case in CASES:
-        tenth, whole = (_measure(options, case, n) for n in (case.count, FACTOR * case.count))
-        for unit, small, large in zip(("× CPU time", "× memory"), tenth, whole):
-            yield Row(f"Reading {FACTOR * case.count:,} {case.what}, against a tenth", unit,
-                      {"blip": [b / a for a, b in zip(small, large)]}, [Target(LIMIT)])
+    for what, count, write in CASES:
+        pairs = list(zip(_measure(options, write, count), _measure(options, write, FACTOR * count)))
+        yield growth(what, count, "× CPU time", [b.cpu_s / a.cpu_s for a, b in pairs])
+        yield growth(what, count, "× memory", [b.peak_mb / a.peak_mb for a, b in pairs])

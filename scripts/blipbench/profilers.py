@@ -80,7 +80,7 @@ def wanted(options: Options, profilers: Sequence[Profiler]) -> list[Profiler]:
 
 def by_tool(options: Options, profilers: Sequence[Profiler],
             measure: Callable[[Profiler], Result]) -> dict[str, Result]:
-    """Measures several at once, so it is only for counts and sizes."""
+    """Runs the profilers side by side, so it suits counts and sizes but not times."""
     chosen = wanted(options, profilers)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return dict(zip((profiler.name for profiler in chosen), pool.map(measure, chosen)))

@@ -3,9 +3,11 @@
 
 import re
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterable, Mapping, Optional, Sequence
+from typing import Callable, Iterable, Mapping, Optional, Sequence, TypeVar
+
+Run = TypeVar("Run")
 
 
 class CheckError(Exception):
@@ -34,7 +36,7 @@ class Row:
     unit: str
     # The repetitions by tool, blip's first. Less is better.
     figures: Mapping[str, Sequence[float]]
-    targets: Sequence[Target] = field(default_factory=tuple)
+    targets: Sequence[Target] = ()
 
     def median(self, tool: str) -> float:
         return statistics.median(self.figures[tool])
@@ -56,4 +58,9 @@ class Row:
         return None if limit is None else self.median(next(iter(self.figures))) <= limit
 
 
-Part = Callable[[Options], Iterable[Row]]
+def row_of(measure: str, unit: str, runs: Mapping[str, Sequence[Run]],
+           figure: Callable[[Run], float], *targets: Target) -> Row:
+    return Row(measure, unit, {tool: [*map(figure, runs[tool])] for tool in runs}, targets)
+
+
+Benchmark = Callable[[Options], Iterable[Row]]

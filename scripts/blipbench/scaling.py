@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""How the time to read a capture grows with ten times as much in it. The captures are forged."""
+"""How the time to read a forged capture grows with ten times as much in it."""
 
 import json
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator
@@ -11,9 +10,8 @@ from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, run
 
 from .checks import check_count
+from .commands import BLIP, output_of, usage_of
 from .rows import Options, Row, Target
-from .timing import usage_of
-from .workloads import BLIP, environment
 
 FACTOR = 10
 LIMIT = 11
@@ -33,7 +31,7 @@ RECORDS = {
 
 
 class Script:
-    """A recording of process 100, at 5 kHz."""
+    """The input from which tests/tools/forge.c makes a capture of process 100, at 5 kHz."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -57,7 +55,7 @@ class Script:
         self.add("fork", pid=pid, tid=tid, parent_pid=PID, parent_tid=PID)
 
     def map(self, pid: int, number: int, path: str) -> int:
-        """Each lies below the one before, as on Linux."""
+        """Maps a page, the lower the higher its number, as Linux would. Returns its address."""
         addr = LIBRARIES - number * PAGE
         self.add("mapping", pid=pid, addr=addr, size=PAGE, path=path)
         return addr
@@ -68,17 +66,17 @@ class Script:
         self.now_ns += count * STEP_NS
         self.sample_count += count
 
-    def stacks(self, count: int, number: int, places: int = 1) -> None:
-        """Its callers spell the number."""
+    def stacks(self, count: int, number: int, addresses: int = 1) -> None:
+        """Samples with a kernel chain that no other number has: a frame for each digit."""
         chain = [KERNEL + 8 + (10 * level + int(digit)) * PAGE
                  for level, digit in enumerate(f"{number:020}")]
         self.samples(count, KERNEL, has_stack=1, kernel_chain=",".join(map(str, chain[::-1])),
-                     places=places, stride=PAGE)
+                     places=addresses, stride=PAGE)
 
 
 def _samples(script: Script, count: int) -> None:
     for i in range(count // FUNCTIONS):
-        script.stacks(FUNCTIONS, i % 10, places=FUNCTIONS)
+        script.stacks(FUNCTIONS, i % 10, addresses=FUNCTIONS)
 
 
 def _stacks(script: Script, count: int) -> None:
@@ -107,7 +105,7 @@ def _mappings(script: Script, count: int) -> None:
 
 
 def _replacements(script: Script, count: int) -> None:
-    """All at once, right after the samples that need what they replace."""
+    """The replacements come all at once, right after the samples in the first mapping."""
     script.samples(BURST * count, script.map(PID, 0, "/first"))
     for i in range(count):
         script.map(PID, 0, f"/lib{i % 100}")
@@ -154,14 +152,17 @@ def _forge(options: Options, case: Case, count: int) -> Path:
     script, path = Script(), options.scratch / f"forged-{count}"
     case.write(script, count)
     script.add("end", reason=1)
-    subprocess.run([SOURCE / BUILD / "forge", path], input="\n".join(script.lines).encode(),
-                   check=True)
-    report = run(BLIP, "report", "--by=module", "--format=json", path, env=environment(options))
-    named = sum(row["samples"] for row in json.loads(report.stdout)["rows"]
-                if row["name"] != "[unknown]")
+    run(SOURCE / BUILD / "forge", path, stdin="\n".join(script.lines).encode())
+    report = output_of(options, BLIP, "report", "--by=module", "--format=json", path)
+    named = sum(row["samples"] for row in json.loads(report)["rows"] if row["name"] != "[unknown]")
     check_count(f"the report of {count} {case.what}", named, script.sample_count,
                 script.sample_count)
     return path
+
+
+def growth(what: str, count: int, unit: str, ratios: list[float]) -> Row:
+    return Row(f"Reading {FACTOR * count:,} {what}, against a tenth", unit, {"blip": ratios},
+               [Target(LIMIT)])
 
 
 def rows(options: Options) -> Iterator[Row]:
@@ -170,5 +171,4 @@ def rows(options: Options) -> Iterator[Row]:
         paths = [_forge(options, case, count) for count in (case.count, FACTOR * case.count)]
         times = [[usage_of(options, BLIP, *case.command.split(), path).cpu_s for path in paths]
                  for _ in range(2 * options.repetitions + 1)]
-        yield Row(f"Reading {FACTOR * case.count:,} {case.what}, against a tenth", "× CPU time",
-                  {"blip": [large / small for small, large in times]}, [Target(LIMIT)])
+        yield growth(case.what, case.count, "× CPU time", [large / small for small, large in times])

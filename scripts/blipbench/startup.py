@@ -4,12 +4,10 @@
 import time
 from typing import Iterator
 
-from blipvm.host import run
-
-from .exact import exact_guest, time_in_guest
+from .commands import BLIP, output_of
+from .exact import exact_guest
 from .profilers import PERF_RECORD
 from .rows import Options, Row, Target
-from .workloads import BLIP, environment
 
 HOST_RUNS = 11
 LIMIT_MS = 250
@@ -17,13 +15,13 @@ LIMIT_MS = 250
 
 def _host_ms(options: Options, *recorder: object) -> float:
     start = time.monotonic()
-    run(*recorder, "-o", "capture", "--", "true", cwd=options.scratch, env=environment(options))
+    output_of(options, *recorder, "-o", "capture", "--", "true")
     return (time.monotonic() - start) * 1e3
 
 
 def _guest_ms(options: Options, recorder: str, stock: bool) -> list[float]:
     with exact_guest(stock) as guest:
-        return [time_in_guest(guest.shell, f"{recorder} -o capture -- true")[0] / 1e6
+        return [guest.time(f"{recorder} -o capture -- true")[0] / 1e6
                 for _ in range(options.repetitions)]
 
 

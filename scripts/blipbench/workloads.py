@@ -10,7 +10,6 @@ from blipvm.host import SOURCE, run
 
 from .rows import Options
 
-BLIP = SOURCE / BUILD / "blip"
 PROGRAMS = SOURCE / "tests/bench"
 QUERY = SOURCE / "tests/programs/query.sql"
 RATE_HZ = 5000
@@ -37,10 +36,3 @@ WORKLOADS: dict[str, Workload] = {
 
 def chosen(options: Options) -> dict[str, Workload]:
     return {name: WORKLOADS[name] for name in WORKLOADS if options.workloads.search(name)}
-
-
-def environment(options: Options) -> dict[str, str]:
-    """Keeps the tools' caches in the scratch directory, and them off the network."""
-    scratch = str(options.scratch)
-    return {"PATH": f"{BLIP.parent}:/usr/bin:/bin", "HOME": scratch, "XDG_CACHE_HOME": scratch,
-            "DEBUGINFOD_URLS": ""}

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Fetches the files of Debian's kernel source that describe x86 events."""
 
-import shutil
 from pathlib import Path
 
 from blipvm.arch import host_arch
 from blipvm.debian import Archive
-from blipvm.host import CACHE, cached, run, say
+from blipvm.host import CACHE, cached, say
 
 EVENTS = "tools/perf/pmu-events/arch/x86"
 DRIVER = "arch/x86/events/intel/core.c"
@@ -22,9 +21,6 @@ def kernel_source(series: str) -> Path:
 
     def fetch(home: Path) -> None:
         say(f"fetching the event tables of Debian's {package}")
-        archive.unpack([package], home, members=[f"./usr/src/{package}.tar.xz"])
-        run("tar", "-xf", f"usr/src/{package}.tar.xz", "--use-compress-program=xz -T0",
-            "--no-same-owner", f"{package}/{EVENTS}", f"{package}/{DRIVER}", cwd=home)
-        shutil.rmtree(home / "usr")
+        archive.unpack_linux(package, home, f"{package}/{EVENTS}", f"{package}/{DRIVER}")
 
     return cached(CACHE / f"events-{package}", fetch) / package

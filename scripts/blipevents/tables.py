@@ -16,7 +16,7 @@ OUTPUT = SOURCE / "user/event/tables"
 # Later kernels dropped two columns: the counters without SMT, and from Ice Lake on the PEBS marks.
 OLDER_SERIES = ("6.1", "6.12")
 COUNTERS_WITH_SMT = 0xf
-# perf's map takes these for their family's later core, unlike arch/x86/kernel/cpu/amd.c.
+# perf's map gives these models a later core than arch/x86/kernel/cpu/amd.c does.
 MAP_CORRECTIONS = [
     Processors("amdzen1", "AMD", 0x17, 0x50, 0x5f, 0, 0xf),
     Processors("amdzen3", "AMD", 0x19, 0x30, 0x3f, 0, 0xf),
@@ -56,7 +56,7 @@ RULES_HEAD = HEAD.format(job="Limits on Intel's event codes, named or not.") + "
 
 def _counters(event: Event, older: list[Event]) -> Optional[int]:
     """Counters 4 to 7 of the cores before Ice Lake exist only without SMT: one mask serves both."""
-    masks = [twin.counters_without_smt for twin in older if twin.counters_without_smt]
+    masks = [old.counters_without_smt for old in older if old.counters_without_smt]
     if event.counters != COUNTERS_WITH_SMT or not masks:
         return event.counters
     return COUNTERS_WITH_SMT | min(masks)
@@ -64,11 +64,11 @@ def _counters(event: Event, older: list[Event]) -> Optional[int]:
 
 def _event_lines(events: list[Event], older: list[Event]) -> Iterator[str]:
     precise = {event.name for event in events + older if event.is_precise}
-    twins: dict[int, list[Event]] = {}
+    by_selector: dict[int, list[Event]] = {}
     for event in older:
-        twins.setdefault(event.selector, []).append(event)
+        by_selector.setdefault(event.selector, []).append(event)
     for event in events:
-        counters = _counters(event, twins.get(event.selector, []))
+        counters = _counters(event, by_selector.get(event.selector, []))
         words = [event.name, f"{event.selector:x}", "*" if counters is None else f"{counters:x}"]
         words += [f"{event.extra:x}"] if event.extra else []
         words += ["p"] if event.name in precise else []

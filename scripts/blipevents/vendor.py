@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Reads the facts of the vendors' tables, as perf's pmu-events directory has them."""
+"""Reads Intel's and AMD's events, and their map of processors, from perf's pmu-events."""
 
 import csv
 import json
@@ -16,8 +16,8 @@ Entry = dict[str, str]
 CORE_UNITS = {"cpu": "", "cpu_core": "", "cpu_atom": "/efficient", "cpu_lowpower": "/low-power"}
 VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD"}
 FLAG_SHIFTS = {"EdgeDetect": 18, "AnyThread": 21, "Invert": 23, "CounterMask": 24, "Equal": 36}
-# By fixed counter: the code of a general counter that counts the same. Every kernel takes these,
-# and only recent ones the stand-ins with event 0.
+# By fixed counter: the code of a general counter that counts the same. Every kernel takes these;
+# only recent ones also take event 0 with the fixed counter's number in the unit mask.
 GENERAL_CODES = {0: 0x00c0, 1: 0x003c, 4: 0x0073, 5: 0x019c, 6: 0x02c2}
 
 

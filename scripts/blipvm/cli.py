@@ -27,7 +27,7 @@ from .pmu_faults import HELP, PROCESSORS, device_options
 from .root import sysroot
 
 EXIT_GUEST_FAILED = 125
-FACTS: dict[str, Callable[[Spec], object]] = {
+PRINTABLE: dict[str, Callable[[Spec], object]] = {
     "sysroot": lambda spec: sysroot(ARCHES[spec.arch]),
     "kdir": lambda spec: Kernel(ARCHES[spec.arch], spec.kernel).headers,
     "cc": lambda spec: shlex.join(compiler(ARCHES[spec.arch])),
@@ -73,7 +73,7 @@ def _parse() -> argparse.Namespace:
            help="build blip.ko with this make variable")
     option("--timeout", type=_positive, default=600, metavar="SECONDS",
            help="when COMMAND counts as hung; default: %(default)s")
-    option("--print", choices=FACTS,
+    option("--print", choices=PRINTABLE,
            help="run nothing; print the guest's root on the host, kernel tree or C compiler")
     option("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -123,7 +123,7 @@ def main() -> int:
                 args.append, args.pmu)
     try:
         if args.print:
-            print(FACTS[args.print](spec))
+            print(PRINTABLE[args.print](spec))
             return 0
         return _run(spec, args)
     except BrokenPipeError:

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Packages of Debian for any architecture, through an apt that shares no state with the host."""
+"""Fetches Debian's packages for any architecture, with an apt that is apart from the host's."""
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -29,12 +30,11 @@ class Archive:
         self.suites = RELEASES[release]
         self.kind = "deb-src" if sources else "deb"
         self.home = CACHE / f"apt-{release}-{'source' if sources else arch.debian}"
+        self.env = {**os.environ, "APT_CONFIG": str(self.home / "apt.conf"), "LC_ALL": "C"}
 
     def dependency(self, package: str, pattern: str) -> str:
         """The package's first dependency that matches: the way to follow a metapackage."""
-        with locked(self.home):
-            self._update()
-            listing = self._apt("apt-cache", "depends", package)
+        listing = self._apt("apt-cache", "depends", package)
         match = re.search(rf"Depends: <?({pattern})>?$", listing, re.MULTILINE)
         if not match:
             raise VmError(f"Debian's {package} depends on nothing like {pattern}")
@@ -44,20 +44,24 @@ class Archive:
                members: Sequence[str] = ()) -> None:
         """Unpacks the packages, or only their members that match the wildcards."""
         with tempfile.TemporaryDirectory(dir=into) as downloads:
-            with locked(self.home):
-                self._update()
-                names = self._with_dependencies(packages) if dependencies else packages
-                self._apt("apt-get", "download", *names, cwd=Path(downloads))
+            names = self._with_dependencies(packages) if dependencies else packages
+            self._apt("apt-get", "download", *names, cwd=Path(downloads))
             for deb in sorted(Path(downloads).glob("*.deb")):
                 _extract(deb, into, members)
 
     def unpack_source(self, package: str, into: Path) -> None:
         """Unpacks a source package as a new directory, with Debian's patches applied."""
         with tempfile.TemporaryDirectory(dir=into.parent) as downloads:
-            with locked(self.home):
-                self._update()
-                self._apt("apt-get", "source", "--download-only", package, cwd=Path(downloads))
+            self._apt("apt-get", "source", "--download-only", package, cwd=Path(downloads))
             run("dpkg-source", "--no-copy", "--extract", *Path(downloads).glob("*.dsc"), into)
+
+    def unpack_linux(self, package: str, into: Path, *tar_arguments: str) -> None:
+        """Unpacks the tarball in a linux-source package."""
+        tarball = f"usr/src/{package}.tar.xz"
+        self.unpack([package], into, members=[f"./{tarball}"])
+        run("tar", "-xf", tarball, "--use-compress-program=xz -T0", "--no-same-owner",
+            *tar_arguments, cwd=into)
+        shutil.rmtree(into / "usr")
 
     def _with_dependencies(self, packages: Sequence[str]) -> list[str]:
         plan = self._apt("apt-get", "install", "--simulate", "--no-install-recommends", *packages)
@@ -79,7 +83,7 @@ class Archive:
         (self.home / "preferences").write_text(
             "Package: linux-* src:linux\nPin: release a=experimental\nPin-Priority: 500\n")
         (self.home / "apt.conf").write_text(self._configuration())
-        self._apt("apt-get", "update", "--error-on=any")
+        run("apt-get", "update", "--error-on=any", cwd=CACHE, env=self.env)
         stamp.touch()
 
     def _configuration(self) -> str:
@@ -101,8 +105,9 @@ class Archive:
         return inherited.stdout.decode() + "".join(f'{k} "{v}";\n' for k, v in settings.items())
 
     def _apt(self, *argv: str, cwd: Path = CACHE) -> str:
-        env = {**os.environ, "APT_CONFIG": str(self.home / "apt.conf"), "LC_ALL": "C"}
-        return run(*argv, cwd=cwd, env=env).stdout.decode()
+        with locked(self.home):
+            self._update()
+            return run(*argv, cwd=cwd, env=self.env).stdout.decode()
 
 
 def _extract(deb: Path, into: Path, members: Sequence[str]) -> None:

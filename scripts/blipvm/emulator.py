@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""QEMU with an x86 PMU, built from Debian's source and the files in pmu/ and qemu/."""
+"""Builds QEMU with an x86 PMU, from Debian's source and the files in pmu/ and qemu/."""
 
 import contextlib
 import functools
@@ -27,7 +27,7 @@ OWN_FILES = sorted(path for name in ("pmu", "qemu") for path in (HERE / name).gl
 
 @functools.cache
 def emulator() -> Path:
-    """The program. A change to the project's files costs a few seconds."""
+    """The path of that QEMU. After a change in pmu/ or qemu/, the tree is built again."""
     return cached(CACHE / f"qemu-pmu-{digest(CONFIGURE, DEVICES, EDITS, *OWN_FILES)}",
                   _build) / PROGRAM
 

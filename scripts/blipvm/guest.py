@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A running guest with this checkout's blip in it."""
+"""Starts a guest with this checkout's blip in it, runs commands there and copies files."""
 
 import io
 import shlex
@@ -19,8 +19,8 @@ WORK = Path("/work")
 BIN = Path("/usr/local/bin")
 AS_USER = "setpriv --reuid=user --regid=user --clear-groups env HOME=/home/user"
 COPY_TIMEOUT_S = 300
-# kmemleak reports what is 5 s old, and has not changed since the scan before. A lockdown closes
-# its file for good.
+# kmemleak reports only what is 5 s old and unchanged since the scan before. Once the kernel has
+# been locked down, its file cannot be opened.
 FIND_LEAKS = """
     rmmod blip 2>/dev/null
     grep -qs '^none ' /sys/kernel/security/lockdown && exit 0
@@ -40,7 +40,7 @@ class Guest:
     def __init__(self, spec: Spec, files: Mapping[Path, Path],
                  pmu_faults: Sequence[str] = ()) -> None:
         self.machine = resume(spec, pmu_faults)
-        self._script(f"date -s @{time.time():.0f} && tar -xmC /", _archive(files))
+        self.shell(f"date -s @{time.time():.0f} && tar -xmC /", _archive(files))
 
     def run(self, script: str, stdout: Sink, stderr: Sink, timeout_s: float, *,
             stdin: bytes = b"", user: bool = False) -> int:
@@ -51,23 +51,24 @@ class Guest:
         return status
 
     def put(self, files: Mapping[Path, Path]) -> None:
-        self._script("tar -xmC /", _archive(files))
+        self.shell("tar -xmC /", _archive(files))
 
     def get(self, path: Path, into: Path) -> Path:
         """Copies a file or directory of the guest into a directory of the host."""
-        archive = self._script(shlex.join(["tar", "-chC", str(path.parent), f"./{path.name}"]))
+        archive = self.shell(shlex.join(["tar", "-chC", str(path.parent), f"./{path.name}"]))
         run("tar", "-xm", "--no-same-owner", cwd=into, stdin=archive)
         return into / path.name
 
     def check_for_leaks(self) -> None:
         """On the debug kernel, unloads the module and fails if any kernel memory is lost."""
-        leaks = self._script(FIND_LEAKS) if self.machine.spec.kernel == "debug" else b""
+        leaks = self.shell(FIND_LEAKS) if self.machine.spec.kernel == "debug" else b""
         if leaks:
             raise VmError(f"the guest's kernel has leaked memory\n{leaks.decode()}")
 
-    def _script(self, script: str, stdin: bytes = b"") -> bytes:
+    def shell(self, script: str, stdin: bytes = b"", timeout_s: float = COPY_TIMEOUT_S) -> bytes:
+        """Runs a script that must succeed, and returns its output."""
         output, errors = io.BytesIO(), io.BytesIO()
-        if self.run(script, output.write, errors.write, COPY_TIMEOUT_S, stdin=stdin):
+        if self.run(script, output.write, errors.write, timeout_s, stdin=stdin):
             raise VmError(f"this failed in the guest: {script.strip()}\n"
                           + errors.getvalue().decode(errors="replace"))
         return output.getvalue()

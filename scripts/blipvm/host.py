@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The host's side of things: its tools, and a cache that several checkouts use at once."""
+"""Runs the host's tools, and keeps a cache that several checkouts can use at once."""
 
 import contextlib
 import fcntl
@@ -53,11 +53,11 @@ def run_make(*arguments: str, env: Mapping[str, str] = {}) -> str:
     return done.stderr.decode(errors="replace")
 
 
-def digest(*parts: object) -> str:
-    """Names a result after all that went into it. A path stands for its file's content."""
+def digest(*inputs: object) -> str:
+    """A short hash of the inputs of a cached result. A path stands for its file's content."""
     state = hashlib.sha256()
-    for part in parts:
-        state.update(part.read_bytes() if isinstance(part, Path) else repr(part).encode())
+    for item in inputs:
+        state.update(item.read_bytes() if isinstance(item, Path) else repr(item).encode())
     return state.hexdigest()[:12]
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""One QEMU process, and the conversation with the agent in it."""
+"""Runs one QEMU process, and talks to its monitor and to the agent in the guest."""
 
 import contextlib
 import enum
@@ -13,7 +13,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterator, Optional, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from .arch import ARCHES
 from .emulator import FIRMWARE, emulator
@@ -150,7 +150,7 @@ class Machine:
             self._wait({}, timeout_s)
 
     def idle(self) -> None:
-        """An exact guest races through its idle time at the cost of a host CPU: hold it."""
+        """Stops an exact guest, which would use a whole host CPU to race through its idle time."""
         if self.spec.exact:
             self._qemu.send_signal(signal.SIGSTOP)
 
@@ -196,7 +196,7 @@ class Machine:
             if remaining_s <= 0:
                 raise TimeoutError
             self._agent.settimeout(remaining_s)
-            piece: Optional[bytes] = None
+            piece = b""
             with contextlib.suppress(ConnectionError):
                 piece = self._agent.recv(size - len(data))
             if not piece:

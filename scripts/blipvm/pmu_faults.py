@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The faults that an emulated x86 PMU can be given, as NAME=VALUE."""
+"""Turns the NAME=VALUE of --pmu-fault into options of the emulated x86 PMU."""
 
 import re
 from typing import Sequence

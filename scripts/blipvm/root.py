@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A guest's root file system. On the host, the same tree is the sysroot to build and resolve in."""
+"""Makes a guest's root file system, which is also the host's sysroot for that architecture."""
 
 import os
 import re

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Each kind of guest boots once. Later ones start from a private copy of its memory."""
+"""Boots each kind of guest once and saves it, so that later ones resume from a private copy."""
 
 import shlex
 import shutil
