@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Every link between the pages of the manual leads to a file, and to a heading in it."""
+"""The links of the manual, and the files that it names, exist."""
 
 import re
 
@@ -28,3 +28,10 @@ def test_links_resolve():
              for link in re.findall(r"\]\((?!https?:)(.*?)\)", prose(page))]
     assert links
     assert [f"{page.name}: {link}" for page, link in links if not resolves(page, link)] == []
+
+
+def test_named_files_exist():
+    pattern = r"`((?:include|kmod|packaging|scripts|tests|user)/[a-z0-9_./*-]+)[` ]"
+    paths = {path for page in PAGES for path in re.findall(pattern, prose(page))}
+    assert paths
+    assert [path for path in sorted(paths) if not any(SOURCE.glob(path))] == []
