@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An ELF file, and after a second ELF magic its debug file, split unit or package. */
+/* Fuzzes an ELF file, followed after a second magic by its debug file, split unit or package. */
 #include "base/file.h"
 #include "fuzz.h"
 #include "record/plugins/store/outline_writer.h"
 #include "resolve/binary.h"
 #include "resolve/disasm/disassembly.h"
 #include "resolve/locate/finder.h"
+#include "unwind/isa_list.h"
 #include "unwind/unwind_info.h"
 #include "unwind/walk.h"
 
@@ -15,40 +16,41 @@
 #define STACK_WORDS 16
 
 struct probe {
-	struct unwind_info *book;
-	struct frame_rule rules[SITE_USE_COUNT];
+	struct unwind_info *info;
+	struct frame_rule rules[PC_KIND_COUNT];
 	u64 addr;
 };
 
-static struct site site_find(void *context, u64 pc, enum site_use use)
+static struct pc_info pc_find(void *context, u64 pc, enum pc_kind kind)
 {
 	struct probe *probe = context;
 
-	unwind_info_find(probe->book, pc, use, &probe->rules[use]);
-	return (struct site){ &probe->rules[use] };
+	unwind_info_find(probe->info, pc, kind, &probe->rules[kind]);
+	return (struct pc_info){ &probe->rules[kind] };
 }
 
 static enum call_kind call_before(void *context, u64 addr)
 {
-	return unwind_info_call_before(((struct probe *)context)->book, addr);
+	return unwind_info_call_before(((struct probe *)context)->info, addr);
 }
 
 static void frame_unwind(struct probe *probe, const struct isa *isa)
 {
-	const struct site_map map = { site_find, call_before, probe };
+	const struct pc_lookup lookup = { pc_find, call_before, probe };
 	u64 registers[ISA_MAX_REGISTERS], words[STACK_WORDS];
 	struct stack_extent extent = { STACK_ADDR, (const u8 *)words, sizeof(words) };
 	struct sample_stack stack = { registers, .extents = &extent, .extent_count = 1,
 				      .register_count = isa->register_count };
-	struct trail trail = {};
+	struct backtrace backtrace = {};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(registers); i++)
 		registers[i] = STACK_ADDR + (i == isa->sp ? 0 : 16);
 	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 		words[i] = i == 1 ? probe->addr + 4 : STACK_ADDR + 32;
 	registers[isa->pc] = probe->addr;
-	walk_snapshot(&stack, isa, site_find(probe, probe->addr, SITE_INTERRUPTED), &map, &trail);
-	g_free(trail.locations);
+	walk_snapshot(&stack, isa, pc_find(probe, probe->addr, PC_INTERRUPTED), &lookup,
+		      &backtrace);
+	g_free(backtrace.locations);
 }
 
 static void address_name(struct binary *binary, u64 addr)
@@ -81,7 +83,7 @@ static void binary_probe(struct binary *binary)
 {
 	const struct elf_file *file = binary_file(binary);
 	const struct isa *isa = isa_of_machine(file->header.e_machine);
-	struct probe probe = { unwind_info_new(binary) };
+	struct probe probe = { binary_unwind_info(binary) };
 	u64 left = CODE_SIZE;
 
 	sections_for_each(section, file) {
@@ -93,13 +95,12 @@ static void binary_probe(struct binary *binary)
 		for (u64 at = 0; at < size; at += isa == &isa_arm64 ? 12 : CODE_STRIDE) {
 			probe.addr = section.header.sh_addr + at;
 			address_name(binary, probe.addr);
-			if (probe.book)
+			if (probe.info)
 				frame_unwind(&probe, isa);
 		}
 		if (size)
 			code_show(file, section.header.sh_addr, MIN(size, 64));
 	}
-	unwind_info_free(probe.book);
 }
 
 /* The recorder makes one of any file that has an identity. */

@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Any registers and stack bytes, over the static programs that FUZZ_PROGRAMS lists. An input has
- * 8 bytes of settings, the registers, and then the stack.
- */
+/* Fuzzes the unwinder with any registers and stack, over the programs in FUZZ_PROGRAMS. */
 #include "../unit/support/memory_capture.h"
 #include "base/file.h"
 #include "fuzz.h"
 #include "resolve/elf/elf_file.h"
 #include "resolve/resolver.h"
-#include "unwind/isa.h"
+#include "unwind/isa_list.h"
 
 #define MAX_PROGRAMS 3
 #define JIT_ADDR 0x60000000
@@ -88,7 +85,7 @@ static u64 word_take(const struct program *program, struct cursor *input)
 	}
 }
 
-/* The second walk takes the shortcuts that the first has left, and must come to the same. */
+/* The second walk uses the rules that the first has cached, and must come to the same. */
 static void walks_compare(struct program *program, const struct sample *sample, size_t size)
 {
 	struct call_stack first = resolver_stack(program->resolver, sample, &program->context);
@@ -101,6 +98,7 @@ static void walks_compare(struct program *program, const struct sample *sample, 
 			second.depth * sizeof(u32));
 }
 
+/* An input has 8 bytes of settings, the registers, and then the stack. */
 void fuzz_unwind(struct cursor input)
 {
 	struct program *program = program_choose(cursor_u8(&input));

@@ -38,7 +38,7 @@ def stepper(host, arch=None):
 
 def judge(host, witness, capture="capture.blip", root=None):
     """A Verdict for each user-mode sample; see tests/programs/stacks/judge.c."""
-    tool = _tool("judge", ["base", "capture", "resolve"], host.binary)
+    tool = _tool("judge", ["base", "capture", "unwind", "resolve"], host.binary)
     lines = host.run([tool, witness, capture, *([root] if root else [])]).stdout.splitlines()
     return [Verdict(word, end, frames) for word, end, *frames in
             (line.split("\t") for line in lines)]

@@ -10,7 +10,7 @@
 #include "resolve/jit_names.h"
 #include "resolve/kernel_names.h"
 #include "resolve/locate/sysroot.h"
-#include "resolve/ranges.h"
+#include "base/ranges.h"
 
 static void names_are_readable(void **state)
 {

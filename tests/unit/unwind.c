@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Tests stack walks, DWARF expressions and instruction analysis on made-up rules and code. */
 #include <dwarf.h>
 
 #include "support/unit.h"
+#include "unwind/decoder.h"
 #include "unwind/expression.h"
 #include "unwind/instruction_analysis.h"
 #include "unwind/rule_cache.h"
+#include "unwind/walk.h"
 
 #define STACK_ADDR 0x70000
 #define RBX 3
@@ -32,11 +35,11 @@ enum {
 static const struct frame_rule rules[FUNCTIONS] = {
 	[SMALL] = { RULE_STATED, RIP, 1, RULE_IS_PLAIN, .saved_size = 8,
 		    .cfa = { REGISTER_IN_REGISTER, .base = RSP, .offset = 16 },
-		    .register_rules = { { REGISTER_SAVED, RIP, .offset = -8 } } },
+		    .registers = { { REGISTER_SAVED, RIP, .offset = -8 } } },
 	[FRAMED] = { RULE_STATED, RIP, 2, RULE_IS_PLAIN, .saved_size = 16,
 		     .cfa = { REGISTER_IN_REGISTER, .base = RBP, .offset = 16 },
-		     .register_rules = { { REGISTER_SAVED, RBP, .offset = -16 },
-					 { REGISTER_SAVED, RIP, .offset = -8 } } },
+		     .registers = { { REGISTER_SAVED, RBP, .offset = -16 },
+				    { REGISTER_SAVED, RIP, .offset = -8 } } },
 	[ROOT] = { RULE_ROOT },
 	[BARE] = { RULE_NONE },
 	[JIT] = { RULE_JIT },
@@ -44,32 +47,32 @@ static const struct frame_rule rules[FUNCTIONS] = {
 	[STUCK] = { RULE_STATED, RIP, .cfa = { REGISTER_IN_REGISTER, .base = RSP } },
 	[RED_ZONE] = { RULE_STATED, RIP, 2,
 		       .cfa = { REGISTER_IN_REGISTER, .base = RSP, .offset = 8 },
-		       .register_rules = { { REGISTER_IN_RED_ZONE, RBP, .offset = -16 },
-					   { REGISTER_SAVED, RIP, .offset = -8 } } },
+		       .registers = { { REGISTER_IN_RED_ZONE, RBP, .offset = -16 },
+				      { REGISTER_SAVED, RIP, .offset = -8 } } },
 	[LEAF64] = { RULE_STATED, 30, .cfa = { REGISTER_IN_REGISTER, .base = 31 } },
 	[FRAMED64] = { RULE_STATED, 30, 2, RULE_IS_PLAIN, .saved_size = 32,
 		       .cfa = { REGISTER_IN_REGISTER, .base = 31, .offset = 32 },
-		       .register_rules = { { REGISTER_SAVED, 29, .offset = -32 },
-					   { REGISTER_SAVED, 30, .offset = -24 } } },
+		       .registers = { { REGISTER_SAVED, 29, .offset = -32 },
+				      { REGISTER_SAVED, 30, .offset = -24 } } },
 };
 
-static struct site find(void *context, u64 pc, enum site_use use)
+static struct pc_info find(void *context, u64 pc, enum pc_kind kind)
 {
 	u64 function = pc >> 12;
 
 	if (!function || function >= FUNCTIONS)
-		return (struct site){ 0 };
-	return (struct site){ &rules[function], (u32)function };
+		return (struct pc_info){ 0 };
+	return (struct pc_info){ &rules[function], (u32)function };
 }
 
 static enum call_kind call_before(void *context, u64 addr)
 {
-	if (!find(context, addr, SITE_RETURN).rule)
+	if (!find(context, addr, PC_RETURN).rule)
 		return CALL_NONE;
 	return addr >> 12 == JIT ? CALL_UNSEEN : CALL_INDIRECT;
 }
 
-static const struct site_map map = { find, call_before };
+static const struct pc_lookup lookup = { find, call_before };
 
 struct scenario {
 	const struct isa *isa; /* x86-64 if NULL */
@@ -82,12 +85,12 @@ struct scenario {
 	u32 callers[5];
 };
 
-static void expect_trail(struct trail *trail, const u32 *callers)
+static void expect_backtrace(struct backtrace *backtrace, const u32 *callers)
 {
-	for (u32 i = 0; i < trail->depth; i++)
-		assert_int_equal(trail->locations[i], callers[i]);
-	assert_int_equal(callers[trail->depth], 0);
-	g_free(trail->locations);
+	for (u32 i = 0; i < backtrace->depth; i++)
+		assert_int_equal(backtrace->locations[i], callers[i]);
+	assert_int_equal(callers[backtrace->depth], 0);
+	g_free(backtrace->locations);
 }
 
 static void expect(struct scenario s)
@@ -106,14 +109,15 @@ static void expect(struct scenario s)
 		.extent_count = s.hole ? 2 : 1,
 		.cut = s.cut,
 	};
-	struct trail trail = { 0 };
+	struct backtrace backtrace = { 0 };
 
 	registers[isa->link] = s.link;
 	registers[isa->pc] = s.pc;
 	registers[isa->fp] = s.fp;
 	registers[isa->sp] = STACK_ADDR;
-	assert_int_equal(walk_snapshot(&stack, isa, find(NULL, s.pc, 0), &map, &trail), s.end);
-	expect_trail(&trail, s.callers);
+	assert_int_equal(walk_snapshot(&stack, isa, find(NULL, s.pc, 0), &lookup, &backtrace),
+			 s.end);
+	expect_backtrace(&backtrace, s.callers);
 }
 
 #define EXPECT(...) expect((struct scenario){ __VA_ARGS__ })
@@ -144,21 +148,21 @@ static void the_rule_cache_changes_no_walk(void **state)
 
 	for (u32 round = 0; round < 20000; round++) {
 		const struct isa *isa = round % 2 ? &isa_x86_64 : &isa_arm64;
-		const struct site_map stamped = { find, call_before, NULL, 1 + round % 2,
-						  rule_cache };
+		const struct pc_lookup stamped = { find, call_before, NULL, 1 + round % 2,
+						   rule_cache };
 		u64 words[16], registers[SAMPLE_MAX_REGISTERS] = {};
 		struct stack_extent extent = { STACK_ADDR, (u8 *)words, sizeof(words) };
 		struct sample_stack stack = { registers, .extents = &extent, .register_count = 34,
 					      .extent_count = 1 };
-		struct site leaf = find(NULL, IN(round % 2 ? SMALL : FRAMED64), 0);
-		struct trail full = {}, quick = {};
+		struct pc_info leaf = find(NULL, IN(round % 2 ? SMALL : FRAMED64), 0);
+		struct backtrace full = {}, quick = {};
 		enum stack_end end;
 
 		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 			words[i] = likely_word(random);
 		registers[isa->fp] = likely_word(random);
 		registers[isa->sp] = STACK_ADDR;
-		end = walk_snapshot(&stack, isa, leaf, &map, &full);
+		end = walk_snapshot(&stack, isa, leaf, &lookup, &full);
 		assert_int_equal(walk_snapshot(&stack, isa, leaf, &stamped, &quick), end);
 		assert_int_equal(quick.depth, full.depth);
 		for (u32 i = 0; i < full.depth; i++)
@@ -238,10 +242,11 @@ static void expect_chain(const struct isa *isa, u32 leaf, const u64 *chain, enum
 	u64 registers[SAMPLE_MAX_REGISTERS] = { [30] = IN(FRAMED64) };
 	struct sample_stack stack = { registers, .register_count = 33, .user_chain = chain,
 				      .user_chain_length = 2, .cut = cut };
-	struct trail trail = { 0 };
+	struct backtrace backtrace = { 0 };
 
-	assert_int_equal(walk_chain(&stack, isa, find(NULL, IN(leaf), 0), &map, &trail), end);
-	expect_trail(&trail, callers);
+	assert_int_equal(walk_chain(&stack, isa, find(NULL, IN(leaf), 0), &lookup, &backtrace),
+			 end);
+	expect_backtrace(&backtrace, callers);
 }
 
 static void chains(void **state)
@@ -272,7 +277,7 @@ static void any_bytes_end_the_walk(void **state)
 {
 	const struct isa *isas[] = { &isa_x86_64, &isa_arm64, &isa_i386 };
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	struct trail trail = { 0 };
+	struct backtrace backtrace = { 0 };
 
 	for (int round = 0; round < 30000; round++) {
 		const struct isa *isa = isas[round % G_N_ELEMENTS(isas)];
@@ -284,20 +289,20 @@ static void any_bytes_end_the_walk(void **state)
 		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 			registers[i % ISA_MAX_REGISTERS] = words[i] = random_word(random);
 		registers[isa->sp] = STACK_ADDR;
-		trail.depth = 0;
-		walk_snapshot(&stack, isa, find(NULL, registers[isa->pc], 0), &map, &trail);
-		assert_in_range(trail.depth, 0, 150);
+		backtrace.depth = 0;
+		walk_snapshot(&stack, isa, find(NULL, registers[isa->pc], 0), &lookup, &backtrace);
+		assert_in_range(backtrace.depth, 0, 150);
 	}
-	g_free(trail.locations);
+	g_free(backtrace.locations);
 }
 
-static enum outcome evaluate(const Dwarf_Op *ops, size_t count, u64 *result)
+static enum step_result evaluate(const Dwarf_Op *ops, size_t count, u64 *result)
 {
 	static const u64 word = 0x1122334455667788;
 	struct stack_extent halves[] = { { STACK_ADDR, (const u8 *)&word, 3 },
 					 { STACK_ADDR + 3, (const u8 *)&word + 3, 5 } };
 	struct snapshot snapshot = { halves, 2 };
-	struct frame frame = { &isa_x86_64 };
+	struct unwind_frame frame = { &isa_x86_64 };
 
 	frame_set(&frame, RSP, STACK_ADDR);
 	return expression_run(ops, count, &frame, 100, &snapshot, result);
@@ -309,11 +314,11 @@ static void yields(s64 expected, const Dwarf_Op *ops, size_t count)
 {
 	u64 result;
 
-	assert_int_equal(evaluate(ops, count, &result), OUTCOME_OK);
+	assert_int_equal(evaluate(ops, count, &result), STEP_OK);
 	assert_int_equal(result, expected);
 }
 
-static void fails(enum outcome expected, const Dwarf_Op *ops, size_t count)
+static void fails(enum step_result expected, const Dwarf_Op *ops, size_t count)
 {
 	u64 result;
 
@@ -362,30 +367,30 @@ static void expressions(void **state)
 	yields(0, OPS({ DW_OP_lit5 }, { DW_OP_lit1, .offset = 1 }, { DW_OP_minus, .offset = 2 },
 		      { DW_OP_dup, .offset = 3 }, { DW_OP_bra, -6, .offset = 4 }));
 
-	fails(OUTCOME_NO_MEMORY, OPS({ DW_OP_breg7, 1 }, { DW_OP_deref }));
-	fails(OUTCOME_NO_RULE, OPS({ DW_OP_breg3 }));
-	fails(OUTCOME_NO_RULE, OPS({ DW_OP_bregx, 1000 }));
-	fails(OUTCOME_NO_RULE, OPS({ DW_OP_lit1 }, { DW_OP_plus }));
-	fails(OUTCOME_NO_RULE, OPS({ DW_OP_lit1 }, { DW_OP_lit0 }, { DW_OP_div }));
-	fails(OUTCOME_NO_RULE, OPS({ DW_OP_skip, -3 }));
-	fails(OUTCOME_NO_RULE, OPS({ DW_OP_lit1 }, { DW_OP_skip, -4, .offset = 1 }));
+	fails(STEP_NOT_COPIED, OPS({ DW_OP_breg7, 1 }, { DW_OP_deref }));
+	fails(STEP_NO_RULE, OPS({ DW_OP_breg3 }));
+	fails(STEP_NO_RULE, OPS({ DW_OP_bregx, 1000 }));
+	fails(STEP_NO_RULE, OPS({ DW_OP_lit1 }, { DW_OP_plus }));
+	fails(STEP_NO_RULE, OPS({ DW_OP_lit1 }, { DW_OP_lit0 }, { DW_OP_div }));
+	fails(STEP_NO_RULE, OPS({ DW_OP_skip, -3 }));
+	fails(STEP_NO_RULE, OPS({ DW_OP_lit1 }, { DW_OP_skip, -4, .offset = 1 }));
 }
 
-static bool trace(const struct isa *isa, const void *bytes, size_t size, u64 offset,
-		  bool interrupted, struct frame_rule *rule)
+static bool derive(const struct isa *isa, const void *bytes, size_t size, u64 offset,
+		   bool interrupted, struct frame_rule *rule)
 {
 	struct decoder decoder = { 0 };
-	struct code code = { isa, &decoder, bytes, 0x1000, size };
-	bool found = trace_to_return(&code, code.addr + offset, interrupted, rule);
+	struct code_span code = { isa, &decoder, bytes, 0x1000, size };
+	bool found = rule_derive_to_return(&code, code.addr + offset, interrupted, rule);
 
-	trace_entry_code(&code, code.addr);
-	trace_from_start(&code, code.addr, code.addr + size, code.addr + size / 2,
-			 &(struct frame_rule){ 0 });
-	decoder_deinit(&decoder);
+	entry_code_end(&code, code.addr);
+	rule_derive_from_start(&code, code.addr, code.addr + size, code.addr + size / 2,
+			       &(struct frame_rule){ 0 });
+	decoder_close(&decoder);
 	return found;
 }
 
-static void a_trace_does_not_run_into_the_next_function(void **state)
+static void analysis_does_not_run_into_the_next_function(void **state)
 {
 	/* call .; then push %rbx; pop %rbx; ret */
 	static const char x86[] = "\xe8\xfb\xff\xff\xff\x53\x5b\xc3";
@@ -393,15 +398,15 @@ static void a_trace_does_not_run_into_the_next_function(void **state)
 	static const u32 arm64[] = { 0x94000000, 0xa9bf7bfd, 0xa8c17bfd, 0xd65f03c0 };
 	struct frame_rule rule;
 
-	assert_false(trace(&isa_x86_64, x86, 8, 0, true, &rule));
-	assert_false(trace(&isa_x86_64, x86, 8, 5, false, &rule));
-	assert_true(trace(&isa_x86_64, x86, 8, 6, true, &rule));
+	assert_false(derive(&isa_x86_64, x86, 8, 0, true, &rule));
+	assert_false(derive(&isa_x86_64, x86, 8, 5, false, &rule));
+	assert_true(derive(&isa_x86_64, x86, 8, 6, true, &rule));
 	assert_int_equal(rule.cfa.offset, 16);
-	assert_int_equal(rule.register_rules[rule_find(&rule, RBX)].offset, -16);
+	assert_int_equal(rule.registers[rule_find(&rule, RBX)].offset, -16);
 
-	assert_false(trace(&isa_arm64, arm64, sizeof(arm64), 0, true, &rule));
-	assert_false(trace(&isa_arm64, arm64, sizeof(arm64), 4, false, &rule));
-	assert_true(trace(&isa_arm64, arm64, sizeof(arm64), 8, true, &rule));
+	assert_false(derive(&isa_arm64, arm64, sizeof(arm64), 0, true, &rule));
+	assert_false(derive(&isa_arm64, arm64, sizeof(arm64), 4, false, &rule));
+	assert_true(derive(&isa_arm64, arm64, sizeof(arm64), 8, true, &rule));
 	assert_int_equal(rule.cfa.offset, 16);
 }
 
@@ -413,13 +418,13 @@ static void return_addresses_follow_calls(void **state)
 	static const u8 kinds[sizeof(bytes)] = {
 		[5] = CALL_DIRECT, [14] = CALL_INDIRECT, [20] = CALL_INDIRECT
 	};
-	struct code code = { &isa_x86_64, NULL, bytes, 0x400000, sizeof(bytes) };
+	struct code_span code = { &isa_x86_64, NULL, bytes, 0x400000, sizeof(bytes) };
 
 	for (size_t i = 0; i < sizeof(bytes); i++)
 		assert_int_equal(isa_x86_64.call_before(&code, code.addr + i), kinds[i]);
 }
 
-static void any_code_ends_the_trace(void **state)
+static void any_code_ends_the_analysis(void **state)
 {
 	const struct isa *isas[] = { &isa_x86_64, &isa_arm64, &isa_i386 };
 	g_autoptr(GRand) random = g_rand_new_with_seed(2);
@@ -431,7 +436,7 @@ static void any_code_ends_the_trace(void **state)
 
 		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 			words[i] = g_rand_int(random);
-		if (trace(isa, words, sizeof(words), 4 * (round % 64), round & 1, &rule))
+		if (derive(isa, words, sizeof(words), 4 * (round % 64), round & 1, &rule))
 			assert_in_range(rule.cfa.base, 0, isa->register_count - 1);
 	}
 }
@@ -449,9 +454,9 @@ int main(void)
 		cmocka_unit_test(chains),
 		cmocka_unit_test(any_bytes_end_the_walk),
 		cmocka_unit_test(expressions),
-		cmocka_unit_test(a_trace_does_not_run_into_the_next_function),
+		cmocka_unit_test(analysis_does_not_run_into_the_next_function),
 		cmocka_unit_test(return_addresses_follow_calls),
-		cmocka_unit_test(any_code_ends_the_trace),
+		cmocka_unit_test(any_code_ends_the_analysis),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,7 @@
 #include "resolve/elf/frame_extents.h"
 #include "resolve/elf/minidebug.h"
 #include "resolve/elf/plt.h"
-#include "resolve/ranges.h"
+#include "unwind/unwind_info.h"
 
 #define FRAME_SECTION ".debug_frame"
 /* A header's static function can have a copy in every unit, and each costs the reading of one. */
@@ -37,6 +37,7 @@ struct binary {
 	struct debug_info *debug_info;
 	bool sought_frame_rules;
 	struct dwarf_file frame_rules;
+	struct unwind_info *unwind_info;
 };
 
 /* A separate debug file has the binary's build ID too, but none of its code. */
@@ -146,6 +147,7 @@ struct binary *binary_new(struct finder *finder, const char *path, const struct 
 
 void binary_free(struct binary *binary)
 {
+	g_clear_pointer(&binary->unwind_info, unwind_info_free);
 	dwarf_file_close(&binary->frame_rules);
 	debug_info_free(binary->debug_info);
 	plt_free(binary->plt);
@@ -165,11 +167,6 @@ void binary_free(struct binary *binary)
 enum binary_state binary_state(const struct binary *binary)
 {
 	return binary->state;
-}
-
-Elf *binary_elf(const struct binary *binary)
-{
-	return binary->file->elf;
 }
 
 const struct elf_file *binary_file(const struct binary *binary)
@@ -207,6 +204,33 @@ Dwarf_CFI *binary_debug_frame(struct binary *binary)
 	if (!binary->sought_frame_rules)
 		frame_rules_seek(binary);
 	return dwarf_getcfi(binary->frame_rules.dwarf);
+}
+
+/* .debug_frame never covers a stub, so that is no reason to look for the debug file. */
+static Dwarf_CFI *debug_frame_at(void *binary, u64 elf_addr)
+{
+	return binary_is_plt(binary, elf_addr) ? NULL : binary_debug_frame(binary);
+}
+
+/* A function's cold code has a symbol of its own, but is entered with the frame set up. */
+static bool function_find(void *binary, u64 elf_addr, u64 *start_addr, u64 *end_addr)
+{
+	const struct symbol *symbol = binary_symbol(binary, elf_addr);
+
+	if (!symbol || symbol->is_plt || strstr(symbol->linker_name, ".cold"))
+		return false;
+	*start_addr = symbol->addr;
+	*end_addr = symbol->end_addr;
+	return true;
+}
+
+struct unwind_info *binary_unwind_info(struct binary *binary)
+{
+	if (!binary->unwind_info)
+		binary->unwind_info = unwind_info_new(
+			&(struct unwind_source){ binary->file->elf, &binary->file->pieces, binary,
+						 debug_frame_at, function_find });
+	return binary->unwind_info;
 }
 
 /* Segments may share a page, but never a byte. */

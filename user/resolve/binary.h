@@ -32,8 +32,9 @@ enum binary_state binary_state(const struct binary *binary);
 
 /* The rest is only for a binary that was found. */
 
-Elf *binary_elf(const struct binary *binary);
 const struct elf_file *binary_file(const struct binary *binary);
+/* NULL for a machine that blip cannot unwind. */
+struct unwind_info *binary_unwind_info(struct binary *binary);
 /* The rules of .debug_frame, or NULL. Looks for the separate debug file: try .eh_frame first. */
 Dwarf_CFI *binary_debug_frame(struct binary *binary);
 

@@ -49,7 +49,7 @@ static void node_take(struct cover_tree *tree, size_t node, u32 value)
 static void ranges_spread(struct cover_tree *tree, const struct ranges *ranges)
 {
 	for (size_t i = ranges->count; i--;) {
-		const struct range *range = &ranges->items[i];
+		const struct addr_range *range = &ranges->items[i];
 		size_t low = cover_tree_leaf(tree, range->addr);
 		size_t high = cover_tree_leaf(tree, range->end_addr);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "resolve/ranges.h"
+#include "base/ranges.h"
 
 /*
  * A segment tree, for ranges of which thousands may hold one address. They come back as a few

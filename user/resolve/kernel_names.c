@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/elf/demangle.h"
 #include "resolve/kernel_names.h"
-#include "resolve/ranges.h"
+#include "base/ranges.h"
 
 struct kernel_names {
 	struct record_kernel_symbol *symbols;
@@ -13,7 +13,7 @@ struct kernel_names {
 /* Where the sizes of modules overlap, the code is that of the last to start. */
 static const struct record_kernel_symbol *module_find(const struct kernel_names *names, u64 addr)
 {
-	const struct range *range = ranges_find(&names->modules, addr);
+	const struct addr_range *range = ranges_find(&names->modules, addr);
 
 	return range ? &names->symbols[range->value] : NULL;
 }

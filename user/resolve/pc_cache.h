@@ -1,21 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Gives the location and the unwind rule of a user address, cached by binary and file offset. */
 #pragma once
 
-#include "base/table.h"
 #include "resolve/binary_set.h"
 #include "resolve/jit_names.h"
 #include "resolve/location_table.h"
-#include "unwind/rule_cache.h"
+#include "unwind/pc_lookup.h"
 
-/*
- * Places user addresses: finds the mapping that held one, and remembers its location and its rule
- * by binary and offset, which hold for every process and every time.
- */
+/* What is cached by binary holds for every process and every time. */
 struct pc_cache {
 	struct location_table *locations;
 	struct binary_set *binaries;
-	GHashTable *modules; /* by binary */
-	GPtrArray *rules;
+	GHashTable *modules;	   /* by binary */
+	GPtrArray *rules;	   /* each distinct one once */
 	struct table rule_numbers; /* by hash */
 
 	/* Of the capture. */
@@ -28,37 +25,38 @@ struct pc_cache {
 	const struct process *process;
 	u64 time_ns;
 	bool wants_rules;
-	u64 stamp;		/* of the process's space */
-	struct mapping mapping; /* the last one found, or an empty one */
-	struct module *module;
+	u64 stamp;		      /* of the process's address space */
+	struct mapping mapping;	      /* the last one found, or an empty one */
+	struct cached_module *module; /* of @mapping */
 };
 
-void pc_cache_init(struct pc_cache *pc_cache, struct location_table *locations,
+void pc_cache_init(struct pc_cache *cache, struct location_table *locations,
 		   struct binary_set *binaries);
-void pc_cache_deinit(struct pc_cache *pc_cache);
+void pc_cache_deinit(struct pc_cache *cache);
 
-void pc_cache_begin_capture(struct pc_cache *pc_cache, const struct capture_facts *facts);
+void pc_cache_begin_capture(struct pc_cache *cache, const struct capture_facts *facts);
 
 /* @process may be NULL. */
-static inline void pc_cache_begin_sample(struct pc_cache *pc_cache, const struct process *process,
+static inline void pc_cache_begin_sample(struct pc_cache *cache, const struct process *process,
 					 u64 time_ns, bool wants_rules)
 {
 	u64 stamp = process ? address_space_stamp(&process->space, time_ns) : 0;
 
-	if (!stamp || stamp != pc_cache->stamp)
-		pc_cache->mapping.end_addr = 0;
-	pc_cache->stamp = stamp;
-	pc_cache->process = process;
-	pc_cache->time_ns = time_ns;
-	pc_cache->wants_rules = wants_rules;
+	if (!stamp || stamp != cache->stamp)
+		cache->mapping.end_addr = 0;
+	cache->stamp = stamp;
+	cache->process = process;
+	cache->time_ns = time_ns;
+	cache->wants_rules = wants_rules;
 }
 
-struct site pc_cache_find(void *context, u64 pc, enum site_use use);
+/* The operations of a struct pc_lookup. */
+struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind);
 enum call_kind pc_cache_call_before(void *context, u64 addr);
 
 /* For the sample that was begun last. */
-static inline struct site_map pc_cache_map(struct pc_cache *pc_cache)
+static inline struct pc_lookup pc_cache_lookup(struct pc_cache *cache)
 {
-	return (struct site_map){ pc_cache_find, pc_cache_call_before, pc_cache, pc_cache->stamp,
-				  pc_cache->rule_cache };
+	return (struct pc_lookup){ pc_cache_find, pc_cache_call_before, cache, cache->stamp,
+				   cache->rule_cache };
 }

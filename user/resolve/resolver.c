@@ -7,6 +7,8 @@
 #include "resolve/kernel_names.h"
 #include "resolve/locate/archive.h"
 #include "resolve/pc_cache.h"
+#include "unwind/isa_list.h"
+#include "unwind/walk.h"
 
 /* Above the location + 1 in a value of kernel_sites. */
 #define KERNEL_DROPS_USER_STACK ((u64)1 << 32)
@@ -17,7 +19,7 @@ struct resolver {
 	struct binary_set *binaries;
 	struct location_table locations;
 	struct pc_cache pc_cache;
-	struct trail trail;
+	struct backtrace backtrace;
 	u32 capture_claimant;
 
 	/* Of the capture. */
@@ -52,7 +54,7 @@ void resolver_free(struct resolver *resolver)
 		return;
 	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
 	table_deinit(&resolver->kernel_sites);
-	g_free(resolver->trail.locations);
+	g_free(resolver->backtrace.locations);
 	pc_cache_deinit(&resolver->pc_cache);
 	location_table_deinit(&resolver->locations);
 	binary_set_free(resolver->binaries);
@@ -136,7 +138,7 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 	if (context->doubtful)
 		return LOCATION_ID_DOUBT + context->doubt_cause;
 	pc_cache_begin_sample(&resolver->pc_cache, context->process, sample->time_ns, false);
-	return pc_cache_find(&resolver->pc_cache, sample->ip, SITE_INTERRUPTED).location;
+	return pc_cache_find(&resolver->pc_cache, sample->ip, PC_INTERRUPTED).location;
 }
 
 /* False if the task has no user stack any more. */
@@ -144,7 +146,7 @@ static bool add_kernel_frames(struct resolver *resolver, const struct sample *sa
 {
 	u64 site = kernel_site(resolver, sample->ip), flags = site;
 
-	trail_add(&resolver->trail, location_of(site));
+	backtrace_add(&resolver->backtrace, location_of(site));
 	for (u32 i = 0; i < sample->stack->kernel_chain_length; i++) {
 		u64 addr = sample->stack->kernel_chain[i];
 
@@ -152,7 +154,7 @@ static bool add_kernel_frames(struct resolver *resolver, const struct sample *sa
 		/* An interrupted address is exact, and may be the first of its function. */
 		if (site & KERNEL_IS_UNNAMED)
 			site = kernel_site(resolver, addr);
-		trail_add(&resolver->trail, location_of(site));
+		backtrace_add(&resolver->backtrace, location_of(site));
 		flags |= site;
 	}
 	return !(flags & KERNEL_DROPS_USER_STACK);
@@ -173,33 +175,33 @@ static bool is_same_function(struct resolver *resolver, u32 first_id, u32 second
  */
 static void put_precise_leaf(struct resolver *resolver, u32 leaf)
 {
-	struct trail *trail = &resolver->trail;
-	u32 callers = trail->depth, replaced = 0;
+	struct backtrace *backtrace = &resolver->backtrace;
+	u32 callers = backtrace->depth, replaced = 0;
 
-	if (is_same_function(resolver, leaf, trail->locations[0]))
+	if (is_same_function(resolver, leaf, backtrace->locations[0]))
 		replaced = 1;
-	else if (callers > 1 && is_same_function(resolver, leaf, trail->locations[1]))
+	else if (callers > 1 && is_same_function(resolver, leaf, backtrace->locations[1]))
 		replaced = 2;
 	callers -= replaced;
-	trail_add(trail, leaf); /* for the room */
-	memmove(trail->locations + 1, trail->locations + replaced, callers * sizeof(u32));
-	trail->locations[0] = leaf;
-	trail->depth = callers + 1;
+	backtrace_add(backtrace, leaf); /* for the room */
+	memmove(backtrace->locations + 1, backtrace->locations + replaced, callers * sizeof(u32));
+	backtrace->locations[0] = leaf;
+	backtrace->depth = callers + 1;
 }
 
 static enum stack_end walk_user_frames(struct resolver *resolver, const struct sample *sample,
 				       const struct isa *isa, u64 pc)
 {
-	struct site_map map = pc_cache_map(&resolver->pc_cache);
-	struct site leaf = pc_cache_find(&resolver->pc_cache, pc, SITE_INTERRUPTED);
+	struct pc_lookup lookup = pc_cache_lookup(&resolver->pc_cache);
+	struct pc_info leaf = pc_cache_find(&resolver->pc_cache, pc, PC_INTERRUPTED);
 	const struct sample_stack *stack = sample->stack;
 
-	trail_add(&resolver->trail, leaf.location);
+	backtrace_add(&resolver->backtrace, leaf.location);
 	/* The events of a perf.data may differ in their kind of stack. */
 	if (resolver->call_graph == CALL_GRAPH_FP ||
 	    (stack->user_chain_length && !stack->extent_count))
-		return walk_chain(stack, isa, leaf, &map, &resolver->trail);
-	return walk_snapshot(stack, isa, leaf, &map, &resolver->trail);
+		return walk_chain(stack, isa, leaf, &lookup, &resolver->backtrace);
+	return walk_snapshot(stack, isa, leaf, &lookup, &resolver->backtrace);
 }
 
 static enum stack_end add_user_frames(struct resolver *resolver, const struct sample *sample,
@@ -211,12 +213,13 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 	u64 pc;
 
 	if (context->doubtful) {
-		trail_add(&resolver->trail, LOCATION_ID_DOUBT + context->doubt_cause);
+		backtrace_add(&resolver->backtrace, LOCATION_ID_DOUBT + context->doubt_cause);
 		return STACK_END_DOUBT + context->doubt_cause;
 	}
 	if (!isa || stack->register_count < isa->register_count) {
 		if (sample->mode == MODE_USER)
-			trail_add(&resolver->trail, resolver_leaf(resolver, sample, context));
+			backtrace_add(&resolver->backtrace,
+				      resolver_leaf(resolver, sample, context));
 		return stack->register_set ? STACK_END_REGISTER_SET : STACK_END_NOT_RECORDED;
 	}
 	pc = stack->registers[isa->pc];
@@ -231,7 +234,7 @@ static enum stack_end add_frames(struct resolver *resolver, const struct sample 
 				 const struct sample_context *context)
 {
 	if (!sample->stack || sample->mode > MODE_KERNEL) {
-		trail_add(&resolver->trail, resolver_leaf(resolver, sample, context));
+		backtrace_add(&resolver->backtrace, resolver_leaf(resolver, sample, context));
 		return sample->mode == MODE_NOT_SAMPLED && resolver->call_graph ?
 			       STACK_END_ROOT :
 			       STACK_END_NOT_RECORDED;
@@ -250,9 +253,9 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 {
 	enum stack_end end;
 
-	resolver->trail.depth = 0;
+	resolver->backtrace.depth = 0;
 	end = add_frames(resolver, sample, context);
-	return (struct call_stack){ resolver->trail.locations, resolver->trail.depth, end };
+	return (struct call_stack){ resolver->backtrace.locations, resolver->backtrace.depth, end };
 }
 
 GHashTable *resolver_files(const struct resolver *resolver)

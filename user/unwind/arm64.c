@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The few encodings that shape a frame are decoded here. Capstone 4 stops at pointer
- * authentication, atomics and SVE, where fixed-size instructions can simply be stepped over.
- */
+/* The registers, instructions and library idioms of arm64, for the unwinder. */
 #include <elf.h>
 #include <string.h>
 
@@ -32,7 +29,7 @@ static s32 signed_field(u32 word, unsigned int low, unsigned int width)
 }
 
 /* 0, which is no instruction, outside the code. */
-static u32 word_at(const struct code *code, u64 addr)
+static u32 word_at(const struct code_span *code, u64 addr)
 {
 	const u8 *bytes = code_at(code, addr, sizeof(u32));
 	u32 word = 0;
@@ -55,7 +52,7 @@ static void branch(struct instruction *out, enum flow flow, u64 addr, s32 words)
 }
 
 /* Stubs and veneers jump through x16 or x17. */
-static void decode_stub_jump(const struct code *code, u64 addr, struct instruction *out)
+static void decode_stub_jump(const struct code_span *code, u64 addr, struct instruction *out)
 {
 	out->flow = FLOW_LEAVE;
 	/* The head of a PLT pushes two words, which the lazy binder drops. */
@@ -63,7 +60,7 @@ static void decode_stub_jump(const struct code *code, u64 addr, struct instructi
 		instruction_add(out, EFFECT_MOVE, SP, SP, 16);
 }
 
-static void decode_register_branch(const struct code *code, u64 addr, u32 word,
+static void decode_register_branch(const struct code_span *code, u64 addr, u32 word,
 				   struct instruction *out)
 {
 	u32 kind = field(word, 21, 3), reg = field(word, 5, 5);
@@ -83,7 +80,8 @@ static void decode_register_branch(const struct code *code, u64 addr, u32 word,
 	}
 }
 
-static void decode_control(const struct code *code, u64 addr, u32 word, struct instruction *out)
+static void decode_control(const struct code_span *code, u64 addr, u32 word,
+			   struct instruction *out)
 {
 	if ((word & 0x7c000000) == 0x14000000) /* b, bl */
 		branch(out, word >> 31 ? FLOW_CALL : FLOW_JUMP, addr, signed_field(word, 0, 26));
@@ -159,7 +157,7 @@ static void decode_memory(u32 word, struct instruction *out)
 }
 
 /* The size of a large frame is put into a register just before it is used. 0 if it was not. */
-static s32 constant_before(const struct code *code, u64 addr, u32 reg)
+static s32 constant_before(const struct code_span *code, u64 addr, u32 reg)
 {
 	u32 high = 0;
 
@@ -178,7 +176,7 @@ static s32 constant_before(const struct code *code, u64 addr, u32 reg)
 }
 
 /* What a 64-bit add or sub of an immediate or of an extended register adds. */
-static bool find_addend(const struct code *code, u64 addr, u32 word, s32 *addend)
+static bool find_addend(const struct code_span *code, u64 addr, u32 word, s32 *addend)
 {
 	bool is_immediate = (word & 0xbf800000) == 0x91000000;
 
@@ -192,7 +190,7 @@ static bool find_addend(const struct code *code, u64 addr, u32 word, s32 *addend
 	return is_immediate || *addend;
 }
 
-static void decode_data(const struct code *code, u64 addr, u32 word, struct instruction *out)
+static void decode_data(const struct code_span *code, u64 addr, u32 word, struct instruction *out)
 {
 	u32 to = field(word, 0, 5);
 	s32 addend;
@@ -203,14 +201,17 @@ static void decode_data(const struct code *code, u64 addr, u32 word, struct inst
 		   to != ZERO_REGISTER) { /* mov */
 		instruction_add(out, EFFECT_MOVE, (u8)to, (u8)field(word, 16, 5), 0);
 	} else if ((word & 0x3fe00000) == 0x0b200000 || (word & 0x7f800000) == 0x12000000) {
-		out->clobbered =
-			REGISTER_BIT(to); /* the forms of add, sub and and that can set sp */
+		out->clobbered = REGISTER_BIT(to); /* forms of add, sub and and that can set sp */
 	} else if ((word & 0x1fe00000) != 0x1a400000) { /* ccmp has no destination */
 		clobber(out, to);
 	}
 }
 
-static bool decode(const struct code *code, u64 addr, struct instruction *out)
+/*
+ * Decodes only the few encodings that shape a frame. This is needed with every version of Capstone,
+ * which stops at an extension newer than itself: here such an instruction is stepped over.
+ */
+static bool decode(const struct code_span *code, u64 addr, struct instruction *out)
 {
 	u32 word = word_at(code, addr), group = field(word, 25, 4);
 
@@ -226,7 +227,7 @@ static bool decode(const struct code *code, u64 addr, struct instruction *out)
 	return word >> 16;
 }
 
-static enum call_kind call_before(const struct code *code, u64 addr)
+static enum call_kind call_before(const struct code_span *code, u64 addr)
 {
 	struct instruction before;
 
@@ -240,7 +241,7 @@ static enum call_kind call_before(const struct code *code, u64 addr)
 #define ANY3 IDIOM_ANY, IDIOM_ANY, IDIOM_ANY
 
 static const struct idiom idioms[] = {
-	/* mov x8, #SYS_rt_sigreturn; svc #0; and the kernel's view from after it */
+	/* mov x8, #SYS_rt_sigreturn; svc #0; and the next byte, where the kernel sees the task */
 	{ IDIOM_SIGNAL_RETURN,
 	  { AT(0xd2801168), AT(0xd4000001), IDIOM_AT | IDIOM_ANY, IDIOM_END },
 	  304 },
@@ -254,7 +255,6 @@ static const struct idiom idioms[] = {
 	{ IDIOM_NONE },
 };
 
-/* In struct sigcontext. */
 static const u16 signal_context[] = { 8,   16,	24,  32,  40,  48,  56,	 64,  72,  80,	88,
 				      96,  104, 112, 120, 128, 136, 144, 152, 160, 168, 176,
 				      184, 192, 200, 208, 216, 224, 232, 240, 248, 256, 264 };

@@ -2,20 +2,13 @@
 #include "unwind/cfi.h"
 
 #include <dwarf.h>
-#include <stdlib.h>
 
 static bool fits_offset(Dwarf_Word number)
 {
 	return (s64)number == (s32)number;
 }
 
-static struct register_rule rule_from_expression(const Dwarf_Op *ops, size_t count,
-						 enum register_rule_kind kind)
-{
-	return (struct register_rule){ .kind = kind, .ops = ops, .op_count = (u32)count };
-}
-
-static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct register_rule *register_rule)
+static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct register_rule *how)
 {
 	Dwarf_Op *ops;
 	size_t count;
@@ -24,26 +17,23 @@ static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct register_
 		return false;
 	/* This form lies inside @frame; real expressions belong to the table. */
 	if (count == 1 && ops->atom == DW_OP_bregx) {
-		*register_rule = (struct register_rule){
-			.kind = REGISTER_IN_REGISTER,
-			.base = (u16)ops->number,
-			.offset = (s32)ops->number2,
-		};
+		*how = (struct register_rule){ REGISTER_IN_REGISTER, .base = (u16)ops->number,
+					       .offset = (s32)ops->number2 };
 		return ops->number < isa->register_count && fits_offset(ops->number2);
 	}
-	*register_rule = rule_from_expression(ops, count, REGISTER_IS_EXPRESSION);
+	*how = (struct register_rule){ REGISTER_IS_EXPRESSION, .op_count = (u32)count, ops };
 	return true;
 }
 
-/* The forms that libdw makes up: a register, or the CFA with an offset, as a place or a value. */
+/* The forms that libdw makes up: a register, or the CFA with an offset, as an address or a value.
+ */
 static struct register_rule rule_from_simple(const struct isa *isa, const Dwarf_Op *ops,
 					     size_t count)
 {
 	Dwarf_Word offset = count > 1 && ops[1].atom == DW_OP_plus_uconst ? ops[1].number : 0;
 
 	if (ops->atom == DW_OP_regx && ops->number < isa->register_count)
-		return (struct register_rule){ .kind = REGISTER_IN_REGISTER,
-					       .base = (u16)ops->number };
+		return (struct register_rule){ REGISTER_IN_REGISTER, .base = (u16)ops->number };
 	if (ops->atom != DW_OP_call_frame_cfa || !fits_offset(offset))
 		return (struct register_rule){ .kind = REGISTER_LOST };
 	return (struct register_rule){
@@ -56,29 +46,30 @@ static bool read_register(Dwarf_Frame *frame, const struct isa *isa, u8 reg,
 			  struct frame_rule *rule)
 {
 	Dwarf_Op simple[3], *ops;
-	struct register_rule register_rule;
+	struct register_rule how;
 	size_t count;
 
 	if (dwarf_frame_register(frame, reg, simple, &ops, &count))
 		return false;
 	if (!count) {
 		/*
-		 * libdw also says "undefined" of registers that nothing mentions (in 0.188 even of
-		 * rbx), so that counts only for the return address.
+		 * Every libdw also says "undefined" of registers that nothing mentions, even of
+		 * rbx, so that counts only for the return address.
 		 */
 		if (ops && reg == rule->return_register)
 			rule->kind = RULE_ROOT;
 		return true;
 	}
 	if (ops == simple)
-		register_rule = rule_from_simple(isa, ops, count);
+		how = rule_from_simple(isa, ops, count);
 	else if (ops[count - 1].atom == DW_OP_stack_value)
-		register_rule = rule_from_expression(ops, count - 1, REGISTER_IS_EXPRESSION);
+		how = (struct register_rule){ REGISTER_IS_EXPRESSION, .op_count = (u32)count - 1,
+					      ops };
 	else
-		register_rule = rule_from_expression(ops, count, REGISTER_AT_EXPRESSION);
-	register_rule.reg = reg;
-	if (reg != isa->sp || register_rule.kind != REGISTER_IS_CFA || register_rule.offset)
-		rule_add(rule, register_rule);
+		how = (struct register_rule){ REGISTER_AT_EXPRESSION, .op_count = (u32)count, ops };
+	how.reg = reg;
+	if (reg != isa->sp || how.kind != REGISTER_IS_CFA || how.offset)
+		rule_add(rule, how);
 	return true;
 }
 
@@ -101,12 +92,7 @@ static bool read_rule(Dwarf_Frame *frame, const struct isa *isa, struct frame_ru
 
 bool cfi_rule(Dwarf_CFI *cfi, const struct isa *isa, u64 elf_addr, struct frame_rule *rule)
 {
-	Dwarf_Frame *frame;
-	bool found;
+	g_autofree Dwarf_Frame *frame = NULL;
 
-	if (!cfi || dwarf_cfi_addrframe(cfi, elf_addr, &frame))
-		return false;
-	found = read_rule(frame, isa, rule);
-	free(frame);
-	return found;
+	return cfi && !dwarf_cfi_addrframe(cfi, elf_addr, &frame) && read_rule(frame, isa, rule);
 }

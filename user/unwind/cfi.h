@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads the unwind rule for an address from DWARF's call-frame information, through libdw. */
 #pragma once
 
 #include "unwind/rule.h"

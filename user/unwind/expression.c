@@ -8,18 +8,18 @@
 #define BRANCH_SIZE 3
 
 struct machine {
-	const struct frame *frame;
+	const struct unwind_frame *frame;
 	struct snapshot *snapshot;
 	u64 cfa;
 	u64 stack[MAX_DEPTH];
 	size_t depth;
-	enum outcome outcome; /* keeps the first failure */
+	enum step_result result; /* keeps the first failure */
 };
 
-static u64 give_up(struct machine *machine, enum outcome outcome)
+static u64 give_up(struct machine *machine, enum step_result result)
 {
-	if (!machine->outcome)
-		machine->outcome = outcome;
+	if (!machine->result)
+		machine->result = result;
 	return 0;
 }
 
@@ -36,29 +36,28 @@ static s64 as_signed(const struct machine *machine, u64 value)
 static void push(struct machine *machine, u64 value)
 {
 	if (machine->depth == MAX_DEPTH)
-		give_up(machine, OUTCOME_NO_RULE);
+		give_up(machine, STEP_NO_RULE);
 	else
 		machine->stack[machine->depth++] = is_narrow(machine) ? (u32)value : value;
 }
 
-static u64 peek(struct machine *machine, u64 below_top)
+static u64 pick(struct machine *machine, u64 below_top)
 {
 	if (below_top >= machine->depth)
-		return give_up(machine, OUTCOME_NO_RULE);
+		return give_up(machine, STEP_NO_RULE);
 	return machine->stack[machine->depth - 1 - below_top];
 }
 
 static u64 pop(struct machine *machine)
 {
-	return machine->depth ? machine->stack[--machine->depth] :
-				give_up(machine, OUTCOME_NO_RULE);
+	return machine->depth ? machine->stack[--machine->depth] : give_up(machine, STEP_NO_RULE);
 }
 
 static u64 read_register(struct machine *machine, u64 reg)
 {
 	u64 value;
 
-	return frame_get(machine->frame, reg, &value) ? value : give_up(machine, OUTCOME_NO_RULE);
+	return frame_get(machine->frame, reg, &value) ? value : give_up(machine, STEP_NO_RULE);
 }
 
 static u64 read_memory(struct machine *machine, u64 addr, u64 size)
@@ -66,19 +65,19 @@ static u64 read_memory(struct machine *machine, u64 addr, u64 size)
 	u64 value;
 
 	if (!size || size > sizeof(value))
-		return give_up(machine, OUTCOME_NO_RULE);
+		return give_up(machine, STEP_NO_RULE);
 	if (!snapshot_read(machine->snapshot, addr, size, &value))
-		return give_up(machine, OUTCOME_NO_MEMORY);
+		return give_up(machine, STEP_NOT_COPIED);
 	return value;
 }
 
 /* Moves the top entry under the @count - 1 below it. */
 static void sink_top(struct machine *machine, size_t count)
 {
-	u64 top = peek(machine, 0), *lowest;
+	u64 top = pick(machine, 0), *lowest;
 
-	peek(machine, count - 1);
-	if (machine->outcome)
+	pick(machine, count - 1);
+	if (machine->result)
 		return;
 	lowest = machine->stack + machine->depth - count;
 	memmove(lowest + 1, lowest, (count - 1) * sizeof(*lowest));
@@ -88,7 +87,7 @@ static void sink_top(struct machine *machine, size_t count)
 static u64 divide(struct machine *machine, s64 a, s64 b)
 {
 	if (!b)
-		return give_up(machine, OUTCOME_NO_RULE);
+		return give_up(machine, STEP_NO_RULE);
 	return b == -1 ? 0 - (u64)a : (u64)(a / b);
 }
 
@@ -113,7 +112,7 @@ static u64 combine(struct machine *machine, u8 atom)
 	case DW_OP_div:
 		return divide(machine, signed_a, signed_b);
 	case DW_OP_mod:
-		return b ? a % b : give_up(machine, OUTCOME_NO_RULE);
+		return b ? a % b : give_up(machine, STEP_NO_RULE);
 	case DW_OP_shl:
 		return b < 64 ? a << b : 0;
 	case DW_OP_shr:
@@ -133,7 +132,7 @@ static u64 combine(struct machine *machine, u8 atom)
 	case DW_OP_ge:
 		return signed_a >= signed_b;
 	default:
-		return give_up(machine, OUTCOME_NO_RULE);
+		return give_up(machine, STEP_NO_RULE);
 	}
 }
 
@@ -159,11 +158,11 @@ static u64 produce(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_call_frame_cfa:
 		return machine->cfa;
 	case DW_OP_dup:
-		return peek(machine, 0);
+		return pick(machine, 0);
 	case DW_OP_over:
-		return peek(machine, 1);
+		return pick(machine, 1);
 	case DW_OP_pick:
-		return peek(machine, op->number);
+		return pick(machine, op->number);
 	case DW_OP_deref:
 		return read_memory(machine, pop(machine), machine->frame->isa->word_size);
 	case DW_OP_deref_size:
@@ -191,7 +190,7 @@ static size_t branch_target(struct machine *machine, const Dwarf_Op *ops, size_t
 		if (ops[i].offset == offset && ops[i].atom != DW_OP_call_frame_cfa)
 			return i;
 	if ((s64)offset <= (s64)ops[count - 1].offset)
-		give_up(machine, OUTCOME_NO_RULE);
+		give_up(machine, STEP_NO_RULE);
 	return count;
 }
 
@@ -220,16 +219,16 @@ static size_t execute(struct machine *machine, const Dwarf_Op *ops, size_t count
 	return index + 1;
 }
 
-enum outcome expression_run(const Dwarf_Op *ops, size_t count, const struct frame *frame, u64 cfa,
-			    struct snapshot *snapshot, u64 *result)
+enum step_result expression_run(const Dwarf_Op *ops, size_t count, const struct unwind_frame *frame,
+				u64 cfa, struct snapshot *snapshot, u64 *value)
 {
 	struct machine machine = { .frame = frame, .snapshot = snapshot, .cfa = cfa };
 
-	for (size_t index = 0, steps = 0; index < count && !machine.outcome; steps++) {
+	for (size_t index = 0, steps = 0; index < count && !machine.result; steps++) {
 		if (steps == MAX_STEPS)
-			return OUTCOME_NO_RULE;
+			return STEP_NO_RULE;
 		index = execute(&machine, ops, count, index);
 	}
-	*result = pop(&machine);
-	return machine.outcome;
+	*value = pop(&machine);
+	return machine.result;
 }

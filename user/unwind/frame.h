@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The registers of one call frame, as far as the unwinder has recovered them. */
 #pragma once
 
-#include "unwind/rule.h"
+#include "unwind/isa.h"
 #include "unwind/snapshot.h"
 
-/* The registers of one activation. */
-struct frame {
+struct unwind_frame {
 	const struct isa *isa;
 	u64 known; /* a bit for each register */
 	u64 registers[ISA_MAX_REGISTERS];
@@ -13,13 +13,14 @@ struct frame {
 	bool sp_is_floor; /* the stack pointer may be higher than it says */
 };
 
-enum outcome {
-	OUTCOME_OK,
-	OUTCOME_NO_MEMORY, /* see the snapshot's missed_addr */
-	OUTCOME_NO_RULE,   /* an unknown register, or an expression that is not valid */
+/* Of an attempt to recover a register of the caller, or all of them. */
+enum step_result {
+	STEP_OK,
+	STEP_NOT_COPIED, /* the snapshot lacks the word at its missed_addr */
+	STEP_NO_RULE,	 /* an unknown register, or an expression that is not valid */
 };
 
-static inline bool frame_get(const struct frame *frame, u64 reg, u64 *value)
+static inline bool frame_get(const struct unwind_frame *frame, u64 reg, u64 *value)
 {
 	if (reg >= ISA_MAX_REGISTERS || !(frame->known & REGISTER_BIT(reg)))
 		return false;
@@ -27,12 +28,8 @@ static inline bool frame_get(const struct frame *frame, u64 reg, u64 *value)
 	return true;
 }
 
-static inline void frame_set(struct frame *frame, u8 reg, u64 value)
+static inline void frame_set(struct unwind_frame *frame, u8 reg, u64 value)
 {
 	frame->registers[reg] = value;
 	frame->known |= REGISTER_BIT(reg);
 }
-
-/* Turns @frame into its caller. After a failure it holds nothing of use. */
-enum outcome frame_step(struct frame *frame, const struct frame_rule *rule,
-			struct snapshot *snapshot);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* What the unwinder needs to know of an instruction set and its calling convention. */
 #pragma once
 
 #include "capture/sample.h"
@@ -6,6 +7,31 @@
 
 #define ISA_MAX_REGISTERS 33
 #define REGISTER_BIT(reg) ((u64)1 << (reg))
+
+/* Machine code, at its ELF address. */
+struct code_span {
+	const struct isa *isa;
+	struct decoder *decoder; /* x86 opens it on first use */
+	const u8 *bytes;
+	u64 addr;
+	u64 size;
+};
+
+/* NULL unless all @size bytes are there. */
+static inline const u8 *code_at(const struct code_span *code, u64 addr, u64 size)
+{
+	u64 offset = addr - code->addr;
+
+	return offset < code->size && size <= code->size - offset ? code->bytes + offset : NULL;
+}
+
+/* The instruction that ends at a supposed return address. */
+enum call_kind {
+	CALL_NONE,
+	CALL_DIRECT,
+	CALL_INDIRECT,
+	CALL_UNSEEN, /* executable memory whose bytes are not at hand */
+};
 
 enum idiom_kind {
 	IDIOM_NONE,
@@ -26,7 +52,7 @@ struct idiom {
 	s32 context_offset; /* of the signal context, from the stack pointer */
 };
 
-/* An instruction set with its calling convention. Registers go by their DWARF numbers. */
+/* Registers go by their DWARF numbers. */
 struct isa {
 	u16 elf_machine;
 	u8 register_set; /* enum register_set */
@@ -35,26 +61,19 @@ struct isa {
 	u8 sp;
 	u8 fp;
 	u8 pc;
-	u8 link;       /* where a call leaves its return address; @pc if on the stack */
-	u8 result;     /* of a system call */
-	u64 preserved; /* across calls, without @sp */
-	bool signs_returns;
+	u8 link; /* where a call leaves its return address; @pc if on the stack */
+	u8 syscall_result;
+	u64 preserved;		    /* across calls, without @sp */
+	bool signs_returns;	    /* with pointer authentication */
 	bool rules_may_lag;	    /* some compilers state no rules for prologues and epilogues */
-	const u16 *signal_context;  /* each register's offset in it */
+	const u16 *signal_context;  /* each register's offset in struct sigcontext */
 	const struct idiom *idioms; /* ends with IDIOM_NONE */
 
-	bool (*decode)(const struct code *code, u64 addr, struct instruction *instruction);
-	enum call_kind (*call_before)(const struct code *code, u64 addr);
+	bool (*decode)(const struct code_span *code, u64 addr, struct instruction *instruction);
+	enum call_kind (*call_before)(const struct code_span *code, u64 addr);
 };
 
 extern const struct isa isa_x86_64, isa_i386, isa_arm64;
-
-/* NULL for one that blip cannot unwind. */
-const struct isa *isa_of_registers(enum register_set set);
-const struct isa *isa_of_machine(u32 elf_machine);
-
-/* Of kind IDIOM_NONE if there is none. */
-const struct idiom *idiom_at(const struct code *code, u64 addr);
 
 static inline bool isa_has_link(const struct isa *isa)
 {

@@ -1,21 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* An unwind rule, which says how to get a caller's registers from a frame, and its application. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "unwind/isa.h"
+#include "unwind/frame.h"
 
 enum rule_kind {
 	RULE_STATED,  /* by call-frame information */
 	RULE_SIGNAL,  /* the caller was interrupted and made no call */
-	RULE_TRACED,  /* worked out from the instructions */
+	RULE_DERIVED, /* worked out from the instructions */
 	RULE_GUESSED, /* the same, across a jump whose target is not known */
 
-	/* These have no recipe. */
-	RULE_ROOT,
-	RULE_NONE,
-	RULE_JIT,
-	RULE_NO_BINARY,
+	/* These recover no register. */
+	RULE_ROOT,	/* there is no caller */
+	RULE_NONE,	/* only the frame pointer may lead on */
+	RULE_JIT,	/* the same in generated code */
+	RULE_NO_BINARY, /* the binary was not found */
 };
 
 /* Where a value of the caller is. CFA is the stack pointer at the call, as in DWARF. */
@@ -30,7 +31,7 @@ enum register_rule_kind {
 	REGISTER_LOST,
 };
 
-/* Without padding, because rules are compared by their bytes. */
+/* It has no padding, because rules are compared by their bytes. */
 struct register_rule {
 	u8 kind; /* enum register_rule_kind */
 	u8 reg;
@@ -42,19 +43,18 @@ struct register_rule {
 	const Dwarf_Op *ops; /* libdw's */
 };
 
-/* How to get from a frame to its caller. A register without a recipe keeps its value. */
+/* A register that has no rule in @registers keeps its value. */
 struct frame_rule {
 	u8 kind;	    /* enum rule_kind */
-	u8 return_register; /* holds the caller's program counter once the recipes have run */
+	u8 return_register; /* holds the caller's program counter afterwards */
 	u8 count;
-	u8 flags;
+	u8 flags; /* enum rule_flag */
 	union {
-		s32 cfa_addend; /* after a REGISTER_LOADED */
+		s32 cfa_addend; /* added to a CFA that is REGISTER_LOADED */
 		s32 saved_size; /* of a plain rule: from its lowest slot to the CFA */
 	};
 	struct register_rule cfa;
-	struct register_rule
-		register_rules[ISA_MAX_REGISTERS]; /* a stored rule has room for only @count */
+	struct register_rule registers[ISA_MAX_REGISTERS]; /* a stored copy has only @count */
 };
 
 enum rule_flag {
@@ -69,16 +69,20 @@ static inline bool rule_is_trampoline(const struct frame_rule *rule)
 	return rule->kind == RULE_SIGNAL || rule->flags & RULE_IS_FIBER_RETURN;
 }
 
-static inline void rule_add(struct frame_rule *rule, struct register_rule register_rule)
+static inline void rule_add(struct frame_rule *rule, struct register_rule added)
 {
-	rule->register_rules[rule->count++] = register_rule;
+	rule->registers[rule->count++] = added;
 }
 
-/* The index of the recipe for @reg, or -1. */
+/* The index of the rule for @reg, or -1. */
 static inline int rule_find(const struct frame_rule *rule, u8 reg)
 {
 	for (int i = 0; i < rule->count; i++)
-		if (rule->register_rules[i].reg == reg)
+		if (rule->registers[i].reg == reg)
 			return i;
 	return -1;
 }
+
+/* Turns @frame into its caller. After a failure it holds nothing of use. */
+enum step_result rule_apply(const struct frame_rule *rule, struct unwind_frame *frame,
+			    struct snapshot *snapshot);

@@ -8,23 +8,24 @@ static u16 distance_of(const struct frame_rule *rule, u8 reg)
 	u16 distance = 0;
 
 	for (u8 i = 0; i < rule->count; i++)
-		if (rule->register_rules[i].reg == reg)
-			distance = (u16)-rule->register_rules[i].offset;
+		if (rule->registers[i].reg == reg)
+			distance = (u16)-rule->registers[i].offset;
 	return distance;
 }
 
-static struct cached_rule cached_rule_of(const struct isa *isa, const struct site_map *map, u64 pc)
+static struct cached_rule cached_rule_of(const struct isa *isa, const struct pc_lookup *lookup,
+					 u64 pc)
 {
-	struct cached_rule cached = { .pc = pc, .stamp = map->stamp };
+	struct cached_rule cached = { .pc = pc, .stamp = lookup->stamp };
 	const struct frame_rule *rule;
-	struct site site;
+	struct pc_info found;
 
-	/* The mark of a root, and what may still be signed, are for the full walk. */
+	/* 0, which marks a root, and an address that may still be signed are for the full walk. */
 	if (!pc || pc >> 48)
 		return cached;
-	site = map->find(map->context, pc, SITE_RETURN);
-	rule = site.rule;
-	cached.location = site.location;
+	found = lookup->find(lookup->context, pc, PC_RETURN);
+	rule = found.rule;
+	cached.location = found.location;
 	if (rule && rule->kind == RULE_ROOT)
 		cached.kind = CACHED_ROOT;
 	if (!rule || rule->kind != RULE_STATED || !(rule->flags & RULE_IS_PLAIN) ||
@@ -42,13 +43,13 @@ static struct cached_rule cached_rule_of(const struct isa *isa, const struct sit
 }
 
 static inline const struct cached_rule *rule_cache_find(const struct isa *isa,
-							const struct site_map *map, u64 pc)
+							const struct pc_lookup *lookup, u64 pc)
 {
 	struct cached_rule *entry =
-		&map->rule_cache->entries[hash_u64(pc) >> (64 - RULE_CACHE_BITS)];
+		&lookup->rule_cache->entries[hash_u64(pc) >> (64 - RULE_CACHE_BITS)];
 
-	if (G_UNLIKELY(entry->pc != pc || entry->stamp != map->stamp))
-		*entry = cached_rule_of(isa, map, pc);
+	if (G_UNLIKELY(entry->pc != pc || entry->stamp != lookup->stamp))
+		*entry = cached_rule_of(isa, lookup, pc);
 	return entry;
 }
 
@@ -60,18 +61,18 @@ static u64 word_at(const u8 *bytes)
 	return word;
 }
 
-bool rule_cache_walk(const struct frame *frame, const struct stack_extent *extent, u64 signature,
-		     const struct site_map *map, struct trail *trail)
+bool rule_cache_walk(const struct unwind_frame *frame, const struct stack_extent *extent,
+		     u64 signature, const struct pc_lookup *lookup, struct backtrace *backtrace)
 {
 	const struct isa *isa = frame->isa;
 	u64 sp = frame->registers[isa->sp], fp;
 	const struct cached_rule *cached;
-	u32 depth = trail->depth;
+	u32 depth = backtrace->depth;
 
-	if (!map->stamp || frame->interrupted || frame->sp_is_floor ||
+	if (!lookup->stamp || frame->interrupted || frame->sp_is_floor ||
 	    isa->word_size != sizeof(u64) || sp < extent->addr || !frame_get(frame, isa->fp, &fp))
 		return false;
-	cached = rule_cache_find(isa, map, frame->registers[isa->pc]);
+	cached = rule_cache_find(isa, lookup, frame->registers[isa->pc]);
 	while (cached->kind == CACHED_FROM_SP || cached->kind == CACHED_FROM_FP) {
 		u64 cfa = (cached->kind == CACHED_FROM_FP ? fp : sp) + (u64)cached->cfa_offset;
 		const u8 *top;
@@ -84,12 +85,12 @@ bool rule_cache_walk(const struct frame *frame, const struct stack_extent *exten
 		saved_fp = word_at(top - MAX(cached->fp_distance, sizeof(u64)));
 		fp = cached->fp_distance ? saved_fp : fp;
 		sp = cfa;
-		cached = rule_cache_find(isa, map,
+		cached = rule_cache_find(isa, lookup,
 					 word_at(top - cached->return_distance) & ~signature);
-		trail_add(trail, cached->location);
+		backtrace_add(backtrace, cached->location);
 	}
 	if (cached->kind == CACHED_ROOT)
 		return true;
-	trail->depth = depth;
+	backtrace->depth = depth;
 	return false;
 }

@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The fast path of a walk: follows cached rules that need only the stack and frame pointers. */
 #pragma once
 
-#include "unwind/frame.h"
-#include "unwind/walk.h"
-
-/*
- * Most stacks lead to their root through plain rules that need only the stack and frame pointers.
- * Such a stack is walked without its other registers, from a cache of those rules by address.
- */
+#include "unwind/pc_lookup.h"
 
 #define RULE_CACHE_BITS 12
 
@@ -21,7 +16,7 @@ enum cached_rule_kind {
 /* Distances are down from the CFA. */
 struct cached_rule {
 	u64 pc;
-	u64 stamp; /* of the site map; 0 in a free entry */
+	u64 stamp; /* of the struct pc_lookup; 0 in a free entry */
 	u32 location;
 	s32 cfa_offset;
 	u16 saved_size;
@@ -36,8 +31,8 @@ struct rule_cache {
 };
 
 /*
- * Adds the callers of @frame if it gets to the root, and otherwise nothing. @signature has the bits
- * of a return address that are no part of it.
+ * Adds the callers of @frame if such rules lead to its root, as most do, and otherwise nothing.
+ * @signature masks the pointer-authentication code in a return address.
  */
-bool rule_cache_walk(const struct frame *frame, const struct stack_extent *extent, u64 signature,
-		     const struct site_map *map, struct trail *trail);
+bool rule_cache_walk(const struct unwind_frame *frame, const struct stack_extent *extent,
+		     u64 signature, const struct pc_lookup *lookup, struct backtrace *backtrace);

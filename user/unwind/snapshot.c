@@ -1,41 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "unwind/snapshot.h"
 
-static bool seek(struct snapshot *snapshot, u64 addr)
+#include <stdlib.h>
+
+static int extent_compare(const void *key, const void *element)
 {
-	u32 low = 0, high = snapshot->extent_count;
+	const struct stack_extent *extent = element;
+	u64 addr = *(const u64 *)key;
 
-	while (low < high) {
-		u32 middle = low + (high - low) / 2;
-		const struct stack_extent *extent = &snapshot->extents[middle];
-
-		if (addr < extent->addr) {
-			high = middle;
-		} else if (addr - extent->addr >= extent->size) {
-			low = middle + 1;
-		} else {
-			snapshot->current = *extent;
-			return true;
-		}
-	}
-	return false;
+	return addr < extent->addr ? -1 : addr - extent->addr >= extent->size;
 }
 
 bool snapshot_seek_and_read(struct snapshot *snapshot, u64 addr, size_t size, u64 *value)
 {
-	const struct stack_extent *current = &snapshot->current;
 	u64 bytes = 0;
 
 	/* A number may lie across two extents that touch. */
-	for (size_t done = 0, part; done < size; done += part) {
+	for (size_t done = 0, count; done < size; done += count) {
 		u64 at = addr + done;
+		const struct stack_extent *extent =
+			!snapshot->extent_count ?
+				NULL :
+				bsearch(&at, snapshot->extents, snapshot->extent_count,
+					sizeof(*extent), extent_compare);
 
-		if (!seek(snapshot, at)) {
+		if (!extent) {
 			snapshot->missed_addr = at;
 			return false;
 		}
-		part = MIN(size - done, current->size - (at - current->addr));
-		memcpy((u8 *)&bytes + done, current->bytes + (at - current->addr), part);
+		snapshot->current = *extent;
+		count = MIN(size - done, extent->size - (at - extent->addr));
+		memcpy((u8 *)&bytes + done, extent->bytes + (at - extent->addr), count);
 	}
 	*value = bytes;
 	return true;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads numbers from a sample's copy of the stack. */
 #pragma once
 
 #include <string.h>
 
 #include "capture/sample.h"
 
-/* Reads a sample's copy of the stack. */
 struct snapshot {
 	const struct stack_extent *extents;
 	u32 extent_count;
@@ -18,6 +18,7 @@ static inline struct snapshot snapshot_of(const struct sample_stack *stack)
 	return (struct snapshot){ .extents = stack->extents, .extent_count = stack->extent_count };
 }
 
+/* The slow path of snapshot_read(). */
 bool snapshot_seek_and_read(struct snapshot *snapshot, u64 addr, size_t size, u64 *value);
 
 /* A little-endian number of 1 to 8 bytes. */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The reasons why a call stack has no more frames, and their words for reports. */
 #pragma once
 
 #include "base/types.h"
 
-/* Why a call stack has no more frames. */
 enum stack_end {
 	STACK_END_ROOT,		 /* the outermost frame of a thread or fiber, or a kernel thread */
 	STACK_END_NOT_RECORDED,	 /* the sample has no stack */
@@ -11,7 +11,7 @@ enum stack_end {
 	STACK_END_NO_USER_STACK, /* the kernel's root, in a task that exec or exit has left none */
 
 	/* From here on, callers are known to be missing. */
-	STACK_END_CUT_REQUEST, /* the next five follow enum stack_cut */
+	STACK_END_CUT_REQUEST, /* this and the next four follow enum stack_cut */
 	STACK_END_CUT_SOURCE,
 	STACK_END_CUT_RING,
 	STACK_END_CUT_FAULT,

@@ -1,25 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Chooses the unwind rule for an address in one binary: stated, derived, or that of an idiom. */
 #pragma once
 
-#include "resolve/binary.h"
-#include "unwind/rule.h"
+#include "base/ranges.h"
+#include "unwind/pc_lookup.h"
 
-/* What is asked about a program counter. */
-enum site_use {
-	SITE_RETURN,	  /* a return address */
-	SITE_INTERRUPTED, /* the next instruction to run */
-	SITE_RETRACED,	  /* the same, where the stated rule has proved wrong */
-	SITE_USE_COUNT,
+/* A binary, as its owner presents it. All that this points to must outlive the unwind_info. */
+struct unwind_source {
+	Elf *elf;
+	const struct ranges *present; /* the file offsets that an outline has; empty for all */
+	void *context;
+	/* Asked only where .eh_frame has no rule. NULL if .debug_frame is no use there either. */
+	Dwarf_CFI *(*debug_frame)(void *context, u64 elf_addr);
+	/* The extent of the function that holds @elf_addr, if calls enter it at its start. */
+	bool (*find_function)(void *context, u64 elf_addr, u64 *start_addr, u64 *end_addr);
 };
 
-/* All that one binary has to say about leaving its frames. It caches no rules. */
 struct unwind_info;
 
 /* NULL for a machine that blip cannot unwind. */
-struct unwind_info *unwind_info_new(struct binary *binary);
-void unwind_info_free(struct unwind_info *book);
+struct unwind_info *unwind_info_new(const struct unwind_source *source);
+void unwind_info_free(struct unwind_info *info);
 
-/* The rule lives no longer than @book. */
-void unwind_info_find(struct unwind_info *book, u64 elf_pc, enum site_use use,
+/* Caches nothing. The rule lives no longer than @info. */
+void unwind_info_find(struct unwind_info *info, u64 elf_pc, enum pc_kind kind,
 		      struct frame_rule *rule);
-enum call_kind unwind_info_call_before(struct unwind_info *book, u64 elf_addr);
+enum call_kind unwind_info_call_before(struct unwind_info *info, u64 elf_addr);

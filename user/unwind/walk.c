@@ -13,10 +13,10 @@
 struct walk {
 	const struct sample_stack *stack;
 	const struct isa *isa;
-	const struct site_map *map;
+	const struct pc_lookup *lookup;
 	struct snapshot snapshot;
-	struct frame frame;
-	struct site site; /* of @frame */
+	struct unwind_frame frame;
+	struct pc_info current; /* of @frame */
 	enum stack_end end;
 };
 
@@ -38,16 +38,16 @@ static u64 sp_of(const struct walk *walk)
 
 static enum call_kind call_before(const struct walk *walk, u64 addr)
 {
-	return walk->map->call_before(walk->map->context, addr);
+	return walk->lookup->call_before(walk->lookup->context, addr);
 }
 
-static struct site find_site(const struct walk *walk, u64 pc, enum site_use use)
+static struct pc_info look_up(const struct walk *walk, u64 pc, enum pc_kind kind)
 {
-	return walk->map->find(walk->map->context, pc, use);
+	return walk->lookup->find(walk->lookup->context, pc, kind);
 }
 
 /* Without the kernel's mask, tries the address sizes that arm64 kernels are built for. */
-static u64 find_unsigned(const struct walk *walk, u64 addr)
+static u64 strip_by_trial(const struct walk *walk, u64 addr)
 {
 	static const u8 widths[] = { 48, 52, 47, 42, 39, 36 };
 
@@ -70,17 +70,17 @@ static u64 signature_of(const struct walk *walk)
 									   0;
 }
 
-/* Takes that code off a return address. */
+/* Takes the pointer-authentication code off a return address. */
 static u64 strip(const struct walk *walk, u64 addr)
 {
 	if (!walk->isa->signs_returns || signature_of(walk))
 		return addr & ~signature_of(walk);
-	return addr >> 48 ? find_unsigned(walk, addr) : addr;
+	return addr >> 48 ? strip_by_trial(walk, addr) : addr;
 }
 
 static enum stack_end end_of_cut(enum stack_cut cut)
 {
-	/* A later version may know more reasons. */
+	/* A capture of a later version may have more reasons. */
 	if (cut > STACK_CUT_UNKNOWN_TOP)
 		return STACK_END_CUT_SOURCE;
 	return STACK_END_CUT_REQUEST + (cut - STACK_CUT_REQUEST);
@@ -125,7 +125,7 @@ static bool has_advanced(const struct walk *walk, u64 old_sp, u64 old_pc)
 	return sp_of(walk) < copy_start(walk);
 }
 
-/* What a rule that nobody stated yields is believed only if it looks like a call. */
+/* The result of a derived rule is believed only if it returns to just after a call. */
 static bool is_credible(const struct walk *walk, const struct frame_rule *rule)
 {
 	return call_before(walk, pc_of(walk)) &&
@@ -134,50 +134,50 @@ static bool is_credible(const struct walk *walk, const struct frame_rule *rule)
 
 static bool enter_caller(struct walk *walk)
 {
-	walk->site = find_site(walk, pc_of(walk),
-			       walk->frame.interrupted ? SITE_INTERRUPTED : SITE_RETURN);
-	return walk->site.rule;
+	walk->current =
+		look_up(walk, pc_of(walk), walk->frame.interrupted ? PC_INTERRUPTED : PC_RETURN);
+	return walk->current.rule;
 }
 
 static bool step_by_rule(struct walk *walk, const struct frame_rule *rule)
 {
-	struct frame *frame = &walk->frame;
+	struct unwind_frame *frame = &walk->frame;
 	bool is_stated =
 		rule->kind == RULE_SIGNAL || (rule->kind == RULE_STATED && !frame->sp_is_floor);
 	bool was_interrupted = frame->interrupted;
 	u64 old_sp = sp_of(walk), old_pc = pc_of(walk);
-	enum outcome outcome = frame_step(frame, rule, &walk->snapshot);
+	enum step_result result = rule_apply(rule, frame, &walk->snapshot);
 
-	if (outcome == OUTCOME_NO_MEMORY)
+	if (result == STEP_NOT_COPIED)
 		return stop_at_miss(walk, is_stated);
-	if (outcome)
+	if (result)
 		return stop(walk, STACK_END_NO_RULE);
 	frame->registers[walk->isa->pc] = strip(walk, pc_of(walk));
 	if (!is_stated && !is_credible(walk, rule))
 		return stop(walk, STACK_END_NO_RULE);
 	if (!has_advanced(walk, old_sp, old_pc))
 		return stop(walk, STACK_END_BAD_FRAME);
-	/* The other way to mark a root, trusted only at a call, where rules are reliable. */
+	/* A return address of 0 also marks a root, but only at a call, where rules are reliable. */
 	if (!pc_of(walk) && !was_interrupted && !frame->interrupted)
 		return stop(walk, STACK_END_ROOT);
 	return enter_caller(walk) || stop(walk, STACK_END_BAD_FRAME);
 }
 
 /* Hand-written code sometimes moves the stack pointer and does not say so. */
-static bool step_or_retrace(struct walk *walk)
+static bool step_or_derive(struct walk *walk)
 {
-	const struct frame frame = walk->frame;
-	const struct frame_rule *traced;
+	const struct unwind_frame frame = walk->frame;
+	const struct frame_rule *derived;
 	enum stack_end end;
 
-	if (step_by_rule(walk, walk->site.rule))
+	if (step_by_rule(walk, walk->current.rule))
 		return true;
 	end = walk->end;
 	if (end != STACK_END_BAD_FRAME)
 		return false;
 	walk->frame = frame;
-	traced = find_site(walk, pc_of(walk), SITE_RETRACED).rule;
-	return (traced && traced->kind < RULE_ROOT && step_by_rule(walk, traced)) ||
+	derived = look_up(walk, pc_of(walk), PC_MISSTATED).rule;
+	return (derived && derived->kind < RULE_ROOT && step_by_rule(walk, derived)) ||
 	       stop(walk, end);
 }
 
@@ -188,7 +188,7 @@ static bool read_word(struct walk *walk, u64 addr, u64 *value)
 
 static bool return_to(struct walk *walk, u64 pc, u64 sp)
 {
-	struct frame *frame = &walk->frame;
+	struct unwind_frame *frame = &walk->frame;
 
 	frame->known &= ~REGISTER_BIT(walk->isa->link);
 	frame_set(frame, walk->isa->pc, pc);
@@ -225,7 +225,7 @@ static bool find_loose_return(struct walk *walk, u64 fp, u64 *addr, u64 *sp)
 		    strip(walk, recorded) == *addr)
 			return false;
 		return call_before(walk, *addr) &&
-		       find_site(walk, *addr, SITE_RETURN).location != walk->site.location;
+		       look_up(walk, *addr, PC_RETURN).location != walk->current.location;
 	}
 	/* Between the push of the frame pointer and the move into it. */
 	if (read_word(walk, *sp, &recorded) && recorded == fp)
@@ -238,14 +238,13 @@ static bool find_loose_return(struct walk *walk, u64 fp, u64 *addr, u64 *sp)
 static bool step_by_frame_pointer(struct walk *walk)
 {
 	const struct isa *isa = walk->isa;
-	bool is_jit = walk->site.rule->kind == RULE_JIT;
+	bool is_jit = walk->current.rule->kind == RULE_JIT;
 	u64 fp, caller_fp, pc, sp;
 
 	if (!frame_get(&walk->frame, isa->fp, &fp))
 		return stop(walk, STACK_END_NO_RULE);
 	if (walk->frame.interrupted && find_loose_return(walk, fp, &pc, &sp)) {
-		/* It may be left over from an earlier call, unless it is the way in from a binary.
-		 */
+		/* It may be stale, unless it is the call from a binary into generated code. */
 		if (is_jit && call_before(walk, pc) == CALL_INDIRECT)
 			return return_to(walk, pc, sp);
 		if (!is_jit || call_before(walk, pc) == CALL_UNSEEN)
@@ -266,13 +265,13 @@ static bool is_new_thread(const struct walk *walk)
 {
 	u64 result;
 
-	return walk->site.rule->flags & RULE_ROOT_IF_CHILD &&
-	       frame_get(&walk->frame, walk->isa->result, &result) && !result;
+	return walk->current.rule->flags & RULE_ROOT_IF_CHILD &&
+	       frame_get(&walk->frame, walk->isa->syscall_result, &result) && !result;
 }
 
 static bool step(struct walk *walk)
 {
-	switch ((enum rule_kind)walk->site.rule->kind) {
+	switch ((enum rule_kind)walk->current.rule->kind) {
 	case RULE_ROOT:
 		return stop(walk, STACK_END_ROOT);
 	case RULE_NO_BINARY:
@@ -285,8 +284,8 @@ static bool step(struct walk *walk)
 			    walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
 	default:
 		if (!walk->frame.interrupted)
-			return step_by_rule(walk, walk->site.rule);
-		return is_new_thread(walk) ? stop(walk, STACK_END_ROOT) : step_or_retrace(walk);
+			return step_by_rule(walk, walk->current.rule);
+		return is_new_thread(walk) ? stop(walk, STACK_END_ROOT) : step_or_derive(walk);
 	}
 }
 
@@ -307,7 +306,7 @@ static u64 known_registers(const struct sample_stack *stack, const struct isa *i
 	return stack->is_peeked ? all & ~unseen : all;
 }
 
-/* Code is not to blame for a frame pointer that was never seen. */
+/* A stack from /proc has no frame pointer, so a stop for want of it is no fault of the code. */
 static enum stack_end end_of_walk(const struct walk *walk)
 {
 	bool lacks_rule = walk->end == STACK_END_NO_RULE || walk->end == STACK_END_JIT_NO_CHAIN;
@@ -319,15 +318,16 @@ static enum stack_end end_of_walk(const struct walk *walk)
 }
 
 enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa *isa,
-			     struct site leaf, const struct site_map *map, struct trail *trail)
+			     struct pc_info leaf, const struct pc_lookup *lookup,
+			     struct backtrace *backtrace)
 {
 	struct walk walk = {
 		.stack = stack,
 		.isa = isa,
-		.map = map,
+		.lookup = lookup,
 		.snapshot = snapshot_of(stack),
 		.frame = { isa, known_registers(stack, isa), .interrupted = true },
-		.site = leaf,
+		.current = leaf,
 	};
 
 	if (!leaf.rule)
@@ -336,21 +336,21 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
 		if (!step(&walk))
 			return end_of_walk(&walk);
-		trail_add(trail, walk.site.location);
+		backtrace_add(backtrace, walk.current.location);
 		if (!done && rule_cache_walk(&walk.frame, &walk.snapshot.current,
-					     signature_of(&walk), map, trail))
+					     signature_of(&walk), lookup, backtrace))
 			return STACK_END_ROOT;
 	}
 	return STACK_END_BAD_FRAME;
 }
 
-/* The caller of a function that has no frame record is not in the chain, but may be at hand. */
-static void add_link_caller(struct walk *walk, struct trail *trail)
+/* The chain lacks the caller of a function without a frame record; the link register has it. */
+static void add_link_caller(struct walk *walk, struct backtrace *backtrace)
 {
 	const struct isa *isa = walk->isa;
-	const struct frame_rule *rule = walk->site.rule;
+	const struct frame_rule *rule = walk->current.rule;
 	const struct sample_stack *stack = walk->stack;
-	struct site caller;
+	struct pc_info caller;
 	u64 pc;
 
 	if (!rule || rule->kind >= RULE_ROOT || rule->kind == RULE_SIGNAL || !isa_has_link(isa) ||
@@ -358,29 +358,30 @@ static void add_link_caller(struct walk *walk, struct trail *trail)
 	    rule_find(rule, rule->return_register) >= 0)
 		return;
 	pc = strip(walk, stack->registers[rule->return_register]);
-	caller = find_site(walk, pc, SITE_RETURN);
+	caller = look_up(walk, pc, PC_RETURN);
 	if (caller.rule) {
-		walk->site = caller;
-		trail_add(trail, caller.location);
+		walk->current = caller;
+		backtrace_add(backtrace, caller.location);
 	}
 }
 
-enum stack_end walk_chain(const struct sample_stack *stack, const struct isa *isa, struct site leaf,
-			  const struct site_map *map, struct trail *trail)
+enum stack_end walk_chain(const struct sample_stack *stack, const struct isa *isa,
+			  struct pc_info leaf, const struct pc_lookup *lookup,
+			  struct backtrace *backtrace)
 {
-	struct walk walk = { .stack = stack, .isa = isa, .map = map, .site = leaf };
+	struct walk walk = { .stack = stack, .isa = isa, .lookup = lookup, .current = leaf };
 
-	add_link_caller(&walk, trail);
-	for (u32 i = 0; !walk.site.rule || walk.site.rule->kind != RULE_ROOT; i++) {
+	add_link_caller(&walk, backtrace);
+	for (u32 i = 0; !walk.current.rule || walk.current.rule->kind != RULE_ROOT; i++) {
 		if (i == stack->user_chain_length)
 			return stack->cut == STACK_WHOLE || stack->cut == STACK_CUT_FAULT ?
 				       STACK_END_CHAIN :
 				       end_of_cut(stack->cut);
-		walk.site = find_site(&walk, strip(&walk, stack->user_chain[i]), SITE_RETURN);
+		walk.current = look_up(&walk, strip(&walk, stack->user_chain[i]), PC_RETURN);
 		/* Code without frame pointers ends most chains, with whatever the register held. */
-		if (!walk.site.rule)
+		if (!walk.current.rule)
 			return STACK_END_CHAIN;
-		trail_add(trail, walk.site.location);
+		backtrace_add(backtrace, walk.current.location);
 	}
 	return STACK_END_ROOT;
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <capstone.h>
+/* The registers, instructions and library idioms of x86-64 and i386, for the unwinder. */
 #include <elf.h>
 #include <string.h>
 
+#include "unwind/decoder.h"
 #include "unwind/isa.h"
 
 #define LONGEST_INSTRUCTION 15
@@ -80,7 +81,7 @@ static bool decode_sum(const struct isa *isa, const cs_insn *in, struct instruct
 	if (reg == NO_REGISTER || by->type != X86_OP_IMM)
 		return false;
 	instruction_add(out, EFFECT_MOVE, reg, reg, (s32)(down ? 0 - (u64)by->imm : (u64)by->imm));
-	out->may_open = down && reg == isa->sp;
+	out->may_start_function = down && reg == isa->sp;
 	return true;
 }
 
@@ -104,7 +105,7 @@ static bool decode_effects(const struct isa *isa, const cs_insn *in, struct inst
 	case X86_INS_PUSHFQ:
 		instruction_add(out, EFFECT_STORE, reg, isa->sp, -isa->word_size);
 		instruction_add(out, EFFECT_MOVE, isa->sp, isa->sp, -isa->word_size);
-		out->may_open = true;
+		out->may_start_function = true;
 		return true;
 	case X86_INS_POP:
 	case X86_INS_POPFD:
@@ -124,14 +125,14 @@ static bool decode_effects(const struct isa *isa, const cs_insn *in, struct inst
 	case X86_INS_NOP:
 	case X86_INS_ENDBR32:
 	case X86_INS_ENDBR64:
-		out->may_open = true;
+		out->may_start_function = true;
 		return true;
 	default:
 		return false;
 	}
 }
 
-static void decode_indirect_jump(const struct code *code, const cs_insn *in,
+static void decode_indirect_jump(const struct code_span *code, const cs_insn *in,
 				 struct instruction *out)
 {
 	const struct isa *isa = code->isa;
@@ -150,7 +151,7 @@ static void decode_indirect_jump(const struct code *code, const cs_insn *in,
 }
 
 /* False for an instruction that runs on into the next. */
-static bool decode_flow(const struct code *code, const cs_insn *in, struct instruction *out)
+static bool decode_flow(const struct code_span *code, const cs_insn *in, struct instruction *out)
 {
 	const cs_x86 *x86 = &in->detail->x86;
 
@@ -182,7 +183,7 @@ static bool decode_flow(const struct code *code, const cs_insn *in, struct instr
 	return out->flow != FLOW_NEXT;
 }
 
-static u64 written_registers(const struct code *code, const cs_insn *in)
+static u64 written_registers(const struct code_span *code, const cs_insn *in)
 {
 	cs_regs read, written;
 	u8 read_count, written_count;
@@ -199,30 +200,14 @@ static u64 written_registers(const struct code *code, const cs_insn *in)
 	return mask;
 }
 
-static bool decoder_open(struct decoder *decoder, const struct isa *isa)
-{
-	if (cs_open(CS_ARCH_X86, isa == &isa_i386 ? CS_MODE_32 : CS_MODE_64, &decoder->handle))
-		return false;
-	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-	decoder->decoded = cs_malloc(decoder->handle);
-	return decoder->decoded;
-}
-
-void decoder_deinit(struct decoder *decoder)
-{
-	if (decoder->decoded)
-		cs_free(decoder->decoded, 1);
-	if (decoder->handle)
-		cs_close(&decoder->handle);
-}
-
-static bool decode(const struct code *code, u64 addr, struct instruction *out)
+static bool decode(const struct code_span *code, u64 addr, struct instruction *out)
 {
 	struct decoder *decoder = code->decoder;
+	cs_mode mode = code->isa == &isa_i386 ? CS_MODE_32 : CS_MODE_64;
 	const u8 *bytes = code_at(code, addr, 1);
 	size_t size = MIN(code->addr + code->size - addr, LONGEST_INSTRUCTION);
 
-	if (!bytes || (!decoder->decoded && !decoder_open(decoder, code->isa)) ||
+	if (!bytes || (!decoder->decoded && !decoder_open(decoder, CS_ARCH_X86, mode)) ||
 	    !cs_disasm_iter(decoder->handle, &bytes, &size, &addr, decoder->decoded))
 		return false;
 	*out = (struct instruction){ .size = (u8)decoder->decoded->size };
@@ -252,7 +237,7 @@ static size_t indirect_call_size(const u8 *bytes, size_t left)
 	return size + mode;
 }
 
-static enum call_kind call_before(const struct code *code, u64 addr)
+static enum call_kind call_before(const struct code_span *code, u64 addr)
 {
 	const u8 *bytes = code_at(code, addr - 5, 5);
 
@@ -275,7 +260,8 @@ static enum call_kind call_before(const struct code *code, u64 addr)
 #define AT(byte) (IDIOM_AT | (byte))
 
 static const struct idiom idioms_x86_64[] = {
-	/* mov $SYS_rt_sigreturn, %rax; syscall; and the kernel's view from after it */
+	/* mov $SYS_rt_sigreturn, %rax; syscall; and the next byte, where the kernel sees the task
+	 */
 	{ IDIOM_SIGNAL_RETURN,
 	  { AT(0x48), 0xc7, 0xc0, 15, 0, 0, 0, AT(0x0f), 0x05, AT(IDIOM_ANY), IDIOM_END },
 	  40 },
@@ -302,7 +288,6 @@ static const struct idiom idioms_i386[] = {
 	{ IDIOM_NONE },
 };
 
-/* In struct sigcontext. */
 static const u16 signal_context_x86_64[] = { 104, 96, 112, 88, 72, 64, 80, 120, 0,
 					     8,	  16, 24,  32, 40, 48, 56, 128 };
 static const u16 signal_context_i386[] = { 44, 40, 36, 32, 28, 24, 20, 16, 56 };

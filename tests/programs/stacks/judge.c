@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * judge chain|libdwfl CAPTURE [SYSROOT]
- *
- * Holds blip's user stacks against the true chains that the stepper stored, or against what
- * libdwfl's unwinder makes of the same registers and bytes. Prints a line for each sample: the
- * verdict, why blip's walk ended, and its frames from the leaf.
- */
+/* Compares blip's user stacks with the true ones that the stepper stored, or with libdwfl's. */
 #include <elfutils/libdwfl.h>
 #include <err.h>
 #include <gelf.h>
@@ -13,7 +7,7 @@
 
 #include "base/file.h"
 #include "resolve/resolver.h"
-#include "unwind/isa.h"
+#include "unwind/isa_list.h"
 #include "unwind/snapshot.h"
 
 #define PAGE_MASK 0xfff
@@ -92,7 +86,7 @@ static void attach(struct peer *peer, const struct process *process)
 		.memory_read = read_memory,
 		.set_initial_registers = set_registers,
 	};
-	g_autoptr(GPtrArray) mappings = space_list(&process->space);
+	g_autoptr(GPtrArray) mappings = address_space_list(&process->space);
 
 	if (peer->process_serial == process->serial && peer->mapping_count == mappings->len)
 		return;
@@ -107,15 +101,16 @@ static void attach(struct peer *peer, const struct process *process)
 }
 
 /* False if libdwfl gave up on the way. */
-static bool ask_peer(struct peer *peer, const struct sample *sample, const struct scene *scene)
+static bool ask_peer(struct peer *peer, const struct sample *sample,
+		     const struct sample_context *context)
 {
-	attach(peer, scene->process);
+	attach(peer, context->process);
 	peer->stack = sample->stack;
 	g_array_set_size(peer->pcs, 0);
 	return !dwfl_getthread_frames(peer->dwfl, 1, add_frame, peer);
 }
 
-/* Binaries are loaded at page boundaries, and a caller is placed a byte early. */
+/* Binaries are loaded at page boundaries, and a caller is looked up a byte early. */
 static bool is_at(struct resolver *resolver, u32 id, u64 pc)
 {
 	return ((pc - resolver_location(resolver, id, DETAIL_FUNCTION)->addr) & PAGE_MASK) <= 1;
@@ -134,12 +129,12 @@ static const char *compare(struct resolver *resolver, struct call_stack stack, c
 }
 
 static const char *judge(struct resolver *resolver, struct peer *peer, const struct sample *sample,
-			 const struct scene *scene, struct call_stack stack)
+			 const struct sample_context *context, struct call_stack stack)
 {
 	if (!peer)
 		return compare(resolver, stack, sample->stack->user_chain,
 			       sample->stack->user_chain_length);
-	if (!ask_peer(peer, sample, scene) || peer->pcs->len < 2)
+	if (!ask_peer(peer, sample, context) || peer->pcs->len < 2)
 		return "peer-failed";
 	return compare(resolver, stack, &g_array_index(peer->pcs, u64, 1), peer->pcs->len - 1);
 }
@@ -155,6 +150,10 @@ static void print_frames(struct resolver *resolver, struct call_stack stack)
 	putchar('\n');
 }
 
+/*
+ * judge chain|libdwfl CAPTURE [SYSROOT] prints a line for each sample: the verdict, why blip's walk
+ * ended, and its frames from the leaf.
+ */
 int main(int argc, char **argv)
 {
 	struct peer peer = { argv[3] ?: "", .pcs = g_array_new(false, false, sizeof(u64)) };
@@ -163,7 +162,7 @@ int main(int argc, char **argv)
 	g_autoptr(Resolver) resolver = NULL;
 	g_autoptr(CaptureReader) reader = NULL;
 	const struct record *record;
-	struct scene scene;
+	struct sample_context context;
 
 	elf_version(EV_CURRENT);
 	resolver = resolver_new(&(struct resolver_options){ argv[3] }, &error);
@@ -171,15 +170,15 @@ int main(int argc, char **argv)
 	if (!reader)
 		errx(1, "%s", error->message);
 	resolver_begin(resolver, reader);
-	while ((record = capture_next(reader, &scene))) {
+	while ((record = capture_next(reader, &context))) {
 		const struct sample *sample = &record->sample;
 		struct call_stack stack;
 
 		if (record->type != RECORD_SAMPLE || sample->mode != MODE_USER || !sample->stack ||
-		    !scene.process)
+		    !context.process)
 			continue;
-		stack = resolver_stack(resolver, sample, &scene);
-		printf("%s\t%s", judge(resolver, by_peer ? &peer : NULL, sample, &scene, stack),
+		stack = resolver_stack(resolver, sample, &context);
+		printf("%s\t%s", judge(resolver, by_peer ? &peer : NULL, sample, &context, stack),
 		       stack_end_text(stack.end)->key);
 		print_frames(resolver, stack);
 	}

@@ -1,19 +1,112 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "resolve/disasm/disasm_arch.h"
+#include "resolve/disasm/disassembly.h"
+
+#include "resolve/disasm/old_capstone.h"
 #include "resolve/disasm/prologue.h"
+#include "unwind/decoder.h"
+#include "unwind/isa_list.h"
 
 #define MNEMONIC_WIDTH 7
+
+/* What the disassembler needs to know of an instruction set besides its struct isa. */
+struct disasm_arch {
+	u16 elf_machine;
+	cs_arch arch;
+	cs_mode mode;
+	/* Sets the traits and the slot. May set a better text. */
+	void (*describe)(const cs_insn *decoded, struct opcode *opcode);
+	/* The same for what Capstone does not know. Returns its size, from 1 to @left. */
+	u8 (*skip)(struct opcode *opcode, size_t left);
+};
 
 struct disassembler {
 	const struct disassembly_request *request;
 	const struct disasm_arch *arch;
-	struct code code;
-	csh handle;
-	cs_insn *decoded;
+	struct code_span code;
+	struct decoder printer; /* apart from the decoder of @code, which needs Intel's syntax */
 	GString *text;
 };
 
-static void bytes_spell(GString *text, const struct opcode *opcode)
+struct mnemonic_trait {
+	const char *pattern;
+	u16 traits;
+};
+
+static u16 mnemonic_traits(const struct mnemonic_trait *table, const char *mnemonic)
+{
+	while (table->pattern && !g_pattern_match_simple(table->pattern, mnemonic))
+		table++;
+	return table->traits;
+}
+
+static const struct mnemonic_trait x86_traits[] = {
+	{ "nop*", OPCODE_IS_PADDING },	   { "int3", OPCODE_IS_PADDING },
+	{ "endbr*", OPCODE_GUARDS_ENTRY }, { "rep*s*", OPCODE_REPEATS | OPCODE_IS_SLOW },
+	{ "lock *", OPCODE_IS_SLOW },	   { "*div*", OPCODE_IS_SLOW },
+	{ "*sqrt*", OPCODE_IS_SLOW },	   { "*gather*", OPCODE_IS_SLOW },
+	{ "?fence", OPCODE_IS_SLOW },	   { "syscall", OPCODE_IS_SLOW },
+	{ "rdtsc*", OPCODE_IS_SLOW },	   { "cpuid", OPCODE_IS_SLOW },
+	{ "pause", OPCODE_IS_SLOW },	   { "cmp*", OPCODE_COMPARES },
+	{ "test*", OPCODE_COMPARES },	   {},
+};
+
+static void x86_describe(const cs_insn *decoded, struct opcode *opcode)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+	bool is_transfer = opcode->does.flow != FLOW_NEXT;
+
+	opcode->traits = mnemonic_traits(x86_traits, decoded->mnemonic);
+	if (decoded->id == X86_INS_LEA || decoded->id == X86_INS_NOP)
+		return;
+	for (const cs_x86_op *at = x86->operands; at < x86->operands + x86->op_count; at++) {
+		x86_reg base = at->mem.base;
+
+		if (at->type != X86_OP_MEM)
+			continue;
+		opcode->traits |= OPCODE_USES_MEMORY;
+		if (base == X86_REG_RSP || base == X86_REG_RBP || base == X86_REG_ESP ||
+		    base == X86_REG_EBP)
+			opcode->traits |= OPCODE_USES_FRAME;
+		if (base == X86_REG_RIP && is_transfer)
+			opcode->slot_addr = decoded->address + decoded->size + (u64)at->mem.disp;
+	}
+}
+
+static const struct mnemonic_trait arm64_traits[] = {
+	{ "nop", OPCODE_IS_PADDING }, { "?div", OPCODE_IS_SLOW },
+	{ "fsqrt", OPCODE_IS_SLOW },  { "svc", OPCODE_IS_SLOW },
+	{ "d?b", OPCODE_IS_SLOW },    { "isb", OPCODE_IS_SLOW },
+	{ "mrs", OPCODE_IS_SLOW },    {},
+};
+
+static u8 arm64_describe_word(struct opcode *opcode, size_t left)
+{
+	u32 word, base;
+
+	if (left < sizeof(word))
+		return (u8)left;
+	memcpy(&word, opcode->bytes, sizeof(word));
+	base = word >> 5 & 31;
+	if ((word >> 25 & 5) == 4) /* a load or a store */
+		opcode->traits |=
+			OPCODE_USES_MEMORY | (base == 29 || base == 31 ? OPCODE_USES_FRAME : 0);
+	old_capstone_name_arm64(opcode, word);
+	return sizeof(word);
+}
+
+static void arm64_describe(const cs_insn *decoded, struct opcode *opcode)
+{
+	opcode->traits = mnemonic_traits(arm64_traits, decoded->mnemonic);
+	arm64_describe_word(opcode, decoded->size);
+}
+
+static const struct disasm_arch arches[] = {
+	{ EM_X86_64, CS_ARCH_X86, CS_MODE_64, x86_describe, old_capstone_skip_x86 },
+	{ EM_386, CS_ARCH_X86, CS_MODE_32, x86_describe, old_capstone_skip_x86 },
+	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, arm64_describe, arm64_describe_word },
+};
+
+static void bytes_print(GString *text, const struct opcode *opcode)
 {
 	g_string_printf(text, "%-*s ", MNEMONIC_WIDTH, ".byte");
 	for (u8 i = 0; i < opcode->does.size; i++)
@@ -24,12 +117,12 @@ static void bytes_spell(GString *text, const struct opcode *opcode)
 static struct opcode opcode_read(struct disassembler *reader, u64 addr, size_t left)
 {
 	struct opcode opcode = { .addr = addr, .bytes = code_at(&reader->code, addr, left) };
-	const cs_insn *decoded = reader->decoded;
+	const cs_insn *decoded = reader->printer.decoded;
 	const u8 *bytes = opcode.bytes;
 
 	if (!reader->code.isa->decode(&reader->code, addr, &opcode.does) || opcode.does.size > left)
 		opcode.does = (struct instruction){};
-	if (cs_disasm_iter(reader->handle, &bytes, &left, &addr, reader->decoded)) {
+	if (cs_disasm_iter(reader->printer.handle, &bytes, &left, &addr, reader->printer.decoded)) {
 		opcode.does.size = (u8)decoded->size;
 		reader->arch->describe(decoded, &opcode);
 		g_string_printf(reader->text, "%-*s %s", MNEMONIC_WIDTH, decoded->mnemonic,
@@ -37,7 +130,7 @@ static struct opcode opcode_read(struct disassembler *reader, u64 addr, size_t l
 	} else {
 		opcode.traits = OPCODE_IS_UNKNOWN;
 		opcode.does.size = reader->arch->skip(&opcode, left);
-		bytes_spell(reader->text, &opcode);
+		bytes_print(reader->text, &opcode);
 	}
 	if (!opcode.text)
 		opcode.text = g_string_chunk_insert_const(reader->request->texts,
@@ -75,24 +168,24 @@ GArray *disassemble(const struct disassembly_request *request)
 	struct decoder decoder = {};
 	struct disassembler reader = {
 		.request = request,
-		.arch = disasm_arch_of_machine(machine),
 		.code = { isa_of_machine(machine), &decoder, bytes.at, request->addr,
 			  request->end_addr - request->addr },
 		.text = text,
 	};
 	GArray *opcodes;
 
+	for (size_t i = 0; i < G_N_ELEMENTS(arches); i++)
+		if (arches[i].elf_machine == machine)
+			reader.arch = &arches[i];
 	if (!reader.arch || !reader.code.size || cursor_left(&bytes) < reader.code.size ||
-	    cs_open(reader.arch->arch, reader.arch->mode, &reader.handle))
+	    !decoder_open(&reader.printer, reader.arch->arch, reader.arch->mode))
 		return NULL;
-	cs_option(reader.handle, CS_OPT_DETAIL, CS_OPT_ON);
 	if (reader.arch->arch == CS_ARCH_X86 && !request->in_intel_syntax)
-		cs_option(reader.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-	reader.decoded = cs_malloc(reader.handle);
+		cs_option(reader.printer.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	opcodes = opcodes_read(&reader);
-	frame_parts_mark(reader.code.isa, (struct opcode *)(void *)opcodes->data, opcodes->len);
-	cs_free(reader.decoded, 1);
-	cs_close(&reader.handle);
-	decoder_deinit(&decoder);
+	prologue_and_epilogues_mark(reader.code.isa, (struct opcode *)(void *)opcodes->data,
+				    opcodes->len);
+	decoder_close(&reader.printer);
+	decoder_close(&decoder);
 	return opcodes;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/disasm/prologue.h"
 
-#define effects_for_each(effect, opcode)                           \
-	for (const struct effect *effect = (opcode)->does.effects; \
+#define effects_for_each(effect, opcode)                                    \
+	for (const struct register_effect *effect = (opcode)->does.effects; \
 	     effect < (opcode)->does.effects + (opcode)->does.effect_count; effect++)
 
 static u64 saved_registers(const struct isa *isa)
@@ -10,7 +10,8 @@ static u64 saved_registers(const struct isa *isa)
 	return isa->preserved | (isa_has_link(isa) ? REGISTER_BIT(isa->link) : 0);
 }
 
-static bool is_frame_slot(const struct isa *isa, const struct effect *effect, u64 registers)
+static bool is_frame_slot(const struct isa *isa, const struct register_effect *effect,
+			  u64 registers)
 {
 	return (effect->base == isa->sp || effect->base == isa->fp) && effect->reg != NO_REGISTER &&
 	       (registers & REGISTER_BIT(effect->reg));
@@ -22,7 +23,7 @@ struct entry_state {
 	bool has_frame_pointer;
 };
 
-static bool effect_builds(const struct isa *isa, const struct effect *effect,
+static bool effect_builds(const struct isa *isa, const struct register_effect *effect,
 			  struct entry_state *state)
 {
 	if (effect->kind == EFFECT_STORE && is_frame_slot(isa, effect, state->unsaved) &&
@@ -47,7 +48,8 @@ static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 cou
 
 		if (opcode->part == PART_EPILOGUE)
 			continue;
-		effects_for_each(effect, opcode) builds |= effect_builds(isa, effect, &state);
+		effects_for_each(effect, opcode)
+			builds |= effect_builds(isa, effect, &state);
 		if (builds)
 			opcode->part = PART_PROLOGUE;
 		state.has_called |= opcode->does.flow == FLOW_CALL;
@@ -56,8 +58,7 @@ static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 cou
 
 static bool opcode_drops_frame(const struct isa *isa, const struct opcode *opcode)
 {
-	effects_for_each(effect, opcode)
-	{
+	effects_for_each(effect, opcode) {
 		if (effect->kind == EFFECT_LOAD && is_frame_slot(isa, effect, saved_registers(isa)))
 			return true;
 		if (effect->kind == EFFECT_MOVE && effect->reg == isa->sp &&
@@ -75,9 +76,9 @@ static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exi
 	for (u32 i = exit; i-- && opcodes[i].does.flow == FLOW_NEXT;) {
 		u64 loaded = 0;
 
-		effects_for_each(effect, &opcodes[i]) if (effect->kind == EFFECT_LOAD &&
-							  effect->reg != NO_REGISTER) loaded |=
-			REGISTER_BIT(effect->reg);
+		effects_for_each(effect, &opcodes[i])
+			if (effect->kind == EFFECT_LOAD && effect->reg != NO_REGISTER)
+				loaded |= REGISTER_BIT(effect->reg);
 		if (!(loaded & restored) && opcode_drops_frame(isa, &opcodes[i]))
 			opcodes[i].part = PART_EPILOGUE;
 		restored |= loaded;
@@ -86,13 +87,13 @@ static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exi
 
 static bool moves_stack(const struct isa *isa, const struct opcode *opcode)
 {
-	effects_for_each(effect, opcode) if (effect->kind == EFFECT_MOVE &&
-					     effect->reg == isa->sp) return true;
+	effects_for_each(effect, opcode)
+		if (effect->kind == EFFECT_MOVE && effect->reg == isa->sp)
+			return true;
 	return false;
 }
 
-/* A jump to other code is a tail call if the frame was dropped, and otherwise leads to a cold part.
- */
+/* A jump elsewhere is a tail call if the frame was dropped; else it goes to cold code. */
 static bool is_tail_call(const struct isa *isa, const struct opcode *opcodes, u32 count, u32 at)
 {
 	const struct instruction *does = &opcodes[at].does;
@@ -107,7 +108,7 @@ static bool is_tail_call(const struct isa *isa, const struct opcode *opcodes, u3
 	return false;
 }
 
-void frame_parts_mark(const struct isa *isa, struct opcode *opcodes, u32 count)
+void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *opcodes, u32 count)
 {
 	for (u32 i = 0; i < count; i++) {
 		bool leaves = opcodes[i].does.flow == FLOW_LEAVE;

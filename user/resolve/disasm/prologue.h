@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Marks the instructions of one function that build its stack frame and those that drop it. */
 #pragma once
 
-#include "resolve/disasm/disassembly.h"
+#include "resolve/disasm/opcode.h"
 
 /*
- * Marks the instructions of one function that build and drop its frame. Compilers mix them with
- * others and move them past early exits, so each is judged by what it does and not by its place.
+ * Compilers mix these with other instructions and move them past early exits, so each is judged by
+ * what it does and not by where it is.
  */
-void frame_parts_mark(const struct isa *isa, struct opcode *opcodes, u32 count);
+void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *opcodes, u32 count);

@@ -297,7 +297,7 @@ static void inlined_frame_add(struct debug_info *info, const struct unit *unit, 
 
 void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 {
-	const struct range *range = ranges_find(&info->unit_ranges, elf_addr);
+	const struct addr_range *range = ranges_find(&info->unit_ranges, elf_addr);
 	struct source_frame frame = {};
 	u64 file_index = 0, line = 0;
 	const struct definition *definition;

@@ -2,7 +2,6 @@
 #include <dwarf.h>
 
 #include "resolve/dwarf/line_table.h"
-#include "resolve/ranges.h"
 
 struct line_file {
 	const char *name;
@@ -315,7 +314,7 @@ void line_table_free(struct line_table *table)
 
 u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_index)
 {
-	const struct range *sequence = ranges_find(&table->sequences, elf_addr);
+	const struct addr_range *sequence = ranges_find(&table->sequences, elf_addr);
 	const struct line_row *row;
 
 	if (!sequence)

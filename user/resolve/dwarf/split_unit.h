@@ -2,7 +2,6 @@
 #pragma once
 
 #include "resolve/dwarf/split_package.h"
-#include "resolve/ranges.h"
 
 /*
  * The entries of a unit that -gsplit-dwarf left in a .dwo file or a .dwp package. libdw can join

@@ -5,7 +5,7 @@
 
 #include "base/cursor.h"
 #include "capture/file_id.h"
-#include "resolve/ranges.h"
+#include "base/ranges.h"
 
 #define ELF_MAX_SECTIONS 16384
 #define ELF_MAX_SEGMENTS 1024

@@ -2,7 +2,6 @@
 #include "base/table.h"
 #include "resolve/elf/demangle.h"
 #include "resolve/elf/plt.h"
-#include "resolve/ranges.h"
 
 #define X86_ENDBR 0xfa1e0ff3 /* its 32-bit form differs in bit 24 */
 #define X86_MOV_R11D 0xbb41
@@ -205,7 +204,7 @@ static void symbols_make(struct plt *plt)
 	ranges_sort(&plt->stubs);
 	plt->symbols = g_new0(struct symbol, plt->stubs.count);
 	for (size_t i = 0; i < plt->stubs.count; i++) {
-		const struct range *stub = &plt->stubs.items[i];
+		const struct addr_range *stub = &plt->stubs.items[i];
 		u64 target = table_get(&plt->targets, stub->value);
 		const char *name = target == UNNAMED ? NULL : (const char *)(uintptr_t)target;
 
@@ -248,7 +247,7 @@ void plt_free(struct plt *plt)
 
 const struct symbol *plt_find(const struct plt *plt, u64 elf_addr)
 {
-	const struct range *stub = ranges_find(&plt->stubs, elf_addr);
+	const struct addr_range *stub = ranges_find(&plt->stubs, elf_addr);
 	const struct symbol *symbol = stub ? &plt->symbols[stub - plt->stubs.items] : NULL;
 
 	return symbol && symbol->name ? symbol : NULL;

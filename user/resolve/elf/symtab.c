@@ -4,7 +4,6 @@
 #include "resolve/elf/frame_extents.h"
 #include "resolve/elf/symtab.h"
 #include "resolve/elf/twins.h"
-#include "resolve/ranges.h"
 
 #define VERSYM_HIDDEN 0x8000
 #define PREFETCH_DISTANCE 16
@@ -172,7 +171,7 @@ bool symtab_has_statics(const struct symtab *symtab)
 	return symtab->has_statics;
 }
 
-static struct entry *entry_of(const struct symtab *symtab, const struct range *range)
+static struct entry *entry_of(const struct symtab *symtab, const struct addr_range *range)
 {
 	return &g_array_index(symtab->entries, struct entry, range->value);
 }
@@ -197,7 +196,7 @@ static struct alias alias_of(const struct symtab *symtab, const struct entry *en
 /* The symbols of @type that start where @last does. It is the last of those that hold an address.
  */
 static GArray *aliases_of(const struct symtab *symtab, const struct ranges *ranges,
-			  const struct range *last, u8 type)
+			  const struct addr_range *last, u8 type)
 {
 	GArray *aliases = g_array_new(FALSE, FALSE, sizeof(struct alias));
 	size_t size = 0;
@@ -218,7 +217,7 @@ static GArray *aliases_of(const struct symtab *symtab, const struct ranges *rang
 }
 
 static void symbol_name(struct symtab *symtab, struct symbol *symbol, const struct ranges *ranges,
-			const struct range *range)
+			const struct addr_range *range)
 {
 	static const u8 types_by_preference[] = { STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE };
 
@@ -239,7 +238,7 @@ static void symbol_name(struct symtab *symtab, struct symbol *symbol, const stru
 }
 
 static const struct symbol *symbol_make(struct symtab *symtab, const struct ranges *ranges,
-					const struct range *range, u64 end_addr)
+					const struct addr_range *range, u64 end_addr)
 {
 	struct symbol *symbol = g_new0(struct symbol, 1);
 
@@ -262,7 +261,7 @@ static u64 next_start_addr(const struct ranges *ranges, u64 addr)
  * Code whose own name was stripped may follow a label. So a label covers only what its call-frame
  * information does or, in a table that nothing was taken from, what no other function starts in.
  */
-static u64 label_end_addr(const struct symtab *symtab, const struct range *label)
+static u64 label_end_addr(const struct symtab *symtab, const struct addr_range *label)
 {
 	struct frame_extents table = frame_extents_read(symtab->file);
 	struct frame_extent extent = frame_extents_find(&table, label->addr);
@@ -280,7 +279,7 @@ static u64 label_end_addr(const struct symtab *symtab, const struct range *label
 
 static const struct symbol *label_find(struct symtab *symtab, u64 elf_addr)
 {
-	const struct range *label = ranges_find(&symtab->labels, elf_addr);
+	const struct addr_range *label = ranges_find(&symtab->labels, elf_addr);
 	const struct symbol *symbol;
 
 	if (!label)
@@ -291,7 +290,7 @@ static const struct symbol *label_find(struct symtab *symtab, u64 elf_addr)
 	return elf_addr < symbol->end_addr ? symbol : NULL;
 }
 
-static const struct range *sized_find(struct symtab *symtab, u64 elf_addr)
+static const struct addr_range *sized_find(struct symtab *symtab, u64 elf_addr)
 {
 	if (!symtab->is_sorted) {
 		ranges_sort(&symtab->sized);
@@ -303,7 +302,7 @@ static const struct range *sized_find(struct symtab *symtab, u64 elf_addr)
 
 const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr)
 {
-	const struct range *range = sized_find(symtab, elf_addr);
+	const struct addr_range *range = sized_find(symtab, elf_addr);
 
 	if (!range)
 		return label_find(symtab, elf_addr);
@@ -392,7 +391,7 @@ GArray *symtab_twins(struct symtab *symtab, const struct symbol *symbol, u32 lim
 
 char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr)
 {
-	const struct range *range = sized_find(symtab, elf_addr);
+	const struct addr_range *range = sized_find(symtab, elf_addr);
 	g_autoptr(GArray) group = NULL;
 	struct alias *aliases;
 
@@ -409,7 +408,7 @@ void symtab_visit(const struct symtab *symtab, symtab_visitor *visit, void *cont
 
 	for (size_t kind = 0; kind < G_N_ELEMENTS(both); kind++) {
 		for (size_t i = 0; i < both[kind]->count; i++) {
-			const struct range *range = &both[kind]->items[i];
+			const struct addr_range *range = &both[kind]->items[i];
 			const struct entry *entry = entry_of(symtab, range);
 
 			if (GELF_ST_TYPE(entry->info) != STT_NOTYPE)

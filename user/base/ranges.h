@@ -1,21 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A sorted list of address ranges, which may nest, searched for those that hold an address. */
 #pragma once
 
 #include "base/types.h"
 
-/* A search passes over so many nested ranges at most, and a walk visits as many. */
+/* Bounds the nested ranges that one search skips, and those that ranges_for_each() visits. */
 #define RANGES_MAX_DEPTH 2048
 
-struct range {
+struct addr_range {
 	u64 addr;
 	u64 end_addr;
 	u64 value;
 	size_t outer; /* the last range before this one that ends later, counted from 1; or 0 */
 };
 
-/* Address ranges, which may overlap. Zero it, add them all, sort, and then search. */
+/* Zero it, add them all, sort, and then search. */
 struct ranges {
-	struct range *items;
+	struct addr_range *items;
 	size_t count;
 	size_t capacity;
 };
@@ -28,11 +29,12 @@ void ranges_sort(struct ranges *ranges);
 /* How many ranges start at or below @addr. */
 size_t ranges_rank(const struct ranges *ranges, u64 addr);
 /* The innermost range that holds @addr, or NULL. Of equal ones, that with the lowest value. */
-const struct range *ranges_find(const struct ranges *ranges, u64 addr);
+const struct addr_range *ranges_find(const struct ranges *ranges, u64 addr);
 /* The next one further out than @range, or NULL. */
-const struct range *ranges_next(const struct ranges *ranges, const struct range *range, u64 addr);
+const struct addr_range *ranges_next(const struct ranges *ranges, const struct addr_range *range,
+				     u64 addr);
 
-#define ranges_for_each(range, ranges, addr)                                                  \
-	for (size_t left_ = RANGES_MAX_DEPTH; left_; left_ = 0)                               \
-		for (const struct range *range = ranges_find(ranges, addr); range && left_--; \
+#define ranges_for_each(range, ranges, addr)                                                       \
+	for (size_t left_ = RANGES_MAX_DEPTH; left_; left_ = 0)                                    \
+		for (const struct addr_range *range = ranges_find(ranges, addr); range && left_--; \
 		     range = ranges_next(ranges, range, addr))

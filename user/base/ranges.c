@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
 
-#include "resolve/ranges.h"
+#include "base/ranges.h"
 
 void ranges_deinit(struct ranges *ranges)
 {
@@ -13,14 +13,14 @@ void ranges_add(struct ranges *ranges, u64 addr, u64 end_addr, u64 value)
 {
 	if (ranges->count == ranges->capacity) {
 		ranges->capacity = MAX(ranges->capacity * 2, 16);
-		ranges->items = g_renew(struct range, ranges->items, ranges->capacity);
+		ranges->items = g_renew(struct addr_range, ranges->items, ranges->capacity);
 	}
-	ranges->items[ranges->count++] = (struct range){ addr, end_addr, value };
+	ranges->items[ranges->count++] = (struct addr_range){ addr, end_addr, value };
 }
 
 static int range_compare(const void *left, const void *right)
 {
-	const struct range *a = left, *b = right;
+	const struct addr_range *a = left, *b = right;
 
 	if (a->addr != b->addr)
 		return COMPARE(a->addr, b->addr);
@@ -56,7 +56,8 @@ size_t ranges_rank(const struct ranges *ranges, u64 addr)
 	return low;
 }
 
-static const struct range *ranges_find_among(const struct ranges *ranges, size_t count, u64 addr)
+static const struct addr_range *ranges_find_among(const struct ranges *ranges, size_t count,
+						  u64 addr)
 {
 	for (int depth = 0; count && depth < RANGES_MAX_DEPTH; depth++) {
 		if (ranges->items[count - 1].end_addr > addr)
@@ -66,12 +67,13 @@ static const struct range *ranges_find_among(const struct ranges *ranges, size_t
 	return NULL;
 }
 
-const struct range *ranges_find(const struct ranges *ranges, u64 addr)
+const struct addr_range *ranges_find(const struct ranges *ranges, u64 addr)
 {
 	return ranges_find_among(ranges, ranges_rank(ranges, addr), addr);
 }
 
-const struct range *ranges_next(const struct ranges *ranges, const struct range *range, u64 addr)
+const struct addr_range *ranges_next(const struct ranges *ranges, const struct addr_range *range,
+				     u64 addr)
 {
 	return ranges_find_among(ranges, (size_t)(range - ranges->items), addr);
 }

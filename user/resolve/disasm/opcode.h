@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One disassembled instruction: its text, and the traits by which annotation blames it. */
+#pragma once
+
+#include "unwind/isa.h"
+
+enum opcode_trait {
+	OPCODE_IS_UNKNOWN = 1 << 0, /* to Capstone; the text is its bytes */
+	OPCODE_IS_PADDING = 1 << 1,
+	OPCODE_USES_MEMORY = 1 << 2,
+	OPCODE_USES_FRAME = 1 << 3, /* memory at the stack or frame pointer */
+	OPCODE_IS_SLOW = 1 << 4,    /* a division, a fence, a system call */
+	OPCODE_REPEATS = 1 << 5,    /* and so is interrupted in its middle */
+	OPCODE_COMPARES = 1 << 6,
+	OPCODE_GUARDS_ENTRY = 1 << 7, /* a landing pad, or it signs the return address */
+	OPCODE_GUARDS_EXIT = 1 << 8,
+};
+
+enum frame_part {
+	PART_BODY,
+	PART_PROLOGUE,
+	PART_EPILOGUE,
+	PART_COUNT,
+};
+
+struct opcode {
+	u64 addr;
+	const u8 *bytes;
+	const char *text;
+	u64 slot_addr; /* of a call or jump through a fixed address in memory; or 0 */
+	struct instruction does;
+	u16 traits; /* enum opcode_trait */
+	u8 part;    /* enum frame_part */
+};
+
+static inline bool opcode_runs_on(const struct opcode *opcode)
+{
+	u8 flow = opcode->does.flow;
+
+	return flow == FLOW_NEXT || flow == FLOW_CALL || flow == FLOW_BRANCH;
+}
+
+static inline bool opcode_ends_block(const struct opcode *opcode)
+{
+	return opcode->does.flow != FLOW_NEXT && opcode->does.flow != FLOW_CALL;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How a stack walk asks its user about the code at an address, and where it puts the frames. */
+#pragma once
+
+#include "unwind/rule.h"
+
+enum pc_kind {
+	PC_RETURN,	/* a return address */
+	PC_INTERRUPTED, /* the next instruction to run */
+	PC_MISSTATED,	/* the same, where the stated rule has proved wrong */
+	PC_KIND_COUNT,
+};
+
+struct pc_info {
+	const struct frame_rule *rule; /* NULL outside executable memory */
+	u32 location; /* the user's number for the address; a walk only passes it on */
+};
+
+/* The code of the sampled process. */
+struct pc_lookup {
+	struct pc_info (*find)(void *context, u64 pc, enum pc_kind kind);
+	enum call_kind (*call_before)(void *context, u64 addr);
+	void *context;
+	u64 stamp; /* equal for look-ups that give equal answers; 0 turns the cache off */
+	struct rule_cache *rule_cache; /* needed only with a stamp */
+};
+
+/* Locations, leaf first. Zero it to start. */
+struct backtrace {
+	u32 *locations;
+	u32 depth;
+	u32 capacity;
+};
+
+static inline void backtrace_add(struct backtrace *backtrace, u32 location)
+{
+	if (G_UNLIKELY(backtrace->depth == backtrace->capacity)) {
+		backtrace->capacity = MAX(256, 2 * backtrace->capacity);
+		backtrace->locations = g_renew(u32, backtrace->locations, backtrace->capacity);
+	}
+	backtrace->locations[backtrace->depth++] = location;
+}
