@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "capture/file/container.h"
 #include "cli/commands/commands.h"
+#include "cli/message.h"
 #include "fuzz.h"
 #include "resolve/locate/tar.h"
 
@@ -15,7 +16,7 @@
 
 /* @ stands for the file. */
 static const struct {
-	int (*run)(int argc, char **argv);
+	command_run *run;
 	const char *line;
 } commands[] = {
 	{ report_command, "report @" },
@@ -44,18 +45,20 @@ static const struct {
 	{ export_command, "export @ --format callgrind" },
 };
 
-static void command_run(u8 choice, struct cursor contents)
+static void command_try(u8 choice, struct cursor contents)
 {
 	size_t index = choice % G_N_ELEMENTS(commands);
 	auto_close int fd = file_holding(contents);
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 	g_auto(GStrv) words = g_strsplit(commands[index].line, " ", 0);
 	g_autofree char **argv = g_new0(char *, g_strv_length(words) + 1);
-	int argc;
+	g_autoptr(GError) error = NULL;
+	int status;
 
-	for (argc = 0; words[argc]; argc++)
-		argv[argc] = g_str_equal(words[argc], "@") ? path : words[argc];
-	commands[index].run(argc, argv);
+	for (int i = 0; words[i]; i++)
+		argv[i] = g_str_equal(words[i], "@") ? path : words[i];
+	if (!commands[index].run(argv, &status, &error))
+		message_error(error);
 }
 
 /* A block as the fuzzer writes it. Its records or packed columns follow. */
@@ -115,7 +118,7 @@ void fuzz_capture(struct cursor input)
 		memcpy(&bare, cursor_take(&input, sizeof(bare)), sizeof(bare));
 		block_append(&file, bare, &input);
 	}
-	command_run(choice, cursor_over(file.bytes, buffer_size(&file)));
+	command_try(choice, cursor_over(file.bytes, buffer_size(&file)));
 	buffer_deinit(&file);
 }
 
@@ -157,7 +160,7 @@ static void mended_run(struct cursor input, void (*mend)(u8 *bytes, size_t size)
 
 	if (choice < 0xc0)
 		mend(bytes, size);
-	command_run(choice, cursor_over(bytes, size));
+	command_try(choice, cursor_over(bytes, size));
 }
 
 static void blocks_mend(u8 *bytes, size_t size)
@@ -196,5 +199,5 @@ void fuzz_perf_data(struct cursor input)
 {
 	u8 choice = cursor_u8(&input);
 
-	command_run(choice, input);
+	command_try(choice, input);
 }

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <math.h>
 
-#include "support/unit.h"
-
 #include "analyze/capture_events.h"
 #include "analyze/filter.h"
 #include "analyze/interner.h"
 #include "analyze/report/spread.h"
 #include "analyze/stacks.h"
-#include "output/text/figure.h"
-#include "output/text/page.h"
+#include "output/printer.h"
+#include "output/text/human.h"
+#include "support/unit.h"
 
 static void stacks_come_back_and_equal_ones_share_an_id(void **state)
 {
@@ -116,13 +115,13 @@ static void figures_round_across_units(void **state)
 {
 	struct event_summary time = { .record.flags = EVENT_IS_TIME }, cycles = {};
 
-	assert_string_equal(figure_count(0).text, "0");
-	assert_string_equal(figure_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
-	assert_string_equal(figure_share(1e-9).text, "<0.01%");
-	assert_string_equal(figure_weight(&time, 999600).text, "1.00 ms");
-	assert_string_equal(figure_weight(&time, 86400 * NS_PER_S).text, "86400 s");
-	assert_string_equal(figure_weight(&cycles, 999).text, "999");
-	assert_string_equal(figure_weight(&cycles, 99960000).text, "100 M");
+	assert_string_equal(human_count(0).text, "0");
+	assert_string_equal(human_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
+	assert_string_equal(human_share(1e-9).text, "<0.01%");
+	assert_string_equal(human_weight(&time, 999600).text, "1.00 ms");
+	assert_string_equal(human_weight(&time, 86400 * NS_PER_S).text, "86400 s");
+	assert_string_equal(human_weight(&cycles, 999).text, "999");
+	assert_string_equal(human_weight(&cycles, 99960000).text, "100 M");
 }
 
 static void shortened_text_never_exceeds_its_width(void **state)
@@ -131,7 +130,7 @@ static void shortened_text_never_exceeds_its_width(void **state)
 
 	for (u32 width = 2; width < 30; width++) {
 		g_autofree char *text =
-			page_shorten(&(struct page){ .has_unicode = width & 1 }, name, width);
+			printer_shorten(&(struct printer){ .has_unicode = width & 1 }, name, width);
 
 		assert_true(g_utf8_validate(text, -1, NULL));
 		assert_in_range(text_width(text), MIN(width, text_width(name)) - 2, width);

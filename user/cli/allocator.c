@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Wraps the C library's allocator for the whole process, and ends blip when that fails. */
 /*
- * Stands before the C library's allocator, for the whole process, and ends blip when that fails.
  * Libraries report a lack of memory as they do bad input: as a damaged block, a binary without
- * symbols, a name that does not demangle. It is not linked with the sanitizers, which stand here.
+ * symbols, a name that does not demangle. It is not linked with the sanitizers, which wrap it too.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include "base/types.h"
 #include "cli/fatal.h"
 
-/* So much may be what a file merely claims. Whoever asks for it can tell of the failure. */
+/* A damaged file may claim such a size, so the caller gets NULL and reports the file. */
 #define REFUSABLE_SIZE (256 * MIB)
 
 #define NEXT(function)                                       \

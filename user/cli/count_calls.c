@@ -17,10 +17,10 @@ struct search {
 };
 
 /* [MODULE:]NAME, and perhaps a tag */
-struct wish {
+struct function_pattern {
 	char *module;
 	char *name;
-	const char *tag;		 /* or NULL */
+	const char *tag; /* the file that tells it from others of its name; or NULL */
 	const struct program_file *file; /* if the module is a path */
 };
 
@@ -43,42 +43,42 @@ static void list_split(const char *list, GPtrArray *words)
 }
 
 /* Cuts @word in two. */
-static struct wish wish_parse(char *word)
+static struct function_pattern pattern_parse(char *word)
 {
 	char *colon = word + strcspn(word, ":([<");
 
 	if (colon[0] != ':' || colon[1] == ':')
-		return (struct wish){ .name = word };
+		return (struct function_pattern){ .name = word };
 	*colon = '\0';
-	return (struct wish){ g_strchomp(word), g_strchug(colon + 1) };
+	return (struct function_pattern){ g_strchomp(word), g_strchug(colon + 1) };
 }
 
 /* libc.so.6 is also "libc" and "libc.so". */
-static bool file_is_wished(const struct program_file *file, const struct wish *wish)
+static bool file_matches(const struct program_file *file, const struct function_pattern *pattern)
 {
 	g_autofree char *base = g_path_get_basename(file->path);
 	g_autofree char *name = g_utf8_make_valid(base, -1);
 
-	if (wish->file || !wish->module)
-		return !wish->file || file == wish->file;
-	return g_pattern_match_simple(wish->module, name) ||
-	       (g_str_has_prefix(name, wish->module) && name[strlen(wish->module)] == '.');
+	if (pattern->file || !pattern->module)
+		return !pattern->file || file == pattern->file;
+	return g_pattern_match_simple(pattern->module, name) ||
+	       (g_str_has_prefix(name, pattern->module) && name[strlen(pattern->module)] == '.');
 }
 
-static bool module_find(struct search *search, struct wish *wish, GError **error)
+static bool module_find(struct search *search, struct function_pattern *pattern, GError **error)
 {
-	if (!wish->module)
+	if (!pattern->module)
 		return true;
 	pointers_for_each(const struct program_file, file, search->found->files)
-		if (file_is_wished(file, wish))
+		if (file_matches(file, pattern))
 			return true;
-	wish->file = program_files_add(search->found->files, wish->module);
-	if (!wish->file && strchr(wish->module, '/'))
-		return fail_errno(error, errno, "cannot read '%s'", wish->module);
-	return wish->file || fail(error,
-				  "the target starts with no module '%s'; give its path, as in "
-				  "./lib/libfoo.so:NAME",
-				  wish->module);
+	pattern->file = program_files_add(search->found->files, pattern->module);
+	if (!pattern->file && strchr(pattern->module, '/'))
+		return fail_errno(error, errno, "cannot read '%s'", pattern->module);
+	return pattern->file || fail(error,
+				     "the target starts with no module '%s'; give its path, as in "
+				     "./lib/libfoo.so:NAME",
+				     pattern->module);
 }
 
 static const GArray *entry_points_get(struct search *search, const struct program_file *file)
@@ -120,23 +120,23 @@ static bool site_add(struct search *search, const struct program_file *file,
 }
 
 /* How many of the files' functions match, or -1. */
-static int sites_add(struct search *search, const struct wish *wish, enum name_reading reading,
-		     bool in_libraries, GError **error)
+static int sites_add(struct search *search, const struct function_pattern *pattern,
+		     enum name_reading reading, bool in_libraries, GError **error)
 {
 	int matches = 0;
 
 	pointers_for_each(const struct program_file, file, search->found->files) {
 		const GArray *points;
 
-		if (!file_is_wished(file, wish) ||
-		    (!wish->module && file->is_library != in_libraries))
+		if (!file_matches(file, pattern) ||
+		    (!pattern->module && file->is_library != in_libraries))
 			continue;
 		points = entry_points_get(search, file);
 		array_for_each(const struct entry_point, point, points) {
-			if ((!function_name_matches(reading, wish->name, point->name) &&
-			     !g_str_equal(wish->name, point->linker_name)) ||
+			if ((!function_name_matches(reading, pattern->name, point->name) &&
+			     !g_str_equal(pattern->name, point->linker_name)) ||
 			    (point->is_indirect && reading == READ_AS_GLOB) ||
-			    (wish->tag && !entry_point_fits_tag(point, wish->tag)))
+			    (pattern->tag && !entry_point_fits_tag(point, pattern->tag)))
 				continue;
 			if (point->is_indirect)
 				fail(error,
@@ -151,7 +151,8 @@ static int sites_add(struct search *search, const struct wish *wish, enum name_r
 	return matches;
 }
 
-static bool fail_unknown(struct search *search, const struct wish *wish, GError **error)
+static bool fail_unknown(struct search *search, const struct function_pattern *pattern,
+			 GError **error)
 {
 	const char *nearest = NULL;
 	size_t least = SIZE_MAX;
@@ -159,46 +160,47 @@ static bool fail_unknown(struct search *search, const struct wish *wish, GError 
 	pointers_for_each(const struct program_file, file, search->found->files) {
 		const GArray *points;
 
-		if (!file_is_wished(file, wish) || (file->is_library && !wish->module))
+		if (!file_matches(file, pattern) || (file->is_library && !pattern->module))
 			continue;
 		points = entry_points_get(search, file);
 		array_for_each(const struct entry_point, point, points) {
-			size_t distance = text_distance(wish->name, point->name);
+			size_t distance = text_distance(pattern->name, point->name);
 
 			nearest = distance < least ? point->name : nearest;
 			least = MIN(least, distance);
 		}
 	}
-	if (wish->tag && !least)
+	if (pattern->tag && !least)
 		return fail(error,
 			    "there is no function '%s' in '%s'; name it as 'blip report' does",
-			    wish->name, wish->tag);
-	if (nearest && text_is_near(wish->name, least))
-		return fail(error, "there is no function '%s'; did you mean '%s'?", wish->name,
+			    pattern->name, pattern->tag);
+	if (nearest && text_is_near(pattern->name, least))
+		return fail(error, "there is no function '%s'; did you mean '%s'?", pattern->name,
 			    nearest);
 	return fail(
 		error,
 		"there is no function '%s' in %s; it may be inlined everywhere or stripped. For "
 		"a binary that is run or loaded later, write PATH:%s",
-		wish->name, wish->module ?: "the program or its libraries", wish->name);
+		pattern->name, pattern->module ?: "the program or its libraries", pattern->name);
 }
 
-/* The closest reading that matches wins; without a module, programs come before libraries. */
-static bool wish_grant(struct search *search, char *word, GError **error)
+/* The strictest way to match that finds any wins; without a module, programs come before libraries.
+ */
+static bool pattern_resolve(struct search *search, char *word, GError **error)
 {
-	struct wish wish = wish_parse(word);
+	struct function_pattern pattern = pattern_parse(word);
 	int matches = 0;
 
-	if (!*wish.name || (wish.module && !*wish.module))
+	if (!*pattern.name || (pattern.module && !*pattern.module))
 		return fail_usage(error, "write FUNCTION or MODULE:FUNCTION, with * as a wildcard");
-	wish.tag = label_cut_tag(wish.name);
-	if (!module_find(search, &wish, error))
+	pattern.tag = label_cut_tag(pattern.name);
+	if (!module_find(search, &pattern, error))
 		return false;
 	for (enum name_reading reading = READ_AS_STEM; !matches && reading < READING_COUNT;
 	     reading++)
-		matches = sites_add(search, &wish, reading, false, error) ?:
-				  sites_add(search, &wish, reading, true, error);
-	return matches ? matches > 0 : fail_unknown(search, &wish, error);
+		matches = sites_add(search, &pattern, reading, false, error) ?:
+				  sites_add(search, &pattern, reading, true, error);
+	return matches ? matches > 0 : fail_unknown(search, &pattern, error);
 }
 
 bool call_sites_init(struct call_sites *found, const GPtrArray *lists,
@@ -218,7 +220,7 @@ bool call_sites_init(struct call_sites *found, const GPtrArray *lists,
 	pointers_for_each(const char, list, lists)
 		list_split(list, words);
 	pointers_for_each(char, word, words) {
-		if (!wish_grant(&search, word, error)) {
+		if (!pattern_resolve(&search, word, error)) {
 			g_prefix_error(error, "--count-calls: ");
 			return false;
 		}

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds where the functions that `record --count-calls` names begin. */
 #pragma once
 
 #include "record/settings.h"
 
-/* Where the functions that --count-calls names begin. */
 struct call_sites {
 	GArray *sites; /* struct call_site */
 	GPtrArray *files;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/account.h"
@@ -34,19 +35,19 @@ static bool fail_write(const struct destination *destination, GError **error)
 }
 
 /* A stranger's link or pipe, or a file in a directory where anyone can leave one. */
-static bool is_planted(const struct safe_path *place)
+static bool is_planted(const struct safe_path *path)
 {
 	struct stat directory;
 
-	return safe_path_is_a_strangers(place) &&
-	       (S_ISLNK(place->status.st_mode) || S_ISFIFO(place->status.st_mode) ||
-		fstat(place->dir_fd, &directory) || (directory.st_mode & S_IWOTH));
+	return safe_path_is_a_strangers(path) &&
+	       (S_ISLNK(path->status.st_mode) || S_ISFIFO(path->status.st_mode) ||
+		fstat(path->dir_fd, &directory) || (directory.st_mode & S_IWOTH));
 }
 
 /* A file without a name leaves nothing behind when blip is killed. */
 static int unfinished_create(struct destination *destination, mode_t mode)
 {
-	int dir_fd = destination->place.dir_fd;
+	int dir_fd = destination->path.dir_fd;
 	int fd = fd_checked(openat(dir_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
 	g_autofree char *temporary = NULL;
 
@@ -82,38 +83,38 @@ static bool stream_start(struct destination *destination, int fd, GError **error
 
 static bool file_start(struct destination *destination, bool is_private, GError **error)
 {
-	const struct safe_path *place = &destination->place;
+	const struct safe_path *path = &destination->path;
 	int fd;
 
-	if (place->is_taken && (faccessat(place->dir_fd, place->name, W_OK, 0) ||
-				!running_file_check_at(place->dir_fd, place->name)))
+	if (path->is_taken && (faccessat(path->dir_fd, path->name, W_OK, 0) ||
+			       !running_file_check_at(path->dir_fd, path->name)))
 		return fail_write(destination, error);
 	destination->is_file = true;
 	fd = unfinished_create(destination, is_private ? 0600 : 0666);
 	if (fd >= 0)
-		rights_set(fd, place->is_taken && !is_private ? &place->status : NULL);
+		rights_set(fd, path->is_taken && !is_private ? &path->status : NULL);
 	return stream_start(destination, fd, error);
 }
 
 static bool existing_open(struct destination *destination, const char *const *inputs,
 			  bool is_private, GError **error)
 {
-	const struct safe_path *place = &destination->place;
+	const struct safe_path *path = &destination->path;
 	struct stat standard;
 
-	if (is_planted(place))
+	if (is_planted(path))
 		return fail(error,
 			    "cannot write %s: another user put it there; choose another name",
 			    destination->name);
-	if (!inputs_check(&place->status, destination->name, inputs, error))
+	if (!inputs_check(&path->status, destination->name, inputs, error))
 		return false;
-	if (!fstat(STDOUT_FILENO, &standard) && file_is_same(&place->status, &standard)) {
+	if (!fstat(STDOUT_FILENO, &standard) && file_is_same(&path->status, &standard)) {
 		destination->out = stdout;
 		return true;
 	}
-	if (S_ISREG(place->status.st_mode))
+	if (S_ISREG(path->status.st_mode))
 		return file_start(destination, is_private, error);
-	return stream_start(destination, safe_path_open(place, O_WRONLY), error);
+	return stream_start(destination, safe_path_open(path, O_WRONLY), error);
 }
 
 bool destination_open(struct destination *destination, const char *name, const char *const *inputs,
@@ -121,16 +122,18 @@ bool destination_open(struct destination *destination, const char *name, const c
 {
 	struct stat entry;
 
+	/* A limit on the size of files is to be an error like a full disk. */
+	signal(SIGXFSZ, SIG_IGN);
 	if (!name || !strcmp(name, "-")) {
 		*destination = (struct destination){ .out = stdout, .name = "standard output" };
 		return fstat(STDOUT_FILENO, &entry) ||
 		       inputs_check(&entry, destination->name, inputs, error);
 	}
 	*destination = (struct destination){ .name = name };
-	if (!safe_path_find(&destination->place, name))
+	if (!safe_path_find(&destination->path, name))
 		return fail_write(destination, error);
-	return destination->place.is_taken ? existing_open(destination, inputs, is_private, error) :
-					     file_start(destination, is_private, error);
+	return destination->path.is_taken ? existing_open(destination, inputs, is_private, error) :
+					    file_start(destination, is_private, error);
 }
 
 static bool unfinished_name(struct destination *destination)
@@ -138,7 +141,7 @@ static bool unfinished_name(struct destination *destination)
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fileno(destination->out));
 	g_autofree char *temporary = safe_path_spare_name();
 
-	if (linkat(AT_FDCWD, link, destination->place.dir_fd, temporary, AT_SYMLINK_FOLLOW))
+	if (linkat(AT_FDCWD, link, destination->path.dir_fd, temporary, AT_SYMLINK_FOLLOW))
 		return false;
 	destination->temporary = g_steal_pointer(&temporary);
 	return true;
@@ -146,7 +149,7 @@ static bool unfinished_name(struct destination *destination)
 
 bool destination_commit(struct destination *destination, GError **error)
 {
-	const struct safe_path *place = &destination->place;
+	const struct safe_path *path = &destination->path;
 
 	if (fflush(destination->out) || ferror(destination->out))
 		return fail_write(destination, error);
@@ -154,7 +157,7 @@ bool destination_commit(struct destination *destination, GError **error)
 		return true;
 	if (fsync(fileno(destination->out)) ||
 	    (!destination->temporary && !unfinished_name(destination)) ||
-	    !name_replace(place->dir_fd, destination->temporary, place->name))
+	    !name_replace(path->dir_fd, destination->temporary, path->name))
 		return fail_write(destination, error);
 	g_clear_pointer(&destination->temporary, g_free);
 	return true;
@@ -165,7 +168,7 @@ void destination_deinit(struct destination *destination)
 	if (destination->out && destination->out != stdout)
 		fclose(destination->out);
 	if (destination->temporary)
-		unlinkat(destination->place.dir_fd, destination->temporary, 0);
+		unlinkat(destination->path.dir_fd, destination->temporary, 0);
 	g_free(destination->temporary);
-	safe_path_deinit(&destination->place);
+	safe_path_deinit(&destination->path);
 }

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The file or stream that -o names; a file appears, or replaces an older one, only once it is
+ * whole.
+ */
 #pragma once
 
 #include <stdio.h>
 
 #include "base/safe_path.h"
 
-/* Where a result goes. A file appears, or replaces an older one, only once it is whole. */
 struct destination {
 	FILE *out;
 	const char *name;
-	struct safe_path place;
+	struct safe_path path;
 	bool is_file;	 /* not standard output, a pipe or a device */
-	char *temporary; /* where the unfinished file has a name */
+	char *temporary; /* the name of the unfinished file, or NULL while it has none */
 };
 
 /*

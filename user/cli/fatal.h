@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Ends blip with one message where it cannot go on. */
 #pragma once
 
 #include "base/types.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The table of commands, and the entry point that picks one and turns its error into a message. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,15 +10,15 @@
 #include "base/safe_path.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/completion.h"
 #include "cli/fatal.h"
 #include "cli/message.h"
+#include "cli/options.h"
 
 struct command {
 	const char *name;
-	int (*run)(int argc, char **argv);
+	command_run *run;
 	const char *summary;
-	const char *memory_remedy;
+	const char *memory_remedy; /* told if it runs out of memory; or NULL */
 };
 
 #define READ_LESS "read less at once with --from and --until"
@@ -47,16 +48,18 @@ static void overview_print(FILE *out)
 	fputs("\n'blip COMMAND --help' has the options of each, with examples.\n", out);
 }
 
-static int command_run(int argc, char **argv)
+static int command_start(char **argv)
 {
+	g_autoptr(GError) error = NULL;
 	const char *nearest = NULL;
+	int status = EXIT_SUCCESS;
 
 	for (const struct command *command = commands; command->name; command++) {
 		size_t distance = text_distance(argv[0], command->name);
 
 		if (!distance) {
 			fatal_advise(command->memory_remedy);
-			return command->run(argc, argv);
+			return command->run(argv, &status, &error) ? status : message_error(error);
 		}
 		if (!nearest && text_is_near(argv[0], distance))
 			nearest = command->name;
@@ -88,9 +91,9 @@ static int arguments_run(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (!g_strv_contains(help_words, argv[0]))
-		return command_run(argc, argv);
+		return command_start(argv);
 	if (argc > 1)
-		return command_run(2, (char *[]){ argv[1], "--help", NULL });
+		return command_start((char *[]){ argv[1], "--help", NULL });
 	overview_print(stdout);
 	return EXIT_SUCCESS;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Messages and the line of progress, on standard error. */
 #pragma once
 
 #include "base/notice.h"

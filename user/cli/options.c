@@ -8,12 +8,19 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/completion.h"
 #include "cli/options.h"
+#include "output/printer.h"
 
 #define HELP_COLUMN 30
 /* getopt_long() returns this plus its index for an option without a letter. */
 #define FIRST_LONG_KEY 256
+
+const char *const format_names[] = { [FORMAT_TEXT] = "text",
+				     [FORMAT_CSV] = "csv",
+				     [FORMAT_JSON] = "json",
+				     [FORMAT_HTML] = "html",
+				     NULL };
+const char *const text_or_json[] = { "text", "json", NULL };
 
 bool option_flag(const struct option_spec *spec, void *field, const char *value, GError **error)
 {
@@ -46,6 +53,16 @@ bool option_choice(const struct option_spec *spec, void *field, const char *valu
 {
 	*(int *)field = text_choose(value, spec->choices, "value", error);
 	return *(int *)field >= 0;
+}
+
+bool option_format(const struct option_spec *spec, void *field, const char *value, GError **error)
+{
+	int index = text_choose(value, spec->choices, "value", error);
+
+	if (index >= 0)
+		*(enum format *)field =
+			text_choose(spec->choices[index], format_names, "format", NULL);
+	return index >= 0;
 }
 
 bool option_time(const struct option_spec *spec, void *field, const char *value, GError **error)
@@ -126,6 +143,61 @@ static void help_print(const struct usage *usage, const struct option_group *gro
 	}
 }
 
+static bool word_names(const char *word, const struct option_spec *spec)
+{
+	if (g_str_has_prefix(word, "--"))
+		return g_str_equal(word + 2, spec->name);
+	/* The last of several letters, as in -go FILE. */
+	return word[0] == '-' && word[1] && word[strlen(word) - 1] == spec->letter;
+}
+
+static const struct option_spec *spec_awaiting_value(const struct option_group *groups,
+						     const char *word)
+{
+	for (const struct option_group *group = groups; group->specs; group++)
+		for (const struct option_spec *spec = group->specs; spec->name; spec++)
+			if (spec->value_name && word_names(word, spec))
+				return spec;
+	return NULL;
+}
+
+static void options_print(const struct option_group *groups)
+{
+	puts("--help\tShow the options, with examples");
+	for (const struct option_group *group = groups; group->specs; group++) {
+		for (const struct option_spec *spec = group->specs; spec->name; spec++) {
+			g_autofree char *help = g_strdelimit(g_strdup(spec->help), "\n", ' ');
+
+			printf("--%s\t%s\n", spec->name, help);
+		}
+	}
+}
+
+static void choices_print(const struct option_spec *spec)
+{
+	g_auto(GStrv) choices =
+		spec->choices_make ? spec->choices_make() : g_strdupv((char **)spec->choices);
+
+	for (char **choice = choices; choice && *choice; choice++)
+		puts(*choice);
+}
+
+/*
+ * Prints what may follow @word. The first line is the name of the value that @word takes, and empty
+ * if it takes none. Each further line is a choice, or an option with a tab and its help.
+ */
+static void completion_print(const struct option_group *groups, const char *word)
+{
+	const struct option_spec *spec = spec_awaiting_value(groups, word);
+
+	puts(spec ? spec->value_name : "");
+	if (spec)
+		choices_print(spec);
+	else
+		options_print(groups);
+}
+
+/* An option, with the field that it sets. */
 struct binding {
 	int key;
 	const struct option_spec *spec;
@@ -215,14 +287,15 @@ static bool binding_set(const struct binding *binding, GError **error)
 	return false;
 }
 
-char **options_parse(int argc, char **argv, const struct usage *usage,
-		     const struct option_group *groups, GError **error)
+char **options_parse(char **argv, const struct usage *usage, const struct option_group *groups,
+		     GError **error)
 {
 	static const struct option help = { .name = "help", .val = 'h' };
 	g_autoptr(GArray) bindings = g_array_new(FALSE, FALSE, sizeof(struct binding));
 	g_autoptr(GArray) long_options = g_array_new(TRUE, FALSE, sizeof(struct option));
 	g_autoptr(GString) letters = g_string_new(usage->takes_command ? "+:h" : ":h");
 	struct parser parser = { argv[0], bindings, long_options, letters };
+	int argc = (int)g_strv_length(argv);
 
 	if (argc == 3 && g_str_equal(argv[1], COMPLETION_OPTION)) {
 		completion_print(groups, argv[2]);

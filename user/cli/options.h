@@ -1,7 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Parses a command's options from tables, which also give its --help and its completion. */
 #pragma once
 
 #include "base/types.h"
+
+/* The completion scripts in packaging/ run `blip --complete` and `blip COMMAND --complete WORD`. */
+#define COMPLETION_OPTION "--complete"
+/* The value of --limit until it is given, and then its default on a terminal. */
+#define LIMIT_UNSET UINT64_MAX
+#define TERMINAL_LIMIT 30
 
 struct option_spec;
 
@@ -24,11 +31,15 @@ option_setter option_flag;    /* bool */
 option_setter option_string;  /* const char *, not empty */
 option_setter option_strings; /* GPtrArray * of const char *, made on first use: one per use */
 option_setter option_choice;  /* int: the index in @choices */
+option_setter option_format;  /* enum format; @choices are some of format_names */
 option_setter option_time;    /* u64 nanoseconds */
 option_setter option_size;    /* u64 bytes */
 option_setter option_count;   /* u64 */
 option_setter option_percent; /* double: a fraction of 1 */
 option_setter option_growth;  /* the same, and it may exceed 1 */
+
+extern const char *const format_names[];
+extern const char *const text_or_json[];
 
 /* Options that fill one structure. Several commands can share a group. */
 struct option_group {
@@ -49,5 +60,5 @@ struct usage {
  * without specs. Returns the NULL-terminated operands, or NULL with a usage error. For --help it
  * prints the help and exits.
  */
-char **options_parse(int argc, char **argv, const struct usage *usage,
-		     const struct option_group *groups, GError **error);
+char **options_parse(char **argv, const struct usage *usage, const struct option_group *groups,
+		     GError **error);

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "cli/message.h"
 #include "cli/reading.h"
-#include "output/text/figure.h"
+#include "output/text/human.h"
 
 #define PROGRESS_DELAY_NS (300 * NS_PER_MS)
 #define PROGRESS_PERIOD_NS (100 * NS_PER_MS)
@@ -95,7 +95,7 @@ static void progress_show(void *context, double done, u64 samples)
 		return;
 	reading->drawn_ns = now_ns;
 	status_show("Reading [%-*.*s] %2d%%  %s", BAR_WIDTH, (int)(done * BAR_WIDTH), bar,
-		    (int)(100 * done), figure_plural(samples, "sample").text);
+		    (int)(100 * done), human_plural(samples, "sample").text);
 }
 
 const char *const *reading_paths(char **operands)
@@ -107,7 +107,7 @@ const char *const *reading_paths(char **operands)
 
 static void import_show(u64 size)
 {
-	status_show("Converting %s", figure_size(size).text);
+	status_show("Converting %s", human_size(size).text);
 }
 
 static void interrupt_ignore(int signal)
@@ -234,9 +234,8 @@ void reading_warn(const struct scan *scan)
 		    caveat->kind == CAVEAT_ESTIMATE)
 			message("%s", caveat->text);
 	if (lost->samples)
-		message("%s of the samples were lost because %s%s%s",
-			figure_share(lost->share).text, lost->why.cause,
-			lost->why.remedy ? "; " : "", lost->why.remedy ?: "");
+		message("%s of the samples were lost because %s%s%s", human_share(lost->share).text,
+			lost->why.cause, lost->why.remedy ? "; " : "", lost->why.remedy ?: "");
 	if (!scan->hits[event].all.samples && filter_is_set(scan->options.filter))
 		message("no samples pass the filters");
 	trust_deinit(&trust);

@@ -264,7 +264,7 @@ bool record_option_set(struct record_options *options, const char *name, const c
 	return spec->set(spec, (char *)options + spec->offset, value, error);
 }
 
-bool record_options_parse(struct record_options *options, int argc, char **argv, GError **error)
+bool record_options_parse(struct record_options *options, char **argv, GError **error)
 {
 	const struct option_group groups[] = {
 		{ "What to record", target_specs, options },
@@ -279,13 +279,13 @@ bool record_options_parse(struct record_options *options, int argc, char **argv,
 		.settings.output = CAPTURE_DEFAULT_PATH,
 		.command_line = g_strconcat("blip ", arguments, NULL),
 	};
-	operands = options_parse(argc, argv, &usage, groups, error);
+	operands = options_parse(argv, &usage, groups, error);
 	if (!operands)
 		return false;
 	options->settings.command = *operands ? operands : NULL;
 	options->settings.command_line = options->command_line;
 	options->settings.source = options->source;
-	return record_options_settle(options, error);
+	return true;
 }
 
 void record_options_deinit(struct record_options *options)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The options of `blip record`, each parsed and checked by itself. */
 #pragma once
 
 #include "cli/count_calls.h"
@@ -23,17 +24,9 @@ struct record_options {
 };
 
 /* Deinit follows a failure too. */
-bool record_options_parse(struct record_options *options, int argc, char **argv, GError **error);
+bool record_options_parse(struct record_options *options, char **argv, GError **error);
 void record_options_deinit(struct record_options *options);
 
 /* Sets one of the options under "Samples", which must exist. */
 bool record_option_set(struct record_options *options, const char *name, const char *value,
 		       GError **error);
-
-static inline u64 frequency_interval_ns(u64 hz)
-{
-	return (NS_PER_S + hz / 2) / hz;
-}
-
-/* Checks the options against each other, and completes the settings. */
-bool record_options_settle(struct record_options *options, GError **error);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The option --source-map, and the source files that a command may show. */
 #pragma once
 
 #include "analyze/scan.h"

@@ -1,8 +1,93 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/report/calls.h"
+#include "analyze/waits/concurrency.h"
+#include "analyze/waits/waits.h"
+#include "base/error.h"
 #include "base/text.h"
+#include "cli/message.h"
+#include "cli/reading.h"
 #include "cli/view.h"
+#include "output/writers.h"
 
 #define ALL_KINDS UINT32_MAX
+
+static bool functions_show(const struct printer *out, struct scan *scan,
+			   const struct report_options *options, GError **error)
+{
+	g_autoptr(Report) report = report_new(scan, options, error);
+
+	if (!report)
+		return false;
+	if (options->view != VIEW_RANKING && report->all.samples && !report->has_stacks)
+		message("the samples have no stacks, and so no callers; record with -g");
+	if (out->format != FORMAT_TEXT)
+		reading_warn(scan);
+	(out->format == FORMAT_TEXT ? report_write_text : report_write_json)(out, report);
+	return true;
+}
+
+static bool metrics_show(const struct printer *out, struct scan *scan,
+			 const struct report_options *options, GError **error)
+{
+	struct report_options with_metrics = *options;
+
+	if (scan->event != SCAN_ALL_EVENTS)
+		return fail_usage(error,
+				  "metrics take all the events; leave out --event and --wall");
+	if (!summary_metrics(&scan->summary)->len)
+		return fail(error,
+			    "%s has no metrics; record with --analysis hotspots or exploration",
+			    summary_capture(&scan->summary, 0)->path);
+	with_metrics.with_metrics = true;
+	return functions_show(out, scan, &with_metrics, error);
+}
+
+static bool calls_show(const struct printer *out, struct scan *scan,
+		       const struct report_options *options, GError **error)
+{
+	g_autoptr(CallCounts) calls = calls_new(scan, options, error);
+
+	if (!calls)
+		return false;
+	if (out->format != FORMAT_TEXT)
+		reading_warn(scan);
+	(out->format == FORMAT_TEXT ? calls_write_text : calls_write_json)(out, calls);
+	return true;
+}
+
+/* A CSV has no room for the caveats, so the grave ones go to standard error. */
+static void caveats_tell(const struct trust *trust, enum format format)
+{
+	array_for_each(const struct caveat, caveat, trust->caveats)
+		if (format == FORMAT_CSV &&
+		    (caveat->kind <= CAVEAT_DAMAGED || caveat->kind == CAVEAT_SWITCHES))
+			message("%s", caveat->text);
+}
+
+static bool waits_show(const struct printer *out, struct scan *scan,
+		       const struct report_options *options, GError **error)
+{
+	g_autoptr(Waits) waits = waits_new(scan, error);
+
+	if (!waits)
+		return false;
+	caveats_tell(&waits->trust, out->format);
+	(out->format == FORMAT_TEXT ? waits_write_text : waits_write_json)(out, waits, options);
+	return true;
+}
+
+static bool concurrency_show(const struct printer *out, struct scan *scan,
+			     const struct report_options *options, GError **error)
+{
+	g_autoptr(Concurrency) concurrency = concurrency_new(scan, options->by, error);
+
+	if (!concurrency)
+		return false;
+	caveats_tell(&concurrency->trust, out->format);
+	(out->format == FORMAT_TEXT ? concurrency_write_text :
+				      concurrency_write_json)(out, concurrency, options);
+	return true;
+}
 
 static const struct view views[] = {
 	{ "functions", functions_show, ALL_KINDS, .walks_stacks = true },
@@ -13,7 +98,7 @@ static const struct view views[] = {
 	{ "calls", calls_show, 1U << BY_FUNCTION },
 };
 
-const struct view *view_usual(void)
+const struct view *view_default(void)
 {
 	return &views[0];
 }
@@ -41,6 +126,6 @@ const struct view *view_fitting(const struct summary *summary)
 
 	pointers_for_each(struct capture_summary, capture, summary->captures)
 		if (!g_str_equal(capture->analysis.view, name))
-			return view_usual();
-	return view_choose(name, NULL) ?: view_usual();
+			return view_default();
+	return view_choose(name, NULL) ?: view_default();
 }

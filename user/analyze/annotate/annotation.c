@@ -2,6 +2,8 @@
 #include "analyze/annotate/stages.h"
 #include "base/error.h"
 
+const char *const frame_part_names[] = { "body", "prologue", "epilogue" };
+
 static bool is_on_entry_line(const struct piece *piece, const struct step *step)
 {
 	const struct step *entry = piece_step(piece, 0);

@@ -9,6 +9,8 @@
 
 #define NO_INDEX UINT32_MAX
 
+extern const char *const frame_part_names[PART_COUNT];
+
 struct heat {
 	struct tally self;  /* the samples that landed here */
 	struct tally cause; /* those that this most likely caused, wherever they landed */
@@ -165,4 +167,10 @@ static inline const struct event_summary *annotation_event(const struct annotati
 static inline bool annotation_is_exact(const struct annotation *annotation)
 {
 	return annotation->exact.samples == annotation->heat.self.samples;
+}
+
+/* Less than this is the interrupts that came while a leaf function ran. */
+static inline bool annotation_has_calls(const struct annotation *annotation)
+{
+	return annotation->heat.calls.samples > annotation->heat.self.samples / 50;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <math.h>
 #include <string.h>
 
 #include "analyze/report/calls.h"
@@ -75,7 +76,7 @@ static struct call_row *row_of_twin(const GArray *rows, const struct frame *fram
 	return NULL;
 }
 
-static void samples_add(struct calls *calls)
+static void samples_add(struct call_counts *calls)
 {
 	const struct frames *frames = &calls->report->scan->frames;
 
@@ -102,7 +103,7 @@ static int row_compare(const void *a, const void *b)
 							    strcmp(left->name, right->name);
 }
 
-static void rows_trim(struct calls *calls, const struct report_options *options)
+static void rows_trim(struct call_counts *calls, const struct report_options *options)
 {
 	u32 shown = 0;
 
@@ -113,9 +114,10 @@ static void rows_trim(struct calls *calls, const struct report_options *options)
 	g_array_set_size(calls->rows, shown);
 }
 
-struct calls *calls_new(struct scan *scan, const struct report_options *options, GError **error)
+struct call_counts *calls_new(struct scan *scan, const struct report_options *options,
+			      GError **error)
 {
-	g_autoptr(Calls) calls = g_new0(struct calls, 1);
+	g_autoptr(CallCounts) calls = g_new0(struct call_counts, 1);
 
 	calls->rows = g_array_new(FALSE, FALSE, sizeof(struct call_row));
 	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
@@ -138,40 +140,40 @@ struct calls *calls_new(struct scan *scan, const struct report_options *options,
 	return g_steal_pointer(&calls);
 }
 
-void calls_free(struct calls *calls)
+void calls_free(struct call_counts *calls)
 {
 	g_clear_pointer(&calls->report, report_free);
 	g_array_unref(calls->rows);
 	g_free(calls);
 }
 
-static const struct event_summary *calls_event(const struct calls *calls)
+static const struct event_summary *calls_event(const struct call_counts *calls)
 {
 	return summary_event(&calls->report->scan->summary, calls->report->event);
 }
 
-bool calls_are_timed(const struct calls *calls)
+bool calls_are_timed(const struct call_counts *calls)
 {
 	return event_time_ns(calls_event(calls), 0) >= 0;
 }
 
-double calls_amount(const struct calls *calls, struct tally tally)
+double calls_amount(const struct call_counts *calls, struct tally tally)
 {
 	return calls_are_timed(calls) ? event_time_ns(calls_event(calls), tally.weight) :
 					(double)tally.weight;
 }
 
-double calls_amount_each(const struct calls *calls, const struct call_row *row, struct tally tally)
+double calls_amount_each(const struct call_counts *calls, const struct call_row *row,
+			 struct tally tally)
 {
 	if (calls->mismatch || row->is_short || !row->calls || !tally.samples)
-		return -1;
+		return NAN;
 	return calls_amount(calls, tally) / (double)row->calls;
 }
 
-bool call_row_is_distorted(const struct calls *calls, const struct call_row *row)
+bool call_row_is_distorted(const struct call_counts *calls, const struct call_row *row)
 {
 	double each_ns = calls_amount_each(calls, row, row->total);
 
-	return calls_are_timed(calls) && each_ns >= 0 &&
-	       (double)row->cost_ns >= DISTORTING_SHARE * each_ns;
+	return calls_are_timed(calls) && (double)row->cost_ns >= DISTORTING_SHARE * each_ns;
 }

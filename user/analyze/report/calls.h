@@ -15,7 +15,7 @@ struct call_row {
 };
 
 /* The functions of --count-calls, beside their samples. */
-struct calls {
+struct call_counts {
 	struct report *report;
 	GArray *rows; /* heaviest first */
 	u32 hidden_rows;
@@ -24,17 +24,19 @@ struct calls {
 };
 
 /* Reads @scan, which must not have begun, to its end. */
-struct calls *calls_new(struct scan *scan, const struct report_options *options, GError **error);
-void calls_free(struct calls *calls);
+struct call_counts *calls_new(struct scan *scan, const struct report_options *options,
+			      GError **error);
+void calls_free(struct call_counts *calls);
 
-typedef struct calls Calls;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Calls, calls_free)
+typedef struct call_counts CallCounts;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallCounts, calls_free)
 
 /* Whether weights can be told as time. */
-bool calls_are_timed(const struct calls *calls);
+bool calls_are_timed(const struct call_counts *calls);
 /* In nanoseconds if they can, and otherwise in events. */
-double calls_amount(const struct calls *calls, struct tally tally);
-/* The same for one call; negative if that is unknown. */
-double calls_amount_each(const struct calls *calls, const struct call_row *row, struct tally tally);
+double calls_amount(const struct call_counts *calls, struct tally tally);
+/* The same for one call; NAN if that is unknown. */
+double calls_amount_each(const struct call_counts *calls, const struct call_row *row,
+			 struct tally tally);
 /* Whether counting a call takes a noticeable part of the time that it seems to take. */
-bool call_row_is_distorted(const struct calls *calls, const struct call_row *row);
+bool call_row_is_distorted(const struct call_counts *calls, const struct call_row *row);

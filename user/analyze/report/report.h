@@ -96,3 +96,9 @@ static inline struct row *report_row(const struct report *report, u32 index)
 {
 	return &g_array_index(report->rows, struct row, index);
 }
+
+/* Whether the limits let a row through, given its index and its share of the whole. */
+static inline bool row_is_shown(const struct report_options *options, u32 index, double share)
+{
+	return (!options->limit || index < options->limit) && share >= options->min_share;
+}

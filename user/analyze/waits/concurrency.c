@@ -282,3 +282,16 @@ void concurrency_free(struct concurrency *concurrency)
 	trust_deinit(&concurrency->trust);
 	g_free(concurrency);
 }
+
+u32 concurrency_shown_rows(const struct concurrency *concurrency,
+			   const struct report_options *options)
+{
+	double all_ns = 0;
+	u32 count = 0;
+
+	array_for_each(const struct concurrency_row, row, concurrency->rows)
+		all_ns += row->idle_ns;
+	array_for_each(const struct concurrency_row, row, concurrency->rows)
+		count += row_is_shown(options, count, all_ns > 0 ? row->idle_ns / all_ns : 1);
+	return count;
+}

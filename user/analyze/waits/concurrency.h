@@ -51,3 +51,22 @@ void concurrency_free(struct concurrency *concurrency);
 
 typedef struct concurrency Concurrency;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Concurrency, concurrency_free)
+
+static inline double row_mean_running(const struct concurrency_row *row)
+{
+	return row->time_ns ? row->crowd_ns / (double)row->time_ns : 0;
+}
+
+static inline double bucket_mean_running(const struct concurrency_bucket *bucket)
+{
+	return share_of(bucket->running_ns, bucket->elapsed_ns);
+}
+
+static inline double bucket_serial_share(const struct concurrency_bucket *bucket)
+{
+	return share_of(bucket->serial_ns, bucket->elapsed_ns);
+}
+
+/* How many of the first rows pass the limits of @options. */
+u32 concurrency_shown_rows(const struct concurrency *concurrency,
+			   const struct report_options *options);

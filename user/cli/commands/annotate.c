@@ -1,33 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
+/* `blip annotate`: its options, and how much of a function a terminal gets by default. */
 #include <string.h>
 
+#include "analyze/annotate/annotation.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/message.h"
 #include "cli/reading.h"
 #include "cli/source_options.h"
-#include "cli/terminal.h"
-#include "output/annotation.h"
+#include "output/writers.h"
 
 /* A terminal gets the whole of a function of up to this many instructions. */
 #define TERMINAL_STEPS 60
 #define TERMINAL_SHARE 0.01
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-};
-
 struct settings {
-	int format;
+	enum format format;
 	int show;
 	int syntax;
 	double min_share; /* negative if not given */
 	struct annotation_options annotation;
 };
 
-static const char *const format_names[] = { "text", "json", NULL };
 static const char *const show_names[] = { "both", "source", "assembly", NULL };
 static const char *const syntax_names[] = { "att", "intel", NULL };
 
@@ -36,8 +29,8 @@ static const char *const syntax_names[] = { "att", "intel", NULL };
 static const struct option_spec specs[] = {
 	{ "function", 'f', "FUNCTION", "[MODULE:]NAME, with * and ?; default the hottest",
 	  option_string, FIELD(annotation.function) },
-	{ "format", 0, "FORMAT", "text (default) or json", option_choice, FIELD(format),
-	  format_names },
+	{ "format", 0, "FORMAT", "text (default) or json", option_format, FIELD(format),
+	  text_or_json },
 	{ "show", 0, "WHAT", "both (default), source or assembly", option_choice, FIELD(show),
 	  show_names },
 	{ "min-share", 0, "PERCENT",
@@ -61,7 +54,7 @@ static const struct usage usage = {
 		"blip annotate ci.blip --function libz.so.1:deflate --source-map /build=$HOME/src",
 };
 
-/* 'blip annotate main' is how perf is asked. */
+/* perf takes the function as an operand, as in 'perf annotate main'. */
 static bool operands_check(const struct settings *settings, char **operands, GError **error)
 {
 	if (settings->format == FORMAT_JSON &&
@@ -78,7 +71,7 @@ static bool operands_check(const struct settings *settings, char **operands, GEr
 	return true;
 }
 
-static double min_share_choose(const struct settings *settings, const struct page *page,
+static double min_share_choose(const struct settings *settings, const struct printer *out,
 			       const struct annotation *annotation)
 {
 	u64 steps = 0;
@@ -88,7 +81,7 @@ static double min_share_choose(const struct settings *settings, const struct pag
 	array_for_each(struct piece, piece, annotation->pieces)
 		array_for_each(struct step, step, piece->steps)
 			steps += step->frame_count > 0;
-	return page->width && steps > TERMINAL_STEPS ? TERMINAL_SHARE : 0;
+	return out->width && steps > TERMINAL_STEPS ? TERMINAL_SHARE : 0;
 }
 
 static bool annotation_show(struct scan *scan, struct settings *settings,
@@ -96,8 +89,7 @@ static bool annotation_show(struct scan *scan, struct settings *settings,
 {
 	g_autoptr(Sources) sources = source_settings_open(source_settings, scan);
 	g_autoptr(Annotation) annotation = NULL;
-	struct annotation_layout layout = { settings->show };
-	struct page page = terminal_page();
+	struct printer out = printer_on_stdout();
 
 	settings->annotation.sources = sources;
 	settings->annotation.in_intel_syntax = settings->syntax;
@@ -106,15 +98,15 @@ static bool annotation_show(struct scan *scan, struct settings *settings,
 		return false;
 	reading_warn(scan);
 	source_omissions_tell(sources);
-	layout.min_share = min_share_choose(settings, &page, annotation);
 	if (settings->format == FORMAT_JSON)
-		annotation_write_json(&page, annotation);
+		annotation_write_json(&out, annotation);
 	else
-		annotation_write_text(&page, annotation, &layout);
+		annotation_write_text(&out, annotation, settings->show,
+				      min_share_choose(settings, &out, annotation));
 	return true;
 }
 
-static bool annotate_run(int argc, char **argv, GError **error)
+bool annotate_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = { .min_share = -1 };
 	g_auto(SourceSettings) source_settings = {};
@@ -130,16 +122,9 @@ static bool annotate_run(int argc, char **argv, GError **error)
 	char **operands;
 
 	reading_init(&reading);
-	operands = options_parse(argc, argv, &usage, groups, error);
+	operands = options_parse(argv, &usage, groups, error);
 	if (!operands || !operands_check(&settings, operands, error))
 		return false;
 	scan = reading_start(&reading, operands, GRAIN_FUNCTION, error);
 	return scan && annotation_show(scan, &settings, &source_settings, error);
-}
-
-int annotate_command(int argc, char **argv)
-{
-	g_autoptr(GError) error = NULL;
-
-	return annotate_run(argc, argv, &error) ? EXIT_SUCCESS : message_error(error);
 }

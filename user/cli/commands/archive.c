@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <signal.h>
-#include <stdlib.h>
+/* `blip archive`: resolves a capture to learn which files it needs, and packs them with it. */
 #include <unistd.h>
 
 #include "base/error.h"
@@ -117,8 +116,6 @@ static bool archive_make(struct settings *settings, const char *const *paths, GE
 		return false;
 	samples_resolve(resolver, reader);
 	locations_name(resolver);
-	/* A limit on the size of files is to be an error like a full disk. */
-	signal(SIGXFSZ, SIG_IGN);
 	if (!archive_write(fileno(destination.out), paths[0], imports_find(&imports, paths[0]),
 			   resolver_files(resolver), error) ||
 	    !destination_commit(&destination, error))
@@ -128,16 +125,13 @@ static bool archive_make(struct settings *settings, const char *const *paths, GE
 	return true;
 }
 
-int archive_command(int argc, char **argv)
+bool archive_command(char **argv, int *status, GError **error)
 {
 	g_autoptr(GPtrArray) debug_dirs = g_ptr_array_new();
 	struct settings settings = { .debug_dirs = debug_dirs };
 	const struct option_group groups[] = { { "Options", specs, &settings }, {} };
-	g_autoptr(GError) error = NULL;
-	char **operands = options_parse(argc, argv, &usage, groups, &error);
+	char **operands = options_parse(argv, &usage, groups, error);
 
-	if (!operands || !settings_check(&settings, operands, &error) ||
-	    !archive_make(&settings, reading_paths(operands), &error))
-		return message_error(error);
-	return EXIT_SUCCESS;
+	return operands && settings_check(&settings, operands, error) &&
+	       archive_make(&settings, reading_paths(operands), error);
 }

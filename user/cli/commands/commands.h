@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Declares the commands, which cli/main.c has a table of. */
 #pragma once
 
-/* Each takes its own name as @argv[0] and returns the exit status. */
-int list_command(int argc, char **argv);
-int report_command(int argc, char **argv);
-int annotate_command(int argc, char **argv);
-int diff_command(int argc, char **argv);
-int export_command(int argc, char **argv);
-int info_command(int argc, char **argv);
-int archive_command(int argc, char **argv);
-int record_command(int argc, char **argv);
-int control_command(int argc, char **argv);
-int doctor_command(int argc, char **argv);
+#include "base/types.h"
+
+/* Takes its own name as @argv[0]. @status, at first 0, is the exit status if it returns true. */
+typedef bool command_run(char **argv, int *status, GError **error);
+
+command_run annotate_command, archive_command, control_command, diff_command, doctor_command,
+	export_command, info_command, list_command, record_command, report_command;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
+/* `blip control`: sends one action to a running recording. */
 #include <string.h>
 
 #include "base/error.h"
@@ -28,7 +28,7 @@ static bool operands_check(char **operands, const char *mark, int *verb, GError 
 	return true;
 }
 
-int control_command(int argc, char **argv)
+bool control_command(char **argv, int *status, GError **error)
 {
 	static const struct usage usage = {
 		.synopsis = "blip control pause|resume|mark|stop [CAPTURE]",
@@ -47,16 +47,15 @@ int control_command(int argc, char **argv)
 	};
 	const char *mark = NULL;
 	const struct option_group groups[] = { { "Options", specs, &mark }, {} };
-	g_autoptr(GError) error = NULL;
-	char **operands = options_parse(argc, argv, &usage, groups, &error);
+	char **operands = options_parse(argv, &usage, groups, error);
 	u32 paused = 0;
 	int verb = 0;
 
-	if (!operands || !operands_check(operands, mark, &verb, &error) ||
-	    !control_send(operands[1] ?: CAPTURE_DEFAULT_PATH, verb, mark, &paused, &error))
-		return message_error(error);
+	if (!operands || !operands_check(operands, mark, &verb, error) ||
+	    !control_send(operands[1] ?: CAPTURE_DEFAULT_PATH, verb, mark, &paused, error))
+		return false;
 	if (verb == CONTROL_RESUME && paused)
 		message("%u %s paused from inside, until the program itself resumes", paused,
 			paused == 1 ? "process stays" : "processes stay");
-	return EXIT_SUCCESS;
+	return true;
 }

@@ -1,28 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-
+/* `blip diff`: its options, and the check of --fail-above. */
 #include "analyze/command_line.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/destination.h"
 #include "cli/message.h"
 #include "cli/reading.h"
-#include "cli/terminal.h"
-#include "output/diff.h"
+#include "output/text/diff.h"
+#include "output/text/human.h"
+#include "output/writers.h"
 
-#define TERMINAL_LIMIT 30
-#define LIMIT_UNSET UINT64_MAX
 #define MOST_REGRESSIONS_TOLD 10
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_CSV,
-	FORMAT_JSON,
-	FORMAT_HTML,
-};
-
 struct settings {
-	int format;
+	enum format format;
 	int by;
 	int sort;
 	const char *output;
@@ -31,13 +22,12 @@ struct settings {
 	struct diff_options diff;
 };
 
-static const char *const format_names[] = { "text", "csv", "json", "html", NULL };
 static const char *const by_names[] = { "function", "module", NULL };
 static const char *const sort_names[] = { [DIFF_SELF] = "self", [DIFF_TOTAL] = "total", NULL };
 
-static void (*const writers[])(const struct page *, const struct diff *) = {
+static void (*const writers[])(const struct printer *, const struct diff *) = {
 	[FORMAT_TEXT] = diff_write_text,
-	[FORMAT_CSV] = diff_write_csv,
+	[FORMAT_CSV] = diff_write_json,
 	[FORMAT_JSON] = diff_write_json,
 	[FORMAT_HTML] = diff_write_html,
 };
@@ -47,7 +37,7 @@ static void (*const writers[])(const struct page *, const struct diff *) = {
 static const struct option_spec specs[] = {
 	{ "format", 0, "FORMAT",
 	  "text (default), csv, json, or html: a page with a\ndifferential flame graph",
-	  option_choice, FIELD(format), format_names },
+	  option_format, FIELD(format), format_names },
 	{ "output", 'o', "FILE", "Write there, not to standard output", option_string,
 	  FIELD(output) },
 	{ "command-line", 0, NULL,
@@ -91,7 +81,7 @@ static bool settings_check(const struct settings *settings, char **operands, GEr
 	return true;
 }
 
-static bool diff_show(const struct diff *diff, const struct settings *settings, struct page page,
+static bool diff_show(const struct diff *diff, const struct settings *settings, struct printer out,
 		      char **operands, GError **error)
 {
 	g_auto(Destination) destination = {};
@@ -99,11 +89,12 @@ static bool diff_show(const struct diff *diff, const struct settings *settings, 
 	if (!destination_open(&destination, settings->output, (const char *const *)operands, false,
 			      error))
 		return false;
-	page.out = destination.out;
+	out.file = destination.out;
+	out.format = settings->format;
 	if (settings->format != FORMAT_TEXT)
 		pointers_for_each(const char, caveat, diff->caveats)
 			message("%s", caveat);
-	writers[settings->format](&page, diff);
+	writers[settings->format](&out, diff);
 	return destination_commit(&destination, error);
 }
 
@@ -133,14 +124,14 @@ static bool regressions_check(const struct diff *diff, double growth, GError **e
 		regression_tell(diff, row->name, &row->figures[diff->options.measure].change,
 				growth, &count);
 	return !count || fail(error, "%s above %g%% (--fail-above)",
-			      figure_plural(count, "regression").text, 100 * growth);
+			      human_plural(count, "regression").text, 100 * growth);
 }
 
 static bool diff_make(struct settings *settings, struct reading *reading, char **operands,
 		      GError **error)
 {
 	char *paths[DIFF_SIDES][2] = { { operands[DIFF_BEFORE] }, { operands[DIFF_AFTER] } };
-	struct page page = settings->output ? (struct page){} : terminal_page();
+	struct printer out = settings->output ? (struct printer){} : printer_on_stdout();
 	g_autoptr(Scan) before = reading_start(reading, paths[DIFF_BEFORE], GRAIN_FUNCTION, error);
 	g_autoptr(Scan) after =
 		before ? reading_start(reading, paths[DIFF_AFTER], GRAIN_FUNCTION, error) : NULL;
@@ -148,17 +139,17 @@ static bool diff_make(struct settings *settings, struct reading *reading, char *
 
 	if (settings->diff.limit == LIMIT_UNSET)
 		settings->diff.limit =
-			page.width && settings->format == FORMAT_TEXT ? TERMINAL_LIMIT : 0;
+			out.width && settings->format == FORMAT_TEXT ? TERMINAL_LIMIT : 0;
 	if (after && settings->format == FORMAT_HTML && !settings->command_line) {
 		command_lines_hide(&before->summary);
 		command_lines_hide(&after->summary);
 	}
 	diff = after ? diff_new(before, after, &settings->diff, error) : NULL;
-	return diff && diff_show(diff, settings, page, operands, error) &&
+	return diff && diff_show(diff, settings, out, operands, error) &&
 	       (settings->fail_above < 0 || regressions_check(diff, settings->fail_above, error));
 }
 
-static bool diff_run(int argc, char **argv, GError **error)
+bool diff_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = {
 		.fail_above = -1,
@@ -176,18 +167,11 @@ static bool diff_run(int argc, char **argv, GError **error)
 	char **operands;
 
 	reading_init(&reading);
-	operands = options_parse(argc, argv, &usage, groups, error);
+	operands = options_parse(argv, &usage, groups, error);
 	if (!operands || !settings_check(&settings, operands, error))
 		return false;
 	settings.diff.by_module = settings.by;
 	settings.diff.measure = settings.sort;
 	reading.no_inline |= settings.diff.by_module;
 	return diff_make(&settings, &reading, operands, error);
-}
-
-int diff_command(int argc, char **argv)
-{
-	g_autoptr(GError) error = NULL;
-
-	return diff_run(argc, argv, &error) ? EXIT_SUCCESS : message_error(error);
 }

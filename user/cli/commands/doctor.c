@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* `blip doctor`: runs the checks and the self-tests, and writes their results as text or JSON. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <jansson.h>
@@ -13,6 +13,7 @@
 #include "doctor/selftest.h"
 #include "doctor/workload.h"
 #include "linux/platform.h"
+#include "output/printer.h"
 
 #define LABEL "  %-16s"
 
@@ -136,9 +137,6 @@ static void json_write(const struct diagnosis *diagnosis)
 	putchar('\n');
 }
 
-static const char *const format_names[] = { "text", "json", NULL };
-static void (*const format_writers[])(const struct diagnosis *) = { text_write, json_write };
-
 static bool selftests_run(const struct diagnosis *diagnosis, GError **error)
 {
 	const char *failed = NULL;
@@ -162,7 +160,7 @@ static bool selftests_run(const struct diagnosis *diagnosis, GError **error)
 
 struct settings {
 	bool selftest;
-	int format;
+	enum format format;
 };
 
 static bool diagnose(const struct settings *settings, GError **error)
@@ -176,12 +174,12 @@ static bool diagnose(const struct settings *settings, GError **error)
 
 	g_array_set_clear_func(selftests, (GDestroyNotify)selftest_deinit);
 	is_healthy = !settings->selftest || selftests_run(&diagnosis, error);
-	format_writers[settings->format](&diagnosis);
+	(settings->format == FORMAT_JSON ? json_write : text_write)(&diagnosis);
 	fflush(stdout);
 	return is_healthy;
 }
 
-int doctor_command(int argc, char **argv)
+bool doctor_command(char **argv, int *status, GError **error)
 {
 	static const struct usage usage = {
 		.synopsis = "blip doctor [--selftest] [--format text|json]",
@@ -191,17 +189,17 @@ int doctor_command(int argc, char **argv)
 	static const struct option_spec specs[] = {
 		{ "selftest", 0, NULL, "Sample a workload with a known answer through each source",
 		  option_flag, offsetof(struct settings, selftest) },
-		{ "format", 0, "FORMAT", "text (default) or json", option_choice,
-		  offsetof(struct settings, format), format_names },
+		{ "format", 0, "FORMAT", "text (default) or json", option_format,
+		  offsetof(struct settings, format), text_or_json },
 		{},
 	};
 	struct settings settings = {};
 	const struct option_group groups[] = { { "Options", specs, &settings }, {} };
-	g_autoptr(GError) error = NULL;
-	char **operands = options_parse(argc, argv, &usage, groups, &error);
+	char **operands = options_parse(argv, &usage, groups, error);
 
 	if (operands && operands[0])
-		fail_usage(&error, "doctor takes no operand like '%s'; see 'blip doctor --help'",
-			   operands[0]);
-	return !error && diagnose(&settings, &error) ? EXIT_SUCCESS : message_error(error);
+		return fail_usage(error,
+				  "doctor takes no operand like '%s'; see 'blip doctor --help'",
+				  operands[0]);
+	return operands && diagnose(&settings, error);
 }

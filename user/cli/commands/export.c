@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <signal.h>
-#include <stdlib.h>
+/* `blip export`: checks the options against the format's traits, and runs its writer. */
 #include <unistd.h>
 
 #include "analyze/command_line.h"
@@ -18,7 +17,6 @@ struct settings {
 	bool wall;
 	bool no_source;
 	bool command_line;
-	struct source_settings sources;
 	struct export_options export;
 };
 
@@ -93,7 +91,8 @@ static void omissions_tell(const struct exporter *exporter, const struct export_
 	reading_warn(scan);
 }
 
-static bool export_write(const struct settings *settings, struct reading *reading, char **operands,
+static bool export_write(const struct settings *settings, struct reading *reading,
+			 const struct source_settings *source_settings, char **operands,
 			 GError **error)
 {
 	const struct exporter *exporter = exporter_find(settings->format, error);
@@ -104,7 +103,7 @@ static bool export_write(const struct settings *settings, struct reading *readin
 
 	if (!exporter || !options_check(exporter, &settings->export, error))
 		return false;
-	if (settings->sources.maps && !(exporter->traits & EXPORTS_SOURCE))
+	if (source_settings->maps && !(exporter->traits & EXPORTS_SOURCE))
 		return fail_usage(error, "--source-map needs --format html");
 	reading->writes_to_terminal =
 		(!settings->output || g_str_equal(settings->output, "-")) && isatty(STDOUT_FILENO);
@@ -120,10 +119,8 @@ static bool export_write(const struct settings *settings, struct reading *readin
 				  exporter->name);
 	if (!settings->command_line)
 		command_lines_hide(&scan->summary);
-	/* A limit on the size of files is to be an error like a full disk. */
-	signal(SIGXFSZ, SIG_IGN);
 	if ((exporter->traits & EXPORTS_SOURCE) && !settings->no_source)
-		options.sources = sources = source_settings_open(&settings->sources, scan);
+		options.sources = sources = source_settings_open(source_settings, scan);
 	exporter->write(destination.out, scan, &options);
 	if (!scan_check(scan, error) || !destination_commit(&destination, error))
 		return false;
@@ -133,24 +130,21 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	return true;
 }
 
-int export_command(int argc, char **argv)
+bool export_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = {};
+	g_auto(SourceSettings) source_settings = {};
 	g_auto(Reading) reading;
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
 		{ "Filters", filter_specs, &reading },
 		{ "Names", symbol_specs, &reading },
-		{ "Sources, for html", source_specs, &settings.sources },
+		{ "Sources, for html", source_specs, &source_settings },
 		{},
 	};
-	g_autoptr(GError) error = NULL;
 	char **operands;
-	bool is_done;
 
 	reading_init(&reading);
-	operands = options_parse(argc, argv, &usage, groups, &error);
-	is_done = operands && export_write(&settings, &reading, operands, &error);
-	source_settings_deinit(&settings.sources);
-	return is_done ? EXIT_SUCCESS : message_error(error);
+	operands = options_parse(argv, &usage, groups, error);
+	return operands && export_write(&settings, &reading, &source_settings, operands, error);
 }

@@ -1,20 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-
+/* `blip info`: reads captures for their summary alone. */
 #include "cli/commands/commands.h"
-#include "cli/message.h"
 #include "cli/reading.h"
-#include "cli/terminal.h"
-#include "output/info.h"
-
-static const char *const format_names[] = { "text", "json", NULL };
-static void (*const writers[])(const struct page *, const struct scan *) = {
-	info_write_text,
-	info_write_json,
-};
+#include "output/writers.h"
 
 static const struct option_spec specs[] = {
-	{ "format", 0, "FORMAT", "text or json", option_choice, 0, format_names },
+	{ "format", 0, "FORMAT", "text or json", option_format, 0, text_or_json },
 	{},
 };
 
@@ -27,12 +18,11 @@ static const struct usage usage = {
 		    "blip info --format json rank-*.blip",
 };
 
-static bool info_run(int argc, char **argv, GError **error)
+bool info_command(char **argv, int *status, GError **error)
 {
-	int format = 0;
-	const struct option_group groups[] = { { "Options", specs, &format }, {} };
-	char **operands = options_parse(argc, argv, &usage, groups, error);
-	struct page page = terminal_page();
+	struct printer out = printer_on_stdout();
+	const struct option_group groups[] = { { "Options", specs, &out.format }, {} };
+	char **operands = options_parse(argv, &usage, groups, error);
 	g_auto(Reading) reading;
 	g_autoptr(Scan) scan = NULL;
 
@@ -46,13 +36,6 @@ static bool info_run(int argc, char **argv, GError **error)
 	scan_skim(scan);
 	if (!scan_check(scan, error))
 		return false;
-	writers[format](&page, scan);
+	(out.format == FORMAT_JSON ? info_write_json : info_write_text)(&out, scan);
 	return true;
-}
-
-int info_command(int argc, char **argv)
-{
-	g_autoptr(GError) error = NULL;
-
-	return info_run(argc, argv, &error) ? EXIT_SUCCESS : message_error(error);
 }

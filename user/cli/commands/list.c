@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* `blip list`: the events of a processor, and the analyses, as text or JSON. */
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <jansson.h>
-
 #include "base/error.h"
-#include "cli/analysis.h"
 #include "cli/commands/commands.h"
 #include "cli/message.h"
 #include "cli/options.h"
+#include "cli/record_settings.h"
 #include "event/catalog.h"
 #include "event/processor_id.h"
 #include "event/selector.h"
+#include "output/json/json.h"
+#include "output/printer.h"
 #include "preset/builtin_presets.h"
 
 #define NAME_WIDTH 44
@@ -62,7 +63,7 @@ static char *entry_raw(const struct catalog_entry *entry, const struct core *cor
 	return g_strdup_printf("r%04" PRIx64, selector);
 }
 
-/* On a hybrid part, which cores have the event, unless all have it under one code. */
+/* On a hybrid processor, which cores have the event, unless all have it under one code. */
 static void cores_append(GString *line, const struct catalog_entry *entry,
 			 const struct model *model, const struct core *cores, u32 count)
 {
@@ -176,12 +177,6 @@ static void json_write(const GArray *entries, const struct model *model)
 	putchar('\n');
 }
 
-static const char *const format_names[] = { "text", "json", NULL };
-static void (*const format_writers[])(const GArray *, const struct model *) = {
-	text_write,
-	json_write,
-};
-
 static bool name_matches(const struct catalog_entry *entry, const char *pattern)
 {
 	if (strpbrk(pattern, "*?["))
@@ -212,7 +207,7 @@ static void no_match_explain(const GArray *catalog, const char *pattern)
 		message("no event matches '%s'", pattern);
 }
 
-static void events_list(const struct model *model, const char *typed, int format)
+static void events_list(const struct model *model, const char *typed, bool as_json)
 {
 	g_autofree char *pattern = g_strstrip(g_strdup(typed));
 	g_autoptr(GArray) catalog = catalog_new(&model->core);
@@ -221,7 +216,7 @@ static void events_list(const struct model *model, const char *typed, int format
 	entries_select(selected, catalog, pattern, name_matches);
 	if (!selected->len)
 		entries_select(selected, catalog, pattern, description_matches);
-	format_writers[format](selected, model);
+	(as_json ? json_write : text_write)(selected, model);
 	fflush(stdout);
 	if (!selected->len)
 		no_match_explain(catalog, pattern);
@@ -231,8 +226,110 @@ static void events_list(const struct model *model, const char *typed, int format
 		message("the kernel has no PMU here, so hardware events may not count; see 'blip doctor'");
 }
 
+static void document_print(json_t *root)
+{
+	json_print(stdout, root, 2);
+	putchar('\n');
+}
+
+static bool analyses_list(bool as_json, GError **error)
+{
+	json_auto_t *root = json_object();
+	json_t *analyses = json_set_array(root, "analyses");
+
+	for (const struct builtin_preset *item = builtin_presets; item->name; item++) {
+		g_autoptr(Preset) preset = preset_load(item->name, NULL, error);
+		json_t *analysis = json_add_object(analyses);
+		const char *description;
+
+		if (!preset)
+			return false;
+		description = preset_setting(preset, "description")->value;
+		json_set_text(analysis, "name", item->name);
+		json_set_text(analysis, "description", description);
+		if (!as_json)
+			printf("%-12s %s\n", item->name, description);
+	}
+	if (as_json)
+		document_print(root);
+	return true;
+}
+
+static void events_set(json_t *root, const struct metric_plan *plan, const struct core *core)
+{
+	json_t *events = json_set_array(root, "events");
+
+	for (u32 i = 0; i < plan->events.count; i++) {
+		const struct event *event = &plan->events.events[i];
+		json_t *object = json_add_object(events);
+		struct event_code code;
+
+		json_set_text(object, "name", event->name);
+		json_set_count(object, "config", event_config(event, core));
+		json_set_count(object, "period", event->period);
+		json_set_flag(object, "precise", event->precision != PRECISION_ANY);
+		json_set_flag(object, "required", i < plan->required);
+		json_set_flag(object, "direct", event_to_direct(event, core, &code, NULL));
+	}
+}
+
+static void metrics_set(json_t *root, const struct metric_plan *plan)
+{
+	json_t *metrics = json_set_array(root, "metrics");
+
+	array_for_each(const struct planned_metric, metric, plan->metrics) {
+		json_t *object = json_add_object(metrics);
+
+		json_set_text(object, "name", metric->record.name);
+		json_set_flag(object, "percent", metric->record.flags & METRIC_IS_PERCENT);
+		json_set_text(object, "formula", metric->record.formula);
+		json_set_text(object, "obstacle", metric->record.obstacle);
+	}
+}
+
+static bool plan_print(const struct record_settings *settings, const char *processor,
+		       GError **error)
+{
+	static const char *const call_graphs[] = { NULL, "raw", "fp" };
+	json_auto_t *root = json_object();
+	struct model model;
+
+	if (!model_identify(&model, error))
+		return false;
+	json_set_text(root, "processor", processor);
+	json_set_text(root, "model", settings->metrics->model);
+	json_set_text(root, "view", settings->analysis.view ?: "functions");
+	json_set_count(root, "interval_ns",
+		       settings->interval_ns ?: frequency_interval_ns(RECORD_DEFAULT_FREQUENCY));
+	json_set_text(root, "call_graph", call_graphs[settings->call_graph]);
+	json_set_count(root, "stack_size", settings->stack_size);
+	json_set_flag(root, "context_switches", settings->context_switches);
+	json_set_count(root, "min_wait_ns", settings->min_wait_ns);
+	events_set(root, settings->metrics, &model.core);
+	metrics_set(root, settings->metrics);
+	document_print(root);
+	return true;
+}
+
+/* @processor may be NULL. */
+static bool analysis_print(const char *typed, const char *processor, bool as_json, GError **error)
+{
+	g_autofree char *id = processor ? g_strdup(processor) : processor_id(NULL, error);
+	struct record_options options = {};
+	g_autoptr(GBytes) text = NULL;
+	bool succeeded;
+
+	options.preset = id ? preset_load(typed, &text, error) : NULL;
+	succeeded = options.preset && analysis_apply(&options, id, error) &&
+		    (!as_json || plan_print(&options.settings, id, error));
+	if (succeeded && !as_json)
+		fwrite(g_bytes_get_data(text, NULL), 1, g_bytes_get_size(text), stdout);
+	record_options_deinit(&options);
+	return succeeded;
+}
+
 struct settings {
-	int format;
+	enum format format;
 	bool analyses;
 	const char *analysis;
 	const char *processor;
@@ -247,8 +344,8 @@ static const struct option_spec specs[] = {
 	  option_string, FIELD(analysis), .choices_make = builtin_preset_names },
 	{ "processor", 0, "ID", "Either list for another processor, such as Intel-6-8F",
 	  option_string, FIELD(processor) },
-	{ "format", 0, "FORMAT", "text (default) or json", option_choice, FIELD(format),
-	  format_names },
+	{ "format", 0, "FORMAT", "text (default) or json", option_format, FIELD(format),
+	  text_or_json },
 	{},
 };
 
@@ -266,7 +363,7 @@ static const struct usage usage = {
 
 static bool list_run(const struct settings *settings, char **operands, GError **error)
 {
-	bool as_json = g_str_equal(format_names[settings->format], "json");
+	bool as_json = settings->format == FORMAT_JSON;
 	struct model model;
 
 	if (operands[0] && operands[1])
@@ -285,17 +382,15 @@ static bool list_run(const struct settings *settings, char **operands, GError **
 		return analysis_print(settings->analysis, settings->processor, as_json, error);
 	if (!model_identify(&model, error))
 		return false;
-	events_list(&model, operands[0] ?: "", settings->format);
+	events_list(&model, operands[0] ?: "", as_json);
 	return true;
 }
 
-int list_command(int argc, char **argv)
+bool list_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = {};
 	const struct option_group groups[] = { { "Options", specs, &settings }, {} };
-	g_autoptr(GError) error = NULL;
-	char **operands = options_parse(argc, argv, &usage, groups, &error);
+	char **operands = options_parse(argv, &usage, groups, error);
 
-	return operands && list_run(&settings, operands, &error) ? EXIT_SUCCESS :
-								   message_error(error);
+	return operands && list_run(&settings, operands, error);
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/capture_events.h"
+/* `blip record`: runs a recording, and tells of its progress and its end. */
 #include <stdlib.h>
 
+#include "analyze/capture_events.h"
 #include "capture/advice.h"
 #include "cli/commands/commands.h"
 #include "cli/message.h"
-#include "cli/record_options.h"
+#include "cli/record_settings.h"
 #include "record/recording.h"
 
 static void progress_show(void *context, const struct record_result *result)
@@ -49,7 +50,7 @@ static void summary_print(void *context, const struct record_result *result, con
 {
 	const struct record_settings *settings = context;
 	g_autofree char *size = g_format_size_full(result->size, G_FORMAT_SIZE_IEC_UNITS);
-	const char *place =
+	const char *output =
 		g_str_equal(settings->output, "-") ? "standard output" : settings->output;
 	g_autofree char *duration = time_format(result->duration_ns);
 	g_autofree char *runs =
@@ -64,13 +65,13 @@ static void summary_print(void *context, const struct record_result *result, con
 	}
 	end_explain(result);
 	message("recorded %" PRIu64 " samples%s in %s, %" PRIu64 " lost, to %s (%s)",
-		result->samples, runs ?: "", duration, result->lost, result->moved_path ?: place,
+		result->samples, runs ?: "", duration, result->lost, result->moved_path ?: output,
 		size);
 	if (result->lost)
 		losses_explain(result);
 }
 
-int record_command(int argc, char **argv)
+bool record_command(char **argv, int *status, GError **error)
 {
 	struct record_options options;
 	const struct record_observer observer = {
@@ -79,13 +80,13 @@ int record_command(int argc, char **argv)
 		.closed = summary_print,
 		.context = &options.settings,
 	};
-	g_autoptr(GError) error = NULL;
 	struct record_result result = {};
-	bool succeeded = record_options_parse(&options, argc, argv, &error) &&
-			 recording_run(&options.settings, &observer, &result, &error);
+	bool succeeded = record_options_parse(&options, argv, error) &&
+			 record_settings_derive(&options, error) &&
+			 recording_run(&options.settings, &observer, &result, error);
 
 	record_options_deinit(&options);
-	if (succeeded)
-		return result.exit_status;
-	return result.is_closed ? EXIT_FAILURE : message_error(error);
+	*status = succeeded ? result.exit_status : EXIT_FAILURE;
+	/* Once the capture is closed, summary_print() has told of any failure. */
+	return succeeded || result.is_closed;
 }

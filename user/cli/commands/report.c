@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-
+/* `blip report`: checks its options against each other, and picks the view that shows the rows. */
 #include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/message.h"
 #include "cli/reading.h"
-#include "cli/terminal.h"
 #include "cli/view.h"
 
-#define TERMINAL_LIMIT 30
 #define TERMINAL_TREE_SHARE 0.01
-#define LIMIT_UNSET UINT64_MAX
 #define BY_UNSET (-1)
 
 enum sort {
@@ -21,7 +16,7 @@ enum sort {
 
 struct settings {
 	const struct view *view; /* NULL if not given */
-	int format;
+	enum format format;
 	int by;
 	int sort;
 	bool tree;
@@ -33,7 +28,7 @@ struct settings {
 	double min_share; /* negative if not given */
 };
 
-static const char *const format_names[] = { "text", "csv", "json", NULL };
+static const char *const report_formats[] = { "text", "csv", "json", NULL };
 static const char *const sort_names[] = { "self", "total", NULL };
 
 static bool option_view(const struct option_spec *spec, void *field, const char *value,
@@ -53,8 +48,8 @@ static const struct option_spec specs[] = {
 	  option_view, FIELD(view), .choices_make = view_names },
 	{ "by", 0, "WHAT", "function (default), line, module, thread, process,\ncpu or task",
 	  option_choice, FIELD(by), row_kind_names },
-	{ "format", 0, "FORMAT", "text (default), csv or json", option_choice, FIELD(format),
-	  format_names },
+	{ "format", 0, "FORMAT", "text (default), csv or json", option_format, FIELD(format),
+	  report_formats },
 	{ "sort", 0, "ORDER", "self (default), or total: with callees", option_choice, FIELD(sort),
 	  sort_names },
 	{ "wall", 0, NULL, "Count waiting time beside running time", option_flag, FIELD(wall) },
@@ -103,7 +98,7 @@ static bool settings_check(const struct settings *settings, GError **error)
 			error,
 			"the view %s has no trees or totals; leave out --tree, --callers, --callees, --sort and --max-depth",
 			view->name);
-	if (settings->wall && view != view_usual())
+	if (settings->wall && view != view_default())
 		return fail_usage(error, "--wall is for the view of functions; leave out --view");
 	if (view && !(view->row_kinds & 1U << settings->by))
 		return fail_usage(error, "the view %s has no rows by %s; leave out --by",
@@ -132,7 +127,8 @@ static enum report_view settings_view(const struct settings *settings)
 	return settings->tree ? VIEW_TREE : VIEW_RANKING;
 }
 
-static struct report_options options_make(const struct settings *settings, const struct page *page)
+static struct report_options options_make(const struct settings *settings,
+					  const struct printer *out)
 {
 	bool is_trimmed = settings->limit != LIMIT_UNSET || settings->min_share >= 0;
 	struct report_options options = {
@@ -146,7 +142,7 @@ static struct report_options options_make(const struct settings *settings, const
 		.keeps_roots = settings->min_share < 0,
 	};
 
-	if (is_trimmed || !page->width || settings->format != FORMAT_TEXT)
+	if (is_trimmed || !out->width || settings->format != FORMAT_TEXT)
 		return options;
 	if (options.view == VIEW_RANKING)
 		options.limit = TERMINAL_LIMIT;
@@ -158,10 +154,11 @@ static struct report_options options_make(const struct settings *settings, const
 static bool report_show(struct scan *scan, const struct settings *settings, GError **error)
 {
 	const struct view *view = settings->view ?: view_fitting(&scan->summary);
-	struct view_request request = { .page = terminal_page(), .format = settings->format };
+	struct printer out = printer_on_stdout();
+	struct report_options options = options_make(settings, &out);
 
-	request.options = options_make(settings, &request.page);
-	return view->show(scan, &request, error);
+	out.format = settings->format;
+	return view->show(&out, scan, &options, error);
 }
 
 /* An option that shapes the rows asks for the view of functions, whatever the capture's is. */
@@ -169,12 +166,12 @@ static void settings_complete(struct settings *settings, const struct reading *r
 {
 	if (!settings->view && (settings->by != BY_UNSET || settings->wall || reading->event ||
 				settings_walk_stacks(settings)))
-		settings->view = view_usual();
+		settings->view = view_default();
 	if (settings->by == BY_UNSET)
 		settings->by = BY_FUNCTION;
 }
 
-static bool report_run(int argc, char **argv, GError **error)
+bool report_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = {
 		.by = BY_UNSET, .sort = SORT_UNSET, .limit = LIMIT_UNSET, .min_share = -1
@@ -190,7 +187,7 @@ static bool report_run(int argc, char **argv, GError **error)
 	char **operands;
 
 	reading_init(&reading);
-	operands = options_parse(argc, argv, &usage, groups, error);
+	operands = options_parse(argv, &usage, groups, error);
 	settings_complete(&settings, &reading);
 	if (!operands || !settings_check(&settings, error))
 		return false;
@@ -199,11 +196,4 @@ static bool report_run(int argc, char **argv, GError **error)
 	reading.wall = settings.wall;
 	scan = reading_start(&reading, operands, row_kind_grain(settings.by), error);
 	return scan && report_show(scan, &settings, error);
-}
-
-int report_command(int argc, char **argv)
-{
-	g_autoptr(GError) error = NULL;
-
-	return report_run(argc, argv, &error) ? EXIT_SUCCESS : message_error(error);
 }

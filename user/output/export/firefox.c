@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "output/export/export.h"
 #include "output/export/firefox_tables.h"
-#include "output/text/wording.h"
+#include "output/json/rows.h"
+#include "output/text/human.h"
 
 /* Of the processed format, which the profiler upgrades when it loads, and of Gecko's below it. */
 #define PROCESSED_VERSION 49
@@ -221,15 +222,17 @@ void firefox_write(FILE *out, struct scan *scan, const struct export_options *op
 {
 	struct firefox firefox = { out, .counts_weights =
 						options->counts_weights || scan->options.wall };
-	json_auto_t *head = NULL;
+	struct printer printer = { out, FORMAT_JSON };
+	struct row_writer rows;
+	json_t *head;
 
 	tracks_init(&firefox.tracks, scan);
 	head = json_pack("{so so}", "meta", meta_make(&firefox.tracks), "libs",
 			 libraries_make(scan));
-	json_rows_begin(out, head, "threads");
+	rows = rows_begin(&printer, head, "threads");
 	for (u32 i = 0; i < firefox.tracks.all->len; i++)
 		thread_print(&firefox, i);
-	json_rows_end(out);
+	rows_end(&rows);
 	table_deinit(&firefox.marked);
 	table_deinit(&firefox.tids);
 	table_deinit(&firefox.pids);

@@ -2,7 +2,7 @@
 #include "analyze/tracks.h"
 #include "output/export/export.h"
 #include "output/json/json.h"
-#include "output/text/wording.h"
+#include "output/text/human.h"
 
 static void frames_print(FILE *out, const struct frames *frames)
 {

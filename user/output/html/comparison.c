@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/diff/paths.h"
-#include "output/diff.h"
 #include "output/html/code.h"
 #include "output/html/document.h"
 #include "output/html/facts.h"
+#include "output/text/diff.h"
+#include "output/writers.h"
 
 /* A site for each frame of a struct diff_stacks. */
 static void code_gather(struct code *code, const struct diff *diff)
@@ -50,11 +51,11 @@ static void changes_put(json_t *object, const struct diff_stacks *merged)
 {
 	const struct diff *diff = merged->diff;
 	json_t *self = json_set_array(object, "self"), *total = json_set_array(object, "total");
-	struct page page = items_open(object, "items");
+	struct printer out = items_open(object, "items");
 
-	diff_subject_print(&page, diff);
-	page = items_open(object, "method");
-	diff_method_print(&page, diff);
+	diff_subject_print(&out, diff);
+	out = items_open(object, "method");
+	diff_method_print(&out, diff);
 	json_set_flag(object, "has_totals", diff->has_totals);
 	json_set_flag(object, "by_total", diff->options.measure == DIFF_TOTAL);
 	json_set_flag(object, "by_module", diff->options.by_module);
@@ -69,7 +70,7 @@ static void changes_put(json_t *object, const struct diff_stacks *merged)
 	}
 }
 
-void diff_write_html(const struct page *page, const struct diff *diff)
+void diff_write_html(const struct printer *out, const struct diff *diff)
 {
 	struct diff_stacks merged;
 	struct pruned_tree tree;
@@ -90,7 +91,7 @@ void diff_write_html(const struct page *page, const struct diff *diff)
 	changes_put(json_set_object(payload.root, "comparison"), &merged);
 	code_gather(&code, diff);
 	code_put(&payload, &code, &merged.stacks, merged.cells, &tree);
-	document_write(page->out, &payload);
+	document_write(out->file, &payload);
 
 	pruned_tree_deinit(&tree);
 	diff_stacks_deinit(&merged);

@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/waits/wait_sample.h"
 #include "output/html/facts.h"
-#include "output/report.h"
-#include "output/text/figure.h"
-#include "output/text/trust.h"
-#include "output/text/wording.h"
+#include "output/text/human.h"
+#include "output/text/summary.h"
 
-static void item_take(void *items, enum ink ink, const char *label, const char *text)
+static void item_take(void *items, enum style style, const char *label, const char *text)
 {
 	json_t *item = json_add_object(items);
 
 	json_set_text(item, "label", label);
 	json_set_text(item, "text", text);
-	json_set_text(item, "level", ink == INK_RED ? "grave" : ink == INK_YELLOW ? "notable" : "");
+	json_set_text(item, "level",
+		      style == STYLE_RED    ? "grave" :
+		      style == STYLE_YELLOW ? "notable" :
+					      "");
 }
 
-struct page items_open(json_t *object, const char *key)
+struct printer items_open(json_t *object, const char *key)
 {
-	return (struct page){
+	return (struct printer){
 		.has_unicode = true,
 		.take_item = item_take,
 		.context = json_set_array(object, key),
@@ -30,38 +31,38 @@ static json_t *list_add(struct payload *payload, const char *key)
 				       json_set_array(payload->root, key));
 }
 
-static void capture_print(const struct page *page, const struct capture_summary *capture)
+static void capture_print(const struct printer *out, const struct capture_summary *capture)
 {
 	g_autofree char *machine = machine_describe(&capture->machine);
 	g_autoptr(GDateTime) start =
 		g_date_time_new_from_unix_utc((s64)(capture->setup.start_unix_ns / NS_PER_S));
 	g_autofree char *date = g_date_time_format(start, "%F %T UTC");
 
-	page_item(page, INK_PLAIN, "Machine", "%s", machine);
+	print_item(out, STYLE_PLAIN, "Machine", "%s", machine);
 	if (*capture->setup.command_line)
-		page_item(page, INK_PLAIN, "Command", "%s", capture->setup.command_line);
+		print_item(out, STYLE_PLAIN, "Command", "%s", capture->setup.command_line);
 	if (capture->setup.start_unix_ns)
-		page_item(page, INK_PLAIN, "Started", "%s", date);
-	page_item(page, INK_PLAIN, "Ended", "%s", end_wording(capture->end.reason)->text);
+		print_item(out, STYLE_PLAIN, "Started", "%s", date);
+	print_item(out, STYLE_PLAIN, "Ended", "%s", end_reason_names(capture->end.reason)->text);
 }
 
 void recording_put(struct payload *payload, const struct scan *scan)
 {
 	const struct capture_summary *first = summary_capture(&scan->summary, 0);
 	json_t *object = list_add(payload, "recordings");
-	struct page page = items_open(object, "items");
+	struct printer out = items_open(object, "items");
 
 	json_object_set_new(object, "target", name_json(first->setup.target));
 	json_set_count(object, "duration_ns", summary_totals(&scan->summary).duration_ns);
-	report_subject_print(&page, scan);
+	recording_print(&out, scan);
 	if (scan->summary.captures->len == 1)
-		capture_print(&page, first);
+		capture_print(&out, first);
 }
 
 static void trust_put(json_t *object, const struct scan *scan, u32 event)
 {
 	const struct event_hits *hits = &scan->hits[event];
-	struct page page = items_open(object, "trust");
+	struct printer out = items_open(object, "trust");
 	json_t *flaws = json_set_object(object, "flaws");
 	struct report report = {
 		.scan = scan,
@@ -71,7 +72,7 @@ static void trust_put(json_t *object, const struct scan *scan, u32 event)
 	};
 
 	trust_init(&report.trust, scan, event);
-	trust_items_print(&page, &report);
+	trust_items_print(&out, &report);
 	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++)
 		json_set_real(flaws, flaw_kind_names[kind], report.trust.flaws[kind].share);
 	json_set_flag(object, "has_stacks", report.has_stacks);
@@ -107,7 +108,7 @@ json_t *series_put(struct payload *payload, const struct scan *scan, u32 event)
 void waits_series_put(struct payload *payload, const struct scan *scan)
 {
 	json_t *object = list_add(payload, "series");
-	struct page page = items_open(object, "trust");
+	struct printer out = items_open(object, "trust");
 	struct trust trust;
 
 	json_set_text(object, "name", "waits");
@@ -117,8 +118,8 @@ void waits_series_put(struct payload *payload, const struct scan *scan)
 	json_set_flag(object, "is_first",
 		      !g_strcmp0(summary_capture(&scan->summary, 0)->analysis.view, "waits"));
 	kinds_put(object);
-	page_item(&page, INK_PLAIN, "Waits", "timed, not sampled");
+	print_item(&out, STYLE_PLAIN, "Waits", "timed, not sampled");
 	trust_init(&trust, scan, scan_main_event(scan));
-	caveats_print(&page, &trust);
+	caveats_print(&out, &trust);
 	trust_deinit(&trust);
 }

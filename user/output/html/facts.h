@@ -3,12 +3,12 @@
 
 #include "analyze/scan.h"
 #include "output/html/payload.h"
-#include "output/text/page.h"
+#include "output/printer.h"
 
 /* What the summary says of a scan that has ended, in the words of `blip report`. */
 
 /* The items that are printed to it become that member of @object. */
-struct page items_open(json_t *object, const char *key);
+struct printer items_open(json_t *object, const char *key);
 /* Appends to the payload's "recordings". */
 void recording_put(struct payload *payload, const struct scan *scan);
 /* Appends to its "series", and returns the new element. */

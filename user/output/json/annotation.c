@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* `blip annotate` as JSON. */
+#include "analyze/annotate/annotation.h"
+#include "output/json/rows.h"
 #include "output/json/summary.h"
-#include "output/text/heat_sheet.h"
+#include "output/writers.h"
 
 static const char *const blame_keys[] = {
 	[BLAME_UNKNOWN] = "unknown",   [BLAME_CALLER] = "caller", [BLAME_ITSELF] = "itself",
@@ -42,10 +45,7 @@ static void frame_set(json_t *object, const struct source_frame *frame)
 {
 	json_set_text(object, "function", frame->function);
 	json_set_text(object, "file", frame->file);
-	if (frame->file)
-		json_set_count(object, "line", frame->line);
-	else
-		json_set_null(object, "line");
+	json_set_count_if(object, "line", frame->file, frame->line);
 }
 
 static void excerpt_set(json_t *object, const struct excerpt *excerpt)
@@ -155,16 +155,16 @@ static void lists_set(json_t *root, const struct annotation *annotation)
 		json_set_text(element, "module", module_get(frames, frame->module)->name);
 		tally_set(element, "", namesake->tally);
 	}
-	pointers_for_each(const char, note, annotation->notes)
-		json_array_append_new(notes, json_text(note));
+	json_add_texts(notes, annotation->notes);
 	array_for_each(struct excerpt, excerpt, annotation->excerpts)
 		excerpt_set(json_add_object(excerpts), excerpt);
 }
 
-void annotation_write_json(const struct page *page, const struct annotation *annotation)
+void annotation_write_json(const struct printer *out, const struct annotation *annotation)
 {
 	const struct scan *scan = annotation->scan;
-	json_auto_t *root = json_object();
+	json_t *root = json_object();
+	struct row_writer rows;
 
 	json_set_text(root, "function", annotation->frame.function);
 	json_set_text(root, "module", annotation->module.name);
@@ -178,14 +178,10 @@ void annotation_write_json(const struct page *page, const struct annotation *ann
 	json_set_count(root, "exact_samples", annotation->exact.samples);
 	parts_set(root, annotation->parts);
 	tally_set(root, "lineless_", annotation->lineless);
-	trust_json_set(json_set_object(root, "trust"), &annotation->trust, &scan->summary);
+	trust_json_set(root, &annotation->trust, &scan->summary);
 	lists_set(root, annotation);
-	json_rows_begin(page->out, root, "code");
-	for (u32 i = 0; i < annotation->pieces->len; i++) {
-		json_auto_t *piece =
-			piece_json(&g_array_index(annotation->pieces, struct piece, i));
-
-		json_rows_add(page->out, piece, i);
-	}
-	json_rows_end(page->out);
+	rows = rows_begin(out, root, "code");
+	array_for_each(struct piece, piece, annotation->pieces)
+		rows_add(&rows, piece_json(piece));
+	rows_end(&rows);
 }

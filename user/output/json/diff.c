@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* A comparison of two captures as JSON or CSV. */
 #include <math.h>
 
-#include "output/diff.h"
-#include "output/json/csv.h"
+#include "analyze/diff/diff.h"
+#include "output/json/rows.h"
 #include "output/json/summary.h"
+#include "output/writers.h"
 
 static const char *const side_keys[] = { "before", "after" };
 static const char *const samples_keys[] = { "samples_before", "samples_after" };
@@ -58,12 +60,12 @@ static void side_set(json_t *object, const struct diff *diff, int side)
 	json_set_count(object, "runs", diff->surveys[side].runs);
 	json_set_real(object, "load", diff_load(diff, side));
 	json_set_real(object, "drift", diff_drift(diff, side));
-	trust_json_set(json_set_object(object, "trust"), &diff->sides[side].trust, summary);
+	trust_json_set(object, &diff->sides[side].trust, summary);
 }
 
 static json_t *head_json(const struct diff *diff)
 {
-	json_t *root = json_object(), *caveats;
+	json_t *root = json_object();
 
 	json_set_text(root, "by", diff->options.by_module ? "module" : "function");
 	json_set_text(root, "unit", event_is_time(diff_event(diff, DIFF_BEFORE)) ? "ns" : "events");
@@ -75,34 +77,18 @@ static json_t *head_json(const struct diff *diff)
 	figure_set(json_set_object(root, "whole"), &diff->whole);
 	if (diff->has_kernel)
 		figure_set(json_set_object(root, "kernel"), &diff->kernel);
-	caveats = json_set_array(root, "caveats");
-	pointers_for_each(const char, caveat, diff->caveats)
-		json_array_append_new(caveats, json_text(caveat));
+	json_add_texts(json_set_array(root, "caveats"), diff->caveats);
 	json_set_count(root, "hidden_rows", diff->comparable_rows - diff->shown_rows);
 	return root;
 }
 
-void diff_write_json(const struct page *page, const struct diff *diff)
+void diff_write_json(const struct printer *out, const struct diff *diff)
 {
-	json_auto_t *head = head_json(diff);
+	json_t *head =
+		out->format == FORMAT_CSV ? row_json(diff, &(struct diff_row){}) : head_json(diff);
+	struct row_writer rows = rows_begin(out, head, "rows");
 
-	json_rows_begin(page->out, head, "rows");
-	for (u32 i = 0; i < diff->shown_rows; i++) {
-		json_auto_t *row = row_json(diff, diff_row(diff, i));
-
-		json_rows_add(page->out, row, i);
-	}
-	json_rows_end(page->out);
-}
-
-void diff_write_csv(const struct page *page, const struct diff *diff)
-{
-	json_auto_t *header = row_json(diff, &(struct diff_row){});
-
-	csv_print(page->out, header, true);
-	for (u32 i = 0; i < diff->shown_rows; i++) {
-		json_auto_t *row = row_json(diff, diff_row(diff, i));
-
-		csv_print(page->out, row, false);
-	}
+	for (u32 i = 0; i < diff->shown_rows; i++)
+		rows_add(&rows, row_json(diff, diff_row(diff, i)));
+	rows_end(&rows);
 }

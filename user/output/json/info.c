@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "output/info.h"
+/* `blip info` as JSON. */
 #include "output/json/summary.h"
-#include "output/text/wording.h"
+#include "output/text/human.h"
+#include "output/writers.h"
 
 /* What merged captures may or may not have in common. */
 static json_t *facts_json(const struct capture_summary *capture)
@@ -10,11 +11,11 @@ static json_t *facts_json(const struct capture_summary *capture)
 
 	json_set_text(object, "target", capture->setup.target);
 	json_set_text(object, "command_line", capture->setup.command_line);
-	json_set_text(object, "call_graph", call_graph_wording(capture->setup.call_graph)->key);
+	json_set_text(object, "call_graph", call_graph_names(capture->setup.call_graph)->key);
 	json_set_count(object, "stack_size", capture->setup.stack_size);
 	json_set_count(object, "start_ns", capture->capture_events.start_ns);
 	json_set_count(object, "start_unix_ns", capture->setup.start_unix_ns);
-	json_set_text(object, "end_reason", end_wording(capture->end.reason)->key);
+	json_set_text(object, "end_reason", end_reason_names(capture->end.reason)->key);
 	json_set_flag(object, "wrapped", capture->state.wrapped);
 	json_set_text(object, "host", capture->machine.host_name);
 	json_set_text(object, "architecture", architecture_name(capture->machine.elf_machine));
@@ -47,8 +48,9 @@ static void capture_merge(json_t *root, json_t *facts, json_t *counts)
 	json_t *value;
 
 	json_object_update_missing(root, facts);
-	json_object_foreach(facts, key, value) if (!json_equal(value, json_object_get(root, key)))
-		json_set_null(root, key);
+	json_object_foreach(facts, key, value)
+		if (!json_equal(value, json_object_get(root, key)))
+			json_set_null(root, key);
 	json_object_foreach(counts, key, value)
 		json_set_count(root, key,
 			       (u64)json_integer_value(json_object_get(root, key)) +
@@ -92,10 +94,7 @@ static void pauses_add(json_t *pauses, const struct capture_events *capture_even
 		json_set_count(object, "capture", capture);
 		json_set_count(object, "from_ns", pause->from_ns);
 		json_set_count(object, "until_ns", pause->until_ns);
-		if (pause->pid)
-			json_set_count(object, "pid", pause->pid);
-		else
-			json_set_null(object, "pid");
+		json_set_count_if(object, "pid", pause->pid, pause->pid);
 	}
 }
 
@@ -114,13 +113,12 @@ static void lists_set(json_t *root, const struct scan *scan)
 
 		marks_add(marks, &capture->capture_events, i);
 		pauses_add(pauses, &capture->capture_events, i);
-		pointers_for_each(char, note, capture->notes)
-			json_array_append_new(notes, json_text(note));
+		json_add_texts(notes, capture->notes);
 	}
 	losses_json_set(root, summary);
 }
 
-void info_write_json(const struct page *page, const struct scan *scan)
+void info_write_json(const struct printer *out, const struct scan *scan)
 {
 	json_auto_t *root = json_object();
 	json_t *captures = json_array();
@@ -131,6 +129,6 @@ void info_write_json(const struct page *page, const struct scan *scan)
 		capture_add(root, captures, capture);
 	lists_set(root, scan);
 	json_object_set_new(root, "captures", captures);
-	json_print(page->out, root, 2);
-	fputc('\n', page->out);
+	json_print(out->file, root, 2);
+	fputc('\n', out->file);
 }

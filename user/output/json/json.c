@@ -31,7 +31,13 @@ void json_set_text(json_t *object, const char *key, const char *text)
 
 void json_set_count(json_t *object, const char *key, u64 count)
 {
-	member_set(object, key, json_integer((json_int_t)MIN(count, INT64_MAX)));
+	json_set_count_if(object, key, true, count);
+}
+
+void json_set_count_if(json_t *object, const char *key, bool is_known, u64 count)
+{
+	member_set(object, key,
+		   is_known ? json_integer((json_int_t)MIN(count, INT64_MAX)) : json_null());
 }
 
 void json_set_real(json_t *object, const char *key, double value)
@@ -67,6 +73,12 @@ json_t *json_add_object(json_t *array)
 	return object;
 }
 
+void json_add_texts(json_t *array, const GPtrArray *texts)
+{
+	pointers_for_each(const char, text, texts)
+		json_array_append_new(array, json_text(text));
+}
+
 void json_print(FILE *out, const json_t *value, unsigned int indent)
 {
 	json_dumpf(value, out,
@@ -90,30 +102,4 @@ void json_print_count(FILE *out, u64 count, const char *separator)
 	while (count /= 10);
 	fwrite_unlocked(at, 1, (size_t)(end - at), out);
 	fputs_unlocked(separator, out);
-}
-
-void json_rows_begin(FILE *out, json_t *head, const char *rows_key)
-{
-	const char *key;
-	json_t *value;
-
-	fputs("{\n", out);
-	json_object_foreach(head, key, value)
-	{
-		fprintf(out, "  \"%s\": ", key);
-		json_print(out, value, 0);
-		fputs(",\n", out);
-	}
-	fprintf(out, "  \"%s\": [", rows_key);
-}
-
-void json_rows_add(FILE *out, const json_t *row, u32 index)
-{
-	fputs(index ? ",\n    " : "\n    ", out);
-	json_print(out, row, 0);
-}
-
-void json_rows_end(FILE *out)
-{
-	fputs("\n  ]\n}\n", out);
 }

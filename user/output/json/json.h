@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Builds and prints JSON, with setters that cannot fail on whatever a capture holds. */
 #pragma once
 
 #include <stdio.h>
@@ -7,14 +8,15 @@
 
 #include "base/types.h"
 
-/* Setters that cannot fail on what a capture holds. */
-
 /* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
 json_t *json_text(const char *text);
 /* As text_printable() spells it, for a program that may pass it on to a terminal. */
 json_t *json_name(const char *name);
 void json_set_text(json_t *object, const char *key, const char *text);
 void json_set_count(json_t *object, const char *key, u64 count);
+/* Sets null unless the count @is_known. */
+void json_set_count_if(json_t *object, const char *key, bool is_known, u64 count);
+/* NAN becomes null. */
 void json_set_real(json_t *object, const char *key, double value);
 void json_set_flag(json_t *object, const char *key, bool flag);
 void json_set_null(json_t *object, const char *key);
@@ -22,14 +24,10 @@ void json_set_null(json_t *object, const char *key);
 json_t *json_set_object(json_t *object, const char *key);
 json_t *json_set_array(json_t *object, const char *key);
 json_t *json_add_object(json_t *array);
+void json_add_texts(json_t *array, const GPtrArray *texts);
 
 /* In ASCII, so that no name can act on a terminal; on one line if @indent is 0. */
 void json_print(FILE *out, const json_t *value, unsigned int indent);
 void json_print_name(FILE *out, const char *name);
 /* For arrays that are too long to build. */
 void json_print_count(FILE *out, u64 count, const char *separator);
-
-/* The members of @head and then an array, whose rows are never all in memory as JSON. */
-void json_rows_begin(FILE *out, json_t *head, const char *rows_key);
-void json_rows_add(FILE *out, const json_t *row, u32 index);
-void json_rows_end(FILE *out);

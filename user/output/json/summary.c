@@ -16,14 +16,6 @@ void summary_json_set(json_t *object, const struct summary *summary)
 	json_set_flag(object, "complete", totals.complete);
 }
 
-static void positive_set(json_t *object, const char *key, u64 count)
-{
-	if (count)
-		json_set_count(object, key, count);
-	else
-		json_set_null(object, key);
-}
-
 json_t *event_json_add(json_t *array, const struct scan *scan, const struct event_summary *event)
 {
 	const struct record_totals *totals = &event->totals;
@@ -36,8 +28,9 @@ json_t *event_json_add(json_t *array, const struct scan *scan, const struct even
 	json_set_count(object, "not_sampled_weight", event->not_sampled.weight);
 	json_set_text(object, "unit", event_is_time(event) ? "ns" : "events");
 	json_set_count(object, "config", event->record.config);
-	positive_set(object, "period", event->record.period);
-	positive_set(object, "frequency_hz", event->record.frequency_hz);
+	json_set_count_if(object, "period", event->record.period, event->record.period);
+	json_set_count_if(object, "frequency_hz", event->record.frequency_hz,
+			  event->record.frequency_hz);
 	json_set_flag(object, "user", event->record.flags & EVENT_IN_USER);
 	json_set_flag(object, "kernel", event->record.flags & EVENT_IN_KERNEL);
 	json_set_flag(object, "precise", event->record.flags & EVENT_IS_PRECISE);
@@ -47,7 +40,7 @@ json_t *event_json_add(json_t *array, const struct scan *scan, const struct even
 	json_set_count(object, "lost", totals->lost);
 	json_set_count(object, "filtered", totals->filtered);
 	json_set_count(object, "idle", totals->idle);
-	positive_set(object, "count", totals->count);
+	json_set_count_if(object, "count", totals->count, totals->count);
 	json_set_flag(object, "count_is_inferred", event->record.flags & EVENT_TOTAL_IS_INFERRED);
 	json_set_real(object, "coverage", coverage < 0 ? NAN : coverage);
 	json_set_count(object, "enabled_ns", totals->enabled_ns);
@@ -109,9 +102,9 @@ static void flaw_set(json_t *object, const struct flaw *flaw)
 	json_set_text(object, "remedy", flaw->why.remedy);
 }
 
-void trust_json_set(json_t *object, const struct trust *trust, const struct summary *summary)
+void trust_json_set(json_t *parent, const struct trust *trust, const struct summary *summary)
 {
-	json_t *caveats;
+	json_t *object = json_set_object(parent, "trust"), *caveats;
 
 	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++) {
 		json_t *flaw = json_set_object(object, flaw_kind_names[kind]);

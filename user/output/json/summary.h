@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The members that the JSON of several views shares: what was recorded, and how far to trust it. */
 #pragma once
 
 #include "analyze/trust/trust.h"
 #include "output/json/json.h"
-
-/* The parts that the JSON of info and of report share. */
 
 /* Sets "source", "samples", "lost", "throttled", "duration_ns" and "complete". */
 void summary_json_set(json_t *object, const struct summary *summary);
@@ -14,5 +13,5 @@ json_t *event_json_add(json_t *array, const struct scan *scan, const struct even
 void switches_json_set(json_t *object, const struct summary *summary);
 /* Sets "losses". */
 void losses_json_set(json_t *object, const struct summary *summary);
-/* Sets the members of a "trust". */
+/* Sets "trust". */
 void trust_json_set(json_t *object, const struct trust *trust, const struct summary *summary);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The waits view of `blip report` as JSON or CSV. */
+#include "analyze/report/report.h"
 #include "analyze/waits/wait_sample.h"
-#include "output/json/csv.h"
+#include "analyze/waits/waits.h"
+#include "output/json/rows.h"
 #include "output/json/summary.h"
-#include "output/waits.h"
+#include "output/writers.h"
 
 static void tally_set(json_t *object, const struct wait_tally *tally)
 {
@@ -15,8 +18,8 @@ static void tally_set(json_t *object, const struct wait_tally *tally)
 static void ids_set(json_t *object, const char *name, u32 pid, u32 tid)
 {
 	json_set_text(object, "name", name);
-	json_object_set_new(object, "pid", tid ? json_integer(pid) : json_null());
-	json_object_set_new(object, "tid", tid ? json_integer(tid) : json_null());
+	json_set_count_if(object, "pid", tid, pid);
+	json_set_count_if(object, "tid", tid, tid);
 }
 
 /* Without a thread, which a CSV's header is made from, its members are null. */
@@ -33,7 +36,8 @@ static void thread_set(json_t *object, const struct waits *waits, u32 id)
 		ids_set(object, NULL, 0, 0);
 }
 
-static void parties_set(json_t *object, const struct waits *waits, u32 thread, u32 waker_id)
+static void waiter_and_waker_set(json_t *object, const struct waits *waits, u32 thread,
+				 u32 waker_id)
 {
 	const struct waker *waker = waits_waker(waits, waker_id);
 
@@ -56,7 +60,7 @@ static void site_set(json_t *object, const struct waits *waits, u32 stack)
 }
 
 /* From the root to the leaf. A CSV gets it as in a folded line. */
-static void stack_set(json_t *object, const struct waits *waits, u32 stack, bool is_flat)
+static void stack_set(json_t *object, const struct waits *waits, u32 stack, bool is_csv)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -65,14 +69,14 @@ static void stack_set(json_t *object, const struct waits *waits, u32 stack, bool
 	for (u32 at = stack; at != STACK_EMPTY; at = stacks_node(&waits->stacks, at).parent)
 		g_ptr_array_add(names, wait_frame_describe(&waits->names, at));
 	for (u32 i = names->len; i--;) {
-		if (is_flat)
+		if (is_csv)
 			g_string_append_printf(line, "%s%s",
 					       g_strdelimit(names->pdata[i], ";", ':'),
 					       i ? ";" : "");
 		else
 			json_array_append_new(array, json_text(names->pdata[i]));
 	}
-	if (is_flat)
+	if (is_csv)
 		json_set_text(object, "stack", line->str);
 }
 
@@ -97,7 +101,7 @@ static json_t *thread_json(const struct waits *waits, const struct thread_times 
 	return object;
 }
 
-static json_t *wait_json(const struct waits *waits, const struct wait_row *row, bool is_flat)
+static json_t *wait_json(const struct waits *waits, const struct wait_row *row, bool is_csv)
 {
 	json_t *object = json_object();
 
@@ -105,46 +109,11 @@ static json_t *wait_json(const struct waits *waits, const struct wait_row *row, 
 	json_set_text(object, "kind", wait_kind_names[row->cause.kind]);
 	json_set_real(object, "share", waiting_share(waits, row->tally.time_ns));
 	tally_set(object, &row->tally);
-	parties_set(object, waits, row->cause.thread, row->cause.waker);
+	waiter_and_waker_set(object, waits, row->cause.thread, row->cause.waker);
 	address_set(object, "lock", row->cause.lock_addr);
-	stack_set(object, waits, row->cause.stack, is_flat);
+	stack_set(object, waits, row->cause.stack, is_csv);
 	json_set_flag(object, "idle", row->is_idle);
 	return object;
-}
-
-/* The first from @next on that the limits let through after @count others, or NULL. */
-static json_t *row_json(const struct waits *waits, const struct report_options *options, u32 count,
-			u32 *next, bool is_flat)
-{
-	const struct thread_times *times = (void *)waits->threads->data;
-	const struct wait_row *rows = (void *)waits->rows->data;
-	bool by_thread = options->by == BY_THREAD;
-
-	while (*next < (by_thread ? waits->threads : waits->rows)->len) {
-		u32 i = (*next)++;
-		u64 time_ns =
-			by_thread ? thread_times_waiting_ns(&times[i]) : rows[i].tally.time_ns;
-
-		if (row_is_shown(options, count, waiting_share(waits, time_ns)))
-			return by_thread ? thread_json(waits, &times[i]) :
-					   wait_json(waits, &rows[i], is_flat);
-	}
-	return NULL;
-}
-
-void waits_write_csv(const struct page *page, const struct waits *waits,
-		     const struct report_options *options)
-{
-	json_auto_t *header = options->by == BY_THREAD ?
-				      thread_json(waits, &waits->all) :
-				      wait_json(waits, &(struct wait_row){}, true);
-	json_t *row;
-
-	csv_print(page->out, header, true);
-	for (u32 i = 0, next = 0; (row = row_json(waits, options, i, &next, true)); i++) {
-		csv_print(page->out, row, false);
-		json_decref(row);
-	}
 }
 
 static void lock_set(json_t *object, const struct waits *waits, const struct lock *lock)
@@ -161,16 +130,14 @@ static void lock_set(json_t *object, const struct waits *waits, const struct loc
 	array_for_each(const struct lock_pair, pair, lock->pairs) {
 		json_t *element = json_add_object(pairs);
 
-		parties_set(element, waits, pair->thread, pair->waker);
+		waiter_and_waker_set(element, waits, pair->thread, pair->waker);
 		tally_set(element, &pair->tally);
 	}
 }
 
-void waits_write_json(const struct page *page, const struct waits *waits,
-		      const struct report_options *options)
+static json_t *head_json(const struct waits *waits, const struct report_options *options)
 {
-	json_auto_t *head = json_object();
-	json_t *array, *row;
+	json_t *head = json_object(), *array;
 
 	json_set_text(head, "view", "waits");
 	json_set_text(head, "by", row_kind_names[options->by]);
@@ -178,17 +145,35 @@ void waits_write_json(const struct page *page, const struct waits *waits,
 	switches_json_set(head, &waits->scan->summary);
 	times_set(json_set_object(head, "totals"), &waits->all);
 	times_set(json_set_object(head, "working"), &waits->working);
-	trust_json_set(json_set_object(head, "trust"), &waits->trust, &waits->scan->summary);
+	trust_json_set(head, &waits->trust, &waits->scan->summary);
 	array = json_set_array(head, "threads");
 	array_for_each(const struct thread_times, times, waits->threads)
 		json_array_append_new(array, thread_json(waits, times));
 	array = json_set_array(head, "locks");
 	array_for_each(const struct lock, lock, waits->locks)
 		lock_set(json_add_object(array), waits, lock);
-	json_rows_begin(page->out, head, "rows");
-	for (u32 i = 0, next = 0; (row = row_json(waits, options, i, &next, false)); i++) {
-		json_rows_add(page->out, row, i);
-		json_decref(row);
+	return head;
+}
+
+void waits_write_json(const struct printer *out, const struct waits *waits,
+		      const struct report_options *options)
+{
+	bool is_csv = out->format == FORMAT_CSV, by_thread = options->by == BY_THREAD;
+	json_t *head = !is_csv	 ? head_json(waits, options) :
+		       by_thread ? thread_json(waits, &waits->all) :
+				   wait_json(waits, &(struct wait_row){}, true);
+	struct row_writer rows = rows_begin(out, head, "rows");
+
+	if (by_thread) {
+		array_for_each(const struct thread_times, times, waits->threads)
+			if (row_is_shown(options, rows.count,
+					 waiting_share(waits, thread_times_waiting_ns(times))))
+				rows_add(&rows, thread_json(waits, times));
+	} else {
+		array_for_each(const struct wait_row, row, waits->rows)
+			if (row_is_shown(options, rows.count,
+					 waiting_share(waits, row->tally.time_ns)))
+				rows_add(&rows, wait_json(waits, row, is_csv));
 	}
-	json_rows_end(page->out);
+	rows_end(&rows);
 }

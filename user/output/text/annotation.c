@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "output/text/figure.h"
-#include "output/text/heat_sheet.h"
-#include "output/text/wording.h"
+/* `blip annotate` as text: the findings about a function, and then its listings. */
+#include "output/text/human.h"
+#include "output/text/listing.h"
+#include "output/writers.h"
 
 #define MOST_FINDINGS 3
 #define MOST_NAMESAKES 5
@@ -19,40 +20,40 @@ static const char *const blame_texts[] = {
 	[BLAME_CALLEE] = "or rather the return from it",
 };
 
-static struct figure own_figure(const struct annotation *annotation, struct tally part)
+static struct human_number own_share(const struct annotation *annotation, struct tally part)
 {
-	return figure_share(tally_share(part, annotation->heat.self));
+	return human_share(tally_share(part, annotation->heat.self));
 }
 
-static void subject_print(const struct page *page, const struct annotation *annotation)
+static void subject_print(const struct printer *out, const struct annotation *annotation)
 {
 	const struct event_summary *event = annotation_event(annotation);
 	const struct heat *heat = &annotation->heat;
 	g_autofree char *description = event_describe(event);
 
-	page_item(page, INK_BOLD, "Function", "%s%s in %s", annotation->frame.function,
-		  annotation->frame.inlined ? " (inlined)" : "", annotation->module.name);
-	page_item(
-		page, INK_BOLD, "Event", "%s: %s here, %s, %s of all", description,
-		figure_plural(heat->self.samples, "sample").text,
-		figure_weight(event, heat->self.weight).text,
-		figure_share(tally_share(heat->self, annotation->scan->hits[annotation->event].all))
+	print_item(out, STYLE_BOLD, "Function", "%s%s in %s", annotation->frame.function,
+		   annotation->frame.inlined ? " (inlined)" : "", annotation->module.name);
+	print_item(
+		out, STYLE_BOLD, "Event", "%s: %s here, %s, %s of all", description,
+		human_plural(heat->self.samples, "sample").text,
+		human_weight(event, heat->self.weight).text,
+		human_share(tally_share(heat->self, annotation->scan->hits[annotation->event].all))
 			.text);
 	if (annotation_has_calls(annotation))
-		page_item(page, INK_BOLD, "Calls", "%s more in what it calls",
-			  figure_weight(event, heat->calls.weight).text);
+		print_item(out, STYLE_BOLD, "Calls", "%s more in what it calls",
+			   human_weight(event, heat->calls.weight).text);
 	if (annotation->scan->event == SCAN_ALL_EVENTS && annotation->scan->summary.events->len > 1)
-		page_item(page, INK_BOLD, "Not shown", "the other events; choose with --event");
+		print_item(out, STYLE_BOLD, "Not shown", "the other events; choose with --event");
 }
 
-static void namesakes_print(const struct page *page, const struct annotation *annotation)
+static void namesakes_print(const struct printer *out, const struct annotation *annotation)
 {
 	const struct frames *frames = &annotation->scan->frames;
 	u32 count = annotation->namesakes->len;
 
 	if (count)
-		page_item(
-			page, INK_YELLOW, "Ambiguous",
+		print_item(
+			out, STYLE_YELLOW, "Ambiguous",
 			"this is the hottest of %u functions that '%s' fits; --function also takes:",
 			count + 1, annotation->options.function);
 	for (u32 i = 0; i < MIN(count, MOST_NAMESAKES); i++) {
@@ -60,19 +61,19 @@ static void namesakes_print(const struct page *page, const struct annotation *an
 			&g_array_index(annotation->namesakes, struct namesake, i);
 		const struct frame *frame = frame_get(frames, namesake->frame);
 
-		page_item(page, INK_PLAIN, "", "'%s:%s' (%s)",
-			  module_get(frames, frame->module)->name, frame->function,
-			  figure_plural(namesake->tally.samples, "sample").text);
+		print_item(out, STYLE_PLAIN, "", "'%s:%s' (%s)",
+			   module_get(frames, frame->module)->name, frame->function,
+			   human_plural(namesake->tally.samples, "sample").text);
 	}
 	if (count > MOST_NAMESAKES)
-		page_item(page, INK_PLAIN, "", "and %u more, which --format json lists",
-			  count - MOST_NAMESAKES);
+		print_item(out, STYLE_PLAIN, "", "and %u more, which --format json lists",
+			   count - MOST_NAMESAKES);
 }
 
 static void step_append(GString *text, const struct step *step)
 {
-	g_autofree char *place =
-		step->frame_count && step->frames->file ? frame_place_describe(step->frames) : NULL;
+	g_autofree char *file_line =
+		step->frame_count && step->frames->file ? file_line_describe(step->frames) : NULL;
 
 	g_string_append_c(text, '\'');
 	for (const char *at = step->opcode.text; *at; at++)
@@ -81,8 +82,8 @@ static void step_append(GString *text, const struct step *step)
 	if (step->target && step->target_block == NO_INDEX)
 		g_string_append_printf(text, " <%s>", step->target);
 	g_string_append_printf(text, "' at %" PRIx64, step->opcode.addr);
-	if (place)
-		g_string_append_printf(text, " (%s)", place);
+	if (file_line)
+		g_string_append_printf(text, " (%s)", file_line);
 }
 
 struct finding {
@@ -90,15 +91,15 @@ struct finding {
 	const struct step *step;
 };
 
-static void finding_print(const struct page *page, const struct annotation *annotation,
+static void finding_print(const struct printer *out, const struct annotation *annotation,
 			  const struct finding *finding, bool is_first)
 {
 	const struct step *step = finding->step;
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	step_append(text, step);
-	page_item(page, INK_BOLD, is_first ? "Hottest" : "", "%s on %s",
-		  own_figure(annotation, step->heat.self).text, text->str);
+	print_item(out, STYLE_BOLD, is_first ? "Hottest" : "", "%s on %s",
+		   own_share(annotation, step->heat.self).text, text->str);
 	if (!step_inexact(step).samples)
 		return;
 	g_string_truncate(text, 0);
@@ -107,7 +108,7 @@ static void finding_print(const struct page *page, const struct annotation *anno
 		step_append(text, piece_step(finding->piece, step->culprit));
 		g_string_append(text, ", ");
 	}
-	page_item(page, INK_PLAIN, "", "  %s%s", text->str, blame_texts[step->blame]);
+	print_item(out, STYLE_PLAIN, "", "  %s%s", text->str, blame_texts[step->blame]);
 }
 
 static int finding_compare(const void *a, const void *b)
@@ -116,7 +117,7 @@ static int finding_compare(const void *a, const void *b)
 			     ((const struct finding *)a)->step->heat.self);
 }
 
-static void findings_print(const struct page *page, const struct annotation *annotation)
+static void findings_print(const struct printer *out, const struct annotation *annotation)
 {
 	g_autoptr(GArray) findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
 
@@ -130,41 +131,41 @@ static void findings_print(const struct page *page, const struct annotation *ann
 
 		if (!i ||
 		    tally_share(finding->step->heat.self, annotation->heat.self) >= NOTABLE_SHARE)
-			finding_print(page, annotation, finding, !i);
+			finding_print(out, annotation, finding, !i);
 	}
 }
 
-static void parts_print(const struct page *page, const struct annotation *annotation)
+static void parts_print(const struct printer *out, const struct annotation *annotation)
 {
 	const struct tally *parts = annotation->parts;
 
 	if (parts[PART_PROLOGUE].samples)
-		page_item(
-			page, INK_BOLD, "Prologue",
+		print_item(
+			out, STYLE_BOLD, "Prologue",
 			"%s is the cost of being called, not of a statement; it shows at the opening brace or a declaration",
-			own_figure(annotation, parts[PART_PROLOGUE]).text);
+			own_share(annotation, parts[PART_PROLOGUE]).text);
 	if (parts[PART_EPILOGUE].samples)
-		page_item(
-			page, INK_BOLD, "Epilogue",
+		print_item(
+			out, STYLE_BOLD, "Epilogue",
 			"%s is in leaving the function; it shows at the closing brace or a return",
-			own_figure(annotation, parts[PART_EPILOGUE]).text);
+			own_share(annotation, parts[PART_EPILOGUE]).text);
 }
 
-static void exactness_print(const struct page *page, const struct annotation *annotation)
+static void exactness_print(const struct printer *out, const struct annotation *annotation)
 {
 	bool is_timer = event_is_time(annotation_event(annotation));
 	const char *remedy = annotation->trust.exact_remedy;
-	struct figure share =
-		figure_share(share_of(annotation->exact.samples, annotation->heat.self.samples));
+	struct human_number share =
+		human_share(share_of(annotation->exact.samples, annotation->heat.self.samples));
 
 	if (!annotation->heat.self.samples)
 		return;
 	if (annotation_is_exact(annotation))
-		page_item(page, INK_BOLD, "Exact",
-			  "yes: each sample is on the instruction that caused it");
+		print_item(out, STYLE_BOLD, "Exact",
+			   "yes: each sample is on the instruction that caused it");
 	else
-		page_item(
-			page, INK_YELLOW, "Exact", "%s%s: a sample lands %s its cause%s%s%s",
+		print_item(
+			out, STYLE_YELLOW, "Exact", "%s%s: a sample lands %s its cause%s%s%s",
 			annotation->exact.samples ? "only " : "no",
 			annotation->exact.samples ? share.text : "",
 			is_timer ? "just after" : "some instructions after",
@@ -173,27 +174,28 @@ static void exactness_print(const struct page *page, const struct annotation *an
 				"",
 			remedy ? "; " : "", remedy ?: "");
 	if (tally_is_few(annotation->heat.self))
-		page_item(
-			page, INK_YELLOW, "Few",
+		print_item(
+			out, STYLE_YELLOW, "Few",
 			"under %d samples say little about lines; record for longer or at a higher rate",
 			FEW_SAMPLES);
 }
 
-void annotation_write_text(const struct page *page, const struct annotation *annotation,
-			   const struct annotation_layout *layout)
+void annotation_write_text(const struct printer *out, const struct annotation *annotation,
+			   enum annotation_show show, double min_share)
 {
-	subject_print(page, annotation);
-	namesakes_print(page, annotation);
-	exactness_print(page, annotation);
-	findings_print(page, annotation);
-	parts_print(page, annotation);
+	subject_print(out, annotation);
+	namesakes_print(out, annotation);
+	exactness_print(out, annotation);
+	findings_print(out, annotation);
+	parts_print(out, annotation);
 	if (annotation->lineless.samples && annotation->excerpts->len)
-		page_item(page, INK_BOLD, "No line", "%s is in code that the compiler gave no line",
-			  own_figure(annotation, annotation->lineless).text);
+		print_item(out, STYLE_BOLD, "No line",
+			   "%s is in code that the compiler gave no line",
+			   own_share(annotation, annotation->lineless).text);
 	pointers_for_each(const char, note, annotation->notes)
-		page_item(page, INK_YELLOW, "Note", "%s", note);
-	if (layout->show != SHOW_ASSEMBLY)
-		excerpts_print(page, annotation, layout->min_share);
-	if (layout->show != SHOW_SOURCE || !annotation->excerpts->len)
-		pieces_print(page, annotation, layout->min_share);
+		print_item(out, STYLE_YELLOW, "Note", "%s", note);
+	if (show != SHOW_ASSEMBLY)
+		source_listing_print(out, annotation, min_share);
+	if (show != SHOW_SOURCE || !annotation->excerpts->len)
+		code_listing_print(out, annotation, min_share);
 }

@@ -3,46 +3,48 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "output/diff.h"
+#include "output/text/diff.h"
 #include "output/text/grid.h"
-#include "output/text/wording.h"
+#include "output/text/human.h"
+#include "output/text/summary.h"
+#include "output/writers.h"
 
 #define MAX_TARGET_WIDTH 100
 /* Below this, a terminal has no room for the measure that does not order the rows. */
-#define WIDE_PAGE 120
+#define WIDE_TERMINAL 120
 #define NOTABLE_LOAD 0.02
 
 static const char *const side_labels[] = { "Before", "After" };
 
-static struct figure amount_figure(const struct diff *diff, double amount)
+static struct human_number human_amount(const struct diff *diff, double amount)
 {
-	return figure_weight(diff_event(diff, DIFF_BEFORE), (u64)MIN(round(fabs(amount)), 0x1p63));
+	return human_weight(diff_event(diff, DIFF_BEFORE), (u64)MIN(round(fabs(amount)), 0x1p63));
 }
 
-static struct figure signed_figure(const struct diff *diff, double amount)
+static struct human_number human_signed(const struct diff *diff, double amount)
 {
-	struct figure figure = { "0" };
+	struct human_number human = { "0" };
 
 	if (round(amount))
-		g_snprintf(figure.text, sizeof(figure.text), "%c%s", amount < 0 ? '-' : '+',
-			   amount_figure(diff, amount).text);
-	return figure;
+		g_snprintf(human.text, sizeof(human.text), "%c%s", amount < 0 ? '-' : '+',
+			   human_amount(diff, amount).text);
+	return human;
 }
 
-static struct figure relative_figure(const struct change *change)
+static struct human_number human_relative(const struct change *change)
 {
-	struct figure figure = { "new" };
+	struct human_number human = { "new" };
 
 	if (change->before > 0 || change->after == 0)
-		g_snprintf(figure.text, sizeof(figure.text), "%+.1f%%",
+		g_snprintf(human.text, sizeof(human.text), "%+.1f%%",
 			   change->before > 0 ? 100 * change_size(change) / change->before : 0);
-	return figure;
+	return human;
 }
 
 static char *interval_describe(const struct diff *diff, const struct change *change)
 {
-	return g_strdup_printf("%s to %s", signed_figure(diff, change->low).text,
-			       signed_figure(diff, change->high).text);
+	return g_strdup_printf("%s to %s", human_signed(diff, change->low).text,
+			       human_signed(diff, change->high).text);
 }
 
 char *change_describe(const struct diff *diff, const struct change *change)
@@ -50,8 +52,8 @@ char *change_describe(const struct diff *diff, const struct change *change)
 	g_autofree char *interval = interval_describe(diff, change);
 
 	return g_strdup_printf(
-		"%s (%s; %g%% interval %s)", signed_figure(diff, change_size(change)).text,
-		relative_figure(change).text, 100 * diff->options.confidence, interval);
+		"%s (%s; %g%% interval %s)", human_signed(diff, change_size(change)).text,
+		human_relative(change).text, 100 * diff->options.confidence, interval);
 }
 
 static const char *verdict_word(const struct diff *diff, const struct change *change)
@@ -65,31 +67,31 @@ static const char *verdict_word(const struct diff *diff, const struct change *ch
 	return is_time ? "faster" : "fewer";
 }
 
-static enum ink verdict_ink(const struct change *change)
+static enum style verdict_style(const struct change *change)
 {
 	if (!change_is_real(change))
-		return INK_DIM;
-	return change->low > 0 ? INK_RED : INK_CYAN;
+		return STYLE_DIM;
+	return change->low > 0 ? STYLE_RED : STYLE_CYAN;
 }
 
-static void side_print(const struct page *page, const struct diff *diff, int side)
+static void side_print(const struct printer *out, const struct diff *diff, int side)
 {
 	const struct capture_summary *capture = diff_capture(diff, side);
 	g_autofree char *printable = text_printable(capture->setup.target);
-	g_autofree char *target = page_shorten(page, printable, MAX_TARGET_WIDTH);
+	g_autofree char *target = printer_shorten(out, printable, MAX_TARGET_WIDTH);
 	g_autofree char *event = event_describe(diff_event(diff, side));
 	struct tally all = diff->whole.amounts[side].tally;
 	u32 runs = diff->surveys[side].runs;
 
-	page_item(page, INK_BOLD, side_labels[side], "%s: %s", capture->path, target);
-	page_item(page, INK_PLAIN, "", "%s: %s%s in %s, %s%s", event,
-		  figure_plural(all.samples, "sample").text,
-		  filter_is_set(diff->sides[side].scan->options.filter) ? " pass the filters" : "",
-		  figure_plural(runs, "run").text,
-		  amount_figure(diff, (double)all.weight / runs).text, runs > 1 ? " each" : "");
+	print_item(out, STYLE_BOLD, side_labels[side], "%s: %s", capture->path, target);
+	print_item(out, STYLE_PLAIN, "", "%s: %s%s in %s, %s%s", event,
+		   human_plural(all.samples, "sample").text,
+		   filter_is_set(diff->sides[side].scan->options.filter) ? " pass the filters" : "",
+		   human_plural(runs, "run").text,
+		   human_amount(diff, (double)all.weight / runs).text, runs > 1 ? " each" : "");
 }
 
-static void verdict_print(const struct page *page, const struct diff *diff)
+static void verdict_print(const struct printer *out, const struct diff *diff)
 {
 	const char *noun = diff->options.by_module ? "module" : "function";
 	g_autofree char *whole = change_describe(diff, &diff->whole.change);
@@ -99,53 +101,52 @@ static void verdict_print(const struct page *page, const struct diff *diff)
 		more += row->figures[diff->options.measure].change.low > 0;
 		fewer += row->figures[diff->options.measure].change.high < 0;
 	}
-	page_item(page, INK_BOLD, "Whole", "%s: %s", verdict_word(diff, &diff->whole.change),
-		  whole);
+	print_item(out, STYLE_BOLD, "Whole", "%s: %s", verdict_word(diff, &diff->whole.change),
+		   whole);
 	if (diff->has_kernel && change_is_real(&diff->kernel.change)) {
 		g_autofree char *kernel = change_describe(diff, &diff->kernel.change);
 
-		page_item(page, INK_BOLD, "Kernel", "%s: %s",
-			  verdict_word(diff, &diff->kernel.change), kernel);
+		print_item(out, STYLE_BOLD, "Kernel", "%s: %s",
+			   verdict_word(diff, &diff->kernel.change), kernel);
 	}
 	if (more || fewer)
-		page_item(page, INK_BOLD, "Changed", "%u up and %u down, of %s", more, fewer,
-			  figure_plural(diff->comparable_rows, noun).text);
+		print_item(out, STYLE_BOLD, "Changed", "%u up and %u down, of %s", more, fewer,
+			   human_plural(diff->comparable_rows, noun).text);
 	else
-		page_item(page, INK_BOLD, "Changed", "no real change in %s",
-			  figure_plural(diff->comparable_rows, noun).text);
+		print_item(out, STYLE_BOLD, "Changed", "no real change in %s",
+			   human_plural(diff->comparable_rows, noun).text);
 }
 
 static void change_cells_add(struct grid *grid, const struct diff *diff,
 			     const struct change *change)
 {
 	g_autofree char *interval = interval_describe(diff, change);
-	enum ink ink = verdict_ink(change);
+	enum style style = verdict_style(change);
 	bool is_empty = !change->before && !change->after;
 
-	grid_cell(grid, diff->options.measure == DIFF_TOTAL ? "Total" : "Self", COLUMN_NUMBER, ink,
-		  is_empty ? "-" : verdict_word(diff, change));
-	grid_cell(grid, "Before", COLUMN_NUMBER, INK_PLAIN,
-		  change->before ? amount_figure(diff, change->before).text : "-");
-	grid_cell(grid, "After", COLUMN_NUMBER, INK_PLAIN,
-		  change->after ? amount_figure(diff, change->after).text : "-");
-	grid_cell(grid, "Change", COLUMN_NUMBER, ink,
-		  is_empty ? "-" : signed_figure(diff, change_size(change)).text);
-	grid_cell(grid, "%", COLUMN_NUMBER, ink, is_empty ? "-" : relative_figure(change).text);
-	grid_cell(grid, "Interval", COLUMN_NUMBER, INK_PLAIN, is_empty ? "-" : interval);
+	grid_number(grid, diff->options.measure == DIFF_TOTAL ? "Total" : "Self", style,
+		    is_empty ? "-" : verdict_word(diff, change));
+	grid_number(grid, "Before", STYLE_PLAIN,
+		    change->before ? human_amount(diff, change->before).text : "-");
+	grid_number(grid, "After", STYLE_PLAIN,
+		    change->after ? human_amount(diff, change->after).text : "-");
+	grid_number(grid, "Change", style,
+		    is_empty ? "-" : human_signed(diff, change_size(change)).text);
+	grid_number(grid, "%", style, is_empty ? "-" : human_relative(change).text);
+	grid_number(grid, "Interval", STYLE_PLAIN, is_empty ? "-" : interval);
 }
 
 static void other_measure_add(struct grid *grid, const struct diff *diff,
 			      const struct change *change)
 {
-	g_autofree char *text =
-		g_strdup_printf("%s %6s", signed_figure(diff, change_size(change)).text,
-				verdict_word(diff, change));
+	g_autofree char *text = g_strdup_printf(
+		"%s %6s", human_signed(diff, change_size(change)).text, verdict_word(diff, change));
 
-	grid_cell(grid, diff->options.measure == DIFF_TOTAL ? "Self" : "Total", COLUMN_NUMBER,
-		  verdict_ink(change), change->before || change->after ? text : "-");
+	grid_number(grid, diff->options.measure == DIFF_TOTAL ? "Self" : "Total",
+		    verdict_style(change), change->before || change->after ? text : "-");
 }
 
-static void row_add(struct grid *grid, const struct page *page, const struct diff *diff,
+static void row_add(struct grid *grid, const struct printer *out, const struct diff *diff,
 		    const struct diff_row *row)
 {
 	const char *old = row->modules[DIFF_BEFORE], *new = row->modules[DIFF_AFTER];
@@ -155,68 +156,64 @@ static void row_add(struct grid *grid, const struct page *page, const struct dif
 					  g_strdup(new ?: old);
 
 	change_cells_add(grid, diff, &row->figures[diff->options.measure].change);
-	if (diff->has_totals && (!page->width || page->width >= WIDE_PAGE))
+	if (diff->has_totals && (!out->width || out->width >= WIDE_TERMINAL))
 		other_measure_add(grid, diff, &row->figures[!diff->options.measure].change);
 	if (!diff->options.by_module)
-		grid_cell(grid, "Function", COLUMN_TEXT, INK_PLAIN, name);
-	if (diff->options.by_module || !page->width || page->width >= MAX_TARGET_WIDTH)
-		grid_cell(grid, "Module", COLUMN_TEXT, INK_CYAN, module);
+		grid_text(grid, "Function", STYLE_PLAIN, name);
+	if (diff->options.by_module || !out->width || out->width >= MAX_TARGET_WIDTH)
+		grid_text(grid, "Module", STYLE_CYAN, module);
 	grid_end_row(grid);
 }
 
-static void table_print(const struct page *page, const struct diff *diff)
+static void table_print(const struct printer *out, const struct diff *diff)
 {
-	struct grid grid;
+	struct grid grid = {};
 
-	grid_init(&grid);
 	for (u32 i = 0; i < diff->shown_rows; i++)
-		row_add(&grid, page, diff, diff_row(diff, i));
-	grid_print(&grid, page);
-	grid_deinit(&grid);
-	if (diff->shown_rows < diff->comparable_rows)
-		page_item(page, INK_DIM, page->has_unicode ? "…" : "...", "%s; see --limit 0",
-			  figure_plural(diff->comparable_rows - diff->shown_rows, "more row").text);
+		row_add(&grid, out, diff, diff_row(diff, i));
+	grid_print(&grid, out);
+	hidden_rows_print(out, diff->comparable_rows - diff->shown_rows);
 }
 
-void diff_method_print(const struct page *page, const struct diff *diff)
+void diff_method_print(const struct printer *out, const struct diff *diff)
 {
 	bool has_runs = diff_has_runs(diff);
 	double drift = MAX(diff_drift(diff, DIFF_BEFORE), diff_drift(diff, DIFF_AFTER));
 	double loads[] = { diff_load(diff, DIFF_BEFORE), diff_load(diff, DIFF_AFTER) };
 
-	page_item(page, INK_PLAIN, "Intervals",
-		  "all hold at once with %g%% confidence; noise is a change whose interval holds 0",
-		  100 * diff->options.confidence);
-	page_item(page, INK_PLAIN, "Noise", "sampling, %sand %g%% of drift in %s capture (--drift)",
-		  has_runs ? "the spread between runs, " : "", round(1000 * drift) / 10,
-		  drift > diff->options.drift ? "the less steady" : "each");
+	print_item(
+		out, STYLE_PLAIN, "Intervals",
+		"all hold at once with %g%% confidence; noise is a change whose interval holds 0",
+		100 * diff->options.confidence);
+	print_item(out, STYLE_PLAIN, "Noise",
+		   "sampling, %sand %g%% of drift in %s capture (--drift)",
+		   has_runs ? "the spread between runs, " : "", round(1000 * drift) / 10,
+		   drift > diff->options.drift ? "the less steady" : "each");
 	if (fabs(loads[DIFF_AFTER] - loads[DIFF_BEFORE]) >= NOTABLE_LOAD)
-		page_item(
-			page, INK_YELLOW, "Load",
+		print_item(
+			out, STYLE_YELLOW, "Load",
 			"interrupts and task switches took about %.0f%% before and %.0f%% after; what that may explain counts as noise",
 			100 * loads[DIFF_BEFORE], 100 * loads[DIFF_AFTER]);
 	if (!has_runs)
-		page_item(
-			page, INK_YELLOW, "One run",
+		print_item(
+			out, STYLE_YELLOW, "One run",
 			"a busy machine can vary by more; 'blip record --repeat 5' measures by how much");
 	pointers_for_each(const char, caveat, diff->caveats)
-		page_item(page, INK_YELLOW, "Caveat", "%s", caveat);
+		print_item(out, STYLE_YELLOW, "Caveat", "%s", caveat);
 }
 
-void diff_subject_print(const struct page *page, const struct diff *diff)
+void diff_subject_print(const struct printer *out, const struct diff *diff)
 {
-	side_print(page, diff, DIFF_BEFORE);
-	side_print(page, diff, DIFF_AFTER);
-	verdict_print(page, diff);
+	side_print(out, diff, DIFF_BEFORE);
+	side_print(out, diff, DIFF_AFTER);
+	verdict_print(out, diff);
 }
 
-void diff_write_text(const struct page *page, const struct diff *diff)
+void diff_write_text(const struct printer *out, const struct diff *diff)
 {
-	diff_subject_print(page, diff);
-	fputc('\n', page->out);
-	table_print(page, diff);
-	fputc('\n', page->out);
-	page_print(page, INK_BOLD, "How far this can be trusted");
-	fputc('\n', page->out);
-	diff_method_print(page, diff);
+	diff_subject_print(out, diff);
+	fputc('\n', out->file);
+	table_print(out, diff);
+	print_heading(out, TRUST_HEADING);
+	diff_method_print(out, diff);
 }

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/text.h"
 #include "output/text/grid.h"
+#include "output/text/human.h"
 
+#define HOT_SHARE 0.1
+#define WARM_SHARE 0.02
 #define GAP 2
 #define LEAST_WIDTH 10
 #define TAIL_INDENT 8
@@ -19,24 +22,8 @@ struct column {
 struct grid_cell {
 	const char *prefix;
 	const char *text;
-	enum ink ink;
+	enum style style;
 };
-
-void grid_init(struct grid *grid)
-{
-	*grid = (struct grid){
-		.columns = g_array_new(FALSE, FALSE, sizeof(struct column)),
-		.cells = g_array_new(FALSE, FALSE, sizeof(struct grid_cell)),
-		.storage = g_string_chunk_new(16 * KIB),
-	};
-}
-
-void grid_deinit(struct grid *grid)
-{
-	g_array_unref(grid->columns);
-	g_array_unref(grid->cells);
-	g_string_chunk_free(grid->storage);
-}
 
 static const char *printable_keep(struct grid *grid, const char *text)
 {
@@ -45,11 +32,17 @@ static const char *printable_keep(struct grid *grid, const char *text)
 	return g_string_chunk_insert_const(grid->storage, printable);
 }
 
-void grid_cell(struct grid *grid, const char *title, enum column_kind kind, enum ink ink,
+void grid_cell(struct grid *grid, const char *title, enum column_kind kind, enum style style,
 	       const char *text)
 {
-	struct grid_cell cell = { "", printable_keep(grid, text), ink };
+	struct grid_cell cell = { "", .style = style };
 
+	if (!grid->cells) {
+		grid->columns = g_array_new(FALSE, FALSE, sizeof(struct column));
+		grid->cells = g_array_new(FALSE, FALSE, sizeof(struct grid_cell));
+		grid->storage = g_string_chunk_new(16 * KIB);
+	}
+	cell.text = printable_keep(grid, text);
 	if (!grid->row_count) {
 		struct column column = { .kind = kind, .title = printable_keep(grid, title) };
 
@@ -110,22 +103,22 @@ static struct column *column_to_narrow(const struct grid *grid)
 	return widest;
 }
 
-static void columns_fit(struct grid *grid, u32 page_width)
+static void columns_fit(struct grid *grid, u32 line_width)
 {
 	struct column *widest, *last = grid_column(grid, grid->columns->len - 1);
 	u32 total = GAP * (grid->columns->len - 1);
 
 	array_for_each(struct column, column, grid->columns) {
 		if (column->kind == COLUMN_TEXT)
-			column->width = MIN(column->width, page_width ?: MOST_PADDED_WIDTH);
+			column->width = MIN(column->width, line_width ?: MOST_PADDED_WIDTH);
 		total += column->width;
 	}
-	if (last->kind == COLUMN_TAIL && page_width && total > page_width) {
+	if (last->kind == COLUMN_TAIL && line_width && total > line_width) {
 		total -= GAP + last->width;
 		last->is_below = true;
-		last->width = last->least_width = MAX(page_width, 2 * TAIL_INDENT) - TAIL_INDENT;
+		last->width = last->least_width = MAX(line_width, 2 * TAIL_INDENT) - TAIL_INDENT;
 	}
-	for (; page_width && total > page_width && (widest = column_to_narrow(grid)); total--)
+	for (; line_width && total > line_width && (widest = column_to_narrow(grid)); total--)
 		widest->width--;
 }
 
@@ -139,65 +132,95 @@ static const char *prefix_fit(const char *prefix, const char *text, u32 width)
 	return prefix;
 }
 
-/* Starts a line, fills it with what is too much for one, and returns the rest for the next. */
-static const char *tail_begin(const struct page *page, const struct column *column,
+/* Moves a cell below its row. If it needs two lines, prints the first. Returns the rest. */
+static const char *tail_begin(const struct printer *out, const struct column *column,
 			      const struct grid_cell *cell)
 {
-	const char *end = page_line_end(cell->text, column->width);
+	const char *end = text_line_end(cell->text, column->width);
 	g_autofree char *line = g_strndup(cell->text, (size_t)(end - cell->text));
 
-	fputc('\n', page->out);
+	fputc('\n', out->file);
 	if (*end != ' ')
 		return cell->text;
-	fprintf(page->out, "%*s", TAIL_INDENT, "");
-	page_print(page, cell->ink, line);
-	fputc('\n', page->out);
+	fprintf(out->file, "%*s", TAIL_INDENT, "");
+	print_styled(out, cell->style, line);
+	fputc('\n', out->file);
 	return end + 1;
 }
 
-/* Takes and returns the spaces that are owed, which are dropped at the end of a line. */
-static u32 cell_print(const struct page *page, const struct column *column,
-		      const struct grid_cell *cell, u32 owed)
+/* Takes and returns the spaces that are not yet printed, so that no line ends with any. */
+static u32 cell_print(const struct printer *out, const struct column *column,
+		      const struct grid_cell *cell, u32 pending)
 {
 	const char *prefix = cell->prefix, *text = cell->text;
 	g_autofree char *shortened = NULL;
 	u32 used, padding;
 
 	if (column->is_below) {
-		text = tail_begin(page, column, cell);
-		owed = TAIL_INDENT;
+		text = tail_begin(out, column, cell);
+		pending = TAIL_INDENT;
 	}
-	if (page->width) {
+	if (out->width) {
 		prefix = prefix_fit(prefix, text, column->width);
-		text = shortened = page_shorten(page, text, column->width - text_width(prefix));
+		text = shortened = printer_shorten(out, text, column->width - text_width(prefix));
 	}
 	used = text_width(prefix) + text_width(text);
 	padding = column->width - MIN(used, column->width);
 	if (!used)
-		return owed + padding + GAP;
-	fprintf(page->out, "%*s", (int)(owed + (column->kind == COLUMN_NUMBER ? padding : 0)), "");
-	page_print(page, INK_DIM, prefix);
-	page_print(page, cell->ink, text);
+		return pending + padding + GAP;
+	fprintf(out->file, "%*s", (int)(pending + (column->kind == COLUMN_NUMBER ? padding : 0)),
+		"");
+	print_styled(out, STYLE_DIM, prefix);
+	print_styled(out, cell->style, text);
 	return (column->kind == COLUMN_TEXT ? padding : 0) + GAP;
 }
 
-void grid_print(struct grid *grid, const struct page *page)
+void grid_print(struct grid *grid, const struct printer *out)
 {
-	const struct grid_cell *cell = (void *)grid->cells->data;
-	u32 owed = 0;
+	const struct grid_cell *cell;
+	u32 pending = 0;
 
 	if (!grid->row_count)
 		return;
+	cell = (void *)grid->cells->data;
 	columns_measure(grid);
-	columns_fit(grid, page->width);
+	columns_fit(grid, out->width);
 	array_for_each(struct column, column, grid->columns)
-		owed = cell_print(page, column, &(struct grid_cell){ "", column->title, INK_BOLD },
-				  owed);
-	fputc('\n', page->out);
+		pending = cell_print(out, column,
+				     &(struct grid_cell){ "", column->title, STYLE_BOLD }, pending);
+	fputc('\n', out->file);
 	for (u32 row = 0; row < grid->row_count; row++) {
-		owed = 0;
+		pending = 0;
 		array_for_each(struct column, column, grid->columns)
-			owed = cell_print(page, column, cell++, owed);
-		fputc('\n', page->out);
+			pending = cell_print(out, column, cell++, pending);
+		fputc('\n', out->file);
 	}
+	g_array_unref(grid->columns);
+	g_array_unref(grid->cells);
+	g_string_chunk_free(grid->storage);
+	*grid = (struct grid){};
+}
+
+void grid_print_section(struct grid *grid, const struct printer *out, const char *title, u64 hidden)
+{
+	if (!grid->row_count)
+		return;
+	print_heading(out, title);
+	grid_print(grid, out);
+	if (hidden)
+		fprintf(out->file, "and %s more; -n 0 shows all\n", human_count(hidden).text);
+}
+
+void hidden_rows_print(const struct printer *out, u64 count)
+{
+	if (count)
+		print_item(out, STYLE_DIM, printer_dots(out), "%s; see --limit 0",
+			   human_plural(count, "more row").text);
+}
+
+enum style share_style(double share)
+{
+	if (share >= HOT_SHARE)
+		return STYLE_RED;
+	return share >= WARM_SHARE ? STYLE_YELLOW : STYLE_PLAIN;
 }

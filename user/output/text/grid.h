@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A table of text, whose columns are aligned and fitted to the terminal. */
 #pragma once
 
-#include "output/text/page.h"
+#include "output/printer.h"
 
 enum column_kind {
 	COLUMN_NUMBER, /* aligned right; only its title may be shortened */
 	COLUMN_TEXT,
-	COLUMN_TAIL, /* text that comes last, and gets lines of its own where the page is narrow */
+	COLUMN_TAIL, /* text that comes last, and gets lines of its own in a narrow terminal */
 };
 
-/* A table for people, aligned and fitted to its page. */
+/* Zero it to start. */
 struct grid {
 	GArray *columns;
 	GArray *cells;
@@ -17,16 +18,24 @@ struct grid {
 	u32 row_count;
 };
 
-void grid_init(struct grid *grid);
-void grid_deinit(struct grid *grid);
-
 /*
  * Adds the next cell of the present row; @text is made printable. The first row also sets up the
  * columns, so every row must add the same ones.
  */
-void grid_cell(struct grid *grid, const char *title, enum column_kind kind, enum ink ink,
+void grid_cell(struct grid *grid, const char *title, enum column_kind kind, enum style style,
 	       const char *text);
 /* Puts dim text before the last cell's, which is kept when that is shortened. */
 void grid_prefix(struct grid *grid, const char *prefix);
 void grid_end_row(struct grid *grid);
-void grid_print(struct grid *grid, const struct page *page);
+/* Prints nothing without rows. Frees the cells, and leaves the grid empty. */
+void grid_print(struct grid *grid, const struct printer *out);
+/* The same under a heading, and with the number of rows that the limits have left out. */
+void grid_print_section(struct grid *grid, const struct printer *out, const char *title,
+			u64 hidden);
+/* The line below a table that was cut by --limit, unless @count is 0. */
+void hidden_rows_print(const struct printer *out, u64 count);
+/* Red for a hot share and yellow for a warm one. */
+enum style share_style(double share);
+
+#define grid_number(grid, title, style, text) grid_cell(grid, title, COLUMN_NUMBER, style, text)
+#define grid_text(grid, title, style, text) grid_cell(grid, title, COLUMN_TEXT, style, text)

@@ -1,46 +1,309 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <string.h>
+/* The functions and metrics views of `blip report` as text. */
+#include <math.h>
 
-#include "base/text.h"
-#include "output/metrics.h"
-#include "output/report.h"
-#include "output/text/figure.h"
-#include "output/text/report_table.h"
-#include "output/text/trust.h"
-#include "output/text/wording.h"
+#include "analyze/report/report.h"
+#include "output/text/grid.h"
+#include "output/text/human.h"
+#include "output/text/summary.h"
+#include "output/text/tree_guides.h"
+#include "output/writers.h"
 
-/* A command line can be pages long; 'blip info' has all of it. */
-#define MAX_TARGET_WIDTH 130
-
-static void target_print(const struct page *page, const struct summary *summary)
+/* With the digits that suit @scale. */
+static struct human_number human_metric(const struct record_metric *record, double value,
+					double scale)
 {
-	const char *target = summary_capture(summary, 0)->setup.target;
-	g_autofree char *printable = text_printable(target);
-	g_autofree char *shortened = page_shorten(page, printable, MAX_TARGET_WIDTH);
-	bool has_others = false;
+	struct human_number human;
 
-	pointers_for_each(struct capture_summary, capture, summary->captures)
-		has_others |= strcmp(capture->setup.target, target) != 0;
-	page_item(page, INK_BOLD, "Target", "%s%s", shortened, has_others ? ", and others" : "");
-}
-
-static void recording_print(const struct page *page, const struct summary *summary)
-{
-	const struct capture_summary *first = summary_capture(summary, 0);
-	struct figure duration = figure_time(summary_totals(summary).duration_ns);
-	g_autofree char *host = host_describe(first->machine.host_name);
-	g_autofree char *stacks = stacks_describe(&first->setup);
-
-	if (summary->captures->len > 1)
-		page_item(page, INK_BOLD, "Recorded", "%s in %s, source %s", duration.text,
-			  figure_plural(summary->captures->len, "capture").text,
-			  summary_source(summary));
+	scale = fabs(scale);
+	if (record->flags & METRIC_IS_PERCENT)
+		g_snprintf(human.text, sizeof(human.text), "%.1f%%", value);
+	else if (scale >= 0.1 && scale < 1e9)
+		g_snprintf(human.text, sizeof(human.text), "%.*f", scale < 100 ? 2 : 0, value);
 	else
-		page_item(page, INK_BOLD, "Recorded", "%s%s, source %s, %s", duration.text, host,
-			  first->setup.source, stacks);
+		g_snprintf(human.text, sizeof(human.text), "%.3g", value);
+	return human;
 }
 
-static void event_print(const struct page *page, const struct report *report, u32 index)
+static void metrics_print(const struct printer *out, const struct metrics *metrics)
+{
+	g_auto(GStrv) obstacles = metric_obstacles_describe(metrics->records);
+	const char *label = "Overall";
+
+	for (u32 i = 0; i < metrics->records->len; i++) {
+		const struct record_metric *record = metrics_record(metrics, i);
+		struct metric_value all;
+
+		if (record->obstacle)
+			continue;
+		all = metrics_measure(metrics, i, NULL);
+		if (all.is_withheld)
+			print_item(out, STYLE_BOLD, label, "%s withheld: too few samples",
+				   record->name);
+		else
+			print_item(out, STYLE_BOLD, label, "%s %s %s %s", record->name,
+				   human_metric(record, all.value, all.value).text,
+				   printer_plus_minus(out),
+				   human_metric(record, all.margin, all.value).text);
+		label = "";
+	}
+	for (char **obstacle = obstacles; *obstacle; obstacle++)
+		print_item(out, STYLE_YELLOW, obstacle == obstacles ? "Unmeasured" : "", "%s",
+			   *obstacle);
+}
+
+/* Returns whether a value was withheld. */
+static bool metric_cells_add(struct grid *grid, const struct metrics *metrics,
+			     const struct tally *tallies)
+{
+	bool has_withheld = false;
+
+	for (u32 i = 0; i < metrics->records->len; i++) {
+		const struct record_metric *record = metrics_record(metrics, i);
+		struct metric_value cell;
+
+		if (record->obstacle)
+			continue;
+		cell = metrics_measure(metrics, i, tallies);
+		has_withheld |= cell.is_withheld;
+		grid_number(grid, record->name, cell.is_withheld ? STYLE_DIM : STYLE_PLAIN,
+			    cell.is_withheld ? "?" :
+					       human_metric(record, cell.value, cell.value).text);
+	}
+	return has_withheld;
+}
+
+static const char *const name_titles[] = {
+	[BY_FUNCTION] = "Function", [BY_LINE] = "Line", [BY_MODULE] = "Module",
+	[BY_THREAD] = "Thread",	    [BY_CPU] = "CPU",	[BY_PROCESS] = "Process",
+	[BY_TASK] = "Task",
+};
+
+struct report_table {
+	const struct printer *out;
+	const struct report *report;
+	struct grid grid;
+	struct tree_guides tree;
+	bool has_few;
+	bool has_withheld;
+	bool has_hosts;
+	bool has_frames;
+};
+
+static bool is_tree(const struct report *report)
+{
+	return report->options.view != VIEW_RANKING;
+}
+
+static void share_add(struct report_table *table, const char *title, struct tally part,
+		      struct tally all, bool is_coloured)
+{
+	double share = tally_share(part, all);
+	bool is_thin = report_is_thin(table->report, part), is_few = is_thin && part.samples;
+	g_autofree char *text = g_strconcat(is_few ? "~" : "", human_share(share).text, NULL);
+
+	table->has_few |= is_few;
+	grid_number(&table->grid, title, is_thin ? STYLE_DIM : share_style(is_coloured ? share : 0),
+		    part.samples ? text : "-");
+}
+
+static void number_add(struct report_table *table, const char *title, u64 number)
+{
+	g_autofree char *text = g_strdup_printf("%" PRIu64, number);
+
+	grid_number(&table->grid, title, STYLE_PLAIN, text);
+}
+
+static void detail_add(struct report_table *table, const char *title, const char *text)
+{
+	grid_text(&table->grid, title, STYLE_CYAN, text ?: "");
+}
+
+static void amount_add(struct report_table *table, struct tally tally)
+{
+	const struct event_summary *event =
+		summary_event(&table->report->scan->summary, table->report->event);
+	g_autofree char *title = g_strconcat(totals_are_multiplexed(&event->totals) ? "Est. " : "",
+					     event_is_time(event) ? "Time" : "Count", NULL);
+	double time_ns = event_time_ns(event, tally.weight);
+
+	if (table->report->metrics && !event_is_time(event) && time_ns >= 0)
+		grid_number(&table->grid, "Est. time", STYLE_PLAIN,
+			    tally.samples ? human_time((u64)time_ns).text : "-");
+	else
+		grid_number(&table->grid, title, STYLE_PLAIN,
+			    tally.samples ? human_weight(event, tally.weight).text : "-");
+	grid_number(&table->grid, "Samples", STYLE_PLAIN,
+		    tally.samples ? human_count(tally.samples).text : "-");
+}
+
+static void spread_add_cell(struct report_table *table, const struct spread *spread)
+{
+	g_autofree char *text = NULL;
+
+	if (spread->mean > 0)
+		text = g_strdup_printf("%s%.1f%%", printer_plus_minus(table->out),
+				       100 * spread_deviation(spread) / spread->mean);
+	grid_number(&table->grid, "Spread", STYLE_PLAIN, text ?: "-");
+}
+
+static void other_events_add(struct report_table *table, const struct row *row)
+{
+	const struct scan *scan = table->report->scan;
+
+	for (u32 i = 0; i < scan->summary.events->len; i++)
+		if (i != table->report->event)
+			share_add(table, summary_event(&scan->summary, i)->name, row->events[i],
+				  scan->hits[i].all, true);
+}
+
+/* The share that orders the rows comes first, and the amount is of that one. */
+static void numbers_add(struct report_table *table, const struct row *row)
+{
+	const struct report *report = table->report;
+	bool has_totals = report->has_stacks && row_kind_is_code(report->options.by);
+	bool by_total = is_tree(report) || report->options.sorts_by_total;
+
+	if (has_totals) {
+		share_add(table, by_total ? "Total" : "Self", by_total ? row->total : row->self,
+			  report->all, true);
+		share_add(table, by_total ? "Self" : "Total", by_total ? row->self : row->total,
+			  report->all, false);
+	} else {
+		share_add(table, row_kind_is_code(report->options.by) ? "Self" : "Share", row->self,
+			  report->all, true);
+	}
+	amount_add(table, by_total ? row->total : row->self);
+	if (row->spread)
+		spread_add_cell(table, row->spread);
+	if (report->metrics)
+		table->has_withheld |= metric_cells_add(&table->grid, report->metrics, row->events);
+	else if (row->events)
+		other_events_add(table, row);
+}
+
+static void name_add(struct report_table *table, const struct row *row)
+{
+	const struct report *report = table->report;
+	bool is_inlined = report->options.by == BY_FUNCTION &&
+			  frame_get(&report->scan->frames, row->key)->inlined;
+	g_autofree char *name = g_strconcat(row->name, is_inlined ? " (inlined)" : "", NULL);
+
+	if (table->tree.is_compact)
+		number_add(table, "Depth", row->depth);
+	grid_text(&table->grid, name_titles[report->options.by], STYLE_PLAIN, name);
+	if (is_tree(report)) {
+		g_autofree char *prefix =
+			tree_guides_prefix(&table->tree, (u32)(row - report_row(report, 0)));
+
+		grid_prefix(&table->grid, prefix);
+	}
+}
+
+static void frame_details_add(struct report_table *table, const struct frame *frame)
+{
+	const struct frames *frames = &table->report->scan->frames;
+
+	if (frames->grain == GRAIN_LINE)
+		detail_add(table, "Function", frame->file ? frame->function : "");
+	detail_add(table, "Module", module_get(frames, frame->module)->name);
+}
+
+static void process_details_add(struct report_table *table, const struct process_entry *process)
+{
+	number_add(table, "PID", process->pid);
+	if (table->has_hosts)
+		detail_add(table, "Host", process->host_name);
+}
+
+static void thread_details_add(struct report_table *table, const struct thread_entry *thread)
+{
+	const struct process_entry *process =
+		thread_table_process_get(&table->report->scan->threads, thread->process);
+
+	number_add(table, "TID", thread->tid);
+	detail_add(table, "Process", process->name);
+	process_details_add(table, process);
+}
+
+static void details_add(struct report_table *table, u32 key)
+{
+	const struct scan *scan = table->report->scan;
+	const struct module *module;
+
+	switch (table->report->options.by) {
+	case BY_FUNCTION:
+	case BY_LINE:
+		frame_details_add(table, frame_get(&scan->frames, key));
+		break;
+	case BY_MODULE:
+		module = module_get(&scan->frames, key);
+		detail_add(table, "Path", *module->path == '[' ? "" : module->path);
+		break;
+	case BY_THREAD:
+		thread_details_add(table, thread_table_thread_get(&scan->threads, key));
+		break;
+	case BY_PROCESS:
+		process_details_add(table, thread_table_process_get(&scan->threads, key));
+		break;
+	case BY_TASK:
+		if (table->has_frames)
+			detail_add(table, "Frame",
+				   thread_table_task_get(&scan->threads, key)->frame);
+		break;
+	case BY_CPU:
+		break;
+	}
+}
+
+static void columns_choose(struct report_table *table)
+{
+	const struct thread_table *threads = &table->report->scan->threads;
+
+	array_for_each(struct process_entry, process, threads->processes)
+		table->has_hosts |= process->host_name != threads->host_name;
+	array_for_each(struct task_entry, task, threads->tasks)
+		table->has_frames |= task->frame != NULL;
+}
+
+static void legend_print(const struct report_table *table)
+{
+	const struct report *report = table->report;
+	const char *option = report->options.min_share > 0 ? "--min-share 0" : "--limit 0";
+	struct human_number rows = human_plural(report->hidden_rows, "more row");
+	const char *dots = printer_dots(table->out);
+
+	if (report->hidden_rows && is_tree(report))
+		print_item(table->out, STYLE_DIM, dots, "%s; see %s", rows.text, option);
+	else if (report->hidden_rows)
+		print_item(table->out, STYLE_DIM, dots, "%s with %s; see %s", rows.text,
+			   human_share(tally_share(report->hidden_self, report->all)).text, option);
+	if (table->has_few)
+		print_item(table->out, STYLE_DIM, "~", "fewer than %d samples: too few to rank",
+			   FEW_SAMPLES);
+	if (table->has_withheld)
+		print_item(table->out, STYLE_DIM, "?",
+			   "withheld: too few samples; record for longer or at a higher rate");
+}
+
+static void table_print(const struct printer *out, const struct report *report)
+{
+	struct report_table table = { .out = out, .report = report };
+
+	columns_choose(&table);
+	tree_guides_init(&table.tree, report, out->has_unicode);
+	array_for_each(struct row, row, report->rows) {
+		numbers_add(&table, row);
+		name_add(&table, row);
+		details_add(&table, row->key);
+		grid_end_row(&table.grid);
+	}
+	grid_print(&table.grid, out);
+	legend_print(&table);
+	tree_guides_deinit(&table.tree);
+}
+
+static void event_print(const struct printer *out, const struct report *report, u32 index)
 {
 	const struct scan *scan = report->scan;
 	const struct event_summary *event = summary_event(&scan->summary, index);
@@ -50,137 +313,80 @@ static void event_print(const struct page *page, const struct report *report, u3
 	struct tally all = scan->hits[index].all;
 
 	if (all.samples < known)
-		g_string_printf(text, "%s of ", figure_count(all.samples).text);
-	g_string_append(text, figure_plural(known, "sample").text);
+		g_string_printf(text, "%s of ", human_count(all.samples).text);
+	g_string_append(text, human_plural(known, "sample").text);
 	if (event->not_sampled.samples)
 		g_string_append_printf(text, " (%s were due but not taken)",
-				       figure_count(event->not_sampled.samples).text);
-	g_string_append_printf(text, ", %s%s", figure_weight(event, all.weight).text,
+				       human_count(event->not_sampled.samples).text);
+	g_string_append_printf(text, ", %s%s", human_weight(event, all.weight).text,
 			       totals_are_multiplexed(&event->totals) ? " (estimated)" : "");
 	if (event->totals.idle && !filter_is_set(scan->options.filter) && event_is_time(event))
 		g_string_append_printf(text, "; the CPUs were %.0f%% idle",
 				       100 * share_of(event->totals.idle, MAX(event->totals.fired,
 									      event->totals.idle)));
-	page_item(page, INK_BOLD, index == report->event ? "Event" : "Beside it", "%s: %s",
-		  description, text->str);
+	print_item(out, STYLE_BOLD, index == report->event ? "Event" : "Beside it", "%s: %s",
+		   description, text->str);
 }
 
-static void events_print(const struct page *page, const struct report *report)
+static void events_print(const struct printer *out, const struct report *report)
 {
 	const struct summary *summary = &report->scan->summary;
 	g_autoptr(GString) others = g_string_new(NULL);
 
-	event_print(page, report, report->event);
+	event_print(out, report, report->event);
 	for (u32 i = 0; i < summary->events->len; i++) {
 		if (i == report->event)
 			continue;
 		if (report->shows_all_events && !report->metrics)
-			event_print(page, report, i);
+			event_print(out, report, i);
 		else
 			g_string_append_printf(others, "%s%s", others->len ? ", " : "",
 					       summary_event(summary, i)->name);
 	}
 	if (others->len && report->metrics)
-		page_item(page, INK_BOLD, "Beside it", "%s", others->str);
+		print_item(out, STYLE_BOLD, "Beside it", "%s", others->str);
 	else if (others->len && !report->scan->options.wall)
-		page_item(page, INK_BOLD, "Not shown", "%s; choose with --event", others->str);
+		print_item(out, STYLE_BOLD, "Not shown", "%s; choose with --event", others->str);
 }
 
-static void runs_print(const struct page *page, const struct report *report)
+static void runs_print(const struct printer *out, const struct report *report)
 {
 	const struct event_summary *event = summary_event(&report->scan->summary, report->event);
 	const struct spread *runs = &report->runs;
 
 	if (runs->count)
-		page_item(page, INK_BOLD, "Runs", "%s, each %s %s %s, from %s to %s",
-			  figure_count(runs->count).text,
-			  figure_weight(event, (u64)runs->mean).text,
-			  page->has_unicode ? "±" : "+-",
-			  figure_weight(event, (u64)spread_deviation(runs)).text,
-			  figure_weight(event, runs->least).text,
-			  figure_weight(event, runs->most).text);
+		print_item(out, STYLE_BOLD, "Runs", "%s, each %s %s %s, from %s to %s",
+			   human_count(runs->count).text, human_weight(event, (u64)runs->mean).text,
+			   printer_plus_minus(out),
+			   human_weight(event, (u64)spread_deviation(runs)).text,
+			   human_weight(event, runs->least).text,
+			   human_weight(event, runs->most).text);
 }
 
-static void lists_append(GString *text, const char *what, const char *how, const GPtrArray *lists)
-{
-	for (u32 i = 0; lists && i < lists->len; i++)
-		if (i)
-			g_string_append_printf(text, ",%s", (char *)lists->pdata[i]);
-		else
-			g_string_append_printf(text, "; %s %s%s", what, how,
-					       (char *)lists->pdata[i]);
-}
-
-static void names_append(GString *text, const char *what, const struct name_filter *filter)
-{
-	lists_append(text, what, "", filter->include);
-	lists_append(text, what, "other than ", filter->exclude);
-}
-
-static void cpus_append(GString *text, const struct cpu_list *cpus)
-{
-	const char *separator = "; CPUs ";
-
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		bool follows = cpu && cpu_list_has(cpus, cpu - 1);
-
-		if (!cpu_list_has(cpus, cpu) || (follows && cpu_list_has(cpus, cpu + 1)))
-			continue;
-		g_string_append_printf(text, "%s%u", follows ? "-" : separator, cpu);
-		separator = ",";
-	}
-}
-
-static void filter_print(const struct page *page, const struct filter *filter)
-{
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	if (filter_has_time(filter))
-		g_string_printf(text, "; %s to %s", figure_moment(filter->from_ns).text,
-				filter->until_ns == UINT64_MAX ?
-					"the end" :
-					figure_moment(filter->until_ns).text);
-	names_append(text, "processes", &filter->processes);
-	names_append(text, "threads", &filter->threads);
-	names_append(text, "tasks", &filter->tasks);
-	names_append(text, "modules", &filter->modules);
-	cpus_append(text, &filter->cpus);
-	if (text->len)
-		page_item(page, INK_BOLD, "Only", "%s", text->str + strlen("; "));
-}
-
-static void view_print(const struct page *page, const struct report_options *options)
+static void view_print(const struct printer *out, const struct report_options *options)
 {
 	if (options->view == VIEW_CALLERS)
-		page_item(page, INK_BOLD, "Callers", "of %s, nearest first", options->function);
+		print_item(out, STYLE_BOLD, "Callers", "of %s, nearest first", options->function);
 	else if (options->view == VIEW_CALLEES)
-		page_item(page, INK_BOLD, "Callees", "of %s", options->function);
+		print_item(out, STYLE_BOLD, "Callees", "of %s", options->function);
 }
 
-void report_subject_print(const struct page *page, const struct scan *scan)
-{
-	target_print(page, &scan->summary);
-	recording_print(page, &scan->summary);
-	filter_print(page, scan->options.filter);
-}
-
-void report_write_text(const struct page *page, const struct report *report)
+void report_write_text(const struct printer *out, const struct report *report)
 {
 	const struct scan *scan = report->scan;
 
-	report_subject_print(page, scan);
-	events_print(page, report);
-	runs_print(page, report);
-	view_print(page, &report->options);
+	recording_print(out, scan);
+	events_print(out, report);
+	runs_print(out, report);
+	view_print(out, &report->options);
 	if (report->metrics)
-		metrics_print(page, report->metrics);
-	fputc('\n', page->out);
+		metrics_print(out, report->metrics);
+	fputc('\n', out->file);
 	if (report->all.samples)
-		report_table_print(page, report);
+		table_print(out, report);
 	else if (filter_is_set(scan->options.filter))
-		fputs("No samples pass the filters.\n", page->out);
+		fputs("No samples pass the filters.\n", out->file);
 	else
-		fputs("No samples.\n", page->out);
-	fputc('\n', page->out);
-	trust_print(page, report);
+		fputs("No samples.\n", out->file);
+	trust_print(out, report);
 }

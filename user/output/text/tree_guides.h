@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Draws the lines that lead to the rows of a call tree. */
 #pragma once
 
 #include "analyze/report/report.h"
 
-/* Draws the lines that lead to the rows of a tree. */
 struct tree_guides {
 	const struct report *report;
 	bool has_unicode;

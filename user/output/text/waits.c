@@ -1,51 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The view of waits as text. */
+/* The waits view of `blip report` as text. */
 #include "analyze/waits/wait_groups.h"
 #include "analyze/waits/wait_sample.h"
+#include "analyze/waits/waits.h"
 #include "analyze/waits/workload.h"
-#include "output/report.h"
-#include "output/text/figure.h"
 #include "output/text/grid.h"
-#include "output/text/trust.h"
-#include "output/waits.h"
+#include "output/text/human.h"
+#include "output/text/summary.h"
+#include "output/writers.h"
 
-/* Where a limit applies, the tables beside the main one get this part of it. */
+/* For the tables beside the main one, the limit of rows is divided by this. */
 #define SIDE_TABLE_DIVISOR 3
 #define LIMITED_PAIRS 4
 
-void switch_trust_print(const struct page *page, const struct trust *trust)
-{
-	if (!trust->caveats->len)
-		return;
-	page_print(page, INK_BOLD, "\nHow far this can be trusted");
-	fputc('\n', page->out);
-	caveats_print(page, trust);
-}
-
 static void time_cell(struct grid *grid, const char *title, u64 time_ns)
 {
-	grid_cell(grid, title, COLUMN_NUMBER, time_ns ? INK_PLAIN : INK_DIM,
-		  time_ns ? figure_time(time_ns).text : "-");
+	grid_number(grid, title, time_ns ? STYLE_PLAIN : STYLE_DIM,
+		    time_ns ? human_time(time_ns).text : "-");
 }
 
-static void tally_cells(struct grid *grid, const struct wait_tally *tally, enum ink ink)
+static void tally_cells(struct grid *grid, const struct wait_tally *tally, enum style style)
 {
-	grid_cell(grid, "Time", COLUMN_NUMBER, ink, figure_time(tally->time_ns).text);
-	grid_cell(grid, "Waits", COLUMN_NUMBER, ink, figure_count(tally->count).text);
-	grid_cell(grid, "Longest", COLUMN_NUMBER, ink, figure_time(tally->longest_ns).text);
-}
-
-void section_print(const struct page *page, const char *title, struct grid *grid, u64 hidden)
-{
-	if (grid->row_count) {
-		fputc('\n', page->out);
-		page_print(page, INK_BOLD, title);
-		fputc('\n', page->out);
-		grid_print(grid, page);
-	}
-	if (grid->row_count && hidden)
-		fprintf(page->out, "and %s more; -n 0 shows all\n", figure_count(hidden).text);
-	grid_deinit(grid);
+	grid_number(grid, "Time", style, human_time(tally->time_ns).text);
+	grid_number(grid, "Waits", style, human_count(tally->count).text);
+	grid_number(grid, "Longest", style, human_time(tally->longest_ns).text);
 }
 
 /* Idle threads would dwarf the shares of the others, so each table has its own whole. */
@@ -55,33 +33,32 @@ static double group_share(const struct waits *waits, bool of_idlers, u64 time_ns
 			thread_times_waiting_ns(of_idlers ? &waits->idle : &waits->working));
 }
 
-static void places_print(const struct page *page, const struct waits *waits, bool of_idlers,
+static void places_print(const struct printer *out, const struct waits *waits, bool of_idlers,
 			 const struct report_options *options)
 {
 	g_autoptr(GArray) places = wait_places_new(waits, of_idlers);
 	bool has_wakers = false;
-	struct grid grid;
+	struct grid grid = {};
 
 	array_for_each(const struct wait_row, row, waits->rows)
 		has_wakers |= row->cause.waker != WAKER_UNKNOWN;
-	grid_init(&grid);
 	array_for_each(const struct wait_place, place, places) {
 		double share = group_share(waits, of_idlers, place->tally.time_ns);
 
 		if (!row_is_shown(options, grid.row_count, share))
 			break;
-		grid_cell(&grid, "Share", COLUMN_NUMBER, INK_PLAIN, figure_share(share).text);
-		tally_cells(&grid, &place->tally, INK_PLAIN);
-		grid_cell(&grid, "Kind", COLUMN_TEXT, INK_CYAN, wait_kind_titles[place->kind]);
-		grid_cell(&grid, "Thread", COLUMN_TEXT, INK_PLAIN, place->waiters);
+		grid_number(&grid, "Share", STYLE_PLAIN, human_share(share).text);
+		tally_cells(&grid, &place->tally, STYLE_PLAIN);
+		grid_text(&grid, "Kind", STYLE_CYAN, wait_kind_titles[place->kind]);
+		grid_text(&grid, "Thread", STYLE_PLAIN, place->waiters);
 		if (has_wakers)
-			grid_cell(&grid, "Woken by", COLUMN_TEXT,
-				  place->wakers ? INK_PLAIN : INK_DIM, place->wakers ?: "-");
-		grid_cell(&grid, "Where, and called by", COLUMN_TAIL, INK_PLAIN, place->text);
+			grid_text(&grid, "Woken by", place->wakers ? STYLE_PLAIN : STYLE_DIM,
+				  place->wakers ?: "-");
+		grid_cell(&grid, "Where, and called by", COLUMN_TAIL, STYLE_PLAIN, place->text);
 		grid_end_row(&grid);
 	}
-	section_print(page, of_idlers ? "Waits of idle threads" : "Waits by call stack", &grid,
-		      places->len - grid.row_count);
+	grid_print_section(&grid, out, of_idlers ? "Waits of idle threads" : "Waits by call stack",
+			   places->len - grid.row_count);
 }
 
 static char *thread_describe(const struct waits *waits, u32 id)
@@ -92,7 +69,7 @@ static char *thread_describe(const struct waits *waits, u32 id)
 			       thread_is_idle(waits->scan, id) ? " (idle)" : "");
 }
 
-static void threads_print(const struct page *page, const struct waits *waits,
+static void threads_print(const struct printer *out, const struct waits *waits,
 			  const struct report_options *options)
 {
 	static const char *const titles[] = {
@@ -100,9 +77,8 @@ static void threads_print(const struct page *page, const struct waits *waits,
 		[WAIT_SLEEP] = "Sleep",	 [WAIT_CPU] = "For CPU", [WAIT_OTHER] = "Other",
 		[WAIT_EVENT] = "Events",
 	};
-	struct grid grid;
+	struct grid grid = {};
 
-	grid_init(&grid);
 	array_for_each(const struct thread_times, times, waits->threads) {
 		g_autofree char *name = thread_describe(waits, times->thread);
 
@@ -118,12 +94,11 @@ static void threads_print(const struct page *page, const struct waits *waits,
 		}
 		if (waits->all.short_ns)
 			time_cell(&grid, "Short", times->short_ns);
-		grid_cell(&grid, "Waits", COLUMN_NUMBER, INK_PLAIN,
-			  figure_count(times->waits).text);
-		grid_cell(&grid, "Thread", COLUMN_TEXT, INK_PLAIN, name);
+		grid_number(&grid, "Waits", STYLE_PLAIN, human_count(times->waits).text);
+		grid_text(&grid, "Thread", STYLE_PLAIN, name);
 		grid_end_row(&grid);
 	}
-	section_print(page, "Time by thread", &grid, waits->threads->len - grid.row_count);
+	grid_print_section(&grid, out, "Time by thread", waits->threads->len - grid.row_count);
 }
 
 static void pair_add(struct grid *grid, const struct waits *waits, const struct lock_pair *pair)
@@ -137,18 +112,17 @@ static void pair_add(struct grid *grid, const struct waits *waits, const struct 
 		g_string_append_printf(text, ", woken by %s %u", waker->name, waker->tid);
 	else if (waker->name)
 		g_string_append_printf(text, ", woken by %s", waker->phrase);
-	tally_cells(grid, &pair->tally, INK_PLAIN);
-	grid_cell(grid, "", COLUMN_TEXT, INK_PLAIN, text->str);
+	tally_cells(grid, &pair->tally, STYLE_PLAIN);
+	grid_text(grid, "", STYLE_PLAIN, text->str);
 	grid_end_row(grid);
 }
 
-static void locks_print(const struct page *page, const struct waits *waits,
+static void locks_print(const struct printer *out, const struct waits *waits,
 			const struct report_options *options)
 {
-	struct grid grid;
+	struct grid grid = {};
 	u32 count = 0;
 
-	grid_init(&grid);
 	array_for_each(const struct lock, lock, waits->locks) {
 		g_autofree char *place = wait_call_describe(&waits->names, lock->stack);
 		g_autofree char *text = g_strdup_printf("%#" PRIx64 " in %s", lock->addr, place);
@@ -160,16 +134,16 @@ static void locks_print(const struct page *page, const struct waits *waits,
 		    (lock->is_idle && options->limit))
 			continue;
 		count++;
-		tally_cells(&grid, &lock->tally, INK_BOLD);
-		grid_cell(&grid, "Lock, and who waited", COLUMN_TEXT, INK_BOLD, text);
+		tally_cells(&grid, &lock->tally, STYLE_BOLD);
+		grid_text(&grid, "Lock, and who waited", STYLE_BOLD, text);
 		grid_end_row(&grid);
 		for (u32 i = 0; i < shown; i++)
 			pair_add(&grid, waits, &g_array_index(lock->pairs, struct lock_pair, i));
 	}
-	section_print(page, "Locks", &grid, waits->locks->len - count);
+	grid_print_section(&grid, out, "Locks", waits->locks->len - count);
 }
 
-static void times_print(const struct page *page, enum ink ink, const char *label,
+static void times_print(const struct printer *out, enum style style, const char *label,
 			const struct thread_times *times, u32 count, const char *noun)
 {
 	u64 whole_ns = times->kind_ns[WAIT_NONE] + thread_times_waiting_ns(times);
@@ -181,42 +155,42 @@ static void times_print(const struct page *page, enum ink ink, const char *label
 		if (time_ns)
 			g_string_append_printf(text, ", %s %s",
 					       wait_kind_titles[wait_kind_order[i]],
-					       figure_share(share_of(time_ns, whole_ns)).text);
+					       human_share(share_of(time_ns, whole_ns)).text);
 	}
 	if (times->short_ns)
 		g_string_append_printf(text, ", short waits %s",
-				       figure_share(share_of(times->short_ns, whole_ns)).text);
+				       human_share(share_of(times->short_ns, whole_ns)).text);
 	if (text->len)
-		page_item(page, ink, label, "%s in %s:%s", figure_time(whole_ns).text,
-			  figure_plural(count, noun).text, text->str + 1);
+		print_item(out, style, label, "%s in %s:%s", human_time(whole_ns).text,
+			   human_plural(count, noun).text, text->str + 1);
 }
 
-static void totals_print(const struct page *page, const struct waits *waits)
+static void totals_print(const struct printer *out, const struct waits *waits)
 {
-	times_print(page, INK_BOLD, "Time", &waits->working,
+	times_print(out, STYLE_BOLD, "Time", &waits->working,
 		    waits->threads->len - waits->idle_count,
 		    waits->idle_count ? "working thread" : "thread");
-	times_print(page, INK_PLAIN, "Idle", &waits->idle, waits->idle_count, "more thread");
+	times_print(out, STYLE_PLAIN, "Idle", &waits->idle, waits->idle_count, "more thread");
 }
 
-void waits_write_text(const struct page *page, const struct waits *waits,
+void waits_write_text(const struct printer *out, const struct waits *waits,
 		      const struct report_options *options)
 {
 	struct report_options side = *options;
 
 	side.limit = (options->limit + SIDE_TABLE_DIVISOR - 1) / SIDE_TABLE_DIVISOR;
-	report_subject_print(page, waits->scan);
+	recording_print(out, waits->scan);
 	if (!waits->threads->len) {
-		fputs("\nNo thread was seen to run or wait.\n", page->out);
+		fputs("\nNo thread was seen to run or wait.\n", out->file);
 	} else if (options->by == BY_THREAD) {
-		totals_print(page, waits);
-		threads_print(page, waits, options);
+		totals_print(out, waits);
+		threads_print(out, waits, options);
 	} else {
-		totals_print(page, waits);
-		threads_print(page, waits, &side);
-		places_print(page, waits, false, options);
-		locks_print(page, waits, &side);
-		places_print(page, waits, true, &side);
+		totals_print(out, waits);
+		threads_print(out, waits, &side);
+		places_print(out, waits, false, options);
+		locks_print(out, waits, &side);
+		places_print(out, waits, true, &side);
 	}
-	switch_trust_print(page, &waits->trust);
+	switch_trust_print(out, &waits->trust);
 }

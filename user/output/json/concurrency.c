@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The concurrency view of `blip report` as JSON or CSV. */
+#include "analyze/waits/concurrency.h"
+#include "output/json/rows.h"
+#include "output/json/summary.h"
+#include "output/writers.h"
+
+static json_t *row_json(const struct concurrency *concurrency, const struct concurrency_row *row)
+{
+	const struct scan *scan = concurrency->scan;
+	json_t *object = json_object();
+
+	json_set_text(object, "name", row->name);
+	if (concurrency->by == BY_THREAD)
+		json_set_count(object, "tid",
+			       row->name ? thread_table_thread_get(&scan->threads, row->key)->tid :
+					   0);
+	else if (concurrency->by != BY_MODULE)
+		json_set_text(object, "module",
+			      module_get(&scan->frames, frame_get(&scan->frames, row->key)->module)
+				      ->name);
+	json_set_count(object, "samples", row->samples);
+	json_set_count(object, "time_ns", row->time_ns);
+	json_set_count(object, "serial_ns", row->serial_ns);
+	json_set_count(object, "idle_cpu_ns", (u64)row->idle_ns);
+	json_set_real(object, "running", row_mean_running(row));
+	return object;
+}
+
+static void bucket_set(json_t *object, const struct concurrency_bucket *bucket)
+{
+	json_set_count(object, "elapsed_ns", bucket->elapsed_ns);
+	json_set_real(object, "running", bucket_mean_running(bucket));
+	json_set_real(object, "ready", share_of(bucket->ready_ns, bucket->elapsed_ns));
+	json_set_count(object, "serial_ns", bucket->serial_ns);
+	json_set_real(object, "serial_share", bucket_serial_share(bucket));
+}
+
+static void levels_and_timeline_set(json_t *head, const struct concurrency *concurrency)
+{
+	json_t *array = json_set_array(head, "levels");
+
+	array_for_each(const struct concurrency_level, level, concurrency->levels) {
+		json_t *object = json_add_object(array);
+
+		json_set_count(object, "threads", json_array_size(array) - 1);
+		json_set_count(object, "running_ns", level->running_ns);
+		json_set_count(object, "active_ns", level->active_ns);
+	}
+	array = json_set_array(head, "timeline");
+	array_for_each(const struct concurrency_bucket, bucket, concurrency->buckets) {
+		json_t *object = json_add_object(array);
+
+		json_set_count(object, "capture", bucket->capture);
+		json_set_count(object, "from_ns", bucket->from_ns);
+		json_set_count(object, "until_ns", bucket->until_ns);
+		bucket_set(object, bucket);
+	}
+}
+
+static json_t *head_json(const struct concurrency *concurrency)
+{
+	const struct summary *summary = &concurrency->scan->summary;
+	json_t *head = json_object();
+
+	json_set_text(head, "view", "concurrency");
+	json_set_text(head, "by", row_kind_names[concurrency->by]);
+	summary_json_set(head, summary);
+	switches_json_set(head, summary);
+	json_set_count(head, "cpus", concurrency->cpu_count);
+	bucket_set(head, &concurrency->all);
+	levels_and_timeline_set(head, concurrency);
+	trust_json_set(head, &concurrency->trust, summary);
+	return head;
+}
+
+void concurrency_write_json(const struct printer *out, const struct concurrency *concurrency,
+			    const struct report_options *options)
+{
+	u32 count = concurrency_shown_rows(concurrency, options);
+	json_t *head = out->format == FORMAT_CSV ?
+			       row_json(concurrency, &(struct concurrency_row){}) :
+			       head_json(concurrency);
+	struct row_writer rows = rows_begin(out, head, "rows");
+
+	for (u32 i = 0; i < count; i++)
+		rows_add(&rows, row_json(concurrency, &g_array_index(concurrency->rows,
+								     struct concurrency_row, i)));
+	rows_end(&rows);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Writes JSON objects one at a time, as the array that ends a document or as lines of CSV. */
+#pragma once
+
+#include "output/json/json.h"
+#include "output/printer.h"
+
+struct row_writer {
+	const struct printer *out;
+	u32 count;
+};
+
+/*
+ * For JSON, @head has the members that come before the array @rows_key. For CSV it is any row, and
+ * its keys become the header. This and the next free the object that they get.
+ */
+struct row_writer rows_begin(const struct printer *out, json_t *head, const char *rows_key);
+void rows_add(struct row_writer *rows, json_t *row);
+void rows_end(const struct row_writer *rows);

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Where a result goes and in which format, and styled, wrapped text for a terminal. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/types.h"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_CSV,
+	FORMAT_JSON,
+	FORMAT_HTML,
+};
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_BOLD,
+	STYLE_DIM,
+	STYLE_RED,
+	STYLE_YELLOW,
+	STYLE_CYAN,
+};
+
+struct printer {
+	FILE *file;
+	enum format format;
+	u32 width; /* 0 if lines may be of any length */
+	bool has_colour;
+	bool has_unicode;
+	/* If set, print_item() calls this and writes nothing. The HTML page reuses texts so. */
+	void (*take_item)(void *context, enum style style, const char *label, const char *text);
+	void *context;
+};
+
+/* It has a width, and may have colour, only if standard output is a terminal. */
+struct printer printer_on_stdout(void);
+
+void print_styled(const struct printer *out, enum style style, const char *text);
+/* In bold, after an empty line. */
+void print_heading(const struct printer *out, const char *text);
+/* A label, and beside it text that is made printable and wrapped. */
+void print_item(const struct printer *out, enum style style, const char *label, const char *format,
+		...) G_GNUC_PRINTF(4, 5);
+
+/* These take valid UTF-8, and count columns of a terminal. */
+u32 text_width(const char *text);
+/* Where a line that starts at @text ends: at a space, if there is one. */
+const char *text_line_end(const char *text, u32 width);
+/* Leaves out the middle, where a long name has its template arguments. */
+char *printer_shorten(const struct printer *out, const char *text, u32 width);
+
+static inline const char *printer_dots(const struct printer *out)
+{
+	return out->has_unicode ? "…" : "...";
+}
+
+static inline const char *printer_plus_minus(const struct printer *out)
+{
+	return out->has_unicode ? "±" : "+-";
+}

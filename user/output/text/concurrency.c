@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The concurrency view of `blip report` as text. */
+#include <math.h>
+
+#include "analyze/waits/concurrency.h"
+#include "output/text/grid.h"
+#include "output/text/human.h"
+#include "output/text/summary.h"
+#include "output/writers.h"
+
+#define BAR_WIDTH 32
+#define MAX_LEVEL_ROWS 17
+/* Neighbouring spans whose threads differ by less than this fraction of the CPUs share a line. */
+#define PHASE_TOLERANCE 0.08
+
+static void mean_cell(struct grid *grid, const char *title, double mean)
+{
+	char text[32];
+
+	g_snprintf(text, sizeof(text), "%.2f", mean);
+	grid_number(grid, title, STYLE_PLAIN, text);
+}
+
+static void bar_cell(struct grid *grid, const struct printer *out, double share)
+{
+	g_autoptr(GString) bar = g_string_new(NULL);
+
+	for (long i = lround(MIN(share, 1) * BAR_WIDTH); i > 0; i--)
+		g_string_append(bar, out->has_unicode ? "█" : "#");
+	grid_text(grid, "", STYLE_CYAN, bar->str);
+	grid_end_row(grid);
+}
+
+static void levels_print(const struct printer *out, const struct concurrency *concurrency)
+{
+	const struct concurrency_level *levels = (void *)concurrency->levels->data;
+	u32 count = concurrency->levels->len, step;
+	struct grid grid = {};
+
+	while (count > 1 && !levels[count - 1].running_ns)
+		count--;
+	step = MAX((count + MAX_LEVEL_ROWS - 4) / (MAX_LEVEL_ROWS - 2), 1);
+	for (u32 first = 0, last; first < count; first = last + 1) {
+		g_autofree char *name = NULL;
+		u64 time_ns = 0;
+
+		last = MIN(first < 2 ? first : first + step - 1, count - 1);
+		for (u32 i = first; i <= last; i++)
+			time_ns += levels[i].running_ns;
+		name = first < last ? g_strdup_printf("%u-%u", first, last) :
+				      g_strdup_printf("%u", first);
+		grid_number(&grid, "Running", STYLE_PLAIN, name);
+		grid_number(&grid, "Time", STYLE_PLAIN, human_time(time_ns).text);
+		grid_number(&grid, "Share", STYLE_PLAIN,
+			    human_share(share_of(time_ns, concurrency->all.elapsed_ns)).text);
+		bar_cell(&grid, out, share_of(time_ns, concurrency->all.elapsed_ns));
+	}
+	grid_print_section(&grid, out, "Time by the number of running threads", 0);
+}
+
+static bool phase_extend(struct concurrency_bucket *phase, const struct concurrency_bucket *next,
+			 u32 cpu_count)
+{
+	if (next->capture != phase->capture || next->from_ns != phase->until_ns ||
+	    fabs(bucket_mean_running(next) - bucket_mean_running(phase)) >
+		    PHASE_TOLERANCE * cpu_count ||
+	    fabs(bucket_serial_share(next) - bucket_serial_share(phase)) > 0.5)
+		return false;
+	phase->until_ns = next->until_ns;
+	phase->elapsed_ns += next->elapsed_ns;
+	phase->running_ns += next->running_ns;
+	phase->ready_ns += next->ready_ns;
+	phase->serial_ns += next->serial_ns;
+	return true;
+}
+
+static void phases_print(const struct printer *out, const struct concurrency *concurrency)
+{
+	const struct concurrency_bucket *buckets = (void *)concurrency->buckets->data;
+	struct grid grid = {};
+
+	for (u32 i = 0; i < concurrency->buckets->len;) {
+		struct concurrency_bucket phase = buckets[i++];
+
+		while (i < concurrency->buckets->len &&
+		       phase_extend(&phase, &buckets[i], concurrency->cpu_count))
+			i++;
+		if (concurrency->scan->summary.captures->len > 1)
+			grid_number(&grid, "Capture", STYLE_PLAIN,
+				    human_count(phase.capture + 1).text);
+		grid_number(&grid, "From", STYLE_PLAIN, human_moment(phase.from_ns).text);
+		grid_number(&grid, "For", STYLE_PLAIN, human_time(phase.elapsed_ns).text);
+		grid_number(&grid, "Serial", STYLE_PLAIN,
+			    human_share(bucket_serial_share(&phase)).text);
+		mean_cell(&grid, "Ready", share_of(phase.ready_ns, phase.elapsed_ns));
+		mean_cell(&grid, "Running", bucket_mean_running(&phase));
+		bar_cell(&grid, out, bucket_mean_running(&phase) / concurrency->cpu_count);
+	}
+	grid_print_section(&grid, out, "Threads over time", 0);
+}
+
+static void name_cells(struct grid *grid, const struct concurrency *concurrency,
+		       const struct concurrency_row *row)
+{
+	static const char *const titles[] = { [BY_FUNCTION] = "Function",
+					      [BY_LINE] = "Line",
+					      [BY_MODULE] = "Module",
+					      [BY_THREAD] = "Thread" };
+	const struct scan *scan = concurrency->scan;
+	char tid[16];
+
+	if (concurrency->by == BY_THREAD) {
+		g_snprintf(tid, sizeof(tid), "%u",
+			   thread_table_thread_get(&scan->threads, row->key)->tid);
+		grid_text(grid, "TID", STYLE_DIM, tid);
+	} else if (concurrency->by != BY_MODULE) {
+		grid_text(grid, "Module", STYLE_DIM,
+			  module_get(&scan->frames, frame_get(&scan->frames, row->key)->module)
+				  ->name);
+	}
+	grid_text(grid, titles[concurrency->by], STYLE_PLAIN, row->name);
+}
+
+static void rows_print(const struct printer *out, const struct concurrency *concurrency, u32 count)
+{
+	const struct concurrency_row *rows = (void *)concurrency->rows->data;
+	struct grid grid = {};
+
+	for (u32 i = 0; i < count; i++) {
+		enum style style = rows[i].samples < FEW_SAMPLES ? STYLE_DIM : STYLE_PLAIN;
+
+		grid_number(&grid, "Idle CPUs", style, human_time((u64)rows[i].idle_ns).text);
+		grid_number(&grid, "Serial", style, human_time(rows[i].serial_ns).text);
+		grid_number(&grid, "CPU time", style, human_time(rows[i].time_ns).text);
+		mean_cell(&grid, "Running", row_mean_running(&rows[i]));
+		name_cells(&grid, concurrency, &rows[i]);
+		grid_end_row(&grid);
+	}
+	grid_print_section(&grid, out, "What ran while other CPUs had nothing to do",
+			   concurrency->rows->len - count);
+}
+
+void concurrency_write_text(const struct printer *out, const struct concurrency *concurrency,
+			    const struct report_options *options)
+{
+	const struct concurrency_bucket *all = &concurrency->all;
+
+	recording_print(out, concurrency->scan);
+	if (!all->elapsed_ns) {
+		fputs("\nNo thread was seen to run or wait.\n", out->file);
+	} else {
+		print_item(out, STYLE_BOLD, "Threads",
+			   "on average %.2f running on %s, and %.2f more ready to run",
+			   bucket_mean_running(all),
+			   human_plural(concurrency->cpu_count, "CPU").text,
+			   share_of(all->ready_ns, all->elapsed_ns));
+		print_item(out, STYLE_BOLD, "Serial", "%s: for %s of %s, only one thread had work",
+			   human_share(bucket_serial_share(all)).text,
+			   human_time(all->serial_ns).text, human_time(all->elapsed_ns).text);
+		levels_print(out, concurrency);
+		phases_print(out, concurrency);
+		rows_print(out, concurrency, concurrency_shown_rows(concurrency, options));
+	}
+	switch_trust_print(out, &concurrency->trust);
+}

@@ -1,0 +1,393 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "output/text/grid.h"
+#include "output/text/human.h"
+#include "output/text/listing.h"
+
+#define WIDE_TERMINAL 110
+#define LONGEST_LINE 400
+#define TAB_WIDTH 4
+#define CONTEXT_LINES 2
+/* A shorter stretch of lines is shown rather than folded. */
+#define LEAST_FOLD 6
+
+/* One table of an annotation, whose rows start with the same columns of samples. */
+struct listing {
+	const struct printer *out;
+	const struct annotation *annotation;
+	double min_share;
+	struct grid grid;
+	bool has_inlined;
+	bool has_parts;
+	bool has_code;
+};
+
+static bool listing_is_wide(const struct listing *listing)
+{
+	return !listing->out->width || listing->out->width >= WIDE_TERMINAL;
+}
+
+static const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+char *file_line_describe(const struct source_frame *frame)
+{
+	return frame->file ? g_strdup_printf("%s:%u", base_name(frame->file), frame->line) :
+			     g_strdup("no line");
+}
+
+/* Of bounded length, with spaces for tabs. A grid deals with all other control characters. */
+static char *source_line_spell(const struct source_file *file, u32 number)
+{
+	const char *at = source_line(file, number) ?: "";
+	GString *text = g_string_new(NULL);
+
+	for (; *at && text->len < LONGEST_LINE; at++)
+		if (*at == '\t')
+			g_string_append_printf(text, "%*s",
+					       (int)(TAB_WIDTH - text->len % TAB_WIDTH), "");
+		else
+			g_string_append_c(text, *at);
+	return g_strchomp(g_string_free(g_string_append(text, *at ? "..." : ""), FALSE));
+}
+
+/* Of the function's samples. */
+static double listing_share(const struct listing *listing, struct tally part)
+{
+	return tally_share(part, listing->annotation->heat.self);
+}
+
+/* Inlined code can cause more samples than land in it. */
+static double cause_share(const struct listing *listing, struct tally part)
+{
+	const struct heat *all = &listing->annotation->heat;
+
+	return tally_share(part, tally_compare(all->cause, all->self) > 0 ? all->cause : all->self);
+}
+
+/* Whether any of it reaches the least share. */
+static bool listing_shows(const struct listing *listing, const struct heat *heat,
+			  struct tally inlined)
+{
+	const struct heat *all = &listing->annotation->heat;
+	struct tally landed = heat->self, whole = all->self;
+
+	tally_add(&landed, inlined);
+	tally_add(&whole, all->calls);
+	return MAX(listing_share(listing, landed), cause_share(listing, heat->cause)) >=
+		       listing->min_share ||
+	       tally_share(heat->calls, whole) >= listing->min_share;
+}
+
+static void listing_share_add(struct listing *listing, const char *title, double share,
+			      enum style style)
+{
+	grid_number(&listing->grid, title, style == STYLE_PLAIN ? share_style(share) : style,
+		    share > 0 ? human_share(share).text : "");
+}
+
+static void listing_heat_add(struct listing *listing, const struct heat *heat, enum style style)
+{
+	const struct annotation *annotation = listing->annotation;
+
+	if (listing_is_wide(listing))
+		grid_number(&listing->grid, "Samples", style,
+			    heat->self.samples ? human_count(heat->self.samples).text : "");
+	listing_share_add(listing, "Self", listing_share(listing, heat->self), style);
+	if (!annotation_is_exact(annotation) && annotation->heat.cause.samples)
+		listing_share_add(listing, "Cause", cause_share(listing, heat->cause), style);
+	if (annotation_has_calls(annotation))
+		grid_number(&listing->grid, "Calls", style,
+			    heat->calls.samples ?
+				    human_weight(annotation_event(annotation), heat->calls.weight)
+					    .text :
+				    "");
+}
+
+static void parts_cell_add(struct listing *listing, const struct excerpt_line *line)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (enum frame_part part = PART_PROLOGUE; part < PART_COUNT; part++) {
+		if (!line->parts[part].samples)
+			continue;
+		g_string_append_printf(text, "%s%s", text->len ? ", " : "", frame_part_names[part]);
+		if (line->parts[part].samples < line->heat.self.samples)
+			g_string_append_printf(
+				text, " %s",
+				human_share(listing_share(listing, line->parts[part])).text);
+	}
+	grid_number(&listing->grid, "Of that", STYLE_CYAN, text->str);
+}
+
+/* A @line without a number stands for those that are left out. */
+static void line_add(struct listing *listing, const struct excerpt *excerpt,
+		     const struct excerpt_line *line)
+{
+	g_autofree char *text = source_line_spell(excerpt->file, line->number);
+	g_autofree char *number = g_strdup_printf("%u", line->number);
+
+	listing_heat_add(listing, &line->heat, STYLE_PLAIN);
+	if (listing->has_inlined)
+		listing_share_add(listing, "Inlined", listing_share(listing, line->inlined),
+				  STYLE_PLAIN);
+	if (listing->has_parts)
+		parts_cell_add(listing, line);
+	grid_number(&listing->grid, "Line", STYLE_DIM,
+		    line->number ? number : printer_dots(listing->out));
+	grid_text(&listing->grid, excerpt->file->lines->len ? "Source" : "", STYLE_PLAIN, text);
+	grid_end_row(&listing->grid);
+}
+
+/* @next moves along the lines that have code. */
+static void lines_add(struct listing *listing, const struct excerpt *excerpt, u32 *next, u64 first,
+		      u64 last)
+{
+	const struct excerpt_line *lines = (void *)excerpt->lines->data;
+
+	for (u64 number = first; number <= last; number++) {
+		while (*next < excerpt->lines->len && lines[*next].number < number)
+			++*next;
+		if (*next < excerpt->lines->len && lines[*next].number == number)
+			line_add(listing, excerpt, &lines[*next]);
+		else if (source_line(excerpt->file, (u32)number))
+			line_add(listing, excerpt, &(struct excerpt_line){ (u32)number });
+	}
+}
+
+static void excerpt_fill(struct listing *listing, const struct excerpt *excerpt)
+{
+	u32 context = excerpt->file->lines->len ? CONTEXT_LINES : 0, next = 0;
+	u64 done = 0;
+
+	array_for_each(struct excerpt_line, line, excerpt->lines) {
+		u64 first = line->number - MIN(context, line->number - 1);
+		u64 last = MIN((u64)line->number + context, UINT32_MAX);
+		bool is_last = line == &g_array_index(excerpt->lines, struct excerpt_line,
+						      excerpt->lines->len - 1);
+
+		if (!listing_shows(listing, &line->heat, line->inlined))
+			continue;
+		if (done && context && first < done + LEAST_FOLD)
+			first = done + 1;
+		else if (done && context)
+			line_add(listing, excerpt, &(struct excerpt_line){});
+		done = is_last ? line->number : last;
+		lines_add(listing, excerpt, &next, first, done);
+	}
+}
+
+static void excerpt_title_print(const struct listing *listing, const struct excerpt *excerpt,
+				GHashTable *met_files)
+{
+	g_autofree char *call = excerpt->call ? file_line_describe(excerpt->call) : NULL;
+	const struct source_file *file = excerpt->file;
+
+	fputc('\n', listing->out->file);
+	if (call)
+		print_item(listing->out, STYLE_BOLD, "Inlined", "%s, %s, into %s at %s",
+			   excerpt->function,
+			   human_share(listing_share(listing, excerpt->all)).text,
+			   excerpt->call->function, call);
+	print_item(listing->out, call ? STYLE_PLAIN : STYLE_BOLD, call ? "" : "Source", "%s",
+		   file->found_path ?: file->path);
+	if (g_hash_table_add(met_files, (void *)file) ? file->state > SOURCE_PLAUSIBLE :
+							source_is_suspect(file))
+		print_item(listing->out, source_is_suspect(file) ? STYLE_RED : STYLE_YELLOW,
+			   source_is_suspect(file) ? "Mismatch" : "No text", "the file %s",
+			   source_state_text(file->state)->text);
+}
+
+void source_listing_print(const struct printer *out, const struct annotation *annotation,
+			  double min_share)
+{
+	g_autoptr(GHashTable) met_files = g_hash_table_new(NULL, NULL);
+
+	array_for_each(struct excerpt, excerpt, annotation->excerpts) {
+		struct listing listing = { out, annotation, min_share };
+		bool has_samples = !excerpt->call;
+
+		array_for_each(struct excerpt_line, line, excerpt->lines) {
+			listing.has_inlined |= line->inlined.samples > 0;
+			listing.has_parts |=
+				line->parts[PART_BODY].samples < line->heat.self.samples;
+			has_samples |= line->heat.cause.samples || line->heat.calls.samples;
+		}
+		if (has_samples || excerpt->all.samples)
+			excerpt_fill(&listing, excerpt);
+		if (listing.grid.row_count)
+			excerpt_title_print(&listing, excerpt, met_files);
+		grid_print(&listing.grid, out);
+	}
+}
+
+static char *instruction_describe(const struct step *step)
+{
+	GString *text = g_string_new(step->opcode.text);
+
+	if (step->target_block != NO_INDEX)
+		g_string_append_printf(text, " <block %u>", step->target_block + 1);
+	else if (step->target)
+		g_string_append_printf(text, " <%s>", step->target);
+	if (step->opcode.part != PART_BODY)
+		g_string_append_printf(text, "%*s# %s", (int)(22 - MIN(text->len, 20)), "",
+				       frame_part_names[step->opcode.part]);
+	return g_string_free(text, FALSE);
+}
+
+/* The first that has the file. */
+static const struct excerpt *excerpt_find(const struct annotation *annotation, const char *path)
+{
+	array_for_each(struct excerpt, excerpt, annotation->excerpts)
+		if (g_str_equal(excerpt->file->path, path))
+			return excerpt;
+	return NULL;
+}
+
+/* A row of the code. Each string may be NULL. */
+struct code_row {
+	struct heat heat;
+	enum style style;
+	char *label;
+	char *text;
+	char *file_line;
+	char *source;
+	enum style source_style;
+};
+
+/* Frees the strings. */
+static void code_row_add(struct listing *listing, struct code_row row)
+{
+	listing_heat_add(listing, &row.heat, row.style);
+	grid_number(&listing->grid, listing->has_code ? "Address" : "Offset",
+		    row.style == STYLE_PLAIN ? STYLE_DIM : row.style, row.label ?: "");
+	if (listing->has_code)
+		grid_text(&listing->grid, "Instruction", row.style, row.text ?: "");
+	if (listing->annotation->excerpts->len && listing_is_wide(listing)) {
+		grid_number(&listing->grid, "Line", STYLE_DIM, row.file_line ?: "");
+		grid_text(&listing->grid, "Source", row.source_style, row.source ?: "");
+	}
+	grid_end_row(&listing->grid);
+	g_free(row.label);
+	g_free(row.text);
+	g_free(row.file_line);
+	g_free(row.source);
+}
+
+static bool step_starts_line(const struct step *step, const struct step *before)
+{
+	if (!step->frame_count || !step->frames->file)
+		return false;
+	return !before || !before->frame_count || before->frames->file != step->frames->file ||
+	       before->frames->line != step->frames->line;
+}
+
+static void source_set(struct listing *listing, struct code_row *row, const struct step *step)
+{
+	const struct source_frame *frame = step->frames;
+	const struct excerpt *excerpt = excerpt_find(listing->annotation, frame->file);
+	bool is_main_file = (void *)excerpt == listing->annotation->excerpts->data;
+	struct code_row above = { .style = STYLE_CYAN };
+
+	row->file_line =
+		is_main_file ? g_strdup_printf("%u", frame->line) : file_line_describe(frame);
+	row->source = g_strchug(source_line_spell(excerpt->file, frame->line));
+	row->source_style = step->frame_count > 1 ? STYLE_CYAN : STYLE_PLAIN;
+	/* A narrow terminal gets the line above its instructions. */
+	if (listing_is_wide(listing))
+		return;
+	above.text = g_strchomp(g_strdup_printf("%s: %s", row->file_line, row->source));
+	code_row_add(listing, above);
+}
+
+static void step_add(struct listing *listing, const struct piece *piece, const struct step *step,
+		     const struct step *before)
+{
+	struct code_row row = { step->heat, STYLE_PLAIN };
+
+	if (!step->frame_count)
+		row = (struct code_row){ .style = STYLE_DIM };
+	if (piece->has_code) {
+		row.label = g_strdup_printf("%" PRIx64, step->opcode.addr);
+		row.text = instruction_describe(step);
+	} else {
+		row.label = g_strdup_printf("+0x%" PRIx64, step->opcode.addr - piece->addr);
+	}
+	if (step_starts_line(step, before))
+		source_set(listing, &row, step);
+	code_row_add(listing, row);
+}
+
+static void fold_add(struct listing *listing, struct block *folded)
+{
+	if (folded->count)
+		code_row_add(
+			listing,
+			(struct code_row){
+				folded->heat, STYLE_DIM, g_strdup(printer_dots(listing->out)),
+				g_strdup_printf("%s left out",
+						human_plural(folded->count, "instruction").text) });
+	*folded = (struct block){};
+}
+
+static void block_add(struct listing *listing, const struct piece *piece, u32 index)
+{
+	const struct block *block = piece_block(piece, index);
+	const struct step *first = piece_step(piece, block->first);
+	bool is_loop = first[block->count - 1].target_block == index;
+
+	if (piece->has_code)
+		code_row_add(listing, (struct code_row){ block->heat, STYLE_BOLD,
+							 g_strdup_printf("block %u", index + 1),
+							 g_strdup(is_loop ? "(a loop)" : NULL) });
+	for (const struct step *step = first; step < first + block->count; step++)
+		step_add(listing, piece, step, step == first ? NULL : step - 1);
+}
+
+/* ".cold" or ".constprop.0", which the readable name lacks. Rust spells "::" as "..". */
+static const char *clone_suffix(const struct piece *piece)
+{
+	const char *dot = strchr(piece->linker_name ?: "", '.');
+
+	return dot && dot[1] != '.' && !strchr(piece->name, '.') ? dot : "";
+}
+
+static void piece_print(struct listing *listing, const struct piece *piece)
+{
+	struct block folded = {};
+
+	fputc('\n', listing->out->file);
+	print_item(listing->out, STYLE_BOLD, "Code", "%s%s%s at 0x%" PRIx64 ", %s",
+		   piece->is_host ? "in " : "", piece->name, clone_suffix(piece), piece->addr,
+		   human_share(listing_share(listing, piece->heat.self)).text);
+	listing->has_code = piece->has_code;
+	for (u32 i = 0; i < piece->blocks->len; i++) {
+		const struct block *block = piece_block(piece, i);
+
+		if (block->is_own &&
+		    (!piece->has_code || listing_shows(listing, &block->heat, (struct tally){}))) {
+			fold_add(listing, &folded);
+			block_add(listing, piece, i);
+		} else {
+			folded.count += block->count;
+			heat_add(&folded.heat, &block->heat);
+		}
+	}
+	fold_add(listing, &folded);
+	grid_print(&listing->grid, listing->out);
+}
+
+void code_listing_print(const struct printer *out, const struct annotation *annotation,
+			double min_share)
+{
+	struct listing listing = { out, annotation, min_share };
+
+	array_for_each(struct piece, piece, annotation->pieces)
+		if (listing_shows(&listing, &piece->heat, (struct tally){}))
+			piece_print(&listing, piece);
+}
