@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "preset/builtin_presets.h"
-#include "preset/ini_text.h"
 
 #define EMBED(name)                                      \
 	extern const char name##_ini[];                  \
@@ -39,9 +38,9 @@ GStrv builtin_preset_names(void)
 /* It may be a pipe. One byte past the limit is enough to refuse it. */
 static GBytes *file_read(const char *path, GError **error)
 {
-	g_autofree char *bytes = g_malloc(INI_MAX_SIZE + 1);
+	g_autofree char *bytes = g_malloc(PRESET_MAX_SIZE + 1);
 	FILE *file = file_open_stream(path);
-	size_t size = file ? fread(bytes, 1, INI_MAX_SIZE + 1, file) : 0;
+	size_t size = file ? fread(bytes, 1, PRESET_MAX_SIZE + 1, file) : 0;
 	int errnum = !file || ferror(file) ? errno : 0;
 
 	g_clear_pointer(&file, fclose);

@@ -1,197 +1,105 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <string.h>
-
 #include <ini.h>
 
 #include "base/error.h"
 #include "preset/ini_text.h"
 
-#define BYTE_ORDER_MARK 0xfeff
-#define END_OF_TEXT 0x1a /* from DOS */
 /* inih cuts longer ones short without a word. */
 #define MAX_SECTION_LENGTH 49
 
 struct reader {
 	char **lines;
-	u32 line;	  /* counts those that inih has had */
-	GString *clean;	  /* the last of them, */
-	size_t handed;	  /* of which so much fitted into inih's buffer */
-	size_t indent;	  /* of the last entry; SIZE_MAX if nothing can continue it */
-	const char *flaw; /* in @line */
-	GArray *entries;
+	u32 number; /* of the line that inih has */
+	ini_entry_taker *take;
+	void *context;
+	GError *error;
 };
 
-static char *utf16_decode(const u8 *bytes, size_t size)
+/* Without comments. Of their spaces, the lines keep the indentation and one after each word. */
+static GStrv lines_split(const char *text)
 {
-	g_autofree gunichar2 *units = g_new(gunichar2, size / 2);
-	size_t high = bytes[0] == 0xff;
+	g_autoptr(GRegex) space = g_regex_new("[\\h\f\v\\x{feff}]", 0, 0, NULL);
+	g_autoptr(GRegex) needless = g_regex_new("(?<!\\S)[#;][^\r\n]*|(?<=\\S ) +", 0, 0, NULL);
+	g_autofree char *spaced = g_regex_replace_literal(space, text, -1, 0, " ", 0, NULL);
+	g_autofree char *clean = g_regex_replace_literal(needless, spaced, -1, 0, "", 0, NULL);
 
-	for (size_t i = 0; i < size / 2; i++) {
-		units[i] = (gunichar2)(bytes[2 * i + high] << 8 | bytes[2 * i + !high]);
-		if (!units[i])
-			return NULL;
-	}
-	return g_utf16_to_utf8(units, (glong)(size / 2), NULL, NULL, NULL);
+	return g_regex_split_simple("\r{0,2}\n|\r", clean, 0, 0);
 }
 
-/* NULL if it is no text. */
-static char *text_decode(const char *bytes, size_t size)
-{
-	if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
-		return utf16_decode((const u8 *)bytes, size);
-	if (!size)
-		return g_strdup("");
-	return memchr(bytes, 0, size) ? NULL : g_utf8_make_valid(bytes, (gssize)size);
-}
-
-static bool is_space(gunichar character)
-{
-	return g_unichar_isspace(character) || character == BYTE_ORDER_MARK ||
-	       character == END_OF_TEXT;
-}
-
-/* Undoes what a word processor makes of hyphens and quotes. */
-static gunichar punctuation_straighten(gunichar character)
-{
-	if (g_unichar_type(character) == G_UNICODE_DASH_PUNCTUATION || character == u'\u2212')
-		return '-';
-	if (character == u'\u2018' || character == u'\u2019')
-		return '\'';
-	return character == u'\u201c' || character == u'\u201d' ? '"' : character;
-}
-
-/* Drops the comment and needless space. Returns the indentation. */
-static size_t line_clean(const char *line, GString *clean)
-{
-	bool follows_space = true;
-	size_t indent = 0;
-
-	g_string_truncate(clean, 0);
-	for (const char *at = line; *at; at = g_utf8_next_char(at)) {
-		gunichar character = punctuation_straighten(g_utf8_get_char(at));
-
-		if (follows_space && (character == ';' || character == '#'))
-			break;
-		if (is_space(character)) {
-			indent += !clean->len;
-		} else {
-			if (follows_space && clean->len)
-				g_string_append_c(clean, ' ');
-			g_string_append_unichar(clean, character);
-		}
-		follows_space = is_space(character);
-	}
-	return indent;
-}
-
-/* inih would take any indented line for more of a value, but people indent keys too. */
-static bool value_continue(struct reader *reader, size_t indent)
-{
-	const char *text = reader->clean->str;
-	GString *value;
-
-	if (indent <= reader->indent || *text == '[')
-		return false;
-	value = g_array_index(reader->entries, struct ini_entry, reader->entries->len - 1).value;
-	if (strchr(text, '=') && !g_str_has_suffix(value->str, ","))
-		return false;
-	g_string_append_printf(value, "%s%s", value->len ? " " : "", text);
-	return true;
-}
-
-/* Of a long line, inih gets the start; entry_take() adds the rest to the value. */
+/* inih gets no indentation: it would take an indented key for more of the last value. */
 static char *line_read(char *buffer, int size, void *context)
 {
 	struct reader *reader = context;
-	GString *clean = reader->clean;
-	size_t indent;
+	const char *line = reader->lines[reader->number];
 
-	if (!reader->lines[reader->line])
+	if (!line || reader->error)
 		return NULL;
-	indent = line_clean(reader->lines[reader->line++], clean);
-	if (clean->len && value_continue(reader, indent))
-		g_string_truncate(clean, 0);
-	if (*clean->str == '[' && strcspn(clean->str, "]") > MAX_SECTION_LENGTH + 1) {
-		reader->flaw = "a section's name has at most " G_STRINGIFY(
-			MAX_SECTION_LENGTH) " characters";
-		return NULL;
-	}
-	if (clean->len)
-		reader->indent = SIZE_MAX;
-	reader->handed = MIN(clean->len, (size_t)size - 3);
-	while (reader->handed && clean->str[reader->handed - 1] == ' ')
-		reader->handed--;
-	g_snprintf(buffer, (gulong)size, "%.*s\n", (int)reader->handed, clean->str);
+	reader->number++;
+	g_strlcpy(buffer, line + strspn(line, " "), (gsize)size - 1);
+	if (*buffer == '[' && strcspn(buffer, "]") > MAX_SECTION_LENGTH + 1)
+		fail_usage(&reader->error, "a section's name has at most %d characters",
+			   MAX_SECTION_LENGTH);
 	return buffer;
 }
 
-static int entry_take(void *context, const char *section, const char *key, const char *value)
+/* The whole value, of which inih's buffer may hold only the start. Empties its further lines. */
+static char *value_gather(char **line)
+{
+	size_t key_indent = strspn(*line, " ");
+	GString *value = g_string_new(strpbrk(g_strchomp(*line), "=:") + 1);
+
+	while (*++line) {
+		size_t indent = strspn(g_strchomp(*line), " ");
+
+		if (!**line)
+			continue;
+		if (indent <= key_indent || (*line)[indent] == '[' ||
+		    (strchr(*line, '=') && !g_str_has_suffix(value->str, ",")))
+			break;
+		g_string_append(value, *line + indent - 1);
+		**line = '\0';
+	}
+	return g_strchug(g_string_free(value, FALSE));
+}
+
+static int entry_take(void *context, const char *section, const char *key, const char *start)
 {
 	struct reader *reader = context;
-	struct ini_entry entry = {
-		.section = g_strstrip(g_strdup(section)),
-		.key = g_strdup(key),
-		.value = g_string_append(g_string_new(value), reader->clean->str + reader->handed),
-		.line = reader->line,
-	};
+	g_autofree char *value = value_gather(&reader->lines[reader->number - 1]);
+	struct ini_entry entry = { section + strspn(section, " "), key, value, reader->number };
+	char *quote = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
 
-	reader->indent = line_clean(reader->lines[reader->line - 1], reader->clean);
-	g_array_append_val(reader->entries, entry);
-	return true;
-}
-
-static void entry_clear(void *element)
-{
-	struct ini_entry *entry = element;
-
-	g_free(entry->section);
-	g_free(entry->key);
-	g_string_free(entry->value, TRUE);
-}
-
-static void value_unquote(GString *value)
-{
-	char quote = value->str[0];
-
-	if ((quote == '"' || quote == '\'') &&
-	    strchr(value->str + 1, quote) == value->str + value->len - 1)
-		g_string_erase(g_string_truncate(value, value->len - 1), 0, 1);
-}
-
-static GArray *lines_parse(const char *origin, char **lines, GError **error)
-{
-	g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct ini_entry));
-	g_autoptr(GString) clean = g_string_new(NULL);
-	struct reader reader = { lines, .clean = clean, .indent = SIZE_MAX, .entries = entries };
-	int bad_line;
-
-	g_array_set_clear_func(entries, entry_clear);
-	bad_line = ini_parse_stream(line_read, &reader, entry_take, &reader);
-	if (bad_line) {
-		fail_usage(error, "%s:%d: this is neither '[section]', 'key = value' nor a comment",
-			   origin, bad_line);
-		return NULL;
+	if (quote && !quote[1]) {
+		*quote = '\0';
+		entry.value++;
 	}
-	if (reader.flaw) {
-		fail_usage(error, "%s:%u: %s", origin, reader.line, reader.flaw);
-		return NULL;
-	}
-	array_for_each(struct ini_entry, entry, entries)
-		value_unquote(entry->value);
-	return g_steal_pointer(&entries);
+	return reader->take(reader->context, &entry, &reader->error);
 }
 
-GArray *ini_text_parse(const char *origin, const void *bytes, size_t size, GError **error)
+bool ini_text_parse(const char *origin, const char *bytes, size_t size, ini_entry_taker *take,
+		    void *context, GError **error)
 {
-	g_autofree char *text = size <= INI_MAX_SIZE ? text_decode(bytes, size) : NULL;
+	/* UTF-16 starts with its mark. Other bytes count as UTF-8; a comment may have any. */
+	bool is_utf16 = (u8)*bytes >= 0xfe;
+	g_autofree char *text =
+		is_utf16 ? g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL) :
+			   g_utf8_make_valid(bytes, (gssize)size);
+	struct reader reader = { .take = take, .context = context };
 	g_auto(GStrv) lines = NULL;
+	u32 bad_line;
 
-	if (size > INI_MAX_SIZE)
-		fail_usage(error, "%s is larger than %" PRIu64 " KiB, the most for an analysis",
-			   origin, INI_MAX_SIZE / KIB);
-	else if (!text)
-		fail_usage(error, "%s:1: this is no text; save the analysis as UTF-8", origin);
-	else
-		lines = g_regex_split_simple("\r*\n|\r", text, 0, 0);
-	return lines ? lines_parse(origin, lines, error) : NULL;
+	if (!text || memchr(is_utf16 ? text : bytes, 0, size))
+		return fail_usage(error, "%s:1: this is no text; save the analysis as UTF-8",
+				  origin);
+	reader.lines = lines = lines_split(text);
+	bad_line = (u32)ini_parse_stream(line_read, &reader, entry_take, &reader);
+	if (bad_line && (!reader.error || bad_line < reader.number)) {
+		g_clear_error(&reader.error);
+		fail_usage(&reader.error,
+			   "this is neither '[section]', 'key = value' nor a comment");
+	}
+	if (reader.error)
+		g_propagate_prefixed_error(error, reader.error, "%s:%u: ", origin,
+					   bad_line ?: reader.number);
+	return !reader.error;
 }

@@ -1,20 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads the keys and values of an INI file, in the form that docs/analyses.md describes. */
 #pragma once
 
 #include "base/types.h"
 
-#define INI_MAX_SIZE (64 * KIB)
-
 /* Its strings are UTF-8, without comments, outer quotes or runs of space. */
 struct ini_entry {
-	char *section;
-	char *key;
-	GString *value;
+	const char *section;
+	const char *key;
+	const char *value;
 	u32 line;
 };
 
-/*
- * The entries of an INI file as editors save it: UTF-8, or UTF-16 with its mark; any line ends.
- * NULL with an error that starts with "@origin:LINE: ".
- */
-GArray *ini_text_parse(const char *origin, const void *bytes, size_t size, GError **error);
+typedef bool ini_entry_taker(void *context, const struct ini_entry *entry, GError **error);
+
+/* @size is above 0. Stops at the first error, which it starts with "@origin:LINE: ". */
+bool ini_text_parse(const char *origin, const char *bytes, size_t size, ini_entry_taker *take,
+		    void *context, GError **error);

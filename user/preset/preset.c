@@ -111,16 +111,17 @@ static bool entry_check(const struct preset *preset, const struct preset_entry *
 	return value_check(entry, error);
 }
 
-static bool entry_add(struct preset *preset, const struct ini_entry *read, GError **error)
+static bool entry_add(void *context, const struct ini_entry *read, GError **error)
 {
-	struct preset_entry entry = { .value = g_strdup(read->value->str), .line = read->line };
+	GArray *entries = context;
+	struct preset_entry entry = { .value = g_strdup(read->value), .line = read->line };
 	bool is_good = section_read(&entry, read->section, error) &&
 		       name_read(&entry, read->key, error) &&
-		       (preset->entries->len < PRESET_MAX_ENTRIES ||
+		       (entries->len < PRESET_MAX_ENTRIES ||
 			fail_usage(error, "an analysis has at most %d keys", PRESET_MAX_ENTRIES));
 
-	g_array_append_val(preset->entries, entry);
-	return is_good || preset_blame(preset, &entry, error);
+	g_array_append_val(entries, entry);
+	return is_good;
 }
 
 static void entry_clear(void *element)
@@ -132,15 +133,18 @@ static void entry_clear(void *element)
 	g_free(entry->value);
 }
 
-static bool entries_read(struct preset *preset, const GArray *entries, GError **error)
+static bool entries_read(struct preset *preset, const char *bytes, size_t size, GError **error)
 {
-	array_for_each(const struct ini_entry, entry, entries)
-		if (!entry_add(preset, entry, error))
-			return false;
+	if (size > PRESET_MAX_SIZE)
+		return fail_usage(error,
+				  "%s is larger than %" PRIu64 " KiB, the most for an analysis",
+				  preset->origin, PRESET_MAX_SIZE / KIB);
+	if (size && !ini_text_parse(preset->origin, bytes, size, entry_add, preset->entries, error))
+		return false;
 	array_for_each(const struct preset_entry, entry, preset->entries)
 		if (!entry_check(preset, entry, error))
 			return preset_blame(preset, entry, error);
-	return entries->len ||
+	return preset->entries->len ||
 	       fail_usage(error,
 			  "%s:1: it sets nothing; start from 'blip list --analysis hotspots'",
 			  preset->origin);
@@ -148,13 +152,12 @@ static bool entries_read(struct preset *preset, const GArray *entries, GError **
 
 struct preset *preset_parse(const char *origin, const void *bytes, size_t size, GError **error)
 {
-	g_autoptr(GArray) entries = ini_text_parse(origin, bytes, size, error);
 	g_autoptr(Preset) preset = g_new(struct preset, 1);
 
 	preset->origin = g_strdup(origin);
 	preset->entries = g_array_new(FALSE, FALSE, sizeof(struct preset_entry));
 	g_array_set_clear_func(preset->entries, entry_clear);
-	return entries && entries_read(preset, entries, error) ? g_steal_pointer(&preset) : NULL;
+	return entries_read(preset, bytes, size, error) ? g_steal_pointer(&preset) : NULL;
 }
 
 void preset_free(struct preset *preset)

@@ -3,6 +3,7 @@
 
 #include "base/types.h"
 
+#define PRESET_MAX_SIZE (64 * KIB)
 #define PRESET_MAX_ENTRIES 1000
 #define PRESET_BY_MODEL "by model"
 
@@ -24,7 +25,7 @@ struct preset_entry {
 	u32 line;
 };
 
-/* An analysis file whose form is right. What it means here is for plan.h to find. */
+/* An analysis file whose form is right. metric_plan.h works out what it means on a processor. */
 struct preset {
 	char *origin; /* for messages */
 	GArray *entries;
@@ -40,5 +41,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Preset, preset_free)
 const struct preset_entry *preset_setting(const struct preset *preset, const char *name);
 /* The words of a list with commas or spaces. */
 GStrv preset_words(const char *list);
-/* Puts the entry's place before @error. Returns false. */
+/* Puts the file and line of @entry before @error. Returns false. */
 bool preset_blame(const struct preset *preset, const struct preset_entry *entry, GError **error);

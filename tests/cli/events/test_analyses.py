@@ -59,7 +59,8 @@ SPELLINGS = {
     "colons": FAULTS.replace(" = ", ": "),
     "underscore": FAULTS.replace("stack-size", "Stack_Size"),
     "quotes": FAULTS.replace("2ms", '"2 ms"'),
-    "typographic": FAULTS.replace("2ms", "\u201c2ms\u201d").replace("-", "\u2013"),
+    "single-quotes": FAULTS.replace("2ms", "'2\u202fms'"),
+    "bom-comment": "\ufeff# so\n" + FAULTS,
     "comments": FAULTS.replace("\n", " # why = [not]\n; so\n"),
     "continued": FAULTS.replace(", ", ",\n  ").replace("/ seconds", "\n\t/ seconds"),
     "long-comment": "# " + "x = 1 " * 900 + "\n" + FAULTS,
@@ -94,6 +95,13 @@ DOUBLING = "".join(f"t{n} = t{n + 1} + t{n + 1}\n" for n in range(30))
 ERRORS = [
     ("", 1, "it sets nothing"),
     ("\x7fELF\0\0", 1, "this is no text"),
+    ("[analysis]".encode("utf-16-le"), 1, "this is no text"),
+    ("[analysis]".encode("utf-32"), 1, "this is no text"),
+    ("[analysis]\ninterval = \u201c2ms\u201d", 2, "interval: '\u201c2ms\u201d'"),
+    ("[analysis]\nstack\u2013size = 4K", 2, "unknown key 'stack\u2013size'"),
+    ("[metrics]\nx = 1 \u2013 2", 2, "has '\u2013 2' where"),
+    ("[analysis]\nview\n[analysys]\nview = waits", 2, "neither"),
+    ("[analysis]\nview = waits\n\f\vpie", 2, "unknown view 'waits pie'"),
     ("interval = 1ms", 1, "in no section"),
     ("[analysis]\n\ninterval", 3, "neither '[section]', 'key = value' nor a comment"),
     ("[analysis\nview = waits", 1, "neither"),
@@ -121,7 +129,7 @@ ERRORS = [
 
 @pytest.mark.parametrize("content, line, cause", ERRORS, ids=range(len(ERRORS)))
 def test_an_error_names_file_line_and_cause(host, content, line, cause):
-    (host.dir / "bad.ini").write_bytes(content.encode())
+    (host.dir / "bad.ini").write_bytes(content.encode() if isinstance(content, str) else content)
     said = host.blip("record", "--analysis", "bad.ini", "--", "touch", "ran", status=2).stderr
     assert said.startswith(f"blip: bad.ini:{line}: ") and cause in said and said.count("\n") == 1
     assert os.listdir(host.dir) == ["bad.ini"]
