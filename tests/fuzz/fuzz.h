@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* What the fuzz targets have in common with the two programs that run them. */
 #pragma once
 
 #include "base/cursor.h"

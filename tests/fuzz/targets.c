@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The table of fuzz targets, and what they share. */
 #include <sys/mman.h>
 #include <unistd.h>
 

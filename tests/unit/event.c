@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* From typed event names to the codes and counters of each vendor's cores. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The values of formulas, and the errors in them. */
 #include <math.h>
 #include <string.h>
 

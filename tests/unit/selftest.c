@@ -24,8 +24,8 @@ static void skid_counts_from_the_branch(void **state)
 	assert_int_equal(workload_skid(branch), 0);
 	assert_int_equal(workload_skid(top), 1);
 	assert_int_equal(workload_skid(branch - INSTRUCTION_SIZE), 4096);
-	assert_int_equal(workload_part(branch), PART_SLED);
-	assert_int_equal(workload_part(top - 1), PART_OTHER);
+	assert_int_equal(known_loop_at(branch), LOOP_SLED);
+	assert_int_equal(known_loop_at(top - 1), LOOP_OTHER);
 	workload_sled(NS_PER_MS);
 }
 

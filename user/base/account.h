@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Looks up the user for whom blip works, who under sudo is the one who invoked it. */
 #pragma once
 
 #include <sys/types.h>

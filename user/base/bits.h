@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Writes and reads numbers without gaps between their bits, lowest bit first. */
 #pragma once
 
 #include "base/cursor.h"
-
-/* Numbers of up to 64 bits each, without gaps, from the low bit of the first byte on. */
 
 /* The most that one step moves, since up to 7 bits are left from the one before. */
 #define BITS_MAX_STEP 56

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A growing array of bytes that hot loops append to, and the varints that go into it. */
 #pragma once
 
 #include <string.h>

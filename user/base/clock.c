@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reads the offset of this process's time namespace. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

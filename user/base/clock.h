@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads the clocks in nanoseconds, as the kernel does for the records that it stamps. */
 #pragma once
 
 #include <time.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The bounds-checked reader through which all bytes from outside pass. */
 #pragma once
 
 #include <string.h>

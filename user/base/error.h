@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Sets a GError with the message for the user, and with it the exit status. */
 #pragma once
 
 #include "base/types.h"

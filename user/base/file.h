@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens, reads and writes files, without blocking on a special file or missing a shortage. */
 #pragma once
 
 #include <stdio.h>
@@ -39,7 +40,7 @@ bool file_read_whole(const char *path, char **contents, size_t *size);
 FILE *file_open_stream(const char *path);
 GDir *directory_open(const char *path);
 
-/* The stranger who decides what is in a file, or 0. If anyone may write to it, that is nobody. */
+/* The other user who controls a file's contents, or 0; the user nobody if all may write to it. */
 u32 file_claimant(const struct stat *status);
 /* Whether @uid could reach and read it, without the help of any group. */
 bool file_is_open_to(int fd, uid_t uid);

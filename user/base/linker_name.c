@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the suffixes that compilers and linkers add to a function's name. */
 #include <string.h>
 #include <xxhash.h>
 

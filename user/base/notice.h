@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Lets a layer that does not print pass on a line for the user. */
 #pragma once
 
 #include "base/types.h"

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Reads times, sizes, counts and lists of CPUs as users type them. Letter case and spaces do not
+ * matter, and a fraction (1.5s) is fine. Anything else, a decimal comma included, is a usage error.
+ */
 #pragma once
 
 #include "base/types.h"
-
-/*
- * Numbers as users type them. Letter case and spaces around the number and its unit do not matter,
- * and a fraction (1.5s) is fine. Anything else, a comma included, is a usage error.
- */
 
 /* 10us, 5ms, 2s, 15m, 3h, 2d and their longer spellings. Only 0 may lack the unit. */
 bool time_parse(const char *text, u64 *ns, GError **error);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Tells where an open file really lies, whatever links and ".." have led to it. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,21 +12,21 @@ char *real_path_of(int fd)
 	return g_file_read_link(link, NULL);
 }
 
-/* What is left of @real_path after @place: nothing, or it starts with a slash. Otherwise NULL. */
-static const char *rest_after(const char *real_path, const char *place)
+/* What is left of @real_path after @top: nothing, or it starts with a slash. Otherwise NULL. */
+static const char *rest_after(const char *real_path, const char *top)
 {
-	g_autofree char *real_place = realpath(place, NULL);
+	g_autofree char *real_top = realpath(top, NULL);
 	const char *rest;
 
-	if (!real_path || !real_place || !g_str_has_prefix(real_path, real_place))
+	if (!real_path || !real_top || !g_str_has_prefix(real_path, real_top))
 		return NULL;
-	rest = real_path + strlen(real_place) - g_str_equal(real_place, "/");
+	rest = real_path + strlen(real_top) - g_str_equal(real_top, "/");
 	return !*rest || *rest == '/' ? rest : NULL;
 }
 
-bool real_path_is_within(const char *real_path, const char *place)
+bool real_path_is_within(const char *real_path, const char *top)
 {
-	return rest_after(real_path, place);
+	return rest_after(real_path, top);
 }
 
 bool real_path_is_in_project(const char *real_path)

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Words advice from a list of remedies, without those that cannot help. */
 #include "base/remedy.h"
 #include "base/error.h"
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Words the end of a message from those remedies that can help here. */
 #pragma once
 
 #include "base/types.h"

@@ -20,7 +20,7 @@ enum purpose {
 };
 
 struct walk {
-	struct safe_path *place;
+	struct safe_path *found;
 	GString *rest;
 	unsigned int links;
 	enum purpose purpose;
@@ -32,14 +32,14 @@ static bool refuse(int errnum)
 	return false;
 }
 
-static bool directory_enter(struct safe_path *place, const char *name, int flags)
+static bool directory_enter(struct safe_path *found, const char *name, int flags)
 {
-	int fd = fd_checked(openat(place->dir_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags));
+	int fd = fd_checked(openat(found->dir_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags));
 
 	if (fd < 0)
 		return false;
-	fd_close(&place->dir_fd);
-	place->dir_fd = fd;
+	fd_close(&found->dir_fd);
+	found->dir_fd = fd;
 	return true;
 }
 
@@ -61,57 +61,57 @@ static bool link_follow(struct walk *walk, int fd)
 	if (++walk->links > LINK_LIMIT)
 		return refuse(ELOOP);
 	g_string_prepend_len(walk->rest, target, length);
-	return target[0] != '/' || directory_enter(walk->place, "/", 0);
+	return target[0] != '/' || directory_enter(walk->found, "/", 0);
 }
 
-static int entry_open(const struct safe_path *place, const char *name, struct stat *status)
+static int entry_open(const struct safe_path *found, const char *name, struct stat *status)
 {
 	auto_close int fd =
-		fd_checked(openat(place->dir_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+		fd_checked(openat(found->dir_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
 
 	return fd < 0 || fstat(fd, status) ? -1 : g_steal_fd(&fd);
 }
 
 static bool inner_step(struct walk *walk, const char *name)
 {
-	struct safe_path *place = walk->place;
+	struct safe_path *found = walk->found;
 	auto_close int fd = -1;
 	struct stat status;
 
-	if (directory_enter(place, name, O_NOFOLLOW))
+	if (directory_enter(found, name, O_NOFOLLOW))
 		return true;
 	if (errno == ENOENT && walk->purpose == TO_MAKE_DIRECTORIES)
-		return (!mkdirat(place->dir_fd, name, 0700) || errno == EEXIST) &&
-		       directory_enter(place, name, O_NOFOLLOW);
-	fd = entry_open(place, name, &status);
+		return (!mkdirat(found->dir_fd, name, 0700) || errno == EEXIST) &&
+		       directory_enter(found, name, O_NOFOLLOW);
+	fd = entry_open(found, name, &status);
 	if (fd < 0)
 		return false;
 	if (!S_ISLNK(status.st_mode))
 		return refuse(ENOTDIR);
 	if (is_proc_link(fd) || geteuid())
-		return directory_enter(place, name, 0);
+		return directory_enter(found, name, 0);
 	return uid_is_stranger(status.st_uid) ? refuse(EPLANTED) : link_follow(walk, fd);
 }
 
 static bool last_step(struct walk *walk, const char *name)
 {
-	struct safe_path *place = walk->place;
-	struct stat *status = &place->status;
-	auto_close int fd = entry_open(place, name, status);
+	struct safe_path *found = walk->found;
+	struct stat *status = &found->status;
+	auto_close int fd = entry_open(found, name, status);
 
 	if (fd < 0 && errno != ENOENT)
 		return false;
 	if (fd >= 0 && S_ISLNK(status->st_mode) && is_proc_link(fd)) {
-		if (fstatat(place->dir_fd, name, status, 0))
+		if (fstatat(found->dir_fd, name, status, 0))
 			return false;
 		if (walk->purpose == TO_WRITE && S_ISREG(status->st_mode) && status->st_nlink)
 			return link_follow(walk, fd);
-		place->is_descriptor = true;
+		found->is_descriptor = true;
 	} else if (fd >= 0 && S_ISLNK(status->st_mode) && !uid_is_stranger(status->st_uid)) {
 		return link_follow(walk, fd);
 	}
-	place->is_taken = fd >= 0;
-	place->name = g_strdup(name);
+	found->is_taken = fd >= 0;
+	found->name = g_strdup(name);
 	return true;
 }
 
@@ -125,52 +125,52 @@ static bool step(struct walk *walk)
 	return walk->rest->len ? inner_step(walk, name) : last_step(walk, name);
 }
 
-static bool path_walk(struct safe_path *place, const char *path, enum purpose purpose)
+static bool path_walk(struct safe_path *found, const char *path, enum purpose purpose)
 {
 	g_autoptr(GString) rest = g_string_new(path);
-	struct walk walk = { place, rest, .purpose = purpose };
+	struct walk walk = { found, rest, .purpose = purpose };
 
-	*place = (struct safe_path){ .dir_fd = AT_FDCWD };
+	*found = (struct safe_path){ .dir_fd = AT_FDCWD };
 	if (!*path || rest->len >= PATH_MAX)
 		return refuse(*path ? ENAMETOOLONG : ENOENT);
-	if (!directory_enter(place, *path == '/' ? "/" : ".", 0))
+	if (!directory_enter(found, *path == '/' ? "/" : ".", 0))
 		return false;
-	while (!place->name) {
+	while (!found->name) {
 		if (!step(&walk)) {
-			fd_close(&place->dir_fd);
+			fd_close(&found->dir_fd);
 			return false;
 		}
 	}
 	return true;
 }
 
-bool safe_path_find(struct safe_path *place, const char *path)
+bool safe_path_find(struct safe_path *found, const char *path)
 {
-	return path_walk(place, path, TO_WRITE);
+	return path_walk(found, path, TO_WRITE);
 }
 
-void safe_path_deinit(struct safe_path *place)
+void safe_path_deinit(struct safe_path *found)
 {
-	if (place->name)
-		fd_close(&place->dir_fd);
-	g_clear_pointer(&place->name, g_free);
+	if (found->name)
+		fd_close(&found->dir_fd);
+	g_clear_pointer(&found->name, g_free);
 }
 
-bool safe_path_is_a_strangers(const struct safe_path *place)
+bool safe_path_is_a_strangers(const struct safe_path *found)
 {
-	return place->is_taken && !place->is_descriptor && uid_is_stranger(place->status.st_uid);
+	return found->is_taken && !found->is_descriptor && uid_is_stranger(found->status.st_uid);
 }
 
-int safe_path_open(const struct safe_path *place, int flags)
+int safe_path_open(const struct safe_path *found, int flags)
 {
-	int follow = place->is_descriptor ? 0 : O_NOFOLLOW;
+	int follow = found->is_descriptor ? 0 : O_NOFOLLOW;
 	auto_close int fd = fd_checked(
-		openat(place->dir_fd, place->name, flags | follow | O_CLOEXEC | O_NOCTTY));
+		openat(found->dir_fd, found->name, flags | follow | O_CLOEXEC | O_NOCTTY));
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status))
 		return -1;
-	if (file_is_same(&status, &place->status))
+	if (file_is_same(&status, &found->status))
 		return g_steal_fd(&fd);
 	errno = ESTALE;
 	return -1;
@@ -192,25 +192,25 @@ const char *safe_path_strerror(int errnum)
 int directory_make(const char *path)
 {
 	g_autofree char *inside = g_strconcat(path, "/.", NULL);
-	g_auto(SafePath) place = {};
+	g_auto(SafePath) found = {};
 
-	return path_walk(&place, inside, TO_MAKE_DIRECTORIES) ?
-		       safe_path_open(&place, O_RDONLY | O_DIRECTORY) :
+	return path_walk(&found, inside, TO_MAKE_DIRECTORIES) ?
+		       safe_path_open(&found, O_RDONLY | O_DIRECTORY) :
 		       -1;
 }
 
 int file_open_unplanted(const char *path, struct stat *status)
 {
-	g_auto(SafePath) place = {};
+	g_auto(SafePath) found = {};
 
 	if (geteuid())
 		return file_open_regular(path, status);
-	if (!path_walk(&place, path, TO_READ))
+	if (!path_walk(&found, path, TO_READ))
 		return -1;
-	if (place.is_taken && S_ISLNK(place.status.st_mode)) {
+	if (found.is_taken && S_ISLNK(found.status.st_mode)) {
 		errno = EPLANTED;
 		return -1;
 	}
-	return file_open_regular_at(place.dir_fd, place.name, place.is_descriptor ? 0 : O_NOFOLLOW,
+	return file_open_regular_at(found.dir_fd, found.name, found.is_descriptor ? 0 : O_NOFOLLOW,
 				    status);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Walks a path one name at a time, so that another user's link cannot redirect what root opens. */
 #pragma once
 
 #include <errno.h>
@@ -12,25 +13,25 @@
 /* Where a path leads. Its directory is held open, so nobody can redirect it afterwards. */
 struct safe_path {
 	int dir_fd;
-	char *name; /* NULL unless it was found */
-	bool is_taken;
+	char *name;	    /* NULL unless it was found */
+	bool is_taken;	    /* something has that name */
 	bool is_descriptor; /* such as /dev/stdout */
-	struct stat status; /* of what has taken it */
+	struct stat status; /* of that */
 };
 
 /*
- * Follows links, but not a stranger's: as the last name that is itself what takes the place, and
- * before that it stops root. False with errno set.
+ * Follows links, but not a stranger's. As the last name, such a link is itself what is found; as a
+ * directory on the way, it makes this fail for root. False with errno set.
  */
-bool safe_path_find(struct safe_path *place, const char *path);
-void safe_path_deinit(struct safe_path *place);
+bool safe_path_find(struct safe_path *found, const char *path);
+void safe_path_deinit(struct safe_path *found);
 
 typedef struct safe_path SafePath;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SafePath, safe_path_deinit)
 
-bool safe_path_is_a_strangers(const struct safe_path *place);
+bool safe_path_is_a_strangers(const struct safe_path *found);
 /* Opens what was found there and nothing else. -1 with errno set. */
-int safe_path_open(const struct safe_path *place, int flags);
+int safe_path_open(const struct safe_path *found, int flags);
 /* A name for an unfinished file beside it. */
 char *safe_path_spare_name(void);
 const char *safe_path_strerror(int errnum);

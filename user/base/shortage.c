@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Keeps the first shortage of the process, and words it with the limit to raise. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/resource.h>

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A hash table from 64-bit keys to values other than 0, for look-ups that run once per sample or
+ * frame and cannot afford GHashTable's indirect calls. Zero it to start.
+ */
 #pragma once
 
 #include "base/types.h"
 
-/*
- * Maps any 64-bit key to a value other than 0, for look-ups that run once per sample or frame and
- * cannot afford GHashTable's indirect calls. Zero it to start.
- */
 struct table_slot {
 	u64 key;
 	u64 value; /* 0 in a free slot */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Makes names safe to print, and matches typed words against a list of choices. */
 #pragma once
 
 #include "base/types.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The integer types, units and loops that every file uses. */
 #pragma once
 
 #include <inttypes.h>

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What blip doctor finds on this machine, each with the remedies that can still help. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

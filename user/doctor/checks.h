@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Checks this machine for what limits blip, and finds the remedies that can still help. */
 #pragma once
 
 #include "base/types.h"

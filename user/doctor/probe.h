@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds out which sources work here, by opening each on this very process. */
 #pragma once
 
 #include "event/event.h"
 
-/* What came of opening a source on this very process. Nothing is sampled. */
+/* What came of opening a source. Nothing is sampled. */
 struct probe {
 	const char *source;
 	char *refusal;	    /* the cause and the remedy; NULL if it opened */

@@ -11,43 +11,42 @@
 #define GAPS_NS (150 * NS_PER_MS)
 #define SLED_NS (300 * NS_PER_MS)
 #define MIN_SAMPLES 100
-/* About 3,000 samples a second of the sled's one branch in 4,096 cycles; shared takes 256 or more.
- */
+/* About 3,000 samples a second, at one branch in 4,096 cycles. shared needs 256 or more. */
 #define SKID_EVENT "branches:u:sa=257"
 
 /* Four standard deviations of chance, and this much for unequal work in the two loops. */
 #define TOLERATED_DEVIATIONS 4
 #define TOLERATED_BIAS 0.02
 
-struct tally {
+struct loop_counts {
 	struct gaps *gaps; /* shared with the child */
-	u64 samples[PART_OTHER + 1];
-	double weights[PART_OTHER + 1];
+	u64 samples[LOOP_OTHER + 1];
+	double weights[LOOP_OTHER + 1];
 	u64 exact;
 	u64 during_gaps;
 };
 
 static void accuracy_work(void *context)
 {
-	const struct tally *tally = context;
+	const struct loop_counts *counts = context;
 
 	workload_ratio(RATIO_NS);
-	workload_gaps(GAPS_NS, tally->gaps);
+	workload_gaps(GAPS_NS, counts->gaps);
 }
 
 static void accuracy_sampled(void *context, const struct sample *sample)
 {
-	struct tally *tally = context;
-	enum workload_part part = workload_part(sample->ip);
+	struct loop_counts *counts = context;
+	enum known_loop loop = known_loop_at(sample->ip);
 
-	tally->samples[part]++;
-	tally->weights[part] += (double)sample->weight;
-	tally->exact += sample->exact && part != PART_OTHER;
-	tally->during_gaps +=
-		sample->time_ns >= tally->gaps->from_ns && sample->time_ns < tally->gaps->until_ns;
+	counts->samples[loop]++;
+	counts->weights[loop] += (double)sample->weight;
+	counts->exact += sample->exact && loop != LOOP_OTHER;
+	counts->during_gaps += sample->time_ns >= counts->gaps->from_ns &&
+			       sample->time_ns < counts->gaps->until_ns;
 }
 
-static void accuracy_judge(struct selftest *selftest, const struct tally *tally)
+static void accuracy_judge(struct selftest *selftest, const struct loop_counts *counts)
 {
 	const double right = WORKLOAD_HEAVY_SHARE;
 	double count = (double)selftest->samples;
@@ -57,37 +56,37 @@ static void accuracy_judge(struct selftest *selftest, const struct tally *tally)
 						    selftest->samples);
 		return;
 	}
-	selftest->heavy_share = tally->weights[PART_HEAVY] /
-				(tally->weights[PART_LIGHT] + tally->weights[PART_HEAVY]);
+	selftest->heavy_share = counts->weights[LOOP_HEAVY] /
+				(counts->weights[LOOP_LIGHT] + counts->weights[LOOP_HEAVY]);
 	selftest->tolerance =
 		TOLERATED_BIAS + TOLERATED_DEVIATIONS * sqrt(right * (1 - right) / count);
-	selftest->exact_share = (double)tally->exact / count;
-	selftest->cost_ns = gaps_cost_ns(tally->gaps, tally->during_gaps);
+	selftest->exact_share = (double)counts->exact / count;
+	selftest->cost_ns = gaps_cost_ns(counts->gaps, counts->during_gaps);
 	if (fabs(selftest->heavy_share - right) > selftest->tolerance)
 		selftest->failure = g_strdup("the share is further off than chance explains");
 }
 
 static void accuracy_measure(struct selftest *selftest)
 {
-	struct tally tally = {
+	struct loop_counts counts = {
 		.gaps = mmap(NULL, sizeof(struct gaps), PROT_READ | PROT_WRITE,
 			     MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
 	};
-	struct trial trial = { selftest->source, NULL, accuracy_work, accuracy_sampled, &tally };
+	struct trial trial = { selftest->source, NULL, accuracy_work, accuracy_sampled, &counts };
 	g_autoptr(GError) error = NULL;
 
-	if (tally.gaps == MAP_FAILED) {
+	if (counts.gaps == MAP_FAILED) {
 		selftest->failure = g_strdup(g_strerror(errno));
 		return;
 	}
 	if (trial_run(&trial, &error)) {
-		selftest->samples = tally.samples[PART_LIGHT] + tally.samples[PART_HEAVY];
+		selftest->samples = counts.samples[LOOP_LIGHT] + counts.samples[LOOP_HEAVY];
 		selftest->lost = trial.lost;
-		accuracy_judge(selftest, &tally);
+		accuracy_judge(selftest, &counts);
 	} else {
 		selftest->failure = g_strdup(error->message);
 	}
-	munmap(tally.gaps, sizeof(struct gaps));
+	munmap(counts.gaps, sizeof(struct gaps));
 }
 
 static void skid_work(void *distances)
@@ -99,7 +98,7 @@ static void skid_sampled(void *distances, const struct sample *sample)
 {
 	u32 distance = workload_skid(sample->ip);
 
-	if (workload_part(sample->ip) == PART_SLED)
+	if (known_loop_at(sample->ip) == LOOP_SLED)
 		g_array_append_val(distances, distance);
 }
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Measures the accuracy, cost and skid of a source on loops whose profile is known. */
 #pragma once
 
 #include "doctor/probe.h"

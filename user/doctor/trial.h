@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Records a function in a forked child, and reads the samples back from the capture. */
 #pragma once
 
 #include "capture/sample.h"
 #include "event/event.h"
 
-/* One recording of a forked child, made and read back like any other. */
 struct trial {
 	const char *source;
 	const struct event *event;   /* NULL for the default */

@@ -122,13 +122,13 @@ static bool is_between(u64 ip, const char *first, const char *last)
 	return ip >= (uintptr_t)first && ip <= (uintptr_t)last;
 }
 
-enum workload_part workload_part(u64 ip)
+enum known_loop known_loop_at(u64 ip)
 {
 	if (is_between(ip, selftest_light_top, selftest_light_branch))
-		return PART_LIGHT;
+		return LOOP_LIGHT;
 	if (is_between(ip, selftest_heavy_top, selftest_heavy_branch))
-		return PART_HEAVY;
-	return is_between(ip, selftest_sled_top, selftest_sled_branch) ? PART_SLED : PART_OTHER;
+		return LOOP_HEAVY;
+	return is_between(ip, selftest_sled_top, selftest_sled_branch) ? LOOP_SLED : LOOP_OTHER;
 }
 
 u32 workload_skid(u64 ip)

@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Loops whose profile is known. They run in a forked child, at the parent's addresses. */
 #pragma once
 
 #include "base/types.h"
 
-/* Code whose profile is known. It runs in a forked child, where it has the parent's addresses. */
-
 #define WORKLOAD_HEAVY_SHARE 0.75
 #define WORKLOAD_MAX_GAPS 65536
 
-enum workload_part {
-	PART_LIGHT,
-	PART_HEAVY,
-	PART_SLED,
-	PART_OTHER,
+enum known_loop {
+	LOOP_LIGHT,
+	LOOP_HEAVY,
+	LOOP_SLED,
+	LOOP_OTHER,
 };
 
 /* How long the workload was kept from reading the clock, each time that it was. */
@@ -30,10 +29,9 @@ void workload_ratio(u64 cpu_ns);
 void workload_sled(u64 cpu_ns);
 void workload_gaps(u64 cpu_ns, struct gaps *gaps);
 
-enum workload_part workload_part(u64 ip);
+enum known_loop known_loop_at(u64 ip);
 /* For an @ip in the sled: how many instructions it lies after the branch. */
 u32 workload_skid(u64 ip);
 
-/* What one of @samples interrupts took, if they caused the longest gaps; 0 if that cannot be told.
- */
+/* What each of @samples interrupts took, if they caused the longest gaps; 0 if unknown. */
 u64 gaps_cost_ns(struct gaps *gaps, u64 samples);

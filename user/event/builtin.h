@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The names of events that need no model's table: perf's, and the architectures' own. */
 #pragma once
 
 #include "event/event.h"

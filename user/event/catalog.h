@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Lists the events of a processor, for `blip list` and to suggest one for a misspelt name. */
 #pragma once
 
 #include "event/model.h"

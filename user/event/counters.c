@@ -1,8 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Which counters can count an event. On the wrong one it counts nothing, or something else, without
- * any fault. A counter must be allowed by both the vendor's table and the kernel's driver.
- */
 #include "event/counters.h"
 #include "event/selector.h"
 #include "event/vendor_table.h"
@@ -56,22 +52,22 @@ static struct code_rule rule_find(const struct code_rule *rules, size_t count, u
 	return (struct code_rule){ .limit = LIMIT_COUNTERS, .counters = ANY_COUNTER };
 }
 
-/* A code that the table lacks gets the counters that all its nearest kin there can use. */
+/* A code that the table lacks gets the counters that all the most similar codes can use. */
 static u32 vendor_counters(const struct vendor_table *table, u64 selector)
 {
-	static const u64 kinships[] = { UINT64_MAX, CODE, SELECTOR_EVENT };
+	static const u64 masks[] = { UINT64_MAX, CODE, SELECTOR_EVENT };
 	u32 counters = ANY_COUNTER;
-	bool has_kin = false;
+	bool has_match = false;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(kinships) && !has_kin; i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(masks) && !has_match; i++) {
 		array_for_each(const struct vendor_event, event, table->events) {
-			if (!event->counters || ((event->selector ^ selector) & kinships[i]))
+			if (!event->counters || ((event->selector ^ selector) & masks[i]))
 				continue;
 			counters &= event->counters;
-			has_kin = true;
+			has_match = true;
 		}
 	}
-	return has_kin ? counters : LOW_COUNTERS;
+	return has_match ? counters : LOW_COUNTERS;
 }
 
 /* Intel promises these on every general counter of every model. */

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Says which counters can count an event. On the wrong one it counts nothing, or something else,
+ * without any fault. A counter must be allowed by both the vendor's table and the kernel's driver.
+ */
 #pragma once
 
 #include "event/event.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Turns an event into the code that perf or the module programs on one kind of core. */
 #include "base/error.h"
 #include "event/counters.h"
 #include "event/selector.h"
@@ -85,8 +86,7 @@ static u64 generic_selector(const struct event *event, const struct core *core)
 	return 0;
 }
 
-/* The kernel takes only some of the stand-ins for fixed counters, and counts nothing for the rest.
- */
+/* The kernel takes only some of the codes for fixed counters, and counts nothing for the rest. */
 static u64 intel_selector(u64 selector, const struct core *core)
 {
 	u64 code = selector & (SELECTOR_EVENT | SELECTOR_UMASK);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* An event to sample: what a user types after -e, and how each source is told of it. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -29,8 +30,7 @@ struct event_bits {
 
 /* One element of -e. A plain value: copy it freely. */
 struct event {
-	char name[EVENT_NAME_SIZE]; /* for reports: cleanly spelled, with :u or :k, unique in a list
-				     */
+	char name[EVENT_NAME_SIZE]; /* for reports: with :u or :k, and unique in a list */
 	u64 period;		    /* from sa=, in nanoseconds if @is_time; 0 leaves it to -F */
 	bool in_user;
 	bool in_kernel;
@@ -90,8 +90,7 @@ struct event_code {
 bool event_to_direct(const struct event *event, const struct core *core, struct event_code *code,
 		     GError **error);
 
-/* The number that a capture and `blip list` show: the selector on @core if known, or perf's config.
- */
+/* What a capture and `blip list` show: the selector on @core if known, or perf's config. */
 u64 event_config(const struct event *event, const struct core *core);
 /* False if blip knows that @core lacks the event. Only opening it can tell that a core has it. */
 bool event_may_exist(const struct event *event, const struct core *core);

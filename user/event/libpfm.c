@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The only caller of libpfm. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +64,7 @@ static enum pmu_vendor name_vendor(const char *name)
 	return g_str_has_prefix(name, "arm") ? PMU_VENDOR_ARM : PMU_VENDOR_INTEL;
 }
 
-/* A hybrid part has two tables, named like adl_glc and adl_grt. */
+/* A hybrid processor has two tables, named like adl_glc and adl_grt. */
 static enum core_kind name_kind(const char *name)
 {
 	static const char *const efficient[] = { "_grt", "_cmt", "_skt", NULL };
@@ -163,8 +162,7 @@ char *libpfm_model_names(void)
 	return g_string_free(names, FALSE);
 }
 
-/* libpfm 4.13 gives TOPDOWN.BACKEND_BOUND_SLOTS and its kin event 0, which means a fixed counter.
- */
+/* libpfm 4.13 gives events like TOPDOWN.BACKEND_BOUND_SLOTS code 0, which is a fixed counter. */
 static u64 slots_code_mend(const char *name, u64 code)
 {
 	bool is_wrong = strcasestr(name, "TOPDOWN") && strcasestr(name, "_SLOTS") &&

@@ -1,8 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* libpfm's names, attributes and descriptions, for this processor or one that is forced. */
+/* Asks libpfm for the names, codes and descriptions of events; no other file calls it. */
 #pragma once
 
-#include "event/model.h"
+#include "event/event.h"
+
+/* Names another processor than this one, by libpfm's name or by its ID. */
+#define FORCE_VARIABLE "LIBPFM_FORCE_PMU"
+
+enum model_result {
+	MODEL_FOUND,
+	MODEL_NO_EVENT,
+	MODEL_NEEDS_UMASK,
+	MODEL_BAD_ATTRIBUTE,
+};
+
+/* @description is empty where libpfm has none. */
+typedef void model_visitor(void *context, const char *name, const char *description,
+			   bool is_precise);
 
 struct libpfm_table {
 	const char *name; /* NULL if libpfm has none */

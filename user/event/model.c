@@ -1,29 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Looks a name up in the vendor's table and in libpfm's; where they differ, the vendor's holds. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "event/libpfm.h"
-#include "event/processor_id.h"
+#include "event/model.h"
 #include "event/selector.h"
 #include "event/vendor_table.h"
 
-struct sources {
+struct model_tables {
 	struct model model;
 	struct libpfm_table libpfm[CORE_KIND_COUNT];
 	const struct vendor_table *vendor[CORE_KIND_COUNT];
 };
 
-static void sources_find(struct sources *sources)
+static void tables_find(struct model_tables *tables)
 {
 	const char *forced = getenv(FORCE_VARIABLE);
-	struct model *model = &sources->model;
+	struct model *model = &tables->model;
 	bool is_id = forced && processor_id_parse(forced, &model->core);
-	const struct libpfm_table *libpfm = sources->libpfm;
+	const struct libpfm_table *libpfm = tables->libpfm;
 	struct processor processor = {};
 
-	libpfm_start(is_id ? &model->core : NULL, sources->libpfm);
+	libpfm_start(is_id ? &model->core : NULL, tables->libpfm);
 	libpfm += libpfm[CORE_MAIN].name ? CORE_MAIN : CORE_EFFICIENT;
 	if (!forced) {
 		processor_detect(&processor);
@@ -43,34 +41,33 @@ static void sources_find(struct sources *sources)
 		struct core core = model->core;
 
 		core.kind = kind;
-		/* Forcing a part stands for all its cores, and forcing a small core for that alone.
-		 */
+		/* A forced processor has all its cores; a forced small core is alone. */
 		if ((model->kinds >> kind & 1) || (forced && model->core.kind == CORE_MAIN))
-			sources->vendor[kind] = vendor_table_find(&core);
-		if (sources->vendor[kind])
+			tables->vendor[kind] = vendor_table_find(&core);
+		if (tables->vendor[kind])
 			model->kinds |= 1U << kind;
 		if (!(model->kinds >> kind & 1))
-			sources->libpfm[kind].name = NULL;
+			tables->libpfm[kind].name = NULL;
 	}
 }
 
-static const struct sources *sources_get(void)
+static const struct model_tables *tables_get(void)
 {
-	static struct sources sources;
+	static struct model_tables tables;
 	static gsize is_found;
 
 	if (g_once_init_enter(&is_found)) {
-		sources_find(&sources);
+		tables_find(&tables);
 		g_once_init_leave(&is_found, true);
 	}
-	return &sources;
+	return &tables;
 }
 
 bool model_identify(struct model *model, GError **error)
 {
 	g_autofree char *names = NULL;
 
-	*model = sources_get()->model;
+	*model = tables_get()->model;
 	if (!model->is_forced || model->core.vendor != PMU_VENDOR_UNKNOWN)
 		return true;
 	names = libpfm_model_names();
@@ -81,15 +78,14 @@ bool model_identify(struct model *model, GError **error)
 }
 
 /* Gives @bits, which libpfm made of @plain_name and some attributes, the vendor's code. */
-static void libpfm_correct(const struct sources *sources, enum core_kind kind,
+static void libpfm_correct(const struct model_tables *tables, enum core_kind kind,
 			   const char *plain_name, struct event_bits *bits)
 {
-	const struct vendor_event *event = vendor_event_find(sources->vendor[kind], plain_name);
+	const struct vendor_event *event = vendor_event_find(tables->vendor[kind], plain_name);
 	struct event_bits plain;
 	u64 typed;
 
-	if (!event ||
-	    libpfm_encode(&sources->libpfm[kind], plain_name, &plain, NULL) != MODEL_FOUND)
+	if (!event || libpfm_encode(&tables->libpfm[kind], plain_name, &plain, NULL) != MODEL_FOUND)
 		return;
 	typed = bits->selector ^ plain.selector;
 	if (typed & SELECTOR_CMASK)
@@ -172,17 +168,17 @@ static enum model_result results_merge(enum model_result first, enum model_resul
 }
 
 /* libpfm reads attributes first, since it knows more of them. */
-static enum model_result kind_encode(const struct sources *sources, enum core_kind kind,
+static enum model_result kind_encode(const struct model_tables *tables, enum core_kind kind,
 				     const char *name, struct event_bits *bits)
 {
-	const struct vendor_table *table = sources->vendor[kind];
+	const struct vendor_table *table = tables->vendor[kind];
 	enum model_result result = MODEL_NO_EVENT;
 	g_autofree char *plain_name = NULL;
 
-	if (sources->libpfm[kind].name && !vendor_event_find(table, name))
-		result = libpfm_encode(&sources->libpfm[kind], name, bits, &plain_name);
+	if (tables->libpfm[kind].name && !vendor_event_find(table, name))
+		result = libpfm_encode(&tables->libpfm[kind], name, bits, &plain_name);
 	if (plain_name)
-		libpfm_correct(sources, kind, plain_name, bits);
+		libpfm_correct(tables, kind, plain_name, bits);
 	if (result == MODEL_FOUND || !table)
 		return result;
 	return results_merge(result, vendor_encode(table, name, bits));
@@ -190,34 +186,33 @@ static enum model_result kind_encode(const struct sources *sources, enum core_ki
 
 enum model_result model_find(const char *name, struct event *event)
 {
-	const struct sources *sources = sources_get();
+	const struct model_tables *tables = tables_get();
 	g_autofree char *upper = g_ascii_strup(name, -1);
 	enum model_result result = MODEL_NO_EVENT;
 
 	*event = (struct event){
 		.perf_type = PERF_TYPE_RAW,
-		.vendor = sources->model.core.vendor,
+		.vendor = tables->model.core.vendor,
 		.in_user = true,
 		.in_kernel = true,
 	};
 	g_strlcpy(event->name, upper, sizeof(event->name));
 	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
-		result =
-			results_merge(result, kind_encode(sources, kind, name, &event->bits[kind]));
+		result = results_merge(result, kind_encode(tables, kind, name, &event->bits[kind]));
 	return result;
 }
 
 void model_visit(model_visitor *visit, void *context)
 {
-	const struct sources *sources = sources_get();
+	const struct model_tables *tables = tables_get();
 
 	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
-		if (sources->libpfm[kind].name)
-			libpfm_visit(&sources->libpfm[kind], visit, context);
+		if (tables->libpfm[kind].name)
+			libpfm_visit(&tables->libpfm[kind], visit, context);
 	for (int kind = 0; kind < CORE_KIND_COUNT; kind++) {
-		if (!sources->vendor[kind])
+		if (!tables->vendor[kind])
 			continue;
-		array_for_each(const struct vendor_event, event, sources->vendor[kind]->events)
+		array_for_each(const struct vendor_event, event, tables->vendor[kind]->events)
 			visit(context, event->name, "", event->is_precise);
 	}
 }

@@ -1,12 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Looks an event's name up in the vendor's table, and in libpfm's where that has more. */
 #pragma once
 
-#include "event/event.h"
-
-/* The events of one processor model: the vendor's table, and libpfm's where that has more. */
-
-/* Names another processor than this one, by libpfm's name or by its ID. */
-#define FORCE_VARIABLE "LIBPFM_FORCE_PMU"
+#include "event/libpfm.h"
 
 struct model {
 	const char *name;	 /* libpfm's, or NULL */
@@ -20,19 +16,8 @@ struct model {
 /* Fails if FORCE_VARIABLE names no model. The first call of any function here settles the model. */
 bool model_identify(struct model *model, GError **error);
 
-enum model_result {
-	MODEL_FOUND,
-	MODEL_NO_EVENT,
-	MODEL_NEEDS_UMASK,
-	MODEL_BAD_ATTRIBUTE,
-};
-
 /* @name is in libpfm's syntax. Fills the name, the type, the vendor and the bits of @event. */
 enum model_result model_find(const char *name, struct event *event);
-
-/* @description is empty where libpfm has none. */
-typedef void model_visitor(void *context, const char *name, const char *description,
-			   bool is_precise);
 
 /* Visits every name, possibly more than once. */
 void model_visit(model_visitor *visit, void *context);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Parses the value of -e: names, raw codes and their modifiers. */
 #include <string.h>
 
 #include "base/error.h"

@@ -95,6 +95,42 @@ const char *core_kind_name(enum core_kind kind)
 	return names[kind];
 }
 
+static const char *const kind_suffixes[CORE_KIND_COUNT] = {
+	[CORE_MAIN] = "",
+	[CORE_EFFICIENT] = "-E",
+	[CORE_LOW_POWER] = "-E-LP",
+};
+
+char *core_x86_id(const struct core *core, bool has_smt)
+{
+	if (core->vendor != PMU_VENDOR_INTEL && core->vendor != PMU_VENDOR_AMD)
+		return g_strdup("unknown");
+	return g_strdup_printf("%s-%X-%02X%s%s", core->vendor == PMU_VENDOR_AMD ? "AMD" : "Intel",
+			       core->family, core->model, kind_suffixes[core->kind],
+			       has_smt && core->kind == CORE_MAIN ? "-SMT" : "");
+}
+
+bool processor_id_parse(const char *id, struct core *core)
+{
+	g_auto(GStrv) parts = g_regex_split_simple(
+		"^(Intel|AMD)-([0-9A-F]{1,2})-([0-9A-F]{1,2})(?:-S([0-9A-F]))?(-E-LP|-E|)(?:-SMT)?$",
+		id, G_REGEX_CASELESS, 0);
+
+	/* Around the five groups are the empty texts before and after the match. */
+	if (g_strv_length(parts) != 7)
+		return false;
+	*core = (struct core){
+		.vendor = g_ascii_strcasecmp(parts[1], "AMD") ? PMU_VENDOR_INTEL : PMU_VENDOR_AMD,
+		.family = (u32)strtoul(parts[2], NULL, 16),
+		.model = (u32)strtoul(parts[3], NULL, 16),
+		.stepping = (u32)strtoul(parts[4], NULL, 16),
+	};
+	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
+		if (!g_ascii_strcasecmp(parts[5], kind_suffixes[kind]))
+			core->kind = kind;
+	return true;
+}
+
 bool processor_has_perf_pmu(void)
 {
 	g_autoptr(GDir) devices = directory_open(PERF_DEVICES);

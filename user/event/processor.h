@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the vendor, the model and the kinds of core of this machine's processor. */
 #pragma once
 
 #include "base/quantity.h"
@@ -10,7 +11,7 @@ enum pmu_vendor {
 	PMU_VENDOR_ARM,
 };
 
-/* All cores of a part that is not an Intel hybrid are CORE_MAIN. */
+/* All cores of a processor that is not an Intel hybrid are CORE_MAIN. */
 enum core_kind {
 	CORE_MAIN,
 	CORE_EFFICIENT,
@@ -24,7 +25,7 @@ struct core {
 	enum core_kind kind;
 	u32 family; /* x86: with the extended bits, as in /proc/cpuinfo */
 	u32 model;
-	u32 perf_type; /* on a hybrid part, of this core's perf PMU; otherwise 0 */
+	u32 perf_type; /* on a hybrid processor, of this core's perf PMU; otherwise 0 */
 	u32 stepping;  /* x86: tells Cascade Lake from Skylake */
 };
 
@@ -44,6 +45,10 @@ const struct core *processor_core(const struct processor *processor, u32 cpu);
 
 /* "performance", "efficiency" or "low-power". */
 const char *core_kind_name(enum core_kind kind);
+/* An ID such as "Intel-6-97-E" or "AMD-19-11-SMT". */
+char *core_x86_id(const struct core *core, bool has_smt);
+/* Reads such an ID. After the model it may have a stepping, as in "Intel-6-55-S7". */
+bool processor_id_parse(const char *id, struct core *core);
 
 /* Whether the kernel's perf driver has found a PMU in the cores. */
 bool processor_has_perf_pmu(void);

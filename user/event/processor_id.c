@@ -7,47 +7,11 @@
 
 #define CPUS "/sys/devices/system/cpu"
 
-static const char *const kind_suffixes[CORE_KIND_COUNT] = {
-	[CORE_MAIN] = "",
-	[CORE_EFFICIENT] = "-E",
-	[CORE_LOW_POWER] = "-E-LP",
-};
-
 static u64 number_read(const char *path, int base)
 {
 	g_autofree char *text = NULL;
 
 	return file_read_whole(path, &text, NULL) ? strtoull(text, NULL, base) : 0;
-}
-
-static char *x86_id(const struct core *core, bool has_smt)
-{
-	if (core->vendor != PMU_VENDOR_INTEL && core->vendor != PMU_VENDOR_AMD)
-		return g_strdup("unknown");
-	return g_strdup_printf("%s-%X-%02X%s%s", core->vendor == PMU_VENDOR_AMD ? "AMD" : "Intel",
-			       core->family, core->model, kind_suffixes[core->kind],
-			       has_smt && core->kind == CORE_MAIN ? "-SMT" : "");
-}
-
-bool processor_id_parse(const char *id, struct core *core)
-{
-	g_auto(GStrv) parts = g_regex_split_simple(
-		"^(Intel|AMD)-([0-9A-F]{1,2})-([0-9A-F]{1,2})(?:-S([0-9A-F]))?(-E-LP|-E|)(?:-SMT)?$",
-		id, G_REGEX_CASELESS, 0);
-
-	/* Around the five groups are the empty texts before and after the match. */
-	if (g_strv_length(parts) != 7)
-		return false;
-	*core = (struct core){
-		.vendor = g_ascii_strcasecmp(parts[1], "AMD") ? PMU_VENDOR_INTEL : PMU_VENDOR_AMD,
-		.family = (u32)strtoul(parts[2], NULL, 16),
-		.model = (u32)strtoul(parts[3], NULL, 16),
-		.stepping = (u32)strtoul(parts[4], NULL, 16),
-	};
-	for (int kind = 0; kind < CORE_KIND_COUNT; kind++)
-		if (!g_ascii_strcasecmp(parts[5], kind_suffixes[kind]))
-			core->kind = kind;
-	return true;
 }
 
 /* NULL for a CPU that is offline. */
@@ -72,7 +36,7 @@ char *processor_id(const struct cpu_list *cpus, GError **error)
 	struct model model;
 
 	if (getenv(FORCE_VARIABLE))
-		return model_identify(&model, error) ? x86_id(&model.core, false) : NULL;
+		return model_identify(&model, error) ? core_x86_id(&model.core, false) : NULL;
 	processor_detect(&processor);
 	if (file_read_whole(CPUS "/online", &text, NULL))
 		cpu_list_parse(g_strstrip(text), &online, NULL);
@@ -82,7 +46,7 @@ char *processor_id(const struct cpu_list *cpus, GError **error)
 
 		if (!cpu_list_has(cpus ?: &online, cpu))
 			continue;
-		id = core->vendor == PMU_VENDOR_ARM ? arm_id(cpu) : x86_id(core, has_smt);
+		id = core->vendor == PMU_VENDOR_ARM ? arm_id(cpu) : core_x86_id(core, has_smt);
 		if (common && id && !g_str_equal(id, common))
 			return g_strdup(PROCESSOR_ID_MIXED);
 		common = common ?: g_steal_pointer(&id);

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Parses events that are given by their codes: r01c2, or terms such as event=0xc2,umask=1. */
 #pragma once
 
 #include "event/event.h"
 
-/* Events given by their codes: r01c2, or terms such as event=0xc2,umask=1. */
-
-/* Whether @text is an r and a hexadecimal number. One without a digit is taken for a word: "ref".
- */
+/* Whether @text is an r and a hexadecimal number with a digit in it, unlike "ref". */
 bool raw_is_code(const char *text);
 /* Whether @text starts with a term. */
 bool raw_is_term(const char *text);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The bit fields of a selector, the number that tells a counter what to count. */
 #pragma once
-
-/* The fields of a selector, as struct event_bits holds it. */
 
 #define SELECTOR_EVENT 0xffULL
 #define SELECTOR_UMASK 0xff00ULL

@@ -7,7 +7,7 @@
 
 #define BUCKET_COUNT 4096
 
-/* Lists that only grow, at the front. A name's number tells its bucket and its place there. */
+/* Lists that only grow, at the front. A name's number tells its bucket and its position there. */
 static struct name *buckets[BUCKET_COUNT];
 
 static int bucket_of(const char *text, size_t length)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Gives each name that a program passes to ITT one handle, without taking a lock. */
 #pragma once
 
 #include <stddef.h>

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#pragma once
-
 /* The layouts that Intel's ITT stub, linked into a program, shares with a collector library. */
+#pragma once
 
 #include <pthread.h>
 

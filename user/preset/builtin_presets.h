@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Loads an analysis by name from those that are built in, or else from a file. */
 #pragma once
 
 #include "preset/preset.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Parses and evaluates the formulas of metrics: + - * /, parentheses, min(a, b) and max(a, b). */
 #pragma once
 
 #include "base/types.h"
@@ -6,7 +7,6 @@
 #define FORMULA_MAX_LENGTH 4096
 #define FORMULA_MAX_DEPTH 32
 
-/* Arithmetic on numbers and names: + - * /, parentheses, min(a, b) and max(a, b). */
 struct formula {
 	char *text;
 	GPtrArray *names; /* in the order of the text, once for each use */

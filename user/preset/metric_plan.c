@@ -86,8 +86,7 @@ static bool name_is_known(const void *planner, const char *name)
 	return definition_find(planner, name) || builtin_find(name, ON_ANY);
 }
 
-/* AMD's precise samples come from IBS, which drops the ops that do not retire: they are no count.
- */
+/* IBS, AMD's precise sampling, drops the ops that do not retire, so its samples are no count. */
 static bool is_ibs(const struct planner *planner, const struct event *event)
 {
 	return event->precision != PRECISION_ANY &&

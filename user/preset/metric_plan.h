@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Works out the events that a preset needs on one processor, and its formulas over those. */
 #pragma once
 
 #include "capture/record.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Parses and checks a preset: the analysis file of --analysis, with its options and metrics. */
 #pragma once
 
 #include "base/types.h"

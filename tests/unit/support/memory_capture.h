@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Writes captures into memory for the unit tests, and opens them again. */
 #pragma once
 
 #include "capture/reader.h"

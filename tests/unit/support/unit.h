@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Includes cmocka for a unit test. */
 #pragma once
 
 /* cmocka.h needs these first. */
