@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What driverless makes of the kernel's news of missing samples, from a ring in plain memory. */
-#include "record/source/driverless/driverless.h"
+#include "record/source/driverless/drain.h"
 #include "support/memory_capture.h"
 #include "support/unit.h"
 
 #define NOW_NS (MEMORY_CAPTURE_START_NS + NS_PER_S)
 
-static void news_put(struct perf_cpu_event *cpu_event, u32 type, const u64 *words, size_t count)
+static void news_put(struct cpu_event *cpu_event, u32 type, const u64 *words, size_t count)
 {
 	struct perf_event_header header = { type, 0, (u16)(sizeof(header) + count * sizeof(u64)) };
 
@@ -16,7 +16,7 @@ static void news_put(struct perf_cpu_event *cpu_event, u32 type, const u64 *word
 
 static void hardware_drops_are_apart_from_a_full_ring(void **state)
 {
-	struct perf_cpu_event cpu_event = { .ring_fd = -1 };
+	struct cpu_event cpu_event = { .ring_fd = -1 };
 	/* The kernel's own count of losses is of the ring alone. */
 	struct driverless_ring ring = { &cpu_event, .lost_by_pause = 30, .paused_ns = NOW_NS };
 	g_autofree struct sample_sink *sink = g_new0(struct sample_sink, 1);

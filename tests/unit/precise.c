@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <cmocka.h>
 
-#include "record/source/driverless/driverless.h"
+#include "record/source/driverless/event_probe.h"
 
 static struct perf_event_attr attr_for(const char *text, enum pmu_vendor vendor)
 {
@@ -20,7 +20,7 @@ static struct perf_event_attr attr_for(const char *text, enum pmu_vendor vendor)
 	assert_true(event_list_parse(&request.events, text, NULL));
 	/* Keeps the kernel in, also for a user who may not sample it. */
 	request.events.events[0].modes_named = true;
-	driverless_event_settle(&request.events.events[0], &request, &processor, &attr, NULL);
+	event_probe(&request.events.events[0], &request, &processor, &attr, NULL);
 	assert_int_equal(attr.precise_ip, 2);
 	return attr;
 }

@@ -8,6 +8,9 @@
 #include "import/convert.h"
 #include "import/translate.h"
 
+/* Compressed data may grow to the first of these, and the second times its size. */
+#define FREE_EXPANSION (64 * MIB)
+#define MAX_RATIO 4096
 #define SWAPPED_MAGIC "2ELIFREP"
 #define FIRST_MAGIC "PERFFILE"
 #define PROGRESS_STEP (4 * MIB)
@@ -50,30 +53,30 @@ static void flaw_set(struct converter *converter, const char *what, const struct
 		converter->flaw = g_strdup_printf("%s at byte %" PRIu64, what, input->offset);
 }
 
-enum arrival {
-	ARRIVAL_RECORD,
-	ARRIVAL_END,
-	ARRIVAL_PART,
-	ARRIVAL_DAMAGE,
+enum found {
+	FOUND_RECORD,
+	FOUND_END,
+	FOUND_CUT,
+	FOUND_DAMAGE,
 };
 
 /* The record is valid until @input is used again. */
-static enum arrival record_next(struct input *input, struct perf_record *record)
+static enum found record_next(struct input *input, struct perf_record *record)
 {
 	struct cursor bytes = input_peek(input, sizeof(struct perf_event_header));
 	size_t at_hand = cursor_left(&bytes);
 	u16 size = (u16)(cursor_u64(&bytes) >> 48);
 
 	if (bytes.failed)
-		return at_hand ? ARRIVAL_PART : ARRIVAL_END;
+		return at_hand ? FOUND_CUT : FOUND_END;
 	if (size < sizeof(struct perf_event_header))
-		return ARRIVAL_DAMAGE;
+		return FOUND_DAMAGE;
 	bytes = input_peek(input, size);
 	*record = perf_record_take(&bytes);
 	if (bytes.failed)
-		return ARRIVAL_PART;
+		return FOUND_CUT;
 	input_skip(input, size);
-	return ARRIVAL_RECORD;
+	return FOUND_RECORD;
 }
 
 /* The compressed records of a file are one zstd stream, and cut the records in it anywhere. */
@@ -84,7 +87,7 @@ static bool compressed_take(struct converter *converter, struct cursor packed, b
 	ZSTD_inBuffer in = { packed.at, cursor_left(&packed) };
 	ZSTD_outBuffer out = { expanded->bytes, INPUT_SIZE };
 	struct perf_record record;
-	enum arrival arrival;
+	enum found found;
 
 	converter->compressed_size += in.size;
 	do {
@@ -94,15 +97,15 @@ static bool compressed_take(struct converter *converter, struct cursor packed, b
 		converter->expanded_size += out.pos - expanded->end;
 		expanded->end = out.pos;
 		if (converter->expanded_size >
-		    CONVERT_FREE_EXPANSION + CONVERT_MAX_RATIO * converter->compressed_size)
+		    FREE_EXPANSION + MAX_RATIO * converter->compressed_size)
 			return fail(
 				error,
 				"its compressed data grows more than %d-fold; if it is genuine, unpack it with 'perf inject'",
-				CONVERT_MAX_RATIO);
-		while ((arrival = record_next(expanded, &record)) == ARRIVAL_RECORD)
+				MAX_RATIO);
+		while ((found = record_next(expanded, &record)) == FOUND_RECORD)
 			if (!translation_take(converter->translation, record, error))
 				return false;
-		*is_damaged |= arrival == ARRIVAL_DAMAGE;
+		*is_damaged |= found == FOUND_DAMAGE;
 	} while (!*is_damaged && (in.pos < in.size || out.pos == out.size));
 	return true;
 }
@@ -139,21 +142,21 @@ static bool progress_tell(struct converter *converter, const struct input *input
 
 static bool records_read(struct converter *converter, struct input *input, GError **error)
 {
-	enum arrival arrival = ARRIVAL_RECORD;
+	enum found found = FOUND_RECORD;
 	struct perf_record record;
 	bool is_damaged = false;
 
 	ZSTD_initDStream(converter->zstd);
 	converter->expanded.start = converter->expanded.end = 0;
-	while (!is_damaged && (arrival = record_next(input, &record)) == ARRIVAL_RECORD)
+	while (!is_damaged && (found = record_next(input, &record)) == FOUND_RECORD)
 		if (!record_take(converter, input, record, &is_damaged, error) ||
 		    !progress_tell(converter, input, error))
 			return false;
 	if (input->errnum)
 		return fail(error, "%s", g_strerror(input->errnum));
-	if (is_damaged || arrival == ARRIVAL_DAMAGE)
+	if (is_damaged || found == FOUND_DAMAGE)
 		flaw_set(converter, "it is damaged", input);
-	else if (arrival == ARRIVAL_PART || converter->expanded.start < converter->expanded.end)
+	else if (found == FOUND_CUT || converter->expanded.start < converter->expanded.end)
 		flaw_set(converter, "it is cut off", input);
 	converter->size += input->offset;
 	return true;
@@ -176,7 +179,7 @@ static bool stream_read(struct converter *converter, struct input *input, GError
 }
 
 /* With --threads, each of perf's threads writes a file of bare records. */
-static bool parts_read(struct converter *converter, GError **error)
+static bool thread_files_read(struct converter *converter, GError **error)
 {
 	for (u32 number = 0;; number++) {
 		g_autofree char *path =
@@ -199,20 +202,20 @@ static bool file_read(struct converter *converter, struct input *input, GError *
 	const char *directory = converter->conversion->directory;
 	struct perf_data_section data;
 
-	if (!header_read_file(&translation->header, input->fd, &data, error))
+	if (!perf_info_read(&translation->info, input->fd, &data, error))
 		return false;
-	if (translation->header.is_of_directory && !directory)
+	if (translation->info.is_of_directory && !directory)
 		return fail(
 			error,
 			"it is one part of what 'perf record --threads' wrote; name the directory");
-	translation->heeds_rounds = !translation->header.is_of_directory;
+	translation->has_ordered_rounds = !translation->info.is_of_directory;
 	/* perf fills in the size when it ends. */
 	input_seek(input, data.offset, data.size ?: UINT64_MAX);
 	if (!records_read(converter, input, error))
 		return false;
 	if (!data.size || input->offset - data.offset < data.size)
 		flaw_set(converter, data.size ? "it is cut off" : "perf left it unfinished", input);
-	return !directory || parts_read(converter, error);
+	return !directory || thread_files_read(converter, error);
 }
 
 /* When the recording ended. One in a pipe may still be going on. */
@@ -228,7 +231,7 @@ bool perf_convert(struct input *input, const struct conversion *conversion, u64 
 		  GError **error)
 {
 	struct recorded_files files = { recording_unix_ns(input->fd), conversion->sysroot };
-	g_autoptr(Translation) translation = translation_new(conversion->sink, files);
+	struct translation *translation = translation_new(conversion->sink, files);
 	struct converter converter = { conversion, translation, ZSTD_createDStream() };
 	bool is_done;
 
@@ -242,5 +245,6 @@ bool perf_convert(struct input *input, const struct conversion *conversion, u64 
 	input_deinit(&converter.expanded);
 	ZSTD_freeDStream(converter.zstd);
 	g_free(converter.flaw);
+	translation_free(translation);
 	return is_done;
 }

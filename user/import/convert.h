@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Takes the records out of a perf.data, be it a file, a directory or a stream, and unpacks them. */
 #pragma once
 
 #include "capture/writer.h"
 #include "import/input.h"
-
-/* Compressed data may grow to the first of these, and the second times its size. */
-#define CONVERT_FREE_EXPANSION (64 * MIB)
-#define CONVERT_MAX_RATIO 4096
 
 enum perf_form {
 	PERF_FORM_NONE,	  /* not a perf.data */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Turns the codes of perf's generic events into their names. */
 #include "event/builtin.h"
 #include "import/event_name.h"
 

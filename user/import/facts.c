@@ -1,10 +1,64 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "capture/advice.h"
 #include "import/event_name.h"
 #include "import/facts.h"
-#include "import/perf_advice.h"
+#include "linux/proc.h"
+#include "linux/rights.h"
+#include "perf/stack.h"
+
+#define USUAL_STACK_SIZE (8 * KIB)
+#define CHAINS "build with frame pointers and give perf --call-graph fp"
+
+static const char *advise(struct capture_writer *writer, enum advice_topic topic, const char *text)
+{
+	capture_write(writer, &(struct record){ .type = RECORD_ADVICE, .advice = { topic, text } });
+	return text;
+}
+
+static bool has_frequency(const struct perf_info *info)
+{
+	pointers_for_each(const struct recorded_event, event, info->events)
+		if (event->index >= 0 && event->attr.freq)
+			return true;
+	return false;
+}
+
+/* The remedies that a report may print, in the terms of perf's options. */
+static void advice_write(struct capture_writer *writer, const struct perf_info *info,
+			 const struct record_setup *setup)
+{
+	bool is_raw = setup->call_graph == CALL_GRAPH_RAW;
+
+	advise(writer, ADVICE_LARGER_RINGS, "give perf a larger -m");
+	advise(writer, ADVICE_LOWER_RATE,
+	       has_frequency(info) ? "give perf a lower -F" : "give perf a larger -c");
+	advise(writer, ADVICE_SHORTER_STACKS,
+	       setup->stack_size > USUAL_STACK_SIZE ? "give perf --call-graph dwarf,8192" : "");
+	advise(writer, ADVICE_LONGER_STACKS,
+	       setup->stack_size < PERF_MAX_STACK_SIZE ? "give perf --call-graph dwarf,65528" :
+							 CHAINS);
+	advise(writer, ADVICE_SOURCE_STACK_LIMIT,
+	       is_raw ? CHAINS : "raise kernel.perf_event_max_stack where perf records");
+	advise(writer, ADVICE_FRAME_POINTERS, is_raw ? CHAINS : "");
+	advise(writer, ADVICE_FILE_IDENTITY, "give perf --buildid-mmap");
+}
+
+static const char *kernel_names_advise(struct capture_writer *writer,
+				       struct recorded_kernel *kernel)
+{
+	const char *text = "read it on the recorded machine, as root and under the same kernel";
+
+	if (!kernel->text.file_offset)
+		text = "perf did not see where the kernel is, so record as root and with kernel.kptr_restrict below 2";
+	else if (kernel_is_running(kernel) && proc_read_setting("kptr_restrict", 0) >= 2)
+		text = "set kernel.kptr_restrict to 1, and read it as root";
+	else if (kernel_is_running(kernel))
+		text = rights_are_root() ? "give blip CAP_SYSLOG" : "read it as root";
+	return advise(writer, ADVICE_KERNEL_NAMES, text);
+}
 
 G_GNUC_PRINTF(2, 3)
-static void note_write(struct translation *translation, const char *format, ...)
+static void note_write(struct capture_writer *writer, const char *format, ...)
 {
 	g_autofree char *text = NULL;
 	va_list args;
@@ -12,11 +66,10 @@ static void note_write(struct translation *translation, const char *format, ...)
 	va_start(args, format);
 	text = g_strdup_vprintf(format, args);
 	va_end(args);
-	capture_write(translation->writer,
-		      &(struct record){ .type = RECORD_NOTE, .note = { text } });
+	capture_write(writer, &(struct record){ .type = RECORD_NOTE, .note = { text } });
 }
 
-static void event_write(struct capture_writer *writer, const struct perf_event *event)
+static void event_write(struct capture_writer *writer, const struct recorded_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 	bool is_time = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
@@ -54,84 +107,81 @@ static void stacks_describe(struct record_setup *setup, const struct perf_event_
 	}
 }
 
-static void notes_write(struct translation *translation, u64 common_fields)
+static void notes_write(const struct task_log *tasks, const struct import_facts *facts,
+			u64 common_fields)
 {
-	const struct task_log *tasks = &translation->tasks;
+	struct capture_writer *writer = tasks->writer;
 
+	if (facts->flaw)
+		note_write(writer, "the perf.data ends early: %s", facts->flaw);
 	if (!(common_fields & PERF_SAMPLE_CPU))
 		note_write(
-			translation,
+			writer,
 			"perf recorded no CPU numbers, so all samples count for CPU 0; give it --sample-cpu");
 	if (!(common_fields & PERF_SAMPLE_TIME))
 		note_write(
-			translation,
+			writer,
 			"perf recorded no times, so only the order of the samples is known; give it -T");
-	if (translation->lost_count)
+	if (facts->lost_count)
 		note_write(
-			translation,
+			writer,
 			"what perf lost may include mappings, so some names may be missing or out of date; give it a larger -m");
 	if (tasks->doubtful_count)
 		note_write(
-			translation,
+			writer,
 			"some mapped files have no build ID in the perf.data and are not here unchanged, so their code has no names; give perf --buildid-mmap, or use --sysroot");
 	if (tasks->vouched_count)
 		note_write(
-			translation,
+			writer,
 			"some mapped files have no build ID in the perf.data, and were taken from the sysroot unchecked");
 	if (tasks->refused_map_count)
 		note_write(
-			translation,
+			writer,
 			"some JIT code has no names, as its /tmp/perf-PID.map is a link or another user's; put a copy of your own in its place");
 	if (tasks->late_count)
 		note_write(
-			translation,
+			writer,
 			"%" PRIu64
 			" of perf's records of tasks and mappings came too late to be put in order, so some names may be missing or out of date",
 			tasks->late_count);
-	if (translation->unreadable_count)
-		note_write(translation,
+	if (facts->unreadable_count)
+		note_write(writer,
 			   "%" PRIu64
 			   " of perf's records are damaged or of no known event, and were left out",
-			   translation->unreadable_count);
-	if (!kernel_write_symbols(&translation->kernel, translation->writer)) {
-		const char *remedy = perf_advise_kernel_names(translation);
-
+			   facts->unreadable_count);
+	if (!kernel_write_symbols(tasks->kernel, writer))
 		note_write(
-			translation,
+			writer,
 			"a perf.data has no kernel names, and neither /proc/kallsyms nor ~/.debug shows those of the recorded kernel; %s",
-			remedy);
-	}
+			kernel_names_advise(writer, tasks->kernel));
 }
 
-void import_facts_write(struct translation *translation, const char *flaw)
+void import_facts_write(const struct task_log *tasks, const struct import_facts *facts)
 {
-	const struct perf_header *header = &translation->header;
-	struct record machine = { .type = RECORD_MACHINE, .machine = header->machine };
+	const struct perf_info *info = tasks->info;
+	struct capture_writer *writer = tasks->writer;
+	struct record machine = { .type = RECORD_MACHINE, .machine = info->machine };
 	struct record_setup setup = {
-		.start_ns = MIN(translation->first_ns, translation->last_ns),
+		.start_ns = facts->start_ns,
 		.source = SOURCE_PERF_DATA,
-		.command_line = header->command_line,
-		.target = header->command_line ?: TARGET_OF_PERF,
+		.command_line = info->command_line,
+		.target = info->command_line ?: TARGET_OF_PERF,
 	};
 	u64 common_fields = UINT64_MAX;
 
-	pointers_for_each(const struct perf_event, event, header->events) {
+	pointers_for_each(const struct recorded_event, event, info->events) {
 		if (event->index < 0)
 			continue;
-		event_write(translation->writer, event);
+		event_write(writer, event);
 		stacks_describe(&setup, &event->attr);
 		common_fields &= event->attr.sample_type;
 	}
-	if (header->unix_offset_ns)
-		setup.start_unix_ns = setup.start_ns + header->unix_offset_ns;
-	machine.machine.elf_machine = translation->decoder.elf_machine;
+	if (info->unix_offset_ns)
+		setup.start_unix_ns = setup.start_ns + info->unix_offset_ns;
 	machine.machine.blip_version = BLIP_VERSION;
-	capture_write(translation->writer, &machine);
-	capture_write(translation->writer,
-		      &(struct record){ .type = RECORD_SETUP, .setup = setup });
-	if (flaw)
-		note_write(translation, "the perf.data ends early: %s", flaw);
-	notes_write(translation, common_fields);
-	perf_advice_write(translation, &setup);
-	kernel_write_modules(&translation->kernel, translation->writer);
+	capture_write(writer, &machine);
+	capture_write(writer, &(struct record){ .type = RECORD_SETUP, .setup = setup });
+	notes_write(tasks, facts, common_fields);
+	advice_write(writer, info, &setup);
+	kernel_write_modules(tasks->kernel, writer);
 }

@@ -16,7 +16,8 @@
 /* A copy has holes only if the recording has overtaken it, which is rare. */
 #define MAX_COPIES 8
 
-struct arrival {
+/* One input on its way into the temporary file. */
+struct import {
 	struct imports *imports;
 	const char *name;
 	struct stand_in stand_in;
@@ -70,22 +71,22 @@ static int bytes_write(int fd, struct cursor bytes, u64 offset)
 
 static void sink_write(void *context, u64 offset, GBytes *bytes)
 {
-	struct arrival *arrival = context;
-	struct stand_in *stand_in = &arrival->stand_in;
+	struct import *import = context;
+	struct stand_in *stand_in = &import->stand_in;
 	gsize size;
 	const void *data = g_bytes_get_data(bytes, &size);
 
-	if (!arrival->imports->errnum)
-		arrival->imports->errnum = bytes_write(stand_in->fd, cursor_over(data, size),
-						       stand_in->offset + offset);
+	if (!import->imports->errnum)
+		import->imports->errnum = bytes_write(stand_in->fd, cursor_over(data, size),
+						      stand_in->offset + offset);
 	stand_in->size = MAX(stand_in->size, offset + size);
 	g_bytes_unref(bytes);
 }
 
 static bool progress_tell(void *context, u64 size, GError **error)
 {
-	const struct arrival *arrival = context;
-	const struct imports *imports = arrival->imports;
+	const struct import *import = context;
+	const struct imports *imports = import->imports;
 
 	if (imports->progress)
 		imports->progress(size);
@@ -93,31 +94,31 @@ static bool progress_tell(void *context, u64 size, GError **error)
 }
 
 /* Copies the rest of @input to @fd at @offset. */
-static bool spool(struct arrival *arrival, struct input *input, int fd, u64 offset, GError **error)
+static bool spool(struct import *import, struct input *input, int fd, u64 offset, GError **error)
 {
 	for (struct cursor bytes; bytes = input_peek(input, 1), cursor_left(&bytes);) {
-		arrival->imports->errnum = bytes_write(fd, bytes, offset + input->offset);
+		import->imports->errnum = bytes_write(fd, bytes, offset + input->offset);
 		input_skip(input, cursor_left(&bytes));
-		if (!progress_tell(arrival, input->offset, error))
+		if (!progress_tell(import, input->offset, error))
 			return false;
 	}
-	return !input->errnum || fail_errno(error, input->errnum, "cannot read %s", arrival->name);
+	return !input->errnum || fail_errno(error, input->errnum, "cannot read %s", import->name);
 }
 
-static bool capture_copy(struct arrival *arrival, struct input *input, GError **error)
+static bool capture_copy(struct import *import, struct input *input, GError **error)
 {
-	struct stand_in *stand_in = &arrival->stand_in;
+	struct stand_in *stand_in = &import->stand_in;
 	struct cursor bytes = input_peek(input, strlen(FILE_MAGIC));
 	const u8 *magic = cursor_take(&bytes, strlen(FILE_MAGIC));
 
 	if (!input->end)
 		return fail(error, "nothing came from %s; pipe a perf.data or a capture into it",
-			    arrival->name);
+			    import->name);
 	if (!magic || memcmp(magic, FILE_MAGIC, strlen(FILE_MAGIC)) != 0)
 		return fail(error,
 			    "%s is neither a perf.data nor a capture; name an archive by its file",
-			    arrival->name);
-	if (!spool(arrival, input, stand_in->fd, stand_in->offset, error))
+			    import->name);
+	if (!spool(import, input, stand_in->fd, stand_in->offset, error))
 		return false;
 	stand_in->size = stand_in->original_size = input->offset;
 	return true;
@@ -132,41 +133,41 @@ static bool may_change(int fd)
 	       !running_file_check(fd);
 }
 
-static bool capture_freeze(struct arrival *arrival, struct input *input, GError **error)
+static bool capture_freeze(struct import *import, struct input *input, GError **error)
 {
-	arrival->stand_in.is_running = true;
+	import->stand_in.is_running = true;
 	for (int copies = 0; copies < MAX_COPIES; copies++) {
 		g_autoptr(CaptureReader) copy = NULL;
 
 		input_seek(input, 0, UINT64_MAX);
-		if (!capture_copy(arrival, input, error))
+		if (!capture_copy(import, input, error))
 			return false;
-		copy = capture_open_stand_in(&arrival->stand_in, arrival->name, NULL);
+		copy = capture_open_stand_in(&import->stand_in, import->name, NULL);
 		if (!copy || capture_is_intact(copy))
 			break;
 	}
 	return true;
 }
 
-static bool perf_data_convert(struct arrival *arrival, struct input *input, bool is_regular,
+static bool perf_data_convert(struct import *import, struct input *input, bool is_regular,
 			      const char *directory, GError **error)
 {
 	struct conversion conversion = {
-		arrival->name, directory, { sink_write, arrival },
-		progress_tell, arrival,	  arrival->imports->sysroot,
+		import->name,  directory, { sink_write, import },
+		progress_tell, import,	  import->imports->sysroot,
 	};
 	auto_close int copy = -1;
 
 	/* The features of a file come after its records, and are needed before. */
 	if (!is_regular && perf_form_of(input) == PERF_FORM_FILE) {
 		copy = temporary_open(error);
-		if (copy < 0 || !spool(arrival, input, copy, 0, error))
+		if (copy < 0 || !spool(import, input, copy, 0, error))
 			return false;
 		input->fd = copy;
 		input_seek(input, 0, UINT64_MAX);
 	}
-	return perf_convert(input, &conversion, &arrival->stand_in.original_size, error) &&
-	       (!arrival->imports->errnum || fail_temporary(error, arrival->imports->errnum));
+	return perf_convert(input, &conversion, &import->stand_in.original_size, error) &&
+	       (!import->imports->errnum || fail_temporary(error, import->imports->errnum));
 }
 
 static bool imports_prepare(struct imports *imports, GError **error)
@@ -191,7 +192,7 @@ static int pipe_open(const char *path)
 	return fd;
 }
 
-static int source_open(const char *path, struct stat *status)
+static int input_open(const char *path, struct stat *status)
 {
 	g_autofree char *inner = g_build_filename(path, "data", NULL);
 
@@ -207,14 +208,14 @@ static int source_open(const char *path, struct stat *status)
 bool imports_add(struct imports *imports, const char *path, GError **error)
 {
 	bool is_standard = g_str_equal(path, "-"), is_perf, is_regular, is_done;
-	struct arrival arrival = { imports, is_standard ? "standard input" : path };
+	struct import import = { imports, is_standard ? "standard input" : path };
 	auto_close int fd = -1;
 	struct stat status;
 	g_auto(Input) input = {};
 
 	if (imports_find(imports, path))
 		return true;
-	fd = source_open(path, &status);
+	fd = input_open(path, &status);
 	if (fd < 0)
 		return true;
 	if (isatty(fd))
@@ -226,18 +227,18 @@ bool imports_add(struct imports *imports, const char *path, GError **error)
 		return true;
 	if (!imports_prepare(imports, error))
 		return false;
-	arrival.stand_in = (struct stand_in){ imports->fd, imports->size };
+	import.stand_in = (struct stand_in){ imports->fd, imports->size };
 	if (is_perf)
-		is_done = perf_data_convert(&arrival, &input, is_regular,
+		is_done = perf_data_convert(&import, &input, is_regular,
 					    S_ISDIR(status.st_mode) ? path : NULL, error);
 	else if (is_regular && !is_standard)
-		is_done = capture_freeze(&arrival, &input, error);
+		is_done = capture_freeze(&import, &input, error);
 	else
-		is_done = capture_copy(&arrival, &input, error);
+		is_done = capture_copy(&import, &input, error);
 	if (!is_done)
 		return false;
-	imports->size += arrival.stand_in.size;
+	imports->size += import.stand_in.size;
 	g_hash_table_insert(imports->stand_ins, g_strdup(path),
-			    g_memdup2(&arrival.stand_in, sizeof(arrival.stand_in)));
+			    g_memdup2(&import.stand_in, sizeof(import.stand_in)));
 	return true;
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Makes a temporary capture to stand in for what cannot be read as one where it is. */
 #pragma once
 
 #include "capture/reader.h"
 
 /*
- * Stand-ins for what cannot be opened as a capture where it is: a perf.data, whatever comes through
- * a pipe, and a capture that is overwritten while it is recorded. They share one temporary file,
- * which has no name. Zero it to start.
+ * The stand-ins are for a perf.data, whatever comes through a pipe, and a capture that is
+ * overwritten while it is recorded. They share one file, which has no name. Zero it to start.
  */
 struct imports {
 	GHashTable *stand_ins; /* struct stand_in by path; NULL while there is none */

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads a file or a pipe through a window that is wide enough for any of perf's records. */
 #pragma once
 
 #include "base/cursor.h"
 
 #define INPUT_SIZE MIB
 
-/* A window on a stream of bytes, wide enough for any of perf's records. */
 struct input {
 	int fd;
 	int errnum;

@@ -13,10 +13,10 @@
 #define MAX_ADDRS (1U << 22)
 #define MAX_MODULES 4096
 
-void kernel_init(struct recorded_kernel *kernel, const struct perf_header *header)
+void kernel_init(struct recorded_kernel *kernel, const struct perf_info *info)
 {
 	*kernel = (struct recorded_kernel){
-		.header = header,
+		.info = info,
 		.modules = g_array_new(FALSE, FALSE, sizeof(struct record_mapping)),
 		.storage = g_string_chunk_new(KIB),
 		.is_running = -1,
@@ -57,7 +57,7 @@ static void addr_add(struct recorded_kernel *kernel, u64 addr)
 		table_put(&kernel->addrs, addr, 1);
 }
 
-void kernel_hit(struct recorded_kernel *kernel, const struct sample *sample)
+void kernel_note_sample(struct recorded_kernel *kernel, const struct sample *sample)
 {
 	addr_add(kernel, sample->ip);
 	for (u32 i = 0; sample->stack && i < sample->stack->kernel_chain_length; i++)
@@ -101,7 +101,7 @@ static u64 symbol_addr_find(const char *path, const char *name)
 static struct file_id recorded_id(const struct recorded_kernel *kernel)
 {
 	return kernel->text.id.kind ? kernel->text.id :
-				      header_build_id(kernel->header, PERF_DATA_KERNEL);
+				      perf_info_build_id(kernel->info, PERF_DATA_KERNEL);
 }
 
 /* A stream has no build IDs. Another build would hardly begin and end at the very same bytes. */
@@ -110,9 +110,9 @@ static bool has_running_extent(const struct recorded_kernel *kernel)
 	const struct record_mapping *text = &kernel->text;
 	struct utsname system;
 
-	return text->path && text->file_offset && header_is_of_this_host(kernel->header) &&
+	return text->path && text->file_offset && perf_info_is_local(kernel->info) &&
 	       !uname(&system) &&
-	       !g_strcmp0(kernel->header->machine.kernel_release, system.release) &&
+	       !g_strcmp0(kernel->info->machine.kernel_release, system.release) &&
 	       symbol_addr_find(KALLSYMS_PATH, text->path) == text->file_offset &&
 	       (symbol_addr_find(KALLSYMS_PATH, "_etext") == text->addr + text->size ||
 		symbol_addr_find(KALLSYMS_PATH, "_edata") == text->addr + text->size);
@@ -183,7 +183,7 @@ static bool module_was_recorded(const struct naming *naming, const char *name)
 		if (!g_str_equal(recorded_name, name))
 			continue;
 		id = module->id.kind ? module->id :
-				       header_build_id(naming->kernel->header, module->path);
+				       perf_info_build_id(naming->kernel->info, module->path);
 		loaded = notes_read_id(notes);
 		return module_is_loaded_at(naming, name, module->addr) &&
 		       (!id.kind || file_id_equal(&id, &loaded));
@@ -228,7 +228,7 @@ static bool symbols_write_from(const struct recorded_kernel *kernel, const char 
 }
 
 /* Code elsewhere may have its names in the records. Hidden addresses show as 0. */
-static bool text_was_hit(const struct recorded_kernel *kernel)
+static bool text_has_samples(const struct recorded_kernel *kernel)
 {
 	for (size_t i = 0; i < kernel->addrs.capacity; i++)
 		if (kernel->addrs.slots[i].value &&
@@ -252,7 +252,7 @@ bool kernel_write_symbols(struct recorded_kernel *kernel, struct capture_writer 
 	g_autofree char *copy = perf_cache_path(&id, "kallsyms");
 
 	if (!kernel->addrs.count || !kernel->text.file_offset)
-		return !text_was_hit(kernel);
+		return !text_has_samples(kernel);
 	return (kernel_is_running(kernel) && symbols_write_from(kernel, KALLSYMS_PATH, writer)) ||
 	       (is_own_file(copy) && symbols_write_from(kernel, copy, writer));
 }

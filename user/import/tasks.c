@@ -3,25 +3,24 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/real_path.h"
 #include "import/tasks.h"
-#include "linux/file_identity.h"
 #include "linux/task_tracker.h"
 #include "resolve/locate/sysroot.h"
 #include "runtime/jit_log.h"
 
 #define NOBODY 65534
+/* So much of the records of tasks and mappings can wait to be put in the order of time. */
+#define TASKS_WINDOW_SIZE (64 * MIB)
 
+/* A record that waits for its turn in time, with a copy of its name or path. */
 struct change {
 	struct record record;
 	struct file_claim claim;
-	u64 generation; /* of the inode; 0 if unknown */
-	u64 number;	/* in the order of arrival */
+	u64 number; /* in the order of arrival */
 	size_t size;
 	char text[];
 };
@@ -77,14 +76,16 @@ static bool is_same_generation(int fd, u64 generation)
 	return !generation || ioctl(fd, FS_IOC_GETVERSION, &found) || (u32)found == (u32)generation;
 }
 
-/* A copy can bring an old mtime along. But perf's own store is of hard links, which set the ctime.
- */
+/* A copy can keep an old mtime. But perf's cache makes hard links, which change the ctime. */
 static u64 changed_unix_ns(const struct stat *status)
 {
 	return timespec_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
 }
 
-/* Anyone can claim this host's name, and with a path alone would get a private binary's names. */
+/*
+ * Anyone can write this host's name and a path into a perf.data, and would get the names in a
+ * private binary. So without the inode, the file must be public or in the user's project.
+ */
 static bool is_claim_credible(const struct change *change, int fd, const struct stat *status)
 {
 	g_autofree char *real_path = NULL;
@@ -100,11 +101,11 @@ static struct file_id file_identify(struct task_log *log, const struct change *c
 				    const char *path)
 {
 	struct stat status;
-	auto_close int fd =
-		header_is_of_this_host(log->header) ? file_open_regular(path, &status) : -1;
+	auto_close int fd = perf_info_is_local(log->info) ? file_open_regular(path, &status) : -1;
 
 	if (fd < 0 || changed_unix_ns(&status) > log->files.unix_ns ||
-	    !is_claim_credible(change, fd, &status) || !is_same_generation(fd, change->generation))
+	    !is_claim_credible(change, fd, &status) ||
+	    !is_same_generation(fd, change->claim.generation))
 		return (struct file_id){};
 	return identity_read(log->identities, fd, &status);
 }
@@ -125,9 +126,7 @@ static u32 claimant_find(const struct task_log *log, const char *path)
 {
 	struct stat status;
 
-	return header_is_of_this_host(log->header) && !stat(path, &status) ?
-		       file_claimant(&status) :
-		       0;
+	return perf_info_is_local(log->info) && !stat(path, &status) ? file_claimant(&status) : 0;
 }
 
 static void jit_owner_add(struct task_log *log, u32 pid)
@@ -149,7 +148,7 @@ static void mapping_write(struct task_log *log, struct change *change)
 	mapping->path = path;
 	/* perf gives the vDSO of 32-bit tasks the same name here, but not in its list. */
 	if (!mapping->id.kind && (!is_vdso || mapping->addr > UINT32_MAX))
-		mapping->id = header_build_id(log->header, change->text);
+		mapping->id = perf_info_build_id(log->info, change->text);
 	if (mapping->id.kind && *path == '/')
 		mapping->id.claimant = claimant_find(log, path);
 	if (!mapping->id.kind && *path == '/') {
@@ -211,102 +210,16 @@ void task_log_release(struct task_log *log, u64 time_ns)
 	changes_write(log, time_ns, SIZE_MAX);
 }
 
-static void fork_take(struct task_log *log, struct perf_record *record, u64 time_ns)
+void task_log_add(struct task_log *log, const struct perf_sideband *parsed)
 {
-	struct record_task task = { .time_ns = time_ns };
-	enum record_type type = record->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+	const struct record *record = &parsed->record;
 
-	task.pid = cursor_u32(&record->body);
-	task.parent_pid = cursor_u32(&record->body);
-	task.tid = cursor_u32(&record->body);
-	task.parent_tid = cursor_u32(&record->body);
-	/* perf makes up a fork for each task that exists already, which inherits nothing by it. */
-	if (task.pid && time_ns && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
-		change_add(log, (struct change){ { .type = type, .task = task } }, "");
-}
-
-static void comm_take(struct task_log *log, struct perf_record *record, u64 time_ns)
-{
-	struct record_task task = { .time_ns = time_ns };
-	enum record_type type =
-		record->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_NAME;
-
-	task.pid = cursor_u32(&record->body);
-	task.tid = cursor_u32(&record->body);
-	if (task.pid)
-		change_add(log, (struct change){ { .type = type, .task = task } },
-			   cursor_string(&record->body));
-}
-
-/* What MMAP2 has and MMAP lacks. Returns whether the memory is executable. */
-static bool identity_take(struct change *change, struct perf_record *record)
-{
-	struct cursor *body = &record->body;
-
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		u8 size = (u8)cursor_u32(body);
-		const u8 *bytes = cursor_take(body, PERF_DATA_ID_ROOM);
-
-		change->record.mapping.id = file_id_make(FILE_ID_BUILD, bytes,
-							 bytes ? MIN(size, PERF_DATA_ID_ROOM) : 0);
-	} else {
-		u32 major = cursor_u32(body), minor = cursor_u32(body);
-
-		change->claim.device = makedev(major, minor);
-		change->claim.inode = cursor_u64(body);
-		change->generation = cursor_u64(body);
-	}
-	return cursor_u64(body) & PROT_EXEC;
-}
-
-static void mmap_take(struct task_log *log, struct perf_record *record, u64 time_ns)
-{
-	struct change change = { .record = { .type = RECORD_MAPPING, .mapping = { time_ns } } };
-	struct record_mapping *mapping = &change.record.mapping;
-	bool is_code = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
-
-	mapping->pid = (u32)cursor_u64(&record->body);
-	mapping->addr = cursor_u64(&record->body);
-	mapping->size = cursor_u64(&record->body);
-	mapping->file_offset = cursor_u64(&record->body);
-	/* The mappings that `perf inject --jit` adds state no protection. */
-	if (record->type == PERF_RECORD_MMAP2)
-		is_code |= identity_take(&change, record);
-	mapping->path = cursor_string(&record->body);
-	if (perf_record_mode(*record) == PERF_RECORD_MISC_KERNEL)
-		kernel_map(log->kernel, *mapping);
-	else if (perf_record_mode(*record) == PERF_RECORD_MISC_USER && is_code && mapping->pid)
-		change_add(log, change, mapping->path);
-}
-
-static void kernel_symbol_take(struct task_log *log, struct cursor *body)
-{
-	struct record record = { .type = RECORD_KERNEL_SYMBOL };
-	struct record_kernel_symbol *symbol = &record.kernel_symbol;
-	u16 flags;
-
-	symbol->addr = cursor_u64(body);
-	symbol->size = cursor_u32(body);
-	symbol->module = cursor_u16(body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? "bpf" : "";
-	flags = cursor_u16(body);
-	symbol->name = cursor_string(body);
-	if (*symbol->name && !(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
-		capture_write(log->writer, &record);
-}
-
-bool task_log_take(struct task_log *log, struct perf_record record, u64 time_ns)
-{
-	if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT)
-		fork_take(log, &record, time_ns);
-	else if (record.type == PERF_RECORD_COMM)
-		comm_take(log, &record, time_ns);
-	else if (record.type == PERF_RECORD_KSYMBOL)
-		kernel_symbol_take(log, &record.body);
-	else
-		mmap_take(log, &record, time_ns);
+	change_add(log, (struct change){ *record, parsed->claim },
+		   record->type == RECORD_MAPPING ? record->mapping.path :
+		   record->task.name		  ?:
+						    "");
 	if (log->waiting_size > TASKS_WINDOW_SIZE)
 		changes_write(log, 0, TASKS_WINDOW_SIZE / 2);
-	return !record.body.failed;
 }
 
 /* Nothing says when a line was written, so an address with two names gets neither. */
@@ -359,7 +272,7 @@ static void jit_map_read(void *key, void *value, void *context)
 void task_log_finish(struct task_log *log)
 {
 	task_log_release(log, UINT64_MAX);
-	if (header_is_of_this_host(log->header))
+	if (perf_info_is_local(log->info))
 		g_hash_table_foreach(log->jit_processes, jit_map_read, log);
 	/* It serves only the mappings that have its build ID. */
 	if (log->vdso.id.kind)

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Sorts a perf.data's tasks and mappings by time, identifies their files, and writes them. */
 #pragma once
 
 #include "import/kernel.h"
-
-/* So much of the records of tasks and mappings can wait to be put in the order of time. */
-#define TASKS_WINDOW_SIZE (64 * MIB)
 
 /* How to find the files of which a perf.data has no build ID. */
 struct recorded_files {
@@ -12,9 +10,8 @@ struct recorded_files {
 	const char *sysroot; /* or NULL */
 };
 
-/* Turns perf's records of tasks and mappings into the timeline of a capture. */
 struct task_log {
-	const struct perf_header *header;
+	const struct perf_info *info;
 	struct recorded_kernel *kernel;
 	struct capture_writer *writer;
 	struct recorded_files files;
@@ -36,8 +33,8 @@ struct task_log {
 void task_log_init(struct task_log *log);
 void task_log_deinit(struct task_log *log);
 
-/* A FORK, EXIT, COMM, MMAP, MMAP2 or KSYMBOL. False if it is too short. */
-bool task_log_take(struct task_log *log, struct perf_record record, u64 time_ns);
+/* A FORK, EXIT, EXEC or NAME, or a MAPPING of user code. */
+void task_log_add(struct task_log *log, const struct perf_sideband *parsed);
 /* Writes the records up to @time_ns. */
 void task_log_release(struct task_log *log, u64 time_ns);
 /* Writes the rest, and the names that JIT compilers have left for perf. */

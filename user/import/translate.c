@@ -3,8 +3,6 @@
 #include "import/facts.h"
 #include "import/translate.h"
 
-/* The kernel lifts a throttle at the next tick, but says so only when the task runs again. */
-#define LONGEST_THROTTLE_NS (10 * NS_PER_MS)
 #define RELEASE_INTERVAL_NS (100 * NS_PER_MS)
 #define LOST_TO_FILTER (1 << 15)
 
@@ -15,10 +13,10 @@ struct translation *translation_new(struct capture_sink sink, struct recorded_fi
 	translation->writer = capture_writer_new(sink, (struct capture_limit){});
 	translation->stream = capture_stream_new(translation->writer, sink);
 	translation->first_ns = UINT64_MAX;
-	translation->heeds_rounds = true;
-	header_init(&translation->header);
-	kernel_init(&translation->kernel, &translation->header);
-	translation->tasks = (struct task_log){ &translation->header, &translation->kernel,
+	translation->has_ordered_rounds = true;
+	perf_info_init(&translation->info);
+	kernel_init(&translation->kernel, &translation->info);
+	translation->tasks = (struct task_log){ &translation->info, &translation->kernel,
 						translation->writer, files };
 	task_log_init(&translation->tasks);
 	return translation;
@@ -28,7 +26,7 @@ void translation_free(struct translation *translation)
 {
 	task_log_deinit(&translation->tasks);
 	kernel_deinit(&translation->kernel);
-	header_deinit(&translation->header);
+	perf_info_deinit(&translation->info);
 	capture_stream_free(translation->stream);
 	capture_writer_free(translation->writer);
 	table_deinit(&translation->counts);
@@ -37,7 +35,8 @@ void translation_free(struct translation *translation)
 }
 
 /* Returns the time to give a record that states @time_ns. One that perf made up states 0. */
-static u64 time_meet(struct translation *translation, const struct perf_event *event, u64 time_ns)
+static u64 time_assign(struct translation *translation, const struct recorded_event *event,
+		       u64 time_ns)
 {
 	if (!(event->attr.sample_type & PERF_SAMPLE_TIME))
 		time_ns = ++translation->ticks;
@@ -48,7 +47,7 @@ static u64 time_meet(struct translation *translation, const struct perf_event *e
 	return time_ns;
 }
 
-static void sample_write(struct translation *translation, struct perf_event *event)
+static void sample_write(struct translation *translation, struct recorded_event *event)
 {
 	struct sample *sample = &translation->decoder.sample;
 
@@ -65,13 +64,13 @@ static void counts_write(struct translation *translation, const struct perf_even
 	struct sample_decoder *decoder = &translation->decoder;
 
 	while (cursor_left(&decoder->counts)) {
-		u64 id, total = count_take(&decoder->counts, attr->read_format, &id);
-		struct perf_event *event = header_event(&translation->header, id);
+		u64 id, total = perf_count_take(&decoder->counts, attr->read_format, &id);
+		struct recorded_event *event = perf_info_event(&translation->info, id);
 		u64 key = attr->inherit ? id ^ (u64)decoder->sample.tid << 40 : id;
 		u64 before = (table_get(&translation->counts, key) ?: 1) - 1;
 
 		if (!event || total <= before || total == UINT64_MAX ||
-		    translation->counts.count >= HEADER_MAX_IDS)
+		    translation->counts.count >= PERF_MAX_IDS)
 			continue;
 		table_put(&translation->counts, key, total + 1);
 		decoder->sample.weight = total - before;
@@ -79,16 +78,16 @@ static void counts_write(struct translation *translation, const struct perf_even
 	}
 }
 
-static bool sample_take(struct translation *translation, struct perf_event *event,
+static bool sample_take(struct translation *translation, struct recorded_event *event,
 			struct perf_record record)
 {
 	struct sample *sample = &translation->decoder.sample;
 
-	if (!sample_decode(&translation->decoder, &event->attr, record))
+	if (!perf_sample_decode(&translation->decoder, &event->attr, record))
 		return false;
-	sample->time_ns = time_meet(translation, event, sample->time_ns);
+	sample->time_ns = time_assign(translation, event, sample->time_ns);
 	if (sample->mode == MODE_KERNEL)
-		kernel_hit(&translation->kernel, sample);
+		kernel_note_sample(&translation->kernel, sample);
 	if (event->attr.sample_type & PERF_SAMPLE_READ)
 		counts_write(translation, &event->attr);
 	else
@@ -113,21 +112,19 @@ static bool hardware_may_drop(const struct perf_event_attr *attr)
  * The kernel writes this record for what the hardware dropped. At the end, perf adds its own for
  * what a filter dropped, and for what the rings lost, most of which LOST records have told already.
  */
-static void lost_samples_take(struct translation *translation, struct perf_event *event,
-			      struct perf_record record, u64 time_ns)
+static void lost_samples_take(struct translation *translation, struct recorded_event *event,
+			      struct perf_record record, struct record_loss loss)
 {
-	u64 count = cursor_u64(&record.body);
+	struct perf_ids ids = perf_trailer_parse(&event->attr, record);
+	bool is_from_perf = event->attr.sample_id_all && !ids.pid && !ids.tid && !ids.time_ns;
 
 	if (record.misc & LOST_TO_FILTER) {
-		event->filtered += count;
-	} else if (trailer_is_made_up(&event->attr, record.body) ||
-		   !hardware_may_drop(&event->attr)) {
-		event->lost += count;
+		event->filtered += loss.count;
+	} else if (is_from_perf || !hardware_may_drop(&event->attr)) {
+		event->lost += loss.count;
 	} else {
-		event->dropped += count;
-		loss_write(translation, RECORD_LOSS,
-			   (struct record_loss){ time_ns, time_ns, .count = count,
-						 .cause = LOSS_HARDWARE });
+		event->dropped += loss.count;
+		loss_write(translation, RECORD_LOSS, loss);
 	}
 }
 
@@ -136,7 +133,7 @@ static void untold_losses_write(struct translation *translation)
 {
 	u64 total = 0, end_ns = translation->last_ns;
 
-	pointers_for_each(const struct perf_event, event, translation->header.events)
+	pointers_for_each(const struct recorded_event, event, translation->info.events)
 		total += event->index < 0 ? 0 : event->lost;
 	if (total > translation->lost_count)
 		loss_write(translation, RECORD_LOSS,
@@ -145,19 +142,19 @@ static void untold_losses_write(struct translation *translation)
 }
 
 static void throttle_take(struct translation *translation, const struct perf_event_attr *attr,
-			  struct perf_record record)
+			  const struct perf_sideband *parsed)
 {
-	u64 time_ns = cursor_u64(&record.body), id = cursor_u64(&record.body);
+	u64 time_ns = parsed->record.time_ns, id = parsed->id;
 	u64 since_ns = table_get(&translation->throttles, id), span_ns;
 
-	if (record.type == PERF_RECORD_THROTTLE) {
-		if (time_ns && translation->throttles.count < HEADER_MAX_IDS)
+	if (!parsed->is_over) {
+		if (time_ns && translation->throttles.count < PERF_MAX_IDS)
 			table_put(&translation->throttles, id, time_ns);
 		return;
 	}
 	if (!since_ns || since_ns > time_ns)
 		return;
-	span_ns = MIN(time_ns - since_ns, LONGEST_THROTTLE_NS);
+	span_ns = MIN(time_ns - since_ns, PERF_LONGEST_THROTTLE_NS);
 	loss_write(translation, RECORD_THROTTLE,
 		   (struct record_loss){
 			   .time_ns = since_ns,
@@ -167,42 +164,62 @@ static void throttle_take(struct translation *translation, const struct perf_eve
 		   });
 }
 
+static void sideband_take(struct translation *translation, const struct perf_sideband *parsed,
+			  u16 misc)
+{
+	const struct record *record = &parsed->record;
+	u16 mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (record->type == RECORD_KERNEL_SYMBOL) {
+		if (*record->kernel_symbol.name && !parsed->is_over)
+			capture_write(translation->writer, record);
+	} else if (record->type == RECORD_MAPPING) {
+		if (mode == PERF_RECORD_MISC_KERNEL)
+			kernel_map(&translation->kernel, record->mapping);
+		else if (mode == PERF_RECORD_MISC_USER && parsed->is_code && record->mapping.pid)
+			task_log_add(&translation->tasks, parsed);
+	} else if (record->task.pid) {
+		/* perf makes up a fork for each task that exists already, which inherits nothing.
+		 */
+		bool is_made_up = !record->time_ns || misc & PERF_RECORD_MISC_FORK_EXEC;
+
+		if (record->type == RECORD_EXEC || record->type == RECORD_NAME || !is_made_up)
+			task_log_add(&translation->tasks, parsed);
+	}
+}
+
 /* Returns whether the record could be read. */
 static bool kernel_record_take(struct translation *translation, struct perf_record record)
 {
-	struct perf_event *event = record_event_find(&translation->header, record);
-	u64 time_ns, count;
+	struct recorded_event *event = perf_record_event(&translation->info, record);
+	struct perf_sideband parsed;
+	u64 time_ns;
 
 	if (record.type == PERF_RECORD_SAMPLE)
 		return event && sample_take(translation, event, record);
-	event = event ?: header_event(&translation->header, 0);
+	event = event ?: perf_info_event(&translation->info, 0);
 	if (!event)
 		return false;
-	time_ns = time_meet(translation, event, record_time_ns(&event->attr, record));
-	switch (record.type) {
-	case PERF_RECORD_LOST:
-		cursor_u64(&record.body);
-		count = cursor_u64(&record.body);
-		translation->lost_count += count;
-		loss_write(translation, RECORD_LOSS,
-			   (struct record_loss){ time_ns, time_ns, .count = count });
-		return true;
-	case PERF_RECORD_LOST_SAMPLES:
-		lost_samples_take(translation, event, record, time_ns);
-		return true;
-	case PERF_RECORD_THROTTLE:
-	case PERF_RECORD_UNTHROTTLE:
-		throttle_take(translation, &event->attr, record);
-		return true;
-	default:
-		return task_log_take(&translation->tasks, record, time_ns);
+	time_ns = time_assign(translation, event, perf_trailer_parse(&event->attr, record).time_ns);
+	parsed = perf_sideband_parse(record, time_ns);
+	if (record.type == PERF_RECORD_LOST) {
+		translation->lost_count += parsed.record.loss.count;
+		capture_stream_write(translation->stream, &parsed.record);
+	} else if (record.type == PERF_RECORD_LOST_SAMPLES) {
+		lost_samples_take(translation, event, record, parsed.record.loss);
+	} else if (parsed.record.type == RECORD_THROTTLE) {
+		throttle_take(translation, &event->attr, &parsed);
+	} else {
+		sideband_take(translation, &parsed, record.misc);
+		return !parsed.is_cut;
 	}
+	return true;
 }
 
 /* In a round perf empties each ring once, so nothing older than the round before can follow. */
 static void round_end(struct translation *translation)
 {
-	if (translation->heeds_rounds &&
+	if (translation->has_ordered_rounds &&
 	    translation->round_ns > translation->released_ns + RELEASE_INTERVAL_NS) {
 		translation->released_ns = translation->round_ns - RELEASE_INTERVAL_NS / 2;
 		task_log_release(&translation->tasks, translation->released_ns);
@@ -225,7 +242,7 @@ static bool trace_refuse(struct perf_record record, GError **error)
 /* A file that was cut off has lost its features, and is taken to be from such a machine as this. */
 static bool machine_settle(struct translation *translation, GError **error)
 {
-	const char *arch = translation->header.arch;
+	const char *arch = translation->info.arch;
 	u32 *machine = &translation->decoder.elf_machine;
 
 	if (!arch || !*arch)
@@ -272,22 +289,26 @@ bool translation_take(struct translation *translation, struct perf_record record
 			error,
 			"it holds the counts of 'perf stat record', and no samples; use 'perf stat report'");
 	default:
-		return header_take(&translation->header, record, error);
+		return perf_info_take(&translation->info, record, error);
 	}
 }
 
 bool translation_finish(struct translation *translation, const char *flaw, GError **error)
 {
+	struct import_facts facts = { MIN(translation->first_ns, translation->last_ns),
+				      translation->lost_count, translation->unreadable_count,
+				      flaw };
 	struct record_end end = { translation->last_ns, flaw ? END_NONE : END_UNSTATED };
 
-	if (!translation->header.counted_events)
+	if (!translation->info.counted_events)
 		return fail(error, "%s; record again",
 			    flaw ?: "it has no event that takes samples");
 	if (!machine_settle(translation, error))
 		return false;
+	translation->info.machine.elf_machine = translation->decoder.elf_machine;
 	untold_losses_write(translation);
 	task_log_finish(&translation->tasks);
-	import_facts_write(translation, flaw);
+	import_facts_write(&translation->tasks, &facts);
 	capture_stream_flush(translation->stream);
 	capture_writer_close(translation->writer, &end);
 	return true;

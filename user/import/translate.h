@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Writes a capture from perf's records, which it is given one by one. */
 #pragma once
 
-#include "import/sample.h"
 #include "import/tasks.h"
+#include "perf/sample.h"
 
-/* Writes a capture from perf's records, which it is given one by one. */
 struct translation {
-	struct perf_header header;
+	struct perf_info info;
 	struct recorded_kernel kernel;
 	struct task_log tasks;
 	struct capture_writer *writer;
@@ -15,7 +15,7 @@ struct translation {
 	struct table counts;	/* by counter, the last total that was read, plus 1 */
 	struct table throttles; /* by counter, since when */
 
-	bool heeds_rounds;
+	bool has_ordered_rounds;
 	u64 first_ns;
 	u64 last_ns;
 	u64 round_ns;	 /* the latest time before the last round ended */
@@ -27,9 +27,6 @@ struct translation {
 
 struct translation *translation_new(struct capture_sink sink, struct recorded_files files);
 void translation_free(struct translation *translation);
-
-typedef struct translation Translation;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Translation, translation_free)
 
 /* A failure's message completes "cannot read NAME: ...". */
 bool translation_take(struct translation *translation, struct perf_record record, GError **error);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Follows CPU hotplug through the kernel's device events, the list of online CPUs and suspends. */
 #include <errno.h>
 #include <linux/netlink.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include "base/shortage.h"
 #include "linux/cpu_watch.h"
 #include "linux/cpus.h"
+#include "linux/proc.h"
 #include "linux/rights.h"
 
 #define KERNEL_GROUP 1
@@ -21,18 +21,11 @@
 #define LEAST_SLEEP_NS (500 * NS_PER_MS)
 #define COUNT_INTERVAL_NS (5 * NS_PER_S)
 
-static u64 number_read(const char *path)
-{
-	g_autofree char *text = NULL;
-
-	return file_read_whole(path, &text, NULL) ? strtoull(text, NULL, 10) : 0;
-}
-
 /* A suspend sends no events. One that fails has stopped the CPUs too. */
 static u64 suspends_count(void)
 {
-	return number_read("/sys/power/suspend_stats/success") +
-	       number_read("/sys/power/suspend_stats/fail");
+	return proc_read_number(0, "/sys/power/suspend_stats/success") +
+	       proc_read_number(0, "/sys/power/suspend_stats/fail");
 }
 
 void cpu_watch_init(struct cpu_watch *watch, const struct cpu_list *online)
@@ -105,14 +98,6 @@ static bool has_slept(struct cpu_watch *watch, u64 now_ns)
 	return has;
 }
 
-/* A CPU is listed before perf takes events on it. Reading its own file waits until it is ready. */
-static void arrival_await(u32 cpu)
-{
-	g_autofree char *path = g_strdup_printf("/sys/devices/system/cpu/cpu%u/online", cpu);
-
-	number_read(path);
-}
-
 bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrivals *arrivals)
 {
 	u64 now_ns = monotonic_ns(), since_ns = watch->checked_ns;
@@ -128,10 +113,10 @@ bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrival
 	*arrivals = (struct cpu_arrivals){ .since_ns = since_ns };
 	if (was_woken && !doubts_all)
 		arrivals->since_ns = MAX(arrivals->since_ns, now_ns - EVENT_DELAY_NS);
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		if (cpu_list_has(&online, cpu) && (doubts_all || cpu_list_has(&named, cpu) ||
-						   !cpu_list_has(&watch->online, cpu))) {
-			arrival_await(cpu);
+	cpus_for_each(cpu, &online) {
+		if (doubts_all || cpu_list_has(&named, cpu) || !cpu_list_has(&watch->online, cpu)) {
+			/* It is listed before perf takes events on it. This read waits for that. */
+			proc_read_number(0, "/sys/devices/system/cpu/cpu%u/online", cpu);
 			cpu_list_add(&arrivals->cpus, cpu);
 			has_any = true;
 		}

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Tells when CPUs have come online. The kernel refuses an event on a CPU that is offline, and ends
- * those on a CPU that goes offline, as all but one do in a suspend.
- */
+/* Tells when CPUs have come online, by hotplug or after a suspend. */
 #pragma once
 
 #include "base/quantity.h"
 
+/*
+ * The kernel refuses an event on a CPU that is offline, and ends those on a CPU that goes offline,
+ * as all but one do in a suspend.
+ */
 struct cpu_watch {
 	int fd; /* readable after any of the kernel's device events; -1 where they cannot be had */
 	bool hears_all;

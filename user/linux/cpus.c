@@ -1,35 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reads the lists of CPUs from sysfs. */
 #include "base/error.h"
-#include "base/file.h"
 #include "linux/cpus.h"
+#include "linux/proc.h"
 
-#define CPUS "/sys/devices/system/cpu/"
-
-static bool list_read(const char *path, struct cpu_list *cpus, GError **error)
+static bool list_read(const char *name, struct cpu_list *cpus, GError **error)
 {
-	g_autofree char *text = NULL;
+	g_autofree char *text = proc_read_text("/sys/devices/system/cpu/%s", name);
 
 	*cpus = (struct cpu_list){};
-	if (!file_read_whole(path, &text, NULL))
+	if (!text)
 		return fail(error, "cannot list the CPUs; mount sysfs on /sys");
-	return cpu_list_parse(g_strstrip(text), cpus, error);
+	return cpu_list_parse(text, cpus, error);
 }
 
 bool cpus_read_online(struct cpu_list *cpus, GError **error)
 {
-	return list_read(CPUS "online", cpus, error);
+	return list_read("online", cpus, error);
 }
 
 bool cpus_read_present(struct cpu_list *cpus, GError **error)
 {
 	struct cpu_list present;
 
-	if (!cpus_read_online(cpus, error) || !list_read(CPUS "present", &present, error))
+	if (!cpus_read_online(cpus, error) || !list_read("present", &present, error))
 		return false;
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (cpu_list_has(&present, cpu))
-			cpu_list_add(cpus, cpu);
+	cpus_for_each(cpu, &present)
+		cpu_list_add(cpus, cpu);
 	return true;
 }
 
@@ -42,9 +38,9 @@ u32 cpus_count(const struct cpu_list *cpus)
 	return count;
 }
 
-u32 cpus_count_present(void)
+u32 cpus_next(const struct cpu_list *cpus, u32 cpu)
 {
-	struct cpu_list present;
-
-	return cpus_read_present(&present, NULL) ? MAX(cpus_count(&present), 1) : 1;
+	while (cpu < CPU_LIMIT && !cpu_list_has(cpus, cpu))
+		cpu++;
+	return cpu;
 }

@@ -8,5 +8,8 @@ bool cpus_read_online(struct cpu_list *cpus, GError **error);
 /* Those that are online, and those that can be put online. */
 bool cpus_read_present(struct cpu_list *cpus, GError **error);
 u32 cpus_count(const struct cpu_list *cpus);
-/* At least 1. */
-u32 cpus_count_present(void);
+/* The first of @cpus from @cpu on, or CPU_LIMIT. */
+u32 cpus_next(const struct cpu_list *cpus, u32 cpu);
+
+#define cpus_for_each(cpu, cpus) \
+	for (u32 cpu = cpus_next(cpus, 0); cpu < CPU_LIMIT; cpu = cpus_next(cpus, cpu + 1))

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens the very file that a process has mapped, and finds its build ID or hash. */
 #pragma once
 
 #include <sys/stat.h>
@@ -10,6 +11,7 @@ struct file_claim {
 	struct file_id id;
 	u64 device;
 	u64 inode;
+	u64 generation; /* of the inode; 0 if unknown */
 };
 
 /* Remembers what files held, so that each is read once. */

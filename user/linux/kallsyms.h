@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Names kernel addresses from /proc/kallsyms, or from a copy of it. */
 #pragma once
 
 #include "capture/timeline/process.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
-/* The kernel's text symbols. Listing them all takes a tenth of a second, so it reads lazily. */
+/* Listing all symbols takes a tenth of a second, so it reads lazily. */
 struct kallsyms;
 
 bool kallsyms_shows_addresses(void);

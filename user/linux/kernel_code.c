@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/bpf.h>
+#include <bpf/bpf.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/shortage.h"
 #include "linux/kernel_code.h"
+#include "linux/proc.h"
 
 #define MAX_BPF_FUNCTIONS 256
 
@@ -19,12 +18,9 @@ enum {
 
 static void modules_add(GArray *regions)
 {
-	g_autofree char *text = NULL;
-	g_auto(GStrv) lines = NULL;
+	g_autofree char *text = proc_read_text("/proc/modules");
+	g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", 0);
 
-	if (!file_read_whole("/proc/modules", &text, NULL))
-		return;
-	lines = g_strsplit(text, "\n", 0);
 	for (char **line = lines; *line; line++) {
 		g_auto(GStrv) fields = g_strsplit(*line, " ", 0);
 		struct kernel_region region = {};
@@ -38,11 +34,6 @@ static void modules_add(GArray *regions)
 	}
 }
 
-static int bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-	return fd_checked((int)syscall(SYS_bpf, command, attr, sizeof(*attr)));
-}
-
 static void program_add(GArray *regions, u32 id)
 {
 	u64 addrs[MAX_BPF_FUNCTIONS] = {};
@@ -53,16 +44,9 @@ static void program_add(GArray *regions, u32 id)
 		.nr_jited_ksyms = MAX_BPF_FUNCTIONS,
 		.nr_jited_func_lens = MAX_BPF_FUNCTIONS,
 	};
-	union bpf_attr attr;
-	auto_close int fd = -1;
+	auto_close int fd = fd_checked(bpf_prog_get_fd_by_id(id));
 
-	memset(&attr, 0, sizeof(attr));
-	attr.prog_id = id;
-	fd = bpf(BPF_PROG_GET_FD_BY_ID, &attr);
-	attr.info.bpf_fd = (u32)fd;
-	attr.info.info_len = sizeof(info);
-	attr.info.info = (uintptr_t)&info;
-	if (fd < 0 || bpf(BPF_OBJ_GET_INFO_BY_FD, &attr))
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &(u32){ sizeof(info) }))
 		return;
 	for (u32 i = 0; i < MAX_BPF_FUNCTIONS && addrs[i]; i++) {
 		struct kernel_region region = { addrs[i], sizes[i], id, true };
@@ -71,20 +55,12 @@ static void program_add(GArray *regions, u32 id)
 	}
 }
 
-static void programs_add(GArray *regions)
-{
-	union bpf_attr attr;
-
-	memset(&attr, 0, sizeof(attr));
-	for (; !bpf(BPF_PROG_GET_NEXT_ID, &attr); attr.start_id = attr.next_id)
-		program_add(regions, attr.next_id);
-}
-
 GArray *kernel_regions_list(void)
 {
 	GArray *regions = g_array_new(FALSE, FALSE, sizeof(struct kernel_region));
 
 	modules_add(regions);
-	programs_add(regions);
+	for (u32 id = 0; !bpf_prog_get_next_id(id, &id);)
+		program_add(regions, id);
 	return regions;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Lists where the kernel has loaded modules and BPF programs. */
 #pragma once
 
 #include "base/types.h"
@@ -7,7 +8,7 @@
 struct kernel_region {
 	u64 addr;
 	u64 size; /* of a module: with its data, which may lie elsewhere */
-	u32 tag;  /* tells it from another at the same place */
+	u32 tag;  /* tells it from another at the same address */
 	u32 is_bpf;
 };
 

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Works out the kernel's limit on locked rings, and says how to raise it. */
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "linux/cpus.h"
 #include "linux/locked_memory.h"
 #include "linux/proc.h"
 #include "linux/rights.h"
@@ -54,9 +52,9 @@ u64 locked_ring_size(u64 count)
 	return ring_size_within(each - MIN(each, locked_ring_cost(0)));
 }
 
-u64 locked_ring_share(u32 divisor)
+u64 locked_ring_share(u32 cpus, u32 divisor)
 {
-	return ring_size_within(locked_memory_limit() / cpus_count_present() / divisor);
+	return ring_size_within(locked_memory_limit() / cpus / divisor);
 }
 
 char *locked_memory_advice(u64 size)

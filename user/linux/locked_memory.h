@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* How much memory the kernel lets this process lock for perf's rings. */
+/* Works out how much memory this process may lock for perf's rings, and how to get more. */
 #pragma once
 
 #include "base/types.h"
@@ -10,8 +10,8 @@ u64 locked_memory_limit(void);
 u64 locked_ring_cost(u64 size);
 /* The largest ring of which @count fit in the limit: a power of two, and at least a page. */
 u64 locked_ring_size(u64 count);
-/* The largest ring that takes about 1/@divisor of the limit if every CPU has one. */
-u64 locked_ring_share(u32 divisor);
+/* The largest ring that takes about 1/@divisor of the limit if each of @cpus has one. */
+u64 locked_ring_share(u32 cpus, u32 divisor);
 
 /* How to get @size bytes beyond the limit; with 0, how to get more. */
 char *locked_memory_advice(u64 size);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Tells bare metal from virtual and emulated machines. */
 #include <string.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>

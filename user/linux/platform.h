@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Tells whether the machine is virtual, and how its kernel was booted and set up. */
 #pragma once
 
 #include "base/remedy.h"

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Sets the scheduling of the collector's threads. */
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads tasks, mappings and settings from /proc, and any small file of /proc or /sys. */
 #pragma once
 
 #include <sys/resource.h>

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds out what the user has done already, so that no message advises it again. */
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>

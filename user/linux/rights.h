@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Tells which rights this process has, and how to get those that it lacks. */
 #pragma once
 
 #include <linux/capability.h>

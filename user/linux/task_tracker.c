@@ -8,7 +8,8 @@
 
 #define DELETED_SUFFIX " (deleted)"
 
-struct statement {
+/* A process that is being read from /proc, and the time that its records get. */
+struct proc_reading {
 	struct task_tracker *tracker;
 	u64 time_ns;
 	u32 pid;
@@ -26,14 +27,6 @@ void task_tracker_deinit(struct task_tracker *tracker)
 	g_hash_table_unref(tracker->identities);
 }
 
-void task_tracker_task(struct task_tracker *tracker, const struct record *record)
-{
-	record_sorter_add(tracker->sorter, record);
-	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
-	    (record->type == RECORD_FORK && record->task.pid != record->task.parent_pid))
-		tracker->process_begun(tracker->context, record);
-}
-
 char *mapped_path_clean(const char *path)
 {
 	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", NULL };
@@ -46,8 +39,8 @@ char *mapped_path_clean(const char *path)
 	return clean;
 }
 
-void task_tracker_map(struct task_tracker *tracker, struct record_mapping mapping,
-		      const struct file_claim *claim)
+static void mapping_add(struct task_tracker *tracker, struct record_mapping mapping,
+			const struct file_claim *claim)
 {
 	g_autofree char *path = mapped_path_clean(mapping.path);
 
@@ -65,47 +58,60 @@ void task_tracker_map(struct task_tracker *tracker, struct record_mapping mappin
 			  &(struct record){ .type = RECORD_MAPPING, .mapping = mapping });
 }
 
-static void mapping_state(void *context, const struct proc_mapping *found)
+void task_tracker_add(struct task_tracker *tracker, const struct record *record,
+		      const struct file_claim *claim)
 {
-	const struct statement *statement = context;
+	if (record->type == RECORD_MAPPING)
+		mapping_add(tracker, record->mapping, claim);
+	else
+		record_sorter_add(tracker->sorter, record);
+	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
+	    (record->type == RECORD_FORK && record->task.pid != record->task.parent_pid))
+		tracker->process_begun(tracker->context, record);
+}
+
+static void proc_mapping_add(void *context, const struct proc_mapping *found)
+{
+	const struct proc_reading *reading = context;
 	struct record_mapping mapping = {
-		.time_ns = statement->time_ns,
-		.pid = statement->pid,
+		.time_ns = reading->time_ns,
+		.pid = reading->pid,
 		.addr = found->addr,
 		.size = found->end_addr - found->addr,
 		.file_offset = found->file_offset,
 		.path = found->path,
 	};
 
-	task_tracker_map(statement->tracker, mapping,
-			 &(struct file_claim){ .device = found->device, .inode = found->inode });
+	mapping_add(reading->tracker, mapping,
+		    &(struct file_claim){ .device = found->device, .inode = found->inode });
 }
 
-static void task_state(const struct statement *statement, enum record_type type, u32 tid,
-		       const struct proc_task *task)
+static void proc_task_add(const struct proc_reading *reading, enum record_type type, u32 tid,
+			  const struct proc_task *task)
 {
 	struct record record = {
 		.type = type,
-		.task = { .time_ns = statement->time_ns,
-			  .pid = statement->pid,
+		.task = { .time_ns = reading->time_ns,
+			  .pid = reading->pid,
 			  .tid = tid,
 			  .name = task->name },
 	};
 
 	if (type == RECORD_PROCESS)
 		record.task.start_ns = task->start_ns;
-	task_tracker_task(statement->tracker, &record);
+	task_tracker_add(reading->tracker, &record, NULL);
 }
 
 void task_tracker_read_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns)
 {
-	proc_read_mappings(pid, tid, mapping_state, &(struct statement){ tracker, time_ns, pid });
+	proc_read_mappings(pid, tid, proc_mapping_add,
+			   &(struct proc_reading){ tracker, time_ns, pid });
 }
 
 void task_tracker_read_process(struct task_tracker *tracker, u32 pid)
 {
 	/* Dated before the reading, so that what changes meanwhile is applied on top. */
-	struct statement statement = { tracker, monotonic_ns(), pid };
+	struct proc_reading reading = { tracker, monotonic_ns(), pid };
 	g_autoptr(GArray) tids = NULL;
 	struct proc_task leader, thread;
 	u32 live_tid = 0;
@@ -118,12 +124,12 @@ void task_tracker_read_process(struct task_tracker *tracker, u32 pid)
 		if ((*tid != pid && !proc_read_task(pid, *tid, &thread)) || thread.is_exiting)
 			continue;
 		if (!live_tid) {
-			task_state(&statement, RECORD_PROCESS, pid, &leader);
+			proc_task_add(&reading, RECORD_PROCESS, pid, &leader);
 			live_tid = *tid;
 		}
-		task_state(&statement, RECORD_NAME, *tid, &thread);
+		proc_task_add(&reading, RECORD_NAME, *tid, &thread);
 	}
 	/* A leader that has exited shows no mappings. */
 	if (live_tid)
-		task_tracker_read_mappings(tracker, pid, live_tid, statement.time_ns);
+		task_tracker_read_mappings(tracker, pid, live_tid, reading.time_ns);
 }

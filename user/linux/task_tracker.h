@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Turns what the kernel and /proc say about tasks and mappings into timeline records. */
 #pragma once
 
 #include "capture/timeline/record_sorter.h"
 #include "linux/file_identity.h"
 
-/* Turns what the kernel and /proc say about tasks and mappings into timeline records. */
 struct task_tracker {
 	struct record_sorter *sorter;
 	void (*file_mapped)(void *context, const struct record_mapping *mapping, int fd);
@@ -20,12 +20,10 @@ struct task_tracker {
 void task_tracker_init(struct task_tracker *tracker);
 void task_tracker_deinit(struct task_tracker *tracker);
 
-/* A PROCESS, FORK, EXEC, NAME or EXIT. */
-void task_tracker_task(struct task_tracker *tracker, const struct record *record);
-/* @mapping has the path as the kernel spells it, and no identity yet. */
-void task_tracker_map(struct task_tracker *tracker, struct record_mapping mapping,
+/* A PROCESS, FORK, EXEC, NAME or EXIT; or with @claim a MAPPING, its path as the kernel has it. */
+void task_tracker_add(struct task_tracker *tracker, const struct record *record,
 		      const struct file_claim *claim);
-/* States a process, its threads and its mappings as /proc shows them now. */
+/* Adds a process, its threads and its mappings as /proc shows them now. */
 void task_tracker_read_process(struct task_tracker *tracker, u32 pid);
 /* Only the mappings, which its thread @tid shows, as if they were made at @time_ns. */
 void task_tracker_read_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns);

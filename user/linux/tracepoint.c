@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reads a tracepoint's format wherever tracefs is mounted. */
 #include <errno.h>
 #include <mntent.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The number and the layout of a kernel tracepoint, from tracefs. */
+/* Looks up a kernel tracepoint's number and the offset of one of its fields in tracefs. */
 #pragma once
 
 #include "base/types.h"

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Defines what the perf.data file format adds to the kernel's records. */
 #pragma once
 
 #include <linux/perf_event.h>
 
 #include "base/types.h"
-
-/* What a perf.data adds to the kernel's records. */
 
 #define PERF_DATA_MAGIC "PERFILE2"
 #define PERF_DATA_MAGIC_SIZE 8

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads records out of a perf ring buffer, and writes them into one that is plain memory. */
 #pragma once
 
 #include "perf/record.h"
 
-/* The reading end of a perf ring buffer. */
 struct perf_ring {
 	struct perf_event_mmap_page *control;
 	const u8 *data;

@@ -2,29 +2,32 @@
 #include "linux/proc.h"
 #include "perf/stack.h"
 
-/* For each DWARF number, the register's place among those of REGISTER_MASK. */
-struct register_layout {
-	enum register_set set;
-	u8 count;
-	u8 stack_pointer;
-	u8 word_size;
-	u8 places[SAMPLE_MAX_REGISTERS];
+#define FIRST_SIXTEEN 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+
+/* clang-format off */
+static const struct register_order orders[] = {
+	{ EM_X86_64, PERF_SAMPLE_REGS_ABI_64, REGISTERS_X86_64, 17, 7, 16,
+	  { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 } },
+	{ EM_X86_64, PERF_SAMPLE_REGS_ABI_32, REGISTERS_I386, 9, 4, 8,
+	  { 0, 2, 3, 1, 7, 6, 4, 5, 8 } },
+	{ EM_AARCH64, PERF_SAMPLE_REGS_ABI_64, REGISTERS_ARM64, 33, 31, 32,
+	  { FIRST_SIXTEEN, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 } },
+	{ EM_AARCH64, PERF_SAMPLE_REGS_ABI_32, REGISTERS_ARM, 16, 13, 15, { FIRST_SIXTEEN } },
 };
+/* clang-format on */
+
+const struct register_order *register_order_find(u32 elf_machine, u64 abi)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)
+		if (orders[i].elf_machine == elf_machine && orders[i].abi == abi)
+			return &orders[i];
+	return NULL;
+}
 
 #if defined(__x86_64__)
 
 /* ax bx cx dx si di bp sp ip, r8 to r15 */
 #define REGISTER_MASK 0xff01ffULL
-
-static const struct register_layout layouts[] = {
-	[PERF_SAMPLE_REGS_ABI_32] = { REGISTERS_I386, 9, 4, 4, { 0, 2, 3, 1, 7, 6, 4, 5, 8 } },
-	[PERF_SAMPLE_REGS_ABI_64] = { REGISTERS_X86_64,
-				      17,
-				      7,
-				      8,
-				      { 0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16,
-					8 } },
-};
 
 static u64 authentication_mask_find(void)
 {
@@ -35,17 +38,6 @@ static u64 authentication_mask_find(void)
 
 /* x0 to x30, sp, pc */
 #define REGISTER_MASK 0x1ffffffffULL
-#define FIRST_SIXTEEN 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-
-static const struct register_layout layouts[] = {
-	[PERF_SAMPLE_REGS_ABI_32] = { REGISTERS_ARM, 16, 13, 4, { FIRST_SIXTEEN } },
-	[PERF_SAMPLE_REGS_ABI_64] = { REGISTERS_ARM64,
-				      33,
-				      31,
-				      8,
-				      { FIRST_SIXTEEN, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26,
-					27, 28, 29, 30, 31, 32 } },
-};
 
 /* XPACLRI strips a code from x30, and does nothing on a core that has none. */
 static u64 authentication_mask_find(void)
@@ -90,10 +82,18 @@ struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
 		(u64)proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	decoder->authentication_mask = authentication_mask_find();
 	decoder->tops.codes.may_read = true;
+	for (u64 abi = PERF_SAMPLE_REGS_ABI_32; abi < G_N_ELEMENTS(decoder->orders); abi++) {
+		struct register_order *order = &decoder->orders[abi];
+
+		*order = *register_order_find(ELF_MACHINE, abi);
+		for (u8 *at = order->numbers; at < order->numbers + order->count; at++)
+			*at = (u8)__builtin_popcountll(REGISTER_MASK & ((1ULL << *at) - 1));
+	}
 	return decoder;
 }
 
-/* Each part is a context marker, the program counter and then the return addresses. */
+/* For the kernel and then user space: a context marker, the program counter and then the return
+ * addresses. */
 static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at)
 {
 	struct sample_stack *stack = &decoder->stack;
@@ -102,18 +102,18 @@ static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at)
 
 	for (at++; at < end;) {
 		u64 context = *at++;
-		const u64 *part = at;
+		const u64 *first = at;
 
 		while (at < end && *at < PERF_CONTEXT_MAX)
 			at++;
-		length += (u64)(at - part);
-		if (context == PERF_CONTEXT_KERNEL && at > part) {
-			stack->kernel_chain = part + 1;
+		length += (u64)(at - first);
+		if (context == PERF_CONTEXT_KERNEL && at > first) {
+			stack->kernel_chain = first + 1;
 			stack->kernel_chain_length =
-				(u32)MIN(at - part - 1, SAMPLE_MAX_KERNEL_CHAIN);
-		} else if (context == PERF_CONTEXT_USER && at > part) {
-			stack->user_chain = part + 1;
-			stack->user_chain_length = (u32)(at - part - 1);
+				(u32)MIN(at - first - 1, SAMPLE_MAX_KERNEL_CHAIN);
+		} else if (context == PERF_CONTEXT_USER && at > first) {
+			stack->user_chain = first + 1;
+			stack->user_chain_length = (u32)(at - first - 1);
 			stack->cut = length < decoder->max_chain_length ? STACK_CUT_FAULT :
 									  STACK_CUT_SOURCE;
 		}
@@ -121,23 +121,23 @@ static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at)
 	return end;
 }
 
-static void registers_decode(struct perf_stack *decoder, const struct register_layout *layout,
+static void registers_decode(struct perf_stack *decoder, const struct register_order *order,
 			     const u64 *values)
 {
-	u64 width_mask = layout->word_size == sizeof(u64) ? UINT64_MAX : UINT32_MAX;
-	u32 count = layout->count;
+	u64 width_mask = order->abi == PERF_SAMPLE_REGS_ABI_64 ? UINT64_MAX : UINT32_MAX;
+	u32 count = order->count;
 
 	for (u32 i = 0; i < count; i++)
-		decoder->registers[i] = values[layout->places[i]] & width_mask;
-	if (layout->set == REGISTERS_ARM64 && decoder->authentication_mask)
+		decoder->registers[i] = values[order->numbers[i]] & width_mask;
+	if (order->set == REGISTERS_ARM64 && decoder->authentication_mask)
 		decoder->registers[count++] = decoder->authentication_mask;
 	decoder->stack.registers = decoder->registers;
 	decoder->stack.register_count = count;
-	decoder->stack.register_set = layout->set;
+	decoder->stack.register_set = order->set;
 }
 
 /* The room, that many bytes, and how many of them the kernel could read. */
-static void bytes_decode(struct perf_stack *decoder, const struct register_layout *layout,
+static void bytes_decode(struct perf_stack *decoder, const struct register_order *order,
 			 const u64 *at)
 {
 	struct stack_extent *extent = &decoder->extent;
@@ -146,7 +146,7 @@ static void bytes_decode(struct perf_stack *decoder, const struct register_layou
 
 	decoder->copied = valid;
 	*extent = (struct stack_extent){
-		.addr = decoder->registers[layout->stack_pointer],
+		.addr = decoder->registers[order->sp],
 		.bytes = (const u8 *)at,
 		.size = (u32)MIN(valid, decoder->max_size),
 	};
@@ -164,10 +164,11 @@ void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sam
 	sample->stack = &decoder->stack;
 	fields = chains_decode(decoder, fields);
 	abi = *fields++;
-	if (abi == PERF_SAMPLE_REGS_ABI_NONE || abi >= G_N_ELEMENTS(layouts))
+	if (abi == PERF_SAMPLE_REGS_ABI_NONE || abi >= G_N_ELEMENTS(decoder->orders))
 		return;
-	registers_decode(decoder, &layouts[abi], fields);
+	registers_decode(decoder, &decoder->orders[abi], fields);
 	if (decoder->call_graph == CALL_GRAPH_RAW)
-		bytes_decode(decoder, &layouts[abi], fields + __builtin_popcountll(REGISTER_MASK));
+		bytes_decode(decoder, &decoder->orders[abi],
+			     fields + __builtin_popcountll(REGISTER_MASK));
 	stack_top_trim(&decoder->tops, sample, &decoder->stack, &decoder->extent);
 }

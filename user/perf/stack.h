@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Asks perf for registers, call chains and stack bytes, and decodes them from a live sample. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -9,7 +10,20 @@
 /* A perf record's size has 16 bits. */
 #define PERF_MAX_STACK_SIZE 65528
 
-/* Turns the registers, chains and stack bytes of perf's samples into a capture's. */
+/* For each DWARF number, perf's number of that register. */
+struct register_order {
+	u32 elf_machine;
+	u64 abi;
+	enum register_set set;
+	u8 count;
+	u8 sp;
+	u8 pc;
+	u8 numbers[SAMPLE_MAX_REGISTERS];
+};
+
+/* NULL for an unknown machine, or a sample without registers. */
+const struct register_order *register_order_find(u32 elf_machine, u64 abi);
+
 struct perf_stack {
 	enum call_graph call_graph;
 	enum stack_cut full_cut; /* of a copy that has used all its room */
@@ -17,6 +31,8 @@ struct perf_stack {
 	u64 max_chain_length;
 	u64 authentication_mask;
 	struct stack_tops tops;
+	/* By ABI. Their numbers count only the registers that are asked for. */
+	struct register_order orders[PERF_SAMPLE_REGS_ABI_64 + 1];
 
 	u64 copied; /* the bytes of stack that the kernel read for the last sample */
 	struct sample_stack stack;

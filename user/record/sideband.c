@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <limits.h>
 #include <sched.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "linux/locked_memory.h"
+#include "record/perf_events/cpu_event.h"
 #include "record/perf_events/forwarder.h"
+#include "record/perf_events/pid_filter.h"
 #include "record/sideband.h"
-#include "record/target.h"
 
 #define RING_SIZE (512 * KIB)
 /* These leave most of the memory that a user can lock to the samples and the switches. */
@@ -20,7 +20,7 @@
 #define MAX_RECORD_SIZE (PATH_MAX + 256)
 /* The least time between two wake-ups, so that a busy target does not cause one for each record. */
 #define GATHER_US 1000
-/* Surveys take at most one part in so many of the time: after new threads, and otherwise. */
+/* Surveys take at most 1/N of the time: after new threads, and otherwise. */
 #define SURVEY_DIVISOR 10
 #define QUIET_SURVEY_DIVISOR 100
 #define QUIET_SURVEY_NS NS_PER_S
@@ -30,122 +30,46 @@ struct sideband {
 	struct task_tracker *tracker;
 	struct loop *loop;
 	GPtrArray *cpu_events;
+	struct pid_filter_view view;
 	u64 drained_ns;
 	u64 gap_end_ns;
 	u64 ring_size;
 	bool was_full;
 	s64 thread_count;
-	u32 launched_pid;
+	u32 launched_pid; /* see sideband_expect_exec() */
 	u64 launched_ns;
 	struct table unsure; /* processes that may have mappings that were not seen */
 	u64 surveyed_ns;
 	u64 survey_cost_ns;
 };
 
-struct perf_comm {
-	struct perf_event_header header;
-	u32 pid;
-	u32 tid;
-	char name[];
-};
-
-struct perf_mmap {
-	struct perf_event_header header;
-	u32 pid;
-	u32 tid;
-	u64 addr;
-	u64 size;
-	u64 file_offset;
-	union {
-		struct {
-			u32 major;
-			u32 minor;
-			u64 inode;
-			u64 generation;
-		};
-		struct {
-			u8 build_id_size;
-			u8 reserved[3];
-			u8 build_id[20];
-		};
-	};
-	u32 protection;
-	u32 flags;
-	char path[];
-};
-
 static void task_add(struct sideband *sideband, enum record_type type, struct record_task task)
 {
-	task_tracker_task(sideband->tracker, &(struct record){ .type = type, .task = task });
+	task_tracker_add(sideband->tracker, &(struct record){ .type = type, .task = task }, NULL);
 }
 
-static void task_take(struct sideband *sideband, const struct perf_task *record, u64 time_ns)
+static void record_take(struct sideband *sideband, struct perf_sideband *parsed)
 {
-	struct record_task task = { .time_ns = time_ns, .pid = record->pid, .tid = record->tid };
+	struct record *record = &parsed->record;
+	struct record_task *task = &record->task;
+	u32 pid = record->type == RECORD_MAPPING ? record->mapping.pid : task->pid;
+	/* The filter passes a child only once it has had its own record of the fork. */
+	u32 owner = record->type == RECORD_FORK ? task->parent_pid : pid;
 
-	sideband->thread_count += record->header.type == PERF_RECORD_EXIT ? -1 : 1;
-	if (record->header.type == PERF_RECORD_EXIT) {
-		task_add(sideband, RECORD_EXIT, task);
-	} else if (sideband->target.follows_children || record->pid == record->parent_pid) {
-		task.parent_pid = record->parent_pid;
-		task.parent_tid = record->parent_tid;
-		task_add(sideband, RECORD_FORK, task);
-	}
-}
-
-static void comm_take(struct sideband *sideband, const struct perf_comm *record, u64 time_ns)
-{
-	bool is_exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
-	struct record_task task = { time_ns, record->pid, record->tid, record->name };
-
-	if (is_exec && record->pid == sideband->launched_pid) {
-		task.time_ns = MIN(time_ns, sideband->launched_ns);
+	/* Asking about every record also keeps the filter's own rings empty. */
+	if (pid_filter_rejects(&sideband->view, owner, record->time_ns))
+		return;
+	/* A task of another namespace has no PID, and nor has a dying one. */
+	if (!pid || pid == UINT32_MAX)
+		return;
+	sideband->thread_count += (record->type == RECORD_FORK) - (record->type == RECORD_EXIT);
+	if (record->type == RECORD_EXEC && pid == sideband->launched_pid) {
+		task->time_ns = MIN(task->time_ns, sideband->launched_ns);
 		sideband->launched_pid = 0;
 	}
-	task_add(sideband, is_exec ? RECORD_EXEC : RECORD_NAME, task);
-}
-
-static void mmap_take(struct sideband *sideband, const struct perf_mmap *record, u64 time_ns)
-{
-	struct record_mapping mapping = {
-		.time_ns = time_ns,
-		.pid = record->pid,
-		.addr = record->addr,
-		.size = record->size,
-		.file_offset = record->file_offset,
-		.path = record->path,
-	};
-	struct file_claim claim = {};
-
-	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		claim.id = file_id_make(FILE_ID_BUILD, record->build_id,
-					MIN(record->build_id_size, sizeof(record->build_id)));
-	} else {
-		claim.device = makedev(record->major, record->minor);
-		claim.inode = record->inode;
-	}
-	task_tracker_map(sideband->tracker, mapping, &claim);
-}
-
-static void record_take(struct sideband *sideband, struct perf_cpu_event *cpu_event,
-			const struct perf_event_header *header, u64 time_ns)
-{
-	/* Each kind begins with its PID: none for a task of another namespace, or a dying one. */
-	u32 pid = ((const struct perf_comm *)header)->pid;
-	/* A child is of the family only once that has had its own record of the fork. */
-	u32 owner = header->type == PERF_RECORD_FORK ?
-			    ((const struct perf_task *)header)->parent_pid :
-			    pid;
-
-	/* Asking about every record also keeps the family's own rings empty. */
-	if (perf_cpu_event_strays(cpu_event, owner, time_ns) || !pid || pid == UINT32_MAX)
-		return;
-	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
-		task_take(sideband, (const void *)header, time_ns);
-	else if (header->type == PERF_RECORD_COMM)
-		comm_take(sideband, (const void *)header, time_ns);
-	else if (header->type == PERF_RECORD_MMAP2)
-		mmap_take(sideband, (const void *)header, time_ns);
+	/* Only a child process has another owner than itself. */
+	if (sideband->target.follows_children || owner == pid)
+		task_tracker_add(sideband->tracker, record, &parsed->claim);
 }
 
 static void gap_add(struct sideband *sideband, u64 since_ns)
@@ -160,25 +84,29 @@ static void gap_add(struct sideband *sideband, u64 since_ns)
  * The kernel tells of a loss only with the next record, by when a wrong name may be on the disk.
  * So any time in which the ring had too little room for the longest record counts as a gap.
  */
-static void cpu_event_drain(struct sideband *sideband, struct perf_cpu_event *cpu_event)
+static void cpu_event_drain(struct sideband *sideband, struct cpu_event *cpu_event)
 {
 	struct perf_ring *ring = &cpu_event->ring;
 	u64 safe_end = ring->tail + ring->size - MAX_RECORD_SIZE;
 	u64 safe_ns = sideband->drained_ns;
 	const struct perf_event_header *header;
 
-	perf_cpu_event_refresh(cpu_event);
+	cpu_event_refresh(cpu_event);
 	if (ring->tail == ring->head)
 		return;
 	while ((header = perf_ring_next(ring))) {
-		const struct perf_ids *ids = perf_ids_of(header);
+		struct perf_ids ids = perf_trailer_parse(&cpu_event->attr, perf_record_of(header));
+		struct perf_sideband parsed =
+			perf_sideband_parse(perf_record_of(header), ids.time_ns);
+		bool is_loss = parsed.record.type == RECORD_LOSS;
 
 		if (ring->tail <= safe_end)
-			safe_ns = MAX(safe_ns, ids->time_ns);
-		if (header->type == PERF_RECORD_LOST && cpu_event->channel)
-			gap_add(sideband, ((const struct perf_lost *)header)->since_ns);
-		else if (!perf_cpu_event_repeats(cpu_event, ids->tid, ids->id, ids->time_ns))
-			record_take(sideband, cpu_event, header, ids->time_ns);
+			safe_ns = MAX(safe_ns, ids.time_ns);
+		/* The forwarder puts the start of a loss in place of the ID. */
+		if (is_loss && cpu_event->forwarded.event)
+			gap_add(sideband, parsed.id);
+		else if (!is_loss && !cpu_event_repeats(cpu_event, ids.tid, ids.id, ids.time_ns))
+			record_take(sideband, &parsed);
 	}
 	if (perf_ring_release_fill(ring) + MAX_RECORD_SIZE > ring->size) {
 		sideband->was_full = true;
@@ -187,7 +115,7 @@ static void cpu_event_drain(struct sideband *sideband, struct perf_cpu_event *cp
 }
 
 /* Makes up for the records from before the thread had its events. */
-static void latecomer_take(struct sideband *sideband, const struct latecomer *late)
+static void late_thread_take(struct sideband *sideband, const struct late_thread *late)
 {
 	struct record_task task = { late->time_ns, late->pid, late->tid, late->task.name };
 
@@ -205,13 +133,13 @@ static void latecomer_take(struct sideband *sideband, const struct latecomer *la
 	}
 }
 
-static void latecomers_take(struct sideband *sideband)
+static void late_threads_take(struct sideband *sideband)
 {
 	struct forwarder *forwarder = sideband->target.forwarder;
-	struct latecomer *late;
+	struct late_thread *late;
 
-	for (; forwarder && (late = forwarder_take_latecomer(forwarder)); g_free(late))
-		latecomer_take(sideband, late);
+	for (; forwarder && (late = forwarder_take_late_thread(forwarder)); g_free(late))
+		late_thread_take(sideband, late);
 }
 
 u64 sideband_survey_deadline(const struct sideband *sideband)
@@ -234,7 +162,7 @@ void sideband_survey(struct sideband *sideband)
 	if (start_ns < sideband_survey_deadline(sideband))
 		return;
 	forwarder_survey(sideband->target.forwarder);
-	latecomers_take(sideband);
+	late_threads_take(sideband);
 	sideband->surveyed_ns = start_ns;
 	sideband->survey_cost_ns = monotonic_ns() - start_ns;
 }
@@ -252,22 +180,22 @@ void sideband_restate(struct sideband *sideband)
 
 void sideband_drain(struct sideband *sideband)
 {
-	struct pid_filter *family = sideband->target.pid_filter;
+	struct pid_filter *filter = sideband->target.pid_filter;
 	u64 now_ns = monotonic_ns(), loss_ns;
 
-	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events)
+	pointers_for_each(struct cpu_event, cpu_event, sideband->cpu_events)
 		cpu_event_drain(sideband, cpu_event);
-	loss_ns = family ? family_take_loss(family) : 0;
+	loss_ns = filter ? pid_filter_take_loss(filter) : 0;
 	if (loss_ns)
 		gap_add(sideband, loss_ns);
-	latecomers_take(sideband);
+	late_threads_take(sideband);
 	sideband->drained_ns = now_ns;
 }
 
 static bool has_records(const struct sideband *sideband)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events) {
-		perf_cpu_event_refresh(cpu_event);
+	pointers_for_each(struct cpu_event, cpu_event, sideband->cpu_events) {
+		cpu_event_refresh(cpu_event);
 		if (cpu_event->ring.tail != cpu_event->ring.head)
 			return true;
 	}
@@ -285,7 +213,7 @@ static void ring_ready(void *context)
 	sideband_drain(sideband);
 }
 
-static bool cpu_events_add(struct sideband *sideband, GError **error)
+static bool events_add(struct sideband *sideband, GError **error)
 {
 	const struct target *target = &sideband->target;
 	struct perf_event_attr attr = perf_attr_dummy(target);
@@ -298,21 +226,23 @@ static bool cpu_events_add(struct sideband *sideband, GError **error)
 	errnum = perf_attr_try(&attr, target, (u32)sched_getcpu());
 	if (errnum)
 		return fail_perf(error, errnum, target);
-	return perf_cpu_events_add_everywhere(sideband->cpu_events, &attr, error);
+	cpu_events_add_everywhere(sideband->cpu_events, &attr, target);
+	return true;
 }
 
 u64 sideband_ring_size_with(const struct source_request *request, u64 buffer_size)
 {
 	u32 divisor =
 		request->settings->context_switches ? SWITCHES_LOCKED_DIVISOR : LOCKED_DIVISOR;
+	u32 cpus = request->target->present_count;
 	u64 size = geteuid() ? USER_RING_SIZE : RING_SIZE;
 
 	if (request->target->forwarder)
 		return RING_SIZE;
-	/* Never with memory that the samples' rings of that size need. */
-	if (buffer_size > size && buffer_size <= locked_ring_share(divisor / 2))
+	/* It grows with --buffer-size only if that leaves the samples' rings their memory. */
+	if (buffer_size > size && buffer_size <= locked_ring_share(cpus, divisor / 2))
 		size = MIN((u64)1 << (g_bit_storage(buffer_size) - 1), MAX_RING_SIZE);
-	return MIN(size, locked_ring_share(divisor));
+	return MIN(size, locked_ring_share(cpus, divisor));
 }
 
 struct sideband *sideband_open(const struct source_request *request, struct task_tracker *tracker,
@@ -325,7 +255,8 @@ struct sideband *sideband_open(const struct source_request *request, struct task
 		.target = *target,
 		.tracker = tracker,
 		.loop = loop,
-		.cpu_events = perf_cpu_events_new(),
+		.cpu_events = cpu_events_new(),
+		.view.filter = target->pid_filter,
 		.drained_ns = monotonic_ns(),
 		.ring_size = sideband_ring_size_with(request, request->settings->buffer_size),
 		.thread_count = (s64)target_count_threads(target),
@@ -333,21 +264,21 @@ struct sideband *sideband_open(const struct source_request *request, struct task
 	/* A task brings its mappings along when it joins a cgroup. */
 	if (target->scope == SCOPE_CGROUP)
 		sideband->target.scope = SCOPE_SYSTEM;
-	if (!cpu_events_add(sideband, error) ||
-	    !perf_cpu_events_map(sideband->cpu_events, target, &sideband->ring_size,
-				 LEAST_RING_SIZE, 0, error) ||
-	    !perf_cpu_events_attach(sideband->cpu_events, &sideband->target, error)) {
+	if (!events_add(sideband, error) ||
+	    !cpu_events_map(sideband->cpu_events, target, &sideband->ring_size, LEAST_RING_SIZE, 0,
+			    error) ||
+	    !cpu_events_attach(sideband->cpu_events, &sideband->target, error)) {
 		sideband_close(sideband);
 		return NULL;
 	}
-	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events)
+	pointers_for_each(struct cpu_event, cpu_event, sideband->cpu_events)
 		loop_watch(loop, cpu_event->ring_fd, ring_ready, sideband);
 	return sideband;
 }
 
 void sideband_close(struct sideband *sideband)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, sideband->cpu_events)
+	pointers_for_each(struct cpu_event, cpu_event, sideband->cpu_events)
 		loop_unwatch(sideband->loop, cpu_event->ring_fd);
 	g_ptr_array_unref(sideband->cpu_events);
 	table_deinit(&sideband->unsure);
@@ -357,7 +288,7 @@ void sideband_close(struct sideband *sideband)
 bool sideband_add_command(struct sideband *sideband, u32 pid, GError **error)
 {
 	sideband_drain(sideband);
-	return perf_cpu_events_move(sideband->cpu_events, pid, true, error);
+	return cpu_events_move(sideband->cpu_events, pid, true, error);
 }
 
 bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64 since_ns,
@@ -365,8 +296,8 @@ bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64
 {
 	const struct target *target = &sideband->target;
 
-	if (!perf_cpu_events_rejoin(sideband->cpu_events, target, cpus, error) ||
-	    (target->pid_filter && !family_rejoin(target->pid_filter, cpus, error)))
+	if (!cpu_events_rejoin(sideband->cpu_events, target, cpus, error) ||
+	    (target->pid_filter && !pid_filter_rejoin(target->pid_filter, cpus, error)))
 		return false;
 	if (!perf_follows_tasks(target))
 		gap_add(sideband, since_ns);

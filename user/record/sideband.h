@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Follows the target's forks, execs, exits, names and mappings through a dummy perf event. */
 #pragma once
 
 #include "linux/task_tracker.h"
 #include "record/loop.h"
 #include "record/source/source.h"
 
-/* Follows the target's forks, execs, exits, names and mappings through a dummy perf event. */
 struct sideband;
 
-/* Feeds @tracker from @loop as things happen. */
+/* Tells @tracker from @loop as things happen. */
 struct sideband *sideband_open(const struct source_request *request, struct task_tracker *tracker,
 			       struct loop *loop, GError **error);
 void sideband_close(struct sideband *sideband);
@@ -21,11 +21,10 @@ void sideband_expect_exec(struct sideband *sideband, u32 pid, u64 time_ns);
 /* @cpus have come online. If their records since @since_ns are missing, that is a gap. */
 bool sideband_rejoin(struct sideband *sideband, const struct cpu_list *cpus, u64 since_ns,
 		     GError **error);
-/* About how many threads the target has; for a whole machine or cgroup, how many more than at
- * first. */
+/* About how many threads the target has; for a machine or a cgroup, how many it has gained. */
 u64 sideband_thread_count(const struct sideband *sideband);
 
-/* Of each CPU's ring: what a --buffer-size would give, or 0 for none, and what it has. */
+/* The size of each CPU's ring with that --buffer-size (0 for none), and the size that it has. */
 u64 sideband_ring_size_with(const struct source_request *request, u64 buffer_size);
 u64 sideband_ring_size(const struct sideband *sideband);
 bool sideband_was_full(const struct sideband *sideband);
@@ -35,8 +34,9 @@ void sideband_drain(struct sideband *sideband);
 u64 sideband_gap_end(const struct sideband *sideband);
 
 /*
- * Where new threads get their events late, these find in /proc the threads and the mappings that
- * they made until then. A survey does nothing before its deadline.
+ * With a forwarder, new threads get their events late. A survey looks in /proc for threads that
+ * were started until then, but not before its deadline. Restating reads their mappings from there
+ * again.
  */
 u64 sideband_survey_deadline(const struct sideband *sideband);
 void sideband_survey(struct sideband *sideband);

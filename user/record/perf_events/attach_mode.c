@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Weighs descriptors against locked memory to choose how events reach attached threads. */
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "linux/cpus.h"
 #include "linux/locked_memory.h"
 #include "linux/proc.h"
 #include "linux/rights.h"
 #include "record/perf_events/attach_mode.h"
 #include "record/perf_events/forwarder.h"
-#include "record/target.h"
+#include "record/perf_events/pid_filter.h"
 
 /* Beyond this, opening and closing take seconds, and the kernel's memory hundreds of megabytes. */
 #define MAX_INHERITED_EVENTS 100000
@@ -26,7 +24,7 @@ struct demand {
 	u64 cpus;	/* present */
 	u64 events;	/* on each thread */
 	u64 cpu_events; /* the same, times the CPUs that each is on */
-	u64 clocks;	/* the lanes among them that only tell multiplexing */
+	u64 clocks;	/* those of them that serve only to detect multiplexing */
 };
 
 static struct demand demand_find(const struct target *target, const struct source_request *request)
@@ -37,7 +35,7 @@ static struct demand demand_find(const struct target *target, const struct sourc
 		rights_are_privileged() || proc_read_setting("perf_event_paranoid", 2) < 2;
 	u64 everywhere = 1 + (settings->context_switches ? 1 + sees_kernel : 0);
 	struct demand demand = { .threads = target_count_threads(target),
-				 .cpus = cpus_count_present(),
+				 .cpus = target->present_count,
 				 .events = sampled + everywhere };
 
 	demand.clocks = processor_has_perf_pmu() ? target->cpu_count : 0;
@@ -89,8 +87,8 @@ static bool fail_memory(GError **error, const struct demand *demand)
 }
 
 /* For a user who may not sample everybody. */
-static bool reach_choose_own(struct target *target, struct demand *demand, u64 file_limit,
-			     GError **error)
+static bool unprivileged_choose(struct target *target, struct demand *demand, u64 file_limit,
+				GError **error)
 {
 	struct perf_event_attr attr = perf_attr_dummy(target);
 	u64 ring_size = thread_ring_size(demand);
@@ -119,8 +117,6 @@ static bool reach_choose_own(struct target *target, struct demand *demand, u64 f
 
 bool attach_mode_choose(struct target *target, const struct source_request *request, GError **error)
 {
-	const struct target everybody = { .scope = SCOPE_SYSTEM };
-	struct perf_event_attr attr = perf_attr_dummy(&everybody);
 	struct rlimit files = {};
 	struct demand demand;
 
@@ -130,11 +126,11 @@ bool attach_mode_choose(struct target *target, const struct source_request *requ
 	getrlimit(RLIMIT_NOFILE, &files);
 	if (inherited_files(&demand) <= MIN(files.rlim_cur, MAX_INHERITED_EVENTS))
 		return true;
-	if (!perf_attr_try(&attr, &everybody, (u32)sched_getcpu())) {
-		target->pid_filter = family_open(target, error);
+	if (perf_may_sample_everybody()) {
+		target->pid_filter = pid_filter_open(target, error);
 		return target->pid_filter;
 	}
-	if (!reach_choose_own(target, &demand, files.rlim_cur, error))
+	if (!unprivileged_choose(target, &demand, files.rlim_cur, error))
 		return false;
 	if (target->forwarder)
 		notice(request->notices,
@@ -147,6 +143,6 @@ bool attach_mode_choose(struct target *target, const struct source_request *requ
 
 void attach_mode_close(struct target *target)
 {
-	g_clear_pointer(&target->pid_filter, family_close);
+	g_clear_pointer(&target->pid_filter, pid_filter_close);
 	g_clear_pointer(&target->forwarder, forwarder_free);
 }

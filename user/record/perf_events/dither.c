@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Draws the periods that keep perf's events out of step with the program. */
 #include <math.h>
 
 #include "record/perf_events/dither.h"

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Keeps perf's events out of step with the program. The kernel cannot vary a period from sample to
- * sample, and at a fixed one a program that repeats itself is always hit in the same places.
- */
+/* Draws random periods, so that perf's events do not fall into step with the program. */
 #pragma once
 
 #include "base/types.h"
+
+/*
+ * The kernel cannot vary a period from sample to sample, and at a fixed one a program that repeats
+ * itself is always sampled at the same addresses.
+ */
 
 #define TIMER_MIX_SIZE 8
 
 /*
  * Timers of unrelated periods, which together have the rate of one and fire much as if at random.
  * That also holds for a sleeper, which the kernel wakes early if any timer fires within its slack.
- * None of them fires in the first few intervals: a starter does.
+ * None of them fires in the first few intervals: one more timer, the starter, covers those.
  */
 struct timer_mix {
 	u32 count; /* 0 for no mix */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Runs the thread that empties the rings of a target's threads and attaches to new ones. */
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
@@ -12,10 +11,9 @@
 #include "linux/locked_memory.h"
 #include "linux/rights.h"
 #include "record/perf_events/forwarder.h"
-#include "record/target.h"
 
 #define POLL_BATCH 512
-/* Its own wake-up can switch a target out, and that record must not wake it again at once. */
+/* The forwarder's wake-up can switch a target out, and that record must not wake it again. */
 #define SWITCH_REST_MS 2
 #define MAX_MAPPING_SIZE (PATH_MAX + 256)
 
@@ -28,7 +26,7 @@ struct waiting_record {
 struct forwarder {
 	struct target target;
 	GThread *thread;
-	int order_fd;
+	int order_fd; /* an eventfd that asks for a round */
 	_Atomic bool is_stopping;
 	_Atomic bool needs_survey;
 
@@ -65,7 +63,7 @@ static void records_gather(struct forwarder *self, struct thread_ring *thread, u
 	for (perf_ring_refresh(ring); ring->tail < ring->head;) {
 		struct waiting_record record = { .thread = thread, .position = ring->tail };
 
-		record.time_ns = channel_ids_of(perf_ring_next(ring))->time_ns;
+		record.time_ns = forwarded_ids(perf_ring_next(ring))->time_ns;
 		if (record.time_ns > until_ns) {
 			ring->tail = record.position;
 			break;
@@ -85,16 +83,16 @@ static int record_compare(const void *a, const void *b)
 static void task_follow(struct forwarder *self, struct thread_ring *thread,
 			const struct perf_event_header *header)
 {
-	const struct perf_task *birth = (const void *)header;
+	struct record record = perf_sideband_parse(perf_record_of(header), 0).record;
+	const struct record_task *task = &record.task;
 
-	if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC &&
-	    thread->tid != thread->pid)
+	if (record.type == RECORD_EXEC && thread->tid != thread->pid)
 		thread_set_rename(&self->set, thread, thread->pid);
-	if (header->type != PERF_RECORD_FORK ||
-	    (birth->pid != birth->parent_pid && !self->target.follows_children))
+	if (record.type != RECORD_FORK ||
+	    (task->pid != task->parent_pid && !self->target.follows_children))
 		return;
-	thread_set_add_late(&self->set, birth->pid, birth->tid, channel_ids_of(header)->time_ns);
-	/* It may have started others before it was reached. */
+	thread_set_add_late(&self->set, task->pid, task->tid, forwarded_ids(header)->time_ns);
+	/* It may have started others before it had its events. */
 	self->needs_survey = true;
 }
 
@@ -102,23 +100,22 @@ static void record_forward(struct forwarder *self, const struct waiting_record *
 {
 	struct thread_ring *thread = record->thread;
 	const struct perf_event_header *header = perf_ring_at(&thread->ring, record->position);
-	struct channel *channel = thread_ring_channel(thread, header);
+	struct forwarded_event *event = thread_ring_event(thread, header);
 
-	/* It does not say which events have lost how much. */
+	/* The record does not say which events have lost how much. */
 	thread->has_lost |= header->type == PERF_RECORD_LOST;
-	if (!channel || header->type == PERF_RECORD_LOST)
+	if (!event || header->type == PERF_RECORD_LOST)
 		return;
 	self->has_met_switch |= header->type == PERF_RECORD_SWITCH;
-	thread->cpu = channel_ids_of(header)->cpu;
-	if (channel == self->set.channels->pdata[0])
+	if (event == self->set.events->pdata[0])
 		task_follow(self, thread, header);
-	channel_put(channel, header);
+	thread->cpu = forwarded_event_put(event, header);
 }
 
 /* Returns how full the ring has been. */
 static u64 space_release(struct forwarder *self, struct thread_ring *thread, u64 until_ns)
 {
-	const struct channel *first = self->set.channels->pdata[0];
+	const struct forwarded_event *first = self->set.events->pdata[0];
 	u64 fill = perf_ring_release_fill(&thread->ring);
 	u64 lost = first->counts.lost;
 
@@ -142,7 +139,8 @@ static void records_forward(struct forwarder *self, u64 until_ns)
 	g_array_set_size(self->records, 0);
 }
 
-/* Only here do rings go away, so the pointers that epoll has given stay good. */
+/* Forwards all up to @until_ns. Only here do rings go away, so the pointers that epoll has given
+ * stay good. */
 static void round_run(struct forwarder *self, u64 until_ns)
 {
 	records_forward(self, until_ns);
@@ -262,10 +260,10 @@ u64 forwarder_ring_size(const struct forwarder *self)
 }
 
 /* Up to the first errno. Records are forwarded between two visits, which take long together. */
-static int threads_visit(struct channel *channel,
-			 int (*visit)(struct thread_ring *thread, struct channel *channel))
+static int threads_visit(struct forwarded_event *event,
+			 int (*visit)(struct thread_ring *thread, struct forwarded_event *event))
 {
-	struct forwarder *self = channel->forwarder;
+	struct forwarder *self = event->forwarder;
 	g_autofree void **threads = NULL;
 	int errnum = 0;
 	guint count;
@@ -276,36 +274,36 @@ static int threads_visit(struct channel *channel,
 		g_mutex_unlock(&self->lock);
 		lock_take(self);
 		if (g_hash_table_contains(self->set.rings, threads[i]))
-			errnum = visit(threads[i], channel);
+			errnum = visit(threads[i], event);
 	}
 	g_mutex_unlock(&self->lock);
 	return errnum;
 }
 
-static int thread_enable(struct thread_ring *thread, struct channel *channel)
+static int thread_enable(struct thread_ring *thread, struct forwarded_event *event)
 {
-	thread_ring_enable(thread, channel, channel->is_enabled && !thread->has_ended);
+	thread_ring_enable(thread, event, event->is_enabled && !thread->has_ended);
 	return 0;
 }
 
-static int thread_open(struct thread_ring *thread, struct channel *channel)
+static int thread_open(struct thread_ring *thread, struct forwarded_event *event)
 {
-	int errnum = thread->has_ended ? 0 : thread_ring_open(thread, channel);
+	int errnum = thread->has_ended ? 0 : thread_ring_open(thread, event);
 
-	if (!errnum && channel->is_enabled)
-		thread_enable(thread, channel);
+	if (!errnum && event->is_enabled)
+		thread_enable(thread, event);
 	return errnum == ESRCH ? 0 : errnum;
 }
 
-static int thread_close(struct thread_ring *thread, struct channel *channel)
+static int thread_close(struct thread_ring *thread, struct forwarded_event *event)
 {
-	thread_ring_close(thread, channel);
+	thread_ring_close(thread, event);
 	return 0;
 }
 
-static int thread_account(struct thread_ring *thread, struct channel *channel)
+static int thread_account(struct thread_ring *thread, struct forwarded_event *event)
 {
-	thread_ring_account(thread, channel, channel->forwarder->done_ns);
+	thread_ring_account(thread, event, event->forwarder->done_ns);
 	return 0;
 }
 
@@ -348,51 +346,33 @@ static int forwarder_start(struct forwarder *self)
 	return errnum;
 }
 
-static bool channel_open(struct channel *channel, GError **error)
+bool forwarder_open_event(struct forwarded_event *event, GError **error)
 {
-	struct forwarder *self = channel->forwarder;
+	struct forwarder *self = event->forwarder;
 	int errnum;
 
-	array_for_each(struct perf_event_attr, attr, channel->attrs)
+	array_for_each(struct perf_event_attr, attr, event->attrs)
 		perf_attr_count_lost(attr, &self->target, 0);
 	lock_take(self);
-	g_ptr_array_add(self->set.channels, channel);
+	g_ptr_array_add(self->set.events, event);
 	g_mutex_unlock(&self->lock);
-	errnum = self->thread ? threads_visit(channel, thread_open) : forwarder_start(self);
+	errnum = self->thread ? threads_visit(event, thread_open) : forwarder_start(self);
 	if (errnum == EPERM || errnum == ENOMEM)
 		return fail_locking(error, g_hash_table_size(self->set.rings), self->set.ring_size);
 	return !errnum || fail_perf(error, errnum, &self->target);
 }
 
-bool forwarder_attach(struct forwarder *self, GPtrArray *cpu_events, GError **error)
+void forwarder_close_event(struct forwarded_event *event)
 {
-	g_autoptr(GPtrArray) channels = g_ptr_array_new();
-	u32 cpu = UINT32_MAX, place = 0;
+	struct forwarder *self = event->forwarder;
 
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
-		place = cpu_event->cpu == cpu ? place + 1 : 0;
-		cpu = cpu_event->cpu;
-		if (place == channels->len)
-			g_ptr_array_add(channels, channel_new(self));
-		channel_add_cpu_event(channels->pdata[place], cpu_event);
-	}
-	pointers_for_each(struct channel, channel, channels)
-		if (!channel_open(channel, error))
-			return false;
-	return true;
-}
-
-void channel_close(struct channel *channel)
-{
-	struct forwarder *self = channel->forwarder;
-
-	if (self->thread && channel == self->set.channels->pdata[0])
+	if (self->thread && event == self->set.events->pdata[0])
 		forwarder_stop(self);
 	lock_take(self);
-	g_ptr_array_remove(self->set.channels, channel);
+	g_ptr_array_remove(self->set.events, event);
 	g_mutex_unlock(&self->lock);
-	threads_visit(channel, thread_close);
-	channel_free(channel);
+	threads_visit(event, thread_close);
+	forwarded_event_free(event);
 }
 
 void forwarder_await(struct forwarder *self, u64 time_ns)
@@ -406,29 +386,29 @@ void forwarder_await(struct forwarder *self, u64 time_ns)
 	g_mutex_unlock(&self->lock);
 }
 
-void channel_enable(struct channel *channel, bool enable)
+void forwarder_enable_event(struct forwarded_event *event, bool enable)
 {
-	struct forwarder *self = channel->forwarder;
+	struct forwarder *self = event->forwarder;
 
-	if (channel->is_enabled == enable)
+	if (event->is_enabled == enable)
 		return;
 	lock_take(self);
-	channel->is_enabled = enable;
+	event->is_enabled = enable;
 	g_mutex_unlock(&self->lock);
-	threads_visit(channel, thread_enable);
+	threads_visit(event, thread_enable);
 	if (!enable)
 		forwarder_await(self, monotonic_ns());
 }
 
-struct perf_counts channel_count(struct channel *channel, u32 cpu)
+struct perf_counts forwarder_count_event(struct forwarded_event *event, u32 cpu)
 {
-	struct forwarder *self = channel->forwarder;
+	struct forwarder *self = event->forwarder;
 	struct perf_counts counts;
 
-	if (cpu == channel->first_cpu)
-		threads_visit(channel, thread_account);
+	if (cpu == event->first_cpu)
+		threads_visit(event, thread_account);
 	lock_take(self);
-	counts = channel_share(channel, cpu);
+	counts = forwarded_event_share(event, cpu);
 	g_mutex_unlock(&self->lock);
 	return counts;
 }
@@ -468,9 +448,9 @@ void forwarder_survey(struct forwarder *self)
 	threads_add(self, pids, true);
 }
 
-struct latecomer *forwarder_take_latecomer(struct forwarder *self)
+struct late_thread *forwarder_take_late_thread(struct forwarder *self)
 {
-	return g_async_queue_try_pop(self->set.latecomers);
+	return g_async_queue_try_pop(self->set.late_threads);
 }
 
 char *forwarder_describe_missed(struct forwarder *self)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Fills and tries the attributes of perf events, and explains the kernel's refusals. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -12,10 +12,10 @@
 #include "linux/rights.h"
 #include "record/perf_events/perf_attr.h"
 
-/* PERF_FORMAT_LOST, which the headers of Linux 5 may lack. */
-#define FORMAT_LOST (1ULL << 4)
 /* What a recording opens after its events. */
 #define OTHER_FILES 64
+
+const struct target everybody = { .scope = SCOPE_SYSTEM };
 
 static int event_open(const struct perf_event_attr *attr, int pid, int cpu, int leader_fd,
 		      unsigned long flags)
@@ -109,12 +109,19 @@ int perf_attr_try(const struct perf_event_attr *attr, const struct target *targe
 	return fd < 0 ? errno : 0;
 }
 
+bool perf_may_sample_everybody(void)
+{
+	struct perf_event_attr attr = perf_attr_dummy(&everybody);
+
+	return !perf_attr_try(&attr, &everybody, (u32)sched_getcpu());
+}
+
 bool perf_attr_count_lost(struct perf_event_attr *attr, const struct target *target, u32 cpu)
 {
-	attr->read_format |= FORMAT_LOST;
+	attr->read_format |= PERF_READ_LOST;
 	if (perf_attr_try(attr, target, cpu))
-		attr->read_format &= ~FORMAT_LOST;
-	return attr->read_format & FORMAT_LOST;
+		attr->read_format &= ~PERF_READ_LOST;
+	return attr->read_format & PERF_READ_LOST;
 }
 
 static bool fail_permission(GError **error, const struct target *target)

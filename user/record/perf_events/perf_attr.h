@@ -2,9 +2,8 @@
 /* Describes a perf event for a target, asks whether the kernel takes it, and explains a refusal. */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "record/source/source.h"
+#include "perf/record.h"
+#include "record/target.h"
 
 /* What reading an event gives. */
 struct perf_counts {
@@ -14,6 +13,10 @@ struct perf_counts {
 	u64 lost; /* after perf_attr_count_lost() */
 };
 
+/* The target of an event that runs on a whole CPU, whoever is there. */
+extern const struct target everybody;
+
+bool perf_may_sample_everybody(void);
 /* Whether @target's events go along with its tasks, rather than run on whole CPUs. */
 bool perf_follows_tasks(const struct target *target);
 

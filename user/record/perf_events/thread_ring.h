@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The perf events of one thread, whichever CPU it is on, and the ring that they all write to. */
+/* Opens the perf events of one thread, whichever CPU it is on, with one ring for them all. */
 #pragma once
 
-#include "record/perf_events/channel.h"
+#include "record/perf_events/forwarded_event.h"
 
 struct thread_ring {
 	u32 pid;
 	u32 tid;
 	u64 size;
 	struct perf_ring ring;
-	GArray *events; /* the first owns the ring */
+	GArray *fds; /* the first owns the ring */
 
 	/* Records outside this span are left to the thread's previous or next ring. */
 	u64 from_ns;
@@ -24,17 +24,19 @@ struct thread_ring {
 struct thread_ring *thread_ring_new(u32 pid, u32 tid, u64 size);
 void thread_ring_free(struct thread_ring *thread);
 
-/* Opens @channel's events, disabled, unless it has them. 0 or an errno, EPERM for the memory. */
-int thread_ring_open(struct thread_ring *thread, struct channel *channel);
-void thread_ring_close(struct thread_ring *thread, const struct channel *channel);
+/* Opens @event on the thread, disabled, unless it has it. 0 or an errno, EPERM for the memory. */
+int thread_ring_open(struct thread_ring *thread, struct forwarded_event *event);
+void thread_ring_close(struct thread_ring *thread, const struct forwarded_event *event);
 /* Readable after each record, and hung up after the thread's exit. */
 int thread_ring_fd(const struct thread_ring *thread);
 
-/* In these two, a @channel of NULL is all of them. */
-void thread_ring_enable(struct thread_ring *thread, const struct channel *channel, bool enable);
-/* Adds to the channel what was counted and lost since the last call. */
-void thread_ring_account(struct thread_ring *thread, const struct channel *channel, u64 now_ns);
+/* In these two, an @event of NULL is all of them. */
+void thread_ring_enable(struct thread_ring *thread, const struct forwarded_event *event,
+			bool enable);
+/* Adds to the event what was counted and lost since the last call. */
+void thread_ring_account(struct thread_ring *thread, const struct forwarded_event *event,
+			 u64 now_ns);
 
 /* Where @record belongs, or NULL. */
-struct channel *thread_ring_channel(const struct thread_ring *thread,
-				    const struct perf_event_header *record);
+struct forwarded_event *thread_ring_event(const struct thread_ring *thread,
+					  const struct perf_event_header *record);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Adds, enlarges and removes the rings of a target's threads. */
 #include <errno.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -20,14 +19,14 @@ static void ring_free(void *thread)
 void thread_set_init(struct thread_set *set, u64 ring_size, u64 file_limit)
 {
 	*set = (struct thread_set){
-		.channels = g_ptr_array_new(),
+		.events = g_ptr_array_new(),
 		.rings = g_hash_table_new_full(NULL, NULL, ring_free, NULL),
 		.by_tid = g_hash_table_new(NULL, NULL),
 		.epoll_fd = fd_checked(epoll_create1(EPOLL_CLOEXEC)),
 		.ring_size = ring_size,
 		.file_limit = file_limit,
 		.missed = g_hash_table_new(NULL, NULL),
-		.latecomers = g_async_queue_new_full(g_free),
+		.late_threads = g_async_queue_new_full(g_free),
 	};
 }
 
@@ -36,8 +35,8 @@ void thread_set_deinit(struct thread_set *set)
 	g_hash_table_unref(set->rings);
 	g_hash_table_unref(set->by_tid);
 	g_hash_table_unref(set->missed);
-	g_ptr_array_unref(set->channels);
-	g_async_queue_unref(set->latecomers);
+	g_ptr_array_unref(set->events);
+	g_async_queue_unref(set->late_threads);
 	close(set->epoll_fd);
 }
 
@@ -46,8 +45,8 @@ static int ring_open(struct thread_set *set, u32 pid, u32 tid, u64 size)
 	struct thread_ring *thread = thread_ring_new(pid, tid, size);
 	int errnum = 0;
 
-	pointers_for_each(struct channel, channel, set->channels)
-		errnum = errnum ?: thread_ring_open(thread, channel);
+	pointers_for_each(struct forwarded_event, event, set->events)
+		errnum = errnum ?: thread_ring_open(thread, event);
 	if (!errnum && (u64)thread_ring_fd(thread) >= set->file_limit)
 		errnum = EMFILE;
 	/* While all is disabled: perf gives news to the first poll only, and this makes one. */
@@ -58,9 +57,9 @@ static int ring_open(struct thread_set *set, u32 pid, u32 tid, u64 size)
 		thread_ring_free(thread);
 		return errnum;
 	}
-	pointers_for_each(struct channel, channel, set->channels)
-		if (channel->is_enabled)
-			thread_ring_enable(thread, channel, true);
+	pointers_for_each(struct forwarded_event, event, set->events)
+		if (event->is_enabled)
+			thread_ring_enable(thread, event, true);
 	g_hash_table_add(set->rings, thread);
 	g_hash_table_insert(set->by_tid, GUINT_TO_POINTER(tid), thread);
 	return 0;
@@ -93,7 +92,7 @@ static bool is_gone(u32 pid, u32 tid, u64 fork_ns)
 
 bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns)
 {
-	struct latecomer late = { pid, tid, fork_ns ? fork_ns + 1 : monotonic_ns(), fork_ns };
+	struct late_thread late = { pid, tid, fork_ns ? fork_ns + 1 : monotonic_ns(), fork_ns };
 	int errnum;
 
 	if (ring_of(set, tid))
@@ -111,7 +110,7 @@ bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns)
 	/* If it has exited since, its ring tells of that. */
 	if (!late.has_ended && !proc_read_task(pid, tid, &late.task))
 		return true;
-	g_async_queue_push(set->latecomers, g_memdup2(&late, sizeof(late)));
+	g_async_queue_push(set->late_threads, g_memdup2(&late, sizeof(late)));
 	return true;
 }
 

@@ -6,26 +6,26 @@
 #include "record/perf_events/thread_ring.h"
 
 /* A thread that got its events only after its start, so that what it did first is not known. */
-struct latecomer {
+struct late_thread {
 	u32 pid;
 	u32 tid;
 	u64 time_ns;	    /* right after its fork, if that is known */
 	bool was_announced; /* by the record of its fork */
-	bool has_ended;	    /* before it could be reached */
+	bool has_ended;	    /* before it could be given its events */
 	struct proc_task task;
 };
 
 struct thread_set {
-	GPtrArray *channels; /* that a new ring gets; the first follows forks */
-	GHashTable *rings;   /* owns them; a thread has two while its ring is replaced */
+	GPtrArray *events; /* that a new ring gets; the first follows forks */
+	GHashTable *rings; /* owns them; a thread has two while its ring is replaced */
 	GHashTable *by_tid;
 	int epoll_fd; /* gives the rings with news */
 	u64 ring_size;
-	u64 file_limit;		 /* the descriptors from there on are for the rest of blip */
-	u64 growth_left;	 /* in bytes */
-	GHashTable *missed;	 /* the TIDs that could not be given a ring */
-	int missed_errnum;	 /* the last reason */
-	GAsyncQueue *latecomers; /* may be read by any thread */
+	u64 file_limit;		   /* the descriptors from there on are for the rest of blip */
+	u64 growth_left;	   /* in bytes */
+	GHashTable *missed;	   /* the TIDs that could not be given a ring */
+	int missed_errnum;	   /* the last reason */
+	GAsyncQueue *late_threads; /* may be read by any thread */
 };
 
 void thread_set_init(struct thread_set *set, u64 ring_size, u64 file_limit);

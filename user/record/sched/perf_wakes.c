@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Decodes sched_waking, and in a PID namespace learns from sched_switch whom it means. */
 #include <errno.h>
 
 #include "linux/proc.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Wake-ups without the module: the scheduler's tracepoints, and what their samples say. */
+/* Tells who woke whom from samples of the scheduler's tracepoints, without the module. */
 #pragma once
 
 #include <linux/perf_event.h>

@@ -6,7 +6,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "linux/proc.h"
 #include "linux/stack/stack_top.h"
 #include "record/sched/proc_stack.h"
@@ -56,11 +55,7 @@ struct proc_stack *proc_stack_new(enum call_graph call_graph, u32 stack_size)
 
 static char *task_file_read(const struct sample *who, const char *name)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/%s", who->pid, who->tid, name);
-	char *text = NULL;
-
-	file_read_whole(path, &text, NULL);
-	return text;
+	return proc_read_text("/proc/%u/task/%u/%s", who->pid, who->tid, name);
 }
 
 /* The call's number, or -1. Outside a call the line has only the last two fields. */
@@ -75,16 +70,16 @@ static long call_read(const struct sample *who, u64 *fields)
 	return number;
 }
 
-/* The kernel stops at the first part that it cannot read, so each page is one. */
+/* The kernel stops at the first iovec that it cannot read, so each page is one. */
 static u32 memory_read(u32 tid, u64 addr, u8 *bytes, u32 size)
 {
 	struct iovec local = { bytes, size }, remote[MAX_STACK_SIZE / MIN_PAGE_SIZE + 1];
 	size_t count = 0;
 	ssize_t done;
 
-	for (u64 left = size, part; left; left -= part, addr += part) {
-		part = MIN(left, MIN_PAGE_SIZE - addr % MIN_PAGE_SIZE);
-		remote[count++] = (struct iovec){ GSIZE_TO_POINTER(addr), part };
+	for (u64 left = size, step; left; left -= step, addr += step) {
+		step = MIN(left, MIN_PAGE_SIZE - addr % MIN_PAGE_SIZE);
+		remote[count++] = (struct iovec){ GSIZE_TO_POINTER(addr), step };
 	}
 	done = process_vm_readv((pid_t)tid, &local, 1, remote, count, 0);
 	return (u32)MAX(done, 0);
@@ -194,9 +189,9 @@ static enum wait_kind kind_of_call(const struct sample *who, long number, u64 ar
 	}
 }
 
-bool proc_stack_read(struct proc_stack *proc_stack, struct record_sched_interval *place)
+bool proc_stack_read(struct proc_stack *proc_stack, struct record_sched_interval *wait)
 {
-	struct sample *sample = &place->sample;
+	struct sample *sample = &wait->sample;
 	u64 fields[CALL_FIELD_COUNT] = {};
 	g_autofree char *function = NULL;
 	long number;
@@ -211,15 +206,15 @@ bool proc_stack_read(struct proc_stack *proc_stack, struct record_sched_interval
 		fields[CALL_PC] = 0;
 	}
 	if (call_polls(number))
-		place->kind = fields[0] ? WAIT_EVENT : WAIT_SLEEP; /* no descriptors */
+		wait->kind = fields[0] ? WAIT_EVENT : WAIT_SLEEP; /* no descriptors */
 	else
-		place->kind = (function ? wait_kind_of_function(function) : WAIT_NONE) ?:
-				      kind_of_call(sample, number, fields[0]);
-	place->argument = number == SYS_futex ? fields[0] : 0;
+		wait->kind = (function ? wait_kind_of_function(function) : WAIT_NONE) ?:
+				     kind_of_call(sample, number, fields[0]);
+	wait->argument = number == SYS_futex ? fields[0] : 0;
 	sample->ip = fields[CALL_PC];
 	sample->mode = MODE_USER;
 	sample->stack = NULL;
 	if (sample->ip && proc_stack->call_graph)
 		stack_read(proc_stack, sample, fields);
-	return sample->ip || place->kind;
+	return sample->ip || wait->kind;
 }

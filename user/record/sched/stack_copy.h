@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Copies a sample's stack, so that it outlives the ring that it came in. */
 #pragma once
 
 #include "base/buffer.h"
 #include "capture/sample.h"
 
-/* A stack that outlives its ring. Zero it to start, and end it with its storage. */
+/* Zero it to start, and end it with its storage. */
 struct stack_copy {
 	struct sample_stack stack;
 	struct buffer storage;

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Context switches from the module's rings for them. */
 #include <unistd.h>
 
 #include "linux/cpus.h"
+#include "record/sched/switch_module.h"
 #include "record/sched/switches.h"
 #include "record/source/module/ring.h"
 
-struct module_feed {
-	struct switch_feed feed;
-	GArray *readers; /* of struct module_ring, like the feed's rings */
+struct module_reader {
+	struct switch_reader reader;
+	GArray *mapped; /* of struct module_ring, like the reader's rings */
 };
 
 static const struct {
@@ -29,28 +29,28 @@ static const u8 pc_numbers[] = {
 	[REGISTERS_X86_64] = 16, [REGISTERS_ARM64] = 32, [REGISTERS_I386] = 8, [REGISTERS_ARM] = 15
 };
 
-static struct module_ring *reader_of(struct switch_feed *feed, u32 ring)
+static struct module_ring *mapped_ring(struct switch_reader *reader, u32 ring)
 {
-	return &g_array_index(((struct module_feed *)feed)->readers, struct module_ring, ring);
+	return &g_array_index(((struct module_reader *)reader)->mapped, struct module_ring, ring);
 }
 
-static struct switch_record feed_fetch(struct switch_feed *feed, u32 ring, u64 position)
+static struct switch_record reader_fetch(struct switch_reader *reader, u32 ring, u64 position)
 {
-	const struct module_ring *reader = reader_of(feed, ring);
+	const struct module_ring *mapped = mapped_ring(reader, ring);
 	const struct blip_record *record =
-		(const void *)(reader->data + (position & (reader->size - 1)));
+		(const void *)(mapped->data + (position & (mapped->size - 1)));
 
 	return (struct switch_record){ record, record->size, record->time_ns };
 }
 
-static void place_take(struct module_ring *reader, const struct blip_switch *record,
+static void stack_take(struct module_ring *mapped, const struct blip_switch *record,
 		       struct switch_event event, struct thread_states *states)
 {
 	const u64 *chain = (const u64 *)(record + 1);
 	struct sample_stack stack = {};
 
 	if (record->header.flags & BLIP_SWITCH_STACK)
-		module_ring_stack(reader, (const void *)(chain + record->chain_length),
+		module_ring_stack(mapped, (const void *)(chain + record->chain_length),
 				  &event.sample, &stack);
 	event.type = SWITCH_STACK;
 	event.argument = record->argument;
@@ -66,8 +66,8 @@ static void place_take(struct module_ring *reader, const struct blip_switch *rec
 	thread_states_take(states, &event);
 }
 
-static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes,
-		      struct thread_states *states)
+static void reader_take(struct switch_reader *reader, u32 ring, const void *bytes,
+			struct thread_states *states)
 {
 	const struct blip_switch *record = bytes;
 	struct switch_event event;
@@ -82,7 +82,7 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes,
 		.sample = { .time_ns = record->header.time_ns,
 			    .pid = record->pid,
 			    .tid = record->tid,
-			    .cpu = (u16)g_array_index(feed->rings, struct switch_ring, ring).cpu,
+			    .cpu = (u16)g_array_index(reader->rings, struct switch_ring, ring).cpu,
 			    .event = kinds[record->header.event].state },
 		.waker_pid = record->waker_pid,
 		.waker_tid = record->waker_tid,
@@ -90,61 +90,58 @@ static void feed_take(struct switch_feed *feed, u32 ring, const void *bytes,
 		.by_interrupt = record->header.flags & BLIP_SWITCH_BY_INTERRUPT,
 	};
 	if (record->header.flags & BLIP_SWITCH_PLACE)
-		place_take(reader_of(feed, ring), record, event, states);
+		stack_take(mapped_ring(reader, ring), record, event, states);
 	thread_states_take(states, &event);
 }
 
-static void feed_close(struct switch_feed *feed)
+static void reader_close(struct switch_reader *reader)
 {
-	struct module_feed *self = (struct module_feed *)feed;
+	struct module_reader *self = (struct module_reader *)reader;
 
-	array_for_each(struct module_ring, reader, self->readers)
-		module_ring_deinit(reader);
-	array_for_each(struct switch_ring, ring, feed->rings)
+	array_for_each(struct module_ring, mapped, self->mapped)
+		module_ring_deinit(mapped);
+	array_for_each(struct switch_ring, ring, reader->rings)
 		close(ring->fd);
-	g_array_unref(self->readers);
-	g_array_unref(feed->rings);
+	g_array_unref(self->mapped);
+	g_array_unref(reader->rings);
 	g_free(self);
 }
 
-static const struct switch_feed_ops feed_ops = {
-	.fetch = feed_fetch,
-	.take = feed_take,
-	.close = feed_close,
+static const struct switch_reader_ops reader_ops = {
+	.fetch = reader_fetch,
+	.take = reader_take,
+	.close = reader_close,
 };
 
-static bool ring_add(struct module_feed *self, int device, u32 cpu, u64 size, GError **error)
+static bool ring_add(struct module_reader *self, int device, u32 cpu, u64 size, GError **error)
 {
 	struct switch_ring ring = { .cpu = cpu, .size = size, .has_switches = true };
-	struct module_ring reader;
+	struct module_ring mapped;
 
-	ring.fd = module_ring_init(&reader, device, cpu | BLIP_RING_SWITCHES, size, error);
+	ring.fd = module_ring_init(&mapped, device, cpu | BLIP_RING_SWITCHES, size, error);
 	if (ring.fd < 0)
 		return false;
-	ring.head = &reader.header->head;
-	ring.tail = &reader.header->tail;
-	g_array_append_val(self->readers, reader);
-	g_array_append_val(self->feed.rings, ring);
+	ring.head = &mapped.header->head;
+	ring.tail = &mapped.header->tail;
+	g_array_append_val(self->mapped, mapped);
+	g_array_append_val(self->reader.rings, ring);
 	return true;
 }
 
-struct switch_feed *module_switch_feed_open(int device, u64 ring_size, GError **error)
+struct source *module_switches_open(int device, u64 ring_size, const struct source_request *request,
+				    GError **error)
 {
-	struct module_feed *self;
-	struct cpu_list present;
+	struct module_reader *self = g_new(struct module_reader, 1);
 
-	if (!cpus_read_present(&present, error))
-		return NULL;
-	self = g_new(struct module_feed, 1);
-	*self = (struct module_feed){
-		.feed = { &feed_ops, g_array_new(FALSE, FALSE, sizeof(struct switch_ring)) },
-		.readers = g_array_new(FALSE, FALSE, sizeof(struct module_ring)),
+	*self = (struct module_reader){
+		.reader = { &reader_ops, g_array_new(FALSE, FALSE, sizeof(struct switch_ring)) },
+		.mapped = g_array_new(FALSE, FALSE, sizeof(struct module_ring)),
 	};
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		if (cpu_list_has(&present, cpu) && !ring_add(self, device, cpu, ring_size, error)) {
-			feed_close(&self->feed);
+	cpus_for_each(cpu, &request->target->present) {
+		if (!ring_add(self, device, cpu, ring_size, error)) {
+			reader_close(&self->reader);
 			return NULL;
 		}
 	}
-	return &self->feed;
+	return switches_open(&self->reader, request);
 }

@@ -7,34 +7,35 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "linux/cpus.h"
+#include "linux/proc.h"
 #include "record/sched/switch_merge.h"
-#include "record/target.h"
+#include "record/sched/switches.h"
 
-#define PEEK_INTERVAL_NS (5 * NS_PER_MS)
+#define PROC_POLL_INTERVAL_NS (5 * NS_PER_MS)
 /* A survey takes time from draining, and must not turn one loss into a run of them. */
 #define SURVEY_INTERVAL_NS (250 * NS_PER_MS)
 
 /* A resume or a pause that the worker has yet to reach. */
-struct turn {
+struct toggle {
 	u64 time_ns;
 	bool is_resume;
 };
 
 struct switches {
 	struct source source;
-	struct switch_feed *feed;
+	struct switch_reader *reader;
 	struct record_switches fact;
 	int timer_fd;
 
 	/* The worker's. */
 	struct thread_states *states;
 	struct switch_merge *merge;
-	bool awaits_exec; /* nothing exists before the first resume that the feed will not tell */
-	u64 peeked_ns;
+	bool awaits_exec; /* so the first resume finds no thread that exists already */
+	u64 polled_ns;
 	u64 surveyed_ns;
 
 	GMutex lock; /* for the rest */
-	GArray *turns;
+	GArray *toggles;
 	struct target target;
 };
 
@@ -44,8 +45,8 @@ static void switches_close(struct source *source)
 
 	switch_merge_free(self->merge);
 	thread_states_free(self->states);
-	self->feed->ops->close(self->feed);
-	g_array_unref(self->turns);
+	self->reader->ops->close(self->reader);
+	g_array_unref(self->toggles);
 	g_array_unref(self->target.pids);
 	g_mutex_clear(&self->lock);
 	close(self->timer_fd);
@@ -56,39 +57,39 @@ static void switches_close(struct source *source)
 static bool switches_add_command(struct source *source, u32 pid, GError **error)
 {
 	struct switches *self = (struct switches *)source;
-	const struct switch_feed_ops *ops = self->feed->ops;
+	const struct switch_reader_ops *ops = self->reader->ops;
 
 	g_mutex_lock(&self->lock);
 	g_array_index(self->target.pids, u32, 0) = pid;
 	g_mutex_unlock(&self->lock);
-	return !ops->add_command || ops->add_command(self->feed, pid, error);
+	return !ops->add_command || ops->add_command(self->reader, pid, error);
 }
 
 /* Without stacks from the kernel, the worker has to look often enough to meet waits in progress. */
-static void turn_add(struct switches *self, bool is_resume)
+static void toggle_add(struct switches *self, bool is_resume)
 {
-	bool peeks = is_resume && self->fact.blind_spots & SWITCHES_NO_PERMISSION;
+	bool polls_proc = is_resume && self->fact.blind_spots & SWITCHES_NO_PERMISSION;
 	struct itimerspec when = { .it_value.tv_nsec = 1,
-				   .it_interval.tv_nsec = peeks ? PEEK_INTERVAL_NS : 0 };
+				   .it_interval.tv_nsec = polls_proc ? PROC_POLL_INTERVAL_NS : 0 };
 
 	g_mutex_lock(&self->lock);
-	g_array_append_vals(self->turns, &(struct turn){ monotonic_ns(), is_resume }, 1);
+	g_array_append_vals(self->toggles, &(struct toggle){ monotonic_ns(), is_resume }, 1);
 	g_mutex_unlock(&self->lock);
 	timerfd_settime(self->timer_fd, 0, &when, NULL);
 }
 
-static bool feed_enable(struct switch_feed *feed, bool enable, GError **error)
+static bool reader_enable(struct switch_reader *reader, bool enable, GError **error)
 {
-	return !feed->ops->enable || feed->ops->enable(feed, enable, error);
+	return !reader->ops->enable || reader->ops->enable(reader, enable, error);
 }
 
 static bool switches_resume(struct source *source, GError **error)
 {
 	struct switches *self = (struct switches *)source;
 
-	if (!feed_enable(self->feed, true, error))
+	if (!reader_enable(self->reader, true, error))
 		return false;
-	turn_add(self, true);
+	toggle_add(self, true);
 	return true;
 }
 
@@ -96,52 +97,51 @@ static bool switches_pause(struct source *source, GError **error)
 {
 	struct switches *self = (struct switches *)source;
 
-	turn_add(self, false);
-	return feed_enable(self->feed, false, error);
+	toggle_add(self, false);
+	return reader_enable(self->reader, false, error);
 }
 
-/* The oldest turn; without one, the present time. */
-static bool turn_take(struct switches *self, struct turn *turn)
+/* The oldest toggle; without one, the present time. */
+static bool toggle_take(struct switches *self, struct toggle *toggle)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
 
-	turn->time_ns = monotonic_ns();
-	if (!self->turns->len)
+	toggle->time_ns = monotonic_ns();
+	if (!self->toggles->len)
 		return false;
-	*turn = g_array_index(self->turns, struct turn, 0);
-	g_array_remove_index(self->turns, 0);
+	*toggle = g_array_index(self->toggles, struct toggle, 0);
+	g_array_remove_index(self->toggles, 0);
 	return true;
 }
 
 static void catch_up(struct switches *self, const struct sample_sink *sink)
 {
-	if (self->feed->ops->count_lost)
-		self->feed->ops->count_lost(self->feed, self->states);
-	for (bool has_turn = true; has_turn;) {
-		struct turn turn;
+	if (self->reader->ops->count_lost)
+		self->reader->ops->count_lost(self->reader, self->states);
+	for (bool has_toggle = true; has_toggle;) {
+		struct toggle toggle;
 
-		has_turn = turn_take(self, &turn);
+		has_toggle = toggle_take(self, &toggle);
 		if (sink->discarding)
-			thread_states_lose(self->states, 0, turn.time_ns, LOSS_DISK_SLOW);
-		switch_merge_feed(self->merge, self->states, turn.time_ns);
-		if (has_turn && turn.is_resume)
-			thread_states_open(self->states, turn.time_ns, !self->awaits_exec);
-		else if (has_turn)
-			thread_states_close(self->states, turn.time_ns);
-		self->awaits_exec &= !has_turn;
+			thread_states_lose(self->states, 0, toggle.time_ns, LOSS_DISK_SLOW);
+		switch_merge_until(self->merge, self->states, toggle.time_ns);
+		if (has_toggle && toggle.is_resume)
+			thread_states_open(self->states, toggle.time_ns, !self->awaits_exec);
+		else if (has_toggle)
+			thread_states_close(self->states, toggle.time_ns);
+		self->awaits_exec &= !has_toggle;
 	}
 }
 
 static void cgroup_members_add(GArray *pids, const char *path)
 {
-	g_autofree char *list_path = g_build_filename(path, "cgroup.procs", NULL);
 	g_autoptr(GDir) dir = directory_open(path);
-	g_autofree char *list = NULL;
+	g_autofree char *list = proc_read_text("%s/cgroup.procs", path);
 	u32 pid;
 
-	if (!dir || !file_read_whole(list_path, &list, NULL))
+	if (!dir || !list)
 		return;
-	for (char *at = list; *at && at[1];) {
+	for (char *at = list; g_ascii_isdigit(at[*at == '\n']);) {
 		pid = (u32)g_ascii_strtoull(at, &at, 10);
 		g_array_append_val(pids, pid);
 	}
@@ -197,17 +197,17 @@ static void switches_drain(struct source *source, u32 ring, struct sample_sink *
 	if (thread_states_survey_ns(self->states) &&
 	    now_ns >= self->surveyed_ns + SURVEY_INTERVAL_NS)
 		survey(self, sink);
-	if (now_ns >= self->peeked_ns + PEEK_INTERVAL_NS / 2) {
-		thread_states_peek(self->states);
-		self->peeked_ns = now_ns;
+	if (now_ns >= self->polled_ns + PROC_POLL_INTERVAL_NS / 2) {
+		thread_states_poll_proc(self->states);
+		self->polled_ns = now_ns;
 	}
 }
 
 static bool switches_rejoin(struct source *source, const struct cpu_list *cpus, GError **error)
 {
-	struct switch_feed *feed = ((struct switches *)source)->feed;
+	struct switch_reader *reader = ((struct switches *)source)->reader;
 
-	return !feed->ops->rejoin || feed->ops->rejoin(feed, cpus, error);
+	return !reader->ops->rejoin || reader->ops->rejoin(reader, cpus, error);
 }
 
 static const struct source_ops switches_ops = {
@@ -224,23 +224,18 @@ static u32 usable_cpus_count(const struct target *target)
 {
 	cpu_set_t allowed[CPU_LIMIT / CPU_SETSIZE + 1];
 	struct cpu_list usable = {};
-	u32 count = 0;
 
 	array_for_each(const u32, pid, target->pids) {
 		if (sched_getaffinity((pid_t)*pid, sizeof(allowed), allowed))
 			continue;
-		for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-			if (!CPU_ISSET_S(cpu, sizeof(allowed), allowed) ||
-			    !cpu_list_has(&target->cpus, cpu) || cpu_list_has(&usable, cpu))
-				continue;
-			cpu_list_add(&usable, cpu);
-			count++;
-		}
+		cpus_for_each(cpu, &target->cpus)
+			if (CPU_ISSET_S(cpu, sizeof(allowed), allowed))
+				cpu_list_add(&usable, cpu);
 	}
-	return count ?: MIN(target->cpu_count, cpus_count(&target->online));
+	return cpus_count(&usable) ?: MIN(target->cpu_count, cpus_count(&target->online));
 }
 
-struct source *switches_open(struct switch_feed *feed, const struct source_request *request)
+struct source *switches_open(struct switch_reader *reader, const struct source_request *request)
 {
 	const struct record_settings *settings = request->settings;
 	struct switches *self = g_new(struct switches, 1);
@@ -248,29 +243,29 @@ struct source *switches_open(struct switch_feed *feed, const struct source_reque
 
 	*self = (struct switches){
 		.source = { .ops = &switches_ops,
-			    .rings = g_new(struct source_ring, feed->rings->len + 1),
-			    .buffer_size = feed->ring_size },
-		.feed = feed,
+			    .rings = g_new(struct source_ring, reader->rings->len + 1),
+			    .buffer_size = reader->ring_size },
+		.reader = reader,
 		.fact = { usable_cpus_count(request->target), settings->min_wait_ns,
-			  feed->blind_spots },
+			  reader->blind_spots },
 		.timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
 		.states = thread_states_new(&(struct thread_states_options){
 			.cpus = &request->target->cpus,
 			.min_wait_ns = settings->min_wait_ns,
 			.call_graph = settings->call_graph,
 			.stack_size = settings->stack_size,
-			.expects_stacks = !(feed->blind_spots & SWITCHES_NO_PERMISSION),
+			.expects_stacks = !(reader->blind_spots & SWITCHES_NO_PERMISSION),
 			.misses_starts = request->target->forwarder,
 		}),
-		.merge = switch_merge_new(feed),
-		.awaits_exec = request->target->scope == SCOPE_COMMAND && !settings->start_paused,
-		.turns = g_array_new(FALSE, FALSE, sizeof(struct turn)),
+		.merge = switch_merge_new(reader),
+		.awaits_exec = source_starts_at_exec(request),
+		.toggles = g_array_new(FALSE, FALSE, sizeof(struct toggle)),
 		.target = *request->target,
 	};
 	self->target.pids = g_array_copy(request->target->pids);
 	g_mutex_init(&self->lock);
 	source->rings[source->ring_count++] = (struct source_ring){ self->timer_fd };
-	array_for_each(const struct switch_ring, ring, feed->rings)
+	array_for_each(const struct switch_ring, ring, reader->rings)
 		source->rings[source->ring_count++] = (struct source_ring){ ring->fd, ring->cpu };
 	return source;
 }

@@ -10,19 +10,19 @@
 #define WAIT_PIECE_NS NS_PER_S
 /* The timeline has its own record of a fork, with a slightly different time. */
 #define FORK_SLACK_NS (100 * NS_PER_US)
-#define PEEK_AGE_NS (2 * NS_PER_MS)
+#define PROC_READ_AGE_NS (2 * NS_PER_MS)
 #define WAKER_NAME_SLOTS 256
 
-struct entry {
+struct thread_entry {
 	struct record_sched_interval interval; /* the open one; its weight is not set yet */
 	u64 began_ns;			       /* before any cut */
-	u64 woken_ns;  /* by the last wake-up, which the stint's waker fields are of */
-	u64 peeked_ns; /* what /proc said holds only if it did not switch before this */
+	u64 woken_ns;	  /* by the last wake-up, which the interval's waker fields are of */
+	u64 proc_read_ns; /* what /proc said holds only if it did not switch before this */
 	u64 exited_ns;
-	bool has_place; /* for the wait that is open or about to begin */
-	bool is_assumed;
+	bool has_site;	 /* the address and stack of the wait that is open or about to begin */
+	bool is_assumed; /* its state is from /proc, not from an event */
 	struct stack_copy copy;
-	u64 *waker_chain; /* the stint's; NULL until an interrupt first wakes it */
+	u64 *waker_chain; /* the interval's; NULL until an interrupt first wakes it */
 };
 
 struct waker_name {
@@ -37,7 +37,7 @@ struct thread_states {
 	GHashTable *threads;	/* by TID */
 	u32 running[CPU_LIMIT]; /* a TID or 0 */
 	bool is_open;
-	bool has_strangers;
+	bool has_unknown;
 	bool is_after_loss;
 	u64 opened_ns;
 	u64 settled_ns;
@@ -50,7 +50,7 @@ struct thread_states {
 
 static void thread_free(void *data)
 {
-	struct entry *thread = data;
+	struct thread_entry *thread = data;
 
 	buffer_deinit(&thread->copy.storage);
 	g_free(thread->waker_chain);
@@ -79,24 +79,24 @@ void thread_states_connect(struct thread_states *states, struct sample_sink *sin
 	states->sink = sink;
 }
 
-static struct entry *thread_find(const struct thread_states *states, u32 tid)
+static struct thread_entry *thread_find(const struct thread_states *states, u32 tid)
 {
 	return g_hash_table_lookup(states->threads, GUINT_TO_POINTER(tid));
 }
 
-static void state_begin(struct entry *thread, enum thread_state state, u64 time_ns)
+static void state_begin(struct thread_entry *thread, enum thread_state state, u64 time_ns)
 {
 	thread->interval.sample.event = state;
 	thread->interval.sample.time_ns = thread->began_ns = time_ns;
 	thread->interval.flags &= INTERVAL_WOKEN_BY_INTERRUPT;
-	thread->peeked_ns = 0;
+	thread->proc_read_ns = 0;
 	thread->is_assumed = false;
 }
 
-static struct entry *thread_add(struct thread_states *states, const struct sample *who,
-				enum thread_state state, u64 time_ns)
+static struct thread_entry *thread_add(struct thread_states *states, const struct sample *who,
+				       enum thread_state state, u64 time_ns)
 {
-	struct entry *thread = g_new0(struct entry, 1);
+	struct thread_entry *thread = g_new0(struct thread_entry, 1);
 
 	thread->interval.sample =
 		(struct sample){ .pid = who->pid, .tid = who->tid, .cpu = who->cpu };
@@ -105,20 +105,20 @@ static struct entry *thread_add(struct thread_states *states, const struct sampl
 	return thread;
 }
 
-static void place_keep(struct entry *thread, const struct record_sched_interval *place)
+static void site_keep(struct thread_entry *thread, const struct record_sched_interval *site)
 {
 	struct record_sched_interval *interval = &thread->interval;
 
-	interval->sample.ip = place->sample.ip;
-	interval->sample.mode = place->sample.mode;
+	interval->sample.ip = site->sample.ip;
+	interval->sample.mode = site->sample.mode;
 	interval->sample.stack =
-		place->sample.stack ? stack_copy_set(&thread->copy, place->sample.stack) : NULL;
-	interval->argument = place->argument;
-	interval->kind = place->kind;
-	thread->has_place = true;
+		site->sample.stack ? stack_copy_set(&thread->copy, site->sample.stack) : NULL;
+	interval->argument = site->argument;
+	interval->kind = site->kind;
+	thread->has_site = true;
 }
 
-static void place_drop(struct record_sched_interval *interval)
+static void site_drop(struct record_sched_interval *interval)
 {
 	interval->sample.ip = interval->argument = 0;
 	interval->sample.mode = MODE_USER;
@@ -149,19 +149,19 @@ static const char *waker_name(struct thread_states *states, u32 pid, u32 tid, u6
 	return name->text;
 }
 
-static bool is_blocked(const struct entry *thread)
+static bool is_blocked(const struct thread_entry *thread)
 {
 	return sched_interval_state(&thread->interval) >= STATE_BLOCKED;
 }
 
-static bool was_woken(const struct entry *thread)
+static bool was_woken(const struct thread_entry *thread)
 {
 	return is_blocked(thread) && thread->woken_ns >= thread->began_ns;
 }
 
-/* Writes the open stint up to @end_ns, and leaves the rest of it open. */
-static void sched_interval_write(struct thread_states *states, struct entry *thread, u64 end_ns,
-				 u32 flags)
+/* Writes the open interval up to @end_ns, and leaves the rest of it open. */
+static void interval_write(struct thread_states *states, struct thread_entry *thread, u64 end_ns,
+			   u32 flags)
 {
 	struct record record = { .type = RECORD_SCHED_INTERVAL, .interval = thread->interval };
 	struct record_sched_interval *interval = &record.interval;
@@ -172,9 +172,9 @@ static void sched_interval_write(struct thread_states *states, struct entry *thr
 		return;
 	interval->sample.weight = end_ns - interval->sample.time_ns;
 	interval->flags |= flags | (is_short ? INTERVAL_SHORT : 0);
-	if (!is_wait || is_short || !thread->has_place)
-		place_drop(interval);
-	if (is_wait && !is_short && !thread->has_place)
+	if (!is_wait || is_short || !thread->has_site)
+		site_drop(interval);
+	if (is_wait && !is_short && !thread->has_site)
 		interval->flags |= thread->interval.flags & INTERVAL_STACK_LOST;
 	if (is_short || !was_woken(thread))
 		waker_drop(interval);
@@ -193,7 +193,7 @@ static void sched_interval_write(struct thread_states *states, struct entry *thr
 
 static gboolean thread_cut(void *key, void *value, void *context)
 {
-	struct entry *thread = value;
+	struct thread_entry *thread = value;
 	struct thread_states *states = context;
 	const struct sample *open = &thread->interval.sample;
 	u64 time_ns = states->cut_ns;
@@ -203,7 +203,7 @@ static gboolean thread_cut(void *key, void *value, void *context)
 	if (open->event == STATE_RUNNING ||
 	    (open->time_ns + WAIT_PIECE_NS <= time_ns &&
 	     time_ns - thread->began_ns >= states->options.min_wait_ns))
-		sched_interval_write(states, thread, time_ns, INTERVAL_CONTINUES);
+		interval_write(states, thread, time_ns, INTERVAL_CONTINUES);
 	return FALSE;
 }
 
@@ -233,10 +233,10 @@ void thread_states_settle(struct thread_states *states, u64 time_ns)
 		loss_write(states, time_ns, time_ns);
 }
 
-void thread_states_open(struct thread_states *states, u64 time_ns, bool has_strangers)
+void thread_states_open(struct thread_states *states, u64 time_ns, bool has_unknown)
 {
 	states->is_open = true;
-	states->has_strangers = has_strangers;
+	states->has_unknown = has_unknown;
 	states->opened_ns = states->cut_ns = MAX(states->opened_ns, time_ns);
 }
 
@@ -248,10 +248,10 @@ void thread_states_close(struct thread_states *states, u64 time_ns)
 	time_advance(states, time_ns);
 	g_hash_table_iter_init(&iter, states->threads);
 	while (g_hash_table_iter_next(&iter, NULL, &thread))
-		sched_interval_write(states, thread, time_ns, INTERVAL_UNFINISHED);
+		interval_write(states, thread, time_ns, INTERVAL_UNFINISHED);
 	g_hash_table_remove_all(states->threads);
 	memset(states->running, 0, sizeof(states->running));
-	states->is_open = states->has_strangers = states->is_after_loss = false;
+	states->is_open = states->has_unknown = states->is_after_loss = false;
 }
 
 void thread_states_lose(struct thread_states *states, u64 from_ns, u64 until_ns,
@@ -276,32 +276,32 @@ void thread_states_count_lost(struct thread_states *states, u64 count)
 static void cpu_claim(struct thread_states *states, const struct sample *who, bool is_leaving)
 {
 	u32 *running = &states->running[who->cpu % CPU_LIMIT];
-	struct entry *other =
+	struct thread_entry *other =
 		*running && *running != who->tid ? thread_find(states, *running) : NULL;
 
 	if (other && sched_interval_state(&other->interval) == STATE_RUNNING &&
 	    other->interval.sample.cpu == who->cpu) {
-		sched_interval_write(states, other, who->time_ns, 0);
+		interval_write(states, other, who->time_ns, 0);
 		g_hash_table_remove(states->threads, GUINT_TO_POINTER(*running));
 	}
 	*running = is_leaving ? 0 : who->tid;
 }
 
-/* The thread of an event that shows what it did until then: it ran, or it did not. */
-static struct entry *thread_meet(struct thread_states *states, const struct sample *who,
-				 bool was_running)
+/* Finds or adds an event's thread. The event shows whether it was running until then. */
+static struct thread_entry *thread_get(struct thread_states *states, const struct sample *who,
+				       bool was_running)
 {
-	struct entry *thread = thread_find(states, who->tid);
+	struct thread_entry *thread = thread_find(states, who->tid);
 	enum thread_state state = was_running ? STATE_RUNNING : STATE_BLOCKED;
 
 	if (!thread) {
 		thread = thread_add(states, who, state,
-				    states->has_strangers ? states->opened_ns : who->time_ns);
+				    states->has_unknown ? states->opened_ns : who->time_ns);
 		thread->interval.flags = INTERVAL_BEGAN_EARLIER;
 	}
-	if (who->time_ns < thread->peeked_ns) {
-		thread->has_place = false;
-		thread->peeked_ns = 0;
+	if (who->time_ns < thread->proc_read_ns) {
+		thread->has_site = false;
+		thread->proc_read_ns = 0;
 		if (thread->is_assumed)
 			thread->interval.sample.event = state;
 	}
@@ -317,32 +317,32 @@ static struct entry *thread_meet(struct thread_states *states, const struct samp
 
 static void out_take(struct thread_states *states, const struct sample *who)
 {
-	struct entry *thread = thread_meet(states, who, true);
+	struct thread_entry *thread = thread_get(states, who, true);
 	bool was_running = sched_interval_state(&thread->interval) == STATE_RUNNING;
 
-	sched_interval_write(states, thread, who->time_ns, was_running ? 0 : INTERVAL_UNFINISHED);
+	interval_write(states, thread, who->time_ns, was_running ? 0 : INTERVAL_UNFINISHED);
 	state_begin(thread, who->event, who->time_ns);
 	thread->interval.sample.cpu = who->cpu;
-	thread->has_place &= was_running;
-	if (!thread->has_place && states->options.expects_stacks)
+	thread->has_site &= was_running;
+	if (!thread->has_site && states->options.expects_stacks)
 		thread->interval.flags |= INTERVAL_STACK_LOST;
 }
 
 static void in_take(struct thread_states *states, const struct sample *who)
 {
-	struct entry *thread = thread_meet(states, who, false);
+	struct thread_entry *thread = thread_get(states, who, false);
 
 	/* A wake-up can overtake the switch that it answers. */
 	if (thread->woken_ns)
 		thread->woken_ns = MAX(thread->woken_ns, thread->began_ns);
-	sched_interval_write(states, thread, who->time_ns, 0);
+	interval_write(states, thread, who->time_ns, 0);
 	state_begin(thread, STATE_RUNNING, who->time_ns);
 	thread->interval.sample.cpu = who->cpu;
-	thread->has_place = false;
+	thread->has_site = false;
 	thread->woken_ns = 0;
 }
 
-static void interrupt_keep(struct entry *thread, struct blob chain)
+static void interrupt_keep(struct thread_entry *thread, struct blob chain)
 {
 	size_t size = MIN(chain.size, INTERVAL_MAX_WAKER_DEPTH * sizeof(u64));
 
@@ -357,7 +357,7 @@ static void interrupt_keep(struct entry *thread, struct blob chain)
 
 static void wake_take(struct thread_states *states, const struct switch_event *event)
 {
-	struct entry *thread = thread_find(states, event->sample.tid);
+	struct thread_entry *thread = thread_find(states, event->sample.tid);
 
 	if (!thread)
 		return;
@@ -371,39 +371,39 @@ static void wake_take(struct thread_states *states, const struct switch_event *e
 
 static void exec_take(struct thread_states *states, const struct sample *who)
 {
-	struct entry *thread = thread_find(states, who->tid);
+	struct thread_entry *thread = thread_find(states, who->tid);
 
 	/* The timeline has another process from here on. */
 	if (thread && !thread->is_assumed)
-		sched_interval_write(states, thread, who->time_ns, 0);
+		interval_write(states, thread, who->time_ns, 0);
 	thread_add(states, who, STATE_RUNNING, who->time_ns);
 }
 
 /* It is kept for a while, so that its last switches do not bring it back. */
 static void exit_take(struct thread_states *states, const struct sample *who)
 {
-	struct entry *thread = thread_meet(states, who, true);
+	struct thread_entry *thread = thread_get(states, who, true);
 
-	sched_interval_write(states, thread, who->time_ns, 0);
+	interval_write(states, thread, who->time_ns, 0);
 	thread->exited_ns = who->time_ns;
 }
 
-static void thread_peek(struct thread_states *states, struct entry *thread)
+static void thread_read_proc(struct thread_states *states, struct thread_entry *thread)
 {
-	struct record_sched_interval place = { .sample = thread->interval.sample };
+	struct record_sched_interval site = { .sample = thread->interval.sample };
 
-	if (is_blocked(thread) && proc_stack_read(states->proc_stack, &place)) {
-		place_keep(thread, &place);
+	if (is_blocked(thread) && proc_stack_read(states->proc_stack, &site)) {
+		site_keep(thread, &site);
 		thread->interval.flags &= ~(u32)INTERVAL_STACK_LOST;
 		thread->interval.flags |= INTERVAL_PEEKED;
 	}
-	thread->peeked_ns = monotonic_ns();
+	thread->proc_read_ns = monotonic_ns();
 }
 
 /* Takes a thread to have been since @time_ns as /proc shows it now, until an event says more. */
 static void thread_assume(struct thread_states *states, u32 pid, u32 tid, u64 time_ns, u32 flags)
 {
-	struct entry *thread;
+	struct thread_entry *thread;
 	struct proc_task task;
 
 	if (!proc_read_task(pid, tid, &task) || task.is_exiting ||
@@ -413,7 +413,7 @@ static void thread_assume(struct thread_states *states, u32 pid, u32 tid, u64 ti
 			    task.state == 'R' ? STATE_RUNNING : STATE_BLOCKED, time_ns);
 	thread->interval.flags = flags;
 	thread->is_assumed = true;
-	thread_peek(states, thread);
+	thread_read_proc(states, thread);
 }
 
 void thread_states_take(struct thread_states *states, const struct switch_event *event)
@@ -432,9 +432,9 @@ void thread_states_take(struct thread_states *states, const struct switch_event 
 		return;
 	switch (event->type) {
 	case SWITCH_STACK:
-		place_keep(thread_meet(states, who, true),
-			   &(struct record_sched_interval){ .sample = *who,
-							    .argument = event->argument });
+		site_keep(thread_get(states, who, true),
+			  &(struct record_sched_interval){ .sample = *who,
+							   .argument = event->argument });
 		break;
 	case SWITCH_OUT:
 		out_take(states, who);
@@ -462,7 +462,7 @@ void thread_states_take(struct thread_states *states, const struct switch_event 
 
 u64 thread_states_survey_ns(const struct thread_states *states)
 {
-	return states->has_strangers ? states->opened_ns : 0;
+	return states->has_unknown ? states->opened_ns : 0;
 }
 
 void thread_states_survey(struct thread_states *states, u32 pid)
@@ -476,21 +476,21 @@ void thread_states_survey(struct thread_states *states, u32 pid)
 
 void thread_states_end_survey(struct thread_states *states)
 {
-	states->has_strangers = false;
+	states->has_unknown = false;
 }
 
-void thread_states_peek(struct thread_states *states)
+void thread_states_poll_proc(struct thread_states *states)
 {
-	u64 least_ns = MAX(PEEK_AGE_NS, states->options.min_wait_ns / 2);
+	u64 least_ns = MAX(PROC_READ_AGE_NS, states->options.min_wait_ns / 2);
 	GHashTableIter iter;
 	void *value;
 
 	g_hash_table_iter_init(&iter, states->threads);
 	while (g_hash_table_iter_next(&iter, NULL, &value)) {
-		struct entry *thread = value;
+		struct thread_entry *thread = value;
 
-		if (is_blocked(thread) && !thread->has_place && !thread->peeked_ns &&
+		if (is_blocked(thread) && !thread->has_site && !thread->proc_read_ns &&
 		    !thread->exited_ns && thread->began_ns + least_ns < states->settled_ns)
-			thread_peek(states, thread);
+			thread_read_proc(states, thread);
 	}
 }

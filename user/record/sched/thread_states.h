@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Pairs each switch-out with the thread's next switch-in, and writes the intervals between them. */
 #pragma once
 
 #include "base/quantity.h"
@@ -6,12 +7,12 @@
 
 /*
  * The present state of every target thread. It is told of switches in the order of time, and writes
- * a stint whenever a state ends, and about once a second while one lasts. For one thread.
+ * an interval whenever a state ends, and about once a second while one lasts. Not thread-safe.
  */
 struct thread_states;
 
 struct thread_states_options {
-	const struct cpu_list *cpus; /* the stints of others are not written */
+	const struct cpu_list *cpus; /* the intervals of others are not written */
 	u64 min_wait_ns;
 	enum call_graph call_graph;
 	u32 stack_size;
@@ -34,7 +35,7 @@ struct switch_event {
 	/* SWITCH_OUT: its event is the new state. SWITCH_WAKE: it needs no PID. */
 	struct sample sample;
 	u64 argument;  /* SWITCH_STACK */
-	u32 waker_pid; /* this and the next two: as in a stint */
+	u32 waker_pid; /* this and the next two: as in an interval */
 	u32 waker_tid;
 	struct blob waker_chain;
 	bool by_interrupt;
@@ -42,17 +43,17 @@ struct switch_event {
 
 struct thread_states *thread_states_new(const struct thread_states_options *options);
 void thread_states_free(struct thread_states *states);
-/* Where stints go. Before any of the following. */
+/* Where intervals go. Before any of the following. */
 void thread_states_connect(struct thread_states *states, struct sample_sink *sink);
 
 /*
- * Events count from @time_ns on. With @has_strangers, threads exist that no event introduces, and
+ * Events count from @time_ns on. With @has_unknown, threads exist that no event introduces, and
  * one that turns up is taken to have been there since, until thread_states_end_survey().
  */
-void thread_states_open(struct thread_states *states, u64 time_ns, bool has_strangers);
-/* Ends every stint as unfinished, and forgets all threads. */
+void thread_states_open(struct thread_states *states, u64 time_ns, bool has_unknown);
+/* Ends every interval as unfinished, and forgets all threads. */
 void thread_states_close(struct thread_states *states, u64 time_ns);
-/* Switches are missing from a span. An open ledger starts afresh after it. */
+/* Switches are missing from a span. If it is open, it starts afresh after it. */
 void thread_states_lose(struct thread_states *states, u64 from_ns, u64 until_ns,
 			enum loss_cause cause);
 void thread_states_count_lost(struct thread_states *states, u64 count);
@@ -67,4 +68,4 @@ u64 thread_states_survey_ns(const struct thread_states *states);
 void thread_states_survey(struct thread_states *states, u32 pid);
 void thread_states_end_survey(struct thread_states *states);
 /* Looks in /proc for the stacks of threads that have been blocked without one for a while. */
-void thread_states_peek(struct thread_states *states);
+void thread_states_poll_proc(struct thread_states *states);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Counts the samples on each page of user code, so that the store can tell which files they hit. */
+/* Counts the samples on each page of user code, so that the store can tell which files ran. */
 #pragma once
 
 #include "base/table.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Takes a source's samples into the capture, and notes the processes and addresses to be named. */
 #pragma once
 
 #include "base/table.h"
@@ -8,7 +9,7 @@
 
 #define SINK_KERNEL_BITS 13
 
-/* Where a source puts the samples of a ring. Each worker thread has one. */
+/* Each worker thread has one. */
 struct sample_sink {
 	struct capture_stream *stream;
 	bool discarding; /* the disk is too far behind */
@@ -68,7 +69,7 @@ static inline void sample_sink_note(struct sample_sink *sink, const struct sampl
 	}
 }
 
-/* Not for a hit in the idle task, which is only counted. @sample may point into the ring. */
+/* Not for a sample of the idle task, which is only counted. @sample may point into the ring. */
 static inline void sample_sink_add(struct sample_sink *sink, const struct sample *sample)
 {
 	if (G_UNLIKELY(sink->discarding)) {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Defines what a source of samples is asked for and must do; source_table.c lists the sources. */
 #pragma once
 
 #include "base/notice.h"
@@ -21,6 +22,12 @@ struct source_request {
 u64 source_ring_size(const struct source_request *request, u64 sample_size);
 /* The fill at which a ring of that size should become readable. */
 u64 source_watermark(const struct source_request *request, u64 ring_size);
+
+/* Whether sampling starts with the exec of a held command. */
+static inline bool source_starts_at_exec(const struct source_request *request)
+{
+	return request->target->scope == SCOPE_COMMAND && !request->settings->start_paused;
+}
 
 struct source_ring {
 	int fd; /* POLLIN at the watermark. Every ring is also drained about once a second */
@@ -55,7 +62,7 @@ struct source {
 	u64 most_buffer_size;	/* that the limits on memory allow */
 	u64 sample_cost_ns;	/* what a sample roughly takes from the program */
 	struct overrun overrun; /* written for the source to read */
-	struct source *switches; /* if the settings ask for them: see switches.h */
+	struct source *switches; /* if the settings ask for them: see sched/switches.h */
 };
 
 /* All run on the recording's thread, except drain(). */

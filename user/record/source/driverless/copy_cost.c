@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Times page faults of this thread that are sampled with a long stack and with a short one. */
 #include <string.h>
 #include <sys/mman.h>
 
@@ -53,6 +52,7 @@ static u64 sampled_fault_ns(u8 *page, u32 stack_size)
 	return took_ns;
 }
 
+/* Times page faults of this thread that are sampled with a long stack and with a short one. */
 u64 copy_cost_measure(void)
 {
 	u8 *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

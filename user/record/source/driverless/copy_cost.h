@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What perf's copy of a stack takes from the program. Its clocks run on through that copy. */
+/* Measures what perf's copy of a stack costs the program, since its clocks run on through that. */
 #pragma once
 
 #include "base/types.h"

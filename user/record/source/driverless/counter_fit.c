@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Asks the kernel whether events fit on the PMU: it refuses a group that does not. */
 #include <unistd.h>
 
 #include "linux/proc.h"
 #include "record/source/driverless/counter_fit.h"
 
+/* The kernel refuses a group that does not fit on the PMU. */
 static bool group_add(GArray *fds, const struct perf_event_attr *sampler)
 {
-	struct perf_event_attr attr =
-		perf_attr_counter(sampler, &(struct target){ .scope = SCOPE_SYSTEM });
+	struct perf_event_attr attr = perf_attr_counter(sampler, &everybody);
 	int fd;
 
 	if (attr.type == PERF_TYPE_SOFTWARE)
@@ -27,7 +26,7 @@ static u32 last_online_events(const GPtrArray *cpu_events, u32 event_count,
 {
 	u32 first = cpu_events->len - event_count;
 
-	while (first && !cpu_list_has(&target->online, perf_cpu_event_at(cpu_events, first)->cpu))
+	while (first && !cpu_list_has(&target->online, cpu_events_get(cpu_events, first)->cpu))
 		first -= event_count;
 	return first;
 }
@@ -45,8 +44,7 @@ bool counters_fit_twice(const GPtrArray *cpu_events, const struct event_list *ev
 	bool fits = true;
 
 	for (u32 i = 0; i < events->count && fits; i++) {
-		const struct perf_event_attr *attr =
-			&perf_cpu_event_at(cpu_events, first + i)->attr;
+		const struct perf_event_attr *attr = &cpu_events_get(cpu_events, first + i)->attr;
 
 		for (int copy = 0; copy < 2 && fits; copy++)
 			fits = group_add(fds, attr);
@@ -54,10 +52,10 @@ bool counters_fit_twice(const GPtrArray *cpu_events, const struct event_list *ev
 	if (fits && fds->len && proc_read_setting("nmi_watchdog", 0)) {
 		processor_detect(&processor);
 		cycles.in_kernel = false;
-		fits = event_to_perf(&cycles,
-				     processor_core(&processor,
-						    perf_cpu_event_at(cpu_events, first)->cpu),
-				     &watchdog, NULL) &&
+		fits = event_to_perf(
+			       &cycles,
+			       processor_core(&processor, cpu_events_get(cpu_events, first)->cpu),
+			       &watchdog, NULL) &&
 		       group_add(fds, &watchdog);
 	}
 	array_for_each(const int, fd, fds)

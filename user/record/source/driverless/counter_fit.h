@@ -2,7 +2,8 @@
 /* Finds whether events can be opened a second time without having to take turns. */
 #pragma once
 
-#include "record/perf_events/perf_cpu_event.h"
+#include "event/event.h"
+#include "record/perf_events/cpu_event.h"
 
 /* @cpu_events are by CPU, then by event. */
 bool counters_fit_twice(const GPtrArray *cpu_events, const struct event_list *events,

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Compares an event's totals with its samples, and stores a stand-in for each period between them.
- */
 #include "record/source/driverless/coverage.h"
 
 /* Less than this is the rounding that any sampling has. */
@@ -40,22 +38,22 @@ static void reading_settle(struct coverage *coverage, const struct coverage_read
 			   struct coverage_tally tally, struct sample_sink *sink)
 {
 	struct sample sample = coverage->stand_in;
-	u64 span_ns = reading->until_ns - reading->since_ns, covered, rest, part, paused, count;
+	u64 span_ns = reading->until_ns - reading->since_ns, covered, rest, added, paused, count;
 
 	sample.weight = sample.weight ?: MAX(reading->total / MAX(reading->expected_samples, 1), 1);
 	covered = tally.weight +
 		  tally.missing * (tally.samples ? tally.weight / tally.samples : sample.weight);
 	rest = reading->total - MIN(reading->total, covered + coverage->settled);
-	part = reading->total - MIN(reading->total, coverage->settled_total);
+	added = reading->total - MIN(reading->total, coverage->settled_total);
 	/* All of a pause may have gone unsampled. */
-	paused = MIN(rest, (u64)(reading->paused_share * (double)part));
+	paused = MIN(rest, (u64)(reading->paused_share * (double)added));
 	coverage->settled += paused;
 	rest -= paused;
 	count = rest / sample.weight;
 	if (rest && count < LEAST_PERIODS)
 		return;
 	/* For good: the rounding of hours must not land in one later span. */
-	if (rest < part / LEAST_DIVISOR) {
+	if (rest < added / LEAST_DIVISOR) {
 		coverage->settled += rest;
 		count = 0;
 	}

@@ -1,19 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Writes down what the samples of one ring do not cover. An event that follows tasks begins a whole
- * period in each, so the end of every thread and all of a short one get no sample.
- */
+/* Writes a `[not sampled]` stand-in for each period of an event's total that no sample covers. */
 #pragma once
 
 #include "record/source/sample_sink.h"
 
-/* An event's total since the start, of which the last part fell in this span. */
+/* An event's total since the start, as it was at the end of a span. */
 struct coverage_reading {
 	u64 since_ns;
 	u64 until_ns;
 	u64 total;
 	u64 expected_samples; /* for that total at the requested rate */
-	double paused_share;  /* of the span's part: in pauses, whose samples a reader leaves out */
+	double paused_share;  /* of what the span added: in pauses, which a reader leaves out */
 };
 
 /* What a ring has had since the start. */
@@ -23,11 +20,15 @@ struct coverage_tally {
 	u64 missing; /* samples that were lost or throttled, and are told of as that */
 };
 
+/*
+ * An event that follows tasks begins a whole period in each, so the end of every thread and all of
+ * a short one get no sample.
+ */
 struct coverage {
 	GAsyncQueue *readings; /* NULL if the ring needs none of this */
 	struct coverage_reading *next;
 	struct sample stand_in;
-	u64 settled;	   /* of the rest: stood in for, or let pass */
+	u64 settled;	   /* of what no sample covers: given stand-ins, or let pass */
 	u64 settled_total; /* the event's, when that last happened */
 };
 

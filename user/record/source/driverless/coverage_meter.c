@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Reads the totals that samples should cover. Events leave a task before its exit is over, and
- * freeing a large process takes long, so the scheduler's own count of CPU time makes up for that.
- */
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "linux/cpus.h"
 #include "linux/proc.h"
 #include "record/source/driverless/coverage_meter.h"
-#include "record/target.h"
 
 struct charged_process {
 	u32 pid;
-	u64 seen_ns; /* one that started later is a stranger with its PID */
+	u64 seen_ns; /* one that started later is another process with its PID */
 };
 
 static bool process_read(const struct charged_process *process, struct proc_task *task)
@@ -33,7 +27,7 @@ static u64 own_time(u32 pid)
 	return timespec_ns(own);
 }
 
-/* The user's and the kernel's part are each cut to whole ticks. */
+/* User and system time are each cut to whole ticks. */
 static u64 reaped_time(const struct proc_task *task, bool rounds_up)
 {
 	u64 ticks = task->reaped_ticks + (task->reaped_ticks && rounds_up ? 2 : 0);
@@ -78,7 +72,7 @@ static u64 charged_time(const struct coverage_meter *meter, const struct target 
 	return rounds_up ? MAX(first_ns, second_ns) : MIN(first_ns, second_ns);
 }
 
-/* From the place @first on. */
+/* Those of @pids from index @first on. */
 static void processes_set(struct coverage_meter *meter, const GArray *pids, u32 first)
 {
 	struct charged_process process = { .seen_ns = monotonic_ns() };
@@ -123,7 +117,7 @@ void coverage_meter_deinit(struct coverage_meter *meter)
 /* Otherwise the charges include what is not to be sampled. */
 static bool is_comparable(const struct target *target)
 {
-	return target->follows_children && target->cpu_count == cpus_count_present();
+	return target->follows_children && target->cpu_count == target->present_count;
 }
 
 void coverage_meter_resume(struct coverage_meter *meter, const struct target *target, u64 since_ns,

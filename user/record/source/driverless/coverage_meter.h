@@ -2,7 +2,8 @@
 /* Tells the rings of events that follow tasks what their samples should have covered by now. */
 #pragma once
 
-#include "record/source/driverless/driverless.h"
+#include "record/source/driverless/drain.h"
+#include "record/source/source.h"
 
 struct coverage_meter {
 	u64 read_ns;	/* of the last reading, or of the resume since */
@@ -15,7 +16,10 @@ struct coverage_meter {
 	u64 resumed_counted_ns;
 	u64 resumed_exits_ns;
 
-	/* What the scheduler has charged to the target beyond @counted_ns. */
+	/*
+	 * What the scheduler has charged to the target beyond @counted_ns. Events leave a task
+	 * before its exit is over, and freeing a large process takes long.
+	 */
 	u64 exits_ns;
 };
 
@@ -25,7 +29,7 @@ void coverage_meter_deinit(struct coverage_meter *meter);
 /* Once the events have run again @since_ns. @is_held if the command has yet to start. */
 void coverage_meter_resume(struct coverage_meter *meter, const struct target *target, u64 since_ns,
 			   bool is_held);
-/* @counts are those of each ring's lane. */
+/* @counts are those of each ring's event. */
 void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
 			 const struct source *source, struct driverless_ring *rings,
 			 const struct perf_counts *counts, u32 ring_count);

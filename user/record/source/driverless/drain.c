@@ -1,41 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Empties the ring of one event on one CPU, with the standby's samples where its own are missing.
- */
+#include <math.h>
+
 #include "base/clock.h"
-#include "record/source/driverless/driverless.h"
+#include "record/source/driverless/drain.h"
 
 /* Space goes back to the kernel in steps, so that a long drain does not hold the whole ring. */
 #define RELEASE_STEP (256 * KIB)
 #define MAX_SIZE_BESIDE_STACK (2 * KIB)
 #define STARVED_DIVISOR 8
 #define HURRIED_NS (200 * NS_PER_US)
-
-struct perf_sample {
-	struct perf_event_header header;
-	u64 ip;
-	u32 pid;
-	u32 tid;
-	u64 time_ns;
-	u64 id;
-	u64 rest[]; /* the period if it adapts, then the stack */
-};
-
-struct perf_throttle {
-	struct perf_event_header header;
-	u64 time_ns;
-	u64 id;
-};
-
-static const u8 modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
-	[PERF_RECORD_MISC_KERNEL] = MODE_KERNEL,
-	[PERF_RECORD_MISC_USER] = MODE_USER,
-	[PERF_RECORD_MISC_HYPERVISOR] = MODE_HYPERVISOR,
-	[PERF_RECORD_MISC_GUEST_KERNEL] = MODE_GUEST_KERNEL,
-	[PERF_RECORD_MISC_GUEST_USER] = MODE_GUEST_USER,
-};
+#define BALANCE_INTERVAL_NS (5 * NS_PER_S)
 
 /* What a batch of samples came to. */
-struct yield {
+struct batch {
 	u64 stored;
 	u64 weight;
 	u64 idle;
@@ -47,21 +24,20 @@ static bool may_take_stack(const struct driverless_ring *ring)
 	return G_LIKELY(!ring->stacks_until_ns) || monotonic_ns() < ring->stacks_until_ns;
 }
 
-/* Fills what differs between the samples of a lane. */
-static void sample_decode(const struct driverless_ring *ring,
-			  const struct perf_cpu_event *cpu_event, const struct perf_sample *record,
-			  struct sample *sample)
+/* Fills what differs between the samples of a ring. */
+static void sample_decode(const struct driverless_ring *ring, const struct cpu_event *cpu_event,
+			  const struct perf_sample *record, struct sample *sample)
 {
 	const u64 *rest = record->rest;
 
-	sample->time_ns = record->time_ns;
+	sample->time_ns = record->ids.time_ns;
 	sample->ip = record->ip;
-	sample->pid = record->pid;
-	sample->tid = record->tid;
+	sample->pid = record->ids.pid;
+	sample->tid = record->ids.tid;
 	/* A task at the very end of its exit has no IDs any more. */
-	if (G_UNLIKELY(record->tid == UINT32_MAX))
-		sample->pid = sample->tid = record->pid == UINT32_MAX ? 0 : record->pid;
-	sample->mode = modes[record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK];
+	if (G_UNLIKELY(record->ids.tid == UINT32_MAX))
+		sample->pid = sample->tid = record->ids.pid == UINT32_MAX ? 0 : record->ids.pid;
+	sample->mode = perf_sample_mode(record->header.misc);
 	sample->exact = record->header.misc & PERF_RECORD_MISC_EXACT_IP;
 	if (cpu_event->attr.freq)
 		sample->weight = *rest++;
@@ -85,8 +61,8 @@ static bool sample_is_waived(struct driverless_ring *ring, const struct sample *
 	return true;
 }
 
-static inline void sample_take(struct driverless_ring *ring, struct perf_cpu_event *cpu_event,
-			       const struct perf_sample *record, struct yield *yield,
+static inline void sample_take(struct driverless_ring *ring, struct cpu_event *cpu_event,
+			       const struct perf_sample *record, struct batch *batch,
 			       struct sample_sink *sink)
 {
 	struct sample sample = {
@@ -95,27 +71,28 @@ static inline void sample_take(struct driverless_ring *ring, struct perf_cpu_eve
 		.event = ring->event,
 	};
 
-	if (perf_cpu_event_strays(cpu_event, record->pid, record->time_ns)) {
-		yield->strays++;
-	} else if (!record->pid && ring->zero_is_idle) {
-		yield->idle++;
-	} else if (!perf_cpu_event_repeats(cpu_event, record->tid, record->id, record->time_ns)) {
+	if (pid_filter_rejects(&ring->view, record->ids.pid, record->ids.time_ns)) {
+		batch->strays++;
+	} else if (!record->ids.pid && ring->zero_is_idle) {
+		batch->idle++;
+	} else if (!cpu_event_repeats(cpu_event, record->ids.tid, record->ids.id,
+				      record->ids.time_ns)) {
 		sample_decode(ring, cpu_event, record, &sample);
 		if (sample.stack && sample_is_waived(ring, &sample))
 			return;
 		sample_sink_add(sink, &sample);
 		sink->stackless += ring->stacks && !sample.stack;
-		yield->weight += sample.weight;
-		yield->stored++;
+		batch->weight += sample.weight;
+		batch->stored++;
 	}
 }
 
-static void yield_add(struct driverless_ring *ring, struct yield yield)
+static void batch_add(struct driverless_ring *ring, struct batch batch)
 {
-	ring->stored += yield.stored;
-	ring->weight += yield.weight;
-	ring->idle += yield.idle;
-	ring->strays += yield.strays;
+	ring->stored += batch.stored;
+	ring->weight += batch.weight;
+	ring->idle += batch.idle;
+	ring->strays += batch.strays;
 }
 
 /* Moves past the standby's samples up to @until_ns, and takes those after the ring's own last. */
@@ -125,7 +102,7 @@ static void standby_take(struct driverless_ring *ring, u64 until_ns, struct samp
 	/* The two events often fire together. */
 	u64 since_ns = ring->last_ns + ring->interval_ns / 2;
 	const struct perf_event_header *header;
-	struct yield yield = {};
+	struct batch batch = {};
 
 	perf_ring_refresh(buffer);
 	while ((header = perf_ring_next(buffer))) {
@@ -133,19 +110,140 @@ static void standby_take(struct driverless_ring *ring, u64 until_ns, struct samp
 
 		if (header->type != PERF_RECORD_SAMPLE)
 			continue;
-		if (record->time_ns > until_ns) {
+		if (record->ids.time_ns > until_ns) {
 			buffer->tail -= header->size;
 			break;
 		}
-		ring->standby_first_ns = ring->standby_first_ns ?: record->time_ns;
-		if (record->time_ns > since_ns) {
-			sample_take(ring, ring->standby, record, &yield, sink);
+		ring->standby_first_ns = ring->standby_first_ns ?: record->ids.time_ns;
+		if (record->ids.time_ns > since_ns) {
+			sample_take(ring, ring->standby, record, &batch, sink);
 			ring->replaced++;
 		}
 	}
 	if (perf_ring_release_fill(buffer) + MAX_SIZE_BESIDE_STACK > buffer->size)
 		ring->standby_full_ns = monotonic_ns();
-	yield_add(ring, yield);
+	batch_add(ring, batch);
+}
+
+/* Whether a counter of the target's own says how many samples it should have had. */
+static bool has_shortfall(const struct driverless_ring *ring)
+{
+	return ring->counter && (!ring->is_inferred || ring->interval_ns);
+}
+
+/* How many samples the target's exact total is worth, beyond those that are accounted for. */
+static s64 shortfall_find(const struct driverless_ring *ring)
+{
+	struct perf_counts own;
+	u64 due;
+
+	g_mutex_lock(ring->counter_lock);
+	own = cpu_event_count(ring->counter);
+	g_mutex_unlock(ring->counter_lock);
+	if (ring->is_inferred || (ring->cpu_event->attr.freq && !ring->stored))
+		due = own.running_ns / ring->interval_ns;
+	else if (ring->cpu_event->attr.freq)
+		due = own.count / MAX(ring->weight / ring->stored, 1);
+	else
+		due = own.count / ring->cpu_event->attr.sample_period;
+	return (s64)(due - ring->stored - ring->lost - ring->dropped - ring->waived);
+}
+
+static void loss_write(struct driverless_ring *ring, struct sample_sink *sink)
+{
+	if (ring->loss.count)
+		sample_sink_add_loss(sink, RECORD_LOSS, &ring->loss);
+	ring->lost += ring->loss.count;
+	ring->loss.count = 0;
+}
+
+static void loss_add(struct driverless_ring *ring, u64 count, u64 until_ns,
+		     struct sample_sink *sink)
+{
+	if (!ring->loss.count)
+		ring->loss = (struct record_loss){ .time_ns = MIN(ring->last_ns, until_ns),
+						   .cpu = ring->cpu_event->cpu,
+						   .cause = LOSS_RING_FULL };
+	ring->loss.until_ns = until_ns;
+	ring->loss.count += count;
+	if (!has_shortfall(ring))
+		loss_write(ring, sink);
+}
+
+/*
+ * An event that samples everybody loses the samples of others too. The target's are those by which
+ * its shortfall has grown, with an allowance for chance so that no loss passes for none.
+ */
+static void loss_settle(struct driverless_ring *ring, bool is_full, struct sample_sink *sink)
+{
+	u64 now_ns = monotonic_ns();
+
+	if (ring->loss.count) {
+		s64 grown = shortfall_find(ring) - ring->shortfall +
+			    (s64)ceil(sqrt((double)ring->stored));
+
+		ring->loss.count = (u64)CLAMP(grown, 0, (s64)ring->loss.count);
+		loss_write(ring, sink);
+	} else if (has_shortfall(ring) && !is_full && ring->first_ns &&
+		   now_ns > MAX(ring->balanced_ns, ring->first_ns) + BALANCE_INTERVAL_NS) {
+		/* It drifts, because exits are sampled and not counted. */
+		ring->shortfall = shortfall_find(ring);
+		ring->balanced_ns = now_ns;
+	}
+}
+
+static void throttle_add(struct driverless_ring *ring, u64 since_ns, u64 until_ns, u64 count,
+			 struct sample_sink *sink)
+{
+	sample_sink_add_loss(sink, RECORD_THROTTLE,
+			     &(struct record_loss){ since_ns, until_ns, ring->cpu_event->cpu, count,
+						    LOSS_KERNEL_THROTTLE });
+	ring->throttled += count;
+}
+
+static void drop_report(struct driverless_ring *ring, const struct perf_ids *ids,
+			struct record_loss drop, struct sample_sink *sink)
+{
+	if (pid_filter_rejects(&ring->view, ids->pid, ids->time_ns) ||
+	    cpu_event_repeats(ring->cpu_event, ids->tid, ids->id, ids->time_ns))
+		return;
+	drop.cpu = ring->cpu_event->cpu;
+	sample_sink_add_loss(sink, RECORD_LOSS, &drop);
+	ring->dropped += drop.count;
+}
+
+static void throttle_end(struct driverless_ring *ring, struct open_throttle *throttle, u64 until_ns,
+			 struct sample_sink *sink)
+{
+	u64 period_ns = ring->interval_ns * MAX(ring->cpu_event->mix.count, 1);
+	u64 since_ns = throttle->since_ns;
+
+	if (!since_ns || until_ns < since_ns)
+		return;
+	throttle->since_ns = 0;
+	until_ns = MIN(until_ns, since_ns + PERF_LONGEST_THROTTLE_NS);
+	throttle_add(ring, since_ns, until_ns,
+		     MAX(period_ns ? (until_ns - since_ns) / period_ns : 0, 1), sink);
+}
+
+/* The event @id is stopped, or runs again. */
+static void throttle_change(struct driverless_ring *ring, u64 id, u64 time_ns, bool is_stopped,
+			    struct sample_sink *sink)
+{
+	struct open_throttle *oldest = ring->throttles;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(ring->throttles); i++) {
+		struct open_throttle *throttle = &ring->throttles[i];
+
+		if (throttle->id == id)
+			throttle_end(ring, throttle, time_ns, sink);
+		if (throttle->since_ns < oldest->since_ns)
+			oldest = throttle;
+	}
+	if (!is_stopped)
+		return;
+	throttle_end(ring, oldest, time_ns, sink);
+	*oldest = (struct open_throttle){ id, time_ns };
 }
 
 /* How many of @count samples, lost up to @until_ns, the standby has not made up for. */
@@ -160,7 +258,7 @@ static u64 loss_replace(struct driverless_ring *ring, u64 count, u64 until_ns,
 		    ring->standby_full_ns < ring->last_ns;
 	replaced = ring->replaced;
 	ring->replaced = 0;
-	/* Two events never have quite the same number. */
+	/* One that ran throughout has replaced all: two events never fire quite as often. */
 	return was_ready ? 0 : count - MIN(count, replaced);
 }
 
@@ -173,30 +271,24 @@ static void loss_report(struct driverless_ring *ring, u64 total, u64 until_ns,
 	if (count && ring->standby)
 		count = loss_replace(ring, count, until_ns, sink);
 	if (count)
-		driverless_loss_add(ring, count, until_ns, sink);
+		loss_add(ring, count, until_ns, sink);
 }
 
-static void other_take(struct driverless_ring *ring, const struct perf_event_header *header,
-		       struct sample_sink *sink)
+/* Out of line, to leave the registers to the loop over samples. */
+G_GNUC_NO_INLINE static void sideband_take(struct driverless_ring *ring,
+					   const struct perf_event_header *header,
+					   struct sample_sink *sink)
 {
-	const struct perf_throttle *throttle = (const void *)header;
-	const struct perf_lost *lost = (const void *)header;
+	struct perf_ids ids = *perf_own_ids(header, 0);
+	struct perf_sideband parsed = perf_sideband_parse(perf_record_of(header), ids.time_ns);
 
-	switch (header->type) {
-	case PERF_RECORD_LOST:
-		ring->announced += lost->count;
-		loss_report(ring, ring->announced, lost->ids.time_ns, sink);
-		break;
-	case PERF_RECORD_LOST_SAMPLES:
-		driverless_drop_report(ring, header, sink);
-		break;
-	case PERF_RECORD_THROTTLE:
-	case PERF_RECORD_UNTHROTTLE:
-		driverless_throttle_turn(ring, throttle->id, throttle->time_ns,
-					 header->type == PERF_RECORD_THROTTLE, sink);
-		break;
-	default:
-		break;
+	if (header->type == PERF_RECORD_LOST) {
+		ring->announced += parsed.record.loss.count;
+		loss_report(ring, ring->announced, ids.time_ns, sink);
+	} else if (header->type == PERF_RECORD_LOST_SAMPLES) {
+		drop_report(ring, &ids, parsed.record.loss, sink);
+	} else if (parsed.record.type == RECORD_THROTTLE) {
+		throttle_change(ring, parsed.id, parsed.record.time_ns, !parsed.is_over, sink);
 	}
 }
 
@@ -222,33 +314,33 @@ static void coverage_catch_up(struct driverless_ring *ring, u64 time_ns, struct 
 
 static void records_take(struct driverless_ring *ring, struct sample_sink *sink)
 {
-	struct perf_cpu_event *cpu_event = ring->cpu_event;
+	struct cpu_event *cpu_event = ring->cpu_event;
 	u64 end = cpu_event->ring.tail + RELEASE_STEP, due_ns = coverage_due_ns(&ring->coverage);
 	u64 starter_end_ns = ring->starter_end_ns;
 	const struct perf_event_header *header;
-	struct yield yield = {};
+	struct batch batch = {};
 
 	while (cpu_event->ring.tail < end && (header = perf_ring_next(&cpu_event->ring))) {
 		const struct perf_sample *record = (const void *)header;
 
 		if (G_UNLIKELY(header->type != PERF_RECORD_SAMPLE)) {
-			other_take(ring, header, sink);
+			sideband_take(ring, header, sink);
 			continue;
 		}
-		if (G_UNLIKELY(record->time_ns > due_ns)) {
-			yield_add(ring, yield);
-			yield = (struct yield){};
-			coverage_catch_up(ring, record->time_ns, sink);
+		if (G_UNLIKELY(record->ids.time_ns > due_ns)) {
+			batch_add(ring, batch);
+			batch = (struct batch){};
+			coverage_catch_up(ring, record->ids.time_ns, sink);
 			due_ns = coverage_due_ns(&ring->coverage);
 		}
-		ring->first_ns = ring->first_ns ?: record->time_ns;
-		ring->last_ns = record->time_ns;
-		if (G_LIKELY(record->id != cpu_event->starter_id) ||
-		    record->time_ns <= starter_end_ns)
-			sample_take(ring, cpu_event, record, &yield, sink);
+		ring->first_ns = ring->first_ns ?: record->ids.time_ns;
+		ring->last_ns = record->ids.time_ns;
+		if (G_LIKELY(record->ids.id != cpu_event->starter_id) ||
+		    record->ids.time_ns <= starter_end_ns)
+			sample_take(ring, cpu_event, record, &batch, sink);
 	}
 	space_release(ring, sink);
-	yield_add(ring, yield);
+	batch_add(ring, batch);
 }
 
 /* Whether no record has been read since the ring was last seen to be full. */
@@ -259,7 +351,8 @@ static bool is_still_full(const struct driverless_ring *ring)
 
 /*
  * What the kernel has counted as lost and not announced. If a record has come since the ring was
- * full, these are periods that the kernel skipped, as new ones count for a timer that is late.
+ * full, these are periods that the kernel skipped, which newer kernels count as lost if a timer is
+ * late.
  */
 static void remainder_report(struct driverless_ring *ring, u64 total, u64 paused_ns,
 			     struct sample_sink *sink)
@@ -270,13 +363,16 @@ static void remainder_report(struct driverless_ring *ring, u64 total, u64 paused
 		loss_report(ring, total - ring->skipped, paused_ns, sink);
 		return;
 	}
-	driverless_throttle_add(ring, MIN(ring->first_ns ?: paused_ns, paused_ns), paused_ns,
-				total - ring->missed - ring->skipped, sink);
+	throttle_add(ring, MIN(ring->first_ns ?: paused_ns, paused_ns), paused_ns,
+		     total - ring->missed - ring->skipped, sink);
 	ring->skipped = total - ring->missed;
 	ring->first_ns = 0;
 }
 
-/* A worker that has waited long will wait hundreds of times what it runs now, so it hurries. */
+/*
+ * Until when this drain takes stacks, or 0 for all of it. A worker that has waited long for a CPU
+ * will next wait hundreds of times as long as it runs now, so it had better be brief.
+ */
 static u64 stacks_deadline(const struct driverless_ring *ring, u64 now_ns)
 {
 	struct perf_ring *spare = ring->standby ? &ring->standby->ring : NULL;
@@ -290,18 +386,18 @@ static u64 stacks_deadline(const struct driverless_ring *ring, u64 now_ns)
 void driverless_ring_drain(struct driverless_ring *ring, struct sample_sink *sink)
 {
 	struct perf_ring *buffer = &ring->cpu_event->ring;
-	/* Read first, so that the records from before that time and that pause are all in the ring.
-	 */
+	/* Read first, so that all records from before that time and that pause are in the ring. */
 	u64 now_ns = monotonic_ns();
 	u64 lost_by_pause = ring->lost_by_pause;
 	u64 paused_ns = ring->paused_ns;
 
 	ring->stacks_until_ns = paused_ns > ring->last_ns ? 0 : stacks_deadline(ring, now_ns);
-	for (perf_cpu_event_refresh(ring->cpu_event); buffer->tail < buffer->head;)
+	for (cpu_event_refresh(ring->cpu_event); buffer->tail < buffer->head;)
 		records_take(ring, sink);
 	remainder_report(ring, lost_by_pause, paused_ns, sink);
-	driverless_loss_settle(ring, is_still_full(ring), sink);
-	driverless_throttles_end(ring, paused_ns, sink);
+	loss_settle(ring, is_still_full(ring), sink);
+	for (size_t i = 0; i < G_N_ELEMENTS(ring->throttles); i++)
+		throttle_end(ring, &ring->throttles[i], paused_ns, sink);
 	if (ring->standby)
 		standby_take(ring,
 			     is_still_full(ring) && ring->full_head == buffer->tail ? now_ns :

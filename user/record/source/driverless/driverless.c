@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Samples through perf_event_open: chooses the events of a recording, and starts and stops them. */
-#include <sched.h>
-
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/file.h"
+#include "linux/cpus.h"
 #include "linux/priority.h"
 #include "linux/proc.h"
-#include "record/sched/switches.h"
+#include "record/sched/switch_perf.h"
 #include "record/source/driverless/copy_cost.h"
 #include "record/source/driverless/counter_fit.h"
 #include "record/source/driverless/coverage_meter.h"
 #include "record/source/driverless/driverless.h"
+#include "record/source/driverless/event_probe.h"
+#include "record/source/driverless/period.h"
+#include "record/source/driverless/ring_setup.h"
 #include "record/source/driverless/standby.h"
-#include "record/target.h"
+#include "record/source/driverless/totals.h"
 
 #define TICKLESS_CPUS "/sys/devices/system/cpu/nohz_full"
 #define SAMPLE_COST_NS 1500
@@ -22,19 +22,18 @@
 struct driverless {
 	struct source source;
 	/*
-	 * The request, with a target of its own. Where the rights allow, that gets a family, so
-	 * that each CPU's events run whoever does: those that follow tasks miss short ones, and
-	 * exits.
+	 * The request, with a target of its own. Where the rights allow, that gets a PID filter, so
+	 * that the events run on whole CPUs: those that follow tasks miss short tasks, and exits.
 	 */
 	struct source_request request;
 	struct target target;
 	const struct target *tasks; /* the request's */
-	bool owns_family;
+	bool owns_filter;
 
-	GPtrArray *cpu_events; /* by CPU, then by event, like @rings */
+	GPtrArray *samplers; /* of struct cpu_event: by CPU, then by event, like @rings */
 	struct driverless_ring *rings;
 	/*
-	 * These follow @tasks, and take no samples. Beside a family, they count events for the
+	 * These follow @tasks, and take no samples. With a filter, they count events for the
 	 * exact totals. Otherwise there is a clock for each CPU, or none: an event that follows
 	 * tasks reports as its enabled time what they ran on any CPU, so telling multiplexing needs
 	 * a second one that is never held up.
@@ -50,19 +49,23 @@ struct driverless {
 	bool starts_at_exec; /* for what follows tasks */
 };
 
+#define rings_for_each(ring, self)                         \
+	for (struct driverless_ring *ring = (self)->rings; \
+	     ring && ring < (self)->rings + (self)->samplers->len; ring++)
+
 static void driverless_close(struct source *source)
 {
 	struct driverless *self = (struct driverless *)source;
 
-	for (u32 i = 0; self->rings && i < self->cpu_events->len; i++) {
-		g_free(self->rings[i].stacks);
-		coverage_deinit(&self->rings[i].coverage);
+	rings_for_each(ring, self) {
+		g_free(ring->stacks);
+		coverage_deinit(&ring->coverage);
 	}
 	g_clear_pointer(&self->standby, standby_close);
-	g_ptr_array_unref(self->cpu_events);
+	g_ptr_array_unref(self->samplers);
 	g_ptr_array_unref(self->counters);
-	if (self->owns_family)
-		family_close(self->target.pid_filter);
+	if (self->owns_filter)
+		pid_filter_close(self->target.pid_filter);
 	coverage_meter_deinit(&self->meter);
 	fd_close(&self->tick_fd);
 	g_mutex_clear(&self->counter_lock);
@@ -80,17 +83,14 @@ static bool asks_for_counts(const struct event_list *events)
 	return true;
 }
 
-static bool family_add(struct driverless *self, GError **error)
+static bool pid_filter_add(struct driverless *self, GError **error)
 {
-	const struct target everybody = { .scope = SCOPE_SYSTEM };
-	struct perf_event_attr attr = perf_attr_dummy(&everybody);
-
 	if (!perf_follows_tasks(self->tasks) || asks_for_counts(&self->request.events) ||
-	    perf_attr_try(&attr, &everybody, (u32)sched_getcpu()))
+	    !perf_may_sample_everybody())
 		return true;
-	self->target.pid_filter = family_open(self->tasks, error);
-	self->owns_family = self->target.pid_filter;
-	return self->owns_family;
+	self->target.pid_filter = pid_filter_open(self->tasks, error);
+	self->owns_filter = self->target.pid_filter;
+	return self->owns_filter;
 }
 
 /*
@@ -103,8 +103,8 @@ static bool drops_idle(const struct event *event, const struct target *target)
 				  !proc_is_in_first_namespace());
 }
 
-static bool events_settle(struct driverless *self, const struct processor *processor,
-			  struct perf_event_attr *attrs, GError **error)
+static bool events_probe(struct driverless *self, const struct processor *processor,
+			 struct perf_event_attr *attrs, GError **error)
 {
 	struct source *source = &self->source;
 
@@ -113,7 +113,7 @@ static bool events_settle(struct driverless *self, const struct processor *proce
 		struct event *event = &source->events.events[i];
 		bool wants_kernel = event->in_kernel;
 
-		if (!driverless_event_settle(event, &self->request, processor, &attrs[i], error))
+		if (!event_probe(event, &self->request, processor, &attrs[i], error))
 			return false;
 		attrs[i].enable_on_exec = self->starts_at_exec && !self->target.pid_filter;
 		attrs[i].exclude_idle = drops_idle(event, &self->target);
@@ -133,21 +133,21 @@ static bool events_settle(struct driverless *self, const struct processor *proce
 	return true;
 }
 
-static bool cpu_events_add(struct driverless *self, GError **error)
+static bool samplers_add(struct driverless *self, GError **error)
 {
 	const struct event_list *events = &self->source.events;
 	struct perf_event_attr attrs[EVENT_LIST_MAX];
 	struct processor processor;
 
 	processor_detect(&processor);
-	if (!events_settle(self, &processor, attrs, error))
+	if (!events_probe(self, &processor, attrs, error))
 		return false;
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		for (u32 i = 0; i < events->count && cpu_list_has(&self->target.cpus, cpu); i++) {
+	cpus_for_each(cpu, &self->target.cpus) {
+		for (u32 i = 0; i < events->count; i++) {
 			if (!event_to_perf(&events->events[i], processor_core(&processor, cpu),
 					   &attrs[i], error))
 				return false;
-			perf_cpu_events_add(self->cpu_events, &attrs[i], cpu);
+			cpu_events_add(self->samplers, &attrs[i], cpu);
 		}
 	}
 	return true;
@@ -157,19 +157,21 @@ static void rings_make(struct driverless *self, u64 copy_cost_ns)
 {
 	const struct record_settings *settings = self->request.settings;
 	const GPtrArray *forks =
-		self->owns_family ? family_cpu_events(self->target.pid_filter) : NULL;
+		self->owns_filter ? pid_filter_cpu_events(self->target.pid_filter) : NULL;
 	struct source *source = &self->source;
+	u64 interval_ns = source->lowered_hz ? NS_PER_S / source->lowered_hz : source->interval_ns;
 	bool zero_is_idle = proc_is_in_first_namespace();
 
-	source->ring_count = self->cpu_events->len + (forks ? forks->len : 0);
+	source->ring_count = self->samplers->len + (forks ? forks->len : 0);
 	source->rings = g_new0(struct source_ring, source->ring_count);
-	self->rings = g_new0(struct driverless_ring, self->cpu_events->len);
-	for (u32 i = 0; i < self->cpu_events->len; i++) {
+	self->rings = g_new0(struct driverless_ring, self->samplers->len);
+	for (u32 i = 0; i < self->samplers->len; i++) {
 		struct driverless_ring *ring = &self->rings[i];
 		const struct event *event = &source->events.events[i % source->events.count];
-		struct perf_cpu_event *cpu_event = self->cpu_events->pdata[i];
+		struct cpu_event *cpu_event = self->samplers->pdata[i];
 
 		ring->cpu_event = cpu_event;
+		ring->view.filter = self->target.pid_filter;
 		ring->counter_lock = &self->counter_lock;
 		ring->event = (u8)(i % source->events.count);
 		ring->zero_is_idle = zero_is_idle;
@@ -180,9 +182,7 @@ static void rings_make(struct driverless *self, u64 copy_cost_ns)
 		if (event->is_time)
 			ring->interval_ns = cpu_event->attr.sample_period;
 		else if (!event->period)
-			ring->interval_ns = source->lowered_hz	? NS_PER_S / source->lowered_hz :
-					    source->interval_ns ?:
-								  self->request.interval_ns;
+			ring->interval_ns = interval_ns ?: self->request.interval_ns;
 		if (settings->call_graph)
 			ring->stacks = perf_stack_new(settings->call_graph,
 						      source->stack_size ?: settings->stack_size);
@@ -193,19 +193,18 @@ static void rings_make(struct driverless *self, u64 copy_cost_ns)
 				      cpu_event->attr.freq ? 0 : cpu_event->attr.sample_period);
 		source->rings[i] = (struct source_ring){ cpu_event->ring_fd, cpu_event->cpu };
 	}
-	/* The last worker also keeps the family's rings from filling up. */
-	for (u32 i = self->cpu_events->len; i < source->ring_count; i++)
+	/* The last worker also keeps the filter's rings from filling up. */
+	for (u32 i = self->samplers->len; i < source->ring_count; i++)
 		source->rings[i] = (struct source_ring){
-			perf_cpu_event_at(forks, i - self->cpu_events->len)->ring_fd,
+			cpu_events_get(forks, i - self->samplers->len)->ring_fd,
 			source->rings[i - 1].cpu
 		};
 }
 
-static struct perf_cpu_event *counter_add(struct driverless *self, struct perf_event_attr attr,
-					  u32 cpu)
+static struct cpu_event *counter_add(struct driverless *self, struct perf_event_attr attr, u32 cpu)
 {
 	attr.enable_on_exec = self->starts_at_exec;
-	return perf_cpu_events_add(self->counters, &attr, cpu);
+	return cpu_events_add(self->counters, &attr, cpu);
 }
 
 static void clocks_add(struct driverless *self)
@@ -218,8 +217,7 @@ static void clocks_add(struct driverless *self)
 		uses_pmu |= event_needs_pmu(&events->events[i]);
 	if (!uses_pmu || !clock.inherit || self->tasks->lacks_files)
 		return;
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
-	     ring++)
+	rings_for_each(ring, self)
 		ring->clock = ring->event ? ring[-1].clock :
 					    counter_add(self, clock, ring->cpu_event->cpu);
 }
@@ -233,7 +231,7 @@ static bool may_count_beside(const struct driverless *self)
 #ifdef __aarch64__
 	return false;
 #else
-	return counters_fit_twice(self->cpu_events, &self->source.events, &self->target);
+	return counters_fit_twice(self->samplers, &self->source.events, &self->target);
 #endif
 }
 
@@ -242,9 +240,8 @@ static void counters_add(struct driverless *self)
 	struct perf_event_attr clock = perf_attr_dummy(self->tasks);
 	bool has_room = may_count_beside(self);
 
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
-	     ring++) {
-		const struct perf_cpu_event *cpu_event = ring->cpu_event;
+	rings_for_each(ring, self) {
+		const struct cpu_event *cpu_event = ring->cpu_event;
 
 		ring->is_inferred = !has_room && cpu_event->attr.type != PERF_TYPE_SOFTWARE;
 		self->source.inferred_events |= (u32)ring->is_inferred << ring->event;
@@ -256,35 +253,21 @@ static void counters_add(struct driverless *self)
 	}
 }
 
-static bool cpu_events_attach(struct driverless *self, GError **error)
+static bool events_attach(struct driverless *self, GError **error)
 {
-	if (!perf_cpu_events_attach(self->cpu_events, &self->target, error))
+	if (!cpu_events_attach(self->samplers, &self->target, error))
 		return false;
-	if (!self->owns_family)
+	if (!self->owns_filter)
 		clocks_add(self);
-	else if (perf_files_suffice(self->cpu_events->len * target_count_threads(self->tasks)))
+	else if (perf_files_suffice(self->samplers->len * target_count_threads(self->tasks)))
 		counters_add(self);
-	if (!perf_cpu_events_attach(self->counters, self->tasks, error))
+	if (!cpu_events_attach(self->counters, self->tasks, error))
 		return false;
 	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_lead())
-		self->standby = standby_open(self->cpu_events, &self->source.events, &self->target);
-	for (u32 i = 0; self->standby && i < self->cpu_events->len; i++)
-		self->rings[i].standby = standby_cpu_event(self->standby, i);
+		self->standby = standby_open(self->samplers, &self->source.events, &self->target);
+	for (u32 i = 0; self->standby && i < self->samplers->len; i++)
+		self->rings[i].standby = standby_get(self->standby, i);
 	return true;
-}
-
-/* Before the samples' rings, which may use up the memory that a user can lock. */
-static bool switches_add(struct driverless *self, const struct source_request *request,
-			 GError **error)
-{
-	struct switch_feed *feed;
-
-	if (!request->settings->context_switches)
-		return true;
-	feed = perf_switch_feed_open(request, error);
-	if (feed)
-		self->source.switches = switches_open(feed, request);
-	return feed;
 }
 
 /*
@@ -293,20 +276,17 @@ static bool switches_add(struct driverless *self, const struct source_request *r
  */
 static void tick_keep(struct driverless *self)
 {
-	struct perf_event_attr attr = perf_attr_dummy(&(struct target){ .scope = SCOPE_SYSTEM });
-	const struct target *target = &self->target;
-	g_autofree char *text = NULL;
-	struct cpu_list tickless;
+	struct perf_event_attr attr = perf_attr_dummy(&everybody);
+	g_autofree char *text = proc_read_text(TICKLESS_CPUS);
+	struct cpu_list tickless = {};
 
-	if (!file_read_whole(TICKLESS_CPUS, &text, NULL) ||
-	    !cpu_list_parse(g_strstrip(text), &tickless, NULL))
+	if (!text || !cpu_list_parse(text, &tickless, NULL))
 		return;
 	attr.freq = 1;
 	attr.sample_freq = 1;
-	for (u32 cpu = 0; cpu < CPU_LIMIT && self->tick_fd < 0; cpu++) {
-		if (cpu_list_has(&tickless, cpu) && cpu_list_has(&target->cpus, cpu))
+	cpus_for_each(cpu, &tickless)
+		if (self->tick_fd < 0 && cpu_list_has(&self->target.cpus, cpu))
 			self->tick_fd = perf_open(&attr, 0, -1, 0);
-	}
 }
 
 static bool sampling_open(struct driverless *self, const struct source_request *request,
@@ -315,14 +295,21 @@ static bool sampling_open(struct driverless *self, const struct source_request *
 	u64 copy_cost_ns =
 		request->settings->call_graph == CALL_GRAPH_RAW ? copy_cost_measure() : 0;
 
-	if (!family_add(self, error) || !cpu_events_add(self, error) ||
-	    !switches_add(self, request, error) ||
-	    !driverless_rings_map(self->cpu_events, &self->source, &self->request, error))
+	if (!pid_filter_add(self, error) || !samplers_add(self, error))
 		return false;
+	/* Before the samples' rings, which may use up the memory that a user can lock. */
+	if (request->settings->context_switches) {
+		self->source.switches = perf_switches_open(request, error);
+		if (!self->source.switches)
+			return false;
+	}
+	if (!driverless_rings_map(self->samplers, &self->source, &self->request, error))
+		return false;
+	periods_dither(self->samplers, &self->source.events, &self->target);
 	self->source.is_on_whole_cpus = !perf_follows_tasks(&self->target);
 	rings_make(self, copy_cost_ns);
 	tick_keep(self);
-	return cpu_events_attach(self, error);
+	return events_attach(self, error);
 }
 
 static struct source *driverless_open(const struct source_ops *ops,
@@ -340,10 +327,9 @@ static struct source *driverless_open(const struct source_ops *ops,
 	self->tick_fd = -1;
 	coverage_meter_init(&self->meter, self->tasks);
 	g_mutex_init(&self->counter_lock);
-	self->cpu_events = perf_cpu_events_new();
-	self->counters = perf_cpu_events_new();
-	self->starts_at_exec =
-		self->target.scope == SCOPE_COMMAND && !request->settings->start_paused;
+	self->samplers = cpu_events_new();
+	self->counters = cpu_events_new();
+	self->starts_at_exec = source_starts_at_exec(request);
 	if (sampling_open(self, request, error))
 		return &self->source;
 	source_close(&self->source);
@@ -352,10 +338,10 @@ static struct source *driverless_open(const struct source_ops *ops,
 
 static struct perf_counts *counts_read(const struct driverless *self)
 {
-	struct perf_counts *counts = g_new(struct perf_counts, self->cpu_events->len);
+	struct perf_counts *counts = g_new(struct perf_counts, self->samplers->len);
 
-	for (u32 i = 0; i < self->cpu_events->len; i++)
-		counts[i] = perf_cpu_event_count(self->rings[i].cpu_event);
+	for (u32 i = 0; i < self->samplers->len; i++)
+		counts[i] = cpu_event_count(self->rings[i].cpu_event);
 	return counts;
 }
 
@@ -363,7 +349,7 @@ static void coverage_read(struct driverless *self, const struct perf_counts *cou
 {
 	if (perf_follows_tasks(&self->target))
 		coverage_meter_read(&self->meter, self->tasks, &self->source, self->rings, counts,
-				    self->cpu_events->len);
+				    self->samplers->len);
 }
 
 static bool driverless_add_command(struct source *source, u32 pid, GError **error)
@@ -372,27 +358,26 @@ static bool driverless_add_command(struct source *source, u32 pid, GError **erro
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->counter_lock);
 	g_autofree struct perf_counts *counts = NULL;
 
-	if (!perf_cpu_events_move(self->counters, pid, self->is_running, error))
+	if (!cpu_events_move(self->counters, pid, self->is_running, error))
 		return false;
-	if (self->owns_family) {
-		family_await_exec(self->target.pid_filter, pid);
+	if (self->owns_filter) {
+		pid_filter_await_exec(self->target.pid_filter, pid);
 		return true;
 	}
 	if (self->is_running)
 		coverage_read(self, counts = counts_read(self));
-	return perf_cpu_events_move(self->cpu_events, pid, self->is_running, error) &&
+	return cpu_events_move(self->samplers, pid, self->is_running, error) &&
 	       (!self->standby || standby_move(self->standby, pid, error));
 }
 
 static bool samplers_enable(struct driverless *self, GError **error)
 {
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
-	     ring++) {
+	rings_for_each(ring, self) {
 		bool has_starter = ring->cpu_event->starter_fd >= 0;
 
 		if (has_starter)
 			ring->starter_end_ns = UINT64_MAX;
-		if (!perf_cpu_event_enable(ring->cpu_event, true, error))
+		if (!cpu_event_enable(ring->cpu_event, true, error))
 			return false;
 		if (has_starter) {
 			ring->starter_end_ns =
@@ -405,8 +390,8 @@ static bool samplers_enable(struct driverless *self, GError **error)
 
 static void starters_end(struct driverless *self)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, self->cpu_events)
-		perf_cpu_event_end_starter(cpu_event);
+	pointers_for_each(struct cpu_event, cpu_event, self->samplers)
+		fd_close(&cpu_event->starter_fd);
 	self->starters_end_ns = 0;
 }
 
@@ -415,8 +400,8 @@ static bool events_enable(struct driverless *self, bool awaits_exec, GError **er
 	if (self->standby && !standby_enable(self->standby, true, error))
 		return false;
 	if (awaits_exec)
-		return !self->owns_family || samplers_enable(self, error);
-	return samplers_enable(self, error) && perf_cpu_events_enable(self->counters, true, error);
+		return !self->owns_filter || samplers_enable(self, error);
+	return samplers_enable(self, error) && cpu_events_enable(self->counters, true, error);
 }
 
 static bool driverless_resume(struct source *source, GError **error)
@@ -442,12 +427,12 @@ static bool driverless_pause(struct source *source, GError **error)
 
 	self->is_running = false;
 	starters_end(self);
-	if (!perf_cpu_events_enable(self->counters, false, error) ||
-	    !perf_cpu_events_enable(self->cpu_events, false, error) ||
+	if (!cpu_events_enable(self->counters, false, error) ||
+	    !cpu_events_enable(self->samplers, false, error) ||
 	    (self->standby && !standby_enable(self->standby, false, error)))
 		return false;
 	counts = counts_read(self);
-	for (u32 i = 0; i < self->cpu_events->len; i++) {
+	for (u32 i = 0; i < self->samplers->len; i++) {
 		self->rings[i].paused_ns = monotonic_ns();
 		self->rings[i].lost_by_pause = counts[i].lost;
 	}
@@ -463,10 +448,9 @@ static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus
 
 	/* A core's kind is known only while it is online. */
 	processor_detect(&processor);
-	for (struct driverless_ring *ring = self->rings; ring < self->rings + self->cpu_events->len;
-	     ring++) {
-		struct perf_cpu_event *cpu_events[] = { ring->is_inferred ? NULL : ring->counter,
-							ring->standby };
+	rings_for_each(ring, self) {
+		struct cpu_event *cpu_events[] = { ring->is_inferred ? NULL : ring->counter,
+						   ring->standby };
 		struct perf_event_attr *attr = &ring->cpu_event->attr;
 
 		if (!cpu_list_has(cpus, ring->cpu_event->cpu))
@@ -478,16 +462,16 @@ static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus
 			if (cpu_events[i])
 				perf_attr_copy_code(&cpu_events[i]->attr, attr);
 	}
-	return (!self->owns_family || family_rejoin(self->target.pid_filter, cpus, error)) &&
-	       perf_cpu_events_rejoin(self->cpu_events, &self->target, cpus, error) &&
-	       perf_cpu_events_rejoin(self->counters, self->tasks, cpus, error) &&
+	return (!self->owns_filter || pid_filter_rejoin(self->target.pid_filter, cpus, error)) &&
+	       cpu_events_rejoin(self->samplers, &self->target, cpus, error) &&
+	       cpu_events_rejoin(self->counters, self->tasks, cpus, error) &&
 	       (!self->standby || standby_rejoin(self->standby, cpus, error));
 }
 
 static bool has_lost(const struct driverless *self)
 {
-	for (u32 i = 0; i < self->cpu_events->len; i++)
-		if (self->rings[i].lost)
+	rings_for_each(ring, self)
+		if (ring->lost)
 			return true;
 	return false;
 }
@@ -507,10 +491,10 @@ static void driverless_drain(struct source *source, u32 ring, struct sample_sink
 {
 	struct driverless *self = (struct driverless *)source;
 
-	if (ring < self->cpu_events->len)
+	if (ring < self->samplers->len)
 		driverless_ring_drain(&self->rings[ring], sink);
 	else
-		family_catch_up(self->target.pid_filter);
+		pid_filter_catch_up(self->target.pid_filter);
 }
 
 static void driverless_totals(struct source *source, GArray *all)
@@ -518,7 +502,7 @@ static void driverless_totals(struct source *source, GArray *all)
 	struct driverless *self = (struct driverless *)source;
 	g_autofree struct perf_counts *counts = counts_read(self);
 
-	driverless_totals_add(self->rings, counts, self->cpu_events->len, all);
+	driverless_totals_add(self->rings, counts, self->samplers->len, all);
 	/* A forwarder's samples may be on their way yet. */
 	if (self->is_running && !self->target.forwarder)
 		coverage_read(self, counts);

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Works out the totals of each event on each CPU, from its ring and from the kernel's counts. */
-#include "record/source/driverless/driverless.h"
+#include "record/source/driverless/totals.h"
 
-/* The two are not read at one instant. */
+/* Within half a percent, since the two are not read at one instant. */
 static bool is_all_of(u64 running_ns, u64 enabled_ns)
 {
 	return running_ns >= enabled_ns - enabled_ns / 200;
@@ -12,7 +11,7 @@ static bool is_all_of(u64 running_ns, u64 enabled_ns)
 static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts counts,
 			u64 everywhere_ns)
 {
-	const struct perf_cpu_event *cpu_event = ring->cpu_event;
+	const struct cpu_event *cpu_event = ring->cpu_event;
 	u64 enabled_ns = counts.enabled_ns;
 
 	if (cpu_event->attr.type == PERF_TYPE_SOFTWARE)
@@ -21,7 +20,7 @@ static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts c
 	if (cpu_event->attr.inherit && is_all_of(everywhere_ns, enabled_ns))
 		return counts.running_ns;
 	if (ring->clock)
-		enabled_ns = perf_cpu_event_count(ring->clock).running_ns;
+		enabled_ns = cpu_event_count(ring->clock).running_ns;
 	else if (cpu_event->attr.inherit) /* As if it had been held up alike on all CPUs. */
 		enabled_ns = (u64)((double)enabled_ns * (double)counts.running_ns /
 				   (double)MAX(everywhere_ns, 1));
@@ -31,7 +30,7 @@ static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts c
 /* The count and the times become the target's. The ratio of the times stays that of the samples. */
 static void totals_narrow(struct record_totals *totals, const struct driverless_ring *ring)
 {
-	struct perf_counts own = perf_cpu_event_count(ring->counter);
+	struct perf_counts own = cpu_event_count(ring->counter);
 	double turn = (double)totals->running_ns / (double)MAX(totals->enabled_ns, 1);
 	u64 missing = totals->lost + ring->throttled;
 
@@ -58,14 +57,14 @@ static void totals_leave_copying_out(struct record_totals *totals,
 static struct record_totals ring_totals(const struct driverless_ring *ring,
 					struct perf_counts counts, u64 everywhere_ns)
 {
-	const struct perf_cpu_event *cpu_event = ring->cpu_event;
+	const struct cpu_event *cpu_event = ring->cpu_event;
 	struct record_totals totals = {
 		.event = ring->event,
 		.cpu = cpu_event->cpu,
 		.stored = ring->stored,
 		.lost = ring->lost + ring->dropped,
 		.idle = ring->idle,
-		.count = cpu_event->may_overlap || cpu_event->family.family ? 0 : counts.count,
+		.count = cpu_event->may_overlap || ring->view.filter ? 0 : counts.count,
 		.enabled_ns = enabled_time(ring, counts, everywhere_ns),
 		.running_ns = counts.running_ns,
 	};

@@ -3,6 +3,10 @@
 #include <sys/ioctl.h>
 
 #include "base/error.h"
+#include "linux/cpus.h"
+#include "linux/platform.h"
+#include "linux/proc.h"
+#include "linux/rights.h"
 #include "record/source/module/config.h"
 
 /* What registers and return addresses take in a sample with a deep stack. */
@@ -14,6 +18,127 @@ static const enum blip_scope scopes[] = {
 	[SCOPE_PROCESSES] = BLIP_SCOPE_PROCESSES,
 	[SCOPE_COMMAND] = BLIP_SCOPE_PROCESSES,
 };
+
+/* Those whose remedy is the same everywhere. */
+static const struct {
+	const char *cause;
+	const char *remedy;
+} plain_refusals[] = {
+	[BLIP_REFUSED_UNKNOWN_PMU] = { "only the kernel's driver can program this PMU" },
+	[BLIP_REFUSED_FIRMWARE_OWNS] = { "the firmware or another driver is using the PMU",
+					 "turn that use off" },
+	[BLIP_REFUSED_BLIP_OWNS] = { "another recording holds the PMU", "wait for it to end" },
+	[BLIP_REFUSED_NOT_COUNTING] = { "the PMU's counters do not count, or none is free" },
+	[BLIP_REFUSED_NO_INTERRUPT] = { "the PMU's overflow interrupt does not arrive" },
+	[BLIP_REFUSED_PRECISE] = { "it has no precise samples on this machine", "leave out :p" },
+	[BLIP_REFUSED_LOCKDOWN] = { "kernel lockdown forbids sampling the kernel", "use :u" },
+	[BLIP_REFUSED_KVM_OWNS] = { "KVM hands the PMU to its guests",
+				    "load KVM without enable_mediated_pmu" },
+};
+
+static bool fail_kernel_owns(GError **error)
+{
+	struct remedy boot = remedy_free_pmu();
+
+	return fail_advising(
+		error, REMEDIES(boot, { "see in /proc/interrupts who has it", !boot.can_help }),
+		platform_lacks_pmu_driver() ? "the kernel holds the PMU's interrupt" :
+					      "the kernel's driver holds the PMU");
+}
+
+static bool fail_perf_owns(const struct module_plan *plan, GError **error)
+{
+	if (plan->request->settings->take_pmu || !proc_read_setting("nmi_watchdog", 0))
+		return fail(
+			error,
+			"perf, another recording or a virtual machine holds the PMU; wait for it to end");
+	return fail(error, "the NMI watchdog holds the PMU; add --take-pmu%s",
+		    rights_are_root() ? "" : ", with sudo");
+}
+
+static bool fail_event(const struct module_plan *plan, const struct event *event, GError **error)
+{
+	if (plan->source == BLIP_SOURCE_TIMER)
+		return fail_advising(
+			error, REMEDIES({ "leave out -e", plan->request->settings->events.count }),
+			"a timer samples only CPU time, not %s", event->name);
+	return fail(error, "this machine cannot count %s; `blip list` shows its events",
+		    event->name);
+}
+
+static bool fail_period(const struct module_plan *plan, const struct event *event, u64 limit,
+			GError **error)
+{
+	u64 period = event->period ?: plan->request->interval_ns;
+
+	return fail(error,
+		    "the period of %s is too %s for this source; use sa=%" G_GUINT64_FORMAT
+		    " or %s",
+		    event->name, period < limit ? "short" : "long", (guint64)limit,
+		    period < limit ? "more" : "less");
+}
+
+static struct remedy remedy_smaller_rings(const struct module_plan *plan)
+{
+	return (struct remedy){ "lower --buffer-size", plan->ring_size > BLIP_MIN_RING_SIZE };
+}
+
+static bool fail_ring_memory(const struct module_plan *plan, u64 limit, GError **error)
+{
+	g_autofree char *size = g_format_size_full(plan->ring_size, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *most = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
+
+	return fail_advising(
+		error,
+		REMEDIES(remedy_smaller_rings(plan),
+			 { "reload the module with a larger ring_memory_mib", true }),
+		"rings of %s for each CPU pass the module's limit of %s for all recordings", size,
+		most);
+}
+
+/* Says why, with the remedies that can still help. */
+static bool fail_refused(const struct module_plan *plan, const struct blip_refusal *refusal,
+			 int errnum, GError **error)
+{
+	const struct event *event = &plan->events.events[MAX(refusal->event, 0)];
+
+	/* With the boot option that frees the PMU, the kernel has no driver for it. */
+	if (refusal->reason == BLIP_REFUSED_NO_PMU && plan->source == BLIP_SOURCE_SHARED)
+		return fail(error, "the kernel's perf driver has no PMU");
+	if (refusal->reason < G_N_ELEMENTS(plain_refusals) && plain_refusals[refusal->reason].cause)
+		return fail_advising(error,
+				     REMEDIES({ plain_refusals[refusal->reason].remedy, true }),
+				     "%s", plain_refusals[refusal->reason].cause);
+
+	switch (refusal->reason) {
+	case BLIP_REFUSED_NO_PMU:
+		return fail_advising(error,
+				     REMEDIES({ "enable the hypervisor's virtual PMU",
+						platform_detect() != PLATFORM_METAL }),
+				     "this machine offers no PMU");
+	case BLIP_REFUSED_KERNEL_OWNS:
+		return fail_kernel_owns(error);
+	case BLIP_REFUSED_PERF_OWNS:
+		return fail_perf_owns(plan, error);
+	case BLIP_REFUSED_EVENT:
+		return fail_event(plan, event, error);
+	case BLIP_REFUSED_NO_COUNTER:
+		return fail(error, "CPU %d has no counter for %s; choose another event",
+			    refusal->cpu, event->name);
+	case BLIP_REFUSED_PERIOD:
+		return fail_period(plan, event, refusal->limit, error);
+	case BLIP_REFUSED_RING_MEMORY:
+		return fail_ring_memory(plan, refusal->limit, error);
+	default:
+		break;
+	}
+	if (errnum == ENOMEM)
+		return fail_advising(error, REMEDIES(remedy_smaller_rings(plan)),
+				     "the kernel is out of memory");
+	if (errnum == EBADF && plan->request->target->scope == SCOPE_CGROUP)
+		return fail(error, "the module follows only cgroups of version 2");
+	return fail_errno(error, errnum, "the module refused the recording");
+}
 
 static bool encode_direct(const struct event *event, const struct core *core,
 			  struct blip_event *encoded, GError **error)
@@ -76,9 +201,7 @@ static bool describe_cpus(const struct module_plan *plan, struct blip_cpu *cpus,
 	struct processor processor;
 
 	processor_detect(&processor);
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		if (!cpu_list_has(&plan->request->target->cpus, cpu))
-			continue;
+	cpus_for_each(cpu, &plan->request->target->cpus) {
 		*cpus++ = (struct blip_cpu){
 			.size = sizeof(*cpus),
 			.cpu = cpu,
@@ -217,8 +340,8 @@ bool module_configure(int device, struct module_plan *plan, GError **error)
 	plan->leaves_guests_out = processor_lends_pmu_to_guests();
 	/* Also while there is no such guest, since none could start during the recording. */
 	if (plan->leaves_guests_out && plan->source == BLIP_SOURCE_PMU)
-		return module_fail_refused(plan, &(struct blip_refusal){ BLIP_REFUSED_KVM_OWNS },
-					   EBUSY, error);
+		return fail_refused(plan, &(struct blip_refusal){ BLIP_REFUSED_KVM_OWNS }, EBUSY,
+				    error);
 
 	for (;;) {
 		struct blip_config config = describe_recording(plan);
@@ -234,6 +357,6 @@ bool module_configure(int device, struct module_plan *plan, GError **error)
 		}
 		errnum = errno;
 		if (!give_way(plan, &config.refusal))
-			return module_fail_refused(plan, &config.refusal, errnum, error);
+			return fail_refused(plan, &config.refusal, errnum, error);
 	}
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Puts a recording to the module, settles for less where that is allowed, or words its refusal. */
 #pragma once
 
 #include <blip/abi.h>
@@ -21,7 +22,3 @@ struct module_plan {
 
 /* Gives way where the user left the choice open, and updates @plan to what the module took. */
 bool module_configure(int device, struct module_plan *plan, GError **error);
-
-/* Says why, and what to do. */
-bool module_fail_refused(const struct module_plan *plan, const struct blip_refusal *refusal,
-			 int errnum, GError **error);

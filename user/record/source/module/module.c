@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The sources pmu, shared and timer, which are one and the same from this side of /dev/blip. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -10,7 +9,7 @@
 #include "linux/cpus.h"
 #include "linux/platform.h"
 #include "linux/rights.h"
-#include "record/sched/switches.h"
+#include "record/sched/switch_module.h"
 #include "record/source/module/config.h"
 #include "record/source/module/module.h"
 #include "record/source/module/ring.h"
@@ -109,13 +108,10 @@ static bool map_rings(struct module_source *module, const struct module_plan *pl
 
 	source->rings = g_new(struct source_ring, target->cpu_count);
 	module->readers = g_new(struct module_ring, target->cpu_count);
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		int fd;
+	cpus_for_each(cpu, &target->cpus) {
+		int fd = module_ring_init(&module->readers[source->ring_count], module->device, cpu,
+					  plan->ring_size, error);
 
-		if (!cpu_list_has(&target->cpus, cpu))
-			continue;
-		fd = module_ring_init(&module->readers[source->ring_count], module->device, cpu,
-				      plan->ring_size, error);
 		if (fd < 0)
 			return false;
 		source->rings[source->ring_count++] = (struct source_ring){ .fd = fd, .cpu = cpu };
@@ -140,8 +136,9 @@ static bool sees_masked_code(const struct module_plan *plan)
 static void describe(struct source *source, const struct module_plan *plan)
 {
 	const struct blip_info *info = &plan->info;
-	u64 ring_count = plan->request->target->cpu_count +
-			 (plan->request->settings->context_switches ? cpus_count_present() : 0);
+	const struct target *target = plan->request->target;
+	u64 ring_count = target->cpu_count +
+			 (plan->request->settings->context_switches ? target->present_count : 0);
 
 	source->events = plan->events;
 	source->buffer_size = plan->ring_size;
@@ -176,14 +173,11 @@ static void module_close(struct source *source)
 static bool add_switches(struct module_source *module, const struct module_plan *plan,
 			 GError **error)
 {
-	struct switch_feed *feed;
-
 	if (!plan->request->settings->context_switches)
 		return true;
-	feed = module_switch_feed_open(module->device, plan->ring_size, error);
-	if (feed)
-		module->source.switches = switches_open(feed, plan->request);
-	return feed;
+	module->source.switches =
+		module_switches_open(module->device, plan->ring_size, plan->request, error);
+	return module->source.switches;
 }
 
 static struct source *module_open(const struct source_ops *ops,

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Serves the sources pmu, shared and timer, which are one and the same on this side of /dev/blip.
+ */
 #pragma once
 
 #include <blip/abi.h>
 
 #include "record/source/source.h"
 
-/* The sources that the kernel module serves. */
 extern const struct source_ops module_pmu_source;
 extern const struct source_ops module_shared_source;
 extern const struct source_ops module_timer_source;

@@ -135,8 +135,7 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 	sample_sink_add(sink, sample);
 }
 
-/* Takes the records from @at on that differ from @first only in time and address. Returns their
- * end. */
+/* Takes those from @at on that differ from @first only in time and address. Returns their end. */
 static const u8 *read_repeats(const struct blip_sample *first, const struct sample *sample,
 			      const u8 *at, const u8 *end, struct sample_sink *sink)
 {

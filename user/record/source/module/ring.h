@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Maps one of the module's rings, and turns its records into a capture's samples and losses. */
 #pragma once
 
 #include <blip/abi.h>
@@ -6,7 +7,6 @@
 #include "linux/stack/stack_top.h"
 #include "record/source/sample_sink.h"
 
-/* The reader of one of the module's rings. */
 struct module_ring {
 	struct blip_ring_header *header;
 	const u8 *data;

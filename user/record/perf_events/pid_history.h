@@ -4,12 +4,12 @@
 
 #include "base/table.h"
 
-#define ROSTER_FOREVER UINT64_MAX
+#define PID_HISTORY_FOREVER UINT64_MAX
 /* A process is remembered for at least this long after its end. */
-#define ROSTER_SWEEP_INTERVAL_NS (15 * NS_PER_S)
+#define PID_HISTORY_SWEEP_INTERVAL_NS (15 * NS_PER_S)
 
-/* By PID. Zero it to start. A member stays one after its exit, until a stranger gets its PID. */
-struct roster {
+/* Zero it to start. A member, one of the target's processes, stays one until its PID is reused. */
+struct pid_history {
 	struct table from_ns;
 	struct table until_ns;
 	struct table seen_ns; /* a process that started later is another one */
@@ -17,8 +17,8 @@ struct roster {
 	u64 swept_ns;
 };
 
-void roster_deinit(struct roster *roster);
-bool roster_has(const struct roster *roster, u32 pid);
-void roster_add(struct roster *roster, u32 pid, u64 from_ns, u64 seen_ns);
+void pid_history_deinit(struct pid_history *history);
+bool pid_history_has(const struct pid_history *history, u32 pid);
+void pid_history_add(struct pid_history *history, u32 pid, u64 from_ns, u64 seen_ns);
 /* If it is time for that, forgets the processes that were gone at the last sweep. */
-void roster_sweep(struct roster *roster, u64 now_ns);
+void pid_history_sweep(struct pid_history *history, u64 now_ns);

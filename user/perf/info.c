@@ -3,51 +3,51 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "import/header.h"
+#include "perf/info.h"
 
 #define MAX_TEXT_SIZE 4096
 #define MAX_BUILD_IDS (1U << 18)
 #define UPDATE_NAME 2
 
-void header_init(struct perf_header *header)
+void perf_info_init(struct perf_info *info)
 {
-	*header = (struct perf_header){
+	*info = (struct perf_info){
 		.events = g_ptr_array_new_with_free_func(g_free),
 		.build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		.storage = g_string_chunk_new(KIB),
 	};
 }
 
-void header_deinit(struct perf_header *header)
+void perf_info_deinit(struct perf_info *info)
 {
-	g_ptr_array_unref(header->events);
-	table_deinit(&header->events_by_id);
-	g_hash_table_unref(header->build_ids);
-	g_string_chunk_free(header->storage);
+	g_ptr_array_unref(info->events);
+	table_deinit(&info->events_by_id);
+	g_hash_table_unref(info->build_ids);
+	g_string_chunk_free(info->storage);
 }
 
-struct perf_event *header_event(const struct perf_header *header, u64 id)
+struct recorded_event *perf_info_event(const struct perf_info *info, u64 id)
 {
-	u64 number = table_get(&header->events_by_id, id);
+	u64 number = table_get(&info->events_by_id, id);
 
 	/* What perf makes up itself has the ID 0. */
-	if (!number && header->events->len && (!id || header->events->len == 1))
+	if (!number && info->events->len && (!id || info->events->len == 1))
 		number = 1;
-	return number ? header->events->pdata[number - 1] : NULL;
+	return number ? info->events->pdata[number - 1] : NULL;
 }
 
-struct file_id header_build_id(const struct perf_header *header, const char *path)
+struct file_id perf_info_build_id(const struct perf_info *info, const char *path)
 {
-	const struct file_id *id = g_hash_table_lookup(header->build_ids, path);
+	const struct file_id *id = g_hash_table_lookup(info->build_ids, path);
 
 	return id ? *id : (struct file_id){};
 }
 
-bool header_is_of_this_host(const struct perf_header *header)
+bool perf_info_is_local(const struct perf_info *info)
 {
 	struct utsname system;
 
-	return !uname(&system) && !g_strcmp0(header->machine.host_name, system.nodename);
+	return !uname(&system) && !g_strcmp0(info->machine.host_name, system.nodename);
 }
 
 static bool fail_damaged(GError **error)
@@ -68,30 +68,30 @@ static struct perf_event_attr attr_take(struct cursor *bytes)
 	return attr;
 }
 
-static bool event_add(struct perf_header *header, const struct perf_event_attr *attr,
-		      struct cursor ids, GError **error)
+static bool event_add(struct perf_info *info, const struct perf_event_attr *attr, struct cursor ids,
+		      GError **error)
 {
 	bool is_dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
-	struct perf_event event = { *attr, .index = is_dummy ? -1 : (int)header->counted_events++ };
+	struct recorded_event event = { *attr,
+					.index = is_dummy ? -1 : (int)info->counted_events++ };
 
-	if (header->counted_events > SAMPLE_MAX_EVENTS ||
-	    header->events->len == 2 * SAMPLE_MAX_EVENTS)
+	if (info->counted_events > SAMPLE_MAX_EVENTS || info->events->len == 2 * SAMPLE_MAX_EVENTS)
 		return fail(error, "it has more than %d events; record fewer at once",
 			    SAMPLE_MAX_EVENTS);
-	if (header->events_by_id.count + cursor_left(&ids) / sizeof(u64) > HEADER_MAX_IDS)
+	if (info->events_by_id.count + cursor_left(&ids) / sizeof(u64) > PERF_MAX_IDS)
 		return fail(error, "it has more than %u counters; record fewer threads or events",
-			    HEADER_MAX_IDS);
-	g_ptr_array_add(header->events, g_memdup2(&event, sizeof(event)));
+			    PERF_MAX_IDS);
+	g_ptr_array_add(info->events, g_memdup2(&event, sizeof(event)));
 	while (cursor_left(&ids) >= sizeof(u64))
-		table_put(&header->events_by_id, cursor_u64(&ids), header->events->len);
+		table_put(&info->events_by_id, cursor_u64(&ids), info->events->len);
 	return true;
 }
 
-static const char *text_keep(struct perf_header *header, const char *text)
+static const char *text_keep(struct perf_info *info, const char *text)
 {
 	g_autofree char *shortened = g_strndup(text, MAX_TEXT_SIZE);
 
-	return g_string_chunk_insert_const(header->storage, shortened);
+	return g_string_chunk_insert_const(info->storage, shortened);
 }
 
 static const char *text_take(struct cursor *bytes)
@@ -111,7 +111,7 @@ static size_t unpadded_size(const u8 *bytes)
 	return size;
 }
 
-static void build_id_take(struct perf_header *header, struct perf_record record)
+static void build_id_take(struct perf_info *info, struct perf_record record)
 {
 	const struct file_id *known;
 	struct file_id id;
@@ -123,16 +123,17 @@ static void build_id_take(struct perf_header *header, struct perf_record record)
 	bytes = cursor_take(&record.body, PERF_DATA_ID_ROOM);
 	size = (u8)cursor_u32(&record.body);
 	path = cursor_string(&record.body);
-	if (record.body.failed || perf_record_mode(record) > PERF_RECORD_MISC_USER ||
-	    g_hash_table_size(header->build_ids) == MAX_BUILD_IDS)
+	if (record.body.failed ||
+	    (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) > PERF_RECORD_MISC_USER ||
+	    g_hash_table_size(info->build_ids) == MAX_BUILD_IDS)
 		return;
 	size = record.misc & PERF_DATA_ID_HAS_SIZE ? MIN(size, PERF_DATA_ID_ROOM) :
 						     unpadded_size(bytes);
 	id = file_id_make(FILE_ID_BUILD, bytes, size);
-	known = g_hash_table_lookup(header->build_ids, path);
+	known = g_hash_table_lookup(info->build_ids, path);
 	if (known && !file_id_equal(known, &id))
 		id = (struct file_id){};
-	g_hash_table_insert(header->build_ids, g_strdup(path), g_memdup2(&id, sizeof(id)));
+	g_hash_table_insert(info->build_ids, g_strdup(path), g_memdup2(&id, sizeof(id)));
 }
 
 static void word_append(GString *text, const char *word)
@@ -143,22 +144,22 @@ static void word_append(GString *text, const char *word)
 	g_string_append_printf(text, "%s%s", text->len ? " " : "", quoted ?: word);
 }
 
-static void command_line_take(struct perf_header *header, struct cursor bytes)
+static void command_line_take(struct perf_info *info, struct cursor bytes)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 
 	for (u32 left = cursor_u32(&bytes); left && !bytes.failed && line->len < MAX_TEXT_SIZE;
 	     left--)
 		word_append(line, text_take(&bytes));
-	header->command_line = text_keep(header, line->str);
+	info->command_line = text_keep(info, line->str);
 }
 
-static void event_names_take(struct perf_header *header, struct cursor bytes)
+static void event_names_take(struct perf_info *info, struct cursor bytes)
 {
 	u32 count = cursor_u32(&bytes), attr_size = cursor_u32(&bytes);
 
-	for (u32 i = 0; i < MIN(count, header->events->len); i++) {
-		struct perf_event *event = header->events->pdata[i];
+	for (u32 i = 0; i < MIN(count, info->events->len); i++) {
+		struct recorded_event *event = info->events->pdata[i];
 		const char *name;
 		u64 id_count;
 
@@ -167,74 +168,74 @@ static void event_names_take(struct perf_header *header, struct cursor bytes)
 		name = text_take(&bytes);
 		cursor_take(&bytes, id_count * sizeof(u64));
 		if (*name)
-			event->name = text_keep(header, name);
+			event->name = text_keep(info, name);
 	}
 }
 
-static void clock_take(struct perf_header *header, struct cursor bytes)
+static void clock_take(struct perf_info *info, struct cursor bytes)
 {
 	u64 unix_ns;
 
 	cursor_take(&bytes, 2 * sizeof(u32));
 	unix_ns = cursor_u64(&bytes);
-	header->unix_offset_ns = unix_ns - cursor_u64(&bytes);
+	info->unix_offset_ns = unix_ns - cursor_u64(&bytes);
 }
 
-static const char **text_of_feature(struct perf_header *header, u64 feature)
+static const char **text_of_feature(struct perf_info *info, u64 feature)
 {
 	const char **texts[] = {
-		[PERF_FEATURE_HOST_NAME] = &header->machine.host_name,
-		[PERF_FEATURE_RELEASE] = &header->machine.kernel_release,
-		[PERF_FEATURE_ARCH] = &header->arch,
-		[PERF_FEATURE_CPU_MODEL] = &header->machine.cpu_model,
+		[PERF_FEATURE_HOST_NAME] = &info->machine.host_name,
+		[PERF_FEATURE_RELEASE] = &info->machine.kernel_release,
+		[PERF_FEATURE_ARCH] = &info->arch,
+		[PERF_FEATURE_CPU_MODEL] = &info->machine.cpu_model,
 	};
 
 	return feature < G_N_ELEMENTS(texts) ? texts[feature] : NULL;
 }
 
-static void feature_take(struct perf_header *header, u64 feature, struct cursor bytes)
+static void feature_take(struct perf_info *info, u64 feature, struct cursor bytes)
 {
-	const char **text = text_of_feature(header, feature);
+	const char **text = text_of_feature(info, feature);
 
 	if (text)
-		*text = text_keep(header, text_take(&bytes));
+		*text = text_keep(info, text_take(&bytes));
 	else if (feature == PERF_FEATURE_CPU_COUNT)
-		header->machine.cpu_count = (u32)(cursor_u64(&bytes) >> 32);
+		info->machine.cpu_count = (u32)(cursor_u64(&bytes) >> 32);
 	else if (feature == PERF_FEATURE_COMMAND_LINE)
-		command_line_take(header, bytes);
+		command_line_take(info, bytes);
 	else if (feature == PERF_FEATURE_EVENT_NAMES)
-		event_names_take(header, bytes);
+		event_names_take(info, bytes);
 	else if (feature == PERF_FEATURE_CLOCK)
-		clock_take(header, bytes);
+		clock_take(info, bytes);
 	else if (feature == PERF_FEATURE_DIRECTORY)
-		header->is_of_directory = true;
+		info->is_of_directory = true;
 	while (feature == PERF_FEATURE_BUILD_IDS && cursor_left(&bytes))
-		build_id_take(header, perf_record_take(&bytes));
+		build_id_take(info, perf_record_take(&bytes));
 }
 
-static void update_take(struct perf_header *header, struct cursor bytes)
+static void update_take(struct perf_info *info, struct cursor bytes)
 {
 	u64 kind = cursor_u64(&bytes);
-	struct perf_event *event = header_event(header, cursor_u64(&bytes));
+	struct recorded_event *event = perf_info_event(info, cursor_u64(&bytes));
 	const char *name = cursor_string(&bytes);
 
 	if (kind == UPDATE_NAME && event && *name)
-		event->name = text_keep(header, name);
+		event->name = text_keep(info, name);
 }
 
 /* How an old stream names a tracepoint. It has no type, so for other events it is ambiguous. */
-static void tracepoint_name_take(struct perf_header *header, struct cursor bytes)
+static void tracepoint_name_take(struct perf_info *info, struct cursor bytes)
 {
 	u64 config = cursor_u64(&bytes);
 	const char *name = cursor_string(&bytes);
 
-	pointers_for_each(struct perf_event, event, header->events)
+	pointers_for_each(struct recorded_event, event, info->events)
 		if (event->attr.type == PERF_TYPE_TRACEPOINT && event->attr.config == config &&
 		    strchr(name, ':'))
-			event->name = event->name ?: text_keep(header, name);
+			event->name = event->name ?: text_keep(info, name);
 }
 
-bool header_take(struct perf_header *header, struct perf_record record, GError **error)
+bool perf_info_take(struct perf_info *info, struct perf_record record, GError **error)
 {
 	struct perf_event_attr attr;
 	u64 feature;
@@ -243,19 +244,19 @@ bool header_take(struct perf_header *header, struct perf_record record, GError *
 	case PERF_DATA_ATTR:
 		attr = attr_take(&record.body);
 		return record.body.failed ? fail_damaged(error) :
-					    event_add(header, &attr, record.body, error);
+					    event_add(info, &attr, record.body, error);
 	case PERF_DATA_FEATURE:
 		feature = cursor_u64(&record.body);
-		feature_take(header, feature, record.body);
+		feature_take(info, feature, record.body);
 		return true;
 	case PERF_DATA_BUILD_ID:
-		build_id_take(header, record);
+		build_id_take(info, record);
 		return true;
 	case PERF_DATA_EVENT_TYPE:
-		tracepoint_name_take(header, record.body);
+		tracepoint_name_take(info, record.body);
 		return true;
 	case PERF_DATA_EVENT_UPDATE:
-		update_take(header, record.body);
+		update_take(info, record.body);
 		return true;
 	default:
 		return true;
@@ -272,14 +273,14 @@ static struct perf_data_section section_take(struct cursor *bytes)
 /* Returns what @bytes is then over, for the caller to free. The cursor fails if it is not there. */
 static u8 *section_read(int fd, struct perf_data_section section, struct cursor *bytes)
 {
-	u8 *stored = section.size <= HEADER_MAX_SECTION_SIZE ? g_malloc(section.size + 1) : NULL;
+	u8 *stored = section.size <= PERF_MAX_SECTION_SIZE ? g_malloc(section.size + 1) : NULL;
 	bool is_read = stored && file_read_at(fd, stored, section.size, section.offset);
 
 	*bytes = is_read ? cursor_over(stored, section.size) : (struct cursor){ .failed = true };
 	return stored;
 }
 
-static bool attrs_read(struct perf_header *header, int fd, struct perf_data_section section,
+static bool attrs_read(struct perf_info *info, int fd, struct perf_data_section section,
 		       u64 entry_size, GError **error)
 {
 	struct cursor entries;
@@ -293,14 +294,14 @@ static bool attrs_read(struct perf_header *header, int fd, struct perf_data_sect
 
 		if (entry.failed || ids.failed)
 			return fail_damaged(error);
-		if (!event_add(header, &attr, ids, error))
+		if (!event_add(info, &attr, ids, error))
 			return false;
 	}
 	return !entries.failed || fail_damaged(error);
 }
 
 /* A file that is cut off has none, and is read without them. */
-static void features_read(struct perf_header *header, int fd, struct cursor bits, u64 offset)
+static void features_read(struct perf_info *info, int fd, struct cursor bits, u64 offset)
 {
 	u8 byte = 0;
 
@@ -317,12 +318,11 @@ static void features_read(struct perf_header *header, int fd, struct cursor bits
 		stored_entry = section_read(fd, entry, &bytes);
 		stored = section_read(fd, section_take(&bytes), &bytes);
 		if (cursor_left(&bytes))
-			feature_take(header, feature, bytes);
+			feature_take(info, feature, bytes);
 	}
 }
 
-bool header_read_file(struct perf_header *header, int fd, struct perf_data_section *data,
-		      GError **error)
+bool perf_info_read(struct perf_info *info, int fd, struct perf_data_section *data, GError **error)
 {
 	struct perf_data_section attrs = { 0, sizeof(struct perf_data_header) };
 	struct cursor bytes;
@@ -336,9 +336,9 @@ bool header_read_file(struct perf_header *header, int fd, struct perf_data_secti
 	section_take(&bytes);
 	if (bytes.failed)
 		return fail_damaged(error);
-	if (!attrs_read(header, fd, attrs, entry_size, error))
+	if (!attrs_read(info, fd, attrs, entry_size, error))
 		return false;
 	if (data->size)
-		features_read(header, fd, bytes, data->offset + data->size);
+		features_read(info, fd, bytes, data->offset + data->size);
 	return true;
 }

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the form in which the kernel takes an event, or why it takes none. */
 #include <errno.h>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "linux/sample_rate.h"
+#include "linux/cpus.h"
 #include "linux/rights.h"
-#include "record/source/driverless/driverless.h"
+#include "linux/sample_rate.h"
+#include "perf/stack.h"
+#include "record/source/driverless/event_probe.h"
+#include "record/source/driverless/period.h"
 
 static bool is_denied(int errnum)
 {
@@ -74,7 +76,7 @@ static bool attr_fill(struct perf_event_attr *attr, const struct event *event,
 	*attr = perf_attr_for(request->target);
 	if (!event_to_perf(event, core, attr, error))
 		return false;
-	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
+	attr->sample_type = PERF_OWN_FIELDS;
 	attr->sample_id_all = 1;
 	rate_set(attr, event, request);
 	attr->exclude_guest = event_needs_pmu(event) && processor_lends_pmu_to_guests();
@@ -146,18 +148,15 @@ static bool fail_event(const struct event *event, int errnum, const struct targe
 static u32 cpu_with(const struct target *target, const struct processor *processor,
 		    const struct core *core)
 {
-	u32 cpu = 0;
-
-	while (cpu < CPU_LIMIT &&
-	       !(cpu_list_has(&target->cpus, cpu) && cpu_list_has(&target->online, cpu) &&
-		 processor_core(processor, cpu) == core))
-		cpu++;
-	return cpu;
+	cpus_for_each(cpu, &target->cpus)
+		if (cpu_list_has(&target->online, cpu) && processor_core(processor, cpu) == core)
+			return cpu;
+	return CPU_LIMIT;
 }
 
-static bool core_settle(struct event *event, const struct source_request *request,
-			const struct core *core, u32 cpu, struct perf_event_attr *attr,
-			GError **error)
+static bool core_probe(struct event *event, const struct source_request *request,
+		       const struct core *core, u32 cpu, struct perf_event_attr *attr,
+		       GError **error)
 {
 	struct perf_event_attr dummy = perf_attr_dummy(request->target);
 	int errnum;
@@ -177,9 +176,8 @@ static bool core_settle(struct event *event, const struct source_request *reques
 	return true;
 }
 
-bool driverless_event_settle(struct event *event, const struct source_request *request,
-			     const struct processor *processor, struct perf_event_attr *attr,
-			     GError **error)
+bool event_probe(struct event *event, const struct source_request *request,
+		 const struct processor *processor, struct perf_event_attr *attr, GError **error)
 {
 	/* The kernel does not time the interrupts of its clock. */
 	if (event->is_default && request->settings->call_graph && sample_rate_is_at_risk())
@@ -188,7 +186,7 @@ bool driverless_event_settle(struct event *event, const struct source_request *r
 		const struct core *core = &processor->groups[i].core;
 		u32 cpu = cpu_with(request->target, processor, core);
 
-		if (cpu < CPU_LIMIT && !core_settle(event, request, core, cpu, attr, error))
+		if (cpu < CPU_LIMIT && !core_probe(event, request, core, cpu, attr, error))
 			return false;
 	}
 	return true;

@@ -1,48 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "import/sample.h"
+#include "perf/sample.h"
 #include "perf/stack.h"
 
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 /* Newer than some of the kernel headers that blip is built with. */
-#define FORMAT_LOST (1U << 4)
 #define BRANCH_HAS_INDEX (1U << 17)
 #define BRANCH_HAS_COUNTERS (1U << 19)
 #define BRANCH_WORDS 3
 
-/* For each DWARF number, perf's number of that register. */
-struct register_order {
-	u32 elf_machine;
-	u64 abi;
-	enum register_set set;
-	u8 count;
-	u8 sp;
-	u8 pc;
-	u8 numbers[SAMPLE_MAX_REGISTERS];
-};
-
-#define FIRST_SIXTEEN 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-
-/* clang-format off */
-static const struct register_order orders[] = {
-	{ EM_X86_64, PERF_SAMPLE_REGS_ABI_64, REGISTERS_X86_64, 17, 7, 16,
-	  { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 } },
-	{ EM_X86_64, PERF_SAMPLE_REGS_ABI_32, REGISTERS_I386, 9, 4, 8,
-	  { 0, 2, 3, 1, 7, 6, 4, 5, 8 } },
-	{ EM_AARCH64, PERF_SAMPLE_REGS_ABI_64, REGISTERS_ARM64, 33, 31, 32,
-	  { FIRST_SIXTEEN, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 } },
-	{ EM_AARCH64, PERF_SAMPLE_REGS_ABI_32, REGISTERS_ARM, 16, 13, 15, { FIRST_SIXTEEN } },
-};
-/* clang-format on */
-
-static const u8 modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
-	[PERF_RECORD_MISC_KERNEL] = MODE_KERNEL,
-	[PERF_RECORD_MISC_HYPERVISOR] = MODE_HYPERVISOR,
-	[PERF_RECORD_MISC_GUEST_KERNEL] = MODE_GUEST_KERNEL,
-	[PERF_RECORD_MISC_GUEST_USER] = MODE_GUEST_USER,
-};
-
-/* Where the user part of a sample is, by each of the ways to tell. */
-struct user_place {
+/* What a sample says of user space: in its call chain, in its registers, or both. */
+struct user_state {
 	bool has_chain;
 	u64 chain_pc;
 	const struct register_order *order; /* NULL without registers */
@@ -63,58 +30,31 @@ static u64 field_take(struct cursor *bytes, u64 is_present)
 	return is_present ? cursor_u64(bytes) : 0;
 }
 
-/* The word that has @after others between it and the end. */
-static u64 word_from_end(struct cursor bytes, u64 after)
-{
-	cursor_take(&bytes, cursor_left(&bytes) - (after + 1) * sizeof(u64));
-	return cursor_u64(&bytes);
-}
-
 /* All events agree on where the ID is, or perf could not tell them apart either. */
 static u64 record_id(const struct perf_event_attr *attr, struct perf_record record)
 {
 	const u64 before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
-	const u64 after = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
 	u64 type = attr->sample_type;
-	u64 others = type & PERF_SAMPLE_IDENTIFIER ? 0 : type;
 
 	if (!(type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)))
 		return 0;
 	if (record.type != PERF_RECORD_SAMPLE)
-		return attr->sample_id_all ? word_from_end(record.body, words_of(others & after)) :
-					     0;
-	words_take(&record.body, words_of(others & before));
+		return perf_trailer_parse(attr, record).id;
+	if (!(type & PERF_SAMPLE_IDENTIFIER))
+		words_take(&record.body, words_of(type & before));
 	return cursor_u64(&record.body);
 }
 
-struct perf_event *record_event_find(const struct perf_header *header, struct perf_record record)
+struct recorded_event *perf_record_event(const struct perf_info *info, struct perf_record record)
 {
-	const struct perf_event *first = header_event(header, 0);
+	const struct recorded_event *first = perf_info_event(info, 0);
 
-	return first ? header_event(header, record_id(&first->attr, record)) : NULL;
-}
-
-u64 record_time_ns(const struct perf_event_attr *attr, struct perf_record record)
-{
-	const u64 after =
-		PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-
-	if (!attr->sample_id_all || !(attr->sample_type & PERF_SAMPLE_TIME))
-		return 0;
-	return word_from_end(record.body, words_of(attr->sample_type & after));
-}
-
-bool trailer_is_made_up(const struct perf_event_attr *attr, struct cursor trailer)
-{
-	u64 task = field_take(&trailer, attr->sample_type & PERF_SAMPLE_TID);
-
-	return attr->sample_id_all && !task &&
-	       !field_take(&trailer, attr->sample_type & PERF_SAMPLE_TIME);
+	return first ? perf_info_event(info, record_id(&first->attr, record)) : NULL;
 }
 
 static struct cursor counts_take(struct cursor *bytes, u64 format)
 {
-	u64 each = 1 + words_of(format & (PERF_FORMAT_ID | FORMAT_LOST)), count;
+	u64 each = 1 + words_of(format & (PERF_FORMAT_ID | PERF_READ_LOST)), count;
 
 	if (!(format & PERF_FORMAT_GROUP))
 		return words_take(bytes, each + words_of(format & FORMAT_TIMES));
@@ -123,43 +63,44 @@ static struct cursor counts_take(struct cursor *bytes, u64 format)
 	return words_take(bytes, MIN(count, PERF_MAX_WORDS) * each);
 }
 
-u64 count_take(struct cursor *counts, u64 read_format, u64 *id)
+u64 perf_count_take(struct cursor *counts, u64 read_format, u64 *id)
 {
 	u64 total = cursor_u64(counts);
 
 	if (!(read_format & PERF_FORMAT_GROUP))
 		words_take(counts, words_of(read_format & FORMAT_TIMES));
 	*id = field_take(counts, read_format & PERF_FORMAT_ID);
-	field_take(counts, read_format & FORMAT_LOST);
+	field_take(counts, read_format & PERF_READ_LOST);
 	return total;
 }
 
-/* Each part is a context marker, the program counter and then the return addresses. */
+/* For the kernel and then user space: a context marker, the program counter and then the return
+ * addresses. */
 static void chain_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
-			 struct cursor chain, struct user_place *user)
+			 struct cursor chain, struct user_state *user)
 {
 	struct sample_stack *stack = &decoder->stack;
 	u64 context = decoder->sample.mode == MODE_USER ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL;
-	u32 place = 0, length = 0;
+	u32 depth = 0, length = 0;
 
 	while (cursor_left(&chain)) {
 		u64 addr = cursor_u64(&chain);
 
 		if (addr >= PERF_CONTEXT_MAX) {
 			context = addr;
-			place = 0;
+			depth = 0;
 			continue;
 		}
-		if (context == PERF_CONTEXT_USER && !place) {
+		if (context == PERF_CONTEXT_USER && !depth) {
 			user->has_chain = true;
 			user->chain_pc = addr;
 		} else if (context == PERF_CONTEXT_USER) {
 			decoder->user_chain[stack->user_chain_length++] = addr;
-		} else if (context == PERF_CONTEXT_KERNEL && place &&
+		} else if (context == PERF_CONTEXT_KERNEL && depth &&
 			   stack->kernel_chain_length < SAMPLE_MAX_KERNEL_CHAIN) {
 			decoder->kernel_chain[stack->kernel_chain_length++] = addr;
 		}
-		place++;
+		depth++;
 		length++;
 	}
 	if (length >= (u32)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
@@ -182,24 +123,17 @@ static void branches_decode(struct sample_decoder *decoder, u64 type, struct cur
 	while (cursor_left(&branches)) {
 		struct cursor branch = words_take(&branches, BRANCH_WORDS);
 
-		/* A return address is placed by the byte before it. */
+		/* A reader looks up the byte before a return address, and that is to be the call.
+		 */
 		decoder->user_chain[decoder->stack.user_chain_length++] = cursor_u64(&branch) + 1;
 	}
-}
-
-static const struct register_order *order_find(u32 elf_machine, u64 abi)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)
-		if (orders[i].elf_machine == elf_machine && orders[i].abi == abi)
-			return &orders[i];
-	return NULL;
 }
 
 static const struct register_order *registers_decode(struct sample_decoder *decoder, u64 mask,
 						     struct cursor *bytes)
 {
 	u64 abi = cursor_u64(bytes), values[64] = {};
-	const struct register_order *order = order_find(decoder->elf_machine, abi);
+	const struct register_order *order = register_order_find(decoder->elf_machine, abi);
 
 	for (u64 left = abi ? mask : 0; left; left &= left - 1)
 		values[__builtin_ctzll(left)] = cursor_u64(bytes);
@@ -230,14 +164,14 @@ static void snapshot_decode(struct sample_decoder *decoder, const struct perf_ev
 }
 
 /* A chain of frame pointers comes with no registers, or with arm64's link register alone. */
-static void registers_complete(struct sample_decoder *decoder, struct user_place user)
+static void registers_complete(struct sample_decoder *decoder, struct user_state user)
 {
 	const struct register_order *order = user.order;
 
 	if (!order && !user.has_chain && decoder->sample.mode != MODE_USER)
 		return;
 	if (!order) {
-		order = order_find(decoder->elf_machine, PERF_SAMPLE_REGS_ABI_64) ?: orders;
+		order = register_order_find(decoder->elf_machine, PERF_SAMPLE_REGS_ABI_64);
 		memset(decoder->registers, 0, order->count * sizeof(u64));
 	}
 	if (!decoder->registers[order->pc])
@@ -249,7 +183,7 @@ static void registers_complete(struct sample_decoder *decoder, struct user_place
 static void stack_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
 			 struct cursor *bytes)
 {
-	struct user_place user = {};
+	struct user_state user = {};
 	u64 type = attr->sample_type;
 
 	decoder->stack = (struct sample_stack){
@@ -274,15 +208,15 @@ static void stack_decode(struct sample_decoder *decoder, const struct perf_event
 	stack_top_trim(&decoder->tops, &decoder->sample, &decoder->stack, &decoder->extent);
 }
 
-bool sample_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
-		   struct perf_record record)
+bool perf_sample_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
+			struct perf_record record)
 {
 	struct sample *sample = &decoder->sample;
 	struct cursor *bytes = &record.body;
 	u64 type = attr->sample_type, task;
 
 	*sample = (struct sample){
-		.mode = modes[perf_record_mode(record)],
+		.mode = perf_sample_mode(record.misc),
 		.exact = record.misc & PERF_RECORD_MISC_EXACT_IP,
 		.weight = attr->freq ? 1 : attr->sample_period,
 	};

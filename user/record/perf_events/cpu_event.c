@@ -10,15 +10,14 @@
 #include "linux/locked_memory.h"
 #include "linux/proc.h"
 #include "linux/sample_rate.h"
+#include "record/perf_events/cpu_event.h"
 #include "record/perf_events/forwarder.h"
-#include "record/perf_events/perf_cpu_event.h"
-#include "record/target.h"
 
 /* Threads that start later than this inherit the event from one that has it. */
 #define MAX_ATTACH_ROUNDS 8
 #define MAX_FORWARDED_RING_SIZE MIB
 
-static void cpu_event_detach(struct perf_cpu_event *cpu_event)
+static void cpu_event_detach(struct cpu_event *cpu_event)
 {
 	array_for_each(int, fd, cpu_event->fds)
 		close(*fd);
@@ -26,13 +25,13 @@ static void cpu_event_detach(struct perf_cpu_event *cpu_event)
 	fd_close(&cpu_event->starter_fd);
 }
 
-static void cpu_event_retire(struct perf_cpu_event *cpu_event)
+static void cpu_event_retire(struct cpu_event *cpu_event)
 {
-	cpu_event->retired = perf_cpu_event_count(cpu_event);
+	cpu_event->retired = cpu_event_count(cpu_event);
 	cpu_event_detach(cpu_event);
 }
 
-static void cpu_event_unmap(struct perf_cpu_event *cpu_event)
+static void cpu_event_unmap(struct cpu_event *cpu_event)
 {
 	perf_ring_unmap(&cpu_event->ring);
 	fd_close(&cpu_event->ring_fd);
@@ -40,10 +39,10 @@ static void cpu_event_unmap(struct perf_cpu_event *cpu_event)
 
 static void cpu_event_free(void *element)
 {
-	struct perf_cpu_event *cpu_event = element;
+	struct cpu_event *cpu_event = element;
 
-	if (cpu_event->channel)
-		channel_close(cpu_event->channel);
+	if (cpu_event->forwarded.event)
+		forwarder_close_event(cpu_event->forwarded.event);
 	cpu_event_detach(cpu_event);
 	cpu_event_unmap(cpu_event);
 	g_array_unref(cpu_event->fds);
@@ -51,15 +50,14 @@ static void cpu_event_free(void *element)
 	g_free(cpu_event);
 }
 
-GPtrArray *perf_cpu_events_new(void)
+GPtrArray *cpu_events_new(void)
 {
 	return g_ptr_array_new_with_free_func(cpu_event_free);
 }
 
-struct perf_cpu_event *perf_cpu_events_add(GPtrArray *cpu_events,
-					   const struct perf_event_attr *attr, u32 cpu)
+struct cpu_event *cpu_events_add(GPtrArray *cpu_events, const struct perf_event_attr *attr, u32 cpu)
 {
-	struct perf_cpu_event *cpu_event = g_new0(struct perf_cpu_event, 1);
+	struct cpu_event *cpu_event = g_new0(struct cpu_event, 1);
 
 	cpu_event->attr = *attr;
 	cpu_event->cpu = cpu;
@@ -70,23 +68,17 @@ struct perf_cpu_event *perf_cpu_events_add(GPtrArray *cpu_events,
 	return cpu_event;
 }
 
-bool perf_cpu_events_add_everywhere(GPtrArray *cpu_events, const struct perf_event_attr *attr,
-				    GError **error)
+void cpu_events_add_everywhere(GPtrArray *cpu_events, const struct perf_event_attr *attr,
+			       const struct target *target)
 {
-	struct cpu_list present;
-
-	if (!cpus_read_present(&present, error))
-		return false;
-	for (u32 cpu = 0; cpu < CPU_LIMIT; cpu++)
-		if (cpu_list_has(&present, cpu))
-			perf_cpu_events_add(cpu_events, attr, cpu);
-	return true;
+	cpus_for_each(cpu, &target->present)
+		cpu_events_add(cpu_events, attr, cpu);
 }
 
 /* The ring belongs to an event on blip itself, which no target's exit can hang up. */
-static bool cpu_event_map(struct perf_cpu_event *cpu_event, u64 size, u64 wake_divisor)
+static bool cpu_event_map(struct cpu_event *cpu_event, u64 size, u64 wake_divisor)
 {
-	struct perf_event_attr attr = perf_attr_dummy(&(struct target){ .scope = SCOPE_SYSTEM });
+	struct perf_event_attr attr = perf_attr_dummy(&everybody);
 
 	attr.watermark = 1;
 	attr.wakeup_watermark = wake_divisor ? (u32)(size / wake_divisor) : 1;
@@ -96,35 +88,37 @@ static bool cpu_event_map(struct perf_cpu_event *cpu_event, u64 size, u64 wake_d
 
 static int cpu_events_try_map(GPtrArray *cpu_events, u64 size, u64 wake_divisor)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events)
 		cpu_event_unmap(cpu_event);
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events)
 		if (!cpu_event_map(cpu_event, size, wake_divisor))
 			return errno;
 	return 0;
 }
 
-static bool cpu_events_make_rings(GPtrArray *cpu_events, const struct target *target, u64 size,
-				  u64 wake_divisor, GError **error)
+static bool forwarded_rings_make(GPtrArray *cpu_events, const struct target *target, u64 size,
+				 u64 wake_divisor, GError **error)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
-		cpu_event->wake_fill = wake_divisor ? size / wake_divisor : 1;
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events) {
 		cpu_event->ring_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 		if (cpu_event->ring_fd < 0)
 			return fail_perf(error, errno, target);
 		if (!perf_ring_map(&cpu_event->ring, -1, size))
 			return fail_errno(error, errno, "cannot make a ring");
+		cpu_event->forwarded =
+			(struct forwarded_ring){ NULL, &cpu_event->ring, cpu_event->ring_fd,
+						 wake_divisor ? size / wake_divisor : 1 };
 	}
 	return true;
 }
 
-bool perf_cpu_events_map(GPtrArray *cpu_events, const struct target *target, u64 *size,
-			 u64 least_size, u64 wake_divisor, GError **error)
+bool cpu_events_map(GPtrArray *cpu_events, const struct target *target, u64 *size, u64 least_size,
+		    u64 wake_divisor, GError **error)
 {
 	least_size = MAX(least_size, (u64)getpagesize());
 	if (target->forwarder) {
 		*size = MAX(MIN(*size, MAX_FORWARDED_RING_SIZE), least_size);
-		return cpu_events_make_rings(cpu_events, target, *size, wake_divisor, error);
+		return forwarded_rings_make(cpu_events, target, *size, wake_divisor, error);
 	}
 	*size = MIN(*size, locked_ring_size(cpu_events->len));
 	for (*size = MAX(*size, least_size);; *size /= 2) {
@@ -149,8 +143,8 @@ static bool cpu_is_offline(u32 cpu)
 }
 
 /* This and the next three return 0 or an errno. */
-static int event_open(const struct perf_cpu_event *cpu_event, u64 period, int pid,
-		      unsigned long flags, int *fd)
+static int event_open(const struct cpu_event *cpu_event, u64 period, int pid, unsigned long flags,
+		      int *fd)
 {
 	struct perf_event_attr attr = cpu_event->attr;
 
@@ -164,12 +158,12 @@ static int event_open(const struct perf_cpu_event *cpu_event, u64 period, int pi
 	if (*fd < 0 ||
 	    (cpu_event->ring_fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, cpu_event->ring_fd)))
 		return errno;
-	return cpu_event->filter && ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, cpu_event->filter) ?
-		       errno :
-		       0;
+	if (cpu_event->filter && ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, cpu_event->filter))
+		return errno;
+	return 0;
 }
 
-static int cpu_event_open(struct perf_cpu_event *cpu_event, int pid, unsigned long flags)
+static int cpu_event_open(struct cpu_event *cpu_event, int pid, unsigned long flags)
 {
 	int errnum = 0, fd;
 
@@ -183,20 +177,19 @@ static int cpu_event_open(struct perf_cpu_event *cpu_event, int pid, unsigned lo
 	return errnum;
 }
 
-static int starter_open(struct perf_cpu_event *cpu_event, int pid)
+static int starter_open(struct cpu_event *cpu_event, int pid)
 {
 	int errnum = event_open(cpu_event, cpu_event->mix.starter_period_ns, pid, 0,
 				&cpu_event->starter_fd);
 
-	return errnum ?:
-		       ioctl(cpu_event->starter_fd, PERF_EVENT_IOC_ID, &cpu_event->starter_id) ?
-		       errno :
-		       0;
+	if (!errnum && ioctl(cpu_event->starter_fd, PERF_EVENT_IOC_ID, &cpu_event->starter_id))
+		return errno;
+	return errnum;
 }
 
 static int cpu_events_open(GPtrArray *cpu_events, int pid, unsigned long flags)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events) {
 		int errnum = cpu_event->is_away ? 0 : cpu_event_open(cpu_event, pid, flags);
 
 		if (!errnum && !cpu_event->is_away && cpu_event->mix.starter_period_ns)
@@ -229,7 +222,7 @@ static GArray *threads_list_new(const struct target *target, struct table *met)
 
 static int threads_open(GPtrArray *cpu_events, const GArray *tids, bool may_overlap)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events)
 		cpu_event->may_overlap = may_overlap;
 	array_for_each(const u32, tid, tids) {
 		int errnum = cpu_events_open(cpu_events, (int)*tid, 0);
@@ -270,23 +263,41 @@ static int target_open(GPtrArray *cpu_events, const struct target *target)
 	}
 }
 
-bool perf_cpu_events_attach(GPtrArray *cpu_events, const struct target *target, GError **error)
+/* The first of each CPU make one forwarded event, the second another, and so on. */
+static bool forwarded_open(GPtrArray *cpu_events, struct forwarder *forwarder, GError **error)
+{
+	g_autoptr(GPtrArray) events = g_ptr_array_new();
+	u32 cpu = UINT32_MAX, index = 0;
+
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events) {
+		index = cpu_event->cpu == cpu ? index + 1 : 0;
+		cpu = cpu_event->cpu;
+		if (index == events->len)
+			g_ptr_array_add(events, forwarded_event_new(forwarder));
+		forwarded_event_add_cpu(events->pdata[index], cpu, cpu_event->attr,
+					&cpu_event->forwarded);
+	}
+	pointers_for_each(struct forwarded_event, event, events)
+		if (!forwarder_open_event(event, error))
+			return false;
+	return true;
+}
+
+bool cpu_events_attach(GPtrArray *cpu_events, const struct target *target, GError **error)
 {
 	int errnum;
 
 	if (target->forwarder)
-		return forwarder_attach(target->forwarder, cpu_events, error);
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
-		cpu_event->family.family = target->pid_filter;
+		return forwarded_open(cpu_events, target->forwarder, error);
 	errnum = target_open(cpu_events, target);
 	return !errnum || fail_perf(error, errnum, target);
 }
 
-bool perf_cpu_events_move(GPtrArray *cpu_events, u32 pid, bool enable_on_exec, GError **error)
+bool cpu_events_move(GPtrArray *cpu_events, u32 pid, bool enable_on_exec, GError **error)
 {
 	int errnum;
 
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events) {
 		cpu_event_retire(cpu_event);
 		cpu_event->attr.disabled = 1;
 		cpu_event->attr.enable_on_exec = cpu_event->is_enabled = enable_on_exec;
@@ -296,31 +307,31 @@ bool perf_cpu_events_move(GPtrArray *cpu_events, u32 pid, bool enable_on_exec, G
 	return !errnum || fail_errno(error, errnum, "cannot attach to the next run");
 }
 
-bool perf_cpu_event_enable(struct perf_cpu_event *cpu_event, bool enable, GError **error)
+bool cpu_event_enable(struct cpu_event *cpu_event, bool enable, GError **error)
 {
 	unsigned long request = enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 	bool has_failed = cpu_event->starter_fd >= 0 && ioctl(cpu_event->starter_fd, request, 0);
 
 	cpu_event->is_enabled = enable;
-	if (cpu_event->channel)
-		channel_enable(cpu_event->channel, enable);
+	if (cpu_event->forwarded.event)
+		forwarder_enable_event(cpu_event->forwarded.event, enable);
 	array_for_each(const int, fd, cpu_event->fds)
 		has_failed = has_failed || ioctl(*fd, request, 0);
 	return !has_failed ||
 	       fail_errno(error, errno, "cannot %s a perf event", enable ? "start" : "stop");
 }
 
-bool perf_cpu_events_enable(GPtrArray *cpu_events, bool enable, GError **error)
+bool cpu_events_enable(GPtrArray *cpu_events, bool enable, GError **error)
 {
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events)
-		if (!perf_cpu_event_enable(cpu_event, enable, error))
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events)
+		if (!cpu_event_enable(cpu_event, enable, error))
 			return false;
 	return true;
 }
 
 /* An event that follows a task outlasts its CPU. */
-bool perf_cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
-			    const struct cpu_list *cpus, GError **error)
+bool cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
+		       const struct cpu_list *cpus, GError **error)
 {
 	g_autoptr(GPtrArray) lacking = g_ptr_array_new();
 	bool is_per_task = perf_follows_tasks(target);
@@ -328,7 +339,7 @@ bool perf_cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
 	struct target now = *target;
 	int errnum;
 
-	pointers_for_each(struct perf_cpu_event, cpu_event, cpu_events) {
+	pointers_for_each(struct cpu_event, cpu_event, cpu_events) {
 		if (!cpu_list_has(cpus, cpu_event->cpu) || (is_per_task && !cpu_event->is_away))
 			continue;
 		cpu_event_retire(cpu_event);
@@ -347,17 +358,12 @@ bool perf_cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
 	return !errnum || fail_perf(error, errnum, target);
 }
 
-void perf_cpu_event_end_starter(struct perf_cpu_event *cpu_event)
-{
-	fd_close(&cpu_event->starter_fd);
-}
-
-struct perf_counts perf_cpu_event_count(const struct perf_cpu_event *cpu_event)
+struct perf_counts cpu_event_count(const struct cpu_event *cpu_event)
 {
 	struct perf_counts sum = cpu_event->retired;
 
-	if (cpu_event->channel)
-		return channel_count(cpu_event->channel, cpu_event->cpu);
+	if (cpu_event->forwarded.event)
+		return forwarder_count_event(cpu_event->forwarded.event, cpu_event->cpu);
 	for (guint i = 0; i < cpu_event->fds->len; i++) {
 		struct perf_counts counts = {};
 
@@ -374,26 +380,17 @@ struct perf_counts perf_cpu_event_count(const struct perf_cpu_event *cpu_event)
 	return sum;
 }
 
-void perf_cpu_event_wake(struct perf_cpu_event *cpu_event)
-{
-	if (perf_ring_fill(&cpu_event->ring) >= cpu_event->wake_fill && !cpu_event->is_woken) {
-		cpu_event->is_woken = true;
-		eventfd_write(cpu_event->ring_fd, 1);
-	}
-}
-
-void perf_cpu_event_refresh(struct perf_cpu_event *cpu_event)
+void cpu_event_refresh(struct cpu_event *cpu_event)
 {
 	eventfd_t count;
 
-	/* The read fails if perf_cpu_event_wake() is half done, and then another wake-up follows.
-	 */
-	if (cpu_event->is_woken && !eventfd_read(cpu_event->ring_fd, &count))
-		cpu_event->is_woken = false;
+	/* The read fails if the forwarder has not signalled yet, and then a wake-up follows. */
+	if (cpu_event->forwarded.is_woken && !eventfd_read(cpu_event->ring_fd, &count))
+		cpu_event->forwarded.is_woken = false;
 	perf_ring_refresh(&cpu_event->ring);
 }
 
-bool perf_cpu_event_is_second(struct perf_cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns)
+bool cpu_event_is_second(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns)
 {
 	u64 chosen;
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the stack size and the rate that suit a small ring. */
 #include "base/error.h"
 #include "perf/stack.h"
-#include "record/source/ring_fit.h"
+#include "record/perf_events/ring_fit.h"
 
 #define SAMPLE_SIZE 48
 #define CHAINS_SIZE 512 /* typical, with the registers */

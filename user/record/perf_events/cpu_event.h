@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens one perf event on one CPU, as often as the target needs, with one ring to read. */
+#pragma once
+
+#include "base/table.h"
+#include "record/perf_events/dither.h"
+#include "record/perf_events/forwarded_event.h"
+
+struct cpu_event {
+	struct perf_event_attr attr;
+	const char *filter; /* of a tracepoint's samples, or NULL */
+	u32 cpu;
+	int ring_fd;
+	struct perf_ring ring;
+	GArray *fds; /* one for each thread that it was attached to, or for each timer of @mix */
+	struct perf_counts retired; /* of descriptors that are closed by now */
+	bool is_enabled;
+	bool is_away; /* its CPU was offline, and the kernel refused it */
+
+	/* If it has any timers, these take the place of the one event. Only for a whole CPU. */
+	struct timer_mix mix;
+	int starter_fd;
+	u64 starter_id;
+
+	/* A thread that began during the attaching can have inherited the event and got its own. */
+	bool may_overlap;
+	struct table chosen_ids; /* by TID: the event whose records count */
+	u64 chosen_ns;
+
+	struct forwarded_ring forwarded; /* in use if the target has a forwarder */
+};
+
+/* An array of them, which frees its elements. */
+GPtrArray *cpu_events_new(void);
+
+static inline struct cpu_event *cpu_events_get(const GPtrArray *cpu_events, u32 index)
+{
+	return cpu_events->pdata[index];
+}
+
+struct cpu_event *cpu_events_add(GPtrArray *cpu_events, const struct perf_event_attr *attr,
+				 u32 cpu);
+/* One on each CPU, online or not, whichever are sampled. */
+void cpu_events_add_everywhere(GPtrArray *cpu_events, const struct perf_event_attr *attr,
+			       const struct target *target);
+
+/*
+ * Gives each a ring of @*size, or of less down to @least_size where locked memory is short.
+ * A ring is readable once it is 1/@wake_divisor full; with 0, once it is not empty.
+ */
+bool cpu_events_map(GPtrArray *cpu_events, const struct target *target, u64 *size, u64 least_size,
+		    u64 wake_divisor, GError **error);
+bool cpu_events_attach(GPtrArray *cpu_events, const struct target *target, GError **error);
+/* Drops the tasks so far, and attaches to a held command. */
+bool cpu_events_move(GPtrArray *cpu_events, u32 pid, bool enable_on_exec, GError **error);
+bool cpu_events_enable(GPtrArray *cpu_events, bool enable, GError **error);
+/* Opens the events that @cpus have lost or refused while they were offline. */
+bool cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
+		       const struct cpu_list *cpus, GError **error);
+
+bool cpu_event_enable(struct cpu_event *cpu_event, bool enable, GError **error);
+struct perf_counts cpu_event_count(const struct cpu_event *cpu_event);
+/* For the reader: perf_ring_refresh(), which also answers a wake-up. */
+void cpu_event_refresh(struct cpu_event *cpu_event);
+bool cpu_event_is_second(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns);
+
+/* Whether a record that event @id wrote for @tid repeats another event's. */
+static inline bool cpu_event_repeats(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns)
+{
+	return G_UNLIKELY(cpu_event->may_overlap) &&
+	       cpu_event_is_second(cpu_event, tid, id, time_ns);
+}

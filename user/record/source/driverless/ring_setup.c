@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "linux/locked_memory.h"
+#include "linux/priority.h"
+#include "record/perf_events/cpu_event.h"
+#include "record/perf_events/forwarder.h"
+#include "record/perf_events/ring_fit.h"
+#include "record/source/driverless/ring_setup.h"
+
+/* Without the right to run first, a worker can wait seconds for a CPU. */
+#define PATIENT_FACTOR 4
+
+static void samplers_refit(GPtrArray *samplers, struct source *source)
+{
+	for (guint i = 0; i < samplers->len; i++) {
+		struct perf_event_attr *attr = &cpu_events_get(samplers, i)->attr;
+
+		if (source->stack_size)
+			attr->sample_stack_user = source->stack_size;
+		if (!source->interval_ns || source->events.events[i % source->events.count].period)
+			continue;
+		if (attr->freq)
+			attr->sample_freq = MIN(attr->sample_freq, NS_PER_S / source->interval_ns);
+		else
+			attr->sample_period = source->interval_ns;
+	}
+	if (source->lowered_hz * source->interval_ns >= NS_PER_S)
+		source->lowered_hz = 0;
+}
+
+static bool has_open_rate(const struct event_list *events)
+{
+	for (u32 i = 0; i < events->count; i++)
+		if (!events->events[i].period)
+			return true;
+	return false;
+}
+
+static void fit_tell(const struct source *source, const struct notices *notices, u64 size)
+{
+	g_autofree char *ring = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *advice = locked_memory_advice(0);
+	g_autofree char *rate = source->interval_ns ?
+					g_strdup_printf(", at %" PRIu64 " samples a second",
+							(u64)(NS_PER_S / source->interval_ns)) :
+					NULL;
+
+	notice(notices,
+	       "locked memory allows each event rings of only %s, so stacks stop at %u KiB%s; "
+	       "choose with --stack-size and -F, or else %s",
+	       ring, source->stack_size / (u32)KIB, rate ?: "", advice);
+}
+
+/* Makes do with rings of @size, where @asked was the aim. */
+static void samplers_fit(GPtrArray *samplers, struct source *source,
+			 const struct source_request *request, u64 size, u64 asked)
+{
+	const struct record_settings *settings = request->settings;
+	u32 stack_size = size < asked ? ring_fit_stack(settings, size) : settings->stack_size;
+	u64 samples = size / ring_fit_sample_size(settings->call_graph, stack_size);
+	u64 interval_ns = request->interval_ns;
+	g_autofree char *text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+
+	if (stack_size != settings->stack_size) {
+		source->stack_size = stack_size;
+		if (has_open_rate(&source->events))
+			interval_ns = ring_fit_interval(request, samples);
+		if (interval_ns != request->interval_ns)
+			source->interval_ns = interval_ns;
+		samplers_refit(samplers, source);
+		fit_tell(source, request->notices, size);
+	} else if (size < asked &&
+		   (settings->buffer_size || ring_fit_is_short(samples, interval_ns))) {
+		g_autofree char *advice = locked_memory_advice(asked * samplers->len);
+
+		notice(request->notices,
+		       "locked memory allows rings of only %s, so samples may be lost; %s", text,
+		       advice);
+	}
+}
+
+bool driverless_rings_map(GPtrArray *samplers, struct source *source,
+			  const struct source_request *request, GError **error)
+{
+	const struct record_settings *settings = request->settings;
+	const struct target *target = request->target;
+	u64 sample_size = ring_fit_sample_size(settings->call_graph, settings->stack_size);
+	u64 wanted = source_ring_size(request, sample_size);
+	u32 event_shift = g_bit_storage(request->events.count) - 1;
+	u64 asked = MAX(wanted >> event_shift, (u64)1 << g_bit_storage(2 * sample_size));
+	u64 factor = settings->buffer_size || settings->call_graph == CALL_GRAPH_RAW ||
+				     priority_may_lead() ?
+			     1 :
+			     PATIENT_FACTOR;
+	u64 size = factor * asked;
+
+	if (!cpu_events_map(samplers, target, &size, ring_fit_least_size(settings),
+			    factor * wanted / source_watermark(request, wanted), error))
+		return false;
+	source->buffer_size = size << event_shift;
+	source->most_buffer_size = (size < asked ? size : MIN(locked_ring_size(samplers->len), GIB))
+				   << event_shift;
+	if (target->forwarder) {
+		size = forwarder_ring_size(target->forwarder);
+		if (!ring_fit_check(settings, size, error))
+			return false;
+		size /= request->events.count;
+	}
+	samplers_fit(samplers, source, request, size, asked);
+	return true;
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Works out the totals of each event on each CPU, from its ring and from the kernel's counts. */
+#pragma once
+
+#include "record/source/driverless/drain.h"
+
+/* Appends to @all. @counts are those of each ring's event. */
+void driverless_totals_add(const struct driverless_ring *rings, const struct perf_counts *counts,
+			   u32 ring_count, GArray *all);
