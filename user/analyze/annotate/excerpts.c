@@ -1,66 +1,68 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/annotate/stages.h"
+#include "analyze/annotate/excerpts.h"
 
-struct indexes {
+struct builder {
+	const struct function_code *code;
+	struct sources *sources;
+	GArray *excerpts;
 	struct interner names;
-	struct table excerpts; /* the values of both are one more than the index */
-	struct table lines;
+	struct table excerpt_ids; /* the values of both are one more than the index */
+	struct table line_ids;
 };
 
-static u32 excerpt_find(struct annotation *annotation, struct indexes *indexes,
-			const struct source_frame *frame, bool is_outermost)
+static u32 excerpt_find(struct builder *builder, const struct source_frame *frame,
+			bool is_outermost)
 {
-	u64 key = (u64)interner_add_text(&indexes->names, frame->function) << 32 |
-		  interner_add_text(&indexes->names, frame->file);
-	u64 found = table_get(&indexes->excerpts, key);
-	bool is_kernel = !annotation->module.file_id;
+	u64 key = (u64)interner_add_text(&builder->names, frame->function) << 32 |
+		  interner_add_text(&builder->names, frame->file);
+	u64 found = table_get(&builder->excerpt_ids, key);
+	const struct function_code *code = builder->code;
+	bool is_kernel = !code->module.file_id;
 
 	if (!found) {
 		struct excerpt excerpt = {
 			.function = frame->function,
-			.file = sources_get(
-				annotation->options.sources,
-				is_kernel ? annotation->vmlinux.path : annotation->module.path,
-				annotation->module.file_id ?: &annotation->vmlinux.id, frame->file),
+			.file = sources_get(builder->sources,
+					    is_kernel ? code->vmlinux.path : code->module.path,
+					    code->module.file_id ?: &code->vmlinux.id, frame->file),
 			.call = is_outermost ? NULL : frame + 1,
 			.lines = g_array_new(FALSE, FALSE, sizeof(struct excerpt_line)),
 		};
 
-		found = g_array_append_val(annotation->excerpts, excerpt)->len;
-		table_put(&indexes->excerpts, key, found);
+		found = g_array_append_val(builder->excerpts, excerpt)->len;
+		table_put(&builder->excerpt_ids, key, found);
 	}
 	if (is_outermost)
-		g_array_index(annotation->excerpts, struct excerpt, found - 1).call = NULL;
+		g_array_index(builder->excerpts, struct excerpt, found - 1).call = NULL;
 	return (u32)(found - 1);
 }
 
-static void frame_add(struct annotation *annotation, struct indexes *indexes,
-		      const struct step *step, u32 depth)
+static void frame_add(struct builder *builder, const struct insn *insn, u32 depth)
 {
-	const struct source_frame *frame = &step->frames[depth];
-	u32 index = excerpt_find(annotation, indexes, frame, depth + 1 == step->frame_count);
-	struct excerpt *excerpt = &g_array_index(annotation->excerpts, struct excerpt, index);
-	u64 key = (u64)index << 32 | frame->line, found = table_get(&indexes->lines, key);
+	const struct source_frame *frame = &insn->frames[depth];
+	u32 index = excerpt_find(builder, frame, depth + 1 == insn->frame_count);
+	struct excerpt *excerpt = &g_array_index(builder->excerpts, struct excerpt, index);
+	u64 key = (u64)index << 32 | frame->line, found = table_get(&builder->line_ids, key);
 	struct excerpt_line *line;
 
 	if (!found) {
 		found = g_array_append_vals(excerpt->lines, &(struct excerpt_line){ frame->line },
 					    1)
 				->len;
-		table_put(&indexes->lines, key, found);
+		table_put(&builder->line_ids, key, found);
 	}
 	line = &g_array_index(excerpt->lines, struct excerpt_line, found - 1);
 	/* Inlined recursion passes one line many times. */
-	if (excerpt->last_step != step)
-		tally_add(&excerpt->all, step->heat.self);
+	if (excerpt->last_insn != insn)
+		tally_add(&excerpt->all, insn->cost.self);
 	if (!depth) {
-		heat_add(&line->heat, &step->heat);
-		parts_add(line->parts, step->parts);
-	} else if (line->last_step != step) {
-		tally_add(&line->inlined, step->heat.self);
-		tally_add(&line->heat.calls, step->heat.calls);
+		cost_add(&line->cost, &insn->cost);
+		parts_add(line->parts, insn->parts);
+	} else if (line->last_insn != insn) {
+		tally_add(&line->inlined, insn->cost.self);
+		tally_add(&line->cost.calls, insn->cost.calls);
 	}
-	excerpt->last_step = line->last_step = step;
+	excerpt->last_insn = line->last_insn = insn;
 }
 
 static int line_compare(const void *a, const void *b)
@@ -76,29 +78,28 @@ static int excerpt_compare(const void *a, const void *b)
 	return COMPARE(!right->call, !left->call) ?: tally_compare(right->all, left->all);
 }
 
-void excerpts_build(struct annotation *annotation)
-{
-	struct indexes indexes = {};
-
-	interner_init(&indexes.names);
-	array_for_each(struct piece, piece, annotation->pieces) {
-		array_for_each(struct step, step, piece->steps) {
-			for (u32 depth = 0; depth < step->frame_count; depth++)
-				if (step->frames[depth].file)
-					frame_add(annotation, &indexes, step, depth);
-			if (step->frame_count && !step->frames[0].file)
-				tally_add(&annotation->lineless, step->heat.self);
-		}
-	}
-	array_for_each(struct excerpt, excerpt, annotation->excerpts)
-		g_array_sort(excerpt->lines, line_compare);
-	g_array_sort(annotation->excerpts, excerpt_compare);
-	interner_deinit(&indexes.names);
-	table_deinit(&indexes.excerpts);
-	table_deinit(&indexes.lines);
-}
-
-void excerpt_clear(void *excerpt)
+static void excerpt_clear(void *excerpt)
 {
 	g_array_unref(((struct excerpt *)excerpt)->lines);
+}
+
+GArray *excerpts_new(const struct function_code *code, struct sources *sources)
+{
+	struct builder builder = { code, sources,
+				   g_array_new(FALSE, FALSE, sizeof(struct excerpt)) };
+
+	g_array_set_clear_func(builder.excerpts, excerpt_clear);
+	interner_init(&builder.names);
+	array_for_each(struct code_range, range, code->ranges)
+		array_for_each(struct insn, insn, range->insns)
+			for (u32 depth = 0; depth < insn->frame_count; depth++)
+				if (insn->frames[depth].file)
+					frame_add(&builder, insn, depth);
+	array_for_each(struct excerpt, excerpt, builder.excerpts)
+		g_array_sort(excerpt->lines, line_compare);
+	g_array_sort(builder.excerpts, excerpt_compare);
+	interner_deinit(&builder.names);
+	table_deinit(&builder.excerpt_ids);
+	table_deinit(&builder.line_ids);
+	return builder.excerpts;
 }

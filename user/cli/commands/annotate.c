@@ -10,7 +10,7 @@
 #include "output/writers.h"
 
 /* A terminal gets the whole of a function of up to this many instructions. */
-#define TERMINAL_STEPS 60
+#define TERMINAL_INSNS 60
 #define TERMINAL_SHARE 0.01
 
 struct settings {
@@ -74,14 +74,14 @@ static bool operands_check(const struct settings *settings, char **operands, GEr
 static double min_share_choose(const struct settings *settings, const struct printer *out,
 			       const struct annotation *annotation)
 {
-	u64 steps = 0;
+	u64 insns = 0;
 
 	if (settings->min_share >= 0)
 		return settings->min_share;
-	array_for_each(struct piece, piece, annotation->pieces)
-		array_for_each(struct step, step, piece->steps)
-			steps += step->frame_count > 0;
-	return out->width && steps > TERMINAL_STEPS ? TERMINAL_SHARE : 0;
+	array_for_each(struct code_range, range, annotation->code.ranges)
+		array_for_each(struct insn, insn, range->insns)
+			insns += insn->frame_count > 0;
+	return out->width && insns > TERMINAL_INSNS ? TERMINAL_SHARE : 0;
 }
 
 static bool annotation_show(struct scan *scan, struct settings *settings,

@@ -5,10 +5,11 @@
 #include "output/json/summary.h"
 #include "output/writers.h"
 
-static const char *const blame_keys[] = {
-	[BLAME_UNKNOWN] = "unknown",   [BLAME_CALLER] = "caller", [BLAME_ITSELF] = "itself",
-	[BLAME_PREVIOUS] = "previous", [BLAME_BRANCH] = "branch", [BLAME_MEMORY] = "memory",
-	[BLAME_SLOW] = "slow",	       [BLAME_CALLEE] = "callee",
+static const char *const reason_keys[] = {
+	[CAUSED_BY_UNKNOWN] = "unknown", [CAUSED_BY_CALLER] = "caller",
+	[CAUSED_BY_ITSELF] = "itself",	 [CAUSED_BY_PREVIOUS] = "previous",
+	[CAUSED_BY_BRANCH] = "branch",	 [CAUSED_BY_MEMORY] = "memory",
+	[CAUSED_BY_SLOW] = "slow",	 [CAUSED_BY_CALLEE] = "callee",
 };
 
 /* A string, because a kernel's addresses do not fit the numbers of most JSON readers. */
@@ -28,11 +29,11 @@ static void tally_set(json_t *object, const char *prefix, struct tally tally)
 	json_set_count(object, weight, tally.weight);
 }
 
-static void heat_set(json_t *object, const struct heat *heat)
+static void cost_set(json_t *object, const struct cost *cost)
 {
-	tally_set(object, "", heat->self);
-	tally_set(object, "cause_", heat->cause);
-	tally_set(object, "call_", heat->calls);
+	tally_set(object, "", cost->self);
+	tally_set(object, "cause_", cost->cause);
+	tally_set(object, "call_", cost->calls);
 }
 
 static void parts_set(json_t *object, const struct tally *parts)
@@ -67,93 +68,94 @@ static void excerpt_set(json_t *object, const struct excerpt *excerpt)
 
 		json_set_count(element, "line", line->number);
 		json_set_text(element, "text", source_line(excerpt->file, line->number));
-		heat_set(element, &line->heat);
+		cost_set(element, &line->cost);
 		tally_set(element, "inlined_", line->inlined);
 		parts_set(element, line->parts);
 	}
 }
 
-static void culprit_set(json_t *object, const struct piece *piece, const struct step *step)
+static void cause_set(json_t *object, const struct code_range *range, const struct insn *insn)
 {
-	json_t *culprit;
+	json_t *cause;
 
-	if (!step_inexact(step).samples) {
+	if (!insn_inexact(insn).samples) {
 		json_set_null(object, "likely_cause");
 		return;
 	}
-	culprit = json_set_object(object, "likely_cause");
-	json_set_text(culprit, "reason", blame_keys[step->blame]);
-	if (step->culprit == NO_INDEX)
-		json_set_null(culprit, "address");
+	cause = json_set_object(object, "likely_cause");
+	json_set_text(cause, "reason", reason_keys[insn->reason]);
+	if (insn->cause == NO_INDEX)
+		json_set_null(cause, "address");
 	else
-		address_set(culprit, "address", piece_step(piece, step->culprit)->opcode.addr);
+		address_set(cause, "address", range_insn(range, insn->cause)->opcode.addr);
 }
 
-static void step_set(json_t *object, const struct piece *piece, const struct step *step)
+static void insn_set(json_t *object, const struct code_range *range, const struct insn *insn)
 {
 	g_autoptr(GString) bytes = g_string_new(NULL);
 	json_t *frames;
 
-	for (u8 i = 0; piece->has_code && i < step->opcode.does.size; i++)
-		g_string_append_printf(bytes, "%02x", step->opcode.bytes[i]);
-	address_set(object, "address", step->opcode.addr);
-	json_set_count(object, "offset", step->opcode.addr - piece->addr);
-	json_set_text(object, "bytes", piece->has_code ? bytes->str : NULL);
-	json_set_text(object, "text", step->opcode.text);
-	json_set_text(object, "target", step->target);
-	json_set_count(object, "block", step->block + 1);
-	json_set_text(object, "part", frame_part_names[step->opcode.part]);
-	heat_set(object, &step->heat);
-	json_set_count(object, "exact_samples", step->exact.samples);
-	culprit_set(object, piece, step);
+	for (u8 i = 0; range->has_code && i < insn->opcode.does.size; i++)
+		g_string_append_printf(bytes, "%02x", insn->opcode.bytes[i]);
+	address_set(object, "address", insn->opcode.addr);
+	json_set_count(object, "offset", insn->opcode.addr - range->addr);
+	json_set_text(object, "bytes", range->has_code ? bytes->str : NULL);
+	json_set_text(object, "text", insn->opcode.text);
+	json_set_text(object, "target", insn->target);
+	json_set_count(object, "block", insn->block + 1);
+	json_set_text(object, "part", frame_part_names[insn->opcode.part]);
+	cost_set(object, &insn->cost);
+	json_set_count(object, "exact_samples", insn->exact.samples);
+	cause_set(object, range, insn);
 	frames = json_set_array(object, "frames");
-	for (u32 i = 0; i < step->frame_count; i++)
-		frame_set(json_add_object(frames), &step->frames[i]);
+	for (u32 i = 0; i < insn->frame_count; i++)
+		frame_set(json_add_object(frames), &insn->frames[i]);
 }
 
-static void block_set(json_t *object, const struct piece *piece, const struct block *block)
+static void block_set(json_t *object, const struct code_range *range,
+		      const struct basic_block *block)
 {
-	const struct step *first = piece_step(piece, block->first);
+	const struct insn *first = range_insn(range, block->first);
 
 	json_set_count(object, "block", first->block + 1);
 	address_set(object, "address", first->opcode.addr);
-	heat_set(object, &block->heat);
+	cost_set(object, &block->cost);
 }
 
-static json_t *piece_json(const struct piece *piece)
+static json_t *range_json(const struct code_range *range)
 {
-	json_t *object = json_object(), *blocks, *steps;
+	json_t *object = json_object(), *blocks, *insns;
 
-	json_set_text(object, "name", piece->name);
-	json_set_text(object, "symbol", piece->linker_name);
-	json_set_flag(object, "inlined", piece->is_host);
-	address_set(object, "address", piece->addr);
-	heat_set(object, &piece->heat);
+	json_set_text(object, "name", range->name);
+	json_set_text(object, "symbol", range->linker_name);
+	json_set_flag(object, "inlined", range->is_inliner);
+	address_set(object, "address", range->addr);
+	cost_set(object, &range->cost);
 	blocks = json_set_array(object, "blocks");
-	array_for_each(struct block, block, piece->blocks)
-		if (block->is_own && piece->has_code)
-			block_set(json_add_object(blocks), piece, block);
-	steps = json_set_array(object, "instructions");
-	array_for_each(struct step, step, piece->steps)
-		if (step->frame_count)
-			step_set(json_add_object(steps), piece, step);
+	array_for_each(struct basic_block, block, range->blocks)
+		if (block->is_own && range->has_code)
+			block_set(json_add_object(blocks), range, block);
+	insns = json_set_array(object, "instructions");
+	array_for_each(struct insn, insn, range->insns)
+		if (insn->frame_count)
+			insn_set(json_add_object(insns), range, insn);
 	return object;
 }
 
 static void lists_set(json_t *root, const struct annotation *annotation)
 {
 	const struct frames *frames = &annotation->scan->frames;
-	json_t *namesakes = json_set_array(root, "other_matches");
+	json_t *other_matches = json_set_array(root, "other_matches");
 	json_t *notes = json_set_array(root, "notes");
 	json_t *excerpts = json_set_array(root, "sources");
 
-	array_for_each(struct namesake, namesake, annotation->namesakes) {
-		const struct frame *frame = frame_get(frames, namesake->frame);
-		json_t *element = json_add_object(namesakes);
+	array_for_each(struct other_match, match, annotation->choice.other_matches) {
+		const struct frame *frame = frame_get(frames, match->frame);
+		json_t *element = json_add_object(other_matches);
 
 		json_set_text(element, "function", frame->function);
 		json_set_text(element, "module", module_get(frames, frame->module)->name);
-		tally_set(element, "", namesake->tally);
+		tally_set(element, "", match->tally);
 	}
 	json_add_texts(notes, annotation->notes);
 	array_for_each(struct excerpt, excerpt, annotation->excerpts)
@@ -166,22 +168,22 @@ void annotation_write_json(const struct printer *out, const struct annotation *a
 	json_t *root = json_object();
 	struct row_writer rows;
 
-	json_set_text(root, "function", annotation->frame.function);
-	json_set_text(root, "module", annotation->module.name);
-	json_set_text(root, "path", annotation->module.path);
-	json_set_flag(root, "inlined", annotation->frame.inlined);
+	json_set_text(root, "function", annotation->code.frame.function);
+	json_set_text(root, "module", annotation->code.module.name);
+	json_set_text(root, "path", annotation->code.module.path);
+	json_set_flag(root, "inlined", annotation->code.frame.inlined);
 	json_set_text(root, "event", annotation_event(annotation)->name);
 	json_set_text(root, "unit", event_is_time(annotation_event(annotation)) ? "ns" : "events");
-	heat_set(root, &annotation->heat);
+	cost_set(root, &annotation->cost);
 	json_set_real(root, "share",
-		      tally_share(annotation->heat.self, scan->hits[annotation->event].all));
+		      tally_share(annotation->cost.self, scan->hits[annotation->event].all));
 	json_set_count(root, "exact_samples", annotation->exact.samples);
 	parts_set(root, annotation->parts);
 	tally_set(root, "lineless_", annotation->lineless);
 	trust_json_set(root, &annotation->trust, &scan->summary);
 	lists_set(root, annotation);
 	rows = rows_begin(out, root, "code");
-	array_for_each(struct piece, piece, annotation->pieces)
-		rows_add(&rows, piece_json(piece));
+	array_for_each(struct code_range, range, annotation->code.ranges)
+		rows_add(&rows, range_json(range));
 	rows_end(&rows);
 }

@@ -5,132 +5,133 @@
 #include "output/writers.h"
 
 #define MOST_FINDINGS 3
-#define MOST_NAMESAKES 5
+#define MOST_OTHER_MATCHES 5
 #define NOTABLE_SHARE 0.05
 
-static const char *const blame_texts[] = {
-	[BLAME_UNKNOWN] = "what ran before it is unknown",
-	[BLAME_CALLER] =
+static const char *const reason_texts[] = {
+	[CAUSED_BY_UNKNOWN] = "what ran before it is unknown",
+	[CAUSED_BY_CALLER] =
 		"that is the entry, so the time is the call's: the function is called very often, or its code was not cached",
-	[BLAME_ITSELF] = "it repeats, and takes the time itself",
-	[BLAME_PREVIOUS] = "which runs just before",
-	[BLAME_BRANCH] = "a branch that may be mispredicted",
-	[BLAME_MEMORY] = "a memory access",
-	[BLAME_SLOW] = "a slow instruction",
-	[BLAME_CALLEE] = "or rather the return from it",
+	[CAUSED_BY_ITSELF] = "it repeats, and takes the time itself",
+	[CAUSED_BY_PREVIOUS] = "which runs just before",
+	[CAUSED_BY_BRANCH] = "a branch that may be mispredicted",
+	[CAUSED_BY_MEMORY] = "a memory access",
+	[CAUSED_BY_SLOW] = "a slow instruction",
+	[CAUSED_BY_CALLEE] = "or rather the return from it",
 };
 
-static struct human_number own_share(const struct annotation *annotation, struct tally part)
+static struct human_number own_share(const struct annotation *annotation, struct tally tally)
 {
-	return human_share(tally_share(part, annotation->heat.self));
+	return human_share(tally_share(tally, annotation->cost.self));
 }
 
 static void subject_print(const struct printer *out, const struct annotation *annotation)
 {
 	const struct event_summary *event = annotation_event(annotation);
-	const struct heat *heat = &annotation->heat;
+	const struct cost *cost = &annotation->cost;
 	g_autofree char *description = event_describe(event);
 
-	print_item(out, STYLE_BOLD, "Function", "%s%s in %s", annotation->frame.function,
-		   annotation->frame.inlined ? " (inlined)" : "", annotation->module.name);
+	print_item(out, STYLE_BOLD, "Function", "%s%s in %s", annotation->code.frame.function,
+		   annotation->code.frame.inlined ? " (inlined)" : "",
+		   annotation->code.module.name);
 	print_item(
 		out, STYLE_BOLD, "Event", "%s: %s here, %s, %s of all", description,
-		human_plural(heat->self.samples, "sample").text,
-		human_weight(event, heat->self.weight).text,
-		human_share(tally_share(heat->self, annotation->scan->hits[annotation->event].all))
+		human_plural(cost->self.samples, "sample").text,
+		human_weight(event, cost->self.weight).text,
+		human_share(tally_share(cost->self, annotation->scan->hits[annotation->event].all))
 			.text);
 	if (annotation_has_calls(annotation))
 		print_item(out, STYLE_BOLD, "Calls", "%s more in what it calls",
-			   human_weight(event, heat->calls.weight).text);
+			   human_weight(event, cost->calls.weight).text);
 	if (annotation->scan->event == SCAN_ALL_EVENTS && annotation->scan->summary.events->len > 1)
 		print_item(out, STYLE_BOLD, "Not shown", "the other events; choose with --event");
 }
 
-static void namesakes_print(const struct printer *out, const struct annotation *annotation)
+static void other_matches_print(const struct printer *out, const struct annotation *annotation)
 {
 	const struct frames *frames = &annotation->scan->frames;
-	u32 count = annotation->namesakes->len;
+	u32 count = annotation->choice.other_matches->len;
 
 	if (count)
 		print_item(
 			out, STYLE_YELLOW, "Ambiguous",
 			"this is the hottest of %u functions that '%s' fits; --function also takes:",
 			count + 1, annotation->options.function);
-	for (u32 i = 0; i < MIN(count, MOST_NAMESAKES); i++) {
-		const struct namesake *namesake =
-			&g_array_index(annotation->namesakes, struct namesake, i);
-		const struct frame *frame = frame_get(frames, namesake->frame);
+	for (u32 i = 0; i < MIN(count, MOST_OTHER_MATCHES); i++) {
+		const struct other_match *match =
+			&g_array_index(annotation->choice.other_matches, struct other_match, i);
+		const struct frame *frame = frame_get(frames, match->frame);
 
 		print_item(out, STYLE_PLAIN, "", "'%s:%s' (%s)",
 			   module_get(frames, frame->module)->name, frame->function,
-			   human_plural(namesake->tally.samples, "sample").text);
+			   human_plural(match->tally.samples, "sample").text);
 	}
-	if (count > MOST_NAMESAKES)
+	if (count > MOST_OTHER_MATCHES)
 		print_item(out, STYLE_PLAIN, "", "and %u more, which --format json lists",
-			   count - MOST_NAMESAKES);
+			   count - MOST_OTHER_MATCHES);
 }
 
-static void step_append(GString *text, const struct step *step)
+static void insn_append(GString *text, const struct insn *insn)
 {
 	g_autofree char *file_line =
-		step->frame_count && step->frames->file ? file_line_describe(step->frames) : NULL;
+		insn->frame_count && insn->frames->file ? file_line_describe(insn->frames) : NULL;
 
 	g_string_append_c(text, '\'');
-	for (const char *at = step->opcode.text; *at; at++)
+	for (const char *at = insn->opcode.text; *at; at++)
 		if (at[0] != ' ' || at[1] != ' ')
 			g_string_append_c(text, *at);
-	if (step->target && step->target_block == NO_INDEX)
-		g_string_append_printf(text, " <%s>", step->target);
-	g_string_append_printf(text, "' at %" PRIx64, step->opcode.addr);
+	if (insn->target && insn->target_block == NO_INDEX)
+		g_string_append_printf(text, " <%s>", insn->target);
+	g_string_append_printf(text, "' at %" PRIx64, insn->opcode.addr);
 	if (file_line)
 		g_string_append_printf(text, " (%s)", file_line);
 }
 
 struct finding {
-	const struct piece *piece;
-	const struct step *step;
+	const struct code_range *range;
+	const struct insn *insn;
 };
 
 static void finding_print(const struct printer *out, const struct annotation *annotation,
 			  const struct finding *finding, bool is_first)
 {
-	const struct step *step = finding->step;
+	const struct insn *insn = finding->insn;
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	step_append(text, step);
+	insn_append(text, insn);
 	print_item(out, STYLE_BOLD, is_first ? "Hottest" : "", "%s on %s",
-		   own_share(annotation, step->heat.self).text, text->str);
-	if (!step_inexact(step).samples)
+		   own_share(annotation, insn->cost.self).text, text->str);
+	if (!insn_inexact(insn).samples)
 		return;
 	g_string_truncate(text, 0);
-	if (step->blame > BLAME_ITSELF) {
+	if (insn->reason > CAUSED_BY_ITSELF) {
 		g_string_append(text, "likely cause: ");
-		step_append(text, piece_step(finding->piece, step->culprit));
+		insn_append(text, range_insn(finding->range, insn->cause));
 		g_string_append(text, ", ");
 	}
-	print_item(out, STYLE_PLAIN, "", "  %s%s", text->str, blame_texts[step->blame]);
+	print_item(out, STYLE_PLAIN, "", "  %s%s", text->str, reason_texts[insn->reason]);
 }
 
 static int finding_compare(const void *a, const void *b)
 {
-	return tally_compare(((const struct finding *)b)->step->heat.self,
-			     ((const struct finding *)a)->step->heat.self);
+	return tally_compare(((const struct finding *)b)->insn->cost.self,
+			     ((const struct finding *)a)->insn->cost.self);
 }
 
 static void findings_print(const struct printer *out, const struct annotation *annotation)
 {
 	g_autoptr(GArray) findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
 
-	array_for_each(struct piece, piece, annotation->pieces)
-		array_for_each(struct step, step, piece->steps)
-			if (piece->has_code && step->frame_count && step->heat.self.samples)
-				g_array_append_vals(findings, &(struct finding){ piece, step }, 1);
+	array_for_each(struct code_range, range, annotation->code.ranges)
+		array_for_each(struct insn, insn, range->insns)
+			if (range->has_code && insn->frame_count && insn->cost.self.samples)
+				g_array_append_vals(findings, &(struct finding){ range, insn }, 1);
 	g_array_sort(findings, finding_compare);
 	for (u32 i = 0; i < MIN(findings->len, MOST_FINDINGS); i++) {
 		const struct finding *finding = &g_array_index(findings, struct finding, i);
 
 		if (!i ||
-		    tally_share(finding->step->heat.self, annotation->heat.self) >= NOTABLE_SHARE)
+		    tally_share(finding->insn->cost.self, annotation->cost.self) >= NOTABLE_SHARE)
 			finding_print(out, annotation, finding, !i);
 	}
 }
@@ -156,9 +157,9 @@ static void exactness_print(const struct printer *out, const struct annotation *
 	bool is_timer = event_is_time(annotation_event(annotation));
 	const char *remedy = annotation->trust.exact_remedy;
 	struct human_number share =
-		human_share(share_of(annotation->exact.samples, annotation->heat.self.samples));
+		human_share(share_of(annotation->exact.samples, annotation->cost.self.samples));
 
-	if (!annotation->heat.self.samples)
+	if (!annotation->cost.self.samples)
 		return;
 	if (annotation_is_exact(annotation))
 		print_item(out, STYLE_BOLD, "Exact",
@@ -169,11 +170,11 @@ static void exactness_print(const struct printer *out, const struct annotation *
 			annotation->exact.samples ? "only " : "no",
 			annotation->exact.samples ? share.text : "",
 			is_timer ? "just after" : "some instructions after",
-			annotation->heat.cause.samples ?
+			annotation->cost.cause.samples ?
 				". Self is where they landed, and Cause is a guess at what took the time" :
 				"",
 			remedy ? "; " : "", remedy ?: "");
-	if (tally_is_few(annotation->heat.self))
+	if (tally_is_few(annotation->cost.self))
 		print_item(
 			out, STYLE_YELLOW, "Few",
 			"under %d samples say little about lines; record for longer or at a higher rate",
@@ -184,7 +185,7 @@ void annotation_write_text(const struct printer *out, const struct annotation *a
 			   enum annotation_show show, double min_share)
 {
 	subject_print(out, annotation);
-	namesakes_print(out, annotation);
+	other_matches_print(out, annotation);
 	exactness_print(out, annotation);
 	findings_print(out, annotation);
 	parts_print(out, annotation);

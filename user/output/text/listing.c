@@ -57,31 +57,32 @@ static char *source_line_spell(const struct source_file *file, u32 number)
 }
 
 /* Of the function's samples. */
-static double listing_share(const struct listing *listing, struct tally part)
+static double listing_share(const struct listing *listing, struct tally tally)
 {
-	return tally_share(part, listing->annotation->heat.self);
+	return tally_share(tally, listing->annotation->cost.self);
 }
 
 /* Inlined code can cause more samples than land in it. */
-static double cause_share(const struct listing *listing, struct tally part)
+static double cause_share(const struct listing *listing, struct tally tally)
 {
-	const struct heat *all = &listing->annotation->heat;
+	const struct cost *all = &listing->annotation->cost;
 
-	return tally_share(part, tally_compare(all->cause, all->self) > 0 ? all->cause : all->self);
+	return tally_share(tally,
+			   tally_compare(all->cause, all->self) > 0 ? all->cause : all->self);
 }
 
 /* Whether any of it reaches the least share. */
-static bool listing_shows(const struct listing *listing, const struct heat *heat,
+static bool listing_shows(const struct listing *listing, const struct cost *cost,
 			  struct tally inlined)
 {
-	const struct heat *all = &listing->annotation->heat;
-	struct tally landed = heat->self, whole = all->self;
+	const struct cost *all = &listing->annotation->cost;
+	struct tally landed = cost->self, whole = all->self;
 
 	tally_add(&landed, inlined);
 	tally_add(&whole, all->calls);
-	return MAX(listing_share(listing, landed), cause_share(listing, heat->cause)) >=
+	return MAX(listing_share(listing, landed), cause_share(listing, cost->cause)) >=
 		       listing->min_share ||
-	       tally_share(heat->calls, whole) >= listing->min_share;
+	       tally_share(cost->calls, whole) >= listing->min_share;
 }
 
 static void listing_share_add(struct listing *listing, const char *title, double share,
@@ -91,20 +92,20 @@ static void listing_share_add(struct listing *listing, const char *title, double
 		    share > 0 ? human_share(share).text : "");
 }
 
-static void listing_heat_add(struct listing *listing, const struct heat *heat, enum style style)
+static void listing_cost_add(struct listing *listing, const struct cost *cost, enum style style)
 {
 	const struct annotation *annotation = listing->annotation;
 
 	if (listing_is_wide(listing))
 		grid_number(&listing->grid, "Samples", style,
-			    heat->self.samples ? human_count(heat->self.samples).text : "");
-	listing_share_add(listing, "Self", listing_share(listing, heat->self), style);
-	if (!annotation_is_exact(annotation) && annotation->heat.cause.samples)
-		listing_share_add(listing, "Cause", cause_share(listing, heat->cause), style);
+			    cost->self.samples ? human_count(cost->self.samples).text : "");
+	listing_share_add(listing, "Self", listing_share(listing, cost->self), style);
+	if (!annotation_is_exact(annotation) && annotation->cost.cause.samples)
+		listing_share_add(listing, "Cause", cause_share(listing, cost->cause), style);
 	if (annotation_has_calls(annotation))
 		grid_number(&listing->grid, "Calls", style,
-			    heat->calls.samples ?
-				    human_weight(annotation_event(annotation), heat->calls.weight)
+			    cost->calls.samples ?
+				    human_weight(annotation_event(annotation), cost->calls.weight)
 					    .text :
 				    "");
 }
@@ -117,7 +118,7 @@ static void parts_cell_add(struct listing *listing, const struct excerpt_line *l
 		if (!line->parts[part].samples)
 			continue;
 		g_string_append_printf(text, "%s%s", text->len ? ", " : "", frame_part_names[part]);
-		if (line->parts[part].samples < line->heat.self.samples)
+		if (line->parts[part].samples < line->cost.self.samples)
 			g_string_append_printf(
 				text, " %s",
 				human_share(listing_share(listing, line->parts[part])).text);
@@ -132,7 +133,7 @@ static void line_add(struct listing *listing, const struct excerpt *excerpt,
 	g_autofree char *text = source_line_spell(excerpt->file, line->number);
 	g_autofree char *number = g_strdup_printf("%u", line->number);
 
-	listing_heat_add(listing, &line->heat, STYLE_PLAIN);
+	listing_cost_add(listing, &line->cost, STYLE_PLAIN);
 	if (listing->has_inlined)
 		listing_share_add(listing, "Inlined", listing_share(listing, line->inlined),
 				  STYLE_PLAIN);
@@ -171,7 +172,7 @@ static void excerpt_fill(struct listing *listing, const struct excerpt *excerpt)
 		bool is_last = line == &g_array_index(excerpt->lines, struct excerpt_line,
 						      excerpt->lines->len - 1);
 
-		if (!listing_shows(listing, &line->heat, line->inlined))
+		if (!listing_shows(listing, &line->cost, line->inlined))
 			continue;
 		if (done && context && first < done + LEAST_FOLD)
 			first = done + 1;
@@ -215,8 +216,8 @@ void source_listing_print(const struct printer *out, const struct annotation *an
 		array_for_each(struct excerpt_line, line, excerpt->lines) {
 			listing.has_inlined |= line->inlined.samples > 0;
 			listing.has_parts |=
-				line->parts[PART_BODY].samples < line->heat.self.samples;
-			has_samples |= line->heat.cause.samples || line->heat.calls.samples;
+				line->parts[PART_BODY].samples < line->cost.self.samples;
+			has_samples |= line->cost.cause.samples || line->cost.calls.samples;
 		}
 		if (has_samples || excerpt->all.samples)
 			excerpt_fill(&listing, excerpt);
@@ -226,17 +227,17 @@ void source_listing_print(const struct printer *out, const struct annotation *an
 	}
 }
 
-static char *instruction_describe(const struct step *step)
+static char *instruction_describe(const struct insn *insn)
 {
-	GString *text = g_string_new(step->opcode.text);
+	GString *text = g_string_new(insn->opcode.text);
 
-	if (step->target_block != NO_INDEX)
-		g_string_append_printf(text, " <block %u>", step->target_block + 1);
-	else if (step->target)
-		g_string_append_printf(text, " <%s>", step->target);
-	if (step->opcode.part != PART_BODY)
+	if (insn->target_block != NO_INDEX)
+		g_string_append_printf(text, " <block %u>", insn->target_block + 1);
+	else if (insn->target)
+		g_string_append_printf(text, " <%s>", insn->target);
+	if (insn->opcode.part != PART_BODY)
 		g_string_append_printf(text, "%*s# %s", (int)(22 - MIN(text->len, 20)), "",
-				       frame_part_names[step->opcode.part]);
+				       frame_part_names[insn->opcode.part]);
 	return g_string_free(text, FALSE);
 }
 
@@ -251,7 +252,7 @@ static const struct excerpt *excerpt_find(const struct annotation *annotation, c
 
 /* A row of the code. Each string may be NULL. */
 struct code_row {
-	struct heat heat;
+	struct cost cost;
 	enum style style;
 	char *label;
 	char *text;
@@ -263,7 +264,7 @@ struct code_row {
 /* Frees the strings. */
 static void code_row_add(struct listing *listing, struct code_row row)
 {
-	listing_heat_add(listing, &row.heat, row.style);
+	listing_cost_add(listing, &row.cost, row.style);
 	grid_number(&listing->grid, listing->has_code ? "Address" : "Offset",
 		    row.style == STYLE_PLAIN ? STYLE_DIM : row.style, row.label ?: "");
 	if (listing->has_code)
@@ -279,17 +280,17 @@ static void code_row_add(struct listing *listing, struct code_row row)
 	g_free(row.source);
 }
 
-static bool step_starts_line(const struct step *step, const struct step *before)
+static bool insn_starts_line(const struct insn *insn, const struct insn *before)
 {
-	if (!step->frame_count || !step->frames->file)
+	if (!insn->frame_count || !insn->frames->file)
 		return false;
-	return !before || !before->frame_count || before->frames->file != step->frames->file ||
-	       before->frames->line != step->frames->line;
+	return !before || !before->frame_count || before->frames->file != insn->frames->file ||
+	       before->frames->line != insn->frames->line;
 }
 
-static void source_set(struct listing *listing, struct code_row *row, const struct step *step)
+static void source_set(struct listing *listing, struct code_row *row, const struct insn *insn)
 {
-	const struct source_frame *frame = step->frames;
+	const struct source_frame *frame = insn->frames;
 	const struct excerpt *excerpt = excerpt_find(listing->annotation, frame->file);
 	bool is_main_file = (void *)excerpt == listing->annotation->excerpts->data;
 	struct code_row above = { .style = STYLE_CYAN };
@@ -297,7 +298,7 @@ static void source_set(struct listing *listing, struct code_row *row, const stru
 	row->file_line =
 		is_main_file ? g_strdup_printf("%u", frame->line) : file_line_describe(frame);
 	row->source = g_strchug(source_line_spell(excerpt->file, frame->line));
-	row->source_style = step->frame_count > 1 ? STYLE_CYAN : STYLE_PLAIN;
+	row->source_style = insn->frame_count > 1 ? STYLE_CYAN : STYLE_PLAIN;
 	/* A narrow terminal gets the line above its instructions. */
 	if (listing_is_wide(listing))
 		return;
@@ -305,77 +306,77 @@ static void source_set(struct listing *listing, struct code_row *row, const stru
 	code_row_add(listing, above);
 }
 
-static void step_add(struct listing *listing, const struct piece *piece, const struct step *step,
-		     const struct step *before)
+static void insn_add(struct listing *listing, const struct code_range *range,
+		     const struct insn *insn, const struct insn *before)
 {
-	struct code_row row = { step->heat, STYLE_PLAIN };
+	struct code_row row = { insn->cost, STYLE_PLAIN };
 
-	if (!step->frame_count)
+	if (!insn->frame_count)
 		row = (struct code_row){ .style = STYLE_DIM };
-	if (piece->has_code) {
-		row.label = g_strdup_printf("%" PRIx64, step->opcode.addr);
-		row.text = instruction_describe(step);
+	if (range->has_code) {
+		row.label = g_strdup_printf("%" PRIx64, insn->opcode.addr);
+		row.text = instruction_describe(insn);
 	} else {
-		row.label = g_strdup_printf("+0x%" PRIx64, step->opcode.addr - piece->addr);
+		row.label = g_strdup_printf("+0x%" PRIx64, insn->opcode.addr - range->addr);
 	}
-	if (step_starts_line(step, before))
-		source_set(listing, &row, step);
+	if (insn_starts_line(insn, before))
+		source_set(listing, &row, insn);
 	code_row_add(listing, row);
 }
 
-static void fold_add(struct listing *listing, struct block *folded)
+static void fold_add(struct listing *listing, struct basic_block *folded)
 {
 	if (folded->count)
 		code_row_add(
 			listing,
 			(struct code_row){
-				folded->heat, STYLE_DIM, g_strdup(printer_dots(listing->out)),
+				folded->cost, STYLE_DIM, g_strdup(printer_dots(listing->out)),
 				g_strdup_printf("%s left out",
 						human_plural(folded->count, "instruction").text) });
-	*folded = (struct block){};
+	*folded = (struct basic_block){};
 }
 
-static void block_add(struct listing *listing, const struct piece *piece, u32 index)
+static void block_add(struct listing *listing, const struct code_range *range, u32 index)
 {
-	const struct block *block = piece_block(piece, index);
-	const struct step *first = piece_step(piece, block->first);
+	const struct basic_block *block = range_block(range, index);
+	const struct insn *first = range_insn(range, block->first);
 	bool is_loop = first[block->count - 1].target_block == index;
 
-	if (piece->has_code)
-		code_row_add(listing, (struct code_row){ block->heat, STYLE_BOLD,
+	if (range->has_code)
+		code_row_add(listing, (struct code_row){ block->cost, STYLE_BOLD,
 							 g_strdup_printf("block %u", index + 1),
 							 g_strdup(is_loop ? "(a loop)" : NULL) });
-	for (const struct step *step = first; step < first + block->count; step++)
-		step_add(listing, piece, step, step == first ? NULL : step - 1);
+	for (const struct insn *insn = first; insn < first + block->count; insn++)
+		insn_add(listing, range, insn, insn == first ? NULL : insn - 1);
 }
 
 /* ".cold" or ".constprop.0", which the readable name lacks. Rust spells "::" as "..". */
-static const char *clone_suffix(const struct piece *piece)
+static const char *clone_suffix(const struct code_range *range)
 {
-	const char *dot = strchr(piece->linker_name ?: "", '.');
+	const char *dot = strchr(range->linker_name ?: "", '.');
 
-	return dot && dot[1] != '.' && !strchr(piece->name, '.') ? dot : "";
+	return dot && dot[1] != '.' && !strchr(range->name, '.') ? dot : "";
 }
 
-static void piece_print(struct listing *listing, const struct piece *piece)
+static void range_print(struct listing *listing, const struct code_range *range)
 {
-	struct block folded = {};
+	struct basic_block folded = {};
 
 	fputc('\n', listing->out->file);
 	print_item(listing->out, STYLE_BOLD, "Code", "%s%s%s at 0x%" PRIx64 ", %s",
-		   piece->is_host ? "in " : "", piece->name, clone_suffix(piece), piece->addr,
-		   human_share(listing_share(listing, piece->heat.self)).text);
-	listing->has_code = piece->has_code;
-	for (u32 i = 0; i < piece->blocks->len; i++) {
-		const struct block *block = piece_block(piece, i);
+		   range->is_inliner ? "in " : "", range->name, clone_suffix(range), range->addr,
+		   human_share(listing_share(listing, range->cost.self)).text);
+	listing->has_code = range->has_code;
+	for (u32 i = 0; i < range->blocks->len; i++) {
+		const struct basic_block *block = range_block(range, i);
 
 		if (block->is_own &&
-		    (!piece->has_code || listing_shows(listing, &block->heat, (struct tally){}))) {
+		    (!range->has_code || listing_shows(listing, &block->cost, (struct tally){}))) {
 			fold_add(listing, &folded);
-			block_add(listing, piece, i);
+			block_add(listing, range, i);
 		} else {
 			folded.count += block->count;
-			heat_add(&folded.heat, &block->heat);
+			cost_add(&folded.cost, &block->cost);
 		}
 	}
 	fold_add(listing, &folded);
@@ -387,7 +388,7 @@ void code_listing_print(const struct printer *out, const struct annotation *anno
 {
 	struct listing listing = { out, annotation, min_share };
 
-	array_for_each(struct piece, piece, annotation->pieces)
-		if (listing_shows(&listing, &piece->heat, (struct tally){}))
-			piece_print(&listing, piece);
+	array_for_each(struct code_range, range, annotation->code.ranges)
+		if (listing_shows(&listing, &range->cost, (struct tally){}))
+			range_print(&listing, range);
 }

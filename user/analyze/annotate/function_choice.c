@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/annotate/stages.h"
+#include "analyze/annotate/address_counts.h"
+#include "analyze/annotate/function_choice.h"
 #include "analyze/function_match.h"
+#include "analyze/trust/explanation.h"
 #include "base/error.h"
 
 struct candidate {
@@ -11,29 +13,29 @@ struct candidate {
 	const struct location *location;
 };
 
-static GArray *candidates_weigh(struct scan *scan, const GArray *spots)
+static GArray *candidates_weigh(struct scan *scan, const GArray *all_counts)
 {
 	GArray *candidates = g_array_new(FALSE, TRUE, sizeof(struct candidate));
 
 	g_array_set_size(candidates, scan->frames.all->len);
-	array_for_each(struct address_counts, spot, spots) {
-		struct expansion expansion = frames_expand(&scan->frames, spot->location);
+	array_for_each(struct address_counts, counts, all_counts) {
+		struct expansion expansion = frames_expand(&scan->frames, counts->location);
 
 		for (u32 i = 0; i < expansion.count; i++) {
 			u32 frame = expansion_frame(&scan->frames, expansion, i);
 			struct candidate *candidate =
 				&g_array_index(candidates, struct candidate, frame);
-			const struct location *location =
-				resolver_location(scan->resolver, spot->location, DETAIL_FUNCTION);
+			const struct location *location = resolver_location(
+				scan->resolver, counts->location, DETAIL_FUNCTION);
 
 			/* A function that is inlined into itself counts once. */
 			if (candidate->location == location)
 				continue;
 			candidate->frame = frame;
 			candidate->location = location;
-			tally_add(&candidate->self, i ? (struct tally){} : spot->self);
-			tally_add(&candidate->within, spot->self);
-			tally_add(&candidate->calls, spot->calls);
+			tally_add(&candidate->self, i ? (struct tally){} : counts->self);
+			tally_add(&candidate->within, counts->self);
+			tally_add(&candidate->calls, counts->calls);
 		}
 	}
 	return candidates;
@@ -59,11 +61,9 @@ static bool has_code(const struct location *location)
 	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
 }
 
-static bool location_check(const struct annotation *annotation, const struct location *location,
-			   GError **error)
+static bool location_check(const struct scan *scan, const struct location *location, GError **error)
 {
-	const struct scan *scan = annotation->scan;
-	u32 capture = scan->hits[annotation->event].unnamed_captures[location->unnamed];
+	u32 capture = scan->hits[scan_main_event(scan)].unnamed_captures[location->unnamed];
 	struct explanation why;
 
 	if (has_code(location))
@@ -85,14 +85,8 @@ static bool location_check(const struct annotation *annotation, const struct loc
 	return false;
 }
 
-static void subject_set(struct annotation *annotation, const struct candidate *candidate)
-{
-	annotation->frame_id = candidate->frame;
-	annotation->frame = *frame_get(&annotation->scan->frames, candidate->frame);
-	annotation->module = *module_get(&annotation->scan->frames, annotation->frame.module);
-}
-
-static bool hottest_choose(struct annotation *annotation, GArray *candidates, GError **error)
+static bool hottest_choose(struct function_choice *choice, struct scan *scan, GArray *candidates,
+			   GError **error)
 {
 	const struct candidate *hottest;
 
@@ -101,47 +95,46 @@ static bool hottest_choose(struct annotation *annotation, GArray *candidates, GE
 	array_for_each(struct candidate, candidate, candidates) {
 		if (!candidate->location || !has_code(candidate->location))
 			continue;
-		if (candidate != hottest)
-			annotation_note(annotation, "%s is hotter, but has no code to show",
-					hottest->location->function);
-		subject_set(annotation, candidate);
+		choice->hotter = candidate == hottest ? NULL : hottest->location->function;
+		choice->frame = candidate->frame;
 		return true;
 	}
-	return location_check(annotation, hottest->location, error);
+	return location_check(scan, hottest->location, error);
 }
 
-static bool named_choose(struct annotation *annotation, GArray *candidates, GError **error)
+static bool named_choose(struct function_choice *choice, struct scan *scan, GArray *candidates,
+			 const char *typed, GError **error)
 {
-	const char *typed = annotation->options.function;
-	g_autofree bool *matches = function_match(&annotation->scan->frames, typed, error);
+	g_autofree bool *matches = function_match(&scan->frames, typed, error);
 	const struct candidate *chosen = NULL;
 
 	if (!matches)
 		return false;
 	g_array_sort(candidates, within_compare);
 	array_for_each(struct candidate, candidate, candidates) {
-		struct namesake namesake = { candidate->frame, candidate->within };
+		struct other_match match = { candidate->frame, candidate->within };
 
 		if (!candidate->location || !matches[candidate->frame])
 			continue;
 		if (chosen)
-			g_array_append_val(annotation->namesakes, namesake);
+			g_array_append_val(choice->other_matches, match);
 		chosen = chosen ?: candidate;
 	}
 	if (!chosen)
 		return fail(
 			error,
 			"'%s' has no code with samples of %s; try another --event, or 'blip report'",
-			typed, annotation_event(annotation)->name);
-	subject_set(annotation, chosen);
-	return location_check(annotation, chosen->location, error);
+			typed, summary_event(&scan->summary, scan_main_event(scan))->name);
+	choice->frame = chosen->frame;
+	return location_check(scan, chosen->location, error);
 }
 
-bool subject_choose(struct annotation *annotation, const GArray *spots, GError **error)
+bool function_choose(struct function_choice *choice, struct scan *scan, const GArray *all_counts,
+		     const char *name, GError **error)
 {
-	g_autoptr(GArray) candidates = candidates_weigh(annotation->scan, spots);
+	g_autoptr(GArray) candidates = candidates_weigh(scan, all_counts);
 
-	if (annotation->options.function)
-		return named_choose(annotation, candidates, error);
-	return hottest_choose(annotation, candidates, error);
+	choice->other_matches = g_array_new(FALSE, FALSE, sizeof(struct other_match));
+	return name ? named_choose(choice, scan, candidates, name, error) :
+		      hottest_choose(choice, scan, candidates, error);
 }

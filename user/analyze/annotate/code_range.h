@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Splits a stretch of sampled code into basic blocks, and finds what most likely caused each
+ * sample.
+ */
+#pragma once
+
+#include "analyze/tally.h"
+#include "resolve/disasm/disassembly.h"
+#include "resolve/symbol.h"
+
+#define NO_INDEX UINT32_MAX
+
+extern const char *const frame_part_names[PART_COUNT];
+
+struct cost {
+	struct tally self;  /* the samples that landed here */
+	struct tally cause; /* those that this most likely caused, wherever they landed */
+	struct tally calls; /* those in what it called */
+};
+
+/* Why an instruction is taken for the cause of the inexact samples of another. */
+enum cause_reason {
+	CAUSED_BY_UNKNOWN,
+	CAUSED_BY_CALLER, /* they are at the function's entry, so the cause is not in it */
+	CAUSED_BY_ITSELF,
+	CAUSED_BY_PREVIOUS,
+	CAUSED_BY_BRANCH,
+	CAUSED_BY_MEMORY,
+	CAUSED_BY_SLOW,
+	CAUSED_BY_CALLEE,
+};
+
+/* An instruction; without the code, an address that has samples. */
+struct insn {
+	struct opcode opcode;
+	const char *target; /* the name of what it calls or jumps to, or NULL */
+	u32 target_block;   /* if that is in the same range */
+	u32 block;
+	/* Innermost first, up to the annotated function. None if the code is an inliner's own. */
+	const struct source_frame *frames;
+	u32 frame_count;
+	struct cost cost;
+	struct tally exact; /* of the self samples */
+	u32 cause;	    /* the index of what caused the others, or NO_INDEX */
+	enum cause_reason reason;
+	struct tally parts[PART_COUNT]; /* the self samples, by the part that caused them */
+};
+
+/* Calls do not end one. */
+struct basic_block {
+	u32 first;
+	u32 count;
+	struct cost cost; /* of the instructions of the annotated function */
+	bool is_own;	  /* it has such instructions */
+	u32 predecessor;  /* what most likely runs just before it, or NO_INDEX */
+};
+
+/* The function, a clone or cold part of it, or one that it is inlined into. */
+struct code_range {
+	const char *name;
+	const char *linker_name; /* NULL without a symbol */
+	u64 addr;
+	u64 end_addr;
+	bool has_code;
+	bool has_entry;	 /* calls arrive at @addr */
+	bool is_inliner; /* another function, which the annotated one is inlined into */
+	GArray *insns;
+	GArray *blocks;
+	struct cost cost;
+};
+
+/* Sets the blocks, the causes and the sums. @is_timer if interrupts come without a counter's delay.
+ */
+void code_range_analyze(struct code_range *range, bool is_timer);
+void code_range_clear(void *range);
+/* The index of the instruction that holds @addr, or NO_INDEX. */
+u32 code_range_find(const struct code_range *range, u64 addr);
+
+static inline void cost_add(struct cost *sum, const struct cost *more)
+{
+	tally_add(&sum->self, more->self);
+	tally_add(&sum->cause, more->cause);
+	tally_add(&sum->calls, more->calls);
+}
+
+static inline void parts_add(struct tally *sums, const struct tally *more)
+{
+	for (enum frame_part part = 0; part < PART_COUNT; part++)
+		tally_add(&sums[part], more[part]);
+}
+
+static inline struct tally insn_inexact(const struct insn *insn)
+{
+	return (struct tally){ insn->cost.self.samples - insn->exact.samples,
+			       insn->cost.self.weight - insn->exact.weight };
+}
+
+static inline struct insn *range_insn(const struct code_range *range, u32 index)
+{
+	return &g_array_index(range->insns, struct insn, index);
+}
+
+static inline struct basic_block *range_block(const struct code_range *range, u32 index)
+{
+	return &g_array_index(range->blocks, struct basic_block, index);
+}

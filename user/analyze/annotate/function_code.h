@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Finds and disassembles the code of one function, wherever it is inlined, and puts its samples on
+ * it.
+ */
+#pragma once
+
+#include "analyze/annotate/code_range.h"
+#include "analyze/scan.h"
+#include "resolve/vmlinux.h"
+
+struct code_request {
+	struct scan *scan;
+	const GArray *all_counts; /* struct address_counts */
+	u32 frame;
+	const char *vmlinux; /* or NULL */
+	bool in_intel_syntax;
+};
+
+struct function_code {
+	struct frame frame;
+	struct module module;
+	GArray *ranges;	   /* struct code_range, each with its instructions but not yet analyzed */
+	char *kernel_note; /* where the kernel's code is from, or why there is none; or NULL */
+	bool has_only_outline; /* of the binary, and so no code */
+	struct vmlinux vmlinux;
+	GStringChunk *texts;
+};
+
+/* Deinit follows a failure too, and takes a zeroed structure. */
+bool function_code_init(struct function_code *code, const struct code_request *request,
+			GError **error);
+void function_code_deinit(struct function_code *code);
