@@ -17,14 +17,12 @@ static void addrs_name(void *addrs, void *context)
 
 void kernel_symbolizer_init(struct kernel_symbolizer *symbolizer)
 {
-	*symbolizer = (struct kernel_symbolizer){
-		.kallsyms = kallsyms_shows_addresses() ? kallsyms_new(KALLSYMS_PATH) : NULL,
-		.symbols = g_async_queue_new_full(g_free),
-	};
-	if (symbolizer->kallsyms)
-		kallsyms_set_gentle(symbolizer->kallsyms, true);
-	if (symbolizer->kallsyms)
-		symbolizer->pool = thread_start_for_jobs(addrs_name, symbolizer);
+	*symbolizer = (struct kernel_symbolizer){ .symbols = g_async_queue_new_full(g_free) };
+	if (!kallsyms_shows_addresses())
+		return;
+	symbolizer->kallsyms = kallsyms_new(KALLSYMS_PATH);
+	kallsyms_set_gentle(symbolizer->kallsyms, true);
+	symbolizer->pool = thread_start_for_jobs(addrs_name, symbolizer);
 }
 
 void kernel_symbolizer_deinit(struct kernel_symbolizer *symbolizer)
@@ -36,11 +34,10 @@ void kernel_symbolizer_deinit(struct kernel_symbolizer *symbolizer)
 
 void kernel_symbolizer_ask(struct kernel_symbolizer *symbolizer, GArray *addrs)
 {
-	if (!symbolizer->pool || !addrs->len) {
+	if (symbolizer->pool && addrs->len)
+		g_thread_pool_push(symbolizer->pool, addrs, NULL);
+	else
 		g_array_unref(addrs);
-		return;
-	}
-	g_thread_pool_push(symbolizer->pool, addrs, NULL);
 }
 
 void kernel_symbolizer_wait(struct kernel_symbolizer *symbolizer)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Looks up the names of sampled kernel addresses, on a thread of its own. */
 #pragma once
 
 #include "capture/writer.h"
 #include "linux/kallsyms.h"
 
-/* Names kernel addresses on a thread of its own. */
 struct kernel_symbolizer {
 	struct kallsyms *kallsyms; /* NULL where the addresses are hidden */
 	GThreadPool *pool;

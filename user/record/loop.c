@@ -3,11 +3,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <liburing.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
 #include "record/loop.h"
@@ -65,7 +67,7 @@ static void writer_run(void *job, void *context)
 	sigaddset(&interrupting, INTERRUPTING_SIGNAL);
 	pthread_sigmask(SIG_UNBLOCK, &interrupting, NULL);
 	loop->writer_tid = gettid();
-	result = pwritev2(write->fd, write->parts, (int)write->part_count, write->offset, 0);
+	result = pwritev2(write->fd, write->vectors, (int)write->vector_count, write->offset, 0);
 	loop->write_result = result < 0 ? -errno : result;
 	eventfd_write(loop->written_fd, 1);
 }
@@ -142,11 +144,52 @@ void loop_unwatch(struct loop *loop, int fd)
 			watch_cancel(loop, watch);
 }
 
+static struct timespec timespec_from_ns(u64 ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+}
+
+static void timer_ready(void *context)
+{
+	const struct loop_timer *timer = context;
+	u64 expirations;
+
+	if (read(timer->fd, &expirations, sizeof(expirations)) > 0)
+		timer->expired(timer->context);
+}
+
+bool loop_timer_init(struct loop_timer *timer, struct loop *loop, void (*expired)(void *context),
+		     void *context, GError **error)
+{
+	int fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
+
+	if (fd < 0)
+		return fail_errno(error, errno, "cannot make a timer");
+	*timer = (struct loop_timer){ loop, expired, context, fd };
+	loop_watch(loop, fd, timer_ready, timer);
+	return true;
+}
+
+void loop_timer_deinit(struct loop_timer *timer)
+{
+	loop_unwatch(timer->loop, timer->fd);
+	close(timer->fd);
+}
+
+void loop_timer_set(struct loop_timer *timer, u64 period_ns)
+{
+	struct timespec period = timespec_from_ns(period_ns);
+
+	if (period_ns != timer->period_ns)
+		timerfd_settime(timer->fd, 0, &(struct itimerspec){ period, period }, NULL);
+	timer->period_ns = period_ns;
+}
+
 static void write_submit(struct loop *loop, const struct loop_write *write)
 {
 	struct io_uring_sqe *request = request_new(loop);
 
-	io_uring_prep_writev(request, write->fd, write->parts, write->part_count,
+	io_uring_prep_writev(request, write->fd, write->vectors, write->vector_count,
 			     (u64)write->offset);
 	request->user_data = REQUEST_WRITE;
 	/* Some file systems would otherwise begin on this thread, and may sleep. */
@@ -169,8 +212,8 @@ static bool can_start_thread(void)
 }
 
 /*
- * A write of nothing, after which the thread stays. Where the kernel cannot make one, it cancels
- * the write, or in older versions tries again for ever.
+ * An empty write makes the kernel start its thread, which then stays. A kernel that cannot start
+ * one cancels the write, or in older versions tries again for ever.
  */
 bool loop_prepare_writing(struct loop *loop, int fd)
 {
@@ -305,7 +348,7 @@ static void poll_turn(struct loop *loop, const struct timespec *timeout)
 void loop_turn(struct loop *loop, u64 deadline_ns)
 {
 	u64 left_ns = deadline_ns - MIN(deadline_ns, monotonic_ns());
-	struct timespec left = { (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
+	struct timespec left = timespec_from_ns(left_ns);
 	const struct timespec *timeout = deadline_ns == UINT64_MAX ? NULL : &left;
 
 	if (loop->refusal)

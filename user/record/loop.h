@@ -1,24 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Runs one thread's event loop: an io_uring, or where that is forbidden, poll() and a thread that
+ * writes.
+ */
 #pragma once
 
 #include <sys/uio.h>
 
 #include "base/types.h"
 
-/*
- * One thread's event loop: an io_uring, or where that is forbidden, poll() and a thread that
- * writes.
- */
 struct loop;
 
 struct loop_write {
 	int fd;
-	const struct iovec *parts;
-	u32 part_count;
+	const struct iovec *vectors;
+	u32 vector_count;
 	s64 offset; /* -1 for a pipe */
 	/* @result is a number of bytes, which may fall short, or a negative errno. */
 	void (*done)(void *context, ssize_t result);
 	void *context;
+};
+
+struct loop_timer {
+	struct loop *loop;
+	void (*expired)(void *context);
+	void *context;
+	int fd;
+	u64 period_ns;
 };
 
 /* Both run on the loop's thread. Freeing waits for a write, and lets go of every descriptor. */
@@ -31,14 +39,19 @@ int loop_refusal(const struct loop *loop);
 void loop_watch(struct loop *loop, int fd, void (*ready)(void *context), void *context);
 void loop_unwatch(struct loop *loop, int fd);
 
-/* Before the first turn: starts the kernel's thread that will write to @fd. False after a shortage.
- */
+/* @timer must stay where it is. It does not run yet. */
+bool loop_timer_init(struct loop_timer *timer, struct loop *loop, void (*expired)(void *context),
+		     void *context, GError **error);
+void loop_timer_deinit(struct loop_timer *timer);
+/* 0 stops it. If the period is the same as before, so is the next expiry. */
+void loop_timer_set(struct loop_timer *timer, u64 period_ns);
+
+/* Before the first turn: starts the kernel's thread that writes to @fd. False after a shortage. */
 bool loop_prepare_writing(struct loop *loop, int fd);
 /* One at a time. @write must last until it is done. */
 void loop_write(struct loop *loop, const struct loop_write *write);
 bool loop_is_writing(const struct loop *loop);
-/* If the write waits for a reader, it ends soon: short, or with EINTR. One not yet begun may not.
- */
+/* A write that has begun and waits for a reader ends soon: short, or with EINTR. */
 void loop_interrupt_write(struct loop *loop);
 
 /* Waits for something to happen, or until @deadline_ns (UINT64_MAX: for ever), and handles it. */

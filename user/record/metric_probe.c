@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds which metrics of an analysis this machine can measure, by asking the sources. */
 #include <string.h>
 
+#include "record/metric_probe.h"
 #include "record/source/source_table.h"
-#include "record/state.h"
-
-static u32 first_bits(u32 count)
-{
-	return (u32)(((u64)1 << count) - 1);
-}
 
 static void events_choose(struct source_request *request, const struct metric_plan *plan,
 			  u32 chosen)
@@ -20,11 +14,11 @@ static void events_choose(struct source_request *request, const struct metric_pl
 }
 
 /* The name of the source that takes the events, or NULL. Only @name is asked, unless it is NULL. */
-static const char *events_try(const struct recording *recording, u32 chosen, const char *name,
+static const char *events_try(const struct source_request *original, u32 chosen, const char *name,
 			      GError **error)
 {
-	struct record_settings settings = *recording->settings;
-	struct source_request request = recording->request;
+	struct record_settings settings = *original->settings;
+	struct source_request request = *original;
 	struct source *source;
 
 	settings.source = name ?: settings.source;
@@ -40,19 +34,20 @@ static const char *events_try(const struct recording *recording, u32 chosen, con
 }
 
 /* Of "cannot use source NAME: CAUSE; REMEDY". */
-static char *refusal_cause(const GError *refusal)
+static const char *refusal_cause(const GError *refusal)
 {
 	const char *colon = strstr(refusal->message, ": ");
 	const char *cause = colon ? colon + strlen(": ") : refusal->message;
+	g_autofree char *copy = g_strndup(cause, strcspn(cause, ";"));
 
-	return g_strndup(cause, strcspn(cause, ";"));
+	return g_intern_string(copy);
 }
 
-/* Each metric whose events fit beside those of the metrics before it. */
-static u32 events_select(struct recording *recording, u32 chosen)
+/* Adds the events of each metric that fit beside those before. The others get an obstacle. */
+static u32 events_select(const struct source_request *request, GArray *metrics, u32 chosen)
 {
-	const struct metric_plan *plan = recording->settings->metrics;
-	const char *source = events_try(recording, chosen, NULL, NULL);
+	const struct metric_plan *plan = request->settings->metrics;
+	const char *source = events_try(request, chosen, NULL, NULL);
 
 	for (u32 i = 0; source && i < plan->metrics->len; i++) {
 		const struct planned_metric *metric =
@@ -63,32 +58,17 @@ static u32 events_select(struct recording *recording, u32 chosen)
 
 		if (metric->record.obstacle || wanted == chosen)
 			continue;
-		taker = events_try(recording, wanted, source, &refusal) ?:
-				events_try(recording, wanted, NULL, NULL);
+		taker = events_try(request, wanted, source, &refusal) ?:
+				events_try(request, wanted, NULL, NULL);
 		if (!taker) {
-			recording->metric_refusals[i] = refusal_cause(refusal);
+			g_array_index(metrics, struct record_metric, i).obstacle =
+				refusal_cause(refusal);
 			continue;
 		}
 		source = taker;
 		chosen = wanted;
 	}
 	return chosen;
-}
-
-struct source *metric_probe_open(struct recording *recording, GError **error)
-{
-	const struct metric_plan *plan = recording->settings->metrics;
-	u32 required, wanted;
-
-	if (!plan)
-		return source_open(&recording->request, error);
-	wanted = required = first_bits(plan->required);
-	array_for_each(const struct planned_metric, metric, plan->metrics)
-		wanted |= metric->record.obstacle ? 0 : metric->events;
-	if (wanted != required && !events_try(recording, wanted, NULL, NULL))
-		wanted = events_select(recording, required);
-	events_choose(&recording->request, plan, wanted);
-	return source_open(&recording->request, error);
 }
 
 static bool metric_needs_pmu(const struct metric_plan *plan, const struct planned_metric *metric)
@@ -100,40 +80,38 @@ static bool metric_needs_pmu(const struct metric_plan *plan, const struct planne
 	return metric->record.obstacle && !metric->events;
 }
 
-static char *obstacle_find(const struct recording *recording, u32 index)
+/* Where the default event has become CPU time, the lack of a PMU is the obstacle to name. */
+static void missing_pmu_blame(const struct record_settings *settings, const struct event *first,
+			      GArray *metrics)
 {
-	const struct metric_plan *plan = recording->settings->metrics;
-	const struct planned_metric *metric =
-		&g_array_index(plan->metrics, struct planned_metric, index);
-	const struct event *first = &recording->source->events.events[0];
+	const struct metric_plan *plan = settings->metrics;
 
-	if (first->is_default && first->is_time && metric_needs_pmu(plan, metric))
-		return g_strdup(
-			!g_strcmp0(recording->settings->source, "timer") ?
-				"--source timer counts no hardware events" :
-				"blip finds no PMU here, as in many virtual machines; see 'blip doctor'");
-	return g_strdup(recording->metric_refusals[index] ?: metric->record.obstacle);
+	for (u32 i = 0; first->is_default && first->is_time && i < metrics->len; i++)
+		if (metric_needs_pmu(plan, &g_array_index(plan->metrics, struct planned_metric, i)))
+			g_array_index(metrics, struct record_metric, i).obstacle =
+				!g_strcmp0(settings->source, "timer") ?
+					"--source timer counts no hardware events" :
+					"blip finds no PMU here, as in many virtual machines; see 'blip doctor'";
 }
 
-void metric_probe_write(struct recording *recording)
+struct source *metric_probe_open(struct source_request *request, GArray *metrics, GError **error)
 {
-	const struct metric_plan *plan = recording->settings->metrics;
-	g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct record_metric));
-	g_autoptr(GPtrArray) obstacles = g_ptr_array_new_with_free_func(g_free);
-	g_auto(GStrv) lines = NULL;
+	const struct metric_plan *plan = request->settings->metrics;
+	struct source *source;
+	u32 required, wanted;
 
-	for (u32 i = 0; plan && i < plan->metrics->len; i++) {
-		struct record record = {
-			.type = RECORD_METRIC,
-			.metric = g_array_index(plan->metrics, struct planned_metric, i).record,
-		};
-
-		g_ptr_array_add(obstacles, obstacle_find(recording, i));
-		record.metric.obstacle = obstacles->pdata[i];
-		recording_submit(recording, &record);
-		g_array_append_val(records, record.metric);
+	if (!plan)
+		return source_open(request, error);
+	wanted = required = (u32)(((u64)1 << plan->required) - 1);
+	array_for_each(const struct planned_metric, metric, plan->metrics) {
+		wanted |= metric->record.obstacle ? 0 : metric->events;
+		g_array_append_vals(metrics, &metric->record, 1);
 	}
-	lines = metric_obstacles_describe(records);
-	for (char **line = lines; *line; line++)
-		notice(&recording->notices, "cannot measure %s", *line);
+	if (wanted != required && !events_try(request, wanted, NULL, NULL))
+		wanted = events_select(request, metrics, required);
+	events_choose(request, plan, wanted);
+	source = source_open(request, error);
+	if (source)
+		missing_pmu_blame(request->settings, &source->events.events[0], metrics);
+	return source;
 }

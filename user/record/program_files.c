@@ -7,11 +7,10 @@
 
 #include <gelf.h>
 
-#include "base/account.h"
-#include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
 #include "linux/proc.h"
+#include "record/command.h"
 #include "record/program_files.h"
 #include "record/target.h"
 
@@ -36,8 +35,7 @@ static struct program_file *file_add(GPtrArray *files, const char *opened, const
 	if (fd < 0)
 		return NULL;
 	pointers_for_each(struct program_file, file, files)
-		if (!fstat(file->fd, &known) && known.st_dev == status.st_dev &&
-		    known.st_ino == status.st_ino)
+		if (!fstat(file->fd, &known) && file_is_same(&known, &status))
 			return file;
 	added = g_new(struct program_file, 1);
 	*added = (struct program_file){ g_strdup(shown), g_steal_fd(&fd), strstr(name, ".so") };
@@ -52,22 +50,22 @@ struct program_file *program_files_add(GPtrArray *files, const char *path)
 	return real ? file_add(files, real, real) : NULL;
 }
 
-struct mapper {
+struct process_files {
 	GPtrArray *files;
 	u32 pid;
 };
 
 static void mapping_add(void *context, const struct proc_mapping *mapping)
 {
-	const struct mapper *mapper = context;
+	const struct process_files *process = context;
 	g_autofree char *link = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-						mapper->pid, mapping->addr, mapping->end_addr);
+						process->pid, mapping->addr, mapping->end_addr);
 	g_autofree char *path = g_strdup(mapping->path);
 
 	if (g_str_has_suffix(path, " (deleted)"))
 		*g_strrstr(path, " (deleted)") = '\0';
-	if (*path == '/' && !file_add(mapper->files, link, path))
-		file_add(mapper->files, path, path);
+	if (*path == '/' && !file_add(process->files, link, path))
+		file_add(process->files, path, path);
 }
 
 static bool processes_add(GPtrArray *files, const struct record_settings *settings, GError **error)
@@ -76,7 +74,7 @@ static bool processes_add(GPtrArray *files, const struct record_settings *settin
 	bool is_found = target_init(&target, settings, error);
 
 	array_for_each(const u32, pid, target.pids)
-		proc_read_mappings(*pid, *pid, mapping_add, &(struct mapper){ files, *pid });
+		proc_read_mappings(*pid, *pid, mapping_add, &(struct process_files){ files, *pid });
 	target_deinit(&target);
 	return is_found;
 }
@@ -170,12 +168,8 @@ static bool command_add(GPtrArray *files, const struct record_settings *settings
 	struct account user;
 
 	if (!program)
-		return fail(error,
-			    "cannot run '%s': command not found; check PATH, or give its path",
-			    settings->command[0]);
-	if (!settings->user)
-		account_init_current(&user);
-	else if (!account_init_named(&user, settings->user, error))
+		return fail_command_not_found(error, settings->command[0]);
+	if (!command_user_find(&user, settings, error))
 		return false;
 	libraries_add(files, program, settings->working_dir, &user);
 	account_deinit(&user);

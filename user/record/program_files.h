@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the binaries that the target is known to run before it is sampled. */
 #pragma once
 
 #include "record/settings.h"
@@ -10,8 +11,8 @@ struct program_file {
 };
 
 /*
- * The binaries that the target is known to run before it is sampled, each once: what its processes
- * have mapped, or the command's program with the libraries that the loader will give it.
+ * A struct program_file for each: what the target's processes have mapped, or the command's program
+ * with the libraries that the loader will give it.
  */
 GPtrArray *program_files_find(const struct record_settings *settings, GError **error);
 /* Finds or adds the file at @path. NULL with errno set. */

@@ -1,22 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/error.h"
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "linux/priority.h"
 #include "linux/proc.h"
-#include "linux/rights.h"
-#include "record/perf_events/attach_mode.h"
-#include "record/sched/switches.h"
-#include "record/state.h"
-#include "record/target.h"
+#include "record/kernel_symbolizer.h"
+#include "record/live_timeline.h"
+#include "record/recording.h"
+#include "record/runs.h"
+#include "record/start_facts.h"
+#include "record/warnings.h"
 
 #define SPARE_FILES 512
+/* With the time to settle and to drain, what is older than a second is on the disk. */
+#define TICKS_PER_FLUSH 3
+#define TOTALS_INTERVAL_NS (5 * NS_PER_S)
 
-/* A refused recording says one thing: why. */
+struct recording {
+	const struct record_settings *settings;
+	const struct record_observer *observer;
+	struct record_result result;
+	struct notices notices;
+	GAsyncQueue *held_notices; /* until it has begun */
+	_Atomic bool has_begun;
+
+	struct account owner;
+	struct signals signals;
+	struct loop *loop;
+	struct command command;
+	struct runs runs;
+	struct sampler sampler;
+	struct workers *workers;
+	struct live_timeline timeline;
+	struct kernel_symbolizer symbolizer;
+	struct capture_output output;
+	struct adviser adviser;
+	struct plugin_host host;
+	GArray *plugins; /* of struct open_plugin */
+	GArray *metrics; /* of struct record_metric */
+
+	u64 start_ns;
+	u64 tick_ns; /* of the last one, like the next */
+	u64 totals_ns;
+	u64 ticks;
+	u64 totals_fired; /* as last written */
+	u64 tend_ns;	  /* when the source wants its next turn */
+	bool awaits_flush;
+	bool has_warned_of_cost;
+};
+
+/* Holds notices back at first, so that a refused recording says one thing: why. */
 static void notice_pass(void *context, const char *text)
 {
 	struct recording *recording = context;
 
-	/* It may be one more effect of that. */
+	/* The notice may be one more effect of the shortage. */
 	if (shortage_has_occurred())
 		return;
 	if (!recording->has_begun)
@@ -25,48 +64,168 @@ static void notice_pass(void *context, const char *text)
 		notice(recording->observer->notices, "%s", text);
 }
 
-static void notices_release(struct recording *recording)
+static void pause_pass(void *plugins, bool paused)
 {
-	recording->has_begun = true;
-	for (char *text; (text = g_async_queue_try_pop(recording->held_notices)); g_free(text))
-		notice_pass(recording, text);
+	plugins_call((GArray *)plugins, paused, paused);
 }
 
-static void file_pass(void *context, const struct record_mapping *mapping, int fd)
+/* Fails the recording if any thread has met a shortage, even if it has ended otherwise. */
+static void shortage_heed(struct sampler *sampler)
+{
+	GError *error = NULL;
+
+	if (shortage_check(&error))
+		return;
+	sampler_fail(sampler, error);
+	sampler->end = END_FAILURE;
+}
+
+/* Has what the samples since the last flush need for their names saved. */
+static void sampled_code_save(struct recording *recording)
+{
+	struct sampled_code code = workers_take_sampled(recording->workers);
+
+	kernel_symbolizer_ask(&recording->symbolizer, code.kernel_addrs);
+	live_timeline_check(&recording->timeline, code.pids);
+	plugins_call(recording->plugins, sampled, code.pids, code.pages);
+	g_array_unref(code.pids);
+	g_array_unref(code.pages);
+}
+
+static void totals_write(struct recording *recording)
+{
+	g_autoptr(GArray) all = workers_read_totals(recording->workers);
+	u64 fired = 0;
+
+	recording->totals_ns = monotonic_ns();
+	array_for_each(const struct record_totals, totals, all)
+		fired += totals->fired;
+	if (fired == recording->totals_fired && !recording->sampler.end)
+		return;
+	recording->totals_fired = fired;
+	array_for_each(const struct record_totals, totals, all)
+		capture_output_add(&recording->output,
+				   &(struct record){ RECORD_TOTALS, .totals = *totals });
+	if (!recording->has_warned_of_cost)
+		recording->has_warned_of_cost = warn_of_measured_cost(&recording->adviser, all);
+}
+
+static void result_update(struct recording *recording, u64 now_ns)
+{
+	struct workers_counts counts = workers_count(recording->workers);
+	struct record_result *result = &recording->result;
+
+	result->paused = !recording->sampler.is_running;
+	result->duration_ns = now_ns - recording->start_ns;
+	result->samples = counts.samples;
+	result->lost = counts.lost;
+	result->loss_cause = counts.loss_cause;
+	result->size = capture_writer_size(recording->output.writer);
+	result->runs = recording->runs.count;
+}
+
+static void limits_check(struct recording *recording)
+{
+	if (recording->output.queue.failure)
+		sampler_stop(&recording->sampler, END_FAILURE);
+	if (capture_writer_is_full(recording->output.writer))
+		sampler_stop(&recording->sampler, recording->output.file.limit_reason);
+}
+
+static void flush_ask(struct recording *recording)
+{
+	if (!recording->awaits_flush)
+		workers_flush(recording->workers);
+	recording->awaits_flush = true;
+}
+
+static void workers_ready(void *context)
 {
 	struct recording *recording = context;
+	struct capture_writer *writer = recording->output.writer;
+	eventfd_t count;
 
-	plugins_call(recording, file_mapped, mapping, fd);
+	eventfd_read(workers_notify_fd(recording->workers), &count);
+	if (recording->awaits_flush && !workers_are_flushing(recording->workers)) {
+		recording->awaits_flush = false;
+		sampled_code_save(recording);
+		if (monotonic_ns() - recording->totals_ns >= TOTALS_INTERVAL_NS)
+			totals_write(recording);
+		capture_writer_flush(writer, recording->timeline.settled_ns);
+	} else if (capture_writer_wants_flush(writer)) {
+		live_timeline_settle(&recording->timeline, false);
+		capture_writer_flush(writer, recording->timeline.settled_ns);
+		/* A quiet worker's block must be out before its chunk's start is overwritten. */
+		if (recording->settings->keep_last)
+			flush_ask(recording);
+	}
+	limits_check(recording);
 }
 
-static void process_pass(void *context, const struct record *record)
+static void cpus_follow(struct recording *recording, bool was_woken)
 {
-	struct recording *recording = context;
-
-	plugins_call(recording, process_begun, record);
+	if (sampler_follow_cpus(&recording->sampler, &recording->output, was_woken))
+		live_timeline_mend(&recording->timeline);
 }
 
-static void request_set_interval(struct source_request *request, u64 interval_ns)
+static void devices_changed(void *recording)
 {
-	request->interval_ns = interval_ns;
-	request->frequency_hz = MAX((NS_PER_S + interval_ns / 2) / interval_ns, 1);
+	cpus_follow(recording, true);
 }
 
-static struct source_request request_make(struct recording *recording)
+static void tick(struct recording *recording, u64 now_ns)
 {
-	const struct record_settings *settings = recording->settings;
-	struct source_request request = {
-		.settings = settings,
-		.target = &recording->target,
-		.events = settings->events,
-		.notices = &recording->notices,
-	};
+	const struct record_observer *observer = recording->observer;
+	struct capture_output *output = &recording->output;
+	bool is_flush = recording->ticks++ % TICKS_PER_FLUSH == 0;
+	GError *error = NULL;
 
-	request_set_interval(&request,
-			     settings->interval_ns ?: NS_PER_S / RECORD_DEFAULT_FREQUENCY);
-	if (!request.events.count)
-		request.events.events[request.events.count++] = event_default(true);
-	return request;
+	recording->tick_ns = now_ns;
+	/* Without stacks, a ring holds enough for a worker to notice a crowd by itself. */
+	if (recording->settings->call_graph && !workers_are_crowded(recording->workers))
+		workers_note_threads(recording->workers, proc_count_runnable());
+	cpus_follow(recording, false);
+	sideband_restate(recording->sampler.sideband);
+	live_timeline_settle(&recording->timeline, false);
+	if (kernel_symbolizer_collect(&recording->symbolizer, output->writer))
+		capture_writer_flush(output->writer, recording->timeline.settled_ns);
+	if (is_flush)
+		flush_ask(recording);
+	result_update(recording, now_ns);
+	limits_check(recording);
+	if (capture_file_is_short_of_space(&output->file, recording->result.size,
+					   output->queue.queued_bytes))
+		sampler_stop(&recording->sampler, END_DISK_SPACE);
+	if (is_flush && output->file.is_file && !file_guard_check(&output->file.guard, &error))
+		sampler_fail(&recording->sampler, error);
+	if (observer->progress)
+		observer->progress(observer->context, &recording->result);
+}
+
+/* One turn of the loop, and whatever is due after it. */
+static void recording_turn(struct recording *recording)
+{
+	struct sampler *sampler = &recording->sampler;
+	struct source *source = sampler->source;
+	u64 duration_ns = recording->settings->duration_ns ?: UINT64_MAX;
+	u64 end_ns = recording->start_ns + MIN(duration_ns, UINT64_MAX - recording->start_ns);
+	u64 tick_ns = recording->tick_ns + RECORDING_TICK_NS;
+	u64 survey_ns = sideband_survey_deadline(sampler->sideband), now_ns;
+
+	loop_turn(recording->loop, MIN(MIN(tick_ns, survey_ns), MIN(recording->tend_ns, end_ns)));
+	now_ns = monotonic_ns();
+	workers_note_threads(recording->workers, sideband_thread_count(sampler->sideband));
+	recording->tend_ns = UINT64_MAX;
+	if (source->ops->tend)
+		recording->tend_ns =
+			source->ops->tend(source, workers_are_crowded(recording->workers));
+	if (now_ns >= end_ns)
+		sampler_stop(sampler, END_DURATION);
+	if (!sampler->end)
+		sideband_survey(sampler->sideband);
+	if (!sampler->end && now_ns >= tick_ns)
+		tick(recording, now_ns);
+	shortage_heed(sampler);
 }
 
 /* Attaching takes a descriptor for each thread and CPU, and must leave some for the rest. */
@@ -79,254 +238,202 @@ static void file_limit_raise(const struct recording *recording, rlim_t spare)
 
 static void recording_init(struct recording *recording)
 {
-	recording->notices = (struct notices){ notice_pass, recording };
-	recording->held_notices = g_async_queue_new_full(g_free);
-	recording->advice = advice_new();
-	recording->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
-	recording->waiting_fds = g_array_new(FALSE, FALSE, sizeof(int));
-	recording->command.pidfd = recording->command.pause_state_fd = recording->cpu_watch.fd = -1;
-	recording->request = request_make(recording);
-	recording->tracker =
-		(struct task_tracker){ &recording->sorter, file_pass, process_pass, recording };
-	record_sorter_init(&recording->sorter);
-	task_tracker_init(&recording->tracker);
-	kernel_symbolizer_init(&recording->symbolizer);
+	const struct record_settings *settings = recording->settings;
+	struct capture_output *output = &recording->output;
+	struct sampler *sampler = &recording->sampler;
+	struct command *command = &recording->command;
+	struct notices *notices = &recording->notices;
+	struct loop *loop;
 
-	getrlimit(RLIMIT_NOFILE, &recording->command.file_limit);
+	*notices = (struct notices){ notice_pass, recording };
+	recording->held_notices = g_async_queue_new_full(g_free);
+	recording->plugins = g_array_new(FALSE, FALSE, sizeof(struct open_plugin));
+	recording->metrics = g_array_new(FALSE, FALSE, sizeof(struct record_metric));
+	capture_output_init(output, notices);
+	*sampler = (struct sampler){ pause_pass, recording->plugins };
+	sampler_init(sampler, settings, notices);
+	recording->timeline = (struct live_timeline){ sampler, output, recording->plugins };
+	live_timeline_init(&recording->timeline);
+	kernel_symbolizer_init(&recording->symbolizer);
+	command_init(command, settings, &recording->signals);
 	file_limit_raise(recording, SPARE_FILES);
 
-	recording->loop = loop_new();
-	if (recording->loop && loop_refusal(recording->loop))
-		notice(&recording->notices, "io_uring is not available (%s); using ordinary writes",
-		       g_strerror(loop_refusal(recording->loop)));
+	recording->loop = loop = loop_new();
+	if (loop && loop_refusal(loop))
+		notice(notices, "io_uring is not available (%s); using ordinary writes",
+		       g_strerror(loop_refusal(loop)));
+	recording->runs = (struct runs){ sampler, output, command, loop };
+	recording->host = (struct plugin_host){ settings, notices, &recording->owner, command, loop,
+						sampler,  output };
+	recording->adviser = (struct adviser){ settings, sampler, .output = output,
+					       .has_kernel_names = recording->symbolizer.kallsyms,
+					       .advice = advice_array_new() };
 }
 
-/* Gives back the counters, the rings and what the parts hold, as soon as the capture is closed. */
+/* Every check that needs no file. The plugins come first: they prepare the machine and the command.
+ */
+static bool sampling_open(struct recording *recording, GError **error)
+{
+	if (!target_init(&recording->sampler.target, recording->settings, error) ||
+	    !command_prepare(&recording->command, error) ||
+	    !plugins_open(recording->plugins, &recording->host, error))
+		return false;
+	if (recording->settings->command)
+		plugins_call(recording->plugins, environment, &recording->command.environment);
+	if (!runs_prepare(&recording->runs, error) ||
+	    !sampler_open(&recording->sampler, &recording->timeline.tracker, recording->loop,
+			  recording->metrics, error))
+		return false;
+	file_limit_raise(recording, 0);
+	recording->adviser.source = recording->sampler.source;
+	warn_of_blind_spots(&recording->adviser);
+	return shortage_check(error);
+}
+
+static bool capture_open(struct recording *recording, GError **error)
+{
+	struct capture_output *output = &recording->output;
+
+	if (!capture_output_open(output, &recording->owner, recording->loop, error))
+		return false;
+	recording->workers = workers_start(recording->sampler.source, &recording->sampler.request,
+					   output->writer, &output->queue);
+	recording->adviser.workers = recording->workers;
+	return shortage_check(error) && plugins_start(recording->plugins, error);
+}
+
+/* What takes time is done before the counters start, and they start before the command's exec. */
+static bool sampling_begin(struct recording *recording, GError **error)
+{
+	struct capture_output *output = &recording->output;
+	struct sampler *sampler = &recording->sampler;
+
+	recording->has_warned_of_cost = warn_of_expected_cost(&recording->adviser);
+	priority_lead_alone();
+	workers_note_threads(recording->workers, proc_count_runnable());
+	loop_watch(recording->loop, workers_notify_fd(recording->workers), workers_ready,
+		   recording);
+	if (sampler->cpu_watch.fd >= 0)
+		loop_watch(recording->loop, sampler->cpu_watch.fd, devices_changed, recording);
+	live_timeline_start(&recording->timeline);
+	recording->tick_ns = monotonic_ns();
+	start_facts_write(output, sampler, &recording->timeline.tracker.vdso, recording->metrics);
+	adviser_update(&recording->adviser);
+	recording->start_ns = start_facts_write_setup(output, sampler, recording->owner.uid,
+						      recording->symbolizer.kallsyms);
+	if (!sampler_start(sampler, output, recording->start_ns, error) || !shortage_check(error) ||
+	    (recording->settings->command && !runs_release(&recording->runs, error)))
+		return false;
+
+	recording->has_begun = true;
+	for (char *text; (text = g_async_queue_try_pop(recording->held_notices)); g_free(text))
+		notice_pass(recording, text);
+	capture_output_commit(output);
+	return true;
+}
+
+/* After sampling has stopped: brings everything that is left into the capture, and ends it. */
+static void capture_complete(struct recording *recording)
+{
+	struct capture_writer *writer = recording->output.writer;
+	struct sampler *sampler = &recording->sampler;
+
+	workers_stop(recording->workers);
+	adviser_update(&recording->adviser);
+	warn_of_losses(&recording->adviser);
+	live_timeline_settle(&recording->timeline, true);
+	sampled_code_save(recording);
+	plugins_call(recording->plugins, finish);
+	totals_write(recording);
+	kernel_symbolizer_wait(&recording->symbolizer);
+	kernel_symbolizer_collect(&recording->symbolizer, writer);
+
+	shortage_heed(sampler);
+	/* The last samples may be the ones that did not fit. */
+	if (capture_writer_is_full(writer) && sampler->end != END_FAILURE)
+		sampler->end = recording->output.file.limit_reason;
+	capture_writer_close(writer, &(struct record_end){ sampler->end_ns, sampler->end });
+	result_update(recording, sampler->end_ns);
+}
+
+/* The workers read the source, and plugins put back settings that its counters would upset. */
 static void sampling_close(struct recording *recording)
 {
-	struct source *source = g_steal_pointer(&recording->source);
-
 	if (recording->workers)
-		loop_unwatch(recording->loop, workers_news_fd(recording->workers));
+		loop_unwatch(recording->loop, workers_notify_fd(recording->workers));
 	g_clear_pointer(&recording->workers, workers_free);
-	if (recording->cpu_watch.fd >= 0)
-		loop_unwatch(recording->loop, recording->cpu_watch.fd);
-	cpu_watch_deinit(&recording->cpu_watch);
-	g_clear_pointer(&recording->sideband, sideband_close);
-	if (source)
-		source_close(source);
-	attach_mode_close(&recording->target);
-	plugins_call(recording, close);
-	g_array_set_size(recording->parts, 0);
+	sampler_close(&recording->sampler, recording->loop);
+	plugins_call(recording->plugins, close);
+	g_array_set_size(recording->plugins, 0);
+}
+
+/* The machine gets its counters back before a slow disk or a running command is waited for. */
+static void recording_finish(struct recording *recording)
+{
+	const struct record_observer *observer = recording->observer;
+	struct record_result *result = &recording->result;
+	struct sampler *sampler = &recording->sampler;
+	GError *error = NULL;
+
+	capture_complete(recording);
+	sampling_close(recording);
+	shortage_heed(sampler);
+	if (!capture_output_finish(&recording->output, &result->moved_path, &error))
+		sampler_fail(sampler, g_steal_pointer(&error));
+	if (!capture_output_close(&recording->output, &error)) {
+		sampler_fail(sampler, error);
+		sampler->end = END_FAILURE;
+	}
+
+	result->end = sampler->end;
+	result->advice = recording->adviser.advice;
+	result->is_closed = true;
+	result->command_is_running = recording->command.pid;
+	if (observer->closed)
+		observer->closed(observer->context, result, sampler->failure);
+	g_clear_pointer(&result->moved_path, g_free);
+	while (recording->command.pid)
+		loop_turn(recording->loop, UINT64_MAX);
+	result->command_is_running = false;
+	result->exit_status = recording->runs.exit_status;
 }
 
 static void recording_deinit(struct recording *recording)
 {
 	sampling_close(recording);
-	if (recording->writer)
-		write_port_finish(&recording->port);
+	task_tracker_deinit(&recording->timeline.tracker);
+	capture_output_deinit(&recording->output);
 	g_clear_pointer(&recording->loop, loop_free);
-	runs_deinit(recording);
-	if (recording->writer) {
-		capture_writer_free(recording->writer);
-		write_queue_deinit(&recording->output);
-	}
-	target_deinit(&recording->target);
+	runs_deinit(&recording->runs);
+	command_deinit(&recording->command);
+	target_deinit(&recording->sampler.target);
 	kernel_symbolizer_deinit(&recording->symbolizer);
-	task_tracker_deinit(&recording->tracker);
-	record_sorter_deinit(&recording->sorter);
-	account_deinit(&recording->command_user);
-	for (u32 i = 0; i < CAPTURE_MAX_METRICS; i++)
-		g_free(recording->metric_refusals[i]);
-	g_array_unref(recording->advice);
-	g_array_unref(recording->parts);
-	g_array_unref(recording->waiting_fds);
+	g_array_unref(recording->adviser.advice);
+	g_array_unref(recording->metrics);
+	g_array_unref(recording->plugins);
 	g_async_queue_unref(recording->held_notices);
 	setrlimit(RLIMIT_NOFILE, &recording->command.file_limit);
 }
 
-static bool command_user_find(struct recording *recording, GError **error)
-{
-	if (recording->settings->user)
-		return account_init_named(&recording->command_user, recording->settings->user,
-					  error);
-	account_init_current(&recording->command_user);
-	return true;
-}
-
-static void tell_kernel_unseen(struct recording *recording)
-{
-	g_autofree char *advice = advice_kernel(recording);
-
-	if (advice)
-		notice(&recording->notices, "sampling user code only; for the kernel's share, %s",
-		       advice);
-	else
-		notice(&recording->notices,
-		       "sampling user code only, as a security policy hides the kernel");
-}
-
-static void tell_wakeups_unseen(struct recording *recording)
-{
-	const struct record_switches *fact = switches_fact(recording->source->switches);
-	const char *cause = wake_blindness_text(fact->blind_spots);
-	g_autofree char *advice = advice_wakeups(recording);
-
-	if (cause)
-		notice(&recording->notices, "recording no wake-ups, %s%s%s", cause,
-		       advice ? "; " : "", advice ?: "");
-}
-
-/* Every check that needs no file. */
-static bool sampling_open(struct recording *recording, GError **error)
-{
-	if (!target_init(&recording->target, recording->settings, error) ||
-	    !command_user_find(recording, error) || !plugins_open(recording, error) ||
-	    !runs_prepare(recording, error) ||
-	    !attach_mode_choose(&recording->target, &recording->request, error))
-		return false;
-	cpu_watch_init(&recording->cpu_watch, &recording->target.online);
-	/* First, because the source's rings may use up the memory that a user can lock. */
-	recording->sideband =
-		sideband_open(&recording->request, &recording->tracker, recording->loop, error);
-	recording->source = recording->sideband ? metric_probe_open(recording, error) : NULL;
-	if (!recording->source)
-		return false;
-	file_limit_raise(recording, 0);
-	if (recording->source->interval_ns)
-		request_set_interval(&recording->request, recording->source->interval_ns);
-	recording->result.source = recording->source->ops->name;
-	if (recording->source->lowered_hz)
-		notice(&recording->notices,
-		       "taking %" PRIu64 " samples a second, the most that "
-		       "kernel.perf_event_max_sample_rate allows",
-		       recording->source->lowered_hz);
-	if (recording->source->switches)
-		tell_wakeups_unseen(recording);
-	if (recording->source->blind_spots & BLIND_KERNEL)
-		tell_kernel_unseen(recording);
-	return true;
-}
-
-static bool capture_begin(struct recording *recording, GError **error)
-{
-	struct capture_file *file = &recording->file;
-
-	if (!capture_file_open(file, &recording->owner, error))
-		return false;
-	if (!loop_prepare_writing(recording->loop, file->fd))
-		return shortage_check(error);
-	write_queue_init(&recording->output, file->fd, file->is_file);
-	recording->writer = capture_writer_new(
-		write_port_init(&recording->port, &recording->output, recording->loop),
-		file->limit);
-	recording->workers = workers_start(recording->source, &recording->request,
-					   recording->writer, &recording->output);
-	return shortage_check(error) && plugins_start(recording, error);
-}
-
-static bool sampling_begin(struct recording *recording, GError **error)
-{
-	struct source *source = recording->source;
-	GError *late = NULL;
-
-	distortion_foresee(recording);
-	priority_lead_alone();
-	periodic_start(recording);
-	preamble_write(recording);
-	recording->is_sampling = !recording->settings->start_paused;
-	if (!recording->is_sampling)
-		recording_submit(recording,
-				 &(struct record){ .type = RECORD_PAUSE,
-						   .pause = { recording->start_ns, 0, true } });
-	else if (!source_resume(source, error))
-		return false;
-	if (!shortage_check(error) || !runs_begin(recording, error))
-		return false;
-
-	notices_release(recording);
-	if (recording->file.diversion.log_name)
-		recording_warn(
-			recording,
-			"the capture took both standard output and error, so all other output is in %s",
-			recording->file.diversion.log_name);
-	if (!capture_file_commit(&recording->file, &late)) {
-		notice(&recording->notices, "%s", late->message);
-		g_error_free(late);
-	}
-	return true;
-}
-
-/* After the last write. */
-static void file_inspect(struct recording *recording)
-{
-	struct capture_file *file = &recording->file;
-	GError *error = NULL;
-
-	if (!file->is_file)
-		return;
-	if (!file_guard_check(&file->guard, file->path, &error) ||
-	    !file_guard_check_size(&file->guard, file->path, recording->result.size, &error))
-		recording_fail(recording, error);
-	else
-		recording->result.moved_path = g_steal_pointer(&file->guard.moved_path);
-}
-
-static void capture_finish(struct recording *recording)
-{
-	GError *error = NULL;
-	int errnum;
-
-	periodic_finish(recording);
-	sampling_close(recording);
-	recording_heed_shortage(recording);
-	write_port_finish(&recording->port);
-	if (!recording->output.failure)
-		file_inspect(recording);
-	errnum = capture_file_close(&recording->file);
-	array_for_each(int, fd, recording->waiting_fds)
-		close(*fd);
-	errnum = recording->output.failure ?: errnum;
-	if (errnum) {
-		fail(&error,
-		     "cannot write '%s': %s; the capture is incomplete, but readable up to there",
-		     recording->settings->output,
-		     recording->output.is_given_up ? "its reader has stopped reading" :
-						     g_strerror(errnum));
-		recording_fail(recording, error);
-		recording->result.end = END_FAILURE;
-	}
-}
-
 static bool recording_make(struct recording *recording, GError **error)
 {
-	const struct record_observer *observer = recording->observer;
-
-	if (!shortage_check(error) || !sampling_open(recording, error) || !shortage_check(error) ||
-	    !capture_begin(recording, error) || !sampling_begin(recording, error))
+	if (!shortage_check(error) || !sampling_open(recording, error) ||
+	    !capture_open(recording, error) || !sampling_begin(recording, error))
 		return false;
-	while (!recording->result.end) {
-		loop_turn(recording->loop, periodic_deadline(recording));
-		periodic_advance(recording);
-		recording_heed_shortage(recording);
-	}
-	capture_finish(recording);
-
-	recording->result.is_closed = true;
-	recording->result.command_is_running = recording->command.pid;
-	if (observer->closed)
-		observer->closed(observer->context, &recording->result, recording->failure);
-	g_clear_pointer(&recording->result.moved_path, g_free);
-	runs_await(recording);
-	recording->result.command_is_running = false;
-	if (recording->failure)
-		g_propagate_error(error, recording->failure);
-	return !recording->failure;
+	while (!recording->sampler.end)
+		recording_turn(recording);
+	recording_finish(recording);
+	if (recording->sampler.failure)
+		g_propagate_error(error, recording->sampler.failure);
+	return !recording->sampler.failure;
 }
 
-static bool recording_conduct(struct recording *recording, GError **error)
+/*
+ * Signals are blocked before any thread starts, so that all inherit the mask, and until the file of
+ * a refused recording has been removed.
+ */
+static bool recording_make_uninterrupted(struct recording *recording, GError **error)
 {
-	/* Before any thread starts, so that all inherit the mask. */
 	bool succeeded = signals_init(&recording->signals, error);
 
 	if (succeeded) {
@@ -334,8 +441,6 @@ static bool recording_conduct(struct recording *recording, GError **error)
 		succeeded = recording_make(recording, error);
 		recording_deinit(recording);
 	}
-	/* While a signal cannot interrupt the undoing. */
-	capture_file_close(&recording->file);
 	signals_deinit(&recording->signals);
 	return succeeded;
 }
@@ -345,14 +450,15 @@ bool recording_run(const struct record_settings *settings, const struct record_o
 {
 	g_autofree struct recording *recording = g_new0(struct recording, 1);
 	shortage_handler handler = shortage_set_handler(NULL);
+	struct capture_file *file = &recording->output.file;
 	bool succeeded;
 
 	recording->settings = settings;
 	recording->observer = observer;
 	account_init_invoker(&recording->owner);
-	succeeded = capture_file_find(&recording->file, settings, &recording->owner, error) &&
-		    recording_conduct(recording, error);
-	capture_file_close(&recording->file);
+	succeeded = capture_file_find(file, settings, &recording->owner, error) &&
+		    recording_make_uninterrupted(recording, error);
+	capture_file_close(file);
 	account_deinit(&recording->owner);
 	if (!succeeded && !recording->has_begun)
 		shortage_check(error);

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Runs one recording, from the checks of its settings to the closed capture. */
 #pragma once
 
 #include "base/notice.h"
 #include "record/settings.h"
 
 struct record_result {
-	const char *source;
-	enum end_reason end; /* END_NONE while the recording runs */
+	enum end_reason end; /* END_NONE until the capture is closed */
 	bool paused;
 	u64 duration_ns;
 	u64 samples;
 	u64 lost;
-	enum loss_cause loss_cause; /* of most; only once the capture is closed, like the next */
-	const GArray *advice;	    /* struct record_advice, for the observer */
+	enum loss_cause loss_cause; /* of most of those; for closed(), like the next */
+	const GArray *advice;	    /* of struct record_advice */
 	u64 size;		    /* of the capture, in bytes */
 	char *moved_path; /* for closed(): where somebody has moved the capture, or NULL */
 	u64 runs;	  /* of the command */

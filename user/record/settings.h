@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Says what to record and how, as the command line has asked for it. */
 #pragma once
 
 #include "base/quantity.h"
@@ -18,7 +19,7 @@ struct call_site {
 	bool is_in_library;
 };
 
-/* What to record. Zero is the default of every field, but a target and @output are needed. */
+/* Zero is the default of every field, but a target and @output are needed. */
 struct record_settings {
 	const char *output;	  /* the capture's path, taken literally */
 	const char *command_line; /* blip's own, for the capture */

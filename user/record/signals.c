@@ -44,15 +44,15 @@ void signals_restore(const struct signals *signals)
 
 void signals_deinit(struct signals *signals)
 {
-	int relay;
+	int for_command;
 
-	while (signals_read(signals, &relay))
+	while (signals_read(signals, &for_command))
 		continue;
 	fd_close(&signals->fd);
 	signals_restore(signals);
 }
 
-bool signals_read(struct signals *signals, int *relay)
+bool signals_read(struct signals *signals, int *for_command)
 {
 	struct signalfd_siginfo info;
 
@@ -61,12 +61,12 @@ bool signals_read(struct signals *signals, int *relay)
 			return false;
 	} while (info.ssi_signo == SIGPIPE || info.ssi_signo == SIGXFSZ);
 
-	*relay = (int)info.ssi_signo;
+	*for_command = (int)info.ssi_signo;
 	/* A script's background job ignores SIGINT, and so does the command that it launches. */
 	if (info.ssi_signo == SIGINT && signals->interrupt_was_ignored)
-		*relay = SIGTERM;
+		*for_command = SIGTERM;
 	else if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL)
-		*relay = 0;
+		*for_command = 0;
 	return true;
 }
 

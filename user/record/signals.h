@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Turns the signals that would end the process into input, for as long as a recording lasts. */
 #pragma once
 
 #include <signal.h>
 
 #include "base/types.h"
 
-/* Turns the signals that would end the process into input, for as long as a recording lasts. */
 struct signals {
 	int fd;
 	sigset_t old_mask;
@@ -19,9 +19,9 @@ void signals_deinit(struct signals *signals);
 void signals_restore(const struct signals *signals);
 
 /*
- * Whether a signal asks for the end. @relay is then what to send to a launched command, or 0 if
- * the terminal has told it already.
+ * Whether a signal asks for the end. @for_command is then what to send to a launched command, or 0
+ * if the terminal has told it already.
  */
-bool signals_read(struct signals *signals, int *relay);
+bool signals_read(struct signals *signals, int *for_command);
 /* Whether such a signal waits to be read. On any thread. */
 bool signals_are_pending(void);

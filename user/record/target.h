@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the processes, cgroup and CPUs that the settings name, and describes them. */
 #pragma once
 
 #include "record/settings.h"
@@ -10,7 +11,6 @@ enum target_scope {
 	SCOPE_COMMAND,	 /* one process that is held before its exec, from that exec on */
 };
 
-/* Whom to sample. */
 struct target {
 	enum target_scope scope;
 	GArray *pids; /* of u32; one that has exited since is no error */

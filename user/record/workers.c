@@ -4,11 +4,14 @@
 #include <unistd.h>
 
 #include "base/shortage.h"
+#include "linux/cpus.h"
 #include "linux/priority.h"
 #include "record/workers.h"
 
 #define CPUS_PER_WORKER 64
 #define CPUS_PER_STACK_WORKER 8
+/* The time slices of so many threads add up to what an ordinary user's ring of stacks holds. */
+#define CROWD_FOR_EACH_CPU 8
 
 struct worker_ring {
 	struct worker *worker;
@@ -21,7 +24,7 @@ struct worker {
 	GThread *thread;
 	int tid;
 	GArray *rings; /* of struct worker_ring */
-	int order_fd;
+	int wake_fd;   /* asks for a flush, or for the end */
 	bool is_done;
 	bool has_insisted;
 	struct write_port port;
@@ -34,17 +37,20 @@ struct worker {
 struct workers {
 	struct source *source;
 	struct capture_writer *writer;
-	struct write_queue *output;
+	struct write_queue *queue;
 	bool wraps;
 	struct worker *all;
 	u32 count;
-	int news_fd;
+	u64 crowd; /* more threads than this can keep a worker from running */
+	bool is_crowded;
+	int notify_fd;
 	sem_t started; /* posted by each thread, once it has all that it needs or has failed */
 	_Atomic u32 flushing;
 	_Atomic bool stopping;
 
 	GMutex lock; /* for the rest */
-	struct harvest harvest;
+	struct sampled_code sampled;
+	struct table sampled_pids;
 	struct table discarded; /* by totals_key() */
 };
 
@@ -76,19 +82,19 @@ static void discards_report(struct worker *worker, u32 cpu)
 	sample_sink_add_loss(sink, RECORD_LOSS, &loss);
 }
 
-static bool takes_intervals(const struct worker *worker)
+static bool takes_switches(const struct worker *worker)
 {
 	return worker->source != worker->workers->source;
 }
 
 static void worker_insist(const struct worker *worker)
 {
-	priority_insist(worker->tid, takes_intervals(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
+	priority_insist(worker->tid, takes_switches(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
 }
 
 static void samples_count(struct worker *worker)
 {
-	if (!takes_intervals(worker))
+	if (!takes_switches(worker))
 		worker->samples =
 			worker->sink.samples - capture_stream_dropped(worker->sink.stream);
 }
@@ -100,7 +106,7 @@ static void ring_drain(void *context)
 	struct workers *workers = worker->workers;
 	struct source *source = worker->source;
 
-	worker->sink.discarding = workers->output->queued_bytes > OUTPUT_QUEUE_LIMIT;
+	worker->sink.discarding = workers->queue->queued_bytes > WRITE_QUEUE_LIMIT;
 	source->ops->drain(source, ring->index, &worker->sink);
 	if (worker->sink.is_behind && !worker->has_insisted) {
 		worker->has_insisted = true;
@@ -111,47 +117,47 @@ static void ring_drain(void *context)
 	samples_count(worker);
 	worker->lost = worker->sink.lost;
 	if (workers->wraps || capture_writer_is_full(workers->writer))
-		eventfd_write(workers->news_fd, 1);
+		eventfd_write(workers->notify_fd, 1);
 }
 
-static struct harvest harvest_new(void)
+static struct sampled_code sampled_code_new(void)
 {
-	return (struct harvest){ .kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64)),
-				 .pages = g_array_new(FALSE, FALSE, sizeof(struct page_count)) };
+	return (struct sampled_code){ g_array_new(FALSE, FALSE, sizeof(u32)),
+				      g_array_new(FALSE, FALSE, sizeof(struct page_count)),
+				      g_array_new(FALSE, FALSE, sizeof(u64)) };
 }
 
-static void harvest_add(struct harvest *harvest, struct sample_sink *sink)
+static void sampled_code_add(struct workers *workers, struct sample_sink *sink)
 {
+	g_mutex_lock(&workers->lock);
 	for (size_t i = 0; i < sink->pids.capacity; i++)
 		if (sink->pids.slots[i].value)
-			table_put(&harvest->pids, sink->pids.slots[i].key, true);
-	g_array_append_vals(harvest->kernel_addrs, sink->kernel_addrs->data,
+			table_put(&workers->sampled_pids, sink->pids.slots[i].key, true);
+	g_array_append_vals(workers->sampled.kernel_addrs, sink->kernel_addrs->data,
 			    sink->kernel_addrs->len);
-	page_tally_move(&sink->pages, harvest->pages);
+	page_tally_move(&sink->pages, workers->sampled.pages);
+	g_mutex_unlock(&workers->lock);
 	table_clear(&sink->pids);
 	g_array_set_size(sink->kernel_addrs, 0);
 	sink->last_pid = 0;
 }
 
-static void order_obey(void *context)
+static void worker_flush(void *context)
 {
 	struct worker *worker = context;
 	struct workers *workers = worker->workers;
-	eventfd_t orders;
+	eventfd_t count;
 
-	if (eventfd_read(worker->order_fd, &orders))
+	if (eventfd_read(worker->wake_fd, &count))
 		return;
 	worker->is_done = workers->stopping;
 	array_for_each(struct worker_ring, ring, worker->rings)
 		ring_drain(ring);
 	capture_stream_flush(worker->sink.stream);
 	samples_count(worker);
-
-	g_mutex_lock(&workers->lock);
-	harvest_add(&workers->harvest, &worker->sink);
-	g_mutex_unlock(&workers->lock);
+	sampled_code_add(workers, &worker->sink);
 	if (!worker->is_done && !--workers->flushing)
-		eventfd_write(workers->news_fd, 1);
+		eventfd_write(workers->notify_fd, 1);
 }
 
 static void *worker_run(void *context)
@@ -163,30 +169,30 @@ static void *worker_run(void *context)
 
 	worker->tid = gettid();
 	priority_lead();
-	is_ready = loop && loop_prepare_writing(loop, workers->output->fd);
+	is_ready = loop && loop_prepare_writing(loop, workers->queue->fd);
 	sem_post(&workers->started);
 	if (!is_ready) {
 		g_clear_pointer(&loop, loop_free);
 		return NULL;
 	}
 	worker->sink.stream =
-		(takes_intervals(worker) ? capture_stream_new_for_intervals : capture_stream_new)(
-			workers->writer, write_port_init(&worker->port, workers->output, loop));
+		(takes_switches(worker) ? capture_stream_new_for_intervals : capture_stream_new)(
+			workers->writer, write_port_init(&worker->port, workers->queue, loop));
 	array_for_each(struct worker_ring, ring, worker->rings)
 		loop_watch(loop, worker->source->rings[ring->index].fd, ring_drain, ring);
-	loop_watch(loop, worker->order_fd, order_obey, worker);
+	loop_watch(loop, worker->wake_fd, worker_flush, worker);
 	while (!worker->is_done)
 		loop_turn(loop, UINT64_MAX);
 	array_for_each(struct worker_ring, ring, worker->rings)
 		loop_unwatch(loop, worker->source->rings[ring->index].fd);
-	loop_unwatch(loop, worker->order_fd);
+	loop_unwatch(loop, worker->wake_fd);
 	write_port_finish(&worker->port);
 	loop_free(loop);
 	capture_stream_free(worker->sink.stream);
 	return NULL;
 }
 
-static u32 workers_count(const struct source_request *request)
+static u32 sample_workers_count(const struct source_request *request)
 {
 	u32 cpus = request->target->cpu_count;
 	u32 group = request->settings->call_graph ? CPUS_PER_STACK_WORKER : CPUS_PER_WORKER;
@@ -197,13 +203,13 @@ static u32 workers_count(const struct source_request *request)
 static void rings_share_out(struct workers *workers, u32 cpu_count)
 {
 	const struct source *source = workers->source;
-	u32 count = workers->count - !!source->switches, place = 0;
+	u32 count = workers->count - !!source->switches, nth_cpu = 0;
 
 	for (u32 i = 0; i < source->ring_count; i++) {
 		struct worker_ring ring = { .index = i };
 
-		place += i && source->rings[i].cpu != source->rings[i - 1].cpu;
-		ring.worker = &workers->all[MIN(place, cpu_count - 1) * count / cpu_count];
+		nth_cpu += i && source->rings[i].cpu != source->rings[i - 1].cpu;
+		ring.worker = &workers->all[MIN(nth_cpu, cpu_count - 1) * count / cpu_count];
 		g_array_append_val(ring.worker->rings, ring);
 	}
 	for (u32 i = 0; source->switches && i < source->switches->ring_count; i++) {
@@ -228,18 +234,19 @@ static void threads_start(struct workers *workers)
 }
 
 struct workers *workers_start(struct source *source, const struct source_request *request,
-			      struct capture_writer *writer, struct write_queue *output)
+			      struct capture_writer *writer, struct write_queue *queue)
 {
 	struct workers *workers = g_new(struct workers, 1);
 
 	*workers = (struct workers){
 		.source = source,
 		.writer = writer,
-		.output = output,
+		.queue = queue,
 		.wraps = request->settings->keep_last,
-		.count = workers_count(request) + !!source->switches,
-		.news_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-		.harvest = harvest_new(),
+		.count = sample_workers_count(request) + !!source->switches,
+		.notify_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+		.crowd = CROWD_FOR_EACH_CPU * (u64)cpus_count(&request->target->online),
+		.sampled = sampled_code_new(),
 	};
 	g_mutex_init(&workers->lock);
 	workers->all = g_new0(struct worker, workers->count);
@@ -248,7 +255,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		worker->workers = workers;
 		worker->source = source;
 		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
-		worker->order_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+		worker->wake_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 		worker->sink.kernel_addrs = g_array_new(FALSE, FALSE, sizeof(u64));
 		worker->sink.pages.list = g_array_new(FALSE, FALSE, sizeof(struct page_count));
 	}
@@ -260,7 +267,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 static void workers_wake(struct workers *workers)
 {
 	for (u32 i = 0; i < workers->count; i++)
-		eventfd_write(workers->all[i].order_fd, 1);
+		eventfd_write(workers->all[i].wake_fd, 1);
 }
 
 void workers_stop(struct workers *workers)
@@ -282,28 +289,38 @@ void workers_free(struct workers *workers)
 		g_array_unref(worker->sink.kernel_addrs);
 		g_array_unref(worker->sink.pages.list);
 		table_deinit(&worker->sink.pids);
-		close(worker->order_fd);
+		close(worker->wake_fd);
 	}
-	table_deinit(&workers->harvest.pids);
+	table_deinit(&workers->sampled_pids);
 	table_deinit(&workers->discarded);
-	g_array_unref(workers->harvest.kernel_addrs);
-	g_array_unref(workers->harvest.pages);
+	g_array_unref(workers->sampled.pids);
+	g_array_unref(workers->sampled.pages);
+	g_array_unref(workers->sampled.kernel_addrs);
 	g_mutex_clear(&workers->lock);
 	sem_destroy(&workers->started);
-	close(workers->news_fd);
+	close(workers->notify_fd);
 	g_free(workers->all);
 	g_free(workers);
 }
 
-void workers_insist(struct workers *workers)
+void workers_note_threads(struct workers *workers, u64 count)
 {
+	if (workers->is_crowded || count <= workers->crowd)
+		return;
+	workers->is_crowded = true;
 	for (u32 i = 0; i < workers->count; i++)
 		worker_insist(&workers->all[i]);
+	priority_insist_alone();
 }
 
-int workers_news_fd(const struct workers *workers)
+bool workers_are_crowded(const struct workers *workers)
 {
-	return workers->news_fd;
+	return workers->is_crowded;
+}
+
+int workers_notify_fd(const struct workers *workers)
+{
+	return workers->notify_fd;
 }
 
 void workers_flush(struct workers *workers)
@@ -317,43 +334,60 @@ bool workers_are_flushing(const struct workers *workers)
 	return workers->flushing;
 }
 
-struct harvest workers_harvest(struct workers *workers)
+struct sampled_code workers_take_sampled(struct workers *workers)
 {
-	struct harvest harvest;
+	struct table *pids = &workers->sampled_pids;
+	struct sampled_code code;
 
 	g_mutex_lock(&workers->lock);
-	harvest = workers->harvest;
-	workers->harvest = harvest_new();
+	code = workers->sampled;
+	workers->sampled = sampled_code_new();
+	for (size_t i = 0; i < pids->capacity; i++)
+		if (pids->slots[i].value)
+			g_array_append_vals(code.pids, &(u32){ (u32)pids->slots[i].key }, 1);
+	table_clear(pids);
 	g_mutex_unlock(&workers->lock);
-	return harvest;
+	return code;
 }
 
-struct workers_tally workers_tally(const struct workers *workers)
+struct workers_counts workers_count(const struct workers *workers)
 {
-	struct workers_tally tally = {};
+	struct workers_counts counts = {};
+	u64 dropped = 0;
 
 	for (u32 i = 0; i < workers->count; i++) {
-		tally.samples += workers->all[i].samples;
-		tally.lost += workers->all[i].lost;
+		const struct worker *worker = &workers->all[i];
+
+		counts.samples += worker->samples;
+		counts.lost += worker->lost;
 		if (!workers->stopping)
 			continue;
-		tally.discarded += workers->all[i].discarded;
-		tally.snapshot_size += workers->all[i].sink.snapshot_size;
-		tally.dropped += workers->all[i].sink.dropped;
-		tally.stackless += workers->all[i].sink.stackless;
-		tally.lost_switches_ns += workers->all[i].sink.lost_switches_ns;
+		dropped += worker->sink.dropped;
+		counts.discarded += worker->discarded;
+		counts.snapshot_size += worker->sink.snapshot_size;
+		counts.stackless += worker->sink.stackless;
+		counts.lost_switches_ns += worker->sink.lost_switches_ns;
 	}
-	return tally;
+	if (counts.lost - dropped - counts.discarded >= MAX(dropped, counts.discarded))
+		counts.loss_cause = LOSS_RING_FULL;
+	else
+		counts.loss_cause = dropped > counts.discarded ? LOSS_HARDWARE : LOSS_DISK_SLOW;
+	return counts;
 }
 
-void workers_correct(struct workers *workers, struct record_totals *totals)
+GArray *workers_read_totals(struct workers *workers)
 {
-	u64 count;
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct record_totals));
 
+	workers->source->ops->totals(workers->source, all);
 	g_mutex_lock(&workers->lock);
-	count = table_get(&workers->discarded, totals_key(totals->cpu, totals->event));
+	array_for_each(struct record_totals, totals, all) {
+		u64 count = table_get(&workers->discarded, totals_key(totals->cpu, totals->event));
+
+		count = MIN(count, totals->stored);
+		totals->stored -= count;
+		totals->lost += count;
+	}
 	g_mutex_unlock(&workers->lock);
-	count = MIN(count, totals->stored);
-	totals->stored -= count;
-	totals->lost += count;
+	return all;
 }

@@ -8,7 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/message.h"
 #include "cli/options.h"
-#include "record/plugins/regions/control.h"
+#include "record/plugins/regions/control_channel.h"
 
 static bool operands_check(char **operands, const char *mark, int *verb, GError **error)
 {

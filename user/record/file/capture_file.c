@@ -39,9 +39,9 @@ static bool stream_prepare(struct capture_file *file, const struct stat *status,
 
 static bool stream_open(struct capture_file *file, GError **error)
 {
-	file->fd = safe_path_open(&file->place, O_WRONLY | O_NONBLOCK);
+	file->fd = safe_path_open(&file->found, O_WRONLY | O_NONBLOCK);
 	if (file->fd >= 0 || file->limit.wrap)
-		return stream_prepare(file, &file->place.status, error);
+		return stream_prepare(file, &file->found.status, error);
 	if (errno == ENXIO)
 		return fail(error, "nothing reads from '%s'; start its reader first", file->path);
 	return fail_create(file->path, errno, error);
@@ -77,8 +77,8 @@ static bool inherited_open(struct capture_file *file, GError **error)
 {
 	struct stat status;
 
-	/* A device is not diverted. */
-	file->fd = fd_checked(fcntl(file->diversion.fd < 0 ? STDOUT_FILENO : file->diversion.fd,
+	/* A device is not redirected. */
+	file->fd = fd_checked(fcntl(file->redirection.fd < 0 ? STDOUT_FILENO : file->redirection.fd,
 				    F_DUPFD_CLOEXEC, 0));
 	if (file->fd < 0 || fstat(file->fd, &status))
 		return fail_create(file->path, errno, error);
@@ -88,27 +88,27 @@ static bool inherited_open(struct capture_file *file, GError **error)
 
 static char *old_name_of(const struct capture_file *file)
 {
-	return g_strconcat(file->place.name, ".old", NULL);
+	return g_strconcat(file->found.name, ".old", NULL);
 }
 
 static bool old_file_set_aside(struct capture_file *file, GError **error)
 {
-	const struct safe_path *place = &file->place;
+	const struct safe_path *found = &file->found;
 	g_autofree char *old_name = old_name_of(file);
 	g_autofree char *aside_name = g_strdup_printf("%s.%08x", old_name, g_random_int());
 	struct stat status;
 
-	if (!running_file_check_at(place->dir_fd, place->name))
+	if (!running_file_check_at(found->dir_fd, found->name))
 		return fail_create(file->path, errno, error);
-	if (!fstatat(place->dir_fd, old_name, &status, AT_SYMLINK_NOFOLLOW) &&
+	if (!fstatat(found->dir_fd, old_name, &status, AT_SYMLINK_NOFOLLOW) &&
 	    S_ISDIR(status.st_mode))
 		return fail(error,
 			    "cannot keep '%s' as '%s', which is a directory; move one of them",
 			    file->path, old_name);
-	if (!running_file_check_at(place->dir_fd, old_name) && errno == ERECORDING)
+	if (!running_file_check_at(found->dir_fd, old_name) && errno == ERECORDING)
 		return fail(error, "cannot keep '%s' as '%s': %s; choose another place with -o",
 			    file->path, old_name, safe_path_strerror(errno));
-	if (name_vacate(place->dir_fd, place->name, aside_name))
+	if (name_vacate(found->dir_fd, found->name, aside_name))
 		file->aside_name = g_steal_pointer(&aside_name);
 	return file->aside_name || errno == ENOENT || fail_create(file->path, errno, error);
 }
@@ -117,7 +117,7 @@ static bool old_file_set_aside(struct capture_file *file, GError **error)
 static bool file_create(struct capture_file *file, const struct account *owner, GError **error)
 {
 	g_autofree char *spare_name = safe_path_spare_name();
-	int dir_fd = file->place.dir_fd, errnum;
+	int dir_fd = file->found.dir_fd, errnum;
 
 	file->fd =
 		fd_checked(openat(dir_fd, spare_name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
@@ -128,7 +128,7 @@ static bool file_create(struct capture_file *file, const struct account *owner, 
 	file->has_name = (owner->uid == geteuid() || !fchown(file->fd, owner->uid, owner->gid) ||
 			  errno == EPERM || errno == EINVAL) &&
 			 running_file_mark(file->fd) &&
-			 name_take(dir_fd, spare_name, file->place.name);
+			 name_take(dir_fd, spare_name, file->found.name);
 	if (file->has_name)
 		return true;
 	errnum = errno == EEXIST ? ERECORDING : errno;
@@ -170,20 +170,20 @@ static bool limit_fit_to_disk(struct capture_file *file, GError **error)
 }
 
 /* What the path leads to, if it can be a descriptor of blip's. Otherwise sets errno. */
-static bool target_find(struct capture_file *file, struct stat *target)
+static bool destination_find(struct capture_file *file, struct stat *status)
 {
 	bool is_found;
 	int errnum;
 
 	if (is_standard_output(file))
-		return !fstat(STDOUT_FILENO, target);
-	is_found = safe_path_find(&file->place, file->path);
+		return !fstat(STDOUT_FILENO, status);
+	is_found = safe_path_find(&file->found, file->path);
 	errnum = errno;
-	*target = file->place.status;
-	if (is_found && file->place.is_taken)
+	*status = file->found.status;
+	if (is_found && file->found.is_taken)
 		return true;
 	/* /dev/stdout may lead to a file whose path cannot be walked from here. */
-	if ((is_found || errnum != EPLANTED) && !stat(file->path, target))
+	if ((is_found || errnum != EPLANTED) && !stat(file->path, status))
 		return true;
 	errno = errnum;
 	return false;
@@ -192,36 +192,36 @@ static bool target_find(struct capture_file *file, struct stat *target)
 bool capture_file_find(struct capture_file *file, const struct record_settings *settings,
 		       const struct account *owner, GError **error)
 {
-	struct stat target;
+	struct stat status;
 	bool exists;
 	int errnum;
 
 	*file = (struct capture_file){
 		.path = settings->output,
-		.diversion.fd = -1,
+		.redirection.fd = -1,
 		.fd = -1,
 		.limit = { settings->keep_last ?: settings->data_limit, settings->keep_last },
 		.limit_reason = END_DATA_LIMIT,
 	};
-	exists = target_find(file, &target);
+	exists = destination_find(file, &status);
 	errnum = exists ? EBADF : errno;
-	if (exists && !S_ISCHR(target.st_mode) && !S_ISBLK(target.st_mode) &&
-	    !diversion_init(&file->diversion, &target, owner, error))
+	if (exists && !S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode) &&
+	    !redirection_init(&file->redirection, &status, owner, error))
 		return false;
 	/* A file with a name and with data in it is kept, like any other. */
-	if (file->diversion.fd >= 0)
-		file->is_inherited = !S_ISREG(target.st_mode) || !target.st_size ||
-				     !file->place.is_taken || file->place.is_descriptor;
+	if (file->redirection.fd >= 0)
+		file->is_inherited = !S_ISREG(status.st_mode) || !status.st_size ||
+				     !file->found.is_taken || file->found.is_descriptor;
 	else
-		file->is_inherited = exists && is_standard_output(file) && S_ISCHR(target.st_mode);
-	return file->is_inherited || file->place.name || fail_create(file->path, errnum, error);
+		file->is_inherited = exists && is_standard_output(file) && S_ISCHR(status.st_mode);
+	return file->is_inherited || file->found.name || fail_create(file->path, errnum, error);
 }
 
 static bool named_open(struct capture_file *file, const struct account *owner, GError **error)
 {
-	const struct stat *status = &file->place.status;
+	const struct stat *status = &file->found.status;
 
-	if (!file->place.is_taken)
+	if (!file->found.is_taken)
 		return file_create(file, owner, error);
 	if (S_ISDIR(status->st_mode))
 		return fail_create(file->path, EISDIR, error);
@@ -229,7 +229,7 @@ static bool named_open(struct capture_file *file, const struct account *owner, G
 		return fail(error, "'%s' is a disk or a socket; name a file with -o", file->path);
 	/* A stranger's link or pipe is moved aside like a file, never opened. */
 	if (S_ISCHR(status->st_mode) ||
-	    (S_ISFIFO(status->st_mode) && !safe_path_is_a_strangers(&file->place)))
+	    (S_ISFIFO(status->st_mode) && !safe_path_is_a_strangers(&file->found)))
 		return stream_open(file, error);
 	return old_file_set_aside(file, error) && file_create(file, owner, error);
 }
@@ -238,20 +238,20 @@ static bool named_open(struct capture_file *file, const struct account *owner, G
 static void changes_undo(void *context)
 {
 	struct capture_file *file = context;
-	const struct safe_path *place = &file->place;
+	const struct safe_path *found = &file->found;
 	G_GNUC_UNUSED int result;
 
 	if (atomic_exchange(&file->is_settled, true))
 		return;
 	if (file->has_name && file->aside_name)
-		renameat(place->dir_fd, file->aside_name, place->dir_fd, place->name);
+		renameat(found->dir_fd, file->aside_name, found->dir_fd, found->name);
 	else if (file->has_name)
-		unlinkat(place->dir_fd, place->name, 0);
-	else if (file->aside_name && name_take(place->dir_fd, file->aside_name, place->name))
+		unlinkat(found->dir_fd, found->name, 0);
+	else if (file->aside_name && name_take(found->dir_fd, file->aside_name, found->name))
 		*file->aside_name = '\0';
 	else if (file->is_inherited && file->is_file)
 		result = ftruncate(file->fd, 0);
-	diversion_undo(&file->diversion);
+	redirection_undo(&file->redirection);
 }
 
 bool capture_file_open(struct capture_file *file, const struct account *owner, GError **error)
@@ -261,7 +261,7 @@ bool capture_file_open(struct capture_file *file, const struct account *owner, G
 		return false;
 	if (!file->is_file)
 		return true;
-	file_guard_init(&file->guard, file->fd, file->limit.wrap);
+	file_guard_init(&file->guard, file->fd, file->path, file->limit.wrap);
 	return limit_fit_to_disk(file, error);
 }
 
@@ -269,7 +269,7 @@ static bool old_file_keep(struct capture_file *file, GError **error)
 {
 	g_autofree char *old_name = old_name_of(file);
 
-	return name_replace(file->place.dir_fd, file->aside_name, old_name) ||
+	return name_replace(file->found.dir_fd, file->aside_name, old_name) ||
 	       fail(error, "the earlier capture stays as '%s', not '%s': %s", file->aside_name,
 		    old_name, safe_path_strerror(errno));
 }
@@ -295,13 +295,13 @@ int capture_file_close(struct capture_file *file)
 		old_file_keep(file, NULL);
 	/* What the shell writes next must not land on the capture's start. */
 	if (file->is_inherited && file->is_file)
-		lseek(file->diversion.fd, 0, SEEK_END);
+		lseek(file->redirection.fd, 0, SEEK_END);
 	if (file->fd >= 0 && close(file->fd))
 		errnum = errno;
 	file->path = NULL;
 	file_guard_deinit(&file->guard);
-	diversion_deinit(&file->diversion);
-	safe_path_deinit(&file->place);
+	redirection_deinit(&file->redirection);
+	safe_path_deinit(&file->found);
 	g_clear_pointer(&file->aside_name, g_free);
 	return errnum;
 }

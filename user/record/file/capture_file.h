@@ -1,23 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Creates the capture's file or opens its pipe, keeps the earlier capture, and fits its limit to
+ * the disk.
+ */
 #pragma once
 
 #include "base/account.h"
 #include "base/safe_path.h"
 #include "capture/writer.h"
-#include "record/file/diversion.h"
+#include "record/file/redirection.h"
 #include "record/file/file_guard.h"
 #include "record/settings.h"
 
-/* The capture's place in the file system. */
 struct capture_file {
 	const char *path; /* NULL unless it is found */
-	struct safe_path place;
-	struct diversion diversion;
+	struct safe_path found;
+	struct redirection redirection;
 	bool is_inherited; /* it is what one of blip's own descriptors leads to */
 	char *aside_name;  /* of the file that was there, until it is kept as FILE.old */
 	int fd;
 	bool is_file;		 /* not a pipe or a device */
-	bool has_name;		 /* blip has created it, and given it the place's name */
+	bool has_name;		 /* blip has created it, and given it the name that was asked for */
 	_Atomic bool is_settled; /* committed or undone */
 	struct file_guard guard;
 
@@ -28,7 +31,7 @@ struct capture_file {
 };
 
 /*
- * Follows the path, and diverts the descriptors that lead there. To be called before blip has
+ * Follows the path, and redirects the descriptors that lead there. To be called before blip has
  * opened anything that /dev/fd/N could mean, and before the command inherits any.
  */
 bool capture_file_find(struct capture_file *file, const struct record_settings *settings,

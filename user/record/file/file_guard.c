@@ -1,19 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Compares a capture's links, path, first bytes and size with what the recording made them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/real_path.h"
 #include "record/file/file_guard.h"
-
-static char *path_read(int fd)
-{
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-
-	return g_file_read_link(link, NULL);
-}
 
 /* fstat() would make NFS write out all that is pending. */
 static bool has_links(int fd)
@@ -24,12 +17,13 @@ static bool has_links(int fd)
 								    status.stx_nlink > 0;
 }
 
-void file_guard_init(struct file_guard *guard, int fd, bool wraps)
+void file_guard_init(struct file_guard *guard, int fd, const char *name, bool wraps)
 {
 	*guard = (struct file_guard){
 		.fd = fd,
+		.name = name,
 		.had_links = has_links(fd),
-		.first_path = path_read(fd),
+		.first_path = real_path_of(fd),
 		.start_size = wraps ? sizeof(struct file_header) : sizeof(guard->start),
 	};
 }
@@ -48,7 +42,7 @@ static bool is_set_aside_by_nfs(const char *path)
 
 static bool is_removed(struct file_guard *guard)
 {
-	g_autofree char *path = path_read(guard->fd);
+	g_autofree char *path = real_path_of(guard->fd);
 
 	g_free(guard->moved_path);
 	guard->moved_path = g_strcmp0(path, guard->first_path) ? g_steal_pointer(&path) : NULL;
@@ -83,19 +77,18 @@ static bool fail_overwritten(const char *name, GError **error)
 		    name);
 }
 
-bool file_guard_check(struct file_guard *guard, const char *name, GError **error)
+bool file_guard_check(struct file_guard *guard, GError **error)
 {
 	if (is_removed(guard))
 		return fail(error, "'%s' was removed during the recording, so the capture is lost",
-			    name);
-	return start_is_intact(guard) || fail_overwritten(name, error);
+			    guard->name);
+	return start_is_intact(guard) || fail_overwritten(guard->name, error);
 }
 
-bool file_guard_check_size(const struct file_guard *guard, const char *name, u64 size,
-			   GError **error)
+bool file_guard_check_size(const struct file_guard *guard, u64 size, GError **error)
 {
 	struct stat status;
 
 	return fstat(guard->fd, &status) || (u64)status.st_size == size ||
-	       fail_overwritten(name, error);
+	       fail_overwritten(guard->name, error);
 }

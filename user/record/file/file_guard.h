@@ -6,6 +6,7 @@
 
 struct file_guard {
 	int fd;
+	const char *name; /* for messages */
 	bool had_links;
 	char *first_path; /* as the kernel gives it; NULL without /proc */
 	char *moved_path; /* at the last check, if that differed */
@@ -15,11 +16,9 @@ struct file_guard {
 	size_t seen_size;
 };
 
-void file_guard_init(struct file_guard *guard, int fd, bool wraps);
+void file_guard_init(struct file_guard *guard, int fd, const char *name, bool wraps);
 void file_guard_deinit(struct file_guard *guard);
 
-/* @name is for the message. */
-bool file_guard_check(struct file_guard *guard, const char *name, GError **error);
+bool file_guard_check(struct file_guard *guard, GError **error);
 /* While nothing is being written. */
-bool file_guard_check_size(const struct file_guard *guard, const char *name, u64 size,
-			   GError **error);
+bool file_guard_check_size(const struct file_guard *guard, u64 size, GError **error);

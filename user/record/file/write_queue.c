@@ -5,7 +5,7 @@
 #include "record/file/write_queue.h"
 #include "record/signals.h"
 
-#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
+#define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 
 struct pending {
 	u64 offset;
@@ -14,22 +14,22 @@ struct pending {
 	GBytes *bytes;
 };
 
-void write_queue_init(struct write_queue *output, int fd, bool is_seekable)
+void write_queue_init(struct write_queue *queue, int fd, bool is_seekable)
 {
-	*output = (struct write_queue){ .fd = fd, .is_seekable = is_seekable };
-	g_mutex_init(&output->lock);
+	*queue = (struct write_queue){ .fd = fd, .is_seekable = is_seekable };
+	g_mutex_init(&queue->lock);
 }
 
-void write_queue_deinit(struct write_queue *output)
+void write_queue_deinit(struct write_queue *queue)
 {
-	g_mutex_clear(&output->lock);
+	g_mutex_clear(&queue->lock);
 }
 
-static void queue_consume(struct write_queue *output, u64 size)
+static void queue_consume(struct write_queue *queue, u64 size)
 {
-	output->queued_bytes -= size;
+	queue->queued_bytes -= size;
 	while (size) {
-		struct pending *pending = g_queue_peek_head(&output->queue);
+		struct pending *pending = g_queue_peek_head(&queue->pending);
 		size_t taken = MIN(size, pending->left);
 
 		pending->offset += taken;
@@ -38,80 +38,80 @@ static void queue_consume(struct write_queue *output, u64 size)
 		size -= taken;
 		if (!pending->left) {
 			g_bytes_unref(pending->bytes);
-			g_free(g_queue_pop_head(&output->queue));
+			g_free(g_queue_pop_head(&queue->pending));
 		}
 	}
 }
 
-/* Starts a write of the adjoining pieces at the queue's head, if there are any. */
+/* Starts a write of the adjoining buffers at the queue's head, if there are any. */
 static void port_continue(struct write_port *port)
 {
-	struct write_queue *output = port->output;
+	struct write_queue *queue = port->queue;
 	const struct pending *first;
 	u32 count = 0;
 	u64 end;
 
-	if (output->failure)
-		queue_consume(output, output->queued_bytes);
-	first = g_queue_peek_head(&output->queue);
-	output->is_busy = first;
+	if (queue->failure)
+		queue_consume(queue, queue->queued_bytes);
+	first = g_queue_peek_head(&queue->pending);
+	queue->is_busy = first;
 	if (!first)
 		return;
 	end = first->offset;
-	for (GList *link = output->queue.head; link && count < OUTPUT_BATCH; link = link->next) {
+	for (GList *link = queue->pending.head; link && count < WRITE_BATCH; link = link->next) {
 		const struct pending *pending = link->data;
 
 		if (pending->offset != end)
 			break;
-		port->parts[count++] = (struct iovec){ (void *)pending->at, pending->left };
+		port->vectors[count++] = (struct iovec){ (void *)pending->at, pending->left };
 		end += pending->left;
 	}
-	port->write.part_count = count;
-	port->write.offset = output->is_seekable ? (s64)first->offset : -1;
+	port->write.vector_count = count;
+	port->write.offset = queue->is_seekable ? (s64)first->offset : -1;
 	loop_write(port->loop, &port->write);
 }
 
 static void port_written(void *context, ssize_t result)
 {
 	struct write_port *port = context;
-	struct write_queue *output = port->output;
+	struct write_queue *queue = port->queue;
 
-	g_mutex_lock(&output->lock);
-	output->written_bytes += (u64)MAX(result, 0);
+	g_mutex_lock(&queue->lock);
+	queue->written_bytes += (u64)MAX(result, 0);
 	if (result > 0)
-		queue_consume(output, (u64)result);
+		queue_consume(queue, (u64)result);
 	else if (result != -EINTR && result != -EAGAIN)
-		output->failure = result ? (int)-result : EIO;
+		queue->failure = result ? (int)-result : EIO;
 	port_continue(port);
-	g_mutex_unlock(&output->lock);
+	g_mutex_unlock(&queue->lock);
 }
 
 static void port_write(void *context, u64 offset, GBytes *bytes)
 {
 	struct write_port *port = context;
-	struct write_queue *output = port->output;
+	struct write_queue *queue = port->queue;
 	struct pending *pending = g_new(struct pending, 1);
 
 	pending->offset = offset;
 	pending->at = g_bytes_get_data(bytes, &pending->left);
 	pending->bytes = bytes;
 
-	g_mutex_lock(&output->lock);
-	output->queued_bytes += pending->left;
-	g_queue_push_tail(&output->queue, pending);
-	if (!output->is_busy)
+	g_mutex_lock(&queue->lock);
+	queue->queued_bytes += pending->left;
+	g_queue_push_tail(&queue->pending, pending);
+	if (!queue->is_busy)
 		port_continue(port);
-	g_mutex_unlock(&output->lock);
+	g_mutex_unlock(&queue->lock);
 }
 
-struct capture_sink write_port_init(struct write_port *port, struct write_queue *output,
+struct capture_sink write_port_init(struct write_port *port, struct write_queue *queue,
 				    struct loop *loop)
 {
-	port->output = output;
+	port->queue = queue;
 	port->loop = loop;
 	port->write = (struct loop_write){
-		.fd = output->fd,
-		.parts = port->parts,
+		.fd = queue->fd,
+		.vectors = port->vectors,
 		.done = port_written,
 		.context = port,
 	};
@@ -120,32 +120,32 @@ struct capture_sink write_port_init(struct write_port *port, struct write_queue 
 
 /*
  * A worker may be the one that waits, while the thread that reads the signals waits for the worker.
- * A write tells how far it has got only when it ends, so it is interrupted at each look.
+ * A write tells how far it has got only when it ends, so it is interrupted at each check.
  */
 void write_port_finish(struct write_port *port)
 {
-	struct write_queue *output = port->output;
-	u64 written_bytes = output->written_bytes, moved_ns = monotonic_ns(), looked_ns = moved_ns;
+	struct write_queue *queue = port->queue;
+	u64 written_bytes = queue->written_bytes, moved_ns = monotonic_ns(), checked_ns = moved_ns;
 
 	while (loop_is_writing(port->loop)) {
 		u64 now_ns = monotonic_ns();
 
-		if (now_ns < looked_ns + LOOK_INTERVAL_NS) {
-			loop_turn(port->loop, looked_ns + LOOK_INTERVAL_NS);
+		if (now_ns < checked_ns + CHECK_INTERVAL_NS) {
+			loop_turn(port->loop, checked_ns + CHECK_INTERVAL_NS);
 			continue;
 		}
-		looked_ns = now_ns;
-		if (output->is_seekable || !(output->is_hurried || signals_are_pending())) {
+		checked_ns = now_ns;
+		if (queue->is_seekable || !(queue->is_hurried || signals_are_pending())) {
 			moved_ns = now_ns;
 			continue;
 		}
-		if (written_bytes != output->written_bytes) {
-			written_bytes = output->written_bytes;
+		if (written_bytes != queue->written_bytes) {
+			written_bytes = queue->written_bytes;
 			moved_ns = now_ns;
 		}
-		if (now_ns - moved_ns >= OUTPUT_PATIENCE_S * NS_PER_S) {
-			output->is_given_up = true;
-			output->failure = ETIMEDOUT;
+		if (now_ns - moved_ns >= WRITE_PATIENCE_S * NS_PER_S) {
+			queue->is_given_up = true;
+			queue->failure = ETIMEDOUT;
 		}
 		loop_interrupt_write(port->loop);
 	}

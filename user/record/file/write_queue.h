@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Writes the bytes that several threads hand in to the capture's file, in order, so that a reader
+ * or a crash meets no hole.
+ */
 #pragma once
 
 #include "capture/writer.h"
 #include "record/loop.h"
 
 /* Past this many unwritten bytes, samples are counted as lost. */
-#define OUTPUT_QUEUE_LIMIT (16 * MIB)
-#define OUTPUT_BATCH 64
+#define WRITE_QUEUE_LIMIT (16 * MIB)
+#define WRITE_BATCH 64
 /* After a signal, a reader that takes nothing for so long is given up. */
-#define OUTPUT_PATIENCE_S 5
+#define WRITE_PATIENCE_S 5
 
-/*
- * The bytes on their way to the capture. They are written in order, so that a reader or a crash
- * meets no hole, by whichever thread finds nobody writing.
- */
+/* Whichever thread finds nobody writing does so. */
 struct write_queue {
 	int fd;
 	bool is_seekable;
@@ -24,23 +25,23 @@ struct write_queue {
 	_Atomic bool is_given_up; /* which is then the failure */
 
 	GMutex lock;
-	GQueue queue;
+	GQueue pending;
 	bool is_busy;
 };
 
-/* One thread's way to an output. */
+/* One thread's access to a queue: the writes that it starts run on its loop. */
 struct write_port {
-	struct write_queue *output;
+	struct write_queue *queue;
 	struct loop *loop;
 	struct loop_write write;
-	struct iovec parts[OUTPUT_BATCH];
+	struct iovec vectors[WRITE_BATCH];
 };
 
-void write_queue_init(struct write_queue *output, int fd, bool is_seekable);
-/* After the loops of its ports. */
-void write_queue_deinit(struct write_queue *output);
+void write_queue_init(struct write_queue *queue, int fd, bool is_seekable);
+/* After write_port_finish() of each of its ports. */
+void write_queue_deinit(struct write_queue *queue);
 
-struct capture_sink write_port_init(struct write_port *port, struct write_queue *output,
+struct capture_sink write_port_init(struct write_port *port, struct write_queue *queue,
 				    struct loop *loop);
 /* Turns the port's loop until it has nothing more to write. */
 void write_port_finish(struct write_port *port);

@@ -1,33 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <errno.h>
-#include <signal.h>
+/*
+ * Counts the target's calls of the functions that --count-calls names, and warns of what that
+ * costs.
+ */
 #include <unistd.h>
 
-#include "record/plugins/call_counts.h"
+#include "linux/proc.h"
+#include "record/plugins/plugin.h"
 #include "record/plugins/uprobe.h"
-#include "record/state.h"
 
-#define HARVEST_INTERVAL_NS NS_PER_S
+#define COLLECT_INTERVAL_NS NS_PER_S
 #define WRITE_INTERVAL_NS (5 * NS_PER_S)
 #define WARNING_SHARE 0.1
 #define TRIAL_COUNTER CAPTURE_MAX_COUNTED
 
-/* What one process has in the map for one function. */
-struct state_line {
+/* One process's calls of one function, as the kernel's map has them. */
+struct process_calls {
 	struct uprobe_key key;
 	u64 seen;
-	u64 owed; /* of those, made while sampling and not yet added: the process may be ours */
+	u64 pending; /* of those: made while sampling, and waiting to be known as the target's */
 };
 
 struct counting {
-	struct recording *recording;
+	const struct plugin_host *host;
+	const struct target *target;
 	struct uprobes uprobes;
 	GArray *functions;   /* struct record_calls, by counter */
-	GHashTable *lines;   /* struct state_line, by its key */
+	GHashTable *entries; /* struct process_calls, by its key */
 	GHashTable *members; /* the PIDs of the target */
 	bool is_paused;
-	bool has_news;
-	u64 harvested_ns;
+	bool needs_writing;
+	u64 collected_ns;
 	u64 written_ns;
 };
 
@@ -36,91 +39,91 @@ static struct record_calls *function_get(const struct counting *counting, u32 co
 	return &g_array_index(counting->functions, struct record_calls, counter);
 }
 
-static void counting_close(void *part)
+static void counting_close(void *state)
 {
-	struct counting *counting = part;
+	struct counting *counting = state;
 
 	uprobes_deinit(&counting->uprobes);
 	g_array_unref(counting->functions);
-	g_hash_table_unref(counting->lines);
+	g_hash_table_unref(counting->entries);
 	g_hash_table_unref(counting->members);
 	g_free(counting);
 }
 
-static bool counting_open(struct recording *recording, void **part, GError **error)
+static bool counting_open(const struct plugin_host *host, void **state, GError **error)
 {
 	struct counting *counting;
 
-	if (!recording->settings->call_sites)
+	if (!host->settings->call_sites)
 		return true;
 	counting = g_new0(struct counting, 1);
-	counting->recording = recording;
+	counting->host = host;
+	counting->target = &host->sampler->target;
 	counting->functions = g_array_new(FALSE, TRUE, sizeof(struct record_calls));
-	counting->lines = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+	counting->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
 	counting->members = g_hash_table_new(NULL, NULL);
 	if (!uprobes_init(&counting->uprobes, error)) {
 		g_prefix_error(error, "cannot count calls: ");
 		counting_close(counting);
 		return false;
 	}
-	*part = counting;
+	*state = counting;
 	return true;
 }
 
 /* A probe for one process would miss the first calls of those that are yet to come. */
-static bool probes_are_confined(const struct recording *recording)
+static bool probes_are_confined(const struct counting *counting)
 {
-	return !recording->target.follows_children && !recording->settings->repeat;
+	return !counting->target->follows_children && !counting->host->settings->repeat;
 }
 
 static bool site_probe(struct counting *counting, const struct call_site *site, GError **error)
 {
-	const struct recording *recording = counting->recording;
-
-	if (!probes_are_confined(recording))
+	if (!probes_are_confined(counting))
 		return uprobes_add(&counting->uprobes, site->fd, site->file_offset,
 				   UPROBE_ALL_PROCESSES, site->counter, error);
-	array_for_each(const u32, pid, recording->target.pids)
+	array_for_each(const u32, pid, counting->target->pids)
 		if (!uprobes_add(&counting->uprobes, site->fd, site->file_offset, (int)*pid,
 				 site->counter, error))
 			return false;
 	return true;
 }
 
-static void lines_update(struct counting *counting, const GArray *keys)
+static void entries_update(struct counting *counting)
 {
-	array_for_each(const struct uprobe_key, key, keys) {
-		struct state_line *line = g_hash_table_lookup(counting->lines, key);
-		u64 hits = uprobes_read(&counting->uprobes, *key);
+	g_autoptr(GArray) keys = uprobes_list(&counting->uprobes);
 
-		if (!line) {
-			line = g_new0(struct state_line, 1);
-			line->key = *key;
-			g_hash_table_add(counting->lines, line);
+	array_for_each(const struct uprobe_key, key, keys) {
+		struct process_calls *entry = g_hash_table_lookup(counting->entries, key);
+		u64 calls = uprobes_read(&counting->uprobes, *key);
+
+		if (!entry) {
+			entry = g_new0(struct process_calls, 1);
+			entry->key = *key;
+			g_hash_table_add(counting->entries, entry);
 		}
-		line->owed += counting->is_paused ? 0 : hits - line->seen;
-		line->seen = hits;
+		entry->pending += counting->is_paused ? 0 : calls - entry->seen;
+		entry->seen = calls;
 	}
 }
 
-static void counting_pause(void *part, bool is_paused)
+static void counting_pause(void *state, bool is_paused)
 {
-	struct counting *counting = part;
-	g_autoptr(GArray) keys = uprobes_list(&counting->uprobes);
+	struct counting *counting = state;
 
-	lines_update(counting, keys);
+	entries_update(counting);
 	counting->is_paused = is_paused;
 }
 
-static bool counting_start(void *part, GError **error)
+static bool counting_start(void *state, GError **error)
 {
-	struct counting *counting = part;
-	struct recording *recording = counting->recording;
+	struct counting *counting = state;
+	const struct plugin_host *host = counting->host;
 	u64 cost_ns = uprobes_measure_cost(&counting->uprobes, TRIAL_COUNTER);
 	const char *library = NULL;
 
 	counting->is_paused = true;
-	array_for_each(const struct call_site, site, recording->settings->call_sites) {
+	array_for_each(const struct call_site, site, host->settings->call_sites) {
 		struct record_calls calls = { site->counter, site->function, site->path,
 					      .cost_ns = cost_ns };
 
@@ -133,80 +136,78 @@ static bool counting_start(void *part, GError **error)
 			return false;
 		}
 	}
-	array_for_each(const u32, pid, recording->target.pids)
+	array_for_each(const u32, pid, counting->target->pids)
 		g_hash_table_add(counting->members, GUINT_TO_POINTER(*pid));
-	if (library && !probes_are_confined(recording) && recording->target.scope != SCOPE_SYSTEM)
-		notice(&recording->notices,
+	if (library && !probes_are_confined(counting) && counting->target->scope != SCOPE_SYSTEM)
+		notice(host->notices,
 		       "the probes in %s also slow other processes that call those functions, "
 		       "unless --no-follow-child is given",
 		       library);
-	counting_pause(counting, recording->settings->start_paused);
-	counting->has_news = true;
+	counting_pause(counting, host->settings->start_paused);
+	counting->needs_writing = true;
 	return true;
 }
 
-static void counting_meet(void *part, const struct record *record)
+static void counting_process_begun(void *state, const struct record *record)
 {
-	struct counting *counting = part;
+	struct counting *counting = state;
 
-	if (record->type != RECORD_FORK || counting->recording->target.follows_children)
+	if (record->type != RECORD_FORK || counting->target->follows_children)
 		g_hash_table_add(counting->members, GUINT_TO_POINTER(record->task.pid));
 }
 
 static bool process_is_gone(u32 pid)
 {
-	return pid && kill((pid_t)pid, 0) && errno == ESRCH;
+	return pid && process_has_ended(pid);
 }
 
-static void line_settle(struct counting *counting, struct state_line *line)
+static void entry_add_up(struct counting *counting, struct process_calls *entry)
 {
-	u32 pid = line->key.pid;
+	u32 pid = entry->key.pid;
 	struct record_calls *function;
 
-	if (line->key.counter == TRIAL_COUNTER || !line->owed || pid == (u32)getpid())
+	if (entry->key.counter == TRIAL_COUNTER || !entry->pending || pid == (u32)getpid())
 		return;
-	function = function_get(counting, line->key.counter);
+	function = function_get(counting, entry->key.counter);
 	if (!pid)
 		function->flags |= CALLS_ARE_SHORT;
-	else if (counting->recording->target.scope == SCOPE_SYSTEM ||
+	else if (counting->target->scope == SCOPE_SYSTEM ||
 		 g_hash_table_contains(counting->members, GUINT_TO_POINTER(pid)))
-		function->calls += line->owed;
+		function->calls += entry->pending;
 	else
 		return;
-	line->owed = 0;
-	counting->has_news = true;
+	entry->pending = 0;
+	counting->needs_writing = true;
 }
 
 /*
  * Adds what the target has called, and forgets the processes that are gone. The order matters: one
  * that was gone before the map is read has its last count there, and its birth in the side-band.
  */
-static void harvest(struct counting *counting)
+static void counts_collect(struct counting *counting)
 {
 	g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
 	g_autoptr(GList) members = g_hash_table_get_keys(counting->members);
-	g_autoptr(GArray) keys = NULL;
-	struct state_line *line;
-	GHashTableIter lines;
+	struct process_calls *entry;
+	GHashTableIter entries;
 
 	for (GList *member = members; member; member = member->next)
 		if (process_is_gone(GPOINTER_TO_UINT(member->data)))
 			g_hash_table_add(gone, member->data);
-	g_hash_table_iter_init(&lines, counting->lines);
-	while (g_hash_table_iter_next(&lines, (void **)&line, NULL))
-		if (process_is_gone(line->key.pid))
-			g_hash_table_add(gone, GUINT_TO_POINTER(line->key.pid));
+	g_hash_table_iter_init(&entries, counting->entries);
+	while (g_hash_table_iter_next(&entries, (void **)&entry, NULL))
+		if (process_is_gone(entry->key.pid))
+			g_hash_table_add(gone, GUINT_TO_POINTER(entry->key.pid));
 
-	keys = uprobes_list(&counting->uprobes);
-	lines_update(counting, keys);
-	recording_catch_up(counting->recording);
-	g_hash_table_iter_init(&lines, counting->lines);
-	while (g_hash_table_iter_next(&lines, (void **)&line, NULL)) {
-		line_settle(counting, line);
-		if (!g_hash_table_contains(gone, GUINT_TO_POINTER(line->key.pid)))
+	entries_update(counting);
+	sideband_drain(counting->host->sampler->sideband);
+	g_hash_table_iter_init(&entries, counting->entries);
+	while (g_hash_table_iter_next(&entries, (void **)&entry, NULL)) {
+		entry_add_up(counting, entry);
+		if (!g_hash_table_contains(gone, GUINT_TO_POINTER(entry->key.pid)))
 			continue;
-		uprobes_forget(&counting->uprobes, line->key);
-		g_hash_table_iter_remove(&lines);
+		uprobes_forget(&counting->uprobes, entry->key);
+		g_hash_table_iter_remove(&entries);
 	}
 	for (GList *member = members; member; member = member->next)
 		if (g_hash_table_contains(gone, member->data))
@@ -215,50 +216,50 @@ static void harvest(struct counting *counting)
 
 static void counts_write(struct counting *counting)
 {
-	struct recording *recording = counting->recording;
-	bool may_lack_children = sideband_gap_end(recording->sideband) &&
-				 recording->target.follows_children &&
-				 recording->target.scope != SCOPE_SYSTEM;
+	const struct plugin_host *host = counting->host;
+	bool may_lack_children = sideband_gap_end(host->sampler->sideband) &&
+				 counting->target->follows_children &&
+				 counting->target->scope != SCOPE_SYSTEM;
 
 	array_for_each(struct record_calls, function, counting->functions) {
 		function->flags |= may_lack_children ? CALLS_ARE_SHORT : 0;
-		recording_submit(recording,
-				 &(struct record){ .type = RECORD_CALLS, .calls = *function });
+		capture_output_add(host->output,
+				   &(struct record){ RECORD_CALLS, .calls = *function });
 	}
-	counting->has_news = false;
+	counting->needs_writing = false;
 }
 
-static void counting_tick(void *part, u64 now_ns)
+static void counting_tick(void *state, u64 now_ns)
 {
-	struct counting *counting = part;
+	struct counting *counting = state;
 
-	if (now_ns - counting->harvested_ns < HARVEST_INTERVAL_NS)
+	if (now_ns - counting->collected_ns < COLLECT_INTERVAL_NS)
 		return;
-	counting->harvested_ns = now_ns;
-	harvest(counting);
+	counting->collected_ns = now_ns;
+	counts_collect(counting);
 	/* --keep-last drops the counts that were written long ago. */
-	counting->has_news |= counting->recording->settings->keep_last > 0;
-	if (counting->has_news && now_ns - counting->written_ns >= WRITE_INTERVAL_NS) {
+	counting->needs_writing |= counting->host->settings->keep_last > 0;
+	if (counting->needs_writing && now_ns - counting->written_ns >= WRITE_INTERVAL_NS) {
 		counting->written_ns = now_ns;
 		counts_write(counting);
 	}
 }
 
-static u64 sampled_time_ns(const struct recording *recording)
+static u64 sampled_time_ns(struct source *source)
 {
 	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct record_totals));
 	u64 time_ns = 0;
 
-	recording->source->ops->totals(recording->source, all);
+	source->ops->totals(source, all);
 	array_for_each(const struct record_totals, totals, all)
 		time_ns += totals->event ? 0 : totals->enabled_ns;
 	return time_ns;
 }
 
-static void distortion_judge(const struct counting *counting)
+static void cost_judge(const struct counting *counting)
 {
 	const struct record_calls *most = function_get(counting, 0);
-	u64 calls = 0, time_ns = sampled_time_ns(counting->recording);
+	u64 calls = 0, time_ns = sampled_time_ns(counting->host->sampler->source);
 	double share;
 
 	array_for_each(const struct record_calls, function, counting->functions) {
@@ -267,26 +268,26 @@ static void distortion_judge(const struct counting *counting)
 	}
 	share = time_ns ? MIN((double)(calls * most->cost_ns) / (double)time_ns, 1) : 0;
 	if (share >= WARNING_SHARE)
-		recording_warn(
-			counting->recording,
+		capture_output_warn(
+			counting->host->output,
 			"warning: counting %" PRIu64 " calls at about %.1f us each cost up to "
 			"%.0f%% of the CPU time, which distorts the run; the counts hold, but "
 			"take times from a run that does not count %s",
 			calls, (double)most->cost_ns / NS_PER_US, 100 * share, most->function);
 }
 
-static void counting_finish(void *part)
+static void counting_finish(void *state)
 {
-	harvest(part);
-	counts_write(part);
-	distortion_judge(part);
+	counts_collect(state);
+	counts_write(state);
+	cost_judge(state);
 }
 
 const struct recorder_plugin call_counts_plugin = {
 	.open = counting_open,
 	.start = counting_start,
 	.tick = counting_tick,
-	.process_begun = counting_meet,
+	.process_begun = counting_process_begun,
 	.paused = counting_pause,
 	.finish = counting_finish,
 	.close = counting_close,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Puts kernel.perf_event_max_sample_rate back if the recording has made the kernel lower it. */
+
 /*
- * Leaves the kernel's limit on the sampling rate as a recording found it.
- *
  * Each recording holds a read lock on the setting's file, and the limit is put back under a write
  * lock, so only after the last one. One that began in between has seen a lowered limit, which is
  * why it is only ever raised: whoever saw the highest has the last word.
@@ -23,11 +23,13 @@
 #include "base/shortage.h"
 #include "linux/sample_rate.h"
 #include "record/perf_events/perf_attr.h"
-#include "record/plugins/keeper.h"
-#include "record/plugins/rate_limit.h"
-#include "record/state.h"
+#include "record/plugins/plugin.h"
+#include "record/plugins/setting_keeper.h"
 
-/* The kernel averages over 128 interrupts, so after these a hundredth of the past is left. */
+/*
+ * Cooling: quick interrupts that bring down the kernel's average of their duration. That is over
+ * 128 of them, so after these a hundredth of the past is left.
+ */
 #define COOLING_INTERRUPTS 600
 #define COOLING_PERIOD 5000 /* cycles: more than Intel's handler needs to unmask the next one */
 #define COOLING_MAX_NS (250 * NS_PER_MS)
@@ -43,7 +45,7 @@ enum outcome {
 };
 
 struct rate_guard {
-	struct recording *recording;
+	const struct plugin_host *host;
 	struct processor processor;
 	s64 limit;  /* at the start */
 	int fd;	    /* of the setting */
@@ -140,7 +142,7 @@ static bool cooler_is_done(int fd)
 
 /*
  * Each CPU keeps its average, and with the next interrupt, be it the watchdog's, the kernel would
- * lower the limit again. Interrupts that store nothing bring the average down.
+ * lower the limit again. Interrupts that store nothing are quick.
  */
 static void averages_cool(const struct rate_guard *guard)
 {
@@ -184,7 +186,7 @@ static void limit_restore_last(void *guard)
 
 static void lowering_tell(const struct rate_guard *guard)
 {
-	notice(recording_notices(guard->recording),
+	notice(guard->host->notices,
 	       "the kernel found the counters' interrupts slow and lowered its limit on the rate to "
 	       "%" PRId64 "; `sysctl kernel." SAMPLE_RATE_SETTING "=%" PRId64
 	       "` as root puts it back, and "
@@ -194,7 +196,7 @@ static void lowering_tell(const struct rate_guard *guard)
 
 static void setting_tell(const struct rate_guard *guard)
 {
-	notice(recording_notices(guard->recording),
+	notice(guard->host->notices,
 	       "somebody set kernel." SAMPLE_RATE_SETTING
 	       " during the recording, so it stays at %" PRId64 "; before, it was %" PRId64,
 	       limit_read(guard), guard->limit);
@@ -238,10 +240,10 @@ static bool guard_keep(struct rate_guard *guard, GError **error)
 			  "cannot start the process that guards kernel." SAMPLE_RATE_SETTING);
 }
 
-static void rate_limit_close(void *part)
+static void rate_limit_close(void *state)
 {
-	guard_end(part);
-	g_free(part);
+	guard_end(state);
+	g_free(state);
 }
 
 static bool goes_through_perf(const char *source)
@@ -249,15 +251,15 @@ static bool goes_through_perf(const char *source)
 	return g_strcmp0(source, "pmu") && g_strcmp0(source, "timer");
 }
 
-static bool rate_limit_open(struct recording *recording, void **part, GError **error)
+static bool rate_limit_open(const struct plugin_host *host, void **state, GError **error)
 {
 	struct rate_guard *guard;
 
-	if (!goes_through_perf(recording_settings(recording)->source) ||
-	    !processor_has_perf_pmu() || !sample_rate_allowed_ns())
+	if (!goes_through_perf(host->settings->source) || !processor_has_perf_pmu() ||
+	    !sample_rate_allowed_ns())
 		return true;
 	guard = g_new(struct rate_guard, 1);
-	*guard = (struct rate_guard){ .recording = recording, .watch = -1, .keeper = -1 };
+	*guard = (struct rate_guard){ .host = host, .watch = -1, .keeper = -1 };
 	guard->fd = fd_checked(open(SAMPLE_RATE_PATH, O_RDWR | O_CLOEXEC));
 	if (guard->fd >= 0) {
 		lock_share(guard);
@@ -270,14 +272,14 @@ static bool rate_limit_open(struct recording *recording, void **part, GError **e
 		rate_limit_close(guard);
 		return false;
 	}
-	*part = guard;
+	*state = guard;
 	return true;
 }
 
-static bool rate_limit_start(void *part, GError **error)
+static bool rate_limit_start(void *state, GError **error)
 {
-	struct rate_guard *guard = part;
-	const struct source *source = guard->recording->source;
+	struct rate_guard *guard = state;
+	const struct source *source = guard->host->sampler->source;
 	bool uses_pmu = false;
 
 	for (u32 i = 0; i < source->events.count; i++)

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* For --take-pmu, turns the NMI watchdog off for as long as the recording has the counters. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include <blip/abi.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "linux/proc.h"
 #include "linux/rights.h"
-#include "record/plugins/keeper.h"
-#include "record/plugins/take_pmu.h"
+#include "record/perf_events/perf_attr.h"
+#include "record/plugins/plugin.h"
+#include "record/plugins/setting_keeper.h"
 
 #define WATCHDOG_PATH "/proc/sys/kernel/nmi_watchdog"
 #define BUSY_RETRY_MS 200
@@ -24,14 +25,14 @@
 #define WATCHDOG_IS_THE_OBSTACLE false
 #endif
 
-struct loan {
-	struct recording *recording;
-	int watchdog_fd;
+struct watchdog {
+	const struct plugin_host *host;
+	int fd;
 	int keeper;
 	bool is_off;
 };
 
-static bool set_watchdog(int fd, bool on)
+static bool watchdog_set(int fd, bool on)
 {
 	return pwrite(fd, on ? "1\n" : "0\n", 2, 0) == 2;
 }
@@ -45,8 +46,7 @@ static bool counters_are_taken(void)
 		.config = PERF_COUNT_HW_CPU_CYCLES,
 		.disabled = true,
 	};
-	auto_close int fd = fd_checked(
-		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC));
+	auto_close int fd = perf_open(&attr, 0, -1, 0);
 
 	return fd < 0 && errno == EBUSY;
 }
@@ -54,11 +54,11 @@ static bool counters_are_taken(void)
 /* In the keeper. */
 static void turn_on_when_free(void *context)
 {
-	const struct loan *loan = context;
+	const struct watchdog *watchdog = context;
 
 	while (counters_are_taken())
 		poll(NULL, 0, BUSY_RETRY_MS);
-	set_watchdog(loan->watchdog_fd, true);
+	watchdog_set(watchdog->fd, true);
 }
 
 static bool fail_unwritable(int errnum, GError **error)
@@ -72,57 +72,55 @@ static bool fail_unwritable(int errnum, GError **error)
 			     g_strerror(errnum));
 }
 
-static bool turn_off(struct loan *loan, GError **error)
+static bool turn_off(struct watchdog *watchdog, GError **error)
 {
-	loan->watchdog_fd = fd_checked(open(WATCHDOG_PATH, O_WRONLY | O_CLOEXEC));
-	if (loan->watchdog_fd < 0)
+	watchdog->fd = fd_checked(open(WATCHDOG_PATH, O_WRONLY | O_CLOEXEC));
+	if (watchdog->fd < 0)
 		return fail_unwritable(errno, error);
-	loan->keeper = keeper_start(&(struct keeper_job){
-		"watchdog-keeper", { loan->watchdog_fd, -1 }, turn_on_when_free, loan });
-	if (loan->keeper < 0)
+	watchdog->keeper = keeper_start(&(struct keeper_job){
+		"watchdog-keeper", { watchdog->fd, -1 }, turn_on_when_free, watchdog });
+	if (watchdog->keeper < 0)
 		return fail_errno(
 			error, errno,
 			"--take-pmu cannot start the process that guards the NMI watchdog");
-	loan->is_off = set_watchdog(loan->watchdog_fd, false);
-	return loan->is_off || fail_errno(error, errno, "cannot write to %s", WATCHDOG_PATH);
+	watchdog->is_off = watchdog_set(watchdog->fd, false);
+	return watchdog->is_off || fail_errno(error, errno, "cannot write to %s", WATCHDOG_PATH);
 }
 
-static void turn_on(struct loan *loan)
+static void turn_on(struct watchdog *watchdog)
 {
-	const struct notices *notices = recording_notices(loan->recording);
+	const struct notices *notices = watchdog->host->notices;
 
-	if (loan->is_off && counters_are_taken()) {
+	if (watchdog->is_off && counters_are_taken()) {
 		notice(notices, "another recording has the PMU; the NMI watchdog returns after it");
-		loan->is_off = false;
-		fd_close(&loan->keeper);
+		watchdog->is_off = false;
+		fd_close(&watchdog->keeper);
 	}
-	if (loan->is_off && !set_watchdog(loan->watchdog_fd, true))
+	if (watchdog->is_off && !watchdog_set(watchdog->fd, true))
 		notice(notices, "cannot turn the NMI watchdog back on: %s; write 1 to %s",
 		       g_strerror(errno), WATCHDOG_PATH);
-	loan->is_off = false;
-	keeper_dismiss(&loan->keeper);
-	fd_close(&loan->watchdog_fd);
+	watchdog->is_off = false;
+	keeper_dismiss(&watchdog->keeper);
+	fd_close(&watchdog->fd);
 }
 
-static void take_pmu_close(void *part)
+static void take_pmu_close(void *state)
 {
-	turn_on(part);
-	g_free(part);
+	turn_on(state);
+	g_free(state);
 }
 
-/* Where it would not, the choice of a source explains why that is not pmu. */
+/* Where turning it off would not help, the refusal of the source pmu says why. */
 static bool would_help(void)
 {
-	g_autofree char *text = NULL;
-
-	return WATCHDOG_IS_THE_OBSTACLE && file_read_whole(WATCHDOG_PATH, &text, NULL) &&
-	       text[0] == '1' && !faccessat(AT_FDCWD, BLIP_DEVICE, R_OK | W_OK, AT_EACCESS);
+	return WATCHDOG_IS_THE_OBSTACLE && proc_read_number(0, WATCHDOG_PATH) == 1 &&
+	       !faccessat(AT_FDCWD, BLIP_DEVICE, R_OK | W_OK, AT_EACCESS);
 }
 
-static bool take_pmu_open(struct recording *recording, void **part, GError **error)
+static bool take_pmu_open(const struct plugin_host *host, void **state, GError **error)
 {
-	const struct record_settings *settings = recording_settings(recording);
-	struct loan *loan;
+	const struct record_settings *settings = host->settings;
+	struct watchdog *watchdog;
 
 	if (!settings->take_pmu)
 		return true;
@@ -132,25 +130,24 @@ static bool take_pmu_open(struct recording *recording, void **part, GError **err
 	if (!would_help())
 		return true;
 
-	loan = g_new(struct loan, 1);
-	*loan = (struct loan){ .recording = recording, .watchdog_fd = -1, .keeper = -1 };
-	if (!turn_off(loan, error)) {
-		take_pmu_close(loan);
+	watchdog = g_new(struct watchdog, 1);
+	*watchdog = (struct watchdog){ .host = host, .fd = -1, .keeper = -1 };
+	if (!turn_off(watchdog, error)) {
+		take_pmu_close(watchdog);
 		return false;
 	}
-	*part = loan;
+	*state = watchdog;
 	return true;
 }
 
-static bool take_pmu_start(void *part, GError **error)
+static bool take_pmu_start(void *state, GError **error)
 {
-	struct loan *loan = part;
+	struct watchdog *watchdog = state;
 
-	if (g_str_equal(recording_source_name(loan->recording), "pmu"))
-		notice(recording_notices(loan->recording),
-		       "the NMI watchdog is off until the recording ends");
+	if (g_str_equal(watchdog->host->sampler->source->ops->name, "pmu"))
+		notice(watchdog->host->notices, "the NMI watchdog is off until the recording ends");
 	else
-		turn_on(loan);
+		turn_on(watchdog);
 	return true;
 }
 

@@ -3,167 +3,159 @@
 #include "linux/proc.h"
 #include "record/plugins/regions/pause_state.h"
 
-enum wish {
-	WISH_NONE = 1,
-	WISH_PAUSE,
-	WISH_RUN,
+/* What a process has last asked for. */
+enum request {
+	REQUEST_NONE = 1,
+	REQUEST_PAUSE,
+	REQUEST_RUN,
 };
 
-void pause_state_init(struct pause_state *pause_state, struct recording *recording)
+void pause_state_init(struct pause_state *pauses, const struct plugin_host *host)
 {
-	const struct record_settings *settings = recording_settings(recording);
+	const struct record_settings *settings = host->settings;
 
-	*pause_state = (struct pause_state){
-		.recording = recording,
+	*pauses = (struct pause_state){
+		.host = host,
 		.processes = g_hash_table_new(NULL, NULL),
 		.awaits_start = settings->start_paused,
-		.samples_strangers = settings->system_wide || settings->cgroup,
+		.samples_everybody = settings->system_wide || settings->cgroup,
 		.counters_run = !settings->start_paused,
 	};
 }
 
-void pause_state_deinit(struct pause_state *pause_state)
+void pause_state_deinit(struct pause_state *pauses)
 {
-	g_hash_table_unref(pause_state->processes);
+	g_hash_table_unref(pauses->processes);
 }
 
-static enum wish wish_of(const struct pause_state *pause_state, u32 pid)
+static enum request request_of(const struct pause_state *pauses, u32 pid)
 {
-	return GPOINTER_TO_UINT(g_hash_table_lookup(pause_state->processes, GUINT_TO_POINTER(pid)));
+	return GPOINTER_TO_UINT(g_hash_table_lookup(pauses->processes, GUINT_TO_POINTER(pid)));
 }
 
-static void wish_set(struct pause_state *pause_state, u32 pid, enum wish wish)
+static void request_set(struct pause_state *pauses, u32 pid, enum request request)
 {
-	pause_state->paused_count +=
-		(wish == WISH_PAUSE) - (wish_of(pause_state, pid) == WISH_PAUSE);
-	g_hash_table_insert(pause_state->processes, GUINT_TO_POINTER(pid), GUINT_TO_POINTER(wish));
+	pauses->paused_count +=
+		(request == REQUEST_PAUSE) - (request_of(pauses, pid) == REQUEST_PAUSE);
+	g_hash_table_insert(pauses->processes, GUINT_TO_POINTER(pid), GUINT_TO_POINTER(request));
 }
 
-static u32 wish_count(const struct pause_state *pause_state, enum wish wish)
+static u32 request_count(const struct pause_state *pauses, enum request request)
 {
 	GHashTableIter iter;
 	u32 count = 0;
 	void *value;
 
-	g_hash_table_iter_init(&iter, pause_state->processes);
+	g_hash_table_iter_init(&iter, pauses->processes);
 	while (g_hash_table_iter_next(&iter, NULL, &value))
-		count += GPOINTER_TO_UINT(value) == wish;
+		count += GPOINTER_TO_UINT(value) == request;
 	return count;
 }
 
-u32 pause_state_count_paused(const struct pause_state *pause_state)
+static bool needs_counters(const struct pause_state *pauses)
 {
-	return pause_state->paused_count;
-}
-
-static bool needs_counters(const struct pause_state *pause_state)
-{
-	u32 paused;
-
-	if (pause_state->is_held)
+	if (pauses->is_held)
 		return false;
-	if (pause_state->awaits_start)
-		return wish_count(pause_state, WISH_RUN);
-	paused = pause_state_count_paused(pause_state);
-	return pause_state->samples_strangers || !paused ||
-	       paused < g_hash_table_size(pause_state->processes);
+	if (pauses->awaits_start)
+		return request_count(pauses, REQUEST_RUN);
+	return pauses->samples_everybody || !pauses->paused_count ||
+	       pauses->paused_count < g_hash_table_size(pauses->processes);
 }
 
-static void overrun_update(struct pause_state *pause_state, u64 time_ns)
+static void overrun_update(struct pause_state *pauses, u64 time_ns)
 {
-	recording_set_overrun(pause_state->recording,
-			      pause_state->counters_run && pause_state->paused_count, time_ns);
+	sampler_set_overrun(pauses->host->sampler, pauses->counters_run && pauses->paused_count,
+			    time_ns);
 }
 
-static void counters_set(struct pause_state *pause_state, bool run)
+static void counters_set(struct pause_state *pauses, bool run)
 {
-	pause_state->counters_run = run;
-	overrun_update(pause_state, monotonic_ns());
-	recording_set_paused(pause_state->recording, !run);
+	pauses->counters_run = run;
+	overrun_update(pauses, monotonic_ns());
+	sampler_set_paused(pauses->host->sampler, !run);
 }
 
-void pause_state_open(struct pause_state *pause_state)
+void pause_state_restart_counters(struct pause_state *pauses)
 {
-	if (!pause_state->counters_run && needs_counters(pause_state))
-		counters_set(pause_state, true);
+	if (!pauses->counters_run && needs_counters(pauses))
+		counters_set(pauses, true);
 }
 
-void pause_state_close(struct pause_state *pause_state, u64 since_ns)
+void pause_state_stop_counters(struct pause_state *pauses, u64 since_ns)
 {
-	if (pause_state->counters_run && pause_state->last_switch_ns <= since_ns &&
-	    !needs_counters(pause_state))
-		counters_set(pause_state, false);
+	if (pauses->counters_run && pauses->last_request_ns <= since_ns && !needs_counters(pauses))
+		counters_set(pauses, false);
 }
 
-static void pause_write(struct pause_state *pause_state, u32 pid, u64 time_ns, bool paused)
+static void pause_write(struct pause_state *pauses, u32 pid, u64 time_ns, bool paused)
 {
-	recording_submit(
-		pause_state->recording,
+	capture_output_add(
+		pauses->host->output,
 		&(struct record){ .type = RECORD_PAUSE, .pause = { time_ns, pid, paused } });
 }
 
-void pause_state_hold(struct pause_state *pause_state)
+void pause_state_hold(struct pause_state *pauses)
 {
-	if (pause_state->is_held)
+	if (pauses->is_held)
 		return;
-	pause_state->is_held = true;
-	pause_write(pause_state, 0, monotonic_ns(), true);
-	pause_state_close(pause_state, UINT64_MAX);
+	pauses->is_held = true;
+	pause_write(pauses, 0, monotonic_ns(), true);
+	pause_state_stop_counters(pauses, UINT64_MAX);
 }
 
-void pause_state_release(struct pause_state *pause_state)
+void pause_state_release(struct pause_state *pauses)
 {
 	u64 now_ns = monotonic_ns();
 	GHashTableIter iter;
-	void *pid, *wish;
+	void *pid, *request;
 
-	if (!pause_state->is_held && !pause_state->awaits_start)
+	if (!pauses->is_held && !pauses->awaits_start)
 		return;
-	pause_state->is_held = pause_state->awaits_start = false;
+	pauses->is_held = pauses->awaits_start = false;
 
 	/* To a reader the later record holds, so the processes' own pauses are repeated. */
-	pause_write(pause_state, 0, now_ns, false);
-	g_hash_table_iter_init(&iter, pause_state->processes);
-	while (g_hash_table_iter_next(&iter, &pid, &wish))
-		if (GPOINTER_TO_UINT(wish) == WISH_PAUSE)
-			pause_write(pause_state, GPOINTER_TO_UINT(pid), now_ns, true);
-	pause_state_open(pause_state);
+	pause_write(pauses, 0, now_ns, false);
+	g_hash_table_iter_init(&iter, pauses->processes);
+	while (g_hash_table_iter_next(&iter, &pid, &request))
+		if (GPOINTER_TO_UINT(request) == REQUEST_PAUSE)
+			pause_write(pauses, GPOINTER_TO_UINT(pid), now_ns, true);
+	pause_state_restart_counters(pauses);
 }
 
-void pause_state_switch(struct pause_state *pause_state, u32 pid, u64 time_ns, bool paused)
+void pause_state_request(struct pause_state *pauses, u32 pid, u64 time_ns, bool paused)
 {
-	wish_set(pause_state, pid, paused ? WISH_PAUSE : WISH_RUN);
-	overrun_update(pause_state, time_ns);
-	pause_state->last_switch_ns = MAX(pause_state->last_switch_ns, time_ns);
-	if (!pause_state->is_held)
-		pause_write(pause_state, pid, time_ns, paused);
+	request_set(pauses, pid, paused ? REQUEST_PAUSE : REQUEST_RUN);
+	overrun_update(pauses, time_ns);
+	pauses->last_request_ns = MAX(pauses->last_request_ns, time_ns);
+	if (!pauses->is_held)
+		pause_write(pauses, pid, time_ns, paused);
 }
 
-void pause_state_process_add(struct pause_state *pause_state, u32 pid, u32 parent_pid)
+void pause_state_process_add(struct pause_state *pauses, u32 pid, u32 parent_pid)
 {
 	/* The parent may have paused since the fork. Counters that run in vain cost no accuracy. */
-	bool may_inherit = wish_of(pause_state, parent_pid) > WISH_NONE;
+	bool may_inherit = request_of(pauses, parent_pid) > REQUEST_NONE;
 
-	if (pause_state_has_process(pause_state, pid))
+	if (pause_state_has_process(pauses, pid))
 		return;
-	if (may_inherit || !pause_state->samples_strangers)
-		wish_set(pause_state, pid, may_inherit ? WISH_RUN : WISH_NONE);
+	if (may_inherit || !pauses->samples_everybody)
+		request_set(pauses, pid, may_inherit ? REQUEST_RUN : REQUEST_NONE);
 }
 
-bool pause_state_has_process(const struct pause_state *pause_state, u32 pid)
+bool pause_state_has_process(const struct pause_state *pauses, u32 pid)
 {
-	return wish_of(pause_state, pid);
+	return request_of(pauses, pid);
 }
 
-static gboolean entry_has_ended(void *pid, void *wish, void *unused)
+static gboolean entry_has_ended(void *pid, void *request, void *unused)
 {
 	return process_has_ended(GPOINTER_TO_UINT(pid));
 }
 
-void pause_state_forget_ended(struct pause_state *pause_state)
+void pause_state_forget_ended(struct pause_state *pauses)
 {
-	g_hash_table_foreach_remove(pause_state->processes, entry_has_ended, NULL);
-	pause_state->paused_count = wish_count(pause_state, WISH_PAUSE);
-	if (!pause_state->paused_count)
-		overrun_update(pause_state, monotonic_ns());
+	g_hash_table_foreach_remove(pauses->processes, entry_has_ended, NULL);
+	pauses->paused_count = request_count(pauses, REQUEST_PAUSE);
+	if (!pauses->paused_count)
+		overrun_update(pauses, monotonic_ns());
 }

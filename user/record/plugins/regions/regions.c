@@ -1,19 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <errno.h>
-#include <sys/timerfd.h>
-
+/* Serves `blip control`, and the pauses, tasks and marks that programs send through blip.h. */
 #include <blip/blip.h>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/file.h"
-#include "base/shortage.h"
 #include "linux/proc.h"
-#include "record/plugins/regions/control.h"
-#include "record/plugins/regions/listener.h"
+#include "record/plugins/regions/control_channel.h"
+#include "record/plugins/regions/packet_listener.h"
 #include "record/plugins/regions/pause_state.h"
-#include "record/plugins/regions/queue.h"
-#include "record/plugins/regions/regions.h"
+#include "record/plugins/regions/queue_reader.h"
 
 #define LIBRARY_NAME "libblip-itt.so"
 #define MAX_LISTENERS 1024
@@ -28,16 +23,15 @@
 #define SHORT_PAUSE_NS (50 * NS_PER_MS)
 
 struct regions {
-	struct recording *recording;
-	struct pause_state pause_state;
+	const struct plugin_host *host;
+	struct pause_state pauses;
 	struct listener *control; /* NULL if there is none */
 
 	char *name;	      /* for launched commands */
 	GPtrArray *listeners; /* for programs */
 	GPtrArray *queues;
-	int timer_fd; /* runs while there are queues and the counters run */
-	bool timer_runs;
-	u64 calls; /* since the last tick */
+	struct loop_timer timer; /* runs while there are queues and the counters run */
+	u64 calls;		 /* since the last tick */
 	u64 dropped_calls;
 };
 
@@ -47,78 +41,70 @@ static void record_take(void *context, const struct record *record)
 
 	regions->calls++;
 	if (record->type == RECORD_PAUSE)
-		pause_state_switch(&regions->pause_state, record->pause.pid, record->time_ns,
-				   record->pause.paused);
+		pause_state_request(&regions->pauses, record->pause.pid, record->time_ns,
+				    record->pause.paused);
 	else
-		recording_submit(regions->recording, record);
+		capture_output_add(regions->host->output, record);
 }
 
 static void timer_update(struct regions *regions)
 {
-	bool should_run = regions->queues->len && regions->pause_state.counters_run;
-	struct timespec period = { .tv_nsec = should_run ? SHORT_PAUSE_NS / 2 : 0 };
+	bool should_run = regions->queues->len && regions->pauses.counters_run;
 
-	if (should_run != regions->timer_runs)
-		timerfd_settime(regions->timer_fd, 0, &(struct itimerspec){ period, period }, NULL);
-	regions->timer_runs = should_run;
+	loop_timer_set(&regions->timer, should_run ? SHORT_PAUSE_NS / 2 : 0);
 }
 
 static void queues_drain(struct regions *regions)
 {
-	bool wake_on_resume = !regions->pause_state.counters_run && !regions->pause_state.is_held;
+	bool wake_on_resume = !regions->pauses.counters_run && !regions->pauses.is_held;
 
-	pointers_for_each(struct queue, queue, regions->queues)
+	pointers_for_each(struct queue_reader, queue, regions->queues)
 		queue_drain(queue, wake_on_resume, record_take, regions);
-	pause_state_open(&regions->pause_state);
+	pause_state_restart_counters(&regions->pauses);
 	timer_update(regions);
 }
 
 static void queue_retire(struct regions *regions, guint index)
 {
-	struct queue *queue = g_ptr_array_remove_index_fast(regions->queues, index);
+	struct queue_reader *queue = g_ptr_array_steal_index_fast(regions->queues, index);
 
 	queue_drain(queue, false, record_take, regions);
 	regions->dropped_calls += queue_dropped(queue);
 	queue_close(queue);
 }
 
-static void counters_review(struct regions *regions)
+static void pauses_review(struct regions *regions)
 {
 	queues_drain(regions);
-	pause_state_close(&regions->pause_state, monotonic_ns() - SHORT_PAUSE_NS);
-	/* This asks to be woken, and catches a resume from just before that. */
-	if (!regions->pause_state.counters_run)
+	pause_state_stop_counters(&regions->pauses, monotonic_ns() - SHORT_PAUSE_NS);
+	/* Asks the programs for a wake-up at their next resume, and catches one just made. */
+	if (!regions->pauses.counters_run)
 		queues_drain(regions);
 }
 
 static bool may_drain_early(const struct regions *regions)
 {
-	return regions->calls < CALLS_PER_TICK || !regions->pause_state.counters_run;
+	return regions->calls < CALLS_PER_TICK || !regions->pauses.counters_run;
 }
 
-static void timer_ready(void *context)
+static void timer_expired(void *regions)
 {
-	struct regions *regions = context;
-	u64 expirations;
-
-	if (read(regions->timer_fd, &expirations, sizeof(expirations)) > 0 &&
-	    may_drain_early(regions))
-		counters_review(regions);
+	if (may_drain_early(regions))
+		pauses_review(regions);
 }
 
 static bool control_admits(void *context, const struct ucred *peer)
 {
 	const struct regions *regions = context;
 
-	return !peer->uid || peer->uid == geteuid() ||
-	       peer->uid == recording_owner(regions->recording)->uid;
+	return !peer->uid || peer->uid == geteuid() || peer->uid == regions->host->owner->uid;
 }
 
 static void mark_write(struct regions *regions, const char *name)
 {
 	struct record_task mark = { .time_ns = monotonic_ns(), .name = *name ? name : "mark" };
 
-	recording_submit(regions->recording, &(struct record){ .type = RECORD_MARK, .task = mark });
+	capture_output_add(regions->host->output, &(struct record){ RECORD_MARK, .task = mark });
 }
 
 static void programs_poll(struct regions *regions)
@@ -139,22 +125,23 @@ static void control_receive(void *context, struct packet *packet)
 	programs_poll(regions);
 	switch (verb) {
 	case CONTROL_PAUSE:
-		pause_state_hold(&regions->pause_state);
+		pause_state_hold(&regions->pauses);
 		break;
 	case CONTROL_RESUME:
-		pause_state_release(&regions->pause_state);
+		pause_state_release(&regions->pauses);
 		break;
 	case CONTROL_MARK:
 		mark_write(regions, mark);
 		break;
 	case CONTROL_STOP:
-		recording_stop(regions->recording, END_CONTROL);
+		sampler_stop(regions->host->sampler, END_CONTROL);
 		control_reply(packet->connection, 0);
-		recording_close_when_done(regions->recording, g_steal_fd(&packet->connection));
+		g_array_append_val(regions->host->output->waiting_fds, packet->connection);
+		packet->connection = -1;
 		return;
 	}
 	queues_drain(regions);
-	control_reply(packet->connection, pause_state_count_paused(&regions->pause_state));
+	control_reply(packet->connection, regions->pauses.paused_count);
 }
 
 static const struct listener_ops control_ops = { control_admits, control_receive };
@@ -166,18 +153,19 @@ static bool program_admits(void *context, const struct ucred *peer)
 
 	if (!peer->pid)
 		return false;
-	if (regions->pause_state.samples_strangers)
+	if (regions->pauses.samples_everybody)
 		return control_admits(regions, peer) ||
-		       peer->uid == recording_command_user(regions->recording)->uid;
-	if (!pause_state_has_process(&regions->pause_state, (u32)peer->pid))
-		recording_catch_up(regions->recording);
-	return pause_state_has_process(&regions->pause_state, (u32)peer->pid);
+		       peer->uid == regions->host->command->user.uid;
+	if (!pause_state_has_process(&regions->pauses, (u32)peer->pid))
+		sideband_drain(regions->host->sampler->sideband);
+	return pause_state_has_process(&regions->pauses, (u32)peer->pid);
 }
 
 static void program_receive(void *context, struct packet *packet)
 {
 	struct regions *regions = context;
-	struct queue *queue = packet->fd < 0 ? NULL : queue_open(packet->fd, (u32)packet->peer.pid);
+	struct queue_reader *queue =
+		packet->fd < 0 ? NULL : queue_open(packet->fd, (u32)packet->peer.pid);
 
 	if (queue && regions->queues->len == MAX_QUEUES)
 		queue_close(queue);
@@ -194,45 +182,40 @@ static void programs_listen(struct regions *regions, const char *suffix)
 	g_autofree char *name = g_strconcat(BLIP_QUEUE_PREFIX, suffix, NULL);
 	g_autoptr(GError) error = NULL;
 	struct listener *listener =
-		listener_open(regions->recording, name, &program_ops, regions, &error);
+		listener_open(regions->host->loop, name, &program_ops, regions, &error);
 
 	if (listener)
 		g_ptr_array_add(regions->listeners, listener);
 	else
-		notice(recording_notices(regions->recording),
+		notice(regions->host->notices,
 		       "the program's own pauses and tasks will not be recorded: %s",
 		       error->message);
 }
 
-static bool regions_open(struct recording *recording, void **part, GError **error)
+static bool regions_open(const struct plugin_host *host, void **state, GError **error)
 {
-	int timer_fd = fd_checked(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
-	struct regions *regions;
+	g_autofree struct regions *regions = g_new0(struct regions, 1);
 
-	if (timer_fd < 0)
-		return fail_errno(error, errno, "cannot create a timer");
-	*part = regions = g_new(struct regions, 1);
-	*regions = (struct regions){
-		.recording = recording,
-		.name = g_strdup_printf("%d-%08x", getpid(), g_random_int()),
-		.listeners = g_ptr_array_new_with_free_func((GDestroyNotify)listener_close),
-		.queues = g_ptr_array_new(),
-		.timer_fd = timer_fd,
-	};
-	pause_state_init(&regions->pause_state, recording);
-	recording_watch(recording, timer_fd, timer_ready, regions);
+	if (!loop_timer_init(&regions->timer, host->loop, timer_expired, regions, error))
+		return false;
+	regions->host = host;
+	regions->name = g_strdup_printf("%d-%08x", getpid(), g_random_int());
+	regions->listeners = g_ptr_array_new_with_free_func((GDestroyNotify)listener_close);
+	regions->queues = g_ptr_array_new_with_free_func((GDestroyNotify)queue_close);
+	pause_state_init(&regions->pauses, host);
+	*state = g_steal_pointer(&regions);
 	return true;
 }
 
 /* Beside blip in a build tree, and in ../lib/blip once installed. */
 static char *library_find(void)
 {
-	static const char *const places[] = { LIBRARY_NAME, "../lib/blip/" LIBRARY_NAME };
+	static const char *const paths[] = { LIBRARY_NAME, "../lib/blip/" LIBRARY_NAME };
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
 	g_autofree char *home = self ? g_path_get_dirname(self) : NULL;
 
-	for (size_t i = 0; home && i < G_N_ELEMENTS(places); i++) {
-		g_autofree char *path = g_canonicalize_filename(places[i], home);
+	for (size_t i = 0; home && i < G_N_ELEMENTS(paths); i++) {
+		g_autofree char *path = g_canonicalize_filename(paths[i], home);
 
 		if (!access(path, R_OK))
 			return g_steal_pointer(&path);
@@ -240,9 +223,9 @@ static char *library_find(void)
 	return NULL;
 }
 
-static void regions_environment(void *part, char ***environment)
+static void regions_environment(void *state, char ***environment)
 {
-	const struct regions *regions = part;
+	const struct regions *regions = state;
 	const char *inherited = g_environ_getenv(*environment, BLIP_QUEUE_VARIABLE);
 	g_autofree char *library = library_find();
 
@@ -262,22 +245,21 @@ static void control_listen(struct regions *regions)
 	g_autofree char *name = NULL;
 	struct stat capture;
 
-	if (fstat(recording_output_fd(regions->recording), &capture) || !S_ISREG(capture.st_mode))
+	if (fstat(regions->host->output->file.fd, &capture) || !S_ISREG(capture.st_mode))
 		return;
 	name = control_channel_name(&capture);
-	regions->control = listener_open(regions->recording, name, &control_ops, regions, &error);
+	regions->control = listener_open(regions->host->loop, name, &control_ops, regions, &error);
 	if (!regions->control)
-		notice(recording_notices(regions->recording),
-		       "'blip control' will not reach this recording: %s", error->message);
+		notice(regions->host->notices, "'blip control' will not reach this recording: %s",
+		       error->message);
 }
 
-static bool regions_start(void *part, GError **error)
+static bool regions_start(void *state, GError **error)
 {
-	struct regions *regions = part;
-	const struct record_settings *settings = recording_settings(regions->recording);
+	struct regions *regions = state;
 
 	control_listen(regions);
-	if (settings->command)
+	if (regions->host->settings->command)
 		programs_listen(regions, regions->name);
 	return true;
 }
@@ -287,8 +269,7 @@ static void attached_listen(struct regions *regions, u32 pid)
 {
 	g_autofree char *suffix = g_strdup_printf("%u", pid);
 
-	if (recording_settings(regions->recording)->pids &&
-	    !pause_state_has_process(&regions->pause_state, pid) &&
+	if (regions->host->settings->pids && !pause_state_has_process(&regions->pauses, pid) &&
 	    regions->listeners->len < MAX_LISTENERS)
 		programs_listen(regions, suffix);
 }
@@ -297,83 +278,79 @@ static void attached_listen(struct regions *regions, u32 pid)
 static void orphans_retire(struct regions *regions, const struct record_task *task)
 {
 	for (guint i = regions->queues->len; i-- > 0;) {
-		const struct queue *queue = regions->queues->pdata[i];
+		const struct queue_reader *queue = regions->queues->pdata[i];
 
-		if (queue_pid(queue) == task->pid && queue_created_ns(queue) < task->time_ns)
+		if (queue->pid == task->pid && queue->created_ns < task->time_ns)
 			queue_retire(regions, i);
 	}
 }
 
-static void regions_process_begun(void *part, const struct record *record)
+static void regions_process_begun(void *state, const struct record *record)
 {
 	const struct record_task *task = &record->task;
-	struct regions *regions = part;
+	struct regions *regions = state;
 
 	if (record->type == RECORD_PROCESS)
 		attached_listen(regions, task->pid);
 	else
 		orphans_retire(regions, task);
-	pause_state_process_add(&regions->pause_state, task->pid,
+	pause_state_process_add(&regions->pauses, task->pid,
 				record->type == RECORD_FORK ? task->parent_pid : 0);
-	pause_state_open(&regions->pause_state);
+	pause_state_restart_counters(&regions->pauses);
 	timer_update(regions);
 }
 
-static void regions_tick(void *part, u64 now_ns)
+static void regions_tick(void *state, u64 now_ns)
 {
-	struct regions *regions = part;
+	struct regions *regions = state;
 
 	programs_poll(regions);
 	regions->calls = 0;
 	for (guint i = regions->queues->len; i-- > 0;) {
-		const struct queue *queue = regions->queues->pdata[i];
+		const struct queue_reader *queue = regions->queues->pdata[i];
 
-		if (queue_is_abandoned(queue) || process_has_ended(queue_pid(queue)))
+		if (queue_is_abandoned(queue) || process_has_ended(queue->pid))
 			queue_retire(regions, i);
 	}
-	pause_state_forget_ended(&regions->pause_state);
-	counters_review(regions);
+	pause_state_forget_ended(&regions->pauses);
+	pauses_review(regions);
 }
 
-/* The source is about to take stock, and must know of all pauses by then. */
-static void regions_paused(void *part, bool paused)
+/* The source is about to add up its time, and must know of all pauses by then. */
+static void regions_paused(void *state, bool paused)
 {
-	struct regions *regions = part;
+	struct regions *regions = state;
 
 	for (guint i = 0; paused && i < regions->queues->len; i++)
 		queue_drain(regions->queues->pdata[i], false, record_take, regions);
 }
 
-static void regions_finish(void *part)
+static void regions_finish(void *state)
 {
-	struct regions *regions = part;
+	struct regions *regions = state;
 
 	g_clear_pointer(&regions->control, listener_close);
 	g_ptr_array_set_size(regions->listeners, 0);
-	pointers_for_each(struct queue, queue, regions->queues) {
+	pointers_for_each(struct queue_reader, queue, regions->queues)
 		regions->dropped_calls += queue_dropped(queue);
-		queue_close(queue);
-	}
 	g_ptr_array_set_size(regions->queues, 0);
 	if (regions->dropped_calls)
-		recording_warn(
-			regions->recording,
+		capture_output_warn(
+			regions->host->output,
 			"%" PRIu64
 			" tasks, frames, marks or pauses came faster than blip read them, and are missing; make tasks and pauses longer",
 			regions->dropped_calls);
 }
 
-static void regions_close(void *part)
+static void regions_close(void *state)
 {
-	struct regions *regions = part;
+	struct regions *regions = state;
 
 	g_clear_pointer(&regions->control, listener_close);
 	g_ptr_array_unref(regions->listeners);
-	g_ptr_array_set_free_func(regions->queues, (GDestroyNotify)queue_close);
 	g_ptr_array_unref(regions->queues);
-	recording_unwatch(regions->recording, regions->timer_fd);
-	close(regions->timer_fd);
-	pause_state_deinit(&regions->pause_state);
+	loop_timer_deinit(&regions->timer);
+	pause_state_deinit(&regions->pauses);
 	g_free(regions->name);
 	g_free(regions);
 }

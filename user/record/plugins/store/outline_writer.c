@@ -1,16 +1,366 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Streams the pieces of a plan through zstd, with the plan's section headers among them. */
-#include <errno.h>
 #include <string.h>
 
+#include <gelf.h>
 #include <zstd.h>
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "record/plugins/store/outline_writer.h"
 
+#define MAX_KEPT_SIZE GIB
+#define MAX_NAMES_SIZE MIB
+#define MAX_EXAMINED_SIZE (128 * MIB)
+/* No linker makes more, and each costs a pass. */
+#define MAX_CODE_SECTIONS 64
+#define MAX_RELOCATION_SECTIONS 4
+/* Of gaps (code without call-frame information), and of the code around landmarks. */
+#define MAX_CODE_PIECES 2048
+/* A large program that has none at all is left to its frame pointers. */
+#define MAX_GAPS_SIZE (2 * MIB)
+/* With rules in .debug_frame, a longer stretch is taken to be covered by those. */
+#define MAX_GAP_BESIDE_DEBUG_FRAME (64 * KIB)
+/* The landmarks are the C library's, whose code is smaller than this. */
+#define MAX_SEARCHED_CODE_SIZE (4 * MIB)
+#define LANDMARK_MARGIN ((u64)32)
 #define STEP_SIZE (128 * KIB)
 /* A recording waits for this at its end. */
 #define COMPRESSION_LEVEL 1
+
+struct section {
+	GElf_Shdr header;
+	const char *name;
+};
+
+/* The file is anyone's and may change meanwhile, so it is read and not mapped. */
+struct elf_headers {
+	int fd;
+	u64 size;
+	GElf_Ehdr header;
+	GArray *sections;
+	char *names;
+};
+
+/* Found in the returns from signals, fibers and clone(), which the unwinder knows by their bytes.
+ */
+static const struct landmark {
+	u16 machine;
+	const char *bytes;
+	size_t size;
+} landmarks[] = {
+	{ EM_X86_64, "\x0f\x05", 2 },
+	{ EM_X86_64, "\x48\x89\xdc\x48\x8b\x3c\x24", 7 },
+	{ EM_386, "\xcd\x80", 2 },
+	{ EM_AARCH64, "\x01\x00\x00\xd4", 4 },
+	{ EM_AARCH64, "\x03\xd5\xe0\x03\x13\xaa", 6 },
+};
+
+/* With a 0 after them. NULL if they are more than @most_size, or not in the file. */
+static void *contents_read(const struct elf_headers *file, const GElf_Shdr *header, u64 most_size)
+{
+	g_autofree u8 *bytes = header->sh_size <= most_size ? g_malloc0(header->sh_size + 1) : NULL;
+
+	return bytes && file_read_at(file->fd, bytes, header->sh_size, header->sh_offset) ?
+		       g_steal_pointer(&bytes) :
+		       NULL;
+}
+
+static bool sections_read(struct elf_headers *file, Elf *elf)
+{
+	GElf_Shdr names;
+	size_t index;
+
+	if (!gelf_getehdr(elf, &file->header) || file->header.e_ident[EI_DATA] != ELFDATA2LSB ||
+	    file->header.e_shentsize != gelf_fsize(elf, ELF_T_SHDR, 1, EV_CURRENT) ||
+	    elf_getshdrstrndx(elf, &index) || !gelf_getshdr(elf_getscn(elf, index), &names))
+		return false;
+	file->names = contents_read(file, &names, MAX_NAMES_SIZE);
+	for (index = 0; file->names && index < file->header.e_shnum; index++) {
+		struct section section;
+
+		if (!gelf_getshdr(elf_getscn(elf, index), &section.header))
+			return false;
+		section.name = file->names + MIN(section.header.sh_name, names.sh_size);
+		g_array_append_val(file->sections, section);
+	}
+	return file->sections->len > 1;
+}
+
+static bool headers_init(struct elf_headers *file, int fd)
+{
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	struct stat status = {};
+	bool is_read;
+
+	fstat(fd, &status);
+	*file = (struct elf_headers){ fd, (u64)status.st_size,
+				      .sections =
+					      g_array_new(FALSE, FALSE, sizeof(struct section)) };
+	is_read = sections_read(file, elf);
+	elf_end(elf);
+	return is_read;
+}
+
+static void headers_deinit(struct elf_headers *file)
+{
+	g_array_unref(file->sections);
+	g_free(file->names);
+}
+
+static const GElf_Shdr *section_find(const struct elf_headers *file, const char *name)
+{
+	array_for_each(const struct section, section, file->sections)
+		if (section->header.sh_type != SHT_NOBITS && g_str_equal(section->name, name))
+			return &section->header;
+	return NULL;
+}
+
+static bool has_dwarf(const struct elf_headers *file)
+{
+	return section_find(file, ".debug_info") || section_find(file, ".zdebug_info");
+}
+
+bool file_has_dwarf(int fd)
+{
+	__attribute__((cleanup(headers_deinit))) struct elf_headers file;
+
+	return headers_init(&file, fd) && has_dwarf(&file);
+}
+
+static bool is_kept(const struct section *section)
+{
+	static const char *const names[] = {
+		".eh_frame", ".eh_frame_hdr",  ".debug_frame",	 ".zdebug_frame", ".got",
+		".got.plt",  ".gnu_debuglink", ".gnu_debugdata", ".go.buildinfo", ".iplt",
+		NULL,
+	};
+
+	switch (section->header.sh_type) {
+	case SHT_NULL:
+	case SHT_NOBITS:
+		return false;
+	case SHT_NOTE:
+	case SHT_SYMTAB:
+	case SHT_DYNSYM:
+	case SHT_STRTAB:
+	case SHT_GNU_versym:
+		return true;
+	case SHT_REL:
+	case SHT_RELA:
+		return section->header.sh_flags & SHF_ALLOC;
+	default:
+		return g_strv_contains(names, section->name) ||
+		       g_str_has_prefix(section->name, ".plt");
+	}
+}
+
+/* Linkers put the relative ones first, which are nearly all and name no stub. */
+static void relocations_trim(const struct elf_headers *file, GElf_Shdr *header)
+{
+	u32 relative =
+		file->header.e_machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
+	g_autofree Elf64_Rela *all = contents_read(file, header, MAX_EXAMINED_SIZE);
+
+	for (const Elf64_Rela *each = all;
+	     all && header->sh_size >= sizeof(*each) && ELF64_R_TYPE(each->r_info) == relative;
+	     each++) {
+		header->sh_offset += sizeof(*each);
+		header->sh_size -= sizeof(*each);
+	}
+}
+
+static void piece_add(GArray *pieces, u64 offset, u64 size)
+{
+	if (size)
+		g_array_append_val(pieces, ((struct outline_piece){ offset, size }));
+}
+
+static int piece_compare(const void *left, const void *right)
+{
+	const struct outline_piece *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset);
+}
+
+static void pieces_join(GArray *pieces)
+{
+	struct outline_piece *all = (void *)pieces->data;
+	guint count = 0;
+
+	g_array_sort(pieces, piece_compare);
+	array_for_each(const struct outline_piece, piece, pieces) {
+		struct outline_piece *last = count ? &all[count - 1] : NULL;
+
+		if (last && piece->offset - last->offset <= last->size)
+			last->size = MAX(last->size, piece->offset - last->offset + piece->size);
+		else
+			all[count++] = *piece;
+	}
+	g_array_set_size(pieces, count);
+}
+
+/* The addresses that .eh_frame covers in the usual encoding. Any other makes its code a gap. */
+static GArray *covered_list(const struct elf_headers *file)
+{
+	GArray *covered = g_array_new(FALSE, FALSE, sizeof(struct outline_piece));
+	const GElf_Shdr *header = section_find(file, ".eh_frame");
+	g_autofree u8 *bytes = header ? contents_read(file, header, MAX_EXAMINED_SIZE) : NULL;
+	struct cursor rest = cursor_over(bytes, bytes ? header->sh_size : 0);
+
+	while (cursor_left(&rest) && !rest.failed) {
+		struct cursor entry = cursor_part(&rest, cursor_u32(&rest));
+		bool is_function = cursor_u32(&entry);
+		u64 field_addr = is_function ? header->sh_addr + (u64)(entry.at - bytes) : 0;
+		u64 addr = field_addr + (u64)(s64)(s32)cursor_u32(&entry);
+		u32 size = cursor_u32(&entry);
+
+		if (is_function && !entry.failed)
+			piece_add(covered, addr, size);
+	}
+	pieces_join(covered);
+	return covered;
+}
+
+static void gaps_add(GArray *gaps, const GElf_Shdr *code, const GArray *covered)
+{
+	u64 done = 0;
+
+	array_for_each(const struct outline_piece, function, covered) {
+		u64 start = function->offset - code->sh_addr;
+
+		if (start >= code->sh_size)
+			continue;
+		piece_add(gaps, code->sh_offset + done, start - MIN(start, done));
+		done = MIN(start + function->size, code->sh_size);
+	}
+	piece_add(gaps, code->sh_offset + done, code->sh_size - done);
+}
+
+static void landmarks_add(GArray *marked, const struct elf_headers *file, const GElf_Shdr *code)
+{
+	g_autofree u8 *bytes = contents_read(file, code, MAX_SEARCHED_CODE_SIZE);
+
+	for (size_t i = 0; bytes && i < G_N_ELEMENTS(landmarks); i++) {
+		const struct landmark *mark = &landmarks[i];
+		const u8 *at = bytes, *end = bytes + code->sh_size;
+
+		for (; mark->machine == file->header.e_machine && marked->len < MAX_CODE_PIECES &&
+		       (at = memmem(at, (size_t)(end - at), mark->bytes, mark->size));
+		     at++) {
+			u64 start = (u64)(at - bytes) - MIN((u64)(at - bytes), LANDMARK_MARGIN);
+
+			piece_add(marked, code->sh_offset + start,
+				  MIN(2 * LANDMARK_MARGIN, code->sh_size - start));
+		}
+	}
+}
+
+static int longer_first(const void *left, const void *right)
+{
+	const struct outline_piece *a = left, *b = right;
+
+	return COMPARE(b->size, a->size);
+}
+
+static void code_add(GArray *pieces, const struct elf_headers *file)
+{
+	g_autoptr(GArray) covered = covered_list(file);
+	g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(struct outline_piece));
+	g_autoptr(GArray) marked = g_array_new(FALSE, FALSE, sizeof(struct outline_piece));
+	bool has_more_rules =
+		section_find(file, ".debug_frame") || section_find(file, ".zdebug_frame");
+	u64 room = MAX_GAPS_SIZE;
+	guint count = 0;
+
+	array_for_each(const struct section, section, file->sections) {
+		if (section->header.sh_type != SHT_PROGBITS ||
+		    !(section->header.sh_flags & SHF_EXECINSTR))
+			continue;
+		if (count++ == MAX_CODE_SECTIONS || gaps->len > covered->len + MAX_CODE_SECTIONS)
+			break;
+		gaps_add(gaps, &section->header, covered);
+		landmarks_add(marked, file, &section->header);
+	}
+	g_array_append_vals(pieces, marked->data, marked->len);
+	/* The short ones are padding. */
+	g_array_sort(gaps, longer_first);
+	count = 0;
+	array_for_each(const struct outline_piece, gap, gaps) {
+		if (gap->size > (has_more_rules ? MIN(room, MAX_GAP_BESIDE_DEBUG_FRAME) : room))
+			continue;
+		g_array_append_vals(pieces, gap, 1);
+		room -= gap->size;
+		if (++count == MAX_CODE_PIECES)
+			break;
+	}
+}
+
+static void sections_add(struct outline_plan *plan, const struct elf_headers *file)
+{
+	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
+	u8 *entry = plan->table;
+	u32 trimmed = 0;
+
+	array_for_each(const struct section, section, file->sections) {
+		GElf_Shdr header = section->header;
+
+		if (!is_kept(section) && header.sh_type != SHT_NULL)
+			header.sh_type = SHT_NOBITS;
+		if (is_wide && header.sh_type == SHT_RELA && trimmed++ < MAX_RELOCATION_SECTIONS)
+			relocations_trim(file, &header);
+		if (is_kept(section))
+			piece_add(plan->pieces, header.sh_offset, header.sh_size);
+		/* Both classes begin with the name and the type. */
+		memcpy(entry, &header, is_wide ? sizeof(header) : offsetof(Elf32_Shdr, sh_flags));
+		entry += file->header.e_shentsize;
+	}
+}
+
+static bool pieces_fit(const GArray *pieces, u64 file_size)
+{
+	array_for_each(const struct outline_piece, piece, pieces)
+		if (piece->offset > file_size || piece->size > file_size - piece->offset)
+			return false;
+	return true;
+}
+
+bool outline_plan_init(struct outline_plan *plan, int fd)
+{
+	__attribute__((cleanup(headers_deinit))) struct elf_headers file;
+	const GElf_Ehdr *header = &file.header;
+	u64 kept_size = 0;
+
+	*plan = (struct outline_plan){ .pieces = g_array_new(FALSE, FALSE,
+							     sizeof(struct outline_piece)) };
+	if (!headers_init(&file, fd) || file.size > OUTLINE_MAX_FILE_SIZE)
+		return false;
+	plan->table_piece = (struct outline_piece){ header->e_shoff,
+						    (u64)header->e_shnum * header->e_shentsize };
+	plan->table = g_malloc(plan->table_piece.size);
+	if (!file_read_at(fd, plan->table, plan->table_piece.size, plan->table_piece.offset))
+		return false;
+	g_array_append_val(plan->pieces, plan->table_piece);
+	piece_add(plan->pieces, 0, sizeof(Elf64_Ehdr));
+	piece_add(plan->pieces, header->e_phoff, (u64)header->e_phnum * header->e_phentsize);
+	sections_add(plan, &file);
+	code_add(plan->pieces, &file);
+	if (!pieces_fit(plan->pieces, file.size))
+		return false;
+	pieces_join(plan->pieces);
+	array_for_each(const struct outline_piece, piece, plan->pieces)
+		kept_size += piece->size;
+	plan->header = (struct outline_header){ .file_size = file.size,
+						.piece_count = plan->pieces->len,
+						.flags = has_dwarf(&file) ? OUTLINE_HAD_DWARF : 0 };
+	memcpy(plan->header.magic, OUTLINE_MAGIC, sizeof(plan->header.magic));
+	return kept_size <= MAX_KEPT_SIZE && plan->pieces->len <= OUTLINE_MAX_PIECES;
+}
+
+void outline_plan_deinit(struct outline_plan *plan)
+{
+	g_clear_pointer(&plan->pieces, g_array_unref);
+	g_clear_pointer(&plan->table, g_free);
+}
 
 struct packer {
 	ZSTD_CCtx *zstd;
@@ -39,7 +389,7 @@ static bool bytes_pack(struct packer *packer, const void *bytes, size_t size,
 
 static void step_read(const struct outline_plan *plan, int fd, u8 *bytes, u64 offset, u64 size)
 {
-	const struct outline_piece *table = &plan->table_place;
+	const struct outline_piece *table = &plan->table_piece;
 	u64 start = MAX(offset, table->offset);
 	u64 end = MIN(offset + size, table->offset + table->size);
 

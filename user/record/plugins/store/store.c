@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Chooses the binaries that the store is to keep for a recording, and has a thread copy them. */
 #include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "base/table.h"
 #include "linux/proc.h"
-#include "record/plugins/store/store.h"
-#include "record/plugins/store/store_worth.h"
+#include "record/plugins/plugin.h"
+#include "record/plugins/store/outline_writer.h"
 #include "record/plugins/store/store_writer.h"
-#include "record/source/page_tally.h"
 
 /*
  * A file is held open from its mapping until its process has had time to be sampled, because by
@@ -20,9 +19,14 @@
 #define HOLD_LIMIT 128
 #define LEAST_FREE_FILES 16 /* for what cannot do without */
 #define KNOWN_LIMIT 65536
-/* Each sample is met in two looks. */
-#define LOOKS 2
+/* Each sample is counted twice: by store_sampled(), and by the store_tick() after it. */
+#define COUNTINGS 2
+/* A file that need not be copied whole is, once its samples make that worth the space. */
+#define BYTES_PER_SAMPLE (4 * KIB)
+/* For a file that merely ran on a machine that was sampled as a whole. */
+#define BYSTANDER_FREE_SIZE (16 * MIB)
 
+/* A file for the thread to copy, or one that is held open until it may become that. */
 struct job {
 	struct file_id id; /* of no kind: stop */
 	int fd;		   /* -1 if the file is to be found through the process */
@@ -37,19 +41,17 @@ struct sampled_mapping {
 };
 
 struct known_file {
-	u64 hits;
-	u64 passed_hits; /* at the last job */
-	bool is_passed;
+	u64 samples;
+	u64 queued_samples; /* at the last job */
+	bool is_queued;
 };
 
-struct store_plugin {
-	struct recording *recording;
+struct store {
+	const struct plugin_host *host;
 	GQueue held;	   /* of struct job, oldest first */
 	GHashTable *known; /* struct known_file by id_key() */
 	GArray *sampled_pids;
-	GArray *hits; /* of struct page_count, sorted: those of @sampled_pids */
-	bool has_stacks;
-	bool samples_everybody;
+	GArray *pages; /* of struct page_count, sorted: those of @sampled_pids */
 	GAsyncQueue *jobs;
 	int queued_fds; /* atomic */
 	GThread *thread;
@@ -100,7 +102,40 @@ static u64 id_key(const struct file_id *id)
 	return key;
 }
 
-static void job_run(struct store_plugin *store, struct job *job)
+/* A package's file stays where it is until an upgrade, and can be installed again. */
+static bool is_installed(const char *path, const struct stat *status)
+{
+	static const char *const prefixes[] = { "/usr/",       "/lib",	      "/bin/", "/sbin/",
+						"/nix/store/", "/gnu/store/", "/snap/" };
+	struct stat there;
+
+	if (g_str_has_prefix(path, "/usr/local/") || status->st_uid || stat(path, &there) ||
+	    there.st_size != status->st_size || there.st_mtime != status->st_mtime)
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(path, prefixes[i]))
+			return true;
+	return false;
+}
+
+/* How many samples make it worth copying @fd, mapped as @path, whole and not just its outline. */
+static u64 samples_needed(int fd, const char *path, bool samples_everybody)
+{
+	bool has_dwarf = file_has_dwarf(fd);
+	struct stat status = {};
+	u64 size;
+
+	fstat(fd, &status);
+	size = (u64)status.st_size;
+	if (!has_dwarf && is_installed(path, &status))
+		return size / BYTES_PER_SAMPLE + 1;
+	if (samples_everybody)
+		return (size - MIN(size, BYSTANDER_FREE_SIZE)) / BYTES_PER_SAMPLE + 1;
+	/* Callers need their lines, and which files hold any is only known after unwinding. */
+	return has_dwarf ? 0 : 1;
+}
+
+static void job_run(struct store *store, struct job *job)
 {
 	u64 key = id_key(&job->id), needed;
 	g_autoptr(GError) error = NULL;
@@ -113,14 +148,14 @@ static void job_run(struct store_plugin *store, struct job *job)
 		job->fd = job_open(job);
 	if (job->fd < 0)
 		return;
-	needed = store_samples_needed(job->fd, job->paths[3], store->samples_everybody);
+	needed = samples_needed(job->fd, job->paths[3], store->host->settings->system_wide);
 	if (store->wanted_samples.count == KNOWN_LIMIT)
 		table_clear(&store->wanted_samples);
 	table_put(&store->wanted_samples, key, job->samples < needed ? needed : UINT64_MAX);
 	if (store_writer_add(&store->writer, &job->id, job->fd, job->samples >= needed, &error) ||
 	    store->has_complained)
 		return;
-	notice(recording_notices(store->recording),
+	notice(store->host->notices,
 	       "binaries are not all kept, so report or archive the capture before they change: %s",
 	       error->message);
 	store->has_complained = true;
@@ -128,7 +163,7 @@ static void job_run(struct store_plugin *store, struct job *job)
 
 static void *jobs_run(void *context)
 {
-	struct store_plugin *store = context;
+	struct store *store = context;
 	struct job *job;
 
 	while ((job = g_async_queue_pop(store->jobs))->id.kind != FILE_ID_NONE) {
@@ -139,7 +174,7 @@ static void *jobs_run(void *context)
 	return NULL;
 }
 
-static struct job *held_take(struct store_plugin *store, const struct file_id *id)
+static struct job *held_take(struct store *store, const struct file_id *id)
 {
 	for (GList *link = store->held.tail; link; link = link->prev) {
 		struct job *job = link->data;
@@ -180,7 +215,7 @@ static int spare_descriptor(int fd)
 	return left > MAX(LEAST_FREE_FILES, (left + (u64)copy) / 8) ? g_steal_fd(&copy) : -1;
 }
 
-static struct known_file *known_get(struct store_plugin *store, const struct file_id *id)
+static struct known_file *known_get(struct store *store, const struct file_id *id)
 {
 	void *key = GSIZE_TO_POINTER(id_key(id));
 	struct known_file *known = g_hash_table_lookup(store->known, key);
@@ -192,53 +227,52 @@ static struct known_file *known_get(struct store_plugin *store, const struct fil
 	return known;
 }
 
-static int hits_compare(const void *left, const void *right)
+static int pages_compare(const void *left, const void *right)
 {
 	const struct page_count *a = left, *b = right;
 
 	return COMPARE(a->pid, b->pid) ?: COMPARE(a->page, b->page);
 }
 
-/* Of whatever time: a file that was replaced may get its successor's samples too. */
-static void mapping_count(struct store_plugin *store, u32 pid, const struct mapping *mapping)
+/* Pages have no times, so a file that was replaced may get its successor's samples too. */
+static void mapping_count(struct store *store, u32 pid, const struct mapping *mapping)
 {
 	const struct page_count first = { mapping->addr >> PAGE_TALLY_SHIFT, pid };
 	const struct page_count last = { (mapping->end_addr - 1) >> PAGE_TALLY_SHIFT, pid };
-	const struct page_count *hits = (void *)store->hits->data;
-	size_t low = 0, high = store->hits->len;
+	const struct page_count *pages = (void *)store->pages->data;
+	size_t low = 0, high = store->pages->len;
 	u64 count = 0;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (hits_compare(&hits[middle], &first) < 0)
+		if (pages_compare(&pages[middle], &first) < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	for (; low < store->hits->len && hits_compare(&hits[low], &last) <= 0; low++)
-		count += hits[low].count;
+	for (; low < store->pages->len && pages_compare(&pages[low], &last) <= 0; low++)
+		count += pages[low].count;
 	if (count)
-		known_get(store, &mapping->file->id)->hits += count;
+		known_get(store, &mapping->file->id)->samples += count;
 }
 
-/* Passes a file on when it is first needed, and again whenever its samples have grown by a quarter.
- */
-static void mapping_keep(struct store_plugin *store, u32 pid, const struct mapping *mapping)
+/* Queues a file when it is first needed, and whenever its samples have grown by a quarter. */
+static void mapping_keep(struct store *store, u32 pid, const struct mapping *mapping)
 {
 	const struct file_id *id = &mapping->file->id;
 	struct known_file *known = known_get(store, id);
 	struct job *job, *held;
 
-	if (known->is_passed ? known->hits <= known->passed_hits + known->passed_hits / 4 :
-			       !known->hits && !store->has_stacks)
+	if (known->is_queued ? known->samples <= known->queued_samples + known->queued_samples / 4 :
+			       !known->samples && !store->host->settings->call_graph)
 		return;
-	known->is_passed = true;
-	known->passed_hits = known->hits;
+	known->is_queued = true;
+	known->queued_samples = known->samples;
 	job = job_through_process(pid, mapping);
-	job->samples = (known->hits + LOOKS - 1) / LOOKS;
+	job->samples = (known->samples + COUNTINGS - 1) / COUNTINGS;
 	held = held_take(store, id);
-	if (held && !known->hits) {
+	if (held && !known->samples) {
 		/* For the samples that may yet come. */
 		job->fd = spare_descriptor(held->fd);
 		g_queue_insert_sorted(&store->held, held, held_compare, NULL);
@@ -252,10 +286,10 @@ static void mapping_keep(struct store_plugin *store, u32 pid, const struct mappi
 }
 
 /* Of struct sampled_mapping. */
-static GArray *mappings_list(const struct store_plugin *store)
+static GArray *mappings_list(const struct store *store)
 {
 	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct sampled_mapping));
-	const struct timeline *timeline = recording_timeline(store->recording);
+	const struct timeline *timeline = capture_writer_timeline(store->host->output->writer);
 
 	array_for_each(const u32, pid, store->sampled_pids) {
 		for (const struct process *process = timeline_process(timeline, *pid, UINT64_MAX);
@@ -272,7 +306,7 @@ static GArray *mappings_list(const struct store_plugin *store)
 	return all;
 }
 
-static void processes_keep(struct store_plugin *store)
+static void processes_keep(struct store *store)
 {
 	g_autoptr(GArray) all = mappings_list(store);
 
@@ -284,44 +318,41 @@ static void processes_keep(struct store_plugin *store)
 		mapping_keep(store, one->pid, one->mapping);
 }
 
-static bool store_open(struct recording *recording, void **part, GError **error)
+static bool store_open(const struct plugin_host *host, void **state, GError **error)
 {
-	const struct record_settings *settings = recording_settings(recording);
-	g_autofree struct store_plugin *store = g_new0(struct store_plugin, 1);
+	g_autofree struct store *store = g_new0(struct store, 1);
 
-	if (!store_writer_init(&store->writer, recording_owner(recording), error))
+	if (!store_writer_init(&store->writer, host->owner, error))
 		return false;
-	if (!store->writer.room.size_limit) {
+	if (!store->writer.quota.size_limit) {
 		store_writer_deinit(&store->writer);
 		return true;
 	}
-	store->recording = recording;
-	store->has_stacks = settings->call_graph;
-	store->samples_everybody = settings->system_wide;
+	store->host = host;
 	store->known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	store->hits = g_array_new(FALSE, FALSE, sizeof(struct page_count));
+	store->pages = g_array_new(FALSE, FALSE, sizeof(struct page_count));
 	store->sampled_pids = g_array_new(FALSE, FALSE, sizeof(u32));
 	store->jobs = g_async_queue_new_full(job_free);
-	*part = g_steal_pointer(&store);
+	*state = g_steal_pointer(&store);
 	return true;
 }
 
-static bool store_start(void *part, GError **error)
+static bool store_start(void *state, GError **error)
 {
-	struct store_plugin *store = part;
+	struct store *store = state;
 
 	store->thread = thread_start("blip-store", jobs_run, store);
 	return shortage_check(error);
 }
 
-static void store_file_mapped(void *part, const struct record_mapping *mapping, int fd)
+static void store_file_mapped(void *state, const struct record_mapping *mapping, int fd)
 {
-	struct store_plugin *store = part;
+	struct store *store = state;
 	const struct known_file *known =
 		g_hash_table_lookup(store->known, GSIZE_TO_POINTER(id_key(&mapping->id)));
 	struct job *job;
 
-	if (fd < 0 || (known && known->passed_hits) ||
+	if (fd < 0 || (known && known->queued_samples) ||
 	    g_atomic_int_get(&store->queued_fds) >= HOLD_LIMIT)
 		return;
 	job = held_take(store, &mapping->id) ?: job_new(&mapping->id, spare_descriptor(fd));
@@ -335,37 +366,31 @@ static void store_file_mapped(void *part, const struct record_mapping *mapping, 
 		job_free(g_queue_pop_head(&store->held));
 }
 
-static void store_process_sampled(void *part, u32 pid)
+static void store_sampled(void *state, const GArray *pids, const GArray *pages)
 {
-	struct store_plugin *store = part;
+	struct store *store = state;
 
-	g_array_append_val(store->sampled_pids, pid);
-}
-
-static void store_pages_sampled(void *part, const GArray *hits)
-{
-	struct store_plugin *store = part;
-
-	g_array_append_vals(store->hits, hits->data, hits->len);
-	g_array_sort(store->hits, hits_compare);
+	g_array_append_vals(store->sampled_pids, pids->data, pids->len);
+	g_array_append_vals(store->pages, pages->data, pages->len);
+	g_array_sort(store->pages, pages_compare);
 	processes_keep(store);
 }
 
 /* Looks at sampled processes once more, for the mappings that had not settled the first time. */
-static void store_tick(void *part, u64 now_ns)
+static void store_tick(void *state, u64 now_ns)
 {
-	struct store_plugin *store = part;
+	struct store *store = state;
 	const struct job *oldest;
 
 	processes_keep(store);
-	g_array_set_size(store->hits, 0);
+	g_array_set_size(store->pages, 0);
 	g_array_set_size(store->sampled_pids, 0);
 	while ((oldest = g_queue_peek_head(&store->held)) &&
 	       oldest->held_since_ns + HOLD_NS < now_ns)
 		job_free(g_queue_pop_head(&store->held));
 }
 
-static void jobs_await(struct store_plugin *store)
+static void jobs_await(struct store *store)
 {
 	if (!store->thread)
 		return;
@@ -373,14 +398,14 @@ static void jobs_await(struct store_plugin *store)
 	g_thread_join(g_steal_pointer(&store->thread));
 }
 
-static void store_finish(void *part)
+static void store_finish(void *state)
 {
-	store_tick(part, UINT64_MAX);
+	store_tick(state, UINT64_MAX);
 }
 
-static void losses_tell(const struct store_plugin *store)
+static void losses_tell(const struct store *store)
 {
-	const struct notices *notices = recording_notices(store->recording);
+	const struct notices *notices = store->host->notices;
 	g_autofree char *losses = store_writer_describe_losses(&store->writer);
 
 	if (store->writer.refusal && !store->has_complained)
@@ -390,16 +415,16 @@ static void losses_tell(const struct store_plugin *store)
 		notice(notices, "%s", losses);
 }
 
-static void store_close(void *part)
+static void store_close(void *state)
 {
-	struct store_plugin *store = part;
+	struct store *store = state;
 
 	jobs_await(store);
 	losses_tell(store);
 	g_queue_clear_full(&store->held, job_free);
 	g_hash_table_unref(store->known);
 	table_deinit(&store->wanted_samples);
-	g_array_unref(store->hits);
+	g_array_unref(store->pages);
 	g_array_unref(store->sampled_pids);
 	g_async_queue_unref(store->jobs);
 	store_writer_deinit(&store->writer);
@@ -411,8 +436,7 @@ const struct recorder_plugin store_plugin = {
 	.start = store_start,
 	.tick = store_tick,
 	.file_mapped = store_file_mapped,
-	.process_sampled = store_process_sampled,
-	.pages_sampled = store_pages_sampled,
+	.sampled = store_sampled,
 	.finish = store_finish,
 	.close = store_close,
 };

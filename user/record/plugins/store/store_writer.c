@@ -34,26 +34,26 @@ bool store_writer_init(struct store_writer *writer, const struct account *owner,
 {
 	const char *limit = g_getenv(SIZE_VARIABLE);
 
-	*writer = (struct store_writer){ .room = {
-						 .dir_fd = -1,
-						 .size_limit = DEFAULT_SIZE_LIMIT,
-						 .start_unix_ns = clock_ns(CLOCK_REALTIME_COARSE),
-						 .size = UINT64_MAX,
-						 .outline = whole_shrink,
-						 .context = writer,
-					 } };
-	if (limit && *limit && !size_parse(limit, &writer->room.size_limit, error)) {
+	*writer = (struct store_writer){ .owner = owner };
+	writer->quota = (struct store_quota){
+		.dir_fd = -1,
+		.size_limit = DEFAULT_SIZE_LIMIT,
+		.start_unix_ns = clock_ns(CLOCK_REALTIME_COARSE),
+		.size = UINT64_MAX,
+		.outline = whole_shrink,
+		.context = writer,
+	};
+	if (limit && *limit && !size_parse(limit, &writer->quota.size_limit, error)) {
 		g_prefix_error(error, SIZE_VARIABLE ": ");
 		return false;
 	}
 	writer->dir = store_dir();
-	writer->owner = owner;
 	return true;
 }
 
 void store_writer_deinit(struct store_writer *writer)
 {
-	fd_close(&writer->room.dir_fd);
+	fd_close(&writer->quota.dir_fd);
 	g_clear_error(&writer->refusal);
 	g_free(writer->dir);
 }
@@ -64,14 +64,14 @@ static bool dir_open(struct store_writer *writer, GError **error)
 	auto_close int fd = -1;
 	struct stat status;
 
-	if (writer->room.dir_fd >= 0)
+	if (writer->quota.dir_fd >= 0)
 		return true;
 	fd = directory_make(dir);
 	if (fd < 0 || fstat(fd, &status))
 		return fail(error, "cannot use %s: %s", dir, safe_path_strerror(errno));
 	if (status.st_uid != writer->owner->uid)
 		return fail(error, "%s belongs to another user", dir);
-	writer->room.dir_fd = g_steal_fd(&fd);
+	writer->quota.dir_fd = g_steal_fd(&fd);
 	return true;
 }
 
@@ -79,7 +79,7 @@ static bool disk_check(const struct store_writer *writer, u64 size, GError **err
 {
 	struct statvfs disk;
 
-	if (!fstatvfs(writer->room.dir_fd, &disk) && disk.f_blocks &&
+	if (!fstatvfs(writer->quota.dir_fd, &disk) && disk.f_blocks &&
 	    disk.f_bavail * disk.f_frsize <
 		    size + MIN(DISK_RESERVE, disk.f_blocks * disk.f_frsize / 10))
 		return fail(error, "the disk of %s is nearly full", writer->dir);
@@ -89,7 +89,7 @@ static bool disk_check(const struct store_writer *writer, u64 size, GError **err
 static bool room_make(struct store_writer *writer, const struct store_newcomer *newcomer,
 		      GError **error)
 {
-	return store_room_make(&writer->room, newcomer) ||
+	return store_quota_make_room(&writer->quota, newcomer) ||
 	       fail(error, "%s has no room within its limit; raise " SIZE_VARIABLE, writer->dir);
 }
 
@@ -125,26 +125,28 @@ static bool has_identity(int fd, const struct file_id *id)
 }
 
 /* An unfinished entry, which goes unless it gets its name. */
-struct part {
+struct temp_file {
 	struct store_writer *writer;
 	char *name;
 	int fd;
 };
 
-static struct part part_create(struct store_writer *writer)
+static struct temp_file temp_create(struct store_writer *writer)
 {
-	char *name = g_strdup_printf(STORE_PART_PREFIX "%08x%08x", g_random_int(), g_random_int());
+	char *name =
+		g_strdup_printf(STORE_UNFINISHED_PREFIX "%08x%08x", g_random_int(), g_random_int());
 
-	return (struct part){ writer, name,
-			      fd_checked(openat(writer->room.dir_fd, name,
-						O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) };
+	return (struct temp_file){ writer, name,
+				   fd_checked(openat(writer->quota.dir_fd, name,
+						     O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+						     0600)) };
 }
 
-static void part_deinit(struct part *part)
+static void temp_deinit(struct temp_file *temp)
 {
-	unlinkat(part->writer->room.dir_fd, part->name, 0);
-	fd_close(&part->fd);
-	g_free(part->name);
+	unlinkat(temp->writer->quota.dir_fd, temp->name, 0);
+	fd_close(&temp->fd);
+	g_free(temp->name);
 }
 
 static bool fail_write(const struct store_writer *writer, GError **error)
@@ -152,24 +154,24 @@ static bool fail_write(const struct store_writer *writer, GError **error)
 	return fail_errno(error, errno, "cannot write to %s", writer->dir);
 }
 
-static bool part_name(const struct part *part, const char *name, GError **error)
+static bool temp_rename(const struct temp_file *temp, const char *name, GError **error)
 {
-	int dir_fd = part->writer->room.dir_fd;
+	int dir_fd = temp->writer->quota.dir_fd;
 
-	return !renameat(dir_fd, part->name, dir_fd, name) || fail_write(part->writer, error);
+	return !renameat(dir_fd, temp->name, dir_fd, name) || fail_write(temp->writer, error);
 }
 
 static bool whole_write(struct store_writer *writer, const struct original *original,
 			GError **error)
 {
-	__attribute__((cleanup(part_deinit))) struct part part = part_create(writer);
+	__attribute__((cleanup(temp_deinit))) struct temp_file temp = temp_create(writer);
 
-	if (part.fd < 0 || !bytes_copy(original->fd, part.fd, original->status.st_size))
+	if (temp.fd < 0 || !bytes_copy(original->fd, temp.fd, original->status.st_size))
 		return fail_write(writer, error);
-	if (!has_identity(part.fd, &original->id) || !is_unchanged(original))
+	if (!has_identity(temp.fd, &original->id) || !is_unchanged(original))
 		return true;
-	writer->room.size += (u64)original->status.st_size;
-	return part_name(&part, original->name, error);
+	writer->quota.size += (u64)original->status.st_size;
+	return temp_rename(&temp, original->name, error);
 }
 
 static bool whole_add(struct store_writer *writer, const struct original *original, GError **error)
@@ -191,7 +193,7 @@ static bool whole_is_kept(const struct store_writer *writer, const struct origin
 {
 	struct stat kept;
 
-	return !fstatat(writer->room.dir_fd, original->name, &kept, AT_SYMLINK_NOFOLLOW) &&
+	return !fstatat(writer->quota.dir_fd, original->name, &kept, AT_SYMLINK_NOFOLLOW) &&
 	       is_trusted(&kept) && kept.st_size >= original->status.st_size;
 }
 
@@ -200,50 +202,50 @@ static bool outline_is_kept(const struct store_writer *writer, const char *name,
 {
 	struct outline_header header;
 	struct stat kept;
-	auto_close int fd = file_open_regular_at(writer->room.dir_fd, name, O_NOFOLLOW, &kept);
+	auto_close int fd = file_open_regular_at(writer->quota.dir_fd, name, O_NOFOLLOW, &kept);
 
 	return fd >= 0 && is_trusted(&kept) && file_read_at(fd, &header, sizeof(header), 0) &&
 	       !memcmp(header.magic, OUTLINE_MAGIC, sizeof(header.magic)) &&
 	       header.file_size >= (u64)file_size;
 }
 
-static bool outline_put(const struct part *part, const struct outline_plan *plan, int from,
+static bool outline_put(const struct temp_file *temp, const struct outline_plan *plan, int from,
 			u64 *size)
 {
-	if (part->fd < 0 || !outline_write(plan, from, part->fd))
+	if (temp->fd < 0 || !outline_write(plan, from, temp->fd))
 		return false;
-	*size = (u64)lseek(part->fd, 0, SEEK_CUR);
+	*size = (u64)lseek(temp->fd, 0, SEEK_CUR);
 	return true;
 }
 
 static bool outline_add(struct store_writer *writer, const struct original *original,
 			const struct outline_plan *plan, const char *name, GError **error)
 {
-	__attribute__((cleanup(part_deinit))) struct part part = part_create(writer);
+	__attribute__((cleanup(temp_deinit))) struct temp_file temp = temp_create(writer);
 	struct store_newcomer newcomer = { .is_outline = true,
 					   .is_a_strangers = original->id.claimant };
 	u64 size;
 
-	if (!outline_put(&part, plan, original->fd, &size))
+	if (!outline_put(&temp, plan, original->fd, &size))
 		return fail_write(writer, error);
 	if (!has_identity(original->fd, &original->id) || !is_unchanged(original))
 		return true;
 	/* It is in the store already, where a new count finds it. */
-	writer->room.size += MIN(size, UINT64_MAX - writer->room.size);
+	writer->quota.size += MIN(size, UINT64_MAX - writer->quota.size);
 	if (room_make(writer, &newcomer, error))
-		return part_name(&part, name, error);
-	writer->room.size = UINT64_MAX;
+		return temp_rename(&temp, name, error);
+	writer->quota.size = UINT64_MAX;
 	return false;
 }
 
 static bool whole_shrink(void *context, const char *name, u64 *size)
 {
 	struct store_writer *writer = context;
-	__attribute__((cleanup(part_deinit))) struct part part = part_create(writer);
+	__attribute__((cleanup(temp_deinit))) struct temp_file temp = temp_create(writer);
 	g_autofree char *outline_name = g_strconcat(name, OUTLINE_SUFFIX, NULL), *hex = NULL;
 	g_auto(OutlinePlan) plan = {};
 	struct stat whole;
-	auto_close int fd = file_open_regular_at(writer->room.dir_fd, name, O_NOFOLLOW, &whole);
+	auto_close int fd = file_open_regular_at(writer->quota.dir_fd, name, O_NOFOLLOW, &whole);
 	struct file_id id;
 
 	if (fd < 0 || !is_trusted(&whole))
@@ -254,14 +256,14 @@ static bool whole_shrink(void *context, const char *name, u64 *size)
 	id = file_id_of_fd(fd);
 	hex = file_id_hex(&id);
 	return id.kind && strlen(hex) == strcspn(name, "-") && g_str_has_prefix(name, hex) &&
-	       outline_plan_init(&plan, fd) && outline_put(&part, &plan, fd, size) &&
-	       !futimens(part.fd, (struct timespec[]){ whole.st_atim, whole.st_mtim }) &&
-	       part_name(&part, outline_name, NULL);
+	       outline_plan_init(&plan, fd) && outline_put(&temp, &plan, fd, size) &&
+	       !futimens(temp.fd, (struct timespec[]){ whole.st_atim, whole.st_mtim }) &&
+	       temp_rename(&temp, outline_name, NULL);
 }
 
 static bool entry_touch(const struct store_writer *writer, const char *name)
 {
-	utimensat(writer->room.dir_fd, name, NULL, AT_SYMLINK_NOFOLLOW);
+	utimensat(writer->quota.dir_fd, name, NULL, AT_SYMLINK_NOFOLLOW);
 	return true;
 }
 
@@ -330,9 +332,9 @@ char *store_writer_describe_losses(const struct store_writer *writer)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	loss_append(text, writer->room.shrunk_count,
+	loss_append(text, writer->quota.shrunk_count,
 		    "kept names and unwind rules but lost code and lines");
-	loss_append(text, writer->room.gone_count, "went altogether");
+	loss_append(text, writer->quota.gone_count, "went altogether");
 	if (!text->len)
 		return NULL;
 	return g_strdup_printf("the store was full, so %s; to keep more, raise " SIZE_VARIABLE

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Adds binaries to the store, with the rights of the store's owner. */
 #pragma once
 
 #include "base/account.h"
 #include "capture/store.h"
-#include "record/plugins/store/store_room.h"
+#include "record/plugins/store/store_quota.h"
 
-/* Adds binaries to the store, with the rights of its owner. For one thread, whose rights it edits.
- */
+/* For one thread, whose rights it changes. */
 struct store_writer {
 	char *dir;
 	const struct account *owner;
-	struct store_room room;
+	struct store_quota quota;
 	GError *refusal; /* of the first whole file that did not get in */
 };
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Lists the store's files in the order in which they are to go, and evicts them. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,23 +8,23 @@
 #include "base/shortage.h"
 #include "capture/file_id.h"
 #include "capture/outline.h"
-#include "record/plugins/store/store_room.h"
+#include "record/plugins/store/store_quota.h"
 
 struct entry {
 	char name[2 * FILE_ID_MAX_SIZE + sizeof("-4294967295" OUTLINE_SUFFIX)];
 	bool is_a_strangers;
 	bool is_outline;
-	bool is_part; /* unfinished */
+	bool is_unfinished;
 	bool is_gone;
 	u64 size;
 	u64 used_unix_ns;
 };
 
-/* One eviction, or its rehearsal. */
+/* One eviction, or a dry run of it. */
 struct eviction {
-	struct store_room *room;
+	struct store_quota *quota;
 	const struct store_newcomer *newcomer;
-	bool is_rehearsal;
+	bool is_dry_run;
 	u64 size;
 	u64 own_size; /* of what is no stranger's */
 	u64 outlines_size;
@@ -33,13 +32,13 @@ struct eviction {
 
 static bool entry_parse(struct entry *entry, const char *name)
 {
-	bool is_part = g_str_has_prefix(name, STORE_PART_PREFIX);
-	const char *key = name + (is_part ? strlen(STORE_PART_PREFIX) : 0);
+	bool is_unfinished = g_str_has_prefix(name, STORE_UNFINISHED_PREFIX);
+	const char *key = name + (is_unfinished ? strlen(STORE_UNFINISHED_PREFIX) : 0);
 	const char *suffix = key + strspn(key, "0123456789abcdef-");
 
 	*entry = (struct entry){ .is_a_strangers = strchr(key, '-'),
 				 .is_outline = g_str_equal(suffix, OUTLINE_SUFFIX),
-				 .is_part = is_part };
+				 .is_unfinished = is_unfinished };
 	return (!*suffix || entry->is_outline) &&
 	       g_strlcpy(entry->name, name, sizeof(entry->name)) < sizeof(entry->name);
 }
@@ -75,9 +74,9 @@ static GArray *entries_list(int dir_fd)
 	return entries;
 }
 
-static bool fits(const struct store_room *room, u64 used, u64 size)
+static bool fits(const struct store_quota *quota, u64 used, u64 size)
 {
-	return used <= room->size_limit && size <= room->size_limit - used;
+	return used <= quota->size_limit && size <= quota->size_limit - used;
 }
 
 static void sizes_add(struct eviction *eviction, const struct entry *entry, u64 size)
@@ -93,35 +92,35 @@ static bool may_evict(const struct eviction *eviction, const struct entry *entry
 	const struct store_newcomer *newcomer = eviction->newcomer;
 
 	if (newcomer->is_a_strangers && !entry->is_a_strangers &&
-	    eviction->own_size - entry->size < eviction->room->size_limit / 2)
+	    eviction->own_size - entry->size < eviction->quota->size_limit / 2)
 		return false;
-	if (entry->used_unix_ns < eviction->room->start_unix_ns)
+	if (entry->used_unix_ns < eviction->quota->start_unix_ns)
 		return true;
 	return (entry->is_a_strangers && !newcomer->is_a_strangers) ||
-	       (newcomer->is_outline && !entry->is_outline && !entry->is_part);
+	       (newcomer->is_outline && !entry->is_outline && !entry->is_unfinished);
 }
 
-static bool whole_exists(const struct store_room *room, const struct entry *outline)
+static bool whole_exists(const struct store_quota *quota, const struct entry *outline)
 {
 	g_autofree char *name = g_strndup(outline->name, strcspn(outline->name, "."));
 
-	return !faccessat(room->dir_fd, name, F_OK, AT_SYMLINK_NOFOLLOW);
+	return !faccessat(quota->dir_fd, name, F_OK, AT_SYMLINK_NOFOLLOW);
 }
 
 static bool entry_remove(struct eviction *eviction, const struct entry *entry)
 {
-	struct store_room *room = eviction->room;
+	struct store_quota *quota = eviction->quota;
 	u64 size = 0;
-	bool has_outline = !entry->is_outline && !entry->is_part &&
-			   room->outline(room->context, entry->name, &size);
+	bool has_outline = !entry->is_outline && !entry->is_unfinished &&
+			   quota->outline(quota->context, entry->name, &size);
 
 	sizes_add(eviction, &(struct entry){ .is_a_strangers = entry->is_a_strangers, true }, size);
-	if (shortage_has_occurred() || unlinkat(room->dir_fd, entry->name, 0))
+	if (shortage_has_occurred() || unlinkat(quota->dir_fd, entry->name, 0))
 		return false;
 	if (has_outline)
-		room->shrunk_count++;
-	else if (entry->is_outline ? !whole_exists(room, entry) : !entry->is_part)
-		room->gone_count++;
+		quota->shrunk_count++;
+	else if (entry->is_outline ? !whole_exists(quota, entry) : !entry->is_unfinished)
+		quota->gone_count++;
 	return true;
 }
 
@@ -130,13 +129,13 @@ static void entries_evict(struct eviction *eviction, GArray *entries, bool takes
 			  u64 outlines_limit)
 {
 	array_for_each(struct entry, entry, entries) {
-		if (fits(eviction->room, eviction->size, eviction->newcomer->size) ||
+		if (fits(eviction->quota, eviction->size, eviction->newcomer->size) ||
 		    (takes_outlines && eviction->outlines_size <= outlines_limit))
 			return;
 		if (entry->is_gone || entry->is_outline != takes_outlines ||
 		    !may_evict(eviction, entry))
 			continue;
-		entry->is_gone = eviction->is_rehearsal || entry_remove(eviction, entry);
+		entry->is_gone = eviction->is_dry_run || entry_remove(eviction, entry);
 		if (entry->is_gone)
 			sizes_add(eviction, entry, -entry->size);
 	}
@@ -144,30 +143,30 @@ static void entries_evict(struct eviction *eviction, GArray *entries, bool takes
 
 static bool eviction_run(struct eviction eviction, GArray *entries)
 {
-	struct store_room *room = eviction.room;
+	struct store_quota *quota = eviction.quota;
 
 	array_for_each(struct entry, entry, entries) {
 		entry->is_gone = false;
 		sizes_add(&eviction, entry, entry->size);
 	}
-	room->size = eviction.size;
-	entries_evict(&eviction, entries, true, room->size_limit / 2);
+	quota->size = eviction.size;
+	entries_evict(&eviction, entries, true, quota->size_limit / 2);
 	entries_evict(&eviction, entries, false, 0);
 	if (eviction.newcomer->is_outline)
 		entries_evict(&eviction, entries, true, 0);
-	if (!eviction.is_rehearsal)
-		room->size = eviction.size;
-	return fits(room, eviction.size, eviction.newcomer->size);
+	if (!eviction.is_dry_run)
+		quota->size = eviction.size;
+	return fits(quota, eviction.size, eviction.newcomer->size);
 }
 
 /* The size is counted anew for each eviction, since other recordings share the store. */
-bool store_room_make(struct store_room *room, const struct store_newcomer *newcomer)
+bool store_quota_make_room(struct store_quota *quota, const struct store_newcomer *newcomer)
 {
 	g_autoptr(GArray) entries = NULL;
 
-	if (fits(room, room->size, newcomer->size))
+	if (fits(quota, quota->size, newcomer->size))
 		return true;
-	entries = entries_list(room->dir_fd);
-	return eviction_run((struct eviction){ room, newcomer, true }, entries) &&
-	       eviction_run((struct eviction){ room, newcomer, false }, entries);
+	entries = entries_list(quota->dir_fd);
+	return eviction_run((struct eviction){ quota, newcomer, true }, entries) &&
+	       eviction_run((struct eviction){ quota, newcomer, false }, entries);
 }

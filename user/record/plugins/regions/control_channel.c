@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "record/plugins/regions/control.h"
-#include "record/plugins/regions/listener.h"
+#include "record/plugins/regions/control_channel.h"
+#include "record/plugins/regions/packet_listener.h"
 
 #define REPLY_PREFIX "ok "
 /* A script may start a recording in the background and control it on its next line. */

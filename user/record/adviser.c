@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Works out what would improve this recording, given its options, rights and limits. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -11,15 +10,15 @@
 #include "linux/rights.h"
 #include "linux/tracepoint.h"
 #include "perf/stack.h"
+#include "record/adviser.h"
 #include "record/sched/switches.h"
 #include "record/source/driverless/driverless.h"
 #include "record/source/module/module.h"
-#include "record/state.h"
 
 /* Sizes and periods are advised to change by this much, so that the flaw clearly does too. */
 #define STEP 4
 #define MAX_BUFFER_SIZE GIB
-/* Larger rings take no more than one part in so many of the memory. */
+/* Larger rings take no more than the memory divided by this. */
 #define MEMORY_SHARE 4
 /* A quarter of a shorter stack would hold too few frames to be of use. */
 #define LONG_STACK_SIZE (16 * KIB)
@@ -27,12 +26,12 @@
 #define MODULE_MAX_CPU_PERCENT 75
 #define TRACEFS_PATH "/sys/kernel/tracing"
 
-static bool is_driverless(const struct recording *recording)
+static bool is_driverless(const struct adviser *adviser)
 {
-	return recording->source->ops == &driverless_source;
+	return adviser->source->ops == &driverless_source;
 }
 
-static char *size_spell(u64 size)
+static char *size_option_format(u64 size)
 {
 	return size >= MIB ? g_strdup_printf("%" PRIu64 "M", size / MIB) :
 			     g_strdup_printf("%" PRIu64 "K", size / KIB);
@@ -40,24 +39,21 @@ static char *size_spell(u64 size)
 
 static u64 module_parameter(const char *name)
 {
-	g_autofree char *path = g_build_filename("/sys/module/blip/parameters", name, NULL);
-	g_autofree char *text = proc_read_text("%s", path);
-
-	return text ? g_ascii_strtoull(text, NULL, 10) : 0;
+	return (u64)proc_read_number(0, "/sys/module/blip/parameters/%s", name);
 }
 
 /* @to_lock is what must be added to the limit on locked memory first, or 0. */
-static char *buffer_size_advise(const struct recording *recording, u64 size, u64 to_lock)
+static char *buffer_size_advise(const struct adviser *adviser, u64 size, u64 to_lock)
 {
 	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * (u64)getpagesize();
-	u64 total = size * recording->target.cpu_count;
-	g_autofree char *text = size_spell(size), *first = NULL;
+	u64 total = size * adviser->sampler->target.cpu_count;
+	g_autofree char *text = size_option_format(size), *first = NULL;
 
 	if (size > MAX_BUFFER_SIZE || total > memory / MEMORY_SHARE)
 		return NULL;
 	if (to_lock)
 		first = locked_memory_advice(to_lock);
-	else if (!is_driverless(recording) && size > recording->source->most_buffer_size)
+	else if (!is_driverless(adviser) && size > adviser->source->most_buffer_size)
 		first = g_strdup("reload the module with a larger ring_memory_mib");
 	if (first)
 		return g_strdup_printf("record with --buffer-size %s (for that, %s)", text, first);
@@ -70,43 +66,43 @@ static u64 buffer_size_of(const struct source *source)
 	return MAX(source->buffer_size, source->switches ? source->switches->buffer_size : 0);
 }
 
-static char *larger_rings(const struct recording *recording)
+static char *larger_rings(const struct adviser *adviser)
 {
-	const struct source *source = recording->source;
+	const struct source *source = adviser->source;
 	u64 size = buffer_size_of(source) * STEP, to_lock = 0;
 
-	if (is_driverless(recording) && recording->target.forwarder)
+	if (is_driverless(adviser) && adviser->sampler->target.forwarder)
 		return NULL;
 	if (size > source->most_buffer_size && size / 2 <= source->most_buffer_size)
 		size /= 2;
 	/* Twice, for the other rings that grow with these. */
-	if (is_driverless(recording) && size > source->most_buffer_size)
-		to_lock = 2 * size * recording->target.cpu_count;
+	if (is_driverless(adviser) && size > source->most_buffer_size)
+		to_lock = 2 * size * adviser->sampler->target.cpu_count;
 	if (to_lock && locked_memory_limit() == UINT64_MAX)
 		return NULL;
-	return buffer_size_advise(recording, size, to_lock);
+	return buffer_size_advise(adviser, size, to_lock);
 }
 
-static char *larger_mapping_rings(const struct recording *recording)
+static char *larger_mapping_rings(const struct adviser *adviser)
 {
-	const struct sideband *sideband = recording->sideband;
-	u64 size = MAX(sideband_ring_size(sideband) * STEP, buffer_size_of(recording->source));
-	bool grows =
-		sideband_ring_size_with(&recording->request, size) > sideband_ring_size(sideband);
+	const struct sideband *sideband = adviser->sampler->sideband;
+	u64 size = MAX(sideband_ring_size(sideband) * STEP, buffer_size_of(adviser->source));
+	bool grows = sideband_ring_size_with(&adviser->sampler->request, size) >
+		     sideband_ring_size(sideband);
 
 	/* Records are also missed for other reasons, such as a CPU that comes online. */
-	if (recording->result.end && !sideband_was_full(sideband))
+	if (adviser->sampler->end && !sideband_was_full(sideband))
 		return NULL;
-	if (recording->target.forwarder || (!grows && locked_memory_limit() == UINT64_MAX))
+	if (adviser->sampler->target.forwarder || (!grows && locked_memory_limit() == UINT64_MAX))
 		return NULL;
-	return buffer_size_advise(recording, size,
-				  grows ? 0 : 2 * STEP * size * recording->target.cpu_count);
+	return buffer_size_advise(adviser, size,
+				  grows ? 0 : 2 * STEP * size * adviser->sampler->target.cpu_count);
 }
 
-static char *longer_interval(const struct recording *recording, u64 factor)
+static char *longer_interval(const struct adviser *adviser, u64 factor)
 {
-	const char *given = recording->settings->rate_option;
-	u64 interval_ns = recording->request.interval_ns * factor;
+	const char *given = adviser->settings->rate_option;
+	u64 interval_ns = adviser->sampler->request.interval_ns * factor;
 
 	if (interval_ns > NS_PER_S)
 		return NULL;
@@ -117,14 +113,14 @@ static char *longer_interval(const struct recording *recording, u64 factor)
 		g_strcmp0(given, "--expect-duration") ? "" : " in place of --expect-duration");
 }
 
-char *advice_lower_rate(const struct recording *recording, u64 factor)
+char *adviser_lower_rate(const struct adviser *adviser, u64 factor)
 {
-	const struct event_list *events = &recording->source->events;
-	g_autofree char *option = longer_interval(recording, factor);
+	const struct event_list *events = &adviser->source->events;
+	g_autofree char *option = longer_interval(adviser, factor);
 	u32 fixed = 0;
 
 	/* A rate takes the place of the periods in an analysis, but not of those in -e. */
-	for (u32 i = 0; recording->settings->events.count && i < events->count; i++)
+	for (u32 i = 0; adviser->settings->events.count && i < events->count; i++)
 		fixed += events->events[i].period != 0;
 	if (!fixed)
 		return option ? g_strconcat("record with ", option, NULL) : NULL;
@@ -134,39 +130,40 @@ char *advice_lower_rate(const struct recording *recording, u64 factor)
 			       factor);
 }
 
-static char *lower_rate(const struct recording *recording)
+static char *lower_rate(const struct adviser *adviser)
 {
-	return advice_lower_rate(recording, STEP);
+	return adviser_lower_rate(adviser, STEP);
 }
 
-static u32 stack_size_of(const struct recording *recording)
+static u32 stack_size_of(const struct adviser *adviser)
 {
-	return recording->source->stack_size ?: recording->settings->stack_size;
+	return adviser->source->stack_size ?: adviser->settings->stack_size;
 }
 
 /* perf's rings hold the whole size for every sample, and the module's only what the stack has. */
-static char *shorter_stacks(const struct recording *recording)
+static char *shorter_stacks(const struct adviser *adviser)
 {
-	struct workers_tally tally = workers_tally(recording->workers);
-	u64 size = is_driverless(recording) ?
-			   MIN(stack_size_of(recording) ?: UINT32_MAX, PERF_MAX_STACK_SIZE) :
-			   tally.snapshot_size / MAX(tally.samples, 1);
+	struct workers_counts counts = workers_count(adviser->workers);
+	u64 size = is_driverless(adviser) ?
+			   MIN(stack_size_of(adviser) ?: UINT32_MAX, PERF_MAX_STACK_SIZE) :
+			   counts.snapshot_size / MAX(counts.samples, 1);
 
-	if (recording->settings->call_graph != CALL_GRAPH_RAW || size < LONG_STACK_SIZE)
+	if (adviser->settings->call_graph != CALL_GRAPH_RAW || size < LONG_STACK_SIZE)
 		return NULL;
 	return g_strdup_printf("record with --stack-size %" PRIu64 "K",
 			       MIN(size / STEP, LONG_STACK_SIZE) / (4 * KIB) * 4);
 }
 
-static char *faster_output(const struct recording *recording)
+static char *faster_output(const struct adviser *adviser)
 {
-	return g_strdup(recording->file.is_file ? "record to a faster disk" : "record to a file");
+	return g_strdup(adviser->output->file.is_file ? "record to a faster disk" :
+							"record to a file");
 }
 
 /* Well below the limit, a clock is never stopped: its periods go missing when it is late. */
-static char *kernel_rate_limit(const struct recording *recording)
+static char *kernel_rate_limit(const struct adviser *adviser)
 {
-	const struct event_list *events = &recording->source->events;
+	const struct event_list *events = &adviser->source->events;
 	u64 limit_hz = sample_rate_limit_hz();
 	bool may_reach = false;
 
@@ -174,36 +171,35 @@ static char *kernel_rate_limit(const struct recording *recording)
 		const struct event *event = &events->events[i];
 
 		may_reach |= (event->period && !event->is_time) ||
-			     NS_PER_S / (event->period ?: recording->request.interval_ns) >=
+			     NS_PER_S / (event->period ?: adviser->sampler->request.interval_ns) >=
 				     limit_hz / 2;
 	}
-	if (!may_reach || recording->source->ops == &module_pmu_source ||
-	    recording->source->ops == &module_timer_source)
+	if (!may_reach || adviser->source->ops == &module_pmu_source ||
+	    adviser->source->ops == &module_timer_source)
 		return NULL;
 	return g_strdup_printf("run `%ssysctl kernel.perf_event_max_sample_rate=%" PRIu64 "`",
 			       rights_sudo(),
-			       MAX(limit_hz, 2 * recording->request.frequency_hz) * STEP);
+			       MAX(limit_hz, 2 * adviser->sampler->request.frequency_hz) * STEP);
 }
 
-static char *module_cost_limit(const struct recording *recording)
+static char *module_cost_limit(const struct adviser *adviser)
 {
-	if (is_driverless(recording) ||
-	    module_parameter("max_cpu_percent") >= MODULE_MAX_CPU_PERCENT)
+	if (is_driverless(adviser) || module_parameter("max_cpu_percent") >= MODULE_MAX_CPU_PERCENT)
 		return NULL;
 	return g_strdup_printf("reload the module with max_cpu_percent=%d", MODULE_MAX_CPU_PERCENT);
 }
 
-static char *longer_stacks(const struct recording *recording)
+static char *longer_stacks(const struct adviser *adviser)
 {
-	if (recording->source->stack_size)
+	if (adviser->source->stack_size)
 		return locked_memory_advice(0);
 	return g_strdup("record with --stack-size 0, which takes the whole stack");
 }
 
 /* For driverless. NULL if the module cannot be had, or has refused this recording. */
-static char *module_advise(const struct recording *recording)
+static char *module_advise(const struct adviser *adviser)
 {
-	const char *unnamed = recording->settings->source ? " and leave out --source" : "";
+	const char *unnamed = adviser->settings->source ? " and leave out --source" : "";
 	bool lacks_rights = !rights_are_privileged();
 
 	if (lacks_rights && !remedy_sudo().can_help)
@@ -218,39 +214,39 @@ static char *module_advise(const struct recording *recording)
 			       lacks_rights ? ", then record with sudo" : "", unnamed);
 }
 
-static char *frame_pointers(const struct recording *recording)
+static char *frame_pointers(const struct adviser *adviser)
 {
-	if (recording->settings->call_graph == CALL_GRAPH_FP)
+	if (adviser->settings->call_graph == CALL_GRAPH_FP)
 		return NULL;
 	return g_strdup_printf("build with frame pointers and record with --call-graph fp%s",
-			       recording->settings->stack_size ? " in place of --stack-size" : "");
+			       adviser->settings->stack_size ? " in place of --stack-size" : "");
 }
 
-static char *source_stack_limit(const struct recording *recording)
+static char *source_stack_limit(const struct adviser *adviser)
 {
 	s64 depth = proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	u64 size = module_parameter("max_stack_size");
-	g_autofree char *chains = frame_pointers(recording);
+	g_autofree char *chains = frame_pointers(adviser);
 
-	if (!is_driverless(recording) && size >= MODULE_MAX_STACK_SIZE)
+	if (!is_driverless(adviser) && size >= MODULE_MAX_STACK_SIZE)
 		return NULL;
-	if (!is_driverless(recording))
+	if (!is_driverless(adviser))
 		return g_strdup_printf("reload the module with max_stack_size=%" PRIu64,
 				       MIN(size * STEP, MODULE_MAX_STACK_SIZE));
 	if (!chains)
 		return g_strdup_printf("run `%ssysctl kernel.perf_event_max_stack=%" PRId64 "`",
 				       rights_sudo(), depth * STEP);
-	return module_advise(recording) ?:
+	return module_advise(adviser) ?:
 		       g_strdup_printf("%s, which takes %" PRId64 " frames of any size", chains,
 				       depth);
 }
 
-static char *past_absent_pages(const struct recording *recording)
+static char *past_absent_pages(const struct adviser *adviser)
 {
-	return is_driverless(recording) ? module_advise(recording) : NULL;
+	return is_driverless(adviser) ? module_advise(adviser) : NULL;
 }
 
-static char *resident_stacks(const struct recording *recording)
+static char *resident_stacks(const struct adviser *adviser)
 {
 	g_autofree char *balancing =
 		g_strdup_printf("run `%ssysctl kernel.numa_balancing=0`", rights_sudo());
@@ -259,38 +255,38 @@ static char *resident_stacks(const struct recording *recording)
 				      { balancing, proc_read_setting("numa_balancing", 0) }));
 }
 
-char *advice_kernel(const struct recording *recording)
+char *adviser_kernel(const struct adviser *adviser)
 {
-	if (!(recording->source->blind_spots & BLIND_KERNEL))
+	if (!(adviser->source->blind_spots & BLIND_KERNEL))
 		return NULL;
-	if (!is_driverless(recording))
+	if (!is_driverless(adviser))
 		return g_strdup(
 			"record with --source driverless, as lockdown keeps the module from the kernel");
 	return rights_advise_sampling(1);
 }
 
-static char *kernel_names(const struct recording *recording)
+static char *kernel_names(const struct adviser *adviser)
 {
-	return recording->symbolizer.kallsyms ? NULL : rights_advise_kernel_names();
+	return adviser->has_kernel_names ? NULL : rights_advise_kernel_names();
 }
 
-static char *fewer_events(const struct recording *recording)
+static char *fewer_events(const struct adviser *adviser)
 {
-	const struct event_list *events = &recording->source->events;
+	const struct event_list *events = &adviser->source->events;
 	u32 count = 0;
 
 	for (u32 i = 0; i < events->count; i++)
 		count += event_needs_pmu(&events->events[i]);
 	if (count < 2)
 		return g_strdup("record when nothing else uses the PMU");
-	return g_strdup(recording->settings->events.count ? "record fewer events at once" :
-							    "choose fewer events with -e");
+	return g_strdup(adviser->settings->events.count ? "record fewer events at once" :
+							  "choose fewer events with -e");
 }
 
 /* The default event is precise wherever that works, and no Arm core has such samples. */
-static char *precise(const struct recording *recording)
+static char *precise(const struct adviser *adviser)
 {
-	const struct event_list *events = &recording->settings->events;
+	const struct event_list *events = &adviser->settings->events;
 
 	for (u32 i = 0; ELF_MACHINE == EM_X86_64 && i < events->count; i++)
 		if (event_needs_pmu(&events->events[i]) && !events->events[i].is_default &&
@@ -300,9 +296,9 @@ static char *precise(const struct recording *recording)
 	return NULL;
 }
 
-static char *whole_cpus(const struct recording *recording)
+static char *whole_cpus(const struct adviser *adviser)
 {
-	if (!is_driverless(recording) || recording->source->is_on_whole_cpus)
+	if (!is_driverless(adviser) || adviser->source->is_on_whole_cpus)
 		return NULL;
 	return rights_advise_sampling(0);
 }
@@ -325,35 +321,35 @@ static char *tracepoints_advise(void)
 			       needs_sudo ? ", then record with sudo" : "");
 }
 
-char *advice_wakeups(const struct recording *recording)
+char *adviser_wakeups(const struct adviser *adviser)
 {
-	const struct source *switches = recording->source->switches;
+	const struct source *switches = adviser->source->switches;
 	g_autofree char *tracepoints = NULL, *module = NULL;
 
 	if (!switches || !wake_blindness_text(switches_fact(switches)->blind_spots))
 		return NULL;
 	tracepoints = tracepoints_advise();
-	module = module_advise(recording);
+	module = module_advise(adviser);
 	if (!tracepoints || !module)
 		return g_strdup(tracepoints ?: module);
 	return g_strconcat(tracepoints, ", or ", module, NULL);
 }
 
 /* Whoever may take stacks at a switch needs /proc for the waits that were there before. */
-static char *switch_stacks(const struct recording *recording)
+static char *switch_stacks(const struct adviser *adviser)
 {
-	const struct source *switches = recording->source->switches;
+	const struct source *switches = adviser->source->switches;
 
 	if (!switches)
 		return NULL;
 	if (switches_fact(switches)->blind_spots & SWITCHES_NO_PERMISSION)
 		return rights_advise_sampling(1);
-	if (recording->target.scope == SCOPE_COMMAND && !recording->settings->start_paused)
+	if (adviser->sampler->target.scope == SCOPE_COMMAND && !adviser->settings->start_paused)
 		return NULL;
 	return g_strdup("start recording before those waits begin");
 }
 
-static char *(*const advisers[ADVICE_TOPIC_COUNT])(const struct recording *recording) = {
+static char *(*const topic_advisers[ADVICE_TOPIC_COUNT])(const struct adviser *adviser) = {
 	[ADVICE_LARGER_RINGS] = larger_rings,
 	[ADVICE_LARGER_MAPPING_RINGS] = larger_mapping_rings,
 	[ADVICE_LOWER_RATE] = lower_rate,
@@ -366,12 +362,12 @@ static char *(*const advisers[ADVICE_TOPIC_COUNT])(const struct recording *recor
 	[ADVICE_PAST_ABSENT_PAGES] = past_absent_pages,
 	[ADVICE_RESIDENT_STACKS] = resident_stacks,
 	[ADVICE_FRAME_POINTERS] = frame_pointers,
-	[ADVICE_KERNEL] = advice_kernel,
+	[ADVICE_KERNEL] = adviser_kernel,
 	[ADVICE_KERNEL_NAMES] = kernel_names,
 	[ADVICE_FEWER_EVENTS] = fewer_events,
 	[ADVICE_PRECISE] = precise,
 	[ADVICE_WHOLE_CPUS] = whole_cpus,
-	[ADVICE_WAKEUPS] = advice_wakeups,
+	[ADVICE_WAKEUPS] = adviser_wakeups,
 	[ADVICE_SWITCH_STACKS] = switch_stacks,
 };
 
@@ -380,7 +376,7 @@ static void advice_clear(void *advice)
 	g_free((char *)((struct record_advice *)advice)->text);
 }
 
-GArray *advice_new(void)
+GArray *advice_array_new(void)
 {
 	GArray *advice = g_array_new(FALSE, FALSE, sizeof(struct record_advice));
 
@@ -388,17 +384,18 @@ GArray *advice_new(void)
 	return advice;
 }
 
-void advice_update(struct recording *recording)
+void adviser_update(struct adviser *adviser)
 {
 	for (enum advice_topic topic = 0; topic < ADVICE_TOPIC_COUNT; topic++) {
-		g_autofree char *text = advisers[topic] ? advisers[topic](recording) : NULL;
-		g_autofree char *before = advice_join(recording->advice, TOPICS(topic));
+		g_autofree char *text =
+			topic_advisers[topic] ? topic_advisers[topic](adviser) : NULL;
+		g_autofree char *before = advice_join(adviser->advice, TOPICS(topic));
 		struct record record = { .type = RECORD_ADVICE };
 
-		if (!advisers[topic] || !g_strcmp0(text, before))
+		if (!topic_advisers[topic] || !g_strcmp0(text, before))
 			continue;
 		record.advice = (struct record_advice){ topic, g_strdup(text ?: "") };
-		g_array_append_val(recording->advice, record.advice);
-		recording_submit(recording, &record);
+		g_array_append_val(adviser->advice, record.advice);
+		capture_output_add(adviser->output, &record);
 	}
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the descriptors that write to a file, and gives them another place. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,7 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "record/file/diversion.h"
+#include "record/file/redirection.h"
 
 #define LOG_PATTERN "blip-XXXXXX.log"
 
@@ -48,7 +47,7 @@ static int duplicate(int fd)
 	return fd_checked(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
-static int log_create(struct diversion *diversion, const struct account *owner)
+static int log_create(struct redirection *redirection, const struct account *owner)
 {
 	g_autofree char *name = g_strdup(LOG_PATTERN);
 	int fd = fd_checked(g_mkstemp_full(name, O_WRONLY | O_APPEND | O_CLOEXEC, 0600));
@@ -57,12 +56,12 @@ static int log_create(struct diversion *diversion, const struct account *owner)
 	if (fd < 0)
 		return -1;
 	is_given = owner->uid != geteuid() && !fchown(fd, owner->uid, owner->gid);
-	diversion->log_name = g_canonicalize_filename(name, NULL);
+	redirection->log_name = g_canonicalize_filename(name, NULL);
 	return fd;
 }
 
-static int other_place_open(struct diversion *diversion, const struct stat *capture,
-			    const struct account *owner)
+static int substitute_open(struct redirection *redirection, const struct stat *capture,
+			   const struct account *owner)
 {
 	int terminal;
 
@@ -70,43 +69,43 @@ static int other_place_open(struct diversion *diversion, const struct stat *capt
 		if (is_writable(fd) && !writes_to(fd, capture))
 			return duplicate(fd);
 	terminal = fd_checked(open("/dev/tty", O_WRONLY | O_CLOEXEC));
-	return terminal >= 0 ? terminal : log_create(diversion, owner);
+	return terminal >= 0 ? terminal : log_create(redirection, owner);
 }
 
-bool diversion_init(struct diversion *diversion, const struct stat *capture,
-		    const struct account *owner, GError **error)
+bool redirection_init(struct redirection *redirection, const struct stat *capture,
+		      const struct account *owner, GError **error)
 {
 	g_autoptr(GArray) fds = writers_list(capture);
 	auto_close int other = -1;
 
-	*diversion = (struct diversion){ .fd = -1 };
+	*redirection = (struct redirection){ .fd = -1 };
 	if (!fds->len)
 		return true;
-	diversion->fd = duplicate(g_array_index(fds, int, 0));
-	if (diversion->fd >= 0)
-		other = other_place_open(diversion, capture, owner);
+	redirection->fd = duplicate(g_array_index(fds, int, 0));
+	if (redirection->fd >= 0)
+		other = substitute_open(redirection, capture, owner);
 	if (other < 0)
 		return fail(
 			error,
 			"the capture takes all output, and no file for the rest can be made here: %s; redirect standard error elsewhere",
 			g_strerror(errno));
-	diversion->has_stderr = writes_to(STDERR_FILENO, capture);
+	redirection->has_stderr = writes_to(STDERR_FILENO, capture);
 	array_for_each(const int, fd, fds)
 		dup2(other, *fd);
 	return true;
 }
 
-void diversion_undo(struct diversion *diversion)
+void redirection_undo(struct redirection *redirection)
 {
-	if (!diversion->log_name)
+	if (!redirection->log_name)
 		return;
-	unlink(diversion->log_name);
-	if (diversion->has_stderr)
-		dup2(diversion->fd, STDERR_FILENO);
+	unlink(redirection->log_name);
+	if (redirection->has_stderr)
+		dup2(redirection->fd, STDERR_FILENO);
 }
 
-void diversion_deinit(struct diversion *diversion)
+void redirection_deinit(struct redirection *redirection)
 {
-	fd_close(&diversion->fd);
-	g_clear_pointer(&diversion->log_name, g_free);
+	fd_close(&redirection->fd);
+	g_clear_pointer(&redirection->log_name, g_free);
 }

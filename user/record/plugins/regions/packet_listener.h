@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Listens on an abstract Unix socket, and takes one packet from each connection. */
 #pragma once
 
 #include <sys/socket.h>
 
-#include "record/plugins/plugin.h"
+#include "record/loop.h"
 
 /*
- * An abstract Unix socket that takes one packet from each connection. It leaves no file behind and
- * is found the same way under sudo. Anyone can connect to such a socket, so the kernel's word on
- * who did decides, before a byte is read.
+ * Such a socket leaves no file behind and is found the same way under sudo. Anyone can connect to
+ * it, so the peer's credentials decide, before a byte is read.
  */
 struct listener;
 
@@ -27,8 +27,8 @@ struct listener_ops {
 	void (*receive)(void *context, struct packet *packet);
 };
 
-struct listener *listener_open(struct recording *recording, const char *name,
-			       const struct listener_ops *ops, void *context, GError **error);
+struct listener *listener_open(struct loop *loop, const char *name, const struct listener_ops *ops,
+			       void *context, GError **error);
 void listener_close(struct listener *listener);
 /* Handles whatever has arrived, without waiting for the event loop. */
 void listener_poll(struct listener *listener);

@@ -7,14 +7,14 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "record/plugins/regions/listener.h"
+#include "record/plugins/regions/packet_listener.h"
 
 /* Past this many connections that have sent nothing yet, the oldest is dropped. */
 #define MAX_WAITING 256
 #define CONNECT_WAIT_US 10000
 
 struct listener {
-	struct recording *recording;
+	struct loop *loop;
 	const struct listener_ops *ops;
 	void *context;
 	int fd;
@@ -93,7 +93,7 @@ static int connection_forget(struct connection *connection)
 {
 	int fd = connection->fd;
 
-	recording_unwatch(connection->listener->recording, fd);
+	loop_unwatch(connection->listener->loop, fd);
 	g_queue_remove(&connection->listener->waiting, connection);
 	g_free(connection);
 	return fd;
@@ -119,7 +119,7 @@ static void connection_wait(struct listener *listener, int fd, const struct ucre
 	if (listener->waiting.length == MAX_WAITING)
 		close(connection_forget(g_queue_peek_head(&listener->waiting)));
 	g_queue_push_tail(&listener->waiting, connection);
-	recording_watch(listener->recording, fd, connection_ready, connection);
+	loop_watch(listener->loop, fd, connection_ready, connection);
 }
 
 /* The bound lets the event loop go on under a flood. */
@@ -153,8 +153,8 @@ void listener_poll(struct listener *listener)
 	connections_accept(listener);
 }
 
-struct listener *listener_open(struct recording *recording, const char *name,
-			       const struct listener_ops *ops, void *context, GError **error)
+struct listener *listener_open(struct loop *loop, const char *name, const struct listener_ops *ops,
+			       void *context, GError **error)
 {
 	auto_close int fd =
 		fd_checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -167,8 +167,8 @@ struct listener *listener_open(struct recording *recording, const char *name,
 		return NULL;
 	}
 	listener = g_new(struct listener, 1);
-	*listener = (struct listener){ recording, ops, context, g_steal_fd(&fd), G_QUEUE_INIT };
-	recording_watch(recording, listener->fd, connections_accept, listener);
+	*listener = (struct listener){ loop, ops, context, g_steal_fd(&fd), G_QUEUE_INIT };
+	loop_watch(loop, listener->fd, connections_accept, listener);
 	return listener;
 }
 
@@ -176,7 +176,7 @@ void listener_close(struct listener *listener)
 {
 	while (listener->waiting.length)
 		close(connection_forget(g_queue_peek_head(&listener->waiting)));
-	recording_unwatch(listener->recording, listener->fd);
+	loop_unwatch(listener->loop, listener->fd);
 	close(listener->fd);
 	g_free(listener);
 }

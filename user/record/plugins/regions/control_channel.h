@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Carries the requests of `blip control` to a recording, and its replies. */
 #pragma once
 
 #include "base/types.h"
 
 /*
- * The channel between `blip control` and a recording, named after the capture's inode. A request
- * is one packet: a verb's name, and for a mark a space and the mark's name. The reply, once the
- * request has taken effect, is "ok" and the number of processes that keep themselves paused. After
- * a stop, the recording hangs up when the capture is whole.
+ * The socket is named after the capture's inode. A request is one packet: a verb's name, and for a
+ * mark a space and the mark's name. The reply, once the request has taken effect, is "ok" and the
+ * number of processes that keep themselves paused. After a stop, the recording hangs up when the
+ * capture is whole.
  */
 enum control_verb {
 	CONTROL_PAUSE,

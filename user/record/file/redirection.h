@@ -9,15 +9,15 @@
 
 #include "base/account.h"
 
-struct diversion {
+struct redirection {
 	int fd;		 /* a duplicate of one that led to the capture; -1 if none did */
 	bool has_stderr; /* among them */
-	char *log_name;	 /* the file that they lead to now, if there was no better place */
+	char *log_name;	 /* the file that they lead to now, if there was nothing better */
 };
 
 /* They get the other of standard output and error, or else the terminal, or else a new file. */
-bool diversion_init(struct diversion *diversion, const struct stat *capture,
-		    const struct account *owner, GError **error);
+bool redirection_init(struct redirection *redirection, const struct stat *capture,
+		      const struct account *owner, GError **error);
 /* For a recording that is refused: its message is to go where messages did. */
-void diversion_undo(struct diversion *diversion);
-void diversion_deinit(struct diversion *diversion);
+void redirection_undo(struct redirection *redirection);
+void redirection_deinit(struct redirection *redirection);

@@ -11,19 +11,10 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "linux/proc.h"
-#include "record/plugins/regions/queue.h"
+#include "record/plugins/regions/queue_reader.h"
 
 #define SLOT_READ ((u64)1 << 63)
 #define MAX_TRANSLATIONS 4096
-
-struct queue {
-	struct blip_queue *shared;
-	u64 tail;
-	u64 created_ns;
-	u64 last_switch_ns;
-	u32 pid;
-	GHashTable *tids; /* for a program in another PID namespace: from its numbers to ours */
-};
 
 static const struct meaning {
 	enum record_type type;
@@ -52,10 +43,10 @@ static bool is_sealed_memory(int fd)
 	       (u64)status.st_size >= sizeof(struct blip_queue);
 }
 
-struct queue *queue_open(int fd, u32 pid)
+struct queue_reader *queue_open(int fd, u32 pid)
 {
 	struct blip_queue *shared;
-	struct queue *queue;
+	struct queue_reader *queue;
 
 	if (!is_sealed_memory(fd))
 		return NULL;
@@ -65,8 +56,8 @@ struct queue *queue_open(int fd, u32 pid)
 		return NULL;
 	}
 
-	queue = g_new(struct queue, 1);
-	*queue = (struct queue){
+	queue = g_new(struct queue_reader, 1);
+	*queue = (struct queue_reader){
 		.shared = shared,
 		.created_ns = MIN(monotonic_from_program(shared->created_ns), monotonic_ns()),
 		.pid = pid,
@@ -78,7 +69,7 @@ struct queue *queue_open(int fd, u32 pid)
 	return NULL;
 }
 
-void queue_close(struct queue *queue)
+void queue_close(struct queue_reader *queue)
 {
 	__atomic_store_n(&queue->shared->closed, 1, __ATOMIC_RELAXED);
 	munmap(queue->shared, sizeof(*queue->shared));
@@ -86,27 +77,17 @@ void queue_close(struct queue *queue)
 	g_free(queue);
 }
 
-u32 queue_pid(const struct queue *queue)
-{
-	return queue->pid;
-}
-
-u64 queue_created_ns(const struct queue *queue)
-{
-	return queue->created_ns;
-}
-
-bool queue_is_abandoned(const struct queue *queue)
+bool queue_is_abandoned(const struct queue_reader *queue)
 {
 	return __atomic_load_n(&queue->shared->closed, __ATOMIC_RELAXED);
 }
 
-u64 queue_dropped(const struct queue *queue)
+u64 queue_dropped(const struct queue_reader *queue)
 {
 	return __atomic_load_n(&queue->shared->dropped, __ATOMIC_RELAXED);
 }
 
-static void tids_learn(struct queue *queue)
+static void tids_learn(struct queue_reader *queue)
 {
 	g_autoptr(GArray) tids = proc_list_threads(queue->pid);
 
@@ -117,7 +98,7 @@ static void tids_learn(struct queue *queue)
 }
 
 /* 0 for a thread that ended before its number could be looked up. */
-static u32 tid_translate(struct queue *queue, u32 tid)
+static u32 tid_translate(struct queue_reader *queue, u32 tid)
 {
 	void *key = GUINT_TO_POINTER(tid);
 
@@ -146,7 +127,7 @@ static void name_end(char *name, size_t size)
 }
 
 /* @slot is a private copy. False if it makes no sense. */
-static bool slot_translate(struct queue *queue, struct blip_slot *slot, u64 now_ns,
+static bool slot_translate(struct queue_reader *queue, struct blip_slot *slot, u64 now_ns,
 			   struct record *record)
 {
 	const struct meaning *meaning =
@@ -157,7 +138,7 @@ static bool slot_translate(struct queue *queue, struct blip_slot *slot, u64 now_
 	if (meaning->type == RECORD_PAUSE) {
 		record->pause =
 			(struct record_pause){ time_ns, queue->pid, slot->call == BLIP_CALL_PAUSE };
-		queue->last_switch_ns = MAX(queue->last_switch_ns, time_ns);
+		queue->last_request_ns = MAX(queue->last_request_ns, time_ns);
 		return true;
 	}
 	name_end(slot->name, sizeof(slot->name));
@@ -170,7 +151,7 @@ static bool slot_translate(struct queue *queue, struct blip_slot *slot, u64 now_
 	return meaning->type && (record->task.tid || !meaning->is_per_thread);
 }
 
-void queue_drain(struct queue *queue, bool wake_on_resume,
+void queue_drain(struct queue_reader *queue, bool wake_on_resume,
 		 void (*emit)(void *context, const struct record *record), void *context)
 {
 	struct blip_queue *shared = queue->shared;
@@ -202,7 +183,8 @@ void queue_drain(struct queue *queue, bool wake_on_resume,
 	}
 	__atomic_store_n(&shared->tail, queue->tail, __ATOMIC_RELEASE);
 
-	if (late / 2 && monotonic_from_program(late / 2) > queue->last_switch_ns) {
+	/* A pause or resume that found the queue full: twice its time, plus 1 for a pause. */
+	if (late / 2 && monotonic_from_program(late / 2) > queue->last_request_ns) {
 		struct blip_slot slot = { .time_ns = late / 2,
 					  .call = late % 2 ? BLIP_CALL_PAUSE : BLIP_CALL_RESUME };
 

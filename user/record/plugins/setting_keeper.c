@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Forks a keeper out of the collector's session, and lets it wait for the collector's end. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/shortage.h"
-#include "record/plugins/keeper.h"
+#include "record/command.h"
+#include "record/plugins/setting_keeper.h"
 
 static void close_all_but(int a, int b, int c, int d)
 {
@@ -36,7 +35,7 @@ static G_GNUC_NORETURN void keep(const struct keeper_job *job, int dismissal_fd,
 	_exit(0);
 }
 
-/* Out of reach of what is sent to the collector's group, before the collector goes on. */
+/* Gets out of reach of the signals to the collector's group, before the collector goes on. */
 static G_GNUC_NORETURN void detach(const struct keeper_job *job, int dismissal_fd, int collector_fd)
 {
 	sigset_t all;
@@ -56,7 +55,7 @@ static G_GNUC_NORETURN void detach(const struct keeper_job *job, int dismissal_f
 /* Returns an errno. */
 static int launch(const struct keeper_job *job, int dismissal_fd)
 {
-	auto_close int collector_fd = fd_checked((int)syscall(SYS_pidfd_open, getpid(), 0));
+	auto_close int collector_fd = pidfd_new(getpid());
 	int status;
 	pid_t pid;
 

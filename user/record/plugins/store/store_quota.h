@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Keeps the store within its limit: whole binaries shrink to outlines long before those go. */
+/* Keeps the store within its size limit: whole binaries shrink to outlines long before those go. */
 #pragma once
 
 #include "base/types.h"
 
-#define STORE_PART_PREFIX "part-"
+#define STORE_UNFINISHED_PREFIX "part-"
 
-struct store_room {
+struct store_quota {
 	int dir_fd;
 	u64 size_limit;
 	u64 start_unix_ns; /* what was used since is the running recording's */
@@ -26,4 +26,4 @@ struct store_newcomer {
 };
 
 /* Evicts until @newcomer fits. If it cannot fit, nothing is evicted. */
-bool store_room_make(struct store_room *room, const struct store_newcomer *newcomer);
+bool store_quota_make_room(struct store_quota *quota, const struct store_newcomer *newcomer);

@@ -8,13 +8,12 @@
 #include "base/file.h"
 #include "capture/birthmark.h"
 #include "record/sched/switches.h"
-#include "record/state.h"
-#include "record/target.h"
+#include "record/start_facts.h"
 
 /* Leaves room for samples under the smallest limit, whatever the shell has expanded. */
 #define MAX_COMMAND_TEXT 4096
 
-/* Reads only the first CPU's part: the kernel interrupts each CPU for its own. */
+/* Stops after the first CPU, since the kernel interrupts each CPU to describe it. */
 static char *cpuinfo_value(const char *key)
 {
 	g_autofree char *line = NULL;
@@ -33,14 +32,14 @@ static char *cpu_model_find(void)
 {
 	char *name = cpuinfo_value("model name");
 	g_autofree char *implementer = name ? NULL : cpuinfo_value("CPU implementer");
-	g_autofree char *part = name ? NULL : cpuinfo_value("CPU part");
+	g_autofree char *number = name ? NULL : cpuinfo_value("CPU part");
 
-	if (implementer && part)
-		return g_strdup_printf("Arm implementer %s, part %s", implementer, part);
+	if (implementer && number)
+		return g_strdup_printf("Arm implementer %s, part %s", implementer, number);
 	return name;
 }
 
-static void machine_write(struct recording *recording)
+static void machine_write(struct capture_output *output)
 {
 	g_autofree char *model = cpu_model_find();
 	struct utsname system;
@@ -57,7 +56,7 @@ static void machine_write(struct recording *recording)
 	};
 
 	uname(&system);
-	recording_submit(recording, &record);
+	capture_output_add(output, &record);
 }
 
 /* Otherwise time passes, idle or in the other mode, while the counter stands still. */
@@ -67,18 +66,18 @@ static bool event_tells_time(const struct event *event, const struct target *tar
 	       target->scope != SCOPE_SYSTEM;
 }
 
-static void events_write(struct recording *recording)
+static void events_write(struct capture_output *output, const struct sampler *sampler)
 {
-	const struct source *source = recording->source;
+	const struct source *source = sampler->source;
 	struct processor processor;
 
 	processor_detect(&processor);
 	for (u32 i = 0; i < source->events.count; i++) {
 		const struct event *event = &source->events.events[i];
-		u64 period = event->period ?: (event->is_time ? recording->request.interval_ns : 0);
+		u64 period = event->period ?: (event->is_time ? sampler->request.interval_ns : 0);
 		u64 frequency_hz = source->lowered_hz && !event->is_time ?
 					   source->lowered_hz :
-					   recording->request.frequency_hz;
+					   sampler->request.frequency_hz;
 		struct record record = {
 			.type = RECORD_EVENT,
 			.event = {
@@ -98,10 +97,34 @@ static void events_write(struct recording *recording)
 			record.event.flags |= EVENT_TOTAL_IS_INFERRED;
 		if (source->is_on_whole_cpus)
 			record.event.flags |= EVENT_IS_ON_WHOLE_CPUS;
-		if (event_tells_time(event, &recording->target))
+		if (event_tells_time(event, &sampler->target))
 			record.event.flags |= EVENT_TELLS_TIME;
-		recording_submit(recording, &record);
+		capture_output_add(output, &record);
 	}
+}
+
+void start_facts_write(struct capture_output *output, const struct sampler *sampler,
+		       const struct record_image *vdso, const GArray *metrics)
+{
+	const struct record_analysis *analysis = &sampler->request.settings->analysis;
+	const struct source *switches = sampler->source->switches;
+	g_auto(GStrv) obstacles = metric_obstacles_describe(metrics);
+
+	machine_write(output);
+	events_write(output, sampler);
+	if (vdso->id.kind)
+		capture_output_add(output, &(struct record){ RECORD_IMAGE, .image = *vdso });
+	if (analysis->name || analysis->view)
+		capture_output_add(output,
+				   &(struct record){ RECORD_ANALYSIS, .analysis = *analysis });
+	array_for_each(const struct record_metric, metric, metrics)
+		capture_output_add(output, &(struct record){ RECORD_METRIC, .metric = *metric });
+	for (char **obstacle = obstacles; *obstacle; obstacle++)
+		notice(output->notices, "cannot measure %s", *obstacle);
+	if (switches)
+		capture_output_add(
+			output,
+			&(struct record){ RECORD_SWITCHES, .switches = *switches_fact(switches) });
 }
 
 static char *text_shorten(const char *text)
@@ -111,57 +134,32 @@ static char *text_shorten(const char *text)
 	return g_strdup(text);
 }
 
-static void setup_write(struct recording *recording)
+u64 start_facts_write_setup(struct capture_output *output, const struct sampler *sampler,
+			    uid_t owner, bool has_kernel_names)
 {
-	const struct record_settings *settings = recording->settings;
+	const struct record_settings *settings = sampler->request.settings;
 	g_autofree char *description = target_describe(settings);
 	g_autofree char *target = text_shorten(description);
 	g_autofree char *command_line = text_shorten(settings->command_line);
 	struct record record = {
 		.type = RECORD_SETUP,
 		.setup = {
-			.source = recording->source->ops->name,
+			.source = sampler->source->ops->name,
 			.command_line = command_line,
 			.target = target,
 			.call_graph = settings->call_graph,
-			.stack_size = recording->source->stack_size ?: settings->stack_size,
-			.blind_spots = recording->source->blind_spots,
-			.owner_uid = recording->owner.uid,
-			.birthmark = birthmark_of(recording->file.fd),
+			.stack_size = sampler->source->stack_size ?: settings->stack_size,
+			.blind_spots = sampler->source->blind_spots,
+			.owner_uid = owner,
+			.birthmark = birthmark_of(output->file.fd),
 		},
 	};
 
-	if (!recording->symbolizer.kallsyms && !(record.setup.blind_spots & BLIND_KERNEL))
+	if (!has_kernel_names && !(record.setup.blind_spots & BLIND_KERNEL))
 		record.setup.blind_spots |= BLIND_KERNEL_NAMES;
-	record.setup.start_ns = recording->start_ns = monotonic_ns();
+	record.setup.start_ns = monotonic_ns();
 	record.setup.start_unix_ns = clock_ns(CLOCK_REALTIME);
-	recording_submit(recording, &record);
-}
-
-static void analysis_write(struct recording *recording)
-{
-	struct record record = { .type = RECORD_ANALYSIS,
-				 .analysis = recording->settings->analysis };
-
-	if (record.analysis.name || record.analysis.view)
-		recording_submit(recording, &record);
-}
-
-void preamble_write(struct recording *recording)
-{
-	machine_write(recording);
-	events_write(recording);
-	if (recording->tracker.vdso.id.kind)
-		recording_submit(recording, &(struct record){ .type = RECORD_IMAGE,
-							      .image = recording->tracker.vdso });
-	analysis_write(recording);
-	metric_probe_write(recording);
-	if (recording->source->switches)
-		recording_submit(recording,
-				 &(struct record){
-					 .type = RECORD_SWITCHES,
-					 .switches = *switches_fact(recording->source->switches) });
-	advice_update(recording);
-	setup_write(recording);
-	capture_writer_flush(recording->writer, 0);
+	capture_output_add(output, &record);
+	capture_writer_flush(output->writer, 0);
+	return record.setup.start_ns;
 }

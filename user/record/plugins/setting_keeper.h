@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A process that outlives the collector, to put a setting of the machine back if that cannot. */
+/*
+ * Starts a keeper: a process that outlives the collector, and puts a setting of the machine back if
+ * the collector could not.
+ */
 #pragma once
 
 #include "base/types.h"

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/clock.h"
+#include "record/live_timeline.h"
+#include "record/perf_events/forwarder.h"
+
+/* The longest that a side-band record is taken to be on its way to a ring. */
+#define SETTLE_SLACK_NS (20 * NS_PER_MS)
+#define GAP_AFTERMATH_NS (2 * NS_PER_S)
+
+static void file_mapped(void *context, const struct record_mapping *mapping, int fd)
+{
+	plugins_call(((struct live_timeline *)context)->plugins, file_mapped, mapping, fd);
+}
+
+static void process_begun(void *context, const struct record *record)
+{
+	plugins_call(((struct live_timeline *)context)->plugins, process_begun, record);
+}
+
+void live_timeline_init(struct live_timeline *live)
+{
+	live->tracker =
+		(struct task_tracker){ &live->output->sorter, file_mapped, process_begun, live };
+	task_tracker_init(&live->tracker);
+}
+
+static void processes_read(struct live_timeline *live)
+{
+	g_autoptr(GArray) pids = NULL;
+
+	live->reread_ns = monotonic_ns();
+	pids = target_list_processes(&live->sampler->target);
+	array_for_each(const u32, pid, pids) {
+		task_tracker_read_process(&live->tracker, *pid);
+		/* A large machine takes long enough to fill the rings. */
+		sideband_drain(live->sampler->sideband);
+	}
+}
+
+void live_timeline_start(struct live_timeline *live)
+{
+	sideband_survey(live->sampler->sideband);
+	if (live->sampler->target.scope != SCOPE_COMMAND)
+		processes_read(live);
+}
+
+void live_timeline_mend(struct live_timeline *live)
+{
+	if (sideband_gap_end(live->sampler->sideband) > live->reread_ns && !live->sampler->end)
+		processes_read(live);
+}
+
+/* After a gap, an orphan is no longer found among the target's descendants; its samples are. */
+static bool needs_reading(const struct live_timeline *live, u32 pid)
+{
+	const struct process *process =
+		timeline_process(capture_writer_timeline(live->output->writer), pid, UINT64_MAX);
+	u64 gap_end_ns = sideband_gap_end(live->sampler->sideband);
+
+	if (!process || process->doubt_ns != UINT64_MAX)
+		return true;
+	return gap_end_ns && process->since_ns < gap_end_ns + GAP_AFTERMATH_NS &&
+	       monotonic_ns() < gap_end_ns + 2 * GAP_AFTERMATH_NS &&
+	       process->until_ns == UINT64_MAX && !process->space.current;
+}
+
+void live_timeline_check(struct live_timeline *live, const GArray *pids)
+{
+	array_for_each(const u32, pid, pids)
+		if (!live->sampler->end && needs_reading(live, *pid))
+			task_tracker_read_process(&live->tracker, *pid);
+}
+
+static void record_write(void *context, const struct record *record)
+{
+	const struct live_timeline *live = context;
+
+	plugins_call(live->plugins, observe, record);
+	capture_write(live->output->writer, record);
+}
+
+void live_timeline_settle(struct live_timeline *live, bool is_last)
+{
+	u64 now_ns = monotonic_ns();
+
+	plugins_call(live->plugins, tick, now_ns);
+	/* The slack is too short for a thread that has to wait for a CPU. */
+	if (live->sampler->target.forwarder)
+		forwarder_await(live->sampler->target.forwarder, now_ns);
+	sideband_drain(live->sampler->sideband);
+	live_timeline_mend(live);
+	live->settled_ns = is_last ? UINT64_MAX : now_ns - SETTLE_SLACK_NS;
+	record_sorter_release(&live->output->sorter, live->settled_ns, record_write, live);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Writes a running recording's timeline in the order of time, shows it to the plugins, and fills
+ * its gaps from /proc.
+ */
+#pragma once
+
+#include "record/plugins/plugin_table.h"
+
+struct live_timeline {
+	const struct sampler *sampler;
+	struct capture_output *output;
+	const GArray *plugins;
+
+	struct task_tracker tracker;
+	u64 settled_ns; /* the timeline is written up to here */
+	u64 reread_ns;	/* when all processes were last read from /proc */
+};
+
+/* Fills the members after the first three. Ends with task_tracker_deinit(). */
+void live_timeline_init(struct live_timeline *live);
+
+/* Reads the processes that are there already. */
+void live_timeline_start(struct live_timeline *live);
+/* Reads them again if the side-band has lost records since. */
+void live_timeline_mend(struct live_timeline *live);
+/* Reads those of the u32 @pids, which have had samples, that the timeline may know too little of.
+ */
+void live_timeline_check(struct live_timeline *live, const GArray *pids);
+/* Writes the records before which no other can still come; if this @is_last, all of them. */
+void live_timeline_settle(struct live_timeline *live, bool is_last);

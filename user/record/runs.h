@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Launches the command as often as asked, and ends sampling when it or the attached processes have
+ * exited, or at a signal.
+ */
+#pragma once
+
+#include "record/command.h"
+#include "record/sampler.h"
+
+struct runs {
+	struct sampler *sampler;
+	struct capture_output *output;
+	struct command *command;
+	struct loop *loop;
+
+	GArray *exit_watches; /* of attached processes */
+	u32 live_processes;
+	u64 count;
+	int exit_status; /* of the first run that failed, as a shell gives it */
+};
+
+/* Once the first four members are set: holds the first run, or watches the attached processes. */
+bool runs_prepare(struct runs *runs, GError **error);
+/* Lets the held run go. */
+bool runs_release(struct runs *runs, GError **error);
+/* After the loop is freed. */
+void runs_deinit(struct runs *runs);
