@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// The frame around the views: tabs, the event, the theme and the keys. It starts the page.
+// Starts the page, and runs what surrounds the views: tabs, the event, the theme and the keys.
 
 /** @type {Record<string, string>} */
 const KEY_NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc",
@@ -16,8 +16,10 @@ class App {
     const isComparison = Boolean(profile.raw.comparison);
 
     /** @type {View[]} */
-    this.views = isComparison ? comparisonViews() : [new SummaryView(), new FlameView(),
-      new FunctionsView(), new TimelineView(), new SourceView()];
+    this.views = isComparison ?
+      [new ComparisonSummaryView(), new ComparisonFlameView(), new ChangesView()] :
+      [new SummaryView(), new FlameView(), new FunctionsView(), new TimelineView(),
+        new SourceView()];
     this.overview = isComparison ? undefined : new Overview();
     this.tabs = this.views.map(({ id, title }) => button(title, () => {
       update({ view: id });
@@ -65,7 +67,7 @@ class App {
       (target instanceof HTMLSelectElement && key.length > 1);
 
     if (!isTyping && !this.help.open && !(target instanceof HTMLButtonElement && key === "Enter"))
-      obeyKey(event, [...this.view().bindings, ...this.bindings]);
+      handleKey(event, [...this.view().bindings, ...this.bindings]);
   }
 
   listen() {
@@ -109,13 +111,15 @@ class App {
       this.tabs[i].setAttribute("aria-selected", `${each === view}`);
     });
     this.events.selectedIndex = state.series;
-    fill(byId("trust"), ...trustFigures(chosenSeries().raw).map(({ label, text, level }) =>
+    fill(byId("trust"), ...trustFlaws(chosenSeries().raw).map(({ label, text, level }) =>
       make("span", level, `${label} `, make("b", "", text))),
     ...chosenSeries().raw.trust.filter(({ label, level }) =>
       level === "grave" && ["Incomplete", "Damaged"].includes(label))
       .map(({ label }) => make("span", "grave", make("b", "", label))));
     fill(byId("hints"), ...[...view.bindings, ...this.bindings].map(keyHelp));
     this.overview?.render();
+    if (view.search && view.search.value !== state.search)
+      view.search.value = state.search;
     view.render();
     // Whatever had the focus may just have been replaced.
     if (isNewView || !focused?.isConnected)

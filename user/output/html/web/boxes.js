@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// The tree of a flame graph. It grows only as far as it is looked at.
+// The boxes of a flame graph, whose children are made only when they are first needed.
 
 /** Narrower boxes are left out, in pixels. */
 const LEAST_BOX_WIDTH = 0.6;
@@ -14,19 +14,20 @@ class Box {
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     /**
-     * Pairs: a node of the profile, and the node whose samples have come to it.
+     * Pairs of nodes of the profile: one that the box stands for, and the one whose samples it
+     * counts, which in an inverted graph is the leaf.
      * @type {number[]}
      */
     this.members = [];
     this.weight = 0;
     /** @type {Box[] | undefined} */
-    this.known = undefined;
+    this.childBoxes = undefined;
     this.x = 0;
     this.width = 0;
   }
 
   /**
-   * What the box holds of any sums.
+   * The box's weight, samples and self weight in these sums.
    * @param {Sums} sums
    */
   measure(sums) {
@@ -44,8 +45,8 @@ class Box {
 
   /** Heaviest first. */
   children() {
-    if (this.known)
-      return this.known;
+    if (this.childBoxes)
+      return this.childBoxes;
     /** @type {Map<number, Box>} */
     const boxes = new Map();
     const { weight } = this.tree.valuesOf(this.tree.sums), { fn } = profile.tree;
@@ -58,7 +59,7 @@ class Box {
       box.members.push(node, origin);
       box.weight += weight[origin];
     });
-    return this.known = [...boxes.values()].filter((box) => box.weight > 0)
+    return this.childBoxes = [...boxes.values()].filter((box) => box.weight > 0)
       .sort((a, b) => b.weight - a.weight);
   }
 
@@ -75,7 +76,7 @@ class Box {
 class BoxTree {
   /**
    * @param {Sums} sums @param {boolean} isInverted
-   * @param {Sums} other whose stacks the boxes have to know too
+   * @param {Sums} other in a comparison, the other side: boxes can be measured in it too
    */
   constructor(sums, isInverted, other = sums) {
     this.sums = sums;
@@ -131,7 +132,7 @@ class BoxTree {
   }
 
   /**
-   * Places the boxes in sight, and returns them by depth, from left to right.
+   * Places the boxes in view, and returns them by depth, from left to right.
    * @param {Box} zoomed which gets the whole width, like its ancestors @param {number} width
    */
   layOut(zoomed, width) {

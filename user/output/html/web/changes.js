@@ -76,16 +76,11 @@ class ComparisonSummaryView extends SummaryView {
     const changes = changesOf(comparison().by_total);
     const ids = Array.from(changes.keys()).filter((fn) => changeSign(changes[fn]) === sign);
 
-    return panel(title, ...ids.slice(0, SUMMARY_ROWS).map((fn) => {
-      const row = button("", () => update({ view: "functions", fn, search: "" }),
-        { class: "rank" });
-
-      fill(row, make("span", `number ${verdictClass(sign)}`,
+    return listPanel(title, ids, (fn) => [
+      make("span", `number ${verdictClass(sign)}`,
         formatSigned(changes[fn].after - changes[fn].before, formatWeight)),
-      functionLabel(fn), make("span", "dim number", formatRelative(changes[fn])));
-      return row;
-    }), !ids.length && make("p", "dim", "None"), ids.length > SUMMARY_ROWS &&
-      make("p", "dim more", `and ${formatCount(ids.length - SUMMARY_ROWS)} more`));
+      functionLabel(fn), make("span", "dim number", formatRelative(changes[fn])),
+    ], (fn) => update({ view: "functions", fn, search: "" }), make("p", "dim", "None"));
   }
 
   content() {
@@ -103,7 +98,8 @@ class ComparisonSummaryView extends SummaryView {
       make("div", "panels", this.changePanel(`Real changes: ${more}`, 1),
         this.changePanel(`Real changes: ${fewer}`, -1)),
       make("div", "panels prose", panel("Comparison", itemList(items)),
-        panel("How far this can be trusted", itemList([...method, ...boundItems(chosenSeries())]))),
+        panel("How far this can be trusted",
+          itemList([...method, ...omissionItems(chosenSeries())]))),
       make("div", "panels prose", ...profile.series.map(({ raw }, side) =>
         panel(sides[side], itemList([...profile.raw.recordings[side].items, ...raw.trust])))),
     ];
@@ -154,7 +150,7 @@ class ComparisonFlameView extends FlameView {
   }
 
   /** @param {Box} box */
-  figures(box) {
+  numbers(box) {
     const change = this.change(box), { before, after } = change;
 
     return [`${formatWeight(before)} → ${formatWeight(after)}`,
@@ -188,7 +184,6 @@ class ChangesView {
     this.count = make("span", { class: "dim", role: "status" });
     this.element = make("div", "view pane",
       make("div", "toolbar", this.measure.element, this.search, this.count), this.table.element);
-    this.table.element.classList.add("selects");
   }
 
   /** @type {Binding[]} */
@@ -196,7 +191,7 @@ class ChangesView {
     ...TABLE_HELP,
     { keys: ["Enter"], help: "Find in the flame graph" },
     { keys: ["m"], help: "Self or total", run: () => this.choose(!this.byTotal) },
-    { keys: ["/"], help: "Search", run: () => this.search.select() },
+    searchBinding(this),
   ];
 
   focus() {
@@ -214,7 +209,7 @@ class ChangesView {
     const changes = changesOf(this.byTotal);
     const size = (/** @type {Change} */ { before, after }) => after - before;
     /** @type {[string, number, (change: Change) => number, (change: Change) => string][]} */
-    const figures = [
+    const columns = [
       ["Verdict", 76, changeRank, (change) => verdictWord(changeSign(change))],
       ["Before", 84, ({ before }) => before, ({ before }) => formatWeight(before)],
       ["After", 84, ({ after }) => after, ({ after }) => formatWeight(after)],
@@ -223,7 +218,7 @@ class ChangesView {
       ["Interval", 180, ({ low }) => low, formatInterval],
     ];
 
-    return [...figures.map(([title, width, value, text]) => {
+    return [...columns.map(([title, width, value, text]) => {
       const isMain = title === "Verdict" || title === "Change";
 
       return {
@@ -241,17 +236,10 @@ class ChangesView {
     const ids = Array.from(changes.keys())
       .filter((fn) => (changes[fn].before || changes[fn].after) && (!matches || matches[fn]));
 
-    if (this.search.value !== state.search)
-      this.search.value = state.search;
     this.measure.show(Number(this.byTotal));
     fill(this.count, `${formatPlural(ids.filter((fn) => changeSign(changes[fn])).length,
       "real change")} in ${formatPlural(ids.length, "row")}`);
     this.table.show(this.columns(), ids, "Nothing matches");
     this.table.point(state.fn);
   }
-}
-
-/** @returns {View[]} */
-function comparisonViews() {
-  return [new ComparisonSummaryView(), new ComparisonFlameView(), new ChangesView()];
 }

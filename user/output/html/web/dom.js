@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+// Makes elements and controls, with all text as text nodes, as the page's policy demands.
 "use strict";
-// Makes elements. Text only ever becomes text nodes, and the page's policy forbids anything else.
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -71,6 +71,11 @@ function searchField(label, search, leave) {
   return input;
 }
 
+/** @param {{search: HTMLInputElement}} view @returns {Binding} */
+function searchBinding(view) {
+  return { keys: ["/"], help: "Search", run: () => view.search.select() };
+}
+
 /**
  * Tests for a part of a name in any case, or for a /regular expression/.
  * @param {string} typed
@@ -91,7 +96,7 @@ function matcher(typed) {
 }
 
 /**
- * A figure with a bar behind it.
+ * A number with a bar behind it.
  * @param {number} share @param {string} text
  */
 function meter(share, text = formatShare(share), kind = "") {
@@ -113,7 +118,7 @@ function itemList(items) {
 }
 
 /**
- * Follows the pointer.
+ * Shows a tooltip beside the pointer.
  * @param {MouseEvent} event @param {...Child} children
  */
 function showTip(event, ...children) {
@@ -136,12 +141,12 @@ function hideTip() {
  * Runs the binding that has the key.
  * @param {KeyboardEvent} event @param {Binding[]} bindings
  */
-function obeyKey(event, bindings) {
+function handleKey(event, bindings) {
   const binding = bindings.find(({ keys, run }) => run && keys.includes(event.key));
   // AltGr, which some layouts need for these keys, can come as Control and Alt together.
-  const isChord = event.metaKey || event.ctrlKey !== event.altKey;
+  const hasModifier = event.metaKey || event.ctrlKey !== event.altKey;
 
-  if (binding?.run && !event.defaultPrevented && !isChord) {
+  if (binding?.run && !event.defaultPrevented && !hasModifier) {
     event.preventDefault();
     binding.run(event);
   }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Numbers for people, as blip's text reports write them.
+// Spells numbers and times as blip's text reports do, and parses the times that a reader types.
 
 const COUNT_FORMAT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 /** Below this, the 95% interval of a count is wider than 40% to either side. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// The flame graph. It rises from the roots, or hangs from the leaves when it is inverted.
+// The view of the flame graph, which rises from the roots or, inverted, hangs from the leaves.
 
 const BOX_HEIGHT = 20;
 const LEGEND_MODULES = 7;
@@ -51,7 +51,7 @@ class FlameView {
       run: () => this.zoom(this.tree().find(this.zoomPath).parent) },
     { keys: ["Escape"], help: "Reset", run: () => this.zoom(this.tree().root) },
     { keys: ["i"], help: "Invert", run: () => this.invert(!this.isInverted) },
-    { keys: ["/"], help: "Search", run: () => this.search.select() },
+    searchBinding(this),
     { keys: ["n", "N"], help: "Next match; previous",
       run: ({ key }) => this.nextMatch(key === "n" ? 1 : -1) },
     { keys: ["f"], help: "Show in the table", run: () => this.open("functions") },
@@ -174,12 +174,12 @@ class FlameView {
       make("strong", "name", box.parent ? profile.names[box.fn] : "all"),
       box.parent && make("span", "dim", profile.moduleName(box.fn),
         profile.isInlined(box.fn) && ", inlined"),
-      ...this.figures(box).map((text) => make("span", "", text)),
+      ...this.numbers(box).map((text) => make("span", "", text)),
     ];
   }
 
   /** @param {Box} box */
-  figures(box) {
+  numbers(box) {
     const sums = chosenSums(), { weight, samples, self } = box.measure(sums);
 
     return [sums.describe(weight, samples),
@@ -193,8 +193,7 @@ class FlameView {
 
   /** @returns {[string, string][]} */
   legendEntries() {
-    const { modules } = profile.raw, { module, tree } = profile;
-    const { self, total } = chosenSums().by(modules.length, (node) => module[tree.fn[node]]);
+    const { modules } = profile.raw, { self, total } = chosenSums().modules();
 
     return total.ranking().sort((a, b) => self.weight[b] - self.weight[a])
       .filter((id) => modules[id]).slice(0, LEGEND_MODULES)
@@ -216,15 +215,13 @@ class FlameView {
     const fromBottom = scroller.scrollHeight - scroller.scrollTop;
 
     this.direction.show(Number(this.isInverted));
-    if (this.search.value !== state.search)
-      this.search.value = state.search;
     this.reset.hidden = !zoomed.parent;
     fill(this.found, this.searchResult());
     fill(this.legend, ...legend(this.legendEntries()));
     this.rows = tree.layOut(zoomed, this.extent.clientWidth);
     this.extent.style.height = `${(this.rows.length + 1) * BOX_HEIGHT}px`;
     if (this.needsScroll)
-      this.scrollPastTrunk(zoomed);
+      this.scrollToBranches(zoomed);
     else if (!this.isInverted)
       scroller.scrollTop = scroller.scrollHeight - fromBottom;
     this.needsScroll = false;
@@ -237,13 +234,13 @@ class FlameView {
    * from where the graph first branches.
    * @param {Box} zoomed
    */
-  scrollPastTrunk(zoomed) {
-    const { rows, scroller } = this, inSight = Math.floor(scroller.clientHeight / BOX_HEIGHT);
+  scrollToBranches(zoomed) {
+    const { rows, scroller } = this, visibleRows = Math.floor(scroller.clientHeight / BOX_HEIGHT);
     const isWide = (/** @type {Box[]} */ row, share = 0) =>
       row.some((box) => box.width >= share * zoomed.width);
-    const trunk = zoomed.parent ? zoomed.depth : rows.filter((row) => isWide(row, 0.9)).length;
-    const crown = rows.filter((row) => isWide(row, 0.05)).length;
-    const hidden = Math.max(Math.min(trunk - 2, crown + 1 - inSight), 0) * BOX_HEIGHT;
+    const forkDepth = zoomed.parent ? zoomed.depth : rows.filter((row) => isWide(row, 0.9)).length;
+    const namedDepth = rows.filter((row) => isWide(row, 0.05)).length;
+    const hidden = Math.max(Math.min(forkDepth - 2, namedDepth + 1 - visibleRows), 0) * BOX_HEIGHT;
 
     scroller.scrollTop = this.isInverted ? hidden :
       scroller.scrollHeight - scroller.clientHeight - hidden;
@@ -251,15 +248,15 @@ class FlameView {
 
   /**
    * @param {CanvasRenderingContext2D} context @param {Box} box @param {number} y
-   * @param {{text: string, match: string, matches: Uint8Array | null, zoomDepth: number}} look
+   * @param {{text: string, match: string, matches: Uint8Array | null, zoomDepth: number}} style
    */
-  drawBox(context, box, y, look) {
-    const { matches } = look, isMatch = Boolean(matches?.[box.fn]);
-    const isFaint = matches ? !isMatch : box.depth < look.zoomDepth;
+  drawBox(context, box, y, style) {
+    const { matches } = style, isMatch = Boolean(matches?.[box.fn]);
+    const isFaint = matches ? !isMatch : box.depth < style.zoomDepth;
     const width = box.width - Math.min(1, box.width / 4);
 
     context.globalAlpha = isFaint ? 0.4 : 1;
-    context.fillStyle = isMatch && !profile.raw.comparison ? look.match : this.colour(box);
+    context.fillStyle = isMatch && !profile.raw.comparison ? style.match : this.colour(box);
     if (width < 8)
       return context.fillRect(box.x, y, width, BOX_HEIGHT - 1);
     context.beginPath();
@@ -268,7 +265,7 @@ class FlameView {
     if (width < 28)
       return;
     context.globalAlpha = isFaint ? 0.7 : 1;
-    context.fillStyle = look.text;
+    context.fillStyle = style.text;
     drawLabel(context, box.parent ? profile.names[box.fn] : "all", box.x + 5,
       y + BOX_HEIGHT / 2, width - 8);
   }
@@ -276,7 +273,7 @@ class FlameView {
   draw() {
     const { clientHeight: height, scrollTop } = this.scroller;
     const context = startCanvas(this.canvas, this.extent.clientWidth, height);
-    const look = { text: themeValue("on-tint"), match: tint(328, 1.5),
+    const style = { text: themeValue("on-tint"), match: tint(328, 1.5),
       matches: searchMatches(), zoomDepth: this.tree().find(this.zoomPath).depth };
     const cursor = this.cursor(), base = this.top(0) - scrollTop;
     const yOf = (/** @type {number} */ depth) =>
@@ -286,7 +283,7 @@ class FlameView {
     this.rows.forEach((row, depth) => {
       if (yOf(depth) > -BOX_HEIGHT && yOf(depth) < height)
         for (const box of row)
-          this.drawBox(context, box, yOf(depth), look);
+          this.drawBox(context, box, yOf(depth), style);
     });
     if (!cursor.parent)
       return;

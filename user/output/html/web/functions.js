@@ -30,7 +30,6 @@ class FunctionsView {
     this.element = make("div", "view split",
       make("div", "pane", make("div", "toolbar", this.search, this.count), this.table.element),
       make("aside", "pane", this.heading, this.callers.element, this.callees.element));
-    this.table.element.classList.add("selects");
   }
 
   /** @type {Binding[]} */
@@ -39,7 +38,7 @@ class FunctionsView {
     { keys: ["ArrowLeft", "ArrowRight"], help: "Functions, callers, callees",
       run: ({ key }) => this.nextTable(key === "ArrowLeft" ? -1 : 1) },
     { keys: ["Enter"], help: "Open" },
-    { keys: ["/"], help: "Search", run: () => this.search.select() },
+    searchBinding(this),
     { keys: ["s"], help: "Source", run: () => update({ view: "source" }) },
     { keys: ["g"], help: "Find in the flame graph", run: () => findInFlames(state.fn) },
   ];
@@ -59,10 +58,10 @@ class FunctionsView {
   /** @param {number} fn */
   showDetail(fn) {
     const sums = chosenSums(), { self, total } = sums.functions();
+    const { callers, callees } = sums.neighbours(fn);
     const hint = sums.series.raw.has_stacks ? "None" : "None known: record with -g";
     /** @type {[Table, string, Tallies][]} */
-    const sides = [[this.callers, "Callers", sums.callers(fn)],
-      [this.callees, "Callees", sums.callees(fn)]];
+    const sides = [[this.callers, "Callers", callers], [this.callees, "Callees", callees]];
 
     state.fn = fn;
     fill(this.heading, make("h2", "name", profile.names[fn]),
@@ -86,8 +85,6 @@ class FunctionsView {
     // A wait ends in a frame for its kind, so no function has any of its own.
     const amounts = sums.series.isWaits ? total : self;
 
-    if (this.search.value !== state.search)
-      this.search.value = state.search;
     fill(this.count, formatPlural(ids.length, "function"));
     this.table.show([shareColumn("Self", self, sums.weight),
       shareColumn("Total", total, sums.weight, "total"), weightColumn(amounts),

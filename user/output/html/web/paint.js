@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Canvases and their colours.
+// Prepares canvases, fits labels on them, and picks the colours of modules, functions and tasks.
 
 const MAIN_HUE = 52;
 /** Of the other modules, heaviest first. */
@@ -61,9 +61,8 @@ function tint(hue, chroma = 1, shade = 0) {
 
 /** By module. They follow the whole of the main event, so that no filter changes them. */
 const moduleHues = once(() => {
-  const { modules } = profile.raw, { module, tree, mainSeries: main } = profile;
-  const { self } = new Sums(profile.series[main])
-    .by(modules.length, (node) => module[tree.fn[node]]);
+  const { modules } = profile.raw;
+  const { self } = new Sums(profile.series[profile.mainSeries]).modules();
   const hues = modules.map(() => KERNEL_HUE);
   const isUser = (/** @type {number} */ id) =>
     /^(?!\[)./.test(modules[id]) || ["[jit]", "[vdso]"].includes(modules[id]);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Undoes payload.c.
+// Unpacks the data that payload.c has put into the page: JSON, and then columns of numbers.
 
 /** @param {string} base64 */
 async function inflate(base64) {

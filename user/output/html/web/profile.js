@@ -5,7 +5,7 @@ const FUNCTION_INLINED = 1, FUNCTION_UNNAMED = 2;
 /** The function of the tree's root. */
 const NO_FUNCTION = -1;
 
-/** @typedef {"process" | "thread" | "cpu" | "task" | "kind" | "place" | "waker"} Dimension */
+/** @typedef {keyof typeof DIMENSION_TITLES} Dimension what tracks and filters go by */
 const DIMENSION_TITLES = { process: "Processes", thread: "Threads", cpu: "CPUs", task: "Tasks",
   kind: "Kinds", place: "Places", waker: "Wakers" };
 /** Only a series with waits has these. */
@@ -79,7 +79,7 @@ class Series {
   /** @param {RawSeries} raw @param {Columns} columns */
   constructor(raw, columns) {
     this.raw = raw;
-    /** Alone: wall time has samples too. */
+    /** Whether it has only waits. Wall time has samples too. */
     this.isWaits = !raw.flaws;
     this.noun = this.isWaits ? "wait" : "sample";
     this.totals = once(() => {
@@ -137,7 +137,7 @@ class Profile {
     this.waits = this.series.find((series) => series.raw.kinds);
     const threads = raw.timeline?.threads ?? [];
 
-    /** A thread of each. */
+    /** Each process is represented by one of its threads. */
     this.processes = [...new Map(threads.map((thread) => [thread.process_id, thread])).values()];
     const numbers = new Map(this.processes.map(({ process_id: id }, i) => [id, i]));
 

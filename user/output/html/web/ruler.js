@@ -30,10 +30,10 @@ class Ruler {
   }
 
   /**
-   * The part of a span that is in sight.
+   * Where a span is drawn, cut to the window.
    * @param {Span} span
    */
-  place({ from_us: from, until_us: until }) {
+  pixels({ from_us: from, until_us: until }) {
     const left = Math.max(this.x(from), 0);
 
     return { left, width: Math.min(this.x(until), this.width) - left };
@@ -120,17 +120,17 @@ class Ruler {
   }
 
   show(range = state.range) {
-    const place = range && this.place({ from_us: range.from, until_us: range.until });
+    const span = range && this.pixels({ from_us: range.from, until_us: range.until });
 
-    this.band.hidden = !place || place.width < 0;
-    if (place)
-      Object.assign(this.band.style, { left: `${place.left}px`, width: `${place.width}px` });
+    this.band.hidden = !span || span.width < 0;
+    if (span)
+      Object.assign(this.band.style, { left: `${span.left}px`, width: `${span.width}px` });
     this.line.hidden = Number.isNaN(this.cursorUs);
     this.line.style.left = `${Math.min(this.x(this.cursorUs), this.width - 1)}px`;
   }
 
   /**
-   * Round times from the top down.
+   * Draws a line and a label at round times.
    * @param {CanvasRenderingContext2D} context @param {number} height
    */
   drawAxis(context, height) {
@@ -165,7 +165,7 @@ class Overview {
     this.amount = make("span", { id: "amount", role: "status" });
     this.element = make("div", "overview", this.strip, make("div", "filters", this.amount,
       this.chips, make("span", "range dim", this.fields[0], "to", this.fields[1])));
-    this.strip.addEventListener("keydown", (event) => obeyKey(event, this.ruler.bindings()));
+    this.strip.addEventListener("keydown", (event) => handleKey(event, this.ruler.bindings()));
     for (const field of this.fields) {
       field.addEventListener("change", () => this.readFields());
       field.addEventListener("keydown", ({ key }) => key === "Escape" && app.view().focus());
@@ -221,24 +221,23 @@ class Overview {
   draw() {
     const { clientWidth: width, clientHeight: bottom } = this.strip;
     const context = startCanvas(this.canvas, width, bottom), all = this.allRates();
-    const frame = { width, bottom, height: bottom - AXIS_HEIGHT - 2,
-      full: peakOf(all) };
+    const area = { width, bottom, height: bottom - AXIS_HEIGHT - 2, full: peakOf(all) };
 
     this.ruler.drawAxis(context, bottom);
     context.fillStyle = themeValue("line");
-    drawBars(context, all, frame);
+    drawBars(context, all, area);
     context.fillStyle = themeValue("running");
-    drawBars(context, this.keptRates(), frame);
+    drawBars(context, this.keptRates(), area);
     context.strokeStyle = themeValue("hatch");
     for (const pause of profile.timeline.pauses) {
-      const place = this.ruler.place(pause);
+      const span = this.ruler.pixels(pause);
 
-      if (place.width >= 0)
-        drawHatching(context, place.left, AXIS_HEIGHT, place.width, bottom);
+      if (span.width >= 0)
+        drawHatching(context, span.left, AXIS_HEIGHT, span.width, bottom);
     }
     context.fillStyle = themeValue("grave");
-    for (const place of profile.timeline.losses.map((loss) => this.ruler.place(loss)))
-      context.fillRect(place.left, AXIS_HEIGHT, Math.max(place.width, 2), 3);
+    for (const span of profile.timeline.losses.map((loss) => this.ruler.pixels(loss)))
+      context.fillRect(span.left, AXIS_HEIGHT, Math.max(span.width, 2), 3);
   }
 
   render() {

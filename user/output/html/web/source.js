@@ -47,7 +47,6 @@ class SourceView {
     this.element = make("div", "view split source",
       make("aside", "pane", make("div", "toolbar", this.search), this.table.element),
       make("div", "pane", this.heading, this.listing));
-    this.table.element.classList.add("selects");
   }
 
   /** @type {Binding[]} */
@@ -57,7 +56,7 @@ class SourceView {
       run: ({ key }) => key === "ArrowLeft" ? this.focus() : this.listing.focus() },
     { keys: ["n", "N"], help: "Next hottest line; previous",
       run: ({ key }) => this.pointAtHot(this.hotPosition + (key === "n" ? 1 : -1)) },
-    { keys: ["/"], help: "Search", run: () => this.search.select() },
+    searchBinding(this),
     { keys: ["f"], help: "Callers and callees", run: () => update({ view: "functions" }) },
   ];
 
@@ -108,9 +107,9 @@ class SourceView {
     const { self, total } = sums.by(sites.fn.length,
       (node) => tree.fn[node] === fn ? tree.site[node] : -1);
     const ranked = total.ranking().sort((a, b) => self.weight[b] - self.weight[a]);
-    const placed = ranked.filter((site) => sites.file[site]), peak = peakOf(total.weight);
+    const withLines = ranked.filter((site) => sites.file[site]), peak = peakOf(total.weight);
     /** @type {Map<number, Map<number, number>>} */
-    const files = new Map(placed.map((site) => [sites.file[site], new Map()]));
+    const files = new Map(withLines.map((site) => [sites.file[site], new Map()]));
     /** @type {Map<number, HTMLElement>} */
     const rows = new Map();
     const cell = (/** @type {Tallies} */ { weight, samples }, site = -1, kind = "") =>
@@ -118,7 +117,7 @@ class SourceView {
         samples[site] > 0 &&
           meter(shareOf(weight[site], peak), formatShare(sums.share(weight[site])), kind));
 
-    for (const site of placed)
+    for (const site of withLines)
       files.get(sites.file[site])?.set(sites.line[site], site);
     fill(this.listing, ...[...files].map(([file, lines]) =>
       this.fileSection(profile.raw.files[file - 1], lines, (line, text, site = -1) => {
@@ -128,17 +127,17 @@ class SourceView {
 
         rows.set(site, row);
         return row;
-      })), !placed.length && make("p", "empty", "No lines are known for this function. " +
+      })), !withLines.length && make("p", "empty", "No lines are known for this function. " +
         "Build it with -g, or install its debug symbols, and export again."));
     state.fn = fn;
     this.showHeading(fn, ranked.filter((site) => !sites.file[site])
       .reduce((sum, site) => sum + self.weight[site], 0));
-    this.hotLines = placed.flatMap((site) => rows.get(site) ?? []);
+    this.hotLines = withLines.flatMap((site) => rows.get(site) ?? []);
     this.pointAtHot(0);
   }
 
-  /** @param {number} fn @param {number} unplaced the self weight that has no line */
-  showHeading(fn, unplaced) {
+  /** @param {number} fn @param {number} lineless the self weight that has no line */
+  showHeading(fn, lineless) {
     const sums = chosenSums(), { self, total } = sums.functions();
     const share = (/** @type {number} */ weight) => formatShare(sums.share(weight));
     const isInexact = (sums.series.raw.exact_share ?? 1) < 1;
@@ -146,7 +145,7 @@ class SourceView {
     fill(this.heading, make("h2", "name", profile.names[fn]), make("div", "dim",
       profile.moduleName(fn),
       ` · self ${share(self.weight[fn])} · total ${share(total.weight[fn])}`,
-      unplaced > 0 && ` · ${share(unplaced)} on no known line`),
+      lineless > 0 && ` · ${share(lineless)} on no known line`),
     isInexact && profile.hasLines[fn] > 0 && make("div", "dim hint",
       "Samples are not exact: a line may show the time of the instruction before it. " +
       "blip annotate points to the likely cause."));
@@ -156,8 +155,6 @@ class SourceView {
     const sums = chosenSums(), { self, total } = sums.functions();
     const ids = listedFunctions().filter((fn) => profile.hasLines[fn] || fn === state.fn);
 
-    if (this.search.value !== state.search)
-      this.search.value = state.search;
     this.table.show([sums.series.isWaits ? shareColumn("Total", total, sums.weight, "total") :
       shareColumn("Self", self, sums.weight), functionColumn()], ids, "None with lines");
     if (ids.length)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// What the reader has chosen, as far as several views share it.
+// The view, event, filters, search and function that the reader has chosen, which all views share.
 
 /** @typedef {{from: number, until: number}} TimeRange in microseconds; until is not part of it */
 

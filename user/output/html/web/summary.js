@@ -14,26 +14,26 @@ function card(label, value, note, level = "") {
  * The flaws that every report ends with.
  * @param {RawSeries} series
  */
-function trustFigures({ flaws, has_stacks: hasStacks }) {
+function trustFlaws({ flaws, has_stacks: hasStacks }) {
   /** @type {[string, number, string][]} */
-  const figures = !flaws ? [] : [
+  const rows = !flaws ? [] : [
     ["Lost", flaws.lost, "samples never stored"],
     ["Throttled", flaws.throttled, "samples held back"],
     ["Unresolved", flaws.unresolved, "samples without a name"],
     ["Cut stacks", flaws.cut, "stacks short of their root"],
   ];
 
-  return figures.slice(0, hasStacks ? 4 : 3).map(([label, share, note]) => ({
+  return rows.slice(0, hasStacks ? 4 : 3).map(([label, share, note]) => ({
     label, note, text: share ? formatShare(share) : "none",
     level: share >= GRAVE_SHARE ? "grave" : share >= NOTABLE_SHARE ? "notable" : "sound",
   }));
 }
 
 /**
- * What the page has left out to stay small.
+ * What the page has left out to span small.
  * @param {Series} series @returns {Item[]}
  */
-function boundItems(series) {
+function omissionItems(series) {
   const { tree, timeline } = profile.raw, entries = series.raw.entries;
   const texts = [
     entries?.threshold && ["Thinned", "the totals are exact, but the timeline and anything " +
@@ -50,22 +50,30 @@ function boundItems(series) {
 }
 
 /**
+ * The first few of some rows, each a button if it can be opened.
+ * @param {string} title @param {number[]} ids @param {(id: number) => Child[]} cells
+ * @param {((id: number) => void) | undefined} open @param {Child} ifEmpty
+ */
+function listPanel(title, ids, cells, open, ifEmpty) {
+  const rows = ids.slice(0, SUMMARY_ROWS).map((id) => {
+    const row = open ? button("", () => open(id), { class: "rank" }) : make("div", "rank");
+
+    fill(row, ...cells(id));
+    return row;
+  });
+
+  return panel(title, ...rows, !ids.length && ifEmpty, ids.length > SUMMARY_ROWS &&
+    make("p", "dim more", `and ${formatCount(ids.length - SUMMARY_ROWS)} more`));
+}
+
+/**
  * @param {string} title @param {Tallies} tallies @param {(id: number) => Child} label
  * @param {(id: number) => void} [open] @param {number[]} ids in the order in which they are shown
  */
 function rankingPanel(title, tallies, label, open, ids = tallies.ranking()) {
-  const sums = chosenSums();
-  const rows = ids.slice(0, SUMMARY_ROWS).map((id) => {
-    const row = open ? button("", () => open(id), { class: "rank" }) : make("div", "rank");
-
-    fill(row, meter(sums.share(tallies.weight[id])), label(id),
-      make("span", "dim number", formatWeight(tallies.weight[id])));
-    return row;
-  });
-
-  return panel(title, ...rows, !ids.length && make("p", "empty", "No samples"),
-    ids.length > SUMMARY_ROWS &&
-      make("p", "dim more", `and ${formatCount(ids.length - SUMMARY_ROWS)} more`));
+  return listPanel(title, ids, (id) => [meter(chosenSums().share(tallies.weight[id])), label(id),
+    make("span", "dim number", formatWeight(tallies.weight[id]))],
+  open, make("p", "empty", "No samples"));
 }
 
 /** @param {Dimension} dimension @param {number} id */
@@ -95,8 +103,7 @@ function trackPanel(dimension) {
 }
 
 function rankingPanels() {
-  const sums = chosenSums(), { modules } = profile.raw, { module, tree } = profile;
-  const byModule = sums.by(modules.length, (node) => module[tree.fn[node]]).self;
+  const sums = chosenSums(), { modules } = profile.raw;
 
   return [
     sums.series.raw.kinds && trackPanel("kind"),
@@ -104,7 +111,7 @@ function rankingPanels() {
     !sums.series.isWaits &&
       rankingPanel("Hottest functions", sums.functions().self, functionLabel,
         (fn) => update({ view: "functions", fn, search: "" })),
-    !sums.series.isWaits && rankingPanel("Modules", byModule, (id) =>
+    !sums.series.isWaits && rankingPanel("Modules", sums.modules().self, (id) =>
       make("span", "label", swatch(moduleColour(id)),
         make("span", "name", modules[id] || "[waits]"))),
     profile.processes.length > 1 && trackPanel("process"),
@@ -144,13 +151,13 @@ class SummaryView {
       ({ label: i ? "" : "Events", text: each.raw.description, level: "" }));
 
     return [
-      make("div", "cards", ...amountCards(), ...trustFigures(raw).map((figure) =>
-        card(figure.label, figure.text, figure.note, figure.level))),
+      make("div", "cards", ...amountCards(), ...trustFlaws(raw).map((flaw) =>
+        card(flaw.label, flaw.text, flaw.note, flaw.level))),
       placesPanel(false),
       make("div", "panels", ...rankingPanels()),
       placesPanel(true),
       make("div", "panels prose",
-        panel("How far this can be trusted", itemList([...raw.trust, ...boundItems(series)])),
+        panel("How far this can be trusted", itemList([...raw.trust, ...omissionItems(series)])),
         panel("Recording", itemList([...profile.raw.recordings[0].items, ...events]))),
     ];
   }

@@ -90,26 +90,23 @@ class Sums {
     return { self, total };
   }
 
-  /**
-   * By function.
-   * @param {number} callee
-   */
-  callers(callee) {
-    const { fn, parent } = profile.tree;
+  modules() {
+    const { module, tree } = profile;
 
-    return this.by(profile.names.length,
-      (node) => fn[node] === callee ? fn[parent[node]] : -1).total;
+    return this.by(profile.raw.modules.length, (node) => module[tree.fn[node]]);
   }
 
   /**
-   * By function.
-   * @param {number} caller
+   * The totals of a function's callers and callees, by function.
+   * @param {number} chosen
    */
-  callees(caller) {
-    const { fn, parent } = profile.tree;
+  neighbours(chosen) {
+    const { fn, parent } = profile.tree, count = profile.names.length;
 
-    return this.by(profile.names.length,
-      (node) => fn[parent[node]] === caller ? fn[node] : -1).total;
+    return {
+      callers: this.by(count, (node) => fn[node] === chosen ? fn[parent[node]] : -1).total,
+      callees: this.by(count, (node) => fn[parent[node]] === chosen ? fn[node] : -1).total,
+    };
   }
 
   /** @param {Dimension} dimension */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// A table of any length that can be sorted. Only the rows in sight are elements.
+// A sortable table of any length, of which only the visible rows are elements, and its columns.
 
 const TABLE_ROW_HEIGHT = 28;
 
@@ -31,12 +31,13 @@ class Table {
     this.body = make("div", { class: "rows", role: "rowgroup" });
     this.element = make("div", { class: "table", role: "grid", tabindex: 0,
       "aria-label": label }, this.head, this.body);
+    this.element.classList.toggle("selects", Boolean(actions.select));
     this.cursorId = `cursor-${label.replaceAll(" ", "-")}`;
     this.element.setAttribute("aria-activedescendant", this.cursorId);
     this.element.addEventListener("scroll", () => this.draw());
     this.element.addEventListener("keydown", (event) => {
       if (event.target === this.element)
-        obeyKey(event, this.bindings());
+        handleKey(event, this.bindings());
     });
     this.body.addEventListener("click", (event) => this.click(event));
   }

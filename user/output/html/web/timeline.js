@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// A track for each thread, task and CPU. Only the tracks in sight are drawn.
+// The view of activity over time, with a track for each thread, task and CPU.
 
 const TRACK_HEIGHT = 34, TASK_HEIGHT = 13, NOTES_HEIGHT = 20;
 const TIMELINE_HEAD_HEIGHT = AXIS_HEIGHT + NOTES_HEIGHT;
@@ -38,22 +38,24 @@ class TimelineView {
   tracks = [];
 
   constructor() {
-    this.search = searchField("Search tracks", () => this.render(), () => this.focus());
+    const zoomToRange = () => this.showWindow(state.range ?? this.window);
+
+    this.trackSearch = searchField("Search tracks", () => this.render(), () => this.focus());
     this.groups = new Choice(["All", ...this.dimensions.map((each) => DIMENSION_TITLES[each])],
       (group) => this.showGroup(group));
     this.legend = make("span", "legends");
     this.canvas = make("canvas");
     this.plot = make("div", "plot ruler", this.canvas);
     this.labels = make("div", "labels");
-    this.sight = make("div", "sight", this.labels, this.plot);
-    this.extent = make("div", "extent", this.sight);
+    this.viewport = make("div", "viewport", this.labels, this.plot);
+    this.extent = make("div", "extent", this.viewport);
     this.scroller = make("div", { class: "scroller", tabindex: 0, role: "application",
       "aria-label": "Timeline" }, this.extent);
     this.status = make("div", { class: "status", role: "status" });
     this.ruler = new Ruler(this.plot, () => this.window);
     this.element = make("div", "view timeline", make("div", "toolbar", this.groups.element,
-      this.search, button("Zoom to range", () => this.look(state.range ?? this.window)),
-      button("Zoom out", () => this.look(wholeTime())), this.legend),
+      this.trackSearch, button("Zoom to range", zoomToRange),
+      button("Zoom out", () => this.showWindow(wholeTime())), this.legend),
     this.scroller, this.status);
     this.scroller.addEventListener("scroll", () => this.draw());
     this.plot.addEventListener("mousemove", (event) => this.hover(event));
@@ -66,15 +68,15 @@ class TimelineView {
         run: ({ key }) => this.move(key.endsWith("Up") ? -1 : 1, key.startsWith("Page")) },
       { keys: ["Enter"], help: "Filter by it", run: () => this.toggle(this.position) },
       ...this.ruler.bindings(),
-      { keys: ["z"], help: "Zoom to range", run: () => this.look(state.range ?? this.window) },
+      { keys: ["z"], help: "Zoom to range", run: zoomToRange },
       { keys: ["+", "-"], help: "Zoom",
         run: ({ key }) => this.zoom(key === "+" ? 0.5 : 2, this.ruler.cursorUs) },
       { keys: [",", "."], help: "Pan", run: ({ key }) => this.pan(key === "," ? -0.25 : 0.25) },
-      { keys: ["Escape"], help: "Zoom out", run: () => this.look(wholeTime()) },
+      { keys: ["Escape"], help: "Zoom out", run: () => this.showWindow(wholeTime()) },
       { keys: ["g"], help: "Next group of tracks",
         run: () => this.showGroup((this.group + 1) % (this.dimensions.length + 1)) },
       { keys: ["m"], help: "Next mark, pause or loss", run: () => this.nextNote() },
-      { keys: ["/"], help: "Search", run: () => this.search.select() },
+      { keys: ["/"], help: "Search", run: () => this.trackSearch.select() },
     ];
   }
 
@@ -90,7 +92,7 @@ class TimelineView {
   }
 
   /** @param {TimeRange} window */
-  look({ from, until }) {
+  showWindow({ from, until }) {
     const whole = wholeTime();
     const length = clamp(until - from, LEAST_WINDOW_US, whole.until - whole.from);
     const start = Math.round(clamp(from, whole.from, whole.until - length));
@@ -104,14 +106,14 @@ class TimelineView {
     const { from, until } = this.window;
     const at = aroundUs >= from && aroundUs <= until ? aroundUs : (from + until) / 2;
 
-    this.look({ from: at - (at - from) * factor, until: at + (until - at) * factor });
+    this.showWindow({ from: at - (at - from) * factor, until: at + (until - at) * factor });
   }
 
   /** @param {number} part of the window */
   pan(part) {
     const { from, until } = this.window, shift = part * (until - from);
 
-    this.look({ from: from + shift, until: until + shift });
+    this.showWindow({ from: from + shift, until: until + shift });
   }
 
   /** @param {WheelEvent} event */
@@ -163,7 +165,7 @@ class TimelineView {
    * @param {MouseEvent} event
    */
   positionAt({ clientY }) {
-    const y = clientY - this.sight.getBoundingClientRect().top - TIMELINE_HEAD_HEIGHT;
+    const y = clientY - this.viewport.getBoundingClientRect().top - TIMELINE_HEAD_HEIGHT;
 
     return y < 0 ? -1 : Math.floor((y + this.scroller.scrollTop) / TRACK_HEIGHT);
   }
@@ -179,10 +181,11 @@ class TimelineView {
    */
   describe(track, us) {
     const slack = 2 * (this.window.until - this.window.from) / this.plot.clientWidth;
+    const around = { from: us - slack, until: us + slack };
     const notes = timelineNotes()
-      .filter((note) => us >= note.from_us - slack && us <= note.until_us + slack);
+      .filter((note) => note.from_us <= around.until && note.until_us >= around.from);
     const texts = Number.isNaN(us) ? [] : [formatMoment(us, Math.min(slack, 1000)),
-      ...track && track.id >= 0 ? trackDoings(track, { from: us - slack, until: us + slack }) : [],
+      ...track && track.id >= 0 ? describeActivity(track, around) : [],
       ...notes.slice(0, 3).map(({ text }) => text)];
 
     return [track && track.id >= 0 && make("strong", "", trackLabel(track.dimension, track.id)),
@@ -191,7 +194,7 @@ class TimelineView {
 
   /** @param {Dimension} dimension @returns {Track[]} */
   listTracks(dimension) {
-    const series = chosenSeries(), matches = matcher(this.search.value);
+    const series = chosenSeries(), matches = matcher(this.trackSearch.value);
     const activities = [runningSeries(), dimension === "thread" && profile.waits]
       .flatMap((each) => each ? [Activity.of(each).tracks(dimension)] : []);
     const sums = sumEntries(series, series.entries()[dimension], trackCount(dimension));
@@ -244,7 +247,7 @@ class TimelineView {
     const first = Math.floor(scrollTop / TRACK_HEIGHT);
     const shown = this.tracks.slice(first, first + Math.ceil(height / TRACK_HEIGHT));
 
-    this.sight.style.height = `${height}px`;
+    this.viewport.style.height = `${height}px`;
     fill(this.labels, ...shown.map((track, i) => this.label(track, first + i)));
     new TrackPainter(startCanvas(this.canvas, this.plot.clientWidth, height), this.ruler)
       .paint(shown, TIMELINE_HEAD_HEIGHT + first * TRACK_HEIGHT - scrollTop, height);
@@ -257,7 +260,7 @@ class TimelineView {
  * In words: the heaviest function, task and wait.
  * @param {Track} track @param {TimeRange} window
  */
-function trackDoings({ dimension, id }, window) {
+function describeActivity({ dimension, id }, window) {
   return [runningSeries(), dimension === "thread" && profile.waits].flatMap((series) => {
     if (!series)
       return [];
@@ -276,12 +279,12 @@ function trackDoings({ dimension, id }, window) {
     });
     if (best < 0)
       return [];
-    const task = entries.task[best];
+    const task = entries.task[best], waker = entries.waker[best];
 
     return [entries.kind[best] ?
       `Waiting: ${profile.trackName("kind", entries.kind[best])}, ` +
         formatTime(entries.weight[best]) +
-        (entries.waker[best] ? `, woken by ${profile.trackName("waker", entries.waker[best])}` : "") :
+        (waker ? `, woken by ${profile.trackName("waker", waker)}` : "") :
       `Running ${profile.names[profile.tree.fn[entries.node[best]]]}`,
     ...profile.isTask(task) ? [`Task ${profile.trackName("task", task)}`] : []];
   }).filter((text, i, texts) => texts.indexOf(text) === i);

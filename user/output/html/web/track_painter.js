@@ -42,11 +42,11 @@ class TrackPainter {
   }
 
   /**
-   * Each from its start to its last sample or wait.
+   * Draws each of a thread's tasks from its start to its last sample or wait.
    * @param {number} thread @param {number} top
    */
   paintTasks(thread, top) {
-    const { context } = this, stays = [];
+    const { context } = this, spans = [];
 
     for (const activity of new Set([this.running, this.waits ?? this.running])) {
       const { timeUs, weight, kind, task } = activity.entries;
@@ -54,23 +54,23 @@ class TrackPainter {
 
       for (const i of activity.tracks("thread")[thread])
         if (ages[i])
-          stays.push({ task: task[i], from_us: timeUs[i] + 1 - ages[i],
+          spans.push({ task: task[i], from_us: timeUs[i] + 1 - ages[i],
             until_us: timeUs[i] + (kind[i] && weight[i] / 1000) });
     }
-    stays.sort((a, b) => a.from_us - b.from_us || b.until_us - a.until_us);
+    spans.sort((a, b) => a.from_us - b.from_us || b.until_us - a.until_us);
     context.font = `10px ${themeValue("sans")}`;
     let painted = -1;
 
-    for (const stay of stays) {
-      const { left, width } = this.ruler.place(stay);
+    for (const span of spans) {
+      const { left, width } = this.ruler.pixels(span);
 
       if (width < 0 || left + width < painted + 0.5)
         continue;
       painted = left + width;
-      context.fillStyle = taskColour(stay.task);
+      context.fillStyle = taskColour(span.task);
       context.fillRect(left, top, Math.max(width - 0.5, 1), TASK_HEIGHT - 1);
       context.fillStyle = this.textColour;
-      drawLabel(context, profile.trackName("task", stay.task), left + 3,
+      drawLabel(context, profile.trackName("task", span.task), left + 3,
         top + TASK_HEIGHT / 2, width - 5);
     }
   }
@@ -81,7 +81,7 @@ class TrackPainter {
 
     this.context.strokeStyle = themeValue("hatch");
     for (const pause of profile.timeline.pauses) {
-      const { left, width } = this.ruler.place(pause);
+      const { left, width } = this.ruler.pixels(pause);
 
       if (width >= 0.5 && (!pause.pid || pause.pid === pid))
         drawHatching(this.context, left, top, width, TRACK_HEIGHT);
@@ -114,7 +114,7 @@ class TrackPainter {
     /** @type {Record<string, string>} */
     const colours =
       { mark: themeValue("accent"), pause: themeValue("dim"), loss: themeValue("grave") };
-    const notes = timelineNotes().map((note) => ({ ...note, ...this.ruler.place(note) }))
+    const notes = timelineNotes().map((note) => ({ ...note, ...this.ruler.pixels(note) }))
       .filter(({ width }) => width >= 0);
 
     notes.forEach(({ kind, label, left, width }, i) => {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Activity over time: the entries of a track, spread over the columns of a picture.
+// Spreads the samples and waits of a track (a thread, task, CPU or process) over pixel columns.
 
 const GAP_PROBES = 1000;
 /** The hue and chroma of a lock, I/O, sleep, waiting for a CPU, other waits and an event. */
@@ -104,7 +104,7 @@ class Activity {
   }
 
   /**
-   * The weight in each column, per nanosecond: for a time, the CPUs or threads that it kept.
+   * The weight in each column, per nanosecond: for a time, how many CPUs or threads were busy.
    * @param {Uint32Array | null} indexes @param {TimeRange} window @param {number} columns
    * @param {Uint8Array} [kept]
    */
@@ -128,7 +128,7 @@ function peakOf(values) {
 /**
  * Draws a bar for each value, over the whole width.
  * @param {CanvasRenderingContext2D} context @param {Float64Array} values
- * @param {{bottom: number, height: number, width: number, full: number}} frame
+ * @param {{bottom: number, height: number, width: number, full: number}} area
  */
 function drawBars(context, values, { bottom, height, width, full }) {
   const step = width / values.length;

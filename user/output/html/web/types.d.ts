@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// What the C files beside this directory put into a page. Only the type check reads this.
+// The types of the data that the C files of output/html/ put into a page, for the type check.
 
 /** Unsigned LEB128 numbers that follow the JSON. */
 interface Column { at: number; count: number }
@@ -100,6 +100,8 @@ interface View {
   title: string;
   element: HTMLElement;
   bindings: Binding[];
+  /** The field that shows state.search. */
+  search?: HTMLInputElement;
   render(): void;
   focus(): void;
 }

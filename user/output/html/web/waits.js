@@ -18,7 +18,7 @@ function talliesWhere(tallies, passes) {
  * Who waited at a place and who woke them: "postgres (8), woken by each other".
  * @param {number} place
  */
-function placeParties(place) {
+function describeWaiters(place) {
   const sums = chosenSums(), entries = sums.series.entries();
   const { threads, wakers = [], places = [] } = profile.timeline;
   const kept = new Uint8Array(entries.count);
@@ -49,12 +49,12 @@ function placeParties(place) {
 
 /** @param {number} id */
 function placeLabel(id) {
-  const { name, kind } = (profile.timeline.places ?? [])[id], parties = placeParties(id);
+  const { name, kind } = (profile.timeline.places ?? [])[id], waiters = describeWaiters(id);
 
-  return make("span", { class: "label", title: `${name}\n${parties}` },
+  return make("span", { class: "label", title: `${name}\n${waiters}` },
     kind !== undefined && swatch(waitColour(kind)),
     kind !== undefined && make("span", "tag", profile.trackName("kind", kind)),
-    make("span", "name", name), make("span", "name dim", parties));
+    make("span", "name", name), make("span", "name dim", waiters));
 }
 
 /**
