@@ -133,8 +133,7 @@ static bool progress_tell(struct converter *converter, const struct input *input
 	const struct conversion *conversion = converter->conversion;
 	u64 size = converter->size + input->offset;
 
-	if (!conversion->progress ||
-	    size + converter->expanded_size < converter->told_size + PROGRESS_STEP)
+	if (size + converter->expanded_size < converter->told_size + PROGRESS_STEP)
 		return true;
 	converter->told_size = size + converter->expanded_size;
 	return conversion->progress(conversion->context, size, error);
@@ -208,7 +207,6 @@ static bool file_read(struct converter *converter, struct input *input, GError *
 		return fail(
 			error,
 			"it is one part of what 'perf record --threads' wrote; name the directory");
-	translation->has_ordered_rounds = !translation->info.is_of_directory;
 	/* perf fills in the size when it ends. */
 	input_seek(input, data.offset, data.size ?: UINT64_MAX);
 	if (!records_read(converter, input, error))

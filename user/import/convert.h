@@ -15,7 +15,7 @@ struct conversion {
 	const char *name;
 	const char *directory; /* if the input is the `data` in one; otherwise NULL */
 	struct capture_sink sink;
-	/* Optional. Is told the bytes read so far; the conversion fails if it returns false. */
+	/* Is told the bytes read so far; the conversion fails if it returns false. */
 	bool (*progress)(void *context, u64 size, GError **error);
 	void *context;
 	const char *sysroot; /* or NULL */

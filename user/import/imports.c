@@ -58,14 +58,9 @@ static int temporary_open(GError **error)
 /* Returns 0, or errno. */
 static int bytes_write(int fd, struct cursor bytes, u64 offset)
 {
-	while (cursor_left(&bytes)) {
-		ssize_t size = pwrite(fd, bytes.at, cursor_left(&bytes), (off_t)offset);
-
-		if (size < 0)
-			return errno;
-		cursor_take(&bytes, (u64)size);
-		offset += (u64)size;
-	}
+	if (lseek(fd, (off_t)offset, SEEK_SET) < 0 ||
+	    !fd_write_whole(fd, bytes.at, cursor_left(&bytes)))
+		return errno;
 	return 0;
 }
 

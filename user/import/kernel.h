@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Finds names for the kernel of a perf.data, which has only its address and perhaps its build ID.
- */
+/* Finds names for a perf.data's kernel, of which it has only the address and perhaps build ID. */
 #pragma once
 
 #include "capture/writer.h"

@@ -13,7 +13,6 @@ struct translation *translation_new(struct capture_sink sink, struct recorded_fi
 	translation->writer = capture_writer_new(sink, (struct capture_limit){});
 	translation->stream = capture_stream_new(translation->writer, sink);
 	translation->first_ns = UINT64_MAX;
-	translation->has_ordered_rounds = true;
 	perf_info_init(&translation->info);
 	kernel_init(&translation->kernel, &translation->info);
 	translation->tasks = (struct task_log){ &translation->info, &translation->kernel,
@@ -179,8 +178,7 @@ static void sideband_take(struct translation *translation, const struct perf_sid
 		else if (mode == PERF_RECORD_MISC_USER && parsed->is_code && record->mapping.pid)
 			task_log_add(&translation->tasks, parsed);
 	} else if (record->task.pid) {
-		/* perf makes up a fork for each task that exists already, which inherits nothing.
-		 */
+		/* perf makes up a fork for each existing task, which inherits nothing. */
 		bool is_made_up = !record->time_ns || misc & PERF_RECORD_MISC_FORK_EXEC;
 
 		if (record->type == RECORD_EXEC || record->type == RECORD_NAME || !is_made_up)
@@ -219,7 +217,8 @@ static bool kernel_record_take(struct translation *translation, struct perf_reco
 /* In a round perf empties each ring once, so nothing older than the round before can follow. */
 static void round_end(struct translation *translation)
 {
-	if (translation->has_ordered_rounds &&
+	/* That does not hold across the files of perf's threads. */
+	if (!translation->info.is_of_directory &&
 	    translation->round_ns > translation->released_ns + RELEASE_INTERVAL_NS) {
 		translation->released_ns = translation->round_ns - RELEASE_INTERVAL_NS / 2;
 		task_log_release(&translation->tasks, translation->released_ns);

@@ -15,7 +15,6 @@ struct translation {
 	struct table counts;	/* by counter, the last total that was read, plus 1 */
 	struct table throttles; /* by counter, since when */
 
-	bool has_ordered_rounds;
 	u64 first_ns;
 	u64 last_ns;
 	u64 round_ns;	 /* the latest time before the last round ended */

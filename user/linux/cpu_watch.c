@@ -52,16 +52,10 @@ void cpu_watch_deinit(struct cpu_watch *watch)
 	fd_close(&watch->fd);
 }
 
-enum news {
-	NEWS_NONE,
-	NEWS_SOME, /* events of CPUs that have come online */
-	NEWS_ANY,  /* any CPU may have been away */
-};
-
-/* Adds the CPUs that the events name. */
-static enum news events_take(const struct cpu_watch *watch, struct cpu_list *named)
+/* Adds the CPUs that the events name. Returns whether any were lost. */
+static bool events_take(const struct cpu_watch *watch, struct cpu_list *named)
 {
-	enum news news = NEWS_NONE;
+	bool has_lost = false;
 
 	while (watch->fd >= 0) {
 		char text[sizeof(ONLINE_EVENT) + 8] = "";
@@ -70,15 +64,13 @@ static enum news events_take(const struct cpu_watch *watch, struct cpu_list *nam
 		if (recv(watch->fd, text, sizeof(text) - 1, 0) < 0) {
 			if (errno != ENOBUFS)
 				break;
-			news = NEWS_ANY;
+			has_lost = true;
 		}
 		cpu = strtoull(text + strlen(ONLINE_EVENT), NULL, 10);
-		if (g_str_has_prefix(text, ONLINE_EVENT) && cpu < CPU_LIMIT) {
+		if (g_str_has_prefix(text, ONLINE_EVENT) && cpu < CPU_LIMIT)
 			cpu_list_add(named, (u32)cpu);
-			news = MAX(news, NEWS_SOME);
-		}
 	}
-	return news;
+	return has_lost;
 }
 
 /* The clocks cost nothing. The files are read only now and then, for a brief or failed suspend. */
@@ -102,9 +94,9 @@ bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrival
 {
 	u64 now_ns = monotonic_ns(), since_ns = watch->checked_ns;
 	struct cpu_list named = {}, online;
-	enum news news = events_take(watch, &named);
-	bool doubts_all = has_slept(watch, now_ns) || news == NEWS_ANY, has_any = false;
-	bool has_heard = doubts_all || news != NEWS_NONE;
+	bool has_lost = events_take(watch, &named);
+	bool doubts_all = has_slept(watch, now_ns) || has_lost, has_any = false;
+	bool has_heard = doubts_all || memcmp(&named, &(struct cpu_list){}, sizeof(named)) != 0;
 
 	watch->checked_ns = now_ns;
 	if ((!has_heard && watch->hears_all) || !cpus_read_online(&online, NULL) ||

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -9,30 +8,17 @@
 
 #define DEFAULT_MLOCK_KIB 516
 
-static u64 own_limit(void)
-{
-	struct rlimit limit = {};
-
-	getrlimit(RLIMIT_MEMLOCK, &limit);
-	return limit.rlim_cur;
-}
-
-static u64 online_count(void)
-{
-	return (u64)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 /* perf_mmap() charges whole pages: to the user's allowance for each CPU, then to the process. */
 u64 locked_memory_limit(void)
 {
 	u64 page_mask = -(u64)getpagesize();
-	u64 for_cpu;
+	u64 own = proc_own_limit(RLIMIT_MEMLOCK), for_cpu;
 
-	if (rights_allow_locking() || own_limit() == RLIM_INFINITY ||
+	if (rights_have_on_host(CAP_IPC_LOCK) || own == RLIM_INFINITY ||
 	    proc_read_setting("perf_event_paranoid", 2) < 0)
 		return UINT64_MAX;
 	for_cpu = (u64)proc_read_setting("perf_event_mlock_kb", DEFAULT_MLOCK_KIB) * KIB;
-	return (for_cpu & page_mask) * online_count() + (own_limit() & page_mask);
+	return (for_cpu & page_mask) * (u64)sysconf(_SC_NPROCESSORS_ONLN) + (own & page_mask);
 }
 
 u64 locked_ring_cost(u64 size)
@@ -59,7 +45,7 @@ u64 locked_ring_share(u32 cpus, u32 divisor)
 
 char *locked_memory_advice(u64 size)
 {
-	u64 kib = (own_limit() + size + MIB - 1) / MIB * (MIB / KIB);
+	u64 kib = (proc_own_limit(RLIMIT_MEMLOCK) + size + MIB - 1) / MIB * (MIB / KIB);
 	g_autofree char *raise = size ? g_strdup_printf("raise ulimit -l to %" PRIu64, kib) :
 					g_strdup("raise ulimit -l");
 

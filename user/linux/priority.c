@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <sched.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "linux/priority.h"
+#include "linux/proc.h"
 #include "linux/rights.h"
 
 #define BEST_NICE (-20)
@@ -27,10 +27,7 @@ struct scheduling {
 /* RLIMIT_NICE counts down from 20. */
 static int allowed_nice(void)
 {
-	struct rlimit limit = {};
-
-	getrlimit(RLIMIT_NICE, &limit);
-	return 20 - (int)MIN(limit.rlim_cur, 20 - BEST_NICE);
+	return 20 - (int)MIN(proc_own_limit(RLIMIT_NICE), 20 - BEST_NICE);
 }
 
 static bool scheduling_set(int nice, u64 flags)
@@ -73,20 +70,13 @@ void priority_lead_alone(void)
 		lead(RESET_ON_FORK);
 }
 
-/* The kernel kills a process whose real-time thread runs for longer than that without a sleep. */
-static bool has_real_time_limit(void)
-{
-	struct rlimit limit = {};
-
-	getrlimit(RLIMIT_RTTIME, &limit);
-	return limit.rlim_cur != RLIM_INFINITY;
-}
-
 void priority_insist(int tid, enum urgency urgency)
 {
 	int policy = sched_getscheduler(tid);
 
-	if (!has_real_time_limit() && (policy & ~SCHED_RESET_ON_FORK) == SCHED_OTHER &&
+	/* The kernel kills a process whose real-time thread runs past this limit unbroken. */
+	if (proc_own_limit(RLIMIT_RTTIME) == RLIM_INFINITY &&
+	    (policy & ~SCHED_RESET_ON_FORK) == SCHED_OTHER &&
 	    getpriority(PRIO_PROCESS, (id_t)tid) == BEST_NICE)
 		sched_setscheduler(tid, SCHED_FIFO | (policy & SCHED_RESET_ON_FORK),
 				   &(struct sched_param){ .sched_priority = (int)urgency });

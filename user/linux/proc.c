@@ -146,6 +146,11 @@ bool proc_read_task(u32 pid, u32 tid, struct proc_task *task)
 	return true;
 }
 
+bool proc_read_same_task(u32 pid, u32 tid, u64 seen_ns, struct proc_task *task)
+{
+	return proc_read_task(pid, tid, task) && task->start_ns <= seen_ns;
+}
+
 u32 proc_read_status(u32 tid, const char *key, u32 if_missing)
 {
 	g_autofree char *text = proc_read_text("/proc/%u/status", tid);
@@ -209,12 +214,17 @@ u64 proc_count_runnable(void)
 	return g_strv_length(fields) > 3 ? decimal(fields[3]) : 0;
 }
 
+u64 proc_own_limit(int resource)
+{
+	struct rlimit limit = {};
+
+	getrlimit(resource, &limit);
+	return limit.rlim_cur;
+}
+
 u64 proc_count_free_fds(int new_fd)
 {
-	struct rlimit files = {};
-
-	getrlimit(RLIMIT_NOFILE, &files);
-	return new_fd < 0 ? 0 : files.rlim_cur - (u64)new_fd;
+	return new_fd < 0 ? 0 : proc_own_limit(RLIMIT_NOFILE) - (u64)new_fd;
 }
 
 u64 rusage_cpu_ns(const struct rusage *usage)

@@ -45,6 +45,8 @@ GArray *proc_list_processes(void);
 GArray *proc_list_threads(u32 pid);
 
 bool proc_read_task(u32 pid, u32 tid, struct proc_task *task);
+/* The same, but false if it started after @seen_ns: then it is another task with that ID. */
+bool proc_read_same_task(u32 pid, u32 tid, u64 seen_ns, struct proc_task *task);
 /* The last number on the line @key of a thread's status file. */
 u32 proc_read_status(u32 tid, const char *key, u32 if_missing);
 /* The process that the thread @tid belongs to, or 0. */
@@ -56,6 +58,8 @@ void proc_read_mappings(u32 pid, u32 tid,
 
 /* The threads of the whole machine that run, or wait for a CPU. */
 u64 proc_count_runnable(void);
+/* The soft limit that getrlimit() gives. */
+u64 proc_own_limit(int resource);
 /* About how many descriptors were free before @new_fd was opened: the lowest is taken first. */
 u64 proc_count_free_fds(int new_fd);
 /* In user and kernel mode together. */

@@ -30,19 +30,19 @@ bool rights_have(unsigned int capability)
 	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
-bool rights_allow_locking(void)
+bool rights_have_on_host(unsigned int capability)
 {
-	return !rights_are_namespaced() && rights_have(CAP_IPC_LOCK);
+	return !rights_are_namespaced() && rights_have(capability);
 }
 
 bool rights_allow_priority(void)
 {
-	return !rights_are_namespaced() && rights_have(CAP_SYS_NICE);
+	return rights_have_on_host(CAP_SYS_NICE);
 }
 
 bool rights_are_privileged(void)
 {
-	return !rights_are_namespaced() && (rights_have(CAP_PERFMON) || rights_have(CAP_SYS_ADMIN));
+	return rights_have_on_host(CAP_PERFMON) || rights_have_on_host(CAP_SYS_ADMIN);
 }
 
 const char *rights_sudo(void)
@@ -80,7 +80,7 @@ char *rights_advise_sampling(int level)
 /* At 0, kptr_restrict shows them to whoever may sample the kernel; at 1, to CAP_SYSLOG. */
 char *rights_advise_kernel_names(void)
 {
-	bool has_right = !rights_are_namespaced() && rights_have(CAP_SYSLOG);
+	bool has_right = rights_have_on_host(CAP_SYSLOG);
 	bool zero_helps = proc_read_setting("perf_event_paranoid", 2) <= 1;
 	s64 restriction = proc_read_setting("kptr_restrict", 0);
 	g_autofree char *lower = g_strdup_printf("run `%ssysctl kernel.kptr_restrict=%d`",

@@ -7,12 +7,13 @@
 #include "base/remedy.h"
 
 bool rights_are_root(void);
+/* Inside a user namespace. */
 bool rights_are_namespaced(void);
 bool rights_have(unsigned int capability);
-/* CAP_IPC_LOCK, where it counts: outside any user namespace. */
-bool rights_allow_locking(void);
+/* And outside any user namespace, where it counts for the whole machine. */
+bool rights_have_on_host(unsigned int capability);
 bool rights_allow_priority(void);
-/* CAP_PERFMON or CAP_SYS_ADMIN, where they count: outside any user namespace. */
+/* CAP_PERFMON or CAP_SYS_ADMIN, likewise. */
 bool rights_are_privileged(void);
 
 /* What goes before a command that only root can run: "sudo " or nothing. */

@@ -29,18 +29,12 @@ static inline void perf_ring_refresh(struct perf_ring *ring)
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
-/* Gives back the space of the records returned so far, after the reads of them. */
-static inline void perf_ring_release(struct perf_ring *ring)
-{
-	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
-}
-
-/* The same, and returns how full the ring has been at most since the release before. */
-static inline u64 perf_ring_release_fill(struct perf_ring *ring)
+/* Gives back the space of the records read. Returns the most that it held since the last call. */
+static inline u64 perf_ring_release(struct perf_ring *ring)
 {
 	u64 old_tail = ring->control->data_tail;
 
-	perf_ring_release(ring);
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 	/* The new head must be read after the kernel can see the new tail. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	perf_ring_refresh(ring);

@@ -74,8 +74,7 @@ u64 perf_count_take(struct cursor *counts, u64 read_format, u64 *id)
 	return total;
 }
 
-/* For the kernel and then user space: a context marker, the program counter and then the return
- * addresses. */
+/* For the kernel, then for user space: a context marker, the program counter, return addresses. */
 static void chain_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
 			 struct cursor chain, struct user_state *user)
 {
@@ -123,8 +122,7 @@ static void branches_decode(struct sample_decoder *decoder, u64 type, struct cur
 	while (cursor_left(&branches)) {
 		struct cursor branch = words_take(&branches, BRANCH_WORDS);
 
-		/* A reader looks up the byte before a return address, and that is to be the call.
-		 */
+		/* A reader looks up the byte before a return address. */
 		decoder->user_chain[decoder->stack.user_chain_length++] = cursor_u64(&branch) + 1;
 	}
 }

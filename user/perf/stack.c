@@ -92,8 +92,7 @@ struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
 	return decoder;
 }
 
-/* For the kernel and then user space: a context marker, the program counter and then the return
- * addresses. */
+/* For the kernel, then for user space: a context marker, the program counter, return addresses. */
 static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at)
 {
 	struct sample_stack *stack = &decoder->stack;

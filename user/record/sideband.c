@@ -108,7 +108,7 @@ static void cpu_event_drain(struct sideband *sideband, struct cpu_event *cpu_eve
 		else if (!is_loss && !cpu_event_repeats(cpu_event, ids.tid, ids.id, ids.time_ns))
 			record_take(sideband, &parsed);
 	}
-	if (perf_ring_release_fill(ring) + MAX_RECORD_SIZE > ring->size) {
+	if (perf_ring_release(ring) + MAX_RECORD_SIZE > ring->size) {
 		sideband->was_full = true;
 		gap_add(sideband, safe_ns);
 	}

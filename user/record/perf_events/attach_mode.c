@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <sched.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -117,20 +116,19 @@ static bool unprivileged_choose(struct target *target, struct demand *demand, u6
 
 bool attach_mode_choose(struct target *target, const struct source_request *request, GError **error)
 {
-	struct rlimit files = {};
+	u64 file_limit = proc_own_limit(RLIMIT_NOFILE);
 	struct demand demand;
 
 	if (target->scope != SCOPE_PROCESSES)
 		return true;
 	demand = demand_find(target, request);
-	getrlimit(RLIMIT_NOFILE, &files);
-	if (inherited_files(&demand) <= MIN(files.rlim_cur, MAX_INHERITED_EVENTS))
+	if (inherited_files(&demand) <= MIN(file_limit, MAX_INHERITED_EVENTS))
 		return true;
 	if (perf_may_sample_everybody()) {
 		target->pid_filter = pid_filter_open(target, error);
 		return target->pid_filter;
 	}
-	if (!unprivileged_choose(target, &demand, files.rlim_cur, error))
+	if (!unprivileged_choose(target, &demand, file_limit, error))
 		return false;
 	if (target->forwarder)
 		notice(request->notices,

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Chooses how perf's events are attached to running processes, by what descriptors and locked
- * memory allow.
- */
+/* Chooses how to attach perf's events to running processes, as descriptors and memory allow. */
 #pragma once
 
 #include "record/source/source.h"

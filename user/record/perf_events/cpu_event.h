@@ -3,8 +3,20 @@
 #pragma once
 
 #include "base/table.h"
-#include "record/perf_events/dither.h"
 #include "record/perf_events/forwarded_event.h"
+
+#define TIMER_MIX_SIZE 8
+
+/*
+ * Timers of unrelated periods, which together have the rate of one and fire much as if at random.
+ * That also holds for a sleeper, which the kernel wakes early if any timer fires within its slack.
+ * None of them fires in the first few intervals: one more timer, the starter, covers those.
+ */
+struct timer_mix {
+	u32 count; /* 0 for no mix */
+	u64 periods_ns[TIMER_MIX_SIZE];
+	u64 starter_period_ns;
+};
 
 struct cpu_event {
 	struct perf_event_attr attr;

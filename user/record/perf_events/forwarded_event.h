@@ -43,8 +43,7 @@ static inline const struct perf_ids *forwarded_ids(const struct perf_event_heade
 	return perf_own_ids(record, sizeof(u64));
 }
 
-/* Copies @record to its CPU's ring, as an event on that CPU would have written it. Returns the CPU.
- */
+/* Copies @record to its CPU's ring, as an event there would have written it. Returns the CPU. */
 u32 forwarded_event_put(struct forwarded_event *event, const struct perf_event_header *record);
 /* @count records that were last known to be on @cpu did not fit in a thread's ring. */
 void forwarded_event_lose(struct forwarded_event *event, u32 cpu, u64 count, u64 since_ns,

@@ -116,7 +116,7 @@ static void record_forward(struct forwarder *self, const struct waiting_record *
 static u64 space_release(struct forwarder *self, struct thread_ring *thread, u64 until_ns)
 {
 	const struct forwarded_event *first = self->set.events->pdata[0];
-	u64 fill = perf_ring_release_fill(&thread->ring);
+	u64 fill = perf_ring_release(&thread->ring);
 	u64 lost = first->counts.lost;
 
 	/* The news of a lost sample can wait for the next record; that of a mapping cannot. */
@@ -139,8 +139,7 @@ static void records_forward(struct forwarder *self, u64 until_ns)
 	g_array_set_size(self->records, 0);
 }
 
-/* Forwards all up to @until_ns. Only here do rings go away, so the pointers that epoll has given
- * stay good. */
+/* Forwards all up to @until_ns. Only here do rings go away, so epoll's pointers stay good. */
 static void round_run(struct forwarder *self, u64 until_ns)
 {
 	records_forward(self, until_ns);

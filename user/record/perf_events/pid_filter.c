@@ -52,8 +52,7 @@ static bool member_runs(const struct pid_filter *filter, u32 pid)
 
 	if (!filter->has_proc)
 		return !process_has_ended(pid);
-	return proc_read_task(pid, pid, &task) &&
-	       task.start_ns <= table_get(&filter->history.seen_ns, pid);
+	return proc_read_same_task(pid, pid, table_get(&filter->history.seen_ns, pid), &task);
 }
 
 /* The members that still run. The others leave at @gone_ns. */
@@ -128,7 +127,7 @@ static u64 forks_gather(struct pid_filter *filter, struct cpu_event *cpu_event, 
 			since_ns = MAX(since_ns, time_ns);
 		record_gather(filter, &parsed.record);
 	}
-	return perf_ring_release_fill(ring) + MAX_RECORDS_SIZE > ring->size ? since_ns : FOREVER;
+	return perf_ring_release(ring) + MAX_RECORDS_SIZE > ring->size ? since_ns : FOREVER;
 }
 
 static int fork_compare(const void *a, const void *b)

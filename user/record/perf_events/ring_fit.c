@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "base/error.h"
 #include "perf/stack.h"
 #include "record/perf_events/ring_fit.h"
 
@@ -11,8 +10,6 @@
 /* perf's default, which has the whole stack of most programs. */
 #define USUAL_STACK_SIZE (8 * KIB)
 #define LEAST_STACK_SIZE KIB
-/* How long an ordinary user's worker may have to wait for a CPU. */
-#define LEAST_SPAN_NS (8 * NS_PER_MS)
 
 u64 ring_fit_sample_size(enum call_graph call_graph, u32 stack_size)
 {
@@ -45,29 +42,4 @@ u64 ring_fit_least_size(const struct record_settings *settings)
 
 	return (u64)1 << g_bit_storage(LEAST_SAMPLES *
 				       ring_fit_sample_size(settings->call_graph, stack_size));
-}
-
-bool ring_fit_check(const struct record_settings *settings, u64 ring_size, GError **error)
-{
-	if (ring_fit_sample_size(settings->call_graph, ring_fit_stack(settings, ring_size)) <
-	    ring_size)
-		return true;
-	return fail(error,
-		    "locked memory allows each thread a ring of only %" PRIu64
-		    " KiB, too little for such stacks; lower --stack-size, or leave it out",
-		    (u64)(ring_size / KIB));
-}
-
-bool ring_fit_is_short(u64 samples, u64 interval_ns)
-{
-	return samples * interval_ns < LEAST_SPAN_NS;
-}
-
-u64 ring_fit_interval(const struct source_request *request, u64 samples)
-{
-	u64 interval_ns = request->interval_ns;
-
-	while (!request->settings->interval_ns && ring_fit_is_short(MAX(samples, 1), interval_ns))
-		interval_ns *= 2;
-	return interval_ns;
 }

@@ -11,16 +11,11 @@
 #define GROWTH_FACTOR 4
 #define MAX_RING_SIZE MIB
 
-static void ring_free(void *thread)
-{
-	thread_ring_free(thread);
-}
-
 void thread_set_init(struct thread_set *set, u64 ring_size, u64 file_limit)
 {
 	*set = (struct thread_set){
 		.events = g_ptr_array_new(),
-		.rings = g_hash_table_new_full(NULL, NULL, ring_free, NULL),
+		.rings = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)thread_ring_free, NULL),
 		.by_tid = g_hash_table_new(NULL, NULL),
 		.epoll_fd = fd_checked(epoll_create1(EPOLL_CLOEXEC)),
 		.ring_size = ring_size,
@@ -82,22 +77,18 @@ void thread_set_settle(struct thread_set *set)
 	set->growth_left = (MAX(locked_memory_limit(), used) - used) / 2;
 }
 
-/* The record of a fork can be so old that its TID is somebody else's by now. */
-static bool is_gone(u32 pid, u32 tid, u64 fork_ns)
-{
-	struct proc_task task;
-
-	return !proc_read_task(pid, tid, &task) || task.start_ns > fork_ns;
-}
-
 bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns)
 {
 	struct late_thread late = { pid, tid, fork_ns ? fork_ns + 1 : monotonic_ns(), fork_ns };
+	struct proc_task task;
 	int errnum;
 
 	if (ring_of(set, tid))
 		return false;
-	errnum = fork_ns && is_gone(pid, tid, fork_ns) ? ESRCH : thread_set_add(set, pid, tid);
+	/* The record of a fork can be so old that its TID is somebody else's by now. */
+	errnum = fork_ns && !proc_read_same_task(pid, tid, fork_ns, &task) ?
+			 ESRCH :
+			 thread_set_add(set, pid, tid);
 	if (errnum && errnum != ESRCH) {
 		g_hash_table_add(set->missed, GUINT_TO_POINTER(tid));
 		set->missed_errnum = errnum;

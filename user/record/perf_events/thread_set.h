@@ -21,7 +21,7 @@ struct thread_set {
 	GHashTable *by_tid;
 	int epoll_fd; /* gives the rings with news */
 	u64 ring_size;
-	u64 file_limit;		   /* the descriptors from there on are for the rest of blip */
+	u64 file_limit;		   /* higher descriptors are for the rest of blip */
 	u64 growth_left;	   /* in bytes */
 	GHashTable *missed;	   /* the TIDs that could not be given a ring */
 	int missed_errnum;	   /* the last reason */

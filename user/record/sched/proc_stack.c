@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include "linux/proc.h"
 #include "linux/stack/stack_top.h"
@@ -53,15 +52,10 @@ struct proc_stack *proc_stack_new(enum call_graph call_graph, u32 stack_size)
 	return proc_stack;
 }
 
-static char *task_file_read(const struct sample *who, const char *name)
-{
-	return proc_read_text("/proc/%u/task/%u/%s", who->pid, who->tid, name);
-}
-
 /* The call's number, or -1. Outside a call the line has only the last two fields. */
 static long call_read(const struct sample *who, u64 *fields)
 {
-	g_autofree char *text = task_file_read(who, "syscall");
+	g_autofree char *text = proc_read_text("/proc/%u/task/%u/syscall", who->pid, who->tid);
 	char *at = text;
 	long number = text ? strtol(text, &at, 10) : -1;
 
@@ -198,7 +192,7 @@ bool proc_stack_read(struct proc_stack *proc_stack, struct record_sched_interval
 
 	if (!proc_stack->can_look)
 		return false;
-	function = task_file_read(sample, "wchan");
+	function = proc_read_text("/proc/%u/task/%u/wchan", sample->pid, sample->tid);
 	number = call_read(sample, fields);
 	/* The numbers of a 32-bit task are others, and so are its registers. */
 	if (fields[CALL_SP] <= UINT32_MAX) {

@@ -14,8 +14,7 @@ struct ring_cursor {
 	u64 position;
 	struct switch_record next; /* at @position, once fetched */
 
-	/* A loss is announced only with a later record, so a ring that was nearly full counts as
-	 * one. */
+	/* The news of a loss comes too late, so a nearly full ring is taken to have had one. */
 	u64 full_position; /* or 0 */
 	u64 full_until_ns;
 };
@@ -29,15 +28,14 @@ struct switch_merge {
 
 struct switch_merge *switch_merge_new(struct switch_reader *reader)
 {
+	const struct switch_ring *rings = (const void *)reader->rings->data;
 	struct switch_merge *merge = g_new0(struct switch_merge, 1);
 
 	merge->reader = reader;
 	merge->cursors = g_new0(struct ring_cursor, reader->rings->len);
 	merge->heap = g_new(struct ring_cursor *, reader->rings->len);
 	for (u32 i = 0; i < reader->rings->len; i++)
-		merge->cursors[i] =
-			(struct ring_cursor){ &g_array_index(reader->rings, struct switch_ring, i),
-					      i };
+		merge->cursors[i] = (struct ring_cursor){ &rings[i], i };
 	return merge;
 }
 

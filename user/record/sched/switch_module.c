@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <unistd.h>
-
-#include "linux/cpus.h"
 #include "record/sched/switch_module.h"
 #include "record/sched/switches.h"
 #include "record/source/module/ring.h"
@@ -82,7 +79,7 @@ static void reader_take(struct switch_reader *reader, u32 ring, const void *byte
 		.sample = { .time_ns = record->header.time_ns,
 			    .pid = record->pid,
 			    .tid = record->tid,
-			    .cpu = (u16)g_array_index(reader->rings, struct switch_ring, ring).cpu,
+			    .cpu = (u16)mapped_ring(reader, ring)->cpu,
 			    .event = kinds[record->header.event].state },
 		.waker_pid = record->waker_pid,
 		.waker_tid = record->waker_tid,
@@ -98,10 +95,6 @@ static void reader_close(struct switch_reader *reader)
 {
 	struct module_reader *self = (struct module_reader *)reader;
 
-	array_for_each(struct module_ring, mapped, self->mapped)
-		module_ring_deinit(mapped);
-	array_for_each(struct switch_ring, ring, reader->rings)
-		close(ring->fd);
 	g_array_unref(self->mapped);
 	g_array_unref(reader->rings);
 	g_free(self);
@@ -113,35 +106,28 @@ static const struct switch_reader_ops reader_ops = {
 	.close = reader_close,
 };
 
-static bool ring_add(struct module_reader *self, int device, u32 cpu, u64 size, GError **error)
-{
-	struct switch_ring ring = { .cpu = cpu, .size = size, .has_switches = true };
-	struct module_ring mapped;
-
-	ring.fd = module_ring_init(&mapped, device, cpu | BLIP_RING_SWITCHES, size, error);
-	if (ring.fd < 0)
-		return false;
-	ring.head = &mapped.header->head;
-	ring.tail = &mapped.header->tail;
-	g_array_append_val(self->mapped, mapped);
-	g_array_append_val(self->reader.rings, ring);
-	return true;
-}
-
 struct source *module_switches_open(int device, u64 ring_size, const struct source_request *request,
 				    GError **error)
 {
-	struct module_reader *self = g_new(struct module_reader, 1);
+	GArray *all = module_rings_open(device, &request->target->present, BLIP_RING_SWITCHES,
+					ring_size, error);
+	struct module_reader *self;
 
+	if (!all)
+		return NULL;
+	self = g_new(struct module_reader, 1);
 	*self = (struct module_reader){
-		.reader = { &reader_ops, g_array_new(FALSE, FALSE, sizeof(struct switch_ring)) },
-		.mapped = g_array_new(FALSE, FALSE, sizeof(struct module_ring)),
+		{ &reader_ops, g_array_new(FALSE, FALSE, sizeof(struct switch_ring)) }, all
 	};
-	cpus_for_each(cpu, &request->target->present) {
-		if (!ring_add(self, device, cpu, ring_size, error)) {
-			reader_close(&self->reader);
-			return NULL;
-		}
+	array_for_each(const struct module_ring, mapped, all) {
+		struct switch_ring ring = { mapped->fd,
+					    mapped->cpu,
+					    &mapped->header->head,
+					    &mapped->header->tail,
+					    ring_size,
+					    .has_switches = true };
+
+		g_array_append_val(self->reader.rings, ring);
 	}
 	return switches_open(&self->reader, request);
 }

@@ -284,7 +284,7 @@ static bool is_permitted(const struct perf_event_attr *attr, const struct target
 static u64 small_ring_size(const struct source_request *request)
 {
 	struct perf_event_attr in_kernel = perf_attr_dummy(request->target);
-	u64 share;
+	u32 divisor;
 
 	if (request->settings->buffer_size)
 		return source_ring_size(request, 0);
@@ -292,10 +292,9 @@ static u64 small_ring_size(const struct source_request *request)
 		return RING_SIZE;
 	in_kernel.exclude_kernel = 0;
 	/* The stacks have a share of their own, if there are any. */
-	share = locked_ring_share(request->target->present_count,
-				  LOCKED_DIVISOR *
-					  (is_permitted(&in_kernel, request->target) ? 2 : 1));
-	return MIN(geteuid() ? USER_RING_SIZE : RING_SIZE, share);
+	divisor = LOCKED_DIVISOR * (is_permitted(&in_kernel, request->target) ? 2 : 1);
+	return MIN(geteuid() ? USER_RING_SIZE : RING_SIZE,
+		   locked_ring_share(request->target->present_count, divisor));
 }
 
 static bool switches_attach(struct perf_reader *self, const struct source_request *request,

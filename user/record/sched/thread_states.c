@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "linux/proc.h"
 #include "record/sched/proc_stack.h"
-#include "record/sched/stack_copy.h"
 #include "record/sched/thread_states.h"
 
 #define CUT_INTERVAL_NS (500 * NS_PER_MS)
@@ -13,13 +13,19 @@
 #define PROC_READ_AGE_NS (2 * NS_PER_MS)
 #define WAKER_NAME_SLOTS 256
 
+/* A stack that outlives the ring that it came in. */
+struct stack_copy {
+	struct sample_stack stack;
+	struct buffer storage;
+};
+
 struct thread_entry {
 	struct record_sched_interval interval; /* the open one; its weight is not set yet */
 	u64 began_ns;			       /* before any cut */
-	u64 woken_ns;	  /* by the last wake-up, which the interval's waker fields are of */
+	u64 woken_ns;	  /* by the last wake-up, which the waker fields describe */
 	u64 proc_read_ns; /* what /proc said holds only if it did not switch before this */
 	u64 exited_ns;
-	bool has_site;	 /* the address and stack of the wait that is open or about to begin */
+	bool has_site;	 /* the address and stack of the present or coming wait */
 	bool is_assumed; /* its state is from /proc, not from an event */
 	struct stack_copy copy;
 	u64 *waker_chain; /* the interval's; NULL until an interrupt first wakes it */
@@ -103,6 +109,41 @@ static struct thread_entry *thread_add(struct thread_states *states, const struc
 	state_begin(thread, state, time_ns);
 	g_hash_table_insert(states->threads, GUINT_TO_POINTER(who->tid), thread);
 	return thread;
+}
+
+static const void *copy_append(struct buffer *storage, const void *bytes, size_t size)
+{
+	const void *copy = storage->at;
+
+	buffer_append(storage, bytes, size);
+	return copy;
+}
+
+/* Replaces what @copy held. */
+static const struct sample_stack *stack_copy_set(struct stack_copy *copy,
+						 const struct sample_stack *from)
+{
+	size_t words = from->register_count + from->kernel_chain_length + from->user_chain_length;
+	size_t extents_size = from->extent_count * sizeof(*from->extents);
+	size_t size = words * sizeof(u64) + extents_size;
+	struct buffer *storage = &copy->storage;
+	struct sample_stack *to = &copy->stack;
+	struct stack_extent *extents;
+
+	for (u32 i = 0; i < from->extent_count; i++)
+		size += from->extents[i].size;
+	buffer_clear(storage);
+	buffer_reserve(storage, size);
+	*to = *from;
+	to->registers = copy_append(storage, from->registers, from->register_count * sizeof(u64));
+	to->kernel_chain =
+		copy_append(storage, from->kernel_chain, from->kernel_chain_length * sizeof(u64));
+	to->user_chain =
+		copy_append(storage, from->user_chain, from->user_chain_length * sizeof(u64));
+	to->extents = extents = (void *)copy_append(storage, from->extents, extents_size);
+	for (u32 i = 0; i < from->extent_count; i++)
+		extents[i].bytes = copy_append(storage, extents[i].bytes, extents[i].size);
+	return to;
 }
 
 static void site_keep(struct thread_entry *thread, const struct record_sched_interval *site)

@@ -29,6 +29,12 @@ static inline bool source_starts_at_exec(const struct source_request *request)
 	return request->target->scope == SCOPE_COMMAND && !request->settings->start_paused;
 }
 
+/* Whether masking interrupts holds up the samples of @event: only x86 counters send an NMI. */
+static inline bool source_is_maskable(const struct event *event)
+{
+	return ELF_MACHINE != EM_X86_64 || event->is_time;
+}
+
 struct source_ring {
 	int fd; /* POLLIN at the watermark. Every ring is also drained about once a second */
 	u32 cpu;

@@ -8,14 +8,8 @@
 
 struct charged_process {
 	u32 pid;
-	u64 seen_ns; /* one that started later is another process with its PID */
+	u64 seen_ns;
 };
-
-static bool process_read(const struct charged_process *process, struct proc_task *task)
-{
-	return proc_read_task(process->pid, process->pid, task) &&
-	       task->start_ns <= process->seen_ns;
-}
 
 static u64 own_time(u32 pid)
 {
@@ -57,7 +51,7 @@ static u64 charges_sum(const struct coverage_meter *meter, const struct target *
 	if (target->scope == SCOPE_COMMAND)
 		sum_ns = command_time(g_array_index(target->pids, u32, 0), rounds_up);
 	array_for_each(const struct charged_process, process, meter->processes)
-		if (process_read(process, &task))
+		if (proc_read_same_task(process->pid, process->pid, process->seen_ns, &task))
 			sum_ns += own_time(process->pid) + reaped_time(&task, rounds_up);
 	return sum_ns;
 }
@@ -94,7 +88,7 @@ static void processes_survey(struct coverage_meter *meter, const struct target *
 
 	g_array_append_vals(roots, target->pids->data, has_command);
 	array_for_each(const struct charged_process, process, meter->processes)
-		if (process_read(process, &task))
+		if (proc_read_same_task(process->pid, process->pid, process->seen_ns, &task))
 			g_array_append_vals(roots, &process->pid, 1);
 	all = processes_with_descendants(roots);
 	processes_set(meter, all, has_command);
@@ -156,8 +150,7 @@ static double paused_share(u64 overrun_ns, u64 span_ns, u64 counted_ns)
 }
 
 void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
-			 const struct source *source, struct driverless_ring *rings,
-			 const struct perf_counts *counts, u32 ring_count)
+			 const struct source *source, struct driverless_ring *rings, u32 ring_count)
 {
 	struct coverage_reading reading = { meter->read_ns, monotonic_ns() };
 	u64 overrun_ns = MAX(overrun_until(source->overrun, reading.until_ns), meter->overrun_ns);
@@ -167,7 +160,7 @@ void coverage_meter_read(struct coverage_meter *meter, const struct target *targ
 
 	meter->read_ns = reading.until_ns;
 	for (u32 i = 0; i < ring_count; i++) {
-		running_ns[rings[i].event] += counts[i].running_ns;
+		running_ns[rings[i].event] += rings[i].counts.running_ns;
 		meter->counted_ns = MAX(meter->counted_ns, running_ns[rings[i].event]);
 	}
 	reading.paused_share =
@@ -179,9 +172,9 @@ void coverage_meter_read(struct coverage_meter *meter, const struct target *targ
 	for (u32 i = 0; i < ring_count; i++) {
 		double scale = runs_through_exits(&events->events[rings[i].event]) ? with_exits : 1;
 
-		reading.total = (u64)(scale * (double)counts[i].count);
-		reading.expected_samples =
-			(u64)(scale * (double)counts[i].running_ns) / MAX(rings[i].interval_ns, 1);
+		reading.total = (u64)(scale * (double)rings[i].counts.count);
+		reading.expected_samples = (u64)(scale * (double)rings[i].counts.running_ns) /
+					   MAX(rings[i].interval_ns, 1);
 		if (rings[i].coverage.readings && !rings[i].cpu_event->may_overlap)
 			coverage_submit(&rings[i].coverage, reading);
 	}

@@ -29,7 +29,7 @@ void coverage_meter_deinit(struct coverage_meter *meter);
 /* Once the events have run again @since_ns. @is_held if the command has yet to start. */
 void coverage_meter_resume(struct coverage_meter *meter, const struct target *target, u64 since_ns,
 			   bool is_held);
-/* @counts are those of each ring's event. */
+/* After the counts of @rings have been read. */
 void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
 			 const struct source *source, struct driverless_ring *rings,
-			 const struct perf_counts *counts, u32 ring_count);
+			 u32 ring_count);

@@ -120,7 +120,7 @@ static void standby_take(struct driverless_ring *ring, u64 until_ns, struct samp
 			ring->replaced++;
 		}
 	}
-	if (perf_ring_release_fill(buffer) + MAX_SIZE_BESIDE_STACK > buffer->size)
+	if (perf_ring_release(buffer) + MAX_SIZE_BESIDE_STACK > buffer->size)
 		ring->standby_full_ns = monotonic_ns();
 	batch_add(ring, batch);
 }
@@ -296,7 +296,7 @@ static void space_release(struct driverless_ring *ring, struct sample_sink *sink
 {
 	struct perf_ring buffer = ring->cpu_event->ring;
 	u64 longest = ring->cpu_event->attr.sample_stack_user + MAX_SIZE_BESIDE_STACK;
-	u64 fill = perf_ring_release_fill(&buffer);
+	u64 fill = perf_ring_release(&buffer);
 
 	sample_sink_note_fill(sink, fill, buffer.size);
 	if (fill + longest > buffer.size)

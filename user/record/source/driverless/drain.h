@@ -23,11 +23,12 @@ struct driverless_ring {
 	bool is_clock;
 	u64 copy_cost_ns; /* see copy_cost_measure() */
 
-	/* Any of these may be NULL. See struct driverless. */
+	/* Any of these may be NULL. See driverless.c. */
 	struct cpu_event *clock;
 	struct cpu_event *counter;
 	struct cpu_event *standby;
-	GMutex *counter_lock; /* for a worker to read a counter, which may be opened anew */
+	GMutex *counter_lock;	   /* for reading @counter, which may be opened anew */
+	struct perf_counts counts; /* as the recording's thread last read them */
 
 	/* The worker's own. */
 	struct pid_filter_view view;

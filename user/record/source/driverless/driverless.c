@@ -40,7 +40,8 @@ struct driverless {
 	 */
 	GPtrArray *counters;
 	GMutex counter_lock;
-	struct standby *standby; /* or NULL */
+	GPtrArray *standbys; /* like @samplers, or empty */
+	bool needs_standbys; /* until then they take no interrupts */
 
 	struct coverage_meter meter; /* where the samplers follow tasks */
 	u64 starters_end_ns;
@@ -61,7 +62,7 @@ static void driverless_close(struct source *source)
 		g_free(ring->stacks);
 		coverage_deinit(&ring->coverage);
 	}
-	g_clear_pointer(&self->standby, standby_close);
+	g_ptr_array_unref(self->standbys);
 	g_ptr_array_unref(self->samplers);
 	g_ptr_array_unref(self->counters);
 	if (self->owns_filter)
@@ -123,11 +124,7 @@ static bool events_probe(struct driverless *self, const struct processor *proces
 			source->precise_events |= 1U << i;
 		if (wants_kernel && !event->in_kernel)
 			source->blind_spots |= BLIND_KERNEL;
-#ifdef __x86_64__
-		if (!event->is_time)
-			continue;
-#endif
-		if (event->in_kernel)
+		if (event->in_kernel && source_is_maskable(event))
 			source->blind_spots |= BLIND_MASKED_INTERRUPTS;
 	}
 	return true;
@@ -222,34 +219,23 @@ static void clocks_add(struct driverless *self)
 					    counter_add(self, clock, ring->cpu_event->cpu);
 }
 
-/*
- * A counter that follows tasks stops the whole PMU at each switch. QEMU's Arm PMU then forgets an
- * interrupt that was pending, and the event on the whole CPU would never fire again.
- */
-static bool may_count_beside(const struct driverless *self)
-{
-#ifdef __aarch64__
-	return false;
-#else
-	return counters_fit_twice(self->samplers, &self->source.events, &self->target);
-#endif
-}
-
 static void counters_add(struct driverless *self)
 {
 	struct perf_event_attr clock = perf_attr_dummy(self->tasks);
-	bool has_room = may_count_beside(self);
+	/*
+	 * A counter that follows tasks stops the whole PMU at each switch. QEMU's Arm PMU then
+	 * forgets a pending interrupt, and the event on the whole CPU would never fire again.
+	 */
+	bool has_room = ELF_MACHINE != EM_AARCH64 &&
+			counters_fit_twice(self->samplers, &self->source.events, &self->target);
 
 	rings_for_each(ring, self) {
-		const struct cpu_event *cpu_event = ring->cpu_event;
+		struct perf_event_attr own = perf_attr_counter(&ring->cpu_event->attr, self->tasks);
 
-		ring->is_inferred = !has_room && cpu_event->attr.type != PERF_TYPE_SOFTWARE;
+		ring->is_inferred = !has_room && own.type != PERF_TYPE_SOFTWARE;
 		self->source.inferred_events |= (u32)ring->is_inferred << ring->event;
-		ring->counter = counter_add(
-			self,
-			ring->is_inferred ? clock :
-					    perf_attr_counter(&cpu_event->attr, self->tasks),
-			cpu_event->cpu);
+		ring->counter =
+			counter_add(self, ring->is_inferred ? clock : own, ring->cpu_event->cpu);
 	}
 }
 
@@ -264,9 +250,9 @@ static bool events_attach(struct driverless *self, GError **error)
 	if (!cpu_events_attach(self->counters, self->tasks, error))
 		return false;
 	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_lead())
-		self->standby = standby_open(self->samplers, &self->source.events, &self->target);
-	for (u32 i = 0; self->standby && i < self->samplers->len; i++)
-		self->rings[i].standby = standby_get(self->standby, i);
+		standbys_open(self->standbys, self->samplers, &self->source.events, &self->target);
+	for (u32 i = 0; i < self->standbys->len; i++)
+		self->rings[i].standby = cpu_events_get(self->standbys, i);
 	return true;
 }
 
@@ -329,6 +315,7 @@ static struct source *driverless_open(const struct source_ops *ops,
 	g_mutex_init(&self->counter_lock);
 	self->samplers = cpu_events_new();
 	self->counters = cpu_events_new();
+	self->standbys = cpu_events_new();
 	self->starts_at_exec = source_starts_at_exec(request);
 	if (sampling_open(self, request, error))
 		return &self->source;
@@ -336,19 +323,16 @@ static struct source *driverless_open(const struct source_ops *ops,
 	return NULL;
 }
 
-static struct perf_counts *counts_read(const struct driverless *self)
+static void counts_read(struct driverless *self)
 {
-	struct perf_counts *counts = g_new(struct perf_counts, self->samplers->len);
-
-	for (u32 i = 0; i < self->samplers->len; i++)
-		counts[i] = cpu_event_count(self->rings[i].cpu_event);
-	return counts;
+	rings_for_each(ring, self)
+		ring->counts = cpu_event_count(ring->cpu_event);
 }
 
-static void coverage_read(struct driverless *self, const struct perf_counts *counts)
+static void coverage_read(struct driverless *self)
 {
 	if (perf_follows_tasks(&self->target))
-		coverage_meter_read(&self->meter, self->tasks, &self->source, self->rings, counts,
+		coverage_meter_read(&self->meter, self->tasks, &self->source, self->rings,
 				    self->samplers->len);
 }
 
@@ -356,7 +340,6 @@ static bool driverless_add_command(struct source *source, u32 pid, GError **erro
 {
 	struct driverless *self = (struct driverless *)source;
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->counter_lock);
-	g_autofree struct perf_counts *counts = NULL;
 
 	if (!cpu_events_move(self->counters, pid, self->is_running, error))
 		return false;
@@ -364,10 +347,13 @@ static bool driverless_add_command(struct source *source, u32 pid, GError **erro
 		pid_filter_await_exec(self->target.pid_filter, pid);
 		return true;
 	}
-	if (self->is_running)
-		coverage_read(self, counts = counts_read(self));
+	if (self->is_running) {
+		counts_read(self);
+		coverage_read(self);
+	}
 	return cpu_events_move(self->samplers, pid, self->is_running, error) &&
-	       (!self->standby || standby_move(self->standby, pid, error));
+	       cpu_events_move(self->standbys, pid, self->needs_standbys && self->is_running,
+			       error);
 }
 
 static bool samplers_enable(struct driverless *self, GError **error)
@@ -397,7 +383,7 @@ static void starters_end(struct driverless *self)
 
 static bool events_enable(struct driverless *self, bool awaits_exec, GError **error)
 {
-	if (self->standby && !standby_enable(self->standby, true, error))
+	if (self->needs_standbys && !cpu_events_enable(self->standbys, true, error))
 		return false;
 	if (awaits_exec)
 		return !self->owns_filter || samplers_enable(self, error);
@@ -423,20 +409,19 @@ static bool driverless_resume(struct source *source, GError **error)
 static bool driverless_pause(struct source *source, GError **error)
 {
 	struct driverless *self = (struct driverless *)source;
-	g_autofree struct perf_counts *counts = NULL;
 
 	self->is_running = false;
 	starters_end(self);
 	if (!cpu_events_enable(self->counters, false, error) ||
 	    !cpu_events_enable(self->samplers, false, error) ||
-	    (self->standby && !standby_enable(self->standby, false, error)))
+	    (self->needs_standbys && !cpu_events_enable(self->standbys, false, error)))
 		return false;
-	counts = counts_read(self);
-	for (u32 i = 0; i < self->samplers->len; i++) {
-		self->rings[i].paused_ns = monotonic_ns();
-		self->rings[i].lost_by_pause = counts[i].lost;
+	counts_read(self);
+	rings_for_each(ring, self) {
+		ring->paused_ns = monotonic_ns();
+		ring->lost_by_pause = ring->counts.lost;
 	}
-	coverage_read(self, counts);
+	coverage_read(self);
 	return true;
 }
 
@@ -449,8 +434,6 @@ static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus
 	/* A core's kind is known only while it is online. */
 	processor_detect(&processor);
 	rings_for_each(ring, self) {
-		struct cpu_event *cpu_events[] = { ring->is_inferred ? NULL : ring->counter,
-						   ring->standby };
 		struct perf_event_attr *attr = &ring->cpu_event->attr;
 
 		if (!cpu_list_has(cpus, ring->cpu_event->cpu))
@@ -458,14 +441,15 @@ static bool driverless_rejoin(struct source *source, const struct cpu_list *cpus
 		if (!event_to_perf(&source->events.events[ring->event],
 				   processor_core(&processor, ring->cpu_event->cpu), attr, error))
 			return false;
-		for (size_t i = 0; i < G_N_ELEMENTS(cpu_events); i++)
-			if (cpu_events[i])
-				perf_attr_copy_code(&cpu_events[i]->attr, attr);
+		if (ring->counter && !ring->is_inferred)
+			perf_attr_copy_code(&ring->counter->attr, attr);
+		if (ring->standby)
+			perf_attr_copy_code(&ring->standby->attr, attr);
 	}
 	return (!self->owns_filter || pid_filter_rejoin(self->target.pid_filter, cpus, error)) &&
 	       cpu_events_rejoin(self->samplers, &self->target, cpus, error) &&
 	       cpu_events_rejoin(self->counters, self->tasks, cpus, error) &&
-	       (!self->standby || standby_rejoin(self->standby, cpus, error));
+	       cpu_events_rejoin(self->standbys, &self->target, cpus, error);
 }
 
 static bool has_lost(const struct driverless *self)
@@ -480,8 +464,11 @@ static u64 driverless_tend(struct source *source, bool is_crowded)
 {
 	struct driverless *self = (struct driverless *)source;
 
-	if (self->standby && (is_crowded || has_lost(self)))
-		standby_arm(self->standby);
+	if (self->standbys->len && !self->needs_standbys && (is_crowded || has_lost(self))) {
+		self->needs_standbys = true;
+		/* If this fails, the samples stay lost and are counted as that. */
+		cpu_events_enable(self->standbys, self->is_running, NULL);
+	}
 	if (self->starters_end_ns && monotonic_ns() >= self->starters_end_ns)
 		starters_end(self);
 	return self->starters_end_ns ?: UINT64_MAX;
@@ -500,12 +487,12 @@ static void driverless_drain(struct source *source, u32 ring, struct sample_sink
 static void driverless_totals(struct source *source, GArray *all)
 {
 	struct driverless *self = (struct driverless *)source;
-	g_autofree struct perf_counts *counts = counts_read(self);
 
-	driverless_totals_add(self->rings, counts, self->samplers->len, all);
+	counts_read(self);
+	driverless_totals_add(self->rings, self->samplers->len, all);
 	/* A forwarder's samples may be on their way yet. */
 	if (self->is_running && !self->target.forwarder)
-		coverage_read(self, counts);
+		coverage_read(self);
 }
 
 const struct source_ops driverless_source = {

@@ -111,11 +111,9 @@ static int event_try(const struct event *event, const struct perf_event_attr *at
 {
 	int errnum;
 
-#ifdef __aarch64__
 	/* Arm's driver takes the request and ignores it. */
-	if (attr->precise_ip)
+	if (ELF_MACHINE == EM_AARCH64 && attr->precise_ip)
 		return EOPNOTSUPP;
-#endif
 	errnum = perf_attr_try(attr, target, cpu);
 	return !errnum && event_is_cycles(event) && stands_still(attr) ? ENODATA : errnum;
 }

@@ -5,7 +5,6 @@
 #include "record/perf_events/perf_attr.h"
 #include "record/source/source.h"
 
-/* Changes @event to what all the target's kinds of core can sample. Fills @attr but for its code.
- */
+/* Changes @event to what all the target's cores can sample. Fills @attr but for its code. */
 bool event_probe(struct event *event, const struct source_request *request,
 		 const struct processor *processor, struct perf_event_attr *attr, GError **error);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <math.h>
 #include <sched.h>
 
 #include "base/clock.h"
@@ -7,8 +8,54 @@
 #include "linux/sample_rate.h"
 #include "record/source/driverless/period.h"
 
+#define LEAST_DETUNING 0.01
+#define MOST_DETUNING 0.04
+/* Below this, a step of 1 is too far from what was asked for. */
+#define LEAST_DETUNED_VALUE 10
+
+#define LEAST_MIXED_INTERVAL_NS (50 * NS_PER_US)
+/* The slowest timer of a mix has about so many times the period of the fastest. */
+#define MIX_SPREAD 2.0
 #define LEAST_TIMER_PERIOD_NS (10 * NS_PER_US)
 #define SPIN_NS (200 * NS_PER_US)
+
+/* For a single event: a random period or frequency within a few percent, but not @value itself. */
+static u64 detune(u64 value, u64 least, u64 most)
+{
+	double share = g_random_double_range(LEAST_DETUNING, MOST_DETUNING);
+	u64 step = MAX((u64)llround(share * (double)value), 1);
+
+	if (value < LEAST_DETUNED_VALUE)
+		return value;
+	if (value + step <= most && (value - step < least || g_random_boolean()))
+		return value + step;
+	return value - step < least ? value : value - step;
+}
+
+/* No mix where the interval is so short that the interrupts themselves upset every rhythm. */
+static struct timer_mix timer_mix_make(u64 interval_ns)
+{
+	struct timer_mix mix = { .count = TIMER_MIX_SIZE };
+	double periods[TIMER_MIX_SIZE], rate = 0;
+
+	if (interval_ns < LEAST_MIXED_INTERVAL_NS)
+		return (struct timer_mix){};
+	/* One from the middle half of each step, so that no two are alike. */
+	for (u32 i = 0; i < TIMER_MIX_SIZE; i++) {
+		periods[i] = pow(MIX_SPREAD, (i + g_random_double_range(0, 0.5)) / TIMER_MIX_SIZE);
+		rate += 1 / periods[i];
+	}
+	for (u32 i = 0; i < TIMER_MIX_SIZE; i++)
+		mix.periods_ns[i] = (u64)llround(periods[i] * rate * (double)interval_ns);
+	mix.starter_period_ns = detune(interval_ns, 0, UINT64_MAX);
+	return mix;
+}
+
+/* Each timer is half a sample behind its rate for ever, as it begins with a whole period. */
+u64 timer_mix_starter_span(u64 interval_ns)
+{
+	return (TIMER_MIX_SIZE + 1) * interval_ns / 2;
+}
 
 /* Counts the cycles of a short spin. 0 if that fails. */
 static u64 rate_measure(const struct perf_event_attr *cycles)
@@ -76,14 +123,12 @@ static void event_dither(GPtrArray *samplers, const struct event_list *events, u
 	if (attr.freq && event_is_cycles(&events->events[index]))
 		cycles_fix_period(&attr, most_hz);
 	if (attr.freq)
-		attr.sample_freq = dither_detune(attr.sample_freq, 1, most_hz);
+		attr.sample_freq = detune(attr.sample_freq, 1, most_hz);
 	else if (!events->events[index].is_time)
-		attr.sample_period =
-			IBS_PERIOD_UNIT *
-			dither_detune(attr.sample_period / IBS_PERIOD_UNIT, 1, UINT64_MAX);
+		attr.sample_period = IBS_PERIOD_UNIT *
+				     detune(attr.sample_period / IBS_PERIOD_UNIT, 1, UINT64_MAX);
 	else if (!mix.count)
-		attr.sample_period =
-			dither_detune(attr.sample_period, LEAST_TIMER_PERIOD_NS, UINT64_MAX);
+		attr.sample_period = detune(attr.sample_period, LEAST_TIMER_PERIOD_NS, UINT64_MAX);
 	for (u32 at = index; at < samplers->len; at += events->count) {
 		struct cpu_event *cpu_event = cpu_events_get(samplers, at);
 

@@ -7,6 +7,12 @@
 
 #define IBS_PERIOD_UNIT 16ULL
 
-/* For each of @events that has no period from the user. @samplers are by CPU, then by event. */
+/*
+ * The kernel cannot vary a period from sample to sample, and at a fixed one a program that repeats
+ * itself is always sampled at the same addresses. This draws periods for each of @events that has
+ * none from the user. @samplers are by CPU, then by event.
+ */
 void periods_dither(GPtrArray *samplers, const struct event_list *events,
 		    const struct target *target);
+/* For how long the samples of a timer mix's starter count. */
+u64 timer_mix_starter_span(u64 interval_ns);

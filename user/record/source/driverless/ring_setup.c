@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/error.h"
 #include "linux/locked_memory.h"
 #include "linux/priority.h"
 #include "record/perf_events/cpu_event.h"
@@ -8,6 +9,8 @@
 
 /* Without the right to run first, a worker can wait seconds for a CPU. */
 #define PATIENT_FACTOR 4
+/* How long an ordinary user's worker may have to wait for a CPU. */
+#define LEAST_SPAN_NS (8 * NS_PER_MS)
 
 static void samplers_refit(GPtrArray *samplers, struct source *source)
 {
@@ -35,19 +38,14 @@ static bool has_open_rate(const struct event_list *events)
 	return false;
 }
 
-static void fit_tell(const struct source *source, const struct notices *notices, u64 size)
+/* Slows the rate, unless the user chose it, until the worker has time to come for @samples. */
+static u64 interval_fit(const struct source_request *request, u64 samples)
 {
-	g_autofree char *ring = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
-	g_autofree char *advice = locked_memory_advice(0);
-	g_autofree char *rate = source->interval_ns ?
-					g_strdup_printf(", at %" PRIu64 " samples a second",
-							(u64)(NS_PER_S / source->interval_ns)) :
-					NULL;
+	u64 interval_ns = request->interval_ns;
 
-	notice(notices,
-	       "locked memory allows each event rings of only %s, so stacks stop at %u KiB%s; "
-	       "choose with --stack-size and -F, or else %s",
-	       ring, source->stack_size / (u32)KIB, rate ?: "", advice);
+	while (!request->settings->interval_ns && MAX(samples, 1) * interval_ns < LEAST_SPAN_NS)
+		interval_ns *= 2;
+	return interval_ns;
 }
 
 /* Makes do with rings of @size, where @asked was the aim. */
@@ -57,21 +55,26 @@ static void samplers_fit(GPtrArray *samplers, struct source *source,
 	const struct record_settings *settings = request->settings;
 	u32 stack_size = size < asked ? ring_fit_stack(settings, size) : settings->stack_size;
 	u64 samples = size / ring_fit_sample_size(settings->call_graph, stack_size);
-	u64 interval_ns = request->interval_ns;
+	u64 interval_ns = interval_fit(request, samples);
 	g_autofree char *text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *advice = NULL, *rate = NULL;
 
 	if (stack_size != settings->stack_size) {
 		source->stack_size = stack_size;
-		if (has_open_rate(&source->events))
-			interval_ns = ring_fit_interval(request, samples);
-		if (interval_ns != request->interval_ns)
+		if (has_open_rate(&source->events) && interval_ns != request->interval_ns) {
 			source->interval_ns = interval_ns;
+			rate = g_strdup_printf(", at %" PRIu64 " samples a second",
+					       NS_PER_S / interval_ns);
+		}
 		samplers_refit(samplers, source);
-		fit_tell(source, request->notices, size);
+		advice = locked_memory_advice(0);
+		notice(request->notices,
+		       "locked memory allows each event rings of only %s, so stacks stop at %u KiB%s; "
+		       "choose with --stack-size and -F, or else %s",
+		       text, stack_size / (u32)KIB, rate ?: "", advice);
 	} else if (size < asked &&
-		   (settings->buffer_size || ring_fit_is_short(samples, interval_ns))) {
-		g_autofree char *advice = locked_memory_advice(asked * samplers->len);
-
+		   (settings->buffer_size || samples * request->interval_ns < LEAST_SPAN_NS)) {
+		advice = locked_memory_advice(asked * samplers->len);
 		notice(request->notices,
 		       "locked memory allows rings of only %s, so samples may be lost; %s", text,
 		       advice);
@@ -87,10 +90,8 @@ bool driverless_rings_map(GPtrArray *samplers, struct source *source,
 	u64 wanted = source_ring_size(request, sample_size);
 	u32 event_shift = g_bit_storage(request->events.count) - 1;
 	u64 asked = MAX(wanted >> event_shift, (u64)1 << g_bit_storage(2 * sample_size));
-	u64 factor = settings->buffer_size || settings->call_graph == CALL_GRAPH_RAW ||
-				     priority_may_lead() ?
-			     1 :
-			     PATIENT_FACTOR;
+	bool is_as_asked = settings->buffer_size || settings->call_graph == CALL_GRAPH_RAW;
+	u64 factor = is_as_asked || priority_may_lead() ? 1 : PATIENT_FACTOR;
 	u64 size = factor * asked;
 
 	if (!cpu_events_map(samplers, target, &size, ring_fit_least_size(settings),
@@ -101,8 +102,13 @@ bool driverless_rings_map(GPtrArray *samplers, struct source *source,
 				   << event_shift;
 	if (target->forwarder) {
 		size = forwarder_ring_size(target->forwarder);
-		if (!ring_fit_check(settings, size, error))
-			return false;
+		if (ring_fit_sample_size(settings->call_graph, ring_fit_stack(settings, size)) >=
+		    size)
+			return fail(
+				error,
+				"locked memory allows each thread a ring of only %" PRIu64
+				" KiB, too little for such stacks; lower --stack-size, or leave it out",
+				size / KIB);
 		size /= request->events.count;
 	}
 	samplers_fit(samplers, source, request, size, asked);

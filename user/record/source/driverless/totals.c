@@ -8,9 +8,9 @@ static bool is_all_of(u64 running_ns, u64 enabled_ns)
 }
 
 /* @everywhere_ns is what the event has run on all CPUs together. */
-static u64 enabled_time(const struct driverless_ring *ring, struct perf_counts counts,
-			u64 everywhere_ns)
+static u64 enabled_time(const struct driverless_ring *ring, u64 everywhere_ns)
 {
+	struct perf_counts counts = ring->counts;
 	const struct cpu_event *cpu_event = ring->cpu_event;
 	u64 enabled_ns = counts.enabled_ns;
 
@@ -54,8 +54,7 @@ static void totals_leave_copying_out(struct record_totals *totals,
 		totals->count -= MIN(totals->count, copying_ns);
 }
 
-static struct record_totals ring_totals(const struct driverless_ring *ring,
-					struct perf_counts counts, u64 everywhere_ns)
+static struct record_totals ring_totals(const struct driverless_ring *ring, u64 everywhere_ns)
 {
 	const struct cpu_event *cpu_event = ring->cpu_event;
 	struct record_totals totals = {
@@ -64,16 +63,16 @@ static struct record_totals ring_totals(const struct driverless_ring *ring,
 		.stored = ring->stored,
 		.lost = ring->lost + ring->dropped,
 		.idle = ring->idle,
-		.count = cpu_event->may_overlap || ring->view.filter ? 0 : counts.count,
-		.enabled_ns = enabled_time(ring, counts, everywhere_ns),
-		.running_ns = counts.running_ns,
+		.count = cpu_event->may_overlap || ring->view.filter ? 0 : ring->counts.count,
+		.enabled_ns = enabled_time(ring, everywhere_ns),
+		.running_ns = ring->counts.running_ns,
 	};
 
 	if (ring->counter)
 		totals_narrow(&totals, ring);
 	totals_leave_copying_out(&totals, ring);
 	if (ring->idles_unseen) {
-		u64 periods = counts.count / cpu_event->attr.sample_period;
+		u64 periods = ring->counts.count / cpu_event->attr.sample_period;
 
 		totals.idle = periods - MIN(periods, totals.stored + totals.lost + ring->throttled +
 							     ring->waived);
@@ -84,16 +83,14 @@ static struct record_totals ring_totals(const struct driverless_ring *ring,
 	return totals;
 }
 
-void driverless_totals_add(const struct driverless_ring *rings, const struct perf_counts *counts,
-			   u32 ring_count, GArray *all)
+void driverless_totals_add(const struct driverless_ring *rings, u32 ring_count, GArray *all)
 {
 	u64 running_ns[EVENT_LIST_MAX] = {};
 
 	for (u32 i = 0; i < ring_count; i++)
-		running_ns[rings[i].event] += counts[i].running_ns;
+		running_ns[rings[i].event] += rings[i].counts.running_ns;
 	for (u32 i = 0; i < ring_count; i++) {
-		struct record_totals totals =
-			ring_totals(&rings[i], counts[i], running_ns[rings[i].event]);
+		struct record_totals totals = ring_totals(&rings[i], running_ns[rings[i].event]);
 
 		g_array_append_val(all, totals);
 	}

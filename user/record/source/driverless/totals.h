@@ -4,6 +4,5 @@
 
 #include "record/source/driverless/drain.h"
 
-/* Appends to @all. @counts are those of each ring's event. */
-void driverless_totals_add(const struct driverless_ring *rings, const struct perf_counts *counts,
-			   u32 ring_count, GArray *all);
+/* Appends to @all. */
+void driverless_totals_add(const struct driverless_ring *rings, u32 ring_count, GArray *all);

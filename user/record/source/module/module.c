@@ -2,11 +2,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/shortage.h"
-#include "linux/cpus.h"
 #include "linux/platform.h"
 #include "linux/rights.h"
 #include "record/sched/switch_module.h"
@@ -22,7 +21,7 @@
 struct module_source {
 	struct source source;
 	int device;
-	struct module_ring *readers;
+	GArray *rings; /* of struct module_ring */
 };
 
 static struct module_source *module_of(struct source *source)
@@ -51,10 +50,13 @@ static bool fail_to_open(int errnum, GError **error)
 	return fail_errno(error, errnum, "cannot open " BLIP_DEVICE);
 }
 
-static bool read_info(int device, struct blip_info *info, GError **error)
+static bool device_open(struct module_source *module, struct blip_info *info, GError **error)
 {
+	module->device = fd_checked(open(BLIP_DEVICE, O_RDWR | O_CLOEXEC));
+	if (module->device < 0)
+		return fail_to_open(errno, error);
 	*info = (struct blip_info){ .size = sizeof(*info) };
-	if (ioctl(device, BLIP_IOC_INFO, info))
+	if (ioctl(module->device, BLIP_IOC_INFO, info))
 		return fail_errno(error, errno, BLIP_DEVICE " is not blip's module");
 	if (info->abi_version != BLIP_ABI_VERSION)
 		return fail(error,
@@ -62,21 +64,6 @@ static bool read_info(int device, struct blip_info *info, GError **error)
 			    "run `%srmmod blip`, and load the blip.ko that came with it",
 			    info->abi_version, BLIP_ABI_VERSION, rights_sudo());
 	return true;
-}
-
-int module_device_open(struct blip_info *info, GError **error)
-{
-	int device = fd_checked(open(BLIP_DEVICE, O_RDWR | O_CLOEXEC));
-
-	if (device < 0) {
-		fail_to_open(errno, error);
-		return -1;
-	}
-	if (!read_info(device, info, error)) {
-		close(device);
-		return -1;
-	}
-	return device;
 }
 
 static bool add_target(struct module_source *module, u32 pid, u32 flags, GError **error)
@@ -94,10 +81,9 @@ static bool add_targets(struct module_source *module, const struct target *targe
 
 	if (target->scope != SCOPE_COMMAND && target->scope != SCOPE_PROCESSES)
 		return true;
-	for (u32 i = 0; i < target->pids->len; i++) {
-		if (!add_target(module, g_array_index(target->pids, u32, i), flags, error))
+	array_for_each(const u32, pid, target->pids)
+		if (!add_target(module, *pid, flags, error))
 			return false;
-	}
 	return true;
 }
 
@@ -106,31 +92,13 @@ static bool map_rings(struct module_source *module, const struct module_plan *pl
 	const struct target *target = plan->request->target;
 	struct source *source = &module->source;
 
+	module->rings = module_rings_open(module->device, &target->cpus, 0, plan->ring_size, error);
+	if (!module->rings)
+		return false;
 	source->rings = g_new(struct source_ring, target->cpu_count);
-	module->readers = g_new(struct module_ring, target->cpu_count);
-	cpus_for_each(cpu, &target->cpus) {
-		int fd = module_ring_init(&module->readers[source->ring_count], module->device, cpu,
-					  plan->ring_size, error);
-
-		if (fd < 0)
-			return false;
-		source->rings[source->ring_count++] = (struct source_ring){ .fd = fd, .cpu = cpu };
-	}
+	array_for_each(const struct module_ring, ring, module->rings)
+		source->rings[source->ring_count++] = (struct source_ring){ ring->fd, ring->cpu };
 	return true;
-}
-
-/* Only x86 counters interrupt through an NMI. */
-static bool sees_masked_code(const struct module_plan *plan)
-{
-#ifdef __x86_64__
-	for (u32 i = 0; i < plan->events.count; i++) {
-		if (plan->events.events[i].is_time)
-			return false;
-	}
-	return true;
-#else
-	return false;
-#endif
 }
 
 static void describe(struct source *source, const struct module_plan *plan)
@@ -146,8 +114,10 @@ static void describe(struct source *source, const struct module_plan *plan)
 		(info->ring_memory_limit - MIN(info->ring_memory_used, info->ring_memory_limit)) /
 		ring_count;
 	source->precise_events = plan->precise_events;
-	source->blind_spots =
-		plan->blind_spots | (sees_masked_code(plan) ? 0 : BLIND_MASKED_INTERRUPTS);
+	source->blind_spots = plan->blind_spots;
+	for (u32 i = 0; i < plan->events.count; i++)
+		if (source_is_maskable(&plan->events.events[i]))
+			source->blind_spots |= BLIND_MASKED_INTERRUPTS;
 	source->sample_cost_ns = plan->interrupt_ns + HANDLER_NS;
 	if (plan->source != BLIP_SOURCE_PMU)
 		source->sample_cost_ns += KERNEL_LAYER_NS;
@@ -160,12 +130,8 @@ static void module_close(struct source *source)
 {
 	struct module_source *module = module_of(source);
 
-	close(module->device);
-	for (u32 i = 0; i < source->ring_count; i++) {
-		module_ring_deinit(&module->readers[i]);
-		close(source->rings[i].fd);
-	}
-	g_free(module->readers);
+	fd_close(&module->device);
+	g_clear_pointer(&module->rings, g_array_unref);
 	g_free(source->rings);
 	g_free(module);
 }
@@ -190,14 +156,10 @@ static struct source *module_open(const struct source_ops *ops,
 			  ops == &module_shared_source ? BLIP_SOURCE_SHARED :
 							 BLIP_SOURCE_TIMER,
 	};
-	int device = module_device_open(&plan.info, error);
-	struct module_source *module;
+	struct module_source *module = g_new0(struct module_source, 1);
 
-	if (device < 0)
-		return NULL;
-	module = g_new0(struct module_source, 1);
-	module->device = device;
-	if (!module_configure(device, &plan, error) || !map_rings(module, &plan, error) ||
+	if (!device_open(module, &plan.info, error) ||
+	    !module_configure(module->device, &plan, error) || !map_rings(module, &plan, error) ||
 	    !add_targets(module, request->target, error) || !add_switches(module, &plan, error)) {
 		module_close(&module->source);
 		return NULL;
@@ -225,7 +187,7 @@ static bool module_pause(struct source *source, GError **error)
 
 static void module_drain(struct source *source, u32 ring, struct sample_sink *sink)
 {
-	module_ring_drain(&module_of(source)->readers[ring], sink);
+	module_ring_drain(&g_array_index(module_of(source)->rings, struct module_ring, ring), sink);
 }
 
 static void append_totals(int device, u32 cpu, u32 event, GArray *list)

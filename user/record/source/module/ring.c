@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/shortage.h"
 #include "base/word.h"
+#include "linux/cpus.h"
 #include "record/source/module/ring.h"
 
 /* Room is handed back in steps, so that a long drain does not keep the ring full. */
@@ -32,33 +33,47 @@ static size_t mapping_size(const struct module_ring *ring)
 	return getpagesize() + 2 * ring->size;
 }
 
-int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error)
+static bool ring_map(struct module_ring *ring, int device, u32 number, GError **error)
 {
-	int fd = fd_checked(ioctl(device, BLIP_IOC_RING, (unsigned long)cpu));
-	void *mapping;
-
-	*ring = (struct module_ring){ .size = size, .cpu = cpu, .tops.codes.may_read = true };
-	if (fd < 0) {
-		fail_errno(error, errno, "cannot open the ring of CPU %u", cpu);
-		return -1;
-	}
-	mapping = mmap(NULL, mapping_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (mapping == MAP_FAILED) {
+	ring->fd = fd_checked(ioctl(device, BLIP_IOC_RING, (unsigned long)number));
+	if (ring->fd < 0)
+		return fail_errno(error, errno, "cannot open the ring of CPU %u", number);
+	ring->header =
+		mmap(NULL, mapping_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+	if (ring->header == MAP_FAILED) {
 		shortage_note(errno);
-		fail_errno(error, errno, "cannot map the ring of CPU %u", cpu);
-		close(fd);
-		return -1;
+		fail_errno(error, errno, "cannot map the ring of CPU %u", number);
+		close(ring->fd);
+		return false;
 	}
-	ring->header = mapping;
-	ring->data = (u8 *)mapping + getpagesize();
+	ring->data = (u8 *)ring->header + getpagesize();
 	ring->extents = g_array_new(false, false, sizeof(struct stack_extent));
-	return fd;
+	return true;
 }
 
-void module_ring_deinit(struct module_ring *ring)
+static void ring_close(void *element)
 {
+	struct module_ring *ring = element;
+
 	munmap(ring->header, mapping_size(ring));
+	close(ring->fd);
 	g_array_unref(ring->extents);
+}
+
+GArray *module_rings_open(int device, const struct cpu_list *cpus, u32 flags, u64 size,
+			  GError **error)
+{
+	g_autoptr(GArray) rings = g_array_new(false, false, sizeof(struct module_ring));
+
+	g_array_set_clear_func(rings, ring_close);
+	cpus_for_each(cpu, cpus) {
+		struct module_ring ring = { .size = size, .cpu = cpu, .tops.codes.may_read = true };
+
+		if (!ring_map(&ring, device, cpu | flags, error))
+			return NULL;
+		g_array_append_val(rings, ring);
+	}
+	return g_steal_pointer(&rings);
 }
 
 static void stack_read(struct module_ring *ring, const struct blip_stack *from,

@@ -4,6 +4,7 @@
 
 #include <blip/abi.h>
 
+#include "base/quantity.h"
 #include "linux/stack/stack_top.h"
 #include "record/source/sample_sink.h"
 
@@ -12,13 +13,14 @@ struct module_ring {
 	const u8 *data;
 	u64 size;
 	u32 cpu;
+	int fd;		 /* to poll */
 	GArray *extents; /* of the sample at hand */
 	struct stack_tops tops;
 };
 
-/* Returns the descriptor to poll, or -1. */
-int module_ring_init(struct module_ring *ring, int device, u32 cpu, u64 size, GError **error);
-void module_ring_deinit(struct module_ring *ring);
+/* A struct module_ring for each of @cpus, or NULL. @flags is 0 or BLIP_RING_SWITCHES. */
+GArray *module_rings_open(int device, const struct cpu_list *cpus, u32 flags, u64 size,
+			  GError **error);
 void module_ring_drain(struct module_ring *ring, struct sample_sink *sink);
 /* @stack, of the task of @sample, points into the ring and holds until the next call. */
 void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
