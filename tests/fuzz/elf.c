@@ -5,7 +5,6 @@
 #include "record/plugins/store/outline_writer.h"
 #include "resolve/binary.h"
 #include "resolve/disasm/disassembly.h"
-#include "resolve/locate/finder.h"
 #include "unwind/isa_list.h"
 #include "unwind/unwind_info.h"
 #include "unwind/walk.h"
@@ -67,7 +66,7 @@ static void address_name(struct binary *binary, u64 addr)
 		if (i + 1 < count)
 			text_touch(binary_inlined_function(binary, &frames[i])->label);
 		if (frames[i].file)
-			binary_source_stamp(binary, frames[i].file);
+			binary_source_facts(binary, frames[i].file);
 	}
 }
 
@@ -116,7 +115,7 @@ static void outline_probe(struct cursor bytes)
 	if (!id.kind || !outline_plan_init(&plan, from) || !outline_write(&plan, from, to))
 		return;
 	outline = file_map_fd(to);
-	finder_init(&finder, NULL, NULL, NULL);
+	finder_init(&finder, &(struct binary_search){}, NULL);
 	finder_offer(&finder, &id, ROLE_OUTLINE, outline);
 	binary = binary_new(&finder, "/nonexistent/input", &id);
 	if (binary_state(binary) == BINARY_FOUND)
@@ -140,7 +139,7 @@ void fuzz_elf(struct cursor input)
 	if (!file)
 		return;
 	id = file_id_of_elf(file->elf);
-	finder_init(&finder, NULL, NULL, NULL);
+	finder_init(&finder, &(struct binary_search){}, NULL);
 	finder_offer(&finder, &id, ROLE_EXECUTABLE, file->bytes);
 	finder_offer(&finder, &id, ROLE_DEBUG, companion);
 	finder_offer(&finder, &id, ROLE_SPLIT_PACKAGE, companion);

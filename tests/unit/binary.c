@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Tests a binary's stubs, symbols and lines against binutils and LLVM, and on damaged files. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "support/unit.h"
 
 #include "resolve/binary_set.h"
-#include "resolve/elf/elf_file.h"
 
 static const char stub_source[] =
 	"int puts(const char *), abs(int), rand(void);\n"
@@ -177,7 +177,7 @@ static void the_cause_of_a_missing_binary_is_known(void **state)
 	assert_int_equal(binary_state(binary_set_get(set, "/bin/sh", &id)), BINARY_UNIDENTIFIED);
 }
 
-/* @answer is addr2line's: a function and a place for each frame. Returns its end. */
+/* @answer is addr2line's: a function and a line for each frame. Returns its end. */
 static char **assert_frames(struct binary *binary, u64 addr, char **answer)
 {
 	size_t count;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Tests demangling, aliases, the indexes of address ranges, and kernel and JIT names. */
 #include <elf.h>
 #include <unistd.h>
 
@@ -10,7 +11,6 @@
 #include "resolve/jit_names.h"
 #include "resolve/kernel_names.h"
 #include "resolve/locate/sysroot.h"
-#include "base/ranges.h"
 
 static void names_are_readable(void **state)
 {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Tests how the resolver joins kernel, JIT and user frames, on a capture made in memory. */
 #include "resolve/resolver.h"
 #include "support/memory_capture.h"
 #include "support/unit.h"

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <errno.h>
-#include <unistd.h>
-
 #include "base/table.h"
-#include "capture/outline.h"
 #include "resolve/binary.h"
 #include "resolve/dwarf/debug_info.h"
 #include "resolve/dwarf/dwarf_file.h"
 #include "resolve/elf/frame_extents.h"
-#include "resolve/elf/minidebug.h"
+#include "resolve/elf/packed_elf.h"
 #include "resolve/elf/plt.h"
 #include "unwind/unwind_info.h"
 
@@ -22,7 +18,7 @@ struct binary {
 	struct debug_owner owner;
 	struct ranges plt_sections;
 	struct frame_extents extents;
-	GArray *frames;
+	GArray *frames; /* what binary_source() returns */
 	struct function_table functions;
 	struct table twins;   /* by symbol: its function + 1, or 1 if it has no twin */
 	struct table defined; /* functions by symbol, and inlined ones by origin */
@@ -30,7 +26,7 @@ struct binary {
 	/* Each of the rest is made on first use. */
 	bool sought_debug_file;
 	struct elf_file *debug_file;
-	struct elf_file *mini_file;
+	struct elf_file *symbol_file; /* has the symbols that were stripped */
 	struct symtab *symtab;
 	struct plt *plt;
 	bool sought_debug_info;
@@ -40,91 +36,6 @@ struct binary {
 	struct unwind_info *unwind_info;
 };
 
-/* A separate debug file has the binary's build ID too, but none of its code. */
-static bool has_code(const struct elf_file *file)
-{
-	sections_for_each(section, file) {
-		if (section.header.sh_flags & SHF_EXECINSTR)
-			return section.header.sh_type != SHT_NOBITS;
-	}
-	return true;
-}
-
-static bool binary_accept(const struct elf_file *candidate, void *id)
-{
-	struct file_id found = file_id_of_elf(candidate->elf);
-
-	return file_id_equal(&found, id) && has_code(candidate);
-}
-
-struct outline_wish {
-	const struct file_id *id;
-	u64 least_file_size;
-};
-
-/* A digest cannot be made of an outline, so for that its name has to do. */
-static bool outline_accept(const struct elf_file *candidate, void *context)
-{
-	const struct outline_wish *wish = context;
-	const struct file_id *id = wish->id;
-	struct file_id found;
-
-	/* Without sections, libdw would search the holes. */
-	if (!elf_nextscn(candidate->elf, NULL) ||
-	    g_bytes_get_size(candidate->bytes) < wish->least_file_size)
-		return false;
-	found = elf_file_build_id(candidate);
-	return id->kind == FILE_ID_BUILD ? file_id_equal(&found, id) : !found.kind;
-}
-
-static struct elf_file *outline_seek(struct debug_owner *owner, u64 least_file_size)
-{
-	struct outline_wish wish = { &owner->id, least_file_size };
-	g_autofree char *whole = store_entry_path(owner->finder->store_dir, &owner->id);
-	g_auto(Search) search = { owner->finder, owner->id, ROLE_OUTLINE, .accept = outline_accept,
-				  .context = &wish };
-
-	search_add(&search, g_strconcat(whole, OUTLINE_SUFFIX, NULL));
-	return search_run(&search);
-}
-
-/* Why the files of @search, which did not match, were of no use. */
-static enum binary_state state_of_paths(const struct search *search)
-{
-	array_for_each(const struct candidate, candidate, search->candidates) {
-		if (g_hash_table_contains(search->finder->refused, candidate->path))
-			continue;
-		if (!access(candidate->path, R_OK))
-			return BINARY_CHANGED;
-		if (errno == EACCES)
-			return BINARY_UNREADABLE;
-	}
-	return BINARY_MISSING;
-}
-
-static enum binary_state binary_seek(struct binary *binary)
-{
-	struct debug_owner *owner = &binary->owner;
-	g_autofree char *base = g_path_get_basename(owner->path);
-	g_auto(Search) search = { owner->finder, owner->id, ROLE_EXECUTABLE,
-				  .accept = binary_accept, .context = &owner->id };
-	g_auto(Search) own_path = { owner->finder };
-
-	/* The store is first because its files never change, and one that shrinks while mapped is
-	 * fatal. */
-	search_add(&search, store_entry_path(owner->finder->store_dir, &owner->id));
-	search_add_recorded(&search, "", owner->path);
-	search_add_in_debug_dirs(&search, base);
-	search_add_in_debug_dirs(&search, owner->path);
-	search_add_by_build_id(&search, "");
-	search_add(&search, perf_cache_path(&owner->id, *owner->path == '[' ? "vdso" : "elf"));
-	owner->file = binary->file = search_run(&search) ?: outline_seek(owner, 0);
-	if (binary->file)
-		return BINARY_FOUND;
-	search_add_recorded(&own_path, "", owner->path);
-	return state_of_paths(&own_path);
-}
-
 struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id)
 {
 	struct binary *binary = g_new0(struct binary, 1);
@@ -132,7 +43,8 @@ struct binary *binary_new(struct finder *finder, const char *path, const struct 
 	binary->owner = (struct debug_owner){ .finder = finder, .path = g_strdup(path), .id = *id };
 	binary->frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
 	function_table_init(&binary->functions);
-	binary->state = id->kind == FILE_ID_NONE ? BINARY_UNIDENTIFIED : binary_seek(binary);
+	binary->state = binary_file_find(&binary->owner);
+	binary->file = binary->owner.file;
 	if (!binary->file)
 		return binary;
 	sections_for_each(section, binary->file) {
@@ -149,10 +61,10 @@ void binary_free(struct binary *binary)
 {
 	g_clear_pointer(&binary->unwind_info, unwind_info_free);
 	dwarf_file_close(&binary->frame_rules);
-	debug_info_free(binary->debug_info);
-	plt_free(binary->plt);
-	symtab_free(binary->symtab);
-	elf_file_free(binary->mini_file);
+	g_clear_pointer(&binary->debug_info, debug_info_free);
+	g_clear_pointer(&binary->plt, plt_free);
+	g_clear_pointer(&binary->symtab, symtab_free);
+	elf_file_free(binary->symbol_file);
 	elf_file_free(binary->debug_file);
 	elf_file_free(binary->file);
 	ranges_deinit(&binary->plt_sections);
@@ -183,12 +95,14 @@ static const struct elf_file *binary_debug_file(struct binary *binary)
 	return binary->debug_file;
 }
 
-static void frame_rules_seek(struct binary *binary)
+Dwarf_CFI *binary_debug_frame(struct binary *binary)
 {
 	static const char *const sections[] = { FRAME_SECTION, NULL };
 	const struct elf_file *file = binary->file;
 	g_autoptr(GError) error = NULL;
 
+	if (binary->sought_frame_rules)
+		return dwarf_getcfi(binary->frame_rules.dwarf);
 	binary->sought_frame_rules = true;
 	if (!dwarf_section_exists(file, FRAME_SECTION))
 		file = binary_debug_file(binary);
@@ -197,12 +111,6 @@ static void frame_rules_seek(struct binary *binary)
 		notice(binary->owner.finder->notices,
 		       "stacks may end in %s, because its debug information cannot be read: %s",
 		       binary->owner.path, error->message);
-}
-
-Dwarf_CFI *binary_debug_frame(struct binary *binary)
-{
-	if (!binary->sought_frame_rules)
-		frame_rules_seek(binary);
 	return dwarf_getcfi(binary->frame_rules.dwarf);
 }
 
@@ -250,18 +158,8 @@ bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr
 
 u64 binary_file_offset(const struct binary *binary, u64 elf_addr)
 {
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(binary->file->elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD && elf_addr - segment.p_vaddr < segment.p_filesz)
-			return segment.p_offset + (elf_addr - segment.p_vaddr);
+	elf_addr_to_offset(binary->file->elf, elf_addr, &elf_addr);
 	return elf_addr;
-}
-
-/* From a recording that was made before the binary was stripped. */
-static struct elf_file *fuller_outline_seek(struct binary *binary)
-{
-	return outline_seek(&binary->owner, g_bytes_get_size(binary->file->bytes) + 1);
 }
 
 /* The file with the symbols that were stripped from the binary, or NULL. */
@@ -271,16 +169,15 @@ static const struct elf_file *stripped_symbols_find(struct binary *binary)
 
 	if (binary_debug_file(binary))
 		return binary->debug_file;
-	if (!elf_file_has_section(binary->file, ".gnu_debugdata")) {
-		binary->mini_file =
-			elf_file_is_outline(binary->file) ? NULL : fuller_outline_seek(binary);
-		return binary->mini_file;
-	}
-	binary->mini_file = minidebug_open(binary->file, &error);
+	if (elf_file_has_section(binary->file, ".gnu_debugdata"))
+		binary->symbol_file = minidebug_open(binary->file, &error);
+	else if (!elf_file_is_outline(binary->file)) /* one from before it was stripped is larger */
+		binary->symbol_file =
+			outline_find(&binary->owner, g_bytes_get_size(binary->file->bytes) + 1);
 	if (error)
 		notice(binary->owner.finder->notices, "static functions of %s have no names: %s",
 		       binary->owner.path, error->message);
-	return binary->mini_file;
+	return binary->symbol_file;
 }
 
 struct symtab *binary_symtab(struct binary *binary)
@@ -372,38 +269,43 @@ static struct source_frame symbol_source(struct binary *binary, const struct sym
 	return g_array_index(frames, struct source_frame, frames->len - 1);
 }
 
-static struct origin origin_of(struct source_frame frame)
+static struct function_origin origin_of(struct source_frame frame)
 {
-	return frame.origin ? *frame.origin : (struct origin){};
+	return frame.origin ? *frame.origin : (struct function_origin){};
 }
 
-/* Debug information knows a header from the unit that includes it, even if it has only lines. */
+/* Symbols name only the unit. Debug information, even if only lines, also names a header. */
 static const struct function *twin_get(struct binary *binary, const struct symbol *symbol,
 				       const struct symtab_twin *twin)
 {
 	struct source_frame source = symbol_source(binary, symbol);
-	struct origin origin = origin_of(source);
+	struct function_origin origin = origin_of(source);
 
 	if (!origin.file)
-		origin = (struct origin){ source.file ?: twin->file, .is_external = !twin->file };
+		origin = (struct function_origin){ source.file ?: twin->file,
+						   .is_external = !twin->file };
 	return function_table_get(&binary->functions, symbol->name, origin);
 }
 
-/* Meets the twins too, so that the label does not depend on whether they have samples. */
+/* Looks up the twins too, so that the label does not depend on whether they have samples. */
 static const struct function *twin_seek(struct binary *binary, const struct symbol *symbol)
 {
-	g_autoptr(GArray) twins = symtab_twins(binary_symtab(binary), symbol, MAX_TWINS_SOUGHT);
+	struct symtab *symtab = binary_symtab(binary);
+	const struct function *function;
+	struct symtab_twin own, twin;
 
-	if (!twins)
+	if (!symtab_twin(symtab, symbol, 0, &own))
 		return NULL;
-	for (u32 i = 1; i < twins->len; i++) {
-		const struct symtab_twin *twin = &g_array_index(twins, struct symtab_twin, i);
-		const struct symbol *other = binary_symbol(binary, twin->addr);
+	for (u32 i = 1; i <= MAX_TWINS_SOUGHT && symtab_twin(symtab, symbol, i, &twin); i++) {
+		const struct symbol *other = binary_symbol(binary, twin.addr);
 
 		if (other && g_str_equal(other->name, symbol->name))
-			twin_get(binary, other, twin);
+			twin_get(binary, other, &twin);
+		g_free(twin.file);
 	}
-	return twin_get(binary, symbol, &g_array_index(twins, struct symtab_twin, 0));
+	function = twin_get(binary, symbol, &own);
+	g_free(own.file);
+	return function;
 }
 
 const struct function *binary_twin(struct binary *binary, const struct symbol *symbol)
@@ -429,7 +331,7 @@ const struct function *binary_function(struct binary *binary, const struct symbo
 	const struct function *function =
 		(void *)(uintptr_t)table_get(&binary->defined, (uintptr_t)symbol) ?:
 			binary_twin(binary, symbol);
-	struct origin origin;
+	struct function_origin origin;
 
 	if (function)
 		return function;
@@ -454,12 +356,12 @@ const struct function *binary_inlined_function(struct binary *binary,
 
 void binary_seek_like(struct binary *binary, const struct function *other)
 {
-	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct origin));
+	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct function_origin));
 
 	if (other->file && binary_debug_info(binary))
 		debug_info_origins(binary->debug_info, other->name, strrchr(other->file, '/') + 1,
 				   origins);
-	array_for_each(const struct origin, origin, origins)
+	array_for_each(const struct function_origin, origin, origins)
 		function_table_get(&binary->functions, other->name, *origin);
 }
 
@@ -468,11 +370,11 @@ u32 binary_label_changes(const struct binary *binary)
 	return binary->functions.change_count;
 }
 
-struct source_stamp binary_source_stamp(const struct binary *binary, const char *path)
+struct source_facts binary_source_facts(const struct binary *binary, const char *path)
 {
-	struct source_stamp stamp = {};
+	struct source_facts facts = {};
 
 	if (binary->debug_info)
-		debug_info_stamp(binary->debug_info, path, &stamp);
-	return stamp;
+		debug_info_source_facts(binary->debug_info, path, &facts);
+	return facts;
 }

@@ -1,30 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* One ELF file that a process had mapped, with its symbols, source lines and unwind rules. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "capture/file_id.h"
+#include "resolve/elf/symtab.h"
 #include "resolve/functions.h"
-#include "resolve/symbol.h"
+#include "resolve/locate/binary_files.h"
 
-/*
- * An ELF file that a process had mapped. Each part of it is read on first use, and all that is
- * returned lives as long as its set (binary_set.h). For one thread at a time.
- */
+/* Each kind of information is read on first use, and lives as long as this. For one thread. */
 struct binary;
 
-enum binary_state {
-	BINARY_FOUND,	     /* and its identity is the recorded one */
-	BINARY_MISSING,	     /* no copy of it is anywhere */
-	BINARY_CHANGED,	     /* the same, and its path holds another file */
-	BINARY_UNREADABLE,   /* the same, and its path may not be read */
-	BINARY_UNIDENTIFIED, /* the recording could not read it, or it is no ELF file */
-};
-
-struct elf_file;
-struct finder;
-
-/* For the set. */
+/* Looks for the file with @finder, which must outlive the result. */
 struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id);
 void binary_free(struct binary *binary);
 
@@ -73,10 +60,10 @@ const struct function *binary_function(struct binary *binary, const struct symbo
 /* The same for any but the last frame of binary_source(). */
 const struct function *binary_inlined_function(struct binary *binary,
 					       const struct source_frame *frame);
-/* Meets any function like @other, which is of another build, so that its twins get their tags. */
+/* Looks up the functions with the name and file of @other, of another build, to label them. */
 void binary_seek_like(struct binary *binary, const struct function *other);
 /* Grows whenever a function that these have returned gets another label. */
 u32 binary_label_changes(const struct binary *binary);
 
 /* Of a file that binary_source() has named. */
-struct source_stamp binary_source_stamp(const struct binary *binary, const char *path);
+struct source_facts binary_source_facts(const struct binary *binary, const char *path);

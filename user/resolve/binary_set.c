@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "resolve/binary_set.h"
 #include "resolve/locate/archive.h"
-#include "resolve/locate/finder.h"
 
 struct binary_set {
 	struct finder finder;
@@ -16,11 +15,9 @@ struct binary_set {
 static bool directory_check(const char *option, const char *path, GError **error)
 {
 	struct stat status;
+	int cause = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
 
-	if (stat(path, &status))
-		return fail_errno(error, errno, "cannot use %s as %s", path, option);
-	return S_ISDIR(status.st_mode) ||
-	       fail_errno(error, ENOTDIR, "cannot use %s as %s", path, option);
+	return !cause || fail_errno(error, cause, "cannot use %s as %s", path, option);
 }
 
 struct binary_set *binary_set_new(const struct binary_search *search, const struct notices *notices,
@@ -30,12 +27,11 @@ struct binary_set *binary_set_new(const struct binary_search *search, const stru
 
 	if (search->sysroot && !directory_check("--sysroot", search->sysroot, error))
 		return NULL;
-	for (u32 i = 0; search->debug_dirs && i < search->debug_dirs->len; i++) {
-		if (!directory_check("--debug-dir", search->debug_dirs->pdata[i], error))
+	for (const char *const *dir = search->debug_dirs; dir && *dir; dir++)
+		if (!directory_check("--debug-dir", *dir, error))
 			return NULL;
-	}
 	set = g_new0(struct binary_set, 1);
-	finder_init(&set->finder, search->sysroot, search->debug_dirs, notices);
+	finder_init(&set->finder, search, notices);
 	set->binaries =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)binary_free);
 	return set;
@@ -43,8 +39,6 @@ struct binary_set *binary_set_new(const struct binary_search *search, const stru
 
 void binary_set_free(struct binary_set *set)
 {
-	if (!set)
-		return;
 	g_hash_table_unref(set->binaries);
 	finder_deinit(&set->finder);
 	g_free(set);

@@ -1,21 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The binaries of one or more captures, each opened once. */
 #pragma once
 
-#include "base/notice.h"
 #include "capture/facts.h"
 #include "resolve/binary.h"
 
-/* Where to look, besides archives, the store, /usr/lib/debug and debuginfod. */
-struct binary_search {
-	const char *sysroot;   /* stands for the recorded machine's "/"; or NULL */
-	GPtrArray *debug_dirs; /* of const char *; or NULL */
-};
-
-/* The binaries of one or more captures, each opened once. */
 struct binary_set;
 
 /*
- * Fails if a place in @search is not a directory. @notices, which may be NULL, gets one line for
+ * Fails if a directory in @search does not exist. @notices, which may be NULL, gets one line for
  * each file that is refused or unreadable.
  */
 struct binary_set *binary_set_new(const struct binary_search *search, const struct notices *notices,

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A segment tree that finds the ranges that hold an address, where thousands may. */
 #pragma once
 
 #include "base/ranges.h"
 
-/*
- * A segment tree, for ranges of which thousands may hold one address. They come back as a few
- * lists, each in the order in which its ranges were added, so that the caller can search and need
- * not walk.
- */
+/* The ranges come as a few lists, each in the order of adding, so that the caller can bisect. */
 struct cover_tree {
 	u64 *bounds; /* where each leaf starts */
 	size_t leaf_count;

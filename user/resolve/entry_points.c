@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "resolve/elf/demangle.h"
-#include "resolve/elf/symtab.h"
 #include "resolve/entry_points.h"
 
 struct lister {
@@ -11,19 +10,7 @@ struct lister {
 	GArray *points;
 };
 
-static bool file_offset_find(Elf *elf, u64 elf_addr, u64 *file_offset)
-{
-	GElf_Phdr header;
-
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		*file_offset = elf_addr - header.p_vaddr + header.p_offset;
-		if (header.p_type == PT_LOAD && elf_addr - header.p_vaddr < header.p_filesz)
-			return true;
-	}
-	return false;
-}
-
-/* A piece that the compiler split off is entered from its own function, which has counted. */
+/* A piece that the compiler split off is entered from its own function, so it is no new call. */
 static bool is_piece(const char *linker_name)
 {
 	return strstr(linker_name, ".part.") || strstr(linker_name, ".__part.") ||
@@ -37,7 +24,7 @@ static void point_add(void *context, const char *linker_name, u64 elf_addr, u8 t
 				     .is_indirect = type == STT_GNU_IFUNC };
 
 	if (is_piece(linker_name) ||
-	    !file_offset_find(lister->probed, elf_addr, &point.file_offset))
+	    !elf_addr_to_offset(lister->probed, elf_addr, &point.file_offset))
 		return;
 	point.name = name_readable(linker_name);
 	g_array_append_val(lister->points, point);

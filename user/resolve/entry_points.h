@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Lists where calls enter the functions of a binary, for the probes that count them. */
 #pragma once
 
 #include "resolve/binary_set.h"

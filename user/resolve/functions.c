@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Interns the functions of a module, and labels those that share a name. */
 #include <string.h>
 
 #include "resolve/elf/twins.h"
@@ -115,7 +114,7 @@ static bool is_header(const char *path)
 }
 
 /* A static library or a compiler's cache brings units that had the same headers in another tree. */
-static bool is_defined_at(const struct function *function, struct origin origin)
+static bool is_defined_at(const struct function *function, struct function_origin origin)
 {
 	return function->file && origin.file &&
 	       (function->file == origin.file ||
@@ -124,19 +123,19 @@ static bool is_defined_at(const struct function *function, struct origin origin)
 		 g_str_equal(path_tail(function->file), path_tail(origin.file))));
 }
 
-static bool is_unknown(struct origin origin)
+static bool is_unknown(struct function_origin origin)
 {
 	return !origin.file && !origin.is_external;
 }
 
-static struct function *twin_find(struct function *first, struct origin origin)
+static struct function *twin_find(struct function *first, struct function_origin origin)
 {
 	struct function *external = NULL;
 	u32 count = 0;
 
 	if (!first->next_twin &&
 	    (is_unknown(origin) ||
-	     is_unknown((struct origin){ first->file, 0, first->is_external })))
+	     is_unknown((struct function_origin){ first->file, 0, first->is_external })))
 		return first;
 	for (struct function *twin = first; twin; twin = twin->next_twin, count++) {
 		if (is_defined_at(twin, origin))
@@ -163,7 +162,7 @@ static const char *file_tidy(struct function_table *table, const char *file)
 }
 
 const struct function *function_table_get(struct function_table *table, const char *name,
-					  struct origin origin)
+					  struct function_origin origin)
 {
 	struct function *first = g_hash_table_lookup(table->first_twins, name), *function;
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "resolve/symbol.h"
+#include "resolve/dwarf/source_frame.h"
 
 struct function {
 	const char *name;
@@ -17,7 +17,7 @@ struct function {
 	u32 line; /* 0 if unknown */
 	bool is_external;
 
-	/* These change when a twin, another function of that name, is met. */
+	/* These change when a twin, another function of that name, is added. */
 	const char *label; /* "step", or with a twin "step [net/reader.c]" */
 	const char *tag;   /* the end of @file that the label has, or NULL */
 
@@ -42,7 +42,7 @@ void function_table_deinit(struct function_table *table);
  * both are external. An unknown origin makes no twin. The result lives as long as the table.
  */
 const struct function *function_table_get(struct function_table *table, const char *name,
-					  struct origin origin);
+					  struct function_origin origin);
 
 /* Whether a label with @tag, from this or another build, can mean @function, which may be NULL. */
 bool function_fits_tag(const struct function *function, const char *tag);

@@ -4,7 +4,7 @@
 #include "resolve/cover_tree.h"
 #include "resolve/jit_names.h"
 
-/* Of the names that an address got after a moment, so many are asked whether they held already. */
+/* A name may hold before its time, by up to its doubt_ns. So many later names are checked. */
 #define MAX_LATER_NAMES 64
 
 /* One process, from one exec to the next. */
@@ -78,8 +78,6 @@ struct jit_names *jit_names_new(const struct capture_facts *facts)
 
 void jit_names_free(struct jit_names *names)
 {
-	if (!names)
-		return;
 	array_for_each(struct owner, owner, names->owners)
 		cover_tree_deinit(&owner->tree);
 	g_array_unref(names->owners);
@@ -88,7 +86,7 @@ void jit_names_free(struct jit_names *names)
 	g_free(names);
 }
 
-/* The names of one address, sorted by where they stand to a moment. */
+/* The names of one address that could hold at a sample's time. */
 struct candidates {
 	const struct record_jit_symbol *settled; /* the last that had surely begun */
 	const struct record_jit_symbol *next;	 /* the first of the others */
@@ -136,24 +134,26 @@ static void candidates_add(struct candidates *found, const struct owner *owner, 
 
 static const struct owner *owner_find(const struct jit_names *names, const struct process *process)
 {
-	const struct record_jit_symbol key = { .pid = process->pid,
-					       .start_ns = process->start_ns,
-					       .exec_count = process->exec_count };
+	struct record_jit_symbol key;
 
+	if (!process || !names->owners->len)
+		return NULL;
+	key.pid = process->pid;
+	key.start_ns = process->start_ns;
+	key.exec_count = process->exec_count;
 	return bsearch(&key, names->owners->data, names->owners->len, sizeof(struct owner),
 		       owner_compare);
 }
 
 bool jit_names_know(const struct jit_names *names, const struct process *process)
 {
-	return process && names->owners->len && owner_find(names, process);
+	return owner_find(names, process);
 }
 
 const char *jit_names_find(struct jit_names *names, const struct process *process, u64 addr,
 			   u64 time_ns)
 {
-	const struct owner *owner =
-		process && names->owners->len ? owner_find(names, process) : NULL;
+	const struct owner *owner = owner_find(names, process);
 	struct candidates found = {};
 	g_autofree char *either = NULL;
 

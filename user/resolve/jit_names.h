@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the name that a JIT compiler had given to an address at a sample's time. */
 #pragma once
 
 #include "capture/facts.h"
 #include "capture/timeline/timeline.h"
 
-/* The names that the JIT compilers of one capture gave to their code. */
+/* Of one capture. */
 struct jit_names;
 
 struct jit_names *jit_names_new(const struct capture_facts *facts);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/ranges.h"
 #include "resolve/elf/demangle.h"
 #include "resolve/kernel_names.h"
-#include "base/ranges.h"
 
 struct kernel_names {
 	struct record_kernel_symbol *symbols;
@@ -46,8 +46,6 @@ struct kernel_names *kernel_names_new(const struct capture_facts *facts)
 
 void kernel_names_free(struct kernel_names *names)
 {
-	if (!names)
-		return;
 	g_free(names->symbols);
 	ranges_deinit(&names->functions);
 	ranges_deinit(&names->modules);

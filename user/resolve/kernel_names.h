@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the kernel's function or module at an address, from the symbols in a capture. */
 #pragma once
 
 #include "capture/facts.h"
 
-/* The kernel symbols of one capture. */
 struct kernel_names;
 
 struct kernel_names *kernel_names_new(const struct capture_facts *facts);

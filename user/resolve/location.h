@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* What the resolver says of a code address: its module, function and source lines, or why not. */
 #pragma once
 
 #include "capture/file_id.h"
@@ -44,24 +45,21 @@ enum location_detail {
 
 struct location_frame {
 	const char *function;
-	const char *file; /* NULL if unknown */
-	u32 line;	  /* 0 if unknown */
-	const struct function
-		*identity; /* NULL without a name, and outside binaries but for twins */
+	const char *file;		 /* NULL if unknown */
+	u32 line;			 /* 0 if unknown */
+	const struct function *identity; /* NULL if unnamed, and outside binaries unless a twin */
 };
 
 /*
- * A place in code. For a caller it lies inside the call instruction. Strings may hold any bytes,
- * and are interned: within one resolver, equal strings are equal pointers.
+ * For a caller, the address lies inside the call instruction. Strings may hold any bytes, and are
+ * interned: within one resolver, equal strings are equal pointers.
  */
 struct location {
 	u8 kind;    /* enum location_kind */
 	u8 unnamed; /* enum unnamed_cause */
-	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or the module alone, as in "[unknown]".
-	 */
+	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or only the module: "[unknown]". */
 	const char *function;
-	const struct function
-		*twin;	    /* which of that name it is; NULL if the symbols have only one */
+	const struct function *twin; /* which of that name it is; NULL if there is only one */
 	const char *module; /* "libc.so.6", "[vdso]", "[kernel]", "[ext4]", "[jit]", "[unknown]" */
 	const char *path;   /* of the binary as first mapped; otherwise the module again */
 	const struct file_id *file_id; /* NULL unless in a binary */

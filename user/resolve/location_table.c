@@ -23,98 +23,97 @@ static const struct location nameless[] = {
 					 .module = "[kernel]" },
 };
 
-static struct entry *entry_of(const struct location_table *locations, u32 id)
+static struct entry *entry_of(const struct location_table *table, u32 id)
 {
-	return &g_array_index(locations->entries, struct entry, id);
+	return &g_array_index(table->entries, struct entry, id);
 }
 
-void location_table_init(struct location_table *locations)
+void location_table_init(struct location_table *table)
 {
-	locations->entries = g_array_new(false, false, sizeof(struct entry));
-	locations->functions = g_ptr_array_new_with_free_func(g_free);
-	locations->strings = g_string_chunk_new(64 * KIB);
-	function_table_init(&locations->kernel_twins);
+	table->entries = g_array_new(false, false, sizeof(struct entry));
+	table->functions = g_ptr_array_new_with_free_func(g_free);
+	table->strings = g_string_chunk_new(64 * KIB);
+	function_table_init(&table->kernel_twins);
 	for (size_t i = 0; i < G_N_ELEMENTS(nameless); i++) {
 		const struct location *model = &nameless[i];
-		u32 id = location_table_add_named(locations, model->kind, model->module,
-						  model->module, 0);
+		u32 id = location_table_add_named(table, model->kind, model->module, model->module,
+						  0);
 
-		entry_of(locations, id)->location->unnamed = model->unnamed;
+		entry_of(table, id)->location->unnamed = model->unnamed;
 	}
 }
 
-void location_table_deinit(struct location_table *locations)
+void location_table_deinit(struct location_table *table)
 {
-	array_for_each(struct entry, entry, locations->entries) {
+	array_for_each(struct entry, entry, table->entries) {
 		if (entry->location)
 			g_free((void *)entry->location->frames);
 		g_free(entry->location);
 	}
-	g_array_unref(locations->entries);
-	g_ptr_array_unref(locations->functions);
-	g_string_chunk_free(locations->strings);
-	function_table_deinit(&locations->kernel_twins);
+	g_array_unref(table->entries);
+	g_ptr_array_unref(table->functions);
+	g_string_chunk_free(table->strings);
+	function_table_deinit(&table->kernel_twins);
 }
 
-const char *location_table_intern(struct location_table *locations, const char *text)
+const char *location_table_intern(struct location_table *table, const char *text)
 {
-	return text ? g_string_chunk_insert_const(locations->strings, text) : NULL;
+	return text ? g_string_chunk_insert_const(table->strings, text) : NULL;
 }
 
-u32 location_table_add_in_binary(struct location_table *locations, struct location_module *module,
+u32 location_table_add_in_binary(struct location_table *table, struct location_module *module,
 				 u64 addr)
 {
 	struct entry entry = { .module = module, .addr = addr };
 
-	g_array_append_val(locations->entries, entry);
-	return locations->entries->len - 1;
+	g_array_append_val(table->entries, entry);
+	return table->entries->len - 1;
 }
 
-u32 location_table_add_named(struct location_table *locations, enum location_kind kind,
+u32 location_table_add_named(struct location_table *table, enum location_kind kind,
 			     const char *module, const char *function, u64 addr)
 {
 	struct entry entry = { .location = g_new(struct location, 1) };
 
-	module = location_table_intern(locations, module);
+	module = location_table_intern(table, module);
 	*entry.location = (struct location){
 		.kind = kind,
-		.function = location_table_intern(locations, function),
+		.function = location_table_intern(table, function),
 		.module = module,
 		.path = module,
 		.addr = addr,
 	};
-	g_array_append_val(locations->entries, entry);
-	return locations->entries->len - 1;
+	g_array_append_val(table->entries, entry);
+	return table->entries->len - 1;
 }
 
-static const struct function *kernel_twin_get(struct location_table *locations, const char *name,
+static const struct function *kernel_twin_get(struct location_table *table, const char *name,
 					      u32 number)
 {
 	g_autofree char *file = g_strdup_printf("#%u", number);
 
 	/* There is a first, whether or not it has samples. */
-	function_table_get(&locations->kernel_twins, name, (struct origin){ .is_external = true });
-	return function_table_get(&locations->kernel_twins, name, (struct origin){ file });
+	function_table_get(&table->kernel_twins, name,
+			   (struct function_origin){ .is_external = true });
+	return function_table_get(&table->kernel_twins, name, (struct function_origin){ file });
 }
 
-u32 location_table_add_in_kernel(struct location_table *locations, const char *module,
+u32 location_table_add_in_kernel(struct location_table *table,
 				 const struct record_kernel_symbol *symbol, u64 addr)
 {
-	u32 id = location_table_add_named(locations, LOCATION_KERNEL, module, symbol->name, addr);
-	struct location *location = entry_of(locations, id)->location;
+	g_autofree char *module =
+		g_strdup_printf("[%s]", *symbol->module ? symbol->module : "kernel");
+	u32 id = location_table_add_named(table, LOCATION_KERNEL, module,
+					  *symbol->name ? symbol->name : module, addr);
+	struct location *location = entry_of(table, id)->location;
 
+	if (!*symbol->name) {
+		location->unnamed = UNNAMED_NO_KERNEL_SYMBOL;
+		return id;
+	}
 	location->symbol_addr = symbol->addr;
 	if (symbol->twin)
-		location->twin = kernel_twin_get(locations, symbol->name, symbol->twin);
-	return id;
-}
-
-u32 location_table_add_in_kernel_module(struct location_table *locations, const char *module,
-					u64 addr)
-{
-	u32 id = location_table_add_named(locations, LOCATION_KERNEL, module, module, addr);
-
-	entry_of(locations, id)->location->unnamed = UNNAMED_NO_KERNEL_SYMBOL;
+		location->twin = kernel_twin_get(table, symbol->name, symbol->twin);
 	return id;
 }
 
@@ -128,15 +127,14 @@ static const struct symbol *symbol_of(const struct entry *entry)
 	return is_found(entry->module) ? binary_symbol(entry->module->binary, entry->addr) : NULL;
 }
 
-static void label_changes_count(struct location_table *locations, struct location_module *module)
+static void label_changes_count(struct location_table *table, struct location_module *module)
 {
-	locations->label_changes += binary_label_changes(module->binary) - module->label_changes;
+	table->label_changes += binary_label_changes(module->binary) - module->label_changes;
 	module->label_changes = binary_label_changes(module->binary);
 }
 
-static struct location *location_new(struct location_table *locations,
-				     struct location_module *module, const struct symbol *symbol,
-				     u64 addr)
+static struct location *location_new(struct location_table *table, struct location_module *module,
+				     const struct symbol *symbol, u64 addr)
 {
 	struct location *location = g_new(struct location, 1);
 	g_autofree char *offset = NULL;
@@ -150,16 +148,16 @@ static struct location *location_new(struct location_table *locations,
 	};
 	if (symbol) {
 		location->twin = binary_twin(module->binary, symbol);
-		label_changes_count(locations, module);
+		label_changes_count(table, module);
 	} else {
 		offset = g_strdup_printf("%s+0x%" PRIx64, module->name, addr);
 		location->unnamed = is_found(module) ? UNNAMED_NO_SYMBOL : UNNAMED_NO_BINARY;
 	}
-	location->function = location_table_intern(locations, symbol ? symbol->name : offset);
+	location->function = location_table_intern(table, symbol ? symbol->name : offset);
 	return location;
 }
 
-static void name_source(struct location_table *locations, struct location_module *module,
+static void name_source(struct location_table *table, struct location_module *module,
 			struct location *location)
 {
 	static const struct source_frame unknown = { 0 };
@@ -179,10 +177,9 @@ static void name_source(struct location_table *locations, struct location_module
 		bool is_inlined = i + 1 < count && source[i].function;
 
 		frames[i] = (struct location_frame){
-			.function = is_inlined ?
-					    location_table_intern(locations, source[i].function) :
-					    location->function,
-			.file = location_table_intern(locations, source[i].file),
+			.function = is_inlined ? location_table_intern(table, source[i].function) :
+						 location->function,
+			.file = location_table_intern(table, source[i].file),
 			.line = source[i].line,
 			.identity = is_inlined ?
 					    binary_inlined_function(module->binary, &source[i]) :
@@ -190,48 +187,47 @@ static void name_source(struct location_table *locations, struct location_module
 		};
 	}
 	if (module)
-		label_changes_count(locations, module);
+		label_changes_count(table, module);
 	location->frames = frames;
 	location->frame_count = (u32)count;
 }
 
-const struct location *location_table_get(struct location_table *locations, u32 id,
+const struct location *location_table_get(struct location_table *table, u32 id,
 					  enum location_detail detail)
 {
-	struct entry *entry = entry_of(locations, id);
+	struct entry *entry = entry_of(table, id);
 
 	if (!entry->location)
-		entry->location =
-			location_new(locations, entry->module, symbol_of(entry), entry->addr);
+		entry->location = location_new(table, entry->module, symbol_of(entry), entry->addr);
 	if (detail == DETAIL_SOURCE && !entry->location->frames)
-		name_source(locations, entry->module, entry->location);
+		name_source(table, entry->module, entry->location);
 	return entry->location;
 }
 
-const struct location *location_table_function(struct location_table *locations, u32 id)
+const struct location *location_table_function(struct location_table *table, u32 id)
 {
-	const struct entry *entry = entry_of(locations, id);
+	const struct entry *entry = entry_of(table, id);
 	struct location_module *module = entry->module;
 	const struct symbol *symbol = symbol_of(entry);
 	u64 addr = entry->addr, key;
 	struct location *function;
 
 	if (!is_found(module))
-		return location_table_get(locations, id, DETAIL_FUNCTION);
+		return location_table_get(table, id, DETAIL_FUNCTION);
 	addr = symbol ? symbol->addr : binary_function_addr(module->binary, addr);
 	key = symbol ? (uintptr_t)symbol : ~addr;
 	function = (struct location *)(uintptr_t)table_get(&module->functions, key);
 	if (!function) {
-		function = location_new(locations, module, symbol, addr);
-		g_ptr_array_add(locations->functions, function);
+		function = location_new(table, module, symbol, addr);
+		g_ptr_array_add(table->functions, function);
 		table_put(&module->functions, key, (uintptr_t)function);
 	}
 	return function;
 }
 
-bool location_table_has_source(const struct location_table *locations, u32 id)
+bool location_table_has_source(const struct location_table *table, u32 id)
 {
-	const struct entry *entry = entry_of(locations, id);
+	const struct entry *entry = entry_of(table, id);
 
 	return is_found(entry->module) && binary_has_source(entry->module->binary, entry->addr);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Gives each distinct code address a number, and names it when it is first asked for. */
 #pragma once
 
 #include "base/table.h"
@@ -6,7 +7,6 @@
 #include "resolve/binary.h"
 #include "resolve/location.h"
 
-/* Numbers locations, and names them when asked. */
 struct location_table {
 	GArray *entries;
 	GPtrArray *functions; /* of struct location */
@@ -15,14 +15,14 @@ struct location_table {
 	u32 label_changes;
 };
 
-/* What the locations in one binary share. It must outlive the atlas's use of it. */
+/* What the locations in one binary share. It must last while the table is used. */
 struct location_module {
 	struct binary *binary;
 	struct file_id id;
 	const char *name; /* interned, like the path */
 	const char *path;
 	struct table functions; /* by the symbol's pointer, or else the complement of the start */
-	u32 label_changes;	/* those of the binary that the atlas has counted */
+	u32 label_changes;	/* those of the binary that the table has counted */
 };
 
 /* The first ids: one each for all the addresses of which nothing more can be said. */
@@ -39,23 +39,21 @@ enum {
 	LOCATION_ID_UNNAMED_KERNEL,
 };
 
-void location_table_init(struct location_table *locations);
-void location_table_deinit(struct location_table *locations);
+void location_table_init(struct location_table *table);
+void location_table_deinit(struct location_table *table);
 
-const char *location_table_intern(struct location_table *locations, const char *text);
+const char *location_table_intern(struct location_table *table, const char *text);
 
 /* Each returns a new id. */
-u32 location_table_add_in_binary(struct location_table *locations, struct location_module *module,
+u32 location_table_add_in_binary(struct location_table *table, struct location_module *module,
 				 u64 addr);
-u32 location_table_add_named(struct location_table *locations, enum location_kind kind,
+u32 location_table_add_named(struct location_table *table, enum location_kind kind,
 			     const char *module, const char *function, u64 addr);
-u32 location_table_add_in_kernel(struct location_table *locations, const char *module,
+/* A @symbol without a name stands for its module. */
+u32 location_table_add_in_kernel(struct location_table *table,
 				 const struct record_kernel_symbol *symbol, u64 addr);
-/* In a module, but in no known function. */
-u32 location_table_add_in_kernel_module(struct location_table *locations, const char *module,
-					u64 addr);
 
-const struct location *location_table_get(struct location_table *locations, u32 id,
+const struct location *location_table_get(struct location_table *table, u32 id,
 					  enum location_detail detail);
-const struct location *location_table_function(struct location_table *locations, u32 id);
-bool location_table_has_source(const struct location_table *locations, u32 id);
+const struct location *location_table_function(struct location_table *table, u32 id);
+bool location_table_has_source(const struct location_table *table, u32 id);

@@ -10,7 +10,7 @@
 #include "unwind/isa_list.h"
 #include "unwind/walk.h"
 
-/* Above the location + 1 in a value of kernel_sites. */
+/* Above the location + 1 in a value of kernel_cache. */
 #define KERNEL_DROPS_USER_STACK ((u64)1 << 32)
 #define KERNEL_IS_UNNAMED ((u64)1 << 33)
 
@@ -25,19 +25,15 @@ struct resolver {
 	/* Of the capture. */
 	enum call_graph call_graph;
 	struct kernel_names *kernel_names;
-	struct table kernel_sites; /* by address */
+	struct table kernel_cache; /* by address */
 };
 
 struct resolver *resolver_new(const struct resolver_options *options, GError **error)
 {
-	g_autoptr(GPtrArray) debug_dirs = g_ptr_array_new();
-	struct binary_search search = { .sysroot = options->sysroot, .debug_dirs = debug_dirs };
-	struct binary_set *binaries;
+	struct binary_search search = { options->sysroot, options->debug_dirs };
+	struct binary_set *binaries = binary_set_new(&search, options->notices, error);
 	struct resolver *resolver;
 
-	for (const char *const *dir = options->debug_dirs; dir && *dir; dir++)
-		g_ptr_array_add(debug_dirs, (void *)*dir);
-	binaries = binary_set_new(&search, options->notices, error);
 	if (!binaries)
 		return NULL;
 	resolver = g_new0(struct resolver, 1);
@@ -53,7 +49,7 @@ void resolver_free(struct resolver *resolver)
 	if (!resolver)
 		return;
 	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
-	table_deinit(&resolver->kernel_sites);
+	table_deinit(&resolver->kernel_cache);
 	g_free(resolver->backtrace.locations);
 	pc_cache_deinit(&resolver->pc_cache);
 	location_table_deinit(&resolver->locations);
@@ -81,7 +77,7 @@ void resolver_begin(struct resolver *resolver, const struct capture_reader *read
 {
 	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
 	resolver->kernel_names = kernel_names_new(capture_facts(reader));
-	table_clear(&resolver->kernel_sites);
+	table_clear(&resolver->kernel_cache);
 	resolver->call_graph = capture_facts(reader)->setup.call_graph;
 	pc_cache_begin_capture(&resolver->pc_cache, capture_facts(reader));
 }
@@ -94,44 +90,40 @@ static bool drops_user_stack(const char *function)
 	return g_strv_contains(names, function);
 }
 
-static u64 add_kernel_site(struct resolver *resolver, u64 addr)
+static u64 kernel_value_make(struct resolver *resolver, u64 addr)
 {
 	const struct record_kernel_symbol *symbol = kernel_names_find(resolver->kernel_names, addr);
-	g_autofree char *module = NULL;
-	u64 location;
+	u64 value;
 
 	if (!symbol)
 		return (LOCATION_ID_UNNAMED_KERNEL + 1) | KERNEL_IS_UNNAMED;
-	module = g_strdup_printf("[%s]", *symbol->module ? symbol->module : "kernel");
+	value = (u64)location_table_add_in_kernel(&resolver->locations, symbol, addr) + 1;
 	if (!*symbol->name)
-		return (location_table_add_in_kernel_module(&resolver->locations, module, addr) +
-			1) |
-		       KERNEL_IS_UNNAMED;
-	location = location_table_add_in_kernel(&resolver->locations, module, symbol, addr);
-	return (location + 1) | (drops_user_stack(symbol->name) ? KERNEL_DROPS_USER_STACK : 0);
+		return value | KERNEL_IS_UNNAMED;
+	return value | (drops_user_stack(symbol->name) ? KERNEL_DROPS_USER_STACK : 0);
 }
 
-static u64 kernel_site(struct resolver *resolver, u64 addr)
+static u64 kernel_value(struct resolver *resolver, u64 addr)
 {
-	u64 site = table_get(&resolver->kernel_sites, addr);
+	u64 value = table_get(&resolver->kernel_cache, addr);
 
-	if (G_UNLIKELY(!site)) {
-		site = add_kernel_site(resolver, addr);
-		table_put(&resolver->kernel_sites, addr, site);
+	if (G_UNLIKELY(!value)) {
+		value = kernel_value_make(resolver, addr);
+		table_put(&resolver->kernel_cache, addr, value);
 	}
-	return site;
+	return value;
 }
 
-static u32 location_of(u64 kernel_site)
+static u32 location_of(u64 kernel_value)
 {
-	return (u32)kernel_site - 1;
+	return (u32)kernel_value - 1;
 }
 
 u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 		  const struct sample_context *context)
 {
 	if (sample->mode == MODE_KERNEL)
-		return location_of(kernel_site(resolver, sample->ip));
+		return location_of(kernel_value(resolver, sample->ip));
 	if (sample->mode != MODE_USER)
 		return sample->mode == MODE_NOT_SAMPLED ? LOCATION_ID_NOT_SAMPLED :
 							  LOCATION_ID_GUEST;
@@ -144,18 +136,18 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 /* False if the task has no user stack any more. */
 static bool add_kernel_frames(struct resolver *resolver, const struct sample *sample)
 {
-	u64 site = kernel_site(resolver, sample->ip), flags = site;
+	u64 value = kernel_value(resolver, sample->ip), flags = value;
 
-	backtrace_add(&resolver->backtrace, location_of(site));
+	backtrace_add(&resolver->backtrace, location_of(value));
 	for (u32 i = 0; i < sample->stack->kernel_chain_length; i++) {
 		u64 addr = sample->stack->kernel_chain[i];
 
-		site = kernel_site(resolver, addr - 1);
+		value = kernel_value(resolver, addr - 1);
 		/* An interrupted address is exact, and may be the first of its function. */
-		if (site & KERNEL_IS_UNNAMED)
-			site = kernel_site(resolver, addr);
-		backtrace_add(&resolver->backtrace, location_of(site));
-		flags |= site;
+		if (value & KERNEL_IS_UNNAMED)
+			value = kernel_value(resolver, addr);
+		backtrace_add(&resolver->backtrace, location_of(value));
+		flags |= value;
 	}
 	return !(flags & KERNEL_DROPS_USER_STACK);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Turns samples into call stacks of locations, and names those locations. */
 #pragma once
 
 #include "base/notice.h"
@@ -7,8 +8,8 @@
 #include "unwind/stack_end.h"
 
 /*
- * Turns samples into stacks of locations. Location ids are dense, start at 0 and mean the same in
- * every capture that one resolver is given. Memory follows the distinct addresses. For one thread.
+ * Location ids are dense, start at 0 and mean the same in every capture that one resolver is given.
+ * Its memory grows with the number of distinct addresses. For one thread.
  */
 struct resolver;
 
@@ -26,7 +27,7 @@ struct call_stack {
 	u8 end;		      /* enum stack_end */
 };
 
-/* Fails if a place in @options is not a directory. */
+/* Fails if a directory in @options does not exist. */
 struct resolver *resolver_new(const struct resolver_options *options, GError **error);
 void resolver_free(struct resolver *resolver);
 
@@ -53,7 +54,7 @@ GHashTable *resolver_files(const struct resolver *resolver);
 struct binary *resolver_binary(struct resolver *resolver, const char *path,
 			       const struct file_id *id);
 
-/* The stranger who has chosen the paths in a binary, by making it or the capture; or 0. */
+/* The UID of another user who has chosen a binary's paths, by making it or the capture; or 0. */
 u32 resolver_claimant(const struct resolver *resolver, const struct file_id *id);
 
 u32 resolver_location_count(const struct resolver *resolver);

@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "resolve/binary.h"
 #include "resolve/elf/demangle.h"
-#include "resolve/elf/elf_file.h"
 #include "resolve/vmlinux.h"
 
 /* A kernel is moved by a multiple of this when it boots. */
@@ -48,7 +47,7 @@ static bool image_open(struct vmlinux *vmlinux, struct resolver *resolver, const
 bool vmlinux_open(struct vmlinux *vmlinux, struct resolver *resolver, const char *path,
 		  const char *release, const char *sysroot, GError **error)
 {
-	static const char *const places[][2] = {
+	static const char *const usual_paths[][2] = {
 		{ "/usr/lib/debug/boot/vmlinux-", "" },
 		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
 		{ "/lib/modules/", "/build/vmlinux" },
@@ -56,9 +55,9 @@ bool vmlinux_open(struct vmlinux *vmlinux, struct resolver *resolver, const char
 
 	if (path)
 		return image_open(vmlinux, resolver, path, release, error);
-	for (size_t i = 0; i < G_N_ELEMENTS(places) && !vmlinux->binary; i++) {
-		g_autofree char *usual =
-			g_strconcat(sysroot ?: "", places[i][0], release, places[i][1], NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(usual_paths) && !vmlinux->binary; i++) {
+		g_autofree char *usual = g_strconcat(sysroot ?: "", usual_paths[i][0], release,
+						     usual_paths[i][1], NULL);
 
 		image_open(vmlinux, resolver, usual, release, NULL);
 	}

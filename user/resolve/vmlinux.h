@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the ELF image of the recorded kernel, whose code no capture holds, and functions in it. */
 #pragma once
 
 #include "resolve/resolver.h"
 
-/* The ELF image of a kernel. A capture has no copy of that code, only its names and addresses. */
 struct vmlinux {
 	char *path;
 	struct file_id id;

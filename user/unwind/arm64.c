@@ -241,7 +241,7 @@ static enum call_kind call_before(const struct code_span *code, u64 addr)
 #define ANY3 IDIOM_ANY, IDIOM_ANY, IDIOM_ANY
 
 static const struct idiom idioms[] = {
-	/* mov x8, #SYS_rt_sigreturn; svc #0; and the next byte, where the kernel sees the task */
+	/* mov x8, #SYS_rt_sigreturn; svc #0; and after it, where the kernel sees it */
 	{ IDIOM_SIGNAL_RETURN,
 	  { AT(0xd2801168), AT(0xd4000001), IDIOM_AT | IDIOM_ANY, IDIOM_END },
 	  304 },

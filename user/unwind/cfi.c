@@ -25,8 +25,7 @@ static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct register_
 	return true;
 }
 
-/* The forms that libdw makes up: a register, or the CFA with an offset, as an address or a value.
- */
+/* The forms that libdw makes up: a register, or CFA + offset as an address or as a value. */
 static struct register_rule rule_from_simple(const struct isa *isa, const Dwarf_Op *ops,
 					     size_t count)
 {

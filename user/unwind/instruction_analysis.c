@@ -47,12 +47,15 @@ struct path {
 struct analysis {
 	const struct code_span *code;
 	const struct isa *isa;
+	u64 start_addr; /* paths stay within these */
+	u64 end_addr;
+	u64 goal_addr; /* where they are to get; UINT64_MAX for out of the function */
 	GArray *origins;
 	GQueue paths; /* waiting, cheapest first */
 	struct table visited;
-	u64 start_addr; /* paths stay within these */
-	u64 end_addr;
 };
+
+static const struct register_rule lost = { REGISTER_LOST };
 
 static struct value plus(struct value value, s32 offset)
 {
@@ -152,28 +155,6 @@ static void postpone(struct analysis *analysis, const struct path *path, u64 add
 	g_queue_insert_sorted(&analysis->paths, waiting, cost_compare, NULL);
 }
 
-static void analysis_init(struct analysis *analysis, const struct code_span *code, u64 addr,
-			  bool after_call)
-{
-	struct path first = { .after_call = after_call };
-
-	*analysis = (struct analysis){
-		.code = code,
-		.isa = code->isa,
-		.origins = g_array_new(false, false, sizeof(struct value_origin)),
-		.end_addr = UINT64_MAX,
-	};
-	clobber(analysis, &first, UINT64_MAX);
-	postpone(analysis, &first, addr, 0);
-}
-
-static void analysis_deinit(struct analysis *analysis)
-{
-	g_array_unref(analysis->origins);
-	g_queue_clear_full(&analysis->paths, g_free);
-	table_deinit(&analysis->visited);
-}
-
 /* The stack is aligned at every call. A path that has run into the next function is a word off. */
 static bool has_strayed(const struct path *path, struct value aligned)
 {
@@ -200,13 +181,12 @@ static bool fetch(struct analysis *analysis, struct path *path, struct instructi
 	return true;
 }
 
-/* Whether @path gets to @goal_addr, or leaves the function if that is UINT64_MAX. */
-static bool run(struct analysis *analysis, struct path *path, u64 goal_addr,
-		struct instruction *last)
+/* Whether @path gets to the goal. Others that branch off it are left waiting. */
+static bool run(struct analysis *analysis, struct path *path, struct instruction *last)
 {
 	const struct isa *isa = analysis->isa;
 
-	while (path->addr != goal_addr) {
+	while (path->addr != analysis->goal_addr) {
 		if (!fetch(analysis, path, last))
 			return false;
 		apply(analysis, path, last);
@@ -229,7 +209,7 @@ static bool run(struct analysis *analysis, struct path *path, u64 goal_addr,
 			postpone(analysis, path, path->addr, SWITCH_COST);
 			return false;
 		case FLOW_LEAVE:
-			return goal_addr == UINT64_MAX;
+			return analysis->goal_addr == UINT64_MAX;
 		case FLOW_STOP:
 			return false;
 		}
@@ -256,13 +236,13 @@ static struct register_rule rule_of_value(const struct analysis *analysis, struc
 	if (is_register(analysis, value))
 		return rule_from(REGISTER_IN_REGISTER, value);
 	if (!origin->is_load || value.offset)
-		return (struct register_rule){ .kind = REGISTER_LOST };
+		return lost;
 	if (origin->addr.origin == cfa.origin)
 		return (struct register_rule){ REGISTER_SAVED,
 					       .offset = distance(cfa, origin->addr) };
 	if (is_register(analysis, origin->addr))
 		return rule_from(REGISTER_LOADED, origin->addr);
-	return (struct register_rule){ .kind = REGISTER_LOST };
+	return lost;
 }
 
 static bool describe_cfa(const struct analysis *analysis, struct value cfa, struct frame_rule *rule)
@@ -276,15 +256,6 @@ static bool describe_cfa(const struct analysis *analysis, struct value cfa, stru
 	rule->cfa = rule_from(REGISTER_LOADED, origin->addr);
 	rule->cfa_addend = (s32)cfa.offset;
 	return origin->is_load && is_register(analysis, origin->addr);
-}
-
-static void start_rule(const struct analysis *analysis, const struct path *path,
-		       struct frame_rule *rule)
-{
-	*rule = (struct frame_rule){
-		.kind = path->cost < SWITCH_COST ? RULE_DERIVED : RULE_GUESSED,
-		.return_register = analysis->isa->link,
-	};
 }
 
 static bool is_restored(const struct isa *isa, u8 reg)
@@ -312,7 +283,6 @@ static bool rule_at_return(struct analysis *analysis, struct path *path, u8 retu
 	const struct isa *isa = analysis->isa;
 	struct value sp = path->registers[isa->sp], cfa = plus(sp, isa_call_size(isa));
 
-	start_rule(analysis, path, rule);
 	if (has_strayed(path, cfa) || !describe_cfa(analysis, cfa, rule))
 		return false;
 	path->registers[isa->link] =
@@ -328,27 +298,6 @@ static bool rule_at_return(struct analysis *analysis, struct path *path, u8 retu
 		rule_add(rule, how);
 	}
 	return has_return_address(rule);
-}
-
-enum confidence rule_derive_to_return(const struct code_span *code, u64 pc, bool interrupted,
-				      struct frame_rule *rule)
-{
-	struct instruction last = { 0 };
-	struct analysis analysis;
-	struct path *path;
-	enum confidence confidence = CONFIDENCE_NONE;
-
-	analysis_init(&analysis, code, pc, !interrupted);
-	while (!confidence && (path = g_queue_pop_head(&analysis.paths))) {
-		/* After a call, the link register holds nothing that leads out. */
-		if (run(&analysis, path, UINT64_MAX, &last) &&
-		    rule_at_return(&analysis, path, last.return_register, rule) &&
-		    (interrupted || rule_find(rule, rule->return_register) >= 0))
-			confidence = confidence_of(path);
-		g_free(path);
-	}
-	analysis_deinit(&analysis);
-	return confidence;
 }
 
 /* Restates @value as an offset from what a register holds at the end of @path. */
@@ -380,8 +329,7 @@ static struct register_rule find_original(const struct analysis *analysis, const
 			return rule_from(REGISTER_LOADED, addr);
 	}
 	*addend = 0;
-	return rebase(analysis, path, &value) ? rule_from(REGISTER_IN_REGISTER, value) :
-						(struct register_rule){ .kind = REGISTER_LOST };
+	return rebase(analysis, path, &value) ? rule_from(REGISTER_IN_REGISTER, value) : lost;
 }
 
 static struct register_rule rule_of_original(const struct analysis *analysis,
@@ -394,7 +342,7 @@ static struct register_rule rule_of_original(const struct analysis *analysis,
 	if (reg != analysis->isa->pc)
 		how = find_original(analysis, path, (struct value){ .origin = reg }, &addend);
 	if (addend)
-		how = (struct register_rule){ .kind = REGISTER_LOST };
+		how = lost;
 	if (how.kind == REGISTER_LOADED && cfa->kind == REGISTER_IN_REGISTER &&
 	    how.base == cfa->base)
 		how = (struct register_rule){ REGISTER_SAVED,
@@ -409,7 +357,6 @@ static bool rule_since_start(const struct analysis *analysis, const struct path 
 	const struct isa *isa = analysis->isa;
 	struct value cfa = { isa->sp, (u32)isa_call_size(isa) };
 
-	start_rule(analysis, path, rule);
 	if (rebase(analysis, path, &cfa))
 		rule->cfa = rule_from(REGISTER_IN_REGISTER, cfa);
 	else
@@ -422,24 +369,51 @@ static bool rule_since_start(const struct analysis *analysis, const struct path 
 	return rule->cfa.kind != REGISTER_LOST && has_return_address(rule);
 }
 
+/* Tries the paths from @addr, cheapest first, until one gets to the goal and yields a rule. */
+static enum confidence derive(struct analysis *analysis, u64 addr, bool after_call,
+			      struct frame_rule *rule)
+{
+	struct path first = { .after_call = after_call }, *path;
+	enum confidence confidence = CONFIDENCE_NONE;
+	struct instruction last = { 0 };
+
+	analysis->origins = g_array_new(false, false, sizeof(struct value_origin));
+	clobber(analysis, &first, UINT64_MAX);
+	postpone(analysis, &first, addr, 0);
+	for (; !confidence && (path = g_queue_pop_head(&analysis->paths)); g_free(path)) {
+		if (!run(analysis, path, &last))
+			continue;
+		*rule = (struct frame_rule){ .kind = path->cost < SWITCH_COST ? RULE_DERIVED :
+										RULE_GUESSED,
+					     .return_register = analysis->isa->link };
+		if (analysis->goal_addr == UINT64_MAX ?
+			    rule_at_return(analysis, path, last.return_register, rule) :
+			    rule_since_start(analysis, path, rule))
+			confidence = confidence_of(path);
+		/* After a call, the link register holds nothing that leads out. */
+		if (after_call && rule_find(rule, rule->return_register) < 0)
+			confidence = CONFIDENCE_NONE;
+	}
+	g_array_unref(analysis->origins);
+	g_queue_clear_full(&analysis->paths, g_free);
+	table_deinit(&analysis->visited);
+	return confidence;
+}
+
+enum confidence rule_derive_to_return(const struct code_span *code, u64 pc, bool interrupted,
+				      struct frame_rule *rule)
+{
+	struct analysis analysis = { code, code->isa, 0, UINT64_MAX, .goal_addr = UINT64_MAX };
+
+	return derive(&analysis, pc, !interrupted, rule);
+}
+
 enum confidence rule_derive_from_start(const struct code_span *code, u64 start_addr, u64 end_addr,
 				       u64 pc, struct frame_rule *rule)
 {
-	struct instruction last;
-	struct analysis analysis;
-	struct path *path;
-	enum confidence confidence = CONFIDENCE_NONE;
+	struct analysis analysis = { code, code->isa, start_addr, end_addr, .goal_addr = pc };
 
-	analysis_init(&analysis, code, start_addr, false);
-	analysis.start_addr = start_addr;
-	analysis.end_addr = end_addr;
-	while (!confidence && (path = g_queue_pop_head(&analysis.paths))) {
-		if (run(&analysis, path, pc, &last) && rule_since_start(&analysis, path, rule))
-			confidence = confidence_of(path);
-		g_free(path);
-	}
-	analysis_deinit(&analysis);
-	return confidence;
+	return derive(&analysis, start_addr, false, rule);
 }
 
 static bool changes_frame(const struct isa *isa, const struct instruction *instruction)

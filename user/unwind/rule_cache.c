@@ -5,12 +5,9 @@
 
 static u16 distance_of(const struct frame_rule *rule, u8 reg)
 {
-	u16 distance = 0;
+	int index = rule_find(rule, reg);
 
-	for (u8 i = 0; i < rule->count; i++)
-		if (rule->registers[i].reg == reg)
-			distance = (u16)-rule->registers[i].offset;
-	return distance;
+	return index < 0 ? 0 : (u16)-rule->registers[index].offset;
 }
 
 static struct cached_rule cached_rule_of(const struct isa *isa, const struct pc_lookup *lookup,

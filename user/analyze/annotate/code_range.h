@@ -7,7 +7,7 @@
 
 #include "analyze/tally.h"
 #include "resolve/disasm/disassembly.h"
-#include "resolve/symbol.h"
+#include "resolve/dwarf/source_frame.h"
 
 #define NO_INDEX UINT32_MAX
 

@@ -48,8 +48,7 @@ static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 cou
 
 		if (opcode->part == PART_EPILOGUE)
 			continue;
-		effects_for_each(effect, opcode)
-			builds |= effect_builds(isa, effect, &state);
+		effects_for_each(effect, opcode) builds |= effect_builds(isa, effect, &state);
 		if (builds)
 			opcode->part = PART_PROLOGUE;
 		state.has_called |= opcode->does.flow == FLOW_CALL;
@@ -58,7 +57,8 @@ static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 cou
 
 static bool opcode_drops_frame(const struct isa *isa, const struct opcode *opcode)
 {
-	effects_for_each(effect, opcode) {
+	effects_for_each(effect, opcode)
+	{
 		if (effect->kind == EFFECT_LOAD && is_frame_slot(isa, effect, saved_registers(isa)))
 			return true;
 		if (effect->kind == EFFECT_MOVE && effect->reg == isa->sp &&
@@ -76,9 +76,9 @@ static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exi
 	for (u32 i = exit; i-- && opcodes[i].does.flow == FLOW_NEXT;) {
 		u64 loaded = 0;
 
-		effects_for_each(effect, &opcodes[i])
-			if (effect->kind == EFFECT_LOAD && effect->reg != NO_REGISTER)
-				loaded |= REGISTER_BIT(effect->reg);
+		effects_for_each(effect, &opcodes[i]) if (effect->kind == EFFECT_LOAD &&
+							  effect->reg != NO_REGISTER) loaded |=
+			REGISTER_BIT(effect->reg);
 		if (!(loaded & restored) && opcode_drops_frame(isa, &opcodes[i]))
 			opcodes[i].part = PART_EPILOGUE;
 		restored |= loaded;
@@ -87,9 +87,8 @@ static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exi
 
 static bool moves_stack(const struct isa *isa, const struct opcode *opcode)
 {
-	effects_for_each(effect, opcode)
-		if (effect->kind == EFFECT_MOVE && effect->reg == isa->sp)
-			return true;
+	effects_for_each(effect, opcode) if (effect->kind == EFFECT_MOVE &&
+					     effect->reg == isa->sp) return true;
 	return false;
 }
 

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/table.h"
 #include "resolve/dwarf/debug_info.h"
-#include "resolve/dwarf/die_name.h"
+#include "resolve/dwarf/die.h"
 #include "resolve/dwarf/line_table.h"
 #include "resolve/dwarf/scopes.h"
 
@@ -27,7 +27,7 @@ struct unit {
 /* What all the scopes that are instances of one entry share. */
 struct definition {
 	Dwarf_Die die;
-	struct origin origin;
+	struct function_origin origin;
 	const char *name; /* made on first use */
 };
 
@@ -126,11 +126,9 @@ struct debug_info *debug_info_new(const struct debug_owner *owner, const struct 
 
 void debug_info_free(struct debug_info *info)
 {
-	if (!info)
-		return;
 	array_for_each(struct unit, unit, info->units) {
 		scopes_deinit(&unit->scopes);
-		split_unit_free(unit->split);
+		g_clear_pointer(&unit->split, split_unit_free);
 	}
 	g_ptr_array_unref(info->line_tables);
 	table_deinit(&info->lines.by_offset);
@@ -147,28 +145,20 @@ void debug_info_free(struct debug_info *info)
 	g_free(info);
 }
 
-static bool number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word *number)
-{
-	Dwarf_Attribute attribute;
-
-	return !dwarf_formudata(dwarf_attr(die, name, &attribute), number);
-}
-
 /* Sound tables do not overlap, so together they are no larger than their file. */
 static struct line_table *lines_get(struct debug_info *info, struct line_cache *cache,
 				    const struct elf_file *file, Dwarf_Die *root)
 {
-	Dwarf_Attribute attribute;
 	struct line_source source = {
 		.file = file,
-		.compile_dir = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)),
+		.compile_dir = die_string(root, DW_AT_comp_dir),
 		.code_addr = info->bounds.code_addr,
 		.paths = info->strings,
 		.skips_lines = cache != &info->lines,
 	};
 	struct line_table *table;
 
-	if (!number_of(root, DW_AT_stmt_list, &source.offset))
+	if (!die_number(root, DW_AT_stmt_list, &source.offset))
 		return NULL;
 	table = (void *)(uintptr_t)table_get(&cache->by_offset, source.offset);
 	if (table || cache->bytes_read > g_bytes_get_size(file->bytes))
@@ -181,19 +171,16 @@ static struct line_table *lines_get(struct debug_info *info, struct line_cache *
 	return table;
 }
 
-static void unit_read_lines(struct debug_info *info, struct unit *unit)
-{
-	unit->lines = lines_get(info, &info->lines, info->dwarf.file, &unit->root);
-	if (!unit->lines && dwarf_hasattr(&unit->root, DW_AT_stmt_list))
-		debug_info_warn(info, "lines", "a line table is damaged");
-}
-
 static void unit_read(struct debug_info *info, struct unit *unit)
 {
 	g_autoptr(GError) error = NULL;
 
+	if (unit->is_read)
+		return;
 	unit->is_read = true;
-	unit_read_lines(info, unit);
+	unit->lines = lines_get(info, &info->lines, info->dwarf.file, &unit->root);
+	if (!unit->lines && dwarf_hasattr(&unit->root, DW_AT_stmt_list))
+		debug_info_warn(info, "lines", "a line table is damaged");
 	if (split_unit_is_skeleton(&unit->root))
 		unit->split = split_unit_open(info->owner, &info->package, info->dwarf.file,
 					      &unit->root, &error);
@@ -207,15 +194,14 @@ static void unit_read(struct debug_info *info, struct unit *unit)
 		debug_info_warn(info, "inlined calls", "it has more address ranges than bytes");
 }
 
-static void frame_place(struct source_frame *frame, const struct unit *unit, u64 file_index,
-			u64 line)
+static void frame_set_line(struct source_frame *frame, const struct unit *unit, u64 file_index,
+			   u64 line)
 {
 	frame->file = line && unit->lines ? line_table_file(unit->lines, file_index) : NULL;
 	frame->line = frame->file ? (u32)line : 0;
 }
 
-/* After link-time optimization or dwz, a function may be described in another unit than its code.
- */
+/* After link-time optimization or dwz, a function may be described outside its unit. */
 static struct line_table *files_get(struct debug_info *info, const struct unit *unit,
 				    Dwarf_Die *root)
 {
@@ -228,29 +214,31 @@ static struct line_table *files_get(struct debug_info *info, const struct unit *
 	return lines_get(info, &info->files, info->dwarf.file, root);
 }
 
-static bool scope_die(const struct unit *unit, const struct scope *scope, Dwarf_Die *die)
+static bool scope_die(const struct unit *unit, const struct dwarf_scope *scope, Dwarf_Die *die)
 {
 	Dwarf *dwarf = dwarf_cu_getdwarf(unit->split ? unit->split->root.cu : unit->root.cu);
 
 	return dwarf_die_addr_die(dwarf, scope->die_addr, die);
 }
 
-static struct origin origin_read(struct debug_info *info, const struct unit *unit,
-				 const Dwarf_Die *die)
+static struct function_origin origin_read(struct debug_info *info, const struct unit *unit,
+					  const Dwarf_Die *die)
 {
+	struct function_origin origin = {};
 	struct line_table *files;
 	Dwarf_Word file_index;
 	Dwarf_Die root;
 
-	if (!die_file_find(die, &root, &file_index) || !(files = files_get(info, unit, &root)))
-		return (struct origin){};
-	return (struct origin){ line_table_file(files, file_index), die_line(die),
-				die_is_external(die) };
+	if (!die_origin(die, &origin, &root, &file_index) ||
+	    !(files = files_get(info, unit, &root)))
+		return (struct function_origin){};
+	origin.file = line_table_file(files, file_index);
+	return origin;
 }
 
 /* NULL if the entry of @scope cannot be read. */
 static struct definition *definition_get(struct debug_info *info, const struct unit *unit,
-					 struct scope *scope)
+					 struct dwarf_scope *scope)
 {
 	Dwarf_Die die;
 
@@ -276,8 +264,8 @@ static const char *definition_name(struct debug_info *info, struct definition *d
 }
 
 /* Names @frame, which is in the inlined @scope, adds it, and moves it to where the call stands. */
-static void inlined_frame_add(struct debug_info *info, const struct unit *unit, struct scope *scope,
-			      struct source_frame *frame, GArray *frames)
+static void inlined_frame_add(struct debug_info *info, const struct unit *unit,
+			      struct dwarf_scope *scope, struct source_frame *frame, GArray *frames)
 {
 	struct definition *definition = definition_get(info, unit, scope);
 	Dwarf_Word file_index = 0, line = 0;
@@ -289,10 +277,10 @@ static void inlined_frame_add(struct debug_info *info, const struct unit *unit, 
 	frame->origin = &definition->origin;
 	if (frame->function)
 		g_array_append_vals(frames, frame, 1);
-	if (number_of(&die, DW_AT_call_file, &file_index))
-		number_of(&die, DW_AT_call_line, &line);
+	if (die_number(&die, DW_AT_call_file, &file_index))
+		die_number(&die, DW_AT_call_line, &line);
 	frame->function = NULL;
-	frame_place(frame, unit, file_index, line);
+	frame_set_line(frame, unit, file_index, line);
 }
 
 void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
@@ -301,19 +289,18 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 	struct source_frame frame = {};
 	u64 file_index = 0, line = 0;
 	const struct definition *definition;
-	struct scope *scope;
+	struct dwarf_scope *scope;
 	struct unit *unit;
 
 	if (!range)
 		return;
 	unit = &g_array_index(info->units, struct unit, range->value);
-	if (!unit->is_read)
-		unit_read(info, unit);
+	unit_read(info, unit);
 	if (unit->lines)
 		line = line_table_find(unit->lines, elf_addr, &file_index);
-	frame_place(&frame, unit, file_index, line);
+	frame_set_line(&frame, unit, file_index, line);
 	for (scope = scopes_find(&unit->scopes, elf_addr); scope && scope->caller != NO_SCOPE;
-	     scope = scopes_caller(&unit->scopes, scope))
+	     scope = &g_array_index(unit->scopes.items, struct dwarf_scope, scope->caller))
 		inlined_frame_add(info, unit, scope, &frame, frames);
 	definition = scope ? definition_get(info, unit, scope) : NULL;
 	frame.origin = definition ? &definition->origin : NULL;
@@ -323,9 +310,8 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 static void unit_origins(struct debug_info *info, struct unit *unit, const char *name,
 			 GArray *origins)
 {
-	if (!unit->is_read)
-		unit_read(info, unit);
-	array_for_each(struct scope, scope, unit->scopes.items) {
+	unit_read(info, unit);
+	array_for_each(struct dwarf_scope, scope, unit->scopes.items) {
 		struct definition *definition = definition_get(info, unit, scope);
 
 		if (definition && !g_strcmp0(definition_name(info, definition), name))
@@ -350,8 +336,9 @@ void debug_info_origins(struct debug_info *info, const char *name, const char *b
 	}
 }
 
-void debug_info_stamp(const struct debug_info *info, const char *path, struct source_stamp *stamp)
+void debug_info_source_facts(const struct debug_info *info, const char *path,
+			     struct source_facts *facts)
 {
 	pointers_for_each(const struct line_table, table, info->line_tables)
-		line_table_stamp(table, path, stamp);
+		line_table_source_facts(table, path, facts);
 }

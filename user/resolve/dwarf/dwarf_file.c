@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <zlib.h>
-#include <zstd.h>
-
 #include "base/error.h"
 #include "resolve/dwarf/dwarf_file.h"
-
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
+#include "resolve/dwarf/old_elfutils.h"
 
 #define COMPRESSION_UNKNOWN UINT32_MAX
-#define PART_MAX_SIZE (64 * GIB)
+#define SECTION_MAX_SIZE (64 * GIB)
 
 static bool section_find(const struct elf_file *file, const char *name, struct elf_section *section)
 {
@@ -27,45 +21,25 @@ bool dwarf_section_exists(const struct elf_file *file, const char *name)
 	return section_find(file, name, &section);
 }
 
-static struct dwarf_part part_of(const struct elf_file *file, const struct elf_section *section,
-				 const char *name)
+static struct dwarf_section section_read(const struct elf_file *file,
+					 const struct elf_section *section, const char *name)
 {
-	struct dwarf_part part = { name, elf_file_section_bytes(file, &section->header) };
+	struct dwarf_section stored = { name, elf_file_section_bytes(file, &section->header) };
 	GElf_Chdr header;
 
-	part.size = cursor_left(&part.bytes);
+	stored.size = cursor_left(&stored.bytes);
 	if (section->header.sh_flags & SHF_COMPRESSED) {
 		if (!gelf_getchdr(section->handle, &header))
 			header = (GElf_Chdr){ .ch_type = COMPRESSION_UNKNOWN };
-		cursor_take(&part.bytes, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
-		part.compression = header.ch_type ?: COMPRESSION_UNKNOWN;
-		part.size = header.ch_size;
+		cursor_take(&stored.bytes, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+		stored.compression = header.ch_type ?: COMPRESSION_UNKNOWN;
+		stored.size = header.ch_size;
 	} else if (g_str_has_prefix(section->name, ".z")) {
-		cursor_take(&part.bytes, strlen("ZLIB"));
-		part.compression = ELFCOMPRESS_ZLIB;
-		part.size = __builtin_bswap64(cursor_u64(&part.bytes));
+		cursor_take(&stored.bytes, strlen("ZLIB"));
+		stored.compression = ELFCOMPRESS_ZLIB;
+		stored.size = __builtin_bswap64(cursor_u64(&stored.bytes));
 	}
-	return part;
-}
-
-static bool part_unpack(const struct dwarf_part *part, u8 *out)
-{
-	size_t packed_size = cursor_left(&part->bytes);
-	uLongf size = part->size;
-
-	switch (part->compression) {
-	case 0:
-		if (packed_size)
-			memcpy(out, part->bytes.at, packed_size);
-		return true;
-	case ELFCOMPRESS_ZLIB:
-		return uncompress(out, &size, part->bytes.at, packed_size) == Z_OK &&
-		       size == part->size;
-	case ELFCOMPRESS_ZSTD:
-		return ZSTD_decompress(out, part->size, part->bytes.at, packed_size) == part->size;
-	default:
-		return false;
-	}
+	return stored;
 }
 
 /* An ELF file in the making: its header, the section headers, their names, their contents. */
@@ -120,8 +94,8 @@ static void image_put_section(struct image *image, size_t index, const char *nam
 	image->name_offset += strlen(name) + 1;
 }
 
-static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_part *parts, size_t count,
-			   GError **error)
+static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_section *sections,
+			   size_t count, GError **error)
 {
 	struct image image = { .is_64 = like->e_ident[EI_CLASS] == ELFCLASS64,
 			       .section_count = count + 2 };
@@ -129,12 +103,12 @@ static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_part *parts
 	g_autofree u8 *bytes = NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		names_size += strlen(parts[i].name) + 1;
-		data_size += IMAGE_ALIGN(MIN(parts[i].size, PART_MAX_SIZE));
+		names_size += strlen(sections[i].name) + 1;
+		data_size += IMAGE_ALIGN(MIN(sections[i].size, SECTION_MAX_SIZE));
 	}
 	image.name_offset = image_names_offset(&image);
 	image.data_offset = IMAGE_ALIGN(image.name_offset + names_size);
-	if (data_size < PART_MAX_SIZE)
+	if (data_size < SECTION_MAX_SIZE)
 		image.bytes = bytes = g_try_malloc0(image.data_offset + data_size);
 	if (!bytes) {
 		fail(error, "it is too large for this machine's memory");
@@ -143,31 +117,38 @@ static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_part *parts
 	image_put_header(&image, like);
 	image_put_section(&image, 1, "", SHT_STRTAB, image.name_offset, names_size);
 	for (size_t i = 0; i < count; i++) {
-		if (!part_unpack(&parts[i], bytes + image.data_offset)) {
-			fail(error, "its section %s cannot be unpacked", parts[i].name);
+		const struct dwarf_section *section = &sections[i];
+		u8 *out = bytes + image.data_offset;
+
+		if (!section->compression && section->size) {
+			memcpy(out, section->bytes.at, section->size);
+		} else if (section->compression &&
+			   !old_elfutils_unpack(section->compression, section->bytes, out,
+						section->size)) {
+			fail(error, "its section %s cannot be unpacked", section->name);
 			return NULL;
 		}
-		image_put_section(&image, i + 2, parts[i].name, SHT_PROGBITS, image.data_offset,
-				  parts[i].size);
-		image.data_offset += IMAGE_ALIGN(parts[i].size);
+		image_put_section(&image, i + 2, section->name, SHT_PROGBITS, image.data_offset,
+				  section->size);
+		image.data_offset += IMAGE_ALIGN(section->size);
 	}
 	return g_bytes_new_take(g_steal_pointer(&bytes), image.data_offset);
 }
 
-static bool parts_copy(struct dwarf_file *dwarf, const struct elf_file *like,
-		       const struct dwarf_part *parts, size_t count, GError **error)
+static bool sections_copy(struct dwarf_file *dwarf, const struct elf_file *like,
+			  const struct dwarf_section *sections, size_t count, GError **error)
 {
 	u64 left = elf_file_most_unpacked(like);
 
-	for (size_t i = 0; i < count; left -= parts[i++].size) {
-		if (parts[i].size > left) {
+	for (size_t i = 0; i < count; left -= sections[i++].size) {
+		if (sections[i].size > left) {
 			dwarf->file = NULL;
 			return fail(error, "its section %s would grow more than %d-fold",
-				    parts[i].name, ELF_MAX_RATIO);
+				    sections[i].name, ELF_MAX_RATIO);
 		}
 	}
 	dwarf->file = dwarf->copy =
-		elf_file_new(image_build(&like->header, parts, count, error), like->origin);
+		elf_file_new(image_build(&like->header, sections, count, error), like->origin);
 	return dwarf->file;
 }
 
@@ -176,45 +157,38 @@ static bool dwarf_file_begin(struct dwarf_file *dwarf, GError **error)
 	dwarf->dwarf = dwarf_begin_elf(dwarf->file->elf, DWARF_C_READ, NULL);
 	if (!dwarf->dwarf)
 		return fail(error, "it is damaged (%s)", dwarf_errmsg(-1));
-	/* Without one, libdw opens whatever path the file gives for its shared part, even a pipe.
-	 */
+	/* Else libdw would open whatever path the file gives for its dwz file, even a pipe. */
 	dwarf_setalt(dwarf->dwarf, dwarf->dwarf);
 	return true;
 }
 
 bool dwarf_file_build(struct dwarf_file *dwarf, const struct elf_file *like,
-		      const struct dwarf_part *parts, size_t count, GError **error)
+		      const struct dwarf_section *sections, size_t count, GError **error)
 {
-	return parts_copy(dwarf, like, parts, count, error) && dwarf_file_begin(dwarf, error);
-}
-
-static bool has_compressed_section(const struct elf_file *file)
-{
-	sections_for_each(section, file) {
-		if ((section.header.sh_flags & SHF_COMPRESSED) ||
-		    g_str_has_prefix(section.name, ".zdebug"))
-			return true;
-	}
-	return false;
+	return sections_copy(dwarf, like, sections, count, error) && dwarf_file_begin(dwarf, error);
 }
 
 bool dwarf_file_unpack(struct dwarf_file *dwarf, const struct elf_file *file,
 		       const char *const *names, GError **error)
 {
-	g_autofree struct dwarf_part *parts = NULL;
+	g_autofree struct dwarf_section *sections = NULL;
+	bool is_compressed = false;
 	size_t count = 0;
 
 	dwarf->file = file;
-	if (!has_compressed_section(file))
+	sections_for_each(section, file)
+		is_compressed |= (section.header.sh_flags & SHF_COMPRESSED) ||
+				 g_str_has_prefix(section.name, ".zdebug");
+	if (!is_compressed)
 		return true;
-	parts = g_new(struct dwarf_part, g_strv_length((char **)names));
+	sections = g_new(struct dwarf_section, g_strv_length((char **)names));
 	for (; *names; names++) {
 		struct elf_section section;
 
 		if (section_find(file, *names, &section))
-			parts[count++] = part_of(file, &section, *names);
+			sections[count++] = section_read(file, &section, *names);
 	}
-	return parts_copy(dwarf, file, parts, count, error);
+	return sections_copy(dwarf, file, sections, count, error);
 }
 
 bool dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Unpacks the DWARF sections that are needed, within limits, and opens them with libdw. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "resolve/elf/elf_file.h"
 
-/*
- * DWARF sections, unpacked and opened with libdw. Left to itself, libdw would unpack sections that
- * no profile needs, and before version 0.189 none that zstd packed.
- */
+/* Left to itself, every libdw unpacks all sections, needed or not, to whatever size they claim. */
 struct dwarf_file {
 	const struct elf_file *file; /* in which no section that was asked for is compressed */
 	Dwarf *dwarf;
@@ -16,7 +14,7 @@ struct dwarf_file {
 };
 
 /* A section for dwarf_file_build(). */
-struct dwarf_part {
+struct dwarf_section {
 	const char *name;
 	struct cursor bytes;
 	u32 compression; /* ELFCOMPRESS_, or 0 */
@@ -29,9 +27,9 @@ bool dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
 /* The same, for a file that libdw is not to read: it sets no @dwarf->dwarf. */
 bool dwarf_file_unpack(struct dwarf_file *dwarf, const struct elf_file *file,
 		       const char *const *names, GError **error);
-/* Opens a copy of @parts, as a file for the same machine as @like. */
+/* Opens a copy of @sections, as a file for the same machine as @like. */
 bool dwarf_file_build(struct dwarf_file *dwarf, const struct elf_file *like,
-		      const struct dwarf_part *parts, size_t count, GError **error);
+		      const struct dwarf_section *sections, size_t count, GError **error);
 /* Also for one that is zeroed or failed to open. */
 void dwarf_file_close(struct dwarf_file *dwarf);
 

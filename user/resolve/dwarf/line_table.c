@@ -7,7 +7,7 @@ struct line_file {
 	const char *name;
 	u64 dir_index;
 	const char *path; /* made on first use */
-	struct source_stamp stamp;
+	struct source_facts facts;
 };
 
 struct line_row {
@@ -110,11 +110,11 @@ static void entries_read(struct cursor *cursor, const struct line_header *header
 			else if (content == DW_LNCT_directory_index)
 				entry.dir_index = number;
 			else if (content == DW_LNCT_timestamp)
-				entry.stamp.unix_s = number;
+				entry.facts.unix_s = number;
 			else if (content == DW_LNCT_size)
-				entry.stamp.size = number;
+				entry.facts.size = number;
 			else if (content == DW_LNCT_MD5 && form == DW_FORM_data16)
-				entry.stamp.md5 = bytes;
+				entry.facts.md5 = bytes;
 		}
 		g_array_append_val(entries, entry);
 	}
@@ -132,8 +132,8 @@ static void old_entries_read(struct cursor *cursor, struct line_table *table)
 		g_array_append_val(table->dirs, entry);
 	while (*(entry.name = cursor_string(cursor))) {
 		entry.dir_index = cursor_varint(cursor);
-		entry.stamp.unix_s = cursor_varint(cursor);
-		entry.stamp.size = cursor_varint(cursor);
+		entry.facts.unix_s = cursor_varint(cursor);
+		entry.facts.size = cursor_varint(cursor);
 		g_array_append_val(table->files, entry);
 	}
 }
@@ -303,8 +303,6 @@ struct line_table *line_table_read(const struct line_source *source, u64 *bytes_
 
 void line_table_free(struct line_table *table)
 {
-	if (!table)
-		return;
 	g_array_unref(table->dirs);
 	g_array_unref(table->files);
 	g_array_unref(table->rows);
@@ -374,7 +372,8 @@ bool line_table_has_base_name(const struct line_table *table, const char *base_n
 	return false;
 }
 
-void line_table_stamp(const struct line_table *table, const char *path, struct source_stamp *stamp)
+void line_table_source_facts(const struct line_table *table, const char *path,
+			     struct source_facts *facts)
 {
 	static const u8 no_md5[SOURCE_MD5_SIZE];
 
@@ -384,12 +383,12 @@ void line_table_stamp(const struct line_table *table, const char *path, struct s
 		if (g_strcmp0(file->path, path) != 0)
 			continue;
 		/* Assemblers fill in zeros where only other files of the table have a sum. */
-		if (file->stamp.md5 && memcmp(file->stamp.md5, no_md5, sizeof(no_md5)) != 0)
-			stamp->md5 = file->stamp.md5;
-		stamp->unix_s = file->stamp.unix_s ?: stamp->unix_s;
-		stamp->size = file->stamp.size ?: stamp->size;
+		if (file->facts.md5 && memcmp(file->facts.md5, no_md5, sizeof(no_md5)) != 0)
+			facts->md5 = file->facts.md5;
+		facts->unix_s = file->facts.unix_s ?: facts->unix_s;
+		facts->size = file->facts.size ?: facts->size;
 		array_for_each(struct line_row, row, table->rows)
 			if (row->file_index == i)
-				stamp->last_line = MAX(stamp->last_line, row->line);
+				facts->last_line = MAX(facts->last_line, row->line);
 	}
 }

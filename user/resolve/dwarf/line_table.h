@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads the line table of one unit, in DWARF 2 to 5. */
 #pragma once
 
+#include "resolve/dwarf/source_frame.h"
 #include "resolve/elf/elf_file.h"
-#include "resolve/symbol.h"
 
 /*
- * The line table of one unit, DWARF 2 to 5. libdw's own reader merges all sequences by address, so
- * the lines of a function that the linker discarded, which sits at 0, would mix with real ones.
+ * The reader of every libdw merges all sequences by address, so the lines of a function that the
+ * linker discarded, which sits at 0, would mix with real ones.
  */
 struct line_table;
 
@@ -29,4 +30,5 @@ u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_inde
 const char *line_table_file(struct line_table *table, u64 file_index);
 bool line_table_has_base_name(const struct line_table *table, const char *base_name);
 /* Adds what the table knows of @path, if line_table_file() has returned that. */
-void line_table_stamp(const struct line_table *table, const char *path, struct source_stamp *stamp);
+void line_table_source_facts(const struct line_table *table, const char *path,
+			     struct source_facts *facts);

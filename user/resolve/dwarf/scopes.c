@@ -40,7 +40,7 @@ bool die_ranges_add(Dwarf_Die *die, const struct split_unit *split, struct scope
 /* Returns its index, or NO_SCOPE if @die has no code. */
 static u32 scope_add(struct walk *walk, Dwarf_Die *die, u32 caller)
 {
-	struct scope scope = { .die_addr = die->addr, .caller = caller };
+	struct dwarf_scope scope = { .die_addr = die->addr, .caller = caller };
 	u32 index = walk->scopes->items->len;
 
 	if (!die_ranges_add(die, walk->split, walk->bounds, &walk->scopes->ranges, index))
@@ -105,7 +105,7 @@ void scopes_init(struct scopes *scopes, Dwarf_Die *root, const struct split_unit
 {
 	struct walk walk = { scopes, split, bounds };
 
-	*scopes = (struct scopes){ .items = g_array_new(FALSE, FALSE, sizeof(struct scope)) };
+	*scopes = (struct scopes){ .items = g_array_new(FALSE, FALSE, sizeof(struct dwarf_scope)) };
 	children_walk(&walk, root, NO_SCOPE);
 	ranges_sort(&scopes->ranges);
 }
@@ -116,22 +116,16 @@ void scopes_deinit(struct scopes *scopes)
 	ranges_deinit(&scopes->ranges);
 }
 
-struct scope *scopes_find(const struct scopes *scopes, u64 elf_addr)
+struct dwarf_scope *scopes_find(const struct scopes *scopes, u64 elf_addr)
 {
-	struct scope *innermost = NULL;
+	struct dwarf_scope *innermost = NULL;
 
 	ranges_for_each(range, &scopes->ranges, elf_addr) {
-		struct scope *scope = &g_array_index(scopes->items, struct scope, range->value);
+		struct dwarf_scope *scope =
+			&g_array_index(scopes->items, struct dwarf_scope, range->value);
 
 		if (!innermost || scope > innermost)
 			innermost = scope;
 	}
 	return innermost;
-}
-
-struct scope *scopes_caller(const struct scopes *scopes, const struct scope *scope)
-{
-	if (scope->caller == NO_SCOPE)
-		return NULL;
-	return &g_array_index(scopes->items, struct scope, scope->caller);
 }

@@ -2,16 +2,22 @@
 #include <dwarf.h>
 
 #include "base/error.h"
+#include "resolve/dwarf/die.h"
+#include "resolve/dwarf/old_elfutils.h"
 #include "resolve/dwarf/split_unit.h"
 
 #define RANGE_LISTS_HEADER_SIZE 12
 
-static const char *const unit_sections[] = {
-	".debug_info.dwo",	  ".debug_abbrev.dwo",	 ".debug_str.dwo",
-	".debug_str_offsets.dwo", ".debug_rnglists.dwo", NULL,
-};
+/* A .dwo file has the same but for the first. */
+static const char *const package_sections[] = { ".debug_cu_index",
+						".debug_info.dwo",
+						".debug_abbrev.dwo",
+						".debug_str.dwo",
+						".debug_str_offsets.dwo",
+						".debug_rnglists.dwo",
+						NULL };
 
-struct unit_wish {
+struct unit_query {
 	struct split_unit *unit;
 	u64 id;
 };
@@ -39,38 +45,83 @@ static bool root_find(struct split_unit *unit, u64 id)
 
 static bool unit_accept(const struct elf_file *candidate, void *context)
 {
-	const struct unit_wish *wish = context;
+	const struct unit_query *query = context;
 
-	dwarf_file_open(&wish->unit->dwarf, candidate, unit_sections, NULL);
-	return root_find(wish->unit, wish->id);
+	dwarf_file_open(&query->unit->dwarf, candidate, package_sections + 1, NULL);
+	return root_find(query->unit, query->id);
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
+/* A package has no identity of its own. Its units have, so a stale one yields nothing. */
+static bool package_accept(const struct elf_file *candidate, void *context)
 {
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr(die, name, &attribute));
+	return dwarf_section_exists(candidate, package_sections[0]);
 }
 
-static bool own_file_find(struct unit_wish *wish, const struct debug_owner *owner,
+static void package_find(struct split_package *package, const struct debug_owner *owner)
+{
+	g_auto(FileSearch) search = { owner->finder, owner->id, ROLE_SPLIT_PACKAGE,
+				      package_accept };
+	g_autofree char *path = g_strconcat(owner->path, ".dwp", NULL);
+	g_autofree char *base = g_path_get_basename(path);
+
+	search_add_in_debug_dirs(&search, base);
+	search_add_recorded(&search, "", path);
+	search_add_by_build_id(&search, ".dwp");
+	package->was_sought = true;
+	package->file = search_run(&search);
+	if (package->file)
+		dwarf_file_unpack(&package->dwarf, package->file, package_sections, NULL);
+}
+
+void split_package_deinit(struct split_package *package)
+{
+	dwarf_file_close(&package->dwarf);
+	elf_file_free(package->file);
+}
+
+static struct dwarf_section section_of(const char *name, struct cursor bytes)
+{
+	return (struct dwarf_section){ name, bytes, .size = cursor_left(&bytes) };
+}
+
+/* Opens a unit of @package as if it were a .dwo file, and frees it. */
+static void package_unit_open(const struct elf_file *package, struct package_unit *unit,
+			      struct dwarf_file *dwarf)
+{
+	struct buffer *strings = &unit->strings, *offsets = &unit->string_offsets;
+	const struct dwarf_section sections[] = {
+		section_of(".debug_info.dwo", unit->info),
+		section_of(".debug_abbrev.dwo", unit->abbrev),
+		section_of(".debug_rnglists.dwo", unit->range_lists),
+		section_of(".debug_str.dwo", cursor_over(strings->bytes, buffer_size(strings))),
+		section_of(".debug_str_offsets.dwo",
+			   cursor_over(offsets->bytes, buffer_size(offsets))),
+	};
+
+	dwarf_file_build(dwarf, package, sections, G_N_ELEMENTS(sections), NULL);
+	buffer_deinit(strings);
+	buffer_deinit(offsets);
+}
+
+static bool own_file_find(struct unit_query *query, const struct debug_owner *owner,
 			  Dwarf_Die *skeleton, GError **error)
 {
-	const char *name = string_of(skeleton, DW_AT_dwo_name)		   ?:
-				   string_of(skeleton, DW_AT_GNU_dwo_name) ?:
-									     "";
+	const char *name = die_string(skeleton, DW_AT_dwo_name)		    ?:
+				   die_string(skeleton, DW_AT_GNU_dwo_name) ?:
+									      "";
 	g_autofree char *base = g_path_get_basename(name), *dir = g_path_get_dirname(owner->path);
-	g_auto(Search) search = { owner->finder,
-				  file_id_make(FILE_ID_DIGEST, &wish->id, sizeof(wish->id)),
-				  ROLE_SPLIT_UNIT, .accept = unit_accept, .context = wish };
+	g_auto(FileSearch) search = { owner->finder,
+				      file_id_make(FILE_ID_DIGEST, &query->id, sizeof(query->id)),
+				      ROLE_SPLIT_UNIT, unit_accept, query };
 
 	search.id.claimant = owner->id.claimant;
 	search_add_in_debug_dirs(&search, name);
 	search_add_in_debug_dirs(&search, base);
-	search_add_recorded(&search, string_of(skeleton, DW_AT_comp_dir) ?: dir, name);
+	search_add_recorded(&search, die_string(skeleton, DW_AT_comp_dir) ?: dir, name);
 	search_add_recorded(&search, dir, name);
 	search_add_recorded(&search, dir, base);
-	wish->unit->own_file = search_run(&search);
-	return wish->unit->own_file ||
+	query->unit->own_file = search_run(&search);
+	return query->unit->own_file ||
 	       fail(error, "%s is missing or of another build; name its directory with --debug-dir",
 		    name);
 }
@@ -78,10 +129,9 @@ static bool own_file_find(struct unit_wish *wish, const struct debug_owner *owne
 /* @section from the offset that @skeleton's attribute @name gives; 0 if it has none. */
 static struct cursor section_from(struct cursor section, Dwarf_Die *skeleton, unsigned int name)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Word offset = 0;
 
-	dwarf_formudata(dwarf_attr(skeleton, name, &attribute), &offset);
+	die_number(skeleton, name, &offset);
 	cursor_take(&section, offset);
 	return section;
 }
@@ -106,13 +156,17 @@ struct split_unit *split_unit_open(const struct debug_owner *owner, struct split
 				   GError **error)
 {
 	struct split_unit *unit = g_new0(struct split_unit, 1);
-	struct unit_wish wish = { unit };
+	struct unit_query query = { unit };
+	struct package_unit packaged = {};
 
-	dwarf_cu_info(skeleton->cu, &unit->version, NULL, NULL, NULL, &wish.id, &unit->addr_size,
+	dwarf_cu_info(skeleton->cu, &unit->version, NULL, NULL, NULL, &query.id, &unit->addr_size,
 		      NULL);
 	unit->addr_size = unit->addr_size == sizeof(u32) ? sizeof(u32) : sizeof(u64);
-	split_package_extract(package, owner, wish.id, &unit->dwarf);
-	if (!root_find(unit, wish.id) && !own_file_find(&wish, owner, skeleton, error)) {
+	if (!package->was_sought)
+		package_find(package, owner);
+	if (package->dwarf.file && old_elfutils_extract(package->dwarf.file, query.id, &packaged))
+		package_unit_open(package->dwarf.file, &packaged, &unit->dwarf);
+	if (!root_find(unit, query.id) && !own_file_find(&query, owner, skeleton, error)) {
 		split_unit_free(unit);
 		return NULL;
 	}
@@ -122,8 +176,6 @@ struct split_unit *split_unit_open(const struct debug_owner *owner, struct split
 
 void split_unit_free(struct split_unit *unit)
 {
-	if (!unit)
-		return;
 	dwarf_file_close(&unit->dwarf);
 	elf_file_free(unit->own_file);
 	g_free(unit);
@@ -137,6 +189,7 @@ static u64 addr_at(const struct split_unit *unit, u64 index)
 	return cursor_uint(&addrs, unit->addr_size);
 }
 
+/* In the form of DWARF 4. */
 static void old_list_add(const struct split_unit *unit, struct cursor list, struct ranges *ranges,
 			 u64 value)
 {
@@ -213,7 +266,6 @@ void split_unit_ranges(const struct split_unit *unit, Dwarf_Die *die, struct ran
 	if (dwarf_attr(die, DW_AT_ranges, &attribute))
 		(unit->version >= 5 ? list_add : old_list_add)(unit, list_of(unit, &attribute),
 							       ranges, value);
-	else if (!dwarf_formudata(dwarf_attr(die, DW_AT_low_pc, &attribute), &index) &&
-		 !dwarf_formudata(dwarf_attr(die, DW_AT_high_pc, &attribute), &size))
+	else if (die_number(die, DW_AT_low_pc, &index) && die_number(die, DW_AT_high_pc, &size))
 		ranges_add(ranges, addr_at(unit, index), addr_at(unit, index) + size, value);
 }

@@ -1,12 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the entries that -gsplit-dwarf left in a .dwo file or .dwp package, and their addresses. */
 #pragma once
 
-#include "resolve/dwarf/split_package.h"
+#include "resolve/dwarf/dwarf_file.h"
+#include "resolve/locate/binary_files.h"
+
+/* The .dwp file of a binary, which is looked for on first use. Zero it to start. */
+struct split_package {
+	bool was_sought;
+	struct elf_file *file;
+	struct dwarf_file dwarf;
+};
+
+void split_package_deinit(struct split_package *package);
 
 /*
- * The entries of a unit that -gsplit-dwarf left in a .dwo file or a .dwp package. libdw can join
- * them to their skeleton only from a .dwo at its original path, unchecked, so blip does the
- * joining.
+ * blip joins a unit to its skeleton with every libdw (0.196 is the last checked). That can only
+ * open the file itself, at the paths of the build and whatever is there, and never in an archive.
  */
 struct split_unit {
 	struct elf_file *own_file; /* NULL if the unit is from a package */

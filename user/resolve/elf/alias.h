@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Chooses the name to show where several symbols start at one address. */
 #pragma once
 
 #include "base/types.h"
 
-/* One of the symbols that start at the same address. */
 struct alias {
 	const char *linker_name;
 	char *name;	  /* readable */

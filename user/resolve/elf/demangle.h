@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Turns the linker's names of C++, Rust and Fortran functions into readable ones. */
 #pragma once
 
 #include "base/types.h"

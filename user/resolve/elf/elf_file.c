@@ -111,7 +111,7 @@ bool elf_file_find_section(const struct elf_file *file, const char *name,
 	return false;
 }
 
-static struct cursor elf_file_part(const struct elf_file *file, u64 offset, u64 size)
+static struct cursor elf_file_slice(const struct elf_file *file, u64 offset, u64 size)
 {
 	struct cursor whole =
 		cursor_over(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes));
@@ -124,7 +124,7 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const GElf_Shd
 {
 	if (header->sh_type == SHT_NOBITS)
 		return (struct cursor){};
-	return elf_file_part(file, header->sh_offset, header->sh_size);
+	return elf_file_slice(file, header->sh_offset, header->sh_size);
 }
 
 struct cursor elf_file_section(const struct elf_file *file, const char *name)
@@ -157,16 +157,24 @@ struct file_id elf_file_build_id(const struct elf_file *file)
 	return file_id_make(FILE_ID_BUILD, bytes, (size_t)MAX(size, 0));
 }
 
-struct cursor elf_file_bytes_at(const struct elf_file *file, u64 elf_addr)
+u64 elf_addr_to_offset(Elf *elf, u64 elf_addr, u64 *file_offset)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		u64 offset = elf_addr - segment.p_vaddr;
 
-		if (segment.p_type == PT_LOAD && offset < segment.p_filesz)
-			return elf_file_part(file, segment.p_offset + offset,
-					     segment.p_filesz - offset);
+		if (segment.p_type == PT_LOAD && offset < segment.p_filesz) {
+			*file_offset = segment.p_offset + offset;
+			return segment.p_filesz - offset;
+		}
 	}
-	return (struct cursor){};
+	return 0;
+}
+
+struct cursor elf_file_bytes_at(const struct elf_file *file, u64 elf_addr)
+{
+	u64 offset = 0, size = elf_addr_to_offset(file->elf, elf_addr, &offset);
+
+	return elf_file_slice(file, offset, size);
 }

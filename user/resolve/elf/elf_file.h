@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* An ELF file in memory, checked against limits, with bounds-checked access to its sections. */
 #pragma once
 
 #include <gelf.h>
@@ -9,11 +10,11 @@
 
 #define ELF_MAX_SECTIONS 16384
 #define ELF_MAX_SEGMENTS 1024
-/* Compressed parts may grow to the first of these, and the second times the file's size. */
+/* Compressed data may grow to the first of these, plus the second times the file's size. */
 #define ELF_FREE_EXPANSION MIB
 #define ELF_MAX_RATIO 128
 
-/* An ELF file in memory. It holds no descriptor, so thousands can be open. */
+/* It holds no descriptor, so thousands can be open. */
 struct elf_file {
 	GBytes *bytes;
 	Elf *elf;
@@ -21,7 +22,7 @@ struct elf_file {
 	char *origin;	      /* where it came from, for messages */
 	u64 filled_size;      /* of @bytes, without an outline's holes */
 	struct ranges pieces; /* the offsets that an outline has; none for a whole file */
-	bool has_lost_dwarf;
+	bool has_lost_dwarf;  /* it is the outline of a file that had DWARF */
 };
 
 static inline bool elf_file_is_outline(const struct elf_file *file)
@@ -33,8 +34,7 @@ static inline bool elf_file_is_outline(const struct elf_file *file)
 GBytes *file_map(const char *path);
 GBytes *file_map_fd(int fd);
 
-/* Takes over @bytes, which may be NULL. NULL unless they are a whole little-endian ELF within the
- * limits. */
+/* Takes over @bytes, which may be NULL. NULL unless they are a sound little-endian ELF file. */
 struct elf_file *elf_file_new(GBytes *bytes, const char *origin);
 struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin);
 void elf_file_free(struct elf_file *file);
@@ -66,6 +66,8 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 /* Of no kind if it has none. */
 struct file_id elf_file_build_id(const struct elf_file *file);
 
+/* Sets @file_offset, and returns how many bytes its segment has from there; 0 outside all. */
+u64 elf_addr_to_offset(Elf *elf, u64 elf_addr, u64 *file_offset);
 /* The bytes from @elf_addr to the end of its segment; empty if none is loaded there. */
 struct cursor elf_file_bytes_at(const struct elf_file *file, u64 elf_addr);
 

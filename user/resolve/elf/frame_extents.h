@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads where functions begin and end from the search table of .eh_frame. */
 #pragma once
 
 #include "resolve/elf/elf_file.h"
 
-/* The search table of .eh_frame, which says where functions begin and end. */
 struct frame_extents {
 	const struct elf_file *file;
 	u64 base_addr;

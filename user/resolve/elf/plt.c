@@ -40,7 +40,7 @@ bool plt_is_section(const struct elf_section *section)
 	return (section->header.sh_flags & SHF_EXECINSTR) && g_strv_contains(names, section->name);
 }
 
-static u64 peek(struct cursor code, size_t size)
+static u64 next_uint(struct cursor code, size_t size)
 {
 	return cursor_uint(&code, size);
 }
@@ -84,15 +84,15 @@ static u64 i386_got_addr(const struct elf_file *file)
 
 static struct stub x86_decode(const struct elf_file *file, struct cursor code, u64 addr)
 {
-	bool has_endbr = (peek(code, 4) & ~(u64)0x1000000) == X86_ENDBR;
+	bool has_endbr = (next_uint(code, 4) & ~(u64)0x1000000) == X86_ENDBR;
 	const u8 *start = code.at;
 	u64 opcode, slot_addr;
 
 	cursor_take(&code, has_endbr ? 4 : 0);
-	if (has_endbr && peek(code, 1) == X86_PUSH)
-		return (struct stub){ 16, x86_pushed_slot(file, (u32)(peek(code, 5) >> 8)) };
-	cursor_take(&code, peek(code, 2) == X86_MOV_R11D ? 6 : 0);
-	cursor_take(&code, peek(code, 1) == X86_BND ? 1 : 0);
+	if (has_endbr && next_uint(code, 1) == X86_PUSH)
+		return (struct stub){ 16, x86_pushed_slot(file, (u32)(next_uint(code, 5) >> 8)) };
+	cursor_take(&code, next_uint(code, 2) == X86_MOV_R11D ? 6 : 0);
+	cursor_take(&code, next_uint(code, 1) == X86_BND ? 1 : 0);
 	opcode = cursor_u16(&code);
 	slot_addr = (u64)(s64)(s32)cursor_u32(&code);
 	if (code.failed || (opcode != X86_JMP_SLOT && opcode != X86_JMP_EBX_SLOT))
@@ -102,23 +102,23 @@ static struct stub x86_decode(const struct elf_file *file, struct cursor code, u
 			(u32)(slot_addr + (opcode == X86_JMP_EBX_SLOT ? i386_got_addr(file) : 0));
 	else
 		slot_addr += addr + (u64)(code.at - start);
-	return (struct stub){ code.at - start > 8 || peek(code, 1) == X86_PUSH ? 16 : 8,
+	return (struct stub){ code.at - start > 8 || next_uint(code, 1) == X86_PUSH ? 16 : 8,
 			      slot_addr };
 }
 
 /* [bti c]; adrp x16, page; ldr x17, [x16, offset]; add x16, x16, offset; [autia1716]; br x17 */
-static struct stub arm64_decode(const struct elf_file *file, struct cursor code, u64 addr)
+static struct stub arm64_decode(struct cursor code, u64 addr)
 {
 	const u8 *start = code.at;
 	u64 pages, page_addr;
 	u32 adrp, ldr;
 
-	cursor_take(&code, peek(code, 4) == ARM64_BTI_C ? 4 : 0);
+	cursor_take(&code, next_uint(code, 4) == ARM64_BTI_C ? 4 : 0);
 	page_addr = (addr + (u64)(code.at - start)) & ~(u64)0xfff;
 	adrp = cursor_u32(&code);
 	ldr = cursor_u32(&code);
 	cursor_take(&code, 4);
-	cursor_take(&code, peek(code, 4) == ARM64_BR_X17 ? 0 : 4);
+	cursor_take(&code, next_uint(code, 4) == ARM64_BR_X17 ? 0 : 4);
 	if ((adrp & ARM64_ADRP_MASK) != ARM64_ADRP_X16 ||
 	    (ldr & ARM64_LDR_MASK) != ARM64_LDR_X17_X16 || cursor_u32(&code) != ARM64_BR_X17)
 		return (struct stub){ 4 };
@@ -128,21 +128,16 @@ static struct stub arm64_decode(const struct elf_file *file, struct cursor code,
 			      page_addr + (pages << 12) + (u64)(ldr >> 10 & 0xfff) * 8 };
 }
 
-static const struct decoder {
-	u16 machine;
-	struct stub (*decode)(const struct elf_file *file, struct cursor code, u64 addr);
-} decoders[] = {
-	{ EM_X86_64, x86_decode },
-	{ EM_386, x86_decode },
-	{ EM_AARCH64, arm64_decode },
-};
-
-static void stubs_read(struct plt *plt, const struct decoder *decoder, const GElf_Shdr *header)
+static void stubs_read(struct plt *plt, const GElf_Shdr *header)
 {
+	u16 machine = plt->file->header.e_machine;
 	struct cursor code = elf_file_section_bytes(plt->file, header);
 
+	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
+		return;
 	for (u64 addr = header->sh_addr; cursor_left(&code);) {
-		struct stub stub = decoder->decode(plt->file, code, addr);
+		struct stub stub = machine == EM_AARCH64 ? arm64_decode(code, addr) :
+							   x86_decode(plt->file, code, addr);
 
 		if (stub.slot_addr) {
 			ranges_add(&plt->stubs, addr, addr + stub.size, stub.slot_addr);
@@ -171,10 +166,11 @@ static char *indirect_name(const struct plt *plt, struct symtab *symtab,
 			   const GElf_Rela *relocation)
 {
 	/* A relocation without an addend keeps it in the slot. */
-	u64 resolver_addr = (u64)relocation->r_addend ?:
-				    peek(elf_file_bytes_at(plt->file, relocation->r_offset), 4);
+	u64 resolver_addr =
+		(u64)relocation->r_addend ?:
+			next_uint(elf_file_bytes_at(plt->file, relocation->r_offset), 4);
 
-	return symtab_ifunc_name(symtab, resolver_addr) ?:
+	return g_strdup(symtab_ifunc_name(symtab, resolver_addr)) ?:
 		       g_strdup_printf("ifunc+0x%" PRIx64, resolver_addr);
 }
 
@@ -218,13 +214,9 @@ struct plt *plt_new(const struct elf_file *file, struct symtab *symtab)
 
 	plt->file = file;
 	plt->names = g_string_chunk_new(KIB);
-	for (size_t i = 0; i < G_N_ELEMENTS(decoders); i++) {
-		sections_for_each(section, file) {
-			if (decoders[i].machine == file->header.e_machine &&
-			    plt_is_section(&section))
-				stubs_read(plt, &decoders[i], &section.header);
-		}
-	}
+	sections_for_each(section, file)
+		if (plt_is_section(&section))
+			stubs_read(plt, &section.header);
 	sections_for_each(section, file) {
 		if ((section.header.sh_type == SHT_RELA || section.header.sh_type == SHT_REL) &&
 		    (section.header.sh_flags & SHF_ALLOC))
@@ -236,8 +228,6 @@ struct plt *plt_new(const struct elf_file *file, struct symtab *symtab)
 
 void plt_free(struct plt *plt)
 {
-	if (!plt)
-		return;
 	ranges_deinit(&plt->stubs);
 	table_deinit(&plt->targets);
 	g_free(plt->symbols);

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Names the stubs in a binary's procedure linkage tables after the functions that they lead to. */
 #pragma once
 
 #include "resolve/elf/symtab.h"
 
-/*
- * The stubs of a binary's procedure linkage tables. Each is named after the relocation of the slot
- * that its code jumps through, since the order of stubs differs between linkers.
- */
+/* A stub is known by the slot that it jumps through, since linkers order stubs differently. */
 struct plt;
 
 bool plt_is_section(const struct elf_section *section);

@@ -23,8 +23,8 @@ struct entry {
 struct symtab {
 	const struct elf_file *file;
 	GArray *entries;
-	struct ranges sized;  /* their values are indexes of entries */
-	struct ranges labels; /* symbols without a size; each reaches to its section's end */
+	struct ranges sized;   /* their values are indexes of entries */
+	struct ranges unsized; /* each reaches to its section's end */
 	GPtrArray *symbols;
 	GStringChunk *names;
 	GPtrArray *units;    /* the names of source files, after a "" for the unknown one */
@@ -77,7 +77,7 @@ static void symbol_add(struct symtab *symtab, const struct elf_file *file, const
 			   addr + MIN(symbol->st_size, section_end_addr - addr),
 			   symtab->entries->len);
 	else
-		ranges_add(&symtab->labels, addr, section_end_addr, symtab->entries->len);
+		ranges_add(&symtab->unsized, addr, section_end_addr, symtab->entries->len);
 	g_array_append_vals(symtab->entries, entry, 1);
 	symtab->has_globals |= !entry->is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
 	symtab->has_statics |= is_function && entry->is_local;
@@ -90,7 +90,7 @@ static bool is_local(const GElf_Sym *symbol)
 	       GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
 }
 
-/* What the linker and link-time optimization have made follows a file without a real name. */
+/* Symbols that the linker or link-time optimization made follow a file without a real name. */
 static u32 unit_add(struct symtab *symtab, const char *name)
 {
 	if (!name || !*name || *name == '<')
@@ -154,15 +154,13 @@ struct symtab *symtab_new(const struct elf_file *file)
 
 void symtab_free(struct symtab *symtab)
 {
-	if (!symtab)
-		return;
 	g_array_unref(symtab->entries);
 	ranges_deinit(&symtab->sized);
-	ranges_deinit(&symtab->labels);
+	ranges_deinit(&symtab->unsized);
 	g_ptr_array_unref(symtab->symbols);
 	g_string_chunk_free(symtab->names);
 	g_ptr_array_unref(symtab->units);
-	twins_free(symtab->twins);
+	g_clear_pointer(&symtab->twins, twins_free);
 	g_free(symtab);
 }
 
@@ -174,11 +172,6 @@ bool symtab_has_statics(const struct symtab *symtab)
 static struct entry *entry_of(const struct symtab *symtab, const struct addr_range *range)
 {
 	return &g_array_index(symtab->entries, struct entry, range->value);
-}
-
-static void alias_clear(void *alias)
-{
-	g_free(((struct alias *)alias)->name);
 }
 
 static struct alias alias_of(const struct symtab *symtab, const struct entry *entry)
@@ -193,61 +186,48 @@ static struct alias alias_of(const struct symtab *symtab, const struct entry *en
 	};
 }
 
-/* The symbols of @type that start where @last does. It is the last of those that hold an address.
- */
-static GArray *aliases_of(const struct symtab *symtab, const struct ranges *ranges,
-			  const struct addr_range *last, u8 type)
+/* Names @symbol after those of @type that start where @last does, the last of them in @ranges. */
+static void symbol_name(struct symtab *symtab, struct symbol *symbol, const struct ranges *ranges,
+			const struct addr_range *last, u8 type)
 {
-	GArray *aliases = g_array_new(FALSE, FALSE, sizeof(struct alias));
-	size_t size = 0;
+	g_autoptr(GArray) group = g_array_new(FALSE, FALSE, sizeof(struct alias));
+	g_autofree char *name = NULL;
+	struct alias *aliases, alias;
+	size_t size = 0, count;
 
-	g_array_set_clear_func(aliases, alias_clear);
 	for (size_t i = (size_t)(last - ranges->items) + 1;
 	     i-- && ranges->items[i].addr == last->addr && size < ALIASES_MAX_SIZE;) {
 		const struct entry *entry = entry_of(symtab, &ranges->items[i]);
-		struct alias alias;
 
 		if (GELF_ST_TYPE(entry->info) != type)
 			continue;
 		alias = alias_of(symtab, entry);
 		size += strlen(alias.name);
-		g_array_append_val(aliases, alias);
+		g_array_append_val(group, alias);
 	}
-	return aliases;
-}
-
-static void symbol_name(struct symtab *symtab, struct symbol *symbol, const struct ranges *ranges,
-			const struct addr_range *range)
-{
-	static const u8 types_by_preference[] = { STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE };
-
-	for (size_t i = 0; !symbol->name; i++) {
-		g_autoptr(GArray) group = aliases_of(symtab, ranges, range, types_by_preference[i]);
-		struct alias *aliases = (struct alias *)(void *)group->data;
-		g_autofree char *name = NULL;
-		size_t count;
-
-		if (!group->len)
-			continue;
-		count = aliases_reduce(aliases, group->len);
-		name = aliases_join(aliases, count);
-		symbol->name = g_string_chunk_insert(symtab->names, name);
-		symbol->linker_name = aliases[0].linker_name;
-		symbol->is_folded = count > 1;
-	}
+	if (!group->len)
+		return;
+	aliases = &g_array_index(group, struct alias, 0);
+	count = aliases_reduce(aliases, group->len);
+	name = aliases_join(aliases, count);
+	symbol->name = g_string_chunk_insert(symtab->names, name);
+	symbol->linker_name = aliases[0].linker_name;
+	symbol->is_folded = count > 1;
+	for (u32 i = 0; i < group->len; i++)
+		g_free(aliases[i].name);
 }
 
 static const struct symbol *symbol_make(struct symtab *symtab, const struct ranges *ranges,
 					const struct addr_range *range, u64 end_addr)
 {
-	struct symbol *symbol = g_new0(struct symbol, 1);
+	static const u8 types_by_preference[] = { STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE };
+	struct symbol *symbol = g_new(struct symbol, 1);
 
-	symbol->addr = range->addr;
-	symbol->end_addr = end_addr;
-	symbol_name(symtab, symbol, ranges, range);
+	*symbol = (struct symbol){ range->addr, end_addr };
+	for (size_t i = 0; !symbol->name; i++)
+		symbol_name(symtab, symbol, ranges, range, types_by_preference[i]);
 	g_ptr_array_add(symtab->symbols, symbol);
-	entry_of(symtab, range)->symbol = symbol;
-	return symbol;
+	return entry_of(symtab, range)->symbol = symbol;
 }
 
 static u64 next_start_addr(const struct ranges *ranges, u64 addr)
@@ -258,35 +238,36 @@ static u64 next_start_addr(const struct ranges *ranges, u64 addr)
 }
 
 /*
- * Code whose own name was stripped may follow a label. So a label covers only what its call-frame
- * information does or, in a table that nothing was taken from, what no other function starts in.
+ * Code whose name was stripped may follow a symbol without a size. So that covers only what its
+ * call-frame information does or, if nothing was stripped, all up to the next function.
  */
-static u64 label_end_addr(const struct symtab *symtab, const struct addr_range *label)
+static u64 unsized_end_addr(const struct symtab *symtab, const struct addr_range *range)
 {
 	struct frame_extents table = frame_extents_read(symtab->file);
-	struct frame_extent extent = frame_extents_find(&table, label->addr);
-	u64 end_addr = MIN(label->end_addr, next_start_addr(&symtab->labels, label->addr));
+	struct frame_extent extent = frame_extents_find(&table, range->addr);
+	u64 end_addr = MIN(range->end_addr, next_start_addr(&symtab->unsized, range->addr));
 
-	if (ranges_find(&symtab->sized, label->addr))
-		return label->addr;
-	end_addr = MIN(end_addr, next_start_addr(&symtab->sized, label->addr));
-	if (extent.end_addr && extent.addr == label->addr)
+	if (ranges_find(&symtab->sized, range->addr))
+		return range->addr;
+	end_addr = MIN(end_addr, next_start_addr(&symtab->sized, range->addr));
+	if (extent.end_addr && extent.addr == range->addr)
 		return MIN(end_addr, extent.end_addr);
 	if (!symtab->has_statics && elf_file_has_section(symtab->file, ".dynsym"))
-		return label->addr;
+		return range->addr;
 	return MIN(end_addr, extent.next_addr);
 }
 
-static const struct symbol *label_find(struct symtab *symtab, u64 elf_addr)
+static const struct symbol *unsized_find(struct symtab *symtab, u64 elf_addr)
 {
-	const struct addr_range *label = ranges_find(&symtab->labels, elf_addr);
+	const struct addr_range *range = ranges_find(&symtab->unsized, elf_addr);
 	const struct symbol *symbol;
 
-	if (!label)
+	if (!range)
 		return NULL;
-	symbol = entry_of(symtab, label)->symbol;
+	symbol = entry_of(symtab, range)->symbol;
 	if (!symbol)
-		symbol = symbol_make(symtab, &symtab->labels, label, label_end_addr(symtab, label));
+		symbol = symbol_make(symtab, &symtab->unsized, range,
+				     unsized_end_addr(symtab, range));
 	return elf_addr < symbol->end_addr ? symbol : NULL;
 }
 
@@ -294,7 +275,7 @@ static const struct addr_range *sized_find(struct symtab *symtab, u64 elf_addr)
 {
 	if (!symtab->is_sorted) {
 		ranges_sort(&symtab->sized);
-		ranges_sort(&symtab->labels);
+		ranges_sort(&symtab->unsized);
 		symtab->is_sorted = true;
 	}
 	return ranges_find(&symtab->sized, elf_addr);
@@ -305,7 +286,7 @@ const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr)
 	const struct addr_range *range = sized_find(symtab, elf_addr);
 
 	if (!range)
-		return label_find(symtab, elf_addr);
+		return unsized_find(symtab, elf_addr);
 	return entry_of(symtab, range)->symbol ?:
 		       symbol_make(symtab, &symtab->sized, range, range->end_addr);
 }
@@ -329,7 +310,7 @@ static void twins_fill(struct symtab *symtab, bool are_local, const u64 *addrs)
 
 static void twins_index(struct symtab *symtab)
 {
-	const struct ranges *both[] = { &symtab->sized, &symtab->labels };
+	const struct ranges *both[] = { &symtab->sized, &symtab->unsized };
 	g_autofree u64 *addrs = g_new0(u64, symtab->entries->len);
 
 	for (size_t kind = 0; kind < G_N_ELEMENTS(both); kind++)
@@ -342,13 +323,13 @@ static void twins_index(struct symtab *symtab)
 
 static struct symtab_twin twin_describe(const struct symtab *symtab, const GArray *all, u32 index)
 {
-	const struct twin *own = &g_array_index(all, struct twin, index);
+	const struct twin_function *own = &g_array_index(all, struct twin_function, index);
 	const char *file = symtab->units->pdata[own->unit];
 	u32 number = 0, count = 0;
 
 	if (own->is_global)
 		return (struct symtab_twin){ own->addr };
-	array_for_each(const struct twin, twin, all) {
+	array_for_each(const struct twin_function, twin, all) {
 		count += !twin->is_global && g_str_equal(symtab->units->pdata[twin->unit], file);
 		number = twin == own ? count : number;
 	}
@@ -357,54 +338,36 @@ static struct symtab_twin twin_describe(const struct symtab *symtab, const GArra
 							g_strdup_printf("%s#%u", file, number) };
 }
 
-static void twin_clear(void *twin)
+bool symtab_twin(struct symtab *symtab, const struct symbol *symbol, u32 number,
+		 struct symtab_twin *twin)
 {
-	g_free(((struct symtab_twin *)twin)->file);
-}
-
-GArray *symtab_twins(struct symtab *symtab, const struct symbol *symbol, u32 limit)
-{
-	struct symtab_twin twin;
 	const GArray *all;
-	GArray *listed;
 	u32 own;
 
 	if (symtab->is_go || !symtab->has_statics || symbol->is_plt || symbol->is_folded)
-		return NULL;
+		return false;
 	if (!symtab->twins)
 		twins_index(symtab);
 	all = twins_find(symtab->twins, symbol->linker_name, symbol->addr, &own);
-	if (!all)
-		return NULL;
-	listed = g_array_new(FALSE, FALSE, sizeof(twin));
-	g_array_set_clear_func(listed, twin_clear);
-	twin = twin_describe(symtab, all, own);
-	g_array_append_val(listed, twin);
-	for (u32 i = 0; i < all->len && listed->len <= limit; i++) {
-		if (i == own)
-			continue;
-		twin = twin_describe(symtab, all, i);
-		g_array_append_val(listed, twin);
-	}
-	return listed;
+	if (!all || number >= all->len)
+		return false;
+	*twin = twin_describe(symtab, all, number ? number - (number <= own) : own);
+	return true;
 }
 
-char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr)
+const char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr)
 {
 	const struct addr_range *range = sized_find(symtab, elf_addr);
-	g_autoptr(GArray) group = NULL;
-	struct alias *aliases;
+	struct symbol symbol = {};
 
-	if (!range || range->addr != elf_addr)
-		return NULL;
-	group = aliases_of(symtab, &symtab->sized, range, STT_GNU_IFUNC);
-	aliases = (struct alias *)(void *)group->data;
-	return group->len ? aliases_join(aliases, aliases_reduce(aliases, group->len)) : NULL;
+	if (range && range->addr == elf_addr)
+		symbol_name(symtab, &symbol, &symtab->sized, range, STT_GNU_IFUNC);
+	return symbol.name;
 }
 
 void symtab_visit(const struct symtab *symtab, symtab_visitor *visit, void *context)
 {
-	const struct ranges *both[] = { &symtab->sized, &symtab->labels };
+	const struct ranges *both[] = { &symtab->sized, &symtab->unsized };
 
 	for (size_t kind = 0; kind < G_N_ELEMENTS(both); kind++) {
 		for (size_t i = 0; i < both[kind]->count; i++) {

@@ -1,10 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the function at an address in a binary's symbol tables, and names it on first use. */
 #pragma once
 
 #include "resolve/elf/elf_file.h"
-#include "resolve/symbol.h"
 
-/* The functions in the symbol tables of one binary. Names are made readable on first use. */
+/* Its strings live as long as whatever it was looked up in. They are any bytes, not only UTF-8. */
+struct symbol {
+	u64 addr;
+	u64 end_addr;
+	/*
+	 * Readable: demangled, and the same for all pieces of a function (.cold, .part.0). Code
+	 * that several functions share is "first or second", and a stub is "name@plt".
+	 */
+	const char *name;
+	const char *linker_name;
+	bool is_plt;	/* a stub; it has no frame of its own */
+	bool is_folded; /* shared by several functions, so that no source line can be trusted */
+};
+
 struct symtab;
 
 /* Reads @file's own tables. Every file must outlive the result. */
@@ -20,20 +33,19 @@ const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr);
 
 /* One of the functions that share a name. */
 struct symtab_twin {
-	u64 addr; /* of one of its pieces */
-	/* "util.c"; or "util.c#2" if that fits several, "#2" if no file is named. NULL if global.
-	 */
-	char *file;
+	u64 addr;   /* of one of its pieces */
+	char *file; /* "util.c", "util.c#2" if that fits several, or "#2"; NULL if it is global */
 };
 
 /*
- * If @symbol is not of the only function of its name: the struct symtab_twin of its own, and then
- * those of at most @limit others. Otherwise NULL. The caller frees it.
+ * Number 0 is the function of @symbol, and the others of its name follow. False past the last, and
+ * if the name has only one. The caller frees @twin->file.
  */
-GArray *symtab_twins(struct symtab *symtab, const struct symbol *symbol, u32 limit);
+bool symtab_twin(struct symtab *symtab, const struct symbol *symbol, u32 number,
+		 struct symtab_twin *twin);
 
 /* The name of the indirect function whose resolver starts at @elf_addr, or NULL. */
-char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr);
+const char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr);
 
 typedef void symtab_visitor(void *context, const char *linker_name, u64 elf_addr, u8 type);
 /* Each symbol of STT_FUNC or STT_GNU_IFUNC, once for each table that has it. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the different functions of one name among a module's symbols. */
 #include "base/linker_name.h"
 #include "base/table.h"
 #include "resolve/elf/twins.h"
 
+/* A symbol that may have twins. */
 struct member {
 	struct twin_symbol symbol;
 	u32 previous; /* of the same name, counted from 1; or 0 */
@@ -12,7 +12,7 @@ struct member {
 
 /* The symbols of one name, once they have been asked for. */
 struct family {
-	GArray *functions;    /* struct twin */
+	GArray *functions;    /* struct twin_function */
 	struct table indexes; /* by address, the index in @functions + 1 */
 	u32 global;	      /* the index of the function that is not static, if there is one */
 };
@@ -50,8 +50,6 @@ struct twins *twins_new(void)
 
 void twins_free(struct twins *twins)
 {
-	if (!twins)
-		return;
 	g_array_unref(twins->members);
 	table_deinit(&twins->last_members);
 	g_hash_table_unref(twins->families);
@@ -84,7 +82,7 @@ static int piece_compare(const void *a, const void *b)
 		       COMPARE(left->member->symbol.position, right->member->symbol.position);
 }
 
-/* Symbols whose own file entry is gone follow another's, which may so get one piece twice. */
+/* Symbols whose STT_FILE entry is gone seem to be of the unit before: it has a piece twice. */
 static void false_units_drop(GArray *pieces)
 {
 	const struct piece *last = NULL;
@@ -131,7 +129,8 @@ static GArray *pieces_list(const struct twins *twins, const struct member *membe
 /* Returns its index. */
 static u32 function_add(struct family *family, const struct piece *piece)
 {
-	struct twin twin = { piece->member->symbol.addr, piece->unit, piece->member->is_global };
+	struct twin_function twin = { piece->member->symbol.addr, piece->unit,
+				      piece->member->is_global };
 
 	if (twin.is_global)
 		family->global = family->functions->len;
@@ -221,7 +220,7 @@ static struct family *family_new(const struct twins *twins, const struct member 
 			   *middle = first;
 	struct family *family = g_new0(struct family, 1);
 
-	family->functions = g_array_new(FALSE, FALSE, sizeof(struct twin));
+	family->functions = g_array_new(FALSE, FALSE, sizeof(struct twin_function));
 	while (middle < end && !middle->unit)
 		middle++;
 	unitless_sort_out(family, first, middle);

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Finds twins in a list of symbols: different functions of one name. It tells them from the
- * pieces of one function by the list alone, so the answer does not depend on what was sampled.
- */
+/* Finds twins, which are different functions of one name, in a list of symbols. */
 #pragma once
 
 #include "base/types.h"
 
-/* More of one name count as one function, because each is compared with each. */
+/* Beyond this many, those of one name count as one function, since each is compared with each. */
 #define TWINS_MAX 1024
 
+/*
+ * A compiler also makes several symbols of one function: its pieces, such as f.cold and f.isra.0.
+ * The list alone tells these from twins, so the answer does not depend on what was sampled.
+ */
 struct twins;
 
 /* What a list says of one symbol. */
@@ -22,7 +23,7 @@ struct twin_symbol {
 };
 
 /* One of the functions of a name. */
-struct twin {
+struct twin_function {
 	u64 addr; /* of one of its pieces */
 	u32 unit;
 	bool is_global;
@@ -35,7 +36,7 @@ void twins_free(struct twins *twins);
 void twins_add(struct twins *twins, struct twin_symbol symbol);
 
 /*
- * The struct twin of each function that has the name of the symbol at @addr, with @index set to
- * its own; or NULL if there is only one.
+ * The struct twin_function of each function that has the name of the symbol at @addr, with @index
+ * set to its own; or NULL if there is only one.
  */
 const GArray *twins_find(struct twins *twins, const char *linker_name, u64 addr, u32 *index);

@@ -10,45 +10,28 @@
 #include "resolve/locate/debuginfod.h"
 
 #define LIBRARY_NAME "libdebuginfod.so.1"
-
-/* Loaded on demand, because it brings in dozens of libraries that would slow every start. */
-struct debuginfod {
-	const struct notices *notices;
-	bool is_wanted;
-	void *library;
-	debuginfod_client *client;
-};
-
 #define LIBRARY_FUNCTION(servers, name) ((typeof(name) *)dlsym((servers)->library, #name))
 
-struct debuginfod *debuginfod_new(const struct notices *notices)
-{
-	struct debuginfod *servers = g_new0(struct debuginfod, 1);
-	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-
-	servers->notices = notices;
-	servers->is_wanted = urls && urls[strspn(urls, " ")];
-	return servers;
-}
-
-void debuginfod_free(struct debuginfod *servers)
+void debuginfod_deinit(struct debuginfod *servers)
 {
 	if (servers->client)
 		LIBRARY_FUNCTION(servers, debuginfod_end)(servers->client);
-	g_free(servers);
 }
 
-static void debuginfod_connect(struct debuginfod *servers)
+static bool debuginfod_connect(struct debuginfod *servers)
 {
+	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+
+	if (!urls || !urls[strspn(urls, " ")])
+		return false;
 	servers->library = dlopen(LIBRARY_NAME, RTLD_NOW);
 	if (servers->library)
 		servers->client = LIBRARY_FUNCTION(servers, debuginfod_begin)();
-	if (servers->client)
-		return;
-	notice(servers->notices,
-	       "DEBUGINFOD_URLS is set, but %s cannot be used; install it to download debug files",
-	       LIBRARY_NAME);
-	servers->is_wanted = false;
+	if (!servers->client)
+		notice(servers->notices,
+		       "DEBUGINFOD_URLS is set, but %s cannot be used; install it to download debug files",
+		       LIBRARY_NAME);
+	return servers->client;
 }
 
 char *debuginfod_fetch(struct debuginfod *servers, const struct file_id *id, const char *role)
@@ -57,9 +40,9 @@ char *debuginfod_fetch(struct debuginfod *servers, const struct file_id *id, con
 	auto_close int fd = -1;
 	char *path = NULL;
 
-	if (servers->is_wanted && !servers->client)
-		debuginfod_connect(servers);
-	if (!servers->is_wanted || id->kind != FILE_ID_BUILD)
+	if (!servers->is_off && !servers->client)
+		servers->is_off = !debuginfod_connect(servers);
+	if (servers->is_off || id->kind != FILE_ID_BUILD)
 		return NULL;
 	find = strcmp(role, "executable") ? LIBRARY_FUNCTION(servers, debuginfod_find_debuginfo) :
 					    LIBRARY_FUNCTION(servers, debuginfod_find_executable);
@@ -70,7 +53,7 @@ char *debuginfod_fetch(struct debuginfod *servers, const struct file_id *id, con
 		notice(servers->notices,
 		       "debuginfod failed (%s), so nothing more is downloaded; check DEBUGINFOD_URLS",
 		       g_strerror(-fd));
-		servers->is_wanted = false;
+		servers->is_off = true;
 	}
 	return fd < 0 ? NULL : path;
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/file.h"
 #include "base/safe_path.h"
-#include "resolve/elf/outline_file.h"
-#include "resolve/locate/debuginfod.h"
+#include "resolve/elf/packed_elf.h"
 #include "resolve/locate/finder.h"
 #include "resolve/locate/sysroot.h"
 
@@ -12,30 +11,28 @@ static GHashTable *files_new(void)
 				     (GDestroyNotify)g_bytes_unref);
 }
 
-void finder_init(struct finder *finder, const char *sysroot, const GPtrArray *debug_dirs,
+void finder_init(struct finder *finder, const struct binary_search *where,
 		 const struct notices *notices)
 {
 	*finder = (struct finder){
-		.sysroot = g_strdup(sysroot),
-		.debug_dirs = g_ptr_array_new_with_free_func(g_free),
+		.sysroot = g_strdup(where->sysroot),
+		.debug_dirs = g_strdupv((char **)where->debug_dirs),
 		.store_dir = store_dir(),
-		.servers = debuginfod_new(notices),
+		.servers = { notices },
 		.notices = notices,
 		.recorders = g_hash_table_new(NULL, NULL),
 		.refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.offered = files_new(),
 		.used = files_new(),
 	};
-	for (u32 i = 0; debug_dirs && i < debug_dirs->len; i++)
-		g_ptr_array_add(finder->debug_dirs, g_strdup(debug_dirs->pdata[i]));
 }
 
 void finder_deinit(struct finder *finder)
 {
 	g_free(finder->sysroot);
-	g_ptr_array_unref(finder->debug_dirs);
+	g_strfreev(finder->debug_dirs);
 	g_free(finder->store_dir);
-	debuginfod_free(finder->servers);
+	debuginfod_deinit(&finder->servers);
 	g_hash_table_unref(finder->recorders);
 	g_hash_table_unref(finder->refused);
 	g_hash_table_unref(finder->offered);
@@ -54,49 +51,51 @@ void finder_offer(struct finder *finder, const struct file_id *id, const char *r
 	g_hash_table_insert(finder->offered, member_name(id, role), g_bytes_ref(bytes));
 }
 
-void search_deinit(struct search *search)
+static void candidate_clear(void *candidate)
 {
-	if (!search->candidates)
-		return;
-	array_for_each(struct candidate, candidate, search->candidates)
-		g_free(candidate->path);
+	g_free(((struct candidate_path *)candidate)->path);
+}
+
+void candidates_add(GArray **list, char *path, bool is_vouched)
+{
+	if (!*list) {
+		*list = g_array_new(FALSE, FALSE, sizeof(struct candidate_path));
+		g_array_set_clear_func(*list, candidate_clear);
+	}
+	if (path)
+		g_array_append_vals(*list, &(struct candidate_path){ path, is_vouched }, 1);
+}
+
+void candidates_add_recorded(GArray **list, const char *sysroot, char *path)
+{
+	if (sysroot)
+		candidates_add(list, sysroot_resolve(sysroot, path), true);
+	candidates_add(list, path, false);
+}
+
+void search_deinit(struct file_search *search)
+{
 	g_clear_pointer(&search->candidates, g_array_unref);
 }
 
-static void candidate_add(struct search *search, struct candidate candidate)
+void search_add(struct file_search *search, char *path)
 {
-	if (!search->candidates)
-		search->candidates = g_array_new(FALSE, FALSE, sizeof(candidate));
-	if (candidate.path)
-		g_array_append_val(search->candidates, candidate);
+	candidates_add(&search->candidates, path, false);
 }
 
-void search_add(struct search *search, char *path)
+void search_add_recorded(struct file_search *search, const char *dir, const char *name)
 {
-	candidate_add(search, (struct candidate){ path, false });
+	candidates_add_recorded(&search->candidates, search->finder->sysroot,
+				g_build_filename(g_path_is_absolute(name) ? "" : dir, name, NULL));
 }
 
-static void search_add_vouched(struct search *search, char *path)
+void search_add_in_debug_dirs(struct file_search *search, const char *name)
 {
-	candidate_add(search, (struct candidate){ path, true });
+	for (char **dir = search->finder->debug_dirs; dir && *dir; dir++)
+		candidates_add(&search->candidates, g_build_filename(*dir, name, NULL), true);
 }
 
-void search_add_recorded(struct search *search, const char *dir, const char *name)
-{
-	char *path = g_build_filename(g_path_is_absolute(name) ? "" : dir, name, NULL);
-
-	if (search->finder->sysroot)
-		search_add_vouched(search, sysroot_resolve(search->finder->sysroot, path));
-	search_add(search, path);
-}
-
-void search_add_in_debug_dirs(struct search *search, const char *name)
-{
-	pointers_for_each(const char, dir, search->finder->debug_dirs)
-		search_add_vouched(search, g_build_filename(dir, name, NULL));
-}
-
-void search_add_by_build_id(struct search *search, const char *suffix)
+void search_add_by_build_id(struct file_search *search, const char *suffix)
 {
 	g_autofree char *hex = file_id_hex(&search->id), *name = NULL;
 
@@ -107,12 +106,12 @@ void search_add_by_build_id(struct search *search, const char *suffix)
 	search_add_recorded(search, SYSTEM_DEBUG_DIR, name);
 }
 
-static struct elf_file *search_try(const struct search *search, GBytes *bytes, const char *origin)
+static struct elf_file *search_try(const struct file_search *search, GBytes *bytes,
+				   const char *origin)
 {
 	g_autoptr(GBytes) found = bytes ? g_bytes_ref(bytes) : NULL;
-	g_autoptr(ElfFile) file =
-		(g_str_equal(search->role, ROLE_OUTLINE) ? outline_open : elf_file_new)(bytes,
-											origin);
+	bool is_outline = g_str_equal(search->role, ROLE_OUTLINE);
+	g_autoptr(ElfFile) file = (is_outline ? outline_open : elf_file_new)(bytes, origin);
 
 	if (!file || !search->accept(file, search->context))
 		return NULL;
@@ -121,16 +120,16 @@ static struct elf_file *search_try(const struct search *search, GBytes *bytes, c
 	return g_steal_pointer(&file);
 }
 
-static struct elf_file *search_servers(const struct search *search)
+static struct elf_file *search_servers(const struct file_search *search)
 {
 	g_autofree char *path = NULL;
 
 	if (!strcmp(search->role, ROLE_EXECUTABLE) || !strcmp(search->role, ROLE_DEBUG))
-		path = debuginfod_fetch(search->finder->servers, &search->id, search->role);
+		path = debuginfod_fetch(&search->finder->servers, &search->id, search->role);
 	return path ? search_try(search, file_map(path), path) : NULL;
 }
 
-static bool is_planted(const struct search *search, const struct stat *status)
+static bool is_planted(const struct file_search *search, const struct stat *status)
 {
 	u32 claimant = file_claimant(status);
 
@@ -139,8 +138,8 @@ static bool is_planted(const struct search *search, const struct stat *status)
 }
 
 /* Sets @planted to the first path that is refused. */
-static GBytes *candidate_map(const struct search *search, const struct candidate *candidate,
-			     const char **planted)
+static GBytes *candidate_map(const struct file_search *search,
+			     const struct candidate_path *candidate, const char **planted)
 {
 	auto_close int fd = -1;
 	struct stat status;
@@ -155,29 +154,21 @@ static GBytes *candidate_map(const struct search *search, const struct candidate
 	return NULL;
 }
 
-static void refusal_tell(struct finder *finder, const char *path)
-{
-	if (g_hash_table_add(finder->refused, g_strdup(path)))
-		notice(finder->notices,
-		       "ignoring %s, which another user could have put there; to use it, name its directory with --debug-dir",
-		       path);
-}
-
-struct elf_file *search_run(const struct search *search)
+struct elf_file *search_run(const struct file_search *search)
 {
 	g_autofree char *name = member_name(&search->id, search->role);
 	GBytes *offered = g_hash_table_lookup(search->finder->offered, name);
 	struct elf_file *file = offered ? search_try(search, g_bytes_ref(offered), name) : NULL;
 	const char *planted = NULL;
 
-	for (u32 i = 0; !file && search->candidates && i < search->candidates->len; i++) {
-		const struct candidate *each =
-			&g_array_index(search->candidates, struct candidate, i);
-
-		file = search_try(search, candidate_map(search, each, &planted), each->path);
-	}
+	array_for_each(const struct candidate_path, each, search->candidates)
+		file = file  ?:
+			       search_try(search, candidate_map(search, each, &planted),
+					  each->path);
 	file = file ?: search_servers(search);
-	if (!file && planted)
-		refusal_tell(search->finder, planted);
+	if (!file && planted && g_hash_table_add(search->finder->refused, g_strdup(planted)))
+		notice(search->finder->notices,
+		       "ignoring %s, which another user could have put there; to use it, name its directory with --debug-dir",
+		       planted);
 	return file;
 }

@@ -8,7 +8,6 @@
 #include "resolve/binary.h"
 #include "resolve/locate/finder.h"
 #include "resolve/locate/sources.h"
-#include "resolve/locate/sysroot.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -18,9 +17,9 @@ struct sources {
 	GHashTable *files;
 };
 
-/* What a candidate is held against. */
-struct witness {
-	struct source_stamp stamp;
+/* What a file has to fit. */
+struct expectation {
+	struct source_facts facts;
 	u64 built_unix_ns; /* or some time after that */
 	u32 claimant;	   /* who chose the path, if that is a stranger */
 };
@@ -115,34 +114,34 @@ static void lines_split(struct source_file *file, size_t size)
 }
 
 static enum source_state text_judge(struct source_file *file, const struct stat *status,
-				    const struct witness *witness)
+				    const struct expectation *expected)
 {
-	const struct source_stamp *stamp = &witness->stamp;
+	const struct source_facts *facts = &expected->facts;
 	size_t size = (size_t)status->st_size;
-	bool has_same_sum = stamp->md5 && md5_matches(file->text, size, stamp->md5);
+	bool has_same_sum = facts->md5 && md5_matches(file->text, size, facts->md5);
 
 	lines_split(file, size);
-	if (stamp->md5)
+	if (facts->md5)
 		return has_same_sum ? SOURCE_VERIFIED : SOURCE_DIFFERENT;
-	if (stamp->size && stamp->size != size)
+	if (facts->size && facts->size != size)
 		return SOURCE_DIFFERENT;
-	if (stamp->last_line > file->lines->len)
+	if (facts->last_line > file->lines->len)
 		return SOURCE_TOO_SHORT;
-	if (stamp->unix_s)
-		return changed_unix_ns(status) / NS_PER_S > stamp->unix_s ? SOURCE_NEWER :
+	if (facts->unix_s)
+		return changed_unix_ns(status) / NS_PER_S > facts->unix_s ? SOURCE_NEWER :
 									    SOURCE_PLAUSIBLE;
-	return changed_unix_ns(status) > witness->built_unix_ns ? SOURCE_NEWER : SOURCE_PLAUSIBLE;
+	return changed_unix_ns(status) > expected->built_unix_ns ? SOURCE_NEWER : SOURCE_PLAUSIBLE;
 }
 
-/* Or a stranger could have a secret shown, and built into a page that is passed around. */
+/* A stranger who chose the path must be able to read it, or a secret could end up in a page. */
 static enum source_state text_read(struct source_file *file, bool is_vouched,
-				   const struct witness *witness)
+				   const struct expectation *expected)
 {
 	struct stat status;
 	auto_close int fd = file_open_unplanted(file->found_path, &status);
 
 	if (fd < 0 ? errno == EPLANTED :
-		     witness->claimant && !is_vouched && !file_is_open_to(fd, witness->claimant))
+		     expected->claimant && !is_vouched && !file_is_open_to(fd, expected->claimant))
 		return SOURCE_WITHHELD;
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
 		return SOURCE_MISSING;
@@ -154,10 +153,10 @@ static enum source_state text_read(struct source_file *file, bool is_vouched,
 	file->text = g_malloc0((size_t)status.st_size + 1);
 	if (!file_read_at(fd, file->text, (size_t)status.st_size, 0))
 		return SOURCE_UNREADABLE;
-	return text_judge(file, &status, witness);
+	return text_judge(file, &status, expected);
 }
 
-/* Whoever has the checksum of a file has had its text. */
+/* A verified file is no secret from the maker of the binary, who had its checksum. */
 static bool is_outside(const struct sources *sources, const struct source_file *file)
 {
 	const GArray *maps = sources->options.maps;
@@ -173,15 +172,15 @@ static bool is_outside(const struct sources *sources, const struct source_file *
 }
 
 static struct source_file *candidate_read(const struct sources *sources, const char *path,
-					  const struct candidate *candidate,
-					  const struct witness *witness)
+					  const struct candidate_path *candidate,
+					  const struct expectation *expected)
 {
 	struct source_file *file = g_new0(struct source_file, 1);
 
 	file->path = g_strdup(path);
 	file->found_path = g_strdup(candidate->path);
 	file->lines = g_ptr_array_new();
-	file->state = text_read(file, candidate->is_vouched, witness);
+	file->state = text_read(file, candidate->is_vouched, expected);
 	if (is_outside(sources, file)) {
 		file->state = SOURCE_OUTSIDE;
 		g_ptr_array_set_size(file->lines, 0);
@@ -206,57 +205,31 @@ static const char *map_rest(const struct source_map *map, const char *path)
 		       NULL;
 }
 
-static void candidate_clear(void *candidate)
-{
-	g_free(((struct candidate *)candidate)->path);
-}
-
-static GArray *candidates_new(void)
-{
-	GArray *candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
-
-	g_array_set_clear_func(candidates, candidate_clear);
-	return candidates;
-}
-
-static void candidate_add(GArray *candidates, char *path, bool is_vouched)
-{
-	if (path)
-		g_array_append_vals(candidates, &(struct candidate){ path, is_vouched }, 1);
-}
-
-static void recorded_paths_add(const struct sources *sources, const char *path, GArray *paths)
-{
-	if (sources->options.sysroot)
-		candidate_add(paths, sysroot_resolve(sources->options.sysroot, path), true);
-	candidate_add(paths, g_strdup(path), false);
-}
-
 static GArray *candidates_list(const struct sources *sources, const char *path)
 {
-	GArray *paths = candidates_new();
+	const GArray *maps = sources->options.maps;
+	GArray *paths = NULL;
 
-	for (u32 i = 0; sources->options.maps && i < sources->options.maps->len; i++) {
-		const struct source_map *map =
-			&g_array_index(sources->options.maps, struct source_map, i);
+	for (u32 i = 0; maps && i < maps->len; i++) {
+		const struct source_map *map = &g_array_index(maps, struct source_map, i);
 		const char *rest = map_rest(map, path);
 
 		if (rest)
-			candidate_add(paths, g_build_filename(map->to, rest, NULL),
-				      !strstr(rest, "../"));
+			candidates_add(&paths, g_build_filename(map->to, rest, NULL),
+				       !strstr(rest, "../"));
 	}
-	recorded_paths_add(sources, path, paths);
+	candidates_add_recorded(&paths, sources->options.sysroot, g_strdup(path));
 	return paths;
 }
 
 /* The store's copy of a binary has lost its time, so the original is asked while it is there. */
 static u64 built_unix_ns(const struct sources *sources, const char *path, const struct file_id *id)
 {
-	g_autoptr(GArray) paths = candidates_new();
+	g_autoptr(GArray) paths = NULL;
 	u64 unix_ns = sources->options.recorded_unix_ns ?: UINT64_MAX;
 
-	recorded_paths_add(sources, path, paths);
-	array_for_each(const struct candidate, candidate, paths) {
+	candidates_add_recorded(&paths, sources->options.sysroot, g_strdup(path));
+	array_for_each(const struct candidate_path, candidate, paths) {
 		struct stat status;
 		auto_close int fd = file_open_regular(candidate->path, &status);
 		struct file_id found = fd < 0 ? (struct file_id){} : file_id_of_fd(fd);
@@ -275,13 +248,13 @@ static bool file_is_better(const struct source_file *file, const struct source_f
 }
 
 static struct source_file *file_seek(const struct sources *sources, const char *path,
-				     const struct witness *witness)
+				     const struct expectation *expected)
 {
 	g_autoptr(GArray) candidates = candidates_list(sources, path);
 	struct source_file *best = NULL;
 
-	array_for_each(const struct candidate, candidate, candidates) {
-		struct source_file *file = candidate_read(sources, path, candidate, witness);
+	array_for_each(const struct candidate_path, candidate, candidates) {
+		struct source_file *file = candidate_read(sources, path, candidate, expected);
 
 		if (file_is_better(file, best)) {
 			g_clear_pointer(&best, source_file_free);
@@ -301,16 +274,17 @@ const struct source_file *sources_get(struct sources *sources, const char *binar
 	struct binary *binary = resolver_binary(sources->resolver, binary_path, binary_id);
 	g_autofree char *key = g_strdup_printf("%p %s", (void *)binary, path);
 	struct source_file *file = g_hash_table_lookup(sources->files, key);
-	struct witness witness = { .built_unix_ns = UINT64_MAX,
-				   .claimant = resolver_claimant(sources->resolver, binary_id) };
+	struct expectation expected = { .built_unix_ns = UINT64_MAX,
+					.claimant =
+						resolver_claimant(sources->resolver, binary_id) };
 
 	if (file)
 		return file;
 	if (binary) {
-		witness.stamp = binary_source_stamp(binary, path);
-		witness.built_unix_ns = built_unix_ns(sources, binary_path, binary_id);
+		expected.facts = binary_source_facts(binary, path);
+		expected.built_unix_ns = built_unix_ns(sources, binary_path, binary_id);
 	}
-	file = file_seek(sources, path, &witness);
+	file = file_seek(sources, path, &expected);
 	g_hash_table_insert(sources->files, g_steal_pointer(&key), file);
 	return file;
 }
@@ -329,12 +303,10 @@ GPtrArray *sources_outside(const struct sources *sources)
 {
 	g_autoptr(GHashTable) met = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *paths = g_ptr_array_new();
-	GHashTableIter files;
-	void *value;
+	g_autoptr(GList) files = g_hash_table_get_values(sources->files);
 
-	for (g_hash_table_iter_init(&files, sources->files);
-	     g_hash_table_iter_next(&files, NULL, &value);) {
-		const struct source_file *file = value;
+	for (GList *each = files; each; each = each->next) {
+		const struct source_file *file = each->data;
 		char *path = file->real_path ?: file->found_path;
 
 		if (file->state == SOURCE_OUTSIDE && g_hash_table_add(met, path))

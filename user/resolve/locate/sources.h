@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds and reads the source files that binaries name, and judges whether they still match. */
 #pragma once
 
 #include "resolve/resolver.h"
@@ -22,8 +23,8 @@ enum source_state {
 	SOURCE_UNREADABLE,
 	SOURCE_NOT_A_FILE,
 	SOURCE_TOO_LARGE,
-	SOURCE_WITHHELD,
-	SOURCE_OUTSIDE,
+	SOURCE_WITHHELD, /* another user chose the path */
+	SOURCE_OUTSIDE,	 /* of the project, and a foreign capture names it */
 };
 
 struct source_state_text {
@@ -40,7 +41,7 @@ struct source_file {
 	char *text;
 };
 
-/* The source files that binaries name, each read once. Only regular files are ever opened. */
+/* Each file is read once. Only regular files are ever opened. */
 struct sources;
 
 struct sources_options {

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Resolves a path as a process would whose root is another directory. */
 #pragma once
 
 #include "base/types.h"
 
-/*
- * Where @path is for a process whose root is @root: neither an absolute link nor ".." leads out.
- * NULL if the links form a loop.
- */
+/* Neither an absolute link nor ".." leads out of @root. NULL if the links form a loop. */
 char *sysroot_resolve(const char *root, const char *path);

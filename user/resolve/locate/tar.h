@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads and writes as much of the ustar format as archives use: plain files, stored as they are. */
 #pragma once
 
 #include "base/types.h"
-
-/* The part of the ustar format that archives use: plain files, stored as they are. */
 
 #define TAR_BLOCK_SIZE ((size_t)512)
 

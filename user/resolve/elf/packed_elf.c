@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Unpacks the pieces of an outline to their offsets in memory, whose other pages stay untouched. */
 #include <errno.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include <lzma.h>
 #include <zstd.h>
 
+#include "base/buffer.h"
+#include "base/error.h"
 #include "base/shortage.h"
 #include "capture/outline.h"
-#include "resolve/elf/outline_file.h"
+#include "resolve/elf/packed_elf.h"
 
 #define SMALL_PAGE_SIZE (4 * KIB)
 #define WINDOW_LOG 23
+#define MINIDEBUG_MAX_SIZE (512 * MIB)
+#define XZ_DECODER_SIZE (80 * MIB) /* xz -9 needs 65 MiB */
 
 struct image {
 	void *bytes;
@@ -32,6 +35,7 @@ static void image_free(void *pointer)
 	g_free(image);
 }
 
+/* Zeros, of which only the pages that a piece is unpacked to take memory. */
 static GBytes *image_new(size_t size)
 {
 	struct image image = { mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -135,4 +139,36 @@ struct elf_file *outline_open(GBytes *packed, const char *origin)
 	file = pieces_unpack(&unpacker, &header, origin);
 	ZSTD_freeDCtx(unpacker.zstd);
 	return file;
+}
+
+static GBytes *xz_unpack(struct cursor packed, u64 most_size)
+{
+	lzma_stream stream = { .next_in = packed.at, .avail_in = cursor_left(&packed) };
+	lzma_ret status = lzma_stream_decoder(&stream, XZ_DECODER_SIZE, 0);
+	struct buffer out = {};
+
+	while (status == LZMA_OK && buffer_size(&out) < most_size) {
+		buffer_reserve(&out, 64 * KIB);
+		stream.next_out = out.at;
+		stream.avail_out = 64 * KIB;
+		status = lzma_code(&stream, LZMA_FINISH);
+		out.at = stream.next_out;
+	}
+	lzma_end(&stream);
+	if (status == LZMA_STREAM_END)
+		return buffer_steal(&out);
+	buffer_deinit(&out);
+	return NULL;
+}
+
+struct elf_file *minidebug_open(const struct elf_file *file, GError **error)
+{
+	GBytes *bytes = xz_unpack(elf_file_section(file, ".gnu_debugdata"),
+				  MIN(elf_file_most_unpacked(file), MINIDEBUG_MAX_SIZE));
+	struct elf_file *inner = elf_file_new(bytes, file->origin);
+
+	if (!inner)
+		fail(error, "its .gnu_debugdata section is damaged, or grows more than %d-fold",
+		     ELF_MAX_RATIO);
+	return inner;
 }

@@ -1,36 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <string.h>
-
 #include <dwarf.h>
 
-#include "resolve/dwarf/die_name.h"
+#include "resolve/dwarf/die.h"
+#include "resolve/dwarf/old_elfutils.h"
 #include "resolve/elf/demangle.h"
 
 /* Damaged DWARF can refer in circles. */
 #define REFERENCE_LIMIT 16
 #define NESTING_LIMIT 64
 
+const char *die_string(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+bool die_number(Dwarf_Die *die, unsigned int name, Dwarf_Word *number)
+{
+	Dwarf_Attribute attribute;
+
+	return !dwarf_formudata(dwarf_attr(die, name, &attribute), number);
+}
+
 /* Moves @die to the entry that it is an instance or the definition of. */
 static bool origin_follow(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die origin;
-	bool is_found;
-	u32 offset;
 
-	if (!dwarf_attr(die, DW_AT_abstract_origin, &attribute) &&
-	    !dwarf_attr(die, DW_AT_specification, &attribute))
+	if ((!dwarf_attr(die, DW_AT_abstract_origin, &attribute) &&
+	     !dwarf_attr(die, DW_AT_specification, &attribute)) ||
+	    !old_elfutils_follow(&attribute, &origin))
 		return false;
-	if (attribute.form == DW_FORM_ref_sup4) {
-		/* libdw 0.188 looks these up in the wrong file. */
-		memcpy(&offset, attribute.valp, sizeof(offset));
-		is_found = dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(die->cu)), offset, &origin);
-	} else {
-		is_found = dwarf_formref_die(&attribute, &origin);
-	}
-	if (is_found)
-		*die = origin;
-	return is_found;
+	*die = origin;
+	return true;
 }
 
 /* Of @start or of what that refers to, in @attribute; or NULL. */
@@ -46,19 +50,11 @@ static Dwarf_Attribute *attribute_find(const Dwarf_Die *start, unsigned int name
 	return attribute;
 }
 
-static const char *string_of(const Dwarf_Die *die, unsigned int name)
+static const char *inherited_string(const Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
 
 	return dwarf_formstring(attribute_find(die, name, &attribute));
-}
-
-static char *demangled_name(Dwarf_Die *die)
-{
-	const char *name =
-		string_of(die, DW_AT_linkage_name) ?: string_of(die, DW_AT_MIPS_linkage_name);
-
-	return name ? name_demangle(name) : NULL;
 }
 
 /* The entry that stands where the function was declared, among its namespaces and classes. */
@@ -85,14 +81,14 @@ static const char *scope_name(Dwarf_Die *scope)
 {
 	switch (dwarf_tag(scope)) {
 	case DW_TAG_namespace:
-		return string_of(scope, DW_AT_name) ?: "(anonymous namespace)";
+		return inherited_string(scope, DW_AT_name) ?: "(anonymous namespace)";
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
-		return string_of(scope, DW_AT_name) ?: "{unnamed type}";
+		return inherited_string(scope, DW_AT_name) ?: "{unnamed type}";
 	case DW_TAG_module:
 	case DW_TAG_subprogram:
-		return string_of(scope, DW_AT_name);
+		return inherited_string(scope, DW_AT_name);
 	default:
 		return NULL;
 	}
@@ -100,10 +96,9 @@ static const char *scope_name(Dwarf_Die *scope)
 
 static bool unit_is_c(Dwarf_Die *unit)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Word language;
 
-	return !dwarf_formudata(dwarf_attr(unit, DW_AT_language, &attribute), &language) &&
+	return die_number(unit, DW_AT_language, &language) &&
 	       (language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
 		language == DW_LANG_C11);
 }
@@ -119,19 +114,22 @@ static char *qualified_name(Dwarf_Die *die, const char *name)
 	text = g_string_new(NULL);
 	for (int i = 0;
 	     i < NESTING_LIMIT && scope_enter(&scope, &target) && scope.addr != target.addr; i++) {
-		const char *part = scope_name(&scope);
+		const char *outer = scope_name(&scope);
 
-		if (part)
-			g_string_append_printf(text, "%s::", part);
+		if (outer)
+			g_string_append_printf(text, "%s::", outer);
 	}
 	return g_string_free(g_string_append(text, name), FALSE);
 }
 
 char *die_function_name(Dwarf_Die *die)
 {
-	const char *name = string_of(die, DW_AT_name);
+	const char *name = inherited_string(die, DW_AT_name);
+	const char *mangled = inherited_string(die, DW_AT_linkage_name) ?:
+				      inherited_string(die, DW_AT_MIPS_linkage_name);
+	char *demangled = mangled ? name_demangle(mangled) : NULL;
 
-	return demangled_name(die) ?: name ? qualified_name(die, name) : NULL;
+	return demangled ?: name ? qualified_name(die, name) : NULL;
 }
 
 Dwarf_Die die_callee(Dwarf_Die die)
@@ -141,27 +139,19 @@ Dwarf_Die die_callee(Dwarf_Die die)
 	return die;
 }
 
-bool die_is_external(const Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-	bool is_set;
-
-	return !dwarf_formflag(attribute_find(die, DW_AT_external, &attribute), &is_set) && is_set;
-}
-
-u32 die_line(const Dwarf_Die *die)
+bool die_origin(const Dwarf_Die *die, struct function_origin *origin, Dwarf_Die *unit,
+		Dwarf_Word *file_index)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word line;
+	bool is_set;
 
-	return dwarf_formudata(attribute_find(die, DW_AT_decl_line, &attribute), &line) ? 0 :
-											  (u32)line;
-}
-
-bool die_file_find(const Dwarf_Die *die, Dwarf_Die *unit, Dwarf_Word *file_index)
-{
-	Dwarf_Attribute attribute;
-
-	return !dwarf_formudata(attribute_find(die, DW_AT_decl_file, &attribute), file_index) &&
-	       dwarf_cu_die(attribute.cu, unit, NULL, NULL, NULL, NULL, NULL, NULL);
+	if (dwarf_formudata(attribute_find(die, DW_AT_decl_file, &attribute), file_index) ||
+	    !dwarf_cu_die(attribute.cu, unit, NULL, NULL, NULL, NULL, NULL, NULL))
+		return false;
+	if (!dwarf_formudata(attribute_find(die, DW_AT_decl_line, &attribute), &line))
+		origin->line = (u32)line;
+	if (!dwarf_formflag(attribute_find(die, DW_AT_external, &attribute), &is_set))
+		origin->is_external = is_set;
+	return true;
 }
