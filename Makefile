@@ -71,18 +71,18 @@ $(BUILD)/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/libblip.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(BLIP_LIBS) -lcmocka
 
-# The x86 driver's tests run its files in user space, with register models in place of x86_hw.c.
-X86_BENCH := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/x86/*.c scripts/blipvm/pmu/*.c) \
-	$(filter-out %/x86_hw.c %/x86_kvm.c,$(wildcard kmod/source/x86*.c)))
+# The x86 driver's tests run its files in user space, with register models in place of its hw.c.
+X86_SIM := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/x86/*.c scripts/blipvm/pmu/*.c) \
+	$(filter-out %/hw.c %/kvm.c,$(wildcard kmod/source/x86/*.c)))
 X86_CPPFLAGS := -Itests/x86/include -Itests/x86 -Ikmod -Iscripts/blipvm
-$(X86_BENCH): BLIP_CPPFLAGS += $(X86_CPPFLAGS)
+$(X86_SIM): BLIP_CPPFLAGS += $(X86_CPPFLAGS)
 $(BUILD)/asan/tests/unit/x86_%.o: BLIP_CPPFLAGS += $(X86_CPPFLAGS)
 
-$(filter $(BUILD)/unit/x86_%,$(UNIT_TESTS)): $(BUILD)/unit/%: $(BUILD)/asan/tests/unit/%.o $(X86_BENCH)
+$(filter $(BUILD)/unit/x86_%,$(UNIT_TESTS)): $(BUILD)/unit/%: $(BUILD)/asan/tests/unit/%.o $(X86_SIM)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(BLIP_LIBS) -lcmocka
 
--include $(X86_BENCH:.o=.d)
+-include $(X86_SIM:.o=.d)
 
 unit-tests: $(UNIT_TESTS)
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Measurements before a recording. Hypervisors and firmware offer PMUs that do not work. */
 #include <linux/cpu.h>
 #include <linux/delay.h>
 #include <linux/irq_work.h>
@@ -7,22 +6,20 @@
 #include <linux/sched/clock.h>
 
 #include "check.h"
-#include "unit.h"
 
 #define SPIN_US 40
-#define MAX_SPIN_TURNS 100000 /* for a clock that stands still while interrupts are off */
+#define MAX_SPINS 100000 /* for a clock that stands still while interrupts are off */
 #define RATE_ROUNDS 3
 #define INTERRUPT_WAIT_ROUNDS 500 /* of 1 ms; a virtual CPU may be off its core for long */
 #define COST_ROUNDS 8
 #define MAX_INTERRUPT_NS (10 * NSEC_PER_USEC)
-#define GENERAL_COUNTERS (BIT_ULL(BLIP_FIXED_COUNTER(0)) - 1)
 #define NMI_ROUNDS 16 /* the first few run cold and may take ten times as long */
 #define NMI_WAIT_NS (200 * NSEC_PER_USEC)
 
-static void set_resumed(struct unit *probe, bool resumed)
+static void set_resumed(struct cpu_state *trial, bool resumed)
 {
-	probe->resumed = resumed;
-	unit_update(probe);
+	trial->resumed = resumed;
+	cpu_state_update(trial);
 }
 
 /* Not udelay(), which on newer Arm cores sleeps. */
@@ -30,7 +27,7 @@ static void spin(void)
 {
 	u64 start_ns = sched_clock();
 
-	for (int turn = 0; turn < MAX_SPIN_TURNS; turn++) {
+	for (int spins = 0; spins < MAX_SPINS; spins++) {
 		if (sched_clock() - start_ns >= SPIN_US * NSEC_PER_USEC)
 			return;
 	}
@@ -39,135 +36,134 @@ static void spin(void)
 /* Any disturbance makes the rate look lower, so the best round is the truest. */
 static void measure_rate_here(void *data)
 {
-	struct unit *probe = data;
-	struct blip_slot *slot = probe->base.slots[0];
+	struct cpu_state *trial = data;
+	struct event_slot *slot = trial->base.slots[0];
 
 	for (int round = 0; round < RATE_ROUNDS; round++) {
-		u64 count = slot->count, enabled_ns = probe->enabled_ns;
+		u64 count = slot->count, enabled_ns = trial->enabled_ns;
 
-		set_resumed(probe, true);
+		set_resumed(trial, true);
 		spin();
-		set_resumed(probe, false);
+		set_resumed(trial, false);
 		count = slot->count - count;
-		enabled_ns = max_t(u64, probe->enabled_ns - enabled_ns, SPIN_US * NSEC_PER_USEC);
-		probe->cycles_per_ms = max_t(u64, probe->cycles_per_ms,
+		enabled_ns = max_t(u64, trial->enabled_ns - enabled_ns, SPIN_US * NSEC_PER_USEC);
+		trial->cycles_per_ms = max_t(u64, trial->cycles_per_ms,
 					     DIV_ROUND_UP(count * NSEC_PER_MSEC, enabled_ns));
 	}
 }
 
-/* Only one comes. */
-static void overflow_soon(struct unit *probe)
+/* Only one overflow comes, as the period after it is the longest. */
+static void overflow_soon(struct cpu_state *trial)
 {
-	probe->base.slots[0]->left = probe->cycles_per_ms * SPIN_US / USEC_PER_MSEC / 4;
-	set_resumed(probe, true);
+	trial->base.slots[0]->left = trial->cycles_per_ms * SPIN_US / USEC_PER_MSEC / 4;
+	set_resumed(trial, true);
 }
 
 /* The overflow comes during the spin, because an idle CPU counts nothing. */
-static void overflow_here(void *probe)
+static void overflow_here(void *trial)
 {
-	overflow_soon(probe);
+	overflow_soon(trial);
 	spin();
 }
 
 /* The gap that an NMI leaves in a loop has all its cost, perf's and a hypervisor's included. */
 static void time_nmi_here(void *data)
 {
-	struct unit *probe = data;
-	u32 *least_ns = &probe->recording->overflow_ns;
+	struct cpu_state *trial = data;
+	u32 *shortest_ns = &trial->settings->overflow_ns;
 	u64 fired, start_ns, earlier_ns, last_ns;
 
-	set_resumed(probe, false);
-	fired = READ_ONCE(probe->samplers[0].fired);
-	overflow_soon(probe);
+	set_resumed(trial, false);
+	fired = READ_ONCE(trial->samplers[0].fired);
+	overflow_soon(trial);
 	start_ns = earlier_ns = last_ns = sched_clock();
-	/* One that came within start() shows nothing. */
-	if (READ_ONCE(probe->samplers[0].fired) != fired)
+	/* An NMI that came within start() has left no gap to measure. */
+	if (READ_ONCE(trial->samplers[0].fired) != fired)
 		return;
-	for (int turn = 0; READ_ONCE(probe->samplers[0].fired) == fired; turn++) {
-		if (last_ns - start_ns > NMI_WAIT_NS || turn == MAX_SPIN_TURNS)
+	for (int spins = 0; READ_ONCE(trial->samplers[0].fired) == fired; spins++) {
+		if (last_ns - start_ns > NMI_WAIT_NS || spins == MAX_SPINS)
 			return;
 		earlier_ns = last_ns;
 		last_ns = sched_clock();
 	}
-	*least_ns =
-		min_not_zero(*least_ns, (u32)min_t(u64, sched_clock() - earlier_ns, NMI_WAIT_NS));
+	*shortest_ns = min_not_zero(*shortest_ns,
+				    (u32)min_t(u64, sched_clock() - earlier_ns, NMI_WAIT_NS));
 }
 
-static int exercise(struct unit *probe, struct blip_refusal *refusal)
+static int exercise(struct cpu_state *trial, struct blip_refusal *refusal)
 {
-	smp_call_function_single(probe->base.cpu, measure_rate_here, probe, true);
-	if (!probe->cycles_per_ms) {
-		refusal->reason = BLIP_REFUSED_NOT_COUNTING;
-		return -EIO;
-	}
-	smp_call_function_single(probe->base.cpu, overflow_here, probe, true);
+	smp_call_function_single(trial->base.id, measure_rate_here, trial, true);
+	if (!trial->cycles_per_ms)
+		return blip_refuse(refusal, BLIP_REFUSED_NOT_COUNTING, -EIO);
+	smp_call_function_single(trial->base.id, overflow_here, trial, true);
 	udelay(SPIN_US / 4);
-	for (int round = 0; !READ_ONCE(probe->samplers[0].fired); round++) {
-		if (round == INTERRUPT_WAIT_ROUNDS) {
-			refusal->reason = BLIP_REFUSED_NO_INTERRUPT;
-			return -EIO;
-		}
+	for (int round = 0; !READ_ONCE(trial->samplers[0].fired); round++) {
+		if (round == INTERRUPT_WAIT_ROUNDS)
+			return blip_refuse(refusal, BLIP_REFUSED_NO_INTERRUPT, -EIO);
 		usleep_range(USEC_PER_MSEC, 2 * USEC_PER_MSEC);
 	}
-	if (IS_ENABLED(CONFIG_X86) && !probe->recording->overflow_ns) {
+	if (IS_ENABLED(CONFIG_X86) && !trial->settings->overflow_ns) {
 		for (int round = 0; round < NMI_ROUNDS; round++)
-			smp_call_function_single(probe->base.cpu, time_nmi_here, probe, true);
+			smp_call_function_single(trial->base.id, time_nmi_here, trial, true);
 	}
 	return 0;
 }
 
-static int run_probe(struct unit *probe, const struct unit *unit, struct blip_refusal *refusal)
+/* A failure does not count if the CPU went offline meanwhile. */
+static int run_trial(struct cpu_state *trial, const struct cpu_state *cpu,
+		     struct blip_refusal *refusal)
 {
-	int err = unit_open(probe, refusal);
+	int err = cpu_state_open(trial, refusal);
 
 	cpus_read_lock();
-	if (!READ_ONCE(unit->went_down) && !err) {
-		err = unit_attach(probe, refusal) ?: exercise(probe, refusal);
-		unit_detach(probe);
+	if (!READ_ONCE(cpu->went_down) && !err) {
+		err = cpu_state_attach(trial, refusal) ?: exercise(trial, refusal);
+		cpu_state_detach(trial);
 	}
 	cpus_read_unlock();
-	unit_close(probe);
-	return READ_ONCE(unit->went_down) ? 0 : err;
+	cpu_state_close(trial);
+	return READ_ONCE(cpu->went_down) ? 0 : err;
 }
 
-static u32 flags_of_all(const struct unit *unit)
+static u32 flags_of_all(const struct cpu_state *cpu)
 {
 	u32 flags = 0;
 
-	for (unsigned int i = 0; i < unit->base.slot_count; i++)
-		flags |= unit->base.slots[i]->event.flags;
+	for (unsigned int i = 0; i < cpu->base.slot_count; i++)
+		flags |= cpu->base.slots[i]->event.flags;
 	return flags;
 }
 
-static bool find_event(const struct unit *unit, unsigned int step, u32 flags,
+static bool find_event(const struct cpu_state *cpu, unsigned int step, u32 flags,
 		       struct blip_event *event)
 {
 	*event = (struct blip_event){
 		.size = sizeof(*event),
 		.flags = BLIP_EVENT_USER | BLIP_EVENT_KERNEL | flags |
-			 (flags_of_all(unit) & BLIP_EVENT_NO_GUEST),
+			 (flags_of_all(cpu) & BLIP_EVENT_NO_GUEST),
 		.period = BLIP_MAX_PERIOD,
 	};
-	return unit->recording->source->check_event(&unit->base, step, event);
+	return cpu->settings->source->event_for_check(&cpu->base, step, event);
 }
 
-static int try_event(struct unit *unit, const struct blip_event *event,
+/* Runs @event on a trial: a state of its own beside @cpu, which stores no samples. */
+static int try_event(struct cpu_state *cpu, const struct blip_event *event,
 		     struct blip_refusal *refusal)
 {
-	struct unit *probe = unit_create(unit->recording, unit->base.cpu, 1);
+	struct cpu_state *trial = cpu_state_create(cpu->settings, cpu->base.id, 1);
 	struct blip_refusal own = {};
 	int err;
 
-	if (!probe)
+	if (!trial)
 		return -ENOMEM;
-	probe->base.checking = true;
-	probe->samplers[0].slot.event = *event;
-	err = run_probe(probe, unit, &own);
+	trial->base.checking = true;
+	trial->samplers[0].slot.event = *event;
+	err = run_trial(trial, cpu, &own);
 	if (err)
-		*refusal = (struct blip_refusal){ own.reason, unit->base.cpu, .event = -1 };
-	if (!unit->cycles_per_ms && event->flags & BLIP_EVENT_CYCLES)
-		unit->cycles_per_ms = probe->cycles_per_ms;
-	unit_destroy(probe);
+		*refusal = (struct blip_refusal){ own.reason, cpu->base.id, .event = -1 };
+	if (!cpu->cycles_per_ms && event->flags & BLIP_EVENT_CYCLES)
+		cpu->cycles_per_ms = trial->cycles_per_ms;
+	cpu_state_destroy(trial);
 	return err;
 }
 
@@ -178,39 +174,32 @@ static bool concerns_only_these_counters(u32 reason)
 	       reason == BLIP_REFUSED_EVENT;
 }
 
-static void note_dead(struct recording *recording, const struct blip_event *event)
+static void note_dead(struct settings *settings, const struct blip_event *event)
 {
-	recording->dead_counters |= event->counters;
-	if (event->counters & GENERAL_COUNTERS)
-		recording->dead_config = event->config;
-}
-
-u64 check_dead_counters(const struct recording *recording, const struct blip_event *event)
-{
-	/* On general counters, a filter goes by the event. */
-	return recording->dead_counters &
-	       ~(event->config == recording->dead_config ? 0 : GENERAL_COUNTERS);
+	settings->dead_counters |= event->counters;
+	if (event->counters & BLIP_GENERAL_COUNTERS)
+		settings->dead_config = event->config;
 }
 
 /* Passes if some counters work. Only a @thorough check goes on to find those that do not. */
-static int check_counters(struct unit *unit, bool thorough, struct blip_refusal *refusal)
+static int check_counters(struct cpu_state *cpu, bool thorough, struct blip_refusal *refusal)
 {
 	struct blip_refusal kept = {};
 	struct blip_event event;
 	bool passed = false;
 	int kept_err = 0;
 
-	for (unsigned int step = 0; (thorough || !passed) && find_event(unit, step, 0, &event);
+	for (unsigned int step = 0; (thorough || !passed) && find_event(cpu, step, 0, &event);
 	     step++) {
 		struct blip_refusal own = {};
-		int err = try_event(unit, &event, &own);
+		int err = try_event(cpu, &event, &own);
 
 		if (err && !concerns_only_these_counters(own.reason)) {
 			*refusal = own;
 			return err;
 		}
 		if (own.reason == BLIP_REFUSED_NOT_COUNTING)
-			note_dead(unit->recording, &event);
+			note_dead(cpu->settings, &event);
 		if (err && kept.reason != BLIP_REFUSED_NOT_COUNTING) {
 			kept = own;
 			kept_err = err;
@@ -223,41 +212,41 @@ static int check_counters(struct unit *unit, bool thorough, struct blip_refusal 
 	return kept_err;
 }
 
-static int check_unit(struct unit *unit, bool thorough, struct blip_refusal *refusal)
+static int check_cpu(struct cpu_state *cpu, bool thorough, struct blip_refusal *refusal)
 {
-	int err = check_counters(unit, thorough, refusal);
+	int err = check_counters(cpu, thorough, refusal);
 	struct blip_event event;
 
-	if (!err && flags_of_all(unit) & BLIP_EVENT_PRECISE &&
-	    find_event(unit, 0, BLIP_EVENT_PRECISE, &event))
-		err = try_event(unit, &event, refusal);
+	if (!err && flags_of_all(cpu) & BLIP_EVENT_PRECISE &&
+	    find_event(cpu, 0, BLIP_EVENT_PRECISE, &event))
+		err = try_event(cpu, &event, refusal);
 	return err;
 }
 
-int check_source(struct recording *recording, struct blip_refusal *refusal)
+int check_source(struct settings *settings, struct cpu_state **cpus, struct blip_refusal *refusal)
 {
 	u64 cycles_per_ms = 0;
 	bool thorough = true;
 	int err;
 
-	if (!recording->source->check_event)
+	if (!settings->source->event_for_check)
 		return 0;
-	for_each_unit(unit, recording) {
-		/* Behind the kernel's driver one CPU speaks for all, and each check is dear. */
-		if (cycles_per_ms && !recording->source->exclusive)
+	for_each_cpu_state(cpu, cpus)
+	{
+		/* Behind the kernel's driver one CPU speaks for all, and each check is slow. */
+		if (cycles_per_ms && !settings->source->exclusive)
 			continue;
-		/* One that has joined already came online a moment ago, like any later one. */
-		if (!unit_watch_cpu(unit) || unit->open)
+		/* One that is open came online a moment ago, and goes unchecked like later ones. */
+		if (!cpu_state_watch_hotplug(cpu) || cpu->open)
 			continue;
-		err = check_unit(unit, thorough, refusal);
+		err = check_cpu(cpu, thorough, refusal);
 		if (err)
 			return err;
-		/* A filter holds for the whole machine. */
-		thorough &= READ_ONCE(unit->went_down);
-		cycles_per_ms = unit->cycles_per_ms ?: cycles_per_ms;
+		/* A hypervisor's filter holds for the whole machine. */
+		thorough &= READ_ONCE(cpu->went_down);
+		cycles_per_ms = cpu->cycles_per_ms ?: cycles_per_ms;
 	}
-	for_each_unit(unit, recording)
-		unit->cycles_per_ms = unit->cycles_per_ms ?: cycles_per_ms;
+	for_each_cpu_state(cpu, cpus) cpu->cycles_per_ms = cpu->cycles_per_ms ?: cycles_per_ms;
 	return 0;
 }
 

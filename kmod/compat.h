@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every difference between kernels: the newest interface, given to those that lack it. */
-#ifndef BLIP_COMPAT_H
-#define BLIP_COMPAT_H
+/* Every difference between kernel versions: gives the newest interface to those that lack it. */
+#pragma once
 
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
+#include <linux/perf_event.h>
 #include <linux/sched.h>
 
-#include "probed.h"
+#include "compat_features.h"
 
 #ifndef HAVE_VM_FLAGS_SET
 static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
@@ -41,8 +41,10 @@ typedef ktime_t *hrtimer_traced_time_t;
 #include <asm/cpuid/api.h>
 #endif
 
-#ifndef PF_USER_WORKER
-#define PF_USER_WORKER PF_IO_WORKER
+#ifndef PERF_PMU_CAP_MEDIATED_VPMU
+#define PERF_PMU_CAP_MEDIATED_VPMU 0
 #endif
 
+#ifndef PF_USER_WORKER
+#define PF_USER_WORKER PF_IO_WORKER
 #endif

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reads a recording's description from user space, and trusts none of it. */
 #include <linux/log2.h>
 #include <linux/nospec.h>
 #include <linux/security.h>
 #include <linux/uaccess.h>
 
 #include "config.h"
-#include "parameters.h"
-#include "recording.h"
-#include "unit.h"
 
 #define CONFIG_FLAGS                                                          \
 	(BLIP_CONFIG_CHILDREN | BLIP_CONFIG_IDLE | BLIP_CONFIG_KERNEL_CHAIN | \
@@ -18,6 +14,7 @@
 	(EVENT_MODES | BLIP_EVENT_PRECISE | BLIP_EVENT_DITHER | BLIP_EVENT_CYCLES | \
 	 BLIP_EVENT_NO_GUEST)
 
+/* Every enum blip_source_id has a row. */
 static const struct blip_source *const sources[] = {
 	[BLIP_SOURCE_PMU] = &blip_pmu_source,
 	[BLIP_SOURCE_SHARED] = &blip_shared_source,
@@ -26,11 +23,7 @@ static const struct blip_source *const sources[] = {
 
 u32 config_source_mask(void)
 {
-	u32 mask = 0;
-
-	for (unsigned int id = 0; id < ARRAY_SIZE(sources); id++)
-		mask |= sources[id] ? BIT(id) : 0;
-	return mask;
+	return BIT(ARRAY_SIZE(sources)) - 1;
 }
 
 void config_unload_sources(void)
@@ -72,11 +65,11 @@ static bool is_ring_size(u32 size)
 	return is_power_of_2(size) && size >= BLIP_MIN_RING_SIZE && size <= BLIP_MAX_RING_SIZE;
 }
 
-static int check_settings(const struct blip_config *config)
+static int validate_config(const struct blip_config *config)
 {
 	if (config->abi_version != BLIP_ABI_VERSION)
 		return -EPROTO;
-	if (config->source >= ARRAY_SIZE(sources) || !(config_source_mask() & BIT(config->source)))
+	if (config->source >= ARRAY_SIZE(sources))
 		return -EOPNOTSUPP;
 	if (config->flags & ~CONFIG_FLAGS || config->scope > BLIP_SCOPE_CGROUP)
 		return -EINVAL;
@@ -92,70 +85,67 @@ static int check_settings(const struct blip_config *config)
 	return 0;
 }
 
-static int check_event(const struct blip_event *event, struct blip_refusal *refusal)
+static int validate_event(const struct blip_event *event, struct blip_refusal *refusal)
 {
 	if (event->flags & ~EVENT_FLAGS || !(event->flags & EVENT_MODES))
 		return -EINVAL;
 	if (event->frequency > BLIP_MAX_FREQUENCY || event->period > BLIP_MAX_PERIOD ||
 	    (!event->frequency && !event->period))
 		return -EINVAL;
-	if (event->flags & BLIP_EVENT_KERNEL && security_locked_down(LOCKDOWN_PERF)) {
-		refusal->reason = BLIP_REFUSED_LOCKDOWN;
-		return -EPERM;
-	}
+	if (event->flags & BLIP_EVENT_KERNEL && security_locked_down(LOCKDOWN_PERF))
+		return blip_refuse(refusal, BLIP_REFUSED_LOCKDOWN, -EPERM);
 	return 0;
 }
 
-static int add_unit(struct recording *recording, struct blip_config *config, unsigned int index)
+static int read_cpu(struct blip_config *config, unsigned int index, struct settings *settings,
+		    struct cpu_state **cpus)
 {
-	struct blip_cpu cpu;
-	struct unit *unit;
-	int err;
+	struct blip_cpu wanted;
+	struct cpu_state *cpu;
+	int err = element_read(&wanted, sizeof(wanted), config->cpus, index);
 
-	err = element_read(&cpu, sizeof(cpu), config->cpus, index);
 	if (err)
 		return err;
-	if (cpu.cpu >= nr_cpu_ids || !cpu_possible(cpu.cpu) || recording_unit(recording, cpu.cpu))
+	if (wanted.cpu >= nr_cpu_ids || !cpu_possible(wanted.cpu) ||
+	    cpu_state_find(cpus, wanted.cpu))
 		return -EINVAL;
-	unit = unit_create(recording, cpu.cpu, config->event_count);
-	if (!unit)
+	cpu = cpu_state_create(settings, wanted.cpu, config->event_count);
+	if (!cpu)
 		return -ENOMEM;
-	recording->units[cpu.cpu] = unit;
+	cpus[wanted.cpu] = cpu;
 
 	for (unsigned int i = 0; i < config->event_count; i++) {
-		struct blip_event *event = &unit->samplers[i].slot.event;
+		struct blip_event *event = &cpu->samplers[i].slot.event;
 
-		err = element_read(event, sizeof(*event), cpu.events, i) ?:
-			      check_event(event, &config->refusal);
+		err = element_read(event, sizeof(*event), wanted.events, i) ?:
+			      validate_event(event, &config->refusal);
 		if (err) {
 			config->refusal.event = i;
 			return err;
 		}
-		unit->samplers[i].modes = event->flags & EVENT_MODES;
+		cpu->samplers[i].modes = event->flags & EVENT_MODES;
 	}
 	return 0;
 }
 
-int config_apply(struct recording *recording, struct blip_config *config)
+int config_apply(struct blip_config *config, struct settings *settings, struct cpu_state **cpus)
 {
-	int err = check_settings(config);
+	int err = validate_config(config);
 
 	if (err)
 		return err;
-	if (config->flags & BLIP_CONFIG_SWITCH_CHAIN && security_locked_down(LOCKDOWN_PERF)) {
-		config->refusal.reason = BLIP_REFUSED_LOCKDOWN;
-		return -EPERM;
-	}
-	recording->source = sources[array_index_nospec(config->source, ARRAY_SIZE(sources))];
-	recording->flags = config->flags;
-	recording->scope = config->scope;
-	recording->stack_size = min(config->stack_size, max_stack_size);
-	recording->stack_cut =
+	if (config->flags & BLIP_CONFIG_SWITCH_CHAIN && security_locked_down(LOCKDOWN_PERF))
+		return blip_refuse(&config->refusal, BLIP_REFUSED_LOCKDOWN, -EPERM);
+	settings->source = sources[array_index_nospec(config->source, ARRAY_SIZE(sources))];
+	settings->flags = config->flags;
+	settings->scope = config->scope;
+	settings->stack_size = min(config->stack_size, max_stack_size);
+	settings->stack_cut =
 		config->stack_size > max_stack_size ? BLIP_CUT_LIMIT : BLIP_CUT_REQUEST;
-	recording->has_stacks = config->stack_size ||
-				config->flags & (BLIP_CONFIG_KERNEL_CHAIN | BLIP_CONFIG_USER_CHAIN);
+	settings->has_stacks = config->stack_size ||
+			       config->flags & (BLIP_CONFIG_KERNEL_CHAIN | BLIP_CONFIG_USER_CHAIN);
 
 	for (unsigned int i = 0; i < config->cpu_count && !err; i++)
-		err = add_unit(recording, config, i);
+		err = read_cpu(config, i, settings, cpus);
 	return err;
 }

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef BLIP_CONFIG_H
-#define BLIP_CONFIG_H
+/* Reads a recording's description from user space, trusts none of it, and looks up its source. */
+#pragma once
 
-#include "source/source.h"
-
-struct recording;
+#include "cpu_state.h"
 
 /* Copies a structure that starts with its size, under the ABI's rules for growth. */
 int argument_read(void *to, size_t size, const void __user *from);
@@ -12,7 +10,5 @@ int argument_read(void *to, size_t size, const void __user *from);
 u32 config_source_mask(void);
 void config_unload_sources(void);
 
-/* Checks what needs no hardware, and gives the recording its settings, source and units. */
-int config_apply(struct recording *recording, struct blip_config *config);
-
-#endif
+/* Validates what needs no hardware, fills in @settings, and creates the entries of @cpus. */
+int config_apply(struct blip_config *config, struct settings *settings, struct cpu_state **cpus);

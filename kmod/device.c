@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /dev/blip: one recording for each open file. */
 #include <linux/capability.h>
 #include <linux/compat.h>
 #include <linux/fs.h>
-#include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -11,12 +9,11 @@
 
 #include "config.h"
 #include "device.h"
-#include "parameters.h"
 #include "recording.h"
 #include "ring.h"
-#include "switches.h"
-#include "unit.h"
+#include "settings.h"
 
+/* One open file. */
 struct client {
 	struct mutex configure_lock;
 	struct recording *recording; /* set once */
@@ -63,8 +60,6 @@ static long configure(struct client *client, void __user *arg)
 	recording = recording_create(&config);
 	if (IS_ERR(recording))
 		return reply(arg, config.size, &config, sizeof(config)) ?: PTR_ERR(recording);
-	config.interrupt_ns = recording->interrupt_ns;
-	config.overflow_ns = recording->overflow_ns;
 	err = reply(arg, config.size, &config, sizeof(config));
 	if (err) {
 		recording_destroy(recording);
@@ -75,42 +70,28 @@ static long configure(struct client *client, void __user *arg)
 	return 0;
 }
 
-static long open_ring(struct recording *recording, unsigned long cpu)
-{
-	struct unit *unit = recording_unit(recording, cpu);
-	struct ring *ring = unit ? unit->ring : NULL;
-
-	if (cpu & BLIP_RING_SWITCHES)
-		ring = switches_ring(recording, cpu ^ BLIP_RING_SWITCHES);
-	return ring ? ring_open(ring) : -EINVAL;
-}
-
 static long add_target(struct recording *recording, void __user *arg)
 {
 	struct blip_target target;
 	int err = argument_read(&target, sizeof(target), arg);
 
-	if (err)
-		return err;
-	if (target.flags & ~BLIP_TARGET_AT_EXEC || target.reserved)
-		return -EINVAL;
-	return target_add(recording, target.pid, target.flags & BLIP_TARGET_AT_EXEC);
+	return err ?: recording_add_target(recording, &target);
 }
 
 static long get_totals(struct recording *recording, void __user *arg)
 {
 	struct blip_totals totals;
+	int err = argument_read(&totals, sizeof(totals), arg);
 
-	return argument_read(&totals, sizeof(totals), arg)  ?:
-		       recording_totals(recording, &totals) ?:
-		       reply(arg, totals.size, &totals, sizeof(totals));
+	err = err ?: recording_totals(recording, &totals);
+	return err ?: reply(arg, totals.size, &totals, sizeof(totals));
 }
 
 static long recording_ioctl(struct recording *recording, unsigned int command, unsigned long arg)
 {
 	switch (command) {
 	case BLIP_IOC_RING:
-		return open_ring(recording, arg);
+		return recording_open_ring(recording, arg);
 	case BLIP_IOC_ADD_TARGET:
 		return add_target(recording, (void __user *)arg);
 	case BLIP_IOC_TOTALS:
@@ -180,19 +161,9 @@ static const struct file_operations device_operations = {
 };
 
 /* The capability guards it, not the mode: CAP_PERFMON alone must be enough. */
-static struct miscdevice device = {
+struct miscdevice blip_device = {
 	.minor = MISC_DYNAMIC_MINOR,
 	.name = "blip",
 	.fops = &device_operations,
 	.mode = 0666,
 };
-
-int __init blip_device_init(void)
-{
-	return misc_register(&device);
-}
-
-void blip_device_deinit(void)
-{
-	misc_deregister(&device);
-}

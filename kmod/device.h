@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef BLIP_DEVICE_H
-#define BLIP_DEVICE_H
+/* The file operations and ioctls of /dev/blip, where each open file is one recording. */
+#pragma once
 
-int blip_device_init(void);
-void blip_device_deinit(void);
+#include <linux/miscdevice.h>
 
-#endif
+extern struct miscdevice blip_device;

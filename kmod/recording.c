@@ -1,49 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of a recording, through CPU hotplug, suspend and reboot. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/pid_namespace.h>
 #include <linux/reboot.h>
-#include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/suspend.h>
 
 #include "check.h"
 #include "compat.h"
 #include "config.h"
-#include "parameters.h"
 #include "recording.h"
-#include "ring.h"
 #include "switches.h"
-#include "unit.h"
+#include "target.h"
+
+struct recording {
+	struct settings settings;
+	struct targets targets;
+	struct switches switches;
+
+	/* Never taken by a hotplug callback: perf takes the hotplug lock under it. */
+	struct mutex lock;
+	bool suspended;
+	struct hlist_node hotplug;
+	struct notifier_block power;
+	struct notifier_block reboot;
+	struct work_struct join_work;
+
+	struct cpu_state *cpus[]; /* by number; NULL where it does not sample */
+};
 
 static enum cpuhp_state hotplug_state __ro_after_init;
-static atomic_t recording_count;
 static atomic_t exclusive_source_taken;
 
-unsigned int recordings_count(void)
-{
-	return atomic_read(&recording_count);
-}
-
-static int join_units(struct recording *recording, struct blip_refusal *refusal)
+/* Opens and attaches the source on each online CPU that lacks it. Returns the first failure. */
+static int join_cpus(struct recording *recording, struct blip_refusal *refusal)
 {
 	int first_err = 0;
 
 	lockdep_assert_held(&recording->lock);
 	if (recording->suspended)
 		return 0;
-	for_each_unit(unit, recording) {
-		struct blip_refusal own = { .cpu = unit->base.cpu, .event = -1 };
+	for_each_cpu_state(cpu, recording->cpus)
+	{
+		struct blip_refusal own = { .cpu = cpu->base.id, .event = -1 };
 		int err;
 
-		if (!unit_watch_cpu(unit) || READ_ONCE(unit->attached))
+		if (!cpu_state_watch_hotplug(cpu) || READ_ONCE(cpu->attached))
 			continue;
-		unit_close(unit);
-		err = unit_open(unit, &own) ?: unit_attach(unit, &own);
-		if (err && !first_err && !READ_ONCE(unit->went_down)) {
+		cpu_state_close(cpu);
+		err = cpu_state_open(cpu, &own) ?: cpu_state_attach(cpu, &own);
+		if (err && !first_err && !READ_ONCE(cpu->went_down)) {
 			first_err = err;
 			*refusal = own;
 		}
@@ -51,22 +59,14 @@ static int join_units(struct recording *recording, struct blip_refusal *refusal)
 	return first_err;
 }
 
-static void leave_units(struct recording *recording)
-{
-	for_each_unit(unit, recording) {
-		unit_detach(unit);
-		unit_close(unit);
-	}
-}
-
-static void rejoin_units(struct work_struct *work)
+static void rejoin_cpus(struct work_struct *work)
 {
 	struct recording *recording = container_of(work, struct recording, join_work);
 	struct blip_refusal refusal;
 	int err;
 
 	mutex_lock(&recording->lock);
-	err = join_units(recording, &refusal);
+	err = join_cpus(recording, &refusal);
 	mutex_unlock(&recording->lock);
 	if (err)
 		pr_notice_ratelimited(
@@ -75,26 +75,26 @@ static void rejoin_units(struct work_struct *work)
 }
 
 /* Opening a source may take the hotplug lock, so that is left to a worker. */
-static int cpu_comes_up(unsigned int cpu, struct hlist_node *node)
+static int cpu_comes_up(unsigned int id, struct hlist_node *node)
 {
 	struct recording *recording = container_of(node, struct recording, hotplug);
 
-	if (recording->units[cpu]) {
-		WRITE_ONCE(recording->units[cpu]->online, true);
+	if (recording->cpus[id]) {
+		WRITE_ONCE(recording->cpus[id]->online, true);
 		queue_work(system_dfl_wq, &recording->join_work);
 	}
 	return 0;
 }
 
-static int cpu_goes_down(unsigned int cpu, struct hlist_node *node)
+static int cpu_goes_down(unsigned int id, struct hlist_node *node)
 {
 	struct recording *recording = container_of(node, struct recording, hotplug);
 
-	if (recording->units[cpu]) {
-		WRITE_ONCE(recording->units[cpu]->online, false);
-		/* Pairs with the barrier in unit_watch_cpu(). */
-		smp_store_release(&recording->units[cpu]->went_down, true);
-		unit_detach(recording->units[cpu]);
+	if (recording->cpus[id]) {
+		WRITE_ONCE(recording->cpus[id]->online, false);
+		/* Pairs with the barrier in cpu_state_watch_hotplug(). */
+		smp_store_release(&recording->cpus[id]->went_down, true);
+		cpu_state_detach(recording->cpus[id]);
 	}
 	return 0;
 }
@@ -103,7 +103,11 @@ static void suspend(struct recording *recording)
 {
 	mutex_lock(&recording->lock);
 	recording->suspended = true;
-	leave_units(recording);
+	for_each_cpu_state(cpu, recording->cpus)
+	{
+		cpu_state_detach(cpu);
+		cpu_state_close(cpu);
+	}
 	mutex_unlock(&recording->lock);
 }
 
@@ -119,7 +123,7 @@ static int power_changes(struct notifier_block *block, unsigned long action, voi
 	mutex_lock(&recording->lock);
 	recording->suspended = false;
 	mutex_unlock(&recording->lock);
-	rejoin_units(&recording->join_work);
+	rejoin_cpus(&recording->join_work);
 	return NOTIFY_OK;
 }
 
@@ -138,8 +142,7 @@ static int watch_cpus(struct recording *recording)
 	if (err)
 		return err;
 	cpus_read_lock();
-	for_each_unit(unit, recording)
-		WRITE_ONCE(unit->online, cpu_online(unit->base.cpu));
+	for_each_cpu_state(cpu, recording->cpus) WRITE_ONCE(cpu->online, cpu_online(cpu->base.id));
 	cpus_read_unlock();
 	/* Or a suspend that has already been announced would find the counters running. */
 	sleep_flags = lock_system_sleep();
@@ -152,7 +155,7 @@ static int watch_cpus(struct recording *recording)
 static void unwatch_cpus(struct recording *recording)
 {
 	unregister_pm_notifier(&recording->power);
-	/* While the callbacks still run, so that no CPU goes away with its unit attached. */
+	/* While the callbacks still run, so that no CPU goes away with the source attached. */
 	suspend(recording);
 	unregister_reboot_notifier(&recording->reboot);
 	cpuhp_state_remove_instance_nocalls(hotplug_state, &recording->hotplug);
@@ -183,18 +186,15 @@ static void release_source(const struct blip_source *source)
 
 static int create_rings(struct recording *recording, struct blip_config *config)
 {
-	for_each_unit(unit, recording) {
-		struct ring *ring = ring_create(unit->base.cpu, config->ring_size,
-						config->watermark ?: config->ring_size / 2,
-						config->event_count * SAMPLER_FLUSH_SIZE);
+	for_each_cpu_state(cpu, recording->cpus)
+	{
+		struct ring *ring = ring_create(
+			cpu->base.id, config->ring_size, config->watermark ?: config->ring_size / 2,
+			config->event_count * SAMPLER_FLUSH_SIZE, &config->refusal);
 
-		if (ring == ERR_PTR(-EDQUOT)) {
-			config->refusal.reason = BLIP_REFUSED_RING_MEMORY;
-			config->refusal.limit = (u64)ring_memory_mib * SZ_1M;
-		}
 		if (IS_ERR(ring))
 			return PTR_ERR(ring);
-		unit->ring = ring;
+		cpu->ring = ring;
 	}
 	return 0;
 }
@@ -204,27 +204,28 @@ static struct recording *recording_alloc(void)
 	struct pid_namespace *pid_ns = task_active_pid_ns(current);
 	struct recording *recording;
 
-	recording = kzalloc(struct_size(recording, units, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
+	recording = kzalloc(struct_size(recording, cpus, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
 	if (!recording)
 		return NULL;
 	mutex_init(&recording->lock);
-	INIT_WORK(&recording->join_work, rejoin_units);
+	INIT_WORK(&recording->join_work, rejoin_cpus);
 	recording->power.notifier_call = power_changes;
 	recording->reboot.notifier_call = machine_goes_down;
 	if (pid_ns != &init_pid_ns)
-		recording->pid_ns = get_pid_ns(pid_ns);
+		recording->settings.pid_ns = get_pid_ns(pid_ns);
 	return recording;
 }
 
 static void recording_free(struct recording *recording)
 {
-	for_each_unit(unit, recording) {
-		if (unit->ring)
-			ring_hang_up(unit->ring);
-		unit_destroy(unit);
+	for_each_cpu_state(cpu, recording->cpus)
+	{
+		if (cpu->ring)
+			ring_hang_up(cpu->ring);
+		cpu_state_destroy(cpu);
 	}
-	if (recording->pid_ns)
-		put_pid_ns(recording->pid_ns);
+	if (recording->settings.pid_ns)
+		put_pid_ns(recording->settings.pid_ns);
 	kfree(recording);
 }
 
@@ -235,11 +236,12 @@ struct recording *recording_create(struct blip_config *config)
 
 	if (!recording)
 		return ERR_PTR(-ENOMEM);
-	err = config_apply(recording, config) ?:
-						acquire_source(recording->source, &config->refusal);
+	err = config_apply(config, &recording->settings, recording->cpus);
+	err = err ?: acquire_source(recording->settings.source, &config->refusal);
 	if (err)
 		goto free;
-	err = targets_init(recording, config->cgroup_fd);
+	err = targets_init(&recording->targets, &recording->settings, recording->cpus,
+			   config->cgroup_fd);
 	if (err)
 		goto release;
 	err = watch_cpus(recording);
@@ -247,24 +249,27 @@ struct recording *recording_create(struct blip_config *config)
 		goto drop_targets;
 
 	mutex_lock(&recording->lock);
-	err = check_source(recording, &config->refusal);
-	err = err ?: join_units(recording, &config->refusal);
+	err = check_source(&recording->settings, recording->cpus, &config->refusal);
+	err = err ?: join_cpus(recording, &config->refusal);
 	err = err ?: create_rings(recording, config);
 	mutex_unlock(&recording->lock);
-	err = err ?: switches_init(recording, config);
+	err = err   ?:
+		      switches_init(&recording->switches, &recording->settings, recording->cpus,
+				    config);
 	if (err)
 		goto unwatch;
 
-	recording->interrupt_ns = check_interrupt_cost();
+	config->interrupt_ns = recording->settings.interrupt_ns = check_interrupt_cost();
+	config->overflow_ns = recording->settings.overflow_ns;
 	atomic_inc(&recording_count);
 	return recording;
 
 unwatch:
 	unwatch_cpus(recording);
 drop_targets:
-	targets_deinit(recording);
+	targets_deinit(&recording->targets);
 release:
-	release_source(recording->source);
+	release_source(recording->settings.source);
 free:
 	recording_free(recording);
 	return ERR_PTR(err);
@@ -272,32 +277,48 @@ free:
 
 void recording_destroy(struct recording *recording)
 {
-	switches_deinit(recording);
+	switches_deinit(&recording->switches);
 	unwatch_cpus(recording);
-	release_source(recording->source);
-	targets_deinit(recording);
+	release_source(recording->settings.source);
+	targets_deinit(&recording->targets);
 	recording_free(recording);
 	atomic_dec(&recording_count);
+}
+
+int recording_open_ring(struct recording *recording, unsigned long id)
+{
+	struct cpu_state *cpu = cpu_state_find(recording->cpus, id);
+	struct ring *ring = cpu ? cpu->ring : NULL;
+
+	if (id & BLIP_RING_SWITCHES)
+		ring = switches_ring(&recording->switches, id ^ BLIP_RING_SWITCHES);
+	return ring ? ring_open(ring) : -EINVAL;
+}
+
+int recording_add_target(struct recording *recording, const struct blip_target *target)
+{
+	if (target->flags & ~BLIP_TARGET_AT_EXEC || target->reserved)
+		return -EINVAL;
+	return targets_add(&recording->targets, target->pid, target->flags & BLIP_TARGET_AT_EXEC);
 }
 
 void recording_set_resumed(struct recording *recording, bool resumed)
 {
 	mutex_lock(&recording->lock);
-	for_each_unit(unit, recording)
-		unit_set_resumed(unit, resumed);
-	switches_set_resumed(recording, resumed);
+	for_each_cpu_state(cpu, recording->cpus) cpu_state_set_resumed(cpu, resumed);
+	switches_set_resumed(&recording->switches, resumed);
 	mutex_unlock(&recording->lock);
 }
 
 int recording_totals(struct recording *recording, struct blip_totals *totals)
 {
-	struct unit *unit = recording_unit(recording, totals->cpu);
+	struct cpu_state *cpu = cpu_state_find(recording->cpus, totals->cpu);
 
-	if (!unit || totals->event >= unit->base.slot_count)
+	if (!cpu || totals->event >= cpu->base.slot_count)
 		return -EINVAL;
-	totals->event = array_index_nospec(totals->event, unit->base.slot_count);
+	totals->event = array_index_nospec(totals->event, cpu->base.slot_count);
 	mutex_lock(&recording->lock);
-	unit_totals(unit, totals);
+	cpu_state_totals(cpu, totals);
 	mutex_unlock(&recording->lock);
 	return 0;
 }

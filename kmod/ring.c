@@ -9,8 +9,8 @@
 #include <linux/vmalloc.h>
 
 #include "compat.h"
-#include "parameters.h"
 #include "ring.h"
+#include "settings.h"
 
 #define RING_GFP (GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
 
@@ -48,7 +48,33 @@ void ring_wake(struct ring *ring, u64 head)
 	irq_work_queue(&ring->wake_work);
 }
 
-bool ring_claim_span(struct ring *ring, struct ring_span *span, u32 least, u32 most)
+bool ring_write(struct ring *ring, const void *record, u32 size, bool final)
+{
+	void *to = ring_claim_within(ring, size, final ? ring->spare : 0);
+
+	if (!to)
+		return false;
+	memcpy(to, record, size);
+	ring_commit(ring);
+	return true;
+}
+
+void ring_count_loss(struct blip_lost *loss, u8 event, u64 time_ns, u64 weight)
+{
+	if (!loss->count++)
+		loss->header = (struct blip_record){ sizeof(*loss), BLIP_RECORD_LOST, event,
+						     .time_ns = time_ns };
+	loss->last_ns = time_ns;
+	loss->weight += weight;
+}
+
+void ring_flush_loss(struct ring *ring, struct blip_lost *loss, bool final)
+{
+	if (loss->count && ring_write(ring, loss, sizeof(*loss), final))
+		loss->count = loss->weight = 0;
+}
+
+bool ring_claim_span(struct ring *ring, struct ring_span *span, u32 min_size, u32 max_size)
 {
 	s64 kept = ring->size / 8;
 	u64 position;
@@ -60,13 +86,13 @@ bool ring_claim_span(struct ring *ring, struct ring_span *span, u32 least, u32 m
 
 		position = READ_ONCE(ring->claimed);
 		room = READ_ONCE(ring->limit) - position;
-		if (room < most + kept)
+		if (room < max_size + kept)
 			room = ring_refresh(ring, position);
-		if (room < least) {
+		if (room < min_size) {
 			ring_commit(ring);
 			return false;
 		}
-		size = clamp_t(s64, room - kept, least, most);
+		size = clamp_t(s64, room - kept, min_size, max_size);
 	} while (!ring_advance(ring, position, position + size));
 
 	span->position = position;
@@ -92,6 +118,7 @@ static unsigned long data_pages(const struct ring *ring)
 	return ring->size / PAGE_SIZE;
 }
 
+/* The header, and the data twice over. */
 static unsigned long mapped_pages(const struct ring *ring)
 {
 	return 1 + 2 * data_pages(ring);
@@ -109,10 +136,14 @@ static void ring_free(struct kref *references)
 	kfree(ring);
 }
 
-static int allocate_pages(struct ring *ring, int node)
+static int allocate_pages(struct ring *ring, int node, struct blip_refusal *refusal)
 {
-	if (atomic64_add_return(ring->size, &memory_used) > (u64)ring_memory_mib * SZ_1M)
-		return -EDQUOT;
+	u64 limit = (u64)ring_memory_mib * SZ_1M;
+
+	if (atomic64_add_return(ring->size, &memory_used) > limit) {
+		refusal->limit = limit;
+		return blip_refuse(refusal, BLIP_REFUSED_RING_MEMORY, -EDQUOT);
+	}
 	ring->pages = kvcalloc(mapped_pages(ring), sizeof(*ring->pages), GFP_KERNEL_ACCOUNT);
 	if (!ring->pages)
 		return -ENOMEM;
@@ -130,7 +161,8 @@ static int allocate_pages(struct ring *ring, int node)
 	return ring->header ? 0 : -ENOMEM;
 }
 
-struct ring *ring_create(unsigned int cpu, u32 size, u32 watermark, u32 spare)
+struct ring *ring_create(unsigned int cpu, u32 size, u32 watermark, u32 spare,
+			 struct blip_refusal *refusal)
 {
 	struct ring *ring = kzalloc_node(sizeof(*ring), GFP_KERNEL_ACCOUNT, cpu_to_node(cpu));
 	int err;
@@ -146,7 +178,7 @@ struct ring *ring_create(unsigned int cpu, u32 size, u32 watermark, u32 spare)
 	init_waitqueue_head(&ring->readers);
 	kref_init(&ring->references);
 
-	err = allocate_pages(ring, cpu_to_node(cpu));
+	err = allocate_pages(ring, cpu_to_node(cpu), refusal);
 	if (err) {
 		kref_put(&ring->references, ring_free);
 		return ERR_PTR(err);

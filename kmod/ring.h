@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One CPU's ring. All writers run on that CPU with interrupts off, but an NMI may interrupt one, so
- * they nest: each claims its bytes in one instruction, and the outermost publishes for all.
+ * One CPU's buffer of records, which the collector maps, and the protocol for writing to it.
+ *
+ * All writers run on that CPU with interrupts off, but an NMI may interrupt one, so they nest: each
+ * claims its bytes in one instruction, and the outermost publishes for all.
  */
-#ifndef BLIP_RING_H
-#define BLIP_RING_H
+#pragma once
 
 #include <linux/irq_work.h>
 #include <linux/kref.h>
@@ -16,14 +17,14 @@ struct ring {
 	struct blip_ring_header *header;
 	void *data; /* mapped twice over */
 	u64 mask;
-	u64 claimed;
-	u64 limit; /* how far writers may claim, by the tail that was last seen */
-	u64 wake_at;
-	unsigned int writers;
+	u64 claimed;	      /* the end of the last claim; header->head follows it */
+	u64 limit;	      /* how far writers may claim, by the tail that was last seen */
+	u64 wake_at;	      /* the head at which the reader may need waking */
+	unsigned int writers; /* that are nested now */
 
 	u32 size;
 	u32 watermark;
-	u32 spare; /* bytes that only ring_claim_spare() gets */
+	u32 spare; /* bytes that only final records get: see ring_write() */
 	bool hung_up;
 	struct irq_work wake_work;
 	wait_queue_head_t readers;
@@ -31,9 +32,10 @@ struct ring {
 	struct page **pages; /* in the order in which they are mapped */
 };
 
-/* EDQUOT stands for the limit on all rings' memory. */
-struct ring *ring_create(unsigned int cpu, u32 size, u32 watermark, u32 spare);
-/* Drops the writer's reference. */
+/* A failure is an ERR_PTR. Past ring_memory_mib it is EDQUOT, and fills in @refusal. */
+struct ring *ring_create(unsigned int cpu, u32 size, u32 watermark, u32 spare,
+			 struct blip_refusal *refusal);
+/* Tells the reader that no more will come, and drops the writer's reference. */
 void ring_hang_up(struct ring *ring);
 /* Returns a new descriptor. */
 int ring_open(struct ring *ring);
@@ -64,8 +66,7 @@ static __always_inline void ring_commit(struct ring *ring)
 		/* Pairs with the reader's acquire. */
 		smp_store_release(&ring->header->head, head);
 		WRITE_ONCE(ring->writers, 0);
-		/* A writer that came after the load of @head has left the publishing to this one.
-		 */
+		/* A writer that came after the load of @head has left publishing to this one. */
 		if (likely(head == READ_ONCE(ring->claimed)))
 			break;
 		WRITE_ONCE(ring->writers, 1);
@@ -101,11 +102,12 @@ static __always_inline void *ring_claim(struct ring *ring, u32 size)
 	return ring_claim_within(ring, size, 0);
 }
 
-/* For the last records before a pause, which get room even in a full ring. */
-static inline void *ring_claim_spare(struct ring *ring, u32 size)
-{
-	return ring_claim_within(ring, size, ring->spare);
-}
+/* Copies a record in. A @final one, the last before a pause, gets room even in a full ring. */
+bool ring_write(struct ring *ring, const void *record, u32 size, bool final);
+
+/* Adds a record that found no room to @loss, and writes that once there is room again. */
+void ring_count_loss(struct blip_lost *loss, u8 event, u64 time_ns, u64 weight);
+void ring_flush_loss(struct ring *ring, struct blip_lost *loss, bool final);
 
 /* For a record whose size shows only while it is written. */
 struct ring_span {
@@ -114,9 +116,7 @@ struct ring_span {
 	void *end;
 };
 
-/* Claims from @least to @most bytes, and leaves the ring's last eighth to small records. */
-bool ring_claim_span(struct ring *ring, struct ring_span *span, u32 least, u32 most);
+/* Claims from @min_size to @max_size bytes, and leaves the ring's last eighth to small records. */
+bool ring_claim_span(struct ring *ring, struct ring_span *span, u32 min_size, u32 max_size);
 /* Gives back the rest, and returns the record's size: more than @used if a writer came between. */
 u32 ring_trim_span(struct ring *ring, const struct ring_span *span, u32 used);
-
-#endif

@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The path from an overflow to the ring. It may run in an NMI, and every instruction counts. */
+/*
+ * Turns an overflow into a record in the ring, and measures what that costs.
+ *
+ * It may run in an NMI, and every instruction counts. source.h declares what the sources call.
+ */
 #include <linux/hardirq.h>
 #include <linux/ptrace.h>
-#include <linux/sched.h>
 #include <linux/ktime.h>
+#include <linux/perf_event.h>
 
-#include "recording.h"
-#include "ring.h"
-#include "stack.h"
-#include "unit.h"
+#include "cpu_state.h"
 
-struct hit {
+/* A long back-off is reported in spans of about this length. */
+#define THROTTLE_SPAN_NS (NSEC_PER_SEC / 2)
+
+struct overflow {
 	struct pt_regs *regs;
 	u64 time_ns;
 	u64 ip;
@@ -18,98 +22,75 @@ struct hit {
 	u16 flags;
 };
 
-static __always_inline void fill_header(struct blip_record *header, const struct sampler *sampler,
-					u8 type, u32 size, u16 flags, u64 time_ns)
+static struct sampler *sampler_of(struct event_slot *slot)
 {
-	header->size = size;
-	header->type = type;
-	header->event = sampler->index;
-	header->flags = flags;
-	header->time_ns = time_ns;
+	return container_of(slot, struct sampler, slot);
 }
 
-static void extend_gap(struct gap *gap, u64 first_ns, u64 last_ns, u64 count)
+void blip_timing_begin(struct source_cpu *base)
 {
-	if (!gap->count)
-		gap->first_ns = first_ns;
-	gap->last_ns = last_ns;
-	gap->count += count;
+	base->wants_timing = false;
+	container_of(base, struct cpu_state, base)->timed_from_ns = ktime_get_mono_fast_ns();
+}
+
+void blip_timing_end(struct source_cpu *base, unsigned int overflows)
+{
+	struct cpu_state *cpu = container_of(base, struct cpu_state, base);
+	u64 each_ns = ns_between(cpu->timed_from_ns, ktime_get_mono_fast_ns()) / (overflows ?: 1);
+
+	if (overflows)
+		cpu->handler_ns = ns_between(cpu->stack_sample_ns, each_ns);
+}
+
+/* The cost of a sample with stacks varies too much to be judged from one in a few. Returns it. */
+static u64 charge_stack_sample(struct sampler *sampler, u64 start_ns)
+{
+	struct cpu_state *cpu = sampler->cpu;
+
+	cpu->stack_sample_ns = ns_between(start_ns, ktime_get_mono_fast_ns());
+	period_charge(&sampler->period, cpu->stack_sample_ns);
+	if (cpu->meter.busy_ns >= METER_BUSY_NS)
+		sampler->period.countdown = 1;
+	return cpu->stack_sample_ns;
+}
+
+/* What a sample costs beyond charge_stack_sample(). This one has taken @spent_ns so far. */
+static u64 uncharged_cost(const struct sampler *sampler, u64 spent_ns)
+{
+	const struct settings *settings = sampler->cpu->settings;
+	u64 inside_ns = max(sampler->cpu->handler_ns, settings->has_stacks ? 0 : spent_ns);
+
+	if (sampler->slot.event.type == PERF_TYPE_SOFTWARE)
+		return settings->interrupt_ns + inside_ns;
+	return max_t(u64, settings->interrupt_ns + inside_ns, settings->overflow_ns);
+}
+
+/* Charges the last few samples and reviews the period, in one that began at @start_ns. */
+static noinline void review(struct sampler *sampler, u64 start_ns)
+{
+	const struct blip_throttle *span = &sampler->throttles[BLIP_THROTTLE_MODULE];
+	u64 now_ns = ktime_get_mono_fast_ns(), running_ns = sampler->running_ns;
+	u64 samples = sampler->fired - sampler->period.fired;
+	struct cpu_state *cpu = sampler->cpu;
+	bool changed;
+
+	if (cpu->base.checking)
+		return;
+	period_charge(&sampler->period,
+		      samples * uncharged_cost(sampler, ns_between(start_ns, now_ns)));
+	cpu->base.wants_timing = true;
+	sampler_count_back_off(sampler, start_ns);
+	if (sampler->slot.event.frequency && cpu->running)
+		running_ns += cpu_state_elapsed_ns(cpu, now_ns);
+	changed = period_review(&sampler->period, sampler->fired, running_ns, start_ns, now_ns);
+	if (span->count && (changed || start_ns - span->header.time_ns > THROTTLE_SPAN_NS))
+		sampler_flush_throttle(sampler, BLIP_THROTTLE_MODULE, false);
 }
 
 static noinline void lose(struct sampler *sampler, u64 time_ns, u64 period)
 {
 	sampler->lost++;
-	extend_gap(&sampler->loss, time_ns, time_ns, 1);
-	sampler->loss.weight += period;
-}
-
-static void *claim_for_gap(struct ring *ring, u32 size, bool final)
-{
-	return final ? ring_claim_spare(ring, size) : ring_claim(ring, size);
-}
-
-static noinline void flush_loss(struct sampler *sampler, bool final)
-{
-	struct ring *ring = sampler->unit->ring;
-	struct gap *loss = &sampler->loss;
-	struct blip_lost *record = claim_for_gap(ring, sizeof(*record), final);
-
-	if (!record)
-		return;
-	fill_header(&record->header, sampler, BLIP_RECORD_LOST, sizeof(*record), 0, loss->first_ns);
-	record->last_ns = loss->last_ns;
-	record->count = loss->count;
-	record->weight = loss->weight;
-	ring_commit(ring);
-	*loss = (struct gap){};
-}
-
-void sampler_flush_throttle(struct sampler *sampler, enum blip_throttle_cause cause, bool final)
-{
-	struct ring *ring = sampler->unit->ring;
-	struct gap *span = &sampler->throttles[cause];
-	struct blip_throttle *record = claim_for_gap(ring, sizeof(*record), final);
-
-	if (!record)
-		return;
-	fill_header(&record->header, sampler, BLIP_RECORD_THROTTLE, sizeof(*record), 0,
-		    span->first_ns);
-	record->last_ns = span->last_ns;
-	record->count = span->count;
-	record->period = span->weight;
-	record->cause = cause;
-	record->reserved = 0;
-	ring_commit(ring);
-	*span = (struct gap){};
-}
-
-void sampler_add_throttle(struct sampler *sampler, enum blip_throttle_cause cause, u64 first_ns,
-			  u64 last_ns, u64 count)
-{
-	sampler->throttled += count;
-	extend_gap(&sampler->throttles[cause], first_ns, last_ns, count);
-	sampler->throttles[cause].weight = sampler->slot.period;
-}
-
-void blip_throttled(struct blip_slot *slot, u64 first_ns, u64 last_ns, u64 count)
-{
-	struct sampler *sampler = sampler_of(slot);
-
-	if (sampler->unit->base.checking)
-		return;
-	sampler_add_throttle(sampler, BLIP_THROTTLE_KERNEL, first_ns, last_ns, count);
-	sampler_flush_throttle(sampler, BLIP_THROTTLE_KERNEL, false);
-}
-
-void sampler_flush(struct sampler *sampler)
-{
-	pace_count_back_off(sampler, ktime_get_mono_fast_ns());
-	if (sampler->loss.count)
-		flush_loss(sampler, true);
-	for (unsigned int cause = 0; cause < ARRAY_SIZE(sampler->throttles); cause++) {
-		if (sampler->throttles[cause].count)
-			sampler_flush_throttle(sampler, cause, true);
-	}
+	ring_count_loss(&sampler->loss, sampler->index, time_ns, period);
 }
 
 static noinline void translate_ids(struct blip_sample *sample, struct pid_namespace *pid_ns)
@@ -119,117 +100,124 @@ static noinline void translate_ids(struct blip_sample *sample, struct pid_namesp
 }
 
 static __always_inline void fill_sample(struct blip_sample *sample, const struct sampler *sampler,
-					const struct recording *recording, const struct hit *hit,
-					u32 size)
+					const struct settings *settings,
+					const struct overflow *overflow, u32 size)
 {
 	struct task_struct *task = current;
 
-	fill_header(&sample->header, sampler, BLIP_RECORD_SAMPLE, size, hit->flags, hit->time_ns);
-	sample->ip = hit->ip;
-	sample->period = hit->period;
-	if (unlikely(recording->pid_ns)) {
-		translate_ids(sample, recording->pid_ns);
+	sample->header.size = size;
+	sample->header.type = BLIP_RECORD_SAMPLE;
+	sample->header.event = sampler->index;
+	sample->header.flags = overflow->flags;
+	sample->header.time_ns = overflow->time_ns;
+	sample->ip = overflow->ip;
+	sample->period = overflow->period;
+	if (unlikely(settings->pid_ns)) {
+		translate_ids(sample, settings->pid_ns);
 	} else {
 		sample->pid = task->tgid;
 		sample->tid = task->pid;
 	}
 }
 
-static __always_inline bool store_plain(struct sampler *sampler, const struct recording *recording,
-					const struct hit *hit)
+static __always_inline bool store_plain(struct sampler *sampler, const struct settings *settings,
+					const struct overflow *overflow)
 {
-	struct ring *ring = sampler->unit->ring;
+	struct ring *ring = sampler->cpu->ring;
 	struct blip_sample *sample = ring_claim(ring, sizeof(*sample));
 
 	if (unlikely(!sample))
 		return false;
-	fill_sample(sample, sampler, recording, hit, sizeof(*sample));
+	fill_sample(sample, sampler, settings, overflow, sizeof(*sample));
 	ring_commit(ring);
 	return true;
 }
 
 static __always_inline bool store_with_stack(struct sampler *sampler,
-					     const struct recording *recording, struct hit *hit)
+					     const struct settings *settings,
+					     struct overflow *overflow)
 {
 	const u32 head_size = sizeof(struct blip_sample);
-	struct ring *ring = sampler->unit->ring;
+	struct ring *ring = sampler->cpu->ring;
 	struct stack_plan plan;
 	struct ring_span span;
 	bool frozen;
 	void *end;
 
-	stack_plan(&plan, recording, hit->regs, hit->flags);
-	if (!ring_claim_span(ring, &span, head_size + plan.least, head_size + plan.most))
+	stack_plan(&plan, settings, overflow->regs, overflow->flags);
+	if (!ring_claim_span(ring, &span, head_size + plan.min_size, head_size + plan.max_size))
 		return false;
-	frozen = stack_is_dear(&plan) && unit_freeze(sampler->unit);
+	frozen = stack_is_slow(&plan) && cpu_state_freeze(sampler->cpu);
 	end = stack_write(&plan, span.start + head_size, span.end);
 	if (frozen)
-		unit_thaw(sampler->unit);
-	hit->flags |= BLIP_SAMPLE_STACK;
-	if (plan.is_main_stack && recording->flags & BLIP_CONFIG_MARK_MAIN_STACK)
-		hit->flags |= BLIP_SAMPLE_MAIN_STACK;
-	fill_sample(span.start, sampler, recording, hit,
+		cpu_state_thaw(sampler->cpu);
+	overflow->flags |= BLIP_SAMPLE_STACK;
+	if (plan.is_main_stack && settings->flags & BLIP_CONFIG_MARK_MAIN_STACK)
+		overflow->flags |= BLIP_SAMPLE_MAIN_STACK;
+	fill_sample(span.start, sampler, settings, overflow,
 		    ring_trim_span(ring, &span, end - span.start));
 	ring_commit(ring);
 	return true;
 }
 
 /* Interrupts that an idle CPU serves are work like any other. */
-static bool hit_idle_loop(void)
+static bool in_idle_loop(void)
 {
 	return is_idle_task(current) && !in_serving_softirq() && hardirq_count() <= HARDIRQ_OFFSET;
 }
 
-static __always_inline bool is_wanted(struct sampler *sampler, const struct recording *recording,
-				      struct hit *hit)
+static __always_inline bool is_wanted(struct sampler *sampler, const struct settings *settings,
+				      struct overflow *overflow)
 {
-	if (likely(!(hit->flags & BLIP_SAMPLE_KERNEL))) {
+	if (likely(!(overflow->flags & BLIP_SAMPLE_KERNEL))) {
 		if (unlikely(!(sampler->modes & BLIP_EVENT_USER)))
 			return false;
 	} else {
-		if (hit_idle_loop() && !(recording->flags & BLIP_CONFIG_IDLE)) {
+		if (in_idle_loop() && !(settings->flags & BLIP_CONFIG_IDLE)) {
 			sampler->idle++;
 			return false;
 		}
 		if (!(sampler->modes & BLIP_EVENT_KERNEL))
 			return false;
 		if (current->flags & PF_VCPU)
-			hit->flags |= BLIP_SAMPLE_GUEST;
+			overflow->flags |= BLIP_SAMPLE_GUEST;
 	}
-	return likely(recording->scope == BLIP_SCOPE_ALL) || target_has(recording, current);
+	return likely(settings->scope == BLIP_SCOPE_ALL) || is_target(settings, current);
 }
 
-static __always_inline void take(struct sampler *sampler, struct hit *hit, bool with_stack)
+static __always_inline void take_sample(struct sampler *sampler, struct overflow *overflow,
+					bool with_stack)
 {
-	const struct recording *recording = sampler->unit->recording;
-	u64 own_ns = with_stack ? own_time_ns() : 0;
+	const struct settings *settings = sampler->cpu->settings;
+	u64 stack_ns = with_stack ? stack_time_ns() : 0;
 
-	hit->time_ns = ktime_get_mono_fast_ns();
+	overflow->time_ns = ktime_get_mono_fast_ns();
 	sampler->fired++;
-	if (likely(is_wanted(sampler, recording, hit))) {
+	if (likely(is_wanted(sampler, settings, overflow))) {
 		if (unlikely(sampler->loss.count))
-			flush_loss(sampler, false);
-		if (likely(with_stack ? store_with_stack(sampler, recording, hit) :
-					store_plain(sampler, recording, hit)))
+			ring_flush_loss(sampler->cpu->ring, &sampler->loss, false);
+		if (likely(with_stack ? store_with_stack(sampler, settings, overflow) :
+					store_plain(sampler, settings, overflow)))
 			sampler->stored++;
 		else
-			lose(sampler, hit->time_ns, hit->period);
+			lose(sampler, overflow->time_ns, overflow->period);
 	} else {
 		sampler->filtered++;
 	}
 	if (with_stack)
-		own_time_add(own_ns, pace_charge(sampler, hit->time_ns));
-	if (unlikely(!--sampler->pace.countdown || hit->time_ns > sampler->pace.deadline_ns))
-		pace_review(sampler, hit->time_ns);
+		stack_time_add(stack_ns, charge_stack_sample(sampler, overflow->time_ns));
+	if (unlikely(!--sampler->period.countdown ||
+		     overflow->time_ns > sampler->period.deadline_ns))
+		review(sampler, overflow->time_ns);
 }
 
-static noinline void take_any(struct blip_slot *slot, struct pt_regs *regs, u64 ip, u64 period,
-			      u16 flags)
+static noinline void take_any_sample(struct event_slot *slot, struct pt_regs *regs, u64 ip,
+				     u64 period, u16 flags)
 {
-	struct hit hit = { .regs = regs, .ip = ip, .period = period, .flags = flags };
+	struct overflow overflow = { .regs = regs, .ip = ip, .period = period, .flags = flags };
 	struct sampler *sampler = sampler_of(slot);
 
-	take(sampler, &hit, sampler->unit->recording->has_stacks);
+	take_sample(sampler, &overflow, sampler->cpu->settings->has_stacks);
 }
 
 static __always_inline u16 mode_flag(struct pt_regs *regs)
@@ -238,15 +226,15 @@ static __always_inline u16 mode_flag(struct pt_regs *regs)
 }
 
 /* The commonest case has a copy of its own, without the tests and registers of the others. */
-void blip_overflow(struct blip_slot *slot, struct pt_regs *regs)
+void blip_overflow(struct event_slot *slot, struct pt_regs *regs)
 {
-	struct hit hit = { .ip = instruction_pointer(regs), .period = slot->period };
+	struct overflow overflow = { .ip = instruction_pointer(regs), .period = slot->period };
 	struct sampler *sampler = sampler_of(slot);
 
-	if (likely(user_mode(regs) && !sampler->unit->recording->has_stacks))
-		take(sampler, &hit, false);
+	if (likely(user_mode(regs) && !sampler->cpu->settings->has_stacks))
+		take_sample(sampler, &overflow, false);
 	else
-		take_any(slot, regs, hit.ip, hit.period, mode_flag(regs));
+		take_any_sample(slot, regs, overflow.ip, overflow.period, mode_flag(regs));
 }
 
 /*
@@ -260,32 +248,47 @@ static u16 exact_flags(u64 ip)
 	return BLIP_SAMPLE_EXACT | ((s64)ip < 0 ? BLIP_SAMPLE_KERNEL : 0);
 }
 
-void blip_overflow_exact(struct blip_slot *slot, struct pt_regs *regs, u64 ip)
+void blip_overflow_exact(struct event_slot *slot, struct pt_regs *regs, u64 ip)
 {
 	u16 flags = exact_flags(ip);
 
-	take_any(slot, regs, flags & BLIP_SAMPLE_EXACT ? ip : instruction_pointer(regs),
-		 slot->period, flags);
+	take_any_sample(slot, regs, flags & BLIP_SAMPLE_EXACT ? ip : instruction_pointer(regs),
+			slot->period, flags);
 }
 
-void blip_overflow_after(struct blip_slot *slot, struct pt_regs *regs, u64 period, bool exact)
+void blip_overflow_after(struct event_slot *slot, struct pt_regs *regs, u64 period, bool exact)
 {
-	sampler_of(slot)->pace.lag += period - slot->period;
-	take_any(slot, regs, instruction_pointer(regs), period,
-		 exact ? exact_flags(instruction_pointer(regs)) : mode_flag(regs));
+	sampler_of(slot)->period.lag += period - slot->period;
+	take_any_sample(slot, regs, instruction_pointer(regs), period,
+			exact ? exact_flags(instruction_pointer(regs)) : mode_flag(regs));
 }
 
-bool blip_overflow_is_dear(struct blip_slot *slot, struct pt_regs *regs)
+bool blip_overflow_is_slow(struct event_slot *slot, struct pt_regs *regs)
 {
 	struct stack_plan plan;
 
-	stack_plan(&plan, sampler_of(slot)->unit->recording, regs, mode_flag(regs));
-	return stack_is_dear(&plan);
+	stack_plan(&plan, sampler_of(slot)->cpu->settings, regs, mode_flag(regs));
+	return stack_is_slow(&plan);
 }
 
-bool blip_slot_is_wanted(struct blip_slot *slot)
+bool blip_slot_is_wanted(struct event_slot *slot)
 {
-	const struct unit *unit = sampler_of(slot)->unit;
+	const struct cpu_state *cpu = sampler_of(slot)->cpu;
 
-	return unit->attached && unit->resumed && target_has(unit->recording, current);
+	return cpu->attached && cpu->resumed && is_target(cpu->settings, current);
+}
+
+void blip_throttled(struct event_slot *slot, u64 first_ns, u64 last_ns, u64 count)
+{
+	struct sampler *sampler = sampler_of(slot);
+
+	if (sampler->cpu->base.checking)
+		return;
+	sampler_add_throttle(sampler, BLIP_THROTTLE_KERNEL, first_ns, last_ns, count);
+	sampler_flush_throttle(sampler, BLIP_THROTTLE_KERNEL, false);
+}
+
+void blip_halted(struct event_slot *slot, u64 halted_ns)
+{
+	period_note_halt(&sampler_of(slot)->period, halted_ns);
 }

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* User space can write to the ring, so nothing that steers this code is read back from there. */
 #include <linux/sched/signal.h>
-#include <linux/sizes.h>
 
 #include "arch/arch.h"
 #include "compat.h"
-#include "parameters.h"
-#include "recording.h"
 #include "stack.h"
 
 #define UNKNOWN_TOP_BYTES SZ_64K
@@ -14,9 +10,11 @@
 #define KERNEL_CHAIN_SIZE ((BLIP_MAX_KERNEL_CHAIN + ARCH_HANDLER_FRAMES) * sizeof(u64))
 #define FRAME_RECORD_SIZE 16
 
+DEFINE_PER_CPU(u64, blip_stack_time_ns);
+
 /*
- * Through most of execve the memory is the new program's and the registers are the old one's, and
- * nothing says from when to when.
+ * Through max_length of execve the memory is the new program's and the registers are the old one's,
+ * and nothing says from when to when.
  */
 static struct pt_regs *find_user_regs(struct pt_regs *regs)
 {
@@ -33,8 +31,8 @@ static bool is_just_above(unsigned long addr, unsigned long sp, unsigned long re
 }
 
 /*
- * Returns 0 if it is not known. The mappings cannot be searched here, so distance decides whether
- * @sp is in the task's own stack: nothing else is mapped within its limit below the top.
+ * Returns the top of the stack, or 0. The mappings cannot be searched here, so distance decides
+ * whether @sp is in the task's own stack: nothing else is mapped within its limit below the top.
  */
 static unsigned long find_top(unsigned long sp, struct pt_regs *regs)
 {
@@ -43,7 +41,7 @@ static unsigned long find_top(unsigned long sp, struct pt_regs *regs)
 	struct mm_struct *mm = current->mm;
 	unsigned long top = mm->start_stack;
 
-	/* That is where argc is, which start-up code pops. */
+	/* The top is where argc lies. Start-up code pops that, so @sp may be a little above it. */
 	if (is_just_above(top + 16, sp, max(reach, mm->stack_vm << PAGE_SHIFT)))
 		return max(top, sp);
 
@@ -61,7 +59,7 @@ static unsigned long find_top(unsigned long sp, struct pt_regs *regs)
 	return ALIGN(top, 8);
 }
 
-static void plan_snapshot(struct stack_plan *plan, const struct recording *recording)
+static void plan_snapshot(struct stack_plan *plan, const struct settings *settings)
 {
 	unsigned long sp = user_stack_pointer(plan->user_regs);
 	unsigned long top = find_top(sp, plan->user_regs);
@@ -70,11 +68,11 @@ static void plan_snapshot(struct stack_plan *plan, const struct recording *recor
 	plan->top_is_known = top;
 	plan->is_main_stack = top && top == current->mm->start_stack;
 	plan->cut = top ? BLIP_CUT_NONE : BLIP_CUT_UNKNOWN_TOP;
-	if (size > recording->stack_size) {
-		size = recording->stack_size;
-		plan->cut = recording->stack_cut;
+	if (size > settings->stack_size) {
+		size = settings->stack_size;
+		plan->cut = settings->stack_cut;
 	}
-	/* Stepping over an absent last page would lead to the first. */
+	/* Stepping over an absent page at the end of the address space would wrap around. */
 	if (sp + size + PAGE_SIZE < sp) {
 		size = 0;
 		plan->cut = BLIP_CUT_FAULT;
@@ -82,34 +80,34 @@ static void plan_snapshot(struct stack_plan *plan, const struct recording *recor
 	plan->start = sp;
 	plan->end = sp + size;
 	/* Each further extent follows an absent page, which has left more room than it needs. */
-	plan->most += ALIGN(size, 8) + 2 * sizeof(struct blip_extent) + 8;
+	plan->max_size += ALIGN(size, 8) + 2 * sizeof(struct blip_extent) + 8;
 }
 
-void stack_plan(struct stack_plan *plan, const struct recording *recording, struct pt_regs *regs,
+void stack_plan(struct stack_plan *plan, const struct settings *settings, struct pt_regs *regs,
 		u16 sample_flags)
 {
-	bool user_chain = recording->flags & BLIP_CONFIG_USER_CHAIN;
+	bool user_chain = settings->flags & BLIP_CONFIG_USER_CHAIN;
 
-	*plan = (struct stack_plan){ .least = sizeof(struct blip_stack) };
-	if (recording->flags & BLIP_CONFIG_KERNEL_CHAIN && sample_flags & BLIP_SAMPLE_KERNEL &&
+	*plan = (struct stack_plan){ .min_size = sizeof(struct blip_stack) };
+	if (settings->flags & BLIP_CONFIG_KERNEL_CHAIN && sample_flags & BLIP_SAMPLE_KERNEL &&
 	    !user_mode(regs)) {
 		plan->kernel_regs = regs;
-		plan->least += KERNEL_CHAIN_SIZE;
+		plan->min_size += KERNEL_CHAIN_SIZE;
 	}
-	if (recording->stack_size || user_chain)
+	if (settings->stack_size || user_chain)
 		plan->user_regs = find_user_regs(regs);
 	if (plan->user_regs)
-		plan->least += ARCH_MAX_REGISTERS * sizeof(u64);
-	plan->most = plan->least;
+		plan->min_size += ARCH_MAX_REGISTERS * sizeof(u64);
+	plan->max_size = plan->min_size;
 	if (!plan->user_regs)
 		return;
 
 	if (user_chain) {
 		plan->max_user_frames = min_t(u32, max_stack_size / FRAME_RECORD_SIZE, U16_MAX);
-		plan->most += plan->max_user_frames * sizeof(u64);
+		plan->max_size += plan->max_user_frames * sizeof(u64);
 	}
-	if (recording->stack_size)
-		plan_snapshot(plan, recording);
+	if (settings->stack_size)
+		plan_snapshot(plan, settings);
 }
 
 static bool read_frame(unsigned long fp, unsigned int word_size, unsigned long *next,
@@ -136,7 +134,7 @@ static u64 *write_user_chain(const struct stack_plan *plan, struct blip_stack *s
 			     void *limit)
 {
 	size_t room = (u64 *)limit - chain;
-	size_t most = min_t(size_t, room, plan->max_user_frames);
+	size_t max_length = min_t(size_t, room, plan->max_user_frames);
 	unsigned long floor = user_stack_pointer(plan->user_regs);
 	unsigned int word_size;
 	unsigned long fp = arch_frame_pointer(plan->user_regs, &word_size);
@@ -147,7 +145,7 @@ static u64 *write_user_chain(const struct stack_plan *plan, struct blip_stack *s
 	do {
 		unsigned long next, return_addr;
 
-		if (length == most) {
+		if (length == max_length) {
 			stack->cut = room < plan->max_user_frames ? BLIP_CUT_RING : BLIP_CUT_LIMIT;
 			break;
 		}

@@ -1,24 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Tells when targets leave a CPU, are woken and come back. Most of it runs inside the scheduler. */
 #include <linux/binfmts.h>
 #include <linux/cpu.h>
 #include <linux/percpu.h>
 #include <linux/sched/task_stack.h>
-#include <linux/sizes.h>
-#include <linux/slab.h>
 #include <linux/stacktrace.h>
-#include <linux/tracepoint.h>
 #include <asm/syscall.h>
 #include <trace/events/sched.h>
 
 #include "compat.h"
-#include "own_time.h"
-#include "parameters.h"
-#include "recording.h"
-#include "ring.h"
-#include "stack.h"
+#include "hooks.h"
 #include "switches.h"
-#include "unit.h"
 
 /* How far ahead of their share of a CPU the stacks may get in a burst. */
 #define BURST_NS (100 * NSEC_PER_MSEC)
@@ -26,61 +17,33 @@
 #define WAKER_DEPTH 48
 #define CHAIN_SIZE (BLIP_MAX_KERNEL_CHAIN * sizeof(u64))
 
-/* Changed only by its CPU, with interrupts off. */
-struct switch_cpu {
+/* One for each CPU, which alone changes it, with interrupts off. */
+struct switch_writer {
 	struct ring *ring; /* NULL if the CPU was added to the machine after the start */
 	struct blip_lost loss;
 	u64 paid_ns; /* until when the stacks so far use up their share */
 };
 
-struct switches {
-	struct switch_cpu __percpu *cpus;
-	bool resumed;
-	unsigned int hook_count; /* registered */
-};
-
-static void flush_loss(struct switch_cpu *cpu, bool final)
-{
-	struct blip_lost *record = final ? ring_claim_spare(cpu->ring, sizeof(*record)) :
-					   ring_claim(cpu->ring, sizeof(*record));
-
-	if (!record)
-		return;
-	*record = cpu->loss;
-	ring_commit(cpu->ring);
-	cpu->loss.count = 0;
-}
-
-static void lose(struct switch_cpu *cpu, u64 time_ns)
-{
-	if (!cpu->loss.count++)
-		cpu->loss.header = (struct blip_record){ .size = sizeof(cpu->loss),
-							 .type = BLIP_RECORD_LOST,
-							 .time_ns = time_ns };
-	cpu->loss.last_ns = time_ns;
-}
-
 /* NULL unless what happens to @task is to be recorded. */
-static struct switch_cpu *cpu_for(struct recording *recording, struct task_struct *task)
+static struct switch_writer *writer_for(struct switches *switches, struct task_struct *task)
 {
-	struct switch_cpu *cpu = this_cpu_ptr(recording->switches->cpus);
+	struct switch_writer *writer = this_cpu_ptr(switches->writers);
 
-	if (!READ_ONCE(recording->switches->resumed) || !cpu->ring || is_idle_task(task) ||
-	    !target_has(recording, task))
+	if (!READ_ONCE(switches->resumed) || !writer->ring || is_idle_task(task) ||
+	    !is_target(switches->settings, task))
 		return NULL;
-	if (unlikely(cpu->loss.count))
-		flush_loss(cpu, false);
-	return cpu;
+	if (unlikely(writer->loss.count))
+		ring_flush_loss(writer->ring, &writer->loss, false);
+	return writer;
 }
 
-static void identify(const struct recording *recording, struct task_struct *task, u32 *pid,
-		     u32 *tid)
+static void identify(const struct settings *settings, struct task_struct *task, u32 *pid, u32 *tid)
 {
-	*pid = recording->pid_ns ? task_tgid_nr_ns(task, recording->pid_ns) : task->tgid;
-	*tid = recording->pid_ns ? task_pid_nr_ns(task, recording->pid_ns) : task->pid;
+	*pid = settings->pid_ns ? task_tgid_nr_ns(task, settings->pid_ns) : task->tgid;
+	*tid = settings->pid_ns ? task_pid_nr_ns(task, settings->pid_ns) : task->pid;
 }
 
-static struct blip_switch describe(const struct recording *recording, struct task_struct *task,
+static struct blip_switch describe(const struct settings *settings, struct task_struct *task,
 				   enum blip_switch_kind kind)
 {
 	struct blip_switch record = {
@@ -90,20 +53,20 @@ static struct blip_switch describe(const struct recording *recording, struct tas
 			    .time_ns = ktime_get_mono_fast_ns() },
 	};
 
-	identify(recording, task, &record.pid, &record.tid);
+	identify(settings, task, &record.pid, &record.tid);
 	return record;
 }
 
-static void store(struct switch_cpu *cpu, const struct blip_switch *record)
+static void store(struct switch_writer *writer, const struct blip_switch *record)
 {
-	struct blip_switch *place = ring_claim(cpu->ring, sizeof(*place));
+	struct blip_switch *to = ring_claim(writer->ring, sizeof(*to));
 
-	if (!place) {
-		lose(cpu, record->header.time_ns);
+	if (!to) {
+		ring_count_loss(&writer->loss, 0, record->header.time_ns, 0);
 		return;
 	}
-	*place = *record;
-	ring_commit(cpu->ring);
+	*to = *record;
+	ring_commit(writer->ring);
 }
 
 static u64 first_argument(void)
@@ -116,17 +79,17 @@ static u64 first_argument(void)
 }
 
 /* Returns the bytes used. The chain goes to the ring as it is found, and is never read back. */
-static u32 write_place(const struct recording *recording, const struct stack_plan *plan,
-		       const struct ring_span *span, struct blip_switch *record)
+static u32 write_stacks(const struct settings *settings, const struct stack_plan *plan,
+			const struct ring_span *span, struct blip_switch *record)
 {
 	unsigned long *chain = span->start + sizeof(*record);
 	void *end;
 
 	record->argument = first_argument();
-	if (recording->flags & BLIP_CONFIG_SWITCH_CHAIN)
+	if (settings->flags & BLIP_CONFIG_SWITCH_CHAIN)
 		record->chain_length = stack_trace_save(chain, BLIP_MAX_KERNEL_CHAIN, 0);
 	end = chain + record->chain_length;
-	if (recording->has_stacks) {
+	if (settings->has_stacks) {
 		end = stack_write(plan, end, span->end);
 		record->header.flags |= BLIP_SWITCH_STACK;
 	}
@@ -134,272 +97,241 @@ static u32 write_place(const struct recording *recording, const struct stack_pla
 	return end - span->start;
 }
 
-static bool can_afford_stack(const struct switch_cpu *cpu, u64 now_ns)
+static bool can_afford_stack(const struct switch_writer *writer, u64 now_ns)
 {
-	return cpu->paid_ns <= now_ns + BURST_NS;
+	return writer->paid_ns <= now_ns + BURST_NS;
 }
 
-/* Returns the time since @start_ns. */
-static u64 pay_for_stack(struct switch_cpu *cpu, u64 start_ns)
+/* Books the time since @start_ns against the stacks' share of the CPU, and returns it. */
+static u64 pay_for_stack(struct switch_writer *writer, u64 start_ns)
 {
-	u64 spent_ns = max_t(s64, ktime_get_mono_fast_ns() - start_ns, 0);
+	u64 spent_ns = ns_between(start_ns, ktime_get_mono_fast_ns());
 
-	cpu->paid_ns = max(cpu->paid_ns, start_ns) +
-		       spent_ns * 100 / max(max_cpu_percent / max(recordings_count(), 1U), 1U);
+	writer->paid_ns =
+		max(writer->paid_ns, start_ns) +
+		spent_ns * 100 / max(max_cpu_percent / (atomic_read(&recording_count) ?: 1U), 1U);
 	return spent_ns;
 }
 
 /* A stack is stored whole or not at all, so that times still find room when stacks do not. */
-static bool store_with_place(struct switch_cpu *cpu, const struct recording *recording,
-			     struct blip_switch *record)
+static bool store_with_stacks(struct switch_writer *writer, const struct switches *switches,
+			      struct blip_switch *record)
 {
-	struct unit *unit = recording->units[smp_processor_id()];
-	u64 start_ns = record->header.time_ns, own_ns = own_time_ns(), spent_ns;
-	u32 most = sizeof(*record) + CHAIN_SIZE, used = sizeof(*record);
+	struct cpu_state *cpu = switches->cpus[smp_processor_id()];
+	u64 start_ns = record->header.time_ns, stack_ns = stack_time_ns(), spent_ns;
+	u32 max_size = sizeof(*record) + CHAIN_SIZE, used = sizeof(*record);
 	struct stack_plan plan;
 	struct ring_span span;
 	bool frozen;
 
-	if (!can_afford_stack(cpu, start_ns))
+	if (!can_afford_stack(writer, start_ns))
 		return false;
-	stack_plan(&plan, recording, task_pt_regs(current), 0);
-	most += min(plan.most, max(plan.least, cpu->ring->size / 2));
-	if (!ring_claim_span(cpu->ring, &span, sizeof(*record), most))
+	stack_plan(&plan, switches->settings, task_pt_regs(current), 0);
+	max_size += min(plan.max_size, max(plan.min_size, writer->ring->size / 2));
+	if (!ring_claim_span(writer->ring, &span, sizeof(*record), max_size))
 		return false;
-	frozen = unit && stack_is_dear(&plan) && unit_freeze(unit);
-	if (span.end - span.start >= most)
-		used = write_place(recording, &plan, &span, record);
-	record->header.size = ring_trim_span(cpu->ring, &span, used);
+	frozen = cpu && stack_is_slow(&plan) && cpu_state_freeze(cpu);
+	if (span.end - span.start >= max_size)
+		used = write_stacks(switches->settings, &plan, &span, record);
+	record->header.size = ring_trim_span(writer->ring, &span, used);
 	*(struct blip_switch *)span.start = *record;
-	ring_commit(cpu->ring);
+	ring_commit(writer->ring);
 	if (frozen)
-		unit_thaw(unit);
-	spent_ns = pay_for_stack(cpu, start_ns);
-	if (stack_is_dear(&plan))
-		own_time_add(own_ns, spent_ns);
+		cpu_state_thaw(cpu);
+	spent_ns = pay_for_stack(writer, start_ns);
+	if (stack_is_slow(&plan))
+		stack_time_add(stack_ns, spent_ns);
 	return true;
 }
 
 /* The chain says whether a timer, a disk or a packet has caused the wake-up. */
-static bool store_with_interrupt(struct switch_cpu *cpu, struct blip_switch *record)
+static bool store_with_waker_chain(struct switch_writer *writer, struct blip_switch *record)
 {
-	u32 most = sizeof(*record) + WAKER_DEPTH * sizeof(u64);
+	u32 max_size = sizeof(*record) + WAKER_DEPTH * sizeof(u64);
 	struct ring_span span;
 
-	if (!can_afford_stack(cpu, record->header.time_ns) ||
-	    !ring_claim_span(cpu->ring, &span, sizeof(*record), most))
+	if (!can_afford_stack(writer, record->header.time_ns) ||
+	    !ring_claim_span(writer->ring, &span, sizeof(*record), max_size))
 		return false;
-	if (span.end - span.start >= most)
+	if (span.end - span.start >= max_size)
 		record->chain_length =
 			stack_trace_save(span.start + sizeof(*record), WAKER_DEPTH, 0);
-	record->header.size = ring_trim_span(cpu->ring, &span,
+	record->header.size = ring_trim_span(writer->ring, &span,
 					     sizeof(*record) + record->chain_length * sizeof(u64));
 	*(struct blip_switch *)span.start = *record;
-	ring_commit(cpu->ring);
-	pay_for_stack(cpu, record->header.time_ns);
+	ring_commit(writer->ring);
+	pay_for_stack(writer, record->header.time_ns);
 	return true;
 }
 
-static void store_wake(struct switch_cpu *cpu, const struct recording *recording,
+static void store_wake(struct switch_writer *writer, const struct settings *settings,
 		       struct blip_switch *record)
 {
 	if (!in_hardirq() && !in_nmi())
-		identify(recording, current, &record->waker_pid, &record->waker_tid);
+		identify(settings, current, &record->waker_pid, &record->waker_tid);
 	if (!in_task())
 		record->header.flags = BLIP_SWITCH_BY_INTERRUPT;
-	if (in_task() || !(recording->flags & BLIP_CONFIG_SWITCH_CHAIN) ||
-	    !store_with_interrupt(cpu, record))
-		store(cpu, record);
+	if (in_task() || !(settings->flags & BLIP_CONFIG_SWITCH_CHAIN) ||
+	    !store_with_waker_chain(writer, record))
+		store(writer, record);
 }
 
-static void tell(struct recording *recording, struct task_struct *task, enum blip_switch_kind kind)
+static void record_switch(struct switches *switches, struct task_struct *task,
+			  enum blip_switch_kind kind)
 {
-	struct switch_cpu *cpu;
+	struct switch_writer *writer;
 	unsigned long flags;
 
 	local_irq_save(flags);
-	cpu = cpu_for(recording, task);
-	if (cpu) {
-		struct blip_switch record = describe(recording, task, kind);
+	writer = writer_for(switches, task);
+	if (writer) {
+		struct blip_switch record = describe(switches->settings, task, kind);
 
 		if (kind == BLIP_SWITCH_WAKE)
-			store_wake(cpu, recording, &record);
+			store_wake(writer, switches->settings, &record);
 		else
-			store(cpu, &record);
+			store(writer, &record);
 	}
 	local_irq_restore(flags);
 }
 
-static void tell_out(struct recording *recording, enum blip_switch_kind kind)
+static void record_switch_out(struct switches *switches, enum blip_switch_kind kind)
 {
-	struct switch_cpu *cpu = cpu_for(recording, current);
+	struct switch_writer *writer = writer_for(switches, current);
 	struct blip_switch record;
 
-	if (!cpu)
+	if (!writer)
 		return;
-	record = describe(recording, current, kind);
-	if (!store_with_place(cpu, recording, &record))
-		store(cpu, &record);
+	record = describe(switches->settings, current, kind);
+	if (!store_with_stacks(writer, switches, &record))
+		store(writer, &record);
 }
 
 /* Interrupts are off, and @previous is still the current task. */
-static void on_switch(void *recording, bool preempt, struct task_struct *previous,
+static void on_switch(void *switches, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
 	if (previous_state & TASK_DEAD)
-		tell(recording, previous, BLIP_SWITCH_EXIT);
+		record_switch(switches, previous, BLIP_SWITCH_EXIT);
 	else if (preempt || task_is_running(previous))
-		tell_out(recording, BLIP_SWITCH_PREEMPTED);
+		record_switch_out(switches, BLIP_SWITCH_PREEMPTED);
 	else
-		tell_out(recording,
-			 previous->in_iowait ? BLIP_SWITCH_IO_WAIT : BLIP_SWITCH_BLOCKED);
-	tell(recording, next, BLIP_SWITCH_IN);
+		record_switch_out(switches,
+				  previous->in_iowait ? BLIP_SWITCH_IO_WAIT : BLIP_SWITCH_BLOCKED);
+	record_switch(switches, next, BLIP_SWITCH_IN);
 }
 
-static void on_waking(void *recording, struct task_struct *task)
+static void on_waking(void *switches, struct task_struct *task)
 {
-	tell(recording, task, BLIP_SWITCH_WAKE);
+	record_switch(switches, task, BLIP_SWITCH_WAKE);
 }
 
-static void on_new(void *recording, struct task_struct *task)
+static void on_new(void *switches, struct task_struct *task)
 {
-	tell(recording, task, BLIP_SWITCH_NEW);
+	record_switch(switches, task, BLIP_SWITCH_NEW);
 }
 
-static void on_exec(void *recording, struct task_struct *task, pid_t old_pid,
+static void on_exec(void *switches, struct task_struct *task, pid_t old_pid,
 		    struct linux_binprm *binprm)
 {
-	tell(recording, task, BLIP_SWITCH_EXEC);
+	record_switch(switches, task, BLIP_SWITCH_EXEC);
 }
 
-static const struct {
-	const char *tracepoint;
-	void *probe;
-} hooks[] = {
-	{ "sched_switch", on_switch },
-	{ "sched_waking", on_waking },
-	{ "sched_wakeup_new", on_new },
-	{ "sched_process_exec", on_exec },
+static const struct hook hooks[] = {
+	HOOK(sched_switch, on_switch),
+	HOOK(sched_waking, on_waking),
+	HOOK(sched_wakeup_new, on_new),
+	HOOK(sched_process_exec, on_exec),
+	{},
 };
 
-/* Registering by name loses the types, so a kernel that changes one must fail to build here. */
-static void __maybe_unused check_probe_types(void)
+static int create_rings(struct switches *switches, u32 size, struct blip_refusal *refusal)
 {
-	check_trace_callback_type_sched_switch(on_switch);
-	check_trace_callback_type_sched_waking(on_waking);
-	check_trace_callback_type_sched_wakeup_new(on_new);
-	check_trace_callback_type_sched_process_exec(on_exec);
-}
-
-static int register_hooks(struct recording *recording)
-{
-	unsigned int *count = &recording->switches->hook_count;
-
-	for (; *count < ARRAY_SIZE(hooks); ++*count) {
-		int err =
-			tracepoint_attach(hooks[*count].tracepoint, hooks[*count].probe, recording);
-
-		if (err)
-			return err;
-	}
-	return 0;
-}
-
-static int create_rings(struct switches *switches, struct blip_config *config)
-{
-	u32 size = config->switch_ring_size;
 	unsigned int cpu;
 
-	switches->cpus = alloc_percpu_gfp(struct switch_cpu, GFP_KERNEL_ACCOUNT);
-	if (!switches->cpus)
-		return -ENOMEM;
 	for_each_present_cpu(cpu) {
-		struct ring *ring = ring_create(cpu, size, size / 8, sizeof(struct blip_lost));
+		struct ring *ring =
+			ring_create(cpu, size, size / 8, sizeof(struct blip_lost), refusal);
 
-		if (ring == ERR_PTR(-EDQUOT)) {
-			config->refusal.reason = BLIP_REFUSED_RING_MEMORY;
-			config->refusal.limit = (u64)ring_memory_mib * SZ_1M;
-		}
 		if (IS_ERR(ring))
 			return PTR_ERR(ring);
-		per_cpu_ptr(switches->cpus, cpu)->ring = ring;
+		per_cpu_ptr(switches->writers, cpu)->ring = ring;
 	}
 	return 0;
 }
 
-int switches_init(struct recording *recording, struct blip_config *config)
+static void free_writers(struct switches *switches)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ring *ring = switches_ring(switches, cpu);
+
+		if (ring)
+			ring_hang_up(ring);
+	}
+	free_percpu(switches->writers);
+	switches->writers = NULL;
+}
+
+int switches_init(struct switches *switches, const struct settings *settings,
+		  struct cpu_state **cpus, struct blip_config *config)
 {
 	int err;
 
 	if (!config->switch_ring_size)
 		return 0;
-	recording->switches = kzalloc(sizeof(*recording->switches), GFP_KERNEL_ACCOUNT);
-	if (!recording->switches)
+	*switches = (struct switches){ .settings = settings, .cpus = cpus };
+	switches->writers = alloc_percpu_gfp(struct switch_writer, GFP_KERNEL_ACCOUNT);
+	if (!switches->writers)
 		return -ENOMEM;
-	err = create_rings(recording->switches, config) ?: register_hooks(recording);
+	err = create_rings(switches, config->switch_ring_size, &config->refusal);
+	err = err ?: hooks_attach(hooks, switches);
 	if (err)
-		switches_deinit(recording);
+		free_writers(switches);
 	return err;
 }
 
-void switches_deinit(struct recording *recording)
+void switches_deinit(struct switches *switches)
 {
-	struct switches *switches = recording->switches;
-	unsigned int cpu;
-
-	if (!switches)
+	if (!switches->writers)
 		return;
-	for (unsigned int i = 0; i < switches->hook_count; i++)
-		tracepoint_detach(hooks[i].tracepoint, hooks[i].probe, recording);
+	hooks_detach(hooks, switches);
 	tracepoint_synchronize_unregister();
-	for_each_possible_cpu(cpu) {
-		struct ring *ring = switches_ring(recording, cpu);
-
-		if (ring)
-			ring_hang_up(ring);
-	}
-	free_percpu(switches->cpus);
-	kfree(switches);
-	recording->switches = NULL;
+	free_writers(switches);
 }
 
-static void settle(struct switch_cpu *cpu)
+static void flush(struct switch_writer *writer)
 {
-	if (cpu->loss.count)
-		flush_loss(cpu, true);
+	ring_flush_loss(writer->ring, &writer->loss, true);
 }
 
-static void settle_here(void *data)
+static void flush_here(void *switches)
 {
-	struct switches *switches = data;
-
-	settle(this_cpu_ptr(switches->cpus));
+	flush(this_cpu_ptr(((struct switches *)switches)->writers));
 }
 
-void switches_set_resumed(struct recording *recording, bool resumed)
+void switches_set_resumed(struct switches *switches, bool resumed)
 {
-	struct switches *switches = recording->switches;
 	unsigned int cpu;
 
-	if (!switches)
+	if (!switches->writers)
 		return;
 	WRITE_ONCE(switches->resumed, resumed);
 	cpus_read_lock();
 	/* Probes write with interrupts off, so a CPU has seen the change once it has answered. */
-	on_each_cpu(settle_here, switches, true);
+	on_each_cpu(flush_here, switches, true);
 	/* The ring of an offline CPU stands still, so any CPU may act for it. */
 	for_each_possible_cpu(cpu) {
 		if (!cpu_online(cpu))
-			settle(per_cpu_ptr(switches->cpus, cpu));
+			flush(per_cpu_ptr(switches->writers, cpu));
 	}
 	cpus_read_unlock();
 }
 
-struct ring *switches_ring(const struct recording *recording, unsigned long cpu)
+struct ring *switches_ring(const struct switches *switches, unsigned long cpu)
 {
-	const struct switches *switches = recording->switches;
-
-	if (!switches || !switches->cpus || cpu >= nr_cpu_ids || !cpu_possible(cpu))
+	if (!switches->writers || cpu >= nr_cpu_ids || !cpu_possible(cpu))
 		return NULL;
-	return per_cpu_ptr(switches->cpus, array_index_nospec(cpu, nr_cpu_ids))->ring;
+	return per_cpu_ptr(switches->writers, array_index_nospec(cpu, nr_cpu_ids))->ring;
 }

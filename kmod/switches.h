@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef BLIP_SWITCHES_H
-#define BLIP_SWITCHES_H
+/* Records when targets leave a CPU, are woken and come back, mostly from inside the scheduler. */
+#pragma once
 
-#include <linux/types.h>
+#include "cpu_state.h"
 
-struct blip_config;
-struct recording;
-struct ring;
+/* All zero for a recording without a switch_ring_size. The functions then do or find nothing. */
+struct switches {
+	struct switch_writer __percpu *writers;
+	const struct settings *settings;
+	struct cpu_state **cpus;
+	bool resumed;
+};
 
-/* Each does nothing, or finds nothing, for a recording that has no switch_ring_size. */
-
-/* After targets_init(), so that an exec makes a target before it is told of here. */
-int switches_init(struct recording *recording, struct blip_config *config);
-void switches_deinit(struct recording *recording);
-void switches_set_resumed(struct recording *recording, bool resumed);
-struct ring *switches_ring(const struct recording *recording, unsigned long cpu);
-
-#endif
+/* After targets_init(), so that an exec makes a target before it is recorded here. */
+int switches_init(struct switches *switches, const struct settings *settings,
+		  struct cpu_state **cpus, struct blip_config *config);
+void switches_deinit(struct switches *switches);
+void switches_set_resumed(struct switches *switches, bool resumed);
+struct ring *switches_ring(const struct switches *switches, unsigned long cpu);

@@ -1,221 +1,151 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Decides which tasks are sampled, and keeps the counters still for all others. */
 #include <linux/binfmts.h>
-#include <linux/cgroup.h>
 #include <linux/pid.h>
-#include <linux/sched.h>
-#include <linux/tracepoint.h>
-#include <linux/vmalloc.h>
+#include <linux/slab.h>
 #include <trace/events/cgroup.h>
 #include <trace/events/sched.h>
 
-#include "recording.h"
-#include "unit.h"
+#include "hooks.h"
+#include "target.h"
 
 #define PID_WORDS BITS_TO_LONGS(PID_MAX_LIMIT)
 
-bool target_has(const struct recording *recording, struct task_struct *task)
+/* Starts or stops this CPU's counters for @task, which runs here next. Interrupts are off. */
+static void follow(struct targets *targets, struct task_struct *task)
 {
-	const struct targets *targets = &recording->targets;
-
-	if (targets->processes)
-		return test_bit(task->tgid, targets->processes);
-	if (targets->cgroup)
-		return !is_idle_task(task) && task_under_cgroup_hierarchy(task, targets->cgroup);
-	return recording->scope == BLIP_SCOPE_ALL;
-}
-
-/* Interrupts are off. */
-static void follow(struct recording *recording, struct task_struct *task)
-{
-	struct unit *unit = recording->units[smp_processor_id()];
+	struct cpu_state *cpu = targets->cpus[smp_processor_id()];
 	bool in_scope;
 
-	if (!unit)
+	if (!cpu)
 		return;
-	in_scope = target_has(recording, task);
-	if (in_scope != unit->in_scope) {
-		unit->in_scope = in_scope;
-		unit_update(unit);
+	in_scope = is_target(targets->settings, task);
+	if (in_scope != cpu->in_scope) {
+		cpu->in_scope = in_scope;
+		cpu_state_update(cpu);
 	}
 }
 
-static void follow_current(void *recording)
+static void follow_current(void *targets)
 {
-	follow(recording, current);
+	follow(targets, current);
 }
 
 static void refresh(struct work_struct *work)
 {
-	on_each_cpu(follow_current, container_of(work, struct recording, targets.refresh_work),
-		    true);
+	on_each_cpu(follow_current, container_of(work, struct targets, refresh_work), true);
 }
 
-static void on_switch(void *recording, bool preempt, struct task_struct *previous,
+static void on_switch(void *targets, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
-	follow(recording, next);
+	follow(targets, next);
 }
 
+/* Every new process sets or clears its own bits, so a reused ID inherits nothing. */
 static void on_fork(void *data, struct task_struct *parent, struct task_struct *child)
 {
-	struct recording *recording = data;
-	struct targets *targets = &recording->targets;
+	struct targets *targets = data;
+	struct settings *settings = targets->settings;
 
 	if (!thread_group_leader(child))
 		return;
-	clear_bit(child->tgid, targets->at_exec);
-	assign_bit(child->tgid, targets->processes,
-		   recording->flags & BLIP_CONFIG_CHILDREN &&
-			   test_bit(parent->tgid, targets->processes));
+	clear_bit(child->tgid, targets->pids_at_exec);
+	assign_bit(child->tgid, settings->target_pids,
+		   settings->flags & BLIP_CONFIG_CHILDREN &&
+			   test_bit(parent->tgid, settings->target_pids));
 }
 
 static void on_exec(void *data, struct task_struct *task, pid_t old_pid,
 		    struct linux_binprm *binprm)
 {
-	struct recording *recording = data;
+	struct targets *targets = data;
 	unsigned long flags;
 
-	if (!test_and_clear_bit(task->tgid, recording->targets.at_exec))
+	if (!test_and_clear_bit(task->tgid, targets->pids_at_exec))
 		return;
-	set_bit(task->tgid, recording->targets.processes);
+	set_bit(task->tgid, targets->settings->target_pids);
 	local_irq_save(flags);
-	follow(recording, task);
+	follow(targets, task);
 	local_irq_restore(flags);
 }
 
 /* The task may be running anywhere, and this context can send no interrupts. */
-static void on_cgroup_move(void *data, struct cgroup *cgroup, const char *path,
+static void on_cgroup_move(void *targets, struct cgroup *cgroup, const char *path,
 			   struct task_struct *task, bool whole_process)
 {
-	struct recording *recording = data;
-
-	queue_work(system_highpri_wq, &recording->targets.refresh_work);
+	queue_work(system_highpri_wq, &((struct targets *)targets)->refresh_work);
 }
 
-static const struct hook {
-	const char *tracepoint;
-	void *probe;
-	unsigned int scopes;
-} hooks[] = {
-	{ "sched_switch", on_switch, BIT(BLIP_SCOPE_PROCESSES) | BIT(BLIP_SCOPE_CGROUP) },
-	{ "sched_process_fork", on_fork, BIT(BLIP_SCOPE_PROCESSES) },
-	{ "sched_process_exec", on_exec, BIT(BLIP_SCOPE_PROCESSES) },
-	{ "cgroup_attach_task", on_cgroup_move, BIT(BLIP_SCOPE_CGROUP) },
+static const struct hook process_hooks[] = {
+	HOOK(sched_switch, on_switch),
+	HOOK(sched_process_fork, on_fork),
+	HOOK(sched_process_exec, on_exec),
+	{},
 };
 
-/* Registering by name loses the types, so a kernel that changes one must fail to build here. */
-static void __maybe_unused check_probe_types(void)
-{
-	check_trace_callback_type_sched_switch(on_switch);
-	check_trace_callback_type_sched_process_fork(on_fork);
-	check_trace_callback_type_sched_process_exec(on_exec);
-	check_trace_callback_type_cgroup_attach_task(on_cgroup_move);
-}
-
-struct search {
-	const char *name;
-	struct tracepoint *found;
+static const struct hook cgroup_hooks[] = {
+	HOOK(sched_switch, on_switch),
+	HOOK(cgroup_attach_task, on_cgroup_move),
+	{},
 };
 
-static void compare_tracepoint(struct tracepoint *tracepoint, void *data)
+static int attach(struct targets *targets, const struct hook *hooks)
 {
-	struct search *search = data;
+	int err = hooks_attach(hooks, targets);
 
-	if (!strcmp(tracepoint->name, search->name))
-		search->found = tracepoint;
+	if (err)
+		targets_deinit(targets);
+	else
+		targets->hooks = hooks;
+	return err;
 }
 
-static struct tracepoint *find_tracepoint(const char *name)
+int targets_init(struct targets *targets, struct settings *settings, struct cpu_state **cpus,
+		 int cgroup_fd)
 {
-	struct search search = { .name = name };
-
-	for_each_kernel_tracepoint(compare_tracepoint, &search);
-	return search.found;
-}
-
-int tracepoint_attach(const char *name, void *probe, void *data)
-{
-	struct tracepoint *tracepoint = find_tracepoint(name);
-
-	return tracepoint ? tracepoint_probe_register(tracepoint, probe, data) : -EOPNOTSUPP;
-}
-
-void tracepoint_detach(const char *name, void *probe, void *data)
-{
-	tracepoint_probe_unregister(find_tracepoint(name), probe, data);
-}
-
-static int register_hooks(struct recording *recording)
-{
-	for (unsigned int i = 0; i < ARRAY_SIZE(hooks); i++) {
-		int err;
-
-		if (!(hooks[i].scopes & BIT(recording->scope)))
-			continue;
-		err = tracepoint_attach(hooks[i].tracepoint, hooks[i].probe, recording);
-		if (err)
-			return err;
-		recording->targets.hooks |= BIT(i);
-	}
-	return 0;
-}
-
-static int create_scope(struct targets *targets, enum blip_scope scope, int cgroup_fd)
-{
-	if (scope == BLIP_SCOPE_CGROUP) {
+	*targets = (struct targets){ .settings = settings, .cpus = cpus };
+	INIT_WORK(&targets->refresh_work, refresh);
+	if (settings->scope == BLIP_SCOPE_CGROUP) {
 		struct cgroup *cgroup = cgroup_get_from_fd(cgroup_fd);
 
 		if (IS_ERR(cgroup))
 			return PTR_ERR(cgroup);
-		targets->cgroup = cgroup;
-	} else if (scope == BLIP_SCOPE_PROCESSES) {
-		targets->processes = kvcalloc(2 * PID_WORDS, sizeof(long), GFP_KERNEL_ACCOUNT);
-		if (!targets->processes)
+		settings->target_cgroup = cgroup;
+		return attach(targets, cgroup_hooks);
+	}
+	if (settings->scope == BLIP_SCOPE_PROCESSES) {
+		settings->target_pids = kvcalloc(2 * PID_WORDS, sizeof(long), GFP_KERNEL_ACCOUNT);
+		if (!settings->target_pids)
 			return -ENOMEM;
-		targets->at_exec = targets->processes + PID_WORDS;
+		targets->pids_at_exec = settings->target_pids + PID_WORDS;
+		return attach(targets, process_hooks);
 	}
 	return 0;
 }
 
-int targets_init(struct recording *recording, int cgroup_fd)
+void targets_deinit(struct targets *targets)
 {
-	struct targets *targets = &recording->targets;
-	int err;
-
-	INIT_WORK(&targets->refresh_work, refresh);
-	err = create_scope(targets, recording->scope, cgroup_fd) ?: register_hooks(recording);
-	if (err)
-		targets_deinit(recording);
-	return err;
-}
-
-void targets_deinit(struct recording *recording)
-{
-	struct targets *targets = &recording->targets;
-	unsigned int i;
-
-	for_each_set_bit(i, &targets->hooks, ARRAY_SIZE(hooks))
-		tracepoint_detach(hooks[i].tracepoint, hooks[i].probe, recording);
-	if (targets->hooks)
+	if (targets->hooks) {
+		hooks_detach(targets->hooks, targets);
 		tracepoint_synchronize_unregister();
+	}
 	cancel_work_sync(&targets->refresh_work);
-	if (targets->cgroup)
-		cgroup_put(targets->cgroup);
-	kvfree(targets->processes);
+	if (targets->settings->target_cgroup)
+		cgroup_put(targets->settings->target_cgroup);
+	kvfree(targets->settings->target_pids);
 }
 
-int target_add(struct recording *recording, pid_t pid, bool at_exec)
+int targets_add(struct targets *targets, pid_t pid, bool at_exec)
 {
-	struct targets *targets = &recording->targets;
+	unsigned long *pids = at_exec ? targets->pids_at_exec : targets->settings->target_pids;
 	struct task_struct *task;
 
-	if (!targets->processes)
+	if (!pids)
 		return -EINVAL;
 	rcu_read_lock();
 	task = pid_task(find_vpid(pid), PIDTYPE_PID);
 	if (task)
-		set_bit(task->tgid, at_exec ? targets->at_exec : targets->processes);
+		set_bit(task->tgid, pids);
 	rcu_read_unlock();
 	if (!task)
 		return -ESRCH;

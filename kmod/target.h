@@ -1,32 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef BLIP_TARGET_H
-#define BLIP_TARGET_H
+/* Keeps the set of sampled tasks up to date, and stops a CPU's counters while any other runs. */
+#pragma once
 
-#include <linux/types.h>
 #include <linux/workqueue.h>
 
-struct recording;
-struct task_struct;
+#include "cpu_state.h"
 
 struct targets {
-	/* A bit for each global process ID. Every fork sets or clears its own, so none goes stale.
-	 */
-	unsigned long *processes;
-	unsigned long *at_exec;
-	struct cgroup *cgroup;
+	struct settings *settings; /* has the set itself, for is_target() */
+	struct cpu_state **cpus;
+	unsigned long *pids_at_exec; /* processes that become targets at their next exec */
 	struct work_struct refresh_work;
-	unsigned long hooks; /* those that are registered */
+	const struct hook *hooks; /* NULL unless attached */
 };
 
-int targets_init(struct recording *recording, int cgroup_fd);
-void targets_deinit(struct recording *recording);
-int target_add(struct recording *recording, pid_t pid, bool at_exec);
-
-/* EOPNOTSUPP if the kernel has none of that name. A detached probe may still be running. */
-int tracepoint_attach(const char *name, void *probe, void *data);
-void tracepoint_detach(const char *name, void *probe, void *data);
-
-/* In any context, with preemption off. */
-bool target_has(const struct recording *recording, struct task_struct *task);
-
-#endif
+int targets_init(struct targets *targets, struct settings *settings, struct cpu_state **cpus,
+		 int cgroup_fd);
+void targets_deinit(struct targets *targets);
+int targets_add(struct targets *targets, pid_t pid, bool at_exec);

@@ -16,7 +16,7 @@
  *
  * Growth. Every argument starts with its own size. The module takes missing fields for zero,
  * and refuses nonzero bytes (E2BIG) and flags (EINVAL) that it does not know. A reader skips
- * record types that it does not know, and whatever a record holds past the parts that it knows.
+ * record types that it does not know, and whatever a record holds past the fields that it knows.
  * BLIP_ABI_VERSION changes only for what these rules cannot carry.
  *
  * Times are CLOCK_MONOTONIC nanoseconds. Pointers are stored in __u64 fields.
@@ -101,7 +101,7 @@ struct blip_event {
 	__u64 counters; /* pmu: a bit for each counter that may be used, if it exists */
 };
 
-/* Each CPU has its own list, because the cores of a hybrid part encode an event differently. */
+/* Each CPU has its own list, as the cores of a hybrid processor encode an event differently. */
 struct blip_cpu {
 	__u32 size;
 	__u32 cpu;    /* if it is offline, it joins when it comes online */
@@ -116,7 +116,7 @@ enum blip_scope {
 };
 
 #define BLIP_CONFIG_CHILDREN (1U << 0)	      /* a target's new children become targets */
-#define BLIP_CONFIG_IDLE (1U << 1)	      /* store hits in the idle loop too */
+#define BLIP_CONFIG_IDLE (1U << 1)	      /* store samples in the idle loop too */
 #define BLIP_CONFIG_KERNEL_CHAIN (1U << 2)    /* return addresses in the kernel */
 #define BLIP_CONFIG_USER_CHAIN (1U << 3)      /* user registers and a frame-pointer walk */
 #define BLIP_CONFIG_SWITCH_CHAIN (1U << 7)    /* where in the kernel a target leaves its CPU */
@@ -164,9 +164,7 @@ struct blip_config {
 	__u32 stack_size;   /* nonzero: user registers, and up to this many bytes of user stack */
 	__u32 interrupt_ns; /* out: what an empty interrupt was measured to cost */
 	struct blip_refusal refusal; /* out, when the call fails */
-	/* Nonzero: each CPU that is present, online or not and sampled or not, gets such a ring of
-	 * context switches.
-	 */
+	/* Nonzero: every present CPU, even if offline or not sampled, gets a ring of switches. */
 	__u32 switch_ring_size;
 	__u32 reserved;
 	__u64 overflow_ns; /* out: what an overflow's NMI was measured to cost in all, or 0 */
@@ -190,7 +188,7 @@ struct blip_totals {
 	__u64 stored;
 	__u64 lost;	  /* the ring was full */
 	__u64 filtered;	  /* idle, in an excluded mode, or outside the scope */
-	__u64 idle;	  /* the part of @filtered that hit the idle loop */
+	__u64 idle;	  /* those of @filtered that were in the idle loop */
 	__u64 throttled;  /* samples not taken, because of a longer period or the kernel's limit */
 	__u64 count;	  /* the events counted */
 	__u64 enabled_ns; /* resumed and in scope, less the time that storing stacks took */
@@ -264,7 +262,7 @@ enum blip_cut {
 /*
  * Followed by, in this order:
  *	__u64 kernel_chain[]	return addresses above the sample's address, leaf first
- *	__u64 registers[]	of user mode, also for a hit in the kernel
+ *	__u64 registers[]	of user mode, also for a sample in the kernel
  *	__u64 user_chain[]	return addresses above the user program counter, leaf first
  *	struct blip_extent	@extent_count times, ascending; pages between two were absent
  */
@@ -310,8 +308,7 @@ enum blip_switch_kind {
 	BLIP_SWITCH_PREEMPTED, /* this and the next two: it leaves the CPU */
 	BLIP_SWITCH_BLOCKED,
 	BLIP_SWITCH_IO_WAIT,
-	BLIP_SWITCH_WAKE, /* on the waker's CPU; it may come just before the task has left its own
-			   */
+	BLIP_SWITCH_WAKE, /* on the waker's CPU, maybe just before the task has left its own */
 	BLIP_SWITCH_IN,
 	BLIP_SWITCH_NEW, /* a new task is ready to run */
 	BLIP_SWITCH_EXEC,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* arch.h for arm64 and its 32-bit programs, with a fast copy from user memory. */
 #include <linux/sched/task_stack.h>
 #include <linux/stacktrace.h>
 #include <linux/uaccess.h>
@@ -57,7 +58,7 @@ unsigned long arch_frame_pointer(struct pt_regs *user_regs, unsigned int *word_s
 	COPY_AT(offset) COPY_AT(offset + 16) COPY_AT(offset + 32) COPY_AT(offset + 48)
 
 /*
- * The kernel's copy loads single words and keeps its place after each, which takes twice the
+ * The kernel's copy loads single words and notes its progress after each, which takes twice the
  * instructions. There is no unprivileged load of a pair, so PAN is off for the loop.
  */
 static bool copy_blocks(void *to, const void __user *from, unsigned long count)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* arch.h for x86-64 and i386 programs, where an NMI can interrupt the kernel's entry code. */
 #include <linux/hardirq.h>
-#include <linux/perf_event.h>
 #include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
 #include <asm/unwind.h>
@@ -25,7 +25,7 @@ static const u8 i386_offsets[] = {
  */
 static bool is_past_entry(struct pt_regs *regs, struct pt_regs *saved)
 {
-	bool is_mixed = regs->flags & PERF_EFLAGS_EXACT;
+	bool is_mixed = arch_regs_are_exact(regs);
 
 	if (is_mixed ? object_is_on_stack(&is_mixed) : user_mode(regs))
 		return true;
@@ -104,7 +104,7 @@ unsigned int arch_kernel_chain(u64 *chain, struct pt_regs *regs)
 	unsigned int length = 0;
 	bool first = true;
 
-	if (regs->flags & PERF_EFLAGS_EXACT)
+	if (arch_regs_are_exact(regs))
 		regs = find_interrupt_regs(regs);
 	if (!regs || user_mode(regs))
 		return 0;

@@ -1,49 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Times a clock's samples so that they do not depend on what sampling does to the program.
- *
- * The clock stands still for the module's own time: its expiry moves by as much.
- *
- * A sleeper's timer has slack, and any timer interrupt within the slack wakes it. So a sample can
- * start the sleeper's work, which then never meets a sample in its first period, however the
- * periods vary. A dithered clock therefore takes a random phase whenever such a timer expires.
- */
 #include <linux/hardirq.h>
 #include <linux/hash.h>
 #include <linux/mutex.h>
 #include <linux/sched.h>
-#include <linux/tracepoint.h>
 #include <trace/events/timer.h>
 
 #include "compat.h"
-#include "own_time.h"
+#include "hooks.h"
 #include "source/clock.h"
-#include "target.h"
+#include "stack.h"
 
 /* An expiry that is nearer may pass before the timer's function returns. */
-#define LEAST_AHEAD_NS NSEC_PER_USEC
+#define MIN_AHEAD_NS NSEC_PER_USEC
 /* With a period so many times the slack, too few samples wake the sleeper to matter. */
 #define HARMLESS_SLACK_RATIO 128
 
 static DEFINE_PER_CPU(struct hlist_head, running_clocks);
 static DEFINE_PER_CPU(u64, phase_seed);
 
-static DEFINE_MUTEX(probe_lock);
-static unsigned int probe_users;
+static DEFINE_MUTEX(hook_lock);
+static unsigned int hook_users;
 
-static bool is_dithered(const struct blip_slot *slot)
+static bool is_dithered(const struct event_slot *slot)
 {
 	return slot->event.flags & BLIP_EVENT_DITHER;
 }
 
-/* Returns whether there was any. The timer is not queued. */
-static __always_inline bool skip_own_time(struct blip_clock *clock)
+/* Delays the timer, which is not queued, by what stacks took. Returns whether they took any. */
+static __always_inline bool skip_stack_time(struct blip_clock *clock)
 {
-	s64 spent_ns = own_time_ns() - clock->own_ns;
+	s64 spent_ns = stack_time_ns() - clock->stack_ns;
 
 	if (likely(spent_ns <= 0))
 		return false;
-	clock->own_ns += spent_ns;
+	clock->stack_ns += spent_ns;
 	clock->counted += spent_ns;
 	hrtimer_set_expires(clock->timer, hrtimer_get_expires(clock->timer) + spent_ns);
 	return true;
@@ -68,26 +58,26 @@ static __always_inline bool repays_excess(struct blip_clock *clock)
 
 void blip_clock_expire(struct blip_clock *clock, struct pt_regs *regs)
 {
-	struct blip_slot *slot = clock->slot;
+	struct event_slot *slot = clock->slot;
 	s64 late_ns, left_ns;
 
-	if (skip_own_time(clock) &&
-	    hrtimer_get_expires(clock->timer) > ktime_get() + LEAST_AHEAD_NS)
+	if (skip_stack_time(clock) &&
+	    hrtimer_get_expires(clock->timer) > ktime_get() + MIN_AHEAD_NS)
 		return;
 	if (likely(regs) && !repays_excess(clock))
 		blip_overflow(slot, regs);
-	skip_own_time(clock);
+	skip_stack_time(clock);
 
 	clock->sampled = ktime_get();
 	late_ns = clock->sampled - hrtimer_get_expires(clock->timer);
 	left_ns = slot->period - late_ns;
-	if (unlikely(left_ns < LEAST_AHEAD_NS)) {
+	if (unlikely(left_ns < MIN_AHEAD_NS)) {
 		slot->overruns += left_ns <= 0;
 		left_ns = slot->period;
 	}
 	if (unlikely(clock->wants_phase)) {
 		clock->wants_phase = false;
-		left_ns = max_t(u64, random_phase(clock), LEAST_AHEAD_NS);
+		left_ns = max_t(u64, random_phase(clock), MIN_AHEAD_NS);
 	}
 	hrtimer_set_expires(clock->timer, clock->sampled + left_ns);
 }
@@ -117,8 +107,8 @@ static void change_phase(struct blip_clock *clock, ktime_t now)
 		clock->wants_phase = true;
 		return;
 	}
-	clock->counted += own_time_ns() - clock->own_ns;
-	clock->own_ns = own_time_ns();
+	clock->counted += stack_time_ns() - clock->stack_ns;
+	clock->stack_ns = stack_time_ns();
 	hrtimer_start(clock->timer, now + random_phase(clock), HRTIMER_MODE_ABS_PINNED_HARD);
 }
 
@@ -145,7 +135,7 @@ static void on_expiry(void *unused, struct hrtimer *timer, hrtimer_traced_time_t
 
 void blip_clock_started(struct blip_clock *clock, ktime_t now)
 {
-	clock->own_ns = own_time_ns();
+	clock->stack_ns = stack_time_ns();
 	clock->counted = now;
 	if (is_dithered(clock->slot))
 		hlist_add_head(&clock->running, this_cpu_ptr(&running_clocks));
@@ -154,36 +144,36 @@ void blip_clock_started(struct blip_clock *clock, ktime_t now)
 s64 blip_clock_stopped(struct blip_clock *clock, ktime_t now)
 {
 	hlist_del_init(&clock->running);
-	skip_own_time(clock);
+	skip_stack_time(clock);
 	clock->slot->count += max_t(s64, now - clock->counted, 0);
 	return hrtimer_get_expires(clock->timer) - now;
 }
 
-static int probe_get(void)
-{
-	int err = 0;
+static const struct hook hooks[] = { HOOK(hrtimer_expire_entry, on_expiry), {} };
 
-	check_trace_callback_type_hrtimer_expire_entry(on_expiry);
-	mutex_lock(&probe_lock);
-	if (!probe_users)
-		err = tracepoint_attach("hrtimer_expire_entry", on_expiry, NULL);
-	probe_users += !err;
-	mutex_unlock(&probe_lock);
+static int hook_get(void)
+{
+	int err;
+
+	mutex_lock(&hook_lock);
+	err = hook_users ? 0 : hooks_attach(hooks, NULL);
+	hook_users += !err;
+	mutex_unlock(&hook_lock);
 	return err;
 }
 
 /* The probe reaches only running clocks, so nothing has to wait for it. */
-static void probe_put(void)
+static void hook_put(void)
 {
-	mutex_lock(&probe_lock);
-	if (!--probe_users)
-		tracepoint_detach("hrtimer_expire_entry", on_expiry, NULL);
-	mutex_unlock(&probe_lock);
+	mutex_lock(&hook_lock);
+	if (!--hook_users)
+		hooks_detach(hooks, NULL);
+	mutex_unlock(&hook_lock);
 }
 
-int blip_clock_init(struct blip_clock *clock, struct blip_slot *slot, struct hrtimer *timer)
+int blip_clock_init(struct blip_clock *clock, struct event_slot *slot, struct hrtimer *timer)
 {
-	int err = is_dithered(slot) ? probe_get() : 0;
+	int err = is_dithered(slot) ? hook_get() : 0;
 
 	if (!err)
 		*clock = (struct blip_clock){ .timer = timer, .slot = slot };
@@ -193,5 +183,5 @@ int blip_clock_init(struct blip_clock *clock, struct blip_slot *slot, struct hrt
 void blip_clock_deinit(struct blip_clock *clock)
 {
 	if (clock->slot && is_dithered(clock->slot))
-		probe_put();
+		hook_put();
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The timer source: an hrtimer for each event, as a counter of nanoseconds. */
-#include <linux/perf_event.h>
 #include <asm/irq_regs.h>
 
 #include "compat.h"
@@ -17,75 +16,70 @@ static enum hrtimer_restart expire(struct hrtimer *hrtimer)
 	return HRTIMER_RESTART;
 }
 
-static void timer_close(struct blip_unit *unit)
+static void timer_close(struct source_cpu *cpu)
 {
-	struct timer *timers = unit->state;
+	struct timer *timers = cpu->state;
 
-	for (unsigned int i = 0; i < unit->slot_count; i++)
+	for (unsigned int i = 0; i < cpu->slot_count; i++)
 		blip_clock_deinit(&timers[i].clock);
 }
 
-static int timer_open(struct blip_unit *unit, struct blip_refusal *refusal)
+static int timer_open(struct source_cpu *cpu, struct blip_refusal *refusal)
 {
-	struct timer *timers = unit->state;
+	struct timer *timers = cpu->state;
 	int err = 0;
 
-	for (unsigned int i = 0; i < unit->slot_count && !err; i++)
-		err = blip_clock_init(&timers[i].clock, unit->slots[i], &timers[i].hrtimer);
+	for (unsigned int i = 0; i < cpu->slot_count && !err; i++)
+		err = blip_clock_init(&timers[i].clock, cpu->slots[i], &timers[i].hrtimer);
 	if (err)
-		timer_close(unit);
+		timer_close(cpu);
 	return err;
 }
 
-static int timer_attach(struct blip_unit *unit, struct blip_refusal *refusal)
+static int timer_attach(struct source_cpu *cpu, struct blip_refusal *refusal)
 {
-	struct timer *timers = unit->state;
+	struct timer *timers = cpu->state;
 
-	for (unsigned int i = 0; i < unit->slot_count; i++)
+	for (unsigned int i = 0; i < cpu->slot_count; i++)
 		hrtimer_setup(&timers[i].hrtimer, expire, CLOCK_MONOTONIC,
 			      HRTIMER_MODE_ABS_PINNED_HARD);
 	return 0;
 }
 
-static int timer_place(struct blip_unit *unit, struct blip_slot *slot, struct blip_refusal *refusal)
+static int timer_init_slot(struct source_cpu *cpu, struct event_slot *slot,
+			   struct blip_refusal *refusal)
 {
 	const struct blip_event *event = &slot->event;
 
-	if (event->type != PERF_TYPE_SOFTWARE || event->config1 ||
-	    (event->config != PERF_COUNT_SW_CPU_CLOCK &&
-	     event->config != PERF_COUNT_SW_TASK_CLOCK)) {
-		refusal->reason = BLIP_REFUSED_EVENT;
-		return -ENOENT;
-	}
-	if (event->flags & BLIP_EVENT_PRECISE) {
-		refusal->reason = BLIP_REFUSED_PRECISE;
-		return -EOPNOTSUPP;
-	}
+	if (!blip_event_is_clock(event) || event->config1)
+		return blip_refuse(refusal, BLIP_REFUSED_EVENT, -ENOENT);
+	if (event->flags & BLIP_EVENT_PRECISE)
+		return blip_refuse(refusal, BLIP_REFUSED_PRECISE, -EOPNOTSUPP);
 	slot->counters = U64_MAX;
 	/* Without high resolution a timer fires at ticks, and a sample stands for a whole one. */
 	slot->min_period = max_t(u64, hrtimer_resolution, NSEC_PER_USEC);
 	return 0;
 }
 
-static void timer_start(struct blip_unit *unit)
+static void timer_start(struct source_cpu *cpu)
 {
-	struct timer *timers = unit->state;
+	struct timer *timers = cpu->state;
 	ktime_t now = ktime_get();
 
-	for (unsigned int i = 0; i < unit->slot_count; i++) {
-		hrtimer_start(&timers[i].hrtimer, now + unit->slots[i]->left,
+	for (unsigned int i = 0; i < cpu->slot_count; i++) {
+		hrtimer_start(&timers[i].hrtimer, now + cpu->slots[i]->left,
 			      HRTIMER_MODE_ABS_PINNED_HARD);
 		blip_clock_started(&timers[i].clock, now);
 	}
 }
 
-static void timer_stop(struct blip_unit *unit)
+static void timer_stop(struct source_cpu *cpu)
 {
-	struct timer *timers = unit->state;
+	struct timer *timers = cpu->state;
 	ktime_t now = ktime_get();
 
-	for (unsigned int i = 0; i < unit->slot_count; i++) {
-		struct blip_slot *slot = unit->slots[i];
+	for (unsigned int i = 0; i < cpu->slot_count; i++) {
+		struct event_slot *slot = cpu->slots[i];
 
 		hrtimer_try_to_cancel(&timers[i].hrtimer);
 		/* The clock has counted the time, so the core is to add nothing. */
@@ -98,7 +92,7 @@ const struct blip_source blip_timer_source = {
 	.open = timer_open,
 	.close = timer_close,
 	.attach = timer_attach,
-	.place = timer_place,
+	.init_slot = timer_init_slot,
 	.start = timer_start,
 	.stop = timer_stop,
 };

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Asks the module about cases that no emulated machine brings about. Linked into a test's module:
- * insmod blip.ko inspect=1. The answers go to the kernel's log.
+ * Asks the module about cases that no emulated machine brings about, and logs the answers.
+ *
+ * A test links it into the module, and runs: insmod blip.ko inspect=1
  */
 #include <linux/delay.h>
 #include <linux/irq_work.h>
@@ -10,7 +11,7 @@
 #include <linux/reboot.h>
 
 #include "arch/arch.h"
-#include "source/source.h"
+#include "source.h"
 
 #ifdef CONFIG_X86
 #define SMALL_CORES (10ULL << PERF_PMU_TYPE_SHIFT)
@@ -29,8 +30,9 @@ static void inspect_here(void)
 {
 	struct irq_work work = IRQ_WORK_INIT_HARD(skid_into_entry);
 	struct pt_regs returned = { .cs = __KERNEL_CS, .flags = PERF_EFLAGS_EXACT };
-	struct blip_slot slot = { .event.config = SMALL_CORES | PERF_COUNT_HW_BRANCH_INSTRUCTIONS };
-	struct blip_unit unit = { .slots = { &slot }, .slot_count = 1 };
+	struct event_slot slot = { .event.config =
+					   SMALL_CORES | PERF_COUNT_HW_BRANCH_INSTRUCTIONS };
+	struct source_cpu cpu = { .slots = { &slot }, .slot_count = 1 };
 	struct blip_event check = {};
 
 	preempt_disable();
@@ -39,8 +41,8 @@ static void inspect_here(void)
 		cpu_relax();
 	preempt_enable();
 	pr_info("user registers: returned %d\n", !!arch_user_regs(&returned));
-	blip_shared_source.place(&unit, &slot, NULL);
-	blip_shared_source.check_event(&unit, 0, &check);
+	blip_shared_source.init_slot(&cpu, &slot, NULL);
+	blip_shared_source.event_for_check(&cpu, 0, &check);
 	pr_info("branches: least period %llu, checked with %#llx\n", slot.min_period, check.config);
 }
 #else

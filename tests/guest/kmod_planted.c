@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Faults for the debug kernel to find. Linked into a test's module: insmod blip.ko plant=NAME */
+/* Plants a fault for the debug kernel to find, in a test's build: insmod blip.ko plant=NAME */
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
 #include <linux/slab.h>

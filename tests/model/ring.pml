@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The protocol of kmod/ring.h and kmod/ring.c, with one step for each access to shared memory.
+ * A spin model of the protocol in kmod/ring.h and kmod/ring.c, with a step for each shared access.
  *
  * One CPU writes at LEVELS levels: an interrupt, an NMI, and so on. A level can come in between any
  * two steps of those below it, and runs to its end before they go on. The reader is on another CPU.

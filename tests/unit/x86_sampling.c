@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The x86 driver's counters and its NMI handler. */
-#include "bench_events.h"
+/* Tests the x86 driver's counters and its NMI handler, with NMIs at every awkward moment. */
+#include "sim.h"
 
 #define ON_EVERY_CORE(test)                                                                       \
 	ON("haswell", test), ON("broadwell", test), ON("skylake-tsx", test),                      \
@@ -8,28 +8,23 @@
 		ON("alderlake", test), ON("meteorlake", test), ON("k10", test), ON("zen2", test), \
 		ON("zen2-virtual", test), ON("zen4", test)
 
-static bool is_intel(void)
+static void on_each_cpu(const char *processor, void (*test)(void))
 {
-	return bench.cpu->model.core->vendor == &model_intel;
-}
-
-static void on_each_cpu(const char *profile, void (*test)(void))
-{
-	bench_reset(profile, MODEL_SOUND);
-	assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
+	sim_reset(processor, MODEL_SOUND);
+	assert_int_equal(sim_acquire(), BLIP_REFUSED_NOT);
 	for (unsigned int cpu = 0; cpu < NR_CPUS; cpu++) {
-		bench_switch_to(cpu);
-		assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+		sim_switch_to(cpu);
+		assert_int_equal(sim_attach(), BLIP_REFUSED_NOT);
 		test();
-		bench_detach();
+		sim_detach();
 	}
-	bench_release();
+	sim_release();
 }
 
 /* A counter that the handler cannot stop loses what it counts between its read and its reload. */
-static void assert_count_is_exact(const struct bench_slot *slot)
+static void assert_count_is_exact(const struct sim_slot *slot)
 {
-	u64 margin = bench.cpu->model.core->global_registers ? 0 : 31 * slot->samples;
+	u64 margin = sim.cpu->model.core->global_registers ? 0 : 31 * slot->samples;
 
 	assert_true(slot->slot.count <= slot->counted);
 	assert_true(slot->slot.count + margin >= slot->counted);
@@ -37,15 +32,15 @@ static void assert_count_is_exact(const struct bench_slot *slot)
 
 static void sample_two_modes(void)
 {
-	const struct bench_slot *both = add(event_of(cycles_code(), 100000, BOTH_MODES));
-	const struct bench_slot *user = add(event_of(0xc0, 20000, BLIP_EVENT_USER));
-	const struct bench_slot *kernel = add(event_of(0x24, 50000, BLIP_EVENT_KERNEL));
+	const struct sim_slot *both = add(event_of(cycles_code(), 100000, BOTH_MODES));
+	const struct sim_slot *user = add(event_of(0xc0, 20000, BLIP_EVENT_USER));
+	const struct sim_slot *kernel = add(event_of(0x24, 50000, BLIP_EVENT_KERNEL));
 
-	bench.max_nmi_latency = 100;
+	sim.max_nmi_latency = 100;
 	start_all();
-	bench_run(30 * MS, BENCH_USER_IP);
-	bench_run(10 * MS, BENCH_KERNEL_IP);
-	bench_stop();
+	sim_run(30 * MS, SIM_USER_IP);
+	sim_run(10 * MS, SIM_KERNEL_IP);
+	sim_stop();
 
 	assert_near(both->samples, 408, 9);
 	assert_near(both->user_samples, 306, 7);
@@ -76,12 +71,12 @@ static void fixed_counters_sample(void **state)
 		add(event);
 	}
 	start_all();
-	bench_run(16 * MS, BENCH_USER_IP);
-	bench_run(32 * MS, BENCH_KERNEL_IP);
-	bench_stop();
+	sim_run(16 * MS, SIM_USER_IP);
+	sim_run(32 * MS, SIM_KERNEL_IP);
+	sim_stop();
 	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
-		assert_near(bench.cpu->slots[i].samples, rates[i] * (i % 2 ? 20 : 10), 8);
-		assert_count_is_exact(&bench.cpu->slots[i]);
+		assert_near(sim.cpu->slots[i].samples, rates[i] * (i % 2 ? 20 : 10), 8);
+		assert_count_is_exact(&sim.cpu->slots[i]);
 	}
 	finish();
 }
@@ -91,18 +86,18 @@ static void any_thread_reaches_a_fixed_counter(void **state)
 	begin("skylake");
 	add(event_of(0x300 | BIT(21), 100000, BLIP_EVENT_USER));
 	start_all();
-	assert_int_equal(bench.cpu->model.registers.fixed_control, 0xe00);
-	bench_stop();
+	assert_int_equal(sim.cpu->model.registers.fixed_control, 0xe00);
+	sim_stop();
 	finish();
 }
 
 static void use_short_slices(void)
 {
-	const struct bench_slot *slot = add(event_of(cycles_code(), 100000, BLIP_EVENT_USER));
+	const struct sim_slot *slot = add(event_of(cycles_code(), 100000, BLIP_EVENT_USER));
 
 	for (int i = 0; i < 1000; i++) {
-		run_all(7001, BENCH_USER_IP);
-		bench_run(50000, BENCH_USER_IP);
+		run_all(7001, SIM_USER_IP);
+		sim_run(50000, SIM_USER_IP);
 	}
 	assert_int_equal(slot->slot.count, 7001000);
 	assert_int_equal(slot->samples, 70);
@@ -115,7 +110,7 @@ static void a_stop_keeps_the_remaining_period(void **state)
 
 static u64 random_below(u64 limit)
 {
-	return g_rand_int_range(bench.random, 0, limit);
+	return g_rand_int_range(sim.random, 0, limit);
 }
 
 /* Overflows fall inside start(), stop() and the handler, and slots change counters. */
@@ -126,17 +121,17 @@ static void start_and_stop_at_random(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
 		add(event_of(codes[i], 3000 + random_below(3000), modes[i]));
-	bench.sample_cycles = 100;
+	sim.sample_cycles = 100;
 	for (int i = 0; i < 2500; i++) {
-		bench_start(1 + random_below(15));
-		bench_run(random_below(i % 8 ? 500 : 20000), BENCH_USER_IP);
-		bench_stop();
-		assert_false(model_is_active(&bench.cpu->model));
-		assert_int_equal(bench.cpu->model.registers.global_control, 0);
-		bench_run(random_below(200), BENCH_KERNEL_IP);
+		sim_start(1 + random_below(15));
+		sim_run(random_below(i % 8 ? 500 : 20000), SIM_USER_IP);
+		sim_stop();
+		assert_false(model_is_active(&sim.cpu->model));
+		assert_int_equal(sim.cpu->model.registers.global_control, 0);
+		sim_run(random_below(200), SIM_KERNEL_IP);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
-		const struct bench_slot *slot = &bench.cpu->slots[i];
+		const struct sim_slot *slot = &sim.cpu->slots[i];
 		u64 periods = slot->counted / slot->slot.period;
 
 		assert_true(periods > 50);
@@ -147,7 +142,7 @@ static void start_and_stop_at_random(void)
 
 static void with_late_nmis(void)
 {
-	bench.max_nmi_latency = 1500;
+	sim.max_nmi_latency = 1500;
 	start_and_stop_at_random();
 }
 
@@ -158,10 +153,10 @@ static void nmis_come_late(void **state)
 
 static void with_other_nmis(void)
 {
-	bench.max_nmi_latency = is_intel() ? 20 : 1500;
-	bench.other_nmi_odds = 15;
+	sim.max_nmi_latency = is_intel() ? 20 : 1500;
+	sim.other_nmi_odds = 15;
 	start_and_stop_at_random();
-	bench.other_nmi_odds = 0;
+	sim.other_nmi_odds = 0;
 }
 
 static void other_devices_send_nmis(void **state)
@@ -173,13 +168,13 @@ static void other_devices_send_nmis(void **state)
 static void overflows_come_back_to_back(void **state)
 {
 	for (u64 distance = 0; distance < 900; distance += 3) {
-		const struct bench_slot *first, *second;
+		const struct sim_slot *first, *second;
 
 		begin(*state);
-		bench.max_nmi_latency = distance % 2 ? 0 : 2000;
+		sim.max_nmi_latency = distance % 2 ? 0 : 2000;
 		first = add(event_of(cycles_code(), 100000, BOTH_MODES));
 		second = add(event_of(cycles_code(), 100000 + distance, BOTH_MODES));
-		run_all(150000, BENCH_USER_IP);
+		run_all(150000, SIM_USER_IP);
 		assert_int_equal(first->samples, 1);
 		assert_int_equal(second->samples, 1);
 		finish();
@@ -188,51 +183,51 @@ static void overflows_come_back_to_back(void **state)
 
 static void the_handler_is_bounded(void **state)
 {
-	struct bench_slot *slot;
+	struct sim_slot *slot;
 
 	begin("skylake");
 	slot = add(event_of(0x3c, 1000, BOTH_MODES));
 	start_all();
 	/* Each restart overflows at once. The NMI that this raises is slow, to give us a look. */
 	slot->slot.period = 2;
-	bench.max_nmi_latency = MS;
+	sim.max_nmi_latency = MS;
 	while (!slot->samples)
-		bench_run(10, BENCH_USER_IP);
+		sim_run(10, SIM_USER_IP);
 	assert_int_equal(slot->samples, 4);
-	bench_stop();
+	sim_stop();
 	finish();
 }
 
 static void the_timing_covers_every_access(void **state)
 {
-	const struct bench_slot *slot;
+	const struct sim_slot *slot;
 
 	begin(*state);
 	slot = add(event_of(cycles_code(), 100000, BOTH_MODES));
 	start_all();
-	bench.cpu->unit.wants_timing = true;
-	bench.accesses = 0;
-	bench_run(150000, BENCH_USER_IP);
+	sim.cpu->base.wants_timing = true;
+	sim.accesses = 0;
+	sim_run(150000, SIM_USER_IP);
 	assert_int_equal(slot->samples, 1);
-	assert_true(bench.accesses >= 4);
-	assert_int_equal(bench.timed_accesses, bench.accesses);
-	bench_stop();
+	assert_true(sim.accesses >= 4);
+	assert_int_equal(sim.timed_accesses, sim.accesses);
+	sim_stop();
 	finish();
 }
 
 static void an_nmi_outlives_the_recording(void **state)
 {
-	const struct bench_slot *slot;
+	const struct sim_slot *slot;
 
 	begin(*state);
-	bench.max_nmi_latency = 50 * MS;
+	sim.max_nmi_latency = 50 * MS;
 	slot = add(event_of(cycles_code(), 1000, BOTH_MODES));
-	run_all(1100, BENCH_USER_IP);
+	run_all(1100, SIM_USER_IP);
 	assert_int_equal(slot->missed, 1);
 	assert_int_equal(slot->samples, 0);
-	bench_detach();
-	assert_int_equal(bench.cpu->nmis_on_their_way, 1);
-	bench_release();
+	sim_detach();
+	assert_int_equal(sim.cpu->nmis_on_their_way, 1);
+	sim_release();
 }
 
 static void stray_nmis_are_left_to_the_kernel(void **state)
@@ -242,23 +237,23 @@ static void stray_nmis_are_left_to_the_kernel(void **state)
 	begin(*state);
 	add(event_of(cycles_code(), 1000 * MS, BOTH_MODES));
 	start_all();
-	assert_false(bench_claims_stray_nmi());
-	bench_run(1001 * MS, BENCH_USER_IP);
-	assert_int_equal(bench.cpu->slots[0].samples, 1);
-	assert_int_equal(bench_claims_stray_nmi(), !is_intel());
-	bench_run(100 * MS, BENCH_USER_IP);
-	assert_false(bench_claims_stray_nmi());
-	bench_stop();
+	assert_false(sim_claims_stray_nmi());
+	sim_run(1001 * MS, SIM_USER_IP);
+	assert_int_equal(sim.cpu->slots[0].samples, 1);
+	assert_int_equal(sim_claims_stray_nmi(), !is_intel());
+	sim_run(100 * MS, SIM_USER_IP);
+	assert_false(sim_claims_stray_nmi());
+	sim_stop();
 
-	before_ns = bench.now_ns;
+	before_ns = sim.now_ns;
 	finish();
-	assert_int_equal((bench.now_ns - before_ns) / MS / 10, is_intel() ? 0 : 10);
+	assert_int_equal((sim.now_ns - before_ns) / MS / 10, is_intel() ? 0 : 10);
 }
 
 static void each_core_is_unmasked_in_its_order(void **state)
 {
 	static const struct {
-		const char *profile;
+		const char *processor;
 		unsigned int cpu;
 		u64 first, before_restart, after_restart;
 	} cases[] = {
@@ -268,14 +263,14 @@ static void each_core_is_unmasked_in_its_order(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const struct model_cpu *model = &bench.cpus[cases[i].cpu].model;
+		const struct model_cpu *model = &sim.cpus[cases[i].cpu].model;
 
-		bench_reset(cases[i].profile, MODEL_SOUND);
-		assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
-		bench_switch_to(cases[i].cpu);
-		assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+		sim_reset(cases[i].processor, MODEL_SOUND);
+		assert_int_equal(sim_acquire(), BLIP_REFUSED_NOT);
+		sim_switch_to(cases[i].cpu);
+		assert_int_equal(sim_attach(), BLIP_REFUSED_NOT);
 		add(event_of(0x3c, 100000, BLIP_EVENT_USER));
-		run_all(1050000, BENCH_USER_IP);
+		run_all(1050000, SIM_USER_IP);
 		assert_int_equal(model->unmasks_before_acknowledge, cases[i].first);
 		assert_int_equal(model->unmasks_before_restart, cases[i].before_restart);
 		assert_int_equal(model->unmasks_after_restart, cases[i].after_restart);
@@ -285,38 +280,38 @@ static void each_core_is_unmasked_in_its_order(void **state)
 
 static void perf_writes_the_global_control(void **state)
 {
-	struct model_cpu *model = &bench.cpus[0].model;
+	struct model_cpu *model = &sim.cpus[0].model;
 
 	begin(*state);
 	add(event_of(0x24, 1000, BOTH_MODES));
 	add(event_of(is_intel() ? 0x300 : 0xc0, 10000, BOTH_MODES));
-	run_all(100000, BENCH_USER_IP);
+	run_all(100000, SIM_USER_IP);
 	model->registers.global_control = model->core->counters;
 	assert_false(model_is_active(model));
-	run_all(100000, BENCH_USER_IP);
+	run_all(100000, SIM_USER_IP);
 	finish();
 }
 
 static void processor_trace_shares_the_status(void **state)
 {
 	const u64 trace_bit = BIT_ULL(55), frozen_bit = BIT_ULL(59);
-	struct model_cpu *model = &bench.cpus[0].model;
-	const struct bench_slot *slot;
+	struct model_cpu *model = &sim.cpus[0].model;
+	const struct sim_slot *slot;
 
 	begin("skylake");
-	bench.max_nmi_latency = 10 * MS;
+	sim.max_nmi_latency = 10 * MS;
 	slot = add(event_of(0x3c, 100 * MS, BOTH_MODES));
 	start_all();
-	bench_run(100 * MS, BENCH_USER_IP);
+	sim_run(100 * MS, SIM_USER_IP);
 	/* perf's handler has acknowledged the overflow. */
 	assert_int_equal(model->status, 1);
 	model->status = trace_bit | frozen_bit;
-	bench_run(20 * MS, BENCH_USER_IP);
+	sim_run(20 * MS, SIM_USER_IP);
 	assert_int_equal(slot->samples, 1);
 	assert_int_equal(model->status, trace_bit);
-	assert_false(bench_claims_stray_nmi());
+	assert_false(sim_claims_stray_nmi());
 	assert_int_equal(model->status, trace_bit);
-	bench_stop();
+	sim_stop();
 	finish();
 }
 

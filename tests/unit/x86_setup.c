@@ -1,27 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What the x86 driver finds, takes and refuses. */
-#include "bench_events.h"
+/* Tests which processors, counters and events the x86 driver finds, takes and refuses. */
+#include "sim.h"
 
 static u64 counters_for(u64 config)
 {
 	u64 counters = add(event_of(config, 1000, BOTH_MODES))->slot.counters;
 
-	bench.cpu->unit.slot_count--;
+	sim.cpu->base.slot_count--;
 	return counters;
 }
 
 static enum blip_refusal_reason refusal_of(u64 config)
 {
-	enum blip_refusal_reason reason = bench_place(event_of(config, 1000, BOTH_MODES));
+	enum blip_refusal_reason reason = sim_init_slot(event_of(config, 1000, BOTH_MODES));
 
-	bench.cpu->unit.slot_count = 0;
+	sim.cpu->base.slot_count = 0;
 	return reason;
 }
 
 static void each_cpu_has_its_own_counters(void **state)
 {
 	static const struct {
-		const char *profile;
+		const char *processor;
 		u64 general[NR_CPUS];
 		bool slots[NR_CPUS];
 	} cases[] = {
@@ -39,25 +39,25 @@ static void each_cpu_has_its_own_counters(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		bench_reset(cases[i].profile, MODEL_SOUND);
-		assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
+		sim_reset(cases[i].processor, MODEL_SOUND);
+		assert_int_equal(sim_acquire(), BLIP_REFUSED_NOT);
 		for (unsigned int cpu = 0; cpu < NR_CPUS; cpu++) {
-			bench_switch_to(cpu);
-			assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+			sim_switch_to(cpu);
+			assert_int_equal(sim_attach(), BLIP_REFUSED_NOT);
 			assert_int_equal(counters_for(0xc4), cases[i].general[cpu]);
-			if (bench.cpu->model.core->vendor == &model_intel)
+			if (is_intel())
 				assert_int_equal(refusal_of(0x400),
 						 cases[i].slots[cpu] ? 0 : BLIP_REFUSED_NO_COUNTER);
-			bench_detach();
+			sim_detach();
 		}
-		bench_release();
+		sim_release();
 	}
 }
 
 static void unknown_processors_are_left_alone(void **state)
 {
 	static const struct {
-		const char *profile;
+		const char *processor;
 		enum blip_refusal_reason reason;
 	} cases[] = {
 		{ "skylake-without-pmu", BLIP_REFUSED_NO_PMU },
@@ -69,10 +69,10 @@ static void unknown_processors_are_left_alone(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		bench_reset(cases[i].profile, MODEL_SOUND);
-		assert_int_equal(bench_acquire(), cases[i].reason);
-		assert_int_equal(bench.cpu->model.writes, 0);
-		assert_int_equal(bench.reserved_counters | bench.reserved_selectors, 0);
+		sim_reset(cases[i].processor, MODEL_SOUND);
+		assert_int_equal(sim_acquire(), cases[i].reason);
+		assert_int_equal(sim.cpu->model.writes, 0);
+		assert_int_equal(sim.reserved_counters | sim.reserved_selectors, 0);
 	}
 }
 
@@ -82,72 +82,70 @@ static void perf_keeps_its_counters(void **state)
 	static const u64 held[][2] = { { 0xf, 0xf }, { 0, 0xf }, { 0x4, 0 }, { 0, 0x8 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(held); i++) {
-		bench_reset(*state, MODEL_SOUND);
-		bench.reserved_counters = held[i][0];
-		bench.reserved_selectors = held[i][1];
-		assert_int_equal(bench_acquire(), BLIP_REFUSED_PERF_OWNS);
-		assert_int_equal(bench.reserved_counters, held[i][0]);
-		assert_int_equal(bench.reserved_selectors, held[i][1]);
-		assert_int_equal(bench.cpu->model.writes, 0);
+		sim_reset(*state, MODEL_SOUND);
+		sim.reserved_counters = held[i][0];
+		sim.reserved_selectors = held[i][1];
+		assert_int_equal(sim_acquire(), BLIP_REFUSED_PERF_OWNS);
+		assert_int_equal(sim.reserved_counters, held[i][0]);
+		assert_int_equal(sim.reserved_selectors, held[i][1]);
+		assert_int_equal(sim.cpu->model.writes, 0);
 	}
 }
 
 static void failed_registration_releases(void **state)
 {
-	bench_reset("skylake", MODEL_SOUND);
-	bench.fail_registration = true;
-	assert_true(blip_pmu_source.acquire(&bench.refusal) < 0);
-	assert_int_equal(bench.reserved_counters | bench.reserved_selectors, 0);
-	assert_false(bench.kvm_is_held_off);
+	sim_reset("skylake", MODEL_SOUND);
+	sim.fail_registration = true;
+	assert_true(blip_pmu_source.acquire(&sim.refusal) < 0);
+	assert_int_equal(sim.reserved_counters | sim.reserved_selectors, 0);
+	assert_false(sim.kvm_is_held_off);
 }
 
 static void a_kvm_guest_keeps_the_pmu(void **state)
 {
-	bench_reset("zen4", MODEL_SOUND);
-	bench.kvm_has_the_pmu = true;
-	assert_int_equal(bench_acquire(), BLIP_REFUSED_KVM_OWNS);
-	assert_int_equal(bench.reserved_counters | bench.reserved_selectors, 0);
+	sim_reset("zen4", MODEL_SOUND);
+	sim.kvm_has_the_pmu = true;
+	assert_int_equal(sim_acquire(), BLIP_REFUSED_KVM_OWNS);
+	assert_int_equal(sim.reserved_counters | sim.reserved_selectors, 0);
 }
 
 static void expect_attach_refused(enum blip_refusal_reason reason)
 {
-	assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
-	assert_int_equal(bench_attach(), reason);
-	assert_false(bench_claims_stray_nmi());
-	bench_release();
+	assert_int_equal(sim_acquire(), BLIP_REFUSED_NOT);
+	assert_int_equal(sim_attach(), reason);
+	assert_false(sim_claims_stray_nmi());
+	sim_release();
 }
 
 static void firmware_keeps_its_counter(void **state)
 {
-	bench_reset(*state, MODEL_FIRMWARE_COUNTER);
+	sim_reset(*state, MODEL_FIRMWARE_COUNTER);
 	expect_attach_refused(BLIP_REFUSED_FIRMWARE_OWNS);
 }
 
 static void firmware_keeps_its_fixed_counter(void **state)
 {
-	struct model_cpu *model = &bench.cpus[0].model;
+	struct model_cpu *model = &sim.cpus[0].model;
 
-	bench_reset("icelake", MODEL_SOUND);
-	model->registers.fixed_control = bench.cpu->at_reset.fixed_control = 0x2000;
+	sim_reset("icelake", MODEL_SOUND);
+	model->registers.fixed_control = sim.cpu->at_reset.fixed_control = 0x2000;
 	expect_attach_refused(BLIP_REFUSED_FIRMWARE_OWNS);
 	assert_int_equal(model->writes, 0);
 }
 
 static void perfs_leftovers_are_not_the_firmwares(void **state)
 {
-	bench_reset("icelake", MODEL_SOUND);
-	bench.cpu->model.registers.fixed_control = bench.cpu->at_reset.fixed_control =
-		0x111100000000;
-	assert_int_equal(bench_acquire(), BLIP_REFUSED_NOT);
-	assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+	sim_reset("icelake", MODEL_SOUND);
+	sim.cpu->model.registers.fixed_control = sim.cpu->at_reset.fixed_control = 0x111100000000;
+	take_pmu();
 	finish();
 }
 
 static void promised_registers_may_be_missing(void **state)
 {
-	bench_reset(*state, MODEL_READS_ZERO);
+	sim_reset(*state, MODEL_READS_ZERO);
 	expect_attach_refused(BLIP_REFUSED_NO_PMU);
-	bench_reset(*state, MODEL_FAULTS);
+	sim_reset(*state, MODEL_FAULTS);
 	expect_attach_refused(BLIP_REFUSED_NO_PMU);
 }
 
@@ -157,7 +155,7 @@ static void every_selector_bit_is_checked(void **state)
 	u64 allowed = 0xff84ffff;
 
 	begin(*state);
-	core = bench.cpu->model.core;
+	core = sim.cpu->model.core;
 	if (core->any_thread)
 		allowed |= BIT_ULL(21);
 	if (core->vendor == &model_amd)
@@ -176,14 +174,14 @@ static void whatever_is_accepted_can_run(void **state)
 
 	begin(*state);
 	for (unsigned int cpu = 0; cpu < NR_CPUS; cpu++) {
-		bench_detach();
-		bench_switch_to(cpu);
-		assert_int_equal(bench_attach(), BLIP_REFUSED_NOT);
+		sim_detach();
+		sim_switch_to(cpu);
+		assert_int_equal(sim_attach(), BLIP_REFUSED_NOT);
 		for (u64 i = 0; i < 256 * ARRAY_SIZE(rest); i++) {
-			if (bench_place(event_of(i % 256 | rest[i / 256], 1, BLIP_EVENT_USER)))
+			if (sim_init_slot(event_of(i % 256 | rest[i / 256], 1, BLIP_EVENT_USER)))
 				continue;
-			run_all(40, BENCH_USER_IP);
-			bench.cpu->unit.slot_count = 0;
+			run_all(40, SIM_USER_IP);
+			sim.cpu->base.slot_count = 0;
 			accepted++;
 		}
 	}
@@ -197,10 +195,10 @@ static void only_raw_events_are_taken(void **state)
 
 	begin("skylake");
 	event.type = PERF_TYPE_HARDWARE;
-	assert_int_equal(bench_place(event), BLIP_REFUSED_EVENT);
+	assert_int_equal(sim_init_slot(event), BLIP_REFUSED_EVENT);
 	event.type = PERF_TYPE_RAW;
 	event.config1 = 1;
-	assert_int_equal(bench_place(event), BLIP_REFUSED_EVENT);
+	assert_int_equal(sim_init_slot(event), BLIP_REFUSED_EVENT);
 	finish();
 }
 
@@ -228,7 +226,7 @@ static void constraints_are_kept(void **state)
 	event.counters = 0xfa;
 	assert_int_equal(add(event)->slot.counters, 0x2);
 	event.counters = 0xf8 | FIXED(0);
-	assert_int_equal(bench_place(event), BLIP_REFUSED_NO_COUNTER);
+	assert_int_equal(sim_init_slot(event), BLIP_REFUSED_NO_COUNTER);
 	finish();
 }
 
@@ -243,7 +241,7 @@ static void missing_architectural_event_is_refused(void **state)
 static void period_limits(void **state)
 {
 	static const struct {
-		const char *profile;
+		const char *processor;
 		u64 config, min, max;
 		u32 granularity;
 	} cases[] = {
@@ -257,14 +255,14 @@ static void period_limits(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const struct bench_slot *longest;
+		const struct sim_slot *longest;
 
-		begin(cases[i].profile);
+		begin(cases[i].processor);
 		longest = add(event_of(cases[i].config, BLIP_MAX_PERIOD, BLIP_EVENT_USER));
 		assert_int_equal(longest->slot.min_period, cases[i].min);
 		assert_int_equal(longest->slot.max_period, cases[i].max);
 		assert_int_equal(longest->slot.granularity, cases[i].granularity);
-		run_all(1600, BENCH_USER_IP);
+		run_all(1600, SIM_USER_IP);
 		assert_int_equal(longest->slot.left, cases[i].max - longest->counted);
 		finish();
 	}

@@ -11,9 +11,9 @@ from harness import SOURCE
 
 pytestmark = pytest.mark.deep
 
-DRIVER = SOURCE / "kmod/source"
+DRIVER = SOURCE / "kmod/source/x86"
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", *(f"-I{SOURCE / path}" for path in (
-    "include", "tests/x86/include", "tests/x86", "kmod", "kmod/source", "scripts/blipvm"))]
+    "include", "tests/x86/include", "tests/x86", "kmod", "scripts/blipvm"))]
 SUITES = ["setup", "sampling", "ibs"]
 
 # name: (file, text, replacement, suite, what the failure says)
@@ -74,7 +74,7 @@ MUTATIONS = {
         "counters", "counters->layout.freeze_bits = 0;", ";",
         "sampling", "FAILED  ] samples_follow"),
     "trusts_zeros": (
-        "counters", "return after == probe;", "return true;", "setup", "FAILED  ] promised"),
+        "counters", "return after == changed;", "return true;", "setup", "FAILED  ] promised"),
     "period_of_one": ("counters", "MIN_PERIOD 2", "MIN_PERIOD 1", "setup", "period too short"),
     "small_core_unmasked_late": (
         "intel", ".unmask = X86_UNMASK_BEFORE_RESTART", ".unmask = X86_UNMASK_AFTER_RESTART",
@@ -83,7 +83,8 @@ MUTATIONS = {
         "intel", "skylake = { .unmask = X86_UNMASK_AFTER_RESTART",
         "skylake = { .unmask = X86_UNMASK_FIRST", "sampling", "before the acknowledgement"),
     "hybrid_taken_for_uniform": (
-        "intel", "return part->small_core;", "return part->core;", "sampling", "wrong order"),
+        "intel", "return processor->small_core;", "return processor->core;",
+        "sampling", "wrong order"),
     "one_counter_too_many": (
         "intel", "x86_field(perfmon.eax, 15, 8))", "x86_field(perfmon.eax, 15, 8) + 1)",
         "setup", "missing register"),
@@ -152,9 +153,10 @@ def glib(what):
 def objects(tmp_path_factory):
     """The sound driver, the models and the suites, without sanitizers: they must fail unaided."""
     directory = tmp_path_factory.mktemp("x86")
-    driver = [path for path in DRIVER.glob("x86*.c") if path.stem not in ("x86_hw", "x86_kvm")]
-    cc(*FLAGS, *glib("--cflags"), "-O1", "-c", *driver, *SOURCE.glob("tests/x86/bench*.c"),
-       *SOURCE.glob("scripts/blipvm/pmu/*.c"), cwd=directory)
+    driver = [path for path in DRIVER.glob("*.c") if path.stem not in ("hw", "kvm")]
+    cc(*FLAGS, "-O1", "-c", *driver, cwd=directory)
+    cc(*FLAGS, *glib("--cflags"), "-O1", "-r", *SOURCE.glob("tests/x86/sim*.c"),
+       *SOURCE.glob("scripts/blipvm/pmu/*.c"), "-o", directory / "sim.o")
     for suite in SUITES:
         cc(*FLAGS, *glib("--cflags"), "-c", SOURCE / f"tests/unit/x86_{suite}.c", "-o",
            directory / f"{suite}.suite")
@@ -178,9 +180,9 @@ def test_the_sound_driver_passes(objects, tmp_path, suite):
 def test_the_fault_is_caught(objects, tmp_path, name):
     file, text, replacement, suite, message = MUTATIONS[name]
     pattern = r"\s+".join(map(re.escape, text.split(" ")))
-    code, count = re.subn(pattern, replacement, (DRIVER / f"x86_{file}.c").read_text())
+    code, count = re.subn(pattern, replacement, (DRIVER / f"{file}.c").read_text())
     assert count == 1, "the driver has changed, and this mutation must follow"
-    mutant = tmp_path / f"x86_{file}.c"
+    mutant = tmp_path / f"{file}.c"
     mutant.write_text(code)
 
     result = run_suite(objects, suite, tmp_path, mutant)

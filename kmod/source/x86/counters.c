@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Programs Intel's and AMD's counters from the description of a core, and samples their overflows.
+ *
+ * A counter is loaded with minus the events to go, so it has overflowed when it is not negative.
+ * That decides about a sample, and the status register only about whose NMI it is: a status bit
+ * can be left from before a stop, and perf's handler clears all of them while Intel PT is in use.
+ *
+ * A stopped counter is also off in its own select register, because perf and KVM can write the
+ * global control register without holding the reservation.
+ */
+#include "source/x86/driver.h"
+
+#define LVTPC 0x340
+#define LVTPC_PENDING BIT(12) /* read-only */
+
+#define FIXED_COUNT_MSR 0x309
+#define FIXED_CONTROL_MSR 0x38d
+#define FIXED_RDPMC BIT(30)
+
+/* Four bits of the fixed control register belong to each counter. */
+#define FIXED_KERNEL 1ULL
+#define FIXED_USER 2ULL
+#define FIXED_ANY_THREAD 4ULL
+#define FIXED_INTERRUPT 8ULL
+/* The upper half asks for adaptive PEBS records. That starts nothing, and perf leaves it set. */
+#define FIXED_ANY_ENABLED 0x33333333ULL
+
+/* Some cores miss the overflow of a counter that is loaded with -1. */
+#define MIN_PERIOD 2
+#define MAX_ROUNDS 4
+
+static bool is_fixed(unsigned int counter)
+{
+	return counter >= X86_FIRST_FIXED;
+}
+
+static bool has_fixed(u64 counters)
+{
+	return counters & ~BLIP_GENERAL_COUNTERS;
+}
+
+static u32 select_msr(const struct x86_layout *layout, unsigned int counter)
+{
+	return layout->select_msr + counter * layout->stride;
+}
+
+static u32 count_msr(const struct x86_layout *layout, unsigned int counter)
+{
+	if (is_fixed(counter))
+		return FIXED_COUNT_MSR + counter - X86_FIRST_FIXED;
+	return layout->count_msr + counter * layout->stride;
+}
+
+static unsigned int width(const struct x86_layout *layout, unsigned int counter)
+{
+	return is_fixed(counter) ? layout->fixed_width : layout->general_width;
+}
+
+static s64 read_count(const struct x86_layout *layout, unsigned int counter)
+{
+	u32 index = is_fixed(counter) ? FIXED_RDPMC | (counter - X86_FIRST_FIXED) : counter;
+
+	return sign_extend64(x86_hw_rdpmc(index), width(layout, counter) - 1);
+}
+
+static void load_count(const struct x86_layout *layout, unsigned int counter, u64 left)
+{
+	x86_hw_write_msr(count_msr(layout, counter),
+			 -left & GENMASK_ULL(width(layout, counter) - 1, 0));
+}
+
+static void write_control(const struct x86_layout *layout, u64 counters)
+{
+	if (layout->control_msr)
+		x86_hw_write_msr(layout->control_msr, counters);
+}
+
+/* Returns the counters whose overflow bits were set. The register's other bits are perf's. */
+static u64 acknowledge(const struct x86_layout *layout)
+{
+	u64 status;
+
+	if (!layout->status_msr)
+		return 0;
+	status = x86_hw_read_msr(layout->status_msr) & (layout->counters | layout->freeze_bits);
+	if (status)
+		x86_hw_write_msr(layout->clear_msr, status);
+	return status & layout->counters;
+}
+
+static void unmask(void)
+{
+	x86_hw_write_apic(LVTPC, X86_LVT_NMI);
+}
+
+/* The register is in someone's use if it has one of @busy_bits. */
+static enum blip_refusal_reason save(struct x86_counters *counters, u32 msr, u64 busy_bits)
+{
+	struct x86_saved_msr *saved = &counters->saved[counters->saved_count++];
+
+	saved->msr = msr;
+	if (!x86_hw_try_read_msr(msr, &saved->value))
+		return BLIP_REFUSED_NO_PMU;
+	return saved->value & busy_bits ? BLIP_REFUSED_FIRMWARE_OWNS : BLIP_REFUSED_NOT;
+}
+
+static enum blip_refusal_reason save_all(struct x86_counters *counters)
+{
+	const struct x86_layout *layout = &counters->layout;
+	enum blip_refusal_reason reason = BLIP_REFUSED_NOT;
+
+	if (layout->control_msr)
+		reason = save(counters, layout->control_msr, 0);
+	if (!reason && has_fixed(layout->counters))
+		reason = save(counters, FIXED_CONTROL_MSR, FIXED_ANY_ENABLED);
+	for (u64 rest = layout->counters; rest && !reason; rest &= rest - 1) {
+		unsigned int counter = __ffs(rest);
+
+		if (!is_fixed(counter))
+			reason = save(counters, select_msr(layout, counter), X86_SELECT_ENABLE);
+		reason = reason ?: save(counters, count_msr(layout, counter), 0);
+	}
+	return reason;
+}
+
+/* An emulator may read every register that it lacks as zero, and ignore what is written. */
+static bool holds_a_value(u32 msr)
+{
+	u64 before = x86_hw_read_msr(msr), changed = (before ^ 0xffff) & 0xffff, after;
+
+	if (!x86_hw_try_write_msr(msr, changed))
+		return false;
+	after = x86_hw_read_msr(msr);
+	x86_hw_write_msr(msr, before);
+	return after == changed;
+}
+
+enum blip_refusal_reason x86_counters_attach(struct x86_counters *counters)
+{
+	const struct x86_layout *layout = &counters->layout;
+	enum blip_refusal_reason reason = save_all(counters);
+
+	if (reason)
+		return reason;
+	if (!holds_a_value(count_msr(layout, __ffs(layout->counters))))
+		return BLIP_REFUSED_NO_PMU;
+	write_control(layout, 0);
+	/* KVM passes on whatever version it is given, and has no freezing in any. */
+	if (layout->freeze_bits && !x86_hw_try_write_msr(layout->clear_msr, layout->freeze_bits))
+		counters->layout.freeze_bits = 0;
+	acknowledge(layout);
+	counters->saved_lvtpc = x86_hw_read_apic(LVTPC) & ~LVTPC_PENDING;
+	unmask();
+	return BLIP_REFUSED_NOT;
+}
+
+bool x86_counters_detach(struct x86_counters *counters)
+{
+	bool unhandled = acknowledge(&counters->layout);
+
+	/* Backwards, so that the global control register comes last. */
+	while (counters->saved_count) {
+		const struct x86_saved_msr *saved = &counters->saved[--counters->saved_count];
+
+		x86_hw_write_msr(saved->msr, saved->value);
+	}
+	x86_hw_write_apic(LVTPC, counters->saved_lvtpc);
+	return unhandled;
+}
+
+/* Completes a slot in which the vendor has put the event's code and the counters that suit it. */
+void x86_counters_init_slot(const struct x86_layout *layout, struct event_slot *slot)
+{
+	unsigned int bits = layout->general_write_width;
+
+	slot->counters &= slot->event.counters & layout->counters;
+	slot->selector |= X86_SELECT_INTERRUPT;
+	if (slot->event.flags & BLIP_EVENT_USER)
+		slot->selector |= X86_SELECT_USER;
+	if (slot->event.flags & BLIP_EVENT_KERNEL)
+		slot->selector |= X86_SELECT_KERNEL;
+
+	if (has_fixed(slot->counters) &&
+	    (layout->fixed_width < bits || !(slot->counters & BLIP_GENERAL_COUNTERS)))
+		bits = layout->fixed_width;
+	slot->max_period = (BIT_ULL(bits - 1) - 1) & -(u64)slot->granularity;
+	if (slot->min_period < MIN_PERIOD)
+		slot->min_period = MIN_PERIOD;
+}
+
+static u64 fixed_control(const struct event_slot *slot)
+{
+	u64 bits = FIXED_INTERRUPT;
+
+	if (slot->selector & X86_SELECT_KERNEL)
+		bits |= FIXED_KERNEL;
+	if (slot->selector & X86_SELECT_USER)
+		bits |= FIXED_USER;
+	if (slot->selector & X86_SELECT_ANY_THREAD)
+		bits |= FIXED_ANY_THREAD;
+	return bits << 4 * (slot->counter - X86_FIRST_FIXED);
+}
+
+void x86_counters_start(struct x86_counters *counters, struct source_cpu *cpu, unsigned long slots)
+{
+	const struct x86_layout *layout = &counters->layout;
+	u64 fixed = 0;
+	unsigned int i;
+
+	counters->started = true;
+	counters->enabled = 0;
+	for_each_set_bit(i, &slots, BLIP_MAX_EVENTS) {
+		load_count(layout, cpu->slots[i]->counter, cpu->slots[i]->left);
+		counters->enabled |= BIT_ULL(cpu->slots[i]->counter);
+	}
+
+	/* Not before the loads: the handler would take an old count for an overflow. */
+	barrier();
+	WRITE_ONCE(counters->running, slots);
+	barrier();
+
+	for_each_set_bit(i, &slots, BLIP_MAX_EVENTS) {
+		const struct event_slot *slot = cpu->slots[i];
+
+		if (is_fixed(slot->counter))
+			fixed |= fixed_control(slot);
+		else
+			x86_hw_write_msr(select_msr(layout, slot->counter),
+					 slot->selector | X86_SELECT_ENABLE);
+	}
+	if (fixed)
+		x86_hw_write_msr(FIXED_CONTROL_MSR, fixed);
+	write_control(layout, counters->enabled);
+}
+
+void x86_counters_stop(struct x86_counters *counters, struct source_cpu *cpu)
+{
+	const struct x86_layout *layout = &counters->layout;
+	unsigned long slots = counters->running;
+	unsigned int i;
+
+	if (!slots)
+		return;
+	/* First, or the handler would restart what is being stopped. */
+	WRITE_ONCE(counters->running, 0);
+	barrier();
+
+	write_control(layout, 0);
+	if (has_fixed(counters->enabled))
+		x86_hw_write_msr(FIXED_CONTROL_MSR, 0);
+	for_each_set_bit(i, &slots, BLIP_MAX_EVENTS) {
+		struct event_slot *slot = cpu->slots[i];
+
+		if (!is_fixed(slot->counter))
+			x86_hw_write_msr(select_msr(layout, slot->counter), slot->selector);
+		slot->left = -read_count(layout, slot->counter);
+	}
+}
+
+void x86_counters_freeze(const struct x86_counters *counters, struct source_cpu *cpu, bool frozen)
+{
+	const struct x86_layout *layout = &counters->layout;
+	unsigned int i;
+
+	if (layout->control_msr) {
+		if (counters->running && !counters->in_round)
+			write_control(layout, frozen ? 0 : counters->enabled);
+		return;
+	}
+	for_each_set_bit(i, &counters->running, BLIP_MAX_EVENTS)
+		x86_hw_write_msr(select_msr(layout, cpu->slots[i]->counter),
+				 cpu->slots[i]->selector | (frozen ? 0 : X86_SELECT_ENABLE));
+}
+
+/* Once a count has shown whose NMI this is, reading the status would only cost one more trap. */
+static void acknowledge_all(const struct x86_layout *layout)
+{
+	if (layout->clear_msr)
+		x86_hw_write_msr(layout->clear_msr, layout->counters | layout->freeze_bits);
+}
+
+/* Acknowledges them too. Returns the counters that had overflowed. */
+static u64 sample_overflows(const struct x86_counters *counters, struct source_cpu *cpu,
+			    struct pt_regs *regs)
+{
+	const struct x86_layout *layout = &counters->layout;
+	u64 overflowed = 0;
+	unsigned int i;
+
+	for_each_set_bit(i, &counters->running, BLIP_MAX_EVENTS) {
+		struct event_slot *slot = cpu->slots[i];
+		s64 overshoot = read_count(layout, slot->counter);
+
+		if (overshoot < 0)
+			continue;
+		if (!overflowed)
+			acknowledge_all(layout);
+		blip_overflow(slot, regs);
+		if (!layout->control_msr) /* it has counted on */
+			overshoot = read_count(layout, slot->counter);
+		load_count(layout, slot->counter, blip_reload(slot, overshoot));
+		overflowed |= BIT_ULL(slot->counter);
+	}
+	return overflowed ?: acknowledge(layout);
+}
+
+static bool has_overflow(const struct x86_counters *counters)
+{
+	for (u64 rest = counters->enabled; rest; rest &= rest - 1) {
+		if (read_count(&counters->layout, __ffs(rest)) >= 0)
+			return true;
+	}
+	return false;
+}
+
+static int handle_round(struct x86_counters *counters, struct source_cpu *cpu, struct pt_regs *regs,
+			enum x86_unmask order)
+{
+	const struct x86_layout *layout = &counters->layout;
+	u64 overflowed;
+
+	if (order == X86_UNMASK_FIRST)
+		unmask();
+	counters->in_round = true;
+	write_control(layout, 0);
+	overflowed = sample_overflows(counters, cpu, regs);
+	counters->in_round = false;
+	if (order == X86_UNMASK_BEFORE_RESTART)
+		unmask();
+	write_control(layout, counters->enabled);
+	if (order == X86_UNMASK_AFTER_RESTART)
+		unmask();
+	return hweight64(overflowed);
+}
+
+int x86_counters_handle(struct x86_counters *counters, struct source_cpu *cpu, struct pt_regs *regs)
+{
+	enum x86_unmask order = counters->layout.unmask;
+	int handled = 0;
+
+	if (!counters->started)
+		return 0;
+	if (!READ_ONCE(counters->running)) {
+		/* stop() may be under way: once unmasked, an overflow raises its own NMI. */
+		handled = hweight64(acknowledge(&counters->layout));
+		unmask();
+		return handled;
+	}
+	if (order != X86_UNMASK_AFTER_RESTART)
+		return handle_round(counters, cpu, regs, order);
+
+	/*
+	 * An overflow between the restart and the unmask raises no interrupt, and its counter
+	 * would never be reloaded. The last round leaves no such gap.
+	 */
+	for (int round = 1; round < MAX_ROUNDS; round++) {
+		handled += handle_round(counters, cpu, regs, order);
+		if (!has_overflow(counters))
+			return handled;
+	}
+	return handled + handle_round(counters, cpu, regs, X86_UNMASK_BEFORE_RESTART);
+}
