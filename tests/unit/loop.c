@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Checks that the event loop misses no wake-up among thousands, and keeps its deadline. */
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -52,7 +53,7 @@ static void no_wake_up_is_lost_among_thousands(void **state)
 	}
 }
 
-static void a_turn_without_news_lasts_until_its_deadline(void **state)
+static void an_idle_turn_lasts_until_its_deadline(void **state)
 {
 	struct counter counter = { eventfd(0, EFD_NONBLOCK) };
 	u64 deadline_ns = monotonic_ns() + 5 * NS_PER_MS;
@@ -69,7 +70,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_wake_up_is_lost_among_thousands),
-		cmocka_unit_test(a_turn_without_news_lasts_until_its_deadline),
+		cmocka_unit_test(an_idle_turn_lasts_until_its_deadline),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,14 +18,6 @@ struct version {
 };
 
 /* The ways to a mapped file, from the surest. */
-enum route {
-	ROUTE_MAP_FILES, /* also to a deleted file; needs CAP_SYS_ADMIN */
-	ROUTE_EXE,	 /* also to a deleted file */
-	ROUTE_ROOT,	 /* into a container */
-	ROUTE_PATH,	 /* after the process is gone */
-	ROUTE_COUNT,
-};
-
 GHashTable *identities_new(void)
 {
 	return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
@@ -49,7 +41,7 @@ struct file_id identity_read(GHashTable *identities, int fd, const struct stat *
 	return id;
 }
 
-static char *route_path(enum route route, const struct record_mapping *mapping)
+char *route_path(enum route route, const struct record_mapping *mapping)
 {
 	switch (route) {
 	case ROUTE_MAP_FILES:

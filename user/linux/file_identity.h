@@ -14,6 +14,17 @@ struct file_claim {
 	u64 generation; /* of the inode; 0 if unknown */
 };
 
+/* The ways to a mapped file. */
+enum route {
+	ROUTE_MAP_FILES, /* also to a deleted file; needs CAP_SYS_ADMIN */
+	ROUTE_EXE,	 /* also to a deleted file */
+	ROUTE_ROOT,	 /* into a container */
+	ROUTE_PATH,	 /* after the process is gone */
+	ROUTE_COUNT,
+};
+
+char *route_path(enum route route, const struct record_mapping *mapping);
+
 /* Remembers what files held, so that each is read once. */
 GHashTable *identities_new(void);
 struct file_id identity_read(GHashTable *identities, int fd, const struct stat *status);

@@ -6,8 +6,8 @@
 #include "linux/locked_memory.h"
 #include "linux/platform.h"
 #include "linux/proc.h"
-#include "linux/sample_rate.h"
 #include "linux/rights.h"
+#include "linux/sample_rate.h"
 #include "linux/tracepoint.h"
 #include "perf/stack.h"
 #include "record/adviser.h"
@@ -24,6 +24,7 @@
 #define LONG_STACK_SIZE (16 * KIB)
 #define MODULE_MAX_STACK_SIZE (256 * MIB)
 #define MODULE_MAX_CPU_PERCENT 75
+#define MODULE_PARAMETERS "/sys/module/blip/parameters/"
 #define TRACEFS_PATH "/sys/kernel/tracing"
 
 static bool is_driverless(const struct adviser *adviser)
@@ -35,11 +36,6 @@ static char *size_option_format(u64 size)
 {
 	return size >= MIB ? g_strdup_printf("%" PRIu64 "M", size / MIB) :
 			     g_strdup_printf("%" PRIu64 "K", size / KIB);
-}
-
-static u64 module_parameter(const char *name)
-{
-	return (u64)proc_read_number(0, "/sys/module/blip/parameters/%s", name);
 }
 
 /* @to_lock is what must be added to the limit on locked memory first, or 0. */
@@ -135,18 +131,13 @@ static char *lower_rate(const struct adviser *adviser)
 	return adviser_lower_rate(adviser, STEP);
 }
 
-static u32 stack_size_of(const struct adviser *adviser)
-{
-	return adviser->source->stack_size ?: adviser->settings->stack_size;
-}
-
 /* perf's rings hold the whole size for every sample, and the module's only what the stack has. */
 static char *shorter_stacks(const struct adviser *adviser)
 {
 	struct workers_counts counts = workers_count(adviser->workers);
-	u64 size = is_driverless(adviser) ?
-			   MIN(stack_size_of(adviser) ?: UINT32_MAX, PERF_MAX_STACK_SIZE) :
-			   counts.snapshot_size / MAX(counts.samples, 1);
+	u32 most = adviser->source->stack_size ?: adviser->settings->stack_size;
+	u64 size = is_driverless(adviser) ? MIN(most ?: UINT32_MAX, PERF_MAX_STACK_SIZE) :
+					    counts.snapshot_size / MAX(counts.samples, 1);
 
 	if (adviser->settings->call_graph != CALL_GRAPH_RAW || size < LONG_STACK_SIZE)
 		return NULL;
@@ -160,7 +151,7 @@ static char *faster_output(const struct adviser *adviser)
 							"record to a file");
 }
 
-/* Well below the limit, a clock is never stopped: its periods go missing when it is late. */
+/* Well below the limit the kernel throttles no clock: its periods go missing when it is late. */
 static char *kernel_rate_limit(const struct adviser *adviser)
 {
 	const struct event_list *events = &adviser->source->events;
@@ -184,7 +175,8 @@ static char *kernel_rate_limit(const struct adviser *adviser)
 
 static char *module_cost_limit(const struct adviser *adviser)
 {
-	if (is_driverless(adviser) || module_parameter("max_cpu_percent") >= MODULE_MAX_CPU_PERCENT)
+	if (is_driverless(adviser) ||
+	    proc_read_number(0, MODULE_PARAMETERS "max_cpu_percent") >= MODULE_MAX_CPU_PERCENT)
 		return NULL;
 	return g_strdup_printf("reload the module with max_cpu_percent=%d", MODULE_MAX_CPU_PERCENT);
 }
@@ -225,7 +217,7 @@ static char *frame_pointers(const struct adviser *adviser)
 static char *source_stack_limit(const struct adviser *adviser)
 {
 	s64 depth = proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
-	u64 size = module_parameter("max_stack_size");
+	u64 size = (u64)proc_read_number(0, MODULE_PARAMETERS "max_stack_size");
 	g_autofree char *chains = frame_pointers(adviser);
 
 	if (!is_driverless(adviser) && size >= MODULE_MAX_STACK_SIZE)
@@ -303,7 +295,7 @@ static char *whole_cpus(const struct adviser *adviser)
 	return rights_advise_sampling(0);
 }
 
-/* They take both root and tracefs, and the first that is missing hides the other. */
+/* Tracepoints take both root and tracefs, and the lack of one hides that of the other. */
 static char *tracepoints_advise(void)
 {
 	struct tracepoint_field field;
@@ -371,19 +363,6 @@ static char *(*const topic_advisers[ADVICE_TOPIC_COUNT])(const struct adviser *a
 	[ADVICE_SWITCH_STACKS] = switch_stacks,
 };
 
-static void advice_clear(void *advice)
-{
-	g_free((char *)((struct record_advice *)advice)->text);
-}
-
-GArray *advice_array_new(void)
-{
-	GArray *advice = g_array_new(FALSE, FALSE, sizeof(struct record_advice));
-
-	g_array_set_clear_func(advice, advice_clear);
-	return advice;
-}
-
 void adviser_update(struct adviser *adviser)
 {
 	for (enum advice_topic topic = 0; topic < ADVICE_TOPIC_COUNT; topic++) {
@@ -394,7 +373,7 @@ void adviser_update(struct adviser *adviser)
 
 		if (!topic_advisers[topic] || !g_strcmp0(text, before))
 			continue;
-		record.advice = (struct record_advice){ topic, g_strdup(text ?: "") };
+		record.advice = (struct record_advice){ topic, g_intern_string(text ?: "") };
 		g_array_append_val(adviser->advice, record.advice);
 		capture_output_add(adviser->output, &record);
 	}

@@ -12,10 +12,9 @@ struct adviser {
 	const struct workers *workers;
 	struct capture_output *output;
 	bool has_kernel_names;
-	GArray *advice; /* of struct record_advice, as written; from advice_array_new() */
+	GArray *advice; /* of struct record_advice, as written */
 };
 
-GArray *advice_array_new(void);
 /* Writes the advice on each topic on which it has changed. */
 void adviser_update(struct adviser *adviser);
 

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Writes a running recording's timeline in the order of time, shows it to the plugins, and fills
- * its gaps from /proc.
- */
+/* Writes a running recording's timeline in the order of time, and fills its gaps from /proc. */
 #pragma once
 
 #include "record/plugins/plugin_table.h"
@@ -10,7 +7,7 @@
 struct live_timeline {
 	const struct sampler *sampler;
 	struct capture_output *output;
-	const GArray *plugins;
+	const GArray *plugins; /* they see each record */
 
 	struct task_tracker tracker;
 	u64 settled_ns; /* the timeline is written up to here */
@@ -24,8 +21,7 @@ void live_timeline_init(struct live_timeline *live);
 void live_timeline_start(struct live_timeline *live);
 /* Reads them again if the side-band has lost records since. */
 void live_timeline_mend(struct live_timeline *live);
-/* Reads those of the u32 @pids, which have had samples, that the timeline may know too little of.
- */
+/* Reads those of the sampled u32 @pids of which the timeline may know too little. */
 void live_timeline_check(struct live_timeline *live, const GArray *pids);
 /* Writes the records before which no other can still come; if this @is_last, all of them. */
 void live_timeline_settle(struct live_timeline *live, bool is_last);

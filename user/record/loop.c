@@ -125,16 +125,19 @@ void loop_watch(struct loop *loop, int fd, void (*ready)(void *context), void *c
 	g_ptr_array_add(loop->watches, g_memdup2(&watch, sizeof(watch)));
 }
 
+static void request_cancel(struct loop *loop, void *user_data)
+{
+	struct io_uring_sqe *request = request_new(loop);
+
+	io_uring_prep_cancel(request, user_data, 0);
+	request->user_data = REQUEST_CANCEL;
+}
+
 static void watch_cancel(struct loop *loop, struct watch *watch)
 {
-	struct io_uring_sqe *request;
-
 	watch->fd = -1;
-	if (!watch->is_armed)
-		return;
-	request = request_new(loop);
-	io_uring_prep_cancel(request, watch, 0);
-	request->user_data = REQUEST_CANCEL;
+	if (watch->is_armed)
+		request_cancel(loop, watch);
 }
 
 void loop_unwatch(struct loop *loop, int fd)
@@ -258,10 +261,7 @@ void loop_interrupt_write(struct loop *loop)
 {
 	loop->is_interrupted = true;
 	if (!loop->refusal) {
-		struct io_uring_sqe *request = request_new(loop);
-
-		io_uring_prep_cancel(request, GSIZE_TO_POINTER(REQUEST_WRITE), 0);
-		request->user_data = REQUEST_CANCEL;
+		request_cancel(loop, GSIZE_TO_POINTER(REQUEST_WRITE));
 	} else if (loop->writer_tid) {
 		sigaction(INTERRUPTING_SIGNAL,
 			  &(struct sigaction){ .sa_handler = interruption_take }, NULL);

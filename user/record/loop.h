@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Runs one thread's event loop: an io_uring, or where that is forbidden, poll() and a thread that
- * writes.
- */
+/* Runs one thread's event loop and writes, on io_uring or else with poll() and a writer thread. */
 #pragma once
 
 #include <sys/uio.h>

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "linux/proc.h"
+#include "linux/task_tracker.h"
 #include "record/command.h"
 #include "record/program_files.h"
 #include "record/target.h"
@@ -58,12 +59,12 @@ struct process_files {
 static void mapping_add(void *context, const struct proc_mapping *mapping)
 {
 	const struct process_files *process = context;
-	g_autofree char *link = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-						process->pid, mapping->addr, mapping->end_addr);
-	g_autofree char *path = g_strdup(mapping->path);
+	struct record_mapping mapped = { .pid = process->pid,
+					 .addr = mapping->addr,
+					 .size = mapping->end_addr - mapping->addr };
+	g_autofree char *link = route_path(ROUTE_MAP_FILES, &mapped);
+	g_autofree char *path = mapped_path_clean(mapping->path);
 
-	if (g_str_has_suffix(path, " (deleted)"))
-		*g_strrstr(path, " (deleted)") = '\0';
 	if (*path == '/' && !file_add(process->files, link, path))
 		file_add(process->files, path, path);
 }

@@ -80,7 +80,7 @@ static void shortage_heed(struct sampler *sampler)
 	sampler->end = END_FAILURE;
 }
 
-/* Has what the samples since the last flush need for their names saved. */
+/* Saves what the samples since the last flush will need for their names. */
 static void sampled_code_save(struct recording *recording)
 {
 	struct sampled_code code = workers_take_sampled(recording->workers);
@@ -95,19 +95,17 @@ static void sampled_code_save(struct recording *recording)
 static void totals_write(struct recording *recording)
 {
 	g_autoptr(GArray) all = workers_read_totals(recording->workers);
-	u64 fired = 0;
+	struct record_totals sum = totals_sum(all);
 
 	recording->totals_ns = monotonic_ns();
-	array_for_each(const struct record_totals, totals, all)
-		fired += totals->fired;
-	if (fired == recording->totals_fired && !recording->sampler.end)
+	if (sum.fired == recording->totals_fired && !recording->sampler.end)
 		return;
-	recording->totals_fired = fired;
+	recording->totals_fired = sum.fired;
 	array_for_each(const struct record_totals, totals, all)
 		capture_output_add(&recording->output,
 				   &(struct record){ RECORD_TOTALS, .totals = *totals });
 	if (!recording->has_warned_of_cost)
-		recording->has_warned_of_cost = warn_of_measured_cost(&recording->adviser, all);
+		recording->has_warned_of_cost = warn_of_measured_cost(&recording->adviser, &sum);
 }
 
 static void result_update(struct recording *recording, u64 now_ns)
@@ -265,13 +263,12 @@ static void recording_init(struct recording *recording)
 	recording->runs = (struct runs){ sampler, output, command, loop };
 	recording->host = (struct plugin_host){ settings, notices, &recording->owner, command, loop,
 						sampler,  output };
-	recording->adviser = (struct adviser){ settings, sampler, .output = output,
-					       .has_kernel_names = recording->symbolizer.kallsyms,
-					       .advice = advice_array_new() };
+	recording->adviser = (struct adviser){ settings, sampler, .output = output };
+	recording->adviser.has_kernel_names = recording->symbolizer.kallsyms;
+	recording->adviser.advice = g_array_new(FALSE, FALSE, sizeof(struct record_advice));
 }
 
-/* Every check that needs no file. The plugins come first: they prepare the machine and the command.
- */
+/* Every check that needs no file. Plugins are early, to prepare the machine and the command. */
 static bool sampling_open(struct recording *recording, GError **error)
 {
 	if (!target_init(&recording->sampler.target, recording->settings, error) ||

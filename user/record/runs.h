@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Launches the command as often as asked, and ends sampling when it or the attached processes have
- * exited, or at a signal.
- */
+/* Runs the command as often as asked, and ends sampling at the target's exit or at a signal. */
 #pragma once
 
 #include "record/command.h"

@@ -103,6 +103,17 @@ bool sampler_follow_cpus(struct sampler *sampler, struct capture_output *output,
 	return true;
 }
 
+struct record_totals totals_sum(const GArray *all)
+{
+	struct record_totals sum = {};
+
+	array_for_each(const struct record_totals, totals, all) {
+		sum.fired += totals->fired;
+		sum.enabled_ns += totals->event ? 0 : totals->enabled_ns;
+	}
+	return sum;
+}
+
 void sampler_stop(struct sampler *sampler, enum end_reason reason)
 {
 	if (sampler->end)

@@ -41,6 +41,9 @@ void sampler_set_overrun(struct sampler *sampler, bool overruns, u64 time_ns);
 /* Samples the CPUs that have come online, if any. @was_woken by the descriptor of @cpu_watch. */
 bool sampler_follow_cpus(struct sampler *sampler, struct capture_output *output, bool was_woken);
 
+/* Of an array of them: the samples fired by all events, and the time that the first was enabled. */
+struct record_totals totals_sum(const GArray *all);
+
 /* Stops the counters for good. The capture is closed when the caller has returned to the loop. */
 void sampler_stop(struct sampler *sampler, enum end_reason reason);
 /* The same for @error, which it takes over. */

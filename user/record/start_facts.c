@@ -14,29 +14,26 @@
 #define MAX_COMMAND_TEXT 4096
 
 /* Stops after the first CPU, since the kernel interrupts each CPU to describe it. */
-static char *cpuinfo_value(const char *key)
-{
-	g_autofree char *line = NULL;
-	FILE *file = file_open_stream("/proc/cpuinfo");
-	char *value = NULL;
-	size_t capacity = 0;
-
-	while (file && !value && getline(&line, &capacity, file) > 1)
-		if (g_str_has_prefix(line, key) && strchr(line, ':'))
-			value = g_strstrip(g_strdup(strchr(line, ':') + 1));
-	g_clear_pointer(&file, fclose);
-	return value;
-}
-
 static char *cpu_model_find(void)
 {
-	char *name = cpuinfo_value("model name");
-	g_autofree char *implementer = name ? NULL : cpuinfo_value("CPU implementer");
-	g_autofree char *number = name ? NULL : cpuinfo_value("CPU part");
+	g_autofree char *line = NULL, *implementer = NULL;
+	FILE *file = file_open_stream("/proc/cpuinfo");
+	char *model = NULL;
+	size_t capacity = 0;
 
-	if (implementer && number)
-		return g_strdup_printf("Arm implementer %s, part %s", implementer, number);
-	return name;
+	while (file && !model && getline(&line, &capacity, file) > 1) {
+		char *colon = strchr(line, ':');
+		const char *value = colon ? g_strstrip(colon + 1) : "";
+
+		if (g_str_has_prefix(line, "model name"))
+			model = g_strdup(value);
+		else if (g_str_has_prefix(line, "CPU implementer") && !implementer)
+			implementer = g_strdup(value);
+		else if (g_str_has_prefix(line, "CPU part") && implementer)
+			model = g_strdup_printf("Arm implementer %s, part %s", implementer, value);
+	}
+	g_clear_pointer(&file, fclose);
+	return model;
 }
 
 static void machine_write(struct capture_output *output)

@@ -165,15 +165,9 @@ bool warn_of_expected_cost(const struct adviser *adviser)
 	return cost_judge(adviser, rate_hz, cost_ns);
 }
 
-bool warn_of_measured_cost(const struct adviser *adviser, const GArray *totals)
+bool warn_of_measured_cost(const struct adviser *adviser, const struct record_totals *sum)
 {
-	u64 fired = 0, enabled_ns = 0;
-
-	array_for_each(const struct record_totals, each, totals) {
-		fired += each->fired;
-		enabled_ns += each->event ? 0 : each->enabled_ns;
-	}
-	return enabled_ns >= 10 * NS_PER_MS &&
-	       cost_judge(adviser, (double)fired * NS_PER_S / (double)enabled_ns,
+	return sum->enabled_ns >= 10 * NS_PER_MS &&
+	       cost_judge(adviser, (double)sum->fired * NS_PER_S / (double)sum->enabled_ns,
 			  adviser->source->sample_cost_ns);
 }

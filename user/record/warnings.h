@@ -10,4 +10,4 @@ void warn_of_losses(const struct adviser *adviser);
 
 /* Both say whether they have warned. The rate of an event with a fixed period shows only later. */
 bool warn_of_expected_cost(const struct adviser *adviser);
-bool warn_of_measured_cost(const struct adviser *adviser, const GArray *totals);
+bool warn_of_measured_cost(const struct adviser *adviser, const struct record_totals *sum);

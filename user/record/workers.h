@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Runs the threads that drain a source's rings into the capture: one for each group of CPUs, and
- * one for context switches.
- */
+/* Runs the threads that drain the rings: one for each group of CPUs, one for context switches. */
 #pragma once
 
 #include "record/file/write_queue.h"

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Creates the capture's file or opens its pipe, keeps the earlier capture, and fits its limit to
- * the disk.
- */
+/* Creates the capture's file or opens its pipe, and keeps the earlier capture as FILE.old. */
 #pragma once
 
 #include "base/account.h"
 #include "base/safe_path.h"
 #include "capture/writer.h"
-#include "record/file/redirection.h"
 #include "record/file/file_guard.h"
+#include "record/file/redirection.h"
 #include "record/settings.h"
 
 struct capture_file {

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Points blip's inherited descriptors away from the capture, such as standard output with
- * `-o /dev/stdout`, so that neither blip's messages nor the command's output get into it.
- */
+/* Points blip's inherited descriptors away from the capture, so that no other output gets in. */
 #pragma once
 
 #include <sys/stat.h>
@@ -10,7 +7,7 @@
 #include "base/account.h"
 
 struct redirection {
-	int fd;		 /* a duplicate of one that led to the capture; -1 if none did */
+	int fd; /* a duplicate of one that led to the capture, as with -o /dev/stdout; or -1 */
 	bool has_stderr; /* among them */
 	char *log_name;	 /* the file that they lead to now, if there was nothing better */
 };

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Writes the bytes that several threads hand in to the capture's file, in order, so that a reader
- * or a crash meets no hole.
- */
+/* Writes the bytes that several threads hand in to the capture's file, in order. */
 #pragma once
 
 #include "capture/writer.h"
@@ -14,7 +11,7 @@
 /* After a signal, a reader that takes nothing for so long is given up. */
 #define WRITE_PATIENCE_S 5
 
-/* Whichever thread finds nobody writing does so. */
+/* The thread that finds nobody writing does so. In order, so no reader or crash meets a hole. */
 struct write_queue {
 	int fd;
 	bool is_seekable;

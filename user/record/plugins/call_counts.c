@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Counts the target's calls of the functions that --count-calls names, and warns of what that
- * costs.
- */
+/* Counts the target's calls of the functions that --count-calls names, and warns of the cost. */
 #include <unistd.h>
 
 #include "linux/proc.h"
@@ -56,19 +53,16 @@ static bool counting_open(const struct plugin_host *host, void **state, GError *
 
 	if (!host->settings->call_sites)
 		return true;
-	counting = g_new0(struct counting, 1);
+	*state = counting = g_new0(struct counting, 1);
 	counting->host = host;
 	counting->target = &host->sampler->target;
 	counting->functions = g_array_new(FALSE, TRUE, sizeof(struct record_calls));
 	counting->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
 	counting->members = g_hash_table_new(NULL, NULL);
-	if (!uprobes_init(&counting->uprobes, error)) {
-		g_prefix_error(error, "cannot count calls: ");
-		counting_close(counting);
-		return false;
-	}
-	*state = counting;
-	return true;
+	if (uprobes_init(&counting->uprobes, error))
+		return true;
+	g_prefix_error(error, "cannot count calls: ");
+	return false;
 }
 
 /* A probe for one process would miss the first calls of those that are yet to come. */
@@ -91,19 +85,18 @@ static bool site_probe(struct counting *counting, const struct call_site *site, 
 
 static void entries_update(struct counting *counting)
 {
-	g_autoptr(GArray) keys = uprobes_list(&counting->uprobes);
+	g_autoptr(GArray) counts = uprobes_read(&counting->uprobes);
 
-	array_for_each(const struct uprobe_key, key, keys) {
-		struct process_calls *entry = g_hash_table_lookup(counting->entries, key);
-		u64 calls = uprobes_read(&counting->uprobes, *key);
+	array_for_each(const struct uprobe_count, count, counts) {
+		struct process_calls *entry = g_hash_table_lookup(counting->entries, &count->key);
 
 		if (!entry) {
 			entry = g_new0(struct process_calls, 1);
-			entry->key = *key;
+			entry->key = count->key;
 			g_hash_table_add(counting->entries, entry);
 		}
-		entry->pending += counting->is_paused ? 0 : calls - entry->seen;
-		entry->seen = calls;
+		entry->pending += counting->is_paused ? 0 : count->calls - entry->seen;
+		entry->seen = count->calls;
 	}
 }
 
@@ -245,23 +238,16 @@ static void counting_tick(void *state, u64 now_ns)
 	}
 }
 
-static u64 sampled_time_ns(struct source *source)
-{
-	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct record_totals));
-	u64 time_ns = 0;
-
-	source->ops->totals(source, all);
-	array_for_each(const struct record_totals, totals, all)
-		time_ns += totals->event ? 0 : totals->enabled_ns;
-	return time_ns;
-}
-
 static void cost_judge(const struct counting *counting)
 {
 	const struct record_calls *most = function_get(counting, 0);
-	u64 calls = 0, time_ns = sampled_time_ns(counting->host->sampler->source);
+	g_autoptr(GArray) totals = g_array_new(FALSE, FALSE, sizeof(struct record_totals));
+	struct source *source = counting->host->sampler->source;
+	u64 calls = 0, time_ns;
 	double share;
 
+	source->ops->totals(source, totals);
+	time_ns = totals_sum(totals).enabled_ns;
 	array_for_each(const struct record_calls, function, counting->functions) {
 		calls += function->calls;
 		most = function->calls > most->calls ? function : most;

@@ -257,9 +257,10 @@ static void jit_sampled(void *plugin, const GArray *pids, const GArray *pages)
 	}
 }
 
-static void jit_tick(void *context, u64 now_ns)
+/* @now_ns is UINT64_MAX at the end, when all logs are read for the last time. */
+static void jit_tick(void *state, u64 now_ns)
 {
-	struct jit_plugin *plugin = context;
+	struct jit_plugin *plugin = state;
 	bool has_map = false;
 	GHashTableIter each;
 	void *value;
@@ -269,7 +270,8 @@ static void jit_tick(void *context, u64 now_ns)
 		struct jit_process *jit = value;
 		const struct process *process = process_of(plugin, jit->pid);
 
-		if (!is_same_process(jit, process) || process->until_ns != UINT64_MAX) {
+		if (now_ns == UINT64_MAX || !is_same_process(jit, process) ||
+		    process->until_ns != UINT64_MAX) {
 			names_read_last(jit);
 			g_hash_table_iter_remove(&each);
 			continue;
@@ -281,23 +283,14 @@ static void jit_tick(void *context, u64 now_ns)
 	loop_timer_set(&plugin->map_timer, has_map ? MAP_INTERVAL_NS : 0);
 }
 
-static gboolean process_finish(void *pid, void *jit, void *context)
+static void jit_finish(void *state)
 {
-	names_read_last(jit);
-	return TRUE;
+	jit_tick(state, UINT64_MAX);
 }
 
-static void jit_finish(void *context)
+static void jit_close(void *state)
 {
-	struct jit_plugin *plugin = context;
-
-	g_hash_table_foreach_remove(plugin->processes, process_finish, NULL);
-	loop_timer_set(&plugin->map_timer, 0);
-}
-
-static void jit_close(void *context)
-{
-	struct jit_plugin *plugin = context;
+	struct jit_plugin *plugin = state;
 
 	loop_timer_deinit(&plugin->map_timer);
 	g_hash_table_unref(plugin->processes);

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Keeps what the kernel counts by itself during a recording: the time that a hypervisor steals, the
- * rate of interrupts, and a command's CPU time, context switches and page faults.
- */
+/* Keeps the kernel's own counts of stolen time, interrupts, and the resources of a command. */
 #include <stdlib.h>
 #include <unistd.h>
 

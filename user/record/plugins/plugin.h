@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Defines how something joins a recording: with one struct recorder_plugin, which plugin_table.c
- * lists.
- */
+/* Defines how something joins a recording: as a struct recorder_plugin, in plugin_table.c. */
 #pragma once
 
 #include "record/command.h"
@@ -10,8 +7,7 @@
 
 #define RECORDING_TICK_NS (300 * NS_PER_MS)
 
-/* What a plugin may use. The sampler's source and side-band, and the output, exist from start() on.
- */
+/* What a plugin may use. The source, the side-band and the output are open from start() on. */
 struct plugin_host {
 	const struct record_settings *settings;
 	const struct notices *notices;
@@ -63,6 +59,7 @@ struct recorder_plugin {
 
 	/* After the last of the above. Facts can still be written. */
 	void (*finish)(void *state);
-	/* Always follows a successful open(), after the source is closed. */
+	/* Follows every open() that has set @*state, even a failed one, after the source is closed.
+	 */
 	void (*close)(void *state);
 };

@@ -13,11 +13,12 @@ bool plugins_open(GArray *plugins, const struct plugin_host *host, GError **erro
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(all_plugins); i++) {
 		struct open_plugin plugin = { .ops = all_plugins[i] };
+		bool is_open = plugin.ops->open(host, &plugin.state, error);
 
-		if (!plugin.ops->open(host, &plugin.state, error))
-			return false;
 		if (plugin.state)
 			g_array_append_val(plugins, plugin);
+		if (!is_open)
+			return false;
 	}
 	return true;
 }

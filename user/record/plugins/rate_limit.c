@@ -184,24 +184,6 @@ static void limit_restore_last(void *guard)
 		limit_restore(guard);
 }
 
-static void lowering_tell(const struct rate_guard *guard)
-{
-	notice(guard->host->notices,
-	       "the kernel found the counters' interrupts slow and lowered its limit on the rate to "
-	       "%" PRId64 "; `sysctl kernel." SAMPLE_RATE_SETTING "=%" PRId64
-	       "` as root puts it back, and "
-	       "-e cpu-clock leaves it alone",
-	       limit_read(guard), guard->limit);
-}
-
-static void setting_tell(const struct rate_guard *guard)
-{
-	notice(guard->host->notices,
-	       "somebody set kernel." SAMPLE_RATE_SETTING
-	       " during the recording, so it stays at %" PRId64 "; before, it was %" PRId64,
-	       limit_read(guard), guard->limit);
-}
-
 static enum outcome guard_settle(struct rate_guard *guard)
 {
 	if (!limit_has_fallen(guard))
@@ -224,9 +206,16 @@ static void guard_end(struct rate_guard *guard)
 	fd_close(&guard->watch);
 	keeper_dismiss(&guard->keeper);
 	if (outcome == OUTCOME_LOWERED)
-		lowering_tell(guard);
+		notice(guard->host->notices,
+		       "the kernel found the counters' interrupts slow and lowered its limit on "
+		       "the rate to %" PRId64 "; `sysctl kernel.%s=%" PRId64 "` as root puts it "
+		       "back, and -e cpu-clock leaves it alone",
+		       limit_read(guard), SAMPLE_RATE_SETTING, guard->limit);
 	else if (outcome == OUTCOME_SET_BY_HAND)
-		setting_tell(guard);
+		notice(guard->host->notices,
+		       "somebody set kernel.%s during the recording, so it stays at %" PRId64
+		       "; before, it was %" PRId64,
+		       SAMPLE_RATE_SETTING, limit_read(guard), guard->limit);
 	fd_close(&guard->fd);
 }
 
@@ -258,7 +247,7 @@ static bool rate_limit_open(const struct plugin_host *host, void **state, GError
 	if (!goes_through_perf(host->settings->source) || !processor_has_perf_pmu() ||
 	    !sample_rate_allowed_ns())
 		return true;
-	guard = g_new(struct rate_guard, 1);
+	*state = guard = g_new(struct rate_guard, 1);
 	*guard = (struct rate_guard){ .host = host, .watch = -1, .keeper = -1 };
 	guard->fd = fd_checked(open(SAMPLE_RATE_PATH, O_RDWR | O_CLOEXEC));
 	if (guard->fd >= 0) {
@@ -268,12 +257,7 @@ static bool rate_limit_open(const struct plugin_host *host, void **state, GError
 		guard->fd = fd_checked(open(SAMPLE_RATE_PATH, O_RDONLY | O_CLOEXEC));
 	}
 	guard->limit = limit_read(guard);
-	if (guard->watch >= 0 && !guard_keep(guard, error)) {
-		rate_limit_close(guard);
-		return false;
-	}
-	*state = guard;
-	return true;
+	return guard->watch < 0 || guard_keep(guard, error);
 }
 
 static bool rate_limit_start(void *state, GError **error)

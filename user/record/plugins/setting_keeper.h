@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Starts a keeper: a process that outlives the collector, and puts a setting of the machine back if
- * the collector could not.
- */
+/* Starts a keeper: a process that outlives the collector to put a setting of the machine back. */
 #pragma once
 
 #include "base/types.h"

@@ -18,13 +18,6 @@
 #define WATCHDOG_PATH "/proc/sys/kernel/nmi_watchdog"
 #define BUSY_RETRY_MS 200
 
-/* On arm64 the kernel's driver keeps the PMU whether it is used or not. */
-#ifdef __x86_64__
-#define WATCHDOG_IS_THE_OBSTACLE true
-#else
-#define WATCHDOG_IS_THE_OBSTACLE false
-#endif
-
 struct watchdog {
 	const struct plugin_host *host;
 	int fd;
@@ -113,7 +106,8 @@ static void take_pmu_close(void *state)
 /* Where turning it off would not help, the refusal of the source pmu says why. */
 static bool would_help(void)
 {
-	return WATCHDOG_IS_THE_OBSTACLE && proc_read_number(0, WATCHDOG_PATH) == 1 &&
+	/* On arm64 the kernel's driver keeps the PMU whether it is used or not. */
+	return ELF_MACHINE == EM_X86_64 && proc_read_number(0, WATCHDOG_PATH) == 1 &&
 	       !faccessat(AT_FDCWD, BLIP_DEVICE, R_OK | W_OK, AT_EACCESS);
 }
 
@@ -130,14 +124,9 @@ static bool take_pmu_open(const struct plugin_host *host, void **state, GError *
 	if (!would_help())
 		return true;
 
-	watchdog = g_new(struct watchdog, 1);
+	*state = watchdog = g_new(struct watchdog, 1);
 	*watchdog = (struct watchdog){ .host = host, .fd = -1, .keeper = -1 };
-	if (!turn_off(watchdog, error)) {
-		take_pmu_close(watchdog);
-		return false;
-	}
-	*state = watchdog;
-	return true;
+	return turn_off(watchdog, error);
 }
 
 static bool take_pmu_start(void *state, GError **error)

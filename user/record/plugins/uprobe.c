@@ -182,22 +182,16 @@ bool uprobes_add(struct uprobes *uprobes, int file_fd, u64 file_offset, int pid,
 	return !errnum || errnum == ESRCH || fail_probe(error, errnum);
 }
 
-GArray *uprobes_list(const struct uprobes *uprobes)
+GArray *uprobes_read(const struct uprobes *uprobes)
 {
-	GArray *keys = g_array_new(FALSE, FALSE, sizeof(struct uprobe_key));
-	struct uprobe_key key = {};
+	GArray *counts = g_array_new(FALSE, FALSE, sizeof(struct uprobe_count));
+	struct uprobe_count count = {};
+	int fd = uprobes->map_fd;
 
-	while (!bpf_map_get_next_key(uprobes->map_fd, keys->len ? &key : NULL, &key))
-		g_array_append_val(keys, key);
-	return keys;
-}
-
-u64 uprobes_read(const struct uprobes *uprobes, struct uprobe_key key)
-{
-	u64 calls = 0;
-
-	bpf_map_lookup_elem(uprobes->map_fd, &key, &calls);
-	return calls;
+	while (!bpf_map_get_next_key(fd, counts->len ? &count.key : NULL, &count.key) &&
+	       !bpf_map_lookup_elem(fd, &count.key, &count.calls))
+		g_array_append_val(counts, count);
+	return counts;
 }
 
 void uprobes_forget(const struct uprobes *uprobes, struct uprobe_key key)

@@ -20,6 +20,11 @@ struct uprobe_key {
 	u32 counter;
 };
 
+struct uprobe_count {
+	struct uprobe_key key;
+	u64 calls;
+};
+
 #define UPROBE_ALL_PROCESSES (-1)
 
 bool uprobes_init(struct uprobes *uprobes, GError **error);
@@ -29,9 +34,8 @@ void uprobes_deinit(struct uprobes *uprobes);
 bool uprobes_add(struct uprobes *uprobes, int file_fd, u64 file_offset, int pid, u32 counter,
 		 GError **error);
 
-/* Of struct uprobe_key. */
-GArray *uprobes_list(const struct uprobes *uprobes);
-u64 uprobes_read(const struct uprobes *uprobes, struct uprobe_key key);
+/* Of struct uprobe_count. */
+GArray *uprobes_read(const struct uprobes *uprobes);
 /* Only for a process that is gone. */
 void uprobes_forget(const struct uprobes *uprobes, struct uprobe_key key);
 

@@ -12,14 +12,12 @@ enum request {
 
 void pause_state_init(struct pause_state *pauses, const struct plugin_host *host)
 {
-	const struct record_settings *settings = host->settings;
-
 	*pauses = (struct pause_state){
 		.host = host,
 		.processes = g_hash_table_new(NULL, NULL),
-		.awaits_start = settings->start_paused,
-		.samples_everybody = settings->system_wide || settings->cgroup,
-		.counters_run = !settings->start_paused,
+		.awaits_start = host->settings->start_paused,
+		.samples_everybody = host->settings->system_wide || host->settings->cgroup,
+		.counters_run = !host->settings->start_paused,
 	};
 }
 
@@ -89,9 +87,8 @@ void pause_state_stop_counters(struct pause_state *pauses, u64 since_ns)
 
 static void pause_write(struct pause_state *pauses, u32 pid, u64 time_ns, bool paused)
 {
-	capture_output_add(
-		pauses->host->output,
-		&(struct record){ .type = RECORD_PAUSE, .pause = { time_ns, pid, paused } });
+	capture_output_add(pauses->host->output,
+			   &(struct record){ RECORD_PAUSE, .pause = { time_ns, pid, paused } });
 }
 
 void pause_state_hold(struct pause_state *pauses)

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Knows who is paused, writes the RECORD_PAUSEs by which a reader leaves samples out, and stops the
- * counters while nobody is left to sample.
- */
+/* Knows who is paused, and stops the counters while nobody is left to sample. */
 #pragma once
 
 #include "record/plugins/plugin.h"
@@ -10,7 +7,8 @@
 /*
  * `blip control pause` holds the whole recording, whatever programs say. A program's own pause
  * holds until its own resume. --start-paused ends for all by `blip control resume`, and for one
- * process and its later children by that process's resume.
+ * process and its later children by that process's resume. Each change is written as a
+ * RECORD_PAUSE, by which a reader leaves samples out.
  */
 struct pause_state {
 	const struct plugin_host *host;

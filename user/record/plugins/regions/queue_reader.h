@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Turns the calls in a program's struct blip_queue into records, whatever the program writes there.
- */
+/* Turns the calls in a program's struct blip_queue into records, and trusts nothing there. */
 #pragma once
 
 #include "capture/record.h"

@@ -41,8 +41,7 @@ struct elf_headers {
 	char *names;
 };
 
-/* Found in the returns from signals, fibers and clone(), which the unwinder knows by their bytes.
- */
+/* Bytes by which the unwinder knows the returns from signals, fibers and clone(). */
 static const struct landmark {
 	u16 machine;
 	const char *bytes;

@@ -32,7 +32,7 @@ struct job {
 	int fd;		   /* -1 if the file is to be found through the process */
 	u64 held_since_ns;
 	u64 samples;
-	char *paths[5]; /* the last is the mapped one */
+	struct record_mapping mapping; /* its PID, addresses and path, once it is queued */
 };
 
 struct sampled_mapping {
@@ -67,8 +67,7 @@ static void job_free(void *pointer)
 	struct job *job = pointer;
 
 	fd_close(&job->fd);
-	for (char **path = job->paths; *path; path++)
-		g_free(*path);
+	g_free((char *)job->mapping.path);
 	g_free(job);
 }
 
@@ -79,8 +78,9 @@ static struct job *job_new(const struct file_id *id, int fd)
 
 static int job_open(const struct job *job)
 {
-	for (char *const *path = job->paths; *path; path++) {
-		auto_close int fd = file_open_regular(*path, NULL);
+	for (enum route route = 0; route < ROUTE_COUNT; route++) {
+		g_autofree char *path = route_path(route, &job->mapping);
+		auto_close int fd = file_open_regular(path, NULL);
 		struct file_id id = fd < 0 ? (struct file_id){} : file_id_of_fd(fd);
 
 		if (file_id_is_same(&id, &job->id))
@@ -148,7 +148,7 @@ static void job_run(struct store *store, struct job *job)
 		job->fd = job_open(job);
 	if (job->fd < 0)
 		return;
-	needed = samples_needed(job->fd, job->paths[3], store->host->settings->system_wide);
+	needed = samples_needed(job->fd, job->mapping.path, store->host->settings->system_wide);
 	if (store->wanted_samples.count == KNOWN_LIMIT)
 		table_clear(&store->wanted_samples);
 	table_put(&store->wanted_samples, key, job->samples < needed ? needed : UINT64_MAX);
@@ -192,18 +192,6 @@ static int held_compare(const void *left, const void *right, void *unused)
 	const struct job *a = left, *b = right;
 
 	return COMPARE(a->held_since_ns, b->held_since_ns);
-}
-
-static struct job *job_through_process(u32 pid, const struct mapping *mapping)
-{
-	struct job *job = job_new(&mapping->file->id, -1);
-
-	job->paths[0] = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
-					mapping->addr, mapping->end_addr);
-	job->paths[1] = g_strdup_printf("/proc/%u/root/%s", pid, mapping->file->path);
-	job->paths[2] = g_strdup_printf("/proc/%u/exe", pid);
-	job->paths[3] = g_strdup(mapping->file->path);
-	return job;
 }
 
 /* A duplicate of @fd, or -1 if that would leave less than an eighth of all descriptors. */
@@ -269,7 +257,11 @@ static void mapping_keep(struct store *store, u32 pid, const struct mapping *map
 		return;
 	known->is_queued = true;
 	known->queued_samples = known->samples;
-	job = job_through_process(pid, mapping);
+	job = job_new(id, -1);
+	job->mapping = (struct record_mapping){ .pid = pid,
+						.addr = mapping->addr,
+						.size = mapping->end_addr - mapping->addr,
+						.path = g_strdup(mapping->file->path) };
 	job->samples = (known->samples + COUNTINGS - 1) / COUNTINGS;
 	held = held_take(store, id);
 	if (held && !known->samples) {
@@ -299,8 +291,7 @@ static GArray *mappings_list(const struct store *store)
 			pointers_for_each(const struct mapping, mapping, mappings)
 				if (mapping->file->id.kind && mapping->file->path[0] != '[')
 					g_array_append_vals(
-						all, (&(struct sampled_mapping){ mapping, *pid }),
-						1);
+						all, &(struct sampled_mapping){ mapping, *pid }, 1);
 		}
 	}
 	return all;
@@ -390,37 +381,26 @@ static void store_tick(void *state, u64 now_ns)
 		job_free(g_queue_pop_head(&store->held));
 }
 
-static void jobs_await(struct store *store)
-{
-	if (!store->thread)
-		return;
-	g_async_queue_push(store->jobs, job_new(&(struct file_id){}, -1));
-	g_thread_join(g_steal_pointer(&store->thread));
-}
-
 static void store_finish(void *state)
 {
 	store_tick(state, UINT64_MAX);
 }
 
-static void losses_tell(const struct store *store)
-{
-	const struct notices *notices = store->host->notices;
-	g_autofree char *losses = store_writer_describe_losses(&store->writer);
-
-	if (store->writer.refusal && !store->has_complained)
-		notice(notices, "of some binaries only names and unwind rules are kept: %s",
-		       store->writer.refusal->message);
-	if (losses)
-		notice(notices, "%s", losses);
-}
-
 static void store_close(void *state)
 {
 	struct store *store = state;
+	g_autofree char *losses = NULL;
 
-	jobs_await(store);
-	losses_tell(store);
+	g_async_queue_push(store->jobs, job_new(&(struct file_id){}, -1));
+	g_clear_pointer(&store->thread, g_thread_join);
+	if (store->writer.refusal && !store->has_complained)
+		notice(store->host->notices,
+		       "of some binaries only names and unwind rules are kept: %s",
+		       store->writer.refusal->message);
+	losses = store_writer_describe_losses(&store->writer);
+	if (losses)
+		notice(store->host->notices, "%s", losses);
+
 	g_queue_clear_full(&store->held, job_free);
 	g_hash_table_unref(store->known);
 	table_deinit(&store->wanted_samples);

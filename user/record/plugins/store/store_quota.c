@@ -14,7 +14,7 @@ struct entry {
 	char name[2 * FILE_ID_MAX_SIZE + sizeof("-4294967295" OUTLINE_SUFFIX)];
 	bool is_a_strangers;
 	bool is_outline;
-	bool is_unfinished;
+	bool is_temp;
 	bool is_gone;
 	u64 size;
 	u64 used_unix_ns;
@@ -32,13 +32,13 @@ struct eviction {
 
 static bool entry_parse(struct entry *entry, const char *name)
 {
-	bool is_unfinished = g_str_has_prefix(name, STORE_UNFINISHED_PREFIX);
-	const char *key = name + (is_unfinished ? strlen(STORE_UNFINISHED_PREFIX) : 0);
+	bool is_temp = g_str_has_prefix(name, STORE_TEMP_PREFIX);
+	const char *key = name + (is_temp ? strlen(STORE_TEMP_PREFIX) : 0);
 	const char *suffix = key + strspn(key, "0123456789abcdef-");
 
 	*entry = (struct entry){ .is_a_strangers = strchr(key, '-'),
 				 .is_outline = g_str_equal(suffix, OUTLINE_SUFFIX),
-				 .is_unfinished = is_unfinished };
+				 .is_temp = is_temp };
 	return (!*suffix || entry->is_outline) &&
 	       g_strlcpy(entry->name, name, sizeof(entry->name)) < sizeof(entry->name);
 }
@@ -97,7 +97,7 @@ static bool may_evict(const struct eviction *eviction, const struct entry *entry
 	if (entry->used_unix_ns < eviction->quota->start_unix_ns)
 		return true;
 	return (entry->is_a_strangers && !newcomer->is_a_strangers) ||
-	       (newcomer->is_outline && !entry->is_outline && !entry->is_unfinished);
+	       (newcomer->is_outline && !entry->is_outline && !entry->is_temp);
 }
 
 static bool whole_exists(const struct store_quota *quota, const struct entry *outline)
@@ -111,7 +111,7 @@ static bool entry_remove(struct eviction *eviction, const struct entry *entry)
 {
 	struct store_quota *quota = eviction->quota;
 	u64 size = 0;
-	bool has_outline = !entry->is_outline && !entry->is_unfinished &&
+	bool has_outline = !entry->is_outline && !entry->is_temp &&
 			   quota->outline(quota->context, entry->name, &size);
 
 	sizes_add(eviction, &(struct entry){ .is_a_strangers = entry->is_a_strangers, true }, size);
@@ -119,7 +119,7 @@ static bool entry_remove(struct eviction *eviction, const struct entry *entry)
 		return false;
 	if (has_outline)
 		quota->shrunk_count++;
-	else if (entry->is_outline ? !whole_exists(quota, entry) : !entry->is_unfinished)
+	else if (entry->is_outline ? !whole_exists(quota, entry) : !entry->is_temp)
 		quota->gone_count++;
 	return true;
 }

@@ -4,7 +4,7 @@
 
 #include "base/types.h"
 
-#define STORE_UNFINISHED_PREFIX "part-"
+#define STORE_TEMP_PREFIX "part-"
 
 struct store_quota {
 	int dir_fd;

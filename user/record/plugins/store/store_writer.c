@@ -133,13 +133,10 @@ struct temp_file {
 
 static struct temp_file temp_create(struct store_writer *writer)
 {
-	char *name =
-		g_strdup_printf(STORE_UNFINISHED_PREFIX "%08x%08x", g_random_int(), g_random_int());
+	char *name = g_strdup_printf(STORE_TEMP_PREFIX "%08x%08x", g_random_int(), g_random_int());
+	int fd = openat(writer->quota.dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	return (struct temp_file){ writer, name,
-				   fd_checked(openat(writer->quota.dir_fd, name,
-						     O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-						     0600)) };
+	return (struct temp_file){ writer, name, fd_checked(fd) };
 }
 
 static void temp_deinit(struct temp_file *temp)
@@ -197,7 +194,7 @@ static bool whole_is_kept(const struct store_writer *writer, const struct origin
 	       is_trusted(&kept) && kept.st_size >= original->status.st_size;
 }
 
-/* Likewise. */
+/* Here too, the outline of the fuller file wins. */
 static bool outline_is_kept(const struct store_writer *writer, const char *name, off_t file_size)
 {
 	struct outline_header header;
@@ -230,7 +227,7 @@ static bool outline_add(struct store_writer *writer, const struct original *orig
 		return fail_write(writer, error);
 	if (!has_identity(original->fd, &original->id) || !is_unchanged(original))
 		return true;
-	/* It is in the store already, where a new count finds it. */
+	/* The temporary file is in the store already, where a new count would find it. */
 	writer->quota.size += MIN(size, UINT64_MAX - writer->quota.size);
 	if (room_make(writer, &newcomer, error))
 		return temp_rename(&temp, name, error);
