@@ -38,9 +38,8 @@ static void stacks_come_back_and_equal_ones_share_an_id(void **state)
 
 static void interner_numbers_densely(void **state)
 {
-	struct interner interner;
+	struct interner interner = {};
 
-	interner_init(&interner);
 	for (u32 i = 0; i < 2000; i++) {
 		g_autofree char *text = g_strnfill(i % 1000, 'x');
 

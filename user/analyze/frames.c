@@ -64,7 +64,7 @@ static u32 frame_intern(struct frames *frames, struct frame frame)
 	return id;
 }
 
-u32 frames_add_label(struct frames *frames, const char *name)
+u32 frames_add_pseudo(struct frames *frames, const char *name)
 {
 	return frame_intern(frames, (struct frame){ .name = name, .module = MODULE_NONE });
 }
@@ -89,8 +89,6 @@ void frames_init(struct frames *frames, struct resolver *resolver, const struct 
 		.expansions = g_array_new(FALSE, TRUE, sizeof(struct expansion)),
 		.expanded = g_array_new(FALSE, FALSE, sizeof(u32)),
 	};
-	interner_init(&frames->frame_ids);
-	interner_init(&frames->module_ids);
 	module_intern(frames, (struct module){ .name = "", .path = "" });
 	frame_append(frames, (struct frame){ .name = "[truncated]", .module = MODULE_NONE });
 }

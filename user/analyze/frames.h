@@ -25,8 +25,8 @@ struct module {
 
 /* A function of a module, or with a finer grain one of its lines. */
 struct frame {
-	const char *function;		 /* the label, which may change until the scan has ended */
-	const char *name;		 /* the same without what tells it from a twin */
+	const char *function; /* the label, which may change until the dataset has ended */
+	const char *name;     /* the same without what tells it from a twin */
 	const struct function *identity; /* or NULL */
 	const char *file;		 /* NULL if unknown, and with GRAIN_FUNCTION */
 	u32 line;
@@ -62,7 +62,7 @@ void frames_init(struct frames *frames, struct resolver *resolver, const struct 
 void frames_deinit(struct frames *frames);
 
 /* A frame of no module, like FRAME_TRUNCATED. The address of @name, a constant, identifies it. */
-u32 frames_add_label(struct frames *frames, const char *name);
+u32 frames_add_pseudo(struct frames *frames, const char *name);
 
 struct expansion frames_learn(struct frames *frames, u32 location);
 

@@ -9,19 +9,11 @@ struct key {
 	size_t size;
 };
 
-void interner_init(struct interner *interner)
-{
-	*interner = (struct interner){
-		.keys = g_array_new(FALSE, FALSE, sizeof(struct key)),
-		.storage = g_string_chunk_new(16 * KIB),
-	};
-}
-
 void interner_deinit(struct interner *interner)
 {
 	table_deinit(&interner->ids);
-	g_array_unref(interner->keys);
-	g_string_chunk_free(interner->storage);
+	g_clear_pointer(&interner->keys, g_array_unref);
+	g_clear_pointer(&interner->storage, g_string_chunk_free);
 }
 
 u32 interner_add(struct interner *interner, const void *key, size_t size)
@@ -34,6 +26,10 @@ u32 interner_add(struct interner *interner, const void *key, size_t size)
 
 		if (known->size == size && !memcmp(known->bytes, key, size))
 			return (u32)(found - 1);
+	}
+	if (!interner->keys) {
+		interner->keys = g_array_new(FALSE, FALSE, sizeof(struct key));
+		interner->storage = g_string_chunk_new(16 * KIB);
 	}
 	copy.bytes = g_string_chunk_insert_len(interner->storage, key, (gssize)size);
 	g_array_append_val(interner->keys, copy);

@@ -1,60 +1,59 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Adds up samples by a set of labels and a stack, for reports, waits, exports and the page. */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/labels.h"
+#include "analyze/pass.h"
 #include "analyze/stacks.h"
 
-#define MAX_RUNS (1U << 24)
-
-/* What keeps two hits of one stack apart, and so what a cell's group is. */
-enum grouping {
-	GROUP_NONE,
-	GROUP_THREAD_NAME, /* an id in the cast's names: the one at the time of the sample */
-	GROUP_THREAD,	   /* this and the next two: an id in the cast */
-	GROUP_PROCESS,
-	GROUP_TASK,
-	GROUP_CPU,
-	GROUP_ORIGIN, /* an enum sample_origin */
+enum profile_stacks {
+	STACKS_NONE, /* every cell has STACK_EMPTY */
+	STACKS_OF_FRAMES,
+	STACKS_OF_PHYSICAL_FRAMES,
 };
 
-struct profile_options {
-	enum grouping grouping;
-	bool keeps_stacks; /* otherwise every cell has STACK_EMPTY */
-	bool keeps_runs;
-};
-
-struct context {
-	u32 event;
-	u32 run; /* from 0 over all captures; one without --repeat counts as one run */
-	u32 group;
+struct cell_key {
+	u32 labels; /* the id of a label set */
+	u32 stack;
 };
 
 struct cell {
-	u32 context;
+	u32 labels;
 	u32 stack;
 	struct tally tally;
 	double squares; /* of the weights: the variance of their sum */
 };
 
-/* The hits of a scan, added up. Its size follows the distinct stacks, not the samples. */
+/* Its size follows the distinct keys, not the samples. It can be read between two samples too. */
 struct profile {
-	struct scan *scan;
-	struct profile_options options;
+	struct aggregator aggregator;
+	struct dataset *data;
+	enum profile_stacks stack_kind;
+	struct labels labels;
 	struct stacks stacks;
-	GArray *contexts;
-	GArray *cells;
-	u32 run_count;
+	GArray *cells; /* in the order in which they were met */
+
+	struct table cell_indexes; /* until it is finished */
+	GArray *physical_frames;   /* of the present sample */
 };
 
-/* Reads @scan to its end. The scan, which has the names, must outlive the profile. */
-struct profile *profile_new(struct scan *scan, const struct profile_options *options);
+/* @labels has a LABEL_BIT() for each. */
+struct profile *profile_new(struct dataset *data, u32 labels, enum profile_stacks stack_kind);
 void profile_free(struct profile *profile);
 
 typedef struct profile Profile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
-static inline const struct context *cell_context(const struct profile *profile,
-						 const struct cell *cell)
+/*
+ * The two halves of adding a sample, for an aggregator that joins the pieces of a wait in between.
+ * The second returns the index of the cell.
+ */
+struct cell_key profile_key(struct profile *profile, const struct resolved_sample *resolved);
+u32 profile_count(struct profile *profile, struct cell_key key, u64 weight);
+void profile_finish(void *profile);
+
+static inline u32 cell_label(const struct profile *profile, const struct cell *cell,
+			     enum label label)
 {
-	return &g_array_index(profile->contexts, struct context, cell->context);
+	return label_value(&profile->labels, cell->labels, label);
 }

@@ -2,7 +2,8 @@
 /* Tells the work that a program asked for from what the machine's load made it do. */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/resolved_sample.h"
+#include "base/table.h"
 
 enum sample_origin {
 	ORIGIN_USER,

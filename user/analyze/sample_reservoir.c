@@ -7,34 +7,6 @@
 #define PROBE_COUNT 500
 #define PROBES_DROPPED 100
 
-static void reservoir_start(struct sample_reservoir *reservoir, u32 series_count)
-{
-	*reservoir = (struct sample_reservoir){
-		.cells = g_array_new(FALSE, FALSE, sizeof(struct pruned_cell)),
-		.series = g_new0(struct series, series_count),
-		.series_count = series_count,
-		/* The same captures give the same page. */
-		.luck = g_rand_new_with_seed(1),
-		.open_waits = g_array_new(FALSE, TRUE, sizeof(struct reservoir_entry)),
-	};
-	stacks_init(&reservoir->stacks);
-	for (u32 i = 0; i < series_count; i++)
-		reservoir->series[i].entries =
-			g_array_new(FALSE, FALSE, sizeof(struct reservoir_entry));
-}
-
-void sample_reservoir_deinit(struct sample_reservoir *reservoir)
-{
-	for (u32 i = 0; i < reservoir->series_count; i++)
-		g_array_unref(reservoir->series[i].entries);
-	g_free(reservoir->series);
-	g_array_unref(reservoir->cells);
-	stacks_deinit(&reservoir->stacks);
-	table_deinit(&reservoir->cell_numbers);
-	g_array_unref(reservoir->open_waits);
-	g_rand_free(reservoir->luck);
-}
-
 static int priority_compare(const void *a, const void *b)
 {
 	return COMPARE(*(const float *)a, *(const float *)b);
@@ -68,30 +40,18 @@ static void reservoir_thin(struct sample_reservoir *reservoir)
 	reservoir->entry_count += longest->entries->len;
 }
 
-static void cell_add(struct sample_reservoir *reservoir, u32 series,
-		     const struct reservoir_entry *entry)
+static void entry_add(struct sample_reservoir *reservoir, u32 labels, struct reservoir_entry entry)
 {
-	struct pruned_cell cell = { series, entry->stack };
-	u64 key = (u64)series << 32 | entry->stack;
-	u64 number = table_get(&reservoir->cell_numbers, key);
-
-	if (!number) {
-		number = g_array_append_val(reservoir->cells, cell)->len;
-		table_put(&reservoir->cell_numbers, key, number);
-	}
-	tally_add(&g_array_index(reservoir->cells, struct pruned_cell, number - 1).tally,
-		  (struct tally){ 1, entry->weight });
-}
-
-static void entry_add(struct sample_reservoir *reservoir, u32 series, struct reservoir_entry entry)
-{
-	double draw = (g_rand_int(reservoir->luck) + 1.0) / (UINT32_MAX + 1.0);
+	struct profile *profile = reservoir->profile;
+	struct series *series =
+		&reservoir->series[label_value(&profile->labels, labels, LABEL_EVENT)];
+	double draw = (g_rand_int(reservoir->random) + 1.0) / (UINT32_MAX + 1.0);
 
 	entry.priority = (float)((double)MAX(entry.weight, 1) / draw);
-	cell_add(reservoir, series, &entry);
-	if (entry.priority <= reservoir->series[series].threshold)
+	profile_count(profile, (struct cell_key){ labels, entry.stack }, entry.weight);
+	if (entry.priority <= series->threshold)
 		return;
-	g_array_append_val(reservoir->series[series].entries, entry);
+	g_array_append_val(series->entries, entry);
 	if (++reservoir->entry_count > RESERVOIR_MAX_ENTRIES)
 		reservoir_thin(reservoir);
 }
@@ -99,18 +59,16 @@ static void entry_add(struct sample_reservoir *reservoir, u32 series, struct res
 static void wait_close(struct sample_reservoir *reservoir, struct reservoir_entry *wait)
 {
 	if (wait->weight)
-		entry_add(reservoir, reservoir->series_count - 1, *wait);
+		entry_add(reservoir, reservoir->wait_labels, *wait);
 	wait->weight = 0;
 }
 
 static void wait_add(struct sample_reservoir *reservoir, struct reservoir_entry piece,
 		     bool continues)
 {
-	struct reservoir_entry *open;
+	struct reservoir_entry *open =
+		array_reach(reservoir->open_waits, struct reservoir_entry, piece.thread);
 
-	if (piece.thread >= reservoir->open_waits->len)
-		g_array_set_size(reservoir->open_waits, piece.thread + 1);
-	open = &g_array_index(reservoir->open_waits, struct reservoir_entry, piece.thread);
 	if (open->weight && open->time_ns + open->weight == piece.time_ns &&
 	    open->stack == piece.stack && open->waker == piece.waker && open->task == piece.task) {
 		open->weight += piece.weight;
@@ -133,26 +91,34 @@ static u32 task_age_us(const struct resolved_sample *resolved, u64 start_ns)
 		       0;
 }
 
-static void hit_add(struct sample_reservoir *reservoir, struct scan *scan,
-		    const struct resolved_sample *resolved)
+static void reservoir_add(void *aggregator, const struct resolved_sample *resolved)
 {
-	u64 start_ns = summary_capture(&scan->summary, resolved->capture)->capture_events.start_ns;
-	struct reservoir_entry entry = {
-		.time_ns = resolved->sample->time_ns - MIN(resolved->sample->time_ns, start_ns),
-		.weight = resolved->weight,
-		.thread = thread_table_thread(&scan->threads, resolved->sample, &resolved->context),
-		.task = thread_table_task(&scan->threads, &resolved->context),
-		.task_age_us = task_age_us(resolved, start_ns),
-		.waker = resolved->interval ? resolved->waker : 0,
-		.stack = stacks_add(&reservoir->stacks, resolved->frames, resolved->depth),
-		.cpu = (u16)resolved->sample->cpu,
-		.kind = resolved->interval ? resolved->wait_kind : WAIT_NONE,
-	};
+	struct sample_reservoir *reservoir = aggregator;
+	struct dataset *data = reservoir->profile->data;
+	const struct capture_summary *capture = summary_capture(&data->summary, resolved->capture);
+	struct reservoir_entry entry;
+	struct cell_key key;
 
-	if (resolved->interval && !scan->options.wall)
+	if (resolved->interval && resolved->wait.kind == WAIT_NONE)
+		return;
+	key = profile_key(reservoir->profile, resolved);
+	entry = (struct reservoir_entry){
+		.time_ns = capture_elapsed_ns(capture, resolved->sample->time_ns),
+		.weight = resolved->weight,
+		.stack = key.stack,
+		.thread = thread_table_thread(&data->threads, resolved),
+		.task = thread_table_task(&data->threads, resolved),
+		.task_age_us = task_age_us(resolved, capture->capture_events.start_ns),
+		.waker = resolved->wait.waker,
+		.cpu = (u16)resolved->sample->cpu,
+		.kind = resolved->wait.kind,
+	};
+	if (resolved->needs & NEED_SAMPLES) {
+		entry_add(reservoir, key.labels, entry);
+	} else {
+		reservoir->wait_labels = key.labels;
 		wait_add(reservoir, entry, resolved->interval->flags & INTERVAL_CONTINUES);
-	else
-		entry_add(reservoir, resolved->event, entry);
+	}
 }
 
 static int entry_compare(const void *a, const void *b)
@@ -161,20 +127,46 @@ static int entry_compare(const void *a, const void *b)
 		       ((const struct reservoir_entry *)b)->time_ns);
 }
 
-void sample_reservoir_init(struct sample_reservoir *reservoir, struct scan *scan)
+static void reservoir_finish(void *aggregator)
 {
-	bool has_waits = false;
+	struct sample_reservoir *reservoir = aggregator;
 
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
-		has_waits |= capture->switches.cpu_count && !scan->options.wall;
-	reservoir_start(reservoir, scan->summary.events->len + has_waits);
-	if (has_waits)
-		scan->options.content = CONTENT_BOTH;
-	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));)
-		if (!resolved->interval || resolved->wait_kind != WAIT_NONE)
-			hit_add(reservoir, scan, resolved);
 	array_for_each(struct reservoir_entry, wait, reservoir->open_waits)
 		wait_close(reservoir, wait);
+	profile_finish(reservoir->profile);
 	for (u32 i = 0; i < reservoir->series_count; i++)
 		g_array_sort(reservoir->series[i].entries, entry_compare);
+}
+
+struct sample_reservoir *sample_reservoir_new(struct dataset *data)
+{
+	struct sample_reservoir *reservoir = g_new(struct sample_reservoir, 1);
+	bool has_waits = false;
+
+	pointers_for_each(struct capture_summary, capture, data->summary.captures)
+		has_waits |= capture->switches.cpu_count && !data->options.wall;
+	*reservoir = (struct sample_reservoir){
+		{ NEED_SAMPLES | (has_waits ? NEED_WAITS : 0), reservoir_add, reservoir_finish },
+		.profile = profile_new(data, 0, STACKS_OF_FRAMES),
+		.series_count = data->summary.events->len + has_waits,
+		/* The same captures give the same page. */
+		.random = g_rand_new_with_seed(1),
+		.open_waits = g_array_new(FALSE, TRUE, sizeof(struct reservoir_entry)),
+	};
+	reservoir->series = g_new0(struct series, reservoir->series_count);
+	for (u32 i = 0; i < reservoir->series_count; i++)
+		reservoir->series[i].entries =
+			g_array_new(FALSE, FALSE, sizeof(struct reservoir_entry));
+	return reservoir;
+}
+
+void sample_reservoir_free(struct sample_reservoir *reservoir)
+{
+	for (u32 i = 0; i < reservoir->series_count; i++)
+		g_array_unref(reservoir->series[i].entries);
+	g_free(reservoir->series);
+	profile_free(reservoir->profile);
+	g_array_unref(reservoir->open_waits);
+	g_rand_free(reservoir->random);
+	g_free(reservoir);
 }

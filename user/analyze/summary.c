@@ -262,6 +262,26 @@ double event_time_ns(const struct event_summary *event, u64 weight)
 	return (double)weight * share_of(event->totals.running_ns, event->totals.count);
 }
 
+u64 event_running_ns(const struct event_summary *event, u64 weight)
+{
+	if (event_is_time(event))
+		return weight;
+	if (event->record.frequency_hz)
+		return NS_PER_S / event->record.frequency_hz;
+	return (u64)((double)weight * share_of(event->totals.running_ns, event->totals.count));
+}
+
+bool summary_check_switches(const struct summary *summary, GError **error)
+{
+	pointers_for_each(struct capture_summary, capture, summary->captures)
+		if (!capture->switches.cpu_count)
+			return fail(error,
+				    "%s has no context switches; record with --analysis waits, "
+				    "--analysis concurrency or --context-switches",
+				    capture->path);
+	return true;
+}
+
 /* The only event that is called @typed once its modifiers are left out, or -1. */
 static int event_find_by_stem(const struct summary *summary, const char *typed)
 {

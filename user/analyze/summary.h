@@ -76,6 +76,10 @@ const char *summary_source(const struct summary *summary);
 GArray *summary_metrics(const struct summary *summary);
 /* The CPU time that @weight stands for; negative if the event does not tell. */
 double event_time_ns(const struct event_summary *event, u64 weight);
+/* The same for wall time, where a sample of another event stands for the mean time between two. */
+u64 event_running_ns(const struct event_summary *event, u64 weight);
+/* Fails with the name of the first capture that has no context switches. */
+bool summary_check_switches(const struct summary *summary, GError **error);
 /* The event's index, or -1 with a usage error. */
 int summary_find_event(const struct summary *summary, const char *typed, GError **error);
 
@@ -92,6 +96,12 @@ static inline struct capture_summary *summary_capture(const struct summary *summ
 static inline u64 capture_duration_ns(const struct capture_summary *capture)
 {
 	return capture->state.last_ns - MIN(capture->state.first_ns, capture->state.last_ns);
+}
+
+/* How long after the start of the recording, or 0 if before. */
+static inline u64 capture_elapsed_ns(const struct capture_summary *capture, u64 time_ns)
+{
+	return time_ns - MIN(time_ns, capture->capture_events.start_ns);
 }
 
 static inline bool capture_is_complete(const struct capture_summary *capture)

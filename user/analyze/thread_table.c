@@ -3,12 +3,19 @@
 
 #include "analyze/thread_table.h"
 
-/* Takes the place of a serial, with the PID, for a process that the timeline does not know. */
+/* Stands in for a serial, with the PID, for a process that the timeline does not know. */
 #define UNKNOWN_SERIAL ((u64)1 << 63)
 #define NOT_SAMPLED_SERIAL (UNKNOWN_SERIAL | (u64)1 << 32)
 
 /* Its start tells it from the tasks of other namespaces, which have PID 0 too. */
 static const struct process nobody = { .start_ns = 1, .name = NOT_SAMPLED_NAME };
+
+static const struct waker fixed_wakers[WAKER_FIRST_THREAD] = {
+	[WAKER_INTERRUPT] = { "[interrupt]", "an interrupt", "[woken by an interrupt]" },
+	[WAKER_TIMER] = { "[timer]", "a timer", "[woken by a timer]" },
+	[WAKER_DISK] = { "[disk]", "the disk", "[woken by the disk]" },
+	[WAKER_NETWORK] = { "[network]", "the network", "[woken by the network]" },
+};
 
 void thread_table_init(struct thread_table *threads, const struct filter *filter)
 {
@@ -17,18 +24,24 @@ void thread_table_init(struct thread_table *threads, const struct filter *filter
 		.processes = g_array_new(FALSE, FALSE, sizeof(struct process_entry)),
 		.threads = g_array_new(FALSE, FALSE, sizeof(struct thread_entry)),
 		.tasks = g_array_new(FALSE, FALSE, sizeof(struct task_entry)),
+		.wakers = g_array_new(FALSE, FALSE, sizeof(struct waker)),
+		.locks = g_array_new(FALSE, TRUE, sizeof(struct lock_entry)),
 	};
-	interner_init(&threads->names);
-	interner_init(&threads->process_ids);
+	g_array_append_vals(threads->wakers, fixed_wakers, WAKER_FIRST_THREAD);
+	g_array_set_size(threads->locks, LOCK_NONE + 1);
 }
 
 void thread_table_deinit(struct thread_table *threads)
 {
 	interner_deinit(&threads->names);
 	interner_deinit(&threads->process_ids);
+	interner_deinit(&threads->waker_ids);
+	interner_deinit(&threads->lock_ids);
 	g_array_unref(threads->processes);
 	g_array_unref(threads->threads);
 	g_array_unref(threads->tasks);
+	g_array_unref(threads->wakers);
+	g_array_unref(threads->locks);
 	table_deinit(&threads->serials);
 	table_deinit(&threads->thread_ids);
 	table_deinit(&threads->task_ids);
@@ -85,11 +98,11 @@ static u32 process_intern(struct thread_table *threads, u32 pid, const struct pr
 	return id;
 }
 
-u32 thread_table_process(struct thread_table *threads, const struct sample *sample,
-			 const struct sample_context *context)
+u32 thread_table_process(struct thread_table *threads, const struct resolved_sample *resolved)
 {
-	u64 serial = context->process ? context->process->serial : UNKNOWN_SERIAL | sample->pid;
-	const struct process *known = context->process;
+	const struct sample *sample = resolved->sample;
+	const struct process *known = resolved->context.process;
+	u64 serial = known ? known->serial : UNKNOWN_SERIAL | sample->pid;
 	u64 found;
 
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
@@ -107,32 +120,32 @@ u32 thread_table_process(struct thread_table *threads, const struct sample *samp
 static void thread_name_update(struct thread_table *threads, struct thread_entry *thread,
 			       const char *name, u64 time_ns)
 {
-	if (!thread->judged_name || strcmp(thread->judged_name, name) != 0) {
-		thread->judged_name = name_keep(threads, name);
+	if (!thread->filtered_name || strcmp(thread->filtered_name, name) != 0) {
+		thread->filtered_name = name_keep(threads, name);
 		thread->kept = id_or_name_is_kept(&threads->filter->threads, thread->tid, name);
 	}
 	if (time_ns >= thread->name_ns) {
-		thread->name = thread->judged_name;
+		thread->name = thread->filtered_name;
 		thread->name_ns = time_ns;
 	}
 }
 
-u32 thread_table_thread(struct thread_table *threads, const struct sample *sample,
-			const struct sample_context *context)
+u32 thread_table_thread(struct thread_table *threads, const struct resolved_sample *resolved)
 {
-	u32 process = thread_table_process(threads, sample, context);
+	const struct sample *sample = resolved->sample;
+	u32 process = thread_table_process(threads, resolved);
 	u64 key = (u64)process << 32 | sample->tid;
 	u64 found = table_get(&threads->thread_ids, key);
 
 	if (!found) {
-		struct thread_entry thread = { .process = process, .tid = sample->tid };
+		struct thread_entry thread = { process, process_get(threads, process)->pid,
+					       sample->tid };
 
 		found = g_array_append_val(threads->threads, thread)->len;
 		table_put(&threads->thread_ids, key, found);
 	}
-	thread_name_update(threads,
-			   &g_array_index(threads->threads, struct thread_entry, found - 1),
-			   context_thread_name(context), sample->time_ns);
+	thread_name_update(threads, thread_get(threads, (u32)(found - 1)),
+			   context_thread_name(&resolved->context), sample->time_ns);
 	return (u32)(found - 1);
 }
 
@@ -141,8 +154,9 @@ static u64 name_number(struct thread_table *threads, const char *name)
 	return name ? (u64)interner_add_text(&threads->names, name) + 1 : 0;
 }
 
-u32 thread_table_task(struct thread_table *threads, const struct sample_context *context)
+u32 thread_table_task(struct thread_table *threads, const struct resolved_sample *resolved)
 {
+	const struct sample_context *context = &resolved->context;
 	u64 key = name_number(threads, context->task) << 32 | name_number(threads, context->frame);
 	u64 found = table_get(&threads->task_ids, key);
 
@@ -160,18 +174,45 @@ u32 thread_table_task(struct thread_table *threads, const struct sample_context 
 	return (u32)(found - 1);
 }
 
-bool thread_table_keeps(struct thread_table *threads, const struct sample *sample,
-			const struct sample_context *context)
+u32 thread_table_lock(struct thread_table *threads, const struct resolved_sample *resolved)
+{
+	struct lock_entry lock = { resolved->wait.lock_addr };
+	u32 id;
+
+	if (!lock.addr)
+		return LOCK_NONE;
+	lock.process = thread_table_process(threads, resolved);
+	id = LOCK_NONE + 1 + interner_add(&threads->lock_ids, &lock, sizeof(lock));
+	if (id == threads->locks->len)
+		g_array_append_val(threads->locks, lock);
+	return id;
+}
+
+u32 thread_table_waker(struct thread_table *threads, const char *name, u32 pid, u32 tid)
+{
+	const char *kept = name_keep(threads, name);
+	u64 key[] = { (uintptr_t)kept, (u64)pid << 32 | tid };
+	u32 id = WAKER_FIRST_THREAD + interner_add(&threads->waker_ids, key, sizeof(key));
+
+	if (id == threads->wakers->len) {
+		g_autofree char *frame_name = g_strdup_printf("[woken by %s]", name);
+		struct waker waker = { kept, kept, name_keep(threads, frame_name), pid, tid };
+
+		g_array_append_val(threads->wakers, waker);
+	}
+	return id;
+}
+
+bool thread_table_keeps(struct thread_table *threads, const struct resolved_sample *resolved)
 {
 	const struct filter *filter = threads->filter;
 
 	if (name_filter_is_set(&filter->processes) &&
-	    !thread_table_process_get(threads, thread_table_process(threads, sample, context))
-		     ->kept)
+	    !process_get(threads, thread_table_process(threads, resolved))->kept)
 		return false;
 	if (name_filter_is_set(&filter->threads) &&
-	    !thread_table_thread_get(threads, thread_table_thread(threads, sample, context))->kept)
+	    !thread_get(threads, thread_table_thread(threads, resolved))->kept)
 		return false;
 	return !name_filter_is_set(&filter->tasks) ||
-	       thread_table_task_get(threads, thread_table_task(threads, context))->kept;
+	       task_get(threads, thread_table_task(threads, resolved))->kept;
 }

@@ -1,27 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Gives processes, threads, tasks, wakers and locks ids that hold across captures. */
 #pragma once
 
 #include "analyze/filter.h"
 #include "analyze/interner.h"
-#include "capture/timeline/timeline.h"
+#include "analyze/resolved_sample.h"
 
-/* Strings in the next three live as long as the cast. */
+#define LOCK_NONE 0
+
+/* The strings in all entries live as long as the table. */
 struct process_entry {
 	const char *host_name;
 	u64 start_ns;
 	u32 pid;
 	u32 exec_count;
-	const char *name;
-	bool kept; /* by the filter */
+	const char *name; /* the members before this one identify it */
+	bool kept;	  /* by the filter */
 };
 
 struct thread_entry {
 	u32 process;
+	u32 pid;
 	u32 tid;
 	const char *name; /* at its latest sample */
 	u64 name_ns;
-	const char *judged_name; /* the one that @kept was found for */
+	const char *filtered_name; /* the one that @kept was found for */
 	bool kept;
+	bool is_idle; /* known after a pass that resolved waits */
 };
 
 struct task_entry {
@@ -30,19 +35,46 @@ struct task_entry {
 	bool kept;
 };
 
-/* Gives the processes, threads and tasks of samples ids that hold across captures. */
+/* The ids of the wakers that are no thread. Those of threads follow. */
+enum waker_id {
+	WAKER_UNKNOWN,
+	WAKER_INTERRUPT, /* none of the next three, as far as is known */
+	WAKER_TIMER,
+	WAKER_DISK,
+	WAKER_NETWORK,
+	WAKER_FIRST_THREAD,
+};
+
+/* Who or what ended a wait. */
+struct waker {
+	const char *name;	/* "postgres" or "[timer]"; NULL for WAKER_UNKNOWN */
+	const char *phrase;	/* "postgres" or "a timer" */
+	const char *frame_name; /* "[woken by a timer]" */
+	u32 pid;
+	u32 tid;
+};
+
+struct lock_entry {
+	u64 addr; /* of a futex */
+	u64 process;
+};
+
 struct thread_table {
 	const struct filter *filter;
 	const char *host_name;
 	struct interner names;
 
-	GArray *processes; /* struct process_entry, by id; likewise the next two */
+	GArray *processes; /* this and the next four: entries by id */
 	GArray *threads;
 	GArray *tasks;
+	GArray *wakers;
+	GArray *locks;
 	struct interner process_ids;
 	struct table serials; /* of the present capture's processes */
 	struct table thread_ids;
 	struct table task_ids;
+	struct interner waker_ids;
+	struct interner lock_ids;
 };
 
 void thread_table_init(struct thread_table *threads, const struct filter *filter);
@@ -50,32 +82,40 @@ void thread_table_deinit(struct thread_table *threads);
 /* The samples that follow come from another capture. */
 void thread_table_begin(struct thread_table *threads, const char *host_name);
 
-u32 thread_table_process(struct thread_table *threads, const struct sample *sample,
-			 const struct sample_context *context);
-u32 thread_table_thread(struct thread_table *threads, const struct sample *sample,
-			const struct sample_context *context);
-u32 thread_table_task(struct thread_table *threads, const struct sample_context *context);
+/* Each returns an id, and adds the entry if it is new. */
+u32 thread_table_process(struct thread_table *threads, const struct resolved_sample *resolved);
+u32 thread_table_thread(struct thread_table *threads, const struct resolved_sample *resolved);
+u32 thread_table_task(struct thread_table *threads, const struct resolved_sample *resolved);
+u32 thread_table_lock(struct thread_table *threads, const struct resolved_sample *resolved);
+u32 thread_table_waker(struct thread_table *threads, const char *name, u32 pid, u32 tid);
 /* Applies the filters by process, thread and task. */
-bool thread_table_keeps(struct thread_table *threads, const struct sample *sample,
-			const struct sample_context *context);
+bool thread_table_keeps(struct thread_table *threads, const struct resolved_sample *resolved);
 
 /* Never NULL or empty. */
 const char *context_thread_name(const struct sample_context *context);
 
-static inline const struct process_entry *
-thread_table_process_get(const struct thread_table *threads, u32 id)
+/* These are valid until the next sample. */
+static inline const struct process_entry *process_get(const struct thread_table *threads, u32 id)
 {
 	return &g_array_index(threads->processes, struct process_entry, id);
 }
 
-static inline const struct thread_entry *thread_table_thread_get(const struct thread_table *threads,
-								 u32 id)
+static inline struct thread_entry *thread_get(const struct thread_table *threads, u32 id)
 {
 	return &g_array_index(threads->threads, struct thread_entry, id);
 }
 
-static inline const struct task_entry *thread_table_task_get(const struct thread_table *threads,
-							     u32 id)
+static inline const struct task_entry *task_get(const struct thread_table *threads, u32 id)
 {
 	return &g_array_index(threads->tasks, struct task_entry, id);
+}
+
+static inline const struct waker *waker_get(const struct thread_table *threads, u32 id)
+{
+	return &g_array_index(threads->wakers, struct waker, id);
+}
+
+static inline const struct lock_entry *lock_get(const struct thread_table *threads, u32 id)
+{
+	return &g_array_index(threads->locks, struct lock_entry, id);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps every sample, by thread and event, for the formats that have a time axis. */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/pass.h"
 #include "analyze/stacks.h"
 
 struct track_sample {
@@ -10,29 +11,29 @@ struct track_sample {
 	u32 stack;
 };
 
-/* The hits of one event in one thread. */
 struct track {
-	u32 thread; /* in the cast */
+	u32 thread;
 	u32 event;
-	u32 capture; /* of its first hit */
+	u32 capture; /* of its first sample */
 	struct tally tally;
 	GArray *samples; /* by time */
 };
 
-/* Every hit of a scan, for the formats that have a time axis. Its size follows the samples. */
+/* Its size follows the samples. */
 struct tracks {
-	struct scan *scan;
+	struct aggregator aggregator;
+	struct dataset *data;
 	struct stacks stacks;
-	GArray *all; /* by event, and then heaviest first */
+	GArray *all; /* by event, and then heaviest first, but idle threads last */
+	struct table indexes;
 	u64 start_unix_ns;
 };
 
-/* Reads @scan to its end. */
-void tracks_init(struct tracks *tracks, struct scan *scan);
-void tracks_deinit(struct tracks *tracks);
+struct tracks *tracks_new(struct dataset *data);
+void tracks_free(struct tracks *tracks);
 
 typedef struct tracks Tracks;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tracks, tracks_deinit)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tracks, tracks_free)
 
 /* Where on the time axis a capture starts. */
 u64 tracks_capture_ns(const struct tracks *tracks, u32 capture);

@@ -23,6 +23,10 @@ struct table {
 void *slots_new(size_t size);
 
 void table_deinit(struct table *table);
+
+typedef struct table Table;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_deinit)
+
 void table_clear(struct table *table);
 /* Adds or replaces. */
 void table_put(struct table *table, u64 key, u64 value);

@@ -167,10 +167,10 @@ static bool reading_check(const struct reading *reading, char **operands, GError
 	return true;
 }
 
-struct scan *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
-			  GError **error)
+struct dataset *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
+			     GError **error)
 {
-	struct scan_options options = {
+	struct dataset_options options = {
 		.paths = reading_paths(operands),
 		.resolver = { .sysroot = reading->sysroot, .notices = &message_notices },
 		.filter = &reading->filter,
@@ -180,7 +180,7 @@ struct scan *reading_open(struct reading *reading, char **operands, enum frame_g
 		.wall = reading->wall,
 		.progress = { reading->writes_to_terminal ? NULL : progress_show, reading },
 	};
-	struct scan *scan;
+	struct dataset *data;
 
 	reading->imports.sysroot = reading->sysroot;
 	if (!reading_check(reading, operands, error) ||
@@ -190,21 +190,21 @@ struct scan *reading_open(struct reading *reading, char **operands, enum frame_g
 	g_ptr_array_add(reading->debug_dirs, NULL);
 	options.resolver.debug_dirs = (const char *const *)reading->debug_dirs->pdata;
 	reading->started_ns = monotonic_ns();
-	scan = scan_new(&options, error);
-	if (scan)
+	data = dataset_open(&options, error);
+	if (data)
 		repeats_warn(options.paths);
-	return scan;
+	return data;
 }
 
-struct scan *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
-			   GError **error)
+struct dataset *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
+			      GError **error)
 {
-	g_autoptr(Scan) scan = reading_open(reading, operands, grain, error);
+	g_autoptr(Dataset) data = reading_open(reading, operands, grain, error);
 	const struct capture_summary *first;
 
-	if (!scan || scan->summary.events->len)
-		return g_steal_pointer(&scan);
-	first = summary_capture(&scan->summary, 0);
+	if (!data || data->summary.events->len)
+		return g_steal_pointer(&data);
+	first = summary_capture(&data->summary, 0);
 	if (first->state.wrapped)
 		fail(error,
 		     "--keep-last has overwritten what %s says of its events; record with a larger one",
@@ -221,13 +221,13 @@ struct scan *reading_start(struct reading *reading, char **operands, enum frame_
 	return NULL;
 }
 
-void reading_warn(const struct scan *scan)
+void reading_warn(const struct dataset *data)
 {
-	u32 event = scan_main_event(scan);
+	u32 event = dataset_main_event(data);
 	const struct flaw *lost;
 	struct trust trust;
 
-	trust_init(&trust, scan, event);
+	trust_init(&trust, data, event, NEED_SAMPLES);
 	lost = &trust.flaws[FLAW_LOST];
 	array_for_each(struct caveat, caveat, trust.caveats)
 		if (caveat->kind == CAVEAT_INCOMPLETE || caveat->kind == CAVEAT_DAMAGED ||
@@ -236,7 +236,7 @@ void reading_warn(const struct scan *scan)
 	if (lost->samples)
 		message("%s of the samples were lost because %s%s%s", human_share(lost->share).text,
 			lost->why.cause, lost->why.remedy ? "; " : "", lost->why.remedy ?: "");
-	if (!scan->hits[event].all.samples && filter_is_set(scan->options.filter))
+	if (!data->stats[event].all.samples && filter_is_set(data->options.filter))
 		message("no samples pass the filters");
 	trust_deinit(&trust);
 }

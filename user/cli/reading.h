@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/pass.h"
 #include "analyze/trust/trust.h"
 #include "cli/options.h"
 #include "import/imports.h"
@@ -35,11 +35,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_deinit)
 const char *const *reading_paths(char **operands);
 /* Makes stand-ins for those of @paths that need one, and shows its progress on a terminal. */
 bool reading_import(struct imports *imports, const char *const *paths, GError **error);
-/* The scan shows its progress on a terminal until it ends. */
-struct scan *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
-			  GError **error);
+/* The dataset shows its progress on a terminal until it ends. */
+struct dataset *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
+			     GError **error);
 /* The same, for a command that needs the captures to have an event. */
-struct scan *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
-			   GError **error);
+struct dataset *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
+			      GError **error);
 /* For formats that have no place for it: says on standard error what is gravely missing. */
-void reading_warn(const struct scan *scan);
+void reading_warn(const struct dataset *data);

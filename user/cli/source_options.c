@@ -85,19 +85,19 @@ static u64 end_unix_ns(const struct capture_summary *capture)
 }
 
 struct sources *source_settings_open(const struct source_settings *settings,
-				     const struct scan *scan)
+				     const struct dataset *data)
 {
 	struct sources_options options = {
 		.maps = settings->maps,
-		.sysroot = scan->options.resolver.sysroot,
+		.sysroot = data->options.resolver.sysroot,
 	};
 
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures) {
+	pointers_for_each(struct capture_summary, capture, data->summary.captures) {
 		options.recorded_unix_ns = MAX(options.recorded_unix_ns, end_unix_ns(capture));
 		if (!options.foreign_capture && !birthmark_fits(&capture->setup, capture->path))
 			options.foreign_capture = capture->path;
 	}
-	return sources_new(scan->resolver, &options);
+	return sources_new(data->resolver, &options);
 }
 
 /* The directory, as NEW and as OLD. Any OLD will do, and none can hold an equals sign. */

@@ -11,46 +11,59 @@
 
 #define ALL_KINDS UINT32_MAX
 
-static bool functions_show(const struct printer *out, struct scan *scan,
+/* Frees @profile, so that its memory is there for the output. */
+static struct report *report_read(struct profile *profile, const struct report_options *options,
+				  GError **error)
+{
+	g_autoptr(Profile) owned = profile;
+
+	if (!pass_run(profile->data, AGGREGATORS(&profile->aggregator), error))
+		return NULL;
+	return report_new(owned, options, error);
+}
+
+static bool functions_show(const struct printer *out, struct dataset *data,
 			   const struct report_options *options, GError **error)
 {
-	g_autoptr(Report) report = report_new(scan, options, error);
+	g_autoptr(Report) report = report_read(report_profile_new(data, options), options, error);
 
 	if (!report)
 		return false;
 	if (options->view != VIEW_RANKING && report->all.samples && !report->has_stacks)
 		message("the samples have no stacks, and so no callers; record with -g");
 	if (out->format != FORMAT_TEXT)
-		reading_warn(scan);
+		reading_warn(data);
 	(out->format == FORMAT_TEXT ? report_write_text : report_write_json)(out, report);
 	return true;
 }
 
-static bool metrics_show(const struct printer *out, struct scan *scan,
+static bool metrics_show(const struct printer *out, struct dataset *data,
 			 const struct report_options *options, GError **error)
 {
 	struct report_options with_metrics = *options;
 
-	if (scan->event != SCAN_ALL_EVENTS)
+	if (data->event != ALL_EVENTS)
 		return fail_usage(error,
 				  "metrics take all the events; leave out --event and --wall");
-	if (!summary_metrics(&scan->summary)->len)
+	if (!summary_metrics(&data->summary)->len)
 		return fail(error,
 			    "%s has no metrics; record with --analysis hotspots or exploration",
-			    summary_capture(&scan->summary, 0)->path);
+			    summary_capture(&data->summary, 0)->path);
 	with_metrics.with_metrics = true;
-	return functions_show(out, scan, &with_metrics, error);
+	return functions_show(out, data, &with_metrics, error);
 }
 
-static bool calls_show(const struct printer *out, struct scan *scan,
+static bool calls_show(const struct printer *out, struct dataset *data,
 		       const struct report_options *options, GError **error)
 {
-	g_autoptr(CallCounts) calls = calls_new(scan, options, error);
+	g_autoptr(Profile) profile = calls_profile_new(data, error);
+	g_autoptr(CallCounts) calls = NULL;
 
-	if (!calls)
+	if (!profile || !pass_run(data, AGGREGATORS(&profile->aggregator), error))
 		return false;
+	calls = calls_new(profile, options);
 	if (out->format != FORMAT_TEXT)
-		reading_warn(scan);
+		reading_warn(data);
 	(out->format == FORMAT_TEXT ? calls_write_text : calls_write_json)(out, calls);
 	return true;
 }
@@ -64,24 +77,24 @@ static void caveats_tell(const struct trust *trust, enum format format)
 			message("%s", caveat->text);
 }
 
-static bool waits_show(const struct printer *out, struct scan *scan,
+static bool waits_show(const struct printer *out, struct dataset *data,
 		       const struct report_options *options, GError **error)
 {
-	g_autoptr(Waits) waits = waits_new(scan, error);
+	g_autoptr(Waits) waits = waits_new(data, error);
 
-	if (!waits)
+	if (!waits || !pass_run(data, AGGREGATORS(&waits->aggregator), error))
 		return false;
 	caveats_tell(&waits->trust, out->format);
 	(out->format == FORMAT_TEXT ? waits_write_text : waits_write_json)(out, waits, options);
 	return true;
 }
 
-static bool concurrency_show(const struct printer *out, struct scan *scan,
+static bool concurrency_show(const struct printer *out, struct dataset *data,
 			     const struct report_options *options, GError **error)
 {
-	g_autoptr(Concurrency) concurrency = concurrency_new(scan, options->by, error);
+	g_autoptr(Concurrency) concurrency = concurrency_new(data, options->by, error);
 
-	if (!concurrency)
+	if (!concurrency || !pass_run(data, AGGREGATORS(&concurrency->aggregator), error))
 		return false;
 	caveats_tell(&concurrency->trust, out->format);
 	(out->format == FORMAT_TEXT ? concurrency_write_text :

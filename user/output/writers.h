@@ -10,7 +10,7 @@ struct concurrency;
 struct diff;
 struct report;
 struct report_options;
-struct scan;
+struct dataset;
 struct waits;
 
 /* A JSON writer of rows writes them as CSV if that is the printer's format. */
@@ -46,6 +46,6 @@ void diff_write_text(const struct printer *out, const struct diff *diff);
 void diff_write_json(const struct printer *out, const struct diff *diff);
 void diff_write_html(const struct printer *out, const struct diff *diff);
 
-/* Both take a scan that has ended. */
-void info_write_text(const struct printer *out, const struct scan *scan);
-void info_write_json(const struct printer *out, const struct scan *scan);
+/* Both take a dataset that has ended. */
+void info_write_text(const struct printer *out, const struct dataset *data);
+void info_write_json(const struct printer *out, const struct dataset *data);

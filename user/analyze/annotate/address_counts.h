@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Adds up the samples of a scan by the address that they hit or were called from. */
+/* Adds up the samples by the address that they fell on or were called from. */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/pass.h"
 
 struct address_counts {
 	u32 location;
@@ -13,5 +13,19 @@ struct address_counts {
 	u32 function;
 };
 
-/* Reads @scan to its end, and returns the struct address_counts of its main event. */
-GArray *address_counts_collect(struct scan *scan);
+struct address_profile {
+	struct aggregator aggregator;
+	struct dataset *data;
+	GArray *counts; /* once it is finished, those of the main event alone */
+
+	struct table count_indexes;
+	struct table function_ids;
+	GArray *last_samples; /* by function: the number of the last sample that counted for it */
+	u64 sample_count;
+};
+
+struct address_profile *address_profile_new(struct dataset *data);
+void address_profile_free(struct address_profile *profile);
+
+typedef struct address_profile AddressProfile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressProfile, address_profile_free)

@@ -74,11 +74,11 @@ static void notes_add(struct annotation *annotation)
 			".byte stands for data, or for an instruction that this version of Capstone does not know");
 }
 
-static const char *emptiness_explain(const struct scan *scan)
+static const char *emptiness_explain(const struct dataset *data)
 {
-	const struct capture_summary *capture = summary_capture(&scan->summary, 0);
+	const struct capture_summary *capture = summary_capture(&data->summary, 0);
 
-	if (filter_is_set(scan->options.filter))
+	if (filter_is_set(data->options.filter))
 		return "no samples pass the filters, so there is nothing to annotate";
 	if (capture->capture_events.pause_count)
 		return "there are no samples to annotate, and the recording was paused; resume it while the program works";
@@ -87,26 +87,25 @@ static const char *emptiness_explain(const struct scan *scan)
 	return "there are no samples to annotate; record for longer or at a higher rate";
 }
 
-struct annotation *annotation_new(struct scan *scan, const struct annotation_options *options,
-				  GError **error)
+struct annotation *annotation_new(const struct address_profile *profile,
+				  const struct annotation_options *options, GError **error)
 {
-	g_autoptr(GArray) all_counts = address_counts_collect(scan);
+	const GArray *all_counts = profile->counts;
+	struct dataset *data = profile->data;
 	g_autoptr(Annotation) annotation = g_new0(struct annotation, 1);
-	struct code_request request = { scan, all_counts, .vmlinux = options->vmlinux,
+	struct code_request request = { data, all_counts, .vmlinux = options->vmlinux,
 					.in_intel_syntax = options->in_intel_syntax };
 
 	annotation->options = *options;
-	annotation->scan = scan;
-	annotation->event = scan_main_event(scan);
+	annotation->data = data;
+	annotation->event = dataset_main_event(data);
 	annotation->notes = g_ptr_array_new_with_free_func(g_free);
-	trust_init(&annotation->trust, scan, annotation->event);
-	if (!scan_check(scan, error))
-		return NULL;
+	trust_init(&annotation->trust, data, annotation->event, NEED_SAMPLES);
 	if (!all_counts->len) {
-		fail(error, "%s", emptiness_explain(scan));
+		fail(error, "%s", emptiness_explain(data));
 		return NULL;
 	}
-	if (!function_choose(&annotation->choice, scan, all_counts, options->function, error))
+	if (!function_choose(&annotation->choice, data, all_counts, options->function, error))
 		return NULL;
 	request.frame = annotation->choice.frame;
 	if (!function_code_init(&annotation->code, &request, error))

@@ -2,6 +2,7 @@
 /* One function's samples on its instructions and source lines: what `blip annotate` shows. */
 #pragma once
 
+#include "analyze/annotate/address_counts.h"
 #include "analyze/annotate/excerpts.h"
 #include "analyze/annotate/function_choice.h"
 #include "analyze/trust/trust.h"
@@ -15,7 +16,7 @@ struct annotation_options {
 
 struct annotation {
 	struct annotation_options options;
-	struct scan *scan;
+	struct dataset *data;
 	u32 event;
 	struct function_choice choice;
 	struct function_code code; /* with its ranges analyzed, heaviest first */
@@ -29,9 +30,9 @@ struct annotation {
 	struct trust trust;
 };
 
-/* Reads @scan, of GRAIN_FUNCTION, to its end. It and the sources must outlive the result. */
-struct annotation *annotation_new(struct scan *scan, const struct annotation_options *options,
-				  GError **error);
+/* After a pass with GRAIN_FUNCTION. The dataset and the sources must outlive the result. */
+struct annotation *annotation_new(const struct address_profile *profile,
+				  const struct annotation_options *options, GError **error);
 void annotation_free(struct annotation *annotation);
 
 typedef struct annotation Annotation;
@@ -39,7 +40,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Annotation, annotation_free)
 
 static inline const struct event_summary *annotation_event(const struct annotation *annotation)
 {
-	return summary_event(&annotation->scan->summary, annotation->event);
+	return summary_event(&annotation->data->summary, annotation->event);
 }
 
 static inline bool annotation_is_exact(const struct annotation *annotation)

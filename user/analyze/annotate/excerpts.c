@@ -89,7 +89,6 @@ GArray *excerpts_new(const struct function_code *code, struct sources *sources)
 				   g_array_new(FALSE, FALSE, sizeof(struct excerpt)) };
 
 	g_array_set_clear_func(builder.excerpts, excerpt_clear);
-	interner_init(&builder.names);
 	array_for_each(struct code_range, range, code->ranges)
 		array_for_each(struct insn, insn, range->insns)
 			for (u32 depth = 0; depth < insn->frame_count; depth++)

@@ -13,20 +13,20 @@ struct candidate {
 	const struct location *location;
 };
 
-static GArray *candidates_weigh(struct scan *scan, const GArray *all_counts)
+static GArray *candidates_weigh(struct dataset *data, const GArray *all_counts)
 {
 	GArray *candidates = g_array_new(FALSE, TRUE, sizeof(struct candidate));
 
-	g_array_set_size(candidates, scan->frames.all->len);
+	g_array_set_size(candidates, data->frames.all->len);
 	array_for_each(struct address_counts, counts, all_counts) {
-		struct expansion expansion = frames_expand(&scan->frames, counts->location);
+		struct expansion expansion = frames_expand(&data->frames, counts->location);
 
 		for (u32 i = 0; i < expansion.count; i++) {
-			u32 frame = expansion_frame(&scan->frames, expansion, i);
+			u32 frame = expansion_frame(&data->frames, expansion, i);
 			struct candidate *candidate =
 				&g_array_index(candidates, struct candidate, frame);
 			const struct location *location = resolver_location(
-				scan->resolver, counts->location, DETAIL_FUNCTION);
+				data->resolver, counts->location, DETAIL_FUNCTION);
 
 			/* A function that is inlined into itself counts once. */
 			if (candidate->location == location)
@@ -61,9 +61,10 @@ static bool has_code(const struct location *location)
 	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
 }
 
-static bool location_check(const struct scan *scan, const struct location *location, GError **error)
+static bool location_check(const struct dataset *data, const struct location *location,
+			   GError **error)
 {
-	u32 capture = scan->hits[scan_main_event(scan)].unnamed_captures[location->unnamed];
+	u32 capture = data->stats[dataset_main_event(data)].unnamed_captures[location->unnamed];
 	struct explanation why;
 
 	if (has_code(location))
@@ -77,15 +78,15 @@ static bool location_check(const struct scan *scan, const struct location *locat
 		return fail(error, "%s stands for what no sample covers, and has no code to show",
 			    location->function);
 	why = explain_unnamed(
-		scan, location->unnamed,
-		(struct witness){ summary_capture(&scan->summary, capture), location });
+		data, location->unnamed,
+		(struct witness){ summary_capture(&data->summary, capture), location });
 	fail(error, "the samples of %s have no code to show because %s%s%s", location->function,
 	     why.cause, why.remedy ? "; " : "", why.remedy ?: "");
 	g_free(why.remedy);
 	return false;
 }
 
-static bool hottest_choose(struct function_choice *choice, struct scan *scan, GArray *candidates,
+static bool hottest_choose(struct function_choice *choice, struct dataset *data, GArray *candidates,
 			   GError **error)
 {
 	const struct candidate *hottest;
@@ -99,13 +100,13 @@ static bool hottest_choose(struct function_choice *choice, struct scan *scan, GA
 		choice->frame = candidate->frame;
 		return true;
 	}
-	return location_check(scan, hottest->location, error);
+	return location_check(data, hottest->location, error);
 }
 
-static bool named_choose(struct function_choice *choice, struct scan *scan, GArray *candidates,
+static bool named_choose(struct function_choice *choice, struct dataset *data, GArray *candidates,
 			 const char *typed, GError **error)
 {
-	g_autofree bool *matches = function_match(&scan->frames, typed, error);
+	g_autofree bool *matches = function_match(&data->frames, typed, error);
 	const struct candidate *chosen = NULL;
 
 	if (!matches)
@@ -124,17 +125,17 @@ static bool named_choose(struct function_choice *choice, struct scan *scan, GArr
 		return fail(
 			error,
 			"'%s' has no code with samples of %s; try another --event, or 'blip report'",
-			typed, summary_event(&scan->summary, scan_main_event(scan))->name);
+			typed, summary_event(&data->summary, dataset_main_event(data))->name);
 	choice->frame = chosen->frame;
-	return location_check(scan, chosen->location, error);
+	return location_check(data, chosen->location, error);
 }
 
-bool function_choose(struct function_choice *choice, struct scan *scan, const GArray *all_counts,
+bool function_choose(struct function_choice *choice, struct dataset *data, const GArray *all_counts,
 		     const char *name, GError **error)
 {
-	g_autoptr(GArray) candidates = candidates_weigh(scan, all_counts);
+	g_autoptr(GArray) candidates = candidates_weigh(data, all_counts);
 
 	choice->other_matches = g_array_new(FALSE, FALSE, sizeof(struct other_match));
-	return name ? named_choose(choice, scan, candidates, name, error) :
-		      hottest_choose(choice, scan, candidates, error);
+	return name ? named_choose(choice, data, candidates, name, error) :
+		      hottest_choose(choice, data, candidates, error);
 }

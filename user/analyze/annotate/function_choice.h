@@ -2,7 +2,7 @@
 /* Picks the function to annotate: the hottest that has code, or the hottest that a name fits. */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/dataset.h"
 
 struct other_match {
 	u32 frame;
@@ -16,5 +16,5 @@ struct function_choice {
 };
 
 /* @name is as for function_match(), or NULL. The caller frees @other_matches, on failure too. */
-bool function_choose(struct function_choice *choice, struct scan *scan, const GArray *all_counts,
+bool function_choose(struct function_choice *choice, struct dataset *data, const GArray *all_counts,
 		     const char *name, GError **error);

@@ -22,7 +22,7 @@ struct sampled_addr {
 struct builder {
 	struct function_code *code;
 	const struct code_request *request;
-	struct scan *scan;
+	struct dataset *data;
 	struct binary *binary; /* or NULL */
 	GArray *addrs;	       /* struct sampled_addr, ascending */
 };
@@ -30,7 +30,7 @@ struct builder {
 static bool address_is_own(const struct builder *builder, const struct address_counts *counts,
 			   bool *is_in_module)
 {
-	struct frames *frames = &builder->scan->frames;
+	struct frames *frames = &builder->data->frames;
 	struct expansion expansion = frames_expand(frames, counts->location);
 
 	for (u32 i = 0; i < expansion.count; i++) {
@@ -53,7 +53,7 @@ static void addrs_list(struct builder *builder)
 {
 	array_for_each(struct address_counts, counts, builder->request->all_counts) {
 		const struct location *location = resolver_location(
-			builder->scan->resolver, counts->location, DETAIL_FUNCTION);
+			builder->data->resolver, counts->location, DETAIL_FUNCTION);
 		bool is_in_module = false;
 		struct sampled_addr at = { location->addr, location->symbol_addr, counts,
 					   address_is_own(builder, counts, &is_in_module) };
@@ -86,16 +86,16 @@ static bool addrs_move(struct builder *builder)
 
 static bool kernel_open(struct builder *builder, GError **error)
 {
-	const struct scan *scan = builder->scan;
-	const char *release = summary_capture(&scan->summary, 0)->machine.kernel_release;
+	const struct dataset *data = builder->data;
+	const char *release = summary_capture(&data->summary, 0)->machine.kernel_release;
 
 	if (!g_str_equal(builder->code->module.name, "[kernel]")) {
 		builder->code->kernel_note = g_strdup_printf(
 			"the code of kernel modules is not read, so these are offsets into the function; 'objdump -d' of the module shows what is there");
 		return true;
 	}
-	if (!vmlinux_open(&builder->code->vmlinux, scan->resolver, builder->request->vmlinux,
-			  release, scan->options.resolver.sysroot, error))
+	if (!vmlinux_open(&builder->code->vmlinux, data->resolver, builder->request->vmlinux,
+			  release, data->options.resolver.sysroot, error))
 		return false;
 	if (!builder->code->vmlinux.binary) {
 		builder->code->kernel_note = g_strdup_printf(
@@ -193,7 +193,7 @@ static void frames_set(struct builder *builder, const struct code_range *range, 
 		binary_source(builder->binary, insn->opcode.addr, &count);
 	struct source_frame *kept;
 
-	if (!builder->scan->options.inlines) {
+	if (!builder->data->options.inlines) {
 		frames += count - 1;
 		count = 1;
 	}
@@ -301,16 +301,16 @@ bool function_code_init(struct function_code *code, const struct code_request *r
 			GError **error)
 {
 	g_autoptr(GArray) addrs = g_array_new(FALSE, FALSE, sizeof(struct sampled_addr));
-	struct scan *scan = request->scan;
-	struct builder builder = { code, request, scan, .addrs = addrs };
+	struct dataset *data = request->data;
+	struct builder builder = { code, request, data, .addrs = addrs };
 	const struct sampled_addr *unused;
 
-	code->frame = *frame_get(&scan->frames, request->frame);
-	code->module = *module_get(&scan->frames, code->frame.module);
+	code->frame = *frame_get(&data->frames, request->frame);
+	code->module = *module_get(&data->frames, code->frame.module);
 	code->texts = g_string_chunk_new(16 * KIB);
 	code->ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	g_array_set_clear_func(code->ranges, code_range_clear);
-	builder.binary = resolver_binary(scan->resolver, code->module.path, code->module.file_id);
+	builder.binary = resolver_binary(data->resolver, code->module.path, code->module.file_id);
 	code->has_only_outline = builder.binary && elf_file_is_outline(binary_file(builder.binary));
 	addrs_list(&builder);
 	if (!code->module.file_id && !kernel_open(&builder, error))

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "analyze/annotate/code_range.h"
-#include "analyze/scan.h"
+#include "analyze/dataset.h"
 #include "resolve/vmlinux.h"
 
 struct code_request {
-	struct scan *scan;
+	struct dataset *data;
 	const GArray *all_counts; /* struct address_counts */
 	u32 frame;
 	const char *vmlinux; /* or NULL */

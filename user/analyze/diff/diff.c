@@ -17,31 +17,22 @@
 
 static int cell_compare(const void *a, const void *b, void *profile)
 {
-	return COMPARE(cell_context(profile, a)->run, cell_context(profile, b)->run);
+	return COMPARE(cell_label(profile, a, LABEL_RUN), cell_label(profile, b, LABEL_RUN));
 }
 
-static bool side_read(struct diff *diff, int index, GError **error)
+static bool side_finish(struct diff *diff, int index, GError **error)
 {
-	static const struct profile_options kept = {
-		.grouping = GROUP_ORIGIN,
-		.keeps_stacks = true,
-		.keeps_runs = true,
-	};
 	struct diff_side *side = &diff->sides[index];
-	const struct event_hits *hits = &side->scan->hits[side->event];
 
-	side->profile = profile_new(side->scan, &kept);
-	trust_init(&side->trust, side->scan, side->event);
-	side->has_stacks = hits->ends[STACK_END_NOT_RECORDED].samples < hits->all.samples;
+	trust_init(&side->trust, side->data, side->event, NEED_SAMPLES);
+	side->has_stacks = dataset_has_stacks(side->data, side->event);
 	g_array_sort_with_data(side->profile->cells, cell_compare, side->profile);
-	if (!scan_check(side->scan, error))
-		return false;
 	/* A program that failed to start must not pass for a fast one. */
 	return diff_event(diff, index)->read.samples ||
 	       fail(error,
 		    "%s has no samples of %s%s, so there is nothing to compare; record for longer or at a higher rate",
 		    diff_capture(diff, index)->path, diff_event(diff, index)->name,
-		    filter_has_time(side->scan->options.filter) ? " in that time" : "");
+		    filter_has_time(side->data->options.filter) ? " in that time" : "");
 }
 
 static void cells_add(struct diff *diff, int side)
@@ -51,7 +42,7 @@ static void cells_add(struct diff *diff, int side)
 
 	array_for_each(struct cell, cell, profile->cells) {
 		diff_cell_add(&diff->whole.amounts[side], &diff->sides[side], cell);
-		if (origin_is_kernel(cell_context(profile, cell)->group))
+		if (origin_is_kernel(cell_label(profile, cell, LABEL_ORIGIN)))
 			diff_cell_add(&diff->kernel.amounts[side], &diff->sides[side], cell);
 		for (u32 id = cell->stack; id != STACK_EMPTY;) {
 			struct stack_node node = stacks_node(&profile->stacks, id);
@@ -103,7 +94,7 @@ static bool kernel_is_comparable(const struct diff *diff)
 
 	for (int side = 0; side < DIFF_SIDES; side++)
 		if (!diff_sees_kernel(diff, side) ||
-		    name_filter_is_set(&diff->sides[side].scan->options.filter->modules))
+		    name_filter_is_set(&diff->sides[side].data->options.filter->modules))
 			return false;
 	return samples && samples < figure_samples(&diff->whole);
 }
@@ -168,32 +159,40 @@ static void rows_sort(struct diff *diff)
 	}
 	diff->shown_rows = (u32)MIN(diff->options.limit ?: UINT64_MAX, diff->comparable_rows);
 	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++)
-		for (u32 id = 0; id < side->scan->frames.all->len; id++)
+		for (u32 id = 0; id < side->data->frames.all->len; id++)
 			if (side->frame_rows[id] != DIFF_NO_ROW)
 				side->frame_rows[id] = places[side->frame_rows[id]];
 }
 
-struct diff *diff_new(struct scan *before, struct scan *after, const struct diff_options *options,
-		      GError **error)
+struct diff *diff_new(struct dataset *before, struct dataset *after,
+		      const struct diff_options *options, GError **error)
 {
 	g_autoptr(Diff) diff = g_new0(struct diff, 1);
 
 	diff->options = *options;
-	diff->sides[DIFF_BEFORE].scan = before;
-	diff->sides[DIFF_AFTER].scan = after;
+	diff->sides[DIFF_BEFORE].data = before;
+	diff->sides[DIFF_AFTER].data = after;
 	diff->rows = g_array_new(FALSE, FALSE, sizeof(struct diff_row));
 	diff->caveats = g_ptr_array_new_with_free_func(g_free);
 	diff->storage = g_string_chunk_new(4 * KIB);
-	if (!diff_match_events(diff, error) || !side_read(diff, DIFF_BEFORE, error) ||
-	    !side_read(diff, DIFF_AFTER, error))
+	if (!diff_match_events(diff, error))
 		return NULL;
+	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++)
+		side->profile = profile_new(side->data, LABEL_BIT(RUN) | LABEL_BIT(ORIGIN),
+					    STACKS_OF_FRAMES);
+	return g_steal_pointer(&diff);
+}
+
+bool diff_compare(struct diff *diff, GError **error)
+{
+	if (!side_finish(diff, DIFF_BEFORE, error) || !side_finish(diff, DIFF_AFTER, error))
+		return false;
 	diff->has_totals =
 		diff->sides[DIFF_BEFORE].has_stacks && diff->sides[DIFF_AFTER].has_stacks;
-	if (options->measure == DIFF_TOTAL && !diff->has_totals) {
-		fail(error,
-		     "totals need samples with stacks in both captures; record with -g, or leave out --sort total");
-		return NULL;
-	}
+	if (diff->options.measure == DIFF_TOTAL && !diff->has_totals)
+		return fail(
+			error,
+			"totals need samples with stacks in both captures; record with -g, or leave out --sort total");
 	diff_match_frames(diff);
 	diff_survey(diff);
 	for (int side = 0; side < DIFF_SIDES; side++)
@@ -201,14 +200,13 @@ struct diff *diff_new(struct scan *before, struct scan *after, const struct diff
 	changes_estimate(diff);
 	rows_sort(diff);
 	diff_caveats_find(diff);
-	return g_steal_pointer(&diff);
+	return true;
 }
 
 void diff_free(struct diff *diff)
 {
 	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++) {
-		if (side->profile)
-			trust_deinit(&side->trust);
+		trust_deinit(&side->trust);
 		g_clear_pointer(&side->profile, profile_free);
 		g_free(side->frame_rows);
 	}

@@ -33,7 +33,7 @@ struct diff_options {
 };
 
 struct diff_side {
-	struct scan *scan;
+	struct dataset *data;
 	struct profile *profile; /* with stacks, runs and origins, of @event alone */
 	u32 event;
 	bool has_stacks;
@@ -71,9 +71,11 @@ struct diff {
 	GStringChunk *storage;
 };
 
-/* Reads both scans, of GRAIN_FUNCTION, to their ends. They must outlive the result. */
-struct diff *diff_new(struct scan *before, struct scan *after, const struct diff_options *options,
-		      GError **error);
+/* The datasets, of GRAIN_FUNCTION, must outlive the result. Each side's profile needs a pass. */
+struct diff *diff_new(struct dataset *before, struct dataset *after,
+		      const struct diff_options *options, GError **error);
+/* After both passes. */
+bool diff_compare(struct diff *diff, GError **error);
 void diff_free(struct diff *diff);
 
 typedef struct diff Diff;
@@ -100,9 +102,8 @@ static inline double diff_load(const struct diff *diff, enum diff_side_index sid
 static inline void diff_cell_add(struct amount *amount, const struct diff_side *side,
 				 const struct cell *cell)
 {
-	const struct context *context = cell_context(side->profile, cell);
-
-	amount_add(amount, context->run, cell->tally, cell->squares, &side->blames[context->group]);
+	amount_add(amount, cell_label(side->profile, cell, LABEL_RUN), cell->tally, cell->squares,
+		   &side->blames[cell_label(side->profile, cell, LABEL_ORIGIN)]);
 }
 
 static inline struct diff_row *diff_row(const struct diff *diff, u32 index)
@@ -119,13 +120,13 @@ static inline u32 diff_row_of(const struct diff *diff, enum diff_side_index side
 static inline const struct event_summary *diff_event(const struct diff *diff,
 						     enum diff_side_index side)
 {
-	return summary_event(&diff->sides[side].scan->summary, diff->sides[side].event);
+	return summary_event(&diff->sides[side].data->summary, diff->sides[side].event);
 }
 
 static inline const struct capture_summary *diff_capture(const struct diff *diff,
 							 enum diff_side_index side)
 {
-	return summary_capture(&diff->sides[side].scan->summary, 0);
+	return summary_capture(&diff->sides[side].data->summary, 0);
 }
 
 static inline bool diff_sees_kernel(const struct diff *diff, enum diff_side_index side)

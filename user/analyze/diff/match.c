@@ -19,31 +19,26 @@ static int events_likeness(const struct event_summary *a, const struct event_sum
 	return 4 * event_is_time(a) + has_same_stem + !g_ascii_strcasecmp(a->name, b->name);
 }
 
-static bool event_is_open(const struct scan *scan, u32 event)
-{
-	return scan->event == SCAN_ALL_EVENTS || event == (u32)scan->event;
-}
-
 bool diff_match_events(struct diff *diff, GError **error)
 {
 	struct diff_side *before = &diff->sides[DIFF_BEFORE], *after = &diff->sides[DIFF_AFTER];
 	int best = 0;
 
-	for (u32 i = 0; i < before->scan->summary.events->len; i++) {
-		for (u32 j = 0; j < after->scan->summary.events->len; j++) {
-			int likeness = events_likeness(summary_event(&before->scan->summary, i),
-						       summary_event(&after->scan->summary, j));
+	for (u32 i = 0; i < before->data->summary.events->len; i++) {
+		for (u32 j = 0; j < after->data->summary.events->len; j++) {
+			int likeness = events_likeness(summary_event(&before->data->summary, i),
+						       summary_event(&after->data->summary, j));
 
-			if (likeness <= best || !event_is_open(before->scan, i) ||
-			    !event_is_open(after->scan, j))
+			if (likeness <= best || !dataset_selects(before->data, i) ||
+			    !dataset_selects(after->data, j))
 				continue;
 			best = likeness;
 			before->event = i;
 			after->event = j;
 		}
 	}
-	before->scan->event = (int)before->event;
-	after->scan->event = (int)after->event;
+	before->data->event = (int)before->event;
+	after->data->event = (int)after->event;
 	return best ||
 	       fail(error,
 		    "the captures have no event in common: %s has %s and %s has %s; record both with the same -e",
@@ -133,7 +128,7 @@ static void family_clear(void *data)
 
 static void families_add(struct matcher *matcher, int side)
 {
-	const struct frames *frames = &matcher->diff->sides[side].scan->frames;
+	const struct frames *frames = &matcher->diff->sides[side].data->frames;
 	u32 *ids = matcher->module_families[side] = g_new(u32, frames->modules->len);
 
 	for (u32 i = 0; i < frames->modules->len; i++) {
@@ -242,7 +237,7 @@ static const struct family *family_of(const struct matcher *matcher, int side,
 /* For each frame: its family's heir, and below that the number of its name. */
 static u64 *keys_make(struct matcher *matcher, int side)
 {
-	const struct frames *frames = &matcher->diff->sides[side].scan->frames;
+	const struct frames *frames = &matcher->diff->sides[side].data->frames;
 	u64 *keys = g_new(u64, frames->all->len);
 
 	for (u32 id = 0; id < frames->all->len; id++) {
@@ -288,8 +283,6 @@ void diff_match_frames(struct diff *diff)
 	u64 *keys[DIFF_SIDES];
 
 	g_array_set_clear_func(families, family_clear);
-	interner_init(&matcher.family_ids);
-	interner_init(&matcher.names);
 	diff_twins_init(&matcher.twins);
 	families_add(&matcher, DIFF_BEFORE);
 	families_add(&matcher, DIFF_AFTER);
@@ -297,7 +290,7 @@ void diff_match_frames(struct diff *diff)
 	for (int side = 0; side < DIFF_SIDES; side++)
 		keys[side] = keys_make(&matcher, side);
 	for (int side = 0; side < DIFF_SIDES; side++) {
-		const struct frames *frames = &diff->sides[side].scan->frames;
+		const struct frames *frames = &diff->sides[side].data->frames;
 		u32 *rows = diff->sides[side].frame_rows = g_new(u32, frames->all->len);
 
 		for (u32 id = 0; id < frames->all->len; id++)

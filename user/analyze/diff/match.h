@@ -3,7 +3,7 @@
 
 #include "analyze/diff/diff.h"
 
-/* Sets the event of each side and of its scan. Fails if they have none in common. */
+/* Sets the event of each side and of its dataset. Fails if they have none in common. */
 bool diff_match_events(struct diff *diff, GError **error);
-/* After the scans: makes the rows, still empty, and leads every frame to its own. */
+/* After the datasets: makes the rows, still empty, and leads every frame to its own. */
 void diff_match_frames(struct diff *diff);

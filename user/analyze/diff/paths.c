@@ -10,7 +10,8 @@ static void side_merge(struct diff_stacks *merged, int side)
 	const struct diff *diff = merged->diff;
 	const struct profile *profile = diff->sides[side].profile;
 	g_autofree u32 *ids = g_new0(u32, profile->stacks.nodes->len);
-	struct stacks *stacks = &merged->stacks;
+	struct stacks *stacks = &merged->profile->stacks;
+	struct label_set labels = { { [LABEL_EVENT] = side } };
 
 	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
 		struct stack_node node = stacks_node(&profile->stacks, id);
@@ -22,36 +23,35 @@ static void side_merge(struct diff_stacks *merged, int side)
 
 		ids[id] = is_within ? caller : stacks_child(stacks, caller, row);
 	}
+	g_array_append_val(merged->profile->labels.sets, labels);
 	array_for_each(struct cell, cell, profile->cells) {
-		struct pruned_cell merged_cell = { side, ids[cell->stack], cell->tally };
+		struct cell merged_cell = { side, ids[cell->stack], cell->tally };
 
-		g_array_append_val(merged->cells, merged_cell);
+		g_array_append_val(merged->profile->cells, merged_cell);
 	}
 }
 
 void diff_stacks_init(struct diff_stacks *merged, const struct diff *diff)
 {
 	merged->diff = diff;
-	merged->cells = g_array_new(FALSE, FALSE, sizeof(struct pruned_cell));
-	stacks_init(&merged->stacks);
+	merged->profile = profile_new(NULL, 0, STACKS_OF_FRAMES);
 	for (int side = 0; side < DIFF_SIDES; side++)
 		side_merge(merged, side);
 }
 
 void diff_stacks_deinit(struct diff_stacks *merged)
 {
-	stacks_deinit(&merged->stacks);
-	g_array_unref(merged->cells);
+	profile_free(merged->profile);
 }
 
 static u32 cell_stack(const struct diff_stacks *merged, u32 index)
 {
-	return g_array_index(merged->cells, struct pruned_cell, index).stack;
+	return g_array_index(merged->profile->cells, struct cell, index).stack;
 }
 
 static void path_add(GArray *amounts, u32 path, const struct diff_stacks *merged, u32 index)
 {
-	u32 side = g_array_index(merged->cells, struct pruned_cell, index).series;
+	u32 side = g_array_index(merged->profile->cells, struct cell, index).labels;
 	u32 first = side == DIFF_AFTER ? merged->diff->sides[DIFF_BEFORE].profile->cells->len : 0;
 	const struct profile *profile = merged->diff->sides[side].profile;
 	const struct cell *cell = &g_array_index(profile->cells, struct cell, index - first);
@@ -77,9 +77,9 @@ static u64 diff_samples(const struct diff *diff)
 
 static void roots_follow(GArray *amounts, const struct diff_stacks *merged)
 {
-	for (u32 i = 0; i < merged->cells->len; i++)
+	for (u32 i = 0; i < merged->profile->cells->len; i++)
 		for (u32 id = cell_stack(merged, i); id != STACK_EMPTY;
-		     id = stacks_node(&merged->stacks, id).parent)
+		     id = stacks_node(&merged->profile->stacks, id).parent)
 			path_add(amounts, id, merged, i);
 }
 
@@ -87,7 +87,7 @@ static void roots_follow(GArray *amounts, const struct diff_stacks *merged)
 static void leaves_follow(GArray *amounts, struct stacks *paths, const struct diff_stacks *merged)
 {
 	double least = DIFF_PATH_LEAST_SHARE * (double)diff_samples(merged->diff);
-	u32 count = merged->cells->len;
+	u32 count = merged->profile->cells->len;
 	g_autofree struct walker {
 		u32 cell;
 		u32 rest; /* of its stack */
@@ -100,7 +100,8 @@ static void leaves_follow(GArray *amounts, struct stacks *paths, const struct di
 		u32 kept = 0;
 
 		for (struct walker *walker = walkers; walker < walkers + count; walker++) {
-			struct stack_node node = stacks_node(&merged->stacks, walker->rest);
+			struct stack_node node =
+				stacks_node(&merged->profile->stacks, walker->rest);
 
 			walker->rest = node.parent;
 			walker->path = stacks_child(paths, walker->path, node.frame);
@@ -170,7 +171,8 @@ GArray *diff_paths_judge(const struct diff_stacks *merged, bool from_leaves)
 	else
 		roots_follow(amounts, merged);
 	signs = signs_find(merged->diff, amounts);
-	changes = changes_list(from_leaves ? &inverted : &merged->stacks, signs, amounts->len);
+	changes = changes_list(from_leaves ? &inverted : &merged->profile->stacks, signs,
+			       amounts->len);
 	stacks_deinit(&inverted);
 	return changes;
 }

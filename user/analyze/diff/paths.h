@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analyze/diff/diff.h"
-#include "analyze/pruned_tree.h"
 
 /* Below this part of the samples, a call path is not judged. */
 #define DIFF_PATH_LEAST_SHARE 0.0005
@@ -13,9 +12,8 @@
  */
 struct diff_stacks {
 	const struct diff *diff;
-	struct stacks stacks;
-	GArray *cells; /* struct pruned_cell: the side is the series; in the order of the profiles'
-			*/
+	/* Has the cells of both profiles in their order, with the side as LABEL_EVENT. */
+	struct profile *profile;
 };
 
 struct path_change {

@@ -35,11 +35,11 @@ static struct survey survey_make(const struct diff *diff, int index)
 {
 	const struct diff_side *side = &diff->sides[index];
 	const struct capture_summary *capture = diff_capture(diff, index);
-	struct tally all = side->scan->hits[side->event].all, read = diff_event(diff, index)->read;
-	bool is_excerpt = filter_has_time(side->scan->options.filter) || capture->state.wrapped;
+	struct tally all = side->data->stats[side->event].all, read = diff_event(diff, index)->read;
+	bool is_excerpt = filter_has_time(side->data->options.filter) || capture->state.wrapped;
 	u64 missing = capture->lost + capture->capture_events.missing[LOSS_KERNEL_THROTTLE];
 	u64 runs = CLAMP(is_excerpt ? 0 : capture->capture_events.runs,
-			 MAX(side->profile->run_count, 1), UINT32_MAX);
+			 MAX(side->profile->labels.run_count, 1), UINT32_MAX);
 	double squares = 0;
 	u64 switches = capture->usage.waits + capture->usage.preemptions;
 
@@ -68,7 +68,7 @@ static double origin_share(const struct diff *diff, int side, enum sample_origin
 	u64 weight = 0;
 
 	array_for_each(struct cell, cell, profile->cells)
-		if (cell_context(profile, cell)->group == origin)
+		if (cell_label(profile, cell, LABEL_ORIGIN) == origin)
 			weight += cell->tally.weight;
 	return share_of(weight, capture_weight(diff, side));
 }
@@ -208,11 +208,11 @@ static void unrest_measure(struct diff *diff, int index)
 	if (parts == 1)
 		return;
 	array_for_each(struct cell, cell, side->profile->cells) {
-		const struct context *context = cell_context(side->profile, cell);
+		u32 run = cell_label(side->profile, cell, LABEL_RUN);
 
-		if (context->run >= skipped)
-			amount_add(&whole, (context->run - skipped) / part_runs, cell->tally,
-				   cell->squares, &side->blames[context->group]);
+		if (run >= skipped)
+			amount_add(&whole, (run - skipped) / part_runs, cell->tally, cell->squares,
+				   &side->blames[cell_label(side->profile, cell, LABEL_ORIGIN)]);
 	}
 	spread = amount_variation(&whole, parts, survey->chance);
 	/* A little of it is usual, and allowed for already. */

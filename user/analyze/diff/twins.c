@@ -69,9 +69,9 @@ static bool seem_same(const struct frame *a, const struct frame *b)
 static bool has_twin_like(const struct diff_side *side, const struct frame *own,
 			  const struct frame *other)
 {
-	const struct module *module = module_get(&side->scan->frames, own->module);
+	const struct module *module = module_get(&side->data->frames, own->module);
 	struct binary *binary =
-		resolver_binary(side->scan->resolver, module->path, module->file_id);
+		resolver_binary(side->data->resolver, module->path, module->file_id);
 
 	if (binary)
 		binary_seek_like(binary, other->identity);

@@ -85,7 +85,7 @@ static void cells_add(struct call_tree *tree, const struct profile *profile)
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(u32));
 
 	array_for_each(struct cell, cell, profile->cells) {
-		if (cell_context(profile, cell)->event != tree->report->event)
+		if (cell_label(profile, cell, LABEL_EVENT) != tree->report->event)
 			continue;
 		stacks_read(&profile->stacks, cell->stack, frames);
 		if (tree->is_root)
@@ -159,7 +159,7 @@ static void rows_place(struct call_tree *tree, const GArray *chosen)
 
 bool call_tree_build(struct report *report, const struct profile *profile, GError **error)
 {
-	const struct frames *frames = &report->scan->frames;
+	const struct frames *frames = &report->data->frames;
 	g_autoptr(GArray) rows = g_array_new(FALSE, TRUE, sizeof(struct row));
 	g_autofree const struct cell **last_cells = g_new0(const struct cell *, frames->all->len);
 	struct call_tree tree = { .report = report, .rows = rows, .last_cells = last_cells };

@@ -50,13 +50,13 @@ static const char *capture_mismatch(const struct capture_summary *capture, const
 	return NULL;
 }
 
-static const char *mismatch_find(const struct scan *scan, const GArray *rows)
+static const char *mismatch_find(const struct dataset *data, const GArray *rows)
 {
 	const char *mismatch = NULL;
 
-	if (filter_is_set(scan->options.filter))
+	if (filter_is_set(data->options.filter))
 		return "the counts are of the whole recording, whatever the filters select";
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+	pointers_for_each(struct capture_summary, capture, data->summary.captures)
 		mismatch = mismatch ?: capture_mismatch(capture, rows);
 	return mismatch;
 }
@@ -78,7 +78,7 @@ static struct call_row *row_of_twin(const GArray *rows, const struct frame *fram
 
 static void samples_add(struct call_counts *calls)
 {
-	const struct frames *frames = &calls->report->scan->frames;
+	const struct frames *frames = &calls->report->data->frames;
 
 	array_for_each(const struct row, sampled, calls->report->rows) {
 		const struct frame *frame = frame_get(frames, sampled->key);
@@ -114,30 +114,32 @@ static void rows_trim(struct call_counts *calls, const struct report_options *op
 	g_array_set_size(calls->rows, shown);
 }
 
-struct call_counts *calls_new(struct scan *scan, const struct report_options *options,
-			      GError **error)
+struct profile *calls_profile_new(struct dataset *data, GError **error)
 {
-	g_autoptr(CallCounts) calls = g_new0(struct call_counts, 1);
+	/* A call's time has what is inlined into the function, and not its own inlined copies. */
+	data->frames.inlines = false;
+	pointers_for_each(struct capture_summary, capture, data->summary.captures)
+		if (capture->calls->len)
+			return report_profile_new(data, &(struct report_options){});
+	fail(error, "%s has no call counts; record with --count-calls FUNCTION",
+	     summary_capture(&data->summary, 0)->path);
+	return NULL;
+}
+
+struct call_counts *calls_new(const struct profile *profile, const struct report_options *options)
+{
+	struct call_counts *calls = g_new0(struct call_counts, 1);
 
 	calls->rows = g_array_new(FALSE, FALSE, sizeof(struct call_row));
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+	pointers_for_each(struct capture_summary, capture, profile->data->summary.captures)
 		array_for_each(const struct record_calls, count, capture->calls)
 			count_add(calls->rows, count);
-	if (!calls->rows->len) {
-		fail(error, "%s has no call counts; record with --count-calls FUNCTION",
-		     summary_capture(&scan->summary, 0)->path);
-		return NULL;
-	}
-	/* A call's time has what is inlined into the function, and not its own inlined copies. */
-	scan->frames.inlines = false;
-	calls->report = report_new(scan, &(struct report_options){}, error);
-	if (!calls->report)
-		return NULL;
+	calls->report = report_new(profile, &(struct report_options){}, NULL);
 	samples_add(calls);
-	calls->mismatch = mismatch_find(scan, calls->rows);
+	calls->mismatch = mismatch_find(profile->data, calls->rows);
 	g_array_sort(calls->rows, row_compare);
 	rows_trim(calls, options);
-	return g_steal_pointer(&calls);
+	return calls;
 }
 
 void calls_free(struct call_counts *calls)
@@ -149,7 +151,7 @@ void calls_free(struct call_counts *calls)
 
 static const struct event_summary *calls_event(const struct call_counts *calls)
 {
-	return summary_event(&calls->report->scan->summary, calls->report->event);
+	return summary_event(&calls->report->data->summary, calls->report->event);
 }
 
 bool calls_are_timed(const struct call_counts *calls)

@@ -23,9 +23,10 @@ struct call_counts {
 	const char *mismatch;
 };
 
-/* Reads @scan, which must not have begun, to its end. */
-struct call_counts *calls_new(struct scan *scan, const struct report_options *options,
-			      GError **error);
+/* The profile that calls_new() needs. Fails if no calls were counted. */
+struct profile *calls_profile_new(struct dataset *data, GError **error);
+/* After the pass. */
+struct call_counts *calls_new(const struct profile *profile, const struct report_options *options);
 void calls_free(struct call_counts *calls);
 
 typedef struct call_counts CallCounts;

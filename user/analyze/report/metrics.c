@@ -39,10 +39,10 @@ static bool capture_measures(const struct capture_summary *capture,
 
 /* These return the obstacle, or NULL. */
 
-static char *event_bind(const struct scan *scan, const char *name, u32 *index)
+static char *event_bind(const struct dataset *data, const char *name, u32 *index)
 {
-	for (*index = 0; *index < scan->summary.events->len; ++*index) {
-		const struct event_summary *event = summary_event(&scan->summary, *index);
+	for (*index = 0; *index < data->summary.events->len; ++*index) {
+		const struct event_summary *event = summary_event(&data->summary, *index);
 
 		if (g_ascii_strcasecmp(event->name, name))
 			continue;
@@ -56,7 +56,7 @@ static char *event_bind(const struct scan *scan, const char *name, u32 *index)
 	return g_strdup_printf("%s was not sampled", name);
 }
 
-static char *gauge_bind(struct gauge *gauge, const struct scan *scan,
+static char *gauge_bind(struct gauge *gauge, const struct dataset *data,
 			const struct record_metric *record)
 {
 	g_autoptr(GError) error = NULL;
@@ -64,7 +64,7 @@ static char *gauge_bind(struct gauge *gauge, const struct scan *scan,
 
 	if (*record->obstacle)
 		return g_strdup(record->obstacle);
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+	pointers_for_each(struct capture_summary, capture, data->summary.captures)
 		if (!capture_measures(capture, record))
 			return g_strdup_printf("%s does not measure it in the same way",
 					       capture->path);
@@ -73,7 +73,7 @@ static char *gauge_bind(struct gauge *gauge, const struct scan *scan,
 		return g_strdup(error->message);
 	gauge->events = g_new(u32, gauge->formula->names->len);
 	for (u32 i = 0; i < gauge->formula->names->len && !obstacle; i++)
-		obstacle = event_bind(scan, gauge->formula->names->pdata[i], &gauge->events[i]);
+		obstacle = event_bind(data, gauge->formula->names->pdata[i], &gauge->events[i]);
 	return obstacle;
 }
 
@@ -82,10 +82,10 @@ static char *gauge_bind(struct gauge *gauge, const struct scan *scan,
  * ratio would show that. The counter's exact total tells how much, unless it has many events that
  * were filtered out, at periods that nobody knows.
  */
-static double event_scale(const struct scan *scan, const struct event_summary *event)
+static double event_scale(const struct dataset *data, const struct event_summary *event)
 {
 	const struct record_totals *totals = &event->totals;
-	double coverage = event_coverage(scan, event);
+	double coverage = event_coverage(data, event);
 
 	if (coverage <= 0 || totals->stored < FEW_SAMPLES ||
 	    share_of(totals->filtered, totals->fired) > MAX_FILTERED_SHARE)
@@ -93,19 +93,19 @@ static double event_scale(const struct scan *scan, const struct event_summary *e
 	return share_of(totals->stored + totals->lost, totals->stored) / coverage;
 }
 
-struct metrics *metrics_new(const struct scan *scan)
+struct metrics *metrics_new(const struct dataset *data)
 {
 	struct metrics *metrics = g_new(struct metrics, 1);
 
-	metrics->scan = scan;
-	metrics->records = g_array_copy(summary_metrics(&scan->summary));
+	metrics->data = data;
+	metrics->records = g_array_copy(summary_metrics(&data->summary));
 	metrics->gauges = g_ptr_array_new_with_free_func(gauge_free);
 	metrics->storage = g_string_chunk_new(KIB);
-	for (u32 i = 0; i < scan->summary.events->len; i++)
-		metrics->scales[i] = event_scale(scan, summary_event(&scan->summary, i));
+	for (u32 i = 0; i < data->summary.events->len; i++)
+		metrics->scales[i] = event_scale(data, summary_event(&data->summary, i));
 	array_for_each(struct record_metric, record, metrics->records) {
 		struct gauge *gauge = g_new0(struct gauge, 1);
-		g_autofree char *obstacle = gauge_bind(gauge, scan, record);
+		g_autofree char *obstacle = gauge_bind(gauge, data, record);
 
 		record->obstacle =
 			obstacle ? g_string_chunk_insert(metrics->storage, obstacle) : NULL;
@@ -170,7 +170,7 @@ static double gauge_sway(const struct gauge *gauge, const struct tally *tallies,
 static struct metric_value gauge_measure(const struct metrics *metrics, u32 index,
 					 const struct tally *tallies)
 {
-	const struct summary *summary = &metrics->scan->summary;
+	const struct summary *summary = &metrics->data->summary;
 	const struct gauge *gauge = metrics->gauges->pdata[index];
 	bool is_percent = metrics_record(metrics, index)->flags & METRIC_IS_PERCENT;
 	struct metric_value result = { gauge_read(gauge, tallies, 0, 0) };
@@ -196,7 +196,7 @@ struct metric_value metrics_measure(const struct metrics *metrics, u32 index,
 {
 	struct tally all[SUMMARY_MAX_EVENTS];
 
-	for (u32 i = 0; !tallies && i < metrics->scan->summary.events->len; i++)
-		all[i] = metrics->scan->hits[i].all;
+	for (u32 i = 0; !tallies && i < metrics->data->summary.events->len; i++)
+		all[i] = metrics->data->stats[i].all;
 	return gauge_measure(metrics, index, tallies ?: all);
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/dataset.h"
 #include "preset/formula.h"
 
-/* The metrics that the captures' analysis defined, bound to a scan's events. */
+/* The metrics that the captures' analysis defined, bound to a dataset's events. */
 struct metrics {
-	const struct scan *scan;
+	const struct dataset *data;
 	GArray *records;   /* struct record_metric; an obstacle is NULL where there is none */
 	GPtrArray *gauges; /* for each: its formula and events */
 	double scales[SUMMARY_MAX_EVENTS];
@@ -19,8 +19,8 @@ struct metric_value {
 	bool is_withheld;
 };
 
-/* After the end of a scan of all events. */
-struct metrics *metrics_new(const struct scan *scan);
+/* After the end of a dataset of all events. */
+struct metrics *metrics_new(const struct dataset *data);
 void metrics_free(struct metrics *metrics);
 
 typedef struct metrics Metrics;

@@ -25,7 +25,7 @@ static struct slot *slot_get(struct ranking *ranking, u32 key)
 		struct row row = { .name = row_name(report, key), .key = key, .parent = ROW_NONE };
 
 		if (report->shows_all_events)
-			row.events = g_new0(struct tally, report->scan->summary.events->len);
+			row.events = g_new0(struct tally, report->data->summary.events->len);
 		if (report->shows_spreads)
 			row.spread = g_new0(struct spread, 1);
 		slot->row = g_array_append_val(report->rows, row)->len;
@@ -35,20 +35,20 @@ static struct slot *slot_get(struct ranking *ranking, u32 key)
 
 static u32 frame_key(const struct report *report, u32 frame)
 {
-	return report->options.by == BY_MODULE ? frame_get(&report->scan->frames, frame)->module :
+	return report->options.by == BY_MODULE ? frame_get(&report->data->frames, frame)->module :
 						 frame;
 }
 
 static void self_add(struct ranking *ranking, const struct cell *cell, u32 key)
 {
-	const struct context *context = cell_context(ranking->profile, cell);
+	u32 event = cell_label(ranking->profile, cell, LABEL_EVENT);
 	u32 index = slot_get(ranking, key)->row - 1;
 	struct row *row = report_row(ranking->report, index);
-	u64 run_key = (u64)index << 32 | context->run;
+	u64 run_key = (u64)index << 32 | cell_label(ranking->profile, cell, LABEL_RUN);
 
 	if (row->events)
-		tally_add(&row->events[context->event], cell->tally);
-	if (context->event != ranking->report->event)
+		tally_add(&row->events[event], cell->tally);
+	if (event != ranking->report->event)
 		return;
 	tally_add(&row->self, cell->tally);
 	if (row->spread && cell->tally.weight)
@@ -80,18 +80,19 @@ static void stack_totals_add(struct ranking *ranking, const struct cell *cell)
 
 static void cell_add(struct ranking *ranking, const struct cell *cell)
 {
-	const struct context *context = cell_context(ranking->profile, cell);
 	const struct report *report = ranking->report;
 	bool is_code = row_kind_is_code(report->options.by);
 	u32 leaf = stacks_node(&ranking->profile->stacks, cell->stack).frame;
+	u32 key = is_code ? frame_key(report, leaf) :
+			    cell_label(ranking->profile, cell, row_kind_labels[report->options.by]);
 
-	self_add(ranking, cell, is_code ? frame_key(report, leaf) : context->group);
-	if (context->event != report->event)
+	self_add(ranking, cell, key);
+	if (cell_label(ranking->profile, cell, LABEL_EVENT) != report->event)
 		return;
 	if (is_code)
 		stack_totals_add(ranking, cell);
 	else
-		total_add(ranking, cell, context->group);
+		total_add(ranking, cell, key);
 }
 
 static void spreads_fill(struct ranking *ranking)
@@ -115,7 +116,7 @@ static int row_compare(const void *a, const void *b, void *data)
 	int by_total = tally_compare(right->total, left->total);
 	int order = report->options.sorts_by_total ? by_total ?: by_self : by_self ?: by_total;
 
-	for (u32 i = 0; !order && left->events && i < report->scan->summary.events->len; i++)
+	for (u32 i = 0; !order && left->events && i < report->data->summary.events->len; i++)
 		order = tally_compare(right->events[i], left->events[i]);
 	return order ?: row_compare_names(left, right);
 }

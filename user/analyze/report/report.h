@@ -26,6 +26,7 @@ enum row_kind {
 
 extern const char *const report_view_names[];
 extern const char *const row_kind_names[]; /* NULL-terminated */
+extern const enum label row_kind_labels[]; /* for the kinds that are not code */
 
 struct report_options {
 	enum report_view view;
@@ -43,7 +44,7 @@ struct report_options {
 
 struct row {
 	const char *name;
-	u32 key;    /* the id of a frame, a module or a group */
+	u32 key;    /* the id of a frame, a module or the value of a label */
 	u32 parent; /* in a tree: an earlier row, or ROW_NONE */
 	u32 depth;  /* from 0 */
 	struct tally self;
@@ -54,7 +55,7 @@ struct row {
 
 struct report {
 	struct report_options options;
-	const struct scan *scan;
+	const struct dataset *data;
 	u32 event; /* that the rows are ranked by */
 	struct tally all;
 	bool has_stacks;
@@ -69,7 +70,7 @@ struct report {
 	GStringChunk *storage;
 };
 
-/* The grain that the scan needs. */
+/* The grain that the dataset needs. */
 static inline enum frame_grain row_kind_grain(enum row_kind by)
 {
 	return by == BY_LINE ? GRAIN_LINE : GRAIN_FUNCTION;
@@ -80,8 +81,11 @@ static inline bool row_kind_is_code(enum row_kind by)
 	return by <= BY_MODULE;
 }
 
-/* Reads @scan to its end. The scan must outlive the report. */
-struct report *report_new(struct scan *scan, const struct report_options *options, GError **error);
+/* The profile that a report with @options needs. */
+struct profile *report_profile_new(struct dataset *data, const struct report_options *options);
+/* After the pass. The dataset must outlive the report, and the profile need not. */
+struct report *report_new(const struct profile *profile, const struct report_options *options,
+			  GError **error);
 void report_free(struct report *report);
 
 typedef struct report Report;

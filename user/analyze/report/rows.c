@@ -23,30 +23,20 @@ static const char *line_name(struct report *report, const struct frame *frame)
 					       g_strdup_printf("%s:?", file));
 }
 
-static const char *task_name(const struct task_entry *task)
-{
-	return task->task ?: task->frame ?: "[no task]";
-}
-
 const char *row_name(struct report *report, u32 key)
 {
-	const struct scan *scan = report->scan;
+	const struct dataset *data = report->data;
 
 	switch (report->options.by) {
 	case BY_FUNCTION:
-		return frame_get(&scan->frames, key)->function;
+		return frame_get(&data->frames, key)->function;
 	case BY_LINE:
-		return line_name(report, frame_get(&scan->frames, key));
+		return line_name(report, frame_get(&data->frames, key));
 	case BY_MODULE:
-		return module_get(&scan->frames, key)->name;
-	case BY_THREAD:
-		return thread_table_thread_get(&scan->threads, key)->name;
-	case BY_PROCESS:
-		return thread_table_process_get(&scan->threads, key)->name;
-	case BY_TASK:
-		return task_name(thread_table_task_get(&scan->threads, key));
+		return module_get(&data->frames, key)->name;
 	default:
-		return name_keep(report, g_strdup_printf("%u", key));
+		return label_value_name(data, row_kind_labels[report->options.by], key) ?:
+			       name_keep(report, g_strdup_printf("%u", key));
 	}
 }
 

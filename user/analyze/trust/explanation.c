@@ -23,10 +23,10 @@ static bool is_from_the_kernel(const struct location *location)
 	return *location->path == '[';
 }
 
-static void symbols_explain(struct explanation *why, const struct scan *scan,
+static void symbols_explain(struct explanation *why, const struct dataset *data,
 			    const struct location *location)
 {
-	struct binary *binary = resolver_binary(scan->resolver, location->path, location->file_id);
+	struct binary *binary = resolver_binary(data->resolver, location->path, location->file_id);
 	const char *servers = g_getenv("DEBUGINFOD_URLS");
 	bool can_ask = location->file_id->kind == FILE_ID_BUILD && !(servers && *servers);
 
@@ -43,7 +43,8 @@ static void symbols_explain(struct explanation *why, const struct scan *scan,
 }
 
 /* A file is found by its identity, so no search helps one that has none. */
-static void binary_explain(struct explanation *why, const struct scan *scan, struct witness witness)
+static void binary_explain(struct explanation *why, const struct dataset *data,
+			   struct witness witness)
 {
 	const struct location *location = witness.location;
 	const struct capture_summary *capture = witness.capture;
@@ -53,7 +54,7 @@ static void binary_explain(struct explanation *why, const struct scan *scan, str
 		why->remedy = remedies_join(
 			REMEDIES({ "name the directory of that build with --debug-dir", true },
 				 { "a copy of that machine's files with --sysroot",
-				   is_foreign && !scan->options.resolver.sysroot },
+				   is_foreign && !data->options.resolver.sysroot },
 				 { "run 'blip archive' on the recorded machine",
 				   is_foreign && !is_archive(capture->path) }));
 	} else if (is_from_the_kernel(location)) {
@@ -76,7 +77,7 @@ static void kernel_explain(struct explanation *why, struct witness witness)
 	why->remedy = advised(witness, TOPICS(ADVICE_KERNEL_NAMES));
 }
 
-static void unwritten_explain(struct explanation *why, const struct scan *scan,
+static void unwritten_explain(struct explanation *why, const struct dataset *data,
 			      const struct capture_summary *capture)
 {
 	const struct capture_state *state = &capture->state;
@@ -85,7 +86,7 @@ static void unwritten_explain(struct explanation *why, const struct scan *scan,
 	bool leaves_some =
 		capture->unwritten_ns != UINT64_MAX &&
 		whole_ms * NS_PER_MS > MAX(state->first_ns - MIN(state->first_ns, start_ns),
-					   scan->options.filter->from_ns);
+					   data->options.filter->from_ns);
 	g_autofree char *until =
 		g_strdup_printf("leave them out with --until %" PRIu64 "ms", whole_ms);
 
@@ -93,35 +94,35 @@ static void unwritten_explain(struct explanation *why, const struct scan *scan,
 		why->cause = "the recording has not written their names yet";
 	why->remedy = remedies_join(
 		REMEDIES({ "read it again when the recording has ended", state->is_running },
-			 { until, leaves_some && scan->summary.captures->len == 1 },
+			 { until, leaves_some && data->summary.captures->len == 1 },
 			 { "record with a larger --keep-last", state->wrapped && !leaves_some }));
 }
 
-static void doubt_explain(struct explanation *why, const struct scan *scan, enum doubt_cause cause,
-			  struct witness witness)
+static void doubt_explain(struct explanation *why, const struct dataset *data,
+			  enum doubt_cause cause, struct witness witness)
 {
 	if (cause == DOUBT_LOST)
 		why->remedy = advised(witness, TOPICS(ADVICE_LARGER_MAPPING_RINGS));
 	else if (cause == DOUBT_UNWRITTEN)
-		unwritten_explain(why, scan, witness.capture);
+		unwritten_explain(why, data, witness.capture);
 	else if (cause == DOUBT_OVERWRITTEN)
 		why->remedy = g_strdup("record with a larger --keep-last");
 }
 
-struct explanation explain_unnamed(const struct scan *scan, enum unnamed_cause cause,
+struct explanation explain_unnamed(const struct dataset *data, enum unnamed_cause cause,
 				   struct witness witness)
 {
 	const struct unnamed_text *text = unnamed_text(cause);
 	struct explanation why = { text->key, text->cause, g_strdup(text->remedy) };
 
 	if (cause == UNNAMED_NO_SYMBOL)
-		symbols_explain(&why, scan, witness.location);
+		symbols_explain(&why, data, witness.location);
 	else if (cause == UNNAMED_NO_BINARY)
-		binary_explain(&why, scan, witness);
+		binary_explain(&why, data, witness);
 	else if (cause == UNNAMED_NO_KERNEL_SYMBOL)
 		kernel_explain(&why, witness);
 	else if (cause >= UNNAMED_DOUBT && cause <= UNNAMED_OVERWRITTEN)
-		doubt_explain(&why, scan, cause - UNNAMED_DOUBT, witness);
+		doubt_explain(&why, data, cause - UNNAMED_DOUBT, witness);
 	return why;
 }
 
@@ -137,7 +138,7 @@ static const enum advice_topic *const end_topics[STACK_END_COUNT] = {
 	[STACK_END_PEEKED] = TOPICS(ADVICE_SWITCH_STACKS),
 };
 
-struct explanation explain_stack_end(const struct scan *scan, enum stack_end end,
+struct explanation explain_stack_end(const struct dataset *data, enum stack_end end,
 				     struct witness witness)
 {
 	const struct stack_end_text *text = stack_end_text(end);
@@ -146,8 +147,8 @@ struct explanation explain_stack_end(const struct scan *scan, enum stack_end end
 	if (end_topics[end])
 		why.remedy = advised(witness, end_topics[end]);
 	else if (end == STACK_END_NO_BINARY)
-		binary_explain(&why, scan, witness);
+		binary_explain(&why, data, witness);
 	else if (end >= STACK_END_DOUBT && end <= STACK_END_OVERWRITTEN)
-		doubt_explain(&why, scan, end - STACK_END_DOUBT, witness);
+		doubt_explain(&why, data, end - STACK_END_DOUBT, witness);
 	return why;
 }

@@ -2,7 +2,7 @@
 /* The cause and the remedy of a flaw, as they fit this capture. */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/dataset.h"
 
 /* Why samples are missing or lack something, and what helps in the case at hand. */
 struct explanation {
@@ -17,9 +17,9 @@ struct witness {
 	const struct location *location; /* the nameless or the outermost one; may be NULL */
 };
 
-/* All are for after the scan's end. */
+/* All are for after the dataset's end. */
 struct explanation explain_loss(enum loss_cause cause, const struct capture_summary *capture);
-struct explanation explain_unnamed(const struct scan *scan, enum unnamed_cause cause,
+struct explanation explain_unnamed(const struct dataset *data, enum unnamed_cause cause,
 				   struct witness witness);
-struct explanation explain_stack_end(const struct scan *scan, enum stack_end end,
+struct explanation explain_stack_end(const struct dataset *data, enum stack_end end,
 				     struct witness witness);

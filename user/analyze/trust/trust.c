@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds what a report lacks and why: its flaws and its caveats. */
 #include <math.h>
 
 #include "analyze/trust/shortfall.h"
-#include "analyze/trust/switch_caveats.h"
+#include "analyze/trust/trust.h"
 #include "capture/advice.h"
 
 /* A shortfall counts from this share on, if it is also more than a few periods. */
@@ -106,8 +105,8 @@ static u32 flaw_measure(struct flaw *flaw, const struct tally *causes, u32 first
 }
 
 /* One of the places with that cause, in the module that has most of their samples. */
-static const struct location *chief_place(const struct scan *scan, const struct table *places,
-					  u32 cause)
+static const struct location *chief_location(const struct dataset *data, const struct table *places,
+					     u32 cause)
 {
 	const struct location *chief = NULL;
 	struct table by_path = {};
@@ -119,7 +118,7 @@ static const struct location *chief_place(const struct scan *scan, const struct 
 
 		if (!slot.value || slot.key >> 32 != cause)
 			continue;
-		place = resolver_function(scan->resolver, (u32)slot.key);
+		place = resolver_function(data->resolver, (u32)slot.key);
 		sum = table_get(&by_path, (uintptr_t)place->path) + slot.value;
 		table_put(&by_path, (uintptr_t)place->path, sum);
 		if (!chief || sum > table_get(&by_path, (uintptr_t)chief->path))
@@ -129,29 +128,30 @@ static const struct location *chief_place(const struct scan *scan, const struct 
 	return chief;
 }
 
-static void unresolved_flaw_find(struct flaw *flaw, const struct scan *scan,
-				 const struct event_hits *hits)
+static void unresolved_flaw_find(struct flaw *flaw, const struct dataset *data,
+				 const struct event_stats *stats)
 {
-	u32 chief = flaw_measure(flaw, hits->leaves, UNNAMED_NOT + 1, UNNAMED_COUNT, hits->all);
-	struct witness witness = { summary_capture(&scan->summary, hits->unnamed_captures[chief]),
-				   chief_place(scan, &hits->unnamed_places, chief) };
+	u32 chief = flaw_measure(flaw, stats->leaves, UNNAMED_NOT + 1, UNNAMED_COUNT, stats->all);
+	struct witness witness = { summary_capture(&data->summary, stats->unnamed_captures[chief]),
+				   chief_location(data, &stats->unnamed_locations, chief) };
 
 	if (!witness.location)
 		return;
-	flaw->why = explain_unnamed(scan, chief, witness);
+	flaw->why = explain_unnamed(data, chief, witness);
 	flaw->module = witness.location->module;
 }
 
-static void cut_flaw_find(struct flaw *flaw, const struct scan *scan, const struct event_hits *hits)
+static void cut_flaw_find(struct flaw *flaw, const struct dataset *data,
+			  const struct event_stats *stats)
 {
 	u32 chief =
-		flaw_measure(flaw, hits->ends, STACK_END_CUT_REQUEST, STACK_END_COUNT, hits->all);
-	struct witness witness = { summary_capture(&scan->summary, hits->cut_captures[chief]),
-				   chief_place(scan, &hits->cut_places, chief) };
+		flaw_measure(flaw, stats->ends, STACK_END_CUT_REQUEST, STACK_END_COUNT, stats->all);
+	struct witness witness = { summary_capture(&data->summary, stats->cut_captures[chief]),
+				   chief_location(data, &stats->cut_locations, chief) };
 
 	if (!flaw->samples)
 		return;
-	flaw->why = explain_stack_end(scan, chief, witness);
+	flaw->why = explain_stack_end(data, chief, witness);
 	if (witness.location && (chief == STACK_END_NO_RULE || chief == STACK_END_NO_BINARY ||
 				 chief == STACK_END_BAD_FRAME))
 		flaw->module = witness.location->module;
@@ -217,20 +217,70 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 				    blind_spots[i].topic);
 }
 
+/* "; " and the capture's advice, or nothing. */
+static char *remedy_clause(const struct capture_summary *capture, enum advice_topic topic)
+{
+	g_autofree char *advice = advice_join(capture->advice, TOPICS(topic));
+
+	return g_strconcat(advice ? "; " : "", advice, NULL);
+}
+
+static void switch_loss_add(struct trust *trust, const struct capture_summary *capture)
+{
+	const struct capture_events *capture_events = &capture->capture_events;
+	bool by_output = capture_events->output_lost_switches;
+	g_autofree char *lost = time_format(capture_events->lost_switches_ns);
+	g_autofree char *remedy =
+		remedy_clause(capture, by_output ? ADVICE_FASTER_OUTPUT : ADVICE_LARGER_RINGS);
+
+	if (capture_events->lost_switches || capture_events->lost_switches_ns)
+		trust_add(trust, CAVEAT_SWITCHES,
+			  "the %s did not keep up: %" PRIu64
+			  " scheduler events were lost, and %s of %s is left out%s",
+			  by_output ? "output" : "collector", capture_events->lost_switches, lost,
+			  capture->path, remedy);
+}
+
+/* What the intervals lack; @shows_waits if their causes matter, not only their times. */
+static void switch_caveats_add(struct trust *trust, const struct capture_summary *capture,
+			       bool shows_waits)
+{
+	const struct record_switches *switches = &capture->switches;
+	g_autofree char *least = time_format(switches->min_wait_ns);
+	g_autofree char *for_wakeups = remedy_clause(capture, ADVICE_WAKEUPS);
+	g_autofree char *for_stacks = remedy_clause(capture, ADVICE_SWITCH_STACKS);
+
+	switch_loss_add(trust, capture);
+	if (wake_blindness_text(switches->blind_spots))
+		trust_add(
+			trust, CAVEAT_SWITCHES,
+			"%sa woken thread counts as blocked until it runs: wake-ups were not seen, %s%s",
+			shows_waits ? "wakers are unknown, and " : "",
+			wake_blindness_text(switches->blind_spots), for_wakeups);
+	if (shows_waits && switches->blind_spots & SWITCHES_NO_PERMISSION)
+		trust_add(
+			trust, CAVEAT_SWITCHES,
+			"only waits of more than about 5 ms have a stack and a kind, which are from /proc%s",
+			for_stacks);
+	if (shows_waits && switches->min_wait_ns)
+		trust_add(trust, CAVEAT_SWITCHES,
+			  "waits below %s count as short, and have no stack or kind", least);
+}
+
 static double event_period(const struct event_summary *event)
 {
 	return event->read.samples ? share_of(event->read.weight, event->read.samples) :
 				     (double)event->record.period;
 }
 
-double event_coverage(const struct scan *scan, const struct event_summary *event)
+double event_coverage(const struct dataset *data, const struct event_summary *event)
 {
 	u64 fired = MAX(event->totals.fired, event->read.samples);
 
 	if (!event->totals.count || event->record.flags & EVENT_TOTAL_IS_INFERRED ||
-	    filter_has_time(scan->options.filter))
+	    filter_has_time(data->options.filter))
 		return -1;
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+	pointers_for_each(struct capture_summary, capture, data->summary.captures)
 		if (!capture_is_complete(capture) || capture->state.wrapped)
 			return -1;
 	return event_period(event) * (double)fired / (double)event->totals.count;
@@ -255,11 +305,11 @@ static void not_sampled_caveat_add(struct trust *trust, const struct summary *su
 		    is_stolen ? ADVICE_NONE : ADVICE_WHOLE_CPUS);
 }
 
-static void event_caveats_add(struct trust *trust, const struct scan *scan,
+static void event_caveats_add(struct trust *trust, const struct dataset *data,
 			      const struct event_summary *event)
 {
 	const struct record_totals *totals = &event->totals;
-	double coverage = event_coverage(scan, event);
+	double coverage = event_coverage(data, event);
 	double missing = (1 - coverage) * (double)totals->count;
 
 	if (totals_are_multiplexed(totals)) {
@@ -267,17 +317,17 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates",
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
 
-		advised_add(trust, CAVEAT_ESTIMATE, text, summary_capture(&scan->summary, 0),
+		advised_add(trust, CAVEAT_ESTIMATE, text, summary_capture(&data->summary, 0),
 			    ADVICE_FEWER_EVENTS);
 	}
 	if (event->not_sampled.weight) {
-		not_sampled_caveat_add(trust, &scan->summary, event);
+		not_sampled_caveat_add(trust, &data->summary, event);
 	} else if (coverage >= 0 && coverage < 1 - SHORTFALL_SHARE &&
 		   missing > MAX(SHORTFALL_PERIODS,
 				 SHORTFALL_DEVIATIONS * sqrt((double)event->read.samples)) *
 				     event_period(event)) {
 		g_autofree char *place =
-			shortfall_explain(&scan->summary, event, 1 - coverage, event_period(event));
+			shortfall_explain(&data->summary, event, 1 - coverage, event_period(event));
 
 		trust_add(trust, CAVEAT_SHORTFALL,
 			  "samples account for %.0f%% of the exact total of %s; the rest fell %s",
@@ -285,19 +335,19 @@ static void event_caveats_add(struct trust *trust, const struct scan *scan,
 	}
 }
 
-static void hit_caveats_add(struct trust *trust, const struct event_hits *hits)
+static void sample_caveats_add(struct trust *trust, const struct event_stats *stats)
 {
-	u64 stackless = hits->ends[STACK_END_NOT_RECORDED].samples;
+	u64 stackless = stats->ends[STACK_END_NOT_RECORDED].samples;
 
-	if (hits->guest_samples)
+	if (stats->guest_samples)
 		trust_add(
 			trust, CAVEAT_GUEST,
 			"%.1f%% of the samples are inside a KVM guest; record in the guest to name them",
 			100 * trust->guest_share);
-	if (stackless && stackless < hits->all.samples)
+	if (stackless && stackless < stats->all.samples)
 		trust_add(trust, CAVEAT_NO_STACKS,
 			  "%.1f%% of the samples have no stack, and add to no caller's total",
-			  100 * share_of(stackless, hits->all.samples));
+			  100 * share_of(stackless, stats->all.samples));
 }
 
 static int caveat_compare(const void *a, const void *b)
@@ -323,39 +373,41 @@ static void caveats_tidy(GArray *caveats)
 	g_array_sort(caveats, caveat_compare);
 }
 
-void trust_init(struct trust *trust, const struct scan *scan, u32 event)
+void trust_init(struct trust *trust, const struct dataset *data, u32 event, u32 needs)
 {
-	const struct event_hits *hits = &scan->hits[event];
-	const struct summary *summary = &scan->summary;
-	bool has_samples = scan->options.content != CONTENT_SCHED_INTERVALS;
+	const struct event_stats *stats = &data->stats[event];
+	const struct summary *summary = &data->summary;
+	bool has_samples = needs & (NEED_SAMPLES | NEED_RUNNING_SAMPLES);
 
 	*trust = (struct trust){
-		.exact_share = share_of(hits->exact_samples, hits->all.samples),
-		.guest_share = share_of(hits->guest_samples, hits->all.samples),
+		.exact_share = share_of(stats->exact_samples, stats->all.samples),
+		.guest_share = share_of(stats->guest_samples, stats->all.samples),
 		.caveats = g_array_new(FALSE, FALSE, sizeof(struct caveat)),
 	};
 	loss_flaw_find(&trust->flaws[FLAW_LOST], summary, false);
 	loss_flaw_find(&trust->flaws[FLAW_THROTTLED], summary, true);
-	unresolved_flaw_find(&trust->flaws[FLAW_UNRESOLVED], scan, hits);
-	cut_flaw_find(&trust->flaws[FLAW_CUT], scan, hits);
-	if (hits->all.samples && !event_is_time(summary_event(summary, event)))
+	unresolved_flaw_find(&trust->flaws[FLAW_UNRESOLVED], data, stats);
+	cut_flaw_find(&trust->flaws[FLAW_CUT], data, stats);
+	if (stats->all.samples && !event_is_time(summary_event(summary, event)))
 		trust->exact_remedy =
 			advice_join(summary_capture(summary, 0)->advice, TOPICS(ADVICE_PRECISE));
 
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
 		capture_caveats_add(trust, capture, has_samples);
-		if (scan->options.wall || scan->options.content != CONTENT_SAMPLES)
-			switch_caveats_add(trust, capture, !scan->options.bare_intervals);
+		if (data->options.wall || needs & (NEED_WAITS | NEED_THREAD_STATES))
+			switch_caveats_add(trust, capture, !(needs & NEED_THREAD_STATES));
 	}
 	for (u32 i = 0; has_samples && i < summary->events->len; i++)
-		if (scan->event == SCAN_ALL_EVENTS || i == event)
-			event_caveats_add(trust, scan, summary_event(summary, i));
-	hit_caveats_add(trust, hits);
+		if (i == event || (data->event == ALL_EVENTS && needs & NEED_SAMPLES))
+			event_caveats_add(trust, data, summary_event(summary, i));
+	sample_caveats_add(trust, stats);
 	caveats_tidy(trust->caveats);
 }
 
 void trust_deinit(struct trust *trust)
 {
+	if (!trust->caveats)
+		return;
 	array_for_each(struct caveat, caveat, trust->caveats)
 		g_free(caveat->text);
 	g_array_unref(trust->caveats);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds what a view lacks and why: its flaws, which are counted, and its caveats. */
 #pragma once
 
 #include "analyze/trust/explanation.h"
@@ -40,7 +41,7 @@ struct caveat {
 	char *text;
 };
 
-/* How far the hits of one event can be trusted. */
+/* How far the samples of one event can be trusted. */
 struct trust {
 	struct flaw flaws[FLAW_COUNT];
 	double exact_share;
@@ -52,11 +53,12 @@ struct trust {
 extern const char *const flaw_kind_names[];
 extern const char *const caveat_kind_names[];
 
-/* After the scan's end. */
-void trust_init(struct trust *trust, const struct scan *scan, u32 event);
+/* After the pass. @needs, of enum sample_need, says what the view is made from. */
+void trust_init(struct trust *trust, const struct dataset *data, u32 event, u32 needs);
+/* Also takes one that is all 0. */
 void trust_deinit(struct trust *trust);
 void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 
 /* The part of the event's exact total that its samples account for; negative if unknown. */
-double event_coverage(const struct scan *scan, const struct event_summary *event);
+double event_coverage(const struct dataset *data, const struct event_summary *event);

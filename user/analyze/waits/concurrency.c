@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/report/rows.h"
 #include "analyze/waits/concurrency.h"
-#include "analyze/waits/wait_sample.h"
 
 #define MAX_BUCKETS 64
 #define SWEEP_SIZE 65536
 
-/* A sample, or the beginning or end of a stint. */
+/* A sample, or the beginning or end of a scheduler interval. */
 struct moment {
 	u64 time_ns;
 	u64 weight_ns;
@@ -16,10 +15,10 @@ struct moment {
 	bool is_end;
 };
 
-/* Hits come in no order, so they are held until nothing earlier can come. */
+/* Goes through the moments by time. They come in no order, and are held until none can be earlier.
+ */
 struct sweep {
 	struct concurrency *result;
-	struct scan *scan;
 	GArray *moments;
 	guint sweep_at; /* this many moments */
 	struct table rows;
@@ -83,7 +82,7 @@ static void time_pass(struct sweep *sweep, u64 time_ns)
 	sweep->now_ns = MAX(sweep->now_ns, time_ns);
 }
 
-static void sample_place(struct sweep *sweep, const struct moment *sample)
+static void sample_count(struct sweep *sweep, const struct moment *sample)
 {
 	struct concurrency_row *row =
 		&g_array_index(sweep->result->rows, struct concurrency_row, sample->row);
@@ -107,7 +106,7 @@ static void moment_apply(struct sweep *sweep, const struct moment *moment)
 
 	time_pass(sweep, moment->time_ns);
 	if (moment->is_sample) {
-		sample_place(sweep, moment);
+		sample_count(sweep, moment);
 		return;
 	}
 	sweep->existing += step;
@@ -151,10 +150,10 @@ static u64 bucket_size(u64 duration_ns)
 
 static void capture_enter(struct sweep *sweep, u32 index)
 {
-	const struct capture_summary *capture = summary_capture(&sweep->scan->summary, index);
-	const struct filter *filter = sweep->scan->options.filter;
-	u64 last_ns = capture->state.last_ns -
-		      MIN(capture->capture_events.start_ns, capture->state.last_ns);
+	const struct capture_summary *capture =
+		summary_capture(&sweep->result->data->summary, index);
+	const struct filter *filter = sweep->result->data->options.filter;
+	u64 last_ns = capture_elapsed_ns(capture, capture->state.last_ns);
 	u64 until_ns = MIN(last_ns, filter->until_ns);
 	u64 from_ns = MAX(last_ns - MIN(last_ns, capture_duration_ns(capture)), filter->from_ns);
 
@@ -165,25 +164,27 @@ static void capture_enter(struct sweep *sweep, u32 index)
 	sweep->bucket_ns = bucket_size(until_ns - MIN(from_ns, until_ns));
 }
 
-static u32 hit_key(struct sweep *sweep, const struct resolved_sample *resolved)
+static u32 row_key(const struct concurrency *result, const struct resolved_sample *resolved)
 {
-	if (sweep->result->by == BY_THREAD)
-		return thread_table_thread(&sweep->scan->threads, resolved->sample,
-					   &resolved->context);
-	if (sweep->result->by == BY_MODULE)
-		return frame_get(&sweep->scan->frames, resolved->frames[0])->module;
+	if (result->by == BY_THREAD)
+		return thread_table_thread(&result->data->threads, resolved);
+	if (result->by == BY_MODULE)
+		return frame_get(&result->data->frames, resolved->frames[0])->module;
 	return resolved->frames[0];
 }
 
 static void sample_add(struct sweep *sweep, const struct resolved_sample *resolved)
 {
-	struct concurrency_row row = { .key = hit_key(sweep, resolved) };
-	struct moment moment = { resolved->sample->time_ns, hit_running_ns(sweep->scan, resolved),
-				 .is_sample = true };
+	const struct concurrency *result = sweep->result;
+	struct concurrency_row row = { .key = row_key(result, resolved) };
+	struct moment moment = {
+		.time_ns = resolved->sample->time_ns,
+		.weight_ns = event_running_ns(
+			summary_event(&result->data->summary, resolved->event), resolved->weight),
+		.row = array_intern(result->rows, &sweep->rows, row.key, &row),
+		.is_sample = true,
+	};
 
-	if (!table_get(&sweep->rows, row.key))
-		table_put(&sweep->rows, row.key, g_array_append_val(sweep->result->rows, row)->len);
-	moment.row = (u32)table_get(&sweep->rows, row.key) - 1;
 	g_array_append_val(sweep->moments, moment);
 }
 
@@ -200,25 +201,18 @@ static void sched_interval_add(struct sweep *sweep, const struct record_sched_in
 		g_array_append_vals(sweep->moments, ends, G_N_ELEMENTS(ends));
 }
 
-static void hits_sweep(struct sweep *sweep)
+static void concurrency_add(void *aggregator, const struct resolved_sample *resolved)
 {
-	struct scan *scan = sweep->scan;
+	struct sweep *sweep = ((struct concurrency *)aggregator)->sweep;
 
-	sweep->moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
-	capture_enter(sweep, 0);
-	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));) {
-		if (resolved->capture != sweep->capture)
-			capture_enter(sweep, resolved->capture);
-		if (resolved->interval)
-			sched_interval_add(sweep, resolved->interval);
-		else
-			sample_add(sweep, resolved);
-		if (sweep->moments->len >= sweep->sweep_at)
-			sweep_until(sweep, capture_state(scan->reader)->settled_ns);
-	}
-	sweep_until(sweep, UINT64_MAX);
-	g_array_unref(sweep->moments);
-	table_deinit(&sweep->rows);
+	if (resolved->capture != sweep->capture)
+		capture_enter(sweep, resolved->capture);
+	if (resolved->interval)
+		sched_interval_add(sweep, resolved->interval);
+	else
+		sample_add(sweep, resolved);
+	if (sweep->moments->len >= sweep->sweep_at)
+		sweep_until(sweep, capture_state(resolved->reader)->settled_ns);
 }
 
 static int row_compare(const void *a_data, const void *b_data)
@@ -231,13 +225,15 @@ static int row_compare(const void *a_data, const void *b_data)
 							     strverscmp(a->name, b->name);
 }
 
-static void rows_finish(struct concurrency *result)
+static void concurrency_finish(void *aggregator)
 {
+	struct concurrency *result = aggregator;
 	struct report naming = { .options.by = result->by,
-				 .scan = result->scan,
+				 .data = result->data,
 				 .storage = result->storage };
 	u32 count = 0;
 
+	sweep_until(result->sweep, UINT64_MAX);
 	array_for_each(struct concurrency_row, row, result->rows) {
 		row->name = row_name(&naming, row->key);
 		if (row->samples)
@@ -245,36 +241,39 @@ static void rows_finish(struct concurrency *result)
 	}
 	g_array_set_size(result->rows, count);
 	g_array_sort(result->rows, row_compare);
+	trust_init(&result->trust, result->data, result->data->running_event,
+		   result->aggregator.needs);
 }
 
-struct concurrency *concurrency_new(struct scan *scan, enum row_kind by, GError **error)
+struct concurrency *concurrency_new(struct dataset *data, enum row_kind by, GError **error)
 {
-	g_autoptr(Concurrency) result = NULL;
+	struct concurrency *result;
 
-	if (!summary_check_switches(&scan->summary, error))
+	if (!summary_check_switches(&data->summary, error))
 		return NULL;
 	result = g_new(struct concurrency, 1);
 	*result = (struct concurrency){
-		.scan = scan,
+		{ NEED_RUNNING_SAMPLES | NEED_THREAD_STATES, concurrency_add, concurrency_finish },
+		.data = data,
 		.by = by,
 		.levels = g_array_new(FALSE, TRUE, sizeof(struct concurrency_level)),
 		.buckets = g_array_new(FALSE, FALSE, sizeof(struct concurrency_bucket)),
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct concurrency_row)),
 		.storage = g_string_chunk_new(KIB),
+		.sweep = g_new(struct sweep, 1),
 	};
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+	pointers_for_each(struct capture_summary, capture, data->summary.captures)
 		result->cpu_count = MAX(result->cpu_count, capture->switches.cpu_count);
-	scan->event = (int)scan_running_event(scan);
-	scan->options.content = CONTENT_BOTH;
-	scan->options.bare_intervals = true;
-	hits_sweep(&(struct sweep){ .result = result, .scan = scan });
-	rows_finish(result);
-	trust_init(&result->trust, scan, (u32)scan->event);
-	return scan_check(scan, error) ? g_steal_pointer(&result) : NULL;
+	*result->sweep = (struct sweep){ result, g_array_new(FALSE, FALSE, sizeof(struct moment)) };
+	capture_enter(result->sweep, 0);
+	return result;
 }
 
 void concurrency_free(struct concurrency *concurrency)
 {
+	g_array_unref(concurrency->sweep->moments);
+	table_deinit(&concurrency->sweep->rows);
+	g_free(concurrency->sweep);
 	g_array_unref(concurrency->levels);
 	g_array_unref(concurrency->buckets);
 	g_array_unref(concurrency->rows);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Measures how many threads were active over time, and what ran while CPUs had no work. */
 #pragma once
 
 #include "analyze/report/report.h"
@@ -30,11 +31,12 @@ struct concurrency_row {
 	u64 time_ns; /* on a CPU */
 	u64 serial_ns;
 	double idle_ns;	 /* of the CPUs that had no thread, shared among those that ran */
-	double crowd_ns; /* @time_ns, each part times the threads that ran then */
+	double crowd_ns; /* @time_ns, each sample times the threads that ran then */
 };
 
 struct concurrency {
-	const struct scan *scan;
+	struct aggregator aggregator;
+	struct dataset *data;
 	enum row_kind by;
 	u32 cpu_count;
 	struct concurrency_bucket all;
@@ -43,10 +45,11 @@ struct concurrency {
 	GArray *rows;	 /* those that left most idle first */
 	struct trust trust;
 	GStringChunk *storage;
+	struct sweep *sweep; /* the state of the pass */
 };
 
-/* Reads @scan to its end. The scan must outlive the result. */
-struct concurrency *concurrency_new(struct scan *scan, enum row_kind by, GError **error);
+/* Fails if a capture has no context switches. */
+struct concurrency *concurrency_new(struct dataset *data, enum row_kind by, GError **error);
 void concurrency_free(struct concurrency *concurrency);
 
 typedef struct concurrency Concurrency;

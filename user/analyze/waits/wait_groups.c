@@ -24,10 +24,9 @@ static const char each_other[] = "each other";
 
 static u64 ids_of(const struct waits *waits, u32 id)
 {
-	const struct thread_entry *thread = thread_table_thread_get(&waits->scan->threads, id);
+	const struct thread_entry *thread = thread_get(&waits->data->threads, id);
 
-	return (u64)thread_table_process_get(&waits->scan->threads, thread->process)->pid << 32 |
-	       thread->tid;
+	return (u64)process_get(&waits->data->threads, thread->process)->pid << 32 | thread->tid;
 }
 
 static void counted_append(GString *text, const char *name, u64 count)
@@ -91,9 +90,9 @@ static char *parties_describe(const GArray *parties, u64 whole_ns)
 	return g_string_free(text, !parties->len);
 }
 
-static struct wait_place place_make(const struct waits *waits, const struct draft *draft)
+static struct wait_group place_make(const struct waits *waits, const struct draft *draft)
 {
-	struct wait_place place = { g_strdup(draft->text), .kind = draft->kind };
+	struct wait_group place = { g_strdup(draft->text), .kind = draft->kind };
 	GString *names = g_string_new(NULL);
 	g_autoptr(GArray) parties = NULL;
 	struct table waiters = {};
@@ -114,20 +113,18 @@ static GArray *drafts_gather(const struct waits *waits, bool of_idlers, struct i
 {
 	GArray *drafts = g_array_new(FALSE, FALSE, sizeof(struct draft));
 	struct table text_ids = {}; /* by stack, from 1 */
-	struct interner ids;
+	struct interner ids = {};
 
-	interner_init(&ids);
 	array_for_each(struct wait_row, row, waits->rows) {
 		const struct wait_cause *cause = &row->cause;
-		const char *name =
-			thread_table_thread_get(&waits->scan->threads, cause->thread)->name;
+		const char *name = thread_get(&waits->data->threads, cause->thread)->name;
 		u64 key[] = { table_get(&text_ids, cause->stack), (uintptr_t)name, cause->kind };
 		u32 id;
 
 		if (row->is_idle != of_idlers)
 			continue;
 		if (!key[0]) {
-			g_autofree char *text = wait_place_describe(&waits->names, cause->stack);
+			g_autofree char *text = wait_callers_describe(&waits->names, cause->stack);
 
 			key[0] = interner_add_text(texts, text) + 1;
 			table_put(&text_ids, cause->stack, key[0]);
@@ -148,7 +145,7 @@ static GArray *drafts_gather(const struct waits *waits, bool of_idlers, struct i
 
 static void place_clear(void *data)
 {
-	struct wait_place *place = data;
+	struct wait_group *place = data;
 
 	g_free(place->text);
 	g_free(place->waiters);
@@ -157,20 +154,19 @@ static void place_clear(void *data)
 
 static int place_compare(const void *a, const void *b)
 {
-	return COMPARE(((const struct wait_place *)b)->tally.time_ns,
-		       ((const struct wait_place *)a)->tally.time_ns);
+	return COMPARE(((const struct wait_group *)b)->tally.time_ns,
+		       ((const struct wait_group *)a)->tally.time_ns);
 }
 
-GArray *wait_places_new(const struct waits *waits, bool of_idlers)
+GArray *wait_groups_new(const struct waits *waits, bool of_idlers)
 {
-	GArray *places = g_array_new(FALSE, FALSE, sizeof(struct wait_place));
+	GArray *places = g_array_new(FALSE, FALSE, sizeof(struct wait_group));
 	g_autoptr(GArray) drafts = NULL;
-	struct interner texts;
+	struct interner texts = {};
 
-	interner_init(&texts);
 	drafts = drafts_gather(waits, of_idlers, &texts);
 	array_for_each(const struct draft, draft, drafts) {
-		struct wait_place place = place_make(waits, draft);
+		struct wait_group place = place_make(waits, draft);
 
 		g_array_append_val(places, place);
 		g_ptr_array_unref(draft->rows);

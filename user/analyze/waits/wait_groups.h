@@ -4,7 +4,7 @@
 
 #include "analyze/waits/waits.h"
 
-struct wait_place {
+struct wait_group {
 	char *text;    /* "epoll_wait < read_request < serve" */
 	char *waiters; /* "postgres (8)" */
 	char *wakers;  /* "each other 90%, a timer 10%"; NULL if none is known */
@@ -13,4 +13,4 @@ struct wait_place {
 };
 
 /* Those of the idle threads or of the others, heaviest first. The array frees the strings. */
-GArray *wait_places_new(const struct waits *waits, bool of_idlers);
+GArray *wait_groups_new(const struct waits *waits, bool of_idlers);

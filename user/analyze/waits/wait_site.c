@@ -135,7 +135,7 @@ static u32 named_caller_of(const struct wait_stacks *from, u32 stack)
 }
 
 /* Of several layers that only wait, the outermost stands for all, and is an extra. */
-char *wait_place_describe(const struct wait_stacks *from, u32 stack)
+char *wait_callers_describe(const struct wait_stacks *from, u32 stack)
 {
 	u32 entry, at = site_find(from, stack, &entry), site = at;
 	GString *text = text_begin(from, entry);

@@ -21,4 +21,4 @@ char *wait_site_describe(const struct wait_stacks *from, u32 stack);
 /* The library call and the program's innermost function: "pthread_mutex_lock < update". */
 char *wait_call_describe(const struct wait_stacks *from, u32 stack);
 /* The library call and enough callers to tell why: "pthread_mutex_lock < update < worker". */
-char *wait_place_describe(const struct wait_stacks *from, u32 stack);
+char *wait_callers_describe(const struct wait_stacks *from, u32 stack);

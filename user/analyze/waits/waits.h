@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Adds up where threads were while they did not run: by thread, by stack and by lock. */
 #pragma once
 
+#include "analyze/profile.h"
 #include "analyze/trust/trust.h"
 #include "analyze/waits/wait_site.h"
-#include "analyze/waits/wakers.h"
+
+extern const char *const wait_kind_names[];  /* for scripts: "running", "lock", "io" and so on */
+extern const char *const wait_kind_titles[]; /* for people: "I/O" */
+/* All kinds, in the order in which they are shown. */
+extern const enum wait_kind wait_kind_order[WAIT_KIND_COUNT];
 
 /* Waits, each counted once however many pieces it came in. */
 struct wait_tally {
@@ -15,10 +21,10 @@ struct wait_tally {
 
 /* What tells two waits apart. */
 struct wait_cause {
-	u64 lock_addr; /* or 0 */
-	u32 thread;    /* in the scan's cast */
-	u32 stack;     /* without the frames that name the kind and the waker */
-	u32 kind;      /* enum wait_kind */
+	u32 lock; /* or LOCK_NONE */
+	u32 thread;
+	u32 stack; /* without the frames that name the kind and the waker */
+	u32 kind;  /* enum wait_kind */
 	u32 waker;
 };
 
@@ -52,26 +58,31 @@ struct lock {
 	bool is_idle; /* like all its rows */
 };
 
-/*
- * Where threads were when they were not running. Every array is heaviest first, except that idle
- * threads and their rows and locks come last.
- */
+/* Every array is heaviest first, except that idle threads and their rows and locks come last. */
 struct waits {
-	const struct scan *scan;
-	struct stacks stacks;
-	struct wait_stacks names; /* of those */
+	struct aggregator aggregator;
+	struct dataset *data;
+	struct profile *profile;  /* a whole wait counts as one sample */
+	struct wait_stacks names; /* of its stacks */
 	struct thread_times all;
-	struct thread_times working; /* this and the next: the two parts of all */
+	struct thread_times working; /* this and the next: together they are @all */
 	struct thread_times idle;
 	u32 idle_count;
 	GArray *threads; /* of struct thread_times */
 	GArray *rows;
 	GArray *locks;
 	struct trust trust;
+
+	/* Until it is finished. */
+	GArray *open_waits; /* by thread */
+	u64 ends_ns[STACK_END_COUNT];
+	u64 stack_lost_ns;
+	u64 stackless_ns;
+	u64 partial_ns;
 };
 
-/* Reads @scan to its end. The scan must outlive the result. */
-struct waits *waits_new(struct scan *scan, GError **error);
+/* Fails if a capture has no context switches. */
+struct waits *waits_new(struct dataset *data, GError **error);
 void waits_free(struct waits *waits);
 
 typedef struct waits Waits;
@@ -87,5 +98,5 @@ static inline double waiting_share(const struct waits *waits, u64 time_ns)
 
 static inline const struct waker *waits_waker(const struct waits *waits, u32 id)
 {
-	return wakers_get(waits->scan->wakers, id);
+	return waker_get(&waits->data->threads, id);
 }

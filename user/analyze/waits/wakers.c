@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Numbers the wakers of a scan, and tells interrupts apart by the kernel's stack at the wake-up. */
 #include <fnmatch.h>
 
 #include "analyze/waits/wakers.h"
@@ -45,13 +44,6 @@ static const struct {
 	{ "run_ksoftirqd", SIGN_ENTRY },
 };
 
-static const struct waker fixed_wakers[WAKER_FIRST_THREAD] = {
-	[WAKER_INTERRUPT] = { "[interrupt]", "an interrupt", "[woken by an interrupt]" },
-	[WAKER_TIMER] = { "[timer]", "a timer", "[woken by a timer]" },
-	[WAKER_DISK] = { "[disk]", "the disk", "[woken by the disk]" },
-	[WAKER_NETWORK] = { "[network]", "the network", "[woken by the network]" },
-};
-
 /* The pieces of one wait that come before the one with its waker. */
 struct long_wait {
 	u64 from_ns;
@@ -60,39 +52,29 @@ struct long_wait {
 	u32 waker;
 };
 
-struct wakers {
-	struct scan *scan;
-	GArray *all;
-	struct interner thread_ids;
-	struct table signs; /* by location */
-	GArray *long_waits; /* by TID and time */
-	const struct capture_summary *long_waits_capture;
+struct waker_finder {
+	struct dataset *data;
+	GError **error;
+	struct table signs;	/* by location */
+	GArray *long_waits;	/* by TID and time */
+	u32 long_waits_capture; /* 1 + the index of the one that they are from */
 };
 
-struct wakers *wakers_new(struct scan *scan)
+struct waker_finder *waker_finder_new(struct dataset *data, GError **error)
 {
-	struct wakers *wakers = g_new0(struct wakers, 1);
+	struct waker_finder *finder = g_new(struct waker_finder, 1);
 
-	wakers->scan = scan;
-	wakers->all = g_array_new(FALSE, FALSE, sizeof(struct waker));
-	g_array_append_vals(wakers->all, fixed_wakers, G_N_ELEMENTS(fixed_wakers));
-	interner_init(&wakers->thread_ids);
-	wakers->long_waits = g_array_new(FALSE, FALSE, sizeof(struct long_wait));
-	return wakers;
+	*finder = (struct waker_finder){
+		data, error, .long_waits = g_array_new(FALSE, FALSE, sizeof(struct long_wait))
+	};
+	return finder;
 }
 
-void wakers_free(struct wakers *wakers)
+void waker_finder_free(struct waker_finder *finder)
 {
-	g_array_unref(wakers->all);
-	interner_deinit(&wakers->thread_ids);
-	table_deinit(&wakers->signs);
-	g_array_unref(wakers->long_waits);
-	g_free(wakers);
-}
-
-const struct waker *wakers_get(const struct wakers *wakers, u32 id)
-{
-	return &g_array_index(wakers->all, struct waker, id);
+	table_deinit(&finder->signs);
+	g_array_unref(finder->long_waits);
+	g_free(finder);
 }
 
 static u32 sign_learn(const char *function)
@@ -103,16 +85,16 @@ static u32 sign_learn(const char *function)
 	return SIGN_NONE;
 }
 
-static u32 sign_of(struct wakers *wakers, u64 return_addr)
+static u32 sign_of(struct waker_finder *finder, u64 return_addr)
 {
-	struct resolver *resolver = wakers->scan->resolver;
+	struct resolver *resolver = finder->data->resolver;
 	struct sample call = { .ip = return_addr - 1, .mode = MODE_KERNEL };
 	u32 location = resolver_leaf(resolver, &call, NULL);
-	u32 sign = (u32)table_get(&wakers->signs, location);
+	u32 sign = (u32)table_get(&finder->signs, location);
 
 	if (!sign) {
 		sign = sign_learn(resolver_location(resolver, location, DETAIL_FUNCTION)->function);
-		table_put(&wakers->signs, location, sign);
+		table_put(&finder->signs, location, sign);
 	}
 	return sign;
 }
@@ -121,13 +103,14 @@ static u32 sign_of(struct wakers *wakers, u64 return_addr)
  * The innermost function that says anything decides. A packet to this machine is delivered in a
  * soft interrupt, but by the thread that sends it: that gives WAKER_FIRST_THREAD.
  */
-static u32 interrupt_judge(struct wakers *wakers, const struct record_sched_interval *interval)
+static u32 interrupt_judge(struct waker_finder *finder,
+			   const struct record_sched_interval *interval)
 {
 	u32 id = WAKER_UNKNOWN;
 	bool is_loopback = false;
 
 	for (size_t i = 0; i < sched_interval_waker_depth(interval); i++) {
-		u32 sign = sign_of(wakers, sched_interval_waker_addr(interval, i));
+		u32 sign = sign_of(finder, sched_interval_waker_addr(interval, i));
 
 		if (sign == SIGN_BY_THREAD && is_loopback && interval->waker_tid)
 			return WAKER_FIRST_THREAD;
@@ -140,37 +123,15 @@ static u32 interrupt_judge(struct wakers *wakers, const struct record_sched_inte
 	return id ?: WAKER_INTERRUPT;
 }
 
-static const char *text_keep(struct wakers *wakers, const char *text)
-{
-	struct interner *names = &wakers->scan->threads.names;
-
-	return interner_text(names, interner_add_text(names, text));
-}
-
-static u32 thread_intern(struct wakers *wakers, const char *name, u32 pid, u32 tid)
-{
-	const char *kept = text_keep(wakers, name);
-	u64 key[] = { (uintptr_t)kept, (u64)pid << 32 | tid };
-	u32 id = WAKER_FIRST_THREAD + interner_add(&wakers->thread_ids, key, sizeof(key));
-
-	if (id == wakers->all->len) {
-		g_autofree char *label = g_strdup_printf("[woken by %s]", name);
-		struct waker waker = { kept, kept, text_keep(wakers, label), pid, tid };
-
-		g_array_append_val(wakers->all, waker);
-	}
-	return id;
-}
-
 /* What this one piece of a wait says. */
-static u32 waker_read(struct wakers *wakers, const struct capture_reader *reader,
+static u32 waker_read(struct waker_finder *finder, const struct capture_reader *reader,
 		      const struct record_sched_interval *interval)
 {
 	const char *name = interval->waker_name;
 	struct sample_context context;
 
 	if (interval->flags & INTERVAL_WOKEN_BY_INTERRUPT) {
-		u32 id = interrupt_judge(wakers, interval);
+		u32 id = interrupt_judge(finder, interval);
 
 		if (id < WAKER_FIRST_THREAD)
 			return id;
@@ -181,7 +142,8 @@ static u32 waker_read(struct wakers *wakers, const struct capture_reader *reader
 			 sched_interval_end_ns(interval), &context);
 	if (context.thread_name || !*name)
 		name = context_thread_name(&context);
-	return thread_intern(wakers, name, interval->waker_pid, interval->waker_tid);
+	return thread_table_waker(&finder->data->threads, name, interval->waker_pid,
+				  interval->waker_tid);
 }
 
 static bool awaits_waker(const struct record_sched_interval *interval)
@@ -192,7 +154,7 @@ static bool awaits_waker(const struct record_sched_interval *interval)
 }
 
 /* @starts has, by TID, 2 + when its open wait began; 1 or nothing if there is none. */
-static void piece_note(struct wakers *wakers, const struct capture_reader *reader,
+static void piece_note(struct waker_finder *finder, const struct capture_reader *reader,
 		       const struct record_sched_interval *interval, struct table *starts)
 {
 	const struct sample *sample = &interval->sample;
@@ -200,9 +162,9 @@ static void piece_note(struct wakers *wakers, const struct capture_reader *reade
 
 	if (start > 1 && !awaits_waker(interval)) {
 		struct long_wait wait = { start - 2, sample->time_ns, sample->tid,
-					  waker_read(wakers, reader, interval) };
+					  waker_read(finder, reader, interval) };
 
-		g_array_append_val(wakers->long_waits, wait);
+		g_array_append_val(finder->long_waits, wait);
 		table_put(starts, sample->tid, 1);
 	} else if (start <= 1 && awaits_waker(interval)) {
 		table_put(starts, sample->tid, MIN(sample->time_ns, UINT64_MAX - 2) + 2);
@@ -217,10 +179,10 @@ static int long_wait_compare(const void *a_data, const void *b_data)
 	return COMPARE(a->tid, b->tid) ?: (a->from_ns >= b->until_ns) - (b->from_ns >= a->until_ns);
 }
 
-/* Reads the present capture's stints a second time, without unwinding them. */
-static void look_ahead(struct wakers *wakers)
+/* Reads a capture's intervals a second time, without unwinding them. */
+static void look_ahead(struct waker_finder *finder, u32 capture)
 {
-	g_autoptr(CaptureReader) reader = scan_open_again(wakers->scan);
+	g_autoptr(CaptureReader) reader = dataset_read(finder->data, capture, finder->error);
 	struct table starts = {};
 	struct sample_context context;
 
@@ -229,29 +191,30 @@ static void look_ahead(struct wakers *wakers)
 	capture_choose(reader, CONTENT_SCHED_INTERVALS);
 	for (const struct record *record; (record = capture_next(reader, &context));)
 		if (record->type == RECORD_SCHED_INTERVAL)
-			piece_note(wakers, reader, &record->interval, &starts);
+			piece_note(finder, reader, &record->interval, &starts);
 	table_deinit(&starts);
-	g_array_sort(wakers->long_waits, long_wait_compare);
+	g_array_sort(finder->long_waits, long_wait_compare);
 }
 
-u32 wakers_find(struct wakers *wakers, const struct resolved_sample *resolved)
+u32 waker_find(struct waker_finder *finder, const struct resolved_sample *resolved)
 {
-	const struct scan *scan = wakers->scan;
+	const struct capture_summary *capture =
+		summary_capture(&finder->data->summary, resolved->capture);
 	struct long_wait moment = { resolved->sample->time_ns, resolved->sample->time_ns + 1,
 				    resolved->sample->tid };
 	guint index;
 
 	if (!awaits_waker(resolved->interval))
-		return waker_read(wakers, scan->reader, resolved->interval);
-	if (wakers->long_waits_capture != scan->capture) {
-		wakers->long_waits_capture = scan->capture;
-		g_array_set_size(wakers->long_waits, 0);
-		if (!wake_blindness_text(scan->capture->switches.blind_spots))
-			look_ahead(wakers);
+		return waker_read(finder, resolved->reader, resolved->interval);
+	if (finder->long_waits_capture != resolved->capture + 1) {
+		finder->long_waits_capture = resolved->capture + 1;
+		g_array_set_size(finder->long_waits, 0);
+		if (!wake_blindness_text(capture->switches.blind_spots))
+			look_ahead(finder, resolved->capture);
 	}
-	if (!g_array_binary_search(wakers->long_waits, &moment, long_wait_compare, &index))
+	if (!g_array_binary_search(finder->long_waits, &moment, long_wait_compare, &index))
 		return WAKER_UNKNOWN;
-	return g_array_index(wakers->long_waits, struct long_wait, index).waker;
+	return g_array_index(finder->long_waits, struct long_wait, index).waker;
 }
 
 u32 waker_infer(u32 id, enum wait_kind kind)

@@ -1,34 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Who or what ended each wait. */
+/* Finds who or what ended a wait, and tells interrupts apart by the kernel's stack at the time. */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/dataset.h"
 
-/* The ids of the wakers that are no thread. Those of threads follow. */
-enum waker_id {
-	WAKER_UNKNOWN,
-	WAKER_INTERRUPT, /* none of the next three, as far as is known */
-	WAKER_TIMER,
-	WAKER_DISK,
-	WAKER_NETWORK,
-	WAKER_FIRST_THREAD,
-};
+/* @error is set later, if a capture cannot be opened for a second look. */
+struct waker_finder *waker_finder_new(struct dataset *data, GError **error);
+void waker_finder_free(struct waker_finder *finder);
 
-struct waker {
-	const char *name;   /* "postgres" or "[timer]"; NULL for WAKER_UNKNOWN */
-	const char *phrase; /* "postgres" or "a timer" */
-	const char *label;  /* its frame in a stack: "[woken by a timer]" */
-	u32 pid;
-	u32 tid;
-};
-
-struct wakers *wakers_new(struct scan *scan);
-void wakers_free(struct wakers *wakers);
-
-/* The id of what ends the wait of the scan's present hit, which may be many pieces later. */
-u32 wakers_find(struct wakers *wakers, const struct resolved_sample *resolved);
+/* An id in the thread table. A long wait comes in pieces, of which only the last has the waker. */
+u32 waker_find(struct waker_finder *finder, const struct resolved_sample *resolved);
 /* The same with WAKER_INTERRUPT replaced, if only one kind of interrupt ends a wait of @kind. */
 u32 waker_infer(u32 id, enum wait_kind kind);
-
-/* Valid until the next hit. Its strings live as long as the scan. */
-const struct waker *wakers_get(const struct wakers *wakers, u32 id);

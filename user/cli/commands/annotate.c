@@ -84,19 +84,21 @@ static double min_share_choose(const struct settings *settings, const struct pri
 	return out->width && insns > TERMINAL_INSNS ? TERMINAL_SHARE : 0;
 }
 
-static bool annotation_show(struct scan *scan, struct settings *settings,
+static bool annotation_show(struct dataset *data, struct settings *settings,
 			    const struct source_settings *source_settings, GError **error)
 {
-	g_autoptr(Sources) sources = source_settings_open(source_settings, scan);
+	g_autoptr(Sources) sources = source_settings_open(source_settings, data);
+	g_autoptr(AddressProfile) profile = address_profile_new(data);
 	g_autoptr(Annotation) annotation = NULL;
 	struct printer out = printer_on_stdout();
 
 	settings->annotation.sources = sources;
 	settings->annotation.in_intel_syntax = settings->syntax;
-	annotation = annotation_new(scan, &settings->annotation, error);
+	if (pass_run(data, AGGREGATORS(&profile->aggregator), error))
+		annotation = annotation_new(profile, &settings->annotation, error);
 	if (!annotation)
 		return false;
-	reading_warn(scan);
+	reading_warn(data);
 	source_omissions_tell(sources);
 	if (settings->format == FORMAT_JSON)
 		annotation_write_json(&out, annotation);
@@ -118,13 +120,13 @@ bool annotate_command(char **argv, int *status, GError **error)
 		{ "Names", symbol_specs, &reading },
 		{},
 	};
-	g_autoptr(Scan) scan = NULL;
+	g_autoptr(Dataset) data = NULL;
 	char **operands;
 
 	reading_init(&reading);
 	operands = options_parse(argv, &usage, groups, error);
 	if (!operands || !operands_check(&settings, operands, error))
 		return false;
-	scan = reading_start(&reading, operands, GRAIN_FUNCTION, error);
-	return scan && annotation_show(scan, &settings, &source_settings, error);
+	data = reading_start(&reading, operands, GRAIN_FUNCTION, error);
+	return data && annotation_show(data, &settings, &source_settings, error);
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* `blip diff`: its options, and the check of --fail-above. */
-#include "analyze/command_line.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/destination.h"
 #include "cli/message.h"
 #include "cli/reading.h"
+#include "output/export/command_line.h"
 #include "output/text/diff.h"
 #include "output/text/human.h"
 #include "output/writers.h"
@@ -132,8 +132,9 @@ static bool diff_make(struct settings *settings, struct reading *reading, char *
 {
 	char *paths[DIFF_SIDES][2] = { { operands[DIFF_BEFORE] }, { operands[DIFF_AFTER] } };
 	struct printer out = settings->output ? (struct printer){} : printer_on_stdout();
-	g_autoptr(Scan) before = reading_start(reading, paths[DIFF_BEFORE], GRAIN_FUNCTION, error);
-	g_autoptr(Scan) after =
+	g_autoptr(Dataset) before =
+		reading_start(reading, paths[DIFF_BEFORE], GRAIN_FUNCTION, error);
+	g_autoptr(Dataset) after =
 		before ? reading_start(reading, paths[DIFF_AFTER], GRAIN_FUNCTION, error) : NULL;
 	g_autoptr(Diff) diff = NULL;
 
@@ -145,7 +146,11 @@ static bool diff_make(struct settings *settings, struct reading *reading, char *
 		command_lines_hide(&after->summary);
 	}
 	diff = after ? diff_new(before, after, &settings->diff, error) : NULL;
-	return diff && diff_show(diff, settings, out, operands, error) &&
+	return diff &&
+	       pass_run(before, AGGREGATORS(&diff->sides[DIFF_BEFORE].profile->aggregator),
+			error) &&
+	       pass_run(after, AGGREGATORS(&diff->sides[DIFF_AFTER].profile->aggregator), error) &&
+	       diff_compare(diff, error) && diff_show(diff, settings, out, operands, error) &&
 	       (settings->fail_above < 0 || regressions_check(diff, settings->fail_above, error));
 }
 

@@ -2,13 +2,13 @@
 /* `blip export`: checks the options against the format's traits, and runs its writer. */
 #include <unistd.h>
 
-#include "analyze/command_line.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/destination.h"
 #include "cli/message.h"
 #include "cli/reading.h"
 #include "cli/source_options.h"
+#include "output/export/command_line.h"
 #include "output/export/export.h"
 
 struct settings {
@@ -76,19 +76,18 @@ static bool options_check(const struct exporter *exporter, const struct export_o
 }
 
 static void omissions_tell(const struct exporter *exporter, const struct export_options *options,
-			   const struct scan *scan)
+			   const struct dataset *data)
 {
-	u32 event = scan_main_event(scan);
-	const struct event_hits *hits = &scan->hits[event];
+	u32 event = dataset_main_event(data);
 
-	if ((exporter->traits & EXPORTS_ONE_EVENT) && scan->event == SCAN_ALL_EVENTS &&
-	    scan->summary.events->len > 1)
+	if ((exporter->traits & EXPORTS_ONE_EVENT) && data->event == ALL_EVENTS &&
+	    data->summary.events->len > 1)
 		message("--format %s holds one event: this is %s; choose another with --event",
-			exporter->name, summary_event(&scan->summary, event)->name);
-	if (options->shows_raw_stacks && hits->all.samples &&
-	    hits->ends[STACK_END_NOT_RECORDED].samples == hits->all.samples)
+			exporter->name, summary_event(&data->summary, event)->name);
+	if (options->shows_raw_stacks && data->stats[event].all.samples &&
+	    !dataset_has_stacks(data, event))
 		message("the samples have no stacks to show; record with -g");
-	reading_warn(scan);
+	reading_warn(data);
 }
 
 static bool export_write(const struct settings *settings, struct reading *reading,
@@ -98,8 +97,10 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	const struct exporter *exporter = exporter_find(settings->format, error);
 	g_auto(Destination) destination = {};
 	struct export_options options = settings->export;
-	g_autoptr(Scan) scan = NULL;
+	g_autoptr(Dataset) data = NULL;
 	g_autoptr(Sources) sources = NULL;
+	struct aggregator *aggregator;
+	bool is_read;
 
 	if (!exporter || !options_check(exporter, &settings->export, error))
 		return false;
@@ -108,9 +109,9 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	reading->writes_to_terminal =
 		(!settings->output || g_str_equal(settings->output, "-")) && isatty(STDOUT_FILENO);
 	reading->wall = settings->wall;
-	scan = reading_start(reading, operands, options.shows_lines ? GRAIN_LINE : exporter->grain,
+	data = reading_start(reading, operands, options.shows_lines ? GRAIN_LINE : exporter->grain,
 			     error);
-	if (!scan || !destination_open(&destination, settings->output, reading_paths(operands),
+	if (!data || !destination_open(&destination, settings->output, reading_paths(operands),
 				       settings->export.shows_raw_stacks, error))
 		return false;
 	if ((exporter->traits & EXPORTS_BINARY) && isatty(fileno(destination.out)))
@@ -118,13 +119,15 @@ static bool export_write(const struct settings *settings, struct reading *readin
 				  "--format %s is no text; redirect it, or name a file with -o",
 				  exporter->name);
 	if (!settings->command_line)
-		command_lines_hide(&scan->summary);
+		command_lines_hide(&data->summary);
 	if ((exporter->traits & EXPORTS_SOURCE) && !settings->no_source)
-		options.sources = sources = source_settings_open(source_settings, scan);
-	exporter->write(destination.out, scan, &options);
-	if (!scan_check(scan, error) || !destination_commit(&destination, error))
+		options.sources = sources = source_settings_open(source_settings, data);
+	aggregator = exporter->begin(destination.out, data, &options);
+	is_read = pass_run(data, AGGREGATORS(aggregator), error);
+	exporter->end(destination.out, aggregator, &options);
+	if (!is_read || !destination_commit(&destination, error))
 		return false;
-	omissions_tell(exporter, &settings->export, scan);
+	omissions_tell(exporter, &settings->export, data);
 	if (sources)
 		source_omissions_tell(sources);
 	return true;

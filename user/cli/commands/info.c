@@ -24,18 +24,14 @@ bool info_command(char **argv, int *status, GError **error)
 	const struct option_group groups[] = { { "Options", specs, &out.format }, {} };
 	char **operands = options_parse(argv, &usage, groups, error);
 	g_auto(Reading) reading;
-	g_autoptr(Scan) scan = NULL;
+	g_autoptr(Dataset) data = NULL;
 
 	reading_init(&reading);
 	if (!operands)
 		return false;
-	scan = reading_open(&reading, operands, GRAIN_FUNCTION, error);
-	if (!scan)
+	data = reading_open(&reading, operands, GRAIN_FUNCTION, error);
+	if (!data || !pass_skim(data, error))
 		return false;
-	scan->options.content = CONTENT_BOTH;
-	scan_skim(scan);
-	if (!scan_check(scan, error))
-		return false;
-	(out.format == FORMAT_JSON ? info_write_json : info_write_text)(&out, scan);
+	(out.format == FORMAT_JSON ? info_write_json : info_write_text)(&out, data);
 	return true;
 }

@@ -151,14 +151,14 @@ static struct report_options options_make(const struct settings *settings,
 	return options;
 }
 
-static bool report_show(struct scan *scan, const struct settings *settings, GError **error)
+static bool report_show(struct dataset *data, const struct settings *settings, GError **error)
 {
-	const struct view *view = settings->view ?: view_fitting(&scan->summary);
+	const struct view *view = settings->view ?: view_fitting(&data->summary);
 	struct printer out = printer_on_stdout();
 	struct report_options options = options_make(settings, &out);
 
 	out.format = settings->format;
-	return view->show(&out, scan, &options, error);
+	return view->show(&out, data, &options, error);
 }
 
 /* An option that shapes the rows asks for the view of functions, whatever the capture's is. */
@@ -183,7 +183,7 @@ bool report_command(char **argv, int *status, GError **error)
 		{ "Names", symbol_specs, &reading },
 		{},
 	};
-	g_autoptr(Scan) scan = NULL;
+	g_autoptr(Dataset) data = NULL;
 	char **operands;
 
 	reading_init(&reading);
@@ -194,6 +194,6 @@ bool report_command(char **argv, int *status, GError **error)
 	/* No row of the other kinds depends on inlined calls, which cost the debug information. */
 	reading.no_inline |= settings.by != BY_FUNCTION && settings.by != BY_LINE;
 	reading.wall = settings.wall;
-	scan = reading_start(&reading, operands, row_kind_grain(settings.by), error);
-	return scan && report_show(scan, &settings, error);
+	data = reading_start(&reading, operands, row_kind_grain(settings.by), error);
+	return data && report_show(data, &settings, error);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Writes Callgrind's format: the cost of each source line, and of each call from it. */
 #include "analyze/profile.h"
 #include "base/text.h"
 #include "output/export/export.h"
@@ -68,7 +69,7 @@ static u32 routine_add(struct callgrind *grind, const char *object, const char *
 /* The file is part of a function's identity here, so code without a line borrows one. */
 static void routines_find(struct callgrind *grind)
 {
-	const struct frames *frames = &grind->profile->scan->frames;
+	const struct frames *frames = &grind->profile->data->frames;
 	g_autoptr(GHashTable) filed = g_hash_table_new(NULL, NULL);
 
 	array_for_each(const struct frame, frame, frames->all)
@@ -104,10 +105,11 @@ static void cell_add(struct callgrind *grind, u32 number, GArray *stack)
 {
 	const struct profile *profile = grind->profile;
 	const struct cell *cell = &g_array_index(profile->cells, struct cell, number);
-	const struct context *context = cell_context(profile, cell);
-	g_autofree char *thread = g_strdup_printf(
-		"[thread %s]", interner_text(&profile->scan->threads.names, context->group));
-	struct cost_key key = { routine_add(grind, NULL, NULL, thread), .event = context->event };
+	u32 name = cell_label(profile, cell, LABEL_THREAD_NAME);
+	g_autofree char *thread =
+		g_strdup_printf("[thread %s]", interner_text(&profile->data->threads.names, name));
+	struct cost_key key = { routine_add(grind, NULL, NULL, thread),
+				.event = cell_label(profile, cell, LABEL_EVENT) };
 
 	stacks_read(&profile->stacks, cell->stack, stack);
 	for (u32 i = stack->len; i--;) {
@@ -123,7 +125,7 @@ static void cell_add(struct callgrind *grind, u32 number, GArray *stack)
 			tally_add(&call->tally, cell->tally);
 		*last_cell = number + 1;
 		key.routine = key.callee;
-		key.line = frame_get(&profile->scan->frames, frame)->line;
+		key.line = frame_get(&profile->data->frames, frame)->line;
 	}
 	key.callee = NO_CALLEE;
 	tally_add(&cost_get(grind, key)->tally, cell->tally);
@@ -154,7 +156,7 @@ static void routine_print(struct callgrind *grind, u32 id, bool is_callee)
 
 static void costs_print(struct callgrind *grind)
 {
-	u32 first_event = export_events(grind->profile->scan).first, routine = NO_CALLEE;
+	u32 first_event = export_events(grind->profile->data).first, routine = NO_CALLEE;
 
 	g_array_sort(grind->costs, cost_compare);
 	array_for_each(const struct cost, cost, grind->costs) {
@@ -176,16 +178,16 @@ static void costs_print(struct callgrind *grind)
 }
 
 /* An event's name is a word of letters and digits here. Its long name is the true one. */
-static void head_print(FILE *out, const struct scan *scan)
+static void head_print(FILE *out, const struct dataset *data)
 {
-	g_autofree char *target = text_printable(summary_capture(&scan->summary, 0)->setup.target);
+	g_autofree char *target = text_printable(summary_capture(&data->summary, 0)->setup.target);
 	g_autoptr(GString) words = g_string_new("events:"), totals = g_string_new("summary:");
-	struct event_range events = export_events(scan);
+	struct event_range events = export_events(data);
 
 	fprintf(out, "# callgrind format\nversion: 1\ncreator: blip " BLIP_VERSION "\ncmd: %s\n",
 		target);
 	for (u32 i = events.first; i < events.first + events.count; i++) {
-		const struct event_summary *event = summary_event(&scan->summary, i);
+		const struct event_summary *event = summary_event(&data->summary, i);
 		g_autofree char *name = text_printable(event->name);
 		g_autofree char *word =
 			g_strdup_printf("%s%s", g_ascii_isalpha(*name) ? "" : "e", name);
@@ -194,35 +196,39 @@ static void head_print(FILE *out, const struct scan *scan)
 		fprintf(out, "event: %s : %s%s\nevent: %s_samples : %s, samples\n", word, name,
 			event_is_time(event) ? ", nanoseconds" : "", word, name);
 		g_string_append_printf(words, " %s %s_samples", word, word);
-		g_string_append_printf(totals, " %" PRIu64 " %" PRIu64, scan->hits[i].all.weight,
-				       scan->hits[i].all.samples);
+		g_string_append_printf(totals, " %" PRIu64 " %" PRIu64, data->stats[i].all.weight,
+				       data->stats[i].all.samples);
 	}
 	fprintf(out, "positions: line\n%s\n%s\n", words->str, totals->str);
 }
 
-void callgrind_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void *callgrind_begin(FILE *out, struct dataset *data, const struct export_options *options)
 {
-	struct profile_options kept = { .grouping = GROUP_THREAD_NAME, .keeps_stacks = true };
-	g_autoptr(Profile) profile = profile_new(scan, &kept);
+	return profile_new(data, LABEL_BIT(THREAD_NAME), STACKS_OF_FRAMES);
+}
+
+static void callgrind_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	g_autoptr(Profile) profile = aggregator;
 	g_autoptr(GArray) routines = g_array_new(FALSE, FALSE, sizeof(struct routine));
 	g_autoptr(GArray) costs = g_array_new(FALSE, FALSE, sizeof(struct cost));
 	g_autoptr(GArray) last_cells = g_array_new(FALSE, TRUE, sizeof(u32));
 	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(u32));
 	struct callgrind grind = { out, profile, .routines = routines, .costs = costs,
 				   .last_cells = last_cells };
-	struct interner *interners[] = { &grind.names[NAME_OBJECT], &grind.names[NAME_FILE],
-					 &grind.names[NAME_FUNCTION], &grind.routine_ids,
-					 &grind.cost_ids };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(interners); i++)
-		interner_init(interners[i]);
 	routines_find(&grind);
 	for (u32 i = 0; i < profile->cells->len; i++)
 		cell_add(&grind, i, stack);
-	head_print(out, scan);
+	head_print(out, profile->data);
 	costs_print(&grind);
-	for (size_t i = 0; i < G_N_ELEMENTS(interners); i++)
-		interner_deinit(interners[i]);
+	for (enum name_kind kind = 0; kind < NAME_KINDS; kind++)
+		interner_deinit(&grind.names[kind]);
+	interner_deinit(&grind.routine_ids);
+	interner_deinit(&grind.cost_ids);
 	table_deinit(&grind.spelled);
 	g_free(grind.frame_routines);
 }
+
+const struct exporter callgrind_exporter = { "callgrind", callgrind_begin, callgrind_end,
+					     GRAIN_SOURCE };

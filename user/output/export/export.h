@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The table of the formats that "blip export" writes, and what they share. */
 #pragma once
 
 #include <stdio.h>
 
-#include "analyze/scan.h"
+#include "analyze/pass.h"
 #include "resolve/locate/sources.h"
 
 struct export_options {
@@ -14,7 +15,7 @@ struct export_options {
 };
 
 enum exporter_trait {
-	EXPORTS_ONE_EVENT = 1 << 0, /* the scan's main one */
+	EXPORTS_ONE_EVENT = 1 << 0, /* the dataset's main one */
 	EXPORTS_WEIGHTS_ON_REQUEST = 1 << 1,
 	EXPORTS_RAW_STACKS = 1 << 2,
 	EXPORTS_SOURCE = 1 << 3,
@@ -22,15 +23,19 @@ enum exporter_trait {
 	EXPORTS_LINES_ON_REQUEST = 1 << 5,
 };
 
-/* Reads @scan to its end, either hit by hit or into a profile; or until @out fails. */
-typedef void export_writer(FILE *out, struct scan *scan, const struct export_options *options);
-
+/* A new format is a file that defines one of these, and a line in the table of export.c. */
 struct exporter {
 	const char *name;
-	export_writer *write;
+	/* Returns the aggregator for a pass. Some formats write during that. */
+	void *(*begin)(FILE *out, struct dataset *data, const struct export_options *options);
+	/* After the pass: writes the rest, and frees the aggregator. */
+	void (*end)(FILE *out, void *aggregator, const struct export_options *options);
 	enum frame_grain grain;
 	u32 traits; /* enum exporter_trait */
 };
+
+extern const struct exporter html_exporter, folded_exporter, script_exporter, pprof_exporter,
+	perf_exporter, firefox_exporter, speedscope_exporter, callgrind_exporter;
 
 GStrv exporter_names(void);
 /* NULL with a usage error that lists the formats; @name may be NULL too. */
@@ -42,15 +47,6 @@ struct event_range {
 };
 
 /* The chosen event, or all. */
-struct event_range export_events(const struct scan *scan);
+struct event_range export_events(const struct dataset *data);
 /* Tools tell the kernel by perf's name for it. */
 const char *module_perf_path(const struct module *module);
-
-export_writer callgrind_write;
-export_writer firefox_write;
-export_writer folded_write;
-export_writer html_write;
-export_writer perf_write;
-export_writer pprof_write;
-export_writer script_write;
-export_writer speedscope_write;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Writes the Firefox Profiler's processed format, with a thread for each thread and event. */
 #include "output/export/export.h"
 #include "output/export/firefox_tables.h"
 #include "output/json/rows.h"
@@ -10,7 +11,7 @@
 
 struct firefox {
 	FILE *out;
-	struct tracks tracks;
+	const struct tracks *tracks;
 	bool counts_weights;
 	struct table marked; /* the captures whose markers some thread has */
 	struct table tids;   /* those that a thread has taken */
@@ -27,9 +28,9 @@ static const struct {
 	[CATEGORY_JIT] = { "JIT", "green" },
 };
 
-static double interval_ms(const struct scan *scan)
+static double interval_ms(const struct dataset *data)
 {
-	const struct event_summary *event = summary_event(&scan->summary, scan_main_event(scan));
+	const struct event_summary *event = summary_event(&data->summary, dataset_main_event(data));
 
 	if (event->record.frequency_hz)
 		return share_of(NS_PER_S / NS_PER_MS, event->record.frequency_hz);
@@ -40,7 +41,7 @@ static double interval_ms(const struct scan *scan)
 
 static json_t *meta_make(const struct tracks *tracks)
 {
-	const struct capture_summary *capture = summary_capture(&tracks->scan->summary, 0);
+	const struct capture_summary *capture = summary_capture(&tracks->data->summary, 0);
 	g_autofree char *system =
 		g_strchomp(g_strconcat("Linux ", capture->machine.kernel_release, NULL));
 	json_t *list = json_array();
@@ -51,7 +52,7 @@ static json_t *meta_make(const struct tracks *tracks)
 						categories[i].color, "subcategories", "Other"));
 	return json_pack("{si si sf sI si so so so so si so s[] sb sb sb sb ss s{ss ss ss}}",
 			 "version", GECKO_VERSION, "preprocessedProfileVersion", PROCESSED_VERSION,
-			 "interval", interval_ms(tracks->scan), "startTime",
+			 "interval", interval_ms(tracks->data), "startTime",
 			 (json_int_t)(tracks->start_unix_ns / NS_PER_MS), "processType", 0,
 			 "product", json_name(capture->setup.target), "arguments",
 			 json_name(capture->setup.command_line), "oscpu", json_name(system),
@@ -74,14 +75,14 @@ static char *breakpad_id(const struct file_id *id)
 	return g_string_free(g_string_append_c(text, '0'), FALSE);
 }
 
-static json_t *libraries_make(const struct scan *scan)
+static json_t *libraries_make(const struct dataset *data)
 {
 	const char *arch =
-		architecture_name(summary_capture(&scan->summary, 0)->machine.elf_machine);
+		architecture_name(summary_capture(&data->summary, 0)->machine.elf_machine);
 	json_t *libraries = json_array();
 
-	for (u32 id = MODULE_NONE + 1; id < scan->frames.modules->len; id++) {
-		const struct module *module = module_get(&scan->frames, id);
+	for (u32 id = MODULE_NONE + 1; id < data->frames.modules->len; id++) {
+		const struct module *module = module_get(&data->frames, id);
 		bool has_id = module->file_id && module->file_id->kind == FILE_ID_BUILD;
 		g_autofree char *code_id = has_id ? file_id_hex(module->file_id) : NULL;
 		g_autofree char *debug_id = has_id ? breakpad_id(module->file_id) : NULL;
@@ -100,7 +101,7 @@ static void markers_add(struct firefox_tables *tables, u32 capture)
 {
 	const struct tracks *tracks = tables->tracks;
 	const struct capture_events *capture_events =
-		&summary_capture(&tracks->scan->summary, capture)->capture_events;
+		&summary_capture(&tracks->data->summary, capture)->capture_events;
 	u64 base_ns = tracks_capture_ns(tracks, capture);
 
 	array_for_each(const struct mark, mark, capture_events->marks)
@@ -115,8 +116,7 @@ static void markers_add(struct firefox_tables *tables, u32 capture)
 				   base_ns + loss->from_ns, base_ns + loss->until_ns);
 }
 
-/* The profiler tells threads and processes apart by their IDs, so one that repeats gets a suffix.
- */
+/* The profiler tells threads and processes apart by ID, so one that repeats gets a suffix. */
 static json_t *id_make(struct table *taken, u32 id, u64 owner)
 {
 	if (!table_get(taken, id))
@@ -127,15 +127,14 @@ static json_t *id_make(struct table *taken, u32 id, u64 owner)
 
 static json_t *thread_make(struct firefox *firefox, const struct track *track, u32 number)
 {
-	const struct scan *scan = firefox->tracks.scan;
-	const struct thread_entry *thread = thread_table_thread_get(&scan->threads, track->thread);
-	const struct process_entry *process =
-		thread_table_process_get(&scan->threads, thread->process);
-	bool is_main_event = track->event == scan_main_event(scan);
+	const struct dataset *data = firefox->tracks->data;
+	const struct thread_entry *thread = thread_get(&data->threads, track->thread);
+	const struct process_entry *process = process_get(&data->threads, thread->process);
+	bool is_main_event = track->event == dataset_main_event(data);
 	g_autofree char *name =
 		is_main_event ? g_strdup(thread->name) :
 				g_strdup_printf("%s: %s", thread->name,
-						summary_event(&scan->summary, track->event)->name);
+						summary_event(&data->summary, track->event)->name);
 
 	return json_pack("{so so so so sb ss si sn si sn s[]}", "name", json_name(name),
 			 "processName", json_name(process->name), "tid",
@@ -154,7 +153,7 @@ static void ms_print(FILE *out, u64 time_ns, const char *separator)
 
 static void weights_print(const struct firefox *firefox, const struct track *track)
 {
-	const struct summary *summary = &firefox->tracks.scan->summary;
+	const struct summary *summary = &firefox->tracks->data->summary;
 	bool is_time = event_is_time(summary_event(summary, track->event));
 	u32 count = track->samples->len;
 
@@ -172,10 +171,10 @@ static void weights_print(const struct firefox *firefox, const struct track *tra
 /* Without it the profiler draws no graph of a thread's activity. */
 static void cpu_times_print(const struct firefox *firefox, const struct track *track)
 {
-	const struct scan *scan = firefox->tracks.scan;
+	const struct dataset *data = firefox->tracks->data;
 	u32 count = track->samples->len;
 
-	if (!event_is_time(summary_event(&scan->summary, track->event)) || scan->options.wall)
+	if (!event_is_time(summary_event(&data->summary, track->event)) || data->options.wall)
 		return;
 	fputs("\"threadCPUDelta\": [", firefox->out);
 	array_for_each(const struct track_sample, sample, track->samples)
@@ -203,11 +202,11 @@ static void samples_print(const struct firefox *firefox, struct firefox_tables *
 
 static void thread_print(struct firefox *firefox, u32 number)
 {
-	const struct track *track = &g_array_index(firefox->tracks.all, struct track, number);
+	const struct track *track = &g_array_index(firefox->tracks->all, struct track, number);
 	json_auto_t *thread = thread_make(firefox, track, number);
 	struct firefox_tables tables;
 
-	firefox_tables_init(&tables, &firefox->tracks, thread);
+	firefox_tables_init(&tables, firefox->tracks, thread);
 	if (!table_get(&firefox->marked, track->capture))
 		markers_add(&tables, track->capture);
 	table_put(&firefox->marked, track->capture, 1);
@@ -218,23 +217,28 @@ static void thread_print(struct firefox *firefox, u32 number)
 	firefox_tables_deinit(&tables);
 }
 
-void firefox_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void *firefox_begin(FILE *out, struct dataset *data, const struct export_options *options)
 {
-	struct firefox firefox = { out, .counts_weights =
-						options->counts_weights || scan->options.wall };
-	struct printer printer = { out, FORMAT_JSON };
-	struct row_writer rows;
-	json_t *head;
+	return tracks_new(data);
+}
 
-	tracks_init(&firefox.tracks, scan);
-	head = json_pack("{so so}", "meta", meta_make(&firefox.tracks), "libs",
-			 libraries_make(scan));
-	rows = rows_begin(&printer, head, "threads");
-	for (u32 i = 0; i < firefox.tracks.all->len; i++)
+static void firefox_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	g_autoptr(Tracks) tracks = aggregator;
+	struct firefox firefox = { out, tracks,
+				   options->counts_weights || tracks->data->options.wall };
+	json_t *head = json_pack("{so so}", "meta", meta_make(tracks), "libs",
+				 libraries_make(tracks->data));
+	struct printer printer = { out, FORMAT_JSON };
+	struct row_writer rows = rows_begin(&printer, head, "threads");
+
+	for (u32 i = 0; i < tracks->all->len; i++)
 		thread_print(&firefox, i);
 	rows_end(&rows);
 	table_deinit(&firefox.marked);
 	table_deinit(&firefox.tids);
 	table_deinit(&firefox.pids);
-	tracks_deinit(&firefox.tracks);
 }
+
+const struct exporter firefox_exporter = { "firefox", firefox_begin, firefox_end, GRAIN_SOURCE,
+					   EXPORTS_WEIGHTS_ON_REQUEST };

@@ -28,7 +28,6 @@ void firefox_tables_init(struct firefox_tables *tables, const struct tracks *tra
 		.strings = json_set_array(thread, "stringArray"),
 		.path = g_array_new(FALSE, FALSE, sizeof(u32)),
 	};
-	interner_init(&tables->string_ids);
 	for (enum firefox_table i = 0; i < TABLE_COUNT; i++) {
 		tables->tables[i] = json_set_object(thread, shapes[i].name);
 		json_set_count(tables->tables[i], "length", 0);
@@ -96,7 +95,7 @@ static enum firefox_category frame_category(const struct frames *frames, u32 id)
 /* The profile's libraries are the modules from the first on. */
 static int resource_add(struct firefox_tables *tables, u32 module)
 {
-	const char *name = module_get(&tables->tracks->scan->frames, module)->name;
+	const char *name = module_get(&tables->tracks->data->frames, module)->name;
 	int row = row_find(tables, TABLE_RESOURCES, module);
 
 	if (row >= 0 || module == MODULE_NONE)
@@ -125,7 +124,7 @@ static u32 function_add(struct firefox_tables *tables, const struct frame *frame
 
 static u32 frame_add(struct firefox_tables *tables, u32 id)
 {
-	const struct frames *frames = &tables->tracks->scan->frames;
+	const struct frames *frames = &tables->tracks->data->frames;
 	const struct frame *frame = frame_get(frames, id);
 	int row = row_find(tables, TABLE_FRAMES, id);
 
@@ -153,7 +152,7 @@ u32 firefox_stack_add(struct firefox_tables *tables, u32 stack)
 		row = (int)row_add(tables, TABLE_STACKS, id,
 				   json_pack("[ioii]", frame_add(tables, frame),
 					     integer_or_null(row),
-					     frame_category(&tracks->scan->frames, frame), 0));
+					     frame_category(&tracks->data->frames, frame), 0));
 	}
 	return (u32)row;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Writes one line for each distinct stack with its count, which flame graph tools read. */
 #include <string.h>
 
 #include "analyze/profile.h"
-#include "analyze/waits/workload.h"
 #include "base/text.h"
 #include "output/export/export.h"
 
@@ -44,7 +44,7 @@ static u32 frame_word(struct folding *folding, const struct frame *frame)
 
 static void stacks_fold(struct folding *folding)
 {
-	const struct frames *frames = &folding->profile->scan->frames;
+	const struct frames *frames = &folding->profile->data->frames;
 	struct stacks *stacks = &folding->profile->stacks;
 	u32 frame_count = frames->all->len, stack_count = stacks->nodes->len;
 	g_autofree u32 *first_of_word = g_new(u32, frame_count);
@@ -71,18 +71,21 @@ static void stacks_fold(struct folding *folding)
 	}
 }
 
-/* What a line of the context begins with. Idle threads have a frame that keeps them together. */
-static struct folded_line line_begin(struct folding *folding, u32 group)
+/* What the lines of a label set begin with. Idle threads have a frame that keeps them together. */
+static struct folded_line line_begin(struct folding *folding, const struct label_set *set)
 {
-	const struct scan *scan = folding->profile->scan;
+	const struct dataset *data = folding->profile->data;
+	const struct thread_entry *thread;
 	g_autofree char *words = NULL;
 	u32 word;
 
-	if (folding->profile->options.grouping == GROUP_THREAD_NAME)
-		return (struct folded_line){ word_add(folding,
-						      interner_text(&scan->threads.names, group)) };
-	word = word_add(folding, thread_table_thread_get(&scan->threads, group)->name);
-	if (!thread_is_idle(scan, group))
+	if (!data->options.wall)
+		return (struct folded_line){ word_add(
+			folding,
+			interner_text(&data->threads.names, set->values[LABEL_THREAD_NAME])) };
+	thread = thread_get(&data->threads, set->values[LABEL_THREAD]);
+	word = word_add(folding, thread->name);
+	if (!thread->is_idle)
 		return (struct folded_line){ word };
 	words = g_strconcat(interner_text(&folding->words, word), ";[idle]", NULL);
 	return (struct folded_line){ interner_add_text(&folding->words, words), .is_idle = true };
@@ -91,27 +94,25 @@ static struct folded_line line_begin(struct folding *folding, u32 group)
 static void lines_gather(struct folding *folding, bool counts_weights)
 {
 	const struct profile *profile = folding->profile;
-	g_autofree struct folded_line *starts = g_new(struct folded_line, profile->contexts->len);
-	u32 event = scan_main_event(profile->scan);
-	struct table numbers = {};
+	const GArray *sets = profile->labels.sets;
+	g_autofree struct folded_line *starts = g_new(struct folded_line, sets->len);
+	u32 event = dataset_main_event(profile->data);
+	g_auto(Table) indexes = {};
 
-	for (u32 i = 0; i < profile->contexts->len; i++)
-		starts[i] = line_begin(folding,
-				       g_array_index(profile->contexts, struct context, i).group);
+	for (u32 i = 0; i < sets->len; i++)
+		starts[i] = line_begin(folding, &g_array_index(sets, struct label_set, i));
 	array_for_each(struct cell, cell, profile->cells) {
-		struct folded_line line = starts[cell->context];
-		u64 key;
+		struct folded_line line = starts[cell->labels];
+		u32 index;
 
-		line.stack = folding->stack_ids[cell->stack];
-		key = (u64)line.thread << 32 | line.stack;
-		if (cell_context(profile, cell)->event != event)
+		if (cell_label(profile, cell, LABEL_EVENT) != event)
 			continue;
-		if (!table_get(&numbers, key))
-			table_put(&numbers, key, g_array_append_val(folding->lines, line)->len);
-		g_array_index(folding->lines, struct folded_line, table_get(&numbers, key) - 1)
-			.count += counts_weights ? cell->tally.weight : cell->tally.samples;
+		line.stack = folding->stack_ids[cell->stack];
+		index = array_intern(folding->lines, &indexes, (u64)line.thread << 32 | line.stack,
+				     &line);
+		g_array_index(folding->lines, struct folded_line, index).count +=
+			counts_weights ? cell->tally.weight : cell->tally.samples;
 	}
-	table_deinit(&numbers);
 }
 
 static int line_compare(const void *a_data, const void *b_data)
@@ -157,21 +158,27 @@ static void lines_print(FILE *out, const struct folding *folding)
 	fwrite(text->str, 1, text->len, out);
 }
 
-void folded_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void *folded_begin(FILE *out, struct dataset *data, const struct export_options *options)
 {
-	struct profile_options kept = { .grouping = scan->options.wall ? GROUP_THREAD :
-									 GROUP_THREAD_NAME,
-					.keeps_stacks = true };
-	g_autoptr(Profile) profile = profile_new(scan, &kept);
+	return profile_new(data, data->options.wall ? LABEL_BIT(THREAD) : LABEL_BIT(THREAD_NAME),
+			   STACKS_OF_FRAMES);
+}
+
+static void folded_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	g_autoptr(Profile) profile = aggregator;
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct folded_line));
 	struct folding folding = { .profile = profile, .lines = lines };
 
-	interner_init(&folding.words);
 	stacks_fold(&folding);
-	lines_gather(&folding, options->counts_weights || scan->options.wall);
+	lines_gather(&folding, options->counts_weights || profile->data->options.wall);
 	g_array_sort(lines, line_compare);
 	lines_print(out, &folding);
 	g_free(folding.stack_ids);
 	g_free(folding.names);
 	interner_deinit(&folding.words);
 }
+
+const struct exporter folded_exporter = { "folded", folded_begin, folded_end, GRAIN_FUNCTION,
+					  EXPORTS_ONE_EVENT | EXPORTS_WEIGHTS_ON_REQUEST |
+						  EXPORTS_LINES_ON_REQUEST };

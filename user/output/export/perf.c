@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Turns samples into perf's records, with the mappings and names that their addresses need. */
 #include <sys/mman.h>
 
-#include "analyze/places.h"
+#include "analyze/physical_frames.h"
 #include "base/text.h"
 #include "output/export/export.h"
 #include "output/export/perf_file.h"
 #include "resolve/elf/demangle.h"
 
-/* perf wants to be told of a kernel. No code is at this address, or at those of the labels. */
+/* perf wants to be told of a kernel. No code is at this address, or at those of pseudo-frames. */
 #define NO_KERNEL_ADDR 0xfff0000000000000ULL
-#define LABEL_ADDR (NO_KERNEL_ADDR + 0x1000)
+#define PSEUDO_ADDR (NO_KERNEL_ADDR + 0x1000)
 #define MAX_SYMBOL_SIZE 255
 
-/* Where a place was last found in a process. */
-struct address_counts {
+/* Where a physical frame was last found in a process. */
+struct last_seen {
 	u64 file_offset;
 	u64 runtime_addr;
 	bool is_known;
@@ -31,10 +32,11 @@ struct module_span {
  * needs it, but with its own time: perf sorts the records.
  */
 struct perf_export {
+	struct aggregator aggregator;
 	struct perf_file file;
-	struct scan *scan;
-	GArray *places;
-	GArray *spots; /* by place */
+	struct dataset *data;
+	GArray *stack; /* the physical frames of the present sample */
+	GArray *seen;  /* struct last_seen, by physical frame */
 	GArray *chain;
 
 	/* Of the capture. */
@@ -42,27 +44,24 @@ struct perf_export {
 	u64 shift_ns; /* keeps it clear of those before, whose PIDs and addresses it may repeat */
 	u64 start_ns;
 	u64 end_ns;
-	struct interner told;
-	u32 told_count;
-	GArray *kernel_symbols; /* their names are gone */
-	GArray *named_modules;	/* struct module_span, of all captures */
+	struct interner written; /* what identifies each name and mapping that has gone out */
+	GArray *kernel_symbols;	 /* their names are gone */
+	GArray *named_modules;	 /* struct module_span, of all captures */
 };
 
-static bool is_news(struct perf_export *export, u64 first, u64 second, u64 third)
+static bool is_new(struct perf_export *export, u64 first, u64 second, u64 third)
 {
 	u64 key[] = { first, second, third };
+	u32 count = interner_count(&export->written);
 
-	if (interner_add(&export->told, key, sizeof(key)) < export->told_count)
-		return false;
-	export->told_count++;
-	return true;
+	return interner_add(&export->written, key, sizeof(key)) == count;
 }
 
 static void sideband_write(struct perf_export *export, u32 type, u16 misc, u64 time_ns)
 {
 	struct perf_file_trailer trailer = {
 		.time_ns = MAX(time_ns + export->shift_ns, export->start_ns),
-		.id = perf_file_event_id(export_events(export->scan).first),
+		.id = perf_file_event_id(export_events(export->data).first),
 	};
 
 	buffer_append(&export->file.body, &trailer, sizeof(trailer));
@@ -152,23 +151,22 @@ static void named_modules_write(struct perf_export *export)
 	}
 }
 
-static void capture_begin(struct perf_export *export, u32 index)
+static void capture_begin(struct perf_export *export, u32 index,
+			  const struct capture_reader *reader)
 {
-	const struct capture_summary *capture = summary_capture(&export->scan->summary, index);
-	const GArray *symbols = capture_facts(export->scan->reader)->kernel_symbols;
+	const struct capture_summary *capture = summary_capture(&export->data->summary, index);
+	const GArray *symbols = capture_facts(reader)->kernel_symbols;
 
 	export->capture = index;
 	export->start_ns = MAX(capture->state.first_ns, export->end_ns + 1);
 	export->shift_ns = export->start_ns - capture->state.first_ns;
 	export->end_ns = capture->state.last_ns + export->shift_ns;
-	interner_deinit(&export->told);
-	interner_init(&export->told);
-	export->told_count = 0;
+	interner_deinit(&export->written);
 	array_for_each(const struct record_kernel_symbol, symbol, export->kernel_symbols)
 		symbol_write(export, *symbol, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
 	g_array_set_size(export->kernel_symbols, 0);
 	array_for_each(const struct record_kernel_symbol, symbol, symbols) {
-		if (!*symbol->name || !is_news(export, 0, symbol->addr, 0))
+		if (!*symbol->name || !is_new(export, 0, symbol->addr, 0))
 			continue;
 		symbol_write(export, *symbol, 0);
 		g_array_append_val(export->kernel_symbols, *symbol);
@@ -176,7 +174,7 @@ static void capture_begin(struct perf_export *export, u32 index)
 	modules_note(export, symbols);
 }
 
-static void name_tell(struct perf_export *export, const struct resolved_sample *resolved)
+static void name_announce(struct perf_export *export, const struct resolved_sample *resolved)
 {
 	const struct process *process = resolved->context.process;
 	const struct sample *sample = resolved->sample;
@@ -184,7 +182,7 @@ static void name_tell(struct perf_export *export, const struct resolved_sample *
 	u64 since_ns = thread ? history_at(&thread->name, sample->time_ns)->since_ns : 0;
 	g_autofree char *name = NULL;
 
-	if (!is_news(export, process ? process->serial : UINT64_MAX, sample->tid, since_ns))
+	if (!is_new(export, process ? process->serial : UINT64_MAX, sample->tid, since_ns))
 		return;
 	name = text_printable(context_thread_name(&resolved->context));
 	perf_file_add_pair(&export->file, sample->pid, sample->tid);
@@ -193,16 +191,16 @@ static void name_tell(struct perf_export *export, const struct resolved_sample *
 		       MAX(since_ns, process ? process->since_ns : 0));
 }
 
-static void mapping_tell(struct perf_export *export, const struct process *process,
-			 const struct mapping *mapping)
+static void mapping_announce(struct perf_export *export, const struct process *process,
+			     const struct mapping *mapping)
 {
 	const struct file_id *id = &mapping->file->id;
 	bool has_id = id->kind == FILE_ID_BUILD && id->size <= PERF_DATA_ID_ROOM;
 	u8 identity[sizeof(u32) + PERF_DATA_ID_ROOM] = {};
 	struct perf_file *file = &export->file;
 
-	if (!is_news(export, process->serial, mapping->addr ^ mapping->end_addr << 20,
-		     ~mapping->since_ns))
+	if (!is_new(export, process->serial, mapping->addr ^ mapping->end_addr << 20,
+		    ~mapping->since_ns))
 		return;
 	if (has_id) {
 		identity[0] = id->size;
@@ -231,79 +229,72 @@ static bool mapping_holds(const struct mapping *mapping, const struct location *
 /* A location knows its binary, but not where the process had that. */
 static const struct mapping *mapping_find(const struct resolved_sample *resolved,
 					  const struct location *location,
-					  const struct address_counts *spot)
+					  const struct last_seen *seen)
 {
 	const struct address_space *space = &resolved->context.process->space;
 	u64 time_ns = resolved->sample->time_ns;
-	const struct mapping *last = address_space_find(space, spot->runtime_addr, time_ns);
+	const struct mapping *last = address_space_find(space, seen->runtime_addr, time_ns);
 
-	if (last && mapping_holds(last, location, spot->file_offset))
+	if (last && mapping_holds(last, location, seen->file_offset))
 		return last;
 	mappings_for_each(mapping, address_space_at(space, time_ns))
 		if (mapping->since_ns <= time_ns &&
-		    mapping_holds(mapping, location, spot->file_offset))
+		    mapping_holds(mapping, location, seen->file_offset))
 			return mapping;
 	return NULL;
 }
 
-static u64 binary_addr_tell(struct perf_export *export, const struct resolved_sample *resolved,
-			    u32 place, const struct location *location)
+static u64 binary_addr_announce(struct perf_export *export, const struct resolved_sample *resolved,
+				u32 physical, const struct location *location)
 {
 	const struct mapping *mapping;
-	struct address_counts *spot;
+	struct last_seen *seen = array_reach(export->seen, struct last_seen, physical);
 
-	if (place >= export->spots->len)
-		g_array_set_size(export->spots, place + 1);
-	spot = &g_array_index(export->spots, struct address_counts, place);
-	if (!spot->is_known)
-		*spot = (struct address_counts){ location_file_offset(export->scan, location), 0,
-						 true };
-	mapping = mapping_find(resolved, location, spot);
+	if (!seen->is_known)
+		*seen = (struct last_seen){ location_file_offset(export->data->resolver, location),
+					    0, true };
+	mapping = mapping_find(resolved, location, seen);
 	if (!mapping)
 		return 0;
-	mapping_tell(export, resolved->context.process, mapping);
-	return spot->runtime_addr = mapping->addr + spot->file_offset - mapping->file_offset;
+	mapping_announce(export, resolved->context.process, mapping);
+	return seen->runtime_addr = mapping->addr + seen->file_offset - mapping->file_offset;
 }
 
 /* NULL for what has a name but no code. */
-static const struct location *code_of(struct scan *scan, const struct resolved_sample *resolved,
-				      u32 place)
+static const struct location *code_of(struct perf_export *export,
+				      const struct resolved_sample *resolved, u32 physical)
 {
-	return resolved->sample->mode == MODE_NOT_SAMPLED ? NULL : place_location(scan, place);
+	if (resolved->sample->mode == MODE_NOT_SAMPLED)
+		return NULL;
+	return physical_frame_location(&export->data->frames, physical);
 }
 
 /* Returns the address for perf, after the records that give it a meaning. */
-static u64 place_tell(struct perf_export *export, const struct resolved_sample *resolved, u32 place)
+static u64 addr_announce(struct perf_export *export, const struct resolved_sample *resolved,
+			 u32 physical, const struct location *location)
 {
-	const struct location *location = code_of(export->scan, resolved, place);
 	const struct mapping *mapping;
 
 	if (!location) {
-		struct record_kernel_symbol label = {
-			LABEL_ADDR + place, 1, place_frame(export->scan, place, 0)->function
+		struct record_kernel_symbol pseudo = {
+			PSEUDO_ADDR + physical, 1,
+			physical_frame_get(&export->data->frames, physical, 0)->function
 		};
 
-		if (is_news(export, 0, label.addr, 0))
-			symbol_write(export, label, 0);
-		return label.addr;
+		if (is_new(export, 0, pseudo.addr, 0))
+			symbol_write(export, pseudo, 0);
+		return pseudo.addr;
 	}
 	if (location->kind == LOCATION_BINARY)
-		return binary_addr_tell(export, resolved, place, location);
+		return binary_addr_announce(export, resolved, physical, location);
 	if (location->kind != LOCATION_JIT)
 		return location->addr;
 	mapping = address_space_find(&resolved->context.process->space, location->addr,
 				     resolved->sample->time_ns);
 	if (!mapping || mapping->file->id.kind)
 		return 0;
-	mapping_tell(export, resolved->context.process, mapping);
+	mapping_announce(export, resolved->context.process, mapping);
 	return location->addr;
-}
-
-static bool place_is_kernel(struct scan *scan, const struct resolved_sample *resolved, u32 place)
-{
-	const struct location *location = code_of(scan, resolved, place);
-
-	return !location || location->kind == LOCATION_KERNEL;
 }
 
 static void chain_make(struct perf_export *export, const struct resolved_sample *resolved)
@@ -311,12 +302,13 @@ static void chain_make(struct perf_export *export, const struct resolved_sample 
 	u64 context = 0;
 
 	g_array_set_size(export->chain, 0);
-	places_of_hit(export->scan, resolved, export->places);
-	array_for_each(const u32, place, export->places) {
+	physical_frames_list(&export->data->frames, resolved, export->stack);
+	array_for_each(const u32, physical, export->stack) {
 		bool is_last = export->chain->len + 2 >= PERF_FILE_MAX_CHAIN;
-		u32 shown = is_last ? PLACE_TRUNCATED : *place;
-		u64 addr = place_tell(export, resolved, shown);
-		u64 needed = place_is_kernel(export->scan, resolved, shown) ? PERF_CONTEXT_KERNEL :
+		u32 shown = is_last ? PHYSICAL_TRUNCATED : *physical;
+		const struct location *location = code_of(export, resolved, shown);
+		u64 addr = addr_announce(export, resolved, shown, location);
+		u64 needed = !location || location->kind == LOCATION_KERNEL ? PERF_CONTEXT_KERNEL :
 									      PERF_CONTEXT_USER;
 
 		if (needed != context)
@@ -328,13 +320,16 @@ static void chain_make(struct perf_export *export, const struct resolved_sample 
 	}
 }
 
-static void sample_write(struct perf_export *export, const struct resolved_sample *resolved)
+static void perf_add(void *aggregator, const struct resolved_sample *resolved)
 {
+	struct perf_export *export = aggregator;
 	const struct sample *sample = resolved->sample;
 	struct perf_file *file = &export->file;
 	const u64 *chain;
 
-	name_tell(export, resolved);
+	if (resolved->capture != export->capture)
+		capture_begin(export, resolved->capture, resolved->reader);
+	name_announce(export, resolved);
 	chain_make(export, resolved);
 	chain = (const u64 *)(void *)export->chain->data;
 	perf_file_add(file, perf_file_event_id(resolved->event));
@@ -351,10 +346,11 @@ static void sample_write(struct perf_export *export, const struct resolved_sampl
 			 (chain[0] == PERF_CONTEXT_KERNEL ? PERF_RECORD_MISC_KERNEL :
 							    PERF_RECORD_MISC_USER) |
 				 (sample->exact ? PERF_RECORD_MISC_EXACT_IP : 0));
+	if (ferror(file->out))
+		export->aggregator.needs = 0;
 }
 
-/* perf tells a drop by the hardware, which has a time, from the total of a full ring, which has
- * none. */
+/* To perf, a record with a time is a drop by the hardware, and one without a full ring's total. */
 static void loss_write(struct perf_export *export, u32 event, u64 count, bool is_drop)
 {
 	struct perf_file_trailer trailer = {
@@ -372,8 +368,8 @@ static void loss_write(struct perf_export *export, u32 event, u64 count, bool is
 /* Each event takes as many as its totals have, and the first what is left. */
 static void losses_write(struct perf_export *export)
 {
-	const struct summary *summary = &export->scan->summary;
-	struct event_range events = export_events(export->scan);
+	const struct summary *summary = &export->data->summary;
+	struct event_range events = export_events(export->data);
 	u64 left = summary_totals(summary).lost, drops_left = 0;
 
 	pointers_for_each(const struct capture_summary, capture, summary->captures)
@@ -390,28 +386,39 @@ static void losses_write(struct perf_export *export)
 	}
 }
 
-void perf_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void *perf_begin(FILE *out, struct dataset *data, const struct export_options *options)
 {
-	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
-	g_autoptr(GArray) spots = g_array_new(FALSE, TRUE, sizeof(struct address_counts));
-	g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(u64));
-	g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct record_kernel_symbol));
-	g_autoptr(GArray) modules = g_array_new(FALSE, FALSE, sizeof(struct module_span));
-	struct perf_export export = {
-		.scan = scan, places, spots, chain, UINT32_MAX, .kernel_symbols = symbols, modules
-	};
+	struct perf_export *export = g_new(struct perf_export, 1);
 
-	interner_init(&export.told);
-	perf_file_begin(&export.file, out, scan);
-	kernel_mapping_write(&export, PERF_DATA_KERNEL, NO_KERNEL_ADDR, 1, 0);
-	for (const struct resolved_sample *resolved;
-	     !ferror(out) && (resolved = scan_next(scan));) {
-		if (resolved->capture != export.capture)
-			capture_begin(&export, resolved->capture);
-		sample_write(&export, resolved);
-	}
-	named_modules_write(&export);
-	losses_write(&export);
-	perf_file_end(&export.file);
-	interner_deinit(&export.told);
+	*export = (struct perf_export){
+		{ NEED_SAMPLES, perf_add },
+		.data = data,
+		.stack = g_array_new(FALSE, FALSE, sizeof(u32)),
+		.seen = g_array_new(FALSE, TRUE, sizeof(struct last_seen)),
+		.chain = g_array_new(FALSE, FALSE, sizeof(u64)),
+		.capture = UINT32_MAX,
+		.kernel_symbols = g_array_new(FALSE, FALSE, sizeof(struct record_kernel_symbol)),
+		.named_modules = g_array_new(FALSE, FALSE, sizeof(struct module_span)),
+	};
+	perf_file_begin(&export->file, out, data);
+	kernel_mapping_write(export, PERF_DATA_KERNEL, NO_KERNEL_ADDR, 1, 0);
+	return export;
 }
+
+static void perf_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	g_autofree struct perf_export *export = aggregator;
+
+	named_modules_write(export);
+	losses_write(export);
+	perf_file_end(&export->file);
+	interner_deinit(&export->written);
+	g_array_unref(export->stack);
+	g_array_unref(export->seen);
+	g_array_unref(export->chain);
+	g_array_unref(export->kernel_symbols);
+	g_array_unref(export->named_modules);
+}
+
+const struct exporter perf_exporter = { "perf", perf_begin, perf_end, GRAIN_FUNCTION,
+					EXPORTS_BINARY };

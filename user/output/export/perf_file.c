@@ -36,7 +36,7 @@ void perf_file_record(struct perf_file *file, u32 type, u16 misc)
 
 static void attr_add(struct perf_file *file, u32 index)
 {
-	const struct event_summary *event = summary_event(&file->scan->summary, index);
+	const struct event_summary *event = summary_event(&file->data->summary, index);
 	const struct record_event *record = &event->record;
 	struct perf_event_attr attr = {
 		.type = event_is_time(event) ? PERF_TYPE_SOFTWARE : PERF_TYPE_RAW,
@@ -73,7 +73,7 @@ static void string_add(struct perf_file *file, const char *text)
 
 static void build_ids_add(struct perf_file *file)
 {
-	array_for_each(const struct module, module, file->scan->frames.modules) {
+	array_for_each(const struct module, module, file->data->frames.modules) {
 		const struct file_id *id = module->file_id;
 		size_t start = buffer_size(&file->body);
 		struct perf_event_header header = { .misc = PERF_RECORD_MISC_USER |
@@ -93,13 +93,13 @@ static void build_ids_add(struct perf_file *file)
 
 static void event_names_add(struct perf_file *file)
 {
-	struct event_range events = export_events(file->scan);
+	struct event_range events = export_events(file->data);
 
 	perf_file_add_pair(file, events.count, ATTR_SIZE);
 	for (u32 i = events.first; i < events.first + events.count; i++) {
 		attr_add(file, i);
 		count_add(file, 1);
-		string_add(file, summary_event(&file->scan->summary, i)->name);
+		string_add(file, summary_event(&file->data->summary, i)->name);
 		perf_file_add(file, perf_file_event_id(i));
 	}
 }
@@ -120,7 +120,7 @@ static u32 cpu_count_of(const struct summary *summary)
 /* False if blip has nothing to say. */
 static bool feature_add(struct perf_file *file, enum perf_data_feature feature)
 {
-	const struct summary *summary = &file->scan->summary;
+	const struct summary *summary = &file->data->summary;
 	const struct capture_summary *capture = summary_capture(summary, 0);
 	const char *texts[PERF_FEATURE_EVENT_NAMES + 1] = {
 		[PERF_FEATURE_HOST_NAME] = capture->machine.host_name,
@@ -149,13 +149,13 @@ static bool feature_add(struct perf_file *file, enum perf_data_feature feature)
 
 static void stream_begin(struct perf_file *file)
 {
-	struct event_range events = export_events(file->scan);
+	struct event_range events = export_events(file->data);
 
 	file->header.size = PERF_DATA_STREAM_HEADER_SIZE;
 	fwrite(&file->header, 1, file->header.size, file->out);
 	for (u32 i = events.first; i < events.first + events.count; i++) {
 		g_autofree char *name =
-			text_printable(summary_event(&file->scan->summary, i)->name);
+			text_printable(summary_event(&file->data->summary, i)->name);
 
 		attr_add(file, i);
 		perf_file_add(file, perf_file_event_id(i));
@@ -176,7 +176,7 @@ static void stream_begin(struct perf_file *file)
 /* The header, which is written again at the end; each event's ID; each event. */
 static void regular_begin(struct perf_file *file)
 {
-	struct event_range events = export_events(file->scan);
+	struct event_range events = export_events(file->data);
 	struct perf_data_header *header = &file->header;
 
 	header->size = sizeof(*header);
@@ -195,15 +195,15 @@ static void regular_begin(struct perf_file *file)
 	body_flush(file);
 }
 
-void perf_file_begin(struct perf_file *file, FILE *out, const struct scan *scan)
+void perf_file_begin(struct perf_file *file, FILE *out, const struct dataset *data)
 {
 	*file = (struct perf_file){
 		.out = out,
-		.scan = scan,
+		.data = data,
 		.is_stream = ftello(out) != 0 || fcntl(fileno(out), F_GETFL) & O_APPEND,
-		.has_chains = scan->options.wall,
+		.has_chains = data->options.wall,
 	};
-	pointers_for_each(const struct capture_summary, capture, scan->summary.captures)
+	pointers_for_each(const struct capture_summary, capture, data->summary.captures)
 		file->has_chains |= capture->setup.call_graph != CALL_GRAPH_NONE;
 	memcpy(file->header.magic, PERF_DATA_MAGIC, PERF_DATA_MAGIC_SIZE);
 	(file->is_stream ? stream_begin : regular_begin)(file);

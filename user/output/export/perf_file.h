@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analyze/scan.h"
+#include "analyze/dataset.h"
 #include "base/buffer.h"
 #include "perf/data.h"
 
@@ -16,7 +16,7 @@
  */
 struct perf_file {
 	FILE *out;
-	const struct scan *scan;
+	const struct dataset *data;
 	bool is_stream;
 	bool has_chains;
 	struct perf_data_header header;
@@ -32,7 +32,7 @@ struct perf_file_trailer {
 	u64 id;
 };
 
-void perf_file_begin(struct perf_file *file, FILE *out, const struct scan *scan);
+void perf_file_begin(struct perf_file *file, FILE *out, const struct dataset *data);
 void perf_file_end(struct perf_file *file);
 
 /* Appends to the body, with a NUL and padding. */

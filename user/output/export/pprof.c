@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/places.h"
-#include "analyze/stacks.h"
-#include "analyze/waits/workload.h"
+/* Writes pprof's profile.proto, with a sample for each thread, task and stack of addresses. */
+#include "analyze/physical_frames.h"
+#include "analyze/profile.h"
 #include "base/text.h"
 #include "output/export/export.h"
 #include "output/export/gzip.h"
@@ -9,33 +9,16 @@
 
 #define MAX_LABELS 8
 
-/* What a sample of pprof's stands for. */
-struct pprof_key {
-	u32 stack; /* of places */
-	u32 event;
-	u32 thread;
-	u32 thread_name; /* in the cast's names */
-	u32 task;
-};
-
-struct pprof_cell {
-	struct pprof_key key;
-	struct tally tally;
-};
-
 /* Profiles that follow each other are one, so each entry is written as a profile of its own. */
 struct pprof {
 	ProtobufCBuffer buffer;
 	FILE *out;
-	struct scan *scan;
-	struct stacks stacks;
-	GArray *cells;
-	GArray *places;
+	struct dataset *data;
+	const struct profile *profile;
+	GArray *stack;
 	struct interner strings;
-	u32 string_count;
 	struct interner functions;
-	u32 function_count;
-	struct table locations; /* the places that have been written */
+	struct table locations; /* from the physical frames that have been written to their ids */
 };
 
 static void buffer_write(ProtobufCBuffer *buffer, size_t size, const u8 *bytes)
@@ -43,60 +26,30 @@ static void buffer_write(ProtobufCBuffer *buffer, size_t size, const u8 *bytes)
 	fwrite_unlocked(bytes, 1, size, ((struct pprof *)buffer)->out);
 }
 
-static void part_write(struct pprof *pprof, Pprof__Profile part)
+static void message_write(struct pprof *pprof, Pprof__Profile message)
 {
-	part.base.descriptor = &pprof__profile__descriptor;
-	pprof__profile__pack_to_buffer(&part, &pprof->buffer);
+	message.base.descriptor = &pprof__profile__descriptor;
+	pprof__profile__pack_to_buffer(&message, &pprof->buffer);
 }
 
 #define ENTRY_WRITE(pprof, field, entry) \
-	part_write(pprof, (Pprof__Profile){ .n_##field = 1, .field = &(typeof(entry)){ entry } })
+	message_write(pprof, (Pprof__Profile){ .n_##field = 1, .field = &(typeof(entry)){ entry } })
 
 static u64 string_add(struct pprof *pprof, const char *text)
 {
 	g_autofree char *printable = text_printable(text ?: "");
+	u32 count = interner_count(&pprof->strings);
 	u32 id = interner_add_text(&pprof->strings, printable);
 
-	if (id == pprof->string_count) {
-		pprof->string_count++;
+	if (id == count)
 		ENTRY_WRITE(pprof, strings, printable);
-	}
 	return id;
-}
-
-static void cells_gather(struct pprof *pprof)
-{
-	struct scan *scan = pprof->scan;
-	struct interner numbers;
-
-	interner_init(&numbers);
-	for (const struct resolved_sample *resolved; (resolved = scan_next(scan));) {
-		struct pprof_cell cell = { {
-			.event = resolved->event,
-			.thread = thread_table_thread(&scan->threads, resolved->sample,
-						      &resolved->context),
-			.thread_name = interner_add_text(&scan->threads.names,
-							 context_thread_name(&resolved->context)),
-			.task = thread_table_task(&scan->threads, &resolved->context),
-		} };
-		u32 number;
-
-		places_of_hit(scan, resolved, pprof->places);
-		cell.key.stack = stacks_add(&pprof->stacks, (u32 *)(void *)pprof->places->data,
-					    pprof->places->len);
-		number = interner_add(&numbers, &cell.key, sizeof(cell.key));
-		if (number == pprof->cells->len)
-			g_array_append_val(pprof->cells, cell);
-		tally_add(&g_array_index(pprof->cells, struct pprof_cell, number).tally,
-			  (struct tally){ 1, resolved->weight });
-	}
-	interner_deinit(&numbers);
 }
 
 /* An end of 2^64 - 1 tells pprof that the addresses are those of the file itself. */
 static void mapping_write(struct pprof *pprof, u32 id)
 {
-	const struct module *module = module_get(&pprof->scan->frames, id);
+	const struct module *module = module_get(&pprof->data->frames, id);
 	bool has_id = module->file_id && module->file_id->kind == FILE_ID_BUILD;
 	g_autofree char *build_id = has_id ? file_id_hex(module->file_id) : NULL;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
@@ -106,14 +59,14 @@ static void mapping_write(struct pprof *pprof, u32 id)
 	mapping.path = string_add(pprof, module_perf_path(module));
 	mapping.build_id = string_add(pprof, build_id);
 	mapping.has_functions = mapping.has_files = mapping.has_lines = true;
-	mapping.has_inlines = pprof->scan->frames.inlines;
+	mapping.has_inlines = pprof->data->frames.inlines;
 	ENTRY_WRITE(pprof, mappings, &mapping);
 }
 
 /* pprof takes the first mapping for the program. */
 static void mappings_write(struct pprof *pprof)
 {
-	const struct frames *frames = &pprof->scan->frames;
+	const struct frames *frames = &pprof->data->frames;
 
 	for (int wants_programs = 1; wants_programs >= 0; wants_programs--) {
 		for (u32 id = MODULE_NONE + 1; id < frames->modules->len; id++) {
@@ -130,27 +83,27 @@ static u64 function_add(struct pprof *pprof, const struct frame *frame)
 {
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 	u64 key[] = { string_add(pprof, frame->function), string_add(pprof, frame->file) };
+	u32 count = interner_count(&pprof->functions);
 
 	function.id = interner_add(&pprof->functions, key, sizeof(key)) + 1;
 	function.name = key[0];
 	function.file = key[1];
-	if (function.id > pprof->function_count) {
-		pprof->function_count++;
+	if (function.id > count)
 		ENTRY_WRITE(pprof, functions, &function);
-	}
 	return function.id;
 }
 
-static void location_write(struct pprof *pprof, u32 place, u64 id)
+static void location_write(struct pprof *pprof, u32 physical, u64 id)
 {
-	const struct location *found = place_location(pprof->scan, place);
-	u32 count = place_frame_count(pprof->scan, place);
+	struct frames *frames = &pprof->data->frames;
+	const struct location *found = physical_frame_location(frames, physical);
+	u32 count = physical_frame_depth(frames, physical);
 	g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
 	g_autofree Pprof__Line **pointers = g_new(Pprof__Line *, count);
 	Pprof__Location location = PPROF__LOCATION__INIT;
 
 	for (u32 i = 0; i < count; i++) {
-		const struct frame *frame = place_frame(pprof->scan, place, i);
+		const struct frame *frame = physical_frame_get(frames, physical, i);
 
 		pointers[i] = &lines[i];
 		pprof__line__init(&lines[i]);
@@ -165,34 +118,38 @@ static void location_write(struct pprof *pprof, u32 place, u64 id)
 	ENTRY_WRITE(pprof, locations, &location);
 }
 
-static u64 location_add(struct pprof *pprof, u32 place)
+static u64 location_add(struct pprof *pprof, u32 physical)
 {
-	if (!table_get(&pprof->locations, place)) {
-		table_put(&pprof->locations, place, pprof->locations.count + 1);
-		location_write(pprof, place, pprof->locations.count);
+	if (!table_get(&pprof->locations, physical)) {
+		table_put(&pprof->locations, physical, pprof->locations.count + 1);
+		location_write(pprof, physical, pprof->locations.count);
 	}
-	return table_get(&pprof->locations, place);
+	return table_get(&pprof->locations, physical);
 }
 
 /* Numbers are text too, since stores drop numeric labels. Returns how many there are. */
-static size_t labels_fill(struct pprof *pprof, struct pprof_key key, Pprof__Label *labels)
+static size_t labels_fill(struct pprof *pprof, const struct cell *cell, Pprof__Label *labels)
 {
-	const struct thread_table *threads = &pprof->scan->threads;
-	const struct thread_entry *thread = thread_table_thread_get(threads, key.thread);
-	const struct process_entry *process = thread_table_process_get(threads, thread->process);
+	const struct thread_table *threads = &pprof->data->threads;
+	const struct thread_entry *thread =
+		thread_get(threads, cell_label(pprof->profile, cell, LABEL_THREAD));
+	const struct task_entry *task =
+		task_get(threads, cell_label(pprof->profile, cell, LABEL_TASK));
+	u32 thread_name = cell_label(pprof->profile, cell, LABEL_THREAD_NAME);
+	const struct process_entry *process = process_get(threads, thread->process);
 	g_autofree char *tid = g_strdup_printf("%u", thread->tid);
 	g_autofree char *pid = g_strdup_printf("%u", process->pid);
 	const char *const pairs[MAX_LABELS][2] = {
-		{ "thread_name", interner_text(&threads->names, key.thread_name) },
+		{ "thread_name", interner_text(&threads->names, thread_name) },
 		{ "thread_id", tid },
 		{ "process_name", process->name },
 		{ "process_id", pid },
 		{ "host", process->host_name },
-		{ "task", thread_table_task_get(threads, key.task)->task },
-		{ "frame", thread_table_task_get(threads, key.task)->frame },
-		{ "activity", !pprof->scan->options.wall	      ? NULL :
-			      thread_is_idle(pprof->scan, key.thread) ? "idle" :
-									"working" },
+		{ "task", task->task },
+		{ "frame", task->frame },
+		{ "activity", !pprof->data->options.wall ? NULL :
+			      thread->is_idle		 ? "idle" :
+							   "working" },
 	};
 	size_t count = 0;
 
@@ -206,24 +163,24 @@ static size_t labels_fill(struct pprof *pprof, struct pprof_key key, Pprof__Labe
 	return count;
 }
 
-static void sample_write(struct pprof *pprof, const struct pprof_cell *cell)
+static void sample_write(struct pprof *pprof, const struct cell *cell)
 {
-	struct event_range events = export_events(pprof->scan);
-	size_t column = 2 * (size_t)(cell->key.event - events.first);
+	struct event_range events = export_events(pprof->data);
+	size_t column = 2 * (size_t)(cell_label(pprof->profile, cell, LABEL_EVENT) - events.first);
 	Pprof__Label labels[MAX_LABELS], *pointers[MAX_LABELS];
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 	u64 values[2 * SUMMARY_MAX_EVENTS] = {};
 	g_autofree u64 *locations = NULL;
 
-	stacks_read(&pprof->stacks, cell->key.stack, pprof->places);
-	sample.locations = locations = g_new(u64, pprof->places->len);
-	array_for_each(u32, place, pprof->places)
-		locations[sample.n_locations++] = location_add(pprof, *place);
+	stacks_read(&pprof->profile->stacks, cell->stack, pprof->stack);
+	sample.locations = locations = g_new(u64, pprof->stack->len);
+	array_for_each(u32, physical, pprof->stack)
+		locations[sample.n_locations++] = location_add(pprof, *physical);
 	values[column] = MIN(cell->tally.samples, INT64_MAX);
 	values[column + 1] = MIN(cell->tally.weight, INT64_MAX);
 	sample.values = values;
 	sample.n_values = 2 * (size_t)events.count;
-	sample.n_labels = labels_fill(pprof, cell->key, labels);
+	sample.n_labels = labels_fill(pprof, cell, labels);
 	sample.labels = pointers;
 	for (size_t i = 0; i < sample.n_labels; i++)
 		pointers[i] = &labels[i];
@@ -245,7 +202,7 @@ static Pprof__Kind event_write(struct pprof *pprof, const struct event_summary *
 			       bool is_first)
 {
 	g_autofree char *samples = g_strconcat(event->name, "-samples", NULL);
-	bool is_cpu = is_first && event_is_time(event) && !pprof->scan->options.wall;
+	bool is_cpu = is_first && event_is_time(event) && !pprof->data->options.wall;
 
 	kind_write(pprof, is_first ? "samples" : samples, "count");
 	return kind_write(pprof, is_cpu ? "cpu" : event->name,
@@ -254,10 +211,10 @@ static Pprof__Kind event_write(struct pprof *pprof, const struct event_summary *
 
 static void head_write(struct pprof *pprof)
 {
-	const struct summary *summary = &pprof->scan->summary;
-	struct event_range events = export_events(pprof->scan);
-	u32 main_event = scan_main_event(pprof->scan);
-	struct tally all = pprof->scan->hits[main_event].all;
+	const struct summary *summary = &pprof->data->summary;
+	struct event_range events = export_events(pprof->data);
+	u32 main_event = dataset_main_event(pprof->data);
+	struct tally all = pprof->data->stats[main_event].all;
 	u64 comment = string_add(pprof, summary_capture(summary, 0)->setup.command_line);
 	Pprof__Kind main_kind = PPROF__KIND__INIT;
 
@@ -267,35 +224,39 @@ static void head_write(struct pprof *pprof)
 		if (i == main_event)
 			main_kind = kind;
 	}
-	part_write(pprof, (Pprof__Profile){
-				  .start_unix_ns = summary_start_unix_ns(summary),
-				  .duration_ns = summary_totals(summary).duration_ns,
-				  .period_kind = &main_kind,
-				  .period = all.weight / MAX(all.samples, 1),
-				  .n_comments = comment != 0,
-				  .comments = &comment,
-				  .default_kind = main_kind.name,
-			  });
+	message_write(pprof, (Pprof__Profile){
+				     .start_unix_ns = summary_start_unix_ns(summary),
+				     .duration_ns = summary_totals(summary).duration_ns,
+				     .period_kind = &main_kind,
+				     .period = all.weight / MAX(all.samples, 1),
+				     .n_comments = comment != 0,
+				     .comments = &comment,
+				     .default_kind = main_kind.name,
+			     });
 }
 
-void pprof_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void *pprof_begin(FILE *out, struct dataset *data, const struct export_options *options)
 {
-	g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(struct pprof_cell));
-	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
-	struct pprof pprof = { { buffer_write }, gzip_open(out), scan, .cells = cells, places };
+	return profile_new(data, LABEL_BIT(THREAD) | LABEL_BIT(THREAD_NAME) | LABEL_BIT(TASK),
+			   STACKS_OF_PHYSICAL_FRAMES);
+}
 
-	stacks_init(&pprof.stacks);
-	interner_init(&pprof.strings);
-	interner_init(&pprof.functions);
-	cells_gather(&pprof);
+static void pprof_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	g_autoptr(Profile) profile = aggregator;
+	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct pprof pprof = { { buffer_write }, gzip_open(out), profile->data, profile, stack };
+
 	string_add(&pprof, "");
 	head_write(&pprof);
 	mappings_write(&pprof);
-	array_for_each(struct pprof_cell, cell, cells)
+	array_for_each(struct cell, cell, profile->cells)
 		sample_write(&pprof, cell);
 	fclose(pprof.out);
 	table_deinit(&pprof.locations);
 	interner_deinit(&pprof.functions);
 	interner_deinit(&pprof.strings);
-	stacks_deinit(&pprof.stacks);
 }
+
+const struct exporter pprof_exporter = { "pprof", pprof_begin, pprof_end, GRAIN_SOURCE,
+					 EXPORTS_BINARY };

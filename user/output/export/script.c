@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Writes every sample as text in the order of time, as "perf script" does. */
 #include <string.h>
 
-#include "analyze/places.h"
+#include "analyze/physical_frames.h"
 #include "base/text.h"
 #include "output/export/export.h"
 #include "output/export/raw_stack.h"
@@ -16,18 +17,20 @@ struct entry {
 	u64 time_ns;
 	u32 head_size;
 	u32 tail_size;
-	u32 place_count;
-	u32 leaf;     /* the frame of a sample without a stack, or NO_LEAF */
-	u32 places[]; /* and after them the text that comes before the frames, and that after them
-		       */
+	u32 depth;
+	u32 leaf;    /* the frame of a sample without a stack, or NO_LEAF */
+	u32 stack[]; /* physical frames. The texts before and after their lines follow */
 };
 
 struct script {
+	struct aggregator aggregator;
 	FILE *out;
-	struct scan *scan;
+	struct dataset *data;
+	bool shows_raw_stacks;
+	u32 capture;
 	GString *text;	  /* of the present sample */
-	GArray *places;	  /* likewise */
-	GPtrArray *lines; /* for each place, made when it is first printed */
+	GArray *stack;	  /* likewise */
+	GPtrArray *lines; /* for each physical frame, made when it is first printed */
 	GPtrArray *names; /* likewise for each frame, so that it has one name throughout */
 	GPtrArray *window;
 	size_t window_size;
@@ -44,7 +47,7 @@ static void **slot_get(GPtrArray *array, u32 index)
 static void frame_append(struct script *script, GString *text, const struct frame *frame,
 			 bool is_inlined)
 {
-	const struct frames *frames = &script->scan->frames;
+	const struct frames *frames = &script->data->frames;
 	const char *path = module_perf_path(module_get(frames, frame->module));
 	g_autofree char *module = text_printable(*path ? path : UNKNOWN);
 	void **name = slot_get(script->names, (u32)(frame - frame_get(frames, 0)));
@@ -54,10 +57,10 @@ static void frame_append(struct script *script, GString *text, const struct fram
 }
 
 /* In a stack, perf gives the offset in the binary for an address. */
-static const char *place_lines(struct script *script, u32 place)
+static const char *physical_frame_lines(struct script *script, u32 physical)
 {
-	void **known = slot_get(script->lines, place);
-	struct scan *scan = script->scan;
+	void **known = slot_get(script->lines, physical);
+	struct frames *frames = &script->data->frames;
 	const struct location *location;
 	GString *lines;
 	u64 addr = 0;
@@ -65,32 +68,32 @@ static const char *place_lines(struct script *script, u32 place)
 	if (*known)
 		return *known;
 	lines = g_string_new(NULL);
-	location = place_location(scan, place);
+	location = physical_frame_location(frames, physical);
 	if (location)
-		addr = location->file_id ? location_file_offset(scan, location) : location->addr;
-	for (u32 i = 0, count = place_frame_count(scan, place); i < count; i++) {
+		addr = location->file_id ? location_file_offset(frames->resolver, location) :
+					   location->addr;
+	for (u32 i = 0, count = physical_frame_depth(frames, physical); i < count; i++) {
 		g_string_append_printf(lines, "\t%16" PRIx64 " ", addr);
-		frame_append(script, lines, place_frame(scan, place, i), i + 1 < count);
+		frame_append(script, lines, physical_frame_get(frames, physical, i), i + 1 < count);
 	}
 	return *known = g_string_free(lines, FALSE);
 }
 
 static size_t entry_size(const struct entry *entry)
 {
-	return sizeof(*entry) + entry->place_count * sizeof(u32) + entry->head_size +
-	       entry->tail_size;
+	return sizeof(*entry) + entry->depth * sizeof(u32) + entry->head_size + entry->tail_size;
 }
 
 static void entry_print(struct script *script, const struct entry *entry)
 {
-	const char *head = (const char *)(entry->places + entry->place_count);
+	const char *head = (const char *)(entry->stack + entry->depth);
 	GString *text = g_string_truncate(script->text, 0);
 
 	g_string_append_len(text, head, entry->head_size);
 	if (entry->leaf != NO_LEAF)
-		frame_append(script, text, frame_get(&script->scan->frames, entry->leaf), false);
-	for (u32 i = 0; i < entry->place_count; i++)
-		g_string_append(text, place_lines(script, entry->places[i]));
+		frame_append(script, text, frame_get(&script->data->frames, entry->leaf), false);
+	for (u32 i = 0; i < entry->depth; i++)
+		g_string_append(text, physical_frame_lines(script, entry->stack[i]));
 	g_string_append_len(text, head + entry->head_size, entry->tail_size);
 	fwrite(text->str, 1, text->len, script->out);
 }
@@ -117,24 +120,24 @@ static void window_drain(struct script *script, size_t size)
 		g_ptr_array_remove_range(script->window, 0, count);
 }
 
-/* Takes the text and the places of the present sample. */
+/* Takes the text and the stack of the present sample. */
 static void window_add(struct script *script, u64 time_ns, size_t head_size, u32 leaf)
 {
 	struct entry start = { time_ns, (u32)head_size, (u32)(script->text->len - head_size),
-			       script->places->len, leaf };
+			       script->stack->len, leaf };
 	struct entry *entry = g_malloc(entry_size(&start));
 
 	*entry = start;
-	for (u32 i = 0; i < start.place_count; i++)
-		entry->places[i] = g_array_index(script->places, u32, i);
-	memcpy(entry->places + start.place_count, script->text->str, script->text->len);
+	for (u32 i = 0; i < start.depth; i++)
+		entry->stack[i] = g_array_index(script->stack, u32, i);
+	memcpy(entry->stack + start.depth, script->text->str, script->text->len);
 	g_ptr_array_add(script->window, entry);
 	script->window_size += entry_size(entry);
 	if (script->window_size > WINDOW_SIZE)
 		window_drain(script, WINDOW_SIZE / 4 * 3);
 }
 
-static bool hit_has_stack(const struct resolved_sample *resolved)
+static bool sample_has_stack(const struct resolved_sample *resolved)
 {
 	return resolved->sample->stack || resolved->interval;
 }
@@ -144,7 +147,7 @@ static void head_append(struct script *script, const struct resolved_sample *res
 	const struct sample *sample = resolved->sample;
 	g_autofree char *thread = text_printable(context_thread_name(&resolved->context));
 	g_autofree char *event =
-		text_printable(summary_event(&script->scan->summary, resolved->event)->name);
+		text_printable(summary_event(&script->data->summary, resolved->event)->name);
 	const char *rest = thread;
 
 	/* Readers take a line that starts with # for a comment, and with a space for a frame. */
@@ -152,17 +155,17 @@ static void head_append(struct script *script, const struct resolved_sample *res
 		g_string_append_printf(script->text, "\\x%02x", *rest++);
 	g_string_append_printf(script->text,
 			       "%*s %5u/%-5u [%03u] %5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s: ",
-			       hit_has_stack(resolved) || rest != thread ? 0 : 16, rest,
+			       sample_has_stack(resolved) || rest != thread ? 0 : 16, rest,
 			       sample->pid, sample->tid, sample->cpu, sample->time_ns / NS_PER_S,
 			       sample->time_ns % NS_PER_S / NS_PER_US, resolved->weight, event);
 }
 
-static void stack_add(struct script *script, const struct resolved_sample *resolved, bool is_raw)
+static void stack_add(struct script *script, const struct resolved_sample *resolved)
 {
 	size_t head_size = g_string_append_c(script->text, '\n')->len;
 
-	places_of_hit(script->scan, resolved, script->places);
-	if (is_raw && resolved->sample->stack)
+	physical_frames_list(&script->data->frames, resolved, script->stack);
+	if (script->shows_raw_stacks && resolved->sample->stack)
 		raw_stack_append(script->text, resolved->sample->stack);
 	g_string_append_c(script->text, '\n');
 	window_add(script, resolved->sample->time_ns, head_size, NO_LEAF);
@@ -171,34 +174,56 @@ static void stack_add(struct script *script, const struct resolved_sample *resol
 /* Without a stack there is one line, and so no room for inlined calls. */
 static void leaf_add(struct script *script, const struct resolved_sample *resolved)
 {
-	g_array_set_size(script->places, 0);
+	g_array_set_size(script->stack, 0);
 	g_string_append_printf(script->text, "%16" PRIx64 " ", resolved->sample->ip);
 	window_add(script, resolved->sample->time_ns, script->text->len,
 		   resolved->frames[resolved->depth - 1]);
 }
 
-void script_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void script_add(void *aggregator, const struct resolved_sample *resolved)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
-	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(u32));
-	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GPtrArray) window = g_ptr_array_new_with_free_func(g_free);
-	struct script script = { out, scan, text, places, lines, names, window };
-	u32 capture = 0;
+	struct script *script = aggregator;
 
-	for (const struct resolved_sample *resolved;
-	     !ferror(out) && (resolved = scan_next(scan));) {
-		/* The clocks of two captures have nothing to do with each other. */
-		if (resolved->capture != capture)
-			window_drain(&script, 0);
-		capture = resolved->capture;
-		g_string_truncate(text, 0);
-		head_append(&script, resolved);
-		if (hit_has_stack(resolved))
-			stack_add(&script, resolved, options->shows_raw_stacks);
-		else
-			leaf_add(&script, resolved);
-	}
-	window_drain(&script, 0);
+	/* The clocks of two captures have nothing to do with each other. */
+	if (resolved->capture != script->capture)
+		window_drain(script, 0);
+	script->capture = resolved->capture;
+	g_string_truncate(script->text, 0);
+	head_append(script, resolved);
+	(sample_has_stack(resolved) ? stack_add : leaf_add)(script, resolved);
+	if (ferror(script->out))
+		script->aggregator.needs = 0;
 }
+
+static void *script_begin(FILE *out, struct dataset *data, const struct export_options *options)
+{
+	struct script *script = g_new(struct script, 1);
+
+	*script = (struct script){
+		{ NEED_SAMPLES, script_add },
+		out,
+		data,
+		options->shows_raw_stacks,
+		.text = g_string_new(NULL),
+		.stack = g_array_new(FALSE, FALSE, sizeof(u32)),
+		.lines = g_ptr_array_new_with_free_func(g_free),
+		.names = g_ptr_array_new_with_free_func(g_free),
+		.window = g_ptr_array_new_with_free_func(g_free),
+	};
+	return script;
+}
+
+static void script_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	g_autofree struct script *script = aggregator;
+
+	window_drain(script, 0);
+	g_string_free(script->text, TRUE);
+	g_array_unref(script->stack);
+	g_ptr_array_unref(script->lines);
+	g_ptr_array_unref(script->names);
+	g_ptr_array_unref(script->window);
+}
+
+const struct exporter script_exporter = { "script", script_begin, script_end, GRAIN_FUNCTION,
+					  EXPORTS_RAW_STACKS };

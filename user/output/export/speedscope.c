@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Writes speedscope's JSON, with a profile in the order of time for each thread and event. */
 #include "analyze/tracks.h"
 #include "output/export/export.h"
 #include "output/json/json.h"
@@ -48,11 +49,10 @@ static void stacks_print(FILE *out, const struct stacks *stacks, const GArray *s
 
 static void profile_print(FILE *out, const struct tracks *tracks, const struct track *track)
 {
-	const struct scan *scan = tracks->scan;
-	const struct event_summary *event = summary_event(&scan->summary, track->event);
-	const struct thread_entry *thread = thread_table_thread_get(&scan->threads, track->thread);
-	const struct process_entry *process =
-		thread_table_process_get(&scan->threads, thread->process);
+	const struct dataset *data = tracks->data;
+	const struct event_summary *event = summary_event(&data->summary, track->event);
+	const struct thread_entry *thread = thread_get(&data->threads, track->thread);
+	const struct process_entry *process = process_get(&data->threads, thread->process);
 	g_autofree char *host = host_describe(process->host_name);
 	g_autofree char *name = g_strdup_printf("%s %u/%u%s: %s", thread->name, process->pid,
 						thread->tid, host, event->name);
@@ -71,21 +71,28 @@ static void profile_print(FILE *out, const struct tracks *tracks, const struct t
 				 i + 1 < samples->len ? "," : "]}");
 }
 
-void speedscope_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void *speedscope_begin(FILE *out, struct dataset *data, const struct export_options *options)
 {
-	g_auto(Tracks) tracks;
+	return tracks_new(data);
+}
 
-	tracks_init(&tracks, scan);
+static void speedscope_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	g_autoptr(Tracks) tracks = aggregator;
+	const struct dataset *data = tracks->data;
+
 	fputs("{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\",\n"
 	      "\"exporter\": \"blip@" BLIP_VERSION "\", \"name\": ",
 	      out);
-	json_print_name(out, summary_capture(&scan->summary, 0)->setup.target);
+	json_print_name(out, summary_capture(&data->summary, 0)->setup.target);
 	fputs(",\n", out);
-	frames_print(out, &scan->frames);
+	frames_print(out, &data->frames);
 	fputs("\"profiles\": [", out);
-	for (u32 i = 0; i < tracks.all->len; i++) {
+	for (u32 i = 0; i < tracks->all->len; i++) {
 		fputs(i ? ",\n" : "\n", out);
-		profile_print(out, &tracks, &g_array_index(tracks.all, struct track, i));
+		profile_print(out, tracks, &g_array_index(tracks->all, struct track, i));
 	}
 	fputs("]}\n", out);
 }
+
+const struct exporter speedscope_exporter = { "speedscope", speedscope_begin, speedscope_end };

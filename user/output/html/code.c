@@ -31,9 +31,8 @@ static void functions_put(struct payload *payload, const GArray *functions)
 	json_t *object = json_set_object(payload->root, "functions");
 	json_t *names = json_set_array(object, "names");
 	json_t *modules = json_set_array(payload->root, "modules");
-	struct interner module_ids;
+	g_auto(Interner) module_ids = {};
 
-	interner_init(&module_ids);
 	payload_column(payload, object, "module", functions->len);
 	array_for_each(struct code_function, function, functions) {
 		u32 module = interner_add_text(&module_ids, function->module);
@@ -47,7 +46,6 @@ static void functions_put(struct payload *payload, const GArray *functions)
 	array_for_each(struct code_function, function, functions)
 		payload_put(payload, function->inlined * FUNCTION_INLINED |
 					     function->unnamed * FUNCTION_UNNAMED);
-	interner_deinit(&module_ids);
 }
 
 static void sites_put(struct payload *payload, const GArray *sites)
@@ -91,27 +89,28 @@ static void tallies_put(struct payload *payload, json_t *object, const struct ta
 }
 
 static void node_totals_put(struct payload *payload, json_t *object, u32 series,
-			    const GArray *cells, const struct pruned_tree *tree)
+			    const struct profile *profile, const struct pruned_tree *tree)
 {
 	g_autofree struct tally *tallies = g_new0(struct tally, tree->node_count);
 
-	array_for_each(struct pruned_cell, cell, cells)
-		if (cell->series == series)
-			tally_add(&tallies[tree->places[cell->stack]], cell->tally);
+	array_for_each(struct cell, cell, profile->cells)
+		if (cell_label(profile, cell, LABEL_EVENT) == series)
+			tally_add(&tallies[tree->stack_nodes[cell->stack]], cell->tally);
 	tallies_put(payload, json_set_object(object, "totals"), tallies, tree->node_count);
 }
 
-/* The page could not work these out from a trimmed outline. */
+/* The page could not work these out from a pruned tree. */
 static void function_totals_put(struct payload *payload, json_t *object, u32 series,
-				const struct code *code, const struct stacks *stacks,
-				const GArray *cells)
+				const struct code *code, const struct profile *profile)
 {
+	const struct stacks *stacks = &profile->stacks;
 	g_autofree struct tally *tallies = g_new0(struct tally, code->functions->len);
 	g_autofree const void **counted = g_new0(const void *, code->functions->len);
 
-	array_for_each(struct pruned_cell, cell, cells) {
-		for (u32 id = cell->stack; cell->series == series && id != STACK_EMPTY;
-		     id = stacks_node(stacks, id).parent) {
+	array_for_each(struct cell, cell, profile->cells) {
+		if (cell_label(profile, cell, LABEL_EVENT) != series)
+			continue;
+		for (u32 id = cell->stack; id != STACK_EMPTY; id = stacks_node(stacks, id).parent) {
 			u32 frame = stacks_node(stacks, id).frame;
 			u32 function = g_array_index(code->sites, struct code_site, frame).function;
 
@@ -124,20 +123,20 @@ static void function_totals_put(struct payload *payload, json_t *object, u32 ser
 		    code->functions->len);
 }
 
-void code_put(struct payload *payload, struct code *code, const struct stacks *stacks,
-	      const GArray *cells, struct pruned_tree *tree)
+void code_put(struct payload *payload, struct code *code, const struct profile *profile,
+	      struct pruned_tree *tree)
 {
 	json_t *series = json_object_get(payload->root, "series");
 
-	pruned_tree_init(tree, stacks, cells, (u32)json_array_size(series));
+	pruned_tree_init(tree, profile, (u32)json_array_size(series));
 	tree_put(payload, tree, rare_site_add(code));
 	functions_put(payload, code->functions);
 	sites_put(payload, code->sites);
 	for (u32 i = 0; i < json_array_size(series); i++) {
 		json_t *object = json_array_get(series, i);
 
-		node_totals_put(payload, object, i, cells, tree);
+		node_totals_put(payload, object, i, profile, tree);
 		if (tree->least_share > 0)
-			function_totals_put(payload, object, i, code, stacks, cells);
+			function_totals_put(payload, object, i, code, profile);
 	}
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Puts the functions, the tree of stacks and its totals into the payload. */
 #pragma once
 
-#include "analyze/frames.h"
 #include "analyze/pruned_tree.h"
 #include "output/html/payload.h"
 
@@ -30,7 +30,7 @@ void code_deinit(struct code *code);
 
 /*
  * Sets "functions", "sites" and "tree", and the "totals" of each element of "series". Fills
- * @tree, which tells the caller the nodes of @stacks.
+ * @tree, which tells the caller the nodes of the profile's stacks.
  */
-void code_put(struct payload *payload, struct code *code, const struct stacks *stacks,
-	      const GArray *cells, struct pruned_tree *tree);
+void code_put(struct payload *payload, struct code *code, const struct profile *profile,
+	      struct pruned_tree *tree);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Puts together the page of "blip diff --format html". */
 #include "analyze/diff/paths.h"
 #include "output/html/code.h"
 #include "output/html/document.h"
@@ -10,7 +11,7 @@
 static void code_gather(struct code *code, const struct diff *diff)
 {
 	struct code_function truncated = {
-		frame_get(&diff->sides->scan->frames, FRAME_TRUNCATED)->function, ""
+		frame_get(&diff->sides->data->frames, FRAME_TRUNCATED)->function, ""
 	};
 
 	array_for_each(struct diff_row, row, diff->rows) {
@@ -81,16 +82,16 @@ void diff_write_html(const struct printer *out, const struct diff *diff)
 	code_init(&code);
 	diff_stacks_init(&merged, diff);
 	for (int side = 0; side < DIFF_SIDES; side++) {
-		const struct scan *scan = diff->sides[side].scan;
+		const struct dataset *data = diff->sides[side].data;
 
-		recording_put(&payload, scan);
-		json_set_real(series_put(&payload, scan, diff->sides[side].event), "scale",
-			      1.0 / diff->surveys[side].runs);
+		recording_put(&payload, data);
+		json_set_real(series_put(&payload, data, diff->sides[side].event, NEED_SAMPLES),
+			      "scale", 1.0 / diff->surveys[side].runs);
 	}
 	json_set_count(payload.root, "main_series", DIFF_AFTER);
 	changes_put(json_set_object(payload.root, "comparison"), &merged);
 	code_gather(&code, diff);
-	code_put(&payload, &code, &merged.stacks, merged.cells, &tree);
+	code_put(&payload, &code, merged.profile, &tree);
 	document_write(out->file, &payload);
 
 	pruned_tree_deinit(&tree);

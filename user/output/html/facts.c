@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/waits/wait_sample.h"
+#include "analyze/waits/waits.h"
 #include "output/html/facts.h"
 #include "output/text/human.h"
 #include "output/text/summary.h"
@@ -46,32 +46,31 @@ static void capture_print(const struct printer *out, const struct capture_summar
 	print_item(out, STYLE_PLAIN, "Ended", "%s", end_reason_names(capture->end.reason)->text);
 }
 
-void recording_put(struct payload *payload, const struct scan *scan)
+void recording_put(struct payload *payload, const struct dataset *data)
 {
-	const struct capture_summary *first = summary_capture(&scan->summary, 0);
+	const struct capture_summary *first = summary_capture(&data->summary, 0);
 	json_t *object = list_add(payload, "recordings");
 	struct printer out = items_open(object, "items");
 
 	json_object_set_new(object, "target", name_json(first->setup.target));
-	json_set_count(object, "duration_ns", summary_totals(&scan->summary).duration_ns);
-	recording_print(&out, scan);
-	if (scan->summary.captures->len == 1)
+	json_set_count(object, "duration_ns", summary_totals(&data->summary).duration_ns);
+	recording_print(&out, data);
+	if (data->summary.captures->len == 1)
 		capture_print(&out, first);
 }
 
-static void trust_put(json_t *object, const struct scan *scan, u32 event)
+static void trust_put(json_t *object, const struct dataset *data, u32 event, u32 needs)
 {
-	const struct event_hits *hits = &scan->hits[event];
 	struct printer out = items_open(object, "trust");
 	json_t *flaws = json_set_object(object, "flaws");
 	struct report report = {
-		.scan = scan,
+		.data = data,
 		.event = event,
-		.all = hits->all,
-		.has_stacks = hits->ends[STACK_END_NOT_RECORDED].samples < hits->all.samples,
+		.all = data->stats[event].all,
+		.has_stacks = dataset_has_stacks(data, event),
 	};
 
-	trust_init(&report.trust, scan, event);
+	trust_init(&report.trust, data, event, needs);
 	trust_items_print(&out, &report);
 	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++)
 		json_set_real(flaws, flaw_kind_names[kind], report.trust.flaws[kind].share);
@@ -88,24 +87,23 @@ static void kinds_put(json_t *object)
 		json_array_append_new(kinds, json_text(wait_kind_titles[kind]));
 }
 
-json_t *series_put(struct payload *payload, const struct scan *scan, u32 event)
+json_t *series_put(struct payload *payload, const struct dataset *data, u32 event, u32 needs)
 {
-	const struct event_summary *summary = summary_event(&scan->summary, event);
+	const struct event_summary *summary = summary_event(&data->summary, event);
 	g_autofree char *description = event_describe(summary);
 	json_t *object = list_add(payload, "series");
 
 	json_object_set_new(object, "name", name_json(summary->name));
 	json_object_set_new(object, "description", name_json(description));
 	json_set_flag(object, "is_time", event_is_time(summary));
-	json_set_flag(object, "is_hidden",
-		      scan->event != SCAN_ALL_EVENTS && (u32)scan->event != event);
-	if (scan->options.wall && (u32)scan->event == event)
+	json_set_flag(object, "is_hidden", !dataset_selects(data, event));
+	if (data->options.wall && (u32)data->event == event)
 		kinds_put(object);
-	trust_put(object, scan, event);
+	trust_put(object, data, event, needs);
 	return object;
 }
 
-void waits_series_put(struct payload *payload, const struct scan *scan)
+void waits_series_put(struct payload *payload, const struct dataset *data)
 {
 	json_t *object = list_add(payload, "series");
 	struct printer out = items_open(object, "trust");
@@ -116,10 +114,10 @@ void waits_series_put(struct payload *payload, const struct scan *scan)
 	json_set_flag(object, "is_time", true);
 	json_set_flag(object, "has_stacks", true);
 	json_set_flag(object, "is_first",
-		      !g_strcmp0(summary_capture(&scan->summary, 0)->analysis.view, "waits"));
+		      !g_strcmp0(summary_capture(&data->summary, 0)->analysis.view, "waits"));
 	kinds_put(object);
 	print_item(&out, STYLE_PLAIN, "Waits", "timed, not sampled");
-	trust_init(&trust, scan, scan_main_event(scan));
+	trust_init(&trust, data, dataset_main_event(data), NEED_SAMPLES | NEED_WAITS);
 	caveats_print(&out, &trust);
 	trust_deinit(&trust);
 }

@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Puts what the summary says into the payload, in the words of "blip report". */
 #pragma once
 
-#include "analyze/scan.h"
+#include "analyze/dataset.h"
 #include "output/html/payload.h"
 #include "output/printer.h"
-
-/* What the summary says of a scan that has ended, in the words of `blip report`. */
 
 /* The items that are printed to it become that member of @object. */
 struct printer items_open(json_t *object, const char *key);
 /* Appends to the payload's "recordings". */
-void recording_put(struct payload *payload, const struct scan *scan);
-/* Appends to its "series", and returns the new element. */
-json_t *series_put(struct payload *payload, const struct scan *scan, u32 event);
+void recording_put(struct payload *payload, const struct dataset *data);
+/* Appends to its "series", and returns the new element. @needs is as for trust_init(). */
+json_t *series_put(struct payload *payload, const struct dataset *data, u32 event, u32 needs);
 /* Likewise, for the time off the CPU. */
-void waits_series_put(struct payload *payload, const struct scan *scan);
+void waits_series_put(struct payload *payload, const struct dataset *data);

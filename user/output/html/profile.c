@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Puts together the page of "blip export --format html". */
 #include "output/export/export.h"
 #include "output/html/code.h"
 #include "output/html/document.h"
@@ -32,10 +33,8 @@ static u32 function_intern(struct code *code, struct interner *ids, const struct
 
 static void code_gather(struct code *code, const struct frames *frames)
 {
-	struct interner function_ids, file_ids;
+	g_auto(Interner) function_ids = {}, file_ids = {};
 
-	interner_init(&function_ids);
-	interner_init(&file_ids);
 	array_for_each(struct frame, frame, frames->all) {
 		struct code_site site = { function_intern(code, &function_ids, frames, frame) };
 		struct name_key key = { frame->file, frame->module };
@@ -46,34 +45,40 @@ static void code_gather(struct code *code, const struct frames *frames)
 		}
 		g_array_append_val(code->sites, site);
 	}
-	interner_deinit(&function_ids);
-	interner_deinit(&file_ids);
 }
 
-void html_write(FILE *out, struct scan *scan, const struct export_options *options)
+static void *html_begin(FILE *out, struct dataset *data, const struct export_options *options)
 {
-	struct sample_reservoir reservoir;
+	return sample_reservoir_new(data);
+}
+
+static void html_end(FILE *out, void *aggregator, const struct export_options *options)
+{
+	struct sample_reservoir *reservoir = aggregator;
+	const struct dataset *data = reservoir->profile->data;
+	u32 needs = reservoir->aggregator.needs;
 	struct pruned_tree tree;
 	g_auto(Payload) payload;
 	struct code code;
 
 	payload_init(&payload);
 	code_init(&code);
-	sample_reservoir_init(&reservoir, scan);
-
-	recording_put(&payload, scan);
-	for (u32 event = 0; event < scan->summary.events->len; event++)
-		series_put(&payload, scan, event);
-	if (reservoir.series_count > scan->summary.events->len)
-		waits_series_put(&payload, scan);
-	json_set_count(payload.root, "main_series", scan_main_event(scan));
-	code_gather(&code, &scan->frames);
-	sources_put(&payload, &code, &scan->frames, &reservoir, options->sources);
-	code_put(&payload, &code, &reservoir.stacks, reservoir.cells, &tree);
-	timeline_put(&payload, scan, &reservoir, &tree);
+	recording_put(&payload, data);
+	for (u32 event = 0; event < data->summary.events->len; event++)
+		series_put(&payload, data, event, needs);
+	if (needs & NEED_WAITS)
+		waits_series_put(&payload, data);
+	json_set_count(payload.root, "main_series", dataset_main_event(data));
+	code_gather(&code, &data->frames);
+	sources_put(&payload, &code, reservoir->profile, options->sources);
+	code_put(&payload, &code, reservoir->profile, &tree);
+	timeline_put(&payload, reservoir, &tree);
 	document_write(out, &payload);
 
 	pruned_tree_deinit(&tree);
-	sample_reservoir_deinit(&reservoir);
+	sample_reservoir_free(reservoir);
 	code_deinit(&code);
 }
+
+const struct exporter html_exporter = { "html", html_begin, html_end, GRAIN_SOURCE,
+					EXPORTS_SOURCE };

@@ -93,13 +93,13 @@ static int file_compare(const void *a, const void *b)
 }
 
 /* By frame: its samples with callees, and more where it recurses. */
-static u64 *frame_samples(const struct frames *frames, const struct sample_reservoir *reservoir)
+static u64 *frame_samples(const struct profile *profile)
 {
-	const struct stacks *stacks = &reservoir->stacks;
+	const struct stacks *stacks = &profile->stacks;
 	g_autofree u64 *totals = g_new0(u64, stacks->nodes->len);
-	u64 *samples = g_new0(u64, frames->all->len);
+	u64 *samples = g_new0(u64, profile->data->frames.all->len);
 
-	array_for_each(struct pruned_cell, cell, reservoir->cells)
+	array_for_each(struct cell, cell, profile->cells)
 		totals[cell->stack] += cell->tally.samples;
 	for (u32 id = stacks->nodes->len - 1; id > STACK_EMPTY; id--) {
 		totals[stacks_node(stacks, id).parent] += totals[id];
@@ -108,11 +108,12 @@ static u64 *frame_samples(const struct frames *frames, const struct sample_reser
 	return samples;
 }
 
-void sources_put(struct payload *payload, const struct code *code, const struct frames *frames,
-		 const struct sample_reservoir *reservoir, struct sources *sources)
+void sources_put(struct payload *payload, const struct code *code, const struct profile *profile,
+		 struct sources *sources)
 {
+	const struct frames *frames = &profile->data->frames;
 	g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
-	g_autofree u64 *samples = frame_samples(frames, reservoir);
+	g_autofree u64 *samples = frame_samples(profile);
 	json_t *array = json_set_array(payload->root, "files");
 	u64 spent = 0;
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/waits/workload.h"
 #include "output/html/timeline.h"
 #include "output/html/waits.h"
 
@@ -8,7 +7,7 @@
 
 /* Numbers the threads or the tasks that have entries. */
 struct roster {
-	u32 *tracks; /* by id in the cast */
+	u32 *tracks; /* by id in the thread table */
 	GArray *ids; /* by track, but for the one that the others share */
 	bool has_others;
 };
@@ -44,14 +43,12 @@ static void roster_deinit(struct roster *roster)
 	g_array_unref(roster->ids);
 }
 
-static void threads_put(json_t *array, const struct scan *scan, const struct roster *roster)
+static void threads_put(json_t *array, const struct thread_table *threads,
+			const struct roster *roster)
 {
-	const struct thread_table *threads = &scan->threads;
-
 	array_for_each(u32, id, roster->ids) {
-		const struct thread_entry *thread = thread_table_thread_get(threads, *id);
-		const struct process_entry *process =
-			thread_table_process_get(threads, thread->process);
+		const struct thread_entry *thread = thread_get(threads, *id);
+		const struct process_entry *process = process_get(threads, thread->process);
 		json_t *object = json_add_object(array);
 
 		json_object_set_new(object, "name", name_json(thread->name));
@@ -59,7 +56,7 @@ static void threads_put(json_t *array, const struct scan *scan, const struct ros
 		json_set_count(object, "tid", thread->tid);
 		json_set_count(object, "pid", process->pid);
 		json_set_count(object, "process_id", thread->process);
-		if (thread_is_idle(scan, *id))
+		if (thread->is_idle)
 			json_set_flag(object, "is_idle", true);
 	}
 	if (roster->has_others)
@@ -70,7 +67,7 @@ static void tasks_put(json_t *array, const struct thread_table *threads,
 		      const struct roster *roster)
 {
 	array_for_each(u32, id, roster->ids) {
-		const struct task_entry *task = thread_table_task_get(threads, *id);
+		const struct task_entry *task = task_get(threads, *id);
 		json_t *object = json_add_object(array);
 
 		json_object_set_new(object, "task", name_json(task->task));
@@ -170,12 +167,12 @@ static void notes_put(json_t *timeline, const struct summary *summary)
 			       json_array_size(losses));
 }
 
-static void extent_put(json_t *timeline, const struct scan *scan)
+static void extent_put(json_t *timeline, const struct dataset *data)
 {
-	const struct filter *filter = scan->options.filter;
+	const struct filter *filter = data->options.filter;
 	u64 from_ns = UINT64_MAX, until_ns = 0;
 
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures) {
+	pointers_for_each(struct capture_summary, capture, data->summary.captures) {
 		u64 start_ns = capture->capture_events.start_ns;
 
 		from_ns = MIN(from_ns, MAX(capture->state.first_ns, start_ns) - start_ns);
@@ -185,28 +182,29 @@ static void extent_put(json_t *timeline, const struct scan *scan)
 	json_set_count(timeline, "until_us", MIN(until_ns, filter->until_ns) / NS_PER_US);
 }
 
-void timeline_put(struct payload *payload, const struct scan *scan,
-		  const struct sample_reservoir *reservoir, const struct pruned_tree *tree)
+void timeline_put(struct payload *payload, const struct sample_reservoir *reservoir,
+		  const struct pruned_tree *tree)
 {
+	const struct dataset *data = reservoir->profile->data;
 	json_t *timeline = json_set_object(payload->root, "timeline");
 	json_t *series = json_object_get(payload->root, "series");
-	const struct thread_table *table = &scan->threads;
+	const struct thread_table *table = &data->threads;
 	struct roster threads, tasks;
 
 	roster_init(&threads, reservoir, offsetof(struct reservoir_entry, thread),
 		    table->threads->len);
 	roster_init(&tasks, reservoir, offsetof(struct reservoir_entry, task), table->tasks->len);
-	threads_put(json_set_array(timeline, "threads"), scan, &threads);
+	threads_put(json_set_array(timeline, "threads"), table, &threads);
 	tasks_put(json_set_array(timeline, "tasks"), table, &tasks);
-	extent_put(timeline, scan);
-	notes_put(timeline, &scan->summary);
+	extent_put(timeline, data);
+	notes_put(timeline, &data->summary);
 	for (u32 i = 0; i < reservoir->series_count; i++) {
 		json_t *entries = json_set_object(json_array_get(series, i), "entries");
 
-		entries_put(payload, entries, &reservoir->series[i], tree->places, threads.tracks,
-			    tasks.tracks);
+		entries_put(payload, entries, &reservoir->series[i], tree->stack_nodes,
+			    threads.tracks, tasks.tracks);
 		if (json_object_get(json_array_get(series, i), "kinds"))
-			waits_put(payload, timeline, entries, scan, reservoir,
+			waits_put(payload, timeline, entries, reservoir->profile,
 				  &reservoir->series[i]);
 	}
 	roster_deinit(&threads);

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Numbers the places and the wakers of a series' waits, and lists the heaviest of each. */
 #include "analyze/waits/wait_site.h"
-#include "analyze/waits/wakers.h"
-#include "analyze/waits/workload.h"
 #include "output/html/timeline.h"
 #include "output/html/waits.h"
 
@@ -28,7 +25,7 @@ struct sorting {
 
 static void sorting_init(struct sorting *sorting, const struct series *series)
 {
-	interner_init(&sorting->keys);
+	sorting->keys = (struct interner){};
 	sorting->items = g_array_new(FALSE, FALSE, sizeof(struct item));
 	sorting->ids = g_new0(u32, series->entries->len);
 }
@@ -86,7 +83,7 @@ static json_t *list_begin(json_t *timeline, const char *key, const char *none, c
 }
 
 static void wakers_put(struct payload *payload, json_t *timeline, json_t *entries,
-		       const struct scan *scan, const struct series *series)
+		       const struct dataset *data, const struct series *series)
 {
 	json_t *list = list_begin(timeline, "wakers", "[no waker]", "[other wakers]");
 	struct sorting sorting;
@@ -100,7 +97,7 @@ static void wakers_put(struct payload *payload, json_t *timeline, json_t *entrie
 	}
 	column_put(payload, entries, "waker", &sorting, series->entries->len);
 	array_for_each(const struct item, item, sorting.items) {
-		const struct waker *waker = wakers_get(scan->wakers, item->example->waker);
+		const struct waker *waker = waker_get(&data->threads, item->example->waker);
 		json_t *object = json_add_object(list);
 
 		json_object_set_new(object, "name", name_json(waker->phrase));
@@ -110,26 +107,23 @@ static void wakers_put(struct payload *payload, json_t *timeline, json_t *entrie
 	sorting_deinit(&sorting);
 }
 
-static void places_sort(struct sorting *sorting, const struct scan *scan,
+static void places_sort(struct sorting *sorting, const struct dataset *data,
 			const struct wait_stacks *names, const struct series *series)
 {
 	struct table text_ids = {}; /* by stack, from 1 */
-	struct interner texts;
+	struct interner texts = {};
 
-	interner_init(&texts);
 	for (u32 i = 0; i < series->entries->len; i++) {
 		const struct reservoir_entry *entry =
 			&g_array_index(series->entries, struct reservoir_entry, i);
-		u64 key[] = {
-			table_get(&text_ids, entry->stack), entry->kind,
-			(uintptr_t)thread_table_thread_get(&scan->threads, entry->thread)->name,
-			thread_is_idle(scan, entry->thread)
-		};
+		u64 key[] = { table_get(&text_ids, entry->stack), entry->kind,
+			      (uintptr_t)thread_get(&data->threads, entry->thread)->name,
+			      thread_get(&data->threads, entry->thread)->is_idle };
 
 		if (entry->kind == WAIT_NONE)
 			continue;
 		if (!key[0]) {
-			g_autofree char *text = wait_place_describe(names, entry->stack);
+			g_autofree char *text = wait_callers_describe(names, entry->stack);
 
 			key[0] = interner_add_text(&texts, text) + 1;
 			table_put(&text_ids, entry->stack, key[0]);
@@ -140,28 +134,29 @@ static void places_sort(struct sorting *sorting, const struct scan *scan,
 	interner_deinit(&texts);
 }
 
-void waits_put(struct payload *payload, json_t *timeline, json_t *entries, const struct scan *scan,
-	       const struct sample_reservoir *reservoir, const struct series *series)
+void waits_put(struct payload *payload, json_t *timeline, json_t *entries,
+	       const struct profile *profile, const struct series *series)
 {
+	const struct dataset *data = profile->data;
 	json_t *list = list_begin(timeline, "places", "[running]", "[other places]");
-	struct wait_stacks names = { &scan->frames, &reservoir->stacks };
+	struct wait_stacks names = { &data->frames, &profile->stacks };
 	struct sorting sorting;
 
 	sorting_init(&sorting, series);
-	places_sort(&sorting, scan, &names, series);
+	places_sort(&sorting, data, &names, series);
 	column_put(payload, entries, "place", &sorting, series->entries->len);
 	array_for_each(const struct item, item, sorting.items) {
 		const struct reservoir_entry *entry = item->example;
-		g_autofree char *text = wait_place_describe(&names, entry->stack);
+		g_autofree char *text = wait_callers_describe(&names, entry->stack);
 		json_t *object = json_add_object(list);
 
 		json_object_set_new(object, "name", name_json(text));
-		json_object_set_new(
-			object, "thread",
-			name_json(thread_table_thread_get(&scan->threads, entry->thread)->name));
+		json_object_set_new(object, "thread",
+				    name_json(thread_get(&data->threads, entry->thread)->name));
 		json_set_count(object, "kind", entry->kind);
-		json_set_flag(object, "is_idle", thread_is_idle(scan, entry->thread));
+		json_set_flag(object, "is_idle",
+			      thread_get(&data->threads, entry->thread)->is_idle);
 	}
 	sorting_deinit(&sorting);
-	wakers_put(payload, timeline, entries, scan, series);
+	wakers_put(payload, timeline, entries, data, series);
 }

@@ -6,5 +6,5 @@
 #include "output/html/payload.h"
 
 /* Adds the two lists to @timeline, and a column for each to @entries, which are of @series. */
-void waits_put(struct payload *payload, json_t *timeline, json_t *entries, const struct scan *scan,
-	       const struct sample_reservoir *reservoir, const struct series *series);
+void waits_put(struct payload *payload, json_t *timeline, json_t *entries,
+	       const struct profile *profile, const struct series *series);

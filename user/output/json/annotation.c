@@ -144,7 +144,7 @@ static json_t *range_json(const struct code_range *range)
 
 static void lists_set(json_t *root, const struct annotation *annotation)
 {
-	const struct frames *frames = &annotation->scan->frames;
+	const struct frames *frames = &annotation->data->frames;
 	json_t *other_matches = json_set_array(root, "other_matches");
 	json_t *notes = json_set_array(root, "notes");
 	json_t *excerpts = json_set_array(root, "sources");
@@ -164,7 +164,7 @@ static void lists_set(json_t *root, const struct annotation *annotation)
 
 void annotation_write_json(const struct printer *out, const struct annotation *annotation)
 {
-	const struct scan *scan = annotation->scan;
+	const struct dataset *data = annotation->data;
 	json_t *root = json_object();
 	struct row_writer rows;
 
@@ -176,11 +176,11 @@ void annotation_write_json(const struct printer *out, const struct annotation *a
 	json_set_text(root, "unit", event_is_time(annotation_event(annotation)) ? "ns" : "events");
 	cost_set(root, &annotation->cost);
 	json_set_real(root, "share",
-		      tally_share(annotation->cost.self, scan->hits[annotation->event].all));
+		      tally_share(annotation->cost.self, data->stats[annotation->event].all));
 	json_set_count(root, "exact_samples", annotation->exact.samples);
 	parts_set(root, annotation->parts);
 	tally_set(root, "lineless_", annotation->lineless);
-	trust_json_set(root, &annotation->trust, &scan->summary);
+	trust_json_set(root, &annotation->trust, &data->summary);
 	lists_set(root, annotation);
 	rows = rows_begin(out, root, "code");
 	array_for_each(struct code_range, range, annotation->code.ranges)

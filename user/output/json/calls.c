@@ -33,7 +33,7 @@ static json_t *row_json(const struct call_counts *calls, const struct call_row *
 static json_t *head_json(const struct call_counts *calls)
 {
 	const struct report *report = calls->report;
-	const struct summary *summary = &report->scan->summary;
+	const struct summary *summary = &report->data->summary;
 	json_t *head = json_object();
 
 	json_set_text(head, "view", "calls");

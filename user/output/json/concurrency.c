@@ -7,17 +7,16 @@
 
 static json_t *row_json(const struct concurrency *concurrency, const struct concurrency_row *row)
 {
-	const struct scan *scan = concurrency->scan;
+	const struct dataset *data = concurrency->data;
 	json_t *object = json_object();
 
 	json_set_text(object, "name", row->name);
 	if (concurrency->by == BY_THREAD)
 		json_set_count(object, "tid",
-			       row->name ? thread_table_thread_get(&scan->threads, row->key)->tid :
-					   0);
+			       row->name ? thread_get(&data->threads, row->key)->tid : 0);
 	else if (concurrency->by != BY_MODULE)
 		json_set_text(object, "module",
-			      module_get(&scan->frames, frame_get(&scan->frames, row->key)->module)
+			      module_get(&data->frames, frame_get(&data->frames, row->key)->module)
 				      ->name);
 	json_set_count(object, "samples", row->samples);
 	json_set_count(object, "time_ns", row->time_ns);
@@ -60,7 +59,7 @@ static void levels_and_timeline_set(json_t *head, const struct concurrency *conc
 
 static json_t *head_json(const struct concurrency *concurrency)
 {
-	const struct summary *summary = &concurrency->scan->summary;
+	const struct summary *summary = &concurrency->data->summary;
 	json_t *head = json_object();
 
 	json_set_text(head, "view", "concurrency");

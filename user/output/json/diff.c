@@ -51,7 +51,7 @@ static json_t *row_json(const struct diff *diff, const struct diff_row *row)
 
 static void side_set(json_t *object, const struct diff *diff, int side)
 {
-	const struct summary *summary = &diff->sides[side].scan->summary;
+	const struct summary *summary = &diff->sides[side].data->summary;
 
 	json_set_text(object, "path", diff_capture(diff, side)->path);
 	json_set_text(object, "target", diff_capture(diff, side)->setup.target);

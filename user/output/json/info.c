@@ -98,16 +98,16 @@ static void pauses_add(json_t *pauses, const struct capture_events *capture_even
 	}
 }
 
-static void lists_set(json_t *root, const struct scan *scan)
+static void lists_set(json_t *root, const struct dataset *data)
 {
-	const struct summary *summary = &scan->summary;
+	const struct summary *summary = &data->summary;
 	json_t *events = json_set_array(root, "events");
 	json_t *marks = json_set_array(root, "marks");
 	json_t *pauses = json_set_array(root, "pauses");
 	json_t *notes = json_set_array(root, "notes");
 
 	array_for_each(struct event_summary, event, summary->events)
-		event_json_add(events, scan, event);
+		event_json_add(events, data, event);
 	for (u32 i = 0; i < summary->captures->len; i++) {
 		const struct capture_summary *capture = summary_capture(summary, i);
 
@@ -118,16 +118,16 @@ static void lists_set(json_t *root, const struct scan *scan)
 	losses_json_set(root, summary);
 }
 
-void info_write_json(const struct printer *out, const struct scan *scan)
+void info_write_json(const struct printer *out, const struct dataset *data)
 {
 	json_auto_t *root = json_object();
 	json_t *captures = json_array();
 
-	summary_json_set(root, &scan->summary);
-	switches_json_set(root, &scan->summary);
-	pointers_for_each(struct capture_summary, capture, scan->summary.captures)
+	summary_json_set(root, &data->summary);
+	switches_json_set(root, &data->summary);
+	pointers_for_each(struct capture_summary, capture, data->summary.captures)
 		capture_add(root, captures, capture);
-	lists_set(root, scan);
+	lists_set(root, data);
 	json_object_set_new(root, "captures", captures);
 	json_print(out->file, root, 2);
 	fputc('\n', out->file);

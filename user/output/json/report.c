@@ -93,8 +93,7 @@ static void thread_set(json_t *object, const struct thread_table *threads,
 		       const struct thread_entry *thread)
 {
 	const struct process_entry *process =
-		thread ? thread_table_process_get(threads, thread->process) :
-			 &(struct process_entry){};
+		thread ? process_get(threads, thread->process) : &(struct process_entry){};
 
 	json_set_count(object, "tid", thread ? thread->tid : 0);
 	json_set_text(object, "process", process->name);
@@ -109,8 +108,8 @@ static void task_set(json_t *object, const struct task_entry *task)
 
 static void identity_set(json_t *object, const struct report *report, const struct row *row)
 {
-	const struct frames *frames = &report->scan->frames;
-	const struct thread_table *threads = &report->scan->threads;
+	const struct frames *frames = &report->data->frames;
+	const struct thread_table *threads = &report->data->threads;
 
 	switch (report->options.by) {
 	case BY_FUNCTION:
@@ -121,19 +120,17 @@ static void identity_set(json_t *object, const struct report *report, const stru
 		module_set(object, module_get(frames, row ? row->key : MODULE_NONE));
 		break;
 	case BY_THREAD:
-		thread_set(object, threads,
-			   row ? thread_table_thread_get(threads, row->key) : NULL);
+		thread_set(object, threads, row ? thread_get(threads, row->key) : NULL);
 		break;
 	case BY_PROCESS:
-		process_set(object, row ? thread_table_process_get(threads, row->key) :
-					  &(struct process_entry){});
+		process_set(object,
+			    row ? process_get(threads, row->key) : &(struct process_entry){});
 		break;
 	case BY_CPU:
 		json_set_count(object, "cpu", row ? row->key : 0);
 		break;
 	case BY_TASK:
-		task_set(object,
-			 row ? thread_table_task_get(threads, row->key) : &(struct task_entry){});
+		task_set(object, row ? task_get(threads, row->key) : &(struct task_entry){});
 		break;
 	}
 }
@@ -159,11 +156,11 @@ static void numbers_set(json_t *object, const struct report *report, const struc
 	json_set_count_if(object, "parent", row->parent != ROW_NONE, row->parent);
 }
 
-static void row_events_set(json_t *events, const struct scan *scan, const struct row *row)
+static void row_events_set(json_t *events, const struct dataset *data, const struct row *row)
 {
-	for (u32 i = 0; i < scan->summary.events->len; i++)
-		self_set(json_set_object(events, summary_event(&scan->summary, i)->name),
-			 row ? row->events[i] : (struct tally){}, scan->hits[i].all);
+	for (u32 i = 0; i < data->summary.events->len; i++)
+		self_set(json_set_object(events, summary_event(&data->summary, i)->name),
+			 row ? row->events[i] : (struct tally){}, data->stats[i].all);
 }
 
 /* Every row of a report has the same keys; a @row of NULL gives them with meaningless values. */
@@ -176,22 +173,22 @@ static json_t *row_json(const struct report *report, const struct row *row)
 	if (report->metrics)
 		metric_values_json_set(object, report->metrics, row ? row->events : NULL);
 	if (report->shows_all_events)
-		row_events_set(json_set_object(object, "events"), report->scan, row);
+		row_events_set(json_set_object(object, "events"), report->data, row);
 	if (report->shows_spreads)
 		spread_json_set(json_set_object(object, "spread"),
 				row ? row->spread : &report->runs);
 	return object;
 }
 
-static void events_set(json_t *root, const struct scan *scan)
+static void events_set(json_t *root, const struct dataset *data)
 {
 	json_t *events = json_set_array(root, "events");
 
-	for (u32 i = 0; i < scan->summary.events->len; i++) {
-		json_t *event = event_json_add(events, scan, summary_event(&scan->summary, i));
+	for (u32 i = 0; i < data->summary.events->len; i++) {
+		json_t *event = event_json_add(events, data, summary_event(&data->summary, i));
 
-		json_set_count(event, "selected_samples", scan->hits[i].all.samples);
-		json_set_count(event, "selected_weight", scan->hits[i].all.weight);
+		json_set_count(event, "selected_samples", data->stats[i].all.samples);
+		json_set_count(event, "selected_weight", data->stats[i].all.weight);
 	}
 }
 
@@ -210,7 +207,7 @@ static void runs_set(json_t *root, const struct spread *runs)
 
 static json_t *head_json(const struct report *report)
 {
-	const struct summary *summary = &report->scan->summary;
+	const struct summary *summary = &report->data->summary;
 	const struct event_summary *event = summary_event(summary, report->event);
 	json_t *root = json_object();
 
@@ -225,7 +222,7 @@ static json_t *head_json(const struct report *report)
 	json_set_flag(root, "estimated", totals_are_multiplexed(&event->totals));
 	json_set_flag(root, "stacks", report->has_stacks);
 	runs_set(root, &report->runs);
-	events_set(root, report->scan);
+	events_set(root, report->data);
 	if (report->metrics)
 		metrics_json_set(root, report->metrics);
 	trust_json_set(root, &report->trust, summary);

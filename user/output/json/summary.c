@@ -16,10 +16,10 @@ void summary_json_set(json_t *object, const struct summary *summary)
 	json_set_flag(object, "complete", totals.complete);
 }
 
-json_t *event_json_add(json_t *array, const struct scan *scan, const struct event_summary *event)
+json_t *event_json_add(json_t *array, const struct dataset *data, const struct event_summary *event)
 {
 	const struct record_totals *totals = &event->totals;
-	double coverage = event_coverage(scan, event);
+	double coverage = event_coverage(data, event);
 	json_t *object = json_add_object(array);
 
 	json_set_text(object, "name", event->name);

@@ -8,7 +8,8 @@
 /* Sets "source", "samples", "lost", "throttled", "duration_ns" and "complete". */
 void summary_json_set(json_t *object, const struct summary *summary);
 /* Appends to @array, and returns the new element. */
-json_t *event_json_add(json_t *array, const struct scan *scan, const struct event_summary *event);
+json_t *event_json_add(json_t *array, const struct dataset *data,
+		       const struct event_summary *event);
 /* Sets "switches", which is null if no capture has any. */
 void switches_json_set(json_t *object, const struct summary *summary);
 /* Sets "losses". */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The waits view of `blip report` as JSON or CSV. */
 #include "analyze/report/report.h"
-#include "analyze/waits/wait_sample.h"
 #include "analyze/waits/waits.h"
 #include "output/json/rows.h"
 #include "output/json/summary.h"
@@ -25,13 +24,13 @@ static void ids_set(json_t *object, const char *name, u32 pid, u32 tid)
 /* Without a thread, which a CSV's header is made from, its members are null. */
 static void thread_set(json_t *object, const struct waits *waits, u32 id)
 {
-	const struct thread_table *threads = &waits->scan->threads;
+	const struct thread_table *threads = &waits->data->threads;
 	const struct thread_entry *thread =
-		id < threads->threads->len ? thread_table_thread_get(threads, id) : NULL;
+		id < threads->threads->len ? thread_get(threads, id) : NULL;
 
 	if (thread)
-		ids_set(object, thread->name,
-			thread_table_process_get(threads, thread->process)->pid, thread->tid);
+		ids_set(object, thread->name, process_get(threads, thread->process)->pid,
+			thread->tid);
 	else
 		ids_set(object, NULL, 0, 0);
 }
@@ -66,7 +65,8 @@ static void stack_set(json_t *object, const struct waits *waits, u32 stack, bool
 	g_autoptr(GString) line = g_string_new(NULL);
 	json_t *array = json_set_array(object, "stack");
 
-	for (u32 at = stack; at != STACK_EMPTY; at = stacks_node(&waits->stacks, at).parent)
+	for (u32 at = stack; at != STACK_EMPTY;
+	     at = stacks_node(&waits->profile->stacks, at).parent)
 		g_ptr_array_add(names, wait_frame_describe(&waits->names, at));
 	for (u32 i = names->len; i--;) {
 		if (is_csv)
@@ -110,7 +110,7 @@ static json_t *wait_json(const struct waits *waits, const struct wait_row *row, 
 	json_set_real(object, "share", waiting_share(waits, row->tally.time_ns));
 	tally_set(object, &row->tally);
 	waiter_and_waker_set(object, waits, row->cause.thread, row->cause.waker);
-	address_set(object, "lock", row->cause.lock_addr);
+	address_set(object, "lock", lock_get(&waits->data->threads, row->cause.lock)->addr);
 	stack_set(object, waits, row->cause.stack, is_csv);
 	json_set_flag(object, "idle", row->is_idle);
 	return object;
@@ -121,8 +121,7 @@ static void lock_set(json_t *object, const struct waits *waits, const struct loc
 	json_t *pairs;
 
 	address_set(object, "address", lock->addr);
-	json_set_count(object, "pid",
-		       thread_table_process_get(&waits->scan->threads, lock->process)->pid);
+	json_set_count(object, "pid", process_get(&waits->data->threads, lock->process)->pid);
 	site_set(object, waits, lock->stack);
 	tally_set(object, &lock->tally);
 	json_set_flag(object, "idle", lock->is_idle);
@@ -141,11 +140,11 @@ static json_t *head_json(const struct waits *waits, const struct report_options 
 
 	json_set_text(head, "view", "waits");
 	json_set_text(head, "by", row_kind_names[options->by]);
-	summary_json_set(head, &waits->scan->summary);
-	switches_json_set(head, &waits->scan->summary);
+	summary_json_set(head, &waits->data->summary);
+	switches_json_set(head, &waits->data->summary);
 	times_set(json_set_object(head, "totals"), &waits->all);
 	times_set(json_set_object(head, "working"), &waits->working);
-	trust_json_set(head, &waits->trust, &waits->scan->summary);
+	trust_json_set(head, &waits->trust, &waits->data->summary);
 	array = json_set_array(head, "threads");
 	array_for_each(const struct thread_times, times, waits->threads)
 		json_array_append_new(array, thread_json(waits, times));

@@ -38,18 +38,18 @@ static void subject_print(const struct printer *out, const struct annotation *an
 		out, STYLE_BOLD, "Event", "%s: %s here, %s, %s of all", description,
 		human_plural(cost->self.samples, "sample").text,
 		human_weight(event, cost->self.weight).text,
-		human_share(tally_share(cost->self, annotation->scan->hits[annotation->event].all))
+		human_share(tally_share(cost->self, annotation->data->stats[annotation->event].all))
 			.text);
 	if (annotation_has_calls(annotation))
 		print_item(out, STYLE_BOLD, "Calls", "%s more in what it calls",
 			   human_weight(event, cost->calls.weight).text);
-	if (annotation->scan->event == SCAN_ALL_EVENTS && annotation->scan->summary.events->len > 1)
+	if (annotation->data->event == ALL_EVENTS && annotation->data->summary.events->len > 1)
 		print_item(out, STYLE_BOLD, "Not shown", "the other events; choose with --event");
 }
 
 static void other_matches_print(const struct printer *out, const struct annotation *annotation)
 {
-	const struct frames *frames = &annotation->scan->frames;
+	const struct frames *frames = &annotation->data->frames;
 	u32 count = annotation->choice.other_matches->len;
 
 	if (count)

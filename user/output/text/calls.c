@@ -68,10 +68,10 @@ static void legend_print(const struct printer *out, const struct call_counts *ca
 void calls_write_text(const struct printer *out, const struct call_counts *calls)
 {
 	const struct report *report = calls->report;
-	const struct event_summary *event = summary_event(&report->scan->summary, report->event);
+	const struct event_summary *event = summary_event(&report->data->summary, report->event);
 	struct grid grid = {};
 
-	recording_print(out, report->scan);
+	recording_print(out, report->data);
 	print_item(out, STYLE_BOLD, "Calls", "counted by uprobes; %s from %s of %s",
 		   calls_are_timed(calls) ? "CPU time is" : "the other figures are events,",
 		   human_plural(report->all.samples, "sample").text, event->name);

@@ -85,7 +85,7 @@ static void phases_print(const struct printer *out, const struct concurrency *co
 		while (i < concurrency->buckets->len &&
 		       phase_extend(&phase, &buckets[i], concurrency->cpu_count))
 			i++;
-		if (concurrency->scan->summary.captures->len > 1)
+		if (concurrency->data->summary.captures->len > 1)
 			grid_number(&grid, "Capture", STYLE_PLAIN,
 				    human_count(phase.capture + 1).text);
 		grid_number(&grid, "From", STYLE_PLAIN, human_moment(phase.from_ns).text);
@@ -106,16 +106,15 @@ static void name_cells(struct grid *grid, const struct concurrency *concurrency,
 					      [BY_LINE] = "Line",
 					      [BY_MODULE] = "Module",
 					      [BY_THREAD] = "Thread" };
-	const struct scan *scan = concurrency->scan;
+	const struct dataset *data = concurrency->data;
 	char tid[16];
 
 	if (concurrency->by == BY_THREAD) {
-		g_snprintf(tid, sizeof(tid), "%u",
-			   thread_table_thread_get(&scan->threads, row->key)->tid);
+		g_snprintf(tid, sizeof(tid), "%u", thread_get(&data->threads, row->key)->tid);
 		grid_text(grid, "TID", STYLE_DIM, tid);
 	} else if (concurrency->by != BY_MODULE) {
 		grid_text(grid, "Module", STYLE_DIM,
-			  module_get(&scan->frames, frame_get(&scan->frames, row->key)->module)
+			  module_get(&data->frames, frame_get(&data->frames, row->key)->module)
 				  ->name);
 	}
 	grid_text(grid, titles[concurrency->by], STYLE_PLAIN, row->name);
@@ -145,7 +144,7 @@ void concurrency_write_text(const struct printer *out, const struct concurrency 
 {
 	const struct concurrency_bucket *all = &concurrency->all;
 
-	recording_print(out, concurrency->scan);
+	recording_print(out, concurrency->data);
 	if (!all->elapsed_ns) {
 		fputs("\nNo thread was seen to run or wait.\n", out->file);
 	} else {

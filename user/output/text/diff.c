@@ -86,7 +86,7 @@ static void side_print(const struct printer *out, const struct diff *diff, int s
 	print_item(out, STYLE_BOLD, side_labels[side], "%s: %s", capture->path, target);
 	print_item(out, STYLE_PLAIN, "", "%s: %s%s in %s, %s%s", event,
 		   human_plural(all.samples, "sample").text,
-		   filter_is_set(diff->sides[side].scan->options.filter) ? " pass the filters" : "",
+		   filter_is_set(diff->sides[side].data->options.filter) ? " pass the filters" : "",
 		   human_plural(runs, "run").text,
 		   human_amount(diff, (double)all.weight / runs).text, runs > 1 ? " each" : "");
 }

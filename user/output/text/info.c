@@ -132,9 +132,9 @@ static void merged_print(const struct printer *out, const struct summary *summar
 		   human_count(totals.lost).text, human_count(totals.throttled).text);
 }
 
-void info_write_text(const struct printer *out, const struct scan *scan)
+void info_write_text(const struct printer *out, const struct dataset *data)
 {
-	const struct summary *summary = &scan->summary;
+	const struct summary *summary = &data->summary;
 	bool is_merged = summary->captures->len > 1;
 	struct trust trust;
 
@@ -147,7 +147,7 @@ void info_write_text(const struct printer *out, const struct scan *scan)
 		merged_print(out, summary);
 	array_for_each(struct event_summary, event, summary->events)
 		event_print(out, event);
-	trust_init(&trust, scan, 0);
+	trust_init(&trust, data, 0, NEED_SAMPLES | NEED_WAITS);
 	caveats_print(out, &trust);
 	trust_deinit(&trust);
 }

@@ -122,7 +122,7 @@ static void detail_add(struct report_table *table, const char *title, const char
 static void amount_add(struct report_table *table, struct tally tally)
 {
 	const struct event_summary *event =
-		summary_event(&table->report->scan->summary, table->report->event);
+		summary_event(&table->report->data->summary, table->report->event);
 	g_autofree char *title = g_strconcat(totals_are_multiplexed(&event->totals) ? "Est. " : "",
 					     event_is_time(event) ? "Time" : "Count", NULL);
 	double time_ns = event_time_ns(event, tally.weight);
@@ -149,12 +149,12 @@ static void spread_add_cell(struct report_table *table, const struct spread *spr
 
 static void other_events_add(struct report_table *table, const struct row *row)
 {
-	const struct scan *scan = table->report->scan;
+	const struct dataset *data = table->report->data;
 
-	for (u32 i = 0; i < scan->summary.events->len; i++)
+	for (u32 i = 0; i < data->summary.events->len; i++)
 		if (i != table->report->event)
-			share_add(table, summary_event(&scan->summary, i)->name, row->events[i],
-				  scan->hits[i].all, true);
+			share_add(table, summary_event(&data->summary, i)->name, row->events[i],
+				  data->stats[i].all, true);
 }
 
 /* The share that orders the rows comes first, and the amount is of that one. */
@@ -186,7 +186,7 @@ static void name_add(struct report_table *table, const struct row *row)
 {
 	const struct report *report = table->report;
 	bool is_inlined = report->options.by == BY_FUNCTION &&
-			  frame_get(&report->scan->frames, row->key)->inlined;
+			  frame_get(&report->data->frames, row->key)->inlined;
 	g_autofree char *name = g_strconcat(row->name, is_inlined ? " (inlined)" : "", NULL);
 
 	if (table->tree.is_compact)
@@ -202,7 +202,7 @@ static void name_add(struct report_table *table, const struct row *row)
 
 static void frame_details_add(struct report_table *table, const struct frame *frame)
 {
-	const struct frames *frames = &table->report->scan->frames;
+	const struct frames *frames = &table->report->data->frames;
 
 	if (frames->grain == GRAIN_LINE)
 		detail_add(table, "Function", frame->file ? frame->function : "");
@@ -219,7 +219,7 @@ static void process_details_add(struct report_table *table, const struct process
 static void thread_details_add(struct report_table *table, const struct thread_entry *thread)
 {
 	const struct process_entry *process =
-		thread_table_process_get(&table->report->scan->threads, thread->process);
+		process_get(&table->report->data->threads, thread->process);
 
 	number_add(table, "TID", thread->tid);
 	detail_add(table, "Process", process->name);
@@ -228,28 +228,27 @@ static void thread_details_add(struct report_table *table, const struct thread_e
 
 static void details_add(struct report_table *table, u32 key)
 {
-	const struct scan *scan = table->report->scan;
+	const struct dataset *data = table->report->data;
 	const struct module *module;
 
 	switch (table->report->options.by) {
 	case BY_FUNCTION:
 	case BY_LINE:
-		frame_details_add(table, frame_get(&scan->frames, key));
+		frame_details_add(table, frame_get(&data->frames, key));
 		break;
 	case BY_MODULE:
-		module = module_get(&scan->frames, key);
+		module = module_get(&data->frames, key);
 		detail_add(table, "Path", *module->path == '[' ? "" : module->path);
 		break;
 	case BY_THREAD:
-		thread_details_add(table, thread_table_thread_get(&scan->threads, key));
+		thread_details_add(table, thread_get(&data->threads, key));
 		break;
 	case BY_PROCESS:
-		process_details_add(table, thread_table_process_get(&scan->threads, key));
+		process_details_add(table, process_get(&data->threads, key));
 		break;
 	case BY_TASK:
 		if (table->has_frames)
-			detail_add(table, "Frame",
-				   thread_table_task_get(&scan->threads, key)->frame);
+			detail_add(table, "Frame", task_get(&data->threads, key)->frame);
 		break;
 	case BY_CPU:
 		break;
@@ -258,7 +257,7 @@ static void details_add(struct report_table *table, u32 key)
 
 static void columns_choose(struct report_table *table)
 {
-	const struct thread_table *threads = &table->report->scan->threads;
+	const struct thread_table *threads = &table->report->data->threads;
 
 	array_for_each(struct process_entry, process, threads->processes)
 		table->has_hosts |= process->host_name != threads->host_name;
@@ -305,12 +304,12 @@ static void table_print(const struct printer *out, const struct report *report)
 
 static void event_print(const struct printer *out, const struct report *report, u32 index)
 {
-	const struct scan *scan = report->scan;
-	const struct event_summary *event = summary_event(&scan->summary, index);
+	const struct dataset *data = report->data;
+	const struct event_summary *event = summary_event(&data->summary, index);
 	g_autofree char *description = event_describe(event);
 	g_autoptr(GString) text = g_string_new(NULL);
 	u64 known = event->read.samples + event->not_sampled.samples;
-	struct tally all = scan->hits[index].all;
+	struct tally all = data->stats[index].all;
 
 	if (all.samples < known)
 		g_string_printf(text, "%s of ", human_count(all.samples).text);
@@ -320,7 +319,7 @@ static void event_print(const struct printer *out, const struct report *report, 
 				       human_count(event->not_sampled.samples).text);
 	g_string_append_printf(text, ", %s%s", human_weight(event, all.weight).text,
 			       totals_are_multiplexed(&event->totals) ? " (estimated)" : "");
-	if (event->totals.idle && !filter_is_set(scan->options.filter) && event_is_time(event))
+	if (event->totals.idle && !filter_is_set(data->options.filter) && event_is_time(event))
 		g_string_append_printf(text, "; the CPUs were %.0f%% idle",
 				       100 * share_of(event->totals.idle, MAX(event->totals.fired,
 									      event->totals.idle)));
@@ -330,7 +329,7 @@ static void event_print(const struct printer *out, const struct report *report, 
 
 static void events_print(const struct printer *out, const struct report *report)
 {
-	const struct summary *summary = &report->scan->summary;
+	const struct summary *summary = &report->data->summary;
 	g_autoptr(GString) others = g_string_new(NULL);
 
 	event_print(out, report, report->event);
@@ -345,13 +344,13 @@ static void events_print(const struct printer *out, const struct report *report)
 	}
 	if (others->len && report->metrics)
 		print_item(out, STYLE_BOLD, "Beside it", "%s", others->str);
-	else if (others->len && !report->scan->options.wall)
+	else if (others->len && !report->data->options.wall)
 		print_item(out, STYLE_BOLD, "Not shown", "%s; choose with --event", others->str);
 }
 
 static void runs_print(const struct printer *out, const struct report *report)
 {
-	const struct event_summary *event = summary_event(&report->scan->summary, report->event);
+	const struct event_summary *event = summary_event(&report->data->summary, report->event);
 	const struct spread *runs = &report->runs;
 
 	if (runs->count)
@@ -373,9 +372,9 @@ static void view_print(const struct printer *out, const struct report_options *o
 
 void report_write_text(const struct printer *out, const struct report *report)
 {
-	const struct scan *scan = report->scan;
+	const struct dataset *data = report->data;
 
-	recording_print(out, scan);
+	recording_print(out, data);
 	events_print(out, report);
 	runs_print(out, report);
 	view_print(out, &report->options);
@@ -384,7 +383,7 @@ void report_write_text(const struct printer *out, const struct report *report)
 	fputc('\n', out->file);
 	if (report->all.samples)
 		table_print(out, report);
-	else if (filter_is_set(scan->options.filter))
+	else if (filter_is_set(data->options.filter))
 		fputs("No samples pass the filters.\n", out->file);
 	else
 		fputs("No samples.\n", out->file);

@@ -87,11 +87,11 @@ static void filter_print(const struct printer *out, const struct filter *filter)
 		print_item(out, STYLE_BOLD, "Only", "%s", text->str + strlen("; "));
 }
 
-void recording_print(const struct printer *out, const struct scan *scan)
+void recording_print(const struct printer *out, const struct dataset *data)
 {
-	target_print(out, &scan->summary);
-	duration_print(out, &scan->summary);
-	filter_print(out, scan->options.filter);
+	target_print(out, &data->summary);
+	duration_print(out, &data->summary);
+	filter_print(out, data->options.filter);
 }
 
 static const char *const flaw_labels[] = {
@@ -175,7 +175,7 @@ static void flaw_print(const struct printer *out, const struct report *report, e
 	g_string_printf(text, "%s (%s)", human_share(flaw->share).text,
 			human_plural(flaw->samples, "sample").text);
 	if (kind == FLAW_LOST || kind == FLAW_THROTTLED)
-		loss_times_append(text, &report->scan->summary, kind == FLAW_THROTTLED);
+		loss_times_append(text, &report->data->summary, kind == FLAW_THROTTLED);
 	if (flaw->module)
 		g_string_append_printf(text, ", most of all in %s", flaw->module);
 	g_string_append_printf(text, ", %sbecause %s", flaw->has_other_causes ? "mainly " : "",
@@ -187,7 +187,7 @@ static void flaw_print(const struct printer *out, const struct report *report, e
 
 static void exactness_print(const struct printer *out, const struct report *report)
 {
-	const struct event_summary *event = summary_event(&report->scan->summary, report->event);
+	const struct event_summary *event = summary_event(&report->data->summary, report->event);
 	const char *remedy = report->trust.exact_remedy;
 	double share = report->trust.exact_share;
 

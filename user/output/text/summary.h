@@ -8,7 +8,7 @@
 #define TRUST_HEADING "How far this can be trusted"
 
 /* What was recorded, how, and which filters apply. */
-void recording_print(const struct printer *out, const struct scan *scan);
+void recording_print(const struct printer *out, const struct dataset *data);
 
 /* The section that closes a view of samples. */
 void trust_print(const struct printer *out, const struct report *report);

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The waits view of `blip report` as text. */
 #include "analyze/waits/wait_groups.h"
-#include "analyze/waits/wait_sample.h"
 #include "analyze/waits/waits.h"
-#include "analyze/waits/workload.h"
 #include "output/text/grid.h"
 #include "output/text/human.h"
 #include "output/text/summary.h"
@@ -36,13 +34,13 @@ static double group_share(const struct waits *waits, bool of_idlers, u64 time_ns
 static void places_print(const struct printer *out, const struct waits *waits, bool of_idlers,
 			 const struct report_options *options)
 {
-	g_autoptr(GArray) places = wait_places_new(waits, of_idlers);
+	g_autoptr(GArray) places = wait_groups_new(waits, of_idlers);
 	bool has_wakers = false;
 	struct grid grid = {};
 
 	array_for_each(const struct wait_row, row, waits->rows)
 		has_wakers |= row->cause.waker != WAKER_UNKNOWN;
-	array_for_each(const struct wait_place, place, places) {
+	array_for_each(const struct wait_group, place, places) {
 		double share = group_share(waits, of_idlers, place->tally.time_ns);
 
 		if (!row_is_shown(options, grid.row_count, share))
@@ -63,10 +61,10 @@ static void places_print(const struct printer *out, const struct waits *waits, b
 
 static char *thread_describe(const struct waits *waits, u32 id)
 {
-	const struct thread_entry *thread = thread_table_thread_get(&waits->scan->threads, id);
+	const struct thread_entry *thread = thread_get(&waits->data->threads, id);
 
 	return g_strdup_printf("%s %u%s", thread->name, thread->tid,
-			       thread_is_idle(waits->scan, id) ? " (idle)" : "");
+			       thread->is_idle ? " (idle)" : "");
 }
 
 static void threads_print(const struct printer *out, const struct waits *waits,
@@ -179,7 +177,7 @@ void waits_write_text(const struct printer *out, const struct waits *waits,
 	struct report_options side = *options;
 
 	side.limit = (options->limit + SIDE_TABLE_DIVISOR - 1) / SIDE_TABLE_DIVISOR;
-	recording_print(out, waits->scan);
+	recording_print(out, waits->data);
 	if (!waits->threads->len) {
 		fputs("\nNo thread was seen to run or wait.\n", out->file);
 	} else if (options->by == BY_THREAD) {

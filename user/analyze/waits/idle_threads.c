@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A thread is idle unless it runs or is held up, alone or in a pool, or others wait for it. */
-#include "analyze/waits/wakers.h"
-#include "analyze/waits/workload.h"
+#include "analyze/tally.h"
+#include "analyze/waits/idle_threads.h"
 
 /* The busiest threads that together have this part of all running time set the standard. */
 #define CORE_SHARE 0.9
@@ -58,22 +57,20 @@ struct pool_load {
 };
 
 struct workload {
-	struct scan *scan;
-	GArray *threads;	 /* of struct thread_load, by id in the cast */
-	struct table woken_ns;	 /* by thread << 32 | waker */
-	struct interner futexes; /* by address and process */
-	struct table use_places; /* futex << 32 | thread to 1 + the index in @uses */
+	struct thread_table *table;
+	GArray *threads;       /* struct thread_load, by id */
+	struct table woken_ns; /* by thread << 32 | waker */
 	GArray *uses;
+	struct table use_indexes; /* by futex << 32 | thread */
 };
 
-struct workload *workload_new(struct scan *scan)
+struct workload *workload_new(struct thread_table *threads)
 {
 	struct workload *workload = g_new0(struct workload, 1);
 
-	workload->scan = scan;
+	workload->table = threads;
 	workload->threads = g_array_new(FALSE, TRUE, sizeof(struct thread_load));
 	workload->uses = g_array_new(FALSE, FALSE, sizeof(struct futex_use));
-	interner_init(&workload->futexes);
 	return workload;
 }
 
@@ -81,9 +78,8 @@ void workload_free(struct workload *workload)
 {
 	g_array_unref(workload->threads);
 	table_deinit(&workload->woken_ns);
-	interner_deinit(&workload->futexes);
-	table_deinit(&workload->use_places);
 	g_array_unref(workload->uses);
+	table_deinit(&workload->use_indexes);
 	g_free(workload);
 }
 
@@ -92,58 +88,43 @@ static struct thread_load *load_of(const struct workload *workload, u32 thread)
 	return &g_array_index(workload->threads, struct thread_load, thread);
 }
 
-bool thread_is_idle(const struct scan *scan, u32 thread)
-{
-	return thread < scan->workload->threads->len && load_of(scan->workload, thread)->is_idle;
-}
-
 static void parking_add(struct workload *workload, u32 thread,
 			const struct resolved_sample *resolved)
 {
-	u64 name[] = { resolved->lock_addr,
-		       thread_table_thread_get(&workload->scan->threads, thread)->process };
-	struct futex_use use = { interner_add(&workload->futexes, name, sizeof(name)), thread };
-	u64 key = (u64)use.futex << 32 | thread;
-	u64 place = table_get(&workload->use_places, key);
+	struct futex_use use = { thread_table_lock(workload->table, resolved), thread };
+	u32 index = array_intern(workload->uses, &workload->use_indexes,
+				 (u64)use.futex << 32 | thread, &use);
 
-	if (!place) {
-		place = g_array_append_val(workload->uses, use)->len;
-		table_put(&workload->use_places, key, place);
-	}
-	g_array_index(workload->uses, struct futex_use, place - 1).waited_ns += resolved->weight;
+	g_array_index(workload->uses, struct futex_use, index).waited_ns += resolved->weight;
 	load_of(workload, thread)->parked_ns += resolved->weight;
 }
 
 static bool ends_in_wakeup(const struct resolved_sample *resolved)
 {
-	return resolved->wait_kind != WAIT_NONE && resolved->wait_kind != WAIT_CPU &&
-	       resolved->wait_kind != WAIT_SLEEP && resolved->waker != WAKER_TIMER &&
+	return resolved->wait.kind != WAIT_NONE && resolved->wait.kind != WAIT_CPU &&
+	       resolved->wait.kind != WAIT_SLEEP && resolved->wait.waker != WAKER_TIMER &&
 	       !(resolved->interval->flags & (INTERVAL_CONTINUES | INTERVAL_UNFINISHED));
 }
 
 void workload_add(struct workload *workload, const struct resolved_sample *resolved)
 {
-	u32 thread =
-		thread_table_thread(&workload->scan->threads, resolved->sample, &resolved->context);
-	u64 key = (u64)thread << 32 | resolved->waker;
-	struct thread_load *load;
+	u32 thread = thread_table_thread(workload->table, resolved);
+	u64 key = (u64)thread << 32 | resolved->wait.waker;
+	struct thread_load *load = array_reach(workload->threads, struct thread_load, thread);
 
-	if (thread >= workload->threads->len)
-		g_array_set_size(workload->threads, thread + 1);
-	load = load_of(workload, thread);
 	load->whole_ns += resolved->weight;
 	load->end_ns = sched_interval_end_ns(resolved->interval);
 	load->has_ended = !(resolved->interval->flags & (INTERVAL_CONTINUES | INTERVAL_UNFINISHED));
-	if (resolved->wait_kind == WAIT_NONE)
+	if (resolved->wait.kind == WAIT_NONE)
 		load->running_ns += resolved->weight;
-	else if (resolved->wait_kind == WAIT_CPU)
+	else if (resolved->wait.kind == WAIT_CPU)
 		load->starved_ns += resolved->weight;
-	else if (resolved->is_held_up)
+	else if (resolved->wait.is_held_up)
 		load->held_ns += resolved->weight;
-	else if (resolved->lock_addr)
+	else if (resolved->wait.lock_addr)
 		parking_add(workload, thread, resolved);
 	load->wakeups += ends_in_wakeup(resolved);
-	if (resolved->waker >= WAKER_FIRST_THREAD && resolved->wait_kind != WAIT_CPU)
+	if (resolved->wait.waker >= WAKER_FIRST_THREAD && resolved->wait.kind != WAIT_CPU)
 		table_put(&workload->woken_ns, key,
 			  MAX(table_get(&workload->woken_ns, key) + resolved->weight, 1));
 }
@@ -203,7 +184,8 @@ static u64 away_ns(const struct thread_load *load)
  */
 static void contenders_admit(struct workload *workload)
 {
-	g_autofree struct futex_load *futexes = g_new0(struct futex_load, workload->uses->len);
+	g_autofree struct futex_load *futexes =
+		g_new0(struct futex_load, workload->table->locks->len);
 
 	array_for_each(const struct futex_use, use, workload->uses) {
 		struct futex_load *futex = &futexes[use->futex];
@@ -240,18 +222,16 @@ static void pools_admit(struct workload *workload)
 	u32 count = workload->threads->len;
 	g_autofree struct pool_load *pools = g_new0(struct pool_load, count);
 	g_autofree u32 *pool_ids = g_new(u32, count);
-	struct interner names;
+	g_auto(Interner) names = {};
 
-	interner_init(&names);
 	for (u32 id = 0; id < count; id++) {
-		const char *name = thread_table_thread_get(&workload->scan->threads, id)->name;
+		const char *name = thread_get(workload->table, id)->name;
 		double share = pool_share(load_of(workload, id));
 
-		pool_ids[id] = interner_add(&names, name, strlen(name) + 1);
+		pool_ids[id] = interner_add_text(&names, name);
 		pools[pool_ids[id]].share_sum += share;
 		pools[pool_ids[id]].square_sum += share * share;
 	}
-	interner_deinit(&names);
 	for (u32 id = 0; id < count; id++) {
 		const struct pool_load *pool = &pools[pool_ids[id]];
 
@@ -267,18 +247,18 @@ static void pools_admit(struct workload *workload)
 /* A process that ends long after its work is done has waited for whichever threads were left. */
 static void stragglers_admit(struct workload *workload)
 {
-	const struct thread_table *threads = &workload->scan->threads;
+	const struct thread_table *threads = workload->table;
 	g_autofree u64 *done_ns = g_new0(u64, threads->processes->len);
 
 	for (u32 id = 0; id < workload->threads->len; id++) {
-		u64 *process_ns = &done_ns[thread_table_thread_get(threads, id)->process];
+		u64 *process_ns = &done_ns[thread_get(threads, id)->process];
 
 		if (!load_of(workload, id)->is_idle)
 			*process_ns = MAX(*process_ns, load_of(workload, id)->end_ns);
 	}
 	for (u32 id = 0; id < workload->threads->len; id++) {
 		struct thread_load *load = load_of(workload, id);
-		u64 process_ns = done_ns[thread_table_thread_get(threads, id)->process];
+		u64 process_ns = done_ns[thread_get(threads, id)->process];
 
 		if (process_ns && load->has_ended && load->end_ns > process_ns &&
 		    share_of(load->end_ns - process_ns, load->whole_ns) >= OUTLASTING_SHARE)
@@ -289,7 +269,7 @@ static void stragglers_admit(struct workload *workload)
 /* One that sleeps with a lock that the workers want is the cause. False if none was admitted. */
 static bool wakers_admit(struct workload *workload)
 {
-	const struct thread_table *threads = &workload->scan->threads;
+	const struct thread_table *threads = workload->table;
 	struct table awaited = {}; /* by PID << 32 | TID */
 	bool has_admitted = false;
 
@@ -301,14 +281,13 @@ static bool wakers_admit(struct workload *workload)
 		if (!pair.value)
 			continue;
 		load = load_of(workload, (u32)(pair.key >> 32));
-		waker = wakers_get(workload->scan->wakers, (u32)pair.key);
+		waker = waker_get(threads, (u32)pair.key);
 		if (!load->is_idle && share_of(pair.value, load->whole_ns) >= WOKEN_SHARE)
 			table_put(&awaited, (u64)waker->pid << 32 | waker->tid, true);
 	}
 	for (u32 id = 0; id < workload->threads->len; id++) {
-		const struct thread_entry *thread = thread_table_thread_get(threads, id);
-		u64 key = (u64)thread_table_process_get(threads, thread->process)->pid << 32 |
-			  thread->tid;
+		const struct thread_entry *thread = thread_get(threads, id);
+		u64 key = (u64)thread->pid << 32 | thread->tid;
 
 		if (load_of(workload, id)->is_idle && table_get(&awaited, key)) {
 			load_of(workload, id)->is_idle = false;
@@ -319,7 +298,8 @@ static bool wakers_admit(struct workload *workload)
 	return has_admitted;
 }
 
-void workload_judge(struct workload *workload)
+/* A thread is idle unless it runs or is held up, alone or in a pool, or others wait for it. */
+void workload_mark_idle(struct workload *workload)
 {
 	double least_share;
 	u64 all_ns = 0;
@@ -335,4 +315,6 @@ void workload_judge(struct workload *workload)
 	for (u32 round = 0; round < WAKER_ROUNDS && wakers_admit(workload); round++)
 		continue;
 	stragglers_admit(workload);
+	for (u32 id = 0; id < workload->threads->len; id++)
+		thread_get(workload->table, id)->is_idle = load_of(workload, id)->is_idle;
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reduces the recorded command lines to their programs, for what is made to be passed on. */
 #include <string.h>
 
-#include "analyze/command_line.h"
+#include "output/export/command_line.h"
 
 #define SHORTENED "..."
 

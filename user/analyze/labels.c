@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "analyze/labels.h"
+#include "analyze/sample_origin.h"
+
+static u32 run_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	/* The moment before the first run is no run of its own. */
+	u64 key = (u64)resolved->capture << 32 | (u32)MAX(resolved->context.run, 1);
+
+	if (!table_get(&labels->runs, key)) {
+		labels->run_count = MIN(labels->run_count + 1, MAX_RUNS);
+		table_put(&labels->runs, key, labels->run_count);
+	}
+	return (u32)table_get(&labels->runs, key) - 1;
+}
+
+static u32 cpu_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return resolved->sample->cpu;
+}
+
+static u32 origin_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return sample_origin_find(labels->data->resolver, &labels->origin_roles, resolved);
+}
+
+static u32 wait_kind_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return resolved->wait.kind;
+}
+
+static u32 thread_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return thread_table_thread(&labels->data->threads, resolved);
+}
+
+static u32 thread_name_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return interner_add_text(&labels->data->threads.names,
+				 context_thread_name(&resolved->context));
+}
+
+static u32 process_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return thread_table_process(&labels->data->threads, resolved);
+}
+
+static u32 task_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return thread_table_task(&labels->data->threads, resolved);
+}
+
+static u32 waker_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return resolved->wait.waker;
+}
+
+static u32 lock_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	return thread_table_lock(&labels->data->threads, resolved);
+}
+
+static const char *thread_name(const struct thread_table *threads, u32 id)
+{
+	return thread_get(threads, id)->name;
+}
+
+static const char *process_name(const struct thread_table *threads, u32 id)
+{
+	return process_get(threads, id)->name;
+}
+
+static const char *task_name(const struct thread_table *threads, u32 id)
+{
+	return task_get(threads, id)->task ?: task_get(threads, id)->frame ?: "[no task]";
+}
+
+static const struct {
+	u32 (*read)(struct labels *labels, const struct resolved_sample *resolved);
+	const char *(*name)(const struct thread_table *threads, u32 value); /* for a report's row */
+} label_table[LABEL_COUNT] = {
+	[LABEL_RUN] = { run_read },
+	[LABEL_CPU] = { cpu_read },
+	[LABEL_ORIGIN] = { origin_read },
+	[LABEL_WAIT_KIND] = { wait_kind_read },
+	[LABEL_THREAD] = { thread_read, thread_name },
+	[LABEL_THREAD_NAME] = { thread_name_read },
+	[LABEL_PROCESS] = { process_read, process_name },
+	[LABEL_TASK] = { task_read, task_name },
+	[LABEL_WAKER] = { waker_read },
+	[LABEL_LOCK] = { lock_read },
+};
+
+const char *label_value_name(const struct dataset *data, enum label label, u32 value)
+{
+	return label_table[label].name ? label_table[label].name(&data->threads, value) : NULL;
+}
+
+void labels_init(struct labels *labels, struct dataset *data, u32 chosen)
+{
+	*labels = (struct labels){
+		.data = data,
+		.sets = g_array_new(FALSE, FALSE, sizeof(struct label_set)),
+		.last.values[LABEL_EVENT] = UINT32_MAX,
+	};
+	for (u8 label = LABEL_EVENT + 1, count = 0; label < LABEL_COUNT; label++)
+		if (chosen & 1U << label)
+			labels->chosen[count++] = label;
+}
+
+void labels_deinit(struct labels *labels)
+{
+	g_array_unref(labels->sets);
+	table_deinit(&labels->set_ids);
+	table_deinit(&labels->runs);
+	table_deinit(&labels->origin_roles);
+}
+
+static u32 last_set_intern(struct labels *labels)
+{
+	const struct label_set *set = &labels->last;
+	u64 hash = set->values[LABEL_EVENT];
+
+	for (const u8 *label = labels->chosen; *label; label++)
+		hash = hash_u64(hash) ^ set->values[*label];
+	for (;; hash++) {
+		u32 id = array_intern(labels->sets, &labels->set_ids, hash, set);
+
+		if (!memcmp(&g_array_index(labels->sets, struct label_set, id), set, sizeof(*set)))
+			return id;
+	}
+}
+
+u32 labels_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	u32 *values = labels->last.values;
+	u32 changes = values[LABEL_EVENT] ^ resolved->event;
+
+	values[LABEL_EVENT] = resolved->event;
+	for (const u8 *at = labels->chosen; *at; at++) {
+		u32 value = label_table[*at].read(labels, resolved);
+
+		changes |= values[*at] ^ value;
+		values[*at] = value;
+	}
+	if (changes)
+		labels->last_id = last_set_intern(labels);
+	return labels->last_id;
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The properties that samples can be grouped by, and a number for each combination of values. */
+#pragma once
+
+#include "analyze/dataset.h"
+#include "analyze/resolved_sample.h"
+
+/* Later runs count as the last. */
+#define MAX_RUNS (1U << 24)
+
+/* A new grouping is a label here, and a row in the table of labels.c. */
+enum label {
+	LABEL_EVENT, /* always chosen */
+	LABEL_RUN,   /* from 0 over all captures; one without --repeat counts as one run */
+	LABEL_CPU,
+	LABEL_ORIGIN,	   /* an enum sample_origin */
+	LABEL_WAIT_KIND,   /* an enum wait_kind */
+	LABEL_THREAD,	   /* this and the rest: an id in the thread table */
+	LABEL_THREAD_NAME, /* at the time of the sample */
+	LABEL_PROCESS,
+	LABEL_TASK,
+	LABEL_WAKER,
+	LABEL_LOCK,
+	LABEL_COUNT
+};
+
+#define LABEL_BIT(name) (1U << LABEL_##name)
+
+struct label_set {
+	u32 values[LABEL_COUNT]; /* 0 for a label that is not chosen */
+};
+
+struct labels {
+	struct dataset *data;
+	u8 chosen[LABEL_COUNT]; /* ends with LABEL_EVENT */
+	GArray *sets;		/* by id */
+	u32 run_count;
+
+	struct label_set last; /* of the sample before, which most samples share */
+	u32 last_id;
+	struct table set_ids; /* by hash */
+	struct table runs;
+	struct table origin_roles;
+};
+
+/* @chosen has a LABEL_BIT() for each. */
+void labels_init(struct labels *labels, struct dataset *data, u32 chosen);
+void labels_deinit(struct labels *labels);
+
+/* The id of the sample's set. */
+u32 labels_read(struct labels *labels, const struct resolved_sample *resolved);
+/* NULL for a label whose values are plain numbers. It lives as long as the dataset. */
+const char *label_value_name(const struct dataset *data, enum label label, u32 value);
+
+static inline u32 label_value(const struct labels *labels, u32 set, enum label label)
+{
+	return g_array_index(labels->sets, struct label_set, set).values[label];
+}

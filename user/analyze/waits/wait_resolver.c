@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <fnmatch.h>
+
+#include "analyze/waits/wait_resolver.h"
+#include "analyze/waits/wakers.h"
+
+/* How many functions above the system call may tell what a futex is used for. */
+#define FUTEX_USE_DEPTH 4
+
+/* What a location says about a wait: a wait_kind in the low bits, and these. */
+enum clue {
+	CLUE_KIND = 0xf,
+	CLUE_KNOWN = 1 << 4,
+	CLUE_KERNEL = 1 << 5,
+	CLUE_SCHEDULER = 1 << 6,
+	CLUE_FUTEX = 1 << 7,	/* the call's first argument is the address of one */
+	CLUE_POLL = 1 << 8,	/* it is 0 without descriptors, and the call then a sleep */
+	CLUE_IO_URING = 1 << 9, /* the kernel counts it as I/O, whatever was submitted */
+	CLUE_MUTEX = 1 << 10,	/* the thread has work, and needs the lock for it */
+	CLUE_PARKED = 1 << 11,	/* it may as well be waiting for work */
+};
+
+/* In a table of these, the first match holds. The last has no pattern. */
+struct clue_rule {
+	const char *pattern;
+	u32 clue;
+};
+
+static const struct clue_rule kernel_rules[] = {
+	{ "schedule", CLUE_SCHEDULER },
+	{ "__schedule", CLUE_SCHEDULER },
+	{ "futex_*multiple*", CLUE_PARKED },
+	{ "futex_wait*", CLUE_FUTEX },
+	{ "futex_lock_pi", CLUE_FUTEX | CLUE_MUTEX },
+	{ "*futex*", CLUE_PARKED },
+	{ "*semtimedop", CLUE_PARKED },
+	{ "do_select", CLUE_POLL },
+	{ "do_sys_poll", CLUE_POLL },
+	{ "io_cqring_wait*", CLUE_IO_URING },
+	{ "*_sys_io_uring_enter", CLUE_IO_URING },
+	{},
+};
+
+static const struct clue_rule user_rules[] = {
+	{ "*[Cc]ond[_Vvi]*", CLUE_PARKED },
+	{ "*sem_*", CLUE_PARKED },
+	{ "PyThread_acquire_lock*", CLUE_PARKED }, /* also under Python's queues and events */
+	{ "*[Mm]utex*", CLUE_MUTEX },
+	{ "*Lock*", CLUE_MUTEX },
+	{ "*[!BbCc]lock*", CLUE_MUTEX }, /* neither block nor clock */
+	{ "lock*", CLUE_MUTEX },
+	{ "*[Pp]ark*", CLUE_PARKED },
+	{ "*join*", CLUE_PARKED },
+	{ "*barrier*", CLUE_PARKED },
+	{},
+};
+
+static const char *const kind_frame_names[] = {
+	[WAIT_NONE] = "[running]",
+	[WAIT_LOCK] = "[waiting for a lock]",
+	[WAIT_IO] = "[waiting for I/O]",
+	[WAIT_SLEEP] = "[sleeping]",
+	[WAIT_CPU] = "[waiting for a CPU]",
+	[WAIT_OTHER] = "[waiting]",
+	[WAIT_EVENT] = "[waiting for an event]",
+};
+
+static const char short_frame_name[] = "[short waits]";
+
+struct wait_resolver {
+	struct dataset *data;
+	struct waker_finder *wakers;
+	struct table clues; /* by location */
+};
+
+struct wait_resolver *wait_resolver_new(struct dataset *data, GError **error)
+{
+	struct wait_resolver *resolver = g_new(struct wait_resolver, 1);
+
+	*resolver = (struct wait_resolver){ data, waker_finder_new(data, error) };
+	return resolver;
+}
+
+void wait_resolver_free(struct wait_resolver *resolver)
+{
+	waker_finder_free(resolver->wakers);
+	table_deinit(&resolver->clues);
+	g_free(resolver);
+}
+
+static u32 rules_apply(const struct clue_rule *rule, const char *function)
+{
+	while (rule->pattern && fnmatch(rule->pattern, function, 0))
+		rule++;
+	return rule->clue;
+}
+
+static u32 clue_learn(const struct location *location)
+{
+	const char *function = location->function;
+
+	if (location->kind == LOCATION_KERNEL)
+		return CLUE_KERNEL | wait_kind_of_function(function) |
+		       rules_apply(kernel_rules, function);
+	return wait_kind_of_wrapper(function) | rules_apply(user_rules, function);
+}
+
+static u32 clue_at(struct wait_resolver *resolver, const struct resolved_sample *resolved,
+		   u32 depth)
+{
+	u32 location = resolved->stack.locations[depth];
+	u32 clue = (u32)table_get(&resolver->clues, location);
+
+	if (!clue) {
+		clue = CLUE_KNOWN | clue_learn(resolver_location(resolver->data->resolver, location,
+								 DETAIL_FUNCTION));
+		table_put(&resolver->clues, location, clue);
+	}
+	return clue;
+}
+
+/* The kernel's locations at the leaf of a stack. */
+struct kernel_stack {
+	enum wait_kind kind;
+	u32 clues; /* of all its functions */
+	u32 depth;
+	u32 scheduler_depth;
+};
+
+/* The innermost function that says anything decides, so that a lock inside a read is a lock. */
+static struct kernel_stack kernel_stack_read(struct wait_resolver *resolver,
+					     const struct resolved_sample *resolved)
+{
+	struct kernel_stack kernel = {};
+
+	for (; kernel.depth < resolved->stack.depth; kernel.depth++) {
+		u32 clue = clue_at(resolver, resolved, kernel.depth);
+
+		if (!(clue & CLUE_KERNEL))
+			break;
+		if (clue & CLUE_SCHEDULER)
+			kernel.scheduler_depth = kernel.depth + 1;
+		kernel.kind = kernel.kind ?: clue & CLUE_KIND;
+		kernel.clues |= clue;
+	}
+	return kernel;
+}
+
+/* What the thread blocked for, also if it has been woken since. */
+static enum wait_kind kind_find(struct wait_resolver *resolver,
+				const struct resolved_sample *resolved,
+				const struct kernel_stack *kernel)
+{
+	const struct record_sched_interval *interval = resolved->interval;
+	enum wait_kind kind =
+		interval->kind && interval->kind < WAIT_KIND_COUNT ? interval->kind : kernel->kind;
+	enum wait_kind called = kernel->depth < resolved->stack.depth ?
+					clue_at(resolver, resolved, kernel->depth) & CLUE_KIND :
+					0;
+
+	if (sched_interval_state(interval) == STATE_IO_WAIT && !(kernel->clues & CLUE_IO_URING))
+		return WAIT_IO;
+	if (kind == WAIT_EVENT && resolved->wait.waker == WAKER_DISK)
+		return WAIT_IO;
+	if (kind == WAIT_EVENT && kernel->clues & CLUE_POLL && !interval->argument)
+		return WAIT_SLEEP;
+	/* From /proc, the first release knew no better than I/O. */
+	if (interval->kind == WAIT_IO && called == WAIT_EVENT)
+		return WAIT_EVENT;
+	return kind ?: called ?: WAIT_OTHER;
+}
+
+/* A futex or a semaphore is as often a queue's as a lock's; only its callers can tell. */
+static bool lock_is_contended(struct wait_resolver *resolver,
+			      const struct resolved_sample *resolved,
+			      const struct kernel_stack *kernel)
+{
+	if (kernel->clues & CLUE_MUTEX ||
+	    (kernel->kind == WAIT_LOCK && !(kernel->clues & (CLUE_FUTEX | CLUE_PARKED))))
+		return true;
+	for (u32 i = kernel->depth; i < MIN(resolved->stack.depth, kernel->depth + FUTEX_USE_DEPTH);
+	     i++) {
+		u32 clue = clue_at(resolver, resolved, i);
+
+		if (clue & (CLUE_MUTEX | CLUE_PARKED))
+			return clue & CLUE_MUTEX;
+	}
+	return false;
+}
+
+static void wait_classify(struct wait_resolver *resolver, struct resolved_sample *resolved)
+{
+	const struct record_sched_interval *interval = resolved->interval;
+	struct kernel_stack kernel = kernel_stack_read(resolver, resolved);
+	struct wait_details *wait = &resolved->wait;
+
+	wait->waker = waker_find(resolver->wakers, resolved);
+	wait->kind = kind_find(resolver, resolved, &kernel);
+	wait->waker = waker_infer(wait->waker, wait->kind);
+	wait->hidden_count = kernel.scheduler_depth;
+	if (sched_interval_state(interval) == STATE_READY) {
+		wait->kind = WAIT_CPU;
+		if (kernel.depth < resolved->stack.depth)
+			wait->hidden_count = kernel.depth;
+		return;
+	}
+	wait->is_held_up =
+		wait->kind == WAIT_IO ||
+		(wait->kind == WAIT_LOCK && lock_is_contended(resolver, resolved, &kernel));
+	if (interval->kind == WAIT_LOCK || kernel.clues & CLUE_FUTEX)
+		wait->lock_addr = interval->argument;
+}
+
+/* For a stack that was read from /proc, which gives few of the registers. */
+static struct call_stack proc_stack_resolve(struct resolver *resolver,
+					    const struct resolved_sample *resolved)
+{
+	struct sample sample = *resolved->sample;
+	struct sample_stack from_proc;
+	struct call_stack stack;
+
+	if (sample.stack) {
+		from_proc = *sample.stack;
+		from_proc.is_peeked = true;
+		sample.stack = &from_proc;
+	}
+	stack = resolver_stack(resolver, &sample, &resolved->context);
+	/* A chain of frame pointers cannot even begin. */
+	if (stack.depth == 1 && !stack_end_is_early(stack.end))
+		stack.end = STACK_END_PEEKED;
+	return stack;
+}
+
+static void stack_resolve(struct dataset *data, struct resolved_sample *resolved)
+{
+	resolved->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
+	if (!resolved->sample->ip)
+		return;
+	if (resolved->interval->flags & INTERVAL_PEEKED)
+		resolved->stack = proc_stack_resolve(data->resolver, resolved);
+	else
+		resolved->stack =
+			resolver_stack(data->resolver, resolved->sample, &resolved->context);
+	if (summary_capture(&data->summary, resolved->capture)->setup.call_graph == CALL_GRAPH_NONE)
+		resolved->stack.end = STACK_END_NOT_RECORDED;
+}
+
+void wait_resolve(struct wait_resolver *resolver, struct resolved_sample *resolved,
+		  u32 *pseudo_frames)
+{
+	bool is_short = resolved->interval->flags & INTERVAL_SHORT;
+	struct wait_details *wait = &resolved->wait;
+	struct dataset *data = resolver->data;
+
+	*wait = (struct wait_details){ WAIT_NONE, WAKER_UNKNOWN };
+	stack_resolve(data, resolved);
+	if (sched_interval_state(resolved->interval) != STATE_RUNNING)
+		wait_classify(resolver, resolved);
+	pseudo_frames[wait->pseudo_count++] = frames_add_pseudo(
+		&data->frames, is_short ? short_frame_name : kind_frame_names[wait->kind]);
+	if (wait->waker)
+		pseudo_frames[wait->pseudo_count++] = frames_add_pseudo(
+			&data->frames, waker_get(&data->threads, wait->waker)->frame_name);
+}
