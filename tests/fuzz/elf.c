@@ -102,6 +102,17 @@ static void binary_probe(struct binary *binary)
 	}
 }
 
+/* Opens the binary from what @finder was offered, and is done with both. */
+static void offers_probe(struct finder *finder, const struct file_id *id)
+{
+	struct binary *binary = binary_new(finder, "/nonexistent/input", id);
+
+	if (binary_state(binary) == BINARY_FOUND)
+		binary_probe(binary);
+	binary_free(binary);
+	finder_deinit(finder);
+}
+
 /* The recorder makes one of any file that has an identity. */
 static void outline_probe(struct cursor bytes)
 {
@@ -110,18 +121,13 @@ static void outline_probe(struct cursor bytes)
 	g_autoptr(GBytes) outline = NULL;
 	g_auto(OutlinePlan) plan = {};
 	struct finder finder;
-	struct binary *binary;
 
 	if (!id.kind || !outline_plan_init(&plan, from) || !outline_write(&plan, from, to))
 		return;
 	outline = file_map_fd(to);
 	finder_init(&finder, &(struct binary_search){}, NULL);
 	finder_offer(&finder, &id, ROLE_OUTLINE, outline);
-	binary = binary_new(&finder, "/nonexistent/input", &id);
-	if (binary_state(binary) == BINARY_FOUND)
-		binary_probe(binary);
-	binary_free(binary);
-	finder_deinit(&finder);
+	offers_probe(&finder, &id);
 }
 
 void fuzz_elf(struct cursor input)
@@ -132,7 +138,6 @@ void fuzz_elf(struct cursor input)
 	g_autoptr(ElfFile) file = elf_file_new(g_bytes_new(input.at, own_size), "input");
 	g_autoptr(GBytes) companion = g_bytes_new(second, size - own_size);
 	struct finder finder;
-	struct binary *binary;
 	struct file_id id;
 
 	outline_probe(cursor_over(input.at, own_size));
@@ -143,9 +148,5 @@ void fuzz_elf(struct cursor input)
 	finder_offer(&finder, &id, ROLE_EXECUTABLE, file->bytes);
 	finder_offer(&finder, &id, ROLE_DEBUG, companion);
 	finder_offer(&finder, &id, ROLE_SPLIT_PACKAGE, companion);
-	binary = binary_new(&finder, "/nonexistent/input", &id);
-	if (binary_state(binary) == BINARY_FOUND)
-		binary_probe(binary);
-	binary_free(binary);
-	finder_deinit(&finder);
+	offers_probe(&finder, &id);
 }

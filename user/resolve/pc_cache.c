@@ -237,13 +237,12 @@ static bool find_jit_location(struct pc_cache *cache, u64 addr, u32 *location)
 		return cache->module->is_anonymous;
 	}
 	value = table_get(&cache->jit_locations, (uintptr_t)name);
-	if (!value) {
-		value = location_table_add_named(cache->locations, LOCATION_JIT, "[jit]", name,
-						 addr);
-		value++;
-		table_put(&cache->jit_locations, (uintptr_t)name, value);
-	}
 	*location = (u32)(value - 1);
+	if (!value) {
+		*location = location_table_add_named(cache->locations, LOCATION_JIT, "[jit]", name,
+						     addr);
+		table_put(&cache->jit_locations, (uintptr_t)name, (u64)*location + 1);
+	}
 	return true;
 }
 

@@ -37,7 +37,7 @@ static bool demangler_run(struct output *output, demangler *run, const char *nam
 	return run(name, options, output_put, output);
 }
 
-/* A name can refer back to itself, so that a few hundred bytes stand for more than any memory. */
+/* NULL past NAME_MAX_LENGTH: with back references, a short name can outgrow any memory. */
 static char *demangle_bounded(demangler *run, const char *linker_name, int options)
 {
 	struct output output = { g_string_new(NULL) };
@@ -98,8 +98,8 @@ static bool packs_are_bounded(const char *linker_name)
 }
 
 /*
- * The demangler counts through the lifetimes of a Rust binder ("G", a number) without any
- * output. What looks like a large one may be in a hash or a word; only then does it parse with "g".
+ * The demangler counts through the lifetimes of a Rust binder ("G", a number) without any output.
+ * What looks like a large one may be in a hash or a word; only then does it parse with "g" too.
  */
 static bool binders_are_bounded(const char *linker_name)
 {
