@@ -25,7 +25,7 @@ enum route {
 
 char *route_path(enum route route, const struct record_mapping *mapping);
 
-/* Remembers what files held, so that each is read once. */
+/* A cache for identity_read(), so that each version of a file is read once. */
 GHashTable *identities_new(void);
 struct file_id identity_read(GHashTable *identities, int fd, const struct stat *status);
 

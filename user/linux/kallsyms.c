@@ -159,7 +159,7 @@ static bool line_read(struct kallsyms *kallsyms, struct symbol *symbol)
 	return length > 0;
 }
 
-/* Of several names for one address, the lowest is the one that people know. */
+/* Of several names for one address, that of the lowest rank is the one that people know. */
 static size_t name_rank(const char *name)
 {
 	bool is_marker =

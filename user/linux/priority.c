@@ -47,10 +47,10 @@ static bool is_real_time(void)
 
 bool priority_may_lead(void)
 {
-	return is_real_time() || allowed_nice() == BEST_NICE || rights_allow_priority();
+	return is_real_time() || allowed_nice() == BEST_NICE || rights_have_on_host(CAP_SYS_NICE);
 }
 
-static void lead(u64 flags)
+static void nice_lower(u64 flags)
 {
 	int nice = MIN(allowed_nice(), getpriority(PRIO_PROCESS, 0));
 
@@ -60,14 +60,14 @@ static void lead(u64 flags)
 
 void priority_lead(void)
 {
-	lead(0);
+	nice_lower(0);
 }
 
 /* A fork goes back to the default, not to what the user has chosen. */
 void priority_lead_alone(void)
 {
 	if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0))
-		lead(RESET_ON_FORK);
+		nice_lower(RESET_ON_FORK);
 }
 
 void priority_insist(int tid, enum urgency urgency)

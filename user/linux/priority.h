@@ -4,7 +4,7 @@
 
 #include "base/types.h"
 
-/* The first two also look through /proc, for longer than a ring of samples lasts. */
+/* Real-time priorities. The first two threads also read /proc, for longer than samples can wait. */
 enum urgency {
 	URGENCY_MAPPINGS = 1,
 	URGENCY_SWITCHES,
@@ -14,15 +14,15 @@ enum urgency {
 /* Whether this process has the right to run first. */
 bool priority_may_lead(void);
 
-/* These change the calling thread, as far as its rights allow. */
+/* Gives the calling thread the best nice value that its rights allow. */
 void priority_lead(void);
 /* The same, but what the thread starts later runs as it would have. */
 void priority_lead_alone(void);
 /*
- * Real time for a thread that leads, or with 0 for the calling one. No nice value is enough against
- * hundreds of threads, but a real-time thread takes its CPU from the program even if another is
- * idle.
+ * Real time for a thread with the best nice value, or with 0 for the calling one. No nice value is
+ * enough against hundreds of threads, but a real-time thread takes its CPU from the program even if
+ * another is idle.
  */
 void priority_insist(int tid, enum urgency urgency);
-/* For the calling thread, if priority_lead_alone() has changed it. */
+/* Real time for the calling thread, if priority_lead_alone() has changed it. */
 void priority_insist_alone(void);

@@ -36,8 +36,9 @@ G_GNUC_PRINTF(2, 3) s64 proc_read_number(s64 if_missing, const char *format, ...
 
 /* Whether /proc shows the PIDs of this process's namespace. */
 bool proc_is_ours(void);
+/* Whether this process is in the machine's own PID namespace, not in a container's. */
 bool proc_is_in_first_namespace(void);
-/* And has been reaped. This needs no /proc. */
+/* Whether it has exited and been reaped. This needs no /proc. */
 bool process_has_ended(u32 pid);
 
 /* Both give u32 IDs, and none if the directory is gone. */

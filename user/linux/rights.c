@@ -35,11 +35,6 @@ bool rights_have_on_host(unsigned int capability)
 	return !rights_are_namespaced() && rights_have(capability);
 }
 
-bool rights_allow_priority(void)
-{
-	return rights_have_on_host(CAP_SYS_NICE);
-}
-
 bool rights_are_privileged(void)
 {
 	return rights_have_on_host(CAP_PERFMON) || rights_have_on_host(CAP_SYS_ADMIN);

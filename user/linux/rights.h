@@ -12,7 +12,6 @@ bool rights_are_namespaced(void);
 bool rights_have(unsigned int capability);
 /* And outside any user namespace, where it counts for the whole machine. */
 bool rights_have_on_host(unsigned int capability);
-bool rights_allow_priority(void);
 /* CAP_PERFMON or CAP_SYS_ADMIN, likewise. */
 bool rights_are_privileged(void);
 

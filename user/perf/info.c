@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <sys/utsname.h>
-
 #include "base/error.h"
 #include "base/file.h"
 #include "perf/info.h"
@@ -45,9 +43,7 @@ struct file_id perf_info_build_id(const struct perf_info *info, const char *path
 
 bool perf_info_is_local(const struct perf_info *info)
 {
-	struct utsname system;
-
-	return !uname(&system) && !g_strcmp0(info->machine.host_name, system.nodename);
+	return !g_strcmp0(info->machine.host_name, g_get_host_name());
 }
 
 static bool fail_damaged(GError **error)

@@ -183,7 +183,7 @@ static void tick(struct recording *recording, u64 now_ns)
 	if (recording->settings->call_graph && !workers_are_crowded(recording->workers))
 		workers_note_threads(recording->workers, proc_count_runnable());
 	cpus_follow(recording, false);
-	sideband_restate(recording->sampler.sideband);
+	sideband_reread_mappings(recording->sampler.sideband);
 	live_timeline_settle(&recording->timeline, false);
 	if (kernel_symbolizer_collect(&recording->symbolizer, output->writer))
 		capture_writer_flush(output->writer, recording->timeline.settled_ns);

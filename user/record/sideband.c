@@ -167,7 +167,7 @@ void sideband_survey(struct sideband *sideband)
 	sideband->survey_cost_ns = monotonic_ns() - start_ns;
 }
 
-void sideband_restate(struct sideband *sideband)
+void sideband_reread_mappings(struct sideband *sideband)
 {
 	for (size_t i = 0; i < sideband->unsure.capacity; i++) {
 		u32 pid = (u32)sideband->unsure.slots[i].key;

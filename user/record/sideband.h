@@ -34,10 +34,9 @@ void sideband_drain(struct sideband *sideband);
 u64 sideband_gap_end(const struct sideband *sideband);
 
 /*
- * With a forwarder, new threads get their events late. A survey looks in /proc for threads that
- * were started until then, but not before its deadline. Restating reads their mappings from there
- * again.
+ * With a forwarder, new threads get their events late. These find in /proc the threads and the
+ * mappings that they made until then. A survey does nothing before its deadline.
  */
 u64 sideband_survey_deadline(const struct sideband *sideband);
 void sideband_survey(struct sideband *sideband);
-void sideband_restate(struct sideband *sideband);
+void sideband_reread_mappings(struct sideband *sideband);

@@ -68,9 +68,9 @@ static void stackless_tell(const struct adviser *adviser, const struct workers_c
 {
 	g_autofree char *less =
 		advice_join(adviser->advice, TOPICS(ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS));
-	g_autofree char *advice = remedies_join(
-		REMEDIES(remedy_sudo(), { "give blip CAP_SYS_NICE", !rights_allow_priority() },
-			 { less, true }));
+	g_autofree char *advice = remedies_join(REMEDIES(
+		remedy_sudo(), { "give blip CAP_SYS_NICE", !rights_have_on_host(CAP_SYS_NICE) },
+		{ less, true }));
 
 	capture_output_warn(adviser->output,
 			    "%" PRIu64 " of %" PRIu64 " samples were kept without their stacks, "

@@ -390,7 +390,7 @@ void cpu_event_refresh(struct cpu_event *cpu_event)
 	perf_ring_refresh(&cpu_event->ring);
 }
 
-bool cpu_event_is_second(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns)
+bool cpu_event_is_duplicate(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns)
 {
 	u64 chosen;
 

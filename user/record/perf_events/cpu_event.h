@@ -74,11 +74,11 @@ bool cpu_event_enable(struct cpu_event *cpu_event, bool enable, GError **error);
 struct perf_counts cpu_event_count(const struct cpu_event *cpu_event);
 /* For the reader: perf_ring_refresh(), which also answers a wake-up. */
 void cpu_event_refresh(struct cpu_event *cpu_event);
-bool cpu_event_is_second(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns);
+bool cpu_event_is_duplicate(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns);
 
 /* Whether a record that event @id wrote for @tid repeats another event's. */
 static inline bool cpu_event_repeats(struct cpu_event *cpu_event, u32 tid, u64 id, u64 time_ns)
 {
 	return G_UNLIKELY(cpu_event->may_overlap) &&
-	       cpu_event_is_second(cpu_event, tid, id, time_ns);
+	       cpu_event_is_duplicate(cpu_event, tid, id, time_ns);
 }

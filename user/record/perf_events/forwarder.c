@@ -48,13 +48,6 @@ static void lock_take(struct forwarder *self)
 	g_mutex_unlock(&self->turnstile);
 }
 
-static void ready_add(struct forwarder *self, struct thread_ring *thread)
-{
-	if (!thread->is_ready)
-		g_ptr_array_add(self->ready, thread);
-	thread->is_ready = true;
-}
-
 static void records_gather(struct forwarder *self, struct thread_ring *thread, u64 until_ns)
 {
 	struct perf_ring *ring = &thread->ring;
@@ -173,7 +166,9 @@ static void news_take(struct forwarder *self, const struct epoll_event *news, in
 			eventfd_read(self->order_fd, &orders);
 			continue;
 		}
-		ready_add(self, thread);
+		if (!thread->is_ready)
+			g_ptr_array_add(self->ready, thread);
+		thread->is_ready = true;
 		if (!(news[i].events & EPOLLHUP))
 			continue;
 		thread->has_ended = true;

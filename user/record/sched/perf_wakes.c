@@ -39,7 +39,6 @@ void perf_wakes_deinit(struct perf_wakes *wakes)
 const char *perf_wakes_request(const struct perf_wakes *wakes, enum wake_event event,
 			       struct perf_event_attr *attr)
 {
-	attr->type = PERF_TYPE_TRACEPOINT;
 	attr->config = event == WAKES_TIDS ? wakes->state.id : wakes->woken.id;
 	attr->sample_type |= PERF_SAMPLE_RAW;
 	if (event == WAKES_TIDS)
@@ -95,10 +94,9 @@ static void wake_decode(const struct perf_wakes *wakes, const u64 *chain,
 bool perf_wakes_decode(struct perf_wakes *wakes, u64 id, const u64 *fields,
 		       struct switch_event *event)
 {
-	if (id != wakes->woken.id) {
+	if (id == wakes->woken.id)
+		wake_decode(wakes, fields, event);
+	else
 		tid_learn(wakes, (const void *)fields, event->sample.tid);
-		return false;
-	}
-	wake_decode(wakes, fields, event);
-	return true;
+	return id == wakes->woken.id;
 }

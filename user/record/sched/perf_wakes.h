@@ -2,9 +2,8 @@
 /* Tells who woke whom from samples of the scheduler's tracepoints, without the module. */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "linux/tracepoint.h"
+#include "perf/record.h"
 #include "record/sched/thread_states.h"
 
 struct perf_wakes {
@@ -28,7 +27,7 @@ enum wake_event {
 	WAKES_TIDS, /* only with local_tids */
 };
 
-/* Makes @attr, which samples the address, IDs and time, that of @event. Returns its filter. */
+/* Makes @attr, a tracepoint's with PERF_OWN_FIELDS, that of @event. Returns its filter. */
 const char *perf_wakes_request(const struct perf_wakes *wakes, enum wake_event event,
 			       struct perf_event_attr *attr);
 

@@ -16,7 +16,7 @@ struct batch {
 	u64 stored;
 	u64 weight;
 	u64 idle;
-	u64 strays;
+	u64 foreign;
 };
 
 static bool may_take_stack(const struct driverless_ring *ring)
@@ -72,7 +72,7 @@ static inline void sample_take(struct driverless_ring *ring, struct cpu_event *c
 	};
 
 	if (pid_filter_rejects(&ring->view, record->ids.pid, record->ids.time_ns)) {
-		batch->strays++;
+		batch->foreign++;
 	} else if (!record->ids.pid && ring->zero_is_idle) {
 		batch->idle++;
 	} else if (!cpu_event_repeats(cpu_event, record->ids.tid, record->ids.id,
@@ -92,7 +92,7 @@ static void batch_add(struct driverless_ring *ring, struct batch batch)
 	ring->stored += batch.stored;
 	ring->weight += batch.weight;
 	ring->idle += batch.idle;
-	ring->strays += batch.strays;
+	ring->foreign += batch.foreign;
 }
 
 /* Moves past the standby's samples up to @until_ns, and takes those after the ring's own last. */

@@ -54,7 +54,7 @@ struct driverless_ring {
 	_Atomic u64 stored;
 	_Atomic u64 weight; /* of those */
 	_Atomic u64 idle;
-	_Atomic u64 strays; /* of other processes than the target's */
+	_Atomic u64 foreign; /* of other processes than the target's */
 	_Atomic u64 lost;
 	_Atomic u64 dropped; /* by the hardware, which the kernel's count of losses leaves out */
 	_Atomic u64 throttled;

@@ -47,7 +47,7 @@ struct driverless {
 	u64 starters_end_ns;
 	int tick_fd; /* see tick_keep() */
 	bool is_running;
-	bool starts_at_exec; /* for what follows tasks */
+	bool starts_at_exec; /* then the kernel enables the events that follow tasks */
 };
 
 #define rings_for_each(ring, self)                         \
@@ -381,15 +381,6 @@ static void starters_end(struct driverless *self)
 	self->starters_end_ns = 0;
 }
 
-static bool events_enable(struct driverless *self, bool awaits_exec, GError **error)
-{
-	if (self->needs_standbys && !cpu_events_enable(self->standbys, true, error))
-		return false;
-	if (awaits_exec)
-		return !self->owns_filter || samplers_enable(self, error);
-	return samplers_enable(self, error) && cpu_events_enable(self->counters, true, error);
-}
-
 static bool driverless_resume(struct source *source, GError **error)
 {
 	struct driverless *self = (struct driverless *)source;
@@ -398,7 +389,9 @@ static bool driverless_resume(struct source *source, GError **error)
 
 	self->is_running = true;
 	self->starts_at_exec = false;
-	if (!events_enable(self, awaits_exec, error))
+	if ((self->needs_standbys && !cpu_events_enable(self->standbys, true, error)) ||
+	    ((!awaits_exec || self->owns_filter) && !samplers_enable(self, error)) ||
+	    (!awaits_exec && !cpu_events_enable(self->counters, true, error)))
 		return false;
 	/* Last, as it takes long and a program that has resumed does not wait. */
 	if (perf_follows_tasks(&self->target))

@@ -78,7 +78,7 @@ static struct record_totals ring_totals(const struct driverless_ring *ring, u64 
 							     ring->waived);
 	}
 	/* Like the count, the samples of such an event are the target's alone. */
-	totals.filtered = totals.idle + (ring->counter ? 0 : ring->strays);
+	totals.filtered = totals.idle + (ring->counter ? 0 : ring->foreign);
 	totals.fired = totals.stored + totals.lost + totals.filtered;
 	return totals;
 }
