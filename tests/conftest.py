@@ -1,18 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The fixtures of every test. docs/development.md describes them."""
+"""The fixtures of every test, the number of workers, and the last line of a run."""
 
 import contextlib
 import os
+import re
+from pathlib import Path
 
 import pytest
 
 from harness import Guest, Host
 from harness.cmocka import CmockaFile
+from harness.host import ORDINARY, PARANOID
 
 
 def pytest_collect_file(parent, file_path):
     if file_path.suffix == ".c" and file_path.parent.name == "unit":
         return CmockaFile.from_parent(parent, path=file_path)
+
+
+def pytest_xdist_auto_num_workers(config):
+    """One for each CPU that the memory allows: a worker may have two guests of 2 GiB."""
+    free_kib = int(re.search(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())[1])
+    return max(1, min(len(os.sched_getaffinity(0)), free_kib // (4 << 20)))
 
 
 def pytest_unconfigure(config):
@@ -45,17 +54,9 @@ def module_host(tmp_path_factory):
 
 
 @pytest.fixture
-def blip(host):
-    return host.blip
-
-
-@pytest.fixture
 def ordinary():
     """What to put before a command so that it may not sample whole CPUs."""
-    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
-        if int(setting.read()) < 1:
-            pytest.skip("anybody may sample whole CPUs here")
-    return [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    return ORDINARY if PARANOID > 0 else pytest.skip("anybody may sample whole CPUs here")
 
 
 @pytest.fixture

@@ -12,8 +12,7 @@ import tarfile
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, run
 from harness import compile_program, perf_data
-from harness.forge import (BLOCKED, IO_WAIT, JIT_BASE, MS, PID, PROCESS_START_NS, READY, RUNNING,
-                           TIME, Forge)
+from harness.forge import BLOCKED, IO_WAIT, JIT_BASE, MS, PID, READY, RUNNING, TIME, Forge
 
 REPLAY = SOURCE / BUILD / "replay"
 COMMANDS = 24
@@ -48,9 +47,7 @@ def _stacks():
 
 
 def _processes():
-    forge = Forge().map(small(), CODE_ADDR)
-    forge.add("mapping", pid=PID, addr=JIT_BASE, size=4096, path="")
-    forge.fact("jit_symbol", pid=PID, addr=JIT_BASE, size=64, name="jit", start_ns=PROCESS_START_NS)
+    forge = Forge().map(small(), CODE_ADDR).jit("jit")
     forge.samples(2, ip=JIT_BASE, mode=0).add("fork", pid=7, tid=7, parent_pid=PID, parent_tid=PID)
     for i in range(4):
         ip = CODE_ADDR + 0x380 + 24 * i
@@ -63,11 +60,11 @@ def _processes():
 
 def _waits():
     forge = Forge().fact("switches", cpu_count=2).add("name", pid=PID, tid=101, name="helper")
-    forge.stint(RUNNING, 0, 4).stint(BLOCKED, 4, 8, "main futex_wait", argument=8, flags=1)
-    forge.stint(BLOCKED, 8, 12, "main futex_wait", ready_ns=MS, waker_pid=PID, waker_tid=101)
-    forge.stint(READY, 0, 2, tid=101)
-    forge.stint(IO_WAIT, 2, 6, "load", 101, flags=64, waker_chain=[forge.address("bio_endio")])
-    forge.stint(RUNNING, 6, 12, tid=101).add("switch_loss", until_ns=forge.now_ns + MS, count=1)
+    forge.interval(RUNNING, 0, 4).interval(BLOCKED, 4, 8, "main futex_wait", argument=8, flags=1)
+    forge.interval(BLOCKED, 8, 12, "main futex_wait", ready_ns=MS, waker_pid=PID, waker_tid=101)
+    forge.interval(READY, 0, 2, tid=101)
+    forge.interval(IO_WAIT, 2, 6, "load", 101, flags=64, waker_chain=[forge.address("bio_endio")])
+    forge.interval(RUNNING, 6, 12, tid=101).add("switch_loss", until_ns=forge.now_ns + MS, count=1)
     return forge.run("main work", 4).wait(8)
 
 

@@ -3,6 +3,8 @@
 
 import pytest
 
+from harness.guest import LOCK_DOWN
+
 free = pytest.mark.guest(exact=True, insmod=True)
 stock = pytest.mark.guest(exact=True, stock=True, insmod=True)
 
@@ -64,8 +66,7 @@ def test_privileges_are_advised_to_those_who_lack_them(guest):
 
 @free
 def test_root_under_lockdown_is_not_sent_to_sudo(guest):
-    guest.run("mount -t securityfs none /sys/kernel/security;"
-              "echo confidentiality >/sys/kernel/security/lockdown")
+    guest.run(LOCK_DOWN)
     notice = said(guest, "")
     assert "user code only" in notice and "lockdown" in notice and "sudo" not in notice
 

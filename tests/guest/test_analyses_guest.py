@@ -5,8 +5,7 @@ import pytest
 
 from harness import guests
 from harness.calls import LIBRARY_CALLS, calls_program, counted
-
-MS = 1_000_000
+from harness.forge import MS
 
 
 def assert_cpi_is_one(guest, analysis, source):

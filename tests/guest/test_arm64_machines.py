@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from harness import heavy_share
+
 pytestmark = pytest.mark.deep
 
 DRIVER_OFF = "initcall_blacklist=armv8_pmu_driver_init"
@@ -18,7 +20,7 @@ def refusal(guest, *options):
 def assert_pmu_records(guest):
     guest.blip("record", "--source", "pmu", "--", guest.program("ratio"), 300)
     samples = guest.samples()
-    assert samples["heavy"] / (samples["heavy"] + samples["light"]) == pytest.approx(0.75, abs=0.07)
+    assert heavy_share(samples) == pytest.approx(0.75, abs=0.07)
 
 
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])

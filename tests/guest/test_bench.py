@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The headline figures hold."""
+"""The benchmark's headline figures hold in a guest."""
 
 import json
 import subprocess
@@ -8,11 +8,12 @@ import pytest
 
 from harness import SOURCE
 
+pytestmark = pytest.mark.deep
 EMPTY_INTERRUPT = 500
 
 
-def measure(directory, part, tools=""):
-    subprocess.run([SOURCE / "scripts/bench", "--only", part, "--tools", tools, "--repetitions=1",
+def measure(directory, name, tools=""):
+    subprocess.run([SOURCE / "scripts/bench", "--only", name, "--tools", tools, "--repetitions=1",
                     "--json", directory / "rows.json"], check=True)
     return json.loads((directory / "rows.json").read_text())["rows"]
 
@@ -22,14 +23,12 @@ def test_a_sample_costs_at_most_half_of_perfs(tmp_path):
     assert EMPTY_INTERRUPT < figures["blip"]["median"] <= figures["perf"]["median"] / 2
 
 
-@pytest.mark.deep
-@pytest.mark.parametrize("part", ["plain", "rates", "startup"])
-def test_the_targets_in_the_guest_are_met(tmp_path, part):
-    rows = measure(tmp_path, part)
+@pytest.mark.parametrize("name", ["plain", "rates", "startup"])
+def test_the_targets_in_the_guest_are_met(tmp_path, name):
+    rows = measure(tmp_path, name)
     assert {row["met"] for row in rows if row["measure"].startswith("Guest")} == {True}
 
 
-@pytest.mark.deep
 def test_a_stack_costs_at_most_two_fifths_of_perfs(tmp_path):
     figures = measure(tmp_path, "stacks", "^perf$")[0]["figures"]
     assert figures["blip"]["median"] <= 0.4 * figures["perf"]["median"]

@@ -2,6 +2,7 @@
 """Each checker of the debug kernel can fail a test."""
 
 import pytest
+
 from harness import VmError
 
 

@@ -3,6 +3,8 @@
 
 import pytest
 
+from harness import guests
+
 
 def diagnose(guest, *args, **options):
     diagnosis = guest.blip("doctor", "--format", "json", *args, **options).json()
@@ -41,8 +43,7 @@ def test_findings_follow_the_machine(guest):
     assert "nothing to test" in guest.blip("doctor", "--selftest", user=True, status=1).stderr
 
 
-@pytest.mark.parametrize("guest", [{}, pytest.param({"stock": True}, marks=pytest.mark.deep)],
-                         ids=["free", "stock"], indirect=True)
+@guests({}, deep=[{"stock": True}])
 @pytest.mark.guest(arch="arm64", exact=True, insmod=True)
 def test_selftest_on_the_emulated_pmu(guest):
     diagnosis = diagnose(guest, "--selftest")

@@ -1,37 +1,38 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Equal work gets equal shares, whatever its depth and its rhythm."""
+"""Equal work gets equal shares whatever its depth, and no rhythm of a program skews its shares."""
 
 import re
 import statistics
 
 import pytest
-from harness.x86 import SKYLAKE, exact, machine
+
+from harness.guest import RATE_LIMIT, guest_name
+from harness.recording import RHYTHMS
+from harness.x86 import SKYLAKE, exact
 
 FREE = {"exact": True}
 STOCK = {"exact": True, "stock": True}
 ZEN4 = exact("zen4", "6.1", cpus=2)
-LIMIT = "cat /proc/sys/kernel/perf_event_max_sample_rate"
 
 
 def cases(*quick, deep=()):
-    """Each is a guest's options, blip's options and the arguments of equal_work.c."""
+    """Each is a guest's options, blip's options and the arguments of the program."""
     def case(guest, options, work, marks=()):
         return pytest.param(guest, options, work, marks=marks,
-                            id=f"{machine(guest).id} {options} {work}")
+                            id=f"{guest_name(guest)} {options} {work}")
     return pytest.mark.parametrize("guest, options, work", [
         *(case(*one) for one in quick), *(case(*one, pytest.mark.deep) for one in deep)],
         indirect=["guest"])
 
 
-def prepare(guest):
+def record(guest, options, program, work, wrapper=""):
     """No name in the kernel is needed, and reading them all takes longer than the recording."""
-    guest.program("equal_work")
     guest.run("insmod blip.ko; head /proc/kallsyms >few; mount --bind few /proc/kallsyms")
+    return guest.run(f"blip record --source {options} -- {wrapper} {guest.program(program)} {work}")
 
 
-def both_rows(guest):
-    rows = {row["name"]: row for row in guest.report()["rows"]}
-    return [rows.get(name, {"weight": 0, "samples": 0}) for name in ("first", "second")]
+def rows(guest):
+    return {row["name"]: row for row in guest.report("--no-inline")["rows"]}
 
 
 @cases((FREE, "pmu -g", "deep"), (FREE, "timer -g", "deep"), (STOCK, "shared -g", "deep"),
@@ -50,78 +51,70 @@ def both_rows(guest):
              (SKYLAKE, "pmu -g --context-switches", "deep-switches"),
              (ZEN4, "pmu -g", "deep"), (ZEN4, "shared -g -e instructions", "deep")])
 def test_copying_a_stack_is_not_charged_to_its_function(guest, options, work):
-    prepare(guest)
-    limit = guest.run(LIMIT).stdout
-    guest.run(f"blip record --source {options} -- taskset 1 ./equal_work {work} 20000000")
-    first, second = both_rows(guest)
+    limit = guest.run(f"cat {RATE_LIMIT}").stdout
+    record(guest, options, "equal_work", f"{work} 20000000", "taskset 1")
+    first, second = map(rows(guest).get, ("first", "second"))
     assert second["samples"] > 100
     assert first["weight"] == pytest.approx(second["weight"], rel=0.1)
-    assert guest.run(f"{LIMIT}; dmesg | grep -c lowering", status=1).stdout == limit + "0\n"
+    assert guest.run(f"cat {RATE_LIMIT}; ! dmesg | grep lowering").stdout == limit
 
 
 @cases((FREE, "pmu -g", "deep"), deep=[(FREE, "timer -g", "deep"), (STOCK, "shared -g", "deep"),
                                        (STOCK, "driverless -g", "deep")])
 def test_copying_a_stack_is_not_in_the_time_of_any_function(guest, options, work):
     """A turn is three instructions, so three nanoseconds."""
-    prepare(guest)
-    guest.run(f"blip record --source {options} -- ./equal_work {work} 20000000")
+    record(guest, options, "equal_work", f"{work} 20000000")
     [event] = guest.info()["events"]
     assert event["running_ns"] == pytest.approx(120e6, rel=0.05)
     assert event["count"] == pytest.approx(event["running_ns"], rel=0.03)
 
 
-def assert_is_even(first, second, expected):
-    """Within four standard deviations of as many independent samples."""
-    for one in first, second:
-        assert one["samples"] == pytest.approx(expected, abs=4 * expected ** 0.5)
-
-
-@cases((FREE, "timer -a --interval 50us", "wake 200000 700 4000"),
-       (FREE, "shared -a --interval 50us", "nap 100000 700 4000"),
-       deep=[(FREE, "timer -a --interval 100us", "wake 100000 4000 4000"),
-             (FREE, "timer -a", "wake 1000000 1000 20000"),
-             (FREE, "timer", "wake 250000 3000 6000"),
-             (FREE, "pmu -a", "wake 250000 3000 6000"),
-             (STOCK, "shared", "wake 500000 2000 10000"),
+@cases((FREE, "timer -a --interval 50us", "ticking 700 200"),
+       (FREE, "shared -a --interval 50us", "napping 700 100"),
+       deep=[(FREE, "timer -a --interval 100us", "ticking 8000 100"),
+             (FREE, "timer -a", "ticking 1000 1000"),
+             (FREE, "timer", "ticking 3000 250"),
+             (FREE, "pmu -a", "ticking 3000 250"),
+             (STOCK, "shared", "ticking 2000 500"),
              ({"arch": "x86_64", "kernel": "6.12", "exact": True}, "timer -a --interval 50us",
-              "wake 200000 700 4000")])
+              "ticking 700 200")])
 def test_a_sleeper_that_a_sample_can_wake_gets_its_share(guest, options, work):
-    prepare(guest)
-    printed = guest.run(f"blip record --source {options} -- ./equal_work {work}").stdout
-    worked_ns = int(printed.split()[0])
-    first, second = both_rows(guest)
-    [event] = guest.info()["events"]
-    assert_is_even(first, second, worked_ns / 2 / (event["weight"] / event["samples"]))
+    """Within four standard deviations of as many independent samples."""
+    truth = record(guest, options, RHYTHMS, work).json()
+    [event], found = guest.info()["events"], rows(guest)
+    for name in "light", "heavy":
+        expected = truth[name] / (event["weight"] / event["samples"])
+        assert found[name]["samples"] == pytest.approx(expected, abs=4 * expected ** 0.5)
 
 
-@cases((FREE, "pmu -F 20000", "busy 50000 2500"),
-       deep=[(FREE, "timer --interval 50us", "busy 50000 2500"),
-             (STOCK, "shared --interval 50us", "busy 50000 2500"),
-             (FREE, "pmu -a --interval 50us", "busy 25000 5000"),
-             (FREE, "timer -a --interval 50us", "busy 50500 2500"),
-             (FREE, "timer --interval 50us", "busy 57000 2200"),
-             (FREE, "pmu -F 1000", "busy 1000000 1500")])
+@cases((FREE, "pmu -F 20000", "clocked 2500 50"),
+       deep=[(FREE, "timer --interval 50us", "clocked 2500 50"),
+             (STOCK, "shared --interval 50us", "clocked 2500 50"),
+             (FREE, "pmu -a --interval 50us", "clocked 5000 25"),
+             (FREE, "timer -a --interval 50us", "clocked 2500 50.5"),
+             (FREE, "timer --interval 50us", "clocked 2200 57"),
+             (FREE, "pmu -F 1000", "clocked 1500 1000")])
 def test_samples_do_not_keep_step_with_the_program(guest, options, work):
     """Short stretches are judged too, or a slow drift through the program's period would pass."""
-    prepare(guest)
-    guest.run(f"blip record --source {options} -- ./equal_work {work}")
+    truth = record(guest, options, RHYTHMS, work).json()
+    odds = truth["light"] / (truth["light"] + truth["heavy"])
     script = guest.blip("export", "--format", "script").stdout
-    hits = [name == "first" for name in re.findall(r" (first|second) \(", script)]
-    assert len(hits) > 1200
-    assert sum(hits) == pytest.approx(len(hits) / 2, abs=3 * len(hits) ** 0.5)
-    stretches = [sum(hits[at:at + 16]) for at in range(0, len(hits) - 16, 16)]
-    independent_variance = 16 / 4
-    assert statistics.pvariance(stretches, 8) < 5 * independent_variance
+    in_light = [name == "light" for name in re.findall(r" (light|heavy) \(", script)]
+    count, variance = len(in_light), odds * (1 - odds)  # of one independent sample
+    assert count > 1200
+    assert sum(in_light) == pytest.approx(count * odds, abs=6 * (count * variance) ** 0.5)
+    stretches = [sum(in_light[at:at + 16]) for at in range(0, count - 16, 16)]
+    assert statistics.pvariance(stretches, 16 * odds) < 5 * 16 * variance
 
 
 @pytest.mark.guest(exact=True, insmod=True)
 def test_naming_the_kernel_takes_no_time_from_a_sleeper(guest):
     """The scheduler charges a woken task for its wait, here for the collector to leave the CPU."""
-    work = f"{guest.program('equal_work')} wake 250000 2000 3000"
-    alone_ns = int(guest.run(work).stdout.split()[1])
-    naming_ns = int(guest.run(f"blip record -- {work}").stdout.split()[1])
+    work = f"{guest.program(RHYTHMS)} ticking 2000 150"
+    alone_ns = guest.run(work).json()["all"]
+    naming_ns = guest.run(f"blip record -- {work}").json()["all"]
     assert guest.info()["events"][0]["weight"] == pytest.approx(alone_ns, rel=0.12)
     # Any perf event on a task, like the one for its mappings, makes each of its switches dearer.
     guest.run("grep -E ' _[se]?text$' /proc/kallsyms >few; mount --bind few /proc/kallsyms")
-    nameless_ns = int(guest.run(f"blip record -- {work}").stdout.split()[1])
+    nameless_ns = guest.run(f"blip record -- {work}").json()["all"]
     assert naming_ns == pytest.approx(nameless_ns, rel=0.08)

@@ -4,9 +4,10 @@
 import math
 
 import pytest
-from harness import guests
 
-RHYTHMS = "record/rhythms.c"
+from harness import guests
+from harness.recording import RHYTHMS
+
 ROW = "[not sampled]"
 with_a_pmu = guests({"arch": "arm64", "exact": True, "stock": True},
                     {"arch": "x86_64", "pmu": "icelake", "exact": True, "stock": True})

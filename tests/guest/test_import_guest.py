@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness.judges import PERF_REPORT, perf_rows
+from harness.other_tools import PERF_REPORT, perf_rows
 
 
 @pytest.mark.guest(arch="arm64", stock=True)

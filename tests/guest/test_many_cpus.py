@@ -4,7 +4,8 @@
 import re
 
 import pytest
-from harness import compile_program, share
+
+from harness import deep, heavy_share, share, shell_until
 from harness.recording import STEPS, assert_accounted
 
 CPUS = 256
@@ -14,13 +15,14 @@ sysctl kernel.perf_event_paranoid=2 kernel.perf_event_mlock_kb=$(({kib} * {cpus}
 echo {kib} >mlock; mount --bind mlock /proc/sys/kernel/perf_event_mlock_kb
 echo 0-$(({cpus} - 1)) >online; mount --bind online /sys/devices/system/cpu/online
 """
+UNTIL_STARTED = shell_until("grep -qs '^blip: source' log || ! kill -0 $blip 2>/dev/null")
 AS_USER = "setpriv --reuid=1000 --regid=1000 --clear-groups"
 ATTACH = """
 rm -f go ready log; mkfifo -m 666 go ready
 {user} ./steps sleepers={threads} await {steps} <>go >ready & target=$!
 read line <ready
 {blip} -p $target 2>log & blip=$!
-until grep -q '^blip: source' log || ! kill -0 $blip 2>/dev/null; do sleep 0.1; done
+{until_started}
 echo >go; wait $blip; status=$?; cat log >&2; exit $status
 """
 # While blip is stopped, a child of the target ends, and a stranger gets its PID.
@@ -29,7 +31,7 @@ sysctl kernel.perf_event_paranoid=2; mkfifo -m 666 go ready stranger_go
 {user} ./steps sleepers=200 await 'spawn=echo $$' await first=200 <>go >ready & target=$!
 exec 3<ready; read line <&3
 prlimit --nofile=690 {user} blip record -F 200 -p $target 2>log & blip=$!
-until grep -q '^blip: source' log; do kill -0 $blip || exit; sleep 0.1; done
+{until_started}
 kill -STOP $blip; echo >go; read child <&3; read line <&3
 ./steps churn={churn}
 echo $((child - 1)) >/proc/sys/kernel/ns_last_pid
@@ -40,8 +42,8 @@ echo >stranger_go; wait $stranger; echo >go; wait $blip && echo $child $stranger
 
 
 def enlarge(guest, kib_for_cpu=516):
-    guest.put(compile_program(STEPS, arch=guest.arch), "steps")
-    guest.put(compile_program("record/many_cpus.c", arch=guest.arch, flags="-shared -fPIC"), "many")
+    guest.program(STEPS)
+    guest.program("record/many_cpus.c", flags="-shared -fPIC", name="many")
     guest.run(ENLARGE.format(cpus=CPUS, kib=kib_for_cpu))
     return guest
 
@@ -57,24 +59,22 @@ def blip_record(arguments, user=AS_USER, locked_kib=8192, files=524288, preload=
 
 
 def attach(guest, threads, arguments, steps, user=AS_USER, status=0, **limits):
-    script = ATTACH.format(user=user, threads=threads, steps=steps,
+    script = ATTACH.format(user=user, threads=threads, steps=steps, until_started=UNTIL_STARTED,
                            blip=blip_record(arguments, user, **limits))
     return guest.run(f"rm -f capture.blip*\n{script}", status=status, timeout=600).stderr
 
 
 def assert_useful(guest):
     info, stacks = guest.info(), guest.folded()
-    heavy = share(stacks, "heavy")
     assert_accounted(info)
-    assert heavy / (heavy + share(stacks, "light")) == pytest.approx(0.75, abs=0.15)
+    assert heavy_share(stacks) == pytest.approx(0.75, abs=0.15)
     assert all("main" in stack for stack in stacks if "heavy" in stack)
     return info, stacks
 
 
 @pytest.mark.parametrize("arguments, paranoid, stack_kib, rate", [
     ("-g", 2, 16, 1000),
-    pytest.param("-g -e cpu-clock -e page-faults -e minor-faults --context-switches", 1, 8, 500,
-                 marks=pytest.mark.deep),
+    deep("-g -e cpu-clock -e page-faults -e minor-faults --context-switches", 1, 8, 500),
 ])
 def test_an_ordinary_user_records_stacks(large, arguments, paranoid, stack_kib, rate):
     large.run(f"rm -f capture.blip*; sysctl kernel.perf_event_paranoid={paranoid}")
@@ -143,8 +143,8 @@ def test_the_module_attaches_to_5000_threads(guest):
                                          pytest.param("", 0, id="root"),
                                          pytest.param("", 2200, id="root-loses-forks")])
 def test_a_stranger_with_the_pid_of_a_child_is_left_out(guest, user, churn):
-    guest.put(compile_program(STEPS, arch=guest.arch), "steps")
-    script = REUSE.format(user=user, churn=churn)
+    guest.program(STEPS)
+    script = REUSE.format(user=user, churn=churn, until_started=UNTIL_STARTED)
     child, stranger = guest.run(["taskset", "1", "bash", "-c", script]).stdout.split()[-2:]
     assert child == stranger
     assert guest.samples()["first"]
@@ -157,7 +157,7 @@ def test_a_stranger_with_the_pid_of_a_child_is_left_out(guest, user, churn):
 @pytest.mark.parametrize("events, files", [(1, 1300), (9, 4800)])
 def test_multiplexing_is_told_without_the_files_for_clocks(guest, events, files):
     """There are descriptors for the events and the mappings, and no memory for a ring each."""
-    guest.put(compile_program(STEPS, arch=guest.arch), "steps")
+    guest.program(STEPS)
     guest.run("sysctl kernel.perf_event_paranoid=2")
     names = ",".join(f"cycles:sa={10_000_000 + i}" for i in range(events))
     steps = "'spawn=taskset 1 ./steps first=500' 'spawn=taskset 2 ./steps second=500'"

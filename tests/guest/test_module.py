@@ -4,17 +4,16 @@
 import re
 
 import pytest
-from harness import both_arches, share
+
+from harness import both_arches, heavy_share, share
+from harness.abi import target
+from harness.guest import LOCK_DOWN
 
 exact = pytest.mark.guest(exact=True, insmod=True)
 
 
 def direct_source(guest):
     return "pmu" if guest.arch == "arm64" else "timer"
-
-
-def places(guest):
-    return guest.program("places", flags="-fno-omit-frame-pointer -fno-stack-clash-protection")
 
 
 def stacks_in(guest, function):
@@ -26,14 +25,14 @@ def stacks_in(guest, function):
 @both_arches
 @exact
 def test_deep_and_large_stacks_reach_their_root(guest):
-    program = places(guest)
+    program = target(guest)
     for graph in (["-g"], ["--call-graph", "fp"]):
         guest.blip("record", *graph, "-F", 500, "--", program, "deep", 30)
         for stack in stacks_in(guest, "spin"):
             assert "main" in stack and stack.count("recurse") in (20000, 20001)
 
-    for place, root in (("sparse", "main"), ("thread", "run_thread")):
-        guest.blip("record", "-g", "--", program, place, 10)
+    for case, root in (("sparse", "main"), ("thread", "run_thread")):
+        guest.blip("record", "-g", "--", program, case, 10)
         for stack in stacks_in(guest, "spin"):
             assert root in stack and "sparse" in stack and "[truncated]" not in stack
 
@@ -45,7 +44,7 @@ def test_deep_and_large_stacks_reach_their_root(guest):
 @both_arches
 @exact
 def test_kernel_frames_stand_on_user_frames(guest):
-    guest.blip("record", "-g", "--source", direct_source(guest), "--", places(guest),
+    guest.blip("record", "-g", "--source", direct_source(guest), "--", target(guest),
                "system_calls", 20)
     for stack in stacks_in(guest, "ksys_read"):
         assert stack.index("main") < stack.index("system_calls") < stack.index("ksys_read")
@@ -86,7 +85,7 @@ def test_shared_runs_beside_perf(guest):
     assert share(guest.samples(), "heavy") == pytest.approx(0.75, abs=0.1)
     listing = guest.run("perf report -i perf.data --stdio -n --sort symbol").stdout
     theirs = {name: int(count) for count, name in re.findall(r"(\d+) +\[\.\] (\w+)", listing)}
-    assert theirs["heavy"] / (theirs["heavy"] + theirs["light"]) == pytest.approx(0.75, abs=0.1)
+    assert heavy_share(theirs) == pytest.approx(0.75, abs=0.1)
 
 
 @both_arches
@@ -117,8 +116,7 @@ def test_refusals_name_the_remedy(guest):
     guest.run("test ! -e capture.blip")
     guest.blip("record", "--source", "pmu", "-g", "--", "true")
 
-    guest.run("mount -t securityfs none /sys/kernel/security;"
-              "echo confidentiality >/sys/kernel/security/lockdown")
+    guest.run(LOCK_DOWN)
     assert "lockdown" in refusal("-e", "cycles:k")
     guest.blip("record", "--source", "pmu", "--", guest.program("ratio"), 10)
     assert "kernel" in guest.blip("info").stdout
@@ -126,7 +124,7 @@ def test_refusals_name_the_remedy(guest):
 
 @exact
 def test_a_module_of_another_abi_version_is_refused(guest):
-    other = guest.program("other_abi", flags="-shared -fPIC")
+    other = guest.program("module/other_abi", flags="-shared -fPIC")
     message = guest.blip("record", "--source", "timer", "--", "true", status=1,
                          env={"LD_PRELOAD": str(other)}).stderr
     assert "ABI version 99" in message and "rmmod" in message

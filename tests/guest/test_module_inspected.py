@@ -2,6 +2,7 @@
 """What real hardware needs of the module and no guest shows from outside. See kmod_inspect.c."""
 
 import pytest
+
 from harness import VmError
 from harness.abi import prepare
 

@@ -9,12 +9,14 @@ import re
 from dataclasses import dataclass
 
 import pytest
+
 from blipvm.machine import KERNEL_TROUBLE
-from harness import Guest, VmError
+from harness import Guest, VmError, deep, shell_until
 from harness.abi import (CHILDREN, IDLE, KERNEL, KERNEL_CHAIN, LOCKDOWN, MIB, USER, USER_CHAIN,
                          WHOLE_STACK, prepare, record, spin32)
+from harness.guest import CPU1_ONLINE, LOCK_DOWN, RATE_LIMIT
 
-# The guest's options, and the sources of tests/programs/abi_client.h that it has.
+# The guest's options, and the sources of abi_client.h that it has.
 MACHINES = {
     "arm64": ({}, ["pmu", "timer"]),
     "arm64-stock": ({"stock": True}, ["shared-cycles", "shared", "shared-faults"]),
@@ -26,13 +28,11 @@ MACHINES = {
 }
 QUICK = {"arm64": "6.1", "zen4": "6.1"}
 STACKS = {"stack": WHOLE_STACK, "flags": KERNEL_CHAIN | USER_CHAIN | IDLE | CHILDREN, "ring": MIB}
-ONLINE = "/sys/devices/system/cpu/cpu1/online"
-RATE_LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
 RANDOMISATION = "/proc/sys/kernel/randomize_va_space"
 
 
 @dataclass
-class Bench:
+class Rig:
     guest: Guest
     names: list
 
@@ -64,40 +64,40 @@ def set_up(boot, machine, kernel, sources=None):
     guest = boot(kernel=kernel, cpus=2, **options)
     prepare(guest, load=False)
     for program in ("abi_misuse", "abi_random", "abi_failing"):
-        guest.program(program)
-    guest.program("storm", flags="-luring")
-    return Bench(guest, sources or all_sources)
+        guest.program(f"module/{program}")
+    guest.program("module/storm", flags="-luring")
+    return Rig(guest, sources or all_sources)
 
 
-def deep(*kernels):
-    return [pytest.param((machine, kernel), id=f"{machine}-{kernel}", marks=pytest.mark.deep)
+def deep_cases(*kernels):
+    return [deep((machine, kernel), id=f"{machine}-{kernel}")
             for kernel in kernels for machine in MACHINES]
 
 
 @pytest.fixture(scope="module")
 def reuse(module_boot):
     """Tests share guests, because each search for leaks is dear. It comes when the last is over."""
-    benches = {}
+    rigs = {}
 
     def find(*key):
-        if key not in benches or not benches[key].reset():
-            benches[key] = set_up(module_boot, *key)
-        return benches[key]
+        if key not in rigs or not rigs[key].reset():
+            rigs[key] = set_up(module_boot, *key)
+        return rigs[key]
     return find
 
 
 @pytest.fixture(params=[*(pytest.param((machine, kernel, ("pmu",)), id=machine)
-                          for machine, kernel in QUICK.items()), *deep("debug", "newest")])
-def bench(request, reuse):
+                          for machine, kernel in QUICK.items()), *deep_cases("debug", "newest")])
+def rig(request, reuse):
     return reuse(*request.param)
 
 
-@pytest.fixture(params=deep("debug"))
+@pytest.fixture(params=deep_cases("debug"))
 def debug(request, reuse):
     return reuse(*request.param)
 
 
-@pytest.fixture(params=deep("debug", "newest"))
+@pytest.fixture(params=deep_cases("debug", "newest"))
 def slow(request, reuse):
     """For what other files of `make test` cover in small."""
     return reuse(*request.param)
@@ -113,17 +113,17 @@ def test_a_thousand_starts_and_stops(slow):
         slow.run(f"./abi_misuse {source} start_and_stop 1000")
 
 
-def test_loads_and_unloads(bench):
+def test_loads_and_unloads(rig):
     """The unload is tried all the while, so it comes as soon after the close as it can."""
-    cycles = -(-bench.size(2, 100) // len(bench.names))
-    for source in bench.names:
-        bench.run(f"""set -e
+    cycles = -(-rig.size(2, 100) // len(rig.names))
+    for source in rig.names:
+        rig.run(f"""set -e
             for cycle in $(seq {cycles}); do
                 insmod blip.ko
                 exec 3<>/dev/blip
                 ./abi_misuse {source} start_and_stop 1 &
                 exec 3>&-
-                until rmmod blip 2>/dev/null; do sleep 0.05; done
+                {shell_until("rmmod blip 2>/dev/null")}
                 wait $!
             done""")
 
@@ -141,16 +141,16 @@ def test_the_collector_is_killed_at_every_call(debug):
 
 def test_two_collectors_at_once(debug):
     debug.run("insmod blip.ko; blip record -a -g -F 200 -o outer.blip -- "
-              "blip record -g -F 200 -o inner.blip -- ./places spin 300")
+              "blip record -g -F 200 -o inner.blip -- ./target spin 300")
     for capture in ("outer.blip", "inner.blip"):
         info = debug.guest.info(capture)
         assert info["samples"] > 10 and info["complete"] and info["source"] != "driverless"
 
 
-def test_random_calls(bench):
-    rounds = bench.size(25, 50)
-    for seed, source in enumerate(bench.sources()):
-        assert rounds / 8 < int(bench.run(f"./abi_random {source} {seed} {rounds}").stdout) < rounds
+def test_random_calls(rig):
+    rounds = rig.size(25, 50)
+    for seed, source in enumerate(rig.sources()):
+        assert rounds / 8 < int(rig.run(f"./abi_random {source} {seed} {rounds}").stdout) < rounds
 
 
 def test_every_allocation_may_fail(debug):
@@ -162,10 +162,10 @@ def test_every_allocation_may_fail(debug):
         assert int(debug.run(f"./abi_failing {source}").stdout) > 3 * 2 * 17
 
 
-def test_storms_of_tasks(bench):
-    for source in bench.sources():
+def test_storms_of_tasks(rig):
+    for source in rig.sources():
         for scope in ({}, {"follow": 1}):
-            result = bench.record(source, "./storm 2", **STACKS, **scope)
+            result = rig.record(source, "./storm 2", **STACKS, **scope)
             assert len(result["pids"]) > 5 and result["cuts"]
             if source != "shared-faults":
                 assert result["register_sets"][0]
@@ -180,30 +180,30 @@ def test_a_storm_through_the_collector(slow):
 def test_wild_and_32_bit_targets(slow):
     register_set = spin32(slow.guest)
     for source in slow.sources():
-        for place in ("wild_stack_pointers", "wrapping_stack"):
-            result = slow.record(source, f"./places {place} 200", follow=1, **STACKS)
+        for case in ("wild_stack_pointers", "wrapping_stack"):
+            result = slow.record(source, f"./target {case} 200", follow=1, **STACKS)
             assert source == "shared-faults" or result["extents"][0]
         assert slow.record(source, "./spin32", follow=1, **STACKS)["register_sets"][register_set]
 
 
-def test_kernel_threads_and_io_workers_have_no_user_state(bench):
-    for source in bench.sources():
+def test_kernel_threads_and_io_workers_have_no_user_state(rig):
+    for source in rig.sources():
         if source != "shared-faults":
-            result = bench.record(source, "./storm workers", follow=1, **STACKS)
+            result = rig.record(source, "./storm workers", follow=1, **STACKS)
             in_workers = result["stored"] - result["tids"][result["pid"]]
             assert result["register_sets"][0] >= in_workers > 0
-            # A halted x86 counts no cycles, so only its ways into and out of idle can be hit.
-            idle = bench.record(source, "sh -c 'for n in $(seq 20); do sleep 0.01; done'",
-                                period=40_000, **STACKS)
+            # A halted x86 counts no cycles, so only its ways into and out of idle can be sampled.
+            idle = rig.record(source, "sh -c 'for n in $(seq 20); do sleep 0.01; done'",
+                              period=40_000, **STACKS)
             assert idle["register_sets"][0] >= idle["pids"][0] > 0
 
 
 @pytest.fixture
 def hotplug(slow):
-    slow.run(f"(while [ ! -e enough ]; do echo 0 >{ONLINE}; sleep 0.1; echo 1 >{ONLINE};"
+    slow.run(f"(while [ ! -e enough ]; do echo 0 >{CPU1_ONLINE}; sleep 0.1; echo 1 >{CPU1_ONLINE};"
              " echo >>cycles; sleep 0.2; done; touch ended) >/dev/null 2>&1 &")
     yield
-    cycles = slow.run("touch enough; until [ -e ended ]; do sleep 0.1; done; wc -l <cycles")
+    cycles = slow.run(f"touch enough; {shell_until('[ -e ended ]')}; wc -l <cycles")
     assert int(cycles.stdout) >= len(slow.names)
 
 
@@ -213,31 +213,31 @@ def test_hotplug_during_everything(slow, hotplug):
         assert slow.record(source, "./storm 1", **STACKS)["stored"]
 
 
-@pytest.mark.parametrize("where", deep("debug", "newest"))
+@pytest.mark.parametrize("where", deep_cases("debug", "newest"))
 def test_suspend_and_resume(boot, where):
     """The kernel turns back at its last step. That cuts the line to the host, but for the log."""
-    bench = set_up(boot, *where)
-    step, state = ("core", "mem") if bench.guest.arch == "x86_64" else ("platform", "freeze")
+    rig = set_up(boot, *where)
+    step, state = ("core", "mem") if rig.guest.arch == "x86_64" else ("platform", "freeze")
     script = ["exec >/dev/null 2>&1; echo 0 >/sys/module/suspend/parameters/pm_test_delay",
               f"echo {step} >/sys/power/pm_test"]
-    for source in bench.names:
+    for source in rig.names:
         script += ["insmod blip.ko",
                    f"./abi_record {source} command=1 stack=8192 -- sh -c 'echo {state} "
-                   ">/sys/power/state && exec ./places spin 200' >result && rmmod blip &&"
+                   ">/sys/power/state && exec ./target spin 200' >result && rmmod blip &&"
                    """ echo "<0>user samples: $(jq '.events[0] | .stored - .kernel' result)" """
                    ">/dev/kmsg"]
     with pytest.raises(VmError, match="the guest has stopped") as stop:
-        bench.run("\n".join([*script, "busybox reboot -f"]))
+        rig.run("\n".join([*script, "busybox reboot -f"]))
     log = str(stop.value)
-    assert len(re.findall("user samples: [1-9]", log)) == len(bench.names), log
+    assert len(re.findall("user samples: [1-9]", log)) == len(rig.names), log
     assert not KERNEL_TROUBLE.search(log), log
 
 
-def test_the_shortest_period_leaves_the_machine_usable(bench):
-    for source in bench.sources():
-        period = bench.record(source, "true", period=1).get("limit", 1)
+def test_the_shortest_period_leaves_the_machine_usable(rig):
+    for source in rig.sources():
+        period = rig.record(source, "true", period=1).get("limit", 1)
         for stacks in ({}, STACKS):
-            result = bench.record(source, "./places spin 300", period=period, **stacks)
+            result = rig.record(source, "./target spin 300", period=period, **stacks)
             if source != "shared-faults":
                 assert result["backed_off"] + result["kernel_throttled"] > 0, (source, result)
 
@@ -245,62 +245,61 @@ def test_the_shortest_period_leaves_the_machine_usable(bench):
 @pytest.mark.deep
 def test_a_clock_that_the_kernel_holds_backs_off(boot):
     """After timers that hang, the newest kernel holds them as long as its longest hang took."""
-    bench = set_up(boot, "arm64", "newest", ["timer"])
+    rig = set_up(boot, "arm64", "newest", ["timer"])
 
     def first_cpu(name):
-        return int(re.search(rf"{name} *: (\d+)", bench.run("cat /proc/timer_list").stdout)[1])
+        return int(re.search(rf"{name} *: (\d+)", rig.run("cat /proc/timer_list").stdout)[1])
 
-    for source in bench.sources():
+    for source in rig.sources():
         # A stall has to fall into a hang, and a deep stack makes those long.
-        deep_stack = bench.run("taskset -c 0 ./places deep 999999 >/dev/null 2>&1 & echo $!").stdout
-        with bench.guest.stalling(0.05):
-            assert any(bench.record(source, "true", period=1000, cpu=0, stack=WHOLE_STACK,
-                                    ring=8 * MIB, prefix="taskset -c 1") and
+        deep_stack = rig.run("taskset -c 0 ./target deep 999999 >/dev/null 2>&1 & echo $!").stdout
+        with rig.guest.stalling(0.05):
+            assert any(rig.record(source, "true", period=1000, cpu=0, stack=WHOLE_STACK,
+                                  ring=8 * MIB, prefix="taskset -c 1") and
                        first_cpu("max_hang_time") > 45e6 for _ in range(5000))
-        bench.run(f"kill {deep_stack}")
+        rig.run(f"kill {deep_stack}")
         before = first_cpu("nr_hangs")
         for _ in range(10):
-            assert bench.record(source, "taskset -c 0 ./places spin 1000", period=1000,
-                                cpu=0)["backed_off"]
+            assert rig.record(source, "taskset -c 0 ./target spin 1000", period=1000,
+                              cpu=0)["backed_off"]
         assert first_cpu("nr_hangs") - before <= 40  # of 200 that would fit
 
 
-def test_rings_hold_no_stray_bytes(bench):
-    spin32(bench.guest)
-    for source in bench.sources():
+def test_rings_hold_no_stray_bytes(rig):
+    spin32(rig.guest)
+    for source in rig.sources():
         options = {"follow": 1, "scan": 1, **STACKS}
         # Without randomisation a 32-bit stack is at its highest, and most like the kernel's.
-        bench.run(f"echo 0 >{RANDOMISATION}")
-        user = bench.record(source, "./spin32", modes=USER, **options)
-        bench.run(f"echo 2 >{RANDOMISATION}")
+        rig.run(f"echo 0 >{RANDOMISATION}")
+        user = rig.record(source, "./spin32", modes=USER, **options)
+        rig.run(f"echo 2 >{RANDOMISATION}")
         assert user["stored"] and not user["kernel_addresses"] and not user["unwritten"]
-        kernel = bench.record(source, "./places system_calls 50", modes=KERNEL, **options)
+        kernel = rig.record(source, "./target system_calls 50", modes=KERNEL, **options)
         assert kernel["kernel_addresses"] >= kernel["stored"] > 0 == kernel["unwritten"]
 
 
-def test_ring_memory_is_capped_across_recordings(bench):
-    for source in bench.sources("ring_memory_mib=8"):
+def test_ring_memory_is_capped_across_recordings(rig):
+    for source in rig.sources("ring_memory_mib=8"):
         inner = "./abi_record timer ring=4194304 -- true >inner"
-        assert bench.record(source, f"sh -c '{inner}'", ring=MIB)["events"]
-        assert bench.run("cat inner").json()["limit"] == 8 * MIB
-        assert bench.record(source, "true", ring=4 * MIB)["events"]
+        assert rig.record(source, f"sh -c '{inner}'", ring=MIB)["events"]
+        assert rig.run("cat inner").json()["limit"] == 8 * MIB
+        assert rig.record(source, "true", ring=4 * MIB)["events"]
 
 
-def test_only_the_capability_gives_access(bench):
-    bench.run("insmod blip.ko && chmod 777 /dev/blip && chown user /dev/blip")
+def test_only_the_capability_gives_access(rig):
+    rig.run("insmod blip.ko && chmod 777 /dev/blip && chown user /dev/blip")
     for who in ("setpriv --reuid 1000", "setpriv --bounding-set -perfmon,-sys_admin",
                 "unshare --user --map-root-user"):
-        assert "not permitted" in bench.run(f"{who} sh -c 'exec 3<>/dev/blip'", status=2).stderr
-    inherited = bench.run("blip record --source timer -- ls -l /proc/self/fd").stdout
+        assert "not permitted" in rig.run(f"{who} sh -c 'exec 3<>/dev/blip'", status=2).stderr
+    inherited = rig.run("blip record --source timer -- ls -l /proc/self/fd").stdout
     assert "/proc/" in inherited and "blip" not in inherited
 
 
-@pytest.mark.parametrize("where", deep("debug", "newest"))
+@pytest.mark.parametrize("where", deep_cases("debug", "newest"))
 def test_lockdown_keeps_the_kernel_out_of_the_rings(boot, where):
     slow = set_up(boot, *where)
     spin32(slow.guest)
-    slow.run("insmod blip.ko && mount -t securityfs none /sys/kernel/security &&"
-             " echo confidentiality >/sys/kernel/security/lockdown")
+    slow.run(f"insmod blip.ko && {LOCK_DOWN}")
     for source in set(slow.names) - {"pmu-ibs"}:
         assert slow.record(source, "true")["refusal"] == LOCKDOWN
         result = slow.record(source, "./spin32", follow=1, modes=USER, scan=1, **STACKS)

@@ -6,9 +6,8 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, share
-from harness.x86 import (ICELAKE, KEEP_RATE_LIMIT, PERF_RECORD, WATCHDOG, blip_shares, machines,
-                         perf_shares)
+from harness import PROGRAMS, guests, share
+from harness.x86 import ICELAKE, KEEP_RATE_LIMIT, PERF_RECORD, WATCHDOG, blip_shares, perf_shares
 
 SQLITE = ["sqlite3", ":memory:", ".parameter set @rows 200000", ".read query.sql"]
 ANSWER = "1009|39643382\n"
@@ -71,7 +70,7 @@ def test_shares_agree_with_perf(exact, boot):
         assert share(ours, name) == pytest.approx(share(theirs, name), abs=margin), name
 
 
-@machines(ICELAKE, deep=[{**ICELAKE, "pmu": pmu} for pmu in ("skylake", "zen4")])
+@guests(ICELAKE, deep=[{**ICELAKE, "pmu": pmu} for pmu in ("skylake", "zen4")])
 def test_x86_shares_agree_with_perf_in_the_same_guest(guest):
     # The first reader of random bytes, which SQLite would be, has to gather the kernel's entropy.
     guest.run(f"insmod blip.ko; {KEEP_RATE_LIMIT}; head -c1 /dev/urandom")

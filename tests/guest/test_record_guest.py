@@ -2,19 +2,20 @@
 """blip record where it needs the module, a PMU, or a machine that a test may change."""
 
 import pytest
-from harness import compile_program, share
+
+from harness import share, shell_until
 from harness.recording import STEPS, assert_accounted
 
-PREAMBLE = """
+PREAMBLE = f"""
 rm -rf capture.blip* out go; mkfifo go
-soon() { until "$@"; do sleep 0.05; done; }
-is_recording() { blip control resume 2>/dev/null; }
+soon() {{ {shell_until('"$@"')}; }}
+is_recording() {{ blip control resume 2>/dev/null; }}
 """
 every_source = pytest.mark.parametrize("source", ["pmu", "timer", "driverless"])
 
 
 def with_steps(guest):
-    guest.put(compile_program(STEPS, arch=guest.arch), "steps")
+    guest.program(STEPS)
     return guest
 
 
@@ -153,7 +154,7 @@ def test_recording_stops_before_the_disk_is_full(x86):
 
 
 def test_a_binary_without_a_build_id_in_a_container(x86):
-    x86.put(compile_program(STEPS, arch="x86_64", flags="-Wl,--build-id=none"), "inner")
+    x86.program(STEPS, flags="-Wl,--build-id=none", name="inner")
     assert sampled(x86, """
         mkdir -p lower empty box; mv inner lower/steps; cp /bin/true box/steps
         blip record -F 200 -- unshare --mount sh -c '

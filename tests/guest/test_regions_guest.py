@@ -3,21 +3,21 @@
 
 import pytest
 
-from harness import guests
+from harness import guests, shell_until
 
 
 @guests({"arch": "arm64", "kernel": "6.12"}, {"arch": "x86_64", "kernel": "6.1"})
 @pytest.mark.guest(exact=True, insmod=True)
 def test_pauses_stop_the_modules_counters(guest):
-    regions = guest.program("regions")
+    regions = guest.program("regions/regions")
     source = "pmu" if guest.arch == "arm64" else "timer"
     guest.run(f"""
         mkfifo in out
         blip record --source {source} -F 5000 --start-paused -- {regions} unwanted 5 resume \\
-            task short repeat 20 wanted 1 pause unwanted 0.5 resume done end pause say ready wait \\
-            unwanted 40 resume task long other 20 end say worked wait unwanted 20 <in >out &
+            task short repeat 20 wanted 1 pause unwanted 0.5 resume done end pause await \\
+            unwanted 40 resume task long other 20 end await unwanted 20 <in >out &
         exec 3>in 4<out
-        read line <&4; sleep 1; echo >&3
+        read line <&4; sleep 1; echo >&3  # a long pause
         read line <&4; blip control pause; echo >&3
         wait $!""")
     samples, tasks = guest.samples(), guest.samples("--by", "task")
@@ -30,7 +30,7 @@ def test_pauses_stop_the_modules_counters(guest):
 
 @pytest.mark.guest(arch="x86_64", kernel="6.12", exact=True, insmod=True)
 def test_users_and_namespaces(guest):
-    regions = guest.program("regions")
+    regions = guest.program("regions/regions")
     work = "pause unwanted 5 resume thread task named wanted 20 end done"
     for command in [f"--user user -- {regions} {work}", f"-- {regions} setuid 1234 {work}",
                     f"-- unshare --pid --fork {regions} {work}", f"-a -- {regions} {work}"]:
@@ -40,7 +40,7 @@ def test_users_and_namespaces(guest):
         assert guest.samples("--by", "task")["named"] >= samples["wanted"] > 50, command
 
     guest.run("SUDO_UID=1000 SUDO_GID=1000 SUDO_USER=user blip record -a -o /tmp/sudo.blip &"
-              "until blip control mark /tmp/sudo.blip; do :; done")
+              + shell_until("blip control mark /tmp/sudo.blip"))
     stranger = guest.run("setpriv --reuid 1234 --regid 1234 --clear-groups "
                          "blip control stop /tmp/sudo.blip", status=1)
     assert "belongs to another user" in stranger.stderr

@@ -4,8 +4,10 @@
 import re
 
 import pytest
+
 from blipvm.arch import ARCHES
 from blipvm.kernel import Kernel
+from harness.guest import LOCK_DOWN
 from harness.recording import STEPS
 from harness.remedies import alternative_with, alternatives, caveat, command, flaw, options
 
@@ -173,9 +175,9 @@ def test_the_kernels_limits(guest):
 def test_the_kernels_time_and_names(guest):
     def blind_spots(given="", **who):
         record(guest, f"-o /tmp/c {given}", f"{program} syscalls=10", **who)
-        spots = caveat(guest, "blind_spot", "/tmp/c").splitlines()
+        lines = caveat(guest, "blind_spot", "/tmp/c").splitlines()
         guest.run("rm /tmp/c")
-        return "".join(line for line in spots if "masked" not in line)
+        return "".join(line for line in lines if "masked" not in line)
 
     def follow(remedy):
         guest.run(command(remedy).removeprefix("sudo "))
@@ -194,8 +196,7 @@ def test_the_kernels_time_and_names(guest):
     follow(said)
     assert not blind_spots(user=True)
 
-    guest.run("insmod blip.ko; mount -t securityfs none /sys/kernel/security;"
-              "echo confidentiality >/sys/kernel/security/lockdown")
+    guest.run(f"insmod blip.ko; {LOCK_DOWN}")
     said = blind_spots()
     assert "not sampled" in said and "lockdown" in said and not re.search("sudo|root", said)
     assert not blind_spots(" ".join(options(said)))

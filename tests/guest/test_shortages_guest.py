@@ -3,6 +3,8 @@
 
 import pytest
 
+from harness import deep
+
 SWEEP = """
 echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/few
@@ -16,7 +18,7 @@ exit 1
 """
 
 
-@pytest.mark.parametrize("kernel", ["6.1", pytest.param("6.12", marks=pytest.mark.deep)])
+@pytest.mark.parametrize("kernel", ["6.1", deep("6.12")])
 def test_a_recording_under_each_limit_on_tasks(boot, kernel):
     guest = boot(kernel=kernel, insmod=True)
     refusals = guest.run(SWEEP).stdout.splitlines()

@@ -5,18 +5,16 @@ import re
 
 import pytest
 
-from harness import both_arches, compile_program, guests
-from harness.snapshots import PADDED, assert_no_secret, bare32_flags, snapshots
+from harness import both_arches, guests
+from harness.programs import bare_32_bit_program
+from harness.snapshots import PADDED, assert_no_secret, snapshots
 
-PLACES = ["main", "forked", "thread", "forked_by_thread", "fiber", "fiber_of_thread", "signalled"]
+CASES = ["main", "forked", "thread", "forked_by_thread", "fiber", "fiber_of_thread", "signalled"]
 
 
 def record(guest, host, options, script, *export):
-    """The capture is quicker read on the host."""
     guest.run(f"SECRET={PADDED} blip record {options} -F 500 -- sh -c '{script}'")
-    built = compile_program("stacks/secrets", arch=guest.arch).parent
-    return list(snapshots(host, guest.get("capture.blip"), "--sysroot", guest.sysroot,
-                          "--debug-dir", built, *export))
+    return list(snapshots(host, *guest.on_host("stacks/secrets"), *export))
 
 
 def is_forked(snapshot):
@@ -24,16 +22,16 @@ def is_forked(snapshot):
     return " forked " in snapshot.text or "cut=fault" in snapshot.text
 
 
-def assert_places_keep_their_secrets(guest, host, source):
+def assert_secrets_are_kept(guest, host, source):
     program = guest.program("stacks/secrets")
-    bare = guest.put(compile_program("stacks/bare32", cc="clang", flags=bare32_flags(guest.arch)))
-    script = "".join(f"{program} {place} 0 30; " for place in PLACES) + f"{program} spawns 0 2"
+    bare = guest.put(bare_32_bit_program("stacks/bare32", guest.arch))
+    script = "".join(f"{program} {case} 0 30; " for case in CASES) + f"{program} spawns 0 2"
     taken = record(guest, host, f"--source {source} -g --context-switches", f"{script}; {bare}",
                    "--wall")
-    assert_no_secret(taken, at_least=5 * len(PLACES))
+    assert_no_secret(taken, at_least=5 * len(CASES))
     worked = [snapshot.text for snapshot in taken
               if " work " in snapshot.text and not is_forked(snapshot)]
-    assert len(worked) >= 5 * (len(PLACES) - 2)
+    assert len(worked) >= 5 * (len(CASES) - 2)
     cut = [text for text in worked if "[truncated]" in text and " handler " not in text]
     assert not cut, cut[0]
     # An arm64 thread's descriptor begins with 24 empty words and two links.
@@ -49,16 +47,16 @@ def assert_places_keep_their_secrets(guest, host, source):
 @both_arches
 @pytest.mark.guest(insmod=True)
 def test_the_timer(guest, host):
-    assert_places_keep_their_secrets(guest, host, "timer")
+    assert_secrets_are_kept(guest, host, "timer")
 
 
 @pytest.mark.guest(arch="arm64")
 def test_driverless_on_arm64(guest, host):
-    assert_places_keep_their_secrets(guest, host, "driverless")
+    assert_secrets_are_kept(guest, host, "driverless")
 
 
 @pytest.mark.deep
 @guests({"arch": "arm64"}, {"arch": "arm64", "stock": True})
 @pytest.mark.guest(insmod=True)
 def test_the_counters(guest, host):
-    assert_places_keep_their_secrets(guest, host, "shared" if guest.spec.stock else "pmu")
+    assert_secrets_are_kept(guest, host, "shared" if guest.spec.stock else "pmu")

@@ -5,10 +5,10 @@ import collections
 
 import pytest
 
-from harness import both_arches, share
-from harness.stacks import assert_true_stacks, judge, only_stack, stepper
+from harness import both_arches, deep, share
+from harness.stacks import (NO_UNWIND_TABLES, assert_true_stacks, from_main, judge, only_stack,
+                            stepper)
 
-NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 SIGNED = "-mbranch-protection=standard"
 
 
@@ -16,11 +16,6 @@ def situation(guest, name, ms=400, options="-g -F 200", flags=""):
     program = guest.program("stacks/situations", flags=flags)
     guest.run(f"blip record --source timer {options} -- {program} {name} {ms}")
     return guest.folded("--no-inline")
-
-
-def from_main(stack):
-    assert stack[0] == "_start"
-    return stack[stack.index("main"):]
 
 
 @both_arches
@@ -59,12 +54,12 @@ def test_busy_tasks_reach_their_roots(guest):
 
 @pytest.mark.guest(arch="arm64", cpu_model="max,pauth-impdef=on")
 @pytest.mark.parametrize("cc, flags", [
-    pytest.param("gcc", SIGNED, marks=pytest.mark.deep),
-    ("gcc", f"{NO_TABLES} -g0 {SIGNED}"),
-    ("clang", f"{NO_TABLES} -mbranch-protection=pac-ret+b-key -fuse-ld=lld"),
-    pytest.param("gcc", f"{NO_TABLES} -DDEBUG_FRAME {SIGNED}", marks=pytest.mark.deep),
-    pytest.param("gcc", "-O0 -static", marks=pytest.mark.deep),
-    pytest.param("gcc", f"{NO_TABLES} -g0 -fomit-frame-pointer", marks=pytest.mark.deep),
+    deep("gcc", SIGNED),
+    ("gcc", f"{NO_UNWIND_TABLES} -g0 {SIGNED}"),
+    ("clang", f"{NO_UNWIND_TABLES} -mbranch-protection=pac-ret+b-key -fuse-ld=lld"),
+    deep("gcc", f"{NO_UNWIND_TABLES} -DDEBUG_FRAME {SIGNED}"),
+    deep("gcc", "-O0 -static"),
+    deep("gcc", f"{NO_UNWIND_TABLES} -g0 -fomit-frame-pointer"),
 ])
 def test_every_arm64_instruction(host, guest, cc, flags):
     program = guest.program("stacks/shapes", "stacks/by_hand.S", cc=cc, flags=flags)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""scripts/vm keeps its promises."""
+"""scripts/vm passes arguments, streams and files unchanged, and fails on a kernel's trouble."""
 
 import random
 import subprocess
@@ -7,6 +7,8 @@ import subprocess
 import pytest
 
 from harness import SOURCE, every_guest
+
+pytestmark = pytest.mark.deep
 
 
 def vm(*args, cwd=None):

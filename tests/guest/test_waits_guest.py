@@ -4,24 +4,19 @@
 import shlex
 
 import pytest
-from harness import compile_program, every_guest, waits
-from harness.remedies import alternative_with, caveat
-from harness.remedies import command as command_in
-from harness.waits import CAUSES, MS, rows_of, total
+
+from harness import every_guest, shell_until, waits
+from harness.forge import MS
+from harness.remedies import alternative_with, caveat, command as command_in
+from harness.waits import CAUSES, rows_of, total
 
 TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing"
 SMALL = "--buffer-size 4M -F 200"
 
 
-def report_of(guest, host):
-    """It is quicker made on the host."""
-    return host.report(guest.get("capture.blip"), "--sysroot", guest.sysroot,
-                       "--debug-dir", compile_program(CAUSES, arch=guest.arch).parent)
-
-
 def record(guest, host, options, command="", **keywords):
     output = guest.run(f"blip record {options} {command and '-- ' + command}", **keywords).stdout
-    return output.strip(), report_of(guest, host)
+    return output.strip(), host.report(*guest.on_host(CAUSES))
 
 
 def find_causes(guest, host, options, has_wakers=True, **keywords):
@@ -34,7 +29,7 @@ def find_causes(guest, host, options, has_wakers=True, **keywords):
 
 def attach_to_hang(guest, host, options):
     guest.run(f"sleep 1000 | {guest.program(CAUSES)} hang 0 & echo $! >pid\n"
-              "until grep -qs '(stuck) S' /proc/$!/task/*/stat; do sleep 0.1; done")
+              + shell_until("grep -qs '(stuck) S' /proc/$!/task/*/stat"))
     return record(guest, host, f"--analysis waits {SMALL} --duration 2s {options}")[1]
 
 
@@ -106,7 +101,7 @@ def test_the_whole_system_a_cgroup_and_a_namespace(guest, host, source):
     waits.assert_hang_found(report)
     address = guest.run(f"unshare -pf --mount-proc blip record --analysis waits {SMALL} "
                         f"--source {source} -- {guest.program(CAUSES)} mutex 200").stdout
-    waits.assert_mutex_found(report_of(guest, host), address.strip(), has_wakers=True)
+    waits.assert_mutex_found(host.report(*guest.on_host(CAUSES)), address.strip(), has_wakers=True)
 
 
 @pytest.mark.deep

@@ -2,9 +2,10 @@
 """The kind and the waker of waits in each call, through every source."""
 
 import pytest
+
 from blipvm.arch import ARCHES
 from blipvm.kernel import Kernel
-from harness import compile_program, every_guest, wakers
+from harness import every_guest, wakers
 from harness.wakers import CALLS, LATCHES
 
 # Not the usual place, where an administrator may not have put it.
@@ -15,8 +16,7 @@ RECORD = "blip record --analysis waits --buffer-size 4M -F 200"
 
 def record(guest, host, command, program, arguments, **keywords):
     guest.run(f"{command} -- {guest.program(program)} {arguments}", **keywords)
-    return host.report(guest.get("capture.blip"), "--sysroot", guest.sysroot,
-                       "--debug-dir", compile_program(program, arch=guest.arch).parent)
+    return host.report(*guest.on_host(program))
 
 
 @pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2, insmod=True)

@@ -6,11 +6,13 @@ import re
 import subprocess
 
 import pytest
-from harness import SOURCE, VmError
+
+from harness import SOURCE, VmError, guests
 from harness.x86 import (ICELAKE, KEEP_RATE_LIMIT, LOOP_LENGTH, PERF_RECORD, SKYLAKE, WATCHDOG,
                          ZEN4, assert_one_to_three, every_processor_and_kernel, exact, is_amd,
-                         known, machines, perf_shares)
+                         known, perf_shares)
 
+pytestmark = pytest.mark.deep
 GREETINGS = {
     "icelake": "PEBS fmt4+-baseline, Icelake events",
     "skylake": "PEBS fmt3+, Skylake events",
@@ -73,7 +75,7 @@ def test_linux_accepts_it_and_perf_gives_known_answers(guest):
                for line in guest.pmu("broken-rules").splitlines())
 
 
-@machines(ICELAKE, SKYLAKE, ZEN4)
+@guests(ICELAKE, SKYLAKE, ZEN4)
 @pytest.mark.guest(faults=["skid=7"])
 def test_interrupts_skid_and_precise_samples_do_not(guest):
     labels = known(guest, ROUNDS)
@@ -87,7 +89,7 @@ def test_interrupts_skid_and_precise_samples_do_not(guest):
         assert addresses(guest, "-e branches:upp -c 999") == {labels["branch"]: 100}
 
 
-@machines(ICELAKE, SKYLAKE)
+@guests(ICELAKE, SKYLAKE)
 def test_pebs_has_the_registers_after_the_instruction(guest):
     known(guest, ROUNDS)
     found = samples(guest, "-e instructions:upp -c 99999 -Ibx", "ip,iregs")
@@ -96,7 +98,7 @@ def test_pebs_has_the_registers_after_the_instruction(guest):
         list(range(1000, ROUNDS + 1, 1000))
 
 
-@machines(ICELAKE, SKYLAKE)
+@guests(ICELAKE, SKYLAKE)
 def test_pebs_reloads_itself_and_interrupts_at_the_threshold(guest):
     known(guest, ROUNDS)
     before = nmis(guest), guest.pmu("nmis")
@@ -104,7 +106,7 @@ def test_pebs_reloads_itself_and_interrupts_at_the_threshold(guest):
     assert 1 <= guest.pmu("nmis") - before[1] == nmis(guest) - before[0] < 20
 
 
-@machines(ZEN4)
+@guests(ZEN4)
 @pytest.mark.guest(faults=["discarded=40", "skid=7"])
 def test_ibs_drops_discarded_ops(guest):
     known(guest, 10 * ROUNDS)
@@ -112,7 +114,7 @@ def test_ibs_drops_discarded_ops(guest):
     assert sum(found.values()) == pytest.approx(600, rel=0.03)
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 @pytest.mark.guest(faults=["late=50"])
 def test_some_nmis_come_late(guest):
     labels = known(guest, ROUNDS)
@@ -121,7 +123,7 @@ def test_some_nmis_come_late(guest):
     assert len(found) > 20 and max(found) <= labels["top"] + 50 * ADD_SIZE
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 @pytest.mark.guest(faults=["filter=fixed0", "filter=r00c5", "only=r00c4:0x2", "access-ns=2000"])
 def test_a_hypervisors_filter_and_cost(guest):
     known(guest, ROUNDS)
@@ -139,8 +141,8 @@ def test_a_hypervisors_filter_and_cost(guest):
     assert 2000 < (slow_ns - fast_ns) / (many - few) < 2500
 
 
-@machines(deep=[exact(pmu, kernel, stock=True) for pmu, kernel in
-                (("icelake", "6.1"), ("skylake", "6.12"), ("zen4", "newest"))])
+@guests(deep=[exact(pmu, kernel, stock=True) for pmu, kernel in
+              (("icelake", "6.1"), ("skylake", "6.12"), ("zen4", "newest"))])
 @pytest.mark.guest(kmod_vars=["TEST_OBJECTS=../tests/guest/kmod_inspect.o"])
 def test_the_watchdog_fires_on_time_and_finds_a_lockup(guest):
     known(guest, 45_000_000)

@@ -2,15 +2,17 @@
 """blip under a hypervisor that traps and filters the PMU, and on a host that runs KVM guests."""
 
 import pytest
+
+from harness import deep, guests
 from harness.abi import CYCLES, HW_CYCLES, KERNEL, KVM_OWNS, PRECISE, USER, event, prepare, record
 from harness.x86 import (SKYLAKE, ZEN4, assert_one_to_three, blip_shares, exact, free_the_pmu,
-                         is_amd, known, machines)
+                         is_amd, known)
 
 OTHER_EVENTS = [event((4, umask << 8 | 0x24), 10**9) for umask in range(1, 6)]
 NEWEST_ZEN4 = {"pmu": "zen4", "kernel": "newest", "cpus": 2, "stock": True}
 
 
-@machines(SKYLAKE, deep=[exact("icelake"), exact("zen4")])
+@guests(SKYLAKE, deep=[exact("icelake"), exact("zen4")])
 @pytest.mark.guest(faults=["access-ns=2000"])
 def test_the_limit_holds_when_each_access_costs_2_us(guest):
     """Without the kernel's own limit, which would cover for the module's with shared."""
@@ -40,13 +42,13 @@ def test_the_limit_holds_when_each_access_costs_2_us(guest):
         assert 0.08 < taken < 0.25, (source, flags, others, options)
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 @pytest.mark.guest(faults=["access-ns=5000"], insmod=True)
 def test_the_warning_knows_what_a_sample_costs(guest):
     assert "distorts the run" in guest.run("blip record -F 4000 -- true").stderr
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 @pytest.mark.guest(faults=["cold=10"], insmod=True)
 @pytest.mark.parametrize("source", ["pmu", "shared"])
 def test_slow_first_interrupts_do_not_lower_the_rate(guest, source):
@@ -58,8 +60,8 @@ def test_slow_first_interrupts_do_not_lower_the_rate(guest, source):
 
 @pytest.mark.parametrize("denied, events, source", [
     (["fixed1"], "", "pmu"), (["fixed1", "r003c"], "", "timer"),
-    pytest.param(["r003c"], "", "pmu", marks=pytest.mark.deep),
-    pytest.param(["fixed0"], "-e instructions", "pmu", marks=pytest.mark.deep)])
+    deep(["r003c"], "", "pmu"),
+    deep(["fixed0"], "-e instructions", "pmu")])
 def test_a_filtered_counter_is_not_used(boot, denied, events, source):
     guest = boot(**SKYLAKE, faults=[f"filter={name}" for name in denied], insmod=True)
     guest.run(f"blip record {events} -- {guest.program('ratio')} 30")
@@ -67,7 +69,7 @@ def test_a_filtered_counter_is_not_used(boot, denied, events, source):
     assert_one_to_three(*blip_shares(guest))
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 @pytest.mark.guest(faults=["filter=fixed2", "filter=r003c"], insmod=True)
 def test_only_an_event_without_a_working_counter_is_refused(guest):
     guest.run("blip record --source pmu -e cycles,branches -- true")
@@ -76,7 +78,7 @@ def test_only_an_event_without_a_working_counter_is_refused(guest):
     assert "do not count" in refusal
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 @pytest.mark.guest(faults=["defect=not-counting"])
 def test_driverless_takes_cpu_time_where_cycles_are_filtered(guest):
     guest.run(f"blip record -- {guest.program('ratio')} 30")
@@ -84,7 +86,7 @@ def test_driverless_takes_cpu_time_where_cycles_are_filtered(guest):
     assert_one_to_three(*blip_shares(guest))
 
 
-@machines(ZEN4)
+@guests(ZEN4)
 @pytest.mark.guest(insmod=True)
 def test_a_kvm_guests_addresses_are_not_taken_for_the_hosts(guest):
     free_the_pmu(guest)
@@ -105,7 +107,7 @@ def mediated(guest):
     return guest
 
 
-@machines(deep=[NEWEST_ZEN4])
+@guests(deep=[NEWEST_ZEN4])
 def test_pmu_and_a_guest_with_the_whole_pmu_exclude_each_other(mediated):
     cycles = event((4, 0x76), 100_000, 0, USER | KERNEL | CYCLES)
     assert record(mediated, "pmu", "sh -c '! ./kvm_guest 100 >/dev/null 2>error'", cycles)["stored"]
@@ -115,7 +117,7 @@ def test_pmu_and_a_guest_with_the_whole_pmu_exclude_each_other(mediated):
     assert record(mediated, "pmu", "true", cycles)["refusal"] == KVM_OWNS
 
 
-@machines(deep=[NEWEST_ZEN4])
+@guests(deep=[NEWEST_ZEN4])
 def test_guests_with_the_whole_pmu_run_beside_the_other_sources(mediated):
     assert "not pmu: KVM" in mediated.run("blip record -e cycles -- ./kvm_guest 100").stderr
     mediated.run("mkfifo ready; ./kvm_guest 600000 >ready & read line <ready")

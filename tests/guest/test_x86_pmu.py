@@ -4,10 +4,11 @@
 import itertools
 
 import pytest
-from harness import share
+
+from harness import abi, deep, guests, share
 from harness.x86 import (ICELAKE, LOOP_LENGTH, PERF_RECORD, SKYLAKE, ZEN4, assert_one_to_three,
                          blip_shares, every_processor_and_kernel, exact, free_the_pmu, is_amd,
-                         known, machines)
+                         known)
 
 SOURCES = ("pmu", "shared", "driverless")
 WORK = "./ratio 30"
@@ -60,14 +61,14 @@ def test_pmu_keeps_the_rules_and_restores_every_register(guest):
     assert guest.pmu("broken-rules") == ""
 
 
-@machines(ZEN4, deep=[ICELAKE, SKYLAKE])
+@guests(ZEN4, deep=[ICELAKE, SKYLAKE])
 def test_shared_keeps_the_rules_over_many_switches(guest):
     record(guest, "shared", "-e cycles:p:sa=20000 -- "
                             "taskset -c 0 perf bench sched pipe -l 500 >/dev/null")
     assert guest.pmu("broken-rules") == ""
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 def test_a_precise_event_that_is_rare_in_each_time_slice_is_sampled(guest):
     """The reader outside the target makes it leave the CPU after every byte."""
     guest.run("""mkfifo there back; (cat <there >back &)
@@ -77,7 +78,7 @@ def test_a_precise_event_that_is_rare_in_each_time_slice_is_sampled(guest):
     assert event["samples"] == pytest.approx(event["count"] / 1000, rel=0.05)
 
 
-@machines(SKYLAKE, exact("zen4", "6.1", cpus=2), deep=[exact("icelake", "6.1", cpus=2)])
+@guests(SKYLAKE, exact("zen4", "6.1", cpus=2), deep=[exact("icelake", "6.1", cpus=2)])
 @pytest.mark.parametrize("source", SOURCES)
 def test_counts_and_periods_are_exact(guest, source):
     """In real time these periods cost enough for the module to lengthen them on some machines."""
@@ -91,7 +92,7 @@ def test_counts_and_periods_are_exact(guest, source):
         assert 0 <= event["count"] // period - event["samples"] < guest.spec.cpus
 
 
-@machines(SKYLAKE, ZEN4)
+@guests(SKYLAKE, ZEN4)
 def test_more_events_than_counters_take_turns(guest):
     counters = 6 if is_amd(guest) else 8
     names = [f"r{umask:02x}24" for umask in range(1, 2 * counters + 1)]
@@ -104,7 +105,7 @@ def test_more_events_than_counters_take_turns(guest):
         pytest.approx(sum(event["count"] for event in events), rel=0.1)
 
 
-@machines(SKYLAKE, ICELAKE)
+@guests(SKYLAKE, ICELAKE)
 def test_events_get_a_counter_that_can_count_them(guest):
     names = ["MEM_LOAD_L3_MISS_RETIRED.LOCAL_DRAM", "MEM_LOAD_MISC_RETIRED.UC",
              "CYCLE_ACTIVITY.STALLS_MEM_ANY", "CYCLE_ACTIVITY.STALLS_L1D_MISS"]
@@ -115,7 +116,7 @@ def test_events_get_a_counter_that_can_count_them(guest):
         [pytest.approx(ROUNDS * LOOP_LENGTH / 4, rel=0.001)] * len(names)
 
 
-@machines(ZEN4)
+@guests(ZEN4)
 @pytest.mark.guest(faults=["invalid=16", "skid=20", "late=5000"])
 def test_ibs_beside_a_counter(guest):
     precise, plain = record(guest, "pmu", "-g -e cycles:u:p:sa=100000,instructions:u:sa=300000 "
@@ -128,7 +129,7 @@ def test_ibs_beside_a_counter(guest):
     assert not any("kernel" in name for name in guest.samples("--by", "module"))
 
 
-@machines(ZEN4)
+@guests(ZEN4)
 @pytest.mark.guest(faults=["discarded=50"])
 def test_discarded_ops_do_not_enter_the_cycles_of_a_formula(guest):
     guest.run("blip record --analysis hotspots -- ./ratio 100")
@@ -136,7 +137,7 @@ def test_discarded_ops_do_not_enter_the_cycles_of_a_formula(guest):
     assert cycles["count"] == pytest.approx(instructions["count"], rel=0.01)
 
 
-@machines(ICELAKE)
+@guests(ICELAKE)
 def test_precise_is_left_to_shared_on_intel(guest):
     named = guest.run("blip record --source pmu -e cycles:p -- true", status=1)
     assert "no precise samples" in named.stderr and "--source shared" in named.stderr
@@ -144,7 +145,7 @@ def test_precise_is_left_to_shared_on_intel(guest):
     assert guest.info()["source"] == "shared"
 
 
-@machines(ZEN4)
+@guests(ZEN4)
 @pytest.mark.guest(faults=["defect=no-ibs-interrupt"])
 def test_without_the_ibs_interrupt_the_default_is_a_counter(guest):
     [event] = record(guest, "pmu", f"-- {WORK}")
@@ -161,9 +162,9 @@ def test_auto_moves_on_from_a_broken_pmu(guest, cause, source):
     assert share(guest.samples(), "heavy") > 0.6
 
 
-@machines(SKYLAKE)
+@guests(SKYLAKE)
 @pytest.mark.parametrize("limit, least_seen", [
-    (2000, 0.9), pytest.param(500, 0.8, marks=pytest.mark.deep), (250, 0.6)])
+    (2000, 0.9), deep(500, 0.8), (250, 0.6)])
 def test_shared_keeps_its_weights_under_the_kernels_limit(guest, limit, least_seen):
     """At 250, one sample in a tick, the kernel halts the counter after each: for half a tick."""
     known(guest, 30 * ROUNDS)
@@ -176,7 +177,7 @@ def test_shared_keeps_its_weights_under_the_kernels_limit(guest, limit, least_se
     assert "backed_off" in {loss["cause"] for loss in guest.info()["losses"]}
 
 
-@machines(SKYLAKE, deep=[ICELAKE])
+@guests(SKYLAKE, deep=[ICELAKE])
 def test_a_period_shorter_than_the_handler_does_not_stop_the_sampling(guest):
     guest.run("""cd /proc/sys/kernel; echo 25 >perf_cpu_time_max_percent
         echo 10000000 >perf_event_max_sample_rate; echo 0 >perf_cpu_time_max_percent""")
@@ -185,7 +186,7 @@ def test_a_period_shorter_than_the_handler_does_not_stop_the_sampling(guest):
         assert event["weight"] == pytest.approx(event["count"], rel=0.1)
 
 
-@machines(ICELAKE, deep=[{**SKYLAKE, "exact": False, "cpus": 2}, ZEN4])
+@guests(ICELAKE, deep=[{**SKYLAKE, "exact": False, "cpus": 2}, ZEN4])
 @pytest.mark.guest(faults=["skid=23"])
 def test_the_selftest_finds_the_planted_skid(guest):
     diagnosis = guest.blip("doctor", "--selftest", "--format", "json").json()
@@ -198,3 +199,13 @@ def test_the_selftest_finds_the_planted_skid(guest):
             assert precise["reason"]
         else:
             assert (precise["median"], precise["percentile_90"]) == (0, 0)
+
+
+@guests(deep=[exact("zen4")])
+def test_ibs_named_as_a_pmu_keeps_the_registers_of_a_sample_with_a_long_stack(guest):
+    """Its driver makes registers up for `shared`, though nothing is precise."""
+    abi.prepare(guest, load=False)
+    ibs = int(guest.run("cat /sys/bus/event_source/devices/ibs_op/type").stdout)
+    result = abi.record(guest, "shared", "dd if=/dev/zero of=/dev/null bs=1 count=60000",
+                        abi.event((ibs, 0), 256000), follow=1, stack=8192, flags=abi.KERNEL_CHAIN)
+    assert result["kernel"] > 100 and result["kernel_frames"][0] < result["kernel"] / 3

@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""--take-pmu against a live NMI watchdog."""
+"""--take-pmu turns a live NMI watchdog off, and on again however the recording ends."""
 
 import pytest
-from harness.x86 import ICELAKE, WATCHDOG, exact, known, machines
+
+from harness import guests, shell_until
+from harness.x86 import ICELAKE, WATCHDOG, exact, known
 
 pytestmark = pytest.mark.guest(insmod=True)
-
-
-def wait_for(condition):
-    return f"for i in $(seq 1200); do {condition} && break; sleep 0.05; done; {condition}"
 
 
 def watchdog_is(value):
@@ -18,10 +16,10 @@ def watchdog_is(value):
 @pytest.fixture
 def watched(guest):
     yield guest
-    guest.run(wait_for("! busybox pidof watchdog-keeper"))
+    guest.run(shell_until("! busybox pidof watchdog-keeper"))
 
 
-@machines(ICELAKE)
+@guests(ICELAKE)
 def test_take_pmu(watched):
     refused = watched.run("blip record --source pmu -- true", status=1)
     assert "NMI watchdog" in refused.stderr and "--take-pmu" in refused.stderr
@@ -40,30 +38,30 @@ def test_take_pmu(watched):
     assert "--take-pmu" in usage.stderr
 
 
-@machines(ICELAKE)
+@guests(ICELAKE)
 def test_it_ends_with_the_recording_not_the_command(watched):
-    watched.run(f"echo '{wait_for(watchdog_is(1))}' >wait.sh; "
+    watched.run(f"echo '{shell_until(watchdog_is(1))}' >wait.sh; "
                 "blip record --take-pmu --duration 100ms -- sh wait.sh")
 
 
-@machines(ICELAKE)
+@guests(ICELAKE)
 def test_it_survives_sigkill_of_the_whole_group(watched):
     watched.run("setsid blip record --take-pmu -- sh -c 'echo $PPID >pid; sleep 1000' "
-                ">log 2>&1 &\n" + wait_for("[ -s pid ]"))
+                ">log 2>&1 &\n" + shell_until("[ -s pid ]"))
     watched.run(f"{watchdog_is(0)} && kill -KILL -$(cat pid)")
-    watched.run(wait_for(watchdog_is(1)))
+    watched.run(shell_until(watchdog_is(1)))
     assert "NMI watchdog" in watched.run("blip record --source pmu -- true", status=1).stderr
 
 
-@machines(ICELAKE)
+@guests(ICELAKE)
 def test_it_needs_a_writable_setting(watched):
     watched.run(f"mount --bind -o ro {WATCHDOG} {WATCHDOG}")
     refused = watched.run("blip record --take-pmu -- true", status=1)
     assert "cannot turn the NMI watchdog off" in refused.stderr
 
 
-@machines(deep=[exact("icelake", "6.1", stock=True), exact("skylake", stock=True),
-                exact("zen4", "newest", stock=True)])
+@guests(deep=[exact("icelake", "6.1", stock=True), exact("skylake", stock=True),
+              exact("zen4", "newest", stock=True)])
 def test_the_watchdog_fires_again_afterwards(watched):
     known(watched, 25_000_000)
     watched.run("echo 1 >/proc/sys/kernel/watchdog_thresh; blip record -a --take-pmu -- true")

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The constants of include/blip/abi.h, and recordings through tests/programs/abi_record.c."""
+"""The constants of include/blip/abi.h, and recordings through the program abi_record.c."""
 
 from collections import Counter
 
-from .programs import compile_program
+from .programs import bare_32_bit_program
 
 USER, KERNEL, PRECISE, DITHER, CYCLES = (1 << bit for bit in range(5))
 CHILDREN, IDLE, KERNEL_CHAIN, USER_CHAIN = (1 << bit for bit in range(4))
@@ -41,9 +41,14 @@ def record(guest, source, command, *events, prefix="", timeout=300, **options):
     return result
 
 
+def target(guest):
+    flags = "-fno-omit-frame-pointer -fno-stack-clash-protection"
+    return guest.program("module/target", flags=flags)
+
+
 def prepare(guest, parameters="", load=True):
-    guest.program("abi_record")
-    guest.program("places", flags="-fno-omit-frame-pointer -fno-stack-clash-protection")
+    guest.program("module/abi_record")
+    target(guest)
     if load:
         guest.run(f"insmod blip.ko {parameters}")
     return guest
@@ -55,8 +60,5 @@ def usual(histogram):
 
 def spin32(guest):
     """Puts a 32-bit program into the guest, and returns the number of its register set."""
-    target, register_set = ("armv7", 4) if guest.arch == "arm64" else ("i386", 3)
-    guest.put(compile_program("spin32", cc="clang",
-                              flags=f"--target={target}-linux-gnueabi -nostdlib -static "
-                                    "-fuse-ld=lld"))
-    return register_set
+    guest.put(bare_32_bit_program("module/spin32", guest.arch))
+    return 4 if guest.arch == "arm64" else 3

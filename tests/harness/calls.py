@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The program whose calls are known, on any machine."""
+"""Builds the program whose numbers of calls are known, and reads them from a report."""
 
 from .programs import compile_program
 

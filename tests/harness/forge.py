@@ -3,6 +3,7 @@
 
 import base64
 import functools
+import re
 import subprocess
 import urllib.parse
 
@@ -13,11 +14,16 @@ MS = 1_000_000
 START_NS = 100_000 * MS
 PROCESS_START_NS = START_NS - 500 * MS
 KERNEL_BASE = 0xffffffff81000000
+BASE = 0x10000000
 JIT_BASE = 0x7f0000000000
 SYMBOL_SIZE = 0x100
 TIME, USER, KERNEL, PRECISE = 1, 2, 4, 8
 PID = 100
 RUNNING, READY, BLOCKED, IO_WAIT = range(4)
+# The flags of an interval.
+CONTINUES, BEGAN_EARLIER, UNFINISHED, SHORT, STACK_LOST, FROM_PROC, BY_INTERRUPT = (
+    1 << bit for bit in range(7))
+NOT_SAMPLED = 5  # a sample's mode
 
 # The number of each record type, and its member of struct record.
 RECORDS = {
@@ -30,7 +36,7 @@ RECORDS = {
     "exit": (36, "task"), "mapping": (37, "mapping"), "gap": (38, "gap"), "pause": (39, "pause"),
     "span_begin": (40, "task"), "span_end": (41, "task"), "mark": (42, "task"),
     "run": (43, "step"), "sample": (64, "sample"), "loss": (65, "loss"), "throttle": (66, "loss"),
-    "switches": (15, "switches"), "stint": (70, "sample"), "switch_loss": (71, "loss"),
+    "switches": (15, "switches"), "interval": (70, "sample"), "switch_loss": (71, "loss"),
 }
 
 
@@ -44,6 +50,11 @@ def _spell(value):
     if isinstance(value, (str, bytes)):
         return urllib.parse.quote(value, safe="")
     return ",".join(map(str, value)) if isinstance(value, list) else str(int(value))
+
+
+def address_of(path, function):
+    listing = subprocess.check_output(["nm", path], text=True)
+    return int(re.search(rf"^(\w+) . {function}$", listing, re.M)[1], 16)
 
 
 class Forge:
@@ -89,10 +100,20 @@ class Forge:
             self.fact("kernel_symbol", addr=addr, size=SYMBOL_SIZE, name=name, module=module)
         return self._addresses[function] + 8
 
-    def map(self, path, addr):
+    def map(self, path, addr=BASE):
         """Maps a whole binary, so that its byte N runs at addr + N."""
         return self.add("mapping", pid=PID, addr=addr, size=path.stat().st_size, path=str(path),
                         id_of=str(path))
+
+    def run_in(self, path, function, count=30, addr=BASE):
+        """Maps a position-independent binary, with samples at the start of one of its functions."""
+        return self.map(path, addr).samples(count, ip=addr + address_of(path, function), mode=0)
+
+    def jit(self, name, addr=JIT_BASE, size=SYMBOL_SIZE):
+        """Maps generated code with a name."""
+        self.add("mapping", pid=PID, addr=addr, size=size, path="//anon")
+        return self.fact("jit_symbol", pid=PID, start_ns=PROCESS_START_NS, addr=addr, size=size,
+                         name=name)
 
     def samples(self, count, step_ns=MS, **fields):
         self.add("sample", **{"pid": PID, "tid": fields.get("pid", PID), "weight": MS, "mode": 1,
@@ -109,13 +130,13 @@ class Forge:
         return self.samples(count, **{"ip": leaf, "has_stack": True,
                                       "kernel_chain": callers[::-1], **fields})
 
-    def stint(self, state, from_ms, until_ms, stack="", tid=PID, **fields):
+    def interval(self, state, from_ms, until_ms, stack="", tid=PID, **fields):
         """What a thread did between two moments after the start; `stack` as for run()."""
         if stack:
             *callers, leaf = map(self.address, stack.split())
             fields.update(ip=leaf, mode=1, has_stack=True, kernel_chain=callers[::-1])
-        return self.fact("stint", time_ns=START_NS + from_ms * MS, weight=(until_ms - from_ms) * MS,
-                         pid=PID, tid=tid, event=state, **fields)
+        return self.fact("interval", time_ns=START_NS + from_ms * MS, pid=PID, tid=tid, event=state,
+                         weight=(until_ms - from_ms) * MS, **fields)
 
     def write(self, path, reason=1):
         """With reason=None the capture is left unfinished."""

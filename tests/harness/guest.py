@@ -16,8 +16,14 @@ from blipvm.kernel import METAPACKAGE_INFIXES, Kernel
 from blipvm.machine import Spec
 from blipvm.root import sysroot
 
+from . import marks
 from .machine import Machine, Result
 from .programs import compile_program
+
+CPU1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
+RATE_LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
+LOCK_DOWN = ("mount -t securityfs none /sys/kernel/security &&"
+             " echo confidentiality >/sys/kernel/security/lockdown")
 
 _products = functools.cache(blipvm.guest.products)
 
@@ -52,6 +58,11 @@ class Guest(Machine):
     def get(self, name):
         """Copies a file or directory out of the guest and returns its path on the host."""
         return self._guest.get(blipvm.guest.WORK / name, self._directory)
+
+    def on_host(self, program):
+        """The arguments with which the host, which is quicker, reads a capture of that program."""
+        return [self.get("capture.blip"), "--sysroot", self.sysroot,
+                "--debug-dir", compile_program(program, arch=self.arch).parent]
 
     def pmu(self, name):
         """What an emulated x86 PMU has seen: accesses, nmis, broken-rules or registers."""
@@ -93,11 +104,15 @@ class Guest(Machine):
         return Result(status, stdout.getvalue(), stderr.getvalue().decode(errors="replace"))
 
 
-def guests(*options):
+def guest_name(options):
+    return "-".join(value if isinstance(value, str) else key if value is True else f"{key}={value}"
+                    for key, value in options.items()) or "default"
+
+
+def guests(*quick, deep=()):
     """Runs a test once for each dictionary of options of its `guest` fixture."""
-    names = ["-".join(value if isinstance(value, str) else f"{key}={value}"
-                      for key, value in option.items()) for option in options]
-    return pytest.mark.parametrize("guest", options, ids=names, indirect=True)
+    return pytest.mark.parametrize("guest", [*quick, *map(marks.deep, deep)], ids=guest_name,
+                                   indirect=True)
 
 
 both_arches = guests({"arch": "arm64", "kernel": "6.1"}, {"arch": "x86_64", "kernel": "6.12"})

@@ -7,12 +7,17 @@ import os
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE
 
 from .machine import Machine, Result
 from .programs import compile_program
+
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+# What to put before a command so that it has an ordinary user's rights.
+ORDINARY = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
 @functools.cache
@@ -34,6 +39,11 @@ class Host(Machine):
 
     def program(self, *sources, **options):
         return compile_program(*sources, **options)
+
+    def capped(self, *args, **options):
+        """blip with 256 MiB and 5 s of CPU time, for files that are made to take a lot of both."""
+        limits = ["prlimit", f"--as={256 << 20}", "--cpu=5", "--core=0"]
+        return self.run([*limits, self.binary, *args], **options)
 
     def start(self, command, *, env=None, **popen_options):
         """Starts a script or program without waiting. Its process group ends with the test."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What works the same on the host and in a guest."""
+"""Runs commands and reads blip's results, in the same way on the host and in a guest."""
 
 import collections
 import json
@@ -78,6 +78,11 @@ def parse_folded(text):
 
 def share(counts, name):
     """The fraction of the samples in rows with that name, or in stacks with that frame."""
-    hits = sum(count for key, count in counts.items()
-               if name in (key if isinstance(key, tuple) else (key,)))
-    return hits / sum(counts.values())
+    found = sum(count for key, count in counts.items()
+                if name in (key if isinstance(key, tuple) else (key,)))
+    return found / sum(counts.values())
+
+
+def heavy_share(counts):
+    """The share of heavy() among the samples of light() and heavy(), which work 1:3."""
+    return share(counts, "heavy") / (share(counts, "heavy") + share(counts, "light"))

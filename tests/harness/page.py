@@ -62,18 +62,18 @@ class Page:
             element.textContent.includes(arguments[1]))""", selector, text).click()
         return self
 
-    def place(self, selector, across=0.5, down=None):
-        """A point of an element: a part of its width, and pixels from its top or its bottom."""
+    def point(self, selector, across=0.5, down=None):
+        """A point of an element: a fraction of its width, and pixels from its top or its bottom."""
         box = self.script("return inSight(arguments[0])[0].getBoundingClientRect()", selector)
         y = box["height"] / 2 if down is None else down % box["height"]
         return round(box["left"] + across * box["width"]), round(box["top"] + y)
 
-    def mouse(self, *places, pressed=False):
-        """Moves through the places, with the button down from the first to the last."""
+    def mouse(self, *points, pressed=False):
+        """Moves through the points, with the button down from the first to the last."""
         actions = self._actions()
         pointer = actions.w3c_actions.pointer_action
-        for number, place in enumerate(places):
-            pointer.move_to_location(*place)
+        for number, point in enumerate(points):
+            pointer.move_to_location(*point)
             if pressed and not number:
                 pointer.pointer_down()
         if pressed:
@@ -81,12 +81,12 @@ class Page:
         actions.perform()
         return self
 
-    def pixel(self, selector, place):
+    def pixel(self, selector, point):
         """The red, green, blue and opacity that a canvas has at a point of the window."""
         return self.script("""const canvas = inSight(arguments[0])[0], [x, y] = arguments[1];
             const {left, top} = canvas.getBoundingClientRect();
             return [...canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data]
-            """, selector, place)
+            """, selector, point)
 
     def errors(self):
         """Exceptions and violations of the page's policy, since the last call."""

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Compiles the programs that tests profile, once for each source, compiler and set of flags."""
 
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -39,3 +40,26 @@ def compile_program(*sources, flags="", cc=None, arch=None, name=None):
     inputs = [Path(flag) for flag in flags if flag.startswith("/") and Path(flag).is_file()]
     home = SOURCE / BUILD / "programs" / digest(command, *paths, *headers, *inputs)
     return cached(home, lambda home: run(*command, cwd=home)) / command[-1]
+
+
+def bare_32_bit_program(source, arch):
+    """For the 32-bit relative of an architecture, without a C library."""
+    target = "armv7" if arch == "arm64" else "i386"
+    return compile_program(source, cc="clang", flags=f"--target={target}-linux-gnueabi -nostdlib "
+                                                     f"-static --ld-path={require('ld.lld')}")
+
+
+def i386_program(*sources):
+    """It runs on the cross compiler's own C library, so the host needs none of 32 bits."""
+    libraries = "/usr/i686-linux-gnu/lib"
+    return compile_program(*sources, cc="i686-linux-gnu-gcc",
+                           flags=f"-Wl,-rpath,{libraries},-I,{libraries}/ld-linux.so.2")
+
+
+def build_id(path):
+    found = re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout.decode())
+    return found and found[1]
+
+
+def line_of(path, text):
+    return next(n for n, line in enumerate(path.read_text().splitlines(), 1) if text in line)

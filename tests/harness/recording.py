@@ -1,29 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""For tests that act on a recording, or on its target, while it runs."""
+"""Starts recordings and their targets, and keeps them in step with a test."""
 
+import contextlib
 import os
 import pathlib
 import re
 import signal
 import subprocess
-import time
 
 import pytest
 
 STEPS = "record/steps.c"
+RHYTHMS = "record/rhythms.c"
 SAMPLES_PER_MS = 4
 
 
 def samples_for(cpu_ms):
     """What that much CPU time gives at the default rate."""
     return pytest.approx(cpu_ms * SAMPLES_PER_MS, rel=0.3)
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
 
 
 def start(host, *command):
@@ -42,34 +36,56 @@ def start_recording(host, *args, wrapper=()):
 
 
 def reach(process):
-    """Waits for steps.c to come to its next `await`."""
+    """Waits for a program such as steps.c to come to its next `await`."""
     assert process.stdout.readline() == "ready\n"
+    return process
 
 
 def proceed(process):
     process.stdin.write("\n")
     process.stdin.flush()
+    return process
 
 
-def stalled(blip):
-    """Lets the command run from one `await` to the next while the collector stands still."""
-    reach(blip)
-    blip.send_signal(signal.SIGSTOP)
-    os.waitpid(blip.pid, os.WUNTRACED)
-    proceed(blip)
-    reach(blip)
-    blip.send_signal(signal.SIGCONT)
+def advance(process):
+    """Lets it run from one `await` to the next."""
+    reach(proceed(process))
 
 
-def start_recording_to_pipe(host, forbidden, *steps):
+@contextlib.contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    yield
+    process.send_signal(signal.SIGCONT)
+
+
+def advance_unseen(blip, target=None):
+    """Advances blip's command, or another target, while the collector stands still."""
+    with stopped(blip):
+        advance(target or blip)
+
+
+def forbidding(host, call):
+    """What to put before a command so that it is refused io_uring or perf, or nothing for None."""
+    return [host.program("record/forbid.c"), call] if call else []
+
+
+def start_recording_to_pipe(host, forbidden, *steps, name="pipe"):
     """Returns at the first `await`, with the reading end of a pipe that nobody has read yet."""
-    os.mkfifo(host.dir / "pipe")
-    pipe = os.open(host.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    wrapper = [host.program("record/forbid.c"), forbidden] if forbidden else []
-    blip = start_recording(host, "-g", "-o", "pipe", "--", host.program(STEPS), *steps, "await",
-                           wrapper=wrapper)
-    reach(blip)
-    return blip, pipe
+    os.mkfifo(host.dir / name)
+    pipe = open(os.open(host.dir / name, os.O_RDONLY | os.O_NONBLOCK), "rb")
+    os.set_blocking(pipe.fileno(), True)
+    return reach(start_recording(host, "-g", "-o", name, "--", host.program(STEPS), *steps, "await",
+                                 wrapper=forbidding(host, forbidden))), pipe
+
+
+def finish_pipe(host, blip, pipe):
+    """Ends such a recording while the pipe is copied to capture.blip."""
+    copier = host.start("cat >capture.blip", stdin=pipe)
+    told = finish(blip)
+    assert copier.wait() == 0
+    return told
 
 
 def finish(process, status=0):

@@ -7,7 +7,7 @@ OPTION = r"(?:--[a-z-]+|-[A-Za-z]) (?:\d+[A-Za-z]*|fp|driverless|dwarf,\d+|[\w-]
 
 
 def alternatives(remedy):
-    """The parts between ", or ", outside parentheses."""
+    """The pieces between ", or ", outside parentheses."""
     return re.split(r", or (?![^(]*\))", remedy)
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The bytes that a capture holds of stacks, for the tests with stacks/secrets.c."""
+"""Reads the stack bytes of a capture, and looks in them for the secret of stacks/secrets.c."""
 
 import collections
 import re
@@ -10,12 +10,6 @@ PADDED = SECRET.center(512, "x")
 ENVIRONMENT = {"SECRET": PADDED}
 
 Snapshot = collections.namedtuple("Snapshot", "text bytes")
-
-
-def bare32_flags(arch):
-    """For clang and stacks/bare32.c."""
-    target = "armv7" if arch == "arm64" else "i386"
-    return f"--target={target}-linux-gnueabi -nostdlib -static -fuse-ld=lld"
 
 
 def snapshots(machine, *args):

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The tools that hold blip's stacks against the truth and against another unwinder."""
+"""Builds and runs the tools that compare blip's stacks with the truth and with libdwfl's."""
 
 import collections
+import functools
 import os
 import subprocess
 
@@ -12,9 +13,12 @@ from blipvm.root import sysroot
 
 from .programs import compile_program
 
+NO_UNWIND_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+
 Verdict = collections.namedtuple("Verdict", "word end frames")
 
 
+@functools.cache
 def _tool(name, layers, binary, arch=None):
     env = {name: value for name, value in os.environ.items() if name not in OUTER_MAKE}
     if arch:
@@ -33,12 +37,12 @@ def _tool(name, layers, binary, arch=None):
 def stepper(host, arch=None):
     """tests/programs/stacks/stepper.c, built for the host or for a guest."""
     binary = build_user(ARCHES[arch])[0] if arch else host.binary
-    return _tool("stepper", ["base", "capture"], binary, arch)
+    return _tool("stepper", ("base", "capture"), binary, arch)
 
 
 def judge(host, witness, capture="capture.blip", root=None):
     """A Verdict for each user-mode sample; see tests/programs/stacks/judge.c."""
-    tool = _tool("judge", ["base", "capture", "unwind", "resolve"], host.binary)
+    tool = _tool("judge", ("base", "capture", "unwind", "resolve"), host.binary)
     lines = host.run([tool, witness, capture, *([root] if root else [])]).stdout.splitlines()
     return [Verdict(word, end, frames) for word, end, *frames in
             (line.split("\t") for line in lines)]
@@ -61,6 +65,11 @@ def stacks_in(folded, leaf):
         if stack[-1] == leaf:
             stacks[stack[1:]] += count
     return stacks
+
+
+def from_main(stack):
+    assert stack[0] == "_start"
+    return stack[stack.index("main"):]
 
 
 def only_stack(folded, leaf, at_least=20):

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The causes that tests/programs/waits/causes.c plants, and how a report must show them."""
 
+import re
+from pathlib import Path
+
 import pytest
 
-MS = 1_000_000
+from .forge import MS
+
 CAUSES = "waits/causes.c"
 PLANTED_MS = 200
 
@@ -12,6 +16,12 @@ def all_causes(program):
     """A command that has each cause in turn, and prints the mutex's address."""
     return ["sh", "-c", "; ".join(f"{program} {cause} {PLANTED_MS}"
                                   for cause in ("mutex", "read", "sleep", "crowd"))]
+
+
+def host_has_wakers():
+    """Without the module, root learns of wake-ups from a tracepoint."""
+    mounts = re.findall(r"^\S+ (\S+) tracefs ", Path("/proc/mounts").read_text(), re.M)
+    return any(Path(mount, "events/sched/sched_waking").exists() for mount in mounts)
 
 
 def rows_of(report, thread, kind, name=None):

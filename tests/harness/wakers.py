@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What a report must say of tests/programs/waits/calls.c and latches.c."""
 
-from harness.waits import total
+from .waits import total
 
 CALLS = "waits/calls.c"
 LATCHES = "waits/latches.c"

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from .guest import guests
 from .programs import compile_program
 
 # Each kind of guest costs a boot, so `make test` has these three.
@@ -22,26 +23,13 @@ PERF_RECORD = "perf record --quiet --no-buildid --no-buildid-cache --no-bpf-even
 LOOP_LENGTH = 100
 
 
-def machine(options, deep=False):
-    words = [value if isinstance(value, str) else key if value is True else f"{key}={value}"
-             for key, value in options.items()]
-    return pytest.param(options, id="-".join(words), marks=[pytest.mark.deep] * deep)
-
-
-def machines(*quick, deep=()):
-    """Runs a test for each dictionary of options of its `guest` fixture."""
-    return pytest.mark.parametrize("guest", [*map(machine, quick),
-                                             *(machine(options, True) for options in deep)],
-                                   indirect=True)
-
-
 def exact(pmu, kernel="6.12", **options):
     return {"pmu": pmu, "kernel": kernel, "exact": True, **options}
 
 
 def every_processor_and_kernel(*quick):
     """`make test` has those named."""
-    return machines(*quick, deep=[options for options in (
+    return guests(*quick, deep=[options for options in (
         SKYLAKE, ZEN4, exact("icelake", cpus=2), exact("zen4", cpus=2),
         {"pmu": "zen6", "kernel": "newest"},
         *({"pmu": pmu, "kernel": kernel, "cpus": 2, "stock": True} for pmu in PROCESSORS

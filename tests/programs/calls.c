@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noinline, used))
+#include "work.h"
+
 #define RELATIVES 3
 
 void library_use(void);
@@ -30,19 +30,9 @@ static KEPT void *briefs(void *count)
 	return NULL;
 }
 
-static long cpu_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static KEPT void slow(void)
 {
-	for (long end_ns = cpu_ns() + 20000000; cpu_ns() < end_ns;)
-		for (int turn = 0; turn < 200000; turn++)
-			__asm__ volatile("");
+	WORK(20);
 }
 
 static KEPT void never(void)

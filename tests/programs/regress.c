@@ -3,27 +3,18 @@
  * regress MILLIONS [heavy PERCENT | calls N | faults N | sleeps N]: light() and heavy() share
  * MILLIONS million turns of a loop 1:3, and the program does that much more of one thing.
  */
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "work.h"
+
 #define ROUNDS 50
 
-#define WORKER(name, constant)                                                                    \
-	static __attribute__((noinline, used, aligned(64))) uint64_t name(uint64_t x, long turns) \
-	{                                                                                         \
-		for (long turn = 0; turn < turns; turn++) {                                       \
-			x = x * x + (constant);                                                   \
-			__asm__ volatile("" : "+r"(x));                                           \
-		}                                                                                 \
-		return x;                                                                         \
-	}
-
-WORKER(light, 1)
-WORKER(heavy, 3)
+DEFINE_MULTIPLIER(light, 1)
+DEFINE_MULTIPLIER(heavy, 3)
 
 static void fault(long pages)
 {
@@ -46,12 +37,12 @@ static long extra(int argc, char **argv, const char *what)
 int main(int argc, char **argv)
 {
 	long mean = (long)(strtod(argv[1], NULL) * 1e6 / ROUNDS / 4);
-	uint64_t x = 1;
 
 	for (int round = 0; round < ROUNDS; round++) {
 		long turns = mean * (ROUNDS + 2 * round + 1) / ROUNDS / 2;
 
-		x = heavy(light(x, turns), 3 * turns * (100 + extra(argc, argv, "heavy")) / 100);
+		light(turns);
+		heavy(3 * turns * (100 + extra(argc, argv, "heavy")) / 100);
 		for (long left = extra(argc, argv, "calls") / ROUNDS; left; left--)
 			syscall(SYS_getppid);
 		for (long left = extra(argc, argv, "sleeps") / ROUNDS; left; left--)
@@ -59,5 +50,5 @@ int main(int argc, char **argv)
 		if (extra(argc, argv, "faults"))
 			fault(extra(argc, argv, "faults") / ROUNDS);
 	}
-	return x == 42;
+	return 0;
 }

@@ -7,10 +7,10 @@ import random
 
 import pytest
 
-from harness.forge import JIT_BASE, KERNEL_BASE, MS, PID, PROCESS_START_NS, Forge
+from harness import deep
+from harness.forge import JIT_BASE, KERNEL_BASE, MS, NOT_SAMPLED, Forge
 
 PERIOD_NS = 250_000
-NOT_SAMPLED = 5
 SYSCALL = "entry_SYSCALL_64 do_syscall_64"
 FAULT = "asm_exc_page_fault do_user_addr_fault"
 SLEEP = f"{SYSCALL} do_nanosleep schedule __schedule finish_task_switch"
@@ -33,13 +33,11 @@ class Capture(Forge):
         super().__init__(call_graph=int(stacks),
                          blind_spots={"all": 0, "user": 2, "no names": 4}[sees])
         self.stacks, self.sees, self.functions = stacks, sees, {}
-        self.add("mapping", pid=PID, addr=JIT_BASE, size=0x10000, path="//anon")
 
     def user_address(self, function):
         if function not in self.functions:
             self.functions[function] = JIT_BASE + 0x100 * len(self.functions)
-            self.fact("jit_symbol", pid=PID, addr=self.functions[function], size=0x100,
-                      name=function, start_ns=PROCESS_START_NS)
+            self.jit(function, self.functions[function])
         return self.functions[function] + 8
 
     def spend(self, ms, function, kernel=""):
@@ -75,16 +73,16 @@ def record(path, rng, setting, load, program=PROGRAM, waits=1):
     speed, all_ms, taken_ms = rng.lognormvariate(0, setting.drift), 0, 0
     for run in range(1, setting.runs + 1):
         pace = speed * rng.lognormvariate(0, setting.spread)
-        times = {place: ms * pace * (1 + load * (1.1 if place[1] else 0.35))
-                 for place, ms in program.items()}
+        times = {where: ms * pace * (1 + load * (1.1 if where[1] else 0.35))
+                 for where, ms in program.items()}
         taken = sum(times.values()) * load * rng.uniform(0.8, 1.2)
-        times.update({("heavy", stack): taken * part for stack, part in INTRUSIONS.items()})
+        times.update({("heavy", stack): taken * share for stack, share in INTRUSIONS.items()})
         # The clock sets the number of samples, and chance where each lands.
         count = round(sum(times.values()) * MS / PERIOD_NS)
-        hits = rng.choices(list(times), list(times.values()), k=count)
+        drawn = rng.choices(list(times), list(times.values()), k=count)
         capture.add("run", number=run)
-        for place in times:
-            capture.spend(hits.count(place) * PERIOD_NS / MS, *place)
+        for where in times:
+            capture.spend(drawn.count(where) * PERIOD_NS / MS, *where)
         capture.wait(1)
         all_ms, taken_ms = all_ms + sum(times.values()), taken_ms + taken
     if setting.counts:
@@ -99,7 +97,7 @@ def pool(host, name, setting, loads, **changes):
 
 
 def compare(host, before, after, *args, limit=10):
-    """Whether the gate failed, and the verdicts that are not noise."""
+    """Whether --fail-above failed, and the verdicts that are not noise."""
     result = host.blip("diff", before, after, "--format=json", "--fail-above", limit, *args,
                        status=None)
     assert bool(result.status) == ("(--fail-above)" in result.stderr)
@@ -123,7 +121,7 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("rounds", [2, pytest.param(6, marks=pytest.mark.deep)])
+@pytest.mark.parametrize("rounds", [2, deep(6)])
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_false_alarms_stay_within_the_level(host, setting, rounds):
     captures = pool(host, "same", SETTINGS[setting], LOADS * rounds)
@@ -133,7 +131,7 @@ def test_false_alarms_stay_within_the_level(host, setting, rounds):
     assert max(failed, marked) <= 0.05 * len(results)
 
 
-@pytest.mark.parametrize("count", [8, pytest.param(20, marks=pytest.mark.deep)])
+@pytest.mark.parametrize("count", [8, deep(20)])
 @pytest.mark.parametrize("load", [0.01, 0.11])
 @pytest.mark.parametrize("percent, limit, least", [(10, 5, 0.85), (20, 10, 0.98)])
 def test_a_slower_function_is_found_under_load(host, percent, limit, least, load, count):
@@ -146,7 +144,7 @@ def test_a_slower_function_is_found_under_load(host, percent, limit, least, load
     assert found >= least * len(results)
 
 
-MORE_FAULTS = {place: ms * (3 if place[1] else 1) for place, ms in PROGRAM.items()}
+MORE_FAULTS = {where: ms * (3 if where[1] else 1) for where, ms in PROGRAM.items()}
 MORE_CALLS = {**PROGRAM, ("light", SYSCALL): 30}
 MORE_SLEEPS = {**PROGRAM, ("light", SLEEP): 20}
 

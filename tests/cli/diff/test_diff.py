@@ -7,9 +7,7 @@ import shutil
 
 import pytest
 
-from harness.forge import MS, TIME, Forge
-
-BASE = 0x10000000
+from harness.forge import BASE, MS, TIME, Forge, address_of
 
 
 def forged(host, name, stacks, weight=MS, **options):
@@ -121,12 +119,9 @@ def test_one_name_in_two_modules_is_two_rows(host):
 
 
 def in_binary(host, name, program, copy_name, functions):
-    copy = shutil.copy(program, host.dir / copy_name)
-    symbols = {line.split()[-1]: int(line.split()[0], 16)
-               for line in host.run(["nm", "--defined-only", program]).stdout.splitlines()}
-    forge = Forge().map(copy, BASE)
+    forge = Forge().map(shutil.copy(program, host.dir / copy_name))
     for function in functions:
-        forge.samples(500, ip=BASE + symbols[function], mode=0)
+        forge.samples(500, ip=BASE + address_of(program, function), mode=0)
     return forge.write(host.dir / name)
 
 
@@ -212,7 +207,7 @@ def test_names_stay_text(host):
     ("a b --fail-above nan", 2, "not a percentage"),
     ("a b --confidence 0.95", 2, "from 50 to 99.999"),
     ("a b --thread typo --fail-above 5", 1, "nothing to judge"),
-    ("a b -o a", 2, "a"),
+    ("a b -o a", 2, "being read"),
 ])
 def test_refusals(host, pair, args, status, words):
     Forge().write(host.dir / "empty")
@@ -230,12 +225,14 @@ def recordings(module_host):
     return host
 
 
+@pytest.mark.full
 def test_recordings_of_one_program_show_no_change(recordings):
     result, rows = diff(recordings, "old", "same", "--confidence", 99.9, "-m", "*-build")
     assert rows["suspect"]["samples_before"] > 500
     assert not real(result) and not result["whole"]["significant"]
 
 
+@pytest.mark.full
 def test_a_recorded_function_that_got_20_percent_slower_is_found(recordings):
     result, rows = diff(recordings, "old", "new", "--fail-above", 10, "-m", "*-build", status=1)
     assert result["rows"][0]["name"] == "suspect" and rows["suspect"]["verdict"] == "increase"

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from harness import deep
 from harness.forge import MS, Forge
 
 # Milliseconds for each run: a few hot functions and a long cold tail.
@@ -74,7 +75,7 @@ CHANGES = {"f2": 1.2, "f3": 0.5, "f20": 4, "f30": 0}
 
 
 # At a true rate of 5%, these bounds are passed with a probability of 98%.
-@pytest.mark.parametrize("count, most", [(20, 3), pytest.param(200, 16, marks=pytest.mark.deep)])
+@pytest.mark.parametrize("count, most", [(20, 3), deep(200, 16)])
 @pytest.mark.parametrize("changes", [{}, CHANGES], ids=["false alarms", "coverage"])
 @pytest.mark.parametrize("case", CASES)
 def test_all_intervals_hold_at_once(host, case, changes, count, most):

@@ -4,17 +4,13 @@
 import csv
 import os
 import shutil
-import subprocess
 
 import pytest
 
+from harness import needs_uprobes
 from harness.calls import LIBRARY, LIBRARY_CALLS, calls_program, counted
 from harness.forge import MS, PID, Forge
-from harness.recording import finish, start_recording
-
-needs_uprobes = pytest.mark.skipif(
-    os.geteuid() != 0 or not os.path.exists("/sys/bus/event_source/devices/uprobe"),
-    reason="needs root and a kernel with uprobes; guests test the same")
+from harness.recording import advance, finish, reach, start, start_recording
 
 
 @pytest.fixture
@@ -52,32 +48,20 @@ def test_a_path_names_what_a_shell_runs_and_cxx_names_take_commas(host, program)
     assert counted(host) == {"brief": 37, "shapes::area(int, int)": 11}
 
 
-def serve(host, program, count):
-    server = host.start([program, "serve", count], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    assert server.stdout.readline() == b"ready\n"
-    return server
-
-
-def ask(server):
-    server.stdin.write(b"go\n")
-    server.stdin.flush()
-    assert server.stdout.readline() == b"ready\n"
-
-
 @needs_uprobes
 def test_attaching_leaves_out_other_processes_and_pauses(host, program):
-    target, other = serve(host, program, 100), serve(host, program, 7)
-    ask(target)
+    target, other = (reach(start(host, program, "serve", count)) for count in (100, 7))
+    advance(target)
     os.unlink(program)
     recorder = start_recording(host, "--count-calls", "brief", "-p", target.pid)
     for command in ("resume", "pause", "resume"):
         host.blip("control", command)
-        ask(target)
-        ask(other)
+        advance(target)
+        advance(other)
     host.blip("control", "stop")
     finish(recorder)
     assert counted(host) == {"brief": 200}
-    ask(target)
+    advance(target)
 
 
 @needs_uprobes

@@ -1,12 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""blip list."""
-
-import platform
+"""`blip list`: the names of events, their codes on each processor, and the search."""
 
 import pytest
 
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64",
-                              reason="libpfm has its x86 tables only on x86")
+from harness import needs_x86
 
 
 def events(host, model, *args):
@@ -22,7 +19,7 @@ def test_this_machine(host):
     assert all(f"  {name} " in text for name in names)
 
 
-@x86_only
+@needs_x86
 @pytest.mark.parametrize("model", ["core", "slm", "hsw", "skl", "icl", "spr", "ix86arch"])
 def test_fixed_counter_names_on_every_intel_model(host, model):
     listed = events(host, model)
@@ -32,7 +29,7 @@ def test_fixed_counter_names_on_every_intel_model(host, model):
     assert listed["LONGEST_LAT_CACHE.MISS"]["config"] == 0x412e
 
 
-@x86_only
+@needs_x86
 def test_events_of_another_model(host):
     skylake = events(host, "skl")
     assert skylake["MEM_LOAD_RETIRED.L3_MISS"]["config"] == 0x20d1
@@ -58,7 +55,7 @@ def codes(host, processor, *names):
     return [event["config"] for event in planned["events"]]
 
 
-@x86_only
+@needs_x86
 @pytest.mark.parametrize("processor, name, code", [
     # libpfm 4.13 has other codes for these, however they are spelt.
     ("Intel-6-7E", "MEM_LOAD_MISC_RETIRED.UC", 0x04d4),
@@ -113,13 +110,13 @@ def test_each_kind_of_core_has_its_code(host):
         "r0e12", "[performance,", "efficiency", "r0e08,", "low-power", "r0e08]"]
 
 
-@x86_only
+@needs_x86
 def test_descriptions_are_libpfms(host):
     zen4 = events(host, "AMD-19-11")
     assert zen4["EX_RET_OPS"]["description"] == zen4["RETIRED_OPS"]["description"] != ""
 
 
-@x86_only
+@needs_x86
 def test_search(host):
     assert set(events(host, "skl", " unhalted.ref_t ")) == {"CPU_CLK_UNHALTED.REF_TSC"}
     assert set(events(host, "skl", "mem_load_retired.l[12]_miss")) == {

@@ -12,10 +12,12 @@ import re
 import pytest
 
 from blipevents.source import EVENTS, kernel_source
+from harness import deep
 
+pytestmark = pytest.mark.full  # it downloads that source
 # The tables of a stable series stay as they are, and those of sid do not.
 every_series = pytest.mark.parametrize(
-    "series", ["6.12", pytest.param("newest", marks=pytest.mark.deep)])
+    "series", ["6.12", deep("newest")])
 
 UNITS = {"cpu_core": "performance", "cpu_atom": "efficiency", "cpu_lowpower": "low-power"}
 ID_SUFFIXES = {None: "", "performance": "", "efficiency": "-E", "low-power": "-E-LP"}

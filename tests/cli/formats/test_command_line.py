@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What is made to be passed on names the program only, unless --command-line is given."""
+"""Exports name the program without its arguments, unless --command-line is given."""
 
 import struct
 
 import pytest
 
+from harness.exports import decoded, export_formats, exported
 from harness.forge import Forge
-from harness.judges import perf
-from harness.payloads import decoded, export_formats, exported
+from harness.other_tools import perf_record
 from harness.perf_data import Stream, padded, words
 
 MARK = "hunter2"
@@ -49,9 +49,7 @@ def test_a_recording_and_its_archive(host):
 
 
 def test_a_perf_data(host):
-    if perf(host, "record", "--no-bpf-event", "-N", "-ge", "cpu-clock", *command(host),
-            status=None).status:
-        pytest.skip("perf cannot record here")
+    perf_record(host, "-N", "-ge", "cpu-clock", *command(host))
     assert_only_on_request(host, "perf.data")
 
 

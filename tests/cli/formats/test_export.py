@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from harness import needs_root
 from harness.forge import MS, START_NS, Forge
 
 FOLDED = "app;main;f 30\napp;main;g 10\n"
@@ -88,7 +89,7 @@ def test_failure_loses_nothing(host, capture, script, status, words):
     assert sorted(os.listdir(host.dir)) == ["capture.blip", "out"]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a link to another user")
+@needs_root
 def test_planted_link_is_not_followed(host, capture):
     result = host.run("echo old >mine; mkdir -m 1777 tmp; ln -s ../mine tmp/out; "
                       "chown -h 12345 tmp/out; blip export --format folded -o tmp/out", status=1)

@@ -10,12 +10,12 @@ import pytest
 
 from blipbench import browser
 from harness import PROGRAMS, SOURCE
-from harness.forge import MS, PID, START_NS, TIME, Forge
-from harness.page import (BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, TAB, UP, Page)
+from harness.forge import BLOCKED, CONTINUES, MS, PID, START_NS, TIME, Forge
+from harness.page import BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, TAB, UP, Page
 from harness.server import server
 
 WORKER = 101
-BLOCKED, LOCK, SLEEP, CONTINUES = 2, 1, 3, 1
+LOCK, SLEEP = 1, 3
 BOX_HEIGHT = 20
 VIEWS = ["summary", "flame", "functions", "timeline", "source"]
 MARKUP = "</script><img src=x onerror=alert(1)><!--\"'&amp;"
@@ -57,7 +57,7 @@ def story(module_host):
     forge.add("pause", paused=True).wait(100).add("pause", paused=False).add("mark", name="go")
     for tid, kind, function, flags in ((WORKER, LOCK, "take", CONTINUES), (WORKER, LOCK, "take", 0),
                                        (PID, SLEEP, "nap", 0)):
-        forge.fact("stint", time_ns=START_NS + (700 if not flags else 600) * MS, pid=PID, tid=tid,
+        forge.fact("interval", time_ns=START_NS + (600 if flags else 700) * MS, pid=PID, tid=tid,
                    event=BLOCKED, kind=kind, flags=flags, weight=100 * MS, mode=1,
                    ip=forge.address(function), has_stack=True, kernel_chain=[forge.address("work")])
     forge.wait(200).run("main emit", 100)
@@ -127,12 +127,12 @@ def test_a_typed_range_filters_as_the_report_does(page, story, module_host):
 @pytest.mark.parametrize("ruler", [".strip", ".plot"])
 def test_a_dragged_range_filters_the_other_views(page, story, module_host, ruler):
     page.open(story, "timeline")
-    page.mouse(page.place(ruler, 0.45), page.place(ruler, 0.25), pressed=True)
+    page.mouse(page.point(ruler, 0.45), page.point(ruler, 0.25), pressed=True)
     begin, end = chosen_range(page)
     assert [int(begin[:-2]), int(end[:-2])] == pytest.approx([250_000, 450_000], abs=2000)
     assert_table_is_report(page.press("3"), module_host, "--from", begin, "--until", end)
     assert page.press("2", UP).text(".status").startswith("work [kernel] 100.00%")
-    page.mouse(page.place(".strip"), pressed=True)
+    page.mouse(page.point(".strip"), pressed=True)
     assert page.text("#amount") == "560 ms in 510 samples"
 
 
@@ -178,8 +178,8 @@ def test_timeline_tells_what_a_thread_did(page, story):
 
 def test_timeline_draws_running_waits_tasks_and_pauses(page, story):
     def colour(track, seconds, down=24):
-        top = page.place(f".track:nth-child({track + 1})", down=down)[1]
-        return page.pixel(".plot canvas", (page.place(".plot", seconds)[0], top))
+        top = page.point(f".track:nth-child({track + 1})", down=down)[1]
+        return page.pixel(".plot canvas", (page.point(".plot", seconds)[0], top))
 
     page.open(story, "timeline")
     running, lock, sleep = colour(1, 0.03), colour(2, 0.75), colour(1, 0.75)
@@ -191,7 +191,7 @@ def test_timeline_draws_running_waits_tasks_and_pauses(page, story):
     assert any(colour(1, 0.55, down)[3] for down in range(10, 17))
 
 
-def test_waits_are_an_event_and_a_range_takes_its_part_of_them(page, story):
+def test_waits_are_an_event_and_a_range_takes_its_share_of_them(page, story):
     page.open(story, "flame").press("ee")
     assert page.text("#amount") == "300 ms in 2 waits"
     assert page.press(UP * 3).text(".status").startswith("[waiting for a lock] 66.67% · 200 ms")
@@ -213,7 +213,7 @@ def test_wall_time_and_the_filters_of_the_command(page, story, module_host, host
 
 def test_flame_graph_by_mouse(page, story):
     def box(across, depth):
-        return page.place(".flame .extent", across, -depth * BOX_HEIGHT - BOX_HEIGHT // 2)
+        return page.point(".flame .extent", across, -depth * BOX_HEIGHT - BOX_HEIGHT // 2)
 
     page.open(story, "flame").mouse(box(0.1, 2))
     assert page.text("#tip") == "walk [kernel] 35.71% · 200 ms · 200 samples"
@@ -222,7 +222,7 @@ def test_flame_graph_by_mouse(page, story):
     page.mouse(box(0.6, 2), pressed=True).mouse(box(0.3, 3))
     assert page.text("#tip") == "copy [lib] 8.93% · 50.0 ms · 50 samples self 8.93%"
     assert page.click("button", "Reset zoom").mouse(box(0.9, 1)).text("#tip").startswith("main ")
-    page.click("button", "Inverted").mouse(page.place(".flame .extent", 0.1, 30))
+    page.click("button", "Inverted").mouse(page.point(".flame .extent", 0.1, 30))
     assert "26.79% · 150 ms" in page.text("#tip")
 
 
@@ -251,30 +251,31 @@ def test_inverted_graph_has_the_callers_of_each_leaf(page, story):
 
 
 def test_table_sorts_and_leads_to_callers_and_callees(page, story):
-    def names():
+    def names(page):
         return [row[4] for row in page.rows("Functions")]
 
     page.open(story, "functions")
-    assert page.press("o") and names()[:3] == ["work", "main", "walk"]
-    assert page.click(".head button", "Function") and names() == sorted(names())
-    assert page.press("O") and names() == sorted(names(), reverse=True)
+    assert names(page.press("o"))[:3] == ["work", "main", "walk"]
+    everything = sorted(names(page))
+    assert names(page.click(".head button", "Function")) == everything
+    assert names(page.press("O")) == everything[::-1]
     page.press(DOWN)
     assert page.rows("Callers") == [["100.00%", "200 ms", "work"], ["75.00%", "150 ms", "walk"]]
     assert page.rows("Callees") == [["75.00%", "150 ms", "walk"], ["25.00%", "50.0 ms", "copy"]]
     assert page.press(RIGHT, ENTER).text("aside h2") == "work"
     page.click('[aria-label="Callees"] .rows .row', "copy")
     assert [row[2] for row in page.rows("Callers")] == ["work", "parse"]
-    assert page.press("/", "ars") and names() == ["parse"]
+    assert names(page.press("/", "ars")) == ["parse"]
     assert page.press(ENTER, "g").text(".found") == "26.79% match"
 
 
 def test_themes_key_help_and_a_narrow_window(page, story):
-    def background():
+    def background(page):
         colour = page.script("return getComputedStyle(document.body).backgroundColor")
         return int(re.findall(r"\d+", colour)[0])
 
     page.open(story, scheme="dark", width=380)
-    assert background() < 50 and page.press("t") and background() > 200
+    assert background(page) < 50 and background(page.press("t")) > 200
     for key in "12345":
         assert page.press(key).script("return document.documentElement.scrollWidth") == 380
     assert page.texts("dialog") == []
@@ -294,7 +295,7 @@ def test_hostile_names_stay_text(page, host):
     assert page.text("h1") == MARKUP and page.driver.title.startswith(MARKUP)
     assert page.texts(".rank .name")[2:] == [name, name]
     for key in "12345":
-        page.press(key, UP, UP, "m").mouse(page.place("main", 0.5, -60))
+        page.press(key, UP, UP, "m").mouse(page.point("main", 0.5, -60))
         assert page.script("return [...document.querySelectorAll('img, b')].map((e) => e.innerText)"
                            ) == ["none"] * 4
     assert [row[4] for row in page.press("3").rows("Functions")] == [
@@ -372,7 +373,7 @@ def test_differential_flame_graph(page, host):
     assert page.press(RIGHT).text(".status").endswith("+20.0 ms (+1.0%): noise")
     assert page.press("b", "/", "gone", ENTER).text(".status").endswith("(−100.0%): faster")
     page.press("/", ESCAPE)
-    grew, same, gone = (page.pixel(".flame canvas", page.place(".flame .extent", across, -50))
+    grew, same, gone = (page.pixel(".flame canvas", page.point(".flame .extent", across, -50))
                         for across in (0.3, 0.7, 0.95))
     assert grew[0] > grew[2] + 50 and gone[2] > gone[0] + 50 and max(same[:3]) - min(same[:3]) < 3
     assert [page.press(*keys).text(".status").split()[-1] for keys in

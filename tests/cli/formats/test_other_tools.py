@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 
-from harness import PROGRAMS, require
+from harness import PROGRAMS, build_id, require
 from harness.forge import MS, PID, TIME, Forge
-from harness.judges import (PERF_REPORT, SCRIPT_FIELDS, callgrind_costs, firefox_functions,
-                            firefox_session, perf, perf_report, perf_rows, pprof, pprof_top,
-                            speedscope_stacks)
+from harness.other_tools import (PERF_REPORT, SCRIPT_FIELDS, callgrind_costs, firefox_functions,
+                                 firefox_session, perf, perf_report, perf_rows, pprof, pprof_top,
+                                 speedscope_stacks)
 
 FORMATS = ["pprof", "perf", "callgrind", "speedscope", "firefox"]
 # As a program has them, and as every format spells them.
@@ -103,10 +103,9 @@ def test_pprof_of_a_real_program(recorded):
                 if "nested.c:" in name and count}
     assert expected and expected.items() <= lines.items()
 
-    program = recorded.program("nested", flags="-no-pie")
-    build_id = re.search(r"Build ID: (\w+)", recorded.run(["readelf", "-n", program]).stdout)[1]
+    identity = build_id(recorded.program("nested", flags="-no-pie"))
     listing = pprof(recorded, "-top", "real.pprof")
-    assert f"File: nested\nBuild ID: {build_id}\n" in listing and "churn (inline)" in listing
+    assert f"File: nested\nBuild ID: {identity}\n" in listing and "churn (inline)" in listing
     assert re.search(r"ms +\S+ms +40[0-9a-f]{4}: [A-Z]+ ",
                      pprof(recorded, "-disasm", "grind", "real.pprof"))
 

@@ -14,11 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, require, share
+from harness import PROGRAMS, deep, needs_root, require, share, shell_until
 from harness.forge import MS, Forge
-from harness.judges import perf, perf_report
-from harness.perf_data import (BRANCHES, CALLCHAIN, KERNEL, Stream, padded, record, words,
-                               zstd_frame)
+from harness.other_tools import perf, perf_record, perf_report
+from harness.perf_data import BRANCHES, CALLCHAIN, KERNEL, Stream, padded, record, words, zstd_frame
 
 CLOCK = "-e cpu-clock"
 RECORDINGS = {
@@ -37,24 +36,18 @@ RECORDINGS = {
 }
 
 
-def try_record(host, *args):
-    result = perf(host, "record", "--no-bpf-event", *args, status=None)
-    if result.status:
-        pytest.skip(f"perf cannot record here: {' '.join(result.stderr.split())[:200]}")
-    return result
-
-
 @pytest.fixture(scope="module")
 def recording(module_host):
     """Makes one of RECORDINGS, once, and returns its name."""
-    program = module_host.program("ratio", flags="-fno-omit-frame-pointer")
+    # The name tells it from other tests' programs in a recording of the whole system.
+    program = module_host.program("ratio", flags="-fno-omit-frame-pointer", name="imported")
 
     def make(name):
         path = module_host.dir / name
         if not path.exists():
             output = "-" if name.endswith("stream") else name
-            data = try_record(module_host, *RECORDINGS[name].split(), "-o", output, "--", program,
-                              40).data
+            data = perf_record(module_host, *RECORDINGS[name].split(), "-o", output, "--", program,
+                               40).data
             if output == "-":
                 path.write_bytes(data)
         return name
@@ -74,10 +67,10 @@ def test_counts_equal_perfs(module_host, recording, name):
     assert info["complete"] and info["source"] == "perf"
 
     event = next(iter(theirs))
-    ours = module_host.samples(name, "--no-inline", "--event", event)
+    ours = module_host.samples(name, "--no-inline", "--event", event, "--process", "imported")
     for function in ("light", "heavy"):
         assert 5 < ours[function] == sum(count for key, count in theirs[event].items()
-                                         if re.search(rf"\] {function}$", key))
+                                         if re.search(rf"^imported.*\] {function}$", key))
 
 
 def test_system_wide_threads_and_weights_equal_perfs(module_host, recording):
@@ -88,7 +81,7 @@ def test_system_wide_threads_and_weights_equal_perfs(module_host, recording):
         theirs[re.sub(r"^:-?\d+$", "[unknown]", name)] += int(period)
     for stack, weight in module_host.folded("system", "--weights").items():
         ours[stack[0]] += weight
-    assert ours.total() == theirs.total() and ours["ratio"] == theirs["ratio"] > 0
+    assert ours.total() == theirs.total() and ours["imported"] == theirs["imported"] > 0
     assert ours["swapper"] >= theirs["swapper"]
 
 
@@ -113,10 +106,9 @@ def test_frame_pointer_stacks_are_perfs(module_host, recording, name):
     assert len(hot) >= 2 and hot.items() <= ours.items()
 
 
+@needs_root
 @pytest.mark.parametrize("name", ["fp", "stream"])
 def test_kernel_names(module_host, recording, name):
-    if os.geteuid():
-        pytest.skip("only root can sample and name the kernel")
     rows = module_host.report(recording(name), "--module", "kernel")["rows"]
     assert rows and "[kernel]" not in {row["name"] for row in rows if row["samples"]}
 
@@ -126,7 +118,7 @@ def test_kernel_names(module_host, recording, name):
     "bash -c 'blip {command} <(cat {name})'"])
 @pytest.mark.parametrize("name", ["compressed", "stream"])
 def test_pipes(module_host, recording, script, name):
-    command = "export --format folded --module ratio"
+    command = "export --format folded --module imported"
     expected = module_host.run(f"blip {command} {recording(name)}").stdout
     assert "heavy" in expected
     assert module_host.run(script.format(command=command, name=name)).stdout == expected
@@ -169,7 +161,7 @@ def own_program(host):
 
 
 def test_perfs_own_store_serves_a_rebuilt_program(host, own_program):
-    try_record(host, "-e", "cpu-clock:u", "--", own_program, 20)
+    perf_record(host, "-e", "cpu-clock:u", "--", own_program, 20)
     own_program.unlink()
     shutil.copy(host.program("nested"), own_program)
     assert share(host.samples("perf.data", env={"HOME": host.dir}), "heavy") > 0.5
@@ -178,7 +170,7 @@ def test_perfs_own_store_serves_a_rebuilt_program(host, own_program):
 
 
 def test_changed_file_without_a_build_id_gets_no_names(host, own_program):
-    try_record(host, "-e", "cpu-clock:u", "--no-buildid", "--", own_program, 20)
+    perf_record(host, "-e", "cpu-clock:u", "--no-buildid", "--", own_program, 20)
     assert share(host.samples("perf.data"), "heavy") > 0.5
     os.utime(host.dir / "perf.data", ns=(0, own_program.stat().st_ctime_ns))
     shutil.copy2(host.program("nested"), own_program)
@@ -194,8 +186,9 @@ def test_changed_file_without_a_build_id_gets_no_names(host, own_program):
 
 def test_lost_records_equal_perfs(host):
     # The program stops perf for a while, so that its small ring overflows.
-    try_record(host, "-e", "cpu-clock", "-m", 1, "--", "sh", "-c",
-               f"kill -STOP $PPID; {host.program('ratio')} 100; kill -CONT $PPID; sleep 0.1")
+    perf_record(host, "-e", "cpu-clock", "-m", 1, "--", "sh", "-c",
+                f"kill -STOP $PPID; {host.program('ratio')} 100; kill -CONT $PPID; "
+                + shell_until('grep -q ") S " /proc/$PPID/stat'))
     listing = perf(host, "report", "-D", "-i", "perf.data").stdout
     announced = sum(map(int, re.findall(r"PERF_RECORD_LOST: id:\d+: lost:(\d+)", listing)))
     counted = sum(map(int, re.findall(r"PERF_RECORD_LOST_SAMPLES: .*lost samples :(\d+)", listing)))
@@ -205,8 +198,8 @@ def test_lost_records_equal_perfs(host):
 
 
 def test_remedy_for_cut_stacks_is_perfs(host):
-    try_record(host, "-e", "cpu-clock:u", "--call-graph", "dwarf,8", "--",
-               host.program("ratio"), 20)
+    perf_record(host, "-e", "cpu-clock:u", "--call-graph", "dwarf,8", "--",
+                host.program("ratio"), 20)
     assert "give perf --call-graph dwarf,65528" in host.blip("report", "perf.data").stdout
 
 
@@ -276,8 +269,8 @@ def test_kernel_names_only_from_the_recorded_build(host):
 def test_jit_names(host):
     code = "function spin() { let x = 1; for (let i = 0; i < 1e6; i++) x = x * 3 % 7; return x; }" \
            "for (let i = 0; i < 30; i++) spin(); console.log(process.pid)"
-    pid = try_record(host, "-e", "cpu-clock:u", "-N", "--", require("node"), "--perf-basic-prof",
-                     "-e", code).stdout.strip()
+    pid = perf_record(host, "-e", "cpu-clock:u", "-N", "--", require("node"), "--perf-basic-prof",
+                      "-e", code).stdout.strip()
     try:
         assert sum(count for name, count in host.samples("perf.data", "--no-inline").items()
                    if "spin" in name) > 20
@@ -341,7 +334,7 @@ def test_memory_does_not_follow_the_samples(host):
 
 @pytest.mark.parametrize("name, rounds", [
     ("events", 15), ("compressed_stream", 15),
-    *(pytest.param(name, 150, marks=pytest.mark.deep) for name in ("dwarf", "group", "stream"))])
+    *(deep(name, 150) for name in ("dwarf", "group", "stream"))])
 def test_damage_never_crashes(module_host, recording, name, rounds):
     whole = (module_host.dir / recording(name)).read_bytes()
     chance = random.Random(7)

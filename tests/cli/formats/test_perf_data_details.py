@@ -4,7 +4,7 @@
 import pytest
 
 from harness.forge import MS, Forge
-from harness.judges import perf, perf_report
+from harness.other_tools import perf, perf_report
 from harness.perf_data import (CACHE, CALLCHAIN, HARDWARE, KERNEL, RAW, SOFTWARE, TRACEPOINT,
                                Stream, attr, padded, words)
 

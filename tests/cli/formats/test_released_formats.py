@@ -4,6 +4,7 @@
 import struct
 
 import pytest
+
 from harness import SOURCE
 from harness.forge import PID, TIME, Forge
 

@@ -5,8 +5,10 @@ import os
 import signal
 
 import pytest
+
+from harness import until
 from harness.forge import JIT_BASE, KERNEL_BASE, PID, Forge
-from harness.recording import STEPS, proceed, reach, start_recording, until
+from harness.recording import STEPS, advance, reach, start_recording
 from harness.remedies import caveat, flaw, options
 
 
@@ -45,8 +47,7 @@ def test_names_that_are_not_written_yet(host):
     until(lambda: host.samples()["first"] > 1000 and not flaw(host, "cut")["share"] > 0.01)
     path = host.dir / "capture.blip"
     whole_size = path.stat().st_size
-    proceed(blip)
-    reach(blip)
+    advance(blip)
     until(lambda: host.samples()["noise"] > 60)
     blip.send_signal(signal.SIGSTOP)
     os.waitpid(blip.pid, os.WUNTRACED)

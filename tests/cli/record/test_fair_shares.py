@@ -5,11 +5,11 @@ import math
 import os
 
 import pytest
-from harness.recording import assert_accounted
 
-RHYTHMS = "record/rhythms.c"
+from harness import needs_root
+from harness.recording import RHYTHMS, assert_accounted
+
 ROW = "[not sampled]"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="events on whole CPUs need root")
 
 
 def record(host, shape, *options, wrapper=()):
@@ -94,7 +94,7 @@ def test_what_an_ordinary_user_cannot_sample_is_a_row(host, ordinary, shape):
     assert folded[ROW, ROW] == host.samples()[ROW]
 
 
-def test_each_run_has_its_own_part_of_that_row(host, ordinary):
+def test_each_run_has_its_own_share_of_that_row(host, ordinary):
     host.run([*ordinary, "blip", "record", "--repeat", "2", "--", "sh", "-c",
               f"[ -e second ] && exec sleep 0.5; : >second; {host.program(RHYTHMS)} brief 1000 60"])
     last_ms = host.info()["duration_ns"] // 10**6 - 400

@@ -6,10 +6,12 @@ import sys
 
 import pytest
 
-RHYTHMS = "record/rhythms.c"
+from harness import needs_root
+from harness.conditions import shell_until_written
+from harness.host import ORDINARY
+from harness.recording import RHYTHMS
+
 ROW = "[not sampled]"
-ORDINARY = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 WORKS_THEN_RESUMES = """
 import os, time
@@ -27,7 +29,7 @@ def weights(host, *options):
     return {row["name"]: row["weight"] for row in host.report("--no-inline", *options)["rows"]}
 
 
-def require(host, wrapper):
+def require_namespace(host, wrapper):
     if host.run(["sh", "-c", '"$@" true; echo $?', "-", *wrapper]).stdout != "0\n":
         pytest.skip("no such namespace can be made here")
 
@@ -75,8 +77,8 @@ def test_each_run_has_the_same_timer_slack(host):
 
 @needs_root
 def test_no_thread_is_real_time_where_that_has_a_limit(host):
-    script = (f"{host.program(RHYTHMS)} crowd {20 * os.cpu_count()} 1000 >out; sleep 0.1;"
-              " cut -d' ' -f41 /proc/$PPID/task/*/stat")
+    script = (f"{host.program(RHYTHMS)} crowd {20 * os.cpu_count()} 1000 >out;"
+              f" {shell_until_written()}; cut -d' ' -f41 /proc/$PPID/task/*/stat")
     result = host.run(["prlimit", "--rttime=1000", "blip", "record", "--", "sh", "-c", script])
     assert set(result.stdout.split()) == {str(os.SCHED_OTHER)}
 
@@ -86,7 +88,7 @@ def test_no_thread_is_real_time_where_that_has_a_limit(host):
 @pytest.mark.parametrize("offset", [-10, 10])
 def test_in_a_time_namespace(host, rights, offset):
     shifted = ["unshare", "--time", "--fork", f"--monotonic={offset}"]
-    require(host, shifted)
+    require_namespace(host, shifted)
     truth = host.run([*shifted, *rights, "blip", "record", "--source", "driverless", "--",
                       host.program(RHYTHMS), "crowd", 1, 200_000]).json()
     rows = weights(host, "--until", f"{host.info()['duration_ns']}ns")
@@ -98,12 +100,12 @@ def test_in_a_time_namespace(host, rights, offset):
 @needs_root
 def test_the_command_outlasts_lost_forks_where_proc_is_another_namespace(host):
     apart = ["unshare", "--pid", "--fork"]
-    require(host, apart)
+    require_namespace(host, apart)
     rhythms, cpu = host.program(RHYTHMS), min(os.sched_getaffinity(0))
     unused = next(pid for pid in range(400, 30000, 20)
                   if not any(os.path.exists(f"/proc/{pid + i}") for i in range(20)))
     command = (f"kill -STOP $PPID; taskset -c {cpu} {rhythms} brief 4000 0 >out; kill -CONT $PPID;"
-               f" sleep 0.3; exec {rhythms} crowd 1 100000")
+               f" {shell_until_written()}; exec {rhythms} crowd 1 100000")
     truth = host.run([*apart, "sh", "-c",
                       f"echo {unused} >/proc/sys/kernel/ns_last_pid;"
                       f" blip record --source driverless -- sh -c '{command}'; :"]).json()

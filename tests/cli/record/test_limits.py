@@ -2,12 +2,13 @@
 """blip record: limits, crashes, stalls and slow disks."""
 
 import os
-import subprocess
 
 import pytest
-from harness.recording import (STEPS, anonymous_kib, assert_accounted, finish, proceed, reach,
-                               samples_for, stalled, start_recording, start_recording_to_pipe,
-                               until)
+
+from harness import until
+from harness.recording import (STEPS, advance_unseen, anonymous_kib, assert_accounted, finish,
+                               finish_pipe, proceed, reach, samples_for, start_recording,
+                               start_recording_to_pipe)
 
 
 def size(host):
@@ -36,8 +37,7 @@ def test_keep_last_keeps_the_newest_and_its_names(host):
 
 
 def test_a_capture_is_readable_while_written_and_after_a_kill(host):
-    blip = start_recording(host, "-g", "--", host.program(STEPS), "first=100", "await")
-    reach(blip)
+    blip = reach(start_recording(host, "-g", "--", host.program(STEPS), "first=100", "await"))
     until(lambda: host.samples()["first"] == samples_for(100))
     blip.kill()
     blip.wait()
@@ -49,9 +49,8 @@ def test_a_capture_is_readable_while_written_and_after_a_kill(host):
 def test_a_stalled_collector_counts_what_it_loses(host, after):
     blip = start_recording(host, "--stack-size=8K", "--buffer-size=1M", "--", host.program(STEPS),
                            "first=20", "await", "second=300", "await", f"first={after}")
-    stalled(blip)
-    proceed(blip)
-    assert "--buffer-size" in finish(blip)
+    advance_unseen(reach(blip))
+    assert "--buffer-size" in finish(proceed(blip))
     info = host.info()
     assert_accounted(info)
     assert info["lost"] > 500
@@ -66,10 +65,9 @@ def test_lost_mappings_give_no_wrong_names(host):
                            host.program(STEPS), f"plugin={old}", "in_plugin=50", "await",
                            "mappings=10000", f"plugin={new}", "in_plugin=200", "await",
                            "in_plugin=100")
-    stalled(blip)
+    advance_unseen(reach(blip))
     until(lambda: host.info()["samples"] > 800)
-    proceed(blip)
-    finish(blip)
+    finish(proceed(blip))
     samples = host.samples()
     assert (samples["old_code"], samples["new_code"]) == (samples_for(50), samples_for(100))
     assert host.report()["trust"]["unresolved"]["samples"] == samples_for(200)
@@ -80,12 +78,7 @@ def test_a_stuck_disk_does_not_stop_the_draining(host, forbidden):
     """A pipe takes 64 KiB at a time, so nearly every write is a short one too."""
     blip, pipe = start_recording_to_pipe(host, forbidden, "noise=500")
     assert anonymous_kib(blip.pid) < 64 << 10
-    os.set_blocking(pipe, True)
-    with open(host.dir / "capture.blip", "wb") as capture:
-        copier = subprocess.Popen(["cat"], stdin=pipe, stdout=capture)
-    os.close(pipe)
-    finish(blip)
-    copier.wait()
+    finish_pipe(host, blip, pipe)
     info = host.info()
     assert info["complete"] and info["damaged_blocks"] == 0
     assert_accounted(info)
@@ -109,7 +102,6 @@ def test_memory_stays_flat_through_many_threads_and_processes(host):
     for _ in range(8):
         reach(blip)
         used.append(anonymous_kib(blip.pid))
-        proceed(blip)
-    finish(blip)
+        finish(proceed(blip))
     assert max(used) < 64 << 10
     assert max(used[4:]) < max(used[:4]) + (8 << 10)

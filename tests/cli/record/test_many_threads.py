@@ -5,16 +5,13 @@ import os
 import pathlib
 import re
 import resource
-import signal
 
 import pytest
-from harness import waits
-from harness.recording import (STEPS, assert_accounted, finish, proceed, reach, samples_for, start,
-                               start_recording, until)
 
-PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-ORDINARY = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-SLEEPERS = "sleepers=200"
+from harness import heavy_share, until, waits
+from harness.host import ORDINARY, PARANOID
+from harness.recording import (STEPS, advance, advance_unseen, assert_accounted, finish, proceed,
+                               reach, samples_for, start, start_recording)
 
 privileged = pytest.mark.skipif(os.geteuid() and PARANOID > 0, reason="needs root")
 ordinary = pytest.mark.skipif(
@@ -33,9 +30,7 @@ def attach(host, user, target, *args, events=2):
 
 
 def held(host, user, *steps):
-    target = start(host, *user, host.program(STEPS), SLEEPERS, *steps)
-    reach(target)
-    return target
+    return reach(start(host, *user, host.program(STEPS), "sleepers=200", *steps))
 
 
 def rings_of(blip):
@@ -47,25 +42,17 @@ def rings_of(blip):
 
 def step(blip, user, target, new_tasks):
     """Lets the target run to its next `await`, and an ordinary user's blip reach its tasks."""
-    proceed(target)
-    reach(target)
+    advance(target)
     until(lambda: user is not ORDINARY or len(rings_of(blip)) == 201 + new_tasks)
-
-
-def stop(blip):
-    blip.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, blip.pid, os.WSTOPPED)
 
 
 @both_users
 def test_threads_and_children_are_followed_and_nobody_else(host, user):
     """A thread's smallest ring holds all its samples, however late blip comes to read them."""
     target = held(host, user, "await", "hold", "ratio=300", "thread=100", "await", "child=100")
-    bystander = start(host, host.program(STEPS), "await", "second=50", "child=100")
-    reach(bystander)
+    bystander = reach(start(host, host.program(STEPS), "await", "second=50", "child=100"))
     blip = attach(host, user, target, "-F", 1000)
-    proceed(bystander)
-    finish(bystander)
+    finish(proceed(bystander))
     for new_tasks in 1, 0, 1:
         step(blip, user, target, new_tasks)
     proceed(target)
@@ -74,7 +61,7 @@ def test_threads_and_children_are_followed_and_nobody_else(host, user):
     assert_accounted(host.info())
     assert samples["in_thread"] == samples_for(100 / 4) == samples["in_child"]
     assert samples["heavy"] + samples["light"] == samples_for(300 / 4)
-    assert samples["heavy"] / (samples["heavy"] + samples["light"]) == pytest.approx(0.75, abs=0.1)
+    assert heavy_share(samples) == pytest.approx(0.75, abs=0.1)
     assert {stack[0] for stack in host.folded() if "in_thread" in stack} == {"helper"}
     assert not samples["second"]
 
@@ -112,10 +99,7 @@ def test_what_began_while_blip_was_kept_from_running_is_found(host):
     program = host.program(STEPS)
     target = held(host, ORDINARY, "await", f"spawn={program} await first=100; true")
     blip = attach(host, ORDINARY, target, "-F", 1000)
-    stop(blip)
-    proceed(target)
-    reach(target)
-    blip.send_signal(signal.SIGCONT)
+    advance_unseen(blip, target)
     until(lambda: len(rings_of(blip)) == 203)
     proceed(target)
     finish(blip)
@@ -127,10 +111,7 @@ def test_what_began_while_blip_was_kept_from_running_is_found(host):
 def test_what_a_full_ring_drops_is_counted(host):
     target = held(host, ORDINARY, "await", "first=200", "await", "second=200")
     blip = attach(host, ORDINARY, target, "-F", 1000, "-g")
-    stop(blip)
-    proceed(target)
-    reach(target)
-    blip.send_signal(signal.SIGCONT)
+    advance_unseen(blip, target)
     until(lambda: len(rings_of(blip)) == 201 and len(set(rings_of(blip))) > 1)
     proceed(target)
     finish(blip)
@@ -150,7 +131,7 @@ def test_waits_of_old_and_new_threads(host, user):
     finish(blip)
     report = host.report()
     address = target.stdout.readline().strip()
-    waits.assert_causes_found(report, address, report["switches"]["wakers"])
+    waits.assert_causes_found(report, address, user is not ORDINARY and waits.host_has_wakers())
     sleepers = [thread for thread in report["threads"] if thread["pid"] == target.pid]
     assert len(sleepers) == 202
     assert all(thread["sleep_ns"] + thread["other_ns"] > thread["cpu_ns"] + thread["running_ns"]
@@ -172,12 +153,10 @@ def test_a_refusal_names_a_limit_that_works(host):
 def test_threads_for_which_there_is_no_room_are_counted(host):
     target = held(host, ORDINARY, "await", "sleepers=300", "await")
     blip = attach(host, ORDINARY, target)
-    proceed(target)
-    reach(target)
+    advance(target)
     for order in "pause", "resume":  # a pause waits for the records from before it
         host.blip("control", order)
-    proceed(target)
-    finish(target)
+    finish(proceed(target))
     missed, = re.findall(r"(\d+) of the new threads went unsampled .* ulimit -n", finish(blip))
     assert 0 < int(missed) < 300 and "went unsampled" in host.blip("report").stdout
 
@@ -187,7 +166,6 @@ def test_threads_for_which_there_is_no_room_are_counted(host):
 def test_threads_that_blip_may_not_open_are_counted(host):
     target = held(host, ORDINARY, "await", "undumpable", "sleepers=3", "await")
     blip = attach(host, ORDINARY, target)
-    proceed(target)
-    reach(target)
+    advance(target)
     host.blip("control", "stop")
     assert "3 of the new threads went unsampled for want of permission" in finish(blip)

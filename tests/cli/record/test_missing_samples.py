@@ -2,18 +2,18 @@
 """Samples that fall short of an event's exact total are put down to what was measured."""
 
 import pytest
-from harness.forge import KERNEL, MS, PID, TIME, USER, Forge
+
+from harness.forge import KERNEL, MS, NOT_SAMPLED, PID, TIME, USER, Forge
 from harness.remedies import caveat
 
 CLOCK = TIME | USER | KERNEL
 MASKED = "while interrupts were masked"
 ENDED = "where a thread ended before its next sample"
-NOT_SAMPLED = 5
 STOLEN = "while a hypervisor had taken the CPU away ({}% of the time)"
 
 
-def place(host, flags=CLOCK, stolen=0, unreported=False, throttled=0, exits=0, source="timer"):
-    """Of the 120 ms that the samples of a second leave out."""
+def cause(host, flags=CLOCK, stolen=0, unreported=False, throttled=0, exits=0, source="timer"):
+    """The cause that is given for the 120 ms that the samples of a second leave out."""
     forge = Forge(events=(), source=source, blind_spots=1)
     forge.fact("event", index=0, name="event", period=MS, flags=flags).run("main", 880)
     forge.fact("steal", stolen_ns=stolen * MS, all_ns=1000 * MS, is_unreported=unreported)
@@ -42,11 +42,11 @@ def place(host, flags=CLOCK, stolen=0, unreported=False, throttled=0, exits=0, s
      "in threads that ended before their next sample (240 ended)"),
 ], ids=str)
 def test_the_largest_measured_cause_comes_first(host, evidence, expected):
-    assert place(host, **evidence) == expected
+    assert cause(host, **evidence) == expected
 
 
 def test_a_hypervisor_that_reports_nothing_comes_last(host):
-    assert place(host, unreported=True).startswith(f"{MASKED}, or while the CPU was with a hyperv")
+    assert cause(host, unreported=True).startswith(f"{MASKED}, or while the CPU was with a hyperv")
 
 
 @pytest.mark.parametrize("stolen, expected", [

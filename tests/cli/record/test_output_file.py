@@ -11,9 +11,11 @@ import subprocess
 import termios
 
 import pytest
+
+from harness import needs_root, require, until
 from harness.forge import Forge
 from harness.recording import (STEPS, finish, proceed, reach, start, start_recording,
-                               start_recording_to_pipe, until)
+                               start_recording_to_pipe)
 
 RUNNING = "a running recording is writing it"
 
@@ -28,23 +30,23 @@ def assert_whole(host, name="f"):
     assert host.samples(name)["first"] > 20
 
 
-@pytest.mark.parametrize("output, redirection, place", [
+@pytest.mark.parametrize("output, redirection, where", [
     ("-", "| cat >f", "stderr"), ("/dev/stdout", "| cat >f", "stderr"),
     ("/proc/self/fd/1", "| cat >f", "stderr"), ("/dev/fd/3", "3>&1 | cat >f", "stderr"),
     ("-", ">f", "stderr"), ("/dev/stdout", ">>f", "stderr"), ("f", ">f", "stderr"),
     ("/dev/stderr", "2>f", "stdout"), ("/dev/fd/4", "4>f", "both"),
     ("/dev/stdout", "2>&1 | cat >f", "log"), ("f", ">f 2>&1", "log")])
-def test_a_descriptor_gets_the_capture_alone(host, output, redirection, place):
+def test_a_descriptor_gets_the_capture_alone(host, output, redirection, where):
     (host.dir / "f.old").write_text("earlier")
     result = host.run(f"blip record -o {output} -- {talker(host)} {redirection}")
     assert_whole(host)
     assert (host.dir / "f.old").read_text() == "earlier"
-    if place == "log":
+    if where == "log":
         log, = host.dir.glob("blip-*.log")
         assert str(log) in host.blip("report", "f").stdout
         text = log.read_text()
     else:
-        text = result.stdout * (place != "stderr") + result.stderr * (place != "stdout")
+        text = result.stdout * (where != "stderr") + result.stderr * (where != "stdout")
     assert {"out", "err", "more"} < set(text.splitlines()) and "blip: recorded" in text
     assert "|" in redirection or (host.dir / "f").stat().st_mode & 0o777 == 0o600
 
@@ -107,9 +109,7 @@ def test_a_refusal_is_told_where_it_was_expected(host):
 def running(host):
     """A recording to f, whose command waits. There is a finished capture too."""
     Forge().run("main work", 30).write(host.dir / "capture.blip")
-    blip = start_recording(host, "-o", "f", "--", host.program(STEPS), "first=20", "await")
-    reach(blip)
-    return blip
+    return reach(start_recording(host, "-o", "f", "--", host.program(STEPS), "first=20", "await"))
 
 
 def test_no_command_takes_a_running_recordings_file(host, running):
@@ -132,7 +132,7 @@ def test_nor_as_the_old_capture(host, running):
     assert_whole(host, "capture.blip.old")
 
 
-@pytest.mark.skipif(os.geteuid(), reason="needs root")
+@needs_root
 def test_nor_a_user_who_cannot_open_it(host, running):
     os.chown(host.dir / "f", 1, 1)
     powerless = "setpriv --bounding-set=-dac_override,-dac_read_search blip record -o f true"
@@ -144,8 +144,8 @@ def test_nor_a_user_who_cannot_open_it(host, running):
 def test_nor_an_export_that_began_earlier(host):
     Forge().run("main work", 30).write(host.dir / "capture.blip")
     # It is stopped after it has written all, and before it names the result.
-    export = start(host, "strace", "-o", "log", "-e", "inject=fsync:signal=STOP", "blip", "export",
-                   "--format=folded", "-o", "f")
+    export = start(host, require("strace"), "-o", "log", "-e", "inject=fsync:signal=STOP", "blip",
+                   "export", "--format=folded", "-o", "f")
     until(lambda: (host.dir / "log").exists() and "stopped" in (host.dir / "log").read_text())
     blip = start_recording(host, "-o", "f", "--", host.program(STEPS), "first=20", "await")
     host.run(f"kill -CONT -{export.pid}")
@@ -187,8 +187,7 @@ def test_two_recordings_do_not_mix_in_a_pipe(host):
                                         (": >f", "wrote to"), ("seq 99999 >>f", "wrote to")])
 def test_a_file_that_another_program_spoils_is_a_failure(host, running, deed, word):
     host.run(deed)
-    proceed(running)
-    told, = finish(running, status=1).splitlines()
+    told, = finish(proceed(running), status=1).splitlines()
     assert word in told
 
 
@@ -200,22 +199,16 @@ def test_a_removal_ends_the_recording(host, running):
 
 def test_a_file_that_keeps_another_link_is_not_lost(host, running):
     host.run("ln f g && rm f")
-    proceed(running)
-    finish(running)
+    finish(proceed(running))
     assert_whole(host, "g")
 
 
 def test_a_signal_ends_the_wait_for_a_reader_that_never_reads(host):
     """Together, since each takes its time. The signal comes before the command's end, or after."""
     blips = []
-    for wrapper in ([], [host.program("record/forbid.c"), "io_uring"]):
+    for forbidden in (None, "io_uring"):
         for has_ended in (False, True):
-            name = f"pipe{len(blips)}"
-            os.mkfifo(host.dir / name)
-            pipe = os.open(host.dir / name, os.O_RDONLY | os.O_NONBLOCK)
-            blip = start_recording(host, "-g", "-o", name, "--", host.program(STEPS), "noise=20",
-                                   "await", wrapper=wrapper)
-            reach(blip)
+            blip, pipe = start_recording_to_pipe(host, forbidden, "noise=20", name=str(len(blips)))
             if has_ended:
                 proceed(blip)
                 until(lambda: not open(f"/proc/{blip.pid}/task/{blip.pid}/children").read())
@@ -224,17 +217,15 @@ def test_a_signal_ends_the_wait_for_a_reader_that_never_reads(host):
     for blip, pipe in blips:
         assert blip.wait(60) == 1
         assert blip.stderr.read().count("its reader has stopped reading") == 1
-        os.close(pipe)
+        pipe.close()
 
 
 @pytest.mark.parametrize("forbidden", [None, "io_uring"])
 def test_a_slow_reader_gets_the_whole_capture_after_a_signal(host, forbidden):
     blip, pipe = start_recording_to_pipe(host, forbidden, "first=20", "noise=20")
     blip.send_signal(signal.SIGTERM)
-    os.set_blocking(pipe, True)
     reader = host.start("for i in 1 2 3; do sleep 0.25; head -c 20000; done >f; cat >>f",
                         stdin=pipe)
-    os.close(pipe)
     assert reader.wait(120) == 0
     finish(blip, status=128 + signal.SIGTERM)
     assert_whole(host)

@@ -9,18 +9,19 @@ import signal
 import stat
 
 import pytest
-from harness import share
-from harness.recording import (STEPS, assert_accounted, finish, proceed, reach, samples_for, start,
-                               start_recording, until)
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="sampling the kernel needs root")
+from harness import heavy_share, needs_root, share, until
+from harness.conditions import await_next_file_time
+from harness.recording import (STEPS, advance, assert_accounted, finish, forbidding, reach,
+                               samples_for, start, start_recording, stopped)
+from harness.snapshots import snapshots
 
 
 def test_a_command_with_its_threads_and_children(host):
     result = host.blip("record", "--", host.program(STEPS), "ratio=200", "thread=100", "child=100")
     samples, info = host.samples(), host.info()
     assert samples["light"] + samples["heavy"] == samples_for(200)
-    assert samples["heavy"] / (samples["light"] + samples["heavy"]) == pytest.approx(0.75, abs=0.07)
+    assert heavy_share(samples) == pytest.approx(0.75, abs=0.07)
     assert samples["in_thread"] == samples_for(100)
     assert samples["in_child"] == samples_for(100)
     assert host.samples("--by", "thread")["helper"] == samples_for(100)
@@ -93,7 +94,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_finishes(host):
 
 
 def test_without_io_uring(host):
-    result = host.run([host.program("record/forbid.c"), "io_uring", "blip", "record", "-g",
+    result = host.run([*forbidding(host, "io_uring"), "blip", "record", "-g",
                        "--workers", 2, "--", host.program(STEPS), "first=100"])
     assert result.stderr.count("io_uring") == 1
     assert host.samples()["first"] == samples_for(100)
@@ -120,9 +121,7 @@ def test_a_snapshot_ends_at_the_top_of_its_stack(host):
     reach(blip)
     until(lambda: host.samples()["first"] == samples_for(50))
     finish(blip)
-    script = host.blip("export", "--format=script", "--raw-stacks").stdout
-    stacks = [bytes.fromhex("".join(re.findall(r"^# 0x\w+: (.*)", sample, re.M)))
-              for sample in script.split("\n\n") if " first" in sample]
+    stacks = [snapshot.bytes for snapshot in snapshots(host) if " first" in snapshot.text]
     assert len(stacks) == samples_for(50) and all(stacks)
     assert sum(secret.encode() in stack for stack in stacks) == 0
 
@@ -135,7 +134,7 @@ def test_a_cut_stack_says_why(host, option, remedy):
     assert cut["share"] > 0.8 and re.search(remedy, cut["remedy"])
 
 
-@as_root
+@needs_root
 def test_kernel_frames_stand_on_user_frames(host):
     host.blip("record", "-g", "--", host.program(STEPS), "syscalls=100")
     stacks = [stack for stack in host.folded() if any("sys_getppid" in frame for frame in stack)]
@@ -154,13 +153,11 @@ def test_several_events_keep_their_own_periods(host):
     assert host.samples("-e", clock["name"])["first"] == pytest.approx(100, rel=0.3)
 
 
-@as_root
+@needs_root
 def test_the_whole_system_with_what_ran_before(host):
-    target = start(host, host.program(STEPS), "await", "thread=100", "await")
-    reach(target)
+    target = reach(start(host, host.program(STEPS), "await", "thread=100", "await"))
     blip = start_recording(host, "-a", "--workers", 2)
-    proceed(target)
-    reach(target)
+    advance(target)
     blip.terminate()
     finish(blip)
     assert host.samples("-p", target.pid)["in_thread"] == samples_for(100)
@@ -172,28 +169,25 @@ def test_the_whole_system_with_what_ran_before(host):
 def test_a_binary_that_was_replaced_before_attaching(host, flags):
     path = host.dir / "program"
     shutil.copy(host.program(STEPS, flags=flags), path)
-    target = start(host, path, "await", "first=50", "await")
-    reach(target)
+    target = reach(start(host, path, "await", "first=50", "await"))
     path.unlink()
     shutil.copy(host.program("ratio.c", flags=flags), path)
     blip = start_recording(host, "-p", target.pid)
-    proceed(target)
-    reach(target)
+    advance(target)
     blip.terminate()
     finish(blip)
     assert host.samples()["first"] == samples_for(50)
 
 
 def test_a_file_that_was_written_over_before_blip_saw_it_gives_no_names(host):
-    flags = "-Wl,--build-id=none -Dlight=impostor -Dheavy=impostor2"
-    shutil.copy(host.program("ratio.c", flags="-Wl,--build-id=none"), host.dir / "program")
-    blip = start_recording(host, "--", "sh", "-c", "echo ready; read go; ./program 20; sleep 0.05;"
-                           f" cat {host.program('ratio.c', flags=flags)} >program; echo ready")
-    reach(blip)
-    blip.send_signal(signal.SIGSTOP)
-    proceed(blip)
-    reach(blip)
-    blip.send_signal(signal.SIGCONT)
+    flags, path = "-Wl,--build-id=none", host.dir / "program"
+    shutil.copy(host.program("ratio", flags=flags), path)
+    blip = reach(start_recording(host, "--", host.program(STEPS), "await", "spawn=./program 20",
+                                 "await"))
+    with stopped(blip):
+        advance(blip)
+        await_next_file_time()
+        shutil.copy(host.program("ratio", flags=f"{flags} -Dlight=wrong -Dheavy=wrong2"), path)
     finish(blip)
-    assert not any("impostor" in name for name in host.samples())
+    assert not any("wrong" in name for name in host.samples())
     assert host.report()["trust"]["unresolved"]["samples"] > 20

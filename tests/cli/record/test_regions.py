@@ -1,20 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Pauses, tasks and frames from inside a program, and blip control from outside."""
 
-import platform
 import random
+import re
 import shlex
-import signal
 import socket
-import subprocess
 import time
 
 import pytest
 
-from blipvm.host import CACHE, VmError, cached, run
-from harness import PROGRAMS, SOURCE, require, share
-
-SAMPLES_PER_MS = 4
+from blipvm.host import CACHE
+from harness import PROGRAMS, SOURCE, require, share, until
+from harness.conditions import shell_until_written
+from harness.recording import (SAMPLES_PER_MS, advance, advance_unseen, finish, proceed, reach,
+                               start, start_recording)
 
 
 def about(milliseconds):
@@ -22,39 +21,15 @@ def about(milliseconds):
 
 
 def steps(host, script):
-    return [host.program("regions"), *shlex.split(script)]
+    return [host.program("regions/regions"), *shlex.split(script)]
 
 
 def record(host, script, *options):
     return host.blip("record", *options, "--", *steps(host, script))
 
 
-class Conversation:
-    """A process whose "say" and "wait" steps keep it in step with the test."""
-
-    def __init__(self, host, command):
-        self.process = host.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                  stderr=subprocess.PIPE, text=True)
-
-    def hear(self, word):
-        assert self.process.stdout.readline() == f"{word}\n"
-
-    def go(self, until=None):
-        self.process.stdin.write("\n")
-        self.process.stdin.flush()
-        if until:
-            self.hear(until)
-
-    def finish(self):
-        _, errors = self.process.communicate(timeout=120)
-        assert self.process.returncode == 0, errors
-        return errors
-
-
-def converse(host, script, *options):
-    talk = Conversation(host, ["blip", "record", *options, "--", *steps(host, script)])
-    talk.hear("ready")
-    return talk
+def record_until_await(host, script, *options):
+    return reach(start_recording(host, *options, "--", *steps(host, script)))
 
 
 def test_a_pause_excludes_samples_exactly(host):
@@ -82,10 +57,10 @@ def test_a_pause_holds_for_its_process_alone(host):
 
 
 def test_counters_stop_while_everything_is_paused(host):
-    talk = converse(host, "pause say ready wait unwanted 500 resume wanted 200")
-    time.sleep(1)
-    talk.go()
-    talk.finish()
+    blip = record_until_await(host, "pause await unwanted 500 resume wanted 200")
+    # The collector needs a while to tell a long pause from a short one: a whole turn of writing.
+    host.run(f"{shell_until_written('one')}; {shell_until_written('two')}")
+    finish(blip)
     assert host.samples()["wanted"] == about(200)
     assert host.info()["paused_samples"] < 100
 
@@ -113,12 +88,10 @@ def test_many_short_tasks(host):
 
 
 def test_a_stalled_collector_neither_blocks_nor_loses_a_pause(host):
-    talk = converse(host, "say ready wait wanted 100 repeat 20000 task flood end done "
-                          "pause unwanted 50 resume other 100 say through wait")
-    talk.process.send_signal(signal.SIGSTOP)
-    talk.go(until="through")
-    talk.process.send_signal(signal.SIGCONT)
-    assert "are missing" in talk.finish()
+    blip = record_until_await(host, "await wanted 100 repeat 20000 task flood end done "
+                                    "pause unwanted 50 resume other 100 await")
+    advance_unseen(blip)
+    assert "are missing" in finish(blip)
     samples = host.samples()
     assert samples["unwanted"] == 0
     assert samples["wanted"] == about(100) and samples["other"] == about(100)
@@ -126,24 +99,21 @@ def test_a_stalled_collector_neither_blocks_nor_loses_a_pause(host):
 
 
 def test_the_program_outlives_its_collector(host):
-    talk = converse(host, "pause say ready wait "
-                          "repeat 50000 resume task t end pause done say alive")
-    talk.process.kill()
-    talk.process.wait()
-    talk.go(until="alive")
+    blip = record_until_await(host, "pause await repeat 50000 resume task t end pause done await")
+    blip.kill()
+    blip.wait()
+    advance(blip)
 
 
 def test_an_attached_process_finds_the_recording(host):
-    talk = Conversation(host, steps(host, "mark early say ready wait pause unwanted 100 resume "
-                                          "task late wanted 200 end "
-                                          "fork task child other 200 done"))
-    talk.hear("ready")
-    recorder = host.start(["blip", "record", "-p", talk.process.pid])
-    control_when_up(host, "mark")
-    time.sleep(0.15)
-    talk.go()
-    talk.finish()
-    assert recorder.wait(60) == 0
+    target = reach(start(host, *steps(host, "mark early await marking found pause unwanted 100 "
+                                            "resume task late wanted 200 end "
+                                            "fork task child other 200 done")))
+    blip = start_recording(host, "-p", target.pid)
+    proceed(target)
+    until(lambda: "found" in [mark["name"] for mark in host.info()["marks"]])
+    finish(target)
+    finish(blip)
     assert host.samples()["unwanted"] == 0
     tasks = host.samples("--by", "task")
     assert tasks["late"] == about(200) and tasks["child"] == about(200)
@@ -177,7 +147,7 @@ def test_the_header_alone_compiles_cleanly(host, compiler):
 
 
 def test_fortran(host):
-    program = host.program(SOURCE / "include/blip/blip.f90", "regions_fortran.f90", name="solver",
+    program = host.program(SOURCE / "include/blip/blip.f90", "regions/solver.f90", name="solver",
                            flags="-std=f2008 -Wall -Wextra -Werror -fno-inline")
     assert host.run([program]).stdout == "done\n"
     host.blip("record", "--start-paused", "--", program)
@@ -187,24 +157,13 @@ def test_fortran(host):
     assert "solving" in host.blip("info").stdout
 
 
-@pytest.fixture(scope="module")
-def ittapi():
-    def fetch(home):
-        run(require("micromamba"), "create", "--yes", "--quiet", "--no-rc", "--no-deps",
-            "--root-prefix", home / "mamba", "--prefix", home / "root", "--always-copy",
-            "--override-channels", "--channel", "conda-forge", "ittapi-static")
-        run("rm", "-r", home / "mamba")
-
-    try:
-        return cached(CACHE / f"ittapi-{platform.machine()}", fetch) / "root"
-    except VmError as error:
-        pytest.skip(f"conda-forge's ittapi-static cannot be fetched: {str(error)[-200:]}")
-
-
-def test_itt_with_two_real_stubs(host, ittapi):
+def test_itt_with_two_real_stubs(host):
+    ittapi = CACHE / "ittapi"
+    if not (ittapi / "lib/libittnotify.a").exists():
+        pytest.skip("conda-forge's ittapi-static is missing; run scripts/deps test")
     flags = [f"-I{ittapi}/include", ittapi / "lib/libittnotify.a"]
-    program = host.program("regions_itt", flags=flags)
-    plugin = host.program("regions_itt", flags=[*flags, "-DPLUGIN", "-shared", "-fPIC"])
+    program = host.program("regions/regions_itt", flags=flags)
+    plugin = host.program("regions/regions_itt", flags=[*flags, "-DPLUGIN", "-shared", "-fPIC"])
     host.run([program, plugin])
     host.blip("record", "--", program, plugin)
     samples, tasks = host.samples(), host.samples("--by", "task")
@@ -218,42 +177,35 @@ def test_itt_with_two_real_stubs(host, ittapi):
 
 def test_the_library_needs_only_libc(host):
     dynamic = host.run(["readelf", "-d", host.binary.parent / "libblip-itt.so"]).stdout
-    needed = [line.split("[")[1] for line in dynamic.splitlines() if "(NEEDED)" in line]
-    assert all(name.startswith(("libc.so", "ld-linux")) for name in needed)
-
-
-def control_when_up(host, *args):
-    deadline = time.monotonic() + 60
-    while host.blip("control", *args, status=None).status:
-        assert time.monotonic() < deadline
+    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
+    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
 
 
 def test_control_has_taken_effect_when_it_returns(host):
-    talk = converse(host, "unwanted 50 say ready wait wanted 200 say worked wait "
-                          "unwanted 50 resume unwanted 50 say worked wait other 200 "
-                          "say worked wait unwanted 50", "--start-paused", "-o", "run.blip")
+    blip = record_until_await(host, "unwanted 50 await wanted 200 await unwanted 50 resume "
+                                    "unwanted 50 await other 200 await unwanted 50",
+                              "--start-paused", "-o", "run.blip")
     host.blip("control", "resume", "run.blip")
-    talk.go(until="worked")
+    advance(blip)
     host.blip("control", "PAUSE", host.dir / "run.blip")
-    talk.go(until="worked")
+    advance(blip)
     host.blip("control", "resume", "run.blip")
-    host.blip("control", "mark", "run.blip", "--name", "second\x1b part")
-    talk.go(until="worked")
+    host.blip("control", "mark", "run.blip", "--name", "second\x1b half")
+    advance(blip)
     host.blip("control", "stop", "run.blip")
     assert host.info("run.blip")["complete"]
-    talk.finish()
+    finish(blip)
     samples = host.samples("run.blip")
     assert samples["unwanted"] == 0
     assert samples["wanted"] == about(200) and samples["other"] == about(200)
-    assert "second\\x1b part" in host.blip("info", "run.blip").stdout
+    assert "second\\x1b half" in host.blip("info", "run.blip").stdout
 
 
 def test_control_leaves_a_programs_own_pause_alone(host):
-    talk = converse(host, "pause say ready wait unwanted 100 resume wanted 100")
+    blip = record_until_await(host, "pause await unwanted 100 resume wanted 100")
     host.blip("control", "pause")
     assert "1 process stays paused" in host.blip("control", "resume").stderr
-    talk.go()
-    talk.finish()
+    finish(blip)
     samples = host.samples()
     assert samples["unwanted"] == 0 and samples["wanted"] == about(100)
 
@@ -266,7 +218,7 @@ def connect(name):
 
 
 def test_garbage_on_the_control_channel(host):
-    talk = converse(host, "say ready wait wanted 200")
+    blip = record_until_await(host, "await wanted 200")
     status = (host.dir / "capture.blip").stat()
     name = f"blip/control/{status.st_dev}/{status.st_ino}"
     silent = [connect(name) for _ in range(300)]
@@ -277,8 +229,7 @@ def test_garbage_on_the_control_channel(host):
             channel.send(garbage)
             assert channel.recv(100) == b""
     host.blip("control", "mark")
-    talk.go()
-    talk.finish()
+    finish(blip)
     for channel in silent:
         channel.close()
     assert host.info()["complete"]
@@ -287,7 +238,7 @@ def test_garbage_on_the_control_channel(host):
 
 def test_a_scribbled_queue_harms_no_other_process(host):
     record_options = ["blip", "record", "--", "sh", "-c"]
-    scribbler = shlex.join(["/usr/bin/python3", str(PROGRAMS / "regions_scribble.py")])
+    scribbler = shlex.join(["/usr/bin/python3", str(PROGRAMS / "regions/scribble.py")])
     host.run([*record_options, f"{scribbler} && {shlex.join(map(str, steps(host, 'wanted 200')))}"])
     assert host.info()["complete"]
     assert host.samples()["wanted"] == about(200)

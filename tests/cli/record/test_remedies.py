@@ -4,37 +4,28 @@
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
-from harness import require
-from harness.forge import JIT_BASE, PID, PROCESS_START_NS, Forge
-from harness.judges import perf
-from harness.recording import STEPS, finish, reach, start_recording
+
+from harness import build_id, needs_root
+from harness.forge import BASE, JIT_BASE, PID, PROCESS_START_NS, Forge, address_of
+from harness.other_tools import perf_record
+from harness.recording import STEPS, finish_pipe, start_recording_to_pipe
 from harness.remedies import alternative_with, alternatives, caveat, flaw, options
+from harness.stacks import NO_UNWIND_TABLES
 
 DEAD_ENDS = "stacks/dead_ends.c"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 
 
 def test_a_slow_reader_of_a_pipe_is_no_slow_disk(host):
-    os.mkfifo(host.dir / "pipe")
-    pipe = os.open(host.dir / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    command = ["-g", "--", host.program(STEPS), "noise=250"]
-    blip = start_recording(host, "-o", "pipe", *command, "await")
-    reach(blip)
-    os.set_blocking(pipe, True)
-    with open(host.dir / "capture.blip", "wb") as capture:
-        copier = subprocess.Popen(["cat"], stdin=pipe, stdout=capture)
-    os.close(pipe)
-    said = finish(blip)
-    copier.wait()
+    said = finish_pipe(host, *start_recording_to_pipe(host, None, "noise=250"))
     before = flaw(host, "lost")
     assert before["cause"] == "disk_slow" and before["remedy"] in said
     assert alternatives(before["remedy"])[0] == "record to a file"
     assert "disk" not in before["explanation"] + before["remedy"]
     assert "--buffer-size" not in said
-    host.blip("record", *command)
+    host.blip("record", "-g", "--", host.program(STEPS), "noise=250")
     assert flaw(host, "lost")["share"] < before["share"] / 2
 
 
@@ -58,7 +49,7 @@ def test_cut_stacks(host, source, situation, given, cause, words):
 
 
 def test_code_without_unwind_tables(host):
-    flags = "-s -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer"
+    flags = f"-s {NO_UNWIND_TABLES} -fomit-frame-pointer"
     program = host.program(DEAD_ENDS, flags=flags)
     before = cut(host, program, ["-g"], "endless")
     assert (before["cause"], before["module"]) == ("no_rule", program.name)
@@ -73,14 +64,12 @@ def test_generated_code_is_not_told_to_be_rebuilt(host):
 
 
 def forge_run(host, program, machine="box"):
-    """Returns the program's copy, in which 50 samples hit `heavy`."""
+    """Returns the program's copy, whose 50 samples are in `heavy`."""
     copy = host.dir / "bin" / "app"
     copy.parent.mkdir()
     shutil.copy(program, copy)
-    symbols = host.run(["nm", host.program("ratio")]).stdout
-    offset = int(re.search(r"(\w+) . heavy$", symbols, re.M)[1], 16)
-    forge = Forge(host=machine).map(copy, JIT_BASE).samples(50, mode=0, ip=JIT_BASE + offset)
-    forge.write(host.dir / "capture.blip")
+    ip = BASE + address_of(host.program("ratio"), "heavy")
+    Forge(host=machine).map(copy).samples(50, mode=0, ip=ip).write(host.dir / "capture.blip")
     return copy
 
 
@@ -92,9 +81,9 @@ def test_a_stripped_binary(host):
     assert before["remedy"].endswith("--debug-dir or DEBUGINFOD_URLS")
     servers = {"DEBUGINFOD_URLS": f"file://{host.dir}/none"}
     assert flaw(host, "unresolved", env=servers)["remedy"].endswith("--debug-dir")
-    build_id = re.search(r"Build ID: (\w+)", host.run(["readelf", "-n", program]).stdout)[1]
-    host.run(f"mkdir -p debug/.build-id/{build_id[:2]}; objcopy --only-keep-debug {program} "
-             f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    identity = build_id(program)
+    host.run(f"mkdir -p debug/.build-id/{identity[:2]}; objcopy --only-keep-debug {program} "
+             f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
     assert host.samples("--debug-dir", "debug") == {"heavy": 50}
 
 
@@ -163,12 +152,8 @@ def test_a_paused_recording_is_not_told_to_run_for_longer(host):
     assert "paused" in said and "longer" not in said
 
 
-def perf_record(host, given, *command):
-    require("perf")
-    result = perf(host, "record", "--no-bpf-event", "-e", "cpu-clock:u", *given, "--", *command,
-                  status=None)
-    if result.status:
-        pytest.skip(f"perf cannot record here: {result.stderr[-200:]}")
+def record_with_perf(host, given, *command):
+    perf_record(host, "-e", "cpu-clock:u", *given, "--", *command)
 
 
 @pytest.mark.parametrize("situation, given, cause", [
@@ -176,20 +161,20 @@ def perf_record(host, given, *command):
     ("large", "dwarf,65528", None)])
 def test_perf_data_gets_remedies_in_perfs_terms(host, situation, given, cause):
     command = host.program("stacks/situations.c", flags=FRAME_POINTERS), situation, 30
-    perf_record(host, ["--call-graph", given], *command)
+    record_with_perf(host, ["--call-graph", given], *command)
     before = flaw(host, "cut", "perf.data")
     assert before["share"] > 0.7 and cause in (before["cause"], None)
     assert "give perf" in before["remedy"] and f"--call-graph {given}" not in before["remedy"]
     said = before["explanation"] + before["remedy"]
     assert not re.search("--stack-size|--buffer-size|module", said)
-    perf_record(host, options(alternatives(before["remedy"])[0]), *command)
+    record_with_perf(host, options(alternatives(before["remedy"])[0]), *command)
     assert flaw(host, "cut", "perf.data")["share"] < 0.1
 
 
 def test_perf_data_that_lost_samples(host):
     def lost(*given):
         work = f"{host.program(STEPS)} first=100"
-        perf_record(host, given, "sh", "-c", f"kill -STOP $PPID; {work}; kill -CONT $PPID")
+        record_with_perf(host, given, "sh", "-c", f"kill -STOP $PPID; {work}; kill -CONT $PPID")
         return flaw(host, "lost", "perf.data")
     before = lost("-m", 1, "-c", 250000)
     assert before["remedy"] == "give perf a larger -m, or give perf a larger -c"
@@ -199,19 +184,18 @@ def test_perf_data_that_lost_samples(host):
 
 def test_perf_data_notes(host):
     command = host.program("ratio"), 5
-    perf_record(host, ["--per-thread", "--no-timestamp"], *command)
+    record_with_perf(host, ["--per-thread", "--no-timestamp"], *command)
     asked = re.findall(r"give it (\S+)", caveat(host, "note", "perf.data"))
     assert len(asked) == 2
-    perf_record(host, ["--per-thread", *asked], *command)
+    record_with_perf(host, ["--per-thread", *asked], *command)
     assert "give it" not in caveat(host, "note", "perf.data")
 
 
+@needs_root
 def test_diff_of_captures_that_saw_different_modes(host):
     def caveats(*before):
         for name, given in ("before", before), ("after", ["-e", "cpu-clock:u"]):
             host.blip("record", "-g", *given, "-o", name, "--", host.program(STEPS), "syscalls=20")
         return host.blip("diff", "before", "after").stdout
-    if os.geteuid():
-        pytest.skip("needs the right to sample the kernel")
     remedy = re.search(r"only one capture saw.*", caveats("-e", "cpu-clock"))[0]
     assert "only one capture saw" not in caveats(*options(remedy))

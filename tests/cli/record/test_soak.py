@@ -7,8 +7,9 @@ import subprocess
 import time
 
 import pytest
-from harness import require
-from harness.recording import anonymous_kib, assert_accounted, finish, start_recording, until
+
+from harness import require, until
+from harness.recording import anonymous_kib, assert_accounted, finish, start_recording
 
 SECONDS = int(os.environ.get("BLIP_SOAK_SECONDS", 900))
 READINGS = 30

@@ -7,8 +7,10 @@ import re
 import socket
 
 import pytest
-from harness.recording import (STEPS, finish, proceed, reach, samples_for, start, start_recording,
-                               until)
+
+from harness import heavy_share, until
+from harness.recording import (STEPS, advance, finish, proceed, reach, samples_for, start,
+                               start_recording)
 
 
 def test_attaching_follows_threads_and_children_and_leaves_them_running(host):
@@ -21,22 +23,19 @@ def test_attaching_follows_threads_and_children_and_leaves_them_running(host):
         reach(process)
     blip = start_recording(host, "-p", f"{one.pid}, {two.pid},{one.pid}")
     for process in one, two, bystander:
-        proceed(process)
-        reach(process)
+        advance(process)
     blip.terminate()
     finish(blip)
     samples = host.samples()
     for name in "first", "second", "in_thread", "in_child":
         assert samples[name] == samples_for(50)
     assert samples["heavy"] == 0
-    proceed(one)
-    finish(one, status=3)
+    finish(proceed(one), status=3)
 
 
 @pytest.mark.parametrize("options, expected", [([], samples_for(50)), (["--no-follow-child"], 0)])
 def test_attaching_takes_in_children_from_before_and_ends_with_the_target(host, options, expected):
-    shell = start(host, "sh", "-c", f"{host.program(STEPS)} await first=50; true")
-    reach(shell)
+    shell = reach(start(host, "sh", "-c", f"{host.program(STEPS)} await first=50; true"))
     blip = start_recording(host, "-p", shell.pid, *options)
     proceed(shell)
     finish(blip)
@@ -45,8 +44,7 @@ def test_attaching_takes_in_children_from_before_and_ends_with_the_target(host, 
 
 
 def test_threads_that_start_during_the_attaching_count_once(host):
-    target = start(host, host.program(STEPS), "sleepers=300", "relay", "await")
-    reach(target)
+    target = reach(start(host, host.program(STEPS), "sleepers=300", "chain", "await"))
 
     def cpu_ms():
         fields = pathlib.Path(f"/proc/{target.pid}/stat").read_text().rsplit(")")[1].split()
@@ -62,8 +60,7 @@ def test_threads_that_start_during_the_attaching_count_once(host):
 
 
 def test_more_threads_than_the_soft_limit_on_descriptors(host):
-    target = start(host, host.program(STEPS), "sleepers=300", "await")
-    reach(target)
+    target = reach(start(host, host.program(STEPS), "sleepers=300", "await"))
     host.run(["prlimit", "--nofile=100:", "blip", "record", "-p", target.pid, "--duration", "10ms"])
 
 
@@ -98,8 +95,7 @@ def test_duration_ends_the_recording_and_not_the_command(host):
     info = host.info()
     assert (info["complete"], info["end_reason"]) == (True, "duration")
     assert info["duration_ns"] >= 300_000_000
-    proceed(blip)
-    finish(blip, status=4)
+    finish(proceed(blip), status=4)
     assert host.info() == info
 
 
@@ -114,7 +110,7 @@ def test_a_70_ms_program(host):
     host.blip("record", "--interval", "20us", "--", host.program(STEPS), "ratio=70")
     info, samples = host.info(), host.samples()
     assert info["samples"] + info["throttled"] >= 3000 and info["lost"] == 0
-    assert samples["heavy"] / (samples["heavy"] + samples["light"]) == pytest.approx(0.75, abs=0.06)
+    assert heavy_share(samples) == pytest.approx(0.75, abs=0.06)
 
 
 def test_a_rate_that_distorts_gets_a_warning_with_its_cost(host):

@@ -11,10 +11,11 @@ import subprocess
 import pytest
 
 from harness import PROGRAMS, compile_program, require
-from harness.forge import JIT_BASE, KERNEL_BASE, MS, PID, PROCESS_START_NS, Forge
+from harness.forge import BASE, JIT_BASE, KERNEL_BASE, MS, Forge
+from harness.programs import line_of
 
-BASE = 0x10000000
 SOURCES = PROGRAMS / "annotate"
+DIVISION = line_of(SOURCES / "mix.h", "/* the division")
 Instruction = collections.namedtuple("Instruction", "addr text")
 every_arch = pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
 
@@ -44,13 +45,8 @@ def find(code, pattern):
     return next(i for i, instruction in enumerate(code) if re.search(pattern, instruction.text))
 
 
-def line_of(name, text):
-    lines = (SOURCES / name).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if text in line)
-
-
 def capture(host, program, counts, events=None, **fields):
-    forge = (Forge(events) if events else Forge()).map(program, BASE)
+    forge = (Forge(events) if events else Forge()).map(program)
     for addr, count in counts.items():
         forge.samples(count, ip=BASE + addr, mode=0, **fields)
     forge.write(host.dir / "capture.blip")
@@ -77,10 +73,10 @@ def test_every_instruction_has_its_samples_line_and_target(host, arch, flags):
     result = annotate(host, "--function", "main")
     assert {addr: row["samples"] for addr, row in result["at"].items()} == counts
 
-    places = tool(arch, "addr2line", "-e", program, *map(hex, counts)).splitlines()
+    answers = tool(arch, "addr2line", "-e", program, *map(hex, counts)).splitlines()
     by_line = collections.Counter()
-    for place, count in zip(places, counts.values()):
-        by_line[re.match(r".*?:\d+", place)[0]] += count
+    for answer, count in zip(answers, counts.values()):
+        by_line[re.match(r".*?:\d+", answer)[0]] += count
     assert by_line == +collections.Counter({f"{source['file']}:{row['line']}": row["samples"]
                                             for source in result["sources"]
                                             for row in source["lines"]})
@@ -116,7 +112,7 @@ def test_inexact_samples_point_to_their_cause(host, divided):
     result = annotate(host, "-f", "divide")
     assert result["at"][code[at + 1].addr]["likely_cause"] == {"address": hex(code[at].addr),
                                                                "reason": "slow"}
-    assert result["lines"]["mix", line_of("mix.h", "/* the division")]["cause_samples"] == 100
+    assert result["lines"]["mix", DIVISION]["cause_samples"] == 100
     text = host.blip("annotate", "-f", "divide").stdout
     assert "Exact       no:" in text
     assert re.search(rf"likely cause: 'u?div.* at {code[at].addr:x} \(mix.h:\d+\), a slow", text)
@@ -169,11 +165,11 @@ def test_prologue_and_epilogue_are_labelled(host, arch, flags, prologue, epilogu
     code = code[:find(code, "^ret") + 1]
     capture(host, program, {instruction.addr: 1 for instruction in code}, exact=True)
     result = annotate(host)
-    parts = ["prologue" if re.match(prologue, it.text) else
+    roles = ["prologue" if re.match(prologue, it.text) else
              "epilogue" if re.match(epilogue, it.text) else "body" for it in code]
-    assert [row["part"] for row in result["at"].values()] == parts
-    assert result["prologue_samples"] == parts.count("prologue") > 2
-    assert result["epilogue_samples"] == parts.count("epilogue") > 1
+    assert [row["part"] for row in result["at"].values()] == roles
+    assert result["prologue_samples"] == roles.count("prologue") > 2
+    assert result["epilogue_samples"] == roles.count("epilogue") > 1
 
 
 def test_a_hot_opening_brace_is_explained(host):
@@ -190,12 +186,12 @@ def test_a_hot_opening_brace_is_explained(host):
 def test_inlined_code_is_under_its_own_lines(host, divided):
     program, code, at = divided
     capture(host, program, {code[at].addr: 70, code[0].addr: 30})
-    call, division = line_of("causes.c", "the inlined call"), line_of("mix.h", "/* the division")
+    call = line_of(SOURCES / "causes.c", "the inlined call")
     result = annotate(host, "-f", "divide")
     assert result["samples"] == 100
     line = result["lines"]["divide", call]
     assert (line["samples"], line["inlined_samples"]) == (0, 70)
-    assert result["lines"]["mix", division]["samples"] == 70
+    assert result["lines"]["mix", DIVISION]["samples"] == 70
     assert result["sources"][1]["inlined_at"]["line"] == call
     assert annotate(host, "--no-inline")["lines"]["divide", call]["samples"] == 70
 
@@ -222,7 +218,7 @@ def test_without_debug_information_or_symbols(host, divided, strip, function):
 def test_an_ambiguous_name_gives_the_hottest_and_names_the_rest(host, divided):
     program, code, _ = divided
     other = build(flags="-O1")
-    forge = Forge().map(shutil.copy(program, host.dir / "one"), BASE)
+    forge = Forge().map(shutil.copy(program, host.dir / "one"))
     forge.map(shutil.copy(other, host.dir / "two"), 2 * BASE)
     forge.samples(10, ip=BASE + code[0].addr, mode=0)
     forge.samples(30, ip=2 * BASE + objdump("x86_64", other)["divide"][0].addr, mode=0)
@@ -264,7 +260,7 @@ def test_kernel_code_has_offsets_or_with_its_image_everything(host):
     text = host.blip("annotate").stdout
     assert f"100.00%   +{code[at + 1].addr - code[0].addr:#x}" in text and "--vmlinux" in text
     result = annotate(host, "--vmlinux", image)
-    assert result["lines"]["mix", line_of("mix.h", "/* the division")]["cause_samples"] == 40
+    assert result["lines"]["mix", DIVISION]["cause_samples"] == 40
     assert "another build" in annotate(host, "moved", "--vmlinux", image)["notes"][0]
     assert "not the image of the recorded kernel" in host.blip("annotate", "--vmlinux", build(),
                                                                status=1).stderr
@@ -272,8 +268,7 @@ def test_kernel_code_has_offsets_or_with_its_image_everything(host):
 
 def test_jit_code_is_refused_by_name_and_passed_over_otherwise(host, divided):
     program, code, _ = divided
-    forge = Forge().map(program, BASE).add("mapping", pid=PID, addr=JIT_BASE, size=4096, path="")
-    forge.fact("jit_symbol", pid=PID, addr=JIT_BASE, size=64, name="hot", start_ns=PROCESS_START_NS)
+    forge = Forge().map(program).jit("hot")
     forge.samples(90, ip=JIT_BASE, mode=0).samples(10, ip=BASE + code[0].addr, mode=0)
     forge.write(host.dir / "capture.blip")
     assert "a JIT compiler" in host.blip("annotate", "-f", "hot", status=1).stderr
@@ -330,16 +325,16 @@ def test_a_real_recording(host):
     assert {(row["function"], row["line"]): row["samples"] for row in by_line
             if row["samples"] and row["function"] in ("divide", "mix")} == {
         key: row["samples"] for key, row in divide["lines"].items() if row["samples"]}
-    call = main["lines"]["main", line_of("causes.c", "/* the call")]
+    call = main["lines"]["main", line_of(SOURCES / "causes.c", "/* the call")]
     assert call["call_samples"] >= divide["samples"] > 20
     total = next(row for row in host.report()["rows"] if row["name"] == "main")
     assert main["weight"] + main["call_weight"] == total["total_weight"] > 20 * MS
 
     # Wherever the samples fell, they get the causes that the tests above have checked.
     script = host.blip("export", "--format", "script", "--no-inline").stdout
-    hits = collections.Counter(int(address, 16)
-                               for address in re.findall(r": \n\t *(\w+) chase ", script))
-    capture(host, program, hits)
+    counts = collections.Counter(int(address, 16)
+                                 for address in re.findall(r": \n\t *(\w+) chase ", script))
+    capture(host, program, counts)
     real, forged = ({addr: (row["samples"], row["cause_samples"], row["likely_cause"])
                      for addr, row in result["at"].items()} for result in (chase, annotate(host)))
     assert real == forged

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Source files that have moved, have changed, or are hostile."""
+"""`blip annotate` with source files that have moved, have changed, or are hostile."""
 
 import os
 import time
@@ -9,7 +9,6 @@ import pytest
 from harness import require
 from harness.forge import Forge
 
-BASE = 0x10000000
 TEXT = "int work(int x)\n{\n\treturn 3 * x + 1;\n}\n"
 
 
@@ -20,9 +19,8 @@ def prepare(host, cc="gcc", flags=(), text=TEXT, is_dated=True):
     source.write_text(text)
     os.utime(source, (time.time() - 60,) * 2)
     host.run([require(cc), "-g", "-gdwarf-5", "-shared", "-nostdlib", *flags, source, "-o", "work"])
-    addr = int(host.run("nm work | grep ' work$'").stdout.split()[0], 16)
-    forge = Forge(start_unix_ns=time.time_ns() * is_dated).map(host.dir / "work", BASE)
-    forge.samples(30, ip=BASE + addr, mode=0).write(host.dir / "capture.blip")
+    forge = Forge(start_unix_ns=time.time_ns() * is_dated)
+    forge.run_in(host.dir / "work", "work").write(host.dir / "capture.blip")
     return source
 
 

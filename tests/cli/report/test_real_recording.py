@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import share
+from harness import build_id, share
 
 THREAD = '=a; "b"\nc'
 
@@ -35,13 +35,13 @@ def test_callers(host):
 @pytest.mark.parametrize("options, function, depth", [([], "churn", 0),
                                                       (["--no-inline"], "grind", -1)])
 def test_lines(host, options, function, depth):
-    """addr2line knows the line of whichever addresses were hit."""
+    """addr2line knows the line of whichever addresses have samples."""
     script = host.blip("export", "--format", "script", "--no-inline").stdout
-    hits = collections.Counter(re.findall(r": \n\t *(\w+) grind ", script))
+    sampled = collections.Counter(re.findall(r": \n\t *(\w+) grind ", script))
     expected = collections.Counter()
-    for address, count in hits.items():
-        places = host.run(["addr2line", "-fie", host.program("nested"), address]).stdout
-        name, line = re.findall(r"(\w+)\n.*nested.c:(\d+)", places)[depth]
+    for address, count in sampled.items():
+        answer = host.run(["addr2line", "-fie", host.program("nested"), address]).stdout
+        name, line = re.findall(r"(\w+)\n.*nested.c:(\d+)", answer)[depth]
         if name == function:
             expected[int(line)] += count
     rows = host.report("--by", "line", *options)["rows"]
@@ -53,7 +53,7 @@ def test_lines(host, options, function, depth):
 def test_module_and_its_filter(host):
     top = host.report("--by", "module")["rows"][0]
     assert top["name"] == "nested"
-    assert f"Build ID: {top['build_id']}" in host.run(["readelf", "-n", top["path"]]).stdout
+    assert top["build_id"] == build_id(top["path"])
     assert {row["module"] for row in host.report("--exclude-module", "nested,kernel,ld-*")["rows"]
             if row["share"] > 0.5} == {"libc.so.6"}
 

@@ -8,7 +8,7 @@ import statistics
 import pytest
 
 from harness import require
-from harness.forge import JIT_BASE, MS, PID, PRECISE, PROCESS_START_NS, START_NS, TIME, Forge
+from harness.forge import JIT_BASE, MS, PID, PRECISE, START_NS, TIME, Forge
 
 
 def figures(report):
@@ -288,10 +288,9 @@ def test_spread_across_runs(host, capture):
 
 def test_deep_stack_gives_linear_output(host, capture):
     depth = 20_000
-    forge = Forge(call_graph=2).add("mapping", pid=PID, addr=JIT_BASE, size=0x1000, path="")
+    forge = Forge(call_graph=2)
     for number, name in enumerate(["main", "descend", "leaf"]):
-        forge.fact("jit_symbol", pid=PID, addr=JIT_BASE + number * 0x100, size=0x100, name=name,
-                   start_ns=PROCESS_START_NS)
+        forge.jit(name, JIT_BASE + number * 0x100)
     for levels in (depth, depth // 2):
         forge.samples(30, mode=0, ip=JIT_BASE + 0x208, has_stack=True, register_set=1,
                       registers=[0] * 16 + [JIT_BASE + 0x208],
@@ -345,8 +344,8 @@ def test_a_hundred_million_samples_in_bounded_memory(host, capture):
 
     report, whole_s = measured("")
     assert [row["samples"] for row in report["rows"]] == [20_000] * 5000
-    report, part_s = measured("--from 500s --until 501s --by thread")
+    report, range_s = measured("--from 500s --until 501s --by thread")
     assert figures(report) == [("t0", 100_000, 100_000)]
-    assert part_s < whole_s / 10
+    assert range_s < whole_s / 10
     shown = host.run([require("script"), "-qec", "blip info", "/dev/null"], env={"TERM": "xterm"})
     assert "Reading [=" in shown.stdout and "100,000,000 stored" in shown.stdout

@@ -3,23 +3,17 @@
 
 import collections
 import json
-import os
 import re
 import shutil
 
 import pytest
 
-from harness import PROGRAMS, require
+from harness import PROGRAMS, needs_uprobes, require
 from harness.calls import counted
-from harness.forge import MS, Forge
-from harness.judges import callgrind_costs, perf_report, pprof_top
+from harness.forge import BASE, MS, Forge
+from harness.other_tools import callgrind_costs, perf_report, pprof_top
 from harness.perf_data import KERNEL, Stream
 
-needs_uprobes = pytest.mark.skipif(
-    os.geteuid() != 0 or not os.path.exists("/sys/bus/event_source/devices/uprobe"),
-    reason="needs root and a kernel with uprobes")
-
-BASE = 0x10000000
 UNITS = ["main.c", "reader.c", "writer.c", "net/util.c", "disk/util.c"]
 # Samples at each copy of a mark. The sums say which marks a row has.
 MARKS = {"step_reader": 100, "cold_reader": 1, "step_writer": 200, "cold_writer": 2,
@@ -43,7 +37,7 @@ def build(host, command="gcc -g", directory="src", treatment="true", units=UNITS
 
 
 def forge(host, program, marks=MARKS, name="capture.blip"):
-    capture = Forge(call_graph=0).map(program, BASE)
+    capture = Forge(call_graph=0).map(program)
     segment = re.search(r"LOAD +(\w+) (\w+) .* R E", host.run(["readelf", "-lW", program]).stdout)
     listing = host.run(["nm", program]).stdout
     for addr, mark in re.findall(r"^(\w+) t mark_(\w+)\.", listing, re.M):

@@ -9,9 +9,9 @@ import socket
 import pytest
 
 from harness import require
-from harness.forge import Forge
-from harness.judges import perf
-from harness.payloads import decoded, export_formats
+from harness.exports import decoded, export_formats
+from harness.forge import Forge, address_of
+from harness.other_tools import perf_record
 from harness.perf_data import Stream
 
 MARK = b"the combination is 7-21-42"
@@ -87,9 +87,8 @@ def test_only_the_file_that_was_recorded_into_is_of_this_machine(desk):
 
 def test_a_capture_that_claims_this_host(desk):
     desk.build()
-    addr = int(desk.host.run("nm project/app | grep ' main$'").stdout.split()[0], 16)
-    Forge(host=socket.gethostname()).map(desk.project / "app", 1 << 28) \
-        .samples(30, ip=(1 << 28) + addr, mode=0).write(desk.host.dir / "theirs.blip")
+    Forge(host=socket.gethostname()).run_in(desk.project / "app", "main").write(
+        desk.host.dir / "theirs.blip")
     shutil.copy2(desk.host.dir / "theirs.blip", desk.project / "capture.blip")
     assert not desk.shows()
     assert desk.shows("--source-map", f"{desk.notes}={desk.notes}")
@@ -97,9 +96,7 @@ def test_a_capture_that_claims_this_host(desk):
 
 def test_a_perf_data(desk):
     desk.build()
-    if perf(desk.host, "record", "--no-bpf-event", "-N", "-e", "cpu-clock", "-o",
-            "project/perf.data", desk.project / "app", status=None).status:
-        pytest.skip("perf cannot record here")
+    perf_record(desk.host, "-N", "-e", "cpu-clock", "-o", "project/perf.data", desk.project / "app")
     assert not desk.shows("perf.data")
     assert desk.shows("perf.data", "--source-map=/other=../private")
 
@@ -107,7 +104,7 @@ def test_a_perf_data(desk):
 def test_a_perf_data_gets_no_private_binary_by_its_path_alone(desk):
     desk.build()
     private = shutil.copy(desk.project / "app", desk.notes.parent)
-    addr = int(desk.host.run("nm project/app | grep ' main$'").stdout.split()[0], 16)
+    addr = address_of(private, "main")
     for path, is_named in (private, False), (desk.project / "app", True):
         stream = Stream(host=socket.gethostname()).map(str(path), 1 << 28, size=1 << 20)
         (desk.project / "perf.data").write_bytes(stream.sample((1 << 28) + addr).data)

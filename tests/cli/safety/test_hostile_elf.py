@@ -5,9 +5,9 @@ import lzma
 import struct
 
 import pytest
-from harness.capped import capped
-from harness.forge import Forge
-from harness.machine import samples_by_name
+
+from harness import samples_by_name
+from harness.forge import BASE, Forge, address_of
 from harness.perf_data import words, zstd_frame
 
 SECTION = struct.Struct("<IIQQQQIIQQ")
@@ -59,10 +59,6 @@ class Elf:
         path.write_bytes(self.data + b"".join(SECTION.pack(*header) for header in self.headers))
 
 
-def address(host, path, function):
-    return int(host.run(f"nm {path} | grep ' {function}$'").stdout.split()[0], 16)
-
-
 @pytest.fixture
 def program(host):
     return host.program("ratio", flags="-fPIE -pie -Wl,-z,separate-code,-z,max-page-size=4096")
@@ -71,10 +67,9 @@ def program(host):
 def report(host, program):
     """The name that heavy() has in the file `bad`, and the warnings."""
     sound = host.program("ratio", flags="-O1 -fPIE -pie")
-    forge = Forge().map(sound, 1 << 30).map(host.dir / "bad", 2 << 30)
-    forge.samples(7, ip=(1 << 30) + address(host, sound, "light"), mode=0)
-    forge.samples(3, ip=(2 << 30) + address(host, program, "heavy"), mode=0)
-    done = capped(host, "report", "--format=json", forge.write(host.dir / "capture.blip"))
+    forge = Forge().run_in(sound, "light", 7).map(host.dir / "bad", 2 * BASE)
+    forge.samples(3, ip=2 * BASE + address_of(program, "heavy"), mode=0)
+    done = host.capped("report", "--format=json", forge.write(host.dir / "capture.blip"))
     (sound_name, _), (name, count) = samples_by_name(done.json()).most_common()
     assert (sound_name, count) == ("light", 3)
     return name, done.stderr
@@ -117,12 +112,12 @@ def one_long_name_for_all(elf):
     (one_symbol_table_many_times, "bad+0x", "/bad is"),
     (one_long_name_for_all, "x" * 65536, ""),
 ], ids=lambda value: getattr(value, "__name__", ""))
-def test_parts_that_multiply(host, program, spoil, name, warning):
+def test_sections_that_multiply(host, program, spoil, name, warning):
     elf = Elf(program)
     spoil(elf)
     elf.write(host.dir / "bad")
     found, warnings = report(host, program)
-    assert found.startswith(name) and warning in warnings
+    assert found.startswith(name) and (warning in warnings if warning else not warnings)
 
 
 @pytest.mark.parametrize("padding, name", [(0, "heavy"), (16 << 20, "bad+0x")])
@@ -150,8 +145,8 @@ def test_units_that_share_a_line_table_do_not_multiply_it(host, program, is_soun
     elf.write(host.dir / "bad")
     forge = Forge().map(host.dir / "bad", 1 << 30)
     forge.samples(500, ip=(1 << 30) + 0x1001, mode=0, places=500, stride=1)
-    done = capped(host, "export", "--format=folded", "--lines", "-o", "-",
-                  forge.write(host.dir / "capture.blip"))
+    done = host.capped("export", "--format=folded", "--lines", "-o", "-",
+                       forge.write(host.dir / "capture.blip"))
     assert ("shared.c:1" in done.stdout) == is_sound != ("line table is damaged" in done.stderr)
 
 

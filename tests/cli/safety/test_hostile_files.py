@@ -11,14 +11,14 @@ import struct
 import tarfile
 
 import pytest
-from harness.capped import capped
+
+from harness import require, samples_by_name, until
 from harness.forge import JIT_BASE, PID, PROCESS_START_NS, Forge
-from harness.machine import samples_by_name
 from harness.perf_data import Stream, zstd_frame
-from harness.recording import start, until
+from harness.recording import start
 
 HEADER = b"\211BLIP\r\n\032" + struct.pack("<HHI", 1, 16, 0)
-FACTS, TIMELINE, SAMPLES, INDEX, STINTS = range(1, 6)
+FACTS, TIMELINE, SAMPLES, INDEX, INTERVALS = range(1, 6)
 MIB = 1 << 20
 ZSTD_BLOCK = 128 << 10
 EVENT = b"\3\3\0e\0"
@@ -48,11 +48,11 @@ def varint(value):
 
 def refusal(host, data, *command):
     (host.dir / "input").write_bytes(data)
-    line, = capped(host, *(command or ["report"]), "input", status=1).stderr.splitlines()
+    line, = host.capped(*(command or ["report"]), "input", status=1).stderr.splitlines()
     return line
 
 
-@pytest.mark.parametrize("kind", [FACTS, TIMELINE, SAMPLES, INDEX, STINTS])
+@pytest.mark.parametrize("kind", [FACTS, TIMELINE, SAMPLES, INDEX, INTERVALS])
 def test_a_bomb_in_a_capture_is_refused_unopened(host, kind):
     data = with_block(with_block(HEADER, FACTS, EVENT), kind, number=1, **zeros(3071 * MIB))
     assert "past the limits of a capture" in refusal(host, data)
@@ -72,7 +72,7 @@ def test_a_snapshot_that_its_block_cannot_hold_is_damage(host):
     (host.dir / "input").write_bytes(with_block(
         with_block(HEADER, FACTS, EVENT), SAMPLES, frame=frame,
         frame_size=len(start) + 4 * ZSTD_BLOCK + 512))
-    assert "damaged" in capped(host, "report", "input").stdout
+    assert "damaged" in host.capped("report", "input").stdout
 
 
 def test_a_recording_that_packs_better_than_the_limits_is_still_read(host):
@@ -125,7 +125,7 @@ def test_a_binary_that_shrinks_while_it_is_read_is_one_message(host):
     shutil.copy(host.program("ratio"), binary)
     forge = Forge().map(binary, 1 << 30).samples(1, ip=(1 << 30) + 0x1100, mode=0)
     forge.write(host.dir / "capture.blip")
-    reader = start(host, "strace", "-D", "-o", trace, "-P", binary, "-e",
+    reader = start(host, require("strace"), "-D", "-o", trace, "-P", binary, "-e",
                    "inject=mmap:signal=STOP", "blip", "report")
     until(lambda: trace.exists() and "stopped by SIGSTOP" in trace.read_text())
     os.truncate(binary, 0)
@@ -140,5 +140,5 @@ def test_an_address_may_have_had_any_number_of_names(host):
         forge.add("jit_symbol", pid=PID, start_ns=PROCESS_START_NS, addr=JIT_BASE + number % 100,
                   size=200 + number % 77, name=f"f{number % 3}", flags=1)
         forge.samples(1 + number % 3, ip=JIT_BASE + 100, mode=0)
-    report = capped(host, "report", "--format=json", forge.write(host.dir / "capture.blip")).json()
+    report = host.capped("report", "--format=json", forge.write(host.dir / "capture.blip")).json()
     assert samples_by_name(report) == {"f0": 20_000, "f1": 40_000, "f2": 60_000}

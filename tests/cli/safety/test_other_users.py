@@ -4,21 +4,20 @@
 import os
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import share
-from harness.forge import Forge
+from harness import needs_root, share
+from harness.conditions import await_next_file_time
+from harness.forge import BASE, Forge, address_of
 from harness.perf_data import PID, Stream
 
-pytestmark = pytest.mark.skipif(os.geteuid(), reason="only root can give files to other users")
+pytestmark = needs_root
 
 INVOKER, STRANGER = 4710, 4711
 SUDO = {"SUDO_UID": INVOKER, "SUDO_GID": INVOKER}
 BUILD_ID = "5a" * 20
-BASE = 0x10000000
 WRITERS = {"record": ["record", "true"], "export": ["export", "--format", "folded"],
            "archive": ["archive"],
            "diff": ["diff", "--format", "html", "capture.blip", "capture.blip"]}
@@ -132,7 +131,7 @@ def test_their_binaries_do_not_push_others_out_of_the_store(host):
     install(host, "fake", "impostor", STRANGER, padding=size)
     env = {"BLIP_STORE_SIZE": size * 5 // 2}
     for program in "./fake", "./real", "./fake":
-        time.sleep(0.02)
+        await_next_file_time()
         host.blip("record", "--", program, 20, env=env)
     assert set(os.listdir(host.cache / "blip/binaries")) == {BUILD_ID,
                                                              f"{BUILD_ID}-{STRANGER}.outline"}
@@ -148,18 +147,18 @@ def test_the_store_is_not_made_through_their_link(host, precious):
 def stripped(host):
     """Samples in the hot function of a stripped binary of root's, which is in no store."""
     path = install(host, "real")
-    addr = int(host.run("nm real | grep ' heavy$'").stdout.split()[0], 16) - 0x400000
+    addr = address_of(path, "heavy") - 0x400000
     host.run("strip real")
-    Forge().map(path, BASE).samples(30, ip=BASE + addr, mode=0).write(host.dir / "capture.blip")
+    Forge().map(path).samples(30, ip=BASE + addr, mode=0).write(host.dir / "capture.blip")
     (host.cache / "blip/binaries").mkdir(parents=True)
     return path
 
 
 @pytest.mark.parametrize("how", ["owned", "writable", "linked"])
-@pytest.mark.parametrize("place", ["real", "real.debug", f"store/{BUILD_ID}"])
-def test_their_file_lends_no_names(host, stripped, place, how):
+@pytest.mark.parametrize("name", ["real", "real.debug", f"store/{BUILD_ID}"])
+def test_their_file_lends_no_names(host, stripped, name, how):
     link(host.dir / "store", host.cache / "blip/binaries", 0)
-    path = host.dir / place
+    path = host.dir / name
     path.unlink(missing_ok=True)
     install(host, "forged", "impostor", STRANGER if how == "owned" else 0)
     if how == "linked":
@@ -170,7 +169,7 @@ def test_their_file_lends_no_names(host, stripped, place, how):
     result = host.blip("report")
     assert "impostor" not in result.stdout
     assert result.stderr.count("another user could have put there") == 1
-    if "/" not in place:
+    if "/" not in name:
         assert host.samples("--debug-dir", ".") == {"impostor": 30}
 
 
@@ -185,9 +184,7 @@ def build_with_source(host, source):
     """Samples in ./work, whose debug information says that it was made from `source`."""
     (host.dir / "work.c").write_text(f'#line 1 "{source}"\nint work(int x) {{ return 3 * x; }}\n')
     host.run("gcc -g -shared -nostdlib work.c -o work")
-    addr = int(host.run("nm work | grep ' work$'").stdout.split()[0], 16)
-    return lambda: Forge().map(host.dir / "work", BASE).samples(30, ip=BASE + addr, mode=0).write(
-        host.dir / "capture.blip")
+    return lambda: Forge().run_in(host.dir / "work", "work").write(host.dir / "capture.blip")
 
 
 def shows(host, text, *args):

@@ -5,8 +5,9 @@ import re
 import resource
 
 import pytest
-from harness import share
-from harness.recording import STEPS, finish, proceed, reach, start_recording, until
+
+from harness import deep, share, until
+from harness.recording import STEPS, finish, forbidding, proceed, reach, start_recording
 
 FILES = r"too many open files; raise ulimit -n"
 THREADS = r"cannot start a thread or a process; .*pids.max"
@@ -16,8 +17,7 @@ CAUSES = {"files": FILES, "threads": THREADS, "heap": MEMORY, "mappings": f"{MEM
 USUAL = re.compile(r"blip: (source |io_uring is not|sampling user code only|recording no wake)")
 EARLIER = b"an earlier capture"
 
-every_call = pytest.mark.parametrize("is_thorough",
-                                     [False, pytest.param(True, marks=pytest.mark.deep)])
+every_call = pytest.mark.parametrize("is_thorough", [False, deep(True)])
 
 
 def assert_one_message(result, cause):
@@ -64,13 +64,12 @@ def judge_recording(host, result, cause):
 
 @pytest.mark.parametrize("forbidden, options", [
     (None, []), ("io_uring", []),
-    pytest.param(None, ["--context-switches", "--workers=2", "--repeat=2"], marks=pytest.mark.deep),
-    pytest.param(None, ["-a"], marks=pytest.mark.deep)])
+    deep(None, ["--context-switches", "--workers=2", "--repeat=2"]),
+    deep(None, ["-a"])])
 def test_a_recording_under_each_limit_on_open_files(host, forbidden, options):
-    wrapper = [host.program("record/forbid.c"), forbidden] if forbidden else []
     successes, limit = 0, 4
     while successes < 3:
-        result = host.run([*wrapper, "prlimit", f"--nofile={limit}", "blip",
+        result = host.run([*forbidding(host, forbidden), "prlimit", f"--nofile={limit}", "blip",
                            *recording(host, *options)], status=None, timeout=60)
         successes += (judge_recording(host, result, FILES) if "-a" not in options or result.status
                       else 1)
@@ -81,7 +80,7 @@ def test_a_recording_under_each_limit_on_open_files(host, forbidden, options):
 @every_call
 @pytest.mark.parametrize("kind, options", [
     *((kind, []) for kind in CAUSES),
-    pytest.param("files", ["--context-switches", "--repeat=2"], marks=pytest.mark.deep)])
+    deep("files", ["--context-switches", "--repeat=2"])])
 def test_a_recording_whose_nth_request_fails(host, kind, options, is_thorough):
     outcomes = [judge_recording(host, result, CAUSES[kind])
                 for result in starved(host, kind, is_thorough, *recording(host, *options))]
@@ -104,7 +103,7 @@ def test_a_shortage_midway_closes_the_capture_and_is_told_at_once(host):
 
 every_reading = pytest.mark.parametrize("command", [
     "report --by line", "export --format=pprof -o -",
-    *(pytest.param(command, marks=pytest.mark.deep) for command in (
+    *(deep(command) for command in (
         "annotate --function=heavy", "report run.tar", "report -", "info", "list",
         "diff capture.blip run.tar", "archive -o /dev/null", "export --format=html -o -"))])
 

@@ -8,9 +8,8 @@ import struct
 import pytest
 
 from harness import require, share
-from harness.forge import PID, Forge
+from harness.forge import BASE, PID, Forge
 
-BASE = 0x10000000
 GIB = 1 << 30
 
 
@@ -40,9 +39,7 @@ def test_libdw_opens_no_shared_file_by_itself(host):
     host.run(f"gcc -O2 -g -shared -nostdlib work.c -o work; cp work twin; "
              f"{require('dwz')} -m shared -M $PWD/pipe work twin; "
              "objcopy --rename-section .gnu_debugaltlink=.zgnu_debugaltlink work")
-    addr = int(host.run("nm work | grep ' work$'").stdout.split()[0], 16)
-    Forge().map(host.dir / "work", BASE).samples(30, ip=BASE + addr, mode=0).write(
-        host.dir / "capture.blip")
+    Forge().run_in(host.dir / "work", "work").write(host.dir / "capture.blip")
     assert "/pipe" not in opened_by(host, "report", "--by", "line")
 
 

@@ -28,6 +28,7 @@ def test_selftest(host):
                           env={"TMPDIR": host.dir / "tmp"}).json()
     assert [test["source"] for test in diagnosis["selftests"]] == [
         source["name"] for source in diagnosis["sources"] if source["available"]]
+    assert diagnosis["selftests"]
     for test in diagnosis["selftests"]:
         assert test["passed"] and test["samples"] > 1000
         assert test["share"] == pytest.approx(0.75, abs=0.06)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""make install, and what it installs."""
+"""`make install`, and the man page, completions and headers that it installs."""
 
 import os
 import re
@@ -49,8 +49,8 @@ def test_destdir_stages_and_uninstall_takes_only_its_own(host):
 
 
 def test_nothing_of_the_checkout_is_needed(installed, prefix):
-    ratio = installed.program("ratio")
-    installed.run(["cp", ratio, "."])
+    require("strace")
+    installed.run(["cp", installed.program("ratio"), "."])
     done = installed.run("strace -f -o trace -e %file blip record -g --analysis hotspots -- "
                          "sh -c 'echo $INTEL_LIBITTNOTIFY64; ./ratio 100'")
     assert os.path.samefile(done.stdout.splitlines()[0], prefix / "lib/blip/libblip-itt.so")
@@ -63,7 +63,7 @@ def test_pkg_config_finds_the_headers(installed, prefix):
     version = installed.run("pkg-config --modversion blip", env=env).stdout
     assert installed.blip("--version").stdout == f"blip {version}"
     installed.run(f"eval gcc -D_GNU_SOURCE -pthread $(pkg-config --cflags blip) "
-                  f"{PROGRAMS}/regions.c", env=env)
+                  f"{PROGRAMS}/regions/regions.c", env=env)
 
 
 def commands(host):
@@ -86,6 +86,8 @@ def test_every_command_has_examples_and_is_in_the_man_page(installed, prefix):
 
 
 def bash_completes(host, prefix, line):
+    if not os.path.exists("/usr/share/bash-completion/bash_completion"):
+        pytest.skip("bash-completion is not installed")
     script = f"""
         . /usr/share/bash-completion/bash_completion
         . '{prefix}/share/bash-completion/completions/blip'
@@ -124,7 +126,7 @@ def zsh_completes(host, prefix, line):
     ("blip record --source dr", "driverless"),
     ("blip record -ge cycles,branch-mi", "cycles,branch-misses"),
     ("blip record --analysis conc", "concurrency"),
-    ("blip record -g -- sqlite", "sqlite3"),
+    ("blip record -g -- sha512", "sha512sum"),
     ("blip report --by=mod", "module"),
     ("blip report --by line ol", "older.blip"),
     ("blip export --format spe", "speedscope"),

@@ -3,10 +3,11 @@
 
 import shutil
 
-from harness import SOURCE
+from harness import SOURCE, require
 
 
 def test_demo_prints_a_report_of_sqlite(host):
+    require("sqlite3")  # or else the target would install it
     done = host.run(["make", "-s", "-C", SOURCE, "demo"], env={"MAKEFLAGS": ""})
     assert "sqlite3VdbeExec" in done.stdout
 

@@ -6,7 +6,7 @@ import shutil
 
 from harness import SOURCE
 
-# How the samples are shared between the parts of find()'s short loop depends on the processor.
+# Where the samples land in find()'s short loop depends on the processor.
 IN_THE_LOOP = r"(libc.so|find \(inlined\)|strcmp@plt)"
 # For each command that holds the first text, what its output must show.
 FINDINGS = {

@@ -35,7 +35,8 @@ def check(host, name):
     assert len(differing) <= 0.005 * len(verdicts), differing[:5]
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.full] * (name == "g++"))
+                                  for name in WORKLOADS])
 def test_real_program(host, name):
     check(host, name)
 

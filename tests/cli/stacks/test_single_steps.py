@@ -1,17 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Unwinds from every instruction of a single-stepped program, and compares with the true stack."""
 
-import platform
 import shutil
 
 import pytest
 
-from harness import require
-from harness.stacks import assert_true_stacks, judge, stepper
+from harness import deep, needs_x86, require
+from harness.programs import i386_program
+from harness.stacks import NO_UNWIND_TABLES, assert_true_stacks, judge, stepper
 
-NO_EH_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-exceptions"
+NO_EH_FRAME = f"{NO_UNWIND_TABLES} -fno-exceptions"
 NO_TABLES = f"{NO_EH_FRAME} -g0"
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 
 
 def shapes(host, cc="gcc", flags=""):
@@ -37,7 +36,7 @@ def step(host, *command, start="stop"):
     ("gcc", f"{NO_TABLES} -Os"),
     ("clang", "-fuse-ld=lld"),
     ("clang", f"{NO_TABLES} -fuse-ld=lld"),
-    pytest.param("gcc", "-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
+    pytest.param("gcc", "-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=needs_x86),
 ])
 def test_every_instruction(host, cc, flags):
     verdicts = step(host, shapes(host, cc, flags))
@@ -71,7 +70,7 @@ def test_the_c_library_with_its_rules_hidden(host):
     assert not [verdict for verdict in verdicts if verdict.word == "wrong"]
 
 
-@pytest.mark.parametrize("flags", [pytest.param("", marks=pytest.mark.deep), "-static-pie"])
+@pytest.mark.parametrize("flags", [deep(""), "-static-pie"])
 def test_from_the_entry_point_to_the_exit(host, flags):
     verdicts = step(host, shapes(host, flags=flags), "run-through", start="exec")
     assert_true_stacks(verdicts)
@@ -79,8 +78,6 @@ def test_from_the_entry_point_to_the_exit(host, flags):
     assert {"_init", "_fini"} <= {verdict.frames[0].split()[0] for verdict in verdicts}
 
 
-@on_x86
+@needs_x86
 def test_32_bit_x86(host):
-    if host.run("echo 'int main(){}' | gcc -m32 -xc - && ./a.out", status=None).status:
-        pytest.skip("32-bit programs cannot be built or run here")
-    assert_true_stacks(step(host, shapes(host, flags="-m32")))
+    assert_true_stacks(step(host, i386_program("stacks/shapes", "stacks/by_hand.S")))

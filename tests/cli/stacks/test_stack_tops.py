@@ -1,33 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""No snapshot of perf's holds what lay above its stack's first frame, and all stay whole."""
-
-import platform
-from pathlib import Path
+"""No stack snapshot from perf events holds what lay above the first frame, and all stay whole."""
 
 import pytest
 
-from harness import PROGRAMS, require
-from harness.judges import perf
-from harness.recording import reach, start, until
-from harness.snapshots import ENVIRONMENT, PADDED, assert_no_secret, bare32_flags, snapshots
+from harness import PROGRAMS, needs_x86, require, until
+from harness.conditions import is_asleep
+from harness.other_tools import perf_record
+from harness.programs import bare_32_bit_program
+from harness.recording import reach, start
+from harness.snapshots import ENVIRONMENT, PADDED, assert_no_secret, snapshots
 from harness.stacks import stacks_in
 
-PLACES = ["main", "retitled", "forked", "thread", "forked_by_thread", "fiber", "fiber_of_thread",
-          "signalled"]
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+CASES = ["main", "retitled", "forked", "thread", "forked_by_thread", "fiber", "fiber_of_thread",
+         "signalled"]
 
 
-def record(host, place, rounds=8, ms=2, options=("-g",), **build):
+def record(host, case, rounds=8, ms=2, options=("-g",), **build):
     host.blip("record", "--source=driverless", *options, "--",
-              host.program("stacks/secrets", **build), place, rounds, ms, env=ENVIRONMENT)
+              host.program("stacks/secrets", **build), case, rounds, ms, env=ENVIRONMENT)
     return snapshots(host)
 
 
-def assert_whole(host, place, *args):
+def assert_whole(host, case, *args):
     stacks = stacks_in(host.folded("--no-inline", *args), "work")
     assert stacks
     for stack in stacks:
-        if place == "signalled":  # it ends at the interrupted function, two above the handler
+        if case == "signalled":  # it ends at the interrupted function, two above the handler
             assert stack.index("handler") == 3
         else:
             assert stack[0] != "[truncated]"
@@ -38,31 +36,29 @@ def need_kernel_mode(host):
         pytest.skip("this user may not sample the kernel")
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_short_processes(host, place):
-    assert_no_secret(record(host, place))
-    assert_whole(host, place)
+@pytest.mark.parametrize("case", CASES)
+def test_short_processes(host, case):
+    assert_no_secret(record(host, case))
+    assert_whole(host, case)
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_a_perf_data_and_its_archive(host, place):
-    if perf(host, "record", "--no-bpf-event", "-N", "-e", "cpu-clock", "-F", 2000, "--call-graph",
-            "dwarf,32768", "--", "env", f"SECRET={PADDED}",
-            host.program("stacks/secrets"), place, 4, 4, status=None).status:
-        pytest.skip("perf cannot record here")
+@pytest.mark.parametrize("case", CASES)
+def test_a_perf_data_and_its_archive(host, case):
+    perf_record(host, "-N", "-e", "cpu-clock", "-F", 2000, "--call-graph", "dwarf,32768", "--",
+                "env", f"SECRET={PADDED}", host.program("stacks/secrets"), case, 4, 4)
     assert b"s3cr3t" in (host.dir / "perf.data").read_bytes()
     assert_no_secret(snapshots(host, "perf.data"))
-    assert_whole(host, place, "perf.data")
-    if place == "main":
+    assert_whole(host, case, "perf.data")
+    if case == "main":
         host.blip("archive", "perf.data", "-o", "run.tar")
         assert_no_secret(snapshots(host, "run.tar"))
 
 
-@pytest.mark.parametrize("place", ["main", "thread", "fiber"])
-def test_another_build_of_the_c_library(host, place):
-    assert_no_secret(record(host, place, rounds=0, ms=300, flags="-static",
+@pytest.mark.parametrize("case", ["main", "thread", "fiber"])
+def test_another_build_of_the_c_library(host, case):
+    assert_no_secret(record(host, case, rounds=0, ms=300, flags="-static",
                             options=("-g", "-F", 200, "--buffer-size=256K")))
-    assert_whole(host, place)
+    assert_whole(host, case)
 
 
 def test_short_threads_of_another_build(host):
@@ -75,9 +71,9 @@ def test_thread_variables_that_fill_the_copy(host):
     assert_whole(host, "thread")
 
 
-@on_x86
+@needs_x86
 def test_32_bit_processes(host):
-    program = host.program("stacks/bare32", cc="clang", flags=bare32_flags("x86_64"))
+    program = bare_32_bit_program("stacks/bare32", "x86_64")
     if host.run(str(program), status=None).status:
         pytest.skip("this kernel runs no 32-bit programs")
     host.blip("record", "--source=driverless", "-g", "--", "sh", "-c", f"{program}; " * 40,
@@ -86,7 +82,7 @@ def test_32_bit_processes(host):
     assert set(stacks_in(host.folded(), "work")) == {("_start", "run", "work")}
 
 
-@on_x86
+@needs_x86
 def test_goroutines(host):
     host.run([require("go"), "build", "-o", "secrets", PROGRAMS / "stacks/secrets.go"],
              env={"GOCACHE": host.dir / "go", "CGO_ENABLED": "0"})
@@ -94,7 +90,7 @@ def test_goroutines(host):
     assert_no_secret((snapshot for snapshot in snapshots(host) if " main.work" in snapshot.text),
                      inside="main.work")
     stacks = stacks_in(host.folded("--no-inline"), "main.work")
-    assert all(stack[0].startswith("runtime.goexit") for stack in stacks)
+    assert stacks and all(stack[0].startswith("runtime.goexit") for stack in stacks)
 
 
 def test_the_child_of_posix_spawn(host):
@@ -128,12 +124,11 @@ def test_the_stacks_of_waits(host):
     assert_no_secret(snapshots(host, "--wall"), inside="usleep", at_least=4)
 
 
-@pytest.mark.parametrize("place", ["main", "thread", "fiber"])
-def test_a_thread_that_was_blocked_before_the_recording(host, place):
-    target = start(host, "env", f"SECRET={PADDED}", host.program("stacks/secrets"), place, "0", "0")
+@pytest.mark.parametrize("case", ["main", "thread", "fiber"])
+def test_a_thread_that_was_blocked_before_the_recording(host, case):
+    target = start(host, "env", f"SECRET={PADDED}", host.program("stacks/secrets"), case, "0", "0")
     reach(target)
-    until(lambda: all(path.read_text().rpartition(")")[2].split()[0] == "S"
-                      for path in Path(f"/proc/{target.pid}/task").glob("*/stat")))
+    until(lambda: is_asleep(target.pid))
     host.blip("record", "--source=driverless", "-g", "--context-switches", "--duration=100ms",
               "-p", target.pid)
     assert_no_secret(snapshots(host, "--wall"), at_least=1)

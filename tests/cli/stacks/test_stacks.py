@@ -1,15 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Sampled stacks in situations that have misled other profilers."""
 
-import platform
 import shutil
 
 import pytest
 
-from harness import require, share
-from harness.stacks import only_stack, stacks_in
-
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+from harness import needs_x86, require, share
+from harness.programs import i386_program
+from harness.stacks import from_main, only_stack, stacks_in
 
 
 def record(host, *command, stacks=("-g", "-F", 2000), **options):
@@ -19,11 +17,6 @@ def record(host, *command, stacks=("-g", "-F", 2000), **options):
 def situation(host, name, ms=100, flags="", **options):
     record(host, host.program("stacks/situations", flags=flags), name, ms, **options)
     return host.folded("--no-inline")
-
-
-def from_main(stack):
-    assert stack[0] == "_start"
-    return stack[stack.index("main"):]
 
 
 def truncated(folded):
@@ -166,10 +159,8 @@ def test_a_missing_binary_is_not_walked_through(host):
         assert list(stacks_in(folded, leaf)) == [("[truncated]", leaf)]
 
 
-@on_x86
+@needs_x86
 def test_a_32_bit_program(host):
-    if host.run("echo 'int main(){}' | gcc -m32 -xc - && ./a.out", status=None).status:
-        pytest.skip("32-bit programs cannot be built or run here")
-    record(host, host.program("stacks/chain", flags="-m32"), 50)
+    record(host, i386_program("stacks/chain"), 50)
     stack = only_stack(host.folded("--no-inline"), "inner")
     assert from_main(stack) == ("main", "outer", "middle", "inner")

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Names of compiled code, from perf maps and jitdumps."""
 
-import os
 from pathlib import Path
 
 import pytest
 
-from harness import require, share
+from harness import needs_root, require, share
 
 SCRIPT = """
 function crunchNumbers(n) {
@@ -43,14 +42,13 @@ def test_a_reused_and_then_moved_page_in_a_dump(host):
 
 @pytest.mark.parametrize("spoil, complaints", [
     ("touch -d '1 hour ago' $map", 0),
-    ("mv $map elsewhere && ln -s $PWD/elsewhere $map", 1),
-    pytest.param("chown 4711 $map", 1, marks=pytest.mark.skipif(os.geteuid(), reason="needs root")),
+    ("mv $map elsewhere && ln -s $PWD/elsewhere $map && touch -hd '1 hour' $map", 1),
+    pytest.param("chown 4711 $map && touch -d '1 hour' $map", 1, marks=needs_root),
 ])
 def test_a_map_that_is_not_the_process_own_is_refused(host, spoil, complaints):
-    """The map is kept fresh, but for the first case, by a child that ends with the program."""
-    keep_fresh = "(sleep 0.3; touch -hc $map) &" if complaints else ""
+    """A map from before the exec would be stale, so the others are dated ahead."""
     result = record(host, "sh", "-c", f"""
-        map=/tmp/perf-$$.map; echo 0 7fffffffffffffff impostor >$map; {spoil}; {keep_fresh}
+        map=/tmp/perf-$$.map; echo 0 7fffffffffffffff impostor >$map; {spoil}
         exec {host.program("symbols/jit.c")} silent""")
     assert result.stderr.count("has no names") == complaints
     assert "impostor" not in host.samples()

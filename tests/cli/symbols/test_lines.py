@@ -9,17 +9,13 @@ import shutil
 import pytest
 
 from harness import PROGRAMS, require, share
-from harness.forge import Forge
+from harness.forge import BASE, Forge
+from harness.programs import line_of
 
-BASE = 0x10000000
 SHAPES = PROGRAMS / "symbols/shapes.cpp"
 SURVEY = "geometry::survey(geometry::Shape<unsigned long> const&, long)"
 MEASURE = "geometry::Shape<unsigned long>::measure(long) const"
 STEP = "geometry::(anonymous namespace)::Ruler::step"
-
-
-def line_of(path, text):
-    return next(n for n, line in enumerate(path.read_text().splitlines(), 1) if text in line)
 
 
 def lines(host, source, *args):
@@ -125,7 +121,7 @@ def sprawling_program():
 def test_every_address_agrees_with_addr2line(host):
     (host.dir / "wide.c").write_text(sprawling_program())
     host.run("gcc -O1 -g wide.c -o wide")
-    forge = Forge().map(host.dir / "wide", BASE)
+    forge = Forge().map(host.dir / "wide")
     listing = host.run("objdump -d wide").stdout
     for code in re.findall(r"<(?:f\d+|main)>:\n(.*?)\n\n", listing, re.S):
         for address in re.findall(r"^ *(\w+):\t.*\t", code, re.M):

@@ -1,27 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The store of binaries, and archives."""
+"""The store keeps the binaries of a recording, and an archive carries them elsewhere."""
 
 import os
 import pwd
-import re
 import shutil
 import tarfile
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import share
-
-as_root = pytest.mark.skipif(os.geteuid(), reason="needs root")
+from harness import build_id, needs_root, share, until
+from harness.conditions import await_next_file_time, shell_until_written
 
 
 def install(host, flags=""):
     """Overwrites ./app in place, as cp does, and returns its build ID if it has one."""
     shutil.copy(host.program("ratio", flags=flags), host.dir / "app")
-    found = re.search(r"Build ID: (\w+)", host.run("readelf -n app").stdout)
-    return found and found[1]
+    return build_id(host.dir / "app")
 
 
 def stored(cache):
@@ -45,8 +41,7 @@ def test_a_rebuild_never_lends_its_names(host, flags):
 def test_a_binary_deleted_before_attaching(host):
     install(host)
     process = host.start(["./app", 1e6])
-    while not os.readlink(f"/proc/{process.pid}/exe").endswith("/app"):
-        time.sleep(0.01)
+    until(lambda: os.readlink(f"/proc/{process.pid}/exe").endswith("/app"))
     (host.dir / "app").unlink()
     install(host, "-Dheavy=impostor")
     host.blip("record", "-p", process.pid, "--duration", "300ms")
@@ -57,7 +52,7 @@ def test_a_binary_deleted_before_attaching(host):
 
 def test_a_short_lived_binary_that_is_deleted_soon_after(host):
     install(host)
-    host.blip("record", "--", "sh", "-c", "./app 30; sleep 0.3; rm app")
+    host.blip("record", "--", "sh", "-c", f"./app 30; {shell_until_written()}; rm app")
     assert host.samples()["heavy"]
 
 
@@ -65,7 +60,7 @@ def test_the_least_recently_used_entry_goes_first(host):
     def record(name):
         identity = install(host, f"-static -Dheavy={name}")
         host.blip("record", "--", "./app", 20, env={"BLIP_STORE_SIZE": limit})
-        time.sleep(0.02)
+        await_next_file_time()
         return identity
 
     install(host, "-static -Dheavy=one")
@@ -94,7 +89,7 @@ def test_the_size_of_the_store_is_checked_and_may_be_0(host):
     assert not (host.cache / "blip").exists()
 
 
-@as_root
+@needs_root
 def test_under_sudo_the_store_is_written_with_the_rights_of_the_user(host):
     user, identity = pwd.getpwnam("nobody"), install(host)
     with tempfile.TemporaryDirectory() as name:

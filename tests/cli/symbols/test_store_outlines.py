@@ -4,26 +4,20 @@
 import io
 import os
 import random
-import re
 import shutil
 import struct
 import tarfile
-import time
 
 import pytest
 
-from harness import PROGRAMS, require, share
-from harness.capped import capped
+from harness import PROGRAMS, build_id, deep, needs_root, require, share
+from harness.conditions import await_next_file_time
 from harness.perf_data import zstd_frame
 from harness.recording import STEPS
-from harness.stacks import judge, stepper
+from harness.stacks import NO_UNWIND_TABLES, judge, stepper
 
 MIB = 1 << 20
 SHRUNK = "kept names and unwind rules but lost code and lines"
-
-
-def build_id(host, path):
-    return re.search(r"Build ID: (\w+)", host.run(["readelf", "-n", path]).stdout)[1]
 
 
 def stored(host):
@@ -34,7 +28,7 @@ def install(host, hot, flags="", size=MIB):
     """Makes ./app a new build, of that size."""
     shutil.copy(host.program("ratio", flags=f"-Dheavy={hot} {flags}"), host.dir / "app")
     os.truncate(host.dir / "app", size)
-    time.sleep(0.02)
+    await_next_file_time()
 
 
 def record(host, name, limit, *options):
@@ -68,7 +62,7 @@ def test_a_store_of_whole_files_only_is_read_and_shrunk(host):
     install(host, "old")
     record(host, "old.blip", 0)
     (host.cache / "blip/binaries").mkdir(parents=True)
-    shutil.move(host.dir / "app", host.cache / "blip/binaries" / build_id(host, "app"))
+    shutil.move(host.dir / "app", host.cache / "blip/binaries" / build_id(host.dir / "app"))
     assert any("ratio.c" in line for line in host.samples("old.blip", "--by", "line"))
     install(host, "new")
     assert SHRUNK in record(host, "new.blip", "1500K")
@@ -78,7 +72,7 @@ def test_a_store_of_whole_files_only_is_read_and_shrunk(host):
 def test_outlines_go_last_and_oldest_first(host):
     def record_new(hot, limit):
         install(host, hot, "-static", size=2 * MIB)
-        return build_id(host, "app") + ".outline", record(host, "capture.blip", limit)
+        return build_id(host.dir / "app") + ".outline", record(host, "capture.blip", limit)
 
     first, told = record_new("one", "1M")
     assert "only names and unwind rules are kept" in told and "BLIP_STORE_SIZE" in told
@@ -100,7 +94,7 @@ def test_a_binary_that_was_stripped_since_gets_its_names_back(host):
 def test_a_library_without_samples_is_kept_only_for_stacks(host):
     def kept(library, *options):
         host.blip("record", *options, "--", host.program(STEPS), f"plugin={library}", "first=20")
-        return [name[40:] for name in stored(host) if name.startswith(build_id(host, library))]
+        return [name[40:] for name in stored(host) if name.startswith(build_id(library))]
 
     # Without start files, loading it runs none of its code, so no sample can land there.
     shared = "-shared -fPIC -nostartfiles -DNAME=idle"
@@ -112,19 +106,19 @@ def test_a_library_without_samples_is_kept_only_for_stacks(host):
 
 def test_an_installed_program_is_copied_once_it_has_earned_the_space(host):
     program = os.path.realpath(require("/usr/bin/python3"))
-    identity = build_id(host, program)
+    identity = build_id(program)
     host.blip("record", "--", program, "-c", "pass")
     assert stored(host)[identity + ".outline"] < os.path.getsize(program) / 5
     assert identity not in stored(host)
     host.blip("record", "--", "sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done")
-    assert build_id(host, "/bin/sh") in stored(host)
+    assert build_id("/bin/sh") in stored(host)
 
 
-@pytest.mark.skipif(os.geteuid(), reason="needs root")
+@needs_root
 @pytest.mark.parametrize("size, suffix", [(MIB, ""), (200 * MIB, ".outline")])
 def test_a_large_bystander_leaves_its_outline(host, size, suffix):
     install(host, "bystander", size=size)
-    identity = build_id(host, "app")
+    identity = build_id(host.dir / "app")
     host.blip("record", "-a", "--", "./app", 20)
     host.run("rm app")
     assert [name for name in stored(host) if name.startswith(identity)] == [identity + suffix]
@@ -136,21 +130,19 @@ def test_much_code_without_unwind_rules_is_left_out(host):
     (host.dir / "noise.s").write_text(f'.text\n.incbin "{host.dir}/noise"\n')
     host.run(["gcc", "-O2", "-z", "noexecstack", "-o", "app", PROGRAMS / "ratio.c", "noise.s"])
     record(host, "capture.blip", "2M")
-    assert stored(host)[build_id(host, "app") + ".outline"] < MIB / 10
+    assert stored(host)[build_id(host.dir / "app") + ".outline"] < MIB / 10
 
 
 @pytest.mark.parametrize("flags", [
-    "-static", "", "-fno-asynchronous-unwind-tables -fno-unwind-tables -g0",
-    pytest.param("-fno-asynchronous-unwind-tables -fno-unwind-tables -DDEBUG_FRAME -gz",
-                 marks=pytest.mark.deep),
-    pytest.param("-fno-omit-frame-pointer -fno-plt", marks=pytest.mark.deep)])
+    "-static", "", f"{NO_UNWIND_TABLES} -g0", deep(f"{NO_UNWIND_TABLES} -DDEBUG_FRAME -gz"),
+    deep("-fno-omit-frame-pointer -fno-plt")])
 def test_an_outline_unwinds_every_instruction_as_the_binary_does(host, flags):
     shutil.copy(host.program("stacks/shapes", "stacks/by_hand.S", flags=flags), host.dir / "app")
     host.run([stepper(host), "capture.blip", "stop", "./app"])
     whole = judge(host, "chain")
     (host.cache / "blip/binaries").mkdir(parents=True)
     host.run(["truncate", "-s", "4M", "app"])
-    shutil.move(host.dir / "app", host.cache / "blip/binaries" / build_id(host, "app"))
+    shutil.move(host.dir / "app", host.cache / "blip/binaries" / build_id(host.dir / "app"))
     install(host, "new")
     assert SHRUNK in record(host, "new.blip", "4M")
     outlined = judge(host, "chain")
@@ -181,5 +173,5 @@ def test_a_spoilt_outline_gives_no_names_and_takes_no_memory(host):
                 info = tarfile.TarInfo(member)
                 info.size = len(data)
                 archive.addfile(info, io.BytesIO(data))
-        names = capped(host, "export", "--format=folded", "run.tar").stdout
+        names = host.capped("export", "--format=folded", "run.tar").stdout
         assert (";old " in names) == (files[name] is sound)

@@ -4,17 +4,15 @@
 import functools
 import http.server
 import os
-import platform
 import re
 import shutil
 import threading
 
 import pytest
 
-from harness import require, share
+from harness import build_id, needs_x86, require, share
+from harness.forge import address_of
 from harness.stacks import only_stack, stepper
-
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 
 
 def copy(host, program, name):
@@ -29,10 +27,6 @@ def library(host):
 
 def client(host, flags=""):
     return host.program("symbols/client.c", flags=f"{library(host)} {flags}")
-
-
-def build_id(host, path):
-    return re.search(r"Build ID: (\w+)", host.run(["readelf", "-n", path]).stdout)[1]
 
 
 def named_share(counts, prefix):
@@ -59,8 +53,7 @@ def test_a_stripped_static_function_is_not_given_to_its_neighbour(host):
 
 
 def test_stripped_code_has_a_row_for_each_function_and_by_line_for_each_address(stripped):
-    symbols = stripped.run("nm kept/app.debug").stdout
-    heavy, light = (f"app+{int(re.search(rf'([0-9a-f]+) . {name}$', symbols, re.M)[1], 16):#x}"
+    heavy, light = (f"app+{address_of(stripped.dir / 'kept/app.debug', name):#x}"
                     for name in ("heavy", "light"))
     counts = stripped.samples()
     assert counts[heavy] > counts[light] > 0
@@ -82,8 +75,8 @@ def test_folded_stacks_have_lines_on_request(host):
 
 @pytest.mark.parametrize("flags", [
     "-Wl,-z,lazy", "-Wl,-z,now", "-no-pie -fuse-ld=gold", "-fuse-ld=lld",
-    pytest.param("-fcf-protection -Wl,-z,ibtplt", marks=on_x86),
-    pytest.param("-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=on_x86),
+    pytest.param("-fcf-protection -Wl,-z,ibtplt", marks=needs_x86),
+    pytest.param("-fcf-protection -fuse-ld=lld -Wl,-z,force-ibt", marks=needs_x86),
 ])
 def test_a_stub_is_named_under_its_caller(host, flags):
     """In single steps, as a processor may never take an interrupt in so short a piece of code."""
@@ -97,6 +90,7 @@ def test_a_stub_is_named_under_its_caller(host, flags):
 
 
 def test_minidebuginfo_names_static_functions(host):
+    require("xz")
     copy(host, host.program("ratio"), "app")
     host.run("objcopy --only-keep-debug app mini && objcopy -S -K heavy -K light mini && xz mini &&"
              "strip app && objcopy --add-section .gnu_debugdata=mini.xz app")
@@ -121,7 +115,7 @@ def test_a_debug_link_is_followed_and_a_stale_file_refused(stripped):
 
 def test_a_sysroot_keeps_its_links_inside(stripped):
     host = stripped
-    identity = build_id(host, "bin/app")
+    identity = build_id(host.dir / "bin/app")
     copy(host, host.dir / "kept/app.debug", "root/srv/symbols")
     link = host.dir / f"root/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
     link.parent.mkdir(parents=True)
@@ -145,7 +139,8 @@ def test_debuginfod_is_asked_only_when_named(stripped):
         def log_message(self, *args):
             requests.append(self.path)
 
-    copy(host, host.dir / "kept/app.debug", f"www/buildid/{build_id(host, 'bin/app')}/debuginfo")
+    identity = build_id(host.dir / "bin/app")
+    copy(host, host.dir / "kept/app.debug", f"www/buildid/{identity}/debuginfo")
     handler = functools.partial(Handler, directory=host.dir / "www")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -172,7 +167,6 @@ def test_fortran_modules(host):
 
 @pytest.mark.parametrize("flags", ["", "-Csymbol-mangling-version=v0"])
 def test_rust(host, flags):
-    require("rustc")
     host.blip("record", "--", host.program("symbols/engine.rs", flags=f"-O {flags}"))
     assert share(host.samples("--no-inline"), "engine::gears::turn") > 0.8
     assert share(host.folded(), "engine::gears::mesh") > 0.5

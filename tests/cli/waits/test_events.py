@@ -9,29 +9,30 @@ import sys
 import tempfile
 
 import pytest
-from harness import SOURCE, require, wakers
-from harness.recording import finish, start_recording, until
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="stacks at a switch need root")
+from harness import SOURCE, needs_root, until, wakers
+from harness.recording import finish, start_recording
+from harness.waits import host_has_wakers
+
+pytestmark = needs_root
 RECORD = ("--source", "driverless", "--analysis", "waits")
 POSTGRES = sorted(pathlib.Path("/usr/lib/postgresql").glob("*/bin"))
 
 
-def first_place(host):
+def first_wait(host):
     return host.blip("report").stdout.split("Waits by call stack\n")[1].splitlines()[1]
 
 
 def test_each_call_has_its_kind(host):
     host.blip("record", *RECORD, "--", host.program(wakers.CALLS), 200)
-    report = host.report()
-    wakers.assert_calls_found(report, report["switches"]["wakers"])
+    wakers.assert_calls_found(host.report(), host_has_wakers())
 
 
 def test_a_server_is_led_by_its_backends(host):
     host.blip("record", *RECORD, "--", host.program(wakers.LATCHES), 20)
     wakers.assert_backends_lead(host.report())
     assert re.search(r" event +\S+ \(4\) .*epoll_wait < \.\.\. < backend_sleep < lock_row < "
-                     r"update_row < serve$", first_place(host))
+                     r"update_row < serve$", first_wait(host))
 
 
 def test_pythons_lock_leads_and_its_idle_pool_does_not(host):
@@ -41,13 +42,12 @@ def test_pythons_lock_leads_and_its_idle_pool_does_not(host):
     contenders, pool = ([*map(int, line.split())] for line in output.splitlines())
     is_idle = {thread["tid"]: thread["idle"] for thread in host.report()["threads"]}
     assert [is_idle[tid] for tid in contenders + pool] == [False] * 4 + [True] * 6
-    assert re.search(r" lock +\S+ \(4\) ", first_place(host))
+    assert re.search(r" lock +\S+ \(4\) ", first_wait(host))
 
 
 @pytest.fixture
 def postgres(host):
     """The PID of a server of this test's own, and the options by which a client reaches it."""
-    require("setpriv")
     if not POSTGRES:
         pytest.skip("postgresql is not installed")
     nobody = ["setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"]
@@ -81,7 +81,7 @@ def test_postgres_waits_for_row_locks(host, postgres, is_system_wide):
     assert locked and not any(row["idle"] for row in locked)
     if is_system_wide:
         return  # what leads depends on the rest of the machine
-    assert re.search(r" event +postgres \(8\) .* XactLockTableWait", first_place(host))
+    assert re.search(r" event +postgres \(8\) .* XactLockTableWait", first_wait(host))
     assert "frame pointers" not in str(report["trust"]["caveats"])
     assert sum(thread["idle"] for thread in report["threads"]) >= 5
     assert report["working"]["event_ns"] > report["working"]["io_ns"]

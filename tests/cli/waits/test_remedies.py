@@ -2,18 +2,19 @@
 """What the view of waits says is missing has its true cause, and a remedy that helps."""
 
 import os
-import pathlib
 import re
 import signal
 import sys
 
 import pytest
-from harness.forge import BLOCKED, MS, START_NS
-from harness.recording import finish, proceed, reach, stalled, start, start_recording, until
-from harness.remedies import alternative_with, caveat, options
-from harness.server import start as forge_start
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="stacks at a switch need root")
+from harness import needs_root, until
+from harness.conditions import is_asleep
+from harness.forge import BLOCKED, MS, START_NS
+from harness.recording import advance_unseen, finish, proceed, reach, start, start_recording
+from harness.remedies import alternative_with, caveat, options
+from harness.server import with_switches
+
 RECORD = ("--source", "driverless", "--analysis", "waits")
 FRAMED = "waits/framed.c"
 RING_FULL, DISK_SLOW = 0, 1
@@ -30,7 +31,7 @@ def said(host, words):
     (RING_FULL, "collector", "record with a larger --buffer-size"),
     (DISK_SLOW, "output", "record to a faster disk")])
 def test_lost_switches_have_the_remedy_of_their_cause(host, cause, culprit, remedy):
-    forge = forge_start().stint(BLOCKED, 0, 10, "main ep_poll")
+    forge = with_switches().interval(BLOCKED, 0, 10, "main ep_poll")
     forge.fact("switch_loss", time_ns=START_NS + 10 * MS, until_ns=START_NS + 20 * MS, count=7,
                cause=cause).wait(20).write(host.dir / "capture.blip")
     text = said(host, "were lost")
@@ -43,13 +44,12 @@ def nap_in_stall(host, naps, *given):
               f"for _ in range({naps}): time.sleep(0.00001)\nprint('ready', flush=True); input()")
     recording = start_recording(host, *RECORD[2:], *given, "--", "taskset", "-c",
                                 str(min(os.sched_getaffinity(0))), sys.executable, "-Sc", script)
-    stalled(recording)
-    proceed(recording)
-    finish(recording)
+    advance_unseen(reach(recording))
+    finish(proceed(recording))
     return host.report()
 
 
-@as_root
+@needs_root
 def test_a_full_ring_of_switches(host):
     before = nap_in_stall(host, 3000, "--buffer-size", "128K")["switches"]["lost"]
     remedy = said(host, "were lost").split("; ")[1]
@@ -57,7 +57,7 @@ def test_a_full_ring_of_switches(host):
     assert nap_in_stall(host, 3000, *options(remedy))["switches"]["lost"] < before / 2
 
 
-@as_root
+@needs_root
 def test_lost_stacks(host):
     def naps_with_stacks(*given):
         rows = nap_in_stall(host, 200, "--buffer-size", "2M", *given)["rows"]
@@ -70,7 +70,7 @@ def test_lost_stacks(host):
     assert not re.search("--stack-size|--call-graph", said(host, "lost its stack"))
 
 
-@as_root
+@needs_root
 def test_root_is_not_told_to_be_root_or_to_load_what_cannot_be_loaded(host):
     told = host.blip("record", *RECORD[2:], "--", "true").stderr
     if "loads no modules" not in told or "no wake-ups" not in told:
@@ -79,12 +79,12 @@ def test_root_is_not_told_to_be_root_or_to_load_what_cannot_be_loaded(host):
     assert text in told and not re.search("module|sudo", text)
 
 
-@as_root
+@needs_root
 @pytest.mark.parametrize("call_graph", ["-g", "--call-graph=fp"])
 def test_a_stack_from_proc(host, call_graph):
     def await_read():
         reach(program)
-        until(lambda: ") S " in pathlib.Path(f"/proc/{program.pid}/stat").read_text())
+        until(lambda: is_asleep(program.pid))
     program = start(host, host.program(FRAMED, flags="-fno-omit-frame-pointer"))
     await_read()
     host.blip("record", *RECORD, call_graph, "--duration", "300ms", "-p", program.pid)

@@ -5,10 +5,10 @@ import csv
 import io
 
 import pytest
-from harness.forge import BLOCKED, IO_WAIT, MS, PID, READY, RUNNING, START_NS, USER, Forge
 
-CONTINUES, BEGAN_EARLIER, UNFINISHED, SHORT, STACK_LOST = 1, 2, 4, 8, 16
-BY_INTERRUPT = 64
+from harness.forge import (BEGAN_EARLIER, BLOCKED, BY_INTERRUPT, CONTINUES, IO_WAIT, MS, PID, READY,
+                           RUNNING, SHORT, STACK_LOST, START_NS, UNFINISHED, USER, Forge)
+
 HELPER = 101
 LOCK = "main update futex_wait schedule __schedule"
 
@@ -22,16 +22,16 @@ def start(events=None, **switches):
 def two_threads():
     """100 ms. The main thread works alone for 20, waits for a lock, and then both work."""
     forge = start()
-    forge.stint(RUNNING, 0, 20)
-    forge.stint(BLOCKED, 20, 40, LOCK, argument=0x5000, flags=CONTINUES)
-    forge.stint(BLOCKED, 40, 60, LOCK, argument=0x5000, ready_ns=10 * MS, waker_pid=PID,
-                waker_tid=HELPER)
-    forge.stint(RUNNING, 60, 100)
-    forge.stint(BLOCKED, 0, 20, "help do_nanosleep", HELPER, flags=BY_INTERRUPT)
-    forge.stint(IO_WAIT, 20, 35, "help load", HELPER)
-    forge.stint(BLOCKED, 35, 45, "help pipe_read", HELPER, waker_pid=7, waker_tid=8,
-                waker_name="=outsider")
-    forge.stint(RUNNING, 45, 100, tid=HELPER)
+    forge.interval(RUNNING, 0, 20)
+    forge.interval(BLOCKED, 20, 40, LOCK, argument=0x5000, flags=CONTINUES)
+    forge.interval(BLOCKED, 40, 60, LOCK, argument=0x5000, ready_ns=10 * MS, waker_pid=PID,
+                   waker_tid=HELPER)
+    forge.interval(RUNNING, 60, 100)
+    forge.interval(BLOCKED, 0, 20, "help do_nanosleep", HELPER, flags=BY_INTERRUPT)
+    forge.interval(IO_WAIT, 20, 35, "help load", HELPER)
+    forge.interval(BLOCKED, 35, 45, "help pipe_read", HELPER, waker_pid=7, waker_tid=8,
+                   waker_name="=outsider")
+    forge.interval(RUNNING, 45, 100, tid=HELPER)
     forge.run("main prepare", 20).wait(40).run("main work", 40)
     forge.now_ns = START_NS + 45 * MS
     return forge.run("help work", 55, tid=HELPER)
@@ -143,7 +143,7 @@ def test_exports_name_waits_only_on_request(two, form):
 def test_wall_time_turns_cycles_into_time(host):
     forge = start([("cycles", 0)])
     forge.fact("event", index=0, name="cycles", frequency_hz=500, flags=USER)
-    forge.run("main", 10, weight=3_000_000).stint(BLOCKED, 10, 15).wait(5)
+    forge.run("main", 10, weight=3_000_000).interval(BLOCKED, 10, 15).wait(5)
     forge.write(host.dir / "capture.blip")
     assert host.folded("--wall") == {("app", "main"): 20 * MS, ("app", "[waiting]"): 5 * MS}
 
@@ -169,7 +169,7 @@ def test_captures_add_up(two):
 
 @pytest.mark.parametrize("pid", [0, PID])
 def test_a_pause_is_cut_out_of_a_wait(host, pid):
-    forge = start().stint(BLOCKED, 0, 100, LOCK)
+    forge = start().interval(BLOCKED, 0, 100, LOCK)
     forge.wait(10).add("pause", pid=pid, paused=1).wait(60).add("pause", pid=pid, paused=0)
     forge.wait(30).write(host.dir / "capture.blip")
     assert in_ms(waits(host)["totals"]) == {"lock": 40}
@@ -178,10 +178,10 @@ def test_a_pause_is_cut_out_of_a_wait(host, pid):
 
 def test_what_is_missing_is_said(host):
     forge = start(min_wait_ns=5 * MS, blind_spots=2)
-    forge.stint(BLOCKED, 0, 10, LOCK, flags=BEGAN_EARLIER).stint(BLOCKED, 10, 14, flags=SHORT)
-    forge.stint(BLOCKED, 14, 20, flags=STACK_LOST)
+    forge.interval(BLOCKED, 0, 10, LOCK, flags=BEGAN_EARLIER).interval(BLOCKED, 10, 14, flags=SHORT)
+    forge.interval(BLOCKED, 14, 20, flags=STACK_LOST)
     forge.fact("switch_loss", time_ns=START_NS + 20 * MS, until_ns=START_NS + 50 * MS, count=77)
-    forge.stint(READY, 50, 70, flags=UNFINISHED).wait(70).write(host.dir / "capture.blip")
+    forge.interval(READY, 50, 70, flags=UNFINISHED).wait(70).write(host.dir / "capture.blip")
     report = waits(host)
     assert in_ms(report["totals"]) == {"lock": 10, "short": 4, "other": 6, "cpu": 20}
     assert report["switches"] == host.info()["switches"] == {
@@ -194,8 +194,8 @@ def test_what_is_missing_is_said(host):
 
 
 def test_threads_that_never_ran_are_set_aside(host):
-    forge = start().stint(RUNNING, 0, 90).stint(BLOCKED, 90, 100, "main pipe_read")
-    forge.stint(BLOCKED, 0, 100, LOCK, HELPER).wait(100).write(host.dir / "capture.blip")
+    forge = start().interval(RUNNING, 0, 90).interval(BLOCKED, 90, 100, "main pipe_read")
+    forge.interval(BLOCKED, 0, 100, LOCK, HELPER).wait(100).write(host.dir / "capture.blip")
     busy, idle = host.blip("report", "--view", "waits").stdout.split("Waits of idle threads")
     assert "pipe_read" in busy and "futex_wait" not in busy and "futex_wait" in idle
 

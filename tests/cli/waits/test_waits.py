@@ -3,16 +3,20 @@
 
 import os
 import pathlib
-import signal
 import time
 
 import pytest
-from harness import waits
-from harness.recording import anonymous_kib, finish, proceed, start, start_recording, until
-from harness.waits import CAUSES, MS, rows_of, total
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="stacks at a switch need root")
+from harness import needs_root, until, waits
+from harness.conditions import shell_until_written
+from harness.forge import MS
+from harness.recording import (advance_unseen, anonymous_kib, finish, proceed, reach, start,
+                               start_recording)
+from harness.waits import CAUSES, rows_of, total
+
+pytestmark = needs_root
 RECORD = ("--source", "driverless", "--analysis", "waits")
+AWAIT = "echo ready; read go"
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +38,7 @@ def hung(host):
 def test_planted_causes_are_found(causes):
     host, address = causes
     report = host.report()
-    waits.assert_causes_found(report, address, report["switches"]["wakers"])
+    waits.assert_causes_found(report, address, waits.host_has_wakers())
     jostling = [row for row in rows_of(report, "jostler", "cpu") if "jostle" in row["stack"]]
     assert total(jostling) > waits.PLANTED_MS * MS / 2
 
@@ -78,8 +82,8 @@ def test_waits_from_before_an_attach_to_after_the_end(host, hung):
 def test_paused_time_is_no_waiting_time(host, hung):
     recording = start_recording(host, "--analysis", "waits", "--start-paused", "-p", str(hung))
     for order in ("resume", "pause", "resume", "stop"):
-        time.sleep(0.2)
-        until(lambda: host.blip("control", order, status=None).status == 0)
+        time.sleep(0.2)  # the length of each pause, and of each stretch between them
+        host.blip("control", order)
     finish(recording)
     info, (row,) = host.info(), rows_of(host.report(), "stuck", "lock")
     paused_ns = sum(pause["until_ns"] - pause["from_ns"] for pause in info["pauses"])
@@ -93,13 +97,9 @@ def test_lost_switches_are_counted_and_leave_no_false_wait(host, pick):
     rally = f"taskset -c {pick(cpus)} {host.program(CAUSES)} rally 50"
     recording = start_recording(host, "--analysis", "waits", "--buffer-size", "64K", "--",
                                 "taskset", "-c", str(min(cpus)), "sh", "-c",
-                                f"echo; read go; {rally}; echo; read go; sleep 0.3")
-    recording.stdout.readline()
-    recording.send_signal(signal.SIGSTOP)
-    proceed(recording)
-    recording.stdout.readline()
-    recording.send_signal(signal.SIGCONT)
-    time.sleep(0.5)
+                                f"{AWAIT}; {rally}; {AWAIT}; sleep 0.3")
+    advance_unseen(reach(recording))
+    host.run(shell_until_written())
     assert "context switches of" in finish(recording)
     report = host.report()
     assert report["switches"]["lost"] > 1000 and report["switches"]["lost_ns"] > 0
@@ -119,14 +119,12 @@ def test_size_limits_hold(host, limit, size):
 
 @pytest.mark.deep
 def test_memory_stays_flat_while_threads_come_and_go(host):
-    """--keep-last restarts chunks often, so that the packer's cache of stacks stays small."""
-    batch = f"for i in $(seq 1500); do {host.program(CAUSES)} rally 1; done; echo; read go"
+    """--keep-last restarts chunks often, so that the writer's cache of stacks stays small."""
+    batch = f"for i in $(seq 1500); do {host.program(CAUSES)} rally 1; done; {AWAIT}"
     recording = start_recording(host, "--analysis", "waits", "--keep-last", "256K", "--",
                                 "sh", "-c", f"{batch}; {batch}")
     sizes_kib = []
     for _ in range(2):
-        recording.stdout.readline()
-        sizes_kib.append(anonymous_kib(recording.pid))
-        proceed(recording)
-    finish(recording)
+        sizes_kib.append(anonymous_kib(reach(recording).pid))
+        finish(proceed(recording))
     assert sizes_kib[1] < sizes_kib[0] + 3072

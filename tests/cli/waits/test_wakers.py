@@ -6,10 +6,11 @@ import json
 import re
 
 import pytest
-from harness.forge import BLOCKED, IO_WAIT, JIT_BASE, MS, PID, PROCESS_START_NS, READY, RUNNING
-from harness.server import BACKENDS, BY_INTERRUPT, CONTINUES, DAEMONS, server, start
 
-UNFINISHED, PEEKED = 4, 32
+from harness.forge import (BLOCKED, BY_INTERRUPT, CONTINUES, FROM_PROC, IO_WAIT, JIT_BASE, MS, PID,
+                           READY, RUNNING, UNFINISHED)
+from harness.server import BACKENDS, DAEMONS, server, with_switches
+
 LOCK, IO = 1, 2
 EPOLL = "main ep_poll"
 
@@ -74,59 +75,65 @@ def test_exports_lead_with_them_and_name_the_waker_of_every_piece(served):
     (BLOCKED, "main futex_wait", "", "lock", "[timer]"),
 ])
 def test_an_interrupt_is_told_by_its_stack(host, state, stack, interrupt, kind, waker):
-    forge = start()
-    forge.stint(state, 0, 10, stack, flags=BY_INTERRUPT, waker_pid=7, waker_tid=7,
-                waker_name="sender", waker_chain=[*map(forge.address, interrupt.split()[::-1])])
+    forge = with_switches()
+    forge.interval(state, 0, 10, stack, flags=BY_INTERRUPT, waker_pid=7, waker_tid=7,
+                   waker_name="sender", waker_chain=[*map(forge.address, interrupt.split()[::-1])])
     row, = waits(host, forge)["rows"]
     assert (row["kind"], row["waker"]["name"]) == (kind, waker)
 
 
 def test_a_waker_belongs_to_its_own_wait_only(host):
-    forge = start().stint(BLOCKED, 0, 100, EPOLL, flags=CONTINUES)
-    forge.stint(BLOCKED, 100, 200, EPOLL, flags=UNFINISHED)
-    forge.stint(BLOCKED, 300, 400, EPOLL, flags=CONTINUES)
-    forge.stint(BLOCKED, 400, 450, EPOLL, waker_pid=7, waker_tid=7, waker_name="a;b")
-    forge.stint(BLOCKED, 450, 490, EPOLL, flags=CONTINUES)
+    forge = with_switches().interval(BLOCKED, 0, 100, EPOLL, flags=CONTINUES)
+    forge.interval(BLOCKED, 100, 200, EPOLL, flags=UNFINISHED)
+    forge.interval(BLOCKED, 300, 400, EPOLL, flags=CONTINUES)
+    forge.interval(BLOCKED, 400, 450, EPOLL, waker_pid=7, waker_tid=7, waker_name="a;b")
+    forge.interval(BLOCKED, 450, 490, EPOLL, flags=CONTINUES)
     forge.wait(500).write(host.dir / "capture.blip")
     assert host.folded("--wall", "capture.blip", "capture.blip") == {
         ("app", "main", "ep_poll", "[waiting for an event]"): 480 * MS,
         ("app", "main", "ep_poll", "[woken by a:b]", "[waiting for an event]"): 300 * MS}
 
 
-def user_stint(forge, tid, from_ms, until_ms, function, **fields):
+def user_wait(forge, tid, from_ms, until_ms, function, **fields):
     """A wait as /proc shows it: with a kind, and in a function of user space."""
     addr = JIT_BASE + 0x100 * len(forge.lines)
-    forge.add("mapping", pid=PID, addr=addr, size=0x100, path="//anon")
-    forge.fact("jit_symbol", pid=PID, addr=addr, size=0x100, name=function,
-               start_ns=PROCESS_START_NS)
-    return forge.stint(BLOCKED, from_ms, until_ms, tid=tid, ip=addr + 8, flags=PEEKED, **fields)
+    forge.jit(function, addr)
+    return forge.interval(BLOCKED, from_ms, until_ms, tid=tid, ip=addr + 8, flags=FROM_PROC,
+                          **fields)
 
 
 @pytest.mark.parametrize("function, kind", [
     ("epoll_wait", "event"), ("__libc_recvfrom", "event"), ("__select", "event"),
     ("fdatasync", "io"), ("pread64", "io")])
 def test_what_the_first_release_stored_as_io_is_sorted_by_its_call(host, function, kind):
-    row, = waits(host, user_stint(start(), PID, 0, 10, function, kind=IO))["rows"]
+    row, = waits(host, user_wait(with_switches(), PID, 0, 10, function, kind=IO))["rows"]
     assert row["kind"] == kind
 
 
-def busy():
-    return start().stint(RUNNING, 0, 1000)
+def idlers(host, forge):
+    return sorted(thread["tid"] for thread in waits(host, forge)["threads"] if thread["idle"])
+
+
+def busy(until_ms=1000):
+    return with_switches().interval(RUNNING, 0, until_ms)
+
+
+def waits_after(state, ms):
+    return busy().interval(state, 0, ms, tid=101).interval(BLOCKED, ms, 1000, EPOLL, 101)
 
 
 @pytest.mark.parametrize("forge, is_idle", [
-    (lambda: busy().stint(BLOCKED, 0, 1000, EPOLL, 101), True),
-    (lambda: busy().stint(RUNNING, 0, 60, tid=101).stint(BLOCKED, 60, 1000, EPOLL, 101), False),
-    (lambda: busy().stint(IO_WAIT, 0, 200, tid=101).stint(BLOCKED, 200, 1000, EPOLL, 101), False),
-    (lambda: busy().stint(READY, 0, 1000, tid=101), False),
-    (lambda: busy().stint(BLOCKED, 0, 1000, "main rwsem_down_read_slowpath", 101), False),
-    (lambda: user_stint(busy(), 101, 0, 1000, "__lll_lock_wait", kind=LOCK), False),
-    (lambda: user_stint(busy(), 101, 0, 1000, "pthread_cond_clockwait", kind=LOCK), True),
-    (lambda: start().stint(RUNNING, 0, 500).stint(BLOCKED, 0, 1000, "main do_nanosleep", 101)
-     .stint(BLOCKED, 500, 1000, "main futex_wait", waker_pid=PID, waker_tid=101), False),
-    (lambda: start().stint(RUNNING, 0, 100).stint(BLOCKED, 0, 1000, EPOLL, 101), False),
-    (lambda: start().stint(RUNNING, 0, 100).stint(BLOCKED, 0, 1000, EPOLL, 101, flags=UNFINISHED),
-     True),
+    (lambda: busy().interval(BLOCKED, 0, 1000, EPOLL, 101), True),
+    (lambda: waits_after(RUNNING, 60), False),
+    (lambda: waits_after(IO_WAIT, 200), False),
+    (lambda: busy().interval(READY, 0, 1000, tid=101), False),
+    (lambda: busy().interval(BLOCKED, 0, 1000, "main rwsem_down_read_slowpath", 101), False),
+    (lambda: user_wait(busy(), 101, 0, 1000, "__lll_lock_wait", kind=LOCK), False),
+    (lambda: user_wait(busy(), 101, 0, 1000, "pthread_cond_clockwait", kind=LOCK), True),
+    (lambda: busy(500).interval(BLOCKED, 0, 1000, "main do_nanosleep", 101)
+     .interval(BLOCKED, 500, 1000, "main futex_wait", waker_pid=PID, waker_tid=101), False),
+    (lambda: busy(100).interval(BLOCKED, 0, 1000, EPOLL, 101), False),
+    (lambda: busy(100).interval(BLOCKED, 0, 1000, EPOLL, 101, flags=UNFINISHED), True),
 ], ids=["stands by", "runs", "waits for the disk", "starves", "wants a lock of the kernel",
         "wants a mutex", "waits for a condition", "sleeps with a lock", "holds up the exit",
         "lives on"])
@@ -136,29 +143,25 @@ def test_which_threads_are_idle(host, forge, is_idle):
 
 
 def test_many_threads_that_each_run_little_all_work(host):
-    forge = start().stint(RUNNING, 0, 300).stint(BLOCKED, 300, 1000, EPOLL)
+    forge = busy(300).interval(BLOCKED, 300, 1000, EPOLL)
     for tid in range(200, 400):
-        forge.stint(RUNNING, 0, 5, tid=tid).stint(BLOCKED, 5, 1000, EPOLL, tid)
-    forge.stint(BLOCKED, 0, 1000, EPOLL, 101)
-    assert [thread["tid"] for thread in waits(host, forge)["threads"] if thread["idle"]] == [101]
+        forge.interval(RUNNING, 0, 5, tid=tid).interval(BLOCKED, 5, 1000, EPOLL, tid)
+    forge.interval(BLOCKED, 0, 1000, EPOLL, 101)
+    assert idlers(host, forge) == [101]
 
 
 def test_a_daemon_stays_idle_however_long_it_lives(host):
-    forge = start().stint(RUNNING, 0, 5, tid=101).stint(RUNNING, 0, 2)
-    forge.stint(BLOCKED, 2, 10, EPOLL).stint(RUNNING, 0, 2, tid=102)
-    forge.stint(BLOCKED, 2, 1000, EPOLL, 102, flags=UNFINISHED)
-    assert [thread["tid"] for thread in waits(host, forge)["threads"] if thread["idle"]] == [102]
+    forge = with_switches().interval(RUNNING, 0, 5, tid=101).interval(RUNNING, 0, 2)
+    forge.interval(BLOCKED, 2, 10, EPOLL).interval(RUNNING, 0, 2, tid=102)
+    forge.interval(BLOCKED, 2, 1000, EPOLL, 102, flags=UNFINISHED)
+    assert idlers(host, forge) == [102]
 
 
 def test_the_thread_that_runs_most_is_not_idle(host):
-    forge = start().stint(RUNNING, 0, 20).stint(BLOCKED, 20, 1000, EPOLL, flags=UNFINISHED)
+    forge = busy(20).interval(BLOCKED, 20, 1000, EPOLL, flags=UNFINISHED)
     for tid in range(101, 105):
-        forge.stint(RUNNING, 0, 5, tid=tid)
-    assert not any(thread["idle"] for thread in waits(host, forge)["threads"])
-
-
-def idlers(host, forge):
-    return sorted(thread["tid"] for thread in waits(host, forge)["threads"] if thread["idle"])
+        forge.interval(RUNNING, 0, 5, tid=tid)
+    assert idlers(host, forge) == []
 
 
 @pytest.mark.parametrize("function", ["sem_wait", "PyThread_acquire_lock_timed", "syscall"])
@@ -168,22 +171,22 @@ def test_a_semaphore_that_is_a_lock_is_told_from_one_of_an_idle_pool(host, funct
         span = 50 * turn, 50 * turn + 50
         for tid in contenders:
             if tid == contenders[turn % 4]:
-                forge.stint(BLOCKED, *span, "main do_nanosleep", tid)
+                forge.interval(BLOCKED, *span, "main do_nanosleep", tid)
             else:
-                user_stint(forge, tid, *span, function, kind=LOCK, argument=0x1000)
+                user_wait(forge, tid, *span, function, kind=LOCK, argument=0x1000)
     for tid in pool:
-        user_stint(forge, tid, 0, tid, function, kind=LOCK, argument=0x2000)
-        forge.stint(RUNNING, tid, tid + 2, tid=tid)
-        user_stint(forge, tid, tid + 2, 1000, function, kind=LOCK, argument=0x2000)
+        user_wait(forge, tid, 0, tid, function, kind=LOCK, argument=0x2000)
+        forge.interval(RUNNING, tid, tid + 2, tid=tid)
+        user_wait(forge, tid, tid + 2, 1000, function, kind=LOCK, argument=0x2000)
     assert idlers(host, forge) == [*pool]
 
 
 def test_a_pool_stays_idle_while_one_of_its_threads_works(host):
-    forge = user_stint(start(), PID, 0, 10, "sem_wait", kind=LOCK, argument=0x2000)
-    forge.stint(RUNNING, 10, 1000)
+    forge = user_wait(with_switches(), PID, 0, 10, "sem_wait", kind=LOCK, argument=0x2000)
+    forge.interval(RUNNING, 10, 1000)
     for tid in (101, 102):
-        user_stint(forge.stint(RUNNING, 0, 2, tid=tid), tid, 2, 1000, "sem_wait", kind=LOCK,
-                   argument=0x2000)
+        user_wait(forge.interval(RUNNING, 0, 2, tid=tid), tid, 2, 1000, "sem_wait", kind=LOCK,
+                  argument=0x2000)
     assert idlers(host, forge) == [101, 102]
 
 
@@ -192,12 +195,12 @@ def test_a_pool_stays_idle_while_one_of_its_threads_works(host):
 def test_threads_of_one_name_work_together_beside_busy_ones(host, stack, is_idle):
     forge, backends = busy(), range(200, 208)
     for tid in range(300, 305):
-        forge.stint(RUNNING, 0, 1000, tid=tid)
+        forge.interval(RUNNING, 0, 1000, tid=tid)
     for tid in [101, *backends]:
         forge.add("name", pid=PID, tid=tid, name="server")
     for ms in range(0, 1000, 25):
-        forge.stint(BLOCKED, ms, ms + 25, EPOLL, 101)
+        forge.interval(BLOCKED, ms, ms + 25, EPOLL, 101)
         for tid in backends:
-            forge.stint(RUNNING, ms, ms + 1, tid=tid)
-            forge.stint(BLOCKED, ms + 1, ms + 25, stack, tid)
+            forge.interval(RUNNING, ms, ms + 1, tid=tid)
+            forge.interval(BLOCKED, ms + 1, ms + 25, stack, tid)
     assert idlers(host, forge) == [101, *(backends if is_idle else [])]

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A function of a header, which causes.c inlines. */
 #pragma once
 
 #include <stdint.h>

@@ -1,34 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* pausing: works in wanted(), between short pauses in which the kernel works four times as long. */
 #include <sys/mman.h>
-#include <time.h>
 
 #include <blip/blip.h>
 
+#include "../work.h"
+
 #define ROUNDS 20
-#define WORK_US 5000L
+#define WORK_MS 5
 #define SIZE (1 << 20)
 
-static long used_us(void)
+static KEPT void wanted(void)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * 1000000 + time.tv_nsec / 1000;
-}
-
-static __attribute__((noinline)) void wanted(void)
-{
-	for (long end_us = used_us() + WORK_US; used_us() < end_us;)
-		for (int i = 0; i < 100000; i++)
-			__asm__ volatile("");
+	FOR_CPU_MS(WORK_MS, 100000)
+		BARRIER();
 }
 
 static void pages_churn(void)
 {
 	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
 
-	for (long end_us = used_us() + 4 * WORK_US; used_us() < end_us;)
+	FOR_CPU_MS(4 * WORK_MS, 1)
 		munmap(mmap(NULL, SIZE, PROT_READ | PROT_WRITE, flags, -1, 0), SIZE);
 }
 

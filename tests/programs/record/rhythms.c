@@ -12,17 +12,16 @@
  */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NS_PER_S 1000000000L
+#include "../work.h"
+
 #define NS_PER_US 1000L
 #define BATCH 20
 #define STACK_SIZE (128 * 1024)
@@ -32,32 +31,15 @@ static atomic_long light_ns, heavy_ns;
 static long life_ns;
 static pthread_barrier_t start;
 
-static __attribute__((noinline, used, aligned(64))) void light(long turns)
-{
-	for (uint64_t x = 1; turns-- > 0; x = x * x + 1)
-		__asm__ volatile("" : "+r"(x));
-}
-
-static __attribute__((noinline, used, aligned(64))) void heavy(long turns)
-{
-	for (uint64_t x = 1; turns-- > 0; x = x * x + 3)
-		__asm__ volatile("" : "+r"(x));
-}
-
-static long now(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
+DEFINE_MULTIPLIER(light, 1)
+DEFINE_MULTIPLIER(heavy, 3)
 
 static void work(void (*function)(long), long ns)
 {
-	long start_ns = now(CLOCK_THREAD_CPUTIME_ID);
+	long start_ns = CPU_NS();
 
 	function((long)((double)ns * turns_per_ns));
-	*(function == light ? &light_ns : &heavy_ns) += now(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	*(function == light ? &light_ns : &heavy_ns) += CPU_NS() - start_ns;
 }
 
 static void work_both(long ns)
@@ -77,18 +59,18 @@ static void calibrate(void)
 
 static void spin_until(void (*function)(long), long end_ns)
 {
-	long start_ns = now(CLOCK_THREAD_CPUTIME_ID);
+	long start_ns = CPU_NS();
 
-	while (now(CLOCK_MONOTONIC) < end_ns)
+	while (clock_ns(CLOCK_MONOTONIC) < end_ns)
 		function((long)(2000 * turns_per_ns));
-	*(function == light ? &light_ns : &heavy_ns) += now(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	*(function == light ? &light_ns : &heavy_ns) += CPU_NS() - start_ns;
 }
 
 static void clocked(long rounds, long period_ns)
 {
-	for (long at_ns = now(CLOCK_MONOTONIC); rounds--; at_ns += period_ns) {
+	for (long at_ns = clock_ns(CLOCK_MONOTONIC); rounds--; at_ns += period_ns) {
 		/* After another program's turn it goes on in the same phase. */
-		at_ns += (now(CLOCK_MONOTONIC) - at_ns) / period_ns * period_ns;
+		at_ns += (clock_ns(CLOCK_MONOTONIC) - at_ns) / period_ns * period_ns;
 		spin_until(light, at_ns + period_ns / 4);
 		spin_until(heavy, at_ns + period_ns);
 	}
@@ -96,7 +78,7 @@ static void clocked(long rounds, long period_ns)
 
 static void ticking(long rounds, long period_ns)
 {
-	for (long at_ns = now(CLOCK_MONOTONIC); rounds--; at_ns += period_ns) {
+	for (long at_ns = clock_ns(CLOCK_MONOTONIC); rounds--; at_ns += period_ns) {
 		struct timespec at = { at_ns / NS_PER_S, at_ns % NS_PER_S };
 
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &at, NULL);
@@ -192,11 +174,10 @@ int main(int argc, char **argv)
 	};
 
 	calibrate();
-	for (size_t i = 0; argc == 4 && i < sizeof(shapes) / sizeof(*shapes); i++) {
+	for (size_t i = 0; argc == 4 && i < COUNT(shapes); i++) {
 		if (strcmp(argv[1], shapes[i].name) != 0)
 			continue;
-		shapes[i].run(strtol(argv[2], NULL, 10),
-			      strtol(argv[3], NULL, 10) * shapes[i].unit);
+		shapes[i].run(strtol(argv[2], NULL, 10), strtod(argv[3], NULL) * shapes[i].unit);
 		printf("{\"light\": %ld, \"heavy\": %ld, \"all\": %ld, \"pid\": %d}\n",
 		       (long)light_ns, (long)heavy_ns,
 		       used_ns(RUSAGE_SELF) + used_ns(RUSAGE_CHILDREN), getpid());

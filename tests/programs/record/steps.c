@@ -7,7 +7,6 @@
 #include <linux/bpf.h>
 #include <pthread.h>
 #include <spawn.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,63 +15,39 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NAMED __attribute__((noinline, used))
+#include "../work.h"
+
 #define BURST 200000
-
-static long cpu_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
 
 static long number(const char *text)
 {
 	return strtol(text, NULL, 10);
 }
 
-#define for_ms(text) for (long end = cpu_us() + 1000 * number(text); cpu_us() < end;)
-
-/* A macro, since an inlined function would get the samples. */
-#define spin(turns)                                                 \
-	for (uint64_t x = 1, left = (turns); left--; x = x * x + 1) \
-	__asm__ volatile("" : "+r"(x))
-
-/* The line number keeps the compiler from folding them into one. */
-#define WORKER(name)                           \
-	static NAMED void name(const char *ms) \
-	{                                      \
-		for_ms(ms) spin(BURST);        \
+#define WORKER(name)                               \
+	static KEPT void name(const char *ms)      \
+	{                                          \
+		FOR_CPU_MS(number(ms), 1)          \
+			MULTIPLY(BURST, __LINE__); \
 	}
 
 WORKER(first)
 WORKER(second)
 WORKER(in_thread)
 WORKER(in_child)
-
-static NAMED void light(long turns)
-{
-	spin(turns);
-}
-
-static NAMED void heavy(long turns)
-{
-	spin(3 * turns);
-}
+DEFINE_MULTIPLIER(light, 1)
+DEFINE_MULTIPLIER(heavy, 3)
 
 /* Rounds of one length could keep step with the sampling period. */
-static NAMED void ratio(const char *ms)
+static KEPT void ratio(const char *ms)
 {
-	for_ms(ms)
-	{
+	FOR_CPU_MS(number(ms), 1) {
 		long turns = BURST + random() % (4L * BURST);
 
 		light(turns);
-		heavy(turns);
+		heavy(3 * turns);
 	}
 }
 
@@ -146,21 +121,21 @@ static void sleepers(const char *count)
 }
 
 /* Each link works a little and starts the next, so that some thread is always new. */
-static void *relay_run(void *unused)
+static void *chain_run(void *unused)
 {
 	pthread_t id;
 
 	pthread_detach(pthread_self());
 	in_thread("2");
-	pthread_create(&id, NULL, relay_run, NULL);
+	pthread_create(&id, NULL, chain_run, NULL);
 	return NULL;
 }
 
-static void relay(const char *unused)
+static void chain(const char *unused)
 {
 	pthread_t id;
 
-	pthread_create(&id, NULL, relay_run, NULL);
+	pthread_create(&id, NULL, chain_run, NULL);
 }
 
 static void churn(const char *count)
@@ -172,38 +147,38 @@ static void churn(const char *count)
 }
 
 /* A stack that neither a delta nor zstd can shrink. */
-static NAMED void noise(const char *ms)
+static KEPT void noise(const char *ms)
 {
 	volatile uint64_t words[4096];
 	uint64_t x = 88172645463325252U;
 
-	for_ms(ms)
-	{
-		for (size_t i = 0; i < 8 * sizeof(words) / sizeof(*words); i++) {
+	FOR_CPU_MS(number(ms), 1) {
+		for (size_t i = 0; i < 8 * COUNT(words); i++) {
 			x ^= x << 13;
 			x ^= x >> 7;
 			x ^= x << 17;
-			words[i % (sizeof(words) / sizeof(*words))] = x;
+			words[i % COUNT(words)] = x;
 		}
 	}
 }
 
-static NAMED void deep(const char *ms)
+static KEPT void deep(const char *ms)
 {
 	char room[100000];
 
 	memset(room, 1, sizeof(room));
-	__asm__ volatile("" : : "r"(room) : "memory");
+	KEEP(room);
 	first(ms);
-	__asm__ volatile("" : : "r"(room) : "memory");
+	KEEP(room);
 }
 
-static NAMED void syscalls(const char *ms)
+static KEPT void syscalls(const char *ms)
 {
-	for_ms(ms) for (int i = 0; i < 100; i++) syscall(SYS_getppid);
+	FOR_CPU_MS(number(ms), 100)
+		syscall(SYS_getppid);
 }
 
-static NAMED void faults(const char *count)
+static KEPT void faults(const char *count)
 {
 	size_t page = (size_t)getpagesize(), size = page * (size_t)number(count);
 	volatile char *pages =
@@ -234,14 +209,15 @@ static void in_plugin(const char *ms)
 {
 	void (*work)(long) = (void (*)(long))dlsym(library, "plugin_work");
 
-	for_ms(ms) work(BURST);
+	FOR_CPU_MS(number(ms), 1)
+		work(BURST);
 }
 
 /* Runs a long socket filter, which the kernel compiles to a function of its own. */
 static void bpf(const char *ms)
 {
 	static struct bpf_insn code[4000];
-	const size_t count = sizeof(code) / sizeof(*code);
+	const size_t count = COUNT(code);
 	static union bpf_attr attr = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
 				       .prog_name = "sieve" };
 	int pair[2], fd;
@@ -257,7 +233,8 @@ static void bpf(const char *ms)
 	if (socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) ||
 	    setsockopt(pair[1], SOL_SOCKET, SO_ATTACH_BPF, &fd, sizeof(fd)))
 		exit(1);
-	for_ms(ms) send(pair[0], "", 1, 0);
+	FOR_CPU_MS(number(ms), 1)
+		send(pair[0], "", 1, 0);
 }
 
 static void undumpable(const char *unused)
@@ -277,7 +254,7 @@ static const struct {
 	{ "first", first },	  { "second", second },
 	{ "ratio", ratio },	  { "thread", thread },
 	{ "child", child },	  { "await", await },
-	{ "sleepers", sleepers }, { "relay", relay },
+	{ "sleepers", sleepers }, { "chain", chain },
 	{ "churn", churn },	  { "noise", noise },
 	{ "deep", deep },	  { "syscalls", syscalls },
 	{ "faults", faults },	  { "mappings", mappings },
@@ -293,7 +270,7 @@ int main(int argc, char **argv)
 		char *argument = argv[i];
 		const char *name = strsep(&argument, "=");
 
-		for (size_t step = 0; step < sizeof(steps) / sizeof(*steps); step++)
+		for (size_t step = 0; step < COUNT(steps); step++)
 			if (!strcmp(name, steps[step].name))
 				steps[step].run(argument);
 	}

@@ -2,7 +2,7 @@
 /* chain MS: main, outer, middle, inner. With -DLIBRARY or -DPROGRAM, one half of that. */
 #include <stdlib.h>
 
-#include "work.h"
+#include "../work.h"
 
 void middle(long ms);
 

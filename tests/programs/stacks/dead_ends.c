@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "work.h"
+#include "../work.h"
 
 #define PAGE_SIZE 65536
 
@@ -29,7 +29,7 @@ static KEPT void untouched(void)
 {
 	char array[3 * PAGE_SIZE / 4];
 
-	__asm__ volatile("" : : "r"(array) : "memory");
+	KEEP(array);
 	madvise((void *)(((unsigned long)array + 16383) & ~16383UL), 16384, MADV_DONTNEED);
 	work();
 	BARRIER();
@@ -41,7 +41,7 @@ static KEPT void far_below(char *caller_frame, int advice)
 	unsigned long page = (unsigned long)getpagesize();
 
 	memset(room, 1, sizeof(room));
-	__asm__ volatile("" : : "r"(room) : "memory");
+	KEEP(room);
 	madvise((void *)(((unsigned long)caller_frame & -page) - page), 3 * page, advice);
 	work();
 	_exit(0);
@@ -61,7 +61,7 @@ static KEPT void padded(int advice)
 {
 	char room[2 * PAGE_SIZE];
 
-	__asm__ volatile("" : : "r"(room) : "memory");
+	KEEP(room);
 	forgotten(advice);
 	BARRIER();
 }
@@ -79,12 +79,7 @@ static const char framed_code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
 
 static KEPT void generated(const void *code, size_t size)
 {
-	char *page = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	memcpy(page, code, size);
-	__builtin___clear_cache(page, page + size);
-	((void (*)(void (*)(void)))page)(work);
+	((void (*)(void (*)(void)))generate(code, size))(work);
 	BARRIER();
 }
 

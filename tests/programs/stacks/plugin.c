@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "work.h"
+#include "../work.h"
 
 #ifdef NAME
 static KEPT void NAME(long ms)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * secrets PLACE ROUNDS MS: works in a place that has a secret right above its first frame, in
+ * secrets CASE ROUNDS MS: works on a stack that has a secret right above its first frame, in
  * ROUNDS processes one after the other, or in this one. With an MS of 0 it blocks there.
  */
 #include <pthread.h>
@@ -15,7 +15,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "work.h"
+#include "../work.h"
 
 #define SIDE_STACK_SIZE (64 * 1024)
 #define SECRET_SIZE 4096
@@ -167,8 +167,7 @@ static void false_frame(void)
 	static char text[64] __attribute__((aligned(16)));
 
 	secret_write(text, sizeof(text));
-	FOR_CPU_MS(ms, 1)
-	{
+	FOR_CPU_MS(ms, 1) {
 		long count = 300000;
 
 #if defined(__x86_64__)
@@ -184,12 +183,12 @@ static void false_frame(void)
 	}
 }
 
-static KEPT void place_enter(const char *name)
+static KEPT void case_enter(const char *name)
 {
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} places[] = {
+	} cases[] = {
 		{ "main", work },
 		{ "retitled", retitled },
 		{ "forked", forked },
@@ -203,9 +202,9 @@ static KEPT void place_enter(const char *name)
 		{ "false_frame", false_frame },
 	};
 
-	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]); i++)
-		if (!strcmp(name, places[i].name))
-			places[i].run();
+	for (size_t i = 0; i < COUNT(cases); i++)
+		if (!strcmp(name, cases[i].name))
+			cases[i].run();
 }
 
 int main(int argc, char **argv)
@@ -215,7 +214,7 @@ int main(int argc, char **argv)
 	arguments = argv;
 	ms = atol(argv[3]);
 	if (!rounds)
-		place_enter(argv[1]);
+		case_enter(argv[1]);
 	for (argv[2] = "0"; rounds--; wait(NULL))
 		if (!fork())
 			_exit(execv(argv[0], argv));

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* situations NAME MS: works for about that long in one of the places below. */
+/* situations NAME MS: works for about that long in one of the situations below. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "work.h"
+#include "../work.h"
 
 #define SIDE_STACK_SIZE (64 * 1024)
 
@@ -39,7 +38,7 @@ static KEPT void large(void)
 	char array[512 * 1024];
 
 	array[0] = array[sizeof(array) - 1] = 1;
-	__asm__ volatile("" : : "r"(array) : "memory");
+	KEEP(array);
 	work();
 	BARRIER();
 }
@@ -62,8 +61,7 @@ static KEPT void reads_seldom(long count)
 
 static KEPT void clocks(void)
 {
-	FOR_CPU_MS(ms, 5)
-	{
+	FOR_CPU_MS(ms, 5) {
 		long count = 500 + random() % 1000;
 
 		reads_often(count);
@@ -130,8 +128,7 @@ static KEPT void threads(void)
 {
 	pthread_t thread;
 
-	FOR_CPU_MS(ms, 10)
-	{
+	FOR_CPU_MS(ms, 10) {
 		pthread_create(&thread, NULL, short_lived, NULL);
 		pthread_join(thread, NULL);
 	}
@@ -139,8 +136,7 @@ static KEPT void threads(void)
 
 static KEPT void processes(void)
 {
-	FOR_CPU_MS(ms, 1)
-	{
+	FOR_CPU_MS(ms, 1) {
 		if (!(ms++ % 2 ? fork() : vfork()))
 			_exit(execl("/bin/true", "true", NULL));
 		wait(NULL);
@@ -158,16 +154,6 @@ static const char calling_code[] = "\x55\x48\x89\xe5\x53\x53\xff\xd7\xc9\xc3";
 static const char counting_code[] = "\x48\xff\xcf\x75\xfb\xc3";
 #endif
 
-static void *generate(const void *code, size_t size)
-{
-	char *page = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	memcpy(page, code, size);
-	__builtin___clear_cache(page, page + size);
-	return page;
-}
-
 static KEPT void jit_caller(void)
 {
 	void (*calls)(void (*)(void)) = generate(calling_code, sizeof(calling_code));
@@ -180,7 +166,8 @@ static KEPT void jit_leaf(void)
 {
 	void (*counts)(long) = generate(counting_code, sizeof(counting_code));
 
-	FOR_CPU_MS(ms, 1) counts(300000);
+	FOR_CPU_MS(ms, 1)
+		counts(300000);
 }
 
 int main(int argc, char **argv)
@@ -202,7 +189,7 @@ int main(int argc, char **argv)
 	};
 
 	ms = atol(argv[2]);
-	for (size_t i = 0; i < sizeof(situations) / sizeof(situations[0]); i++)
+	for (size_t i = 0; i < COUNT(situations); i++)
 		if (!strcmp(argv[1], situations[i].name))
 			situations[i].run();
 	return 0;

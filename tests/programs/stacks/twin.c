@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "work.h"
+#include "../work.h"
 
 static KEPT void NAME(long ms)
 {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+//! Spends its time in a function of a module that is inlined into another.
 mod gears {
     #[inline(always)]
     fn mesh(count: usize) -> u64 {

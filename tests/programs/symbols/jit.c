@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * jit map|dump|silent: runs one page of code as "first" for 0.4 s of CPU time, then as "second
- * name" for 0.8 s. With a dump, the code then moves to another page for 0.4 s more.
+ * jit map|dump|silent: runs a page of code as "first" for 0.4 s of CPU time, then, unless it is
+ * silent, as "second name" for 0.8 s. With a dump, the code then moves to another page for 0.4 s.
  * jit dump COUNT: gives the page so many other names, and then runs it briefly as "last".
  */
 #include <fcntl.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "../work.h"
 
 #define PAGE 65536UL
 
@@ -25,18 +25,10 @@ static const uint32_t count_down[] = { 0xf1000400, 0x54ffffe1, 0xd65f03c0 };
 
 static FILE *map, *dump;
 
-static uint64_t now_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static void dump_open(void)
 {
 	uint64_t header[] = { 0x4a695444 | 1UL << 32, 40, (uint64_t)getpid() << 32,
-			      now_ns(CLOCK_MONOTONIC), 0 };
+			      clock_ns(CLOCK_MONOTONIC), 0 };
 	char path[64];
 
 	snprintf(path, sizeof(path), "jit-%d.dump", getpid());
@@ -50,7 +42,7 @@ static void announce(const char *code, const char *name, uint64_t index)
 {
 	uint64_t size = 56 + strlen(name) + 1 + sizeof(count_down);
 	uint64_t load[] = { size << 32,
-			    now_ns(CLOCK_MONOTONIC),
+			    clock_ns(CLOCK_MONOTONIC),
 			    (uint64_t)getpid(),
 			    (uintptr_t)code,
 			    (uintptr_t)code,
@@ -71,7 +63,7 @@ static void announce(const char *code, const char *name, uint64_t index)
 
 static void announce_move(const char *from, const char *to, uint64_t index)
 {
-	uint64_t move[] = { 1 | 64UL << 32,	now_ns(CLOCK_MONOTONIC),
+	uint64_t move[] = { 1 | 64UL << 32,	clock_ns(CLOCK_MONOTONIC),
 			    (uint64_t)getpid(), (uintptr_t)to,
 			    (uintptr_t)from,	(uintptr_t)to,
 			    sizeof(count_down), index };
@@ -79,13 +71,11 @@ static void announce_move(const char *from, const char *to, uint64_t index)
 	fwrite(move, sizeof(move), 1, dump);
 }
 
-static void run(char *code, uint64_t ms)
+static void run(char *code, long ms)
 {
-	uint64_t end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000;
-
 	memcpy(code, count_down, sizeof(count_down));
 	__builtin___clear_cache(code, code + sizeof(count_down));
-	while (now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+	FOR_CPU_MS(ms, 1)
 		((void (*)(long))code)(1000000);
 }
 
@@ -120,7 +110,7 @@ int main(int argc, char **argv)
 	announce(code, "first", 1);
 	run(code, 400);
 	announce(code, "second name", 2);
-	run(code, 800);
+	run(code, map || dump ? 800 : 0);
 	if (dump) {
 		announce_move(code, code + PAGE, 2);
 		run(code + PAGE, 400);

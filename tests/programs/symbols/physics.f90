@@ -1,4 +1,5 @@
 ! SPDX-License-Identifier: GPL-2.0-only
+! Spends its time in a function of a Fortran module.
 module physics
   implicit none
 contains

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NOINLINE __attribute__((noinline))
+#include "../work.h"
+
 #define ROUNDS 10
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -16,20 +16,6 @@ static pthread_barrier_t barrier;
 static int pipe_ends[2];
 static long total_ms;
 static volatile unsigned long sink;
-
-static long cpu_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-/* A macro, since an inlined function would get the samples. */
-#define burn(ms)                                                 \
-	for (long end = cpu_us() + 1000 * (ms); cpu_us() < end;) \
-		for (volatile int i = 0; i < 100000; i++)        \
-	continue
 
 static void name(const char *text)
 {
@@ -46,7 +32,7 @@ static void run_beside(void *(*other)(void *), void *(*own)(void *))
 	pthread_join(thread, NULL);
 }
 
-static NOINLINE void *hold_lock(void *unused)
+static KEPT void *hold_lock(void *unused)
 {
 	name("holder");
 	for (int i = 0; i < ROUNDS; i++) {
@@ -59,7 +45,7 @@ static NOINLINE void *hold_lock(void *unused)
 	return NULL;
 }
 
-static NOINLINE void update_account(void)
+static KEPT void update_account(void)
 {
 	pthread_mutex_lock(&mutex);
 	sink++;
@@ -85,7 +71,7 @@ static void *want_lock(void *unused)
 	return NULL;
 }
 
-static NOINLINE void *write_slowly(void *unused)
+static KEPT void *write_slowly(void *unused)
 {
 	name("writer");
 	for (int i = 0; i < ROUNDS; i++) {
@@ -95,7 +81,7 @@ static NOINLINE void *write_slowly(void *unused)
 	return NULL;
 }
 
-static NOINLINE void *read_reply(void *unused)
+static KEPT void *read_reply(void *unused)
 {
 	char byte;
 
@@ -105,30 +91,30 @@ static NOINLINE void *read_reply(void *unused)
 	return NULL;
 }
 
-static NOINLINE void take_nap(void)
+static KEPT void take_nap(void)
 {
 	name("napper");
 	usleep(1000 * total_ms);
 	sink++;
 }
 
-static NOINLINE void *crunch(void *unused)
+static KEPT void *crunch(void *unused)
 {
 	name("cruncher");
-	burn(total_ms);
+	WORK(total_ms);
 	return NULL;
 }
 
-static NOINLINE void *jostle(void *unused)
+static KEPT void *jostle(void *unused)
 {
 	name("jostler");
-	burn(total_ms);
+	WORK(total_ms);
 	return NULL;
 }
 
-static NOINLINE void prepare_alone(void)
+static KEPT void prepare_alone(void)
 {
-	burn(total_ms);
+	WORK(total_ms);
 }
 
 static void pin(int cpu)
@@ -141,7 +127,7 @@ static void pin(int cpu)
 }
 
 /* Thousands of switches a second. */
-static NOINLINE void *rally(void *unused)
+static KEPT void *rally(void *unused)
 {
 	for (long i = 0; i < 100 * total_ms; i++)
 		pthread_barrier_wait(&barrier);
@@ -149,7 +135,7 @@ static NOINLINE void *rally(void *unused)
 }
 
 /* Until standard input ends, one thread waits for the lock and the other for a read. */
-static NOINLINE void hang(void)
+static KEPT void hang(void)
 {
 	pthread_t thread;
 	char byte;

@@ -4,18 +4,17 @@
  * its daemons, which have the same name and live longer, wait there for nothing.
  */
 #include <pthread.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NOINLINE __attribute__((noinline))
+#include "../work.h"
+
 #define BACKENDS 4
 #define DAEMONS 6
 #define DAEMON_PERIOD_MS 100
-#define UPDATE_US 4000
+#define UPDATE_MS 4
 
 struct latch {
 	int event_fd;
@@ -27,46 +26,37 @@ static struct latch backends[BACKENDS], daemons[DAEMONS];
 static long rounds;
 static volatile unsigned long sink;
 
-static NOINLINE int event_set_wait(struct latch *latch, int timeout_ms)
+static KEPT int event_set_wait(struct latch *latch, int timeout_ms)
 {
 	struct epoll_event event;
 
 	return epoll_wait(latch->epoll_fd, &event, 1, timeout_ms) > 0;
 }
 
-static NOINLINE int latch_wait(struct latch *latch, int timeout_ms)
+static KEPT int latch_wait(struct latch *latch, int timeout_ms)
 {
 	eventfd_t count;
 
 	return event_set_wait(latch, timeout_ms) && !eventfd_read(latch->event_fd, &count);
 }
 
-static NOINLINE void backend_sleep(struct latch *latch)
+static KEPT void backend_sleep(struct latch *latch)
 {
 	while (!latch_wait(latch, -1))
 		continue;
 }
 
-static NOINLINE void lock_row(struct latch *latch)
+static KEPT void lock_row(struct latch *latch)
 {
 	backend_sleep(latch);
 	sink++;
 }
 
-static long cpu_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-static NOINLINE void update_row(struct latch *latch)
+static KEPT void update_row(struct latch *latch)
 {
 	lock_row(latch);
-	for (long end = cpu_us() + UPDATE_US; cpu_us() < end;)
-		for (int i = 0; i < 10000; i++)
-			sink++;
+	FOR_CPU_MS(UPDATE_MS, 10000)
+		sink++;
 	eventfd_write(backends[(latch - backends + 1) % BACKENDS].event_fd, 1);
 }
 

@@ -7,20 +7,17 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <blip/abi.h>
 
+#include "../work.h"
+
 #define MAX_CPUS 8
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 #define CHECK(condition)                                                          \
 	do {                                                                      \
@@ -38,14 +35,6 @@ struct client {
 	int ring_fds[MAX_CPUS];
 	struct blip_ring_header *rings[MAX_CPUS];
 };
-
-static inline uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
 
 #ifdef __x86_64__
 #define RAW_CYCLES (__builtin_cpu_is("amd") ? 0x76 : 0x3c)
@@ -163,10 +152,9 @@ static inline struct blip_totals client_totals(const struct client *client, unsi
 /* Gives every source something to count. */
 static inline void work(unsigned int ms)
 {
-	uint64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000ULL;
 	char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
+	FOR_CPU_MS(ms, 1) {
 		*(volatile char *)page = 1;
 		madvise(page, 1, MADV_DONTNEED);
 		for (volatile int i = 0; i < 20000; i++)

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* places PLACE MILLISECONDS: spends that much CPU time in a place that is hard to sample. */
+/* target CASE MILLISECONDS: spends that much CPU time in a way that is hard to sample. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,33 +10,23 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#define FRAME __attribute__((noinline, used))
-#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+#include "../work.h"
 
-static uint64_t budget_ns;
+#define NAMED(function) #function, function
+
+static long ms;
 static char **arguments;
 
-static uint64_t cpu_ns(void)
+static KEPT void spin(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	FOR_CPU_MS(ms, 100000)
+		KEEP(round);
 }
 
-static FRAME void spin(void)
-{
-	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;) {
-		for (int i = 0; i < 100000; i++)
-			KEEP(i);
-	}
-}
-
-static FRAME void recurse(int depth, void (*leaf)(void))
+static KEPT void recurse(int depth, void (*leaf)(void))
 {
 	if (depth)
 		recurse(depth - 1, leaf);
@@ -46,13 +35,13 @@ static FRAME void recurse(int depth, void (*leaf)(void))
 	KEEP(depth);
 }
 
-static FRAME void deep(void)
+static KEPT void deep(void)
 {
 	recurse(20000, spin);
 	KEEP(0);
 }
 
-static FRAME void sparse(void)
+static KEPT void sparse(void)
 {
 	char array[512 * 1024];
 
@@ -62,7 +51,7 @@ static FRAME void sparse(void)
 }
 
 /* With its callers, about 8 KiB of live stack. */
-static FRAME void dense(void)
+static KEPT void dense(void)
 {
 	char array[7600];
 
@@ -71,12 +60,12 @@ static FRAME void dense(void)
 	KEEP(array);
 }
 
-static FRAME void system_calls(void)
+static KEPT void system_calls(void)
 {
 	static char buffer[1 << 16];
 	int zero = open("/dev/zero", O_RDONLY);
 
-	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;) {
+	FOR_CPU_MS(ms, 1) {
 		if (read(zero, buffer, sizeof(buffer)) < 0)
 			exit(1);
 	}
@@ -89,7 +78,7 @@ static void *run_thread(void *function)
 	return NULL;
 }
 
-static FRAME void thread(void)
+static KEPT void thread(void)
 {
 	pthread_t id;
 
@@ -98,7 +87,7 @@ static FRAME void thread(void)
 }
 
 /* The thread comes late enough to be a future one for whoever attaches at once. */
-static FRAME void late_thread(void)
+static KEPT void late_thread(void)
 {
 	char byte;
 
@@ -151,8 +140,8 @@ static void wild_stack_pointers(void)
 {
 	static const uint64_t wild[] = { 0, 0x10000, 0xffff800000000000, 1ULL << 60, -16 };
 
-	for (uint64_t i = 0, end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns; i++)
-		spin_with_stack_pointer(wild[i % (sizeof(wild) / sizeof(wild[0]))]);
+	FOR_CPU_MS(ms, COUNT(wild))
+		spin_with_stack_pointer(wild[round]);
 }
 
 static void *spin_in_last_page(void *unused)
@@ -160,7 +149,7 @@ static void *spin_in_last_page(void *unused)
 	/* The kernel takes any address for a thread's ID, and that one stands for its stack's top.
 	 */
 	syscall(SYS_set_tid_address, -8L);
-	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;)
+	FOR_CPU_MS(ms, 1)
 		spin_with_stack_pointer(-112);
 	exit(0);
 }
@@ -180,7 +169,7 @@ static void wrapping_stack(void)
 /* CPU time carries over an exec. */
 static void execs(void)
 {
-	if (cpu_ns() < budget_ns)
+	if (CPU_NS() < ms * 1000000)
 		execv(arguments[0], arguments);
 }
 
@@ -198,7 +187,7 @@ static void slices(void)
 			continue;
 		_exit(0);
 	}
-	for (uint64_t end_ns = cpu_ns() + budget_ns; cpu_ns() < end_ns;) {
+	FOR_CPU_MS(ms, 1) {
 		for (int i = 0; i < 10000; i++)
 			KEEP(i);
 		if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
@@ -210,33 +199,29 @@ static void slices(void)
 
 int main(int argc, char **argv)
 {
-#define PLACE(function)             \
-	{                           \
-#function, function \
-	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} places[] = {
-		PLACE(spin),	       PLACE(deep),
-		PLACE(sparse),	       PLACE(dense),
-		PLACE(system_calls),   PLACE(thread),
-		PLACE(late_thread),    PLACE(fiber),
-		PLACE(fiber_in_heap),  PLACE(wild_stack_pointers),
-		PLACE(execs),	       PLACE(slices),
-		PLACE(wrapping_stack),
+	} cases[] = {
+		{ NAMED(spin) },	   { NAMED(deep) },
+		{ NAMED(sparse) },	   { NAMED(dense) },
+		{ NAMED(system_calls) },   { NAMED(thread) },
+		{ NAMED(late_thread) },	   { NAMED(fiber) },
+		{ NAMED(fiber_in_heap) },  { NAMED(wild_stack_pointers) },
+		{ NAMED(execs) },	   { NAMED(slices) },
+		{ NAMED(wrapping_stack) },
 	};
 
 	/* A huge page would fill in the untouched parts of a stack. */
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	arguments = argv;
-	budget_ns = argc == 3 ? atol(argv[2]) * 1000000ULL : 0;
-	for (size_t i = 0; budget_ns && i < sizeof(places) / sizeof(places[0]); i++) {
-		if (!strcmp(argv[1], places[i].name)) {
-			places[i].run();
+	ms = argc == 3 ? atol(argv[2]) : 0;
+	for (size_t i = 0; ms && i < COUNT(cases); i++) {
+		if (!strcmp(argv[1], cases[i].name)) {
+			cases[i].run();
 			return 0;
 		}
 	}
-	fprintf(stderr, "usage: places PLACE MILLISECONDS\n");
+	fprintf(stderr, "usage: target CASE MILLISECONDS\n");
 	return 2;
 }

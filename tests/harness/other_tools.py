@@ -1,21 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Other people's programs, asked what an export holds."""
+"""Asks other people's programs (perf, pprof, viewers) what a file holds."""
 
 import collections
 import contextlib
 import json
 import re
 import tempfile
-import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from blipvm.host import CACHE
 
+from .conditions import until
 from .programs import require
 
-Counter = collections.Counter
 SCRIPT_FIELDS = "comm,pid,tid,cpu,time,period,event,ip,sym,dso"
 
 
@@ -28,6 +28,13 @@ def perf(host, *args, **options):
     """Runs perf with a ~/.debug and settings of the test's own."""
     env = {"HOME": host.dir, "PERF_CONFIG": Path(__file__).with_name("perf.config")}
     return host.run([require("perf"), *args], env=env, **options)
+
+
+def perf_record(host, *args):
+    result = perf(host, "record", "--no-bpf-event", *args, status=None)
+    if result.status:
+        pytest.skip(f"perf cannot record here: {' '.join(result.stderr.split())[:200]}")
+    return result
 
 
 def perf_rows(listing):
@@ -107,10 +114,7 @@ def firefox_session(host, path):
             # It gives its daemon half a second, which a busy machine exceeds.
             loaded = run("load", path, status=None)
             assert not loaded.status or "did not become ready" in loaded.stderr
-            for _ in range(60 if loaded.status else 0):
-                if not run("status", status=None).status:
-                    break
-                time.sleep(1)
+            until(lambda: not loaded.status or not run("status", status=None).status)
             yield lambda *args: run(*args, "--json").json()
         finally:
             run("stop", status=None)

@@ -7,12 +7,17 @@ import os
 import random
 import socket
 import struct
-import time
+import subprocess
 
 HEADER_SIZE, SLOT_SIZE, SLOTS = 128, 128, 8192
 SIZE = HEADER_SIZE + SLOTS * SLOT_SIZE
 HEAD_OFFSET = 64
 noise = random.Random(1)
+
+
+def let_the_collector_read():
+    """It takes all offers and reads all queues before it answers."""
+    subprocess.run(["blip", "control", "mark"], check=True)
 
 
 def offer(fd):
@@ -34,7 +39,7 @@ offer(os.pipe()[0])
 queue(size=4096)
 shrinking = queue(seals=0)
 memory = mmap.mmap(queue(), SIZE)
-time.sleep(0.1)
+let_the_collector_read()
 os.ftruncate(shrinking, 0)
 memory[12:] = noise.randbytes(SIZE - 12)
 for position in range(SLOTS):
@@ -42,4 +47,4 @@ for position in range(SLOTS):
                      noise.getrandbits(64), noise.getrandbits(noise.choice([2, 32])),
                      noise.randrange(12))
 struct.pack_into("Q", memory, HEAD_OFFSET, 2**63)
-time.sleep(0.3)
+let_the_collector_read()

@@ -4,7 +4,7 @@
 
 #include <ittnotify.h>
 
-#include "regions_work.h"
+#include "workers.h"
 
 #ifdef PLUGIN
 void plugin_run(void);

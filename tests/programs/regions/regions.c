@@ -4,13 +4,15 @@
  *
  *   pause  resume  task NAME  end  frame NAME  frame-end NAME  mark NAME  name NAME
  *   wanted MS  unwanted MS  other MS      work in the function of that name, by CPU time
- *   say WORD  wait                        print a line; read one
+ *   await                                 print "ready", and read a line
+ *   marking NAME                          set that mark again and again, until input comes
  *   repeat N ... done                     the steps between, N times
  *   fork ... done  thread ... done        the steps between, in a child that is waited for
  *   spawn ... done                        the same in a process that is not
  *   setuid UID  close-all
  */
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +22,7 @@
 
 #include <blip/blip.h>
 
-#include "regions_work.h"
+#include "workers.h"
 
 static char **steps_run(char **step, int is_live);
 
@@ -91,9 +93,11 @@ static void step_run(const char *word, const char *argument)
 		unwanted(atof(argument));
 	} else if (is(word, "other")) {
 		other(atof(argument));
-	} else if (is(word, "say")) {
-		dprintf(STDOUT_FILENO, "%s\n", argument);
-	} else if (is(word, "wait")) {
+	} else if (is(word, "marking")) {
+		while (!poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 20))
+			blip_mark(argument);
+	} else if (is(word, "await")) {
+		dprintf(STDOUT_FILENO, "ready\n");
 		while (byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1)
 			;
 	} else if (is(word, "setuid")) {
@@ -117,7 +121,7 @@ static int is_among(const char *word, const char *const *names)
 static char **steps_run(char **step, int is_live)
 {
 	static const char *const blocks[] = { "repeat", "fork", "spawn", "thread", NULL };
-	static const char *const bare[] = { "pause", "resume", "end", "wait", "close-all", NULL };
+	static const char *const bare[] = { "pause", "resume", "end", "await", "close-all", NULL };
 
 	while (*step && !is(*step, "done")) {
 		if (is_among(*step, blocks)) {

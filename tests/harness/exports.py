@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Everything that an exported file says, also where it is compressed or encoded."""
+"""Unpacks all that an exported file says, also where it is compressed or encoded."""
 
 import base64
 import re
@@ -14,15 +14,15 @@ def export_formats(host):
 
 def decoded(data):
     """`data`, followed by what is in it as gzip, zlib or base64, at any depth."""
-    parts = [data]
+    layers = [data]
     for bits in (zlib.MAX_WBITS | 32, -zlib.MAX_WBITS):
         try:
-            parts.append(decoded(zlib.decompress(data, bits)))
+            layers.append(decoded(zlib.decompress(data, bits)))
         except zlib.error:
             pass
     for text in re.findall(rb"[A-Za-z0-9+/]{64,}", data):
-        parts.append(decoded(base64.b64decode(text[:len(text) - (len(text) % 4 == 1)] + b"==")))
-    return b"\n".join(parts)
+        layers.append(decoded(base64.b64decode(text[:len(text) - (len(text) % 4 == 1)] + b"==")))
+    return b"\n".join(layers)
 
 
 def exported(host, form, *args, **options):
