@@ -11,6 +11,7 @@ BLIP_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers
 BLIP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lpfm -lm -pthread
 QUICK_MAKE = $(MAKE) -s --no-print-directory -j$(shell nproc)
+PYTEST := /usr/bin/python3 -m pytest -q --dist loadscope --maxprocesses 16
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(sort $(shell find user -name '*.c' -not -path 'user/itt/*'))
@@ -20,7 +21,7 @@ SANITIZED := $(PPROF).o $(patsubst %.c,$(BUILD)/asan/%.o,\
 	$(filter-out user/cli/main.c user/cli/allocator.c,$(SOURCES)) $(wildcard tests/unit/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
-.PHONY: all user kmod unit-tests demo test test-deep lint bench clean FORCE
+.PHONY: all user kmod unit-tests demo check test test-deep lint bench clean FORCE
 .SECONDARY:
 
 all: user $(if $(wildcard $(KDIR)/Makefile),kmod)
@@ -117,10 +118,16 @@ demo:
 	@$(QUICK_MAKE) user
 	@scripts/demo $(BUILD)
 
+# These tests spend a third of their time waiting, which one more worker fills.
+check:
+	@scripts/deps --check check
+	@$(QUICK_MAKE) user unit-tests
+	@$(PYTEST) -n $$(($$(nproc) + 1)) -m "not deep and not full" tests/cli tests/unit
+
 test test-deep:
 	@scripts/deps $(if $(filter test-deep,$@),deep,test)
 	@$(QUICK_MAKE) user unit-tests
-	@/usr/bin/python3 -m pytest -q -n 2 --dist loadscope $(if $(filter test-deep,$@),-m deep)
+	@$(PYTEST) -n auto $(if $(filter test-deep,$@),-m deep)
 
 lint:
 	@scripts/deps lint
