@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * forge FILE: writes the records on standard input as a capture, so that tests know its numbers.
- * A line is a record's type and MEMBER=VALUE words, with %-escapes. tests/harness/forge.py makes
- * them.
- */
+/* Writes the records on standard input as the capture FILE, so that tests know its numbers. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +10,8 @@
 #include "capture/birthmark.h"
 #include "capture/writer.h"
 
-struct order {
+/* A line is a record's type and MEMBER=VALUE words with %-escapes, from tests/harness/forge.py. */
+struct request {
 	struct record record;
 	struct sample_stack stack;
 	bool has_stack;
@@ -33,9 +30,9 @@ struct member {
 };
 
 /* clang-format off */
-#define OWN(name, path) { name, offsetof(struct order, path),				\
-	_Generic(((struct order *)NULL)->path, const char *: 0,				\
-		 default: sizeof(((struct order *)NULL)->path)) }
+#define OWN(name, path) { name, offsetof(struct request, path),				\
+	_Generic(((struct request *)NULL)->path, const char *: 0,				\
+		 default: sizeof(((struct request *)NULL)->path)) }
 #define OF(member) OWN(#member, record.member)
 
 static const struct member members[] = {
@@ -81,45 +78,45 @@ static const struct member members[] = {
 };
 /* clang-format on */
 
-static void *own(struct order *order, void *memory)
+static void *own(struct request *request, void *memory)
 {
-	g_ptr_array_add(order->owned, memory);
+	g_ptr_array_add(request->owned, memory);
 	return memory;
 }
 
-static const u64 *numbers_parse(struct order *order, char *text, u32 *count)
+static const u64 *numbers_parse(struct request *request, char *text, u32 *count)
 {
-	u64 *numbers = own(order, g_new(u64, strlen(text) + 1));
+	u64 *numbers = own(request, g_new(u64, strlen(text) + 1));
 
 	for (*count = 0; *text; text += *text == ',')
 		numbers[(*count)++] = strtoull(text, &text, 0);
 	return numbers;
 }
 
-static struct blob chain_parse(struct order *order, char *text)
+static struct blob chain_parse(struct request *request, char *text)
 {
 	u32 count;
-	const u64 *addrs = numbers_parse(order, text, &count);
+	const u64 *addrs = numbers_parse(request, text, &count);
 
 	return (struct blob){ addrs, count * sizeof(*addrs) };
 }
 
 /* ADDRESS:BASE64 */
-static void extent_parse(struct order *order, char *text)
+static void extent_parse(struct request *request, char *text)
 {
 	struct stack_extent extent = { .addr = strtoull(text, &text, 0) };
 	gsize size;
 
-	extent.bytes = own(order, g_base64_decode(text + 1, &size));
+	extent.bytes = own(request, g_base64_decode(text + 1, &size));
 	extent.size = (u32)size;
-	order->stack.extent_count = g_array_append_val(order->extents, extent)->len;
-	order->stack.extents = (void *)order->extents->data;
+	request->stack.extent_count = g_array_append_val(request->extents, extent)->len;
+	request->stack.extents = (void *)request->extents->data;
 }
 
-static void member_set(struct order *order, const char *name, const char *value)
+static void member_set(struct request *request, const char *name, const char *value)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
-		void *field = (char *)order + members[i].offset;
+		void *field = (char *)request + members[i].offset;
 
 		if (!g_str_equal(members[i].name, name))
 			continue;
@@ -139,26 +136,26 @@ static struct file_id file_identify(const char *path)
 	return file_id_of_fd(fd);
 }
 
-static void word_parse(struct order *order, char *word)
+static void word_parse(struct request *request, char *word)
 {
-	struct sample_stack *stack = &order->stack;
+	struct sample_stack *stack = &request->stack;
 	const char *name = strsep(&word, "=");
-	char *value = own(order, g_uri_unescape_string(word, NULL));
+	char *value = own(request, g_uri_unescape_string(word, NULL));
 
 	if (g_str_equal(name, "sample.kernel_chain"))
-		stack->kernel_chain = numbers_parse(order, value, &stack->kernel_chain_length);
+		stack->kernel_chain = numbers_parse(request, value, &stack->kernel_chain_length);
 	else if (g_str_equal(name, "sample.user_chain"))
-		stack->user_chain = numbers_parse(order, value, &stack->user_chain_length);
+		stack->user_chain = numbers_parse(request, value, &stack->user_chain_length);
 	else if (g_str_equal(name, "sample.registers"))
-		stack->registers = numbers_parse(order, value, &stack->register_count);
+		stack->registers = numbers_parse(request, value, &stack->register_count);
 	else if (g_str_equal(name, "sample.waker_chain"))
-		order->record.interval.waker_chain = chain_parse(order, value);
+		request->record.interval.waker_chain = chain_parse(request, value);
 	else if (g_str_equal(name, "sample.extent"))
-		extent_parse(order, value);
+		extent_parse(request, value);
 	else if (g_str_equal(name, "mapping.id_of"))
-		order->record.mapping.id = file_identify(value);
+		request->record.mapping.id = file_identify(value);
 	else
-		member_set(order, name, value);
+		member_set(request, name, value);
 }
 
 struct forge {
@@ -178,13 +175,13 @@ static void forge_flush(struct forge *forge, u64 time_ns)
 	forge->flushed_ns = time_ns;
 }
 
-static void samples_write(struct forge *forge, const struct order *order)
+static void samples_write(struct forge *forge, const struct request *request)
 {
-	struct sample sample = order->record.sample;
+	struct sample sample = request->record.sample;
 
-	sample.stack = order->has_stack ? &order->stack : NULL;
-	for (u64 i = 0; i < order->repeat; i++, sample.time_ns += order->step_ns) {
-		sample.ip = order->record.sample.ip + i % order->places * order->stride;
+	sample.stack = request->has_stack ? &request->stack : NULL;
+	for (u64 i = 0; i < request->repeat; i++, sample.time_ns += request->step_ns) {
+		sample.ip = request->record.sample.ip + i % request->places * request->stride;
 		capture_stream_sample(forge->stream, &sample);
 		forge->latest_ns = MAX(forge->latest_ns, sample.time_ns);
 		if (forge->latest_ns > forge->flushed_ns + NS_PER_S)
@@ -193,35 +190,35 @@ static void samples_write(struct forge *forge, const struct order *order)
 }
 
 /* False after the end. */
-static bool line_obey(struct forge *forge, char *line)
+static bool line_write(struct forge *forge, char *line)
 {
 	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct stack_extent));
-	struct order order = { .repeat = 1, .places = 1, .owned = owned, .extents = extents };
+	struct request request = { .repeat = 1, .places = 1, .owned = owned, .extents = extents };
 
-	memset(&order.record, 0, sizeof(order.record));
-	order.record.type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);
-	if (order.record.type == RECORD_SETUP)
-		order.record.setup.birthmark = forge->birthmark;
+	memset(&request.record, 0, sizeof(request.record));
+	request.record.type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);
+	if (request.record.type == RECORD_SETUP)
+		request.record.setup.birthmark = forge->birthmark;
 	while (line)
-		word_parse(&order, strsep(&line, " "));
+		word_parse(&request, strsep(&line, " "));
 
-	if (order.record.type == RECORD_SAMPLE) {
-		samples_write(forge, &order);
-	} else if (order.record.type == RECORD_SCHED_INTERVAL ||
-		   order.record.type == RECORD_SWITCH_LOSS) {
-		if (order.has_stack)
-			order.record.interval.sample.stack = &order.stack;
-		capture_stream_write(forge->intervals, &order.record);
-	} else if (order.record.type > RECORD_SAMPLE) {
-		capture_stream_write(forge->stream, &order.record);
-	} else if (order.record.type == RECORD_END) {
+	if (request.record.type == RECORD_SAMPLE) {
+		samples_write(forge, &request);
+	} else if (request.record.type == RECORD_SCHED_INTERVAL ||
+		   request.record.type == RECORD_SWITCH_LOSS) {
+		if (request.has_stack)
+			request.record.interval.sample.stack = &request.stack;
+		capture_stream_write(forge->intervals, &request.record);
+	} else if (request.record.type > RECORD_SAMPLE) {
+		capture_stream_write(forge->stream, &request.record);
+	} else if (request.record.type == RECORD_END) {
 		capture_stream_flush(forge->stream);
 		capture_stream_flush(forge->intervals);
-		capture_writer_close(forge->writer, &order.record.end);
+		capture_writer_close(forge->writer, &request.record.end);
 		return false;
 	} else {
-		capture_write(forge->writer, &order.record);
+		capture_write(forge->writer, &request.record);
 	}
 	return true;
 }
@@ -249,7 +246,7 @@ int main(int argc, char **argv)
 	forge.stream = capture_stream_new(forge.writer, sink);
 	forge.intervals = capture_stream_new_for_intervals(forge.writer, sink);
 	while (is_open && getline(&line, &size, stdin) > 0)
-		is_open = line_obey(&forge, g_strchomp(line));
+		is_open = line_write(&forge, g_strchomp(line));
 	if (is_open)
 		forge_flush(&forge, forge.latest_ns);
 	capture_stream_free(forge.stream);

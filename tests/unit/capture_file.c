@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Cuts, damage, limits and time ranges: each costs what it must, and no sample gets a wrong name.
- */
+/* Cuts, damage, limits and time ranges cost what they must, and no sample gets a wrong name. */
 #include <stdio.h>
 #include <string.h>
 
 #include "capture/file/container.h"
-#include "capture/record_layout.h"
 #include "support/memory_capture.h"
 #include "support/unit.h"
 
@@ -116,7 +114,7 @@ static struct tally bytes_tally(const void *bytes, size_t size)
 
 static void a_cut_file_is_readable_up_to_the_cut(void **state)
 {
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	u64 count = program_record(&capture, (struct capture_limit){}, 12, 20);
 	struct tally tally = bytes_tally(capture.bytes->data, capture.bytes->len);
 	u64 named = 0;
@@ -133,12 +131,11 @@ static void a_cut_file_is_readable_up_to_the_cut(void **state)
 		named = tally.named;
 	}
 	assert_int_equal(named, count);
-	memory_capture_deinit(&capture);
 }
 
 static void a_damaged_byte_costs_one_chunk_at_most(void **state)
 {
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	u64 count = program_record(&capture, (struct capture_limit){}, 25, 8);
 	u64 costly = 0;
 
@@ -153,7 +150,6 @@ static void a_damaged_byte_costs_one_chunk_at_most(void **state)
 		costly += tally.state.damaged_blocks != 0;
 	}
 	assert_true(costly > 20);
-	memory_capture_deinit(&capture);
 }
 
 /* Ruins both copies of a block, in the header or in the payload. */
@@ -172,7 +168,7 @@ static void block_ruin(GByteArray *bytes, enum block_kind kind, u32 number, size
 static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 {
 	for (size_t without_index = 0; without_index < 2; without_index++) {
-		struct memory_capture capture;
+		g_auto(MemoryCapture) capture;
 		u64 count = program_record(&capture, (struct capture_limit){}, 50, 20000);
 		struct tally tally;
 
@@ -185,14 +181,13 @@ static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 		assert_int_equal(tally.doubts[DOUBT_DAMAGED], tally.doubtful);
 		/* The five seconds before the damage, and those after the checkpoint. */
 		assert_true(tally.named > (u64)6 * 20000);
-		memory_capture_deinit(&capture);
 	}
 }
 
 static void a_limit_is_never_exceeded(void **state)
 {
 	for (u64 limit = CAPTURE_MIN_LIMIT; limit < MIB; limit = limit * 3 / 2 + 1) {
-		struct memory_capture capture;
+		g_auto(MemoryCapture) capture;
 		u64 count = program_record(&capture, (struct capture_limit){ limit }, 1000, 3000);
 		struct tally tally = bytes_tally(capture.bytes->data, capture.bytes->len);
 
@@ -200,7 +195,6 @@ static void a_limit_is_never_exceeded(void **state)
 		assert_true(tally.state.closed);
 		assert_int_equal(tally.state.damaged_blocks, 0);
 		assert_int_equal(tally.named + capture_stream_dropped(capture.stream), count);
-		memory_capture_deinit(&capture);
 	}
 }
 
@@ -208,7 +202,7 @@ static void a_wrapping_file_keeps_the_newest_data_with_its_names(void **state)
 {
 	for (u64 seconds = 20; seconds < 300; seconds += 31) {
 		struct capture_limit limit = { CAPTURE_MIN_WRAP_LIMIT, .wrap = true };
-		struct memory_capture capture;
+		g_auto(MemoryCapture) capture;
 		u64 count = program_record(&capture, limit, seconds, 1000);
 		struct capture_reader *reader = memory_capture_open(&capture);
 		struct tally tally;
@@ -222,7 +216,6 @@ static void a_wrapping_file_keeps_the_newest_data_with_its_names(void **state)
 		assert_int_equal(tally.last_ns, second_ns(seconds) - NS_PER_MS);
 		assert_int_equal(tally.named, (tally.last_ns - tally.first_ns) / NS_PER_MS + 1);
 		assert_true(tally.named >= MIN(count, 40000));
-		memory_capture_deinit(&capture);
 	}
 }
 
@@ -230,7 +223,7 @@ static const struct capture_limit least_wrap = { CAPTURE_MIN_WRAP_LIMIT, .wrap =
 
 static void samples_that_lap_the_file_spare_the_last_checkpoint(void **state)
 {
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	struct tally tally;
 
 	program_start(&capture, least_wrap);
@@ -246,13 +239,12 @@ static void samples_that_lap_the_file_spare_the_last_checkpoint(void **state)
 	assert_true(tally.named > 30000);
 	assert_int_equal(tally.state.damaged_blocks + tally.doubtful, 0);
 	assert_int_equal(tally.state.first_ns, tally.first_ns);
-	memory_capture_deinit(&capture);
 }
 
 static void a_checkpoint_too_large_to_keep_is_called_overwritten(void **state)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	struct tally tally;
 
 	program_start(&capture, least_wrap);
@@ -269,12 +261,11 @@ static void a_checkpoint_too_large_to_keep_is_called_overwritten(void **state)
 	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
 	assert_int_equal(tally.doubts[DOUBT_OVERWRITTEN], 1000);
 	assert_int_equal(tally.state.damaged_blocks, 0);
-	memory_capture_deinit(&capture);
 }
 
 static void a_write_that_stops_over_older_data_is_no_damage(void **state)
 {
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	g_autofree u8 *torn = NULL;
 	u64 tears = 0;
 
@@ -299,12 +290,11 @@ static void a_write_that_stops_over_older_data_is_no_damage(void **state)
 		tears++;
 	}
 	assert_true(tears > 20);
-	memory_capture_deinit(&capture);
 }
 
 static void damage_in_a_wrapping_file_is_still_damage(void **state)
 {
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	struct capture_reader *reader;
 	u64 broken = 0, damaged = 0;
 
@@ -319,15 +309,14 @@ static void damage_in_a_wrapping_file_is_still_damage(void **state)
 		damaged += reader_tally(reader).state.damaged_blocks != 0;
 		capture.bytes->data[at] ^= 1;
 	}
-	/* Of 16 places, a few lie in chunks whose beginning is gone anyway. */
+	/* Of the 16 bytes, a few lie in chunks whose beginning is gone anyway. */
 	assert_in_range(damaged, 13, 16);
 	assert_in_range(broken, damaged, 16);
-	memory_capture_deinit(&capture);
 }
 
 static void a_time_range_reads_only_its_own_chunks(void **state)
 {
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	struct capture_reader *reader;
 	struct tally tally;
 
@@ -339,7 +328,6 @@ static void a_time_range_reads_only_its_own_chunks(void **state)
 	assert_int_equal(tally.first_ns, second_ns(385));
 	assert_int_equal(tally.state.damaged_blocks + tally.doubtful, 0);
 	assert_in_range(tally.state.bytes_read, 1, capture.bytes->len / 30);
-	memory_capture_deinit(&capture);
 }
 
 static void assert_refused(const char *bytes, size_t size, const char *cause)
@@ -370,12 +358,12 @@ static void records_can_grow_and_shrink(void **state)
 	struct cursor fields;
 	u64 type;
 
-	fields = record_take(&records, &type);
+	fields = record_fields_take(&records, &type);
 	assert_false(record_decode(type, &fields, &record));
-	fields = record_take(&records, &type);
+	fields = record_fields_take(&records, &type);
 	assert_true(record_decode(type, &fields, &record));
 	assert_string_equal(record.note.text, "hi");
-	fields = record_take(&records, &type);
+	fields = record_fields_take(&records, &type);
 	assert_true(record_decode(type, &fields, &record));
 	assert_int_equal(record.event.index, 5);
 	assert_string_equal(record.event.name, "ab");
@@ -386,7 +374,7 @@ static void records_can_grow_and_shrink(void **state)
 static void a_long_time_without_new_mappings_is_no_damage(void **state)
 {
 	g_autoptr(CaptureReader) reader = NULL;
-	struct memory_capture capture;
+	g_auto(MemoryCapture) capture;
 	struct sample_context context;
 
 	memory_capture_init(&capture, (struct capture_limit){});
@@ -402,7 +390,6 @@ static void a_long_time_without_new_mappings_is_no_damage(void **state)
 	while (sample_next(reader, &context))
 		assert_false(context.doubtful);
 	assert_int_equal(capture_state(reader)->damaged_blocks, 0);
-	memory_capture_deinit(&capture);
 }
 
 int main(void)

@@ -195,8 +195,8 @@ static void assert_same_sample(const struct sample *a, const struct sample *b)
 static void assert_round_trip(u32 seed, u32 count, u32 stack_percent, u32 flush_every)
 {
 	struct generator *generator = generator_new(seed);
-	struct capture_reader *reader;
-	struct memory_capture capture;
+	g_autoptr(CaptureReader) reader = NULL;
+	g_auto(MemoryCapture) capture;
 	struct sample_context context;
 
 	memory_capture_init(&capture, (struct capture_limit){});
@@ -216,9 +216,7 @@ static void assert_round_trip(u32 seed, u32 count, u32 stack_percent, u32 flush_
 	assert_null(sample_next(reader, &context));
 	assert_true(capture_state(reader)->closed);
 	assert_int_equal(capture_state(reader)->damaged_blocks, 0);
-	capture_close(reader);
 	generator_free(generator);
-	memory_capture_deinit(&capture);
 }
 
 static void snapshots_come_back_byte_for_byte(void **state)
@@ -244,10 +242,9 @@ static size_t snapshots_round_trip(size_t size, u32 count, u32 changed)
 	struct stack_extent extent = { 0x7f0000000000, (u8 *)memory, (u32)size };
 	struct sample_stack stack = { .extents = &extent, .extent_count = 1 };
 	struct sample sample = { .time_ns = MEMORY_CAPTURE_START_NS, .stack = &stack };
-	struct capture_reader *reader = NULL;
-	struct memory_capture capture;
+	g_autoptr(CaptureReader) reader = NULL;
+	g_auto(MemoryCapture) capture;
 	struct sample_context context;
-	size_t file_size;
 
 	memory_capture_init(&capture, (struct capture_limit){});
 	for (int pass = 0; pass < 2; pass++) {
@@ -268,10 +265,7 @@ static size_t snapshots_round_trip(size_t size, u32 count, u32 changed)
 			reader = memory_capture_open(&capture);
 		}
 	}
-	file_size = capture.bytes->len;
-	capture_close(reader);
-	memory_capture_deinit(&capture);
-	return file_size;
+	return capture.bytes->len;
 }
 
 static void a_snapshot_larger_than_the_page_cache_comes_back(void **state)
@@ -289,8 +283,7 @@ static void a_snapshot_costs_only_its_changes(void **state)
 
 static GByteArray *points_write(const struct sample_point *points, size_t count, size_t run_length)
 {
-	struct memory_capture capture;
-	GByteArray *bytes;
+	g_auto(MemoryCapture) capture;
 
 	memory_capture_init(&capture, (struct capture_limit){});
 	for (size_t i = 0; i < count; i += run_length) {
@@ -304,9 +297,7 @@ static GByteArray *points_write(const struct sample_point *points, size_t count,
 							  sizeof(*points), run_length - 1 });
 	}
 	memory_capture_close(&capture, points[count - 1].time_ns);
-	bytes = g_byte_array_ref(capture.bytes);
-	memory_capture_deinit(&capture);
-	return bytes;
+	return g_byte_array_ref(capture.bytes);
 }
 
 static void runs_of_samples_give_the_bytes_of_single_ones(void **state)
@@ -333,8 +324,8 @@ static void runs_of_samples_give_the_bytes_of_single_ones(void **state)
 static void streams_interleave(void **state)
 {
 	struct capture_stream *streams[2];
-	struct capture_reader *reader;
-	struct memory_capture capture;
+	g_autoptr(CaptureReader) reader = NULL;
+	g_auto(MemoryCapture) capture;
 	const struct sample *sample;
 	u64 next[2] = {};
 	struct sample_context context;
@@ -344,10 +335,10 @@ static void streams_interleave(void **state)
 	streams[1] = capture_stream_new(capture.writer, capture.sink);
 	for (u64 i = 0; i < 4000; i++) {
 		u16 cpu = i % 2;
+		struct sample taken = { MEMORY_CAPTURE_START_NS + i * 10 * NS_PER_MS, .ip = i / 2,
+					.cpu = cpu };
 
-		capture_stream_sample(streams[cpu], &(struct sample){ MEMORY_CAPTURE_START_NS +
-									      i * 10 * NS_PER_MS,
-								      .ip = i / 2, .cpu = cpu });
+		capture_stream_sample(streams[cpu], &taken);
 		if (i % 77 == 0)
 			capture_stream_flush(streams[cpu]);
 	}
@@ -361,9 +352,7 @@ static void streams_interleave(void **state)
 	}
 	assert_int_equal(next[0], 2000);
 	assert_int_equal(next[1], 2000);
-	capture_close(reader);
 	capture_stream_free(streams[1]);
-	memory_capture_deinit(&capture);
 }
 
 int main(void)

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Words remedies from the advice that a capture keeps. */
 #include "capture/advice.h"
 
 /* For a topic on which a capture is silent: only what holds however it was recorded. */
@@ -49,4 +48,24 @@ char *advice_join(const GArray *advice, const enum advice_topic *topics)
 char *advice_for_loss(const GArray *advice, enum loss_cause cause)
 {
 	return advice_join(advice, loss_topics[cause]);
+}
+
+GStrv metric_obstacles_describe(const GArray *metrics)
+{
+	g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+
+	array_for_each(const struct record_metric, metric, metrics) {
+		g_autoptr(GString) line = g_string_new(metric->name);
+
+		if (!metric->obstacle || !*metric->obstacle ||
+		    !g_hash_table_add(told, (void *)metric->obstacle))
+			continue;
+		array_for_each(const struct record_metric, other, metrics)
+			if (other > metric && !g_strcmp0(other->obstacle, metric->obstacle))
+				g_string_append_printf(line, ", %s", other->name);
+		g_string_append_printf(line, ": %s", metric->obstacle);
+		g_strv_builder_add(lines, line->str);
+	}
+	return g_strv_builder_end(lines);
 }

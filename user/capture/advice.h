@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The remedies that a capture keeps, by topic. */
+/* Words the remedies that a capture keeps by topic, and why its metrics are missing. */
 #pragma once
 
 #include "capture/record.h"

@@ -1,9 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Tells a capture that was recorded into a file from one that was copied or sent there. Anyone can
- * claim a host name, but a sender can neither choose nor foresee the inode of the file that will
- * hold the capture, and the nanosecond in which that is made.
- */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +6,10 @@
 #include "base/table.h"
 #include "capture/birthmark.h"
 
+/*
+ * Anyone can claim a host name, but a sender can neither choose nor foresee the inode of the file
+ * that will hold the capture, and the nanosecond in which that is made.
+ */
 static u64 birthmark_at(int dir_fd, const char *path)
 {
 	struct statx status;

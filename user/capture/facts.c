@@ -1,8 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/facts.h"
-#include "capture/record_layout.h"
 
-#define array_of(type) g_array_new(FALSE, TRUE, sizeof(type))
+/* clang-format off */
+#define SIZE_OF(member) sizeof(((struct record *)NULL)->member)
+#define LAST(member) { offsetof(struct capture_facts, member), SIZE_OF(member) }
+#define ALL(member, array) { offsetof(struct capture_facts, array), SIZE_OF(member), true }
+
+/* Where each type is kept: the last record in a member, or all of them in an array. */
+static const struct {
+	size_t offset;
+	size_t size;
+	bool is_array;
+} members[RECORD_PROCESS] = {
+	[RECORD_MACHINE] = LAST(machine),
+	[RECORD_SETUP] = LAST(setup),
+	[RECORD_SWITCHES] = LAST(switches),
+	[RECORD_ANALYSIS] = LAST(analysis),
+	[RECORD_STEAL] = LAST(steal),
+	[RECORD_USAGE] = LAST(usage),
+	[RECORD_END] = LAST(end),
+	[RECORD_EVENT] = ALL(event, events),
+	[RECORD_IMAGE] = ALL(image, images),
+	[RECORD_KERNEL_SYMBOL] = ALL(kernel_symbol, kernel_symbols),
+	[RECORD_JIT_SYMBOL] = ALL(jit_symbol, jit_symbols),
+	[RECORD_TOTALS] = ALL(totals, totals),
+	[RECORD_NOTE] = ALL(note, notes),
+	[RECORD_METRIC] = ALL(metric, metrics),
+	[RECORD_CALLS] = ALL(calls, calls),
+	[RECORD_ADVICE] = ALL(advice, advice),
+};
+/* clang-format on */
+
+#define ARRAY_OF(facts, type) G_STRUCT_MEMBER(GArray *, facts, members[type].offset)
 
 void facts_init(struct capture_facts *facts)
 {
@@ -13,31 +42,19 @@ void facts_init(struct capture_facts *facts)
 			     .blip_version = "" },
 		.setup = { .source = "", .command_line = "", .target = "" },
 		.analysis = { .name = "", .view = "" },
-		.events = array_of(struct record_event),
-		.images = array_of(struct record_image),
-		.kernel_symbols = array_of(struct record_kernel_symbol),
-		.jit_symbols = array_of(struct record_jit_symbol),
-		.totals = array_of(struct record_totals),
-		.notes = array_of(struct record_note),
-		.metrics = array_of(struct record_metric),
-		.calls = array_of(struct record_calls),
-		.advice = array_of(struct record_advice),
 		.storage = g_string_chunk_new(16 * KIB),
 		.totals_index = g_hash_table_new(NULL, NULL),
 	};
+	for (size_t type = 0; type < G_N_ELEMENTS(members); type++)
+		if (members[type].is_array)
+			ARRAY_OF(facts, type) = g_array_new(FALSE, TRUE, (guint)members[type].size);
 }
 
 void facts_deinit(struct capture_facts *facts)
 {
-	g_array_unref(facts->events);
-	g_array_unref(facts->images);
-	g_array_unref(facts->kernel_symbols);
-	g_array_unref(facts->jit_symbols);
-	g_array_unref(facts->totals);
-	g_array_unref(facts->notes);
-	g_array_unref(facts->metrics);
-	g_array_unref(facts->calls);
-	g_array_unref(facts->advice);
+	for (size_t type = 0; type < G_N_ELEMENTS(members); type++)
+		if (members[type].is_array)
+			g_array_unref(ARRAY_OF(facts, type));
 	g_string_chunk_free(facts->storage);
 	g_hash_table_unref(facts->totals_index);
 }
@@ -57,15 +74,15 @@ static void event_add(GArray *events, const struct record_event *event)
 static void totals_add(struct capture_facts *facts, const struct record_totals *totals)
 {
 	void *key = GSIZE_TO_POINTER((size_t)totals->cpu << 32 | totals->event);
-	guint place = GPOINTER_TO_UINT(g_hash_table_lookup(facts->totals_index, key));
+	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(facts->totals_index, key));
 
 	if (totals->event >= SAMPLE_MAX_EVENTS)
 		return;
-	if (!place) {
-		place = g_array_set_size(facts->totals, facts->totals->len + 1)->len;
-		g_hash_table_insert(facts->totals_index, key, GUINT_TO_POINTER(place));
+	if (!number) {
+		number = g_array_set_size(facts->totals, facts->totals->len + 1)->len;
+		g_hash_table_insert(facts->totals_index, key, GUINT_TO_POINTER(number));
 	}
-	g_array_index(facts->totals, struct record_totals, place - 1) = *totals;
+	g_array_index(facts->totals, struct record_totals, number - 1) = *totals;
 }
 
 static void calls_add(GArray *all, const struct record_calls *calls)
@@ -82,60 +99,22 @@ static void calls_add(GArray *all, const struct record_calls *calls)
 
 void facts_add(struct capture_facts *facts, const struct record *record)
 {
+	enum record_type type = record->type;
 	struct record kept = *record;
+	const void *fields = &kept.machine; /* where every member of the union starts */
 
+	if (!record_is_fact(record) ||
+	    (type == RECORD_METRIC && facts->metrics->len == CAPTURE_MAX_METRICS))
+		return;
 	record_keep(&kept, facts->storage);
-	switch (kept.type) {
-	case RECORD_MACHINE:
-		facts->machine = kept.machine;
-		break;
-	case RECORD_SETUP:
-		facts->setup = kept.setup;
-		break;
-	case RECORD_ANALYSIS:
-		facts->analysis = kept.analysis;
-		break;
-	case RECORD_SWITCHES:
-		facts->switches = kept.switches;
-		break;
-	case RECORD_METRIC:
-		if (facts->metrics->len < CAPTURE_MAX_METRICS)
-			g_array_append_val(facts->metrics, kept.metric);
-		break;
-	case RECORD_CALLS:
-		calls_add(facts->calls, &kept.calls);
-		break;
-	case RECORD_STEAL:
-		facts->steal = kept.steal;
-		break;
-	case RECORD_USAGE:
-		facts->usage = kept.usage;
-		break;
-	case RECORD_ADVICE:
-		g_array_append_val(facts->advice, kept.advice);
-		break;
-	case RECORD_END:
-		facts->end = kept.end;
-		break;
-	case RECORD_EVENT:
+	if (type == RECORD_EVENT)
 		event_add(facts->events, &kept.event);
-		break;
-	case RECORD_TOTALS:
+	else if (type == RECORD_TOTALS)
 		totals_add(facts, &kept.totals);
-		break;
-	case RECORD_IMAGE:
-		g_array_append_val(facts->images, kept.image);
-		break;
-	case RECORD_KERNEL_SYMBOL:
-		g_array_append_val(facts->kernel_symbols, kept.kernel_symbol);
-		break;
-	case RECORD_JIT_SYMBOL:
-		g_array_append_val(facts->jit_symbols, kept.jit_symbol);
-		break;
-	case RECORD_NOTE:
-		g_array_append_val(facts->notes, kept.note);
-		break;
-	default:
-		break;
-	}
+	else if (type == RECORD_CALLS)
+		calls_add(facts->calls, &kept.calls);
+	else if (members[type].is_array)
+		g_array_append_vals(ARRAY_OF(facts, type), fields, 1);
+	else
+		memcpy(G_STRUCT_MEMBER_P(facts, members[type].offset), fields, members[type].size);
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Gathers the facts of a capture: those records that hold for all of it and have no time. */
 #pragma once
 
 #include "capture/record.h"
 
-/* What holds for a whole capture. The arrays hold the records' members, named beside each. */
+/* The type of an array's elements is named beside it. */
 struct capture_facts {
 	struct record_machine machine;
 	struct record_setup setup;
-	struct record_switches switches; /* zero without stints */
+	struct record_switches switches; /* zero without scheduling intervals */
 	struct record_analysis analysis;
 	struct record_steal steal;
 	struct record_usage usage; /* zero unless a command ran to its end */

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "capture/file_id.h"
 
-/* Any user can have a recording meet a sparse file of any size. */
+/* Any user can map a sparse file of any size while a recording runs. */
 #define DIGESTED_MAX_SIZE (2 * GIB)
 #define NOTES_MAX_SIZE (16 * MIB)
 #define DIGEST_STEP (128 * KIB)
@@ -72,7 +72,7 @@ static struct file_id contents_digest(int fd, u64 size)
 	return id;
 }
 
-/* libelf takes memory for each section at once, and a count in the first one can be any. */
+/* libelf allocates for all sections at once, and a count kept in section 0 has no bound. */
 static bool counts_are_in_header(int fd)
 {
 	union {

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * The format of an outline: the parts of an ELF file that name and unwind its code. A header is
- * followed by one zstd frame with the table of pieces and then their bytes. Put at their offsets
- * among zeros, they make an ELF file in which all other sections are SHT_NOBITS.
- */
+/* The format of an outline: a stored binary cut down to what names and unwinds its code. */
 #pragma once
 
 #include "base/types.h"
 
+/*
+ * A header is followed by one zstd frame with the table of pieces and then their bytes. Put at
+ * their offsets among zeros, they make an ELF file in which all other sections are SHT_NOBITS.
+ */
 #define OUTLINE_MAGIC "BLIPOUT1"
 /* After the name of the whole file in the store. */
 #define OUTLINE_SUFFIX ".outline"

@@ -5,20 +5,19 @@
 #include "base/file.h"
 #include "base/running_file.h"
 #include "capture/file/decode_thread.h"
-#include "capture/file/read_plan.h"
 #include "capture/reader.h"
-#include "capture/record_layout.h"
 
 #define FORGET_INTERVAL_NS NS_PER_S
 
-struct change_stream {
+/* How far the blocks of the timeline have been read. */
+struct timeline_input {
 	struct block_decompressor decompressor;
 	struct cursor records; /* the rest of the block */
-	guint next_step;
+	guint next_block;
 	u32 next_number;
-	bool in_step; /* the timeline has had every record so far */
-	u64 to_skip;  /* records of a checkpoint that tell it nothing new */
-	u64 to_hide;  /* records of a checkpoint that are no news to the caller */
+	bool is_in_sync; /* the timeline has had every record so far */
+	u64 to_skip;	 /* records of a checkpoint that tell the timeline nothing new */
+	u64 to_hide;	 /* records of a checkpoint that the caller is not given */
 	u64 latest_ns;
 	struct history damage; /* 1 from a damaged block on, and 0 from the next checkpoint */
 };
@@ -35,40 +34,31 @@ struct capture_reader {
 
 	struct timeline *timeline;
 	u64 forgotten_ns;
-	u64 forget_debt; /* records to read before forgetting is worth its walk again */
-	struct change_stream changes;
+	u64 forget_debt; /* records to read before timeline_forget() pays for its walk again */
+	struct timeline_input input;
 	struct decode_thread *decode_thread; /* from the first block of samples on */
-	const struct step *step;	     /* whose block is being read */
-	guint next_step;
+	const struct planned_block *planned; /* the block of samples that is being read */
+	guint next_block;
 	struct record record;
-	struct record_sched_interval rest; /* what has not been returned of the last stint */
+	struct record_sched_interval rest; /* what has not been returned of the last interval */
 };
-
-/* The next record of a known type. */
-static bool record_next(struct cursor *records, struct record *record)
-{
-	while (cursor_left(records)) {
-		u64 type;
-		struct cursor fields = record_take(records, &type);
-
-		if (!fields.failed && record_decode(type, &fields, record))
-			return true;
-	}
-	return false;
-}
 
 static void facts_read(struct capture_reader *reader)
 {
 	struct block_decompressor decompressor = {};
 
-	array_for_each(struct step, step, reader->plan.facts) {
+	array_for_each(struct planned_block, planned, reader->plan.facts) {
 		struct cursor records = {};
-		struct record record;
 
-		if (!step_read(step, &reader->container, &decompressor, &records))
+		if (!planned_read(planned, &reader->container, &decompressor, &records))
 			reader->state.damaged_blocks++;
-		while (record_next(&records, &record))
-			facts_add(&reader->facts, &record);
+		while (cursor_left(&records)) {
+			u64 type;
+			struct cursor fields = record_fields_take(&records, &type);
+
+			if (!fields.failed && record_decode(type, &fields, &reader->record))
+				facts_add(&reader->facts, &reader->record);
+		}
 	}
 	block_decompressor_deinit(&decompressor);
 }
@@ -148,8 +138,8 @@ struct capture_reader *capture_open(const char *path, GError **error)
 void capture_close(struct capture_reader *reader)
 {
 	g_clear_pointer(&reader->decode_thread, decode_thread_free);
-	block_decompressor_deinit(&reader->changes.decompressor);
-	history_deinit(&reader->changes.damage);
+	block_decompressor_deinit(&reader->input.decompressor);
+	history_deinit(&reader->input.damage);
 	timeline_free(reader->timeline);
 	facts_deinit(&reader->facts);
 	read_plan_deinit(&reader->plan);
@@ -190,17 +180,17 @@ const struct timeline *capture_timeline(const struct capture_reader *reader)
 
 static void reader_start(struct capture_reader *reader)
 {
-	const GArray *steps = reader->plan.changes;
+	static const u16 skipped_kinds[CONTENT_BOTH + 1] = {
+		[CONTENT_SAMPLES] = BLOCK_SCHED_INTERVALS, [CONTENT_SCHED_INTERVALS] = BLOCK_SAMPLES
+	};
+	const GArray *blocks = reader->plan.timeline;
 
 	reader->started = true;
-	if (reader->content != CONTENT_BOTH)
-		read_plan_drop(&reader->plan, reader->content == CONTENT_SAMPLES ?
-						      BLOCK_SCHED_INTERVALS :
-						      BLOCK_SAMPLES);
-	read_plan_select(&reader->plan, reader->from_ns, reader->until_ns);
+	read_plan_select(&reader->plan, skipped_kinds[reader->content], reader->from_ns,
+			 reader->until_ns);
 	reader->state.bytes_to_read = read_plan_size(&reader->plan);
-	if (steps->len && step_at(steps, 0)->block->header.first_ns <= reader->from_ns)
-		reader->changes.next_number = step_at(steps, 0)->block->header.number;
+	if (blocks->len && planned_at(blocks, 0)->block->header.first_ns <= reader->from_ns)
+		reader->input.next_number = planned_at(blocks, 0)->block->header.number;
 }
 
 static void reader_forget(struct capture_reader *reader, u64 before_ns)
@@ -213,94 +203,88 @@ static void reader_forget(struct capture_reader *reader, u64 before_ns)
 
 static void gap_apply(struct capture_reader *reader, u64 until_ns)
 {
-	struct change_stream *changes = &reader->changes;
+	struct timeline_input *input = &reader->input;
 
-	timeline_apply(
-		reader->timeline,
-		&(struct record){ .type = RECORD_GAP, .gap = { changes->latest_ns, until_ns } });
-	history_add(&changes->damage, changes->latest_ns, true, NULL);
-	changes->in_step = false;
-	changes->to_skip = changes->to_hide = 0;
+	timeline_apply(reader->timeline, &(struct record){ .type = RECORD_GAP,
+							   .gap = { input->latest_ns, until_ns } });
+	history_add(&input->damage, input->latest_ns, true, NULL);
+	input->is_in_sync = false;
+	input->to_skip = input->to_hide = 0;
 }
 
 /* Loads the next block of the timeline, if it begins by @time_ns. */
-static bool changes_load(struct capture_reader *reader, u64 time_ns)
+static bool input_load(struct capture_reader *reader, u64 time_ns)
 {
-	struct change_stream *changes = &reader->changes;
+	struct timeline_input *input = &reader->input;
 	const struct block_header *header;
-	const struct step *step;
+	const struct planned_block *planned;
 
-	if (changes->next_step == reader->plan.changes->len)
+	if (input->next_block == reader->plan.timeline->len)
 		return false;
-	step = step_at(reader->plan.changes, changes->next_step);
-	header = &step->block->header;
+	planned = planned_at(reader->plan.timeline, input->next_block);
+	header = &planned->block->header;
 	/* What lies between the last block and this one is missing. */
-	if (header->number != changes->next_number) {
+	if (header->number != input->next_number) {
 		reader->state.damaged_blocks++;
-		changes->next_number = header->number;
+		input->next_number = header->number;
 		gap_apply(reader, header->first_ns);
 	}
 	if (header->first_ns > time_ns)
 		return false;
 
-	changes->next_step++;
-	changes->next_number++;
+	input->next_block++;
+	input->next_number++;
 	reader->state.bytes_read += header->size;
-	changes->latest_ns = MAX(changes->latest_ns, header->first_ns);
-	if (!step_read(step, &reader->container, &changes->decompressor, &changes->records)) {
+	input->latest_ns = MAX(input->latest_ns, header->first_ns);
+	if (!planned_read(planned, &reader->container, &input->decompressor, &input->records)) {
 		reader->state.damaged_blocks++;
 		gap_apply(reader, header->last_ns);
 	} else if (!header->number) {
-		changes->in_step = true;
+		input->is_in_sync = true;
 	}
 	return true;
 }
 
-static bool is_pause_or_run(const struct record *record)
+/* Applies the block's records until there is one for the caller. */
+static bool input_next(struct capture_reader *reader)
 {
-	return record->type == RECORD_PAUSE || record->type == RECORD_RUN;
-}
-
-/* Applies the block's records until one is news to the caller. */
-static bool change_next(struct capture_reader *reader)
-{
-	struct change_stream *changes = &reader->changes;
+	struct timeline_input *input = &reader->input;
 	struct record *record = &reader->record;
 
-	while (cursor_left(&changes->records)) {
-		bool skipped = changes->to_skip, hidden = changes->to_hide;
+	while (cursor_left(&input->records)) {
+		bool skipped = input->to_skip, hidden = input->to_hide;
 		u64 type;
-		struct cursor fields = record_take(&changes->records, &type);
+		struct cursor fields = record_fields_take(&input->records, &type);
 
-		changes->to_skip -= skipped;
-		changes->to_hide -= hidden;
+		input->to_skip -= skipped;
+		input->to_hide -= hidden;
 		if (skipped || type < RECORD_PROCESS || type >= RECORD_SAMPLE ||
 		    !record_decode(type, &fields, record))
 			continue;
-		record->time_ns = changes->latest_ns = MAX(changes->latest_ns, record->time_ns);
+		record->time_ns = input->latest_ns = MAX(input->latest_ns, record->time_ns);
 		if (type == RECORD_CHECKPOINT) {
-			if (!changes->in_step)
-				history_add(&changes->damage, record->time_ns, false, NULL);
-			changes->to_skip = changes->in_step ? record->step.number : 0;
-			changes->to_hide = record->step.number;
-			changes->in_step = true;
+			if (!input->is_in_sync)
+				history_add(&input->damage, record->time_ns, false, NULL);
+			input->to_skip = input->is_in_sync ? record->step.number : 0;
+			input->to_hide = record->step.number;
+			input->is_in_sync = true;
 			continue;
 		}
 		timeline_apply(reader->timeline, record);
 		reader->forget_debt -= !!reader->forget_debt;
-		if (!hidden || is_pause_or_run(record))
+		if (!hidden || type == RECORD_PAUSE || type == RECORD_RUN)
 			return true;
 	}
 	return false;
 }
 
-static void samples_load(struct capture_reader *reader, const struct step *step)
+static void samples_load(struct capture_reader *reader, const struct planned_block *planned)
 {
 	if (!reader->decode_thread)
 		reader->decode_thread = decode_thread_new(&reader->container, reader->plan.samples);
-	reader->state.bytes_read += step->block->header.size;
-	reader->state.settled_ns = step->horizon_ns;
-	reader->step = step;
+	reader->state.bytes_read += planned->block->header.size;
+	reader->state.settled_ns = planned->horizon_ns;
+	reader->planned = planned;
 }
 
 static bool is_selected(const struct capture_reader *reader, u64 first_ns, u64 last_ns)
@@ -311,7 +295,7 @@ static bool is_selected(const struct capture_reader *reader, u64 first_ns, u64 l
 /* Why a sample that lies past the end of the timeline does so. */
 static enum doubt_cause uncovered_cause(const struct capture_reader *reader)
 {
-	if (reader->plan.wrapped && !reader->plan.changes->len)
+	if (reader->plan.wrapped && !reader->plan.timeline->len)
 		return DOUBT_OVERWRITTEN;
 	return reader->state.closed ? DOUBT_DAMAGED : DOUBT_UNWRITTEN;
 }
@@ -319,7 +303,7 @@ static enum doubt_cause uncovered_cause(const struct capture_reader *reader)
 static void doubt_settle(const struct capture_reader *reader, u64 time_ns,
 			 struct sample_context *context)
 {
-	if (G_UNLIKELY(context->doubtful) && history_at(&reader->changes.damage, time_ns)->number)
+	if (G_UNLIKELY(context->doubtful) && history_at(&reader->input.damage, time_ns)->number)
 		context->doubt_cause = DOUBT_DAMAGED;
 	if (G_LIKELY(context->doubtful || time_ns <= reader->plan.covered_ns))
 		return;
@@ -350,18 +334,19 @@ static bool sample_admit(struct capture_reader *reader, struct sample_context *c
 	return !context->paused;
 }
 
-/* Joins a sample with the rest of its stint. */
-static void sched_interval_load(struct capture_reader *reader, struct item *item)
+/* Joins a sample with the rest of its interval. */
+static void sched_interval_load(struct capture_reader *reader, struct decoded *decoded)
 {
 	struct record details;
 
-	if (item->fields.failed || !record_decode(RECORD_SCHED_INTERVAL, &item->fields, &details)) {
+	if (decoded->fields.failed ||
+	    !record_decode(RECORD_SCHED_INTERVAL, &decoded->fields, &details)) {
 		reader->state.damaged_samples++;
 		return;
 	}
 	reader->rest = details.interval;
-	reader->rest.sample = item->sample;
-	reader->rest.sample.weight = sched_interval_end_ns(&reader->rest) - item->sample.time_ns;
+	reader->rest.sample = decoded->sample;
+	reader->rest.sample.weight = sched_interval_end_ns(&reader->rest) - decoded->sample.time_ns;
 }
 
 static bool sched_interval_next(struct capture_reader *reader, struct sample_context *context)
@@ -377,7 +362,7 @@ static bool sched_interval_next(struct capture_reader *reader, struct sample_con
 		reader->record.type = RECORD_SCHED_INTERVAL;
 		sched_interval_split(&reader->rest, MIN(end_ns, reader->until_ns),
 				     &reader->record.interval);
-		/* The timeline tells of the fork or exec that begins a stint a moment later. */
+		/* The timeline tells of the fork or exec that begins an interval a moment later. */
 		timeline_context(reader->timeline, rest->pid, rest->tid,
 				 time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2),
 				 context);
@@ -388,65 +373,66 @@ static bool sched_interval_next(struct capture_reader *reader, struct sample_con
 	return false;
 }
 
-/* Whether @item, a sample or a record, makes a record for the caller. */
-static bool item_admit(struct capture_reader *reader, struct item *item,
-		       struct sample_context *context)
+/* Whether @decoded, a sample or a record, makes a record for the caller. */
+static bool decoded_admit(struct capture_reader *reader, struct decoded *decoded,
+			  struct sample_context *context)
 {
 	struct record *record = &reader->record;
 
-	if (item->kind == ITEM_RECORD)
-		return record_decode(item->type, &item->fields, record) &&
+	if (decoded->kind == DECODED_RECORD)
+		return record_decode(decoded->type, &decoded->fields, record) &&
 		       is_selected(reader, record->loss.time_ns,
 				   MAX(record->loss.time_ns, record->loss.until_ns));
-	if (reader->step->block->header.kind == BLOCK_SCHED_INTERVALS) {
-		sched_interval_load(reader, item);
+	if (reader->planned->block->header.kind == BLOCK_SCHED_INTERVALS) {
+		sched_interval_load(reader, decoded);
 		return sched_interval_next(reader, context);
 	}
 	record->type = RECORD_SAMPLE;
-	record->sample = item->sample;
+	record->sample = decoded->sample;
 	return sample_admit(reader, context);
 }
 
-/* The next sample, stint or loss of the block. */
+/* The next sample, interval or loss of the block. */
 static bool stream_next(struct capture_reader *reader, struct sample_context *context)
 {
-	struct item *item;
+	struct decoded *decoded;
 
 	if (sched_interval_next(reader, context))
 		return true;
-	while ((item = decode_thread_next(reader->decode_thread))->kind < ITEM_END)
-		if (item_admit(reader, item, context))
+	while ((decoded = decode_thread_next(reader->decode_thread))->kind < DECODED_END)
+		if (decoded_admit(reader, decoded, context))
 			return true;
-	if (item->kind == ITEM_DAMAGE) {
+	if (decoded->kind == DECODED_DAMAGE) {
 		reader->state.damaged_blocks++;
-		reader->state.damaged_samples += item->lost_samples;
+		reader->state.damaged_samples += decoded->lost_samples;
 	}
 	return false;
 }
 
 const struct record *capture_next(struct capture_reader *reader, struct sample_context *context)
 {
-	const GArray *steps = reader->plan.samples;
+	const GArray *blocks = reader->plan.samples;
 
 	if (!reader->started)
 		reader_start(reader);
 	for (;;) {
-		const struct step *step;
+		const struct planned_block *planned = NULL;
 
-		if (reader->step && stream_next(reader, context))
+		if (reader->planned && stream_next(reader, context))
 			return &reader->record;
-		reader->step = NULL;
-		if (change_next(reader))
+		reader->planned = NULL;
+		if (input_next(reader))
 			return &reader->record;
 
-		step = reader->next_step < steps->len ? step_at(steps, reader->next_step) : NULL;
-		reader_forget(reader,
-			      MIN(reader->changes.latest_ns, step ? step->horizon_ns : UINT64_MAX));
-		if (changes_load(reader, step ? step->block->header.last_ns : UINT64_MAX))
+		if (reader->next_block < blocks->len)
+			planned = planned_at(blocks, reader->next_block);
+		reader_forget(reader, MIN(reader->input.latest_ns,
+					  planned ? planned->horizon_ns : UINT64_MAX));
+		if (input_load(reader, planned ? planned->block->header.last_ns : UINT64_MAX))
 			continue;
-		if (!step)
+		if (!planned)
 			return NULL;
-		reader->next_step++;
-		samples_load(reader, step);
+		reader->next_block++;
+		samples_load(reader, planned);
 	}
 }

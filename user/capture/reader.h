@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Streams the records of a capture, which may be unfinished, cut or damaged, in bounded memory. */
 #pragma once
 
 #include "capture/facts.h"
@@ -6,7 +7,6 @@
 
 #define CAPTURE_DEFAULT_PATH "capture.blip"
 
-/* Streams a capture, which may be unfinished, cut or damaged, in bounded memory. */
 struct capture_reader;
 
 /* How the reading has gone so far. Final once capture_next() has returned NULL. */
@@ -21,7 +21,7 @@ struct capture_state {
 	u64 damaged_blocks;  /* unreadable, with no good copy */
 	u64 damaged_samples; /* in those, as far as is known */
 	u64 paused_samples;  /* left out, because their process was paused */
-	u64 settled_ns;	     /* no sample or stint that is still to come is earlier */
+	u64 settled_ns;	     /* no sample or interval that is still to come is earlier */
 	u64 bytes_to_read;
 	u64 bytes_read;
 };
@@ -64,11 +64,11 @@ enum capture_content {
 };
 
 /*
- * Before the first capture_next(). Stints are split where their scene changes, and cut to the
- * selected time; those of one thread come in order. Their sample is also the record's.
+ * Before the first capture_next(). Intervals are split where their context changes, and cut to the
+ * selected time; those of one thread come in order. An interval's sample is also the record's.
  */
 void capture_choose(struct capture_reader *reader, enum capture_content content);
-/* For the circumstances of others than the thread at hand. */
+/* For the context of other threads than that of the sample at hand. */
 const struct timeline *capture_timeline(const struct capture_reader *reader);
 
 /*

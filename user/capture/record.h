@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Every kind of record that a capture holds, as structures and in its stored form. */
 #pragma once
 
 #include "capture/file_id.h"
-#include "capture/metric.h"
 #include "capture/sched_interval.h"
 
 /*
- * What a capture holds, as the writer takes it and the reader returns it. Every number here is
- * stored in captures. To extend the format, add a type or a last field, here and in
- * record_layouts[]: older readers skip it, and newer ones read it as zero or "" where it is
+ * Every number here is stored in captures. To extend the format, add a type or a last field, here
+ * and in record_layouts[]: older readers skip it, and newer ones read it as zero or "" where it is
  * missing. A string may be NULL when written and never is when read.
  */
 enum record_type {
@@ -97,7 +96,7 @@ struct record_setup {
 	u32 call_graph;		  /* enum call_graph */
 	u32 stack_size;		  /* 0 for the whole stack */
 	u32 blind_spots;	  /* enum blind_spot */
-	u32 owner_uid;		  /* whose files have no claimant, like root's */
+	u32 owner_uid;		  /* who recorded: like root's, their files have no claimant */
 	u64 birthmark;		  /* of the file that it was recorded into, or 0 */
 };
 
@@ -107,7 +106,7 @@ enum event_flag {
 	EVENT_IN_KERNEL = 1 << 2,
 	EVENT_IS_PRECISE = 1 << 3,
 	EVENT_TELLS_TIME = 1 << 4,	  /* cycles whose totals have the CPU time that they took */
-	EVENT_IS_ON_WHOLE_CPUS = 1 << 5,  /* of driverless: no task began a period of its own */
+	EVENT_IS_ON_WHOLE_CPUS = 1 << 5,  /* without the module: counted by CPU, not by task */
 	EVENT_TOTAL_IS_INFERRED = 1 << 6, /* from its samples */
 };
 
@@ -200,6 +199,20 @@ struct record_analysis {
 	const char *view; /* that "blip report" shows unless told otherwise; "" for the usual one */
 };
 
+/* A reader ignores those past this many. */
+#define CAPTURE_MAX_METRICS 32
+
+enum metric_flag {
+	METRIC_IS_PERCENT = 1 << 0,
+};
+
+struct record_metric {
+	const char *name;
+	const char *formula;  /* as in preset/formula.h; its names are those of events */
+	u32 flags;	      /* enum metric_flag */
+	const char *obstacle; /* why the recording could not measure it, or "" */
+};
+
 #define CAPTURE_MAX_COUNTED 256
 
 enum calls_flag {
@@ -233,7 +246,7 @@ struct record_end {
 	u32 reason; /* enum end_reason */
 };
 
-/* Serves PROCESS, FORK, EXEC, NAME, EXIT, SPAN_BEGIN, SPAN_END and MARK. */
+/* For PROCESS, FORK, EXEC, NAME, EXIT, SPAN_BEGIN, SPAN_END and MARK. */
 struct record_task {
 	u64 time_ns;
 	u32 pid;
@@ -275,7 +288,7 @@ struct record_pause {
 	u32 paused;
 };
 
-/* Serves RUN (--repeat starts run @number, from 1) and CHECKPOINT (@number records follow). */
+/* For RUN (--repeat starts run @number, from 1) and CHECKPOINT (@number records follow). */
 struct record_step {
 	u64 time_ns;
 	u64 number;
@@ -289,7 +302,7 @@ enum loss_cause {
 	LOSS_HARDWARE,	 /* LOSS: a precise record could not be told from another event's */
 };
 
-/* Serves LOSS and THROTTLE: about @count samples that are missing from a span of time. */
+/* For LOSS and THROTTLE: about @count samples that are missing from a span of time. */
 struct record_loss {
 	u64 time_ns;
 	u64 until_ns;
@@ -335,5 +348,21 @@ static inline bool record_is_fact(const struct record *record)
 	return record->type < RECORD_PROCESS;
 }
 
-/* A copy that owns its strings and blobs; g_free() frees all of it. Not for a sample. */
+typedef void record_emitter(void *context, const struct record *record);
+
+struct buffer;
+struct cursor;
+
+/* None of these is for a sample, whose stored form is in codec/columns.h. */
+void record_encode(const struct record *record, struct buffer *out);
+/* Steps over one stored record and returns its fields. */
+struct cursor record_fields_take(struct cursor *records, u64 *type);
+/* False for a type that this version does not know. Strings and blobs point into @fields. */
+bool record_decode(u64 type, struct cursor *fields, struct record *record);
+/* Moves the strings and blobs of @record into @storage. */
+void record_keep(struct record *record, GStringChunk *storage);
+/* A copy that owns its strings and blobs; g_free() frees all of it. */
 struct record *record_copy(const struct record *record);
+
+/* "CPI, IPC: OBSTACLE", once for each obstacle in an array of struct record_metric. */
+GStrv metric_obstacles_describe(const GArray *metrics);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* One sample, with its registers, call chains and copy of the stack. */
 #pragma once
 
 #include "base/types.h"
@@ -14,7 +15,7 @@ enum sample_mode {
 	MODE_NOT_SAMPLED, /* no sample, but a period of the event's total that none covers */
 };
 
-/* What stands for its function, module, thread and process. */
+/* The name of the function, module, thread and process of a MODE_NOT_SAMPLED entry. */
 #define NOT_SAMPLED_NAME "[not sampled]"
 
 /* Registers are indexed by their DWARF numbers, and include the program counter. */
@@ -43,15 +44,16 @@ enum stack_cut {
 #define SAMPLE_MAX_EXTENTS (1U << 20)
 #define SAMPLE_MAX_STACK_SIZE 0x7fffffffU
 
+/* Consecutive bytes of a stack. The extents of a sample are its snapshot. */
 struct stack_extent {
 	u64 addr;
 	const u8 *bytes;
 	u32 size;
 };
 
-/* What a sample has besides its address, when stacks are recorded. Any part may be empty. */
+/* What a sample has besides its address, when stacks are recorded. Any of it may be empty. */
 struct sample_stack {
-	const u64 *registers;	 /* of user mode, also for a hit in the kernel */
+	const u64 *registers;	 /* of user mode, also for a sample in the kernel */
 	const u64 *kernel_chain; /* return addresses above the sample's address, leaf first */
 	const u64 *user_chain;	 /* return addresses above the user program counter, leaf first */
 	const struct stack_extent *extents; /* ascending; memory between two was absent */
@@ -61,7 +63,7 @@ struct sample_stack {
 	u32 extent_count;
 	u8 register_set; /* enum register_set */
 	u8 cut;		 /* enum stack_cut */
-	bool is_peeked;	 /* not stored: it lacks the link register and those that calls preserve */
+	bool is_peeked;	 /* from /proc, without link and callee-saved registers; not stored */
 };
 
 struct sample {
@@ -77,13 +79,13 @@ struct sample {
 	const struct sample_stack *stack; /* or NULL */
 };
 
-/* All that differs between most samples without stacks. */
+/* All that differs between most consecutive samples without stacks. */
 struct sample_point {
 	u64 time_ns;
 	u64 ip;
 };
 
-/* Points inside larger records. */
+/* An array of points that lie inside larger records, @stride bytes apart. */
 struct point_run {
 	const u8 *at; /* the first struct sample_point */
 	size_t stride;

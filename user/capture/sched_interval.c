@@ -2,7 +2,7 @@
 #include "capture/sched_interval.h"
 
 void sched_interval_split(struct record_sched_interval *rest, u64 until_ns,
-			  struct record_sched_interval *piece)
+			  struct record_sched_interval *first)
 {
 	u64 start_ns = rest->sample.time_ns, end_ns = sched_interval_end_ns(rest);
 	u64 woken_ns = end_ns - MIN(rest->ready_ns, end_ns - start_ns);
@@ -13,31 +13,23 @@ void sched_interval_split(struct record_sched_interval *rest, u64 until_ns,
 		woken_ns = end_ns;
 	}
 	until_ns = MIN(until_ns, woken_ns);
-	*piece = *rest;
-	piece->sample.weight = until_ns - start_ns;
-	piece->ready_ns = 0;
+	*first = *rest;
+	first->sample.weight = until_ns - start_ns;
+	first->ready_ns = 0;
 	if (until_ns < end_ns)
-		piece->flags &= ~(u32)(INTERVAL_CONTINUES | INTERVAL_UNFINISHED);
+		first->flags &= ~(u32)(INTERVAL_CONTINUES | INTERVAL_UNFINISHED);
 	if (until_ns < woken_ns)
-		piece->flags |= INTERVAL_CONTINUES;
+		first->flags |= INTERVAL_CONTINUES;
 	rest->sample.time_ns = until_ns;
 	rest->sample.weight = end_ns - until_ns;
 	rest->flags &= ~(u32)INTERVAL_BEGAN_EARLIER;
 }
 
-static const struct {
-	enum switch_blind_spot spot;
-	const char *text;
-} wake_blind_spots[] = {
-	{ SWITCHES_NO_PERMISSION | SWITCHES_NO_TRACE_PERMISSION, "for lack of permission" },
-	{ SWITCHES_NO_TRACEFS, "because the kernel's tracepoints are not mounted" },
-	{ SWITCHES_IN_NAMESPACE, "because of a PID namespace" },
-};
-
 const char *wake_blindness_text(u32 blind_spots)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(wake_blind_spots); i++)
-		if (blind_spots & wake_blind_spots[i].spot)
-			return wake_blind_spots[i].text;
-	return NULL;
+	if (blind_spots & (SWITCHES_NO_PERMISSION | SWITCHES_NO_TRACE_PERMISSION))
+		return "for lack of permission";
+	if (blind_spots & SWITCHES_NO_TRACEFS)
+		return "because the kernel's tracepoints are not mounted";
+	return blind_spots & SWITCHES_IN_NAMESPACE ? "because of a PID namespace" : NULL;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A scheduling interval: a stretch of time that one thread spent running, ready or blocked. */
 #pragma once
 
 #include <string.h>
@@ -16,7 +17,7 @@ enum thread_state {
 };
 
 enum sched_interval_flag {
-	INTERVAL_CONTINUES = 1 << 0,	 /* the thread's next stint is more of the same */
+	INTERVAL_CONTINUES = 1 << 0,	 /* the thread's next interval is more of the same */
 	INTERVAL_BEGAN_EARLIER = 1 << 1, /* its beginning was not seen */
 	INTERVAL_UNFINISHED = 1 << 2,	 /* its end was not seen */
 	INTERVAL_SHORT = 1 << 3,	 /* below --min-wait: only its times are kept */
@@ -32,7 +33,6 @@ struct blob {
 
 #define INTERVAL_MAX_WAKER_DEPTH 48
 
-/* A stretch of time that one thread spent in one state. */
 struct record_sched_interval {
 	/*
 	 * Its time is the start, its weight the length and its event an enum thread_state. The CPU
@@ -41,7 +41,7 @@ struct record_sched_interval {
 	struct sample sample;
 	u32 flags;     /* enum sched_interval_flag */
 	u32 kind;      /* enum wait_kind, if the collector knew and the stack cannot tell */
-	u64 ready_ns;  /* the last part, after the wake-up. Readers get it as a stint of its own */
+	u64 ready_ns;  /* from the wake-up to the end. Readers get that as an interval apart */
 	u64 argument;  /* the first of the system call: for a futex, the lock's address */
 	u32 waker_pid; /* this and the next: 0 if unknown */
 	u32 waker_tid;
@@ -62,7 +62,7 @@ enum switch_blind_spot {
 	SWITCHES_IN_NAMESPACE = 1 << 3,
 };
 
-/* Says that the capture has stints. */
+/* Says that the capture has scheduling intervals. */
 struct record_switches {
 	u32 cpu_count; /* that the target may run on; never 0 */
 	u64 min_wait_ns;
@@ -95,11 +95,11 @@ static inline u64 sched_interval_waker_addr(const struct record_sched_interval *
 }
 
 /*
- * Moves the beginning of @rest to @piece: up to @until_ns, the wake-up or the end, whichever comes
+ * Moves the beginning of @rest to @first: up to @until_ns, the wake-up or the end, whichever comes
  * first. @until_ns must be after the start. Nothing is left when the weight of @rest is 0.
  */
 void sched_interval_split(struct record_sched_interval *rest, u64 until_ns,
-			  struct record_sched_interval *piece);
+			  struct record_sched_interval *first);
 
 /* Completes "wake-ups are not seen, ..." with the cause; NULL if they are seen. */
 const char *wake_blindness_text(u32 blind_spots);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/file/block_allocator.h"
-#include "capture/record_layout.h"
+#include "capture/writer.h"
 
 #define METADATA_LEVEL 3
 #define METADATA_WINDOW_LOG 18
@@ -11,6 +11,7 @@
 #define HISTORY_NS (2 * NS_PER_S)
 #define FORGET_INTERVAL_NS (NS_PER_S / 2)
 
+/* The facts or the timeline records that wait for their block. */
 struct metadata {
 	struct block_compressor compressor;
 	struct buffer records;
@@ -20,22 +21,23 @@ struct capture_writer {
 	struct capture_sink sink;
 	struct block_allocator allocator;
 	size_t block_size;
-	struct metadata facts;
-	struct metadata changes;
-	GPtrArray *copies;  /* of the blocks since the last flush, to be written a second time */
-	GPtrArray *lasting; /* when wrapping: the facts that each checkpoint repeats */
+	struct metadata facts_block;
+	struct metadata timeline_block;
+	GPtrArray *copies; /* of the blocks since the last flush, to be written a second time */
+	GPtrArray *repeated_facts; /* when wrapping: the facts that each checkpoint repeats */
 
 	struct timeline *timeline;
 	u64 latest_ns;	/* no timeline record may be earlier than this */
 	u64 covered_ns; /* by the timeline blocks so far */
 	u64 forgotten_ns;
-	u64 checkpoint_due; /* at this many bytes placed */
+	u64 checkpoint_due; /* when the allocator's @block_bytes reach this */
 	u64 checkpoint_epoch;
 };
 
 static void metadata_init(struct metadata *metadata, enum block_kind kind)
 {
-	block_compressor_init(&metadata->compressor, kind, 0, METADATA_LEVEL, METADATA_WINDOW_LOG);
+	block_compressor_init(&metadata->compressor, kind, 0, METADATA_LEVEL, METADATA_WINDOW_LOG,
+			      0);
 }
 
 static void metadata_deinit(struct metadata *metadata)
@@ -51,10 +53,10 @@ struct capture_writer *capture_writer_new(struct capture_sink sink, struct captu
 	writer->sink = sink;
 	block_allocator_init(&writer->allocator, sink, limit);
 	writer->block_size = block_allocator_block_size(&writer->allocator);
-	metadata_init(&writer->facts, BLOCK_FACTS);
-	metadata_init(&writer->changes, BLOCK_TIMELINE);
+	metadata_init(&writer->facts_block, BLOCK_FACTS);
+	metadata_init(&writer->timeline_block, BLOCK_TIMELINE);
 	writer->copies = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-	writer->lasting = g_ptr_array_new_with_free_func(g_free);
+	writer->repeated_facts = g_ptr_array_new_with_free_func(g_free);
 	writer->timeline = timeline_new();
 	writer->checkpoint_due = CHECKPOINT_MIN_DISTANCE;
 	return writer;
@@ -63,10 +65,10 @@ struct capture_writer *capture_writer_new(struct capture_sink sink, struct captu
 void capture_writer_free(struct capture_writer *writer)
 {
 	block_allocator_deinit(&writer->allocator);
-	metadata_deinit(&writer->facts);
-	metadata_deinit(&writer->changes);
+	metadata_deinit(&writer->facts_block);
+	metadata_deinit(&writer->timeline_block);
 	g_ptr_array_unref(writer->copies);
-	g_ptr_array_unref(writer->lasting);
+	g_ptr_array_unref(writer->repeated_facts);
 	timeline_free(writer->timeline);
 	g_free(writer);
 }
@@ -76,7 +78,7 @@ void capture_writer_free(struct capture_writer *writer)
  * file repeats its metadata anyway.
  */
 static void metadata_flush(struct capture_writer *writer, struct metadata *metadata, u64 first_ns,
-			   u64 last_ns, enum claim claim)
+			   u64 last_ns, enum block_priority priority)
 {
 	GBytes *block;
 
@@ -86,46 +88,46 @@ static void metadata_flush(struct capture_writer *writer, struct metadata *metad
 	block = block_compressor_finish(&metadata->compressor, first_ns, last_ns, 0);
 	if (!writer->allocator.limit.wrap)
 		g_ptr_array_add(writer->copies, g_bytes_ref(block));
-	block_allocator_put(&writer->allocator, writer->sink, block, claim);
+	block_allocator_put(&writer->allocator, writer->sink, block, priority);
 }
 
-static void copies_flush(struct capture_writer *writer, guint count, enum claim claim)
+static void copies_flush(struct capture_writer *writer, guint count, enum block_priority priority)
 {
 	for (guint i = 0; i < count; i++)
 		block_allocator_put(&writer->allocator, writer->sink,
-				    g_bytes_ref(writer->copies->pdata[i]), claim);
+				    g_bytes_ref(writer->copies->pdata[i]), priority);
 	g_ptr_array_remove_range(writer->copies, 0, count);
 }
 
-static void facts_flush(struct capture_writer *writer, enum claim claim)
+static void facts_flush(struct capture_writer *writer, enum block_priority priority)
 {
-	if (!buffer_size(&writer->facts.records))
+	if (!buffer_size(&writer->facts_block.records))
 		return;
-	block_compressor_restart(&writer->facts.compressor);
-	metadata_flush(writer, &writer->facts, 0, 0, claim);
+	block_compressor_restart(&writer->facts_block.compressor);
+	metadata_flush(writer, &writer->facts_block, 0, 0, priority);
 }
 
-static void changes_flush(struct capture_writer *writer)
+static void timeline_flush(struct capture_writer *writer)
 {
-	metadata_flush(writer, &writer->changes, writer->covered_ns, writer->latest_ns,
-		       CLAIM_METADATA);
+	metadata_flush(writer, &writer->timeline_block, writer->covered_ns, writer->latest_ns,
+		       PRIORITY_METADATA);
 	writer->covered_ns = writer->latest_ns;
 }
 
 static void fact_store(struct capture_writer *writer, const struct record *record)
 {
-	record_encode(record, &writer->facts.records);
-	if (buffer_size(&writer->facts.records) >= writer->block_size)
-		facts_flush(writer, CLAIM_METADATA);
+	record_encode(record, &writer->facts_block.records);
+	if (buffer_size(&writer->facts_block.records) >= writer->block_size)
+		facts_flush(writer, PRIORITY_METADATA);
 }
 
-static void change_store(void *context, const struct record *record)
+static void timeline_store(void *context, const struct record *record)
 {
 	struct capture_writer *writer = context;
 
-	record_encode(record, &writer->changes.records);
-	if (buffer_size(&writer->changes.records) >= writer->block_size)
-		changes_flush(writer);
+	record_encode(record, &writer->timeline_block.records);
+	if (buffer_size(&writer->timeline_block.records) >= writer->block_size)
+		timeline_flush(writer);
 }
 
 void capture_write(struct capture_writer *writer, const struct record *record)
@@ -136,14 +138,14 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 		/* Totals and call counts are written again and again in any case. */
 		if (writer->allocator.limit.wrap && record->type != RECORD_TOTALS &&
 		    record->type != RECORD_CALLS)
-			g_ptr_array_add(writer->lasting, record_copy(record));
+			g_ptr_array_add(writer->repeated_facts, record_copy(record));
 		fact_store(writer, record);
 		return;
 	}
 	ordered = *record;
 	ordered.time_ns = writer->latest_ns = MAX(writer->latest_ns, record->time_ns);
 	timeline_apply(writer->timeline, &ordered);
-	change_store(writer, &ordered);
+	timeline_store(writer, &ordered);
 }
 
 static bool fact_is_needed(const struct capture_writer *writer, const struct record *fact)
@@ -154,16 +156,16 @@ static bool fact_is_needed(const struct capture_writer *writer, const struct rec
 
 static void facts_repeat(struct capture_writer *writer)
 {
-	g_autoptr(GPtrArray) facts = writer->lasting;
+	g_autoptr(GPtrArray) facts = writer->repeated_facts;
 
-	writer->lasting = g_ptr_array_new_with_free_func(g_free);
+	writer->repeated_facts = g_ptr_array_new_with_free_func(g_free);
 	for (guint i = 0; i < facts->len; i++) {
 		if (!fact_is_needed(writer, facts->pdata[i]))
 			continue;
 		fact_store(writer, facts->pdata[i]);
-		g_ptr_array_add(writer->lasting, g_steal_pointer(&facts->pdata[i]));
+		g_ptr_array_add(writer->repeated_facts, g_steal_pointer(&facts->pdata[i]));
 	}
-	facts_flush(writer, CLAIM_METADATA);
+	facts_flush(writer, PRIORITY_METADATA);
 }
 
 static void record_count(void *count, const struct record *record)
@@ -174,19 +176,19 @@ static void record_count(void *count, const struct record *record)
 static void checkpoint_write(struct capture_writer *writer)
 {
 	struct record head = { .type = RECORD_CHECKPOINT, .step.time_ns = writer->latest_ns };
-	struct block_allocator_mark mark = block_allocator_mark(&writer->allocator);
-	u64 start = writer->allocator.placed;
+	u64 start = writer->allocator.block_bytes;
 	u64 end;
 
+	block_allocator_begin_checkpoint(&writer->allocator);
 	timeline_restate(writer->timeline, writer->latest_ns, record_count, &head.step.number);
-	block_compressor_restart(&writer->changes.compressor);
-	change_store(writer, &head);
-	timeline_restate(writer->timeline, writer->latest_ns, change_store, writer);
-	changes_flush(writer);
+	block_compressor_restart(&writer->timeline_block.compressor);
+	timeline_store(writer, &head);
+	timeline_restate(writer->timeline, writer->latest_ns, timeline_store, writer);
+	timeline_flush(writer);
 	facts_repeat(writer);
-	block_allocator_release(&writer->allocator, mark);
+	block_allocator_end_checkpoint(&writer->allocator);
 
-	end = writer->allocator.placed;
+	end = writer->allocator.block_bytes;
 	writer->checkpoint_due =
 		end + MAX(CHECKPOINT_MIN_DISTANCE, CHECKPOINT_SHARE * (end - start));
 	writer->checkpoint_epoch = block_allocator_epoch(&writer->allocator);
@@ -210,38 +212,34 @@ void capture_writer_flush(struct capture_writer *writer, u64 settled_ns)
 	guint older_copies = writer->copies->len;
 
 	writer->latest_ns = MAX(writer->latest_ns, settled_ns);
-	facts_flush(writer, CLAIM_METADATA);
-	if (buffer_size(&writer->changes.records) ||
+	facts_flush(writer, PRIORITY_METADATA);
+	if (buffer_size(&writer->timeline_block.records) ||
 	    writer->allocator.last_sample_ns > writer->covered_ns)
-		changes_flush(writer);
+		timeline_flush(writer);
 	timeline_trim(writer);
 	if (capture_writer_wants_flush(writer) ||
-	    writer->allocator.placed >= writer->checkpoint_due)
+	    writer->allocator.block_bytes >= writer->checkpoint_due)
 		checkpoint_write(writer);
-	copies_flush(writer, older_copies, CLAIM_SAMPLES);
+	copies_flush(writer, older_copies, PRIORITY_SAMPLES);
 }
 
 void capture_writer_close(struct capture_writer *writer, const struct record_end *end)
 {
 	writer->latest_ns = UINT64_MAX;
-	changes_flush(writer);
-	facts_flush(writer, CLAIM_METADATA);
-	copies_flush(writer, writer->copies->len, CLAIM_METADATA);
+	timeline_flush(writer);
+	facts_flush(writer, PRIORITY_METADATA);
+	copies_flush(writer, writer->copies->len, PRIORITY_METADATA);
 
-	record_encode(&(struct record){ .type = RECORD_END, .end = *end }, &writer->facts.records);
-	facts_flush(writer, CLAIM_END);
-	copies_flush(writer, writer->copies->len, CLAIM_END);
+	record_encode(&(struct record){ .type = RECORD_END, .end = *end },
+		      &writer->facts_block.records);
+	facts_flush(writer, PRIORITY_END);
+	copies_flush(writer, writer->copies->len, PRIORITY_END);
 	block_allocator_close(&writer->allocator, writer->sink);
 }
 
 const struct timeline *capture_writer_timeline(const struct capture_writer *writer)
 {
 	return writer->timeline;
-}
-
-struct block_allocator *capture_writer_allocator(struct capture_writer *writer)
-{
-	return &writer->allocator;
 }
 
 bool capture_writer_is_full(const struct capture_writer *writer)
@@ -252,4 +250,15 @@ bool capture_writer_is_full(const struct capture_writer *writer)
 u64 capture_writer_size(const struct capture_writer *writer)
 {
 	return writer->allocator.size;
+}
+
+struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink)
+{
+	return stream_new(&writer->allocator, sink, false);
+}
+
+struct capture_stream *capture_stream_new_for_intervals(struct capture_writer *writer,
+							struct capture_sink sink)
+{
+	return stream_new(&writer->allocator, sink, true);
 }

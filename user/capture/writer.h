@@ -1,33 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Writes a capture's facts, timeline and checkpoints, and makes the streams for its samples. */
 #pragma once
 
+#include "capture/file/stream.h"
 #include "capture/timeline/timeline.h"
 
 /* The smallest limit that leaves room for samples beside the header, the facts and the end. */
 #define CAPTURE_MIN_LIMIT (32 * KIB)
 #define CAPTURE_MIN_WRAP_LIMIT (256 * KIB)
 
-/*
- * Takes finished bytes, and owns them from then on. The writer does no I/O. With a single sink and
- * no wrapping, each offset is the end of the write before it.
- */
-struct capture_sink {
-	void (*write)(void *context, u64 offset, GBytes *bytes);
-	void *context;
-};
-
-struct capture_limit {
-	u64 size;  /* no byte is written at or past this offset; 0 for no limit */
-	bool wrap; /* at the limit, overwrite the oldest data instead of stopping */
-};
-
-/* Writes the header, the facts and the timeline. For one thread, except where noted. */
+/* For one thread, except where noted. */
 struct capture_writer;
 
 struct capture_writer *capture_writer_new(struct capture_sink sink, struct capture_limit limit);
 void capture_writer_free(struct capture_writer *writer);
 
-/* A fact, or the next record of the timeline; one that is late is moved up to its predecessor. */
+/* A fact, or the next record of the timeline; one that is late gets its predecessor's time. */
 void capture_write(struct capture_writer *writer, const struct record *record);
 
 /*
@@ -50,22 +38,7 @@ bool capture_writer_is_full(const struct capture_writer *writer);
 /* Any thread. The size of the file once the sinks have caught up. */
 u64 capture_writer_size(const struct capture_writer *writer);
 
-/* Packs and compresses samples. Each belongs to one thread; streams may run side by side. */
-struct capture_stream;
-
 struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink);
-/* One that takes stints and their losses, and no samples. */
+/* One that takes scheduling intervals and their losses, and no samples. */
 struct capture_stream *capture_stream_new_for_intervals(struct capture_writer *writer,
 							struct capture_sink sink);
-void capture_stream_free(struct capture_stream *stream);
-
-/* Cheapest when the samples of one CPU come in runs. Flushes by itself when enough has gathered. */
-void capture_stream_sample(struct capture_stream *stream, const struct sample *sample);
-/* Right after @last, which has no stack: more samples like it, for a fraction of the cost. */
-void capture_stream_repeat(struct capture_stream *stream, const struct sample *last,
-			   struct point_run run);
-/* A loss, a throttle or a stint. Those of one thread must come in the order of time. */
-void capture_stream_write(struct capture_stream *stream, const struct record *record);
-void capture_stream_flush(struct capture_stream *stream);
-/* Samples that were given to the stream and did not fit under the limit. */
-u64 capture_stream_dropped(const struct capture_stream *stream);

@@ -17,6 +17,10 @@ struct memory_capture {
 
 void memory_capture_init(struct memory_capture *capture, struct capture_limit limit);
 void memory_capture_deinit(struct memory_capture *capture);
+
+typedef struct memory_capture MemoryCapture;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MemoryCapture, memory_capture_deinit)
+
 void memory_capture_flush(struct memory_capture *capture, u64 settled_ns);
 void memory_capture_close(struct memory_capture *capture, u64 time_ns);
 

@@ -20,11 +20,11 @@ void predictors_clear(struct predictors *predictors)
 
 struct predictor *predictors_get(struct predictors *predictors, u32 key)
 {
-	u64 place = table_get(&predictors->by_key, key);
+	u64 number = table_get(&predictors->by_key, key);
 	struct predictor *predictor;
 
-	if (place)
-		return predictors->all->pdata[place - 1];
+	if (number)
+		return predictors->all->pdata[number - 1];
 	if (predictors->all->len == MAX_PREDICTORS)
 		predictors_clear(predictors);
 	predictor = g_new0(struct predictor, 1);

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The columns in which samples are stored, and the predictors of their times and weights. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/table.h"
 #include "capture/sample.h"
 
-/*
- * The stored form of samples, and the predictions that the packer and the unpacker make in step.
- * All of it is part of the format; docs/capture-format.md describes it.
- */
-
+/* All of this is the format, so packer and unpacker must agree; see docs/capture-format.md. */
 enum column {
 	/* One byte per sample each. */
 	COLUMN_HEAD,
@@ -57,7 +54,7 @@ struct period {
 	u64 expected_ns; /* between two samples with this weight */
 };
 
-/* The samples of one event on one CPU. */
+/* What is expected of the next sample of one event on one CPU. */
 struct predictor {
 	u32 key;    /* cpu << 8 | event */
 	u32 traits; /* the high bits of the mode, and the exact flag */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds, with vector instructions, the 8-byte words in which two stretches of memory differ. */
 #pragma once
 
 #include "base/word.h"
 
-/* Finds the words in which two pieces of memory differ. Neither needs to be aligned. */
-
+/* A difference has a bit for each word of a line or a group. Nothing needs to be aligned. */
 #define LINE_WORDS 8
 #define GROUP_WORDS 64
 

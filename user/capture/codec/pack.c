@@ -16,7 +16,7 @@ void packer_deinit(struct packer *packer)
 	predictors_deinit(&packer->predictors);
 	table_deinit(&packer->ip_numbers);
 	stack_model_deinit(&packer->stacks.model);
-	word_packer_deinit(&packer->stacks.words);
+	dictionary_deinit(&packer->stacks.words.dictionary);
 }
 
 void packer_restart(struct packer *packer)
@@ -26,7 +26,7 @@ void packer_restart(struct packer *packer)
 	table_clear(&packer->ip_numbers);
 	memset(packer->new_ip, 0, sizeof(packer->new_ip));
 	stack_model_clear(&packer->stacks.model);
-	word_packer_restart(&packer->stacks.words);
+	dictionary_clear(&packer->stacks.words.dictionary);
 }
 
 void packer_clear(struct packer *packer)
@@ -58,7 +58,7 @@ size_t packer_size(const struct packer *packer)
 	return size;
 }
 
-void packer_switch(struct packer *packer, const struct sample *sample)
+void packer_add_context(struct packer *packer, const struct sample *sample)
 {
 	struct buffer *out = &packer->columns[COLUMN_CONTEXT];
 	struct predictor *predictor =
@@ -80,7 +80,7 @@ void packer_switch(struct packer *packer, const struct sample *sample)
  * Returns the head bits for a weight that is not in its own slot. Two that want the same slot get
  * neighbouring ones, so that the few weights of a dithered period all stay known.
  */
-u8 packer_weigh(struct packer *packer, u64 weight)
+u8 packer_add_weight(struct packer *packer, u64 weight)
 {
 	struct predictor *predictor = packer->predictor;
 	u8 slot = period_slot(weight);

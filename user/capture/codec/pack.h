@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "capture/codec/columns.h"
-#include "capture/codec/stack_model.h"
+#include "capture/codec/stack_codec.h"
 #include "capture/record.h"
 
-/* Turns the samples of a chunk into columns. */
 struct packer {
 	u8 *fixed; /* FIXED_COLUMN_COUNT columns of PACKER_MAX_SAMPLES */
 	u32 count;
@@ -26,7 +24,6 @@ void packer_deinit(struct packer *packer);
 void packer_restart(struct packer *packer);
 /* Empties the columns, for a new block. */
 void packer_clear(struct packer *packer);
-
 /* Completes the columns, at the end of a block. */
 void packer_finish(struct packer *packer);
 
@@ -41,8 +38,8 @@ size_t packer_size(const struct packer *packer);
 size_t packer_repeat(struct packer *packer, struct point_run run);
 
 /* The rare cases of packer_add(). */
-void packer_switch(struct packer *packer, const struct sample *sample);
-u8 packer_weigh(struct packer *packer, u64 weight);
+void packer_add_context(struct packer *packer, const struct sample *sample);
+u8 packer_add_weight(struct packer *packer, u64 weight);
 void packer_add_ip(struct packer *packer, const struct sample *sample);
 
 static inline u8 period_slot(u64 weight)
@@ -70,12 +67,12 @@ static inline void packer_add(struct packer *packer, const struct sample *sample
 	if (G_UNLIKELY(predictor->tid != sample->tid || predictor->pid != sample->pid ||
 		       predictor->key != ((u32)sample->cpu << 8 | sample->event) ||
 		       predictor->traits != sample_traits(sample))) {
-		packer_switch(packer, sample);
+		packer_add_context(packer, sample);
 		predictor = packer->predictor;
 		head |= HEAD_NEW_CONTEXT;
 	}
 	if (G_UNLIKELY(predictor->periods[head & HEAD_SLOT].weight != sample->weight))
-		head = (head & ~HEAD_SLOT) | packer_weigh(packer, sample->weight);
+		head = (head & ~HEAD_SLOT) | packer_add_weight(packer, sample->weight);
 
 	period = &predictor->periods[head & HEAD_SLOT];
 	error_ns = sample->time_ns - predictor->time_ns - period->expected_ns;

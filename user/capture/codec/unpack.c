@@ -23,7 +23,7 @@ void unpacker_restart(struct unpacker *unpacker)
 	g_array_set_size(unpacker->ips, 1);
 	memset(unpacker->new_ip, 0, sizeof(unpacker->new_ip));
 	stack_model_clear(&unpacker->stacks.model);
-	word_history_clear(&unpacker->stacks.words.history);
+	dictionary_clear(&unpacker->stacks.words.dictionary);
 }
 
 void unpacker_load(struct unpacker *unpacker, struct cursor fields)
@@ -50,8 +50,9 @@ static void context_unpack(struct unpacker *unpacker)
 
 static u16 halves_unpack(struct unpacker *unpacker, enum column low)
 {
-	return (u16)(cursor_u8(&unpacker->columns[low]) | cursor_u8(&unpacker->columns[low + 1])
-								  << 8);
+	struct cursor *in = &unpacker->columns[low];
+
+	return (u16)(cursor_u8(in) | cursor_u8(in + 1) << 8);
 }
 
 static void time_unpack(struct unpacker *unpacker, u8 head)

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #pragma once
 
-#include "base/cursor.h"
-#include "capture/codec/columns.h"
-#include "capture/codec/stack_model.h"
+#include "capture/codec/stack_codec.h"
 
-/* Turns the columns of a chunk back into samples. */
 struct unpacker {
 	struct cursor columns[COLUMN_COUNT];
 	struct predictors predictors;

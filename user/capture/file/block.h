@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The headers and limits of a capture file and its blocks, as in docs/capture-format.md. */
 #pragma once
 
 #include <xxhash.h>
 
 #include "base/types.h"
-
-/* The framing of a capture file; docs/capture-format.md describes it. */
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
@@ -41,7 +40,7 @@ struct file_trailer {
  */
 #define BLOCK_COLUMNS_RATIO 1024
 #define BLOCK_RECORDS_RATIO 128
-#define BLOCK_SNAPSHOT_RATIO 4096 /* for what its largest snapshot has above the next */
+#define BLOCK_SNAPSHOT_RATIO 4096 /* for what a snapshot has above the free size */
 #define BLOCK_FREE_SNAPSHOT (16 * MIB)
 
 enum block_kind {
@@ -88,13 +87,13 @@ static inline bool block_has_columns(const struct block_header *header)
 	return header->kind == BLOCK_SAMPLES || header->kind == BLOCK_SCHED_INTERVALS;
 }
 
-static inline u64 block_most_raw_size(const struct block_header *header)
+static inline u64 block_max_raw_size(const struct block_header *header)
 {
 	return (sizeof(*header) + header->size) *
 	       (block_has_columns(header) ? BLOCK_COLUMNS_RATIO : BLOCK_RECORDS_RATIO);
 }
 
-static inline u64 block_most_snapshot_size(const struct block_header *header)
+static inline u64 block_max_snapshot_size(const struct block_header *header)
 {
 	return BLOCK_FREE_SNAPSHOT + (u64)header->size * BLOCK_SNAPSHOT_RATIO;
 }

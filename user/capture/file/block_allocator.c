@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Gives blocks their offsets in the file, within its limit, and indexes them. */
 #include "capture/file/block_allocator.h"
 
 #define BLOCK_SIZE MIB
 #define BLOCK_MIN_SIZE (2 * KIB)
 #define INDEX_BLOCK_ENTRIES 1024
+#define INDEX_LEVEL 1
+#define INDEX_WINDOW_LOG 17
 /* For the end record's block, twice, and the trailer. */
 #define END_RESERVE 256
-/* A wrapping file loses at most two of these parts to chunks whose beginning is overwritten. */
+/* A wrapping file loses at most two epochs to chunks whose beginning is overwritten. */
 #define EPOCHS_PER_LAP 12
-/* Past one part in so many of the file, a checkpoint and its copy would leave no room for samples.
- */
-#define ANCHOR_SHARE 4
+/* Past 1/4 of the file, the pinned blocks and their copy would leave no room for samples. */
+#define PINNED_SHARE 4
 
 void block_allocator_init(struct block_allocator *allocator, struct capture_sink sink,
 			  struct capture_limit limit)
@@ -28,10 +28,10 @@ void block_allocator_init(struct block_allocator *allocator, struct capture_sink
 		.offset = sizeof(header),
 		.size = sizeof(header),
 		.index_is_whole = !limit.wrap,
-		.anchor = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+		.pinned = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 	};
 	g_mutex_init(&allocator->lock);
-	block_compressor_init(&allocator->index, BLOCK_INDEX, 0, 1, 17);
+	block_compressor_init(&allocator->index, BLOCK_INDEX, 0, INDEX_LEVEL, INDEX_WINDOW_LOG, 0);
 	buffer_append(&allocator->entries, &no_index, sizeof(no_index));
 	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
 	sink.write(sink.context, 0, g_bytes_new(&header, sizeof(header)));
@@ -42,19 +42,19 @@ void block_allocator_deinit(struct block_allocator *allocator)
 	g_mutex_clear(&allocator->lock);
 	block_compressor_deinit(&allocator->index);
 	buffer_deinit(&allocator->entries);
-	g_ptr_array_unref(allocator->anchor);
+	g_ptr_array_unref(allocator->pinned);
 }
 
-static u64 room_left(const struct block_allocator *allocator, enum claim claim)
+static u64 room_left(const struct block_allocator *allocator, enum block_priority priority)
 {
 	const u64 reserves[] = {
-		[CLAIM_SAMPLES] = CLAMP(allocator->limit.size / 16, 8 * KIB, MIB),
-		[CLAIM_METADATA] = END_RESERVE,
-		[CLAIM_END] = sizeof(struct file_trailer),
+		[PRIORITY_SAMPLES] = CLAMP(allocator->limit.size / 16, 8 * KIB, MIB),
+		[PRIORITY_METADATA] = END_RESERVE,
+		[PRIORITY_END] = sizeof(struct file_trailer),
 	};
 	u64 left = allocator->limit.size - allocator->offset;
 
-	return left - MIN(left, reserves[claim]);
+	return left - MIN(left, reserves[priority]);
 }
 
 static void append(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes)
@@ -62,18 +62,18 @@ static void append(struct block_allocator *allocator, struct capture_sink sink, 
 	u64 offset = allocator->offset;
 
 	allocator->offset += g_bytes_get_size(bytes);
-	allocator->passed += g_bytes_get_size(bytes);
+	allocator->total_bytes += g_bytes_get_size(bytes);
 	allocator->size = MAX(allocator->size, allocator->offset);
 	sink.write(sink.context, offset, bytes);
 }
 
 static bool make_room(struct block_allocator *allocator, struct capture_sink sink, u64 size,
-		      enum claim claim)
+		      enum block_priority priority)
 {
 	u64 left = allocator->limit.size - allocator->offset;
 
 	if (!allocator->limit.wrap)
-		return size <= room_left(allocator, claim);
+		return size <= room_left(allocator, priority);
 	if (size > allocator->limit.size / 2)
 		return false;
 	if (size > left) {
@@ -86,18 +86,18 @@ static bool make_room(struct block_allocator *allocator, struct capture_sink sin
 }
 
 /* Takes @bytes over and returns their index entry, whose offset is 0 if they did not fit. */
-static struct block place(struct block_allocator *allocator, struct capture_sink sink,
-			  GBytes *bytes, enum claim claim)
+static struct block block_write(struct block_allocator *allocator, struct capture_sink sink,
+				GBytes *bytes, enum block_priority priority)
 {
 	gsize size;
 	g_autofree struct block_header *header = g_bytes_unref_to_data(bytes, &size);
 	struct block block = {};
 
-	if (!make_room(allocator, sink, size, claim))
+	if (!make_room(allocator, sink, size, priority))
 		return block;
 	header->header_checksum = block_header_checksum(header, allocator->offset);
 	block = (struct block){ allocator->offset, *header };
-	allocator->placed += size;
+	allocator->block_bytes += size;
 	append(allocator, sink, g_bytes_new_take(g_steal_pointer(&header), size));
 	return block;
 }
@@ -105,14 +105,14 @@ static struct block place(struct block_allocator *allocator, struct capture_sink
 /* Returns the offset of the new index block, or 0 if readers will have to rebuild the index. */
 static u64 index_flush(struct block_allocator *allocator, struct capture_sink sink)
 {
+	GBytes *block;
 	u64 offset;
 
 	block_compressor_restart(&allocator->index);
 	block_compressor_add(&allocator->index, allocator->entries.bytes,
 			     buffer_size(&allocator->entries));
-	offset = place(allocator, sink, block_compressor_finish(&allocator->index, 0, 0, 0),
-		       CLAIM_METADATA)
-			 .offset;
+	block = block_compressor_finish(&allocator->index, 0, 0, 0);
+	offset = block_write(allocator, sink, block, PRIORITY_METADATA).offset;
 	allocator->index_is_whole = offset;
 	buffer_clear(&allocator->entries);
 	buffer_append(&allocator->entries, &offset, sizeof(offset));
@@ -123,57 +123,59 @@ static u64 index_flush(struct block_allocator *allocator, struct capture_sink si
  * Samples can go round a small file before the next checkpoint is made. So the last one is written
  * again if, after a block of @size, that might no longer be done in time.
  */
-static void anchor_renew(struct block_allocator *allocator, struct capture_sink sink, u64 size)
+static void pinned_rewrite(struct block_allocator *allocator, struct capture_sink sink, u64 size)
 {
-	u64 needed = 2 * (size + allocator->anchor_size);
+	u64 needed = 2 * (size + allocator->pinned_size);
 
-	if (allocator->passed - allocator->anchor_at + needed <= allocator->limit.size ||
-	    allocator->anchor_size > allocator->limit.size / ANCHOR_SHARE)
+	if (allocator->total_bytes - allocator->pinned_at + needed <= allocator->limit.size ||
+	    allocator->pinned_size > allocator->limit.size / PINNED_SHARE)
 		return;
-	allocator->anchor_at = allocator->passed;
-	pointers_for_each(GBytes, bytes, allocator->anchor)
-		place(allocator, sink, g_bytes_ref(bytes), CLAIM_METADATA);
+	allocator->pinned_at = allocator->total_bytes;
+	pointers_for_each(GBytes, bytes, allocator->pinned)
+		block_write(allocator, sink, g_bytes_ref(bytes), PRIORITY_METADATA);
 }
 
-static void anchor_tend(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes)
+static void pinned_update(struct block_allocator *allocator, struct capture_sink sink,
+			  GBytes *bytes)
 {
 	gsize size;
 	const struct block_header *header = g_bytes_get_data(bytes, &size);
 
-	anchor_renew(allocator, sink, size);
+	pinned_rewrite(allocator, sink, size);
 	if (block_has_columns(header))
 		return;
-	g_ptr_array_add(allocator->anchor, g_bytes_ref(bytes));
-	allocator->anchor_size += size;
+	g_ptr_array_add(allocator->pinned, g_bytes_ref(bytes));
+	allocator->pinned_size += size;
 }
 
-struct block_allocator_mark block_allocator_mark(struct block_allocator *allocator)
+void block_allocator_begin_checkpoint(struct block_allocator *allocator)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 
-	return (struct block_allocator_mark){ allocator->anchor->len, allocator->passed };
+	allocator->obsolete_count = allocator->pinned->len;
+	allocator->checkpoint_at = allocator->total_bytes;
 }
 
-void block_allocator_release(struct block_allocator *allocator, struct block_allocator_mark mark)
+void block_allocator_end_checkpoint(struct block_allocator *allocator)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 
-	for (guint i = 0; i < mark.anchor_length; i++)
-		allocator->anchor_size -= g_bytes_get_size(allocator->anchor->pdata[i]);
-	if (mark.anchor_length)
-		g_ptr_array_remove_range(allocator->anchor, 0, mark.anchor_length);
-	allocator->anchor_at = MAX(allocator->anchor_at, mark.passed);
+	for (guint i = 0; i < allocator->obsolete_count; i++)
+		allocator->pinned_size -= g_bytes_get_size(allocator->pinned->pdata[i]);
+	if (allocator->obsolete_count)
+		g_ptr_array_remove_range(allocator->pinned, 0, allocator->obsolete_count);
+	allocator->pinned_at = MAX(allocator->pinned_at, allocator->checkpoint_at);
 }
 
 bool block_allocator_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes,
-			 enum claim claim)
+			 enum block_priority priority)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 	struct block block;
 
 	if (allocator->limit.wrap)
-		anchor_tend(allocator, sink, bytes);
-	block = place(allocator, sink, bytes, claim);
+		pinned_update(allocator, sink, bytes);
+	block = block_write(allocator, sink, bytes, priority);
 	if (!block.offset) {
 		allocator->full = !allocator->limit.wrap;
 		return false;
@@ -206,7 +208,7 @@ size_t block_allocator_block_size(struct block_allocator *allocator)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 	u64 size = allocator->limit.wrap ? allocator->limit.size / EPOCHS_PER_LAP / 2 :
-					   room_left(allocator, CLAIM_SAMPLES) / 2;
+					   room_left(allocator, PRIORITY_SAMPLES) / 2;
 
 	return CLAMP(size, BLOCK_MIN_SIZE, BLOCK_SIZE);
 }
@@ -214,6 +216,6 @@ size_t block_allocator_block_size(struct block_allocator *allocator)
 u64 block_allocator_epoch(const struct block_allocator *allocator)
 {
 	return allocator->limit.wrap ?
-		       allocator->placed / (allocator->limit.size / EPOCHS_PER_LAP) :
+		       allocator->block_bytes / (allocator->limit.size / EPOCHS_PER_LAP) :
 		       0;
 }

@@ -7,7 +7,7 @@
 #define ZSTD_EMPTY_BLOCK_SIZE 3
 
 void block_compressor_init(struct block_compressor *compressor, enum block_kind kind, u16 stream,
-			   int level, int window_log)
+			   int level, int window_log, int stride)
 {
 	*compressor = (struct block_compressor){
 		.zstd = ZSTD_createCCtx(),
@@ -16,6 +16,10 @@ void block_compressor_init(struct block_compressor *compressor, enum block_kind 
 	g_assert(compressor->zstd);
 	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_windowLog, window_log);
+	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_targetLength, stride);
+	/* A stride would otherwise turn entropy coding off. */
+	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_literalCompressionMode,
+			       LITERALS_ALWAYS_CODED);
 }
 
 void block_compressor_deinit(struct block_compressor *compressor)
@@ -28,14 +32,6 @@ void block_compressor_restart(struct block_compressor *compressor)
 {
 	ZSTD_CCtx_reset(compressor->zstd, ZSTD_reset_session_only);
 	compressor->header.chunk = compressor->header.number;
-}
-
-void block_compressor_set_stride(struct block_compressor *compressor, int stride)
-{
-	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_targetLength, stride);
-	/* A stride would otherwise turn entropy coding off. */
-	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_literalCompressionMode,
-			       LITERALS_ALWAYS_CODED);
 }
 
 static void compress(struct block_compressor *compressor, ZSTD_inBuffer in,
@@ -80,15 +76,15 @@ void block_compressor_bypass(struct block_compressor *compressor)
 	compressor->plain_start = buffer_size(&compressor->out);
 }
 
-/* Zeros are empty blocks to zstd, so they can end the block's part of the frame. */
+/* Pads a block that has packed better than the limits allow. zstd reads zeros as empty blocks. */
 static void padding_add(struct block_compressor *compressor, u32 plain_size)
 {
 	struct block_header *header = &compressor->header;
 	size_t size = 0;
 	u8 *plain;
 
-	while (header->raw_size > block_most_raw_size(header) ||
-	       compressor->snapshot_size > block_most_snapshot_size(header)) {
+	while (header->raw_size > block_max_raw_size(header) ||
+	       compressor->snapshot_size > block_max_snapshot_size(header)) {
 		header->size += ZSTD_EMPTY_BLOCK_SIZE;
 		size += ZSTD_EMPTY_BLOCK_SIZE;
 	}

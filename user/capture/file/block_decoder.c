@@ -1,39 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/codec/unpack.h"
 #include "capture/file/block_decoder.h"
-#include "capture/record_layout.h"
 
-struct sample_stream {
+struct stream_state {
 	struct block_decompressor decompressor;
 	struct unpacker unpacker;
 	struct cursor records; /* the rest of the block */
-	struct cursor details; /* in one of stints the same, from the next stint's record on */
+	struct cursor details; /* in a block of intervals, from the next one's record on */
 };
 
 struct block_decoder {
 	struct container *container;
-	const GArray *steps;
-	guint next_step;
-	GHashTable *streams;	      /* of struct sample_stream, by number */
-	struct sample_stream *stream; /* whose block is being read */
+	const GArray *blocks;
+	guint next_block;
+	GHashTable *streams;	     /* of struct stream_state, by number */
+	struct stream_state *stream; /* whose block is being read */
 };
 
-static void sample_stream_free(void *data)
+static void stream_state_free(void *data)
 {
-	struct sample_stream *stream = data;
+	struct stream_state *stream = data;
 
 	block_decompressor_deinit(&stream->decompressor);
 	unpacker_deinit(&stream->unpacker);
 	g_free(stream);
 }
 
-struct block_decoder *block_decoder_new(struct container *container, const GArray *steps)
+struct block_decoder *block_decoder_new(struct container *container, const GArray *blocks)
 {
 	struct block_decoder *decoder = g_new0(struct block_decoder, 1);
 
 	decoder->container = container;
-	decoder->steps = steps;
-	decoder->streams = g_hash_table_new_full(NULL, NULL, NULL, sample_stream_free);
+	decoder->blocks = blocks;
+	decoder->streams = g_hash_table_new_full(NULL, NULL, NULL, stream_state_free);
 	return decoder;
 }
 
@@ -43,33 +42,33 @@ void block_decoder_free(struct block_decoder *decoder)
 	g_free(decoder);
 }
 
-static bool block_load(struct block_decoder *decoder, const struct step *step)
+static bool block_load(struct block_decoder *decoder, const struct planned_block *planned)
 {
-	const struct block_header *header = &step->block->header;
+	const struct block_header *header = &planned->block->header;
 	void *key = GUINT_TO_POINTER(header->stream);
-	struct sample_stream *stream = g_hash_table_lookup(decoder->streams, key);
+	struct stream_state *stream = g_hash_table_lookup(decoder->streams, key);
 
 	if (!stream) {
-		stream = g_new0(struct sample_stream, 1);
+		stream = g_new0(struct stream_state, 1);
 		unpacker_init(&stream->unpacker);
 		g_hash_table_insert(decoder->streams, key, stream);
 	}
-	if (!step_read(step, decoder->container, &stream->decompressor, &stream->records))
+	if (!planned_read(planned, decoder->container, &stream->decompressor, &stream->records))
 		return false;
 	if (block_starts_chunk(header))
 		unpacker_restart(&stream->unpacker);
-	stream->unpacker.stacks.most_size = block_most_snapshot_size(header);
+	stream->unpacker.stacks.max_snapshot_size = block_max_snapshot_size(header);
 	stream->details =
 		header->kind == BLOCK_SCHED_INTERVALS ? stream->records : (struct cursor){};
 	decoder->stream = stream;
 	return true;
 }
 
-static struct cursor details_take(struct sample_stream *stream)
+static struct cursor details_take(struct stream_state *stream)
 {
 	while (cursor_left(&stream->details)) {
 		u64 type;
-		struct cursor fields = record_take(&stream->details, &type);
+		struct cursor fields = record_fields_take(&stream->details, &type);
 
 		if (type == RECORD_SCHED_INTERVAL)
 			return fields;
@@ -77,53 +76,54 @@ static struct cursor details_take(struct sample_stream *stream)
 	return (struct cursor){ .failed = true };
 }
 
-static enum item_kind sample_take(struct sample_stream *stream, struct item *item)
+static enum decoded_kind sample_take(struct stream_state *stream, struct decoded *decoded)
 {
-	item->lost_samples = unpacker_left(&stream->unpacker);
-	if (unpacker_next(&stream->unpacker, &item->sample)) {
-		item->fields = details_take(stream);
-		return ITEM_SAMPLE;
+	decoded->lost_samples = unpacker_left(&stream->unpacker);
+	if (unpacker_next(&stream->unpacker, &decoded->sample)) {
+		decoded->fields = details_take(stream);
+		return DECODED_SAMPLE;
 	}
 	unpacker_restart(&stream->unpacker);
 	stream->decompressor.in_chunk = false;
-	return ITEM_DAMAGE;
+	return DECODED_DAMAGE;
 }
 
-static enum item_kind item_take(struct sample_stream *stream, struct item *item)
+static enum decoded_kind decoded_take(struct stream_state *stream, struct decoded *decoded)
 {
 	while (!unpacker_left(&stream->unpacker)) {
 		struct cursor fields;
 
 		if (!cursor_left(&stream->records))
-			return ITEM_END;
-		fields = record_take(&stream->records, &item->type);
-		if (item->type == RECORD_SAMPLE) {
+			return DECODED_END;
+		fields = record_fields_take(&stream->records, &decoded->type);
+		if (decoded->type == RECORD_SAMPLE) {
 			unpacker_load(&stream->unpacker, fields);
-		} else if (item->type > RECORD_SAMPLE && item->type != RECORD_SCHED_INTERVAL) {
-			item->fields = fields;
-			return ITEM_RECORD;
+		} else if (decoded->type > RECORD_SAMPLE &&
+			   decoded->type != RECORD_SCHED_INTERVAL) {
+			decoded->fields = fields;
+			return DECODED_RECORD;
 		}
 	}
-	return sample_take(stream, item);
+	return sample_take(stream, decoded);
 }
 
-bool block_decoder_next(struct block_decoder *decoder, struct item *item)
+bool block_decoder_next(struct block_decoder *decoder, struct decoded *decoded)
 {
-	item->fields = (struct cursor){};
+	decoded->fields = (struct cursor){};
 	if (!decoder->stream) {
-		const struct step *step;
+		const struct planned_block *planned;
 
-		if (decoder->next_step == decoder->steps->len)
+		if (decoder->next_block == decoder->blocks->len)
 			return false;
-		step = step_at(decoder->steps, decoder->next_step++);
-		if (!block_load(decoder, step)) {
-			item->kind = ITEM_DAMAGE;
-			item->lost_samples = step->block->header.sample_count;
+		planned = planned_at(decoder->blocks, decoder->next_block++);
+		if (!block_load(decoder, planned)) {
+			decoded->kind = DECODED_DAMAGE;
+			decoded->lost_samples = planned->block->header.sample_count;
 			return true;
 		}
 	}
-	item->kind = item_take(decoder->stream, item);
-	if (item->kind >= ITEM_END)
+	decoded->kind = decoded_take(decoder->stream, decoded);
+	if (decoded->kind >= DECODED_END)
 		decoder->stream = NULL;
 	return true;
 }

@@ -1,34 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Decodes the planned blocks into samples and records, with no need of the timeline. */
 #pragma once
 
 #include "capture/file/read_plan.h"
-#include "capture/sample.h"
+#include "capture/record.h"
 
-/* Decodes blocks of samples or stints. It needs no timeline, so it can run ahead of the reader. */
 struct block_decoder;
 
-enum item_kind {
-	ITEM_SAMPLE, /* in a block of stints, with the fields of its RECORD_SCHED_INTERVAL unless
-		      * those fail
-		      */
-	ITEM_RECORD,
-	ITEM_END,    /* of a block */
-	ITEM_DAMAGE, /* the same, before its time */
+enum decoded_kind {
+	DECODED_SAMPLE,
+	DECODED_RECORD,
+	DECODED_END,	/* of a block */
+	DECODED_DAMAGE, /* an early end of it */
 };
 
-struct item {
-	enum item_kind kind;
+struct decoded {
+	enum decoded_kind kind;
 	union {
 		u64 type;	  /* of a record */
 		u64 lost_samples; /* to damage */
 	};
-	struct cursor fields;
+	struct cursor fields; /* of a record; or with a sample, those of its interval */
 	struct sample sample;
 };
 
-/* Both must stay as they are for as long as the feed lives. */
-struct block_decoder *block_decoder_new(struct container *container, const GArray *steps);
+/* Both must stay as they are for as long as the decoder lives. */
+struct block_decoder *block_decoder_new(struct container *container, const GArray *blocks);
 void block_decoder_free(struct block_decoder *decoder);
 
-/* False after the end of the last step. What @item points to is valid until the next call. */
-bool block_decoder_next(struct block_decoder *decoder, struct item *item);
+/* False after the end of the last block. What @decoded points to is valid until the next call. */
+bool block_decoder_next(struct block_decoder *decoder, struct decoded *decoded);

@@ -8,7 +8,7 @@
 #include "capture/file/container.h"
 
 #define SEARCH_SIZE (64 * KIB)
-#define INFLATE_STEP (4 * MIB)
+#define DECOMPRESS_STEP (4 * MIB)
 
 static bool container_read(struct container *container, void *bytes, u64 size, u64 offset)
 {
@@ -36,7 +36,7 @@ static void block_decompressor_restart(struct block_decompressor *decompressor)
 }
 
 /* Memory grows with what comes out, never with what the header claims. */
-static bool frame_inflate(struct block_decompressor *decompressor, size_t size, size_t raw_size)
+static bool frame_decompress(struct block_decompressor *decompressor, size_t size, size_t raw_size)
 {
 	ZSTD_inBuffer in = { decompressor->stored.bytes, size };
 	struct buffer *raw = &decompressor->raw;
@@ -47,7 +47,7 @@ static bool frame_inflate(struct block_decompressor *decompressor, size_t size, 
 	if (!size)
 		return !raw_size;
 	do {
-		size_t room = MIN(raw_size - buffer_size(raw), INFLATE_STEP) + 1;
+		size_t room = MIN(raw_size - buffer_size(raw), DECOMPRESS_STEP) + 1;
 
 		buffer_reserve(raw, room);
 		out = (ZSTD_outBuffer){ raw->at, room };
@@ -58,8 +58,9 @@ static bool frame_inflate(struct block_decompressor *decompressor, size_t size, 
 	return buffer_size(raw) == raw_size;
 }
 
-/* A payload is a part of the frame, then plain bytes, then their number. */
-static bool inflate_all(struct block_decompressor *decompressor, const struct block_header *header)
+/* A payload is a stretch of the zstd frame, then plain bytes, then their number. */
+static bool payload_decompress(struct block_decompressor *decompressor,
+			       const struct block_header *header)
 {
 	size_t size = header->size;
 	u32 plain_size;
@@ -69,7 +70,7 @@ static bool inflate_all(struct block_decompressor *decompressor, const struct bl
 	size -= sizeof(plain_size);
 	memcpy(&plain_size, decompressor->stored.bytes + size, sizeof(plain_size));
 	if (plain_size > MIN(size, header->raw_size) ||
-	    !frame_inflate(decompressor, size - plain_size, header->raw_size - plain_size))
+	    !frame_decompress(decompressor, size - plain_size, header->raw_size - plain_size))
 		return false;
 	buffer_append(&decompressor->raw, decompressor->stored.bytes + size - plain_size,
 		      plain_size);
@@ -78,7 +79,7 @@ static bool inflate_all(struct block_decompressor *decompressor, const struct bl
 
 static bool block_is_within_limits(const struct block_header *header)
 {
-	return header->raw_size <= MIN(block_most_raw_size(header), BLOCK_MAX_SIZE) &&
+	return header->raw_size <= MIN(block_max_raw_size(header), BLOCK_MAX_SIZE) &&
 	       header->stream < BLOCK_MAX_STREAMS;
 }
 
@@ -109,7 +110,7 @@ bool block_read(struct container *container, struct block_decompressor *decompre
 
 	if (block_starts_chunk(header))
 		block_decompressor_restart(decompressor);
-	decompressor->in_chunk = inflate_all(decompressor, header);
+	decompressor->in_chunk = payload_decompress(decompressor, header);
 	decompressor->next = header->number + 1;
 	*records =
 		cursor_over(decompressor->raw.bytes, decompressor->in_chunk ? header->raw_size : 0);
@@ -148,7 +149,7 @@ static bool block_search(struct container *container, u64 offset, struct block *
 
 /*
  * In a wrapping file, the newest block ends the run that begins after the header. If it was not
- * written to its end, older bytes stand in for the rest.
+ * written to its end, older bytes fill the rest.
  */
 static void torn_block_drop(struct container *container)
 {
@@ -200,7 +201,7 @@ static bool index_read(struct container *container, u64 offset)
 	return true;
 }
 
-/* Or entries that name the same bytes would multiply the work. */
+/* A forged index could name the same bytes many times, and so multiply the work. */
 static bool index_fits(const struct container *container)
 {
 	u64 size = 0;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens a capture file as a set of blocks, and checks and decompresses each on request. */
 #pragma once
 
 #include <zstd.h>
@@ -7,7 +8,6 @@
 #include "base/cursor.h"
 #include "capture/file/block.h"
 
-/* A capture file as a set of blocks. */
 struct container {
 	int fd;
 	u64 base; /* where the capture starts in @fd */

@@ -3,19 +3,19 @@
 
 #include "capture/file/decode_thread.h"
 
-/* Each is worth a wake-up, and all together last while the next block is decompressed. */
+/* Each batch is worth a wake-up, and all together last while the next block is decompressed. */
 #define BATCH_SIZE (256 * KIB)
 #define BATCH_COUNT 16
 /* Nothing is decoded ahead of a larger snapshot. */
 #define HUGE_SIZE (4 * MIB)
-/* A sample that is stored in less is decoded sooner than its snapshot is passed between CPUs. */
+/* A sample that is stored in less is decoded sooner than it is passed between CPUs. */
 #define HEAVY_SAMPLE_SIZE 256
 
 #define ALIGNED(size) (((size_t)(size) + 7) & ~(size_t)7)
 
-/* An item in a batch. What it points to follows it. */
-struct parcel {
-	struct item item;
+/* Copies of what it points to follow it in the batch. */
+struct batch_entry {
+	struct decoded decoded;
 	size_t size;
 };
 
@@ -23,18 +23,19 @@ struct decode_thread {
 	struct block_decoder *decoder;
 	GThread *thread; /* or NULL */
 	GAsyncQueue *full;
-	GAsyncQueue *empty; /* the relay itself in here ends the thread */
+	GAsyncQueue *empty; /* a pointer to this structure in here ends the thread */
 	struct buffer batches[BATCH_COUNT];
 
 	struct buffer *batch; /* being taken from */
 	u8 *next;
-	struct item item; /* without a thread */
+	struct decoded decoded; /* without a thread */
 };
 
-static size_t parcel_size(const struct item *item)
+static size_t entry_size(const struct decoded *decoded)
 {
-	const struct sample_stack *stack = item->kind == ITEM_SAMPLE ? item->sample.stack : NULL;
-	size_t size = sizeof(struct parcel) + ALIGNED(cursor_left(&item->fields));
+	const struct sample_stack *stack =
+		decoded->kind == DECODED_SAMPLE ? decoded->sample.stack : NULL;
+	size_t size = sizeof(struct batch_entry) + ALIGNED(cursor_left(&decoded->fields));
 
 	if (!stack)
 		return size;
@@ -72,132 +73,131 @@ static const struct sample_stack *stack_keep(struct buffer *batch, const struct 
 	return stack;
 }
 
-static void parcel_add(struct buffer *batch, const struct item *item, size_t size)
+static void entry_add(struct buffer *batch, const struct decoded *decoded, size_t size)
 {
-	struct parcel *parcel = (struct parcel *)(void *)batch->at;
-	size_t fields_size = cursor_left(&item->fields);
+	struct batch_entry *entry = (struct batch_entry *)(void *)batch->at;
+	size_t fields_size = cursor_left(&decoded->fields);
 
-	*parcel = (struct parcel){ *item, size };
-	batch->at += sizeof(*parcel);
-	parcel->item.fields.at = keep(batch, item->fields.at, fields_size);
-	parcel->item.fields.end = parcel->item.fields.at + fields_size;
-	if (item->kind == ITEM_SAMPLE && item->sample.stack)
-		parcel->item.sample.stack = stack_keep(batch, item->sample.stack);
+	*entry = (struct batch_entry){ *decoded, size };
+	batch->at += sizeof(*entry);
+	entry->decoded.fields.at = keep(batch, decoded->fields.at, fields_size);
+	entry->decoded.fields.end = entry->decoded.fields.at + fields_size;
+	if (decoded->kind == DECODED_SAMPLE && decoded->sample.stack)
+		entry->decoded.sample.stack = stack_keep(batch, decoded->sample.stack);
 }
 
-/* Fills @batch with @item and those after it. False if that leaves none in @item. */
-static bool batch_fill(struct buffer *batch, struct block_decoder *decoder, struct item *item)
+/* Fills @batch with @decoded and those after it. False if that leaves none in @decoded. */
+static bool batch_fill(struct buffer *batch, struct block_decoder *decoder, struct decoded *decoded)
 {
-	size_t size = parcel_size(item), room = MAX(size, BATCH_SIZE - 1);
+	size_t size = entry_size(decoded), room = MAX(size, BATCH_SIZE - 1);
 
 	buffer_clear(batch);
 	buffer_reserve(batch, room);
 	do {
-		parcel_add(batch, item, size);
-		if (!block_decoder_next(decoder, item))
+		entry_add(batch, decoded, size);
+		if (!block_decoder_next(decoder, decoded))
 			return false;
-		size = parcel_size(item);
+		size = entry_size(decoded);
 	} while (buffer_size(batch) + size <= room);
 	return true;
 }
 
 /* Waits until @batch is back, or the thread is to end. */
-static void batch_await(struct decode_thread *decode_thread, const struct buffer *batch)
+static void batch_await(struct decode_thread *ahead, const struct buffer *batch)
 {
 	void *taken[BATCH_COUNT + 1];
 	size_t count = 0;
 
 	do
-		taken[count++] = g_async_queue_pop(decode_thread->empty);
-	while (taken[count - 1] != batch && taken[count - 1] != decode_thread);
+		taken[count++] = g_async_queue_pop(ahead->empty);
+	while (taken[count - 1] != batch && taken[count - 1] != ahead);
 	for (size_t i = 0; i < count; i++)
-		g_async_queue_push_front(decode_thread->empty, taken[i]);
+		g_async_queue_push_front(ahead->empty, taken[i]);
 }
 
 static void *decode_thread_run(void *context)
 {
-	struct decode_thread *decode_thread = context;
-	struct item item = {};
-	bool has_item = block_decoder_next(decode_thread->decoder, &item);
+	struct decode_thread *ahead = context;
+	struct decoded decoded = {};
+	bool has_more = block_decoder_next(ahead->decoder, &decoded);
 	void *batch;
 
-	while (has_item && (batch = g_async_queue_pop(decode_thread->empty)) != decode_thread) {
-		bool is_huge = parcel_size(&item) > HUGE_SIZE;
+	while (has_more && (batch = g_async_queue_pop(ahead->empty)) != ahead) {
+		bool is_huge = entry_size(&decoded) > HUGE_SIZE;
 
-		has_item = batch_fill(batch, decode_thread->decoder, &item);
-		g_async_queue_push(decode_thread->full, batch);
+		has_more = batch_fill(batch, ahead->decoder, &decoded);
+		g_async_queue_push(ahead->full, batch);
 		if (is_huge)
-			batch_await(decode_thread, batch);
+			batch_await(ahead, batch);
 	}
 	return NULL;
 }
 
-static bool thread_pays(const GArray *steps)
+static bool thread_pays(const GArray *blocks)
 {
 	u64 size = 0, count = 0;
 	cpu_set_t cpus;
 
-	array_for_each(const struct step, step, steps) {
-		size += step->block->header.raw_size;
-		count += step->block->header.sample_count;
+	array_for_each(const struct planned_block, planned, blocks) {
+		size += planned->block->header.raw_size;
+		count += planned->block->header.sample_count;
 	}
 	/* The call fails on a machine with more CPUs than the set holds. */
 	return size / HEAVY_SAMPLE_SIZE > count &&
 	       (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1);
 }
 
-struct decode_thread *decode_thread_new(struct container *container, const GArray *steps)
+struct decode_thread *decode_thread_new(struct container *container, const GArray *blocks)
 {
-	struct decode_thread *decode_thread = g_new0(struct decode_thread, 1);
+	struct decode_thread *ahead = g_new0(struct decode_thread, 1);
 
-	decode_thread->decoder = block_decoder_new(container, steps);
-	decode_thread->full = g_async_queue_new();
-	decode_thread->empty = g_async_queue_new();
+	ahead->decoder = block_decoder_new(container, blocks);
+	ahead->full = g_async_queue_new();
+	ahead->empty = g_async_queue_new();
 	for (size_t i = 0; i < BATCH_COUNT; i++)
-		g_async_queue_push(decode_thread->empty, &decode_thread->batches[i]);
-	if (thread_pays(steps))
-		decode_thread->thread =
-			g_thread_try_new("blip-decode", decode_thread_run, decode_thread, NULL);
-	return decode_thread;
+		g_async_queue_push(ahead->empty, &ahead->batches[i]);
+	if (thread_pays(blocks))
+		ahead->thread = g_thread_try_new("blip-decode", decode_thread_run, ahead, NULL);
+	return ahead;
 }
 
-void decode_thread_free(struct decode_thread *decode_thread)
+void decode_thread_free(struct decode_thread *ahead)
 {
-	g_async_queue_push_front(decode_thread->empty, decode_thread);
-	if (decode_thread->thread)
-		g_thread_join(decode_thread->thread);
+	g_async_queue_push_front(ahead->empty, ahead);
+	if (ahead->thread)
+		g_thread_join(ahead->thread);
 	for (size_t i = 0; i < BATCH_COUNT; i++)
-		buffer_deinit(&decode_thread->batches[i]);
-	g_async_queue_unref(decode_thread->full);
-	g_async_queue_unref(decode_thread->empty);
-	block_decoder_free(decode_thread->decoder);
-	g_free(decode_thread);
+		buffer_deinit(&ahead->batches[i]);
+	g_async_queue_unref(ahead->full);
+	g_async_queue_unref(ahead->empty);
+	block_decoder_free(ahead->decoder);
+	g_free(ahead);
 }
 
-static void batch_exchange(struct decode_thread *decode_thread)
+static void batch_exchange(struct decode_thread *ahead)
 {
-	if (decode_thread->batch) {
-		/* Or a few huge snapshots would hold their memory in every batch. */
-		if (buffer_size(decode_thread->batch) > BATCH_SIZE)
-			buffer_deinit(decode_thread->batch);
+	if (ahead->batch) {
+		/* Otherwise a few huge snapshots would hold their memory in every batch. */
+		if (buffer_size(ahead->batch) > BATCH_SIZE)
+			buffer_deinit(ahead->batch);
 		/* In front, so that a small capture touches few of them. */
-		g_async_queue_push_front(decode_thread->empty, decode_thread->batch);
+		g_async_queue_push_front(ahead->empty, ahead->batch);
 	}
-	decode_thread->batch = g_async_queue_pop(decode_thread->full);
-	decode_thread->next = decode_thread->batch->bytes;
+	ahead->batch = g_async_queue_pop(ahead->full);
+	ahead->next = ahead->batch->bytes;
 }
 
-struct item *decode_thread_next(struct decode_thread *decode_thread)
+struct decoded *decode_thread_next(struct decode_thread *ahead)
 {
-	struct parcel *parcel;
+	struct batch_entry *entry;
 
-	if (!decode_thread->thread) {
-		block_decoder_next(decode_thread->decoder, &decode_thread->item);
-		return &decode_thread->item;
+	if (!ahead->thread) {
+		block_decoder_next(ahead->decoder, &ahead->decoded);
+		return &ahead->decoded;
 	}
-	if (!decode_thread->batch || decode_thread->next == decode_thread->batch->at)
-		batch_exchange(decode_thread);
-	parcel = (struct parcel *)(void *)decode_thread->next;
-	decode_thread->next += parcel->size;
-	return &parcel->item;
+	if (!ahead->batch || ahead->next == ahead->batch->at)
+		batch_exchange(ahead);
+	entry = (struct batch_entry *)(void *)ahead->next;
+	ahead->next += entry->size;
+	return &entry->decoded;
 }

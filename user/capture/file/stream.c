@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/codec/pack.h"
 #include "capture/file/block_allocator.h"
-#include "capture/record_layout.h"
+#include "capture/file/stream.h"
 
 #define SAMPLES_LEVEL 1
 /* Packed columns repeat at length or not at all, so a closer search would gain about 1%. */
@@ -17,10 +17,10 @@
 
 struct capture_stream {
 	struct packer packer;
-	s64 sure_room; /* in the block; when it is used up, the real size is looked at */
+	s64 safe_room; /* the least room that the block has left; at 0, its real size is checked */
 	u64 first_ns;  /* of the block */
 	u64 last_ns;
-	struct buffer records; /* the block's other than samples */
+	struct buffer records; /* of the block, other than samples */
 	size_t block_size;     /* 0 until the block has something */
 
 	struct block_compressor compressor;
@@ -30,32 +30,23 @@ struct capture_stream {
 	u64 chunk_raw_size;
 	u64 chunk_epoch;
 	bool chunk_is_broken;
-	u32 stand_ins; /* in this block */
+	u32 not_sampled; /* entries of that mode in this block */
 	u64 dropped;
 };
 
-struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink)
+struct capture_stream *stream_new(struct block_allocator *allocator, struct capture_sink sink,
+				  bool is_for_intervals)
 {
 	struct capture_stream *stream = g_new0(struct capture_stream, 1);
 
-	stream->allocator = capture_writer_allocator(writer);
+	stream->allocator = allocator;
 	stream->sink = sink;
 	stream->chunk_is_broken = true;
 	packer_init(&stream->packer);
-	block_compressor_init(&stream->compressor, BLOCK_SAMPLES,
-			      (u16)stream->allocator->stream_count++, SAMPLES_LEVEL,
-			      SAMPLES_WINDOW_LOG);
-	block_compressor_set_stride(&stream->compressor, SAMPLES_SEARCH_STRIDE);
-	return stream;
-}
-
-struct capture_stream *capture_stream_new_for_intervals(struct capture_writer *writer,
-							struct capture_sink sink)
-{
-	struct capture_stream *stream = capture_stream_new(writer, sink);
-
-	stream->compressor.header.kind = BLOCK_SCHED_INTERVALS;
-	block_compressor_set_stride(&stream->compressor, 0);
+	block_compressor_init(&stream->compressor,
+			      is_for_intervals ? BLOCK_SCHED_INTERVALS : BLOCK_SAMPLES,
+			      (u16)allocator->stream_count++, SAMPLES_LEVEL, SAMPLES_WINDOW_LOG,
+			      is_for_intervals ? 0 : SAMPLES_SEARCH_STRIDE);
 	return stream;
 }
 
@@ -132,17 +123,18 @@ void capture_stream_flush(struct capture_stream *stream)
 	block = block_compressor_finish(compressor, stream->first_ns, stream->last_ns, count);
 	if (stream->allocator->full)
 		g_clear_pointer(&block, g_bytes_unref);
-	if (!block || !block_allocator_put(stream->allocator, stream->sink, block, CLAIM_SAMPLES)) {
+	if (!block ||
+	    !block_allocator_put(stream->allocator, stream->sink, block, PRIORITY_SAMPLES)) {
 		/* Readers take a missing number for damage. */
 		compressor->header.number--;
 		stream->chunk_is_broken = true;
-		stream->dropped += count - stream->stand_ins;
+		stream->dropped += count - stream->not_sampled;
 	}
-	stream->stand_ins = 0;
+	stream->not_sampled = 0;
 	packer_clear(&stream->packer);
 	buffer_clear(&stream->records);
 	stream->block_size = 0;
-	stream->sure_room = 0;
+	stream->safe_room = 0;
 }
 
 /* Ends the block if it is large enough, and sees that one is begun. Returns its room. */
@@ -185,17 +177,17 @@ static void snapshot_note(struct capture_stream *stream, const struct sample_sta
 
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample)
 {
-	if (G_UNLIKELY(stream->sure_room <= 0)) {
+	if (G_UNLIKELY(stream->safe_room <= 0)) {
 		size_t room = block_prepare(stream, sample->time_ns);
 
-		stream->sure_room = (s64)MIN(room, (PACKER_MAX_SAMPLES - stream->packer.count) *
+		stream->safe_room = (s64)MIN(room, (PACKER_MAX_SAMPLES - stream->packer.count) *
 							   SAMPLE_MAX_SIZE);
 	}
-	stream->sure_room -=
+	stream->safe_room -=
 		SAMPLE_MAX_SIZE + (sample->stack ? (s64)stack_max_size(sample->stack) : 0);
 	time_cover(stream, sample->time_ns);
 	snapshot_note(stream, sample->stack);
-	stream->stand_ins += sample->mode == MODE_NOT_SAMPLED;
+	stream->not_sampled += sample->mode == MODE_NOT_SAMPLED;
 	packer_add(&stream->packer, sample);
 }
 
@@ -203,16 +195,16 @@ void capture_stream_repeat(struct capture_stream *stream, const struct sample *l
 			   struct point_run run)
 {
 	while (run.count) {
-		struct point_run part = run;
+		struct point_run batch = run;
 		struct sample_point point;
 		struct sample sample;
 
-		part.count = MIN(run.count, (size_t)MAX(stream->sure_room, 0) / SAMPLE_MAX_SIZE);
-		part.count = packer_repeat(&stream->packer, part);
-		stream->sure_room -= (s64)part.count * SAMPLE_MAX_SIZE;
+		batch.count = MIN(run.count, (size_t)MAX(stream->safe_room, 0) / SAMPLE_MAX_SIZE);
+		batch.count = packer_repeat(&stream->packer, batch);
+		stream->safe_room -= (s64)batch.count * SAMPLE_MAX_SIZE;
 		time_cover(stream, stream->packer.predictor->time_ns);
-		run.at += part.count * run.stride;
-		run.count -= part.count;
+		run.at += batch.count * run.stride;
+		run.count -= batch.count;
 		if (!run.count)
 			break;
 		point = point_run_take(&run);
@@ -228,7 +220,7 @@ void capture_stream_write(struct capture_stream *stream, const struct record *re
 	block_prepare(stream, record->time_ns);
 	time_cover(stream, record->time_ns);
 	record_encode(record, &stream->records);
-	stream->sure_room = 0;
+	stream->safe_room = 0;
 	if (record->type == RECORD_SCHED_INTERVAL) {
 		time_cover(stream, sched_interval_end_ns(&record->interval));
 		snapshot_note(stream, record->interval.sample.stack);

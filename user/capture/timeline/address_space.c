@@ -86,17 +86,7 @@ void address_space_map(struct address_space *space, struct file_set *set,
 /* How many of the replacements had happened by @time_ns. */
 static guint replaced_count(const struct address_space *space, u64 time_ns)
 {
-	guint low = 0, high = space->replacements->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (replacement_at(space, middle)->time_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (guint)begun_count(space->replacements, sizeof(struct replacement), time_ns);
 }
 
 void address_space_forget(struct address_space *space, u64 before_ns)

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The executable mappings of one process, now and at earlier times. */
 #pragma once
 
+#include "capture/timeline/history.h"
 #include "capture/timeline/mapping_tree.h"
 
-/* The executable memory of one process, over time. */
 struct address_space {
 	struct mapping_tree *current;
 	GArray *replacements; /* oldest first */
-	u64 stamp;	      /* of @current */
+	u64 stamp;	      /* a number for this state of @current: a key for caches */
 	u64 changed_ns;
 };
 

@@ -35,25 +35,9 @@ void history_add(struct history *history, u64 since_ns, u64 number, const char *
 	g_array_append_val(history->entries, added);
 }
 
-/* How many entries began at or before @time_ns. */
-static size_t begun_count(const struct history *history, u64 time_ns)
-{
-	size_t low = 0, high = history->entries ? history->entries->len : 0;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (entry(history, middle)->since_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 void history_forget(struct history *history, u64 before_ns)
 {
-	size_t count = begun_count(history, before_ns);
+	size_t count = begun_count(history->entries, sizeof(struct history_entry), before_ns);
 
 	if (count > 1)
 		g_array_remove_range(history->entries, 0, (guint)count - 1);
@@ -62,14 +46,14 @@ void history_forget(struct history *history, u64 before_ns)
 const struct history_entry *history_at(const struct history *history, u64 time_ns)
 {
 	static const struct history_entry nothing;
-	size_t count = begun_count(history, time_ns);
+	size_t count = begun_count(history->entries, sizeof(struct history_entry), time_ns);
 
 	return count ? entry(history, count - 1) : &nothing;
 }
 
 u64 history_next_ns(const struct history *history, u64 time_ns)
 {
-	size_t count = begun_count(history, time_ns);
+	size_t count = begun_count(history->entries, sizeof(struct history_entry), time_ns);
 
 	if (!history->entries || count == history->entries->len)
 		return UINT64_MAX;

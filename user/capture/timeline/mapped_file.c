@@ -55,11 +55,6 @@ static void file_deinit(void *data)
 	g_free(file->path);
 }
 
-void mapped_file_acquire(struct mapped_file *file)
-{
-	(void)g_rc_box_acquire(file);
-}
-
 void mapped_file_release(struct mapped_file *file)
 {
 	g_rc_box_release_full(file, file_deinit);

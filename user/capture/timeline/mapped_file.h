@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps one copy of each path and file ID that mappings name, for as long as one does. */
 #pragma once
 
 #include "capture/record.h"
 
-/* A path with its identity, shared by all mappings of it. It lives as long as one of them. */
+/* Lives in a GRcBox. */
 struct mapped_file {
 	u64 serial; /* from 1, never reused within a timeline: a key for caches */
 	struct file_id id;
@@ -11,7 +12,7 @@ struct mapped_file {
 	GHashTable *owner;
 };
 
-/* The files that the spaces of one timeline map. */
+/* The files that the address spaces of one timeline map. */
 struct file_set {
 	GHashTable *files;
 	u64 last_serial;
@@ -24,5 +25,4 @@ void file_set_deinit(struct file_set *set);
 
 /* The file of @record, acquired. */
 struct mapped_file *file_set_get(struct file_set *set, const struct record_mapping *record);
-void mapped_file_acquire(struct mapped_file *file);
 void mapped_file_release(struct mapped_file *file);

@@ -32,7 +32,7 @@ static struct mapping_tree *node_new(struct mapping_tree model)
 	model.users = 1;
 	mapping_tree_copy(model.below);
 	mapping_tree_copy(model.above);
-	mapped_file_acquire(model.mapping.file);
+	(void)g_rc_box_acquire(model.mapping.file);
 	return g_memdup2(&model, sizeof(model));
 }
 
@@ -81,31 +81,31 @@ static struct mapping_tree *join(struct mapping_tree *below, struct mapping_tree
 }
 
 /* What @whole, which may be NULL, has of [@addr, @end_addr). */
-static struct mapping_tree *part_of(const struct mapping *whole, u64 addr, u64 end_addr)
+static struct mapping_tree *node_clipped(const struct mapping *whole, u64 addr, u64 end_addr)
 {
-	struct mapping part;
+	struct mapping clipped;
 
 	if (!whole || MAX(addr, whole->addr) >= MIN(end_addr, whole->end_addr))
 		return NULL;
-	part = *whole;
-	part.addr = MAX(addr, whole->addr);
-	part.end_addr = MIN(end_addr, whole->end_addr);
-	part.file_offset += part.addr - whole->addr;
-	return node_new((struct mapping_tree){ .mapping = part, .priority = g_random_int() });
+	clipped = *whole;
+	clipped.addr = MAX(addr, whole->addr);
+	clipped.end_addr = MIN(end_addr, whole->end_addr);
+	clipped.file_offset += clipped.addr - whole->addr;
+	return node_new((struct mapping_tree){ .mapping = clipped, .priority = g_random_int() });
 }
 
 struct mapping_tree *mapping_tree_add(struct mapping_tree *tree, const struct mapping *added)
 {
 	const struct mapping *first = mapping_tree_next(tree, added->addr);
 	u64 cut_addr = first ? MIN(first->addr, added->addr) : added->addr;
-	struct mapping_tree *middle = part_of(first, 0, added->addr);
+	struct mapping_tree *middle = node_clipped(first, 0, added->addr);
 	struct mapping_tree *below, *overlapped, *above;
 
 	below = split(tree, cut_addr, &above);
 	overlapped = split(above, added->end_addr, &above);
-	middle = join(middle, part_of(added, 0, UINT64_MAX));
-	middle = join(middle, part_of(mapping_tree_next(overlapped, added->end_addr),
-				      added->end_addr, UINT64_MAX));
+	middle = join(middle, node_clipped(added, 0, UINT64_MAX));
+	middle = join(middle, node_clipped(mapping_tree_next(overlapped, added->end_addr),
+					   added->end_addr, UINT64_MAX));
 	mapping_tree_free(overlapped);
 	return join(join(below, middle), above);
 }

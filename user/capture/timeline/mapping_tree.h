@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Mappings that do not overlap, in a tree by address whose copies share their nodes. */
 #pragma once
 
 #include "capture/timeline/mapped_file.h"
@@ -11,10 +12,7 @@ struct mapping {
 	struct mapped_file *file;
 };
 
-/*
- * Mappings that do not overlap, by address; NULL has none. A copy costs nothing, because trees
- * share their nodes, and a change copies only the shared nodes on its way.
- */
+/* NULL is the empty tree. A copy is free, and a change copies only the shared nodes on its way. */
 struct mapping_tree;
 
 struct mapping_tree *mapping_tree_copy(struct mapping_tree *tree);

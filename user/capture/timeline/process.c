@@ -119,7 +119,7 @@ static void thread_restate(void *key, void *value, void *to)
 {
 	const struct thread *thread = value;
 
-	task_restate(to, RECORD_NAME, thread->tid, history_at(&thread->name, UINT64_MAX)->text);
+	task_restate(to, RECORD_NAME, thread->tid, history_last(&thread->name)->text);
 	spans_restate(to, &thread->tasks, thread->tid);
 }
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* One program run by one PID, with its threads and mappings over time; an exec makes another. */
 #pragma once
 
 #include "capture/timeline/address_space.h"
-#include "capture/timeline/history.h"
 
 /* A task is still sampled for a while after its exit record, as the kernel tears it down. */
 #define EXIT_GRACE_NS (2 * NS_PER_S)
@@ -14,7 +14,6 @@ struct thread {
 	struct spans tasks;
 };
 
-/* One program run by one PID. An exec makes a new one. */
 struct process {
 	u32 pid; /* with the next two, its identity */
 	u32 exec_count;
@@ -33,8 +32,6 @@ struct process {
 	struct process *earlier; /* with the same PID */
 };
 
-typedef void record_emitter(void *context, const struct record *record);
-
 struct process *process_new(u32 pid, u64 since_ns, const char *name);
 /* Frees the earlier ones too. */
 void process_free(struct process *process);
@@ -46,6 +43,7 @@ struct thread *process_thread_enter(struct process *process, u32 tid);
 /* The process ends with its last thread. */
 void process_thread_exit(struct process *process, u32 tid, u64 time_ns);
 
+/* As timeline_forget() and timeline_restate(), for one process. */
 void process_forget(struct process *process, u64 before_ns);
 void process_restate(const struct process *process, u64 time_ns, record_emitter *emit,
 		     void *context);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Holds timeline records from many sources until no earlier one can come. */
 #pragma once
 
-#include "capture/timeline/process.h"
+#include "capture/record.h"
 
-/* Holds timeline records from many places until no earlier one can come. */
 struct record_sorter {
 	GPtrArray *records;
 	u64 gap_end_ns;

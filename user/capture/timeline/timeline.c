@@ -12,7 +12,7 @@ struct timeline {
 	u64 last_serial;
 	struct history gaps; /* numbers are their ends */
 	struct history runs;
-	/* In pause histories, a number is 2 * the record's place among all pauses + paused. */
+	/* In pause histories, a number is 2 * the record's rank among all pauses + paused. */
 	struct history paused;
 	u64 pause_count;
 };
@@ -66,10 +66,11 @@ static struct process *process_get(struct timeline *timeline, u32 pid, u64 time_
 	return last_process(timeline, pid) ?: process_add(timeline, pid, time_ns, NULL);
 }
 
+/* After an exec or a gap: it is the same process as the one before with its PID. */
 static void process_continue(struct process *process)
 {
 	const struct process *earlier = process->earlier;
-	u64 paused = history_at(&earlier->paused, UINT64_MAX)->number;
+	u64 paused = history_last(&earlier->paused)->number;
 
 	process->start_ns = earlier->start_ns;
 	process->exec_count = earlier->exec_count;
@@ -113,7 +114,7 @@ static void apply_process(struct timeline *timeline, const struct record_task *t
 /* A pause holds for one process alone; a resume, which may end --start-paused, is inherited. */
 static void resume_inherit(struct process *child, const struct process *parent)
 {
-	u64 number = history_at(&parent->paused, UINT64_MAX)->number;
+	u64 number = history_last(&parent->paused)->number;
 
 	if (number && !(number & 1))
 		history_add(&child->paused, child->since_ns, number, NULL);
@@ -123,7 +124,7 @@ static void apply_fork(struct timeline *timeline, const struct record_task *task
 {
 	struct process *parent = last_process(timeline, task->parent_pid);
 	const struct thread *creator = parent ? process_thread(parent, task->parent_tid) : NULL;
-	const char *name = creator ? history_at(&creator->name, UINT64_MAX)->text : NULL;
+	const char *name = creator ? history_last(&creator->name)->text : NULL;
 	struct process *process;
 
 	if (task->pid == task->parent_pid) {
@@ -158,7 +159,7 @@ static void entry_doubt(void *key, void *value, void *time_ns)
 
 static void apply_gap(struct timeline *timeline, struct record_gap gap)
 {
-	u64 until_ns = MAX(gap.until_ns, history_at(&timeline->gaps, UINT64_MAX)->number);
+	u64 until_ns = MAX(gap.until_ns, history_last(&timeline->gaps)->number);
 
 	history_add(&timeline->gaps, gap.time_ns, until_ns, NULL);
 	g_hash_table_foreach(timeline->processes, entry_doubt, &gap.time_ns);
@@ -254,7 +255,7 @@ static gboolean entry_forget(void *key, void *value, void *context)
 
 u64 timeline_forget(struct timeline *timeline, u64 before_ns)
 {
-	struct forgetting forget = { before_ns, history_at(&timeline->gaps, UINT64_MAX)->number };
+	struct forgetting forget = { before_ns, history_last(&timeline->gaps)->number };
 
 	g_hash_table_foreach_remove(timeline->processes, entry_forget, &forget);
 	history_forget(&timeline->gaps, before_ns);
@@ -272,9 +273,9 @@ static void pause_restate(u32 pid, u64 number, u64 time_ns, record_emitter *emit
 void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitter *emit,
 		      void *context)
 {
-	u64 gap_end_ns = history_at(&timeline->gaps, UINT64_MAX)->number;
-	u64 paused = history_at(&timeline->paused, UINT64_MAX)->number;
-	u64 run = history_at(&timeline->runs, UINT64_MAX)->number;
+	u64 gap_end_ns = history_last(&timeline->gaps)->number;
+	u64 paused = history_last(&timeline->paused)->number;
+	u64 run = history_last(&timeline->runs)->number;
 	GHashTableIter iter;
 	void *value;
 
@@ -289,7 +290,7 @@ void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitt
 	g_hash_table_iter_init(&iter, timeline->processes);
 	while (g_hash_table_iter_next(&iter, NULL, &value)) {
 		const struct process *process = value;
-		u64 own = history_at(&process->paused, UINT64_MAX)->number;
+		u64 own = history_last(&process->paused)->number;
 
 		if (process->doubt_ns == UINT64_MAX)
 			process_restate(process, time_ns, emit, context);

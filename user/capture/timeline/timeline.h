@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Adds up the timeline records, to tell what any process and thread were at a recent time. */
 #pragma once
 
 #include "capture/timeline/process.h"
 
-/*
- * What the timeline records add up to: processes, threads and their mappings over a recent span of
- * time. The writer keeps one to make checkpoints from, the reader one to place samples in.
- */
+/* The writer keeps one to make checkpoints from, the reader one to look samples up in. */
 struct timeline;
 
 /* Why the mappings of some time are not known. */
@@ -44,5 +42,5 @@ void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitt
 const struct process *timeline_process(const struct timeline *timeline, u32 pid, u64 time_ns);
 void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
 		      struct sample_context *context);
-/* Until when the pause, task and frame of that scene hold, as far as the timeline knows. */
+/* Until when the pause, task and frame of that context hold, as far as the timeline knows. */
 u64 timeline_context_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "capture/record_layout.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "capture/record.h"
 
 #define MAX_FIELDS 12
 
@@ -84,9 +86,9 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 
 	[RECORD_LOSS] = { LOSS_FIELDS },
 	[RECORD_THROTTLE] = { LOSS_FIELDS },
-	[RECORD_SCHED_INTERVAL] = { FIELD(interval.flags), FIELD(interval.kind), FIELD(interval.ready_ns),
-		FIELD(interval.argument), FIELD(interval.waker_pid), FIELD(interval.waker_tid),
-		FIELD(interval.waker_name), FIELD(interval.waker_chain) },
+	[RECORD_SCHED_INTERVAL] = { FIELD(interval.flags), FIELD(interval.kind),
+		FIELD(interval.ready_ns), FIELD(interval.argument), FIELD(interval.waker_pid),
+		FIELD(interval.waker_tid), FIELD(interval.waker_name), FIELD(interval.waker_chain) },
 	[RECORD_SWITCH_LOSS] = { LOSS_FIELDS },
 };
 /* clang-format on */
@@ -162,7 +164,7 @@ void record_encode(const struct record *record, struct buffer *out)
 	memcpy(out->bytes + start, prefix, prefix_size);
 }
 
-struct cursor record_take(struct cursor *records, u64 *type)
+struct cursor record_fields_take(struct cursor *records, u64 *type)
 {
 	*type = cursor_varint(records);
 	return cursor_part(records, cursor_varint(records));
@@ -170,9 +172,9 @@ struct cursor record_take(struct cursor *records, u64 *type)
 
 static struct blob blob_decode(struct cursor *fields)
 {
-	struct cursor part = cursor_part(fields, cursor_varint(fields));
+	struct cursor bytes = cursor_part(fields, cursor_varint(fields));
 
-	return (struct blob){ part.at, cursor_left(&part) };
+	return (struct blob){ bytes.at, cursor_left(&bytes) };
 }
 
 /* A field that an older writer did not store reads as zero, since the cursor yields zeros. */

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Packs and unpacks the changed words of stacks. */
 #pragma once
 
 #include "base/bits.h"
 #include "capture/codec/columns.h"
 
 /*
- * How the changed words of stacks are stored. Most have been seen before, so they are named by
- * their distance in the history of changed words; the others by their difference from a base.
+ * Most words have been seen before, so they are stored as their distance in a sliding dictionary of
+ * the changed words. The others are literals, stored as their difference from a base.
  */
-
-#define HISTORY_WORDS ((u32)1 << 18)
+#define DICTIONARY_WORDS ((u32)1 << 18)
 #define HUGE_PAGE_SIZE (2 * MIB)
 #define REGION_BITS 5
 #define BASE_OLD_WORD (1 << REGION_BITS)
@@ -22,32 +22,15 @@ enum word_code {
 };
 
 /* Zero it to start. */
-struct word_history {
-	u64 *words; /* a ring of HISTORY_WORDS */
-	u32 place;  /* of the next one */
+struct word_dictionary {
+	u64 *words;   /* a ring of DICTIONARY_WORDS */
+	u32 position; /* of the next one */
 	u32 distance;
 	u64 regions[1 << REGION_BITS]; /* the last literal of each */
 };
 
-void word_history_deinit(struct word_history *history);
-void word_history_clear(struct word_history *history);
-
-/* Pointers into one heap, stack or library mostly share a region. */
-static inline u8 word_region(u64 word)
-{
-	return (u8)(hash_u64(word >> 24) >> (64 - REGION_BITS));
-}
-
-/* The kinds of words follow no pattern, so a branch would often be mispredicted. */
-static inline u64 choose(bool condition, u64 yes, u64 no)
-{
-#ifdef __x86_64__
-	__asm__("test %1, %1; cmovnz %2, %0" : "+r"(no) : "q"(condition), "r"(yes) : "cc");
-	return no;
-#else
-	return condition ? yes : no;
-#endif
-}
+void dictionary_deinit(struct word_dictionary *dictionary);
+void dictionary_clear(struct word_dictionary *dictionary);
 
 struct word_change {
 	u64 word;
@@ -56,39 +39,39 @@ struct word_change {
 
 /* Changes gather first, so that each step of their packing is a long loop without branches. */
 #define PENDING_WORDS 1024
-#define PLACE_BITS 17
+#define LAST_SEEN_BITS 17
 
 /* Zero it to start. */
 struct word_packer {
-	struct word_history history;
-	u32 *places; /* in the history, by a word's hash */
+	struct word_dictionary dictionary;
+	u32 *last_seen; /* by a word's hash, a guess at its position; allocated with the dictionary
+			 */
 	struct bit_writer distance_bits;
 	struct bit_writer literal_bits;
 	size_t pending_count;
 	struct word_change pending[PENDING_WORDS];
 };
 
-void word_packer_deinit(struct word_packer *packer);
-void word_packer_restart(struct word_packer *packer);
 /* Packs the pending changes. */
 void word_packer_drain(struct word_packer *packer, struct buffer *columns);
 /* The same at the end of a block. */
 void word_packer_finish(struct word_packer *packer, struct buffer *columns);
 
-static inline u32 *word_place(u32 *places, u64 word)
+static inline u32 *last_seen_slot(u32 *last_seen, u64 word)
 {
-	return &places[hash_u64(word) >> (64 - PLACE_BITS)];
+	return &last_seen[hash_u64(word) >> (64 - LAST_SEEN_BITS)];
 }
 
 static inline bool word_is_known(const struct word_packer *packer, u64 word)
 {
 	return word < WORD_AGAIN ||
-	       (packer->places && packer->history.words[*word_place(packer->places, word)] == word);
+	       (packer->last_seen &&
+		packer->dictionary.words[*last_seen_slot(packer->last_seen, word)] == word);
 }
 
 /* Zero it to start, and its counts with each block. */
 struct word_unpacker {
-	struct word_history history;
+	struct word_dictionary dictionary;
 	unsigned int distance_bits_used;
 	unsigned int literal_bits_used;
 };
