@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Every copy that a source can make of a process's first stack, and copies of nonsense. */
+/* Trimming keeps all frames and nothing above them, wherever a copy of a stack starts or ends. */
 #include <elf.h>
 #include <string.h>
 
@@ -68,10 +68,9 @@ static u32 size_kept(const u8 *bytes, u64 addr, size_t size, enum register_set s
 				      .extents = &extent,
 				      .extent_count = 1,
 				      .cut = STACK_CUT_FAULT };
-	struct stack_tops tops = {};
 
-	stack_top_trim(&tops, &(struct sample){ .pid = 1, .tid = 1, .mode = mode }, &stack,
-		       &extent);
+	stack_top_trim(&(struct sample){ .pid = 1, .tid = 1, .mode = mode }, &stack, &extent,
+		       false);
 	assert_true(extent.size <= size && stack.extent_count == (extent.size > 0));
 	return extent.size;
 }
@@ -169,7 +168,7 @@ static void a_newborn_task_has_no_frame(void **state)
 					      .extent_count = 1,
 					      .cut = STACK_CUT_FAULT };
 
-		stack_top_trim(&(struct stack_tops){}, &(struct sample){}, &stack, &extent);
+		stack_top_trim(&(struct sample){}, &stack, &extent, false);
 		assert_int_equal(stack.extent_count, 0);
 	}
 }
@@ -183,8 +182,7 @@ static u32 thread_words_kept(const u64 *words, size_t count, u64 addr, enum regi
 		.registers = registers, .register_set = set, .extent_count = 1, .cut = cut
 	};
 
-	stack_top_trim(&(struct stack_tops){}, &(struct sample){ .pid = 1, .tid = 2 }, &stack,
-		       &extent);
+	stack_top_trim(&(struct sample){ .pid = 1, .tid = 2 }, &stack, &extent, false);
 	return extent.size / sizeof(u64);
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "linux/stack/stack_top.h"
 #include "perf/sample.h"
 #include "perf/stack.h"
 
@@ -203,7 +204,7 @@ static void stack_decode(struct sample_decoder *decoder, const struct perf_event
 	if (type & PERF_SAMPLE_STACK_USER)
 		snapshot_decode(decoder, attr, user.order, bytes);
 	registers_complete(decoder, user);
-	stack_top_trim(&decoder->tops, &decoder->sample, &decoder->stack, &decoder->extent);
+	stack_top_trim(&decoder->sample, &decoder->stack, &decoder->extent, false);
 }
 
 bool perf_sample_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,

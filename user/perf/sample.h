@@ -2,7 +2,7 @@
 /* Decodes a sample of a perf.data, whichever fields it has, into a capture's. */
 #pragma once
 
-#include "linux/stack/stack_top.h"
+#include "capture/sample.h"
 #include "perf/info.h"
 
 /* A record's size has 16 bits. */
@@ -14,7 +14,6 @@ struct sample_decoder {
 	struct sample sample;
 	struct cursor counts; /* with PERF_SAMPLE_READ: what was read, for perf_count_take() */
 
-	struct stack_tops tops;
 	struct sample_stack stack;
 	struct stack_extent extent;
 	u64 registers[SAMPLE_MAX_REGISTERS];

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "linux/proc.h"
+#include "linux/stack/stack_top.h"
 #include "perf/stack.h"
 
 #define FIRST_SIXTEEN 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
@@ -81,7 +82,6 @@ struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
 	decoder->max_chain_length =
 		(u64)proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	decoder->authentication_mask = authentication_mask_find();
-	decoder->tops.codes.may_read = true;
 	for (u64 abi = PERF_SAMPLE_REGS_ABI_32; abi < G_N_ELEMENTS(decoder->orders); abi++) {
 		struct register_order *order = &decoder->orders[abi];
 
@@ -169,5 +169,5 @@ void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sam
 	if (decoder->call_graph == CALL_GRAPH_RAW)
 		bytes_decode(decoder, &decoder->orders[abi],
 			     fields + __builtin_popcountll(REGISTER_MASK));
-	stack_top_trim(&decoder->tops, sample, &decoder->stack, &decoder->extent);
+	stack_top_trim(sample, &decoder->stack, &decoder->extent, true);
 }

@@ -5,7 +5,6 @@
 #include <linux/perf_event.h>
 
 #include "capture/record.h"
-#include "linux/stack/stack_top.h"
 
 /* A perf record's size has 16 bits. */
 #define PERF_MAX_STACK_SIZE 65528
@@ -30,7 +29,6 @@ struct perf_stack {
 	u32 max_size;
 	u64 max_chain_length;
 	u64 authentication_mask;
-	struct stack_tops tops;
 	/* By ABI. Their numbers count only the registers that are asked for. */
 	struct register_order orders[PERF_SAMPLE_REGS_ABI_64 + 1];
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the first frame of a stack without unwinding it: by its shape and its return address. */
 #include "linux/stack/first_frame.h"
 
 #define X86_AX 0
@@ -14,13 +13,12 @@
 #define ARM64_FP 29
 #define ARM64_LINK 30
 #define ARM64_SP 31
-/* A signed return address has its code above these bits. */
+/* A signed return address has its signature above these bits. */
 #define ARM64_ADDRESS_MASK (((u64)1 << 48) - 1)
 #define ARM64_PROLOGUE_WORDS 32
 
 #define CALL_ALIGNMENT 16
 #define TLS_ALIGNMENT 64
-#define MIN_PAGE_SIZE (4 * KIB)
 /* glibc keeps 1,664 bytes above the first frame free for the variables of plug-ins. */
 #define SPARE_TLS_WORDS 64
 #define MAX_SPAWN_WORDS (16 * KIB / sizeof(u64))
@@ -56,7 +54,7 @@ static bool are_zeros(struct stack_words words, size_t index, size_t count)
 	return true;
 }
 
-size_t first_frame_of_thread(struct stack_words words, struct root_codes *codes)
+size_t first_frame_of_thread(struct stack_words words, struct code_reader *reader)
 {
 	const size_t step = TLS_ALIGNMENT / sizeof(u64);
 	size_t top =
@@ -66,21 +64,21 @@ size_t first_frame_of_thread(struct stack_words words, struct root_codes *codes)
 		u64 addr = word_at(words.bytes, top - 1);
 
 		if (addr && are_zeros(words, top, SPARE_TLS_WORDS) &&
-		    root_code_at(codes, addr, true) == ROOT_CLONE)
+		    start_code_at(reader, addr, true) == START_CLONE)
 			return top;
 	}
 	return NO_WORD;
 }
 
 /* Its stack is a mapping of its own, and it runs nothing but the C library. */
-static size_t spawned_top(struct stack_words words, u64 pc, struct root_codes *codes)
+static size_t spawned_top(struct stack_words words, u64 pc, struct code_reader *reader)
 {
 	for (size_t top = first_aligned(words, MIN_PAGE_SIZE);
 	     top <= MIN(words.count, MAX_SPAWN_WORDS); top += MIN_PAGE_SIZE / sizeof(u64)) {
 		u64 addr = stack_word(words, top - 1);
 
 		if (addr - pc + MAX_LIBRARY_SIZE < 2 * MAX_LIBRARY_SIZE &&
-		    root_code_at(codes, addr, true) == ROOT_CLONE)
+		    start_code_at(reader, addr, true) == START_CLONE)
 			return top;
 	}
 	return NO_WORD;
@@ -122,67 +120,67 @@ static size_t goroutine_top(struct stack_words words, u64 bp)
 }
 
 static inline bool is_context_top(struct stack_words words, u64 top_addr, bool is_likely,
-				  struct root_codes *codes)
+				  struct code_reader *reader)
 {
 	u64 addr = stack_word(words, stack_word_index(words, top_addr) - 1);
 
 	/* Unlike others, this return address is the start of a function. */
 	return addr && !((top_addr | addr) % CALL_ALIGNMENT) &&
 	       addr - words.addr > words.count * sizeof(u64) &&
-	       root_code_at(codes, addr, is_likely) == ROOT_CONTEXT;
+	       start_code_at(reader, addr, is_likely) == START_CONTEXT;
 }
 
 /* A fiber starts with the address of its top in rbx, which stays there or is saved in a frame. */
-static size_t context_top(struct stack_words words, u64 bx, struct root_codes *codes)
+static size_t context_top(struct stack_words words, u64 bx, struct code_reader *reader)
 {
-	if (is_context_top(words, bx, true, codes))
+	if (is_context_top(words, bx, true, reader))
 		return stack_word_index(words, bx);
 #pragma GCC unroll 4
 	for (size_t i = 0; i < words.count; i++) {
 		size_t top = (word_at(words.bytes, i) - words.addr) / sizeof(u64);
 
 		if (G_UNLIKELY(top <= words.count) && top > i &&
-		    is_context_top(words, word_at(words.bytes, i), top - i <= SAVED_WORDS, codes))
+		    is_context_top(words, word_at(words.bytes, i), top - i <= SAVED_WORDS, reader))
 			return top;
 	}
 	/* /proc does not show the rbx of a blocked thread. */
 	for (size_t top = 1; !bx && top <= NEAR_WORDS; top++)
-		if (is_context_top(words, stack_word_addr(words, top), false, codes))
+		if (is_context_top(words, stack_word_addr(words, top), false, reader))
 			return top;
 	return NO_WORD;
 }
 
 /* Its function has returned, and the few instructions that it returned to call setcontext(). */
 static size_t ended_context_top(struct stack_words words, const u64 *registers,
-				struct root_codes *codes)
+				struct code_reader *reader)
 {
 	size_t top = stack_word_index(words, registers[X86_BX]);
 	u64 addr = top ? stack_word(words, top - 1) - CALL_ALIGNMENT : registers[X86_PC];
 
 	if (top > ENDED_CONTEXT_WORDS || registers[X86_BX] % CALL_ALIGNMENT)
 		return NO_WORD;
-	return root_code_at(codes, addr - addr % CALL_ALIGNMENT, true) == ROOT_CONTEXT ? top :
-											 NO_WORD;
+	return start_code_at(reader, addr - addr % CALL_ALIGNMENT, true) == START_CONTEXT ? top :
+											    NO_WORD;
 }
 
-static size_t x86_64_top(struct stack_words words, const u64 *registers, struct root_codes *codes)
+static size_t x86_64_top(struct stack_words words, const u64 *registers, struct code_reader *reader)
 {
 	size_t top = goroutine_top(words, registers[X86_BP]);
 
 	if (top == NO_WORD)
-		top = ended_context_top(words, registers, codes);
+		top = ended_context_top(words, registers, reader);
 	if (top == NO_WORD)
-		top = context_top(words, registers[X86_BX], codes);
-	return top == NO_WORD ? spawned_top(words, registers[X86_PC], codes) : top;
+		top = context_top(words, registers[X86_BX], reader);
+	return top == NO_WORD ? spawned_top(words, registers[X86_PC], reader) : top;
 }
 
 /* The chain of frame records ends at the first, and no caller needs what lies above that. */
-static size_t arm64_top(struct stack_words words, const u64 *registers, struct root_codes *codes)
+static size_t arm64_top(struct stack_words words, const u64 *registers, struct code_reader *reader)
 {
 	size_t record = stack_word_index(words, registers[ARM64_FP]);
 	u64 link = registers[ARM64_LINK];
 
-	if (!registers[ARM64_FP] && root_code_at(codes, link & ARM64_ADDRESS_MASK, true)) {
+	if (!registers[ARM64_FP] && start_code_at(reader, link & ARM64_ADDRESS_MASK, true)) {
 		for (size_t i = 0; i < ARM64_PROLOGUE_WORDS; i++)
 			if (stack_word(words, i) == link)
 				return i + 1;
@@ -191,7 +189,7 @@ static size_t arm64_top(struct stack_words words, const u64 *registers, struct r
 	while (record < words.count) {
 		u64 next = stack_word(words, record), addr = stack_word(words, record + 1);
 
-		if (!next && root_code_at(codes, addr & ARM64_ADDRESS_MASK, true))
+		if (!next && start_code_at(reader, addr & ARM64_ADDRESS_MASK, true))
 			return record + 2;
 		if (stack_word_index(words, next) <= record)
 			break;
@@ -218,12 +216,12 @@ static bool is_newborn(const struct sample_stack *stack)
 	       (registers[X86_DI] == SPAWN_FLAGS && registers[X86_SI] == registers[X86_SP]);
 }
 
-size_t first_frame_aside(struct stack_words words, const struct sample_stack *stack,
-			 struct root_codes *codes)
+size_t first_frame_of_other_stack(struct stack_words words, const struct sample_stack *stack,
+				  struct code_reader *reader)
 {
 	if (is_newborn(stack))
 		return 0;
 	if (stack->register_set == REGISTERS_ARM64)
-		return arm64_top(words, stack->registers, codes);
-	return x86_64_top(words, stack->registers, codes);
+		return arm64_top(words, stack->registers, reader);
+	return x86_64_top(words, stack->registers, reader);
 }

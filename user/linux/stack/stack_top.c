@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Takes from a sample's stack what was copied from above its first frame. */
 #include <elf.h>
 
+#include "linux/stack/above_stack.h"
 #include "linux/stack/first_frame.h"
-#include "linux/stack/stack_marks.h"
 #include "linux/stack/stack_top.h"
 
 #define ADDRESS_BITS 48
@@ -46,24 +45,24 @@ static size_t signal_top(struct stack_words words, size_t signal, enum register_
 	return MIN(signal + (is_x86 ? X86_SIGNAL_WORDS : ARM_SIGNAL_WORDS), end);
 }
 
-/* The marks are sure, so the search for a first frame goes only where they leave room for one. */
+/* What lies above a stack is sure, so a first frame is sought only below that. */
 static size_t top_find(struct stack_words words, const struct sample_stack *stack,
-		       struct root_codes *codes)
+		       struct code_reader *reader)
 {
-	struct stack_marks marks = stack_marks_find(words);
-	size_t top = MIN(marks.descriptor, signal_top(words, marks.signal, stack->register_set));
+	struct above_stack above = above_stack_find(words);
+	size_t top = MIN(above.descriptor, signal_top(words, above.signal, stack->register_set));
 	size_t frame = NO_WORD;
 
-	if (marks.arguments != NO_WORD)
-		return marks.arguments;
+	if (above.arguments != NO_WORD)
+		return above.arguments;
 	if (words.size != sizeof(u64) ||
-	    (marks.descriptor != NO_WORD && stack->register_set == REGISTERS_ARM64))
+	    (above.descriptor != NO_WORD && stack->register_set == REGISTERS_ARM64))
 		return top;
 	words.count = MIN(words.count, top);
 	if (stack->register_set == REGISTERS_X86_64)
-		frame = first_frame_of_thread(words, codes);
+		frame = first_frame_of_thread(words, reader);
 	if (frame == NO_WORD)
-		frame = first_frame_aside(words, stack, codes);
+		frame = first_frame_of_other_stack(words, stack, reader);
 	return MIN(frame, top);
 }
 
@@ -78,16 +77,16 @@ static struct stack_words words_of(const struct stack_extent *extent,
 
 /* A copy whose source knew of no top, or did not get there. */
 static void open_copy_trim(struct stack_extent *extent, const struct sample *sample,
-			   struct sample_stack *stack, struct root_codes *codes)
+			   struct sample_stack *stack, struct code_reader *reader)
 {
 	struct stack_words words = words_of(extent, stack);
-	size_t top = top_find(words, stack, codes);
+	size_t top = top_find(words, stack, reader);
 
 	/* An x32 program has the registers of the one kind and the pointers of the other. */
 	if (top == NO_WORD && words.size == sizeof(u64) && extent->addr <= UINT32_MAX) {
 		struct stack_words narrow = stack_words_of(extent, sizeof(u32));
 
-		top = stack_marks_find(narrow).arguments;
+		top = above_stack_find(narrow).arguments;
 		words = top == NO_WORD ? words : narrow;
 	}
 	if (top <= words.count) {
@@ -97,20 +96,20 @@ static void open_copy_trim(struct stack_extent *extent, const struct sample *sam
 	}
 	/* Inside execve, the old stack pointer may be anywhere in the new program's stack. */
 	if (sample->mode == MODE_KERNEL)
-		extent_end(extent, words, stack_marks_last_strings(words));
+		extent_end(extent, words, above_stack_last_strings(words));
 	words = words_of(extent, stack);
-	extent_end(extent, words, stack_marks_cut_arguments(words));
+	extent_end(extent, words, above_stack_cut_arguments(words));
 }
 
 /*
  * The module copies up to a thread's descriptor. It takes another stack that lies close below for
- * a part of the thread's, but the guard page between them ends an extent.
+ * more of the thread's, but the guard page between them ends an extent.
  */
 static void thread_copy_trim(struct stack_extent *extents, struct sample_stack *stack,
-			     struct root_codes *codes)
+			     struct code_reader *reader)
 {
 	struct stack_words words = words_of(extents, stack);
-	size_t top = stack->extent_count > 1 ? top_find(words, stack, codes) : NO_WORD;
+	size_t top = stack->extent_count > 1 ? top_find(words, stack, reader) : NO_WORD;
 
 	if (top <= words.count) {
 		extent_end(extents, words, top);
@@ -121,22 +120,25 @@ static void thread_copy_trim(struct stack_extent *extents, struct sample_stack *
 	extents += stack->extent_count - 1;
 	words = words_of(extents, stack);
 	if (stack->register_set == REGISTERS_X86_64)
-		extent_end(extents, words, first_frame_of_thread(words, codes));
+		extent_end(extents, words, first_frame_of_thread(words, reader));
 	else if (stack->register_set == REGISTERS_ARM64 && stack->cut == STACK_WHOLE)
-		extent_end(extents, words, stack_marks_descriptor_start(words));
+		extent_end(extents, words, above_stack_descriptor_start(words));
 }
 
-void stack_top_trim(struct stack_tops *tops, const struct sample *sample,
-		    struct sample_stack *stack, struct stack_extent *extents)
+void stack_top_trim(const struct sample *sample, struct sample_stack *stack,
+		    struct stack_extent *extents, bool is_live)
 {
+	struct code_reader reader = { sample->pid,
+				      stack->register_set == REGISTERS_ARM64 ? EM_AARCH64 :
+									       EM_X86_64,
+				      is_live };
+
 	chain_trim(stack);
 	if (!stack->extent_count)
 		return;
-	root_codes_begin(&tops->codes, sample->pid,
-			 stack->register_set == REGISTERS_ARM64 ? EM_AARCH64 : EM_X86_64);
 	if (stack->extent_count == 1 && stack->cut != STACK_WHOLE)
-		open_copy_trim(extents, sample, stack, &tops->codes);
+		open_copy_trim(extents, sample, stack, &reader);
 	else if (sample->pid != sample->tid)
-		thread_copy_trim(extents, stack, &tops->codes);
+		thread_copy_trim(extents, stack, &reader);
 	stack->extent_count -= !extents[stack->extent_count - 1].size;
 }

@@ -7,6 +7,8 @@
 
 /* The index that a search gives if it finds nothing. It is above every other. */
 #define NO_WORD SIZE_MAX
+#define MIN_PAGE_SIZE (4 * KIB)
+#define MIN_ADDRESS (64 * KIB)
 
 struct stack_words {
 	u64 addr; /* of the first, a multiple of @size */

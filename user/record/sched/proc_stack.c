@@ -34,7 +34,6 @@ struct proc_stack {
 	enum call_graph call_graph;
 	u32 stack_size;
 	bool can_look;
-	struct stack_tops tops;
 	struct sample_stack stack;
 	struct stack_extent extent;
 	u64 registers[REGISTER_COUNT];
@@ -48,7 +47,6 @@ struct proc_stack *proc_stack_new(enum call_graph call_graph, u32 stack_size)
 	proc_stack->call_graph = call_graph;
 	proc_stack->stack_size = (u32)MIN(stack_size ?: MAX_STACK_SIZE, MAX_STACK_SIZE);
 	proc_stack->can_look = proc_is_ours();
-	proc_stack->tops.codes.may_read = true;
 	return proc_stack;
 }
 
@@ -104,9 +102,8 @@ static void stack_read(struct proc_stack *proc_stack, struct sample *sample, con
 	proc_stack->stack.extent_count = extent->size > 0;
 	/* The thread is in the kernel, and may have run an exec since its registers were read. */
 	stack_top_trim(
-		&proc_stack->tops,
 		&(struct sample){ .pid = sample->pid, .tid = sample->tid, .mode = MODE_KERNEL },
-		&proc_stack->stack, extent);
+		&proc_stack->stack, extent, true);
 }
 
 /* Only a file on a disk makes a read or a write I/O. */

@@ -8,6 +8,7 @@
 #include "base/shortage.h"
 #include "base/word.h"
 #include "linux/cpus.h"
+#include "linux/stack/stack_top.h"
 #include "record/source/module/ring.h"
 
 /* Room is handed back in steps, so that a long drain does not keep the ring full. */
@@ -66,8 +67,9 @@ GArray *module_rings_open(int device, const struct cpu_list *cpus, u32 flags, u6
 	g_autoptr(GArray) rings = g_array_new(false, false, sizeof(struct module_ring));
 
 	g_array_set_clear_func(rings, ring_close);
-	cpus_for_each(cpu, cpus) {
-		struct module_ring ring = { .size = size, .cpu = cpu, .tops.codes.may_read = true };
+	cpus_for_each(cpu, cpus)
+	{
+		struct module_ring ring = { .size = size, .cpu = cpu };
 
 		if (!ring_map(&ring, device, cpu | flags, error))
 			return NULL;
@@ -115,7 +117,7 @@ void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
 		       const struct sample *sample, struct sample_stack *stack)
 {
 	stack_read(ring, from, stack);
-	stack_top_trim(&ring->tops, sample, stack, (void *)ring->extents->data);
+	stack_top_trim(sample, stack, (void *)ring->extents->data, true);
 }
 
 static inline void read_sample(struct module_ring *ring, const struct blip_sample *from,

@@ -5,7 +5,6 @@
 #include <blip/abi.h>
 
 #include "base/quantity.h"
-#include "linux/stack/stack_top.h"
 #include "record/source/sample_sink.h"
 
 struct module_ring {
@@ -15,7 +14,6 @@ struct module_ring {
 	u32 cpu;
 	int fd;		 /* to poll */
 	GArray *extents; /* of the sample at hand */
-	struct stack_tops tops;
 };
 
 /* A struct module_ring for each of @cpus, or NULL. @flags is 0 or BLIP_RING_SWITCHES. */

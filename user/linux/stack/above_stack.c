@@ -1,31 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Recognises what the kernel and the C library put above a stack, from the copy alone. Each mark
- * holds its own address or one close by, so that a duplicate in a frame is not taken for it.
- */
 #include <elf.h>
 
-#include "linux/stack/stack_marks.h"
+#include "linux/stack/above_stack.h"
 
 #define MAX_AUXV_TYPE 63
 #define MAX_AUXV_WORDS 128
-#define UNMARKED_AUXV_WORDS 10
+#define AUXV_LEAD_WORDS 10
 /* The kernel allows 6 MiB of arguments and variables. */
 #define STRINGS_REACH (8 * MIB)
-#define MIN_ADDRESS (64 * KIB)
 
 #define GLIBC_DESCRIPTOR_WORDS 128
 #define JUMP_AFTER_LIST_WORDS 4
 #define JUMP_LINK_WORD_64 9
 #define JUMP_LINK_WORD_32 7
-/* What this allows too much is zeros: room that glibc keeps for the variables of plug-ins. */
+/* A bound. What it keeps beyond the frame is zeros: room for the variables of plug-ins. */
 #define MAX_FIRST_FRAME_SIZE 512
 #define MUSL_DESCRIPTOR_WORDS 20
 /* In arm64 glibc's descriptor, which starts where the stack ends. */
 #define ROBUST_LIST_WORD 28
 #define ROBUST_FUTEX_OFFSET ((u64)-32)
 #define MIN_FUTEX_DISTANCE 20 /* on i386 */
-/* Before its ID, it has a header that is all but empty, and the links to other threads. */
+/* Before the thread's ID, that has a header that is all but empty, and the links to other threads.
+ */
 #define HEADER_WORDS 24
 #define THREAD_LINK_WORDS 2
 
@@ -118,7 +114,7 @@ static size_t below_variables(struct stack_words words, size_t descriptor)
 	return MIN(MIN(jump, descriptor) + MAX_FIRST_FRAME_SIZE / words.size, descriptor);
 }
 
-/* Its list of robust mutexes, empty or not, is followed by the way from an entry to its lock. */
+/* Its list of robust mutexes, empty or not, is followed by the offset of an entry's lock. */
 static bool has_robust_list(struct stack_words words, size_t descriptor)
 {
 	for (size_t at = descriptor + 3; at <= descriptor + GLIBC_DESCRIPTOR_WORDS; at++) {
@@ -183,26 +179,26 @@ static size_t candidate_from(struct stack_words words, size_t index)
 						    candidate_next(bytes, addr, size, sizeof(u32)));
 }
 
-struct stack_marks stack_marks_find(struct stack_words words)
+struct above_stack above_stack_find(struct stack_words words)
 {
-	struct stack_marks marks = { NO_WORD, NO_WORD, NO_WORD };
+	struct above_stack above = { NO_WORD, NO_WORD, NO_WORD };
 
 	for (size_t i = 0; (i = candidate_from(words, i)) < words.count; i++) {
 		u64 word = stack_word(words, i), addr = stack_word_addr(words, i);
 
 		if (word == AT_PAGESZ)
-			marks.arguments = arguments_at(words, i);
+			above.arguments = arguments_at(words, i);
 		else if (word == addr)
-			marks.descriptor = descriptor_at(words, i);
+			above.descriptor = descriptor_at(words, i);
 		else if (word && word <= words.addr && is_signal_context(words, i))
-			marks.signal = i;
-		if (marks.arguments != NO_WORD || marks.descriptor != NO_WORD)
+			above.signal = i;
+		if (above.arguments != NO_WORD || above.descriptor != NO_WORD)
 			break;
 	}
-	return marks;
+	return above;
 }
 
-size_t stack_marks_descriptor_start(struct stack_words words)
+size_t above_stack_descriptor_start(struct stack_words words)
 {
 	size_t start = words.count - THREAD_LINK_WORDS - HEADER_WORDS;
 
@@ -238,14 +234,14 @@ static size_t pointers_start(struct stack_words words)
 	return at - 1;
 }
 
-size_t stack_marks_cut_arguments(struct stack_words words)
+size_t above_stack_cut_arguments(struct stack_words words)
 {
 	size_t start = pointers_start(words);
 
-	/* It may go on into the auxiliary vector, but not as far as the entries that mark it. */
+	/* It may go on into the auxiliary vector, but not as far as the entries that identify it.
+	 */
 	for (size_t end = words.count - 1;
-	     start == NO_WORD && end < words.count && words.count - end <= UNMARKED_AUXV_WORDS;
-	     end--)
+	     start == NO_WORD && end < words.count && words.count - end <= AUXV_LEAD_WORDS; end--)
 		if (!stack_word(words, end - 1) && stack_word(words, end) - 1 < MAX_AUXV_TYPE)
 			start = pointers_start(
 				(struct stack_words){ words.addr, words.bytes, end, words.size });
@@ -260,7 +256,7 @@ static bool may_be_text(u64 word, size_t size)
 	return !word || (word >> 16 && word >> 24 <= 0xf4 && word >> 24 != 8);
 }
 
-size_t stack_marks_last_strings(struct stack_words words)
+size_t above_stack_last_strings(struct stack_words words)
 {
 	size_t at = words.count;
 

@@ -1,49 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Tells whether an address is one that only a stack's first frame returns to, by glibc's code. */
 #include <link.h>
 #include <sys/uio.h>
 
 #include "base/table.h"
-#include "base/word.h"
-#include "linux/stack/root_code.h"
+#include "capture/record.h"
+#include "linux/stack/stack_words.h"
+#include "linux/stack/start_code.h"
 
 #define READS_PER_SAMPLE 4
-#define MIN_PAGE_SIZE (4 * KIB)
-#define MIN_ADDRESS (64 * KIB)
 #define MAX_ADDRESS ((u64)1 << 48)
 #define PREFIX_SIZE 4
-#define ANSWER_SLOTS 512
+#define CACHE_SLOTS 512
 
-struct root_answer {
+struct cached_code {
 	u64 addr;
 	u32 pid;
 	bool is_read;
-	u8 code; /* enum root_code */
+	u8 code; /* enum start_code */
 };
 
 /* For all rings of a worker: a process may have moved to another CPU, and gone since. */
-static __thread struct root_answer answers[ANSWER_SLOTS];
-
-#ifdef __aarch64__
-#define OWN_MACHINE EM_AARCH64
-#else
-#define OWN_MACHINE EM_X86_64
-#endif
+static __thread struct cached_code cache[CACHE_SLOTS];
 
 static const struct signature {
 	u32 elf_machine;
-	enum root_code code;
+	enum start_code code;
 	u64 bytes; /* the mask leaves the first PREFIX_SIZE whole */
 	u64 mask;
 } signatures[] = {
 	/* mov %rax, %rdi; mov $SYS_exit, %eax */
-	{ EM_X86_64, ROOT_CLONE, 0x0000003cb8c78948, UINT64_MAX },
+	{ EM_X86_64, START_CLONE, 0x0000003cb8c78948, UINT64_MAX },
 	/* mov %rbx, %rsp; mov (%rsp), %rdi */
-	{ EM_X86_64, ROOT_CONTEXT, 0x00243c8b48dc8948, UINT64_MAX >> 8 },
+	{ EM_X86_64, START_CONTEXT, 0x00243c8b48dc8948, UINT64_MAX >> 8 },
 	/* mov x8, SYS_exit; svc 0 */
-	{ EM_AARCH64, ROOT_CLONE, 0xd4000001d2800ba8, UINT64_MAX },
+	{ EM_AARCH64, START_CLONE, 0xd4000001d2800ba8, UINT64_MAX },
 	/* mov x0, x19; cbz or cbnz x0 */
-	{ EM_AARCH64, ROOT_CONTEXT, 0xb4000000aa1303e0, 0xfe00001fffffffff },
+	{ EM_AARCH64, START_CONTEXT, 0xb4000000aa1303e0, 0xfe00001fffffffff },
 };
 
 static bool signature_fits(const struct signature *signature, const u8 *code)
@@ -82,7 +74,7 @@ static int library_search(struct dl_phdr_info *library, size_t size, void *by_of
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
 			continue;
 		for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++)
-			if (signatures[i].elf_machine == OWN_MACHINE)
+			if (signatures[i].elf_machine == ELF_MACHINE)
 				offsets_note(
 					by_offset, &signatures[i],
 					GSIZE_TO_POINTER(library->dlpi_addr + segment->p_vaddr),
@@ -91,7 +83,8 @@ static int library_search(struct dl_phdr_info *library, size_t size, void *by_of
 	return 1;
 }
 
-static enum root_code own_code_at(u64 page_offset)
+/* By the C library that blip itself runs on. */
+static enum start_code own_code_at(u64 page_offset)
 {
 	static u8 by_offset[MIN_PAGE_SIZE];
 	static gsize is_searched;
@@ -103,43 +96,36 @@ static enum root_code own_code_at(u64 page_offset)
 	return by_offset[page_offset];
 }
 
-static struct root_answer process_ask(const struct root_codes *codes, u64 addr)
+static struct cached_code process_read(const struct code_reader *reader, u64 addr)
 {
-	struct root_answer answer = { addr, codes->pid };
+	struct cached_code cached = { addr, reader->pid };
 	u8 code[PREFIX_SIZE + sizeof(u64)];
 	struct iovec local = { code, sizeof(code) };
 	struct iovec remote = { GSIZE_TO_POINTER(addr), sizeof(code) };
 
-	answer.is_read =
-		process_vm_readv((pid_t)codes->pid, &local, 1, &remote, 1, 0) == sizeof(code);
-	for (size_t i = 0; answer.is_read && i < G_N_ELEMENTS(signatures); i++)
-		if (signatures[i].elf_machine == codes->elf_machine &&
+	cached.is_read =
+		process_vm_readv((pid_t)reader->pid, &local, 1, &remote, 1, 0) == sizeof(code);
+	for (size_t i = 0; cached.is_read && i < G_N_ELEMENTS(signatures); i++)
+		if (signatures[i].elf_machine == reader->elf_machine &&
 		    signature_fits(&signatures[i], code + (is_landing_pad(code) ? PREFIX_SIZE : 0)))
-			answer.code = (u8)signatures[i].code;
-	return answer;
+			cached.code = (u8)signatures[i].code;
+	return cached;
 }
 
-void root_codes_begin(struct root_codes *codes, u32 pid, u32 elf_machine)
+enum start_code start_code_at(struct code_reader *reader, u64 addr, bool is_likely)
 {
-	codes->pid = pid;
-	codes->elf_machine = elf_machine;
-	codes->reads_left = codes->may_read && pid ? READS_PER_SAMPLE : 0;
-}
-
-enum root_code root_code_at(struct root_codes *codes, u64 addr, bool is_likely)
-{
-	struct root_answer *answer = &answers[(hash_u64(addr + codes->pid) >> 32) % ANSWER_SLOTS];
-	bool is_asked = codes->may_read && answer->addr == addr && answer->pid == codes->pid;
+	struct cached_code *cached = &cache[(hash_u64(addr + reader->pid) >> 32) % CACHE_SLOTS];
+	bool is_cached = reader->is_live && cached->addr == addr && cached->pid == reader->pid;
 
 	if (addr < MIN_ADDRESS || addr >= MAX_ADDRESS)
-		return ROOT_NONE;
-	if (!is_asked && codes->reads_left) {
-		codes->reads_left--;
-		*answer = process_ask(codes, addr);
-		is_asked = true;
+		return START_NONE;
+	if (!is_cached && reader->is_live && reader->pid && reader->read_count < READS_PER_SAMPLE) {
+		reader->read_count++;
+		*cached = process_read(reader, addr);
+		is_cached = true;
 	}
-	if (is_asked && answer->is_read)
-		return answer->code;
-	return is_likely && codes->elf_machine == OWN_MACHINE ? own_code_at(addr % MIN_PAGE_SIZE) :
-								ROOT_NONE;
+	if (is_cached && cached->is_read)
+		return cached->code;
+	return is_likely && reader->elf_machine == ELF_MACHINE ? own_code_at(addr % MIN_PAGE_SIZE) :
+								 START_NONE;
 }
