@@ -62,41 +62,13 @@ static u32 lock_read(struct labels *labels, const struct resolved_sample *resolv
 	return thread_table_lock(&labels->data->threads, resolved);
 }
 
-static const char *thread_name(const struct thread_table *threads, u32 id)
-{
-	return thread_get(threads, id)->name;
-}
-
-static const char *process_name(const struct thread_table *threads, u32 id)
-{
-	return process_get(threads, id)->name;
-}
-
-static const char *task_name(const struct thread_table *threads, u32 id)
-{
-	return task_get(threads, id)->task ?: task_get(threads, id)->frame ?: "[no task]";
-}
-
-static const struct {
-	u32 (*read)(struct labels *labels, const struct resolved_sample *resolved);
-	const char *(*name)(const struct thread_table *threads, u32 value); /* for a report's row */
-} label_table[LABEL_COUNT] = {
-	[LABEL_RUN] = { run_read },
-	[LABEL_CPU] = { cpu_read },
-	[LABEL_ORIGIN] = { origin_read },
-	[LABEL_WAIT_KIND] = { wait_kind_read },
-	[LABEL_THREAD] = { thread_read, thread_name },
-	[LABEL_THREAD_NAME] = { thread_name_read },
-	[LABEL_PROCESS] = { process_read, process_name },
-	[LABEL_TASK] = { task_read, task_name },
-	[LABEL_WAKER] = { waker_read },
-	[LABEL_LOCK] = { lock_read },
+static u32 (*const label_readers[LABEL_COUNT])(struct labels *, const struct resolved_sample *) = {
+	[LABEL_RUN] = run_read,		[LABEL_CPU] = cpu_read,
+	[LABEL_ORIGIN] = origin_read,	[LABEL_WAIT_KIND] = wait_kind_read,
+	[LABEL_THREAD] = thread_read,	[LABEL_THREAD_NAME] = thread_name_read,
+	[LABEL_PROCESS] = process_read, [LABEL_TASK] = task_read,
+	[LABEL_WAKER] = waker_read,	[LABEL_LOCK] = lock_read,
 };
-
-const char *label_value_name(const struct dataset *data, enum label label, u32 value)
-{
-	return label_table[label].name ? label_table[label].name(&data->threads, value) : NULL;
-}
 
 void labels_init(struct labels *labels, struct dataset *data, u32 chosen)
 {
@@ -140,7 +112,7 @@ u32 labels_read(struct labels *labels, const struct resolved_sample *resolved)
 
 	values[LABEL_EVENT] = resolved->event;
 	for (const u8 *at = labels->chosen; *at; at++) {
-		u32 value = label_table[*at].read(labels, resolved);
+		u32 value = label_readers[*at](labels, resolved);
 
 		changes |= values[*at] ^ value;
 		values[*at] = value;

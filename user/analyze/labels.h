@@ -8,7 +8,7 @@
 /* Later runs count as the last. */
 #define MAX_RUNS (1U << 24)
 
-/* A new grouping is a label here, and a row in the table of labels.c. */
+/* Each has a row in the table of labels.c. report/groupings.c offers some to --by. */
 enum label {
 	LABEL_EVENT, /* always chosen */
 	LABEL_RUN,   /* from 0 over all captures; one without --repeat counts as one run */
@@ -49,8 +49,6 @@ void labels_deinit(struct labels *labels);
 
 /* The id of the sample's set. */
 u32 labels_read(struct labels *labels, const struct resolved_sample *resolved);
-/* NULL for a label whose values are plain numbers. It lives as long as the dataset. */
-const char *label_value_name(const struct dataset *data, enum label label, u32 value);
 
 static inline u32 label_value(const struct labels *labels, u32 set, enum label label)
 {

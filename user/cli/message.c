@@ -57,17 +57,6 @@ static void message_emit(void *context, const char *text)
 
 const struct notices message_notices = { .emit = message_emit };
 
-void message(const char *format, ...)
-{
-	g_autofree char *text = NULL;
-	va_list args;
-
-	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
-	va_end(args);
-	message_emit(NULL, text);
-}
-
 int message_error(const GError *error)
 {
 	message("%s", error->message);

@@ -6,13 +6,13 @@
 
 #define EXIT_USAGE 2
 
+/* For the lower layers. Each notice is a message. */
+extern const struct notices message_notices;
+
 /* Prints "blip: " and one line on standard error. Control characters in it stay text. */
-void message(const char *format, ...) G_GNUC_PRINTF(1, 2);
+#define message(...) notice(&message_notices, __VA_ARGS__)
 /* Prints @error and returns the exit status for it. */
 int message_error(const GError *error);
-
-/* Sends the lower layers' notices to message(). */
-extern const struct notices message_notices;
 
 /* One line of progress, redrawn in place below the messages. Shown only on a terminal. */
 void status_show(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -49,9 +49,16 @@ bool option_strings(const struct option_spec *spec, void *field, const char *val
 	return true;
 }
 
+static GStrv spec_choices(const struct option_spec *spec)
+{
+	return spec->choices_make ? spec->choices_make() : g_strdupv((char **)spec->choices);
+}
+
 bool option_choice(const struct option_spec *spec, void *field, const char *value, GError **error)
 {
-	*(int *)field = text_choose(value, spec->choices, "value", error);
+	g_auto(GStrv) choices = spec_choices(spec);
+
+	*(int *)field = text_choose(value, (const char *const *)choices, "value", error);
 	return *(int *)field >= 0;
 }
 
@@ -173,15 +180,6 @@ static void options_print(const struct option_group *groups)
 	}
 }
 
-static void choices_print(const struct option_spec *spec)
-{
-	g_auto(GStrv) choices =
-		spec->choices_make ? spec->choices_make() : g_strdupv((char **)spec->choices);
-
-	for (char **choice = choices; choice && *choice; choice++)
-		puts(*choice);
-}
-
 /*
  * Prints what may follow @word. The first line is the name of the value that @word takes, and empty
  * if it takes none. Each further line is a choice, or an option with a tab and its help.
@@ -189,11 +187,12 @@ static void choices_print(const struct option_spec *spec)
 static void completion_print(const struct option_group *groups, const char *word)
 {
 	const struct option_spec *spec = spec_awaiting_value(groups, word);
+	g_auto(GStrv) choices = spec ? spec_choices(spec) : NULL;
 
 	puts(spec ? spec->value_name : "");
-	if (spec)
-		choices_print(spec);
-	else
+	for (char **choice = choices; choice && *choice; choice++)
+		puts(*choice);
+	if (!spec)
 		options_print(groups);
 }
 

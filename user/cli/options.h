@@ -24,7 +24,7 @@ struct option_spec {
 	option_setter *set;
 	size_t offset;		     /* of the field within the group's settings */
 	const char *const *choices;  /* for option_choice() and completion; ends with NULL */
-	GStrv (*choices_make)(void); /* for completion, where they come from another table */
+	GStrv (*choices_make)(void); /* instead, where they come from another table */
 };
 
 option_setter option_flag;    /* bool */

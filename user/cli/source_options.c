@@ -64,14 +64,9 @@ static bool option_map(const struct option_spec *spec, void *field, const char *
 const struct option_spec source_specs[] = {
 	{ "source-map", 0, "OLD=NEW",
 	  "Sources that were compiled in the directory OLD\nare now in NEW; may be repeated",
-	  option_map, offsetof(struct source_settings, maps) },
+	  option_map },
 	{},
 };
-
-void source_settings_deinit(struct source_settings *settings)
-{
-	g_clear_pointer(&settings->maps, g_array_unref);
-}
 
 /* No binary is newer than this; one may be built while it is recorded. A perf.data has no date. */
 static u64 end_unix_ns(const struct capture_summary *capture)
@@ -84,11 +79,10 @@ static u64 end_unix_ns(const struct capture_summary *capture)
 	       (MAX(capture->end.time_ns, setup->start_ns) - setup->start_ns);
 }
 
-struct sources *source_settings_open(const struct source_settings *settings,
-				     const struct dataset *data)
+struct sources *sources_open(GArray *maps, const struct dataset *data)
 {
 	struct sources_options options = {
-		.maps = settings->maps,
+		.maps = maps,
 		.sysroot = data->options.resolver.sysroot,
 	};
 

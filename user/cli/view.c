@@ -9,7 +9,7 @@
 #include "cli/view.h"
 #include "output/writers.h"
 
-#define ALL_KINDS UINT32_MAX
+#define ALL_GROUPINGS UINT32_MAX
 
 /* Frees @profile, so that its memory is there for the output. */
 static struct report *report_read(struct profile *profile, const struct report_options *options,
@@ -103,8 +103,8 @@ static bool concurrency_show(const struct printer *out, struct dataset *data,
 }
 
 static const struct view views[] = {
-	{ "functions", functions_show, ALL_KINDS, .walks_stacks = true },
-	{ "metrics", metrics_show, ALL_KINDS },
+	{ "functions", functions_show, ALL_GROUPINGS, .walks_stacks = true },
+	{ "metrics", metrics_show, ALL_GROUPINGS },
 	{ "waits", waits_show, 1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_THREAD },
 	{ "concurrency", concurrency_show,
 	  1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_MODULE | 1 << BY_THREAD },

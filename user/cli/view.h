@@ -10,7 +10,7 @@ struct view {
 	/* Reads @data, which has the filters, to its end and writes the result. */
 	bool (*show)(const struct printer *out, struct dataset *data,
 		     const struct report_options *options, GError **error);
-	u32 row_kinds;	   /* a bit for each enum row_kind; BY_FUNCTION stands for no --by */
+	u32 groupings;	   /* a bit for each enum grouping_id; BY_FUNCTION stands for no --by */
 	bool walks_stacks; /* takes --tree, --callers, --callees, --sort and --max-depth */
 };
 

@@ -21,7 +21,7 @@ void report_write_json(const struct printer *out, const struct report *report);
 void calls_write_text(const struct printer *out, const struct call_counts *calls);
 void calls_write_json(const struct printer *out, const struct call_counts *calls);
 
-/* Of @options, these four take the kind of row and the limits. */
+/* Of @options, these four take the grouping and the limits. */
 void waits_write_text(const struct printer *out, const struct waits *waits,
 		      const struct report_options *options);
 void waits_write_json(const struct printer *out, const struct waits *waits,

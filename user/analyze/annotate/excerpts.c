@@ -42,16 +42,11 @@ static void frame_add(struct builder *builder, const struct insn *insn, u32 dept
 	const struct source_frame *frame = &insn->frames[depth];
 	u32 index = excerpt_find(builder, frame, depth + 1 == insn->frame_count);
 	struct excerpt *excerpt = &g_array_index(builder->excerpts, struct excerpt, index);
-	u64 key = (u64)index << 32 | frame->line, found = table_get(&builder->line_ids, key);
-	struct excerpt_line *line;
+	u32 line_index =
+		array_intern(excerpt->lines, &builder->line_ids, (u64)index << 32 | frame->line,
+			     &(struct excerpt_line){ frame->line });
+	struct excerpt_line *line = &g_array_index(excerpt->lines, struct excerpt_line, line_index);
 
-	if (!found) {
-		found = g_array_append_vals(excerpt->lines, &(struct excerpt_line){ frame->line },
-					    1)
-				->len;
-		table_put(&builder->line_ids, key, found);
-	}
-	line = &g_array_index(excerpt->lines, struct excerpt_line, found - 1);
 	/* Inlined recursion passes one line many times. */
 	if (excerpt->last_insn != insn)
 		tally_add(&excerpt->all, insn->cost.self);

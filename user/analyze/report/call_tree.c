@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/function_match.h"
-#include "analyze/report/rows.h"
+#include "analyze/report/call_tree.h"
 
 /* Nothing here recurses: a stack may be deeper than this program's own. */
 struct call_tree {
-	struct report *report;
+	const struct row_request *request;
+	const struct report_options *options;
 	struct stacks paths;
 	GArray *rows; /* by the id of the path; a row's parent is such an id too */
 	const bool *is_root;
@@ -22,7 +23,6 @@ static u32 tree_descend(struct call_tree *tree, u32 parent, u32 frame)
 
 	if (path == tree->rows->len) {
 		struct row row = {
-			.name = row_name(tree->report, frame),
 			.key = frame,
 			.parent = parent,
 			.depth = parent == STACK_EMPTY ? 0 : tree_row(tree, parent)->depth + 1,
@@ -33,29 +33,22 @@ static u32 tree_descend(struct call_tree *tree, u32 parent, u32 frame)
 	return path;
 }
 
-static bool is_too_deep(const struct report *report, u64 depth)
-{
-	u64 max_depth = report->options.max_depth;
-
-	/* The function that the user named is no level of its own. */
-	return max_depth && depth >= max_depth + (report->options.view != VIEW_TREE);
-}
-
-/* Adds the path that starts at @frames[@start] and leads to the leaf, or for callers away from it.
- */
+/* Adds the path from @frames[@start] to the leaf, or for callers to the root. */
 static void path_add(struct call_tree *tree, const GArray *frames, s64 start, struct tally tally)
 {
-	enum report_view view = tree->report->options.view;
+	enum report_view view = tree->options->view;
 	const u32 *stack = (const u32 *)(void *)frames->data;
 	s64 step = view == VIEW_CALLERS ? 1 : -1;
 	u32 path = STACK_EMPTY;
-	u64 depth = 0;
+	u64 depth = 0, max_depth = tree->options->max_depth;
 
 	for (s64 i = start; i >= 0 && i < frames->len; i += step) {
 		/* The named function's calls to itself would bury the callers and callees. */
 		if (view == VIEW_TREE || depth != 1 || stack[i] != stack[start]) {
-			if (is_too_deep(tree->report, depth++))
+			/* The function that the user named is no level of its own. */
+			if (max_depth && depth >= max_depth + (view != VIEW_TREE))
 				return;
+			depth++;
 			path = tree_descend(tree, path, stack[i]);
 			tally_add(&tree_row(tree, path)->total, tally);
 			if (view == VIEW_CALLERS && start == 0)
@@ -70,7 +63,7 @@ static void path_add(struct call_tree *tree, const GArray *frames, s64 start, st
 static void roots_add(struct call_tree *tree, const GArray *frames, const struct cell *cell)
 {
 	for (u32 n = 0; n < frames->len; n++) {
-		u32 i = tree->report->options.view == VIEW_CALLERS ? n : frames->len - 1 - n;
+		u32 i = tree->options->view == VIEW_CALLERS ? n : frames->len - 1 - n;
 		u32 frame = g_array_index(frames, u32, i);
 
 		if (tree->is_root[frame] && tree->last_cells[frame] != cell) {
@@ -85,7 +78,7 @@ static void cells_add(struct call_tree *tree, const struct profile *profile)
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(u32));
 
 	array_for_each(struct cell, cell, profile->cells) {
-		if (cell_label(profile, cell, LABEL_EVENT) != tree->report->event)
+		if (cell_label(profile, cell, LABEL_EVENT) != tree->request->event)
 			continue;
 		stacks_read(&profile->stacks, cell->stack, frames);
 		if (tree->is_root)
@@ -109,73 +102,75 @@ static int path_compare(const void *a, const void *b, void *tree)
 /* The ids of the paths to show, heaviest first. */
 static GArray *paths_choose(struct call_tree *tree)
 {
-	const struct report *report = tree->report;
 	GArray *chosen = g_array_new(FALSE, FALSE, sizeof(u32));
 
 	for (u32 path = STACK_EMPTY + 1; path < tree->rows->len; path++) {
-		const struct row *row = tree_row(tree, path);
-		bool is_named = report->options.keeps_roots && tree->is_root && !row->depth;
+		struct row *row = tree_row(tree, path);
+		bool is_named = tree->options->keeps_roots && tree->is_root && !row->depth;
 
-		if (is_named || tally_share(row->total, report->all) >= report->options.min_share)
-			g_array_append_val(chosen, path);
+		if (!is_named &&
+		    tally_share(row->total, tree->request->all) < tree->options->min_share)
+			continue;
+		row->name = row_identify(tree->request->namer, row->key).name;
+		g_array_append_val(chosen, path);
 	}
 	g_array_sort_with_data(chosen, path_compare, tree);
-	if (report->options.limit && report->options.limit < chosen->len)
-		g_array_set_size(chosen, (u32)report->options.limit);
+	if (tree->options->limit && tree->options->limit < chosen->len)
+		g_array_set_size(chosen, (u32)tree->options->limit);
 	return chosen;
 }
 
-struct placing {
+struct position {
 	u32 size; /* rows in the subtree */
 	u32 index;
 	u32 next_index; /* for its next child */
 };
 
 /* Lays the chosen paths out depth first. */
-static void rows_place(struct call_tree *tree, const GArray *chosen)
+static struct row_list rows_lay_out(struct call_tree *tree, const GArray *chosen)
 {
-	g_autofree struct placing *placings = g_new0(struct placing, tree->rows->len);
-	struct report *report = tree->report;
+	g_autofree struct position *positions = g_new0(struct position, tree->rows->len);
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
 
 	for (u32 i = chosen->len; i--;) {
 		u32 path = g_array_index(chosen, u32, i);
 
-		placings[tree_row(tree, path)->parent].size += ++placings[path].size;
+		positions[tree_row(tree, path)->parent].size += ++positions[path].size;
 	}
-	placings[STACK_EMPTY].index = ROW_NONE;
-	g_array_set_size(report->rows, chosen->len);
+	positions[STACK_EMPTY].index = ROW_NONE;
+	g_array_set_size(rows, chosen->len);
 	array_for_each(u32, path, chosen) {
-		struct placing *own = &placings[*path];
-		struct placing *parent = &placings[tree_row(tree, *path)->parent];
+		struct position *own = &positions[*path];
+		struct position *parent = &positions[tree_row(tree, *path)->parent];
 
 		own->index = parent->next_index;
 		own->next_index = own->index + 1;
 		parent->next_index += own->size;
-		*report_row(report, own->index) = *tree_row(tree, *path);
-		report_row(report, own->index)->parent = parent->index;
+		g_array_index(rows, struct row, own->index) = *tree_row(tree, *path);
+		g_array_index(rows, struct row, own->index).parent = parent->index;
 	}
-	report->hidden_rows = tree->rows->len - 1 - chosen->len;
+	return (struct row_list){ rows, tree->rows->len - 1 - chosen->len };
 }
 
-bool call_tree_build(struct report *report, const struct profile *profile, GError **error)
+struct row_list call_tree_make(const struct row_request *request, GError **error)
 {
-	const struct frames *frames = &report->data->frames;
+	const struct frames *frames = &request->profile->data->frames;
 	g_autoptr(GArray) rows = g_array_new(FALSE, TRUE, sizeof(struct row));
 	g_autofree const struct cell **last_cells = g_new0(const struct cell *, frames->all->len);
-	struct call_tree tree = { .report = report, .rows = rows, .last_cells = last_cells };
+	struct call_tree tree = { request, request->options, .rows = rows,
+				  .last_cells = last_cells };
 	g_autofree bool *is_root = NULL;
 	g_autoptr(GArray) chosen = NULL;
 
-	if (report->options.view != VIEW_TREE) {
-		tree.is_root = is_root = function_match(frames, report->options.function, error);
+	if (request->options->view != VIEW_TREE && request->all.samples) {
+		tree.is_root = is_root = function_match(frames, request->options->function, error);
 		if (!is_root)
-			return false;
+			return (struct row_list){};
 	}
 	stacks_init(&tree.paths);
 	g_array_set_size(rows, STACK_EMPTY + 1);
-	cells_add(&tree, profile);
+	cells_add(&tree, request->profile);
 	stacks_deinit(&tree.paths);
 	chosen = paths_choose(&tree);
-	rows_place(&tree, chosen);
-	return true;
+	return rows_lay_out(&tree, chosen);
 }

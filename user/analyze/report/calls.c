@@ -7,13 +7,6 @@
 
 #define DISTORTING_SHARE 0.1
 
-static const char *module_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 static struct call_row *row_find(const GArray *rows, const char *name, const char *module)
 {
 	array_for_each(struct call_row, row, rows)
@@ -24,7 +17,7 @@ static struct call_row *row_find(const GArray *rows, const char *name, const cha
 
 static void count_add(GArray *rows, const struct record_calls *count)
 {
-	struct call_row fresh = { count->function, count->path, module_of(count->path) };
+	struct call_row fresh = { count->function, count->path, basename(count->path) };
 	struct call_row *row = row_find(rows, fresh.name, fresh.module);
 
 	if (!row) {
@@ -80,7 +73,7 @@ static void samples_add(struct call_counts *calls)
 {
 	const struct frames *frames = &calls->report->data->frames;
 
-	array_for_each(const struct row, sampled, calls->report->rows) {
+	array_for_each(const struct row, sampled, calls->report->list.rows) {
 		const struct frame *frame = frame_get(frames, sampled->key);
 		const char *module = module_get(frames, frame->module)->name;
 		struct call_row *row = row_find(calls->rows, frame->function, module);
@@ -108,8 +101,7 @@ static void rows_trim(struct call_counts *calls, const struct report_options *op
 	u32 shown = 0;
 
 	array_for_each(const struct call_row, row, calls->rows)
-		shown += tally_share(row->self, calls->report->all) >= options->min_share;
-	shown = (u32)MIN(shown, options->limit ?: UINT64_MAX);
+		shown += row_is_shown(options, shown, tally_share(row->self, calls->report->all));
 	calls->hidden_rows = calls->rows->len - shown;
 	g_array_set_size(calls->rows, shown);
 }
@@ -149,19 +141,14 @@ void calls_free(struct call_counts *calls)
 	g_free(calls);
 }
 
-static const struct event_summary *calls_event(const struct call_counts *calls)
-{
-	return summary_event(&calls->report->data->summary, calls->report->event);
-}
-
 bool calls_are_timed(const struct call_counts *calls)
 {
-	return event_time_ns(calls_event(calls), 0) >= 0;
+	return event_time_ns(report_event(calls->report), 0) >= 0;
 }
 
 double calls_amount(const struct call_counts *calls, struct tally tally)
 {
-	return calls_are_timed(calls) ? event_time_ns(calls_event(calls), tally.weight) :
+	return calls_are_timed(calls) ? event_time_ns(report_event(calls->report), tally.weight) :
 					(double)tally.weight;
 }
 

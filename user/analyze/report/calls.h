@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The calls view: the counts of --count-calls beside the samples of the same functions. */
 #pragma once
 
 #include "analyze/report/report.h"
@@ -8,13 +9,12 @@ struct call_row {
 	const char *path;
 	const char *module;
 	u64 calls;
-	u64 cost_ns; /* of counting one */
-	bool is_short;
+	u64 cost_ns;   /* of counting one */
+	bool is_short; /* some calls were not counted */
 	struct tally self;
 	struct tally total;
 };
 
-/* The functions of --count-calls, beside their samples. */
 struct call_counts {
 	struct report *report;
 	GArray *rows; /* heaviest first */

@@ -12,19 +12,20 @@
 #define MAX_PERCENT_MARGIN 1.0
 #define MAX_FILTERED_SHARE 0.05
 
-struct gauge {
+/* A formula whose names have been looked up among the dataset's events. */
+struct bound_formula {
 	struct formula *formula;
 	u32 *events; /* for each of its names */
 	const double *scales;
 };
 
-static void gauge_free(void *data)
+static void bound_free(void *data)
 {
-	struct gauge *gauge = data;
+	struct bound_formula *bound = data;
 
-	g_clear_pointer(&gauge->formula, formula_free);
-	g_free(gauge->events);
-	g_free(gauge);
+	g_clear_pointer(&bound->formula, formula_free);
+	g_free(bound->events);
+	g_free(bound);
 }
 
 /* Samples of a capture that has only some of a formula's events would skew it. */
@@ -56,7 +57,7 @@ static char *event_bind(const struct dataset *data, const char *name, u32 *index
 	return g_strdup_printf("%s was not sampled", name);
 }
 
-static char *gauge_bind(struct gauge *gauge, const struct dataset *data,
+static char *bound_bind(struct bound_formula *bound, const struct dataset *data,
 			const struct record_metric *record)
 {
 	g_autoptr(GError) error = NULL;
@@ -68,17 +69,17 @@ static char *gauge_bind(struct gauge *gauge, const struct dataset *data,
 		if (!capture_measures(capture, record))
 			return g_strdup_printf("%s does not measure it in the same way",
 					       capture->path);
-	gauge->formula = formula_parse(record->formula, NULL, &error);
-	if (!gauge->formula)
+	bound->formula = formula_parse(record->formula, NULL, &error);
+	if (!bound->formula)
 		return g_strdup(error->message);
-	gauge->events = g_new(u32, gauge->formula->names->len);
-	for (u32 i = 0; i < gauge->formula->names->len && !obstacle; i++)
-		obstacle = event_bind(data, gauge->formula->names->pdata[i], &gauge->events[i]);
+	bound->events = g_new(u32, bound->formula->names->len);
+	for (u32 i = 0; i < bound->formula->names->len && !obstacle; i++)
+		obstacle = event_bind(data, bound->formula->names->pdata[i], &bound->events[i]);
 	return obstacle;
 }
 
 /*
- * Each event misses a part of its own, through late interrupts, throttling or lost samples, and a
+ * Each event misses its own fraction, through late interrupts, throttling or lost samples, and a
  * ratio would show that. The counter's exact total tells how much, unless it has many events that
  * were filtered out, at periods that nobody knows.
  */
@@ -99,18 +100,18 @@ struct metrics *metrics_new(const struct dataset *data)
 
 	metrics->data = data;
 	metrics->records = g_array_copy(summary_metrics(&data->summary));
-	metrics->gauges = g_ptr_array_new_with_free_func(gauge_free);
+	metrics->formulas = g_ptr_array_new_with_free_func(bound_free);
 	metrics->storage = g_string_chunk_new(KIB);
 	for (u32 i = 0; i < data->summary.events->len; i++)
 		metrics->scales[i] = event_scale(data, summary_event(&data->summary, i));
 	array_for_each(struct record_metric, record, metrics->records) {
-		struct gauge *gauge = g_new0(struct gauge, 1);
-		g_autofree char *obstacle = gauge_bind(gauge, data, record);
+		struct bound_formula *bound = g_new0(struct bound_formula, 1);
+		g_autofree char *obstacle = bound_bind(bound, data, record);
 
 		record->obstacle =
 			obstacle ? g_string_chunk_insert(metrics->storage, obstacle) : NULL;
-		gauge->scales = metrics->scales;
-		g_ptr_array_add(metrics->gauges, gauge);
+		bound->scales = metrics->scales;
+		g_ptr_array_add(metrics->formulas, bound);
 	}
 	return metrics;
 }
@@ -118,7 +119,7 @@ struct metrics *metrics_new(const struct dataset *data)
 void metrics_free(struct metrics *metrics)
 {
 	g_array_unref(metrics->records);
-	g_ptr_array_unref(metrics->gauges);
+	g_ptr_array_unref(metrics->formulas);
 	g_string_chunk_free(metrics->storage);
 	g_free(metrics);
 }
@@ -134,69 +135,65 @@ static double weight_deviation(const struct event_summary *event, struct tally t
 }
 
 /* The formula, with the weight of event @shifted raised by @shift. */
-static double gauge_read(const struct gauge *gauge, const struct tally *tallies, u32 shifted,
-			 double shift)
+static double bound_read(const struct bound_formula *bound, const struct tally *tallies,
+			 u32 shifted, double shift)
 {
 	double values[FORMULA_MAX_LENGTH / 2 + 1];
 
-	for (u32 i = 0; i < gauge->formula->names->len; i++) {
-		u32 event = gauge->events[i];
+	for (u32 i = 0; i < bound->formula->names->len; i++) {
+		u32 event = bound->events[i];
 
 		values[i] = ((double)tallies[event].weight + (event == shifted ? shift : 0)) *
-			    gauge->scales[event];
+			    bound->scales[event];
 	}
-	return formula_evaluate(gauge->formula, values);
+	return formula_evaluate(bound->formula, values);
 }
 
-static bool gauge_uses(const struct gauge *gauge, u32 event)
+static bool bound_uses(const struct bound_formula *bound, u32 event)
 {
-	for (u32 i = 0; i < gauge->formula->names->len; i++)
-		if (gauge->events[i] == event)
+	for (u32 i = 0; i < bound->formula->names->len; i++)
+		if (bound->events[i] == event)
 			return true;
 	return false;
 }
 
 /* The larger change that one deviation to either side makes, since max() can hide one of them. */
-static double gauge_sway(const struct gauge *gauge, const struct tally *tallies, u32 event,
-			 double deviation, double value)
+static double bound_sensitivity(const struct bound_formula *bound, const struct tally *tallies,
+				u32 event, double deviation, double value)
 {
-	double up = gauge_read(gauge, tallies, event, deviation);
+	double up = bound_read(bound, tallies, event, deviation);
 	double down =
-		gauge_read(gauge, tallies, event, -MIN(deviation, (double)tallies[event].weight));
+		bound_read(bound, tallies, event, -MIN(deviation, (double)tallies[event].weight));
 
 	return isnan(down) ? INFINITY : MAX(fabs(up - value), fabs(down - value));
-}
-
-static struct metric_value gauge_measure(const struct metrics *metrics, u32 index,
-					 const struct tally *tallies)
-{
-	const struct summary *summary = &metrics->data->summary;
-	const struct gauge *gauge = metrics->gauges->pdata[index];
-	bool is_percent = metrics_record(metrics, index)->flags & METRIC_IS_PERCENT;
-	struct metric_value result = { gauge_read(gauge, tallies, 0, 0) };
-	bool has_enough = !gauge->formula->names->len;
-
-	for (u32 event = 0; event < summary->events->len; event++) {
-		double deviation = weight_deviation(summary_event(summary, event), tallies[event]);
-
-		if (!gauge_uses(gauge, event))
-			continue;
-		has_enough |= tallies[event].samples >= FEW_SAMPLES;
-		result.margin = hypot(result.margin, SIGMAS * gauge_sway(gauge, tallies, event,
-									 deviation, result.value));
-	}
-	result.is_withheld = !has_enough || !isfinite(result.value) ||
-			     !(result.margin <= MAX(MAX_RELATIVE_MARGIN * fabs(result.value),
-						    is_percent ? MAX_PERCENT_MARGIN : 0));
-	return result;
 }
 
 struct metric_value metrics_measure(const struct metrics *metrics, u32 index,
 				    const struct tally *tallies)
 {
+	const struct summary *summary = &metrics->data->summary;
+	const struct bound_formula *bound = metrics->formulas->pdata[index];
+	bool is_percent = metrics_record(metrics, index)->flags & METRIC_IS_PERCENT;
+	bool has_enough = !bound->formula->names->len;
 	struct tally all[SUMMARY_MAX_EVENTS];
+	struct metric_value result = {};
 
-	for (u32 i = 0; !tallies && i < metrics->data->summary.events->len; i++)
+	for (u32 i = 0; !tallies && i < summary->events->len; i++)
 		all[i] = metrics->data->stats[i].all;
-	return gauge_measure(metrics, index, tallies ?: all);
+	tallies = tallies ?: all;
+	result.value = bound_read(bound, tallies, 0, 0);
+	for (u32 event = 0; event < summary->events->len; event++) {
+		double deviation = weight_deviation(summary_event(summary, event), tallies[event]);
+
+		if (!bound_uses(bound, event))
+			continue;
+		has_enough |= tallies[event].samples >= FEW_SAMPLES;
+		result.margin =
+			hypot(result.margin, SIGMAS * bound_sensitivity(bound, tallies, event,
+									deviation, result.value));
+	}
+	result.is_withheld = !has_enough || !isfinite(result.value) ||
+			     !(result.margin <= MAX(MAX_RELATIVE_MARGIN * fabs(result.value),
+						    is_percent ? MAX_PERCENT_MARGIN : 0));
+	return result;
 }

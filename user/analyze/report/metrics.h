@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Evaluates an analysis' formulas over the events of a row, each with its margin of error. */
 #pragma once
 
 #include "analyze/dataset.h"
@@ -7,8 +8,8 @@
 /* The metrics that the captures' analysis defined, bound to a dataset's events. */
 struct metrics {
 	const struct dataset *data;
-	GArray *records;   /* struct record_metric; an obstacle is NULL where there is none */
-	GPtrArray *gauges; /* for each: its formula and events */
+	GArray *records;     /* struct record_metric; an obstacle is NULL where there is none */
+	GPtrArray *formulas; /* for each record */
 	double scales[SUMMARY_MAX_EVENTS];
 	GStringChunk *storage;
 };

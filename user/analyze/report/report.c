@@ -1,26 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/report/rows.h"
-
-const char *const report_view_names[] = {
-	[VIEW_RANKING] = "ranking",
-	[VIEW_TREE] = "tree",
-	[VIEW_CALLERS] = "callers",
-	[VIEW_CALLEES] = "callees",
-};
-
-const char *const row_kind_names[] = {
-	[BY_FUNCTION] = "function", [BY_LINE] = "line",
-	[BY_MODULE] = "module",	    [BY_THREAD] = "thread",
-	[BY_PROCESS] = "process",   [BY_CPU] = "cpu",
-	[BY_TASK] = "task",	    NULL,
-};
-
-const enum label row_kind_labels[] = {
-	[BY_THREAD] = LABEL_THREAD,
-	[BY_PROCESS] = LABEL_PROCESS,
-	[BY_CPU] = LABEL_CPU,
-	[BY_TASK] = LABEL_TASK,
-};
+#include "analyze/report/call_tree.h"
+#include "analyze/report/ranking.h"
+#include "analyze/report/report.h"
 
 /* A short run can have no sample. Those outside an excerpt or in a pause do not count. */
 static u64 runs_count(const struct dataset *data, u32 sampled)
@@ -65,13 +46,9 @@ static struct report *report_start(const struct profile *profile,
 		report->metrics = metrics_new(data);
 		report->shows_all_events = true;
 	}
-	report->rows = g_array_new(FALSE, TRUE, sizeof(struct row));
-	g_array_set_clear_func(report->rows, row_clear);
-	report->storage = g_string_chunk_new(4 * KIB);
+	row_namer_init(&report->namer, data, options->by);
 	runs_measure(report, profile);
-	/* A thread or a process lives for one run only. */
-	report->shows_spreads =
-		report->runs.count && options->by != BY_THREAD && options->by != BY_PROCESS;
+	report->shows_spreads = report->runs.count && !groupings[options->by].lasts_one_run;
 	trust_init(&report->trust, data, report->event, NEED_SAMPLES);
 	return report;
 }
@@ -80,40 +57,45 @@ struct profile *report_profile_new(struct dataset *data, const struct report_opt
 {
 	u32 labels = options->view == VIEW_RANKING ? LABEL_BIT(RUN) : 0;
 
-	if (row_kind_is_code(options->by))
+	if (grouping_is_code(options->by))
 		return profile_new(data, labels, STACKS_OF_FRAMES);
-	return profile_new(data, labels | 1U << row_kind_labels[options->by], STACKS_NONE);
+	return profile_new(data, labels | 1U << groupings[options->by].label, STACKS_NONE);
 }
 
 struct report *report_new(const struct profile *profile, const struct report_options *options,
 			  GError **error)
 {
 	g_autoptr(Report) report = report_start(profile, options);
+	struct row_request request = { profile,
+				       options,
+				       &report->namer,
+				       report->event,
+				       report->all,
+				       report->shows_all_events,
+				       report->shows_spreads ? report->runs.count : 0 };
 
-	if (options->view == VIEW_RANKING)
-		ranking_build(report, profile);
-	else if (report->all.samples && !call_tree_build(report, profile, error))
-		return NULL;
-	return g_steal_pointer(&report);
+	report->list = options->view == VIEW_RANKING ? ranking_make(&request) :
+						       call_tree_make(&request, error);
+	return report->list.rows ? g_steal_pointer(&report) : NULL;
 }
 
 void report_free(struct report *report)
 {
-	g_array_unref(report->rows);
-	g_string_chunk_free(report->storage);
+	g_clear_pointer(&report->list.rows, g_array_unref);
+	row_namer_deinit(&report->namer);
 	g_clear_pointer(&report->metrics, metrics_free);
 	trust_deinit(&report->trust);
 	g_free(report);
 }
 
-bool report_is_thin(const struct report *report, struct tally part)
+bool report_is_few(const struct report *report, struct tally tally)
 {
 	const struct dataset *data = report->data;
 	const struct event_summary *running = summary_event(&data->summary, data->running_event);
 
-	return part.samples < FEW_SAMPLES &&
+	return tally.samples < FEW_SAMPLES &&
 	       !(data->options.wall &&
-		 part.weight / FEW_SAMPLES >= event_running_ns(running, running->record.period));
+		 tally.weight / FEW_SAMPLES >= event_running_ns(running, running->record.period));
 }
 
 struct tally report_row_rank(const struct report *report, const struct row *row)

@@ -7,12 +7,12 @@
 static void spread_add_times(struct spread *spread, u64 weight, u32 times)
 {
 	double distance = (double)weight - spread->mean;
-	double part = (double)times / (spread->count + times);
+	double fraction = (double)times / (spread->count + times);
 
 	spread->least = spread->count ? MIN(spread->least, weight) : weight;
 	spread->most = MAX(spread->most, weight);
-	spread->mean += distance * part;
-	spread->squares += distance * distance * spread->count * part;
+	spread->mean += distance * fraction;
+	spread->squares += distance * distance * spread->count * fraction;
 	spread->count += times;
 }
 

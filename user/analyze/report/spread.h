@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The mean, range and standard deviation of a weight over the runs of --repeat. */
 #pragma once
 
 #include "base/types.h"
 
-/* How a weight varies between runs. Zero it to start. */
+/* Zero it to start. */
 struct spread {
 	u32 count;
 	u64 least;

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/report/rows.h"
 #include "analyze/waits/concurrency.h"
 
 #define MAX_BUCKETS 64
@@ -228,14 +227,12 @@ static int row_compare(const void *a_data, const void *b_data)
 static void concurrency_finish(void *aggregator)
 {
 	struct concurrency *result = aggregator;
-	struct report naming = { .options.by = result->by,
-				 .data = result->data,
-				 .storage = result->storage };
 	u32 count = 0;
 
 	sweep_until(result->sweep, UINT64_MAX);
+	row_namer_init(&result->namer, result->data, result->by);
 	array_for_each(struct concurrency_row, row, result->rows) {
-		row->name = row_name(&naming, row->key);
+		row->name = row_identify(&result->namer, row->key).name;
 		if (row->samples)
 			g_array_index(result->rows, struct concurrency_row, count++) = *row;
 	}
@@ -245,7 +242,7 @@ static void concurrency_finish(void *aggregator)
 		   result->aggregator.needs);
 }
 
-struct concurrency *concurrency_new(struct dataset *data, enum row_kind by, GError **error)
+struct concurrency *concurrency_new(struct dataset *data, enum grouping_id by, GError **error)
 {
 	struct concurrency *result;
 
@@ -259,7 +256,6 @@ struct concurrency *concurrency_new(struct dataset *data, enum row_kind by, GErr
 		.levels = g_array_new(FALSE, TRUE, sizeof(struct concurrency_level)),
 		.buckets = g_array_new(FALSE, FALSE, sizeof(struct concurrency_bucket)),
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct concurrency_row)),
-		.storage = g_string_chunk_new(KIB),
 		.sweep = g_new(struct sweep, 1),
 	};
 	pointers_for_each(struct capture_summary, capture, data->summary.captures)
@@ -277,7 +273,7 @@ void concurrency_free(struct concurrency *concurrency)
 	g_array_unref(concurrency->levels);
 	g_array_unref(concurrency->buckets);
 	g_array_unref(concurrency->rows);
-	g_string_chunk_free(concurrency->storage);
+	row_namer_deinit(&concurrency->namer);
 	trust_deinit(&concurrency->trust);
 	g_free(concurrency);
 }

@@ -2,7 +2,8 @@
 /* Measures how many threads were active over time, and what ran while CPUs had no work. */
 #pragma once
 
-#include "analyze/report/report.h"
+#include "analyze/report/rows.h"
+#include "analyze/trust/trust.h"
 
 /*
  * A thread is active while it runs or is ready to. Time is serial while exactly one is active, so
@@ -37,19 +38,19 @@ struct concurrency_row {
 struct concurrency {
 	struct aggregator aggregator;
 	struct dataset *data;
-	enum row_kind by;
+	enum grouping_id by;
 	u32 cpu_count;
 	struct concurrency_bucket all;
 	GArray *levels;	 /* by the number of threads */
 	GArray *buckets; /* in the order of captures and time */
 	GArray *rows;	 /* those that left most idle first */
 	struct trust trust;
-	GStringChunk *storage;
+	struct row_namer namer;
 	struct sweep *sweep; /* the state of the pass */
 };
 
 /* Fails if a capture has no context switches. */
-struct concurrency *concurrency_new(struct dataset *data, enum row_kind by, GError **error);
+struct concurrency *concurrency_new(struct dataset *data, enum grouping_id by, GError **error);
 void concurrency_free(struct concurrency *concurrency);
 
 typedef struct concurrency Concurrency;

@@ -84,10 +84,10 @@ static double min_share_choose(const struct settings *settings, const struct pri
 	return out->width && insns > TERMINAL_INSNS ? TERMINAL_SHARE : 0;
 }
 
-static bool annotation_show(struct dataset *data, struct settings *settings,
-			    const struct source_settings *source_settings, GError **error)
+static bool annotation_show(struct dataset *data, struct settings *settings, GArray *source_maps,
+			    GError **error)
 {
-	g_autoptr(Sources) sources = source_settings_open(source_settings, data);
+	g_autoptr(Sources) sources = sources_open(source_maps, data);
 	g_autoptr(AddressProfile) profile = address_profile_new(data);
 	g_autoptr(Annotation) annotation = NULL;
 	struct printer out = printer_on_stdout();
@@ -111,11 +111,11 @@ static bool annotation_show(struct dataset *data, struct settings *settings,
 bool annotate_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = { .min_share = -1 };
-	g_auto(SourceSettings) source_settings = {};
+	g_autoptr(GArray) source_maps = NULL;
 	g_auto(Reading) reading;
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
-		{ "Sources", source_specs, &source_settings },
+		{ "Sources", source_specs, &source_maps },
 		{ "Filters", filter_specs, &reading },
 		{ "Names", symbol_specs, &reading },
 		{},
@@ -128,5 +128,5 @@ bool annotate_command(char **argv, int *status, GError **error)
 	if (!operands || !operands_check(&settings, operands, error))
 		return false;
 	data = reading_start(&reading, operands, GRAIN_FUNCTION, error);
-	return data && annotation_show(data, &settings, &source_settings, error);
+	return data && annotation_show(data, &settings, source_maps, error);
 }

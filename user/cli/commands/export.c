@@ -91,8 +91,7 @@ static void omissions_tell(const struct exporter *exporter, const struct export_
 }
 
 static bool export_write(const struct settings *settings, struct reading *reading,
-			 const struct source_settings *source_settings, char **operands,
-			 GError **error)
+			 GArray *source_maps, char **operands, GError **error)
 {
 	const struct exporter *exporter = exporter_find(settings->format, error);
 	g_auto(Destination) destination = {};
@@ -104,7 +103,7 @@ static bool export_write(const struct settings *settings, struct reading *readin
 
 	if (!exporter || !options_check(exporter, &settings->export, error))
 		return false;
-	if (source_settings->maps && !(exporter->traits & EXPORTS_SOURCE))
+	if (source_maps && !(exporter->traits & EXPORTS_SOURCE))
 		return fail_usage(error, "--source-map needs --format html");
 	reading->writes_to_terminal =
 		(!settings->output || g_str_equal(settings->output, "-")) && isatty(STDOUT_FILENO);
@@ -121,7 +120,7 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	if (!settings->command_line)
 		command_lines_hide(&data->summary);
 	if ((exporter->traits & EXPORTS_SOURCE) && !settings->no_source)
-		options.sources = sources = source_settings_open(source_settings, data);
+		options.sources = sources = sources_open(source_maps, data);
 	aggregator = exporter->begin(destination.out, data, &options);
 	is_read = pass_run(data, AGGREGATORS(aggregator), error);
 	exporter->end(destination.out, aggregator, &options);
@@ -136,18 +135,18 @@ static bool export_write(const struct settings *settings, struct reading *readin
 bool export_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = {};
-	g_auto(SourceSettings) source_settings = {};
+	g_autoptr(GArray) source_maps = NULL;
 	g_auto(Reading) reading;
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
 		{ "Filters", filter_specs, &reading },
 		{ "Names", symbol_specs, &reading },
-		{ "Sources, for html", source_specs, &source_settings },
+		{ "Sources, for html", source_specs, &source_maps },
 		{},
 	};
 	char **operands;
 
 	reading_init(&reading);
 	operands = options_parse(argv, &usage, groups, error);
-	return operands && export_write(&settings, &reading, &source_settings, operands, error);
+	return operands && export_write(&settings, &reading, source_maps, operands, error);
 }

@@ -47,7 +47,7 @@ static const struct option_spec specs[] = {
 	  "functions, metrics, calls, waits or concurrency;\nby default the one that fits the capture",
 	  option_view, FIELD(view), .choices_make = view_names },
 	{ "by", 0, "WHAT", "function (default), line, module, thread, process,\ncpu or task",
-	  option_choice, FIELD(by), row_kind_names },
+	  option_choice, FIELD(by), .choices_make = grouping_names },
 	{ "format", 0, "FORMAT", "text (default), csv or json", option_format, FIELD(format),
 	  report_formats },
 	{ "sort", 0, "ORDER", "self (default), or total: with callees", option_choice, FIELD(sort),
@@ -90,7 +90,7 @@ static bool settings_walk_stacks(const struct settings *settings)
 static bool settings_check(const struct settings *settings, GError **error)
 {
 	int trees = settings->tree + !!settings->callers + !!settings->callees;
-	const char *by = row_kind_names[settings->by];
+	const char *by = groupings[settings->by].name;
 	const struct view *view = settings->view;
 
 	if (view && !view->walks_stacks && settings_walk_stacks(settings))
@@ -100,12 +100,12 @@ static bool settings_check(const struct settings *settings, GError **error)
 			view->name);
 	if (settings->wall && view != view_default())
 		return fail_usage(error, "--wall is for the view of functions; leave out --view");
-	if (view && !(view->row_kinds & 1U << settings->by))
+	if (view && !(view->groupings & 1U << settings->by))
 		return fail_usage(error, "the view %s has no rows by %s; leave out --by",
 				  view->name, by);
 	if (trees > 1)
 		return fail_usage(error, "give only one of --tree, --callers and --callees");
-	if (trees && settings->by != BY_FUNCTION && settings->by != BY_LINE)
+	if (trees && !grouping_is_frames(settings->by))
 		return fail_usage(
 			error,
 			"a tree is of functions or lines; leave out --by %s, or narrow it with a filter",
@@ -113,7 +113,7 @@ static bool settings_check(const struct settings *settings, GError **error)
 	if (trees && settings->sort == SORT_SELF)
 		return fail_usage(error,
 				  "a tree is always in the order of totals; leave out --sort");
-	if (settings->max_depth && !row_kind_is_code(settings->by))
+	if (settings->max_depth && !grouping_is_code(settings->by))
 		return fail_usage(error, "--by %s looks at no stacks; leave out --max-depth", by);
 	return true;
 }
@@ -191,9 +191,9 @@ bool report_command(char **argv, int *status, GError **error)
 	settings_complete(&settings, &reading);
 	if (!operands || !settings_check(&settings, error))
 		return false;
-	/* No row of the other kinds depends on inlined calls, which cost the debug information. */
-	reading.no_inline |= settings.by != BY_FUNCTION && settings.by != BY_LINE;
+	/* Inlined calls cost the reading of debug information. */
+	reading.no_inline |= !grouping_is_frames(settings.by);
 	reading.wall = settings.wall;
-	data = reading_start(&reading, operands, row_kind_grain(settings.by), error);
+	data = reading_start(&reading, operands, groupings[settings.by].grain, error);
 	return data && report_show(data, &settings, error);
 }

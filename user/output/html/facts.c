@@ -63,20 +63,15 @@ static void trust_put(json_t *object, const struct dataset *data, u32 event, u32
 {
 	struct printer out = items_open(object, "trust");
 	json_t *flaws = json_set_object(object, "flaws");
-	struct report report = {
-		.data = data,
-		.event = event,
-		.all = data->stats[event].all,
-		.has_stacks = dataset_has_stacks(data, event),
-	};
+	struct trust trust;
 
-	trust_init(&report.trust, data, event, needs);
-	trust_items_print(&out, &report);
+	trust_init(&trust, data, event, needs);
+	trust_items_print(&out, data, event, &trust);
 	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++)
-		json_set_real(flaws, flaw_kind_names[kind], report.trust.flaws[kind].share);
-	json_set_flag(object, "has_stacks", report.has_stacks);
-	json_set_real(object, "exact_share", report.trust.exact_share);
-	trust_deinit(&report.trust);
+		json_set_real(flaws, flaw_kind_names[kind], trust.flaws[kind].share);
+	json_set_flag(object, "has_stacks", dataset_has_stacks(data, event));
+	json_set_real(object, "exact_share", trust.exact_share);
+	trust_deinit(&trust);
 }
 
 static void kinds_put(json_t *object)

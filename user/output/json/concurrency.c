@@ -63,7 +63,7 @@ static json_t *head_json(const struct concurrency *concurrency)
 	json_t *head = json_object();
 
 	json_set_text(head, "view", "concurrency");
-	json_set_text(head, "by", row_kind_names[concurrency->by]);
+	json_set_text(head, "by", groupings[concurrency->by].name);
 	summary_json_set(head, summary);
 	switches_json_set(head, summary);
 	json_set_count(head, "cpus", concurrency->cpu_count);

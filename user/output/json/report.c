@@ -7,6 +7,11 @@
 #include "output/json/summary.h"
 #include "output/writers.h"
 
+static const char *const view_keys[] = { [VIEW_RANKING] = "ranking",
+					 [VIEW_TREE] = "tree",
+					 [VIEW_CALLERS] = "callers",
+					 [VIEW_CALLEES] = "callees" };
+
 static void value_set(json_t *object, const struct metrics *metrics, u32 index,
 		      const struct tally *tallies)
 {
@@ -57,81 +62,16 @@ static void spread_json_set(json_t *object, const struct spread *spread)
 	json_set_count(object, "max", spread->most);
 }
 
-static void module_set(json_t *object, const struct module *module)
+static void identity_set(json_t *object, struct row_identity identity)
 {
-	bool has_id = module->file_id && module->file_id->kind == FILE_ID_BUILD;
-	g_autofree char *build_id = has_id ? file_id_hex(module->file_id) : NULL;
-
-	json_set_text(object, "path", module->path);
-	json_set_text(object, "build_id", build_id);
-}
-
-static void frame_set(json_t *object, const struct frames *frames, const struct frame *frame)
-{
-	bool has_module = frame->module != MODULE_NONE;
-	const struct module *module = module_get(frames, frame->module);
-
-	json_set_text(object, "module", has_module ? module->name : NULL);
-	json_set_text(object, "path", has_module ? module->path : NULL);
-	json_set_flag(object, "inlined", frame->inlined);
-	if (frames->grain != GRAIN_LINE)
-		return;
-	json_set_text(object, "function", frame->function);
-	json_set_text(object, "file", frame->file);
-	json_set_count_if(object, "line", frame->line, frame->line);
-}
-
-static void process_set(json_t *object, const struct process_entry *process)
-{
-	json_set_count(object, "pid", process->pid);
-	json_set_count(object, "start_ns", process->start_ns);
-	json_set_count(object, "exec_count", process->exec_count);
-	json_set_text(object, "host", process->host_name);
-}
-
-static void thread_set(json_t *object, const struct thread_table *threads,
-		       const struct thread_entry *thread)
-{
-	const struct process_entry *process =
-		thread ? process_get(threads, thread->process) : &(struct process_entry){};
-
-	json_set_count(object, "tid", thread ? thread->tid : 0);
-	json_set_text(object, "process", process->name);
-	process_set(object, process);
-}
-
-static void task_set(json_t *object, const struct task_entry *task)
-{
-	json_set_text(object, "task", task->task);
-	json_set_text(object, "frame", task->frame);
-}
-
-static void identity_set(json_t *object, const struct report *report, const struct row *row)
-{
-	const struct frames *frames = &report->data->frames;
-	const struct thread_table *threads = &report->data->threads;
-
-	switch (report->options.by) {
-	case BY_FUNCTION:
-	case BY_LINE:
-		frame_set(object, frames, frame_get(frames, row ? row->key : FRAME_TRUNCATED));
-		break;
-	case BY_MODULE:
-		module_set(object, module_get(frames, row ? row->key : MODULE_NONE));
-		break;
-	case BY_THREAD:
-		thread_set(object, threads, row ? thread_get(threads, row->key) : NULL);
-		break;
-	case BY_PROCESS:
-		process_set(object,
-			    row ? process_get(threads, row->key) : &(struct process_entry){});
-		break;
-	case BY_CPU:
-		json_set_count(object, "cpu", row ? row->key : 0);
-		break;
-	case BY_TASK:
-		task_set(object, row ? task_get(threads, row->key) : &(struct task_entry){});
-		break;
+	for (struct row_field *field = identity.fields; field < identity.fields + identity.count;
+	     field++) {
+		if (field->type == FIELD_NUMBER && field->key)
+			json_set_count(object, field->key, field->number);
+		else if (field->type == FIELD_FLAG && field->key)
+			json_set_flag(object, field->key, field->number);
+		else if (field->key)
+			json_set_text(object, field->key, field->text);
 	}
 }
 
@@ -149,7 +89,7 @@ static void numbers_set(json_t *object, const struct report *report, const struc
 	json_set_count(object, "total_samples", row->total.samples);
 	json_set_count(object, "total_weight", row->total.weight);
 	json_set_real(object, "total_share", tally_share(row->total, report->all));
-	json_set_flag(object, "few_samples", report_is_thin(report, report_row_rank(report, row)));
+	json_set_flag(object, "few_samples", report_is_few(report, report_row_rank(report, row)));
 	if (report->options.view == VIEW_RANKING)
 		return;
 	json_set_count(object, "depth", row->depth);
@@ -169,7 +109,7 @@ static json_t *row_json(const struct report *report, const struct row *row)
 	json_t *object = json_object();
 
 	numbers_set(object, report, row ?: &(struct row){});
-	identity_set(object, report, row);
+	identity_set(object, row_identify(&report->namer, row ? row->key : 0));
 	if (report->metrics)
 		metric_values_json_set(object, report->metrics, row ? row->events : NULL);
 	if (report->shows_all_events)
@@ -211,9 +151,8 @@ static json_t *head_json(const struct report *report)
 	const struct event_summary *event = summary_event(summary, report->event);
 	json_t *root = json_object();
 
-	json_set_text(root, "view",
-		      report->metrics ? "metrics" : report_view_names[report->options.view]);
-	json_set_text(root, "by", row_kind_names[report->options.by]);
+	json_set_text(root, "view", report->metrics ? "metrics" : view_keys[report->options.view]);
+	json_set_text(root, "by", groupings[report->options.by].name);
 	summary_json_set(root, summary);
 	json_set_text(root, "event", event->name);
 	json_set_count(root, "samples", report->all.samples);
@@ -226,7 +165,7 @@ static json_t *head_json(const struct report *report)
 	if (report->metrics)
 		metrics_json_set(root, report->metrics);
 	trust_json_set(root, &report->trust, summary);
-	json_set_count(root, "hidden_rows", report->hidden_rows);
+	json_set_count(root, "hidden_rows", report->list.hidden);
 	return root;
 }
 
@@ -235,7 +174,7 @@ void report_write_json(const struct printer *out, const struct report *report)
 	json_t *head = out->format == FORMAT_CSV ? row_json(report, NULL) : head_json(report);
 	struct row_writer rows = rows_begin(out, head, "rows");
 
-	array_for_each(struct row, row, report->rows)
+	array_for_each(struct row, row, report->list.rows)
 		rows_add(&rows, row_json(report, row));
 	rows_end(&rows);
 }

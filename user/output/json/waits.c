@@ -139,7 +139,7 @@ static json_t *head_json(const struct waits *waits, const struct report_options 
 	json_t *head = json_object(), *array;
 
 	json_set_text(head, "view", "waits");
-	json_set_text(head, "by", row_kind_names[options->by]);
+	json_set_text(head, "by", groupings[options->by].name);
 	summary_json_set(head, &waits->data->summary);
 	switches_json_set(head, &waits->data->summary);
 	times_set(json_set_object(head, "totals"), &waits->all);

@@ -20,7 +20,7 @@ static const char *const reason_texts[] = {
 	[CAUSED_BY_CALLEE] = "or rather the return from it",
 };
 
-static struct human_number own_share(const struct annotation *annotation, struct tally tally)
+static struct human_text own_share(const struct annotation *annotation, struct tally tally)
 {
 	return human_share(tally_share(tally, annotation->cost.self));
 }
@@ -156,7 +156,7 @@ static void exactness_print(const struct printer *out, const struct annotation *
 {
 	bool is_timer = event_is_time(annotation_event(annotation));
 	const char *remedy = annotation->trust.exact_remedy;
-	struct human_number share =
+	struct human_text share =
 		human_share(share_of(annotation->exact.samples, annotation->cost.self.samples));
 
 	if (!annotation->cost.self.samples)

@@ -12,12 +12,13 @@ static void amount_add(struct grid *grid, const char *title, const struct call_c
 		       struct tally tally, double amount, const char *mark)
 {
 	u64 rounded = isnan(amount) ? 0 : (u64)MIN(amount + 0.5, (double)INT64_MAX);
-	struct human_number human =
+	struct human_text human =
 		calls_are_timed(calls) ? human_time(rounded) : human_count(rounded);
-	g_autofree char *text = g_strconcat(mark, tally_is_few(tally) ? "~" : "", human.text, NULL);
+	struct human_text marked =
+		human_printf("%s%s%s", mark, tally_is_few(tally) ? "~" : "", human.text);
 
 	grid_number(grid, title, tally.samples < FEW_SAMPLES ? STYLE_DIM : STYLE_PLAIN,
-		    tally.samples && !isnan(amount) ? text : "-");
+		    tally.samples && !isnan(amount) ? marked.text : "-");
 }
 
 static void row_add(struct grid *grid, const struct call_counts *calls, const struct call_row *row)
@@ -68,7 +69,7 @@ static void legend_print(const struct printer *out, const struct call_counts *ca
 void calls_write_text(const struct printer *out, const struct call_counts *calls)
 {
 	const struct report *report = calls->report;
-	const struct event_summary *event = summary_event(&report->data->summary, report->event);
+	const struct event_summary *event = report_event(report);
 	struct grid grid = {};
 
 	recording_print(out, report->data);
@@ -81,5 +82,5 @@ void calls_write_text(const struct printer *out, const struct call_counts *calls
 		row_add(&grid, calls, row);
 	grid_print(&grid, out);
 	legend_print(out, calls);
-	trust_print(out, report);
+	trust_print(out, report->data, report->event, &report->trust);
 }

@@ -15,10 +15,7 @@
 
 static void mean_cell(struct grid *grid, const char *title, double mean)
 {
-	char text[32];
-
-	g_snprintf(text, sizeof(text), "%.2f", mean);
-	grid_number(grid, title, STYLE_PLAIN, text);
+	grid_number(grid, title, STYLE_PLAIN, human_printf("%.2f", mean).text);
 }
 
 static void bar_cell(struct grid *grid, const struct printer *out, double share)
@@ -41,15 +38,14 @@ static void levels_print(const struct printer *out, const struct concurrency *co
 		count--;
 	step = MAX((count + MAX_LEVEL_ROWS - 4) / (MAX_LEVEL_ROWS - 2), 1);
 	for (u32 first = 0, last; first < count; first = last + 1) {
-		g_autofree char *name = NULL;
 		u64 time_ns = 0;
 
 		last = MIN(first < 2 ? first : first + step - 1, count - 1);
 		for (u32 i = first; i <= last; i++)
 			time_ns += levels[i].running_ns;
-		name = first < last ? g_strdup_printf("%u-%u", first, last) :
-				      g_strdup_printf("%u", first);
-		grid_number(&grid, "Running", STYLE_PLAIN, name);
+		grid_number(&grid, "Running", STYLE_PLAIN,
+			    first < last ? human_printf("%u-%u", first, last).text :
+					   human_printf("%u", first).text);
 		grid_number(&grid, "Time", STYLE_PLAIN, human_time(time_ns).text);
 		grid_number(&grid, "Share", STYLE_PLAIN,
 			    human_share(share_of(time_ns, concurrency->all.elapsed_ns)).text);
@@ -102,22 +98,16 @@ static void phases_print(const struct printer *out, const struct concurrency *co
 static void name_cells(struct grid *grid, const struct concurrency *concurrency,
 		       const struct concurrency_row *row)
 {
-	static const char *const titles[] = { [BY_FUNCTION] = "Function",
-					      [BY_LINE] = "Line",
-					      [BY_MODULE] = "Module",
-					      [BY_THREAD] = "Thread" };
 	const struct dataset *data = concurrency->data;
-	char tid[16];
 
-	if (concurrency->by == BY_THREAD) {
-		g_snprintf(tid, sizeof(tid), "%u", thread_get(&data->threads, row->key)->tid);
-		grid_text(grid, "TID", STYLE_DIM, tid);
-	} else if (concurrency->by != BY_MODULE) {
+	if (concurrency->by == BY_THREAD)
+		grid_text(grid, "TID", STYLE_DIM,
+			  human_printf("%u", thread_get(&data->threads, row->key)->tid).text);
+	else if (concurrency->by != BY_MODULE)
 		grid_text(grid, "Module", STYLE_DIM,
 			  module_get(&data->frames, frame_get(&data->frames, row->key)->module)
 				  ->name);
-	}
-	grid_text(grid, titles[concurrency->by], STYLE_PLAIN, row->name);
+	grid_text(grid, groupings[concurrency->by].title, STYLE_PLAIN, row->name);
 }
 
 static void rows_print(const struct printer *out, const struct concurrency *concurrency, u32 count)

@@ -16,44 +16,37 @@
 
 static const char *const side_labels[] = { "Before", "After" };
 
-static struct human_number human_amount(const struct diff *diff, double amount)
+static struct human_text human_amount(const struct diff *diff, double amount)
 {
 	return human_weight(diff_event(diff, DIFF_BEFORE), (u64)MIN(round(fabs(amount)), 0x1p63));
 }
 
-static struct human_number human_signed(const struct diff *diff, double amount)
+static struct human_text human_signed(const struct diff *diff, double amount)
 {
-	struct human_number human = { "0" };
-
-	if (round(amount))
-		g_snprintf(human.text, sizeof(human.text), "%c%s", amount < 0 ? '-' : '+',
-			   human_amount(diff, amount).text);
-	return human;
+	if (!round(amount))
+		return human_printf("0");
+	return human_printf("%c%s", amount < 0 ? '-' : '+', human_amount(diff, amount).text);
 }
 
-static struct human_number human_relative(const struct change *change)
+static struct human_text human_relative(const struct change *change)
 {
-	struct human_number human = { "new" };
-
-	if (change->before > 0 || change->after == 0)
-		g_snprintf(human.text, sizeof(human.text), "%+.1f%%",
-			   change->before > 0 ? 100 * change_size(change) / change->before : 0);
-	return human;
+	if (change->before <= 0)
+		return human_printf("%s", change->after ? "new" : "+0.0%");
+	return human_printf("%+.1f%%", 100 * change_size(change) / change->before);
 }
 
-static char *interval_describe(const struct diff *diff, const struct change *change)
+static struct human_text human_interval(const struct diff *diff, const struct change *change)
 {
-	return g_strdup_printf("%s to %s", human_signed(diff, change->low).text,
-			       human_signed(diff, change->high).text);
+	return human_printf("%s to %s", human_signed(diff, change->low).text,
+			    human_signed(diff, change->high).text);
 }
 
 char *change_describe(const struct diff *diff, const struct change *change)
 {
-	g_autofree char *interval = interval_describe(diff, change);
-
-	return g_strdup_printf(
-		"%s (%s; %g%% interval %s)", human_signed(diff, change_size(change)).text,
-		human_relative(change).text, 100 * diff->options.confidence, interval);
+	return g_strdup_printf("%s (%s; %g%% interval %s)",
+			       human_signed(diff, change_size(change)).text,
+			       human_relative(change).text, 100 * diff->options.confidence,
+			       human_interval(diff, change).text);
 }
 
 static const char *verdict_word(const struct diff *diff, const struct change *change)
@@ -120,7 +113,6 @@ static void verdict_print(const struct printer *out, const struct diff *diff)
 static void change_cells_add(struct grid *grid, const struct diff *diff,
 			     const struct change *change)
 {
-	g_autofree char *interval = interval_describe(diff, change);
 	enum style style = verdict_style(change);
 	bool is_empty = !change->before && !change->after;
 
@@ -133,7 +125,8 @@ static void change_cells_add(struct grid *grid, const struct diff *diff,
 	grid_number(grid, "Change", style,
 		    is_empty ? "-" : human_signed(diff, change_size(change)).text);
 	grid_number(grid, "%", style, is_empty ? "-" : human_relative(change).text);
-	grid_number(grid, "Interval", STYLE_PLAIN, is_empty ? "-" : interval);
+	grid_number(grid, "Interval", STYLE_PLAIN,
+		    is_empty ? "-" : human_interval(diff, change).text);
 }
 
 static void other_measure_add(struct grid *grid, const struct diff *diff,

@@ -5,10 +5,9 @@
 #include "base/quantity.h"
 #include "output/text/human.h"
 
-G_GNUC_PRINTF(1, 2)
-static struct human_number human_make(const char *format, ...)
+struct human_text human_printf(const char *format, ...)
 {
-	struct human_number human;
+	struct human_text human;
 	va_list args;
 
 	va_start(args, format);
@@ -17,9 +16,9 @@ static struct human_number human_make(const char *format, ...)
 	return human;
 }
 
-struct human_number human_count(u64 count)
+struct human_text human_count(u64 count)
 {
-	struct human_number digits = human_make("%" PRIu64, count), human = {};
+	struct human_text digits = human_printf("%" PRIu64, count), human = {};
 	size_t left = strlen(digits.text), length = 0;
 
 	for (const char *digit = digits.text; *digit; digit++) {
@@ -30,53 +29,53 @@ struct human_number human_count(u64 count)
 	return human;
 }
 
-struct human_number human_plural(u64 count, const char *noun)
+struct human_text human_plural(u64 count, const char *noun)
 {
-	return human_make("%s %s%s", human_count(count).text, noun, count == 1 ? "" : "s");
+	return human_printf("%s %s%s", human_count(count).text, noun, count == 1 ? "" : "s");
 }
 
-struct human_number human_share(double share)
+struct human_text human_share(double share)
 {
 	if (share > 0 && share < 0.00005)
-		return human_make("<0.01%%");
-	return human_make("%.2f%%", 100 * share);
+		return human_printf("<0.01%%");
+	return human_printf("%.2f%%", 100 * share);
 }
 
 /* Three digits always, so that a column of them reads evenly. */
-static struct human_number human_scaled(u64 number, const char *const *units)
+static struct human_text human_scaled(u64 number, const char *const *units)
 {
 	double value = (double)number;
 
 	if (number < 1000)
-		return human_make("%" PRIu64 "%s", number, *units);
+		return human_printf("%" PRIu64 "%s", number, *units);
 	for (; value >= 999.5 && units[1]; units++)
 		value /= 1000;
-	return human_make("%.*f%s", (value < 99.95) + (value < 9.995), value, *units);
+	return human_printf("%.*f%s", (value < 99.95) + (value < 9.995), value, *units);
 }
 
-struct human_number human_time(u64 ns)
+struct human_text human_time(u64 ns)
 {
 	g_autofree char *text = time_format(ns);
 
-	return human_make("%s", text);
+	return human_printf("%s", text);
 }
 
-struct human_number human_moment(u64 ns)
+struct human_text human_moment(u64 ns)
 {
-	return human_make("%.3f s", (double)ns / 1e9);
+	return human_printf("%.3f s", (double)ns / 1e9);
 }
 
-struct human_number human_size(u64 bytes)
+struct human_text human_size(u64 bytes)
 {
 	if (bytes < KIB)
 		return human_plural(bytes, "byte");
 	if (bytes < MIB)
-		return human_make("%.1f KiB", share_of(bytes, KIB));
-	return bytes < GIB ? human_make("%.1f MiB", share_of(bytes, MIB)) :
-			     human_make("%.1f GiB", share_of(bytes, GIB));
+		return human_printf("%.1f KiB", share_of(bytes, KIB));
+	return bytes < GIB ? human_printf("%.1f MiB", share_of(bytes, MIB)) :
+			     human_printf("%.1f GiB", share_of(bytes, GIB));
 }
 
-struct human_number human_weight(const struct event_summary *event, u64 weight)
+struct human_text human_weight(const struct event_summary *event, u64 weight)
 {
 	static const char *const times[] = { " ns", " us", " ms", " s", NULL };
 	static const char *const counts[] = { "", " k", " M", " G", " T", " P", NULL };
@@ -140,11 +139,11 @@ char *host_describe(const char *host_name)
 	return g_strconcat(*host_name ? " on " : "", host_name, NULL);
 }
 
-char *stacks_describe(const struct record_setup *setup)
+struct human_text human_stacks(const struct record_setup *setup)
 {
 	if (setup->call_graph == CALL_GRAPH_RAW && setup->stack_size)
-		return g_strdup_printf("stacks up to %s", human_size(setup->stack_size).text);
-	return g_strdup(call_graph_names(setup->call_graph)->text);
+		return human_printf("stacks up to %s", human_size(setup->stack_size).text);
+	return human_printf("%s", call_graph_names(setup->call_graph)->text);
 }
 
 char *event_describe(const struct event_summary *event)
@@ -165,7 +164,7 @@ char *event_describe(const struct event_summary *event)
 	return g_string_free(text, FALSE);
 }
 
-char *span_describe(u64 from_ns, u64 until_ns)
+struct human_text human_span(u64 from_ns, u64 until_ns)
 {
-	return g_strdup_printf("%s to %s", human_moment(from_ns).text, human_moment(until_ns).text);
+	return human_printf("%s to %s", human_moment(from_ns).text, human_moment(until_ns).text);
 }

@@ -39,13 +39,14 @@ static void pauses_print(const struct printer *out, const struct capture_events 
 	for (u32 i = 0; i < MIN(capture_events->pauses->len, MAX_LISTED); i++) {
 		const struct pause_span *pause =
 			&g_array_index(capture_events->pauses, struct pause_span, i);
-		g_autofree char *span = span_describe(pause->from_ns, pause->until_ns);
 		const char *label = i ? "" : "Paused";
 
 		if (pause->pid)
-			print_item(out, STYLE_BOLD, label, "%s: process %u", span, pause->pid);
+			print_item(out, STYLE_BOLD, label, "%s: process %u",
+				   human_span(pause->from_ns, pause->until_ns).text, pause->pid);
 		else
-			print_item(out, STYLE_BOLD, label, "%s: the whole recording", span);
+			print_item(out, STYLE_BOLD, label, "%s: the whole recording",
+				   human_span(pause->from_ns, pause->until_ns).text);
 	}
 	rest_print(out, capture_events->pause_count);
 }
@@ -55,9 +56,9 @@ static void losses_print(const struct printer *out, const struct capture_events 
 	for (u32 i = 0; i < MIN(capture_events->losses->len, MAX_LISTED); i++) {
 		const struct loss_span *loss =
 			&g_array_index(capture_events->losses, struct loss_span, i);
-		g_autofree char *span = span_describe(loss->from_ns, loss->until_ns);
 
-		print_item(out, STYLE_BOLD, i ? "" : "Losses", "%s: %s %s because %s", span,
+		print_item(out, STYLE_BOLD, i ? "" : "Losses", "%s: %s %s because %s",
+			   human_span(loss->from_ns, loss->until_ns).text,
 			   human_plural(loss->samples, "sample").text,
 			   loss_is_throttle(loss->cause) ? "throttled" : "lost",
 			   loss_text(loss->cause)->cause);
@@ -69,7 +70,6 @@ static void capture_print(const struct printer *out, const struct capture_summar
 {
 	const struct record_machine *machine = &capture->machine;
 	g_autofree char *description = machine_describe(machine);
-	g_autofree char *stacks = stacks_describe(&capture->setup);
 
 	print_item(out, STYLE_BOLD, "Capture", "%s, %s, %s", capture->path,
 		   human_size(capture->state.file_size).text,
@@ -79,8 +79,8 @@ static void capture_print(const struct printer *out, const struct capture_summar
 		print_item(out, STYLE_BOLD, "Command", "%s", capture->setup.command_line);
 	print_item(out, STYLE_BOLD, "Machine", "%s%s%s", machine->host_name,
 		   *machine->host_name ? ": " : "", description);
-	print_item(out, STYLE_BOLD, "Source", "%s, with %s; blip %s", capture->setup.source, stacks,
-		   machine->blip_version);
+	print_item(out, STYLE_BOLD, "Source", "%s, with %s; blip %s", capture->setup.source,
+		   human_stacks(&capture->setup).text, machine->blip_version);
 	start_print(out, &capture->setup);
 	print_item(out, STYLE_BOLD, "Duration", "%s",
 		   human_time(capture_duration_ns(capture)).text);

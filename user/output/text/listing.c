@@ -28,16 +28,9 @@ static bool listing_is_wide(const struct listing *listing)
 	return !listing->out->width || listing->out->width >= WIDE_TERMINAL;
 }
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 char *file_line_describe(const struct source_frame *frame)
 {
-	return frame->file ? g_strdup_printf("%s:%u", base_name(frame->file), frame->line) :
+	return frame->file ? g_strdup_printf("%s:%u", basename(frame->file), frame->line) :
 			     g_strdup("no line");
 }
 

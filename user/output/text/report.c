@@ -10,19 +10,14 @@
 #include "output/writers.h"
 
 /* With the digits that suit @scale. */
-static struct human_number human_metric(const struct record_metric *record, double value,
-					double scale)
+static struct human_text human_metric(const struct record_metric *record, double value,
+				      double scale)
 {
-	struct human_number human;
-
-	scale = fabs(scale);
 	if (record->flags & METRIC_IS_PERCENT)
-		g_snprintf(human.text, sizeof(human.text), "%.1f%%", value);
-	else if (scale >= 0.1 && scale < 1e9)
-		g_snprintf(human.text, sizeof(human.text), "%.*f", scale < 100 ? 2 : 0, value);
-	else
-		g_snprintf(human.text, sizeof(human.text), "%.3g", value);
-	return human;
+		return human_printf("%.1f%%", value);
+	if (fabs(scale) >= 0.1 && fabs(scale) < 1e9)
+		return human_printf("%.*f", fabs(scale) < 100 ? 2 : 0, value);
+	return human_printf("%.3g", value);
 }
 
 static void metrics_print(const struct printer *out, const struct metrics *metrics)
@@ -73,12 +68,6 @@ static bool metric_cells_add(struct grid *grid, const struct metrics *metrics,
 	return has_withheld;
 }
 
-static const char *const name_titles[] = {
-	[BY_FUNCTION] = "Function", [BY_LINE] = "Line", [BY_MODULE] = "Module",
-	[BY_THREAD] = "Thread",	    [BY_CPU] = "CPU",	[BY_PROCESS] = "Process",
-	[BY_TASK] = "Task",
-};
-
 struct report_table {
 	const struct printer *out;
 	const struct report *report;
@@ -86,8 +75,6 @@ struct report_table {
 	struct tree_guides tree;
 	bool has_few;
 	bool has_withheld;
-	bool has_hosts;
-	bool has_frames;
 };
 
 static bool is_tree(const struct report *report)
@@ -95,34 +82,22 @@ static bool is_tree(const struct report *report)
 	return report->options.view != VIEW_RANKING;
 }
 
-static void share_add(struct report_table *table, const char *title, struct tally part,
+static void share_add(struct report_table *table, const char *title, struct tally tally,
 		      struct tally all, bool is_coloured)
 {
-	double share = tally_share(part, all);
-	bool is_thin = report_is_thin(table->report, part), is_few = is_thin && part.samples;
-	g_autofree char *text = g_strconcat(is_few ? "~" : "", human_share(share).text, NULL);
+	double share = tally_share(tally, all);
+	bool is_few = report_is_few(table->report, tally);
 
-	table->has_few |= is_few;
-	grid_number(&table->grid, title, is_thin ? STYLE_DIM : share_style(is_coloured ? share : 0),
-		    part.samples ? text : "-");
-}
-
-static void number_add(struct report_table *table, const char *title, u64 number)
-{
-	g_autofree char *text = g_strdup_printf("%" PRIu64, number);
-
-	grid_number(&table->grid, title, STYLE_PLAIN, text);
-}
-
-static void detail_add(struct report_table *table, const char *title, const char *text)
-{
-	grid_text(&table->grid, title, STYLE_CYAN, text ?: "");
+	table->has_few |= is_few && tally.samples;
+	grid_number(&table->grid, title, is_few ? STYLE_DIM : share_style(is_coloured ? share : 0),
+		    tally.samples ?
+			    human_printf("%s%s", is_few ? "~" : "", human_share(share).text).text :
+			    "-");
 }
 
 static void amount_add(struct report_table *table, struct tally tally)
 {
-	const struct event_summary *event =
-		summary_event(&table->report->data->summary, table->report->event);
+	const struct event_summary *event = report_event(table->report);
 	g_autofree char *title = g_strconcat(totals_are_multiplexed(&event->totals) ? "Est. " : "",
 					     event_is_time(event) ? "Time" : "Count", NULL);
 	double time_ns = event_time_ns(event, tally.weight);
@@ -137,14 +112,12 @@ static void amount_add(struct report_table *table, struct tally tally)
 		    tally.samples ? human_count(tally.samples).text : "-");
 }
 
-static void spread_add_cell(struct report_table *table, const struct spread *spread)
+static struct human_text human_spread(const struct printer *out, const struct spread *spread)
 {
-	g_autofree char *text = NULL;
-
-	if (spread->mean > 0)
-		text = g_strdup_printf("%s%.1f%%", printer_plus_minus(table->out),
-				       100 * spread_deviation(spread) / spread->mean);
-	grid_number(&table->grid, "Spread", STYLE_PLAIN, text ?: "-");
+	if (spread->mean <= 0)
+		return human_printf("-");
+	return human_printf("%s%.1f%%", printer_plus_minus(out),
+			    100 * spread_deviation(spread) / spread->mean);
 }
 
 static void other_events_add(struct report_table *table, const struct row *row)
@@ -161,7 +134,7 @@ static void other_events_add(struct report_table *table, const struct row *row)
 static void numbers_add(struct report_table *table, const struct row *row)
 {
 	const struct report *report = table->report;
-	bool has_totals = report->has_stacks && row_kind_is_code(report->options.by);
+	bool has_totals = report->has_stacks && grouping_is_code(report->options.by);
 	bool by_total = is_tree(report) || report->options.sorts_by_total;
 
 	if (has_totals) {
@@ -170,113 +143,59 @@ static void numbers_add(struct report_table *table, const struct row *row)
 		share_add(table, by_total ? "Self" : "Total", by_total ? row->self : row->total,
 			  report->all, false);
 	} else {
-		share_add(table, row_kind_is_code(report->options.by) ? "Self" : "Share", row->self,
+		share_add(table, grouping_is_code(report->options.by) ? "Self" : "Share", row->self,
 			  report->all, true);
 	}
 	amount_add(table, by_total ? row->total : row->self);
 	if (row->spread)
-		spread_add_cell(table, row->spread);
+		grid_number(&table->grid, "Spread", STYLE_PLAIN,
+			    human_spread(table->out, row->spread).text);
 	if (report->metrics)
 		table->has_withheld |= metric_cells_add(&table->grid, report->metrics, row->events);
 	else if (row->events)
 		other_events_add(table, row);
 }
 
-static void name_add(struct report_table *table, const struct row *row)
+static void identity_add(struct report_table *table, const struct row *row)
 {
 	const struct report *report = table->report;
-	bool is_inlined = report->options.by == BY_FUNCTION &&
-			  frame_get(&report->data->frames, row->key)->inlined;
-	g_autofree char *name = g_strconcat(row->name, is_inlined ? " (inlined)" : "", NULL);
+	struct row_identity identity = row_identify(&report->namer, row->key);
+	g_autofree char *name =
+		g_strconcat(row->name, identity.is_inlined ? " (inlined)" : "", NULL);
 
 	if (table->tree.is_compact)
-		number_add(table, "Depth", row->depth);
-	grid_text(&table->grid, name_titles[report->options.by], STYLE_PLAIN, name);
+		grid_number(&table->grid, "Depth", STYLE_PLAIN,
+			    human_printf("%u", row->depth).text);
+	grid_text(&table->grid, report->namer.by->title, STYLE_PLAIN, name);
 	if (is_tree(report)) {
 		g_autofree char *prefix =
 			tree_guides_prefix(&table->tree, (u32)(row - report_row(report, 0)));
 
 		grid_prefix(&table->grid, prefix);
 	}
-}
-
-static void frame_details_add(struct report_table *table, const struct frame *frame)
-{
-	const struct frames *frames = &table->report->data->frames;
-
-	if (frames->grain == GRAIN_LINE)
-		detail_add(table, "Function", frame->file ? frame->function : "");
-	detail_add(table, "Module", module_get(frames, frame->module)->name);
-}
-
-static void process_details_add(struct report_table *table, const struct process_entry *process)
-{
-	number_add(table, "PID", process->pid);
-	if (table->has_hosts)
-		detail_add(table, "Host", process->host_name);
-}
-
-static void thread_details_add(struct report_table *table, const struct thread_entry *thread)
-{
-	const struct process_entry *process =
-		process_get(&table->report->data->threads, thread->process);
-
-	number_add(table, "TID", thread->tid);
-	detail_add(table, "Process", process->name);
-	process_details_add(table, process);
-}
-
-static void details_add(struct report_table *table, u32 key)
-{
-	const struct dataset *data = table->report->data;
-	const struct module *module;
-
-	switch (table->report->options.by) {
-	case BY_FUNCTION:
-	case BY_LINE:
-		frame_details_add(table, frame_get(&data->frames, key));
-		break;
-	case BY_MODULE:
-		module = module_get(&data->frames, key);
-		detail_add(table, "Path", *module->path == '[' ? "" : module->path);
-		break;
-	case BY_THREAD:
-		thread_details_add(table, thread_get(&data->threads, key));
-		break;
-	case BY_PROCESS:
-		process_details_add(table, process_get(&data->threads, key));
-		break;
-	case BY_TASK:
-		if (table->has_frames)
-			detail_add(table, "Frame", task_get(&data->threads, key)->frame);
-		break;
-	case BY_CPU:
-		break;
+	for (struct row_field *field = identity.fields; field < identity.fields + identity.count;
+	     field++) {
+		if (field->type == FIELD_TEXT && field->title)
+			grid_text(&table->grid, field->title, STYLE_CYAN, field->text ?: "");
+		else if (field->title)
+			grid_number(&table->grid, field->title, STYLE_PLAIN,
+				    human_printf("%" PRIu64, field->number).text);
 	}
-}
-
-static void columns_choose(struct report_table *table)
-{
-	const struct thread_table *threads = &table->report->data->threads;
-
-	array_for_each(struct process_entry, process, threads->processes)
-		table->has_hosts |= process->host_name != threads->host_name;
-	array_for_each(struct task_entry, task, threads->tasks)
-		table->has_frames |= task->frame != NULL;
 }
 
 static void legend_print(const struct report_table *table)
 {
 	const struct report *report = table->report;
 	const char *option = report->options.min_share > 0 ? "--min-share 0" : "--limit 0";
-	struct human_number rows = human_plural(report->hidden_rows, "more row");
+	struct human_text rows = human_plural(report->list.hidden, "more row");
 	const char *dots = printer_dots(table->out);
 
-	if (report->hidden_rows && is_tree(report))
+	if (report->list.hidden && is_tree(report))
 		print_item(table->out, STYLE_DIM, dots, "%s; see %s", rows.text, option);
-	else if (report->hidden_rows)
+	else if (report->list.hidden)
 		print_item(table->out, STYLE_DIM, dots, "%s with %s; see %s", rows.text,
-			   human_share(tally_share(report->hidden_self, report->all)).text, option);
+			   human_share(tally_share(report->list.hidden_self, report->all)).text,
+			   option);
 	if (table->has_few)
 		print_item(table->out, STYLE_DIM, "~", "fewer than %d samples: too few to rank",
 			   FEW_SAMPLES);
@@ -289,12 +208,10 @@ static void table_print(const struct printer *out, const struct report *report)
 {
 	struct report_table table = { .out = out, .report = report };
 
-	columns_choose(&table);
 	tree_guides_init(&table.tree, report, out->has_unicode);
-	array_for_each(struct row, row, report->rows) {
+	array_for_each(struct row, row, report->list.rows) {
 		numbers_add(&table, row);
-		name_add(&table, row);
-		details_add(&table, row->key);
+		identity_add(&table, row);
 		grid_end_row(&table.grid);
 	}
 	grid_print(&table.grid, out);
@@ -350,7 +267,7 @@ static void events_print(const struct printer *out, const struct report *report)
 
 static void runs_print(const struct printer *out, const struct report *report)
 {
-	const struct event_summary *event = summary_event(&report->data->summary, report->event);
+	const struct event_summary *event = report_event(report);
 	const struct spread *runs = &report->runs;
 
 	if (runs->count)
@@ -387,5 +304,5 @@ void report_write_text(const struct printer *out, const struct report *report)
 		fputs("No samples pass the filters.\n", out->file);
 	else
 		fputs("No samples.\n", out->file);
-	trust_print(out, report);
+	trust_print(out, data, report->event, &report->trust);
 }

@@ -26,9 +26,8 @@ static void target_print(const struct printer *out, const struct summary *summar
 static void duration_print(const struct printer *out, const struct summary *summary)
 {
 	const struct capture_summary *first = summary_capture(summary, 0);
-	struct human_number duration = human_time(summary_totals(summary).duration_ns);
+	struct human_text duration = human_time(summary_totals(summary).duration_ns);
 	g_autofree char *host = host_describe(first->machine.host_name);
-	g_autofree char *stacks = stacks_describe(&first->setup);
 
 	if (summary->captures->len > 1)
 		print_item(out, STYLE_BOLD, "Recorded", "%s in %s, source %s", duration.text,
@@ -36,7 +35,7 @@ static void duration_print(const struct printer *out, const struct summary *summ
 			   summary_source(summary));
 	else
 		print_item(out, STYLE_BOLD, "Recorded", "%s%s, source %s, %s", duration.text, host,
-			   first->setup.source, stacks);
+			   first->setup.source, human_stacks(&first->setup).text);
 }
 
 static void lists_append(GString *text, const char *what, const char *how, const GPtrArray *lists)
@@ -131,29 +130,25 @@ static void loss_times_append(GString *text, const struct summary *summary, bool
 {
 	g_autoptr(GString) times = g_string_new(NULL);
 	u64 from_ns = UINT64_MAX, until_ns = 0, count = 0;
-	g_autofree char *whole = NULL;
 
 	pointers_for_each(struct capture_summary, capture, summary->captures) {
 		array_for_each(struct loss_span, loss, capture->capture_events.losses) {
-			g_autofree char *span = NULL;
-
 			if (loss_is_throttle(loss->cause) != is_throttle)
 				continue;
 			from_ns = MIN(from_ns, loss->from_ns);
 			until_ns = MAX(until_ns, loss->until_ns);
-			span = span_describe(loss->from_ns, loss->until_ns);
 			if (count++ < MAX_LOSS_TIMES)
-				g_string_append_printf(times, "%s from %s", count > 1 ? " and" : "",
-						       span);
+				g_string_append_printf(
+					times, "%s from %s", count > 1 ? " and" : "",
+					human_span(loss->from_ns, loss->until_ns).text);
 		}
 	}
-	if (count <= MAX_LOSS_TIMES) {
+	if (count <= MAX_LOSS_TIMES)
 		g_string_append(text, times->str);
-		return;
-	}
-	whole = span_describe(from_ns, until_ns);
-	g_string_append_printf(text, " in %s from %s ('blip info' lists them)",
-			       human_plural(count, "burst").text, whole);
+	else
+		g_string_append_printf(text, " in %s from %s ('blip info' lists them)",
+				       human_plural(count, "burst").text,
+				       human_span(from_ns, until_ns).text);
 }
 
 static enum style flaw_style(const struct flaw *flaw)
@@ -163,9 +158,10 @@ static enum style flaw_style(const struct flaw *flaw)
 	return flaw->share >= NOTABLE_SHARE ? STYLE_YELLOW : STYLE_PLAIN;
 }
 
-static void flaw_print(const struct printer *out, const struct report *report, enum flaw_kind kind)
+static void flaw_print(const struct printer *out, const struct summary *summary,
+		       const struct trust *trust, enum flaw_kind kind)
 {
-	const struct flaw *flaw = &report->trust.flaws[kind];
+	const struct flaw *flaw = &trust->flaws[kind];
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	if (!flaw->samples) {
@@ -175,7 +171,7 @@ static void flaw_print(const struct printer *out, const struct report *report, e
 	g_string_printf(text, "%s (%s)", human_share(flaw->share).text,
 			human_plural(flaw->samples, "sample").text);
 	if (kind == FLAW_LOST || kind == FLAW_THROTTLED)
-		loss_times_append(text, &report->data->summary, kind == FLAW_THROTTLED);
+		loss_times_append(text, summary, kind == FLAW_THROTTLED);
 	if (flaw->module)
 		g_string_append_printf(text, ", most of all in %s", flaw->module);
 	g_string_append_printf(text, ", %sbecause %s", flaw->has_other_causes ? "mainly " : "",
@@ -185,17 +181,14 @@ static void flaw_print(const struct printer *out, const struct report *report, e
 		print_item(out, STYLE_PLAIN, "", "Remedy: %s", flaw->why.remedy);
 }
 
-static void exactness_print(const struct printer *out, const struct report *report)
+static void exactness_print(const struct printer *out, const struct event_summary *event,
+			    const struct trust *trust)
 {
-	const struct event_summary *event = summary_event(&report->data->summary, report->event);
-	const char *remedy = report->trust.exact_remedy;
-	double share = report->trust.exact_share;
+	const char *remedy = trust->exact_remedy;
 
-	if (!report->all.samples)
-		return;
-	if (share > 0)
+	if (trust->exact_share > 0)
 		print_item(out, STYLE_PLAIN, "Exact", "%s of the addresses",
-			   human_share(share).text);
+			   human_share(trust->exact_share).text);
 	else if (!event_is_time(event))
 		print_item(out, STYLE_PLAIN, "Exact",
 			   "none: a sample may land some instructions after its cause%s%s",
@@ -205,24 +198,28 @@ static void exactness_print(const struct printer *out, const struct report *repo
 			   "none: a timer's sample lands after the instruction that took the time");
 }
 
-void trust_items_print(const struct printer *out, const struct report *report)
+void trust_items_print(const struct printer *out, const struct dataset *data, u32 event,
+		       const struct trust *trust)
 {
-	flaw_print(out, report, FLAW_LOST);
-	flaw_print(out, report, FLAW_THROTTLED);
-	flaw_print(out, report, FLAW_UNRESOLVED);
-	if (report->has_stacks)
-		flaw_print(out, report, FLAW_CUT);
-	else if (report->all.samples)
-		print_item(out, STYLE_PLAIN, "Stacks",
-			   "not recorded; 'blip record -g' gives totals and callers");
-	exactness_print(out, report);
-	caveats_print(out, &report->trust);
+	bool has_stacks = dataset_has_stacks(data, event);
+
+	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++)
+		if (kind != FLAW_CUT || has_stacks)
+			flaw_print(out, &data->summary, trust, kind);
+	if (data->stats[event].all.samples) {
+		if (!has_stacks)
+			print_item(out, STYLE_PLAIN, "Stacks",
+				   "not recorded; 'blip record -g' gives totals and callers");
+		exactness_print(out, summary_event(&data->summary, event), trust);
+	}
+	caveats_print(out, trust);
 }
 
-void trust_print(const struct printer *out, const struct report *report)
+void trust_print(const struct printer *out, const struct dataset *data, u32 event,
+		 const struct trust *trust)
 {
 	print_heading(out, TRUST_HEADING);
-	trust_items_print(out, report);
+	trust_items_print(out, data, event, trust);
 }
 
 void switch_trust_print(const struct printer *out, const struct trust *trust)

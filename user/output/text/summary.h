@@ -2,7 +2,7 @@
 /* The text that opens and closes the views: what was recorded, and how far to trust it. */
 #pragma once
 
-#include "analyze/report/report.h"
+#include "analyze/trust/trust.h"
 #include "output/printer.h"
 
 #define TRUST_HEADING "How far this can be trusted"
@@ -11,9 +11,11 @@
 void recording_print(const struct printer *out, const struct dataset *data);
 
 /* The section that closes a view of samples. */
-void trust_print(const struct printer *out, const struct report *report);
+void trust_print(const struct printer *out, const struct dataset *data, u32 event,
+		 const struct trust *trust);
 /* The same without its heading. */
-void trust_items_print(const struct printer *out, const struct report *report);
+void trust_items_print(const struct printer *out, const struct dataset *data, u32 event,
+		       const struct trust *trust);
 /* The section that closes a view of context switches, if it has caveats. */
 void switch_trust_print(const struct printer *out, const struct trust *trust);
 void caveats_print(const struct printer *out, const struct trust *trust);

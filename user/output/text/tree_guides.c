@@ -22,10 +22,10 @@ static const struct strokes ascii_strokes = { "+ ", "` ", "| ", ".." };
 
 void tree_guides_init(struct tree_guides *tree, const struct report *report, bool has_unicode)
 {
-	struct guide *guides = g_new0(struct guide, report->rows->len);
+	struct guide *guides = g_new0(struct guide, report->list.rows->len);
 
 	*tree = (struct tree_guides){ report, has_unicode, .guides = guides };
-	for (u32 i = 0; i < report->rows->len; i++) {
+	for (u32 i = 0; i < report->list.rows->len; i++) {
 		const struct row *row = report_row(report, i);
 
 		tree->is_compact |= row->depth > MAX_INDENTED_DEPTH;
@@ -34,7 +34,7 @@ void tree_guides_init(struct tree_guides *tree, const struct report *report, boo
 			guides[row->parent].last_child = i;
 		}
 	}
-	for (u32 i = 0; i < report->rows->len; i++) {
+	for (u32 i = 0; i < report->list.rows->len; i++) {
 		u32 parent = report_row(report, i)->parent;
 
 		if (parent == ROW_NONE)

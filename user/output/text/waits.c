@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The waits view of `blip report` as text. */
+#include "analyze/report/rows.h"
 #include "analyze/waits/wait_groups.h"
 #include "analyze/waits/waits.h"
 #include "output/text/grid.h"
