@@ -1,37 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Compares two captures: adds up their rows, and shares the risk of a false alarm among them. */
 #include <math.h>
 #include <string.h>
 
-#include "analyze/diff/caveats.h"
-#include "analyze/diff/match.h"
-#include "analyze/diff/survey.h"
+#include "analyze/diff/diff.h"
+#include "analyze/diff/noise.h"
 #include "base/error.h"
 
-/* Of the risk that any interval misses, the whole and the kernel get these parts, the rows the
- * rest. */
+/* Of the risk that any interval misses. The rows get the rest. */
 #define WHOLE_RISK_SHARE 0.2
 #define KERNEL_RISK_SHARE 0.1
 /* The kernel's work is mostly on memory that others share, so its speed drifts further. */
 #define KERNEL_DRIFT_FACTOR 3
+#define NOTABLE_SHARE 0.01
+#define ADVISED_RUNS 5
+
+#define caveat_add(diff, ...) g_ptr_array_add((diff)->caveats, g_strdup_printf(__VA_ARGS__))
 
 static int cell_compare(const void *a, const void *b, void *profile)
 {
 	return COMPARE(cell_label(profile, a, LABEL_RUN), cell_label(profile, b, LABEL_RUN));
 }
 
-static bool side_finish(struct diff *diff, int index, GError **error)
+static bool side_finish(struct diff_side *side, GError **error)
 {
-	struct diff_side *side = &diff->sides[index];
-
 	trust_init(&side->trust, side->data, side->event, NEED_SAMPLES);
 	side->has_stacks = dataset_has_stacks(side->data, side->event);
 	g_array_sort_with_data(side->profile->cells, cell_compare, side->profile);
 	/* A program that failed to start must not pass for a fast one. */
-	return diff_event(diff, index)->read.samples ||
+	return side_event(side)->read.samples ||
 	       fail(error,
 		    "%s has no samples of %s%s, so there is nothing to compare; record for longer or at a higher rate",
-		    diff_capture(diff, index)->path, diff_event(diff, index)->name,
+		    side_capture(side)->path, side_event(side)->name,
 		    filter_has_time(side->data->options.filter) ? " in that time" : "");
 }
 
@@ -41,12 +40,12 @@ static void cells_add(struct diff *diff, int side)
 	g_autofree const struct cell **counted = g_new0(const struct cell *, diff->rows->len + 1);
 
 	array_for_each(struct cell, cell, profile->cells) {
-		diff_cell_add(&diff->whole.amounts[side], &diff->sides[side], cell);
+		diff_cell_add(&diff->whole.amounts[side], diff, side, cell);
 		if (origin_is_kernel(cell_label(profile, cell, LABEL_ORIGIN)))
-			diff_cell_add(&diff->kernel.amounts[side], &diff->sides[side], cell);
+			diff_cell_add(&diff->kernel.amounts[side], diff, side, cell);
 		for (u32 id = cell->stack; id != STACK_EMPTY;) {
 			struct stack_node node = stacks_node(&profile->stacks, id);
-			u32 row = diff_row_of(diff, side, node.frame);
+			u32 row = diff->matches.frame_rows[side][node.frame];
 			int first = id == cell->stack ? DIFF_SELF : DIFF_TOTAL;
 
 			id = node.parent;
@@ -54,16 +53,15 @@ static void cells_add(struct diff *diff, int side)
 				continue;
 			counted[row] = cell;
 			for (int measure = first; measure < DIFF_MEASURES; measure++)
-				diff_cell_add(&diff_row(diff, row)->figures[measure].amounts[side],
-					      &diff->sides[side], cell);
+				diff_cell_add(&diff_row(diff, row)->values[measure].amounts[side],
+					      diff, side, cell);
 		}
 	}
 }
 
-static u64 figure_samples(const struct diff_figure *figure)
+static u64 value_samples(const struct diff_value *value)
 {
-	return figure->amounts[DIFF_BEFORE].tally.samples +
-	       figure->amounts[DIFF_AFTER].tally.samples;
+	return value->amounts[DIFF_BEFORE].tally.samples + value->amounts[DIFF_AFTER].tally.samples;
 }
 
 /*
@@ -75,14 +73,14 @@ static void rows_estimate(struct diff *diff, enum diff_measure measure, double r
 	u64 samples = 0;
 
 	array_for_each(struct diff_row, row, diff->rows)
-		samples += figure_samples(&row->figures[measure]);
+		samples += value_samples(&row->values[measure]);
 	array_for_each(struct diff_row, row, diff->rows) {
-		struct diff_figure *figure = &row->figures[measure];
+		struct diff_value *value = &row->values[measure];
 
-		if (figure_samples(figure))
-			figure->change =
-				change_estimate(figure->amounts, diff->surveys,
-						risk * share_of(figure_samples(figure), samples),
+		if (value_samples(value))
+			value->change =
+				change_estimate(value->amounts, diff->noises,
+						risk * share_of(value_samples(value), samples),
 						diff->options.drift);
 	}
 }
@@ -90,24 +88,24 @@ static void rows_estimate(struct diff *diff, enum diff_measure measure, double r
 /* A loss in system calls or faults is spread over dozens of functions, and may show in none. */
 static bool kernel_is_comparable(const struct diff *diff)
 {
-	u64 samples = figure_samples(&diff->kernel);
+	u64 samples = value_samples(&diff->kernel);
 
 	for (int side = 0; side < DIFF_SIDES; side++)
-		if (!diff_sees_kernel(diff, side) ||
+		if (!(side_modes(&diff->sides[side]) & EVENT_IN_KERNEL) ||
 		    name_filter_is_set(&diff->sides[side].data->options.filter->modules))
 			return false;
-	return samples && samples < figure_samples(&diff->whole);
+	return samples && samples < value_samples(&diff->whole);
 }
 
 static void changes_estimate(struct diff *diff)
 {
 	double risk = 1 - diff->options.confidence, rows_risk = risk * (1 - WHOLE_RISK_SHARE);
 
-	diff->whole.change = change_estimate(diff->whole.amounts, diff->surveys,
+	diff->whole.change = change_estimate(diff->whole.amounts, diff->noises,
 					     risk * WHOLE_RISK_SHARE, diff->options.drift);
 	diff->has_kernel = kernel_is_comparable(diff);
 	if (diff->has_kernel) {
-		diff->kernel.change = change_estimate(diff->kernel.amounts, diff->surveys,
+		diff->kernel.change = change_estimate(diff->kernel.amounts, diff->noises,
 						      risk * KERNEL_RISK_SHARE,
 						      KERNEL_DRIFT_FACTOR * diff->options.drift);
 		rows_risk -= risk * KERNEL_RISK_SHARE;
@@ -127,7 +125,7 @@ static int change_compare(const struct change *a, const struct change *b)
 /* False for a caller that only the stacks of one side know. */
 static bool row_is_comparable(const struct diff *diff, const struct diff_row *row)
 {
-	return figure_samples(&row->figures[diff->has_totals ? DIFF_TOTAL : DIFF_SELF]);
+	return value_samples(&row->values[diff->has_totals ? DIFF_TOTAL : DIFF_SELF]);
 }
 
 static int row_compare(const void *a, const void *b, void *data)
@@ -137,31 +135,104 @@ static int row_compare(const void *a, const void *b, void *data)
 	int first = diff->options.measure;
 	int order = COMPARE(row_is_comparable(diff, right), row_is_comparable(diff, left));
 
-	order = order ?:
-			change_compare(&left->figures[first].change, &right->figures[first].change);
-	order = order ?:
-			change_compare(&left->figures[!first].change,
-				       &right->figures[!first].change);
-	order = order ?:
-			COMPARE(right->figures[first].change.after,
-				left->figures[first].change.after);
-	return order ?: strverscmp(left->name, right->name) ?: COMPARE(left->serial, right->serial);
+	for (int i = 0; i < DIFF_MEASURES && !order; i++)
+		order = change_compare(&left->values[first ^ i].change,
+				       &right->values[first ^ i].change);
+	if (!order)
+		order = COMPARE(right->values[first].change.after,
+				left->values[first].change.after);
+	return order						       ?:
+		       strverscmp(left->match.name, right->match.name) ?:
+		       COMPARE(left->serial, right->serial);
 }
 
 static void rows_sort(struct diff *diff)
 {
-	g_autofree u32 *places = g_new(u32, diff->rows->len + 1);
+	g_autofree u32 *new_indexes = g_new(u32, diff->rows->len + 1);
 
 	g_array_sort_with_data(diff->rows, row_compare, diff);
 	for (u32 i = 0; i < diff->rows->len; i++) {
-		places[diff_row(diff, i)->serial] = i;
+		new_indexes[diff_row(diff, i)->serial] = i;
 		diff->comparable_rows += row_is_comparable(diff, diff_row(diff, i));
 	}
 	diff->shown_rows = (u32)MIN(diff->options.limit ?: UINT64_MAX, diff->comparable_rows);
-	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++)
-		for (u32 id = 0; id < side->data->frames.all->len; id++)
-			if (side->frame_rows[id] != DIFF_NO_ROW)
-				side->frame_rows[id] = places[side->frame_rows[id]];
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		u32 *rows = diff->matches.frame_rows[side];
+
+		for (u32 id = 0; id < diff->sides[side].data->frames.all->len; id++)
+			if (rows[id] != DIFF_NO_ROW)
+				rows[id] = new_indexes[rows[id]];
+	}
+}
+
+/* The caveats: what besides the program may have made the captures differ. */
+
+static void side_caveats_add(struct diff *diff, int side)
+{
+	const struct capture_summary *capture = side_capture(&diff->sides[side]);
+	const struct trust *trust = &diff->sides[side].trust;
+	const struct flaw *unresolved = &trust->flaws[FLAW_UNRESOLVED];
+	const struct flaw *cut = &trust->flaws[FLAW_CUT];
+	double missing = diff->noises[side].missing;
+
+	array_for_each(struct caveat, caveat, trust->caveats)
+		if (caveat->kind != CAVEAT_BLIND_SPOT && caveat->kind != CAVEAT_GUEST)
+			caveat_add(diff, "%s: %s", capture->path, caveat->text);
+	if (missing > 0)
+		caveat_add(
+			diff,
+			"%s lacks %.2f%% of its samples; the intervals allow for that share in each row",
+			capture->path, 100 * missing / (1 + missing));
+	if (unresolved->share >= NOTABLE_SHARE)
+		caveat_add(
+			diff,
+			"%.0f%% of %s has no name because %s; that is compared by module, as [no symbol]",
+			100 * unresolved->share, capture->path, unresolved->why.cause);
+	if (diff->has_totals && cut->share >= NOTABLE_SHARE)
+		caveat_add(diff, "%.0f%% of the stacks of %s are cut, so its totals are too low",
+			   100 * cut->share, capture->path);
+	if (capture->end.reason == END_DURATION || capture->end.reason == END_INTERRUPTED ||
+	    capture->end.reason == END_CONTROL)
+		caveat_add(
+			diff,
+			"%s ended before its target did; amounts compare only if both captures hold the same work",
+			capture->path);
+	if (!diff->whole.amounts[side].tally.samples)
+		caveat_add(diff, "no samples of %s pass the filters", capture->path);
+}
+
+static void differences_add(struct diff *diff)
+{
+	const struct capture_summary *before = side_capture(&diff->sides[DIFF_BEFORE]);
+	const struct capture_summary *after = side_capture(&diff->sides[DIFF_AFTER]);
+	const char *event = side_event(&diff->sides[DIFF_BEFORE])->record.name;
+
+	if (*before->machine.cpu_model && *after->machine.cpu_model &&
+	    strcmp(before->machine.cpu_model, after->machine.cpu_model) != 0)
+		caveat_add(diff, "the processors differ: %s and %s", before->machine.cpu_model,
+			   after->machine.cpu_model);
+	if (side_modes(&diff->sides[DIFF_BEFORE]) != side_modes(&diff->sides[DIFF_AFTER]))
+		caveat_add(
+			diff,
+			"only one capture saw both user and kernel mode; record both with -e %.*s:u",
+			(int)strcspn(event, ":"), event);
+	if (diff->sides[DIFF_BEFORE].has_stacks != diff->sides[DIFF_AFTER].has_stacks)
+		caveat_add(diff, "only one capture has stacks, so there are no totals");
+	if (before->setup.start_ns == after->setup.start_ns &&
+	    before->setup.start_unix_ns == after->setup.start_unix_ns &&
+	    before->state.file_size == after->state.file_size && before->samples == after->samples)
+		caveat_add(diff, "both captures seem to be the same recording");
+}
+
+static void runs_caveat_add(struct diff *diff)
+{
+	u32 most = MAX(diff->noises[DIFF_BEFORE].runs, diff->noises[DIFF_AFTER].runs);
+
+	if (most > 1 && most < ADVISED_RUNS)
+		caveat_add(
+			diff,
+			"so few runs say little about their spread, which can make the intervals wide; use --repeat %d or more",
+			ADVISED_RUNS);
 }
 
 struct diff *diff_new(struct dataset *before, struct dataset *after,
@@ -170,12 +241,11 @@ struct diff *diff_new(struct dataset *before, struct dataset *after,
 	g_autoptr(Diff) diff = g_new0(struct diff, 1);
 
 	diff->options = *options;
-	diff->sides[DIFF_BEFORE].data = before;
-	diff->sides[DIFF_AFTER].data = after;
+	diff->sides[DIFF_BEFORE] = (struct diff_side){ before, &diff->sides[DIFF_AFTER] };
+	diff->sides[DIFF_AFTER] = (struct diff_side){ after, &diff->sides[DIFF_BEFORE] };
 	diff->rows = g_array_new(FALSE, FALSE, sizeof(struct diff_row));
 	diff->caveats = g_ptr_array_new_with_free_func(g_free);
-	diff->storage = g_string_chunk_new(4 * KIB);
-	if (!diff_match_events(diff, error))
+	if (!events_match(diff->sides, error))
 		return NULL;
 	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++)
 		side->profile = profile_new(side->data, LABEL_BIT(RUN) | LABEL_BIT(ORIGIN),
@@ -185,7 +255,8 @@ struct diff *diff_new(struct dataset *before, struct dataset *after,
 
 bool diff_compare(struct diff *diff, GError **error)
 {
-	if (!side_finish(diff, DIFF_BEFORE, error) || !side_finish(diff, DIFF_AFTER, error))
+	if (!side_finish(&diff->sides[DIFF_BEFORE], error) ||
+	    !side_finish(&diff->sides[DIFF_AFTER], error))
 		return false;
 	diff->has_totals =
 		diff->sides[DIFF_BEFORE].has_stacks && diff->sides[DIFF_AFTER].has_stacks;
@@ -193,13 +264,18 @@ bool diff_compare(struct diff *diff, GError **error)
 		return fail(
 			error,
 			"totals need samples with stacks in both captures; record with -g, or leave out --sort total");
-	diff_match_frames(diff);
-	diff_survey(diff);
+	frame_matches_init(&diff->matches, diff->sides, diff->options.by_module);
+	array_for_each(struct matched_row, match, diff->matches.rows)
+		g_array_append_vals(diff->rows, &(struct diff_row){ *match, diff->rows->len }, 1);
+	diff->options.drift = noises_measure(diff->noises, diff->sides, diff->options.drift);
 	for (int side = 0; side < DIFF_SIDES; side++)
 		cells_add(diff, side);
 	changes_estimate(diff);
 	rows_sort(diff);
-	diff_caveats_find(diff);
+	differences_add(diff);
+	side_caveats_add(diff, DIFF_BEFORE);
+	side_caveats_add(diff, DIFF_AFTER);
+	runs_caveat_add(diff);
 	return true;
 }
 
@@ -208,11 +284,10 @@ void diff_free(struct diff *diff)
 	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++) {
 		trust_deinit(&side->trust);
 		g_clear_pointer(&side->profile, profile_free);
-		g_free(side->frame_rows);
 	}
 	g_array_unref(diff->rows);
 	g_ptr_array_unref(diff->caveats);
-	g_string_chunk_free(diff->storage);
+	frame_matches_deinit(&diff->matches);
 	g_free(diff);
 }
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Adds up the margins of each cause of noise. */
 #include <math.h>
 
 #include "analyze/diff/estimate.h"
@@ -18,14 +17,14 @@
 #define JITTER_PER_DRIFT (1.0 / 15)
 /* A switch or a spin can cost this many times as much on a busy machine as on a quiet one. */
 #define CONTENTION_FACTOR 4
-/* Intrusions empty the caches. For each 1% of them, user and kernel code slow by these percents. */
+/* Interrupts and preemption empty the caches. Each 1% of them slows code by these percents. */
 #define USER_SLOWING 0.35
 #define KERNEL_SLOWING 1.2
 
 void amount_add(struct amount *amount, u32 run, struct tally tally, double squares,
-		const struct blame *blame)
+		const struct attribution *attribution)
 {
-	double weight = blame->own * (double)tally.weight;
+	double weight = attribution->own * (double)tally.weight;
 
 	if (run != amount->run)
 		amount->run_weight = 0;
@@ -33,9 +32,9 @@ void amount_add(struct amount *amount, u32 run, struct tally tally, double squar
 	amount->run_squares += weight * (2 * amount->run_weight + weight);
 	amount->run_weight += weight;
 	amount->own += weight;
-	amount->in_kernel += blame->in_kernel ? weight : 0;
-	amount->contended += blame->contended * weight;
-	amount->squares += blame->own * blame->own * squares;
+	amount->in_kernel += attribution->in_kernel ? weight : 0;
+	amount->contended += attribution->contended * weight;
+	amount->squares += attribution->own * attribution->own * squares;
 	tally_add(&amount->tally, tally);
 }
 
@@ -52,7 +51,8 @@ static double student_tails(double angle, u32 degrees)
 	return 1 - (is_odd ? M_2_PI * (angle + sin(angle) * sum) : sin(angle) * sum);
 }
 
-double critical_value(double risk, u32 degrees)
+/* What |Student's t| exceeds with the probability @risk; with 0 @degrees, the normal's. */
+static double critical_value(double risk, u32 degrees)
 {
 	double low = 0, high = M_PI_2;
 
@@ -80,11 +80,11 @@ static double gamma_quantile(double shape, double z)
  * The part of Poisson's variance that sampling has. Samples come at even steps, so the work fixes
  * their number and chance mostly shares them out. Only runs would show where that is not so.
  */
-static double sampling_part(const struct amount *amount, const struct survey *survey)
+static double sampling_fraction(const struct amount *amount, const struct capture_noise *noise)
 {
-	if (survey->runs == 1 || survey->whole <= 0)
+	if (noise->runs == 1 || noise->whole <= 0)
 		return 1;
-	return MAX(1 - amount->own / survey->runs / survey->whole, survey->chance);
+	return MAX(1 - amount->own / noise->runs / noise->whole, noise->count_variance);
 }
 
 struct margins {
@@ -93,21 +93,21 @@ struct margins {
 };
 
 /* Poisson limits, which unlike the normal's hold for few samples and for none. */
-static struct margins sampling_margins(const struct amount *amount, const struct survey *survey,
-				       double z)
+static struct margins sampling_margins(const struct amount *amount,
+				       const struct capture_noise *noise, double z)
 {
-	double sum = amount->own, scale = sqrt(sampling_part(amount, survey));
-	double unit = sum > 0 ? amount->squares / sum : survey->sample_weight;
+	double sum = amount->own, scale = sqrt(sampling_fraction(amount, noise));
+	double unit = sum > 0 ? amount->squares / sum : noise->sample_weight;
 	double count = sum > 0 ? sum / unit : 0;
 	/* One more sample might have been a heavier one than those that were seen. */
-	double next = MAX(unit, survey->sample_weight);
+	double next = MAX(unit, noise->sample_weight);
 	double upper_unit = next > 0 ? (amount->squares + next * next) / (sum + next) : 0;
 	double upper =
 		next > 0 ? upper_unit * gamma_quantile((sum + next) / upper_unit, z * scale) : 0;
 
 	return (struct margins){
-		.below = (sum - unit * gamma_quantile(count, -z * scale)) / survey->runs,
-		.above = (upper * (1 + survey->missing) - sum) / survey->runs,
+		.below = (sum - unit * gamma_quantile(count, -z * scale)) / noise->runs,
+		.above = (upper * (1 + noise->missing) - sum) / noise->runs,
 	};
 }
 
@@ -139,7 +139,7 @@ static double borrowing_factor(const struct amount *single, double lender_mean)
 }
 
 /* The margin for what runs differ by beyond their sampling. */
-static double spread_margin(const struct amount amounts[2], const struct survey surveys[2],
+static double spread_margin(const struct amount amounts[2], const struct capture_noise noises[2],
 			    double risk)
 {
 	double variance = 0;
@@ -147,31 +147,31 @@ static double spread_margin(const struct amount amounts[2], const struct survey 
 
 	for (int side = 0; side < 2; side++) {
 		const struct amount *amount = &amounts[side];
-		double runs = surveys[side].runs, borrowed = 0;
-		double sampling = SAMPLING_CREDIT * sampling_part(amount, &surveys[side]);
+		double runs = noises[side].runs, borrowed = 0;
+		double sampling = SAMPLING_CREDIT * sampling_fraction(amount, &noises[side]);
 
-		if (surveys[side].runs == 1 || amount->own <= 0)
+		if (noises[side].runs == 1 || amount->own <= 0)
 			continue;
-		if (surveys[!side].runs == 1)
+		if (noises[!side].runs == 1)
 			borrowed = borrowing_factor(&amounts[!side], amount->own / runs);
 		variance += excess_variance(amount, runs, sampling) * (1 / runs + borrowed);
-		degrees += surveys[side].runs - 1;
+		degrees += noises[side].runs - 1;
 	}
 	return variance > 0 ? critical_value(risk, degrees) * sqrt(variance) : 0;
 }
 
-static double drift_margin(const double means[2], const struct survey surveys[2], double risk,
+static double drift_margin(const double means[2], const struct capture_noise noises[2], double risk,
 			   double z_drift)
 {
-	double unrest = hypot(means[0] * surveys[0].unrest, means[1] * surveys[1].unrest);
-	u32 degrees = surveys[0].unrest_degrees + surveys[1].unrest_degrees;
+	double run_drift = hypot(means[0] * noises[0].run_drift, means[1] * noises[1].run_drift);
+	u32 degrees = noises[0].run_drift_degrees + noises[1].run_drift_degrees;
 	double margin = z_drift * hypot(means[0], means[1]);
 
-	if (unrest > 0)
-		margin = MAX(margin, critical_value(risk, degrees) * unrest);
-	if (surveys[0].runs == 1 && surveys[1].runs == 1)
+	if (run_drift > 0)
+		margin = MAX(margin, critical_value(risk, degrees) * run_drift);
+	if (noises[0].runs == 1 && noises[1].runs == 1)
 		margin = hypot(margin, z_drift * JITTER_PER_DRIFT * M_SQRT2 *
-					       MIN(surveys[0].whole, surveys[1].whole));
+					       MIN(noises[0].whole, noises[1].whole));
 	return margin;
 }
 
@@ -181,53 +181,56 @@ static double surplus(double value, double other)
 }
 
 /* A timer cannot sample a masked interrupt, whose time goes to the code that it interrupted. */
-static double interrupts_surplus(const struct survey *survey, const struct survey *other)
+static double interrupts_surplus(const struct capture_noise *noise,
+				 const struct capture_noise *other)
 {
-	double added = 1 - (1 - survey->interrupted) / (1 - other->interrupted);
+	double added = 1 - (1 - noise->interrupted) / (1 - other->interrupted);
 
-	return surplus(added, surplus(survey->load - survey->unseen_load,
-				      other->load - other->unseen_load));
+	return surplus(added,
+		       surplus(noise->load - noise->unseen_load, other->load - other->unseen_load));
 }
 
 /* How much the machine's load may have added to the amount of one side, and not to the other's. */
-static double load_surplus(const struct amount amounts[2], const struct survey surveys[2], int side)
+static double load_surplus(const struct amount amounts[2], const struct capture_noise noises[2],
+			   int side)
 {
 	const struct amount *amount = &amounts[side], *other = &amounts[!side];
-	const struct survey *survey = &surveys[side], *other_survey = &surveys[!side];
-	double runs = survey->runs, other_runs = other_survey->runs;
+	const struct capture_noise *noise = &noises[side], *other_noise = &noises[!side];
+	double runs = noise->runs, other_runs = other_noise->runs;
 	double in_kernel = amount->in_kernel / runs, in_user = amount->own / runs - in_kernel;
 	double contended = amount->contended / runs;
 	double foreign = surplus(((double)amount->tally.weight - amount->own) / runs,
 				 ((double)other->tally.weight - other->own) / other_runs);
 	double dearer = surplus(contended,
 				MAX(other->contended / other_runs, contended / CONTENTION_FACTOR));
-	double strays = MIN(surplus(survey->strays, other_survey->strays), in_kernel);
+	double stray_weight =
+		MIN(surplus(noise->stray_weight, other_noise->stray_weight), in_kernel);
 	double unseen =
-		(in_user + in_kernel) * MAX(surplus(survey->unseen_load, other_survey->unseen_load),
-					    interrupts_surplus(survey, other_survey));
-	double slowed = surplus(survey->load, other_survey->load) *
+		(in_user + in_kernel) * MAX(surplus(noise->unseen_load, other_noise->unseen_load),
+					    interrupts_surplus(noise, other_noise));
+	double slowed = surplus(noise->load, other_noise->load) *
 			(USER_SLOWING * in_user + KERNEL_SLOWING * (in_kernel - contended));
 
-	return foreign + dearer + strays + unseen + slowed;
+	return foreign + dearer + stray_weight + unseen + slowed;
 }
 
 /*
  * Margins of independent causes add as squares, also those that are not symmetric (MOVER). Load is
  * no chance but a bias of known direction, so it moves one end by its full size.
  */
-struct change change_estimate(const struct amount amounts[2], const struct survey surveys[2],
+struct change change_estimate(const struct amount amounts[2], const struct capture_noise noises[2],
 			      double risk, double drift)
 {
 	double z = critical_value(risk, 0);
-	double means[] = { amounts[0].own / surveys[0].runs, amounts[1].own / surveys[1].runs };
-	struct margins before = sampling_margins(&amounts[0], &surveys[0], z);
-	struct margins after = sampling_margins(&amounts[1], &surveys[1], z);
-	double machine = hypot(drift_margin(means, surveys, risk, z * drift),
-			       spread_margin(amounts, surveys, risk));
-	double up = load_surplus(amounts, surveys, 1), down = load_surplus(amounts, surveys, 0);
+	double means[] = { amounts[0].own / noises[0].runs, amounts[1].own / noises[1].runs };
+	struct margins before = sampling_margins(&amounts[0], &noises[0], z);
+	struct margins after = sampling_margins(&amounts[1], &noises[1], z);
+	double machine = hypot(drift_margin(means, noises, risk, z * drift),
+			       spread_margin(amounts, noises, risk));
+	double up = load_surplus(amounts, noises, 1), down = load_surplus(amounts, noises, 0);
 	struct change change = {
-		.before = (double)amounts[0].tally.weight / surveys[0].runs,
-		.after = (double)amounts[1].tally.weight / surveys[1].runs,
+		.before = (double)amounts[0].tally.weight / noises[0].runs,
+		.after = (double)amounts[1].tally.weight / noises[1].runs,
 	};
 	double size = change_size(&change);
 

@@ -1,20 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The interval of a change between two captures, from all that is known of their noise. */
+/*
+ * Estimates the interval of a change between two captures, from all that is known of their noise.
+ */
 #pragma once
 
+#include "analyze/sample_origin.h"
 #include "analyze/tally.h"
 
-/* Whose doing a sample is. */
-struct blame {
-	double own;	  /* the part that is surely the program's and not the machine's */
-	double contended; /* the part of that whose price the machine's load may have set */
+/* How far a sample is the program's doing, and how far the machine's. */
+struct attribution {
+	double own;	  /* the fraction that is surely the program's and not the machine's */
+	double contended; /* the fraction of that whose cost the machine's load may have set */
 	bool in_kernel;
 };
 
 /* What fell on one function in one capture, with the sums that say how sure that is. */
 struct amount {
 	struct tally tally;
-	/* The rest is of the program's own part alone. */
+	/* The rest is of the program's own fraction alone. */
 	double own;
 	double in_kernel;
 	double contended;
@@ -25,18 +28,19 @@ struct amount {
 };
 
 /* What holds for all amounts of a capture. */
-struct survey {
-	u32 runs;	      /* at least 1 */
-	double sample_weight; /* of a typical sample: what an amount without any may hide */
-	double whole;	      /* the weight of all samples of a run */
-	double missing;	      /* lost samples for each one that was kept */
-	double chance;	      /* the variance of the number of all samples, over Poisson's */
-	double load;	      /* the share of interrupts and preemption */
-	double unseen_load;   /* the part of that share which no sample in the kernel shows */
-	double interrupted;   /* the share of interrupts by their number, and of stolen time */
-	double strays;	      /* the weight in a run of those that may pass for the program's own */
-	double unrest;	      /* the drift that the runs suggest, or 0 */
-	u32 unrest_degrees;
+struct capture_noise {
+	u32 runs;	       /* at least 1 */
+	double sample_weight;  /* of a typical sample: what an amount without any may hide */
+	double whole;	       /* the weight of all samples of a run */
+	double missing;	       /* lost samples for each one that was kept */
+	double count_variance; /* of the number of all samples, over Poisson's */
+	double load;	       /* the share of interrupts and preemption */
+	double unseen_load;    /* the part of that share which no sample in the kernel shows */
+	double interrupted;    /* the share of interrupts by their number, and of stolen time */
+	double stray_weight;   /* in a run: interrupts that may pass for the program's work */
+	double run_drift;      /* the drift that the runs suggest, or 0 */
+	u32 run_drift_degrees; /* of freedom */
+	struct attribution attributions[ORIGIN_COUNT];
 };
 
 /* An amount for each run before and after, and the interval of what the program has changed. */
@@ -50,7 +54,7 @@ struct change {
 
 /* All of a run must be added before the next. */
 void amount_add(struct amount *amount, u32 run, struct tally tally, double squares,
-		const struct blame *blame);
+		const struct attribution *attribution);
 
 /* The standard deviation of a run over its mean, less @sampling times Poisson's variance. */
 double amount_variation(const struct amount *amount, u32 runs, double sampling);
@@ -59,13 +63,10 @@ double amount_variation(const struct amount *amount, u32 runs, double sampling);
  * The interval misses the true difference with a probability of about @risk at most. It allows for
  * sampling, for the spread between runs, for a difference in load, and for a drift between the
  * captures: @drift is its standard deviation in each, as a fraction of the amount, unless their
- * unrest is greater. Where there are no runs to measure a spread by, a small one is assumed.
+ * runs suggest more. Where there are no runs to measure a spread by, a small one is assumed.
  */
-struct change change_estimate(const struct amount amounts[2], const struct survey surveys[2],
+struct change change_estimate(const struct amount amounts[2], const struct capture_noise noises[2],
 			      double risk, double drift);
-
-/* What |Student's t| exceeds with the probability @risk; with 0 @degrees, the normal's. */
-double critical_value(double risk, u32 degrees);
 
 static inline double change_size(const struct change *change)
 {

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "analyze/diff/match.h"
-#include "analyze/diff/twins.h"
 #include "base/error.h"
+#include "resolve/binary.h"
 
 #define UNNAMED_ROW "[no symbol]"
 
@@ -19,9 +19,9 @@ static int events_likeness(const struct event_summary *a, const struct event_sum
 	return 4 * event_is_time(a) + has_same_stem + !g_ascii_strcasecmp(a->name, b->name);
 }
 
-bool diff_match_events(struct diff *diff, GError **error)
+bool events_match(struct diff_side sides[DIFF_SIDES], GError **error)
 {
-	struct diff_side *before = &diff->sides[DIFF_BEFORE], *after = &diff->sides[DIFF_AFTER];
+	struct diff_side *before = &sides[DIFF_BEFORE], *after = &sides[DIFF_AFTER];
 	int best = 0;
 
 	for (u32 i = 0; i < before->data->summary.events->len; i++) {
@@ -42,8 +42,8 @@ bool diff_match_events(struct diff *diff, GError **error)
 	return best ||
 	       fail(error,
 		    "the captures have no event in common: %s has %s and %s has %s; record both with the same -e",
-		    diff_capture(diff, DIFF_BEFORE)->path, diff_event(diff, DIFF_BEFORE)->name,
-		    diff_capture(diff, DIFF_AFTER)->path, diff_event(diff, DIFF_AFTER)->name);
+		    side_capture(before)->path, side_event(before)->name, side_capture(after)->path,
+		    side_event(after)->name);
 }
 
 /* Without the version: "libz.so" for "libz.so.1.2.13", and "libc.so" for "libc-2.31.so". */
@@ -95,62 +95,80 @@ static char *parameters_drop(char *name, GHashTable *bare_names)
 }
 
 /* The modules of both sides that go by one name. */
-struct family {
+struct module_pair {
 	const char *names[DIFF_SIDES];
 	GHashTable *functions[DIFF_SIDES];
 	const struct file_id *file_ids[DIFF_SIDES];
-	u32 heir; /* the family whose rows it shares: itself, unless it was renamed */
+	u32 row_pair; /* the id of the pair whose rows it shares: its own, unless it was renamed */
+};
+
+/* One of the functions that share a name. */
+struct twin {
+	const struct function *function; /* the first that was met, or NULL */
+	const char *tag;		 /* the longest that a side needs, or NULL */
+	u32 row;			 /* DIFF_NO_ROW until it has one */
+};
+
+/* The functions of one name and module. If each side has one, they are one, even if it has moved.
+ */
+struct name_group {
+	const struct frame *firsts[DIFF_SIDES];
+	struct twin only;
+	GArray *twins; /* instead of @only, if a side has several; they are paired by their files */
 };
 
 struct matcher {
-	struct diff *diff;
-	struct interner family_ids;
-	GArray *families;
-	u32 *module_families[DIFF_SIDES];
+	struct frame_matches *result;
+	const struct diff_side *sides;
+	bool by_module;
+	struct interner pair_ids;
+	GArray *pairs;
+	u32 *module_pairs[DIFF_SIDES];
 	/* Of inlined functions. Debug information has no parameters in those of static ones. */
 	GHashTable *inlined_names;
 	struct interner names;
-	struct diff_twins twins;
+	GArray *groups;
+	struct table group_ids; /* by the keys of keys_make() */
 };
 
-static struct family *family_get(const struct matcher *matcher, u32 id)
+static struct module_pair *pair_get(const struct matcher *matcher, u32 id)
 {
-	return &g_array_index(matcher->families, struct family, id);
+	return &g_array_index(matcher->pairs, struct module_pair, id);
 }
 
-static void family_clear(void *data)
+static void pair_clear(void *data)
 {
-	struct family *family = data;
+	struct module_pair *pair = data;
 
 	for (int side = 0; side < DIFF_SIDES; side++)
-		g_hash_table_unref(family->functions[side]);
+		g_hash_table_unref(pair->functions[side]);
 }
 
-static void families_add(struct matcher *matcher, int side)
+static void pairs_add(struct matcher *matcher, int side)
 {
-	const struct frames *frames = &matcher->diff->sides[side].data->frames;
-	u32 *ids = matcher->module_families[side] = g_new(u32, frames->modules->len);
+	const struct frames *frames = &matcher->sides[side].data->frames;
+	u32 *ids = matcher->module_pairs[side] = g_new(u32, frames->modules->len);
 
 	for (u32 i = 0; i < frames->modules->len; i++) {
 		const struct module *module = module_get(frames, i);
 		g_autofree char *stem = module_stem(module->name);
 
-		ids[i] = interner_add_text(&matcher->family_ids, stem);
-		if (ids[i] == matcher->families->len) {
-			struct family family = {
+		ids[i] = interner_add_text(&matcher->pair_ids, stem);
+		if (ids[i] == matcher->pairs->len) {
+			struct module_pair pair = {
 				.functions = { g_hash_table_new(g_str_hash, g_str_equal),
 					       g_hash_table_new(g_str_hash, g_str_equal) },
-				.heir = ids[i],
+				.row_pair = ids[i],
 			};
 
-			g_array_append_val(matcher->families, family);
+			g_array_append_val(matcher->pairs, pair);
 		}
-		family_get(matcher, ids[i])->names[side] = module->name;
-		family_get(matcher, ids[i])->file_ids[side] = module->file_id;
+		pair_get(matcher, ids[i])->names[side] = module->name;
+		pair_get(matcher, ids[i])->file_ids[side] = module->file_id;
 	}
 	array_for_each(struct frame, frame, frames->all) {
 		if (!frame->unnamed)
-			g_hash_table_add(family_get(matcher, ids[frame->module])->functions[side],
+			g_hash_table_add(pair_get(matcher, ids[frame->module])->functions[side],
 					 (void *)frame->name);
 		if (frame->inlined)
 			g_hash_table_add(matcher->inlined_names, (void *)frame->name);
@@ -164,7 +182,7 @@ static bool function_is_common(const char *name)
 }
 
 /* The part of the shorter list of functions that the other has too. More for the same file. */
-static double families_likeness(const struct family *old, const struct family *new)
+static double pairs_likeness(const struct module_pair *old, const struct module_pair *new)
 {
 	GHashTable *few = old->functions[DIFF_BEFORE], *many = new->functions[DIFF_AFTER];
 	u32 shared = 0, count = 0;
@@ -186,121 +204,238 @@ static double families_likeness(const struct family *old, const struct family *n
 	return share_of(shared, count);
 }
 
-static bool family_is_lone_file(const struct family *family, int side)
+static bool pair_is_lone_file(const struct module_pair *pair, int side)
 {
-	return family->file_ids[side] && !family->names[!side];
+	return pair->file_ids[side] && !pair->names[!side];
 }
 
-struct kinship {
-	struct family *old, *new;
+struct rename_candidate {
+	struct module_pair *old, *new;
 	double likeness;
 };
 
-static int kinship_compare(const void *a, const void *b)
+static int rename_compare(const void *a, const void *b)
 {
-	return COMPARE(((const struct kinship *)b)->likeness,
-		       ((const struct kinship *)a)->likeness);
+	return COMPARE(((const struct rename_candidate *)b)->likeness,
+		       ((const struct rename_candidate *)a)->likeness);
 }
 
 /* Pairs binaries that only one side has, if at least half of their functions are the same. */
 static void renames_find(struct matcher *matcher)
 {
-	g_autoptr(GArray) kinships = g_array_new(FALSE, FALSE, sizeof(struct kinship));
+	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct rename_candidate));
 
-	array_for_each(struct family, old, matcher->families) {
-		array_for_each(struct family, new, matcher->families) {
-			struct kinship kinship = { old, new };
+	array_for_each(struct module_pair, old, matcher->pairs) {
+		array_for_each(struct module_pair, new, matcher->pairs) {
+			struct rename_candidate candidate = { old, new };
 
-			if (family_is_lone_file(old, DIFF_BEFORE) &&
-			    family_is_lone_file(new, DIFF_AFTER))
-				kinship.likeness = families_likeness(old, new);
-			if (kinship.likeness >= 0.5)
-				g_array_append_val(kinships, kinship);
+			if (pair_is_lone_file(old, DIFF_BEFORE) &&
+			    pair_is_lone_file(new, DIFF_AFTER))
+				candidate.likeness = pairs_likeness(old, new);
+			if (candidate.likeness >= 0.5)
+				g_array_append_val(candidates, candidate);
 		}
 	}
-	g_array_sort(kinships, kinship_compare);
-	array_for_each(struct kinship, kinship, kinships) {
-		if (kinship->old->names[DIFF_AFTER] || kinship->new->names[DIFF_BEFORE])
+	g_array_sort(candidates, rename_compare);
+	array_for_each(struct rename_candidate, candidate, candidates) {
+		if (candidate->old->names[DIFF_AFTER] || candidate->new->names[DIFF_BEFORE])
 			continue;
-		kinship->old->names[DIFF_AFTER] = kinship->new->names[DIFF_AFTER];
-		kinship->new->names[DIFF_BEFORE] = kinship->old->names[DIFF_BEFORE];
-		kinship->old->heir = kinship->new->heir;
+		candidate->old->names[DIFF_AFTER] = candidate->new->names[DIFF_AFTER];
+		candidate->new->names[DIFF_BEFORE] = candidate->old->names[DIFF_BEFORE];
+		candidate->old->row_pair = candidate->new->row_pair;
 	}
 }
 
-static const struct family *family_of(const struct matcher *matcher, int side,
-				      const struct frame *frame)
+static const char *tag_of(const struct function *function)
 {
-	return family_get(matcher, matcher->module_families[side][frame->module]);
+	if (!function || !function->file)
+		return NULL;
+	return function->tag ?: strrchr(function->file, '/') + 1;
 }
 
-/* For each frame: its family's heir, and below that the number of its name. */
+/* The builds may lie in different directories, and may have different twins. */
+static bool have_same_file(const struct function *a, const struct function *b)
+{
+	return tag_of(a) && tag_of(b) &&
+	       (function_fits_tag(a, tag_of(b)) || function_fits_tag(b, tag_of(a)));
+}
+
+static bool are_external(const struct function *a, const struct function *b)
+{
+	return (!tag_of(a) || a->is_external) && (!tag_of(b) || b->is_external);
+}
+
+static bool seem_same(const struct frame *a, const struct frame *b)
+{
+	return !a->identity->file || !b->identity->file ||
+	       have_same_file(a->identity, b->identity) || are_external(a->identity, b->identity);
+}
+
+/*
+ * No symbol table shows a twin that is always inlined. So before @own is taken for @other in
+ * another file, its binary is asked whether it has that one too.
+ */
+static bool has_twin_like(const struct diff_side *side, const struct frame *own,
+			  const struct frame *other)
+{
+	const struct module *module = module_get(&side->data->frames, own->module);
+	struct binary *binary =
+		resolver_binary(side->data->resolver, module->path, module->file_id);
+
+	if (binary)
+		binary_seek_like(binary, other->identity);
+	return own->identity->tag;
+}
+
+static bool has_twins(const struct name_group *group, const struct diff_side *sides, int side,
+		      const struct frame *frame)
+{
+	const struct frame *other = group->firsts[!side];
+
+	/* Functions without tags meet here if only a suffix that was dropped tells them apart. */
+	if (frame->identity->tag || !seem_same(group->firsts[side], frame))
+		return true;
+	return other && !seem_same(other, frame) &&
+	       (has_twin_like(&sides[side], frame, other) +
+		has_twin_like(&sides[!side], other, frame));
+}
+
+static struct twin *twin_find(const GArray *twins, const struct function *function)
+{
+	struct twin *external = NULL, *best = NULL;
+
+	array_for_each(struct twin, twin, twins) {
+		if (have_same_file(twin->function, function) &&
+		    (!best || strlen(twin->tag) > strlen(best->tag)))
+			best = twin;
+		if (are_external(twin->function, function))
+			external = twin;
+	}
+	return best ?: external;
+}
+
+static struct twin *twin_get(struct name_group *group, const struct function *function)
+{
+	struct twin fresh = { function, .row = DIFF_NO_ROW }, *twin;
+	const char *tag = tag_of(function);
+
+	if (!group->twins)
+		return &group->only;
+	twin = twin_find(group->twins, function);
+	if (!twin) {
+		g_array_append_val(group->twins, fresh);
+		twin = &g_array_index(group->twins, struct twin, group->twins->len - 1);
+	}
+	if (tag && (!twin->tag || strlen(tag) > strlen(twin->tag)))
+		twin->tag = tag;
+	return twin;
+}
+
+static void group_add(struct name_group *group, const struct diff_side *sides, int side,
+		      const struct frame *frame)
+{
+	group->firsts[side] = group->firsts[side] ?: frame;
+	if (!group->twins && has_twins(group, sides, side, frame))
+		group->twins = g_array_new(FALSE, FALSE, sizeof(struct twin));
+	/* Those with tags come first, so that one without can choose among them. */
+	if (frame->identity->tag)
+		twin_get(group, frame->identity);
+}
+
+static struct name_group *group_get(struct matcher *matcher, u64 key)
+{
+	u32 id = array_intern(matcher->groups, &matcher->group_ids, key,
+			      &(struct name_group){ .only.row = DIFF_NO_ROW });
+
+	return &g_array_index(matcher->groups, struct name_group, id);
+}
+
+static const struct module_pair *pair_of(const struct matcher *matcher, int side,
+					 const struct frame *frame)
+{
+	return pair_get(matcher, matcher->module_pairs[side][frame->module]);
+}
+
+/* For each frame: the row_pair of its module << 32 | the number of its name. */
 static u64 *keys_make(struct matcher *matcher, int side)
 {
-	const struct frames *frames = &matcher->diff->sides[side].data->frames;
+	const struct frames *frames = &matcher->sides[side].data->frames;
 	u64 *keys = g_new(u64, frames->all->len);
 
 	for (u32 id = 0; id < frames->all->len; id++) {
 		const struct frame *frame = frame_get(frames, id);
-		const struct family *family = family_of(matcher, side, frame);
+		const struct module_pair *pair = pair_of(matcher, side, frame);
 		g_autofree char *name =
-			matcher->diff->options.by_module ?
-				g_strdup(family->names[DIFF_AFTER] ?: family->names[side]) :
+			matcher->by_module ?
+				g_strdup(pair->names[DIFF_AFTER] ?: pair->names[side]) :
 				parameters_drop(function_stem(frame), matcher->inlined_names);
 
-		keys[id] = (u64)family->heir << 32 | interner_add_text(&matcher->names, name);
-		diff_twins_add(&matcher->twins, keys[id], matcher->diff, side, frame);
+		keys[id] = (u64)pair->row_pair << 32 | interner_add_text(&matcher->names, name);
+		if (frame->identity && !matcher->by_module)
+			group_add(group_get(matcher, keys[id]), matcher->sides, side, frame);
 	}
 	return keys;
 }
 
 static u32 frame_match(struct matcher *matcher, u64 key, int side, const struct frame *frame)
 {
-	struct diff *diff = matcher->diff;
-	const struct family *family = family_of(matcher, side, frame);
-	struct diff_twin *twin = diff_twins_get(&matcher->twins, key, frame->identity);
+	const struct module_pair *pair = pair_of(matcher, side, frame);
+	struct twin *twin = twin_get(group_get(matcher, key), frame->identity);
 	g_autofree char *label = label_make(interner_text(&matcher->names, (u32)key), twin->tag);
+	struct matched_row fresh = { NULL,
+				     { pair->names[0], pair->names[1] },
+				     !matcher->by_module };
+	struct matched_row *row;
 
-	if (twin->row == DIFF_NO_ROW) {
-		struct diff_row row = {
-			.modules = { family->names[DIFF_BEFORE], family->names[DIFF_AFTER] },
-			.inlined = !diff->options.by_module,
-			.serial = diff->rows->len,
-		};
-
-		twin->row = g_array_append_val(diff->rows, row)->len - 1;
-	}
-	diff_row(diff, twin->row)->name = g_string_chunk_insert_const(diff->storage, label);
-	diff_row(diff, twin->row)->inlined &= frame->inlined;
+	if (twin->row == DIFF_NO_ROW)
+		twin->row = g_array_append_val(matcher->result->rows, fresh)->len - 1;
+	row = &g_array_index(matcher->result->rows, struct matched_row, twin->row);
+	row->name = g_string_chunk_insert_const(matcher->result->names, label);
+	row->inlined &= frame->inlined;
 	return twin->row;
 }
 
-void diff_match_frames(struct diff *diff)
+void frame_matches_init(struct frame_matches *matches, const struct diff_side sides[DIFF_SIDES],
+			bool by_module)
 {
-	g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(struct family));
+	g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(struct name_group));
+	g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(struct module_pair));
 	g_autoptr(GHashTable) inlined_names = g_hash_table_new(g_str_hash, g_str_equal);
-	struct matcher matcher = { diff, .families = families, .inlined_names = inlined_names };
+	struct matcher matcher = { matches,	     sides,
+				   by_module,	     .pairs = pairs,
+				   .groups = groups, .inlined_names = inlined_names };
 	u64 *keys[DIFF_SIDES];
 
-	g_array_set_clear_func(families, family_clear);
-	diff_twins_init(&matcher.twins);
-	families_add(&matcher, DIFF_BEFORE);
-	families_add(&matcher, DIFF_AFTER);
+	g_array_set_clear_func(pairs, pair_clear);
+	matches->rows = g_array_new(FALSE, FALSE, sizeof(struct matched_row));
+	matches->names = g_string_chunk_new(4 * KIB);
+	pairs_add(&matcher, DIFF_BEFORE);
+	pairs_add(&matcher, DIFF_AFTER);
 	renames_find(&matcher);
 	for (int side = 0; side < DIFF_SIDES; side++)
 		keys[side] = keys_make(&matcher, side);
 	for (int side = 0; side < DIFF_SIDES; side++) {
-		const struct frames *frames = &diff->sides[side].data->frames;
-		u32 *rows = diff->sides[side].frame_rows = g_new(u32, frames->all->len);
+		const struct frames *frames = &sides[side].data->frames;
+		u32 *rows = matches->frame_rows[side] = g_new(u32, frames->all->len);
 
 		for (u32 id = 0; id < frames->all->len; id++)
 			rows[id] = id == FRAME_TRUNCATED ? DIFF_NO_ROW :
 							   frame_match(&matcher, keys[side][id],
 								       side, frame_get(frames, id));
-		g_free(matcher.module_families[side]);
+		g_free(matcher.module_pairs[side]);
 		g_free(keys[side]);
 	}
-	diff_twins_deinit(&matcher.twins);
+	array_for_each(struct name_group, group, groups)
+		g_clear_pointer(&group->twins, g_array_unref);
+	table_deinit(&matcher.group_ids);
 	interner_deinit(&matcher.names);
-	interner_deinit(&matcher.family_ids);
+	interner_deinit(&matcher.pair_ids);
+}
+
+void frame_matches_deinit(struct frame_matches *matches)
+{
+	g_clear_pointer(&matches->rows, g_array_unref);
+	g_clear_pointer(&matches->names, g_string_chunk_free);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		g_free(matches->frame_rows[side]);
 }

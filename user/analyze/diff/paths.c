@@ -15,7 +15,7 @@ static void side_merge(struct diff_stacks *merged, int side)
 
 	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
 		struct stack_node node = stacks_node(&profile->stacks, id);
-		u32 row = MIN(diff_row_of(diff, side, node.frame), diff->rows->len);
+		u32 row = MIN(diff->matches.frame_rows[side][node.frame], diff->rows->len);
 		/* Callers that only one side has would look like changes. */
 		u32 caller = diff->has_totals ? ids[node.parent] : STACK_EMPTY;
 		bool is_within = diff->options.by_module && caller != STACK_EMPTY &&
@@ -56,10 +56,8 @@ static void path_add(GArray *amounts, u32 path, const struct diff_stacks *merged
 	const struct profile *profile = merged->diff->sides[side].profile;
 	const struct cell *cell = &g_array_index(profile->cells, struct cell, index - first);
 
-	if (path >= amounts->len)
-		g_array_set_size(amounts, path + 1);
-	diff_cell_add(&g_array_index(amounts, struct path_amounts, path).sides[side],
-		      &merged->diff->sides[side], cell);
+	diff_cell_add(&array_reach(amounts, struct path_amounts, path)->sides[side], merged->diff,
+		      (int)side, cell);
 }
 
 static u64 path_samples(const GArray *amounts, u32 path)
@@ -131,7 +129,7 @@ static int *signs_find(const struct diff *diff, const GArray *amounts)
 		if ((double)samples < least)
 			continue;
 		change = change_estimate(g_array_index(amounts, struct path_amounts, id).sides,
-					 diff->surveys,
+					 diff->noises,
 					 (1 - diff->options.confidence) * share_of(samples, all),
 					 diff->options.drift);
 		signs[id] = (change.low > 0) - (change.high < 0);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Judges which call paths of a comparison have really changed, for its flame graph. */
 #pragma once
 
 #include "analyze/diff/diff.h"
 
-/* Below this part of the samples, a call path is not judged. */
+/* Below this share of the samples, a call path is not judged. */
 #define DIFF_PATH_LEAST_SHARE 0.0005
 
 /*

@@ -121,7 +121,7 @@ static bool regressions_check(const struct diff *diff, double growth, GError **e
 	if (diff->has_kernel)
 		regression_tell(diff, "the kernel", &diff->kernel.change, growth, &count);
 	array_for_each(struct diff_row, row, diff->rows)
-		regression_tell(diff, row->name, &row->figures[diff->options.measure].change,
+		regression_tell(diff, row->match.name, &row->values[diff->options.measure].change,
 				growth, &count);
 	return !count || fail(error, "%s above %g%% (--fail-above)",
 			      human_plural(count, "regression").text, 100 * growth);

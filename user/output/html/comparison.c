@@ -16,9 +16,9 @@ static void code_gather(struct code *code, const struct diff *diff)
 
 	array_for_each(struct diff_row, row, diff->rows) {
 		struct code_function function = {
-			.name = row->name,
-			.module = row->modules[DIFF_AFTER] ?: row->modules[DIFF_BEFORE],
-			.inlined = row->inlined,
+			.name = row->match.name,
+			.module = row->match.modules[DIFF_AFTER] ?: row->match.modules[DIFF_BEFORE],
+			.inlined = row->match.inlined,
 		};
 
 		g_array_append_val(code->functions, function);
@@ -64,10 +64,10 @@ static void changes_put(json_t *object, const struct diff_stacks *merged)
 	paths_put(json_set_array(object, "inverted_paths"), merged, true);
 	json_object_set_new(object, "whole", change_json(&diff->whole.change));
 	for (u32 i = 0; i < diff->comparable_rows; i++) {
-		const struct diff_figure *figures = diff_row(diff, i)->figures;
+		const struct diff_value *values = diff_row(diff, i)->values;
 
-		json_array_append_new(self, change_json(&figures[DIFF_SELF].change));
-		json_array_append_new(total, change_json(&figures[DIFF_TOTAL].change));
+		json_array_append_new(self, change_json(&values[DIFF_SELF].change));
+		json_array_append_new(total, change_json(&values[DIFF_TOTAL].change));
 	}
 }
 
@@ -86,7 +86,7 @@ void diff_write_html(const struct printer *out, const struct diff *diff)
 
 		recording_put(&payload, data);
 		json_set_real(series_put(&payload, data, diff->sides[side].event, NEED_SAMPLES),
-			      "scale", 1.0 / diff->surveys[side].runs);
+			      "scale", 1.0 / diff->noises[side].runs);
 	}
 	json_set_count(payload.root, "main_series", DIFF_AFTER);
 	changes_put(json_set_object(payload.root, "comparison"), &merged);

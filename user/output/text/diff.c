@@ -18,7 +18,8 @@ static const char *const side_labels[] = { "Before", "After" };
 
 static struct human_text human_amount(const struct diff *diff, double amount)
 {
-	return human_weight(diff_event(diff, DIFF_BEFORE), (u64)MIN(round(fabs(amount)), 0x1p63));
+	return human_weight(side_event(&diff->sides[DIFF_BEFORE]),
+			    (u64)MIN(round(fabs(amount)), 0x1p63));
 }
 
 static struct human_text human_signed(const struct diff *diff, double amount)
@@ -51,7 +52,7 @@ char *change_describe(const struct diff *diff, const struct change *change)
 
 static const char *verdict_word(const struct diff *diff, const struct change *change)
 {
-	bool is_time = event_is_time(diff_event(diff, DIFF_BEFORE));
+	bool is_time = event_is_time(side_event(&diff->sides[DIFF_BEFORE]));
 
 	if (!change_is_real(change))
 		return "noise";
@@ -69,12 +70,12 @@ static enum style verdict_style(const struct change *change)
 
 static void side_print(const struct printer *out, const struct diff *diff, int side)
 {
-	const struct capture_summary *capture = diff_capture(diff, side);
+	const struct capture_summary *capture = side_capture(&diff->sides[side]);
 	g_autofree char *printable = text_printable(capture->setup.target);
 	g_autofree char *target = printer_shorten(out, printable, MAX_TARGET_WIDTH);
-	g_autofree char *event = event_describe(diff_event(diff, side));
+	g_autofree char *event = event_describe(side_event(&diff->sides[side]));
 	struct tally all = diff->whole.amounts[side].tally;
-	u32 runs = diff->surveys[side].runs;
+	u32 runs = diff->noises[side].runs;
 
 	print_item(out, STYLE_BOLD, side_labels[side], "%s: %s", capture->path, target);
 	print_item(out, STYLE_PLAIN, "", "%s: %s%s in %s, %s%s", event,
@@ -91,8 +92,8 @@ static void verdict_print(const struct printer *out, const struct diff *diff)
 	u32 more = 0, fewer = 0;
 
 	array_for_each(struct diff_row, row, diff->rows) {
-		more += row->figures[diff->options.measure].change.low > 0;
-		fewer += row->figures[diff->options.measure].change.high < 0;
+		more += row->values[diff->options.measure].change.low > 0;
+		fewer += row->values[diff->options.measure].change.high < 0;
 	}
 	print_item(out, STYLE_BOLD, "Whole", "%s: %s", verdict_word(diff, &diff->whole.change),
 		   whole);
@@ -142,15 +143,16 @@ static void other_measure_add(struct grid *grid, const struct diff *diff,
 static void row_add(struct grid *grid, const struct printer *out, const struct diff *diff,
 		    const struct diff_row *row)
 {
-	const char *old = row->modules[DIFF_BEFORE], *new = row->modules[DIFF_AFTER];
-	g_autofree char *name = g_strconcat(row->name, row->inlined ? " (inlined)" : "", NULL);
+	const char *old = row->match.modules[DIFF_BEFORE], *new = row->match.modules[DIFF_AFTER];
+	g_autofree char *name =
+		g_strconcat(row->match.name, row->match.inlined ? " (inlined)" : "", NULL);
 	g_autofree char *module = old && new &&strcmp(old, new) != 0 ?
 					  g_strdup_printf("%s, was %s", new, old) :
 					  g_strdup(new ?: old);
 
-	change_cells_add(grid, diff, &row->figures[diff->options.measure].change);
+	change_cells_add(grid, diff, &row->values[diff->options.measure].change);
 	if (diff->has_totals && (!out->width || out->width >= WIDE_TERMINAL))
-		other_measure_add(grid, diff, &row->figures[!diff->options.measure].change);
+		other_measure_add(grid, diff, &row->values[!diff->options.measure].change);
 	if (!diff->options.by_module)
 		grid_text(grid, "Function", STYLE_PLAIN, name);
 	if (diff->options.by_module || !out->width || out->width >= MAX_TARGET_WIDTH)
