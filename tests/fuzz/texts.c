@@ -106,24 +106,24 @@ static void symbol_touch(void *context, struct record_jit_symbol *symbol)
 }
 
 /* The log is read whole, then cut to a half and read again, as when a JIT rewrites it. */
-static void jit_log_run(struct cursor input, bool (*log_read)(struct jit_log *log))
+static void jit_log_run(struct cursor input, const struct jit_format *format)
 {
-	struct jit_log log = { file_holding(input), 0, symbol_touch };
+	struct jit_log log = { format, file_holding(input), 0, symbol_touch };
 
-	while (log_read(&log))
+	while (jit_log_read(&log))
 		continue;
 	if (!ftruncate(log.fd, (off_t)cursor_left(&input) / 2))
-		while (log_read(&log))
+		while (jit_log_read(&log))
 			continue;
 	jit_log_close(&log);
 }
 
 void fuzz_jit_dump(struct cursor input)
 {
-	jit_log_run(input, jitdump_read);
+	jit_log_run(input, &jitdump_format);
 }
 
 void fuzz_jit_map(struct cursor input)
 {
-	jit_log_run(input, perf_map_read);
+	jit_log_run(input, &perf_map_format);
 }

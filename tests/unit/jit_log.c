@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Perf maps and jitdumps give their names once, and only when a line or record is whole. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -16,12 +17,11 @@ static void symbol_note(void *seen, struct record_jit_symbol *symbol)
 
 static int log_setup(void **state)
 {
-	struct jit_log *log = *state = g_new(struct jit_log, 1);
+	int fd = open("log", O_RDWR | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+	struct jit_log log = { *state, fd, 0, symbol_note, g_string_new(NULL) };
 
-	*log = (struct jit_log){ open("log", O_RDWR | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC,
-				      0600),
-				 0, symbol_note, g_string_new(NULL) };
-	return log->fd < 0;
+	*state = g_memdup2(&log, sizeof(log));
+	return fd < 0;
 }
 
 static int log_teardown(void **state)
@@ -35,31 +35,30 @@ static int log_teardown(void **state)
 }
 
 /* Appends to the file, and returns the symbols that this has completed. */
-static const char *feed(struct jit_log *log, bool (*read_more)(struct jit_log *), const void *bytes,
-			size_t size)
+static const char *append(struct jit_log *log, const void *bytes, size_t size)
 {
 	GString *seen = g_string_truncate(log->context, 0);
 
 	assert_int_equal(write(log->fd, bytes, size), size);
-	while (read_more(log))
+	while (jit_log_read(log))
 		;
 	return seen->str;
 }
 
-static const char *map_feed(struct jit_log *log, const char *text)
+static const char *text_append(struct jit_log *log, const char *text)
 {
-	return feed(log, perf_map_read, text, strlen(text));
+	return append(log, text, strlen(text));
 }
 
 static void a_map_is_read_by_whole_lines(void **state)
 {
 	struct jit_log *log = *state;
 
-	assert_string_equal(map_feed(log, "10 8 one\n0x20 0x8  two words\r\n30 8 th"),
+	assert_string_equal(text_append(log, "10 8 one\n0x20 0x8  two words\r\n30 8 th"),
 			    "10+8 one;20+8 two words;");
-	assert_string_equal(map_feed(log, "ree\nnoise\n40\n\n"), "30+8 three;");
+	assert_string_equal(text_append(log, "ree\nnoise\n40\n\n"), "30+8 three;");
 	assert_int_equal(ftruncate(log->fd, 0), 0);
-	assert_string_equal(map_feed(log, "50 8 anew\n"), "50+8 anew;");
+	assert_string_equal(text_append(log, "50 8 anew\n"), "50+8 anew;");
 }
 
 static void a_map_that_is_one_endless_line_is_given_up(void **state)
@@ -67,7 +66,7 @@ static void a_map_that_is_one_endless_line_is_given_up(void **state)
 	struct jit_log *log = *state;
 
 	assert_int_equal(ftruncate(log->fd, GIB), 0);
-	assert_string_equal(map_feed(log, "\n10 8 late\n"), "");
+	assert_string_equal(text_append(log, "\n10 8 late\n"), "");
 	assert_true(log->is_broken);
 }
 
@@ -79,25 +78,25 @@ static void a_dump_is_read_by_whole_records(void **state)
 	const u64 sizeless[] = { 2, 0 };
 	struct jit_log *log = *state;
 
-	assert_string_equal(feed(log, jitdump_read, header, sizeof(header)), "");
-	assert_string_equal(feed(log, jitdump_read, load, 40), "");
-	assert_string_equal(feed(log, jitdump_read, load + 5, 24), "10+8 f exact;");
-	assert_string_equal(feed(log, jitdump_read, move, sizeof(move)), "20+8 f exact;");
+	assert_string_equal(append(log, header, sizeof(header)), "");
+	assert_string_equal(append(log, load, 40), "");
+	assert_string_equal(append(log, load + 5, 24), "10+8 f exact;");
+	assert_string_equal(append(log, move, sizeof(move)), "20+8 f exact;");
 	load[1] = clock_ns(CLOCK_REALTIME);
-	assert_string_equal(feed(log, jitdump_read, load, sizeof(load)), "10+8 f;");
-	assert_string_equal(feed(log, jitdump_read, sizeless, sizeof(sizeless)), "");
+	assert_string_equal(append(log, load, sizeof(load)), "10+8 f;");
+	assert_string_equal(append(log, sizeless, sizeof(sizeless)), "");
 	assert_true(log->is_broken);
 }
+
+#define log_test(name, format) \
+	cmocka_unit_test_prestate_setup_teardown(name, log_setup, log_teardown, (void *)&(format))
 
 int main(void)
 {
 	static const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(a_map_is_read_by_whole_lines, log_setup,
-						log_teardown),
-		cmocka_unit_test_setup_teardown(a_map_that_is_one_endless_line_is_given_up,
-						log_setup, log_teardown),
-		cmocka_unit_test_setup_teardown(a_dump_is_read_by_whole_records, log_setup,
-						log_teardown),
+		log_test(a_map_is_read_by_whole_lines, perf_map_format),
+		log_test(a_map_that_is_one_endless_line_is_given_up, perf_map_format),
+		log_test(a_dump_is_read_by_whole_records, jitdump_format),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -247,7 +247,8 @@ static bool is_born_after(int fd, u64 unix_ns)
 /* Anyone can put a file with the right name in /tmp. */
 static int jit_map_open(struct task_log *log, u32 pid)
 {
-	g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", pid);
+	g_autofree char *name = jit_log_name(&perf_map_format, pid);
+	g_autofree char *path = g_build_filename("/tmp", name, NULL);
 	struct stat status;
 	auto_close int fd = file_open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &status);
 
@@ -261,10 +262,11 @@ static void jit_map_read(void *key, void *value, void *context)
 {
 	struct task_log *log = context;
 	struct jit_owner *owner = value;
-	struct jit_log map = { jit_map_open(log, owner->pid), 0, jit_symbol_write, owner };
+	struct jit_log map = { &perf_map_format, jit_map_open(log, owner->pid), 0, jit_symbol_write,
+			       owner };
 
 	if (map.fd >= 0 && !is_born_after(map.fd, log->files.unix_ns))
-		while (perf_map_read(&map))
+		while (jit_log_read(&map))
 			continue;
 	jit_log_close(&map);
 }

@@ -13,6 +13,11 @@ u64 file_time_ns(struct timespec time)
 	return MAX(timespec_ns(time), boot_unix_ns) - boot_unix_ns;
 }
 
+char *jit_log_name(const struct jit_format *format, u32 pid)
+{
+	return g_strdup_printf("%s%u%s", format->name_prefix, pid, format->name_suffix);
+}
+
 void jit_log_close(struct jit_log *log)
 {
 	fd_close(&log->fd);
@@ -31,9 +36,10 @@ static void growth_date(struct jit_growth *growth, const struct stat *status, u6
 	growth->last_earliest_ns = CLAMP(written_ns, growth->earliest_ns, growth->latest_ns);
 }
 
-bool jit_log_poll(struct jit_log *log, struct jit_growth *growth)
+bool jit_log_read(struct jit_log *log)
 {
 	u64 before_ns = monotonic_ns(), size;
+	struct jit_growth growth;
 	struct stat status;
 
 	if (log->fd < 0 || log->is_broken || fstat(log->fd, &status))
@@ -43,13 +49,13 @@ bool jit_log_poll(struct jit_log *log, struct jit_growth *growth)
 		log->checked_ns = before_ns;
 		return false;
 	}
-	growth_date(growth, &status, log->checked_ns);
-	growth->size = MIN(size, log->offset + STEP_SIZE);
-	growth->is_all = growth->size == size;
-	if (growth->is_all) {
+	growth_date(&growth, &status, log->checked_ns);
+	growth.size = MIN(size, log->offset + STEP_SIZE);
+	growth.is_all = growth.size == size;
+	if (growth.is_all) {
 		log->checked_ns = before_ns;
 		log->seen_size = size;
 		log->seen_unix_ns = timespec_ns(status.st_mtim);
 	}
-	return true;
+	return log->format->read(log, &growth);
 }

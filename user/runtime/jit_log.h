@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads a file in which a JIT names its code, in any of the known formats, as the file grows. */
 #pragma once
 
 #include "base/table.h"
 #include "capture/record.h"
 
-/* A file in which a JIT names its code, read as it grows. Set the first four members to start. */
+/* Set the first five members to start. */
 struct jit_log {
+	const struct jit_format *format;
 	int fd;
 	u64 checked_ns; /* what has not been read was written after this */
 	/* Gets the address, size, name, times and flags. */
@@ -25,20 +27,28 @@ struct jit_log {
 
 /* What the file gained since the last look, and when that was written. */
 struct jit_growth {
-	u64 size; /* to read up to */
-	bool is_all;
+	u64 size;    /* to read up to */
+	bool is_all; /* or else more is left for the next step */
 	u64 earliest_ns;
 	u64 last_earliest_ns; /* the same for the last write alone */
 	u64 latest_ns;
 };
 
+struct jit_format {
+	const char *name_prefix; /* with the PID and the suffix, the name of the file */
+	const char *name_suffix;
+	bool has_times; /* without them, a name is dated by when it was read */
+	/* Emits the names in @growth. Returns whether there is more to read. */
+	bool (*read)(struct jit_log *log, const struct jit_growth *growth);
+};
+
+extern const struct jit_format perf_map_format, jitdump_format;
+
+/* Without a directory. */
+char *jit_log_name(const struct jit_format *format, u32 pid);
+/* Reads a bounded amount, so as not to hold up the thread. Returns whether there is more. */
+bool jit_log_read(struct jit_log *log);
 void jit_log_close(struct jit_log *log);
-/* False if nothing is new. Offers a bounded amount, so that the caller's thread is not held up. */
-bool jit_log_poll(struct jit_log *log, struct jit_growth *growth);
 
 /* Where CLOCK_REALTIME's @time falls on blip's clock. */
 u64 file_time_ns(struct timespec time);
-
-/* Each reads some of what is new, and returns whether there is more. */
-bool perf_map_read(struct jit_log *log);
-bool jitdump_read(struct jit_log *log);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Parses the binary records in which a JIT says when it loaded or moved each function. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/jit_log.h"
@@ -113,21 +114,23 @@ static void record_apply(struct jit_log *log, const struct jitdump_record *recor
 		symbol_emit(log, symbol, growth);
 }
 
-bool jitdump_read(struct jit_log *log)
+static bool jitdump_read(struct jit_log *log, const struct jit_growth *growth)
 {
 	struct jitdump_record record;
-	struct jit_growth growth;
 
-	if (!jit_log_poll(log, &growth) || (!log->offset && !header_read(log)))
+	if (!log->offset && !header_read(log))
 		return false;
-	while (log->offset < growth.size) {
+	while (log->offset < growth->size) {
 		if (!record_read(log, log->offset, &record))
 			return false;
 		log->is_broken = record.size < RECORD_MIN_SIZE;
 		if (log->is_broken)
 			return false;
-		record_apply(log, &record, &growth);
+		record_apply(log, &record, growth);
 		log->offset += record.size;
 	}
-	return !growth.is_all;
+	return !growth->is_all;
 }
+
+const struct jit_format jitdump_format = { "jit-", ".dump", .has_times = true,
+					   .read = jitdump_read };

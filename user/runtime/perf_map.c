@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Parses the lines of a perf map, in which a JIT lists its functions without times. */
 #include <string.h>
 
 #include "base/file.h"
@@ -59,26 +60,25 @@ static size_t lines_read(const struct jit_log *log, char *text, size_t size,
 	return (size_t)(line - text);
 }
 
-bool perf_map_read(struct jit_log *log)
+static bool perf_map_read(struct jit_log *log, const struct jit_growth *growth)
 {
-	struct jit_growth growth;
 	g_autofree char *text = NULL;
 	size_t size, used;
 
-	if (!jit_log_poll(log, &growth))
-		return false;
 	if (was_rewritten(log)) {
 		log->offset = log->seen_unix_ns = 0;
-		log->checked_ns = growth.earliest_ns;
+		log->checked_ns = growth->earliest_ns;
 		return true;
 	}
-	size = MAX(growth.size, log->offset) - log->offset;
+	size = MAX(growth->size, log->offset) - log->offset;
 	text = g_malloc(size + 1);
 	if (!file_read_at(log->fd, text, size, log->offset))
 		return false;
-	used = lines_read(log, text, size, &growth);
-	log->is_broken = !used && !growth.is_all;
+	used = lines_read(log, text, size, growth);
+	log->is_broken = !used && !growth->is_all;
 	log->offset += used;
 	tail_read(log, log->tail);
-	return !growth.is_all;
+	return !growth->is_all;
 }
+
+const struct jit_format perf_map_format = { "perf-", ".map", .read = perf_map_read };

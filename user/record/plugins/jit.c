@@ -83,8 +83,8 @@ static struct jit_process *jit_process_new(const struct plugin_host *host,
 		.inner_pid = process->pid,
 		.uid = host->command->user.uid,
 		.tmp_fd = private_tmp_open(process->pid),
-		.map = { -1, birth_ns, symbol_write, jit },
-		.dump = { -1, birth_ns, symbol_write, jit, .birth_ns = birth_ns },
+		.map = { &perf_map_format, -1, birth_ns, symbol_write, jit },
+		.dump = { &jitdump_format, -1, birth_ns, symbol_write, jit, .birth_ns = birth_ns },
 	};
 	credentials_read(jit);
 	return jit;
@@ -131,11 +131,12 @@ static int log_open(struct jit_process *jit, int dir_fd, const char *path)
 /* Like the next, opens the log if it exists by now. */
 static void jit_process_seek_map(struct jit_process *jit)
 {
-	g_autofree char *path = NULL;
+	g_autofree char *name = NULL, *path = NULL;
 
 	if (jit->map.fd >= 0)
 		return;
-	path = g_strdup_printf("%sperf-%u.map", jit->tmp_fd < 0 ? "/tmp/" : "", jit->inner_pid);
+	name = jit_log_name(jit->map.format, jit->inner_pid);
+	path = g_strconcat(jit->tmp_fd < 0 ? "/tmp/" : "", name, NULL);
 	jit->map.fd = log_open(jit, jit->tmp_fd, path);
 }
 
@@ -144,19 +145,24 @@ static void jit_process_seek_dump(struct jit_process *jit, const char *path)
 {
 	g_autofree char *name = NULL, *inner_path = NULL;
 
-	if (jit->dump.fd >= 0 || !g_str_has_suffix(path, ".dump"))
+	if (jit->dump.fd >= 0 || !g_str_has_suffix(path, jit->dump.format->name_suffix))
 		return;
-	name = g_strdup_printf("/jit-%u.dump", jit->inner_pid);
-	if (!g_str_has_suffix(path, name))
+	name = jit_log_name(jit->dump.format, jit->inner_pid);
+	if (!strchr(path, '/') || !g_str_equal(strrchr(path, '/') + 1, name))
 		return;
 	inner_path = g_strdup_printf("/proc/%u/root%s", jit->pid, path);
 	jit->dump.fd = log_open(jit, AT_FDCWD, access(inner_path, F_OK) ? path : inner_path);
 }
 
 /* A dump has the same names as a map, and exact times. */
+static struct jit_log *best_log(struct jit_process *jit)
+{
+	return jit->dump.fd >= 0 ? &jit->dump : &jit->map;
+}
+
 static void names_read(struct jit_process *jit, unsigned int steps)
 {
-	while (steps-- && (jit->dump.fd >= 0 ? jitdump_read(&jit->dump) : perf_map_read(&jit->map)))
+	while (steps-- && jit_log_read(best_log(jit)))
 		;
 }
 
@@ -166,14 +172,14 @@ static void names_read_last(struct jit_process *jit)
 	names_read(jit, UINT_MAX);
 }
 
-static bool reads_map(const struct jit_process *jit)
+static bool needs_frequent_reads(struct jit_process *jit)
 {
-	return jit->map.fd >= 0 && jit->dump.fd < 0;
+	return best_log(jit)->fd >= 0 && !best_log(jit)->format->has_times;
 }
 
 static void map_read(void *pid, void *jit, void *context)
 {
-	if (reads_map(jit))
+	if (needs_frequent_reads(jit))
 		names_read(jit, 1);
 }
 
@@ -214,7 +220,7 @@ static void mapping_note(struct jit_plugin *plugin, const struct process *proces
 		jit_process_seek_map(jit);
 	}
 	jit_process_seek_dump(jit, path);
-	if (reads_map(jit))
+	if (needs_frequent_reads(jit))
 		loop_timer_set(&plugin->map_timer, MAP_INTERVAL_NS);
 }
 
@@ -278,7 +284,7 @@ static void jit_tick(void *state, u64 now_ns)
 		}
 		jit_process_seek_map(jit);
 		names_read(jit, STEPS_PER_TICK);
-		has_map |= reads_map(jit);
+		has_map |= needs_frequent_reads(jit);
 	}
 	loop_timer_set(&plugin->map_timer, has_map ? MAP_INTERVAL_NS : 0);
 }
