@@ -35,7 +35,7 @@ RECORDS = {
     "process": (32, "task"), "fork": (33, "task"), "exec": (34, "task"), "name": (35, "task"),
     "exit": (36, "task"), "mapping": (37, "mapping"), "gap": (38, "gap"), "pause": (39, "pause"),
     "span_begin": (40, "task"), "span_end": (41, "task"), "mark": (42, "task"),
-    "run": (43, "step"), "sample": (64, "sample"), "loss": (65, "loss"), "throttle": (66, "loss"),
+    "run": (43, "run"), "sample": (64, "sample"), "loss": (65, "loss"), "throttle": (66, "loss"),
     "switches": (15, "switches"), "interval": (70, "sample"), "switch_loss": (71, "loss"),
 }
 

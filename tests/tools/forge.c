@@ -61,7 +61,7 @@ static const struct member members[] = {
 	OF(task.parent_tid), OF(task.start_ns),
 	OF(mapping.time_ns), OF(mapping.pid), OF(mapping.addr), OF(mapping.size), OF(mapping.path),
 	OF(gap.time_ns), OF(gap.until_ns), OF(pause.time_ns), OF(pause.pid), OF(pause.paused),
-	OF(step.time_ns), OF(step.number),
+	OF(run.time_ns), OF(run.number),
 	OF(loss.time_ns), OF(loss.until_ns), OF(loss.count), OF(loss.cause),
 	OF(switches.cpu_count), OF(switches.min_wait_ns), OF(switches.blind_spots),
 	OWN("sample.flags", record.interval.flags), OWN("sample.kind", record.interval.kind),
@@ -179,7 +179,6 @@ static void samples_write(struct forge *forge, const struct request *request)
 {
 	struct sample sample = request->record.sample;
 
-	sample.stack = request->has_stack ? &request->stack : NULL;
 	for (u64 i = 0; i < request->repeat; i++, sample.time_ns += request->step_ns) {
 		sample.ip = request->record.sample.ip + i % request->places * request->stride;
 		capture_stream_sample(forge->stream, &sample);
@@ -195,30 +194,29 @@ static bool line_write(struct forge *forge, char *line)
 	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct stack_extent));
 	struct request request = { .repeat = 1, .places = 1, .owned = owned, .extents = extents };
+	struct record *record = memset(&request.record, 0, sizeof(*record));
 
-	memset(&request.record, 0, sizeof(request.record));
-	request.record.type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);
-	if (request.record.type == RECORD_SETUP)
-		request.record.setup.birthmark = forge->birthmark;
+	record->type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);
+	if (record->type == RECORD_SETUP)
+		record->setup.birthmark = forge->birthmark;
 	while (line)
 		word_parse(&request, strsep(&line, " "));
 
-	if (request.record.type == RECORD_SAMPLE) {
+	if (request.has_stack)
+		record->sample.stack = &request.stack; /* which is an interval's too */
+	if (record->type == RECORD_SAMPLE) {
 		samples_write(forge, &request);
-	} else if (request.record.type == RECORD_SCHED_INTERVAL ||
-		   request.record.type == RECORD_SWITCH_LOSS) {
-		if (request.has_stack)
-			request.record.interval.sample.stack = &request.stack;
-		capture_stream_write(forge->intervals, &request.record);
-	} else if (request.record.type > RECORD_SAMPLE) {
-		capture_stream_write(forge->stream, &request.record);
-	} else if (request.record.type == RECORD_END) {
+	} else if (record->type == RECORD_SCHED_INTERVAL || record->type == RECORD_SWITCH_LOSS) {
+		capture_stream_write(forge->intervals, record);
+	} else if (record->type > RECORD_SAMPLE) {
+		capture_stream_write(forge->stream, record);
+	} else if (record->type == RECORD_END) {
 		capture_stream_flush(forge->stream);
 		capture_stream_flush(forge->intervals);
-		capture_writer_close(forge->writer, &request.record.end);
+		capture_writer_close(forge->writer, &record->end);
 		return false;
 	} else {
-		capture_write(forge->writer, &request.record);
+		capture_write(forge->writer, record);
 	}
 	return true;
 }

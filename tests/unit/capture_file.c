@@ -11,6 +11,8 @@
 #define PROGRAM_ADDR 0x400000
 #define PLUGIN_ADDR 0x7f0000000000
 
+static const struct capture_limit no_limit, least_wrap = { CAPTURE_MIN_WRAP_LIMIT, .wrap = true };
+
 static u64 second_ns(u64 second)
 {
 	return MEMORY_CAPTURE_START_NS + second * NS_PER_S;
@@ -69,7 +71,7 @@ static u64 program_record(struct memory_capture *capture, struct capture_limit l
 struct tally {
 	u64 named;
 	u64 doubtful;
-	u64 doubts[DOUBT_OVERWRITTEN + 1];
+	u64 gap_causes[DOUBT_OVERWRITTEN + 1];
 	u64 first_ns;
 	u64 last_ns;
 	struct capture_state state;
@@ -89,7 +91,7 @@ static struct tally reader_tally(struct capture_reader *reader)
 		tally.last_ns = MAX(tally.last_ns, sample->time_ns);
 		if (context.doubtful) {
 			tally.doubtful++;
-			tally.doubts[context.doubt_cause]++;
+			tally.gap_causes[context.doubt_cause]++;
 			continue;
 		}
 		if (sample->ip >= PLUGIN_ADDR)
@@ -115,7 +117,7 @@ static struct tally bytes_tally(const void *bytes, size_t size)
 static void a_cut_file_is_readable_up_to_the_cut(void **state)
 {
 	g_auto(MemoryCapture) capture;
-	u64 count = program_record(&capture, (struct capture_limit){}, 12, 20);
+	u64 count = program_record(&capture, no_limit, 12, 20);
 	struct tally tally = bytes_tally(capture.bytes->data, capture.bytes->len);
 	u64 named = 0;
 
@@ -127,7 +129,7 @@ static void a_cut_file_is_readable_up_to_the_cut(void **state)
 		assert_int_equal(tally.state.damaged_blocks, 0);
 		assert_in_range(tally.named, named, named + 20);
 		assert_in_range(tally.doubtful, 0, 20);
-		assert_int_equal(tally.doubts[DOUBT_UNWRITTEN], tally.doubtful);
+		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.doubtful);
 		named = tally.named;
 	}
 	assert_int_equal(named, count);
@@ -136,7 +138,7 @@ static void a_cut_file_is_readable_up_to_the_cut(void **state)
 static void a_damaged_byte_costs_one_chunk_at_most(void **state)
 {
 	g_auto(MemoryCapture) capture;
-	u64 count = program_record(&capture, (struct capture_limit){}, 25, 8);
+	u64 count = program_record(&capture, no_limit, 25, 8);
 	u64 costly = 0;
 
 	for (size_t at = sizeof(struct file_header); at < capture.bytes->len; at += 13) {
@@ -169,7 +171,7 @@ static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 {
 	for (size_t without_index = 0; without_index < 2; without_index++) {
 		g_auto(MemoryCapture) capture;
-		u64 count = program_record(&capture, (struct capture_limit){}, 50, 20000);
+		u64 count = program_record(&capture, no_limit, 50, 20000);
 		struct tally tally;
 
 		block_ruin(capture.bytes, BLOCK_TIMELINE, 5,
@@ -178,7 +180,7 @@ static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 		assert_true(tally.state.damaged_blocks > 0);
 		assert_int_equal(tally.named + tally.doubtful, count);
 		assert_true(tally.doubtful > 0);
-		assert_int_equal(tally.doubts[DOUBT_DAMAGED], tally.doubtful);
+		assert_int_equal(tally.gap_causes[DOUBT_DAMAGED], tally.doubtful);
 		/* The five seconds before the damage, and those after the checkpoint. */
 		assert_true(tally.named > (u64)6 * 20000);
 	}
@@ -201,15 +203,14 @@ static void a_limit_is_never_exceeded(void **state)
 static void a_wrapping_file_keeps_the_newest_data_with_its_names(void **state)
 {
 	for (u64 seconds = 20; seconds < 300; seconds += 31) {
-		struct capture_limit limit = { CAPTURE_MIN_WRAP_LIMIT, .wrap = true };
 		g_auto(MemoryCapture) capture;
-		u64 count = program_record(&capture, limit, seconds, 1000);
+		u64 count = program_record(&capture, least_wrap, seconds, 1000);
 		struct capture_reader *reader = memory_capture_open(&capture);
 		struct tally tally;
 
 		assert_string_equal(capture_facts(reader)->setup.source, "timer");
 		tally = reader_tally(reader);
-		assert_true(capture.bytes->len <= limit.size);
+		assert_true(capture.bytes->len <= least_wrap.size);
 		assert_true(tally.state.closed);
 		assert_int_equal(tally.state.wrapped, tally.named < count);
 		assert_int_equal(tally.state.damaged_blocks + tally.doubtful, 0);
@@ -218,8 +219,6 @@ static void a_wrapping_file_keeps_the_newest_data_with_its_names(void **state)
 		assert_true(tally.named >= MIN(count, 40000));
 	}
 }
-
-static const struct capture_limit least_wrap = { CAPTURE_MIN_WRAP_LIMIT, .wrap = true };
 
 static void samples_that_lap_the_file_spare_the_last_checkpoint(void **state)
 {
@@ -231,7 +230,7 @@ static void samples_that_lap_the_file_spare_the_last_checkpoint(void **state)
 	memory_capture_flush(&capture, second_ns(1));
 	second_record(&capture, 1, 200000);
 	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
-	assert_true(tally.doubts[DOUBT_UNWRITTEN] > 30000);
+	assert_true(tally.gap_causes[DOUBT_UNWRITTEN] > 30000);
 	assert_int_equal(tally.state.damaged_blocks, 0);
 
 	memory_capture_close(&capture, second_ns(2));
@@ -259,7 +258,7 @@ static void a_checkpoint_too_large_to_keep_is_called_overwritten(void **state)
 	second_record(&capture, 1, 1000);
 	memory_capture_close(&capture, second_ns(2));
 	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
-	assert_int_equal(tally.doubts[DOUBT_OVERWRITTEN], 1000);
+	assert_int_equal(tally.gap_causes[DOUBT_OVERWRITTEN], 1000);
 	assert_int_equal(tally.state.damaged_blocks, 0);
 }
 
@@ -285,7 +284,7 @@ static void a_write_that_stops_over_older_data_is_no_damage(void **state)
 			continue;
 		tally = bytes_tally(torn, least_wrap.size);
 		assert_int_equal(tally.state.damaged_blocks, 0);
-		assert_int_equal(tally.doubts[DOUBT_UNWRITTEN], tally.doubtful);
+		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.doubtful);
 		assert_true(tally.named > 30000);
 		tears++;
 	}
@@ -320,7 +319,7 @@ static void a_time_range_reads_only_its_own_chunks(void **state)
 	struct capture_reader *reader;
 	struct tally tally;
 
-	program_record(&capture, (struct capture_limit){}, 400, 3000);
+	program_record(&capture, no_limit, 400, 3000);
 	reader = memory_capture_open(&capture);
 	capture_select(reader, second_ns(385), second_ns(387));
 	tally = reader_tally(reader);
@@ -377,7 +376,7 @@ static void a_long_time_without_new_mappings_is_no_damage(void **state)
 	g_auto(MemoryCapture) capture;
 	struct sample_context context;
 
-	memory_capture_init(&capture, (struct capture_limit){});
+	memory_capture_init(&capture, no_limit);
 	map(&capture, second_ns(0), PROGRAM_ADDR, "/app");
 	for (u64 second = 0; second < 100; second++) {
 		capture_stream_sample(

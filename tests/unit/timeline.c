@@ -3,21 +3,8 @@
 #include "capture/timeline/timeline.h"
 #include "support/unit.h"
 
-static void task(struct timeline *timeline, enum record_type type, struct record_task record)
-{
-	timeline_apply(timeline, &(struct record){ type, .task = record });
-}
-
-static void map(struct timeline *timeline, struct record_mapping record)
-{
-	timeline_apply(timeline, &(struct record){ RECORD_MAPPING, .mapping = record });
-}
-
-static void set_paused(struct timeline *timeline, u64 time_ns, u32 pid, bool paused)
-{
-	timeline_apply(timeline,
-		       &(struct record){ RECORD_PAUSE, .pause = { time_ns, pid, paused } });
-}
+#define apply(timeline, type, member, ...) \
+	timeline_apply(timeline, &(struct record){ type, .member = { __VA_ARGS__ } })
 
 static struct sample_context context_at(const struct timeline *timeline, u32 pid, u32 tid,
 					u64 time_ns)
@@ -47,8 +34,8 @@ static const char *path_at(const struct timeline *timeline, u32 pid, u64 addr, u
 static int shell_setup(void **state)
 {
 	*state = timeline_new();
-	task(*state, RECORD_EXEC, (struct record_task){ 100, 10, 10, "sh" });
-	map(*state, (struct record_mapping){ 100, 10, 0x1000, 0x1000, 0, "/bin/sh" });
+	apply(*state, RECORD_EXEC, task, 100, 10, 10, "sh");
+	apply(*state, RECORD_MAPPING, mapping, 100, 10, 0x1000, 0x1000, 0, "/bin/sh");
 	return 0;
 }
 
@@ -68,12 +55,11 @@ static u64 stamp_at(struct timeline *timeline, u32 pid, u64 time_ns)
 
 static void a_fork_shares_mappings_until_either_side_changes_them(void **state)
 {
-	task(*state, RECORD_FORK,
-	     (struct record_task){ 200, 11, 11, .parent_pid = 10, .parent_tid = 10 });
+	apply(*state, RECORD_FORK, task, 200, 11, 11, .parent_pid = 10, .parent_tid = 10);
 	assert_int_not_equal(stamp_at(*state, 10, 200), 0);
 	assert_int_equal(stamp_at(*state, 11, 200), stamp_at(*state, 10, 200));
-	map(*state, (struct record_mapping){ 300, 11, 0x1000, 0x10, 0, "/child" });
-	map(*state, (struct record_mapping){ 300, 10, 0x1800, 0x10, 0, "/parent" });
+	apply(*state, RECORD_MAPPING, mapping, 300, 11, 0x1000, 0x10, 0, "/child");
+	apply(*state, RECORD_MAPPING, mapping, 300, 10, 0x1800, 0x10, 0, "/parent");
 	assert_string_equal(path_at(*state, 11, 0x1000, 299), "/bin/sh");
 	assert_string_equal(path_at(*state, 11, 0x1000, 300), "/child");
 	assert_string_equal(path_at(*state, 10, 0x1000, 300), "/bin/sh");
@@ -98,8 +84,8 @@ static void mappings_agree_with_a_page_by_page_model(void **state)
 		const char *path = paths[g_rand_int_range(random, 0, 3)];
 
 		end = MIN(end, PAGES);
-		map(*state,
-		    (struct record_mapping){ 100 + step, 20, first, end - first, offset, path });
+		apply(*state, RECORD_MAPPING, mapping, 100 + step, 20, first, end - first, offset,
+		      path);
 		for (u64 page = 0; page < PAGES; page++)
 			model[step][page] = model[step - 1][page];
 		for (u64 page = first; page < end; page++) {
@@ -123,10 +109,10 @@ static void mappings_agree_with_a_page_by_page_model(void **state)
 
 static void a_fork_inherits_and_an_exec_starts_afresh(void **state)
 {
-	task(*state, RECORD_FORK, (struct record_task){ 200, 11, 11, NULL, 10, 10 });
-	map(*state, (struct record_mapping){ 250, 10, 0x5000, 0x1000, 0, "/late.so" });
-	task(*state, RECORD_EXEC, (struct record_task){ 300, 11, 11, "ls" });
-	map(*state, (struct record_mapping){ 310, 11, 0x1000, 0x1000, 0, "/bin/ls" });
+	apply(*state, RECORD_FORK, task, 200, 11, 11, NULL, 10, 10);
+	apply(*state, RECORD_MAPPING, mapping, 250, 10, 0x5000, 0x1000, 0, "/late.so");
+	apply(*state, RECORD_EXEC, task, 300, 11, 11, "ls");
+	apply(*state, RECORD_MAPPING, mapping, 310, 11, 0x1000, 0x1000, 0, "/bin/ls");
 
 	assert_string_equal(path_at(*state, 11, 0x1800, 199), "nothing");
 	assert_string_equal(path_at(*state, 11, 0x1800, 299), "/bin/sh");
@@ -142,10 +128,10 @@ static void a_fork_inherits_and_an_exec_starts_afresh(void **state)
 
 static void a_reused_pid_is_another_process(void **state)
 {
-	task(*state, RECORD_FORK, (struct record_task){ 200, 11, 11, NULL, 10, 10 });
-	map(*state, (struct record_mapping){ 210, 11, 0x5000, 0x1000, 0, "/own.so" });
-	task(*state, RECORD_EXIT, (struct record_task){ 220, 11, 11 });
-	task(*state, RECORD_FORK, (struct record_task){ 300, 11, 11, NULL, 10, 10 });
+	apply(*state, RECORD_FORK, task, 200, 11, 11, NULL, 10, 10);
+	apply(*state, RECORD_MAPPING, mapping, 210, 11, 0x5000, 0x1000, 0, "/own.so");
+	apply(*state, RECORD_EXIT, task, 220, 11, 11);
+	apply(*state, RECORD_FORK, task, 300, 11, 11, NULL, 10, 10);
 
 	assert_string_equal(path_at(*state, 11, 0x5000, 230), "/own.so");
 	assert_string_equal(path_at(*state, 11, 0x5000, 300), "nothing");
@@ -155,25 +141,25 @@ static void a_reused_pid_is_another_process(void **state)
 
 static void a_process_lives_until_its_last_thread_exits(void **state)
 {
-	task(*state, RECORD_FORK, (struct record_task){ 200, 10, 11, NULL, 10, 10 });
-	task(*state, RECORD_EXIT, (struct record_task){ 300, 10, 10 });
+	apply(*state, RECORD_FORK, task, 200, 10, 11, NULL, 10, 10);
+	apply(*state, RECORD_EXIT, task, 300, 10, 10);
 	timeline_forget(*state, 10 * NS_PER_S);
 	assert_string_equal(path_at(*state, 10, 0x1000, 10 * NS_PER_S), "/bin/sh");
 	assert_null(context_at(*state, 10, 10, 10 * NS_PER_S).thread_name);
 
-	task(*state, RECORD_EXIT, (struct record_task){ 11 * NS_PER_S, 10, 11 });
+	apply(*state, RECORD_EXIT, task, 11 * NS_PER_S, 10, 11);
 	timeline_forget(*state, 12 * NS_PER_S);
 	assert_string_equal(context_at(*state, 10, 11, 12 * NS_PER_S).thread_name, "sh");
 	timeline_forget(*state, 14 * NS_PER_S);
 	assert_null(timeline_process(*state, 10, UINT64_MAX));
 }
 
-static void a_gap_puts_processes_in_doubt_until_they_are_restated(void **state)
+static void a_gap_hides_mappings_until_their_process_is_restated(void **state)
 {
-	timeline_apply(*state, &(struct record){ RECORD_GAP, .gap = { 200, 300 } });
-	task(*state, RECORD_FORK, (struct record_task){ 350, 11, 11, NULL, 10, 10 });
-	task(*state, RECORD_PROCESS, (struct record_task){ 400, 10, 10, "sh", .start_ns = 90 });
-	map(*state, (struct record_mapping){ 400, 10, 0x1000, 0x1000, 0, "/other" });
+	apply(*state, RECORD_GAP, gap, 200, 300);
+	apply(*state, RECORD_FORK, task, 350, 11, 11, NULL, 10, 10);
+	apply(*state, RECORD_PROCESS, task, 400, 10, 10, "sh", .start_ns = 90);
+	apply(*state, RECORD_MAPPING, mapping, 400, 10, 0x1000, 0x1000, 0, "/other");
 
 	assert_false(context_at(*state, 10, 10, 199).doubtful);
 	assert_true(context_at(*state, 10, 10, 200).doubtful);
@@ -188,11 +174,11 @@ static void a_gap_puts_processes_in_doubt_until_they_are_restated(void **state)
 
 static void the_later_of_two_pauses_holds(void **state)
 {
-	set_paused(*state, 200, 0, true);
-	set_paused(*state, 300, 10, false);
-	set_paused(*state, 400, 0, true);
-	set_paused(*state, 500, 0, false);
-	set_paused(*state, 600, 10, true);
+	apply(*state, RECORD_PAUSE, pause, 200, 0, true);
+	apply(*state, RECORD_PAUSE, pause, 300, 10, false);
+	apply(*state, RECORD_PAUSE, pause, 400, 0, true);
+	apply(*state, RECORD_PAUSE, pause, 500, 0, false);
+	apply(*state, RECORD_PAUSE, pause, 600, 10, true);
 
 	assert_false(context_at(*state, 10, 10, 199).paused);
 	assert_true(context_at(*state, 10, 10, 200).paused);
@@ -206,10 +192,10 @@ static void the_later_of_two_pauses_holds(void **state)
 
 static void tasks_nest(void **state)
 {
-	task(*state, RECORD_SPAN_BEGIN, (struct record_task){ 200, 10, 10, "outer" });
-	task(*state, RECORD_SPAN_BEGIN, (struct record_task){ 300, 10, 10, "inner" });
+	apply(*state, RECORD_SPAN_BEGIN, task, 200, 10, 10, "outer");
+	apply(*state, RECORD_SPAN_BEGIN, task, 300, 10, 10, "inner");
 	for (int i = 0; i < 3; i++)
-		task(*state, RECORD_SPAN_END, (struct record_task){ 400 + 100 * (u64)i, 10, 10 });
+		apply(*state, RECORD_SPAN_END, task, 400 + 100 * (u64)i, 10, 10);
 
 	assert_null(context_at(*state, 10, 10, 199).task);
 	assert_string_equal(context_at(*state, 10, 10, 299).task, "outer");
@@ -228,14 +214,14 @@ static void a_restatement_rebuilds_the_present(void **state)
 	struct timeline *copy = timeline_new();
 	struct sample_context context;
 
-	task(*state, RECORD_FORK, (struct record_task){ 200, 10, 11, NULL, 10, 10 });
-	task(*state, RECORD_NAME, (struct record_task){ 210, 10, 11, "worker" });
-	task(*state, RECORD_EXIT, (struct record_task){ 220, 10, 10 });
-	task(*state, RECORD_SPAN_BEGIN, (struct record_task){ 230, 10, 11, "solve" });
-	task(*state, RECORD_SPAN_BEGIN, (struct record_task){ 230, 10, 0, "frame" });
-	set_paused(*state, 240, 0, true);
-	set_paused(*state, 250, 10, false);
-	timeline_apply(*state, &(struct record){ RECORD_RUN, .step = { 260, 3 } });
+	apply(*state, RECORD_FORK, task, 200, 10, 11, NULL, 10, 10);
+	apply(*state, RECORD_NAME, task, 210, 10, 11, "worker");
+	apply(*state, RECORD_EXIT, task, 220, 10, 10);
+	apply(*state, RECORD_SPAN_BEGIN, task, 230, 10, 11, "solve");
+	apply(*state, RECORD_SPAN_BEGIN, task, 230, 10, 0, "frame");
+	apply(*state, RECORD_PAUSE, pause, 240, 0, true);
+	apply(*state, RECORD_PAUSE, pause, 250, 10, false);
+	apply(*state, RECORD_RUN, run, 260, 3);
 	timeline_restate(*state, 300, apply_to, copy);
 
 	context = context_at(copy, 10, 11, 300);
@@ -263,7 +249,7 @@ int main(void)
 		shell_test(a_fork_inherits_and_an_exec_starts_afresh),
 		shell_test(a_reused_pid_is_another_process),
 		shell_test(a_process_lives_until_its_last_thread_exits),
-		shell_test(a_gap_puts_processes_in_doubt_until_they_are_restated),
+		shell_test(a_gap_hides_mappings_until_their_process_is_restated),
 		shell_test(the_later_of_two_pauses_holds),
 		shell_test(tasks_nest),
 		shell_test(a_restatement_rebuilds_the_present),

@@ -191,7 +191,7 @@ void capture_events_add(struct capture_events *capture_events, const struct reco
 			MAX(record->gap.until_ns, record->time_ns) - record->time_ns;
 		break;
 	case RECORD_RUN:
-		capture_events->runs = MAX(capture_events->runs, record->step.number);
+		capture_events->runs = MAX(capture_events->runs, record->run.number);
 		break;
 	default:
 		break;

@@ -43,7 +43,6 @@ void facts_init(struct capture_facts *facts)
 		.setup = { .source = "", .command_line = "", .target = "" },
 		.analysis = { .name = "", .view = "" },
 		.storage = g_string_chunk_new(16 * KIB),
-		.totals_index = g_hash_table_new(NULL, NULL),
 	};
 	for (size_t type = 0; type < G_N_ELEMENTS(members); type++)
 		if (members[type].is_array)
@@ -56,13 +55,11 @@ void facts_deinit(struct capture_facts *facts)
 		if (members[type].is_array)
 			g_array_unref(ARRAY_OF(facts, type));
 	g_string_chunk_free(facts->storage);
-	g_hash_table_unref(facts->totals_index);
+	table_deinit(&facts->count_numbers);
 }
 
 static void event_add(GArray *events, const struct record_event *event)
 {
-	if (event->index >= SAMPLE_MAX_EVENTS)
-		return;
 	while (events->len <= event->index) {
 		struct record_event unknown = { .index = events->len, .name = "" };
 
@@ -71,30 +68,18 @@ static void event_add(GArray *events, const struct record_event *event)
 	g_array_index(events, struct record_event, event->index) = *event;
 }
 
-static void totals_add(struct capture_facts *facts, const struct record_totals *totals)
+/* A running count replaces the one before with the same type and @key. */
+static void count_add(struct capture_facts *facts, enum record_type type, u64 key,
+		      const void *fields)
 {
-	void *key = GSIZE_TO_POINTER((size_t)totals->cpu << 32 | totals->event);
-	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(facts->totals_index, key));
+	GArray *array = ARRAY_OF(facts, type);
+	u64 number = table_get(&facts->count_numbers, key << 8 | type);
 
-	if (totals->event >= SAMPLE_MAX_EVENTS)
-		return;
 	if (!number) {
-		number = g_array_set_size(facts->totals, facts->totals->len + 1)->len;
-		g_hash_table_insert(facts->totals_index, key, GUINT_TO_POINTER(number));
+		number = g_array_set_size(array, array->len + 1)->len;
+		table_put(&facts->count_numbers, key << 8 | type, number);
 	}
-	g_array_index(facts->totals, struct record_totals, number - 1) = *totals;
-}
-
-static void calls_add(GArray *all, const struct record_calls *calls)
-{
-	array_for_each(struct record_calls, known, all) {
-		if (known->index == calls->index) {
-			*known = *calls;
-			return;
-		}
-	}
-	if (calls->index < CAPTURE_MAX_COUNTED)
-		g_array_append_vals(all, calls, 1);
+	memcpy(array->data + (number - 1) * members[type].size, fields, members[type].size);
 }
 
 void facts_add(struct capture_facts *facts, const struct record *record)
@@ -104,15 +89,18 @@ void facts_add(struct capture_facts *facts, const struct record *record)
 	const void *fields = &kept.machine; /* where every member of the union starts */
 
 	if (!record_is_fact(record) ||
-	    (type == RECORD_METRIC && facts->metrics->len == CAPTURE_MAX_METRICS))
+	    (type == RECORD_METRIC && facts->metrics->len == CAPTURE_MAX_METRICS) ||
+	    (type == RECORD_EVENT && kept.event.index >= SAMPLE_MAX_EVENTS) ||
+	    (type == RECORD_TOTALS && kept.totals.event >= SAMPLE_MAX_EVENTS) ||
+	    (type == RECORD_CALLS && kept.calls.index >= CAPTURE_MAX_COUNTED))
 		return;
 	record_keep(&kept, facts->storage);
 	if (type == RECORD_EVENT)
 		event_add(facts->events, &kept.event);
 	else if (type == RECORD_TOTALS)
-		totals_add(facts, &kept.totals);
+		count_add(facts, type, (u64)kept.totals.cpu << 8 | kept.totals.event, fields);
 	else if (type == RECORD_CALLS)
-		calls_add(facts->calls, &kept.calls);
+		count_add(facts, type, kept.calls.index, fields);
 	else if (members[type].is_array)
 		g_array_append_vals(ARRAY_OF(facts, type), fields, 1);
 	else

@@ -2,6 +2,7 @@
 /* Gathers the facts of a capture: those records that hold for all of it and have no time. */
 #pragma once
 
+#include "base/table.h"
 #include "capture/record.h"
 
 /* The type of an array's elements is named beside it. */
@@ -24,7 +25,7 @@ struct capture_facts {
 	GArray *advice;		/* record_advice, as written */
 
 	GStringChunk *storage;
-	GHashTable *totals_index;
+	struct table count_numbers; /* the index in @totals or @calls, plus 1 */
 };
 
 void facts_init(struct capture_facts *facts);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/running_file.h"
-#include "capture/file/decode_thread.h"
+#include "capture/file/block_decoder.h"
 #include "capture/reader.h"
 
 #define FORGET_INTERVAL_NS NS_PER_S
@@ -36,7 +36,7 @@ struct capture_reader {
 	u64 forgotten_ns;
 	u64 forget_debt; /* records to read before timeline_forget() pays for its walk again */
 	struct timeline_input input;
-	struct decode_thread *decode_thread; /* from the first block of samples on */
+	struct block_decoder *decoder;	     /* from the first block of samples on */
 	const struct planned_block *planned; /* the block of samples that is being read */
 	guint next_block;
 	struct record record;
@@ -83,8 +83,8 @@ static void state_fill(struct capture_reader *reader)
 	state->bytes_to_read = read_plan_size(&reader->plan);
 }
 
-struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const char *name,
-					 GError **error)
+struct capture_reader *capture_open_fd(int fd, u64 offset, u64 size, const char *name,
+				       GError **error)
 {
 	g_autofree struct capture_reader *reader = g_new0(struct capture_reader, 1);
 
@@ -103,16 +103,16 @@ struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const cha
 	return g_steal_pointer(&reader);
 }
 
-struct capture_reader *capture_open_stand_in(const struct stand_in *stand_in, const char *name,
-					     GError **error)
+struct capture_reader *capture_open_imported(const struct imported_capture *imported,
+					     const char *name, GError **error)
 {
 	struct capture_reader *reader =
-		capture_open_part(stand_in->fd, stand_in->offset, stand_in->size, name, error);
+		capture_open_fd(imported->fd, imported->offset, imported->size, name, error);
 
 	if (!reader)
 		return NULL;
-	reader->state.file_size = stand_in->original_size;
-	reader->state.is_running = stand_in->is_running && !reader->state.closed;
+	reader->state.file_size = imported->original_size;
+	reader->state.is_running = imported->is_running && !reader->state.closed;
 	return reader;
 }
 
@@ -122,7 +122,7 @@ struct capture_reader *capture_open(const char *path, GError **error)
 	auto_close int fd = file_open_regular(path, &status);
 
 	if (fd >= 0)
-		return capture_open_part(fd, 0, (u64)status.st_size, path, error);
+		return capture_open_fd(fd, 0, (u64)status.st_size, path, error);
 	if (errno == ENOENT)
 		fail(error, "there is no capture %s; name another, or make one with 'blip record'",
 		     path);
@@ -137,7 +137,7 @@ struct capture_reader *capture_open(const char *path, GError **error)
 
 void capture_close(struct capture_reader *reader)
 {
-	g_clear_pointer(&reader->decode_thread, decode_thread_free);
+	g_clear_pointer(&reader->decoder, block_decoder_free);
 	block_decompressor_deinit(&reader->input.decompressor);
 	history_deinit(&reader->input.damage);
 	timeline_free(reader->timeline);
@@ -265,8 +265,8 @@ static bool input_next(struct capture_reader *reader)
 		if (type == RECORD_CHECKPOINT) {
 			if (!input->is_in_sync)
 				history_add(&input->damage, record->time_ns, false, NULL);
-			input->to_skip = input->is_in_sync ? record->step.number : 0;
-			input->to_hide = record->step.number;
+			input->to_skip = input->is_in_sync ? record->checkpoint.count : 0;
+			input->to_hide = record->checkpoint.count;
 			input->is_in_sync = true;
 			continue;
 		}
@@ -280,8 +280,8 @@ static bool input_next(struct capture_reader *reader)
 
 static void samples_load(struct capture_reader *reader, const struct planned_block *planned)
 {
-	if (!reader->decode_thread)
-		reader->decode_thread = decode_thread_new(&reader->container, reader->plan.samples);
+	if (!reader->decoder)
+		reader->decoder = block_decoder_new(&reader->container, reader->plan.samples);
 	reader->state.bytes_read += planned->block->header.size;
 	reader->state.settled_ns = planned->horizon_ns;
 	reader->planned = planned;
@@ -300,8 +300,9 @@ static enum doubt_cause uncovered_cause(const struct capture_reader *reader)
 	return reader->state.closed ? DOUBT_DAMAGED : DOUBT_UNWRITTEN;
 }
 
-static void doubt_settle(const struct capture_reader *reader, u64 time_ns,
-			 struct sample_context *context)
+/* Adds the gaps that only the reader knows of: damage, and the time after the timeline's end. */
+static void gap_check(const struct capture_reader *reader, u64 time_ns,
+		      struct sample_context *context)
 {
 	if (G_UNLIKELY(context->doubtful) && history_at(&reader->input.damage, time_ns)->number)
 		context->doubt_cause = DOUBT_DAMAGED;
@@ -329,7 +330,7 @@ static bool sample_admit(struct capture_reader *reader, struct sample_context *c
 						    .run = context->run };
 		return true;
 	}
-	doubt_settle(reader, sample->time_ns, context);
+	gap_check(reader, sample->time_ns, context);
 	reader->state.paused_samples += context->paused;
 	return !context->paused;
 }
@@ -366,7 +367,7 @@ static bool sched_interval_next(struct capture_reader *reader, struct sample_con
 		timeline_context(reader->timeline, rest->pid, rest->tid,
 				 time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2),
 				 context);
-		doubt_settle(reader, time_ns, context);
+		gap_check(reader, time_ns, context);
 		if (time_ns >= reader->from_ns && !context->paused)
 			return true;
 	}
@@ -399,7 +400,7 @@ static bool stream_next(struct capture_reader *reader, struct sample_context *co
 
 	if (sched_interval_next(reader, context))
 		return true;
-	while ((decoded = decode_thread_next(reader->decode_thread))->kind < DECODED_END)
+	while ((decoded = block_decoder_next(reader->decoder))->kind < DECODED_END)
 		if (decoded_admit(reader, decoded, context))
 			return true;
 	if (decoded->kind == DECODED_DAMAGE) {

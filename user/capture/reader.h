@@ -29,11 +29,11 @@ struct capture_state {
 /* Reads the header, the index and the facts. */
 struct capture_reader *capture_open(const char *path, GError **error);
 /* The same for a capture that is @size bytes at @offset of @fd, which is duplicated. */
-struct capture_reader *capture_open_part(int fd, u64 offset, u64 size, const char *name,
-					 GError **error);
+struct capture_reader *capture_open_fd(int fd, u64 offset, u64 size, const char *name,
+				       GError **error);
 
 /* A capture in a temporary file, made from something else or read from a pipe. */
-struct stand_in {
+struct imported_capture {
 	int fd;
 	u64 offset;
 	u64 size;
@@ -41,8 +41,8 @@ struct stand_in {
 	bool is_running;
 };
 
-struct capture_reader *capture_open_stand_in(const struct stand_in *stand_in, const char *name,
-					     GError **error);
+struct capture_reader *capture_open_imported(const struct imported_capture *imported,
+					     const char *name, GError **error);
 void capture_close(struct capture_reader *reader);
 
 typedef struct capture_reader CaptureReader;

@@ -81,8 +81,8 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_SPAN_BEGIN] = { TASK_FIELDS },
 	[RECORD_SPAN_END] = { TASK_FIELDS },
 	[RECORD_MARK] = { TASK_FIELDS },
-	[RECORD_RUN] = { FIELD(step.time_ns), FIELD(step.number) },
-	[RECORD_CHECKPOINT] = { FIELD(step.time_ns), FIELD(step.number) },
+	[RECORD_RUN] = { FIELD(run.time_ns), FIELD(run.number) },
+	[RECORD_CHECKPOINT] = { FIELD(checkpoint.time_ns), FIELD(checkpoint.count) },
 
 	[RECORD_LOSS] = { LOSS_FIELDS },
 	[RECORD_THROTTLE] = { LOSS_FIELDS },

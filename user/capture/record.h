@@ -288,10 +288,15 @@ struct record_pause {
 	u32 paused;
 };
 
-/* For RUN (--repeat starts run @number, from 1) and CHECKPOINT (@number records follow). */
-struct record_step {
+/* --repeat starts a run. */
+struct record_run {
 	u64 time_ns;
-	u64 number;
+	u64 number; /* from 1 */
+};
+
+struct record_checkpoint {
+	u64 time_ns;
+	u64 count; /* of the records that follow, and restate every live process */
 };
 
 enum loss_cause {
@@ -336,7 +341,8 @@ struct record {
 		struct record_mapping mapping;
 		struct record_gap gap;
 		struct record_pause pause;
-		struct record_step step;
+		struct record_run run;
+		struct record_checkpoint checkpoint;
 		struct sample sample;
 		struct record_loss loss;
 		struct record_sched_interval interval;

@@ -175,12 +175,12 @@ static void record_count(void *count, const struct record *record)
 
 static void checkpoint_write(struct capture_writer *writer)
 {
-	struct record head = { .type = RECORD_CHECKPOINT, .step.time_ns = writer->latest_ns };
+	struct record head = { RECORD_CHECKPOINT, .time_ns = writer->latest_ns };
 	u64 start = writer->allocator.block_bytes;
 	u64 end;
 
 	block_allocator_begin_checkpoint(&writer->allocator);
-	timeline_restate(writer->timeline, writer->latest_ns, record_count, &head.step.number);
+	timeline_restate(writer->timeline, writer->latest_ns, record_count, &head.checkpoint.count);
 	block_compressor_restart(&writer->timeline_block.compressor);
 	timeline_store(writer, &head);
 	timeline_restate(writer->timeline, writer->latest_ns, timeline_store, writer);

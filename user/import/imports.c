@@ -20,7 +20,7 @@
 struct import {
 	struct imports *imports;
 	const char *name;
-	struct stand_in stand_in;
+	struct imported_capture imported;
 };
 
 void imports_deinit(struct imports *imports)
@@ -31,7 +31,7 @@ void imports_deinit(struct imports *imports)
 	close(imports->fd);
 }
 
-const struct stand_in *imports_find(const struct imports *imports, const char *path)
+const struct imported_capture *imports_find(const struct imports *imports, const char *path)
 {
 	return imports->stand_ins ? g_hash_table_lookup(imports->stand_ins, path) : NULL;
 }
@@ -67,14 +67,14 @@ static int bytes_write(int fd, struct cursor bytes, u64 offset)
 static void sink_write(void *context, u64 offset, GBytes *bytes)
 {
 	struct import *import = context;
-	struct stand_in *stand_in = &import->stand_in;
+	struct imported_capture *imported = &import->imported;
 	gsize size;
 	const void *data = g_bytes_get_data(bytes, &size);
 
 	if (!import->imports->errnum)
-		import->imports->errnum = bytes_write(stand_in->fd, cursor_over(data, size),
-						      stand_in->offset + offset);
-	stand_in->size = MAX(stand_in->size, offset + size);
+		import->imports->errnum = bytes_write(imported->fd, cursor_over(data, size),
+						      imported->offset + offset);
+	imported->size = MAX(imported->size, offset + size);
 	g_bytes_unref(bytes);
 }
 
@@ -102,7 +102,7 @@ static bool spool(struct import *import, struct input *input, int fd, u64 offset
 
 static bool capture_copy(struct import *import, struct input *input, GError **error)
 {
-	struct stand_in *stand_in = &import->stand_in;
+	struct imported_capture *imported = &import->imported;
 	struct cursor bytes = input_peek(input, strlen(FILE_MAGIC));
 	const u8 *magic = cursor_take(&bytes, strlen(FILE_MAGIC));
 
@@ -113,9 +113,9 @@ static bool capture_copy(struct import *import, struct input *input, GError **er
 		return fail(error,
 			    "%s is neither a perf.data nor a capture; name an archive by its file",
 			    import->name);
-	if (!spool(import, input, stand_in->fd, stand_in->offset, error))
+	if (!spool(import, input, imported->fd, imported->offset, error))
 		return false;
-	stand_in->size = stand_in->original_size = input->offset;
+	imported->size = imported->original_size = input->offset;
 	return true;
 }
 
@@ -130,14 +130,14 @@ static bool may_change(int fd)
 
 static bool capture_freeze(struct import *import, struct input *input, GError **error)
 {
-	import->stand_in.is_running = true;
+	import->imported.is_running = true;
 	for (int copies = 0; copies < MAX_COPIES; copies++) {
 		g_autoptr(CaptureReader) copy = NULL;
 
 		input_seek(input, 0, UINT64_MAX);
 		if (!capture_copy(import, input, error))
 			return false;
-		copy = capture_open_stand_in(&import->stand_in, import->name, NULL);
+		copy = capture_open_imported(&import->imported, import->name, NULL);
 		if (!copy || capture_is_intact(copy))
 			break;
 	}
@@ -161,7 +161,7 @@ static bool perf_data_convert(struct import *import, struct input *input, bool i
 		input->fd = copy;
 		input_seek(input, 0, UINT64_MAX);
 	}
-	return perf_convert(input, &conversion, &import->stand_in.original_size, error) &&
+	return perf_convert(input, &conversion, &import->imported.original_size, error) &&
 	       (!import->imports->errnum || fail_temporary(error, import->imports->errnum));
 }
 
@@ -222,7 +222,7 @@ bool imports_add(struct imports *imports, const char *path, GError **error)
 		return true;
 	if (!imports_prepare(imports, error))
 		return false;
-	import.stand_in = (struct stand_in){ imports->fd, imports->size };
+	import.imported = (struct imported_capture){ imports->fd, imports->size };
 	if (is_perf)
 		is_done = perf_data_convert(&import, &input, is_regular,
 					    S_ISDIR(status.st_mode) ? path : NULL, error);
@@ -232,8 +232,8 @@ bool imports_add(struct imports *imports, const char *path, GError **error)
 		is_done = capture_copy(&import, &input, error);
 	if (!is_done)
 		return false;
-	imports->size += import.stand_in.size;
+	imports->size += import.imported.size;
 	g_hash_table_insert(imports->stand_ins, g_strdup(path),
-			    g_memdup2(&import.stand_in, sizeof(import.stand_in)));
+			    g_memdup2(&import.imported, sizeof(import.imported)));
 	return true;
 }

@@ -9,7 +9,7 @@
  * overwritten while it is recorded. They share one file, which has no name. Zero it to start.
  */
 struct imports {
-	GHashTable *stand_ins; /* struct stand_in by path; NULL while there is none */
+	GHashTable *stand_ins; /* struct imported_capture by path; NULL while there is none */
 	int fd;
 	u64 size;
 	int errnum;
@@ -24,6 +24,6 @@ typedef struct imports Imports;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Imports, imports_deinit)
 
 /* NULL if @path has none. */
-const struct stand_in *imports_find(const struct imports *imports, const char *path);
+const struct imported_capture *imports_find(const struct imports *imports, const char *path);
 /* "-" is standard input. Does nothing for a path that needs no stand-in, or cannot be opened. */
 bool imports_add(struct imports *imports, const char *path, GError **error);

@@ -2,7 +2,7 @@
 /* Names kernel addresses from /proc/kallsyms, or from a copy of it. */
 #pragma once
 
-#include "capture/timeline/process.h"
+#include "capture/record.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 

@@ -57,7 +57,7 @@ static bool needs_reading(const struct live_timeline *live, u32 pid)
 		timeline_process(capture_writer_timeline(live->output->writer), pid, UINT64_MAX);
 	u64 gap_end_ns = sideband_gap_end(live->sampler->sideband);
 
-	if (!process || process->doubt_ns != UINT64_MAX)
+	if (!process || process->gap_ns != UINT64_MAX)
 		return true;
 	return gap_end_ns && process->since_ns < gap_end_ns + GAP_AFTERMATH_NS &&
 	       monotonic_ns() < gap_end_ns + 2 * GAP_AFTERMATH_NS &&

@@ -103,7 +103,7 @@ static void run_ended(void *context)
 bool runs_release(struct runs *runs, GError **error)
 {
 	struct command *command = runs->command;
-	struct record run = { .type = RECORD_RUN, .step = { monotonic_ns(), ++runs->count } };
+	struct record run = { .type = RECORD_RUN, .run = { monotonic_ns(), ++runs->count } };
 
 	if (command->settings->repeat)
 		capture_output_add(runs->output, &run);

@@ -59,16 +59,16 @@ void resolver_free(struct resolver *resolver)
 
 struct capture_reader *resolver_open(struct resolver *resolver, const char *path, GError **error)
 {
-	const struct stand_in *stand_in =
+	const struct imported_capture *imported =
 		resolver->stand_ins ? g_hash_table_lookup(resolver->stand_ins, path) : NULL;
-	struct capture_reader *reader = stand_in ? capture_open_stand_in(stand_in, path, error) :
+	struct capture_reader *reader = imported ? capture_open_imported(imported, path, error) :
 						   archive_open_capture(path, error);
 	struct stat status;
 
 	if (!stat(path, &status) && !S_ISFIFO(status.st_mode))
 		resolver->capture_claimant = file_claimant(&status) ?: resolver->capture_claimant;
 	if (reader)
-		binary_set_add_capture(resolver->binaries, stand_in ? NULL : path,
+		binary_set_add_capture(resolver->binaries, imported ? NULL : path,
 				       capture_facts(reader));
 	return reader;
 }

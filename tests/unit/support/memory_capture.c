@@ -58,7 +58,7 @@ struct capture_reader *bytes_open(const void *bytes, size_t size, GError **error
 	auto_close int fd = memfd_create("capture", MFD_CLOEXEC);
 
 	g_assert(write(fd, bytes, size) == (ssize_t)size);
-	return capture_open_part(fd, 0, size, "test.blip", error);
+	return capture_open_fd(fd, 0, size, "test.blip", error);
 }
 
 struct capture_reader *memory_capture_open(const struct memory_capture *capture)

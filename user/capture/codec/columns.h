@@ -66,15 +66,9 @@ struct predictor {
 	struct period periods[PERIOD_SLOTS];
 };
 
-struct predictors {
-	struct table by_key;
-	GPtrArray *all;
-};
-
-void predictors_init(struct predictors *predictors);
-void predictors_deinit(struct predictors *predictors);
-void predictors_clear(struct predictors *predictors);
-struct predictor *predictors_get(struct predictors *predictors, u32 key);
+/* @predictors is a table of them by key, and can be used again after its deinit. */
+void predictors_deinit(struct table *predictors);
+struct predictor *predictors_get(struct table *predictors, u32 key);
 
 static inline u32 sample_traits(const struct sample *sample)
 {

@@ -4,7 +4,6 @@
 void packer_init(struct packer *packer)
 {
 	*packer = (struct packer){ .fixed = g_malloc(FIXED_COLUMN_COUNT * PACKER_MAX_SAMPLES) };
-	predictors_init(&packer->predictors);
 	packer_restart(packer);
 }
 
@@ -21,7 +20,7 @@ void packer_deinit(struct packer *packer)
 
 void packer_restart(struct packer *packer)
 {
-	predictors_clear(&packer->predictors);
+	predictors_deinit(&packer->predictors);
 	packer->predictor = predictors_get(&packer->predictors, 0);
 	table_clear(&packer->ip_numbers);
 	memset(packer->new_ip, 0, sizeof(packer->new_ip));

@@ -8,7 +8,7 @@ struct packer {
 	u8 *fixed; /* FIXED_COLUMN_COUNT columns of PACKER_MAX_SAMPLES */
 	u32 count;
 	struct buffer columns[COLUMN_COUNT]; /* the others */
-	struct predictors predictors;
+	struct table predictors;
 	struct predictor *predictor;
 	struct table ip_numbers;
 	u64 new_ip[2]; /* the last, by the low bit of the mode */

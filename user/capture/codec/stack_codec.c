@@ -417,8 +417,7 @@ static void range_unpack(const struct unpacking *unpacking, u64 addr, size_t siz
 	}
 }
 
-/* Needs room for @size bytes. The top of a thread's stack stays in place from one sample to the
- * next. */
+/* Needs room for @size bytes. A thread's stack top stays in place from sample to sample. */
 static void extents_unpack(const struct unpacking *unpacking, struct stack_extent *extents,
 			   u32 count, size_t size)
 {

@@ -4,7 +4,6 @@
 void unpacker_init(struct unpacker *unpacker)
 {
 	*unpacker = (struct unpacker){ .ips = g_array_new(FALSE, TRUE, sizeof(u64)) };
-	predictors_init(&unpacker->predictors);
 	unpacker_restart(unpacker);
 }
 
@@ -18,7 +17,7 @@ void unpacker_deinit(struct unpacker *unpacker)
 void unpacker_restart(struct unpacker *unpacker)
 {
 	memset(unpacker->columns, 0, sizeof(unpacker->columns));
-	predictors_clear(&unpacker->predictors);
+	predictors_deinit(&unpacker->predictors);
 	unpacker->predictor = predictors_get(&unpacker->predictors, 0);
 	g_array_set_size(unpacker->ips, 1);
 	memset(unpacker->new_ip, 0, sizeof(unpacker->new_ip));

@@ -5,7 +5,7 @@
 
 struct unpacker {
 	struct cursor columns[COLUMN_COUNT];
-	struct predictors predictors;
+	struct table predictors;
 	struct predictor *predictor;
 	GArray *ips; /* of u64, by number */
 	u64 new_ip[2];

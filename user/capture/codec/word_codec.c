@@ -167,7 +167,7 @@ static __attribute__((noinline)) void literals_pack(struct batch batch, struct w
 	packer->literal_bits = bits;
 }
 
-/* Both are read at random, and in small pages most reads would miss the TLB. */
+/* One allocation: both are read at random, and in small pages most reads would miss the TLB. */
 static void tables_allocate(struct word_packer *packer)
 {
 	size_t used =

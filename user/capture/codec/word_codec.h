@@ -44,8 +44,7 @@ struct word_change {
 /* Zero it to start. */
 struct word_packer {
 	struct word_dictionary dictionary;
-	u32 *last_seen; /* by a word's hash, a guess at its position; allocated with the dictionary
-			 */
+	u32 *last_seen; /* by a word's hash, a guess at its position in the dictionary */
 	struct bit_writer distance_bits;
 	struct bit_writer literal_bits;
 	size_t pending_count;

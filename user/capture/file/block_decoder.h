@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Decodes the planned blocks into samples and records, with no need of the timeline. */
+/* Decodes the planned blocks into samples and records: where that pays, on a thread of its own. */
 #pragma once
 
 #include "capture/file/read_plan.h"
 #include "capture/record.h"
 
+/* It needs no timeline, so its thread can run a few megabytes ahead of the reader. */
 struct block_decoder;
 
 enum decoded_kind {
@@ -28,5 +29,5 @@ struct decoded {
 struct block_decoder *block_decoder_new(struct container *container, const GArray *blocks);
 void block_decoder_free(struct block_decoder *decoder);
 
-/* False after the end of the last block. What @decoded points to is valid until the next call. */
-bool block_decoder_next(struct block_decoder *decoder, struct decoded *decoded);
+/* Not after the end of the last block. The result is valid until the next call. */
+struct decoded *block_decoder_next(struct block_decoder *decoder);

@@ -48,8 +48,8 @@ static bool is_restated(const struct mapping *old, const struct mapping *added)
 		old->file_offset - old->addr == added->file_offset - added->addr);
 }
 
-static void space_add(struct address_space *space, struct file_set *set,
-		      const struct mapping *added)
+static void mapping_add(struct address_space *space, struct file_set *set,
+			const struct mapping *added)
 {
 	const struct mapping *old = mapping_tree_next(space->current, added->addr);
 
@@ -79,7 +79,7 @@ void address_space_map(struct address_space *space, struct file_set *set,
 	if (added.end_addr <= added.addr)
 		return;
 	added.file = file_set_get(set, record);
-	space_add(space, set, &added);
+	mapping_add(space, set, &added);
 	mapped_file_release(added.file);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/timeline/history.h"
-#include "capture/timeline/mapping_tree.h"
+#include "capture/timeline/mappings.h"
 
 struct address_space {
 	struct mapping_tree *current;

@@ -17,6 +17,66 @@ struct timeline {
 	u64 pause_count;
 };
 
+static void thread_free(void *data)
+{
+	struct thread *thread = data;
+
+	history_deinit(&thread->name);
+	spans_deinit(&thread->tasks);
+	g_free(thread);
+}
+
+/* Frees the earlier ones too. */
+static void process_free(struct process *process)
+{
+	while (process) {
+		struct process *earlier = process->earlier;
+
+		g_free(process->name);
+		address_space_deinit(&process->space);
+		g_hash_table_unref(process->threads);
+		history_deinit(&process->paused);
+		spans_deinit(&process->frames);
+		g_free(process);
+		process = earlier;
+	}
+}
+
+struct thread *process_thread(const struct process *process, u32 tid)
+{
+	return g_hash_table_lookup(process->threads, GUINT_TO_POINTER(tid));
+}
+
+/* The running thread @tid, which is added if need be. */
+static struct thread *process_thread_enter(struct process *process, u32 tid)
+{
+	struct thread *thread = process_thread(process, tid);
+
+	if (!thread) {
+		thread = g_new0(struct thread, 1);
+		thread->tid = tid;
+		g_hash_table_insert(process->threads, GUINT_TO_POINTER(tid), thread);
+	}
+	if (thread->until_ns != UINT64_MAX)
+		process->running_threads++;
+	thread->until_ns = UINT64_MAX;
+	process->until_ns = UINT64_MAX;
+	return thread;
+}
+
+/* The process ends with its last thread. */
+static void process_thread_exit(struct process *process, u32 tid, u64 time_ns)
+{
+	struct thread *thread = process_thread_enter(process, tid);
+
+	thread->until_ns = time_ns;
+	/* A later thread with this ID starts outside any task. */
+	while (thread->tasks.open && thread->tasks.open->len)
+		spans_end(&thread->tasks, time_ns, "");
+	if (!--process->running_threads)
+		process->until_ns = time_ns;
+}
+
 struct timeline *timeline_new(void)
 {
 	struct timeline *timeline = g_new0(struct timeline, 1);
@@ -50,10 +110,20 @@ static struct process *last_process(const struct timeline *timeline, u32 pid)
 static struct process *process_add(struct timeline *timeline, u32 pid, u64 time_ns,
 				   const char *name)
 {
-	struct process *process = process_new(pid, time_ns, name);
+	struct process *process = g_new(struct process, 1);
 
-	process->serial = ++timeline->last_serial;
-	process->earlier = last_process(timeline, pid);
+	*process = (struct process){
+		.pid = pid,
+		.start_ns = time_ns,
+		.serial = ++timeline->last_serial,
+		.name = g_strdup(name ?: ""),
+		.since_ns = time_ns,
+		.until_ns = UINT64_MAX,
+		.gap_ns = UINT64_MAX,
+		.threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
+		.earlier = last_process(timeline, pid),
+	};
+	address_space_init(&process->space);
 	if (process->earlier)
 		process->earlier->until_ns = MIN(process->earlier->until_ns, time_ns);
 	g_hash_table_insert(timeline->processes, GUINT_TO_POINTER(pid), process);
@@ -94,7 +164,7 @@ static void apply_process(struct timeline *timeline, const struct record_task *t
 	struct process *known = last_process(timeline, task->pid);
 	struct process *process;
 
-	if (known && known->until_ns == UINT64_MAX && known->doubt_ns == UINT64_MAX) {
+	if (known && known->until_ns == UINT64_MAX && known->gap_ns == UINT64_MAX) {
 		if (!*known->name) {
 			g_free(known->name);
 			known->name = g_strdup(task->name ?: "");
@@ -133,7 +203,7 @@ static void apply_fork(struct timeline *timeline, const struct record_task *task
 		return;
 	}
 	process = process_add(timeline, task->pid, task->time_ns, name);
-	if (parent && parent->doubt_ns == UINT64_MAX)
+	if (parent && parent->gap_ns == UINT64_MAX)
 		address_space_inherit(&process->space, &parent->space);
 	if (parent)
 		resume_inherit(process, parent);
@@ -150,11 +220,11 @@ static void apply_exec(struct timeline *timeline, const struct record_task *task
 	thread_name(process, task->pid, task->time_ns, task->name);
 }
 
-static void entry_doubt(void *key, void *value, void *time_ns)
+static void entry_note_gap(void *key, void *value, void *time_ns)
 {
 	struct process *process = value;
 
-	process->doubt_ns = MIN(process->doubt_ns, *(u64 *)time_ns);
+	process->gap_ns = MIN(process->gap_ns, *(u64 *)time_ns);
 }
 
 static void apply_gap(struct timeline *timeline, struct record_gap gap)
@@ -162,7 +232,7 @@ static void apply_gap(struct timeline *timeline, struct record_gap gap)
 	u64 until_ns = MAX(gap.until_ns, history_last(&timeline->gaps)->number);
 
 	history_add(&timeline->gaps, gap.time_ns, until_ns, NULL);
-	g_hash_table_foreach(timeline->processes, entry_doubt, &gap.time_ns);
+	g_hash_table_foreach(timeline->processes, entry_note_gap, &gap.time_ns);
 }
 
 static void apply_pause(struct timeline *timeline, const struct record_pause *pause)
@@ -220,11 +290,33 @@ void timeline_apply(struct timeline *timeline, const struct record *record)
 		spans_end(spans_get(timeline, task), time_ns, task->name ?: "");
 		break;
 	case RECORD_RUN:
-		history_add(&timeline->runs, time_ns, record->step.number, NULL);
+		history_add(&timeline->runs, time_ns, record->run.number, NULL);
 		break;
 	default:
 		break;
 	}
+}
+
+static bool has_expired(u64 until_ns, u64 before_ns)
+{
+	return until_ns < before_ns && before_ns - until_ns > EXIT_GRACE_NS;
+}
+
+static gboolean thread_forget(void *key, void *value, void *before_ns)
+{
+	struct thread *thread = value;
+
+	history_forget(&thread->name, *(u64 *)before_ns);
+	history_forget(&thread->tasks.innermost, *(u64 *)before_ns);
+	return has_expired(thread->until_ns, *(u64 *)before_ns);
+}
+
+static void process_forget(struct process *process, u64 before_ns)
+{
+	g_hash_table_foreach_remove(process->threads, thread_forget, &before_ns);
+	address_space_forget(&process->space, before_ns);
+	history_forget(&process->paused, before_ns);
+	history_forget(&process->frames.innermost, before_ns);
 }
 
 struct forgetting {
@@ -240,7 +332,7 @@ static gboolean entry_forget(void *key, void *value, void *context)
 
 	/* One that was not restated after a gap has ended inside it. */
 	if (has_expired(last->until_ns, forget->before_ns) ||
-	    (last->doubt_ns != UINT64_MAX && has_expired(forget->gap_end_ns, forget->before_ns))) {
+	    (last->gap_ns != UINT64_MAX && has_expired(forget->gap_end_ns, forget->before_ns))) {
 		process_free(last);
 		return TRUE;
 	}
@@ -264,39 +356,79 @@ u64 timeline_forget(struct timeline *timeline, u64 before_ns)
 	return forget.kept;
 }
 
-static void pause_restate(u32 pid, u64 number, u64 time_ns, record_emitter *emit, void *context)
+struct restatement {
+	record_emitter *emit;
+	void *context;
+	u64 time_ns;
+	u64 paused;		       /* the last number of the whole recording's pauses */
+	const struct process *process; /* the one at hand */
+};
+
+#define RESTATE(to, type, member, ...) \
+	(to)->emit((to)->context,      \
+		   &(struct record){ type, .member = { (to)->time_ns, __VA_ARGS__ } })
+
+static void spans_restate(const struct restatement *to, const struct spans *spans, u32 tid)
 {
-	emit(context,
-	     &(struct record){ .type = RECORD_PAUSE, .pause = { time_ns, pid, number & 1 } });
+	if (spans->open)
+		pointers_for_each(char, name, spans->open)
+			RESTATE(to, RECORD_SPAN_BEGIN, task, to->process->pid, tid, name);
+}
+
+static void thread_restate(void *key, void *value, void *context)
+{
+	const struct restatement *to = context;
+	const struct thread *thread = value;
+
+	RESTATE(to, RECORD_NAME, task, to->process->pid, thread->tid,
+		history_last(&thread->name)->text);
+	spans_restate(to, &thread->tasks, thread->tid);
+}
+
+static void exit_restate(void *key, void *value, void *context)
+{
+	const struct restatement *to = context;
+	const struct thread *thread = value;
+
+	if (thread->until_ns != UINT64_MAX)
+		RESTATE(to, RECORD_EXIT, task, to->process->pid, thread->tid);
+}
+
+static void process_restate(void *key, void *value, void *context)
+{
+	struct restatement *to = context;
+	const struct process *process = to->process = value;
+	u64 own = history_last(&process->paused)->number;
+
+	if (process->gap_ns == UINT64_MAX) {
+		RESTATE(to, RECORD_PROCESS, task, process->pid, process->pid, process->name,
+			.start_ns = process->start_ns, .exec_count = process->exec_count);
+		mappings_for_each(mapping, process->space.current)
+			RESTATE(to, RECORD_MAPPING, mapping, process->pid, mapping->addr,
+				mapping->end_addr - mapping->addr, mapping->file_offset,
+				mapping->file->path, mapping->file->id);
+		spans_restate(to, &process->frames, 0);
+		g_hash_table_foreach(process->threads, thread_restate, to);
+		g_hash_table_foreach(process->threads, exit_restate, to);
+	}
+	if (own > to->paused)
+		RESTATE(to, RECORD_PAUSE, pause, process->pid, own & 1);
 }
 
 void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitter *emit,
 		      void *context)
 {
+	struct restatement to = { emit, context, time_ns, history_last(&timeline->paused)->number };
 	u64 gap_end_ns = history_last(&timeline->gaps)->number;
-	u64 paused = history_last(&timeline->paused)->number;
 	u64 run = history_last(&timeline->runs)->number;
-	GHashTableIter iter;
-	void *value;
 
 	if (gap_end_ns > time_ns)
-		emit(context,
-		     &(struct record){ .type = RECORD_GAP, .gap = { time_ns, gap_end_ns } });
+		RESTATE(&to, RECORD_GAP, gap, gap_end_ns);
 	if (run)
-		emit(context, &(struct record){ .type = RECORD_RUN, .step = { time_ns, run } });
-	if (paused)
-		pause_restate(0, paused, time_ns, emit, context);
-
-	g_hash_table_iter_init(&iter, timeline->processes);
-	while (g_hash_table_iter_next(&iter, NULL, &value)) {
-		const struct process *process = value;
-		u64 own = history_last(&process->paused)->number;
-
-		if (process->doubt_ns == UINT64_MAX)
-			process_restate(process, time_ns, emit, context);
-		if (own > paused)
-			pause_restate(process->pid, own, time_ns, emit, context);
-	}
+		RESTATE(&to, RECORD_RUN, run, run);
+	if (to.paused)
+		RESTATE(&to, RECORD_PAUSE, pause, 0, to.paused & 1);
+	g_hash_table_foreach(timeline->processes, process_restate, &to);
 }
 
 const struct process *timeline_process(const struct timeline *timeline, u32 pid, u64 time_ns)
@@ -327,7 +459,7 @@ void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 tim
 		return;
 	own = history_at(&process->paused, time_ns)->number;
 	context->paused = MAX(paused, own) & 1;
-	context->doubtful |= time_ns >= process->doubt_ns;
+	context->doubtful |= time_ns >= process->gap_ns;
 	span = history_at(&process->frames.innermost, time_ns);
 	context->frame = span->text;
 	context->task_since_ns = span->since_ns;

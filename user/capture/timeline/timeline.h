@@ -2,7 +2,36 @@
 /* Adds up the timeline records, to tell what any process and thread were at a recent time. */
 #pragma once
 
-#include "capture/timeline/process.h"
+#include "capture/timeline/address_space.h"
+
+/* A task is still sampled for a while after its exit record, as the kernel tears it down. */
+#define EXIT_GRACE_NS (2 * NS_PER_S)
+
+struct thread {
+	u32 tid;
+	u64 until_ns; /* UINT64_MAX while it runs */
+	struct history name;
+	struct spans tasks;
+};
+
+/* One program run by one PID. An exec makes a new one. */
+struct process {
+	u32 pid; /* with the next two, its identity */
+	u32 exec_count;
+	u64 start_ns;
+	u64 serial; /* of this structure and its space, from 1 and never reused: a key for caches */
+	char *name; /* at its exec, or when it was first met */
+	struct address_space space;
+
+	u64 since_ns;
+	u64 until_ns; /* UINT64_MAX while it runs */
+	u64 gap_ns;   /* from when records about it may be missing, or UINT64_MAX */
+	GHashTable *threads;
+	u32 running_threads;
+	struct history paused;
+	struct spans frames;
+	struct process *earlier; /* with the same PID */
+};
 
 /* The writer keeps one to make checkpoints from, the reader one to look samples up in. */
 struct timeline;
@@ -40,6 +69,8 @@ void timeline_restate(const struct timeline *timeline, u64 time_ns, record_emitt
 
 /* The process that had @pid at @time_ns (UINT64_MAX: last), or NULL. */
 const struct process *timeline_process(const struct timeline *timeline, u32 pid, u64 time_ns);
+/* NULL if @process has had no such thread lately. */
+struct thread *process_thread(const struct process *process, u32 tid);
 void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
 		      struct sample_context *context);
 /* Until when the pause, task and frame of that context hold, as far as the timeline knows. */

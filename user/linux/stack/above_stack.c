@@ -20,8 +20,7 @@
 #define ROBUST_LIST_WORD 28
 #define ROBUST_FUTEX_OFFSET ((u64)-32)
 #define MIN_FUTEX_DISTANCE 20 /* on i386 */
-/* Before the thread's ID, that has a header that is all but empty, and the links to other threads.
- */
+/* Before the thread's ID come an all but empty header, and the links to other threads. */
 #define HEADER_WORDS 24
 #define THREAD_LINK_WORDS 2
 
@@ -238,8 +237,7 @@ size_t above_stack_cut_arguments(struct stack_words words)
 {
 	size_t start = pointers_start(words);
 
-	/* It may go on into the auxiliary vector, but not as far as the entries that identify it.
-	 */
+	/* It may go on into the auxiliary vector, but not up to the entries that identify it. */
 	for (size_t end = words.count - 1;
 	     start == NO_WORD && end < words.count && words.count - end <= AUXV_LEAD_WORDS; end--)
 		if (!stack_word(words, end - 1) && stack_word(words, end) - 1 < MAX_AUXV_TYPE)

@@ -38,7 +38,7 @@ struct capture_reader *archive_open_capture(const char *path, GError **error)
 
 	if (fd < 0)
 		return capture_open(path, error);
-	return capture_open_part(fd, member.offset, member.size, path, error);
+	return capture_open_fd(fd, member.offset, member.size, path, error);
 }
 
 static GBytes *member_bytes(GBytes *whole, const struct tar_member *member)
@@ -75,20 +75,20 @@ static GBytes *capture_bytes(const char *path)
 	return fd < 0 ? g_steal_pointer(&whole) : member_bytes(whole, &member);
 }
 
-static GBytes *stand_in_bytes(const struct stand_in *stand_in)
+static GBytes *imported_bytes(const struct imported_capture *imported)
 {
-	g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(stand_in->fd, FALSE, NULL);
+	g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(imported->fd, FALSE, NULL);
 	g_autoptr(GBytes) whole = file ? g_mapped_file_get_bytes(file) : NULL;
 
-	return whole ? g_bytes_new_from_bytes(whole, stand_in->offset, stand_in->size) : NULL;
+	return whole ? g_bytes_new_from_bytes(whole, imported->offset, imported->size) : NULL;
 }
 
-bool archive_write(int fd, const char *capture_path, const struct stand_in *stand_in,
+bool archive_write(int fd, const char *capture_path, const struct imported_capture *imported,
 		   GHashTable *files, GError **error)
 {
 	g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(files), (GCompareFunc)strcmp);
 	g_autoptr(GBytes) capture =
-		stand_in ? stand_in_bytes(stand_in) : capture_bytes(capture_path);
+		imported ? imported_bytes(imported) : capture_bytes(capture_path);
 	bool is_written;
 
 	if (!capture)

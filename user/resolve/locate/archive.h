@@ -17,6 +17,6 @@ struct capture_reader *archive_open_capture(const char *path, GError **error);
 /* Adds the members of @path to @files, if it is an archive. False if that was cut short. */
 bool archive_read_files(const char *path, GHashTable *files);
 
-/* The capture is @stand_in if that is given, or else the one at or in @capture_path. */
-bool archive_write(int fd, const char *capture_path, const struct stand_in *stand_in,
+/* The capture is @imported if that is given, or else the one at or in @capture_path. */
+bool archive_write(int fd, const char *capture_path, const struct imported_capture *imported,
 		   GHashTable *files, GError **error);
