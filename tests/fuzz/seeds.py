@@ -1,17 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The inputs that each target starts from, made of our own programs and forged recordings."""
 
-import io
 import itertools
 import random
 import re
 import shutil
 import struct
-import tarfile
 
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, run
 from harness import compile_program, perf_data
+from harness.exports import tar_of
 from harness.forge import BLOCKED, IO_WAIT, JIT_BASE, MS, PID, READY, RUNNING, TIME, Forge
 
 REPLAY = SOURCE / BUILD / "replay"
@@ -99,16 +98,6 @@ def extreme_captures(scratch):
 
 def capture_file(scratch):
     return [b"\0" + path.read_bytes() for path in _captures(scratch)]
-
-
-def tar_of(members):
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w", format=tarfile.USTAR_FORMAT) as tar:
-        for name, contents in members:
-            member = tarfile.TarInfo(name)
-            member.size = len(contents)
-            tar.addfile(member, io.BytesIO(contents))
-    return data.getvalue()
 
 
 def archive(scratch):

@@ -16,12 +16,11 @@ def said(guest, options, status=0, under="", **keywords):
     return guest.run(f"{under} blip record {options} -- true", status=status, **keywords).stderr
 
 
-def doctor_advice(guest, under="", **keywords):
+def doctor_advice(guest, **keywords):
     """By the name of the check or the source."""
-    diagnosis = guest.run(f"{under} blip doctor --format json", **keywords).json()
-    return {**{check["name"]: check["remedy"] or "" for check in diagnosis["checks"]},
-            **{f"source {source['name']}": source["reason"] or ""
-               for source in diagnosis["sources"]}}
+    found = guest.doctor(**keywords)
+    return ({name: check["remedy"] or "" for name, check in found["checks"].items()} |
+            {f"source {name}": source["reason"] or "" for name, source in found["sources"].items()})
 
 
 @stock

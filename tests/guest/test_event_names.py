@@ -9,7 +9,7 @@ from harness import guests
 @guests({"stock": False}, {"stock": True})
 @pytest.mark.guest(arch="arm64", exact=True, insmod=True)
 def test_every_spelling_counts_the_same(guest):
-    listing = guest.blip("list", "--format", "json").json()
+    listing = guest.json("list")
     configs = {event["name"]: event["config"] for event in listing["events"]}
     assert (configs["cycles"], configs["INST_RETIRED.ANY"], configs["STALL_BACKEND"]) == (
         0x11, 0x08, 0x24)

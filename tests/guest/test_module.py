@@ -8,6 +8,7 @@ import pytest
 from harness import both_arches, heavy_share, share
 from harness.abi import target
 from harness.guest import LOCK_DOWN
+from harness.x86 import perf_shares
 
 exact = pytest.mark.guest(exact=True, insmod=True)
 
@@ -83,9 +84,7 @@ def test_shared_runs_beside_perf(guest):
               f"blip record -e cycles:sa=4700000 -- {guest.program('ratio')} 800")
     assert guest.info()["source"] == "shared"
     assert share(guest.samples(), "heavy") == pytest.approx(0.75, abs=0.1)
-    listing = guest.run("perf report -i perf.data --stdio -n --sort symbol").stdout
-    theirs = {name: int(count) for count, name in re.findall(r"(\d+) +\[\.\] (\w+)", listing)}
-    assert heavy_share(theirs) == pytest.approx(0.75, abs=0.1)
+    assert heavy_share(perf_shares(guest, "ratio")[1]) == pytest.approx(0.75, abs=0.1)
 
 
 @both_arches

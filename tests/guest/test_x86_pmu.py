@@ -189,8 +189,8 @@ def test_a_period_shorter_than_the_handler_does_not_stop_the_sampling(guest):
 @guests(ICELAKE, deep=[{**SKYLAKE, "exact": False, "cpus": 2}, ZEN4])
 @pytest.mark.guest(faults=["skid=23"])
 def test_the_selftest_finds_the_planted_skid(guest):
-    diagnosis = guest.blip("doctor", "--selftest", "--format", "json").json()
-    tests = {test["source"]: test for test in diagnosis["selftests"]}
+    diagnosis = guest.doctor("--selftest")
+    tests = diagnosis["selftests"]
     assert diagnosis["emulated"]
     for source in SOURCES:
         skid, precise = tests[source]["skid"], tests[source]["precise_skid"]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Shows each case of a cmocka program as a test."""
+"""Runs the cmocka programs of tests/unit, and shows each of their cases as a test."""
 
+import concurrent.futures
 import os
 import re
 import subprocess
@@ -14,6 +15,7 @@ from blipvm.host import SOURCE, VmError, locked
 
 TIMEOUT_S = 600
 RUN_ID = os.environ.get("PYTEST_XDIST_TESTRUNUID", uuid.uuid4().hex)
+RUNNERS = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
 CASE_START = re.compile(r"^\[ RUN      \] (.*)$", re.MULTILINE)
 CASE_END = re.compile(r"\[ +(OK|FAILED|SKIPPED|ERROR) +\] ")
 
@@ -21,8 +23,12 @@ CASE_END = re.compile(r"\[ +(OK|FAILED|SKIPPED|ERROR) +\] ")
 class CmockaFile(pytest.File):
     """Only running a program tells its cases, so it runs here, once for all xdist workers."""
 
+    def __init__(self, **node):
+        super().__init__(**node)
+        self._result = RUNNERS.submit(self._run_once)
+
     def collect(self):
-        status, output = self._run_once()
+        status, output = self._result.result()
         _, *pieces = CASE_START.split(output)
         cases = [(name, end[1] if (end := CASE_END.search(text)) else "DIED", text)
                  for name, text in zip(pieces[::2], pieces[1::2])]
@@ -43,7 +49,8 @@ class CmockaFile(pytest.File):
 
 def _build_and_run(program):
     try:
-        make(BUILD, str(program))
+        if "MAKELEVEL" not in os.environ:  # or else the Makefile has just built them all
+            make(BUILD, str(program))
     except VmError as error:
         return 1, str(error)
     env = {name: value for name, value in os.environ.items()

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Unpacks all that an exported file says, also where it is compressed or encoded."""
+"""Unpacks all that an export says, also where it is compressed or encoded, and packs archives."""
 
 import base64
+import io
 import re
+import tarfile
 import zlib
 
 
@@ -29,3 +31,13 @@ def exported(host, form, *args, **options):
     """The decoded export, and blip's messages."""
     result = host.blip("export", "--format", form, *args, **options)
     return decoded(result.data), result.stderr
+
+
+def tar_of(members):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, contents in members:
+            member = tarfile.TarInfo(name)
+            member.size = len(contents)
+            tar.addfile(member, io.BytesIO(contents))
+    return data.getvalue()

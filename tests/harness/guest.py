@@ -64,6 +64,12 @@ class Guest(Machine):
         return [self.get("capture.blip"), "--sysroot", self.sysroot,
                 "--debug-dir", compile_program(program, arch=self.arch).parent]
 
+    def doctor(self, *args, under="", **options):
+        """Its JSON, with checks and sources by their names, and self-tests by their sources."""
+        found = self.run(f"{under} blip doctor --format json {' '.join(args)}", **options).json()
+        return found | {key: {each.get("name") or each["source"]: each for each in found[key] or ()}
+                        for key in ("checks", "sources", "selftests") if key in found}
+
     def pmu(self, name):
         """What an emulated x86 PMU has seen: accesses, nmis, broken-rules or registers."""
         return self._guest.machine.pmu_report(name)

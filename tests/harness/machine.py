@@ -46,11 +46,14 @@ class Machine:
         __tracebackhide__ = True
         return self.run(["blip", *args], **options)
 
+    def json(self, command, *args, **options):
+        return self.blip(command, "--format", "json", *args, **options).json()
+
     def info(self, *args, **options):
-        return self.blip("info", "--format", "json", *args, **options).json()
+        return self.json("info", *args, **options)
 
     def report(self, *args, **options):
-        return self.blip("report", "--format", "json", *args, **options).json()
+        return self.json("report", *args, **options)
 
     def samples(self, *args, **options):
         return samples_by_name(self.report(*args, **options))

@@ -95,6 +95,11 @@ def finish(process, status=0):
     return process.stderr.read()
 
 
+def interrupt(blip):
+    blip.terminate()
+    return finish(blip)
+
+
 def anonymous_kib(pid):
     """A process's own memory, without rings and mapped files."""
     status = pathlib.Path(f"/proc/{pid}/status").read_text()

@@ -10,6 +10,7 @@ from .forge import MS
 
 CAUSES = "waits/causes.c"
 PLANTED_MS = 200
+RECORD = ("--source", "driverless", "--analysis", "waits")
 
 
 def all_causes(program):

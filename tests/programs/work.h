@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Clocks and loops with which the profiled programs spend known amounts of CPU time. */
+/* What the profiled programs share: clocks, loops of a known length, and ways to run them. */
 #pragma once
 
+#include <err.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 
 #define NS_PER_S 1000000000LL
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -57,4 +59,31 @@ static inline void *generate(const void *code, size_t size)
 	memcpy(page, code, size);
 	__builtin___clear_cache(page, page + size);
 	return page;
+}
+
+static inline void run_in_fiber(stack_t stack, void (*function)(void))
+{
+	static ucontext_t outside, inside;
+
+	getcontext(&inside);
+	inside.uc_stack = stack;
+	inside.uc_link = &outside;
+	makecontext(&inside, function, 0);
+	swapcontext(&outside, &inside);
+}
+
+/* A row of a table from which the command line picks a function. An empty row ends the table. */
+struct choice {
+	const char *name;
+	void (*run)(void);
+};
+
+#define NAMED(function) #function, function
+
+static inline const struct choice *choose(const struct choice *choices, const char *name)
+{
+	for (; choices->name; choices++)
+		if (!strcmp(choices->name, name))
+			return choices;
+	errx(2, "there is no case %s", name);
 }

@@ -239,7 +239,7 @@ def test_interrupts_that_no_sample_shows_are_allowed_for(host, hz, is_virtual, s
 
 def test_load_is_shown_but_not_blamed(host):
     pair = list(pair_with(host, PREEMPTED, stacks=False))
-    diff = host.blip("diff", "--format=json", *pair).json()
+    diff = host.json("diff", *pair)
     row, = (row for row in diff["rows"] if row["name"] == "finish_task_switch")
     assert row["change"] == row["load"] == diff["whole"]["change"] == 1000 * MS
     assert row["low"] < 0 and row["high"] > row["change"]

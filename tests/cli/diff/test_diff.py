@@ -18,7 +18,7 @@ def forged(host, name, stacks, weight=MS, **options):
 
 
 def diff(host, *args, **options):
-    result = host.blip("diff", "--format", "json", *args, **options).json()
+    result = host.json("diff", *args, **options)
     return result, {row["name"]: row for row in result["rows"]}
 
 

@@ -2,10 +2,8 @@
 """blip diff on real recordings, with and without a neighbour that keeps preempting them."""
 
 import collections
-import contextlib
 import itertools
 import os
-import subprocess
 
 import pytest
 
@@ -17,20 +15,12 @@ KINDS = {
 }
 
 
-@contextlib.contextmanager
-def neighbour(host, cpu):
-    with subprocess.Popen(["taskset", "-c", cpu, host.program("fidget")]) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-
-
 def record(host, name, runs, extra, is_disturbed):
-    cpu = str(min(os.sched_getaffinity(0)))
-    with neighbour(host, cpu) if is_disturbed else contextlib.nullcontext():
-        host.blip("record", "-o", name, "--repeat", runs, "--",
-                  "taskset", "-c", cpu, host.program("regress"), 180, *extra)
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    neighbour = host.start([*pinned, host.program("fidget")] if is_disturbed else "true")
+    host.blip("record", "-o", name, "--repeat", runs, "--", *pinned, host.program("regress"), 180,
+              *extra)
+    neighbour.kill()
     return name
 
 
@@ -46,7 +36,7 @@ def test_waits_that_a_program_adds_are_its_own(host):
     """Most of this one's time is in the scheduler, and only the recorded counts say why."""
     for name, sleeps in ("old", 0), ("new", 5000):
         host.blip("record", "-o", name, "--", host.program("regress"), 10, "sleeps", sleeps)
-    diff = host.blip("diff", "--format=json", "old", "new").json()
+    diff = host.json("diff", "old", "new")
     assert diff["whole"]["load"] < 0.7 * diff["whole"]["change"]
 
 

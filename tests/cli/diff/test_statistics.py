@@ -50,9 +50,8 @@ def trials(host, count, before, after, changes, *args):
     rng = random.Random(1)
     changed = {name: ms * changes.get(name, 1) for name, ms in TRUTH.items()}
     for _ in range(count):
-        result = host.blip("diff", "--format", "json", *args,
-                           forge(host.dir / "a", rng, TRUTH, before),
-                           forge(host.dir / "b", rng, changed, after)).json()
+        result = host.json("diff", *args, forge(host.dir / "a", rng, TRUTH, before),
+                           forge(host.dir / "b", rng, changed, after))
         true = {name: (changed[name] - TRUTH[name]) * MS for name in TRUTH}
         whole = sum(true.values())
         intervals = [(result["whole"], whole)]
@@ -104,13 +103,13 @@ def test_the_scatter_of_what_is_left_does_not_hide_a_large_gain(host, runs_befor
         for run, count in enumerate(counts, 1):
             capture.add("run", number=run).run("f", count).wait(1)
         capture.write(host.dir / name)
-    assert host.blip("diff", "--format=json", "a", "b").json()["rows"][0]["verdict"] == "decrease"
+    assert host.json("diff", "a", "b")["rows"][0]["verdict"] == "decrease"
 
 
 def test_an_interval_is_no_wider_than_it_must_be(host):
     """With one function and no stacks it has 4% of the risk: 2.054 standard deviations."""
     pair = [Forge().run("f", 10000, has_stack=False).write(host.dir / name) for name in "ab"]
-    row = host.blip("diff", "--format=json", "--drift=0", *pair).json()["rows"][0]
+    row = host.json("diff", "--drift=0", *pair)["rows"][0]
     assert row["high"] == -row["low"] == pytest.approx(2.054 * 20000 ** 0.5 * MS, rel=0.01)
 
 
@@ -121,5 +120,5 @@ def test_the_spread_of_runs_follows_students_t(host):
         for run, ms in enumerate([800, 1200, 800, 1200], 1):
             capture.add("run", number=run).run("f", 20 * ms, weight=MS // 20, step_ns=1000).wait(1)
         capture.write(host.dir / name)
-    whole = host.blip("diff", "--format=json", "--drift=0", "a", "b").json()["whole"]
+    whole = host.json("diff", "--drift=0", "a", "b")["whole"]
     assert whole["high"] == pytest.approx(3.707 * (2 * 200 ** 2 / 3) ** 0.5 * MS, rel=0.005)

@@ -30,16 +30,16 @@ minor % = 100 * minor-faults / page-faults
 
 def plan(host, content):
     (host.dir / "mine.ini").write_bytes(content.encode() if isinstance(content, str) else content)
-    return host.blip("list", "--analysis", "mine.ini", "--format", "json").json()
+    return host.json("list", "--analysis", "mine.ini")
 
 
 def test_built_in_analyses_can_be_copied(host):
-    listed = host.blip("list", "--analyses", "--format", "json").json()["analyses"]
+    listed = host.json("list", "--analyses")["analyses"]
     assert [analysis["name"] for analysis in listed] == NAMES
     lines = host.blip("list", "--analyses").stdout.splitlines()
     assert [line.split()[0] for line in lines] == NAMES
     for name, view in zip(NAMES, ["metrics", "metrics", "concurrency", "waits"]):
-        built_in = host.blip("list", "--analysis", name.upper(), "--format", "json").json()
+        built_in = host.json("list", "--analysis", name.upper())
         assert plan(host, host.blip("list", "--analysis", name).data) == built_in
         assert (built_in["view"], built_in["context_switches"]) == (view, view != "metrics")
 

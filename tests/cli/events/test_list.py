@@ -7,7 +7,7 @@ from harness import needs_x86
 
 
 def events(host, model, *args):
-    listing = host.blip("list", "--format", "json", *args, env={"LIBPFM_FORCE_PMU": model}).json()
+    listing = host.json("list", *args, env={"LIBPFM_FORCE_PMU": model})
     return {event["name"]: event for event in listing["events"]}
 
 
@@ -50,8 +50,8 @@ def test_events_of_another_model(host):
 
 def codes(host, processor, *names):
     """What -e makes of the names there."""
-    planned = host.blip("list", "--analysis", "/dev/stdin", "--processor", processor, "--format",
-                        "json", stdin=f"[analysis]\nevents = {', '.join(names)}".encode()).json()
+    planned = host.json("list", "--analysis", "/dev/stdin", "--processor", processor,
+                        stdin=f"[analysis]\nevents = {', '.join(names)}".encode())
     return [event["config"] for event in planned["events"]]
 
 

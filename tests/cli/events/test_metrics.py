@@ -73,7 +73,7 @@ TOP_DOWN = [
 
 
 def plan(host, *options):
-    return host.blip("list", "--analysis", "exploration", "--format", "json", *options).json()
+    return host.json("list", "--analysis", "exploration", *options)
 
 
 @pytest.mark.parametrize("processor, counts, shares", TOP_DOWN, ids=[row[0] for row in TOP_DOWN])
@@ -97,8 +97,7 @@ def cycles_in(planned):
 @pytest.mark.parametrize("processor, precise", [
     ("AMD-19-11-SMT", False), ("amd-1a-02", False), ("AMD-17-31", False), ("Intel-6-6A", True)])
 def test_no_formula_takes_ibs_samples_for_cycles(host, analysis, processor, precise):
-    planned = host.blip("list", "--analysis", analysis, "--processor", processor, "--format",
-                        "json").json()
+    planned = host.json("list", "--analysis", analysis, "--processor", processor)
     assert cycles_in(planned) == ({"cycles": precise}, "{cycles} / {instructions}")
 
 
@@ -108,8 +107,8 @@ def test_no_formula_takes_ibs_samples_for_cycles(host, analysis, processor, prec
     ("default", "instructions", ({"cycles": True}, "{instructions}"))])
 def test_ibs_samples_stay_beside_the_counter(host, events, formula, expected):
     text = f"[analysis]\nevents = {events}\n[metrics]\nx = {formula}"
-    assert cycles_in(host.blip("list", "--analysis", "/dev/stdin", "--processor", "AMD-19-11",
-                               "--format", "json", stdin=text.encode()).json()) == expected
+    assert cycles_in(host.json("list", "--analysis", "/dev/stdin", "--processor", "AMD-19-11",
+                               stdin=text.encode())) == expected
 
 
 @pytest.mark.parametrize("processor, reason", [

@@ -16,8 +16,7 @@ from harness import deep
 
 pytestmark = pytest.mark.full  # it downloads that source
 # The tables of a stable series stay as they are, and those of sid do not.
-every_series = pytest.mark.parametrize(
-    "series", ["6.12", deep("newest")])
+every_series = pytest.mark.parametrize("series", ["6.12", deep("newest")])
 
 UNITS = {"cpu_core": "performance", "cpu_atom": "efficiency", "cpu_lowpower": "low-power"}
 ID_SUFFIXES = {None: "", "performance": "", "efficiency": "-E", "low-power": "-E-LP"}
@@ -103,7 +102,7 @@ def examples(series):
 
 
 def listing(host, processor, *pattern):
-    return host.blip("list", "--processor", processor, "--format", "json", *pattern).json()
+    return host.json("list", "--processor", processor, *pattern)
 
 
 def is_fixed(entry):
@@ -236,8 +235,7 @@ def test_the_built_in_analysis_has_the_vendors_codes(host, series):
         for core in {core for core, _ in entries}:
             for smt in "", "-SMT":
                 processor = examples(series)[table].rpartition("-S")[0] + ID_SUFFIXES[core] + smt
-                planned = host.blip("list", "--analysis", "exploration", "--processor", processor,
-                                    "--format", "json").json()
+                planned = host.json("list", "--analysis", "exploration", "--processor", processor)
                 models.add(planned["model"])
                 for event in planned["events"]:
                     assert event["direct"], (processor, event["name"])

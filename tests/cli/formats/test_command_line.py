@@ -49,7 +49,7 @@ def test_a_recording_and_its_archive(host):
 
 
 def test_a_perf_data(host):
-    perf_record(host, "-N", "-ge", "cpu-clock", *command(host))
+    perf_record(host, "-N", "-ge", "cpu-clock:u", *command(host))
     assert_only_on_request(host, "perf.data")
 
 

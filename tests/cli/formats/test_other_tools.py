@@ -113,8 +113,7 @@ def test_pprof_of_a_real_program(recorded):
 def test_perf_counts(forged):
     expected = {"cpu-clock": self_and_total(CLOCK)[0], "page-faults": self_and_total(FAULTS)[0]}
     assert perf_report(forged, "forged.perf") == expected
-    assert perf_report(forged, "forged.perf", "comm")["cpu-clock"] == {"app": 47,
-                                                                       ODD_THREAD: 17}
+    assert perf_report(forged, "forged.perf", "comm")["cpu-clock"] == {"app": 47, ODD_THREAD: 17}
     result = perf(forged, "report", "--stdio", "-i", "forged.perf")
     assert "Total Lost Samples: 3\n" in result.stdout and not result.stderr
     assert re.findall(r"Event count \(approx.\): (\d+)", result.stdout) == [

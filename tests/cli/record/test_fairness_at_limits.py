@@ -43,7 +43,8 @@ def test_what_a_child_did_in_a_pause_is_not_missed(host, ordinary):
 
 
 def test_nor_is_what_a_program_did_in_its_short_pauses(host, ordinary):
-    host.run([*ordinary, "blip", "record", "--", host.program("record/pausing.c")])
+    host.run([*ordinary, "blip", "record", "--", host.program("regions/regions"),
+              *"repeat 20 pause kernel 20 resume wanted 5 done".split()])
     rows = weights(host)
     assert rows["wanted"] > 50e6
     assert rows.get(ROW, 0) < rows["wanted"]

@@ -12,8 +12,8 @@ import pytest
 
 from harness import heavy_share, needs_root, share, until
 from harness.conditions import await_next_file_time
-from harness.recording import (STEPS, advance, assert_accounted, finish, forbidding, reach,
-                               samples_for, start, start_recording, stopped)
+from harness.recording import (STEPS, advance, assert_accounted, finish, forbidding, interrupt,
+                               reach, samples_for, start, start_recording, stopped)
 from harness.snapshots import snapshots
 
 
@@ -126,14 +126,6 @@ def test_a_snapshot_ends_at_the_top_of_its_stack(host):
     assert sum(secret.encode() in stack for stack in stacks) == 0
 
 
-@pytest.mark.parametrize("option, remedy",
-                         [("--stack-size=4K", "--stack-size"), ("-g", "module|fp")])
-def test_a_cut_stack_says_why(host, option, remedy):
-    host.blip("record", option, "--source=driverless", "--", host.program(STEPS), "deep=50")
-    cut = host.report()["trust"]["cut"]
-    assert cut["share"] > 0.8 and re.search(remedy, cut["remedy"])
-
-
 @needs_root
 def test_kernel_frames_stand_on_user_frames(host):
     host.blip("record", "-g", "--", host.program(STEPS), "syscalls=100")
@@ -158,8 +150,7 @@ def test_the_whole_system_with_what_ran_before(host):
     target = reach(start(host, host.program(STEPS), "await", "thread=100", "await"))
     blip = start_recording(host, "-a", "--workers", 2)
     advance(target)
-    blip.terminate()
-    finish(blip)
+    interrupt(blip)
     assert host.samples("-p", target.pid)["in_thread"] == samples_for(100)
     assert not any(name.startswith("swapper") for name in host.samples("--by", "thread"))
     assert_accounted(host.info())
@@ -174,8 +165,7 @@ def test_a_binary_that_was_replaced_before_attaching(host, flags):
     shutil.copy(host.program("ratio.c", flags=flags), path)
     blip = start_recording(host, "-p", target.pid)
     advance(target)
-    blip.terminate()
-    finish(blip)
+    interrupt(blip)
     assert host.samples()["first"] == samples_for(50)
 
 

@@ -20,6 +20,13 @@ def about(milliseconds):
     return pytest.approx(milliseconds * SAMPLES_PER_MS, rel=0.35)
 
 
+def assert_sampled(host, *args, **milliseconds):
+    """Each function or task has about that much time, and unwanted() has none."""
+    samples = host.samples(*args)
+    assert {name: samples[name] for name in ("unwanted", *milliseconds)} == {
+        "unwanted": 0, **{name: about(ms) for name, ms in milliseconds.items()}}
+
+
 def steps(host, script):
     return [host.program("regions/regions"), *shlex.split(script)]
 
@@ -34,26 +41,18 @@ def record_until_await(host, script, *options):
 
 def test_a_pause_excludes_samples_exactly(host):
     record(host, "repeat 300 pause unwanted 1 resume wanted 1 done")
-    samples = host.samples()
-    assert samples["unwanted"] == 0
-    assert samples["wanted"] == about(300)
+    assert_sampled(host, wanted=300)
 
 
 def test_start_paused_until_the_program_resumes(host):
-    record(host, "unwanted 100 resume wanted 300 fork other 100 done pause unwanted 50",
+    record(host, "unwanted 50 resume wanted 150 fork other 50 done pause unwanted 50",
            "--start-paused")
-    samples = host.samples()
-    assert samples["unwanted"] == 0
-    assert samples["wanted"] == about(300)
-    assert samples["other"] == about(100)
+    assert_sampled(host, wanted=150, other=50)
 
 
 def test_a_pause_holds_for_its_process_alone(host):
-    record(host, "spawn other 200 done pause thread unwanted 500 done fork wanted 200 done")
-    samples = host.samples()
-    assert samples["unwanted"] == 0
-    assert samples["other"] == about(200)
-    assert samples["wanted"] == about(200)
+    record(host, "spawn other 100 done pause thread unwanted 250 done fork wanted 100 done")
+    assert_sampled(host, other=100, wanted=100)
 
 
 def test_counters_stop_while_everything_is_paused(host):
@@ -61,19 +60,19 @@ def test_counters_stop_while_everything_is_paused(host):
     # The collector needs a while to tell a long pause from a short one: a whole turn of writing.
     host.run(f"{shell_until_written('one')}; {shell_until_written('two')}")
     finish(blip)
-    assert host.samples()["wanted"] == about(200)
+    assert_sampled(host, wanted=200)
     assert host.info()["paused_samples"] < 100
 
 
 def test_tasks_frames_marks_and_thread_names(host):
     long_name = "é" * 80
-    record(host, f"name 'the main thread of all' close-all task outer wanted 100 task {long_name} "
-                 "wanted 200 end mark 'so far' wanted 100 end frame step thread other 100 done "
+    record(host, f"name 'the main thread of all' close-all task outer wanted 50 task {long_name} "
+                 "wanted 100 end mark 'so far' wanted 50 end frame step thread other 50 done "
                  "frame-end step")
     tasks = host.samples("--by", "task")
-    assert tasks["outer"] == about(200)
-    assert tasks["é" * 51] == about(200)
-    assert sum(count for name, count in tasks.items() if "step" in name) == about(100)
+    assert tasks["outer"] == about(100)
+    assert tasks["é" * 51] == about(100)
+    assert sum(count for name, count in tasks.items() if "step" in name) == about(50)
     assert "so far" in host.blip("info").stdout
     assert share(host.folded(), "the main thread of all") > 0.9
 
@@ -92,9 +91,7 @@ def test_a_stalled_collector_neither_blocks_nor_loses_a_pause(host):
                                     "pause unwanted 50 resume other 100 await")
     advance_unseen(blip)
     assert "are missing" in finish(blip)
-    samples = host.samples()
-    assert samples["unwanted"] == 0
-    assert samples["wanted"] == about(100) and samples["other"] == about(100)
+    assert_sampled(host, wanted=100, other=100)
     assert host.samples("--by", "task")["flood"] < 40
 
 
@@ -106,17 +103,16 @@ def test_the_program_outlives_its_collector(host):
 
 
 def test_an_attached_process_finds_the_recording(host):
-    target = reach(start(host, *steps(host, "mark early await marking found pause unwanted 100 "
-                                            "resume task late wanted 200 end "
-                                            "fork task child other 200 done")))
+    target = reach(start(host, *steps(host, "mark early await marking found pause unwanted 50 "
+                                            "resume task late wanted 100 end "
+                                            "fork task child other 100 done")))
     blip = start_recording(host, "-p", target.pid)
     proceed(target)
     until(lambda: "found" in [mark["name"] for mark in host.info()["marks"]])
     finish(target)
     finish(blip)
-    assert host.samples()["unwanted"] == 0
-    tasks = host.samples("--by", "task")
-    assert tasks["late"] == about(200) and tasks["child"] == about(200)
+    assert_sampled(host)
+    assert_sampled(host, "--by=task", late=100, child=100)
 
 
 def test_unprofiled_calls_make_few_system_calls(host):
@@ -166,9 +162,8 @@ def test_itt_with_two_real_stubs(host):
     plugin = host.program("regions/regions_itt", flags=[*flags, "-DPLUGIN", "-shared", "-fPIC"])
     host.run([program, plugin])
     host.blip("record", "--", program, plugin)
-    samples, tasks = host.samples(), host.samples("--by", "task")
-    assert samples["unwanted"] == 0
-    assert samples["other"] == about(200)
+    assert_sampled(host, other=200)
+    tasks = host.samples("--by", "task")
     assert tasks["solve"] == about(300) and tasks["plugin task"] == about(100)
     assert sum(count for name, count in tasks.items() if "time step" in name) == about(100)
     assert share(host.folded(), "a name longer than the kernel keeps") > 0.9
@@ -182,8 +177,8 @@ def test_the_library_needs_only_libc(host):
 
 
 def test_control_has_taken_effect_when_it_returns(host):
-    blip = record_until_await(host, "unwanted 50 await wanted 200 await unwanted 50 resume "
-                                    "unwanted 50 await other 200 await unwanted 50",
+    blip = record_until_await(host, "unwanted 50 await wanted 100 await unwanted 50 resume "
+                                    "unwanted 50 await other 100 await unwanted 50",
                               "--start-paused", "-o", "run.blip")
     host.blip("control", "resume", "run.blip")
     advance(blip)
@@ -195,9 +190,7 @@ def test_control_has_taken_effect_when_it_returns(host):
     host.blip("control", "stop", "run.blip")
     assert host.info("run.blip")["complete"]
     finish(blip)
-    samples = host.samples("run.blip")
-    assert samples["unwanted"] == 0
-    assert samples["wanted"] == about(200) and samples["other"] == about(200)
+    assert_sampled(host, "run.blip", wanted=100, other=100)
     assert "second\\x1b half" in host.blip("info", "run.blip").stdout
 
 
@@ -206,8 +199,7 @@ def test_control_leaves_a_programs_own_pause_alone(host):
     host.blip("control", "pause")
     assert "1 process stays paused" in host.blip("control", "resume").stderr
     finish(blip)
-    samples = host.samples()
-    assert samples["unwanted"] == 0 and samples["wanted"] == about(100)
+    assert_sampled(host, wanted=100)
 
 
 def connect(name):
@@ -218,7 +210,7 @@ def connect(name):
 
 
 def test_garbage_on_the_control_channel(host):
-    blip = record_until_await(host, "await wanted 200")
+    blip = record_until_await(host, "await wanted 100")
     status = (host.dir / "capture.blip").stat()
     name = f"blip/control/{status.st_dev}/{status.st_ino}"
     silent = [connect(name) for _ in range(300)]
@@ -233,15 +225,15 @@ def test_garbage_on_the_control_channel(host):
     for channel in silent:
         channel.close()
     assert host.info()["complete"]
-    assert host.samples()["wanted"] == about(200)
+    assert_sampled(host, wanted=100)
 
 
 def test_a_scribbled_queue_harms_no_other_process(host):
     record_options = ["blip", "record", "--", "sh", "-c"]
     scribbler = shlex.join(["/usr/bin/python3", str(PROGRAMS / "regions/scribble.py")])
-    host.run([*record_options, f"{scribbler} && {shlex.join(map(str, steps(host, 'wanted 200')))}"])
+    host.run([*record_options, f"{scribbler} && {shlex.join(map(str, steps(host, 'wanted 100')))}"])
     assert host.info()["complete"]
-    assert host.samples()["wanted"] == about(200)
+    assert_sampled(host, wanted=100)
     host.report("--by", "task")
 
 

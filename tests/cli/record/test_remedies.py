@@ -14,7 +14,7 @@ from harness.recording import STEPS, finish_pipe, start_recording_to_pipe
 from harness.remedies import alternative_with, alternatives, caveat, flaw, options
 from harness.stacks import NO_UNWIND_TABLES
 
-DEAD_ENDS = "stacks/dead_ends.c"
+SITUATIONS = "stacks/situations.c"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 
 
@@ -34,12 +34,12 @@ def cut(host, program, record_options, *args):
     return flaw(host, "cut")
 
 
-@pytest.mark.parametrize("source, situation, given, cause, words", [
-    ("stacks/situations.c", "signalled", "--stack-size 64", "stack_size", "--stack-size"),
-    ("stacks/situations.c", "signalled_aside", "-g", "other_stack", "frame pointers"),
-    (DEAD_ENDS, "untouched", "-g", "fault", "frame pointers")])
-def test_cut_stacks(host, source, situation, given, cause, words):
-    program = host.program(source, flags=FRAME_POINTERS)
+@pytest.mark.parametrize("situation, given, cause, words", [
+    ("signalled", "--stack-size 64", "stack_size", "--stack-size"),
+    ("signalled_aside", "-g", "other_stack", "frame pointers"),
+    ("untouched", "-g", "fault", "frame pointers")])
+def test_cut_stacks(host, situation, given, cause, words):
+    program = host.program(SITUATIONS, flags=FRAME_POINTERS)
     before = cut(host, program, given.split(), situation)
     assert before["cause"] == cause and before["share"] > 0.7
     assert "swap" not in before["remedy"]
@@ -50,17 +50,17 @@ def test_cut_stacks(host, source, situation, given, cause, words):
 
 def test_code_without_unwind_tables(host):
     flags = f"-s {NO_UNWIND_TABLES} -fomit-frame-pointer"
-    program = host.program(DEAD_ENDS, flags=flags)
+    program = host.program(SITUATIONS, flags=flags)
     before = cut(host, program, ["-g"], "endless")
     assert (before["cause"], before["module"]) == ("no_rule", program.name)
-    rebuilt = host.program(DEAD_ENDS, flags=f"{flags} {before['remedy'].split()[-1]}")
+    rebuilt = host.program(SITUATIONS, flags=f"{flags} {before['remedy'].split()[-1]}")
     assert cut(host, rebuilt, ["-g"], "endless")["share"] < 0.1 < 0.7 < before["share"]
 
 
 def test_generated_code_is_not_told_to_be_rebuilt(host):
-    before = cut(host, host.program(DEAD_ENDS), ["-g"], "bare_jit")
+    before = cut(host, host.program(SITUATIONS), ["-g"], "bare_jit")
     assert before["cause"] == "jit_frame_pointer" and "keep frame pointers" in before["remedy"]
-    assert cut(host, host.program(DEAD_ENDS), ["-g"], "framed_jit")["share"] < 0.1
+    assert cut(host, host.program(SITUATIONS), ["-g"], "jit_caller")["share"] < 0.1
 
 
 def forge_run(host, program, machine="box"):
@@ -160,7 +160,7 @@ def record_with_perf(host, given, *command):
     ("signalled", "dwarf,64", "stack_size"), ("signalled_aside", "dwarf", "other_stack"),
     ("large", "dwarf,65528", None)])
 def test_perf_data_gets_remedies_in_perfs_terms(host, situation, given, cause):
-    command = host.program("stacks/situations.c", flags=FRAME_POINTERS), situation, 30
+    command = host.program(SITUATIONS, flags=FRAME_POINTERS), situation, 30
     record_with_perf(host, ["--call-graph", given], *command)
     before = flaw(host, "cut", "perf.data")
     assert before["share"] > 0.7 and cause in (before["cause"], None)

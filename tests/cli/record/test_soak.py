@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import require, until
-from harness.recording import anonymous_kib, assert_accounted, finish, start_recording
+from harness.recording import anonymous_kib, assert_accounted, interrupt, start_recording
 
 SECONDS = int(os.environ.get("BLIP_SOAK_SECONDS", 900))
 READINGS = 30
@@ -36,8 +36,7 @@ def test_attached_to_redis(host):
                       "-t", "set,get,sadd,zadd"])
             time.sleep(0.5)
         used.append(anonymous_kib(blip.pid))
-    blip.terminate()
-    finish(blip)
+    interrupt(blip)
 
     info = host.info()
     print(f"{info['samples']} samples, {info['size']} bytes; memory in KiB: {used}")

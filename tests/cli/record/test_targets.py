@@ -9,8 +9,8 @@ import socket
 import pytest
 
 from harness import heavy_share, until
-from harness.recording import (STEPS, advance, finish, proceed, reach, samples_for, start,
-                               start_recording)
+from harness.recording import (STEPS, advance, finish, interrupt, proceed, reach, samples_for,
+                               start, start_recording)
 
 
 def test_attaching_follows_threads_and_children_and_leaves_them_running(host):
@@ -24,8 +24,7 @@ def test_attaching_follows_threads_and_children_and_leaves_them_running(host):
     blip = start_recording(host, "-p", f"{one.pid}, {two.pid},{one.pid}")
     for process in one, two, bystander:
         advance(process)
-    blip.terminate()
-    finish(blip)
+    interrupt(blip)
     samples = host.samples()
     for name in "first", "second", "in_thread", "in_child":
         assert samples[name] == samples_for(50)

@@ -53,7 +53,7 @@ def capture(host, program, counts, events=None, **fields):
 
 
 def annotate(host, *args):
-    result = host.blip("annotate", "--format", "json", *args).json()
+    result = host.json("annotate", *args)
     result["at"] = {int(row["address"], 16): row
                     for piece in result["code"] for row in piece["instructions"]}
     result["lines"] = {(source["function"], row["line"]): row

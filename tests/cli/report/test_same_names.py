@@ -150,7 +150,7 @@ def test_exports(module_host, forged):
 @pytest.mark.parametrize("name", [name for name in RIGHT if "[" in name])
 def test_annotate_takes_what_the_report_prints(module_host, forged, name):
     for typed in (name, f"app:{name}"):
-        found = module_host.blip("annotate", forged, "--function", typed, "--format", "json").json()
+        found = module_host.json("annotate", forged, "--function", typed)
         assert (found["function"], found["samples"]) == (name, RIGHT[name])
         assert not found["other_matches"]
         assert found["sources"][0]["file"].endswith(name[name.index("[") + 1:-1])
@@ -165,7 +165,7 @@ def test_plain_name_fits_all_twins(module_host, forged):
 
 
 def diff_rows(host, before, after):
-    found = host.blip("diff", before, after, "--format", "json", "--limit", 0).json()["rows"]
+    found = host.json("diff", before, after, "--limit", 0)["rows"]
     pairs = [(row["name"], (row["samples_before"], row["samples_after"])) for row in found]
     assert len(dict(pairs)) == len(pairs)
     return {name: counts for name, counts in pairs if any(counts)}
@@ -281,7 +281,7 @@ def test_kernel_twins_in_other_views(host):
     path, right = capture.write(host.dir / "a.blip"), {"show": 3, "show [#2]": 4}
     assert host.samples(path) == right
     assert diff_rows(host, path, path) == {"show": (3, 3), "show [#2]": (4, 4)}
-    found = host.blip("annotate", path, "--function", "show", "--format", "json").json()
+    found = host.json("annotate", path, "--function", "show")
     assert found["weight"] == 3 * MS
     assert host.blip("annotate", path, "--function", "show [#2]").stdout.count("4 samples")
     host.blip("export", path, "--format", "perf", "-o", "perf.data")

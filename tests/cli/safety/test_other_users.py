@@ -210,7 +210,7 @@ def test_they_cannot_have_a_secret_shown_as_source(host, cache, theirs, file_mod
 
 def test_a_source_is_not_read_through_their_link(host, precious):
     build_with_source(host, link(host.dir / "theirs/work.c", precious))()
-    source, = host.blip("annotate", "--format", "json").json()["sources"]
+    source, = host.json("annotate")["sources"]
     assert source["state"] == "withheld" and not shows(host, "precious")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 
 def test_the_diagnosis_agrees_with_record(host):
-    diagnosis = host.blip("doctor", "--format", "json").json()
+    diagnosis = host.json("doctor")
     checks = {check["name"]: check for check in diagnosis["checks"]}
     assert {"module", "pmu", "precise", "permissions", "secure_boot", "lockdown", "io_uring",
             "nmi_watchdog"} <= set(checks)
@@ -24,8 +24,7 @@ def test_the_diagnosis_agrees_with_record(host):
 
 def test_selftest(host):
     (host.dir / "tmp").mkdir()
-    diagnosis = host.blip("doctor", "--selftest", "--format", "json",
-                          env={"TMPDIR": host.dir / "tmp"}).json()
+    diagnosis = host.json("doctor", "--selftest", env={"TMPDIR": host.dir / "tmp"})
     assert [test["source"] for test in diagnosis["selftests"]] == [
         source["name"] for source in diagnosis["sources"] if source["available"]]
     assert diagnosis["selftests"]

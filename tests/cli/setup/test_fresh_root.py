@@ -45,8 +45,7 @@ def root(module_host):
     module_host.run(["mmdebstrap", "--variant=apt", "--include=git,make,man-db,xz-utils",
                      "bookworm", root.path, f"deb {MIRROR}/debian bookworm main",
                      f"deb {MIRROR}/debian-security bookworm-security main"], timeout=HOUR)
-    module_host.run(["git", "clone", "--bare", "--no-local", SOURCE,
-                     root.path / "srv/blip.git"])
+    module_host.run(["git", "clone", "--bare", "--no-local", SOURCE, root.path / "srv/blip.git"])
     return root
 
 

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Sampled stacks in situations that have misled other profilers."""
 
+import re
 import shutil
 
 import pytest
 
 from harness import needs_x86, require, share
 from harness.programs import i386_program
+from harness.recording import STEPS
 from harness.stacks import from_main, only_stack, stacks_in
 
 
@@ -40,13 +42,15 @@ def test_every_linker_gives_the_same_stack(host, linker, kind):
 
 
 def test_plugins_at_one_address_keep_their_own_names(host):
-    first, second = (host.program("stacks/plugin", name=f"{name}.so",
+    first, second = (host.program("record/plugin.c", name=f"{name}.so",
                                   flags=f"-shared -fPIC -DNAME={name}") for name in ("one", "two"))
-    addresses = record(host, host.program("stacks/plugin"), first, 300, second, 600).stdout.split()
-    assert addresses[0] == addresses[1]
+    told = record(host, host.program(STEPS), f"plugin={first}", "in_plugin=200", f"plugin={second}",
+                  "in_plugin=400").stderr
+    first_address, second_address = re.findall(r"plugin at (\w+)", told)
+    assert first_address == second_address
     folded = host.folded("--no-inline")
-    assert from_main(only_stack(folded, "one")) == ("main", "run", "one")
-    assert from_main(only_stack(folded, "two")) == ("main", "run", "two")
+    assert from_main(only_stack(folded, "one")) == ("main", "in_plugin", "plugin_work", "one")
+    assert from_main(only_stack(folded, "two")) == ("main", "in_plugin", "plugin_work", "two")
     assert share(folded, "two") / share(folded, "one") == pytest.approx(2, rel=0.2)
     modules = host.samples("--by", "module")
     assert modules["two.so"] / modules["one.so"] == pytest.approx(2, rel=0.2)
@@ -132,12 +136,15 @@ def test_generated_code_without_a_frame_keeps_its_caller(host):
     assert from_main(stack) == ("main", "jit_leaf", "[jit]")
 
 
-@pytest.mark.parametrize("stacks, cause", [(("--stack-size", "1K"), "--stack-size"),
-                                           (("-g",), "the source can copy")])
-def test_a_cut_stack_says_why(host, stacks, cause):
-    stack = only_stack(situation(host, "deep", 40, stacks=stacks), "work", at_least=5)
+@pytest.mark.parametrize("option, cause, remedy", [
+    ("--stack-size=1K", "--stack-size", "--stack-size"),
+    ("-g", "the source can copy", "module|fp")])
+def test_a_cut_stack_says_why(host, option, cause, remedy):
+    stack = only_stack(situation(host, "deep", 50, stacks=[option]), "work", at_least=5)
     assert stack[0] == "[truncated]" and set(stack[1:-1]) == {"recurse"}
     assert cause in " ".join(host.blip("report").stdout.split())
+    cut = host.report()["trust"]["cut"]
+    assert cut["share"] > 0.8 and re.search(remedy, cut["remedy"])
 
 
 def test_frame_pointer_chains(host):

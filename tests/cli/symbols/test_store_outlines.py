@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What the store takes in, and what it keeps of a binary when room is short."""
 
-import io
 import os
 import random
 import shutil
@@ -12,6 +11,7 @@ import pytest
 
 from harness import PROGRAMS, build_id, deep, needs_root, require, share
 from harness.conditions import await_next_file_time
+from harness.exports import tar_of
 from harness.perf_data import zstd_frame
 from harness.recording import STEPS
 from harness.stacks import NO_UNWIND_TABLES, judge, stepper
@@ -168,10 +168,6 @@ def test_a_spoilt_outline_gives_no_names_and_takes_no_memory(host):
     flipped = [sound[:at] + bytes([sound[at] ^ 0xff]) + sound[at + 1:]
                for at in (0, 16, *chance.sample(range(32, len(sound)), 6))]
     for files[name] in (sound, b"", sound[:-1], header, header + bomb, *flipped):
-        with tarfile.open(host.dir / "run.tar", "w", format=tarfile.USTAR_FORMAT) as archive:
-            for member, data in files.items():
-                info = tarfile.TarInfo(member)
-                info.size = len(data)
-                archive.addfile(info, io.BytesIO(data))
+        (host.dir / "run.tar").write_bytes(tar_of(files.items()))
         names = host.capped("export", "--format=folded", "run.tar").stdout
         assert (";old " in names) == (files[name] is sound)

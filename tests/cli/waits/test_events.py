@@ -11,11 +11,10 @@ import tempfile
 import pytest
 
 from harness import SOURCE, needs_root, until, wakers
-from harness.recording import finish, start_recording
-from harness.waits import host_has_wakers
+from harness.recording import interrupt, start_recording
+from harness.waits import RECORD, host_has_wakers
 
 pytestmark = needs_root
-RECORD = ("--source", "driverless", "--analysis", "waits")
 POSTGRES = sorted(pathlib.Path("/usr/lib/postgresql").glob("*/bin"))
 
 
@@ -72,10 +71,9 @@ def test_postgres_waits_for_row_locks(host, postgres, is_system_wide):
     pid, options = postgres
     host.run([POSTGRES[-1] / "pgbench", "-i", "-s", "1", *options])
     target = ["-a"] if is_system_wide else ["-p", str(pid)]
-    recording = start_recording(host, *RECORD[2:], *target)
+    recording = start_recording(host, "--analysis=waits", *target)
     host.run([POSTGRES[-1] / "pgbench", "-n", "-c", "8", "-T", "3", *options])
-    recording.send_signal(signal.SIGINT)
-    finish(recording)
+    interrupt(recording)
     report = host.report()
     locked = [row for row in report["rows"] if "XactLockTableWait" in row["stack"]]
     assert locked and not any(row["idle"] for row in locked)

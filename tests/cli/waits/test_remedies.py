@@ -3,7 +3,6 @@
 
 import os
 import re
-import signal
 import sys
 
 import pytest
@@ -11,11 +10,12 @@ import pytest
 from harness import needs_root, until
 from harness.conditions import is_asleep
 from harness.forge import BLOCKED, MS, START_NS
-from harness.recording import advance_unseen, finish, proceed, reach, start, start_recording
+from harness.recording import (advance_unseen, finish, interrupt, proceed, reach, start,
+                               start_recording)
 from harness.remedies import alternative_with, caveat, options
 from harness.server import with_switches
+from harness.waits import RECORD
 
-RECORD = ("--source", "driverless", "--analysis", "waits")
 FRAMED = "waits/framed.c"
 RING_FULL, DISK_SLOW = 0, 1
 
@@ -42,7 +42,7 @@ def nap_in_stall(host, naps, *given):
     """The collector stands still while the program takes its naps."""
     script = ("import time\nprint('ready', flush=True); input()\n"
               f"for _ in range({naps}): time.sleep(0.00001)\nprint('ready', flush=True); input()")
-    recording = start_recording(host, *RECORD[2:], *given, "--", "taskset", "-c",
+    recording = start_recording(host, "--analysis=waits", *given, "--", "taskset", "-c",
                                 str(min(os.sched_getaffinity(0))), sys.executable, "-Sc", script)
     advance_unseen(reach(recording))
     finish(proceed(recording))
@@ -72,7 +72,7 @@ def test_lost_stacks(host):
 
 @needs_root
 def test_root_is_not_told_to_be_root_or_to_load_what_cannot_be_loaded(host):
-    told = host.blip("record", *RECORD[2:], "--", "true").stderr
+    told = host.blip("record", "--analysis=waits", "--", "true").stderr
     if "loads no modules" not in told or "no wake-ups" not in told:
         pytest.skip("needs a kernel without modules and without tracefs")
     text = said(host, "wake-ups were not seen").split("not seen, ")[1]
@@ -90,10 +90,9 @@ def test_a_stack_from_proc(host, call_graph):
     host.blip("record", *RECORD, call_graph, "--duration", "300ms", "-p", program.pid)
     assert re.search("read from /proc, .*; start recording before those waits begin$",
                      said(host, "cut stacks"))
-    recording = start_recording(host, *RECORD[2:], call_graph, "-p", str(program.pid))
+    recording = start_recording(host, "--analysis=waits", call_graph, "-p", str(program.pid))
     for _ in range(2):
         proceed(program)
         await_read()
-    recording.send_signal(signal.SIGINT)
-    finish(recording)
+    interrupt(recording)
     assert any("main" in row["stack"] for row in host.report()["rows"] if row["kind"] == "event")

@@ -12,10 +12,9 @@ from harness.conditions import shell_until_written
 from harness.forge import MS
 from harness.recording import (advance_unseen, anonymous_kib, finish, proceed, reach, start,
                                start_recording)
-from harness.waits import CAUSES, rows_of, total
+from harness.waits import CAUSES, RECORD, rows_of, total
 
 pytestmark = needs_root
-RECORD = ("--source", "driverless", "--analysis", "waits")
 AWAIT = "echo ready; read go"
 
 

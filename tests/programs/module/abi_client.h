@@ -2,7 +2,6 @@
 /* The least that it takes to use /dev/blip, for the programs that test it without the collector. */
 #pragma once
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>

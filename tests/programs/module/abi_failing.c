@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * abi_failing SOURCE
+ * abi_failing SOURCE: checks that a recording survives the failure of any allocation or user copy.
  *
  * For each scope, fails the first allocation or user copy of a recording's life, then the second,
  * and so on to the last. Takes a kernel with fault injection. Prints how many calls failed.
@@ -14,7 +14,7 @@ static void fail_at(int nth)
 	char text[16];
 	int length = sprintf(text, "%d", nth);
 
-	/* A fault that is still armed may hit this very write. */
+	/* A fault that is still armed may strike this very write. */
 	while (pwrite(injector, text, length, 0) != length)
 		CHECK(errno == EFAULT);
 }

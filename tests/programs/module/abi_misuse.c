@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * abi_misuse SOURCE [CASE ROUNDS]
- *
- * Uses /dev/blip wrongly and at awkward times, naming each case first.
- */
+/* abi_misuse SOURCE [CASE ROUNDS]: uses /dev/blip wrongly and at awkward times, case by case. */
 #include <poll.h>
 #include <stddef.h>
 #include <sched.h>
@@ -14,6 +10,7 @@
 
 static const char *source;
 static int rounds;
+static struct client client;
 
 #define REFUSES(field, value, errnum)                      \
 	do {                                               \
@@ -41,7 +38,6 @@ static void bad_arguments(void)
 {
 	struct blip_target target = { sizeof(target), 0, 0x3fffff };
 	struct blip_totals totals = { sizeof(totals), 0, 1 };
-	struct client client;
 
 	client_init(&client, source);
 	FAILS_WITH(ioctl(client.device, BLIP_IOC_RESUME), ENODATA);
@@ -91,7 +87,6 @@ static void other_sizes(void)
 	} newer = { { sizeof(newer) } };
 	struct blip_info older = { .size = 8, .sources = 77 };
 	int device = open(BLIP_DEVICE, O_RDWR);
-	struct client client;
 
 	client_init(&client, source);
 	client.config.size = offsetof(struct blip_config, overflow_ns);
@@ -111,7 +106,6 @@ static void other_sizes(void)
 static void pause_stops_counting(void)
 {
 	struct blip_totals before, after;
-	struct client client;
 
 	client_init(&client, source);
 	start(&client);
@@ -129,7 +123,6 @@ static void pause_stops_counting(void)
 
 static void mapping_outlives_device(void)
 {
-	struct client client;
 	struct pollfd ring;
 	uint64_t bytes;
 
@@ -147,13 +140,13 @@ static void mapping_outlives_device(void)
 	CHECK(!ring_memory());
 }
 
-static int status_of_reader(const struct client *client)
+static int status_of_reader(void)
 {
 	pid_t pid = fork();
 	int status;
 
 	if (!pid)
-		_exit(!written(client));
+		_exit(!written(&client));
 	CHECK(waitpid(pid, &status, 0) == pid);
 	return status;
 }
@@ -161,42 +154,39 @@ static int status_of_reader(const struct client *client)
 /* A child gets a ring's mapping only on request, and may then be the last to hold it. */
 static void inherited_through_fork(void)
 {
-	struct client client;
 	bool inherits = false;
-	int gate[2], status;
+	int go[2], status;
 	pid_t pid;
 
 	client_init(&client, source);
 	start(&client);
 	work(20);
-	CHECK(WTERMSIG(status_of_reader(&client)) == SIGSEGV);
+	CHECK(WTERMSIG(status_of_reader()) == SIGSEGV);
 	for (unsigned int i = 0; i < client.config.cpu_count; i++)
 		inherits = !madvise(client.rings[i], client_mapping_size(&client), MADV_DOFORK);
-	CHECK(inherits == !status_of_reader(&client));
+	CHECK(inherits == !status_of_reader());
 
 	close(client.device);
-	CHECK(!pipe(gate));
+	CHECK(!pipe(go));
 	pid = fork();
 	if (!pid) {
-		close(gate[1]);
+		close(go[1]);
 		/* Newer kernels refuse the request, which leaves the child the descriptors. */
 		for (unsigned int i = 0; !inherits && i < client.config.cpu_count; i++)
 			client.rings[i] = mmap(NULL, client_mapping_size(&client), PROT_READ,
 					       MAP_SHARED, client.ring_fds[i], 0);
 		for (unsigned int i = 0; i < client.config.cpu_count; i++)
 			close(client.ring_fds[i]);
-		_exit(read(gate[0], &status, 1) || !written(&client));
+		_exit(read(go[0], &status, 1) || !written(&client));
 	}
 	client_unmap(&client);
 	CHECK(ring_memory());
-	close(gate[1]);
+	close(go[1]);
 	CHECK(waitpid(pid, &status, 0) == pid && !status && !ring_memory());
 }
 
 static void unloaded_while_in_use(void)
 {
-	struct client client;
-
 	client_init(&client, source);
 	FAILS_WITH(syscall(SYS_delete_module, "blip", O_NONBLOCK), EWOULDBLOCK);
 	start(&client);
@@ -208,8 +198,6 @@ static void unloaded_while_in_use(void)
 
 static void wrong_tails(void)
 {
-	struct client client;
-
 	client_init(&client, source);
 	client.config.ring_size = BLIP_MIN_RING_SIZE;
 	client.config.stack_size = UINT32_MAX;
@@ -234,8 +222,6 @@ static void wrong_tails(void)
 static void start_and_stop(void)
 {
 	for (int round = 0; round < rounds; round++) {
-		struct client client;
-
 		client_init(&client, source);
 		client.config.ring_size = BLIP_MIN_RING_SIZE;
 		client.config.scope = round % 10 ? BLIP_SCOPE_ALL : BLIP_SCOPE_PROCESSES;
@@ -251,7 +237,6 @@ static void start_and_stop(void)
 static uint64_t time_to_start_us(void)
 {
 	uint64_t begin_ns = clock_ns(CLOCK_MONOTONIC), end_ns;
-	struct client client;
 
 	client_init(&client, source);
 	start(&client);
@@ -266,7 +251,6 @@ static void killed_at_any_point(void)
 
 	for (int round = 0; round < rounds; round++) {
 		pid_t pid = fork();
-		struct client client;
 		int status;
 
 		if (!pid) {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * abi_random SOURCE SEED ROUNDS
+ * abi_random SOURCE SEED ROUNDS: makes random calls on /dev/blip.
  *
  * Each round spoils a few fields of a good configuration. Two threads then make random calls on
  * the device at once, until one of them closes it. Prints how many configurations were accepted.

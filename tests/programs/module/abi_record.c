@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * abi_record SOURCE [KEY=VALUE]... -- COMMAND...
+ * abi_record SOURCE [KEY=VALUE]... -- COMMAND...: records through /dev/blip alone.
  *
- * Records through /dev/blip alone, checks the form of every record and that the records add up to
- * the totals, and prints what it saw as JSON. See set_option() for the keys.
+ * It checks the form of every record and that the records add up to the totals, and prints what it
+ * saw as JSON. See set_option() for the keys.
  */
 #include <poll.h>
 #include <stddef.h>

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * abi_switches RING_SIZE COMMAND
- *
- * Records the context switches of a shell command without reading meanwhile, and prints as JSON
- * what the rings then hold.
+ * abi_switches RING_SIZE COMMAND: records the context switches of a shell command without reading
+ * meanwhile, and prints as JSON what the rings then hold.
  */
 #include "abi_client.h"
 

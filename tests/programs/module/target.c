@@ -3,19 +3,15 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "../work.h"
-
-#define NAMED(function) #function, function
 
 static long ms;
 static char **arguments;
@@ -100,14 +96,9 @@ static void run_fiber(size_t readable_above)
 	const size_t size = 32 * 1024, total = size + readable_above;
 	char *stack = mmap(NULL, total + 4096, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	static ucontext_t caller, context;
 
 	mprotect(stack + total, 4096, PROT_NONE);
-	getcontext(&context);
-	context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = size };
-	context.uc_link = &caller;
-	makecontext(&context, spin, 0);
-	swapcontext(&caller, &context);
+	run_in_fiber((stack_t){ .ss_sp = stack, .ss_size = size }, spin);
 }
 
 static void fiber(void)
@@ -199,29 +190,20 @@ static void slices(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} cases[] = {
+	static const struct choice cases[] = {
 		{ NAMED(spin) },	   { NAMED(deep) },
 		{ NAMED(sparse) },	   { NAMED(dense) },
 		{ NAMED(system_calls) },   { NAMED(thread) },
 		{ NAMED(late_thread) },	   { NAMED(fiber) },
 		{ NAMED(fiber_in_heap) },  { NAMED(wild_stack_pointers) },
 		{ NAMED(execs) },	   { NAMED(slices) },
-		{ NAMED(wrapping_stack) },
+		{ NAMED(wrapping_stack) }, {},
 	};
 
 	/* A huge page would fill in the untouched parts of a stack. */
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	arguments = argv;
-	ms = argc == 3 ? atol(argv[2]) : 0;
-	for (size_t i = 0; ms && i < COUNT(cases); i++) {
-		if (!strcmp(argv[1], cases[i].name)) {
-			cases[i].run();
-			return 0;
-		}
-	}
-	fprintf(stderr, "usage: target CASE MILLISECONDS\n");
-	return 2;
+	ms = atol(argv[2]);
+	choose(cases, argv[1])->run();
+	return 0;
 }

@@ -11,4 +11,5 @@ void plugin_work(long turns);
 void plugin_work(long turns)
 {
 	NAME(turns);
+	__asm__ volatile("");
 }

@@ -205,10 +205,11 @@ static void plugin(const char *path)
 	library = dlopen(path, RTLD_NOW);
 }
 
-static void in_plugin(const char *ms)
+static KEPT void in_plugin(const char *ms)
 {
 	void (*work)(long) = (void (*)(long))dlsym(library, "plugin_work");
 
+	fprintf(stderr, "plugin at %p\n", (void *)work);
 	FOR_CPU_MS(number(ms), 1)
 		work(BURST);
 }

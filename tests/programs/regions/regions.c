@@ -4,6 +4,7 @@
  *
  *   pause  resume  task NAME  end  frame NAME  frame-end NAME  mark NAME  name NAME
  *   wanted MS  unwanted MS  other MS      work in the function of that name, by CPU time
+ *   kernel MS                             work in the kernel
  *   await                                 print "ready", and read a line
  *   marking NAME                          set that mark again and again, until input comes
  *   repeat N ... done                     the steps between, N times
@@ -23,6 +24,8 @@
 #include <blip/blip.h>
 
 #include "workers.h"
+
+#define FILLED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE)
 
 static char **steps_run(char **step, int is_live);
 
@@ -93,6 +96,9 @@ static void step_run(const char *word, const char *argument)
 		unwanted(atof(argument));
 	} else if (is(word, "other")) {
 		other(atof(argument));
+	} else if (is(word, "kernel")) {
+		FOR_CPU_MS(atol(argument), 1)
+			munmap(mmap(NULL, 1 << 20, PROT_WRITE, FILLED, -1, 0), 1 << 20);
 	} else if (is(word, "marking")) {
 		while (!poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 20))
 			blip_mark(argument);

@@ -12,7 +12,6 @@
 #include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "../work.h"
@@ -100,13 +99,7 @@ static stack_t side_stack(void)
 
 static void fiber(void)
 {
-	static ucontext_t outside, inside;
-
-	getcontext(&inside);
-	inside.uc_stack = side_stack();
-	inside.uc_link = &outside;
-	makecontext(&inside, work, 0);
-	swapcontext(&outside, &inside);
+	run_in_fiber(side_stack(), work);
 }
 
 static void fiber_of_thread(void)
@@ -183,38 +176,20 @@ static void false_frame(void)
 	}
 }
 
-static KEPT void case_enter(const char *name)
-{
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} cases[] = {
-		{ "main", work },
-		{ "retitled", retitled },
-		{ "forked", forked },
-		{ "thread", thread },
-		{ "forked_by_thread", forked_by_thread },
-		{ "fiber", fiber },
-		{ "fiber_of_thread", fiber_of_thread },
-		{ "signalled", signalled },
-		{ "spawns", spawns },
-		{ "execs", execs },
-		{ "false_frame", false_frame },
-	};
-
-	for (size_t i = 0; i < COUNT(cases); i++)
-		if (!strcmp(name, cases[i].name))
-			cases[i].run();
-}
-
 int main(int argc, char **argv)
 {
+	static const struct choice cases[] = {
+		{ "main", work },	    { NAMED(retitled) },	 { NAMED(forked) },
+		{ NAMED(thread) },	    { NAMED(forked_by_thread) }, { NAMED(fiber) },
+		{ NAMED(fiber_of_thread) }, { NAMED(signalled) },	 { NAMED(spawns) },
+		{ NAMED(execs) },	    { NAMED(false_frame) },	 {},
+	};
 	int rounds = atoi(argv[2]);
 
 	arguments = argv;
 	ms = atol(argv[3]);
 	if (!rounds)
-		case_enter(argv[1]);
+		choose(cases, argv[1])->run();
 	for (argv[2] = "0"; rounds--; wait(NULL))
 		if (!fork())
 			_exit(execv(argv[0], argv));

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* situations NAME MS: works for about that long in one of the situations below. */
+/* situations NAME MS [locked]: works that long on a stack that is hard to unwind. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "../work.h"
 
 #define SIDE_STACK_SIZE (64 * 1024)
+#define PAGE_SIZE 65536
 
 static long ms;
 
@@ -110,13 +110,7 @@ static void in_fiber(void)
 
 static KEPT void fiber(void)
 {
-	static ucontext_t outside, inside;
-
-	getcontext(&inside);
-	inside.uc_stack = (stack_t){ malloc(SIDE_STACK_SIZE), 0, SIDE_STACK_SIZE };
-	inside.uc_link = &outside;
-	makecontext(&inside, in_fiber, 0);
-	swapcontext(&outside, &inside);
+	run_in_fiber((stack_t){ malloc(SIDE_STACK_SIZE), 0, SIDE_STACK_SIZE }, in_fiber);
 }
 
 static void *short_lived(void *unused)
@@ -143,14 +137,79 @@ static KEPT void processes(void)
 	}
 }
 
-/* One function keeps a frame pointer and calls its argument; one has no frame and counts it down.
+/* Without symbols and tables, nothing says where its return address is. */
+static KEPT __attribute__((noreturn)) void endless(void)
+{
+	for (volatile long rounds = 0;; rounds++) {
+		work();
+		_exit(0);
+	}
+}
+
+static KEPT void untouched(void)
+{
+	char array[3 * PAGE_SIZE / 4];
+
+	KEEP(array);
+	madvise((void *)(((unsigned long)array + 16383) & ~16383UL), 16384, MADV_DONTNEED);
+	work();
+	BARRIER();
+}
+
+static KEPT void far_below(char *caller_frame, int advice)
+{
+	char room[2 * PAGE_SIZE];
+	unsigned long page = (unsigned long)getpagesize();
+
+	memset(room, 1, sizeof(room));
+	KEEP(room);
+	madvise((void *)(((unsigned long)caller_frame & -page) - page), 3 * page, advice);
+	work();
+	_exit(0);
+}
+
+/* Its callers' return addresses leave the memory, for swap or for good. */
+static KEPT void forgotten(int advice)
+{
+	char room[PAGE_SIZE];
+
+	far_below(room + sizeof(room), advice);
+	BARRIER();
+}
+
+/* Keeps those pages away from the arguments and the environment. */
+static KEPT void padded(int advice)
+{
+	char room[2 * PAGE_SIZE];
+
+	KEEP(room);
+	forgotten(advice);
+	BARRIER();
+}
+
+static void swapped(void)
+{
+	padded(MADV_PAGEOUT);
+}
+
+static void dropped(void)
+{
+	padded(MADV_DONTNEED);
+}
+
+/*
+ * Two functions call their argument: one keeps a frame pointer, and the bare one clears it. The
+ * third has no frame, and counts its argument down.
  */
 #ifdef __aarch64__
 static const unsigned int calling_code[] = { 0xa9be7bfd, 0x910003fd, 0xd63f0000, 0xa8c27bfd,
 					     0xd65f03c0 };
+static const unsigned int bare_code[] = { 0xa9bf7bfd, 0xd280001d, 0xd63f0000, 0xa8c17bfd,
+					  0xd65f03c0 };
 static const unsigned int counting_code[] = { 0xf1000400, 0x54ffffe1, 0xd65f03c0 };
 #else
 static const char calling_code[] = "\x55\x48\x89\xe5\x53\x53\xff\xd7\xc9\xc3";
+static const char bare_code[] = "\x55\x31\xed\xff\xd7\x5d\xc3";
 static const char counting_code[] = "\x48\xff\xcf\x75\xfb\xc3";
 #endif
 
@@ -159,6 +218,12 @@ static KEPT void jit_caller(void)
 	void (*calls)(void (*)(void)) = generate(calling_code, sizeof(calling_code));
 
 	calls(work);
+	BARRIER();
+}
+
+static KEPT void bare_jit(void)
+{
+	((void (*)(void (*)(void)))generate(bare_code, sizeof(bare_code)))(work);
 	BARRIER();
 }
 
@@ -172,25 +237,28 @@ static KEPT void jit_leaf(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		void (*run)(void);
-	} situations[] = {
-		{ "deep", deep },
-		{ "large", large },
-		{ "clocks", clocks },
-		{ "signalled", signalled },
-		{ "signalled_aside", signalled_aside },
-		{ "fiber", fiber },
-		{ "threads", threads },
-		{ "processes", processes },
-		{ "jit_caller", jit_caller },
-		{ "jit_leaf", jit_leaf },
+	static const struct choice cases[] = {
+		{ NAMED(deep) },
+		{ NAMED(large) },
+		{ NAMED(clocks) },
+		{ NAMED(signalled) },
+		{ NAMED(signalled_aside) },
+		{ NAMED(fiber) },
+		{ NAMED(threads) },
+		{ NAMED(processes) },
+		{ NAMED(endless) },
+		{ NAMED(untouched) },
+		{ NAMED(swapped) },
+		{ NAMED(dropped) },
+		{ NAMED(jit_caller) },
+		{ NAMED(bare_jit) },
+		{ NAMED(jit_leaf) },
+		{},
 	};
 
 	ms = atol(argv[2]);
-	for (size_t i = 0; i < COUNT(situations); i++)
-		if (!strcmp(argv[1], situations[i].name))
-			situations[i].run();
+	if (argc > 3)
+		mlockall(MCL_CURRENT | MCL_FUTURE);
+	choose(cases, argv[1])->run();
 	return 0;
 }

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * stepper CAPTURE exec|stop|COUNT COMMAND...
+ * stepper CAPTURE exec|stop|COUNT COMMAND...: writes a sample for each instruction of a command.
  *
- * Single-steps a command, from its first instruction to its exit, between two SIGSTOPs that it
- * raises, or through its first COUNT instructions, and writes a sample for every instruction. Each
- * sample's user chain holds the true callers since the start, as known from watching the calls and
- * returns.
+ * It single-steps from the first instruction to the exit, between two SIGSTOPs that the command
+ * raises, or through the first COUNT instructions. Each sample's user chain holds the true callers
+ * since the start, as known from watching the calls and returns.
  */
 #include <elf.h>
 #include <err.h>
@@ -45,7 +44,7 @@ struct stepper {
 	u32 first;
 };
 
-static u64 peek(const struct stepper *stepper, u64 addr, size_t size)
+static u64 read_word(const struct stepper *stepper, u64 addr, size_t size)
 {
 	u64 value = 0;
 
@@ -83,14 +82,14 @@ static void push_fresh_return(struct stepper *stepper, const struct state *state
 static bool was_call(const struct stepper *stepper, const struct state *old,
 		     const struct state *new)
 {
-	u32 word = (u32)peek(stepper, old->pc, 4);
+	u32 word = (u32)read_word(stepper, old->pc, 4);
 
 	return word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000;
 }
 
 static bool is_system_call(const struct stepper *stepper, u64 pc)
 {
-	return peek(stepper, pc, 4) == 0xd4000001;
+	return read_word(stepper, pc, 4) == 0xd4000001;
 }
 #else
 #define MACHINE EM_X86_64
@@ -120,21 +119,23 @@ static struct state read_state(pid_t pid)
 
 static void push_fresh_return(struct stepper *stepper, const struct state *state)
 {
-	push(stepper, peek(stepper, state->sp, state->word_size), state->sp + state->word_size);
+	push(stepper, read_word(stepper, state->sp, state->word_size),
+	     state->sp + state->word_size);
 }
 
 static bool was_call(const struct stepper *stepper, const struct state *old,
 		     const struct state *new)
 {
-	u64 pushed =
-		new->sp == old->sp - new->word_size ? peek(stepper, new->sp, new->word_size) : 0;
+	u64 pushed = new->sp == old->sp - new->word_size ?
+			     read_word(stepper, new->sp, new->word_size) :
+			     0;
 
 	return pushed - old->pc - 2 < 8 && new->pc != pushed;
 }
 
 static bool is_system_call(const struct stepper *stepper, u64 pc)
 {
-	return peek(stepper, pc, 2) == 0x050f || peek(stepper, pc, 2) == 0x80cd;
+	return read_word(stepper, pc, 2) == 0x050f || read_word(stepper, pc, 2) == 0x80cd;
 }
 #endif
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
+ * A program that calls library.c.
  * client static MILLIONS: works inside library.c.
  * client stubs CALLS: calls its empty function, between two SIGSTOPs for stacks/stepper.c.
  */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* --gc-sections moves unused() to address 0, from where its lines and inlined calls reach main().
- */
+/* --gc-sections moves unused() to address 0, from where its lines and inlines reach main(). */
 static volatile unsigned long sink;
 
 static inline __attribute__((always_inline)) void ghost(void)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Build it with -fno-toplevel-reorder: hot_static() is to follow tiny_export() directly. */
+/* A library in which, with -fno-toplevel-reorder, hot_static() directly follows tiny_export(). */
 unsigned long tiny_export(unsigned long turns);
 void empty(void);
 static unsigned long hot_static(unsigned long turns);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Its loop is on line 0, which is how a compiler says that code belongs to no line. */
+/* A program whose loop is on line 0, a compiler's way to say that code has no line. */
 int main(int argc, char **argv)
 {
 	volatile unsigned long x = 1;

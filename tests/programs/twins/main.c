@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* twins MILLIONS: works 3:1 in reader.c and writer.c, whose static functions have the same names.
- */
+/* twins MILLIONS: works 3:1 in reader.c and writer.c, whose static functions share names. */
 #include <stdlib.h>
 
 #include "twins.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Makes a KVM guest, says "ready", and lets it spin. Usage: kvm_guest MILLISECONDS */
+/* kvm_guest MILLISECONDS: makes a KVM guest, says "ready", and lets it spin. */
 #include <err.h>
 #include <fcntl.h>
 #include <linux/kvm.h>

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import share, shell_until
+from harness import deep, share, shell_until
 from harness.recording import STEPS, assert_accounted
 
 PREAMBLE = f"""
@@ -190,3 +190,27 @@ def test_driverless_on_a_pmu(guest):
     for event in guest.info()["events"]:
         assert event["estimated"]
         assert event["running_ns"] / event["enabled_ns"] == pytest.approx(7 / 9, abs=0.15)
+
+
+SWEEP = """
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/few
+for most in $(seq 12); do
+    echo $most >/sys/fs/cgroup/few/pids.max
+    timeout -s KILL 100 sh -c 'echo $$ >/sys/fs/cgroup/few/cgroup.procs
+                               exec blip record -F 100 -g -- true' 2>log && exit
+    echo $? $(cat log)
+done
+exit 1
+"""
+
+
+@pytest.mark.parametrize("kernel", ["6.1", deep("6.12")])
+def test_a_recording_under_each_limit_on_tasks(boot, kernel):
+    """The limit counts the threads that the kernel starts for an io_uring too."""
+    guest = boot(kernel=kernel, insmod=True)
+    refusals = guest.run(SWEEP).stdout.splitlines()
+    assert len(refusals) > 3
+    assert set(refusals) == {
+        "1 blip: cannot start a thread or a process; raise the cgroup's pids.max"}
+    assert guest.info()["complete"]

@@ -1,22 +1,34 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Context switches through the module, through tracepoints, and for an ordinary user."""
+"""Waits, their kinds and their wakers: through the module, tracepoints and an ordinary user."""
 
 import shlex
 
 import pytest
 
-from harness import every_guest, shell_until, waits
+from blipvm.arch import ARCHES
+from blipvm.kernel import Kernel
+from harness import every_guest, shell_until, waits, wakers
 from harness.forge import MS
 from harness.remedies import alternative_with, caveat, command as command_in
 from harness.waits import CAUSES, rows_of, total
+from harness.wakers import CALLS, LATCHES
 
 TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing"
 SMALL = "--buffer-size 4M -F 200"
+# An administrator may have mounted it elsewhere.
+OTHER_TRACEFS = "mkdir trace; mount -t tracefs nodev trace"
+SLOW_DISK = "irqmode=2 completion_nsec=100000000"
+RECORD = f"blip record --analysis waits {SMALL}"
 
 
 def record(guest, host, options, command="", **keywords):
     output = guest.run(f"blip record {options} {command and '-- ' + command}", **keywords).stdout
     return output.strip(), host.report(*guest.on_host(CAUSES))
+
+
+def report_on(guest, host, command, program, arguments, **keywords):
+    guest.run(f"{command} -- {guest.program(program)} {arguments}", **keywords)
+    return host.report(*guest.on_host(program))
 
 
 def find_causes(guest, host, options, has_wakers=True, **keywords):
@@ -112,3 +124,36 @@ def test_the_module_counts_the_switches_that_it_loses(guest, host):
                        f"sh -c '{script}'")
     assert report["switches"]["lost"] > 1000 and report["switches"]["lost_ns"] > 0
     assert total(rows_of(report, "sleep", "sleep")) > 1000 * MS
+
+
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2, insmod=True)
+@pytest.mark.parametrize("command", [
+    f"{RECORD} --source timer", f"unshare -pf --mount-proc {RECORD} --source driverless",
+], ids=["the module", "driverless in a PID namespace"])
+def test_threads_and_timers_are_named(guest, host, command):
+    guest.run(OTHER_TRACEFS)
+    report = report_on(guest, host, command, CALLS, 300)
+    wakers.assert_calls_found(report, True)
+    assert wakers.longest_blocks(report) == wakers.KINDS_AND_WAKERS
+
+
+@pytest.mark.guest(arch="x86_64", kernel="6.12", cpus=2)
+def test_an_ordinary_user_gets_the_kinds(guest, host):
+    guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
+    report = report_on(guest, host, "blip record --analysis waits", CALLS, 1500, user=True)
+    wakers.assert_calls_found(report, False)
+
+
+@pytest.mark.deep
+@every_guest
+@pytest.mark.guest(cpus=2, insmod=True)
+@pytest.mark.parametrize("source", ["timer", "driverless"])
+def test_the_disk_and_a_server_on_every_kernel(guest, host, source):
+    command = f"{RECORD} --source {source}"
+    Kernel(ARCHES[guest.arch], guest.spec.kernel).fetch_modules("drivers/block/null_blk",
+                                                                "fs/configfs")
+    guest.load("null_blk", SLOW_DISK)
+    guest.run(f"{OTHER_TRACEFS}; mknod /dev/slow b $(tr : ' ' </sys/block/nullb0/dev)")
+    wakers.assert_calls_found(report_on(guest, host, command, CALLS, "300 /dev/slow"), True,
+                              disk=("io", "[disk]"))
+    wakers.assert_backends_lead(report_on(guest, host, command, LATCHES, 50))

@@ -78,7 +78,7 @@ def test_lost_mappings(guest):
 @bare
 def test_the_module_is_advised_for_what_driverless_cannot_copy(guest):
     programs = {"source_limit": f"{guest.program(STEPS)} deep=20",
-                "fault": f"{guest.program('stacks/dead_ends.c')} untouched 20"}
+                "fault": f"{guest.program(SITUATIONS)} untouched 20"}
 
     def remedies(given):
         for cause, program in programs.items():
@@ -141,8 +141,7 @@ def test_a_users_rings_grow_only_with_the_limit_on_locked_memory(guest):
     before = lost("-F 50000", 64)
     larger = alternative_with(before["remedy"], "--buffer-size")
     limit = re.search(r"ulimit -l to (\d+)", larger)[1]
-    assert lost(" ".join(["-F 50000", *options(larger)]), limit)["share"] < (
-        before["share"] - 0.1)
+    assert lost(" ".join(["-F 50000", *options(larger)]), limit)["share"] < (before["share"] - 0.1)
 
 
 @pytest.mark.deep
@@ -216,7 +215,7 @@ def test_a_kernel_that_loads_no_modules_is_not_told_to(guest):
 def test_swap_is_named_only_where_it_is_used(guest):
     Kernel(ARCHES[guest.arch], guest.spec.kernel).fetch_modules("drivers/block/brd.ko")
     guest.load("brd", "rd_nr=1 rd_size=16384")
-    program = f"{guest.program('stacks/dead_ends.c')} swapped 20"
+    program = f"{guest.program(SITUATIONS)} swapped 20"
     guest.run("insmod blip.ko")
     record(guest, "-g", program.replace("swapped", "dropped"))
     cut = flaw(guest, "cut")
@@ -262,19 +261,16 @@ def test_lost_context_switches(guest, source):
 @pytest.mark.deep
 @pytest.mark.guest(arch="x86_64", kernel="6.12", pmu="icelake", stock=True, insmod=True)
 def test_the_commands_that_doctor_gives(guest):
-    def checks():
-        found = guest.run("blip doctor --format json", user=True, status=None).json()["checks"]
-        return {check["name"]: check for check in found}
     guest.run("cd /proc/sys/kernel; echo 3 >perf_event_paranoid; echo 2 >kptr_restrict;"
               "echo 2 >io_uring_disabled")
     names = "permissions", "kernel_symbols", "io_uring", "nmi_watchdog"
-    after = checks()
+    after = guest.doctor(user=True, status=None)["checks"]
     assert not any(after[name]["ok"] for name in names)
     for _ in range(4):
         remedies = " ".join(after[name]["remedy"] or "" for name in names)
         for setting in re.findall(r"sudo (sysctl [\w.]+=\d+)", remedies):
             guest.run(setting)
-        after = checks()
+        after = guest.doctor(user=True, status=None)["checks"]
     assert all(after[name]["ok"] for name in names), after
 
 

@@ -2,7 +2,6 @@
 """The whole path, from the interrupt to a report, judged by perf and by known answers."""
 
 import collections
-import re
 
 import pytest
 
@@ -52,14 +51,8 @@ def exact(module_boot):
 def test_shares_agree_with_perf(exact, boot):
     stock = boot(exact=True, stock=True)
     record_sqlite(stock, "perf", "record", "-o", "perf.data", "-e", "cycles", "-c", PERIOD)
-    listing = stock.run("perf report -i perf.data --stdio -n --sort symbol").stdout
-    theirs = collections.Counter()
-    for count, name in re.findall(r"^ +[\d.]+% +(\d+) +\[.\] (\S+)", listing, re.MULTILINE):
-        theirs[name] += int(count)
-    ours = collections.Counter()
-    for stack, count in exact.folded("--no-inline").items():
-        if stack[0] == "sqlite3":
-            ours[stack[-1]] += count
+    theirs = perf_shares(stock, "sqlite3")[1]
+    ours = exact.samples("--no-inline", "--process", "sqlite3")
 
     assert sum(ours.values()) == pytest.approx(sum(theirs.values()), rel=0.15)
     hot = [name for name, _ in theirs.most_common() if name.startswith("sqlite3")][:8]

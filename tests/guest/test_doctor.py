@@ -6,19 +6,13 @@ import pytest
 from harness import guests
 
 
-def diagnose(guest, *args, **options):
-    diagnosis = guest.blip("doctor", "--format", "json", *args, **options).json()
-    return {**diagnosis, **{key: {entry["name"]: entry for entry in diagnosis[key]}
-                            for key in ("checks", "sources")}}
-
-
 def available(diagnosis):
     return [name for name, source in diagnosis["sources"].items() if source["available"]]
 
 
 @pytest.mark.guest(arch="x86_64", kernel="6.12")
 def test_findings_follow_the_machine(guest):
-    plain = diagnose(guest)
+    plain = guest.doctor()
     assert plain["emulated"] and available(plain) == ["driverless"]
     assert "blip-load" in plain["checks"]["module"]["remedy"]
     assert not plain["checks"]["pmu"]["ok"] and not plain["checks"]["precise"]["ok"]
@@ -30,12 +24,12 @@ def test_findings_follow_the_machine(guest):
         cd /proc/sys/kernel; echo 3 >perf_event_paranoid; echo 2 >io_uring_disabled
         mountpoint -q /sys/kernel/security || mount -t securityfs none /sys/kernel/security
         echo integrity >/sys/kernel/security/lockdown""")
-    root = diagnose(guest)
+    root = guest.doctor()
     assert root["checks"]["module"]["ok"] and "timer" in available(root)
     assert "io_uring_disabled=0" in root["checks"]["io_uring"]["remedy"]
     assert "integrity" in root["checks"]["lockdown"]["detail"]
 
-    user = diagnose(guest, user=True)
+    user = guest.doctor(user=True)
     assert available(user) == []
     assert "sudo" in user["checks"]["module"]["remedy"]
     assert "perf_event_paranoid is 3" in user["checks"]["permissions"]["detail"]
@@ -46,8 +40,8 @@ def test_findings_follow_the_machine(guest):
 @guests({}, deep=[{"stock": True}])
 @pytest.mark.guest(arch="arm64", exact=True, insmod=True)
 def test_selftest_on_the_emulated_pmu(guest):
-    diagnosis = diagnose(guest, "--selftest")
-    tests = {test["source"]: test for test in diagnosis["selftests"]}
+    diagnosis = guest.doctor("--selftest")
+    tests = diagnosis["selftests"]
     counter = tests["shared" if guest.spec.stock else "pmu"]
     assert list(tests) == available(diagnosis) and len(tests) >= 3
     assert all(test["share"] == pytest.approx(0.75, abs=0.03) for test in tests.values())

@@ -19,8 +19,7 @@ def test_preemption_is_no_regression_and_system_calls_are(guest):
             {record} calls -- {regress} 4 calls 20000
             {fidget} & one=$!; {fidget} & two=$!
             {record} busy -- {regress} 4; kill $one $two""")
-        diff = guest.blip("diff", "--format=json", "--no-inline", "quiet", "busy",
-                          "--fail-above", 10).json()
+        diff = guest.json("diff", "--no-inline", "quiet", "busy", "--fail-above", 10)
         assert diff["kernel"]["change"] > 0.01 * diff["whole"]["before"], "nothing preempted it"
         assert not any(change["significant"]
                        for change in [diff["whole"], diff["kernel"], *diff["rows"]])
