@@ -201,11 +201,13 @@ static struct unwind_info *unwind_info_of(const struct cached_module *module)
 static u64 add_rule(struct pc_cache *cache, u64 pc, enum pc_kind kind)
 {
 	struct unwind_info *info = unwind_info_of(cache->module);
-	struct frame_rule rule = { .kind = cache->module->is_found ? RULE_NONE : RULE_NO_BINARY };
+	struct frame_rule rule;
 	u64 elf_pc;
 
 	if (info && find_elf_pc(cache, pc, kind, &elf_pc))
 		unwind_info_find(info, elf_pc, kind, &rule);
+	else
+		rule = (struct frame_rule){ cache->module->is_found ? RULE_NONE : RULE_NO_BINARY };
 	return intern_rule(cache, &rule);
 }
 

@@ -157,7 +157,7 @@ struct file_id elf_file_build_id(const struct elf_file *file)
 	return file_id_make(FILE_ID_BUILD, bytes, (size_t)MAX(size, 0));
 }
 
-u64 elf_addr_to_offset(Elf *elf, u64 elf_addr, u64 *file_offset)
+inline u64 elf_addr_to_offset(Elf *elf, u64 elf_addr, u64 *file_offset)
 {
 	GElf_Phdr segment;
 
