@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Checks the containers and filters of analyze/, and how figures and names are shortened. */
 #include <math.h>
 
 #include "analyze/capture_events.h"

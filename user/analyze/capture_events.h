@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps the marks, pauses and losses of one recording, in bounded memory. */
 #pragma once
 
 #include "capture/record.h"
@@ -26,7 +27,6 @@ struct loss_span {
 	enum loss_cause cause;
 };
 
-/* What happened during one recording besides its samples, in bounded memory. */
 struct capture_events {
 	u64 start_ns;
 	GArray *marks;
@@ -40,17 +40,17 @@ struct capture_events {
 	u64 exits; /* of threads */
 	u64 lost_switches;
 	u64 lost_switches_ns;	   /* for which the states of threads are unknown */
-	bool output_lost_switches; /* and not only a full ring */
+	bool output_lost_switches; /* some were lost by the output, not by a full ring */
 
-	u64 join_ns;
+	u64 join_ns;		 /* losses this close are one span; grows to bound their number */
 	GHashTable *open_pauses; /* PID to 1 + the index in @pauses, listed or not */
 	GStringChunk *storage;
 };
 
-void capture_events_init(struct capture_events *capture_events, u64 start_ns);
-void capture_events_deinit(struct capture_events *capture_events);
-void capture_events_add(struct capture_events *capture_events, const struct record *record);
-void capture_events_finish(struct capture_events *capture_events, u64 end_ns);
+void capture_events_init(struct capture_events *events, u64 start_ns);
+void capture_events_deinit(struct capture_events *events);
+void capture_events_add(struct capture_events *events, const struct record *record);
+void capture_events_finish(struct capture_events *events, u64 end_ns);
 
 struct loss_text {
 	const char *key;

@@ -30,7 +30,7 @@ struct dataset_options {
 struct event_stats {
 	struct tally all;
 	struct tally ends[STACK_END_COUNT];
-	struct tally leaves[UNNAMED_COUNT];
+	struct tally leaves[UNNAMED_COUNT]; /* those without a name */
 	/* From cause << 32 | the nameless or the outermost location, to samples. */
 	struct table unnamed_locations;
 	struct table cut_locations;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Says which samples and frames count: by name, CPU and time. */
 #pragma once
 
 #include "base/quantity.h"
@@ -9,7 +10,7 @@ struct name_filter {
 	GPtrArray *exclude;
 };
 
-/* Which samples and frames count. With filter_init(), all. */
+/* After filter_init(), it keeps all. */
 struct filter {
 	struct name_filter processes;
 	struct name_filter threads;

@@ -176,7 +176,7 @@ static struct expansion location_expand(struct frames *frames, u32 id)
 	return expansion_since(frames, first);
 }
 
-/* A twin that is only ever inlined is not known until a sample falls near it. */
+/* A function gets a tag once another of its name is met, which for an inlined one can be late. */
 static void labels_renew(struct frames *frames)
 {
 	frames->label_changes = resolver_label_changes(frames->resolver);

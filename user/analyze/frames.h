@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Numbers the functions or lines, and the modules, that the resolver's locations stand for. */
 #pragma once
 
 #include "analyze/filter.h"
@@ -8,7 +9,7 @@
 /* What tells two frames apart. */
 enum frame_grain {
 	GRAIN_FUNCTION,
-	GRAIN_LINE,   /* and where there is no symbol, the address */
+	GRAIN_LINE,   /* the line, and where there is no symbol, the address */
 	GRAIN_SOURCE, /* the line, and where there is no symbol, the function of the unwind table */
 };
 
@@ -25,8 +26,8 @@ struct module {
 
 /* A function of a module, or with a finer grain one of its lines. */
 struct frame {
-	const char *function; /* the label, which may change until the dataset has ended */
-	const char *name;     /* the same without what tells it from a twin */
+	const char *function;		 /* as it is shown, which may change during the pass */
+	const char *name;		 /* without what tells it from others of that name */
 	const struct function *identity; /* or NULL */
 	const char *file;		 /* NULL if unknown, and with GRAIN_FUNCTION */
 	u32 line;
@@ -46,13 +47,13 @@ struct frames {
 	const struct name_filter *filter;
 	enum frame_grain grain;
 	bool inlines;
-	u32 label_changes; /* those of the resolver that the frames show */
+	u32 label_changes; /* the resolver's count when the frames were last named */
 
 	GArray *all;	    /* struct frame, by id */
 	GArray *modules;    /* struct module, by id */
 	GArray *expansions; /* struct expansion, by location */
 	GArray *expanded;   /* frame ids */
-	struct table plain; /* a function's location to the packed expansion that is it alone */
+	struct table plain; /* by a function's location: first << 32 | count of its frame alone */
 	struct interner frame_ids;
 	struct interner module_ids;
 };
@@ -61,9 +62,10 @@ void frames_init(struct frames *frames, struct resolver *resolver, const struct 
 		 enum frame_grain grain, bool inlines);
 void frames_deinit(struct frames *frames);
 
-/* A frame of no module, like FRAME_TRUNCATED. The address of @name, a constant, identifies it. */
+/* A pseudo-frame has no module, like FRAME_TRUNCATED. The address of @name identifies it. */
 u32 frames_add_pseudo(struct frames *frames, const char *name);
 
+/* The slow path of the next. */
 struct expansion frames_learn(struct frames *frames, u32 location);
 
 static inline struct expansion frames_expand(struct frames *frames, u32 location)

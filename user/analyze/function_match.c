@@ -48,13 +48,13 @@ static bool is_same_but_for_case(const char *typed, const char *name)
 	return !g_ascii_strcasecmp(typed, name);
 }
 
-static name_test *const name_tests[READING_COUNT] = {
+static name_test *const name_tests[MATCH_COUNT] = {
 	is_same, is_stem, is_inner_stem, is_glob, is_same_but_for_case,
 };
 
-bool function_name_matches(enum name_reading reading, const char *typed, const char *name)
+bool function_name_matches(enum name_match strictness, const char *typed, const char *name)
 {
-	return name_tests[reading](typed, name);
+	return name_tests[strictness](typed, name);
 }
 
 /* With a @tag, @typed is what came before that. */

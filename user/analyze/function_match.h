@@ -1,24 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the functions that a user means by a typed name or pattern. */
 #pragma once
 
 #include "analyze/frames.h"
 
 /* How a typed name may stand for a function's, from the closest on. */
-enum name_reading {
-	READ_AS_SAME,
-	READ_AS_STEM,
-	READ_AS_INNER_STEM,
-	READ_AS_GLOB,
-	READ_IN_ANY_CASE,
-	READING_COUNT,
+enum name_match {
+	MATCH_SAME,
+	MATCH_STEM,	  /* without the parameters */
+	MATCH_INNER_STEM, /* and without the scope */
+	MATCH_GLOB,
+	MATCH_ANY_CASE,
+	MATCH_COUNT,
 };
 
-bool function_name_matches(enum name_reading reading, const char *typed, const char *name);
+bool function_name_matches(enum name_match strictness, const char *typed, const char *name);
 
 /*
- * Finds the functions that a user means by @typed: [MODULE:]NAME, where a C++ name may lack its
- * parameters and scope, and * and ? are wildcards. "NAME [FILE]" picks one of several twins.
- * The closest reading that matches anything wins.
+ * @typed is [MODULE:]NAME, where a C++ name may lack its parameters and scope, and * and ? are
+ * wildcards. "NAME [FILE]" picks one of several functions of one name. The closest kind of match
+ * that finds anything wins.
  * Returns whether each frame matches, or NULL with an error that offers a near name.
  */
 bool *function_match(const struct frames *frames, const char *typed, GError **error);

@@ -9,6 +9,9 @@ static u32 run_read(struct labels *labels, const struct resolved_sample *resolve
 	/* The moment before the first run is no run of its own. */
 	u64 key = (u64)resolved->capture << 32 | (u32)MAX(resolved->context.run, 1);
 
+	if (G_LIKELY(key == labels->last_run))
+		return labels->last.values[LABEL_RUN];
+	labels->last_run = key;
 	if (!table_get(&labels->runs, key)) {
 		labels->run_count = MIN(labels->run_count + 1, MAX_RUNS);
 		table_put(&labels->runs, key, labels->run_count);
@@ -33,7 +36,8 @@ static u32 wait_kind_read(struct labels *labels, const struct resolved_sample *r
 
 static u32 thread_read(struct labels *labels, const struct resolved_sample *resolved)
 {
-	return thread_table_thread(&labels->data->threads, resolved);
+	return resolved->interval ? resolved->wait.thread :
+				    thread_table_thread(&labels->data->threads, resolved);
 }
 
 static u32 thread_name_read(struct labels *labels, const struct resolved_sample *resolved)
@@ -62,7 +66,7 @@ static u32 lock_read(struct labels *labels, const struct resolved_sample *resolv
 	return thread_table_lock(&labels->data->threads, resolved);
 }
 
-static u32 (*const label_readers[LABEL_COUNT])(struct labels *, const struct resolved_sample *) = {
+label_reader *const label_readers[LABEL_COUNT] = {
 	[LABEL_RUN] = run_read,		[LABEL_CPU] = cpu_read,
 	[LABEL_ORIGIN] = origin_read,	[LABEL_WAIT_KIND] = wait_kind_read,
 	[LABEL_THREAD] = thread_read,	[LABEL_THREAD_NAME] = thread_name_read,
@@ -90,7 +94,7 @@ void labels_deinit(struct labels *labels)
 	table_deinit(&labels->origin_roles);
 }
 
-static u32 last_set_intern(struct labels *labels)
+u32 labels_intern_last(struct labels *labels)
 {
 	const struct label_set *set = &labels->last;
 	u64 hash = set->values[LABEL_EVENT];
@@ -103,21 +107,4 @@ static u32 last_set_intern(struct labels *labels)
 		if (!memcmp(&g_array_index(labels->sets, struct label_set, id), set, sizeof(*set)))
 			return id;
 	}
-}
-
-u32 labels_read(struct labels *labels, const struct resolved_sample *resolved)
-{
-	u32 *values = labels->last.values;
-	u32 changes = values[LABEL_EVENT] ^ resolved->event;
-
-	values[LABEL_EVENT] = resolved->event;
-	for (const u8 *at = labels->chosen; *at; at++) {
-		u32 value = label_readers[*at](labels, resolved);
-
-		changes |= values[*at] ^ value;
-		values[*at] = value;
-	}
-	if (changes)
-		labels->last_id = last_set_intern(labels);
-	return labels->last_id;
 }

@@ -40,6 +40,7 @@ struct labels {
 	u32 last_id;
 	struct table set_ids; /* by hash */
 	struct table runs;
+	u64 last_run; /* the key in @runs of the sample before */
 	struct table origin_roles;
 };
 
@@ -47,8 +48,29 @@ struct labels {
 void labels_init(struct labels *labels, struct dataset *data, u32 chosen);
 void labels_deinit(struct labels *labels);
 
+typedef u32 label_reader(struct labels *labels, const struct resolved_sample *resolved);
+extern label_reader *const label_readers[LABEL_COUNT];
+
+/* The slow path of the next. */
+u32 labels_intern_last(struct labels *labels);
+
 /* The id of the sample's set. */
-u32 labels_read(struct labels *labels, const struct resolved_sample *resolved);
+static inline u32 labels_read(struct labels *labels, const struct resolved_sample *resolved)
+{
+	u32 *values = labels->last.values;
+	u32 changes = values[LABEL_EVENT] ^ resolved->event;
+
+	values[LABEL_EVENT] = resolved->event;
+	for (const u8 *at = labels->chosen; *at; at++) {
+		u32 value = label_readers[*at](labels, resolved);
+
+		changes |= values[*at] ^ value;
+		values[*at] = value;
+	}
+	if (changes)
+		labels->last_id = labels_intern_last(labels);
+	return labels->last_id;
+}
 
 static inline u32 label_value(const struct labels *labels, u32 set, enum label label)
 {

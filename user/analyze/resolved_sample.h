@@ -29,7 +29,8 @@ struct resolved_sample {
 	const struct record_sched_interval *interval;
 	struct wait_details {
 		enum wait_kind kind;
-		u32 waker;	  /* an id in the thread table */
+		u32 thread; /* this and the next: an id in the thread table */
+		u32 waker;
 		u64 lock_addr;	  /* of a futex, or 0 */
 		u32 pseudo_count; /* of the frames at the leaf that name the kind and the waker */
 		u32 hidden_count; /* of the scheduler's locations at the leaf, which get no frames

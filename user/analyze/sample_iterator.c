@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
 #include "analyze/sample_iterator.h"
 #include "analyze/waits/idle_threads.h"
 #include "analyze/waits/wait_resolver.h"
@@ -14,7 +16,7 @@ struct sample_iterator {
 	u32 needs;
 	int event; /* the only one whose samples are needed, or ALL_EVENTS */
 	bool has_filter;
-	struct wait_resolver *waits;
+	struct wait_resolver waits;
 	struct workload *workload;
 
 	struct capture_reader *reader;
@@ -37,7 +39,7 @@ struct sample_iterator *sample_iterator_new(struct dataset *data, u32 needs)
 		.needs = wall ? needs | NEED_WAITS : needs,
 		.event = needs & NEED_SAMPLES && !wall ? data->event : (int)data->running_event,
 		.has_filter = filter_is_set(data->options.filter),
-		.waits = wait_resolver_new(data, &iterator->error),
+		.waits = { data, .wakers = { data, &iterator->error } },
 		.workload = workload_new(&data->threads),
 		.frames = g_array_new(FALSE, FALSE, sizeof(u32)),
 	};
@@ -51,7 +53,7 @@ bool sample_iterator_close(struct sample_iterator *iterator, GError **error)
 
 	workload_mark_idle(iterator->workload);
 	workload_free(iterator->workload);
-	wait_resolver_free(iterator->waits);
+	wait_resolver_deinit(&iterator->waits);
 	g_clear_pointer(&iterator->reader, capture_close);
 	table_deinit(&iterator->scales);
 	g_array_unref(iterator->frames);
@@ -209,18 +211,25 @@ static inline bool frames_fill(struct sample_iterator *iterator, struct resolved
 {
 	struct frames *table = &iterator->data->frames;
 	GArray *frames = iterator->frames;
-	u32 depth_before = depth;
+	u32 depth_before = depth, room = frames->len, *list = (void *)frames->data;
+	const u32 *locations = resolved->stack.locations;
 
-	for (u32 i = first; i < resolved->stack.depth; i++) {
-		struct expansion expansion = frames_expand(table, resolved->stack.locations[i]);
+	for (size_t i = first, end = resolved->stack.depth; i < end; i++) {
+		struct expansion expansion = frames_expand(table, locations[i]);
+		const u32 *ids = &g_array_index(table->expanded, u32, expansion.first);
 
-		if (G_UNLIKELY(depth + expansion.count >= frames->len))
-			g_array_set_size(frames, 2 * (depth + expansion.count) + 1);
-		for (u32 j = 0; j < expansion.count; j++)
-			g_array_index(frames, u32, depth++) = expansion_frame(table, expansion, j);
+		if (G_UNLIKELY(depth + expansion.count >= room)) {
+			room = 2 * (depth + expansion.count) + 1;
+			list = (void *)g_array_set_size(frames, room)->data;
+		}
+		if (G_LIKELY(expansion.count == 1))
+			list[depth] = *ids;
+		else
+			memcpy(list + depth, ids, expansion.count * sizeof(*ids));
+		depth += expansion.count;
 	}
-	g_array_index(frames, u32, depth) = FRAME_TRUNCATED;
-	resolved->frames = (const u32 *)(void *)frames->data;
+	list[depth] = FRAME_TRUNCATED;
+	resolved->frames = list;
 	resolved->depth = depth + stack_end_is_early(resolved->stack.end);
 	return depth > depth_before;
 }
@@ -240,15 +249,16 @@ static u32 sample_resolve(struct sample_iterator *iterator, struct resolved_samp
 static u32 interval_resolve(struct sample_iterator *iterator, struct resolved_sample *resolved)
 {
 	const struct dataset_options *options = &iterator->data->options;
-	const struct wait_details *wait = &resolved->wait;
+	struct wait_details *wait = &resolved->wait;
 
 	if (!(iterator->needs & NEED_WAITS))
 		return NEED_THREAD_STATES;
-	wait_resolve(iterator->waits, resolved, (u32 *)(void *)iterator->frames->data);
+	wait_resolve(&iterator->waits, resolved, (u32 *)(void *)iterator->frames->data);
 	if (!frames_fill(iterator, resolved, wait->hidden_count, wait->pseudo_count) &&
 	    wait->kind != WAIT_NONE && options->filter->modules.include)
 		return NEED_THREAD_STATES;
 	resolved->weight = resolved->sample->weight;
+	wait->thread = thread_table_thread(&iterator->data->threads, resolved);
 	workload_add(iterator->workload, resolved);
 	return NEED_THREAD_STATES | NEED_WAITS |
 	       (options->wall && wait->kind != WAIT_NONE ? NEED_SAMPLES : 0);
@@ -296,6 +306,7 @@ static enum unnamed_cause unnamed_count(const struct sample_iterator *iterator,
 		cause = UNNAMED_UNWRITTEN;
 	location_count(&stats->unnamed_locations, cause, *leaf);
 	stats->unnamed_captures[cause] = resolved->capture;
+	tally_add(&stats->leaves[cause], (struct tally){ 1, resolved->weight });
 	return cause;
 }
 
@@ -309,7 +320,6 @@ static void stats_count(struct sample_iterator *iterator, const struct resolved_
 
 	tally_add(&stats->all, one);
 	tally_add(&stats->ends[resolved->stack.end], one);
-	tally_add(&stats->leaves[unnamed], one);
 	stats->exact_samples += resolved->sample->exact;
 	stats->guest_samples += resolved->sample->mode == MODE_GUEST_USER ||
 				resolved->sample->mode == MODE_GUEST_KERNEL;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the origin of a sample from the names of the kernel's functions in its stack. */
 #include <fnmatch.h>
 
 #include "analyze/sample_origin.h"
 
+/* What the name of a function in a sample's stack says about its origin. */
 enum role {
 	ROLE_NOT_KERNEL = 1,
 	ROLE_NONE,
@@ -11,11 +11,11 @@ enum role {
 	/* These also speak for all that they call. */
 	ROLE_INTRUDER,
 	ROLE_SCHEDULER,
-	/* If it calls the scheduler, then not for the program's sake. */
+	/* Returns to user space: if it calls the scheduler, the program did not ask for that. */
 	ROLE_WAY_OUT,
 	/* These only speak for their own samples. */
 	ROLE_HANDLER,
-	ROLE_SWITCHING, /* or the end of masked interrupts, where a timer's samples of that land */
+	ROLE_SWITCHING, /* or unmasks interrupts after a switch, and gets a timer's samples of it */
 	ROLE_SPINNING,
 	ROLE_PAGE_WRITER,
 };

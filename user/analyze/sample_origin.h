@@ -11,10 +11,10 @@ enum sample_origin {
 	ORIGIN_SPIN,	    /* the same, waiting for another CPU */
 	ORIGIN_FRESH_PAGE,  /* the first write to a page, which a hypervisor may have to fetch */
 	ORIGIN_WAIT,	    /* a switch or a wake-up that the program asked for */
-	ORIGIN_SWITCH,	    /* one without a stack to say who asked for it */
+	ORIGIN_SWITCH,	    /* the same, but without a stack to say who asked for it */
 	ORIGIN_INTRUSION,   /* an interrupt, a preemption or a shortage of memory */
-	ORIGIN_UNNAMED,	    /* any of the kernel's, whose functions have no names */
-	ORIGIN_NOT_SAMPLED, /* any at all */
+	ORIGIN_UNNAMED,	    /* in the kernel, whose functions have no names */
+	ORIGIN_NOT_SAMPLED, /* what no sample covers, which may be anything */
 	ORIGIN_COUNT
 };
 

@@ -121,12 +121,6 @@ static void reservoir_add(void *aggregator, const struct resolved_sample *resolv
 	}
 }
 
-static int entry_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct reservoir_entry *)a)->time_ns,
-		       ((const struct reservoir_entry *)b)->time_ns);
-}
-
 static void reservoir_finish(void *aggregator)
 {
 	struct sample_reservoir *reservoir = aggregator;
@@ -135,7 +129,8 @@ static void reservoir_finish(void *aggregator)
 		wait_close(reservoir, wait);
 	profile_finish(reservoir->profile);
 	for (u32 i = 0; i < reservoir->series_count; i++)
-		g_array_sort(reservoir->series[i].entries, entry_compare);
+		array_sort_by(reservoir->series[i].entries, struct reservoir_entry, time_ns,
+			      least_first);
 }
 
 struct sample_reservoir *sample_reservoir_new(struct dataset *data)

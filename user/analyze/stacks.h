@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Numbers distinct stacks, and keeps them as a tree in which they share their callers. */
 #pragma once
 
 #include "base/table.h"
@@ -11,7 +12,7 @@ struct stack_node {
 	u32 frame;
 };
 
-/* Distinct stacks as a tree. A stack's id is its innermost node's, and exceeds its parent's. */
+/* A stack's id is its innermost node's, and exceeds its parent's. */
 struct stacks {
 	GArray *nodes;
 	u32 *index; /* ids by the hash of their nodes, with STACK_EMPTY in free slots */

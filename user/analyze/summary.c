@@ -38,9 +38,15 @@ static const char *text_keep(struct summary *summary, const char *text)
 	return g_string_chunk_insert_const(summary->storage, text ?: "");
 }
 
-static void measures_keep(struct summary *summary, struct capture_summary *capture,
-			  const struct capture_facts *facts)
+static void lists_keep(struct summary *summary, struct capture_summary *capture,
+		       const struct capture_facts *facts)
 {
+	capture->notes = g_ptr_array_new();
+	array_for_each(struct record_note, note, facts->notes)
+		g_ptr_array_add(capture->notes, (void *)text_keep(summary, note->text));
+	capture->advice = g_array_copy(facts->advice);
+	array_for_each(struct record_advice, advice, capture->advice)
+		advice->text = text_keep(summary, advice->text);
 	capture->metrics = g_array_copy(facts->metrics);
 	array_for_each(struct record_metric, metric, capture->metrics) {
 		metric->name = text_keep(summary, metric->name);
@@ -84,21 +90,15 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	capture->state = *capture_state(reader);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		*texts[i] = text_keep(summary, *texts[i]);
-	capture->notes = g_ptr_array_new();
-	array_for_each(struct record_note, note, facts->notes)
-		g_ptr_array_add(capture->notes, (void *)text_keep(summary, note->text));
-	capture->advice = g_array_copy(facts->advice);
-	array_for_each(struct record_advice, advice, capture->advice)
-		advice->text = text_keep(summary, advice->text);
-	measures_keep(summary, capture, facts);
+	lists_keep(summary, capture, facts);
 	capture_events_init(&capture->capture_events,
 			    facts->setup.start_ns ?: capture->state.first_ns);
 	return capture;
 }
 
 /* Finds or adds the event, passing over those that the capture has @taken for others of its own. */
-static u32 event_place(struct summary *summary, const struct record_event *record,
-		       const bool *taken)
+static u32 event_intern(struct summary *summary, const struct record_event *record,
+			const bool *taken)
 {
 	struct event_summary event = { .record = *record };
 	g_autofree char *numbered = NULL;
@@ -141,7 +141,7 @@ bool summary_add(struct summary *summary, const char *path, const struct capture
 
 	g_ptr_array_add(summary->captures, capture);
 	for (u32 i = 0; i < count; i++) {
-		u32 index = event_place(
+		u32 index = event_intern(
 			summary, &g_array_index(facts->events, struct record_event, i), taken);
 
 		if (index >= SUMMARY_MAX_EVENTS)
@@ -179,9 +179,7 @@ void capture_summary_finish(struct capture_summary *capture, const struct captur
 
 static u64 first_unix_ns(const struct capture_summary *capture)
 {
-	return capture->setup.start_unix_ns +
-	       (MAX(capture->state.first_ns, capture->capture_events.start_ns) -
-		capture->capture_events.start_ns);
+	return capture->setup.start_unix_ns + capture_elapsed_ns(capture, capture->state.first_ns);
 }
 
 static int start_compare(const void *a, const void *b)

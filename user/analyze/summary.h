@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps what a set of captures says of its machines, set-up, events and losses. */
 #pragma once
 
 #include "analyze/capture_events.h"
@@ -13,7 +14,7 @@ struct event_summary {
 	struct record_event record;
 	struct record_totals totals; /* summed over CPUs and captures */
 	struct tally read;	     /* before filters other than time, and before scaling */
-	struct tally not_sampled;    /* likewise: the stand-ins for what no sample covers */
+	struct tally not_sampled;    /* likewise: the records for what no sample covers */
 	u64 exact_samples;
 };
 
@@ -35,11 +36,11 @@ struct capture_summary {
 	u64 samples;
 	u64 lost;
 	u64 throttled;
-	u64 unwritten_ns;	      /* of the first hit whose names the capture ends before */
+	u64 unwritten_ns;	      /* of the first sample whose names had not been written yet */
 	u8 events[SAMPLE_MAX_EVENTS]; /* the summary's index for each of the capture's */
 };
 
-/* What a set of captures recorded. It needs no reader to stay open. */
+/* It needs no reader to stay open. */
 struct summary {
 	GArray *events;
 	GPtrArray *captures;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A count of samples with their weight, and the share that one such count is of another. */
 #pragma once
 
 #include "base/types.h"
 
-/* Samples of one event, and the events or nanoseconds that they stand for. */
 struct tally {
 	u64 samples;
-	u64 weight;
+	u64 weight; /* the events or nanoseconds that they stand for */
 };
 
 /* Below this, the 95% interval of a count is wider than 40% to either side. */

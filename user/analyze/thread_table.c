@@ -7,7 +7,7 @@
 #define UNKNOWN_SERIAL ((u64)1 << 63)
 #define NOT_SAMPLED_SERIAL (UNKNOWN_SERIAL | (u64)1 << 32)
 
-/* Its start tells it from the tasks of other namespaces, which have PID 0 too. */
+/* The process of what was not sampled. Its start tells it from others that have PID 0. */
 static const struct process nobody = { .start_ns = 1, .name = NOT_SAMPLED_NAME };
 
 static const struct waker fixed_wakers[WAKER_FIRST_THREAD] = {
@@ -134,19 +134,13 @@ u32 thread_table_thread(struct thread_table *threads, const struct resolved_samp
 {
 	const struct sample *sample = resolved->sample;
 	u32 process = thread_table_process(threads, resolved);
-	u64 key = (u64)process << 32 | sample->tid;
-	u64 found = table_get(&threads->thread_ids, key);
+	struct thread_entry fresh = { process, process_get(threads, process)->pid, sample->tid };
+	u32 id = array_intern(threads->threads, &threads->thread_ids,
+			      (u64)process << 32 | sample->tid, &fresh);
 
-	if (!found) {
-		struct thread_entry thread = { process, process_get(threads, process)->pid,
-					       sample->tid };
-
-		found = g_array_append_val(threads->threads, thread)->len;
-		table_put(&threads->thread_ids, key, found);
-	}
-	thread_name_update(threads, thread_get(threads, (u32)(found - 1)),
+	thread_name_update(threads, thread_get(threads, id),
 			   context_thread_name(&resolved->context), sample->time_ns);
-	return (u32)(found - 1);
+	return id;
 }
 
 static u64 name_number(struct thread_table *threads, const char *name)
@@ -181,7 +175,7 @@ u32 thread_table_lock(struct thread_table *threads, const struct resolved_sample
 
 	if (!lock.addr)
 		return LOCK_NONE;
-	lock.process = thread_table_process(threads, resolved);
+	lock.process = thread_get(threads, resolved->wait.thread)->process;
 	id = LOCK_NONE + 1 + interner_add(&threads->lock_ids, &lock, sizeof(lock));
 	if (id == threads->locks->len)
 		g_array_append_val(threads->locks, lock);

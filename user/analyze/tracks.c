@@ -30,12 +30,6 @@ static void tracks_add(void *aggregator, const struct resolved_sample *resolved)
 	g_array_append_val(track->samples, sample);
 }
 
-static int sample_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct track_sample *)a)->time_ns,
-		       ((const struct track_sample *)b)->time_ns);
-}
-
 static int track_compare(const void *a_data, const void *b_data, void *threads)
 {
 	const struct track *a = a_data, *b = b_data;
@@ -50,7 +44,7 @@ static void tracks_finish(void *aggregator)
 	struct tracks *tracks = aggregator;
 
 	array_for_each(struct track, track, tracks->all)
-		g_array_sort(track->samples, sample_compare);
+		array_sort_by(track->samples, struct track_sample, time_ns, least_first);
 	g_array_sort_with_data(tracks->all, track_compare, &tracks->data->threads);
 }
 

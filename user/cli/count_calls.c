@@ -121,7 +121,7 @@ static bool site_add(struct search *search, const struct program_file *file,
 
 /* How many of the files' functions match, or -1. */
 static int sites_add(struct search *search, const struct function_pattern *pattern,
-		     enum name_reading reading, bool in_libraries, GError **error)
+		     enum name_match strictness, bool in_libraries, GError **error)
 {
 	int matches = 0;
 
@@ -133,9 +133,9 @@ static int sites_add(struct search *search, const struct function_pattern *patte
 			continue;
 		points = entry_points_get(search, file);
 		array_for_each(const struct entry_point, point, points) {
-			if ((!function_name_matches(reading, pattern->name, point->name) &&
+			if ((!function_name_matches(strictness, pattern->name, point->name) &&
 			     !g_str_equal(pattern->name, point->linker_name)) ||
-			    (point->is_indirect && reading == READ_AS_GLOB) ||
+			    (point->is_indirect && strictness == MATCH_GLOB) ||
 			    (pattern->tag && !entry_point_fits_tag(point, pattern->tag)))
 				continue;
 			if (point->is_indirect)
@@ -196,10 +196,10 @@ static bool pattern_resolve(struct search *search, char *word, GError **error)
 	pattern.tag = label_cut_tag(pattern.name);
 	if (!module_find(search, &pattern, error))
 		return false;
-	for (enum name_reading reading = READ_AS_STEM; !matches && reading < READING_COUNT;
-	     reading++)
-		matches = sites_add(search, &pattern, reading, false, error) ?:
-				  sites_add(search, &pattern, reading, true, error);
+	for (enum name_match strictness = MATCH_STEM; !matches && strictness < MATCH_COUNT;
+	     strictness++)
+		matches = sites_add(search, &pattern, strictness, false, error) ?:
+				  sites_add(search, &pattern, strictness, true, error);
 	return matches ? matches > 0 : fail_unknown(search, &pattern, error);
 }
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The options, progress bar and warnings that all the commands that read captures share. */
 #pragma once
 
 #include "analyze/pass.h"
@@ -6,7 +7,6 @@
 #include "cli/options.h"
 #include "import/imports.h"
 
-/* What the commands that read captures have in common. */
 struct reading {
 	const char *sysroot;
 	GPtrArray *debug_dirs;
@@ -35,11 +35,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_deinit)
 const char *const *reading_paths(char **operands);
 /* Makes stand-ins for those of @paths that need one, and shows its progress on a terminal. */
 bool reading_import(struct imports *imports, const char *const *paths, GError **error);
-/* The dataset shows its progress on a terminal until it ends. */
+/* A pass over the result shows its progress on a terminal. */
 struct dataset *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
 			     GError **error);
 /* The same, for a command that needs the captures to have an event. */
 struct dataset *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
 			      GError **error);
-/* For formats that have no place for it: says on standard error what is gravely missing. */
+/* For formats that have no room for it: says on standard error what is gravely missing. */
 void reading_warn(const struct dataset *data);

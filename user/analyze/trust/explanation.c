@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Fits the cause and the remedy of a flaw to the capture, the binary and the reader's options. */
+#include <stdlib.h>
+
 #include "analyze/trust/explanation.h"
 #include "base/remedy.h"
 #include "capture/advice.h"
@@ -81,12 +82,10 @@ static void unwritten_explain(struct explanation *why, const struct dataset *dat
 			      const struct capture_summary *capture)
 {
 	const struct capture_state *state = &capture->state;
-	u64 start_ns = capture->capture_events.start_ns;
-	u64 whole_ms = (capture->unwritten_ns - MIN(capture->unwritten_ns, start_ns)) / NS_PER_MS;
-	bool leaves_some =
-		capture->unwritten_ns != UINT64_MAX &&
-		whole_ms * NS_PER_MS > MAX(state->first_ns - MIN(state->first_ns, start_ns),
-					   data->options.filter->from_ns);
+	u64 whole_ms = capture_elapsed_ns(capture, capture->unwritten_ns) / NS_PER_MS;
+	bool leaves_some = capture->unwritten_ns != UINT64_MAX &&
+			   whole_ms * NS_PER_MS > MAX(capture_elapsed_ns(capture, state->first_ns),
+						      data->options.filter->from_ns);
 	g_autofree char *until =
 		g_strdup_printf("leave them out with --until %" PRIu64 "ms", whole_ms);
 
@@ -151,4 +150,125 @@ struct explanation explain_stack_end(const struct dataset *data, enum stack_end 
 	else if (end >= STACK_END_DOUBT && end <= STACK_END_OVERWRITTEN)
 		doubt_explain(&why, data, end - STACK_END_DOUBT, witness);
 	return why;
+}
+
+/* Of what is missing: a cause is named from this share on, and so is what no cause accounts for. */
+#define NOTABLE_SHARE 0.25
+
+struct cause {
+	double share; /* of the event's total */
+	char *text;
+};
+
+/* The sums over all captures. */
+struct evidence {
+	struct record_steal steal;
+	u64 throttled;
+	u64 exits; /* of threads that had a period of their own */
+	u32 blind_spots;
+};
+
+static struct evidence evidence_gather(const struct summary *summary)
+{
+	struct evidence sum = {};
+
+	pointers_for_each(struct capture_summary, capture, summary->captures) {
+		sum.steal.stolen_ns += capture->steal.stolen_ns;
+		sum.steal.all_ns += capture->steal.all_ns;
+		sum.steal.is_unreported |= capture->steal.is_unreported;
+		sum.throttled += capture->capture_events.missing[LOSS_KERNEL_THROTTLE];
+		if (g_str_equal(capture->setup.source, "driverless"))
+			sum.exits += capture->capture_events.exits;
+		sum.blind_spots |= capture->setup.blind_spots;
+	}
+	return sum;
+}
+
+/* A clock's total is all the time on a CPU, whichever modes are sampled. */
+static const char *unmeasured_cause(const struct event_summary *event,
+				    const struct evidence *evidence)
+{
+	if (event_is_time(event) && !(event->record.flags & EVENT_IN_KERNEL))
+		return "in the kernel, which was not sampled";
+	if (event_is_time(event) && !(event->record.flags & EVENT_IN_USER))
+		return "in user code, which was not sampled";
+	if (!(evidence->blind_spots & BLIND_MASKED_INTERRUPTS))
+		return "where no sample could be taken";
+	if (event_is_time(event) && evidence->steal.is_unreported)
+		return "while interrupts were masked, or while the CPU was with a hypervisor that does not report such time";
+	return "while interrupts were masked";
+}
+
+static struct cause steal_cause(const struct event_summary *event, const struct evidence *evidence)
+{
+	double stolen = share_of(evidence->steal.stolen_ns, evidence->steal.all_ns);
+
+	return (struct cause){
+		event_is_time(event) ? stolen : 0,
+		g_strdup_printf("while a hypervisor had taken the CPU away (%.0f%% of the time)",
+				100 * stolen),
+	};
+}
+
+static int cause_compare(const void *a, const void *b)
+{
+	return COMPARE(((const struct cause *)b)->share, ((const struct cause *)a)->share);
+}
+
+char *explain_shortfall(const struct summary *summary, const struct event_summary *event,
+			double missing, double period)
+{
+	struct evidence evidence = evidence_gather(summary);
+	double per_sample = period / (double)event->totals.count, unexplained = missing;
+	struct cause causes[] = {
+		steal_cause(event, &evidence),
+		{ (double)evidence.throttled * per_sample,
+		  g_strdup("while sampling was throttled") },
+		/* On average, a thread ends in the middle of a period. */
+		{ event->record.flags & EVENT_IS_ON_WHOLE_CPUS ?
+			  0 :
+			  (double)evidence.exits * per_sample / 2,
+		  g_strdup_printf("in threads that ended before their next sample (%" PRIu64
+				  " ended)",
+				  evidence.exits) },
+	};
+	GString *text = g_string_new(NULL);
+
+	qsort(causes, G_N_ELEMENTS(causes), sizeof(*causes), cause_compare);
+	for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
+		if (causes[i].share >= NOTABLE_SHARE * missing) {
+			g_string_append_printf(text, "%s%s", text->len ? ", and " : "",
+					       causes[i].text);
+			unexplained -= causes[i].share;
+		}
+		g_free(causes[i].text);
+	}
+	if (!text->len)
+		g_string_append(text, unmeasured_cause(event, &evidence));
+	else if (unexplained > missing / 2)
+		g_string_prepend(g_string_prepend(text, ", and in part "),
+				 unmeasured_cause(event, &evidence));
+	else if (unexplained >= NOTABLE_SHARE * missing)
+		g_string_append_printf(text, ", and in part %s",
+				       unmeasured_cause(event, &evidence));
+	return g_string_free(text, FALSE);
+}
+
+char *explain_not_sampled(const struct summary *summary, const struct event_summary *event,
+			  double share, bool *is_stolen)
+{
+	struct evidence evidence = evidence_gather(summary);
+	struct cause steal = steal_cause(event, &evidence);
+	g_autofree char *stolen = steal.text;
+	const char *unseen =
+		event_is_time(event) && !(event->record.flags & EVENT_IN_KERNEL) ?
+			"in the kernel, or where a thread ended before its next sample" :
+			"where a thread ended before its next sample";
+
+	*is_stolen = steal.share > (1 - NOTABLE_SHARE) * share;
+	if (*is_stolen)
+		return g_steal_pointer(&stolen);
+	if (steal.share < NOTABLE_SHARE * share)
+		return g_strdup(unseen);
+	return g_strdup_printf("%s, and in part %s", unseen, stolen);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <math.h>
 
-#include "analyze/trust/shortfall.h"
 #include "analyze/trust/trust.h"
 #include "capture/advice.h"
 
@@ -34,7 +33,7 @@ const char *const caveat_kind_names[] = {
 };
 
 static const struct {
-	enum blind_spot spot;
+	enum blind_spot flag;
 	const char *text;
 	enum advice_topic topic;
 } blind_spots[] = {
@@ -104,27 +103,26 @@ static u32 flaw_measure(struct flaw *flaw, const struct tally *causes, u32 first
 	return chief;
 }
 
-/* One of the places with that cause, in the module that has most of their samples. */
-static const struct location *chief_location(const struct dataset *data, const struct table *places,
+/* One of the locations with that cause, in the module that has most of their samples. */
+static const struct location *chief_location(const struct dataset *data, const struct table *counts,
 					     u32 cause)
 {
 	const struct location *chief = NULL;
-	struct table by_path = {};
+	g_auto(Table) by_path = {};
 
-	for (size_t i = 0; i < places->capacity; i++) {
-		struct table_slot slot = places->slots[i];
-		const struct location *place;
+	for (size_t i = 0; i < counts->capacity; i++) {
+		struct table_slot slot = counts->slots[i];
+		const struct location *location;
 		u64 sum;
 
 		if (!slot.value || slot.key >> 32 != cause)
 			continue;
-		place = resolver_function(data->resolver, (u32)slot.key);
-		sum = table_get(&by_path, (uintptr_t)place->path) + slot.value;
-		table_put(&by_path, (uintptr_t)place->path, sum);
+		location = resolver_function(data->resolver, (u32)slot.key);
+		sum = table_get(&by_path, (uintptr_t)location->path) + slot.value;
+		table_put(&by_path, (uintptr_t)location->path, sum);
 		if (!chief || sum > table_get(&by_path, (uintptr_t)chief->path))
-			chief = place;
+			chief = location;
 	}
-	table_deinit(&by_path);
 	return chief;
 }
 
@@ -168,12 +166,15 @@ void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, .
 	g_array_append_val(trust->caveats, caveat);
 }
 
-static void advised_add(struct trust *trust, enum caveat_kind kind, const char *text,
-			const struct capture_summary *capture, enum advice_topic topic)
+/* Appends the capture's advice, if it has any, to the caveat that was added last. */
+static void advice_add(struct trust *trust, const struct capture_summary *capture,
+		       enum advice_topic topic)
 {
-	g_autofree char *remedy = advice_join(capture->advice, TOPICS(topic));
+	struct caveat *last =
+		&g_array_index(trust->caveats, struct caveat, trust->caveats->len - 1);
+	g_autofree char *text = last->text, *advice = advice_join(capture->advice, TOPICS(topic));
 
-	trust_add(trust, kind, "%s%s%s", text, remedy ? "; " : "", remedy ?: "");
+	last->text = g_strjoin("; ", text, advice, NULL);
 }
 
 static void capture_caveats_add(struct trust *trust, const struct capture_summary *capture,
@@ -211,57 +212,45 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 	pointers_for_each(char, note, capture->notes)
 		trust_add(trust, CAVEAT_NOTE, "%s", note);
 	for (size_t i = 0; i < G_N_ELEMENTS(blind_spots); i++)
-		if (capture->setup.blind_spots & blind_spots[i].spot &&
-		    (has_samples || blind_spots[i].spot == BLIND_KERNEL_NAMES))
-			advised_add(trust, CAVEAT_BLIND_SPOT, blind_spots[i].text, capture,
-				    blind_spots[i].topic);
-}
-
-/* "; " and the capture's advice, or nothing. */
-static char *remedy_clause(const struct capture_summary *capture, enum advice_topic topic)
-{
-	g_autofree char *advice = advice_join(capture->advice, TOPICS(topic));
-
-	return g_strconcat(advice ? "; " : "", advice, NULL);
-}
-
-static void switch_loss_add(struct trust *trust, const struct capture_summary *capture)
-{
-	const struct capture_events *capture_events = &capture->capture_events;
-	bool by_output = capture_events->output_lost_switches;
-	g_autofree char *lost = time_format(capture_events->lost_switches_ns);
-	g_autofree char *remedy =
-		remedy_clause(capture, by_output ? ADVICE_FASTER_OUTPUT : ADVICE_LARGER_RINGS);
-
-	if (capture_events->lost_switches || capture_events->lost_switches_ns)
-		trust_add(trust, CAVEAT_SWITCHES,
-			  "the %s did not keep up: %" PRIu64
-			  " scheduler events were lost, and %s of %s is left out%s",
-			  by_output ? "output" : "collector", capture_events->lost_switches, lost,
-			  capture->path, remedy);
+		if (capture->setup.blind_spots & blind_spots[i].flag &&
+		    (has_samples || blind_spots[i].flag == BLIND_KERNEL_NAMES)) {
+			trust_add(trust, CAVEAT_BLIND_SPOT, "%s", blind_spots[i].text);
+			advice_add(trust, capture, blind_spots[i].topic);
+		}
 }
 
 /* What the intervals lack; @shows_waits if their causes matter, not only their times. */
 static void switch_caveats_add(struct trust *trust, const struct capture_summary *capture,
 			       bool shows_waits)
 {
+	const struct capture_events *events = &capture->capture_events;
 	const struct record_switches *switches = &capture->switches;
+	const char *blindness = wake_blindness_text(switches->blind_spots);
+	g_autofree char *lost = time_format(events->lost_switches_ns);
 	g_autofree char *least = time_format(switches->min_wait_ns);
-	g_autofree char *for_wakeups = remedy_clause(capture, ADVICE_WAKEUPS);
-	g_autofree char *for_stacks = remedy_clause(capture, ADVICE_SWITCH_STACKS);
+	bool by_output = events->output_lost_switches;
 
-	switch_loss_add(trust, capture);
-	if (wake_blindness_text(switches->blind_spots))
+	if (events->lost_switches || events->lost_switches_ns) {
+		trust_add(trust, CAVEAT_SWITCHES,
+			  "the %s did not keep up: %" PRIu64
+			  " scheduler events were lost, and %s of %s is left out",
+			  by_output ? "output" : "collector", events->lost_switches, lost,
+			  capture->path);
+		advice_add(trust, capture, by_output ? ADVICE_FASTER_OUTPUT : ADVICE_LARGER_RINGS);
+	}
+	if (blindness) {
 		trust_add(
 			trust, CAVEAT_SWITCHES,
-			"%sa woken thread counts as blocked until it runs: wake-ups were not seen, %s%s",
-			shows_waits ? "wakers are unknown, and " : "",
-			wake_blindness_text(switches->blind_spots), for_wakeups);
-	if (shows_waits && switches->blind_spots & SWITCHES_NO_PERMISSION)
+			"%sa woken thread counts as blocked until it runs: wake-ups were not seen, %s",
+			shows_waits ? "wakers are unknown, and " : "", blindness);
+		advice_add(trust, capture, ADVICE_WAKEUPS);
+	}
+	if (shows_waits && switches->blind_spots & SWITCHES_NO_PERMISSION) {
 		trust_add(
 			trust, CAVEAT_SWITCHES,
-			"only waits of more than about 5 ms have a stack and a kind, which are from /proc%s",
-			for_stacks);
+			"only waits of more than about 5 ms have a stack and a kind, which are from /proc");
+		advice_add(trust, capture, ADVICE_SWITCH_STACKS);
+	}
 	if (shows_waits && switches->min_wait_ns)
 		trust_add(trust, CAVEAT_SWITCHES,
 			  "waits below %s count as short, and have no stack or kind", least);
@@ -290,7 +279,7 @@ static void not_sampled_caveat_add(struct trust *trust, const struct summary *su
 				   const struct event_summary *event)
 {
 	struct tally all = event->read;
-	g_autofree char *text = NULL, *place = NULL;
+	g_autofree char *where = NULL;
 	bool is_stolen;
 	double share;
 
@@ -298,11 +287,11 @@ static void not_sampled_caveat_add(struct trust *trust, const struct summary *su
 	share = tally_share(event->not_sampled, all);
 	if (share < SHORTFALL_SHARE)
 		return;
-	place = not_sampled_explain(summary, event, share, &is_stolen);
-	text = g_strdup_printf("%.0f%% of %s is in the row " NOT_SAMPLED_NAME ": it fell %s",
-			       100 * share, event->name, place);
-	advised_add(trust, CAVEAT_SHORTFALL, text, summary_capture(summary, 0),
-		    is_stolen ? ADVICE_NONE : ADVICE_WHOLE_CPUS);
+	where = explain_not_sampled(summary, event, share, &is_stolen);
+	trust_add(trust, CAVEAT_SHORTFALL,
+		  "%.0f%% of %s is in the row " NOT_SAMPLED_NAME ": it fell %s", 100 * share,
+		  event->name, where);
+	advice_add(trust, summary_capture(summary, 0), is_stolen ? ADVICE_NONE : ADVICE_WHOLE_CPUS);
 }
 
 static void event_caveats_add(struct trust *trust, const struct dataset *data,
@@ -313,12 +302,11 @@ static void event_caveats_add(struct trust *trust, const struct dataset *data,
 	double missing = (1 - coverage) * (double)totals->count;
 
 	if (totals_are_multiplexed(totals)) {
-		g_autofree char *text = g_strdup_printf(
+		trust_add(
+			trust, CAVEAT_ESTIMATE,
 			"%s had a counter for %.0f%% of the time, so its figures are scaled estimates",
 			event->name, 100 * share_of(totals->running_ns, totals->enabled_ns));
-
-		advised_add(trust, CAVEAT_ESTIMATE, text, summary_capture(&data->summary, 0),
-			    ADVICE_FEWER_EVENTS);
+		advice_add(trust, summary_capture(&data->summary, 0), ADVICE_FEWER_EVENTS);
 	}
 	if (event->not_sampled.weight) {
 		not_sampled_caveat_add(trust, &data->summary, event);
@@ -326,12 +314,12 @@ static void event_caveats_add(struct trust *trust, const struct dataset *data,
 		   missing > MAX(SHORTFALL_PERIODS,
 				 SHORTFALL_DEVIATIONS * sqrt((double)event->read.samples)) *
 				     event_period(event)) {
-		g_autofree char *place =
-			shortfall_explain(&data->summary, event, 1 - coverage, event_period(event));
+		g_autofree char *where =
+			explain_shortfall(&data->summary, event, 1 - coverage, event_period(event));
 
 		trust_add(trust, CAVEAT_SHORTFALL,
 			  "samples account for %.0f%% of the exact total of %s; the rest fell %s",
-			  100 * coverage, event->name, place);
+			  100 * coverage, event->name, where);
 	}
 }
 

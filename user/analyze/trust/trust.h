@@ -22,7 +22,7 @@ struct flaw {
 };
 
 enum caveat_kind {
-	CAVEAT_INCOMPLETE, /* this and the next: part of the recording is missing */
+	CAVEAT_INCOMPLETE, /* this and the next: some of the recording is missing */
 	CAVEAT_DAMAGED,
 	CAVEAT_STOPPED,
 	CAVEAT_WRAPPED,
@@ -60,5 +60,5 @@ void trust_deinit(struct trust *trust);
 void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 
-/* The part of the event's exact total that its samples account for; negative if unknown. */
+/* The share of the event's exact total that its samples account for; negative if unknown. */
 double event_coverage(const struct dataset *data, const struct event_summary *event);

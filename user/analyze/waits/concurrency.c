@@ -56,16 +56,10 @@ static void bucket_add(struct concurrency_bucket *bucket, const struct sweep *sw
 	bucket->serial_ns += sweep->running + sweep->ready == 1 ? span_ns : 0;
 }
 
-static struct concurrency_level *level_at(GArray *levels, u32 threads)
-{
-	if (threads >= levels->len)
-		g_array_set_size(levels, threads + 1);
-	return &g_array_index(levels, struct concurrency_level, threads);
-}
-
 static void time_pass(struct sweep *sweep, u64 time_ns)
 {
 	struct concurrency *result = sweep->result;
+	u32 active = sweep->running + sweep->ready;
 
 	while (sweep->existing && sweep->now_ns < time_ns) {
 		u64 elapsed_ns = sweep->now_ns - sweep->start_ns;
@@ -74,8 +68,9 @@ static void time_pass(struct sweep *sweep, u64 time_ns)
 
 		bucket_add(bucket, sweep, span_ns);
 		bucket_add(&result->all, sweep, span_ns);
-		level_at(result->levels, sweep->running)->running_ns += span_ns;
-		level_at(result->levels, sweep->running + sweep->ready)->active_ns += span_ns;
+		array_reach(result->levels, struct concurrency_level, sweep->running)->running_ns +=
+			span_ns;
+		array_reach(result->levels, struct concurrency_level, active)->active_ns += span_ns;
 		sweep->now_ns += span_ns;
 	}
 	sweep->now_ns = MAX(sweep->now_ns, time_ns);

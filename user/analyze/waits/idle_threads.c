@@ -2,24 +2,24 @@
 #include "analyze/tally.h"
 #include "analyze/waits/idle_threads.h"
 
-/* The busiest threads that together have this part of all running time set the standard. */
+/* The core is the busiest threads that together have this share of all running time. */
 #define CORE_SHARE 0.9
-/* Of the part of its time that the median of those runs. */
+/* A thread works if it runs this fraction as much as the core's median, or this share of all. */
 #define RUNNING_OF_CORE 0.2
-/* Of all running time, however long it takes. */
 #define RUNNING_OF_ALL 0.25
-/* These are parts of a thread's own time. */
+/* It also works if it spends one of these shares of its own time: */
 #define RUNNING_SHARE 0.05
-#define HELD_SHARE 0.1	  /* by the disk or a contended lock */
-#define STARVED_SHARE 0.5 /* of a CPU, which on a busy machine also happens to idle threads */
-#define OUTLASTING_SHARE 0.2
-#define WOKEN_SHARE 0.2 /* in waits that one other thread ended */
-/* Of the time that a lock was awaited, for which its users must have been elsewhere. */
+#define HELD_SHARE 0.1	     /* held up by the disk or a contended lock */
+#define STARVED_SHARE 0.5    /* waiting for a CPU, which on a busy machine idle threads do too */
+#define OUTLASTING_SHARE 0.2 /* after the working threads of its process have ended */
+/* Or if it ends the waits in which a working thread spends this share of its time. */
+#define WOKEN_SHARE 0.2
+/* A futex is a lock if its users were elsewhere for this share of the time that it was awaited. */
 #define TAKEN_SHARE 0.5
-/* One user's part of that, against an even one, and more than starting a thread takes. */
+/* A user takes turns if it has this fraction of an even share, and more than its start takes. */
 #define TURN_OF_EVEN 0.2
 #define LEAST_TURN_NS NS_PER_MS
-/* Of one thread's time: what the threads of one name must run or be held up for together. */
+/* Threads of one name work if together they run or are held up for this share of one's time. */
 #define POOL_SHARE 0.2
 #define POOL_LEAST_WAKEUPS 10
 /* How long a chain of wakers is followed. */
@@ -37,7 +37,7 @@ struct thread_load {
 	bool is_idle;
 };
 
-/* One thread's part in such a futex. */
+/* How long one thread waited on such a futex. */
 struct futex_use {
 	u32 futex;
 	u32 thread;
@@ -108,7 +108,7 @@ static bool ends_in_wakeup(const struct resolved_sample *resolved)
 
 void workload_add(struct workload *workload, const struct resolved_sample *resolved)
 {
-	u32 thread = thread_table_thread(workload->table, resolved);
+	u32 thread = resolved->wait.thread;
 	u64 key = (u64)thread << 32 | resolved->wait.waker;
 	struct thread_load *load = array_reach(workload->threads, struct thread_load, thread);
 
@@ -134,19 +134,13 @@ static double running_share(const struct thread_load *load)
 	return share_of(load->running_ns, load->whole_ns);
 }
 
-static int running_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct thread_load *)b)->running_ns,
-		       ((const struct thread_load *)a)->running_ns);
-}
-
 static int share_compare(const void *a, const void *b)
 {
 	return COMPARE(running_share(b), running_share(a));
 }
 
 /*
- * The part of its time that a thread must run to be working; 0 if none ran. Times would not do,
+ * The share of its time that a thread must run to be working; 0 if none ran. Times would not do,
  * since a daemon that lives long enough runs as long as any worker.
  */
 static double least_running_share(const struct workload *workload, u64 all_ns)
@@ -158,7 +152,7 @@ static double least_running_share(const struct workload *workload, u64 all_ns)
 
 	if (!all_ns)
 		return 0;
-	g_array_sort(core, running_compare);
+	array_sort_by(core, struct thread_load, running_ns, most_first);
 	while (count < core->len && share_of(sum_ns, all_ns) < CORE_SHARE)
 		sum_ns += loads[count++].running_ns;
 	g_array_sort(g_array_set_size(core, count), share_compare);
@@ -235,8 +229,7 @@ static void pools_admit(struct workload *workload)
 	for (u32 id = 0; id < count; id++) {
 		const struct pool_load *pool = &pools[pool_ids[id]];
 
-		/* The mean is weighted by the shares, so that daemons of that name do not lower it.
-		 */
+		/* The mean is weighted by the shares, lest daemons of that name lower it. */
 		if (pool->share_sum >= POOL_SHARE &&
 		    pool_share(load_of(workload, id)) >=
 			    RUNNING_OF_CORE * pool->square_sum / pool->share_sum)
@@ -266,11 +259,11 @@ static void stragglers_admit(struct workload *workload)
 	}
 }
 
-/* One that sleeps with a lock that the workers want is the cause. False if none was admitted. */
+/* A thread that sleeps with a lock that the workers want is not idle. False if there is none. */
 static bool wakers_admit(struct workload *workload)
 {
 	const struct thread_table *threads = workload->table;
-	struct table awaited = {}; /* by PID << 32 | TID */
+	g_auto(Table) awaited = {}; /* by PID << 32 | TID */
 	bool has_admitted = false;
 
 	for (size_t i = 0; i < workload->woken_ns.capacity; i++) {
@@ -294,7 +287,6 @@ static bool wakers_admit(struct workload *workload)
 			has_admitted = true;
 		}
 	}
-	table_deinit(&awaited);
 	return has_admitted;
 }
 

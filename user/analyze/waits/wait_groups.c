@@ -1,32 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Gathers rows of waits into places, and says who waited at each and who woke them. */
 #include "analyze/waits/wait_groups.h"
 
 #define NAMED_WAKERS 2
-/* A waker with less of a place's time is not named after a heavier one. */
+/* A waker with less of a group's time is not named after a heavier one. */
 #define LEAST_WAKER_SHARE 0.05
 
-/* The wakers of one place that have one name. */
+/* The wakers of one group that have one name. */
 struct party {
 	const char *name;
 	u32 count;
 	u64 time_ns;
 };
 
-struct draft {
-	const char *thread_name;
-	const char *text;
-	enum wait_kind kind;
-	GPtrArray *rows;
-};
-
 static const char each_other[] = "each other";
 
-static u64 ids_of(const struct waits *waits, u32 id)
+u32 wait_group_id(struct wait_grouper *grouper, const struct thread_entry *thread,
+		  enum wait_kind kind, u32 stack)
 {
-	const struct thread_entry *thread = thread_get(&waits->data->threads, id);
+	u64 key[] = { table_get(&grouper->text_ids, stack), (uintptr_t)thread->name,
+		      thread->is_idle, kind };
 
-	return (u64)process_get(&waits->data->threads, thread->process)->pid << 32 | thread->tid;
+	if (!key[0]) {
+		g_autofree char *text = wait_callers_describe(grouper->names, stack);
+
+		key[0] = interner_add_text(&grouper->texts, text) + 1;
+		table_put(&grouper->text_ids, stack, key[0]);
+	}
+	return interner_add(&grouper->ids, key, sizeof(key));
+}
+
+const char *wait_group_text(const struct wait_grouper *grouper, u32 stack)
+{
+	return interner_text(&grouper->texts, (u32)table_get(&grouper->text_ids, stack) - 1);
+}
+
+void wait_grouper_deinit(struct wait_grouper *grouper)
+{
+	table_deinit(&grouper->text_ids);
+	interner_deinit(&grouper->texts);
+	interner_deinit(&grouper->ids);
 }
 
 static void counted_append(GString *text, const char *name, u64 count)
@@ -36,38 +48,29 @@ static void counted_append(GString *text, const char *name, u64 count)
 		g_string_append_printf(text, " (%" PRIu64 ")", count);
 }
 
-static int party_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct party *)b)->time_ns, ((const struct party *)a)->time_ns);
-}
-
-/* Heaviest first. @waiters has the place's threads, by ids_of(). */
-static GArray *parties_gather(const struct waits *waits, const struct draft *draft,
+/* Heaviest first. @waiters has the threads of @rows, by PID << 32 | TID. */
+static GArray *parties_gather(const struct waits *waits, const GPtrArray *rows,
 			      const struct table *waiters)
 {
 	GArray *parties = g_array_new(FALSE, FALSE, sizeof(struct party));
-	struct table numbers = {}, met = {};
+	g_auto(Table) indexes = {}, met = {};
 
-	pointers_for_each(const struct wait_row, row, draft->rows) {
+	pointers_for_each(const struct wait_row, row, rows) {
 		const struct waker *waker = waits_waker(waits, row->cause.waker);
 		bool is_waiter =
 			waker->tid && table_get(waiters, (u64)waker->pid << 32 | waker->tid);
-		struct party added = { is_waiter ? each_other : waker->phrase }, *party;
+		struct party fresh = { is_waiter ? each_other : waker->phrase };
+		u32 index;
 
-		if (!added.name)
+		if (!fresh.name)
 			continue;
-		if (!table_get(&numbers, (uintptr_t)added.name))
-			table_put(&numbers, (uintptr_t)added.name,
-				  g_array_append_val(parties, added)->len);
-		party = &g_array_index(parties, struct party,
-				       table_get(&numbers, (uintptr_t)added.name) - 1);
-		party->count += !table_get(&met, row->cause.waker);
-		party->time_ns += row->tally.time_ns;
+		index = array_intern(parties, &indexes, (uintptr_t)fresh.name, &fresh);
+		g_array_index(parties, struct party, index).count +=
+			!table_get(&met, row->cause.waker);
+		g_array_index(parties, struct party, index).time_ns += row->tally.time_ns;
 		table_put(&met, row->cause.waker, true);
 	}
-	table_deinit(&numbers);
-	table_deinit(&met);
-	g_array_sort(parties, party_compare);
+	array_sort_by(parties, struct party, time_ns, most_first);
 	return parties;
 }
 
@@ -90,89 +93,63 @@ static char *parties_describe(const GArray *parties, u64 whole_ns)
 	return g_string_free(text, !parties->len);
 }
 
-static struct wait_group place_make(const struct waits *waits, const struct draft *draft)
+/* Fills in the rest from its rows. */
+static void group_describe(struct wait_group *group, const struct waits *waits)
 {
-	struct wait_group place = { g_strdup(draft->text), .kind = draft->kind };
+	const struct wait_cause *first = &((struct wait_row *)group->rows->pdata[0])->cause;
+	const struct thread_table *threads = &waits->data->threads;
 	GString *names = g_string_new(NULL);
 	g_autoptr(GArray) parties = NULL;
-	struct table waiters = {};
+	g_auto(Table) waiters = {};
 
-	pointers_for_each(const struct wait_row, row, draft->rows) {
-		table_put(&waiters, ids_of(waits, row->cause.thread), true);
-		wait_tally_add(&place.tally, &row->tally);
+	pointers_for_each(const struct wait_row, row, group->rows) {
+		const struct thread_entry *thread = thread_get(threads, row->cause.thread);
+
+		table_put(&waiters, (u64)thread->pid << 32 | thread->tid, true);
+		wait_tally_add(&group->tally, &row->tally);
 	}
-	counted_append(names, draft->thread_name, waiters.count);
-	place.waiters = g_string_free(names, FALSE);
-	parties = parties_gather(waits, draft, &waiters);
-	place.wakers = parties_describe(parties, place.tally.time_ns);
-	table_deinit(&waiters);
-	return place;
+	group->kind = first->kind;
+	counted_append(names, thread_get(threads, first->thread)->name, waiters.count);
+	group->waiters = g_string_free(names, FALSE);
+	parties = parties_gather(waits, group->rows, &waiters);
+	group->wakers = parties_describe(parties, group->tally.time_ns);
 }
 
-static GArray *drafts_gather(const struct waits *waits, bool of_idlers, struct interner *texts)
+static void group_clear(void *data)
 {
-	GArray *drafts = g_array_new(FALSE, FALSE, sizeof(struct draft));
-	struct table text_ids = {}; /* by stack, from 1 */
-	struct interner ids = {};
+	struct wait_group *group = data;
+
+	g_free(group->text);
+	g_free(group->waiters);
+	g_free(group->wakers);
+	g_ptr_array_unref(group->rows);
+}
+
+GArray *wait_groups_new(const struct waits *waits, bool of_idle)
+{
+	GArray *groups = g_array_new(FALSE, TRUE, sizeof(struct wait_group));
+	struct wait_grouper grouper = { &waits->names };
 
 	array_for_each(struct wait_row, row, waits->rows) {
 		const struct wait_cause *cause = &row->cause;
-		const char *name = thread_get(&waits->data->threads, cause->thread)->name;
-		u64 key[] = { table_get(&text_ids, cause->stack), (uintptr_t)name, cause->kind };
+		struct wait_group *group;
 		u32 id;
 
-		if (row->is_idle != of_idlers)
+		if (row->is_idle != of_idle)
 			continue;
-		if (!key[0]) {
-			g_autofree char *text = wait_callers_describe(&waits->names, cause->stack);
-
-			key[0] = interner_add_text(texts, text) + 1;
-			table_put(&text_ids, cause->stack, key[0]);
+		id = wait_group_id(&grouper, thread_get(&waits->data->threads, cause->thread),
+				   cause->kind, cause->stack);
+		group = array_reach(groups, struct wait_group, id);
+		if (!group->rows) {
+			group->text = g_strdup(wait_group_text(&grouper, cause->stack));
+			group->rows = g_ptr_array_new();
 		}
-		id = interner_add(&ids, key, sizeof(key));
-		if (id == drafts->len) {
-			struct draft draft = { name, interner_text(texts, (u32)key[0] - 1),
-					       cause->kind, g_ptr_array_new() };
-
-			g_array_append_val(drafts, draft);
-		}
-		g_ptr_array_add(g_array_index(drafts, struct draft, id).rows, row);
+		g_ptr_array_add(group->rows, row);
 	}
-	interner_deinit(&ids);
-	table_deinit(&text_ids);
-	return drafts;
-}
-
-static void place_clear(void *data)
-{
-	struct wait_group *place = data;
-
-	g_free(place->text);
-	g_free(place->waiters);
-	g_free(place->wakers);
-}
-
-static int place_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct wait_group *)b)->tally.time_ns,
-		       ((const struct wait_group *)a)->tally.time_ns);
-}
-
-GArray *wait_groups_new(const struct waits *waits, bool of_idlers)
-{
-	GArray *places = g_array_new(FALSE, FALSE, sizeof(struct wait_group));
-	g_autoptr(GArray) drafts = NULL;
-	struct interner texts = {};
-
-	drafts = drafts_gather(waits, of_idlers, &texts);
-	array_for_each(const struct draft, draft, drafts) {
-		struct wait_group place = place_make(waits, draft);
-
-		g_array_append_val(places, place);
-		g_ptr_array_unref(draft->rows);
-	}
-	interner_deinit(&texts);
-	g_array_set_clear_func(places, place_clear);
-	g_array_sort(places, place_compare);
-	return places;
+	wait_grouper_deinit(&grouper);
+	array_for_each(struct wait_group, group, groups)
+		group_describe(group, waits);
+	g_array_set_clear_func(groups, group_clear);
+	array_sort_by(groups, struct wait_group, tally.time_ns, most_first);
+	return groups;
 }

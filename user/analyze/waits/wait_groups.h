@@ -1,8 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The waits that read the same to a person: threads of one name, and stacks that begin alike. */
+/* Groups the waits that read the same: of one kind, in threads of one name, with like callers. */
 #pragma once
 
 #include "analyze/waits/waits.h"
+
+/* Numbers the groups from 0. All but the first member start as 0. */
+struct wait_grouper {
+	const struct wait_stacks *names;
+	struct table text_ids; /* by stack, from 1 */
+	struct interner texts;
+	struct interner ids;
+};
+
+u32 wait_group_id(struct wait_grouper *grouper, const struct thread_entry *thread,
+		  enum wait_kind kind, u32 stack);
+/* As wait_callers_describe(), for a stack that has been given an id. */
+const char *wait_group_text(const struct wait_grouper *grouper, u32 stack);
+void wait_grouper_deinit(struct wait_grouper *grouper);
 
 struct wait_group {
 	char *text;    /* "epoll_wait < read_request < serve" */
@@ -10,7 +24,8 @@ struct wait_group {
 	char *wakers;  /* "each other 90%, a timer 10%"; NULL if none is known */
 	enum wait_kind kind;
 	struct wait_tally tally;
+	GPtrArray *rows;
 };
 
-/* Those of the idle threads or of the others, heaviest first. The array frees the strings. */
-GArray *wait_groups_new(const struct waits *waits, bool of_idlers);
+/* Those of the idle threads or of the others, heaviest first. The array frees their members. */
+GArray *wait_groups_new(const struct waits *waits, bool of_idle);

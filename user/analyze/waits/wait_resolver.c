@@ -2,7 +2,6 @@
 #include <fnmatch.h>
 
 #include "analyze/waits/wait_resolver.h"
-#include "analyze/waits/wakers.h"
 
 /* How many functions above the system call may tell what a futex is used for. */
 #define FUTEX_USE_DEPTH 4
@@ -13,8 +12,8 @@ enum clue {
 	CLUE_KNOWN = 1 << 4,
 	CLUE_KERNEL = 1 << 5,
 	CLUE_SCHEDULER = 1 << 6,
-	CLUE_FUTEX = 1 << 7,	/* the call's first argument is the address of one */
-	CLUE_POLL = 1 << 8,	/* it is 0 without descriptors, and the call then a sleep */
+	CLUE_FUTEX = 1 << 7, /* the call's first argument is the address of one */
+	CLUE_POLL = 1 << 8,  /* the first argument is 0 without descriptors: then it is a sleep */
 	CLUE_IO_URING = 1 << 9, /* the kernel counts it as I/O, whatever was submitted */
 	CLUE_MUTEX = 1 << 10,	/* the thread has work, and needs the lock for it */
 	CLUE_PARKED = 1 << 11,	/* it may as well be waiting for work */
@@ -67,25 +66,10 @@ static const char *const kind_frame_names[] = {
 
 static const char short_frame_name[] = "[short waits]";
 
-struct wait_resolver {
-	struct dataset *data;
-	struct waker_finder *wakers;
-	struct table clues; /* by location */
-};
-
-struct wait_resolver *wait_resolver_new(struct dataset *data, GError **error)
+void wait_resolver_deinit(struct wait_resolver *resolver)
 {
-	struct wait_resolver *resolver = g_new(struct wait_resolver, 1);
-
-	*resolver = (struct wait_resolver){ data, waker_finder_new(data, error) };
-	return resolver;
-}
-
-void wait_resolver_free(struct wait_resolver *resolver)
-{
-	waker_finder_free(resolver->wakers);
+	waker_finder_deinit(&resolver->wakers);
 	table_deinit(&resolver->clues);
-	g_free(resolver);
 }
 
 static u32 rules_apply(const struct clue_rule *rule, const char *function)
@@ -164,7 +148,7 @@ static enum wait_kind kind_find(struct wait_resolver *resolver,
 		return WAIT_IO;
 	if (kind == WAIT_EVENT && kernel->clues & CLUE_POLL && !interval->argument)
 		return WAIT_SLEEP;
-	/* From /proc, the first release knew no better than I/O. */
+	/* Captures of the first release call any such wait I/O, if it was read from /proc. */
 	if (interval->kind == WAIT_IO && called == WAIT_EVENT)
 		return WAIT_EVENT;
 	return kind ?: called ?: WAIT_OTHER;
@@ -194,7 +178,7 @@ static void wait_classify(struct wait_resolver *resolver, struct resolved_sample
 	struct kernel_stack kernel = kernel_stack_read(resolver, resolved);
 	struct wait_details *wait = &resolved->wait;
 
-	wait->waker = waker_find(resolver->wakers, resolved);
+	wait->waker = waker_find(&resolver->wakers, resolved);
 	wait->kind = kind_find(resolver, resolved, &kernel);
 	wait->waker = waker_infer(wait->waker, wait->kind);
 	wait->hidden_count = kernel.scheduler_depth;
@@ -252,7 +236,7 @@ void wait_resolve(struct wait_resolver *resolver, struct resolved_sample *resolv
 	struct wait_details *wait = &resolved->wait;
 	struct dataset *data = resolver->data;
 
-	*wait = (struct wait_details){ WAIT_NONE, WAKER_UNKNOWN };
+	*wait = (struct wait_details){ WAIT_NONE, .waker = WAKER_UNKNOWN };
 	stack_resolve(data, resolved);
 	if (sched_interval_state(resolved->interval) != STATE_RUNNING)
 		wait_classify(resolver, resolved);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Skips the kernel, the libraries and the program's own layers of waiting in a stack. */
 #include <string.h>
 
 #include "analyze/waits/wait_site.h"
 
-#define PLACE_DEPTH 3
+/* How many of the program's functions describe a wait. */
+#define CALLER_COUNT 3
 
 static const char *const library_prefixes[] = {
 	"libc.so", "libc-",   "libpthread", "librt",	"ld-",	  "libstdc++",
@@ -29,7 +29,7 @@ static const char *module_name(const struct wait_stacks *from, u32 stack)
 	return module_get(from->frames, frame_of(from, stack)->module)->name;
 }
 
-static bool is_label(const struct wait_stacks *from, u32 stack)
+static bool is_pseudo(const struct wait_stacks *from, u32 stack)
 {
 	return frame_of(from, stack)->module == MODULE_NONE;
 }
@@ -39,7 +39,7 @@ static bool is_in_user_space(const struct wait_stacks *from, u32 stack)
 	static const char *const others[] = { "[vdso]", "[jit]", "[unknown]", NULL };
 	const char *name = module_name(from, stack);
 
-	return !is_label(from, stack) && (*name != '[' || g_strv_contains(others, name));
+	return !is_pseudo(from, stack) && (*name != '[' || g_strv_contains(others, name));
 }
 
 static bool is_in_program(const struct wait_stacks *from, u32 stack)
@@ -57,7 +57,7 @@ static u32 site_find(const struct wait_stacks *from, u32 stack, u32 *entry)
 {
 	u32 innermost = STACK_EMPTY;
 
-	while (stack != STACK_EMPTY && is_label(from, stack))
+	while (stack != STACK_EMPTY && is_pseudo(from, stack))
 		stack = caller_of(from, stack);
 	*entry = STACK_EMPTY;
 	for (u32 at = stack; at != STACK_EMPTY; at = caller_of(from, at)) {
@@ -134,7 +134,7 @@ static u32 named_caller_of(const struct wait_stacks *from, u32 stack)
 	return is_in_program(from, caller) ? caller : STACK_EMPTY;
 }
 
-/* Of several layers that only wait, the outermost stands for all, and is an extra. */
+/* Of several layers that only wait, the outermost stands for all, and is not counted. */
 char *wait_callers_describe(const struct wait_stacks *from, u32 stack)
 {
 	u32 entry, at = site_find(from, stack, &entry), site = at;
@@ -145,7 +145,7 @@ char *wait_callers_describe(const struct wait_stacks *from, u32 stack)
 	if (at != site)
 		g_string_append(text, text->len ? " < ..." : "...");
 	name_append(text, from, at);
-	for (u32 left = PLACE_DEPTH - !only_waits(from, at);
+	for (u32 left = CALLER_COUNT - !only_waits(from, at);
 	     left && (at = named_caller_of(from, at)) != STACK_EMPTY; left--)
 		name_append(text, from, at);
 	return g_string_free(text, FALSE);

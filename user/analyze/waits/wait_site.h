@@ -8,7 +8,7 @@
 struct wait_stacks {
 	const struct frames *frames;
 	const struct stacks *stacks;
-	bool shows_lines; /* where they were looked up */
+	bool shows_lines; /* if the frames have them */
 };
 
 /* The innermost function of @stack. */

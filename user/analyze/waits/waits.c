@@ -104,7 +104,7 @@ static void piece_add(struct waits *waits, u32 thread, const struct resolved_sam
 static void waits_add(void *aggregator, const struct resolved_sample *resolved)
 {
 	struct waits *waits = aggregator;
-	u32 thread = thread_table_thread(&waits->data->threads, resolved);
+	u32 thread = resolved->wait.thread;
 	struct thread_times *times = array_reach(waits->threads, struct thread_times, thread);
 
 	times->thread = thread;
@@ -185,12 +185,6 @@ static int lock_compare(const void *a_data, const void *b_data)
 	return COMPARE(a->is_idle, b->is_idle) ?: COMPARE(b->tally.time_ns, a->tally.time_ns);
 }
 
-static int pair_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct lock_pair *)b)->tally.time_ns,
-		       ((const struct lock_pair *)a)->tally.time_ns);
-}
-
 static void locks_gather(struct waits *waits)
 {
 	g_auto(Table) lock_indexes = {}, pair_indexes = {};
@@ -218,11 +212,12 @@ static void locks_gather(struct waits *waits)
 			       &row->tally);
 	}
 	array_for_each(struct lock, lock, waits->locks)
-		g_array_sort(lock->pairs, pair_compare);
+		array_sort_by(lock->pairs, struct lock_pair, tally.time_ns, most_first);
 	g_array_sort(waits->locks, lock_compare);
 }
 
-static void share_caveat_add(struct waits *waits, u64 time_ns, const char *what, const char *remedy)
+/* Frees @remedy. */
+static void share_caveat_add(struct waits *waits, u64 time_ns, const char *what, char *remedy)
 {
 	double percent = 100 * waiting_share(waits, time_ns);
 
@@ -230,12 +225,13 @@ static void share_caveat_add(struct waits *waits, u64 time_ns, const char *what,
 		trust_add(&waits->trust, CAVEAT_SWITCHES, "%s%.1f%% of the waiting time %s%s%s",
 			  percent < 0.1 ? "less than " : "", MAX(percent, 0.1), what,
 			  remedy ? "; " : "", remedy ?: "");
+	g_free(remedy);
 }
 
 static void caveats_add(struct waits *waits)
 {
 	const struct capture_summary *first = summary_capture(&waits->data->summary, 0);
-	g_autofree char *for_room =
+	char *for_room =
 		advice_join(first->advice, TOPICS(ADVICE_LARGER_RINGS, ADVICE_SHORTER_STACKS,
 						  ADVICE_MODULE_COST_LIMIT));
 
@@ -249,12 +245,11 @@ static void caveats_add(struct waits *waits)
 		"is in waits that began earlier or went on; only the part that was seen counts",
 		NULL);
 	for (enum stack_end end = STACK_END_CUT_REQUEST; end < STACK_END_COUNT; end++) {
-		struct witness witness = { first };
-		struct explanation why = explain_stack_end(waits->data, end, witness);
+		struct explanation why =
+			explain_stack_end(waits->data, end, (struct witness){ first });
 		g_autofree char *what = g_strconcat("has cut stacks, because ", why.cause, NULL);
 
 		share_caveat_add(waits, waits->ends_ns[end], what, why.remedy);
-		g_free(why.remedy);
 	}
 	if (waits->all.waits > BUSY_WAITS &&
 	    waits->all.kind_ns[WAIT_NONE] / waits->all.waits < BUSY_RUN_NS)

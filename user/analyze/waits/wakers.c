@@ -52,29 +52,10 @@ struct long_wait {
 	u32 waker;
 };
 
-struct waker_finder {
-	struct dataset *data;
-	GError **error;
-	struct table signs;	/* by location */
-	GArray *long_waits;	/* by TID and time */
-	u32 long_waits_capture; /* 1 + the index of the one that they are from */
-};
-
-struct waker_finder *waker_finder_new(struct dataset *data, GError **error)
-{
-	struct waker_finder *finder = g_new(struct waker_finder, 1);
-
-	*finder = (struct waker_finder){
-		data, error, .long_waits = g_array_new(FALSE, FALSE, sizeof(struct long_wait))
-	};
-	return finder;
-}
-
-void waker_finder_free(struct waker_finder *finder)
+void waker_finder_deinit(struct waker_finder *finder)
 {
 	table_deinit(&finder->signs);
-	g_array_unref(finder->long_waits);
-	g_free(finder);
+	g_clear_pointer(&finder->long_waits, g_array_unref);
 }
 
 static u32 sign_learn(const char *function)
@@ -103,8 +84,8 @@ static u32 sign_of(struct waker_finder *finder, u64 return_addr)
  * The innermost function that says anything decides. A packet to this machine is delivered in a
  * soft interrupt, but by the thread that sends it: that gives WAKER_FIRST_THREAD.
  */
-static u32 interrupt_judge(struct waker_finder *finder,
-			   const struct record_sched_interval *interval)
+static u32 interrupt_identify(struct waker_finder *finder,
+			      const struct record_sched_interval *interval)
 {
 	u32 id = WAKER_UNKNOWN;
 	bool is_loopback = false;
@@ -131,7 +112,7 @@ static u32 waker_read(struct waker_finder *finder, const struct capture_reader *
 	struct sample_context context;
 
 	if (interval->flags & INTERVAL_WOKEN_BY_INTERRUPT) {
-		u32 id = interrupt_judge(finder, interval);
+		u32 id = interrupt_identify(finder, interval);
 
 		if (id < WAKER_FIRST_THREAD)
 			return id;
@@ -183,7 +164,7 @@ static int long_wait_compare(const void *a_data, const void *b_data)
 static void look_ahead(struct waker_finder *finder, u32 capture)
 {
 	g_autoptr(CaptureReader) reader = dataset_read(finder->data, capture, finder->error);
-	struct table starts = {};
+	g_auto(Table) starts = {};
 	struct sample_context context;
 
 	if (!reader)
@@ -192,7 +173,6 @@ static void look_ahead(struct waker_finder *finder, u32 capture)
 	for (const struct record *record; (record = capture_next(reader, &context));)
 		if (record->type == RECORD_SCHED_INTERVAL)
 			piece_note(finder, reader, &record->interval, &starts);
-	table_deinit(&starts);
 	g_array_sort(finder->long_waits, long_wait_compare);
 }
 
@@ -208,7 +188,8 @@ u32 waker_find(struct waker_finder *finder, const struct resolved_sample *resolv
 		return waker_read(finder, resolved->reader, resolved->interval);
 	if (finder->long_waits_capture != resolved->capture + 1) {
 		finder->long_waits_capture = resolved->capture + 1;
-		g_array_set_size(finder->long_waits, 0);
+		g_clear_pointer(&finder->long_waits, g_array_unref);
+		finder->long_waits = g_array_new(FALSE, FALSE, sizeof(struct long_wait));
 		if (!wake_blindness_text(capture->switches.blind_spots))
 			look_ahead(finder, resolved->capture);
 	}

@@ -4,9 +4,16 @@
 
 #include "analyze/dataset.h"
 
-/* @error is set later, if a capture cannot be opened for a second look. */
-struct waker_finder *waker_finder_new(struct dataset *data, GError **error);
-void waker_finder_free(struct waker_finder *finder);
+/* All but the first two members start as 0. */
+struct waker_finder {
+	struct dataset *data;
+	GError **error;		/* is set if a capture cannot be opened for a second look */
+	struct table signs;	/* by location */
+	GArray *long_waits;	/* by TID and time */
+	u32 long_waits_capture; /* 1 + the index of the one that they are from */
+};
+
+void waker_finder_deinit(struct waker_finder *finder);
 
 /* An id in the thread table. A long wait comes in pieces, of which only the last has the waker. */
 u32 waker_find(struct waker_finder *finder, const struct resolved_sample *resolved);

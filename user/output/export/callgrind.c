@@ -59,10 +59,8 @@ static u32 routine_add(struct callgrind *grind, const char *object, const char *
 			interner_add_text(&grind->names[kind], *name ? name : UNKNOWN);
 	}
 	id = interner_add(&grind->routine_ids, &routine, sizeof(routine));
-	if (id == grind->routines->len) {
+	if (id == grind->routines->len)
 		g_array_append_val(grind->routines, routine);
-		g_array_set_size(grind->last_cells, id + 1);
-	}
 	return id;
 }
 
@@ -120,7 +118,7 @@ static void cell_add(struct callgrind *grind, u32 number, GArray *stack)
 		key.callee = grind->frame_routines[frame];
 		call = cost_get(grind, key);
 		call->calls += cell->tally.samples;
-		last_cell = &g_array_index(grind->last_cells, u32, key.callee);
+		last_cell = array_reach(grind->last_cells, u32, key.callee);
 		if (*last_cell != number + 1)
 			tally_add(&call->tally, cell->tally);
 		*last_cell = number + 1;

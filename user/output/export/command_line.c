@@ -64,7 +64,7 @@ static const char *perf_command(const char *line)
 {
 	const char *at = word_after(line);
 
-	/* blip's own export has the program alone. */
+	/* In a perf.data that blip has exported, the line is the program alone. */
 	if (!*at)
 		return strchr(line, ' ') ? "" : line;
 	if (!g_str_has_prefix(at, "record "))

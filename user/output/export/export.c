@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/tracks.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "output/export/export.h"
@@ -31,6 +32,11 @@ const struct exporter *exporter_find(const char *name, GError **error)
 	}
 	index = text_choose(name, (const char *const *)names, "format", error);
 	return index < 0 ? NULL : exporters[index];
+}
+
+void *export_tracks_begin(FILE *out, struct dataset *data, const struct export_options *options)
+{
+	return tracks_new(data);
 }
 
 struct event_range export_events(const struct dataset *data)

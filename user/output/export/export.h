@@ -41,6 +41,9 @@ GStrv exporter_names(void);
 /* NULL with a usage error that lists the formats; @name may be NULL too. */
 const struct exporter *exporter_find(const char *name, GError **error);
 
+/* For the formats that are written from a struct tracks. */
+void *export_tracks_begin(FILE *out, struct dataset *data, const struct export_options *options);
+
 struct event_range {
 	u32 first;
 	u32 count;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Writes what surrounds the records of a perf.data: its header, events and features. */
 #pragma once
 
 #include <stdio.h>
@@ -10,10 +11,7 @@
 /* What fits into a record beside the other fields. */
 #define PERF_FILE_MAX_CHAIN 8000
 
-/*
- * The frame around the records of a perf.data: its header, events and features. Where the output
- * cannot be rewound, it has the form that perf gives a pipe.
- */
+/* Where the output cannot be rewound, it has the form that perf gives a pipe. */
 struct perf_file {
 	FILE *out;
 	const struct dataset *data;

@@ -31,36 +31,28 @@ static void functions_put(struct payload *payload, const GArray *functions)
 	json_t *object = json_set_object(payload->root, "functions");
 	json_t *names = json_set_array(object, "names");
 	json_t *modules = json_set_array(payload->root, "modules");
+	const struct code_function *all = (void *)functions->data;
 	g_auto(Interner) module_ids = {};
 
-	payload_column(payload, object, "module", functions->len);
 	array_for_each(struct code_function, function, functions) {
-		u32 module = interner_add_text(&module_ids, function->module);
-
-		if (module == json_array_size(modules))
-			json_array_append_new(modules, name_json(function->module));
-		json_array_append_new(names, name_json(function->name));
-		payload_put(payload, module);
+		if (interner_add_text(&module_ids, function->module) == json_array_size(modules))
+			json_array_append_new(modules, json_name(function->module));
+		json_array_append_new(names, json_name(function->name));
 	}
-	payload_column(payload, object, "flags", functions->len);
-	array_for_each(struct code_function, function, functions)
-		payload_put(payload, function->inlined * FUNCTION_INLINED |
-					     function->unnamed * FUNCTION_UNNAMED);
+	PAYLOAD_COLUMN(payload, object, "module", functions->len,
+		       interner_add_text(&module_ids, all[i].module));
+	PAYLOAD_COLUMN(payload, object, "flags", functions->len,
+		       all[i].inlined * FUNCTION_INLINED | all[i].unnamed * FUNCTION_UNNAMED);
 }
 
 static void sites_put(struct payload *payload, const GArray *sites)
 {
 	json_t *object = json_set_object(payload->root, "sites");
+	const struct code_site *all = (void *)sites->data;
 
-	payload_column(payload, object, "function", sites->len);
-	array_for_each(struct code_site, site, sites)
-		payload_put(payload, site->function);
-	payload_column(payload, object, "file", sites->len);
-	array_for_each(struct code_site, site, sites)
-		payload_put(payload, site->file);
-	payload_column(payload, object, "line", sites->len);
-	array_for_each(struct code_site, site, sites)
-		payload_put(payload, site->line);
+	PAYLOAD_COLUMN(payload, object, "function", sites->len, all[i].function);
+	PAYLOAD_COLUMN(payload, object, "file", sites->len, all[i].file);
+	PAYLOAD_COLUMN(payload, object, "line", sites->len, all[i].line);
 }
 
 static void tree_put(struct payload *payload, const struct pruned_tree *tree, u32 rare_site)
@@ -68,24 +60,16 @@ static void tree_put(struct payload *payload, const struct pruned_tree *tree, u3
 	json_t *object = json_set_object(payload->root, "tree");
 
 	json_set_real(object, "least_share", tree->least_share);
-	payload_column(payload, object, "depth", tree->node_count);
-	for (u32 i = 0; i < tree->node_count; i++)
-		payload_put(payload, tree->nodes[i].depth);
-	payload_column(payload, object, "site", tree->node_count);
-	for (u32 i = 0; i < tree->node_count; i++)
-		payload_put(payload,
-			    tree->nodes[i].frame == FRAME_RARE ? rare_site : tree->nodes[i].frame);
+	PAYLOAD_COLUMN(payload, object, "depth", tree->node_count, tree->nodes[i].depth);
+	PAYLOAD_COLUMN(payload, object, "site", tree->node_count,
+		       tree->nodes[i].frame == FRAME_RARE ? rare_site : tree->nodes[i].frame);
 }
 
 static void tallies_put(struct payload *payload, json_t *object, const struct tally *tallies,
 			u32 count)
 {
-	payload_column(payload, object, "samples", count);
-	for (u32 i = 0; i < count; i++)
-		payload_put(payload, tallies[i].samples);
-	payload_column(payload, object, "weight", count);
-	for (u32 i = 0; i < count; i++)
-		payload_put(payload, tallies[i].weight);
+	PAYLOAD_COLUMN(payload, object, "samples", count, tallies[i].samples);
+	PAYLOAD_COLUMN(payload, object, "weight", count, tallies[i].weight);
 }
 
 static void node_totals_put(struct payload *payload, json_t *object, u32 series,

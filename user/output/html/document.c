@@ -11,7 +11,7 @@
 
 EMBED(html_body, WEB("body.html"));
 EMBED(html_style, WEB("theme.css") WEB("frame.css") WEB("views.css"));
-/* One script with one scope, whose last part starts it. */
+/* One script with one scope, which the last file starts. */
 EMBED(html_script,
       WEB("dom.js") WEB("figures.js") WEB("payload.js") WEB("profile.js") WEB("state.js")
       WEB("sums.js") WEB("paint.js") WEB("table.js") WEB("summary.js") WEB("waits.js") WEB("boxes.js")

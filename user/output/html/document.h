@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Writes a page as one file: the viewer's markup, styles and script, and the payload. */
 #pragma once
 
 #include "output/html/payload.h"
 
-/* The whole page. Nothing from a capture is in it but the encoded payload. */
+/* Nothing from a capture is in it but the encoded payload. */
 void document_write(FILE *out, const struct payload *payload);

@@ -52,7 +52,7 @@ void recording_put(struct payload *payload, const struct dataset *data)
 	json_t *object = list_add(payload, "recordings");
 	struct printer out = items_open(object, "items");
 
-	json_object_set_new(object, "target", name_json(first->setup.target));
+	json_set_name(object, "target", first->setup.target);
 	json_set_count(object, "duration_ns", summary_totals(&data->summary).duration_ns);
 	recording_print(&out, data);
 	if (data->summary.captures->len == 1)
@@ -88,8 +88,8 @@ json_t *series_put(struct payload *payload, const struct dataset *data, u32 even
 	g_autofree char *description = event_describe(summary);
 	json_t *object = list_add(payload, "series");
 
-	json_object_set_new(object, "name", name_json(summary->name));
-	json_object_set_new(object, "description", name_json(description));
+	json_set_name(object, "name", summary->name);
+	json_set_name(object, "description", description);
 	json_set_flag(object, "is_time", event_is_time(summary));
 	json_set_flag(object, "is_hidden", !dataset_selects(data, event));
 	if (data->options.wall && (u32)data->event == event)

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-
 #include <zlib.h>
 
-#include "base/text.h"
 #include "output/html/payload.h"
 
 /* Higher levels take several times as long for a few percent. */
@@ -20,7 +17,7 @@ void payload_deinit(struct payload *payload)
 	buffer_deinit(&payload->numbers);
 }
 
-void payload_column(struct payload *payload, json_t *object, const char *key, u32 count)
+void payload_column_begin(struct payload *payload, json_t *object, const char *key, u32 count)
 {
 	json_t *column = json_set_object(object, key);
 
@@ -28,11 +25,9 @@ void payload_column(struct payload *payload, json_t *object, const char *key, u3
 	json_set_count(column, "count", count);
 }
 
-json_t *name_json(const char *name)
+void json_set_name(json_t *object, const char *key, const char *name)
 {
-	g_autofree char *printable = name ? text_printable(name) : NULL;
-
-	return json_text(printable);
+	json_object_set_new(object, key, name ? json_name(name) : json_null());
 }
 
 static int text_append(const char *text, size_t size, void *buffer)

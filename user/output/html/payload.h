@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Builds the data of a page: JSON, and beside it the long lists of numbers. */
 #pragma once
 
 #include "base/buffer.h"
 #include "output/json/json.h"
 
-/* The data of a page: JSON, whose long lists of numbers lie beside it. web/types.d.ts has the keys.
- */
+/* web/types.d.ts has the keys. */
 struct payload {
 	json_t *root;
 	struct buffer numbers;
@@ -17,16 +17,18 @@ void payload_deinit(struct payload *payload);
 typedef struct payload Payload;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Payload, payload_deinit)
 
-/* Makes the next @count numbers that are put a member of @object. */
-void payload_column(struct payload *payload, json_t *object, const char *key, u32 count);
+/* Makes a list of numbers a member of @object. Each is @value, an expression of its index i. */
+#define PAYLOAD_COLUMN(payload, object, key, count, value)         \
+	do {                                                       \
+		payload_column_begin(payload, object, key, count); \
+		for (u32 i = 0; i < (count); i++)                  \
+			buffer_varint(&(payload)->numbers, value); \
+	} while (0)
 
-static inline void payload_put(struct payload *payload, u64 number)
-{
-	buffer_varint(&payload->numbers, number);
-}
+void payload_column_begin(struct payload *payload, json_t *object, const char *key, u32 count);
 
-/* A name from a profiled program, with invisible characters spelled out. */
-json_t *name_json(const char *name);
+/* For a name from a profiled program, whose invisible characters are spelled out; or NULL. */
+void json_set_name(json_t *object, const char *key, const char *name);
 
 /* The JSON, a zero byte and the numbers: compressed, in Base64. */
 char *payload_encode(const struct payload *payload);

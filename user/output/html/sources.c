@@ -27,7 +27,7 @@ static json_t *line_json(const char *text)
 			g_string_append_c(line, *text);
 	if (*text)
 		g_string_append(line, "…");
-	return name_json(line->str);
+	return json_name(line->str);
 }
 
 static int line_compare(const void *a, const void *b)
@@ -87,11 +87,6 @@ static char *text_put(struct file *file, const struct frames *frames, struct sou
 	return g_strdup_printf("The file %s.", source_state_text(source->state)->text);
 }
 
-static int file_compare(const void *a, const void *b)
-{
-	return COMPARE(((const struct file *)b)->samples, ((const struct file *)a)->samples);
-}
-
 /* By frame: its samples with callees, and more where it recurses. */
 static u64 *frame_samples(const struct profile *profile)
 {
@@ -126,7 +121,7 @@ void sources_put(struct payload *payload, const struct code *code, const struct 
 			struct file first = { json_add_object(array), frame_get(frames, id),
 					      g_array_new(FALSE, FALSE, sizeof(u32)) };
 
-			json_object_set_new(first.object, "path", name_json(first.frame->file));
+			json_set_name(first.object, "path", first.frame->file);
 			g_array_append_val(files, first);
 		}
 		if (!site.file || !samples[id])
@@ -135,7 +130,7 @@ void sources_put(struct payload *payload, const struct code *code, const struct 
 		g_array_append_val(file->lines, site.line);
 		file->samples += samples[id];
 	}
-	g_array_sort(files, file_compare);
+	array_sort_by(files, struct file, samples, most_first);
 	array_for_each(struct file, file, files) {
 		g_autofree char *warning =
 			file->samples ? text_put(file, frames, sources, &spent) : NULL;

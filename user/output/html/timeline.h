@@ -6,9 +6,6 @@
 #include "analyze/sample_reservoir.h"
 #include "output/html/payload.h"
 
-/* Threads, and likewise tasks, past the heaviest this many share a track. */
-#define TIMELINE_MAX_TRACKS 10000
-
 /* Sets "timeline", and the "entries" of each element of "series". */
 void timeline_put(struct payload *payload, const struct sample_reservoir *reservoir,
 		  const struct pruned_tree *tree);

@@ -32,32 +32,32 @@ static double group_share(const struct waits *waits, bool of_idlers, u64 time_ns
 			thread_times_waiting_ns(of_idlers ? &waits->idle : &waits->working));
 }
 
-static void places_print(const struct printer *out, const struct waits *waits, bool of_idlers,
+static void groups_print(const struct printer *out, const struct waits *waits, bool of_idlers,
 			 const struct report_options *options)
 {
-	g_autoptr(GArray) places = wait_groups_new(waits, of_idlers);
+	g_autoptr(GArray) groups = wait_groups_new(waits, of_idlers);
 	bool has_wakers = false;
 	struct grid grid = {};
 
 	array_for_each(const struct wait_row, row, waits->rows)
 		has_wakers |= row->cause.waker != WAKER_UNKNOWN;
-	array_for_each(const struct wait_group, place, places) {
-		double share = group_share(waits, of_idlers, place->tally.time_ns);
+	array_for_each(const struct wait_group, group, groups) {
+		double share = group_share(waits, of_idlers, group->tally.time_ns);
 
 		if (!row_is_shown(options, grid.row_count, share))
 			break;
 		grid_number(&grid, "Share", STYLE_PLAIN, human_share(share).text);
-		tally_cells(&grid, &place->tally, STYLE_PLAIN);
-		grid_text(&grid, "Kind", STYLE_CYAN, wait_kind_titles[place->kind]);
-		grid_text(&grid, "Thread", STYLE_PLAIN, place->waiters);
+		tally_cells(&grid, &group->tally, STYLE_PLAIN);
+		grid_text(&grid, "Kind", STYLE_CYAN, wait_kind_titles[group->kind]);
+		grid_text(&grid, "Thread", STYLE_PLAIN, group->waiters);
 		if (has_wakers)
-			grid_text(&grid, "Woken by", place->wakers ? STYLE_PLAIN : STYLE_DIM,
-				  place->wakers ?: "-");
-		grid_cell(&grid, "Where, and called by", COLUMN_TAIL, STYLE_PLAIN, place->text);
+			grid_text(&grid, "Woken by", group->wakers ? STYLE_PLAIN : STYLE_DIM,
+				  group->wakers ?: "-");
+		grid_cell(&grid, "Where, and called by", COLUMN_TAIL, STYLE_PLAIN, group->text);
 		grid_end_row(&grid);
 	}
 	grid_print_section(&grid, out, of_idlers ? "Waits of idle threads" : "Waits by call stack",
-			   places->len - grid.row_count);
+			   groups->len - grid.row_count);
 }
 
 static char *thread_describe(const struct waits *waits, u32 id)
@@ -187,9 +187,9 @@ void waits_write_text(const struct printer *out, const struct waits *waits,
 	} else {
 		totals_print(out, waits);
 		threads_print(out, waits, &side);
-		places_print(out, waits, false, options);
+		groups_print(out, waits, false, options);
 		locks_print(out, waits, &side);
-		places_print(out, waits, true, &side);
+		groups_print(out, waits, true, &side);
 	}
 	switch_trust_print(out, &waits->trust);
 }

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What aggregators keep doing to a GArray: reach an index, find an element by key, and sort. */
+#pragma once
+
+#include "base/table.h"
+
+/* The element at @index, for which the array grows if it must. */
+#define array_reach(array, type, index)                                                          \
+	(&g_array_index((index) < (array)->len ? (array) : g_array_set_size(array, (index) + 1), \
+			type, index))
+
+/* The index of the element for @key, which is @fresh if the key is new. @indexes has 1 + each. */
+static inline u32 array_intern(GArray *array, struct table *indexes, u64 key, const void *fresh)
+{
+	u64 found = table_get(indexes, key);
+
+	if (G_UNLIKELY(!found)) {
+		found = g_array_append_vals(array, fresh, 1)->len;
+		table_put(indexes, key, found);
+	}
+	return (u32)(found - 1);
+}
+
+/* A stable sort by a member of type u64. @order is one of the next two. */
+#define array_sort_by(array, type, member, order) \
+	g_array_sort_with_data(array, order, GSIZE_TO_POINTER(offsetof(type, member)))
+
+static inline int least_first(const void *a, const void *b, void *offset)
+{
+	return COMPARE(G_STRUCT_MEMBER(u64, a, offset), G_STRUCT_MEMBER(u64, b, offset));
+}
+
+static inline int most_first(const void *a, const void *b, void *offset)
+{
+	return least_first(b, a, offset);
+}
