@@ -54,7 +54,7 @@ static void frame_unwind(struct probe *probe, const struct isa *isa)
 
 static void address_name(struct binary *binary, u64 addr)
 {
-	const struct symbol *symbol = binary_symbol(binary, addr);
+	const struct elf_symbol *symbol = binary_symbol(binary, addr);
 	size_t count;
 	const struct source_frame *frames = binary_source(binary, addr, &count);
 

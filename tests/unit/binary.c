@@ -61,7 +61,7 @@ static struct binary *binary_open(struct binary_set *set, const char *path)
 
 static const char *name_at(struct binary *binary, u64 elf_addr)
 {
-	const struct symbol *symbol = binary_symbol(binary, elf_addr);
+	const struct elf_symbol *symbol = binary_symbol(binary, elf_addr);
 
 	return symbol ? symbol->name : "";
 }

@@ -123,7 +123,7 @@ static Dwarf_CFI *debug_frame_at(void *binary, u64 elf_addr)
 /* A function's cold code has a symbol of its own, but is entered with the frame set up. */
 static bool function_find(void *binary, u64 elf_addr, u64 *start_addr, u64 *end_addr)
 {
-	const struct symbol *symbol = binary_symbol(binary, elf_addr);
+	const struct elf_symbol *symbol = binary_symbol(binary, elf_addr);
 
 	if (!symbol || symbol->is_plt || strstr(symbol->linker_name, ".cold"))
 		return false;
@@ -198,7 +198,7 @@ bool binary_is_plt(const struct binary *binary, u64 elf_addr)
 	return ranges_find(&binary->plt_sections, elf_addr);
 }
 
-const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr)
+const struct elf_symbol *binary_symbol(struct binary *binary, u64 elf_addr)
 {
 	if (!binary_is_plt(binary, elf_addr))
 		return symtab_find(binary_symtab(binary), elf_addr);
@@ -235,7 +235,7 @@ static struct debug_info *binary_debug_info(struct binary *binary)
 
 bool binary_has_source(struct binary *binary, u64 elf_addr)
 {
-	const struct symbol *symbol;
+	const struct elf_symbol *symbol;
 
 	if (binary->sought_debug_info && !binary->debug_info)
 		return false;
@@ -245,7 +245,7 @@ bool binary_has_source(struct binary *binary, u64 elf_addr)
 
 const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count)
 {
-	const struct symbol *symbol = binary_symbol(binary, elf_addr);
+	const struct elf_symbol *symbol = binary_symbol(binary, elf_addr);
 	GArray *frames = binary->frames;
 
 	g_array_set_size(frames, 0);
@@ -259,7 +259,7 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
 }
 
 /* The last frame at the start of @symbol, by its debug information. */
-static struct source_frame symbol_source(struct binary *binary, const struct symbol *symbol)
+static struct source_frame symbol_source(struct binary *binary, const struct elf_symbol *symbol)
 {
 	g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
 
@@ -275,7 +275,7 @@ static struct function_origin origin_of(struct source_frame frame)
 }
 
 /* Symbols name only the unit. Debug information, even if only lines, also names a header. */
-static const struct function *twin_get(struct binary *binary, const struct symbol *symbol,
+static const struct function *twin_get(struct binary *binary, const struct elf_symbol *symbol,
 				       const struct symtab_twin *twin)
 {
 	struct source_frame source = symbol_source(binary, symbol);
@@ -288,7 +288,7 @@ static const struct function *twin_get(struct binary *binary, const struct symbo
 }
 
 /* Looks up the twins too, so that the label does not depend on whether they have samples. */
-static const struct function *twin_seek(struct binary *binary, const struct symbol *symbol)
+static const struct function *twin_seek(struct binary *binary, const struct elf_symbol *symbol)
 {
 	struct symtab *symtab = binary_symtab(binary);
 	const struct function *function;
@@ -297,7 +297,7 @@ static const struct function *twin_seek(struct binary *binary, const struct symb
 	if (!symtab_twin(symtab, symbol, 0, &own))
 		return NULL;
 	for (u32 i = 1; i <= MAX_TWINS_SOUGHT && symtab_twin(symtab, symbol, i, &twin); i++) {
-		const struct symbol *other = binary_symbol(binary, twin.addr);
+		const struct elf_symbol *other = binary_symbol(binary, twin.addr);
 
 		if (other && g_str_equal(other->name, symbol->name))
 			twin_get(binary, other, &twin);
@@ -308,7 +308,7 @@ static const struct function *twin_seek(struct binary *binary, const struct symb
 	return function;
 }
 
-const struct function *binary_twin(struct binary *binary, const struct symbol *symbol)
+const struct function *binary_twin(struct binary *binary, const struct elf_symbol *symbol)
 {
 	u64 known = table_get(&binary->twins, (uintptr_t)symbol);
 
@@ -319,14 +319,14 @@ const struct function *binary_twin(struct binary *binary, const struct symbol *s
 	return (const struct function *)(uintptr_t)(known - 1);
 }
 
-const char *binary_label(struct binary *binary, const struct symbol *symbol)
+const char *binary_label(struct binary *binary, const struct elf_symbol *symbol)
 {
 	const struct function *twin = binary_twin(binary, symbol);
 
 	return twin ? twin->label : symbol->name;
 }
 
-const struct function *binary_function(struct binary *binary, const struct symbol *symbol)
+const struct function *binary_function(struct binary *binary, const struct elf_symbol *symbol)
 {
 	const struct function *function =
 		(void *)(uintptr_t)table_get(&binary->defined, (uintptr_t)symbol) ?:

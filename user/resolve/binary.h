@@ -33,7 +33,7 @@ u64 binary_file_offset(const struct binary *binary, u64 elf_addr);
 /* With the symbols of its debug file, if it is stripped. */
 struct symtab *binary_symtab(struct binary *binary);
 /* The function or stub that holds @elf_addr, or NULL. Reads no DWARF. */
-const struct symbol *binary_symbol(struct binary *binary, u64 elf_addr);
+const struct elf_symbol *binary_symbol(struct binary *binary, u64 elf_addr);
 /* Where the unwind table has the start of the function that holds @elf_addr; else @elf_addr. */
 u64 binary_function_addr(const struct binary *binary, u64 elf_addr);
 /* Whether @elf_addr is in a section of PLT stubs. Cheap: it reads no symbols. */
@@ -52,11 +52,11 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
  * Which function @symbol is a piece of; NULL if the symbol table has no other of its name. Only
  * if it has one is DWARF read.
  */
-const struct function *binary_twin(struct binary *binary, const struct symbol *symbol);
+const struct function *binary_twin(struct binary *binary, const struct elf_symbol *symbol);
 /* The name of @symbol, with what tells it from its twins. */
-const char *binary_label(struct binary *binary, const struct symbol *symbol);
+const char *binary_label(struct binary *binary, const struct elf_symbol *symbol);
 /* Which function @symbol is a piece of, also among those that are only inlined. Reads DWARF. */
-const struct function *binary_function(struct binary *binary, const struct symbol *symbol);
+const struct function *binary_function(struct binary *binary, const struct elf_symbol *symbol);
 /* The same for any but the last frame of binary_source(). */
 const struct function *binary_inlined_function(struct binary *binary,
 					       const struct source_frame *frame);

@@ -54,14 +54,14 @@ GArray *entry_points_list(struct binary_set *set, int fd, const char *path)
 
 const char *entry_point_name(const struct entry_point *point)
 {
-	const struct symbol *symbol = binary_symbol(point->binary, point->elf_addr);
+	const struct elf_symbol *symbol = binary_symbol(point->binary, point->elf_addr);
 
 	return symbol ? binary_label(point->binary, symbol) : point->name;
 }
 
 bool entry_point_fits_tag(const struct entry_point *point, const char *tag)
 {
-	const struct symbol *symbol = binary_symbol(point->binary, point->elf_addr);
+	const struct elf_symbol *symbol = binary_symbol(point->binary, point->elf_addr);
 
 	return symbol && function_fits_tag(binary_function(point->binary, symbol), tag);
 }

@@ -122,7 +122,7 @@ static bool is_found(const struct location_module *module)
 	return module && binary_state(module->binary) == BINARY_FOUND;
 }
 
-static const struct symbol *symbol_of(const struct entry *entry)
+static const struct elf_symbol *symbol_of(const struct entry *entry)
 {
 	return is_found(entry->module) ? binary_symbol(entry->module->binary, entry->addr) : NULL;
 }
@@ -134,7 +134,7 @@ static void label_changes_count(struct location_table *table, struct location_mo
 }
 
 static struct location *location_new(struct location_table *table, struct location_module *module,
-				     const struct symbol *symbol, u64 addr)
+				     const struct elf_symbol *symbol, u64 addr)
 {
 	struct location *location = g_new(struct location, 1);
 	g_autofree char *offset = NULL;
@@ -167,7 +167,7 @@ static void name_source(struct location_table *table, struct location_module *mo
 	size_t count = 1;
 
 	if (is_found(module)) {
-		const struct symbol *symbol = binary_symbol(module->binary, location->addr);
+		const struct elf_symbol *symbol = binary_symbol(module->binary, location->addr);
 
 		identity = symbol ? binary_function(module->binary, symbol) : NULL;
 		source = binary_source(module->binary, location->addr, &count);
@@ -208,7 +208,7 @@ const struct location *location_table_function(struct location_table *table, u32
 {
 	const struct entry *entry = entry_of(table, id);
 	struct location_module *module = entry->module;
-	const struct symbol *symbol = symbol_of(entry);
+	const struct elf_symbol *symbol = symbol_of(entry);
 	u64 addr = entry->addr, key;
 	struct location *function;
 

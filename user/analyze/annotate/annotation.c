@@ -25,7 +25,7 @@ static void ranges_sum(struct annotation *annotation)
 			if (!insn->frames->file)
 				tally_add(&annotation->lineless, insn->cost.self);
 			tally_add(&annotation->exact, insn->exact);
-			parts_add(annotation->parts, insn->parts);
+			phases_add(annotation->phases, insn->phases);
 		}
 	}
 	g_array_sort(annotation->code.ranges, range_compare);

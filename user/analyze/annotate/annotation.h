@@ -24,7 +24,7 @@ struct annotation {
 
 	struct cost cost;
 	struct tally exact;
-	struct tally parts[PART_COUNT];
+	struct tally phases[PHASE_COUNT];
 	struct tally lineless; /* in code that has no source line */
 	GPtrArray *notes;      /* of strings: what is missing, and the remedy */
 	struct trust trust;

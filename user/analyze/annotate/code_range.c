@@ -5,7 +5,7 @@
 #define COUNTER_SKID 6
 #define MOST_PADDING 16
 
-const char *const frame_part_names[] = { "body", "prologue", "epilogue" };
+const char *const frame_phase_names[] = { "body", "prologue", "epilogue" };
 
 u32 code_range_find(const struct code_range *range, u64 addr)
 {
@@ -38,9 +38,9 @@ static void prologue_adjust(struct code_range *range)
 		    *last = entry + range->insns->len - 1;
 
 	for (struct insn *insn = entry; !range->has_entry && insn <= last; insn++)
-		if (insn->opcode.part == PART_PROLOGUE)
-			insn->opcode.part = PART_BODY;
-	if (entry->opcode.part != PART_PROLOGUE)
+		if (insn->opcode.phase == PHASE_PROLOGUE)
+			insn->opcode.phase = PHASE_BODY;
+	if (entry->opcode.phase != PHASE_PROLOGUE)
 		return;
 	while (end < last && end->opcode.does.flow == FLOW_NEXT && is_on_entry_line(range, end))
 		end++;
@@ -49,7 +49,7 @@ static void prologue_adjust(struct code_range *range)
 		return;
 	for (struct insn *insn = entry; insn < end; insn++)
 		if (insn->opcode.traits & OPCODE_USES_FRAME)
-			insn->opcode.part = PART_PROLOGUE;
+			insn->opcode.phase = PHASE_PROLOGUE;
 }
 
 static u32 jump_target(const struct code_range *range, const struct insn *insn)
@@ -209,11 +209,11 @@ static void cause_find(const struct code_range *range, u32 index, bool is_timer)
 	}
 }
 
-static enum frame_part cause_part(const struct code_range *range, const struct insn *insn)
+static enum frame_phase cause_phase(const struct code_range *range, const struct insn *insn)
 {
 	if (insn->reason == CAUSED_BY_CALLER)
-		return PART_PROLOGUE;
-	return (insn->cause == NO_INDEX ? insn : range_insn(range, insn->cause))->opcode.part;
+		return PHASE_PROLOGUE;
+	return (insn->cause == NO_INDEX ? insn : range_insn(range, insn->cause))->opcode.phase;
 }
 
 static void causes_find(struct code_range *range, bool is_timer)
@@ -223,10 +223,10 @@ static void causes_find(struct code_range *range, bool is_timer)
 		struct tally inexact = insn_inexact(insn);
 
 		tally_add(&insn->cost.cause, insn->exact);
-		tally_add(&insn->parts[insn->opcode.part], insn->exact);
+		tally_add(&insn->phases[insn->opcode.phase], insn->exact);
 		if (inexact.samples && range->has_code)
 			cause_find(range, i, is_timer);
-		tally_add(&insn->parts[cause_part(range, insn)], inexact);
+		tally_add(&insn->phases[cause_phase(range, insn)], inexact);
 		if (insn->cause != NO_INDEX)
 			tally_add(&range_insn(range, insn->cause)->cost.cause, inexact);
 	}

@@ -11,7 +11,7 @@
 
 #define NO_INDEX UINT32_MAX
 
-extern const char *const frame_part_names[PART_COUNT];
+extern const char *const frame_phase_names[PHASE_COUNT];
 
 struct cost {
 	struct tally self;  /* the samples that landed here */
@@ -44,7 +44,7 @@ struct insn {
 	struct tally exact; /* of the self samples */
 	u32 cause;	    /* the index of what caused the others, or NO_INDEX */
 	enum cause_reason reason;
-	struct tally parts[PART_COUNT]; /* the self samples, by the part that caused them */
+	struct tally phases[PHASE_COUNT]; /* the self samples, by the phase that caused them */
 };
 
 /* Calls do not end one. */
@@ -84,10 +84,10 @@ static inline void cost_add(struct cost *sum, const struct cost *more)
 	tally_add(&sum->calls, more->calls);
 }
 
-static inline void parts_add(struct tally *sums, const struct tally *more)
+static inline void phases_add(struct tally *sums, const struct tally *more)
 {
-	for (enum frame_part part = 0; part < PART_COUNT; part++)
-		tally_add(&sums[part], more[part]);
+	for (enum frame_phase phase = 0; phase < PHASE_COUNT; phase++)
+		tally_add(&sums[phase], more[phase]);
 }
 
 static inline struct tally insn_inexact(const struct insn *insn)

@@ -9,7 +9,7 @@ struct excerpt_line {
 	u32 number;
 	struct cost cost;
 	struct tally inlined; /* landed in code that was inlined here */
-	struct tally parts[PART_COUNT];
+	struct tally phases[PHASE_COUNT];
 	const struct insn *last_insn; /* that was added */
 };
 

@@ -114,7 +114,7 @@ static bool kernel_open(struct builder *builder, GError **error)
 	return true;
 }
 
-static bool symbol_is_annotated(const struct builder *builder, const struct symbol *symbol)
+static bool symbol_is_annotated(const struct builder *builder, const struct elf_symbol *symbol)
 {
 	const struct frame *annotated = &builder->code->frame;
 
@@ -134,7 +134,7 @@ static bool call_is_annotated(const struct builder *builder, const struct source
 static struct code_range range_bound(const struct builder *builder, const struct sampled_addr *at)
 {
 	const char *function = builder->code->frame.function;
-	const struct symbol *symbol = binary_symbol(builder->binary, at->addr);
+	const struct elf_symbol *symbol = binary_symbol(builder->binary, at->addr);
 	const struct elf_file *file = binary_file(builder->binary);
 	struct frame_extents extents = frame_extents_read(file);
 	struct frame_extent extent = frame_extents_find(&extents, at->addr);
@@ -160,7 +160,7 @@ static struct code_range range_bound(const struct builder *builder, const struct
 
 static const char *address_name(struct builder *builder, u64 addr)
 {
-	const struct symbol *symbol = binary_symbol(builder->binary, addr);
+	const struct elf_symbol *symbol = binary_symbol(builder->binary, addr);
 	g_autoptr(GString) name = g_string_new(symbol ? binary_label(builder->binary, symbol) :
 							builder->code->module.name);
 

@@ -36,10 +36,10 @@ static void cost_set(json_t *object, const struct cost *cost)
 	tally_set(object, "call_", cost->calls);
 }
 
-static void parts_set(json_t *object, const struct tally *parts)
+static void phases_set(json_t *object, const struct tally *phases)
 {
-	tally_set(object, "prologue_", parts[PART_PROLOGUE]);
-	tally_set(object, "epilogue_", parts[PART_EPILOGUE]);
+	tally_set(object, "prologue_", phases[PHASE_PROLOGUE]);
+	tally_set(object, "epilogue_", phases[PHASE_EPILOGUE]);
 }
 
 static void frame_set(json_t *object, const struct source_frame *frame)
@@ -70,7 +70,7 @@ static void excerpt_set(json_t *object, const struct excerpt *excerpt)
 		json_set_text(element, "text", source_line(excerpt->file, line->number));
 		cost_set(element, &line->cost);
 		tally_set(element, "inlined_", line->inlined);
-		parts_set(element, line->parts);
+		phases_set(element, line->phases);
 	}
 }
 
@@ -103,7 +103,7 @@ static void insn_set(json_t *object, const struct code_range *range, const struc
 	json_set_text(object, "text", insn->opcode.text);
 	json_set_text(object, "target", insn->target);
 	json_set_count(object, "block", insn->block + 1);
-	json_set_text(object, "part", frame_part_names[insn->opcode.part]);
+	json_set_text(object, "part", frame_phase_names[insn->opcode.phase]);
 	cost_set(object, &insn->cost);
 	json_set_count(object, "exact_samples", insn->exact.samples);
 	cause_set(object, range, insn);
@@ -178,7 +178,7 @@ void annotation_write_json(const struct printer *out, const struct annotation *a
 	json_set_real(root, "share",
 		      tally_share(annotation->cost.self, data->stats[annotation->event].all));
 	json_set_count(root, "exact_samples", annotation->exact.samples);
-	parts_set(root, annotation->parts);
+	phases_set(root, annotation->phases);
 	tally_set(root, "lineless_", annotation->lineless);
 	trust_json_set(root, &annotation->trust, &data->summary);
 	lists_set(root, annotation);

@@ -136,20 +136,20 @@ static void findings_print(const struct printer *out, const struct annotation *a
 	}
 }
 
-static void parts_print(const struct printer *out, const struct annotation *annotation)
+static void phases_print(const struct printer *out, const struct annotation *annotation)
 {
-	const struct tally *parts = annotation->parts;
+	const struct tally *phases = annotation->phases;
 
-	if (parts[PART_PROLOGUE].samples)
+	if (phases[PHASE_PROLOGUE].samples)
 		print_item(
 			out, STYLE_BOLD, "Prologue",
 			"%s is the cost of being called, not of a statement; it shows at the opening brace or a declaration",
-			own_share(annotation, parts[PART_PROLOGUE]).text);
-	if (parts[PART_EPILOGUE].samples)
+			own_share(annotation, phases[PHASE_PROLOGUE]).text);
+	if (phases[PHASE_EPILOGUE].samples)
 		print_item(
 			out, STYLE_BOLD, "Epilogue",
 			"%s is in leaving the function; it shows at the closing brace or a return",
-			own_share(annotation, parts[PART_EPILOGUE]).text);
+			own_share(annotation, phases[PHASE_EPILOGUE]).text);
 }
 
 static void exactness_print(const struct printer *out, const struct annotation *annotation)
@@ -188,7 +188,7 @@ void annotation_write_text(const struct printer *out, const struct annotation *a
 	other_matches_print(out, annotation);
 	exactness_print(out, annotation);
 	findings_print(out, annotation);
-	parts_print(out, annotation);
+	phases_print(out, annotation);
 	if (annotation->lineless.samples && annotation->excerpts->len)
 		print_item(out, STYLE_BOLD, "No line",
 			   "%s is in code that the compiler gave no line",

@@ -19,7 +19,7 @@ struct listing {
 	double min_share;
 	struct grid grid;
 	bool has_inlined;
-	bool has_parts;
+	bool has_phases;
 	bool has_code;
 };
 
@@ -103,18 +103,19 @@ static void listing_cost_add(struct listing *listing, const struct cost *cost, e
 				    "");
 }
 
-static void parts_cell_add(struct listing *listing, const struct excerpt_line *line)
+static void phases_cell_add(struct listing *listing, const struct excerpt_line *line)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	for (enum frame_part part = PART_PROLOGUE; part < PART_COUNT; part++) {
-		if (!line->parts[part].samples)
+	for (enum frame_phase phase = PHASE_PROLOGUE; phase < PHASE_COUNT; phase++) {
+		if (!line->phases[phase].samples)
 			continue;
-		g_string_append_printf(text, "%s%s", text->len ? ", " : "", frame_part_names[part]);
-		if (line->parts[part].samples < line->cost.self.samples)
+		g_string_append_printf(text, "%s%s", text->len ? ", " : "",
+				       frame_phase_names[phase]);
+		if (line->phases[phase].samples < line->cost.self.samples)
 			g_string_append_printf(
 				text, " %s",
-				human_share(listing_share(listing, line->parts[part])).text);
+				human_share(listing_share(listing, line->phases[phase])).text);
 	}
 	grid_number(&listing->grid, "Of that", STYLE_CYAN, text->str);
 }
@@ -130,8 +131,8 @@ static void line_add(struct listing *listing, const struct excerpt *excerpt,
 	if (listing->has_inlined)
 		listing_share_add(listing, "Inlined", listing_share(listing, line->inlined),
 				  STYLE_PLAIN);
-	if (listing->has_parts)
-		parts_cell_add(listing, line);
+	if (listing->has_phases)
+		phases_cell_add(listing, line);
 	grid_number(&listing->grid, "Line", STYLE_DIM,
 		    line->number ? number : printer_dots(listing->out));
 	grid_text(&listing->grid, excerpt->file->lines->len ? "Source" : "", STYLE_PLAIN, text);
@@ -208,8 +209,8 @@ void source_listing_print(const struct printer *out, const struct annotation *an
 
 		array_for_each(struct excerpt_line, line, excerpt->lines) {
 			listing.has_inlined |= line->inlined.samples > 0;
-			listing.has_parts |=
-				line->parts[PART_BODY].samples < line->cost.self.samples;
+			listing.has_phases |=
+				line->phases[PHASE_BODY].samples < line->cost.self.samples;
 			has_samples |= line->cost.cause.samples || line->cost.calls.samples;
 		}
 		if (has_samples || excerpt->all.samples)
@@ -228,9 +229,9 @@ static char *instruction_describe(const struct insn *insn)
 		g_string_append_printf(text, " <block %u>", insn->target_block + 1);
 	else if (insn->target)
 		g_string_append_printf(text, " <%s>", insn->target);
-	if (insn->opcode.part != PART_BODY)
+	if (insn->opcode.phase != PHASE_BODY)
 		g_string_append_printf(text, "%*s# %s", (int)(22 - MIN(text->len, 20)), "",
-				       frame_part_names[insn->opcode.part]);
+				       frame_phase_names[insn->opcode.phase]);
 	return g_string_free(text, FALSE);
 }
 

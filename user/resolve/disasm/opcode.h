@@ -16,11 +16,11 @@ enum opcode_trait {
 	OPCODE_GUARDS_EXIT = 1 << 8,
 };
 
-enum frame_part {
-	PART_BODY,
-	PART_PROLOGUE,
-	PART_EPILOGUE,
-	PART_COUNT,
+enum frame_phase {
+	PHASE_BODY,
+	PHASE_PROLOGUE,
+	PHASE_EPILOGUE,
+	PHASE_COUNT,
 };
 
 struct opcode {
@@ -30,7 +30,7 @@ struct opcode {
 	u64 slot_addr; /* of a call or jump through a fixed address in memory; or 0 */
 	struct instruction does;
 	u16 traits; /* enum opcode_trait */
-	u8 part;    /* enum frame_part */
+	u8 phase;   /* enum frame_phase */
 };
 
 static inline bool opcode_runs_on(const struct opcode *opcode)

@@ -46,11 +46,11 @@ static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 cou
 	for (struct opcode *opcode = opcodes; opcode < opcodes + count; opcode++) {
 		bool builds = (opcode->traits & OPCODE_GUARDS_ENTRY) && !state.has_called;
 
-		if (opcode->part == PART_EPILOGUE)
+		if (opcode->phase == PHASE_EPILOGUE)
 			continue;
 		effects_for_each(effect, opcode) builds |= effect_builds(isa, effect, &state);
 		if (builds)
-			opcode->part = PART_PROLOGUE;
+			opcode->phase = PHASE_PROLOGUE;
 		state.has_called |= opcode->does.flow == FLOW_CALL;
 	}
 }
@@ -80,7 +80,7 @@ static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exi
 							  effect->reg != NO_REGISTER) loaded |=
 			REGISTER_BIT(effect->reg);
 		if (!(loaded & restored) && opcode_drops_frame(isa, &opcodes[i]))
-			opcodes[i].part = PART_EPILOGUE;
+			opcodes[i].phase = PHASE_EPILOGUE;
 		restored |= loaded;
 	}
 }
@@ -115,7 +115,7 @@ void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *opcodes, 
 		if (leaves || is_tail_call(isa, opcodes, count, i))
 			epilogue_mark(isa, opcodes, i);
 		if (leaves && !opcodes[i].slot_addr)
-			opcodes[i].part = PART_EPILOGUE;
+			opcodes[i].phase = PHASE_EPILOGUE;
 	}
 	prologue_mark(isa, opcodes, count);
 }

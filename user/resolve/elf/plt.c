@@ -24,9 +24,9 @@ struct stub {
 
 struct plt {
 	const struct elf_file *file;
-	struct ranges stubs;	/* their values are slot addresses */
-	struct table targets;	/* slot address to name, or to UNNAMED */
-	struct symbol *symbols; /* one for each stub */
+	struct ranges stubs;	    /* their values are slot addresses */
+	struct table targets;	    /* slot address to name, or to UNNAMED */
+	struct elf_symbol *symbols; /* one for each stub */
 	GStringChunk *names;
 };
 
@@ -198,13 +198,14 @@ static void targets_name(struct plt *plt, struct symtab *symtab, const struct el
 static void symbols_make(struct plt *plt)
 {
 	ranges_sort(&plt->stubs);
-	plt->symbols = g_new0(struct symbol, plt->stubs.count);
+	plt->symbols = g_new0(struct elf_symbol, plt->stubs.count);
 	for (size_t i = 0; i < plt->stubs.count; i++) {
 		const struct addr_range *stub = &plt->stubs.items[i];
 		u64 target = table_get(&plt->targets, stub->value);
 		const char *name = target == UNNAMED ? NULL : (const char *)(uintptr_t)target;
 
-		plt->symbols[i] = (struct symbol){ stub->addr, stub->end_addr, name, name, true };
+		plt->symbols[i] =
+			(struct elf_symbol){ stub->addr, stub->end_addr, name, name, true };
 	}
 }
 
@@ -235,10 +236,10 @@ void plt_free(struct plt *plt)
 	g_free(plt);
 }
 
-const struct symbol *plt_find(const struct plt *plt, u64 elf_addr)
+const struct elf_symbol *plt_find(const struct plt *plt, u64 elf_addr)
 {
 	const struct addr_range *stub = ranges_find(&plt->stubs, elf_addr);
-	const struct symbol *symbol = stub ? &plt->symbols[stub - plt->stubs.items] : NULL;
+	const struct elf_symbol *symbol = stub ? &plt->symbols[stub - plt->stubs.items] : NULL;
 
 	return symbol && symbol->name ? symbol : NULL;
 }

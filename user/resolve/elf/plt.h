@@ -13,7 +13,7 @@ bool plt_is_section(const struct elf_section *section);
 struct plt *plt_new(const struct elf_file *file, struct symtab *symtab);
 void plt_free(struct plt *plt);
 
-const struct symbol *plt_find(const struct plt *plt, u64 elf_addr);
+const struct elf_symbol *plt_find(const struct plt *plt, u64 elf_addr);
 
 /*
  * Reads the relocation of the slot at @slot_addr, slowly. Returns the name of the function that it

@@ -12,8 +12,8 @@
 
 struct entry {
 	const char *linker_name;
-	struct symbol *symbol; /* made on first use */
-	u32 unit;	       /* an index of the symtab's units */
+	struct elf_symbol *symbol; /* made on first use */
+	u32 unit;		   /* an index of the symtab's units */
 	u8 info;
 	bool is_local; /* and not merely hidden */
 	bool is_dynamic;
@@ -187,8 +187,8 @@ static struct alias alias_of(const struct symtab *symtab, const struct entry *en
 }
 
 /* Names @symbol after those of @type that start where @last does, the last of them in @ranges. */
-static void symbol_name(struct symtab *symtab, struct symbol *symbol, const struct ranges *ranges,
-			const struct addr_range *last, u8 type)
+static void symbol_name(struct symtab *symtab, struct elf_symbol *symbol,
+			const struct ranges *ranges, const struct addr_range *last, u8 type)
 {
 	g_autoptr(GArray) group = g_array_new(FALSE, FALSE, sizeof(struct alias));
 	g_autofree char *name = NULL;
@@ -217,13 +217,13 @@ static void symbol_name(struct symtab *symtab, struct symbol *symbol, const stru
 		g_free(aliases[i].name);
 }
 
-static const struct symbol *symbol_make(struct symtab *symtab, const struct ranges *ranges,
-					const struct addr_range *range, u64 end_addr)
+static const struct elf_symbol *symbol_make(struct symtab *symtab, const struct ranges *ranges,
+					    const struct addr_range *range, u64 end_addr)
 {
 	static const u8 types_by_preference[] = { STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE };
-	struct symbol *symbol = g_new(struct symbol, 1);
+	struct elf_symbol *symbol = g_new(struct elf_symbol, 1);
 
-	*symbol = (struct symbol){ range->addr, end_addr };
+	*symbol = (struct elf_symbol){ range->addr, end_addr };
 	for (size_t i = 0; !symbol->name; i++)
 		symbol_name(symtab, symbol, ranges, range, types_by_preference[i]);
 	g_ptr_array_add(symtab->symbols, symbol);
@@ -257,10 +257,10 @@ static u64 unsized_end_addr(const struct symtab *symtab, const struct addr_range
 	return MIN(end_addr, extent.next_addr);
 }
 
-static const struct symbol *unsized_find(struct symtab *symtab, u64 elf_addr)
+static const struct elf_symbol *unsized_find(struct symtab *symtab, u64 elf_addr)
 {
 	const struct addr_range *range = ranges_find(&symtab->unsized, elf_addr);
-	const struct symbol *symbol;
+	const struct elf_symbol *symbol;
 
 	if (!range)
 		return NULL;
@@ -281,7 +281,7 @@ static const struct addr_range *sized_find(struct symtab *symtab, u64 elf_addr)
 	return ranges_find(&symtab->sized, elf_addr);
 }
 
-const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr)
+const struct elf_symbol *symtab_find(struct symtab *symtab, u64 elf_addr)
 {
 	const struct addr_range *range = sized_find(symtab, elf_addr);
 
@@ -338,7 +338,7 @@ static struct symtab_twin twin_describe(const struct symtab *symtab, const GArra
 							g_strdup_printf("%s#%u", file, number) };
 }
 
-bool symtab_twin(struct symtab *symtab, const struct symbol *symbol, u32 number,
+bool symtab_twin(struct symtab *symtab, const struct elf_symbol *symbol, u32 number,
 		 struct symtab_twin *twin)
 {
 	const GArray *all;
@@ -358,7 +358,7 @@ bool symtab_twin(struct symtab *symtab, const struct symbol *symbol, u32 number,
 const char *symtab_ifunc_name(struct symtab *symtab, u64 elf_addr)
 {
 	const struct addr_range *range = sized_find(symtab, elf_addr);
-	struct symbol symbol = {};
+	struct elf_symbol symbol = {};
 
 	if (range && range->addr == elf_addr)
 		symbol_name(symtab, &symbol, &symtab->sized, range, STT_GNU_IFUNC);

@@ -5,7 +5,7 @@
 #include "resolve/elf/elf_file.h"
 
 /* Its strings live as long as whatever it was looked up in. They are any bytes, not only UTF-8. */
-struct symbol {
+struct elf_symbol {
 	u64 addr;
 	u64 end_addr;
 	/*
@@ -29,7 +29,7 @@ bool symtab_has_statics(const struct symtab *symtab);
 /* Adds the tables of a debug file. Only before the first look-up. */
 void symtab_add(struct symtab *symtab, const struct elf_file *file);
 
-const struct symbol *symtab_find(struct symtab *symtab, u64 elf_addr);
+const struct elf_symbol *symtab_find(struct symtab *symtab, u64 elf_addr);
 
 /* One of the functions that share a name. */
 struct symtab_twin {
@@ -41,7 +41,7 @@ struct symtab_twin {
  * Number 0 is the function of @symbol, and the others of its name follow. False past the last, and
  * if the name has only one. The caller frees @twin->file.
  */
-bool symtab_twin(struct symtab *symtab, const struct symbol *symbol, u32 number,
+bool symtab_twin(struct symtab *symtab, const struct elf_symbol *symbol, u32 number,
 		 struct symtab_twin *twin);
 
 /* The name of the indirect function whose resolver starts at @elf_addr, or NULL. */
