@@ -48,7 +48,7 @@ static void program_load(struct program *program, const char *path)
 	program->reader = memory_capture_open(&capture);
 	program->resolver = resolver_new(&(struct resolver_options){}, NULL);
 	resolver_begin(program->resolver, program->reader);
-	if (!sample_next(program->reader, &program->context) || program->context.doubtful)
+	if (!sample_next(program->reader, &program->context) || program->context.in_gap)
 		g_error("the process of %s is unknown", path);
 	memory_capture_deinit(&capture);
 }

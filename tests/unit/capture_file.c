@@ -70,7 +70,7 @@ static u64 program_record(struct memory_capture *capture, struct capture_limit l
 
 struct tally {
 	u64 named;
-	u64 doubtful;
+	u64 in_gap;
 	u64 gap_causes[DOUBT_OVERWRITTEN + 1];
 	u64 first_ns;
 	u64 last_ns;
@@ -89,8 +89,8 @@ static struct tally reader_tally(struct capture_reader *reader)
 
 		tally.first_ns = MIN(tally.first_ns, sample->time_ns);
 		tally.last_ns = MAX(tally.last_ns, sample->time_ns);
-		if (context.doubtful) {
-			tally.doubtful++;
+		if (context.in_gap) {
+			tally.in_gap++;
 			tally.gap_causes[context.doubt_cause]++;
 			continue;
 		}
@@ -128,8 +128,8 @@ static void a_cut_file_is_readable_up_to_the_cut(void **state)
 		assert_false(tally.state.closed);
 		assert_int_equal(tally.state.damaged_blocks, 0);
 		assert_in_range(tally.named, named, named + 20);
-		assert_in_range(tally.doubtful, 0, 20);
-		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.doubtful);
+		assert_in_range(tally.in_gap, 0, 20);
+		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.in_gap);
 		named = tally.named;
 	}
 	assert_int_equal(named, count);
@@ -178,9 +178,9 @@ static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 			   without_index ? 0 : sizeof(struct block_header));
 		tally = bytes_tally(capture.bytes->data, capture.bytes->len - without_index);
 		assert_true(tally.state.damaged_blocks > 0);
-		assert_int_equal(tally.named + tally.doubtful, count);
-		assert_true(tally.doubtful > 0);
-		assert_int_equal(tally.gap_causes[DOUBT_DAMAGED], tally.doubtful);
+		assert_int_equal(tally.named + tally.in_gap, count);
+		assert_true(tally.in_gap > 0);
+		assert_int_equal(tally.gap_causes[DOUBT_DAMAGED], tally.in_gap);
 		/* The five seconds before the damage, and those after the checkpoint. */
 		assert_true(tally.named > (u64)6 * 20000);
 	}
@@ -213,7 +213,7 @@ static void a_wrapping_file_keeps_the_newest_data_with_its_names(void **state)
 		assert_true(capture.bytes->len <= least_wrap.size);
 		assert_true(tally.state.closed);
 		assert_int_equal(tally.state.wrapped, tally.named < count);
-		assert_int_equal(tally.state.damaged_blocks + tally.doubtful, 0);
+		assert_int_equal(tally.state.damaged_blocks + tally.in_gap, 0);
 		assert_int_equal(tally.last_ns, second_ns(seconds) - NS_PER_MS);
 		assert_int_equal(tally.named, (tally.last_ns - tally.first_ns) / NS_PER_MS + 1);
 		assert_true(tally.named >= MIN(count, 40000));
@@ -236,7 +236,7 @@ static void samples_that_lap_the_file_spare_the_last_checkpoint(void **state)
 	memory_capture_close(&capture, second_ns(2));
 	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
 	assert_true(tally.named > 30000);
-	assert_int_equal(tally.state.damaged_blocks + tally.doubtful, 0);
+	assert_int_equal(tally.state.damaged_blocks + tally.in_gap, 0);
 	assert_int_equal(tally.state.first_ns, tally.first_ns);
 }
 
@@ -284,7 +284,7 @@ static void a_write_that_stops_over_older_data_is_no_damage(void **state)
 			continue;
 		tally = bytes_tally(torn, least_wrap.size);
 		assert_int_equal(tally.state.damaged_blocks, 0);
-		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.doubtful);
+		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.in_gap);
 		assert_true(tally.named > 30000);
 		tears++;
 	}
@@ -325,7 +325,7 @@ static void a_time_range_reads_only_its_own_chunks(void **state)
 	tally = reader_tally(reader);
 	assert_int_equal(tally.named, 6000);
 	assert_int_equal(tally.first_ns, second_ns(385));
-	assert_int_equal(tally.state.damaged_blocks + tally.doubtful, 0);
+	assert_int_equal(tally.state.damaged_blocks + tally.in_gap, 0);
 	assert_in_range(tally.state.bytes_read, 1, capture.bytes->len / 30);
 }
 
@@ -387,7 +387,7 @@ static void a_long_time_without_new_mappings_is_no_damage(void **state)
 	memory_capture_close(&capture, second_ns(100));
 	reader = memory_capture_open(&capture);
 	while (sample_next(reader, &context))
-		assert_false(context.doubtful);
+		assert_false(context.in_gap);
 	assert_int_equal(capture_state(reader)->damaged_blocks, 0);
 }
 

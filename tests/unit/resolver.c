@@ -138,7 +138,7 @@ static void nothing_is_named_after_lost_mappings(void **state)
 {
 	struct fixture *fixture = *state;
 
-	fixture->context.doubtful = true;
+	fixture->context.in_gap = true;
 	expect(fixture, MODE_USER, JIT + 8, &user_stack, "[unknown]", STACK_END_DOUBT);
 	expect(fixture, MODE_KERNEL, KERNEL, &user_stack, "enter [unknown]", STACK_END_DOUBT);
 }

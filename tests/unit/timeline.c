@@ -161,12 +161,12 @@ static void a_gap_hides_mappings_until_their_process_is_restated(void **state)
 	apply(*state, RECORD_PROCESS, task, 400, 10, 10, "sh", .start_ns = 90);
 	apply(*state, RECORD_MAPPING, mapping, 400, 10, 0x1000, 0x1000, 0, "/other");
 
-	assert_false(context_at(*state, 10, 10, 199).doubtful);
-	assert_true(context_at(*state, 10, 10, 200).doubtful);
-	assert_true(context_at(*state, 77, 77, 250).doubtful);
-	assert_true(context_at(*state, 10, 10, 399).doubtful);
+	assert_false(context_at(*state, 10, 10, 199).in_gap);
+	assert_true(context_at(*state, 10, 10, 200).in_gap);
+	assert_true(context_at(*state, 77, 77, 250).in_gap);
+	assert_true(context_at(*state, 10, 10, 399).in_gap);
 	assert_string_equal(path_at(*state, 11, 0x1000, 360), "nothing");
-	assert_false(context_at(*state, 10, 10, 400).doubtful);
+	assert_false(context_at(*state, 10, 10, 400).in_gap);
 	assert_string_equal(path_at(*state, 10, 0x1000, 400), "/other");
 	assert_int_equal(timeline_process(*state, 10, 400)->start_ns, 100);
 	assert_int_equal(timeline_process(*state, 10, 400)->exec_count, 1);

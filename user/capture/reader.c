@@ -304,11 +304,11 @@ static enum doubt_cause uncovered_cause(const struct capture_reader *reader)
 static void gap_check(const struct capture_reader *reader, u64 time_ns,
 		      struct sample_context *context)
 {
-	if (G_UNLIKELY(context->doubtful) && history_at(&reader->input.damage, time_ns)->number)
+	if (G_UNLIKELY(context->in_gap) && history_at(&reader->input.damage, time_ns)->number)
 		context->doubt_cause = DOUBT_DAMAGED;
-	if (G_LIKELY(context->doubtful || time_ns <= reader->plan.covered_ns))
+	if (G_LIKELY(context->in_gap || time_ns <= reader->plan.covered_ns))
 		return;
-	context->doubtful = true;
+	context->in_gap = true;
 	context->doubt_cause = uncovered_cause(reader);
 }
 

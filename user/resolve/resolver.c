@@ -127,7 +127,7 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 	if (sample->mode != MODE_USER)
 		return sample->mode == MODE_NOT_SAMPLED ? LOCATION_ID_NOT_SAMPLED :
 							  LOCATION_ID_GUEST;
-	if (context->doubtful)
+	if (context->in_gap)
 		return LOCATION_ID_DOUBT + context->doubt_cause;
 	pc_cache_begin_sample(&resolver->pc_cache, context->process, sample->time_ns, false);
 	return pc_cache_find(&resolver->pc_cache, sample->ip, PC_INTERRUPTED).location;
@@ -204,7 +204,7 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 	enum stack_end end;
 	u64 pc;
 
-	if (context->doubtful) {
+	if (context->in_gap) {
 		backtrace_add(&resolver->backtrace, LOCATION_ID_DOUBT + context->doubt_cause);
 		return STACK_END_DOUBT + context->doubt_cause;
 	}

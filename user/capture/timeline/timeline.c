@@ -453,13 +453,13 @@ void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 tim
 		.process = process,
 		.run = history_at(&timeline->runs, time_ns)->number,
 		.paused = paused & 1,
-		.doubtful = time_ns < history_at(&timeline->gaps, time_ns)->number,
+		.in_gap = time_ns < history_at(&timeline->gaps, time_ns)->number,
 	};
 	if (!process)
 		return;
 	own = history_at(&process->paused, time_ns)->number;
 	context->paused = MAX(paused, own) & 1;
-	context->doubtful |= time_ns >= process->gap_ns;
+	context->in_gap |= time_ns >= process->gap_ns;
 	span = history_at(&process->frames.innermost, time_ns);
 	context->frame = span->text;
 	context->task_since_ns = span->since_ns;

@@ -53,7 +53,7 @@ struct sample_context {
 	u64 task_since_ns;	       /* when @task or @frame last changed */
 	u64 run;		       /* of --repeat, from 1; otherwise 0 */
 	bool paused;
-	bool doubtful;	/* mapping records are missing: name no user address */
+	bool in_gap;	/* mapping records are missing: name no user address */
 	u8 doubt_cause; /* enum doubt_cause */
 };
 
