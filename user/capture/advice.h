@@ -41,3 +41,5 @@ enum advice_topic {
 char *advice_join(const GArray *advice, const enum advice_topic *topics);
 /* The same, against one cause of missing samples. */
 char *advice_for_loss(const GArray *advice, enum loss_cause cause);
+/* "CPI, IPC: OBSTACLE", once for each obstacle in an array of struct record_metric. */
+GStrv metric_obstacles_describe(const GArray *metrics);

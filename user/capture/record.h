@@ -369,6 +369,3 @@ bool record_decode(u64 type, struct cursor *fields, struct record *record);
 void record_keep(struct record *record, GStringChunk *storage);
 /* A copy that owns its strings and blobs; g_free() frees all of it. */
 struct record *record_copy(const struct record *record);
-
-/* "CPI, IPC: OBSTACLE", once for each obstacle in an array of struct record_metric. */
-GStrv metric_obstacles_describe(const GArray *metrics);

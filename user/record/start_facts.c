@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/advice.h"
 #include "capture/birthmark.h"
 #include "record/sched/switches.h"
 #include "record/start_facts.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Turns the samples of a chunk into columns. */
 #pragma once
 
 #include "capture/codec/stack_codec.h"

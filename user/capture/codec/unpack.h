@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Turns the columns of a chunk back into samples. */
 #pragma once
 
 #include "capture/codec/stack_codec.h"

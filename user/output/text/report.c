@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/report/report.h"
+#include "capture/advice.h"
 #include "output/text/grid.h"
 #include "output/text/human.h"
 #include "output/text/summary.h"
