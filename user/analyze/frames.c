@@ -6,7 +6,7 @@
 /* The resolver interns its strings, so their addresses identify them. */
 struct frame_key {
 	const char *name;
-	const struct function *identity;
+	const struct function_identity *identity;
 	const char *file;
 	u32 line;
 	u32 module;

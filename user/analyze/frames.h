@@ -26,10 +26,10 @@ struct module {
 
 /* A function of a module, or with a finer grain one of its lines. */
 struct frame {
-	const char *function;		 /* as it is shown, which may change during the pass */
-	const char *name;		 /* without what tells it from others of that name */
-	const struct function *identity; /* or NULL */
-	const char *file;		 /* NULL if unknown, and with GRAIN_FUNCTION */
+	const char *function; /* as it is shown, which may change during the pass */
+	const char *name;     /* without what tells it from others of that name */
+	const struct function_identity *identity; /* or NULL */
+	const char *file;			  /* NULL if unknown, and with GRAIN_FUNCTION */
 	u32 line;
 	u32 module;
 	u8 unnamed;   /* enum unnamed_cause */

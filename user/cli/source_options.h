@@ -4,7 +4,7 @@
 
 #include "analyze/dataset.h"
 #include "cli/options.h"
-#include "resolve/locate/sources.h"
+#include "resolve/sources.h"
 
 /* Its settings are a GArray * of struct source_map, which starts as NULL. */
 extern const struct option_spec source_specs[];

@@ -275,8 +275,8 @@ static struct function_origin origin_of(struct source_frame frame)
 }
 
 /* Symbols name only the unit. Debug information, even if only lines, also names a header. */
-static const struct function *twin_get(struct binary *binary, const struct elf_symbol *symbol,
-				       const struct symtab_twin *twin)
+static const struct function_identity *
+twin_get(struct binary *binary, const struct elf_symbol *symbol, const struct symtab_twin *twin)
 {
 	struct source_frame source = symbol_source(binary, symbol);
 	struct function_origin origin = origin_of(source);
@@ -288,10 +288,11 @@ static const struct function *twin_get(struct binary *binary, const struct elf_s
 }
 
 /* Looks up the twins too, so that the label does not depend on whether they have samples. */
-static const struct function *twin_seek(struct binary *binary, const struct elf_symbol *symbol)
+static const struct function_identity *twin_seek(struct binary *binary,
+						 const struct elf_symbol *symbol)
 {
 	struct symtab *symtab = binary_symtab(binary);
-	const struct function *function;
+	const struct function_identity *function;
 	struct symtab_twin own, twin;
 
 	if (!symtab_twin(symtab, symbol, 0, &own))
@@ -308,7 +309,7 @@ static const struct function *twin_seek(struct binary *binary, const struct elf_
 	return function;
 }
 
-const struct function *binary_twin(struct binary *binary, const struct elf_symbol *symbol)
+const struct function_identity *binary_twin(struct binary *binary, const struct elf_symbol *symbol)
 {
 	u64 known = table_get(&binary->twins, (uintptr_t)symbol);
 
@@ -316,19 +317,20 @@ const struct function *binary_twin(struct binary *binary, const struct elf_symbo
 		known = (u64)(uintptr_t)twin_seek(binary, symbol) + 1;
 		table_put(&binary->twins, (uintptr_t)symbol, known);
 	}
-	return (const struct function *)(uintptr_t)(known - 1);
+	return (const struct function_identity *)(uintptr_t)(known - 1);
 }
 
 const char *binary_label(struct binary *binary, const struct elf_symbol *symbol)
 {
-	const struct function *twin = binary_twin(binary, symbol);
+	const struct function_identity *twin = binary_twin(binary, symbol);
 
 	return twin ? twin->label : symbol->name;
 }
 
-const struct function *binary_function(struct binary *binary, const struct elf_symbol *symbol)
+const struct function_identity *binary_function(struct binary *binary,
+						const struct elf_symbol *symbol)
 {
-	const struct function *function =
+	const struct function_identity *function =
 		(void *)(uintptr_t)table_get(&binary->defined, (uintptr_t)symbol) ?:
 			binary_twin(binary, symbol);
 	struct function_origin origin;
@@ -341,10 +343,10 @@ const struct function *binary_function(struct binary *binary, const struct elf_s
 	return function;
 }
 
-const struct function *binary_inlined_function(struct binary *binary,
-					       const struct source_frame *frame)
+const struct function_identity *binary_inlined_function(struct binary *binary,
+							const struct source_frame *frame)
 {
-	const struct function *function =
+	const struct function_identity *function =
 		(void *)(uintptr_t)table_get(&binary->defined, (uintptr_t)frame->origin);
 
 	if (!function) {
@@ -354,7 +356,7 @@ const struct function *binary_inlined_function(struct binary *binary,
 	return function;
 }
 
-void binary_seek_like(struct binary *binary, const struct function *other)
+void binary_seek_like(struct binary *binary, const struct function_identity *other)
 {
 	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct function_origin));
 

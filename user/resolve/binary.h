@@ -52,16 +52,17 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
  * Which function @symbol is a piece of; NULL if the symbol table has no other of its name. Only
  * if it has one is DWARF read.
  */
-const struct function *binary_twin(struct binary *binary, const struct elf_symbol *symbol);
+const struct function_identity *binary_twin(struct binary *binary, const struct elf_symbol *symbol);
 /* The name of @symbol, with what tells it from its twins. */
 const char *binary_label(struct binary *binary, const struct elf_symbol *symbol);
 /* Which function @symbol is a piece of, also among those that are only inlined. Reads DWARF. */
-const struct function *binary_function(struct binary *binary, const struct elf_symbol *symbol);
+const struct function_identity *binary_function(struct binary *binary,
+						const struct elf_symbol *symbol);
 /* The same for any but the last frame of binary_source(). */
-const struct function *binary_inlined_function(struct binary *binary,
-					       const struct source_frame *frame);
+const struct function_identity *binary_inlined_function(struct binary *binary,
+							const struct source_frame *frame);
 /* Looks up the functions with the name and file of @other, of another build, to label them. */
-void binary_seek_like(struct binary *binary, const struct function *other);
+void binary_seek_like(struct binary *binary, const struct function_identity *other);
 /* Grows whenever a function that these have returned gets another label. */
 u32 binary_label_changes(const struct binary *binary);
 

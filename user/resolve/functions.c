@@ -6,7 +6,7 @@
 
 static void functions_free(void *first)
 {
-	for (struct function *function = first, *next; function; function = next) {
+	for (struct function_identity *function = first, *next; function; function = next) {
 		next = function->next_twin;
 		g_free(function);
 	}
@@ -46,7 +46,7 @@ const char *label_cut_tag(char *label)
 }
 
 /* Makes the end of @function's file that its label shows long enough to tell it from @other. */
-static void tag_lengthen(struct function *function, const char *other)
+static void tag_lengthen(struct function_identity *function, const char *other)
 {
 	const char *file = function->file;
 	size_t size = strlen(file), other_size = other ? strlen(other) : 0, start = size,
@@ -66,7 +66,7 @@ static void tag_lengthen(struct function *function, const char *other)
 }
 
 /* The directory of the whole build is left out, so that another build has the same tags. */
-static bool label_renew(struct function_table *table, struct function *function)
+static bool label_renew(struct function_table *table, struct function_identity *function)
 {
 	size_t start = strlen(function->file) - function->unique_size;
 	const char *tag = function->file + MAX(start, function->shared_size);
@@ -80,9 +80,10 @@ static bool label_renew(struct function_table *table, struct function *function)
 	return true;
 }
 
-static void twin_add(struct function_table *table, struct function *first, struct function *added)
+static void twin_add(struct function_table *table, struct function_identity *first,
+		     struct function_identity *added)
 {
-	for (struct function *twin = first; twin; twin = twin->next_twin) {
+	for (struct function_identity *twin = first; twin; twin = twin->next_twin) {
 		if (added->file)
 			tag_lengthen(added, twin->file);
 		if (!twin->file)
@@ -114,7 +115,7 @@ static bool is_header(const char *path)
 }
 
 /* A static library or a compiler's cache brings units that had the same headers in another tree. */
-static bool is_defined_at(const struct function *function, struct function_origin origin)
+static bool is_defined_at(const struct function_identity *function, struct function_origin origin)
 {
 	return function->file && origin.file &&
 	       (function->file == origin.file ||
@@ -128,16 +129,17 @@ static bool is_unknown(struct function_origin origin)
 	return !origin.file && !origin.is_external;
 }
 
-static struct function *twin_find(struct function *first, struct function_origin origin)
+static struct function_identity *twin_find(struct function_identity *first,
+					   struct function_origin origin)
 {
-	struct function *external = NULL;
+	struct function_identity *external = NULL;
 	u32 count = 0;
 
 	if (!first->next_twin &&
 	    (is_unknown(origin) ||
 	     is_unknown((struct function_origin){ first->file, 0, first->is_external })))
 		return first;
-	for (struct function *twin = first; twin; twin = twin->next_twin, count++) {
+	for (struct function_identity *twin = first; twin; twin = twin->next_twin, count++) {
 		if (is_defined_at(twin, origin))
 			return twin;
 		if ((twin->is_external || !twin->file) && (origin.is_external || !origin.file))
@@ -161,10 +163,10 @@ static const char *file_tidy(struct function_table *table, const char *file)
 	return known;
 }
 
-const struct function *function_table_get(struct function_table *table, const char *name,
-					  struct function_origin origin)
+const struct function_identity *function_table_get(struct function_table *table, const char *name,
+						   struct function_origin origin)
 {
-	struct function *first = g_hash_table_lookup(table->first_twins, name), *function;
+	struct function_identity *first = g_hash_table_lookup(table->first_twins, name), *function;
 
 	origin.file = origin.file ? file_tidy(table, origin.file) : NULL;
 	function = first ? twin_find(first, origin) : NULL;
@@ -177,8 +179,9 @@ const struct function *function_table_get(struct function_table *table, const ch
 		return function;
 	}
 	name = first ? first->name : g_string_chunk_insert(table->strings, name);
-	function = g_new(struct function, 1);
-	*function = (struct function){ name, origin.file, origin.line, origin.is_external, name };
+	function = g_new(struct function_identity, 1);
+	*function = (struct function_identity){ name, origin.file, origin.line, origin.is_external,
+						name };
 	if (first)
 		twin_add(table, first, function);
 	else
@@ -193,7 +196,7 @@ static bool path_ends_with(const char *path, const char *end)
 	return at && (at == path || at[-1] == '/');
 }
 
-bool function_fits_tag(const struct function *function, const char *tag)
+bool function_fits_tag(const struct function_identity *function, const char *tag)
 {
 	if (!function || !function->file || !path_ends_with(function->file, tag))
 		return false;

@@ -7,7 +7,7 @@
 
 #include "resolve/dwarf/source_frame.h"
 
-struct function {
+struct function_identity {
 	const char *name;
 	/*
 	 * Where it is defined, with a slash before each component; NULL if unknown. If nothing
@@ -22,7 +22,7 @@ struct function {
 	const char *tag;   /* the end of @file that the label has, or NULL */
 
 	/* For the table. */
-	struct function *next_twin;
+	struct function_identity *next_twin;
 	size_t unique_size; /* of the shortest end of @file that is no twin's */
 	size_t shared_size; /* of the directory that holds all twins in files of its base name */
 };
@@ -41,11 +41,11 @@ void function_table_deinit(struct function_table *table);
  * Finds or adds a function. Those of one name are the same if they are of the same file, or if
  * both are external. An unknown origin makes no twin. The result lives as long as the table.
  */
-const struct function *function_table_get(struct function_table *table, const char *name,
-					  struct function_origin origin);
+const struct function_identity *function_table_get(struct function_table *table, const char *name,
+						   struct function_origin origin);
 
 /* Whether a label with @tag, from this or another build, can mean @function, which may be NULL. */
-bool function_fits_tag(const struct function *function, const char *tag);
+bool function_fits_tag(const struct function_identity *function, const char *tag);
 
 char *label_make(const char *name, const char *tag);
 /* Cuts the tag off @label and returns it; or NULL if it has none. */

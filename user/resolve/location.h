@@ -45,9 +45,10 @@ enum location_detail {
 
 struct location_frame {
 	const char *function;
-	const char *file;		 /* NULL if unknown */
-	u32 line;			 /* 0 if unknown */
-	const struct function *identity; /* NULL if unnamed, and outside binaries unless a twin */
+	const char *file; /* NULL if unknown */
+	u32 line;	  /* 0 if unknown */
+	const struct function_identity
+		*identity; /* NULL if unnamed, and outside binaries unless a twin */
 };
 
 /*
@@ -59,7 +60,8 @@ struct location {
 	u8 unnamed; /* enum unnamed_cause */
 	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or only the module: "[unknown]". */
 	const char *function;
-	const struct function *twin; /* which of that name it is; NULL if there is only one */
+	const struct function_identity
+		*twin;	    /* which of that name it is; NULL if there is only one */
 	const char *module; /* "libc.so.6", "[vdso]", "[kernel]", "[ext4]", "[jit]", "[unknown]" */
 	const char *path;   /* of the binary as first mapped; otherwise the module again */
 	const struct file_id *file_id; /* NULL unless in a binary */

@@ -87,8 +87,8 @@ u32 location_table_add_named(struct location_table *table, enum location_kind ki
 	return table->entries->len - 1;
 }
 
-static const struct function *kernel_twin_get(struct location_table *table, const char *name,
-					      u32 number)
+static const struct function_identity *kernel_twin_get(struct location_table *table,
+						       const char *name, u32 number)
 {
 	g_autofree char *file = g_strdup_printf("#%u", number);
 
@@ -162,7 +162,7 @@ static void name_source(struct location_table *table, struct location_module *mo
 {
 	static const struct source_frame unknown = { 0 };
 	const struct source_frame *source = &unknown;
-	const struct function *identity = location->twin;
+	const struct function_identity *identity = location->twin;
 	struct location_frame *frames;
 	size_t count = 1;
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analyze/annotate/function_code.h"
-#include "resolve/locate/sources.h"
+#include "resolve/sources.h"
 
 struct excerpt_line {
 	u32 number;

@@ -104,9 +104,9 @@ struct module_pair {
 
 /* One of the functions that share a name. */
 struct twin {
-	const struct function *function; /* the first that was met, or NULL */
-	const char *tag;		 /* the longest that a side needs, or NULL */
-	u32 row;			 /* DIFF_NO_ROW until it has one */
+	const struct function_identity *function; /* the first that was met, or NULL */
+	const char *tag;			  /* the longest that a side needs, or NULL */
+	u32 row;				  /* DIFF_NO_ROW until it has one */
 };
 
 /* The functions of one name and module. If each side has one, they are one, even if it has moved.
@@ -246,7 +246,7 @@ static void renames_find(struct matcher *matcher)
 	}
 }
 
-static const char *tag_of(const struct function *function)
+static const char *tag_of(const struct function_identity *function)
 {
 	if (!function || !function->file)
 		return NULL;
@@ -254,13 +254,13 @@ static const char *tag_of(const struct function *function)
 }
 
 /* The builds may lie in different directories, and may have different twins. */
-static bool have_same_file(const struct function *a, const struct function *b)
+static bool have_same_file(const struct function_identity *a, const struct function_identity *b)
 {
 	return tag_of(a) && tag_of(b) &&
 	       (function_fits_tag(a, tag_of(b)) || function_fits_tag(b, tag_of(a)));
 }
 
-static bool are_external(const struct function *a, const struct function *b)
+static bool are_external(const struct function_identity *a, const struct function_identity *b)
 {
 	return (!tag_of(a) || a->is_external) && (!tag_of(b) || b->is_external);
 }
@@ -300,7 +300,7 @@ static bool has_twins(const struct name_group *group, const struct diff_side *si
 		has_twin_like(&sides[!side], other, frame));
 }
 
-static struct twin *twin_find(const GArray *twins, const struct function *function)
+static struct twin *twin_find(const GArray *twins, const struct function_identity *function)
 {
 	struct twin *external = NULL, *best = NULL;
 
@@ -314,7 +314,7 @@ static struct twin *twin_find(const GArray *twins, const struct function *functi
 	return best ?: external;
 }
 
-static struct twin *twin_get(struct name_group *group, const struct function *function)
+static struct twin *twin_get(struct name_group *group, const struct function_identity *function)
 {
 	struct twin fresh = { function, .row = DIFF_NO_ROW }, *twin;
 	const char *tag = tag_of(function);

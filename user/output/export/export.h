@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "analyze/pass.h"
-#include "resolve/locate/sources.h"
+#include "resolve/sources.h"
 
 struct export_options {
 	bool counts_weights;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "output/html/code.h"
-#include "resolve/locate/sources.h"
+#include "resolve/sources.h"
 
 /* Sets "files". @code has a site for each frame. Without @sources, files have only their names. */
 void sources_put(struct payload *payload, const struct code *code, const struct profile *profile,

@@ -7,7 +7,7 @@
 #include "base/safe_path.h"
 #include "resolve/binary.h"
 #include "resolve/locate/finder.h"
-#include "resolve/locate/sources.h"
+#include "resolve/sources.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
