@@ -31,7 +31,8 @@ def test_pauses_stop_the_modules_counters(guest):
 @pytest.mark.guest(arch="x86_64", kernel="6.12", exact=True, insmod=True)
 def test_users_and_namespaces(guest):
     regions = guest.program("regions/regions")
-    work = "pause unwanted 5 resume thread task named wanted 20 end done"
+    # The thread must live until its queue is read, every 25 ms, for its number to be translated.
+    work = "pause unwanted 5 resume thread task named wanted 60 end done"
     for command in [f"--user user -- {regions} {work}", f"-- {regions} setuid 1234 {work}",
                     f"-- unshare --pid --fork {regions} {work}", f"-a -- {regions} {work}"]:
         guest.run(f"blip record {command}")
