@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/disasm/prologue.h"
 
-#define effects_for_each(effect, opcode)                                    \
-	for (const struct register_effect *effect = (opcode)->does.effects; \
-	     effect < (opcode)->does.effects + (opcode)->does.effect_count; effect++)
-
 static u64 saved_registers(const struct isa *isa)
 {
 	return isa->preserved | (isa_has_link(isa) ? REGISTER_BIT(isa->link) : 0);
@@ -48,7 +44,8 @@ static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 cou
 
 		if (opcode->phase == PHASE_EPILOGUE)
 			continue;
-		effects_for_each(effect, opcode) builds |= effect_builds(isa, effect, &state);
+		for (u8 i = 0; i < opcode->does.effect_count; i++)
+			builds |= effect_builds(isa, &opcode->does.effects[i], &state);
 		if (builds)
 			opcode->phase = PHASE_PROLOGUE;
 		state.has_called |= opcode->does.flow == FLOW_CALL;
@@ -57,8 +54,9 @@ static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 cou
 
 static bool opcode_drops_frame(const struct isa *isa, const struct opcode *opcode)
 {
-	effects_for_each(effect, opcode)
-	{
+	for (u8 i = 0; i < opcode->does.effect_count; i++) {
+		const struct register_effect *effect = &opcode->does.effects[i];
+
 		if (effect->kind == EFFECT_LOAD && is_frame_slot(isa, effect, saved_registers(isa)))
 			return true;
 		if (effect->kind == EFFECT_MOVE && effect->reg == isa->sp &&
@@ -74,21 +72,24 @@ static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exi
 	u64 restored = 0;
 
 	for (u32 i = exit; i-- && opcodes[i].does.flow == FLOW_NEXT;) {
+		const struct instruction *does = &opcodes[i].does;
 		u64 loaded = 0;
 
-		effects_for_each(effect, &opcodes[i]) if (effect->kind == EFFECT_LOAD &&
-							  effect->reg != NO_REGISTER) loaded |=
-			REGISTER_BIT(effect->reg);
+		for (u8 j = 0; j < does->effect_count; j++)
+			if (does->effects[j].kind == EFFECT_LOAD &&
+			    does->effects[j].reg != NO_REGISTER)
+				loaded |= REGISTER_BIT(does->effects[j].reg);
 		if (!(loaded & restored) && opcode_drops_frame(isa, &opcodes[i]))
 			opcodes[i].phase = PHASE_EPILOGUE;
 		restored |= loaded;
 	}
 }
 
-static bool moves_stack(const struct isa *isa, const struct opcode *opcode)
+static bool moves_stack(const struct isa *isa, const struct instruction *does)
 {
-	effects_for_each(effect, opcode) if (effect->kind == EFFECT_MOVE &&
-					     effect->reg == isa->sp) return true;
+	for (u8 i = 0; i < does->effect_count; i++)
+		if (does->effects[i].kind == EFFECT_MOVE && does->effects[i].reg == isa->sp)
+			return true;
 	return false;
 }
 
@@ -102,7 +103,7 @@ static bool is_tail_call(const struct isa *isa, const struct opcode *opcodes, u3
 	if (does->target >= opcodes[0].addr && does->target <= opcodes[count - 1].addr)
 		return false;
 	for (u32 i = at; i-- && opcodes[i].does.flow == FLOW_NEXT;)
-		if (moves_stack(isa, &opcodes[i]))
+		if (moves_stack(isa, &opcodes[i].does))
 			return opcode_drops_frame(isa, &opcodes[i]);
 	return false;
 }
