@@ -40,8 +40,7 @@ static int capture_make(void **state)
 		struct record turn = { RECORD_SCHED_INTERVAL,
 				       .interval = { sample, .waker_name = "" } };
 
-		capture_stream_write(capture.stream,
-				     &(struct record){ RECORD_SAMPLE, .sample = sample });
+		capture_stream_sample(capture.stream, &sample);
 		turn.interval.sample.event = STATE_RUNNING;
 		capture_stream_write(intervals, &turn);
 		turn.interval = (struct record_sched_interval){ { time_ns, KERNEL_ADDR + 1,
@@ -60,7 +59,7 @@ static int capture_make(void **state)
 				    NULL);
 }
 
-/* Feeds the views in @mask from one pass, and then puts each into words from the name tables. */
+/* Feeds the views in @mask from one pass, and names their rows when its iterator is gone. */
 static void views_read(u32 mask, char **texts)
 {
 	const struct filter filter = { .until_ns = UINT64_MAX };

@@ -5,26 +5,14 @@
 #define MAX_LOSS_SPANS 1024
 
 static const struct loss_text loss_texts[LOSS_CAUSE_COUNT] = {
-	[LOSS_RING_FULL] = {
-		"ring_full",
-		"the ring was full: the collector did not keep up",
-	},
-	[LOSS_DISK_SLOW] = {
-		"disk_slow",
-		"the output did not keep up",
-	},
-	[LOSS_KERNEL_THROTTLE] = {
-		"kernel_throttle",
-		"the kernel stopped the counter or skipped periods, so that time is missing",
-	},
-	[LOSS_BACKED_OFF] = {
-		"backed_off",
-		"the module lengthened the period to limit its cost; the weights make up for it",
-	},
-	[LOSS_HARDWARE] = {
-		"hardware",
-		"the hardware dropped them, as it does when two precise events fire together",
-	},
+	[LOSS_RING_FULL] = { "ring_full", "the ring was full: the collector did not keep up" },
+	[LOSS_DISK_SLOW] = { "disk_slow", "the output did not keep up" },
+	[LOSS_KERNEL_THROTTLE] = { "kernel_throttle",
+				   "the kernel stopped the counter or skipped periods, so that time is missing" },
+	[LOSS_BACKED_OFF] = { "backed_off",
+			      "the module lengthened the period to limit its cost; the weights make up for it" },
+	[LOSS_HARDWARE] = { "hardware",
+			    "the hardware dropped them, as it does when two precise events fire together" },
 };
 
 const struct loss_text *loss_text(enum loss_cause cause)
@@ -32,9 +20,9 @@ const struct loss_text *loss_text(enum loss_cause cause)
 	return &loss_texts[cause];
 }
 
-void capture_events_init(struct capture_events *capture_events, u64 start_ns)
+void capture_events_init(struct capture_events *events, u64 start_ns)
 {
-	*capture_events = (struct capture_events){
+	*events = (struct capture_events){
 		.start_ns = start_ns,
 		.marks = g_array_new(FALSE, FALSE, sizeof(struct mark)),
 		.pauses = g_array_new(FALSE, FALSE, sizeof(struct pause_span)),
@@ -45,66 +33,66 @@ void capture_events_init(struct capture_events *capture_events, u64 start_ns)
 	};
 }
 
-void capture_events_deinit(struct capture_events *capture_events)
+void capture_events_deinit(struct capture_events *events)
 {
-	g_array_unref(capture_events->marks);
-	g_array_unref(capture_events->pauses);
-	g_array_unref(capture_events->losses);
-	g_hash_table_unref(capture_events->open_pauses);
-	g_string_chunk_free(capture_events->storage);
+	g_array_unref(events->marks);
+	g_array_unref(events->pauses);
+	g_array_unref(events->losses);
+	g_hash_table_unref(events->open_pauses);
+	g_string_chunk_free(events->storage);
 }
 
-static u64 elapsed_ns(const struct capture_events *capture_events, u64 time_ns)
+static u64 elapsed_ns(const struct capture_events *events, u64 time_ns)
 {
-	return time_ns - MIN(time_ns, capture_events->start_ns);
+	return time_ns - MIN(time_ns, events->start_ns);
 }
 
-static void mark_add(struct capture_events *capture_events, const struct record_task *record)
+static void mark_add(struct capture_events *events, const struct record_task *record)
 {
-	struct mark mark = { .time_ns = elapsed_ns(capture_events, record->time_ns) };
+	struct mark mark = { .time_ns = elapsed_ns(events, record->time_ns) };
 
-	if (capture_events->mark_count++ >= CAPTURE_EVENTS_MAX)
+	if (events->mark_count++ >= CAPTURE_EVENTS_MAX)
 		return;
-	mark.name = g_string_chunk_insert_const(capture_events->storage, record->name);
-	g_array_append_val(capture_events->marks, mark);
+	mark.name = g_string_chunk_insert_const(events->storage, record->name);
+	g_array_append_val(events->marks, mark);
 }
 
-static void pause_begin(struct capture_events *capture_events, u32 pid, u64 time_ns)
+static void pause_begin(struct capture_events *events, u32 pid, u64 time_ns)
 {
-	struct pause_span pause = { elapsed_ns(capture_events, time_ns), UINT64_MAX, pid };
+	struct pause_span pause = { elapsed_ns(events, time_ns), UINT64_MAX, pid };
 
-	if (g_hash_table_contains(capture_events->open_pauses, GUINT_TO_POINTER(pid)))
+	if (g_hash_table_contains(events->open_pauses, GUINT_TO_POINTER(pid)))
 		return;
-	if (capture_events->pause_count++ < CAPTURE_EVENTS_MAX)
-		g_array_append_val(capture_events->pauses, pause);
-	g_hash_table_insert(capture_events->open_pauses, GUINT_TO_POINTER(pid),
-			    GSIZE_TO_POINTER(capture_events->pause_count));
+	if (events->pause_count++ < CAPTURE_EVENTS_MAX)
+		g_array_append_val(events->pauses, pause);
+	g_hash_table_insert(events->open_pauses, GUINT_TO_POINTER(pid),
+			    GSIZE_TO_POINTER(events->pause_count));
 }
 
-static void pause_end(struct capture_events *capture_events, u32 pid, u64 time_ns)
+static void pause_end(struct capture_events *events, u32 pid, u64 time_ns)
 {
 	void *key = GUINT_TO_POINTER(pid);
-	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(capture_events->open_pauses, key));
+	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(events->open_pauses, key));
 
-	if (number && number <= capture_events->pauses->len)
-		g_array_index(capture_events->pauses, struct pause_span, number - 1).until_ns =
-			elapsed_ns(capture_events, time_ns);
-	g_hash_table_remove(capture_events->open_pauses, key);
+	if (number && number <= events->pauses->len)
+		g_array_index(events->pauses, struct pause_span, number - 1).until_ns =
+			elapsed_ns(events, time_ns);
+	g_hash_table_remove(events->open_pauses, key);
 }
 
-static void pause_apply(struct capture_events *capture_events, const struct record_pause *record)
+static void pause_apply(struct capture_events *events, const struct record_pause *record)
 {
 	if (record->paused) {
-		pause_begin(capture_events, record->pid, record->time_ns);
+		pause_begin(events, record->pid, record->time_ns);
 		return;
 	}
-	pause_end(capture_events, record->pid, record->time_ns);
+	pause_end(events, record->pid, record->time_ns);
 	if (!record->pid) {
 		/* Resuming the recording overrides the processes' own pauses. */
-		g_autoptr(GList) pids = g_hash_table_get_keys(capture_events->open_pauses);
+		g_autoptr(GList) pids = g_hash_table_get_keys(events->open_pauses);
 
 		for (GList *pid = pids; pid; pid = pid->next)
-			pause_end(capture_events, GPOINTER_TO_UINT(pid->data), record->time_ns);
+			pause_end(events, GPOINTER_TO_UINT(pid->data), record->time_ns);
 	}
 }
 
@@ -115,93 +103,89 @@ static int loss_compare(const void *a, const void *b)
 	return COMPARE(left->from_ns, right->from_ns) ?: COMPARE(left->cause, right->cause);
 }
 
-static void losses_join(struct capture_events *capture_events)
+static void losses_join(struct capture_events *events)
 {
 	struct loss_span *open[LOSS_CAUSE_COUNT] = {};
 	u32 count = 0;
 
-	g_array_sort(capture_events->losses, loss_compare);
-	array_for_each(struct loss_span, loss, capture_events->losses) {
+	g_array_sort(events->losses, loss_compare);
+	array_for_each(struct loss_span, loss, events->losses) {
 		struct loss_span *last = open[loss->cause];
 
-		if (last &&
-		    loss->from_ns - MIN(loss->from_ns, last->until_ns) <= capture_events->join_ns) {
+		if (last && loss->from_ns - MIN(loss->from_ns, last->until_ns) <= events->join_ns) {
 			last->until_ns = MAX(last->until_ns, loss->until_ns);
 			last->samples += loss->samples;
 		} else {
-			last = &g_array_index(capture_events->losses, struct loss_span, count++);
+			last = &g_array_index(events->losses, struct loss_span, count++);
 			*last = *loss;
 			open[last->cause] = last;
 		}
 	}
-	g_array_set_size(capture_events->losses, count);
+	g_array_set_size(events->losses, count);
 }
 
-static void losses_shrink(struct capture_events *capture_events)
+static void losses_shrink(struct capture_events *events)
 {
-	for (losses_join(capture_events); capture_events->losses->len > MAX_LOSS_SPANS;
-	     losses_join(capture_events))
-		capture_events->join_ns *= 2;
+	for (losses_join(events); events->losses->len > MAX_LOSS_SPANS; losses_join(events))
+		events->join_ns *= 2;
 }
 
-static void loss_add(struct capture_events *capture_events, const struct record *record)
+static void loss_add(struct capture_events *events, const struct record *record)
 {
 	bool is_throttle = record->type == RECORD_THROTTLE;
 	struct loss_span loss = {
-		.from_ns = elapsed_ns(capture_events, record->loss.time_ns),
-		.until_ns = elapsed_ns(capture_events,
-				       MAX(record->loss.time_ns, record->loss.until_ns)),
+		.from_ns = elapsed_ns(events, record->loss.time_ns),
+		.until_ns = elapsed_ns(events, MAX(record->loss.time_ns, record->loss.until_ns)),
 		.samples = record->loss.count,
 		.cause = record->loss.cause,
 	};
 
 	if (record->loss.cause >= LOSS_CAUSE_COUNT || loss_is_throttle(loss.cause) != is_throttle)
 		loss.cause = is_throttle ? LOSS_KERNEL_THROTTLE : LOSS_RING_FULL;
-	capture_events->missing[loss.cause] += loss.samples;
-	if (g_array_append_val(capture_events->losses, loss)->len >= 2 * MAX_LOSS_SPANS)
-		losses_shrink(capture_events);
+	events->missing[loss.cause] += loss.samples;
+	if (g_array_append_val(events->losses, loss)->len >= 2 * MAX_LOSS_SPANS)
+		losses_shrink(events);
 }
 
-void capture_events_add(struct capture_events *capture_events, const struct record *record)
+void capture_events_add(struct capture_events *events, const struct record *record)
 {
 	switch (record->type) {
 	case RECORD_MARK:
-		mark_add(capture_events, &record->task);
+		mark_add(events, &record->task);
 		break;
 	case RECORD_PAUSE:
-		pause_apply(capture_events, &record->pause);
+		pause_apply(events, &record->pause);
 		break;
 	case RECORD_EXIT:
-		capture_events->exits++;
+		events->exits++;
 		if (record->task.pid && record->task.pid == record->task.tid)
-			pause_end(capture_events, record->task.pid, record->time_ns);
+			pause_end(events, record->task.pid, record->time_ns);
 		break;
 	case RECORD_LOSS:
 	case RECORD_THROTTLE:
-		loss_add(capture_events, record);
+		loss_add(events, record);
 		break;
 	case RECORD_SWITCH_LOSS:
-		capture_events->lost_switches += record->loss.count;
-		capture_events->output_lost_switches |= record->loss.cause == LOSS_DISK_SLOW;
-		capture_events->lost_switches_ns +=
+		events->lost_switches += record->loss.count;
+		events->output_lost_switches |= record->loss.cause == LOSS_DISK_SLOW;
+		events->lost_switches_ns +=
 			MAX(record->loss.until_ns, record->time_ns) - record->time_ns;
 		break;
 	case RECORD_GAP:
-		capture_events->gap_ns +=
-			MAX(record->gap.until_ns, record->time_ns) - record->time_ns;
+		events->gap_ns += MAX(record->gap.until_ns, record->time_ns) - record->time_ns;
 		break;
 	case RECORD_RUN:
-		capture_events->runs = MAX(capture_events->runs, record->run.number);
+		events->runs = MAX(events->runs, record->run.number);
 		break;
 	default:
 		break;
 	}
 }
 
-void capture_events_finish(struct capture_events *capture_events, u64 end_ns)
+void capture_events_finish(struct capture_events *events, u64 end_ns)
 {
-	losses_shrink(capture_events);
-	array_for_each(struct pause_span, pause, capture_events->pauses)
+	losses_shrink(events);
+	array_for_each(struct pause_span, pause, events->pauses)
 		if (pause->until_ns == UINT64_MAX)
-			pause->until_ns = MAX(pause->from_ns, elapsed_ns(capture_events, end_ns));
+			pause->until_ns = MAX(pause->from_ns, elapsed_ns(events, end_ns));
 }

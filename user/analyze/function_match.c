@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <fnmatch.h>
 #include <string.h>
 
 #include "analyze/function_match.h"
@@ -120,4 +121,16 @@ bool *function_match(const struct frames *frames, const char *typed, GError **er
 		return g_steal_pointer(&matches);
 	fail_no_match(frames, wanted, error);
 	return NULL;
+}
+
+u32 name_rules_apply(const struct name_rule *rule, const char *name)
+{
+	for (; rule->patterns; rule++) {
+		g_autofree char *patterns = g_strdup(rule->patterns);
+
+		for (char *rest = patterns; rest;)
+			if (!fnmatch(strsep(&rest, " "), name, 0))
+				return rule->value;
+	}
+	return rule->value;
 }

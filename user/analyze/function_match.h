@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds the functions that a user means by a typed name or pattern. */
+/* Matches the names of functions: with what a user has typed, and with tables of patterns. */
 #pragma once
 
 #include "analyze/frames.h"
@@ -23,3 +23,11 @@ bool function_name_matches(enum name_match strictness, const char *typed, const 
  * Returns whether each frame matches, or NULL with an error that offers a near name.
  */
 bool *function_match(const struct frames *frames, const char *typed, GError **error);
+
+struct name_rule {
+	u32 value;
+	const char *patterns; /* as for a shell, between spaces; NULL in a table's last rule */
+};
+
+/* The value of the first rule that matches, or else of the last. */
+u32 name_rules_apply(const struct name_rule *rule, const char *name);

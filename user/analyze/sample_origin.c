@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <fnmatch.h>
-
+#include "analyze/function_match.h"
 #include "analyze/sample_origin.h"
 
 /* What the name of a function in a sample's stack says about its origin. */
@@ -20,11 +19,8 @@ enum role {
 	ROLE_PAGE_WRITER,
 };
 
-/* Of x86-64 and arm64. The first match holds. */
-static const struct {
-	enum role role;
-	const char *patterns;
-} rules[] = {
+/* Of x86-64 and arm64. */
+static const struct name_rule rules[] = {
 	{ ROLE_INTRUDER,
 	  "asm_sysvec_* sysvec_* __sysvec_* *common_interrupt *apic_timer_interrupt "
 	  "fred_sysvec_* fred_extint el[01]_interrupt el[01]_irq* el[01][ht]_*_irq* "
@@ -55,22 +51,14 @@ static const struct {
 	  "kvm_wait smp_call_function* *flush_tlb_multi *send_[Ii][Pp][Ii]* *ipi_send*" },
 	{ ROLE_PAGE_WRITER, "clear_page* __pi_clear_page kernel_init_*pages post_alloc_hook "
 			    "prep_new_page copy_page __pi_copy_page copy_mc_*" },
+	{ ROLE_NONE },
 };
 
 static enum role role_learn(const struct location *location)
 {
 	if (location->kind != LOCATION_KERNEL)
 		return ROLE_NOT_KERNEL;
-	if (location->unnamed)
-		return ROLE_UNNAMED;
-	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
-		g_auto(GStrv) patterns = g_strsplit(rules[i].patterns, " ", 0);
-
-		for (char **pattern = patterns; *pattern; pattern++)
-			if (!fnmatch(*pattern, location->function, 0))
-				return rules[i].role;
-	}
-	return ROLE_NONE;
+	return location->unnamed ? ROLE_UNNAMED : name_rules_apply(rules, location->function);
 }
 
 static enum role role_get(struct resolver *resolver, struct table *roles, u32 location)

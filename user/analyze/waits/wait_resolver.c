@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <fnmatch.h>
-
+#include "analyze/function_match.h"
 #include "analyze/waits/wait_resolver.h"
 
 /* How many functions above the system call may tell what a futex is used for. */
@@ -19,38 +18,22 @@ enum clue {
 	CLUE_PARKED = 1 << 11,	/* it may as well be waiting for work */
 };
 
-/* In a table of these, the first match holds. The last has no pattern. */
-struct clue_rule {
-	const char *pattern;
-	u32 clue;
-};
-
-static const struct clue_rule kernel_rules[] = {
-	{ "schedule", CLUE_SCHEDULER },
-	{ "__schedule", CLUE_SCHEDULER },
-	{ "futex_*multiple*", CLUE_PARKED },
-	{ "futex_wait*", CLUE_FUTEX },
-	{ "futex_lock_pi", CLUE_FUTEX | CLUE_MUTEX },
-	{ "*futex*", CLUE_PARKED },
-	{ "*semtimedop", CLUE_PARKED },
-	{ "do_select", CLUE_POLL },
-	{ "do_sys_poll", CLUE_POLL },
-	{ "io_cqring_wait*", CLUE_IO_URING },
-	{ "*_sys_io_uring_enter", CLUE_IO_URING },
+static const struct name_rule kernel_rules[] = {
+	{ CLUE_SCHEDULER, "schedule __schedule" },
+	{ CLUE_PARKED, "futex_*multiple*" },
+	{ CLUE_FUTEX, "futex_wait*" },
+	{ CLUE_FUTEX | CLUE_MUTEX, "futex_lock_pi" },
+	{ CLUE_PARKED, "*futex* *semtimedop" },
+	{ CLUE_POLL, "do_select do_sys_poll" },
+	{ CLUE_IO_URING, "io_cqring_wait* *_sys_io_uring_enter" },
 	{},
 };
 
-static const struct clue_rule user_rules[] = {
-	{ "*[Cc]ond[_Vvi]*", CLUE_PARKED },
-	{ "*sem_*", CLUE_PARKED },
-	{ "PyThread_acquire_lock*", CLUE_PARKED }, /* also under Python's queues and events */
-	{ "*[Mm]utex*", CLUE_MUTEX },
-	{ "*Lock*", CLUE_MUTEX },
-	{ "*[!BbCc]lock*", CLUE_MUTEX }, /* neither block nor clock */
-	{ "lock*", CLUE_MUTEX },
-	{ "*[Pp]ark*", CLUE_PARKED },
-	{ "*join*", CLUE_PARKED },
-	{ "*barrier*", CLUE_PARKED },
+static const struct name_rule user_rules[] = {
+	/* Python's lock is also under its queues and events. */
+	{ CLUE_PARKED, "*[Cc]ond[_Vvi]* *sem_* PyThread_acquire_lock*" },
+	{ CLUE_MUTEX, "*[Mm]utex* *Lock* *[!BbCc]lock* lock*" }, /* neither block nor clock */
+	{ CLUE_PARKED, "*[Pp]ark* *join* *barrier*" },
 	{},
 };
 
@@ -72,21 +55,14 @@ void wait_resolver_deinit(struct wait_resolver *resolver)
 	table_deinit(&resolver->clues);
 }
 
-static u32 rules_apply(const struct clue_rule *rule, const char *function)
-{
-	while (rule->pattern && fnmatch(rule->pattern, function, 0))
-		rule++;
-	return rule->clue;
-}
-
 static u32 clue_learn(const struct location *location)
 {
 	const char *function = location->function;
 
 	if (location->kind == LOCATION_KERNEL)
 		return CLUE_KERNEL | wait_kind_of_function(function) |
-		       rules_apply(kernel_rules, function);
-	return wait_kind_of_wrapper(function) | rules_apply(user_rules, function);
+		       name_rules_apply(kernel_rules, function);
+	return wait_kind_of_wrapper(function) | name_rules_apply(user_rules, function);
 }
 
 static u32 clue_at(struct wait_resolver *resolver, const struct resolved_sample *resolved,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <fnmatch.h>
-
+#include "analyze/function_match.h"
 #include "analyze/waits/wakers.h"
 
 /* What a function in an interrupt's stack says: an enum waker_id, or one of these. */
@@ -11,37 +10,15 @@ enum sign {
 	SIGN_ENTRY,	/* what is further out was merely interrupted */
 };
 
-/* The first match holds. */
-static const struct {
-	const char *pattern;
-	u32 sign;
-} signs[] = {
-	{ "*hrtimer_*", WAKER_TIMER },
-	{ "call_timer_fn*", WAKER_TIMER },
-	{ "*run_timer*", WAKER_TIMER },
-	{ "process_timeout", WAKER_TIMER },
-
-	{ "blk_*", WAKER_DISK },
-	{ "bio_endio", WAKER_DISK },
-	{ "*_end_io", WAKER_DISK },
-	{ "folio_end_*", WAKER_DISK },
-	{ "nvme_*", WAKER_DISK },
-	{ "scsi_*", WAKER_DISK },
-	{ "virtblk_*", WAKER_DISK },
-
-	{ "process_backlog", SIGN_LOOPBACK },
-	{ "net_[rt]x_action", WAKER_NETWORK },
-	{ "sock_def_*", WAKER_NETWORK },
-	{ "tcp_*", WAKER_NETWORK },
-	{ "udp_*", WAKER_NETWORK },
-
-	{ "__local_bh_enable_ip", SIGN_BY_THREAD },
-	{ "*irq_exit*", SIGN_ENTRY },
-	{ "*handle_irq_event*", SIGN_ENTRY },
-	{ "*sysvec_*", SIGN_ENTRY },
-	{ "*common_interrupt", SIGN_ENTRY },
-	{ "el[01]_interrupt", SIGN_ENTRY },
-	{ "run_ksoftirqd", SIGN_ENTRY },
+static const struct name_rule signs[] = {
+	{ WAKER_TIMER, "*hrtimer_* call_timer_fn* *run_timer* process_timeout" },
+	{ WAKER_DISK, "blk_* bio_endio *_end_io folio_end_* nvme_* scsi_* virtblk_*" },
+	{ SIGN_LOOPBACK, "process_backlog" },
+	{ WAKER_NETWORK, "net_[rt]x_action sock_def_* tcp_* udp_*" },
+	{ SIGN_BY_THREAD, "__local_bh_enable_ip" },
+	{ SIGN_ENTRY, "*irq_exit* *handle_irq_event* *sysvec_* *common_interrupt el[01]_interrupt "
+		      "run_ksoftirqd" },
+	{ SIGN_NONE },
 };
 
 /* The pieces of one wait that come before the one with its waker. */
@@ -58,14 +35,6 @@ void waker_finder_deinit(struct waker_finder *finder)
 	g_clear_pointer(&finder->long_waits, g_array_unref);
 }
 
-static u32 sign_learn(const char *function)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
-		if (!fnmatch(signs[i].pattern, function, 0))
-			return signs[i].sign;
-	return SIGN_NONE;
-}
-
 static u32 sign_of(struct waker_finder *finder, u64 return_addr)
 {
 	struct resolver *resolver = finder->data->resolver;
@@ -74,7 +43,8 @@ static u32 sign_of(struct waker_finder *finder, u64 return_addr)
 	u32 sign = (u32)table_get(&finder->signs, location);
 
 	if (!sign) {
-		sign = sign_learn(resolver_location(resolver, location, DETAIL_FUNCTION)->function);
+		sign = name_rules_apply(
+			signs, resolver_location(resolver, location, DETAIL_FUNCTION)->function);
 		table_put(&finder->signs, location, sign);
 	}
 	return sign;

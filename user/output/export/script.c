@@ -12,7 +12,8 @@
 #define UNKNOWN "[unknown]"
 #define NO_LEAF UINT32_MAX
 
-/* Its frames are named when it is printed, by when more twins are known. */
+/* Its frames are named when it is printed, by when more functions of one name have been told apart.
+ */
 struct entry {
 	u64 time_ns;
 	u32 head_size;

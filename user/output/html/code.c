@@ -8,6 +8,7 @@ enum function_flag {
 
 void code_init(struct code *code)
 {
+	code->tree = (struct pruned_tree){};
 	code->functions = g_array_new(FALSE, FALSE, sizeof(struct code_function));
 	code->sites = g_array_new(FALSE, FALSE, sizeof(struct code_site));
 }
@@ -16,6 +17,7 @@ void code_deinit(struct code *code)
 {
 	g_array_unref(code->functions);
 	g_array_unref(code->sites);
+	pruned_tree_deinit(&code->tree);
 }
 
 static u32 rare_site_add(struct code *code)
@@ -107,9 +109,9 @@ static void function_totals_put(struct payload *payload, json_t *object, u32 ser
 		    code->functions->len);
 }
 
-void code_put(struct payload *payload, struct code *code, const struct profile *profile,
-	      struct pruned_tree *tree)
+void code_put(struct payload *payload, struct code *code, const struct profile *profile)
 {
+	struct pruned_tree *tree = &code->tree;
 	json_t *series = json_object_get(payload->root, "series");
 
 	pruned_tree_init(tree, profile, (u32)json_array_size(series));

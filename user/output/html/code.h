@@ -22,15 +22,12 @@ struct code_site {
 /* The code that a page names. */
 struct code {
 	GArray *functions;
-	GArray *sites; /* by frame */
+	GArray *sites;		 /* by frame */
+	struct pruned_tree tree; /* once it is put */
 };
 
 void code_init(struct code *code);
 void code_deinit(struct code *code);
 
-/*
- * Sets "functions", "sites" and "tree", and the "totals" of each element of "series". Fills
- * @tree, which tells the caller the nodes of the profile's stacks.
- */
-void code_put(struct payload *payload, struct code *code, const struct profile *profile,
-	      struct pruned_tree *tree);
+/* Sets "functions", "sites" and "tree", and the "totals" of each element of "series". */
+void code_put(struct payload *payload, struct code *code, const struct profile *profile);

@@ -74,7 +74,6 @@ static void changes_put(json_t *object, const struct diff_stacks *merged)
 void diff_write_html(const struct printer *out, const struct diff *diff)
 {
 	struct diff_stacks merged;
-	struct pruned_tree tree;
 	g_auto(Payload) payload;
 	struct code code;
 
@@ -91,10 +90,8 @@ void diff_write_html(const struct printer *out, const struct diff *diff)
 	json_set_count(payload.root, "main_series", DIFF_AFTER);
 	changes_put(json_set_object(payload.root, "comparison"), &merged);
 	code_gather(&code, diff);
-	code_put(&payload, &code, merged.profile, &tree);
+	code_put(&payload, &code, merged.profile);
 	document_write(out->file, &payload);
-
-	pruned_tree_deinit(&tree);
 	diff_stacks_deinit(&merged);
 	code_deinit(&code);
 }

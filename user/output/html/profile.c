@@ -57,7 +57,6 @@ static void html_end(FILE *out, void *aggregator, const struct export_options *o
 	struct sample_reservoir *reservoir = aggregator;
 	const struct dataset *data = reservoir->profile->data;
 	u32 needs = reservoir->aggregator.needs;
-	struct pruned_tree tree;
 	g_auto(Payload) payload;
 	struct code code;
 
@@ -71,11 +70,9 @@ static void html_end(FILE *out, void *aggregator, const struct export_options *o
 	json_set_count(payload.root, "main_series", dataset_main_event(data));
 	code_gather(&code, &data->frames);
 	sources_put(&payload, &code, reservoir->profile, options->sources);
-	code_put(&payload, &code, reservoir->profile, &tree);
-	timeline_put(&payload, reservoir, &tree);
+	code_put(&payload, &code, reservoir->profile);
+	timeline_put(&payload, reservoir, &code.tree);
 	document_write(out, &payload);
-
-	pruned_tree_deinit(&tree);
 	sample_reservoir_free(reservoir);
 	code_deinit(&code);
 }
