@@ -184,8 +184,7 @@ static bool fail_unknown(struct search *search, const struct function_pattern *p
 		pattern->name, pattern->module ?: "the program or its libraries", pattern->name);
 }
 
-/* The strictest way to match that finds any wins; without a module, programs come before libraries.
- */
+/* The strictest match wins; without a module, programs come before libraries. */
 static bool pattern_resolve(struct search *search, char *word, GError **error)
 {
 	struct function_pattern pattern = pattern_parse(word);

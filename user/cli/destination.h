@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * The file or stream that -o names; a file appears, or replaces an older one, only once it is
- * whole.
- */
+/* Where -o sends a result: a stream, or a file that appears only once it is whole. */
 #pragma once
 
 #include <stdio.h>
 
 #include "base/safe_path.h"
 
+/* An older file of the name stays until destination_commit(). */
 struct destination {
 	FILE *out;
 	const char *name;

@@ -276,16 +276,6 @@ static bool fail_option(const struct parser *parser, const char *argument, GErro
 	return fail_usage(error, "--%s takes no value", binding->spec->name);
 }
 
-static bool binding_set(const struct binding *binding, GError **error)
-{
-	const struct option_spec *spec = binding->spec;
-
-	if (spec->set(spec, binding->field, optarg, error))
-		return true;
-	g_prefix_error(error, "--%s: ", spec->name);
-	return false;
-}
-
 char **options_parse(char **argv, const struct usage *usage, const struct option_group *groups,
 		     GError **error)
 {
@@ -316,8 +306,13 @@ char **options_parse(char **argv, const struct usage *usage, const struct option
 			help_print(usage, groups);
 			exit(EXIT_SUCCESS);
 		}
-		if (binding ? !binding_set(binding, error) :
-			      !fail_option(&parser, argv[optind - 1], error))
+		if (!binding) {
+			fail_option(&parser, argv[optind - 1], error);
 			return NULL;
+		}
+		if (!binding->spec->set(binding->spec, binding->field, optarg, error)) {
+			g_prefix_error(error, "--%s: ", binding->spec->name);
+			return NULL;
+		}
 	}
 }

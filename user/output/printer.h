@@ -28,7 +28,7 @@ struct printer {
 	u32 width; /* 0 if lines may be of any length */
 	bool has_colour;
 	bool has_unicode;
-	/* If set, print_item() calls this and writes nothing. The HTML page reuses texts so. */
+	/* For the HTML page: if set, print_item() calls this and writes nothing. */
 	void (*take_item)(void *context, enum style style, const char *label, const char *text);
 	void *context;
 };

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Splits a stretch of sampled code into basic blocks, and finds what most likely caused each
- * sample.
- */
+/* Splits sampled code into basic blocks, and finds the likely cause of each sample. */
 #pragma once
 
 #include "analyze/tally.h"
@@ -70,8 +67,7 @@ struct code_range {
 	struct cost cost;
 };
 
-/* Sets the blocks, the causes and the sums. @is_timer if interrupts come without a counter's delay.
- */
+/* Sets the blocks, causes and sums. @is_timer if interrupts come without a counter's delay. */
 void code_range_analyze(struct code_range *range, bool is_timer);
 void code_range_clear(void *range);
 /* The index of the instruction that holds @addr, or NO_INDEX. */

@@ -269,8 +269,7 @@ static void range_fill(struct builder *builder, struct code_range *range,
 	}
 }
 
-/* Adds the range around @seed. Takes the first address that no range has yet, and returns the next.
- */
+/* Adds the range around @seed. Takes and returns the first address that no range has yet. */
 static const struct sampled_addr *range_add(struct builder *builder,
 					    const struct sampled_addr *first,
 					    const struct sampled_addr *seed)

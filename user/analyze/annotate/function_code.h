@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Finds and disassembles the code of one function, wherever it is inlined, and puts its samples on
- * it.
- */
+/* Disassembles one function, wherever it is inlined, and puts its samples on the instructions. */
 #pragma once
 
 #include "analyze/annotate/code_range.h"

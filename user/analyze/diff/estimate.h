@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Estimates the interval of a change between two captures, from all that is known of their noise.
- */
+/* Estimates the interval of a change between two captures from what is known of their noise. */
 #pragma once
 
 #include "analyze/sample_origin.h"

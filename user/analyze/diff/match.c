@@ -109,8 +109,7 @@ struct twin {
 	u32 row;				  /* DIFF_NO_ROW until it has one */
 };
 
-/* The functions of one name and module. If each side has one, they are one, even if it has moved.
- */
+/* The functions of one name and module. One on each side is a pair, even if it has moved. */
 struct name_group {
 	const struct frame *firsts[DIFF_SIDES];
 	struct twin only;

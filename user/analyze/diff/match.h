@@ -15,8 +15,7 @@ struct matched_row {
 
 struct frame_matches {
 	GArray *rows;
-	u32 *frame_rows[DIFF_SIDES]; /* by frame, an index of @rows; DIFF_NO_ROW for FRAME_TRUNCATED
-				      */
+	u32 *frame_rows[DIFF_SIDES]; /* by frame; DIFF_NO_ROW for FRAME_TRUNCATED */
 	GStringChunk *names;
 };
 

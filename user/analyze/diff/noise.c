@@ -122,8 +122,7 @@ static double preemptions_share(const struct diff_side *side)
 	return cpu_ns ? MIN(foreign_preemptions(side) * SWITCH_MOST_NS / cpu_ns, 1) : 0;
 }
 
-/* The fraction of @origin, whose samples tell nothing, that is more than the machine can have
- * taken. */
+/* Samples of @origin tell nothing. This fraction is more than the machine can have taken. */
 static double unexplained_fraction(const struct diff_side *side, enum sample_origin origin)
 {
 	const struct record_steal *steal = &side_capture(side)->steal;
@@ -181,8 +180,7 @@ static void load_measure(struct capture_noise *noise, const struct diff_side *si
 		origin_share(side, ORIGIN_SWITCH) * (1 - noise->attributions[ORIGIN_SWITCH].own);
 	double all = share_of(capture_weight(side), noise->runs);
 
-	/* Samples in the kernel may be missing or nameless. A typical switch costs half the most.
-	 */
+	/* Kernel samples may be missing or nameless. A typical switch costs half the most. */
 	noise->load = MAX(sampled, preemptions_share(side) / 2);
 	noise->unseen_load = side_modes(side) & EVENT_IN_KERNEL ? noise->load - sampled : 0;
 	noise->interrupted = interrupts_share(side);

@@ -5,12 +5,11 @@ struct path_amounts {
 	struct amount sides[DIFF_SIDES];
 };
 
-static void side_merge(struct diff_stacks *merged, int side)
+static void side_merge(struct profile *merged, const struct diff *diff, int side)
 {
-	const struct diff *diff = merged->diff;
 	const struct profile *profile = diff->sides[side].profile;
 	g_autofree u32 *ids = g_new0(u32, profile->stacks.nodes->len);
-	struct stacks *stacks = &merged->profile->stacks;
+	struct stacks *stacks = &merged->stacks;
 	struct label_set labels = { { [LABEL_EVENT] = side } };
 
 	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
@@ -23,40 +22,37 @@ static void side_merge(struct diff_stacks *merged, int side)
 
 		ids[id] = is_within ? caller : stacks_child(stacks, caller, row);
 	}
-	g_array_append_val(merged->profile->labels.sets, labels);
+	g_array_append_val(merged->labels.sets, labels);
 	array_for_each(struct cell, cell, profile->cells) {
 		struct cell merged_cell = { side, ids[cell->stack], cell->tally };
 
-		g_array_append_val(merged->profile->cells, merged_cell);
+		g_array_append_val(merged->cells, merged_cell);
 	}
 }
 
-void diff_stacks_init(struct diff_stacks *merged, const struct diff *diff)
+struct profile *diff_profiles_merge(const struct diff *diff)
 {
-	merged->diff = diff;
-	merged->profile = profile_new(NULL, 0, STACKS_OF_FRAMES);
+	struct profile *merged = profile_new(NULL, 0, STACKS_OF_FRAMES);
+
 	for (int side = 0; side < DIFF_SIDES; side++)
-		side_merge(merged, side);
+		side_merge(merged, diff, side);
+	return merged;
 }
 
-void diff_stacks_deinit(struct diff_stacks *merged)
+static u32 cell_stack(const struct profile *merged, u32 index)
 {
-	profile_free(merged->profile);
+	return g_array_index(merged->cells, struct cell, index).stack;
 }
 
-static u32 cell_stack(const struct diff_stacks *merged, u32 index)
+static void path_add(GArray *amounts, u32 path, const struct diff *diff,
+		     const struct profile *merged, u32 index)
 {
-	return g_array_index(merged->profile->cells, struct cell, index).stack;
-}
-
-static void path_add(GArray *amounts, u32 path, const struct diff_stacks *merged, u32 index)
-{
-	u32 side = g_array_index(merged->profile->cells, struct cell, index).labels;
-	u32 first = side == DIFF_AFTER ? merged->diff->sides[DIFF_BEFORE].profile->cells->len : 0;
-	const struct profile *profile = merged->diff->sides[side].profile;
+	u32 side = g_array_index(merged->cells, struct cell, index).labels;
+	u32 first = side == DIFF_AFTER ? diff->sides[DIFF_BEFORE].profile->cells->len : 0;
+	const struct profile *profile = diff->sides[side].profile;
 	const struct cell *cell = &g_array_index(profile->cells, struct cell, index - first);
 
-	diff_cell_add(&array_reach(amounts, struct path_amounts, path)->sides[side], merged->diff,
+	diff_cell_add(&array_reach(amounts, struct path_amounts, path)->sides[side], diff,
 		      (int)side, cell);
 }
 
@@ -73,19 +69,20 @@ static u64 diff_samples(const struct diff *diff)
 	       diff->whole.amounts[DIFF_AFTER].tally.samples;
 }
 
-static void roots_follow(GArray *amounts, const struct diff_stacks *merged)
+static void roots_follow(GArray *amounts, const struct diff *diff, const struct profile *merged)
 {
-	for (u32 i = 0; i < merged->profile->cells->len; i++)
+	for (u32 i = 0; i < merged->cells->len; i++)
 		for (u32 id = cell_stack(merged, i); id != STACK_EMPTY;
-		     id = stacks_node(&merged->profile->stacks, id).parent)
-			path_add(amounts, id, merged, i);
+		     id = stacks_node(&merged->stacks, id).parent)
+			path_add(amounts, id, diff, merged, i);
 }
 
 /* A level at a time: these paths share little, so only the heavy ones can be afforded. */
-static void leaves_follow(GArray *amounts, struct stacks *paths, const struct diff_stacks *merged)
+static void leaves_follow(GArray *amounts, struct stacks *paths, const struct diff *diff,
+			  const struct profile *merged)
 {
-	double least = DIFF_PATH_LEAST_SHARE * (double)diff_samples(merged->diff);
-	u32 count = merged->profile->cells->len;
+	double least = DIFF_PATH_LEAST_SHARE * (double)diff_samples(diff);
+	u32 count = merged->cells->len;
 	g_autofree struct walker {
 		u32 cell;
 		u32 rest; /* of its stack */
@@ -98,12 +95,11 @@ static void leaves_follow(GArray *amounts, struct stacks *paths, const struct di
 		u32 kept = 0;
 
 		for (struct walker *walker = walkers; walker < walkers + count; walker++) {
-			struct stack_node node =
-				stacks_node(&merged->profile->stacks, walker->rest);
+			struct stack_node node = stacks_node(&merged->stacks, walker->rest);
 
 			walker->rest = node.parent;
 			walker->path = stacks_child(paths, walker->path, node.frame);
-			path_add(amounts, walker->path, merged, walker->cell);
+			path_add(amounts, walker->path, diff, merged, walker->cell);
 		}
 		for (u32 i = 0; i < count; i++)
 			if (walkers[i].rest != STACK_EMPTY &&
@@ -155,7 +151,7 @@ static GArray *changes_list(const struct stacks *paths, const int *signs, u32 co
 	return changes;
 }
 
-GArray *diff_paths_judge(const struct diff_stacks *merged, bool from_leaves)
+GArray *diff_paths_judge(const struct diff *diff, const struct profile *merged, bool from_leaves)
 {
 	g_autoptr(GArray) amounts = g_array_new(FALSE, TRUE, sizeof(struct path_amounts));
 	g_autofree int *signs = NULL;
@@ -165,12 +161,11 @@ GArray *diff_paths_judge(const struct diff_stacks *merged, bool from_leaves)
 	stacks_init(&inverted);
 	g_array_set_size(amounts, STACK_EMPTY + 1);
 	if (from_leaves)
-		leaves_follow(amounts, &inverted, merged);
+		leaves_follow(amounts, &inverted, diff, merged);
 	else
-		roots_follow(amounts, merged);
-	signs = signs_find(merged->diff, amounts);
-	changes = changes_list(from_leaves ? &inverted : &merged->profile->stacks, signs,
-			       amounts->len);
+		roots_follow(amounts, diff, merged);
+	signs = signs_find(diff, amounts);
+	changes = changes_list(from_leaves ? &inverted : &merged->stacks, signs, amounts->len);
 	stacks_deinit(&inverted);
 	return changes;
 }

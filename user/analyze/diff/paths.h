@@ -7,27 +7,20 @@
 /* Below this share of the samples, a call path is not judged. */
 #define DIFF_PATH_LEAST_SHARE 0.0005
 
-/*
- * The stacks of both sides as one tree. Its frames are the indexes of rows, and the one after the
- * last row stands for a cut.
- */
-struct diff_stacks {
-	const struct diff *diff;
-	/* Has the cells of both profiles in their order, with the side as LABEL_EVENT. */
-	struct profile *profile;
-};
-
 struct path_change {
 	u32 parent; /* 1 + the index of the path without its last frame, or 0 */
 	u32 frame;
 	int sign; /* 1 or -1 if the change is real, 0 if it is noise */
 };
 
-void diff_stacks_init(struct diff_stacks *merged, const struct diff *diff);
-void diff_stacks_deinit(struct diff_stacks *merged);
+/*
+ * The cells of both sides, in their order and with the side as LABEL_EVENT, over one tree of
+ * stacks. Its frames are the indexes of rows, and the one after the last row stands for a cut.
+ */
+struct profile *diff_profiles_merge(const struct diff *diff);
 
 /*
  * The call paths from the roots, or from the leaves, that have really changed, and those that lead
  * to them. The verdicts of one result hold at once with the confidence of the comparison.
  */
-GArray *diff_paths_judge(const struct diff_stacks *merged, bool from_leaves);
+GArray *diff_paths_judge(const struct diff *diff, const struct profile *merged, bool from_leaves);

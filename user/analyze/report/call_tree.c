@@ -111,7 +111,7 @@ static GArray *paths_choose(struct call_tree *tree)
 		if (!is_named &&
 		    tally_share(row->total, tree->request->all) < tree->options->min_share)
 			continue;
-		row->name = row_identify(tree->request->namer, row->key).name;
+		row->name = row_identify(tree->request->context, row->key).name;
 		g_array_append_val(chosen, path);
 	}
 	g_array_sort_with_data(chosen, path_compare, tree);

@@ -7,18 +7,18 @@
 #define ENTRY(type, array, id) ((id) < (array)->len ? g_array_index(array, type, id) : (type){})
 #define field_add(row, ...) ((row)->fields[(row)->count++] = (struct row_field){ __VA_ARGS__ })
 
-/* Frees @text, and returns a copy that lives as long as the namer. */
-static const char *text_keep(const struct row_namer *namer, char *text)
+/* Frees @text, and returns a copy that lives as long as the context. */
+static const char *text_keep(const struct row_context *context, char *text)
 {
 	g_autofree char *owned = text;
 
-	return g_string_chunk_insert_const(namer->storage, owned);
+	return g_string_chunk_insert_const(context->storage, owned);
 }
 
-static void function_identify(const struct row_namer *namer, u32 key, struct row_identity *row)
+static void function_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
-	const struct frame *frame = frame_get(&namer->data->frames, key);
-	const struct module *module = module_get(&namer->data->frames, frame->module);
+	const struct frame *frame = frame_get(&context->data->frames, key);
+	const struct module *module = module_get(&context->data->frames, frame->module);
 	bool has_module = frame->module != MODULE_NONE;
 
 	row->name = frame->function;
@@ -28,20 +28,20 @@ static void function_identify(const struct row_namer *namer, u32 key, struct row
 	field_add(row, FIELD_FLAG, "inlined", .number = frame->inlined);
 }
 
-static void line_identify(const struct row_namer *namer, u32 key, struct row_identity *row)
+static void line_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
-	const struct frame *frame = frame_get(&namer->data->frames, key);
+	const struct frame *frame = frame_get(&context->data->frames, key);
 	const char *file = frame->file ? basename(frame->file) : NULL;
 
 	field_add(row, FIELD_TEXT, NULL, "Function", file ? frame->function : NULL);
-	function_identify(namer, key, row);
+	function_identify(context, key, row);
 	field_add(row, FIELD_TEXT, "function", NULL, frame->function);
 	field_add(row, FIELD_TEXT, "file", NULL, frame->file);
 	field_add(row, frame->line ? FIELD_NUMBER : FIELD_TEXT, "line", .number = frame->line);
 	row->is_inlined = false;
 	if (file)
-		row->name =
-			text_keep(namer, frame->line ? g_strdup_printf("%s:%u", file, frame->line) :
+		row->name = text_keep(context, frame->line ?
+						       g_strdup_printf("%s:%u", file, frame->line) :
 						       g_strdup_printf("%s:?", file));
 }
 
@@ -50,55 +50,55 @@ static u32 module_key(const struct frames *frames, u32 frame)
 	return frame_get(frames, frame)->module;
 }
 
-static void module_identify(const struct row_namer *namer, u32 key, struct row_identity *row)
+static void module_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
-	const struct module *module = module_get(&namer->data->frames, key);
+	const struct module *module = module_get(&context->data->frames, key);
 	bool has_id = module->file_id && module->file_id->kind == FILE_ID_BUILD;
 
 	row->name = module->name;
 	field_add(row, FIELD_TEXT, NULL, "Path", *module->path == '[' ? NULL : module->path);
 	field_add(row, FIELD_TEXT, "path", NULL, module->path);
 	field_add(row, FIELD_TEXT, "build_id", NULL,
-		  has_id ? text_keep(namer, file_id_hex(module->file_id)) : NULL);
+		  has_id ? text_keep(context, file_id_hex(module->file_id)) : NULL);
 }
 
-static void process_identify(const struct row_namer *namer, u32 key, struct row_identity *row)
+static void process_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
 	struct process_entry process =
-		ENTRY(struct process_entry, namer->data->threads.processes, key);
+		ENTRY(struct process_entry, context->data->threads.processes, key);
 
 	row->name = process.name;
 	field_add(row, FIELD_NUMBER, "pid", "PID", .number = process.pid);
 	field_add(row, FIELD_NUMBER, "start_ns", .number = process.start_ns);
 	field_add(row, FIELD_NUMBER, "exec_count", .number = process.exec_count);
-	field_add(row, FIELD_TEXT, "host", namer->has_hosts ? "Host" : NULL, process.host_name);
+	field_add(row, FIELD_TEXT, "host", context->has_hosts ? "Host" : NULL, process.host_name);
 }
 
-static void thread_identify(const struct row_namer *namer, u32 key, struct row_identity *row)
+static void thread_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
-	const struct thread_table *table = &namer->data->threads;
+	const struct thread_table *table = &context->data->threads;
 	struct thread_entry thread = ENTRY(struct thread_entry, table->threads, key);
 
 	field_add(row, FIELD_NUMBER, "tid", "TID", .number = thread.tid);
 	field_add(row, FIELD_TEXT, "process", "Process",
 		  ENTRY(struct process_entry, table->processes, thread.process).name);
-	process_identify(namer, thread.process, row);
+	process_identify(context, thread.process, row);
 	row->name = thread.name;
 }
 
-static void cpu_identify(const struct row_namer *namer, u32 key, struct row_identity *row)
+static void cpu_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
-	row->name = text_keep(namer, g_strdup_printf("%u", key));
+	row->name = text_keep(context, g_strdup_printf("%u", key));
 	field_add(row, FIELD_NUMBER, "cpu", .number = key);
 }
 
-static void task_identify(const struct row_namer *namer, u32 key, struct row_identity *row)
+static void task_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
-	struct task_entry task = ENTRY(struct task_entry, namer->data->threads.tasks, key);
+	struct task_entry task = ENTRY(struct task_entry, context->data->threads.tasks, key);
 
 	row->name = task.task ?: task.frame ?: "[no task]";
 	field_add(row, FIELD_TEXT, "task", NULL, task.task);
-	field_add(row, FIELD_TEXT, "frame", namer->has_task_frames ? "Frame" : NULL, task.frame);
+	field_add(row, FIELD_TEXT, "frame", context->has_task_frames ? "Frame" : NULL, task.frame);
 }
 
 const struct grouping groupings[] = {
@@ -121,24 +121,24 @@ GStrv grouping_names(void)
 	return names;
 }
 
-void row_namer_init(struct row_namer *namer, const struct dataset *data, enum grouping_id by)
+void row_context_init(struct row_context *context, const struct dataset *data, enum grouping_id by)
 {
-	*namer = (struct row_namer){ data, &groupings[by], g_string_chunk_new(4 * KIB) };
+	*context = (struct row_context){ data, &groupings[by], g_string_chunk_new(4 * KIB) };
 	array_for_each(struct process_entry, process, data->threads.processes)
-		namer->has_hosts |= process->host_name != data->threads.host_name;
+		context->has_hosts |= process->host_name != data->threads.host_name;
 	array_for_each(struct task_entry, task, data->threads.tasks)
-		namer->has_task_frames |= task->frame != NULL;
+		context->has_task_frames |= task->frame != NULL;
 }
 
-void row_namer_deinit(struct row_namer *namer)
+void row_context_deinit(struct row_context *context)
 {
-	g_clear_pointer(&namer->storage, g_string_chunk_free);
+	g_clear_pointer(&context->storage, g_string_chunk_free);
 }
 
-struct row_identity row_identify(const struct row_namer *namer, u32 key)
+struct row_identity row_identify(const struct row_context *context, u32 key)
 {
 	struct row_identity row = {};
 
-	namer->by->identify(namer, key, &row);
+	context->by->identify(context, key, &row);
 	return row;
 }

@@ -34,7 +34,8 @@ struct row_identity {
 	struct row_field fields[8];
 };
 
-struct row_namer {
+/* What all rows of a report are identified with. */
+struct row_context {
 	const struct dataset *data;
 	const struct grouping *by;
 	GStringChunk *storage; /* of the names that it makes */
@@ -47,7 +48,7 @@ struct grouping {
 	const char *name;
 	const char *title;
 	/* Key 0 always works, so that a CSV without rows has a header. */
-	void (*identify)(const struct row_namer *namer, u32 key, struct row_identity *row);
+	void (*identify)(const struct row_context *context, u32 key, struct row_identity *row);
 	enum label label;
 	u32 (*frame_key)(const struct frames *frames, u32 frame); /* NULL for the frame itself */
 	enum frame_grain grain;
@@ -58,9 +59,9 @@ extern const struct grouping groupings[];
 
 GStrv grouping_names(void);
 /* After the pass. */
-void row_namer_init(struct row_namer *namer, const struct dataset *data, enum grouping_id by);
-void row_namer_deinit(struct row_namer *namer);
-struct row_identity row_identify(const struct row_namer *namer, u32 key);
+void row_context_init(struct row_context *context, const struct dataset *data, enum grouping_id by);
+void row_context_deinit(struct row_context *context);
+struct row_identity row_identify(const struct row_context *context, u32 key);
 
 /* Such rows have totals. */
 static inline bool grouping_is_code(enum grouping_id by)

@@ -22,7 +22,7 @@ static struct slot *slot_get(struct ranking *ranking, u32 key)
 	struct slot *slot = array_reach(ranking->slots, struct slot, key);
 
 	if (!slot->row) {
-		struct row row = { row_identify(request->namer, key).name, key, ROW_NONE };
+		struct row row = { row_identify(request->context, key).name, key, ROW_NONE };
 
 		if (request->with_events)
 			row.events =
@@ -36,7 +36,7 @@ static struct slot *slot_get(struct ranking *ranking, u32 key)
 
 static u32 frame_key(const struct ranking *ranking, u32 frame)
 {
-	const struct grouping *by = ranking->request->namer->by;
+	const struct grouping *by = ranking->request->context->by;
 
 	return by->frame_key ? by->frame_key(&ranking->profile->data->frames, frame) : frame;
 }
@@ -82,7 +82,7 @@ static void stack_totals_add(struct ranking *ranking, const struct cell *cell)
 
 static void cell_add(struct ranking *ranking, const struct cell *cell)
 {
-	enum label label = ranking->request->namer->by->label;
+	enum label label = ranking->request->context->by->label;
 	u32 leaf = stacks_node(&ranking->profile->stacks, cell->stack).frame;
 	u32 key = label ? cell_label(ranking->profile, cell, label) : frame_key(ranking, leaf);
 

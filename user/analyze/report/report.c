@@ -29,30 +29,6 @@ static void runs_measure(struct report *report, const struct profile *profile)
 		spread_add(&report->runs, run < profile->labels.run_count ? weights[run] : 0);
 }
 
-static struct report *report_start(const struct profile *profile,
-				   const struct report_options *options)
-{
-	struct report *report = g_new0(struct report, 1);
-	const struct dataset *data = profile->data;
-
-	report->options = *options;
-	report->data = data;
-	report->event = dataset_main_event(data);
-	report->all = data->stats[report->event].all;
-	report->has_stacks = dataset_has_stacks(data, report->event);
-	report->shows_all_events = options->view == VIEW_RANKING && data->event == ALL_EVENTS &&
-				   data->summary.events->len > 1;
-	if (options->with_metrics) {
-		report->metrics = metrics_new(data);
-		report->shows_all_events = true;
-	}
-	row_namer_init(&report->namer, data, options->by);
-	runs_measure(report, profile);
-	report->shows_spreads = report->runs.count && !groupings[options->by].lasts_one_run;
-	trust_init(&report->trust, data, report->event, NEED_SAMPLES);
-	return report;
-}
-
 struct profile *report_profile_new(struct dataset *data, const struct report_options *options)
 {
 	u32 labels = options->view == VIEW_RANKING ? LABEL_BIT(RUN) : 0;
@@ -65,15 +41,27 @@ struct profile *report_profile_new(struct dataset *data, const struct report_opt
 struct report *report_new(const struct profile *profile, const struct report_options *options,
 			  GError **error)
 {
-	g_autoptr(Report) report = report_start(profile, options);
-	struct row_request request = { profile,
-				       options,
-				       &report->namer,
-				       report->event,
-				       report->all,
-				       report->shows_all_events,
-				       report->shows_spreads ? report->runs.count : 0 };
+	g_autoptr(Report) report = g_new0(struct report, 1);
+	const struct dataset *data = profile->data;
+	struct row_request request = { profile, options, &report->context };
 
+	report->options = *options;
+	report->data = data;
+	report->event = request.event = dataset_main_event(data);
+	report->all = request.all = data->stats[report->event].all;
+	report->has_stacks = dataset_has_stacks(data, report->event);
+	report->shows_all_events = options->view == VIEW_RANKING && data->event == ALL_EVENTS &&
+				   data->summary.events->len > 1;
+	if (options->with_metrics) {
+		report->metrics = metrics_new(data);
+		report->shows_all_events = true;
+	}
+	row_context_init(&report->context, data, options->by);
+	runs_measure(report, profile);
+	report->shows_spreads = report->runs.count && !groupings[options->by].lasts_one_run;
+	trust_init(&report->trust, data, report->event, NEED_SAMPLES);
+	request.with_events = report->shows_all_events;
+	request.run_count = report->shows_spreads ? report->runs.count : 0;
 	report->list = options->view == VIEW_RANKING ? ranking_make(&request) :
 						       call_tree_make(&request, error);
 	return report->list.rows ? g_steal_pointer(&report) : NULL;
@@ -82,7 +70,7 @@ struct report *report_new(const struct profile *profile, const struct report_opt
 void report_free(struct report *report)
 {
 	g_clear_pointer(&report->list.rows, g_array_unref);
-	row_namer_deinit(&report->namer);
+	row_context_deinit(&report->context);
 	g_clear_pointer(&report->metrics, metrics_free);
 	trust_deinit(&report->trust);
 	g_free(report);

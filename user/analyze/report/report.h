@@ -16,7 +16,7 @@ struct report {
 	bool shows_spreads;
 	struct spread runs; /* of all the weight; empty without two runs of --repeat */
 	struct row_list list;
-	struct row_namer namer;
+	struct row_context context;
 	struct metrics *metrics; /* or NULL */
 	struct trust trust;
 };

@@ -44,7 +44,7 @@ struct row {
 struct row_request {
 	const struct profile *profile;
 	const struct report_options *options;
-	const struct row_namer *namer;
+	const struct row_context *context;
 	u32 event; /* that they are ranked by */
 	struct tally all;
 	bool with_events;

@@ -225,9 +225,9 @@ static void concurrency_finish(void *aggregator)
 	u32 count = 0;
 
 	sweep_until(result->sweep, UINT64_MAX);
-	row_namer_init(&result->namer, result->data, result->by);
+	row_context_init(&result->context, result->data, result->by);
 	array_for_each(struct concurrency_row, row, result->rows) {
-		row->name = row_identify(&result->namer, row->key).name;
+		row->name = row_identify(&result->context, row->key).name;
 		if (row->samples)
 			g_array_index(result->rows, struct concurrency_row, count++) = *row;
 	}
@@ -268,7 +268,7 @@ void concurrency_free(struct concurrency *concurrency)
 	g_array_unref(concurrency->levels);
 	g_array_unref(concurrency->buckets);
 	g_array_unref(concurrency->rows);
-	row_namer_deinit(&concurrency->namer);
+	row_context_deinit(&concurrency->context);
 	trust_deinit(&concurrency->trust);
 	g_free(concurrency);
 }

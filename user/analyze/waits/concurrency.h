@@ -45,7 +45,7 @@ struct concurrency {
 	GArray *buckets; /* in the order of captures and time */
 	GArray *rows;	 /* those that left most idle first */
 	struct trust trust;
-	struct row_namer namer;
+	struct row_context context;
 	struct sweep *sweep; /* the state of the pass */
 };
 

@@ -90,28 +90,22 @@ static bool settings_check(const struct settings *settings, char **operands, GEr
 	return true;
 }
 
-static struct resolver *resolver_of(struct settings *settings, struct imports *imports,
-				    GError **error)
-{
-	struct resolver_options options = { .sysroot = settings->sysroot,
-					    .notices = &message_notices,
-					    .stand_ins = imports->stand_ins };
-
-	g_ptr_array_add(settings->debug_dirs, NULL);
-	options.debug_dirs = (const char *const *)settings->debug_dirs->pdata;
-	return resolver_new(&options, error);
-}
-
 static bool archive_make(struct settings *settings, const char *const *paths, GError **error)
 {
 	g_auto(Imports) imports = { .sysroot = settings->sysroot };
-	g_autoptr(Resolver) resolver = reading_import(&imports, paths, error) ?
-					       resolver_of(settings, &imports, error) :
-					       NULL;
-	g_autoptr(CaptureReader) reader =
-		resolver ? resolver_open(resolver, paths[0], error) : NULL;
+	struct resolver_options options = { .sysroot = settings->sysroot,
+					    .notices = &message_notices };
+	g_autoptr(Resolver) resolver = NULL;
+	g_autoptr(CaptureReader) reader = NULL;
 	g_auto(Destination) destination = {};
 
+	if (!reading_import(&imports, paths, error))
+		return false;
+	g_ptr_array_add(settings->debug_dirs, NULL);
+	options.debug_dirs = (const char *const *)settings->debug_dirs->pdata;
+	options.stand_ins = imports.stand_ins;
+	resolver = resolver_new(&options, error);
+	reader = resolver ? resolver_open(resolver, paths[0], error) : NULL;
 	if (!reader || !destination_open(&destination, settings->output, paths, true, error))
 		return false;
 	samples_resolve(resolver, reader);

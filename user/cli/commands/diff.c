@@ -15,7 +15,6 @@
 struct settings {
 	enum format format;
 	int by;
-	int sort;
 	const char *output;
 	bool command_line;
 	double fail_above; /* negative if not given */
@@ -49,7 +48,7 @@ static const struct option_spec specs[] = {
 	{ "by", 0, "WHAT", "function (default) or module", option_choice, FIELD(by), by_names },
 	{ "sort", 0, "MEASURE",
 	  "self (default), or total: with callees; also what\n--fail-above judges", option_choice,
-	  FIELD(sort), sort_names },
+	  FIELD(diff.measure), sort_names },
 	{ "limit", 'n', "N", "The first N rows, or with 0 all; on a terminal\nthe default is 30",
 	  option_count, FIELD(diff.limit) },
 	{ "confidence", 0, "PERCENT", "That all intervals hold at once; default 95", option_percent,
@@ -176,7 +175,6 @@ bool diff_command(char **argv, int *status, GError **error)
 	if (!operands || !settings_check(&settings, operands, error))
 		return false;
 	settings.diff.by_module = settings.by;
-	settings.diff.measure = settings.sort;
 	reading.no_inline |= settings.diff.by_module;
 	return diff_make(&settings, &reading, operands, error);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* `blip doctor`: runs the checks and the self-tests, and writes their results as text or JSON. */
 #include <stdio.h>
-#include <string.h>
 
 #include <jansson.h>
 

@@ -226,12 +226,6 @@ static void events_list(const struct model *model, const char *typed, bool as_js
 		message("the kernel has no PMU here, so hardware events may not count; see 'blip doctor'");
 }
 
-static void document_print(json_t *root)
-{
-	json_print(stdout, root, 2);
-	putchar('\n');
-}
-
 static bool analyses_list(bool as_json, GError **error)
 {
 	json_auto_t *root = json_object();
@@ -251,7 +245,7 @@ static bool analyses_list(bool as_json, GError **error)
 			printf("%-12s %s\n", item->name, description);
 	}
 	if (as_json)
-		document_print(root);
+		json_print_document(stdout, root);
 	return true;
 }
 
@@ -307,7 +301,7 @@ static bool plan_print(const struct record_settings *settings, const char *proce
 	json_set_count(root, "min_wait_ns", settings->min_wait_ns);
 	events_set(root, settings->metrics, &model.core);
 	metrics_set(root, settings->metrics);
-	document_print(root);
+	json_print_document(stdout, root);
 	return true;
 }
 

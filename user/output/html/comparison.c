@@ -7,7 +7,7 @@
 #include "output/text/diff.h"
 #include "output/writers.h"
 
-/* A site for each frame of a struct diff_stacks. */
+/* A site for each frame of the merged profile. */
 static void code_gather(struct code *code, const struct diff *diff)
 {
 	struct code_function truncated = {
@@ -28,9 +28,10 @@ static void code_gather(struct code *code, const struct diff *diff)
 		g_array_append_val(code->sites, site);
 }
 
-static void paths_put(json_t *array, const struct diff_stacks *merged, bool from_leaves)
+static void paths_put(json_t *array, const struct diff *diff, const struct profile *merged,
+		      bool from_leaves)
 {
-	g_autoptr(GArray) changes = diff_paths_judge(merged, from_leaves);
+	g_autoptr(GArray) changes = diff_paths_judge(diff, merged, from_leaves);
 
 	array_for_each(struct path_change, change, changes)
 		json_array_append_new(
@@ -48,9 +49,8 @@ static json_t *change_json(const struct change *change)
 	return object;
 }
 
-static void changes_put(json_t *object, const struct diff_stacks *merged)
+static void changes_put(json_t *object, const struct diff *diff, const struct profile *merged)
 {
-	const struct diff *diff = merged->diff;
 	json_t *self = json_set_array(object, "self"), *total = json_set_array(object, "total");
 	struct printer out = items_open(object, "items");
 
@@ -60,8 +60,8 @@ static void changes_put(json_t *object, const struct diff_stacks *merged)
 	json_set_flag(object, "has_totals", diff->has_totals);
 	json_set_flag(object, "by_total", diff->options.measure == DIFF_TOTAL);
 	json_set_flag(object, "by_module", diff->options.by_module);
-	paths_put(json_set_array(object, "paths"), merged, false);
-	paths_put(json_set_array(object, "inverted_paths"), merged, true);
+	paths_put(json_set_array(object, "paths"), diff, merged, false);
+	paths_put(json_set_array(object, "inverted_paths"), diff, merged, true);
 	json_object_set_new(object, "whole", change_json(&diff->whole.change));
 	for (u32 i = 0; i < diff->comparable_rows; i++) {
 		const struct diff_value *values = diff_row(diff, i)->values;
@@ -73,13 +73,12 @@ static void changes_put(json_t *object, const struct diff_stacks *merged)
 
 void diff_write_html(const struct printer *out, const struct diff *diff)
 {
-	struct diff_stacks merged;
+	g_autoptr(Profile) merged = diff_profiles_merge(diff);
 	g_auto(Payload) payload;
 	struct code code;
 
 	payload_init(&payload);
 	code_init(&code);
-	diff_stacks_init(&merged, diff);
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		const struct dataset *data = diff->sides[side].data;
 
@@ -88,10 +87,9 @@ void diff_write_html(const struct printer *out, const struct diff *diff)
 			      "scale", 1.0 / diff->noises[side].runs);
 	}
 	json_set_count(payload.root, "main_series", DIFF_AFTER);
-	changes_put(json_set_object(payload.root, "comparison"), &merged);
+	changes_put(json_set_object(payload.root, "comparison"), diff, merged);
 	code_gather(&code, diff);
-	code_put(&payload, &code, merged.profile);
+	code_put(&payload, &code, merged);
 	document_write(out->file, &payload);
-	diff_stacks_deinit(&merged);
 	code_deinit(&code);
 }

@@ -12,14 +12,6 @@ static const char *const reason_keys[] = {
 	[CAUSED_BY_SLOW] = "slow",	 [CAUSED_BY_CALLEE] = "callee",
 };
 
-/* A string, because a kernel's addresses do not fit the numbers of most JSON readers. */
-static void address_set(json_t *object, const char *key, u64 addr)
-{
-	g_autofree char *text = g_strdup_printf("0x%" PRIx64, addr);
-
-	json_set_text(object, key, text);
-}
-
 static void tally_set(json_t *object, const char *prefix, struct tally tally)
 {
 	g_autofree char *samples = g_strconcat(prefix, "samples", NULL);
@@ -51,17 +43,16 @@ static void frame_set(json_t *object, const struct source_frame *frame)
 
 static void excerpt_set(json_t *object, const struct excerpt *excerpt)
 {
-	json_t *lines;
+	json_t *call, *lines;
 
 	json_set_text(object, "function", excerpt->function);
 	json_set_text(object, "file", excerpt->file->path);
 	json_set_text(object, "found", excerpt->file->found_path);
 	json_set_text(object, "state", source_state_text(excerpt->file->state)->key);
 	json_set_flag(object, "mismatch", source_is_suspect(excerpt->file));
-	if (excerpt->call)
-		frame_set(json_set_object(object, "inlined_at"), excerpt->call);
-	else
-		json_set_null(object, "inlined_at");
+	call = json_set_object_if(object, "inlined_at", excerpt->call);
+	if (call)
+		frame_set(call, excerpt->call);
 	lines = json_set_array(object, "lines");
 	array_for_each(struct excerpt_line, line, excerpt->lines) {
 		json_t *element = json_add_object(lines);
@@ -74,30 +65,15 @@ static void excerpt_set(json_t *object, const struct excerpt *excerpt)
 	}
 }
 
-static void cause_set(json_t *object, const struct code_range *range, const struct insn *insn)
-{
-	json_t *cause;
-
-	if (!insn_inexact(insn).samples) {
-		json_set_null(object, "likely_cause");
-		return;
-	}
-	cause = json_set_object(object, "likely_cause");
-	json_set_text(cause, "reason", reason_keys[insn->reason]);
-	if (insn->cause == NO_INDEX)
-		json_set_null(cause, "address");
-	else
-		address_set(cause, "address", range_insn(range, insn->cause)->opcode.addr);
-}
-
 static void insn_set(json_t *object, const struct code_range *range, const struct insn *insn)
 {
 	g_autoptr(GString) bytes = g_string_new(NULL);
-	json_t *frames;
+	const struct insn *cause = insn->cause == NO_INDEX ? NULL : range_insn(range, insn->cause);
+	json_t *likely, *frames;
 
 	for (u8 i = 0; range->has_code && i < insn->opcode.does.size; i++)
 		g_string_append_printf(bytes, "%02x", insn->opcode.bytes[i]);
-	address_set(object, "address", insn->opcode.addr);
+	json_set_address_if(object, "address", true, insn->opcode.addr);
 	json_set_count(object, "offset", insn->opcode.addr - range->addr);
 	json_set_text(object, "bytes", range->has_code ? bytes->str : NULL);
 	json_set_text(object, "text", insn->opcode.text);
@@ -106,20 +82,21 @@ static void insn_set(json_t *object, const struct code_range *range, const struc
 	json_set_text(object, "part", frame_phase_names[insn->opcode.phase]);
 	cost_set(object, &insn->cost);
 	json_set_count(object, "exact_samples", insn->exact.samples);
-	cause_set(object, range, insn);
+	likely = json_set_object_if(object, "likely_cause", insn_inexact(insn).samples);
+	if (likely) {
+		json_set_text(likely, "reason", reason_keys[insn->reason]);
+		json_set_address_if(likely, "address", cause, cause ? cause->opcode.addr : 0);
+	}
 	frames = json_set_array(object, "frames");
 	for (u32 i = 0; i < insn->frame_count; i++)
 		frame_set(json_add_object(frames), &insn->frames[i]);
 }
 
-static void block_set(json_t *object, const struct code_range *range,
-		      const struct basic_block *block)
+static void block_set(json_t *object, const struct insn *first, const struct cost *cost)
 {
-	const struct insn *first = range_insn(range, block->first);
-
 	json_set_count(object, "block", first->block + 1);
-	address_set(object, "address", first->opcode.addr);
-	cost_set(object, &block->cost);
+	json_set_address_if(object, "address", true, first->opcode.addr);
+	cost_set(object, cost);
 }
 
 static json_t *range_json(const struct code_range *range)
@@ -129,12 +106,13 @@ static json_t *range_json(const struct code_range *range)
 	json_set_text(object, "name", range->name);
 	json_set_text(object, "symbol", range->linker_name);
 	json_set_flag(object, "inlined", range->is_inliner);
-	address_set(object, "address", range->addr);
+	json_set_address_if(object, "address", true, range->addr);
 	cost_set(object, &range->cost);
 	blocks = json_set_array(object, "blocks");
 	array_for_each(struct basic_block, block, range->blocks)
 		if (block->is_own && range->has_code)
-			block_set(json_add_object(blocks), range, block);
+			block_set(json_add_object(blocks), range_insn(range, block->first),
+				  &block->cost);
 	insns = json_set_array(object, "instructions");
 	array_for_each(struct insn, insn, range->insns)
 		if (insn->frame_count)

@@ -129,6 +129,5 @@ void info_write_json(const struct printer *out, const struct dataset *data)
 		capture_add(root, captures, capture);
 	lists_set(root, data);
 	json_object_set_new(root, "captures", captures);
-	json_print(out->file, root, 2);
-	fputc('\n', out->file);
+	json_print_document(out->file, root);
 }

@@ -40,6 +40,11 @@ void json_set_count_if(json_t *object, const char *key, bool is_known, u64 count
 		   is_known ? json_integer((json_int_t)MIN(count, INT64_MAX)) : json_null());
 }
 
+void json_set_address_if(json_t *object, const char *key, bool is_known, u64 addr)
+{
+	member_set(object, key, is_known ? json_sprintf("0x%" PRIx64, addr) : json_null());
+}
+
 void json_set_real(json_t *object, const char *key, double value)
 {
 	member_set(object, key, json_real(value) ?: json_null());
@@ -58,6 +63,13 @@ void json_set_null(json_t *object, const char *key)
 json_t *json_set_object(json_t *object, const char *key)
 {
 	return member_set(object, key, json_object());
+}
+
+json_t *json_set_object_if(json_t *object, const char *key, bool is_known)
+{
+	json_t *member = member_set(object, key, is_known ? json_object() : json_null());
+
+	return is_known ? member : NULL;
 }
 
 json_t *json_set_array(json_t *object, const char *key)
@@ -84,6 +96,12 @@ void json_print(FILE *out, const json_t *value, unsigned int indent)
 	json_dumpf(value, out,
 		   JSON_INDENT(indent) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
 			   JSON_REAL_PRECISION(12));
+}
+
+void json_print_document(FILE *out, const json_t *root)
+{
+	json_print(out, root, 2);
+	fputc('\n', out);
 }
 
 void json_print_name(FILE *out, const char *name)

@@ -14,20 +14,24 @@ json_t *json_text(const char *text);
 json_t *json_name(const char *name);
 void json_set_text(json_t *object, const char *key, const char *text);
 void json_set_count(json_t *object, const char *key, u64 count);
-/* Sets null unless the count @is_known. */
+/* Each _if sets null unless the value @is_known. */
 void json_set_count_if(json_t *object, const char *key, bool is_known, u64 count);
+/* As a string, because a kernel's addresses do not fit the numbers of most JSON readers. */
+void json_set_address_if(json_t *object, const char *key, bool is_known, u64 addr);
 /* NAN becomes null. */
 void json_set_real(json_t *object, const char *key, double value);
 void json_set_flag(json_t *object, const char *key, bool flag);
 void json_set_null(json_t *object, const char *key);
 /* These return the new member, which its parent owns. */
 json_t *json_set_object(json_t *object, const char *key);
+json_t *json_set_object_if(json_t *object, const char *key, bool is_known); /* or NULL */
 json_t *json_set_array(json_t *object, const char *key);
 json_t *json_add_object(json_t *array);
 void json_add_texts(json_t *array, const GPtrArray *texts);
 
 /* In ASCII, so that no name can act on a terminal; on one line if @indent is 0. */
 void json_print(FILE *out, const json_t *value, unsigned int indent);
+void json_print_document(FILE *out, const json_t *root);
 void json_print_name(FILE *out, const char *name);
 /* For arrays that are too long to build. */
 void json_print_count(FILE *out, u64 count, const char *separator);

@@ -109,7 +109,7 @@ static json_t *row_json(const struct report *report, const struct row *row)
 	json_t *object = json_object();
 
 	numbers_set(object, report, row ?: &(struct row){});
-	identity_set(object, row_identify(&report->namer, row ? row->key : 0));
+	identity_set(object, row_identify(&report->context, row ? row->key : 0));
 	if (report->metrics)
 		metric_values_json_set(object, report->metrics, row ? row->events : NULL);
 	if (report->shows_all_events)
@@ -134,13 +134,10 @@ static void events_set(json_t *root, const struct dataset *data)
 
 static void runs_set(json_t *root, const struct spread *runs)
 {
-	json_t *object;
+	json_t *object = json_set_object_if(root, "runs", runs->count);
 
-	if (!runs->count) {
-		json_set_null(root, "runs");
+	if (!object)
 		return;
-	}
-	object = json_set_object(root, "runs");
 	json_set_count(object, "count", runs->count);
 	spread_json_set(object, runs);
 }

@@ -62,11 +62,9 @@ void switches_json_set(json_t *object, const struct summary *summary)
 		lost += capture->capture_events.lost_switches;
 		lost_ns += capture->capture_events.lost_switches_ns;
 	}
-	if (!has_any) {
-		json_set_null(object, "switches");
+	object = json_set_object_if(object, "switches", has_any);
+	if (!object)
 		return;
-	}
-	object = json_set_object(object, "switches");
 	json_set_count(object, "min_wait_ns", min_wait_ns);
 	json_set_flag(object, "wakers", !blind_spots);
 	json_set_count(object, "lost", lost);

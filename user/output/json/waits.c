@@ -44,13 +44,6 @@ static void waiter_and_waker_set(json_t *object, const struct waits *waits, u32 
 	ids_set(json_set_object(object, "waker"), waker->name, waker->pid, waker->tid);
 }
 
-static void address_set(json_t *object, const char *key, u64 addr)
-{
-	g_autofree char *text = addr ? g_strdup_printf("%#" PRIx64, addr) : NULL;
-
-	json_set_text(object, key, text);
-}
-
 static void site_set(json_t *object, const struct waits *waits, u32 stack)
 {
 	g_autofree char *name = wait_site_describe(&waits->names, stack);
@@ -110,7 +103,8 @@ static json_t *wait_json(const struct waits *waits, const struct wait_row *row, 
 	json_set_real(object, "share", waiting_share(waits, row->tally.time_ns));
 	tally_set(object, &row->tally);
 	waiter_and_waker_set(object, waits, row->cause.thread, row->cause.waker);
-	address_set(object, "lock", lock_get(&waits->data->threads, row->cause.lock)->addr);
+	json_set_address_if(object, "lock", lock_get(&waits->data->threads, row->cause.lock)->addr,
+			    lock_get(&waits->data->threads, row->cause.lock)->addr);
 	stack_set(object, waits, row->cause.stack, is_csv);
 	json_set_flag(object, "idle", row->is_idle);
 	return object;
@@ -120,7 +114,7 @@ static void lock_set(json_t *object, const struct waits *waits, const struct loc
 {
 	json_t *pairs;
 
-	address_set(object, "address", lock->addr);
+	json_set_address_if(object, "address", lock->addr, lock->addr);
 	json_set_count(object, "pid", process_get(&waits->data->threads, lock->process)->pid);
 	site_set(object, waits, lock->stack);
 	tally_set(object, &lock->tally);

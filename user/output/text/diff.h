@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A comparison of two captures as text, of which the HTML page reuses some. */
+/* A comparison of two captures as text, whose opening and closing the HTML page reuses. */
 #pragma once
 
 #include "analyze/diff/diff.h"

@@ -248,14 +248,13 @@ static const struct excerpt *excerpt_find(const struct annotation *annotation, c
 struct code_row {
 	struct cost cost;
 	enum style style;
-	char *label;
-	char *text;
-	char *file_line;
-	char *source;
+	const char *label;
+	const char *text;
+	const char *file_line;
+	const char *source;
 	enum style source_style;
 };
 
-/* Frees the strings. */
 static void code_row_add(struct listing *listing, struct code_row row)
 {
 	listing_cost_add(listing, &row.cost, row.style);
@@ -268,10 +267,6 @@ static void code_row_add(struct listing *listing, struct code_row row)
 		grid_text(&listing->grid, "Source", row.source_style, row.source ?: "");
 	}
 	grid_end_row(&listing->grid);
-	g_free(row.label);
-	g_free(row.text);
-	g_free(row.file_line);
-	g_free(row.source);
 }
 
 static bool insn_starts_line(const struct insn *insn, const struct insn *before)
@@ -282,51 +277,44 @@ static bool insn_starts_line(const struct insn *insn, const struct insn *before)
 	       before->frames->line != insn->frames->line;
 }
 
-static void source_set(struct listing *listing, struct code_row *row, const struct insn *insn)
-{
-	const struct source_frame *frame = insn->frames;
-	const struct excerpt *excerpt = excerpt_find(listing->annotation, frame->file);
-	bool is_main_file = (void *)excerpt == listing->annotation->excerpts->data;
-	struct code_row above = { .style = STYLE_CYAN };
-
-	row->file_line =
-		is_main_file ? g_strdup_printf("%u", frame->line) : file_line_describe(frame);
-	row->source = g_strchug(source_line_spell(excerpt->file, frame->line));
-	row->source_style = insn->frame_count > 1 ? STYLE_CYAN : STYLE_PLAIN;
-	/* A narrow terminal gets the line above its instructions. */
-	if (listing_is_wide(listing))
-		return;
-	above.text = g_strchomp(g_strdup_printf("%s: %s", row->file_line, row->source));
-	code_row_add(listing, above);
-}
-
 static void insn_add(struct listing *listing, const struct code_range *range,
 		     const struct insn *insn, const struct insn *before)
 {
-	struct code_row row = { insn->cost, STYLE_PLAIN };
+	struct human_text label =
+		range->has_code ? human_printf("%" PRIx64, insn->opcode.addr) :
+				  human_printf("+0x%" PRIx64, insn->opcode.addr - range->addr);
+	g_autofree char *text = range->has_code ? instruction_describe(insn) : NULL;
+	struct code_row row = { {}, STYLE_DIM, label.text, text };
+	g_autofree char *file_line = NULL, *source = NULL, *both = NULL;
 
-	if (!insn->frame_count)
-		row = (struct code_row){ .style = STYLE_DIM };
-	if (range->has_code) {
-		row.label = g_strdup_printf("%" PRIx64, insn->opcode.addr);
-		row.text = instruction_describe(insn);
-	} else {
-		row.label = g_strdup_printf("+0x%" PRIx64, insn->opcode.addr - range->addr);
+	if (insn->frame_count)
+		row = (struct code_row){ insn->cost, STYLE_PLAIN, label.text, text };
+	if (insn_starts_line(insn, before)) {
+		const struct source_frame *frame = insn->frames;
+		const struct excerpt *excerpt = excerpt_find(listing->annotation, frame->file);
+		bool is_main_file = (void *)excerpt == listing->annotation->excerpts->data;
+
+		row.file_line = file_line = is_main_file ? g_strdup_printf("%u", frame->line) :
+							   file_line_describe(frame);
+		row.source = source = g_strchug(source_line_spell(excerpt->file, frame->line));
+		row.source_style = insn->frame_count > 1 ? STYLE_CYAN : STYLE_PLAIN;
 	}
-	if (insn_starts_line(insn, before))
-		source_set(listing, &row, insn);
+	/* A narrow terminal gets the line above its instructions. */
+	if (file_line && !listing_is_wide(listing)) {
+		both = g_strchomp(g_strdup_printf("%s: %s", file_line, source));
+		code_row_add(listing, (struct code_row){ .style = STYLE_CYAN, .text = both });
+	}
 	code_row_add(listing, row);
 }
 
 static void fold_add(struct listing *listing, struct basic_block *folded)
 {
+	struct human_text text =
+		human_printf("%s left out", human_plural(folded->count, "instruction").text);
+	struct code_row row = { folded->cost, STYLE_DIM, printer_dots(listing->out), text.text };
+
 	if (folded->count)
-		code_row_add(
-			listing,
-			(struct code_row){
-				folded->cost, STYLE_DIM, g_strdup(printer_dots(listing->out)),
-				g_strdup_printf("%s left out",
-						human_plural(folded->count, "instruction").text) });
+		code_row_add(listing, row);
 	*folded = (struct basic_block){};
 }
 
@@ -338,8 +326,8 @@ static void block_add(struct listing *listing, const struct code_range *range, u
 
 	if (range->has_code)
 		code_row_add(listing, (struct code_row){ block->cost, STYLE_BOLD,
-							 g_strdup_printf("block %u", index + 1),
-							 g_strdup(is_loop ? "(a loop)" : NULL) });
+							 human_printf("block %u", index + 1).text,
+							 is_loop ? "(a loop)" : NULL });
 	for (const struct insn *insn = first; insn < first + block->count; insn++)
 		insn_add(listing, range, insn, insn == first ? NULL : insn - 1);
 }

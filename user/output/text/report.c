@@ -160,14 +160,14 @@ static void numbers_add(struct report_table *table, const struct row *row)
 static void identity_add(struct report_table *table, const struct row *row)
 {
 	const struct report *report = table->report;
-	struct row_identity identity = row_identify(&report->namer, row->key);
+	struct row_identity identity = row_identify(&report->context, row->key);
 	g_autofree char *name =
 		g_strconcat(row->name, identity.is_inlined ? " (inlined)" : "", NULL);
 
 	if (table->tree.is_compact)
 		grid_number(&table->grid, "Depth", STYLE_PLAIN,
 			    human_printf("%u", row->depth).text);
-	grid_text(&table->grid, report->namer.by->title, STYLE_PLAIN, name);
+	grid_text(&table->grid, report->context.by->title, STYLE_PLAIN, name);
 	if (is_tree(report)) {
 		g_autofree char *prefix =
 			tree_guides_prefix(&table->tree, (u32)(row - report_row(report, 0)));

@@ -123,8 +123,8 @@ static void locks_print(const struct printer *out, const struct waits *waits,
 	u32 count = 0;
 
 	array_for_each(const struct lock, lock, waits->locks) {
-		g_autofree char *place = wait_call_describe(&waits->names, lock->stack);
-		g_autofree char *text = g_strdup_printf("%#" PRIx64 " in %s", lock->addr, place);
+		g_autofree char *call = wait_call_describe(&waits->names, lock->stack);
+		g_autofree char *text = g_strdup_printf("%#" PRIx64 " in %s", lock->addr, call);
 		u32 shown =
 			options->limit ? MIN(lock->pairs->len, LIMITED_PAIRS) : lock->pairs->len;
 
