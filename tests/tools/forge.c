@@ -15,9 +15,9 @@ struct request {
 	struct record record;
 	struct sample_stack stack;
 	bool has_stack;
-	u64 repeat;  /* this many samples, */
-	u64 step_ns; /* this far apart, */
-	u64 places;  /* going round this many addresses */
+	u64 repeat;   /* this many samples, */
+	u64 step_ns;  /* this far apart, */
+	u64 ip_count; /* going round this many addresses */
 	u64 stride;
 	GPtrArray *owned;
 	GArray *extents;
@@ -74,7 +74,7 @@ static const struct member members[] = {
 	OF(sample.cpu), OF(sample.event), OF(sample.mode), OF(sample.exact),
 	OWN("sample.has_stack", has_stack), OWN("sample.register_set", stack.register_set),
 	OWN("sample.cut", stack.cut), OWN("sample.repeat", repeat), OWN("sample.step_ns", step_ns),
-	OWN("sample.places", places), OWN("sample.stride", stride),
+	OWN("sample.ip_count", ip_count), OWN("sample.stride", stride),
 };
 /* clang-format on */
 
@@ -180,7 +180,7 @@ static void samples_write(struct forge *forge, const struct request *request)
 	struct sample sample = request->record.sample;
 
 	for (u64 i = 0; i < request->repeat; i++, sample.time_ns += request->step_ns) {
-		sample.ip = request->record.sample.ip + i % request->places * request->stride;
+		sample.ip = request->record.sample.ip + i % request->ip_count * request->stride;
 		capture_stream_sample(forge->stream, &sample);
 		forge->latest_ns = MAX(forge->latest_ns, sample.time_ns);
 		if (forge->latest_ns > forge->flushed_ns + NS_PER_S)
@@ -193,7 +193,7 @@ static bool line_write(struct forge *forge, char *line)
 {
 	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct stack_extent));
-	struct request request = { .repeat = 1, .places = 1, .owned = owned, .extents = extents };
+	struct request request = { .repeat = 1, .ip_count = 1, .owned = owned, .extents = extents };
 	struct record *record = memset(&request.record, 0, sizeof(*record));
 
 	record->type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);

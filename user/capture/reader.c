@@ -292,14 +292,6 @@ static bool is_selected(const struct capture_reader *reader, u64 first_ns, u64 l
 	return last_ns >= reader->from_ns && first_ns < reader->until_ns;
 }
 
-/* Why a sample that lies past the end of the timeline does so. */
-static enum doubt_cause uncovered_cause(const struct capture_reader *reader)
-{
-	if (reader->plan.wrapped && !reader->plan.timeline->len)
-		return DOUBT_OVERWRITTEN;
-	return reader->state.closed ? DOUBT_DAMAGED : DOUBT_UNWRITTEN;
-}
-
 /* Adds the gaps that only the reader knows of: damage, and the time after the timeline's end. */
 static void gap_check(const struct capture_reader *reader, u64 time_ns,
 		      struct sample_context *context)
@@ -309,7 +301,10 @@ static void gap_check(const struct capture_reader *reader, u64 time_ns,
 	if (G_LIKELY(context->in_gap || time_ns <= reader->plan.covered_ns))
 		return;
 	context->in_gap = true;
-	context->doubt_cause = uncovered_cause(reader);
+	if (reader->plan.wrapped && !reader->plan.timeline->len)
+		context->doubt_cause = DOUBT_OVERWRITTEN;
+	else
+		context->doubt_cause = reader->state.closed ? DOUBT_DAMAGED : DOUBT_UNWRITTEN;
 }
 
 /* Whether the sample just unpacked is one for the caller. */

@@ -330,7 +330,7 @@ def test_a_hundred_million_samples_in_bounded_memory(host, capture):
     first = [forge.address(f"f{number}") for number in range(5000)][0]
     for tid in range(1000, 2000):
         forge.add("name", pid=PID, tid=tid, name=f"t{tid % 10}")
-        forge.samples(100_000, step_ns=10_000, tid=tid, cpu=tid % 4, ip=first, places=5000,
+        forge.samples(100_000, step_ns=10_000, tid=tid, cpu=tid % 4, ip=first, ip_count=5000,
                       stride=0x100)
     forge.write(capture)
     assert forge.now_ns - START_NS == 1_000_000 * MS

@@ -144,7 +144,7 @@ def test_units_that_share_a_line_table_do_not_multiply_it(host, program, is_soun
                                     for i in range(500)))
     elf.write(host.dir / "bad")
     forge = Forge().map(host.dir / "bad", 1 << 30)
-    forge.samples(500, ip=(1 << 30) + 0x1001, mode=0, places=500, stride=1)
+    forge.samples(500, ip=(1 << 30) + 0x1001, mode=0, ip_count=500, stride=1)
     done = host.capped("export", "--format=folded", "--lines", "-o", "-",
                        forge.write(host.dir / "capture.blip"))
     assert ("shared.c:1" in done.stdout) == is_sound != ("line table is damaged" in done.stderr)
