@@ -158,50 +158,36 @@ static bool word_names(const char *word, const struct option_spec *spec)
 	return word[0] == '-' && word[1] && word[strlen(word) - 1] == spec->letter;
 }
 
-static const struct option_spec *spec_awaiting_value(const struct option_group *groups,
-						     const char *word)
-{
-	for (const struct option_group *group = groups; group->specs; group++)
-		for (const struct option_spec *spec = group->specs; spec->name; spec++)
-			if (spec->value_name && word_names(word, spec))
-				return spec;
-	return NULL;
-}
-
-static void options_print(const struct option_group *groups)
-{
-	puts("--help\tShow the options, with examples");
-	for (const struct option_group *group = groups; group->specs; group++) {
-		for (const struct option_spec *spec = group->specs; spec->name; spec++) {
-			g_autofree char *help = g_strdelimit(g_strdup(spec->help), "\n", ' ');
-
-			printf("--%s\t%s\n", spec->name, help);
-		}
-	}
-}
-
-/*
- * Prints what may follow @word. The first line is the name of the value that @word takes, and empty
- * if it takes none. Each further line is a choice, or an option with a tab and its help.
- */
-static void completion_print(const struct option_group *groups, const char *word)
-{
-	const struct option_spec *spec = spec_awaiting_value(groups, word);
-	g_auto(GStrv) choices = spec ? spec_choices(spec) : NULL;
-
-	puts(spec ? spec->value_name : "");
-	for (char **choice = choices; choice && *choice; choice++)
-		puts(*choice);
-	if (!spec)
-		options_print(groups);
-}
-
 /* An option, with the field that it sets. */
 struct binding {
 	int key;
 	const struct option_spec *spec;
 	void *field;
 };
+
+/*
+ * Prints what may follow @word. The first line is the name of the value that @word takes, and empty
+ * if it takes none. Each further line is a choice, or an option with a tab and its help.
+ */
+static void completion_print(const GArray *bindings, const char *word)
+{
+	array_for_each(struct binding, binding, bindings) {
+		if (binding->spec->value_name && word_names(word, binding->spec)) {
+			g_auto(GStrv) choices = spec_choices(binding->spec);
+
+			puts(binding->spec->value_name);
+			for (char **choice = choices; choice && *choice; choice++)
+				puts(*choice);
+			return;
+		}
+	}
+	puts("\n--help\tShow the options, with examples");
+	array_for_each(struct binding, binding, bindings) {
+		g_autofree char *help = g_strdelimit(g_strdup(binding->spec->help), "\n", ' ');
+
+		printf("--%s\t%s\n", binding->spec->name, help);
+	}
+}
 
 /* The groups' options in the forms that getopt_long() takes. */
 struct parser {
@@ -213,16 +199,10 @@ struct parser {
 
 static void parser_add(struct parser *parser, const struct option_spec *spec, void *settings)
 {
-	struct binding binding = {
-		.key = spec->letter ?: FIRST_LONG_KEY + (int)parser->bindings->len,
-		.spec = spec,
-		.field = (char *)settings + spec->offset,
-	};
-	struct option option = {
-		.name = spec->name,
-		.has_arg = spec->value_name ? required_argument : no_argument,
-		.val = binding.key,
-	};
+	int key = spec->letter ?: FIRST_LONG_KEY + (int)parser->bindings->len;
+	struct binding binding = { key, spec, (char *)settings + spec->offset };
+	struct option option = { spec->name, spec->value_name ? required_argument : no_argument,
+				 .val = key };
 
 	g_array_append_val(parser->bindings, binding);
 	g_array_append_val(parser->long_options, option);
@@ -286,15 +266,14 @@ char **options_parse(char **argv, const struct usage *usage, const struct option
 	struct parser parser = { argv[0], bindings, long_options, letters };
 	int argc = (int)g_strv_length(argv);
 
-	if (argc == 3 && g_str_equal(argv[1], COMPLETION_OPTION)) {
-		completion_print(groups, argv[2]);
-		exit(EXIT_SUCCESS);
-	}
 	g_array_append_vals(long_options, &help, 1);
 	for (const struct option_group *group = groups; group->specs; group++)
 		for (const struct option_spec *spec = group->specs; spec->name; spec++)
 			parser_add(&parser, spec, group->settings);
-
+	if (argc == 3 && g_str_equal(argv[1], COMPLETION_OPTION)) {
+		completion_print(bindings, argv[2]);
+		exit(EXIT_SUCCESS);
+	}
 	optind = 0;
 	for (;;) {
 		int key = getopt_long(argc, argv, letters->str, (void *)long_options->data, NULL);

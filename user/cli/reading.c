@@ -67,10 +67,12 @@ const struct option_spec symbol_specs[] = {
 	{},
 };
 
-void reading_init(struct reading *reading)
+struct reading reading_defaults(void)
 {
-	*reading = (struct reading){ .debug_dirs = g_ptr_array_new() };
-	filter_init(&reading->filter);
+	struct reading reading = { .debug_dirs = g_ptr_array_new() };
+
+	filter_init(&reading.filter);
+	return reading;
 }
 
 void reading_deinit(struct reading *reading)

@@ -25,7 +25,7 @@ struct reading {
 extern const struct option_spec filter_specs[];
 extern const struct option_spec symbol_specs[];
 
-void reading_init(struct reading *reading);
+struct reading reading_defaults(void);
 void reading_deinit(struct reading *reading);
 
 typedef struct reading Reading;

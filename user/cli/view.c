@@ -11,22 +11,16 @@
 
 #define ALL_GROUPINGS UINT32_MAX
 
-/* Frees @profile, so that its memory is there for the output. */
-static struct report *report_read(struct profile *profile, const struct report_options *options,
-				  GError **error)
-{
-	g_autoptr(Profile) owned = profile;
-
-	if (!pass_run(profile->data, AGGREGATORS(&profile->aggregator), error))
-		return NULL;
-	return report_new(owned, options, error);
-}
-
 static bool functions_show(const struct printer *out, struct dataset *data,
 			   const struct report_options *options, GError **error)
 {
-	g_autoptr(Report) report = report_read(report_profile_new(data, options), options, error);
+	struct profile *profile = report_profile_new(data, options);
+	g_autoptr(Report) report = NULL;
 
+	if (pass_run(data, AGGREGATORS(&profile->aggregator), error))
+		report = report_new(profile, options, error);
+	/* Now, so that its memory is there for the output. */
+	profile_free(profile);
 	if (!report)
 		return false;
 	if (options->view != VIEW_RANKING && report->all.samples && !report->has_stacks)

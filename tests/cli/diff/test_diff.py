@@ -215,6 +215,11 @@ def test_refusals(host, pair, args, status, words):
     assert words in host.blip("diff", *args.split(), status=status).stderr
 
 
+def test_a_limit_on_file_sizes_is_an_error(host, pair):
+    result = host.run("ulimit -f 1; blip diff a b --format html -o page", status=1)
+    assert "cannot write page: File too large" in result.stderr
+
+
 @pytest.fixture(scope="module")
 def recordings(module_host):
     """Each has seven runs, whose spread takes in what a loaded machine does to them."""

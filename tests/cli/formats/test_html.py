@@ -459,13 +459,13 @@ def test_too_many_stacks_and_threads_keep_their_totals(page, host):
 
 def test_waits_lead_with_the_threads_that_work_and_name_their_wakers(page, host):
     server().write(host.dir / "capture.blip")
-    working, idle = page.open(export(host)).texts(".places")
+    working, idle = page.open(export(host)).texts(".stacks")
     assert re.search(r"^Waits by call .*ep_poll app \(2\), woken by each other 1.00 s$", working)
     assert re.search(r"^Waits of idle threads .*ep_poll app \(3\), woken by a timer 9.00 s$", idle)
     threads = next(text for text in page.texts(".panel") if text.startswith("Threads"))
     assert re.findall(r"app (\d+)( idle)?", threads) == [
         ("101", ""), ("102", ""), ("103", " idle"), ("104", " idle"), ("105", " idle")]
-    page.click(".places .rank", "each other")
+    page.click(".stacks .rank", "each other")
     assert page.text("#amount").startswith("1.00 s in 10 of 13 waits")
     page.click(".rank", "app102")
     assert page.text("#amount").startswith("500 ms in 5 of 13 waits")

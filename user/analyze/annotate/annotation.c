@@ -19,14 +19,9 @@ static void ranges_sum(struct annotation *annotation)
 	array_for_each(struct code_range, range, annotation->code.ranges) {
 		code_range_analyze(range, event_is_time(annotation_event(annotation)));
 		cost_add(&annotation->cost, &range->cost);
-		array_for_each(struct insn, insn, range->insns) {
-			if (!insn->frame_count)
-				continue;
-			if (!insn->frames->file)
+		array_for_each(struct insn, insn, range->insns)
+			if (insn->frame_count && !insn->frames->file)
 				tally_add(&annotation->lineless, insn->cost.self);
-			tally_add(&annotation->exact, insn->exact);
-			phases_add(annotation->phases, insn->phases);
-		}
 	}
 	g_array_sort(annotation->code.ranges, range_compare);
 }

@@ -23,8 +23,6 @@ struct annotation {
 	GArray *excerpts;
 
 	struct cost cost;
-	struct tally exact;
-	struct tally phases[PHASE_COUNT];
 	struct tally lineless; /* in code that has no source line */
 	GPtrArray *notes;      /* of strings: what is missing, and the remedy */
 	struct trust trust;
@@ -45,7 +43,7 @@ static inline const struct event_summary *annotation_event(const struct annotati
 
 static inline bool annotation_is_exact(const struct annotation *annotation)
 {
-	return annotation->exact.samples == annotation->cost.self.samples;
+	return annotation->cost.exact.samples == annotation->cost.self.samples;
 }
 
 /* Less than this is the interrupts that came while a leaf function ran. */

@@ -222,11 +222,11 @@ static void causes_find(struct code_range *range, bool is_timer)
 		struct insn *insn = range_insn(range, i);
 		struct tally inexact = insn_inexact(insn);
 
-		tally_add(&insn->cost.cause, insn->exact);
-		tally_add(&insn->phases[insn->opcode.phase], insn->exact);
+		tally_add(&insn->cost.cause, insn->cost.exact);
+		tally_add(&insn->cost.phases[insn->opcode.phase], insn->cost.exact);
 		if (inexact.samples && range->has_code)
 			cause_find(range, i, is_timer);
-		tally_add(&insn->phases[cause_phase(range, insn)], inexact);
+		tally_add(&insn->cost.phases[cause_phase(range, insn)], inexact);
 		if (insn->cause != NO_INDEX)
 			tally_add(&range_insn(range, insn->cause)->cost.cause, inexact);
 	}

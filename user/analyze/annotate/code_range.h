@@ -14,6 +14,8 @@ struct cost {
 	struct tally self;  /* the samples that landed here */
 	struct tally cause; /* those that this most likely caused, wherever they landed */
 	struct tally calls; /* those in what it called */
+	struct tally exact; /* those of @self whose address is that of their cause */
+	struct tally phases[PHASE_COUNT]; /* @self, by the phase that caused them */
 };
 
 /* Why an instruction is taken for the cause of the inexact samples of another. */
@@ -38,10 +40,8 @@ struct insn {
 	const struct source_frame *frames;
 	u32 frame_count;
 	struct cost cost;
-	struct tally exact; /* of the self samples */
-	u32 cause;	    /* the index of what caused the others, or NO_INDEX */
+	u32 cause; /* the index of what caused its inexact samples, or NO_INDEX */
 	enum cause_reason reason;
-	struct tally phases[PHASE_COUNT]; /* the self samples, by the phase that caused them */
 };
 
 /* Calls do not end one. */
@@ -78,18 +78,15 @@ static inline void cost_add(struct cost *sum, const struct cost *more)
 	tally_add(&sum->self, more->self);
 	tally_add(&sum->cause, more->cause);
 	tally_add(&sum->calls, more->calls);
-}
-
-static inline void phases_add(struct tally *sums, const struct tally *more)
-{
+	tally_add(&sum->exact, more->exact);
 	for (enum frame_phase phase = 0; phase < PHASE_COUNT; phase++)
-		tally_add(&sums[phase], more[phase]);
+		tally_add(&sum->phases[phase], more->phases[phase]);
 }
 
 static inline struct tally insn_inexact(const struct insn *insn)
 {
-	return (struct tally){ insn->cost.self.samples - insn->exact.samples,
-			       insn->cost.self.weight - insn->exact.weight };
+	return (struct tally){ insn->cost.self.samples - insn->cost.exact.samples,
+			       insn->cost.self.weight - insn->cost.exact.weight };
 }
 
 static inline struct insn *range_insn(const struct code_range *range, u32 index)

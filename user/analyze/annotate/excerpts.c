@@ -52,7 +52,6 @@ static void frame_add(struct builder *builder, const struct insn *insn, u32 dept
 		tally_add(&excerpt->all, insn->cost.self);
 	if (!depth) {
 		cost_add(&line->cost, &insn->cost);
-		phases_add(line->phases, insn->phases);
 	} else if (line->last_insn != insn) {
 		tally_add(&line->inlined, insn->cost.self);
 		tally_add(&line->cost.calls, insn->cost.calls);

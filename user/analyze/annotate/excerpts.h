@@ -8,8 +8,7 @@
 struct excerpt_line {
 	u32 number;
 	struct cost cost;
-	struct tally inlined; /* landed in code that was inlined here */
-	struct tally phases[PHASE_COUNT];
+	struct tally inlined;	      /* landed in code that was inlined here */
 	const struct insn *last_insn; /* that was added */
 };
 

@@ -265,7 +265,7 @@ static void range_fill(struct builder *builder, struct code_range *range,
 
 		tally_add(&insn->cost.self, at->counts->self);
 		tally_add(&insn->cost.calls, at->counts->calls);
-		tally_add(&insn->exact, at->counts->exact);
+		tally_add(&insn->cost.exact, at->counts->exact);
 	}
 }
 

@@ -64,11 +64,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 /* Whether @change is real and, without what load explains, more than the fraction @growth. */
 bool diff_is_regression(const struct diff *diff, const struct change *change, double growth);
 
-static inline bool diff_has_runs(const struct diff *diff)
-{
-	return diff->noises[DIFF_BEFORE].runs > 1 || diff->noises[DIFF_AFTER].runs > 1;
-}
-
 static inline double diff_drift(const struct diff *diff, enum diff_side_index side)
 {
 	return MAX(diff->options.drift, diff->noises[side].run_drift);

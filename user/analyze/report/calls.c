@@ -81,19 +81,30 @@ static void samples_add(struct call_counts *calls)
 		if (!row && frame->identity && frame->identity->tag)
 			row = row_of_twin(calls->rows, frame, module);
 		if (row) {
-			tally_add(&row->self, sampled->self);
-			tally_add(&row->total, sampled->total);
+			tally_add(&row->self.tally, sampled->self);
+			tally_add(&row->total.tally, sampled->total);
 		}
 	}
+}
+
+static void amount_fill(struct call_amount *amount, const struct call_counts *calls,
+			const struct call_row *row)
+{
+	u64 weight = amount->tally.weight;
+	bool is_known = !calls->mismatch && !row->is_short && row->calls && amount->tally.samples;
+
+	amount->all = calls->is_timed ? event_time_ns(report_event(calls->report), weight) :
+					(double)weight;
+	amount->per_call = is_known ? amount->all / (double)row->calls : NAN;
 }
 
 static int row_compare(const void *a, const void *b)
 {
 	const struct call_row *left = a, *right = b;
 
-	return tally_compare(right->self, left->self)	  ?:
-		       COMPARE(right->calls, left->calls) ?:
-							    strcmp(left->name, right->name);
+	return tally_compare(right->self.tally, left->self.tally) ?:
+		       COMPARE(right->calls, left->calls)	  ?:
+								    strcmp(left->name, right->name);
 }
 
 static void rows_trim(struct call_counts *calls, const struct report_options *options)
@@ -101,7 +112,8 @@ static void rows_trim(struct call_counts *calls, const struct report_options *op
 	u32 shown = 0;
 
 	array_for_each(const struct call_row, row, calls->rows)
-		shown += row_is_shown(options, shown, tally_share(row->self, calls->report->all));
+		shown += row_is_shown(options, shown,
+				      tally_share(row->self.tally, calls->report->all));
 	calls->hidden_rows = calls->rows->len - shown;
 	g_array_set_size(calls->rows, shown);
 }
@@ -129,6 +141,13 @@ struct call_counts *calls_new(const struct profile *profile, const struct report
 	calls->report = report_new(profile, &(struct report_options){}, NULL);
 	samples_add(calls);
 	calls->mismatch = mismatch_find(profile->data, calls->rows);
+	calls->is_timed = event_time_ns(report_event(calls->report), 0) >= 0;
+	array_for_each(struct call_row, row, calls->rows) {
+		amount_fill(&row->self, calls, row);
+		amount_fill(&row->total, calls, row);
+		row->is_distorted = calls->is_timed &&
+				    (double)row->cost_ns >= DISTORTING_SHARE * row->total.per_call;
+	}
 	g_array_sort(calls->rows, row_compare);
 	rows_trim(calls, options);
 	return calls;
@@ -139,30 +158,4 @@ void calls_free(struct call_counts *calls)
 	g_clear_pointer(&calls->report, report_free);
 	g_array_unref(calls->rows);
 	g_free(calls);
-}
-
-bool calls_are_timed(const struct call_counts *calls)
-{
-	return event_time_ns(report_event(calls->report), 0) >= 0;
-}
-
-double calls_amount(const struct call_counts *calls, struct tally tally)
-{
-	return calls_are_timed(calls) ? event_time_ns(report_event(calls->report), tally.weight) :
-					(double)tally.weight;
-}
-
-double calls_amount_each(const struct call_counts *calls, const struct call_row *row,
-			 struct tally tally)
-{
-	if (calls->mismatch || row->is_short || !row->calls || !tally.samples)
-		return NAN;
-	return calls_amount(calls, tally) / (double)row->calls;
-}
-
-bool call_row_is_distorted(const struct call_counts *calls, const struct call_row *row)
-{
-	double each_ns = calls_amount_each(calls, row, row->total);
-
-	return calls_are_timed(calls) && (double)row->cost_ns >= DISTORTING_SHARE * each_ns;
 }

@@ -4,21 +4,30 @@
 
 #include "analyze/report/report.h"
 
+/* In nanoseconds if the counts are timed, and otherwise in events. NAN where unknown. */
+struct call_amount {
+	struct tally tally;
+	double all;
+	double per_call;
+};
+
 struct call_row {
 	const char *name;
 	const char *path;
 	const char *module;
 	u64 calls;
-	u64 cost_ns;   /* of counting one */
-	bool is_short; /* some calls were not counted */
-	struct tally self;
-	struct tally total;
+	u64 cost_ns;	   /* of counting one */
+	bool is_short;	   /* some calls were not counted */
+	bool is_distorted; /* counting takes a noticeable share of what a call seems to take */
+	struct call_amount self;
+	struct call_amount total;
 };
 
 struct call_counts {
 	struct report *report;
 	GArray *rows; /* heaviest first */
 	u32 hidden_rows;
+	bool is_timed; /* weights can be told as time */
 	/* Why the samples cannot be set against the counts; or NULL. */
 	const char *mismatch;
 };
@@ -31,13 +40,3 @@ void calls_free(struct call_counts *calls);
 
 typedef struct call_counts CallCounts;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallCounts, calls_free)
-
-/* Whether weights can be told as time. */
-bool calls_are_timed(const struct call_counts *calls);
-/* In nanoseconds if they can, and otherwise in events. */
-double calls_amount(const struct call_counts *calls, struct tally tally);
-/* The same for one call; NAN if that is unknown. */
-double calls_amount_each(const struct call_counts *calls, const struct call_row *row,
-			 struct tally tally);
-/* Whether counting a call takes a noticeable part of the time that it seems to take. */
-bool call_row_is_distorted(const struct call_counts *calls, const struct call_row *row);

@@ -112,7 +112,7 @@ bool annotate_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = { .min_share = -1 };
 	g_autoptr(GArray) source_maps = NULL;
-	g_auto(Reading) reading;
+	g_auto(Reading) reading = reading_defaults();
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
 		{ "Sources", source_specs, &source_maps },
@@ -121,10 +121,8 @@ bool annotate_command(char **argv, int *status, GError **error)
 		{},
 	};
 	g_autoptr(Dataset) data = NULL;
-	char **operands;
+	char **operands = options_parse(argv, &usage, groups, error);
 
-	reading_init(&reading);
-	operands = options_parse(argv, &usage, groups, error);
 	if (!operands || !operands_check(&settings, operands, error))
 		return false;
 	data = reading_start(&reading, operands, GRAIN_FUNCTION, error);

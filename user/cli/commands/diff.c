@@ -161,17 +161,15 @@ bool diff_command(char **argv, int *status, GError **error)
 			  .drift = DIFF_DEFAULT_DRIFT,
 			  .limit = LIMIT_UNSET },
 	};
-	g_auto(Reading) reading;
+	g_auto(Reading) reading = reading_defaults();
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
 		{ "Filters", filter_specs, &reading },
 		{ "Names", symbol_specs, &reading },
 		{},
 	};
-	char **operands;
+	char **operands = options_parse(argv, &usage, groups, error);
 
-	reading_init(&reading);
-	operands = options_parse(argv, &usage, groups, error);
 	if (!operands || !settings_check(&settings, operands, error))
 		return false;
 	settings.diff.by_module = settings.by;

@@ -136,7 +136,7 @@ bool export_command(char **argv, int *status, GError **error)
 {
 	struct settings settings = {};
 	g_autoptr(GArray) source_maps = NULL;
-	g_auto(Reading) reading;
+	g_auto(Reading) reading = reading_defaults();
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
 		{ "Filters", filter_specs, &reading },
@@ -144,9 +144,7 @@ bool export_command(char **argv, int *status, GError **error)
 		{ "Sources, for html", source_specs, &source_maps },
 		{},
 	};
-	char **operands;
+	char **operands = options_parse(argv, &usage, groups, error);
 
-	reading_init(&reading);
-	operands = options_parse(argv, &usage, groups, error);
 	return operands && export_write(&settings, &reading, source_maps, operands, error);
 }

@@ -23,10 +23,9 @@ bool info_command(char **argv, int *status, GError **error)
 	struct printer out = printer_on_stdout();
 	const struct option_group groups[] = { { "Options", specs, &out.format }, {} };
 	char **operands = options_parse(argv, &usage, groups, error);
-	g_auto(Reading) reading;
+	g_auto(Reading) reading = reading_defaults();
 	g_autoptr(Dataset) data = NULL;
 
-	reading_init(&reading);
 	if (!operands)
 		return false;
 	data = reading_open(&reading, operands, GRAIN_FUNCTION, error);

@@ -176,7 +176,7 @@ bool report_command(char **argv, int *status, GError **error)
 	struct settings settings = {
 		.by = BY_UNSET, .sort = SORT_UNSET, .limit = LIMIT_UNSET, .min_share = -1
 	};
-	g_auto(Reading) reading;
+	g_auto(Reading) reading = reading_defaults();
 	const struct option_group groups[] = {
 		{ "Options", specs, &settings },
 		{ "Filters", filter_specs, &reading },
@@ -184,10 +184,8 @@ bool report_command(char **argv, int *status, GError **error)
 		{},
 	};
 	g_autoptr(Dataset) data = NULL;
-	char **operands;
+	char **operands = options_parse(argv, &usage, groups, error);
 
-	reading_init(&reading);
-	operands = options_parse(argv, &usage, groups, error);
 	settings_complete(&settings, &reading);
 	if (!operands || !settings_check(&settings, error))
 		return false;

@@ -10,13 +10,13 @@
 	extern const char symbol[] __attribute__((visibility("hidden")))
 
 EMBED(html_body, WEB("body.html"));
-EMBED(html_style, WEB("theme.css") WEB("frame.css") WEB("views.css"));
+EMBED(html_style, WEB("theme.css") WEB("layout.css") WEB("views.css"));
 /* One script with one scope, which the last file starts. */
 EMBED(html_script,
-      WEB("dom.js") WEB("figures.js") WEB("payload.js") WEB("profile.js") WEB("state.js")
-      WEB("sums.js") WEB("paint.js") WEB("table.js") WEB("summary.js") WEB("waits.js") WEB("boxes.js")
-      WEB("flame.js") WEB("functions.js") WEB("tracks.js") WEB("ruler.js") WEB("track_painter.js")
-      WEB("timeline.js") WEB("source.js") WEB("changes.js") WEB("app.js"));
+      WEB("dom.js") WEB("format.js") WEB("payload.js") WEB("profile.js") WEB("state.js")
+      WEB("sums.js") WEB("canvas.js") WEB("table.js") WEB("summary.js") WEB("waits.js")
+      WEB("flame_tree.js") WEB("flame.js") WEB("functions.js") WEB("tracks.js") WEB("ruler.js")
+      WEB("track_painter.js") WEB("timeline.js") WEB("source.js") WEB("comparison.js") WEB("app.js"));
 /* clang-format on */
 
 static char *text_digest(const char *text)

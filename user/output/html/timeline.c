@@ -125,7 +125,7 @@ static json_t *wait_list_begin(json_t *timeline, const char *key, const char *no
 static void wait_groups_put(struct payload *payload, json_t *timeline, json_t *entries,
 			    const struct profile *profile, const struct series *series)
 {
-	json_t *array = wait_list_begin(timeline, "places", "[running]", "[other places]");
+	json_t *array = wait_list_begin(timeline, "stacks", "[running]", "[other places]");
 	const struct reservoir_entry *all = (void *)series->entries->data;
 	const struct thread_table *threads = &profile->data->threads;
 	struct wait_stacks names = { &profile->data->frames, &profile->stacks };
@@ -137,7 +137,7 @@ static void wait_groups_put(struct payload *payload, json_t *timeline, json_t *e
 		if (all[i].kind != WAIT_NONE)
 			ids[i] = 1 + wait_group_id(&grouper, thread_get(threads, all[i].thread),
 						   all[i].kind, all[i].stack);
-	list = wait_tracks_put(payload, entries, "place", series, ids);
+	list = wait_tracks_put(payload, entries, "stack", series, ids);
 	array_for_each(const struct track_owner, owner, list.owners) {
 		const struct thread_entry *thread = thread_get(threads, owner->example->thread);
 		json_t *object = json_add_object(array);

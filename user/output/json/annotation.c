@@ -61,7 +61,7 @@ static void excerpt_set(json_t *object, const struct excerpt *excerpt)
 		json_set_text(element, "text", source_line(excerpt->file, line->number));
 		cost_set(element, &line->cost);
 		tally_set(element, "inlined_", line->inlined);
-		phases_set(element, line->phases);
+		phases_set(element, line->cost.phases);
 	}
 }
 
@@ -81,7 +81,7 @@ static void insn_set(json_t *object, const struct code_range *range, const struc
 	json_set_count(object, "block", insn->block + 1);
 	json_set_text(object, "part", frame_phase_names[insn->opcode.phase]);
 	cost_set(object, &insn->cost);
-	json_set_count(object, "exact_samples", insn->exact.samples);
+	json_set_count(object, "exact_samples", insn->cost.exact.samples);
 	likely = json_set_object_if(object, "likely_cause", insn_inexact(insn).samples);
 	if (likely) {
 		json_set_text(likely, "reason", reason_keys[insn->reason]);
@@ -155,8 +155,8 @@ void annotation_write_json(const struct printer *out, const struct annotation *a
 	cost_set(root, &annotation->cost);
 	json_set_real(root, "share",
 		      tally_share(annotation->cost.self, data->stats[annotation->event].all));
-	json_set_count(root, "exact_samples", annotation->exact.samples);
-	phases_set(root, annotation->phases);
+	json_set_count(root, "exact_samples", annotation->cost.exact.samples);
+	phases_set(root, annotation->cost.phases);
 	tally_set(root, "lineless_", annotation->lineless);
 	trust_json_set(root, &annotation->trust, &data->summary);
 	lists_set(root, annotation);

@@ -15,16 +15,15 @@ static json_t *row_json(const struct call_counts *calls, const struct call_row *
 	json_set_text(object, "name", row->name);
 	json_set_count(object, "calls", row->calls);
 	json_set_flag(object, "exact", !row->is_short);
-	json_set_count(object, "samples", row->self.samples);
-	json_set_real(object, "self", calls_amount(calls, row->self));
-	json_set_real(object, "self_per_call", calls_amount_each(calls, row, row->self));
-	json_set_count(object, "total_samples", row->total.samples);
-	json_set_real(object, "total", has_stacks ? calls_amount(calls, row->total) : NAN);
-	json_set_real(object, "total_per_call",
-		      has_stacks ? calls_amount_each(calls, row, row->total) : NAN);
-	json_set_flag(object, "few_samples", row->self.samples < FEW_SAMPLES);
+	json_set_count(object, "samples", row->self.tally.samples);
+	json_set_real(object, "self", row->self.all);
+	json_set_real(object, "self_per_call", row->self.per_call);
+	json_set_count(object, "total_samples", row->total.tally.samples);
+	json_set_real(object, "total", has_stacks ? row->total.all : NAN);
+	json_set_real(object, "total_per_call", has_stacks ? row->total.per_call : NAN);
+	json_set_flag(object, "few_samples", row->self.tally.samples < FEW_SAMPLES);
 	json_set_count(object, "probe_cost_ns", row->cost_ns);
-	json_set_flag(object, "distorted", call_row_is_distorted(calls, row));
+	json_set_flag(object, "distorted", row->is_distorted);
 	json_set_text(object, "module", row->module);
 	json_set_text(object, "path", row->path);
 	return object;
@@ -39,7 +38,7 @@ static json_t *head_json(const struct call_counts *calls)
 	json_set_text(head, "view", "calls");
 	summary_json_set(head, summary);
 	json_set_text(head, "event", summary_event(summary, report->event)->name);
-	json_set_text(head, "unit", calls_are_timed(calls) ? "ns" : "events");
+	json_set_text(head, "unit", calls->is_timed ? "ns" : "events");
 	json_set_text(head, "per_call_withheld", calls->mismatch);
 	trust_json_set(head, &report->trust, summary);
 	json_set_count(head, "hidden_rows", calls->hidden_rows);

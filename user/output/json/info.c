@@ -50,7 +50,7 @@ static void capture_merge(json_t *root, json_t *facts, json_t *counts)
 	json_object_update_missing(root, facts);
 	json_object_foreach(facts, key, value)
 		if (!json_equal(value, json_object_get(root, key)))
-			json_set_null(root, key);
+			json_set_text(root, key, NULL);
 	json_object_foreach(counts, key, value)
 		json_set_count(root, key,
 			       (u64)json_integer_value(json_object_get(root, key)) +

@@ -55,11 +55,6 @@ void json_set_flag(json_t *object, const char *key, bool flag)
 	member_set(object, key, json_boolean(flag));
 }
 
-void json_set_null(json_t *object, const char *key)
-{
-	member_set(object, key, json_null());
-}
-
 json_t *json_set_object(json_t *object, const char *key)
 {
 	return member_set(object, key, json_object());

@@ -21,7 +21,6 @@ void json_set_address_if(json_t *object, const char *key, bool is_known, u64 add
 /* NAN becomes null. */
 void json_set_real(json_t *object, const char *key, double value);
 void json_set_flag(json_t *object, const char *key, bool flag);
-void json_set_null(json_t *object, const char *key);
 /* These return the new member, which its parent owns. */
 json_t *json_set_object(json_t *object, const char *key);
 json_t *json_set_object_if(json_t *object, const char *key, bool is_known); /* or NULL */

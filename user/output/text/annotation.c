@@ -138,7 +138,7 @@ static void findings_print(const struct printer *out, const struct annotation *a
 
 static void phases_print(const struct printer *out, const struct annotation *annotation)
 {
-	const struct tally *phases = annotation->phases;
+	const struct tally *phases = annotation->cost.phases;
 
 	if (phases[PHASE_PROLOGUE].samples)
 		print_item(
@@ -156,8 +156,8 @@ static void exactness_print(const struct printer *out, const struct annotation *
 {
 	bool is_timer = event_is_time(annotation_event(annotation));
 	const char *remedy = annotation->trust.exact_remedy;
-	struct human_text share =
-		human_share(share_of(annotation->exact.samples, annotation->cost.self.samples));
+	struct human_text share = human_share(
+		share_of(annotation->cost.exact.samples, annotation->cost.self.samples));
 
 	if (!annotation->cost.self.samples)
 		return;
@@ -167,8 +167,8 @@ static void exactness_print(const struct printer *out, const struct annotation *
 	else
 		print_item(
 			out, STYLE_YELLOW, "Exact", "%s%s: a sample lands %s its cause%s%s%s",
-			annotation->exact.samples ? "only " : "no",
-			annotation->exact.samples ? share.text : "",
+			annotation->cost.exact.samples ? "only " : "no",
+			annotation->cost.exact.samples ? share.text : "",
 			is_timer ? "just after" : "some instructions after",
 			annotation->cost.cause.samples ?
 				". Self is where they landed, and Cause is a guess at what took the time" :

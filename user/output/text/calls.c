@@ -12,8 +12,7 @@ static void amount_add(struct grid *grid, const char *title, const struct call_c
 		       struct tally tally, double amount, const char *mark)
 {
 	u64 rounded = isnan(amount) ? 0 : (u64)MIN(amount + 0.5, (double)INT64_MAX);
-	struct human_text human =
-		calls_are_timed(calls) ? human_time(rounded) : human_count(rounded);
+	struct human_text human = calls->is_timed ? human_time(rounded) : human_count(rounded);
 	struct human_text marked =
 		human_printf("%s%s%s", mark, tally_is_few(tally) ? "~" : "", human.text);
 
@@ -25,18 +24,16 @@ static void row_add(struct grid *grid, const struct call_counts *calls, const st
 {
 	g_autofree char *count =
 		g_strconcat(row->is_short ? ">=" : "", human_count(row->calls).text, NULL);
-	const char *mark = call_row_is_distorted(calls, row) ? "!" : "";
+	const char *mark = row->is_distorted ? "!" : "";
 
 	grid_number(grid, "Calls", STYLE_BOLD, count);
-	amount_add(grid, "Self", calls, row->self, calls_amount(calls, row->self), "");
-	amount_add(grid, "Self/call", calls, row->self, calls_amount_each(calls, row, row->self),
-		   mark);
+	amount_add(grid, "Self", calls, row->self.tally, row->self.all, "");
+	amount_add(grid, "Self/call", calls, row->self.tally, row->self.per_call, mark);
 	if (calls->report->has_stacks) {
-		amount_add(grid, "Total", calls, row->total, calls_amount(calls, row->total), "");
-		amount_add(grid, "Total/call", calls, row->total,
-			   calls_amount_each(calls, row, row->total), mark);
+		amount_add(grid, "Total", calls, row->total.tally, row->total.all, "");
+		amount_add(grid, "Total/call", calls, row->total.tally, row->total.per_call, mark);
 	}
-	grid_number(grid, "Samples", STYLE_PLAIN, human_count(row->self.samples).text);
+	grid_number(grid, "Samples", STYLE_PLAIN, human_count(row->self.tally.samples).text);
 	grid_text(grid, "Function", STYLE_PLAIN, row->name);
 	grid_text(grid, "Module", STYLE_CYAN, row->module);
 	grid_end_row(grid);
@@ -48,9 +45,9 @@ static void legend_print(const struct printer *out, const struct call_counts *ca
 	u64 cost_ns = 0;
 
 	array_for_each(const struct call_row, row, calls->rows) {
-		has_few |= tally_is_few(row->self) || tally_is_few(row->total);
+		has_few |= tally_is_few(row->self.tally) || tally_is_few(row->total.tally);
 		has_short |= row->is_short;
-		cost_ns = MAX(cost_ns, call_row_is_distorted(calls, row) ? row->cost_ns : 0);
+		cost_ns = MAX(cost_ns, row->is_distorted ? row->cost_ns : 0);
 	}
 	hidden_rows_print(out, calls->hidden_rows);
 	if (has_few)
@@ -74,7 +71,7 @@ void calls_write_text(const struct printer *out, const struct call_counts *calls
 
 	recording_print(out, report->data);
 	print_item(out, STYLE_BOLD, "Calls", "counted by uprobes; %s from %s of %s",
-		   calls_are_timed(calls) ? "CPU time is" : "the other figures are events,",
+		   calls->is_timed ? "CPU time is" : "the other figures are events,",
 		   human_plural(report->all.samples, "sample").text, event->name);
 	print_item(out, STYLE_BOLD, "Not shown", "other functions; see --view functions");
 	fputc('\n', out->file);

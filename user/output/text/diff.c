@@ -172,7 +172,7 @@ static void table_print(const struct printer *out, const struct diff *diff)
 
 void diff_method_print(const struct printer *out, const struct diff *diff)
 {
-	bool has_runs = diff_has_runs(diff);
+	bool has_runs = diff->noises[DIFF_BEFORE].runs > 1 || diff->noises[DIFF_AFTER].runs > 1;
 	double drift = MAX(diff_drift(diff, DIFF_BEFORE), diff_drift(diff, DIFF_AFTER));
 	double loads[] = { diff_load(diff, DIFF_BEFORE), diff_load(diff, DIFF_AFTER) };
 

@@ -108,14 +108,14 @@ static void phases_cell_add(struct listing *listing, const struct excerpt_line *
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	for (enum frame_phase phase = PHASE_PROLOGUE; phase < PHASE_COUNT; phase++) {
-		if (!line->phases[phase].samples)
+		if (!line->cost.phases[phase].samples)
 			continue;
 		g_string_append_printf(text, "%s%s", text->len ? ", " : "",
 				       frame_phase_names[phase]);
-		if (line->phases[phase].samples < line->cost.self.samples)
+		if (line->cost.phases[phase].samples < line->cost.self.samples)
 			g_string_append_printf(
 				text, " %s",
-				human_share(listing_share(listing, line->phases[phase])).text);
+				human_share(listing_share(listing, line->cost.phases[phase])).text);
 	}
 	grid_number(&listing->grid, "Of that", STYLE_CYAN, text->str);
 }
@@ -210,7 +210,7 @@ void source_listing_print(const struct printer *out, const struct annotation *an
 		array_for_each(struct excerpt_line, line, excerpt->lines) {
 			listing.has_inlined |= line->inlined.samples > 0;
 			listing.has_phases |=
-				line->phases[PHASE_BODY].samples < line->cost.self.samples;
+				line->cost.phases[PHASE_BODY].samples < line->cost.self.samples;
 			has_samples |= line->cost.cause.samples || line->cost.calls.samples;
 		}
 		if (has_samples || excerpt->all.samples)

@@ -7,9 +7,9 @@ const NO_FUNCTION = -1;
 
 /** @typedef {keyof typeof DIMENSION_TITLES} Dimension what tracks and filters go by */
 const DIMENSION_TITLES = { process: "Processes", thread: "Threads", cpu: "CPUs", task: "Tasks",
-  kind: "Kinds", place: "Places", waker: "Wakers" };
+  kind: "Kinds", stack: "Stacks", waker: "Wakers" };
 /** Only a series with waits has these. */
-const WAIT_DIMENSIONS = ["kind", "place", "waker"];
+const WAIT_DIMENSIONS = ["kind", "stack", "waker"];
 const DIMENSIONS = /** @type {Dimension[]} */ (Object.keys(DIMENSION_TITLES));
 
 /** Samples and their weight, for each of some things. */
@@ -53,7 +53,7 @@ class Entries {
     this.task = columns.ids(raw.task);
     this.cpu = columns.ids(raw.cpu);
     this.kind = columns.ids(raw.kind);
-    this.place = raw.place ? columns.ids(raw.place) : new Uint32Array();
+    this.stack = raw.stack ? columns.ids(raw.stack) : new Uint32Array();
     this.waker = raw.waker ? columns.ids(raw.waker) : new Uint32Array();
     this.taskAgesUs = once(() => columns.ids(raw.task_age_us));
   }
@@ -168,7 +168,7 @@ class Profile {
       return `CPU ${id}`;
     if (dimension === "kind")
       return this.waits?.raw.kinds?.[id] ?? "";
-    if (dimension === "place" || dimension === "waker")
+    if (dimension === "stack" || dimension === "waker")
       return this.timeline[`${dimension}s`]?.[id].name ?? "";
     if (dimension === "process")
       return this.processes[id].process ?? this.processes[id].name;

@@ -5,7 +5,7 @@
 
 /** @returns {Record<Dimension, number[]>} */
 function noTracks() {
-  return { process: [], thread: [], cpu: [], task: [], kind: [], place: [], waker: [] };
+  return { process: [], thread: [], cpu: [], task: [], kind: [], stack: [], waker: [] };
 }
 
 const state = {

@@ -153,9 +153,9 @@ class SummaryView {
     return [
       make("div", "cards", ...amountCards(), ...trustFlaws(raw).map((flaw) =>
         card(flaw.label, flaw.text, flaw.note, flaw.level))),
-      placesPanel(false),
+      stacksPanel(false),
       make("div", "panels", ...rankingPanels()),
-      placesPanel(true),
+      stacksPanel(true),
       make("div", "panels prose",
         panel("How far this can be trusted", itemList([...raw.trust, ...omissionItems(series)])),
         panel("Recording", itemList([...profile.raw.recordings[0].items, ...events]))),

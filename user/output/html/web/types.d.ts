@@ -33,7 +33,7 @@ interface RawSeries {
     step_us: Column; weight: Column; node: Column;
     thread: Column; task: Column; cpu: Column; kind: Column;
     /** Only where it has waits. */
-    place?: Column; waker?: Column;
+    stack?: Column; waker?: Column;
     /** Where a thread was last seen in a task: 1 + how long it had been in it. */
     task_age_us: Column;
   };
@@ -51,7 +51,7 @@ interface RawTimeline {
   threads: RawThread[];
   tasks: { task: string | null; frame?: string | null }[];
   /** Only with waits. The first of each stands for none, and the second for all past the limit. */
-  places?: { name: string; thread?: string; kind?: number; is_idle?: boolean }[];
+  stacks?: { name: string; thread?: string; kind?: number; is_idle?: boolean }[];
   wakers?: RawThread[];
   pauses: Span[];
   marks: Span[];

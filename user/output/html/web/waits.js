@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The summary's panels of where threads waited and who woke them.
 
-/** The track of samples among places, and of waits without one among wakers. */
+/** The track of samples among stacks, and of waits without one among wakers. */
 const NO_TRACK = 0;
 const NAMED_WAKERS = 2, LEAST_WAKER_SHARE = 0.05;
 
@@ -15,16 +15,16 @@ function talliesWhere(tallies, passes) {
 }
 
 /**
- * Who waited at a place and who woke them: "postgres (8), woken by each other".
- * @param {number} place
+ * Who waited in a call stack and who woke them: "postgres (8), woken by each other".
+ * @param {number} stack
  */
-function describeWaiters(place) {
+function describeWaiters(stack) {
   const sums = chosenSums(), entries = sums.series.entries();
-  const { threads, wakers = [], places = [] } = profile.timeline;
+  const { threads, wakers = [], stacks = [] } = profile.timeline;
   const kept = new Uint8Array(entries.count);
 
   for (let i = 0; i < kept.length; i++)
-    kept[i] = entries.place[i] === place ? sums.kept?.[i] ?? 1 : 0;
+    kept[i] = entries.stack[i] === stack ? sums.kept?.[i] ?? 1 : 0;
   const tids = new Set(sumEntries(sums.series, entries.thread, threads.length, kept).ranking()
     .map((id) => threads[id].tid ?? -1));
   const woken = sumEntries(sums.series, entries.waker, wakers.length, kept);
@@ -43,13 +43,13 @@ function describeWaiters(place) {
       share > 1 - LEAST_WAKER_SHARE ? name :
         `${name} ${share < 0.01 ? "<1" : Math.round(100 * share)}%`);
 
-  return (places[place].thread ?? "threads") + (tids.size > 1 ? ` (${tids.size})` : "") +
+  return (stacks[stack].thread ?? "threads") + (tids.size > 1 ? ` (${tids.size})` : "") +
     (named.length ? `, woken by ${named.join(", ")}` : "");
 }
 
 /** @param {number} id */
-function placeLabel(id) {
-  const { name, kind } = (profile.timeline.places ?? [])[id], waiters = describeWaiters(id);
+function stackLabel(id) {
+  const { name, kind } = (profile.timeline.stacks ?? [])[id], waiters = describeWaiters(id);
 
   return make("span", { class: "label", title: `${name}\n${waiters}` },
     kind !== undefined && swatch(waitColour(kind)),
@@ -61,14 +61,14 @@ function placeLabel(id) {
  * Nothing unless the chosen series has such waits.
  * @param {boolean} ofIdlers
  */
-function placesPanel(ofIdlers) {
-  const sums = chosenSums(), places = profile.timeline.places ?? [];
-  const tallies = sums.series.raw.kinds && talliesWhere(sums.tracks("place"),
-    (id) => id !== NO_TRACK && Boolean(places[id].is_idle) === ofIdlers);
+function stacksPanel(ofIdlers) {
+  const sums = chosenSums(), stacks = profile.timeline.stacks ?? [];
+  const tallies = sums.series.raw.kinds && talliesWhere(sums.tracks("stack"),
+    (id) => id !== NO_TRACK && Boolean(stacks[id].is_idle) === ofIdlers);
 
-  return tallies && tallies.ranking().length > 0 && make("div", "panels places",
-    rankingPanel(ofIdlers ? "Waits of idle threads" : "Waits by call stack", tallies, placeLabel,
-      (id) => toggleTrack("place", id)));
+  return tallies && tallies.ranking().length > 0 && make("div", "panels stacks",
+    rankingPanel(ofIdlers ? "Waits of idle threads" : "Waits by call stack", tallies, stackLabel,
+      (id) => toggleTrack("stack", id)));
 }
 
 function wakersPanel() {
