@@ -5,8 +5,8 @@
 #include <cpuid.h>
 #endif
 
-#include "base/file.h"
 #include "event/processor.h"
+#include "linux/proc.h"
 
 #define PERF_DEVICES "/sys/bus/event_source/devices"
 
@@ -41,10 +41,7 @@ static struct core core_identify(void)
 
 static char *perf_pmu_read(const char *pmu, const char *file)
 {
-	g_autofree char *path = g_strdup_printf(PERF_DEVICES "/%s/%s", pmu, file);
-	char *text;
-
-	return file_read_whole(path, &text, NULL) ? g_strstrip(text) : NULL;
+	return proc_read_text(PERF_DEVICES "/%s/%s", pmu, file);
 }
 
 void processor_detect(struct processor *processor)
@@ -148,11 +145,10 @@ bool processor_has_perf_pmu(void)
 
 static bool kvm_mediates(const char *module)
 {
-	g_autofree char *path =
-		g_strdup_printf("/sys/module/%s/parameters/enable_mediated_pmu", module);
-	g_autofree char *text = NULL;
+	g_autofree char *text =
+		proc_read_text("/sys/module/%s/parameters/enable_mediated_pmu", module);
 
-	return file_read_whole(path, &text, NULL) && text[0] == 'Y';
+	return text && text[0] == 'Y';
 }
 
 bool processor_lends_pmu_to_guests(void)

@@ -67,8 +67,7 @@ GArray *module_rings_open(int device, const struct cpu_list *cpus, u32 flags, u6
 	g_autoptr(GArray) rings = g_array_new(false, false, sizeof(struct module_ring));
 
 	g_array_set_clear_func(rings, ring_close);
-	cpus_for_each(cpu, cpus)
-	{
+	cpus_for_each(cpu, cpus) {
 		struct module_ring ring = { .size = size, .cpu = cpu };
 
 		if (!ring_map(&ring, device, cpu | flags, error))
