@@ -5,6 +5,7 @@
 #include <cpuid.h>
 #endif
 
+#include "base/file.h"
 #include "event/processor.h"
 #include "linux/proc.h"
 
