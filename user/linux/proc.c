@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "linux/proc.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
@@ -80,6 +82,11 @@ bool proc_is_in_first_namespace(void)
 bool process_has_ended(u32 pid)
 {
 	return kill((pid_t)pid, 0) && errno == ESRCH;
+}
+
+int pidfd_new(pid_t pid)
+{
+	return fd_checked((int)syscall(SYS_pidfd_open, pid, 0));
 }
 
 static GArray *ids_list(const char *path)

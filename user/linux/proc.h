@@ -40,6 +40,8 @@ bool proc_is_ours(void);
 bool proc_is_in_first_namespace(void);
 /* Whether it has exited and been reaped. This needs no /proc. */
 bool process_has_ended(u32 pid);
+/* Readable once the process has exited. -1 with errno set. */
+int pidfd_new(pid_t pid);
 
 /* Both give u32 IDs, and none if the directory is gone. */
 GArray *proc_list_processes(void);

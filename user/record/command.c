@@ -5,12 +5,12 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "linux/proc.h"
 #include "record/command.h"
 
 #define EXIT_NOT_RUN 127
@@ -30,11 +30,6 @@ struct groups {
 	gid_t *ids;
 	int count;
 };
-
-int pidfd_new(pid_t pid)
-{
-	return fd_checked((int)syscall(SYS_pidfd_open, pid, 0));
-}
 
 bool command_user_find(struct account *user, const struct record_settings *settings, GError **error)
 {

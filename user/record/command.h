@@ -38,4 +38,3 @@ int command_reap(struct command *command);
 bool command_user_find(struct account *user, const struct record_settings *settings,
 		       GError **error);
 bool fail_command_not_found(GError **error, const char *program);
-int pidfd_new(pid_t pid);

@@ -17,10 +17,11 @@ static void process_begun(void *context, const struct record *record)
 	plugins_call(((struct live_timeline *)context)->plugins, process_begun, record);
 }
 
-void live_timeline_init(struct live_timeline *live)
+void live_timeline_init(struct live_timeline *live, const struct sampler *sampler,
+			struct capture_output *output, const GArray *plugins)
 {
-	live->tracker =
-		(struct task_tracker){ &live->output->sorter, file_mapped, process_begun, live };
+	*live = (struct live_timeline){ sampler, output, plugins };
+	live->tracker = (struct task_tracker){ &output->sorter, file_mapped, process_begun, live };
 	task_tracker_init(&live->tracker);
 }
 

@@ -8,14 +8,14 @@ struct live_timeline {
 	const struct sampler *sampler;
 	struct capture_output *output;
 	const GArray *plugins; /* they see each record */
-
 	struct task_tracker tracker;
 	u64 settled_ns; /* the timeline is written up to here */
 	u64 reread_ns;	/* when all processes were last read from /proc */
 };
 
-/* Fills the members after the first three. Ends with task_tracker_deinit(). */
-void live_timeline_init(struct live_timeline *live);
+/* Only @tracker needs a deinit. */
+void live_timeline_init(struct live_timeline *live, const struct sampler *sampler,
+			struct capture_output *output, const GArray *plugins);
 
 /* Reads the processes that are there already. */
 void live_timeline_start(struct live_timeline *live);

@@ -248,10 +248,9 @@ static void recording_init(struct recording *recording)
 	recording->plugins = g_array_new(FALSE, FALSE, sizeof(struct open_plugin));
 	recording->metrics = g_array_new(FALSE, FALSE, sizeof(struct record_metric));
 	capture_output_init(output, notices);
-	*sampler = (struct sampler){ pause_pass, recording->plugins };
+	*sampler = (struct sampler){ .pausing = pause_pass, .context = recording->plugins };
 	sampler_init(sampler, settings, notices);
-	recording->timeline = (struct live_timeline){ sampler, output, recording->plugins };
-	live_timeline_init(&recording->timeline);
+	live_timeline_init(&recording->timeline, sampler, output, recording->plugins);
 	kernel_symbolizer_init(&recording->symbolizer);
 	command_init(command, settings, &recording->signals);
 	file_limit_raise(recording, SPARE_FILES);

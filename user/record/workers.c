@@ -26,7 +26,7 @@ struct worker {
 	GArray *rings; /* of struct worker_ring */
 	int wake_fd;   /* asks for a flush, or for the end */
 	bool is_done;
-	bool has_insisted;
+	bool is_real_time;
 	struct write_port port;
 	struct sample_sink sink;
 	u64 discarded;
@@ -87,7 +87,7 @@ static bool takes_switches(const struct worker *worker)
 	return worker->source != worker->workers->source;
 }
 
-static void worker_insist(const struct worker *worker)
+static void worker_make_real_time(const struct worker *worker)
 {
 	priority_insist(worker->tid, takes_switches(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
 }
@@ -108,9 +108,9 @@ static void ring_drain(void *context)
 
 	worker->sink.discarding = workers->queue->queued_bytes > WRITE_QUEUE_LIMIT;
 	source->ops->drain(source, ring->index, &worker->sink);
-	if (worker->sink.is_behind && !worker->has_insisted) {
-		worker->has_insisted = true;
-		worker_insist(worker);
+	if (worker->sink.is_behind && !worker->is_real_time) {
+		worker->is_real_time = true;
+		worker_make_real_time(worker);
 	}
 	if (worker->sink.first_discarded_ns)
 		discards_report(worker, source->rings[ring->index].cpu);
@@ -309,7 +309,7 @@ void workers_note_threads(struct workers *workers, u64 count)
 		return;
 	workers->is_crowded = true;
 	for (u32 i = 0; i < workers->count; i++)
-		worker_insist(&workers->all[i]);
+		worker_make_real_time(&workers->all[i]);
 	priority_insist_alone();
 }
 

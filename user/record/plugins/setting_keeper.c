@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/shortage.h"
-#include "record/command.h"
+#include "linux/proc.h"
 #include "record/plugins/setting_keeper.h"
 
 static void close_all_but(int a, int b, int c, int d)
