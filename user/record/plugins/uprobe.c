@@ -18,6 +18,14 @@
 #include "record/perf_events/perf_attr.h"
 #include "record/plugins/uprobe.h"
 
+/* libbpf 0.5, as in Ubuntu 22.04, has the two calls under their old names. 0.6 retires this. */
+#ifndef LIBBPF_MAJOR_VERSION
+#define bpf_map_create(type, name, key_size, value_size, count, options) \
+	bpf_create_map(type, key_size, value_size, count, 0)
+#define bpf_prog_load(type, name, license, code, length, options) \
+	bpf_load_program(type, code, length, license, 0, NULL, 0)
+#endif
+
 #define MAP_ENTRIES 65536
 #define TRIAL_CALLS 100
 #define KERNEL_MINOR_BITS 20
