@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""blip record on 256 CPUs, of which one is real. The kernel charges rings and files as it would."""
+"""blip record on 256 CPUs, of which one is real, while the kernel charges for all their rings."""
 
 import re
 

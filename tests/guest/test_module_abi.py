@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The module through /dev/blip alone. The program abi_record.c checks every record's form."""
+"""The module through /dev/blip alone, with abi_record.c checking the form of every record."""
 
 import errno
 

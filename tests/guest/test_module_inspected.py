@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What real hardware needs of the module and no guest shows from outside. See kmod_inspect.c."""
+"""kmod_inspect.c checks what real hardware needs of the module and no guest shows from outside."""
 
 import pytest
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Nothing that a user or a profiled program does may harm the kernel. See docs/security.md.
+"""Nothing that a user or a profiled program does may harm the kernel (docs/security.md).
 
 Each test runs small on Debian's kernels, and at full size, as a deep test, on the debug kernel.
 The guests' own checks fail it for any warning or leak.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Linux and perf judge the emulated x86 PMU. blip takes no part."""
+"""Linux and perf, without blip, judge the emulated x86 PMU."""
 
 import collections
 import re

@@ -44,8 +44,8 @@ def test_raw_stacks_come_back_byte_for_byte(host):
     text = (host.dir / "out").read_text()
     assert "# registers x86_64 rax=0x0 rdx=0x1 " in text and " rsp=0x7 " in text
     assert "# snapshot size=96 extents=2 cut=request\n" in text
-    assert [(int(part.split()[0], 16), bytes.fromhex("".join(re.findall(r"# 0x\w+:(.*)", part))))
-            for part in text.split("# extent addr=")[1:]] == extents
+    assert [(int(piece.split()[0], 16), bytes.fromhex("".join(re.findall(r"# 0x\w+:(.*)", piece))))
+            for piece in text.split("# extent addr=")[1:]] == extents
     assert (host.dir / "out").stat().st_mode & 0o777 == 0o600
 
 

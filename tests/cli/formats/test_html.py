@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""`--format html`, in headless Chromium. No test's page may raise an error or ask for anything."""
+"""`--format html` in headless Chromium, where no page may raise an error or ask for anything."""
 
 import itertools
 import re

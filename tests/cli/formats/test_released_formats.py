@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A capture in each released format still opens, whole. Never regenerate one of those files."""
+"""A capture in each released format, from a file that is never regenerated, still opens whole."""
 
 import struct
 

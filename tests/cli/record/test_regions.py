@@ -57,7 +57,7 @@ def test_a_pause_holds_for_its_process_alone(host):
 
 def test_counters_stop_while_everything_is_paused(host):
     blip = record_until_await(host, "pause await unwanted 500 resume wanted 200")
-    # The collector needs a while to tell a long pause from a short one: a whole turn of writing.
+    # Only a long pause stops them, and two writes of the capture are further apart than that.
     host.run(f"{shell_until_written('one')}; {shell_until_written('two')}")
     finish(blip)
     assert_sampled(host, wanted=200)

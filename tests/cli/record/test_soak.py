@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A long recording of a live server. BLIP_SOAK_SECONDS sets its length."""
+"""A recording of a live server, BLIP_SOAK_SECONDS long, loses nothing and does not grow."""
 
 import os
 import socket

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The README's ways to install, in a Debian root that has nothing. No module is loaded here."""
+"""The README's ways to install work in a Debian root that has nothing and can load no module."""
 
 import os
 import shlex
