@@ -23,7 +23,7 @@ static bool functions_show(const struct printer *out, struct dataset *data,
 	profile_free(profile);
 	if (!report)
 		return false;
-	if (options->view != VIEW_RANKING && report->all.samples && !report->has_stacks)
+	if (options->layout != LAYOUT_RANKING && report->all.samples && !report->has_stacks)
 		message("the samples have no stacks, and so no callers; record with -g");
 	if (out->format != FORMAT_TEXT)
 		reading_warn(data);

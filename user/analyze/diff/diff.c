@@ -59,11 +59,6 @@ static void cells_add(struct diff *diff, int side)
 	}
 }
 
-static u64 value_samples(const struct diff_value *value)
-{
-	return value->amounts[DIFF_BEFORE].tally.samples + value->amounts[DIFF_AFTER].tally.samples;
-}
-
 /*
  * Weighted Bonferroni: each row gets the part of @risk that it has of the samples of both sides.
  * Thousands of cold functions thus neither raise alarms nor blur the few hot ones.
@@ -73,28 +68,28 @@ static void rows_estimate(struct diff *diff, enum diff_measure measure, double r
 	u64 samples = 0;
 
 	array_for_each(struct diff_row, row, diff->rows)
-		samples += value_samples(&row->values[measure]);
+		samples += amounts_samples(row->values[measure].amounts);
 	array_for_each(struct diff_row, row, diff->rows) {
 		struct diff_value *value = &row->values[measure];
 
-		if (value_samples(value))
-			value->change =
-				change_estimate(value->amounts, diff->noises,
-						risk * share_of(value_samples(value), samples),
-						diff->options.drift);
+		if (amounts_samples(value->amounts))
+			value->change = change_estimate(
+				value->amounts, diff->noises,
+				risk * share_of(amounts_samples(value->amounts), samples),
+				diff->options.drift);
 	}
 }
 
 /* A loss in system calls or faults is spread over dozens of functions, and may show in none. */
 static bool kernel_is_comparable(const struct diff *diff)
 {
-	u64 samples = value_samples(&diff->kernel);
+	u64 samples = amounts_samples(diff->kernel.amounts);
 
 	for (int side = 0; side < DIFF_SIDES; side++)
 		if (!(side_modes(&diff->sides[side]) & EVENT_IN_KERNEL) ||
 		    name_filter_is_set(&diff->sides[side].data->options.filter->modules))
 			return false;
-	return samples && samples < value_samples(&diff->whole);
+	return samples && samples < amounts_samples(diff->whole.amounts);
 }
 
 static void changes_estimate(struct diff *diff)
@@ -125,7 +120,7 @@ static int change_compare(const struct change *a, const struct change *b)
 /* False for a caller that only the stacks of one side know. */
 static bool row_is_comparable(const struct diff *diff, const struct diff_row *row)
 {
-	return value_samples(&row->values[diff->has_totals ? DIFF_TOTAL : DIFF_SELF]);
+	return amounts_samples(row->values[diff->has_totals ? DIFF_TOTAL : DIFF_SELF].amounts);
 }
 
 static int row_compare(const void *a, const void *b, void *data)

@@ -75,3 +75,8 @@ static inline bool change_is_real(const struct change *change)
 {
 	return change->low > 0 || change->high < 0;
 }
+
+static inline u64 amounts_samples(const struct amount amounts[2])
+{
+	return amounts[0].tally.samples + amounts[1].tally.samples;
+}

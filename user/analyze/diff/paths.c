@@ -58,15 +58,7 @@ static void path_add(GArray *amounts, u32 path, const struct diff *diff,
 
 static u64 path_samples(const GArray *amounts, u32 path)
 {
-	const struct amount *sides = g_array_index(amounts, struct path_amounts, path).sides;
-
-	return sides[DIFF_BEFORE].tally.samples + sides[DIFF_AFTER].tally.samples;
-}
-
-static u64 diff_samples(const struct diff *diff)
-{
-	return diff->whole.amounts[DIFF_BEFORE].tally.samples +
-	       diff->whole.amounts[DIFF_AFTER].tally.samples;
+	return amounts_samples(g_array_index(amounts, struct path_amounts, path).sides);
 }
 
 static void roots_follow(GArray *amounts, const struct diff *diff, const struct profile *merged)
@@ -81,7 +73,7 @@ static void roots_follow(GArray *amounts, const struct diff *diff, const struct 
 static void leaves_follow(GArray *amounts, struct stacks *paths, const struct diff *diff,
 			  const struct profile *merged)
 {
-	double least = DIFF_PATH_LEAST_SHARE * (double)diff_samples(diff);
+	double least = DIFF_PATH_LEAST_SHARE * (double)amounts_samples(diff->whole.amounts);
 	u32 count = merged->cells->len;
 	g_autofree struct walker {
 		u32 cell;
@@ -112,7 +104,7 @@ static void leaves_follow(GArray *amounts, struct stacks *paths, const struct di
 /* As with the rows, each path gets the part of the risk that it has of the samples. */
 static int *signs_find(const struct diff *diff, const GArray *amounts)
 {
-	double least = MAX(DIFF_PATH_LEAST_SHARE * (double)diff_samples(diff), 1);
+	double least = MAX(DIFF_PATH_LEAST_SHARE * (double)amounts_samples(diff->whole.amounts), 1);
 	int *signs = g_new0(int, amounts->len);
 	u64 all = 0;
 

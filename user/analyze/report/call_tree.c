@@ -36,25 +36,25 @@ static u32 tree_descend(struct call_tree *tree, u32 parent, u32 frame)
 /* Adds the path from @frames[@start] to the leaf, or for callers to the root. */
 static void path_add(struct call_tree *tree, const GArray *frames, s64 start, struct tally tally)
 {
-	enum report_view view = tree->options->view;
+	enum row_layout layout = tree->options->layout;
 	const u32 *stack = (const u32 *)(void *)frames->data;
-	s64 step = view == VIEW_CALLERS ? 1 : -1;
+	s64 step = layout == LAYOUT_CALLERS ? 1 : -1;
 	u32 path = STACK_EMPTY;
 	u64 depth = 0, max_depth = tree->options->max_depth;
 
 	for (s64 i = start; i >= 0 && i < frames->len; i += step) {
 		/* The named function's calls to itself would bury the callers and callees. */
-		if (view == VIEW_TREE || depth != 1 || stack[i] != stack[start]) {
+		if (layout == LAYOUT_TREE || depth != 1 || stack[i] != stack[start]) {
 			/* The function that the user named is no level of its own. */
-			if (max_depth && depth >= max_depth + (view != VIEW_TREE))
+			if (max_depth && depth >= max_depth + (layout != LAYOUT_TREE))
 				return;
 			depth++;
 			path = tree_descend(tree, path, stack[i]);
 			tally_add(&tree_row(tree, path)->total, tally);
-			if (view == VIEW_CALLERS && start == 0)
+			if (layout == LAYOUT_CALLERS && start == 0)
 				tally_add(&tree_row(tree, path)->self, tally);
 		}
-		if (view != VIEW_CALLERS && i == 0)
+		if (layout != LAYOUT_CALLERS && i == 0)
 			tally_add(&tree_row(tree, path)->self, tally);
 	}
 }
@@ -63,7 +63,7 @@ static void path_add(struct call_tree *tree, const GArray *frames, s64 start, st
 static void roots_add(struct call_tree *tree, const GArray *frames, const struct cell *cell)
 {
 	for (u32 n = 0; n < frames->len; n++) {
-		u32 i = tree->options->view == VIEW_CALLERS ? n : frames->len - 1 - n;
+		u32 i = tree->options->layout == LAYOUT_CALLERS ? n : frames->len - 1 - n;
 		u32 frame = g_array_index(frames, u32, i);
 
 		if (tree->is_root[frame] && tree->last_cells[frame] != cell) {
@@ -162,7 +162,7 @@ struct row_list call_tree_make(const struct row_request *request, GError **error
 	g_autofree bool *is_root = NULL;
 	g_autoptr(GArray) chosen = NULL;
 
-	if (request->options->view != VIEW_TREE && request->all.samples) {
+	if (request->options->layout != LAYOUT_TREE && request->all.samples) {
 		tree.is_root = is_root = function_match(frames, request->options->function, error);
 		if (!is_root)
 			return (struct row_list){};

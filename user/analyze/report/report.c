@@ -31,7 +31,7 @@ static void runs_measure(struct report *report, const struct profile *profile)
 
 struct profile *report_profile_new(struct dataset *data, const struct report_options *options)
 {
-	u32 labels = options->view == VIEW_RANKING ? LABEL_BIT(RUN) : 0;
+	u32 labels = options->layout == LAYOUT_RANKING ? LABEL_BIT(RUN) : 0;
 
 	if (grouping_is_code(options->by))
 		return profile_new(data, labels, STACKS_OF_FRAMES);
@@ -50,7 +50,7 @@ struct report *report_new(const struct profile *profile, const struct report_opt
 	report->event = request.event = dataset_main_event(data);
 	report->all = request.all = data->stats[report->event].all;
 	report->has_stacks = dataset_has_stacks(data, report->event);
-	report->shows_all_events = options->view == VIEW_RANKING && data->event == ALL_EVENTS &&
+	report->shows_all_events = options->layout == LAYOUT_RANKING && data->event == ALL_EVENTS &&
 				   data->summary.events->len > 1;
 	if (options->with_metrics) {
 		report->metrics = metrics_new(data);
@@ -62,8 +62,8 @@ struct report *report_new(const struct profile *profile, const struct report_opt
 	trust_init(&report->trust, data, report->event, NEED_SAMPLES);
 	request.with_events = report->shows_all_events;
 	request.run_count = report->shows_spreads ? report->runs.count : 0;
-	report->list = options->view == VIEW_RANKING ? ranking_make(&request) :
-						       call_tree_make(&request, error);
+	report->list = options->layout == LAYOUT_RANKING ? ranking_make(&request) :
+							   call_tree_make(&request, error);
 	return report->list.rows ? g_steal_pointer(&report) : NULL;
 }
 
@@ -88,7 +88,7 @@ bool report_is_few(const struct report *report, struct tally tally)
 
 struct tally report_row_rank(const struct report *report, const struct row *row)
 {
-	bool by_self = report->options.view == VIEW_RANKING && !report->options.sorts_by_total;
+	bool by_self = report->options.layout == LAYOUT_RANKING && !report->options.sorts_by_total;
 
 	return by_self && row->self.samples ? row->self : row->total;
 }

@@ -36,11 +36,6 @@ bool report_is_few(const struct report *report, struct tally tally);
 /* The tally that the row is ranked by. */
 struct tally report_row_rank(const struct report *report, const struct row *row);
 
-static inline struct row *report_row(const struct report *report, u32 index)
-{
-	return &g_array_index(report->list.rows, struct row, index);
-}
-
 static inline const struct event_summary *report_event(const struct report *report)
 {
 	return summary_event(&report->data->summary, report->event);

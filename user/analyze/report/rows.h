@@ -8,15 +8,15 @@
 #include "analyze/report/groupings.h"
 #include "analyze/report/spread.h"
 
-enum report_view {
-	VIEW_RANKING,
-	VIEW_TREE,
-	VIEW_CALLERS,
-	VIEW_CALLEES,
+enum row_layout {
+	LAYOUT_RANKING,
+	LAYOUT_TREE,
+	LAYOUT_CALLERS,
+	LAYOUT_CALLEES,
 };
 
 struct report_options {
-	enum report_view view;
+	enum row_layout layout;
 	enum grouping_id by;
 	const char *function; /* whose callers or callees are wanted */
 	bool sorts_by_total;

@@ -118,13 +118,13 @@ static bool settings_check(const struct settings *settings, GError **error)
 	return true;
 }
 
-static enum report_view settings_view(const struct settings *settings)
+static enum row_layout settings_layout(const struct settings *settings)
 {
 	if (settings->callers)
-		return VIEW_CALLERS;
+		return LAYOUT_CALLERS;
 	if (settings->callees)
-		return VIEW_CALLEES;
-	return settings->tree ? VIEW_TREE : VIEW_RANKING;
+		return LAYOUT_CALLEES;
+	return settings->tree ? LAYOUT_TREE : LAYOUT_RANKING;
 }
 
 static struct report_options options_make(const struct settings *settings,
@@ -132,7 +132,7 @@ static struct report_options options_make(const struct settings *settings,
 {
 	bool is_trimmed = settings->limit != LIMIT_UNSET || settings->min_share >= 0;
 	struct report_options options = {
-		.view = settings_view(settings),
+		.layout = settings_layout(settings),
 		.by = settings->by,
 		.function = settings->callers ?: settings->callees,
 		.sorts_by_total = settings->sort == SORT_TOTAL,
@@ -144,7 +144,7 @@ static struct report_options options_make(const struct settings *settings,
 
 	if (is_trimmed || !out->width || settings->format != FORMAT_TEXT)
 		return options;
-	if (options.view == VIEW_RANKING)
+	if (options.layout == LAYOUT_RANKING)
 		options.limit = TERMINAL_LIMIT;
 	else
 		options.min_share = TERMINAL_TREE_SHARE;

@@ -7,10 +7,10 @@
 #include "output/json/summary.h"
 #include "output/writers.h"
 
-static const char *const view_keys[] = { [VIEW_RANKING] = "ranking",
-					 [VIEW_TREE] = "tree",
-					 [VIEW_CALLERS] = "callers",
-					 [VIEW_CALLEES] = "callees" };
+static const char *const layout_keys[] = { [LAYOUT_RANKING] = "ranking",
+					   [LAYOUT_TREE] = "tree",
+					   [LAYOUT_CALLERS] = "callers",
+					   [LAYOUT_CALLEES] = "callees" };
 
 static void value_set(json_t *object, const struct metrics *metrics, u32 index,
 		      const struct tally *tallies)
@@ -90,7 +90,7 @@ static void numbers_set(json_t *object, const struct report *report, const struc
 	json_set_count(object, "total_weight", row->total.weight);
 	json_set_real(object, "total_share", tally_share(row->total, report->all));
 	json_set_flag(object, "few_samples", report_is_few(report, report_row_rank(report, row)));
-	if (report->options.view == VIEW_RANKING)
+	if (report->options.layout == LAYOUT_RANKING)
 		return;
 	json_set_count(object, "depth", row->depth);
 	json_set_count_if(object, "parent", row->parent != ROW_NONE, row->parent);
@@ -148,7 +148,8 @@ static json_t *head_json(const struct report *report)
 	const struct event_summary *event = summary_event(summary, report->event);
 	json_t *root = json_object();
 
-	json_set_text(root, "view", report->metrics ? "metrics" : view_keys[report->options.view]);
+	json_set_text(root, "view",
+		      report->metrics ? "metrics" : layout_keys[report->options.layout]);
 	json_set_text(root, "by", groupings[report->options.by].name);
 	summary_json_set(root, summary);
 	json_set_text(root, "event", event->name);

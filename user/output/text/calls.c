@@ -22,11 +22,11 @@ static void amount_add(struct grid *grid, const char *title, const struct call_c
 
 static void row_add(struct grid *grid, const struct call_counts *calls, const struct call_row *row)
 {
-	g_autofree char *count =
-		g_strconcat(row->is_short ? ">=" : "", human_count(row->calls).text, NULL);
+	struct human_text count =
+		human_printf("%s%s", row->is_short ? ">=" : "", human_count(row->calls).text);
 	const char *mark = row->is_distorted ? "!" : "";
 
-	grid_number(grid, "Calls", STYLE_BOLD, count);
+	grid_number(grid, "Calls", STYLE_BOLD, count.text);
 	amount_add(grid, "Self", calls, row->self.tally, row->self.all, "");
 	amount_add(grid, "Self/call", calls, row->self.tally, row->self.per_call, mark);
 	if (calls->report->has_stacks) {

@@ -80,7 +80,7 @@ struct report_table {
 
 static bool is_tree(const struct report *report)
 {
-	return report->options.view != VIEW_RANKING;
+	return report->options.layout != LAYOUT_RANKING;
 }
 
 static void share_add(struct report_table *table, const char *title, struct tally tally,
@@ -169,8 +169,7 @@ static void identity_add(struct report_table *table, const struct row *row)
 			    human_printf("%u", row->depth).text);
 	grid_text(&table->grid, report->context.by->title, STYLE_PLAIN, name);
 	if (is_tree(report)) {
-		g_autofree char *prefix =
-			tree_guides_prefix(&table->tree, (u32)(row - report_row(report, 0)));
+		g_autofree char *prefix = tree_guides_prefix(&table->tree, table->grid.row_count);
 
 		grid_prefix(&table->grid, prefix);
 	}
@@ -209,7 +208,7 @@ static void table_print(const struct printer *out, const struct report *report)
 {
 	struct report_table table = { .out = out, .report = report };
 
-	tree_guides_init(&table.tree, report, out->has_unicode);
+	tree_guides_init(&table.tree, report->list.rows, out->has_unicode);
 	array_for_each(struct row, row, report->list.rows) {
 		numbers_add(&table, row);
 		identity_add(&table, row);
@@ -280,11 +279,11 @@ static void runs_print(const struct printer *out, const struct report *report)
 			   human_weight(event, runs->most).text);
 }
 
-static void view_print(const struct printer *out, const struct report_options *options)
+static void layout_print(const struct printer *out, const struct report_options *options)
 {
-	if (options->view == VIEW_CALLERS)
+	if (options->layout == LAYOUT_CALLERS)
 		print_item(out, STYLE_BOLD, "Callers", "of %s, nearest first", options->function);
-	else if (options->view == VIEW_CALLEES)
+	else if (options->layout == LAYOUT_CALLEES)
 		print_item(out, STYLE_BOLD, "Callees", "of %s", options->function);
 }
 
@@ -295,7 +294,7 @@ void report_write_text(const struct printer *out, const struct report *report)
 	recording_print(out, data);
 	events_print(out, report);
 	runs_print(out, report);
-	view_print(out, &report->options);
+	layout_print(out, &report->options);
 	if (report->metrics)
 		metrics_print(out, report->metrics);
 	fputc('\n', out->file);

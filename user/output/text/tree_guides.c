@@ -20,22 +20,21 @@ struct strokes {
 static const struct strokes unicode_strokes = { "├ ", "└ ", "│ ", "… " };
 static const struct strokes ascii_strokes = { "+ ", "` ", "| ", ".." };
 
-void tree_guides_init(struct tree_guides *tree, const struct report *report, bool has_unicode)
+void tree_guides_init(struct tree_guides *tree, const GArray *list, bool has_unicode)
 {
-	struct guide *guides = g_new0(struct guide, report->list.rows->len);
+	const struct row *rows = (void *)list->data;
+	struct guide *guides = g_new0(struct guide, list->len);
 
-	*tree = (struct tree_guides){ report, has_unicode, .guides = guides };
-	for (u32 i = 0; i < report->list.rows->len; i++) {
-		const struct row *row = report_row(report, i);
-
-		tree->is_compact |= row->depth > MAX_INDENTED_DEPTH;
-		if (row->parent != ROW_NONE) {
-			guides[row->parent].children++;
-			guides[row->parent].last_child = i;
+	*tree = (struct tree_guides){ rows, has_unicode, .guides = guides };
+	for (u32 i = 0; i < list->len; i++) {
+		tree->is_compact |= rows[i].depth > MAX_INDENTED_DEPTH;
+		if (rows[i].parent != ROW_NONE) {
+			guides[rows[i].parent].children++;
+			guides[rows[i].parent].last_child = i;
 		}
 	}
-	for (u32 i = 0; i < report->list.rows->len; i++) {
-		u32 parent = report_row(report, i)->parent;
+	for (u32 i = 0; i < list->len; i++) {
+		u32 parent = rows[i].parent;
 
 		if (parent == ROW_NONE)
 			guides[i].indented = ROW_NONE;
@@ -58,7 +57,7 @@ char *tree_guides_prefix(const struct tree_guides *tree, u32 index)
 	u32 at = tree->guides[index].indented;
 
 	for (u32 level = 0; at != ROW_NONE && level < MAX_DRAWN_LEVELS; level++) {
-		const struct guide *parent = &tree->guides[report_row(tree->report, at)->parent];
+		const struct guide *parent = &tree->guides[tree->rows[at].parent];
 		bool is_last = parent->last_child == at;
 
 		if (at == index)

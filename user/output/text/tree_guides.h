@@ -2,16 +2,16 @@
 /* Draws the lines that lead to the rows of a call tree. */
 #pragma once
 
-#include "analyze/report/report.h"
+#include "analyze/report/rows.h"
 
 struct tree_guides {
-	const struct report *report;
+	const struct row *rows;
 	bool has_unicode;
 	bool is_compact; /* the tree is deep: an only child stays below its parent */
 	struct guide *guides;
 };
 
-void tree_guides_init(struct tree_guides *tree, const struct report *report, bool has_unicode);
+void tree_guides_init(struct tree_guides *tree, const GArray *list, bool has_unicode);
 void tree_guides_deinit(struct tree_guides *tree);
 /* What stands before the name of row @index. Its length has a bound. */
 char *tree_guides_prefix(const struct tree_guides *tree, u32 index);
