@@ -9,17 +9,19 @@
 	(&g_array_index((index) < (array)->len ? (array) : g_array_set_size(array, (index) + 1), \
 			type, index))
 
-/* The index of the element for @key, which is @fresh if the key is new. @indexes has 1 + each. */
-static inline u32 array_intern(GArray *array, struct table *indexes, u64 key, const void *fresh)
-{
-	u64 found = table_get(indexes, key);
-
-	if (G_UNLIKELY(!found)) {
-		found = g_array_append_vals(array, fresh, 1)->len;
-		table_put(indexes, key, found);
-	}
-	return (u32)(found - 1);
-}
+/*
+ * The index of the element for @key; @indexes has 1 + each. Only if the key is new, the last
+ * argument is evaluated, and what it points to is appended.
+ */
+#define array_intern(array, indexes, key, ...)                                      \
+	({                                                                          \
+		u64 key_ = (key), found_ = table_get(indexes, key_);                \
+		if (G_UNLIKELY(!found_)) {                                          \
+			found_ = g_array_append_vals(array, (__VA_ARGS__), 1)->len; \
+			table_put(indexes, key_, found_);                           \
+		}                                                                   \
+		(u32)(found_ - 1);                                                  \
+	})
 
 /* A stable sort by a member of type u64. @order is one of the next two. */
 #define array_sort_by(array, type, member, order) \

@@ -66,7 +66,10 @@ static u32 frame_intern(struct frames *frames, struct frame frame)
 
 u32 frames_add_pseudo(struct frames *frames, const char *name)
 {
-	return frame_intern(frames, (struct frame){ .name = name, .module = MODULE_NONE });
+	if (!table_get(&frames->pseudo, (uintptr_t)name))
+		table_put(&frames->pseudo, (uintptr_t)name,
+			  1 + frame_intern(frames, (struct frame){ .name = name }));
+	return (u32)table_get(&frames->pseudo, (uintptr_t)name) - 1;
 }
 
 static void frame_append(struct frames *frames, struct frame frame)
@@ -100,6 +103,7 @@ void frames_deinit(struct frames *frames)
 	g_array_unref(frames->expansions);
 	g_array_unref(frames->expanded);
 	table_deinit(&frames->plain);
+	table_deinit(&frames->pseudo);
 	interner_deinit(&frames->frame_ids);
 	interner_deinit(&frames->module_ids);
 }

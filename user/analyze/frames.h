@@ -49,11 +49,12 @@ struct frames {
 	bool inlines;
 	u32 label_changes; /* the resolver's count when the frames were last named */
 
-	GArray *all;	    /* struct frame, by id */
-	GArray *modules;    /* struct module, by id */
-	GArray *expansions; /* struct expansion, by location */
-	GArray *expanded;   /* frame ids */
-	struct table plain; /* by a function's location: first << 32 | count of its frame alone */
+	GArray *all;	     /* struct frame, by id */
+	GArray *modules;     /* struct module, by id */
+	GArray *expansions;  /* struct expansion, by location */
+	GArray *expanded;    /* frame ids */
+	struct table plain;  /* by a function's location: first << 32 | count of its frame alone */
+	struct table pseudo; /* by the address of a name: 1 + the frame's id */
 	struct interner frame_ids;
 	struct interner module_ids;
 };

@@ -29,9 +29,5 @@ bool pass_run(struct dataset *data, struct aggregator *const *aggregators, GErro
 
 bool pass_skim(struct dataset *data, GError **error)
 {
-	struct sample_iterator *iterator =
-		sample_iterator_new(data, NEED_SAMPLES | NEED_THREAD_STATES);
-
-	sample_iterator_skim(iterator);
-	return sample_iterator_close(iterator, error);
+	return pass_run(data, AGGREGATORS(&(struct aggregator){ NEED_SUMMARY }), error);
 }

@@ -8,6 +8,7 @@
 
 #define PROGRESS_STRIDE 1024
 #define SCALE_SHIFT 24
+#define NO_EVENT SUMMARY_MAX_EVENTS
 /* The names of kernel functions reach the file within this long after their samples. */
 #define KERNEL_NAMES_LAG_NS (2 * NS_PER_S)
 
@@ -29,15 +30,21 @@ struct sample_iterator {
 	GError *error;
 };
 
+static int event_needed(const struct dataset *data, u32 needs)
+{
+	if (needs & NEED_SAMPLES && !data->options.wall)
+		return data->event;
+	return needs & (NEED_SAMPLES | NEED_RUNNING_SAMPLES) ? (int)data->running_event : NO_EVENT;
+}
+
 struct sample_iterator *sample_iterator_new(struct dataset *data, u32 needs)
 {
 	struct sample_iterator *iterator = g_new(struct sample_iterator, 1);
-	bool wall = data->options.wall;
 
 	*iterator = (struct sample_iterator){
 		.data = data,
-		.needs = wall ? needs | NEED_WAITS : needs,
-		.event = needs & NEED_SAMPLES && !wall ? data->event : (int)data->running_event,
+		.needs = data->options.wall ? needs | NEED_WAITS : needs,
+		.event = event_needed(data, needs),
 		.has_filter = filter_is_set(data->options.filter),
 		.waits = { data, .wakers = { data, &iterator->error } },
 		.workload = workload_new(&data->threads),
@@ -85,10 +92,9 @@ static u64 weight_scale(const struct sample_iterator *iterator, const struct sam
 
 static enum capture_content content_needed(u32 needs)
 {
-	if (!(needs & (NEED_WAITS | NEED_THREAD_STATES)))
+	if (!(needs & ~(NEED_SAMPLES | NEED_RUNNING_SAMPLES)))
 		return CONTENT_SAMPLES;
-	return needs & (NEED_SAMPLES | NEED_RUNNING_SAMPLES) ? CONTENT_BOTH :
-							       CONTENT_SCHED_INTERVALS;
+	return needs & ~(NEED_WAITS | NEED_THREAD_STATES) ? CONTENT_BOTH : CONTENT_SCHED_INTERVALS;
 }
 
 static bool capture_begin(struct sample_iterator *iterator)
@@ -351,10 +357,4 @@ const struct resolved_sample *sample_iterator_next(struct sample_iterator *itera
 			return resolved;
 	}
 	return NULL;
-}
-
-void sample_iterator_skim(struct sample_iterator *iterator)
-{
-	while (iterator_advance(iterator))
-		continue;
 }

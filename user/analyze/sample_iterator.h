@@ -12,7 +12,5 @@ struct sample_iterator;
 struct sample_iterator *sample_iterator_new(struct dataset *data, u32 needs);
 /* NULL at the end. */
 const struct resolved_sample *sample_iterator_next(struct sample_iterator *iterator);
-/* Reads to the end without resolving. */
-void sample_iterator_skim(struct sample_iterator *iterator);
 /* Marks the idle threads, and frees the iterator. False if a capture could no longer be opened. */
 bool sample_iterator_close(struct sample_iterator *iterator, GError **error);

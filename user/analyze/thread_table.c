@@ -134,16 +134,16 @@ u32 thread_table_thread(struct thread_table *threads, const struct resolved_samp
 {
 	const struct sample *sample = resolved->sample;
 	u32 process = thread_table_process(threads, resolved);
-	struct thread_entry fresh = { process, process_get(threads, process)->pid, sample->tid };
-	u32 id = array_intern(threads->threads, &threads->thread_ids,
-			      (u64)process << 32 | sample->tid, &fresh);
+	u32 id = array_intern(
+		threads->threads, &threads->thread_ids, (u64)process << 32 | sample->tid,
+		&(struct thread_entry){ process, process_get(threads, process)->pid, sample->tid });
 
 	thread_name_update(threads, thread_get(threads, id),
 			   context_thread_name(&resolved->context), sample->time_ns);
 	return id;
 }
 
-static u64 name_number(struct thread_table *threads, const char *name)
+static inline u64 name_number(struct thread_table *threads, const char *name)
 {
 	return name ? (u64)interner_add_text(&threads->names, name) + 1 : 0;
 }

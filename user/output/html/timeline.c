@@ -39,8 +39,8 @@ static void track_list_deinit(struct track_list *list)
 	g_free(list->tracks);
 }
 
-static void track_list_add(struct track_list *list, u32 id, const struct reservoir_entry *entry,
-			   u64 weight)
+static inline void track_list_add(struct track_list *list, u32 id,
+				  const struct reservoir_entry *entry, u64 weight)
 {
 	struct track_owner *owner = array_reach(list->owners, struct track_owner, id);
 
