@@ -231,8 +231,7 @@ int check_source(struct settings *settings, struct cpu_state **cpus, struct blip
 
 	if (!settings->source->event_for_check)
 		return 0;
-	for_each_cpu_state(cpu, cpus)
-	{
+	for_each_cpu_state(cpu, cpus) {
 		/* Behind the kernel's driver one CPU speaks for all, and each check is slow. */
 		if (cycles_per_ms && !settings->source->exclusive)
 			continue;
@@ -246,7 +245,8 @@ int check_source(struct settings *settings, struct cpu_state **cpus, struct blip
 		thorough &= READ_ONCE(cpu->went_down);
 		cycles_per_ms = cpu->cycles_per_ms ?: cycles_per_ms;
 	}
-	for_each_cpu_state(cpu, cpus) cpu->cycles_per_ms = cpu->cycles_per_ms ?: cycles_per_ms;
+	for_each_cpu_state(cpu, cpus)
+		cpu->cycles_per_ms = cpu->cycles_per_ms ?: cycles_per_ms;
 	return 0;
 }
 

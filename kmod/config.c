@@ -117,8 +117,8 @@ static int read_cpu(struct blip_config *config, unsigned int index, struct setti
 	for (unsigned int i = 0; i < config->event_count; i++) {
 		struct blip_event *event = &cpu->samplers[i].slot.event;
 
-		err = element_read(event, sizeof(*event), wanted.events, i) ?:
-			      validate_event(event, &config->refusal);
+		err = element_read(event, sizeof(*event), wanted.events, i);
+		err = err ?: validate_event(event, &config->refusal);
 		if (err) {
 			config->refusal.event = i;
 			return err;

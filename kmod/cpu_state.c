@@ -46,7 +46,7 @@ static void stop(struct cpu_state *cpu)
 	cpu->running = false;
 	cpu->enabled_ns += elapsed_ns;
 	for_each_set_bit(i, &cpu->base.active, BLIP_MAX_EVENTS) {
-		struct sampler *sampler = &cpu->samplers[i];
+		struct event_sampler *sampler = &cpu->samplers[i];
 
 		sampler->slot.count += sampler->slot.loaded - sampler->slot.left;
 		sampler->running_ns += elapsed_ns;
@@ -124,7 +124,7 @@ static u64 dead_counters(const struct settings *settings, const struct blip_even
 	       ~(event->config == settings->dead_config ? 0 : BLIP_GENERAL_COUNTERS);
 }
 
-static int init_sampler(struct cpu_state *cpu, struct sampler *sampler,
+static int init_sampler(struct cpu_state *cpu, struct event_sampler *sampler,
 			struct blip_refusal *refusal)
 {
 	struct event_slot *slot = &sampler->slot;
@@ -195,8 +195,8 @@ int cpu_state_attach(struct cpu_state *cpu, struct blip_refusal *refusal)
 	return call.err;
 }
 
-void sampler_add_throttle(struct sampler *sampler, enum blip_throttle_cause cause, u64 first_ns,
-			  u64 last_ns, u64 count)
+void sampler_add_throttle(struct event_sampler *sampler, enum blip_throttle_cause cause,
+			  u64 first_ns, u64 last_ns, u64 count)
 {
 	struct blip_throttle *span = &sampler->throttles[cause];
 
@@ -210,7 +210,8 @@ void sampler_add_throttle(struct sampler *sampler, enum blip_throttle_cause caus
 	sampler->throttled += count;
 }
 
-void sampler_flush_throttle(struct sampler *sampler, enum blip_throttle_cause cause, bool final)
+void sampler_flush_throttle(struct event_sampler *sampler, enum blip_throttle_cause cause,
+			    bool final)
 {
 	struct blip_throttle *span = &sampler->throttles[cause];
 
@@ -222,7 +223,7 @@ void sampler_flush_throttle(struct sampler *sampler, enum blip_throttle_cause ca
 static void flush(struct cpu_state *cpu)
 {
 	for (unsigned int i = 0; i < cpu->base.slot_count; i++) {
-		struct sampler *sampler = &cpu->samplers[i];
+		struct event_sampler *sampler = &cpu->samplers[i];
 
 		sampler_count_back_off(sampler, ktime_get_mono_fast_ns());
 		ring_flush_loss(cpu->ring, &sampler->loss, true);
@@ -283,7 +284,7 @@ static void read_totals_here(void *data)
 	struct remote_call *call = data;
 	struct blip_totals *totals = call->argument;
 	struct cpu_state *cpu = call->cpu;
-	const struct sampler *sampler = &cpu->samplers[totals->event];
+	const struct event_sampler *sampler = &cpu->samplers[totals->event];
 	bool running = cpu->running;
 
 	if (running)
@@ -346,7 +347,7 @@ struct cpu_state *cpu_state_create(struct settings *settings, unsigned int id,
 	cpu->base.state = (void *)cpu + size;
 	cpu->meter.period_count = slot_count;
 	for (unsigned int i = 0; i < slot_count; i++) {
-		struct sampler *sampler = &cpu->samplers[i];
+		struct event_sampler *sampler = &cpu->samplers[i];
 
 		sampler->cpu = cpu;
 		sampler->index = i;

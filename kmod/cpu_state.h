@@ -16,7 +16,7 @@
 #include "stack.h"
 
 /* One event on one CPU: the source's slot, and all that only the core needs. */
-struct sampler {
+struct event_sampler {
 	struct event_slot slot;
 	struct cpu_state *cpu;
 	u8 index;
@@ -24,7 +24,7 @@ struct sampler {
 	u64 fired;
 	u64 stored;
 	struct blip_lost loss; /* not yet in the ring, if it has a count */
-	struct period period;
+	struct period_state period;
 	struct blip_throttle throttles[2]; /* likewise, by enum blip_throttle_cause */
 	u64 lost;
 	u64 filtered;
@@ -72,7 +72,7 @@ struct cpu_state {
 	u64 turn_ends_ns;	 /* on the scale of @enabled_ns */
 	struct hrtimer turn_timer;
 
-	struct sampler samplers[];
+	struct event_sampler samplers[];
 };
 
 /* A recording's @cpus has an entry for each CPU number, which is NULL where it does not sample. */
@@ -121,12 +121,13 @@ bool cpu_state_freeze(struct cpu_state *cpu);
 void cpu_state_thaw(struct cpu_state *cpu);
 
 /* Samples that were not taken. In a sampler's own context, or while the counters stand still. */
-void sampler_add_throttle(struct sampler *sampler, enum blip_throttle_cause cause, u64 first_ns,
-			  u64 last_ns, u64 count);
-void sampler_flush_throttle(struct sampler *sampler, enum blip_throttle_cause cause, bool final);
+void sampler_add_throttle(struct event_sampler *sampler, enum blip_throttle_cause cause,
+			  u64 first_ns, u64 last_ns, u64 count);
+void sampler_flush_throttle(struct event_sampler *sampler, enum blip_throttle_cause cause,
+			    bool final);
 
 /* There too. Counts the samples that a back-off has saved until @now_ns as throttled. */
-static inline void sampler_count_back_off(struct sampler *sampler, u64 now_ns)
+static inline void sampler_count_back_off(struct event_sampler *sampler, u64 now_ns)
 {
 	u64 samples = sampler->fired - sampler->counted_fired;
 

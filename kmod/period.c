@@ -21,7 +21,7 @@
 #define HANG_PERIOD_NS (32 * NSEC_PER_USEC) /* a longer one outlasts its interrupt */
 #define HOLD_NS NSEC_PER_SEC
 
-static u32 next_random(struct period *period)
+static u32 next_random(struct period_state *period)
 {
 	return period->random = period->random * 1664525 + 1013904223;
 }
@@ -32,7 +32,7 @@ static u32 next_random(struct period *period)
  * because programs have round periods too. There are eight values, as a capture remembers only a
  * few, and each choice is followed by its opposite.
  */
-static u64 dither(struct period *period, u64 events)
+static u64 dither(struct period_state *period, u64 events)
 {
 	s32 change = -period->dither;
 
@@ -46,7 +46,7 @@ static u64 dither(struct period *period, u64 events)
 	return events + (s64)events * change / DITHER_SCALE;
 }
 
-static void choose(struct period *period)
+static void choose(struct period_state *period)
 {
 	struct event_slot *slot = period->slot;
 	u64 events = min(period->base, BLIP_MAX_PERIOD >> period->shift) << period->shift;
@@ -57,7 +57,7 @@ static void choose(struct period *period)
 	slot->period = clamp(events, slot->min_period, slot->max_period);
 }
 
-void period_init(struct period *period, u64 cycles_per_ms, unsigned int seed)
+void period_init(struct period_state *period, u64 cycles_per_ms, unsigned int seed)
 {
 	struct event_slot *slot = period->slot;
 	const struct blip_event *event = &slot->event;
@@ -85,14 +85,14 @@ void period_init(struct period *period, u64 cycles_per_ms, unsigned int seed)
 }
 
 /* Also from the sample of another event: the next one of its own then reviews @period. */
-static void request_shift(struct period *period, unsigned int shift)
+static void request_shift(struct period_state *period, unsigned int shift)
 {
 	WRITE_ONCE(period->next_shift, min(shift, MAX_SHIFT + 0U));
 	WRITE_ONCE(period->deadline_ns, 0);
 }
 
 /* A first guess that was far too short causes a back-off, which a longer base replaces. */
-static void leap_to(struct period *period, u64 base)
+static void leap_to(struct period_state *period, u64 base)
 {
 	if (period->shift && base > period->base) {
 		period->shift -= min_t(u8, period->shift, ilog2(base / period->base));
@@ -102,7 +102,7 @@ static void leap_to(struct period *period, u64 base)
 }
 
 /* Moves the base towards the event's frequency. Returns whether it was near the right one. */
-static bool adapt(struct period *period, u64 samples, u64 running_ns)
+static bool adapt(struct period_state *period, u64 samples, u64 running_ns)
 {
 	const struct event_slot *slot = period->slot;
 	u64 elapsed_ns =
@@ -123,7 +123,7 @@ static bool adapt(struct period *period, u64 samples, u64 running_ns)
 	return settled;
 }
 
-static unsigned int excess_shift(const struct period *period)
+static unsigned int excess_shift(const struct period_state *period)
 {
 	return period->shift - period->min_shift;
 }
@@ -133,12 +133,12 @@ static void read_meter(struct cost_meter *meter, u64 now_ns)
 {
 	u64 allowed_ns = ns_between(meter->since_ns, now_ns) / 100 * max_cpu_percent /
 			 (atomic_read(&recording_count) ?: 1U);
-	struct period *costliest = meter->periods[0], *slowest = costliest;
+	struct period_state *costliest = meter->periods[0], *slowest = costliest;
 	/* A little of the limit is left for reading the ring, which the meter does not see. */
 	unsigned int over = meter->busy_ns > allowed_ns / 16 * 15 ? meter->readings_over + 1 : 0;
 
 	for (unsigned int i = 1; i < meter->period_count; i++) {
-		struct period *period = meter->periods[i];
+		struct period_state *period = meter->periods[i];
 
 		costliest = period->busy_ns > costliest->busy_ns ? period : costliest;
 		slowest = excess_shift(period) > excess_shift(slowest) ? period : slowest;
@@ -171,7 +171,7 @@ static bool makes_timers_hang(const struct event_slot *slot, u64 samples)
  * The meter misses what a hypervisor adds to an interrupt, and takes the time that it steals for
  * free time. But if most periods are over before their reload, nothing else gets to run.
  */
-static void avoid_overruns(struct period *period, u64 samples, u64 now_ns)
+static void avoid_overruns(struct period_state *period, u64 samples, u64 now_ns)
 {
 	if (ns_between(period->reviewed_ns, now_ns) < samples * OVERRUN_NS) {
 		if (period->slot->overruns > samples / 2)
@@ -183,7 +183,7 @@ static void avoid_overruns(struct period *period, u64 samples, u64 now_ns)
 }
 
 /* The event did not happen more slowly meanwhile, so adapting must not see that time. */
-void period_note_halt(struct period *period, u64 halted_ns)
+void period_note_halt(struct period_state *period, u64 halted_ns)
 {
 	if (!period->slot->event.frequency)
 		return;
@@ -196,7 +196,7 @@ void period_note_halt(struct period *period, u64 halted_ns)
  * A frequency above the kernel's limit would leave the end of each tick unseen, and its events
  * without a sample. A limit of one sample in a tick halts the counter at any period.
  */
-static void avoid_halts(struct period *period, u64 now_ns)
+static void avoid_halts(struct period_state *period, u64 now_ns)
 {
 	if (period->slot->event.frequency >> period->shift < HZ)
 		return;
@@ -204,7 +204,7 @@ static void avoid_halts(struct period *period, u64 now_ns)
 	period->held_until_ns = now_ns + HOLD_NS;
 }
 
-bool period_review(struct period *period, u64 fired, u64 running_ns, u64 start_ns, u64 now_ns)
+bool period_review(struct period_state *period, u64 fired, u64 running_ns, u64 start_ns, u64 now_ns)
 {
 	struct cost_meter *meter = period->meter;
 	u64 samples = fired - period->fired;

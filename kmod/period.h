@@ -16,11 +16,11 @@ struct cost_meter {
 	u64 busy_ns;
 	unsigned int readings_over; /* the limit, in a row */
 	unsigned int period_count;
-	struct period *periods[BLIP_MAX_EVENTS]; /* of the events that share this cost */
+	struct period_state *periods[BLIP_MAX_EVENTS]; /* of the events that share this cost */
 };
 
 /* The choice is made anew in a review every few samples, so that the others stay cheap. */
-struct period {
+struct period_state {
 	unsigned int countdown;	 /* samples until the next review */
 	u64 deadline_ns;	 /* for the next review, however few they are */
 	struct event_slot *slot; /* gets the result */
@@ -52,20 +52,21 @@ static inline u64 ns_between(u64 then_ns, u64 now_ns)
 	return max_t(s64, now_ns - then_ns, 0);
 }
 
-static inline void period_charge(struct period *period, u64 cost_ns)
+static inline void period_charge(struct period_state *period, u64 cost_ns)
 {
 	period->busy_ns += cost_ns;
 	period->meter->busy_ns += cost_ns;
 }
 
 /* Chooses the first period, once the source has filled in the slot's limits. */
-void period_init(struct period *period, u64 cycles_per_ms, unsigned int seed);
+void period_init(struct period_state *period, u64 cycles_per_ms, unsigned int seed);
 
 /* The kernel has halted the counter for @halted_ns, because it interrupted too often. */
-void period_note_halt(struct period *period, u64 halted_ns);
+void period_note_halt(struct period_state *period, u64 halted_ns);
 
 /*
  * Chooses the next period, in a sample that began at @start_ns. @fired and @running_ns are the
  * event's totals at @now_ns. Returns whether a request has changed the back-off.
  */
-bool period_review(struct period *period, u64 fired, u64 running_ns, u64 start_ns, u64 now_ns);
+bool period_review(struct period_state *period, u64 fired, u64 running_ns, u64 start_ns,
+		   u64 now_ns);

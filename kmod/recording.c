@@ -42,8 +42,7 @@ static int join_cpus(struct recording *recording, struct blip_refusal *refusal)
 	lockdep_assert_held(&recording->lock);
 	if (recording->suspended)
 		return 0;
-	for_each_cpu_state(cpu, recording->cpus)
-	{
+	for_each_cpu_state(cpu, recording->cpus) {
 		struct blip_refusal own = { .cpu = cpu->base.id, .event = -1 };
 		int err;
 
@@ -103,8 +102,7 @@ static void suspend(struct recording *recording)
 {
 	mutex_lock(&recording->lock);
 	recording->suspended = true;
-	for_each_cpu_state(cpu, recording->cpus)
-	{
+	for_each_cpu_state(cpu, recording->cpus) {
 		cpu_state_detach(cpu);
 		cpu_state_close(cpu);
 	}
@@ -142,7 +140,8 @@ static int watch_cpus(struct recording *recording)
 	if (err)
 		return err;
 	cpus_read_lock();
-	for_each_cpu_state(cpu, recording->cpus) WRITE_ONCE(cpu->online, cpu_online(cpu->base.id));
+	for_each_cpu_state(cpu, recording->cpus)
+		WRITE_ONCE(cpu->online, cpu_online(cpu->base.id));
 	cpus_read_unlock();
 	/* Or a suspend that has already been announced would find the counters running. */
 	sleep_flags = lock_system_sleep();
@@ -166,10 +165,8 @@ static int acquire_source(const struct blip_source *source, struct blip_refusal 
 {
 	int err;
 
-	if (source->exclusive && atomic_xchg(&exclusive_source_taken, 1)) {
-		refusal->reason = BLIP_REFUSED_BLIP_OWNS;
-		return -EBUSY;
-	}
+	if (source->exclusive && atomic_xchg(&exclusive_source_taken, 1))
+		return blip_refuse(refusal, BLIP_REFUSED_BLIP_OWNS, -EBUSY);
 	err = source->acquire ? source->acquire(refusal) : 0;
 	if (err && source->exclusive)
 		atomic_set_release(&exclusive_source_taken, 0);
@@ -186,11 +183,12 @@ static void release_source(const struct blip_source *source)
 
 static int create_rings(struct recording *recording, struct blip_config *config)
 {
-	for_each_cpu_state(cpu, recording->cpus)
-	{
-		struct ring *ring = ring_create(
-			cpu->base.id, config->ring_size, config->watermark ?: config->ring_size / 2,
-			config->event_count * SAMPLER_FLUSH_SIZE, &config->refusal);
+	u32 size = config->ring_size, watermark = config->watermark ?: size / 2;
+	u32 spare = config->event_count * SAMPLER_FLUSH_SIZE;
+
+	for_each_cpu_state(cpu, recording->cpus) {
+		struct ring *ring =
+			ring_create(cpu->base.id, size, watermark, spare, &config->refusal);
 
 		if (IS_ERR(ring))
 			return PTR_ERR(ring);
@@ -218,8 +216,7 @@ static struct recording *recording_alloc(void)
 
 static void recording_free(struct recording *recording)
 {
-	for_each_cpu_state(cpu, recording->cpus)
-	{
+	for_each_cpu_state(cpu, recording->cpus) {
 		if (cpu->ring)
 			ring_hang_up(cpu->ring);
 		cpu_state_destroy(cpu);
@@ -253,8 +250,8 @@ struct recording *recording_create(struct blip_config *config)
 	err = err ?: join_cpus(recording, &config->refusal);
 	err = err ?: create_rings(recording, config);
 	mutex_unlock(&recording->lock);
-	err = err   ?:
-		      switches_init(&recording->switches, &recording->settings, recording->cpus,
+	if (!err)
+		err = switches_init(&recording->switches, &recording->settings, recording->cpus,
 				    config);
 	if (err)
 		goto unwatch;
@@ -305,7 +302,8 @@ int recording_add_target(struct recording *recording, const struct blip_target *
 void recording_set_resumed(struct recording *recording, bool resumed)
 {
 	mutex_lock(&recording->lock);
-	for_each_cpu_state(cpu, recording->cpus) cpu_state_set_resumed(cpu, resumed);
+	for_each_cpu_state(cpu, recording->cpus)
+		cpu_state_set_resumed(cpu, resumed);
 	switches_set_resumed(&recording->switches, resumed);
 	mutex_unlock(&recording->lock);
 }

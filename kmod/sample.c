@@ -22,9 +22,9 @@ struct overflow {
 	u16 flags;
 };
 
-static struct sampler *sampler_of(struct event_slot *slot)
+static struct event_sampler *sampler_of(struct event_slot *slot)
 {
-	return container_of(slot, struct sampler, slot);
+	return container_of(slot, struct event_sampler, slot);
 }
 
 void blip_timing_begin(struct source_cpu *base)
@@ -43,7 +43,7 @@ void blip_timing_end(struct source_cpu *base, unsigned int overflows)
 }
 
 /* The cost of a sample with stacks varies too much to be judged from one in a few. Returns it. */
-static u64 charge_stack_sample(struct sampler *sampler, u64 start_ns)
+static u64 charge_stack_sample(struct event_sampler *sampler, u64 start_ns)
 {
 	struct cpu_state *cpu = sampler->cpu;
 
@@ -55,7 +55,7 @@ static u64 charge_stack_sample(struct sampler *sampler, u64 start_ns)
 }
 
 /* What a sample costs beyond charge_stack_sample(). This one has taken @spent_ns so far. */
-static u64 uncharged_cost(const struct sampler *sampler, u64 spent_ns)
+static u64 uncharged_cost(const struct event_sampler *sampler, u64 spent_ns)
 {
 	const struct settings *settings = sampler->cpu->settings;
 	u64 inside_ns = max(sampler->cpu->handler_ns, settings->has_stacks ? 0 : spent_ns);
@@ -66,7 +66,7 @@ static u64 uncharged_cost(const struct sampler *sampler, u64 spent_ns)
 }
 
 /* Charges the last few samples and reviews the period, in one that began at @start_ns. */
-static noinline void review(struct sampler *sampler, u64 start_ns)
+static noinline void review(struct event_sampler *sampler, u64 start_ns)
 {
 	const struct blip_throttle *span = &sampler->throttles[BLIP_THROTTLE_MODULE];
 	u64 now_ns = ktime_get_mono_fast_ns(), running_ns = sampler->running_ns;
@@ -87,7 +87,7 @@ static noinline void review(struct sampler *sampler, u64 start_ns)
 		sampler_flush_throttle(sampler, BLIP_THROTTLE_MODULE, false);
 }
 
-static noinline void lose(struct sampler *sampler, u64 time_ns, u64 period)
+static noinline void lose(struct event_sampler *sampler, u64 time_ns, u64 period)
 {
 	sampler->lost++;
 	ring_count_loss(&sampler->loss, sampler->index, time_ns, period);
@@ -99,7 +99,8 @@ static noinline void translate_ids(struct blip_sample *sample, struct pid_namesp
 	sample->tid = task_pid_nr_ns(current, pid_ns);
 }
 
-static __always_inline void fill_sample(struct blip_sample *sample, const struct sampler *sampler,
+static __always_inline void fill_sample(struct blip_sample *sample,
+					const struct event_sampler *sampler,
 					const struct settings *settings,
 					const struct overflow *overflow, u32 size)
 {
@@ -120,7 +121,8 @@ static __always_inline void fill_sample(struct blip_sample *sample, const struct
 	}
 }
 
-static __always_inline bool store_plain(struct sampler *sampler, const struct settings *settings,
+static __always_inline bool store_plain(struct event_sampler *sampler,
+					const struct settings *settings,
 					const struct overflow *overflow)
 {
 	struct ring *ring = sampler->cpu->ring;
@@ -133,7 +135,7 @@ static __always_inline bool store_plain(struct sampler *sampler, const struct se
 	return true;
 }
 
-static __always_inline bool store_with_stack(struct sampler *sampler,
+static __always_inline bool store_with_stack(struct event_sampler *sampler,
 					     const struct settings *settings,
 					     struct overflow *overflow)
 {
@@ -166,8 +168,8 @@ static bool in_idle_loop(void)
 	return is_idle_task(current) && !in_serving_softirq() && hardirq_count() <= HARDIRQ_OFFSET;
 }
 
-static __always_inline bool is_wanted(struct sampler *sampler, const struct settings *settings,
-				      struct overflow *overflow)
+static __always_inline bool is_wanted(struct event_sampler *sampler,
+				      const struct settings *settings, struct overflow *overflow)
 {
 	if (likely(!(overflow->flags & BLIP_SAMPLE_KERNEL))) {
 		if (unlikely(!(sampler->modes & BLIP_EVENT_USER)))
@@ -185,7 +187,7 @@ static __always_inline bool is_wanted(struct sampler *sampler, const struct sett
 	return likely(settings->scope == BLIP_SCOPE_ALL) || is_target(settings, current);
 }
 
-static __always_inline void take_sample(struct sampler *sampler, struct overflow *overflow,
+static __always_inline void take_sample(struct event_sampler *sampler, struct overflow *overflow,
 					bool with_stack)
 {
 	const struct settings *settings = sampler->cpu->settings;
@@ -215,7 +217,7 @@ static noinline void take_any_sample(struct event_slot *slot, struct pt_regs *re
 				     u64 period, u16 flags)
 {
 	struct overflow overflow = { .regs = regs, .ip = ip, .period = period, .flags = flags };
-	struct sampler *sampler = sampler_of(slot);
+	struct event_sampler *sampler = sampler_of(slot);
 
 	take_sample(sampler, &overflow, sampler->cpu->settings->has_stacks);
 }
@@ -229,7 +231,7 @@ static __always_inline u16 mode_flag(struct pt_regs *regs)
 void blip_overflow(struct event_slot *slot, struct pt_regs *regs)
 {
 	struct overflow overflow = { .ip = instruction_pointer(regs), .period = slot->period };
-	struct sampler *sampler = sampler_of(slot);
+	struct event_sampler *sampler = sampler_of(slot);
 
 	if (likely(user_mode(regs) && !sampler->cpu->settings->has_stacks))
 		take_sample(sampler, &overflow, false);
@@ -280,7 +282,7 @@ bool blip_slot_is_wanted(struct event_slot *slot)
 
 void blip_throttled(struct event_slot *slot, u64 first_ns, u64 last_ns, u64 count)
 {
-	struct sampler *sampler = sampler_of(slot);
+	struct event_sampler *sampler = sampler_of(slot);
 
 	if (sampler->cpu->base.checking)
 		return;

@@ -28,7 +28,7 @@ struct counter {
 	u64 start_count; /* perf's, at the start */
 	u64 last_count;	 /* perf's, at the last overflow */
 	u64 occurrences; /* of a software event, since its last sample */
-	struct throttle throttle;
+	struct throttle_state throttle;
 
 	struct shared_state *state;
 	struct blip_clock clock;

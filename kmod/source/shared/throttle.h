@@ -13,7 +13,7 @@
 
 #define THROTTLED (~0ULL) /* in hw_perf_event.interrupts */
 
-struct throttle {
+struct throttle_state {
 	u64 since_ns;	 /* 0 unless the counter is throttled */
 	u64 tick_ns;	 /* of the first overflow after the last tick */
 	u64 overflows;	 /* after that one */
@@ -22,7 +22,8 @@ struct throttle {
 	u64 next_tick_ns; /* if so, when this module stands in for it */
 };
 
-static inline void throttle_end(struct throttle *throttle, struct event_slot *slot, u64 now_ns)
+static inline void throttle_end(struct throttle_state *throttle, struct event_slot *slot,
+				u64 now_ns)
 {
 	u64 span_ns = max_t(s64, now_ns - throttle->since_ns, 0);
 
@@ -37,7 +38,8 @@ static inline void throttle_end(struct throttle *throttle, struct event_slot *sl
  * A CPU under nohz_full has no tick that would start perf's count again, so any rate would reach
  * the limit. perf keeps the tick for events that have a frequency; this leaves the CPU in peace.
  */
-static inline void throttle_stand_in_for_tick(struct throttle *throttle, struct hw_perf_event *hw)
+static inline void throttle_stand_in_for_tick(struct throttle_state *throttle,
+					      struct hw_perf_event *hw)
 {
 	u64 now_ns = ktime_get_mono_fast_ns();
 
@@ -48,8 +50,8 @@ static inline void throttle_stand_in_for_tick(struct throttle *throttle, struct 
 }
 
 /* At each overflow. */
-static __always_inline void throttle_watch(struct throttle *throttle, struct hw_perf_event *hw,
-					   struct event_slot *slot)
+static __always_inline void throttle_watch(struct throttle_state *throttle,
+					   struct hw_perf_event *hw, struct event_slot *slot)
 {
 	u64 interrupts = hw->interrupts;
 

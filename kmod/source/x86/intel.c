@@ -166,8 +166,7 @@ static u32 first_bits(u32 count)
 	return count < 32 ? BIT(count) - 1 : ~0U;
 }
 
-/* With hybrid cores the perfmon leaf has only what all share, and the extended leaf has all.
- */
+/* With hybrid cores the perfmon leaf has only what all share; the extended leaf has all. */
 static u64 find_counters(struct x86_leaf perfmon)
 {
 	u32 general = first_bits(x86_field(perfmon.eax, 15, 8));
