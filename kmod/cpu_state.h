@@ -102,7 +102,7 @@ static inline bool cpu_state_watch_hotplug(struct cpu_state *cpu)
 	return READ_ONCE(cpu->online);
 }
 
-/* Process context, on any CPU. source.h has their order. */
+/* Process context, on any CPU. source_ops.h has their order. */
 struct cpu_state *cpu_state_create(struct settings *settings, unsigned int id,
 				   unsigned int slot_count);
 void cpu_state_destroy(struct cpu_state *cpu);

@@ -5,7 +5,7 @@
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
-#include "source.h"
+#include "source_ops.h"
 
 /* The meter is read after this much work, if not earlier. */
 #define METER_BUSY_NS NSEC_PER_MSEC

@@ -2,7 +2,7 @@
 /*
  * Turns an overflow into a record in the ring, and measures what that costs.
  *
- * It may run in an NMI, and every instruction counts. source.h declares what the sources call.
+ * It may run in an NMI, and every instruction counts. source_ops.h declares what the sources call.
  */
 #include <linux/hardirq.h>
 #include <linux/ptrace.h>

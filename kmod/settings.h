@@ -5,7 +5,7 @@
 #include <linux/cgroup.h>
 #include <linux/sched.h>
 
-#include "source.h"
+#include "source_ops.h"
 
 /* Constant once parameters_init() has checked them. */
 extern unsigned int max_stack_size;

@@ -14,7 +14,7 @@
 #include <linux/hrtimer.h>
 #include <linux/perf_event.h>
 
-#include "source.h"
+#include "source_ops.h"
 
 struct blip_clock {
 	struct hrtimer *timer;

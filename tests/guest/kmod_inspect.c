@@ -11,7 +11,7 @@
 #include <linux/reboot.h>
 
 #include "arch/arch.h"
-#include "source.h"
+#include "source_ops.h"
 
 #ifdef CONFIG_X86
 #define SMALL_CORES (10ULL << PERF_PMU_TYPE_SHIFT)

@@ -4,7 +4,7 @@
 
 #include <linux/interrupt.h>
 
-#include "source.h"
+#include "source_ops.h"
 
 /* The handler gets the CPU's own instance of @data. Process context. */
 int pmu_irq_request(unsigned int cpu, irq_handler_t handler, void __percpu *data,

@@ -10,7 +10,7 @@
 #include <asm/virt.h>
 
 #include "source/arm64/irq.h"
-#include "source.h"
+#include "source_ops.h"
 
 #define DFR0_PMUVER GENMASK(11, 8)
 #define PMUVER_V3P1 4

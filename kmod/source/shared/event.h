@@ -4,7 +4,7 @@
 
 #include <linux/perf_event.h>
 
-#include "source.h"
+#include "source_ops.h"
 
 #define PERIOD_NEVER (BLIP_MAX_PERIOD / 2)
 #define MIN_PRECISE_PERIOD 256 /* above the minimums of IBS and PEBS */

@@ -9,7 +9,7 @@
 
 #include <linux/perf_event.h>
 
-#include "source.h"
+#include "source_ops.h"
 
 #define THROTTLED (~0ULL) /* in hw_perf_event.interrupts */
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "source.h"
+#include "source_ops.h"
 #include "source/x86/hw.h"
 #include "source/x86/kernel.h"
 
