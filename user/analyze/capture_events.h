@@ -42,7 +42,7 @@ struct capture_events {
 	u64 lost_switches_ns;	   /* for which the states of threads are unknown */
 	bool output_lost_switches; /* some were lost by the output, not by a full ring */
 
-	u64 join_ns;		 /* losses this close are one span; grows to bound their number */
+	u64 join_ns;		 /* losses this close are joined; grows to bound the spans */
 	GHashTable *open_pauses; /* PID to 1 + the index in @pauses, listed or not */
 	GStringChunk *storage;
 };

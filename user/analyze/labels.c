@@ -81,9 +81,9 @@ void labels_init(struct labels *labels, struct dataset *data, u32 chosen)
 		.sets = g_array_new(FALSE, FALSE, sizeof(struct label_set)),
 		.last.values[LABEL_EVENT] = UINT32_MAX,
 	};
-	for (u8 label = LABEL_EVENT + 1, count = 0; label < LABEL_COUNT; label++)
+	for (u32 label = LABEL_EVENT + 1, count = 0; label < LABEL_COUNT; label++)
 		if (chosen & 1U << label)
-			labels->chosen[count++] = label;
+			labels->chosen[count++] = (u8)label;
 }
 
 void labels_deinit(struct labels *labels)

@@ -5,8 +5,7 @@
 #include "analyze/dataset.h"
 #include "analyze/resolved_sample.h"
 
-/* The first member of a struct that sums up or writes out samples. Its functions get that struct.
- */
+/* The first member of a struct that sums or writes samples. Its functions get that struct. */
 struct aggregator {
 	u32 needs; /* enum sample_need. The pass ends early once all aggregators have set it to 0 */
 	void (*add)(void *aggregator, const struct resolved_sample *resolved);

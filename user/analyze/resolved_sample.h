@@ -6,11 +6,11 @@
 
 /* What an aggregator asks of a pass. */
 enum sample_need {
-	NEED_SAMPLES = 1 << 0,	       /* of the chosen event or of all; wall time has waits too */
+	NEED_SAMPLES = 1 << 0,	       /* of the chosen event or of all; with wall, waits too */
 	NEED_RUNNING_SAMPLES = 1 << 1, /* of the dataset's running event alone */
-	NEED_WAITS = 1 << 2,	       /* every interval, running ones too, with kind and frames */
+	NEED_WAITS = 1 << 2,	       /* every interval, running too, with kind and frames */
 	NEED_THREAD_STATES = 1 << 3,   /* every interval, of which only the record is valid */
-	NEED_SUMMARY = 1 << 4,	       /* no sample, but the counts of all records in the summary */
+	NEED_SUMMARY = 1 << 4,	       /* no sample, but all records counted in the summary */
 };
 
 /* Valid until the next one. */

@@ -353,7 +353,7 @@ const struct resolved_sample *sample_iterator_next(struct sample_iterator *itera
 				wall_convert(iterator->data, resolved);
 			stats_count(iterator, resolved);
 		}
-		if (resolved->needs)
+		if (resolved->needs & iterator->needs)
 			return resolved;
 	}
 	return NULL;

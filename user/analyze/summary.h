@@ -36,7 +36,7 @@ struct capture_summary {
 	u64 samples;
 	u64 lost;
 	u64 throttled;
-	u64 unwritten_ns;	      /* of the first sample whose names had not been written yet */
+	u64 unwritten_ns;	      /* of the first sample whose names are not in the file */
 	u8 events[SAMPLE_MAX_EVENTS]; /* the summary's index for each of the capture's */
 };
 

@@ -14,8 +14,7 @@ struct moment {
 	bool is_end;
 };
 
-/* Goes through the moments by time. They come in no order, and are held until none can be earlier.
- */
+/* Goes through the moments by time. They come unordered, and wait until none can be earlier. */
 struct sweep {
 	struct concurrency *result;
 	GArray *moments;

@@ -12,8 +12,7 @@
 #define UNKNOWN "[unknown]"
 #define NO_LEAF UINT32_MAX
 
-/* Its frames are named when it is printed, by when more functions of one name have been told apart.
- */
+/* Its frames are named when it is printed, by when more same-named functions are told apart. */
 struct entry {
 	u64 time_ns;
 	u32 head_size;
