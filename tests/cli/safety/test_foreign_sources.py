@@ -64,7 +64,8 @@ def test_no_output_has_the_text_and_the_advice_gets_it_in(desk):
     for args in [*outputs, ("annotate",), ("annotate", "--format=json"), ("archive", "-o", "-"),
                  ("report", "--by=line"), ("diff", "sent.tar", "--format=html")]:
         assert MARK not in decoded(desk.blip(*args, "sent.tar").data), args
-    assert desk.json("annotate", "sent.tar")["sources"][0]["state"] == "outside"
+    source, = desk.blip("annotate", "--format=json", "sent.tar").json()["sources"]
+    assert source["state"] == "outside"
     for args in ("export", "--format=html"), ("annotate",):
         advice = re.search(f"left out {desk.notes}; .* add (.*)",
                            desk.blip(*args, "sent.tar").stderr)

@@ -22,7 +22,8 @@
 #define TLS_SIZE 256
 #endif
 
-static const char secret[] = "s3cr3t!";
+/* "s3cr3t!" plus one in each byte: strcmp() also loads what lies beside a constant string. */
+static const char secret[] = "t4ds4u\"";
 static __thread volatile char thread_secret[TLS_SIZE];
 static char **arguments;
 static long ms;
@@ -31,7 +32,7 @@ static long ms;
 static KEPT void secret_write(volatile char *to, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
-		to[i] = ((const volatile char *)secret)[i % strlen(secret)];
+		to[i] = ((const volatile char *)secret)[i % strlen(secret)] - 1;
 }
 
 static KEPT void work(void)
