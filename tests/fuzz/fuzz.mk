@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# The rules of make fuzz, and of the program that replays its inputs.
 FUZZ_SOURCES := $(filter-out %/engine.c %/replay.c,$(wildcard tests/fuzz/*.c))
 FUZZED := $(filter-out $(PPROF).o,$(SANITIZED:$(BUILD)/asan/%=$(BUILD)/fuzz/%)) \
 	$(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES) tests/fuzz/engine.c)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "capture/birthmark.h"
+#include "capture/inode_hash.h"
 #include "capture/writer.h"
 
 /* A line is a record's type and MEMBER=VALUE words with %-escapes, from tests/harness/forge.py. */
@@ -162,7 +162,7 @@ struct forge {
 	struct capture_writer *writer;
 	struct capture_stream *stream;
 	struct capture_stream *intervals;
-	u64 birthmark; /* so that the capture passes for one that was recorded here */
+	u64 inode_hash; /* so that the capture passes for one that was recorded here */
 	u64 flushed_ns;
 	u64 latest_ns;
 };
@@ -198,7 +198,7 @@ static bool line_write(struct forge *forge, char *line)
 
 	record->type = (enum record_type)strtoul(strsep(&line, " "), NULL, 0);
 	if (record->type == RECORD_SETUP)
-		record->setup.birthmark = forge->birthmark;
+		record->setup.inode_hash = forge->inode_hash;
 	while (line)
 		word_parse(&request, strsep(&line, " "));
 
@@ -240,7 +240,7 @@ int main(int argc, char **argv)
 	bool is_open = true;
 	size_t size = 0;
 
-	forge.birthmark = birthmark_of(fd);
+	forge.inode_hash = inode_hash_of(fd);
 	forge.stream = capture_stream_new(forge.writer, sink);
 	forge.intervals = capture_stream_new_for_intervals(forge.writer, sink);
 	while (is_open && getline(&line, &size, stdin) > 0)

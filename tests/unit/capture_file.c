@@ -71,7 +71,7 @@ static u64 program_record(struct memory_capture *capture, struct capture_limit l
 struct tally {
 	u64 named;
 	u64 in_gap;
-	u64 gap_causes[DOUBT_OVERWRITTEN + 1];
+	u64 gap_causes[GAP_OVERWRITTEN + 1];
 	u64 first_ns;
 	u64 last_ns;
 	struct capture_state state;
@@ -91,7 +91,7 @@ static struct tally reader_tally(struct capture_reader *reader)
 		tally.last_ns = MAX(tally.last_ns, sample->time_ns);
 		if (context.in_gap) {
 			tally.in_gap++;
-			tally.gap_causes[context.doubt_cause]++;
+			tally.gap_causes[context.gap_cause]++;
 			continue;
 		}
 		if (sample->ip >= PLUGIN_ADDR)
@@ -129,7 +129,7 @@ static void a_cut_file_is_readable_up_to_the_cut(void **state)
 		assert_int_equal(tally.state.damaged_blocks, 0);
 		assert_in_range(tally.named, named, named + 20);
 		assert_in_range(tally.in_gap, 0, 20);
-		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.in_gap);
+		assert_int_equal(tally.gap_causes[GAP_UNWRITTEN], tally.in_gap);
 		named = tally.named;
 	}
 	assert_int_equal(named, count);
@@ -180,7 +180,7 @@ static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 		assert_true(tally.state.damaged_blocks > 0);
 		assert_int_equal(tally.named + tally.in_gap, count);
 		assert_true(tally.in_gap > 0);
-		assert_int_equal(tally.gap_causes[DOUBT_DAMAGED], tally.in_gap);
+		assert_int_equal(tally.gap_causes[GAP_DAMAGED], tally.in_gap);
 		/* The five seconds before the damage, and those after the checkpoint. */
 		assert_true(tally.named > (u64)6 * 20000);
 	}
@@ -230,7 +230,7 @@ static void samples_that_lap_the_file_spare_the_last_checkpoint(void **state)
 	memory_capture_flush(&capture, second_ns(1));
 	second_record(&capture, 1, 200000);
 	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
-	assert_true(tally.gap_causes[DOUBT_UNWRITTEN] > 30000);
+	assert_true(tally.gap_causes[GAP_UNWRITTEN] > 30000);
 	assert_int_equal(tally.state.damaged_blocks, 0);
 
 	memory_capture_close(&capture, second_ns(2));
@@ -258,7 +258,7 @@ static void a_checkpoint_too_large_to_keep_is_called_overwritten(void **state)
 	second_record(&capture, 1, 1000);
 	memory_capture_close(&capture, second_ns(2));
 	tally = bytes_tally(capture.bytes->data, capture.bytes->len);
-	assert_int_equal(tally.gap_causes[DOUBT_OVERWRITTEN], 1000);
+	assert_int_equal(tally.gap_causes[GAP_OVERWRITTEN], 1000);
 	assert_int_equal(tally.state.damaged_blocks, 0);
 }
 
@@ -284,7 +284,7 @@ static void a_write_that_stops_over_older_data_is_no_damage(void **state)
 			continue;
 		tally = bytes_tally(torn, least_wrap.size);
 		assert_int_equal(tally.state.damaged_blocks, 0);
-		assert_int_equal(tally.gap_causes[DOUBT_UNWRITTEN], tally.in_gap);
+		assert_int_equal(tally.gap_causes[GAP_UNWRITTEN], tally.in_gap);
 		assert_true(tally.named > 30000);
 		tears++;
 	}
@@ -321,7 +321,7 @@ static void a_time_range_reads_only_its_own_chunks(void **state)
 
 	program_record(&capture, no_limit, 400, 3000);
 	reader = memory_capture_open(&capture);
-	capture_select(reader, second_ns(385), second_ns(387));
+	capture_select_time(reader, second_ns(385), second_ns(387));
 	tally = reader_tally(reader);
 	assert_int_equal(tally.named, 6000);
 	assert_int_equal(tally.first_ns, second_ns(385));

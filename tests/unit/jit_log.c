@@ -10,7 +10,7 @@
 
 static void symbol_note(void *seen, struct record_jit_symbol *symbol)
 {
-	assert_true(symbol->doubt_ns <= symbol->time_ns && symbol->time_ns <= monotonic_ns());
+	assert_true(symbol->uncertainty_ns <= symbol->time_ns && symbol->time_ns <= monotonic_ns());
 	g_string_append_printf(seen, "%" PRIx64 "+%" PRIx64 " %s%s;", symbol->addr, symbol->size,
 			       symbol->name, symbol->flags & JIT_TIME_IS_EXACT ? " exact" : "");
 }

@@ -205,10 +205,10 @@ static void jit_names_follow_time_and_process(void **state)
 	static const struct record_jit_symbol symbols[] = {
 		{ 1, 100, 0x100, 0x40, "exact", JIT_TIME_IS_EXACT },
 		{ 1, 200, 0x110, 0x10, "later", JIT_TIME_IS_EXACT },
-		{ 1, 100, 0x200, 0x10, "old", .doubt_ns = 10 },
-		{ 1, 200, 0x200, 0x10, "new", .doubt_ns = 10 },
-		{ 1, 300, 0x200, 0x10, "third", .doubt_ns = 10 },
-		{ 1, 300, 0x200, 0x10, "fourth", .doubt_ns = 10 },
+		{ 1, 100, 0x200, 0x10, "old", .uncertainty_ns = 10 },
+		{ 1, 200, 0x200, 0x10, "new", .uncertainty_ns = 10 },
+		{ 1, 300, 0x200, 0x10, "third", .uncertainty_ns = 10 },
+		{ 1, 300, 0x200, 0x10, "fourth", .uncertainty_ns = 10 },
 		{ 1, 150, 0x100, 0x40, "after exec", JIT_TIME_IS_EXACT, .exec_count = 1 },
 		{ 1, 150, 0x100, 0x40, "same pid", JIT_TIME_IS_EXACT, .start_ns = 140 },
 	};

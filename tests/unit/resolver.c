@@ -139,8 +139,8 @@ static void nothing_is_named_after_lost_mappings(void **state)
 	struct fixture *fixture = *state;
 
 	fixture->context.in_gap = true;
-	expect(fixture, MODE_USER, JIT + 8, &user_stack, "[unknown]", STACK_END_DOUBT);
-	expect(fixture, MODE_KERNEL, KERNEL, &user_stack, "enter [unknown]", STACK_END_DOUBT);
+	expect(fixture, MODE_USER, JIT + 8, &user_stack, "[unknown]", STACK_END_GAP);
+	expect(fixture, MODE_KERNEL, KERNEL, &user_stack, "enter [unknown]", STACK_END_GAP);
 }
 
 static void a_precise_address_may_be_across_a_call_or_return(void **state)

@@ -3,8 +3,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
+#include "doctor/known_loops.h"
 #include "doctor/selftest.h"
-#include "doctor/workload.h"
 
 #include <cmocka.h>
 
@@ -21,12 +21,12 @@ static void skid_counts_from_the_branch(void **state)
 	u64 top = (uintptr_t)selftest_sled_top, branch = (uintptr_t)selftest_sled_branch;
 
 	assert_int_equal(branch - top, 4096 * INSTRUCTION_SIZE);
-	assert_int_equal(workload_skid(branch), 0);
-	assert_int_equal(workload_skid(top), 1);
-	assert_int_equal(workload_skid(branch - INSTRUCTION_SIZE), 4096);
+	assert_int_equal(sled_skid(branch), 0);
+	assert_int_equal(sled_skid(top), 1);
+	assert_int_equal(sled_skid(branch - INSTRUCTION_SIZE), 4096);
 	assert_int_equal(known_loop_at(branch), LOOP_SLED);
 	assert_int_equal(known_loop_at(top - 1), LOOP_OTHER);
-	workload_sled(NS_PER_MS);
+	loops_run_sled(NS_PER_MS);
 }
 
 static void skid_needs_enough_samples(void **state)

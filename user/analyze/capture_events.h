@@ -2,7 +2,7 @@
 /* Keeps the marks, pauses and losses of one recording, in bounded memory. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* Marks and pauses past this many in a capture are counted but not listed. */
 #define CAPTURE_EVENTS_MAX 10000

@@ -102,8 +102,9 @@ struct capture_reader *dataset_read(struct dataset *data, u32 capture, GError **
 		return NULL;
 	}
 	if (filter_has_time(filter))
-		capture_select(reader, time_after(known->capture_events.start_ns, filter->from_ns),
-			       time_after(known->capture_events.start_ns, filter->until_ns));
+		capture_select_time(reader,
+				    time_after(known->capture_events.start_ns, filter->from_ns),
+				    time_after(known->capture_events.start_ns, filter->until_ns));
 	return g_steal_pointer(&reader);
 }
 

@@ -109,7 +109,7 @@ static bool capture_begin(struct sample_iterator *iterator)
 	iterator->capture = summary_capture(&data->summary, iterator->next_capture);
 	iterator->resolved.capture = iterator->next_capture++;
 	iterator->resolved.reader = iterator->reader;
-	capture_choose(iterator->reader, content_needed(iterator->needs));
+	capture_select_content(iterator->reader, content_needed(iterator->needs));
 	resolver_begin(data->resolver, iterator->reader);
 	thread_table_begin(&data->threads, iterator->capture->machine.host_name);
 	scales_load(iterator);

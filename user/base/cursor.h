@@ -47,7 +47,7 @@ static inline const u8 *cursor_take(struct cursor *cursor, u64 size)
 }
 
 /* Steps over @size bytes and returns a cursor over them. */
-static inline struct cursor cursor_part(struct cursor *cursor, u64 size)
+static inline struct cursor cursor_split(struct cursor *cursor, u64 size)
 {
 	const u8 *bytes = cursor_take(cursor, size);
 

@@ -2,7 +2,7 @@
 /* Words the remedies that a capture keeps by topic, and why its metrics are missing. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /*
  * What could be changed about a recording. Only its maker knows the options, rights and limits that

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* The type of an array's elements is named beside it. */
 struct capture_facts {

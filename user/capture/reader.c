@@ -98,7 +98,7 @@ struct capture_reader *capture_open_fd(int fd, u64 offset, u64 size, const char 
 	facts_init(&reader->facts);
 	facts_read(reader);
 	state_fill(reader);
-	capture_select(reader, 0, UINT64_MAX);
+	capture_select_time(reader, 0, UINT64_MAX);
 	reader->timeline = timeline_new();
 	return g_steal_pointer(&reader);
 }
@@ -162,13 +162,13 @@ bool capture_is_intact(struct capture_reader *reader)
 	return container_is_intact(&reader->container);
 }
 
-void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns)
+void capture_select_time(struct capture_reader *reader, u64 from_ns, u64 until_ns)
 {
 	reader->from_ns = MAX(from_ns, reader->plan.first_ns);
 	reader->until_ns = until_ns;
 }
 
-void capture_choose(struct capture_reader *reader, enum capture_content content)
+void capture_select_content(struct capture_reader *reader, enum capture_content content)
 {
 	reader->content = content;
 }
@@ -297,14 +297,14 @@ static void gap_check(const struct capture_reader *reader, u64 time_ns,
 		      struct sample_context *context)
 {
 	if (G_UNLIKELY(context->in_gap) && history_at(&reader->input.damage, time_ns)->number)
-		context->doubt_cause = DOUBT_DAMAGED;
+		context->gap_cause = GAP_DAMAGED;
 	if (G_LIKELY(context->in_gap || time_ns <= reader->plan.covered_ns))
 		return;
 	context->in_gap = true;
 	if (reader->plan.wrapped && !reader->plan.timeline->len)
-		context->doubt_cause = DOUBT_OVERWRITTEN;
+		context->gap_cause = GAP_OVERWRITTEN;
 	else
-		context->doubt_cause = reader->state.closed ? DOUBT_DAMAGED : DOUBT_UNWRITTEN;
+		context->gap_cause = reader->state.closed ? GAP_DAMAGED : GAP_UNWRITTEN;
 }
 
 /* Whether the sample just unpacked is one for the caller. */

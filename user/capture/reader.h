@@ -55,7 +55,7 @@ const struct capture_state *capture_state(const struct capture_reader *reader);
 bool capture_is_intact(struct capture_reader *reader);
 
 /* Before the first capture_next(): return only samples and losses of [@from_ns, @until_ns). */
-void capture_select(struct capture_reader *reader, u64 from_ns, u64 until_ns);
+void capture_select_time(struct capture_reader *reader, u64 from_ns, u64 until_ns);
 
 enum capture_content {
 	CONTENT_SAMPLES, /* the default */
@@ -67,7 +67,7 @@ enum capture_content {
  * Before the first capture_next(). Intervals are split where their context changes, and cut to the
  * selected time; those of one thread come in order. An interval's sample is also the record's.
  */
-void capture_choose(struct capture_reader *reader, enum capture_content content);
+void capture_select_content(struct capture_reader *reader, enum capture_content content);
 /* For the context of other threads than that of the sample at hand. */
 const struct timeline *capture_timeline(const struct capture_reader *reader);
 

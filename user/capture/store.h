@@ -2,7 +2,7 @@
 /* Gives the paths in blip's store of sampled binaries, and in perf's build-ID cache. */
 #pragma once
 
-#include "capture/file_id.h"
+#include "capture/types/file_id.h"
 
 /* Under sudo it is the invoking user's. */
 char *store_dir(void);

@@ -188,7 +188,7 @@ struct dataset *reading_open(struct reading *reading, char **operands, enum fram
 	if (!reading_check(reading, operands, error) ||
 	    !reading_import(&reading->imports, options.paths, error))
 		return NULL;
-	options.resolver.stand_ins = reading->imports.stand_ins;
+	options.resolver.imported_captures = reading->imports.imported_captures;
 	g_ptr_array_add(reading->debug_dirs, NULL);
 	options.resolver.debug_dirs = (const char *const *)reading->debug_dirs->pdata;
 	reading->started_ns = monotonic_ns();

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "capture/birthmark.h"
+#include "capture/inode_hash.h"
 #include "cli/message.h"
 #include "cli/source_options.h"
 
@@ -88,7 +88,7 @@ struct sources *sources_open(GArray *maps, const struct dataset *data)
 
 	pointers_for_each(struct capture_summary, capture, data->summary.captures) {
 		options.recorded_unix_ns = MAX(options.recorded_unix_ns, end_unix_ns(capture));
-		if (!options.foreign_capture && !birthmark_fits(&capture->setup, capture->path))
+		if (!options.foreign_capture && !inode_hash_matches(&capture->setup, capture->path))
 			options.foreign_capture = capture->path;
 	}
 	return sources_new(data->resolver, &options);

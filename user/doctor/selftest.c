@@ -3,9 +3,9 @@
 #include <math.h>
 #include <sys/mman.h>
 
+#include "doctor/known_loops.h"
 #include "doctor/selftest.h"
 #include "doctor/trial.h"
-#include "doctor/workload.h"
 
 #define RATIO_NS (750 * NS_PER_MS)
 #define GAPS_NS (150 * NS_PER_MS)
@@ -30,8 +30,8 @@ static void accuracy_work(void *context)
 {
 	const struct loop_counts *counts = context;
 
-	workload_ratio(RATIO_NS);
-	workload_gaps(GAPS_NS, counts->gaps);
+	loops_run_ratio(RATIO_NS);
+	loops_run_gaps(GAPS_NS, counts->gaps);
 }
 
 static void accuracy_sampled(void *context, const struct sample *sample)
@@ -48,7 +48,7 @@ static void accuracy_sampled(void *context, const struct sample *sample)
 
 static void accuracy_judge(struct selftest *selftest, const struct loop_counts *counts)
 {
-	const double right = WORKLOAD_HEAVY_SHARE;
+	const double right = LOOPS_HEAVY_SHARE;
 	double count = (double)selftest->samples;
 
 	if (selftest->samples < MIN_SAMPLES) {
@@ -91,12 +91,12 @@ static void accuracy_measure(struct selftest *selftest)
 
 static void skid_work(void *distances)
 {
-	workload_sled(SLED_NS);
+	loops_run_sled(SLED_NS);
 }
 
 static void skid_sampled(void *distances, const struct sample *sample)
 {
-	u32 distance = workload_skid(sample->ip);
+	u32 distance = sled_skid(sample->ip);
 
 	if (known_loop_at(sample->ip) == LOOP_SLED)
 		g_array_append_val(distances, distance);

@@ -2,7 +2,7 @@
 /* Records a function in a forked child, and reads the samples back from the capture. */
 #pragma once
 
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 #include "event/event.h"
 
 struct trial {

@@ -115,7 +115,7 @@ static bool record_take(struct converter *converter, struct input *input, struct
 {
 	switch (record.type) {
 	case PERF_DATA_COMPRESSED_PADDED:
-		record.body = cursor_part(&record.body, cursor_u64(&record.body));
+		record.body = cursor_split(&record.body, cursor_u64(&record.body));
 		G_GNUC_FALLTHROUGH;
 	case PERF_DATA_COMPRESSED:
 		return compressed_take(converter, record.body, is_damaged, error);

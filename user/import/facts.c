@@ -177,7 +177,7 @@ static void notes_write(const struct task_log *tasks, const struct import_facts 
 		note_write(
 			writer,
 			"what perf lost may include mappings, so some names may be missing or out of date; give it a larger -m");
-	if (tasks->doubtful_count)
+	if (tasks->unidentified_count)
 		note_write(
 			writer,
 			"some mapped files have no build ID in the perf.data and are not here unchanged, so their code has no names; give perf --buildid-mmap, or use --sysroot");

@@ -25,15 +25,16 @@ struct import {
 
 void imports_deinit(struct imports *imports)
 {
-	if (!imports->stand_ins)
+	if (!imports->imported_captures)
 		return;
-	g_hash_table_unref(imports->stand_ins);
+	g_hash_table_unref(imports->imported_captures);
 	close(imports->fd);
 }
 
 const struct imported_capture *imports_find(const struct imports *imports, const char *path)
 {
-	return imports->stand_ins ? g_hash_table_lookup(imports->stand_ins, path) : NULL;
+	return imports->imported_captures ? g_hash_table_lookup(imports->imported_captures, path) :
+					    NULL;
 }
 
 static bool fail_temporary(GError **error, int errnum)
@@ -167,12 +168,13 @@ static bool perf_data_convert(struct import *import, struct input *input, bool i
 
 static bool imports_prepare(struct imports *imports, GError **error)
 {
-	if (imports->stand_ins)
+	if (imports->imported_captures)
 		return true;
 	imports->fd = temporary_open(error);
 	if (imports->fd >= 0)
-		imports->stand_ins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	return imports->stand_ins;
+		imports->imported_captures =
+			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return imports->imported_captures;
 }
 
 /* Does not wait for long if nothing writes to it. */
@@ -233,7 +235,7 @@ bool imports_add(struct imports *imports, const char *path, GError **error)
 	if (!is_done)
 		return false;
 	imports->size += import.imported.size;
-	g_hash_table_insert(imports->stand_ins, g_strdup(path),
+	g_hash_table_insert(imports->imported_captures, g_strdup(path),
 			    g_memdup2(&import.imported, sizeof(import.imported)));
 	return true;
 }

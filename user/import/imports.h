@@ -9,7 +9,8 @@
  * overwritten while it is recorded. They share one file, which has no name. Zero it to start.
  */
 struct imports {
-	GHashTable *stand_ins; /* struct imported_capture by path; NULL while there is none */
+	GHashTable
+		*imported_captures; /* struct imported_capture by path; NULL while there is none */
 	int fd;
 	u64 size;
 	int errnum;

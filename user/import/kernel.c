@@ -75,7 +75,7 @@ static struct file_id notes_read_id(const char *path)
 	for (notes = cursor_over(text, size); cursor_left(&notes);) {
 		u64 name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
 		u32 type = cursor_u32(&notes);
-		struct cursor name = cursor_part(&notes, (name_size + 3) & ~3ULL);
+		struct cursor name = cursor_split(&notes, (name_size + 3) & ~3ULL);
 		const u8 *id = cursor_take(&notes, (id_size + 3) & ~3ULL);
 
 		if (id && type == NT_GNU_BUILD_ID && g_str_equal(cursor_string(&name), "GNU"))

@@ -155,7 +155,7 @@ static void mapping_write(struct task_log *log, struct change *change)
 		mapping->id = file_identify(log, change, path);
 		if (!mapping->id.kind && log->files.sysroot)
 			mapping->id = sysroot_identify(log, path);
-		log->doubtful_count += !mapping->id.kind && !g_str_has_prefix(path, "/memfd:");
+		log->unidentified_count += !mapping->id.kind && !g_str_has_prefix(path, "/memfd:");
 	}
 	if (!mapping->id.kind && is_vdso && mapping->addr > UINT32_MAX &&
 	    kernel_is_running(log->kernel))
@@ -230,7 +230,7 @@ static void jit_symbol_write(void *context, struct record_jit_symbol *symbol)
 	symbol->pid = owner->pid;
 	symbol->exec_count = owner->exec_count;
 	symbol->start_ns = owner->start_ns;
-	symbol->time_ns = symbol->doubt_ns = UINT64_MAX;
+	symbol->time_ns = symbol->uncertainty_ns = UINT64_MAX;
 	capture_write(owner->writer,
 		      &(struct record){ .type = RECORD_JIT_SYMBOL, .jit_symbol = *symbol });
 }

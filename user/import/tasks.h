@@ -20,10 +20,10 @@ struct task_log {
 	u64 arrived_count;
 	size_t waiting_size;
 	u64 written_ns;
-	u64 late_count;	       /* records that came after a later one was written */
-	u64 doubtful_count;    /* mappings of files that nothing identifies */
-	u64 vouched_count;     /* and of those that were taken from the sysroot by their paths */
-	u64 refused_map_count; /* of JIT maps that a stranger could have written */
+	u64 late_count;		/* records that came after a later one was written */
+	u64 unidentified_count; /* mappings of files that nothing identifies */
+	u64 vouched_count;	/* and of those that were taken from the sysroot by their paths */
+	u64 refused_map_count;	/* of JIT maps that a stranger could have written */
 	GHashTable *identities;
 	GHashTable *jit_processes; /* by PID: the last with anonymous code */
 	struct record_image vdso;  /* of this machine */

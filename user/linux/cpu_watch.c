@@ -95,18 +95,18 @@ bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrival
 	u64 now_ns = monotonic_ns(), since_ns = watch->checked_ns;
 	struct cpu_list named = {}, online;
 	bool has_lost = events_take(watch, &named);
-	bool doubts_all = has_slept(watch, now_ns) || has_lost, has_any = false;
-	bool has_heard = doubts_all || memcmp(&named, &(struct cpu_list){}, sizeof(named)) != 0;
+	bool checks_all = has_slept(watch, now_ns) || has_lost, has_any = false;
+	bool has_heard = checks_all || memcmp(&named, &(struct cpu_list){}, sizeof(named)) != 0;
 
 	watch->checked_ns = now_ns;
 	if ((!has_heard && watch->hears_all) || !cpus_read_online(&online, NULL) ||
 	    (!has_heard && !memcmp(&online, &watch->online, sizeof(online))))
 		return false;
 	*arrivals = (struct cpu_arrivals){ .since_ns = since_ns };
-	if (was_woken && !doubts_all)
+	if (was_woken && !checks_all)
 		arrivals->since_ns = MAX(arrivals->since_ns, now_ns - EVENT_DELAY_NS);
 	cpus_for_each(cpu, &online) {
-		if (doubts_all || cpu_list_has(&named, cpu) || !cpu_list_has(&watch->online, cpu)) {
+		if (checks_all || cpu_list_has(&named, cpu) || !cpu_list_has(&watch->online, cpu)) {
 			/* It is listed before perf takes events on it. This read waits for that. */
 			proc_read_number(0, "/sys/devices/system/cpu/cpu%u/online", cpu);
 			cpu_list_add(&arrivals->cpus, cpu);

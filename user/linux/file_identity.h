@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* How the kernel has named a mapped file: by its build ID, or else by its inode. */
 struct file_claim {

@@ -2,7 +2,7 @@
 /* Names kernel addresses from /proc/kallsyms, or from a copy of it. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 

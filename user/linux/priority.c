@@ -45,7 +45,7 @@ static bool is_real_time(void)
 	return policy == SCHED_FIFO || policy == SCHED_RR;
 }
 
-bool priority_may_lead(void)
+bool priority_may_raise(void)
 {
 	return is_real_time() || allowed_nice() == BEST_NICE || rights_have_on_host(CAP_SYS_NICE);
 }
@@ -58,19 +58,19 @@ static void nice_lower(u64 flags)
 		scheduling_set(nice, flags);
 }
 
-void priority_lead(void)
+void priority_raise(void)
 {
 	nice_lower(0);
 }
 
 /* A fork goes back to the default, not to what the user has chosen. */
-void priority_lead_alone(void)
+void priority_raise_alone(void)
 {
 	if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0))
 		nice_lower(RESET_ON_FORK);
 }
 
-void priority_insist(int tid, enum urgency urgency)
+void priority_real_time(int tid, enum urgency urgency)
 {
 	int policy = sched_getscheduler(tid);
 
@@ -82,8 +82,8 @@ void priority_insist(int tid, enum urgency urgency)
 				   &(struct sched_param){ .sched_priority = (int)urgency });
 }
 
-void priority_insist_alone(void)
+void priority_real_time_alone(void)
 {
 	if (sched_getscheduler(0) & SCHED_RESET_ON_FORK)
-		priority_insist(0, URGENCY_MAPPINGS);
+		priority_real_time(0, URGENCY_MAPPINGS);
 }

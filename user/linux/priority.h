@@ -12,17 +12,17 @@ enum urgency {
 };
 
 /* Whether this process has the right to run first. */
-bool priority_may_lead(void);
+bool priority_may_raise(void);
 
 /* Gives the calling thread the best nice value that its rights allow. */
-void priority_lead(void);
+void priority_raise(void);
 /* The same, but what the thread starts later runs as it would have. */
-void priority_lead_alone(void);
+void priority_raise_alone(void);
 /*
  * Real time for a thread with the best nice value, or with 0 for the calling one. No nice value is
  * enough against hundreds of threads, but a real-time thread takes its CPU from the program even if
  * another is idle.
  */
-void priority_insist(int tid, enum urgency urgency);
-/* Real time for the calling thread, if priority_lead_alone() has changed it. */
-void priority_insist_alone(void);
+void priority_real_time(int tid, enum urgency urgency);
+/* Real time for the calling thread, if priority_raise_alone() has changed it. */
+void priority_real_time_alone(void);

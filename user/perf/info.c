@@ -92,7 +92,7 @@ static const char *text_keep(struct perf_info *info, const char *text)
 
 static const char *text_take(struct cursor *bytes)
 {
-	struct cursor padded = cursor_part(bytes, cursor_u32(bytes));
+	struct cursor padded = cursor_split(bytes, cursor_u32(bytes));
 
 	return cursor_string(&padded);
 }
@@ -283,7 +283,7 @@ static bool attrs_read(struct perf_info *info, int fd, struct perf_data_section 
 	G_GNUC_UNUSED g_autofree u8 *stored = section_read(fd, section, &entries);
 
 	while (cursor_left(&entries)) {
-		struct cursor entry = cursor_part(&entries, entry_size), ids;
+		struct cursor entry = cursor_split(&entries, entry_size), ids;
 		struct perf_event_attr attr = attr_take(&entry);
 		G_GNUC_UNUSED g_autofree u8 *stored_ids =
 			section_read(fd, section_take(&entry), &ids);

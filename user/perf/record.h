@@ -26,7 +26,7 @@ static inline struct perf_record perf_record_take(struct cursor *bytes)
 	record.type = cursor_u32(bytes);
 	record.misc = cursor_u16(bytes);
 	size = cursor_u16(bytes);
-	record.body = cursor_part(bytes, (u64)size - sizeof(struct perf_event_header));
+	record.body = cursor_split(bytes, (u64)size - sizeof(struct perf_event_header));
 	return record;
 }
 

@@ -23,7 +23,7 @@ static u64 words_of(u64 fields)
 
 static struct cursor words_take(struct cursor *bytes, u64 count)
 {
-	return cursor_part(bytes, MIN(count, PERF_MAX_WORDS) * sizeof(u64));
+	return cursor_split(bytes, MIN(count, PERF_MAX_WORDS) * sizeof(u64));
 }
 
 static u64 field_take(struct cursor *bytes, u64 is_present)

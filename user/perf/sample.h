@@ -2,7 +2,7 @@
 /* Decodes a sample of a perf.data, whichever fields it has, into a capture's. */
 #pragma once
 
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 #include "perf/info.h"
 
 /* A record's size has 16 bits. */

@@ -4,7 +4,7 @@
 
 #include <linux/perf_event.h>
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* A perf record's size has 16 bits. */
 #define PERF_MAX_STACK_SIZE 65528

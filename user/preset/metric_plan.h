@@ -2,7 +2,7 @@
 /* Works out the events that a preset needs on one processor, and its formulas over those. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 #include "event/event.h"
 #include "preset/preset.h"
 

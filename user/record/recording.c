@@ -305,7 +305,7 @@ static bool sampling_begin(struct recording *recording, GError **error)
 	struct sampler *sampler = &recording->sampler;
 
 	recording->has_warned_of_cost = warn_of_expected_cost(&recording->adviser);
-	priority_lead_alone();
+	priority_raise_alone();
 	workers_note_threads(recording->workers, proc_count_runnable());
 	loop_watch(recording->loop, workers_notify_fd(recording->workers), workers_ready,
 		   recording);

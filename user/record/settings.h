@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/quantity.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 #include "preset/metric_plan.h"
 
 #define RECORD_DEFAULT_FREQUENCY 4000

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/advice.h"
-#include "capture/birthmark.h"
+#include "capture/inode_hash.h"
 #include "record/sched/switches.h"
 #include "record/start_facts.h"
 
@@ -149,7 +149,7 @@ u64 start_facts_write_setup(struct capture_output *output, const struct sampler 
 			.stack_size = sampler->source->stack_size ?: settings->stack_size,
 			.blind_spots = sampler->source->blind_spots,
 			.owner_uid = owner,
-			.birthmark = birthmark_of(output->file.fd),
+			.inode_hash = inode_hash_of(output->file.fd),
 		},
 	};
 

@@ -89,7 +89,8 @@ static bool takes_switches(const struct worker *worker)
 
 static void worker_make_real_time(const struct worker *worker)
 {
-	priority_insist(worker->tid, takes_switches(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
+	priority_real_time(worker->tid,
+			   takes_switches(worker) ? URGENCY_SWITCHES : URGENCY_SAMPLES);
 }
 
 static void samples_count(struct worker *worker)
@@ -168,7 +169,7 @@ static void *worker_run(void *context)
 	bool is_ready;
 
 	worker->tid = gettid();
-	priority_lead();
+	priority_raise();
 	is_ready = loop && loop_prepare_writing(loop, workers->queue->fd);
 	sem_post(&workers->started);
 	if (!is_ready) {
@@ -310,7 +311,7 @@ void workers_note_threads(struct workers *workers, u64 count)
 	workers->is_crowded = true;
 	for (u32 i = 0; i < workers->count; i++)
 		worker_make_real_time(&workers->all[i]);
-	priority_insist_alone();
+	priority_real_time_alone();
 }
 
 bool workers_are_crowded(const struct workers *workers)

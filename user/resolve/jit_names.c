@@ -4,13 +4,13 @@
 #include "resolve/cover_tree.h"
 #include "resolve/jit_names.h"
 
-/* A name may hold before its time, by up to its doubt_ns. So many later names are checked. */
+/* A name may hold before its time, by up to its uncertainty_ns. So many later names are checked. */
 #define MAX_LATER_NAMES 64
 
 /* One process, from one exec to the next. */
 struct owner {
 	const struct record_jit_symbol *first;
-	u64 longest_doubt_ns;
+	u64 longest_uncertainty_ns;
 	struct cover_tree tree; /* its values count from @first */
 };
 
@@ -51,7 +51,8 @@ static u32 owner_add(struct jit_names *names, u32 index)
 
 		if (identity_compare(symbol, owner.first))
 			break;
-		owner.longest_doubt_ns = MAX(owner.longest_doubt_ns, symbol->doubt_ns);
+		owner.longest_uncertainty_ns =
+			MAX(owner.longest_uncertainty_ns, symbol->uncertainty_ns);
 		ranges_add(&ranges, symbol->addr, symbol->addr + symbol->size, count);
 	}
 	cover_tree_init(&owner.tree, &ranges);
@@ -123,9 +124,9 @@ static void candidates_add(struct candidates *found, const struct owner *owner, 
 
 		if (!found->next || symbol < found->next)
 			found->next = symbol;
-		if (symbol->time_ns - time_ns > owner->longest_doubt_ns)
+		if (symbol->time_ns - time_ns > owner->longest_uncertainty_ns)
 			break;
-		if (symbol->time_ns - time_ns <= symbol->doubt_ns) {
+		if (symbol->time_ns - time_ns <= symbol->uncertainty_ns) {
 			found->many_maybe |= found->maybe && found->maybe->name != symbol->name;
 			found->maybe = symbol;
 		}

@@ -11,7 +11,7 @@ static const struct unnamed_text texts[UNNAMED_COUNT] = {
 	[UNNAMED_UNLISTED_JIT] = { "no_jit_symbol",
 				   "they are in generated code that their JIT has left out of its names" },
 	[UNNAMED_NO_MAPPING] = { "no_mapping", "nothing is known to be mapped at their address" },
-	[UNNAMED_DOUBT] = { "mappings_lost", "records of mappings were lost" },
+	[UNNAMED_GAP] = { "mappings_lost", "records of mappings were lost" },
 	[UNNAMED_DAMAGED] = { "mappings_damaged",
 			      "the capture's records of their mappings are damaged" },
 	[UNNAMED_UNWRITTEN] = { "not_written", "the capture ends before their names" },

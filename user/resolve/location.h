@@ -2,7 +2,7 @@
 /* What the resolver says of a code address: its module, function and source lines, or why not. */
 #pragma once
 
-#include "capture/file_id.h"
+#include "capture/types/file_id.h"
 #include "resolve/functions.h"
 
 enum location_kind {
@@ -22,7 +22,7 @@ enum unnamed_cause {
 	UNNAMED_NO_JIT_SYMBOL,
 	UNNAMED_UNLISTED_JIT, /* its process has given names to other code */
 	UNNAMED_NO_MAPPING,
-	UNNAMED_DOUBT, /* this and the next three follow enum doubt_cause */
+	UNNAMED_GAP, /* this and the next three follow enum gap_cause */
 	UNNAMED_DAMAGED,
 	UNNAMED_UNWRITTEN,
 	UNNAMED_OVERWRITTEN,

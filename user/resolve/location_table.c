@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 #include "resolve/location_table.h"
 
 struct entry {
@@ -10,7 +10,7 @@ struct entry {
 
 static const struct location nameless[] = {
 	[LOCATION_ID_NO_MAPPING] = { LOCATION_UNKNOWN, UNNAMED_NO_MAPPING, .module = "[unknown]" },
-	[LOCATION_ID_DOUBT] = { LOCATION_UNKNOWN, UNNAMED_DOUBT, .module = "[unknown]" },
+	[LOCATION_ID_GAP] = { LOCATION_UNKNOWN, UNNAMED_GAP, .module = "[unknown]" },
 	[LOCATION_ID_DAMAGED] = { LOCATION_UNKNOWN, UNNAMED_DAMAGED, .module = "[unknown]" },
 	[LOCATION_ID_UNWRITTEN] = { LOCATION_UNKNOWN, UNNAMED_UNWRITTEN, .module = "[unknown]" },
 	[LOCATION_ID_OVERWRITTEN] = { LOCATION_UNKNOWN, UNNAMED_OVERWRITTEN,

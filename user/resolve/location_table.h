@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 #include "resolve/binary.h"
 #include "resolve/location.h"
 
@@ -28,7 +28,7 @@ struct location_module {
 /* The first ids: one each for all the addresses of which nothing more can be said. */
 enum {
 	LOCATION_ID_NO_MAPPING,
-	LOCATION_ID_DOUBT, /* this and the next three follow enum doubt_cause */
+	LOCATION_ID_GAP, /* this and the next three follow enum gap_cause */
 	LOCATION_ID_DAMAGED,
 	LOCATION_ID_UNWRITTEN,
 	LOCATION_ID_OVERWRITTEN,

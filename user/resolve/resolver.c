@@ -15,7 +15,7 @@
 #define KERNEL_IS_UNNAMED ((u64)1 << 33)
 
 struct resolver {
-	GHashTable *stand_ins;
+	GHashTable *imported_captures;
 	struct binary_set *binaries;
 	struct location_table locations;
 	struct pc_cache pc_cache;
@@ -37,7 +37,7 @@ struct resolver *resolver_new(const struct resolver_options *options, GError **e
 	if (!binaries)
 		return NULL;
 	resolver = g_new0(struct resolver, 1);
-	resolver->stand_ins = options->stand_ins;
+	resolver->imported_captures = options->imported_captures;
 	resolver->binaries = binaries;
 	location_table_init(&resolver->locations);
 	pc_cache_init(&resolver->pc_cache, &resolver->locations, binaries);
@@ -60,7 +60,9 @@ void resolver_free(struct resolver *resolver)
 struct capture_reader *resolver_open(struct resolver *resolver, const char *path, GError **error)
 {
 	const struct imported_capture *imported =
-		resolver->stand_ins ? g_hash_table_lookup(resolver->stand_ins, path) : NULL;
+		resolver->imported_captures ?
+			g_hash_table_lookup(resolver->imported_captures, path) :
+			NULL;
 	struct capture_reader *reader = imported ? capture_open_imported(imported, path, error) :
 						   archive_open_capture(path, error);
 	struct stat status;
@@ -128,7 +130,7 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 		return sample->mode == MODE_NOT_SAMPLED ? LOCATION_ID_NOT_SAMPLED :
 							  LOCATION_ID_GUEST;
 	if (context->in_gap)
-		return LOCATION_ID_DOUBT + context->doubt_cause;
+		return LOCATION_ID_GAP + context->gap_cause;
 	pc_cache_begin_sample(&resolver->pc_cache, context->process, sample->time_ns, false);
 	return pc_cache_find(&resolver->pc_cache, sample->ip, PC_INTERRUPTED).location;
 }
@@ -205,8 +207,8 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 	u64 pc;
 
 	if (context->in_gap) {
-		backtrace_add(&resolver->backtrace, LOCATION_ID_DOUBT + context->doubt_cause);
-		return STACK_END_DOUBT + context->doubt_cause;
+		backtrace_add(&resolver->backtrace, LOCATION_ID_GAP + context->gap_cause);
+		return STACK_END_GAP + context->gap_cause;
 	}
 	if (!isa || stack->register_count < isa->register_count) {
 		if (sample->mode == MODE_USER)

@@ -18,7 +18,7 @@ struct resolver_options {
 	const char *sysroot;	       /* or NULL */
 	const char *const *debug_dirs; /* NULL-terminated, or NULL */
 	const struct notices *notices;
-	GHashTable *stand_ins; /* struct imported_capture by the path to open; or NULL */
+	GHashTable *imported_captures; /* struct imported_capture by the path to open; or NULL */
 };
 
 struct call_stack {

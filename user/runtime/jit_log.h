@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* Set the first five members to start. */
 struct jit_log {

@@ -85,7 +85,7 @@ static void symbol_emit(const struct jit_log *log, struct record_jit_symbol symb
 		symbol.flags = JIT_TIME_IS_EXACT;
 	} else {
 		symbol.time_ns = growth->latest_ns;
-		symbol.doubt_ns = growth->latest_ns - growth->earliest_ns;
+		symbol.uncertainty_ns = growth->latest_ns - growth->earliest_ns;
 	}
 	log->emit(log->context, &symbol);
 }

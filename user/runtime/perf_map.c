@@ -19,7 +19,7 @@ static bool number_take(char **text, u64 *number)
 static void line_read(const struct jit_log *log, char *line, u64 earliest_ns, u64 latest_ns)
 {
 	struct record_jit_symbol symbol = { .time_ns = latest_ns,
-					    .doubt_ns = latest_ns - earliest_ns };
+					    .uncertainty_ns = latest_ns - earliest_ns };
 
 	if (!number_take(&line, &symbol.addr) || !number_take(&line, &symbol.size))
 		return;

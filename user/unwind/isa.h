@@ -2,7 +2,7 @@
 /* What the unwinder needs to know of an instruction set and its calling convention. */
 #pragma once
 
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 #include "unwind/instruction.h"
 
 #define ISA_MAX_REGISTERS 33

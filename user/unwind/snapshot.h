@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 
 struct snapshot {
 	const struct stack_extent *extents;

@@ -22,7 +22,7 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 				     "have the JIT keep frame pointers, as `java -XX:+PreserveFramePointer` does" },
 	[STACK_END_NO_BINARY] = { "no_binary", "a binary with their unwind tables was not found" },
 	[STACK_END_NO_MAPPING] = { "no_mapping", "nothing is known to be mapped at their address" },
-	[STACK_END_DOUBT] = { "mappings_lost", "records of mappings were lost" },
+	[STACK_END_GAP] = { "mappings_lost", "records of mappings were lost" },
 	[STACK_END_DAMAGED] = { "mappings_damaged",
 				"the capture's records of their mappings are damaged" },
 	[STACK_END_UNWRITTEN] = { "not_written", "the capture ends before their names" },
@@ -30,8 +30,8 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 	[STACK_END_BAD_FRAME] = { "bad_frame", "a frame's return address is not one",
 				  "check the .cfi directives of the outermost function shown" },
 	[STACK_END_REGISTER_SET] = { "register_set", "32-bit Arm tasks cannot be unwound" },
-	[STACK_END_PEEKED] = { "from_proc",
-			       "they were read from /proc, which lacks the registers that lead further" },
+	[STACK_END_FROM_PROC] = { "from_proc",
+				  "they were read from /proc, which lacks the registers that lead further" },
 };
 
 const struct stack_end_text *stack_end_text(enum stack_end end)

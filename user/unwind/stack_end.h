@@ -23,13 +23,13 @@ enum stack_end {
 	STACK_END_JIT_NO_CHAIN, /* generated code that keeps no frame pointer */
 	STACK_END_NO_BINARY,	/* the binary that holds the rules was not found */
 	STACK_END_NO_MAPPING,	/* at the sampled address */
-	STACK_END_DOUBT,	/* this and the next three follow enum doubt_cause */
+	STACK_END_GAP,		/* this and the next three follow enum gap_cause */
 	STACK_END_DAMAGED,
 	STACK_END_UNWRITTEN,
 	STACK_END_OVERWRITTEN,
 	STACK_END_BAD_FRAME,	/* the rules lead outside all code, or not up the stack */
 	STACK_END_REGISTER_SET, /* a kind of task that blip cannot unwind */
-	STACK_END_PEEKED,	/* the next step needs a register that /proc does not show */
+	STACK_END_FROM_PROC,	/* the next step needs a register that /proc does not show */
 	STACK_END_COUNT,
 };
 

@@ -303,7 +303,7 @@ static u64 known_registers(const struct sample_stack *stack, const struct isa *i
 	u64 all = REGISTER_BIT(isa->register_count) - 1;
 	u64 unseen = isa->preserved | (isa_has_link(isa) ? REGISTER_BIT(isa->link) : 0);
 
-	return stack->is_peeked ? all & ~unseen : all;
+	return stack->is_from_proc ? all & ~unseen : all;
 }
 
 /* A stack from /proc has no frame pointer, so a stop for want of it is no fault of the code. */
@@ -312,8 +312,8 @@ static enum stack_end end_of_walk(const struct walk *walk)
 	bool lacks_rule = walk->end == STACK_END_NO_RULE || walk->end == STACK_END_JIT_NO_CHAIN;
 	u64 fp;
 
-	if (lacks_rule && walk->stack->is_peeked && !frame_get(&walk->frame, walk->isa->fp, &fp))
-		return STACK_END_PEEKED;
+	if (lacks_rule && walk->stack->is_from_proc && !frame_get(&walk->frame, walk->isa->fp, &fp))
+		return STACK_END_FROM_PROC;
 	return walk->end;
 }
 

@@ -97,14 +97,14 @@ static void unwritten_explain(struct explanation *why, const struct dataset *dat
 			 { "record with a larger --keep-last", state->wrapped && !leaves_some }));
 }
 
-static void doubt_explain(struct explanation *why, const struct dataset *data,
-			  enum doubt_cause cause, struct witness witness)
+static void gap_explain(struct explanation *why, const struct dataset *data, enum gap_cause cause,
+			struct witness witness)
 {
-	if (cause == DOUBT_LOST)
+	if (cause == GAP_LOST)
 		why->remedy = advised(witness, TOPICS(ADVICE_LARGER_MAPPING_RINGS));
-	else if (cause == DOUBT_UNWRITTEN)
+	else if (cause == GAP_UNWRITTEN)
 		unwritten_explain(why, data, witness.capture);
-	else if (cause == DOUBT_OVERWRITTEN)
+	else if (cause == GAP_OVERWRITTEN)
 		why->remedy = g_strdup("record with a larger --keep-last");
 }
 
@@ -120,8 +120,8 @@ struct explanation explain_unnamed(const struct dataset *data, enum unnamed_caus
 		binary_explain(&why, data, witness);
 	else if (cause == UNNAMED_NO_KERNEL_SYMBOL)
 		kernel_explain(&why, witness);
-	else if (cause >= UNNAMED_DOUBT && cause <= UNNAMED_OVERWRITTEN)
-		doubt_explain(&why, data, cause - UNNAMED_DOUBT, witness);
+	else if (cause >= UNNAMED_GAP && cause <= UNNAMED_OVERWRITTEN)
+		gap_explain(&why, data, cause - UNNAMED_GAP, witness);
 	return why;
 }
 
@@ -134,7 +134,7 @@ static const enum advice_topic *const end_topics[STACK_END_COUNT] = {
 	[STACK_END_ABSENT_PAGE] = TOPICS(ADVICE_RESIDENT_STACKS),
 	[STACK_END_OTHER_STACK] = TOPICS(ADVICE_FRAME_POINTERS),
 	[STACK_END_JIT_FRAME] = TOPICS(ADVICE_FRAME_POINTERS),
-	[STACK_END_PEEKED] = TOPICS(ADVICE_SWITCH_STACKS),
+	[STACK_END_FROM_PROC] = TOPICS(ADVICE_SWITCH_STACKS),
 };
 
 struct explanation explain_stack_end(const struct dataset *data, enum stack_end end,
@@ -147,8 +147,8 @@ struct explanation explain_stack_end(const struct dataset *data, enum stack_end 
 		why.remedy = advised(witness, end_topics[end]);
 	else if (end == STACK_END_NO_BINARY)
 		binary_explain(&why, data, witness);
-	else if (end >= STACK_END_DOUBT && end <= STACK_END_OVERWRITTEN)
-		doubt_explain(&why, data, end - STACK_END_DOUBT, witness);
+	else if (end >= STACK_END_GAP && end <= STACK_END_OVERWRITTEN)
+		gap_explain(&why, data, end - STACK_END_GAP, witness);
 	return why;
 }
 

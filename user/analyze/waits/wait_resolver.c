@@ -181,13 +181,13 @@ static struct call_stack proc_stack_resolve(struct resolver *resolver,
 
 	if (sample.stack) {
 		from_proc = *sample.stack;
-		from_proc.is_peeked = true;
+		from_proc.is_from_proc = true;
 		sample.stack = &from_proc;
 	}
 	stack = resolver_stack(resolver, &sample, &resolved->context);
 	/* A chain of frame pointers cannot even begin. */
 	if (stack.depth == 1 && !stack_end_is_early(stack.end))
-		stack.end = STACK_END_PEEKED;
+		stack.end = STACK_END_FROM_PROC;
 	return stack;
 }
 
@@ -196,7 +196,7 @@ static void stack_resolve(struct dataset *data, struct resolved_sample *resolved
 	resolved->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
 	if (!resolved->sample->ip)
 		return;
-	if (resolved->interval->flags & INTERVAL_PEEKED)
+	if (resolved->interval->flags & INTERVAL_FROM_PROC)
 		resolved->stack = proc_stack_resolve(data->resolver, resolved);
 	else
 		resolved->stack =

@@ -139,7 +139,7 @@ static void look_ahead(struct waker_finder *finder, u32 capture)
 
 	if (!reader)
 		return;
-	capture_choose(reader, CONTENT_SCHED_INTERVALS);
+	capture_select_content(reader, CONTENT_SCHED_INTERVALS);
 	for (const struct record *record; (record = capture_next(reader, &context));)
 		if (record->type == RECORD_SCHED_INTERVAL)
 			piece_note(finder, reader, &record->interval, &starts);

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/table.h"
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 
 /* All of this is the format, so packer and unpacker must agree; see docs/capture-format.md. */
 enum column {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/codec/stack_codec.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 struct packer {
 	u8 *fixed; /* FIXED_COLUMN_COUNT columns of PACKER_MAX_SAMPLES */

@@ -29,7 +29,7 @@ void unpacker_load(struct unpacker *unpacker, struct cursor fields)
 {
 	/* Columns that a later version adds come after these. */
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		unpacker->columns[i] = cursor_part(&fields, cursor_varint(&fields));
+		unpacker->columns[i] = cursor_split(&fields, cursor_varint(&fields));
 	unpacker->stacks.words.distance_bits_used = 0;
 	unpacker->stacks.words.literal_bits_used = 0;
 }

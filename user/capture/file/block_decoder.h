@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/file/read_plan.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* It needs no timeline, so its thread can run a few megabytes ahead of the reader. */
 struct block_decoder;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/file/sink.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* Streams may run side by side. The writer makes them: see capture_stream_new(). */
 struct capture_stream;

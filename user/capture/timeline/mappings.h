@@ -2,7 +2,7 @@
 /* Mappings and their files, in a tree by address whose copies share their nodes. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* A path with its identity, shared by all mappings of it. It lives as long as one of them. */
 struct mapped_file {

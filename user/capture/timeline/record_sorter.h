@@ -2,7 +2,7 @@
 /* Holds timeline records from many sources until no earlier one can come. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 struct record_sorter {
 	GPtrArray *records;

@@ -37,11 +37,11 @@ struct process {
 struct timeline;
 
 /* Why the mappings of some time are not known. */
-enum doubt_cause {
-	DOUBT_LOST, /* their ring was full */
-	DOUBT_DAMAGED,
-	DOUBT_UNWRITTEN, /* the capture ends before them */
-	DOUBT_OVERWRITTEN,
+enum gap_cause {
+	GAP_LOST, /* their ring was full */
+	GAP_DAMAGED,
+	GAP_UNWRITTEN, /* the capture ends before them */
+	GAP_OVERWRITTEN,
 };
 
 /* The circumstances of a sample. Pointers are valid until the timeline changes. */
@@ -53,8 +53,8 @@ struct sample_context {
 	u64 task_since_ns;	       /* when @task or @frame last changed */
 	u64 run;		       /* of --repeat, from 1; otherwise 0 */
 	bool paused;
-	bool in_gap;	/* mapping records are missing: name no user address */
-	u8 doubt_cause; /* enum doubt_cause */
+	bool in_gap;  /* mapping records are missing: name no user address */
+	u8 gap_cause; /* enum gap_cause */
 };
 
 struct timeline *timeline_new(void);

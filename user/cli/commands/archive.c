@@ -103,7 +103,7 @@ static bool archive_make(struct settings *settings, const char *const *paths, GE
 		return false;
 	g_ptr_array_add(settings->debug_dirs, NULL);
 	options.debug_dirs = (const char *const *)settings->debug_dirs->pdata;
-	options.stand_ins = imports.stand_ins;
+	options.imported_captures = imports.imported_captures;
 	resolver = resolver_new(&options, error);
 	reader = resolver ? resolver_open(resolver, paths[0], error) : NULL;
 	if (!reader || !destination_open(&destination, settings->output, paths, true, error))

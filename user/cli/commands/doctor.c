@@ -9,8 +9,8 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "doctor/checks.h"
+#include "doctor/known_loops.h"
 #include "doctor/selftest.h"
-#include "doctor/workload.h"
 #include "linux/platform.h"
 #include "output/printer.h"
 
@@ -64,8 +64,8 @@ static void selftest_print(const struct selftest *test, bool is_emulated)
 		return;
 	printf(LABEL "%.1f%% for %.0f%% of the work (tolerance %.1f), from %" PRIu64
 		     " samples, %.0f%% of them exact; %" PRIu64 " lost\n",
-	       "Accuracy", 100 * test->heavy_share, 100 * WORKLOAD_HEAVY_SHARE,
-	       100 * test->tolerance, test->samples, 100 * test->exact_share, test->lost);
+	       "Accuracy", 100 * test->heavy_share, 100 * LOOPS_HEAVY_SHARE, 100 * test->tolerance,
+	       test->samples, 100 * test->exact_share, test->lost);
 	skid_print("Skid", &test->skid);
 	if (g_strcmp0(test->skid.absence, test->precise_skid.absence) || !test->skid.absence)
 		skid_print("Skid with :p", &test->precise_skid);
@@ -103,7 +103,7 @@ static json_t *selftest_json(const struct selftest *test)
 			 "event", test->event.name, "passed", !test->failure, "reason",
 			 test->failure, "samples", (json_int_t)test->samples, "lost",
 			 (json_int_t)test->lost, "share", test->heavy_share, "right_share",
-			 WORKLOAD_HEAVY_SHARE, "tolerance", test->tolerance, "exact_share",
+			 LOOPS_HEAVY_SHARE, "tolerance", test->tolerance, "exact_share",
 			 test->exact_share, "skid", skid_json(&test->skid), "precise_skid",
 			 skid_json(&test->precise_skid), "cost_ns",
 			 test->cost_ns ? json_integer((json_int_t)test->cost_ns) : json_null());

@@ -2,7 +2,7 @@
 /* Cuts from a sample's stack what was copied from above its first frame. */
 #pragma once
 
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 
 /*
  * perf copies until a page is missing, and follows any number that is in the frame pointer: past

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/word.h"
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 
 /* The index that a search gives if it finds nothing. It is above every other. */
 #define NO_WORD SIZE_MAX

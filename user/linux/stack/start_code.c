@@ -3,7 +3,7 @@
 #include <sys/uio.h>
 
 #include "base/table.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 #include "linux/stack/stack_words.h"
 #include "linux/stack/start_code.h"
 

@@ -2,7 +2,7 @@
 /* Spells out a sample's registers, chains and stack bytes, for --raw-stacks. */
 #pragma once
 
-#include "capture/sample.h"
+#include "capture/types/sample.h"
 
 /* Appends them as recorded, in lines that start with "# ". */
 void raw_stack_append(GString *text, const struct sample_stack *stack);

@@ -2,7 +2,7 @@
 /* Finds through /proc where a blocked thread waits, without stopping it. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* g_free() frees one. */
 struct proc_stack;

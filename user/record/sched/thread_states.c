@@ -165,7 +165,7 @@ static void site_drop(struct record_sched_interval *interval)
 	interval->sample.mode = MODE_USER;
 	interval->sample.stack = NULL;
 	interval->kind = WAIT_NONE;
-	interval->flags &= ~(u32)(INTERVAL_PEEKED | INTERVAL_STACK_LOST);
+	interval->flags &= ~(u32)(INTERVAL_FROM_PROC | INTERVAL_STACK_LOST);
 }
 
 static void waker_drop(struct record_sched_interval *interval)
@@ -436,7 +436,7 @@ static void thread_read_proc(struct thread_states *states, struct thread_entry *
 	if (is_blocked(thread) && proc_stack_read(states->proc_stack, &site)) {
 		site_keep(thread, &site);
 		thread->interval.flags &= ~(u32)INTERVAL_STACK_LOST;
-		thread->interval.flags |= INTERVAL_PEEKED;
+		thread->interval.flags |= INTERVAL_FROM_PROC;
 	}
 	thread->proc_read_ns = monotonic_ns();
 }

@@ -145,7 +145,7 @@ static bool header_read(struct cursor *unit, struct line_header *header, struct 
 
 	header->version = cursor_u16(unit);
 	cursor_take(unit, header->version >= 5 ? 2 : 0); /* sizes of address and segment */
-	cursor = cursor_part(unit, cursor_uint(unit, header->offset_size));
+	cursor = cursor_split(unit, cursor_uint(unit, header->offset_size));
 	header->instruction_size = cursor_u8(&cursor);
 	cursor_take(&cursor, header->version >= 4 ? 2 : 1); /* VLIW operations, default is_stmt */
 	header->line_base = (cursor_u8(&cursor) ^ 0x80) - 0x80;
@@ -224,7 +224,7 @@ static void standard_run(struct line_table *table, const struct line_header *hea
 {
 	switch (opcode) {
 	case 0:
-		extended_run(table, state, cursor_part(program, cursor_varint(program)));
+		extended_run(table, state, cursor_split(program, cursor_varint(program)));
 		break;
 	case DW_LNS_copy:
 		row_add(table, state);
@@ -292,7 +292,7 @@ struct line_table *line_table_read(const struct line_source *source, u64 *bytes_
 		size = cursor_u64(&unit);
 		header.offset_size = 8;
 	}
-	unit = cursor_part(&unit, size);
+	unit = cursor_split(&unit, size);
 	*bytes_read += cursor_left(&unit);
 	if (header_read(&unit, &header, table) &&
 	    (source->skips_lines || program_run(table, &header, unit)))

@@ -27,7 +27,7 @@ struct index_row {
 static struct cursor table_row(struct cursor table, u64 row, u64 row_size)
 {
 	cursor_take(&table, row * row_size);
-	return cursor_part(&table, row_size);
+	return cursor_split(&table, row_size);
 }
 
 static bool index_find(const struct elf_file *file, u64 unit_id, struct index_row *found)
@@ -36,9 +36,9 @@ static bool index_find(const struct elf_file *file, u64 unit_id, struct index_ro
 	u16 version = (u16)cursor_u32(&index);
 	u64 row_size = (u64)(u16)cursor_u32(&index) * sizeof(u32);
 	u64 unit_count = cursor_u32(&index), slot_count = cursor_u32(&index);
-	struct cursor ids = cursor_part(&index, slot_count * sizeof(u64));
-	struct cursor rows = cursor_part(&index, slot_count * sizeof(u32));
-	struct cursor offsets = cursor_part(&index, (unit_count + 1) * row_size);
+	struct cursor ids = cursor_split(&index, slot_count * sizeof(u64));
+	struct cursor rows = cursor_split(&index, slot_count * sizeof(u32));
+	struct cursor offsets = cursor_split(&index, (unit_count + 1) * row_size);
 
 	while (cursor_left(&ids) && !index.failed) {
 		u64 id = cursor_u64(&ids), row = cursor_u32(&rows);
@@ -63,7 +63,7 @@ static struct cursor row_bytes(const struct elf_file *file, struct index_row row
 
 		if (cursor_u32(&row.kinds) == kind) {
 			cursor_take(&section, offset);
-			return cursor_part(&section, size);
+			return cursor_split(&section, size);
 		}
 	}
 	return (struct cursor){};
@@ -77,7 +77,8 @@ static void strings_gather(const struct elf_file *file, struct index_row row,
 	const struct cursor all_strings = elf_file_section(file, ".debug_str.dwo");
 	/* Strings may share their ends, but hardly more than this. */
 	const u64 most_size = MIN(4 * cursor_left(&all_strings), GIB);
-	struct cursor header = cursor_part(&old, row.version >= 5 ? STRING_OFFSETS_HEADER_SIZE : 0);
+	struct cursor header =
+		cursor_split(&old, row.version >= 5 ? STRING_OFFSETS_HEADER_SIZE : 0);
 
 	buffer_append(&unit->string_offsets, header.at, cursor_left(&header));
 	while (cursor_left(&old) && buffer_size(&unit->strings) < most_size) {

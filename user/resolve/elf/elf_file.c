@@ -117,7 +117,7 @@ static struct cursor elf_file_slice(const struct elf_file *file, u64 offset, u64
 		cursor_over(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes));
 
 	cursor_take(&whole, offset);
-	return cursor_part(&whole, size);
+	return cursor_split(&whole, size);
 }
 
 struct cursor elf_file_section_bytes(const struct elf_file *file, const GElf_Shdr *header)

@@ -5,8 +5,8 @@
 #include <gelf.h>
 
 #include "base/cursor.h"
-#include "capture/file_id.h"
 #include "base/ranges.h"
+#include "capture/types/file_id.h"
 
 #define ELF_MAX_SECTIONS 16384
 #define ELF_MAX_SEGMENTS 1024

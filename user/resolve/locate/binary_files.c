@@ -202,7 +202,7 @@ static struct shared_link shared_link_read(const struct elf_file *file)
 		link = elf_file_section(file, ".debug_sup");
 		cursor_take(&link, 3); /* version, and whether this is the shared file */
 		name = cursor_string(&link);
-		link = cursor_part(&link, cursor_varint(&link));
+		link = cursor_split(&link, cursor_varint(&link));
 	}
 	return (struct shared_link){ link.failed ? NULL : name,
 				     file_id_make(FILE_ID_BUILD, link.at, cursor_left(&link)) };

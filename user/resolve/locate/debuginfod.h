@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/notice.h"
-#include "capture/file_id.h"
+#include "capture/types/file_id.h"
 
 /* Set @notices, and zero the rest, to start. */
 struct debuginfod {

@@ -2,7 +2,7 @@
 /* Turns the calls in a program's struct blip_queue into records, and trusts nothing there. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 struct queue_reader {
 	struct blip_queue *shared;

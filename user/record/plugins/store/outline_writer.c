@@ -207,7 +207,7 @@ static GArray *covered_list(const struct elf_headers *file)
 	struct cursor rest = cursor_over(bytes, bytes ? header->sh_size : 0);
 
 	while (cursor_left(&rest) && !rest.failed) {
-		struct cursor entry = cursor_part(&rest, cursor_u32(&rest));
+		struct cursor entry = cursor_split(&rest, cursor_u32(&rest));
 		bool is_function = cursor_u32(&entry);
 		u64 field_addr = is_function ? header->sh_addr + (u64)(entry.at - bytes) : 0;
 		u64 addr = field_addr + (u64)(s64)(s32)cursor_u32(&entry);

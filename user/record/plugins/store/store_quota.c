@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
-#include "capture/file_id.h"
 #include "capture/outline.h"
+#include "capture/types/file_id.h"
 #include "record/plugins/store/store_quota.h"
 
 struct entry {

@@ -249,7 +249,7 @@ static bool events_attach(struct driverless *self, GError **error)
 		counters_add(self);
 	if (!cpu_events_attach(self->counters, self->tasks, error))
 		return false;
-	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_lead())
+	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_raise())
 		standbys_open(self->standbys, self->samplers, &self->source.events, &self->target);
 	for (u32 i = 0; i < self->standbys->len; i++)
 		self->rings[i].standby = cpu_events_get(self->standbys, i);

@@ -91,7 +91,7 @@ bool driverless_rings_map(GPtrArray *samplers, struct source *source,
 	u32 event_shift = g_bit_storage(request->events.count) - 1;
 	u64 asked = MAX(wanted >> event_shift, (u64)1 << g_bit_storage(2 * sample_size));
 	bool is_as_asked = settings->buffer_size || settings->call_graph == CALL_GRAPH_RAW;
-	u64 factor = is_as_asked || priority_may_lead() ? 1 : PATIENT_FACTOR;
+	u64 factor = is_as_asked || priority_may_raise() ? 1 : PATIENT_FACTOR;
 	u64 size = factor * asked;
 
 	if (!cpu_events_map(samplers, target, &size, ring_fit_least_size(settings),

@@ -2,8 +2,8 @@
 /* Every kind of record that a capture holds, as structures and in its stored form. */
 #pragma once
 
-#include "capture/file_id.h"
-#include "capture/sched_interval.h"
+#include "capture/types/file_id.h"
+#include "capture/types/sched_interval.h"
 
 /*
  * Every number here is stored in captures. To extend the format, add a type or a last field, here
@@ -97,7 +97,7 @@ struct record_setup {
 	u32 stack_size;		  /* 0 for the whole stack */
 	u32 blind_spots;	  /* enum blind_spot */
 	u32 owner_uid;		  /* who recorded: like root's, their files have no claimant */
-	u64 birthmark;		  /* of the file that it was recorded into, or 0 */
+	u64 inode_hash;		  /* of the file that it was recorded into, or 0 */
 };
 
 enum event_flag {
@@ -140,9 +140,9 @@ struct record_jit_symbol {
 	u64 addr;
 	u64 size;
 	const char *name;
-	u32 flags;    /* enum jit_flag */
-	u64 doubt_ns; /* it may have begun up to this much earlier */
-	u64 start_ns; /* with @pid and @exec_count, the identity of its process */
+	u32 flags;	    /* enum jit_flag */
+	u64 uncertainty_ns; /* it may have begun up to this much earlier */
+	u64 start_ns;	    /* with @pid and @exec_count, the identity of its process */
 	u32 exec_count;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "capture/sched_interval.h"
+#include "capture/types/sched_interval.h"
 
 void sched_interval_split(struct record_sched_interval *rest, u64 until_ns,
 			  struct record_sched_interval *first)

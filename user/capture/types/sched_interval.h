@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "capture/sample.h"
-#include "capture/wait_kind.h"
+#include "capture/types/sample.h"
+#include "capture/types/wait_kind.h"
 
 /* The values of these enumerations are stored in captures: add, never renumber. */
 
@@ -22,7 +22,7 @@ enum sched_interval_flag {
 	INTERVAL_UNFINISHED = 1 << 2,	 /* its end was not seen */
 	INTERVAL_SHORT = 1 << 3,	 /* below --min-wait: only its times are kept */
 	INTERVAL_STACK_LOST = 1 << 4,
-	INTERVAL_PEEKED = 1 << 5, /* the stack is from /proc, which shows few of the registers */
+	INTERVAL_FROM_PROC = 1 << 5, /* the stack is from /proc, which shows few of the registers */
 	INTERVAL_WOKEN_BY_INTERRUPT = 1 << 6,
 };
 

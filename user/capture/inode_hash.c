@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "base/table.h"
-#include "capture/birthmark.h"
+#include "capture/inode_hash.h"
 
 /*
  * Anyone can claim a host name, but a sender can neither choose nor foresee the inode of the file
  * that will hold the capture, and the nanosecond in which that is made.
  */
-static u64 birthmark_at(int dir_fd, const char *path)
+static u64 inode_hash_at(int dir_fd, const char *path)
 {
 	struct statx status;
 	u64 birth_ns = 0;
@@ -23,14 +23,14 @@ static u64 birthmark_at(int dir_fd, const char *path)
 	return hash_u64(status.stx_ino) ^ birth_ns;
 }
 
-u64 birthmark_of(int fd)
+u64 inode_hash_of(int fd)
 {
-	return birthmark_at(fd, "");
+	return inode_hash_at(fd, "");
 }
 
-bool birthmark_fits(const struct record_setup *setup, const char *path)
+bool inode_hash_matches(const struct record_setup *setup, const char *path)
 {
-	return setup->birthmark &&
-	       setup->birthmark == (g_str_equal(path, "-") ? birthmark_of(STDIN_FILENO) :
-							     birthmark_at(AT_FDCWD, path));
+	return setup->inode_hash &&
+	       setup->inode_hash == (g_str_equal(path, "-") ? inode_hash_of(STDIN_FILENO) :
+							      inode_hash_at(AT_FDCWD, path));
 }

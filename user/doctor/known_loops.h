@@ -4,8 +4,8 @@
 
 #include "base/types.h"
 
-#define WORKLOAD_HEAVY_SHARE 0.75
-#define WORKLOAD_MAX_GAPS 65536
+#define LOOPS_HEAVY_SHARE 0.75
+#define LOOPS_MAX_GAPS 65536
 
 enum known_loop {
 	LOOP_LIGHT,
@@ -20,18 +20,18 @@ struct gaps {
 	u64 until_ns;
 	u64 step_ns; /* between two readings when nothing interferes */
 	u32 count;
-	u32 lengths_ns[WORKLOAD_MAX_GAPS];
+	u32 lengths_ns[LOOPS_MAX_GAPS];
 };
 
 /* Works 1:3 in two copies of one loop, in irregular turns, for @cpu_ns of CPU time. */
-void workload_ratio(u64 cpu_ns);
+void loops_run_ratio(u64 cpu_ns);
 /* Runs a long straight loop, whose only branch is its last instruction. */
-void workload_sled(u64 cpu_ns);
-void workload_gaps(u64 cpu_ns, struct gaps *gaps);
+void loops_run_sled(u64 cpu_ns);
+void loops_run_gaps(u64 cpu_ns, struct gaps *gaps);
 
 enum known_loop known_loop_at(u64 ip);
 /* For an @ip in the sled: how many instructions it lies after the branch. */
-u32 workload_skid(u64 ip);
+u32 sled_skid(u64 ip);
 
 /* What each of @samples interrupts took, if they caused the longest gaps; 0 if unknown. */
 u64 gaps_cost_ns(struct gaps *gaps, u64 samples);

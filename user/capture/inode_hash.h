@@ -2,9 +2,9 @@
 /* Tells a capture that was recorded into a file from one that was copied or sent there. */
 #pragma once
 
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 /* For the setup of the capture that is being written to @fd; 0 if that is no file. */
-u64 birthmark_of(int fd);
+u64 inode_hash_of(int fd);
 /* Whether @setup, read from @path or with "-" from standard input, was recorded into that file. */
-bool birthmark_fits(const struct record_setup *setup, const char *path);
+bool inode_hash_matches(const struct record_setup *setup, const char *path);

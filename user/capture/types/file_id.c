@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 #include "base/file.h"
-#include "capture/file_id.h"
+#include "capture/types/file_id.h"
 
 /* Any user can map a sparse file of any size while a recording runs. */
 #define DIGESTED_MAX_SIZE (2 * GIB)

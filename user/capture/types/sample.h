@@ -61,9 +61,9 @@ struct sample_stack {
 	u32 kernel_chain_length;
 	u32 user_chain_length;
 	u32 extent_count;
-	u8 register_set; /* enum register_set */
-	u8 cut;		 /* enum stack_cut */
-	bool is_peeked;	 /* from /proc, without link and callee-saved registers; not stored */
+	u8 register_set;   /* enum register_set */
+	u8 cut;		   /* enum stack_cut */
+	bool is_from_proc; /* from /proc, without link and callee-saved registers; not stored */
 };
 
 struct sample {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "capture/record.h"
+#include "capture/types/record.h"
 
 #define MAX_FIELDS 12
 
@@ -41,7 +41,7 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_SETUP] = { FIELD(setup.start_ns), FIELD(setup.start_unix_ns), FIELD(setup.source),
 		FIELD(setup.command_line), FIELD(setup.target), FIELD(setup.call_graph),
 		FIELD(setup.stack_size), FIELD(setup.blind_spots), FIELD(setup.owner_uid),
-		FIELD(setup.birthmark) },
+		FIELD(setup.inode_hash) },
 	[RECORD_EVENT] = { FIELD(event.index), FIELD(event.name), FIELD(event.config),
 		FIELD(event.period), FIELD(event.frequency_hz), FIELD(event.flags) },
 	[RECORD_IMAGE] = { FIELD(image.id), FIELD(image.contents) },
@@ -49,7 +49,7 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 		FIELD(kernel_symbol.name), FIELD(kernel_symbol.module), FIELD(kernel_symbol.twin) },
 	[RECORD_JIT_SYMBOL] = { FIELD(jit_symbol.pid), FIELD(jit_symbol.time_ns),
 		FIELD(jit_symbol.addr), FIELD(jit_symbol.size), FIELD(jit_symbol.name),
-		FIELD(jit_symbol.flags), FIELD(jit_symbol.doubt_ns),
+		FIELD(jit_symbol.flags), FIELD(jit_symbol.uncertainty_ns),
 		FIELD(jit_symbol.start_ns), FIELD(jit_symbol.exec_count) },
 	[RECORD_TOTALS] = { FIELD(totals.event), FIELD(totals.cpu), FIELD(totals.fired),
 		FIELD(totals.stored), FIELD(totals.lost), FIELD(totals.filtered), FIELD(totals.idle),
@@ -167,12 +167,12 @@ void record_encode(const struct record *record, struct buffer *out)
 struct cursor record_fields_take(struct cursor *records, u64 *type)
 {
 	*type = cursor_varint(records);
-	return cursor_part(records, cursor_varint(records));
+	return cursor_split(records, cursor_varint(records));
 }
 
 static struct blob blob_decode(struct cursor *fields)
 {
-	struct cursor bytes = cursor_part(fields, cursor_varint(fields));
+	struct cursor bytes = cursor_split(fields, cursor_varint(fields));
 
 	return (struct blob){ bytes.at, cursor_left(&bytes) };
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "doctor/workload.h"
+#include "doctor/known_loops.h"
 
 /* Instructions of one size that each wait for the one before, and so take one cycle each. */
 #ifdef __x86_64__
@@ -47,7 +47,7 @@ static u64 cpu_time_ns(void)
 	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-void workload_ratio(u64 cpu_ns)
+void loops_run_ratio(u64 cpu_ns)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
@@ -59,7 +59,7 @@ void workload_ratio(u64 cpu_ns)
 	}
 }
 
-void workload_sled(u64 cpu_ns)
+void loops_run_sled(u64 cpu_ns)
 {
 	for (u64 end_ns = cpu_time_ns() + cpu_ns; cpu_time_ns() < end_ns;)
 		selftest_sled(10000);
@@ -85,7 +85,7 @@ static u64 step_measure(void)
 	return steps_ns[G_N_ELEMENTS(steps_ns) / 2];
 }
 
-void workload_gaps(u64 cpu_ns, struct gaps *gaps)
+void loops_run_gaps(u64 cpu_ns, struct gaps *gaps)
 {
 	u64 end_ns = cpu_time_ns() + cpu_ns;
 	u64 threshold_ns;
@@ -93,10 +93,10 @@ void workload_gaps(u64 cpu_ns, struct gaps *gaps)
 	gaps->step_ns = step_measure();
 	threshold_ns = 2 * gaps->step_ns + 100;
 	gaps->from_ns = monotonic_ns();
-	while (cpu_time_ns() < end_ns && gaps->count < WORKLOAD_MAX_GAPS) {
+	while (cpu_time_ns() < end_ns && gaps->count < LOOPS_MAX_GAPS) {
 		u64 last_ns = monotonic_ns(), turn_end_ns = last_ns + 5 * NS_PER_MS;
 
-		while (last_ns < turn_end_ns && gaps->count < WORKLOAD_MAX_GAPS) {
+		while (last_ns < turn_end_ns && gaps->count < LOOPS_MAX_GAPS) {
 			u64 now_ns = monotonic_ns();
 
 			if (now_ns - last_ns > threshold_ns)
@@ -131,7 +131,7 @@ enum known_loop known_loop_at(u64 ip)
 	return is_between(ip, selftest_sled_top, selftest_sled_branch) ? LOOP_SLED : LOOP_OTHER;
 }
 
-u32 workload_skid(u64 ip)
+u32 sled_skid(u64 ip)
 {
 	if (ip == (uintptr_t)selftest_sled_branch)
 		return 0;

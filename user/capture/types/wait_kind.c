@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <stddef.h>
 
-#include "capture/wait_kind.h"
+#include "capture/types/wait_kind.h"
 
 /* Shell patterns for the names of functions. In a table of rules, the first match holds. */
 struct rule {
