@@ -13,7 +13,7 @@
 DEFINE_PER_CPU(u64, blip_stack_time_ns);
 
 /*
- * Through max_length of execve the memory is the new program's and the registers are the old one's,
+ * Through most of execve the memory is the new program's and the registers are the old one's,
  * and nothing says from when to when.
  */
 static struct pt_regs *find_user_regs(struct pt_regs *regs)
