@@ -17,7 +17,6 @@ struct version {
 	u64 changed_ns;
 };
 
-/* The ways to a mapped file, from the surest. */
 GHashTable *identities_new(void)
 {
 	return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,

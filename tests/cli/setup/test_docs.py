@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The links of the manual, and the files that it names, exist."""
+"""The links of the manual, and the files and functions that it names, exist."""
 
 import re
 
@@ -35,3 +35,11 @@ def test_named_files_exist():
     paths = {path for page in PAGES for path in re.findall(pattern, prose(page))}
     assert paths
     assert [path for path in sorted(paths) if not any(SOURCE.glob(path))] == []
+
+
+def test_the_functions_in_the_architecture_exist():
+    names = re.findall(r"`(\w+)\(\)`", (SOURCE / "docs/architecture.md").read_text())
+    code = "".join(path.read_text() for top in ("kmod", "user")
+                   for path in (SOURCE / top).rglob("*.[ch]"))
+    assert names
+    assert set(names) - set(re.findall(r"(?m)^\w.*?\b(\w+)\(", code)) == set()
