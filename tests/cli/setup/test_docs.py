@@ -37,9 +37,12 @@ def test_named_files_exist():
     assert [path for path in sorted(paths) if not any(SOURCE.glob(path))] == []
 
 
-def test_the_functions_in_the_architecture_exist():
-    names = re.findall(r"`(\w+)\(\)`", (SOURCE / "docs/architecture.md").read_text())
-    code = "".join(path.read_text() for top in ("kmod", "user")
-                   for path in (SOURCE / top).rglob("*.[ch]"))
-    assert names
-    assert set(names) - set(re.findall(r"(?m)^\w.*?\b(\w+)\(", code)) == set()
+def test_a_sample_passes_the_functions_that_the_architecture_names():
+    steps = re.findall(r"(?m)^\| \d+ \|.*\|(.*\(\)`.*)\|(.*)\|$",
+                       (SOURCE / "docs/architecture.md").read_text())
+    assert steps
+    for functions, paths in steps:
+        code = "".join(file.read_text() for path in re.findall(r"`(.*?)`", paths)
+                       for file in SOURCE.glob(f"{path}**/*.[ch]" if path[-1] == "/" else path))
+        defined = re.findall(r"(?m)^\w.*?\b(\w+)\(", code)
+        assert set(re.findall(r"(\w+)\(\)", functions)) - set(defined) == set()
