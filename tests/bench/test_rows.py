@@ -9,6 +9,7 @@ from blipbench import output
 from blipbench.checks import check_agreement, check_count
 from blipbench.rows import CheckError, Row, Target
 
+pytestmark = pytest.mark.deep
 PEERS = {"perf": [40, 44, 48], "perf -z": [30]}
 
 

@@ -70,7 +70,7 @@ def rows(host, *args):
     ("clang++ -g -x c++", "true"),
 ])
 def test_told_apart_by_debug_information(host, command, treatment):
-    for tool in {"dwz", "lld"} & set(re.findall(r"\w+", command + treatment)):
+    for tool in {"dwz", "lld"} & set(re.findall(r"\w+", f"{command} {treatment}")):
         require("ld.lld" if tool == "lld" else tool)
     capture = forge(host, build(host, command, treatment=treatment))
     assert rows(host, capture) == RIGHT

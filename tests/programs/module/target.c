@@ -132,7 +132,7 @@ static void wild_stack_pointers(void)
 {
 	static const uint64_t wild[] = { 0, 0x10000, 0xffff800000000000, 1ULL << 60, -16 };
 
-	FOR_CPU_MS(ms, COUNT(wild))
+	FOR_CPU_MS(ms, (long)COUNT(wild))
 	spin_with_stack_pointer(wild[round]);
 }
 
