@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What aggregators keep doing to a GArray: reach an index, find an element by key, and sort. */
+/* Macros for the GArrays of aggregators: grow to an index, find or add by key, and sort. */
 #pragma once
 
 #include "base/table.h"
 
-/* The element at @index, for which the array grows if it must. */
+/* Points to the element at @index, after growing the array if it is too short. */
 #define array_reach(array, type, index)                                                          \
 	(&g_array_index((index) < (array)->len ? (array) : g_array_set_size(array, (index) + 1), \
 			type, index))
 
 /*
- * The index of the element for @key; @indexes has 1 + each. Only if the key is new, the last
- * argument is evaluated, and what it points to is appended.
+ * Returns the index of the element for @key; the table @indexes maps keys to 1 + their index. Only
+ * for a new key is the last argument evaluated, and what it points to appended.
  */
 #define array_intern(array, indexes, key, ...)                                      \
 	({                                                                          \
@@ -23,7 +23,7 @@
 		(u32)(found_ - 1);                                                  \
 	})
 
-/* A stable sort by a member of type u64. @order is one of the next two. */
+/* A stable sort by a member of type u64. @order is least_first or most_first. */
 #define array_sort_by(array, type, member, order) \
 	g_array_sort_with_data(array, order, GSIZE_TO_POINTER(offsetof(type, member)))
 

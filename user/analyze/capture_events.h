@@ -31,19 +31,19 @@ struct capture_events {
 	u64 start_ns;
 	GArray *marks;
 	GArray *pauses;
-	GArray *losses; /* neighbours of one cause are joined; by time once finished */
+	GArray *losses; /* by time once finished; nearby spans of one cause are joined */
 	u64 mark_count;
 	u64 pause_count;
-	u64 missing[LOSS_CAUSE_COUNT]; /* samples */
-	u64 gap_ns;		       /* for which mapping records were lost */
+	u64 missing[LOSS_CAUSE_COUNT]; /* the samples lost or throttled, by cause */
+	u64 gap_ns;		       /* the time for which mapping records were lost */
 	u64 runs;
 	u64 exits; /* of threads */
 	u64 lost_switches;
-	u64 lost_switches_ns;	   /* for which the states of threads are unknown */
-	bool output_lost_switches; /* some were lost by the output, not by a full ring */
+	u64 lost_switches_ns;	   /* the time for which the states of threads are unknown */
+	bool output_lost_switches; /* some switches were lost to a slow output, not a full ring */
 
 	u64 join_ns;		 /* losses this close are joined; grows to bound the spans */
-	GHashTable *open_pauses; /* PID to 1 + the index in @pauses, listed or not */
+	GHashTable *open_pauses; /* PID to 1 + the index in @pauses, which may be past its end */
 	GStringChunk *storage;
 };
 

@@ -9,7 +9,7 @@ static bool captures_add(struct dataset *data, GError **error)
 
 		if (!reader || !summary_add(&data->summary, *path, reader, error))
 			return false;
-		/* There may be more captures than descriptors: the others are opened again. */
+		/* Captures may outnumber descriptors, so only the first stays open. */
 		if (!data->first_reader)
 			data->first_reader = g_steal_pointer(&reader);
 	}

@@ -8,13 +8,13 @@
 
 #define ALL_EVENTS (-1)
 
-/* Is told now and then what fraction of a pass is done, which is 1 only at the end. */
+/* A pass calls @show now and then with the fraction that is done, which is 1 only at the end. */
 struct progress {
 	void (*show)(void *context, double done, u64 samples);
 	void *context;
 };
 
-/* What it points to must outlive the dataset. */
+/* All that these options point to must outlive the dataset. */
 struct dataset_options {
 	const char *const *paths; /* NULL-terminated */
 	struct resolver_options resolver;
@@ -22,7 +22,7 @@ struct dataset_options {
 	const char *event; /* or NULL for all */
 	enum frame_grain grain;
 	bool inlines;
-	bool wall; /* samples and waits as one event of nanoseconds, which is then the chosen one */
+	bool wall; /* adds and chooses an event whose weights are the ns of samples and waits */
 	struct progress progress; /* optional */
 };
 
@@ -30,8 +30,8 @@ struct dataset_options {
 struct event_stats {
 	struct tally all;
 	struct tally ends[STACK_END_COUNT];
-	struct tally leaves[UNNAMED_COUNT]; /* those without a name */
-	/* From cause << 32 | the nameless or the outermost location, to samples. */
+	struct tally leaves[UNNAMED_COUNT]; /* samples whose leaf has no name, by cause */
+	/* Sample counts by cause << 32 | location: the nameless leaf, or where a stack is cut. */
 	struct table unnamed_locations;
 	struct table cut_locations;
 	/* For each cause, the last capture that had it. */
@@ -42,13 +42,13 @@ struct event_stats {
 };
 
 /*
- * It has the captures' facts from the start. One pass over the samples (see pass.h) fills in the
- * counts and the names, which the ids in every aggregator refer to.
+ * Opening a dataset reads the captures' facts. One pass over the samples (see pass.h) then fills in
+ * the counts, and the tables of names that the ids in every aggregator refer to.
  */
 struct dataset {
 	struct dataset_options options;
-	int event;	   /* the chosen one, or ALL_EVENTS; may be narrowed before the pass */
-	u32 running_event; /* whose samples stand for running time: the user's choice, or a clock */
+	int event;	   /* the chosen event, or ALL_EVENTS; may be narrowed before the pass */
+	u32 running_event; /* the event that measures running time: the user's, or a clock */
 	struct summary summary;
 	struct event_stats *stats; /* by event */
 

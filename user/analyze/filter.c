@@ -29,7 +29,7 @@ static bool list_matches(const char *list, const char *name)
 	for (char **pattern = patterns; *pattern; pattern++)
 		if (g_pattern_match_simple(g_strstrip(*pattern), valid))
 			return true;
-	/* The commas and spaces may belong to one name. */
+	/* Tries the whole list as one pattern too, as a name may hold commas and spaces. */
 	return g_pattern_match_simple(whole, valid);
 }
 

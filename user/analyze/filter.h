@@ -4,13 +4,13 @@
 
 #include "base/quantity.h"
 
-/* Each is NULL, or holds strings with patterns between commas. Exclusion wins. */
+/* Each list is NULL, or holds strings of patterns between commas. Exclusion wins. */
 struct name_filter {
 	GPtrArray *include;
 	GPtrArray *exclude;
 };
 
-/* After filter_init(), it keeps all. */
+/* After filter_init(), a filter keeps everything. */
 struct filter {
 	struct name_filter processes;
 	struct name_filter threads;

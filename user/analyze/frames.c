@@ -114,7 +114,7 @@ static u32 module_of(struct frames *frames, const struct location *location)
 		frames, (struct module){ location->module, location->path, location->file_id });
 }
 
-/* @function is what the outermost frame is called by. */
+/* Appends the frames of @location, innermost first. The outermost takes the name of @function. */
 static void source_frames_append(struct frames *frames, const struct location *location,
 				 const struct location *function, u32 module)
 {
@@ -180,7 +180,7 @@ static struct expansion location_expand(struct frames *frames, u32 id)
 	return expansion_since(frames, first);
 }
 
-/* A function gets a tag once another of its name is met, which for an inlined one can be late. */
+/* Copies the frames' names again: a function gets a tag once its twin is met, which can be late. */
 static void labels_renew(struct frames *frames)
 {
 	frames->label_changes = resolver_label_changes(frames->resolver);

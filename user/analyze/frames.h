@@ -9,11 +9,11 @@
 /* What tells two frames apart. */
 enum frame_grain {
 	GRAIN_FUNCTION,
-	GRAIN_LINE,   /* the line, and where there is no symbol, the address */
-	GRAIN_SOURCE, /* the line, and where there is no symbol, the function of the unwind table */
+	GRAIN_LINE,   /* the line, or without a symbol the address */
+	GRAIN_SOURCE, /* the line, or without a symbol the function in the unwind table */
 };
 
-/* Stands for the callers that a cut stack lacks. Its module has no name. */
+/* The frame that stands for the callers that a cut stack lacks. Its module is MODULE_NONE. */
 #define FRAME_TRUNCATED 0
 #define MODULE_NONE 0
 
@@ -21,24 +21,24 @@ struct module {
 	const char *name;
 	const char *path;
 	const struct file_id *file_id; /* or NULL */
-	bool kept;		       /* by the filter */
+	bool kept;		       /* passes the module filter */
 };
 
 /* A function of a module, or with a finer grain one of its lines. */
 struct frame {
-	const char *function; /* as it is shown, which may change during the pass */
-	const char *name;     /* without what tells it from others of that name */
+	const char *function; /* as shown, with any tag; a tag may be added during the pass */
+	const char *name;     /* without the tag that tells it from its twins */
 	const struct function_identity *identity; /* or NULL */
 	const char *file;			  /* NULL if unknown, and with GRAIN_FUNCTION */
 	u32 line;
 	u32 module;
 	u8 unnamed;   /* enum unnamed_cause */
-	bool inlined; /* wherever it was met */
+	bool inlined; /* every occurrence so far was an inlined call */
 };
 
 /* The frames of one location, innermost first: none if the filter drops its module. */
 struct expansion {
-	u32 first; /* in @expanded of struct frames; 0 until the location is met */
+	u32 first; /* an index in frames.expanded; 0 until the location is met */
 	u32 count;
 };
 
@@ -47,13 +47,13 @@ struct frames {
 	const struct name_filter *filter;
 	enum frame_grain grain;
 	bool inlines;
-	u32 label_changes; /* the resolver's count when the frames were last named */
+	u32 label_changes; /* resolver_label_changes() when the frames were last named */
 
 	GArray *all;	     /* struct frame, by id */
 	GArray *modules;     /* struct module, by id */
 	GArray *expansions;  /* struct expansion, by location */
 	GArray *expanded;    /* frame ids */
-	struct table plain;  /* by a function's location: first << 32 | count of its frame alone */
+	struct table plain;  /* by a function's location: its expansion, as first << 32 | count */
 	struct table pseudo; /* by the address of a name: 1 + the frame's id */
 	struct interner frame_ids;
 	struct interner module_ids;
@@ -66,7 +66,7 @@ void frames_deinit(struct frames *frames);
 /* A pseudo-frame has no module, like FRAME_TRUNCATED. The address of @name identifies it. */
 u32 frames_add_pseudo(struct frames *frames, const char *name);
 
-/* The slow path of the next. */
+/* The slow path of frames_expand(). */
 struct expansion frames_learn(struct frames *frames, u32 location);
 
 static inline struct expansion frames_expand(struct frames *frames, u32 location)
@@ -83,7 +83,7 @@ static inline u32 expansion_frame(const struct frames *frames, struct expansion 
 	return g_array_index(frames->expanded, u32, expansion.first + i);
 }
 
-/* This and the next are valid until a new location is expanded. */
+/* What frame_get() and module_get() return is valid until a new location is expanded. */
 static inline const struct frame *frame_get(const struct frames *frames, u32 id)
 {
 	return &g_array_index(frames->all, struct frame, id);

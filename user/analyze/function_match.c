@@ -13,7 +13,7 @@ static bool is_same(const char *typed, const char *name)
 	return !strcmp(typed, name);
 }
 
-/* Parameters, template arguments or the suffix of a compiler's clone may follow. */
+/* Whether @name is @typed, but for parameters, template arguments or a clone's suffix. */
 static bool is_stem(const char *typed, const char *name)
 {
 	const char *rest;
@@ -24,7 +24,7 @@ static bool is_stem(const char *typed, const char *name)
 	return !*rest || strchr("(<.[", *rest) || g_str_has_prefix(rest, " [");
 }
 
-/* A scope or a return type may precede. */
+/* Like is_stem(), but after a scope or a return type at the start of @name. */
 static bool is_inner_stem(const char *typed, const char *name)
 {
 	int nesting = 0;
@@ -58,7 +58,7 @@ bool function_name_matches(enum name_match strictness, const char *typed, const 
 	return name_tests[strictness](typed, name);
 }
 
-/* With a @tag, @typed is what came before that. */
+/* If the user typed "NAME [TAG]", @typed is NAME and @tag is TAG. Otherwise @tag is NULL. */
 static bool frame_matches(const struct frames *frames, u32 id, const char *typed, const char *tag,
 			  name_test *test)
 {

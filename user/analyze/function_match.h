@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Matches the names of functions: with what a user has typed, and with tables of patterns. */
+/* Matches the names of functions against what a user has typed, or against tables of patterns. */
 #pragma once
 
 #include "analyze/frames.h"
 
-/* How a typed name may stand for a function's, from the closest on. */
+/* How a typed name may match a function's name, strictest first. */
 enum name_match {
 	MATCH_SAME,
 	MATCH_STEM,	  /* without the parameters */
-	MATCH_INNER_STEM, /* and without the scope */
+	MATCH_INNER_STEM, /* without the parameters and the scope */
 	MATCH_GLOB,
 	MATCH_ANY_CASE,
 	MATCH_COUNT,
@@ -26,8 +26,8 @@ bool *function_match(const struct frames *frames, const char *typed, GError **er
 
 struct name_rule {
 	u32 value;
-	const char *patterns; /* as for a shell, between spaces; NULL in a table's last rule */
+	const char *patterns; /* shell patterns between spaces; NULL in a table's last rule */
 };
 
-/* The value of the first rule that matches, or else of the last. */
+/* The value of the first rule that matches @name, or else of the table's last rule. */
 u32 name_rules_apply(const struct name_rule *rule, const char *name);

@@ -4,7 +4,7 @@
 
 #include "analyze/arrays.h"
 
-/* Zero it to start. */
+/* A zeroed interner is empty and ready for use. */
 struct interner {
 	struct table ids;
 	GArray *keys;
@@ -19,7 +19,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Interner, interner_deinit)
 /* A structure that serves as @key must have no padding. */
 u32 interner_add(struct interner *interner, const void *key, size_t size);
 u32 interner_add_text(struct interner *interner, const char *text);
-/* Lives as long as the interner. */
+/* The text lives as long as the interner. */
 const char *interner_text(const struct interner *interner, u32 id);
 
 static inline u32 interner_count(const struct interner *interner)

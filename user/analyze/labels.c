@@ -6,7 +6,7 @@
 
 static u32 run_read(struct labels *labels, const struct resolved_sample *resolved)
 {
-	/* The moment before the first run is no run of its own. */
+	/* Samples from before the first run count for the first run. */
 	u64 key = (u64)resolved->capture << 32 | (u32)MAX(resolved->context.run, 1);
 
 	if (G_LIKELY(key == labels->last_run))

@@ -5,17 +5,17 @@
 #include "analyze/dataset.h"
 #include "analyze/resolved_sample.h"
 
-/* Later runs count as the last. */
+/* Runs past this many share the number of the last. */
 #define MAX_RUNS (1U << 24)
 
-/* Each has a row in the table of labels.c. report/groupings.c offers some to --by. */
+/* label_readers has a function for each but the first. report/groupings.c offers some to --by. */
 enum label {
 	LABEL_EVENT, /* always chosen */
-	LABEL_RUN,   /* from 0 over all captures; one without --repeat counts as one run */
+	LABEL_RUN,   /* from 0 over all captures; a capture without --repeat is one run */
 	LABEL_CPU,
 	LABEL_ORIGIN,	   /* an enum sample_origin */
 	LABEL_WAIT_KIND,   /* an enum wait_kind */
-	LABEL_THREAD,	   /* this and the rest: an id in the thread table */
+	LABEL_THREAD,	   /* this label and all below: an id in the thread table */
 	LABEL_THREAD_NAME, /* at the time of the sample */
 	LABEL_PROCESS,
 	LABEL_TASK,
@@ -32,29 +32,29 @@ struct label_set {
 
 struct labels {
 	struct dataset *data;
-	u8 chosen[LABEL_COUNT]; /* ends with LABEL_EVENT */
-	GArray *sets;		/* by id */
+	u8 chosen[LABEL_COUNT]; /* the chosen labels; LABEL_EVENT, which is 0, ends the list */
+	GArray *sets;		/* struct label_set, by id */
 	u32 run_count;
 
-	struct label_set last; /* of the sample before, which most samples share */
+	struct label_set last; /* the previous sample's set, which the next usually shares */
 	u32 last_id;
 	struct table set_ids; /* by hash */
 	struct table runs;
-	u64 last_run; /* the key in @runs of the sample before */
+	u64 last_run; /* the previous sample's key in @runs */
 	struct table origin_roles;
 };
 
-/* @chosen has a LABEL_BIT() for each. */
+/* @chosen has a LABEL_BIT() for each label to read. */
 void labels_init(struct labels *labels, struct dataset *data, u32 chosen);
 void labels_deinit(struct labels *labels);
 
 typedef u32 label_reader(struct labels *labels, const struct resolved_sample *resolved);
 extern label_reader *const label_readers[LABEL_COUNT];
 
-/* The slow path of the next. */
+/* The slow path of labels_read(). */
 u32 labels_intern_last(struct labels *labels);
 
-/* The id of the sample's set. */
+/* Returns the id of the sample's label set. */
 static inline u32 labels_read(struct labels *labels, const struct resolved_sample *resolved)
 {
 	u32 *values = labels->last.values;

@@ -21,10 +21,10 @@ struct cell {
 	u32 labels;
 	u32 stack;
 	struct tally tally;
-	double squares; /* of the weights: the variance of their sum */
+	double squares; /* the sum of the squared weights, which is the variance of their sum */
 };
 
-/* Its size follows the distinct keys, not the samples. It can be read between two samples too. */
+/* A profile grows with the distinct keys, not the samples. It can be read during the pass too. */
 struct profile {
 	struct aggregator aggregator;
 	struct dataset *data;
@@ -33,11 +33,11 @@ struct profile {
 	struct stacks stacks;
 	GArray *cells; /* in the order in which they were met */
 
-	struct table cell_indexes; /* until it is finished */
+	struct table cell_indexes; /* by key; freed by profile_finish() */
 	GArray *physical_frames;   /* of the present sample */
 };
 
-/* @labels has a LABEL_BIT() for each. */
+/* @labels has a LABEL_BIT() for each label to group by. */
 struct profile *profile_new(struct dataset *data, u32 labels, enum profile_stacks stack_kind);
 void profile_free(struct profile *profile);
 
@@ -45,8 +45,8 @@ typedef struct profile Profile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
 /*
- * The two halves of adding a sample, for an aggregator that joins the pieces of a wait in between.
- * The second returns the index of the cell.
+ * Adding a sample is profile_key() and then profile_count(), which returns the cell's index. They
+ * are apart for the aggregators that join the pieces of a wait between the two.
  */
 struct cell_key profile_key(struct profile *profile, const struct resolved_sample *resolved);
 u32 profile_count(struct profile *profile, struct cell_key key, u64 weight);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/pruned_tree.h"
 
-/* For each stack, the sum of its shares of each series, with all that it called. */
+/* For each stack, its share of each series with its callees, summed over the series. */
 static double *shares_measure(const struct profile *profile, u32 series_count)
 {
 	const struct stacks *stacks = &profile->stacks;
@@ -41,7 +41,7 @@ static void stacks_prune(struct pruned_tree *tree, struct stacks *pruned,
 	}
 }
 
-/* Fills the nodes, and returns the one for each of @stacks. */
+/* Fills @tree's nodes depth first. Returns the index of the node for each id in @stacks. */
 static u32 *nodes_order(struct pruned_tree *tree, const struct stacks *stacks)
 {
 	u32 count = stacks->nodes->len;
@@ -79,7 +79,7 @@ static void tree_prune(struct pruned_tree *tree, const struct profile *profile, 
 		tree->least_share *= 2;
 		stacks_init(&pruned);
 		stacks_prune(tree, &pruned, profile, shares);
-		/* In the end only leaves are left, and the size of the code bounds those. */
+		/* Past a share of @series_count only leaves are left, so pruning stops. */
 		if (pruned.nodes->len <= PRUNED_TREE_MAX_NODES || tree->least_share > series_count)
 			indexes = nodes_order(tree, &pruned);
 		stacks_deinit(&pruned);

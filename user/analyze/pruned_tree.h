@@ -22,9 +22,9 @@ struct pruned_tree {
 	struct pruned_node *nodes;
 	u32 node_count;
 	u32 *stack_nodes;   /* the node for each stack that has a cell */
-	double least_share; /* of a call path that is sure to be whole; 0 if all are */
+	double least_share; /* call paths with this share are sure to be whole; 0 if all are */
 };
 
-/* Each value of LABEL_EVENT is a series, and all series count the same. */
+/* Each value of LABEL_EVENT is a series. Pruning goes by shares, so all series count the same. */
 void pruned_tree_init(struct pruned_tree *tree, const struct profile *profile, u32 series_count);
 void pruned_tree_deinit(struct pruned_tree *tree);

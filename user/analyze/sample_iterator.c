@@ -15,16 +15,16 @@
 struct sample_iterator {
 	struct dataset *data;
 	u32 needs;
-	int event; /* the only one whose samples are needed, or ALL_EVENTS */
+	int event; /* the only event whose samples are needed, or ALL_EVENTS */
 	bool has_filter;
 	struct wait_resolver waits;
 	struct workload *workload;
 
 	struct capture_reader *reader;
-	struct capture_summary *capture; /* being read; NULL between two */
+	struct capture_summary *capture; /* the capture being read; NULL between captures */
 	u32 next_capture;
-	struct table scales; /* from event << 32 | CPU to a fixed-point factor */
-	GArray *frames;	     /* room for those of @resolved */
+	struct table scales; /* fixed-point factors for multiplexing, by event << 32 | CPU */
+	GArray *frames;	     /* the storage for resolved.frames */
 	struct resolved_sample resolved;
 	u64 samples_read;
 	GError *error;
@@ -172,7 +172,7 @@ static void interval_begin(struct sample_iterator *iterator,
 		progress_show(iterator);
 }
 
-/* Goes on to the next sample or interval of any capture. */
+/* Goes on to the next sample or scheduling interval, opening the next capture if need be. */
 static bool iterator_advance(struct sample_iterator *iterator)
 {
 	while (iterator->capture || capture_begin(iterator)) {
@@ -209,8 +209,8 @@ static bool sample_is_selected(const struct sample_iterator *iterator,
 }
 
 /*
- * Puts the frames of the locations from @first on after the @depth that are there. False if the
- * module filter leaves none.
+ * Expands the stack's locations from index @first on, and appends their frames to the @depth frames
+ * that are already there. Returns false if the module filter leaves none.
  */
 static inline bool frames_fill(struct sample_iterator *iterator, struct resolved_sample *resolved,
 			       u32 first, u32 depth)
@@ -240,7 +240,7 @@ static inline bool frames_fill(struct sample_iterator *iterator, struct resolved
 	return depth > depth_before;
 }
 
-/* This and the next return the needs that it meets. */
+/* sample_resolve() and interval_resolve() return the sample_need bits that @resolved meets. */
 static u32 sample_resolve(struct sample_iterator *iterator, struct resolved_sample *resolved)
 {
 	struct dataset *data = iterator->data;
@@ -295,7 +295,7 @@ static bool kernel_names_may_follow(const struct capture_summary *capture, u64 t
 	       !g_str_equal(capture->setup.source, SOURCE_PERF_DATA);
 }
 
-/* Takes the cause from the location, since those of different causes share the frame [unknown]. */
+/* Counts a nameless leaf. Its location tells the cause, as all causes share the frame [unknown]. */
 static enum unnamed_cause unnamed_count(const struct sample_iterator *iterator,
 					const struct resolved_sample *resolved)
 {

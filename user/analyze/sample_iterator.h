@@ -5,7 +5,7 @@
 #include "analyze/dataset.h"
 #include "analyze/resolved_sample.h"
 
-/* Only pass.c uses one. It fills in the counts and the names of the dataset as it goes. */
+/* Only pass.c uses an iterator. It fills in the counts and the names of the dataset as it goes. */
 struct sample_iterator;
 
 /* @needs has bits of enum sample_need. */

@@ -7,19 +7,19 @@ enum role {
 	ROLE_NOT_KERNEL = 1,
 	ROLE_NONE,
 	ROLE_UNNAMED,
-	/* These also speak for all that they call. */
+	/* These two roles also apply to samples in the function's callees. */
 	ROLE_INTRUDER,
 	ROLE_SCHEDULER,
-	/* Returns to user space: if it calls the scheduler, the program did not ask for that. */
+	/* Returns to user space. A call of the scheduler from here is a preemption. */
 	ROLE_WAY_OUT,
-	/* These only speak for their own samples. */
+	/* The remaining roles apply only to samples in the function itself. */
 	ROLE_HANDLER,
-	ROLE_SWITCHING, /* or unmasks interrupts after a switch, and gets a timer's samples of it */
+	ROLE_SWITCHING, /* also code that unmasks interrupts after a switch, and gets its samples */
 	ROLE_SPINNING,
 	ROLE_PAGE_WRITER,
 };
 
-/* Of x86-64 and arm64. */
+/* The names of kernel functions on x86-64 and arm64. */
 static const struct name_rule rules[] = {
 	{ ROLE_INTRUDER,
 	  "asm_sysvec_* sysvec_* __sysvec_* *common_interrupt *apic_timer_interrupt "
@@ -93,7 +93,7 @@ static enum sample_origin leaf_origin(enum role role, bool has_stack)
 	}
 }
 
-/* From the locations, since a filter of modules may have left the kernel out of the frames. */
+/* Reads the locations, not the frames, from which a module filter may have dropped the kernel. */
 enum sample_origin sample_origin_find(struct resolver *resolver, struct table *roles,
 				      const struct resolved_sample *resolved)
 {

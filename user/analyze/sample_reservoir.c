@@ -144,7 +144,7 @@ struct sample_reservoir *sample_reservoir_new(struct dataset *data)
 		{ NEED_SAMPLES | (has_waits ? NEED_WAITS : 0), reservoir_add, reservoir_finish },
 		.profile = profile_new(data, 0, STACKS_OF_FRAMES),
 		.series_count = data->summary.events->len + has_waits,
-		/* The same captures give the same page. */
+		/* A fixed seed, so that the same captures give the same page. */
 		.random = g_rand_new_with_seed(1),
 		.open_waits = g_array_new(FALSE, TRUE, sizeof(struct reservoir_entry)),
 	};

@@ -4,25 +4,25 @@
 
 #include "analyze/profile.h"
 
-/* Over all series. */
+/* The limit for all series together. */
 #define RESERVOIR_MAX_ENTRIES 1200000
 
 struct reservoir_entry {
 	u64 time_ns; /* after the start of its recording */
 	u64 weight;
-	u32 stack;  /* in the profile */
-	u32 thread; /* this and the next two: an id in the thread table */
+	u32 stack;  /* an id in the profile's stacks */
+	u32 thread; /* @thread, @task and @waker are ids in the thread table */
 	u32 task;
 	u32 waker;
-	u32 task_age_us; /* 1 + how long it had been in the task; 0 outside any */
+	u32 task_age_us; /* 1 + how long the thread had been in the task; 0 outside any */
 	float priority;
 	u16 cpu;
-	u8 kind; /* enum wait_kind. A wait starts at its time */
+	u8 kind; /* enum wait_kind; for a wait, @time_ns is its start */
 };
 
 /*
- * The samples of one event. Once there are too many, an entry is kept with the probability of its
- * weight over @threshold, and stands for as many as that leaves out. Sums stay unbiased.
+ * The samples of one event. Once there are too many, an entry lighter than @threshold is kept with
+ * the probability weight / @threshold, and then counts as @threshold, so sums stay unbiased.
  */
 struct series {
 	GArray *entries; /* by time, once finished */
@@ -30,8 +30,8 @@ struct series {
 };
 
 /*
- * There is a series for each event. With NEED_WAITS, which it has if a capture has waits that do
- * not count as wall time, there is one more for those.
+ * There is a series for each event. If a capture has context switches and --wall is not given, the
+ * reservoir also asks for NEED_WAITS, and has one more series for the waits.
  */
 struct sample_reservoir {
 	struct aggregator aggregator;
@@ -41,8 +41,8 @@ struct sample_reservoir {
 
 	u32 entry_count;
 	GRand *random;
-	GArray *open_waits; /* by thread: the pieces so far of a long wait, if it has weight */
-	u32 wait_labels;    /* the label set of all those */
+	GArray *open_waits; /* by thread: the wait that is being joined; weight 0 if none */
+	u32 wait_labels;    /* the label set that all the open waits share */
 };
 
 struct sample_reservoir *sample_reservoir_new(struct dataset *data);

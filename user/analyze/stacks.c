@@ -83,7 +83,7 @@ u32 stacks_add(struct stacks *stacks, const u32 *frames, u32 depth)
 
 	if (depth > stacks->last_path->len)
 		g_array_set_size(stacks->last_path, depth);
-	/* Most of a stack is as in the sample before, which spares the look-ups. */
+	/* Most of a stack is as in the previous sample, so try last_path before a look-up. */
 	for (u32 level = 0; level < depth; level++) {
 		u32 *last = &g_array_index(stacks->last_path, u32, level);
 		struct stack_node node = stacks_node(stacks, *last);

@@ -15,7 +15,7 @@ struct stack_node {
 /* A stack's id is its innermost node's, and exceeds its parent's. */
 struct stacks {
 	GArray *nodes;
-	u32 *index; /* ids by the hash of their nodes, with STACK_EMPTY in free slots */
+	u32 *index; /* a hash table of node ids, with STACK_EMPTY in free slots */
 	unsigned int index_bits;
 	u32 index_count;
 	GArray *last_path; /* the ids along the stack that was added last, outermost first */
@@ -24,7 +24,7 @@ struct stacks {
 void stacks_init(struct stacks *stacks);
 void stacks_deinit(struct stacks *stacks);
 
-/* The stack that is @parent with @frame on top. */
+/* Finds or adds the stack in which the leaf of @parent calls @frame. */
 u32 stacks_child(struct stacks *stacks, u32 parent, u32 frame);
 /* @frames are leaf first. */
 u32 stacks_add(struct stacks *stacks, const u32 *frames, u32 depth);

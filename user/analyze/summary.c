@@ -96,7 +96,7 @@ static struct capture_summary *capture_summary_new(struct summary *summary, cons
 	return capture;
 }
 
-/* Finds or adds the event, passing over those that the capture has @taken for others of its own. */
+/* Finds or adds the event. Skips those @taken already, so one capture's events stay apart. */
 static u32 event_intern(struct summary *summary, const struct record_event *record,
 			const bool *taken)
 {
@@ -170,7 +170,7 @@ void capture_summary_finish(struct capture_summary *capture, const struct captur
 		*(loss_is_throttle(cause) ? &capture->throttled : &capture->lost) +=
 			capture->capture_events.missing[cause];
 
-	/* The totals also know of a loss that no later record had the chance to report. */
+	/* The totals also count a loss at the very end, which no record could report. */
 	array_for_each(struct record_totals, totals, capture_facts(reader)->totals)
 		counted += totals->lost;
 	if (is_whole && !capture->state.wrapped)
@@ -280,7 +280,7 @@ bool summary_check_switches(const struct summary *summary, GError **error)
 	return true;
 }
 
-/* The only event that is called @typed once its modifiers are left out, or -1. */
+/* The index of the event named @typed but for modifiers; -1 if there is none, or several. */
 static int event_find_by_stem(const struct summary *summary, const char *typed)
 {
 	g_autofree char *stem = g_strstrip(g_strdup(typed));

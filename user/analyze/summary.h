@@ -14,7 +14,7 @@ struct event_summary {
 	struct record_event record;
 	struct record_totals totals; /* summed over CPUs and captures */
 	struct tally read;	     /* before filters other than time, and before scaling */
-	struct tally not_sampled;    /* likewise: the records for what no sample covers */
+	struct tally not_sampled;    /* the records of [not sampled], counted like @read */
 	u64 exact_samples;
 };
 
@@ -36,11 +36,11 @@ struct capture_summary {
 	u64 samples;
 	u64 lost;
 	u64 throttled;
-	u64 unwritten_ns;	      /* of the first sample whose names are not in the file */
-	u8 events[SAMPLE_MAX_EVENTS]; /* the summary's index for each of the capture's */
+	u64 unwritten_ns; /* the time of the first sample whose names are not in the file */
+	u8 events[SAMPLE_MAX_EVENTS]; /* for each event of the capture, its index in the summary */
 };
 
-/* It needs no reader to stay open. */
+/* A summary has its own copies of all strings, so the readers may be closed. */
 struct summary {
 	GArray *events;
 	GPtrArray *captures;
@@ -53,7 +53,7 @@ struct summary_totals {
 	u64 lost;
 	u64 throttled;
 	u64 file_size;
-	u64 duration_ns; /* for which at least one was recording */
+	u64 duration_ns; /* the time for which at least one capture was recording */
 	u64 runs;
 	bool complete;
 };
@@ -61,23 +61,23 @@ struct summary_totals {
 void summary_init(struct summary *summary);
 void summary_deinit(struct summary *summary);
 
-/* Takes the facts. Events of different captures are one if their names and kinds are. */
+/* Copies a capture's facts. Its events merge with those of other captures by name and kind. */
 bool summary_add(struct summary *summary, const char *path, const struct capture_reader *reader,
 		 GError **error);
-/* After the last record; @is_whole if no time range was selected. */
+/* Call after the capture's last record. @is_whole is true if no time range was selected. */
 void capture_summary_finish(struct capture_summary *capture, const struct capture_reader *reader,
 			    bool is_whole);
 
 struct summary_totals summary_totals(const struct summary *summary);
-/* Of the earliest capture that knows the date; otherwise 0. */
+/* The start of the earliest capture that knows its date, or 0 if none does. */
 u64 summary_start_unix_ns(const struct summary *summary);
-/* "mixed" if the captures differ in it. */
+/* The name of the captures' source, or "mixed" if they differ. */
 const char *summary_source(const struct summary *summary);
-/* Those of the first capture that has any, as struct record_metric. */
+/* The struct record_metric of the first capture that has any. */
 GArray *summary_metrics(const struct summary *summary);
 /* The CPU time that @weight stands for; negative if the event does not tell. */
 double event_time_ns(const struct event_summary *event, u64 weight);
-/* The same for wall time, where a sample of another event stands for the mean time between two. */
+/* The running time that a sample adds to wall time: an estimate, unless the event is a clock. */
 u64 event_running_ns(const struct event_summary *event, u64 weight);
 /* Fails with the name of the first capture that has no context switches. */
 bool summary_check_switches(const struct summary *summary, GError **error);
@@ -99,7 +99,7 @@ static inline u64 capture_duration_ns(const struct capture_summary *capture)
 	return capture->state.last_ns - MIN(capture->state.first_ns, capture->state.last_ns);
 }
 
-/* How long after the start of the recording, or 0 if before. */
+/* The time from the start of the recording to @time_ns, or 0 if that is before the start. */
 static inline u64 capture_elapsed_ns(const struct capture_summary *capture, u64 time_ns)
 {
 	return time_ns - MIN(time_ns, capture->capture_events.start_ns);
@@ -111,7 +111,7 @@ static inline bool capture_is_complete(const struct capture_summary *capture)
 	       capture->end.reason != END_FAILURE;
 }
 
-/* Less than a thousandth is the skew between reading the two clocks. */
+/* Ignores a difference of under a thousandth, which is the skew between reading the two clocks. */
 static inline bool totals_are_multiplexed(const struct record_totals *totals)
 {
 	return totals->running_ns < totals->enabled_ns - totals->enabled_ns / 1000;

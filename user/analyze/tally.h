@@ -12,7 +12,7 @@ struct tally {
 /* Below this, the 95% interval of a count is wider than 40% to either side. */
 #define FEW_SAMPLES 25
 
-/* A sum stops at the top, so that even in a forged capture no part outweighs its whole. */
+/* The weight saturates, so that even in a forged capture no row outweighs the whole. */
 static inline void tally_add(struct tally *sum, struct tally more)
 {
 	sum->samples += more.samples;

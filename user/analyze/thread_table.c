@@ -7,7 +7,7 @@
 #define UNKNOWN_SERIAL ((u64)1 << 63)
 #define NOT_SAMPLED_SERIAL (UNKNOWN_SERIAL | (u64)1 << 32)
 
-/* The process of what was not sampled. Its start tells it from others that have PID 0. */
+/* The process of the row [not sampled]. Its start time tells it from others that have PID 0. */
 static const struct process nobody = { .start_ns = 1, .name = NOT_SAMPLED_NAME };
 
 static const struct waker fixed_wakers[WAKER_FIRST_THREAD] = {

@@ -14,8 +14,8 @@ struct process_entry {
 	u64 start_ns;
 	u32 pid;
 	u32 exec_count;
-	const char *name; /* the members before this one identify it */
-	bool kept;	  /* by the filter */
+	const char *name; /* the members above identify the process, and are its key */
+	bool kept;	  /* passes the process filter */
 };
 
 struct thread_entry {
@@ -24,21 +24,21 @@ struct thread_entry {
 	u32 tid;
 	const char *name; /* at its latest sample */
 	u64 name_ns;
-	const char *filtered_name; /* the one that @kept was found for */
+	const char *filtered_name; /* the name that the filter judged to set @kept */
 	bool kept;
 	bool is_idle; /* known after a pass that resolved waits */
 };
 
 struct task_entry {
-	const char *task; /* either may be NULL */
+	const char *task; /* @task and @frame may each be NULL */
 	const char *frame;
 	bool kept;
 };
 
-/* The ids of the wakers that are no thread. Those of threads follow. */
+/* The ids of the wakers that are not threads. The ids of threads follow. */
 enum waker_id {
 	WAKER_UNKNOWN,
-	WAKER_INTERRUPT, /* none of the next three, as far as is known */
+	WAKER_INTERRUPT, /* not known to be a timer's, the disk's or the network's */
 	WAKER_TIMER,
 	WAKER_DISK,
 	WAKER_NETWORK,
@@ -64,13 +64,13 @@ struct thread_table {
 	const char *host_name;
 	struct interner names;
 
-	GArray *processes; /* this and the next four: entries by id */
+	GArray *processes; /* these five arrays hold the entries by id */
 	GArray *threads;
 	GArray *tasks;
 	GArray *wakers;
 	GArray *locks;
 	struct interner process_ids;
-	struct table serials; /* of the present capture's processes */
+	struct table serials; /* by serial in the present capture: 1 + the process's id */
 	struct table thread_ids;
 	struct table task_ids;
 	struct interner waker_ids;
@@ -79,7 +79,7 @@ struct thread_table {
 
 void thread_table_init(struct thread_table *threads, const struct filter *filter);
 void thread_table_deinit(struct thread_table *threads);
-/* The samples that follow come from another capture. */
+/* Call before the first sample of each capture. */
 void thread_table_begin(struct thread_table *threads, const char *host_name);
 
 /* Each returns an id, and adds the entry if it is new. */
@@ -94,7 +94,7 @@ bool thread_table_keeps(struct thread_table *threads, const struct resolved_samp
 /* Never NULL or empty. */
 const char *context_thread_name(const struct sample_context *context);
 
-/* These are valid until the next sample. */
+/* What these functions return is valid until the next sample is read. */
 static inline const struct process_entry *process_get(const struct thread_table *threads, u32 id)
 {
 	return &g_array_index(threads->processes, struct process_entry, id);

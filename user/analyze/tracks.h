@@ -19,7 +19,7 @@ struct track {
 	GArray *samples; /* by time */
 };
 
-/* Its size follows the samples. */
+/* An aggregator whose memory grows with the number of samples. */
 struct tracks {
 	struct aggregator aggregator;
 	struct dataset *data;

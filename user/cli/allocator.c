@@ -2,7 +2,8 @@
 /* Wraps the C library's allocator for the whole process, and ends blip when that fails. */
 /*
  * Libraries report a lack of memory as they do bad input: as a damaged block, a binary without
- * symbols, a name that does not demangle. It is not linked with the sanitizers, which wrap it too.
+ * symbols, a name that does not demangle. Builds with sanitizers, which wrap it too, omit this
+ * file.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include "base/types.h"
 #include "cli/fatal.h"
 
-/* A damaged file may claim such a size, so the caller gets NULL and reports the file. */
+/* A failure from this size on returns NULL, since a damaged file may have claimed the size. */
 #define REFUSABLE_SIZE (256 * MIB)
 
 #define NEXT(function)                                       \

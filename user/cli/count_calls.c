@@ -16,15 +16,15 @@ struct search {
 	u32 counters;
 };
 
-/* [MODULE:]NAME, and perhaps a tag */
+/* A function as typed: [MODULE:]NAME, and perhaps a tag. */
 struct function_pattern {
 	char *module;
 	char *name;
 	const char *tag; /* the file that tells it from others of its name; or NULL */
-	const struct program_file *file; /* if the module is a path */
+	const struct program_file *file; /* set if the module is a path */
 };
 
-/* At the commas outside a C++ name's brackets. */
+/* Splits @list into @words at the commas that are outside a C++ name's brackets. */
 static void list_split(const char *list, GPtrArray *words)
 {
 	const char *start = list;
@@ -42,7 +42,7 @@ static void list_split(const char *list, GPtrArray *words)
 	}
 }
 
-/* Cuts @word in two. */
+/* Splits @word in place into its module and its name. */
 static struct function_pattern pattern_parse(char *word)
 {
 	char *colon = word + strcspn(word, ":([<");
@@ -92,7 +92,7 @@ static const GArray *entry_points_get(struct search *search, const struct progra
 	return points;
 }
 
-/* A function's copies, and the names of one address, share a counter. */
+/* Adds a site, once for each address. The copies of one function share a counter. */
 static bool site_add(struct search *search, const struct program_file *file,
 		     const struct entry_point *point, GError **error)
 {
@@ -119,7 +119,7 @@ static bool site_add(struct search *search, const struct program_file *file,
 	return g_array_append_val(found->sites, site);
 }
 
-/* How many of the files' functions match, or -1. */
+/* Adds the sites that match @pattern. Returns how many matched, or -1 with an error. */
 static int sites_add(struct search *search, const struct function_pattern *pattern,
 		     enum name_match strictness, bool in_libraries, GError **error)
 {

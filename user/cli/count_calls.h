@@ -10,7 +10,7 @@ struct call_sites {
 	GStringChunk *names;
 };
 
-/* @lists has the option's values. Deinit follows a failure too, and takes a zeroed structure. */
+/* @lists has the option's values. Deinit even after a failure; a zeroed structure is safe too. */
 bool call_sites_init(struct call_sites *found, const GPtrArray *lists,
 		     const struct record_settings *settings, GError **error);
 void call_sites_deinit(struct call_sites *found);

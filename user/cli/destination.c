@@ -34,7 +34,7 @@ static bool fail_write(const struct destination *destination, GError **error)
 		    errno == ERECORDING ? "; choose another name with -o" : "");
 }
 
-/* A stranger's link or pipe, or a file in a directory where anyone can leave one. */
+/* Whether a stranger left @path there: a link, a pipe, or a file in a world-writable directory. */
 static bool is_planted(const struct safe_path *path)
 {
 	struct stat directory;
@@ -44,7 +44,7 @@ static bool is_planted(const struct safe_path *path)
 		fstat(path->dir_fd, &directory) || (directory.st_mode & S_IWOTH));
 }
 
-/* A file without a name leaves nothing behind when blip is killed. */
+/* Creates the file without a name if it can, so that nothing is left behind if blip is killed. */
 static int unfinished_create(struct destination *destination, mode_t mode)
 {
 	int dir_fd = destination->path.dir_fd;
@@ -60,7 +60,7 @@ static int unfinished_create(struct destination *destination, mode_t mode)
 	return fd;
 }
 
-/* Only root can give a file away, and not every file system has owners and modes. */
+/* Copies @old's owner and mode, or gives the file to the invoker, as far as the system allows. */
 static void rights_set(int fd, const struct stat *old)
 {
 	__attribute__((cleanup(account_deinit))) struct account invoker = {};
@@ -122,7 +122,7 @@ bool destination_open(struct destination *destination, const char *name, const c
 {
 	struct stat entry;
 
-	/* A limit on the size of files is to be an error like a full disk. */
+	/* Makes a limit on the size of files fail a write, as a full disk does. */
 	signal(SIGXFSZ, SIG_IGN);
 	if (!name || !strcmp(name, "-")) {
 		*destination = (struct destination){ .out = stdout, .name = "standard output" };

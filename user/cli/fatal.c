@@ -13,7 +13,7 @@
 
 static const char *memory_remedy;
 
-/* Takes no memory and no lock. Of threads that fail together, the first speaks. */
+/* Takes no memory and no lock. If threads fail together, the first prints and the rest wait. */
 G_GNUC_NORETURN static void exit_saying(const char *text, const char *remedy)
 {
 	static atomic_flag is_ending = ATOMIC_FLAG_INIT;
@@ -46,7 +46,7 @@ static void shortage_take(void)
 	exit_saying(error->message, NULL);
 }
 
-/* GLib ends the program right after the allocation that failed, so errno still tells. */
+/* GLib ends the program right after the allocation that failed, so errno is still ENOMEM. */
 static void exit_if_exhausted(void)
 {
 	if (errno == ENOMEM)
@@ -60,7 +60,7 @@ static void error_log(const char *domain, GLogLevelFlags level, const char *text
 	g_log_default_handler(domain, level, text, unused);
 }
 
-/* Where no memory is left even for its message, GLib aborts. */
+/* Handles SIGABRT, since GLib aborts where no memory is left even for its message. */
 static void abort_take(int signal)
 {
 	exit_if_exhausted();

@@ -9,6 +9,6 @@
  * blip with one message and status 1, not with a core or a wrong result.
  */
 void fatal_watch(void);
-/* Names the command's own way to need less memory. */
+/* Sets the advice, or NULL, that the message for a lack of memory ends with. */
 void fatal_advise(const char *remedy);
 G_GNUC_NORETURN void fatal_out_of_memory(void);

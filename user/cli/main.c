@@ -17,7 +17,7 @@ struct command {
 	const char *name;
 	command_run *run;
 	const char *summary;
-	const char *memory_remedy; /* told if it runs out of memory; or NULL */
+	const char *memory_remedy; /* advice for when it runs out of memory, or NULL */
 };
 
 #define READ_LESS "read less at once with --from and --until"

@@ -11,7 +11,7 @@
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
 
-/* The terminal is one per process, and so is this. Guarded by stderr's lock. */
+/* Whether the line of progress is on the terminal. Guarded by stderr's lock. */
 static bool status_is_shown;
 
 static bool can_redraw(void)

@@ -6,10 +6,10 @@
 
 #define EXIT_USAGE 2
 
-/* For the lower layers. Each notice is a message. */
+/* Given to the lower layers, so that each of their notices is printed as a message. */
 extern const struct notices message_notices;
 
-/* Prints "blip: " and one line on standard error. Control characters in it stay text. */
+/* Prints "blip: " and one line on standard error. Control characters in it are escaped. */
 #define message(...) notice(&message_notices, __VA_ARGS__)
 /* Prints @error and returns the exit status for it. */
 int message_error(const GError *error);

@@ -154,7 +154,7 @@ static bool word_names(const char *word, const struct option_spec *spec)
 {
 	if (g_str_has_prefix(word, "--"))
 		return g_str_equal(word + 2, spec->name);
-	/* The last of several letters, as in -go FILE. */
+	/* Of several letters, only the last takes the next word, as in -go FILE. */
 	return word[0] == '-' && word[1] && word[strlen(word) - 1] == spec->letter;
 }
 

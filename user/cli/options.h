@@ -6,7 +6,7 @@
 
 /* The completion scripts in packaging/ run `blip --complete` and `blip COMMAND --complete WORD`. */
 #define COMPLETION_OPTION "--complete"
-/* The value of --limit until it is given, and then its default on a terminal. */
+/* The value of --limit while it is not given, and its default on a terminal. */
 #define LIMIT_UNSET UINT64_MAX
 #define TERMINAL_LIMIT 30
 
@@ -24,19 +24,19 @@ struct option_spec {
 	option_setter *set;
 	size_t offset;		     /* of the field within the group's settings */
 	const char *const *choices;  /* for option_choice() and completion; ends with NULL */
-	GStrv (*choices_make)(void); /* instead, where they come from another table */
+	GStrv (*choices_make)(void); /* replaces @choices where they come from another table */
 };
 
-option_setter option_flag;    /* bool */
+option_setter option_flag;    /* @field is a bool */
 option_setter option_string;  /* const char *, not empty */
-option_setter option_strings; /* GPtrArray * of const char *, made on first use: one per use */
+option_setter option_strings; /* GPtrArray * of const char *, made at first use; each use appends */
 option_setter option_choice;  /* int: the index in @choices */
 option_setter option_format;  /* enum format; @choices are some of format_names */
 option_setter option_time;    /* u64 nanoseconds */
 option_setter option_size;    /* u64 bytes */
 option_setter option_count;   /* u64 */
 option_setter option_percent; /* double: a fraction of 1 */
-option_setter option_growth;  /* the same, and it may exceed 1 */
+option_setter option_growth;  /* double: a fraction, which may exceed 1 */
 
 extern const char *const format_names[];
 extern const char *const text_or_json[];
@@ -44,7 +44,7 @@ extern const char *const text_or_json[];
 /* Options that fill one structure. Several commands can share a group. */
 struct option_group {
 	const char *title;
-	const struct option_spec *specs; /* ends with a nameless one */
+	const struct option_spec *specs; /* ends with a spec whose name is NULL */
 	void *settings;
 };
 
@@ -56,9 +56,9 @@ struct usage {
 };
 
 /*
- * Parses the arguments of a command, whose name is @argv[0], against @groups, which end with one
- * without specs. Returns the NULL-terminated operands, or NULL with a usage error. For --help it
- * prints the help and exits.
+ * Parses the arguments of a command, whose name is @argv[0], against @groups, whose last has NULL
+ * specs. Returns the NULL-terminated operands, or NULL with a usage error. For --help it prints the
+ * help and exits.
  */
 char **options_parse(char **argv, const struct usage *usage, const struct option_group *groups,
 		     GError **error);

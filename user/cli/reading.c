@@ -126,7 +126,7 @@ static bool is_pipe(const char *path)
 
 bool reading_import(struct imports *imports, const char *const *paths, GError **error)
 {
-	/* The first Ctrl-C is for the perf that writes to the pipe. */
+	/* Ignores the first Ctrl-C, which is meant for the perf that writes to the pipe. */
 	const struct sigaction patient = { .sa_handler = interrupt_ignore,
 					   .sa_flags = SA_RESTART | SA_RESETHAND };
 	bool is_done = true;

@@ -16,7 +16,7 @@ struct reading {
 	struct filter filter;
 
 	struct imports imports;
-	bool writes_to_terminal; /* while it reads, where a progress bar would be in the way */
+	bool writes_to_terminal; /* output comes during the pass, so no progress bar is drawn */
 	u64 started_ns;
 	u64 drawn_ns;
 };
@@ -33,13 +33,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_deinit)
 
 /* The captures that @operands name, or the default one. */
 const char *const *reading_paths(char **operands);
-/* Makes stand-ins for those of @paths that need one, and shows its progress on a terminal. */
+/* Converts those of @paths that need it to temporary captures, with progress on a terminal. */
 bool reading_import(struct imports *imports, const char *const *paths, GError **error);
-/* A pass over the result shows its progress on a terminal. */
+/* Opens the captures of @operands. A pass over the dataset shows its progress on a terminal. */
 struct dataset *reading_open(struct reading *reading, char **operands, enum frame_grain grain,
 			     GError **error);
-/* The same, for a command that needs the captures to have an event. */
+/* Like reading_open(), but fails if the captures have no event. */
 struct dataset *reading_start(struct reading *reading, char **operands, enum frame_grain grain,
 			      GError **error);
-/* For formats that have no room for it: says on standard error what is gravely missing. */
+/* Says on standard error what is gravely missing, for formats that have no room for caveats. */
 void reading_warn(const struct dataset *data);

@@ -16,7 +16,7 @@
 
 #define OPTION(member) offsetof(struct record_options, member)
 #define SETTING(member) OPTION(settings.member)
-/* For a setter that takes the whole structure. */
+/* The offset for a setter that takes the whole struct record_options. */
 #define WHOLE 0
 
 static bool pids_set(const struct option_spec *spec, void *field, const char *value, GError **error)

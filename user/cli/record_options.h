@@ -23,10 +23,10 @@ struct record_options {
 	char *command_line;
 };
 
-/* Deinit follows a failure too. */
+/* Call record_options_deinit() even after a failure. */
 bool record_options_parse(struct record_options *options, char **argv, GError **error);
 void record_options_deinit(struct record_options *options);
 
-/* Sets one of the options under "Samples", which must exist. */
+/* Sets the option @name, which must be one of those that --help lists under "Samples". */
 bool record_option_set(struct record_options *options, const char *name, const char *value,
 		       GError **error);

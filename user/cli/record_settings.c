@@ -169,7 +169,7 @@ static bool target_derive(struct record_settings *settings, GError **error)
 	return true;
 }
 
-/* Thousands of samples from the shortest run, and tens of megabytes a day from the longest. */
+/* Picks an interval that gives a short run thousands of samples, and a day tens of megabytes. */
 static u64 interval_for(u64 duration_ns)
 {
 	static const struct {
@@ -230,7 +230,7 @@ static bool stacks_derive(struct record_options *options, GError **error)
 	return true;
 }
 
-/* Outside a job there is one process, whose rank is 0. */
+/* The rank in an MPI or Slurm job, or "0" outside one. */
 static const char *rank_find(void)
 {
 	static const char *const variables[] = {

@@ -6,7 +6,7 @@
 
 /* Checks @options against each other, and completes their settings. */
 bool record_settings_derive(struct record_options *options, GError **error);
-/* Fills what @options leave open from the analysis that they hold, as it reads on @processor. */
+/* Fills in what @options leave open from their analysis file, as it applies to @processor. */
 bool analysis_apply(struct record_options *options, const char *processor, GError **error);
 
 static inline u64 frequency_interval_ns(u64 hz)

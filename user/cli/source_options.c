@@ -16,7 +16,7 @@ static void map_clear(void *data)
 	g_free(map->to);
 }
 
-/* A shell leaves the ~ after an equals sign alone. */
+/* Expands a leading ~, which a shell leaves alone after an equals sign. */
 static char *home_expand(const char *typed)
 {
 	if (typed[0] == '~' && (!typed[1] || typed[1] == '/'))
@@ -24,7 +24,7 @@ static char *home_expand(const char *typed)
 	return g_strdup(typed);
 }
 
-/* Spelled as the paths of line tables are. */
+/* Normalizes the OLD of --source-map to the spelling that the paths of line tables have. */
 static char *prefix_tidy(const char *typed)
 {
 	g_autofree char *path = home_expand(typed);
@@ -68,7 +68,7 @@ const struct option_spec source_specs[] = {
 	{},
 };
 
-/* No binary is newer than this; one may be built while it is recorded. A perf.data has no date. */
+/* When the recording ended, which no binary of it is newer than. UINT64_MAX for a perf.data. */
 static u64 end_unix_ns(const struct capture_summary *capture)
 {
 	const struct record_setup *setup = &capture->setup;
@@ -94,7 +94,7 @@ struct sources *sources_open(GArray *maps, const struct dataset *data)
 	return sources_new(data->resolver, &options);
 }
 
-/* The directory, as NEW and as OLD. Any OLD will do, and none can hold an equals sign. */
+/* A quoted --source-map that admits the directory of @path. OLD is cut at an equals sign. */
 static char *map_advise(const char *path)
 {
 	g_autofree char *dir = g_path_get_dirname(path);

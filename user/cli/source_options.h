@@ -6,7 +6,7 @@
 #include "cli/options.h"
 #include "resolve/sources.h"
 
-/* Its settings are a GArray * of struct source_map, which starts as NULL. */
+/* The settings of this group are a GArray * of struct source_map, which starts as NULL. */
 extern const struct option_spec source_specs[];
 
 /* The sources of the code that @data names. Both arguments must outlive the result. */

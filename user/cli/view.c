@@ -19,7 +19,7 @@ static bool functions_show(const struct printer *out, struct dataset *data,
 
 	if (pass_run(data, AGGREGATORS(&profile->aggregator), error))
 		report = report_new(profile, options, error);
-	/* Now, so that its memory is there for the output. */
+	/* Frees the profile early, to make room for the output. */
 	profile_free(profile);
 	if (!report)
 		return false;

@@ -7,7 +7,7 @@
 
 struct view {
 	const char *name;
-	/* Reads @data, which has the filters, to its end and writes the result. */
+	/* Runs the pass over @data, which has the filters, and writes the result. */
 	bool (*show)(const struct printer *out, struct dataset *data,
 		     const struct report_options *options, GError **error);
 	u32 groupings;	   /* a bit for each enum grouping_id; BY_FUNCTION stands for no --by */
@@ -16,7 +16,7 @@ struct view {
 
 GStrv view_names(void);
 const struct view *view_default(void);
-/* NULL with a usage error. */
+/* The view that @typed names, or NULL with a usage error. */
 const struct view *view_choose(const char *typed, GError **error);
-/* The one that all the captures name, or else the default. */
+/* The view that all the captures name, or else the default. */
 const struct view *view_fitting(const struct summary *summary);

@@ -9,12 +9,12 @@
 #include "base/text.h"
 #include "output/printer.h"
 
-/* A serial line does not know its size. */
+/* For a terminal that does not know its size, such as a serial line. */
 #define DEFAULT_WIDTH 80
 #define LABEL_WIDTH 12
 #define LEAST_TEXT_WIDTH 20
 
-/* The process stays in the C locale, so that numbers read the same everywhere. */
+/* Avoids setlocale(): blip stays in the C locale, so that numbers read the same everywhere. */
 static bool locale_is_utf8(void)
 {
 	locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);

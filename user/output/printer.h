@@ -33,21 +33,21 @@ struct printer {
 	void *context;
 };
 
-/* It has a width, and may have colour, only if standard output is a terminal. */
+/* The printer has a width, and may have colour, only if standard output is a terminal. */
 struct printer printer_on_stdout(void);
 
 void print_styled(const struct printer *out, enum style style, const char *text);
 /* In bold, after an empty line. */
 void print_heading(const struct printer *out, const char *text);
-/* A label, and beside it text that is made printable and wrapped. */
+/* Prints @label, and beside it the formatted text, made printable and wrapped. */
 void print_item(const struct printer *out, enum style style, const char *label, const char *format,
 		...) G_GNUC_PRINTF(4, 5);
 
-/* These take valid UTF-8, and count columns of a terminal. */
+/* The next three functions take valid UTF-8, and count widths in columns of a terminal. */
 u32 text_width(const char *text);
-/* Where a line that starts at @text ends: at a space, if there is one. */
+/* Where to end a line of at most @width that starts at @text: at a space, if there is one. */
 const char *text_line_end(const char *text, u32 width);
-/* Leaves out the middle, where a long name has its template arguments. */
+/* Shortens @text to @width by leaving out the middle, where a long name has template arguments. */
 char *printer_shorten(const struct printer *out, const char *text, u32 width);
 
 static inline const char *printer_dots(const struct printer *out)

@@ -13,7 +13,7 @@ struct report_options;
 struct dataset;
 struct waits;
 
-/* A JSON writer of rows writes them as CSV if that is the printer's format. */
+/* The JSON writers of reports and comparisons write CSV instead if that is the printer's format. */
 
 void report_write_text(const struct printer *out, const struct report *report);
 void report_write_json(const struct printer *out, const struct report *report);
@@ -21,7 +21,7 @@ void report_write_json(const struct printer *out, const struct report *report);
 void calls_write_text(const struct printer *out, const struct call_counts *calls);
 void calls_write_json(const struct printer *out, const struct call_counts *calls);
 
-/* Of @options, these four take the grouping and the limits. */
+/* These four use only the grouping and the limits of @options. */
 void waits_write_text(const struct printer *out, const struct waits *waits,
 		      const struct report_options *options);
 void waits_write_json(const struct printer *out, const struct waits *waits,
@@ -46,6 +46,6 @@ void diff_write_text(const struct printer *out, const struct diff *diff);
 void diff_write_json(const struct printer *out, const struct diff *diff);
 void diff_write_html(const struct printer *out, const struct diff *diff);
 
-/* Both take a dataset that has ended. */
+/* Both need a dataset whose pass has ended. */
 void info_write_text(const struct printer *out, const struct dataset *data);
 void info_write_json(const struct printer *out, const struct dataset *data);

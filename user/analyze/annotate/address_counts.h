@@ -8,15 +8,15 @@ struct address_counts {
 	u32 location;
 	u32 event;
 	struct tally self;
-	struct tally exact; /* those of @self whose address is that of its cause */
-	struct tally calls; /* in what was called here; under recursion, at the innermost call */
+	struct tally exact; /* the samples of @self that have no skid */
+	struct tally calls; /* samples in callees; in recursion, only at the innermost call */
 	u32 function;
 };
 
 struct address_profile {
 	struct aggregator aggregator;
 	struct dataset *data;
-	GArray *counts; /* once it is finished, those of the main event alone */
+	GArray *counts; /* struct address_counts; once finished, only the main event's */
 
 	struct table count_indexes;
 	struct table function_ids;

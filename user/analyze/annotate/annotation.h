@@ -19,11 +19,11 @@ struct annotation {
 	struct dataset *data;
 	u32 event;
 	struct function_choice choice;
-	struct function_code code; /* with its ranges analyzed, heaviest first */
+	struct function_code code; /* its ranges are analyzed, and sorted heaviest first */
 	GArray *excerpts;
 
 	struct cost cost;
-	struct tally lineless; /* in code that has no source line */
+	struct tally lineless; /* samples in code that has no source line */
 	GPtrArray *notes;      /* of strings: what is missing, and the remedy */
 	struct trust trust;
 };
@@ -46,7 +46,7 @@ static inline bool annotation_is_exact(const struct annotation *annotation)
 	return annotation->cost.exact.samples == annotation->cost.self.samples;
 }
 
-/* Less than this is the interrupts that came while a leaf function ran. */
+/* Ignores calls of up to 2%: even a leaf function has those, from interrupts. */
 static inline bool annotation_has_calls(const struct annotation *annotation)
 {
 	return annotation->cost.calls.samples > annotation->cost.self.samples / 50;

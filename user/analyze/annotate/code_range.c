@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/annotate/code_range.h"
 
-/* How many instructions back a costly one is sought, since a counter's interrupt comes late. */
+/* A counter's interrupt comes late, so a costly instruction is sought this many back. */
 #define COUNTER_SKID 6
 #define MOST_PADDING 16
 
@@ -29,8 +29,8 @@ static bool is_on_entry_line(const struct code_range *range, const struct insn *
 }
 
 /*
- * A function's .cold section has no prologue. Elsewhere it includes what the line of the opening
- * brace puts in the stack frame: arguments and a canary.
+ * Corrects the prologue that the disassembler found. A .cold section has none. Elsewhere it also
+ * takes in the code on the line of the opening brace that stores arguments and a canary.
  */
 static void prologue_adjust(struct code_range *range)
 {
@@ -44,7 +44,7 @@ static void prologue_adjust(struct code_range *range)
 		return;
 	while (end < last && end->opcode.does.flow == FLOW_NEXT && is_on_entry_line(range, end))
 		end++;
-	/* A function that is written on one line has its body there too. */
+	/* A function written on one line has its body on that line too, so add nothing. */
 	if (is_on_entry_line(range, end))
 		return;
 	for (struct insn *insn = entry; insn < end; insn++)
@@ -108,7 +108,7 @@ static void predecessor_offer(struct code_range *range, const u64 *samples,
 		block->predecessor = insn;
 }
 
-/* Of the blocks that lead to one, that with the most samples is taken to do so most often. */
+/* Gives each block a predecessor: of the blocks that lead to it, the one with the most samples. */
 static void predecessors_find(struct code_range *range)
 {
 	g_autofree u64 *samples = g_new0(u64, range->blocks->len);

@@ -12,16 +12,16 @@ extern const char *const frame_phase_names[PHASE_COUNT];
 
 struct cost {
 	struct tally self;  /* the samples that landed here */
-	struct tally cause; /* those that this most likely caused, wherever they landed */
-	struct tally calls; /* those in what it called */
-	struct tally exact; /* those of @self whose address is that of their cause */
+	struct tally cause; /* the samples most likely caused here, wherever they landed */
+	struct tally calls; /* the samples in what was called from here */
+	struct tally exact; /* the samples of @self that have no skid */
 	struct tally phases[PHASE_COUNT]; /* @self, by the phase that caused them */
 };
 
 /* Why an instruction is taken for the cause of the inexact samples of another. */
 enum cause_reason {
 	CAUSED_BY_UNKNOWN,
-	CAUSED_BY_CALLER, /* they are at the function's entry, so the cause is not in it */
+	CAUSED_BY_CALLER, /* the samples are at the entry, so the cause is outside the function */
 	CAUSED_BY_ITSELF,
 	CAUSED_BY_PREVIOUS,
 	CAUSED_BY_BRANCH,
@@ -30,13 +30,13 @@ enum cause_reason {
 	CAUSED_BY_CALLEE,
 };
 
-/* An instruction; without the code, an address that has samples. */
+/* An instruction, or where the code cannot be read, an address that has samples. */
 struct insn {
 	struct opcode opcode;
 	const char *target; /* the name of what it calls or jumps to, or NULL */
-	u32 target_block;   /* if that is in the same range */
+	u32 target_block;   /* the block that it jumps to, or NO_INDEX if not in this range */
 	u32 block;
-	/* Innermost first, up to the annotated function. None if the code is an inliner's own. */
+	/* Innermost first, up to the annotated function. None in the code of an inliner. */
 	const struct source_frame *frames;
 	u32 frame_count;
 	struct cost cost;
@@ -44,16 +44,16 @@ struct insn {
 	enum cause_reason reason;
 };
 
-/* Calls do not end one. */
+/* A call does not end a basic block here. */
 struct basic_block {
 	u32 first;
 	u32 count;
 	struct cost cost; /* of the instructions of the annotated function */
 	bool is_own;	  /* it has such instructions */
-	u32 predecessor;  /* what most likely runs just before it, or NO_INDEX */
+	u32 predecessor;  /* the instruction that most likely runs just before it, or NO_INDEX */
 };
 
-/* The function, a clone or cold part of it, or one that it is inlined into. */
+/* The code of the annotated function, of a clone or .cold section of it, or of an inliner. */
 struct code_range {
 	const char *name;
 	const char *linker_name; /* NULL without a symbol */
@@ -67,7 +67,7 @@ struct code_range {
 	struct cost cost;
 };
 
-/* Sets the blocks, causes and sums. @is_timer if interrupts come without a counter's delay. */
+/* Sets the blocks, causes and sums. @is_timer says that samples lack the skid of a counter. */
 void code_range_analyze(struct code_range *range, bool is_timer);
 void code_range_clear(void *range);
 /* The index of the instruction that holds @addr, or NO_INDEX. */

@@ -6,7 +6,7 @@ struct builder {
 	struct sources *sources;
 	GArray *excerpts;
 	struct interner names;
-	struct table excerpt_ids; /* the values of both are one more than the index */
+	struct table excerpt_ids; /* this and @line_ids hold 1 + an index */
 	struct table line_ids;
 };
 
@@ -47,7 +47,7 @@ static void frame_add(struct builder *builder, const struct insn *insn, u32 dept
 			     &(struct excerpt_line){ frame->line });
 	struct excerpt_line *line = &g_array_index(excerpt->lines, struct excerpt_line, line_index);
 
-	/* Inlined recursion passes one line many times. */
+	/* Inlined recursion passes one line many times, but an instruction counts once. */
 	if (excerpt->last_insn != insn)
 		tally_add(&excerpt->all, insn->cost.self);
 	if (!depth) {

@@ -8,8 +8,8 @@
 struct excerpt_line {
 	u32 number;
 	struct cost cost;
-	struct tally inlined;	      /* landed in code that was inlined here */
-	const struct insn *last_insn; /* that was added */
+	struct tally inlined;	      /* the samples in code that was inlined at this line */
+	const struct insn *last_insn; /* the instruction that was added last */
 };
 
 /* The lines that one function has in one file: the annotated function, or one inlined into it. */
@@ -17,10 +17,10 @@ struct excerpt {
 	const char *function;
 	const struct source_file *file;
 	const struct source_frame *call; /* where it is first inlined; NULL for the annotated one */
-	GArray *lines;			 /* that have code, ascending */
-	struct tally all;		 /* self and inlined */
-	const struct insn *last_insn;	 /* that was added */
+	GArray *lines;	  /* struct excerpt_line for the lines that have code, ascending */
+	struct tally all; /* self and inlined */
+	const struct insn *last_insn; /* the instruction that was added last */
 };
 
-/* Of struct excerpt: those of the function itself first, and then the heaviest. */
+/* Returns an array of struct excerpt: the annotated function's own first, then by weight. */
 GArray *excerpts_new(const struct function_code *code, struct sources *sources);

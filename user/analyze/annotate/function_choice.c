@@ -7,7 +7,7 @@
 
 struct candidate {
 	u32 frame;
-	struct tally self;   /* as 'blip report' has it */
+	struct tally self;   /* the self tally, as 'blip report' has it */
 	struct tally within; /* with the code that is inlined into it */
 	struct tally calls;
 	const struct location *location;

@@ -8,15 +8,15 @@
 #include "resolve/elf/plt.h"
 
 #define LARGEST_RANGE (2 * MIB)
-/* What is shown from a sampled address on, where nothing says how far its function goes. */
+/* How many bytes are shown from a sampled address on, if the function's extent is unknown. */
 #define WINDOW_SIZE 128
 
-/* An address with samples in the function's module: that in the binary, if there is one. */
+/* An address with samples in the function's module: an ELF address, if there is a binary. */
 struct sampled_addr {
 	u64 addr;
-	u64 symbol_addr; /* in the kernel */
+	u64 symbol_addr; /* the start of its function, for an address in the kernel */
 	const struct address_counts *counts;
-	bool is_own; /* it is of the annotated function */
+	bool is_own; /* it belongs to the annotated function */
 };
 
 struct builder {
@@ -63,7 +63,7 @@ static void addrs_list(struct builder *builder)
 	}
 }
 
-/* Translates the addresses to those of the kernel's image; or none, if it lacks any. */
+/* Translates the addresses to those of vmlinux. Changes none, and fails, if it lacks any. */
 static bool addrs_move(struct builder *builder)
 {
 	g_autoptr(GArray) moved = g_array_copy(builder->addrs);
@@ -185,7 +185,7 @@ static const char *target_name(struct builder *builder, const struct opcode *opc
 	return addr ? address_name(builder, addr) : NULL;
 }
 
-/* Keeps the frames from the innermost to the outermost call of the annotated function. */
+/* Gives @insn its frames, from the innermost to the outermost call of the annotated function. */
 static void frames_set(struct builder *builder, const struct code_range *range, struct insn *insn)
 {
 	size_t count;
@@ -269,7 +269,7 @@ static void range_fill(struct builder *builder, struct code_range *range,
 	}
 }
 
-/* Adds the range around @seed. Takes and returns the first address that no range has yet. */
+/* Adds the range around @seed. @first, like the result, is the first address in no range yet. */
 static const struct sampled_addr *range_add(struct builder *builder,
 					    const struct sampled_addr *first,
 					    const struct sampled_addr *seed)

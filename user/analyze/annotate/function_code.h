@@ -19,12 +19,12 @@ struct function_code {
 	struct module module;
 	GArray *ranges;	   /* struct code_range, each with its instructions but not yet analyzed */
 	char *kernel_note; /* where the kernel's code is from, or why there is none; or NULL */
-	bool has_only_outline; /* of the binary, and so no code */
+	bool has_only_outline; /* only an outline of the binary was found, which has no code */
 	struct vmlinux vmlinux;
 	GStringChunk *texts;
 };
 
-/* Deinit follows a failure too, and takes a zeroed structure. */
+/* Call function_code_deinit() even after a failure. It also accepts a zeroed structure. */
 bool function_code_init(struct function_code *code, const struct code_request *request,
 			GError **error);
 void function_code_deinit(struct function_code *code);

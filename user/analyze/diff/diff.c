@@ -6,7 +6,7 @@
 #include "analyze/diff/noise.h"
 #include "base/error.h"
 
-/* Of the risk that any interval misses. The rows get the rest. */
+/* The whole and the kernel get these shares of the risk of a false alarm; the rows get the rest. */
 #define WHOLE_RISK_SHARE 0.2
 #define KERNEL_RISK_SHARE 0.1
 /* The kernel's work is mostly on memory that others share, so its speed drifts further. */
@@ -26,7 +26,7 @@ static bool side_finish(struct diff_side *side, GError **error)
 	trust_init(&side->trust, side->data, side->event, NEED_SAMPLES);
 	side->has_stacks = dataset_has_stacks(side->data, side->event);
 	g_array_sort_with_data(side->profile->cells, cell_compare, side->profile);
-	/* A program that failed to start must not pass for a fast one. */
+	/* Fails without samples, lest a program that did not start pass for a fast one. */
 	return side_event(side)->read.samples ||
 	       fail(error,
 		    "%s has no samples of %s%s, so there is nothing to compare; record for longer or at a higher rate",
@@ -60,8 +60,8 @@ static void cells_add(struct diff *diff, int side)
 }
 
 /*
- * Weighted Bonferroni: each row gets the part of @risk that it has of the samples of both sides.
- * Thousands of cold functions thus neither raise alarms nor blur the few hot ones.
+ * Weighted Bonferroni: a row's share of @risk is its share of the samples of both sides. Thousands
+ * of cold functions thus neither raise alarms nor blur the few hot ones.
  */
 static void rows_estimate(struct diff *diff, enum diff_measure measure, double risk)
 {
@@ -80,7 +80,7 @@ static void rows_estimate(struct diff *diff, enum diff_measure measure, double r
 	}
 }
 
-/* A loss in system calls or faults is spread over dozens of functions, and may show in none. */
+/* The kernel is judged as a whole too, as a slowdown spread over its functions may show in none. */
 static bool kernel_is_comparable(const struct diff *diff)
 {
 	u64 samples = amounts_samples(diff->kernel.amounts);
@@ -160,7 +160,7 @@ static void rows_sort(struct diff *diff)
 	}
 }
 
-/* The caveats: what besides the program may have made the captures differ. */
+/* Adds the caveats of one side: what besides the program may have made it differ. */
 
 static void side_caveats_add(struct diff *diff, int side)
 {

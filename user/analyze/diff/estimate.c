@@ -3,21 +3,21 @@
 
 #include "analyze/diff/estimate.h"
 
-/* Fewer degrees of freedom only widen an interval, from here on by a few percent at most. */
+/* Degrees of freedom are capped here, which widens an interval by a few percent at most. */
 #define MOST_DEGREES 200
 #define LEAST_RISK 1e-12
 #define BISECTIONS 48
 #define LIKE_AMOUNTS 2
-/* Taking all of the sampling variance off a spread that is low by chance would hide a real one. */
+/* Only this much of the sampling variance is taken off a spread, which may be low by chance. */
 #define SAMPLING_CREDIT 0.5
 /*
  * Each run has its own addresses, which moves time between functions: little of the whole, but much
- * of a small function. Without runs to show it, it is taken as this part of the whole's drift.
+ * of a small function. Without runs to show this jitter, it is this fraction of the drift.
  */
 #define JITTER_PER_DRIFT (1.0 / 15)
 /* A switch or a spin can cost this many times as much on a busy machine as on a quiet one. */
 #define CONTENTION_FACTOR 4
-/* Interrupts and preemption empty the caches. Each 1% of them slows code by these percents. */
+/* Interrupts and preemption empty the caches. Each 1% of load slows code by this many percent. */
 #define USER_SLOWING 0.35
 #define KERNEL_SLOWING 1.2
 
@@ -51,7 +51,7 @@ static double student_tails(double angle, u32 degrees)
 	return 1 - (is_odd ? M_2_PI * (angle + sin(angle) * sum) : sin(angle) * sum);
 }
 
-/* What |Student's t| exceeds with the probability @risk; with 0 @degrees, the normal's. */
+/* The value that |t| exceeds with the probability @risk; for 0 @degrees, the normal's value. */
 static double critical_value(double risk, u32 degrees)
 {
 	double low = 0, high = M_PI_2;
@@ -77,8 +77,8 @@ static double gamma_quantile(double shape, double z)
 }
 
 /*
- * The part of Poisson's variance that sampling has. Samples come at even steps, so the work fixes
- * their number and chance mostly shares them out. Only runs would show where that is not so.
+ * The sampling variance as a fraction of Poisson's. Samples come at even steps, so the work fixes
+ * their total, and chance mostly decides their rows. Without runs to check that, this returns 1.
  */
 static double sampling_fraction(const struct amount *amount, const struct capture_noise *noise)
 {
@@ -111,7 +111,7 @@ static struct margins sampling_margins(const struct amount *amount,
 	};
 }
 
-/* The variance of a run beyond @sampling times Poisson's. May be negative where there is none. */
+/* The variance between runs beyond @sampling times Poisson's. It can be negative by chance. */
 static double excess_variance(const struct amount *amount, double runs, double sampling)
 {
 	double mean = amount->own / runs;
@@ -128,8 +128,8 @@ double amount_variation(const struct amount *amount, u32 runs, double sampling)
 }
 
 /*
- * A single run is taken to vary by the same fraction as the other capture's runs do; by a smaller
- * one if it is much larger, since the fraction of a small amount is itself mostly chance.
+ * A capture of a single run is taken to vary by the same fraction as the other capture's runs. If
+ * its amount is much larger, the fraction is reduced: that of a small amount is mostly chance.
  */
 static double borrowing_factor(const struct amount *single, double lender_mean)
 {
@@ -138,7 +138,7 @@ static double borrowing_factor(const struct amount *single, double lender_mean)
 	return ratio * MIN(ratio, LIKE_AMOUNTS);
 }
 
-/* The margin for what runs differ by beyond their sampling. */
+/* The margin for the spread between runs that sampling does not explain. */
 static double spread_margin(const struct amount amounts[2], const struct capture_noise noises[2],
 			    double risk)
 {
@@ -180,7 +180,7 @@ static double surplus(double value, double other)
 	return MAX(value - other, 0);
 }
 
-/* A timer cannot sample a masked interrupt, whose time goes to the code that it interrupted. */
+/* The share of interrupts that @noise has over @other, and that a timer charged to other code. */
 static double interrupts_surplus(const struct capture_noise *noise,
 				 const struct capture_noise *other)
 {
@@ -216,7 +216,7 @@ static double load_surplus(const struct amount amounts[2], const struct capture_
 
 /*
  * Margins of independent causes add as squares, also those that are not symmetric (MOVER). Load is
- * no chance but a bias of known direction, so it moves one end by its full size.
+ * not chance but a bias of known direction, so it moves one end by its full size.
  */
 struct change change_estimate(const struct amount amounts[2], const struct capture_noise noises[2],
 			      double risk, double drift)
@@ -236,6 +236,6 @@ struct change change_estimate(const struct amount amounts[2], const struct captu
 
 	change.low = size - up - hypot(hypot(after.below, before.above), machine);
 	change.high = size + down + hypot(hypot(after.above, before.below), machine);
-	change.load = CLAMP(size, -down, up) ?: 0; /* not -0 */
+	change.load = CLAMP(size, -down, up) ?: 0; /* turns -0 into 0 */
 	return change;
 }

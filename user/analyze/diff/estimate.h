@@ -8,20 +8,20 @@
 /* How far a sample is the program's doing, and how far the machine's. */
 struct attribution {
 	double own;	  /* the fraction that is surely the program's and not the machine's */
-	double contended; /* the fraction of that whose cost the machine's load may have set */
+	double contended; /* the fraction of @own whose cost the machine's load may have set */
 	bool in_kernel;
 };
 
 /* What fell on one function in one capture, with the sums that say how sure that is. */
 struct amount {
 	struct tally tally;
-	/* The rest is of the program's own fraction alone. */
+	/* The members below count only the program's own fraction of each sample. */
 	double own;
 	double in_kernel;
 	double contended;
-	double squares;	    /* of the samples' weights */
-	double run_squares; /* of each run's weight */
-	double run_weight;  /* so far in @run */
+	double squares;	    /* the sum of the samples' squared weights */
+	double run_squares; /* the sum of the runs' squared weights */
+	double run_weight;  /* the weight so far in @run */
 	u32 run;
 };
 
@@ -29,19 +29,19 @@ struct amount {
 struct capture_noise {
 	u32 runs;	       /* at least 1 */
 	double sample_weight;  /* of a typical sample: what an amount without any may hide */
-	double whole;	       /* the weight of all samples of a run */
+	double whole;	       /* the mean weight of all samples of a run */
 	double missing;	       /* lost samples for each one that was kept */
-	double count_variance; /* of the number of all samples, over Poisson's */
+	double count_variance; /* the variance of the number of samples, divided by Poisson's */
 	double load;	       /* the share of interrupts and preemption */
-	double unseen_load;    /* the part of that share which no sample in the kernel shows */
-	double interrupted;    /* the share of interrupts by their number, and of stolen time */
-	double stray_weight;   /* in a run: interrupts that may pass for the program's work */
+	double unseen_load;    /* the share of @load that no sample in the kernel shows */
+	double interrupted;    /* the share of stolen time, and of interrupts by their rate */
+	double stray_weight;   /* per run: interrupts that may pass for the program's work */
 	double run_drift;      /* the drift that the runs suggest, or 0 */
-	u32 run_drift_degrees; /* of freedom */
+	u32 run_drift_degrees; /* the degrees of freedom of @run_drift */
 	struct attribution attributions[ORIGIN_COUNT];
 };
 
-/* An amount for each run before and after, and the interval of what the program has changed. */
+/* The mean amounts per run before and after, and the interval of the program's own change. */
 struct change {
 	double before;
 	double after;
@@ -50,11 +50,11 @@ struct change {
 	double load; /* as much of the change as the machine's load may have caused */
 };
 
-/* All of a run must be added before the next. */
+/* Add all samples of one run before any of the next. */
 void amount_add(struct amount *amount, u32 run, struct tally tally, double squares,
 		const struct attribution *attribution);
 
-/* The standard deviation of a run over its mean, less @sampling times Poisson's variance. */
+/* The runs' standard deviation over their mean, less @sampling times Poisson's variance. */
 double amount_variation(const struct amount *amount, u32 runs, double sampling);
 
 /*

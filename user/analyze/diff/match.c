@@ -7,7 +7,7 @@
 
 #define UNNAMED_ROW "[no symbol]"
 
-/* Time compares with time whatever the clock is called. 0 if the two cannot be compared. */
+/* Scores how alike two events are; 0 if they cannot be compared. Any two clocks can be. */
 static int events_likeness(const struct event_summary *a, const struct event_summary *b)
 {
 	size_t length = strcspn(a->record.name, ":");
@@ -46,7 +46,7 @@ bool events_match(struct diff_side sides[DIFF_SIDES], GError **error)
 		    side_event(after)->name);
 }
 
-/* Without the version: "libz.so" for "libz.so.1.2.13", and "libc.so" for "libc-2.31.so". */
+/* Drops the version: "libz.so" for "libz.so.1.2.13", and "libc.so" for "libc-2.31.so". */
 static char *module_stem(const char *name)
 {
 	const char *suffix = g_strrstr(name, ".so");
@@ -61,14 +61,14 @@ static char *module_stem(const char *name)
 	return g_strdup_printf("%.*s.so", (int)length, name);
 }
 
-/* Without the serial number that gcc gives to a nested function or to a clone for one target. */
+/* The name without the serial number that gcc gives to a nested function or a target's clone. */
 static char *function_stem(const struct frame *frame)
 {
 	const char *dot = strrchr(frame->name, '.');
 
 	if (frame->unnamed)
 		return g_strdup(UNNAMED_ROW);
-	/* The number of an OpenMP region or of a Go closure is what tells it from its siblings. */
+	/* An OpenMP region or a Go closure keeps its number, which tells it from its siblings. */
 	if (!dot || dot == frame->name || !dot[1] || dot[1 + strspn(dot + 1, "0123456789")] ||
 	    strstr(frame->name, "omp_") || strstr(frame->name, ".func"))
 		return g_strdup(frame->name);
@@ -104,16 +104,16 @@ struct module_pair {
 
 /* One of the functions that share a name. */
 struct twin {
-	const struct function_identity *function; /* the first that was met, or NULL */
+	const struct function_identity *function; /* the first identity met, or NULL */
 	const char *tag;			  /* the longest that a side needs, or NULL */
 	u32 row;				  /* DIFF_NO_ROW until it has one */
 };
 
-/* The functions of one name and module. One on each side is a pair, even if it has moved. */
+/* The functions of one name and module. If each side has one, they match, whatever the file. */
 struct name_group {
 	const struct frame *firsts[DIFF_SIDES];
 	struct twin only;
-	GArray *twins; /* instead of @only, if a side has several; they are paired by their files */
+	GArray *twins; /* used instead of @only if a side has several; paired by source file */
 };
 
 struct matcher {
@@ -123,7 +123,7 @@ struct matcher {
 	struct interner pair_ids;
 	GArray *pairs;
 	u32 *module_pairs[DIFF_SIDES];
-	/* Of inlined functions. Debug information has no parameters in those of static ones. */
+	/* The names of inlined functions. Debug information gives static ones no parameters. */
 	GHashTable *inlined_names;
 	struct interner names;
 	GArray *groups;
@@ -174,13 +174,13 @@ static void pairs_add(struct matcher *matcher, int side)
 	}
 }
 
-/* Every program has these, so they do not show two to be the same one. */
+/* Every program has these functions, so they are no sign that two programs are the same. */
 static bool function_is_common(const char *name)
 {
 	return g_str_equal(name, "_start") || g_str_has_suffix(name, "@plt");
 }
 
-/* The part of the shorter list of functions that the other has too. More for the same file. */
+/* The fraction of the shorter list of functions that the other has too; 2 for the same file. */
 static double pairs_likeness(const struct module_pair *old, const struct module_pair *new)
 {
 	GHashTable *few = old->functions[DIFF_BEFORE], *many = new->functions[DIFF_AFTER];
@@ -252,7 +252,7 @@ static const char *tag_of(const struct function_identity *function)
 	return function->tag ?: strrchr(function->file, '/') + 1;
 }
 
-/* The builds may lie in different directories, and may have different twins. */
+/* Compares tags, not paths: the builds may lie in different directories, and have other twins. */
 static bool have_same_file(const struct function_identity *a, const struct function_identity *b)
 {
 	return tag_of(a) && tag_of(b) &&
@@ -271,8 +271,8 @@ static bool seem_same(const struct frame *a, const struct frame *b)
 }
 
 /*
- * No symbol table shows a twin that is always inlined. So before @own is taken for @other in
- * another file, its binary is asked whether it has that one too.
+ * No symbol table shows a twin that is always inlined. So before @own is matched with @other, which
+ * is from another source file, this asks the binary of @own whether it also has @other.
  */
 static bool has_twin_like(const struct diff_side *side, const struct frame *own,
 			  const struct frame *other)
@@ -291,7 +291,7 @@ static bool has_twins(const struct name_group *group, const struct diff_side *si
 {
 	const struct frame *other = group->firsts[!side];
 
-	/* Functions without tags meet here if only a suffix that was dropped tells them apart. */
+	/* Untagged functions share a group if they differ only by a suffix that was dropped. */
 	if (frame->identity->tag || !seem_same(group->firsts[side], frame))
 		return true;
 	return other && !seem_same(other, frame) &&
@@ -336,7 +336,7 @@ static void group_add(struct name_group *group, const struct diff_side *sides, i
 	group->firsts[side] = group->firsts[side] ?: frame;
 	if (!group->twins && has_twins(group, sides, side, frame))
 		group->twins = g_array_new(FALSE, FALSE, sizeof(struct twin));
-	/* Those with tags come first, so that one without can choose among them. */
+	/* Twins with tags are added first, so that an untagged function can choose among them. */
 	if (frame->identity->tag)
 		twin_get(group, frame->identity);
 }

@@ -10,7 +10,7 @@
 struct matched_row {
 	const char *name;
 	const char *modules[DIFF_SIDES]; /* NULL where it has no counterpart */
-	bool inlined;			 /* wherever it was met */
+	bool inlined;			 /* every occurrence was an inlined call */
 };
 
 struct frame_matches {
@@ -21,7 +21,7 @@ struct frame_matches {
 
 /* Sets the event of each side and of its dataset. Fails if they have none in common. */
 bool events_match(struct diff_side sides[DIFF_SIDES], GError **error);
-/* After both passes. Deinit also takes a zeroed structure. */
+/* Call after both passes. frame_matches_deinit() also accepts a zeroed structure. */
 void frame_matches_init(struct frame_matches *matches, const struct diff_side sides[DIFF_SIDES],
 			bool by_module);
 void frame_matches_deinit(struct frame_matches *matches);

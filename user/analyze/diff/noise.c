@@ -3,12 +3,12 @@
 
 #include "analyze/diff/noise.h"
 
-/* As seen on a busy virtual machine, for code that lives in the core's own caches. */
+/* The default drifts, as seen on a busy virtual machine for code that fits the core's caches. */
 #define DRIFT_OF_ONE_RUN 0.03
 #define DRIFT_OF_RUNS 0.015
 /*
- * A machine's speed wanders, so runs that follow each other are alike, and captures differ by more
- * than their runs suggest: by this many times the spread between the groups of runs in one.
+ * A machine's speed wanders, so consecutive runs are alike, and captures differ by more than their
+ * runs suggest. The drift is this many times the spread between groups of runs in a capture.
  */
 #define DRIFT_PER_SPREAD 2
 #define MOST_RUN_GROUPS 5
@@ -16,15 +16,15 @@
 /* Load changes how often threads find that they must wait, by up to this factor. */
 #define WAITS_LATITUDE 2
 #define FAULTS_LATITUDE 1.02
-/* About what a switch of tasks costs at most, which is on a virtual machine. */
+/* About the most that a switch of tasks costs, as on a virtual machine. */
 #define SWITCH_MOST_NS (20.0 * NS_PER_US)
-/* And an interrupt. */
+/* What an interrupt costs, on real hardware and on a virtual machine. */
 #define INTERRUPT_NS (2.0 * NS_PER_US)
 #define VIRTUAL_INTERRUPT_NS (20.0 * NS_PER_US)
 #define MOST_INTERRUPTED 0.9
 /* Without stacks, this share of interrupts' time is in functions that serve programs too. */
 #define STRAY_SHARE 0.1
-/* What the machine may take without a preemption; and with them, where they were not counted. */
+/* The share that the machine may take besides preemptions, and in all if those were not counted. */
 #define QUIET_INTRUSION 0.02
 #define MOST_INTRUSION 0.25
 /* The interrupts that lead to a preemption can cost as much as it does. */
@@ -49,13 +49,13 @@ static struct capture_noise noise_start(const struct diff_side *side)
 		.sample_weight = all.weight ? squares / (double)all.weight :
 					      share_of(read.weight, read.samples),
 		.missing = share_of(missing, capture->samples),
-		/* A thread that runs for less than a period at a time is hit by luck. */
+		/* A thread that runs for less than a period at a time is sampled by chance. */
 		.count_variance = MAX(switches ? 1 - share_of(read.samples, switches) : 0,
 				      LEAST_COUNT_VARIANCE),
 	};
 }
 
-/* Of all samples, whatever the filters. */
+/* The weight of all samples, before the filters. */
 static u64 capture_weight(const struct diff_side *side)
 {
 	return side_event(side)->read.weight + side_event(side)->not_sampled.weight;
@@ -71,7 +71,7 @@ static double origin_share(const struct diff_side *side, enum sample_origin orig
 	return share_of(weight, capture_weight(side));
 }
 
-/* What the kernel counted in a run. All are 0 unless both captures have that. */
+/* The kernel's counts, per run. All are 0 unless both captures have such counts. */
 struct run_usage {
 	double cpu_ns;
 	double waits;
@@ -91,13 +91,13 @@ static struct run_usage run_usage(const struct diff_side *side)
 				   share_of(usage->faults, runs) };
 }
 
-/* In a run, the waits that the other capture's program did without. */
+/* The waits per run beyond what load could have made of the other capture's. */
 static double added_waits(const struct diff_side *side)
 {
 	return MAX(run_usage(side).waits - WAITS_LATITUDE * run_usage(side->other).waits, 0);
 }
 
-/* A thread that is woken often preempts its waker, which is then the program's doing too. */
+/* The preemptions due to load. Each added wait excuses one, as a woken thread often preempts. */
 static double foreign_preemptions(const struct diff_side *side)
 {
 	return MAX(run_usage(side).preemptions - added_waits(side), 0);
@@ -122,7 +122,7 @@ static double preemptions_share(const struct diff_side *side)
 	return cpu_ns ? MIN(foreign_preemptions(side) * SWITCH_MOST_NS / cpu_ns, 1) : 0;
 }
 
-/* Samples of @origin tell nothing. This fraction is more than the machine can have taken. */
+/* For an @origin that may be anyone's work: the fraction of it that load cannot explain. */
 static double unexplained_fraction(const struct diff_side *side, enum sample_origin origin)
 {
 	const struct record_steal *steal = &side_capture(side)->steal;
@@ -148,7 +148,7 @@ static void attributions_set(struct attribution *attributions, const struct diff
 	for (int origin = 0; origin < ORIGIN_COUNT; origin++)
 		attributions[origin] =
 			(struct attribution){ .own = 1, .in_kernel = origin != ORIGIN_USER };
-	/* Without drift, the machine is taken to have been the same for both. */
+	/* With --drift 0, the machine is taken to have been the same for both captures. */
 	if (!drift)
 		return;
 	attributions[ORIGIN_SPIN].contended = 1;
@@ -160,7 +160,7 @@ static void attributions_set(struct attribution *attributions, const struct diff
 	attributions[ORIGIN_NOT_SAMPLED].own = unexplained_fraction(side, ORIGIN_NOT_SAMPLED);
 }
 
-/* Those of the sampling timer count too, so a higher rate is a higher load. */
+/* The share of interrupts and stolen time. The sampling timer counts: a higher rate adds load. */
 static double interrupts_share(const struct diff_side *side)
 {
 	const struct capture_summary *capture = side_capture(side);
@@ -180,14 +180,14 @@ static void load_measure(struct capture_noise *noise, const struct diff_side *si
 		origin_share(side, ORIGIN_SWITCH) * (1 - noise->attributions[ORIGIN_SWITCH].own);
 	double all = share_of(capture_weight(side), noise->runs);
 
-	/* Kernel samples may be missing or nameless. A typical switch costs half the most. */
+	/* Kernel samples may be missing, so preemptions, at half their top cost, set a floor. */
 	noise->load = MAX(sampled, preemptions_share(side) / 2);
 	noise->unseen_load = side_modes(side) & EVENT_IN_KERNEL ? noise->load - sampled : 0;
 	noise->interrupted = interrupts_share(side);
 	noise->stray_weight = side->has_stacks ? 0 : STRAY_SHARE * sampled * all;
 }
 
-/* In groups of runs, so that more runs narrow the intervals where they are independent. */
+/* Estimates drift from groups of runs, so that more runs, if independent, narrow the intervals. */
 static void run_drift_measure(struct capture_noise *noise, const struct diff_side *side)
 {
 	u32 groups = MIN(noise->runs, MOST_RUN_GROUPS), group_runs = noise->runs / groups;
@@ -206,7 +206,7 @@ static void run_drift_measure(struct capture_noise *noise, const struct diff_sid
 								   LABEL_ORIGIN)]);
 	}
 	spread = amount_variation(&whole, groups, noise->count_variance);
-	/* A little of it is usual, and allowed for already. */
+	/* A spread up to DRIFT_OF_RUNS is usual, and allowed for already. */
 	if (spread > DRIFT_OF_RUNS)
 		noise->run_drift =
 			DRIFT_PER_SPREAD * sqrt(spread * spread - DRIFT_OF_RUNS * DRIFT_OF_RUNS);

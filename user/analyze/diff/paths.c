@@ -15,7 +15,7 @@ static void side_merge(struct profile *merged, const struct diff *diff, int side
 	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
 		struct stack_node node = stacks_node(&profile->stacks, id);
 		u32 row = MIN(diff->matches.frame_rows[side][node.frame], diff->rows->len);
-		/* Callers that only one side has would look like changes. */
+		/* If only one side has stacks, drops the callers, which would look like changes. */
 		u32 caller = diff->has_totals ? ids[node.parent] : STACK_EMPTY;
 		bool is_within = diff->options.by_module && caller != STACK_EMPTY &&
 				 stacks_node(stacks, caller).frame == row;
@@ -69,7 +69,7 @@ static void roots_follow(GArray *amounts, const struct diff *diff, const struct 
 			path_add(amounts, id, diff, merged, i);
 }
 
-/* A level at a time: these paths share little, so only the heavy ones can be afforded. */
+/* Walks from the leaves a level at a time. Such paths share little, so light ones are dropped. */
 static void leaves_follow(GArray *amounts, struct stacks *paths, const struct diff *diff,
 			  const struct profile *merged)
 {
@@ -77,7 +77,7 @@ static void leaves_follow(GArray *amounts, struct stacks *paths, const struct di
 	u32 count = merged->cells->len;
 	g_autofree struct walker {
 		u32 cell;
-		u32 rest; /* of its stack */
+		u32 rest; /* the stack that is still to be walked */
 		u32 path;
 	} *walkers = g_new(struct walker, count);
 
@@ -101,7 +101,7 @@ static void leaves_follow(GArray *amounts, struct stacks *paths, const struct di
 	}
 }
 
-/* As with the rows, each path gets the part of the risk that it has of the samples. */
+/* The sign of each path's change. Like rows, paths share the risk by their samples. */
 static int *signs_find(const struct diff *diff, const GArray *amounts)
 {
 	double least = MAX(DIFF_PATH_LEAST_SHARE * (double)amounts_samples(diff->whole.amounts), 1);

@@ -14,8 +14,8 @@ struct path_change {
 };
 
 /*
- * The cells of both sides, in their order and with the side as LABEL_EVENT, over one tree of
- * stacks. Its frames are the indexes of rows, and the one after the last row stands for a cut.
+ * A profile with the cells of both sides, in their order and with the side as LABEL_EVENT. The
+ * frames of its stacks are indexes of rows, and the number of rows stands for FRAME_TRUNCATED.
  */
 struct profile *diff_profiles_merge(const struct diff *diff);
 

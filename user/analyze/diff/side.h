@@ -30,7 +30,7 @@ static inline const struct capture_summary *side_capture(const struct diff_side 
 	return summary_capture(&side->data->summary, 0);
 }
 
-/* Which of EVENT_IN_USER and EVENT_IN_KERNEL it could see. */
+/* The modes that the side's samples could see, as EVENT_IN_USER and EVENT_IN_KERNEL. */
 static inline u32 side_modes(const struct diff_side *side)
 {
 	u32 kernel = side_capture(side)->setup.blind_spots & BLIND_KERNEL ? 0 : EVENT_IN_KERNEL;

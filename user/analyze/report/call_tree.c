@@ -2,14 +2,14 @@
 #include "analyze/function_match.h"
 #include "analyze/report/call_tree.h"
 
-/* Nothing here recurses: a stack may be deeper than this program's own. */
+/* A tree being built. Nothing here recurses, as a sampled stack may be deeper than blip's own. */
 struct call_tree {
 	const struct row_request *request;
 	const struct report_options *options;
 	struct stacks paths;
 	GArray *rows; /* by the id of the path; a row's parent is such an id too */
 	const bool *is_root;
-	const struct cell **last_cells; /* by frame: the last that was added below that root */
+	const struct cell **last_cells; /* by frame: the last cell added below that root */
 };
 
 static struct row *tree_row(const struct call_tree *tree, u32 path)
@@ -43,9 +43,9 @@ static void path_add(struct call_tree *tree, const GArray *frames, s64 start, st
 	u64 depth = 0, max_depth = tree->options->max_depth;
 
 	for (s64 i = start; i >= 0 && i < frames->len; i += step) {
-		/* The named function's calls to itself would bury the callers and callees. */
+		/* Skips the named function's calls to itself, which would bury the rest. */
 		if (layout == LAYOUT_TREE || depth != 1 || stack[i] != stack[start]) {
-			/* The function that the user named is no level of its own. */
+			/* The named function does not count as a level of --max-depth. */
 			if (max_depth && depth >= max_depth + (layout != LAYOUT_TREE))
 				return;
 			depth++;
@@ -88,7 +88,7 @@ static void cells_add(struct call_tree *tree, const struct profile *profile)
 	}
 }
 
-/* A parent comes before its children, which weigh no more. */
+/* Heaviest first. A parent precedes its children, since they weigh no more and are deeper. */
 static int path_compare(const void *a, const void *b, void *tree)
 {
 	const struct row *left = tree_row(tree, *(const u32 *)a);

@@ -54,7 +54,7 @@ static const char *mismatch_find(const struct dataset *data, const GArray *rows)
 	return mismatch;
 }
 
-/* The recorder may have seen fewer twins, or had other debug information to label them by. */
+/* Finds a twin's row by its file, since the recorder may have tagged the twin otherwise. */
 static struct call_row *row_of_twin(const GArray *rows, const struct frame *frame,
 				    const char *module)
 {
@@ -120,7 +120,7 @@ static void rows_trim(struct call_counts *calls, const struct report_options *op
 
 struct profile *calls_profile_new(struct dataset *data, GError **error)
 {
-	/* A call's time has what is inlined into the function, and not its own inlined copies. */
+	/* Ignores inlining, so that a function's time is that of the code that its calls ran. */
 	data->frames.inlines = false;
 	pointers_for_each(struct capture_summary, capture, data->summary.captures)
 		if (capture->calls->len)

@@ -16,7 +16,7 @@ struct call_row {
 	const char *path;
 	const char *module;
 	u64 calls;
-	u64 cost_ns;	   /* of counting one */
+	u64 cost_ns;	   /* what counting adds to one call */
 	bool is_short;	   /* some calls were not counted */
 	bool is_distorted; /* counting takes a noticeable share of what a call seems to take */
 	struct call_amount self;

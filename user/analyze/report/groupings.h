@@ -20,8 +20,8 @@ struct row_field {
 		FIELD_NUMBER,
 		FIELD_FLAG
 	} type;
-	const char *key;   /* in JSON and CSV; NULL leaves it out there */
-	const char *title; /* of its column in text; likewise */
+	const char *key;   /* its name in JSON and CSV, or NULL to leave it out */
+	const char *title; /* the title of its column in text, or NULL to leave it out */
 	const char *text;  /* may be NULL */
 	u64 number;
 };
@@ -34,25 +34,25 @@ struct row_identity {
 	struct row_field fields[8];
 };
 
-/* What all rows of a report are identified with. */
+/* What row_identify() needs, which is the same for all rows of a report. */
 struct row_context {
 	const struct dataset *data;
 	const struct grouping *by;
-	GStringChunk *storage; /* of the names that it makes */
-	bool has_hosts;	       /* more than one */
+	GStringChunk *storage; /* holds the names that are made for rows */
+	bool has_hosts;	       /* the captures are from more than one host */
 	bool has_task_frames;
 };
 
-/* A row's key is the value of @label; or, without one, is found from each frame of the stack. */
+/* A row's key is the value of @label. Without a label, each frame of the stack gives a key. */
 struct grouping {
 	const char *name;
 	const char *title;
-	/* Key 0 always works, so that a CSV without rows has a header. */
+	/* Must accept key 0 even without samples, so that a CSV without rows has a header. */
 	void (*identify)(const struct row_context *context, u32 key, struct row_identity *row);
 	enum label label;
-	u32 (*frame_key)(const struct frames *frames, u32 frame); /* NULL for the frame itself */
+	u32 (*frame_key)(const struct frames *frames, u32 frame); /* NULL for the frame's own id */
 	enum frame_grain grain;
-	bool lasts_one_run; /* of --repeat, so it has no spread between runs */
+	bool lasts_one_run; /* a row lasts one run of --repeat, and so has no spread */
 };
 
 extern const struct grouping groupings[];
@@ -63,13 +63,13 @@ void row_context_init(struct row_context *context, const struct dataset *data, e
 void row_context_deinit(struct row_context *context);
 struct row_identity row_identify(const struct row_context *context, u32 key);
 
-/* Such rows have totals. */
+/* Whether rows come from the frames of stacks, and so have totals. */
 static inline bool grouping_is_code(enum grouping_id by)
 {
 	return !groupings[by].label;
 }
 
-/* Such rows can form a tree, and depend on inlined calls. */
+/* Whether each row is one frame. Such rows can form a tree, and depend on inlined calls. */
 static inline bool grouping_is_frames(enum grouping_id by)
 {
 	return grouping_is_code(by) && !groupings[by].frame_key;

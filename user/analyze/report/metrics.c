@@ -7,7 +7,7 @@
 #define SIGMAS 1.96
 /* The same bound as FEW_SAMPLES puts on a count. */
 #define MAX_RELATIVE_MARGIN 0.4
-/* A percentage near 0 is worth showing when it is surely near 0. */
+/* A percentage with at most this margin is shown, however near 0 it is. */
 #define MAX_PERCENT_MARGIN 1.0
 #define MAX_FILTERED_SHARE 0.05
 
@@ -27,7 +27,7 @@ static void bound_free(void *data)
 	g_free(bound);
 }
 
-/* Samples of a capture that has only some of a formula's events would skew it. */
+/* Whether @capture measures @wanted. A capture with only some of its events would skew it. */
 static bool capture_measures(const struct capture_summary *capture,
 			     const struct record_metric *wanted)
 {
@@ -37,7 +37,7 @@ static bool capture_measures(const struct capture_summary *capture,
 	return false;
 }
 
-/* These return the obstacle, or NULL. */
+/* event_bind() and bound_bind() return the obstacle, or NULL. */
 
 static char *event_bind(const struct dataset *data, const char *name, u32 *index)
 {
@@ -78,9 +78,9 @@ static char *bound_bind(struct bound_formula *bound, const struct dataset *data,
 }
 
 /*
- * Each event misses its own fraction, through late interrupts, throttling or lost samples, and a
- * ratio would show that. The counter's exact total tells how much, unless it has many events that
- * were filtered out, at periods that nobody knows.
+ * The factor that scales an event's weights to its counter's exact total. Each event misses its own
+ * fraction, through late interrupts, throttling or lost samples, which would skew a ratio. The
+ * factor is 1 if many samples were filtered out, since their periods are unknown.
  */
 static double event_scale(const struct dataset *data, const struct event_summary *event)
 {
@@ -133,7 +133,7 @@ static double weight_deviation(const struct event_summary *event, struct tally t
 	return period * sqrt((double)tally.samples + 1);
 }
 
-/* The formula, with the weight of event @shifted raised by @shift. */
+/* Evaluates the formula, with the weight of event @shifted raised by @shift. */
 static double bound_read(const struct bound_formula *bound, const struct tally *tallies,
 			 u32 shifted, double shift)
 {
@@ -156,7 +156,7 @@ static bool bound_uses(const struct bound_formula *bound, u32 event)
 	return false;
 }
 
-/* The larger change that one deviation to either side makes, since max() can hide one of them. */
+/* How far one deviation of @event moves the result. Tries both ways, since max() can hide one. */
 static double bound_sensitivity(const struct bound_formula *bound, const struct tally *tallies,
 				u32 event, double deviation, double value)
 {

@@ -20,7 +20,7 @@ struct metric_value {
 	bool is_withheld;
 };
 
-/* After the end of a dataset of all events. */
+/* Call after the pass, which must have read all events. */
 struct metrics *metrics_new(const struct dataset *data);
 void metrics_free(struct metrics *metrics);
 
@@ -32,6 +32,6 @@ static inline const struct record_metric *metrics_record(const struct metrics *m
 	return &g_array_index(metrics->records, struct record_metric, index);
 }
 
-/* Of a metric without an obstacle. @tallies are by event; NULL stands for all that was selected. */
+/* The metric must have no obstacle. @tallies are by event, or NULL for all selected samples. */
 struct metric_value metrics_measure(const struct metrics *metrics, u32 index,
 				    const struct tally *tallies);

@@ -2,8 +2,8 @@
 #include "analyze/report/ranking.h"
 
 struct slot {
-	u32 row;		      /* one more than its index; 0 until the key has one */
-	const struct cell *last_cell; /* that was added to the total */
+	u32 row;		      /* 1 + the index of the key's row, or 0 if it has none yet */
+	const struct cell *last_cell; /* the last cell that was added to the row's total */
 };
 
 struct ranking {

@@ -3,7 +3,7 @@
 #include "analyze/report/ranking.h"
 #include "analyze/report/report.h"
 
-/* A short run can have no sample. Those outside an excerpt or in a pause do not count. */
+/* Counts the runs, also those too short for a sample, unless time was left out or paused. */
 static u64 runs_count(const struct dataset *data, u32 sampled)
 {
 	if (filter_has_time(data->options.filter))

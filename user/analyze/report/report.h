@@ -9,12 +9,12 @@
 struct report {
 	struct report_options options;
 	const struct dataset *data;
-	u32 event; /* that the rows are ranked by */
+	u32 event; /* the event that the rows are ranked by */
 	struct tally all;
 	bool has_stacks;
 	bool shows_all_events;
 	bool shows_spreads;
-	struct spread runs; /* of all the weight; empty without two runs of --repeat */
+	struct spread runs; /* the spread of the whole weight; empty without two runs of --repeat */
 	struct row_list list;
 	struct row_context context;
 	struct metrics *metrics; /* or NULL */
@@ -31,7 +31,7 @@ void report_free(struct report *report);
 typedef struct report Report;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
-/* Whether a tally rests on too few samples. Waits are measured, and count by their length. */
+/* Whether a tally rests on too few samples. With --wall, a long wait counts as many samples. */
 bool report_is_few(const struct report *report, struct tally tally);
 /* The tally that the row is ranked by. */
 struct tally report_row_rank(const struct report *report, const struct row *row);

@@ -21,10 +21,10 @@ struct report_options {
 	const char *function; /* whose callers or callees are wanted */
 	bool sorts_by_total;
 	bool with_metrics; /* in a ranking of all events */
-	u64 max_depth;	   /* this and the next: 0 for no limit */
+	u64 max_depth;	   /* 0 for no limit, here and in @limit */
 	u64 limit;
 	double min_share;
-	bool keeps_roots; /* the named functions, however light */
+	bool keeps_roots; /* show the named functions, however light */
 };
 
 #define ROW_NONE UINT32_MAX
@@ -36,8 +36,8 @@ struct row {
 	u32 depth;  /* from 0 */
 	struct tally self;
 	struct tally total;    /* with callees; a sample counts once however often it recurses */
-	struct tally *events;  /* where the report shows all: the self tally of each */
-	struct spread *spread; /* where it shows spreads: of the self weight */
+	struct tally *events;  /* the self tally of each event, if the report shows all events */
+	struct spread *spread; /* of the self weight, if the report shows spreads */
 };
 
 /* What rows are made from. */
@@ -45,16 +45,16 @@ struct row_request {
 	const struct profile *profile;
 	const struct report_options *options;
 	const struct row_context *context;
-	u32 event; /* that they are ranked by */
+	u32 event; /* the event that rows are ranked by */
 	struct tally all;
 	bool with_events;
-	u32 run_count; /* 0 unless they get spreads */
+	u32 run_count; /* 0 unless rows get spreads */
 };
 
 struct row_list {
 	GArray *rows;		  /* heaviest first; in a tree, each is followed by its children */
-	u32 hidden;		  /* by the limit and the least share */
-	struct tally hidden_self; /* in a ranking */
+	u32 hidden;		  /* the number of rows that --limit and --min-share leave out */
+	struct tally hidden_self; /* the self tally of those rows, in a ranking */
 };
 
 /* Whether the limits let a row through, given its index and its share of the whole. */

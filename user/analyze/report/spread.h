@@ -4,13 +4,13 @@
 
 #include "base/types.h"
 
-/* Zero it to start. */
+/* A zeroed spread is empty and ready for use. */
 struct spread {
 	u32 count;
 	u64 least;
 	u64 most;
 	double mean;
-	double squares; /* of the distances from the mean */
+	double squares; /* the sum of the squared distances from the mean */
 };
 
 void spread_add(struct spread *spread, u64 weight);

@@ -43,7 +43,7 @@ static void symbols_explain(struct explanation *why, const struct dataset *data,
 	}
 }
 
-/* A file is found by its identity, so no search helps one that has none. */
+/* Explains a missing binary. Binaries are found by identity, so no search helps one without. */
 static void binary_explain(struct explanation *why, const struct dataset *data,
 			   struct witness witness)
 {
@@ -152,7 +152,7 @@ struct explanation explain_stack_end(const struct dataset *data, enum stack_end 
 	return why;
 }
 
-/* Of what is missing: a cause is named from this share on, and so is what no cause accounts for. */
+/* A cause is named if it explains this share of what is missing. So is an unexplained rest. */
 #define NOTABLE_SHARE 0.25
 
 struct cause {
@@ -164,7 +164,7 @@ struct cause {
 struct evidence {
 	struct record_steal steal;
 	u64 throttled;
-	u64 exits; /* of threads that had a period of their own */
+	u64 exits; /* of threads that were sampled by a period of their own */
 	u32 blind_spots;
 };
 
@@ -184,7 +184,7 @@ static struct evidence evidence_gather(const struct summary *summary)
 	return sum;
 }
 
-/* A clock's total is all the time on a CPU, whichever modes are sampled. */
+/* Where the rest most likely fell. A clock's total has all modes, whichever are sampled. */
 static const char *unmeasured_cause(const struct event_summary *event,
 				    const struct evidence *evidence)
 {

@@ -7,7 +7,7 @@
 /* A shortfall counts from this share on, if it is also more than a few periods. */
 #define SHORTFALL_SHARE 0.05
 #define SHORTFALL_PERIODS 20
-/* And more than chance takes from samples that come at random. */
+/* It must also exceed this many standard deviations of a count of random samples. */
 #define SHORTFALL_DEVIATIONS 4
 
 const char *const flaw_kind_names[] = {
@@ -85,7 +85,7 @@ static void loss_flaw_find(struct flaw *flaw, const struct summary *summary, boo
 	flaw->has_other_causes = missing[chief] && missing[chief] < flaw->samples;
 }
 
-/* Measures the causes from @first to before @end, and returns the heaviest. */
+/* Sums the causes from @first to before @end into @flaw, and returns the heaviest cause. */
 static u32 flaw_measure(struct flaw *flaw, const struct tally *causes, u32 first, u32 end,
 			struct tally all)
 {
@@ -103,7 +103,7 @@ static u32 flaw_measure(struct flaw *flaw, const struct tally *causes, u32 first
 	return chief;
 }
 
-/* One of the locations with that cause, in the module that has most of their samples. */
+/* A location with @cause, from the module that has the most samples with that cause. */
 static const struct location *chief_location(const struct dataset *data, const struct table *counts,
 					     u32 cause)
 {
@@ -219,7 +219,7 @@ static void capture_caveats_add(struct trust *trust, const struct capture_summar
 		}
 }
 
-/* What the intervals lack; @shows_waits if their causes matter, not only their times. */
+/* Adds what the scheduling intervals lack. @shows_waits if the view has their kinds and wakers. */
 static void switch_caveats_add(struct trust *trust, const struct capture_summary *capture,
 			       bool shows_waits)
 {
@@ -343,7 +343,7 @@ static int caveat_compare(const void *a, const void *b)
 	return COMPARE(((const struct caveat *)a)->kind, ((const struct caveat *)b)->kind);
 }
 
-/* Merged captures often say the same. */
+/* Drops repeated caveats, which merged captures often have, and sorts the rest gravest first. */
 static void caveats_tidy(GArray *caveats)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);

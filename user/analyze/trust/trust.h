@@ -17,12 +17,12 @@ struct flaw {
 	u64 samples;
 	double share;
 	struct explanation why; /* of the main cause */
-	const char *module; /* where most of the unresolved are, or most stacks end for its sake */
+	const char *module; /* where most nameless samples are, or most stacks are cut; or NULL */
 	bool has_other_causes;
 };
 
 enum caveat_kind {
-	CAVEAT_INCOMPLETE, /* this and the next: some of the recording is missing */
+	CAVEAT_INCOMPLETE, /* this and CAVEAT_DAMAGED: some of the recording is missing */
 	CAVEAT_DAMAGED,
 	CAVEAT_STOPPED,
 	CAVEAT_WRAPPED,
@@ -55,7 +55,7 @@ extern const char *const caveat_kind_names[];
 
 /* After the pass. @needs, of enum sample_need, says what the view is made from. */
 void trust_init(struct trust *trust, const struct dataset *data, u32 event, u32 needs);
-/* Also takes one that is all 0. */
+/* Also accepts a zeroed structure. */
 void trust_deinit(struct trust *trust);
 void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);

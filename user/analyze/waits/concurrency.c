@@ -4,7 +4,7 @@
 #define MAX_BUCKETS 64
 #define SWEEP_SIZE 65536
 
-/* A sample, or the beginning or end of a scheduler interval. */
+/* A sample, or the beginning or end of a scheduling interval. */
 struct moment {
 	u64 time_ns;
 	u64 weight_ns;
@@ -14,11 +14,11 @@ struct moment {
 	bool is_end;
 };
 
-/* Goes through the moments by time. They come unordered, and wait until none can be earlier. */
+/* Applies moments by time. They come unordered, so each waits until none can precede it. */
 struct sweep {
 	struct concurrency *result;
 	GArray *moments;
-	guint sweep_at; /* this many moments */
+	guint sweep_at; /* the next sweep starts when this many moments wait */
 	struct table rows;
 
 	u32 capture;
@@ -82,7 +82,7 @@ static void sample_count(struct sweep *sweep, const struct moment *sample)
 	u32 running = MAX(sweep->running, 1), active = MAX(sweep->running + sweep->ready, 1);
 	u32 cpu_count = sweep->result->cpu_count;
 
-	/* Switches were lost here, so nothing is known of the other threads. */
+	/* Skips a sample from a time of lost switches, when nothing is known of other threads. */
 	if (!sweep->existing)
 		return;
 	row->samples++;
@@ -130,7 +130,7 @@ static void sweep_until(struct sweep *sweep, u64 until_ns)
 	sweep->sweep_at = 2 * sweep->moments->len + SWEEP_SIZE;
 }
 
-/* 1, 2 or 5 times a power of ten. */
+/* The length of a bucket: 1, 2 or 5 times a power of ten, for up to about MAX_BUCKETS. */
 static u64 bucket_size(u64 duration_ns)
 {
 	static const u8 factors[] = { 1, 2, 5 };

@@ -11,7 +11,7 @@
  */
 
 struct concurrency_level {
-	u64 running_ns; /* for which exactly this many threads ran */
+	u64 running_ns; /* the time for which exactly this many threads ran */
 	u64 active_ns;
 };
 
@@ -19,8 +19,8 @@ struct concurrency_bucket {
 	u32 capture;
 	u64 from_ns; /* after the start of the recording */
 	u64 until_ns;
-	u64 elapsed_ns; /* for which the target existed and was recorded */
-	u64 running_ns; /* this and the next: summed over threads */
+	u64 elapsed_ns; /* the time for which the target existed and was recorded */
+	u64 running_ns; /* summed over threads, as is @ready_ns */
 	u64 ready_ns;
 	u64 serial_ns;
 };
@@ -31,8 +31,8 @@ struct concurrency_row {
 	u64 samples;
 	u64 time_ns; /* on a CPU */
 	u64 serial_ns;
-	double idle_ns;	 /* of the CPUs that had no thread, shared among those that ran */
-	double crowd_ns; /* @time_ns, each sample times the threads that ran then */
+	double idle_ns;	 /* the time of CPUs without a thread, shared among the running threads */
+	double crowd_ns; /* the sum of each sample's time, times the threads that ran then */
 };
 
 struct concurrency {
@@ -41,9 +41,9 @@ struct concurrency {
 	enum grouping_id by;
 	u32 cpu_count;
 	struct concurrency_bucket all;
-	GArray *levels;	 /* by the number of threads */
+	GArray *levels;	 /* struct concurrency_level, by the number of threads */
 	GArray *buckets; /* in the order of captures and time */
-	GArray *rows;	 /* those that left most idle first */
+	GArray *rows;	 /* those with the most idle CPU time first */
 	struct trust trust;
 	struct row_context context;
 	struct sweep *sweep; /* the state of the pass */

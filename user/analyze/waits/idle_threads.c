@@ -2,24 +2,24 @@
 #include "analyze/tally.h"
 #include "analyze/waits/idle_threads.h"
 
-/* The core is the busiest threads that together have this share of all running time. */
+/* The core threads are the busiest ones that together have this share of all running time. */
 #define CORE_SHARE 0.9
 /* A thread works if it runs this fraction as much as the core's median, or this share of all. */
 #define RUNNING_OF_CORE 0.2
 #define RUNNING_OF_ALL 0.25
-/* It also works if it spends one of these shares of its own time: */
+/* A thread also works if it spends one of these shares of its own time running, or: */
 #define RUNNING_SHARE 0.05
 #define HELD_SHARE 0.1	     /* held up by the disk or a contended lock */
 #define STARVED_SHARE 0.5    /* waiting for a CPU, which on a busy machine idle threads do too */
 #define OUTLASTING_SHARE 0.2 /* after the working threads of its process have ended */
-/* Or if it ends the waits in which a working thread spends this share of its time. */
+/* A thread also works if it ends waits in which a working thread spends this share of its time. */
 #define WOKEN_SHARE 0.2
-/* A futex is a lock if its users were elsewhere for this share of the time that it was awaited. */
+/* A futex is a lock if its users were away (see away_ns()) for this share of the longest wait. */
 #define TAKEN_SHARE 0.5
-/* A user takes turns if it has this fraction of an even share, and more than its start takes. */
+/* A user takes turns at a lock if it is away this fraction of an even share, and LEAST_TURN_NS. */
 #define TURN_OF_EVEN 0.2
 #define LEAST_TURN_NS NS_PER_MS
-/* Threads of one name work if together they run or are held up for this share of one's time. */
+/* Threads of one name work if their shares of time spent running or held up add up to this. */
 #define POOL_SHARE 0.2
 #define POOL_LEAST_WAKEUPS 10
 /* How long a chain of wakers is followed. */
@@ -30,14 +30,14 @@ struct thread_load {
 	u64 running_ns;
 	u64 held_ns;
 	u64 starved_ns;
-	u64 parked_ns; /* on futexes that may as well be a queue's as a lock's */
-	u64 wakeups;   /* other than by a timer, as far as is known */
+	u64 parked_ns; /* waiting on futexes that may belong to a queue or to a lock */
+	u64 wakeups;   /* those not known to be by a timer */
 	u64 end_ns;
 	bool has_ended;
 	bool is_idle;
 };
 
-/* How long one thread waited on such a futex. */
+/* How long one thread was parked on one futex. */
 struct futex_use {
 	u32 futex;
 	u32 thread;
@@ -46,8 +46,8 @@ struct futex_use {
 
 struct futex_load {
 	u32 user_count;
-	u64 most_waited_ns; /* by one of them */
-	u64 away_ns;	    /* of all of them */
+	u64 most_waited_ns; /* the longest that any one user waited */
+	u64 away_ns;	    /* the sum of away_ns() over its users */
 };
 
 /* The threads of one name that would each be idle alone. */
@@ -140,8 +140,8 @@ static int share_compare(const void *a, const void *b)
 }
 
 /*
- * The share of its time that a thread must run to be working; 0 if none ran. Times would not do,
- * since a daemon that lives long enough runs as long as any worker.
+ * The share of its time that a thread must run to count as working; 0 if none ran. Absolute times
+ * would not do, since a daemon that lives long enough runs as long as any worker.
  */
 static double least_running_share(const struct workload *workload, u64 all_ns)
 {
@@ -166,15 +166,15 @@ static bool load_is_slight(const struct thread_load *load, double least_share)
 	       share_of(load->starved_ns, load->whole_ns) < STARVED_SHARE;
 }
 
-/* The time in which it may have had a lock. */
+/* The time in which a thread may have held a lock: neither parked nor waiting for a CPU. */
 static u64 away_ns(const struct thread_load *load)
 {
 	return load->whole_ns - load->parked_ns - load->starved_ns;
 }
 
 /*
- * No name tells a semaphore that is a lock from one that hands out work. But while threads wait for
- * a lock, one of its users is elsewhere and has it, whereas an idle pool's all wait at once.
+ * Marks the contenders for a lock as working. No name tells a lock from a work queue. But while
+ * threads wait for a lock, one user is away and holds it, whereas all of an idle pool wait at once.
  */
 static void contenders_admit(struct workload *workload)
 {
@@ -202,7 +202,7 @@ static void contenders_admit(struct workload *workload)
 	}
 }
 
-/* 0 for a thread that works anyway, or that was hardly ever given anything to do. */
+/* What a thread adds to its pool's share: 0 if it works anyway, or was hardly ever woken. */
 static double pool_share(const struct thread_load *load)
 {
 	if (!load->is_idle || load->wakeups < POOL_LEAST_WAKEUPS)
@@ -210,7 +210,7 @@ static double pool_share(const struct thread_load *load)
 	return share_of(load->running_ns + load->held_ns, load->whole_ns);
 }
 
-/* Beside busier programs, a server's work is spread too thinly for any of its threads to count. */
+/* Marks busy pools as working: a server's work may be spread too thinly for any thread to count. */
 static void pools_admit(struct workload *workload)
 {
 	u32 count = workload->threads->len;
@@ -237,7 +237,7 @@ static void pools_admit(struct workload *workload)
 	}
 }
 
-/* A process that ends long after its work is done has waited for whichever threads were left. */
+/* Marks threads as working that ended long after their process's work, as it waited for them. */
 static void stragglers_admit(struct workload *workload)
 {
 	const struct thread_table *threads = workload->table;
@@ -259,7 +259,7 @@ static void stragglers_admit(struct workload *workload)
 	}
 }
 
-/* A thread that sleeps with a lock that the workers want is not idle. False if there is none. */
+/* Marks the threads that workers wait for as working, even if asleep. False if it marked none. */
 static bool wakers_admit(struct workload *workload)
 {
 	const struct thread_table *threads = workload->table;

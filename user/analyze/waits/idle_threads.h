@@ -4,11 +4,11 @@
 
 #include "analyze/thread_table.h"
 
-/* How each thread has spent its time. */
+/* A workload records how each thread has spent its time. */
 struct workload *workload_new(struct thread_table *threads);
 void workload_free(struct workload *workload);
 
-/* For each resolved interval. */
+/* Call for each resolved scheduling interval. */
 void workload_add(struct workload *workload, const struct resolved_sample *resolved);
-/* After the last: sets is_idle in the thread table. */
+/* Call after the last scheduling interval. Sets is_idle in the thread table. */
 void workload_mark_idle(struct workload *workload);

@@ -2,7 +2,7 @@
 #include "analyze/waits/wait_groups.h"
 
 #define NAMED_WAKERS 2
-/* A waker with less of a group's time is not named after a heavier one. */
+/* Beside the heaviest waker of a group, another is named only from this share of its time. */
 #define LEAST_WAKER_SHARE 0.05
 
 /* The wakers of one group that have one name. */
@@ -48,7 +48,7 @@ static void counted_append(GString *text, const char *name, u64 count)
 		g_string_append_printf(text, " (%" PRIu64 ")", count);
 }
 
-/* Heaviest first. @waiters has the threads of @rows, by PID << 32 | TID. */
+/* The wakers of @rows by name, heaviest first. @waiters has their threads, by PID << 32 | TID. */
 static GArray *parties_gather(const struct waits *waits, const GPtrArray *rows,
 			      const struct table *waiters)
 {
@@ -93,7 +93,7 @@ static char *parties_describe(const GArray *parties, u64 whole_ns)
 	return g_string_free(text, !parties->len);
 }
 
-/* Fills in the rest from its rows. */
+/* Fills in a group's kind, tally, waiters and wakers from its rows. */
 static void group_describe(struct wait_group *group, const struct waits *waits)
 {
 	const struct wait_cause *first = &((struct wait_row *)group->rows->pdata[0])->cause;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Groups the waits that read the same: of one kind, in threads of one name, with like callers. */
+/* Groups the waits that have the same kind, thread name and description of their callers. */
 #pragma once
 
 #include "analyze/waits/waits.h"
@@ -7,14 +7,14 @@
 /* Numbers the groups from 0. All but the first member start as 0. */
 struct wait_grouper {
 	const struct wait_stacks *names;
-	struct table text_ids; /* by stack, from 1 */
+	struct table text_ids; /* by stack: 1 + the id of its description in @texts */
 	struct interner texts;
 	struct interner ids;
 };
 
 u32 wait_group_id(struct wait_grouper *grouper, const struct thread_entry *thread,
 		  enum wait_kind kind, u32 stack);
-/* As wait_callers_describe(), for a stack that has been given an id. */
+/* The text of wait_callers_describe() for a stack that wait_group_id() has seen. */
 const char *wait_group_text(const struct wait_grouper *grouper, u32 stack);
 void wait_grouper_deinit(struct wait_grouper *grouper);
 
@@ -27,5 +27,5 @@ struct wait_group {
 	GPtrArray *rows;
 };
 
-/* Those of the idle threads or of the others, heaviest first. The array frees their members. */
+/* The struct wait_group of the idle or the working threads, heaviest first; unref frees all. */
 GArray *wait_groups_new(const struct waits *waits, bool of_idle);

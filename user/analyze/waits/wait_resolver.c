@@ -5,17 +5,17 @@
 /* How many functions above the system call may tell what a futex is used for. */
 #define FUTEX_USE_DEPTH 4
 
-/* What a location says about a wait: a wait_kind in the low bits, and these. */
+/* What a location says about a wait: an enum wait_kind in the low bits, and these flags. */
 enum clue {
 	CLUE_KIND = 0xf,
 	CLUE_KNOWN = 1 << 4,
 	CLUE_KERNEL = 1 << 5,
 	CLUE_SCHEDULER = 1 << 6,
-	CLUE_FUTEX = 1 << 7, /* the call's first argument is the address of one */
-	CLUE_POLL = 1 << 8,  /* the first argument is 0 without descriptors: then it is a sleep */
+	CLUE_FUTEX = 1 << 7,	/* the system call's first argument is a futex's address */
+	CLUE_POLL = 1 << 8,	/* a poll, which is a sleep if its first argument is 0 */
 	CLUE_IO_URING = 1 << 9, /* the kernel counts it as I/O, whatever was submitted */
 	CLUE_MUTEX = 1 << 10,	/* the thread has work, and needs the lock for it */
-	CLUE_PARKED = 1 << 11,	/* it may as well be waiting for work */
+	CLUE_PARKED = 1 << 11,	/* the thread may be waiting for a lock, or for work */
 };
 
 static const struct name_rule kernel_rules[] = {
@@ -30,7 +30,7 @@ static const struct name_rule kernel_rules[] = {
 };
 
 static const struct name_rule user_rules[] = {
-	/* Python's lock is also under its queues and events. */
+	/* Python builds its queues and events on its lock, so that counts as parked. */
 	{ CLUE_PARKED, "*[Cc]ond[_Vvi]* *sem_* PyThread_acquire_lock*" },
 	{ CLUE_MUTEX, "*[Mm]utex* *Lock* *[!BbCc]lock* lock*" }, /* neither block nor clock */
 	{ CLUE_PARKED, "*[Pp]ark* *join* *barrier*" },
@@ -87,7 +87,7 @@ struct kernel_stack {
 	u32 scheduler_depth;
 };
 
-/* The innermost function that says anything decides, so that a lock inside a read is a lock. */
+/* The innermost function that names a kind decides, so a lock inside a read counts as a lock. */
 static struct kernel_stack kernel_stack_read(struct wait_resolver *resolver,
 					     const struct resolved_sample *resolved)
 {
@@ -124,13 +124,13 @@ static enum wait_kind kind_find(struct wait_resolver *resolver,
 		return WAIT_IO;
 	if (kind == WAIT_EVENT && kernel->clues & CLUE_POLL && !interval->argument)
 		return WAIT_SLEEP;
-	/* Captures of the first release call any such wait I/O, if it was read from /proc. */
+	/* The first release recorded a wait for an event as I/O, if it read it from /proc. */
 	if (interval->kind == WAIT_IO && called == WAIT_EVENT)
 		return WAIT_EVENT;
 	return kind ?: called ?: WAIT_OTHER;
 }
 
-/* A futex or a semaphore is as often a queue's as a lock's; only its callers can tell. */
+/* Whether a wait is for a real lock. For a futex or a semaphore, only the callers can tell. */
 static bool lock_is_contended(struct wait_resolver *resolver,
 			      const struct resolved_sample *resolved,
 			      const struct kernel_stack *kernel)
@@ -171,7 +171,7 @@ static void wait_classify(struct wait_resolver *resolver, struct resolved_sample
 		wait->lock_addr = interval->argument;
 }
 
-/* For a stack that was read from /proc, which gives few of the registers. */
+/* Resolves a stack that was read from /proc, which gives few of the registers. */
 static struct call_stack proc_stack_resolve(struct resolver *resolver,
 					    const struct resolved_sample *resolved)
 {
@@ -185,7 +185,7 @@ static struct call_stack proc_stack_resolve(struct resolver *resolver,
 		sample.stack = &from_proc;
 	}
 	stack = resolver_stack(resolver, &sample, &resolved->context);
-	/* A chain of frame pointers cannot even begin. */
+	/* /proc gives no frame pointer, so a stack of one frame counts as cut. */
 	if (stack.depth == 1 && !stack_end_is_early(stack.end))
 		stack.end = STACK_END_FROM_PROC;
 	return stack;

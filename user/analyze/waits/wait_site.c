@@ -52,7 +52,7 @@ static bool is_in_program(const struct wait_stacks *from, u32 stack)
 	return is_in_user_space(from, stack);
 }
 
-/* @entry is the frame that the site called, if that is in user space, or else STACK_EMPTY. */
+/* Returns @stack cut back to its site. Sets @entry to the library call there, or STACK_EMPTY. */
 static u32 site_find(const struct wait_stacks *from, u32 stack, u32 *entry)
 {
 	u32 innermost = STACK_EMPTY;
@@ -123,7 +123,7 @@ static bool only_waits(const struct wait_stacks *from, u32 stack)
 	return false;
 }
 
-/* The next of the program's functions. A stripped one is passed over if a named one calls it. */
+/* The nearest named caller within the program, or else a nameless one, or else STACK_EMPTY. */
 static u32 named_caller_of(const struct wait_stacks *from, u32 stack)
 {
 	u32 caller = caller_of(from, stack);
@@ -134,7 +134,7 @@ static u32 named_caller_of(const struct wait_stacks *from, u32 stack)
 	return is_in_program(from, caller) ? caller : STACK_EMPTY;
 }
 
-/* Of several layers that only wait, the outermost stands for all, and is not counted. */
+/* Of nested functions that only wait, just the outermost is shown, and not within CALLER_COUNT. */
 char *wait_callers_describe(const struct wait_stacks *from, u32 stack)
 {
 	u32 entry, at = site_find(from, stack, &entry), site = at;

@@ -8,14 +8,14 @@
 struct wait_stacks {
 	const struct frames *frames;
 	const struct stacks *stacks;
-	bool shows_lines; /* if the frames have them */
+	bool shows_lines; /* add the file and line, where a frame has them */
 };
 
 /* The innermost function of @stack. */
 char *wait_frame_describe(const struct wait_stacks *from, u32 stack);
 /*
- * The innermost function outside the kernel and the language's libraries, or without one the
- * innermost outside the kernel.
+ * The wait's site: the innermost function outside the kernel and the language's libraries, or
+ * failing that the innermost function outside the kernel.
  */
 char *wait_site_describe(const struct wait_stacks *from, u32 stack);
 /* The library call and the program's innermost function: "pthread_mutex_lock < update". */

@@ -2,7 +2,7 @@
 #include "analyze/waits/waits.h"
 #include "capture/advice.h"
 
-/* Past so many waits, with runs this short between them, the cost of recording shows. */
+/* Past so many waits, with runs this short between them, a caveat warns of recording's cost. */
 #define BUSY_WAITS 1000
 #define BUSY_RUN_NS (50 * NS_PER_US)
 
@@ -22,12 +22,12 @@ const enum wait_kind wait_kind_order[] = {
 	WAIT_NONE, WAIT_LOCK, WAIT_EVENT, WAIT_IO, WAIT_SLEEP, WAIT_CPU, WAIT_OTHER,
 };
 
-/* A wait of which more pieces may follow. It gets the key of the last. */
+/* A wait of which more pieces may follow. It is counted under the key of its last piece. */
 struct open_wait {
 	struct cell_key key;
 	enum wait_kind kind;
 	u32 waker;
-	u64 time_ns; /* 0 if there is none */
+	u64 time_ns; /* 0 if no wait is open */
 	u64 end_ns;
 	bool is_partial;
 };
@@ -54,7 +54,7 @@ static struct thread_times *times_of(struct waits *waits, u32 thread)
 	return &g_array_index(waits->threads, struct thread_times, thread);
 }
 
-/* Until the rows are sorted, each has the index of its cell, and adds what a cell lacks. */
+/* Counts the thread's open wait. Until the rows are sorted, a row has the index of its cell. */
 static void wait_close(struct waits *waits, u32 thread, bool is_partial)
 {
 	struct open_wait *wait = &g_array_index(waits->open_waits, struct open_wait, thread);
@@ -137,7 +137,7 @@ static void threads_finish(struct waits *waits)
 	u32 count = 0;
 
 	array_for_each(struct thread_times, times, waits->threads) {
-		/* The filters have given ids to threads that they then left out. */
+		/* Skips the threads that got an id but were then filtered out. */
 		if (!times->kind_ns[WAIT_NONE] && !thread_times_waiting_ns(times))
 			continue;
 		times->is_idle = thread_get(&waits->data->threads, times->thread)->is_idle;
@@ -216,7 +216,7 @@ static void locks_gather(struct waits *waits)
 	g_array_sort(waits->locks, lock_compare);
 }
 
-/* Frees @remedy. */
+/* Adds a caveat on a share of the waiting time, unless @time_ns is 0. Frees @remedy. */
 static void share_caveat_add(struct waits *waits, u64 time_ns, const char *what, char *remedy)
 {
 	double percent = 100 * waiting_share(waits, time_ns);

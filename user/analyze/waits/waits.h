@@ -16,7 +16,7 @@ struct wait_tally {
 	u64 time_ns;
 	u64 count;
 	u64 longest_ns;
-	u64 partial_count; /* those that began or ended unseen, and so lasted longer */
+	u64 partial_count; /* waits whose start or end was not seen, and so lasted longer */
 };
 
 /* What tells two waits apart. */
@@ -31,7 +31,7 @@ struct wait_cause {
 struct wait_row {
 	struct wait_cause cause;
 	struct wait_tally tally;
-	bool is_idle; /* like its thread */
+	bool is_idle; /* its thread is idle */
 };
 
 struct thread_times {
@@ -42,7 +42,7 @@ struct thread_times {
 	bool is_idle;
 };
 
-/* One thread's waits for a lock that one other ended. */
+/* The waits of one thread for a lock that one waker ended. */
 struct lock_pair {
 	u32 thread;
 	u32 waker;
@@ -55,7 +55,7 @@ struct lock {
 	u32 stack; /* of its heaviest row */
 	struct wait_tally tally;
 	GArray *pairs;
-	bool is_idle; /* like all its rows */
+	bool is_idle; /* only idle threads waited for it */
 };
 
 /* Every array is heaviest first, except that idle threads and their rows and locks come last. */
@@ -63,9 +63,9 @@ struct waits {
 	struct aggregator aggregator;
 	struct dataset *data;
 	struct profile *profile;  /* a whole wait counts as one sample */
-	struct wait_stacks names; /* of its stacks */
+	struct wait_stacks names; /* for describing the stacks of @profile */
 	struct thread_times all;
-	struct thread_times working; /* this and the next: together they are @all */
+	struct thread_times working; /* @working and @idle add up to @all */
 	struct thread_times idle;
 	u32 idle_count;
 	GArray *threads; /* of struct thread_times */
@@ -73,7 +73,7 @@ struct waits {
 	GArray *locks;
 	struct trust trust;
 
-	/* Until it is finished. */
+	/* The members below are used only until the pass is finished. */
 	GArray *open_waits; /* by thread */
 	u64 ends_ns[STACK_END_COUNT];
 	u64 stack_lost_ns;

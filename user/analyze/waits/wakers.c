@@ -5,9 +5,9 @@
 /* What a function in an interrupt's stack says: an enum waker_id, or one of these. */
 enum sign {
 	SIGN_NONE = WAKER_FIRST_THREAD,
-	SIGN_LOOPBACK,	/* it delivers a packet that was queued on this machine */
+	SIGN_LOOPBACK,	/* delivers a packet that was queued on this machine */
 	SIGN_BY_THREAD, /* the present thread runs the soft interrupts that it has raised */
-	SIGN_ENTRY,	/* what is further out was merely interrupted */
+	SIGN_ENTRY,	/* the interrupt's entry: its callers were merely interrupted */
 };
 
 static const struct name_rule signs[] = {
@@ -21,7 +21,7 @@ static const struct name_rule signs[] = {
 	{ SIGN_NONE },
 };
 
-/* The pieces of one wait that come before the one with its waker. */
+/* The span of a wait's pieces before the last, with the waker that the last piece names. */
 struct long_wait {
 	u64 from_ns;
 	u64 until_ns;
@@ -51,8 +51,8 @@ static u32 sign_of(struct waker_finder *finder, u64 return_addr)
 }
 
 /*
- * The innermost function that says anything decides. A packet to this machine is delivered in a
- * soft interrupt, but by the thread that sends it: that gives WAKER_FIRST_THREAD.
+ * Which interrupt ended a wait: the innermost function that tells decides. A loopback packet is
+ * delivered in a soft interrupt but by its sender, so then this returns WAKER_FIRST_THREAD.
  */
 static u32 interrupt_identify(struct waker_finder *finder,
 			      const struct record_sched_interval *interval)
@@ -74,7 +74,7 @@ static u32 interrupt_identify(struct waker_finder *finder,
 	return id ?: WAKER_INTERRUPT;
 }
 
-/* What this one piece of a wait says. */
+/* The waker that this one piece of a wait names, or WAKER_UNKNOWN. */
 static u32 waker_read(struct waker_finder *finder, const struct capture_reader *reader,
 		      const struct record_sched_interval *interval)
 {
@@ -104,7 +104,7 @@ static bool awaits_waker(const struct record_sched_interval *interval)
 	       !(interval->flags & INTERVAL_WOKEN_BY_INTERRUPT);
 }
 
-/* @starts has, by TID, 2 + when its open wait began; 1 or nothing if there is none. */
+/* Notes a long wait at its end. @starts has, by TID, 2 + the open wait's start, or else 0 or 1. */
 static void piece_note(struct waker_finder *finder, const struct capture_reader *reader,
 		       const struct record_sched_interval *interval, struct table *starts)
 {
@@ -122,7 +122,7 @@ static void piece_note(struct waker_finder *finder, const struct capture_reader 
 	}
 }
 
-/* Spans that overlap are equal, so that a moment finds its span. */
+/* Spans that overlap compare equal, so that a search for a moment finds the span around it. */
 static int long_wait_compare(const void *a_data, const void *b_data)
 {
 	const struct long_wait *a = a_data, *b = b_data;
@@ -130,7 +130,7 @@ static int long_wait_compare(const void *a_data, const void *b_data)
 	return COMPARE(a->tid, b->tid) ?: (a->from_ns >= b->until_ns) - (b->from_ns >= a->until_ns);
 }
 
-/* Reads a capture's intervals a second time, without unwinding them. */
+/* Fills long_waits by reading a capture's scheduling intervals again, without unwinding. */
 static void look_ahead(struct waker_finder *finder, u32 capture)
 {
 	g_autoptr(CaptureReader) reader = dataset_read(finder->data, capture, finder->error);

@@ -8,14 +8,14 @@
 struct waker_finder {
 	struct dataset *data;
 	GError **error;		/* is set if a capture cannot be opened for a second look */
-	struct table signs;	/* by location */
-	GArray *long_waits;	/* by TID and time */
-	u32 long_waits_capture; /* 1 + the index of the one that they are from */
+	struct table signs;	/* enum sign by location */
+	GArray *long_waits;	/* struct long_wait, sorted by TID and time */
+	u32 long_waits_capture; /* 1 + the index of the capture that @long_waits are from */
 };
 
 void waker_finder_deinit(struct waker_finder *finder);
 
-/* An id in the thread table. A long wait comes in pieces, of which only the last has the waker. */
+/* Returns a waker's id. Only a long wait's last piece has the waker, so this may read ahead. */
 u32 waker_find(struct waker_finder *finder, const struct resolved_sample *resolved);
-/* The same with WAKER_INTERRUPT replaced, if only one kind of interrupt ends a wait of @kind. */
+/* Returns @id, but refines WAKER_INTERRUPT if only one kind of interrupt ends a wait of @kind. */
 u32 waker_infer(u32 id, enum wait_kind kind);

@@ -54,7 +54,7 @@ static const struct usage usage = {
 		"blip annotate ci.blip --function libz.so.1:deflate --source-map /build=$HOME/src",
 };
 
-/* perf takes the function as an operand, as in 'perf annotate main'. */
+/* Also catches a function given as an operand, by habit from 'perf annotate main'. */
 static bool operands_check(const struct settings *settings, char **operands, GError **error)
 {
 	if (settings->format == FORMAT_JSON &&

@@ -4,7 +4,7 @@
 
 #include "base/types.h"
 
-/* Takes its own name as @argv[0]. @status, at first 0, is the exit status if it returns true. */
+/* A command gets its name as @argv[0]. If it returns true, blip exits with @status, at first 0. */
 typedef bool command_run(char **argv, int *status, GError **error);
 
 command_run annotate_command, archive_command, control_command, diff_command, doctor_command,

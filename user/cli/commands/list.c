@@ -52,7 +52,7 @@ static bool is_hybrid(const struct model *model)
 	return model->kinds & (model->kinds - 1);
 }
 
-/* The spelling for -e that counts the same; NULL if there is none. */
+/* The raw code for -e, such as "r00c0", that counts the same event; NULL if there is none. */
 static char *entry_raw(const struct catalog_entry *entry, const struct core *core)
 {
 	u64 selector = event_config(&entry->event, core);
@@ -63,7 +63,7 @@ static char *entry_raw(const struct catalog_entry *entry, const struct core *cor
 	return g_strdup_printf("r%04" PRIx64, selector);
 }
 
-/* On a hybrid processor, which cores have the event, unless all have it under one code. */
+/* On a hybrid processor, appends which cores have the event, unless all have it under one code. */
 static void cores_append(GString *line, const struct catalog_entry *entry,
 			 const struct model *model, const struct core *cores, u32 count)
 {
@@ -305,7 +305,7 @@ static bool plan_print(const struct record_settings *settings, const char *proce
 	return true;
 }
 
-/* @processor may be NULL. */
+/* Prints an analysis file, or as JSON its plan. @processor is NULL for this machine's. */
 static bool analysis_print(const char *typed, const char *processor, bool as_json, GError **error)
 {
 	g_autofree char *id = processor ? g_strdup(processor) : processor_id(NULL, error);

@@ -189,7 +189,7 @@ bool report_command(char **argv, int *status, GError **error)
 	settings_complete(&settings, &reading);
 	if (!operands || !settings_check(&settings, error))
 		return false;
-	/* Inlined calls cost the reading of debug information. */
+	/* Skips inlined calls where rows do not need them, to spare reading debug information. */
 	reading.no_inline |= !grouping_is_frames(settings.by);
 	reading.wall = settings.wall;
 	data = reading_start(&reading, operands, groupings[settings.by].grain, error);

@@ -29,7 +29,7 @@ struct cost_key {
 struct cost {
 	struct cost_key key;
 	struct tally tally;
-	u64 calls; /* samples, also those that recursion keeps out of @tally */
+	u64 calls; /* all samples, also those that recursion keeps out of @tally */
 };
 
 struct callgrind {
@@ -64,7 +64,7 @@ static u32 routine_add(struct callgrind *grind, const char *object, const char *
 	return id;
 }
 
-/* The file is part of a function's identity here, so code without a line borrows one. */
+/* Callgrind tells functions apart by file, so a frame without a file borrows its function's. */
 static void routines_find(struct callgrind *grind)
 {
 	const struct frames *frames = &grind->profile->data->frames;
@@ -96,8 +96,8 @@ static struct cost *cost_get(struct callgrind *grind, struct cost_key key)
 }
 
 /*
- * Readers add up the calls to a function for its total. So every function has a caller, the thread
- * if no other, and of recursive calls only the outermost has a cost.
+ * Callgrind's readers add up the calls to a function for its total. So every function gets a
+ * caller, the thread if no other, and of recursive calls only the outermost has a cost.
  */
 static void cell_add(struct callgrind *grind, u32 number, GArray *stack)
 {
@@ -175,7 +175,7 @@ static void costs_print(struct callgrind *grind)
 	}
 }
 
-/* An event's name is a word of letters and digits here. Its long name is the true one. */
+/* Callgrind takes only a plain word as an event's name, so the true name goes in its long name. */
 static void head_print(FILE *out, const struct dataset *data)
 {
 	g_autofree char *target = text_printable(summary_capture(&data->summary, 0)->setup.target);

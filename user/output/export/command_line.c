@@ -42,7 +42,7 @@ enum follower {
 	FOLLOWS_EITHER,
 };
 
-/* What the word after one of perf's options is. */
+/* Whether the word after @option of perf is that option's value. */
 static enum follower perf_follower(const char *option)
 {
 	const char *letter = option + 1 + strspn(option + 1, PERF_FLAGS);
@@ -59,7 +59,7 @@ static enum follower perf_follower(const char *option)
 	return letter[1] ? FOLLOWS_OTHER : FOLLOWS_VALUE;
 }
 
-/* The command in perf's own line. Empty where that is in doubt, lest an argument be taken. */
+/* The command that perf ran, within perf's @line. Empty if in doubt, lest an argument be shown. */
 static const char *perf_command(const char *line)
 {
 	const char *at = word_after(line);
@@ -84,7 +84,7 @@ static const char *perf_command(const char *line)
 	return at;
 }
 
-/* A program may be called "process" too, but then blip's own line ends with the target. */
+/* Whether the target is a text like "process 12". A command of that name would end blip's line. */
 static bool is_description(const struct record_setup *setup)
 {
 	g_autofree char *as_command = g_strconcat(" ", setup->target, NULL);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reduces the recorded command lines to their programs, for what is made to be passed on. */
+/* Cuts the recorded command lines down to their programs, since exports get passed on. */
 #pragma once
 
 #include "analyze/summary.h"
 
-/* Afterwards no capture's target or command line has an argument. The latter may be empty. */
+/* Removes the arguments from each capture's target and command line. The line may become empty. */
 void command_lines_hide(struct summary *summary);

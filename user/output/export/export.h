@@ -15,7 +15,7 @@ struct export_options {
 };
 
 enum exporter_trait {
-	EXPORTS_ONE_EVENT = 1 << 0, /* the dataset's main one */
+	EXPORTS_ONE_EVENT = 1 << 0, /* only the dataset's main event */
 	EXPORTS_WEIGHTS_ON_REQUEST = 1 << 1,
 	EXPORTS_RAW_STACKS = 1 << 2,
 	EXPORTS_SOURCE = 1 << 3,
@@ -23,10 +23,10 @@ enum exporter_trait {
 	EXPORTS_LINES_ON_REQUEST = 1 << 5,
 };
 
-/* A new format is a file that defines one of these, and a line in the table of export.c. */
+/* A new format is a file that defines an exporter, and a line in the table of export.c. */
 struct exporter {
 	const char *name;
-	/* Returns the aggregator for a pass. Some formats write during that. */
+	/* Returns the aggregator for the pass. Some formats write during the pass. */
 	void *(*begin)(FILE *out, struct dataset *data, const struct export_options *options);
 	/* After the pass: writes the rest, and frees the aggregator. */
 	void (*end)(FILE *out, void *aggregator, const struct export_options *options);

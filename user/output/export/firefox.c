@@ -6,7 +6,7 @@
 #include "output/json/rows.h"
 #include "output/text/human.h"
 
-/* Of the processed format, which the profiler upgrades when it loads, and of Gecko's below it. */
+/* The versions of the processed format, which the profiler upgrades, and of Gecko's below it. */
 #define PROCESSED_VERSION 49
 #define GECKO_VERSION 24
 #define MAX_COLUMNS 10
@@ -44,9 +44,9 @@ struct firefox {
 	FILE *out;
 	const struct tracks *tracks;
 	bool counts_weights;
-	struct table marked; /* the captures whose markers some thread has */
-	struct table tids;   /* those that a thread has taken */
-	struct table pids;   /* to 1 + the process that has taken it */
+	struct table marked; /* the captures whose markers a thread has been given */
+	struct table tids;   /* from each TID in use to 1 + the track that had it first */
+	struct table pids;   /* from each PID in use to 1 + the process that had it first */
 };
 
 static const struct {
@@ -100,7 +100,7 @@ static void tables_deinit(struct firefox_tables *tables)
 	g_array_unref(tables->path);
 }
 
-/* Takes over @values, an array in the order of the columns. Returns the row. */
+/* Adds a row for @id and returns its index. Takes over @values, an array in column order. */
 static u32 row_add(struct firefox_tables *tables, enum firefox_table kind, u64 id, json_t *values)
 {
 	json_t *table = tables->tables[kind], *length = json_object_get(table, "length");
@@ -115,7 +115,7 @@ static u32 row_add(struct firefox_tables *tables, enum firefox_table kind, u64 i
 	return row;
 }
 
-/* -1 if there is none yet. */
+/* The row for @id, or -1 if there is none yet. */
 static int row_find(const struct firefox_tables *tables, enum firefox_table kind, u64 id)
 {
 	return (int)table_get(&tables->rows[kind], id) - 1;
@@ -148,7 +148,7 @@ static enum firefox_category frame_category(const struct frames *frames, u32 id)
 		       CATEGORY_KERNEL;
 }
 
-/* The profile's libraries are the modules from the first on. */
+/* The row of @module, or -1 for MODULE_NONE. A library's index is its module's id less one. */
 static int resource_add(struct firefox_tables *tables, u32 module)
 {
 	const char *name = module_get(&tables->tracks->data->frames, module)->name;
@@ -192,7 +192,7 @@ static u32 frame_add(struct firefox_tables *tables, u32 id)
 				 integer_or_null((int)frame->line ?: -1), 0, -1, 0, 0));
 }
 
-/* Returns its row. */
+/* Adds @stack and those of its callers that are new, and returns its row. */
 static u32 stack_add(struct firefox_tables *tables, u32 stack)
 {
 	const struct tracks *tracks = tables->tracks;
@@ -214,7 +214,7 @@ static u32 stack_add(struct firefox_tables *tables, u32 stack)
 	return (u32)row;
 }
 
-/* A moment if it does not end after it begins. */
+/* The marker is an instant unless @until_ns is after @from_ns. */
 static void marker_add(struct firefox_tables *tables, const char *name, u64 from_ns, u64 until_ns)
 {
 	bool is_span = until_ns > from_ns;
@@ -362,7 +362,7 @@ static void weights_print(const struct firefox *firefox, const struct track *tra
 							--count ? "," : "]");
 }
 
-/* Without it the profiler draws no graph of a thread's activity. */
+/* Prints threadCPUDelta, without which the profiler draws no graph of a thread's activity. */
 static void cpu_times_print(const struct firefox *firefox, const struct track *track)
 {
 	const struct dataset *data = firefox->tracks->data;
@@ -375,7 +375,7 @@ static void cpu_times_print(const struct firefox *firefox, const struct track *t
 		json_print_count(firefox->out, sample->weight, --count ? "," : "],\n");
 }
 
-/* The samples are printed as they come, since they would be large as a tree. */
+/* Prints the samples directly, since they would take much memory as JSON values. */
 static void samples_print(const struct firefox *firefox, struct firefox_tables *tables,
 			  const struct track *track)
 {

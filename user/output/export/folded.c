@@ -9,18 +9,18 @@
 #define WRITE_SIZE (256 * KIB)
 
 struct folded_line {
-	u32 thread; /* a word */
+	u32 thread; /* the id in folding.words of the text that starts the line */
 	u32 stack;
 	u64 count;
 	bool is_idle;
 };
 
-/* A line has names alone, so stacks that differ only in their modules become one. */
+/* A line holds only names, so stacks that differ only in their modules are merged. */
 struct folding {
 	struct profile *profile;
 	struct interner words;
 	struct blob *names; /* by frame */
-	u32 *stack_ids;	    /* for each stack, the one that stands for all with its names */
+	u32 *stack_ids;	    /* for each stack, the first stack with the same names */
 	GArray *lines;
 };
 
@@ -71,7 +71,7 @@ static void stacks_fold(struct folding *folding)
 	}
 }
 
-/* What the lines of a label set begin with. Idle threads have a frame that keeps them together. */
+/* What the lines of a label set begin with: the thread's name, and "[idle]" for an idle thread. */
 static struct folded_line line_begin(struct folding *folding, const struct label_set *set)
 {
 	const struct dataset *data = folding->profile->data;
@@ -128,7 +128,7 @@ static void line_append(GString *text, const struct folding *folding,
 	const char *thread = interner_text(&folding->words, line->thread);
 	char count[sizeof(" 18446744073709551615\n")];
 
-	/* Readers trim a line, and take one that starts with # for a comment. */
+	/* Escapes a leading space or #: readers would trim it, or see a comment. */
 	if (*thread == '#' || *thread == ' ')
 		g_string_append_printf(text, "\\x%02x", *thread++);
 	g_string_append(text, thread);

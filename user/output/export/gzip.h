@@ -4,5 +4,5 @@
 
 #include <stdio.h>
 
-/* Closing it ends the data, and leaves @out open. */
+/* Closing the stream ends the compressed data, and leaves @out open. */
 FILE *gzip_open(FILE *out);

@@ -8,7 +8,7 @@
 #include "output/export/perf_file.h"
 #include "resolve/elf/demangle.h"
 
-/* perf wants to be told of a kernel. No code is at this address, or at those of pseudo-frames. */
+/* perf needs a kernel mapping, so it gets a dummy. Pseudo-frames get unused addresses above it. */
 #define NO_KERNEL_ADDR 0xfff0000000000000ULL
 #define PSEUDO_ADDR (NO_KERNEL_ADDR + 0x1000)
 #define MAX_SYMBOL_SIZE 255
@@ -20,7 +20,7 @@ struct last_seen {
 	bool is_known;
 };
 
-/* The addresses of a kernel module that have names. */
+/* The range of a kernel module's addresses that have names. */
 struct module_span {
 	char *name;
 	u64 addr;
@@ -28,8 +28,8 @@ struct module_span {
 };
 
 /*
- * The stacks are written as blip has unwound them. A mapping or a name goes out when a sample first
- * needs it, but with its own time: perf sorts the records.
+ * Stacks are written as blip has unwound them. A mapping or a thread's name is written when a
+ * sample first needs it, but with its own time, since perf sorts the records.
  */
 struct perf_export {
 	struct aggregator aggregator;
@@ -39,13 +39,13 @@ struct perf_export {
 	GArray *seen;  /* struct last_seen, by physical frame */
 	GArray *chain;
 
-	/* Of the capture. */
+	/* The members below, but for the last, are of the present capture. */
 	u32 capture;
-	u64 shift_ns; /* keeps it clear of those before, whose PIDs and addresses it may repeat */
+	u64 shift_ns; /* added to times, to follow earlier captures that may have its PIDs */
 	u64 start_ns;
 	u64 end_ns;
-	struct interner written; /* what identifies each name and mapping that has gone out */
-	GArray *kernel_symbols;	 /* their names are gone */
+	struct interner written; /* the keys of the names and mappings that have been written */
+	GArray *kernel_symbols;	 /* to unregister later; their names are freed by then */
 	GArray *named_modules;	 /* struct module_span, of all captures */
 };
 
@@ -76,7 +76,7 @@ static char *symbol_label(struct record_kernel_symbol symbol)
 	return symbol.twin ? label_make(name, tag) : g_strdup(symbol.name);
 }
 
-/* A perf.data cannot hold a kernel's symbols, except as it holds those of generated code. */
+/* A perf.data has no table of kernel symbols, so each is written as a symbol of generated code. */
 static void symbol_write(struct perf_export *export, struct record_kernel_symbol symbol, u16 flags)
 {
 	g_autofree char *label = flags ? NULL : symbol_label(symbol);
@@ -113,8 +113,8 @@ static void module_write(struct perf_export *export, const char *module, u64 add
 }
 
 /*
- * perf would put a symbol that lies in a mapping at the start of that. So it is told at once only
- * of the modules without names, and of the others after the last sample.
+ * perf moves a symbol that lies in a mapping to the mapping's start. So only kernel modules without
+ * names are mapped at once, and the others are noted, to be mapped after the last sample.
  */
 static void modules_note(struct perf_export *export, const GArray *symbols)
 {
@@ -226,7 +226,7 @@ static bool mapping_holds(const struct mapping *mapping, const struct location *
 	       (location->file_id->kind || g_str_equal(mapping->file->path, location->path));
 }
 
-/* A location knows its binary, but not where the process had that. */
+/* Finds the mapping of @location, which knows its binary but not where that was mapped. */
 static const struct mapping *mapping_find(const struct resolved_sample *resolved,
 					  const struct location *location,
 					  const struct last_seen *seen)
@@ -260,7 +260,7 @@ static u64 binary_addr_announce(struct perf_export *export, const struct resolve
 	return seen->runtime_addr = mapping->addr + seen->file_offset - mapping->file_offset;
 }
 
-/* NULL for what has a name but no code. */
+/* The location of @physical, or NULL for a pseudo-frame and for [not sampled]. */
 static const struct location *code_of(struct perf_export *export,
 				      const struct resolved_sample *resolved, u32 physical)
 {
@@ -269,7 +269,7 @@ static const struct location *code_of(struct perf_export *export,
 	return physical_frame_location(&export->data->frames, physical);
 }
 
-/* Returns the address for perf, after the records that give it a meaning. */
+/* Returns the address for perf, after writing the mapping or the symbol that it needs. */
 static u64 addr_announce(struct perf_export *export, const struct resolved_sample *resolved,
 			 u32 physical, const struct location *location)
 {
@@ -350,7 +350,7 @@ static void perf_add(void *aggregator, const struct resolved_sample *resolved)
 		export->aggregator.needs = 0;
 }
 
-/* To perf, a record with a time is a drop by the hardware, and one without a full ring's total. */
+/* perf reads a loss with a time as a drop by the hardware, and one without as a full ring's. */
 static void loss_write(struct perf_export *export, u32 event, u64 count, bool is_drop)
 {
 	struct perf_file_trailer trailer = {
@@ -365,7 +365,7 @@ static void loss_write(struct perf_export *export, u32 event, u64 count, bool is
 	perf_file_record(&export->file, PERF_RECORD_LOST_SAMPLES, 0);
 }
 
-/* Each event takes as many as its totals have, and the first what is left. */
+/* Shares out the lost samples: each event gets what its totals count, and the first the rest. */
 static void losses_write(struct perf_export *export)
 {
 	const struct summary *summary = &export->data->summary;

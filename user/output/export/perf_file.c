@@ -6,7 +6,7 @@
 #include "output/export/perf_file.h"
 
 #define MAX_TEXT_SIZE 4095
-/* The last size before fields that old versions of perf refuse. */
+/* The largest attr without the fields that old versions of perf refuse. */
 #define ATTR_SIZE PERF_ATTR_SIZE_VER5
 #define UPDATE_NAME 2
 
@@ -104,7 +104,7 @@ static void event_names_add(struct perf_file *file)
 	}
 }
 
-/* perf refuses a sample from a CPU that the machine lacks. 0 if a capture does not say. */
+/* The most CPUs of any capture, as perf refuses a sample from a higher one. 0 if one is unknown. */
 static u32 cpu_count_of(const struct summary *summary)
 {
 	u32 count = 1;
@@ -117,7 +117,7 @@ static u32 cpu_count_of(const struct summary *summary)
 	return count;
 }
 
-/* False if blip has nothing to say. */
+/* Appends the data of @feature to the body. Returns false if blip has none. */
 static bool feature_add(struct perf_file *file, enum perf_data_feature feature)
 {
 	const struct summary *summary = &file->data->summary;
@@ -173,7 +173,7 @@ static void stream_begin(struct perf_file *file)
 	}
 }
 
-/* The header, which is written again at the end; each event's ID; each event. */
+/* Writes the header, which regular_end() writes again, then each event's ID, then the attrs. */
 static void regular_begin(struct perf_file *file)
 {
 	struct event_range events = export_events(file->data);

@@ -8,10 +8,10 @@
 #include "base/buffer.h"
 #include "perf/data.h"
 
-/* What fits into a record beside the other fields. */
+/* The longest call chain that fits into a record beside the other fields. */
 #define PERF_FILE_MAX_CHAIN 8000
 
-/* Where the output cannot be rewound, it has the form that perf gives a pipe. */
+/* Where the output cannot be rewound, the file has the form that perf writes to a pipe. */
 struct perf_file {
 	FILE *out;
 	const struct dataset *data;

@@ -9,7 +9,7 @@
 
 #define MAX_LABELS 8
 
-/* Profiles that follow each other are one, so each entry is written as a profile of its own. */
+/* Protobuf merges concatenated messages, so each entry is written as a Profile of its own. */
 struct pprof {
 	ProtobufCBuffer buffer;
 	FILE *out;
@@ -63,7 +63,7 @@ static void mapping_write(struct pprof *pprof, u32 id)
 	ENTRY_WRITE(pprof, mappings, &mapping);
 }
 
-/* pprof takes the first mapping for the program. */
+/* Writes programs before libraries, since pprof takes the first mapping for the program. */
 static void mappings_write(struct pprof *pprof)
 {
 	const struct frames *frames = &pprof->data->frames;
@@ -127,7 +127,7 @@ static u64 location_add(struct pprof *pprof, u32 physical)
 	return table_get(&pprof->locations, physical);
 }
 
-/* Numbers are text too, since stores drop numeric labels. Returns how many there are. */
+/* Returns the number of labels. IDs are text too, since profile servers drop numeric labels. */
 static size_t labels_fill(struct pprof *pprof, const struct cell *cell, Pprof__Label *labels)
 {
 	const struct thread_table *threads = &pprof->data->threads;
@@ -197,7 +197,7 @@ static Pprof__Kind kind_write(struct pprof *pprof, const char *name, const char 
 	return kind;
 }
 
-/* The first event gets the names that stores know a CPU profile by. Returns the weights' kind. */
+/* The first event gets the names that servers know a CPU profile by. Returns the weights' kind. */
 static Pprof__Kind event_write(struct pprof *pprof, const struct event_summary *event,
 			       bool is_first)
 {

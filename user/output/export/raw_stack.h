@@ -4,5 +4,5 @@
 
 #include "capture/types/sample.h"
 
-/* Appends them as recorded, in lines that start with "# ". */
+/* Appends the contents of @stack as recorded, in lines that start with "# ". */
 void raw_stack_append(GString *text, const struct sample_stack *stack);

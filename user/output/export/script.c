@@ -7,19 +7,19 @@
 #include "output/export/export.h"
 #include "output/export/raw_stack.h"
 
-/* Samples are read out of order by a second or so. This much of them waits to be put in order. */
+/* Samples are read out of order by a second or so. Up to this many bytes wait to be sorted. */
 #define WINDOW_SIZE (32 * MIB)
 #define UNKNOWN "[unknown]"
 #define NO_LEAF UINT32_MAX
 
-/* Its frames are named when it is printed, by when more same-named functions are told apart. */
+/* A sample that waits to be printed. Its frames are named only then, when more twins are known. */
 struct entry {
 	u64 time_ns;
 	u32 head_size;
 	u32 tail_size;
 	u32 depth;
 	u32 leaf;    /* the frame of a sample without a stack, or NO_LEAF */
-	u32 stack[]; /* physical frames. The texts before and after their lines follow */
+	u32 stack[]; /* physical frames; the texts of the head and the tail follow them */
 };
 
 struct script {
@@ -29,9 +29,9 @@ struct script {
 	bool shows_raw_stacks;
 	u32 capture;
 	GString *text;	  /* of the present sample */
-	GArray *stack;	  /* likewise */
-	GPtrArray *lines; /* for each physical frame, made when it is first printed */
-	GPtrArray *names; /* likewise for each frame, so that it has one name throughout */
+	GArray *stack;	  /* the physical frames of the present sample */
+	GPtrArray *lines; /* the text of each physical frame, made when it is first printed */
+	GPtrArray *names; /* the name of each frame, fixed when it is first printed */
 	GPtrArray *window;
 	size_t window_size;
 };
@@ -43,7 +43,7 @@ static void **slot_get(GPtrArray *array, u32 index)
 	return &array->pdata[index];
 }
 
-/* "NAME (MODULE)" and the end of the line. */
+/* Appends "NAME (MODULE)" and a newline. */
 static void frame_append(struct script *script, GString *text, const struct frame *frame,
 			 bool is_inlined)
 {
@@ -56,7 +56,7 @@ static void frame_append(struct script *script, GString *text, const struct fram
 	g_string_append_printf(text, "%s (%s)\n", (char *)*name, is_inlined ? "inlined" : module);
 }
 
-/* In a stack, perf gives the offset in the binary for an address. */
+/* The lines for @physical. As in perf's stacks, an address is shown as its offset in the binary. */
 static const char *physical_frame_lines(struct script *script, u32 physical)
 {
 	void **known = slot_get(script->lines, physical);
@@ -120,7 +120,7 @@ static void window_drain(struct script *script, size_t size)
 		g_ptr_array_remove_range(script->window, 0, count);
 }
 
-/* Takes the text and the stack of the present sample. */
+/* Copies the text and the stack of the present sample into the window. */
 static void window_add(struct script *script, u64 time_ns, size_t head_size, u32 leaf)
 {
 	struct entry start = { time_ns, (u32)head_size, (u32)(script->text->len - head_size),
@@ -150,7 +150,7 @@ static void head_append(struct script *script, const struct resolved_sample *res
 		text_printable(summary_event(&script->data->summary, resolved->event)->name);
 	const char *rest = thread;
 
-	/* Readers take a line that starts with # for a comment, and with a space for a frame. */
+	/* Escapes a leading # or space, which readers take for a comment or a frame. */
 	if (*rest == '#' || *rest == ' ')
 		g_string_append_printf(script->text, "\\x%02x", *rest++);
 	g_string_append_printf(script->text,
@@ -171,7 +171,7 @@ static void stack_add(struct script *script, const struct resolved_sample *resol
 	window_add(script, resolved->sample->time_ns, head_size, NO_LEAF);
 }
 
-/* Without a stack there is one line, and so no room for inlined calls. */
+/* Adds a sample without a stack. It gets one line, which names no inlined calls. */
 static void leaf_add(struct script *script, const struct resolved_sample *resolved)
 {
 	g_array_set_size(script->stack, 0);
@@ -184,7 +184,7 @@ static void script_add(void *aggregator, const struct resolved_sample *resolved)
 {
 	struct script *script = aggregator;
 
-	/* The clocks of two captures have nothing to do with each other. */
+	/* Sorts each capture by itself, since the clocks of two are unrelated. */
 	if (resolved->capture != script->capture)
 		window_drain(script, 0);
 	script->capture = resolved->capture;

@@ -20,7 +20,7 @@ static void frames_print(FILE *out, const struct frames *frames)
 	fputs("]},\n", out);
 }
 
-/* Each entry spells out its whole stack, so neighbours with the same one become one. */
+/* Joins consecutive samples that have the same stack, since each entry spells its stack out. */
 static void samples_join(GArray *samples)
 {
 	struct track_sample *all = (void *)samples->data;

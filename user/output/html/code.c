@@ -85,7 +85,7 @@ static void node_totals_put(struct payload *payload, json_t *object, u32 series,
 	tallies_put(payload, json_set_object(object, "totals"), tallies, tree->node_count);
 }
 
-/* The page could not work these out from a pruned tree. */
+/* Puts each function's total with callees, which the page could not work out from a pruned tree. */
 static void function_totals_put(struct payload *payload, json_t *object, u32 series,
 				const struct code *code, const struct profile *profile)
 {

@@ -23,7 +23,7 @@ struct code_site {
 struct code {
 	GArray *functions;
 	GArray *sites;		 /* by frame */
-	struct pruned_tree tree; /* once it is put */
+	struct pruned_tree tree; /* set by code_put() */
 };
 
 void code_init(struct code *code);

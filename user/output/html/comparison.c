@@ -7,7 +7,7 @@
 #include "output/text/diff.h"
 #include "output/writers.h"
 
-/* A site for each frame of the merged profile. */
+/* Adds a function and a site for each row and for a cut: the frames of the merged profile. */
 static void code_gather(struct code *code, const struct diff *diff)
 {
 	struct code_function truncated = {

@@ -11,7 +11,7 @@
 
 EMBED(html_body, WEB("body.html"));
 EMBED(html_style, WEB("theme.css") WEB("layout.css") WEB("views.css"));
-/* One script with one scope, which the last file starts. */
+/* The files make one script with one scope. The last file starts the viewer. */
 EMBED(html_script,
       WEB("dom.js") WEB("format.js") WEB("payload.js") WEB("profile.js") WEB("state.js")
       WEB("sums.js") WEB("canvas.js") WEB("table.js") WEB("summary.js") WEB("waits.js")

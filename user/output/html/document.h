@@ -4,5 +4,5 @@
 
 #include "output/html/payload.h"
 
-/* Nothing from a capture is in it but the encoded payload. */
+/* Text from a capture appears only in the encoded payload. */
 void document_write(FILE *out, const struct payload *payload);

@@ -17,7 +17,7 @@ void payload_deinit(struct payload *payload);
 typedef struct payload Payload;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Payload, payload_deinit)
 
-/* Makes a list of numbers a member of @object. Each is @value, an expression of its index i. */
+/* Makes @count numbers the member @key of @object. Each is @value, an expression of the index i. */
 #define PAYLOAD_COLUMN(payload, object, key, count, value)         \
 	do {                                                       \
 		payload_column_begin(payload, object, key, count); \
@@ -27,7 +27,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Payload, payload_deinit)
 
 void payload_column_begin(struct payload *payload, json_t *object, const char *key, u32 count);
 
-/* For a name from a profiled program, whose invisible characters are spelled out; or NULL. */
+/* Sets a name from a profiled program, with invisible characters spelled out. @name may be NULL. */
 void json_set_name(json_t *object, const char *key, const char *name);
 
 /* The JSON, a zero byte and the numbers: compressed, in Base64. */

@@ -5,13 +5,13 @@
 
 #define CONTEXT_LINES 12
 #define MAX_LINE_BYTES 400
-/* The files with the most samples get it first. */
+/* The most source text in a page. The files with the most samples get theirs first. */
 #define TEXT_BUDGET (4 * MIB)
 #define TAB_WIDTH 8
 
 struct file {
 	json_t *object;
-	const struct frame *frame; /* any of its own */
+	const struct frame *frame; /* any frame in this file */
 	GArray *lines;
 	u64 samples;
 };
@@ -35,7 +35,7 @@ static int line_compare(const void *a, const void *b)
 	return COMPARE(*(const u32 *)a, *(const u32 *)b);
 }
 
-/* False if the budget did not last. */
+/* Puts the text around a file's sampled lines. Returns false if the budget ran out. */
 static bool excerpts_put(struct file *file, const struct source_file *source, u64 *spent)
 {
 	json_t *excerpts = json_set_array(file->object, "excerpts"), *lines = NULL;
@@ -66,7 +66,7 @@ static bool excerpts_put(struct file *file, const struct source_file *source, u6
 	return true;
 }
 
-/* Returns what the reader has to be told, or NULL. */
+/* Puts the text of @file. Returns a warning for the page to show, or NULL. */
 static char *text_put(struct file *file, const struct frames *frames, struct sources *sources,
 		      u64 *spent)
 {
@@ -80,14 +80,14 @@ static char *text_put(struct file *file, const struct frames *frames, struct sou
 		return g_strdup("The page has no room for more text; blip annotate shows it.");
 	if (source->state < SOURCE_NEWER)
 		return NULL;
-	/* The page may go back to who sent the capture, and must not tell which files exist. */
+	/* Stays vague, lest the page tell the capture's sender which files exist here. */
 	if (source->state >= SOURCE_MISSING && sources_foreign_capture(sources))
 		return g_strdup(
 			"The file was not found, or was left out as the capture may have been made elsewhere; say where it is with --source-map OLD=NEW.");
 	return g_strdup_printf("The file %s.", source_state_text(source->state)->text);
 }
 
-/* By frame: its samples with callees, and more where it recurses. */
+/* For each frame, its samples with callees. A recursive frame counts a sample several times. */
 static u64 *frame_samples(const struct profile *profile)
 {
 	const struct stacks *stacks = &profile->stacks;

@@ -4,10 +4,10 @@
 
 /* Threads past the heaviest this many share a track; likewise tasks, groups of waits and wakers. */
 #define MAX_TRACKS 10000
-/* Over all captures, for each of pauses, marks and losses. */
+/* The most pauses, the most marks and the most losses that a page lists, over all captures. */
 #define MAX_NOTES CAPTURE_EVENTS_MAX
 
-/* The first tracks in the lists of groups of waits and of wakers. */
+/* The lists of groups of waits and of wakers each start with these two fixed tracks. */
 enum wait_track {
 	TRACK_NONE,
 	TRACK_OTHERS,
@@ -22,9 +22,8 @@ struct track_owner {
 };
 
 struct track_list {
-	GArray *owners; /* by id; once ranked, those that have a track to themselves, in that order
-			 */
-	u32 *tracks;	/* by id */
+	GArray *owners; /* by id; after track_list_rank(), those with their own track, in order */
+	u32 *tracks;	/* the track of each owner, by id */
 	bool has_others;
 };
 
@@ -96,7 +95,7 @@ static void tasks_put(json_t *array, const struct thread_table *threads, struct 
 		json_set_text(json_add_object(array), "task", "[other tasks]");
 }
 
-/* Puts the track of each entry, whose owner @ids has; 0 there stands for none. */
+/* Puts the column @key: each entry's track. @ids has each entry's owner, or 0 for none. */
 static struct track_list wait_tracks_put(struct payload *payload, json_t *entries, const char *key,
 					 const struct series *series, const u32 *ids)
 {
@@ -175,11 +174,11 @@ static void wakers_put(struct payload *payload, json_t *timeline, json_t *entrie
 	track_list_deinit(&list);
 }
 
-/* Only the last entry of a thread's stay in a task has its age, which tells all of the stay. */
+/* Puts an age only on the last entry of a thread's stay in a task, which gives the whole stay. */
 static void task_ages_put(struct payload *payload, json_t *object, const GArray *entries)
 {
 	g_autofree u32 *ages = g_new0(u32, entries->len);
-	g_auto(Table) starts = {}; /* by thread: of the stay that follows, in microseconds from 1 */
+	g_auto(Table) starts = {}; /* by thread: 1 + when its next stay began, in microseconds */
 
 	for (u32 i = entries->len; i--;) {
 		const struct reservoir_entry *entry =

@@ -10,11 +10,11 @@
 
 /* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
 json_t *json_text(const char *text);
-/* As text_printable() spells it, for a program that may pass it on to a terminal. */
+/* Spells @name as text_printable() does, for a program that may pass it on to a terminal. */
 json_t *json_name(const char *name);
 void json_set_text(json_t *object, const char *key, const char *text);
 void json_set_count(json_t *object, const char *key, u64 count);
-/* Each _if sets null unless the value @is_known. */
+/* Each json_set_*_if() sets null unless @is_known. */
 void json_set_count_if(json_t *object, const char *key, bool is_known, u64 count);
 /* As a string, because a kernel's addresses do not fit the numbers of most JSON readers. */
 void json_set_address_if(json_t *object, const char *key, bool is_known, u64 addr);
@@ -28,9 +28,9 @@ json_t *json_set_array(json_t *object, const char *key);
 json_t *json_add_object(json_t *array);
 void json_add_texts(json_t *array, const GPtrArray *texts);
 
-/* In ASCII, so that no name can act on a terminal; on one line if @indent is 0. */
+/* Prints in ASCII, so that no name can act on a terminal, and on one line if @indent is 0. */
 void json_print(FILE *out, const json_t *value, unsigned int indent);
 void json_print_document(FILE *out, const json_t *root);
 void json_print_name(FILE *out, const char *name);
-/* For arrays that are too long to build. */
+/* Prints a number and @separator directly, for arrays that are too long to build in memory. */
 void json_print_count(FILE *out, u64 count, const char *separator);

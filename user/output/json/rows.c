@@ -8,9 +8,9 @@ static void text_print(FILE *out, const char *raw)
 {
 	g_autofree char *text = text_printable(raw);
 	char first = text[strspn(text, " ")];
-	/* A spreadsheet would evaluate the cell, quoted or not. */
+	/* A spreadsheet would evaluate such a cell even in quotes, so it gets an apostrophe. */
 	bool is_formula = first && strchr("=+-@", first);
-	/* Some of them split at semicolons. */
+	/* Some spreadsheets split cells at semicolons. */
 	bool is_quoted = is_formula || strpbrk(text, ",;\" ");
 
 	if (is_quoted)

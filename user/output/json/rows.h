@@ -12,7 +12,7 @@ struct row_writer {
 
 /*
  * For JSON, @head has the members that come before the array @rows_key. For CSV it is any row, and
- * its keys become the header. This and the next free the object that they get.
+ * its keys become the header. rows_begin() frees @head, and rows_add() frees @row.
  */
 struct row_writer rows_begin(const struct printer *out, json_t *head, const char *rows_key);
 void rows_add(struct row_writer *rows, json_t *row);

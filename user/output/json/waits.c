@@ -21,7 +21,7 @@ static void ids_set(json_t *object, const char *name, u32 pid, u32 tid)
 	json_set_count_if(object, "tid", tid, tid);
 }
 
-/* Without a thread, which a CSV's header is made from, its members are null. */
+/* Sets null members if there is no thread @id, as when the header of an empty CSV is made. */
 static void thread_set(json_t *object, const struct waits *waits, u32 id)
 {
 	const struct thread_table *threads = &waits->data->threads;
@@ -51,7 +51,7 @@ static void site_set(json_t *object, const struct waits *waits, u32 stack)
 	json_set_text(object, "name", name);
 }
 
-/* From the root to the leaf. A CSV gets it as in a folded line. */
+/* Sets "stack", from the root to the leaf: an array, or for CSV one text with semicolons. */
 static void stack_set(json_t *object, const struct waits *waits, u32 stack, bool is_csv)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);

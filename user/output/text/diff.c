@@ -10,7 +10,7 @@
 #include "output/writers.h"
 
 #define MAX_TARGET_WIDTH 100
-/* Below this, a terminal has no room for the measure that does not order the rows. */
+/* Below this width, a terminal shows only the measure that orders the rows. */
 #define WIDE_TERMINAL 120
 #define NOTABLE_LOAD 0.02
 

@@ -5,7 +5,7 @@
 #include "analyze/diff/diff.h"
 #include "output/printer.h"
 
-/* The items that open the text, and those that close it. */
+/* The items that open the text, and those that close it by saying how noise was judged. */
 void diff_subject_print(const struct printer *out, const struct diff *diff);
 void diff_method_print(const struct printer *out, const struct diff *diff);
 

@@ -8,7 +8,7 @@
 #define GAP 2
 #define LEAST_WIDTH 10
 #define TAIL_INDENT 8
-/* Where nothing is shortened, a longer name pushes its own row out of line and not all others. */
+/* Off a terminal, text columns are padded up to this; a longer name misaligns only its own row. */
 #define MOST_PADDED_WIDTH 72
 
 struct column {
@@ -84,7 +84,7 @@ static void columns_measure(struct grid *grid)
 	}
 }
 
-/* The first column of text has the names, and gives way more slowly than the others. */
+/* Picks the widest column that can shrink. The first text column has the names, and counts half. */
 static struct column *column_to_narrow(const struct grid *grid)
 {
 	struct column *widest = NULL;
@@ -122,7 +122,7 @@ static void columns_fit(struct grid *grid, u32 line_width)
 		widest->width--;
 }
 
-/* The end of a prefix that leaves a name half the column. */
+/* Cuts the start off @prefix, so that @text has the room that it needs, up to half of @width. */
 static const char *prefix_fit(const char *prefix, const char *text, u32 width)
 {
 	u32 room = width - MIN(text_width(text), width / 2);
@@ -132,7 +132,7 @@ static const char *prefix_fit(const char *prefix, const char *text, u32 width)
 	return prefix;
 }
 
-/* Moves a cell below its row. If it needs two lines, prints the first. Returns the rest. */
+/* Starts a cell below its row. If it needs two lines, prints the first. Returns the rest. */
 static const char *tail_begin(const struct printer *out, const struct column *column,
 			      const struct grid_cell *cell)
 {
@@ -148,7 +148,7 @@ static const char *tail_begin(const struct printer *out, const struct column *co
 	return end + 1;
 }
 
-/* Takes and returns the spaces that are not yet printed, so that no line ends with any. */
+/* @pending and the result count the spaces that are held back, so that no line ends with any. */
 static u32 cell_print(const struct printer *out, const struct column *column,
 		      const struct grid_cell *cell, u32 pending)
 {

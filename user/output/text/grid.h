@@ -10,7 +10,7 @@ enum column_kind {
 	COLUMN_TAIL, /* text that comes last, and gets lines of its own in a narrow terminal */
 };
 
-/* Zero it to start. */
+/* A zeroed grid is empty and ready for use. */
 struct grid {
 	GArray *columns;
 	GArray *cells;
@@ -24,12 +24,12 @@ struct grid {
  */
 void grid_cell(struct grid *grid, const char *title, enum column_kind kind, enum style style,
 	       const char *text);
-/* Puts dim text before the last cell's, which is kept when that is shortened. */
+/* Puts dim text before the last cell's text. Shortening cuts the two separately. */
 void grid_prefix(struct grid *grid, const char *prefix);
 void grid_end_row(struct grid *grid);
 /* Prints nothing without rows. Frees the cells, and leaves the grid empty. */
 void grid_print(struct grid *grid, const struct printer *out);
-/* The same under a heading, and with the number of rows that the limits have left out. */
+/* Like grid_print(), under a heading, and followed by the number of @hidden rows. */
 void grid_print_section(struct grid *grid, const struct printer *out, const char *title,
 			u64 hidden);
 /* The line below a table that was cut by --limit, unless @count is 0. */

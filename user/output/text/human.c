@@ -41,7 +41,7 @@ struct human_text human_share(double share)
 	return human_printf("%.2f%%", 100 * share);
 }
 
-/* Three digits always, so that a column of them reads evenly. */
+/* Scales @number to one of @units, with three digits, so that a column of them reads evenly. */
 static struct human_text human_scaled(u64 number, const char *const *units)
 {
 	double value = (double)number;

@@ -4,7 +4,7 @@
 
 #include "analyze/summary.h"
 
-/* Returned by value, so `human_count(n).text` lasts to the end of a call. */
+/* Returned by value, so `human_count(n).text` is valid until the end of its full expression. */
 struct human_text {
 	char text[48];
 };

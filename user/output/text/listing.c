@@ -34,7 +34,7 @@ char *file_line_describe(const struct source_frame *frame)
 			     g_strdup("no line");
 }
 
-/* Of bounded length, with spaces for tabs. A grid deals with all other control characters. */
+/* A source line, cut to LONGEST_LINE and with spaces for tabs. The grid escapes other controls. */
 static char *source_line_spell(const struct source_file *file, u32 number)
 {
 	const char *at = source_line(file, number) ?: "";
@@ -49,13 +49,13 @@ static char *source_line_spell(const struct source_file *file, u32 number)
 	return g_strchomp(g_string_free(g_string_append(text, *at ? "..." : ""), FALSE));
 }
 
-/* Of the function's samples. */
+/* The share that @tally has of the function's samples. */
 static double listing_share(const struct listing *listing, struct tally tally)
 {
 	return tally_share(tally, listing->annotation->cost.self);
 }
 
-/* Inlined code can cause more samples than land in it. */
+/* Inlined code can cause more samples than land in it, so the whole is the larger of the two. */
 static double cause_share(const struct listing *listing, struct tally tally)
 {
 	const struct cost *all = &listing->annotation->cost;
@@ -64,7 +64,7 @@ static double cause_share(const struct listing *listing, struct tally tally)
 			   tally_compare(all->cause, all->self) > 0 ? all->cause : all->self);
 }
 
-/* Whether any of it reaches the least share. */
+/* Whether the samples that landed here, were caused here or are in callees reach --min-share. */
 static bool listing_shows(const struct listing *listing, const struct cost *cost,
 			  struct tally inlined)
 {
@@ -120,7 +120,7 @@ static void phases_cell_add(struct listing *listing, const struct excerpt_line *
 	grid_number(&listing->grid, "Of that", STYLE_CYAN, text->str);
 }
 
-/* A @line without a number stands for those that are left out. */
+/* Adds the row of @line. Line number 0 gives the row of dots for lines that are left out. */
 static void line_add(struct listing *listing, const struct excerpt *excerpt,
 		     const struct excerpt_line *line)
 {
@@ -139,7 +139,7 @@ static void line_add(struct listing *listing, const struct excerpt *excerpt,
 	grid_end_row(&listing->grid);
 }
 
-/* @next moves along the lines that have code. */
+/* Adds the lines @first to @last. @next is an index in excerpt->lines that only moves forward. */
 static void lines_add(struct listing *listing, const struct excerpt *excerpt, u32 *next, u64 first,
 		      u64 last)
 {
@@ -235,7 +235,7 @@ static char *instruction_describe(const struct insn *insn)
 	return g_string_free(text, FALSE);
 }
 
-/* The first that has the file. */
+/* The first excerpt from the file @path, or NULL. */
 static const struct excerpt *excerpt_find(const struct annotation *annotation, const char *path)
 {
 	array_for_each(struct excerpt, excerpt, annotation->excerpts)
@@ -299,7 +299,7 @@ static void insn_add(struct listing *listing, const struct code_range *range,
 		row.source = source = g_strchug(source_line_spell(excerpt->file, frame->line));
 		row.source_style = insn->frame_count > 1 ? STYLE_CYAN : STYLE_PLAIN;
 	}
-	/* A narrow terminal gets the line above its instructions. */
+	/* A narrow terminal has no source column, so the line gets a row above its instructions. */
 	if (file_line && !listing_is_wide(listing)) {
 		both = g_strchomp(g_strdup_printf("%s: %s", file_line, source));
 		code_row_add(listing, (struct code_row){ .style = STYLE_CYAN, .text = both });
@@ -332,7 +332,7 @@ static void block_add(struct listing *listing, const struct code_range *range, u
 		insn_add(listing, range, insn, insn == first ? NULL : insn - 1);
 }
 
-/* ".cold" or ".constprop.0", which the readable name lacks. Rust spells "::" as "..". */
+/* The suffix that the readable name lacks, such as ".cold". Two dots are Rust's "::", not one. */
 static const char *clone_suffix(const struct code_range *range)
 {
 	const char *dot = strchr(range->linker_name ?: "", '.');

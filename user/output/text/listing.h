@@ -5,7 +5,7 @@
 #include "analyze/annotate/annotation.h"
 #include "output/printer.h"
 
-/* The source by line, with each inlined function under its own. */
+/* Prints the source by line, with a table of its own for each inlined function. */
 void source_listing_print(const struct printer *out, const struct annotation *annotation,
 			  double min_share);
 /* The instructions by basic block, beside their source. */

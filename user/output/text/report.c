@@ -10,7 +10,7 @@
 #include "output/text/tree_guides.h"
 #include "output/writers.h"
 
-/* With the digits that suit @scale. */
+/* Spells @value with the digits that suit a number as large as @scale. */
 static struct human_text human_metric(const struct record_metric *record, double value,
 				      double scale)
 {
@@ -131,7 +131,7 @@ static void other_events_add(struct report_table *table, const struct row *row)
 				  data->stats[i].all, true);
 }
 
-/* The share that orders the rows comes first, and the amount is of that one. */
+/* The share that orders the rows comes first, and the time or count is of the same measure. */
 static void numbers_add(struct report_table *table, const struct row *row)
 {
 	const struct report *report = table->report;

@@ -125,7 +125,7 @@ void caveats_print(const struct printer *out, const struct trust *trust)
 			   "%s", caveat->text);
 }
 
-/* Says when: each span if there are few, otherwise the span of them all. */
+/* Appends when samples went missing: each span if there are few, or else one span for all. */
 static void loss_times_append(GString *text, const struct summary *summary, bool is_throttle)
 {
 	g_autoptr(GString) times = g_string_new(NULL);

@@ -13,7 +13,7 @@ void recording_print(const struct printer *out, const struct dataset *data);
 /* The section that closes a view of samples. */
 void trust_print(const struct printer *out, const struct dataset *data, u32 event,
 		 const struct trust *trust);
-/* The same without its heading. */
+/* Like trust_print(), without the heading. */
 void trust_items_print(const struct printer *out, const struct dataset *data, u32 event,
 		       const struct trust *trust);
 /* The section that closes a view of context switches, if it has caveats. */

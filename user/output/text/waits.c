@@ -25,7 +25,7 @@ static void tally_cells(struct grid *grid, const struct wait_tally *tally, enum 
 	grid_number(grid, "Longest", style, human_time(tally->longest_ns).text);
 }
 
-/* Idle threads would dwarf the shares of the others, so each table has its own whole. */
+/* A share of the idle or of the working threads' waits, since the idle would dwarf the rest. */
 static double group_share(const struct waits *waits, bool of_idlers, u64 time_ns)
 {
 	return share_of(time_ns,
