@@ -117,3 +117,10 @@ u32 dataset_main_event(const struct dataset *data)
 			return i;
 	return 0;
 }
+
+struct event_range dataset_events(const struct dataset *data)
+{
+	if (data->event == ALL_EVENTS)
+		return (struct event_range){ 0, data->summary.events->len };
+	return (struct event_range){ (u32)data->event, 1 };
+}

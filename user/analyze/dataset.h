@@ -72,6 +72,14 @@ struct capture_reader *dataset_read(struct dataset *data, u32 capture, GError **
 /* After the pass: the chosen event, or else the first that has samples. */
 u32 dataset_main_event(const struct dataset *data);
 
+struct event_range {
+	u32 first;
+	u32 count;
+};
+
+/* The chosen event, or all events. */
+struct event_range dataset_events(const struct dataset *data);
+
 static inline bool dataset_selects(const struct dataset *data, u32 event)
 {
 	return data->event == ALL_EVENTS || (u32)data->event == event;

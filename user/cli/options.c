@@ -77,11 +77,6 @@ bool option_time(const struct option_spec *spec, void *field, const char *value,
 	return time_parse(value, field, error);
 }
 
-bool option_size(const struct option_spec *spec, void *field, const char *value, GError **error)
-{
-	return size_parse(value, field, error);
-}
-
 bool option_count(const struct option_spec *spec, void *field, const char *value, GError **error)
 {
 	return count_parse(value, field, error);

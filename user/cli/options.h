@@ -33,7 +33,6 @@ option_setter option_strings; /* GPtrArray * of const char *, made at first use;
 option_setter option_choice;  /* int: the index in @choices */
 option_setter option_format;  /* enum format; @choices are some of format_names */
 option_setter option_time;    /* u64 nanoseconds */
-option_setter option_size;    /* u64 bytes */
 option_setter option_count;   /* u64 */
 option_setter option_percent; /* double: a fraction of 1 */
 option_setter option_growth;  /* double: a fraction, which may exceed 1 */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analyze/trust/trust.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/message.h"

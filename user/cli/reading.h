@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analyze/pass.h"
-#include "analyze/trust/trust.h"
 #include "cli/options.h"
 #include "import/imports.h"
 

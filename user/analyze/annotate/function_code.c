@@ -64,7 +64,7 @@ static void addrs_list(struct builder *builder)
 }
 
 /* Translates the addresses to those of vmlinux. Changes none, and fails, if it lacks any. */
-static bool addrs_move(struct builder *builder)
+static bool addrs_translate(struct builder *builder)
 {
 	g_autoptr(GArray) moved = g_array_copy(builder->addrs);
 	u64 symbol_addr = 0, elf_addr = 0;
@@ -101,7 +101,7 @@ static bool kernel_open(struct builder *builder, GError **error)
 		builder->code->kernel_note = g_strdup_printf(
 			"a capture does not hold the kernel's code, so these are offsets into the function; install the debug package of kernel %s, or name its image with --vmlinux",
 			release);
-	} else if (!addrs_move(builder)) {
+	} else if (!addrs_translate(builder)) {
 		builder->code->kernel_note = g_strdup_printf(
 			"%s is another build: it does not have this function where the recorded kernel had it",
 			builder->code->vmlinux.path);

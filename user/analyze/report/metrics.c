@@ -3,6 +3,7 @@
 
 #include "analyze/report/metrics.h"
 #include "analyze/trust/trust.h"
+#include "preset/formula.h"
 
 #define SIGMAS 1.96
 /* The same bound as FEW_SAMPLES puts on a count. */
@@ -37,7 +38,7 @@ static bool capture_measures(const struct capture_summary *capture,
 	return false;
 }
 
-/* event_bind() and bound_bind() return the obstacle, or NULL. */
+/* event_bind() and metric_bind() return the obstacle, or NULL. */
 
 static char *event_bind(const struct dataset *data, const char *name, u32 *index)
 {
@@ -56,8 +57,8 @@ static char *event_bind(const struct dataset *data, const char *name, u32 *index
 	return g_strdup_printf("%s was not sampled", name);
 }
 
-static char *bound_bind(struct bound_formula *bound, const struct dataset *data,
-			const struct record_metric *record)
+static char *metric_bind(struct bound_formula *bound, const struct dataset *data,
+			 const struct record_metric *record)
 {
 	g_autoptr(GError) error = NULL;
 	char *obstacle = NULL;
@@ -105,7 +106,7 @@ struct metrics *metrics_new(const struct dataset *data)
 		metrics->scales[i] = event_scale(data, summary_event(&data->summary, i));
 	array_for_each(struct record_metric, record, metrics->records) {
 		struct bound_formula *bound = g_new0(struct bound_formula, 1);
-		g_autofree char *obstacle = bound_bind(bound, data, record);
+		g_autofree char *obstacle = metric_bind(bound, data, record);
 
 		record->obstacle =
 			obstacle ? g_string_chunk_insert(metrics->storage, obstacle) : NULL;
@@ -134,8 +135,8 @@ static double weight_deviation(const struct event_summary *event, struct tally t
 }
 
 /* Evaluates the formula, with the weight of event @shifted raised by @shift. */
-static double bound_read(const struct bound_formula *bound, const struct tally *tallies,
-			 u32 shifted, double shift)
+static double bound_evaluate(const struct bound_formula *bound, const struct tally *tallies,
+			     u32 shifted, double shift)
 {
 	double values[FORMULA_MAX_LENGTH / 2 + 1];
 
@@ -160,9 +161,9 @@ static bool bound_uses(const struct bound_formula *bound, u32 event)
 static double bound_sensitivity(const struct bound_formula *bound, const struct tally *tallies,
 				u32 event, double deviation, double value)
 {
-	double up = bound_read(bound, tallies, event, deviation);
-	double down =
-		bound_read(bound, tallies, event, -MIN(deviation, (double)tallies[event].weight));
+	double up = bound_evaluate(bound, tallies, event, deviation);
+	double down = bound_evaluate(bound, tallies, event,
+				     -MIN(deviation, (double)tallies[event].weight));
 
 	return isnan(down) ? INFINITY : MAX(fabs(up - value), fabs(down - value));
 }
@@ -180,7 +181,7 @@ struct metric_value metrics_measure(const struct metrics *metrics, u32 index,
 	for (u32 i = 0; !tallies && i < summary->events->len; i++)
 		all[i] = metrics->data->stats[i].all;
 	tallies = tallies ?: all;
-	result.value = bound_read(bound, tallies, 0, 0);
+	result.value = bound_evaluate(bound, tallies, 0, 0);
 	for (u32 event = 0; event < summary->events->len; event++) {
 		double deviation = weight_deviation(summary_event(summary, event), tallies[event]);
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analyze/dataset.h"
-#include "preset/formula.h"
 
 /* The metrics that the captures' analysis defined, bound to a dataset's events. */
 struct metrics {

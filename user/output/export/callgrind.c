@@ -154,7 +154,7 @@ static void routine_print(struct callgrind *grind, u32 id, bool is_callee)
 
 static void costs_print(struct callgrind *grind)
 {
-	u32 first_event = export_events(grind->profile->data).first, routine = NO_CALLEE;
+	u32 first_event = dataset_events(grind->profile->data).first, routine = NO_CALLEE;
 
 	g_array_sort(grind->costs, cost_compare);
 	array_for_each(const struct cost, cost, grind->costs) {
@@ -180,7 +180,7 @@ static void head_print(FILE *out, const struct dataset *data)
 {
 	g_autofree char *target = text_printable(summary_capture(&data->summary, 0)->setup.target);
 	g_autoptr(GString) words = g_string_new("events:"), totals = g_string_new("summary:");
-	struct event_range events = export_events(data);
+	struct event_range events = dataset_events(data);
 
 	fprintf(out, "# callgrind format\nversion: 1\ncreator: blip " BLIP_VERSION "\ncmd: %s\n",
 		target);

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/tracks.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "output/export/export.h"
-#include "perf/data.h"
 
 static const struct exporter *const exporters[] = {
 	&html_exporter, &folded_exporter,  &script_exporter,	 &pprof_exporter,
@@ -32,21 +30,4 @@ const struct exporter *exporter_find(const char *name, GError **error)
 	}
 	index = text_choose(name, (const char *const *)names, "format", error);
 	return index < 0 ? NULL : exporters[index];
-}
-
-void *export_tracks_begin(FILE *out, struct dataset *data, const struct export_options *options)
-{
-	return tracks_new(data);
-}
-
-struct event_range export_events(const struct dataset *data)
-{
-	if (data->event == ALL_EVENTS)
-		return (struct event_range){ 0, data->summary.events->len };
-	return (struct event_range){ (u32)data->event, 1 };
-}
-
-const char *module_perf_path(const struct module *module)
-{
-	return g_str_equal(module->path, "[kernel]") ? PERF_DATA_KERNEL : module->path;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The table of the formats that "blip export" writes, and what they share. */
+/* The interface of the formats that "blip export" writes, and the table of them. */
 #pragma once
 
 #include <stdio.h>
@@ -40,16 +40,3 @@ extern const struct exporter html_exporter, folded_exporter, script_exporter, pp
 GStrv exporter_names(void);
 /* NULL with a usage error that lists the formats; @name may be NULL too. */
 const struct exporter *exporter_find(const char *name, GError **error);
-
-/* For the formats that are written from a struct tracks. */
-void *export_tracks_begin(FILE *out, struct dataset *data, const struct export_options *options);
-
-struct event_range {
-	u32 first;
-	u32 count;
-};
-
-/* The chosen event, or all. */
-struct event_range export_events(const struct dataset *data);
-/* Tools tell the kernel by perf's name for it. */
-const char *module_perf_path(const struct module *module);

@@ -411,6 +411,11 @@ static void thread_print(struct firefox *firefox, u32 number)
 	tables_deinit(&tables);
 }
 
+static void *firefox_begin(FILE *out, struct dataset *data, const struct export_options *options)
+{
+	return tracks_new(data);
+}
+
 static void firefox_end(FILE *out, void *aggregator, const struct export_options *options)
 {
 	g_autoptr(Tracks) tracks = aggregator;
@@ -429,5 +434,5 @@ static void firefox_end(FILE *out, void *aggregator, const struct export_options
 	table_deinit(&firefox.pids);
 }
 
-const struct exporter firefox_exporter = { "firefox", export_tracks_begin, firefox_end,
-					   GRAIN_SOURCE, EXPORTS_WEIGHTS_ON_REQUEST };
+const struct exporter firefox_exporter = { "firefox", firefox_begin, firefox_end, GRAIN_SOURCE,
+					   EXPORTS_WEIGHTS_ON_REQUEST };

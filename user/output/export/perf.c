@@ -61,7 +61,7 @@ static void sideband_write(struct perf_export *export, u32 type, u16 misc, u64 t
 {
 	struct perf_file_trailer trailer = {
 		.time_ns = MAX(time_ns + export->shift_ns, export->start_ns),
-		.id = perf_file_event_id(export_events(export->data).first),
+		.id = perf_file_event_id(dataset_events(export->data).first),
 	};
 
 	buffer_append(&export->file.body, &trailer, sizeof(trailer));
@@ -261,8 +261,8 @@ static u64 binary_addr_announce(struct perf_export *export, const struct resolve
 }
 
 /* The location of @physical, or NULL for a pseudo-frame and for [not sampled]. */
-static const struct location *code_of(struct perf_export *export,
-				      const struct resolved_sample *resolved, u32 physical)
+static const struct location *code_location(struct perf_export *export,
+					    const struct resolved_sample *resolved, u32 physical)
 {
 	if (resolved->sample->mode == MODE_NOT_SAMPLED)
 		return NULL;
@@ -306,7 +306,7 @@ static void chain_make(struct perf_export *export, const struct resolved_sample 
 	array_for_each(const u32, physical, export->stack) {
 		bool is_last = export->chain->len + 2 >= PERF_FILE_MAX_CHAIN;
 		u32 shown = is_last ? PHYSICAL_TRUNCATED : *physical;
-		const struct location *location = code_of(export, resolved, shown);
+		const struct location *location = code_location(export, resolved, shown);
 		u64 addr = addr_announce(export, resolved, shown, location);
 		u64 needed = !location || location->kind == LOCATION_KERNEL ? PERF_CONTEXT_KERNEL :
 									      PERF_CONTEXT_USER;
@@ -369,7 +369,7 @@ static void loss_write(struct perf_export *export, u32 event, u64 count, bool is
 static void losses_write(struct perf_export *export)
 {
 	const struct summary *summary = &export->data->summary;
-	struct event_range events = export_events(export->data);
+	struct event_range events = dataset_events(export->data);
 	u64 left = summary_totals(summary).lost, drops_left = 0;
 
 	pointers_for_each(const struct capture_summary, capture, summary->captures)

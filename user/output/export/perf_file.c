@@ -2,7 +2,6 @@
 #include <fcntl.h>
 
 #include "base/text.h"
-#include "output/export/export.h"
 #include "output/export/perf_file.h"
 
 #define MAX_TEXT_SIZE 4095
@@ -93,7 +92,7 @@ static void build_ids_add(struct perf_file *file)
 
 static void event_names_add(struct perf_file *file)
 {
-	struct event_range events = export_events(file->data);
+	struct event_range events = dataset_events(file->data);
 
 	perf_file_add_pair(file, events.count, ATTR_SIZE);
 	for (u32 i = events.first; i < events.first + events.count; i++) {
@@ -149,7 +148,7 @@ static bool feature_add(struct perf_file *file, enum perf_data_feature feature)
 
 static void stream_begin(struct perf_file *file)
 {
-	struct event_range events = export_events(file->data);
+	struct event_range events = dataset_events(file->data);
 
 	file->header.size = PERF_DATA_STREAM_HEADER_SIZE;
 	fwrite(&file->header, 1, file->header.size, file->out);
@@ -176,7 +175,7 @@ static void stream_begin(struct perf_file *file)
 /* Writes the header, which regular_end() writes again, then each event's ID, then the attrs. */
 static void regular_begin(struct perf_file *file)
 {
-	struct event_range events = export_events(file->data);
+	struct event_range events = dataset_events(file->data);
 	struct perf_data_header *header = &file->header;
 
 	header->size = sizeof(*header);

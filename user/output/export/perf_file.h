@@ -52,3 +52,9 @@ static inline u64 perf_file_event_id(u32 event)
 {
 	return event + 1;
 }
+
+/* The path of @module as perf spells it, by which other tools too recognize the kernel. */
+static inline const char *module_perf_path(const struct module *module)
+{
+	return g_str_equal(module->path, "[kernel]") ? PERF_DATA_KERNEL : module->path;
+}

@@ -4,6 +4,7 @@
 #include "analyze/profile.h"
 #include "base/text.h"
 #include "output/export/export.h"
+#include "output/export/perf_file.h"
 #include "output/export/gzip.h"
 #include "pprof.pb-c.h"
 
@@ -165,7 +166,7 @@ static size_t labels_fill(struct pprof *pprof, const struct cell *cell, Pprof__L
 
 static void sample_write(struct pprof *pprof, const struct cell *cell)
 {
-	struct event_range events = export_events(pprof->data);
+	struct event_range events = dataset_events(pprof->data);
 	size_t column = 2 * (size_t)(cell_label(pprof->profile, cell, LABEL_EVENT) - events.first);
 	Pprof__Label labels[MAX_LABELS], *pointers[MAX_LABELS];
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -212,7 +213,7 @@ static Pprof__Kind event_write(struct pprof *pprof, const struct event_summary *
 static void head_write(struct pprof *pprof)
 {
 	const struct summary *summary = &pprof->data->summary;
-	struct event_range events = export_events(pprof->data);
+	struct event_range events = dataset_events(pprof->data);
 	u32 main_event = dataset_main_event(pprof->data);
 	struct tally all = pprof->data->stats[main_event].all;
 	u64 comment = string_add(pprof, summary_capture(summary, 0)->setup.command_line);

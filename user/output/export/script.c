@@ -5,6 +5,7 @@
 #include "analyze/physical_frames.h"
 #include "base/text.h"
 #include "output/export/export.h"
+#include "output/export/perf_file.h"
 #include "output/export/raw_stack.h"
 
 /* Samples are read out of order by a second or so. Up to this many bytes wait to be sorted. */

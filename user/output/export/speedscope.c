@@ -71,6 +71,11 @@ static void profile_print(FILE *out, const struct tracks *tracks, const struct t
 				 i + 1 < samples->len ? "," : "]}");
 }
 
+static void *speedscope_begin(FILE *out, struct dataset *data, const struct export_options *options)
+{
+	return tracks_new(data);
+}
+
 static void speedscope_end(FILE *out, void *aggregator, const struct export_options *options)
 {
 	g_autoptr(Tracks) tracks = aggregator;
@@ -90,4 +95,4 @@ static void speedscope_end(FILE *out, void *aggregator, const struct export_opti
 	fputs("]}\n", out);
 }
 
-const struct exporter speedscope_exporter = { "speedscope", export_tracks_begin, speedscope_end };
+const struct exporter speedscope_exporter = { "speedscope", speedscope_begin, speedscope_end };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The waits view of `blip report` as JSON or CSV. */
-#include "analyze/report/report.h"
+#include "analyze/report/rows.h"
 #include "analyze/waits/waits.h"
 #include "output/json/rows.h"
 #include "output/json/summary.h"

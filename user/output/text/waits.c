@@ -26,23 +26,22 @@ static void tally_cells(struct grid *grid, const struct wait_tally *tally, enum 
 }
 
 /* A share of the idle or of the working threads' waits, since the idle would dwarf the rest. */
-static double group_share(const struct waits *waits, bool of_idlers, u64 time_ns)
+static double group_share(const struct waits *waits, bool of_idle, u64 time_ns)
 {
-	return share_of(time_ns,
-			thread_times_waiting_ns(of_idlers ? &waits->idle : &waits->working));
+	return share_of(time_ns, thread_times_waiting_ns(of_idle ? &waits->idle : &waits->working));
 }
 
-static void groups_print(const struct printer *out, const struct waits *waits, bool of_idlers,
+static void groups_print(const struct printer *out, const struct waits *waits, bool of_idle,
 			 const struct report_options *options)
 {
-	g_autoptr(GArray) groups = wait_groups_new(waits, of_idlers);
+	g_autoptr(GArray) groups = wait_groups_new(waits, of_idle);
 	bool has_wakers = false;
 	struct grid grid = {};
 
 	array_for_each(const struct wait_row, row, waits->rows)
 		has_wakers |= row->cause.waker != WAKER_UNKNOWN;
 	array_for_each(const struct wait_group, group, groups) {
-		double share = group_share(waits, of_idlers, group->tally.time_ns);
+		double share = group_share(waits, of_idle, group->tally.time_ns);
 
 		if (!row_is_shown(options, grid.row_count, share))
 			break;
@@ -56,7 +55,7 @@ static void groups_print(const struct printer *out, const struct waits *waits, b
 		grid_cell(&grid, "Where, and called by", COLUMN_TAIL, STYLE_PLAIN, group->text);
 		grid_end_row(&grid);
 	}
-	grid_print_section(&grid, out, of_idlers ? "Waits of idle threads" : "Waits by call stack",
+	grid_print_section(&grid, out, of_idle ? "Waits of idle threads" : "Waits by call stack",
 			   groups->len - grid.row_count);
 }
 
