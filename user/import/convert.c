@@ -8,7 +8,7 @@
 #include "import/convert.h"
 #include "import/translate.h"
 
-/* Compressed data may grow to the first of these, and the second times its size. */
+/* Compressed data may expand to FREE_EXPANSION plus MAX_RATIO times its size. */
 #define FREE_EXPANSION (64 * MIB)
 #define MAX_RATIO 4096
 #define SWAPPED_MAGIC "2ELIFREP"
@@ -24,7 +24,7 @@ struct converter {
 	u64 expanded_size;
 	u64 size;
 	u64 told_size;
-	char *flaw; /* the first */
+	char *flaw; /* the first reason for which records ended early */
 };
 
 static bool starts_with(struct cursor bytes, const char *magic)
@@ -39,7 +39,7 @@ enum perf_form perf_form_of(struct input *input)
 	struct cursor bytes = input_peek(input, PERF_DATA_STREAM_HEADER_SIZE);
 
 	if (starts_with(bytes, SWAPPED_MAGIC) || starts_with(bytes, FIRST_MAGIC))
-		return PERF_FORM_STREAM; /* which is refused without being read to its end */
+		return PERF_FORM_STREAM; /* so that it is refused without being copied first */
 	if (!starts_with(bytes, PERF_DATA_MAGIC))
 		return PERF_FORM_NONE;
 	cursor_take(&bytes, PERF_DATA_MAGIC_SIZE);
@@ -79,7 +79,7 @@ static enum found record_next(struct input *input, struct perf_record *record)
 	return FOUND_RECORD;
 }
 
-/* The compressed records of a file are one zstd stream, and cut the records in it anywhere. */
+/* The compressed records of a file form one zstd stream; a record inside may span two of them. */
 static bool compressed_take(struct converter *converter, struct cursor packed, bool *is_damaged,
 			    GError **error)
 {
@@ -216,7 +216,7 @@ static bool file_read(struct converter *converter, struct input *input, GError *
 	return !directory || thread_files_read(converter, error);
 }
 
-/* When the recording ended. One in a pipe may still be going on. */
+/* When the recording ended: the file's mtime, or UINT64_MAX for a pipe, as it may still run. */
 static u64 recording_unix_ns(int fd)
 {
 	struct stat status;

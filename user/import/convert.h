@@ -7,13 +7,13 @@
 
 enum perf_form {
 	PERF_FORM_NONE,	  /* not a perf.data */
-	PERF_FORM_FILE,	  /* which must be a regular one to be converted */
+	PERF_FORM_FILE,	  /* can be converted only from a regular file */
 	PERF_FORM_STREAM, /* as `perf record -o -` writes it */
 };
 
 struct conversion {
 	const char *name;
-	const char *directory; /* if the input is the `data` in one; otherwise NULL */
+	const char *directory; /* set if the input is the file `data` in it; else NULL */
 	struct capture_sink sink;
 	/* Is told the bytes read so far; the conversion fails if it returns false. */
 	bool (*progress)(void *context, u64 size, GError **error);
@@ -21,12 +21,12 @@ struct conversion {
 	const char *sysroot; /* or NULL */
 };
 
-/* Takes nothing from @input. */
+/* Only peeks: consumes no bytes of @input. */
 enum perf_form perf_form_of(struct input *input);
 
 /*
- * Writes a capture from the perf.data of @input, in one pass, and sets @size to that of the data.
- * One that is cut off or damaged gives an incomplete capture.
+ * Writes a capture from the perf.data of @input, in one pass, and sets @size to the bytes read. A
+ * perf.data that is cut off or damaged gives an incomplete capture.
  */
 bool perf_convert(struct input *input, const struct conversion *conversion, u64 *size,
 		  GError **error);

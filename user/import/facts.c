@@ -69,7 +69,7 @@ static void note_write(struct capture_writer *writer, const char *format, ...)
 	capture_write(writer, &(struct record){ .type = RECORD_NOTE, .note = { text } });
 }
 
-/* Those that blip cannot record, or takes for another. */
+/* The software events that blip cannot record, or knows under another name. */
 static const char *const software_names[] = {
 	[PERF_COUNT_SW_TASK_CLOCK] = "task-clock",
 	[PERF_COUNT_SW_BPF_OUTPUT] = "bpf-output",
@@ -107,10 +107,10 @@ static char *generic_name(u32 type, u64 config)
 	return NULL;
 }
 
-/* As perf would call it, for a perf.data that has no names: an old stream, or a cut file. */
+/* Names an event as perf would, for a perf.data without names: an old stream, or a cut file. */
 static char *event_name_make(const struct perf_event_attr *attr)
 {
-	/* On a hybrid processor, the upper half of these says which kind of core counts. */
+	/* On a hybrid processor, the upper half of such a config is the kind of core. */
 	bool has_core = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 	u64 config = attr->config;
 

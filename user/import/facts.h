@@ -4,13 +4,13 @@
 
 #include "import/tasks.h"
 
-/* What only the whole of the records tells. */
+/* What is known only once all records have been read. */
 struct import_facts {
 	u64 start_ns;
 	u64 lost_count;
 	u64 unreadable_count;
-	const char *flaw; /* why they ended early, or NULL */
+	const char *flaw; /* why the records ended early, or NULL */
 };
 
-/* To the writer of @tasks, after task_log_finish(). */
+/* Writes to the writer of @tasks. Call it after task_log_finish(). */
 void import_facts_write(const struct task_log *tasks, const struct import_facts *facts);

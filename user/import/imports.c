@@ -11,9 +11,9 @@
 #include "import/convert.h"
 #include "import/imports.h"
 
-/* For whoever was started beside blip to open a named pipe. */
+/* How long to wait for a program that was started beside blip to open a named pipe. */
 #define WRITER_WAIT_MS 1000
-/* A copy has holes only if the recording has overtaken it, which is rare. */
+/* A copy that the running recording has overtaken has holes, and is made again. That is rare. */
 #define MAX_COPIES 8
 
 /* One input on its way into the temporary file. */
@@ -154,7 +154,7 @@ static bool perf_data_convert(struct import *import, struct input *input, bool i
 	};
 	auto_close int copy = -1;
 
-	/* The features of a file come after its records, and are needed before. */
+	/* A file's features follow its records but are needed first, so a pipe is copied. */
 	if (!is_regular && perf_form_of(input) == PERF_FORM_FILE) {
 		copy = temporary_open(error);
 		if (copy < 0 || !spool(import, input, copy, 0, error))
@@ -177,7 +177,7 @@ static bool imports_prepare(struct imports *imports, GError **error)
 	return imports->imported_captures;
 }
 
-/* Does not wait for long if nothing writes to it. */
+/* Opens a named pipe, and waits at most WRITER_WAIT_MS for a writer. */
 static int pipe_open(const char *path)
 {
 	int fd = fd_checked(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));

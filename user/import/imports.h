@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Makes a temporary capture to stand in for what cannot be read as one where it is. */
+/* Makes a temporary capture to stand in for an input that cannot be read directly. */
 #pragma once
 
 #include "capture/reader.h"
 
 /*
- * The stand-ins are for a perf.data, whatever comes through a pipe, and a capture that is
- * overwritten while it is recorded. They share one file, which has no name. Zero it to start.
+ * The stand-ins of all inputs, which share one unlinked file. An input needs one if it is a
+ * perf.data, comes through a pipe, or is a capture that a running recording overwrites. Zero the
+ * struct to start.
  */
 struct imports {
 	GHashTable
@@ -24,7 +25,7 @@ void imports_deinit(struct imports *imports);
 typedef struct imports Imports;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Imports, imports_deinit)
 
-/* NULL if @path has none. */
+/* NULL if @path has no stand-in. */
 const struct imported_capture *imports_find(const struct imports *imports, const char *path);
 /* "-" is standard input. Does nothing for a path that needs no stand-in, or cannot be opened. */
 bool imports_add(struct imports *imports, const char *path, GError **error);

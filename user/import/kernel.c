@@ -104,7 +104,10 @@ static struct file_id recorded_id(const struct recorded_kernel *kernel)
 				      perf_info_build_id(kernel->info, PERF_DATA_KERNEL);
 }
 
-/* A stream has no build IDs. Another build would hardly begin and end at the very same bytes. */
+/*
+ * For a stream, which has no build IDs: whether the running kernel has the recorded release, start
+ * and end. Another build would hardly begin and end at the very same bytes.
+ */
 static bool has_running_extent(const struct recorded_kernel *kernel)
 {
 	const struct record_mapping *text = &kernel->text;
@@ -151,7 +154,7 @@ void kernel_write_modules(const struct recorded_kernel *kernel, struct capture_w
 
 	array_for_each(const struct record_mapping, module, kernel->modules) {
 		g_autofree char *name = module_name(module->path);
-		/* Its size includes its data, which may lie elsewhere. */
+		/* Its size includes data that may lie elsewhere, so end it at the kernel. */
 		u64 room = (module->addr < text_addr ? text_addr : UINT64_MAX) - module->addr;
 
 		capture_write(writer,
@@ -202,7 +205,7 @@ static void symbol_write(void *context, const struct record *record)
 		capture_write(naming->writer, &moved);
 }
 
-/* @path lists the symbols of the recorded build, where some boot has put it. */
+/* @path lists the symbols of the recorded build, perhaps at the addresses of another boot. */
 static bool symbols_write_from(const struct recorded_kernel *kernel, const char *path,
 			       struct capture_writer *writer)
 {
@@ -217,7 +220,7 @@ static bool symbols_write_from(const struct recorded_kernel *kernel, const char 
 	for (size_t i = 0; i < kernel->addrs.capacity; i++) {
 		u64 addr = kernel->addrs.slots[i].key + naming.shift;
 
-		/* An interrupted address in a chain is exact, not a return address. */
+		/* addr_add() got return addresses less 1, but an interrupted address is exact. */
 		if (kernel->addrs.slots[i].value)
 			g_array_append_vals(addrs, (u64[]){ addr, addr + 1 }, 2);
 	}
@@ -227,7 +230,10 @@ static bool symbols_write_from(const struct recorded_kernel *kernel, const char 
 	return true;
 }
 
-/* Code elsewhere may have its names in the records. Hidden addresses show as 0. */
+/*
+ * Whether a sample is in the kernel proper; other code may be named by the records. If the kernel's
+ * address was hidden, and so is 0, any sample counts.
+ */
 static bool text_has_samples(const struct recorded_kernel *kernel)
 {
 	for (size_t i = 0; i < kernel->addrs.capacity; i++)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds names for a perf.data's kernel, of which it has only the address and perhaps build ID. */
+/* Names the kernel addresses of a perf.data, which has only the kernel's address and build ID. */
 #pragma once
 
 #include "capture/writer.h"
@@ -7,11 +7,11 @@
 
 struct recorded_kernel {
 	const struct perf_info *info;
-	struct record_mapping text; /* its path is a symbol, and its offset that one's address */
+	struct record_mapping text; /* path: a symbol's name; file_offset: its address */
 	GArray *modules;	    /* struct record_mapping */
 	struct table addrs;	    /* of samples and their call chains */
 	GStringChunk *storage;
-	int is_running; /* -1 until it is asked */
+	int is_running; /* -1 until kernel_is_running() is called */
 };
 
 void kernel_init(struct recorded_kernel *kernel, const struct perf_info *info);
@@ -24,5 +24,5 @@ void kernel_note_sample(struct recorded_kernel *kernel, const struct sample *sam
 bool kernel_is_running(struct recorded_kernel *kernel);
 /* Writes where each module was, which holds whether or not its functions have names. */
 void kernel_write_modules(const struct recorded_kernel *kernel, struct capture_writer *writer);
-/* Writes the symbols of those addresses. False if there is no sure list of them. */
+/* Writes the symbols of the sampled addresses. False if no symbol list is sure to match. */
 bool kernel_write_symbols(struct recorded_kernel *kernel, struct capture_writer *writer);

@@ -13,7 +13,7 @@
 #include "runtime/jit_log.h"
 
 #define NOBODY 65534
-/* So much of the records of tasks and mappings can wait to be put in the order of time. */
+/* The most bytes of task and mapping records that may wait to be sorted by time. */
 #define TASKS_WINDOW_SIZE (64 * MIB)
 
 /* A record that waits for its turn in time, with a copy of its name or path. */
@@ -76,7 +76,10 @@ static bool is_same_generation(int fd, u64 generation)
 	return !generation || ioctl(fd, FS_IOC_GETVERSION, &found) || (u32)found == (u32)generation;
 }
 
-/* A copy can keep an old mtime. But perf's cache makes hard links, which change the ctime. */
+/*
+ * The ctime, as a copy can keep an old mtime; but the mtime for a file with hard links, since
+ * perf's cache makes those, which changes the ctime.
+ */
 static u64 changed_unix_ns(const struct stat *status)
 {
 	return timespec_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
@@ -96,7 +99,7 @@ static bool is_claim_credible(const struct change *change, int fd, const struct 
 	return file_is_open_to(fd, NOBODY) || real_path_is_in_project(real_path);
 }
 
-/* perf lists the build IDs of some files only. Another must still be the very one that it saw. */
+/* Identifies a file that perf lists no build ID for, if it is still the file that perf saw. */
 static struct file_id file_identify(struct task_log *log, const struct change *change,
 				    const char *path)
 {
@@ -110,7 +113,7 @@ static struct file_id file_identify(struct task_log *log, const struct change *c
 	return identity_read(log->identities, fd, &status);
 }
 
-/* The user vouches for what is there. */
+/* Identifies the file at @path in the sysroot, unchecked: the user vouches for what is there. */
 static struct file_id sysroot_identify(struct task_log *log, const char *path)
 {
 	g_autofree char *inside = sysroot_resolve(log->files.sysroot, path);
@@ -121,7 +124,7 @@ static struct file_id sysroot_identify(struct task_log *log, const char *path)
 	return fd < 0 ? (struct file_id){} : identity_read(log->identities, fd, &status);
 }
 
-/* perf does not say whose a file was, so the file that is there now has to. */
+/* perf does not record a file's owner, so take that of the file that is at @path now. */
 static u32 claimant_find(const struct task_log *log, const char *path)
 {
 	struct stat status;
@@ -146,7 +149,7 @@ static void mapping_write(struct task_log *log, struct change *change)
 	bool is_vdso = g_str_equal(path, "[vdso]");
 
 	mapping->path = path;
-	/* perf gives the vDSO of 32-bit tasks the same name here, but not in its list. */
+	/* A 32-bit task's vDSO is mapped as [vdso] too, but the listed build ID is not its own. */
 	if (!mapping->id.kind && (!is_vdso || mapping->addr > UINT32_MAX))
 		mapping->id = perf_info_build_id(log->info, change->text);
 	if (mapping->id.kind && *path == '/')
@@ -244,7 +247,7 @@ static bool is_born_after(int fd, u64 unix_ns)
 	       status.stx_mask & STATX_BTIME && (u64)status.stx_btime.tv_sec > unix_ns / NS_PER_S;
 }
 
-/* Anyone can put a file with the right name in /tmp. */
+/* Anyone can put a file with the right name in /tmp, so a link or a stranger's is refused. */
 static int jit_map_open(struct task_log *log, u32 pid)
 {
 	g_autofree char *name = jit_log_name(&perf_map_format, pid);
@@ -276,7 +279,7 @@ void task_log_finish(struct task_log *log)
 	task_log_release(log, UINT64_MAX);
 	if (perf_info_is_local(log->info))
 		g_hash_table_foreach(log->jit_processes, jit_map_read, log);
-	/* It serves only the mappings that have its build ID. */
+	/* The image of this machine's vDSO is used only for mappings that have its build ID. */
 	if (log->vdso.id.kind)
 		capture_write(log->writer,
 			      &(struct record){ .type = RECORD_IMAGE, .image = log->vdso });

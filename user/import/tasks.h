@@ -6,7 +6,7 @@
 
 /* How to find the files of which a perf.data has no build ID. */
 struct recorded_files {
-	u64 unix_ns;	     /* one that has changed since cannot be told by its inode */
+	u64 unix_ns;	     /* the recording's end; a file changed later is not trusted */
 	const char *sysroot; /* or NULL */
 };
 
@@ -22,18 +22,18 @@ struct task_log {
 	u64 written_ns;
 	u64 late_count;		/* records that came after a later one was written */
 	u64 unidentified_count; /* mappings of files that nothing identifies */
-	u64 vouched_count;	/* and of those that were taken from the sysroot by their paths */
-	u64 refused_map_count;	/* of JIT maps that a stranger could have written */
+	u64 vouched_count;	/* mappings of files taken from the sysroot by path alone */
+	u64 refused_map_count;	/* JIT maps that a stranger could have written */
 	GHashTable *identities;
-	GHashTable *jit_processes; /* by PID: the last with anonymous code */
+	GHashTable *jit_processes; /* by PID: its last process with anonymous code */
 	struct record_image vdso;  /* of this machine */
 };
 
-/* Set the first four members before. */
+/* Set the first four members before calling this. */
 void task_log_init(struct task_log *log);
 void task_log_deinit(struct task_log *log);
 
-/* A FORK, EXIT, EXEC or NAME, or a MAPPING of user code. */
+/* Takes a FORK, EXIT, EXEC or NAME, or a MAPPING of user code. */
 void task_log_add(struct task_log *log, const struct perf_sideband *parsed);
 /* Writes the records up to @time_ns. */
 void task_log_release(struct task_log *log, u64 time_ns);

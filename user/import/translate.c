@@ -33,7 +33,7 @@ void translation_free(struct translation *translation)
 	g_free(translation);
 }
 
-/* Returns the time to give a record that states @time_ns. One that perf made up states 0. */
+/* The time to give a record that states @time_ns. A record that perf made up states 0. */
 static u64 time_assign(struct translation *translation, const struct recorded_event *event,
 		       u64 time_ns)
 {
@@ -108,7 +108,7 @@ static bool hardware_may_drop(const struct perf_event_attr *attr)
 }
 
 /*
- * The kernel writes this record for what the hardware dropped. At the end, perf adds its own for
+ * The kernel writes LOST_SAMPLES for what the hardware dropped. At the end, perf adds its own for
  * what a filter dropped, and for what the rings lost, most of which LOST records have told already.
  */
 static void lost_samples_take(struct translation *translation, struct recorded_event *event,
@@ -127,7 +127,10 @@ static void lost_samples_take(struct translation *translation, struct recorded_e
 	}
 }
 
-/* A ring tells of a loss with its next record, so one that stayed full to the end never did. */
+/*
+ * Writes the losses that no LOST record told. A ring reports a loss with its next record, so a ring
+ * that stayed full to the end never did.
+ */
 static void untold_losses_write(struct translation *translation)
 {
 	u64 total = 0, end_ns = translation->last_ns;
@@ -238,7 +241,7 @@ static bool trace_refuse(struct perf_record record, GError **error)
 		names[kind < G_N_ELEMENTS(names) ? kind : 0]);
 }
 
-/* A file that was cut off has lost its features, and is taken to be from such a machine as this. */
+/* Sets the architecture. A file that was cut off names none, and is taken to have this one. */
 static bool machine_settle(struct translation *translation, GError **error)
 {
 	const char *arch = translation->info.arch;

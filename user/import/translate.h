@@ -13,13 +13,13 @@ struct translation {
 	struct capture_stream *stream;
 	struct sample_decoder decoder;
 	struct table counts;	/* by counter, the last total that was read, plus 1 */
-	struct table throttles; /* by counter, since when */
+	struct table throttles; /* by counter, when its last throttle began */
 
 	u64 first_ns;
 	u64 last_ns;
 	u64 round_ns;	 /* the latest time before the last round ended */
-	u64 released_ns; /* of the tasks' records */
-	u64 ticks;	 /* stand for the time where perf recorded none */
+	u64 released_ns; /* task records are written up to this time */
+	u64 ticks;	 /* a count that replaces the time where perf recorded none */
 	u64 lost_count;	 /* of the records that the rings had no room for */
 	u64 unreadable_count;
 };

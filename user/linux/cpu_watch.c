@@ -15,13 +15,13 @@
 
 #define KERNEL_GROUP 1
 #define ONLINE_EVENT "online@/devices/system/cpu/cpu"
-/* From a CPU's first task until blip has woken up. */
+/* The time allowed from a new CPU's first task until its uevent has woken blip. */
 #define EVENT_DELAY_NS (10 * NS_PER_MS)
-/* More than the two clocks can differ by being read one after the other. */
+/* The boot clock's lead must grow by this to show a suspend: more than any jitter in reading it. */
 #define LEAST_SLEEP_NS (500 * NS_PER_MS)
 #define COUNT_INTERVAL_NS (5 * NS_PER_S)
 
-/* A suspend sends no events. One that fails has stopped the CPUs too. */
+/* A suspend sends no uevents, so count them. A failed suspend has stopped the CPUs too. */
 static u64 suspends_count(void)
 {
 	return proc_read_number(0, "/sys/power/suspend_stats/success") +
@@ -52,7 +52,7 @@ void cpu_watch_deinit(struct cpu_watch *watch)
 	fd_close(&watch->fd);
 }
 
-/* Adds the CPUs that the events name. Returns whether any were lost. */
+/* Adds to @named the CPUs that uevents say came online. Returns whether uevents were lost. */
 static bool events_take(const struct cpu_watch *watch, struct cpu_list *named)
 {
 	bool has_lost = false;
@@ -73,7 +73,10 @@ static bool events_take(const struct cpu_watch *watch, struct cpu_list *named)
 	return has_lost;
 }
 
-/* The clocks cost nothing. The files are read only now and then, for a brief or failed suspend. */
+/*
+ * Whether the machine was suspended since the last call. The clocks, which are cheap, show a long
+ * suspend. The counts in /sys show a brief or failed one too, and are read only now and then.
+ */
 static bool has_slept(struct cpu_watch *watch, u64 now_ns)
 {
 	s64 slept_ns = boot_clock_lead_ns();
@@ -107,7 +110,7 @@ bool cpu_watch_check(struct cpu_watch *watch, bool was_woken, struct cpu_arrival
 		arrivals->since_ns = MAX(arrivals->since_ns, now_ns - EVENT_DELAY_NS);
 	cpus_for_each(cpu, &online) {
 		if (checks_all || cpu_list_has(&named, cpu) || !cpu_list_has(&watch->online, cpu)) {
-			/* It is listed before perf takes events on it. This read waits for that. */
+			/* A CPU is listed before perf accepts it. This read waits until then. */
 			proc_read_number(0, "/sys/devices/system/cpu/cpu%u/online", cpu);
 			cpu_list_add(&arrivals->cpus, cpu);
 			has_any = true;

@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 
 bool cpus_read_online(struct cpu_list *cpus, GError **error);
-/* Those that are online, and those that can be put online. */
+/* The CPUs that are online, and those that can be put online. */
 bool cpus_read_present(struct cpu_list *cpus, GError **error);
 u32 cpus_count(const struct cpu_list *cpus);
 /* The first of @cpus from @cpu on, or CPU_LIMIT. */

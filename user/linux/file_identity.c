@@ -61,15 +61,15 @@ bool file_claim_holds(const struct file_claim *claim, int fd, const struct stat 
 
 	if (status->st_dev == claim->device)
 		return status->st_ino == claim->inode;
-	/* These two show stat() another device than they show a mapping, and may add high bits. */
+	/* overlayfs and btrfs give stat() another device than a mapping, and more inode bits. */
 	return (u32)status->st_ino == (u32)claim->inode && !fstatfs(fd, &system) &&
 	       (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
 }
 
-/* An inode can be written over, or reused by the next build. */
+/* Whether the file changed after @time_ns: an inode can be overwritten, or reused by a build. */
 static bool has_changed_since(const struct stat *status, enum route route, u64 time_ns)
 {
-	/* Deleting changes the ctime, and a file that is still mapped is not reused. */
+	/* Deleting changes the ctime. A still mapped inode is not reused, so its mtime will do. */
 	u64 changed_ns = timespec_ns(route <= ROUTE_EXE ? status->st_mtim : status->st_ctim);
 	u64 now_ns = clock_ns(CLOCK_REALTIME);
 

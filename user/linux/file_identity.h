@@ -14,7 +14,7 @@ struct file_claim {
 	u64 generation; /* of the inode; 0 if unknown */
 };
 
-/* The ways to a mapped file, from the surest. */
+/* The paths by which a mapped file can be opened, the surest first. */
 enum route {
 	ROUTE_MAP_FILES, /* also to a deleted file; needs CAP_SYS_ADMIN */
 	ROUTE_EXE,	 /* also to a deleted file */

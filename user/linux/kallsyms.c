@@ -11,7 +11,7 @@
 #include "linux/kallsyms.h"
 #include "linux/kernel_code.h"
 
-/* So many symbols from a function, at most, lie the pieces that were split off it. */
+/* A piece split off a function, such as NAME.cold, is at most this many symbols away from it. */
 #define PIECE_REACH 256
 
 #define GENTLE_READ_SIZE 128
@@ -20,15 +20,15 @@ struct symbol {
 	u64 addr;
 	const char *name;
 	const char *module;
-	u32 ordinal; /* from 1, among those of its module that are spelled alike; 0 until counted */
+	u32 ordinal; /* from 1, among its module's symbols of that spelling; 0 until counted */
 	bool is_text;
 	bool is_emitted;
 };
 
 struct symbols {
-	GArray *all; /* by address, one for each */
+	GArray *all; /* sorted by address, with one symbol for each address */
 	GStringChunk *names;
-	struct table spellings; /* how often each has been counted */
+	struct table spellings; /* by a hash of the spelling: how many symbols have it so far */
 	u32 counted;
 };
 
@@ -249,7 +249,7 @@ static void loaded_read(struct kallsyms *kallsyms, GArray *regions)
 	g_array_sort(kallsyms->loaded.all, symbol_compare);
 }
 
-/* No sizes are listed, and whatever lies between two modules is neither's. */
+/* kallsyms has no sizes. A symbol ends at the next, but a module's last with its page at most. */
 static u64 loaded_symbol_end(const struct kallsyms *kallsyms, const struct symbol *symbol)
 {
 	const struct symbol *next = symbol < symbols_last(&kallsyms->loaded) ? symbol + 1 : NULL;
@@ -350,10 +350,10 @@ static u32 twin_number(struct kallsyms *kallsyms, const struct symbol *symbol)
 	struct symbols *symbols = *symbol->module ? &kallsyms->loaded : &kallsyms->core;
 	u32 index = (u32)(symbol - symbols_get(symbols, 0)), ordinal;
 
-	/* Two programs of one name and tag are the same code. */
+	/* Two BPF programs of one name and tag are the same code. */
 	if (g_str_equal(symbol->module, "bpf"))
 		return 0;
-	/* The last may yet get a better name. */
+	/* Read beyond PIECE_REACH, since the last symbol read may yet get a better name. */
 	while (!kallsyms->core_is_whole && kallsyms->core.all->len <= index + PIECE_REACH + 1)
 		core_read_past(kallsyms, symbols_last(&kallsyms->core)->addr);
 	ordinal = ordinal_find(symbols, index);

@@ -6,12 +6,12 @@
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
-/* Listing all symbols takes a tenth of a second, so it reads lazily. */
+/* Listing all symbols takes a tenth of a second, so the list is read only as far as needed. */
 struct kallsyms;
 
 bool kallsyms_shows_addresses(void);
 
-/* @path, which must outlive it, is KALLSYMS_PATH or a copy of that. */
+/* @path is KALLSYMS_PATH or a copy of that file. The string must outlive the result. */
 struct kallsyms *kallsyms_new(const char *path);
 void kallsyms_free(struct kallsyms *kallsyms);
 
@@ -22,6 +22,6 @@ void kallsyms_free(struct kallsyms *kallsyms);
  */
 void kallsyms_set_gentle(struct kallsyms *kallsyms, bool is_gentle);
 
-/* Emits the symbol around each of the u64 @addrs, unless it has before or there is none. */
+/* Emits the symbol that holds each of the u64 @addrs, if any. No symbol is emitted twice. */
 void kallsyms_name(struct kallsyms *kallsyms, const GArray *addrs, record_emitter *emit,
 		   void *context);

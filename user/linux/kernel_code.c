@@ -9,7 +9,7 @@
 
 #define MAX_BPF_FUNCTIONS 256
 
-/* name size users dependencies state address */
+/* The fields of /proc/modules: name, size, users, dependencies, state, address. */
 enum {
 	MODULE_NAME = 0,
 	MODULE_SIZE = 1,

@@ -13,7 +13,7 @@ u64 locked_ring_size(u64 count);
 /* The largest ring that takes about 1/@divisor of the limit if each of @cpus has one. */
 u64 locked_ring_share(u32 cpus, u32 divisor);
 
-/* How to get @size bytes beyond the limit; with 0, how to get more. */
+/* Advice on how to lock @size bytes beyond the limit; with 0, on how to lock more. */
 char *locked_memory_advice(u64 size);
 /* Says that @count rings of @size did not fit. */
 bool fail_locking(GError **error, u64 count, u64 size);

@@ -32,7 +32,10 @@ enum platform platform_detect(void)
 #else
 #define QEMU_COUNTER_HZ 62500000
 
-/* Under KVM, QEMU's board has the host's cores and counter; its own give themselves away. */
+/*
+ * Under KVM, QEMU's board has the host's cores and timer. Emulation shows in the timer's frequency,
+ * or in a core that has no implementer.
+ */
 enum platform platform_detect(void)
 {
 	g_autofree char *board = proc_read_text("/proc/device-tree/compatible");
@@ -81,7 +84,7 @@ bool platform_lacks_pmu_driver(void)
 	return platform_has_boot_option(SKIP_OPTION, PMU_DRIVER_INIT);
 }
 
-/* With ACPI, Linux 6.1 takes the PMU's interrupt before its driver starts, and without it too. */
+/* With ACPI, Linux 6.1 takes the PMU's interrupt even if the PMU's driver never starts. */
 static bool acpi_takes_interrupt(void)
 {
 	struct utsname system;

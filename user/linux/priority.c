@@ -63,7 +63,7 @@ void priority_raise(void)
 	nice_lower(0);
 }
 
-/* A fork goes back to the default, not to what the user has chosen. */
+/* RESET_ON_FORK gives children the default, so a priority that the user chose is left alone. */
 void priority_raise_alone(void)
 {
 	if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0))

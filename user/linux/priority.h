@@ -4,7 +4,7 @@
 
 #include "base/types.h"
 
-/* Real-time priorities. The first two threads also read /proc, for longer than samples can wait. */
+/* Real-time priorities. Samples go first, as the other two threads spend long reading /proc. */
 enum urgency {
 	URGENCY_MAPPINGS = 1,
 	URGENCY_SWITCHES,
@@ -16,13 +16,13 @@ bool priority_may_raise(void);
 
 /* Gives the calling thread the best nice value that its rights allow. */
 void priority_raise(void);
-/* The same, but what the thread starts later runs as it would have. */
+/* As priority_raise(), but the threads and processes that it starts later do not inherit it. */
 void priority_raise_alone(void);
 /*
- * Real time for a thread with the best nice value, or with 0 for the calling one. No nice value is
- * enough against hundreds of threads, but a real-time thread takes its CPU from the program even if
- * another is idle.
+ * Makes thread @tid (0: the caller) real-time, if it has the best nice value already. No nice value
+ * is enough against hundreds of threads, but a real-time thread takes its CPU from the program even
+ * if another CPU is idle.
  */
 void priority_real_time(int tid, enum urgency urgency);
-/* Real time for the calling thread, if priority_raise_alone() has changed it. */
+/* Makes the calling thread real-time, if priority_raise_alone() has raised it. */
 void priority_real_time_alone(void);

@@ -38,9 +38,9 @@ G_GNUC_PRINTF(2, 3) s64 proc_read_number(s64 if_missing, const char *format, ...
 bool proc_is_ours(void);
 /* Whether this process is in the machine's own PID namespace, not in a container's. */
 bool proc_is_in_first_namespace(void);
-/* Whether it has exited and been reaped. This needs no /proc. */
+/* Whether the process has exited and been reaped. This needs no /proc. */
 bool process_has_ended(u32 pid);
-/* Readable once the process has exited. -1 with errno set. */
+/* A descriptor that is readable once the process has exited, or -1 with errno set. */
 int pidfd_new(pid_t pid);
 
 /* Both give u32 IDs, and none if the directory is gone. */
@@ -48,7 +48,7 @@ GArray *proc_list_processes(void);
 GArray *proc_list_threads(u32 pid);
 
 bool proc_read_task(u32 pid, u32 tid, struct proc_task *task);
-/* The same, but false if it started after @seen_ns: then it is another task with that ID. */
+/* As proc_read_task(), but false if the task started after @seen_ns, and so only reuses the ID. */
 bool proc_read_same_task(u32 pid, u32 tid, u64 seen_ns, struct proc_task *task);
 /* The last number on the line @key of a thread's status file. */
 u32 proc_read_status(u32 tid, const char *key, u32 if_missing);

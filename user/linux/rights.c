@@ -72,7 +72,7 @@ char *rights_advise_sampling(int level)
 	return remedies_join(REMEDIES(remedy_sudo(), remedy_perfmon(), { lower, true }));
 }
 
-/* At 0, kptr_restrict shows them to whoever may sample the kernel; at 1, to CAP_SYSLOG. */
+/* At 0, kptr_restrict shows addresses to whoever may sample the kernel; at 1, to CAP_SYSLOG. */
 char *rights_advise_kernel_names(void)
 {
 	bool has_right = rights_have_on_host(CAP_SYSLOG);

@@ -5,7 +5,7 @@
 #include "linux/proc.h"
 #include "linux/sample_rate.h"
 
-/* What perf's handler takes on a slow machine for its longest stack. */
+/* The time that perf's handler takes on a slow machine for its longest stack. */
 #define STACK_SAMPLE_NS (25 * (s64)NS_PER_US)
 
 u64 sample_rate_limit_hz(void)

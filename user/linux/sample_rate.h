@@ -12,7 +12,7 @@
 
 /* INT64_MAX if it cannot be read. */
 u64 sample_rate_limit_hz(void);
-/* What an interrupt may take on average; 0 where the kernel has been told not to mind. */
+/* How long an interrupt may take on average before the limit is lowered; 0 if it never is. */
 s64 sample_rate_allowed_ns(void);
 /* Whether perf's own samples with stacks may lower the limit, and this user could not raise it. */
 bool sample_rate_is_at_risk(void);

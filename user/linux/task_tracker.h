@@ -20,12 +20,12 @@ struct task_tracker {
 void task_tracker_init(struct task_tracker *tracker);
 void task_tracker_deinit(struct task_tracker *tracker);
 
-/* A PROCESS, FORK, EXEC, NAME or EXIT; or with @claim a MAPPING, its path as the kernel has it. */
+/* Adds a PROCESS, FORK, EXEC, NAME or EXIT; or a MAPPING, with @claim and the kernel's path. */
 void task_tracker_add(struct task_tracker *tracker, const struct record *record,
 		      const struct file_claim *claim);
 /* Adds a process, its threads and its mappings as /proc shows them now. */
 void task_tracker_read_process(struct task_tracker *tracker, u32 pid);
-/* Only the mappings, which its thread @tid shows, as if they were made at @time_ns. */
+/* Adds only the mappings of @pid, as its thread @tid shows them, dated @time_ns. */
 void task_tracker_read_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns);
 
 /* The path that a capture has for what the kernel calls @path. */

@@ -59,6 +59,6 @@ enum perf_data_feature {
 	PERF_FEATURE_CLOCK = 29,
 };
 
-/* A build ID's record has room for this many bytes, and then their count if it has the flag. */
+/* A build ID's record has room for 20 bytes. Their count follows if misc has the flag below. */
 #define PERF_DATA_ID_ROOM 20
 #define PERF_DATA_ID_HAS_SIZE (1 << 15)

@@ -219,7 +219,7 @@ static void update_take(struct perf_info *info, struct cursor bytes)
 		event->name = text_keep(info, name);
 }
 
-/* How an old stream names a tracepoint. It has no type, so for other events it is ambiguous. */
+/* How an old stream names a tracepoint. The record has no event type, so others are left alone. */
 static void tracepoint_name_take(struct perf_info *info, struct cursor bytes)
 {
 	u64 config = cursor_u64(&bytes);
@@ -266,7 +266,7 @@ static struct perf_data_section section_take(struct cursor *bytes)
 	return (struct perf_data_section){ offset, cursor_u64(bytes) };
 }
 
-/* Returns what @bytes is then over, for the caller to free. The cursor fails if it is not there. */
+/* Points @bytes at the section, or fails that cursor. Returns the buffer for the caller to free. */
 static u8 *section_read(int fd, struct perf_data_section section, struct cursor *bytes)
 {
 	u8 *stored = section.size <= PERF_MAX_SECTION_SIZE ? g_malloc(section.size + 1) : NULL;
@@ -296,7 +296,7 @@ static bool attrs_read(struct perf_info *info, int fd, struct perf_data_section 
 	return !entries.failed || fail_damaged(error);
 }
 
-/* A file that is cut off has none, and is read without them. */
+/* A file that is cut off has no features, and is read without them. */
 static void features_read(struct perf_info *info, int fd, struct cursor bits, u64 offset)
 {
 	u8 byte = 0;

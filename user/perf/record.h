@@ -64,7 +64,7 @@ struct perf_ids {
 	u64 id;
 };
 
-/* From the end of a record that is no sample. What @attr or the record lacks is 0. */
+/* Parses the trailer of a record that is no sample. What @attr or the record lacks is 0. */
 struct perf_ids perf_trailer_parse(const struct perf_event_attr *attr, struct perf_record record);
 
 /* A side-band record, which is any but a sample, in the terms of a capture. */
@@ -91,7 +91,7 @@ struct perf_sample {
 	u64 rest[]; /* the fields that were asked for besides */
 };
 
-/* In a ring, of any record of such an event. With PERF_SAMPLE_CPU, @cpu_size bytes follow them. */
+/* The IDs in any record of blip's own events. @cpu_size is 8 with PERF_SAMPLE_CPU, else 0. */
 static inline const struct perf_ids *perf_own_ids(const struct perf_event_header *record,
 						  size_t cpu_size)
 {

@@ -29,7 +29,7 @@ static inline void perf_ring_refresh(struct perf_ring *ring)
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
-/* Gives back the space of the records read. Returns the most that it held since the last call. */
+/* Frees the space of the records read. Returns the ring's peak fill since the last call. */
 static inline u64 perf_ring_release(struct perf_ring *ring)
 {
 	u64 old_tail = ring->control->data_tail;

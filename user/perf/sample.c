@@ -75,7 +75,7 @@ u64 perf_count_take(struct cursor *counts, u64 read_format, u64 *id)
 	return total;
 }
 
-/* For the kernel, then for user space: a context marker, the program counter, return addresses. */
+/* A chain has, for the kernel and then user space: a marker, the PC, and return addresses. */
 static void chain_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
 			 struct cursor chain, struct user_state *user)
 {
@@ -142,7 +142,7 @@ static const struct register_order *registers_decode(struct sample_decoder *deco
 	return order;
 }
 
-/* The room, that many bytes, and how many of them the kernel could read. */
+/* perf writes the size of the copy, that many bytes, and how many of them the kernel could read. */
 static void snapshot_decode(struct sample_decoder *decoder, const struct perf_event_attr *attr,
 			    const struct register_order *order, struct cursor *bytes)
 {
@@ -162,7 +162,7 @@ static void snapshot_decode(struct sample_decoder *decoder, const struct perf_ev
 					     STACK_CUT_SOURCE;
 }
 
-/* A chain of frame pointers comes with no registers, or with arm64's link register alone. */
+/* Supplies the PC, as a chain of frame pointers has no registers, or only arm64's link register. */
 static void registers_complete(struct sample_decoder *decoder, struct user_state user)
 {
 	const struct register_order *order = user.order;

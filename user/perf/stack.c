@@ -40,7 +40,7 @@ static u64 authentication_mask_find(void)
 /* x0 to x30, sp, pc */
 #define REGISTER_MASK 0x1ffffffffULL
 
-/* XPACLRI strips a code from x30, and does nothing on a core that has none. */
+/* XPACLRI strips the pointer authentication code from x30, and does nothing on an older core. */
 static u64 authentication_mask_find(void)
 {
 	const u64 all_bits = ((u64)1 << 55) - 1;
@@ -92,7 +92,7 @@ struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
 	return decoder;
 }
 
-/* For the kernel, then for user space: a context marker, the program counter, return addresses. */
+/* A chain has, for the kernel and then user space: a marker, the PC, and return addresses. */
 static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at)
 {
 	struct sample_stack *stack = &decoder->stack;
@@ -135,7 +135,7 @@ static void registers_decode(struct perf_stack *decoder, const struct register_o
 	decoder->stack.register_set = order->set;
 }
 
-/* The room, that many bytes, and how many of them the kernel could read. */
+/* perf writes the size of the copy, that many bytes, and how many of them the kernel could read. */
 static void bytes_decode(struct perf_stack *decoder, const struct register_order *order,
 			 const u64 *at)
 {

@@ -29,7 +29,7 @@ struct perf_stack {
 	u32 max_size;
 	u64 max_chain_length;
 	u64 authentication_mask;
-	/* By ABI. Their numbers count only the registers that are asked for. */
+	/* By ABI. Here the numbers are positions among the registers that are asked for. */
 	struct register_order orders[PERF_SAMPLE_REGS_ABI_64 + 1];
 
 	u64 copied; /* the bytes of stack that the kernel read for the last sample */
@@ -42,5 +42,5 @@ struct perf_stack {
 void perf_stack_request(struct perf_event_attr *attr, enum call_graph call_graph, u32 stack_size);
 
 struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size);
-/* Sets @sample->stack from the @fields that were requested. It points into them. */
+/* Sets @sample->stack from the @fields that were requested. The stack points into @fields. */
 void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sample *sample);

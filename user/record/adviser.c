@@ -15,7 +15,7 @@
 #include "record/source/driverless/driverless.h"
 #include "record/source/module/module.h"
 
-/* Sizes and periods are advised to change by this much, so that the flaw clearly does too. */
+/* Advice changes a size or a period by this factor, so that the flaw clearly shrinks. */
 #define STEP 4
 #define MAX_BUFFER_SIZE GIB
 /* Larger rings take no more than the memory divided by this. */
@@ -56,7 +56,7 @@ static char *buffer_size_advise(const struct adviser *adviser, u64 size, u64 to_
 	return g_strdup_printf("record with --buffer-size %s", text);
 }
 
-/* The option sizes the rings of context switches too, and is not to shrink them. */
+/* --buffer-size also sizes the rings of context switches, so advice starts from the larger size. */
 static u64 buffer_size_of(const struct source *source)
 {
 	return MAX(source->buffer_size, source->switches ? source->switches->buffer_size : 0);
@@ -71,7 +71,7 @@ static char *larger_rings(const struct adviser *adviser)
 		return NULL;
 	if (size > source->most_buffer_size && size / 2 <= source->most_buffer_size)
 		size /= 2;
-	/* Twice, for the other rings that grow with these. */
+	/* Twice the size, since the other rings grow with the sample rings. */
 	if (is_driverless(adviser) && size > source->most_buffer_size)
 		to_lock = 2 * size * adviser->sampler->target.cpu_count;
 	if (to_lock && locked_memory_limit() == UINT64_MAX)
@@ -151,7 +151,7 @@ static char *faster_output(const struct adviser *adviser)
 							"record to a file");
 }
 
-/* Well below the limit the kernel throttles no clock: its periods go missing when it is late. */
+/* No advice for a clock well below the limit: it misses periods by being late, not throttled. */
 static char *kernel_rate_limit(const struct adviser *adviser)
 {
 	const struct event_list *events = &adviser->source->events;
@@ -188,7 +188,7 @@ static char *longer_stacks(const struct adviser *adviser)
 	return g_strdup("record with --stack-size 0, which takes the whole stack");
 }
 
-/* For driverless. NULL if the module cannot be had, or has refused this recording. */
+/* How to use the module in place of driverless. NULL if it cannot be had, or has refused. */
 static char *module_advise(const struct adviser *adviser)
 {
 	const char *unnamed = adviser->settings->source ? " and leave out --source" : "";
@@ -327,7 +327,7 @@ char *adviser_wakeups(const struct adviser *adviser)
 	return g_strconcat(tracepoints, ", or ", module, NULL);
 }
 
-/* Whoever may take stacks at a switch needs /proc for the waits that were there before. */
+/* With the right to take stacks at a switch, only waits from before the recording lack them. */
 static char *switch_stacks(const struct adviser *adviser)
 {
 	const struct source *switches = adviser->source->switches;

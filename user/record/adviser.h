@@ -15,10 +15,10 @@ struct adviser {
 	GArray *advice; /* of struct record_advice, as written */
 };
 
-/* Writes the advice on each topic on which it has changed. */
+/* Writes the advice on each topic whose advice has changed since the last call. */
 void adviser_update(struct adviser *adviser);
 
-/* These give a text for g_free(), or NULL if nothing would help. How to sample the kernel too. */
+/* How to sample the kernel too. All three give a text for g_free(), or NULL if nothing helps. */
 char *adviser_kernel(const struct adviser *adviser);
 /* How to see who ends each wait. */
 char *adviser_wakeups(const struct adviser *adviser);

@@ -14,14 +14,14 @@ struct command {
 	struct account user; /* who runs it */
 	char **environment;
 	struct rlimit file_limit; /* as it was before blip raised its own */
-	u64 timer_slack_ns;	  /* likewise: a real-time thread has none, and passes that on */
+	u64 timer_slack_ns;	  /* blip's at the start: a real-time thread's child has none */
 
 	pid_t pid; /* 0 while there is no process */
 	int pidfd;
 	int release_fd; /* while it is held */
 };
 
-/* Before blip changes its own limits. The settings need not have a command. */
+/* Call it before blip changes its own limits. The settings need not have a command. */
 void command_init(struct command *command, const struct record_settings *settings,
 		  struct signals *signals);
 void command_deinit(struct command *command);

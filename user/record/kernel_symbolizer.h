@@ -14,7 +14,7 @@ struct kernel_symbolizer {
 void kernel_symbolizer_init(struct kernel_symbolizer *symbolizer);
 void kernel_symbolizer_deinit(struct kernel_symbolizer *symbolizer);
 
-/* Takes over an array of u64. */
+/* Queues @addrs, an array of u64, to be named, and takes ownership of it. */
 void kernel_symbolizer_ask(struct kernel_symbolizer *symbolizer, GArray *addrs);
 /* Waits for the answers, after which nothing more can be asked. */
 void kernel_symbolizer_wait(struct kernel_symbolizer *symbolizer);

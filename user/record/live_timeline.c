@@ -33,7 +33,7 @@ static void processes_read(struct live_timeline *live)
 	pids = target_list_processes(&live->sampler->target);
 	array_for_each(const u32, pid, pids) {
 		task_tracker_read_process(&live->tracker, *pid);
-		/* A large machine takes long enough to fill the rings. */
+		/* On a large machine this loop takes long enough for the rings to fill. */
 		sideband_drain(live->sampler->sideband);
 	}
 }
@@ -51,7 +51,7 @@ void live_timeline_mend(struct live_timeline *live)
 		processes_read(live);
 }
 
-/* After a gap, an orphan is no longer found among the target's descendants; its samples are. */
+/* After a gap, an orphan is no longer among the target's descendants: only its samples show it. */
 static bool needs_reading(const struct live_timeline *live, u32 pid)
 {
 	const struct process *process =
@@ -85,7 +85,7 @@ void live_timeline_settle(struct live_timeline *live, bool is_last)
 	u64 now_ns = monotonic_ns();
 
 	plugins_call(live->plugins, tick, now_ns);
-	/* The slack is too short for a thread that has to wait for a CPU. */
+	/* The forwarder may have to wait for a CPU for longer than the slack. */
 	if (live->sampler->target.forwarder)
 		forwarder_await(live->sampler->target.forwarder, now_ns);
 	sideband_drain(live->sampler->sideband);

@@ -17,11 +17,11 @@ struct live_timeline {
 void live_timeline_init(struct live_timeline *live, const struct sampler *sampler,
 			struct capture_output *output, const GArray *plugins);
 
-/* Reads the processes that are there already. */
+/* Reads from /proc the target's processes that are there already. */
 void live_timeline_start(struct live_timeline *live);
-/* Reads them again if the side-band has lost records since. */
+/* Reads the processes again if the side-band has lost records since they were last read. */
 void live_timeline_mend(struct live_timeline *live);
-/* Reads those of the sampled u32 @pids of which the timeline may know too little. */
+/* Reads from /proc each of the sampled u32 @pids that the timeline may know too little about. */
 void live_timeline_check(struct live_timeline *live, const GArray *pids);
-/* Writes the records before which no other can still come; if this @is_last, all of them. */
+/* Writes the records that are too old for an earlier one to still come; with @is_last, all. */
 void live_timeline_settle(struct live_timeline *live, bool is_last);

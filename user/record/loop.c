@@ -16,7 +16,7 @@
 
 #define RING_ENTRIES 128
 #define THREAD_PATIENCE_NS (100 * NS_PER_MS)
-/* It does nothing by default, and blip has no other use for it. */
+/* Interrupts the writer thread. It is ignored by default, and blip has no other use for it. */
 #define INTERRUPTING_SIGNAL SIGURG
 
 /* The user data of a request that is not a watch's. */
@@ -37,7 +37,7 @@ struct loop {
 	int refusal;
 	GPtrArray *watches;
 	const struct loop_write *write;
-	bool is_interrupted; /* that write */
+	bool is_interrupted; /* loop_interrupt_write() was called for @write */
 
 	/* Without io_uring. */
 	GThreadPool *writer;
@@ -195,7 +195,7 @@ static void write_submit(struct loop *loop, const struct loop_write *write)
 	io_uring_prep_writev(request, write->fd, write->vectors, write->vector_count,
 			     (u64)write->offset);
 	request->user_data = REQUEST_WRITE;
-	/* Some file systems would otherwise begin on this thread, and may sleep. */
+	/* Some file systems would otherwise begin the write on this thread, and may sleep. */
 	io_uring_sqe_set_flags(request, IOSQE_ASYNC);
 	io_uring_submit(&loop->ring);
 }
@@ -269,7 +269,7 @@ void loop_interrupt_write(struct loop *loop)
 	}
 }
 
-/* Each poll is for one wake-up: a new one sees what a handler has left unread. */
+/* Polls are one-shot, so that the next poll sees what a handler has left unread. */
 static void watches_arm(struct loop *loop)
 {
 	pointers_for_each(struct watch, watch, loop->watches) {
@@ -360,7 +360,7 @@ void loop_turn(struct loop *loop, u64 deadline_ns)
 
 void loop_free(struct loop *loop)
 {
-	/* A ring is torn down in the background, where its polls would keep the module busy. */
+	/* Cancel the polls: io_uring is torn down lazily, and they would keep the module busy. */
 	pointers_for_each(struct watch, watch, loop->watches)
 		if (watch->ready != writer_collect)
 			watch_cancel(loop, watch);

@@ -26,7 +26,7 @@ struct loop_timer {
 	u64 period_ns;
 };
 
-/* Both run on the loop's thread. Freeing waits for a write, and lets go of every descriptor. */
+/* Call both on the loop's thread. Freeing waits for a write, and ends every watch. */
 struct loop *loop_new(void); /* NULL after a shortage */
 void loop_free(struct loop *loop);
 /* 0, or the errno with which io_uring was refused. */
@@ -36,19 +36,19 @@ int loop_refusal(const struct loop *loop);
 void loop_watch(struct loop *loop, int fd, void (*ready)(void *context), void *context);
 void loop_unwatch(struct loop *loop, int fd);
 
-/* @timer must stay where it is. It does not run yet. */
+/* @timer must not move in memory. It is stopped until loop_timer_set(). */
 bool loop_timer_init(struct loop_timer *timer, struct loop *loop, void (*expired)(void *context),
 		     void *context, GError **error);
 void loop_timer_deinit(struct loop_timer *timer);
-/* 0 stops it. If the period is the same as before, so is the next expiry. */
+/* 0 stops the timer. Setting the period that it has already leaves its next expiry alone. */
 void loop_timer_set(struct loop_timer *timer, u64 period_ns);
 
 /* Before the first turn: starts the kernel's thread that writes to @fd. False after a shortage. */
 bool loop_prepare_writing(struct loop *loop, int fd);
-/* One at a time. @write must last until it is done. */
+/* Only one write may be under way. @write must last until it is done. */
 void loop_write(struct loop *loop, const struct loop_write *write);
 bool loop_is_writing(const struct loop *loop);
-/* A write that has begun and waits for a reader ends soon: short, or with EINTR. */
+/* Makes a write that waits for a pipe's reader end soon: short, or with EINTR. */
 void loop_interrupt_write(struct loop *loop);
 
 /* Waits for something to happen, or until @deadline_ns (UINT64_MAX: for ever), and handles it. */

@@ -33,7 +33,7 @@ static const char *events_try(const struct source_request *original, u32 chosen,
 	return name;
 }
 
-/* Of "cannot use source NAME: CAUSE; REMEDY". */
+/* Takes CAUSE out of "cannot use source NAME: CAUSE; REMEDY". */
 static const char *refusal_cause(const GError *refusal)
 {
 	const char *colon = strstr(refusal->message, ": ");
@@ -43,7 +43,7 @@ static const char *refusal_cause(const GError *refusal)
 	return g_intern_string(copy);
 }
 
-/* Adds the events of each metric that fit beside those before. The others get an obstacle. */
+/* Adds each metric's events if they fit beside those chosen so far, or gives it an obstacle. */
 static u32 events_select(const struct source_request *request, GArray *metrics, u32 chosen)
 {
 	const struct metric_plan *plan = request->settings->metrics;

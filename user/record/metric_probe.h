@@ -5,7 +5,7 @@
 #include "record/source/source.h"
 
 /*
- * source_open(), after setting the request's events to those of the analysis that can be had, if
- * there is one. Appends a struct record_metric for each of its metrics to @metrics.
+ * Calls source_open(). With an analysis, it first sets the request's events to those that can be
+ * had, and appends a struct record_metric for each of the analysis's metrics to @metrics.
  */
 struct source *metric_probe_open(struct source_request *request, GArray *metrics, GError **error);

@@ -117,7 +117,7 @@ static char *loader_find(int fd)
 	return *path ? g_strdup(path) : NULL;
 }
 
-/* The program names its loader, so that gets no more rights than the program will have. */
+/* The program chooses its loader, so the loader runs with no more rights than the program will. */
 static void user_become(void *context)
 {
 	const struct account *user = context;
@@ -127,7 +127,7 @@ static void user_become(void *context)
 		_exit(EXIT_FAILURE);
 }
 
-/* Lines such as "libc.so.6 => /lib/libc.so.6 (0x7f...)". */
+/* Adds the libraries that the loader lists, as "libc.so.6 => /lib/libc.so.6 (0x7f...)". */
 static void libraries_add(GPtrArray *files, const struct program_file *program,
 			  const char *working_dir, struct account *user)
 {

@@ -11,8 +11,8 @@ struct program_file {
 };
 
 /*
- * A struct program_file for each: what the target's processes have mapped, or the command's program
- * with the libraries that the loader will give it.
+ * Returns a struct program_file for each binary that the target's processes have mapped, or for the
+ * command's program and the libraries that the loader will give it.
  */
 GPtrArray *program_files_find(const struct record_settings *settings, GError **error);
 /* Finds or adds the file at @path. NULL with errno set. */

@@ -13,7 +13,7 @@
 #include "record/warnings.h"
 
 #define SPARE_FILES 512
-/* With the time to settle and to drain, what is older than a second is on the disk. */
+/* So that, with the time to settle and drain, whatever is older than a second is on the disk. */
 #define TICKS_PER_FLUSH 3
 #define TOTALS_INTERVAL_NS (5 * NS_PER_S)
 
@@ -22,7 +22,7 @@ struct recording {
 	const struct record_observer *observer;
 	struct record_result result;
 	struct notices notices;
-	GAsyncQueue *held_notices; /* until it has begun */
+	GAsyncQueue *held_notices; /* until the recording has begun */
 	_Atomic bool has_begun;
 
 	struct account owner;
@@ -41,7 +41,7 @@ struct recording {
 	GArray *metrics; /* of struct record_metric */
 
 	u64 start_ns;
-	u64 tick_ns; /* of the last one, like the next */
+	u64 tick_ns; /* of the last tick */
 	u64 totals_ns;
 	u64 ticks;
 	u64 totals_fired; /* as last written */
@@ -55,7 +55,7 @@ static void notice_pass(void *context, const char *text)
 {
 	struct recording *recording = context;
 
-	/* The notice may be one more effect of the shortage. */
+	/* After a shortage, drop the notice: it may be one more effect of that shortage. */
 	if (shortage_has_occurred())
 		return;
 	if (!recording->has_begun)
@@ -179,7 +179,7 @@ static void tick(struct recording *recording, u64 now_ns)
 	GError *error = NULL;
 
 	recording->tick_ns = now_ns;
-	/* Without stacks, a ring holds enough for a worker to notice a crowd by itself. */
+	/* Without stacks a ring lasts long enough for a worker to notice that it is behind. */
 	if (recording->settings->call_graph && !workers_are_crowded(recording->workers))
 		workers_note_threads(recording->workers, proc_count_runnable());
 	cpus_follow(recording, false);
@@ -226,7 +226,7 @@ static void recording_turn(struct recording *recording)
 	shortage_heed(sampler);
 }
 
-/* Attaching takes a descriptor for each thread and CPU, and must leave some for the rest. */
+/* Raises the limit on open files, keeping @spare back for what is opened after attaching. */
 static void file_limit_raise(const struct recording *recording, rlim_t spare)
 {
 	rlim_t most = recording->command.file_limit.rlim_max;
@@ -267,7 +267,7 @@ static void recording_init(struct recording *recording)
 	recording->adviser.advice = g_array_new(FALSE, FALSE, sizeof(struct record_advice));
 }
 
-/* Every check that needs no file. Plugins are early, to prepare the machine and the command. */
+/* Makes every check that needs no file. Plugins open early, to prepare machine and command. */
 static bool sampling_open(struct recording *recording, GError **error)
 {
 	if (!target_init(&recording->sampler.target, recording->settings, error) ||
@@ -352,7 +352,7 @@ static void capture_complete(struct recording *recording)
 	result_update(recording, sampler->end_ns);
 }
 
-/* The workers read the source, and plugins put back settings that its counters would upset. */
+/* In this order: workers read the source, and its counters would upset what plugins put back. */
 static void sampling_close(struct recording *recording)
 {
 	if (recording->workers)

@@ -11,12 +11,12 @@ struct record_result {
 	u64 duration_ns;
 	u64 samples;
 	u64 lost;
-	enum loss_cause loss_cause; /* of most of those; for closed(), like the next */
-	const GArray *advice;	    /* of struct record_advice */
+	enum loss_cause loss_cause; /* of most lost samples; valid only in closed() */
+	const GArray *advice;	    /* of struct record_advice; valid only in closed() */
 	u64 size;		    /* of the capture, in bytes */
 	char *moved_path; /* for closed(): where somebody has moved the capture, or NULL */
 	u64 runs;	  /* of the command */
-	bool is_closed;	  /* and the observer has been told */
+	bool is_closed;	  /* the capture is closed, and closed() has been called */
 	bool command_is_running;
 	int exit_status; /* the command's as a shell gives it, or 0 */
 };

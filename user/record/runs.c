@@ -91,7 +91,7 @@ static void run_ended(void *context)
 	if (!runs->exit_status)
 		runs->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) :
 							  WEXITSTATUS(status);
-	/* Ctrl-C reaches both, and the command may be the quicker. */
+	/* Ctrl-C reaches blip and the command, whose exit may be noticed first. */
 	signals_take(runs);
 	if (runs->sampler->end || WIFSIGNALED(status) ||
 	    runs->count >= runs->command->settings->repeat)

@@ -17,9 +17,9 @@ struct runs {
 	int exit_status; /* of the first run that failed, as a shell gives it */
 };
 
-/* Once the first four members are set: holds the first run, or watches the attached processes. */
+/* Holds the first run, or watches the attached processes. Set the first four members before. */
 bool runs_prepare(struct runs *runs, GError **error);
-/* Lets the held run go. */
+/* Lets the held command exec. */
 bool runs_release(struct runs *runs, GError **error);
 /* After the loop is freed. */
 void runs_deinit(struct runs *runs);

@@ -28,23 +28,23 @@ void sampler_init(struct sampler *sampler, const struct record_settings *setting
 /* The counters do not run yet. For @metrics, see metric_probe_open(). */
 bool sampler_open(struct sampler *sampler, struct task_tracker *tracker, struct loop *loop,
 		  GArray *metrics, GError **error);
-/* Gives back the counters and the rings. Also after a failed open, and more than once. */
+/* Gives back the counters and the rings. Safe after a failed open, and safe to repeat. */
 void sampler_close(struct sampler *sampler, struct loop *loop);
 
 /* Starts the counters; with --start-paused, writes the first RECORD_PAUSE instead. */
 bool sampler_start(struct sampler *sampler, struct capture_output *output, u64 start_ns,
 		   GError **error);
-/* Has taken effect on return. Mappings are still followed, and no RECORD_PAUSE is written. */
+/* Stops or restarts the counters at once. The side-band goes on; no RECORD_PAUSE is written. */
 void sampler_set_paused(struct sampler *sampler, bool paused);
-/* Whether the counters run through a process's own pause, from @time_ns on. */
+/* Notes whether, from @time_ns on, the counters run while a process has paused itself. */
 void sampler_set_overrun(struct sampler *sampler, bool overruns, u64 time_ns);
-/* Samples the CPUs that have come online, if any. @was_woken by the descriptor of @cpu_watch. */
+/* Starts to sample the CPUs that have come online. @was_woken is as for cpu_watch_check(). */
 bool sampler_follow_cpus(struct sampler *sampler, struct capture_output *output, bool was_woken);
 
-/* Of an array of them: the samples fired by all events, and the time that the first was enabled. */
+/* Sums struct record_totals: the samples that all events fired, and the first's enabled time. */
 struct record_totals totals_sum(const GArray *all);
 
 /* Stops the counters for good. The capture is closed when the caller has returned to the loop. */
 void sampler_stop(struct sampler *sampler, enum end_reason reason);
-/* The same for @error, which it takes over. */
+/* As sampler_stop(), because of @error, of which it takes ownership. */
 void sampler_fail(struct sampler *sampler, GError *error);

@@ -13,7 +13,7 @@
 struct call_site {
 	const char *function;
 	const char *path;
-	int fd; /* of that file */
+	int fd; /* of the file at @path */
 	u64 file_offset;
 	u32 counter; /* from 0, in the order of their first sites */
 	bool is_in_library;
@@ -40,7 +40,7 @@ struct record_settings {
 	bool take_pmu;
 	struct event_list events;
 	u64 interval_ns;	 /* between two samples of an event that has no period of its own */
-	const char *rate_option; /* that has set it, or NULL */
+	const char *rate_option; /* the option that set @interval_ns, or NULL */
 	enum call_graph call_graph;
 	u32 stack_size; /* with CALL_GRAPH_RAW; 0 for the whole stack */
 	bool context_switches;

@@ -20,7 +20,7 @@
 #define MAX_RECORD_SIZE (PATH_MAX + 256)
 /* The least time between two wake-ups, so that a busy target does not cause one for each record. */
 #define GATHER_US 1000
-/* Surveys take at most 1/N of the time: after new threads, and otherwise. */
+/* Surveys take at most 1/N of the time: one N after new threads, another while all is quiet. */
 #define SURVEY_DIVISOR 10
 #define QUIET_SURVEY_DIVISOR 100
 #define QUIET_SURVEY_NS NS_PER_S
@@ -53,7 +53,7 @@ static void record_take(struct sideband *sideband, struct perf_sideband *parsed)
 	struct record *record = &parsed->record;
 	struct record_task *task = &record->task;
 	u32 pid = record->type == RECORD_MAPPING ? record->mapping.pid : task->pid;
-	/* The filter passes a child only once it has had its own record of the fork. */
+	/* Judge a fork by the parent: the filter may not have read of the child yet. */
 	u32 owner = record->type == RECORD_FORK ? task->parent_pid : pid;
 
 	/* Asking about every record also keeps the filter's own rings empty. */
@@ -67,7 +67,7 @@ static void record_take(struct sideband *sideband, struct perf_sideband *parsed)
 		task->time_ns = MIN(task->time_ns, sideband->launched_ns);
 		sideband->launched_pid = 0;
 	}
-	/* Only a child process has another owner than itself. */
+	/* The owner differs from the PID only in the fork of a child process. */
 	if (sideband->target.follows_children || owner == pid)
 		task_tracker_add(sideband->tracker, record, &parsed->claim);
 }
@@ -114,7 +114,7 @@ static void cpu_event_drain(struct sideband *sideband, struct cpu_event *cpu_eve
 	}
 }
 
-/* Makes up for the records from before the thread had its events. */
+/* Adds, from /proc, the records that were missed before the thread had its events. */
 static void late_thread_take(struct sideband *sideband, const struct late_thread *late)
 {
 	struct record_task task = { late->time_ns, late->pid, late->tid, late->task.name };

@@ -23,12 +23,12 @@ bool signals_init(struct signals *signals, GError **error)
 	sigaddset(&set, SIGTERM);
 	if (!is_ignored(SIGHUP))
 		sigaddset(&set, SIGHUP);
-	/* A write's error says all that these two would. */
+	/* These two are dropped: the write's errno says as much. */
 	sigaddset(&set, SIGPIPE);
 	sigaddset(&set, SIGXFSZ);
 	signals->interrupt_was_ignored = is_ignored(SIGINT);
 	pthread_sigmask(SIG_BLOCK, &set, &signals->old_mask);
-	/* Ignored, it would take the command's exit status away. */
+	/* If SIGCHLD were ignored, the command's exit status would be lost. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL },
 		  &signals->old_child_action);
 
@@ -62,7 +62,7 @@ bool signals_read(struct signals *signals, int *for_command)
 	} while (info.ssi_signo == SIGPIPE || info.ssi_signo == SIGXFSZ);
 
 	*for_command = (int)info.ssi_signo;
-	/* A script's background job ignores SIGINT, and so does the command that it launches. */
+	/* A script's background job ignores SIGINT, as does its command, so that gets SIGTERM. */
 	if (info.ssi_signo == SIGINT && signals->interrupt_was_ignored)
 		*for_command = SIGTERM;
 	else if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL)

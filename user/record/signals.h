@@ -23,5 +23,5 @@ void signals_restore(const struct signals *signals);
  * if the terminal has told it already.
  */
 bool signals_read(struct signals *signals, int *for_command);
-/* Whether such a signal waits to be read. On any thread. */
+/* Whether a signal that asks for the end waits to be read. Any thread may call this. */
 bool signals_are_pending(void);

@@ -11,7 +11,7 @@
 #include "record/sched/switches.h"
 #include "record/start_facts.h"
 
-/* Leaves room for samples under the smallest limit, whatever the shell has expanded. */
+/* Longer command lines are cut, to leave room for samples under the smallest size limit. */
 #define MAX_COMMAND_TEXT 4096
 
 /* Stops after the first CPU, since the kernel interrupts each CPU to describe it. */
@@ -57,7 +57,7 @@ static void machine_write(struct capture_output *output)
 	capture_output_add(output, &record);
 }
 
-/* Otherwise time passes, idle or in the other mode, while the counter stands still. */
+/* Whether the count measures time. Cycles stand still in idle, and in a mode that is left out. */
 static bool event_tells_time(const struct event *event, const struct target *target)
 {
 	return event_is_cycles(event) && event->in_user && event->in_kernel &&

@@ -4,9 +4,9 @@
 
 #include "record/sampler.h"
 
-/* @metrics has a struct record_metric for each. The user is told of those with an obstacle. */
+/* @metrics is of struct record_metric. The user is told of each metric that has an obstacle. */
 void start_facts_write(struct capture_output *output, const struct sampler *sampler,
 		       const struct record_image *vdso, const GArray *metrics);
-/* The last of them, and a flush. Returns the time at which the recording starts. */
+/* Writes the last of these facts, RECORD_SETUP, and flushes. Returns the recording's start time. */
 u64 start_facts_write_setup(struct capture_output *output, const struct sampler *sampler,
 			    uid_t owner, bool has_kernel_names);

@@ -56,7 +56,7 @@ static bool pids_have(const GArray *pids, u32 wanted)
 	return false;
 }
 
-/* The kernel asks the same of a reader of the mappings as of a profiler. */
+/* Tries /proc/PID/maps, since reading it takes the same permission as profiling the process. */
 static bool may_inspect(u32 pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid);

@@ -11,7 +11,7 @@
 #include "record/warnings.h"
 
 #define WARNING_PERCENT 10
-/* Up to this rate, even a virtual machine's timer stays under the warning. */
+/* The timer's cost is measured only above this rate: below, not even a VM's earns a warning. */
 #define MEASURE_ABOVE_HZ 5000
 #define MEASURE_PERIOD_NS (100 * NS_PER_US)
 #define MEASURE_NS (3 * NS_PER_MS)
@@ -129,7 +129,7 @@ static bool cost_judge(const struct adviser *adviser, double rate_hz, u64 cost_n
 
 	if (percent < WARNING_PERCENT)
 		return false;
-	/* Aims at half of what gets a warning. */
+	/* Advise a rate that costs half of WARNING_PERCENT. */
 	lower = adviser_lower_rate(
 		adviser, (u64)(2 * rate_hz * (double)cost_ns / NS_PER_S * 100 / WARNING_PERCENT));
 	capture_output_warn(

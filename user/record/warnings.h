@@ -8,6 +8,6 @@ void warn_of_blind_spots(const struct adviser *adviser);
 /* After workers_stop() and adviser_update(). */
 void warn_of_losses(const struct adviser *adviser);
 
-/* Both say whether they have warned. The rate of an event with a fixed period shows only later. */
+/* Both return whether they warned. The second is for fixed periods, whose rate shows only later. */
 bool warn_of_expected_cost(const struct adviser *adviser);
 bool warn_of_measured_cost(const struct adviser *adviser, const struct record_totals *sum);

@@ -10,7 +10,7 @@
 
 #define CPUS_PER_WORKER 64
 #define CPUS_PER_STACK_WORKER 8
-/* The time slices of so many threads add up to what an ordinary user's ring of stacks holds. */
+/* With more threads a CPU, their time slices outlast an ordinary user's ring of stacks. */
 #define CROWD_FOR_EACH_CPU 8
 
 struct worker_ring {
@@ -20,7 +20,7 @@ struct worker_ring {
 
 struct worker {
 	struct workers *workers;
-	struct source *source; /* the samples' own, or their switches */
+	struct source *source; /* the source of samples, or that of context switches */
 	GThread *thread;
 	int tid;
 	GArray *rings; /* of struct worker_ring */

@@ -19,30 +19,30 @@ struct workers_counts {
 	u64 lost;
 	/* Only after workers_stop(). */
 	enum loss_cause loss_cause; /* of most of the lost */
-	u64 discarded;		    /* those of the lost that the output was too slow for */
+	u64 discarded;		    /* lost because the output was too slow */
 	u64 stackless;
 	u64 snapshot_size; /* as in struct sample_sink */
 	u64 lost_switches_ns;
 };
 
-/* Returns once they run. After a shortage they can only be freed. */
+/* Returns once the threads run. After a shortage, the result can only be freed. */
 struct workers *workers_start(struct source *source, const struct source_request *request,
 			      struct capture_writer *writer, struct write_queue *queue);
-/* A last drain and flush. */
+/* Has each worker drain and flush once more, and joins it. */
 void workers_stop(struct workers *workers);
 void workers_free(struct workers *workers);
 
-/* Once @count threads could keep them from running, they and the caller get real-time priority. */
+/* If @count threads could keep the workers from running, makes them and the caller real-time. */
 void workers_note_threads(struct workers *workers, u64 count);
 bool workers_are_crowded(const struct workers *workers);
 
 /* An eventfd that tells of a finished flush, and of a capture that is full or wraps. */
 int workers_notify_fd(const struct workers *workers);
-/* Asks each to drain its rings and flush its stream. */
+/* Asks each worker to drain its rings and flush its stream. */
 void workers_flush(struct workers *workers);
 bool workers_are_flushing(const struct workers *workers);
 
-/* Since the last call. The caller owns the arrays. */
+/* The code that has had samples since the last call. The caller owns the arrays. */
 struct sampled_code workers_take_sampled(struct workers *workers);
 struct workers_counts workers_count(const struct workers *workers);
 /* The source's struct record_totals, with the samples that a slow disk has cost counted as lost. */

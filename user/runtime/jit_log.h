@@ -10,7 +10,7 @@ struct jit_log {
 	const struct jit_format *format;
 	int fd;
 	u64 checked_ns; /* what has not been read was written after this */
-	/* Gets the address, size, name, times and flags. */
+	/* Is given each symbol, with its address, size, name, times and flags. */
 	void (*emit)(void *context, struct record_jit_symbol *symbol);
 	void *context;
 
@@ -20,7 +20,7 @@ struct jit_log {
 	bool is_broken;
 
 	u8 tail[32];	    /* of a map: the bytes before @offset, to notice a rewrite by */
-	u64 birth_ns;	    /* of a dump: its process's, before which no time in it can be */
+	u64 birth_ns;	    /* of a dump: its process's start; earlier times are false */
 	bool is_monotonic;  /* of a dump: its times are on blip's clock */
 	struct table loads; /* of a dump: from a code index to the offset of its record */
 };
@@ -30,7 +30,7 @@ struct jit_growth {
 	u64 size;    /* to read up to */
 	bool is_all; /* or else more is left for the next step */
 	u64 earliest_ns;
-	u64 last_earliest_ns; /* the same for the last write alone */
+	u64 last_earliest_ns; /* as @earliest_ns, for the last write alone */
 	u64 latest_ns;
 };
 
@@ -44,7 +44,7 @@ struct jit_format {
 
 extern const struct jit_format perf_map_format, jitdump_format;
 
-/* Without a directory. */
+/* The file name, without a directory, of @pid's log in @format. */
 char *jit_log_name(const struct jit_format *format, u32 pid);
 /* Reads a bounded amount, so as not to hold up the thread. Returns whether there is more. */
 bool jit_log_read(struct jit_log *log);

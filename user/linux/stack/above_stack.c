@@ -13,14 +13,14 @@
 #define JUMP_AFTER_LIST_WORDS 4
 #define JUMP_LINK_WORD_64 9
 #define JUMP_LINK_WORD_32 7
-/* A bound. What it keeps beyond the frame is zeros: room for the variables of plug-ins. */
+/* An upper bound. What it keeps beyond the frame is zeros: glibc's spare thread-local storage. */
 #define MAX_FIRST_FRAME_SIZE 512
 #define MUSL_DESCRIPTOR_WORDS 20
-/* In arm64 glibc's descriptor, which starts where the stack ends. */
+/* The robust mutex list's position in arm64 glibc's descriptor, which starts at the stack's top. */
 #define ROBUST_LIST_WORD 28
 #define ROBUST_FUTEX_OFFSET ((u64)-32)
 #define MIN_FUTEX_DISTANCE 20 /* on i386 */
-/* Before the thread's ID come an all but empty header, and the links to other threads. */
+/* In that descriptor, a nearly empty header and the links to other threads precede the ID. */
 #define HEADER_WORDS 24
 #define THREAD_LINK_WORDS 2
 
@@ -51,7 +51,10 @@ static bool points_at_strings(struct stack_words words, size_t index)
 	return stack_word(words, index) - stack_word_addr(words, index) - 1 < STRINGS_REACH;
 }
 
-/* setenv() and those who set a process's title put other pointers and NULLs among the kernel's. */
+/*
+ * Finds argc below the auxiliary vector at @end. setenv(), and code that sets a process's title,
+ * put other pointers and NULLs among the kernel's.
+ */
 static size_t argc_below(struct stack_words words, size_t end)
 {
 	size_t at = end;
@@ -62,7 +65,7 @@ static size_t argc_below(struct stack_words words, size_t end)
 	count = stack_word(words, at - 1);
 	if (count && at + count < end && !stack_word(words, at + count))
 		return at - 1;
-	/* Start-up code has popped it, and may have put its own frame there. */
+	/* Start-up code has popped argc, and may have put its own frame there. */
 	for (at = end; at && (!stack_word(words, at - 1) || points_at_strings(words, at - 1));)
 		at--;
 	return at;
@@ -77,7 +80,7 @@ static size_t arguments_at(struct stack_words words, size_t index)
 	return argc_below(words, index);
 }
 
-/* musl states its mapping and the stack in it, each by an address and a size. */
+/* musl's descriptor states the thread's mapping and its stack, each by an address and a size. */
 static size_t musl_top(struct stack_words words, size_t descriptor)
 {
 	u64 addr = stack_word_addr(words, descriptor);
@@ -94,13 +97,16 @@ static size_t musl_top(struct stack_words words, size_t descriptor)
 	return NO_WORD;
 }
 
-/* x86 glibc notes where to go if the thread is cancelled. The outermost is in its first frame. */
+/*
+ * Finds a top below the thread-local variables. x86 glibc's descriptor starts a chain of jump
+ * buffers for cancellation, and the outermost of them is in the thread's first frame.
+ */
 static size_t below_variables(struct stack_words words, size_t descriptor)
 {
 	size_t link = words.size == sizeof(u64) ? JUMP_LINK_WORD_64 : JUMP_LINK_WORD_32;
 	size_t list = descriptor + 3, jump, outer;
 
-	/* Its list of robust mutexes comes just before. */
+	/* The descriptor's list of robust mutexes comes just before the pointer to that chain. */
 	while (stack_word(words, list) != stack_word_addr(words, list) ||
 	       (s32)stack_word(words, list + 1) >= 0)
 		if (++list > descriptor + GLIBC_DESCRIPTOR_WORDS)
@@ -113,7 +119,7 @@ static size_t below_variables(struct stack_words words, size_t descriptor)
 	return MIN(MIN(jump, descriptor) + MAX_FIRST_FRAME_SIZE / words.size, descriptor);
 }
 
-/* Its list of robust mutexes, empty or not, is followed by the offset of an entry's lock. */
+/* A descriptor's list of robust mutexes, empty or not, is followed by the offset of a lock. */
 static bool has_robust_list(struct stack_words words, size_t descriptor)
 {
 	for (size_t at = descriptor + 3; at <= descriptor + GLIBC_DESCRIPTOR_WORDS; at++) {
@@ -132,7 +138,7 @@ static size_t descriptor_at(struct stack_words words, size_t index)
 {
 	u64 addr = stack_word_addr(words, index), next = stack_word(words, index + 1);
 
-	/* x86 glibc's starts like a ring of one node: its address, a table's, and its own again. */
+	/* x86 glibc's descriptor starts with its own address, a table's, and its own again. */
 	if (!(addr % 64) && next >= MIN_ADDRESS && stack_word(words, index + 2) == addr &&
 	    next - words.addr > words.count * words.size && has_robust_list(words, index))
 		return below_variables(words, index);
@@ -152,7 +158,10 @@ static bool is_signal_context(struct stack_words words, size_t index)
 	       top - stack_word_addr(words, index + 2) <= MAX_SIGNAL_FRAME_SIZE;
 }
 
-/* Frames seldom hold an address below their own, so this loop is nearly all of a search. */
+/*
+ * Finds the next word that is AT_PAGESZ, or an address at or not far below its own. Frames seldom
+ * hold such words, so this loop is nearly all of a search.
+ */
 static inline size_t candidate_next(const u8 *bytes, u64 addr, size_t size, size_t word_size)
 {
 	size_t offset = 0;
@@ -237,7 +246,7 @@ size_t above_stack_cut_arguments(struct stack_words words)
 {
 	size_t start = pointers_start(words);
 
-	/* It may go on into the auxiliary vector, but not up to the entries that identify it. */
+	/* The copy may reach into the auxiliary vector, but not to the entries that identify it. */
 	for (size_t end = words.count - 1;
 	     start == NO_WORD && end < words.count && words.count - end <= AUXV_LEAD_WORDS; end--)
 		if (!stack_word(words, end - 1) && stack_word(words, end) - 1 < MAX_AUXV_TYPE)

@@ -5,16 +5,17 @@
 #include "linux/stack/stack_words.h"
 
 /*
- * Like every result here, these are indexes of words, or NO_WORD. Each of the three holds its own
- * address or one close by, so that a duplicate in a frame is not taken for it.
+ * Like every result here, these are indexes of words, or NO_WORD. Each of the three structures is
+ * known by holding its own address or one close by, so that a copy of it in a frame is not taken
+ * for it.
  */
 struct above_stack {
 	size_t arguments;  /* a process's argc */
-	size_t descriptor; /* the C library's, of a thread; or the stack's top, if that tells it */
+	size_t descriptor; /* the C library's thread descriptor, or the stack top that it states */
 	size_t signal;	   /* the uc_stack of the outermost signal on a sigaltstack */
 };
 
-/* Stops at the first arguments or descriptor. */
+/* Searches upwards, and stops at the first arguments or thread descriptor. */
 struct above_stack above_stack_find(struct stack_words words);
 /* The argc of a copy that ends among the pointers to arguments and variables. */
 size_t above_stack_cut_arguments(struct stack_words words);

@@ -70,7 +70,7 @@ size_t first_frame_of_thread(struct stack_words words, struct code_reader *reade
 	return NO_WORD;
 }
 
-/* Its stack is a mapping of its own, and it runs nothing but the C library. */
+/* The child of posix_spawn() has a mapping of its own as its stack, and runs only the C library. */
 static size_t spawned_top(struct stack_words words, u64 pc, struct code_reader *reader)
 {
 	for (size_t top = first_aligned(words, MIN_PAGE_SIZE);
@@ -100,8 +100,9 @@ static bool chain_crosses(struct stack_words words, size_t record, size_t end)
 }
 
 /*
- * The first function returns to the second byte of runtime.goexit, and saves no frame pointer. A
- * frame may hold numbers that look so, or what is left of a smaller stack that once lay there.
+ * A goroutine's first function returns to the second byte of runtime.goexit, and saves no frame
+ * pointer. Other numbers, or the remains of a smaller stack, may look the same, so a top that the
+ * frame pointers lead past is refused.
  */
 static size_t goroutine_top(struct stack_words words, u64 bp)
 {
@@ -150,7 +151,7 @@ static size_t context_top(struct stack_words words, u64 bx, struct code_reader *
 	return NO_WORD;
 }
 
-/* Its function has returned, and the few instructions that it returned to call setcontext(). */
+/* For a fiber whose function has returned, into the few instructions that call setcontext(). */
 static size_t ended_context_top(struct stack_words words, const u64 *registers,
 				struct code_reader *reader)
 {

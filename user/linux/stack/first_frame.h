@@ -7,8 +7,8 @@
 
 /* Each gives the index of the word above the frame, or NO_WORD. */
 
-/* Of an x86-64 thread of glibc's, whose thread-local variables lie above it. */
+/* For an x86-64 glibc thread, whose thread-local variables lie above its first frame. */
 size_t first_frame_of_thread(struct stack_words words, struct code_reader *reader);
-/* Of a fiber, a goroutine or the child of posix_spawn(). @words start at the stack pointer. */
+/* For a fiber, a goroutine or the child of posix_spawn(). @words start at the stack pointer. */
 size_t first_frame_of_other_stack(struct stack_words words, const struct sample_stack *stack,
 				  struct code_reader *reader);

@@ -11,7 +11,7 @@
 #define X86_SIGNAL_WORDS 26
 #define ARM_SIGNAL_WORDS 56
 
-/* What follows a false frame pointer is no return address, and may be eight bytes of any text. */
+/* Ends the chain at the first word that is no address: a false frame pointer may lead to text. */
 static void chain_trim(struct sample_stack *stack)
 {
 	u64 signature = stack->register_set == REGISTERS_ARM64 &&
@@ -45,7 +45,7 @@ static size_t signal_top(struct stack_words words, size_t signal, enum register_
 	return MIN(signal + (is_x86 ? X86_SIGNAL_WORDS : ARM_SIGNAL_WORDS), end);
 }
 
-/* What lies above a stack is sure, so a first frame is sought only below that. */
+/* The data above a stack is the surer sign, so a first frame is sought only below that data. */
 static size_t top_find(struct stack_words words, const struct sample_stack *stack,
 		       struct code_reader *reader)
 {
@@ -75,14 +75,14 @@ static struct stack_words words_of(const struct stack_extent *extent,
 	return stack_words_of(extent, is_wide ? sizeof(u64) : sizeof(u32));
 }
 
-/* A copy whose source knew of no top, or did not get there. */
+/* Trims a copy whose source did not know the stack's top, or did not reach it. */
 static void open_copy_trim(struct stack_extent *extent, const struct sample *sample,
 			   struct sample_stack *stack, struct code_reader *reader)
 {
 	struct stack_words words = words_of(extent, stack);
 	size_t top = top_find(words, stack, reader);
 
-	/* An x32 program has the registers of the one kind and the pointers of the other. */
+	/* An x32 program has 64-bit registers and 32-bit pointers. */
 	if (top == NO_WORD && words.size == sizeof(u64) && extent->addr <= UINT32_MAX) {
 		struct stack_words narrow = stack_words_of(extent, sizeof(u32));
 
@@ -102,8 +102,8 @@ static void open_copy_trim(struct stack_extent *extent, const struct sample *sam
 }
 
 /*
- * The module copies up to a thread's descriptor. It takes another stack that lies close below for
- * more of the thread's, but the guard page between them ends an extent.
+ * The module copies up to a thread's descriptor. If the thread runs on another stack close below
+ * its own, the copy spans both, and the guard page between them ends the first extent.
  */
 static void thread_copy_trim(struct stack_extent *extents, struct sample_stack *stack,
 			     struct code_reader *reader)

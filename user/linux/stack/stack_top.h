@@ -7,8 +7,8 @@
 /*
  * perf copies until a page is missing, and follows any number that is in the frame pointer: past
  * the stack's top, into the environment or whatever lies there. Shortens @stack, whose extents are
- * @extents, and marks it as whole if its top is inside. Only the copy has to be there still,
- * but with @is_live, for samples that are being taken, a little of the process's code may be read.
+ * @extents, and marks it as whole if its top is inside. It needs only the copy; but with @is_live,
+ * while recording, it may also read a little of the process's code.
  */
 void stack_top_trim(const struct sample *sample, struct sample_stack *stack,
 		    struct stack_extent *extents, bool is_live);

@@ -19,7 +19,7 @@ struct cached_code {
 	u8 code; /* enum start_code */
 };
 
-/* For all rings of a worker: a process may have moved to another CPU, and gone since. */
+/* One cache for all rings of a worker: a process may have moved to another CPU, and then exited. */
 static __thread struct cached_code cache[CACHE_SLOTS];
 
 static const struct signature {
@@ -83,7 +83,7 @@ static int library_search(struct dl_phdr_info *library, size_t size, void *by_of
 	return 1;
 }
 
-/* By the C library that blip itself runs on. */
+/* The start code at @page_offset of any page of the C library that blip itself runs on. */
 static enum start_code own_code_at(u64 page_offset)
 {
 	static u8 by_offset[MIN_PAGE_SIZE];

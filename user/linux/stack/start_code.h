@@ -10,16 +10,16 @@ enum start_code {
 	START_CONTEXT, /* of a makecontext() fiber */
 };
 
-/* The way to the code of one sample's process. */
+/* Reads the code of one sample's process. */
 struct code_reader {
 	u32 pid;
 	u32 elf_machine;
-	bool is_live; /* the process is one of this machine, so its memory may be read */
+	bool is_live; /* the process runs on this machine, so its memory may be read */
 	u8 read_count;
 };
 
 /*
- * Reads the code at @addr. Where that cannot be done, and @is_likely, it is enough that the C
- * library of this machine has such code at the same offset in a page.
+ * Tells which start code is at @addr, if any. If the process cannot be read and @is_likely is set,
+ * it is enough that this machine's C library has such code at the same offset in a page.
  */
 enum start_code start_code_at(struct code_reader *reader, u64 addr, bool is_likely);

@@ -6,7 +6,6 @@
 #include <sys/statvfs.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/running_file.h"
 #include "base/shortage.h"
 #include "record/file/capture_file.h"
@@ -24,7 +23,7 @@ static bool is_standard_output(const struct capture_file *file)
 	return g_str_equal(file->path, "-");
 }
 
-/* Marks a pipe too, in which two recordings would mix. */
+/* Prepares a pipe or device. A pipe is marked as in use, or two recordings would mix in it. */
 static bool stream_prepare(struct capture_file *file, const struct stat *status, GError **error)
 {
 	if (file->limit.wrap)
@@ -47,7 +46,7 @@ static bool stream_open(struct capture_file *file, GError **error)
 	return fail_create(file->path, errno, error);
 }
 
-/* An empty file that the shell has made. Opened anew, it can be read and does not only append. */
+/* Reopens an empty file that the shell has made, so that it can be read and written anywhere. */
 static bool inherited_file_open(struct capture_file *file, GError **error)
 {
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd);
@@ -113,7 +112,7 @@ static bool old_file_set_aside(struct capture_file *file, GError **error)
 	return file->aside_name || errno == ENOENT || fail_create(file->path, errno, error);
 }
 
-/* It is marked before it has its name, so nobody can take it for a finished one. */
+/* The file is marked as running before it gets its name, so nobody takes it for a finished one. */
 static bool file_create(struct capture_file *file, const struct account *owner, GError **error)
 {
 	g_autofree char *spare_name = safe_path_spare_name();
@@ -169,7 +168,7 @@ static bool limit_fit_to_disk(struct capture_file *file, GError **error)
 	return true;
 }
 
-/* What the path leads to, if it can be a descriptor of blip's. Otherwise sets errno. */
+/* Fills @status for what the output path leads to. False with errno set if there is nothing. */
 static bool destination_find(struct capture_file *file, struct stat *status)
 {
 	bool is_found;
@@ -234,7 +233,7 @@ static bool named_open(struct capture_file *file, const struct account *owner, G
 	return old_file_set_aside(file, error) && file_create(file, owner, error);
 }
 
-/* Takes no memory, and may be called on any thread. */
+/* Puts back what was there before the capture. Allocates nothing, and may run on any thread. */
 static void changes_undo(void *context)
 {
 	struct capture_file *file = context;
@@ -290,7 +289,7 @@ int capture_file_close(struct capture_file *file)
 		return 0;
 	changes_undo(file);
 	shortage_set_undo(NULL, NULL);
-	/* Another recording was quicker to take the name, and would have kept it so. */
+	/* Another recording took the name first, so the old file becomes FILE.old after all. */
 	if (!file->has_name && file->aside_name && *file->aside_name)
 		old_file_keep(file, NULL);
 	/* What the shell writes next must not land on the capture's start. */
@@ -313,7 +312,7 @@ bool capture_file_is_short_of_space(struct capture_file *file, u64 size, u64 unw
 	file->last_size = size;
 	if (!file->is_file || !growth)
 		return false;
-	/* The limit stops the capture itself in time; this is about other writers. */
+	/* The limit stops the capture's own growth in time; this check is for other writers. */
 	growth = MIN(2 * growth, file->limit.size - MIN(size, file->limit.size));
 	return space_available(file->fd) < file->reserve / 2 + unwritten + growth;
 }

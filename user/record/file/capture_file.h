@@ -10,10 +10,10 @@
 #include "record/settings.h"
 
 struct capture_file {
-	const char *path; /* NULL unless it is found */
+	const char *path; /* NULL before capture_file_find(), and once closed */
 	struct safe_path found;
 	struct redirection redirection;
-	bool is_inherited; /* it is what one of blip's own descriptors leads to */
+	bool is_inherited; /* one of blip's inherited descriptors leads to it */
 	char *aside_name;  /* of the file that was there, until it is kept as FILE.old */
 	int fd;
 	bool is_file;		 /* not a pipe or a device */

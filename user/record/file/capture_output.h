@@ -12,7 +12,7 @@ struct capture_output {
 	struct capture_file file;
 	struct write_queue queue; /* the workers write to it too */
 	struct write_port port;
-	struct capture_writer *writer; /* NULL until it is open */
+	struct capture_writer *writer; /* NULL until capture_output_open() */
 	struct record_sorter sorter;   /* timeline records, until no earlier one can come */
 	GArray *waiting_fds;	       /* of int: to be closed after the capture's last byte */
 };
@@ -24,7 +24,7 @@ void capture_output_deinit(struct capture_output *output);
 
 bool capture_output_open(struct capture_output *output, const struct account *owner,
 			 struct loop *loop, GError **error);
-/* The recording can no longer be refused. */
+/* Makes the new file final. Call it once the recording can no longer be refused. */
 void capture_output_commit(struct capture_output *output);
 
 /* Writes a fact at once, and gives a copy of a timeline record to the sorter. */

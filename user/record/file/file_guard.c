@@ -8,7 +8,7 @@
 #include "base/real_path.h"
 #include "record/file/file_guard.h"
 
-/* fstat() would make NFS write out all that is pending. */
+/* Uses statx(), as fstat() would make NFS write out all that is pending. */
 static bool has_links(int fd)
 {
 	struct statx status;
@@ -34,7 +34,7 @@ void file_guard_deinit(struct file_guard *guard)
 	g_clear_pointer(&guard->moved_path, g_free);
 }
 
-/* NFS keeps an open file under a name of its own. */
+/* NFS renames a file that is removed while open to .nfsXXXX. */
 static bool is_set_aside_by_nfs(const char *path)
 {
 	return g_str_has_prefix(strrchr(path, '/') ?: "", "/.nfs");
@@ -50,12 +50,12 @@ static bool is_removed(struct file_guard *guard)
 		return true;
 	if (!guard->moved_path || !g_str_has_suffix(guard->moved_path, " (deleted)"))
 		return guard->moved_path && is_set_aside_by_nfs(guard->moved_path);
-	/* It has lost this name, and lives on under a link that the kernel does not tell. */
+	/* The file has lost this name, and lives on under a link that the kernel does not tell. */
 	g_clear_pointer(&guard->moved_path, g_free);
 	return !guard->had_links;
 }
 
-/* A file that was emptied has zeros there after the recording's next write. */
+/* Compares the file's start with what was seen before. An emptied file gets zeros there. */
 static bool start_is_intact(struct file_guard *guard)
 {
 	u8 start[sizeof(guard->start)];

@@ -24,7 +24,7 @@ static bool writes_to(int fd, const struct stat *file)
 	return is_writable(fd) && !fstat(fd, &status) && file_is_same(&status, file);
 }
 
-/* Standard input stays, which may be the same socket. */
+/* Lists the descriptors that write to @file, but not standard input, which may share a socket. */
 static GArray *writers_list(const struct stat *file)
 {
 	GArray *fds = g_array_new(FALSE, FALSE, sizeof(int));

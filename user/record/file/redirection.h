@@ -7,14 +7,17 @@
 #include "base/account.h"
 
 struct redirection {
-	int fd; /* a duplicate of one that led to the capture, as with -o /dev/stdout; or -1 */
-	bool has_stderr; /* among them */
-	char *log_name;	 /* the file that they lead to now, if there was nothing better */
+	int fd; /* a copy of a descriptor that led to the capture (-o /dev/stdout), or -1 */
+	bool has_stderr; /* standard error led to the capture */
+	char *log_name;	 /* the file that takes their output now, if one was made */
 };
 
-/* They get the other of standard output and error, or else the terminal, or else a new file. */
+/*
+ * Points each descriptor that writes to @capture at the other of standard output and error, or else
+ * at the terminal, or else at a new log file.
+ */
 bool redirection_init(struct redirection *redirection, const struct stat *capture,
 		      const struct account *owner, GError **error);
-/* For a recording that is refused: its message is to go where messages did. */
+/* Removes the log file and restores standard error, so that a refusal's message is seen. */
 void redirection_undo(struct redirection *redirection);
 void redirection_deinit(struct redirection *redirection);

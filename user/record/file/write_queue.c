@@ -119,8 +119,9 @@ struct capture_sink write_port_init(struct write_port *port, struct write_queue 
 }
 
 /*
- * A worker may be the one that waits, while the thread that reads the signals waits for the worker.
- * A write tells how far it has got only when it ends, so it is interrupted at each check.
+ * Gives up on a stalled pipe after a signal. Pending signals count too, since the thread that reads
+ * them may be waiting for this one. A write tells how far it has got only when it ends, so it is
+ * interrupted at each check.
  */
 void write_port_finish(struct write_port *port)
 {

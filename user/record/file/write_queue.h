@@ -11,7 +11,7 @@
 /* After a signal, a reader that takes nothing for so long is given up. */
 #define WRITE_PATIENCE_S 5
 
-/* The thread that finds nobody writing does so. In order, so no reader or crash meets a hole. */
+/* A thread that finds the queue idle writes it out, in order, so no reader or crash sees a hole. */
 struct write_queue {
 	int fd;
 	bool is_seekable;
@@ -19,7 +19,7 @@ struct write_queue {
 	_Atomic int failure; /* an errno; from then on everything is dropped */
 	_Atomic u64 written_bytes;
 	_Atomic bool is_hurried;  /* a signal has asked for the end, and was read */
-	_Atomic bool is_given_up; /* which is then the failure */
+	_Atomic bool is_given_up; /* the reader stalled, and @failure is ETIMEDOUT */
 
 	GMutex lock;
 	GQueue pending;

@@ -22,8 +22,8 @@ struct demand {
 	u64 threads;
 	u64 cpus;	/* present */
 	u64 events;	/* on each thread */
-	u64 cpu_events; /* the same, times the CPUs that each is on */
-	u64 clocks;	/* those of them that serve only to detect multiplexing */
+	u64 cpu_events; /* the events of each thread, times the CPUs that each is on */
+	u64 clocks;	/* of @cpu_events, those that only detect multiplexing */
 };
 
 static struct demand demand_find(const struct target *target, const struct source_request *request)
@@ -52,7 +52,7 @@ static u64 forwarded_files(const struct demand *demand)
 	return demand->threads * demand->events + demand->cpu_events + OTHER_FILES;
 }
 
-/* Leaves room for more threads: three times as many where it can, or else an eighth. 0 for none. */
+/* A size that leaves room for 3 times more threads if it can, else an eighth. 0 if none fits. */
 static u64 thread_ring_size(const struct demand *demand)
 {
 	u64 roomy = MIN(locked_ring_size(4 * demand->threads), MAX_RING_SIZE);
@@ -65,7 +65,7 @@ static u64 thread_ring_size(const struct demand *demand)
 
 static bool fail_files(GError **error, const struct demand *demand, u64 files)
 {
-	/* With room for the files that blip keeps in reserve, and for new threads. */
+	/* Twice as many, for the files that blip keeps in reserve and for new threads. */
 	g_autofree char *raise = g_strdup_printf("raise the hard ulimit -n to %" PRIu64, 2 * files);
 
 	return fail_advising(error, REMEDIES(remedy_sudo(), remedy_perfmon(), { raise, true }),

@@ -13,7 +13,7 @@
 #include "record/perf_events/cpu_event.h"
 #include "record/perf_events/forwarder.h"
 
-/* Threads that start later than this inherit the event from one that has it. */
+/* How often to look for new threads. Later ones inherit the event from a thread that has it. */
 #define MAX_ATTACH_ROUNDS 8
 #define MAX_FORWARDED_RING_SIZE MIB
 
@@ -195,7 +195,7 @@ static int cpu_events_open(GPtrArray *cpu_events, int pid, unsigned long flags)
 		if (!errnum && !cpu_event->is_away && cpu_event->mix.starter_period_ns)
 			errnum = starter_open(cpu_event, pid);
 		cpu_event->mix.starter_period_ns = 0;
-		/* Where cores differ, no PMU knows an offline one as its own. */
+		/* On a hybrid processor, an offline CPU gives ENOENT, as no PMU claims it. */
 		if (errnum == ENODEV || (errnum == ENOENT && cpu_is_offline(cpu_event->cpu)))
 			cpu_event->is_away = true;
 		else if (errnum)
@@ -263,7 +263,7 @@ static int target_open(GPtrArray *cpu_events, const struct target *target)
 	}
 }
 
-/* The first of each CPU make one forwarded event, the second another, and so on. */
+/* The first events of all CPUs make one forwarded event, the second events another, and so on. */
 static bool forwarded_open(GPtrArray *cpu_events, struct forwarder *forwarder, GError **error)
 {
 	g_autoptr(GPtrArray) events = g_ptr_array_new();
@@ -329,7 +329,7 @@ bool cpu_events_enable(GPtrArray *cpu_events, bool enable, GError **error)
 	return true;
 }
 
-/* An event that follows a task outlasts its CPU. */
+/* An event that follows a task survives a CPU's going offline, so only refused ones are opened. */
 bool cpu_events_rejoin(GPtrArray *cpu_events, const struct target *target,
 		       const struct cpu_list *cpus, GError **error)
 {

@@ -8,9 +8,10 @@
 #define TIMER_MIX_SIZE 8
 
 /*
- * Timers of unrelated periods, which together have the rate of one and fire much as if at random.
- * That also holds for a sleeper, which the kernel wakes early if any timer fires within its slack.
- * None of them fires in the first few intervals: one more timer, the starter, covers those.
+ * Timers of unrelated periods, which together have the rate of a single timer but fire much as if
+ * at random. That also holds for a sleeping task, which the kernel wakes early if any timer fires
+ * within its slack. None of them fires in the first few intervals: one more timer, the starter,
+ * covers those.
  */
 struct timer_mix {
 	u32 count; /* 0 for no mix */
@@ -29,7 +30,7 @@ struct cpu_event {
 	bool is_enabled;
 	bool is_away; /* its CPU was offline, and the kernel refused it */
 
-	/* If it has any timers, these take the place of the one event. Only for a whole CPU. */
+	/* If the mix has timers, they take the place of the one event. Only for a whole CPU. */
 	struct timer_mix mix;
 	int starter_fd;
 	u64 starter_id;
@@ -42,7 +43,7 @@ struct cpu_event {
 	struct forwarded_ring forwarded; /* in use if the target has a forwarder */
 };
 
-/* An array of them, which frees its elements. */
+/* An array of struct cpu_event, which frees its elements. */
 GPtrArray *cpu_events_new(void);
 
 static inline struct cpu_event *cpu_events_get(const GPtrArray *cpu_events, u32 index)
@@ -52,7 +53,7 @@ static inline struct cpu_event *cpu_events_get(const GPtrArray *cpu_events, u32 
 
 struct cpu_event *cpu_events_add(GPtrArray *cpu_events, const struct perf_event_attr *attr,
 				 u32 cpu);
-/* One on each CPU, online or not, whichever are sampled. */
+/* Adds an event on each present CPU, even one that is offline or not sampled. */
 void cpu_events_add_everywhere(GPtrArray *cpu_events, const struct perf_event_attr *attr,
 			       const struct target *target);
 
@@ -63,7 +64,7 @@ void cpu_events_add_everywhere(GPtrArray *cpu_events, const struct perf_event_at
 bool cpu_events_map(GPtrArray *cpu_events, const struct target *target, u64 *size, u64 least_size,
 		    u64 wake_divisor, GError **error);
 bool cpu_events_attach(GPtrArray *cpu_events, const struct target *target, GError **error);
-/* Drops the tasks so far, and attaches to a held command. */
+/* Detaches the events from their tasks, and attaches them to the held command @pid. */
 bool cpu_events_move(GPtrArray *cpu_events, u32 pid, bool enable_on_exec, GError **error);
 bool cpu_events_enable(GPtrArray *cpu_events, bool enable, GError **error);
 /* Opens the events that @cpus have lost or refused while they were offline. */

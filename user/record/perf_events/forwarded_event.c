@@ -35,7 +35,7 @@ void forwarded_event_add_cpu(struct forwarded_event *event, u32 cpu, struct perf
 			return;
 	attr.disabled = 1;
 	attr.sample_type |= PERF_SAMPLE_CPU;
-	/* This counts for the event that owns the ring: a fork must be answered at once. */
+	/* Wake at every record, to follow a fork at once. Only the ring owner's setting counts. */
 	attr.watermark = attr.wakeup_watermark = 1;
 	g_array_append_val(event->attrs, attr);
 }
@@ -66,7 +66,7 @@ static void loss_add(struct forwarded_ring *to, u64 count, u64 since_ns)
 	to->lost += count;
 }
 
-/* Like the kernel, it lets no record overtake the news of a loss. */
+/* Writes the pending LOST record, which, as in the kernel, no later record may overtake. */
 static bool loss_announce(struct forwarded_ring *to, u64 time_ns)
 {
 	/* Where the kernel has the event's ID, this has the time at which the loss began. */
@@ -82,7 +82,7 @@ static bool loss_announce(struct forwarded_ring *to, u64 time_ns)
 	return !to->unannounced;
 }
 
-/* Leaves the CPU out. */
+/* Copies @record to @ring without its CPU field. */
 static bool record_put(struct perf_ring *ring, const struct perf_event_header *record)
 {
 	const struct perf_sample *sample = (const void *)record;

@@ -7,7 +7,7 @@
 
 /* The writing end of one CPU's ring, which is plain memory. */
 struct forwarded_ring {
-	struct forwarded_event *event; /* NULL once that is closed, or if the kernel writes */
+	struct forwarded_event *event; /* NULL once closed, or if the kernel writes */
 	struct perf_ring *ring;
 	int wake_fd; /* an eventfd, signalled at @wake_fill bytes */
 	u64 wake_fill;
@@ -15,7 +15,7 @@ struct forwarded_ring {
 
 	u64 records;
 	u64 lost;
-	u64 unannounced; /* of those, the ones that no LOST record has told of yet */
+	u64 unannounced; /* of @lost, those that no LOST record has told of yet */
 	u64 lost_since_ns;
 };
 
@@ -32,7 +32,7 @@ struct forwarded_event {
 };
 
 struct forwarded_event *forwarded_event_new(struct forwarder *forwarder);
-/* In ascending order. @attr is what would be opened on @cpu. */
+/* Add the CPUs in ascending order. @attr is what would be opened on @cpu. */
 void forwarded_event_add_cpu(struct forwarded_event *event, u32 cpu, struct perf_event_attr attr,
 			     struct forwarded_ring *to);
 void forwarded_event_free(struct forwarded_event *event);

@@ -13,7 +13,7 @@
 #include "record/perf_events/forwarder.h"
 
 #define POLL_BATCH 512
-/* The forwarder's wake-up can switch a target out, and that record must not wake it again. */
+/* A rest after a switch record: the forwarder's own wake-up makes one, and would loop for ever. */
 #define SWITCH_REST_MS 2
 #define MAX_MAPPING_SIZE (PATH_MAX + 256)
 
@@ -30,7 +30,7 @@ struct forwarder {
 	_Atomic bool is_stopping;
 	_Atomic bool needs_survey;
 
-	GMutex turnstile; /* held while waiting for @lock, so that a busy thread cannot keep that */
+	GMutex turnstile; /* held while waiting for @lock, so no thread can hog @lock */
 	GMutex lock;	  /* for the rest */
 	GCond round_done;
 	struct thread_set set;
@@ -85,7 +85,7 @@ static void task_follow(struct forwarder *self, struct thread_ring *thread,
 	    (task->pid != task->parent_pid && !self->target.follows_children))
 		return;
 	thread_set_add_late(&self->set, task->pid, task->tid, forwarded_ids(header)->time_ns);
-	/* It may have started others before it had its events. */
+	/* The new thread may have started others before it had its events. */
 	self->needs_survey = true;
 }
 
@@ -112,7 +112,7 @@ static u64 space_release(struct forwarder *self, struct thread_ring *thread, u64
 	u64 fill = perf_ring_release(&thread->ring);
 	u64 lost = first->counts.lost;
 
-	/* The news of a lost sample can wait for the next record; that of a mapping cannot. */
+	/* If a mapping may not have fitted, read the losses now; lost samples can wait. */
 	if (thread->has_ended || thread->has_lost ||
 	    fill + MIN(MAX_MAPPING_SIZE, thread->size / 2) > thread->size)
 		thread_ring_account(thread, NULL, until_ns);
@@ -190,7 +190,7 @@ static void *forwarder_run(void *context)
 
 		lock_take(self);
 		news_take(self, news, count);
-		/* Whoever has written before this time is found by the polls after it. */
+		/* The polls that follow find every ring that was written before this time. */
 		until_ns = monotonic_ns();
 		polls_left = g_hash_table_size(self->set.rings) / POLL_BATCH + 2;
 		do {
@@ -253,7 +253,7 @@ u64 forwarder_ring_size(const struct forwarder *self)
 	return self->set.ring_size;
 }
 
-/* Up to the first errno. Records are forwarded between two visits, which take long together. */
+/* Visits each thread until one gives an errno. The lock is let go in between, for forwarding. */
 static int threads_visit(struct forwarded_event *event,
 			 int (*visit)(struct thread_ring *thread, struct forwarded_event *event))
 {
@@ -301,7 +301,7 @@ static int thread_account(struct thread_ring *thread, struct forwarded_event *ev
 	return 0;
 }
 
-/* The threads of @pids that have no ring. 0 or an errno. */
+/* Gives a ring to each thread of @pids that has none. Returns 0 or an errno. */
 static int threads_add(struct forwarder *self, const GArray *pids, bool are_late)
 {
 	int errnum = 0;
@@ -327,7 +327,7 @@ static int forwarder_start(struct forwarder *self)
 {
 	int errnum;
 
-	/* Without its descriptors it could not be stopped. */
+	/* After a shortage the thread may lack the descriptors through which it is stopped. */
 	if (!shortage_has_occurred())
 		self->thread = thread_start("blip-forwarder", forwarder_run, self);
 	if (!self->thread)

@@ -9,12 +9,12 @@
 
 struct forwarder *forwarder_new(const struct target *target, u64 ring_size, u64 file_limit);
 void forwarder_free(struct forwarder *forwarder);
-/* What each thread's ring has at first, for all its events together. */
+/* The first size of each thread's ring, which all its events share. */
 u64 forwarder_ring_size(const struct forwarder *forwarder);
 
 /*
- * Opens @event on every thread. The first of all must follow forks and execs, and no other has
- * records once that is closed. Closing frees an event, and is needed after a failure too.
+ * Opens @event on every thread. The first event opened must follow forks and execs, and closing it
+ * stops the records of all others. Closing frees an event, and is needed after a failure too.
  */
 bool forwarder_open_event(struct forwarded_event *event, GError **error);
 void forwarder_close_event(struct forwarded_event *event);
@@ -28,7 +28,7 @@ void forwarder_await(struct forwarder *forwarder, u64 time_ns);
 /* Whether threads may have been started unseen. A survey looks for them in /proc. */
 bool forwarder_needs_survey(const struct forwarder *forwarder);
 void forwarder_survey(struct forwarder *forwarder);
-/* The next one, for g_free(), or NULL. */
+/* The next thread that got its events late, for g_free(); or NULL. */
 struct late_thread *forwarder_take_late_thread(struct forwarder *forwarder);
 /* A warning about the threads that could not be given a ring, or NULL. */
 char *forwarder_describe_missed(struct forwarder *forwarder);

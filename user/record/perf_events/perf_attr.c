@@ -12,7 +12,7 @@
 #include "linux/rights.h"
 #include "record/perf_events/perf_attr.h"
 
-/* What a recording opens after its events. */
+/* The descriptors that a recording opens after its events. */
 #define OTHER_FILES 64
 
 const struct target everybody = { .scope = SCOPE_SYSTEM };
@@ -153,7 +153,7 @@ bool fail_perf(GError **error, int errnum, const struct target *target)
 	if (errnum == EMFILE || errnum == ENFILE)
 		return fail(error, "too many open files, with some for each CPU and event; "
 				   "raise ulimit -n, or use --cpus or fewer events");
-	/* Under a bare mount the kernel leaves it out until some controller is enabled. */
+	/* Under a bare cgroup2 mount, perf_event is missing until some controller is enabled. */
 	if (errnum == ENOENT && target->scope == SCOPE_CGROUP)
 		return fail(error,
 			    "the cgroup lacks the perf_event controller; take that off version 1, "

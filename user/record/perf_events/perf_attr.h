@@ -22,9 +22,9 @@ bool perf_follows_tasks(const struct target *target);
 
 /* What all of blip's events have in common: disabled, on the capture's clock, for @target. */
 struct perf_event_attr perf_attr_for(const struct target *target);
-/* The same for an event that counts nothing. */
+/* As perf_attr_for(), for an event that counts nothing. */
 struct perf_event_attr perf_attr_dummy(const struct target *target);
-/* The same for one that counts what @sampler does, and takes no samples. */
+/* As perf_attr_for(), for an event that counts what @sampler does, and takes no samples. */
 struct perf_event_attr perf_attr_counter(const struct perf_event_attr *sampler,
 					 const struct target *target);
 void perf_attr_copy_code(struct perf_event_attr *attr, const struct perf_event_attr *from);
@@ -32,14 +32,14 @@ void perf_attr_copy_code(struct perf_event_attr *attr, const struct perf_event_a
 /* 0 if the kernel takes @attr, opened as it will be for @target on @cpu; or else its errno. */
 int perf_attr_try(const struct perf_event_attr *attr, const struct target *target, u32 cpu);
 /*
- * The kernel announces a loss only with a ring's next record; this lets a read ask. False before
- * Linux 6.0, where losses at the very end of a recording go untold.
+ * Makes a read of the event give its losses, which a ring announces only with its next record.
+ * False before Linux 6.0, where losses at the very end of a recording go untold.
  */
 bool perf_attr_count_lost(struct perf_event_attr *attr, const struct target *target, u32 cpu);
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
-/* On this thread, in the group of @leader_fd; with -1, as the leader. */
+/* Opens @attr on this thread, in the group of @leader_fd; with -1, as the leader. */
 int perf_open_member(const struct perf_event_attr *attr, int leader_fd);
-/* Whether @count more can be opened, for what a recording can do without. */
+/* Whether there are descriptors to spare for @count optional events. */
 bool perf_files_suffice(u64 count);
 
 /* Explains an errno of perf_event_open() that has nothing to do with the event. */

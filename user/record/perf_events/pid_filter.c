@@ -10,7 +10,7 @@
 #define LOCKED_DIVISOR 16
 #define FOREVER PID_HISTORY_FOREVER
 #define WAKE_DIVISOR 4
-/* Of a fork, an exit or a name, and of the record of a loss before it. */
+/* The most room that a fork, an exit or a name takes, with a LOST record before it. */
 #define MAX_RECORDS_SIZE 128
 
 /* A fork of a new process, or the exec of the held one. */
@@ -74,7 +74,10 @@ static GArray *members_list_living(struct pid_filter *filter, u64 gone_ns)
 	return living;
 }
 
-/* With forks missed from @loss_ns on, anybody may have had the PID of a member that is gone. */
+/*
+ * Rebuilds the members from /proc after forks were lost. A member that is gone leaves at @loss_ns,
+ * since anybody may have had its PID from then on.
+ */
 static void members_recover(struct pid_filter *filter, u64 loss_ns)
 {
 	g_autoptr(GArray) living = NULL;
@@ -102,7 +105,7 @@ static void record_gather(struct pid_filter *filter, const struct record *record
 		g_array_append_val(filter->forks, birth);
 }
 
-/* Takes the forks up to what is known. Returns since when some may be missing, or FOREVER. */
+/* Gathers the forks up to known_ns. Returns since when some may be missing, or FOREVER. */
 static u64 forks_gather(struct pid_filter *filter, struct cpu_event *cpu_event, u64 since_ns)
 {
 	struct perf_ring *ring = &cpu_event->ring;

@@ -25,7 +25,7 @@ bool pid_filter_rejoin(struct pid_filter *filter, const struct cpu_list *cpus, G
 const GPtrArray *pid_filter_cpu_events(const struct pid_filter *filter);
 void pid_filter_catch_up(struct pid_filter *filter);
 
-/* Since when forks were lost, so that the target's records may have been rejected; then 0. */
+/* When forks began to be lost, so that records may be wrongly rejected; or 0. Clears that time. */
 u64 pid_filter_take_loss(struct pid_filter *filter);
 void pid_filter_look_up(struct pid_filter_view *view, u32 pid, u64 time_ns);
 

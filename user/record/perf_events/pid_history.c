@@ -31,12 +31,12 @@ void pid_history_sweep(struct pid_history *history, u64 now_ns)
 	if (now_ns < history->swept_ns + PID_HISTORY_SWEEP_INTERVAL_NS)
 		return;
 	for (size_t i = 0; i < history->until_ns.capacity; i++) {
-		/* In their own order, the keys would pile up in the smaller tables. */
+		/* Shuffled, since in their own order the keys would cluster in smaller tables. */
 		struct table_slot until =
 			history->until_ns.slots[hash_u64(i) & (history->until_ns.capacity - 1)];
 		u64 seen_ns = table_get(&history->seen_ns, until.key);
 
-		/* If it has been seen since, another member has the PID now. */
+		/* If the PID has been seen since the last sweep, another member has it now. */
 		if (!until.value || table_get(&history->gone, until.key) == seen_ns)
 			continue;
 		table_put(&kept.from_ns, until.key, table_get(&history->from_ns, until.key));

@@ -20,5 +20,5 @@ struct pid_history {
 void pid_history_deinit(struct pid_history *history);
 bool pid_history_has(const struct pid_history *history, u32 pid);
 void pid_history_add(struct pid_history *history, u32 pid, u64 from_ns, u64 seen_ns);
-/* If it is time for that, forgets the processes that were gone at the last sweep. */
+/* Forgets the processes that were gone at the last sweep, if the sweep interval has passed. */
 void pid_history_sweep(struct pid_history *history, u64 now_ns);

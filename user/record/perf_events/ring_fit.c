@@ -5,7 +5,7 @@
 #define SAMPLE_SIZE 48
 #define CHAINS_SIZE 512 /* typical, with the registers */
 #define LEAST_SAMPLES 2
-/* With so many whole stacks in a ring, nothing is changed. With fewer, the aim is twice that. */
+/* A ring that holds this many whole stacks is enough. Otherwise stacks shrink to fit twice that. */
 #define ENOUGH_SAMPLES 7
 /* perf's default, which has the whole stack of most programs. */
 #define USUAL_STACK_SIZE (8 * KIB)

@@ -10,7 +10,7 @@ struct thread_fd {
 	struct forwarded_event *event;
 	int fd;
 	u64 id;
-	bool is_sibling; /* for another kind of core, so enabled all the while the first is */
+	bool is_sibling; /* for another kind of core; the first counts the enabled time */
 	struct perf_counts accounted;
 };
 

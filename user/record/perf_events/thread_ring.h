@@ -24,7 +24,7 @@ struct thread_ring {
 struct thread_ring *thread_ring_new(u32 pid, u32 tid, u64 size);
 void thread_ring_free(struct thread_ring *thread);
 
-/* Opens @event on the thread, disabled, unless it has it. 0 or an errno, EPERM for the memory. */
+/* Opens @event on the thread, disabled, unless it is open. 0 or an errno; EPERM for memory. */
 int thread_ring_open(struct thread_ring *thread, struct forwarded_event *event);
 void thread_ring_close(struct thread_ring *thread, const struct forwarded_event *event);
 /* Readable after each record, and hung up after the thread's exit. */
@@ -37,6 +37,6 @@ void thread_ring_enable(struct thread_ring *thread, const struct forwarded_event
 void thread_ring_account(struct thread_ring *thread, const struct forwarded_event *event,
 			 u64 now_ns);
 
-/* Where @record belongs, or NULL. */
+/* The event that wrote @record, or NULL if that is closed or the record is another ring's. */
 struct forwarded_event *thread_ring_event(const struct thread_ring *thread,
 					  const struct perf_event_header *record);

@@ -44,7 +44,7 @@ static int ring_open(struct thread_set *set, u32 pid, u32 tid, u64 size)
 		errnum = errnum ?: thread_ring_open(thread, event);
 	if (!errnum && (u64)thread_ring_fd(thread) >= set->file_limit)
 		errnum = EMFILE;
-	/* While all is disabled: perf gives news to the first poll only, and this makes one. */
+	/* Adding polls the ring, and perf wakes only the first poll, so do it before enabling. */
 	if (!errnum && epoll_ctl(set->epoll_fd, EPOLL_CTL_ADD, thread_ring_fd(thread),
 				 &(struct epoll_event){ EPOLLIN, { .ptr = thread } }))
 		errnum = errno;
@@ -93,12 +93,12 @@ bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns)
 		g_hash_table_add(set->missed, GUINT_TO_POINTER(tid));
 		set->missed_errnum = errnum;
 	}
-	/* The kernel too tells of an exit when a task gains rights. */
+	/* EACCES counts as an exit, as the kernel too reports one when a task gains rights. */
 	late.has_ended = errnum == ESRCH || errnum == EACCES;
 	/* A leader stays listed after its exit. */
 	if (errnum && !(late.has_ended && late.was_announced))
 		return errnum == ESRCH && pid != tid;
-	/* If it has exited since, its ring tells of that. */
+	/* If the thread has exited since, its ring reports that. */
 	if (!late.has_ended && !proc_read_task(pid, tid, &late.task))
 		return true;
 	g_async_queue_push(set->late_threads, g_memdup2(&late, sizeof(late)));
@@ -134,7 +134,7 @@ void thread_set_rename(struct thread_set *set, struct thread_ring *thread, u32 t
 
 void thread_set_remove(struct thread_set *set, struct thread_ring *thread)
 {
-	/* A child of blip may hold the descriptor between its fork and its exec. */
+	/* Closing is not enough: a child of blip may hold the descriptor until its exec. */
 	epoll_ctl(set->epoll_fd, EPOLL_CTL_DEL, thread_ring_fd(thread), NULL);
 	set->growth_left += thread->size - set->ring_size;
 	ring_unlist(set, thread);

@@ -40,7 +40,7 @@ void thread_set_settle(struct thread_set *set);
  * thread is new, and so may have started others unseen.
  */
 bool thread_set_add_late(struct thread_set *set, u32 pid, u32 tid, u64 fork_ns);
-/* Gives the thread a larger ring if there is room. Then @thread has ended, with records to read. */
+/* Gives the thread a new, larger ring if there is room. @thread then ends, with records to read. */
 void thread_set_grow(struct thread_set *set, struct thread_ring *thread);
 /* An exec gives a thread its leader's TID. */
 void thread_set_rename(struct thread_set *set, struct thread_ring *thread, u32 tid);

@@ -15,7 +15,7 @@
 struct process_calls {
 	struct uprobe_key key;
 	u64 seen;
-	u64 pending; /* of those: made while sampling, and waiting to be known as the target's */
+	u64 pending; /* of @seen: made while sampling, and not yet known as the target's */
 };
 
 struct counting {
@@ -65,7 +65,7 @@ static bool counting_open(const struct plugin_host *host, void **state, GError *
 	return false;
 }
 
-/* A probe for one process would miss the first calls of those that are yet to come. */
+/* Whether probes can be set for single processes. Such a probe would miss those yet to come. */
 static bool probes_are_confined(const struct counting *counting)
 {
 	return !counting->target->follows_children && !counting->host->settings->repeat;

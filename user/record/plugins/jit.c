@@ -20,9 +20,9 @@ struct jit_process {
 	u32 pid;
 	u64 start_ns;
 	u32 exec_count;
-	u64 birth_ns; /* of its program; a file that was last written before is another's */
+	u64 birth_ns; /* of its program; a log last written before then is another's */
 
-	u32 inner_pid; /* as it knows itself */
+	u32 inner_pid; /* its PID in its own namespace */
 	uid_t uid;
 	int tmp_fd; /* its /tmp, where that is not ours: it may write there as it exits */
 	struct jit_log map;
@@ -128,7 +128,7 @@ static int log_open(struct jit_process *jit, int dir_fd, const char *path)
 	return -1;
 }
 
-/* Like the next, opens the log if it exists by now. */
+/* Opens the process's perf map, if that exists by now. */
 static void jit_process_seek_map(struct jit_process *jit)
 {
 	g_autofree char *name = NULL, *path = NULL;
@@ -140,7 +140,7 @@ static void jit_process_seek_map(struct jit_process *jit)
 	jit->map.fd = log_open(jit, jit->tmp_fd, path);
 }
 
-/* A JIT announces its dump by mapping it. @path is that of any mapping. */
+/* Opens the process's jitdump if @path is that file: a JIT announces its dump by mapping it. */
 static void jit_process_seek_dump(struct jit_process *jit, const char *path)
 {
 	g_autofree char *name = NULL, *inner_path = NULL;
@@ -200,7 +200,7 @@ static bool is_same_process(const struct jit_process *jit, const struct process 
 	       process->exec_count == jit->exec_count;
 }
 
-/* Code that no binary can name; the kernel's own pages are none of a JIT's. */
+/* Whether a mapping may be JIT code: no binary names it, and it is no page of the kernel's. */
 static bool may_be_compiled(const char *path, const struct file_id *id)
 {
 	return id->kind == FILE_ID_NONE && !g_str_has_prefix(path, "[v") &&

@@ -23,9 +23,9 @@ enum column {
 
 struct reading {
 	u64 time_ns;
-	struct record_steal steal; /* since boot, like the next */
+	struct record_steal steal; /* since boot, as is @interrupts */
 	u64 interrupts;
-	struct rusage reaped; /* at the start, blip's helpers and the children of what exec'd it */
+	struct rusage reaped; /* of children; at first, those from before the command */
 };
 
 struct kernel_stats {
@@ -102,7 +102,7 @@ static void stats_finish(void *state)
 	struct record_usage usage = {};
 
 	steal.is_unreported = !steal.stolen_ns && is_virtual;
-	/* A CPU that has gone offline takes its line along. */
+	/* A CPU that has gone offline has no line any more, so the sums may have shrunk. */
 	steal.stolen_ns -= MIN(steal.stolen_ns, first.steal.stolen_ns);
 	steal.all_ns -= MIN(steal.all_ns, first.steal.all_ns);
 	capture_output_add(host->output, &(struct record){ RECORD_STEAL, .steal = steal });

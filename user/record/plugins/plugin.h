@@ -59,7 +59,6 @@ struct recorder_plugin {
 
 	/* After the last of the above. Facts can still be written. */
 	void (*finish)(void *state);
-	/* Follows every open() that has set @*state, even a failed one, after the source is closed.
-	 */
+	/* Called after the source is closed, if open() has set @*state, even if it failed. */
 	void (*close)(void *state);
 };

@@ -17,6 +17,6 @@ struct open_plugin {
 				each_->ops->operation(each_->state, ##__VA_ARGS__); \
 	} while (0)
 
-/* Appends those that join. */
+/* Opens every plugin, and appends to @plugins those that take part in this recording. */
 bool plugins_open(GArray *plugins, const struct plugin_host *host, GError **error);
 bool plugins_start(const GArray *plugins, GError **error);

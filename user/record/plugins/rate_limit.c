@@ -27,8 +27,8 @@
 #include "record/plugins/setting_keeper.h"
 
 /*
- * Cooling: quick interrupts that bring down the kernel's average of their duration. That is over
- * 128 of them, so after these a hundredth of the past is left.
+ * Cooling means causing quick interrupts, to bring down the kernel's average of their duration. It
+ * averages over 128, so after this many a hundredth of the old value is left.
  */
 #define COOLING_INTERRUPTS 600
 #define COOLING_PERIOD 5000 /* cycles: more than Intel's handler needs to unmask the next one */
@@ -50,7 +50,7 @@ struct rate_guard {
 	s64 limit;  /* at the start */
 	int fd;	    /* of the setting */
 	int watch;  /* -1 without the right to write it, or with no inotify instance left */
-	int keeper; /* the same */
+	int keeper; /* -1 whenever @watch is */
 };
 
 /* 0 if it cannot be read. */
@@ -68,7 +68,7 @@ static bool limit_has_fallen(const struct rate_guard *guard)
 	return limit && limit < guard->limit;
 }
 
-/* Its EMFILE is no shortage of ours: a user has few instances, and others may hold them all. */
+/* inotify's EMFILE is no shortage of ours: a user has few instances, and others may hold all. */
 static int watch_open(void)
 {
 	int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
@@ -78,7 +78,7 @@ static int watch_open(void)
 	return fd;
 }
 
-/* Can be asked once. Equal events in a row are merged, which is why a write needs both marks. */
+/* Can be asked only once. inotify merges equal events in a row, so blip's write needs two marks. */
 static bool was_set_by_hand(const struct rate_guard *guard)
 {
 	struct inotify_event event;
@@ -108,7 +108,7 @@ static bool lock_set(const struct rate_guard *guard, int command, short type)
 	return !TEMP_FAILURE_RETRY(fcntl(guard->fd, command, &(struct flock){ .l_type = type }));
 }
 
-/* Gives up in the end: all that the lock saves is a limit that is put back too soon. */
+/* Takes the read lock, or gives up: at worst the limit is then put back too soon. */
 static void lock_share(const struct rate_guard *guard)
 {
 	u64 end_ns = monotonic_ns() + LOCK_WAIT_NS;
@@ -202,7 +202,7 @@ static void guard_end(struct rate_guard *guard)
 	enum outcome outcome = guard_settle(guard);
 
 	lock_set(guard, F_OFD_SETLK, F_UNLCK);
-	/* The last to close a watch waits for a grace period, which is left to the keeper. */
+	/* The last to close the watch waits for a grace period, so close it before the keeper. */
 	fd_close(&guard->watch);
 	keeper_dismiss(&guard->keeper);
 	if (outcome == OUTCOME_LOWERED)

@@ -103,7 +103,7 @@ static void take_pmu_close(void *state)
 	g_free(state);
 }
 
-/* Where turning it off would not help, the refusal of the source pmu says why. */
+/* Whether the watchdog is in the way. If something else is, the source pmu's refusal says what. */
 static bool would_help(void)
 {
 	/* On arm64 the kernel's driver keeps the PMU whether it is used or not. */

@@ -18,7 +18,7 @@
 #include "record/perf_events/perf_attr.h"
 #include "record/plugins/uprobe.h"
 
-/* libbpf 0.5, as in Ubuntu 22.04, has the two calls under their old names. 0.6 retires this. */
+/* libbpf 0.5, as in Ubuntu 22.04, has the two calls under their old names. 0.6 has the new. */
 #ifndef LIBBPF_MAJOR_VERSION
 #define bpf_map_create(type, name, key_size, value_size, count, options) \
 	bpf_create_map(type, key_size, value_size, count, 0)
@@ -178,7 +178,7 @@ static int probe_open(struct uprobes *uprobes, int file_fd, u64 file_offset, int
 bool uprobes_add(struct uprobes *uprobes, int file_fd, u64 file_offset, int pid, u32 counter,
 		 GError **error)
 {
-	/* The kernel tells of an instruction that it cannot probe only if that is mapped now. */
+	/* Map the page: the kernel refuses an unprobeable instruction only while it is mapped. */
 	size_t size = (size_t)getpagesize();
 	void *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file_fd,
 			  (off_t)(file_offset - file_offset % size));

@@ -28,13 +28,13 @@ struct uprobe_count {
 #define UPROBE_ALL_PROCESSES (-1)
 
 bool uprobes_init(struct uprobes *uprobes, GError **error);
-/* Also after a failed init. The kernel takes several grace periods for each probe. */
+/* Safe after a failed init. The kernel takes several grace periods to remove each probe. */
 void uprobes_deinit(struct uprobes *uprobes);
 
 bool uprobes_add(struct uprobes *uprobes, int file_fd, u64 file_offset, int pid, u32 counter,
 		 GError **error);
 
-/* Of struct uprobe_count. */
+/* Returns a struct uprobe_count for each entry of the map. */
 GArray *uprobes_read(const struct uprobes *uprobes);
 /* Only for a process that is gone. */
 void uprobes_forget(const struct uprobes *uprobes, struct uprobe_key key);

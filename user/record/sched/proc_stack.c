@@ -116,7 +116,7 @@ static enum wait_kind kind_of_descriptor(const struct sample *who, u64 fd)
 
 	if (!g_strcmp0(name, "anon_inode:[timerfd]") || !g_strcmp0(name, "anon_inode:[signalfd]"))
 		return WAIT_SLEEP;
-	/* Its file system may be the very one that hangs. */
+	/* Without a sync, since the file's system may be the very one that hangs. */
 	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status))
 		return WAIT_NONE;
 	return S_ISREG(status.stx_mode) || S_ISBLK(status.stx_mode) ? WAIT_IO : WAIT_EVENT;
@@ -191,13 +191,13 @@ bool proc_stack_read(struct proc_stack *proc_stack, struct record_sched_interval
 		return false;
 	function = proc_read_text("/proc/%u/task/%u/wchan", sample->pid, sample->tid);
 	number = call_read(sample, fields);
-	/* The numbers of a 32-bit task are others, and so are its registers. */
+	/* A 32-bit task has other call numbers and registers, so ignore them. */
 	if (fields[CALL_SP] <= UINT32_MAX) {
 		number = -1;
 		fields[CALL_PC] = 0;
 	}
 	if (call_polls(number))
-		wait->kind = fields[0] ? WAIT_EVENT : WAIT_SLEEP; /* no descriptors */
+		wait->kind = fields[0] ? WAIT_EVENT : WAIT_SLEEP; /* a poll of no descriptors */
 	else
 		wait->kind = (function ? wait_kind_of_function(function) : WAIT_NONE) ?:
 				     kind_of_call(sample, number, fields[0]);

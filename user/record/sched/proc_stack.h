@@ -4,7 +4,7 @@
 
 #include "capture/types/record.h"
 
-/* g_free() frees one. */
+/* Freed with g_free(). */
 struct proc_stack;
 
 struct proc_stack *proc_stack_new(enum call_graph call_graph, u32 stack_size);

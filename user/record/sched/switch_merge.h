@@ -10,7 +10,8 @@ struct switch_merge *switch_merge_new(struct switch_reader *reader);
 void switch_merge_free(struct switch_merge *merge);
 
 /*
- * @until_ns must be from before the call. Whatever has caused a record up to then is in the rings
- * too, so no switch is taken before the one that it follows.
+ * Passes the records up to @until_ns to @states, in the order of time. @until_ns must be from
+ * before the call: then the cause of every such record is in the rings too, so no switch is taken
+ * before the one that it follows.
  */
 void switch_merge_until(struct switch_merge *merge, struct thread_states *states, u64 until_ns);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reads context switches from the module's rings for them. */
+/* Reads context switches from the rings that the module keeps for them. */
 #pragma once
 
 #include "record/source/source.h"

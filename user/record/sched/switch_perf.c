@@ -35,7 +35,7 @@ struct ring_state {
 	struct cpu_event *event;
 	struct pid_filter_view view;
 
-	/* Totals of the records that it dropped. */
+	/* Records that the ring dropped: by its LOST records, by the last pause, and passed on. */
 	u64 announced;
 	_Atomic u64 at_pause;
 	u64 counted;
@@ -144,7 +144,7 @@ static void reader_take(struct switch_reader *reader, u32 ring, const void *reco
 		event.sample.pid = ids->pid;
 		event.sample.tid = ids->tid;
 	}
-	/* A lost stack shows in its wait. */
+	/* Lost stacks are not counted here: each shows as a flag on its wait. */
 	if (header->type == PERF_RECORD_LOST && !cpu_event->attr.sample_regs_user) {
 		self->rings[ring].announced +=
 			perf_sideband_parse(perf_record_of(header), 0).record.loss.count;
@@ -241,7 +241,7 @@ static struct perf_event_attr attr_make(const struct target *target, u32 type, u
 	return attr;
 }
 
-/* On every CPU, whichever are sampled. */
+/* Opens the events of @role on every CPU, even those that are not sampled. */
 static bool role_open(struct perf_reader *self, enum event_role role, struct perf_event_attr attr,
 		      const char *filter, const struct target *target, u64 size, GError **error)
 {

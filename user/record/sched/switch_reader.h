@@ -11,7 +11,7 @@ struct switch_ring {
 	const __u64 *head;
 	__u64 *tail;
 	u64 size;
-	bool has_switches; /* without what it drops, the states of threads are unknown */
+	bool has_switches; /* if it drops a record, the states of threads are unknown */
 };
 
 struct switch_record {
@@ -20,7 +20,7 @@ struct switch_record {
 	u64 time_ns;
 };
 
-/* The first member of its own structure. */
+/* A source embeds this as the first member of its own reader. */
 struct switch_reader {
 	const struct switch_reader_ops *ops;
 	GArray *rings;	 /* of struct switch_ring */
@@ -35,7 +35,7 @@ struct switch_reader_ops {
 		     struct thread_states *states);
 	void (*close)(struct switch_reader *reader);
 
-	/* These may be NULL. The first waits until the rings have all from before @time_ns. */
+	/* The rest may be NULL. await() waits until the rings have all from before @time_ns. */
 	void (*await)(struct switch_reader *reader, u64 time_ns);
 	/* Counts the lost records that no record has told of. */
 	void (*count_lost)(struct switch_reader *reader, struct thread_states *states);

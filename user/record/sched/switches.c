@@ -27,7 +27,7 @@ struct switches {
 	struct record_switches fact;
 	int timer_fd;
 
-	/* The worker's. */
+	/* Only the worker uses these. */
 	struct thread_states *states;
 	struct switch_merge *merge;
 	bool awaits_exec; /* so the first resume finds no thread that exists already */
@@ -65,7 +65,10 @@ static bool switches_add_command(struct source *source, u32 pid, GError **error)
 	return !ops->add_command || ops->add_command(self->reader, pid, error);
 }
 
-/* Without stacks from the kernel, the worker has to look often enough to meet waits in progress. */
+/*
+ * Queues a resume or a pause, and wakes the worker. Without stacks from the kernel, the timer then
+ * keeps waking it, so that it finds waits in progress in /proc.
+ */
 static void toggle_add(struct switches *self, bool is_resume)
 {
 	bool polls_proc = is_resume && self->fact.blind_spots & SWITCHES_NO_PERMISSION;
@@ -101,7 +104,7 @@ static bool switches_pause(struct source *source, GError **error)
 	return reader_enable(self->reader, false, error);
 }
 
-/* The oldest toggle; without one, the present time. */
+/* Takes the oldest toggle. If there is none, returns false with the present time in @toggle. */
 static bool toggle_take(struct switches *self, struct toggle *toggle)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);

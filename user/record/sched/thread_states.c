@@ -22,8 +22,8 @@ struct stack_copy {
 struct thread_entry {
 	struct record_sched_interval interval; /* the open one; its weight is not set yet */
 	u64 began_ns;			       /* before any cut */
-	u64 woken_ns;	  /* by the last wake-up, which the waker fields describe */
-	u64 proc_read_ns; /* what /proc said holds only if it did not switch before this */
+	u64 woken_ns;	  /* of the last wake-up, which the waker fields describe */
+	u64 proc_read_ns; /* when /proc was read; an earlier switch voids what it said */
 	u64 exited_ns;
 	bool has_site;	 /* the address and stack of the present or coming wait */
 	bool is_assumed; /* its state is from /proc, not from an event */
@@ -414,13 +414,13 @@ static void exec_take(struct thread_states *states, const struct sample *who)
 {
 	struct thread_entry *thread = thread_find(states, who->tid);
 
-	/* The timeline has another process from here on. */
+	/* End the interval, as the timeline has a new program from here on. */
 	if (thread && !thread->is_assumed)
 		interval_write(states, thread, who->time_ns, 0);
 	thread_add(states, who, STATE_RUNNING, who->time_ns);
 }
 
-/* It is kept for a while, so that its last switches do not bring it back. */
+/* The thread's entry is kept for a while, so that its last switches do not bring it back. */
 static void exit_take(struct thread_states *states, const struct sample *who)
 {
 	struct thread_entry *thread = thread_get(states, who, true);

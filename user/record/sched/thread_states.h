@@ -12,11 +12,11 @@
 struct thread_states;
 
 struct thread_states_options {
-	const struct cpu_list *cpus; /* the intervals of others are not written */
+	const struct cpu_list *cpus; /* intervals on other CPUs are not written */
 	u64 min_wait_ns;
 	enum call_graph call_graph;
 	u32 stack_size;
-	bool expects_stacks; /* a switch without one has lost it */
+	bool expects_stacks; /* a switch without a stack has lost it */
 	bool misses_starts;  /* the first switches of a new thread may not come */
 };
 
@@ -32,7 +32,7 @@ enum switch_type {
 
 struct switch_event {
 	enum switch_type type;
-	/* SWITCH_OUT: its event is the new state. SWITCH_WAKE: it needs no PID. */
+	/* For SWITCH_OUT, sample.event is the new state. SWITCH_WAKE needs no PID. */
 	struct sample sample;
 	u64 argument;  /* SWITCH_STACK */
 	u32 waker_pid; /* this and the next two: as in an interval */
@@ -43,17 +43,17 @@ struct switch_event {
 
 struct thread_states *thread_states_new(const struct thread_states_options *options);
 void thread_states_free(struct thread_states *states);
-/* Where intervals go. Before any of the following. */
+/* Sets where intervals go. Call it before any of the functions below. */
 void thread_states_connect(struct thread_states *states, struct sample_sink *sink);
 
 /*
- * Events count from @time_ns on. With @has_unknown, threads exist that no event introduces, and
- * one that turns up is taken to have been there since, until thread_states_end_survey().
+ * Events count from @time_ns on. With @has_unknown, threads exist that no event introduces: until
+ * thread_states_end_survey(), a thread that turns up is taken to have existed since @time_ns.
  */
 void thread_states_open(struct thread_states *states, u64 time_ns, bool has_unknown);
 /* Ends every interval as unfinished, and forgets all threads. */
 void thread_states_close(struct thread_states *states, u64 time_ns);
-/* Switches are missing from a span. If it is open, it starts afresh after it. */
+/* Switches are missing from a span: ends all intervals at its start, and starts afresh after it. */
 void thread_states_lose(struct thread_states *states, u64 from_ns, u64 until_ns,
 			enum loss_cause cause);
 void thread_states_count_lost(struct thread_states *states, u64 count);

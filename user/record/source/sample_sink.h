@@ -17,7 +17,7 @@ struct sample_sink {
 	u32 last_pid;
 	u64 samples;
 	u64 lost;
-	u64 dropped;	   /* those of the lost that the hardware dropped */
+	u64 dropped;	   /* of @lost, those that the hardware dropped */
 	u64 stackless;	   /* stored without their stacks, to keep up */
 	u64 snapshot_size; /* of the module's samples that have stacks */
 	u64 lost_switches_ns;
@@ -46,13 +46,13 @@ static inline void sample_sink_note_kernel_addr(struct sample_sink *sink, u64 ad
 	}
 }
 
-/* No ring becomes readable later than half full. */
+/* Every ring wakes its worker by half full, so one that is well beyond that was drained late. */
 static inline void sample_sink_note_fill(struct sample_sink *sink, u64 fill, u64 ring_size)
 {
 	sink->is_behind |= fill > ring_size / 8 * 5;
 }
 
-/* What must be saved for the sample to get its names. */
+/* Notes the process and the addresses that must be saved for the sample to get its names. */
 static inline void sample_sink_note(struct sample_sink *sink, const struct sample *sample)
 {
 	if (G_UNLIKELY(sample->pid != sink->last_pid))

@@ -11,7 +11,7 @@ struct source_request {
 	const struct target *target;
 	struct event_list events;      /* never empty: without -e, event_default(true) */
 	u64 interval_ns;	       /* for the events whose period is 0 */
-	u64 frequency_hz;	       /* the same, as a rate of at least 1 */
+	u64 frequency_hz;	       /* @interval_ns as a rate, at least 1 */
 	const struct notices *notices; /* NULL for a mere trial */
 };
 
@@ -43,7 +43,7 @@ struct source_ring {
 /* The time for which the counters have run through a process's own pause. */
 struct overrun {
 	u64 past_ns;
-	u64 since_ns; /* 0 unless they do so now */
+	u64 since_ns; /* 0 unless they are running through one now */
 };
 
 static inline u64 overrun_until(struct overrun overrun, u64 time_ns)
@@ -51,24 +51,24 @@ static inline u64 overrun_until(struct overrun overrun, u64 time_ns)
 	return overrun.past_ns + (overrun.since_ns ? time_ns - MIN(time_ns, overrun.since_ns) : 0);
 }
 
-/* An open source: the first member of its own structure. open() fills all but @ops. */
+/* An open source, embedded first in each source's own structure. open() fills all but @ops. */
 struct source {
 	const struct source_ops *ops;
 	struct source_ring *rings; /* ascending by CPU; a CPU may have several */
 	u32 ring_count;
 	struct event_list events; /* as sampled: the default made CPU time or precise, and so on */
-	u32 precise_events;	  /* a bit for each */
-	u32 inferred_events;	/* likewise: those whose totals are worked out from their samples */
-	u32 blind_spots;	/* enum blind_spot */
-	bool is_on_whole_cpus;	/* driverless: no task begins a period of its own */
-	u64 lowered_hz;		/* in place of the request's frequency, or 0 */
-	u64 interval_ns;	/* longer than the request's, to suit small rings, or 0 */
-	u32 stack_size;		/* less than the whole stack for the same reason, or 0 */
-	u64 buffer_size;	/* the --buffer-size that its rings amount to */
-	u64 most_buffer_size;	/* that the limits on memory allow */
-	u64 sample_cost_ns;	/* what a sample roughly takes from the program */
-	struct overrun overrun; /* written for the source to read */
-	struct source *switches; /* if the settings ask for them: see sched/switches.h */
+	u32 precise_events;	  /* a bit for each event that is precise */
+	u32 inferred_events;	  /* a bit for each whose total is worked out from its samples */
+	u32 blind_spots;	  /* enum blind_spot */
+	bool is_on_whole_cpus;	  /* driverless: no task begins a period of its own */
+	u64 lowered_hz;		  /* in place of the request's frequency, or 0 */
+	u64 interval_ns;	  /* longer than the request's, to suit small rings, or 0 */
+	u32 stack_size;		  /* less than the whole stack, to suit small rings, or 0 */
+	u64 buffer_size;	  /* the --buffer-size that its rings amount to */
+	u64 most_buffer_size;	  /* the largest that the limits on memory allow */
+	u64 sample_cost_ns;	  /* what a sample roughly takes from the program */
+	struct overrun overrun;	  /* written for the source to read */
+	struct source *switches;  /* if the settings ask for them: see sched/switches.h */
 };
 
 /* All run on the recording's thread, except drain(). */
@@ -89,8 +89,9 @@ struct source_ops {
 	bool (*add_command)(struct source *source, u32 pid, GError **error);
 
 	/*
-	 * Both have taken effect on return, and they alternate. The first resume() starts the
-	 * recording, before the command's exec unless start_paused is set; a pause() ends it.
+	 * resume() and pause() have taken effect on return, and they alternate. The first resume()
+	 * starts the recording, before the command's exec unless start_paused is set; a pause()
+	 * ends it.
 	 */
 	bool (*resume)(struct source *source, GError **error);
 	bool (*pause)(struct source *source, GError **error);

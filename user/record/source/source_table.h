@@ -8,7 +8,7 @@
 GStrv source_names(void);
 
 /*
- * The source that the settings name, or else the first that works. Unless this is a trial, the
- * refusal of a named one ends with the best that takes the request instead.
+ * Opens the source that the settings name, or else the first that works. If a named source refuses,
+ * and this is no trial, the message ends by naming the best source that would work.
  */
 struct source *source_open(const struct source_request *request, GError **error);

@@ -9,7 +9,7 @@
 #include "record/plugins/regions/packet_listener.h"
 
 #define REPLY_PREFIX "ok "
-/* A script may start a recording in the background and control it on its next line. */
+/* Retry for a second: a script may start a recording and control it on its very next line. */
 #define CONNECT_ATTEMPTS 100
 #define CONNECT_INTERVAL_US 10000
 #define REPLY_TIMEOUT_S 60

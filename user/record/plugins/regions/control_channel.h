@@ -30,6 +30,6 @@ bool control_request_parse(const char *text, size_t size, enum control_verb *ver
 			   const char **mark);
 void control_reply(int connection, u32 paused_processes);
 
-/* Asks the recording that writes @capture, and waits until it has been done. */
+/* Sends a request to the recording that writes @capture, and waits until it has taken effect. */
 bool control_send(const char *capture, enum control_verb verb, const char *mark,
 		  u32 *paused_processes, GError **error);

@@ -73,7 +73,7 @@ static bool packet_read(int fd, struct packet *packet)
 		return false;
 	packet->connection = fd;
 	packet->fd = size < 0 ? -1 : descriptor_take(&message);
-	/* The kernel drops a descriptor for which there is no room. */
+	/* The kernel drops a descriptor for which there is no room. A trial notes that shortage. */
 	if (size >= 0 && packet->fd < 0 && (message.msg_flags & MSG_CTRUNC))
 		fd_close(&(int){ fd_checked(fcntl(fd, F_DUPFD_CLOEXEC, 0)) });
 	packet->size = size < 0 || (message.msg_flags & MSG_TRUNC) ? 0 : (size_t)size;
@@ -88,7 +88,7 @@ static void packet_deliver(const struct listener *listener, struct packet *packe
 	fd_close(&packet->connection);
 }
 
-/* Returns its descriptor, still open. */
+/* Frees @connection, and returns its descriptor, still open. */
 static int connection_forget(struct connection *connection)
 {
 	int fd = connection->fd;
@@ -183,7 +183,7 @@ void listener_close(struct listener *listener)
 
 int listener_connect(const char *name, struct ucred *peer)
 {
-	/* Anyone can take a name and then accept nothing. */
+	/* The wait is bounded, since anyone can take a name and then accept nothing. */
 	static const struct timeval patience = { .tv_usec = CONNECT_WAIT_US };
 	auto_close int fd = fd_checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
 	struct sockaddr_un address;

@@ -17,7 +17,7 @@ struct listener;
 struct packet {
 	struct ucred peer;
 	int connection; /* for a reply; take it with g_steal_fd() to keep it open */
-	int fd;		/* one that was passed along, or -1; the same */
+	int fd;		/* a passed descriptor, or -1; g_steal_fd() keeps it too */
 	size_t size;	/* 0 if the peer just hung up, or sent too much */
 	char text[PACKET_MAX_SIZE + 1];
 };

@@ -130,7 +130,9 @@ void pause_state_request(struct pause_state *pauses, u32 pid, u64 time_ns, bool 
 
 void pause_state_process_add(struct pause_state *pauses, u32 pid, u32 parent_pid)
 {
-	/* The parent may have paused since the fork. Counters that run in vain cost no accuracy. */
+	/*
+	 * The parent may have paused since the fork, so count the child as running; no harm done.
+	 */
 	bool may_inherit = request_of(pauses, parent_pid) > REQUEST_NONE;
 
 	if (pause_state_has_process(pauses, pid))

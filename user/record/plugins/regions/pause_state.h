@@ -13,7 +13,7 @@
 struct pause_state {
 	const struct plugin_host *host;
 	GHashTable *processes; /* by PID: enum request */
-	u32 paused_count;      /* of those */
+	u32 paused_count;      /* how many of them have REQUEST_PAUSE */
 	bool is_held;
 	bool awaits_start;
 	bool samples_everybody; /* not only the processes in the table */
@@ -28,7 +28,7 @@ void pause_state_deinit(struct pause_state *pauses);
 void pause_state_hold(struct pause_state *pauses);
 void pause_state_release(struct pause_state *pauses);
 
-/* A process pauses or resumes itself. The last two functions act on that. */
+/* A process pauses or resumes itself. This neither stops nor restarts the counters. */
 void pause_state_request(struct pause_state *pauses, u32 pid, u64 time_ns, bool paused);
 
 /* @parent_pid is 0 unless @pid was just forked. */
@@ -38,5 +38,5 @@ void pause_state_forget_ended(struct pause_state *pauses);
 
 /* Restarts the counters if somebody needs them. */
 void pause_state_restart_counters(struct pause_state *pauses);
-/* Stops them if nobody has needed them since @since_ns. */
+/* Stops the counters if nobody has needed them since @since_ns. */
 void pause_state_stop_counters(struct pause_state *pauses, u64 since_ns);

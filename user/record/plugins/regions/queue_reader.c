@@ -115,7 +115,7 @@ static u32 tid_translate(struct queue_reader *queue, u32 tid)
 	return GPOINTER_TO_UINT(g_hash_table_lookup(queue->tids, key));
 }
 
-/* A name that fills its slot may have been cut inside a character. */
+/* Ends the name with a NUL, and drops a last character that was cut to fit the slot. */
 static void name_end(char *name, size_t size)
 {
 	const char *valid_end;
@@ -166,7 +166,7 @@ void queue_drain(struct queue_reader *queue, bool wake_on_resume,
 	head = __atomic_load_n(&shared->head, __ATOMIC_ACQUIRE);
 	count = MIN(head - queue->tail, BLIP_QUEUE_SLOTS);
 
-	/* A thread that was preempted inside a call must not hold up the calls behind it. */
+	/* Skip unfinished slots, so that a preempted thread does not hold up later calls. */
 	for (u64 position = queue->tail; count--; position++) {
 		struct blip_slot *slot = &shared->slots[position % BLIP_QUEUE_SLOTS];
 		u64 sequence = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);

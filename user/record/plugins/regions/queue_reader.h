@@ -18,7 +18,7 @@ struct queue_reader *queue_open(int fd, u32 pid);
 /* Tells the program that nobody reads it any more. */
 void queue_close(struct queue_reader *queue);
 
-/* The program will write no more. */
+/* Whether the program has closed the queue, and will write no more. */
 bool queue_is_abandoned(const struct queue_reader *queue);
 u64 queue_dropped(const struct queue_reader *queue);
 

@@ -3,7 +3,6 @@
 #include <blip/blip.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "linux/proc.h"
 #include "record/plugins/regions/control_channel.h"
 #include "record/plugins/regions/packet_listener.h"
@@ -27,7 +26,7 @@ struct regions {
 	struct pause_state pauses;
 	struct listener *control; /* NULL if there is none */
 
-	char *name;	      /* for launched commands */
+	char *name;	      /* of the socket for launched commands */
 	GPtrArray *listeners; /* for programs */
 	GPtrArray *queues;
 	struct loop_timer timer; /* runs while there are queues and the counters run */
@@ -264,7 +263,7 @@ static bool regions_start(void *state, GError **error)
 	return true;
 }
 
-/* An attached process has no name in its environment, and asks for one after its PID. */
+/* An attached process has no socket name in its environment, and tries one made from its PID. */
 static void attached_listen(struct regions *regions, u32 pid)
 {
 	g_autofree char *suffix = g_strdup_printf("%u", pid);

@@ -11,20 +11,20 @@
 #define MAX_KEPT_SIZE GIB
 #define MAX_NAMES_SIZE MIB
 #define MAX_EXAMINED_SIZE (128 * MIB)
-/* No linker makes more, and each costs a pass. */
+/* No linker makes more such sections, and each costs a pass. */
 #define MAX_CODE_SECTIONS 64
 #define MAX_RELOCATION_SECTIONS 4
-/* Of gaps (code without call-frame information), and of the code around landmarks. */
+/* The limit for gaps (code without call-frame information), and for pieces around landmarks. */
 #define MAX_CODE_PIECES 2048
-/* A large program that has none at all is left to its frame pointers. */
+/* A large program without any call-frame information is left to its frame pointers. */
 #define MAX_GAPS_SIZE (2 * MIB)
-/* With rules in .debug_frame, a longer stretch is taken to be covered by those. */
+/* If there is a .debug_frame, a longer gap is taken to be covered by it. */
 #define MAX_GAP_BESIDE_DEBUG_FRAME (64 * KIB)
 /* The landmarks are the C library's, whose code is smaller than this. */
 #define MAX_SEARCHED_CODE_SIZE (4 * MIB)
 #define LANDMARK_MARGIN ((u64)32)
 #define STEP_SIZE (128 * KIB)
-/* A recording waits for this at its end. */
+/* The fastest level, since a recording waits for its outlines at its end. */
 #define COMPRESSION_LEVEL 1
 
 struct section {
@@ -54,7 +54,7 @@ static const struct landmark {
 	{ EM_AARCH64, "\x03\xd5\xe0\x03\x13\xaa", 6 },
 };
 
-/* With a 0 after them. NULL if they are more than @most_size, or not in the file. */
+/* A section's bytes and a NUL. NULL if they are more than @most_size, or not in the file. */
 static void *contents_read(const struct elf_headers *file, const GElf_Shdr *header, u64 most_size)
 {
 	g_autofree u8 *bytes = header->sh_size <= most_size ? g_malloc0(header->sh_size + 1) : NULL;
@@ -153,7 +153,7 @@ static bool is_kept(const struct section *section)
 	}
 }
 
-/* Linkers put the relative ones first, which are nearly all and name no stub. */
+/* Skips the relative relocations, which linkers put first, are nearly all, and name no stub. */
 static void relocations_trim(const struct elf_headers *file, GElf_Shdr *header)
 {
 	u32 relative =
@@ -198,7 +198,7 @@ static void pieces_join(GArray *pieces)
 	g_array_set_size(pieces, count);
 }
 
-/* The addresses that .eh_frame covers in the usual encoding. Any other makes its code a gap. */
+/* The addresses that .eh_frame covers. Code described in an unusual encoding counts as a gap. */
 static GArray *covered_list(const struct elf_headers *file)
 {
 	GArray *covered = g_array_new(FALSE, FALSE, sizeof(struct outline_piece));
@@ -281,7 +281,7 @@ static void code_add(GArray *pieces, const struct elf_headers *file)
 		landmarks_add(marked, file, &section->header);
 	}
 	g_array_append_vals(pieces, marked->data, marked->len);
-	/* The short ones are padding. */
+	/* The longest first, since short gaps are only padding. */
 	g_array_sort(gaps, longer_first);
 	count = 0;
 	array_for_each(const struct outline_piece, gap, gaps) {
@@ -309,7 +309,7 @@ static void sections_add(struct outline_plan *plan, const struct elf_headers *fi
 			relocations_trim(file, &header);
 		if (is_kept(section))
 			piece_add(plan->pieces, header.sh_offset, header.sh_size);
-		/* Both classes begin with the name and the type. */
+		/* A 32-bit header gets only the name and type, which begin both classes. */
 		memcpy(entry, &header, is_wide ? sizeof(header) : offsetof(Elf32_Shdr, sh_flags));
 		entry += file->header.e_shentsize;
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Writes the outline of a binary: its symbols, PLT and call-frame information, and the little code
- * that the unwinder reads where that says nothing.
+ * that the unwinder reads where that information is missing.
  */
 #pragma once
 

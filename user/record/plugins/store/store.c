@@ -17,18 +17,18 @@
  */
 #define HOLD_NS (5 * NS_PER_S)
 #define HOLD_LIMIT 128
-#define LEAST_FREE_FILES 16 /* for what cannot do without */
+#define LEAST_FREE_FILES 16 /* left for what cannot do without a descriptor */
 #define KNOWN_LIMIT 65536
 /* Each sample is counted twice: by store_sampled(), and by the store_tick() after it. */
 #define COUNTINGS 2
-/* A file that need not be copied whole is, once its samples make that worth the space. */
+/* A file for which an outline would do is copied whole once it has a sample per so many bytes. */
 #define BYTES_PER_SAMPLE (4 * KIB)
-/* For a file that merely ran on a machine that was sampled as a whole. */
+/* When the whole system is sampled, one sample is enough to copy a file up to this size. */
 #define BYSTANDER_FREE_SIZE (16 * MIB)
 
-/* A file for the thread to copy, or one that is held open until it may become that. */
+/* A file for the store's thread to copy, or one that is held open in case it gets samples. */
 struct job {
-	struct file_id id; /* of no kind: stop */
+	struct file_id id; /* FILE_ID_NONE tells the thread to stop */
 	int fd;		   /* -1 if the file is to be found through the process */
 	u64 held_since_ns;
 	u64 samples;
@@ -56,7 +56,7 @@ struct store {
 	int queued_fds; /* atomic */
 	GThread *thread;
 
-	/* The thread's. */
+	/* Only the store's thread uses the rest. */
 	struct store_writer writer;
 	struct table wanted_samples; /* by id_key(): when to look at a file again */
 	bool has_complained;
@@ -131,7 +131,7 @@ static u64 samples_needed(int fd, const char *path, bool samples_everybody)
 		return size / BYTES_PER_SAMPLE + 1;
 	if (samples_everybody)
 		return (size - MIN(size, BYSTANDER_FREE_SIZE)) / BYTES_PER_SAMPLE + 1;
-	/* Callers need their lines, and which files hold any is only known after unwinding. */
+	/* DWARF is kept without samples: callers need lines, and only unwinding finds callers. */
 	return has_dwarf ? 0 : 1;
 }
 
@@ -265,7 +265,7 @@ static void mapping_keep(struct store *store, u32 pid, const struct mapping *map
 	job->samples = (known->samples + COUNTINGS - 1) / COUNTINGS;
 	held = held_take(store, id);
 	if (held && !known->samples) {
-		/* For the samples that may yet come. */
+		/* Keep holding the file, for the samples that may yet come. */
 		job->fd = spare_descriptor(held->fd);
 		g_queue_insert_sorted(&store->held, held, held_compare, NULL);
 	} else if (held) {
@@ -277,7 +277,7 @@ static void mapping_keep(struct store *store, u32 pid, const struct mapping *map
 	g_async_queue_push(store->jobs, job);
 }
 
-/* Of struct sampled_mapping. */
+/* A struct sampled_mapping for each mapping of an identified file in the sampled processes. */
 static GArray *mappings_list(const struct store *store)
 {
 	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct sampled_mapping));

@@ -9,14 +9,14 @@
 struct store_quota {
 	int dir_fd;
 	u64 size_limit;
-	u64 start_unix_ns; /* what was used since is the running recording's */
-	u64 size;	   /* as last counted; UINT64_MAX before that */
-	/* Leaves an outline of the whole file @name, as old as that, and sets the bytes added. */
+	u64 start_unix_ns; /* entries used since then are the running recording's */
+	u64 size;	   /* as last counted; UINT64_MAX before the first count */
+	/* Writes an outline of the whole file @name, with its times. @size is the bytes added. */
 	bool (*outline)(void *context, const char *name, u64 *size);
 	void *context;
 
 	u64 shrunk_count; /* of the binaries that have only an outline left */
-	u64 gone_count;	  /* and of those that have nothing */
+	u64 gone_count;	  /* of the binaries that have nothing left */
 };
 
 struct store_newcomer {

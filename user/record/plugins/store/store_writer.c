@@ -99,7 +99,7 @@ static bool bytes_copy(int from, int to, off_t size)
 	off_t offset = 0;
 	ssize_t copied;
 
-	/* The first shares blocks where the file system can, but does not cross to another. */
+	/* copy_file_range() can share blocks, but only within a file system; sendfile() goes on. */
 	while (offset < size &&
 	       copy_file_range(from, &offset, to, NULL, (size_t)(size - offset), 0) > 0)
 		;
@@ -124,7 +124,7 @@ static bool has_identity(int fd, const struct file_id *id)
 	return file_id_equal(&found, id);
 }
 
-/* An unfinished entry, which goes unless it gets its name. */
+/* An unfinished entry, which is removed unless it has been renamed. */
 struct temp_file {
 	struct store_writer *writer;
 	char *name;
@@ -249,7 +249,7 @@ static bool whole_shrink(void *context, const char *name, u64 *size)
 		return false;
 	if (outline_is_kept(writer, outline_name, whole.st_size))
 		return true;
-	/* An outline is known by its name alone. */
+	/* Readers trust an outline by its name, so check that the whole file has that identity. */
 	id = file_id_of_fd(fd);
 	hex = file_id_hex(&id);
 	return id.kind && strlen(hex) == strcspn(name, "-") && g_str_has_prefix(name, hex) &&

@@ -11,7 +11,7 @@ struct store_writer {
 	char *dir;
 	const struct account *owner;
 	struct store_quota quota;
-	GError *refusal; /* of the first whole file that did not get in */
+	GError *refusal; /* why the first whole file did not get in */
 };
 
 /* Reads BLIP_STORE_SIZE. Touches no file. */
@@ -19,10 +19,10 @@ bool store_writer_init(struct store_writer *writer, const struct account *owner,
 void store_writer_deinit(struct store_writer *writer);
 
 /*
- * Copies @fd, or only its outline, if it is @id and the store lacks that, and marks the entry as
- * just used.
+ * Copies @fd, or without @is_whole only its outline, unless the store has that already or the file
+ * is no longer @id. Marks the entry as just used.
  */
 bool store_writer_add(struct store_writer *writer, const struct file_id *id, int fd, bool is_whole,
 		      GError **error);
-/* What had to go, for the user; NULL if nothing did. */
+/* Tells the user what was evicted; NULL if nothing was. */
 char *store_writer_describe_losses(const struct store_writer *writer);

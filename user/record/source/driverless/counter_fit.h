@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds whether events can be opened a second time without having to take turns. */
+/* Finds whether the PMU has counters for a second copy of each event, without multiplexing. */
 #pragma once
 
 #include "event/event.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/source/driverless/coverage.h"
 
-/* Less than this is the rounding that any sampling has. */
+/* Less than 1/LEAST_DIVISOR of a span, or than LEAST_PERIODS, is the rounding of any sampling. */
 #define LEAST_DIVISOR 100
 #define LEAST_PERIODS 2
 
@@ -52,7 +52,7 @@ static void reading_settle(struct coverage *coverage, const struct coverage_read
 	count = rest / sample.weight;
 	if (rest && count < LEAST_PERIODS)
 		return;
-	/* For good: the rounding of hours must not land in one later span. */
+	/* Write a small rest off for good, or the rounding of hours would land in one span. */
 	if (rest < added / LEAST_DIVISOR) {
 		coverage->settled += rest;
 		count = 0;

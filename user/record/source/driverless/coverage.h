@@ -17,7 +17,7 @@ struct coverage_reading {
 struct coverage_tally {
 	u64 samples;
 	u64 weight;
-	u64 missing; /* samples that were lost or throttled, and are told of as that */
+	u64 missing; /* samples that were lost or throttled, and are reported as such */
 };
 
 /*
@@ -28,19 +28,19 @@ struct coverage {
 	GAsyncQueue *readings; /* NULL if the ring needs none of this */
 	struct coverage_reading *next;
 	struct sample stand_in;
-	u64 settled;	   /* of what no sample covers: given stand-ins, or let pass */
-	u64 settled_total; /* the event's, when that last happened */
+	u64 settled;	   /* uncovered weight that got stand-ins, or was let pass */
+	u64 settled_total; /* the event's total when @settled last grew */
 };
 
-/* @period is 0 if it adapts. */
+/* @period is 0 for an event whose period adapts to a frequency. */
 void coverage_init(struct coverage *coverage, u32 cpu, u8 event, u64 period);
 void coverage_deinit(struct coverage *coverage);
 
-/* For the recording's thread. */
+/* Queues a reading for the worker. Called on the recording's thread. */
 void coverage_submit(struct coverage *coverage, struct coverage_reading reading);
 
 /* For the worker: the time after which coverage_settle() has something to do, or UINT64_MAX. */
 u64 coverage_due_ns(struct coverage *coverage);
-/* @tally has all up to @time_ns. */
+/* Writes the stand-ins for the readings before @time_ns, up to which @tally must be complete. */
 void coverage_settle(struct coverage *coverage, u64 time_ns, struct coverage_tally tally,
 		     struct sample_sink *sink);

@@ -41,7 +41,7 @@ static u64 command_time(u32 pid, bool rounds_up)
 	return sum_ns + rusage_cpu_ns(&reaped);
 }
 
-/* Too little while a child that was born since the last resume still runs. */
+/* The target's CPU time by the scheduler; too low while a child born since the last resume runs. */
 static u64 charges_sum(const struct coverage_meter *meter, const struct target *target,
 		       bool rounds_up)
 {
@@ -56,7 +56,7 @@ static u64 charges_sum(const struct coverage_meter *meter, const struct target *
 	return sum_ns;
 }
 
-/* A child that is reaped meanwhile counts twice or not at all, but only in one of two sums. */
+/* Sums twice: a child that is reaped during a sum counts twice or not at all, but only in one. */
 static u64 charged_time(const struct coverage_meter *meter, const struct target *target,
 			bool rounds_up)
 {
@@ -66,7 +66,7 @@ static u64 charged_time(const struct coverage_meter *meter, const struct target 
 	return rounds_up ? MAX(first_ns, second_ns) : MIN(first_ns, second_ns);
 }
 
-/* Those of @pids from index @first on. */
+/* Sets the meter's processes to @pids from index @first on. */
 static void processes_set(struct coverage_meter *meter, const GArray *pids, u32 first)
 {
 	struct charged_process process = { .seen_ns = monotonic_ns() };
@@ -78,7 +78,7 @@ static void processes_set(struct coverage_meter *meter, const GArray *pids, u32 
 	}
 }
 
-/* A parent gets all the time of a child that it reaps, also that from before a resume. */
+/* Lists all descendants: a parent gets a reaped child's whole time, even from before a resume. */
 static void processes_survey(struct coverage_meter *meter, const struct target *target)
 {
 	g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(u32));
@@ -108,7 +108,7 @@ void coverage_meter_deinit(struct coverage_meter *meter)
 	g_array_unref(meter->processes);
 }
 
-/* Otherwise the charges include what is not to be sampled. */
+/* Whether the scheduler's charges cover only what is sampled: all children, on all CPUs. */
 static bool is_comparable(const struct target *target)
 {
 	return target->follows_children && target->cpu_count == target->present_count;
@@ -137,7 +137,7 @@ static void exits_update(struct coverage_meter *meter, u64 charged_ns)
 			      meter->resumed_exits_ns + charged_ns - MIN(charged_ns, counted_ns));
 }
 
-/* How much of other events an exit has is not known. */
+/* Time and kernel cycles go on during an exit. How many of other events it has is not known. */
 static bool runs_through_exits(const struct event *event)
 {
 	return event->is_time || (event_is_cycles(event) && event->in_kernel);

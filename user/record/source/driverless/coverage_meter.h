@@ -8,10 +8,10 @@
 struct coverage_meter {
 	u64 read_ns;	/* of the last reading, or of the resume since */
 	u64 counted_ns; /* how long the events had run by then */
-	u64 overrun_ns; /* by then */
+	u64 overrun_ns; /* the source's overrun by then */
 
 	/* At the last resume. */
-	GArray *processes; /* those that ran, but for the command */
+	GArray *processes; /* the target's, except the command itself */
 	u64 resumed_charged_ns;
 	u64 resumed_counted_ns;
 	u64 resumed_exits_ns;
@@ -26,10 +26,10 @@ struct coverage_meter {
 void coverage_meter_init(struct coverage_meter *meter, const struct target *target);
 void coverage_meter_deinit(struct coverage_meter *meter);
 
-/* Once the events have run again @since_ns. @is_held if the command has yet to start. */
+/* Call it after restarting the events at @since_ns. @is_held if the command has yet to start. */
 void coverage_meter_resume(struct coverage_meter *meter, const struct target *target, u64 since_ns,
 			   bool is_held);
-/* After the counts of @rings have been read. */
+/* Submits a reading to each ring's coverage. Call it after reading the counts of @rings. */
 void coverage_meter_read(struct coverage_meter *meter, const struct target *target,
 			 const struct source *source, struct driverless_ring *rings,
 			 u32 ring_count);

@@ -186,7 +186,7 @@ static void loss_settle(struct driverless_ring *ring, bool is_full, struct sampl
 		loss_write(ring, sink);
 	} else if (has_shortfall(ring) && !is_full && ring->first_ns &&
 		   now_ns > MAX(ring->balanced_ns, ring->first_ns) + BALANCE_INTERVAL_NS) {
-		/* It drifts, because exits are sampled and not counted. */
+		/* Take a new baseline: it drifts, because exits are sampled and not counted. */
 		ring->shortfall = shortfall_find(ring);
 		ring->balanced_ns = now_ns;
 	}
@@ -258,7 +258,7 @@ static u64 loss_replace(struct driverless_ring *ring, u64 count, u64 until_ns,
 		    ring->standby_full_ns < ring->last_ns;
 	replaced = ring->replaced;
 	ring->replaced = 0;
-	/* One that ran throughout has replaced all: two events never fire quite as often. */
+	/* A standby that ran throughout has replaced all, though its count differs a little. */
 	return was_ready ? 0 : count - MIN(count, replaced);
 }
 
@@ -350,9 +350,8 @@ static bool is_still_full(const struct driverless_ring *ring)
 }
 
 /*
- * What the kernel has counted as lost and not announced. If a record has come since the ring was
- * full, these are periods that the kernel skipped, which newer kernels count as lost if a timer is
- * late.
+ * Reports what the kernel has counted as lost and not announced. If a record has come since the
+ * ring was full, these are skipped periods, which newer kernels count as lost if a timer is late.
  */
 static void remainder_report(struct driverless_ring *ring, u64 total, u64 paused_ns,
 			     struct sample_sink *sink)

@@ -41,9 +41,9 @@ struct driverless_ring {
 	u64 missed;    /* lost samples that have been replaced or reported */
 	u64 skipped;   /* samples that the kernel counts as lost although the ring had room */
 	u64 full_head; /* where the ring was last seen to be full */
-	u64 replaced;  /* by the standby's, since the last loss */
+	u64 replaced;  /* by the standby's samples, since the last loss */
 	u64 standby_first_ns;	 /* of the standby's first sample */
-	u64 standby_full_ns;	 /* when its ring was last full */
+	u64 standby_full_ns;	 /* when the standby's ring was last full */
 	u64 stacks_until_ns;	 /* when this drain stops taking stacks, or 0 */
 	struct record_loss loss; /* not yet written */
 	s64 shortfall;		 /* of the samples against the counter, at @balanced_ns */
@@ -52,7 +52,7 @@ struct driverless_ring {
 
 	/* Written by the worker. */
 	_Atomic u64 stored;
-	_Atomic u64 weight; /* of those */
+	_Atomic u64 weight; /* of the stored samples */
 	_Atomic u64 idle;
 	_Atomic u64 foreign; /* of other processes than the target's */
 	_Atomic u64 lost;
@@ -60,7 +60,7 @@ struct driverless_ring {
 	_Atomic u64 throttled;
 	_Atomic u64 copying_ns; /* the kernel's time for the snapshots, as far as it is estimated */
 	_Atomic u64 waived;	/* a clock's samples that were left out for that time */
-	/* Written by a pause, after which the kernel adds no record that would tell of them. */
+	/* Written by a pause, after which no record would come to announce the last losses. */
 	_Atomic u64 lost_by_pause;
 	_Atomic u64 paused_ns;
 	_Atomic u64 starter_end_ns; /* later samples of the timer mix's starter are dropped */

@@ -27,7 +27,7 @@ struct driverless {
 	 */
 	struct source_request request;
 	struct target target;
-	const struct target *tasks; /* the request's */
+	const struct target *tasks; /* the request's own target, without this source's filter */
 	bool owns_filter;
 
 	GPtrArray *samplers; /* of struct cpu_event: by CPU, then by event, like @rings */
@@ -41,7 +41,7 @@ struct driverless {
 	GPtrArray *counters;
 	GMutex counter_lock;
 	GPtrArray *standbys; /* like @samplers, or empty */
-	bool needs_standbys; /* until then they take no interrupts */
+	bool needs_standbys; /* the standbys stay disabled until this is set */
 
 	struct coverage_meter meter; /* where the samplers follow tasks */
 	u64 starters_end_ns;
@@ -183,7 +183,7 @@ static void rings_make(struct driverless *self, u64 copy_cost_ns)
 		if (settings->call_graph)
 			ring->stacks = perf_stack_new(settings->call_graph,
 						      source->stack_size ?: settings->stack_size);
-		/* A clock counts the time in both modes, of which the user has chosen one. */
+		/* A clock counts both modes, so its total is no use if the user chose one. */
 		if (perf_follows_tasks(&self->target) &&
 		    !(event->is_time && event->modes_named && event->in_user != event->in_kernel))
 			coverage_init(&ring->coverage, cpu_event->cpu, ring->event,
@@ -257,8 +257,8 @@ static bool events_attach(struct driverless *self, GError **error)
 }
 
 /*
- * The kernel limits the samples between two ticks, so on a CPU that has none any rate is throttled.
- * It keeps the tick while any event has a frequency, also one that is never enabled.
+ * Keeps the scheduler's tick running on tickless CPUs, where any rate would be throttled, as the
+ * kernel limits the samples between two ticks. Any event with a frequency does that, even disabled.
  */
 static void tick_keep(struct driverless *self)
 {
@@ -393,7 +393,7 @@ static bool driverless_resume(struct source *source, GError **error)
 	    ((!awaits_exec || self->owns_filter) && !samplers_enable(self, error)) ||
 	    (!awaits_exec && !cpu_events_enable(self->counters, true, error)))
 		return false;
-	/* Last, as it takes long and a program that has resumed does not wait. */
+	/* This comes last, as it takes long and a program that has resumed does not wait. */
 	if (perf_follows_tasks(&self->target))
 		coverage_meter_resume(&self->meter, self->tasks, since_ns, awaits_exec);
 	return true;
@@ -483,7 +483,7 @@ static void driverless_totals(struct source *source, GArray *all)
 
 	counts_read(self);
 	driverless_totals_add(self->rings, self->samplers->len, all);
-	/* A forwarder's samples may be on their way yet. */
+	/* Not with a forwarder, whose samples may still be on their way. */
 	if (self->is_running && !self->target.forwarder)
 		coverage_read(self);
 }

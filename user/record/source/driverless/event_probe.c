@@ -29,7 +29,7 @@ static void default_make_time(struct event *event)
 	event->in_kernel = in_kernel;
 }
 
-/* Gives up the next thing that nobody has asked for. */
+/* Drops the next property of @event that the user did not ask for. False if none is left. */
 static bool event_relax(struct event *event, int errnum)
 {
 	if (is_denied(errnum) && event->in_kernel && !event->modes_named) {
@@ -51,7 +51,7 @@ static void rate_set(struct perf_event_attr *attr, const struct event *event,
 		attr->sample_period = event->period ?: request->interval_ns;
 		return;
 	}
-	/* Only here: with this field, a software event of fixed period fires every time. */
+	/* Only with a frequency: this field makes a fixed-period software event fire every time. */
 	attr->sample_type |= PERF_SAMPLE_PERIOD;
 	/* The kernel lowers its limit by itself when interrupts take long. */
 	attr->sample_freq = MIN(request->frequency_hz, sample_rate_limit_hz());
@@ -62,7 +62,7 @@ static void precision_fit(struct perf_event_attr *attr, const struct core *core)
 {
 	/* A PEBS record written inside a guest would go to one of the guest's addresses. */
 	attr->exclude_guest = core->vendor == PMU_VENDOR_INTEL;
-	/* The kernel refuses IBS with any such filter, or with a period between two units. */
+	/* The kernel refuses IBS with exclude_guest, or with a period between two of its units. */
 	if (core->vendor == PMU_VENDOR_AMD && !attr->freq)
 		attr->sample_period =
 			(attr->sample_period + IBS_PERIOD_UNIT - 1) & -IBS_PERIOD_UNIT;
@@ -164,7 +164,7 @@ static bool core_probe(struct event *event, const struct source_request *request
 			return false;
 		errnum = event_try(event, attr, request->target, cpu);
 	} while (errnum && event_relax(event, errnum));
-	/* What a dummy event meets too, like a cgroup without the controller, is the target's. */
+	/* An error that a dummy event gets too, as in a cgroup without perf, is the target's. */
 	if (errnum && perf_attr_try(&dummy, request->target, cpu) == errnum)
 		return fail_perf(error, errnum, request->target);
 	if (errnum)
@@ -177,7 +177,7 @@ static bool core_probe(struct event *event, const struct source_request *request
 bool event_probe(struct event *event, const struct source_request *request,
 		 const struct processor *processor, struct perf_event_attr *attr, GError **error)
 {
-	/* The kernel does not time the interrupts of its clock. */
+	/* Use the clock, whose slow interrupts do not make the kernel lower its rate limit. */
 	if (event->is_default && request->settings->call_graph && sample_rate_is_at_risk())
 		default_make_time(event);
 	for (u32 i = 0; i < processor->group_count; i++) {

@@ -51,7 +51,7 @@ static struct timer_mix timer_mix_make(u64 interval_ns)
 	return mix;
 }
 
-/* Each timer is half a sample behind its rate for ever, as it begins with a whole period. */
+/* The starter makes up for each timer's lag of half a sample, as it begins with a whole period. */
 u64 timer_mix_starter_span(u64 interval_ns)
 {
 	return (TIMER_MIX_SIZE + 1) * interval_ns / 2;
@@ -76,7 +76,7 @@ static u64 rate_measure(const struct perf_event_attr *cycles)
 		     (double)(after.running_ns - before.running_ns));
 }
 
-/* The cycles of a busy CPU in a second, or 0. One that has just been idle may still be slow. */
+/* The cycles of a busy CPU in a second, or 0. A CPU that was just idle may measure too slow. */
 static u64 cycle_rate_find(const struct perf_event_attr *cycles)
 {
 	u64 measured = rate_measure(cycles);
@@ -95,8 +95,8 @@ static bool may_mix(const GPtrArray *samplers, const struct target *target)
 }
 
 /*
- * Cycles stand still in idle. A period that adapts to a frequency would shrink there, and a sleeper
- * would lose part of its weight each time that it grows again.
+ * Replaces the frequency by a fixed period. Cycles stand still in idle, so an adapting period would
+ * shrink there, and a sleeper would lose part of its weight each time that it grows again.
  */
 static void cycles_fix_period(struct perf_event_attr *attr, u64 most_hz)
 {

@@ -7,7 +7,7 @@
 #include "record/perf_events/ring_fit.h"
 #include "record/source/driverless/ring_setup.h"
 
-/* Without the right to run first, a worker can wait seconds for a CPU. */
+/* Rings are this much larger without the right to run first: a worker can then wait seconds. */
 #define PATIENT_FACTOR 4
 /* How long an ordinary user's worker may have to wait for a CPU. */
 #define LEAST_SPAN_NS (8 * NS_PER_MS)

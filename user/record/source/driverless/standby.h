@@ -6,10 +6,10 @@
 #include "record/perf_events/cpu_event.h"
 
 /*
- * A ring holds milliseconds of stacks, and a worker without the right to run first can wait seconds
- * behind the target's threads. By then it cannot change anything in time, so these are enabled
- * before. Adds to @standbys a disabled copy of each of @samplers, which are attached; or none,
- * where memory, files or counters are short.
+ * Adds to @standbys a disabled copy of each of the attached @samplers; or none, where memory, files
+ * or counters are short. A ring holds milliseconds of stacks, and a worker without the right to run
+ * first can wait seconds behind the target's threads. It cannot react in time then, so the standbys
+ * are opened, and enabled, beforehand.
  */
 void standbys_open(GPtrArray *standbys, const GPtrArray *samplers, const struct event_list *events,
 		   const struct target *target);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/source/driverless/totals.h"
 
-/* Within half a percent, since the two are not read at one instant. */
+/* Whether the event ran all its enabled time, within 0.5%: the two are not read at one instant. */
 static bool is_all_of(u64 running_ns, u64 enabled_ns)
 {
 	return running_ns >= enabled_ns - enabled_ns / 200;
@@ -27,7 +27,7 @@ static u64 enabled_time(const struct driverless_ring *ring, u64 everywhere_ns)
 	return is_all_of(counts.running_ns, enabled_ns) ? counts.running_ns : enabled_ns;
 }
 
-/* The count and the times become the target's. The ratio of the times stays that of the samples. */
+/* Takes the count and times from the target's counter, but keeps the sampler's running share. */
 static void totals_narrow(struct record_totals *totals, const struct driverless_ring *ring)
 {
 	struct perf_counts own = cpu_event_count(ring->counter);
@@ -77,7 +77,7 @@ static struct record_totals ring_totals(const struct driverless_ring *ring, u64 
 		totals.idle = periods - MIN(periods, totals.stored + totals.lost + ring->throttled +
 							     ring->waived);
 	}
-	/* Like the count, the samples of such an event are the target's alone. */
+	/* With a counter the totals are the target's alone, so others' samples are left out. */
 	totals.filtered = totals.idle + (ring->counter ? 0 : ring->foreign);
 	totals.fired = totals.stored + totals.lost + totals.filtered;
 	return totals;

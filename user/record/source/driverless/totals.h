@@ -4,5 +4,5 @@
 
 #include "record/source/driverless/drain.h"
 
-/* Appends to @all. */
+/* Appends a struct record_totals for each of @rings to @all. */
 void driverless_totals_add(const struct driverless_ring *rings, u32 ring_count, GArray *all);

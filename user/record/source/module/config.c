@@ -19,7 +19,7 @@ static const enum blip_scope scopes[] = {
 	[SCOPE_COMMAND] = BLIP_SCOPE_PROCESSES,
 };
 
-/* Those whose remedy is the same everywhere. */
+/* The refusals whose cause and remedy are the same everywhere. */
 static const struct {
 	const char *cause;
 	const char *remedy;
@@ -338,7 +338,7 @@ bool module_configure(int device, struct module_plan *plan, GError **error)
 		use_cpu_time(plan);
 	plan->ring_size = choose_ring_size(plan);
 	plan->leaves_guests_out = processor_lends_pmu_to_guests();
-	/* Also while there is no such guest, since none could start during the recording. */
+	/* Refuse even if no guest runs now, since none could start during the recording. */
 	if (plan->leaves_guests_out && plan->source == BLIP_SOURCE_PMU)
 		return fail_refused(plan, &(struct blip_refusal){ BLIP_REFUSED_KVM_OWNS }, EBUSY,
 				    error);

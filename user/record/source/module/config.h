@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Puts a recording to the module, settles for less where that is allowed, or words its refusal. */
+/* Configures the module for a recording, settles for less where allowed, or explains a refusal. */
 #pragma once
 
 #include <blip/abi.h>
 
 #include "record/source/source.h"
 
-/* A recording as it is put to the module. */
+/* What the module is asked to record. */
 struct module_plan {
 	const struct source_request *request;
 	struct blip_info info;

@@ -139,7 +139,7 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 			sample->mode = flags & BLIP_SAMPLE_GUEST ? MODE_GUEST_KERNEL : MODE_KERNEL;
 		sample->exact = flags & BLIP_SAMPLE_EXACT;
 		if (flags & BLIP_SAMPLE_STACK) {
-			/* The module knows where that one ends, which saves the search. */
+			/* The module knows where the main stack ends, so no trimming is needed. */
 			if (flags & BLIP_SAMPLE_MAIN_STACK)
 				stack_read(ring, (const void *)(from + 1), &stack);
 			else
@@ -151,7 +151,7 @@ static inline void read_sample(struct module_ring *ring, const struct blip_sampl
 	sample_sink_add(sink, sample);
 }
 
-/* Takes those from @at on that differ from @first only in time and address. Returns their end. */
+/* Takes the samples from @at on that differ from @first only in time and IP. Returns their end. */
 static const u8 *read_repeats(const struct blip_sample *first, const struct sample *sample,
 			      const u8 *at, const u8 *end, struct sample_sink *sink)
 {
@@ -170,8 +170,8 @@ static const u8 *read_repeats(const struct blip_sample *first, const struct samp
 	return (const u8 *)next;
 }
 
-static void read_gap(const struct module_ring *ring, const struct blip_record *record,
-		     struct sample_sink *sink)
+static void read_loss(const struct module_ring *ring, const struct blip_record *record,
+		      struct sample_sink *sink)
 {
 	const struct blip_throttle *throttle = (const void *)record;
 	const struct blip_lost *lost = (const void *)record;
@@ -203,7 +203,7 @@ static u64 read_records(struct module_ring *ring, const u8 *start, u64 size,
 
 		at += record->size;
 		if (G_UNLIKELY(record->type != BLIP_RECORD_SAMPLE)) {
-			read_gap(ring, record, sink);
+			read_loss(ring, record, sink);
 			continue;
 		}
 		read_sample(ring, (const void *)record, &sample, sink);

@@ -20,6 +20,6 @@ struct module_ring {
 GArray *module_rings_open(int device, const struct cpu_list *cpus, u32 flags, u64 size,
 			  GError **error);
 void module_ring_drain(struct module_ring *ring, struct sample_sink *sink);
-/* @stack, of the task of @sample, points into the ring and holds until the next call. */
+/* Decodes and trims @sample's stack. @stack points into the ring, and holds until the next call. */
 void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
 		       const struct sample *sample, struct sample_stack *stack);
