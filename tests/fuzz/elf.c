@@ -59,12 +59,12 @@ static void address_name(struct binary *binary, u64 addr)
 	const struct source_frame *frames = binary_source(binary, addr, &count);
 
 	if (symbol)
-		text_touch(binary_function(binary, symbol)->label);
+		text_touch(binary_function(binary, symbol)->display_name);
 	binary_function_addr(binary, addr);
 	for (size_t i = 0; i < count; i++) {
 		text_touch(frames[i].function);
 		if (i + 1 < count)
-			text_touch(binary_inlined_function(binary, &frames[i])->label);
+			text_touch(binary_inlined_function(binary, &frames[i])->display_name);
 		if (frames[i].file)
 			binary_source_facts(binary, frames[i].file);
 	}

@@ -57,7 +57,7 @@ static u32 frame_intern(struct frames *frames, struct frame frame)
 	struct frame_key key = { frame.name, frame.identity, frame.file, frame.line, frame.module };
 	u32 id = interner_add(&frames->frame_ids, &key, sizeof(key));
 
-	frame.function = frame.identity ? frame.identity->label : frame.name;
+	frame.function = frame.identity ? frame.identity->display_name : frame.name;
 	if (id == frames->all->len)
 		g_array_append_val(frames->all, frame);
 	g_array_index(frames->all, struct frame, id).inlined &= frame.inlined;
@@ -186,7 +186,7 @@ static void frame_names_renew(struct frames *frames)
 	frames->label_changes = resolver_label_changes(frames->resolver);
 	array_for_each(struct frame, frame, frames->all)
 		if (frame->identity)
-			frame->function = frame->identity->label;
+			frame->function = frame->identity->display_name;
 }
 
 struct expansion frames_learn(struct frames *frames, u32 location)

@@ -9,7 +9,7 @@
 #include "unwind/unwind_info.h"
 
 #define FRAME_SECTION ".debug_frame"
-/* A header's static function can have a copy in every unit, and each costs the reading of one. */
+/* A header's static function can have a copy in every unit, and each look-up reads its unit. */
 #define MAX_TWINS_SOUGHT 8
 
 struct binary {
@@ -114,13 +114,13 @@ Dwarf_CFI *binary_debug_frame(struct binary *binary)
 	return dwarf_getcfi(binary->frame_rules.dwarf);
 }
 
-/* .debug_frame never covers a stub, so that is no reason to look for the debug file. */
+/* .debug_frame never covers a stub, so a stub is no reason to look for the debug file. */
 static Dwarf_CFI *debug_frame_at(void *binary, u64 elf_addr)
 {
 	return binary_is_plt(binary, elf_addr) ? NULL : binary_debug_frame(binary);
 }
 
-/* A function's cold code has a symbol of its own, but is entered with the frame set up. */
+/* Leaves out cold code, which has a symbol of its own but is entered with the frame set up. */
 static bool function_find(void *binary, u64 elf_addr, u64 *start_addr, u64 *end_addr)
 {
 	const struct elf_symbol *symbol = binary_symbol(binary, elf_addr);
@@ -171,7 +171,7 @@ static const struct elf_file *stripped_symbols_find(struct binary *binary)
 		return binary->debug_file;
 	if (elf_file_has_section(binary->file, ".gnu_debugdata"))
 		binary->symbol_file = minidebug_open(binary->file, &error);
-	else if (!elf_file_is_outline(binary->file)) /* one from before it was stripped is larger */
+	else if (!elf_file_is_outline(binary->file)) /* a build that was not stripped is larger */
 		binary->symbol_file =
 			outline_find(&binary->owner, g_bytes_get_size(binary->file->bytes) + 1);
 	if (error)
@@ -211,7 +211,7 @@ u64 binary_function_addr(const struct binary *binary, u64 elf_addr)
 {
 	struct frame_extent extent = frame_extents_find(&binary->extents, elf_addr);
 
-	/* One entry covers all stubs. */
+	/* A single entry of the table covers all PLT stubs, so it tells no start. */
 	return elf_addr < extent.end_addr && !binary_is_plt(binary, elf_addr) ? extent.addr :
 										elf_addr;
 }
@@ -258,7 +258,7 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
 	return &g_array_index(frames, struct source_frame, 0);
 }
 
-/* The last frame at the start of @symbol, by its debug information. */
+/* The outermost frame at the start of @symbol, by its debug information. */
 static struct source_frame symbol_source(struct binary *binary, const struct elf_symbol *symbol)
 {
 	g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
@@ -274,7 +274,7 @@ static struct function_origin origin_of(struct source_frame frame)
 	return frame.origin ? *frame.origin : (struct function_origin){};
 }
 
-/* Symbols name only the unit. Debug information, even if only lines, also names a header. */
+/* Prefers debug information for a twin's file: symbols name only the unit, never a header. */
 static const struct function_identity *
 twin_get(struct binary *binary, const struct elf_symbol *symbol, const struct symtab_twin *twin)
 {
@@ -287,7 +287,7 @@ twin_get(struct binary *binary, const struct elf_symbol *symbol, const struct sy
 	return function_table_get(&binary->functions, symbol->name, origin);
 }
 
-/* Looks up the twins too, so that the label does not depend on whether they have samples. */
+/* Enters the twins too, so that the display name does not depend on whether they have samples. */
 static const struct function_identity *twin_seek(struct binary *binary,
 						 const struct elf_symbol *symbol)
 {
@@ -324,7 +324,7 @@ const char *binary_label(struct binary *binary, const struct elf_symbol *symbol)
 {
 	const struct function_identity *twin = binary_twin(binary, symbol);
 
-	return twin ? twin->label : symbol->name;
+	return twin ? twin->display_name : symbol->name;
 }
 
 const struct function_identity *binary_function(struct binary *binary,

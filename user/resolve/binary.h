@@ -8,7 +8,7 @@
 #include "resolve/functions.h"
 #include "resolve/locate/binary_files.h"
 
-/* Each kind of information is read on first use, and lives as long as this. For one thread. */
+/* For one thread. Each kind of information is read on first use, and kept until the end. */
 struct binary;
 
 /* Looks for the file with @finder, which must outlive the result. */
@@ -17,7 +17,7 @@ void binary_free(struct binary *binary);
 
 enum binary_state binary_state(const struct binary *binary);
 
-/* The rest is only for a binary that was found. */
+/* The functions below are only for a binary whose state is BINARY_FOUND. */
 
 const struct elf_file *binary_file(const struct binary *binary);
 /* NULL for a machine that blip cannot unwind. */
@@ -27,14 +27,14 @@ Dwarf_CFI *binary_debug_frame(struct binary *binary);
 
 /* The address that ELF and DWARF use for the code at @file_offset. False outside all segments. */
 bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr);
-/* The way back. Returns @elf_addr itself if no segment holds it. */
+/* The inverse of binary_elf_addr(). Returns @elf_addr itself if no segment holds it. */
 u64 binary_file_offset(const struct binary *binary, u64 elf_addr);
 
-/* With the symbols of its debug file, if it is stripped. */
+/* The symbol table; for a stripped binary, with the symbols of its debug file. */
 struct symtab *binary_symtab(struct binary *binary);
 /* The function or stub that holds @elf_addr, or NULL. Reads no DWARF. */
 const struct elf_symbol *binary_symbol(struct binary *binary, u64 elf_addr);
-/* Where the unwind table has the start of the function that holds @elf_addr; else @elf_addr. */
+/* The start of the function that holds @elf_addr, by the unwind table; else @elf_addr. */
 u64 binary_function_addr(const struct binary *binary, u64 elf_addr);
 /* Whether @elf_addr is in a section of PLT stubs. Cheap: it reads no symbols. */
 bool binary_is_plt(const struct binary *binary, u64 elf_addr);
@@ -49,11 +49,11 @@ bool binary_has_source(struct binary *binary, u64 elf_addr);
 const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count);
 
 /*
- * Which function @symbol is a piece of; NULL if the symbol table has no other of its name. Only
- * if it has one is DWARF read.
+ * Which function @symbol is a piece of; NULL if the symbol table has no other function of its name.
+ * Reads DWARF only if there is such a twin.
  */
 const struct function_identity *binary_twin(struct binary *binary, const struct elf_symbol *symbol);
-/* The name of @symbol, with what tells it from its twins. */
+/* The display name of @symbol: its name, with a tag if it has twins. */
 const char *binary_label(struct binary *binary, const struct elf_symbol *symbol);
 /* Which function @symbol is a piece of, also among those that are only inlined. Reads DWARF. */
 const struct function_identity *binary_function(struct binary *binary,
@@ -61,10 +61,10 @@ const struct function_identity *binary_function(struct binary *binary,
 /* The same for any but the last frame of binary_source(). */
 const struct function_identity *binary_inlined_function(struct binary *binary,
 							const struct source_frame *frame);
-/* Looks up the functions with the name and file of @other, of another build, to label them. */
+/* Enters the functions with the name and file of @other, from another build, so they get tags. */
 void binary_seek_like(struct binary *binary, const struct function_identity *other);
-/* Grows whenever a function that these have returned gets another label. */
+/* Grows whenever a function that was returned above gets another display name. */
 u32 binary_label_changes(const struct binary *binary);
 
-/* Of a file that binary_source() has named. */
+/* What the line tables say of the source file @path, which binary_source() has named. */
 struct source_facts binary_source_facts(const struct binary *binary, const char *path);

@@ -34,18 +34,18 @@ char *label_make(const char *name, const char *tag)
 	return tag ? g_strdup_printf("%s [%s]", name, tag) : g_strdup(name);
 }
 
-const char *label_cut_tag(char *label)
+const char *label_cut_tag(char *display_name)
 {
-	char *start = g_str_has_suffix(label, "]") ? g_strrstr(label, " [") : NULL;
+	char *start = g_str_has_suffix(display_name, "]") ? g_strrstr(display_name, " [") : NULL;
 
 	if (!start)
 		return NULL;
-	label[strlen(label) - 1] = '\0';
+	display_name[strlen(display_name) - 1] = '\0';
 	*start = '\0';
 	return start + strlen(" [");
 }
 
-/* Makes the end of @function's file that its label shows long enough to tell it from @other. */
+/* Lengthens the end of @function's file that serves as its tag, until it differs from @other. */
 static void tag_lengthen(struct function_identity *function, const char *other)
 {
 	const char *file = function->file;
@@ -65,18 +65,18 @@ static void tag_lengthen(struct function_identity *function, const char *other)
 	function->unique_size = MAX(function->unique_size, size - start);
 }
 
-/* The directory of the whole build is left out, so that another build has the same tags. */
-static bool label_renew(struct function_table *table, struct function_identity *function)
+/* Renews the display name. Its tag lacks the twins' common directory, so other builds agree. */
+static bool display_name_renew(struct function_table *table, struct function_identity *function)
 {
 	size_t start = strlen(function->file) - function->unique_size;
 	const char *tag = function->file + MAX(start, function->shared_size);
-	g_autofree char *label = NULL;
+	g_autofree char *display_name = NULL;
 
 	if (tag == function->tag)
 		return false;
-	label = label_make(function->name, tag);
+	display_name = label_make(function->name, tag);
 	function->tag = tag;
-	function->label = g_string_chunk_insert(table->strings, label);
+	function->display_name = g_string_chunk_insert(table->strings, display_name);
 	return true;
 }
 
@@ -89,10 +89,10 @@ static void twin_add(struct function_table *table, struct function_identity *fir
 		if (!twin->file)
 			continue;
 		tag_lengthen(twin, added->file);
-		table->change_count += label_renew(table, twin);
+		table->change_count += display_name_renew(table, twin);
 	}
 	if (added->file)
-		label_renew(table, added);
+		display_name_renew(table, added);
 	added->next_twin = first->next_twin;
 	first->next_twin = added;
 }
@@ -114,7 +114,7 @@ static bool is_header(const char *path)
 	return !dot || g_strv_contains(endings, dot);
 }
 
-/* A static library or a compiler's cache brings units that had the same headers in another tree. */
+/* Also matches a header in another tree, as in units from a static library or a compiler cache. */
 static bool is_defined_at(const struct function_identity *function, struct function_origin origin)
 {
 	return function->file && origin.file &&
@@ -148,7 +148,7 @@ static struct function_identity *twin_find(struct function_identity *first,
 	return external ?: count < TWINS_MAX ? NULL : first;
 }
 
-/* Equal files are equal pointers afterwards. */
+/* Canonicalizes and interns @file, so that equal files are equal pointers. */
 static const char *file_tidy(struct function_table *table, const char *file)
 {
 	const char *known = g_hash_table_lookup(table->files, file);
@@ -200,7 +200,7 @@ bool function_fits_tag(const struct function_identity *function, const char *tag
 {
 	if (!function || !function->file || !path_ends_with(function->file, tag))
 		return false;
-	/* Without the twins' common directory, more of one's path may be the tag of another. */
+	/* A tag that lacks the common directory must match exactly: more may be another's tag. */
 	if (function->tag && strlen(function->tag) < function->unique_size)
 		return g_str_equal(tag, function->tag);
 	return !function->tag || path_ends_with(tag, function->tag);

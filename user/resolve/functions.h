@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Gives each function of a module one identity, however often it was copied or inlined, and a label
- * that no other has.
+ * Gives each function of a module one identity, however often it was copied or inlined, and a
+ * display name that no other has.
  */
 #pragma once
 
@@ -18,8 +18,8 @@ struct function_identity {
 	bool is_external;
 
 	/* These change when a twin, another function of that name, is added. */
-	const char *label; /* "step", or with a twin "step [net/reader.c]" */
-	const char *tag;   /* the end of @file that the label has, or NULL */
+	const char *display_name; /* "step", or with a twin "step [net/reader.c]" */
+	const char *tag;	  /* the end of @file that the display name has, or NULL */
 
 	/* For the table. */
 	struct function_identity *next_twin;
@@ -31,7 +31,7 @@ struct function_table {
 	GHashTable *first_twins; /* by name */
 	GHashTable *files;	 /* from each spelling to the tidy one */
 	GStringChunk *strings;
-	u32 change_count; /* of labels that were already handed out */
+	u32 change_count; /* of display names that were already handed out */
 };
 
 void function_table_init(struct function_table *table);
@@ -44,9 +44,9 @@ void function_table_deinit(struct function_table *table);
 const struct function_identity *function_table_get(struct function_table *table, const char *name,
 						   struct function_origin origin);
 
-/* Whether a label with @tag, from this or another build, can mean @function, which may be NULL. */
+/* Whether a name with @tag, from this or another build, can mean @function, which may be NULL. */
 bool function_fits_tag(const struct function_identity *function, const char *tag);
 
 char *label_make(const char *name, const char *tag);
-/* Cuts the tag off @label and returns it; or NULL if it has none. */
-const char *label_cut_tag(char *label);
+/* Cuts the tag off a display name and returns the tag; or NULL if there is none. */
+const char *label_cut_tag(char *display_name);

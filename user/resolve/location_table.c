@@ -92,7 +92,7 @@ static const struct function_identity *kernel_twin_get(struct location_table *ta
 {
 	g_autofree char *file = g_strdup_printf("#%u", number);
 
-	/* There is a first, whether or not it has samples. */
+	/* Enter the first function of that name too, whether or not it has samples. */
 	function_table_get(&table->kernel_twins, name,
 			   (struct function_origin){ .is_external = true });
 	return function_table_get(&table->kernel_twins, name, (struct function_origin){ file });
@@ -127,7 +127,7 @@ static const struct elf_symbol *symbol_of(const struct entry *entry)
 	return is_found(entry->module) ? binary_symbol(entry->module->binary, entry->addr) : NULL;
 }
 
-static void label_changes_count(struct location_table *table, struct location_module *module)
+static void name_changes_count(struct location_table *table, struct location_module *module)
 {
 	table->label_changes += binary_label_changes(module->binary) - module->label_changes;
 	module->label_changes = binary_label_changes(module->binary);
@@ -148,7 +148,7 @@ static struct location *location_new(struct location_table *table, struct locati
 	};
 	if (symbol) {
 		location->twin = binary_twin(module->binary, symbol);
-		label_changes_count(table, module);
+		name_changes_count(table, module);
 	} else {
 		offset = g_strdup_printf("%s+0x%" PRIx64, module->name, addr);
 		location->unnamed = is_found(module) ? UNNAMED_NO_SYMBOL : UNNAMED_NO_BINARY;
@@ -187,7 +187,7 @@ static void name_source(struct location_table *table, struct location_module *mo
 		};
 	}
 	if (module)
-		label_changes_count(table, module);
+		name_changes_count(table, module);
 	location->frames = frames;
 	location->frame_count = (u32)count;
 }

@@ -13,7 +13,7 @@
  */
 struct resolver;
 
-/* Copied, except for the last two. */
+/* The strings are copied; @notices and @imported_captures must outlive the resolver. */
 struct resolver_options {
 	const char *sysroot;	       /* or NULL */
 	const char *const *debug_dirs; /* NULL-terminated, or NULL */
@@ -50,7 +50,7 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 /* The binaries and debug files that have been read so far, as archive_write() takes them. */
 GHashTable *resolver_files(const struct resolver *resolver);
 
-/* The binary that a location names, or NULL if @id is or if it was not found. */
+/* The binary that a location names, or NULL if @id is NULL or the binary was not found. */
 struct binary *resolver_binary(struct resolver *resolver, const char *path,
 			       const struct file_id *id);
 
@@ -66,11 +66,11 @@ u32 resolver_location_count(const struct resolver *resolver);
 const struct location *resolver_location(struct resolver *resolver, u32 id,
 					 enum location_detail detail);
 /*
- * The start of the function that holds a location, to DETAIL_FUNCTION; in a binary, one for all its
- * locations. Without a symbol the unwind table tells where it starts, or else each is its own.
+ * The location at which the function that holds @id starts, named to DETAIL_FUNCTION. Without a
+ * symbol, the unwind table tells the start; failing that, or outside binaries, it is @id's own.
  */
 const struct location *resolver_function(struct resolver *resolver, u32 id);
 /* False if DETAIL_SOURCE has nothing to add. Opens debug information. */
 bool resolver_has_source(struct resolver *resolver, u32 id);
-/* Grows whenever the function of a location that was named gets another label. */
+/* Grows whenever the function of a location that was named gets another display name. */
 u32 resolver_label_changes(const struct resolver *resolver);

@@ -13,10 +13,10 @@ struct disasm_arch {
 	u16 elf_machine;
 	cs_arch arch;
 	cs_mode mode;
-	/* Sets the traits and the slot. May set a better text. */
-	void (*describe)(const cs_insn *decoded, struct opcode *opcode);
-	/* The same for what Capstone does not know. Returns its size, from 1 to @left. */
-	u8 (*skip)(struct opcode *opcode, size_t left);
+	/* Sets @traits and @slot_addr. May set a better text. */
+	void (*describe)(const cs_insn *decoded, struct opcode *insn);
+	/* Describes an instruction that Capstone does not know. Returns its size, 1 to @left. */
+	u8 (*skip)(struct opcode *insn, size_t left);
 };
 
 struct disassembler {
@@ -50,12 +50,12 @@ static const struct mnemonic_trait x86_traits[] = {
 	{ "test*", OPCODE_COMPARES },	   {},
 };
 
-static void x86_describe(const cs_insn *decoded, struct opcode *opcode)
+static void x86_describe(const cs_insn *decoded, struct opcode *insn)
 {
 	const cs_x86 *x86 = &decoded->detail->x86;
-	bool is_transfer = opcode->does.flow != FLOW_NEXT;
+	bool is_transfer = insn->does.flow != FLOW_NEXT;
 
-	opcode->traits = mnemonic_traits(x86_traits, decoded->mnemonic);
+	insn->traits = mnemonic_traits(x86_traits, decoded->mnemonic);
 	if (decoded->id == X86_INS_LEA || decoded->id == X86_INS_NOP)
 		return;
 	for (const cs_x86_op *at = x86->operands; at < x86->operands + x86->op_count; at++) {
@@ -63,12 +63,12 @@ static void x86_describe(const cs_insn *decoded, struct opcode *opcode)
 
 		if (at->type != X86_OP_MEM)
 			continue;
-		opcode->traits |= OPCODE_USES_MEMORY;
+		insn->traits |= OPCODE_USES_MEMORY;
 		if (base == X86_REG_RSP || base == X86_REG_RBP || base == X86_REG_ESP ||
 		    base == X86_REG_EBP)
-			opcode->traits |= OPCODE_USES_FRAME;
+			insn->traits |= OPCODE_USES_FRAME;
 		if (base == X86_REG_RIP && is_transfer)
-			opcode->slot_addr = decoded->address + decoded->size + (u64)at->mem.disp;
+			insn->slot_addr = decoded->address + decoded->size + (u64)at->mem.disp;
 	}
 }
 
@@ -79,25 +79,25 @@ static const struct mnemonic_trait arm64_traits[] = {
 	{ "mrs", OPCODE_IS_SLOW },    {},
 };
 
-static u8 arm64_describe_word(struct opcode *opcode, size_t left)
+static u8 arm64_describe_word(struct opcode *insn, size_t left)
 {
 	u32 word, base;
 
 	if (left < sizeof(word))
 		return (u8)left;
-	memcpy(&word, opcode->bytes, sizeof(word));
+	memcpy(&word, insn->bytes, sizeof(word));
 	base = word >> 5 & 31;
 	if ((word >> 25 & 5) == 4) /* a load or a store */
-		opcode->traits |=
+		insn->traits |=
 			OPCODE_USES_MEMORY | (base == 29 || base == 31 ? OPCODE_USES_FRAME : 0);
-	old_capstone_name_arm64(opcode, word);
+	old_capstone_name_arm64(insn, word);
 	return sizeof(word);
 }
 
-static void arm64_describe(const cs_insn *decoded, struct opcode *opcode)
+static void arm64_describe(const cs_insn *decoded, struct opcode *insn)
 {
-	opcode->traits = mnemonic_traits(arm64_traits, decoded->mnemonic);
-	arm64_describe_word(opcode, decoded->size);
+	insn->traits = mnemonic_traits(arm64_traits, decoded->mnemonic);
+	arm64_describe_word(insn, decoded->size);
 }
 
 static const struct disasm_arch arches[] = {
@@ -106,58 +106,58 @@ static const struct disasm_arch arches[] = {
 	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, arm64_describe, arm64_describe_word },
 };
 
-static void bytes_print(GString *text, const struct opcode *opcode)
+static void bytes_print(GString *text, const struct opcode *insn)
 {
 	g_string_printf(text, "%-*s ", MNEMONIC_WIDTH, ".byte");
-	for (u8 i = 0; i < opcode->does.size; i++)
-		g_string_append_printf(text, "%s0x%02x", i ? "," : "", opcode->bytes[i]);
+	for (u8 i = 0; i < insn->does.size; i++)
+		g_string_append_printf(text, "%s0x%02x", i ? "," : "", insn->bytes[i]);
 }
 
-/* No instruction reaches past @left, where the next is known to start. */
-static struct opcode opcode_read(struct disassembler *reader, u64 addr, size_t left)
+/* Reads at most @left bytes, since the next instruction is known to start there. */
+static struct opcode insn_read(struct disassembler *reader, u64 addr, size_t left)
 {
-	struct opcode opcode = { .addr = addr, .bytes = code_at(&reader->code, addr, left) };
+	struct opcode insn = { .addr = addr, .bytes = code_at(&reader->code, addr, left) };
 	const cs_insn *decoded = reader->printer.decoded;
-	const u8 *bytes = opcode.bytes;
+	const u8 *bytes = insn.bytes;
 
-	if (!reader->code.isa->decode(&reader->code, addr, &opcode.does) || opcode.does.size > left)
-		opcode.does = (struct instruction){};
+	if (!reader->code.isa->decode(&reader->code, addr, &insn.does) || insn.does.size > left)
+		insn.does = (struct instruction){};
 	if (cs_disasm_iter(reader->printer.handle, &bytes, &left, &addr, reader->printer.decoded)) {
-		opcode.does.size = (u8)decoded->size;
-		reader->arch->describe(decoded, &opcode);
+		insn.does.size = (u8)decoded->size;
+		reader->arch->describe(decoded, &insn);
 		g_string_printf(reader->text, "%-*s %s", MNEMONIC_WIDTH, decoded->mnemonic,
 				decoded->op_str);
 	} else {
-		opcode.traits = OPCODE_IS_UNKNOWN;
-		opcode.does.size = reader->arch->skip(&opcode, left);
-		bytes_print(reader->text, &opcode);
+		insn.traits = OPCODE_IS_UNKNOWN;
+		insn.does.size = reader->arch->skip(&insn, left);
+		bytes_print(reader->text, &insn);
 	}
-	if (!opcode.text)
-		opcode.text = g_string_chunk_insert_const(reader->request->texts,
-							  g_strchomp(reader->text->str));
-	return opcode;
+	if (!insn.text)
+		insn.text = g_string_chunk_insert_const(reader->request->texts,
+							g_strchomp(reader->text->str));
+	return insn;
 }
 
-static GArray *opcodes_read(struct disassembler *reader)
+static GArray *insns_read(struct disassembler *reader)
 {
 	const struct disassembly_request *request = reader->request;
-	GArray *opcodes = g_array_new(FALSE, FALSE, sizeof(struct opcode));
+	GArray *insns = g_array_new(FALSE, FALSE, sizeof(struct opcode));
 	const u64 *starts = (const void *)request->starts->data;
 	u32 next = 0;
 
 	for (u64 addr = request->addr; addr < request->end_addr;) {
 		u64 end_addr = request->end_addr;
-		struct opcode opcode;
+		struct opcode insn;
 
 		while (next < request->starts->len && starts[next] <= addr)
 			next++;
 		if (next < request->starts->len)
 			end_addr = MIN(end_addr, starts[next]);
-		opcode = opcode_read(reader, addr, end_addr - addr);
-		g_array_append_val(opcodes, opcode);
-		addr += opcode.does.size;
+		insn = insn_read(reader, addr, end_addr - addr);
+		g_array_append_val(insns, insn);
+		addr += insn.does.size;
 	}
-	return opcodes;
+	return insns;
 }
 
 GArray *disassemble(const struct disassembly_request *request)
@@ -172,7 +172,7 @@ GArray *disassemble(const struct disassembly_request *request)
 			  request->end_addr - request->addr },
 		.text = text,
 	};
-	GArray *opcodes;
+	GArray *insns;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(arches); i++)
 		if (arches[i].elf_machine == machine)
@@ -182,10 +182,10 @@ GArray *disassemble(const struct disassembly_request *request)
 		return NULL;
 	if (reader.arch->arch == CS_ARCH_X86 && !request->in_intel_syntax)
 		cs_option(reader.printer.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-	opcodes = opcodes_read(&reader);
-	prologue_and_epilogues_mark(reader.code.isa, (struct opcode *)(void *)opcodes->data,
-				    opcodes->len);
+	insns = insns_read(&reader);
+	prologue_and_epilogues_mark(reader.code.isa, (struct opcode *)(void *)insns->data,
+				    insns->len);
 	decoder_close(&reader.printer);
 	decoder_close(&decoder);
-	return opcodes;
+	return insns;
 }

@@ -14,5 +14,5 @@ struct disassembly_request {
 	GStringChunk *texts;
 };
 
-/* The struct opcode that cover the range; NULL unless the file has it, for x86 or arm64. */
+/* The instructions that cover the range; NULL unless the file has that code, for x86 or arm64. */
 GArray *disassemble(const struct disassembly_request *request);

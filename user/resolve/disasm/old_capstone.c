@@ -4,12 +4,12 @@
 #include "resolve/disasm/old_capstone.h"
 
 /* The VEX and EVEX encodings are regular enough to measure. */
-u8 old_capstone_skip_x86(struct opcode *opcode, size_t left)
+u8 old_capstone_skip_x86(struct opcode *insn, size_t left)
 {
 	u8 bytes[16] = {}, map, operation, mode, base;
 	u8 size;
 
-	memcpy(bytes, opcode->bytes, MIN(left, sizeof(bytes)));
+	memcpy(bytes, insn->bytes, MIN(left, sizeof(bytes)));
 	if (bytes[0] != 0x62 && bytes[0] != 0xc4 && bytes[0] != 0xc5)
 		return 1;
 	size = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : 2;
@@ -18,7 +18,7 @@ u8 old_capstone_skip_x86(struct opcode *opcode, size_t left)
 	mode = bytes[size] >> 6;
 	base = bytes[size++] & 7;
 	if (mode != 3) {
-		opcode->traits |= OPCODE_USES_MEMORY;
+		insn->traits |= OPCODE_USES_MEMORY;
 		base = base == 4 ? bytes[size++] & 7 : base;
 		size += mode == 2 || (!mode && base == 5) ? 4 : mode;
 	}
@@ -43,12 +43,12 @@ static const struct {
 	{ 0xd65f0fff, 0, "retab" },
 };
 
-void old_capstone_name_arm64(struct opcode *opcode, u32 word)
+void old_capstone_name_arm64(struct opcode *insn, u32 word)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(arm64_guards); i++) {
 		if (arm64_guards[i].word == word) {
-			opcode->traits = arm64_guards[i].traits;
-			opcode->text = arm64_guards[i].text;
+			insn->traits = arm64_guards[i].traits;
+			insn->text = arm64_guards[i].text;
 		}
 	}
 }

@@ -10,7 +10,7 @@ enum opcode_trait {
 	OPCODE_USES_MEMORY = 1 << 2,
 	OPCODE_USES_FRAME = 1 << 3, /* memory at the stack or frame pointer */
 	OPCODE_IS_SLOW = 1 << 4,    /* a division, a fence, a system call */
-	OPCODE_REPEATS = 1 << 5,    /* and so is interrupted in its middle */
+	OPCODE_REPEATS = 1 << 5,    /* a rep prefix: it can be interrupted in its middle */
 	OPCODE_COMPARES = 1 << 6,
 	OPCODE_GUARDS_ENTRY = 1 << 7, /* a landing pad, or it signs the return address */
 	OPCODE_GUARDS_EXIT = 1 << 8,
@@ -33,14 +33,14 @@ struct opcode {
 	u8 phase;   /* enum frame_phase */
 };
 
-static inline bool opcode_runs_on(const struct opcode *opcode)
+static inline bool opcode_runs_on(const struct opcode *insn)
 {
-	u8 flow = opcode->does.flow;
+	u8 flow = insn->does.flow;
 
 	return flow == FLOW_NEXT || flow == FLOW_CALL || flow == FLOW_BRANCH;
 }
 
-static inline bool opcode_ends_block(const struct opcode *opcode)
+static inline bool opcode_ends_block(const struct opcode *insn)
 {
-	return opcode->does.flow != FLOW_NEXT && opcode->does.flow != FLOW_CALL;
+	return insn->does.flow != FLOW_NEXT && insn->does.flow != FLOW_CALL;
 }

@@ -35,27 +35,27 @@ static bool effect_builds(const struct isa *isa, const struct register_effect *e
 	return effect->reg == isa->sp && effect->offset < 0;
 }
 
-static void prologue_mark(const struct isa *isa, struct opcode *opcodes, u32 count)
+static void prologue_mark(const struct isa *isa, struct opcode *insns, u32 count)
 {
 	struct entry_state state = { .unsaved = saved_registers(isa) };
 
-	for (struct opcode *opcode = opcodes; opcode < opcodes + count; opcode++) {
-		bool builds = (opcode->traits & OPCODE_GUARDS_ENTRY) && !state.has_called;
+	for (struct opcode *insn = insns; insn < insns + count; insn++) {
+		bool builds = (insn->traits & OPCODE_GUARDS_ENTRY) && !state.has_called;
 
-		if (opcode->phase == PHASE_EPILOGUE)
+		if (insn->phase == PHASE_EPILOGUE)
 			continue;
-		for (u8 i = 0; i < opcode->does.effect_count; i++)
-			builds |= effect_builds(isa, &opcode->does.effects[i], &state);
+		for (u8 i = 0; i < insn->does.effect_count; i++)
+			builds |= effect_builds(isa, &insn->does.effects[i], &state);
 		if (builds)
-			opcode->phase = PHASE_PROLOGUE;
-		state.has_called |= opcode->does.flow == FLOW_CALL;
+			insn->phase = PHASE_PROLOGUE;
+		state.has_called |= insn->does.flow == FLOW_CALL;
 	}
 }
 
-static bool opcode_drops_frame(const struct isa *isa, const struct opcode *opcode)
+static bool insn_drops_frame(const struct isa *isa, const struct opcode *insn)
 {
-	for (u8 i = 0; i < opcode->does.effect_count; i++) {
-		const struct register_effect *effect = &opcode->does.effects[i];
+	for (u8 i = 0; i < insn->does.effect_count; i++) {
+		const struct register_effect *effect = &insn->does.effects[i];
 
 		if (effect->kind == EFFECT_LOAD && is_frame_slot(isa, effect, saved_registers(isa)))
 			return true;
@@ -63,24 +63,24 @@ static bool opcode_drops_frame(const struct isa *isa, const struct opcode *opcod
 		    (effect->base != isa->sp || effect->offset > 0))
 			return true;
 	}
-	return opcode->traits & OPCODE_GUARDS_EXIT;
+	return insn->traits & OPCODE_GUARDS_EXIT;
 }
 
 /* Goes back from a return, or from a jump that may be a tail call, to the last call or branch. */
-static void epilogue_mark(const struct isa *isa, struct opcode *opcodes, u32 exit)
+static void epilogue_mark(const struct isa *isa, struct opcode *insns, u32 exit)
 {
 	u64 restored = 0;
 
-	for (u32 i = exit; i-- && opcodes[i].does.flow == FLOW_NEXT;) {
-		const struct instruction *does = &opcodes[i].does;
+	for (u32 i = exit; i-- && insns[i].does.flow == FLOW_NEXT;) {
+		const struct instruction *does = &insns[i].does;
 		u64 loaded = 0;
 
 		for (u8 j = 0; j < does->effect_count; j++)
 			if (does->effects[j].kind == EFFECT_LOAD &&
 			    does->effects[j].reg != NO_REGISTER)
 				loaded |= REGISTER_BIT(does->effects[j].reg);
-		if (!(loaded & restored) && opcode_drops_frame(isa, &opcodes[i]))
-			opcodes[i].phase = PHASE_EPILOGUE;
+		if (!(loaded & restored) && insn_drops_frame(isa, &insns[i]))
+			insns[i].phase = PHASE_EPILOGUE;
 		restored |= loaded;
 	}
 }
@@ -94,29 +94,29 @@ static bool moves_stack(const struct isa *isa, const struct instruction *does)
 }
 
 /* A jump elsewhere is a tail call if the frame was dropped; else it goes to cold code. */
-static bool is_tail_call(const struct isa *isa, const struct opcode *opcodes, u32 count, u32 at)
+static bool is_tail_call(const struct isa *isa, const struct opcode *insns, u32 count, u32 at)
 {
-	const struct instruction *does = &opcodes[at].does;
+	const struct instruction *does = &insns[at].does;
 
 	if (does->flow != FLOW_SWITCH && does->flow != FLOW_JUMP)
 		return false;
-	if (does->target >= opcodes[0].addr && does->target <= opcodes[count - 1].addr)
+	if (does->target >= insns[0].addr && does->target <= insns[count - 1].addr)
 		return false;
-	for (u32 i = at; i-- && opcodes[i].does.flow == FLOW_NEXT;)
-		if (moves_stack(isa, &opcodes[i].does))
-			return opcode_drops_frame(isa, &opcodes[i]);
+	for (u32 i = at; i-- && insns[i].does.flow == FLOW_NEXT;)
+		if (moves_stack(isa, &insns[i].does))
+			return insn_drops_frame(isa, &insns[i]);
 	return false;
 }
 
-void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *opcodes, u32 count)
+void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *insns, u32 count)
 {
 	for (u32 i = 0; i < count; i++) {
-		bool leaves = opcodes[i].does.flow == FLOW_LEAVE;
+		bool leaves = insns[i].does.flow == FLOW_LEAVE;
 
-		if (leaves || is_tail_call(isa, opcodes, count, i))
-			epilogue_mark(isa, opcodes, i);
-		if (leaves && !opcodes[i].slot_addr)
-			opcodes[i].phase = PHASE_EPILOGUE;
+		if (leaves || is_tail_call(isa, insns, count, i))
+			epilogue_mark(isa, insns, i);
+		if (leaves && !insns[i].slot_addr)
+			insns[i].phase = PHASE_EPILOGUE;
 	}
-	prologue_mark(isa, opcodes, count);
+	prologue_mark(isa, insns, count);
 }

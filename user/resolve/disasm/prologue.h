@@ -5,7 +5,7 @@
 #include "resolve/disasm/opcode.h"
 
 /*
- * Compilers mix these with other instructions and move them past early exits, so each is judged by
- * what it does and not by where it is.
+ * Compilers mix prologues and epilogues with other code and move them past early exits, so each
+ * instruction is judged by what it does and not by where it is.
  */
-void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *opcodes, u32 count);
+void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *insns, u32 count);
