@@ -6,7 +6,7 @@
 
 #include "base/types.h"
 
-/* A user, as far as files and processes need one. */
+/* What blip needs of a user to own files and to run processes. */
 struct account {
 	uid_t uid;
 	gid_t gid;
@@ -17,7 +17,7 @@ struct account {
 void account_init_current(struct account *account);
 /* The current user, or under sudo the one who invoked it. */
 void account_init_invoker(struct account *account);
-/* From a name or a number. */
+/* @user is a login name or a UID. Only root may name another user. */
 bool account_init_named(struct account *account, const char *user, GError **error);
 void account_deinit(struct account *account);
 

@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 
-/* The most that one step moves, since up to 7 bits are left from the one before. */
+/* The most bits in one call, since up to 7 of the 64 are left from the call before. */
 #define BITS_MAX_STEP 56
 
 static inline u64 bits_low(u64 value, unsigned int count)
@@ -18,7 +18,7 @@ struct bit_writer {
 	unsigned int count;
 };
 
-/* @value fits in @count bits, at most a step. Needs 8 bytes of room; returns the end. */
+/* @value fits in @count <= BITS_MAX_STEP bits. Needs 8 bytes of room; returns the end. */
 static inline u8 *put_bits(u8 *at, struct bit_writer *writer, u64 value, unsigned int count)
 {
 	u64 bits = writer->bits | value << writer->count;
@@ -30,7 +30,7 @@ static inline u8 *put_bits(u8 *at, struct bit_writer *writer, u64 value, unsigne
 	return at + count / 8;
 }
 
-/* At most a step. @used counts the bits of the cursor's first byte that were read before. */
+/* @count <= BITS_MAX_STEP. @used counts the bits already read of the cursor's first byte. */
 static inline u64 cursor_bits(struct cursor *cursor, unsigned int *used, unsigned int count)
 {
 	unsigned int skip = *used, end = skip + count;

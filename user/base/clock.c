@@ -16,7 +16,7 @@ static s64 offset_read(void)
 	s64 seconds;
 	char *at;
 
-	/* The file has the offsets for children, who may be the first to enter a namespace. */
+	/* timens_offsets is for our children, so it may be set while we are in no namespace. */
 	if (stat("/proc/self/ns/time", &status) || status.st_ino == FIRST_TIME_NAMESPACE_INODE ||
 	    !file_read_whole("/proc/self/timens_offsets", &text, NULL) ||
 	    !g_str_has_prefix(text, OFFSET_KEY))

@@ -20,8 +20,8 @@ static inline u64 clock_ns(clockid_t clock)
 }
 
 /*
- * What CLOCK_MONOTONIC is ahead by in this time namespace. The kernel stamps its records without
- * that.
+ * How far this time namespace sets CLOCK_MONOTONIC ahead. The kernel stamps its records without
+ * that offset.
  */
 s64 clock_offset_ns(void);
 
@@ -31,13 +31,13 @@ static inline u64 monotonic_ns(void)
 	return clock_ns(CLOCK_MONOTONIC) - (u64)clock_offset_ns();
 }
 
-/* For a time that a program has read from CLOCK_MONOTONIC. */
+/* Converts a time that a program has read from CLOCK_MONOTONIC to the capture's clock. */
 static inline u64 monotonic_from_program(u64 time_ns)
 {
 	return time_ns - (u64)clock_offset_ns();
 }
 
-/* What CLOCK_BOOTTIME is ahead of monotonic_ns(). It grows in a suspend. */
+/* How far CLOCK_BOOTTIME is ahead of monotonic_ns(). The lead grows during a suspend. */
 static inline s64 boot_clock_lead_ns(void)
 {
 	u64 awake_ns = monotonic_ns();

@@ -12,7 +12,7 @@
 
 #define UID_NOBODY 65534
 
-/* Its files pass for regular ones, but to open or read one may wait, or take what is another's. */
+/* Files of /proc and the like look regular, but a read may block or consume another's data. */
 static bool is_kernel_interface(int fd)
 {
 	static const u32 types[] = { PROC_SUPER_MAGIC, SYSFS_MAGIC,	 DEBUGFS_MAGIC,
@@ -46,7 +46,9 @@ int file_open_regular_at(int dir_fd, const char *path, int flags, struct stat *s
 
 	if (!is_regular(found, status ?: &unused))
 		return -1;
-	/* By now the path may lead to a device. Only without /proc is it walked again. */
+	/*
+	 * Reopen through /proc, as @path may lead to a device by now. Without /proc, check again.
+	 */
 	g_snprintf(same, sizeof(same), "/proc/self/fd/%d", found);
 	fd = fd_checked(open(same, reading));
 	if (fd >= 0 || errno != ENOENT)

@@ -26,7 +26,7 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
 /*
  * Opens a regular file for reading and fills @status, which may be NULL. A pipe, a device or a file
  * of /proc or /sys is never opened, so a path from outside can neither block nor trigger a driver.
- * Returns -1 with errno set: EISDIR for a directory, ENODEV for those others.
+ * Returns -1 with errno set: EISDIR for a directory, ENODEV for the other kinds.
  */
 int file_open_regular(const char *path, struct stat *status);
 /* @flags is 0 or O_NOFOLLOW. */
@@ -34,15 +34,15 @@ int file_open_regular_at(int dir_fd, const char *path, int flags, struct stat *s
 
 /*
  * For paths of blip's own choice, such as those in /proc and /sys. Each fails with errno set, and
- * like the above takes note of a shortage. The contents end with a 0, and @size may be NULL.
+ * takes note of a shortage (see shortage.h). @contents end with a NUL, and @size may be NULL.
  */
 bool file_read_whole(const char *path, char **contents, size_t *size);
 FILE *file_open_stream(const char *path);
 GDir *directory_open(const char *path);
 
-/* The other user who controls a file's contents, or 0; the user nobody if all may write to it. */
+/* The stranger who owns the file, or 0; the user nobody if all may write to it. */
 u32 file_claimant(const struct stat *status);
-/* Whether @uid could reach and read it, without the help of any group. */
+/* Whether @uid could reach and read the file, without the help of any group. */
 bool file_is_open_to(int fd, uid_t uid);
 
 /* False if the file ends or fails before @size bytes. */

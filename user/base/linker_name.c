@@ -50,7 +50,7 @@ static bool suffix_take(struct linker_name *name)
 
 struct linker_name linker_name_parse(const char *text)
 {
-	/* A version follows a name; it cannot start one. */
+	/* '@' starts a symbol version, except at the start of the name. */
 	const char *end = strchrnul(*text == '@' ? text + strspn(text, "@") : text, '@');
 	struct linker_name name = { text, (size_t)(end - text) };
 

@@ -14,7 +14,7 @@ struct addr_range {
 	size_t outer; /* the last range before this one that ends later, counted from 1; or 0 */
 };
 
-/* Zero it, add them all, sort, and then search. */
+/* Zero it, add all ranges, sort, and then search. */
 struct ranges {
 	struct addr_range *items;
 	size_t count;
@@ -30,7 +30,7 @@ void ranges_sort(struct ranges *ranges);
 size_t ranges_rank(const struct ranges *ranges, u64 addr);
 /* The innermost range that holds @addr, or NULL. Of equal ones, that with the lowest value. */
 const struct addr_range *ranges_find(const struct ranges *ranges, u64 addr);
-/* The next one further out than @range, or NULL. */
+/* The next range around @addr that is further out than @range, or NULL. */
 const struct addr_range *ranges_next(const struct ranges *ranges, const struct addr_range *range,
 				     u64 addr);
 

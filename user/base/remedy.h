@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Words the end of a message from those remedies that can help here. */
+/* Builds the end of a message from the remedies that can help here. */
 #pragma once
 
 #include "base/types.h"
@@ -13,7 +13,7 @@ struct remedy {
 /* A list of alternatives, which ends with one that has no text. */
 #define REMEDIES(...) ((const struct remedy[]){ __VA_ARGS__, {} })
 
-/* "this, or that", of those that can help; NULL if none can. */
+/* Joins the texts of the remedies that can help with ", or "; NULL if none can. */
 char *remedies_join(const struct remedy *remedies);
 
 /* Like fail(): the cause, and after "; " the remedies that can help. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Locks two bytes far beyond a file's end. A recording holds the first from before its file has its
- * name. Whoever changes what a name means holds the second on the file that has it, from testing
- * the first until the rename, so no recording can take the name in between.
+ * Locks two bytes far beyond a file's end. A recording holds RUNNING_BYTE from before its file gets
+ * its name. Whoever renames or replaces a file holds its RENAMING_BYTE, from testing RUNNING_BYTE
+ * until the rename, so no recording can take the name in between.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,7 +23,7 @@ static bool refuse(int errnum)
 	return false;
 }
 
-/* False only if another process has it: some file systems have no locks. */
+/* False only if another process holds the lock: some file systems have no locks. */
 static bool byte_lock(int fd, off_t byte)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_start = byte, .l_len = 1 };
@@ -45,8 +45,8 @@ bool running_file_check(int fd)
 }
 
 /*
- * For a file that cannot be opened, as another user's capture. The list has the inode and the
- * range; its device is not stat()'s on every file system.
+ * For a file that cannot be opened, such as another user's capture. Matches only the inode and the
+ * range in /proc/locks, since on some file systems the device there is not stat()'s.
  */
 static bool listed_locks_check(const struct stat *status)
 {
@@ -58,7 +58,7 @@ static bool listed_locks_check(const struct stat *status)
 	       refuse(ERECORDING);
 }
 
-/* Sets @fd, unless what has the name cannot be locked. */
+/* Checks that @name is no running recording. Sets @fd, unless the file cannot be locked. */
 static bool entry_check(int dir_fd, const char *name, struct stat *status, int *fd)
 {
 	if (fstatat(dir_fd, name, status, AT_SYMLINK_NOFOLLOW))
@@ -80,7 +80,7 @@ bool running_file_check_at(int dir_fd, const char *name)
 	return entry_check(dir_fd, name, &status, &fd) || errno == ENOENT;
 }
 
-/* Until @fd is closed, @name stays what it is, which is no running recording. */
+/* Checks that @name is no running recording, and keeps other blips off it until @fd is closed. */
 static bool name_hold(int dir_fd, const char *name, int *fd)
 {
 	for (int attempt = 0; attempt < RENAMING_ATTEMPTS; attempt++) {

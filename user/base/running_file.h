@@ -12,17 +12,17 @@
 /* The errno of a file that a running recording writes. */
 #define ERECORDING EALREADY
 
-/* Each returns false with errno set. */
+/* Each function here returns false with errno set. */
 
-/* The mark lasts until the process closes any descriptor of that file. */
+/* Marks the file as being recorded, until the process closes any descriptor of it. */
 bool running_file_mark(int fd);
-/* That the file is no other process's running recording. */
+/* True unless another process is recording into the file. */
 bool running_file_check(int fd);
 bool running_file_check_at(int dir_fd, const char *name);
 
 /* Renames within a directory, unless a recording is writing @from. @to is a spare name. */
 bool name_vacate(int dir_fd, const char *from, const char *to);
-/* The same, unless a recording is writing @to. @from is the caller's own. */
+/* Renames over @to, unless a recording is writing @to. @from is the caller's own file. */
 bool name_replace(int dir_fd, const char *from, const char *to);
-/* The same, unless anything is at @to: EEXIST. */
+/* Renames, unless @to exists: EEXIST. */
 bool name_take(int dir_fd, const char *from, const char *to);

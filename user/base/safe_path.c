@@ -43,7 +43,7 @@ static bool directory_enter(struct safe_path *found, const char *name, int flags
 	return true;
 }
 
-/* These are the kernel's, and may lead to what no path names. */
+/* Links in /proc are the kernel's, and may lead to a file that no path names. */
 static bool is_proc_link(int fd)
 {
 	struct statfs system;

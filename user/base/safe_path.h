@@ -16,12 +16,12 @@ struct safe_path {
 	char *name;	    /* NULL unless it was found */
 	bool is_taken;	    /* something has that name */
 	bool is_descriptor; /* such as /dev/stdout */
-	struct stat status; /* of that */
+	struct stat status; /* of what has that name */
 };
 
 /*
- * Follows links, but not a stranger's. As the last name, such a link is itself what is found; as a
- * directory on the way, it makes this fail for root. False with errno set.
+ * Follows links, but not a stranger's. If the last name is a stranger's link, the link itself is
+ * found; if a directory on the way is one, this fails for root. False with errno set.
  */
 bool safe_path_find(struct safe_path *found, const char *path);
 void safe_path_deinit(struct safe_path *found);
@@ -30,13 +30,13 @@ typedef struct safe_path SafePath;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SafePath, safe_path_deinit)
 
 bool safe_path_is_a_strangers(const struct safe_path *found);
-/* Opens what was found there and nothing else. -1 with errno set. */
+/* Opens the file that was found; ESTALE if another has its name by now. -1 with errno set. */
 int safe_path_open(const struct safe_path *found, int flags);
-/* A name for an unfinished file beside it. */
+/* A random name, for an unfinished file in the directory of its final name. */
 char *safe_path_spare_name(void);
 const char *safe_path_strerror(int errnum);
 
-/* Opens a directory by the same rules, and makes it and its parents with mode 0700. */
+/* Opens a directory by safe_path_find()'s rules, making it and its parents with mode 0700. */
 int directory_make(const char *path);
 /* file_open_regular(), but root follows no link of a stranger. */
 int file_open_unplanted(const char *path, struct stat *status);

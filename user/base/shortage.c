@@ -7,7 +7,7 @@
 #include "base/remedy.h"
 #include "base/shortage.h"
 
-/* The limits are the process's, and so are these. EAGAIN stands for threads. */
+/* Global, since the limits are the whole process's. EAGAIN stands for a lack of threads. */
 static _Atomic int first_errnum;
 static _Atomic shortage_handler current_handler;
 static void (*_Atomic current_undo)(void *context);
@@ -105,7 +105,9 @@ bool shortage_check(GError **error)
 	if (errnum == ENOMEM)
 		return fail_advising(error, REMEDIES(addresses, data, { "free some", true }),
 				     "out of memory");
-	/* A thread also needs the addresses for its stack. */
+	/*
+	 * A thread also needs address space for its stack, so the memory limits may be the cause.
+	 */
 	return fail_advising(error,
 			     REMEDIES(addresses, data,
 				      { "raise ulimit -u", getuid() && is_limited(RLIMIT_NPROC) },

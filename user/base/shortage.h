@@ -23,11 +23,11 @@ GThread *thread_start(const char *name, GThreadFunc run, void *context);
 GThreadPool *thread_start_for_jobs(GFunc run, void *context);
 
 bool shortage_has_occurred(void);
-/* False after a shortage, which then replaces whatever @error has made of it. */
+/* False after a shortage, whose message then replaces any that @error has. */
 bool shortage_check(GError **error);
 
 typedef void (*shortage_handler)(void);
-/* Forgets any shortage, and has the next call @handler unless that is NULL. Returns the old one. */
+/* Forgets any shortage. Later ones call @handler, unless it is NULL. Returns the old handler. */
 shortage_handler shortage_set_handler(shortage_handler handler);
 
 /* What must be undone if a shortage ends the process at once. @undo may be NULL. */

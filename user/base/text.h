@@ -13,7 +13,7 @@ char *text_printable(const char *name);
 /* Edits between two words, ignoring ASCII case; swapping two neighbours is one edit. */
 size_t text_distance(const char *a, const char *b);
 
-/* Whether @typed could be a slip for a word that is @distance edits away. */
+/* Whether @typed could be a typo for a word that is @distance edits away. */
 bool text_is_near(const char *typed, size_t distance);
 
 /*

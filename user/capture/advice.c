@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/advice.h"
 
-/* For a topic on which a capture is silent: only what holds however it was recorded. */
+/* Defaults for topics that a capture lacks: only advice that holds however it was recorded. */
 static const char *const general_texts[ADVICE_TOPIC_COUNT] = {
 	[ADVICE_LARGER_RINGS] = "record with a larger --buffer-size",
 	[ADVICE_LARGER_MAPPING_RINGS] = "record with a larger --buffer-size",

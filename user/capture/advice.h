@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Words the remedies that a capture keeps by topic, and why its metrics are missing. */
+/* Turns the remedies that a capture keeps by topic, and why metrics are missing, into text. */
 #pragma once
 
 #include "capture/types/record.h"
 
 /*
- * What could be changed about a recording. Only its maker knows the options, rights and limits that
- * it had, so the capture keeps an instruction for each topic. These numbers are stored.
+ * What could be changed about a recording. Only the collector knows its options, rights and limits,
+ * so the capture keeps an instruction for each topic. These numbers are stored.
  */
 enum advice_topic {
 	ADVICE_NONE,
@@ -37,9 +37,9 @@ enum advice_topic {
 /* A list of alternatives, which ends with ADVICE_NONE. */
 #define TOPICS(...) ((const enum advice_topic[]){ __VA_ARGS__, ADVICE_NONE })
 
-/* "this, or that", from an array of struct record_advice; NULL if nothing would help. */
+/* Joins the texts for @topics with ", or "; NULL if none helps. @advice: struct record_advice. */
 char *advice_join(const GArray *advice, const enum advice_topic *topics);
-/* The same, against one cause of missing samples. */
+/* advice_join() with the topics that help against one cause of missing samples. */
 char *advice_for_loss(const GArray *advice, enum loss_cause cause);
 /* "CPI, IPC: OBSTACLE", once for each obstacle in an array of struct record_metric. */
 GStrv metric_obstacles_describe(const GArray *metrics);

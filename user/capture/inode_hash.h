@@ -4,7 +4,7 @@
 
 #include "capture/types/record.h"
 
-/* For the setup of the capture that is being written to @fd; 0 if that is no file. */
+/* The @inode_hash for the setup record of a capture written to @fd; 0 if that is no file. */
 u64 inode_hash_of(int fd);
 /* Whether @setup, read from @path or with "-" from standard input, was recorded into that file. */
 bool inode_hash_matches(const struct record_setup *setup, const char *path);

@@ -9,7 +9,7 @@
  * their offsets among zeros, they make an ELF file in which all other sections are SHT_NOBITS.
  */
 #define OUTLINE_MAGIC "BLIPOUT1"
-/* After the name of the whole file in the store. */
+/* Appended to the name that the whole file would have in the store. */
 #define OUTLINE_SUFFIX ".outline"
 #define OUTLINE_MAX_PIECES 8192
 #define OUTLINE_MAX_FILE_SIZE (64 * GIB)
@@ -25,7 +25,7 @@ struct outline_header {
 	u32 flags;
 };
 
-/* They ascend, and do not overlap. */
+/* Pieces ascend by offset, and do not overlap. */
 struct outline_piece {
 	u64 offset;
 	u64 size;

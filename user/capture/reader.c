@@ -88,7 +88,7 @@ struct capture_reader *capture_open_fd(int fd, u64 offset, u64 size, const char 
 {
 	g_autofree struct capture_reader *reader = g_new0(struct capture_reader, 1);
 
-	/* First, for a recording that ends while the index is read. */
+	/* Check this first, since the recording may end while the index is read. */
 	reader->state.is_running = !running_file_check(fd);
 	if (!container_init(&reader->container, fd, offset, size, name, error)) {
 		container_deinit(&reader->container);
@@ -319,7 +319,7 @@ static bool sample_admit(struct capture_reader *reader, struct sample_context *c
 		return false;
 	}
 	timeline_context(reader->timeline, sample->pid, sample->tid, sample->time_ns, context);
-	/* It belongs to no task, and is only written for times when the counters ran. */
+	/* Such an entry belongs to no task, and is only written for times when the counters ran. */
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
 		*context = (struct sample_context){ .thread_name = NOT_SAMPLED_NAME,
 						    .run = context->run };
@@ -358,7 +358,7 @@ static bool sched_interval_next(struct capture_reader *reader, struct sample_con
 		reader->record.type = RECORD_SCHED_INTERVAL;
 		sched_interval_split(&reader->rest, MIN(end_ns, reader->until_ns),
 				     &reader->record.interval);
-		/* The timeline tells of the fork or exec that begins an interval a moment later. */
+		/* Without an address, look up the middle: a fork or exec is stamped a bit late. */
 		timeline_context(reader->timeline, rest->pid, rest->tid,
 				 time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2),
 				 context);

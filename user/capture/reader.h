@@ -14,12 +14,12 @@ struct capture_state {
 	u32 version;
 	u64 file_size;
 	bool closed;	 /* the recording finished the file */
-	bool is_running; /* it has not, and is still at work */
+	bool is_running; /* it is not closed, and the recording is still at work */
 	bool wrapped;	 /* --keep-last has dropped older data */
 	u64 first_ns;	 /* the span that the capture covers */
 	u64 last_ns;
 	u64 damaged_blocks;  /* unreadable, with no good copy */
-	u64 damaged_samples; /* in those, as far as is known */
+	u64 damaged_samples; /* in the damaged blocks, as far as is known */
 	u64 paused_samples;  /* left out, because their process was paused */
 	u64 settled_ns;	     /* no sample or interval that is still to come is earlier */
 	u64 bytes_to_read;

@@ -4,7 +4,7 @@
 
 #include "capture/types/file_id.h"
 
-/* Under sudo it is the invoking user's. */
+/* The store's directory; under sudo, the invoking user's. */
 char *store_dir(void);
 char *store_entry_path(const char *dir, const struct file_id *id);
 

@@ -4,7 +4,7 @@
 
 #define METADATA_LEVEL 3
 #define METADATA_WINDOW_LOG 18
-/* A checkpoint is due once the file has grown by this, and by so many times the last one. */
+/* A checkpoint is due when the file has grown by this, and by SHARE times the last one's size. */
 #define CHECKPOINT_MIN_DISTANCE (4 * MIB)
 #define CHECKPOINT_SHARE 32
 /* How long the collector may still ask about a process as it was. */
@@ -28,7 +28,7 @@ struct capture_writer {
 
 	struct timeline *timeline;
 	u64 latest_ns;	/* no timeline record may be earlier than this */
-	u64 covered_ns; /* by the timeline blocks so far */
+	u64 covered_ns; /* until when the timeline's blocks so far reach */
 	u64 forgotten_ns;
 	u64 checkpoint_due; /* when the allocator's @block_bytes reach this */
 	u64 checkpoint_epoch;
@@ -135,7 +135,7 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 	struct record ordered;
 
 	if (record_is_fact(record)) {
-		/* Totals and call counts are written again and again in any case. */
+		/* Totals and call counts need no repeating: the collector rewrites them anyway. */
 		if (writer->allocator.limit.wrap && record->type != RECORD_TOTALS &&
 		    record->type != RECORD_CALLS)
 			g_ptr_array_add(writer->repeated_facts, record_copy(record));

@@ -39,6 +39,6 @@ bool capture_writer_is_full(const struct capture_writer *writer);
 u64 capture_writer_size(const struct capture_writer *writer);
 
 struct capture_stream *capture_stream_new(struct capture_writer *writer, struct capture_sink sink);
-/* One that takes scheduling intervals and their losses, and no samples. */
+/* A stream that takes scheduling intervals and their losses, and no samples. */
 struct capture_stream *capture_stream_new_for_intervals(struct capture_writer *writer,
 							struct capture_sink sink);

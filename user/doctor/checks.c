@@ -22,7 +22,7 @@
 
 #define REMEDY(text) REMEDIES({ (text), true })
 
-/* Something is lost if one of the @remedies can help; they may be NULL. */
+/* Fills in @finding. It is a problem if one of the @remedies, which may be NULL, can help. */
 static G_GNUC_PRINTF(3, 4) void found(struct finding *finding, const struct remedy *remedies,
 				      const char *format, ...)
 {

@@ -8,7 +8,7 @@ struct finding {
 	const char *key;
 	const char *title;
 	char *detail;
-	char *remedy; /* NULL if nothing is lost */
+	char *remedy; /* NULL if the check found no problem that can be helped */
 };
 
 /* A GArray of struct finding. @probes are those of probes_run(). */

@@ -27,7 +27,7 @@
 #define FUNCTION_BEGIN(name) \
 	".pushsection .text\n.balign 64\n.type " name ", " FUNCTION_TYPE "\n" LABEL(name) ENTRY "\n"
 #define FUNCTION_END(name) "ret\n.size " name ", . - " name "\n.popsection\n"
-/* The last instruction keeps a core from fusing the count with the branch. */
+/* NO_FLAGS keeps a core from fusing the count-down with the branch. */
 #define BODY(additions) ".rept " #additions "\n" ADD "\n.endr\n" COUNT_DOWN "\n" NO_FLAGS "\n"
 
 #define LOOP_DEFINE(name, additions)                                                             \
@@ -108,7 +108,7 @@ void loops_run_gaps(u64 cpu_ns, struct gaps *gaps)
 	gaps->until_ns = monotonic_ns();
 }
 
-/* The median, because timer ticks and other tasks add gaps too, but far fewer. */
+/* Takes the median of the longest gaps: ticks and other tasks add gaps too, but far fewer. */
 u64 gaps_cost_ns(struct gaps *gaps, u64 samples)
 {
 	if (samples < 20 || gaps->count <= samples / 2)

@@ -14,7 +14,7 @@ enum known_loop {
 	LOOP_OTHER,
 };
 
-/* How long the workload was kept from reading the clock, each time that it was. */
+/* Pauses between two readings of the clock in a tight loop, as interrupts cause them. */
 struct gaps {
 	u64 from_ns;
 	u64 until_ns;
@@ -23,9 +23,9 @@ struct gaps {
 	u32 lengths_ns[LOOPS_MAX_GAPS];
 };
 
-/* Works 1:3 in two copies of one loop, in irregular turns, for @cpu_ns of CPU time. */
+/* Splits @cpu_ns of CPU time 1:3 between two copies of one loop, in irregular turns. */
 void loops_run_ratio(u64 cpu_ns);
-/* Runs a long straight loop, whose only branch is its last instruction. */
+/* Runs the sled: a long straight loop, whose only branch is its last instruction. */
 void loops_run_sled(u64 cpu_ns);
 void loops_run_gaps(u64 cpu_ns, struct gaps *gaps);
 

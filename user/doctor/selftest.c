@@ -11,7 +11,9 @@
 #define GAPS_NS (150 * NS_PER_MS)
 #define SLED_NS (300 * NS_PER_MS)
 #define MIN_SAMPLES 100
-/* About 3,000 samples a second, at one branch in 4,096 cycles. shared needs 256 or more. */
+/*
+ * About 3,000 samples a second, at one branch in 4,096 cycles. The source shared needs sa >= 256.
+ */
 #define SKID_EVENT "branches:u:sa=257"
 
 /* Four standard deviations of chance, and this much for unequal work in the two loops. */

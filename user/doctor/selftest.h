@@ -18,7 +18,7 @@ struct selftest {
 	u64 samples;
 	u64 lost;
 	double heavy_share;
-	double tolerance; /* what chance can explain of its distance from the right share */
+	double tolerance; /* how far @heavy_share may be from the right share */
 	double exact_share;
 	u64 cost_ns; /* 0 if it could not be told */
 	struct skid skid;

@@ -25,7 +25,7 @@ struct builtin {
 	const char *description;
 };
 
-/* Both end with a nameless one. */
+/* Both arrays end with an entry that has no name. */
 extern const struct builtin generic_builtins[];
 extern const struct builtin architectural_builtins[];
 

@@ -42,7 +42,7 @@ static void builtins_add(struct builder *builder, const struct builtin *table,
 	}
 }
 
-/* libpfm has its own names for many events, and for nearly all of AMD's. */
+/* Many events, and nearly all of AMD's, are described only under libpfm's name for them. */
 static const char *description_borrow(const struct builder *builder, const struct event *event)
 {
 	array_for_each(const struct catalog_entry, entry, builder->entries)
@@ -89,7 +89,7 @@ static int candidate_compare(const void *a, const void *b)
 	return COMPARE(((const struct candidate *)a)->cost, ((const struct candidate *)b)->cost);
 }
 
-/* Small slips come first, then names of which @typed is a part, then larger slips. */
+/* Small typos come first, then names that contain @typed, then larger typos. */
 static bool candidate_rate(struct candidate *candidate, const char *typed)
 {
 	size_t distance = text_distance(typed, candidate->name);

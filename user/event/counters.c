@@ -4,7 +4,7 @@
 #include "event/vendor_table.h"
 
 #define CODE (SELECTOR_EVENT | SELECTOR_UMASK)
-/* Most of the events that are limited are limited to these. */
+/* Most events that cannot use every counter can use these four. */
 #define LOW_COUNTERS 0xf
 #define AMD_EVENT(number) (((number)&0xffULL) | ((number)&0xf00ULL) << 24)
 #define EVENTS(first, last, counters)                                                         \
@@ -13,13 +13,13 @@
 	}
 #define EVENT(event, counters) EVENTS(event, event, counters)
 
-/* These two have no vendor's table. The facts are those of the kernel's arch/x86/events. */
+/* Core 2 and Bulldozer have no vendor's table. These rules follow the kernel's arch/x86/events. */
 static const struct code_rule core2[] = {
 	EVENT(0x10, 0x1), EVENTS(0x11, 0x13, 0x2), EVENT(0x14, 0x1), EVENT(0x18, 0x1),
 	EVENT(0x19, 0x2), EVENT(0xa1, 0x1),	   EVENT(0xc9, 0x1), EVENT(0xcb, 0x1),
 };
 
-/* A subset of what each event allows, which spares the exceptions. */
+/* Allows some events fewer counters than they could use, so that no exceptions are needed. */
 static const struct code_rule bulldozer[] = {
 	EVENTS(0x000, 0x01f, 0x8),	   EVENTS(0x02d, 0x02e, 0x8), EVENT(0x08f, 0x1),
 	EVENTS(0x0c0, 0x0cf, ANY_COUNTER), EVENTS(0x187, 0x188, 0x1), EVENT(0x1c0, 0x38),
@@ -70,7 +70,7 @@ static u32 vendor_counters(const struct vendor_table *table, u64 selector)
 	return has_match ? counters : LOW_COUNTERS;
 }
 
-/* Intel promises these on every general counter of every model. */
+/* Intel promises its architectural events on every general counter of every model. */
 static bool is_architectural(u64 selector)
 {
 	static const u16 codes[] = {

@@ -86,7 +86,7 @@ static u64 generic_selector(const struct event *event, const struct core *core)
 	return 0;
 }
 
-/* The kernel takes only some of the codes for fixed counters, and counts nothing for the rest. */
+/* Gives a fixed counter's code as the ordinary one where the kernel would count nothing for it. */
 static u64 intel_selector(u64 selector, const struct core *core)
 {
 	u64 code = selector & (SELECTOR_EVENT | SELECTOR_UMASK);

@@ -69,9 +69,9 @@ static inline bool event_is_cycles(const struct event *event)
 }
 
 /*
- * For driverless and shared. Sets type, config, config1, exclude_user, exclude_kernel, exclude_hv
- * and precise_ip (2 unless PRECISION_ANY: with PRECISION_PREFERRED, retry with 0) and leaves the
- * rest alone. Fails only if @core lacks the event. The result is the same for all cores of a group.
+ * For the sources driverless and shared. Sets type, config, config1, exclude_user, exclude_kernel,
+ * exclude_hv and precise_ip (2 unless PRECISION_ANY: with PRECISION_PREFERRED, retry with 0). Fails
+ * only if @core lacks the event. The result is the same for all cores of a group.
  */
 bool event_to_perf(const struct event *event, const struct core *core, struct perf_event_attr *attr,
 		   GError **error);
@@ -84,8 +84,9 @@ struct event_code {
 };
 
 /*
- * For pmu. Fails with the reason, as in "OCR.DEMAND_RFO.ANY_RESPONSE needs a second register, which
- * only the kernel's driver programs", when shared or driverless must take the event.
+ * For the source pmu. Fails with the reason, as in "OCR.DEMAND_RFO.ANY_RESPONSE needs a second
+ * register, which only the kernel's driver programs", when shared or driverless must take the
+ * event.
  */
 bool event_to_direct(const struct event *event, const struct core *core, struct event_code *code,
 		     GError **error);

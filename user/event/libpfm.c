@@ -143,7 +143,7 @@ void libpfm_start(const struct core *like, struct libpfm_table tables[CORE_KIND_
 
 		if (!table_read(id, &info) || !info.is_present)
 			continue;
-		/* Intel's small architectural table is present beside the model's own. */
+		/* Take the largest: Intel's small architectural table is present as well. */
 		best = &tables[name_kind(info.name)];
 		if (info.nevents > best->event_count)
 			*best = (struct libpfm_table){ info.name, info.desc, name_vendor(info.name),
@@ -211,7 +211,7 @@ enum model_result libpfm_encode(const struct libpfm_table *table, const char *na
 		return MODEL_BAD_ATTRIBUTE;
 	}
 
-	/* libpfm's own ways to name privilege levels would be dropped without a word. */
+	/* Refuse libpfm's attributes for privilege levels, which would be dropped silently. */
 	if (table->vendor == PMU_VENDOR_ARM) {
 		if (strpbrk(name, ":."))
 			return MODEL_BAD_ATTRIBUTE;

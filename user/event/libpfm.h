@@ -27,8 +27,8 @@ struct libpfm_table {
 };
 
 /*
- * Finds the table for each kind of core, once in a program. With @like they are those of that
- * processor, if libpfm has any.
+ * Finds the table for each kind of core, once in a program. With @like, finds the tables of that
+ * processor instead of this machine's, if libpfm has any.
  */
 void libpfm_start(const struct core *like, struct libpfm_table tables[CORE_KIND_COUNT]);
 

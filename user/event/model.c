@@ -167,7 +167,7 @@ static enum model_result results_merge(enum model_result first, enum model_resul
 	return second == MODEL_FOUND || first == MODEL_NO_EVENT ? second : first;
 }
 
-/* libpfm reads attributes first, since it knows more of them. */
+/* A name with attributes goes to libpfm first, since it knows more of them. */
 static enum model_result kind_encode(const struct model_tables *tables, enum core_kind kind,
 				     const char *name, struct event_bits *bits)
 {

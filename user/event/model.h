@@ -6,11 +6,11 @@
 
 struct model {
 	const char *name;	 /* libpfm's, or NULL */
-	const char *table;	 /* the name of the vendor's, or NULL */
-	const char *description; /* NULL without either */
+	const char *table;	 /* the name of the vendor's table, or NULL */
+	const char *description; /* NULL if neither libpfm nor the vendor has a table */
 	bool is_forced;
-	struct core core; /* the first kind */
-	u32 kinds;	  /* of core: a bit for each */
+	struct core core; /* the first kind of core */
+	u32 kinds;	  /* a bit for each enum core_kind that it has */
 };
 
 /* Fails if FORCE_VARIABLE names no model. The first call of any function here settles the model. */

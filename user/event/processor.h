@@ -53,7 +53,7 @@ bool processor_id_parse(const char *id, struct core *core);
 /* Whether the kernel's perf driver has found a PMU in the cores. */
 bool processor_has_perf_pmu(void);
 /*
- * Whether KVM hands the whole PMU to a guest while it runs. The kernel then refuses a counter that
- * would count in guests while there is such a guest, and such a guest while there is that counter.
+ * Whether KVM hands the whole PMU to a guest while it runs. The kernel then allows either such
+ * guests or counters that count in guests, but never both at once.
  */
 bool processor_lends_pmu_to_guests(void);

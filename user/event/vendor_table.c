@@ -5,7 +5,7 @@
 
 #include "event/vendor_table.h"
 
-/* Text needs no relocations, so a run that does not read it does not pay for it. */
+/* Embedded as text, which needs no relocations: a run that does not read it pays nothing. */
 #define EMBED(name)                                      \
 	extern const char name##_txt[];                  \
 	__asm__(".pushsection .rodata\n" #name "_txt:\n" \

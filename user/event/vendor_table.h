@@ -29,14 +29,14 @@ struct code_rule {
 	u32 counters;
 };
 
-/* Of one kind of core. It lasts as long as the program. */
+/* The events of one kind of core. It lasts as long as the program. */
 struct vendor_table {
 	const char *name; /* the processor's, as in Linux's pmu-events directory */
 	GArray *events;	  /* sorted by name */
 	GArray *rules;	  /* the first that matches holds */
 };
 
-/* Both return NULL if there is no table. The first does not read it. */
+/* Both return NULL if there is no table. vendor_processor_name() does not parse it. */
 const char *vendor_processor_name(const struct core *core);
 const struct vendor_table *vendor_table_find(const struct core *core);
 

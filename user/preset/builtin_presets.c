@@ -35,7 +35,7 @@ GStrv builtin_preset_names(void)
 	return names;
 }
 
-/* It may be a pipe. One byte past the limit is enough to refuse it. */
+/* @path may be a pipe, of unknown size. One byte past the limit is enough to refuse it. */
 static GBytes *file_read(const char *path, GError **error)
 {
 	g_autofree char *bytes = g_malloc(PRESET_MAX_SIZE + 1);

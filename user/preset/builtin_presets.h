@@ -4,13 +4,12 @@
 
 #include "preset/preset.h"
 
-/* An analysis that is built in. */
 struct builtin_preset {
 	const char *name;
 	const char *text;
 };
 
-/* Ends with a nameless one. */
+/* Ends with an entry that has no name. */
 extern const struct builtin_preset builtin_presets[];
 
 GStrv builtin_preset_names(void);

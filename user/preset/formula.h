@@ -26,7 +26,7 @@ void formula_free(struct formula *formula);
 typedef struct formula Formula;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Formula, formula_free)
 
-/* @values has one for each of the names. NaN after a division by zero. */
+/* @values has a value for each of @formula->names. NaN after a division by zero. */
 double formula_evaluate(const struct formula *formula, const double *values);
 /* The text with each name replaced by its member of @texts. */
 char *formula_substitute(const struct formula *formula, char *const *texts);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "preset/ini_text.h"
 
-/* inih cuts longer ones short without a word. */
+/* inih silently truncates a longer section name. */
 #define MAX_SECTION_LENGTH 49
 
 struct reader {
@@ -15,7 +15,7 @@ struct reader {
 	GError *error;
 };
 
-/* Without comments. Of their spaces, the lines keep the indentation and one after each word. */
+/* Splits @text into lines without comments. Runs of space shrink to one, except in indentation. */
 static GStrv lines_split(const char *text)
 {
 	g_autoptr(GRegex) space = g_regex_new("[\\h\f\v\\x{feff}]", 0, 0, NULL);
@@ -26,7 +26,7 @@ static GStrv lines_split(const char *text)
 	return g_regex_split_simple("\r{0,2}\n|\r", clean, 0, 0);
 }
 
-/* inih gets no indentation: it would take an indented key for more of the last value. */
+/* Hands inih the next line without its indentation, which inih would take for a continuation. */
 static char *line_read(char *buffer, int size, void *context)
 {
 	struct reader *reader = context;
@@ -42,7 +42,7 @@ static char *line_read(char *buffer, int size, void *context)
 	return buffer;
 }
 
-/* The whole value, of which inih's buffer may hold only the start. Empties its further lines. */
+/* Joins a value with its continuation lines, and empties those. inih may have only its start. */
 static char *value_gather(char **line)
 {
 	size_t key_indent = strspn(*line, " ");
@@ -79,7 +79,7 @@ static int entry_take(void *context, const char *section, const char *key, const
 bool ini_text_parse(const char *origin, const char *bytes, size_t size, ini_entry_taker *take,
 		    void *context, GError **error)
 {
-	/* UTF-16 starts with its mark. Other bytes count as UTF-8; a comment may have any. */
+	/* UTF-16 has a byte-order mark. The rest counts as UTF-8; a comment may have any bytes. */
 	bool is_utf16 = (u8)*bytes >= 0xfe;
 	g_autofree char *text =
 		is_utf16 ? g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL) :

@@ -65,7 +65,7 @@ static bool entry_holds(const struct planner *planner, const struct preset_entry
 	return !*entry->models || is_for_model(planner, entry);
 }
 
-/* This model's, or else the general one, or else another model's. */
+/* The definition of @name for this model, or else the general one, or else another model's. */
 static const struct preset_entry *definition_find(const struct planner *planner, const char *name)
 {
 	const struct preset_entry *found = NULL;
@@ -93,7 +93,7 @@ static bool is_ibs(const struct planner *planner, const struct event *event)
 	       !g_ascii_strncasecmp(planner->processor, "AMD-", strlen("AMD-"));
 }
 
-/* One that names no mode is content with any. -1 if there is none. */
+/* The index of @wanted in the plan, or -1. Without :u or :k it matches an event of any mode. */
 static int event_find(const struct planner *planner, const struct event *wanted, bool *has_ibs_twin)
 {
 	const struct event_list *list = &planner->plan->events;
@@ -127,7 +127,7 @@ static bool event_append(struct event_list *list, struct event event, GError **e
 		if (!g_ascii_strcasecmp(list->events[i].name, event.name))
 			return fail_usage(error, "another event is called %s; rename this one",
 					  event.name);
-	/* A ratio of user cycles to all instructions would mean nothing. */
+	/* Take the first event's modes: user cycles over all instructions would mean nothing. */
 	if (!event.modes_named && first->modes_named) {
 		event.in_user = first->in_user;
 		event.in_kernel = first->in_kernel;
@@ -141,7 +141,7 @@ enum {
 	EVENT_ONLY_IBS = -2,
 };
 
-/* Sets @index to the event's in the plan or, if it may not be added, to the reason. */
+/* Finds or adds an event, and sets @index to its index or, if it may not be added, to why not. */
 static bool event_need(struct planner *planner, const char *text, const char *alias, int *index)
 {
 	struct event_list *list = &planner->plan->events;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Works out the events that a preset needs on one processor, and its formulas over those. */
+/* Works out the events that a preset needs on one processor, and its formulas over those events. */
 #pragma once
 
 #include "capture/types/record.h"
@@ -8,13 +8,12 @@
 
 struct planned_metric {
 	struct record_metric record;
-	u32 events; /* that it needs: a bit for each of the plan's */
+	u32 events; /* a bit for each event of the plan that it needs */
 };
 
-/* What an analysis needs sampled on one processor, and its formulas in terms of that. */
 struct metric_plan {
 	struct event_list events;
-	u32 required; /* so many come first; the others are sampled only where they can be */
+	u32 required; /* the first so many events; the others are sampled only if possible */
 	const char *model;
 	GArray *metrics;
 	GStringChunk *storage;

@@ -49,11 +49,11 @@ static bool section_read(struct preset_entry *entry, const char *section, GError
 
 static bool name_read(struct preset_entry *entry, const char *key, GError **error)
 {
-	bool is_label = entry->section < PRESET_EVENTS;
+	bool is_lowered = entry->section < PRESET_EVENTS;
 
 	entry->is_percent = entry->section == PRESET_METRICS && g_str_has_suffix(key, "%");
-	entry->name = is_label ? g_ascii_strdown(key, -1) :
-				 g_strchomp(g_strndup(key, strlen(key) - entry->is_percent));
+	entry->name = is_lowered ? g_ascii_strdown(key, -1) :
+				   g_strchomp(g_strndup(key, strlen(key) - entry->is_percent));
 	if (entry->section == PRESET_ANALYSIS)
 		g_strdelimit(entry->name, "_ ", '-');
 	if (!*entry->name || strlen(entry->name) > MAX_NAME_LENGTH || strpbrk(entry->name, "{}"))
@@ -76,7 +76,7 @@ static bool value_check(const struct preset_entry *entry, GError **error)
 	return formula;
 }
 
-/* Events, terms and metrics share their names. One for a model replaces the general one. */
+/* Events, terms and metrics share one name space. A model's entry may override a general one. */
 static bool entries_clash(const struct preset_entry *a, const struct preset_entry *b)
 {
 	if (MIN(a->section, PRESET_EVENTS) != MIN(b->section, PRESET_EVENTS) ||

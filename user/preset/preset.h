@@ -26,7 +26,7 @@ struct preset_entry {
 	u32 line;
 };
 
-/* An analysis file whose form is right. metric_plan.h works out what it means on a processor. */
+/* An analysis file with valid syntax. metric_plan.h works out what it means on a processor. */
 struct preset {
 	char *origin; /* for messages */
 	GArray *entries;
@@ -38,7 +38,7 @@ void preset_free(struct preset *preset);
 typedef struct preset Preset;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Preset, preset_free)
 
-/* The key of [analysis], or NULL. */
+/* The entry of [analysis] with that key; NULL if it is absent or empty. */
 const struct preset_entry *preset_setting(const struct preset *preset, const char *name);
 /* The words of a list with commas or spaces. */
 GStrv preset_words(const char *list);

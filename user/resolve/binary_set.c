@@ -8,7 +8,7 @@
 
 struct binary_set {
 	struct finder finder;
-	/* One that was found is keyed by its identity, whatever its paths; any other by both. */
+	/* A binary that was found is keyed by its identity; any other by identity and path. */
 	GHashTable *binaries;
 };
 
@@ -59,7 +59,7 @@ void binary_set_add_capture(struct binary_set *set, const char *path,
 		       path);
 }
 
-/* That a binary is missing shows in every report. These causes would not, as a file is there. */
+/* Every report shows a missing binary. These causes need a notice, as a file is at its path. */
 static void state_tell(const struct binary_set *set, enum binary_state state, const char *path)
 {
 	if (state == BINARY_CHANGED)

@@ -4,7 +4,7 @@
 
 #include "base/ranges.h"
 
-/* The ranges come as a few lists, each in the order of adding, so that the caller can bisect. */
+/* A search yields a few lists of ranges, each in the order of adding, so a caller can bisect. */
 struct cover_tree {
 	u64 *bounds; /* where each leaf starts */
 	size_t leaf_count;
@@ -16,7 +16,7 @@ struct cover_tree {
 void cover_tree_init(struct cover_tree *tree, const struct ranges *ranges);
 void cover_tree_deinit(struct cover_tree *tree);
 
-/* 0 below the lowest range. */
+/* The leaf's node for @addr; 0 below the lowest range. */
 size_t cover_tree_leaf(const struct cover_tree *tree, u64 addr);
 
 static inline const u32 *cover_tree_list(const struct cover_tree *tree, size_t node, size_t *count)

@@ -4,7 +4,7 @@
 #include "resolve/cover_tree.h"
 #include "resolve/jit_names.h"
 
-/* A name may hold before its time, by up to its uncertainty_ns. So many later names are checked. */
+/* A name may hold up to uncertainty_ns before its time, so this many later ones are checked. */
 #define MAX_LATER_NAMES 64
 
 /* One process, from one exec to the next. */
@@ -39,7 +39,7 @@ static int owner_compare(const void *symbol, const void *owner)
 	return identity_compare(symbol, ((const struct owner *)owner)->first);
 }
 
-/* Returns how many of the symbols from @index on are its own. */
+/* Adds the owner of the symbol at @index, and returns how many symbols it has. */
 static u32 owner_add(struct jit_names *names, u32 index)
 {
 	struct owner owner = { &g_array_index(names->symbols, struct record_jit_symbol, index) };

@@ -61,13 +61,14 @@ struct location {
 	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or only the module: "[unknown]". */
 	const char *function;
 	const struct function_identity
-		*twin;	    /* which of that name it is; NULL if there is only one */
+		*twin;	    /* which function of that name; NULL if there is only one */
 	const char *module; /* "libc.so.6", "[vdso]", "[kernel]", "[ext4]", "[jit]", "[unknown]" */
 	const char *path;   /* of the binary as first mapped; otherwise the module again */
 	const struct file_id *file_id; /* NULL unless in a binary */
 	/*
-	 * In a binary the ELF address, or the file offset if it was not found. Elsewhere as it ran:
-	 * one of a JIT function's addresses, and 0 where not even a module is known.
+	 * In a binary the ELF address, or the file offset if it was not found. Elsewhere the
+	 * run-time address: one of a JIT function's addresses, and 0 where not even a module is
+	 * known.
 	 */
 	u64 addr;
 	u64 symbol_addr; /* in the kernel: where its function starts */

@@ -21,8 +21,8 @@ struct location_module {
 	struct file_id id;
 	const char *name; /* interned, like the path */
 	const char *path;
-	struct table functions; /* by the symbol's pointer, or else the complement of the start */
-	u32 label_changes;	/* those of the binary that the table has counted */
+	struct table functions; /* by the symbol's pointer, or without one by ~address */
+	u32 label_changes;	/* how many of the binary's the table has counted */
 };
 
 /* The first ids: one each for all the addresses of which nothing more can be said. */

@@ -7,7 +7,7 @@
 #include "unwind/rule_cache.h"
 #include "unwind/unwind_info.h"
 
-/* Short-lived processes keep bringing new serials for the same files. */
+/* A bound on memory: short-lived processes keep bringing new serials for the same files. */
 #define MAX_CACHED_FILES 65536
 
 struct cached_module {
@@ -16,8 +16,8 @@ struct cached_module {
 	bool is_anonymous;
 	bool may_be_jit;
 	/*
-	 * The location + 1, and in the upper half the rule's number + 1, or 0. With a table for
-	 * each kind, the few return addresses stay in the CPU's cache.
+	 * Values are the location + 1, and in the upper half the rule's number + 1 or 0. With a
+	 * table for each kind of address, the few return addresses stay in the CPU's cache.
 	 */
 	struct table by_offset[PC_KIND_COUNT];
 };

@@ -10,7 +10,7 @@
 #include "unwind/isa_list.h"
 #include "unwind/walk.h"
 
-/* Above the location + 1 in a value of kernel_cache. */
+/* Flags in a value of @kernel_cache, whose lower half is the location + 1. */
 #define KERNEL_DROPS_USER_STACK ((u64)1 << 32)
 #define KERNEL_IS_UNNAMED ((u64)1 << 33)
 
@@ -84,7 +84,7 @@ void resolver_begin(struct resolver *resolver, const struct capture_reader *read
 	pc_cache_begin_capture(&resolver->pc_cache, capture_facts(reader));
 }
 
-/* Inside these, the user registers are those of a program whose memory is gone. */
+/* In these kernel functions, the user registers are those of a program whose memory is gone. */
 static bool drops_user_stack(const char *function)
 {
 	static const char *const names[] = { "load_elf_binary", "do_exit", NULL };
@@ -164,8 +164,8 @@ static bool is_same_function(struct resolver *resolver, u32 first_id, u32 second
 }
 
 /*
- * A precise event names an instruction that ran just before the interrupt whose registers were
- * unwound. In between there may have been a call or a return.
+ * Makes @leaf the innermost frame. A precise event names an instruction that ran just before the
+ * interrupt whose registers were unwound, and in between there may have been a call or a return.
  */
 static void put_precise_leaf(struct resolver *resolver, u32 leaf)
 {
@@ -177,7 +177,7 @@ static void put_precise_leaf(struct resolver *resolver, u32 leaf)
 	else if (callers > 1 && is_same_function(resolver, leaf, backtrace->locations[1]))
 		replaced = 2;
 	callers -= replaced;
-	backtrace_add(backtrace, leaf); /* for the room */
+	backtrace_add(backtrace, leaf); /* only to grow the array */
 	memmove(backtrace->locations + 1, backtrace->locations + replaced, callers * sizeof(u32));
 	backtrace->locations[0] = leaf;
 	backtrace->depth = callers + 1;

@@ -17,7 +17,7 @@ struct sources {
 	GHashTable *files;
 };
 
-/* What a file has to fit. */
+/* What a source file has to match. */
 struct expectation {
 	struct source_facts facts;
 	u64 built_unix_ns; /* or some time after that */
@@ -222,7 +222,7 @@ static GArray *candidates_list(const struct sources *sources, const char *path)
 	return paths;
 }
 
-/* The store's copy of a binary has lost its time, so the original is asked while it is there. */
+/* When the binary was built, by the original file if it is there: the store's copy has no time. */
 static u64 built_unix_ns(const struct sources *sources, const char *path, const struct file_id *id)
 {
 	g_autoptr(GArray) paths = NULL;
@@ -240,7 +240,7 @@ static u64 built_unix_ns(const struct sources *sources, const char *path, const 
 	return unix_ns;
 }
 
-/* The first that is there, unless a later one has the right checksum. */
+/* Prefers the first readable file, unless a later one has the right checksum. */
 static bool file_is_better(const struct source_file *file, const struct source_file *best)
 {
 	return !best || best->state == SOURCE_MISSING || file->state == SOURCE_VERIFIED ||

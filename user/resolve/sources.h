@@ -24,7 +24,7 @@ enum source_state {
 	SOURCE_NOT_A_FILE,
 	SOURCE_TOO_LARGE,
 	SOURCE_WITHHELD, /* another user chose the path */
-	SOURCE_OUTSIDE,	 /* of the project, and a foreign capture names it */
+	SOURCE_OUTSIDE,	 /* outside the project, and a foreign capture names it */
 };
 
 struct source_state_text {

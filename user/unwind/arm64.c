@@ -28,7 +28,7 @@ static s32 signed_field(u32 word, unsigned int low, unsigned int width)
 	return (s32)(field(word, low, width) ^ (u32)sign) - sign;
 }
 
-/* 0, which is no instruction, outside the code. */
+/* The instruction at @addr; outside the code 0, which is no instruction. */
 static u32 word_at(const struct code_span *code, u64 addr)
 {
 	const u8 *bytes = code_at(code, addr, sizeof(u32));
@@ -156,7 +156,7 @@ static void decode_memory(u32 word, struct instruction *out)
 		clobber(out, field(word, 0, 5)); /* exclusive, ordered and literal loads */
 }
 
-/* The size of a large frame is put into a register just before it is used. 0 if it was not. */
+/* The constant put into @reg just before @addr, as the size of a large frame is; or 0. */
 static s32 constant_before(const struct code_span *code, u64 addr, u32 reg)
 {
 	u32 high = 0;
@@ -208,8 +208,8 @@ static void decode_data(const struct code_span *code, u64 addr, u32 word, struct
 }
 
 /*
- * Decodes only the few encodings that shape a frame. This is needed with every version of Capstone,
- * which stops at an extension newer than itself: here such an instruction is stepped over.
+ * Decodes only the few encodings that shape a frame. Every version of Capstone stops at an
+ * extension newer than itself, while this steps over such an instruction.
  */
 static bool decode(const struct code_span *code, u64 addr, struct instruction *out)
 {

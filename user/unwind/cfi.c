@@ -15,7 +15,7 @@ static bool read_cfa(Dwarf_Frame *frame, const struct isa *isa, struct register_
 
 	if (dwarf_frame_cfa(frame, &ops, &count) || !count)
 		return false;
-	/* This form lies inside @frame; real expressions belong to the table. */
+	/* Copy this form, which is freed with @frame. Real expressions live as long as the CFI. */
 	if (count == 1 && ops->atom == DW_OP_bregx) {
 		*how = (struct register_rule){ REGISTER_IN_REGISTER, .base = (u16)ops->number,
 					       .offset = (s32)ops->number2 };

@@ -13,7 +13,7 @@ struct unwind_frame {
 	bool sp_is_floor; /* the stack pointer may be higher than it says */
 };
 
-/* Of an attempt to recover a register of the caller, or all of them. */
+/* The result of an attempt to recover one register of the caller, or all of them. */
 enum step_result {
 	STEP_OK,
 	STEP_NOT_COPIED, /* the snapshot lacks the word at its missed_addr */

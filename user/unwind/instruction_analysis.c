@@ -9,7 +9,7 @@
 #define MAX_STORES 24
 #define STACK_ALIGNMENT 16
 
-/* A call may never return, and what follows an indirect jump is only likely to be a target. */
+/* Paths across these are tried later: a call may never return, and a jump's target is a guess. */
 #define CALL_COST 1
 #define SWITCH_COST MAX_INSTRUCTIONS
 
@@ -104,7 +104,7 @@ static struct value load(struct analysis *analysis, struct path *path, struct va
 		       new_value(analysis, (struct value_origin){ .is_load = true, .addr = addr });
 }
 
-/* A prologue's stores come first, so it is the later ones that are dropped. */
+/* Past MAX_STORES, new stores are dropped: those of the prologue matter, and come first. */
 static void store(struct path *path, struct value addr, struct value value)
 {
 	struct store *slot = find_store(path, addr);

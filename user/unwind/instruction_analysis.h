@@ -11,7 +11,7 @@ enum confidence {
 	CONFIDENCE_SURE,
 };
 
-/* From a path that leads from @pc out of its function. The work is bounded. */
+/* Derives a rule from a path that leads from @pc out of its function. The work is bounded. */
 enum confidence rule_derive_to_return(const struct code_span *code, u64 pc, bool interrupted,
 				      struct frame_rule *rule);
 

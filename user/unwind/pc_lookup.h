@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* How a stack walk asks its user about the code at an address, and where it puts the frames. */
+/* How a stack walk asks its caller about the code at an address, and where it puts the frames. */
 #pragma once
 
 #include "unwind/rule.h"
@@ -13,7 +13,7 @@ enum pc_kind {
 
 struct pc_info {
 	const struct frame_rule *rule; /* NULL outside executable memory */
-	u32 location; /* the user's number for the address; a walk only passes it on */
+	u32 location; /* the resolver's number for the address; a walk only passes it on */
 };
 
 /* The code of the sampled process. */

@@ -181,7 +181,7 @@ static bool derive(struct unwind_info *info, const struct code_span *code, u64 p
 	return true;
 }
 
-/* Nothing is saved above the CFA, but glibc's lazy binder on arm64 says so, and is off by that. */
+/* Nothing is saved above the CFA, but the wrong rule of glibc's lazy binder on arm64 says so. */
 static bool is_impossible(const struct frame_rule *rule)
 {
 	int index = rule_find(rule, rule->return_register);
@@ -225,7 +225,7 @@ static bool find_stated(struct unwind_info *info, const struct code_span *code, 
 			rule);
 }
 
-/* Reading the code at every address would bring most of a large binary into memory. */
+/* A filter, since reading the code at every address would bring most of a binary into memory. */
 static bool may_be_idiom(const struct isa *isa, const struct frame_rule *rule)
 {
 	return rule->kind != RULE_STATED || rule->cfa.kind != REGISTER_IN_REGISTER ||

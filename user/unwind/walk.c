@@ -86,7 +86,7 @@ static enum stack_end end_of_cut(enum stack_cut cut)
 	return STACK_END_CUT_REQUEST + (cut - STACK_CUT_REQUEST);
 }
 
-/* The stack that was copied, with its absent pages. */
+/* The bounds of the stack that was copied, with its absent pages. */
 static u64 copy_start(const struct walk *walk)
 {
 	return walk->stack->registers[walk->isa->sp];
@@ -163,7 +163,7 @@ static bool step_by_rule(struct walk *walk, const struct frame_rule *rule)
 	return enter_caller(walk) || stop(walk, STACK_END_BAD_FRAME);
 }
 
-/* Hand-written code sometimes moves the stack pointer and does not say so. */
+/* Derives a rule if the stated one fails: hand-written code may move the stack pointer untold. */
 static bool step_or_derive(struct walk *walk)
 {
 	const struct unwind_frame frame = walk->frame;
@@ -244,7 +244,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 	if (!frame_get(&walk->frame, isa->fp, &fp))
 		return stop(walk, STACK_END_NO_RULE);
 	if (walk->frame.interrupted && find_loose_return(walk, fp, &pc, &sp)) {
-		/* It may be stale, unless it is the call from a binary into generated code. */
+		/* The address may be stale, unless it follows a call from a binary into a JIT. */
 		if (is_jit && call_before(walk, pc) == CALL_INDIRECT)
 			return return_to(walk, pc, sp);
 		if (!is_jit || call_before(walk, pc) == CALL_UNSEEN)
@@ -344,7 +344,7 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	return STACK_END_BAD_FRAME;
 }
 
-/* The chain lacks the caller of a function without a frame record; the link register has it. */
+/* Adds the caller of a function without a frame record, which only the link register has. */
 static void add_link_caller(struct walk *walk, struct backtrace *backtrace)
 {
 	const struct isa *isa = walk->isa;

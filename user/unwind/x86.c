@@ -260,8 +260,7 @@ static enum call_kind call_before(const struct code_span *code, u64 addr)
 #define AT(byte) (IDIOM_AT | (byte))
 
 static const struct idiom idioms_x86_64[] = {
-	/* mov $SYS_rt_sigreturn, %rax; syscall; and after it, where the kernel sees it
-	 */
+	/* mov $SYS_rt_sigreturn, %rax; syscall; and after it, where the kernel sees it */
 	{ IDIOM_SIGNAL_RETURN,
 	  { AT(0x48), 0xc7, 0xc0, 15, 0, 0, 0, AT(0x0f), 0x05, AT(IDIOM_ANY), IDIOM_END },
 	  40 },

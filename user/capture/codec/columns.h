@@ -14,7 +14,7 @@ enum column {
 	COLUMN_TIME_HIGH,
 	COLUMN_IP_LOW,
 	COLUMN_IP_HIGH,
-	/* Only what the above call for. */
+	/* Entries only for the samples whose bytes above call for them. */
 	COLUMN_CONTEXT,
 	COLUMN_WIDE,
 	COLUMN_NEW_IP,
@@ -45,7 +45,7 @@ enum head_bits {
 
 /* A time too far from the expected one is in COLUMN_WIDE. */
 #define TIME_IS_WIDE 0xffff
-/* Addresses are numbered from 1 as they appear in a chunk, up to this; 0 announces a new one. */
+/* Addresses are numbered from 1 as they appear in a chunk; 0 means one in COLUMN_NEW_IP. */
 #define IP_MAX_NUMBER 0xffff
 #define MAX_PREDICTORS 65536
 
@@ -66,7 +66,7 @@ struct predictor {
 	struct period periods[PERIOD_SLOTS];
 };
 
-/* @predictors is a table of them by key, and can be used again after its deinit. */
+/* @predictors maps keys to struct predictor, and can be used again after its deinit. */
 void predictors_deinit(struct table *predictors);
 struct predictor *predictors_get(struct table *predictors, u32 key);
 

@@ -4,7 +4,7 @@
 
 #include "base/word.h"
 
-/* A difference has a bit for each word of a line or a group. Nothing needs to be aligned. */
+/* A difference is a mask with a bit for each word of a line or group. No alignment is needed. */
 #define LINE_WORDS 8
 #define GROUP_WORDS 64
 
@@ -119,7 +119,7 @@ static inline u64 group_difference(const u64 *old, const u8 *bytes)
 
 #endif
 
-/* A bit for each of @count words that differs. They are fewer than GROUP_WORDS. */
+/* A bit for each of @count words that differs. @count is below GROUP_WORDS. */
 static inline u64 rest_difference(const u64 *old, const u8 *bytes, size_t count)
 {
 	u64 changed = 0;

@@ -76,8 +76,8 @@ void packer_add_context(struct packer *packer, const struct sample *sample)
 }
 
 /*
- * Returns the head bits for a weight that is not in its own slot. Two that want the same slot get
- * neighbouring ones, so that the few weights of a dithered period all stay known.
+ * Returns the head bits for a weight that is not in its own slot. Two weights that want the same
+ * slot get neighbouring ones, so that the few weights of a dithered period all stay known.
  */
 u8 packer_add_weight(struct packer *packer, u64 weight)
 {

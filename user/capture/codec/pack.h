@@ -8,11 +8,11 @@
 struct packer {
 	u8 *fixed; /* FIXED_COLUMN_COUNT columns of PACKER_MAX_SAMPLES */
 	u32 count;
-	struct buffer columns[COLUMN_COUNT]; /* the others */
+	struct buffer columns[COLUMN_COUNT]; /* the columns that are not fixed */
 	struct table predictors;
 	struct predictor *predictor;
 	struct table ip_numbers;
-	u64 new_ip[2]; /* the last, by the low bit of the mode */
+	u64 new_ip[2]; /* the last new address, by the low bit of the mode */
 	struct stack_packer stacks;
 };
 
@@ -29,12 +29,13 @@ void packer_clear(struct packer *packer);
 void packer_finish(struct packer *packer);
 
 struct blob packer_column(const struct packer *packer, enum column column);
-/* An estimate, before packer_finish(). */
+/* The size of all columns; before packer_finish(), an estimate. */
 size_t packer_size(const struct packer *packer);
 
 /*
- * Adds samples like the block's last, which has no stack, up to the first whose time or address is
- * unusual. Their times ascend. Returns how many.
+ * Adds samples that differ only in time and address from the block's last, which has no stack.
+ * Stops at a new address, or a time that goes back or is far from the expected one. Returns how
+ * many.
  */
 size_t packer_repeat(struct packer *packer, struct point_run run);
 

@@ -17,14 +17,14 @@
 #define STATE_USER_CHAIN (STATE_KERNEL_CHAIN + SAMPLE_MAX_KERNEL_CHAIN)
 
 /*
- * A run of changed words is stored as its length plus RUN_MAX_WORDS times its width. With a width,
- * it is bulk: that many low bytes of each word, whose others stay.
+ * A run of changed words is stored as its length plus RUN_MAX_WORDS times its width. A run with a
+ * width is bulk: that many low bytes of each word are stored as they are, and the high bytes stay.
  */
 #define RUN_MAX_WORDS 64
 #define NARROW_MAX_WIDTH 4
-/* A run of unknown words is an array or a buffer. Searching for each would not pay. */
+/* So many unknown words in a row are an array or a buffer, and skip the dictionary as bulk. */
 #define BULK_MIN_WORDS 4
-/* One in so many is searched all the same, so that contents that come back get known. */
+/* One such run in so many goes into the dictionary anyway, so that recurring contents get known. */
 #define BULK_TRIAL_RUNS 64
 
 G_STATIC_ASSERT(GROUP_WORDS <= RUN_MAX_WORDS);
@@ -41,7 +41,7 @@ void stack_model_clear(struct stack_model *model)
 	model->end_addr = 0;
 }
 
-/* Only what gets used takes memory. Many threads would spend their time in small page faults. */
+/* Only touched pages take memory. All but the first 2 MiB are huge, to spare many page faults. */
 static u64 *pages_allocate(void)
 {
 	size_t size = MODEL_MAX_PAGES * PAGE_BYTES;
@@ -75,7 +75,7 @@ static inline u64 *stack_model_page(struct stack_model *model, u32 tid, u64 addr
 	return number ? model->pages + (number - 1) * PAGE_WORDS : stack_model_add_page(model, key);
 }
 
-/* Sets the remembered registers that the rest of a sample tells: mostly they need no storing. */
+/* Predicts the stack pointer and program counter from the sample, so they rarely need storing. */
 static inline void registers_predict(u64 *registers, const struct sample *sample,
 				     const struct sample_stack *stack)
 {
@@ -96,7 +96,7 @@ static inline void registers_predict(u64 *registers, const struct sample *sample
 		registers[numbers[stack->register_set].pc] = sample->ip;
 }
 
-/* What of a range of bytes lies in its first page, and the words that it touches. */
+/* The part of a range of bytes that lies in its first page, and the words that it touches. */
 struct page_slice {
 	size_t offset;
 	size_t size;
@@ -134,7 +134,7 @@ static bool run_is_bulk(struct stack_packer *packer, const u64 *old, const u8 *b
 	       packer->bulk_runs++ % BULK_TRIAL_RUNS;
 }
 
-/* Returns the width, or 0 if the run may well be new frames. */
+/* Stores a run as bulk and returns its width; or returns 0 if it may well be new frames. */
 static __attribute__((noinline)) size_t bulk_pack(struct buffer *columns, u64 *old, const u8 *bytes,
 						  size_t length)
 {
@@ -164,7 +164,7 @@ static __attribute__((noinline)) size_t bulk_pack(struct buffer *columns, u64 *o
 	return width;
 }
 
-/* Brings @old up to date. Returns the run's width. */
+/* Packs a run of changed words and copies it to @old. Returns its width, 0 unless it is bulk. */
 static inline size_t run_pack(const struct packing *packing, u64 *old, const u8 *bytes,
 			      size_t length)
 {
@@ -269,7 +269,7 @@ static void extent_pack(const struct packing *packing, u64 addr, const u8 *bytes
 	}
 }
 
-/* Root first, since that is the end that stays. */
+/* Packs a call chain root first, since that end changes least between samples. */
 static void chain_pack(const struct packing *packing, size_t state_word, const u64 *chain,
 		       u32 length)
 {
@@ -352,7 +352,7 @@ static void bulk_unpack(struct cursor *columns, u64 *words, size_t length, size_
 		memcpy(&words[i], bytes + i * width, width);
 }
 
-/* May write past the last one, so that the lengths of most runs cause no branch. */
+/* Writes @length indexes from @first on, in whole vectors, so that most runs cause no branch. */
 static void indexes_put(u16 *at, size_t first, size_t length)
 {
 	index_vector next = (index_vector){ 0, 1, 2, 3, 4, 5, 6, 7 } + (u16)first;
@@ -361,7 +361,7 @@ static void indexes_put(u16 *at, size_t first, size_t length)
 		memcpy(at + i, &next, sizeof(next));
 }
 
-/* Returns how many of @words lie up to the last that has changed. */
+/* Applies the stored runs to @words. Returns the index after the last word that changed. */
 static size_t slice_unpack(const struct unpacking *unpacking, u64 *words, size_t count)
 {
 	struct cursor runs = unpacking->columns[COLUMN_RUNS];
@@ -392,7 +392,7 @@ static size_t slice_unpack(const struct unpacking *unpacking, u64 *words, size_t
 	return index;
 }
 
-/* From @kept_addr on, @out still has what the model had of these addresses before this sample. */
+/* Unpacks memory into @out. From @kept_addr on, @out has the last sample's bytes already. */
 static void range_unpack(const struct unpacking *unpacking, u64 addr, size_t size, u64 kept_addr,
 			 u8 *out)
 {
@@ -409,7 +409,9 @@ static void range_unpack(const struct unpacking *unpacking, u64 addr, size_t siz
 			stale = slice.size;
 		if (addr < kept_addr)
 			stale = MAX(stale, kept_addr - addr);
-		/* GCC knows a bound for the size, and would make memcpy() a slow "rep movsq". */
+		/*
+		 * Not memcpy(): GCC knows a bound for the size, and would emit a slow "rep movsq".
+		 */
 		memmove(out, (u8 *)page + slice.offset, MIN(stale, slice.size));
 		out += slice.size;
 		addr += slice.size;
@@ -417,7 +419,7 @@ static void range_unpack(const struct unpacking *unpacking, u64 addr, size_t siz
 	}
 }
 
-/* Needs room for @size bytes. A thread's stack top stays in place from sample to sample. */
+/* Fills the last @size bytes of the buffer, so a stack's top stays in place between samples. */
 static void extents_unpack(const struct unpacking *unpacking, struct stack_extent *extents,
 			   u32 count, size_t size)
 {

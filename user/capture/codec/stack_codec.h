@@ -28,10 +28,10 @@ struct stack_unpacker {
 	struct stack_model model;
 	struct word_unpacker words;
 	u64 max_snapshot_size; /* in this block; for the caller to set */
-	/* The last sample's. */
+	/* The stack of the last sample, and its storage. */
 	struct sample_stack stack;
 	struct buffer extents;
-	struct buffer bytes; /* registers and chains from its start on, extents up to its end */
+	struct buffer bytes; /* registers and chains at its start, the extents at its end */
 	u32 tid;
 	struct stack_extent top; /* the last extent, or an empty one */
 };

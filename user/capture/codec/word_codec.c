@@ -24,7 +24,7 @@ static inline u8 word_region(u64 word)
 	return (u8)(hash_u64(word >> 24) >> (64 - REGION_BITS));
 }
 
-/* The kinds of words follow no pattern, so a branch would often be mispredicted. */
+/* @condition ? @yes : @no. The kinds of words follow no pattern, so a branch would mispredict. */
 static inline u64 branchless_select(bool condition, u64 yes, u64 no)
 {
 #ifdef __x86_64__
@@ -62,7 +62,7 @@ static inline u32 mask_take(u64 *mask)
 	return index;
 }
 
-/* Where each pending word may have been last. The dictionary is too large to be in the cache. */
+/* Guesses each pending word's last position in the dictionary, and prefetches it. */
 static void positions_guess(struct word_packer *packer, u32 *guesses)
 {
 	const u64 *dictionary = packer->dictionary.words;
@@ -145,14 +145,14 @@ static __attribute__((noinline)) void literals_pack(struct batch batch, struct w
 		u8 region = word_region(change.word);
 		u64 from_old = zigzag(change.word - change.old);
 		u64 value = MIN(from_old, zigzag(change.word - regions[region]));
-		/* Folded, a multiple of 8 ends in four zeros or four ones. */
+		/* After zigzag(), a multiple of 8 ends in four zeros or four ones. */
 		bool in_eights = ((value + 1) & 14) == 0;
 		u32 extra;
 
 		regions[region] = change.word;
 		*bases++ = (u8)branchless_select(value == from_old, BASE_OLD_WORD, region);
 		value >>= 3 * in_eights;
-		/* The leading bit goes without saying. */
+		/* The leading 1 is implied by the length, and is not stored. */
 		extra = (u32)(__builtin_clzll(value | 1) ^ 63);
 		batch.codes[i] = (u8)(WORD_LITERAL + 2 * (extra + !!value) + in_eights);
 		if (G_UNLIKELY(extra > BITS_MAX_STEP)) {
@@ -167,7 +167,7 @@ static __attribute__((noinline)) void literals_pack(struct batch batch, struct w
 	packer->literal_bits = bits;
 }
 
-/* One allocation: both are read at random, and in small pages most reads would miss the TLB. */
+/* Puts the dictionary and @last_seen in huge pages: random reads would otherwise miss the TLB. */
 static void tables_allocate(struct word_packer *packer)
 {
 	size_t used =
@@ -287,7 +287,7 @@ static const struct distance_code distance_codes[UINT8_MAX + 1] = {
 
 G_STATIC_ASSERT(WORD_LITERAL - WORD_DISTANCE == 86);
 
-/* The dictionary is larger than a cache, so all that will be read of it is fetched first. */
+/* Finds each code's position in the dictionary and prefetches it, as few will be in the cache. */
 static void sources_unpack(struct word_unpacker *unpacker, struct cursor *column, const u8 *codes,
 			   size_t count, u32 *sources)
 {

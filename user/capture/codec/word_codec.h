@@ -16,7 +16,7 @@
 
 /* A byte of COLUMN_WORDS. Below WORD_AGAIN, it is the word itself. */
 enum word_code {
-	WORD_AGAIN = 0x20,    /* at the same distance as the last one */
+	WORD_AGAIN = 0x20,    /* at the same distance as the word before */
 	WORD_DISTANCE = 0x28, /* plus the distance's three leading bits, and 4 for each other bit */
 	WORD_LITERAL = 0x7e,  /* plus twice the difference's bit length, and 1 if it is in eights */
 };
@@ -24,9 +24,9 @@ enum word_code {
 /* Zero it to start. */
 struct word_dictionary {
 	u64 *words;   /* a ring of DICTIONARY_WORDS */
-	u32 position; /* of the next one */
+	u32 position; /* of the next word */
 	u32 distance;
-	u64 regions[1 << REGION_BITS]; /* the last literal of each */
+	u64 regions[1 << REGION_BITS]; /* the last literal in each region of addresses */
 };
 
 void dictionary_deinit(struct word_dictionary *dictionary);
@@ -37,7 +37,7 @@ struct word_change {
 	u64 old;
 };
 
-/* Changes gather first, so that each step of their packing is a long loop without branches. */
+/* Changes are batched, so that each step of their packing is a long loop without branches. */
 #define PENDING_WORDS 1024
 #define LAST_SEEN_BITS 17
 
@@ -53,7 +53,7 @@ struct word_packer {
 
 /* Packs the pending changes. */
 void word_packer_drain(struct word_packer *packer, struct buffer *columns);
-/* The same at the end of a block. */
+/* Drains, and writes out the last bits, at the end of a block. */
 void word_packer_finish(struct word_packer *packer, struct buffer *columns);
 
 static inline u32 *last_seen_slot(u32 *last_seen, u64 word)
@@ -68,7 +68,7 @@ static inline bool word_is_known(const struct word_packer *packer, u64 word)
 		packer->dictionary.words[*last_seen_slot(packer->last_seen, word)] == word);
 }
 
-/* Zero it to start, and its counts with each block. */
+/* Zero it to start, and zero its counts of bits with each block. */
 struct word_unpacker {
 	struct word_dictionary dictionary;
 	unsigned int distance_bits_used;

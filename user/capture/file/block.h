@@ -35,8 +35,9 @@ struct file_trailer {
 #define BLOCK_MAX_WINDOW_LOG 20
 #define BLOCK_MAX_STREAMS 2048
 /*
- * How much a block may hold for each byte that it takes in the file. A writer pads one that packs
- * better, so that no recording is ever past these, and a reader's work follows the file's size.
+ * How much a block may hold for each byte that it takes in the file. A writer pads a block that
+ * packs better, so that no recording exceeds these ratios, and a reader's work follows the file's
+ * size.
  */
 #define BLOCK_COLUMNS_RATIO 1024
 #define BLOCK_RECORDS_RATIO 128

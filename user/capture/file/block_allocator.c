@@ -77,7 +77,7 @@ static bool make_room(struct block_allocator *allocator, struct capture_sink sin
 	if (size > allocator->limit.size / 2)
 		return false;
 	if (size > left) {
-		/* Blocks from the lap before would otherwise outlive newer ones. */
+		/* Zero the rest: blocks of the lap before would otherwise outlive newer ones. */
 		if (left)
 			append(allocator, sink, g_bytes_new_take(g_malloc0(left), left));
 		allocator->offset = sizeof(struct file_header);
@@ -120,8 +120,8 @@ static u64 index_flush(struct block_allocator *allocator, struct capture_sink si
 }
 
 /*
- * Samples can go round a small file before the next checkpoint is made. So the last one is written
- * again if, after a block of @size, that might no longer be done in time.
+ * Samples can wrap around a small file before the next checkpoint is made. So the pinned blocks are
+ * written again if, after a block of @size, there might be no room left to do so in time.
  */
 static void pinned_rewrite(struct block_allocator *allocator, struct capture_sink sink, u64 size)
 {
@@ -203,7 +203,7 @@ void block_allocator_close(struct block_allocator *allocator, struct capture_sin
 	append(allocator, sink, g_bytes_new(&trailer, sizeof(trailer)));
 }
 
-/* A block ends after the sample that fills it, and may not compress at all. */
+/* Halves the room: a block ends only after the sample that fills it, and may not compress. */
 size_t block_allocator_block_size(struct block_allocator *allocator)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);

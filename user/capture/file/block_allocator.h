@@ -5,7 +5,7 @@
 #include "capture/file/block_compressor.h"
 #include "capture/file/sink.h"
 
-/* For any thread. */
+/* Any thread may use it. */
 struct block_allocator {
 	struct capture_limit limit;
 	GMutex lock;
@@ -20,7 +20,7 @@ struct block_allocator {
 	u64 pinned_at;	      /* what @total_bytes was at the first block of their newest copy */
 	u64 total_bytes;      /* @block_bytes and the unused ends of the laps */
 	guint obsolete_count; /* how many were pinned when the newest checkpoint began */
-	u64 checkpoint_at;    /* @total_bytes then */
+	u64 checkpoint_at;    /* @total_bytes at that moment */
 
 	_Atomic u64 size;	 /* of the file */
 	_Atomic u64 block_bytes; /* of all blocks so far, overwritten ones too */
@@ -44,7 +44,7 @@ void block_allocator_deinit(struct block_allocator *allocator);
 bool block_allocator_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *block,
 			 enum block_priority priority);
 
-/* Around a checkpoint. Once it is whole, what came before it may be overwritten. */
+/* Call these around a checkpoint. Once it is whole, older metadata may be overwritten. */
 void block_allocator_begin_checkpoint(struct block_allocator *allocator);
 void block_allocator_end_checkpoint(struct block_allocator *allocator);
 
@@ -53,5 +53,5 @@ void block_allocator_close(struct block_allocator *allocator, struct capture_sin
 
 /* The size at which a block should be ended, so that a limit costs little data. */
 size_t block_allocator_block_size(struct block_allocator *allocator);
-/* Changes when a wrapping file needs new chunks, so that it can lose the old ones; else 0. */
+/* A count that rises as a wrapping file fills, else 0. Streams start a new chunk at each rise. */
 u64 block_allocator_epoch(const struct block_allocator *allocator);

@@ -11,7 +11,7 @@ struct block_compressor {
 	ZSTD_CCtx *zstd;
 	struct block_header header; /* of the block being made */
 	struct buffer out;
-	size_t plain_start; /* in @out, or 0 */
+	size_t plain_start; /* where the uncompressed bytes start in @out, or 0 */
 	u64 snapshot_size;  /* of the largest in the block; for the caller to raise */
 };
 

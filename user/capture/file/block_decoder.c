@@ -4,12 +4,12 @@
 #include "capture/codec/unpack.h"
 #include "capture/file/block_decoder.h"
 
-/* Each batch is worth a wake-up, and all together last while the next block is decompressed. */
+/* A batch is worth a wake-up, and all batches keep the reader busy while a block decompresses. */
 #define BATCH_SIZE (256 * KIB)
 #define BATCH_COUNT 16
-/* Nothing is decoded ahead of a larger snapshot. */
+/* After a larger entry, the thread waits for the reader before it fills another batch. */
 #define HUGE_SIZE (4 * MIB)
-/* A sample that is stored in less is decoded sooner than it is passed between CPUs. */
+/* A smaller sample takes less time to decode than to pass between CPUs. */
 #define HEAVY_SAMPLE_SIZE 256
 
 #define ALIGNED(size) (((size_t)(size) + 7) & ~(size_t)7)
@@ -18,7 +18,7 @@ struct stream_state {
 	struct block_decompressor decompressor;
 	struct unpacker unpacker;
 	struct cursor records; /* the rest of the block */
-	struct cursor details; /* in a block of intervals, from the next one's record on */
+	struct cursor details; /* in a block of intervals, the records not yet taken */
 };
 
 /* How far the decoding has got. Only the thread that decodes touches it. */
@@ -30,7 +30,7 @@ struct progress {
 	struct stream_state *stream; /* whose block is being read */
 };
 
-/* Copies of what it points to follow it in the batch. */
+/* Copies of what @decoded points to follow the entry in the batch. */
 struct batch_entry {
 	struct decoded decoded;
 	size_t size;
@@ -199,7 +199,7 @@ static void entry_add(struct buffer *batch, const struct decoded *decoded, size_
 		entry->decoded.sample.stack = stack_keep(batch, decoded->sample.stack);
 }
 
-/* Fills @batch with @decoded and those after it. False if that leaves none in @decoded. */
+/* Fills @batch, starting with @decoded, which is left with the next item. False if none is left. */
 static bool batch_fill(struct buffer *batch, struct progress *progress, struct decoded *decoded)
 {
 	size_t size = entry_size(decoded), room = MAX(size, BATCH_SIZE - 1);
@@ -215,7 +215,7 @@ static bool batch_fill(struct buffer *batch, struct progress *progress, struct d
 	return true;
 }
 
-/* Waits until @batch is back, or the thread is to end. */
+/* Waits until the reader has given @batch back, or the thread is to end. */
 static void batch_await(struct block_decoder *decoder, const struct buffer *batch)
 {
 	void *taken[BATCH_COUNT + 1];
@@ -294,7 +294,7 @@ static void batch_exchange(struct block_decoder *decoder)
 		/* Otherwise a few huge snapshots would hold their memory in every batch. */
 		if (buffer_size(decoder->batch) > BATCH_SIZE)
 			buffer_deinit(decoder->batch);
-		/* In front, so that a small capture touches few of them. */
+		/* In front, so that a small capture touches few batches. */
 		g_async_queue_push_front(decoder->empty, decoder->batch);
 	}
 	decoder->batch = g_async_queue_pop(decoder->full);

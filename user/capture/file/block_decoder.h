@@ -5,14 +5,14 @@
 #include "capture/file/read_plan.h"
 #include "capture/types/record.h"
 
-/* It needs no timeline, so its thread can run a few megabytes ahead of the reader. */
+/* Decoding needs no timeline, so its thread can run a few megabytes ahead of the reader. */
 struct block_decoder;
 
 enum decoded_kind {
 	DECODED_SAMPLE,
 	DECODED_RECORD,
 	DECODED_END,	/* of a block */
-	DECODED_DAMAGE, /* an early end of it */
+	DECODED_DAMAGE, /* a block ends early */
 };
 
 struct decoded {
@@ -25,9 +25,9 @@ struct decoded {
 	struct sample sample;
 };
 
-/* Both must stay as they are for as long as the decoder lives. */
+/* Both arguments must stay as they are for as long as the decoder lives. */
 struct block_decoder *block_decoder_new(struct container *container, const GArray *blocks);
 void block_decoder_free(struct block_decoder *decoder);
 
-/* Not after the end of the last block. The result is valid until the next call. */
+/* Do not call it after the last block's end. The result is valid until the next call. */
 struct decoded *block_decoder_next(struct block_decoder *decoder);

@@ -43,7 +43,7 @@ static bool frame_decompress(struct block_decompressor *decompressor, size_t siz
 	ZSTD_outBuffer out;
 
 	buffer_clear(raw);
-	/* zstd takes a run of calls without input for a caller that is stuck, and fails. */
+	/* Do not call zstd without input: after several such calls it fails the caller as stuck. */
 	if (!size)
 		return !raw_size;
 	do {
@@ -58,7 +58,7 @@ static bool frame_decompress(struct block_decompressor *decompressor, size_t siz
 	return buffer_size(raw) == raw_size;
 }
 
-/* A payload is a stretch of the zstd frame, then plain bytes, then their number. */
+/* A payload is a stretch of the zstd frame, then plain bytes, then the count of the plain bytes. */
 static bool payload_decompress(struct block_decompressor *decompressor,
 			       const struct block_header *header)
 {
@@ -148,8 +148,8 @@ static bool block_search(struct container *container, u64 offset, struct block *
 }
 
 /*
- * In a wrapping file, the newest block ends the run that begins after the header. If it was not
- * written to its end, older bytes fill the rest.
+ * In a wrapping file, the newest block is the last of the adjoining blocks that follow the header.
+ * Drops it if it was not written to its end, so that older bytes fill the rest.
  */
 static void torn_block_drop(struct container *container)
 {

@@ -67,7 +67,7 @@ static void read_plan_add(struct read_plan *plan, const struct block *block, boo
 	g_array_append_val(blocks, planned);
 }
 
-/* A checkpoint that was written again is older than the samples that are left around it. */
+/* When the surviving samples begin, or 0. A rewritten checkpoint is older than they are. */
 static u64 kept_samples_start(const struct read_plan *plan)
 {
 	u64 start_ns = UINT64_MAX;

@@ -20,7 +20,7 @@ struct read_plan {
 	bool wrapped;	    /* the oldest blocks were overwritten */
 	u64 first_ns;	    /* if so, from when the capture is whole */
 	u64 last_ns;	    /* of any sample or timeline record */
-	u64 covered_ns;	    /* by the timeline */
+	u64 covered_ns;	    /* until when the timeline's blocks reach */
 };
 
 void read_plan_init(struct read_plan *plan, const struct container *container);

@@ -7,7 +7,7 @@
 /* Packed columns repeat at length or not at all, so a closer search would gain about 1%. */
 #define SAMPLES_SEARCH_STRIDE 16
 #define SAMPLES_WINDOW_LOG 18
-/* A chunk is what damage costs and what a time range has to read; a longer one packs better. */
+/* Damage loses a chunk, and a time range is read from a chunk's start; longer ones pack better. */
 #define CHUNK_RAW_SIZE (16 * MIB)
 #define CHUNK_NS (10 * NS_PER_S)
 /* A shorter column would not pay for entropy tables of its own. */
@@ -30,7 +30,7 @@ struct capture_stream {
 	u64 chunk_raw_size;
 	u64 chunk_epoch;
 	bool chunk_is_broken;
-	u32 not_sampled; /* entries of that mode in this block */
+	u32 not_sampled; /* MODE_NOT_SAMPLED entries in this block */
 	u64 dropped;
 };
 
@@ -125,7 +125,7 @@ void capture_stream_flush(struct capture_stream *stream)
 		g_clear_pointer(&block, g_bytes_unref);
 	if (!block ||
 	    !block_allocator_put(stream->allocator, stream->sink, block, PRIORITY_SAMPLES)) {
-		/* Readers take a missing number for damage. */
+		/* Reuse the block's number, since readers take a missing one for damage. */
 		compressor->header.number--;
 		stream->chunk_is_broken = true;
 		stream->dropped += count - stream->not_sampled;
@@ -155,7 +155,7 @@ static void time_cover(struct capture_stream *stream, u64 time_ns)
 	stream->last_ns = MAX(stream->last_ns, time_ns);
 }
 
-/* A word can take its code, its base and its run besides itself. */
+/* An upper bound: besides its 8 bytes, a word may need a code, a base and a run. */
 static size_t stack_max_size(const struct sample_stack *stack)
 {
 	size_t words =

@@ -15,7 +15,7 @@ void capture_stream_free(struct capture_stream *stream);
 
 /* Cheapest when the samples of one CPU come in runs. Flushes by itself when enough has gathered. */
 void capture_stream_sample(struct capture_stream *stream, const struct sample *sample);
-/* Right after @last, which has no stack: more samples like it, for a fraction of the cost. */
+/* Call it right after adding @last, which has no stack: adds more like it, far more cheaply. */
 void capture_stream_repeat(struct capture_stream *stream, const struct sample *last,
 			   struct point_run run);
 /* A loss, a throttle or an interval. Those of one thread must come in the order of time. */

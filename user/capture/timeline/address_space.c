@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/timeline/address_space.h"
 
-/* A mapping over older ones. One that only adds needs no entry, as its own time tells. */
+/* A mapping that replaced older ones. One on free addresses needs no entry: @since_ns suffices. */
 struct replacement {
 	u64 time_ns;
 	u64 addr;
@@ -39,7 +39,7 @@ void address_space_inherit(struct address_space *space, const struct address_spa
 	space->changed_ns = parent->changed_ns;
 }
 
-/* A JIT that flips the protection of its pages restates them all the time. */
+/* Whether @added only repeats @old, as happens whenever a JIT flips its pages' protection. */
 static bool is_restated(const struct mapping *old, const struct mapping *added)
 {
 	return old->file == added->file && old->addr <= added->addr &&

@@ -139,7 +139,7 @@ static struct mapping_tree *join(struct mapping_tree *below, struct mapping_tree
 	return above;
 }
 
-/* What @whole, which may be NULL, has of [@addr, @end_addr). */
+/* A node for the part of @whole within [@addr, @end_addr), or NULL. @whole may be NULL. */
 static struct mapping_tree *node_clipped(const struct mapping *whole, u64 addr, u64 end_addr)
 {
 	struct mapping clipped;

@@ -16,7 +16,7 @@ struct mapped_file {
 struct file_set {
 	GHashTable *files;
 	u64 last_serial;
-	u64 last_stamp; /* of those spaces */
+	u64 last_stamp; /* see struct address_space */
 };
 
 void file_set_init(struct file_set *set);

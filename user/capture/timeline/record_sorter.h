@@ -14,8 +14,8 @@ void record_sorter_deinit(struct record_sorter *sorter);
 
 void record_sorter_add(struct record_sorter *sorter, const struct record *record);
 /*
- * Emits the records up to @settled_ns by time, and those of one time as they were added. What is
- * left of a gap's tasks and mappings is dropped: without the rest it would mislead.
+ * Emits the records up to @settled_ns by time, and those of one time as they were added. Drops the
+ * task and mapping records inside a gap: without the lost ones they would mislead.
  */
 void record_sorter_release(struct record_sorter *sorter, u64 settled_ns, record_emitter *emit,
 			   void *context);

@@ -10,7 +10,7 @@ struct timeline {
 	GHashTable *processes; /* by PID, the last of each */
 	struct file_set files;
 	u64 last_serial;
-	struct history gaps; /* numbers are their ends */
+	struct history gaps; /* each entry's number is the time at which the gap ends */
 	struct history runs;
 	/* In pause histories, a number is 2 * the record's rank among all pauses + paused. */
 	struct history paused;
@@ -26,7 +26,7 @@ static void thread_free(void *data)
 	g_free(thread);
 }
 
-/* Frees the earlier ones too. */
+/* Also frees the earlier processes with its PID. */
 static void process_free(struct process *process)
 {
 	while (process) {
@@ -136,7 +136,7 @@ static struct process *process_get(struct timeline *timeline, u32 pid, u64 time_
 	return last_process(timeline, pid) ?: process_add(timeline, pid, time_ns, NULL);
 }
 
-/* After an exec or a gap: it is the same process as the one before with its PID. */
+/* After an exec or a gap: takes over the identity and pause of the earlier one with its PID. */
 static void process_continue(struct process *process)
 {
 	const struct process *earlier = process->earlier;
@@ -330,7 +330,7 @@ static gboolean entry_forget(void *key, void *value, void *context)
 	struct forgetting *forget = context;
 	struct process *last = value;
 
-	/* One that was not restated after a gap has ended inside it. */
+	/* A process that was not restated after a gap has ended inside it. */
 	if (has_expired(last->until_ns, forget->before_ns) ||
 	    (last->gap_ns != UINT64_MAX && has_expired(forget->gap_end_ns, forget->before_ns))) {
 		process_free(last);

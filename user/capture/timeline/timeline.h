@@ -16,7 +16,7 @@ struct thread {
 
 /* One program run by one PID. An exec makes a new one. */
 struct process {
-	u32 pid; /* with the next two, its identity */
+	u32 pid; /* with the next two fields, its identity */
 	u32 exec_count;
 	u64 start_ns;
 	u64 serial; /* of this structure and its space, from 1 and never reused: a key for caches */
@@ -73,5 +73,5 @@ const struct process *timeline_process(const struct timeline *timeline, u32 pid,
 struct thread *process_thread(const struct process *process, u32 tid);
 void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
 		      struct sample_context *context);
-/* Until when the pause, task and frame of that context hold, as far as the timeline knows. */
+/* Until when the thread's pause, task and frame stay as at @time_ns, as far as is known. */
 u64 timeline_context_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns);

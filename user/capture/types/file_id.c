@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "capture/types/file_id.h"
 
-/* Any user can map a sparse file of any size while a recording runs. */
+/* Limits on the work, since any user can map a huge sparse file while a recording runs. */
 #define DIGESTED_MAX_SIZE (2 * GIB)
 #define NOTES_MAX_SIZE (16 * MIB)
 #define DIGEST_STEP (128 * KIB)

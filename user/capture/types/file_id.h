@@ -19,7 +19,10 @@ struct file_id {
 	u8 kind;
 	u8 size;
 	u8 bytes[FILE_ID_MAX_SIZE]; /* zero past @size */
-	/* The UID of another user who could have forged it, or 0. It then serves only that user. */
+	/*
+	 * The UID of another user who could have forged it, or 0. It then matches only that user's
+	 * files.
+	 */
 	u32 claimant;
 };
 
@@ -28,7 +31,7 @@ struct file_id file_id_make(enum file_id_kind kind, const void *bytes, size_t si
 struct file_id file_id_of_elf(Elf *elf);
 /* With its claimant. Of kind FILE_ID_NONE unless @fd is an ELF file within the limits. */
 struct file_id file_id_of_fd(int fd);
-/* Only the second compares the claimants too. */
+/* file_id_is_same() also compares the claimants; file_id_equal() does not. */
 bool file_id_equal(const struct file_id *a, const struct file_id *b);
 bool file_id_is_same(const struct file_id *a, const struct file_id *b);
 char *file_id_hex(const struct file_id *id);

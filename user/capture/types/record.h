@@ -84,7 +84,7 @@ enum blind_spot {
 
 /* The source of a capture that was made from a perf.data. */
 #define SOURCE_PERF_DATA "perf"
-/* Its target, where no command is known. */
+/* The target of such a capture, where no command is known. */
 #define TARGET_OF_PERF "what perf recorded"
 
 struct record_setup {
@@ -158,7 +158,7 @@ struct record_totals {
 	u64 stored;
 	u64 lost;
 	u64 filtered;
-	u64 idle;  /* those of the filtered that hit the idle task */
+	u64 idle;  /* the filtered samples that fell in the idle task */
 	u64 count; /* the event's exact total; 0 if unknown */
 	u64 enabled_ns;
 	u64 running_ns; /* less than enabled when multiplexed */
@@ -172,8 +172,8 @@ struct record_note {
 /* What a hypervisor took from the sampled CPUs during the recording. */
 struct record_steal {
 	u64 stolen_ns;
-	u64 all_ns;	   /* with the stolen time; with idle time only if every task was sampled */
-	u32 is_unreported; /* there is a hypervisor, and it has never told of any */
+	u64 all_ns;	   /* includes the stolen time; idle time only if all tasks were sampled */
+	u32 is_unreported; /* there is a hypervisor, but it never reports stolen time */
 };
 
 /* What the kernel counted during the recording. */
@@ -181,7 +181,7 @@ struct record_usage {
 	/* Of all runs of a command and the children that they reaped; 0 for other targets. */
 	u64 cpu_ns;
 	u64 waits;	 /* switches that a thread asked for */
-	u64 preemptions; /* the others */
+	u64 preemptions; /* the other switches */
 	u64 faults;
 	/* Of the machine. */
 	u64 interrupt_hz; /* on the average CPU */
@@ -199,7 +199,7 @@ struct record_analysis {
 	const char *view; /* that "blip report" shows unless told otherwise; "" for the usual one */
 };
 
-/* A reader ignores those past this many. */
+/* A reader ignores further metrics. */
 #define CAPTURE_MAX_METRICS 32
 
 enum metric_flag {
@@ -216,7 +216,7 @@ struct record_metric {
 #define CAPTURE_MAX_COUNTED 256
 
 enum calls_flag {
-	CALLS_ARE_SHORT = 1 << 0, /* some could not be counted */
+	CALLS_ARE_SHORT = 1 << 0, /* some calls could not be counted */
 };
 
 /* The running count of one function's calls; the last such record holds. */

@@ -41,8 +41,8 @@ struct record_sched_interval {
 	struct sample sample;
 	u32 flags;     /* enum sched_interval_flag */
 	u32 kind;      /* enum wait_kind, if the collector knew and the stack cannot tell */
-	u64 ready_ns;  /* from the wake-up to the end. Readers get that as an interval apart */
-	u64 argument;  /* the first of the system call: for a futex, the lock's address */
+	u64 ready_ns;  /* from the wake-up to the end; readers get it as a separate interval */
+	u64 argument;  /* the system call's first argument: for a futex, its address */
 	u32 waker_pid; /* this and the next: 0 if unknown */
 	u32 waker_tid;
 	const char *waker_name; /* for a waker that is no target */

@@ -6,7 +6,7 @@
 enum wait_kind {
 	WAIT_NONE, /* it runs */
 	WAIT_LOCK,
-	WAIT_IO, /* storage. The first release also stored it for WAIT_EVENT */
+	WAIT_IO, /* storage. Old captures also have it for WAIT_EVENT */
 	WAIT_SLEEP,
 	WAIT_CPU,
 	WAIT_OTHER,

@@ -8,7 +8,7 @@
 #include "resolve/dwarf/line_table.h"
 #include "resolve/dwarf/scopes.h"
 
-/* Any number of units can include one header. */
+/* A bound on the work, since any number of units can include one header. */
 #define MAX_UNITS_SEARCHED 32
 
 static const char *const info_sections[] = {
@@ -24,7 +24,7 @@ struct unit {
 	struct scopes scopes;
 };
 
-/* What all the scopes that are instances of one entry share. */
+/* A function's debug entry, shared by all the scopes that are instances of it. */
 struct definition {
 	Dwarf_Die die;
 	struct function_origin origin;
@@ -64,7 +64,7 @@ static void debug_info_warn(struct debug_info *info, const char *lost, const cha
 	info->has_warned = true;
 }
 
-/* Linkers leave what they discard at 0 or 1, or just above. */
+/* Addresses below this are of discarded code, which linkers leave at 0 or 1, or just above. */
 static u64 first_code_addr(const struct elf_file *file)
 {
 	u64 addr = UINT64_MAX;
@@ -145,7 +145,7 @@ void debug_info_free(struct debug_info *info)
 	g_free(info);
 }
 
-/* Sound tables do not overlap, so together they are no larger than their file. */
+/* Stops reading once the tables add up to more than their file: sound ones do not overlap. */
 static struct line_table *lines_get(struct debug_info *info, struct line_cache *cache,
 				    const struct elf_file *file, Dwarf_Die *root)
 {
@@ -201,7 +201,7 @@ static void frame_set_line(struct source_frame *frame, const struct unit *unit, 
 	frame->line = frame->file ? (u32)line : 0;
 }
 
-/* After link-time optimization or dwz, a function may be described outside its unit. */
+/* The file table of @root's unit. After LTO or dwz, a function may be described outside @unit. */
 static struct line_table *files_get(struct debug_info *info, const struct unit *unit,
 				    Dwarf_Die *root)
 {

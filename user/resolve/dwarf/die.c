@@ -37,7 +37,7 @@ static bool origin_follow(Dwarf_Die *die)
 	return true;
 }
 
-/* Of @start or of what that refers to, in @attribute; or NULL. */
+/* The attribute @name of @start, or of the entries that @start refers to; or NULL. */
 static Dwarf_Attribute *attribute_find(const Dwarf_Die *start, unsigned int name,
 				       Dwarf_Attribute *attribute)
 {
@@ -103,7 +103,7 @@ static bool unit_is_c(Dwarf_Die *unit)
 		language == DW_LANG_C11);
 }
 
-/* For functions with internal linkage, to which GCC gives no mangled name. */
+/* Prefixes @name with its scopes, since GCC gives no mangled name to internal functions. */
 static char *qualified_name(Dwarf_Die *die, const char *name)
 {
 	Dwarf_Die target = declaration_of(*die), scope;

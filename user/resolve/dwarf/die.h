@@ -6,7 +6,7 @@
 
 #include "resolve/dwarf/source_frame.h"
 
-/* Attributes of @die itself. The first returns NULL, and the second false, if it has none. */
+/* Read an attribute of @die itself, following no reference. NULL or false if it is absent. */
 const char *die_string(Dwarf_Die *die, unsigned int name);
 bool die_number(Dwarf_Die *die, unsigned int name, Dwarf_Word *number);
 
@@ -15,6 +15,6 @@ char *die_function_name(Dwarf_Die *die);
 
 /* For an inlined call, the entry that describes the function; otherwise @die itself. */
 Dwarf_Die die_callee(Dwarf_Die die);
-/* Fills @origin but for its file, an index in the line table of @unit. False if unknown. */
+/* Fills @origin, but gives its file as @file_index in the line table of @unit. False if unknown. */
 bool die_origin(const Dwarf_Die *die, struct function_origin *origin, Dwarf_Die *unit,
 		Dwarf_Word *file_index);

@@ -30,7 +30,7 @@ bool dwarf_file_unpack(struct dwarf_file *dwarf, const struct elf_file *file,
 /* Opens a copy of @sections, as a file for the same machine as @like. */
 bool dwarf_file_build(struct dwarf_file *dwarf, const struct elf_file *like,
 		      const struct dwarf_section *sections, size_t count, GError **error);
-/* Also for one that is zeroed or failed to open. */
+/* Also safe if @dwarf is zeroed or has failed to open. */
 void dwarf_file_close(struct dwarf_file *dwarf);
 
 /* Whether @file has the section @name, maybe in the old compressed form .zdebug_*. */

@@ -138,7 +138,7 @@ static void old_entries_read(struct cursor *cursor, struct line_table *table)
 	}
 }
 
-/* Leaves @unit at the program. */
+/* Leaves @unit at the start of the line program. */
 static bool header_read(struct cursor *unit, struct line_header *header, struct line_table *table)
 {
 	struct cursor cursor;

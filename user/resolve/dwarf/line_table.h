@@ -6,8 +6,8 @@
 #include "resolve/elf/elf_file.h"
 
 /*
- * The reader of every libdw merges all sequences by address, so the lines of a function that the
- * linker discarded, which sits at 0, would mix with real ones.
+ * blip has its own reader because libdw's, in every version, merges all sequences by address. The
+ * lines of a function that the linker discarded, which sits at 0, would mix with real ones.
  */
 struct line_table;
 

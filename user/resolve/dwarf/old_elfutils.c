@@ -75,7 +75,7 @@ static void strings_gather(const struct elf_file *file, struct index_row row,
 {
 	struct cursor old = row_bytes(file, row, KIND_STR_OFFSETS, ".debug_str_offsets.dwo");
 	const struct cursor all_strings = elf_file_section(file, ".debug_str.dwo");
-	/* Strings may share their ends, but hardly more than this. */
+	/* Strings may share their ends, so copies can be larger, but hardly by this much. */
 	const u64 most_size = MIN(4 * cursor_left(&all_strings), GIB);
 	struct cursor header =
 		cursor_split(&old, row.version >= 5 ? STRING_OFFSETS_HEADER_SIZE : 0);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* All that stands in for what elfutils 0.186 lacks, each piece with the version that retires it. */
+/* Stand-ins for what elfutils 0.186 lacks, each with the version that makes it needless. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "resolve/elf/elf_file.h"
 
-/* Retired by 0.189 if built with libzstd: its elf_compress() unpacks zstd as well as zlib. */
+/* Needless from 0.189 on, if built with libzstd: its elf_compress() then unpacks zstd too. */
 bool old_elfutils_unpack(u32 compression, struct cursor packed, u8 *out, u64 size);
 
 /* The sections that one unit of a .dwp package would have as a .dwo file. Zero it to start. */
@@ -16,8 +16,8 @@ struct package_unit {
 	struct buffer strings, string_offsets; /* for the caller to free */
 };
 
-/* Retired by 0.191, which reads a package's units itself and has dwarf_cu_dwp_section_info(). */
+/* Needless from 0.191 on, which reads a package's units and has dwarf_cu_dwp_section_info(). */
 bool old_elfutils_extract(const struct elf_file *package, u64 unit_id, struct package_unit *unit);
 
-/* Retired by 0.196. Before it, dwarf_formref_die() looks up DW_FORM_ref_sup4 in the wrong file. */
+/* Needless from 0.196 on. Before, dwarf_formref_die() seeks DW_FORM_ref_sup4 in the wrong file. */
 bool old_elfutils_follow(Dwarf_Attribute *reference, Dwarf_Die *target);

@@ -9,7 +9,7 @@ struct walk {
 	struct scopes *scopes;
 	const struct split_unit *split;
 	struct scope_bounds *bounds;
-	const void *last_addr; /* of an entry; damaged ones can lead back */
+	const void *last_addr; /* of the last entry visited; damaged ones can lead back */
 	unsigned int depth;
 };
 
@@ -37,7 +37,7 @@ bool die_ranges_add(Dwarf_Die *die, const struct split_unit *split, struct scope
 	return kept > first;
 }
 
-/* Returns its index, or NO_SCOPE if @die has no code. */
+/* Returns the new scope's index, or NO_SCOPE if @die has no code. */
 static u32 scope_add(struct walk *walk, Dwarf_Die *die, u32 caller)
 {
 	struct dwarf_scope scope = { .die_addr = die->addr, .caller = caller };
@@ -54,7 +54,7 @@ static bool die_visit(struct walk *walk, Dwarf_Die *die, u32 *scope)
 {
 	switch (dwarf_tag(die)) {
 	case DW_TAG_subprogram:
-		/* One without code may still hold a nested function or a lambda that has some. */
+		/* A function without code may still hold a nested one or a lambda with code. */
 		if (dwarf_hasattr(die, DW_AT_declaration))
 			return false;
 		*scope = scope_add(walk, die, NO_SCOPE);

@@ -11,12 +11,12 @@ struct function_origin {
 	bool is_external;
 };
 
-/* One level of the calls that an address stands in. */
+/* One frame at an address: an inlined call, or the function that holds it. */
 struct source_frame {
 	const char *function; /* NULL if nothing names it */
 	const char *file;     /* NULL if unknown */
 	u32 line;	      /* 0 if unknown */
-	/* One pointer for each entry of the debug information; NULL if there is none. */
+	/* The same pointer for all frames of one debug entry; NULL if there is no entry. */
 	const struct function_origin *origin;
 };
 

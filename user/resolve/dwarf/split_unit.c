@@ -8,7 +8,7 @@
 
 #define RANGE_LISTS_HEADER_SIZE 12
 
-/* A .dwo file has the same but for the first. */
+/* A .dwo file has the same sections, except for the first. */
 static const char *const package_sections[] = { ".debug_cu_index",
 						".debug_info.dwo",
 						".debug_abbrev.dwo",
@@ -27,7 +27,7 @@ bool split_unit_is_skeleton(Dwarf_Die *unit)
 	return dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name);
 }
 
-/* Finds the entries of unit @id in the file just opened, and closes that if it has none. */
+/* Finds the entries of unit @id in the file just opened, and closes the file if it has none. */
 static bool root_find(struct split_unit *unit, u64 id)
 {
 	Dwarf_CU *cu = NULL;
@@ -51,7 +51,7 @@ static bool unit_accept(const struct elf_file *candidate, void *context)
 	return root_find(query->unit, query->id);
 }
 
-/* A package has no identity of its own. Its units have, so a stale one yields nothing. */
+/* Accepts any package, as it has no identity. Its units have IDs, so a stale one yields nothing. */
 static bool package_accept(const struct elf_file *candidate, void *context)
 {
 	return dwarf_section_exists(candidate, package_sections[0]);
@@ -84,7 +84,7 @@ static struct dwarf_section section_of(const char *name, struct cursor bytes)
 	return (struct dwarf_section){ name, bytes, .size = cursor_left(&bytes) };
 }
 
-/* Opens a unit of @package as if it were a .dwo file, and frees it. */
+/* Opens a unit of @package as if it were a .dwo file, and frees the buffers of @unit. */
 static void package_unit_open(const struct elf_file *package, struct package_unit *unit,
 			      struct dwarf_file *dwarf)
 {
@@ -189,7 +189,7 @@ static u64 addr_at(const struct split_unit *unit, u64 index)
 	return cursor_uint(&addrs, unit->addr_size);
 }
 
-/* In the form of DWARF 4. */
+/* Reads a range list in the form of DWARF 4. */
 static void old_list_add(const struct split_unit *unit, struct cursor list, struct ranges *ranges,
 			 u64 value)
 {
@@ -238,7 +238,7 @@ static void list_add(const struct split_unit *unit, struct cursor list, struct r
 	}
 }
 
-/* libdw would check the operand against sections that only the skeleton's file has. */
+/* Finds a range list by hand: libdw would look for sections that only the skeleton's file has. */
 static struct cursor list_of(const struct split_unit *unit, const Dwarf_Attribute *attribute)
 {
 	const struct elf_file *file = unit->dwarf.file;

@@ -15,8 +15,8 @@ struct split_package {
 void split_package_deinit(struct split_package *package);
 
 /*
- * blip joins a unit to its skeleton with every libdw (0.196 is the last checked). That can only
- * open the file itself, at the paths of the build and whatever is there, and never in an archive.
+ * blip joins a unit to its skeleton itself. libdw (up to 0.196 at least) insists on opening the
+ * .dwo file on its own: only at the build's paths, whatever is there, and never in an archive.
  */
 struct split_unit {
 	struct elf_file *own_file; /* NULL if the unit is from a package */
@@ -32,7 +32,7 @@ struct split_unit {
 };
 
 bool split_unit_is_skeleton(Dwarf_Die *unit);
-/* @sections holds the skeleton. */
+/* @sections is the ELF file that holds the skeleton. */
 struct split_unit *split_unit_open(const struct debug_owner *owner, struct split_package *package,
 				   const struct elf_file *sections, Dwarf_Die *skeleton,
 				   GError **error);

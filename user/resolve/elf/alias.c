@@ -7,7 +7,7 @@
 
 #define ALIASES_SHOWN 4
 
-/* A function is called by a name of the first kind that it has. */
+/* In the order of preference, for the name to show. */
 enum alias_kind {
 	ALIAS_ORDINARY,
 	ALIAS_WEAK,	/* in C, weak is how a library adds a second name */

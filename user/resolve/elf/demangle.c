@@ -20,7 +20,7 @@ struct output {
 typedef int demangler(const char *linker_name, int options, demangle_callbackref put,
 		      void *context);
 
-/* The demanglers cannot be told to stop. Their state is on the stack, so they can be left. */
+/* The demanglers cannot be told to stop, but their state is on the stack: longjmp() is safe. */
 static void output_put(const char *text, size_t size, void *context)
 {
 	struct output *output = context;
@@ -83,7 +83,7 @@ static void nodes_visit(const struct demangle_component *node, struct tree *tree
 	}
 }
 
-/* For a parameter pack, the demangler searches whole trees without printing anything. */
+/* Bounds the tree first: for a parameter pack, the demangler searches it without any output. */
 static bool packs_are_bounded(const char *linker_name)
 {
 	struct tree tree = { NULL, 2 * strlen(linker_name) * sizeof(struct demangle_component),
@@ -98,8 +98,8 @@ static bool packs_are_bounded(const char *linker_name)
 }
 
 /*
- * The demangler counts through the lifetimes of a Rust binder ("G", a number) without any output.
- * What looks like a large one may be in a hash or a word; only then does it parse with "g" too.
+ * The demangler counts through the lifetimes of a Rust binder ("G", a number) without any output,
+ * so a large one is refused. A false match, in a hash or a word, still parses with "g" for "G".
  */
 static bool binders_are_bounded(const char *linker_name)
 {

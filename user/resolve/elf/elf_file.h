@@ -10,7 +10,7 @@
 
 #define ELF_MAX_SECTIONS 16384
 #define ELF_MAX_SEGMENTS 1024
-/* Compressed data may grow to the first of these, plus the second times the file's size. */
+/* Compressed data may grow to ELF_FREE_EXPANSION plus ELF_MAX_RATIO times the file's size. */
 #define ELF_FREE_EXPANSION MIB
 #define ELF_MAX_RATIO 128
 
@@ -63,7 +63,7 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const GElf_Shd
 struct cursor elf_file_section(const struct elf_file *file, const char *name);
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 bool elf_file_has_dwarf(const struct elf_file *file);
-/* Of no kind if it has none. */
+/* Of kind FILE_ID_NONE if the file has no build ID. */
 struct file_id elf_file_build_id(const struct elf_file *file);
 
 /* Sets @file_offset, and returns how many bytes its segment has from there; 0 outside all. */

@@ -67,7 +67,7 @@ static bool bytes_unpack(struct unpacker *unpacker, void *bytes, size_t size)
 	return out.pos == size;
 }
 
-/* The memory that they take, or UINT64_MAX unless they ascend within the file. */
+/* The memory that the pieces take, or UINT64_MAX unless they ascend within the file. */
 static u64 pieces_measure(const struct outline_header *header, const struct outline_piece *pieces)
 {
 	u64 end = 0, pages = 0, next_page = 0;

@@ -4,7 +4,7 @@
 
 #include "resolve/elf/elf_file.h"
 
-/* The store's copy of only a binary's names and unwind rules. Otherwise like elf_file_new(). */
+/* Opens an outline (see capture/outline.h). Otherwise like elf_file_new(). */
 struct elf_file *outline_open(GBytes *packed, const char *origin);
 
 /* The symbol file that @file carries in .gnu_debugdata. */

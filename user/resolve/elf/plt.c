@@ -58,7 +58,7 @@ static bool relocation_read(const struct elf_section *table, int index, GElf_Rel
 	return true;
 }
 
-/* With IBT, the half of a stub that calls the binder only says which relocation it stands for. */
+/* With IBT, a stub's lazy half only pushes a relocation's number; that gives the slot. */
 static u64 x86_pushed_slot(const struct elf_file *file, u32 operand)
 {
 	bool is_i386 = file->header.e_machine == EM_386;

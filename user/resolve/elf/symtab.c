@@ -7,7 +7,7 @@
 
 #define VERSYM_HIDDEN 0x8000
 #define PREFETCH_DISTANCE 16
-/* Any number of symbols can share one address and one long name. */
+/* A bound on the work, since any number of symbols can share one address and one long name. */
 #define ALIASES_MAX_SIZE (16 * MIB)
 
 struct entry {
@@ -30,7 +30,7 @@ struct symtab {
 	GPtrArray *units;    /* the names of source files, after a "" for the unknown one */
 	struct twins *twins; /* made on first use */
 	bool has_statics;
-	bool has_globals; /* outside .dynsym, which then only repeats them */
+	bool has_globals; /* in .symtab, so that .dynsym only repeats them */
 	bool is_sorted;
 	bool is_go; /* where dots and at signs belong to the name */
 };
@@ -90,7 +90,7 @@ static bool is_local(const GElf_Sym *symbol)
 	       GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
 }
 
-/* Symbols that the linker or link-time optimization made follow a file without a real name. */
+/* Unit 0 is for files without a real name, as the linker and link-time optimization make them. */
 static u32 unit_add(struct symtab *symtab, const char *name)
 {
 	if (!name || !*name || *name == '<')
@@ -186,7 +186,7 @@ static struct alias alias_of(const struct symtab *symtab, const struct entry *en
 	};
 }
 
-/* Names @symbol after those of @type that start where @last does, the last of them in @ranges. */
+/* Names @symbol after the symbols of @type at one address; @last is the last of them in @ranges. */
 static void symbol_name(struct symtab *symtab, struct elf_symbol *symbol,
 			const struct ranges *ranges, const struct addr_range *last, u8 type)
 {
@@ -238,8 +238,8 @@ static u64 next_start_addr(const struct ranges *ranges, u64 addr)
 }
 
 /*
- * Code whose name was stripped may follow a symbol without a size. So that covers only what its
- * call-frame information does or, if nothing was stripped, all up to the next function.
+ * Code whose name was stripped may follow a symbol without a size. So such a symbol covers only
+ * what its call-frame information does or, if nothing was stripped, all up to the next function.
  */
 static u64 unsized_end_addr(const struct symtab *symtab, const struct addr_range *range)
 {

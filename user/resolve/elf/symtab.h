@@ -24,7 +24,7 @@ struct symtab;
 struct symtab *symtab_new(const struct elf_file *file);
 void symtab_free(struct symtab *symtab);
 
-/* Whether static functions are in it, which they are not after stripping. */
+/* Whether the table has static functions, which stripping removes. */
 bool symtab_has_statics(const struct symtab *symtab);
 /* Adds the tables of a debug file. Only before the first look-up. */
 void symtab_add(struct symtab *symtab, const struct elf_file *file);

@@ -82,7 +82,10 @@ static int piece_compare(const void *a, const void *b)
 		       COMPARE(left->member->symbol.position, right->member->symbol.position);
 }
 
-/* Symbols whose STT_FILE entry is gone seem to be of the unit before: it has a piece twice. */
+/*
+ * Symbols whose STT_FILE entry is gone seem to belong to the unit before. So a unit that has the
+ * same piece twice is false, and its symbols get no unit.
+ */
 static void false_units_drop(GArray *pieces)
 {
 	const struct piece *last = NULL;
@@ -98,7 +101,7 @@ static void false_units_drop(GArray *pieces)
 	table_deinit(&false_units);
 }
 
-/* One for each address: by unit, then by the kind of piece, whole ones first, then as listed. */
+/* One piece for each address, sorted by unit, by kind (whole functions first), then as listed. */
 static GArray *pieces_list(const struct twins *twins, const struct member *member)
 {
 	GArray *pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
@@ -126,7 +129,7 @@ static GArray *pieces_list(const struct twins *twins, const struct member *membe
 	return pieces;
 }
 
-/* Returns its index. */
+/* Returns the new function's index. */
 static u32 function_add(struct family *family, const struct piece *piece)
 {
 	struct twin_function twin = { piece->member->symbol.addr, piece->unit,
@@ -160,9 +163,9 @@ static u32 distance(const struct piece *a, const struct piece *b)
 }
 
 /*
- * No function has two pieces of one kind, so the commonest kind says how many functions there
- * are. Where each has a piece of another kind, those come in the same order; otherwise such a
- * piece is that of the nearest.
+ * Groups the pieces that have no unit. No function has two pieces of one kind, so the commonest
+ * kind says how many functions there are. If another kind is as common, its pieces come in the same
+ * order; otherwise each goes to the function that is nearest in the list of symbols.
  */
 static void unitless_sort_out(struct family *family, const struct piece *first,
 			      const struct piece *end)
@@ -191,8 +194,8 @@ static void unitless_sort_out(struct family *family, const struct piece *first,
 }
 
 /*
- * The pieces of a global function are local symbols too. So a unit has a function of its own if it
- * has the whole one, or if no function is left whose pieces these could be.
+ * Groups the pieces that have a unit. Those of a global function are local symbols too, so a unit
+ * gets its own function only if it has the whole one, or no function exists that could own them.
  */
 static void units_sort_out(struct family *family, const struct piece *first,
 			   const struct piece *end)

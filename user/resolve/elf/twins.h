@@ -4,12 +4,13 @@
 
 #include "base/types.h"
 
-/* Beyond this many, those of one name count as one function, since each is compared with each. */
+/* More twins than this count as one function, since comparing them takes quadratic time. */
 #define TWINS_MAX 1024
 
 /*
  * A compiler also makes several symbols of one function: its pieces, such as f.cold and f.isra.0.
- * The list alone tells these from twins, so the answer does not depend on what was sampled.
+ * The list of symbols alone tells pieces from twins, so the answer does not depend on what was
+ * sampled.
  */
 struct twins;
 
@@ -18,7 +19,7 @@ struct twin_symbol {
 	const char *linker_name; /* must outlive the struct twins */
 	u64 addr;
 	u32 position; /* in the list, where the symbols of one unit are neighbours */
-	u32 unit;     /* the same for those of one source file; 0 if unknown */
+	u32 unit;     /* equal for the symbols of one source file; 0 if unknown */
 	bool is_local;
 };
 
@@ -32,7 +33,7 @@ struct twin_function {
 struct twins *twins_new(void);
 void twins_free(struct twins *twins);
 
-/* Give it the local symbols first: another is kept only if a static one has its name. */
+/* Add the local symbols first: a global one is kept only if a local one has its name. */
 void twins_add(struct twins *twins, struct twin_symbol symbol);
 
 /*

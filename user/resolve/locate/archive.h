@@ -5,8 +5,8 @@
 #include "capture/reader.h"
 
 /*
- * After the capture, each member is named IDENTITY/ROLE, and so are the GBytes in a table @files.
- * An archive is not compressed, so that it can be read without unpacking it.
+ * The members after the capture are named IDENTITY/ROLE, and a table @files maps such names to
+ * GBytes. An archive is not compressed, so that it can be read without unpacking it.
  */
 
 bool is_archive(const char *path);

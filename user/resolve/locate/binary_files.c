@@ -34,7 +34,7 @@ static bool outline_accept(const struct elf_file *candidate, void *context)
 	const struct outline_query *query = context;
 	struct file_id found;
 
-	/* Without sections, libdw would search the holes. */
+	/* Refuse one without sections, where libdw would search the outline's holes. */
 	if (!elf_nextscn(candidate->elf, NULL) ||
 	    g_bytes_get_size(candidate->bytes) < query->least_file_size)
 		return false;

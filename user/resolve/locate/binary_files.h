@@ -7,8 +7,8 @@
 enum binary_state {
 	BINARY_FOUND,	     /* and its identity is the recorded one */
 	BINARY_MISSING,	     /* no copy of it is anywhere */
-	BINARY_CHANGED,	     /* the same, and its path holds another file */
-	BINARY_UNREADABLE,   /* the same, and its path may not be read */
+	BINARY_CHANGED,	     /* no copy, and its path holds another file */
+	BINARY_UNREADABLE,   /* no copy, and its path may not be read */
 	BINARY_UNIDENTIFIED, /* the recording could not read it, or it is no ELF file */
 };
 

@@ -24,7 +24,7 @@ struct finder {
 	GHashTable *recorders; /* the UIDs for whom the captures were made */
 	GHashTable *refused;   /* the paths that have had their notice */
 	GHashTable *offered;   /* from archives and captures, as in archive.h */
-	GHashTable *used;      /* what searches have returned, likewise */
+	GHashTable *used;      /* the files that searches have returned, by the same keys */
 };
 
 void finder_init(struct finder *finder, const struct binary_search *where,
@@ -47,7 +47,7 @@ struct candidate_path {
 
 /* Each takes over @path, and makes the list if it is NULL. A path that is NULL adds nothing. */
 void candidates_add(GArray **list, char *path, bool is_vouched);
-/* A path of the recorded machine: in @sysroot, if there is one, and as it is. */
+/* Adds a path of the recorded machine: first in @sysroot, if there is one, then as it is. */
 void candidates_add_recorded(GArray **list, const char *sysroot, char *path);
 
 /* One search: among the offered files, then the @candidates, then on the servers. */

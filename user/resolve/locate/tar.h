@@ -15,6 +15,6 @@ struct tar_member {
 /* Steps to the next member, whose size is not checked against the file's. Zero @member to start. */
 bool tar_next(int fd, struct tar_member *member);
 
-/* Each fails with errno set. @name has at most 100 bytes after its last slash, and 155 before. */
+/* Each fails with errno set. @name has at most 99 bytes after its last slash, and 155 before. */
 bool tar_append(int fd, const char *name, GBytes *contents);
 bool tar_finish(int fd);
