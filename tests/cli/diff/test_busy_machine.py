@@ -121,6 +121,7 @@ SETTINGS = {
 }
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("rounds", [2, deep(6)])
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_false_alarms_stay_within_the_level(host, setting, rounds):

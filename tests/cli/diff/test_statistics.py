@@ -74,6 +74,7 @@ CHANGES = {"f2": 1.2, "f3": 0.5, "f20": 4, "f30": 0}
 
 
 # At a true rate of 5%, these bounds are passed with a probability of 98%.
+@pytest.mark.full
 @pytest.mark.parametrize("count, most", [(20, 3), deep(200, 16)])
 @pytest.mark.parametrize("changes", [{}, CHANGES], ids=["false alarms", "coverage"])
 @pytest.mark.parametrize("case", CASES)

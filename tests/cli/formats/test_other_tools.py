@@ -143,7 +143,7 @@ def script_lines(text):
         line = re.sub(r"\w+ \[truncated\] .*", "[truncated]", line)
         line = re.sub(r"(ffffffff\w{8} .*) \((\[\w+(\.kallsyms)?\])\)$", r"\1", line)
         line = re.sub(r"(ffffffff\w{8}) (.*) \(\2\)$", r"\1 \2", line)
-        lines.append(re.sub(r"\S+ (\(\S+\.so\S*\))$", r"\1", line).split())
+        lines.append(re.sub(r"(\s[0-9a-f]+) [^:]* (\(\S+\.so\S*\))$", r"\1 \2", line).split())
     return lines
 
 

@@ -111,6 +111,7 @@ def test_root_loses_nothing_behind_a_crowd(host):
     assert all("crowd_run" in stack for stack in folded if stack[-1] == "heavy")
 
 
+@pytest.mark.full
 def test_an_ordinary_user_keeps_the_shares_behind_a_crowd(host, ordinary):
     truth, rows = record(host, "crowd 600 4000", "-g", wrapper=ordinary)
     assert host.info()["lost"] <= host.info()["samples"] / 100

@@ -70,6 +70,7 @@ def test_the_c_library_with_its_rules_hidden(host):
     assert not [verdict for verdict in verdicts if verdict.word == "wrong"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("flags", [deep(""), "-static-pie"])
 def test_from_the_entry_point_to_the_exit(host, flags):
     verdicts = step(host, shapes(host, flags=flags), "run-through", start="exec")
