@@ -4,6 +4,7 @@
 import pytest
 
 from harness import PROGRAMS, share
+from harness.recording import STEPS
 
 
 @pytest.mark.guest(arch="arm64")
@@ -55,3 +56,16 @@ def test_an_arm64_recording_is_annotated_alike_in_the_guest_and_on_the_host(gues
     assert here["unit"] == "events" and here["samples"] > 0
     assert any(row["text"].startswith("udiv") for row in here["code"][0]["instructions"])
     assert any("the division" in row["text"] for row in here["sources"][1]["lines"])
+
+
+@pytest.mark.guest(arch="arm64", insmod=True)
+def test_a_library_that_ran_amid_like_samples_is_stored(guest):
+    """The collector takes such a run of one thread's samples in one step."""
+    library = guest.program("record/plugin.c", flags="-shared -fPIC -DNAME=brief")
+    guest.run(f"""
+        cp {library} gone.so
+        blip record --source pmu -e cycles:u:sa=1000000 -- {guest.program(STEPS)} \\
+            plugin=./gone.so first=150 in_plugin=15 first=150""")
+    samples = guest.samples()["brief"]
+    guest.run("rm gone.so")
+    assert guest.samples()["brief"] == samples > 0

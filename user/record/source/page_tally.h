@@ -26,7 +26,8 @@ static inline void page_tally_spill(struct page_tally *tally, struct page_count 
 	slot->count = 0;
 }
 
-static inline void page_tally_add(struct page_tally *tally, u32 pid, u64 addr)
+/* Where to count the samples of @pid on the page of @addr, until the next call. */
+static inline struct page_count *page_tally_find(struct page_tally *tally, u32 pid, u64 addr)
 {
 	u64 page = addr >> PAGE_TALLY_SHIFT;
 	struct page_count *slot = &tally->slots[hash_u64(page + pid) >> (64 - PAGE_TALLY_BITS)];
@@ -35,7 +36,7 @@ static inline void page_tally_add(struct page_tally *tally, u32 pid, u64 addr)
 		page_tally_spill(tally, slot);
 		*slot = (struct page_count){ page, pid };
 	}
-	slot->count++;
+	return slot;
 }
 
 /* Moves all counts to the end of @list. */

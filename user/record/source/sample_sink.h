@@ -65,7 +65,7 @@ static inline void sample_sink_note(struct sample_sink *sink, const struct sampl
 		for (u32 i = 0; stack && i < stack->kernel_chain_length; i++)
 			sample_sink_note_kernel_addr(sink, stack->kernel_chain[i] - 1);
 	} else {
-		page_tally_add(&sink->pages, sample->pid, sample->ip);
+		page_tally_find(&sink->pages, sample->pid, sample->ip)->count++;
 	}
 }
 
