@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * A guest's first process. It runs the host's commands one at a time and sends back their output
- * and status. machine.py is the other end of the serial port.
- */
+/* A guest's first process: it runs the commands of machine.py, and sends back their results. */
 #include <err.h>
 #include <fcntl.h>
 #include <poll.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The registers of AMD's core counters. */
+/* Models the MSRs of AMD's core counters, and the rate of each event. */
 #include "model.h"
 
 #define PERF_CNTR_GLOBAL_STATUS 0xc0000300

@@ -141,8 +141,7 @@ static void interrupt(struct model_cpu *cpu)
 		*entry |= MODEL_LVT_MASKED;
 }
 
-/* An overflow only arms PEBS. The event after it writes the record, and then comes the interrupt.
- */
+/* An overflow only arms PEBS. The next event writes the record, and then comes the interrupt. */
 void model_retire(struct model_cpu *cpu, const struct model_instruction *instruction)
 {
 	struct model_span one = { 1, instruction->is_branch };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* AMD's instruction-based sampling of ops. That of fetches can be turned on, and never fires. */
+/* Models AMD's instruction-based sampling of ops; that of fetches can be on but never fires. */
 #include "model.h"
 
 #define IBS_FETCH_CTL 0xc0011030
@@ -49,7 +49,7 @@ static bool is_counting(const struct model_cpu *cpu)
 	return model_ibs_is_enabled(cpu) && !model_ibs_is_waiting(cpu);
 }
 
-/* NULL for one that software cannot write. */
+/* NULL for a register that software cannot write. */
 static uint64_t *control_at(struct model_cpu *cpu, uint32_t msr)
 {
 	struct model_registers *registers = &cpu->registers;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Intel's registers. */
+/* Models the MSRs of Intel's PMU, the rate of each event, and the errata on their use. */
 #include "model.h"
 
 enum {
@@ -88,7 +88,7 @@ static uint64_t global_bits(const struct model_core *core)
 	return core->counters | (core->metrics_register ? GLOBAL_METRICS : 0);
 }
 
-/* One that holds what was written to it, if the core has it. */
+/* A register that only holds what was written to it. @defined is 0 if the core lacks it. */
 struct plain_register {
 	uint64_t *value;
 	uint64_t defined;
@@ -204,7 +204,7 @@ static bool write_overflow_control(struct model_cpu *cpu, uint64_t value)
 {
 	bool has_version_4 = (model_cpuid(cpu, 0xa, 0).eax & 0xff) >= 4;
 
-	/* A fault, but no broken rule: nothing else tells a driver. */
+	/* This faults but breaks no rule, since a driver has no other way to find out. */
 	if (has_version_4 && cpu->core->cannot_freeze && value & STATUS_VERSION_4_BITS)
 		return false;
 	if (value & ~(global_bits(cpu->core) | STATUS_OTHER_BITS |

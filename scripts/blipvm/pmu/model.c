@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The ways to the registers that both vendors have: CPUID, MSRs, RDPMC and the local APIC. */
+/* Resets the model, and answers CPUID, RDMSR, WRMSR, RDPMC and the local APIC for either vendor. */
 #include <string.h>
 
 #include "model.h"

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * A model of one x86 core's PMU, for QEMU and for the driver's unit tests. It shares no constant
- * with the driver. An instruction takes one cycle. Branches are counted as they happen, and every
- * other event comes at a fixed rate.
- */
+/* A model of one x86 core's PMU, for QEMU and for the driver's unit tests. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+/* No constant is shared with the driver, so that a wrong one there fails a test. */
 #define MODEL_BIT(n) (1ULL << (n))
 #define MODEL_BITS(high, low) (~0ULL >> (63 - (high)) & ~0ULL << (low))
 #define MODEL_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -32,12 +29,12 @@
 #define MODEL_LVT_MASKED 0x10000U
 #define MODEL_IBS_LVT 1 /* among the extended entries */
 
-/* Events in 16 cycles. */
+/* Events in 16 cycles, each of which retires one instruction. Only branches have no fixed rate. */
 #define MODEL_RATE_CYCLES 16
 #define MODEL_RATE_REFERENCE 12
 #define MODEL_RATE_SLOTS 64
 #define MODEL_RATE_OTHER 4
-#define MODEL_RATE_BRANCHES UINT32_MAX /* stands for one in each branch */
+#define MODEL_RATE_BRANCHES UINT32_MAX /* one event for each branch */
 
 /* Bits of the mode that code runs in. */
 #define MODEL_IN_USER 1U
@@ -54,11 +51,11 @@ struct model_setting {
 
 /* Reads and writes return false for what would fault. */
 struct model_vendor {
-	uint32_t msr_ranges[12][2]; /* the first and last of what some core of this vendor has */
+	uint32_t msr_ranges[12][2]; /* first and last; the MSRs of all this vendor's cores */
 	bool (*read)(struct model_cpu *cpu, uint32_t msr, uint64_t *value);
 	bool (*write)(struct model_cpu *cpu, uint32_t msr, uint64_t value);
 	struct model_setting (*setting)(const struct model_cpu *cpu, unsigned int counter);
-	/* Optional: a counter starts from a value that was written to it. */
+	/* Optional: checks a written value against the errata when its counter first counts. */
 	void (*check_load)(struct model_cpu *cpu, unsigned int counter);
 };
 
@@ -83,7 +80,7 @@ enum model_unmask_rule {
 	MODEL_UNMASK_SMALL_CORE, /* the same, and before the counters restart */
 };
 
-/* What CPUID says, and apart from it what the core really has. */
+/* A core's CPUID leaves and its real features, which need not agree. */
 struct model_core {
 	const struct model_vendor *vendor;
 	const char *vendor_name;
@@ -167,9 +164,9 @@ struct model_cpu {
 	uint64_t ibs_data;
 	uint64_t ibs_tagged;
 	uint64_t ibs_samples;
-	bool ibs_nmi_after_stop; /* for the user to set */
+	bool ibs_nmi_after_stop; /* set by a test */
 
-	unsigned int raised; /* NMIs, for the user to deliver and to reset */
+	unsigned int raised; /* NMIs, for the caller to deliver and to reset */
 	/* The first thing that would fault, or that the manual or an erratum forbids. */
 	const char *broken_rule;
 	uint32_t broken_register;
@@ -232,22 +229,22 @@ void model_leave_nmi(struct model_cpu *cpu);
 
 /* counting.c */
 
-/* What can retire before anything but counting happens. */
+/* How much can retire before the next overflow, PEBS record or IBS sample. */
 struct model_span model_quiet_span(const struct model_cpu *cpu, unsigned int mode);
-/* At most that much. */
+/* Counts @span, which must lie within the quiet span. */
 void model_pass(struct model_cpu *cpu, unsigned int mode, struct model_span span);
-/* Any one instruction. */
+/* Counts one instruction, with the overflows, records and interrupts that it causes. */
 void model_retire(struct model_cpu *cpu, const struct model_instruction *instruction);
 
 bool model_is_active(const struct model_cpu *cpu);
 /* Whether sampling would stall if no NMI were on its way. */
 bool model_needs_service(const struct model_cpu *cpu);
 
-/* The rest is for the parts of the model. */
+/* The rest is private to the files of this directory. */
 
-/* Returns false. */
+/* Notes the first broken rule, and returns false. */
 bool model_break_rule(struct model_cpu *cpu, uint32_t reg, const char *rule);
-/* Unless @value has other bits than @defined. */
+/* Stores @value, or breaks a rule if it has a bit outside @defined. */
 bool model_store(struct model_cpu *cpu, uint32_t msr, uint64_t *to, uint64_t value,
 		 uint64_t defined);
 bool model_write_select(struct model_cpu *cpu, uint32_t msr, unsigned int counter, uint64_t value,
@@ -264,7 +261,7 @@ bool model_pebs_assist(struct model_cpu *cpu, uint64_t counters,
 bool model_ibs_read(struct model_cpu *cpu, uint32_t msr, uint64_t *value);
 bool model_ibs_write(struct model_cpu *cpu, uint32_t msr, uint64_t value);
 uint64_t model_ibs_quiet_instructions(const struct model_cpu *cpu);
-/* @ip is the last one's. */
+/* @ip is the address of the last of the @instructions. */
 void model_ibs_count(struct model_cpu *cpu, uint64_t instructions, uint64_t ip);
 bool model_ibs_is_enabled(const struct model_cpu *cpu);
 bool model_ibs_is_waiting(const struct model_cpu *cpu);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Writes Intel's PEBS records. Their fields for memory accesses and branches are zero. */
+/* Writes Intel's PEBS records, with zeros in the fields for memory accesses and branches. */
 #include "model.h"
 
 #define GROUP_MEMORY MODEL_BIT(0)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The modelled processors. Their CPUID leaves have the fields that concern the PMU, and no other.
- */
+/* Describes each modelled processor: its counters, its errata and the PMU's fields of CPUID. */
 #include <string.h>
 
 #include "model.h"

@@ -1,12 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Counts the instructions and branches of QEMU's blocks of translated code.
- *
- * The model says how many can retire before something happens. Each block takes its own from that
- * budget as it starts. One that cannot pay is cut short, so that the instruction at which something
- * happens runs alone. Records and interrupts are thus exact to the instruction, with or without
- * -icount.
- */
+/* Counts the instructions and branches of QEMU's blocks of translated code, and delivers NMIs. */
 #include "qemu/osdep.h"
 
 #include "cpu.h"
@@ -21,7 +14,12 @@
 #include "core.h"
 #include "hooks.h"
 
-/* A budget or a cost has the instructions in its low half, and the branches in its high half. */
+/*
+ * The model gives a budget: how much can retire before something happens. Each block subtracts its
+ * cost as it starts. One that costs too much is cut short, so that the instruction at which
+ * something happens runs alone. Records and interrupts are thus exact, with or without -icount.
+ * A budget or a cost has the instructions in its low half, and the branches in its high half.
+ */
 #define BRANCH (1ULL << 32)
 #define OVERDRAWN 0x8000000080000000ULL
 #define LATE_ONE_IN 4
@@ -229,7 +227,7 @@ void pmu_enter_nmi(CPUState *cpu)
 	model_enter_nmi(model);
 }
 
-/* Time passes, with no instructions to measure the way of an NMI. */
+/* An NMI's delay is counted in instructions, and a waiting CPU runs none: deliver them all now. */
 void pmu_wait(CPUState *cpu)
 {
 	pmu_settle(cpu);
@@ -249,7 +247,7 @@ static struct model_span quiet_span(const struct pmu_core *core)
 				    MIN(span.branches, INT32_MAX) };
 }
 
-/* At the start of a block that has taken @cost and could not pay. */
+/* Called at the start of a block whose @cost has overdrawn the budget. */
 void helper_pmu_budget_spent(CPUX86State *env, uint64_t cost)
 {
 	CPUState *cpu = env_cpu(env);

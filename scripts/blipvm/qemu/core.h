@@ -6,7 +6,7 @@
 
 #define PMU_NMIS_ON_THEIR_WAY 8
 
-/* Saved with a guest as it is, so it points to nothing that the device cannot set again. */
+/* Saved with a guest as it is, so device.c must renew every pointer in it after a load. */
 struct pmu_core {
 	struct model_cpu model;
 

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * QEMU's -device blip-pmu: its options, what it reports, and its saved state. The faults are no
- * part of that state, so one saved guest serves them all.
- */
+/* QEMU's -device blip-pmu: its options, what it reports, and its saved state. */
 #include "qemu/osdep.h"
 
 #include "cpu.h"
@@ -34,7 +31,7 @@ static void parse_limits(const char *text, struct model_limit *limits)
 	}
 }
 
-/* Also after a load, which has brought the addresses and the faults of another process. */
+/* Also renews a loaded state's pointers and faults, so that one saved guest serves all faults. */
 static int plant_faults(void *opaque, int version)
 {
 	struct pmu *pmu = opaque;

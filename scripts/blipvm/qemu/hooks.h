@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What QEMU calls, from the lines that qemu_edits.py adds to it. All run on the CPUs' thread. */
+/* What QEMU calls on the CPUs' thread, from the lines that qemu_edits.py adds to it. */
 #pragma once
 
 struct DisasContextBase;
