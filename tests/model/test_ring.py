@@ -41,10 +41,9 @@ def test_the_protocol_holds_for_longer_and_deeper_runs(tmp_path, levels, records
     assert search(tmp_path, levels=levels, records=records) is None
 
 
+@pytest.mark.deep
 @pytest.mark.parametrize("defines", [
-    ("BREAK_RECHECK",),
-    *(pytest.param(defines, marks=pytest.mark.deep) for defines in [
-        ("BREAK_NESTING",), ("BREAK_ATOMIC_CLAIM",), ("BREAK_TRIM",), ("BREAK_EARLY_COMMIT",),
-        ("BREAK_DISTRUST", "WILD_TAIL")])], ids=lambda defines: defines[0])
+    ("BREAK_RECHECK",), ("BREAK_NESTING",), ("BREAK_ATOMIC_CLAIM",), ("BREAK_TRIM",),
+    ("BREAK_EARLY_COMMIT",), ("BREAK_DISTRUST", "WILD_TAIL")], ids=lambda defines: defines[0])
 def test_a_broken_protocol_fails(tmp_path, defines):
     assert "assertion violated" in search(tmp_path, *defines)

@@ -183,7 +183,7 @@ static struct expansion location_expand(struct frames *frames, u32 id)
 /* Copies the frames' names again: a function gets a tag once its twin is met, which can be late. */
 static void frame_names_renew(struct frames *frames)
 {
-	frames->label_changes = resolver_label_changes(frames->resolver);
+	frames->name_changes = resolver_name_changes(frames->resolver);
 	array_for_each(struct frame, frame, frames->all)
 		if (frame->identity)
 			frame->function = frame->identity->display_name;
@@ -193,7 +193,7 @@ struct expansion frames_learn(struct frames *frames, u32 location)
 {
 	struct expansion expansion = location_expand(frames, location);
 
-	if (frames->label_changes != resolver_label_changes(frames->resolver))
+	if (frames->name_changes != resolver_name_changes(frames->resolver))
 		frame_names_renew(frames);
 	if (location >= frames->expansions->len)
 		g_array_set_size(frames->expansions, location + 1);

@@ -47,7 +47,7 @@ struct frames {
 	const struct name_filter *filter;
 	enum frame_grain grain;
 	bool inlines;
-	u32 label_changes; /* resolver_label_changes() when the frames were last named */
+	u32 name_changes; /* resolver_name_changes() when the frames were last named */
 
 	GArray *all;	     /* struct frame, by id */
 	GArray *modules;     /* struct module, by id */

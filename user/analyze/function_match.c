@@ -114,7 +114,7 @@ bool *function_match(const struct frames *frames, const char *typed, GError **er
 	g_autofree char *wanted = g_strstrip(g_utf8_make_valid(typed, -1));
 	g_autofree bool *matches = g_new0(bool, frames->all->len);
 	g_autofree char *name = g_strdup(wanted);
-	const char *tag = label_cut_tag(name);
+	const char *tag = display_name_cut_tag(name);
 
 	if (matches_find(frames, wanted, NULL, matches) ||
 	    (tag && matches_find(frames, name, tag, matches)))

@@ -192,7 +192,7 @@ static bool pattern_resolve(struct search *search, char *word, GError **error)
 
 	if (!*pattern.name || (pattern.module && !*pattern.module))
 		return fail_usage(error, "write FUNCTION or MODULE:FUNCTION, with * as a wildcard");
-	pattern.tag = label_cut_tag(pattern.name);
+	pattern.tag = display_name_cut_tag(pattern.name);
 	if (!module_find(search, &pattern, error))
 		return false;
 	for (enum name_match strictness = MATCH_STEM; !matches && strictness < MATCH_COUNT;

@@ -39,6 +39,9 @@ static char *line_read(char *buffer, int size, void *context)
 	if (*buffer == '[' && strcspn(buffer, "]") > MAX_SECTION_LENGTH + 1)
 		fail_usage(&reader->error, "a section's name has at most %d characters",
 			   MAX_SECTION_LENGTH);
+	/* inih would drop it. */
+	else if (*buffer == '[' && g_regex_match_simple("^[^]]*][^#;]*=", buffer, 0, 0))
+		fail_usage(&reader->error, "a key needs a line of its own, below the section's");
 	return buffer;
 }
 
@@ -71,7 +74,7 @@ static int entry_take(void *context, const char *section, const char *key, const
 
 	if (quote && !quote[1]) {
 		*quote = '\0';
-		entry.value++;
+		entry.value = g_strstrip(value + 1);
 	}
 	return reader->take(reader->context, &entry, &reader->error);
 }

@@ -320,7 +320,7 @@ const struct function_identity *binary_twin(struct binary *binary, const struct 
 	return (const struct function_identity *)(uintptr_t)(known - 1);
 }
 
-const char *binary_label(struct binary *binary, const struct elf_symbol *symbol)
+const char *binary_display_name(struct binary *binary, const struct elf_symbol *symbol)
 {
 	const struct function_identity *twin = binary_twin(binary, symbol);
 
@@ -367,7 +367,7 @@ void binary_seek_like(struct binary *binary, const struct function_identity *oth
 		function_table_get(&binary->functions, other->name, *origin);
 }
 
-u32 binary_label_changes(const struct binary *binary)
+u32 binary_name_changes(const struct binary *binary)
 {
 	return binary->functions.change_count;
 }

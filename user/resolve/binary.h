@@ -54,7 +54,7 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
  */
 const struct function_identity *binary_twin(struct binary *binary, const struct elf_symbol *symbol);
 /* The display name of @symbol: its name, with a tag if it has twins. */
-const char *binary_label(struct binary *binary, const struct elf_symbol *symbol);
+const char *binary_display_name(struct binary *binary, const struct elf_symbol *symbol);
 /* Which function @symbol is a piece of, also among those that are only inlined. Reads DWARF. */
 const struct function_identity *binary_function(struct binary *binary,
 						const struct elf_symbol *symbol);
@@ -64,7 +64,7 @@ const struct function_identity *binary_inlined_function(struct binary *binary,
 /* Enters the functions with the name and file of @other, from another build, so they get tags. */
 void binary_seek_like(struct binary *binary, const struct function_identity *other);
 /* Grows whenever a function that was returned above gets another display name. */
-u32 binary_label_changes(const struct binary *binary);
+u32 binary_name_changes(const struct binary *binary);
 
 /* What the line tables say of the source file @path, which binary_source() has named. */
 struct source_facts binary_source_facts(const struct binary *binary, const char *path);

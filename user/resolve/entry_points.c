@@ -56,7 +56,7 @@ const char *entry_point_name(const struct entry_point *point)
 {
 	const struct elf_symbol *symbol = binary_symbol(point->binary, point->elf_addr);
 
-	return symbol ? binary_label(point->binary, symbol) : point->name;
+	return symbol ? binary_display_name(point->binary, symbol) : point->name;
 }
 
 bool entry_point_fits_tag(const struct entry_point *point, const char *tag)

@@ -29,12 +29,12 @@ void function_table_deinit(struct function_table *table)
 }
 
 /* Brackets, because tools that read exports take parentheses for parameters, and drop them. */
-char *label_make(const char *name, const char *tag)
+char *display_name_make(const char *name, const char *tag)
 {
 	return tag ? g_strdup_printf("%s [%s]", name, tag) : g_strdup(name);
 }
 
-const char *label_cut_tag(char *display_name)
+const char *display_name_cut_tag(char *display_name)
 {
 	char *start = g_str_has_suffix(display_name, "]") ? g_strrstr(display_name, " [") : NULL;
 
@@ -74,7 +74,7 @@ static bool display_name_renew(struct function_table *table, struct function_ide
 
 	if (tag == function->tag)
 		return false;
-	display_name = label_make(function->name, tag);
+	display_name = display_name_make(function->name, tag);
 	function->tag = tag;
 	function->display_name = g_string_chunk_insert(table->strings, display_name);
 	return true;

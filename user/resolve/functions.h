@@ -47,6 +47,6 @@ const struct function_identity *function_table_get(struct function_table *table,
 /* Whether a name with @tag, from this or another build, can mean @function, which may be NULL. */
 bool function_fits_tag(const struct function_identity *function, const char *tag);
 
-char *label_make(const char *name, const char *tag);
+char *display_name_make(const char *name, const char *tag);
 /* Cuts the tag off a display name and returns the tag; or NULL if there is none. */
-const char *label_cut_tag(char *display_name);
+const char *display_name_cut_tag(char *display_name);

@@ -129,8 +129,8 @@ static const struct elf_symbol *symbol_of(const struct entry *entry)
 
 static void name_changes_count(struct location_table *table, struct location_module *module)
 {
-	table->label_changes += binary_label_changes(module->binary) - module->label_changes;
-	module->label_changes = binary_label_changes(module->binary);
+	table->name_changes += binary_name_changes(module->binary) - module->name_changes;
+	module->name_changes = binary_name_changes(module->binary);
 }
 
 static struct location *location_new(struct location_table *table, struct location_module *module,

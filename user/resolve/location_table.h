@@ -12,7 +12,7 @@ struct location_table {
 	GPtrArray *functions; /* of struct location */
 	GStringChunk *strings;
 	struct function_table kernel_twins;
-	u32 label_changes;
+	u32 name_changes;
 };
 
 /* What the locations in one binary share. It must last while the table is used. */
@@ -22,7 +22,7 @@ struct location_module {
 	const char *name; /* interned, like the path */
 	const char *path;
 	struct table functions; /* by the symbol's pointer, or without one by ~address */
-	u32 label_changes;	/* how many of the binary's the table has counted */
+	u32 name_changes;	/* how many of the binary's the table has counted */
 };
 
 /* The first ids: one each for all the addresses of which nothing more can be said. */

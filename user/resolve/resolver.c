@@ -291,7 +291,7 @@ bool resolver_has_source(struct resolver *resolver, u32 id)
 	return location_table_has_source(&resolver->locations, id);
 }
 
-u32 resolver_label_changes(const struct resolver *resolver)
+u32 resolver_name_changes(const struct resolver *resolver)
 {
-	return resolver->locations.label_changes;
+	return resolver->locations.name_changes;
 }

@@ -73,4 +73,4 @@ const struct location *resolver_function(struct resolver *resolver, u32 id);
 /* False if DETAIL_SOURCE has nothing to add. Opens debug information. */
 bool resolver_has_source(struct resolver *resolver, u32 id);
 /* Grows whenever the function of a location that was named gets another display name. */
-u32 resolver_label_changes(const struct resolver *resolver);
+u32 resolver_name_changes(const struct resolver *resolver);

@@ -102,6 +102,7 @@ ERRORS = [
     ("[metrics]\nx = 1 \u2013 2", 2, "has '\u2013 2' where"),
     ("[analysis]\nview\n[analysys]\nview = waits", 2, "neither"),
     ("[analysis]\nview = waits\n\f\vpie", 2, "unknown view 'waits pie'"),
+    ("[analysis] interval = 1ms", 1, "a line of its own"),
     ("interval = 1ms", 1, "in no section"),
     ("[analysis]\n\ninterval", 3, "neither '[section]', 'key = value' nor a comment"),
     ("[analysis\nview = waits", 1, "neither"),
@@ -177,3 +178,7 @@ def test_without_a_pmu_time_is_shown_and_metrics_say_why_not(host, name, metrics
     reasons = [metric["obstacle"] for metric in report["metrics"].values()]
     assert len(reasons) >= metrics and all("finds no PMU" in reason for reason in reasons)
     assert "finds no PMU" in host.blip("report").stdout
+
+
+def test_spaces_inside_quotes_do_not_matter(host):
+    assert plan(host, '[metrics]\nx = " by model "') == plan(host, "[metrics]\nx = by model")

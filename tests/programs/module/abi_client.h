@@ -153,8 +153,7 @@ static inline void work(unsigned int ms)
 {
 	char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	FOR_CPU_MS(ms, 1)
-	{
+	FOR_CPU_MS(ms, 1) {
 		*(volatile char *)page = 1;
 		madvise(page, 1, MADV_DONTNEED);
 		for (volatile int i = 0; i < 20000; i++)

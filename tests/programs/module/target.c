@@ -19,7 +19,7 @@ static char **arguments;
 static KEPT void spin(void)
 {
 	FOR_CPU_MS(ms, 100000)
-	KEEP(round);
+		KEEP(round);
 }
 
 static KEPT void recurse(int depth, void (*leaf)(void))
@@ -61,8 +61,7 @@ static KEPT void system_calls(void)
 	static char buffer[1 << 16];
 	int zero = open("/dev/zero", O_RDONLY);
 
-	FOR_CPU_MS(ms, 1)
-	{
+	FOR_CPU_MS(ms, 1) {
 		if (read(zero, buffer, sizeof(buffer)) < 0)
 			exit(1);
 	}
@@ -133,7 +132,7 @@ static void wild_stack_pointers(void)
 	static const uint64_t wild[] = { 0, 0x10000, 0xffff800000000000, 1ULL << 60, -16 };
 
 	FOR_CPU_MS(ms, (long)COUNT(wild))
-	spin_with_stack_pointer(wild[round]);
+		spin_with_stack_pointer(wild[round]);
 }
 
 static void *spin_in_last_page(void *unused)
@@ -142,7 +141,7 @@ static void *spin_in_last_page(void *unused)
 	 */
 	syscall(SYS_set_tid_address, -8L);
 	FOR_CPU_MS(ms, 1)
-	spin_with_stack_pointer(-112);
+		spin_with_stack_pointer(-112);
 	exit(0);
 }
 
@@ -179,8 +178,7 @@ static void slices(void)
 			continue;
 		_exit(0);
 	}
-	FOR_CPU_MS(ms, 1)
-	{
+	FOR_CPU_MS(ms, 1) {
 		for (int i = 0; i < 10000; i++)
 			KEEP(i);
 		if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)

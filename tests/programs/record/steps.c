@@ -26,11 +26,11 @@ static long number(const char *text)
 	return strtol(text, NULL, 10);
 }
 
-#define WORKER(name)                          \
-	static KEPT void name(const char *ms) \
-	{                                     \
-		FOR_CPU_MS(number(ms), 1)     \
-		MULTIPLY(BURST, __LINE__);    \
+#define WORKER(name)                               \
+	static KEPT void name(const char *ms)      \
+	{                                          \
+		FOR_CPU_MS(number(ms), 1)          \
+			MULTIPLY(BURST, __LINE__); \
 	}
 
 WORKER(first)
@@ -43,8 +43,7 @@ DEFINE_MULTIPLIER(heavy, 3)
 /* Rounds of one length could keep step with the sampling period. */
 static KEPT void ratio(const char *ms)
 {
-	FOR_CPU_MS(number(ms), 1)
-	{
+	FOR_CPU_MS(number(ms), 1) {
 		long turns = BURST + random() % (4L * BURST);
 
 		light(turns);
@@ -153,8 +152,7 @@ static KEPT void noise(const char *ms)
 	volatile uint64_t words[4096];
 	uint64_t x = 88172645463325252U;
 
-	FOR_CPU_MS(number(ms), 1)
-	{
+	FOR_CPU_MS(number(ms), 1) {
 		for (size_t i = 0; i < 8 * COUNT(words); i++) {
 			x ^= x << 13;
 			x ^= x >> 7;
@@ -177,7 +175,7 @@ static KEPT void deep(const char *ms)
 static KEPT void syscalls(const char *ms)
 {
 	FOR_CPU_MS(number(ms), 100)
-	syscall(SYS_getppid);
+		syscall(SYS_getppid);
 }
 
 static KEPT void faults(const char *count)
@@ -213,7 +211,7 @@ static KEPT void in_plugin(const char *ms)
 
 	fprintf(stderr, "plugin at %p\n", (void *)work);
 	FOR_CPU_MS(number(ms), 1)
-	work(BURST);
+		work(BURST);
 }
 
 /* Runs a long socket filter, which the kernel compiles to a function of its own. */
@@ -237,7 +235,7 @@ static void bpf(const char *ms)
 	    setsockopt(pair[1], SOL_SOCKET, SO_ATTACH_BPF, &fd, sizeof(fd)))
 		exit(1);
 	FOR_CPU_MS(number(ms), 1)
-	send(pair[0], "", 1, 0);
+		send(pair[0], "", 1, 0);
 }
 
 static void undumpable(const char *unused)

@@ -98,7 +98,7 @@ static void step_run(const char *word, const char *argument)
 		other(atof(argument));
 	} else if (is(word, "kernel")) {
 		FOR_CPU_MS(atol(argument), 1)
-		munmap(mmap(NULL, 1 << 20, PROT_WRITE, FILLED, -1, 0), 1 << 20);
+			munmap(mmap(NULL, 1 << 20, PROT_WRITE, FILLED, -1, 0), 1 << 20);
 	} else if (is(word, "marking")) {
 		while (!poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 20))
 			blip_mark(argument);

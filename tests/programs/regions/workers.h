@@ -4,11 +4,11 @@
 
 #include "../work.h"
 
-#define WORKER(name, constant)             \
-	static KEPT void name(double ms)   \
-	{                                  \
-		FOR_CPU_MS(ms, 1)          \
-		MULTIPLY(50000, constant); \
+#define WORKER(name, constant)                     \
+	static KEPT void name(double ms)           \
+	{                                          \
+		FOR_CPU_MS(ms, 1)                  \
+			MULTIPLY(50000, constant); \
 	}
 
 WORKER(wanted, 1)

@@ -161,8 +161,7 @@ static void false_frame(void)
 	static char text[64] __attribute__((aligned(16)));
 
 	secret_write(text, sizeof(text));
-	FOR_CPU_MS(ms, 1)
-	{
+	FOR_CPU_MS(ms, 1) {
 		long count = 300000;
 
 #if defined(__x86_64__)

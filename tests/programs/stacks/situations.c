@@ -61,8 +61,7 @@ static KEPT void reads_seldom(long count)
 
 static KEPT void clocks(void)
 {
-	FOR_CPU_MS(ms, 5)
-	{
+	FOR_CPU_MS(ms, 5) {
 		long count = 500 + random() % 1000;
 
 		reads_often(count);
@@ -123,8 +122,7 @@ static KEPT void threads(void)
 {
 	pthread_t thread;
 
-	FOR_CPU_MS(ms, 10)
-	{
+	FOR_CPU_MS(ms, 10) {
 		pthread_create(&thread, NULL, short_lived, NULL);
 		pthread_join(thread, NULL);
 	}
@@ -132,8 +130,7 @@ static KEPT void threads(void)
 
 static KEPT void processes(void)
 {
-	FOR_CPU_MS(ms, 1)
-	{
+	FOR_CPU_MS(ms, 1) {
 		if (!(ms++ % 2 ? fork() : vfork()))
 			_exit(execl("/bin/true", "true", NULL));
 		wait(NULL);
@@ -235,7 +232,7 @@ static KEPT void jit_leaf(void)
 	void (*counts)(long) = generate(counting_code, sizeof(counting_code));
 
 	FOR_CPU_MS(ms, 1)
-	counts(300000);
+		counts(300000);
 }
 
 int main(int argc, char **argv)

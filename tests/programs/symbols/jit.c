@@ -76,7 +76,7 @@ static void run(char *code, long ms)
 	memcpy(code, count_down, sizeof(count_down));
 	__builtin___clear_cache(code, code + sizeof(count_down));
 	FOR_CPU_MS(ms, 1)
-	((void (*)(long))code)(1000000);
+		((void (*)(long))code)(1000000);
 }
 
 static void crowd_run(char *code, uint64_t count)

@@ -56,7 +56,7 @@ static KEPT void update_row(struct latch *latch)
 {
 	lock_row(latch);
 	FOR_CPU_MS(UPDATE_MS, 10000)
-	sink++;
+		sink++;
 	eventfd_write(backends[(latch - backends + 1) % BACKENDS].event_fd, 1);
 }
 

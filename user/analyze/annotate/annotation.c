@@ -61,8 +61,7 @@ static void notes_add(struct annotation *annotation)
 			module);
 	array_for_each(struct code_range, range, annotation->code.ranges)
 		array_for_each(struct insn, insn, range->insns)
-			has_unknown |=
-				insn->frame_count && (insn->opcode.traits & OPCODE_IS_UNKNOWN);
+			has_unknown |= insn->frame_count && (insn->disasm.traits & INSN_IS_UNKNOWN);
 	if (has_unknown)
 		annotation_note(
 			annotation,

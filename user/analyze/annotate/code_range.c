@@ -12,9 +12,9 @@ u32 code_range_find(const struct code_range *range, u64 addr)
 	const struct insn *insn = range_insn(range, 0);
 
 	for (u32 count = range->insns->len; count > 1; count -= count / 2)
-		if (insn[count / 2].opcode.addr <= addr)
+		if (insn[count / 2].disasm.addr <= addr)
 			insn += count / 2;
-	return addr - insn->opcode.addr < insn->opcode.does.size ?
+	return addr - insn->disasm.addr < insn->disasm.does.size ?
 		       (u32)(insn - range_insn(range, 0)) :
 		       NO_INDEX;
 }
@@ -38,23 +38,23 @@ static void prologue_adjust(struct code_range *range)
 		    *last = entry + range->insns->len - 1;
 
 	for (struct insn *insn = entry; !range->has_entry && insn <= last; insn++)
-		if (insn->opcode.phase == PHASE_PROLOGUE)
-			insn->opcode.phase = PHASE_BODY;
-	if (entry->opcode.phase != PHASE_PROLOGUE)
+		if (insn->disasm.phase == PHASE_PROLOGUE)
+			insn->disasm.phase = PHASE_BODY;
+	if (entry->disasm.phase != PHASE_PROLOGUE)
 		return;
-	while (end < last && end->opcode.does.flow == FLOW_NEXT && is_on_entry_line(range, end))
+	while (end < last && end->disasm.does.flow == FLOW_NEXT && is_on_entry_line(range, end))
 		end++;
 	/* A function written on one line has its body on that line too, so add nothing. */
 	if (is_on_entry_line(range, end))
 		return;
 	for (struct insn *insn = entry; insn < end; insn++)
-		if (insn->opcode.traits & OPCODE_USES_FRAME)
-			insn->opcode.phase = PHASE_PROLOGUE;
+		if (insn->disasm.traits & INSN_USES_FRAME)
+			insn->disasm.phase = PHASE_PROLOGUE;
 }
 
 static u32 jump_target(const struct code_range *range, const struct insn *insn)
 {
-	const struct instruction *does = &insn->opcode.does;
+	const struct instruction *does = &insn->disasm.does;
 
 	return does->flow == FLOW_JUMP || does->flow == FLOW_BRANCH ?
 		       code_range_find(range, does->target) :
@@ -63,7 +63,7 @@ static u32 jump_target(const struct code_range *range, const struct insn *insn)
 
 static bool insn_is_padding(const struct insn *insn)
 {
-	return (insn->opcode.traits & OPCODE_IS_PADDING) && !insn->cost.self.samples;
+	return (insn->disasm.traits & INSN_IS_PADDING) && !insn->cost.self.samples;
 }
 
 static void blocks_split(struct code_range *range)
@@ -80,8 +80,8 @@ static void blocks_split(struct code_range *range)
 			starts_block[target] = true;
 		/* Padding that never runs is a block of its own: a jump table may lead past it. */
 		starts_block[i] |= is_dead && !insn_is_padding(insn);
-		is_dead = !opcode_runs_on(&insn->opcode) || (is_dead && insn_is_padding(insn));
-		starts_block[i + 1] |= opcode_ends_block(&insn->opcode);
+		is_dead = !insn_runs_on(&insn->disasm) || (is_dead && insn_is_padding(insn));
+		starts_block[i + 1] |= insn_ends_block(&insn->disasm);
 	}
 	for (u32 i = 0; i < range->insns->len; i++) {
 		struct basic_block block = { .first = i, .predecessor = NO_INDEX };
@@ -95,7 +95,7 @@ static void blocks_split(struct code_range *range)
 
 static bool block_is_dead(const struct code_range *range, const struct basic_block *block)
 {
-	return block->first && !opcode_runs_on(&range_insn(range, block->first - 1)->opcode) &&
+	return block->first && !insn_runs_on(&range_insn(range, block->first - 1)->disasm) &&
 	       insn_is_padding(range_insn(range, block->first + block->count - 1));
 }
 
@@ -127,9 +127,9 @@ static void predecessors_find(struct code_range *range)
 			predecessor_offer(range, samples, range_block(range, insn->target_block),
 					  last);
 		}
-		if (insn->opcode.does.flow == FLOW_SWITCH)
+		if (insn->disasm.does.flow == FLOW_SWITCH)
 			predecessor_offer(range, samples, &switch_target, last);
-		if (i + 1 < range->blocks->len && opcode_runs_on(&insn->opcode) &&
+		if (i + 1 < range->blocks->len && insn_runs_on(&insn->disasm) &&
 		    !block_is_dead(range, block))
 			predecessor_offer(range, samples, range_block(range, i + 1), last);
 	}
@@ -150,7 +150,7 @@ static u32 non_padding_before(const struct code_range *range, u32 index)
 	for (int i = 0; i < MOST_PADDING; i++) {
 		index = insn_before(range, index);
 		if (index == NO_INDEX ||
-		    !(range_insn(range, index)->opcode.traits & OPCODE_IS_PADDING))
+		    !(range_insn(range, index)->disasm.traits & INSN_IS_PADDING))
 			break;
 	}
 	return index;
@@ -158,13 +158,13 @@ static u32 non_padding_before(const struct code_range *range, u32 index)
 
 static enum cause_reason insn_reason(const struct insn *insn)
 {
-	if (insn->opcode.does.flow == FLOW_CALL)
+	if (insn->disasm.does.flow == FLOW_CALL)
 		return CAUSED_BY_CALLEE;
-	if (insn->opcode.traits & OPCODE_IS_SLOW)
+	if (insn->disasm.traits & INSN_IS_SLOW)
 		return CAUSED_BY_SLOW;
-	if (insn->opcode.traits & OPCODE_USES_MEMORY)
+	if (insn->disasm.traits & INSN_USES_MEMORY)
 		return CAUSED_BY_MEMORY;
-	return opcode_ends_block(&insn->opcode) ? CAUSED_BY_BRANCH : CAUSED_BY_PREVIOUS;
+	return insn_ends_block(&insn->disasm) ? CAUSED_BY_BRANCH : CAUSED_BY_PREVIOUS;
 }
 
 /* A comparison and the branch on it mostly retire as one. */
@@ -172,8 +172,8 @@ static bool is_fused(const struct code_range *range, u32 index)
 {
 	const struct insn *insn = range_insn(range, index);
 
-	return insn->opcode.does.flow == FLOW_BRANCH && index && insn[-1].block == insn->block &&
-	       (insn[-1].opcode.traits & OPCODE_COMPARES);
+	return insn->disasm.does.flow == FLOW_BRANCH && index && insn[-1].block == insn->block &&
+	       (insn[-1].disasm.traits & INSN_COMPARES);
 }
 
 /*
@@ -185,7 +185,7 @@ static void cause_find(const struct code_range *range, u32 index, bool is_timer)
 	struct insn *insn = range_insn(range, index);
 	u32 at = insn->cause = non_padding_before(range, index);
 
-	if (insn->opcode.traits & OPCODE_REPEATS) {
+	if (insn->disasm.traits & INSN_REPEATS) {
 		insn->cause = index;
 		insn->reason = CAUSED_BY_ITSELF;
 		return;
@@ -213,7 +213,7 @@ static enum frame_phase cause_phase(const struct code_range *range, const struct
 {
 	if (insn->reason == CAUSED_BY_CALLER)
 		return PHASE_PROLOGUE;
-	return (insn->cause == NO_INDEX ? insn : range_insn(range, insn->cause))->opcode.phase;
+	return (insn->cause == NO_INDEX ? insn : range_insn(range, insn->cause))->disasm.phase;
 }
 
 static void causes_find(struct code_range *range, bool is_timer)
@@ -223,7 +223,7 @@ static void causes_find(struct code_range *range, bool is_timer)
 		struct tally inexact = insn_inexact(insn);
 
 		tally_add(&insn->cost.cause, insn->cost.exact);
-		tally_add(&insn->cost.phases[insn->opcode.phase], insn->cost.exact);
+		tally_add(&insn->cost.phases[insn->disasm.phase], insn->cost.exact);
 		if (inexact.samples && range->has_code)
 			cause_find(range, i, is_timer);
 		tally_add(&insn->cost.phases[cause_phase(range, insn)], inexact);

@@ -32,7 +32,7 @@ enum cause_reason {
 
 /* An instruction, or where the code cannot be read, an address that has samples. */
 struct insn {
-	struct opcode opcode;
+	struct disasm_insn disasm;
 	const char *target; /* the name of what it calls or jumps to, or NULL */
 	u32 target_block;   /* the block that it jumps to, or NO_INDEX if not in this range */
 	u32 block;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analyze/annotate/function_code.h"
-#include "resolve/sources.h"
+#include "resolve/source_files.h"
 
 struct excerpt_line {
 	u32 number;

@@ -142,7 +142,7 @@ static struct code_range range_bound(const struct builder *builder, const struct
 	struct cursor rest = elf_file_bytes_at(file, at->addr);
 
 	if (symbol)
-		range = (struct code_range){ binary_label(builder->binary, symbol),
+		range = (struct code_range){ binary_display_name(builder->binary, symbol),
 					     symbol->linker_name, symbol->addr, symbol->end_addr,
 					     .is_inliner = !at->symbol_addr &&
 							   !symbol_is_annotated(builder, symbol) };
@@ -161,8 +161,8 @@ static struct code_range range_bound(const struct builder *builder, const struct
 static const char *address_name(struct builder *builder, u64 addr)
 {
 	const struct elf_symbol *symbol = binary_symbol(builder->binary, addr);
-	g_autoptr(GString) name = g_string_new(symbol ? binary_label(builder->binary, symbol) :
-							builder->code->module.name);
+	g_autoptr(GString) name = g_string_new(
+		symbol ? binary_display_name(builder->binary, symbol) : builder->code->module.name);
 
 	if (symbol && strstr(symbol->linker_name, ".cold"))
 		g_string_append(name, ".cold");
@@ -171,15 +171,15 @@ static const char *address_name(struct builder *builder, u64 addr)
 	return g_string_chunk_insert_const(builder->code->texts, name->str);
 }
 
-static const char *target_name(struct builder *builder, const struct opcode *opcode)
+static const char *target_name(struct builder *builder, const struct disasm_insn *disasm)
 {
 	g_autofree char *imported = NULL;
-	u64 addr = opcode->does.flow == FLOW_NEXT || opcode->does.flow == FLOW_LEAVE ?
+	u64 addr = disasm->does.flow == FLOW_NEXT || disasm->does.flow == FLOW_LEAVE ?
 			   0 :
-			   opcode->does.target;
+			   disasm->does.target;
 
-	if (opcode->slot_addr)
-		imported = plt_slot_target(binary_file(builder->binary), opcode->slot_addr, &addr);
+	if (disasm->slot_addr)
+		imported = plt_slot_target(binary_file(builder->binary), disasm->slot_addr, &addr);
 	if (imported)
 		return g_string_chunk_insert_const(builder->code->texts, imported);
 	return addr ? address_name(builder, addr) : NULL;
@@ -190,7 +190,7 @@ static void frames_set(struct builder *builder, const struct code_range *range, 
 {
 	size_t count;
 	const struct source_frame *frames =
-		binary_source(builder->binary, insn->opcode.addr, &count);
+		binary_source(builder->binary, insn->disasm.addr, &count);
 	struct source_frame *kept;
 
 	if (!builder->data->options.inlines) {
@@ -222,8 +222,8 @@ static void insns_decode(struct builder *builder, struct code_range *range,
 	range->has_code = opcodes;
 	if (!opcodes)
 		return;
-	array_for_each(struct opcode, opcode, opcodes) {
-		struct insn insn = { *opcode, .target = target_name(builder, opcode) };
+	array_for_each(struct disasm_insn, disasm, opcodes) {
+		struct insn insn = { *disasm, .target = target_name(builder, disasm) };
 
 		g_array_append_val(range->insns, insn);
 	}
@@ -233,7 +233,7 @@ static void insns_list(struct code_range *range, const struct sampled_addr *firs
 		       const struct sampled_addr *end)
 {
 	for (const struct sampled_addr *at = first; at < end; at++) {
-		struct insn insn = { .opcode = { .addr = at->addr, .does.size = 1 } };
+		struct insn insn = { .disasm = { .addr = at->addr, .does.size = 1 } };
 
 		if (at == first || at->addr != at[-1].addr)
 			g_array_append_val(range->insns, insn);

@@ -380,7 +380,8 @@ static u32 frame_match(struct matcher *matcher, u64 key, int side, const struct 
 {
 	const struct module_pair *pair = pair_of(matcher, side, frame);
 	struct twin *twin = twin_get(group_get(matcher, key), frame->identity);
-	g_autofree char *label = label_make(interner_text(&matcher->names, (u32)key), twin->tag);
+	g_autofree char *label =
+		display_name_make(interner_text(&matcher->names, (u32)key), twin->tag);
 	struct matched_row fresh = { NULL,
 				     { pair->names[0], pair->names[1] },
 				     !matcher->by_module };

@@ -60,7 +60,7 @@ static struct call_row *row_of_twin(const GArray *rows, const struct frame *fram
 {
 	array_for_each(struct call_row, row, rows) {
 		g_autofree char *name = g_strdup(row->name);
-		const char *tag = label_cut_tag(name);
+		const char *tag = display_name_cut_tag(name);
 
 		if (g_str_equal(row->module, module) && g_str_equal(name, frame->name) &&
 		    (tag ? function_fits_tag(frame->identity, tag) : !frame->inlined))

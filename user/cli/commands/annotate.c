@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/reading.h"
-#include "cli/source_options.h"
+#include "cli/source_file_options.h"
 #include "output/writers.h"
 
 /* A terminal gets the whole of a function of up to this many instructions. */

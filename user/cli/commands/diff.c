@@ -5,7 +5,7 @@
 #include "cli/destination.h"
 #include "cli/message.h"
 #include "cli/reading.h"
-#include "output/export/command_line.h"
+#include "output/export/hide_arguments.h"
 #include "output/text/diff.h"
 #include "output/text/human.h"
 #include "output/writers.h"

@@ -7,9 +7,9 @@
 #include "cli/destination.h"
 #include "cli/message.h"
 #include "cli/reading.h"
-#include "cli/source_options.h"
-#include "output/export/command_line.h"
+#include "cli/source_file_options.h"
 #include "output/export/export.h"
+#include "output/export/hide_arguments.h"
 
 struct settings {
 	const char *format;

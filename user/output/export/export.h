@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "analyze/pass.h"
-#include "resolve/sources.h"
+#include "resolve/source_files.h"
 
 struct export_options {
 	bool counts_weights;

@@ -73,7 +73,7 @@ static char *symbol_label(struct record_kernel_symbol symbol)
 	g_autofree char *name = name_readable(symbol.name);
 	g_autofree char *tag = g_strdup_printf("#%u", symbol.twin);
 
-	return symbol.twin ? label_make(name, tag) : g_strdup(symbol.name);
+	return symbol.twin ? display_name_make(name, tag) : g_strdup(symbol.name);
 }
 
 /* A perf.data has no table of kernel symbols, so each is written as a symbol of generated code. */

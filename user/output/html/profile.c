@@ -4,7 +4,7 @@
 #include "output/html/code.h"
 #include "output/html/document.h"
 #include "output/html/facts.h"
-#include "output/html/sources.h"
+#include "output/html/source_files.h"
 #include "output/html/timeline.h"
 
 /* The resolver interns its strings, so their addresses identify them. */

@@ -71,21 +71,21 @@ static void insn_set(json_t *object, const struct code_range *range, const struc
 	const struct insn *cause = insn->cause == NO_INDEX ? NULL : range_insn(range, insn->cause);
 	json_t *likely, *frames;
 
-	for (u8 i = 0; range->has_code && i < insn->opcode.does.size; i++)
-		g_string_append_printf(bytes, "%02x", insn->opcode.bytes[i]);
-	json_set_address_if(object, "address", true, insn->opcode.addr);
-	json_set_count(object, "offset", insn->opcode.addr - range->addr);
+	for (u8 i = 0; range->has_code && i < insn->disasm.does.size; i++)
+		g_string_append_printf(bytes, "%02x", insn->disasm.bytes[i]);
+	json_set_address_if(object, "address", true, insn->disasm.addr);
+	json_set_count(object, "offset", insn->disasm.addr - range->addr);
 	json_set_text(object, "bytes", range->has_code ? bytes->str : NULL);
-	json_set_text(object, "text", insn->opcode.text);
+	json_set_text(object, "text", insn->disasm.text);
 	json_set_text(object, "target", insn->target);
 	json_set_count(object, "block", insn->block + 1);
-	json_set_text(object, "part", frame_phase_names[insn->opcode.phase]);
+	json_set_text(object, "part", frame_phase_names[insn->disasm.phase]);
 	cost_set(object, &insn->cost);
 	json_set_count(object, "exact_samples", insn->cost.exact.samples);
 	likely = json_set_object_if(object, "likely_cause", insn_inexact(insn).samples);
 	if (likely) {
 		json_set_text(likely, "reason", reason_keys[insn->reason]);
-		json_set_address_if(likely, "address", cause, cause ? cause->opcode.addr : 0);
+		json_set_address_if(likely, "address", cause, cause ? cause->disasm.addr : 0);
 	}
 	frames = json_set_array(object, "frames");
 	for (u32 i = 0; i < insn->frame_count; i++)
@@ -95,7 +95,7 @@ static void insn_set(json_t *object, const struct code_range *range, const struc
 static void block_set(json_t *object, const struct insn *first, const struct cost *cost)
 {
 	json_set_count(object, "block", first->block + 1);
-	json_set_address_if(object, "address", true, first->opcode.addr);
+	json_set_address_if(object, "address", true, first->disasm.addr);
 	cost_set(object, cost);
 }
 

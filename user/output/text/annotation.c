@@ -77,12 +77,12 @@ static void insn_append(GString *text, const struct insn *insn)
 		insn->frame_count && insn->frames->file ? file_line_describe(insn->frames) : NULL;
 
 	g_string_append_c(text, '\'');
-	for (const char *at = insn->opcode.text; *at; at++)
+	for (const char *at = insn->disasm.text; *at; at++)
 		if (at[0] != ' ' || at[1] != ' ')
 			g_string_append_c(text, *at);
 	if (insn->target && insn->target_block == NO_INDEX)
 		g_string_append_printf(text, " <%s>", insn->target);
-	g_string_append_printf(text, "' at %" PRIx64, insn->opcode.addr);
+	g_string_append_printf(text, "' at %" PRIx64, insn->disasm.addr);
 	if (file_line)
 		g_string_append_printf(text, " (%s)", file_line);
 }

@@ -10,6 +10,7 @@
 #include "output/writers.h"
 
 #define MAX_TARGET_WIDTH 100
+#define MIN_WIDTH_FOR_MODULES 100
 /* Below this width, a terminal shows only the measure that orders the rows. */
 #define WIDE_TERMINAL 120
 #define NOTABLE_LOAD 0.02
@@ -155,7 +156,7 @@ static void row_add(struct grid *grid, const struct printer *out, const struct d
 		other_measure_add(grid, diff, &row->values[!diff->options.measure].change);
 	if (!diff->options.by_module)
 		grid_text(grid, "Function", STYLE_PLAIN, name);
-	if (diff->options.by_module || !out->width || out->width >= MAX_TARGET_WIDTH)
+	if (diff->options.by_module || !out->width || out->width >= MIN_WIDTH_FOR_MODULES)
 		grid_text(grid, "Module", STYLE_CYAN, module);
 	grid_end_row(grid);
 }

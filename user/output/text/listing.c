@@ -223,15 +223,15 @@ void source_listing_print(const struct printer *out, const struct annotation *an
 
 static char *instruction_describe(const struct insn *insn)
 {
-	GString *text = g_string_new(insn->opcode.text);
+	GString *text = g_string_new(insn->disasm.text);
 
 	if (insn->target_block != NO_INDEX)
 		g_string_append_printf(text, " <block %u>", insn->target_block + 1);
 	else if (insn->target)
 		g_string_append_printf(text, " <%s>", insn->target);
-	if (insn->opcode.phase != PHASE_BODY)
+	if (insn->disasm.phase != PHASE_BODY)
 		g_string_append_printf(text, "%*s# %s", (int)(22 - MIN(text->len, 20)), "",
-				       frame_phase_names[insn->opcode.phase]);
+				       frame_phase_names[insn->disasm.phase]);
 	return g_string_free(text, FALSE);
 }
 
@@ -281,8 +281,8 @@ static void insn_add(struct listing *listing, const struct code_range *range,
 		     const struct insn *insn, const struct insn *before)
 {
 	struct human_text label =
-		range->has_code ? human_printf("%" PRIx64, insn->opcode.addr) :
-				  human_printf("+0x%" PRIx64, insn->opcode.addr - range->addr);
+		range->has_code ? human_printf("%" PRIx64, insn->disasm.addr) :
+				  human_printf("+0x%" PRIx64, insn->disasm.addr - range->addr);
 	g_autofree char *text = range->has_code ? instruction_describe(insn) : NULL;
 	struct code_row row = { {}, STYLE_DIM, label.text, text };
 	g_autofree char *file_line = NULL, *source = NULL, *both = NULL;

@@ -14,9 +14,9 @@ struct disasm_arch {
 	cs_arch arch;
 	cs_mode mode;
 	/* Sets @traits and @slot_addr. May set a better text. */
-	void (*describe)(const cs_insn *decoded, struct opcode *insn);
+	void (*describe)(const cs_insn *decoded, struct disasm_insn *insn);
 	/* Describes an instruction that Capstone does not know. Returns its size, 1 to @left. */
-	u8 (*skip)(struct opcode *insn, size_t left);
+	u8 (*skip)(struct disasm_insn *insn, size_t left);
 };
 
 struct disassembler {
@@ -40,17 +40,17 @@ static u16 mnemonic_traits(const struct mnemonic_trait *table, const char *mnemo
 }
 
 static const struct mnemonic_trait x86_traits[] = {
-	{ "nop*", OPCODE_IS_PADDING },	   { "int3", OPCODE_IS_PADDING },
-	{ "endbr*", OPCODE_GUARDS_ENTRY }, { "rep*s*", OPCODE_REPEATS | OPCODE_IS_SLOW },
-	{ "lock *", OPCODE_IS_SLOW },	   { "*div*", OPCODE_IS_SLOW },
-	{ "*sqrt*", OPCODE_IS_SLOW },	   { "*gather*", OPCODE_IS_SLOW },
-	{ "?fence", OPCODE_IS_SLOW },	   { "syscall", OPCODE_IS_SLOW },
-	{ "rdtsc*", OPCODE_IS_SLOW },	   { "cpuid", OPCODE_IS_SLOW },
-	{ "pause", OPCODE_IS_SLOW },	   { "cmp*", OPCODE_COMPARES },
-	{ "test*", OPCODE_COMPARES },	   {},
+	{ "nop*", INSN_IS_PADDING },	 { "int3", INSN_IS_PADDING },
+	{ "endbr*", INSN_GUARDS_ENTRY }, { "rep*s*", INSN_REPEATS | INSN_IS_SLOW },
+	{ "lock *", INSN_IS_SLOW },	 { "*div*", INSN_IS_SLOW },
+	{ "*sqrt*", INSN_IS_SLOW },	 { "*gather*", INSN_IS_SLOW },
+	{ "?fence", INSN_IS_SLOW },	 { "syscall", INSN_IS_SLOW },
+	{ "rdtsc*", INSN_IS_SLOW },	 { "cpuid", INSN_IS_SLOW },
+	{ "pause", INSN_IS_SLOW },	 { "cmp*", INSN_COMPARES },
+	{ "test*", INSN_COMPARES },	 {},
 };
 
-static void x86_describe(const cs_insn *decoded, struct opcode *insn)
+static void x86_describe(const cs_insn *decoded, struct disasm_insn *insn)
 {
 	const cs_x86 *x86 = &decoded->detail->x86;
 	bool is_transfer = insn->does.flow != FLOW_NEXT;
@@ -63,23 +63,23 @@ static void x86_describe(const cs_insn *decoded, struct opcode *insn)
 
 		if (at->type != X86_OP_MEM)
 			continue;
-		insn->traits |= OPCODE_USES_MEMORY;
+		insn->traits |= INSN_USES_MEMORY;
 		if (base == X86_REG_RSP || base == X86_REG_RBP || base == X86_REG_ESP ||
 		    base == X86_REG_EBP)
-			insn->traits |= OPCODE_USES_FRAME;
+			insn->traits |= INSN_USES_FRAME;
 		if (base == X86_REG_RIP && is_transfer)
 			insn->slot_addr = decoded->address + decoded->size + (u64)at->mem.disp;
 	}
 }
 
 static const struct mnemonic_trait arm64_traits[] = {
-	{ "nop", OPCODE_IS_PADDING }, { "?div", OPCODE_IS_SLOW },
-	{ "fsqrt", OPCODE_IS_SLOW },  { "svc", OPCODE_IS_SLOW },
-	{ "d?b", OPCODE_IS_SLOW },    { "isb", OPCODE_IS_SLOW },
-	{ "mrs", OPCODE_IS_SLOW },    {},
+	{ "nop", INSN_IS_PADDING }, { "?div", INSN_IS_SLOW },
+	{ "fsqrt", INSN_IS_SLOW },  { "svc", INSN_IS_SLOW },
+	{ "d?b", INSN_IS_SLOW },    { "isb", INSN_IS_SLOW },
+	{ "mrs", INSN_IS_SLOW },    {},
 };
 
-static u8 arm64_describe_word(struct opcode *insn, size_t left)
+static u8 arm64_describe_word(struct disasm_insn *insn, size_t left)
 {
 	u32 word, base;
 
@@ -88,13 +88,12 @@ static u8 arm64_describe_word(struct opcode *insn, size_t left)
 	memcpy(&word, insn->bytes, sizeof(word));
 	base = word >> 5 & 31;
 	if ((word >> 25 & 5) == 4) /* a load or a store */
-		insn->traits |=
-			OPCODE_USES_MEMORY | (base == 29 || base == 31 ? OPCODE_USES_FRAME : 0);
+		insn->traits |= INSN_USES_MEMORY | (base == 29 || base == 31 ? INSN_USES_FRAME : 0);
 	old_capstone_name_arm64(insn, word);
 	return sizeof(word);
 }
 
-static void arm64_describe(const cs_insn *decoded, struct opcode *insn)
+static void arm64_describe(const cs_insn *decoded, struct disasm_insn *insn)
 {
 	insn->traits = mnemonic_traits(arm64_traits, decoded->mnemonic);
 	arm64_describe_word(insn, decoded->size);
@@ -106,7 +105,7 @@ static const struct disasm_arch arches[] = {
 	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, arm64_describe, arm64_describe_word },
 };
 
-static void bytes_print(GString *text, const struct opcode *insn)
+static void bytes_print(GString *text, const struct disasm_insn *insn)
 {
 	g_string_printf(text, "%-*s ", MNEMONIC_WIDTH, ".byte");
 	for (u8 i = 0; i < insn->does.size; i++)
@@ -114,9 +113,9 @@ static void bytes_print(GString *text, const struct opcode *insn)
 }
 
 /* Reads at most @left bytes, since the next instruction is known to start there. */
-static struct opcode insn_read(struct disassembler *reader, u64 addr, size_t left)
+static struct disasm_insn insn_read(struct disassembler *reader, u64 addr, size_t left)
 {
-	struct opcode insn = { .addr = addr, .bytes = code_at(&reader->code, addr, left) };
+	struct disasm_insn insn = { .addr = addr, .bytes = code_at(&reader->code, addr, left) };
 	const cs_insn *decoded = reader->printer.decoded;
 	const u8 *bytes = insn.bytes;
 
@@ -128,7 +127,7 @@ static struct opcode insn_read(struct disassembler *reader, u64 addr, size_t lef
 		g_string_printf(reader->text, "%-*s %s", MNEMONIC_WIDTH, decoded->mnemonic,
 				decoded->op_str);
 	} else {
-		insn.traits = OPCODE_IS_UNKNOWN;
+		insn.traits = INSN_IS_UNKNOWN;
 		insn.does.size = reader->arch->skip(&insn, left);
 		bytes_print(reader->text, &insn);
 	}
@@ -141,13 +140,13 @@ static struct opcode insn_read(struct disassembler *reader, u64 addr, size_t lef
 static GArray *insns_read(struct disassembler *reader)
 {
 	const struct disassembly_request *request = reader->request;
-	GArray *insns = g_array_new(FALSE, FALSE, sizeof(struct opcode));
+	GArray *insns = g_array_new(FALSE, FALSE, sizeof(struct disasm_insn));
 	const u64 *starts = (const void *)request->starts->data;
 	u32 next = 0;
 
 	for (u64 addr = request->addr; addr < request->end_addr;) {
 		u64 end_addr = request->end_addr;
-		struct opcode insn;
+		struct disasm_insn insn;
 
 		while (next < request->starts->len && starts[next] <= addr)
 			next++;
@@ -183,7 +182,7 @@ GArray *disassemble(const struct disassembly_request *request)
 	if (reader.arch->arch == CS_ARCH_X86 && !request->in_intel_syntax)
 		cs_option(reader.printer.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	insns = insns_read(&reader);
-	prologue_and_epilogues_mark(reader.code.isa, (struct opcode *)(void *)insns->data,
+	prologue_and_epilogues_mark(reader.code.isa, (struct disasm_insn *)(void *)insns->data,
 				    insns->len);
 	decoder_close(&reader.printer);
 	decoder_close(&decoder);

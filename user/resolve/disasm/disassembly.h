@@ -2,7 +2,7 @@
 /* Disassembles a range of a binary with Capstone, for people to read. */
 #pragma once
 
-#include "resolve/disasm/opcode.h"
+#include "resolve/disasm/disasm_insn.h"
 #include "resolve/elf/elf_file.h"
 
 struct disassembly_request {

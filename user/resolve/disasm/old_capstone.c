@@ -4,7 +4,7 @@
 #include "resolve/disasm/old_capstone.h"
 
 /* The VEX and EVEX encodings are regular enough to measure. */
-u8 old_capstone_skip_x86(struct opcode *insn, size_t left)
+u8 old_capstone_skip_x86(struct disasm_insn *insn, size_t left)
 {
 	u8 bytes[16] = {}, map, operation, mode, base;
 	u8 size;
@@ -18,7 +18,7 @@ u8 old_capstone_skip_x86(struct opcode *insn, size_t left)
 	mode = bytes[size] >> 6;
 	base = bytes[size++] & 7;
 	if (mode != 3) {
-		insn->traits |= OPCODE_USES_MEMORY;
+		insn->traits |= INSN_USES_MEMORY;
 		base = base == 4 ? bytes[size++] & 7 : base;
 		size += mode == 2 || (!mode && base == 5) ? 4 : mode;
 	}
@@ -32,18 +32,18 @@ static const struct {
 	u16 traits;
 	const char *text;
 } arm64_guards[] = {
-	{ 0xd503233f, OPCODE_GUARDS_ENTRY, "paciasp" },
-	{ 0xd503237f, OPCODE_GUARDS_ENTRY, "pacibsp" },
-	{ 0xd503245f, OPCODE_GUARDS_ENTRY, "bti     c" },
+	{ 0xd503233f, INSN_GUARDS_ENTRY, "paciasp" },
+	{ 0xd503237f, INSN_GUARDS_ENTRY, "pacibsp" },
+	{ 0xd503245f, INSN_GUARDS_ENTRY, "bti     c" },
 	{ 0xd503249f, 0, "bti     j" },
-	{ 0xd50324df, OPCODE_GUARDS_ENTRY, "bti     jc" },
-	{ 0xd50323bf, OPCODE_GUARDS_EXIT, "autiasp" },
-	{ 0xd50323ff, OPCODE_GUARDS_EXIT, "autibsp" },
+	{ 0xd50324df, INSN_GUARDS_ENTRY, "bti     jc" },
+	{ 0xd50323bf, INSN_GUARDS_EXIT, "autiasp" },
+	{ 0xd50323ff, INSN_GUARDS_EXIT, "autibsp" },
 	{ 0xd65f0bff, 0, "retaa" },
 	{ 0xd65f0fff, 0, "retab" },
 };
 
-void old_capstone_name_arm64(struct opcode *insn, u32 word)
+void old_capstone_name_arm64(struct disasm_insn *insn, u32 word)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(arm64_guards); i++) {
 		if (arm64_guards[i].word == word) {

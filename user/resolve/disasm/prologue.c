@@ -35,12 +35,12 @@ static bool effect_builds(const struct isa *isa, const struct register_effect *e
 	return effect->reg == isa->sp && effect->offset < 0;
 }
 
-static void prologue_mark(const struct isa *isa, struct opcode *insns, u32 count)
+static void prologue_mark(const struct isa *isa, struct disasm_insn *insns, u32 count)
 {
 	struct entry_state state = { .unsaved = saved_registers(isa) };
 
-	for (struct opcode *insn = insns; insn < insns + count; insn++) {
-		bool builds = (insn->traits & OPCODE_GUARDS_ENTRY) && !state.has_called;
+	for (struct disasm_insn *insn = insns; insn < insns + count; insn++) {
+		bool builds = (insn->traits & INSN_GUARDS_ENTRY) && !state.has_called;
 
 		if (insn->phase == PHASE_EPILOGUE)
 			continue;
@@ -52,7 +52,7 @@ static void prologue_mark(const struct isa *isa, struct opcode *insns, u32 count
 	}
 }
 
-static bool insn_drops_frame(const struct isa *isa, const struct opcode *insn)
+static bool insn_drops_frame(const struct isa *isa, const struct disasm_insn *insn)
 {
 	for (u8 i = 0; i < insn->does.effect_count; i++) {
 		const struct register_effect *effect = &insn->does.effects[i];
@@ -63,11 +63,11 @@ static bool insn_drops_frame(const struct isa *isa, const struct opcode *insn)
 		    (effect->base != isa->sp || effect->offset > 0))
 			return true;
 	}
-	return insn->traits & OPCODE_GUARDS_EXIT;
+	return insn->traits & INSN_GUARDS_EXIT;
 }
 
 /* Goes back from a return, or from a jump that may be a tail call, to the last call or branch. */
-static void epilogue_mark(const struct isa *isa, struct opcode *insns, u32 exit)
+static void epilogue_mark(const struct isa *isa, struct disasm_insn *insns, u32 exit)
 {
 	u64 restored = 0;
 
@@ -94,7 +94,7 @@ static bool moves_stack(const struct isa *isa, const struct instruction *does)
 }
 
 /* A jump elsewhere is a tail call if the frame was dropped; else it goes to cold code. */
-static bool is_tail_call(const struct isa *isa, const struct opcode *insns, u32 count, u32 at)
+static bool is_tail_call(const struct isa *isa, const struct disasm_insn *insns, u32 count, u32 at)
 {
 	const struct instruction *does = &insns[at].does;
 
@@ -108,7 +108,7 @@ static bool is_tail_call(const struct isa *isa, const struct opcode *insns, u32 
 	return false;
 }
 
-void prologue_and_epilogues_mark(const struct isa *isa, struct opcode *insns, u32 count)
+void prologue_and_epilogues_mark(const struct isa *isa, struct disasm_insn *insns, u32 count)
 {
 	for (u32 i = 0; i < count; i++) {
 		bool leaves = insns[i].does.flow == FLOW_LEAVE;

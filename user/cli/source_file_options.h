@@ -4,7 +4,7 @@
 
 #include "analyze/dataset.h"
 #include "cli/options.h"
-#include "resolve/sources.h"
+#include "resolve/source_files.h"
 
 /* The settings of this group are a GArray * of struct source_map, which starts as NULL. */
 extern const struct option_spec source_specs[];

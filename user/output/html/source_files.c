@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include "output/html/sources.h"
+#include "output/html/source_files.h"
 
 #define CONTEXT_LINES 12
 #define MAX_LINE_BYTES 400

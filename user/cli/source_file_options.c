@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "capture/inode_hash.h"
 #include "cli/message.h"
-#include "cli/source_options.h"
+#include "cli/source_file_options.h"
 
 #define MOST_OMISSIONS_TOLD 10
 

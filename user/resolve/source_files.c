@@ -7,7 +7,7 @@
 #include "base/safe_path.h"
 #include "resolve/binary.h"
 #include "resolve/locate/finder.h"
-#include "resolve/sources.h"
+#include "resolve/source_files.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include "output/export/command_line.h"
+#include "output/export/hide_arguments.h"
 
 #define SHORTENED "..."
 
