@@ -102,6 +102,7 @@ def test_memory_stays_flat_through_many_threads_and_processes(host):
     for _ in range(8):
         reach(blip)
         used.append(anonymous_kib(blip.pid))
-        finish(proceed(blip))
+        proceed(blip)
+    finish(blip)
     assert max(used) < 64 << 10
     assert max(used[4:]) < max(used[:4]) + (8 << 10)

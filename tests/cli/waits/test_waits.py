@@ -125,5 +125,6 @@ def test_memory_stays_flat_while_threads_come_and_go(host):
     sizes_kib = []
     for _ in range(2):
         sizes_kib.append(anonymous_kib(reach(recording).pid))
-        finish(proceed(recording))
+        proceed(recording)
+    finish(recording)
     assert sizes_kib[1] < sizes_kib[0] + 3072
