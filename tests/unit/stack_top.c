@@ -216,6 +216,8 @@ static void a_copy_up_to_an_arm64_threads_id_loses_the_descriptor(void **state)
 	u64 words[64 + 26] = { [63] = list, [64] = 1, [88] = list, list };
 
 	assert_int_equal(thread_words_kept(words, 90, addr, REGISTERS_ARM64, STACK_WHOLE), 64);
+	words[64] |= (u64)1 << 32; /* while the loader binds a symbol */
+	assert_int_equal(thread_words_kept(words, 90, addr, REGISTERS_ARM64, STACK_WHOLE), 64);
 	words[70] = list;
 	assert_int_equal(thread_words_kept(words, 90, addr, REGISTERS_ARM64, STACK_WHOLE), 90);
 }

@@ -22,6 +22,8 @@
 #define MIN_FUTEX_DISTANCE 20 /* on i386 */
 /* In that descriptor, a nearly empty header and the links to other threads precede the ID. */
 #define HEADER_WORDS 24
+/* In the header's first word: that there are other threads, and that a symbol is looked up. */
+#define HEADER_FLAGS ((u64)1 | (u64)3 << 32)
 #define THREAD_LINK_WORDS 2
 
 #define MIN_SIGNAL_STACK_SIZE (2 * KIB)
@@ -211,7 +213,7 @@ size_t above_stack_descriptor_start(struct stack_words words)
 	size_t start = words.count - THREAD_LINK_WORDS - HEADER_WORDS;
 
 	if (start > words.count || stack_word_addr(words, start) % 16 ||
-	    stack_word(words, start) > 1)
+	    stack_word(words, start) & ~HEADER_FLAGS)
 		return NO_WORD;
 	for (size_t at = start + 1; at < words.count; at++)
 		if (at < start + HEADER_WORDS ? stack_word(words, at) != 0 :
