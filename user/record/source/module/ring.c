@@ -156,14 +156,14 @@ static const u8 *read_repeats(const struct blip_sample *first, const struct samp
 			      const u8 *at, const u8 *end, struct sample_sink *sink)
 {
 	const struct blip_sample *next = (const void *)at;
-	struct page_count *on_page = page_tally_find(&sink->pages, first->pid, first->ip);
+	struct page_count *on_page = NULL;
 	u64 kind = word_at((const u8 *)first, 0), task = word_at((const u8 *)&first->pid, 0);
 	u64 period = first->period;
 	size_t count;
 
 	while ((const u8 *)next < end && word_at((const u8 *)next, 0) == kind &&
 	       next->period == period && word_at((const u8 *)&next->pid, 0) == task) {
-		if (next->ip >> PAGE_TALLY_SHIFT != on_page->page)
+		if (!on_page || next->ip >> PAGE_TALLY_SHIFT != on_page->page)
 			on_page = page_tally_find(&sink->pages, first->pid, next->ip);
 		on_page->count++;
 		next++;
