@@ -93,3 +93,10 @@ int text_choose(const char *typed, const char *const *names, const char *what, G
 	fail_usage(error, "unknown %s '%s'; choose one of: %s", what, typed, list);
 	return -1;
 }
+
+const char *text_intern(GStringChunk *storage, char *text)
+{
+	g_autofree char *owned = text;
+
+	return g_string_chunk_insert_const(storage, owned);
+}

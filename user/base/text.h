@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Makes names safe to print, and matches typed words against a list of choices. */
+/* Makes names safe to print, interns them, and matches typed words against a list of choices. */
 #pragma once
 
 #include "base/types.h"
@@ -21,3 +21,6 @@ bool text_is_near(const char *typed, size_t distance);
  * Otherwise -1, with a usage error that calls it an unknown @what and lists the names.
  */
 int text_choose(const char *typed, const char *const *names, const char *what, GError **error);
+
+/* Frees @text, and returns an equal string that lives as long as @storage. */
+const char *text_intern(GStringChunk *storage, char *text);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "event/builtin.h"
 #include "event/processor_id.h"
 #include "preset/formula.h"
@@ -27,13 +28,6 @@ static bool blame(struct planner *planner, const struct preset_entry *entry)
 		preset_blame(planner->preset, entry, planner->error);
 	planner->has_blamed = true;
 	return false;
-}
-
-static const char *text_keep(struct metric_plan *plan, char *text)
-{
-	g_autofree char *owned = text;
-
-	return g_string_chunk_insert_const(plan->storage, owned);
 }
 
 static const char *model_match(const struct preset *preset, const char *processor)
@@ -178,7 +172,7 @@ static bool event_need(struct planner *planner, const char *text, const char *al
 
 static char *obstacle_note(struct planner *planner, char *obstacle)
 {
-	const char *kept = text_keep(planner->plan, obstacle);
+	const char *kept = text_intern(planner->plan->storage, obstacle);
 	struct record_metric *record = &planner->metric->record;
 
 	record->obstacle = record->obstacle ?: kept;
@@ -297,9 +291,9 @@ static bool metric_add(struct planner *planner, const struct preset_entry *entry
 	formula = text ? formula_parse(text, NULL, planner->error) : NULL;
 	if (!formula)
 		return false;
-	metric.record.name = text_keep(plan, g_strdup(entry->name));
+	metric.record.name = text_intern(plan->storage, g_strdup(entry->name));
 	if (!metric.record.obstacle)
-		metric.record.formula = text_keep(plan, g_steal_pointer(&text));
+		metric.record.formula = text_intern(plan->storage, g_steal_pointer(&text));
 	return g_array_append_val(plan->metrics, metric);
 }
 

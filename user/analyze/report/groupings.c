@@ -2,18 +2,11 @@
 #include <string.h>
 
 #include "analyze/report/groupings.h"
+#include "base/text.h"
 
 /* The entry of the thread table's @array for @id, or a blank one. */
 #define ENTRY(type, array, id) ((id) < (array)->len ? g_array_index(array, type, id) : (type){})
 #define field_add(row, ...) ((row)->fields[(row)->count++] = (struct row_field){ __VA_ARGS__ })
-
-/* Frees @text, and returns a copy that lives as long as the context. */
-static const char *text_keep(const struct row_context *context, char *text)
-{
-	g_autofree char *owned = text;
-
-	return g_string_chunk_insert_const(context->storage, owned);
-}
 
 static void function_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
@@ -40,9 +33,9 @@ static void line_identify(const struct row_context *context, u32 key, struct row
 	field_add(row, frame->line ? FIELD_NUMBER : FIELD_TEXT, "line", .number = frame->line);
 	row->is_inlined = false;
 	if (file)
-		row->name = text_keep(context, frame->line ?
-						       g_strdup_printf("%s:%u", file, frame->line) :
-						       g_strdup_printf("%s:?", file));
+		row->name = text_intern(context->storage,
+					frame->line ? g_strdup_printf("%s:%u", file, frame->line) :
+						      g_strdup_printf("%s:?", file));
 }
 
 static u32 module_key(const struct frames *frames, u32 frame)
@@ -59,7 +52,7 @@ static void module_identify(const struct row_context *context, u32 key, struct r
 	field_add(row, FIELD_TEXT, NULL, "Path", *module->path == '[' ? NULL : module->path);
 	field_add(row, FIELD_TEXT, "path", NULL, module->path);
 	field_add(row, FIELD_TEXT, "build_id", NULL,
-		  has_id ? text_keep(context, file_id_hex(module->file_id)) : NULL);
+		  has_id ? text_intern(context->storage, file_id_hex(module->file_id)) : NULL);
 }
 
 static void process_identify(const struct row_context *context, u32 key, struct row_identity *row)
@@ -88,7 +81,7 @@ static void thread_identify(const struct row_context *context, u32 key, struct r
 
 static void cpu_identify(const struct row_context *context, u32 key, struct row_identity *row)
 {
-	row->name = text_keep(context, g_strdup_printf("%u", key));
+	row->name = text_intern(context->storage, g_strdup_printf("%u", key));
 	field_add(row, FIELD_NUMBER, "cpu", .number = key);
 }
 
