@@ -146,12 +146,13 @@ static bool stack_size_set(const struct option_spec *spec, void *field, const ch
 	return true;
 }
 
-static const char *const call_graph_names[] = { "raw", "dwarf", "fp", NULL };
+static const char *const call_graph_names[] = { "unwind", "raw", "dwarf", "fp", NULL };
 
 static bool call_graph_set(const struct option_spec *spec, void *field, const char *value,
 			   GError **error)
 {
-	static const enum call_graph kinds[] = { CALL_GRAPH_RAW, CALL_GRAPH_RAW, CALL_GRAPH_FP };
+	static const enum call_graph kinds[] = { CALL_GRAPH_UNWIND, CALL_GRAPH_RAW, CALL_GRAPH_RAW,
+						 CALL_GRAPH_FP };
 	int index = text_choose(value, spec->choices, "kind of call graph", error);
 
 	if (index >= 0)

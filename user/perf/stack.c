@@ -90,7 +90,7 @@ void perf_stack_request(struct perf_event_attr *attr, enum call_graph call_graph
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
 	attr->sample_regs_user = REGISTER_MASK;
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
-	if (call_graph != CALL_GRAPH_RAW)
+	if (!call_graph_takes_snapshots(call_graph))
 		return;
 	/* Only the chain says where the interrupt of a precise sample came. */
 	attr->exclude_callchain_user = !attr->precise_ip;
@@ -110,7 +110,7 @@ struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
 		(u64)proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	decoder->authentication_mask = authentication_mask_find();
 	decoder->precision = precision_find();
-	decoder->precision.has_snapshot = call_graph == CALL_GRAPH_RAW;
+	decoder->precision.has_snapshot = call_graph_takes_snapshots(call_graph);
 	for (u64 abi = PERF_SAMPLE_REGS_ABI_32; abi < G_N_ELEMENTS(decoder->orders); abi++) {
 		struct register_order *order = &decoder->orders[abi];
 
@@ -191,7 +191,7 @@ static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at,
 				(u32)MIN(at - first - 1, SAMPLE_MAX_KERNEL_CHAIN);
 		} else if (context == PERF_CONTEXT_USER && at > first) {
 			interrupt->user_pc = *first;
-			if (decoder->call_graph == CALL_GRAPH_RAW)
+			if (call_graph_takes_snapshots(decoder->call_graph))
 				continue;
 			stack->user_chain = first + 1;
 			stack->user_chain_length = (u32)(at - first - 1);

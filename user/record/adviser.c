@@ -139,7 +139,7 @@ static char *shorter_stacks(const struct adviser *adviser)
 	u64 size = is_driverless(adviser) ? MIN(most ?: UINT32_MAX, PERF_MAX_STACK_SIZE) :
 					    counts.snapshot_size / MAX(counts.samples, 1);
 
-	if (adviser->settings->call_graph != CALL_GRAPH_RAW || size < LONG_STACK_SIZE)
+	if (!call_graph_takes_snapshots(adviser->settings->call_graph) || size < LONG_STACK_SIZE)
 		return NULL;
 	return g_strdup_printf("record with --stack-size %" PRIu64 "K",
 			       MIN(size / STEP, LONG_STACK_SIZE) / (4 * KIB) * 4);

@@ -72,7 +72,14 @@ enum call_graph {
 	CALL_GRAPH_NONE,
 	CALL_GRAPH_RAW,
 	CALL_GRAPH_FP,
+	CALL_GRAPH_UNWIND,
 };
+
+/* Whether the source must copy the stack's bytes, be it to store or to unwind them. */
+static inline bool call_graph_takes_snapshots(enum call_graph call_graph)
+{
+	return call_graph == CALL_GRAPH_RAW || call_graph == CALL_GRAPH_UNWIND;
+}
 
 /* What the source could not see. */
 enum blind_spot {

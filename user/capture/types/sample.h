@@ -51,6 +51,25 @@ enum stack_trait {
 	STACK_LONG_SKID = 1 << 4, /* mixed registers are IBS's, whose interrupt is always late */
 };
 
+/* What the collector has made of the user stack that a source gave it. */
+enum stack_form {
+	STACK_AS_TAKEN,
+	/*
+	 * The user chain has every caller of the user program counter. There are no registers and
+	 * no extents; without a register set there is no user stack at all.
+	 */
+	STACK_UNWOUND,
+	/*
+	 * Left for the reader to unwind. Each register and word is 0 unless it points into code or
+	 * into the stack. A user chain is the kernel's, by frame pointers.
+	 */
+	STACK_PRUNED,
+};
+
+/* In an unwound chain: the address stands for itself, not for a call before it. */
+#define CHAIN_NOT_A_CALL ((u64)1 << 63)
+#define CHAIN_END_COUNT 32
+
 /* A shorter kernel chain may be in the entry code, which has yet to save the user's registers. */
 #define KERNEL_DEPTH_PAST_ENTRY 4
 
@@ -74,6 +93,7 @@ struct sample_stack {
 	const u64 *kernel_chain; /* return addresses above the sample's address, leaf first */
 	const u64 *user_chain;	 /* return addresses above the user program counter, leaf first */
 	const struct stack_extent *extents; /* ascending; memory between two was absent */
+	u64 user_pc;			    /* of an unwound stack */
 	u32 register_count;
 	u32 kernel_chain_length;
 	u32 user_chain_length;
@@ -81,6 +101,8 @@ struct sample_stack {
 	u8 register_set;   /* enum register_set */
 	u8 cut;		   /* enum stack_cut */
 	u8 traits;	   /* enum stack_trait */
+	u8 form;	   /* enum stack_form */
+	u8 chain_end;	   /* why an unwound stack ends: a code below CHAIN_END_COUNT */
 	bool is_from_proc; /* from /proc, without link and callee-saved registers; not stored */
 };
 

@@ -101,6 +101,7 @@ static const struct value_names call_graphs[] = {
 	[CALL_GRAPH_NONE] = { "none", "no stacks" },
 	[CALL_GRAPH_RAW] = { "raw", "whole stacks" },
 	[CALL_GRAPH_FP] = { "fp", "frame-pointer stacks" },
+	[CALL_GRAPH_UNWIND] = { "unwind", "whole stacks" },
 };
 
 const struct value_names *end_reason_names(u32 end_reason)

@@ -21,7 +21,7 @@ u64 ring_fit_sample_size(enum call_graph call_graph, u32 stack_size)
 
 static bool stack_is_open(const struct record_settings *settings)
 {
-	return settings->call_graph == CALL_GRAPH_RAW && !settings->stack_size;
+	return call_graph_takes_snapshots(settings->call_graph) && !settings->stack_size;
 }
 
 u32 ring_fit_stack(const struct record_settings *settings, u64 ring_size)

@@ -91,7 +91,7 @@ static void stack_read(struct proc_stack *proc_stack, struct sample *sample, con
 		.cut = STACK_CUT_FAULT,
 	};
 	sample->stack = &proc_stack->stack;
-	if (proc_stack->call_graph != CALL_GRAPH_RAW)
+	if (!call_graph_takes_snapshots(proc_stack->call_graph))
 		return;
 	*extent = (struct stack_extent){ .addr = fields[CALL_SP], .bytes = proc_stack->bytes };
 	extent->size =

@@ -292,7 +292,7 @@ static bool events_attach(struct driverless *self, GError **error)
 		counters_add(self);
 	if (!cpu_events_attach(self->counters, self->tasks, error))
 		return false;
-	if (self->request.settings->call_graph == CALL_GRAPH_RAW && !priority_may_raise())
+	if (call_graph_takes_snapshots(self->request.settings->call_graph) && !priority_may_raise())
 		standbys_open(self->standbys, self->samplers, &self->source.events, &self->target);
 	for (u32 i = 0; i < self->standbys->len; i++)
 		self->rings[i].standby = cpu_events_get(self->standbys, i);
@@ -322,7 +322,7 @@ static bool sampling_open(struct driverless *self, const struct source_request *
 			  GError **error)
 {
 	u64 copy_cost_ns =
-		request->settings->call_graph == CALL_GRAPH_RAW ? copy_cost_measure() : 0;
+		call_graph_takes_snapshots(request->settings->call_graph) ? copy_cost_measure() : 0;
 
 	if (!pid_filter_add(self, error) || !samplers_add(self, error))
 		return false;

@@ -91,7 +91,8 @@ bool driverless_rings_map(GPtrArray *samplers, struct source *source,
 	u64 wanted = source_ring_size(request, sample_size);
 	u32 event_shift = g_bit_storage(request->events.count) - 1;
 	u64 asked = MAX(wanted >> event_shift, (u64)1 << g_bit_storage(2 * sample_size));
-	bool is_as_asked = settings->buffer_size || settings->call_graph == CALL_GRAPH_RAW;
+	bool is_as_asked =
+		settings->buffer_size || call_graph_takes_snapshots(settings->call_graph);
 	/* At a fixed period, a burst of an event goes on until the worker has come. */
 	u64 factor = is_as_asked || (priority_may_raise() && !plan->adapts) ? 1 : PATIENT_FACTOR;
 	u64 size = MAX(factor * asked, settings->buffer_size ? 0 : plan->least_ring_size);

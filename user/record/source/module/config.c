@@ -243,7 +243,7 @@ static struct blip_config describe_recording(const struct module_plan *plan)
 		config.flags |= BLIP_CONFIG_KERNEL_CHAIN | BLIP_CONFIG_SHOW_SKID;
 	if (settings->call_graph == CALL_GRAPH_FP)
 		config.flags |= BLIP_CONFIG_USER_CHAIN;
-	if (settings->call_graph == CALL_GRAPH_RAW)
+	if (call_graph_takes_snapshots(settings->call_graph))
 		config.stack_size = settings->stack_size ?: UINT32_MAX;
 	return config;
 }
@@ -255,7 +255,7 @@ static u64 choose_ring_size(const struct module_plan *plan)
 
 	if (settings->call_graph != CALL_GRAPH_NONE || settings->context_switches)
 		sample_size += CHAINS_SIZE;
-	if (settings->call_graph == CALL_GRAPH_RAW)
+	if (call_graph_takes_snapshots(settings->call_graph))
 		sample_size += MIN(settings->stack_size ?: UINT32_MAX, plan->info.max_stack_size);
 	size = source_ring_size(plan->request, sample_size);
 	/* However many CPUs share the memory, the largest snapshot must fit. */

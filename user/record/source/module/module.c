@@ -111,7 +111,8 @@ static u64 sample_cost_ns(const struct module_plan *plan)
 	if (plan->source != BLIP_SOURCE_PMU)
 		cost_ns += KERNEL_LAYER_NS;
 	cost_ns = MAX(cost_ns, plan->overflow_ns);
-	return cost_ns + (plan->request->settings->call_graph == CALL_GRAPH_RAW ? STACK_NS : 0);
+	return cost_ns +
+	       (call_graph_takes_snapshots(plan->request->settings->call_graph) ? STACK_NS : 0);
 }
 
 static void describe(struct source *source, const struct module_plan *plan)
