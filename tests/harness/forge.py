@@ -24,6 +24,8 @@ RUNNING, READY, BLOCKED, IO_WAIT = range(4)
 CONTINUES, BEGAN_EARLIER, UNFINISHED, SHORT, STACK_LOST, FROM_PROC, BY_INTERRUPT = (
     1 << bit for bit in range(7))
 NOT_SAMPLED = 5  # a sample's mode
+AS_TAKEN, UNWOUND, PRUNED = range(3)  # a stack's form
+NOT_A_CALL = 1 << 63
 
 # The number of each record type, and its member of struct record.
 RECORDS = {

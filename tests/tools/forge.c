@@ -73,6 +73,8 @@ static const struct member members[] = {
 	OF(sample.time_ns), OF(sample.ip), OF(sample.weight), OF(sample.pid), OF(sample.tid),
 	OF(sample.cpu), OF(sample.event), OF(sample.mode), OF(sample.exact),
 	OWN("sample.has_stack", has_stack), OWN("sample.register_set", stack.register_set),
+	OWN("sample.form", stack.form), OWN("sample.user_pc", stack.user_pc),
+	OWN("sample.chain_end", stack.chain_end), OWN("sample.traits", stack.traits),
 	OWN("sample.cut", stack.cut), OWN("sample.repeat", repeat), OWN("sample.step_ns", step_ns),
 	OWN("sample.ip_count", ip_count), OWN("sample.stride", stride),
 };

@@ -342,7 +342,7 @@ static void other_files_are_refused_with_the_cause(void **state)
 	assert_refused("", 0, "test.blip is empty");
 	assert_refused("#!/bin/sh\necho hello\n", 21, "is not a blip capture");
 	assert_refused(FILE_MAGIC, 5, "cut off");
-	assert_refused(FILE_MAGIC "\2\0\20\0\0\0\0\0", 16, "format 2");
+	assert_refused(FILE_MAGIC "\3\0\20\0\0\0\0\0", 16, "format 3");
 	assert_refused(FILE_MAGIC "\1\0\20\0\2\0\0\0", 16, "newer blip");
 }
 

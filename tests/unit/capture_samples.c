@@ -112,7 +112,14 @@ static void stack_generate(struct generator *generator, u32 thread)
 	generator->stack.register_count = below(generator, SAMPLE_MAX_REGISTERS + 1);
 	generator->stack.kernel_chain_length = below(generator, SAMPLE_MAX_KERNEL_CHAIN + 1);
 	generator->stack.user_chain_length = below(generator, 4) ? 0 : below(generator, MAX_CHAIN);
-	extents_generate(generator, thread);
+	generator->stack.form = (u8)below(generator, 3);
+	if (generator->stack.form != STACK_UNWOUND) {
+		extents_generate(generator, thread);
+		return;
+	}
+	generator->stack.register_count = 0;
+	generator->stack.chain_end = (u8)below(generator, CHAIN_END_COUNT);
+	generator->stack.user_pc = below(generator, 2) ? generator->sample.ip : any_u64(generator);
 }
 
 static const struct sample *sample_generate(struct generator *generator, u32 stack_percent)
@@ -165,6 +172,9 @@ static void assert_same_stack(const struct sample_stack *a, const struct sample_
 	assert_int_equal(a->register_set, b->register_set);
 	assert_int_equal(a->cut, b->cut);
 	assert_int_equal(a->traits, b->traits);
+	assert_int_equal(a->form, b->form);
+	assert_int_equal(a->chain_end, b->chain_end);
+	assert_int_equal(a->user_pc, b->user_pc);
 	assert_same_words(a->registers, a->register_count, b->registers, b->register_count);
 	assert_same_words(a->kernel_chain, a->kernel_chain_length, b->kernel_chain,
 			  b->kernel_chain_length);

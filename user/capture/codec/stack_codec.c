@@ -29,6 +29,8 @@
 
 /* A stack's traits share a varint with its reason for a cut. */
 #define TRAITS_SHIFT 4
+#define FORM_SHIFT 12
+#define CHAIN_END_SHIFT 14
 
 G_STATIC_ASSERT(GROUP_WORDS <= RUN_MAX_WORDS);
 
@@ -297,9 +299,12 @@ void stack_pack(struct stack_packer *packer, const struct sample *sample, struct
 	struct buffer *shape = &columns[COLUMN_SHAPE];
 	u8 *at;
 
-	buffer_reserve(shape, (6 + 2 * (size_t)stack->extent_count) * VARINT_MAX_SIZE);
+	buffer_reserve(shape, (7 + 2 * (size_t)stack->extent_count) * VARINT_MAX_SIZE);
 	at = put_varint(shape->at, stack->register_set);
-	at = put_varint(at, stack->cut | stack->traits << TRAITS_SHIFT);
+	at = put_varint(at, stack->cut | stack->traits << TRAITS_SHIFT | stack->form << FORM_SHIFT |
+				    stack->chain_end << CHAIN_END_SHIFT);
+	if (stack->form == STACK_UNWOUND)
+		at = put_varint(at, stack->user_pc ^ sample->ip);
 	at = put_varint(at, register_count);
 	at = put_varint(at, kernel_length);
 	at = put_varint(at, stack->user_chain_length);
@@ -479,16 +484,21 @@ static u32 count_unpack(struct cursor *shape, u32 limit)
 }
 
 /* Fills in all but the contents, and returns the size of the snapshot. */
-static size_t shape_unpack(struct stack_unpacker *unpacker, struct cursor *shape)
+static size_t shape_unpack(struct stack_unpacker *unpacker, struct cursor *shape, u64 ip)
 {
 	struct stack_model *model = &unpacker->model;
 	struct sample_stack *stack = &unpacker->stack;
 	u32 size = 0, cut_and_traits;
 
 	stack->register_set = (u8)count_unpack(shape, UINT8_MAX);
-	cut_and_traits = count_unpack(shape, UINT16_MAX);
+	cut_and_traits = count_unpack(shape, (CHAIN_END_COUNT << CHAIN_END_SHIFT) - 1);
 	stack->cut = cut_and_traits % (1 << TRAITS_SHIFT);
 	stack->traits = (u8)(cut_and_traits >> TRAITS_SHIFT);
+	stack->form = cut_and_traits >> FORM_SHIFT & 3;
+	stack->chain_end = (u8)(cut_and_traits >> CHAIN_END_SHIFT);
+	stack->user_pc = stack->form == STACK_UNWOUND ? cursor_varint(shape) ^ ip : 0;
+	if (stack->form > STACK_PRUNED)
+		cursor_fail(shape);
 	stack->register_count = count_unpack(shape, SAMPLE_MAX_REGISTERS);
 	stack->kernel_chain_length = count_unpack(shape, SAMPLE_MAX_KERNEL_CHAIN);
 	stack->user_chain_length = count_unpack(shape, SAMPLE_MAX_USER_CHAIN);
@@ -510,7 +520,7 @@ static size_t shape_unpack(struct stack_unpacker *unpacker, struct cursor *shape
 bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns, struct sample *sample)
 {
 	const struct unpacking unpacking = { unpacker, columns, sample->tid };
-	size_t size = shape_unpack(unpacker, &columns[COLUMN_SHAPE]);
+	size_t size = shape_unpack(unpacker, &columns[COLUMN_SHAPE], sample->ip);
 	struct stack_extent *extents = (struct stack_extent *)unpacker->extents.bytes;
 	struct sample_stack *stack = &unpacker->stack;
 	struct buffer *out = &unpacker->bytes;

@@ -9,7 +9,8 @@
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 #define FILE_MAGIC "\211BLIP\r\n\032"
-#define FILE_VERSION 1
+#define FILE_VERSION 2
+#define FILE_OLDEST_VERSION 1
 
 enum file_flag {
 	FILE_WRAPS = 1 << 0,

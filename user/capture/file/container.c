@@ -247,12 +247,13 @@ static bool header_check(struct container *container, const char *name, GError *
 	if (size < sizeof(*header))
 		return fail(error, "%s is cut off inside its header; copy or record it again",
 			    name);
-	if (header->version != FILE_VERSION || header->flags & ~FILE_WRAPS)
+	if (header->version < FILE_OLDEST_VERSION || header->version > FILE_VERSION ||
+	    header->flags & ~FILE_WRAPS)
 		return fail(
 			error,
-			"%s has capture format %u with flags %#x, and this blip reads format %u; "
+			"%s has capture format %u with flags %#x, and this blip reads formats %u to %u; "
 			"use a newer blip",
-			name, header->version, header->flags, FILE_VERSION);
+			name, header->version, header->flags, FILE_OLDEST_VERSION, FILE_VERSION);
 	return true;
 }
 
