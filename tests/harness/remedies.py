@@ -3,7 +3,8 @@
 
 import re
 
-OPTION = r"(?:--[a-z-]+|-[A-Za-z]) (?:\d+[A-Za-z]*|fp|driverless|dwarf,\d+|[\w-]+:u)\b"
+OPTION = (r"(?:--[a-z-]+|-[A-Za-z]) "
+          r"(?:\d+[A-Za-z]*|fp|driverless|(?:dwarf|raw|unwind),\d+K?|[\w-]+:u)\b")
 
 
 def alternatives(remedy):

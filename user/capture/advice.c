@@ -7,18 +7,17 @@ static const char *const general_texts[ADVICE_TOPIC_COUNT] = {
 	[ADVICE_LARGER_MAPPING_RINGS] = "record with a larger --buffer-size",
 	[ADVICE_LOWER_RATE] = "sample less often",
 	[ADVICE_FASTER_OUTPUT] = "record to a faster disk",
-	[ADVICE_LONGER_STACKS] = "record with a larger --stack-size",
+	[ADVICE_LONGER_STACKS] = "record without a limit on the size of stacks",
 	[ADVICE_FRAME_POINTERS] = "build with frame pointers and record with --call-graph fp",
 	[ADVICE_FILE_IDENTITY] = "if it is an ELF file, link it with --build-id",
 	[ADVICE_ONE_PRECISE_EVENT] = "make only one event precise (:p) in a recording",
 };
 
 static const enum advice_topic *const loss_topics[] = {
-	[LOSS_RING_FULL] = TOPICS(ADVICE_LARGER_RINGS, ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS),
+	[LOSS_RING_FULL] = TOPICS(ADVICE_LARGER_RINGS, ADVICE_LOWER_RATE, ADVICE_LESS_STACK),
 	[LOSS_DISK_SLOW] = TOPICS(ADVICE_FASTER_OUTPUT, ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS),
 	[LOSS_KERNEL_THROTTLE] = TOPICS(ADVICE_LOWER_RATE, ADVICE_KERNEL_RATE_LIMIT),
-	[LOSS_BACKED_OFF] =
-		TOPICS(ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS, ADVICE_MODULE_COST_LIMIT),
+	[LOSS_BACKED_OFF] = TOPICS(ADVICE_LOWER_RATE, ADVICE_LESS_STACK, ADVICE_MODULE_COST_LIMIT),
 	[LOSS_HARDWARE] = TOPICS(ADVICE_ONE_PRECISE_EVENT),
 };
 

@@ -13,7 +13,7 @@ enum advice_topic {
 	ADVICE_LARGER_RINGS,
 	ADVICE_LARGER_MAPPING_RINGS,
 	ADVICE_LOWER_RATE,
-	ADVICE_SHORTER_STACKS,
+	ADVICE_SHORTER_STACKS, /* that are stored raw */
 	ADVICE_FASTER_OUTPUT,
 	ADVICE_KERNEL_RATE_LIMIT,
 	ADVICE_MODULE_COST_LIMIT,
@@ -30,12 +30,15 @@ enum advice_topic {
 	ADVICE_ONE_PRECISE_EVENT,
 	ADVICE_WHOLE_CPUS, /* events of CPUs in place of those of tasks */
 	ADVICE_WAKEUPS,
-	ADVICE_SWITCH_STACKS, /* in place of those from /proc */
+	ADVICE_SWITCH_STACKS,  /* in place of those from /proc */
+	ADVICE_SHORTER_COPIES, /* of stacks that are unwound; the capture does not shrink */
 	ADVICE_TOPIC_COUNT,
 };
 
 /* A list of alternatives, which ends with ADVICE_NONE. */
 #define TOPICS(...) ((const enum advice_topic[]){ __VA_ARGS__, ADVICE_NONE })
+/* For such a list: what eases a ring, whether its stacks are stored or unwound. */
+#define ADVICE_LESS_STACK ADVICE_SHORTER_STACKS, ADVICE_SHORTER_COPIES
 
 /* Joins the texts for @topics with ", or "; NULL if none helps. @advice: struct record_advice. */
 char *advice_join(const GArray *advice, const enum advice_topic *topics);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/reader.h"
@@ -129,10 +131,8 @@ static bool buffer_size_set(const struct option_spec *spec, void *field, const c
 		fail_usage(error, "'%s' is too large; give at most 1G", value));
 }
 
-static bool stack_size_set(const struct option_spec *spec, void *field, const char *value,
-			   GError **error)
+static bool stack_size_parse(const char *value, u32 *stack_size, GError **error)
 {
-	struct record_options *options = field;
 	u64 size;
 
 	if (!size_parse(value, &size, error))
@@ -141,9 +141,17 @@ static bool stack_size_set(const struct option_spec *spec, void *field, const ch
 		return fail_usage(error,
 				  "'%s' is too large; give up to %u, or 0 for the whole stack",
 				  value, SAMPLE_MAX_STACK_SIZE);
-	options->settings.stack_size = (u32)size;
-	options->has_stack_size = true;
+	*stack_size = (u32)size;
 	return true;
+}
+
+static bool stack_size_set(const struct option_spec *spec, void *field, const char *value,
+			   GError **error)
+{
+	struct record_settings *settings = field;
+
+	settings->has_stack_size_option = true;
+	return stack_size_parse(value, &settings->stack_size, error);
 }
 
 static const char *const call_graph_names[] = { "unwind", "raw", "dwarf", "fp", NULL };
@@ -153,11 +161,19 @@ static bool call_graph_set(const struct option_spec *spec, void *field, const ch
 {
 	static const enum call_graph kinds[] = { CALL_GRAPH_UNWIND, CALL_GRAPH_RAW, CALL_GRAPH_RAW,
 						 CALL_GRAPH_FP };
-	int index = text_choose(value, spec->choices, "kind of call graph", error);
+	struct record_options *options = field;
+	const char *comma = strchrnul(value, ',');
+	g_autofree char *name = g_strndup(value, (gsize)(comma - value));
+	int index = text_choose(name, spec->choices, "kind of call graph", error);
 
-	if (index >= 0)
-		*(enum call_graph *)field = kinds[index];
-	return index >= 0;
+	if (index < 0)
+		return false;
+	options->settings.call_graph = kinds[index];
+	options->has_call_graph_size = *comma;
+	if (*comma && kinds[index] == CALL_GRAPH_FP)
+		return fail_usage(error, "fp copies no stack, so it takes no size; leave out '%s'",
+				  comma);
+	return !*comma || stack_size_parse(comma + 1, &options->call_graph_size, error);
 }
 
 static bool min_wait_set(const struct option_spec *spec, void *field, const char *value,
@@ -198,11 +214,13 @@ static const struct option_spec sample_specs[] = {
 	  SETTING(interval_ns) },
 	{ "expect-duration", 0, "TIME", "Pick the interval that suits a run this long", length_set,
 	  OPTION(expected_ns) },
-	{ "stacks", 'g', NULL, "Snapshot the whole user stack", option_flag, OPTION(wants_stacks) },
-	{ "stack-size", 0, "BYTES", "The same, up to BYTES; 0 is the whole stack", stack_size_set,
-	  WHOLE },
-	{ "call-graph", 0, "KIND", "raw (or dwarf), as -g; fp walks frame pointers", call_graph_set,
-	  SETTING(call_graph), call_graph_names },
+	{ "stacks", 'g', NULL, "Call stacks: unwind them, and store only the callers", option_flag,
+	  OPTION(wants_stacks) },
+	{ "call-graph", 0, "KIND[,BYTES]",
+	  "unwind, as -g; raw (or dwarf) stores the stack's bytes,\nwith the program's data; fp walks frame pointers.\nBYTES limits what is read of each stack",
+	  call_graph_set, WHOLE, call_graph_names },
+	{ "stack-size", 0, "BYTES", "As --call-graph raw,BYTES; 0 is the whole stack",
+	  stack_size_set, OPTION(settings) },
 	{ "context-switches", 0, NULL, "Also record when threads wait, and for what", option_flag,
 	  SETTING(context_switches) },
 	{ "min-wait", 0, "TIME", "The same, but leave out waits shorter than TIME", min_wait_set,

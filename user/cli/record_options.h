@@ -11,7 +11,8 @@ struct record_options {
 	u64 frequency_hz;
 	u64 expected_ns;
 	bool wants_stacks;
-	bool has_stack_size;
+	bool has_call_graph_size;
+	u32 call_graph_size; /* after the comma */
 	bool has_min_wait;
 	const char *analysis;
 	struct preset *preset;

@@ -65,13 +65,50 @@ static bool key_set(struct record_options *file, int key, const char *value, GEr
 	}
 }
 
+/* @dashes goes before each name: options have them, and the keys of an analysis file do not. */
+static bool stacks_check(const struct record_options *options, const char *dashes, GError **error)
+{
+	const struct record_settings *settings = &options->settings;
+
+	if (!settings->has_stack_size_option)
+		return true;
+	if (settings->call_graph == CALL_GRAPH_FP)
+		return fail_usage(
+			error,
+			"%scall-graph fp copies no stack, so %sstack-size contradicts it; "
+			"give one of them",
+			dashes, dashes);
+	if (settings->call_graph == CALL_GRAPH_UNWIND)
+		return fail_usage(error,
+				  "%sstack-size stores the stack's bytes, which contradicts "
+				  "%scall-graph unwind; give one of them, or limit the unwinding "
+				  "with unwind,%u",
+				  dashes, dashes, settings->stack_size);
+	if (options->has_call_graph_size && options->call_graph_size != settings->stack_size)
+		return fail_usage(error,
+				  "%scall-graph and %sstack-size give different sizes, %u and %u; "
+				  "give one of them",
+				  dashes, dashes, options->call_graph_size, settings->stack_size);
+	return true;
+}
+
+static void stacks_settle(struct record_options *options)
+{
+	struct record_settings *settings = &options->settings;
+
+	if (options->has_call_graph_size)
+		settings->stack_size = options->call_graph_size;
+	if (settings->has_stack_size_option)
+		settings->call_graph = CALL_GRAPH_RAW;
+	if (!settings->call_graph && options->wants_stacks)
+		settings->call_graph = CALL_GRAPH_RAW;
+}
+
 static bool analysis_check(const struct record_options *file, GError **error)
 {
 	if (file->frequency_hz && file->settings.interval_ns)
 		return fail_usage(error, "interval and frequency each set the rate; remove one");
-	if (file->settings.call_graph == CALL_GRAPH_FP && file->has_stack_size)
-		return fail_usage(error, "call-graph = fp copies no stack; remove stack-size");
-	return true;
+	return stacks_check(file, "", error);
 }
 
 static bool analysis_read(struct record_options *file, const struct preset *preset, GError **error)
@@ -91,6 +128,7 @@ static bool analysis_read(struct record_options *file, const struct preset *pres
 		if (!analysis_check(file, error))
 			return preset_blame(preset, entry, error);
 	}
+	stacks_settle(file);
 	return true;
 }
 
@@ -114,7 +152,7 @@ static void stacks_merge(struct record_options *options, const struct record_opt
 
 	if (settings->call_graph)
 		return;
-	settings->call_graph = file->has_stack_size ? CALL_GRAPH_RAW : file->settings.call_graph;
+	settings->call_graph = file->settings.call_graph;
 	settings->stack_size = file->settings.stack_size;
 }
 
@@ -220,13 +258,9 @@ static bool rate_derive(struct record_options *options, GError **error)
 
 static bool stacks_derive(struct record_options *options, GError **error)
 {
-	struct record_settings *settings = &options->settings;
-
-	if (settings->call_graph == CALL_GRAPH_FP && options->has_stack_size)
-		return fail_usage(error, "--call-graph fp copies no stack, so --stack-size "
-					 "contradicts it; give one of them");
-	if (!settings->call_graph && (options->wants_stacks || options->has_stack_size))
-		settings->call_graph = CALL_GRAPH_RAW;
+	if (!stacks_check(options, "--", error))
+		return false;
+	stacks_settle(options);
 	return true;
 }
 

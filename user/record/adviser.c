@@ -141,8 +141,18 @@ static char *shorter_stacks(const struct adviser *adviser)
 
 	if (!call_graph_takes_snapshots(adviser->settings->call_graph) || size < LONG_STACK_SIZE)
 		return NULL;
-	return g_strdup_printf("record with --stack-size %" PRIu64 "K",
+	return g_strdup_printf("record with %s%" PRIu64 "K", stack_limit_option(adviser->settings),
 			       MIN(size / STEP, LONG_STACK_SIZE) / (4 * KIB) * 4);
+}
+
+static char *shorter_stored_stacks(const struct adviser *adviser)
+{
+	return adviser->settings->call_graph == CALL_GRAPH_RAW ? shorter_stacks(adviser) : NULL;
+}
+
+static char *shorter_unwound_stacks(const struct adviser *adviser)
+{
+	return adviser->settings->call_graph == CALL_GRAPH_UNWIND ? shorter_stacks(adviser) : NULL;
 }
 
 static char *faster_output(const struct adviser *adviser)
@@ -183,9 +193,12 @@ static char *module_cost_limit(const struct adviser *adviser)
 
 static char *longer_stacks(const struct adviser *adviser)
 {
-	if (adviser->source->stack_size)
+	if (!call_graph_takes_snapshots(adviser->settings->call_graph))
+		return NULL;
+	if (adviser->source->stack_size || !adviser->settings->stack_size)
 		return locked_memory_advice(0);
-	return g_strdup("record with --stack-size 0, which takes the whole stack");
+	return g_strdup_printf("record with %s0, which takes the whole stack",
+			       stack_limit_option(adviser->settings));
 }
 
 /* How to use the module in place of driverless. NULL if it cannot be had, or has refused. */
@@ -210,8 +223,9 @@ static char *frame_pointers(const struct adviser *adviser)
 {
 	if (adviser->settings->call_graph == CALL_GRAPH_FP)
 		return NULL;
-	return g_strdup_printf("build with frame pointers and record with --call-graph fp%s",
-			       adviser->settings->stack_size ? " in place of --stack-size" : "");
+	return g_strdup_printf(
+		"build with frame pointers and record with --call-graph fp%s",
+		adviser->settings->has_stack_size_option ? " in place of --stack-size" : "");
 }
 
 static char *source_stack_limit(const struct adviser *adviser)
@@ -349,7 +363,7 @@ static char *(*const topic_advisers[ADVICE_TOPIC_COUNT])(const struct adviser *a
 	[ADVICE_LARGER_RINGS] = larger_rings,
 	[ADVICE_LARGER_MAPPING_RINGS] = larger_mapping_rings,
 	[ADVICE_LOWER_RATE] = lower_rate,
-	[ADVICE_SHORTER_STACKS] = shorter_stacks,
+	[ADVICE_SHORTER_STACKS] = shorter_stored_stacks,
 	[ADVICE_FASTER_OUTPUT] = faster_output,
 	[ADVICE_KERNEL_RATE_LIMIT] = kernel_rate_limit,
 	[ADVICE_MODULE_COST_LIMIT] = module_cost_limit,
@@ -365,6 +379,7 @@ static char *(*const topic_advisers[ADVICE_TOPIC_COUNT])(const struct adviser *a
 	[ADVICE_WHOLE_CPUS] = whole_cpus,
 	[ADVICE_WAKEUPS] = adviser_wakeups,
 	[ADVICE_SWITCH_STACKS] = switch_stacks,
+	[ADVICE_SHORTER_COPIES] = shorter_unwound_stacks,
 };
 
 void adviser_update(struct adviser *adviser)

@@ -44,7 +44,8 @@ struct record_settings {
 	u64 interval_ns;	 /* between two samples of an event that has no period of its own */
 	const char *rate_option; /* the option that set @interval_ns, or NULL */
 	enum call_graph call_graph;
-	u32 stack_size; /* with CALL_GRAPH_RAW; 0 for the whole stack */
+	u32 stack_size;		    /* the most to copy of each stack; 0 for all of it */
+	bool has_stack_size_option; /* as opposed to a size after --call-graph */
 	bool context_switches;
 	u64 min_wait_ns;	  /* shorter waits keep no stack */
 	const GArray *call_sites; /* struct call_site */
@@ -56,3 +57,12 @@ struct record_settings {
 	u64 data_limit;
 	u64 keep_last;
 };
+
+/* What to put before a number to limit the stacks, so that they stay of the same kind. */
+static inline const char *stack_limit_option(const struct record_settings *settings)
+{
+	if (settings->has_stack_size_option)
+		return "--stack-size ";
+	return settings->call_graph == CALL_GRAPH_RAW ? "--call-graph raw," :
+							"--call-graph unwind,";
+}

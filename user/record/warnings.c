@@ -67,7 +67,7 @@ static void lost_switches_tell(const struct adviser *adviser, const struct worke
 static void stackless_tell(const struct adviser *adviser, const struct workers_counts *counts)
 {
 	g_autofree char *less =
-		advice_join(adviser->advice, TOPICS(ADVICE_LOWER_RATE, ADVICE_SHORTER_STACKS));
+		advice_join(adviser->advice, TOPICS(ADVICE_LOWER_RATE, ADVICE_LESS_STACK));
 	g_autofree char *advice = remedies_join(REMEDIES(
 		remedy_sudo(), { "give blip CAP_SYS_NICE", !rights_have_on_host(CAP_SYS_NICE) },
 		{ less, true }));

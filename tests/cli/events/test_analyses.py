@@ -80,6 +80,15 @@ def test_a_file_as_people_save_it(host, spelling):
         ("minor", True, "100 * {minor-faults} / {page-faults}")]
 
 
+@pytest.mark.parametrize("keys, call_graph, stack_size", [
+    ("interval = 1ms", None, 0), ("call-graph = unwind", "unwind", 0),
+    ("call-graph = unwind, 16K", "unwind", 16384), ("call-graph = dwarf,8192", "raw", 8192),
+    ("stack-size = 0", "raw", 0), ("call-graph = fp", "fp", 0)])
+def test_kinds_of_stacks(host, keys, call_graph, stack_size):
+    planned = plan(host, f"[analysis]\n{keys}")
+    assert (planned["call_graph"], planned["stack_size"]) == (call_graph, stack_size)
+
+
 @pytest.mark.parametrize("width", range(4))
 def test_a_long_line_is_kept_whole(host, width):
     formula = " + ".join(map(str, range(500)))
@@ -111,6 +120,8 @@ ERRORS = [
     ("[analysis]\ninterval = 1", 2, "interval: "),
     ("[analysis]\ninterval = 1ms\nInterval = 2ms", 3, "set in line 2 already"),
     ("[analysis]\ninterval = 1ms\nfrequency = 5", 3, "each set the rate"),
+    ("[analysis]\ncall-graph = unwind\nstack-size = 0", 3, "contradicts call-graph unwind"),
+    ("[analysis]\nstack-size = 4K\ncall-graph = fp", 3, "copies no stack"),
     ("[analysis]\ncontext-switches = maybe", 2, "unknown value 'maybe'"),
     ("[analysis]\nview = pie", 2, "unknown view 'pie'"),
     ("[analysis]\nevents = cyles", 2, "did you mean cycles?"),

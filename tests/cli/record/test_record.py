@@ -114,6 +114,24 @@ def test_stacks(host, option, flags):
         assert share(stacks, "[truncated]") < 0.03
 
 
+@pytest.mark.parametrize("options, call_graph, stack_size", [
+    (["--call-graph", "unwind"], "unwind", 0),
+    (["-g", "--call-graph", " Unwind , 8 KB"], "unwind", 8192),
+    (["--call-graph=raw,8K", "--call-graph=unwind"], "unwind", 0),
+    (["--call-graph=dwarf", "-g"], "raw", 0),
+    (["--call-graph=dwarf,8192", "--stack-size=8K"], "raw", 8192),
+    (["-g", "--stack-size=512"], "raw", 512),
+    (["--stack-size=0"], "raw", 0),
+    (["-g", "--call-graph=fp"], "fp", 0)])
+def test_kinds_of_stacks(host, options, call_graph, stack_size):
+    host.blip("record", *options, "--", "true")
+    info = host.info()
+    assert (info["call_graph"], info["stack_size"]) == (call_graph, stack_size)
+    result = host.blip("export", "--format=script", "--raw-stacks", "-o", "out",
+                       status=int(call_graph == "unwind"))
+    assert (host.dir / "out").exists() or "record with --call-graph raw" in result.stderr
+
+
 def test_a_snapshot_ends_at_the_top_of_its_stack(host):
     secret = "in the environment"
     blip = start_recording(host, "-g", "--", host.program(STEPS), "first=50", "await",

@@ -54,6 +54,14 @@ def assert_refused(host, command, status, *words):
     (f"-F 100 -e cpu-clock:sa=100000 {RUN}", "sa="),
     (f"--data-limit 1M --keep-last 1M {RUN}", "one of them"),
     (f"--call-graph fp --stack-size 1K {RUN}", "contradicts"),
+    (f"--call-graph unwind --stack-size 1K {RUN}", "unwind,1024"),
+    (f"--stack-size 0 --call-graph unwind,0 {RUN}", "stores the stack's bytes"),
+    (f"--call-graph raw,8K --stack-size 1K {RUN}", "8192 and 1024"),
+    (f"--call-graph fp,32 {RUN}", "leave out ',32'"),
+    (f"--call-graph raw, {RUN}", "'' is not a size"),
+    (f"--call-graph ,8K {RUN}", "unwind, raw, dwarf, fp"),
+    (f"--call-graph dwarf,8,192 {RUN}", "'8,192' is not a size"),
+    (f"--call-graph unwind,2G {RUN}", "2147483647"),
 ])
 def test_usage_errors(host, arguments, words):
     assert_refused(host, f"blip record {arguments}", 2, words)

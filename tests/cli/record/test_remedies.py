@@ -36,6 +36,8 @@ def cut(host, program, record_options, *args):
 
 @pytest.mark.parametrize("situation, given, cause, words", [
     ("signalled", "--stack-size 64", "stack_size", "--stack-size"),
+    ("signalled", "--call-graph raw,64", "stack_size", "--call-graph raw,"),
+    ("signalled", "--call-graph unwind,64", "stack_size", "--call-graph unwind,"),
     ("signalled_aside", "-g", "other_stack", "frame pointers"),
     ("untouched", "-g", "fault", "frame pointers")])
 def test_cut_stacks(host, situation, given, cause, words):

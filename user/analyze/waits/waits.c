@@ -231,9 +231,8 @@ static void share_caveat_add(struct waits *waits, u64 time_ns, const char *what,
 static void caveats_add(struct waits *waits)
 {
 	const struct capture_summary *first = summary_capture(&waits->data->summary, 0);
-	char *for_room =
-		advice_join(first->advice, TOPICS(ADVICE_LARGER_RINGS, ADVICE_SHORTER_STACKS,
-						  ADVICE_MODULE_COST_LIMIT));
+	char *for_room = advice_join(first->advice, TOPICS(ADVICE_LARGER_RINGS, ADVICE_LESS_STACK,
+							   ADVICE_MODULE_COST_LIMIT));
 
 	share_caveat_add(
 		waits, waits->stack_lost_ns,

@@ -41,8 +41,9 @@ static const struct option_spec specs[] = {
 	  FIELD(wall) },
 	{ "lines", 0, NULL, "folded: add each frame's file and line", option_flag,
 	  FIELD(export.shows_lines) },
-	{ "raw-stacks", 0, NULL, "script: add the registers and the stack's bytes", option_flag,
-	  FIELD(export.shows_raw_stacks) },
+	{ "raw-stacks", 0, NULL,
+	  "script: add the registers and the stack's bytes,\nas recorded with --call-graph raw",
+	  option_flag, FIELD(export.shows_raw_stacks) },
 	{ "no-source", 0, NULL, "html: leave out the text of source files", option_flag,
 	  FIELD(no_source) },
 	{ "command-line", 0, NULL, "Give the recorded command's arguments, not only\nits program",
@@ -75,6 +76,17 @@ static bool options_check(const struct exporter *exporter, const struct export_o
 	return true;
 }
 
+static bool raw_stacks_check(const struct summary *summary, GError **error)
+{
+	pointers_for_each(const struct capture_summary, capture, summary->captures)
+		if (capture->setup.call_graph == CALL_GRAPH_UNWIND)
+			return fail(error,
+				    "--raw-stacks: %s holds only the callers of each sample, as -g "
+				    "stores them; record with --call-graph raw",
+				    capture->path);
+	return true;
+}
+
 static void omissions_tell(const struct exporter *exporter, const struct export_options *options,
 			   const struct dataset *data)
 {
@@ -86,7 +98,7 @@ static void omissions_tell(const struct exporter *exporter, const struct export_
 			exporter->name, summary_event(&data->summary, event)->name);
 	if (options->shows_raw_stacks && data->stats[event].all.samples &&
 	    !dataset_has_stacks(data, event))
-		message("the samples have no stacks to show; record with -g");
+		message("the samples have no stacks to show; record with --call-graph raw");
 	reading_warn(data);
 }
 
@@ -110,8 +122,10 @@ static bool export_write(const struct settings *settings, struct reading *readin
 	reading->wall = settings->wall;
 	data = reading_start(reading, operands, options.shows_lines ? GRAIN_LINE : exporter->grain,
 			     error);
-	if (!data || !destination_open(&destination, settings->output, reading_paths(operands),
-				       settings->export.shows_raw_stacks, error))
+	if (!data || (options.shows_raw_stacks && !raw_stacks_check(&data->summary, error)))
+		return false;
+	if (!destination_open(&destination, settings->output, reading_paths(operands),
+			      settings->export.shows_raw_stacks, error))
 		return false;
 	if ((exporter->traits & EXPORTS_BINARY) && isatty(fileno(destination.out)))
 		return fail_usage(error,

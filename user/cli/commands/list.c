@@ -15,6 +15,7 @@
 #include "event/selector.h"
 #include "output/json/json.h"
 #include "output/printer.h"
+#include "output/text/human.h"
 #include "preset/builtin_presets.h"
 
 #define NAME_WIDTH 44
@@ -284,7 +285,6 @@ static void metrics_set(json_t *root, const struct metric_plan *plan)
 static bool plan_print(const struct record_settings *settings, const char *processor,
 		       GError **error)
 {
-	static const char *const call_graphs[] = { NULL, "raw", "fp" };
 	json_auto_t *root = json_object();
 	struct model model;
 
@@ -295,7 +295,8 @@ static bool plan_print(const struct record_settings *settings, const char *proce
 	json_set_text(root, "view", settings->analysis.view ?: "functions");
 	json_set_count(root, "interval_ns",
 		       settings->interval_ns ?: frequency_interval_ns(RECORD_DEFAULT_FREQUENCY));
-	json_set_text(root, "call_graph", call_graphs[settings->call_graph]);
+	json_set_text(root, "call_graph",
+		      settings->call_graph ? call_graph_names(settings->call_graph)->key : NULL);
 	json_set_count(root, "stack_size", settings->stack_size);
 	json_set_flag(root, "context_switches", settings->context_switches);
 	json_set_count(root, "min_wait_ns", settings->min_wait_ns);

@@ -99,7 +99,7 @@ static const struct value_names ends[] = {
 
 static const struct value_names call_graphs[] = {
 	[CALL_GRAPH_NONE] = { "none", "no stacks" },
-	[CALL_GRAPH_RAW] = { "raw", "whole stacks" },
+	[CALL_GRAPH_RAW] = { "raw", "whole raw stacks" },
 	[CALL_GRAPH_FP] = { "fp", "frame-pointer stacks" },
 	[CALL_GRAPH_UNWIND] = { "unwind", "whole stacks" },
 };
@@ -142,8 +142,10 @@ char *host_describe(const char *host_name)
 
 struct human_text human_stacks(const struct record_setup *setup)
 {
-	if (setup->call_graph == CALL_GRAPH_RAW && setup->stack_size)
-		return human_printf("stacks up to %s", human_size(setup->stack_size).text);
+	if (call_graph_takes_snapshots(setup->call_graph) && setup->stack_size)
+		return human_printf("%sstacks up to %s",
+				    setup->call_graph == CALL_GRAPH_RAW ? "raw " : "",
+				    human_size(setup->stack_size).text);
 	return human_printf("%s", call_graph_names(setup->call_graph)->text);
 }
 

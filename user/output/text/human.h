@@ -38,7 +38,7 @@ const char *architecture_name(u32 elf_machine);
 char *machine_describe(const struct record_machine *machine);
 /* " on NAME", or "" if the host is not known. */
 char *host_describe(const char *host_name);
-/* "whole stacks", "stacks up to 8.0 KiB" */
+/* "whole stacks", "raw stacks up to 8.0 KiB" */
 struct human_text human_stacks(const struct record_setup *setup);
 /* "cycles at 4,000 Hz", "cpu-clock every 20 us, user mode only" */
 char *event_describe(const struct event_summary *event);

@@ -70,8 +70,9 @@ static void samplers_fit(GPtrArray *samplers, struct source *source,
 		advice = locked_memory_advice(0);
 		notice(request->notices,
 		       "locked memory allows each event rings of only %s, so stacks stop at %u KiB%s; "
-		       "choose with --stack-size and -F, or else %s",
-		       text, stack_size / (u32)KIB, rate ?: "", advice);
+		       "choose with %sBYTES and -F, or else %s",
+		       text, stack_size / (u32)KIB, rate ?: "", stack_limit_option(settings),
+		       advice);
 	} else if (size < asked &&
 		   (settings->buffer_size || samples * request->interval_ns < LEAST_SPAN_NS)) {
 		advice = locked_memory_advice(asked * samplers->len);
@@ -110,8 +111,8 @@ bool driverless_rings_map(GPtrArray *samplers, struct source *source,
 			return fail(
 				error,
 				"locked memory allows each thread a ring of only %" PRIu64
-				" KiB, too little for such stacks; lower --stack-size, or leave it out",
-				size / KIB);
+				" KiB, too little for such stacks; give less than %s%u, or no size",
+				size / KIB, stack_limit_option(settings), settings->stack_size);
 		size /= request->events.count;
 	}
 	samplers_fit(samplers, source, request, size, asked);
