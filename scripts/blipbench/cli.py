@@ -49,6 +49,8 @@ def _parse() -> argparse.Namespace:
            help="run only these on the host, as in 'SQLite'")
     option("--samples", type=int, default=300_000, metavar="N",
            help="in each capture that is read; default: %(default)s")
+    option("--recorded", type=int, default=100_000, metavar="N",
+           help="samples in each recording of host-stacks; default: %(default)s")
     option("--json", type=Path, default=SOURCE / BUILD / "bench.json", metavar="FILE",
            help=f"default: {BUILD}/bench.json")
     option("--update-docs", action="store_true", help=f"put the rows in the tables of {PAGE}")
@@ -73,7 +75,7 @@ def main() -> int:
     print(output.HEADER, flush=True)
     with tempfile.TemporaryDirectory(prefix="blip-bench-") as scratch:
         options = Options(args.repetitions, Path(scratch), re.compile(args.tools),
-                          re.compile(args.workloads), args.samples)
+                          re.compile(args.workloads), args.samples, args.recorded)
         measured = [_measure(name, options, rows) for name in args.only or BENCHMARKS]
     output.write_json(rows, args.json)
     if args.update_docs:

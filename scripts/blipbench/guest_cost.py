@@ -16,8 +16,10 @@ SHORT_SAMPLES = 6000
 PEER_SAMPLES = 12_000
 COUNT_TOLERANCE = 0.02
 RATE_INSTRUCTIONS = 1_200_000_000
+LEAST_FRAMES = 20
 
-PMU = Blip("blip", "pmu")
+PMU = Blip("blip", "pmu", f"unwind,{PERF_STACK_SIZE}")
+RAW = Blip("blip, raw", "pmu", f"raw,{PERF_STACK_SIZE}")
 PROFILERS: Sequence[Profiler] = (PMU, PERF, PERF_Z)
 # With the source that has precise samples there.
 X86_PROCESSORS = {"icelake": ("Ice Lake", "pmu"), "skylake": ("Skylake", "shared"),
@@ -30,7 +32,7 @@ FEWEST_ACCESSES = {"icelake": 6, "skylake": 6, "zen4": 3}
 @dataclass(frozen=True)
 class Setup:
     event: str = "cycles"
-    stack_size: int = 0
+    has_stacks: bool = False
     pmu: str = ""  # of an x86 guest
 
 
@@ -58,7 +60,7 @@ def _bare_instructions(command: str, pmu: str = "") -> int:
 
 
 def _record(guest: ExactGuest, profiler: Profiler, setup: Setup, period: int, command: str) -> Run:
-    recorder = profiler.command(setup.event, period, setup.stack_size)
+    recorder = profiler.command(setup.event, period, setup.has_stacks)
     accesses, nmis = guest.pmu_count("accesses"), guest.pmu_count("nmis")
     cost = Cost(guest.time(f"{recorder} -a -- {command}")[1],
                 guest.pmu_count("accesses") - accesses, guest.pmu_count("nmis") - nmis)
@@ -72,16 +74,27 @@ def _check_samples(profiler: Profiler, samples: int, period: int, bare: int,
                 whole / period * (1 + COUNT_TOLERANCE))
 
 
+def _check_depth(guest: ExactGuest, profiler: Blip) -> None:
+    """A line of folded stacks starts with the thread's name, and may hold [truncated]."""
+    deep = 0
+    for line in guest.text("blip export capture --format folded --no-inline").splitlines():
+        stack, count = line.rsplit(" ", 1)
+        if sum(not frame.startswith("[") for frame in stack.split(";")[1:]) >= LEAST_FRAMES:
+            deep += int(count)
+    check_count(f"{profiler.name} with {LEAST_FRAMES} frames or more", deep,
+                SHORT_SAMPLES * (1 - COUNT_TOLERANCE), profiler.stored(guest.text).samples)
+
+
 def _marginal_cost(profiler: Profiler, setup: Setup, samples: int, repetitions: int) -> list[Cost]:
     """What a longer run adds to a short one, less the workload's own share of that."""
     short, long = _churn(SHORT_SAMPLES * PERIOD), _churn((SHORT_SAMPLES + samples) * PERIOD)
     bare = _bare_instructions(long, setup.pmu) - _bare_instructions(short, setup.pmu)
     costs = []
-    with exact_guest(profiler != PMU, setup.pmu) as guest:
+    with exact_guest(profiler not in (PMU, RAW), setup.pmu) as guest:
         # The first recordings fill caches that the later ones find full. With stacks, blip's store
         # takes every file that is mapped.
         if isinstance(profiler, Blip):
-            _record(guest, profiler, Setup(setup.event, PERF_STACK_SIZE, setup.pmu), PERIOD,
+            _record(guest, profiler, Setup(setup.event, True, setup.pmu), PERIOD,
                     _churn(1000 * PERIOD))
         _record(guest, profiler, setup, PERIOD, _churn(100 * PERIOD))
         for _ in range(repetitions):
@@ -99,6 +112,8 @@ def _marginal_cost(profiler: Profiler, setup: Setup, samples: int, repetitions: 
         check_count(f"churn in the profile of {profiler.name}",
                     profiler.profile(guest.text)["churn"], SHORT_SAMPLES * (1 - COUNT_TOLERANCE),
                     SHORT_SAMPLES * (1 + COUNT_TOLERANCE + most / PERIOD))
+        if setup.has_stacks and isinstance(profiler, Blip):
+            _check_depth(guest, profiler)
     return costs
 
 
@@ -121,9 +136,13 @@ def plain(options: Options) -> Iterator[Row]:
 
 
 def stacks(options: Options) -> Iterator[Row]:
-    costs = marginal_costs(options, PROFILERS, Setup(stack_size=PERF_STACK_SIZE), 16_000)
-    yield _instructions("Guest: a sample with 8,192 bytes of stack", costs,
-                        Target(1 / 4, [PERF.name]))
+    costs = marginal_costs(options, (PMU, RAW, PERF, PERF_Z), Setup(has_stacks=True), 16_000)
+    raw = costs.pop(RAW.name, None)
+    yield _instructions("Guest: a sample whose 8,192 bytes of stack are unwound", costs,
+                        Target(1 / 5, [PERF.name]))
+    if raw:
+        yield _instructions("Guest: a sample whose 8,192 bytes of stack are stored raw",
+                            costs | {PMU.name: raw}, Target(1 / 3, [PERF.name]))
 
 
 def _x86_sample(options: Options, pmu: str) -> Iterator[Row]:
@@ -182,11 +201,11 @@ def precise_rate(options: Options) -> Iterator[Row]:
               {PMU.name: [nmis]}, [Target(10)])
 
 
-def _missed(period: int, stack_size: int, repetitions: int, profiler: Profiler) -> list[float]:
+def _missed(period: int, has_stacks: bool, repetitions: int, profiler: Profiler) -> list[float]:
     command = _churn(RATE_INSTRUCTIONS)
     bare = _bare_instructions(command)
     with exact_guest(stock=profiler != PMU) as guest:
-        runs = [_record(guest, profiler, Setup(stack_size=stack_size), period, command)
+        runs = [_record(guest, profiler, Setup(has_stacks=has_stacks), period, command)
                 for _ in range(repetitions)]
     if profiler != PMU:
         return [max(bare / period - run.stored.samples, run.stored.missed) for run in runs]
@@ -197,8 +216,8 @@ def _missed(period: int, stack_size: int, repetitions: int, profiler: Profiler) 
 
 
 def rates(options: Options) -> Iterator[Row]:
-    for measure, period, stack_size in (("200 kHz without stacks", 5000, 0),
-                                        ("20 kHz with stacks", 50_000, PERF_STACK_SIZE)):
-        missed = functools.partial(_missed, period, stack_size, min(options.repetitions, 2))
+    for measure, period, has_stacks in (("200 kHz without stacks", 5000, False),
+                                        ("20 kHz with stacks", 50_000, True)):
+        missed = functools.partial(_missed, period, has_stacks, min(options.repetitions, 2))
         yield Row(f"Guest: lost or throttled at {measure}", "samples",
                   by_tool(options, (PMU, PERF), missed), [Target(0)])

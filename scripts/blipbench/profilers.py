@@ -33,9 +33,10 @@ class Stored:
 class Blip:
     name: str
     source: str
+    call_graph: str = "unwind"
 
-    def command(self, event: str, period: int, stack_size: int) -> str:
-        stacks = f" --stack-size {stack_size}" if stack_size else ""
+    def command(self, event: str, period: int, has_stacks: bool) -> str:
+        stacks = f" --call-graph {self.call_graph}" if has_stacks else ""
         return f"blip record -o capture --source {self.source} -e {event}:sa={period}{stacks}"
 
     def stored(self, shell: Shell) -> Stored:
@@ -52,8 +53,8 @@ class Perf:
     name: str
     options: str = ""
 
-    def command(self, event: str, period: int, stack_size: int) -> str:
-        stacks = f" --call-graph dwarf,{PERF_STACK_SIZE} -m 8M" if stack_size else ""
+    def command(self, event: str, period: int, has_stacks: bool) -> str:
+        stacks = f" --call-graph dwarf,{PERF_STACK_SIZE} -m 8M" if has_stacks else ""
         return f"{PERF_RECORD} -o capture {self.options} -e {event} -c {period}{stacks}"
 
     def stored(self, shell: Shell) -> Stored:
@@ -74,8 +75,9 @@ PERF_Z = Perf("perf -z", "-z")
 
 
 def wanted(options: Options, profilers: Sequence[Profiler]) -> list[Profiler]:
-    return [profiler for profiler in profilers
-            if isinstance(profiler, Blip) or options.tools.search(profiler.name)]
+    """The first is the one that is measured, and the others are its peers."""
+    ours, *peers = profilers
+    return [ours, *(peer for peer in peers if options.tools.search(peer.name))]
 
 
 def by_tool(options: Options, profilers: Sequence[Profiler],

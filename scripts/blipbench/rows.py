@@ -21,6 +21,7 @@ class Options:
     tools: "re.Pattern[str]"
     workloads: "re.Pattern[str]"
     samples: int  # in a capture that is read
+    recorded: int  # samples in each recording with stacks on the host
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 """The real programs that are profiled on the host."""
 
 import functools
+import os
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Mapping
 
 from blipvm.build import BUILD
 from blipvm.host import SOURCE, run
@@ -32,7 +33,12 @@ WORKLOADS: dict[str, Workload] = {
                              f".read '{QUERY}'"],
     "1,000 threads": lambda scale: [str(_threads_program()), "1000", str(10 * scale)],
 }
+# For what recording costs where processes are many and short.
+WITH_BUILD: dict[str, Workload] = WORKLOADS | {
+    "make -j": lambda scale: ["make", f"-j{len(os.sched_getaffinity(0))}", "-f",
+                              str(PROGRAMS / "compile.mk"), f"COUNT={50 * scale}"],
+}
 
 
-def chosen(options: Options) -> dict[str, Workload]:
-    return {name: WORKLOADS[name] for name in WORKLOADS if options.workloads.search(name)}
+def chosen(options: Options, workloads: Mapping[str, Workload] = WORKLOADS) -> dict[str, Workload]:
+    return {name: workloads[name] for name in workloads if options.workloads.search(name)}

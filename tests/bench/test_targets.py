@@ -39,6 +39,5 @@ def test_a_short_program_is_slowed_half_as_much_as_by_perf(tmp_path):
     assert {row["met"] for row in measure(tmp_path, "slowdown")} == {True}
 
 
-def test_a_stack_costs_at_most_two_fifths_of_perfs(tmp_path):
-    figures = measure(tmp_path, "stacks", "^perf$")[0]["figures"]
-    assert figures["blip"]["median"] <= 0.4 * figures["perf"]["median"]
+def test_an_unwound_stack_costs_a_fifth_of_perfs_and_a_raw_one_a_third(tmp_path):
+    assert [row["met"] for row in measure(tmp_path, "stacks", "^perf$|raw")] == [True, True]
