@@ -6,6 +6,7 @@ import collections
 import pytest
 
 from harness import deep, guests
+from harness.recording import STACK_FORMS
 from harness.stacks import TINY_EDGES, TINY_FUNCTIONS, tiny_edges
 from harness.x86 import ICELAKE, PERF_RECORD, SKYLAKE, ZEN4, exact, free_the_pmu, is_amd
 
@@ -53,7 +54,8 @@ def assert_true_kernel_calls(stacks):
 
 @guests({**ZEN4, **SKID}, deep=[{**SKYLAKE, **SKID}, {**ICELAKE, **SKID}, exact("icelake", **SKID),
                                 exact("zen4", **SKID)])
-@pytest.mark.parametrize("call_graph", ["-g --stack-size 4096", deep("--call-graph fp")])
+@pytest.mark.parametrize("call_graph", ["--call-graph unwind,4096", "--stack-size 4096",
+                                        deep("--call-graph fp")])
 def test_each_source(guest, tiny, call_graph):
     # Linux 6.1 has IBS only for whole CPUs.
     options = f"{'-a' * is_amd(guest)} {call_graph} -e {EVENT}"
@@ -69,9 +71,10 @@ def test_frame_pointers_in_a_perf_data(guest, tiny):
 
 
 @guests(deep=[exact("icelake")])
-def test_without_skid_pmu_has_every_stack(guest, tiny):
+@pytest.mark.parametrize("form", STACK_FORMS)
+def test_without_skid_pmu_has_every_stack(guest, tiny, form):
     """It sees that the interrupt came at once, which proves the callers that the code does not."""
-    guest.run(f"blip record --source pmu -g -e {EVENT} -- {tiny} {ROUNDS}")
+    guest.run(f"blip record --source pmu {form} -e {EVENT} -- {tiny} {ROUNDS}")
     stacks = assert_true_calls(guest)
     assert_true_kernel_calls(stacks)
     assert not [stack for stack in stacks if UNKNOWN & set(stack) and

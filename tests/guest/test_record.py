@@ -149,7 +149,8 @@ def test_a_planted_link_is_not_followed(x86):
 def test_recording_stops_before_the_disk_is_full(x86):
     result = x86.run("""
         mkdir small; mount -t tmpfs -o size=1m none small
-        blip record -F 200 -g -o small/capture -- ./steps noise=1000 && stat -f -c %a small""")
+        blip record -F 200 --call-graph raw -o small/capture -- ./steps noise=1000 &&
+            stat -f -c %a small""")
     assert "nearly full" in result.stderr and int(result.stdout) > 0
     info = x86.info("small/capture")
     assert (info["complete"], info["end_reason"]) == (True, "disk_space")

@@ -26,8 +26,8 @@ def assert_secrets_are_kept(guest, host, source):
     program = guest.program("stacks/secrets")
     bare = guest.put(bare_32_bit_program("stacks/bare32", guest.arch))
     script = "".join(f"{program} {case} 0 30; " for case in CASES) + f"{program} spawns 0 2"
-    taken = record(guest, host, f"--source {source} -g --context-switches", f"{script}; {bare}",
-                   "--wall")
+    taken = record(guest, host, f"--source {source} --call-graph raw --context-switches",
+                   f"{script}; {bare}", "--wall")
     assert_no_secret(taken, at_least=5 * len(CASES))
     worked = [snapshot.text for snapshot in taken
               if " work " in snapshot.text and not is_forked(snapshot)]

@@ -6,6 +6,7 @@ import collections
 import pytest
 
 from harness import both_arches, deep, share
+from harness.recording import RAW, STACK_FORMS
 from harness.stacks import (NO_UNWIND_TABLES, assert_true_stacks, from_main, judge, only_stack,
                             stepper)
 
@@ -20,19 +21,21 @@ def situation(guest, name, ms=400, options="-g -F 200", flags=""):
 
 @both_arches
 @pytest.mark.guest(insmod=True)
-def test_deep_and_large_stacks(guest):
-    stack = only_stack(situation(guest, "deep", options="-g -F 50"), "work", at_least=3)
+@pytest.mark.parametrize("form", STACK_FORMS)
+def test_deep_and_large_stacks(guest, form):
+    stack = only_stack(situation(guest, "deep", options=f"{form} -F 50"), "work", at_least=3)
     assert [frame for frame in from_main(stack) if frame != "deep"] == (
         ["main"] + ["recurse"] * 20000 + ["work"])
 
-    stack = only_stack(situation(guest, "large"), "work", at_least=10)
+    stack = only_stack(situation(guest, "large", options=f"{form} -F 200"), "work", at_least=10)
     assert from_main(stack) == ("main", "large", "work")
 
 
 @pytest.mark.guest(arch="arm64", insmod=True, cpu_model="max,pauth-impdef=on")
-def test_arm64_situations_with_signed_returns(guest):
-    def stack_of(name, leaf="work", **options):
-        return only_stack(situation(guest, name, 200, flags=SIGNED, **options), leaf, at_least=10)
+@pytest.mark.parametrize("form", STACK_FORMS)
+def test_arm64_situations_with_signed_returns(guest, form):
+    def stack_of(name, leaf="work", options=f"{form} -F 200"):
+        return only_stack(situation(guest, name, 200, options, SIGNED), leaf, at_least=10)
 
     stack = from_main(stack_of("signalled"))
     assert stack[:3] + stack[4:] == ("main", "signalled", "traps_at_once", "handler", "work")
@@ -80,12 +83,13 @@ def test_the_first_arm64_instructions_are_roots(host, guest):
 def test_an_arm64_capture_resolves_on_the_host(host, guest):
     query = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) "
              "select count(distinct hex(i * 7919 % 10007)) from n")
-    guest.run(["blip", "record", "--source", "timer", "-g", "-F", 2000, "--", "sqlite3", ":memory:",
-               query], env={"LD_BIND_NOW": 1})
-    capture = guest.get("capture.blip")
-    folded = host.folded(capture, "--sysroot", guest.sysroot, "--no-inline")
-    assert share(folded, "[truncated]") <= 0.005
-    assert share(folded, "sqlite3VdbeExec") > 0.5
+    for form in "-g", RAW:
+        guest.run(["blip", "record", "--source", "timer", form, "-F", 2000, "--", "sqlite3",
+                   ":memory:", query], env={"LD_BIND_NOW": 1})
+        capture = guest.get("capture.blip")
+        folded = host.folded(capture, "--sysroot", guest.sysroot, "--no-inline")
+        assert share(folded, "[truncated]") <= 0.005
+        assert share(folded, "sqlite3VdbeExec") > 0.5
 
     # arm64 stubs have no rules, and there libdwfl skips the caller.
     words = collections.Counter(

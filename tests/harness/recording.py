@@ -13,6 +13,8 @@ import pytest
 STEPS = "record/steps.c"
 RHYTHMS = "record/rhythms.c"
 SAMPLES_PER_MS = 4
+RAW = "--call-graph=raw"
+STACK_FORMS = ["-g", RAW]
 
 
 def samples_for(cpu_ms):
@@ -76,7 +78,7 @@ def start_recording_to_pipe(host, forbidden, *steps, name="pipe"):
     os.mkfifo(host.dir / name)
     pipe = open(os.open(host.dir / name, os.O_RDONLY | os.O_NONBLOCK), "rb")
     os.set_blocking(pipe.fileno(), True)
-    return reach(start_recording(host, "-g", "-o", name, "--", host.program(STEPS), *steps, "await",
+    return reach(start_recording(host, RAW, "-o", name, "--", host.program(STEPS), *steps, "await",
                                  wrapper=forbidding(host, forbidden))), pipe
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from harness import until
 from harness.forge import JIT_BASE, KERNEL_BASE, PID, Forge
-from harness.recording import STEPS, advance, reach, start_recording
+from harness.recording import RAW, STEPS, advance, reach, start_recording
 from harness.remedies import caveat, flaw, options
 
 
@@ -22,7 +22,7 @@ def assert_only_unfinished(report):
 
 @pytest.mark.parametrize("limit", ["256K", "8M"])
 def test_keep_last_while_it_overwrites_and_after_a_kill(host, limit):
-    blip = start_recording(host, "-g", "--keep-last", limit, "--", host.program(STEPS),
+    blip = start_recording(host, RAW, "--keep-last", limit, "--", host.program(STEPS),
                            "noise=100000")
     until(lambda: host.info()["wrapped"])
     for _ in range(4):
@@ -35,13 +35,13 @@ def test_keep_last_while_it_overwrites_and_after_a_kill(host, limit):
 
 
 def test_keep_last_keeps_its_facts_when_one_drain_fills_the_file(host):
-    host.blip("record", "-g", "--keep-last", "256K", "--", host.program(STEPS), "noise=60")
+    host.blip("record", RAW, "--keep-last", "256K", "--", host.program(STEPS), "noise=60")
     assert host.info()["complete"] and host.samples()["noise"] > 0
 
 
 def test_names_that_are_not_written_yet(host):
     """The file is rolled back to before the timeline's last blocks, as a reader may find it."""
-    blip = start_recording(host, "-g", "-e", "cpu-clock:u", "--", host.program(STEPS), "first=400",
+    blip = start_recording(host, RAW, "-e", "cpu-clock:u", "--", host.program(STEPS), "first=400",
                            "await", "noise=30", "await")
     reach(blip)
     until(lambda: host.samples()["first"] > 1000 and not flaw(host, "cut")["share"] > 0.01)

@@ -6,9 +6,9 @@ import os
 import pytest
 
 from harness import until
-from harness.recording import (STEPS, advance_unseen, anonymous_kib, assert_accounted, finish,
-                               finish_pipe, proceed, reach, samples_for, start_recording,
-                               start_recording_to_pipe)
+from harness.recording import (RAW, STACK_FORMS, STEPS, advance_unseen, anonymous_kib,
+                               assert_accounted, finish, finish_pipe, proceed, reach, samples_for,
+                               start_recording, start_recording_to_pipe)
 
 
 def size(host):
@@ -16,7 +16,7 @@ def size(host):
 
 
 @pytest.mark.parametrize("limit, work", [(32768, ["--interval=20us", "--", "syscalls=900"]),
-                                         (1000003, ["-g", "--workers=2", "--", "noise=100"])])
+                                         (1000003, [RAW, "--workers=2", "--", "noise=100"])])
 def test_the_data_limit_closes_the_capture_and_the_command_runs_on(host, limit, work):
     result = host.blip("record", "--data-limit", limit, *work[:-1], host.program(STEPS), work[-1],
                        "exit=5", status=5)
@@ -28,7 +28,7 @@ def test_the_data_limit_closes_the_capture_and_the_command_runs_on(host, limit, 
 
 
 def test_keep_last_keeps_the_newest_and_its_names(host):
-    host.blip("record", "--keep-last", "2M", "-g", "--", host.program(STEPS), "first=50",
+    host.blip("record", "--keep-last", "2M", RAW, "--", host.program(STEPS), "first=50",
               "noise=200", "second=50")
     samples = host.samples()
     assert size(host) <= 2 << 20
@@ -45,9 +45,10 @@ def test_a_capture_is_readable_while_written_and_after_a_kill(host):
     assert not host.info()["complete"]
 
 
+@pytest.mark.parametrize("stacks", ["--stack-size=8K", "--call-graph=unwind,8K"])
 @pytest.mark.parametrize("after", [0, 50], ids=["at the end", "midway"])
-def test_a_stalled_collector_counts_what_it_loses(host, after):
-    blip = start_recording(host, "--stack-size=8K", "--buffer-size=1M", "--", host.program(STEPS),
+def test_a_stalled_collector_counts_what_it_loses(host, after, stacks):
+    blip = start_recording(host, stacks, "--buffer-size=1M", "--", host.program(STEPS),
                            "first=20", "await", "second=300", "await", f"first={after}")
     advance_unseen(reach(blip))
     assert "--buffer-size" in finish(proceed(blip))
@@ -87,7 +88,7 @@ def test_a_stuck_disk_does_not_stop_the_draining(host, forbidden):
 
 
 def test_a_write_error_keeps_what_was_written(host):
-    result = host.run(["prlimit", "--fsize=5000001", "blip", "record", "-g", "--",
+    result = host.run(["prlimit", "--fsize=5000001", "blip", "record", RAW, "--",
                        host.program(STEPS), "first=50", "noise=100", "await"], status=1)
     assert "cannot write 'capture.blip': File too large" in result.stderr
     assert result.stdout == "ready\n"
@@ -96,8 +97,9 @@ def test_a_write_error_keeps_what_was_written(host):
 
 
 @pytest.mark.deep
-def test_memory_stays_flat_through_many_threads_and_processes(host):
-    blip = start_recording(host, "-g", "--", host.program(STEPS), *["churn=10000", "await"] * 8)
+@pytest.mark.parametrize("form", STACK_FORMS)
+def test_memory_stays_flat_through_many_threads_and_processes(host, form):
+    blip = start_recording(host, form, "--", host.program(STEPS), *["churn=10000", "await"] * 8)
     used = []
     for _ in range(8):
         reach(blip)

@@ -134,7 +134,7 @@ def test_kinds_of_stacks(host, options, call_graph, stack_size):
 
 def test_a_snapshot_ends_at_the_top_of_its_stack(host):
     secret = "in the environment"
-    blip = start_recording(host, "-g", "--", host.program(STEPS), "first=50", "await",
+    blip = start_recording(host, "--stack-size=0", "--", host.program(STEPS), "first=50", "await",
                            wrapper=["env", f"SECRET={secret}"])
     reach(blip)
     until(lambda: host.samples()["first"] == samples_for(50))

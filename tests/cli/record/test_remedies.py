@@ -25,7 +25,7 @@ def test_a_slow_reader_of_a_pipe_is_no_slow_disk(host):
     assert alternatives(before["remedy"])[0] == "record to a file"
     assert "disk" not in before["explanation"] + before["remedy"]
     assert "--buffer-size" not in said
-    host.blip("record", "-g", "--", host.program(STEPS), "noise=250")
+    host.blip("record", "--call-graph=raw", "--", host.program(STEPS), "noise=250")
     assert flaw(host, "lost")["share"] < before["share"] / 2
 
 

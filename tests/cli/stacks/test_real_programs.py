@@ -6,6 +6,7 @@ import collections
 import pytest
 
 from harness import PROGRAMS, require, share
+from harness.recording import RAW
 from harness.stacks import judge
 
 QUERY = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000) "
@@ -23,9 +24,10 @@ WORKLOADS = {
 
 
 def check(host, name):
-    host.blip("record", "--source", "driverless", "-g", "--", *WORKLOADS[name](host),
-              env={"CCACHE_DISABLE": 1})
-    assert share(host.folded("--no-inline"), "[truncated]") <= 0.005
+    for form in "-g", RAW:
+        host.blip("record", "--source", "driverless", form, "--", *WORKLOADS[name](host),
+                  env={"CCACHE_DISABLE": 1})
+        assert share(host.folded("--no-inline"), "[truncated]") <= 0.005
 
     verdicts = judge(host, "libdwfl")
     words = collections.Counter(verdict.word for verdict in verdicts)

@@ -7,7 +7,7 @@ from harness import PROGRAMS, needs_x86, require, until
 from harness.conditions import is_asleep
 from harness.other_tools import perf_record
 from harness.programs import bare_32_bit_program
-from harness.recording import reach, start
+from harness.recording import RAW, reach, start
 from harness.snapshots import ENVIRONMENT, PADDED, assert_no_secret, snapshots
 from harness.stacks import stacks_in
 
@@ -15,7 +15,7 @@ CASES = ["main", "retitled", "forked", "thread", "forked_by_thread", "fiber", "f
          "signalled"]
 
 
-def record(host, case, rounds=8, ms=2, options=("-g",), **build):
+def record(host, case, rounds=8, ms=2, options=(RAW,), **build):
     host.blip("record", "--source=driverless", *options, "--",
               host.program("stacks/secrets", **build), case, rounds, ms, env=ENVIRONMENT)
     return snapshots(host)
@@ -40,6 +40,8 @@ def need_kernel_mode(host):
 def test_short_processes(host, case):
     assert_no_secret(record(host, case))
     assert_whole(host, case)
+    record(host, case, options=["-g"])
+    assert_whole(host, case)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -57,7 +59,7 @@ def test_a_perf_data_and_its_archive(host, case):
 @pytest.mark.parametrize("case", ["main", "thread", "fiber"])
 def test_another_build_of_the_c_library(host, case):
     assert_no_secret(record(host, case, rounds=0, ms=300, flags="-static",
-                            options=("-g", "-F", 200, "--buffer-size=256K")))
+                            options=(RAW, "-F", 200, "--buffer-size=256K")))
     assert_whole(host, case)
 
 
@@ -76,7 +78,7 @@ def test_32_bit_processes(host):
     program = bare_32_bit_program("stacks/bare32", "x86_64")
     if host.run(str(program), status=None).status:
         pytest.skip("this kernel runs no 32-bit programs")
-    host.blip("record", "--source=driverless", "-g", "--", "sh", "-c", f"{program}; " * 40,
+    host.blip("record", "--source=driverless", RAW, "--", "sh", "-c", f"{program}; " * 40,
               env=ENVIRONMENT)
     assert_no_secret(snapshots(host))
     assert set(stacks_in(host.folded(), "work")) == {("_start", "run", "work")}
@@ -86,7 +88,7 @@ def test_32_bit_processes(host):
 def test_goroutines(host):
     host.run([require("go"), "build", "-o", "secrets", PROGRAMS / "stacks/secrets.go"],
              env={"GOCACHE": host.dir / "go", "CGO_ENABLED": "0"})
-    host.blip("record", "--source=driverless", "-g", "--", "./secrets")
+    host.blip("record", "--source=driverless", RAW, "--", "./secrets")
     assert_no_secret((snapshot for snapshot in snapshots(host) if " main.work" in snapshot.text),
                      inside="main.work")
     stacks = stacks_in(host.folded("--no-inline"), "main.work")
@@ -98,7 +100,7 @@ def test_the_child_of_posix_spawn(host):
 
 
 def test_the_middle_of_an_exec(host):
-    taken = list(record(host, "execs", rounds=4, ms=30, options=("-g", "--interval=50us")))
+    taken = list(record(host, "execs", rounds=4, ms=30, options=(RAW, "--interval=50us")))
     need_kernel_mode(host)
     assert_no_secret((snapshot for snapshot in taken if " load_elf_binary" in snapshot.text),
                      inside="load_elf_binary")
@@ -119,7 +121,7 @@ def test_a_false_frame_pointer(host):
 
 
 def test_the_stacks_of_waits(host):
-    record(host, "thread", options=("-g", "--context-switches"))
+    record(host, "thread", options=(RAW, "--context-switches"))
     need_kernel_mode(host)
     assert_no_secret(snapshots(host, "--wall"), inside="usleep", at_least=4)
 
@@ -129,6 +131,6 @@ def test_a_thread_that_was_blocked_before_the_recording(host, case):
     target = start(host, "env", f"SECRET={PADDED}", host.program("stacks/secrets"), case, "0", "0")
     reach(target)
     until(lambda: is_asleep(target.pid))
-    host.blip("record", "--source=driverless", "-g", "--context-switches", "--duration=100ms",
+    host.blip("record", "--source=driverless", RAW, "--context-switches", "--duration=100ms",
               "-p", target.pid)
     assert_no_secret(snapshots(host, "--wall"), at_least=1)

@@ -80,7 +80,7 @@ def test_root_is_not_told_to_be_root_or_to_load_what_cannot_be_loaded(host):
 
 
 @needs_root
-@pytest.mark.parametrize("call_graph", ["-g", "--call-graph=fp"])
+@pytest.mark.parametrize("call_graph", ["-g", "--call-graph=raw", "--call-graph=fp"])
 def test_a_stack_from_proc(host, call_graph):
     def await_read():
         reach(program)

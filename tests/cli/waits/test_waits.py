@@ -10,18 +10,19 @@ import pytest
 from harness import needs_root, until, waits
 from harness.conditions import shell_until_written
 from harness.forge import MS
-from harness.recording import (advance_unseen, anonymous_kib, finish, proceed, reach, start,
-                               start_recording)
+from harness.recording import (STACK_FORMS, advance_unseen, anonymous_kib, finish, proceed, reach,
+                               start, start_recording)
 from harness.waits import CAUSES, RECORD, rows_of, total
 
 pytestmark = needs_root
 AWAIT = "echo ready; read go"
 
 
-@pytest.fixture(scope="module")
-def causes(module_host):
+@pytest.fixture(scope="module", params=STACK_FORMS)
+def causes(module_host, request):
     command = waits.all_causes(module_host.program(CAUSES))
-    return module_host, module_host.blip("record", *RECORD, "--", *command).stdout.strip()
+    return module_host, module_host.blip("record", *RECORD, request.param, "--",
+                                         *command).stdout.strip()
 
 
 @pytest.fixture
