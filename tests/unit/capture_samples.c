@@ -119,7 +119,9 @@ static void stack_generate(struct generator *generator, u32 thread)
 	}
 	generator->stack.register_count = 0;
 	generator->stack.chain_end = (u8)below(generator, CHAIN_END_COUNT);
-	generator->stack.user_pc = below(generator, 2) ? generator->sample.ip : any_u64(generator);
+	if (generator->stack.register_set)
+		generator->stack.user_pc =
+			below(generator, 2) ? generator->sample.ip : any_u64(generator);
 }
 
 static const struct sample *sample_generate(struct generator *generator, u32 stack_percent)

@@ -57,6 +57,16 @@ static inline void buffer_append(struct buffer *buffer, const void *bytes, size_
 	buffer->at += size;
 }
 
+static inline void buffer_byte(struct buffer *buffer, u8 byte)
+{
+	u8 *at;
+
+	if (G_UNLIKELY(buffer->at == buffer->end))
+		buffer_grow(buffer, 1);
+	at = buffer->at++;
+	*at = byte;
+}
+
 static inline void buffer_varint(struct buffer *buffer, u64 value)
 {
 	buffer_reserve(buffer, VARINT_MAX_SIZE);

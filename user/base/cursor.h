@@ -101,6 +101,17 @@ static inline u64 cursor_varint(struct cursor *cursor)
 	return 0;
 }
 
+/* A varint of at most @limit. A larger one fails the cursor. */
+static inline u32 cursor_count(struct cursor *cursor, u32 limit)
+{
+	u64 count = cursor_varint(cursor);
+
+	if (count <= limit)
+		return (u32)count;
+	cursor_fail(cursor);
+	return 0;
+}
+
 /* A string with its NUL; "" if that is missing. */
 static inline const char *cursor_string(struct cursor *cursor)
 {

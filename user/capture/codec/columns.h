@@ -6,7 +6,10 @@
 #include "base/table.h"
 #include "capture/types/sample.h"
 
-/* All of this is the format, so packer and unpacker must agree; see docs/capture-format.md. */
+/*
+ * All of this is the format, so packer and unpacker must agree; see docs/capture-format.md. The
+ * numbers of the columns are stored: add, never renumber.
+ */
 enum column {
 	/* One byte per sample each. */
 	COLUMN_HEAD,
@@ -18,20 +21,26 @@ enum column {
 	COLUMN_CONTEXT,
 	COLUMN_WIDE,
 	COLUMN_NEW_IP,
+	/* Snapshots. */
 	COLUMN_SHAPE,
 	COLUMN_RUNS,
 	COLUMN_WORDS,
 	COLUMN_BASES,
 	COLUMN_BULK,
-	/* Noise, on which compression would be wasted. */
 	COLUMN_DISTANCE_BITS,
 	COLUMN_LITERAL_BITS,
 	COLUMN_NARROW_BULK,
+	/* From format 2 on. */
+	COLUMN_PARTS,
+	COLUMN_TURNS,
+	COLUMN_LONG_TURNS,
+	COLUMN_RANKS,
+	COLUMN_NEW_FRAMES,
+	COLUMN_USER_PC,
 	COLUMN_COUNT,
 };
 
 #define FIXED_COLUMN_COUNT COLUMN_CONTEXT
-#define COMPRESSED_COLUMN_COUNT COLUMN_DISTANCE_BITS
 
 #define PERIOD_SLOTS 16
 
@@ -40,7 +49,17 @@ enum head_bits {
 	HEAD_NEW_WEIGHT = 1 << 4,
 	HEAD_NEW_CONTEXT = 1 << 5,
 	HEAD_MODE_LOW = 1 << 6,
-	HEAD_STACK = 1 << 7,
+	HEAD_PARTS = 1 << 7,
+};
+
+/* What a sample with HEAD_PARTS has. A new part takes the next bit, and columns of its own. */
+enum sample_part {
+	PARTS_AS_BEFORE = 0, /* and so is the stack's shape */
+	PART_STACK = 1 << 0,
+	PART_USER_CHAIN = 1 << 1,
+	PART_LONG_CHAIN = 1 << 2, /* in place of PART_USER_CHAIN */
+	PART_KERNEL_CHAIN = 1 << 3,
+	PART_SNAPSHOT = 1 << 4, /* extents, registers or both */
 };
 
 /* A time too far from the expected one is in COLUMN_WIDE. */

@@ -15,8 +15,7 @@ void packer_deinit(struct packer *packer)
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		buffer_deinit(&packer->columns[i]);
 	predictors_deinit(&packer->predictors);
-	stack_model_deinit(&packer->stacks.model);
-	dictionary_deinit(&packer->stacks.words.dictionary);
+	stack_packer_deinit(&packer->stacks);
 }
 
 void packer_restart(struct packer *packer)
@@ -25,20 +24,20 @@ void packer_restart(struct packer *packer)
 	packer->predictor = predictors_get(&packer->predictors, 0);
 	ip_numbers_clear(packer->ip_numbers);
 	memset(packer->new_ip, 0, sizeof(packer->new_ip));
-	stack_model_clear(&packer->stacks.model);
-	dictionary_clear(&packer->stacks.words.dictionary);
+	stack_packer_restart(&packer->stacks);
 }
 
 void packer_clear(struct packer *packer)
 {
 	packer->count = 0;
+	packer->stacks.load = (struct stack_load){};
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		buffer_clear(&packer->columns[i]);
 }
 
 void packer_finish(struct packer *packer)
 {
-	word_packer_finish(&packer->stacks.words, packer->columns);
+	word_packer_finish(&packer->stacks.snapshots.words, packer->columns);
 }
 
 struct blob packer_column(const struct packer *packer, enum column column)
@@ -51,7 +50,7 @@ struct blob packer_column(const struct packer *packer, enum column column)
 
 size_t packer_size(const struct packer *packer)
 {
-	size_t size = packer->stacks.words.pending_count * sizeof(u32);
+	size_t size = packer->stacks.snapshots.words.pending_count * sizeof(u32);
 
 	for (enum column column = 0; column < COLUMN_COUNT; column++)
 		size += packer_column(packer, column).size;
@@ -128,10 +127,19 @@ u8 packer_prepare(struct packer *packer, const struct sample *first, size_t room
 void packer_add(struct packer *packer, const struct sample *sample)
 {
 	struct packer_run run = packer_run_begin(packer, sample, 1);
+	bool mode_low = sample->mode & 1;
+	u8 *row = run.row;
 
-	packer_run_add(&run, sample->time_ns, sample->ip, sample->mode & 1);
-	run.first_head |= sample->stack ? HEAD_STACK : 0;
+	run.first_head |= sample->stack ? HEAD_PARTS : 0;
+	head_and_time_pack(&run, sample->time_ns, mode_low);
+	if (!sample->stack || sample->stack->form != STACK_UNWOUND)
+		ip_pack(&run, sample->ip, mode_low);
+	run.row++;
 	packer_run_end(&run);
-	if (sample->stack)
-		stack_pack(&packer->stacks, sample, packer->columns);
+	if (sample->stack) {
+		u16 leaf = stack_pack(&packer->stacks, sample, packer->columns);
+
+		if (sample->stack->form == STACK_UNWOUND)
+			row_put_halves(row, COLUMN_IP_LOW, leaf);
+	}
 }

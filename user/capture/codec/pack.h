@@ -81,10 +81,11 @@ static inline void column_put(struct packer *packer, enum column column, u64 val
 	packer->columns[column].at = put_varint(packer->columns[column].at, value);
 }
 
-static inline void time_pack(struct packer_run *run, u64 time_ns)
+static inline void head_and_time_pack(struct packer_run *run, u64 time_ns, bool mode_low)
 {
 	u64 error_ns = time_ns - run->time_ns - run->expected_ns, time = zigzag(error_ns);
 
+	run->row[COLUMN_HEAD * PACKER_MAX_SAMPLES] = run->slot | mode_low * HEAD_MODE_LOW;
 	if (RARELY(time >= TIME_IS_WIDE)) {
 		column_put(run->packer, COLUMN_WIDE, time);
 		time = TIME_IS_WIDE;
@@ -113,8 +114,7 @@ static inline void ip_pack(struct packer_run *run, u64 ip, bool mode_low)
 /* Without stacks, this is most of what a sample costs before compression. */
 static inline void packer_run_add(struct packer_run *run, u64 time_ns, u64 ip, bool mode_low)
 {
-	run->row[COLUMN_HEAD * PACKER_MAX_SAMPLES] = run->slot | mode_low * HEAD_MODE_LOW;
-	time_pack(run, time_ns);
+	head_and_time_pack(run, time_ns, mode_low);
 	ip_pack(run, ip, mode_low);
 	run->row++;
 }

@@ -1,551 +1,307 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <stdlib.h>
-#include <sys/mman.h>
-
-#include "capture/codec/difference.h"
 #include "capture/codec/stack_codec.h"
 
-#define PAGE_SHIFT 12
-#define PAGE_BYTES ((size_t)1 << PAGE_SHIFT)
-#define PAGE_WORDS (PAGE_BYTES / sizeof(u64))
-#define MODEL_MAX_PAGES 6144
+#define SHAPE_STORED_SIZE (sizeof(struct stack_shape) - offsetof(struct stack_shape, register_set))
+/* In the address columns: the difference from the expected leaf is in COLUMN_NEW_FRAMES. */
+#define LEAF_IS_FAR 0xffff
+/* In format 1, a stack's traits share a varint with its reason for a cut. */
+#define TRAITS_SHIFT 4
 
-/* Registers and chains are remembered like memory, at word offsets from an address no task has. */
-#define STATE_ADDR ((u64)1 << 53)
-#define STATE_REGISTERS 0
-#define STATE_KERNEL_CHAIN SAMPLE_MAX_REGISTERS
-#define STATE_USER_CHAIN (STATE_KERNEL_CHAIN + SAMPLE_MAX_KERNEL_CHAIN)
+G_STATIC_ASSERT(sizeof(struct stack_shape) == sizeof(u64));
+
+static void model_deinit(struct stack_model *model)
+{
+	caller_table_deinit(&model->callers);
+	last_chain_deinit(&model->long_chain);
+	for (size_t i = 0; i < CHAIN_SLOTS; i++) {
+		last_chain_deinit(&model->user_chains[i]);
+		last_chain_deinit(&model->kernel_chains[i]);
+	}
+}
+
+static void model_clear(struct stack_model *model)
+{
+	memset(model->shapes, 0, sizeof(model->shapes));
+	caller_table_clear(&model->callers);
+	model->long_chain.length = 0;
+	for (size_t i = 0; i < CHAIN_SLOTS; i++)
+		model->user_chains[i].length = model->kernel_chains[i].length = 0;
+}
+
+static inline struct last_chain *last_user_chain(struct stack_model *model, u32 parts, u32 tid)
+{
+	return parts & PART_LONG_CHAIN ? &model->long_chain :
+					 &model->user_chains[tid % CHAIN_SLOTS];
+}
+
+/* The return address into the caller of the user program counter. */
+static inline u64 user_caller(const struct sample_stack *stack)
+{
+	return stack->user_chain_length ? stack->user_chain[0] : ROOT_USER;
+}
+
+/* And of the sample's address. */
+static inline u64 leaf_caller(const struct sample_stack *stack, bool mode_low)
+{
+	if (!mode_low)
+		return user_caller(stack);
+	return stack->kernel_chain_length ? stack->kernel_chain[0] : ROOT_KERNEL;
+}
 
 /*
- * A run of changed words is stored as its length plus RUN_MAX_WORDS times its width. A run with a
- * width is bulk: that many low bytes of each word are stored as they are, and the high bytes stay.
+ * Differences are taken from one address for as long as it is near, so that a hot instruction
+ * keeps its code.
  */
-#define RUN_MAX_WORDS 64
-#define NARROW_MAX_WIDTH 4
-/* So many unknown words in a row are an array or a buffer, and skip the dictionary as bulk. */
-#define BULK_MIN_WORDS 4
-/* One such run in so many goes into the dictionary anyway, so that recurring contents get known. */
-#define BULK_TRIAL_RUNS 64
-
-/* A stack's traits share a varint with its reason for a cut. */
-#define TRAITS_SHIFT 4
-#define FORM_SHIFT 12
-#define CHAIN_END_SHIFT 14
-
-G_STATIC_ASSERT(GROUP_WORDS <= RUN_MAX_WORDS);
-
-void stack_model_deinit(struct stack_model *model)
+static inline void leaf_learn(struct caller *caller, u64 difference, u64 addr)
 {
-	table_deinit(&model->page_numbers);
-	free(model->pages);
+	if (G_UNLIKELY(!caller->leaf || difference >= LEAF_IS_FAR))
+		caller->leaf = addr;
 }
 
-void stack_model_clear(struct stack_model *model)
+void stack_packer_deinit(struct stack_packer *packer)
 {
-	table_clear(&model->page_numbers);
-	model->end_addr = 0;
+	model_deinit(&packer->model);
+	snapshot_packer_deinit(&packer->snapshots);
 }
 
-/* Only touched pages take memory. All but the first 2 MiB are huge, to spare many page faults. */
-static u64 *pages_allocate(void)
+void stack_packer_restart(struct stack_packer *packer)
 {
-	size_t size = MODEL_MAX_PAGES * PAGE_BYTES;
-	u8 *pages = aligned_alloc(HUGE_PAGE_SIZE, size);
-
-	g_assert(pages);
-	madvise(pages + HUGE_PAGE_SIZE, size - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
-	return (u64 *)pages;
+	model_clear(&packer->model);
+	snapshot_packer_restart(&packer->snapshots);
 }
 
-static __attribute__((noinline)) u64 *stack_model_add_page(struct stack_model *model, u64 key)
+static inline struct stack_shape shape_of(const struct sample_stack *stack)
 {
-	size_t index;
-
-	if (!model->pages)
-		model->pages = pages_allocate();
-	if (model->page_numbers.count == MODEL_MAX_PAGES)
-		table_clear(&model->page_numbers);
-	index = model->page_numbers.count;
-	table_put(&model->page_numbers, key, index + 1);
-	return memset(model->pages + index * PAGE_WORDS, 0, PAGE_BYTES);
-}
-
-/* The remembered page, of zeros at first. Valid until the next call. */
-static inline u64 *stack_model_page(struct stack_model *model, u32 tid, u64 addr)
-{
-	/* Two pages with one key would only pack worse. */
-	u64 key = addr >> PAGE_SHIFT ^ (u64)tid << 42;
-	u64 number = table_get(&model->page_numbers, key);
-
-	return number ? model->pages + (number - 1) * PAGE_WORDS : stack_model_add_page(model, key);
-}
-
-/* Predicts the stack pointer and program counter from the sample, so they rarely need storing. */
-static inline void registers_predict(u64 *registers, const struct sample *sample,
-				     const struct sample_stack *stack)
-{
-	static const struct {
-		u8 sp, pc;
-	} numbers[] = {
-		[REGISTERS_X86_64] = { 7, 16 },
-		[REGISTERS_ARM64] = { 31, 32 },
-		[REGISTERS_I386] = { 4, 8 },
-		[REGISTERS_ARM] = { 13, 15 },
+	struct stack_shape shape = {
+		.parts = PART_STACK,
+		.register_set = stack->register_set,
+		.cut = stack->cut,
+		.traits = stack->traits,
+		.form = stack->form,
+		.chain_end = stack->chain_end,
 	};
 
-	if (!stack->register_set || stack->register_set >= G_N_ELEMENTS(numbers))
-		return;
-	if (stack->extent_count)
-		registers[numbers[stack->register_set].sp] = stack->extents->addr;
-	if (sample->mode == MODE_USER)
-		registers[numbers[stack->register_set].pc] = sample->ip;
-}
-
-/* The part of a range of bytes that lies in its first page, and the words that it touches. */
-struct page_slice {
-	size_t offset;
-	size_t size;
-	size_t first_word;
-	size_t word_count;
-};
-
-static inline struct page_slice slice_first(u64 addr, size_t size)
-{
-	size_t offset = addr % PAGE_BYTES;
-
-	size = MIN(size, PAGE_BYTES - offset);
-	return (struct page_slice){ offset, size, offset / 8, (offset % 8 + size + 7) / 8 };
-}
-
-/* What stays the same while one stack is packed. */
-struct packing {
-	struct stack_packer *packer;
-	struct buffer *columns;
-	u32 tid;
-};
-
-static bool run_is_bulk(struct stack_packer *packer, const u64 *old, const u8 *bytes, size_t length)
-{
-	const struct word_packer *words = &packer->words;
-	u64 differences = 0;
-
-	for (size_t i = 0; i < BULK_MIN_WORDS; i++)
-		differences |= old[i] ^ word_at(bytes, i);
-	if (differences >> 8 * NARROW_MAX_WIDTH && length < GROUP_WORDS)
-		return false;
-	return !word_is_known(words, word_at(bytes, 0)) &&
-	       !word_is_known(words, word_at(bytes, length / 2)) &&
-	       !word_is_known(words, word_at(bytes, length - 1)) &&
-	       packer->bulk_runs++ % BULK_TRIAL_RUNS;
-}
-
-/* Stores a run as bulk and returns its width; or returns 0 if it may well be new frames. */
-static __attribute__((noinline)) size_t bulk_pack(struct buffer *columns, u64 *old, const u8 *bytes,
-						  size_t length)
-{
-	typedef u64 pair __attribute__((vector_size(16), aligned(1), may_alias));
-	pair differences = *(pair *)(old + length - 2) ^ *(const pair *)(bytes + 8 * (length - 2));
-	struct buffer *out = &columns[COLUMN_NARROW_BULK];
-	size_t width;
-	u8 *at;
-
-#pragma GCC unroll 4
-	for (size_t i = 0; i < length / 2; i++)
-		differences |= ((pair *)old)[i] ^ ((const pair *)bytes)[i];
-	width = 8 - (size_t)__builtin_clzll(differences[0] | differences[1]) / 8;
-	if (width > NARROW_MAX_WIDTH && length < GROUP_WORDS)
-		return 0;
-	memcpy(old, bytes, 8 * length);
-	if (width > NARROW_MAX_WIDTH) {
-		buffer_append(&columns[COLUMN_BULK], old, 8 * length);
-		return 8;
-	}
-	buffer_reserve(out, 8 * length);
-	at = out->at;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < length; i++)
-		memcpy(at + i * width, &old[i], sizeof(u64));
-	out->at = at + length * width;
-	return width;
-}
-
-/* Packs a run of changed words and copies it to @old. Returns its width, 0 unless it is bulk. */
-static inline size_t run_pack(const struct packing *packing, u64 *old, const u8 *bytes,
-			      size_t length)
-{
-	struct word_packer *words = &packing->packer->words;
-	struct word_change *changes = words->pending + words->pending_count;
-	size_t width;
-
-	if (length >= BULK_MIN_WORDS && run_is_bulk(packing->packer, old, bytes, length) &&
-	    (width = bulk_pack(packing->columns, old, bytes, length)))
-		return width;
-	words->pending_count += length;
-	for (size_t i = 0; i < length; i++) {
-		changes[i].old = old[i];
-		changes[i].word = old[i] = word_at(bytes, i);
-	}
-	return 0;
-}
-
-/* A slice of a page, whose runs of changed words are stored up to @done. */
-struct comparison {
-	u64 *old;
-	const u8 *bytes;
-	size_t done;
-};
-
-static __attribute__((noinline)) void runs_pack(const struct packing *packing,
-						struct comparison *slice, size_t group, u64 changed)
-{
-	struct buffer *runs = &packing->columns[COLUMN_RUNS];
-	size_t done = slice->done;
-	u8 *at;
-
-	if (packing->packer->words.pending_count > PENDING_WORDS - GROUP_WORDS)
-		word_packer_drain(&packing->packer->words, packing->columns);
-	at = runs->at;
-	do {
-		/* The carry goes through the lowest run, and sets the bit after it. */
-		u64 carried = changed + (changed & -changed);
-		size_t start = group + (size_t)__builtin_ctzll(changed);
-		size_t end = group + (carried ? (size_t)__builtin_ctzll(carried) : GROUP_WORDS);
-		size_t width = run_pack(packing, slice->old + start, slice->bytes + 8 * start,
-					end - start);
-
-		at = put_varint(at, end - start + RUN_MAX_WORDS * width);
-		at = put_varint(at, start - done);
-		done = end;
-		changed &= carried;
-	} while (changed);
-	runs->at = at;
-	slice->done = done;
-}
-
-/* Stores the runs of @bytes that differ from @old, within one page. */
-static void slice_pack(const struct packing *packing, u64 *old, const u8 *bytes, size_t count)
-{
-	struct buffer *runs = &packing->columns[COLUMN_RUNS];
-	struct comparison slice = { old, bytes };
-	const u64 *rest = old + count - count % GROUP_WORDS;
-	u64 changed;
-
-	buffer_reserve(runs, 2 * PAGE_WORDS);
-	for (; old != rest; old += GROUP_WORDS, bytes += 8 * GROUP_WORDS) {
-		changed = group_difference(old, bytes);
-		if (changed)
-			runs_pack(packing, &slice, (size_t)(old - slice.old), changed);
-	}
-	changed = rest_difference(old, bytes, count % GROUP_WORDS);
-	if (changed)
-		runs_pack(packing, &slice, (size_t)(old - slice.old), changed);
-	*runs->at++ = 0;
-}
-
-static u64 *remembered_at(const struct packing *packing, u64 addr)
-{
-	return stack_model_page(&packing->packer->model, packing->tid, addr) +
-	       addr % PAGE_BYTES / 8;
-}
-
-static __attribute__((noinline)) void unaligned_pack(const struct packing *packing, u64 *old,
-						     const u8 *bytes, struct page_slice slice)
-{
-	u64 whole[PAGE_WORDS];
-
-	memcpy(whole, old, 8 * slice.word_count);
-	memcpy((u8 *)whole + slice.offset % 8, bytes, slice.size);
-	slice_pack(packing, old, (const u8 *)whole, slice.word_count);
-}
-
-static void extent_pack(const struct packing *packing, u64 addr, const u8 *bytes, size_t size)
-{
-	while (size) {
-		struct page_slice slice = slice_first(addr, size);
-		u64 *old = remembered_at(packing, addr);
-
-		if (G_UNLIKELY((slice.offset | slice.size) % 8))
-			unaligned_pack(packing, old, bytes, slice);
-		else
-			slice_pack(packing, old, bytes, slice.size / 8);
-		addr += slice.size;
-		bytes += slice.size;
-		size -= slice.size;
-	}
-}
-
-/* Packs a call chain root first, since that end changes least between samples. */
-static void chain_pack(const struct packing *packing, size_t state_word, const u64 *chain,
-		       u32 length)
-{
-	for (u64 addr = STATE_ADDR + 8 * state_word; length;) {
-		struct page_slice slice = slice_first(addr, 8 * (size_t)length);
-		u64 reversed[PAGE_WORDS];
-
-		for (size_t i = 0; i < slice.word_count; i++)
-			reversed[i] = chain[--length];
-		slice_pack(packing, remembered_at(packing, addr), (const u8 *)reversed,
-			   slice.word_count);
-		addr += slice.size;
-	}
-}
-
-void stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns)
-{
-	const struct packing packing = { packer, columns, sample->tid };
-	const struct sample_stack *stack = sample->stack;
-	u32 register_count = MIN(stack->register_count, SAMPLE_MAX_REGISTERS);
-	u32 kernel_length = MIN(stack->kernel_chain_length, SAMPLE_MAX_KERNEL_CHAIN);
-	struct buffer *shape = &columns[COLUMN_SHAPE];
-	u8 *at;
-
-	buffer_reserve(shape, (7 + 2 * (size_t)stack->extent_count) * VARINT_MAX_SIZE);
-	at = put_varint(shape->at, stack->register_set);
-	at = put_varint(at, stack->cut | stack->traits << TRAITS_SHIFT | stack->form << FORM_SHIFT |
-				    stack->chain_end << CHAIN_END_SHIFT);
-	if (stack->form == STACK_UNWOUND)
-		at = put_varint(at, stack->user_pc ^ sample->ip);
-	at = put_varint(at, register_count);
-	at = put_varint(at, kernel_length);
-	at = put_varint(at, stack->user_chain_length);
-	at = put_varint(at, stack->extent_count);
-	for (u32 i = 0; i < stack->extent_count; i++) {
-		struct stack_extent extent = stack->extents[i];
-
-		at = put_varint(at, zigzag(extent.addr + extent.size - packer->model.end_addr));
-		at = put_varint(at, extent.size);
-		packer->model.end_addr = extent.addr + extent.size;
-		extent_pack(&packing, extent.addr, extent.bytes, extent.size);
-	}
-	shape->at = at;
-	if (register_count) {
-		u64 *old = remembered_at(&packing, STATE_ADDR + 8 * STATE_REGISTERS);
-
-		registers_predict(old, sample, stack);
-		slice_pack(&packing, old, (const u8 *)stack->registers, register_count);
-	}
-	if (kernel_length)
-		chain_pack(&packing, STATE_KERNEL_CHAIN, stack->kernel_chain, kernel_length);
 	if (stack->user_chain_length)
-		chain_pack(&packing, STATE_USER_CHAIN, stack->user_chain, stack->user_chain_length);
+		shape.parts |= stack->user_chain_length > CHAIN_SLOT_MAX_LENGTH ? PART_LONG_CHAIN :
+										  PART_USER_CHAIN;
+	if (stack->kernel_chain_length)
+		shape.parts |= PART_KERNEL_CHAIN;
+	if (stack->form != STACK_UNWOUND && (stack->register_count || stack->extent_count)) {
+		shape.parts |= PART_SNAPSHOT;
+		shape.register_count = (u8)MIN(stack->register_count, SAMPLE_MAX_REGISTERS);
+	}
+	return shape;
 }
 
-typedef u16 index_vector __attribute__((vector_size(16)));
+static inline void shape_pack(struct stack_shape *last, struct stack_shape shape,
+			      struct buffer *columns)
+{
+	if (G_LIKELY(!memcmp(last, &shape, sizeof(shape)))) {
+		buffer_byte(&columns[COLUMN_PARTS], PARTS_AS_BEFORE);
+		return;
+	}
+	*last = shape;
+	buffer_varint(&columns[COLUMN_PARTS], shape.parts);
+	buffer_append(&columns[COLUMN_SHAPE], (u8 *)(last + 1) - SHAPE_STORED_SIZE,
+		      SHAPE_STORED_SIZE);
+}
 
-#define VECTOR_INDEXES (sizeof(index_vector) / sizeof(u16))
+static inline u64 leaf_difference(struct stack_model *model, u64 caller_addr, u64 addr)
+{
+	struct caller *caller = caller_find(&model->callers, caller_addr);
+	u64 difference = zigzag(addr - leaf_expected(caller, caller_addr));
 
-G_STATIC_ASSERT(PAGE_WORDS <= UNPACK_MAX_WORDS);
+	leaf_learn(caller, difference, addr);
+	return difference;
+}
 
-/* What stays the same while one stack is unpacked. */
-struct unpacking {
-	struct stack_unpacker *unpacker;
-	struct cursor *columns;
-	u32 tid;
-};
+static inline u16 leaves_pack(struct stack_model *model, const struct sample *sample,
+			      struct buffer *columns)
+{
+	const struct sample_stack *stack = sample->stack;
+	bool mode_low = sample->mode & 1;
+	u64 difference = leaf_difference(model, leaf_caller(stack, mode_low), sample->ip);
+
+	if (stack->register_set)
+		buffer_varint(&columns[COLUMN_USER_PC],
+			      mode_low ?
+				      leaf_difference(model, user_caller(stack), stack->user_pc) :
+				      zigzag(stack->user_pc - sample->ip));
+	if (G_LIKELY(difference < LEAF_IS_FAR))
+		return (u16)difference;
+	buffer_varint(&columns[COLUMN_NEW_FRAMES], difference);
+	return LEAF_IS_FAR;
+}
+
+u16 stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns)
+{
+	const struct sample_stack *stack = sample->stack;
+	struct stack_model *model = &packer->model;
+	struct stack_shape shape = shape_of(stack);
+
+	shape_pack(&model->shapes[sample->mode & 1], shape, columns);
+	caller_table_use(&model->callers);
+	if (stack->user_chain_length) {
+		u32 length = MIN(stack->user_chain_length, SAMPLE_MAX_USER_CHAIN);
+
+		packer->load.frame_count += length;
+		chain_pack(&model->callers, last_user_chain(model, shape.parts, sample->tid),
+			   ROOT_USER, stack->user_chain, length, columns);
+	}
+	if (shape.parts & PART_KERNEL_CHAIN) {
+		u32 length = MIN(stack->kernel_chain_length, SAMPLE_MAX_KERNEL_CHAIN);
+
+		packer->load.frame_count += length;
+		chain_pack(&model->callers, &model->kernel_chains[sample->tid % CHAIN_SLOTS],
+			   ROOT_KERNEL, stack->kernel_chain, length, columns);
+	}
+	if (shape.parts & PART_SNAPSHOT) {
+		u64 size = snapshot_pack(&packer->snapshots, sample, shape.register_count, columns);
+
+		packer->load.snapshot_size = MAX(packer->load.snapshot_size, size);
+	}
+	return shape.form == STACK_UNWOUND ? leaves_pack(model, sample, columns) : 0;
+}
 
 void stack_unpacker_deinit(struct stack_unpacker *unpacker)
 {
-	stack_model_deinit(&unpacker->model);
-	dictionary_deinit(&unpacker->words.dictionary);
-	buffer_deinit(&unpacker->extents);
-	buffer_deinit(&unpacker->bytes);
+	model_deinit(&unpacker->model);
+	snapshot_unpacker_deinit(&unpacker->snapshots);
 }
 
-static void bulk_unpack(struct cursor *columns, u64 *words, size_t length, size_t width)
+void stack_unpacker_restart(struct stack_unpacker *unpacker)
 {
-	struct cursor *in = &columns[width > NARROW_MAX_WIDTH ? COLUMN_BULK : COLUMN_NARROW_BULK];
-	const u8 *bytes = cursor_take(in, length * width);
-
-	for (size_t i = 0; bytes && i < length; i++)
-		memcpy(&words[i], bytes + i * width, width);
+	model_clear(&unpacker->model);
+	snapshot_unpacker_restart(&unpacker->snapshots);
 }
 
-/* Writes @length indexes from @first on, in whole vectors, so that most runs cause no branch. */
-static void indexes_put(u16 *at, size_t first, size_t length)
+const struct stack_shape *shape_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
+				       bool mode_low)
 {
-	index_vector next = (index_vector){ 0, 1, 2, 3, 4, 5, 6, 7 } + (u16)first;
+	struct stack_shape *shape = &unpacker->model.shapes[mode_low];
+	u64 parts = cursor_varint(&columns[COLUMN_PARTS]);
+	const u8 *stored;
 
-	for (size_t i = 0; i < length; i += VECTOR_INDEXES, next += VECTOR_INDEXES)
-		memcpy(at + i, &next, sizeof(next));
+	if (G_LIKELY(parts == PARTS_AS_BEFORE))
+		return shape;
+	/* A part that a later blip adds has columns of its own, and can be left unread. */
+	*shape = (struct stack_shape){ .parts = (u16)parts };
+	if (!(parts & PART_STACK))
+		return shape;
+	stored = cursor_take(&columns[COLUMN_SHAPE], SHAPE_STORED_SIZE);
+	if (!stored)
+		return NULL;
+	memcpy((u8 *)(shape + 1) - SHAPE_STORED_SIZE, stored, SHAPE_STORED_SIZE);
+	if (shape->form > STACK_PRUNED || shape->chain_end >= CHAIN_END_COUNT ||
+	    shape->register_count > (parts & PART_SNAPSHOT ? SAMPLE_MAX_REGISTERS : 0) ||
+	    (shape->form == STACK_UNWOUND && parts & PART_SNAPSHOT))
+		return NULL;
+	return shape;
 }
 
-/* Applies the stored runs to @words. Returns the index after the last word that changed. */
-static size_t slice_unpack(const struct unpacking *unpacking, u64 *words, size_t count)
+/* Returns the chain and sets @length; NULL past the limits. */
+static inline const u64 *chain_take(struct stack_unpacker *unpacker, struct cursor *columns,
+				    struct last_chain *last, enum chain_root root, u32 max_length,
+				    u32 *length)
 {
-	struct cursor runs = unpacking->columns[COLUMN_RUNS];
-	u16 indexes[PAGE_WORDS + VECTOR_INDEXES];
-	size_t index = 0, changes = 0;
-	u64 run;
-
-	while ((run = cursor_varint(&runs))) {
-		u64 length = (run - 1) % RUN_MAX_WORDS + 1, width = (run - 1) / RUN_MAX_WORDS;
-		u64 skip = cursor_varint(&runs);
-
-		if (skip > count - index || length > count - index - skip || width > sizeof(u64)) {
-			cursor_fail(&runs);
-			break;
-		}
-		if (width) {
-			bulk_unpack(unpacking->columns, words + index + skip, length, width);
-		} else {
-			indexes_put(indexes + changes, index + skip, length);
-			changes += length;
-		}
-		index += skip + length;
-	}
-	unpacking->columns[COLUMN_RUNS] = runs;
-	if (changes)
-		words_unpack(&unpacking->unpacker->words, unpacking->columns, words, indexes,
-			     changes);
-	return index;
+	if (!chain_unpack(&unpacker->model.callers, last, root,
+			  (u32)MIN(max_length, unpacker->frames_left), columns))
+		return NULL;
+	unpacker->frames_left -= last->length;
+	*length = last->length;
+	return last->end - last->length;
 }
 
-/* Unpacks memory into @out. From @kept_addr on, @out has the last sample's bytes already. */
-static void range_unpack(const struct unpacking *unpacking, u64 addr, size_t size, u64 kept_addr,
-			 u8 *out)
-{
-	struct stack_model *model = &unpacking->unpacker->model;
-
-	while (size && !unpacking->columns[COLUMN_RUNS].failed) {
-		struct page_slice slice = slice_first(addr, size);
-		size_t page_count = model->page_numbers.count;
-		u64 *page = stack_model_page(model, unpacking->tid, addr);
-		size_t stale =
-			8 * slice_unpack(unpacking, page + slice.first_word, slice.word_count);
-
-		if (model->page_numbers.count != page_count)
-			stale = slice.size;
-		if (addr < kept_addr)
-			stale = MAX(stale, kept_addr - addr);
-		/*
-		 * Not memcpy(): GCC knows a bound for the size, and would emit a slow "rep movsq".
-		 */
-		memmove(out, (u8 *)page + slice.offset, MIN(stale, slice.size));
-		out += slice.size;
-		addr += slice.size;
-		size -= slice.size;
-	}
-}
-
-/* Fills the last @size bytes of the buffer, so a stack's top stays in place between samples. */
-static void extents_unpack(const struct unpacking *unpacking, struct stack_extent *extents,
-			   u32 count, size_t size)
-{
-	struct stack_unpacker *unpacker = unpacking->unpacker;
-	const struct stack_extent old = unpacker->top;
-	u8 *out = unpacker->bytes.end - size;
-
-	unpacker->top = (struct stack_extent){};
-	for (struct stack_extent *extent = extents; extent < extents + count; extent++) {
-		u64 end_addr = extent->addr + extent->size;
-		bool is_kept = count == 1 && old.size && unpacker->tid == unpacking->tid &&
-			       end_addr == old.addr + old.size && end_addr < STATE_ADDR;
-
-		range_unpack(unpacking, extent->addr, extent->size, is_kept ? old.addr : UINT64_MAX,
-			     out);
-		extent->bytes = out;
-		out += extent->size;
-		unpacker->top = *extent;
-	}
-	unpacker->tid = unpacking->tid;
-}
-
-static u64 *state_unpack(const struct unpacking *unpacking, size_t state_word, u32 count)
-{
-	struct buffer *out = &unpacking->unpacker->bytes;
-	u8 *bytes = out->at;
-
-	range_unpack(unpacking, STATE_ADDR + 8 * state_word, 8 * (size_t)count, UINT64_MAX, bytes);
-	out->at += 8 * (size_t)count;
-	return (u64 *)bytes;
-}
-
-static const u64 *chain_unpack(const struct unpacking *unpacking, size_t state_word, u32 length)
-{
-	u64 *chain = state_unpack(unpacking, state_word, length);
-
-	for (u32 i = 0; i < length / 2; i++) {
-		u64 outer = chain[i];
-
-		chain[i] = chain[length - 1 - i];
-		chain[length - 1 - i] = outer;
-	}
-	return chain;
-}
-
-static u32 count_unpack(struct cursor *shape, u32 limit)
-{
-	u64 count = cursor_varint(shape);
-
-	if (count <= limit)
-		return (u32)count;
-	cursor_fail(shape);
-	return 0;
-}
-
-/* Fills in all but the contents, and returns the size of the snapshot. */
-static size_t shape_unpack(struct stack_unpacker *unpacker, struct cursor *shape, u64 ip)
+static inline bool chains_unpack(struct stack_unpacker *unpacker, struct cursor *columns, u32 parts,
+				 u32 tid)
 {
 	struct stack_model *model = &unpacker->model;
 	struct sample_stack *stack = &unpacker->stack;
-	u32 size = 0, cut_and_traits;
 
-	stack->register_set = (u8)count_unpack(shape, UINT8_MAX);
-	cut_and_traits = count_unpack(shape, (CHAIN_END_COUNT << CHAIN_END_SHIFT) - 1);
-	stack->cut = cut_and_traits % (1 << TRAITS_SHIFT);
-	stack->traits = (u8)(cut_and_traits >> TRAITS_SHIFT);
-	stack->form = cut_and_traits >> FORM_SHIFT & 3;
-	stack->chain_end = (u8)(cut_and_traits >> CHAIN_END_SHIFT);
-	stack->user_pc = stack->form == STACK_UNWOUND ? cursor_varint(shape) ^ ip : 0;
-	if (stack->form > STACK_PRUNED)
-		cursor_fail(shape);
-	stack->register_count = count_unpack(shape, SAMPLE_MAX_REGISTERS);
-	stack->kernel_chain_length = count_unpack(shape, SAMPLE_MAX_KERNEL_CHAIN);
-	stack->user_chain_length = count_unpack(shape, SAMPLE_MAX_USER_CHAIN);
-	stack->extent_count = count_unpack(shape, SAMPLE_MAX_EXTENTS);
-
-	buffer_clear(&unpacker->extents);
-	for (u32 i = 0; i < stack->extent_count && !shape->failed; i++) {
-		struct stack_extent extent = {};
-
-		model->end_addr += unzigzag(cursor_varint(shape));
-		extent.size = count_unpack(shape, SAMPLE_MAX_STACK_SIZE - size);
-		extent.addr = model->end_addr - extent.size;
-		buffer_append(&unpacker->extents, &extent, sizeof(extent));
-		size += extent.size;
+	if (parts & (PART_USER_CHAIN | PART_LONG_CHAIN)) {
+		stack->user_chain = chain_take(
+			unpacker, columns, last_user_chain(model, parts, tid), ROOT_USER,
+			parts & PART_LONG_CHAIN ? SAMPLE_MAX_USER_CHAIN : CHAIN_SLOT_MAX_LENGTH,
+			&stack->user_chain_length);
+		if (!stack->user_chain)
+			return false;
 	}
-	return size;
+	if (!(parts & PART_KERNEL_CHAIN))
+		return true;
+	stack->kernel_chain =
+		chain_take(unpacker, columns, &model->kernel_chains[tid % CHAIN_SLOTS], ROOT_KERNEL,
+			   SAMPLE_MAX_KERNEL_CHAIN, &stack->kernel_chain_length);
+	return stack->kernel_chain;
 }
 
-bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns, struct sample *sample)
+static inline u64 leaf_unpack(struct stack_model *model, u64 caller_addr, u64 difference)
 {
-	const struct unpacking unpacking = { unpacker, columns, sample->tid };
-	size_t size = shape_unpack(unpacker, &columns[COLUMN_SHAPE], sample->ip);
-	struct stack_extent *extents = (struct stack_extent *)unpacker->extents.bytes;
-	struct sample_stack *stack = &unpacker->stack;
-	struct buffer *out = &unpacker->bytes;
-	size_t room;
+	struct caller *caller = caller_find(&model->callers, caller_addr);
+	u64 addr = leaf_expected(caller, caller_addr) + unzigzag(difference);
 
-	/* Each page takes a byte of runs at least, which bounds what a forged size can claim. */
-	if (columns[COLUMN_SHAPE].failed || size > unpacker->max_snapshot_size ||
-	    size / PAGE_BYTES > cursor_left(&columns[COLUMN_RUNS]))
-		return false;
-	buffer_clear(out);
-	room = size + 8 * (STATE_USER_CHAIN + (size_t)stack->user_chain_length);
-	if ((size_t)(out->end - out->bytes) <= room) {
-		buffer_grow(out, room + MIN(room, MIB));
-		unpacker->top.size = 0;
-	}
-	extents_unpack(&unpacking, extents, stack->extent_count, size);
-	stack->extents = extents;
-	if (stack->register_count)
-		registers_predict(stack_model_page(&unpacker->model, sample->tid, STATE_ADDR) +
-					  STATE_REGISTERS,
-				  sample, stack);
-	stack->registers = state_unpack(&unpacking, STATE_REGISTERS, stack->register_count);
-	stack->kernel_chain =
-		chain_unpack(&unpacking, STATE_KERNEL_CHAIN, stack->kernel_chain_length);
-	stack->user_chain = chain_unpack(&unpacking, STATE_USER_CHAIN, stack->user_chain_length);
+	leaf_learn(caller, difference, addr);
+	return addr;
+}
+
+static inline void leaves_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
+				 struct sample *sample)
+{
+	struct stack_model *model = &unpacker->model;
+	struct sample_stack *stack = &unpacker->stack;
+	bool mode_low = sample->mode & 1;
+	u64 difference = sample->ip;
+
+	if (G_UNLIKELY(difference == LEAF_IS_FAR))
+		difference = cursor_varint(&columns[COLUMN_NEW_FRAMES]);
+	sample->ip = leaf_unpack(model, leaf_caller(stack, mode_low), difference);
+	if (!stack->register_set)
+		return;
+	difference = cursor_varint(&columns[COLUMN_USER_PC]);
+	stack->user_pc = mode_low ? leaf_unpack(model, user_caller(stack), difference) :
+				    sample->ip + unzigzag(difference);
+}
+
+bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
+		  const struct stack_shape *shape, struct sample *sample)
+{
+	static const u64 nothing[1];
+	struct sample_stack *stack = &unpacker->stack;
+
+	*stack = (struct sample_stack){
+		.registers = nothing,
+		.kernel_chain = nothing,
+		.user_chain = nothing,
+		.register_count = shape->register_count,
+		.register_set = shape->register_set,
+		.cut = shape->cut,
+		.traits = shape->traits,
+		.form = shape->form,
+		.chain_end = shape->chain_end,
+	};
 	sample->stack = stack;
-	return true;
+	caller_table_use(&unpacker->model.callers);
+	if (!chains_unpack(unpacker, columns, shape->parts, sample->tid))
+		return false;
+	if (shape->form == STACK_UNWOUND)
+		leaves_unpack(unpacker, columns, sample);
+	return !(shape->parts & PART_SNAPSHOT) ||
+	       snapshot_unpack(&unpacker->snapshots, columns, sample, stack, false);
+}
+
+bool stack_unpack_format_1(struct stack_unpacker *unpacker, struct cursor *columns,
+			   struct sample *sample)
+{
+	struct cursor *shape = &columns[COLUMN_SHAPE];
+	struct sample_stack *stack = &unpacker->stack;
+	u32 cut_and_traits;
+
+	stack->register_set = (u8)cursor_count(shape, UINT8_MAX);
+	cut_and_traits = cursor_count(shape, UINT16_MAX);
+	stack->cut = cut_and_traits % (1 << TRAITS_SHIFT);
+	stack->traits = (u8)(cut_and_traits >> TRAITS_SHIFT);
+	stack->register_count = cursor_count(shape, SAMPLE_MAX_REGISTERS);
+	stack->kernel_chain_length = cursor_count(shape, SAMPLE_MAX_KERNEL_CHAIN);
+	stack->user_chain_length = cursor_count(shape, SAMPLE_MAX_USER_CHAIN);
+	sample->stack = stack;
+	return snapshot_unpack(&unpacker->snapshots, columns, sample, stack, true);
 }

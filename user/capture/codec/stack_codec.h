@@ -1,41 +1,72 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Packs and unpacks a sample's stack as its changes since earlier samples of the thread. */
+/* Packs and unpacks a sample's stack: says which parts it has, and hands each to its codec. */
 #pragma once
 
-#include "capture/codec/word_codec.h"
+#include "capture/codec/chain_codec.h"
+#include "capture/codec/snapshot_codec.h"
 
-/* What packer and unpacker both remember: each thread's memory by page. Zero it to start. */
+/* Threads share so many last chains, by their TID. */
+#define CHAIN_SLOTS 64
+/* A longer user chain is remembered in one place for all threads, which bounds the memory. */
+#define CHAIN_SLOT_MAX_LENGTH 16384
+
+/* All of a stack that seldom changes between samples. As stored, apart from @parts. */
+struct stack_shape {
+	u16 parts; /* enum sample_part */
+	u8 register_set;
+	u8 cut;
+	u8 traits;
+	u8 form;
+	u8 chain_end;
+	u8 register_count;
+};
+
+/* What packer and unpacker both remember. */
 struct stack_model {
-	struct table page_numbers;
-	u64 *pages;
-	u64 end_addr; /* of the last extent */
+	struct stack_shape shapes[2]; /* the last, by the low bit of the mode */
+	struct caller_table callers;
+	struct last_chain long_chain;
+	struct last_chain user_chains[CHAIN_SLOTS];
+	struct last_chain kernel_chains[CHAIN_SLOTS];
 };
 
-void stack_model_deinit(struct stack_model *model);
-void stack_model_clear(struct stack_model *model);
+/* What the stacks of a block make a reader hold and do. See block.h for the limits. */
+struct stack_load {
+	u64 snapshot_size; /* of the largest */
+	u64 frame_count;   /* of all chains */
+};
 
-/* Zero it to start. */
+/* Zero it to start, and its load with each block. */
 struct stack_packer {
+	struct stack_load load;
 	struct stack_model model;
-	u32 bulk_runs;
-	struct word_packer words;
+	struct snapshot_packer snapshots;
 };
 
-void stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns);
+void stack_packer_deinit(struct stack_packer *packer);
+void stack_packer_restart(struct stack_packer *packer);
+/* For an unwound stack, returns what stands for the sample's address in its two columns. */
+u16 stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns);
 
 /* Zero it to start. */
 struct stack_unpacker {
-	struct stack_model model;
-	struct word_unpacker words;
-	u64 max_snapshot_size; /* in this block; for the caller to set */
-	/* The stack of the last sample, and its storage. */
+	u64 frames_left; /* in this block */
 	struct sample_stack stack;
-	struct buffer extents;
-	struct buffer bytes; /* registers and chains at its start, the extents at its end */
-	u32 tid;
-	struct stack_extent top; /* the last extent, or an empty one */
+	struct stack_model model;
+	struct snapshot_unpacker snapshots;
 };
 
 void stack_unpacker_deinit(struct stack_unpacker *unpacker);
-/* Sets @sample->stack. False if its shape is past the limits. */
-bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns, struct sample *sample);
+void stack_unpacker_restart(struct stack_unpacker *unpacker);
+
+/* Reads which parts a sample has, and its shape. NULL if they are malformed. */
+const struct stack_shape *shape_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
+				       bool mode_low);
+/*
+ * Sets @sample->stack; false if it is past the limits. For an unwound stack, @sample->ip must be
+ * what its two columns hold, and is replaced.
+ */
+bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
+		  const struct stack_shape *shape, struct sample *sample);
+bool stack_unpack_format_1(struct stack_unpacker *unpacker, struct cursor *columns,
+			   struct sample *sample);

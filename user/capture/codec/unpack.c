@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/codec/unpack.h"
 
-void unpacker_init(struct unpacker *unpacker)
+void unpacker_init(struct unpacker *unpacker, u16 version)
 {
-	*unpacker = (struct unpacker){ .ips = g_array_new(FALSE, TRUE, sizeof(u64)) };
+	*unpacker = (struct unpacker){ .version = version,
+				       .ips = g_array_new(FALSE, TRUE, sizeof(u64)) };
 	unpacker_restart(unpacker);
 }
 
@@ -21,17 +22,27 @@ void unpacker_restart(struct unpacker *unpacker)
 	unpacker->predictor = predictors_get(&unpacker->predictors, 0);
 	g_array_set_size(unpacker->ips, 1);
 	memset(unpacker->new_ip, 0, sizeof(unpacker->new_ip));
-	stack_model_clear(&unpacker->stacks.model);
-	dictionary_clear(&unpacker->stacks.words.dictionary);
+	stack_unpacker_restart(&unpacker->stacks);
+}
+
+void unpacker_limit(struct unpacker *unpacker, struct stack_load most)
+{
+	unpacker->stacks.snapshots.max_size = most.snapshot_size;
+	unpacker->stacks.frames_left = most.frame_count;
 }
 
 void unpacker_load(struct unpacker *unpacker, struct cursor fields)
 {
-	/* Columns that a later version adds come after these. */
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		unpacker->columns[i] = cursor_split(&fields, cursor_varint(&fields));
-	unpacker->stacks.words.distance_bits_used = 0;
-	unpacker->stacks.words.literal_bits_used = 0;
+	memset(unpacker->columns, 0, sizeof(unpacker->columns));
+	for (u64 i = 0; cursor_left(&fields); i++) {
+		u64 number = unpacker->version == 1 ? i : cursor_varint(&fields);
+		struct cursor column = cursor_split(&fields, cursor_varint(&fields));
+
+		if (number < COLUMN_COUNT)
+			unpacker->columns[number] = column;
+	}
+	unpacker->stacks.snapshots.words.distance_bits_used = 0;
+	unpacker->stacks.snapshots.words.literal_bits_used = 0;
 }
 
 static void context_unpack(struct unpacker *unpacker)
@@ -92,6 +103,24 @@ static u64 ip_unpack(struct unpacker *unpacker, bool mode_low)
 	return *last;
 }
 
+/* Sets the sample's address, and its stack if it has one. */
+static bool parts_unpack(struct unpacker *unpacker, struct sample *sample, bool mode_low)
+{
+	const struct stack_shape *shape;
+
+	if (unpacker->version == 1) {
+		sample->ip = ip_unpack(unpacker, mode_low);
+		return stack_unpack_format_1(&unpacker->stacks, unpacker->columns, sample);
+	}
+	shape = shape_unpack(&unpacker->stacks, unpacker->columns, mode_low);
+	if (!shape)
+		return false;
+	sample->ip = shape->form == STACK_UNWOUND ? halves_unpack(unpacker, COLUMN_IP_LOW) :
+						    ip_unpack(unpacker, mode_low);
+	return !(shape->parts & PART_STACK) ||
+	       stack_unpack(&unpacker->stacks, unpacker->columns, shape, sample);
+}
+
 bool unpacker_next(struct unpacker *unpacker, struct sample *sample)
 {
 	u8 head = cursor_u8(&unpacker->columns[COLUMN_HEAD]);
@@ -105,7 +134,6 @@ bool unpacker_next(struct unpacker *unpacker, struct sample *sample)
 	predictor = unpacker->predictor;
 	*sample = (struct sample){
 		.time_ns = predictor->time_ns,
-		.ip = ip_unpack(unpacker, mode_low),
 		.weight = predictor->periods[head & HEAD_SLOT].weight,
 		.pid = predictor->pid,
 		.tid = predictor->tid,
@@ -114,8 +142,11 @@ bool unpacker_next(struct unpacker *unpacker, struct sample *sample)
 		.mode = (u8)((predictor->traits & ~1U) | mode_low),
 		.exact = predictor->traits & 1,
 	};
-	if ((head & HEAD_STACK) && !stack_unpack(&unpacker->stacks, unpacker->columns, sample))
+	if (!(head & HEAD_PARTS))
+		sample->ip = ip_unpack(unpacker, mode_low);
+	else if (!parts_unpack(unpacker, sample, mode_low))
 		return false;
+#pragma GCC unroll 32
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		failed |= unpacker->columns[i].failed;
 	return !failed;

@@ -5,6 +5,7 @@
 #include "capture/codec/stack_codec.h"
 
 struct unpacker {
+	u16 version; /* of the format */
 	struct cursor columns[COLUMN_COUNT];
 	struct table predictors;
 	struct predictor *predictor;
@@ -13,9 +14,11 @@ struct unpacker {
 	struct stack_unpacker stacks;
 };
 
-void unpacker_init(struct unpacker *unpacker);
+void unpacker_init(struct unpacker *unpacker, u16 version);
 void unpacker_deinit(struct unpacker *unpacker);
 void unpacker_restart(struct unpacker *unpacker);
+/* Before each block: the most that its stacks may hold. */
+void unpacker_limit(struct unpacker *unpacker, struct stack_load most);
 /* Takes the fields of a stored RECORD_SAMPLE, which must outlive its samples. */
 void unpacker_load(struct unpacker *unpacker, struct cursor fields);
 

@@ -42,6 +42,7 @@ struct file_trailer {
  */
 #define BLOCK_COLUMNS_RATIO 1024
 #define BLOCK_RECORDS_RATIO 128
+#define BLOCK_FRAMES_RATIO 256
 #define BLOCK_SNAPSHOT_RATIO 4096 /* for what a snapshot has above the free size */
 #define BLOCK_FREE_SNAPSHOT (16 * MIB)
 
@@ -98,6 +99,12 @@ static inline u64 block_max_raw_size(const struct block_header *header)
 static inline u64 block_max_snapshot_size(const struct block_header *header)
 {
 	return BLOCK_FREE_SNAPSHOT + (u64)header->size * BLOCK_SNAPSHOT_RATIO;
+}
+
+/* Of all call chains together. */
+static inline u64 block_max_frame_count(const struct block_header *header)
+{
+	return (sizeof(*header) + header->size) * BLOCK_FRAMES_RATIO;
 }
 
 static inline bool block_starts_chunk(const struct block_header *header)

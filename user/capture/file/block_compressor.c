@@ -84,7 +84,8 @@ static void padding_add(struct block_compressor *compressor, u32 plain_size)
 	u8 *plain;
 
 	while (header->raw_size > block_max_raw_size(header) ||
-	       compressor->snapshot_size > block_max_snapshot_size(header)) {
+	       compressor->snapshot_size > block_max_snapshot_size(header) ||
+	       compressor->frame_count > block_max_frame_count(header)) {
 		header->size += ZSTD_EMPTY_BLOCK_SIZE;
 		size += ZSTD_EMPTY_BLOCK_SIZE;
 	}
@@ -111,7 +112,7 @@ GBytes *block_compressor_finish(struct block_compressor *compressor, u64 first_n
 	header->sample_count = sample_count;
 	header->size = (u32)(buffer_size(&compressor->out) - sizeof(*header));
 	padding_add(compressor, plain_size);
-	compressor->plain_start = compressor->snapshot_size = 0;
+	compressor->plain_start = 0;
 	header->checksum = XXH3_64bits(compressor->out.bytes + sizeof(*header), header->size);
 	memcpy(compressor->out.bytes, header, sizeof(*header));
 	header->number++;

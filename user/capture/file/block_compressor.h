@@ -12,7 +12,9 @@ struct block_compressor {
 	struct block_header header; /* of the block being made */
 	struct buffer out;
 	size_t plain_start; /* where the uncompressed bytes start in @out, or 0 */
-	u64 snapshot_size;  /* of the largest in the block; for the caller to raise */
+	/* For the caller to set: the size of the block's largest snapshot, and all its frames. */
+	u64 snapshot_size;
+	u64 frame_count;
 };
 
 /* zstd looks for matches only every @stride bytes; with 0, everywhere. */

@@ -65,14 +65,15 @@ static bool block_load(struct progress *progress, const struct planned_block *pl
 
 	if (!stream) {
 		stream = g_new0(struct stream_state, 1);
-		unpacker_init(&stream->unpacker);
+		unpacker_init(&stream->unpacker, progress->container->header.version);
 		g_hash_table_insert(progress->streams, key, stream);
 	}
 	if (!planned_read(planned, progress->container, &stream->decompressor, &stream->records))
 		return false;
 	if (block_starts_chunk(header))
 		unpacker_restart(&stream->unpacker);
-	stream->unpacker.stacks.max_snapshot_size = block_max_snapshot_size(header);
+	unpacker_limit(&stream->unpacker, (struct stack_load){ block_max_snapshot_size(header),
+							       block_max_frame_count(header) });
 	stream->details =
 		header->kind == BLOCK_SCHED_INTERVALS ? stream->records : (struct cursor){};
 	progress->stream = stream;

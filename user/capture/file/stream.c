@@ -87,45 +87,76 @@ static void block_begin(struct capture_stream *stream, u64 time_ns)
 	stream->chunk_is_broken = false;
 }
 
-static void varint_add(struct block_compressor *compressor, u64 value)
-{
-	u8 bytes[VARINT_MAX_SIZE];
-
-	block_compressor_add(compressor, bytes, (size_t)(put_varint(bytes, value) - bytes));
-}
-
-/* The first of the columns that are stored uncompressed. */
-static enum column first_plain_column(const struct packer *packer)
+/* Whether a column is left uncompressed. */
+static bool column_is_plain(const struct packer *packer, enum column column)
 {
 	size_t size = 0;
 
-	for (enum column i = COLUMN_WIDE; i < COMPRESSED_COLUMN_COUNT; i++)
-		size += packer_column(packer, i).size;
-	if (size > packer->count / SAMPLES_PER_PLAIN_BYTE)
-		return COMPRESSED_COLUMN_COUNT;
-	size = packer_column(packer, COLUMN_CONTEXT).size;
-	return size > packer->count / SAMPLES_PER_PLAIN_CONTEXT_BYTE ? COLUMN_WIDE : COLUMN_CONTEXT;
+	switch (column) {
+	case COLUMN_DISTANCE_BITS:
+	case COLUMN_LITERAL_BITS:
+	case COLUMN_NARROW_BULK:
+		return true;
+	case COLUMN_CONTEXT:
+		if (packer_column(packer, column).size >
+		    packer->count / SAMPLES_PER_PLAIN_CONTEXT_BYTE)
+			return false;
+		G_GNUC_FALLTHROUGH;
+	case COLUMN_WIDE:
+	case COLUMN_NEW_IP:
+		size = packer_column(packer, COLUMN_WIDE).size +
+		       packer_column(packer, COLUMN_NEW_IP).size;
+		return size <= packer->count / SAMPLES_PER_PLAIN_BYTE;
+	default:
+		return false;
+	}
 }
 
-static void columns_add(struct block_compressor *compressor, const struct packer *packer)
-{
-	u8 sizes[COLUMN_COUNT * VARINT_MAX_SIZE], *end = sizes;
-	enum column first_plain = first_plain_column(packer);
+/* Two varints: the type and size of a record, or the number and size of a column. */
+struct prefix {
+	u8 bytes[2 * VARINT_MAX_SIZE];
+	size_t size;
+};
 
-	for (enum column i = 0; i < COLUMN_COUNT; i++)
-		end = put_varint(end, packer_column(packer, i).size);
-	varint_add(compressor, RECORD_SAMPLE);
-	varint_add(compressor, (size_t)(end - sizes) + packer_size(packer));
+static struct prefix prefix_make(u64 number, u64 size)
+{
+	struct prefix prefix;
+
+	prefix.size = (size_t)(put_varint(put_varint(prefix.bytes, number), size) - prefix.bytes);
+	return prefix;
+}
+
+static void columns_add(struct block_compressor *compressor, const struct packer *packer,
+			bool plain)
+{
 	for (enum column i = 0; i < COLUMN_COUNT; i++) {
 		struct blob column = packer_column(packer, i);
+		struct prefix prefix = prefix_make(i, column.size);
 
-		varint_add(compressor, column.size);
+		if (!column.size || column_is_plain(packer, i) != plain)
+			continue;
+		block_compressor_add(compressor, prefix.bytes, prefix.size);
 		block_compressor_add(compressor, column.bytes, column.size);
-		if (i >= first_plain - 1)
-			block_compressor_bypass(compressor);
-		else if (column.size >= COLUMN_DIVIDE_SIZE)
+		if (!plain && column.size >= COLUMN_DIVIDE_SIZE)
 			block_compressor_divide(compressor);
 	}
+}
+
+static void samples_add(struct block_compressor *compressor, const struct packer *packer)
+{
+	struct prefix prefix;
+	size_t size = 0;
+
+	for (enum column i = 0; i < COLUMN_COUNT; i++) {
+		size_t column_size = packer_column(packer, i).size;
+
+		size += column_size ? prefix_make(i, column_size).size + column_size : 0;
+	}
+	prefix = prefix_make(RECORD_SAMPLE, size);
+	block_compressor_add(compressor, prefix.bytes, prefix.size);
+	columns_add(compressor, packer, false);
+	block_compressor_bypass(compressor);
+	columns_add(compressor, packer, true);
 }
 
 void capture_stream_flush(struct capture_stream *stream)
@@ -139,7 +170,9 @@ void capture_stream_flush(struct capture_stream *stream)
 	block_compressor_add(compressor, stream->records.bytes, buffer_size(&stream->records));
 	packer_finish(&stream->packer);
 	if (count)
-		columns_add(compressor, &stream->packer);
+		samples_add(compressor, &stream->packer);
+	compressor->snapshot_size = stream->packer.stacks.load.snapshot_size;
+	compressor->frame_count = stream->packer.stacks.load.frame_count;
 	stream->chunk_raw_size += compressor->header.raw_size;
 	block = block_compressor_finish(compressor, stream->first_ns, stream->last_ns, count);
 	if (stream->allocator->full)
@@ -161,7 +194,9 @@ void capture_stream_flush(struct capture_stream *stream)
 /* Ends the block if it is large enough, and sees that one is begun. Returns its room. */
 static size_t block_prepare(struct capture_stream *stream, u64 time_ns)
 {
-	size_t size = packer_size(&stream->packer) + buffer_size(&stream->records);
+	/* Deep chains that repeat take hardly any room, until their block is padded. */
+	size_t size = MAX(packer_size(&stream->packer) + buffer_size(&stream->records),
+			  stream->packer.stacks.load.frame_count / BLOCK_FRAMES_RATIO);
 
 	if (size < stream->block_size && stream->packer.count < PACKER_MAX_SAMPLES)
 		return stream->block_size - size;
@@ -187,15 +222,6 @@ static size_t stack_max_size(const struct sample_stack *stack)
 	return 12 * words;
 }
 
-static void snapshot_note(struct capture_stream *stream, const struct sample_stack *stack)
-{
-	u64 size = 0;
-
-	for (u32 i = 0; stack && i < stack->extent_count; i++)
-		size += stack->extents[i].size;
-	stream->compressor.snapshot_size = MAX(stream->compressor.snapshot_size, size);
-}
-
 /* Sees that the block has room for one more sample. */
 static void room_make(struct capture_stream *stream, u64 time_ns)
 {
@@ -213,7 +239,6 @@ void capture_stream_sample(struct capture_stream *stream, const struct sample *s
 	room_make(stream, sample->time_ns);
 	stream->safe_room -=
 		SAMPLE_MAX_SIZE + (sample->stack ? (s64)stack_max_size(sample->stack) : 0);
-	snapshot_note(stream, sample->stack);
 	stream->not_sampled += sample->mode == MODE_NOT_SAMPLED;
 	packer_add(&stream->packer, sample);
 }
@@ -239,7 +264,6 @@ void capture_stream_write(struct capture_stream *stream, const struct record *re
 	stream->safe_room = 0;
 	if (record->type == RECORD_SCHED_INTERVAL) {
 		time_cover(stream, sched_interval_end_ns(&record->interval));
-		snapshot_note(stream, record->interval.sample.stack);
 		packer_add(&stream->packer, &record->interval.sample);
 	}
 }
