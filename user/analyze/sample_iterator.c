@@ -158,6 +158,7 @@ static void sample_begin(struct sample_iterator *iterator, const struct sample *
 	tally_add(&event->read, (struct tally){ 1, sample->weight });
 	event->exact_samples += sample->exact;
 	iterator->capture->samples++;
+	iterator->capture->pruned_stacks += sample->stack && sample->stack->form == STACK_PRUNED;
 	if (++iterator->samples_read % PROGRESS_STRIDE == 0)
 		progress_show(iterator);
 }

@@ -34,6 +34,7 @@ struct capture_summary {
 	GArray *advice;	 /* struct record_advice */
 	struct capture_events capture_events;
 	u64 samples;
+	u64 pruned_stacks; /* of those samples */
 	u64 lost;
 	u64 throttled;
 	u64 unwritten_ns; /* the time of the first sample whose names are not in the file */

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.forge import MS, PID, TIME, Forge
+from harness.forge import MS, PID, PRUNED, TIME, UNWOUND, Forge
 
 
 def subset(info, *keys):
@@ -78,3 +78,17 @@ def test_capture_cut_before_its_events(host):
 def test_no_capture(host, command):
     assert "blip record" in host.run(f"blip {command}", status=1).stderr
     host.run(f"mkfifo pipe; blip {command} pipe", status=1, timeout=20)
+
+
+def test_stacks_that_were_left_for_the_reader(host):
+    forge = Forge(call_graph=3).run("main f", 30, form=UNWOUND)
+    forge.samples(7, mode=0, ip=16, has_stack=True, form=PRUNED, register_set=1, registers=[0] * 17)
+    forge.write(host.dir / "unwound.blip")
+    Forge().run("main f", 5).write(host.dir / "raw.blip")
+    assert "7 left for the reader" in host.blip("info", "unwound.blip").stdout
+    assert "left for the reader" not in host.blip("info", "raw.blip").stdout
+    info = host.info("raw.blip", "unwound.blip")
+    assert (info["pruned_stacks"], info["call_graph"]) == (7, None)
+    assert host.folded("raw.blip", "unwound.blip")["app", "main", "f"] == 35
+    assert "unwound.blip holds only the callers" in host.blip(
+        "export", "--format=script", "--raw-stacks", "raw.blip", "unwound.blip", status=1).stderr

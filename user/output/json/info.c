@@ -37,6 +37,7 @@ static json_t *counts_json(const struct capture_summary *capture)
 	json_set_count(object, "damaged_blocks", capture->state.damaged_blocks);
 	json_set_count(object, "damaged_samples", capture->state.damaged_samples);
 	json_set_count(object, "paused_samples", capture->state.paused_samples);
+	json_set_count(object, "pruned_stacks", capture->pruned_stacks);
 	json_set_count(object, "mark_count", capture->capture_events.mark_count);
 	json_set_count(object, "pause_count", capture->capture_events.pause_count);
 	return object;

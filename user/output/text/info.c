@@ -91,6 +91,9 @@ static void capture_print(const struct printer *out, const struct capture_summar
 	print_item(out, STYLE_BOLD, "Samples", "%s stored, %s lost, %s throttled",
 		   human_count(capture->samples).text, human_count(capture->lost).text,
 		   human_count(capture->throttled).text);
+	if (capture->pruned_stacks)
+		print_item(out, STYLE_BOLD, "Stacks", "%s left for the reader to unwind",
+			   human_count(capture->pruned_stacks).text);
 	if (capture->switches.cpu_count)
 		print_item(out, STYLE_BOLD, "Switches", "recorded, %s lost",
 			   human_count(capture->capture_events.lost_switches).text);
