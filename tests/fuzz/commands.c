@@ -105,10 +105,10 @@ static void block_append(struct buffer *file, struct bare_block bare, struct cur
 	block_seal(file->bytes + offset, offset, buffer_size(file) - offset);
 }
 
-void fuzz_capture(struct cursor input)
+static void bare_run(struct cursor input, u16 version)
 {
 	u8 choice = cursor_u8(&input);
-	struct file_header header = { FILE_MAGIC, FILE_VERSION, sizeof(header),
+	struct file_header header = { FILE_MAGIC, version, sizeof(header),
 				      choice & 0x80 ? FILE_WRAPS : 0 };
 	struct buffer file = {};
 	struct bare_block bare;
@@ -120,6 +120,16 @@ void fuzz_capture(struct cursor input)
 	}
 	command_try(choice, cursor_over(file.bytes, buffer_size(&file)));
 	buffer_deinit(&file);
+}
+
+void fuzz_capture(struct cursor input)
+{
+	bare_run(input, FILE_VERSION);
+}
+
+void fuzz_capture_1(struct cursor input)
+{
+	bare_run(input, 1);
 }
 
 void capture_print_bare(const char *path)

@@ -6,12 +6,15 @@ import random
 import re
 import shutil
 import struct
+from pathlib import Path
+from typing import Iterable
 
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, run
 from harness import compile_program, perf_data
 from harness.exports import tar_of
-from harness.forge import BLOCKED, IO_WAIT, JIT_BASE, MS, PID, READY, RUNNING, TIME, Forge
+from harness.forge import (BLOCKED, IO_WAIT, JIT_BASE, MS, NOT_A_CALL, PID, PRUNED, READY, RUNNING,
+                           TIME, UNWOUND, Forge)
 
 REPLAY = SOURCE / BUILD / "replay"
 COMMANDS = 24
@@ -67,22 +70,51 @@ def _waits():
     return forge.run("main work", 4).wait(8)
 
 
+def _chains() -> Forge:
+    """Stacks that were unwound while recording, and those left for the reader, of waits too."""
+    forge = Forge(call_graph=3).fact("switches", cpu_count=1).map(small(), CODE_ADDR)
+    code = [CODE_ADDR + 0x380 + 9 * i for i in range(20)]
+    unwound = {"has_stack": True, "form": UNWOUND, "register_set": 1, "user_pc": code[0]}
+    pruned = {"has_stack": True, "form": PRUNED, "register_set": 1, "user_chain": code[3:5],
+              "registers": [0] * 6 + [STACK_ADDR] * 2 + [0] * 8 + [code[0]],
+              "extents": [(STACK_ADDR, perf_data.words(code[1], 0, STACK_ADDR + 32, code[2], 0))]}
+    for turn in range(10):
+        forge.samples(1, ip=code[0], mode=0, user_chain=[code[turn], *code[10:12]], **unwound)
+    forge.samples(2, ip=JIT_BASE, mode=0, tid=101, chain_end=2, cut=1, traits=2, exact=True,
+                  user_chain=[code[1] | NOT_A_CALL, *code], **unwound)
+    forge.run("main work", 2, user_chain=code[4:6], **unwound).run("main work", 1, **pruned)
+    forge.run("work", 1, form=UNWOUND).samples(2, ip=code[0], mode=0, **pruned)
+    forge.interval(BLOCKED, 0, 4, "main futex_wait", user_chain=code[:3], **unwound)
+    return forge.interval(RUNNING, 4, 6).interval(BLOCKED, 6, 9, "main futex_wait", **pruned)
+
+
+RECORDINGS = (_stacks, _processes, _waits, _chains)
+
+
 def _captures(scratch):
-    return [forge().write(scratch / forge.__name__) for forge in (_stacks, _processes, _waits)]
+    return [forge().write(scratch / forge.__name__) for forge in RECORDINGS]
 
 
 def _for_each_command(files):
     return [bytes([command]) + data for data in files for command in range(COMMANDS)]
 
 
-def capture(scratch):
+def _bare(paths: Iterable[Path]) -> list[bytes]:
     make(BUILD, str(BUILD / "replay"))
-    return _for_each_command(run(REPLAY, "--bare", path).stdout for path in _captures(scratch))
+    return _for_each_command(run(REPLAY, "--bare", path).stdout for path in paths)
+
+
+def capture(scratch):
+    return _bare(_captures(scratch))
+
+
+def capture_1(scratch: Path) -> list[bytes]:
+    return _bare(sorted((SOURCE / "tests/fixtures").glob("format-1*.blip")))
 
 
 def extreme_captures(scratch):
     """Each number of each kind of record at its ends, which mutations are slow to reach."""
-    for recording in (_stacks, _processes, _waits):
+    for recording in RECORDINGS:
         lines = recording().add("end", reason=1).lines
         last_lines = {(line.split()[0], key): number for number, line in enumerate(lines)
                       for key in re.findall(r" ([\w.]+)=\d+(?= |$)", line)
@@ -194,6 +226,7 @@ SEEDS = {
     "analysis": analysis,
     "archive": archive,
     "capture": capture,
+    "capture_1": capture_1,
     "capture_file": capture_file,
     "elf": elf,
     "events": _texts("cycles:sa=2M:u:p,instructions:k,r01c2", "{cycles,branches}",

@@ -12,6 +12,7 @@ static const struct {
 	{ "analysis", fuzz_analysis },
 	{ "archive", fuzz_archive },
 	{ "capture", fuzz_capture },
+	{ "capture_1", fuzz_capture_1 },
 	{ "capture_file", fuzz_capture_file },
 	{ "elf", fuzz_elf },
 	{ "events", fuzz_events },

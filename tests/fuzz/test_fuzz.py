@@ -10,8 +10,8 @@ from fuzz.campaign import environment, first_inputs, fuzz
 from fuzz.seeds import REPLAY, SEEDS, extreme_captures
 
 every_target = pytest.mark.parametrize("target", SEEDS)
-RUNS = {"capture": 20_000, "capture_file": 5000, "archive": 5000, "perf_data": 10_000,
-        "elf": 20_000, "events": 500, "analysis": 20_000}
+RUNS = {"capture": 20_000, "capture_1": 5000, "capture_file": 5000, "archive": 5000,
+        "perf_data": 10_000, "elf": 20_000, "events": 500, "analysis": 20_000}
 
 
 @every_target
@@ -20,7 +20,7 @@ def test_known_inputs_pass_the_sanitizers(host, target):
     inputs = sorted(first_inputs(target, host.dir).iterdir())
     done = host.run([REPLAY, target, *inputs], env=environment(target))
     assert done.stderr.count("replaying ") == len(inputs) > 0
-    if target in ("capture", "capture_file", "archive"):
+    if target in ("capture", "capture_1", "capture_file", "archive"):
         assert "work" in done.stdout
 
 

@@ -2,11 +2,14 @@
 """A capture in each released format, from a file that is never regenerated, still opens whole."""
 
 import struct
+from typing import Callable
 
 import pytest
 
 from harness import SOURCE
-from harness.forge import PID, TIME, Forge
+from harness.host import Host
+from harness.forge import (BLOCKED, BY_INTERRUPT, IO_WAIT, JIT_BASE, MS, PID, READY, RUNNING,
+                           SYMBOL_SIZE, TIME, Forge)
 
 STACK_ADDR = 0x7ffd00000f00
 
@@ -31,11 +34,40 @@ def format_1_contents():
     return forge.add("loss", until_ns=forge.now_ns, count=7)
 
 
-@pytest.mark.parametrize("name, contents, samples", [("format-1.blip", format_1_contents, 60)])
-def test_a_released_capture_reads_like_a_new_one(host, name, contents, samples):
+def format_1_waits() -> Forge:
+    """Waits with chains and snapshots, and samples with chains by frame pointers."""
+    forge = Forge().fact("switches", cpu_count=2).add("name", pid=PID, tid=PID + 1, name="other")
+    code = [JIT_BASE + SYMBOL_SIZE * i for i in range(5)]
+    for i, addr in enumerate(code):
+        forge.jit(f"user {i}", addr)
+    for turn in range(8):
+        at_ms = 10 * turn
+        chain = {"register_set": 1, "registers": [STACK_ADDR] * 16 + [code[0] + turn],
+                 "user_chain": [addr + 9 for addr in code[1 + turn % 4:]]}
+        forge.interval(RUNNING, at_ms, at_ms + 4).run("main work", 4, **chain).wait(6)
+        forge.interval(BLOCKED, at_ms + 4, at_ms + 10, "main futex_wait", ready_ns=MS,
+                       argument=turn, waker_pid=PID, waker_tid=PID + 1, **chain)
+        forge.interval(READY, at_ms, at_ms + 1, tid=PID + 1)
+        forge.interval(IO_WAIT, at_ms + 1, at_ms + 10, "main read submit", PID + 1,
+                       flags=BY_INTERRUPT, waker_chain=[forge.address("bio_endio")],
+                       register_set=4, registers=[STACK_ADDR + turn] * 16,
+                       extents=[(STACK_ADDR, snapshot(turn))])
+    return forge.add("loss", until_ns=forge.now_ns, count=7)
+
+
+SCRIPT = ("export", "--format", "script", "--raw-stacks")
+WAITS = [("report", "--view", "waits", "--format", "csv"), (*SCRIPT, "--wall")]
+
+
+@pytest.mark.parametrize("name, contents, samples, views", [
+    ("format-1.blip", format_1_contents, 60, [("report", "--by", "task", "--format", "csv")]),
+    ("format-1-waits.blip", format_1_waits, 32, WAITS),
+])
+def test_a_released_capture_reads_like_a_new_one(host: Host, name: str,
+                                                 contents: Callable[[], Forge], samples: int,
+                                                 views: list[tuple[str, ...]]) -> None:
     old, new = SOURCE / "tests/fixtures" / name, contents().write(host.dir / "new.blip")
     info = host.info(old)
     assert (info["samples"], info["lost"], info["complete"]) == (samples, 7, True)
-    for view in (["export", "--format", "script", "--raw-stacks"],
-                 ["report", "--by", "task", "--format", "csv"]):
+    for view in (SCRIPT, *views):
         assert host.blip(*view, old).stdout == host.blip(*view, new).stdout
