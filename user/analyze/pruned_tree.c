@@ -18,26 +18,40 @@ static double *shares_measure(const struct profile *profile, u32 series_count)
 	return shares;
 }
 
-static void stacks_prune(struct pruned_tree *tree, struct stacks *pruned,
-			 const struct profile *profile, const double *shares)
+static u32 heavy_count(const struct stacks *stacks, const double *shares, double least_share)
+{
+	u32 count = 0;
+
+	for (u32 id = STACK_EMPTY + 1; id < stacks->nodes->len; id++)
+		count += shares[id] >= least_share;
+	return count;
+}
+
+/* Sets each of @cell_stacks to the id in @pruned of that cell's stack. */
+static void stacks_prune(struct stacks *pruned, u32 *cell_stacks, const struct profile *profile,
+			 const double *shares, double least_share)
 {
 	const struct stacks *stacks = &profile->stacks;
-	g_autofree u32 *anchors = g_new0(u32, stacks->nodes->len);
+	g_auto(Table) heavy_ids = {};
 
 	for (u32 id = STACK_EMPTY + 1; id < stacks->nodes->len; id++) {
 		struct stack_node node = stacks_node(stacks, id);
 
-		anchors[id] = anchors[node.parent];
-		if (shares[id] >= tree->least_share)
-			anchors[id] = stacks_child(pruned, anchors[id], node.frame);
+		if (shares[id] >= least_share)
+			table_put(&heavy_ids, id,
+				  stacks_child(pruned, (u32)table_get(&heavy_ids, node.parent),
+					       node.frame));
 	}
 	array_for_each(struct cell, cell, profile->cells) {
 		struct stack_node node = stacks_node(stacks, cell->stack);
-		u32 caller = anchors[node.parent];
+		u32 anchor = node.parent, caller;
 
-		if (node.parent != STACK_EMPTY && shares[node.parent] < tree->least_share)
+		while (anchor != STACK_EMPTY && shares[anchor] < least_share)
+			anchor = stacks_node(stacks, anchor).parent;
+		caller = (u32)table_get(&heavy_ids, anchor);
+		if (anchor != node.parent)
 			caller = stacks_child(pruned, caller, FRAME_RARE);
-		tree->stack_nodes[cell->stack] = stacks_child(pruned, caller, node.frame);
+		*cell_stacks++ = stacks_child(pruned, caller, node.frame);
 	}
 }
 
@@ -68,24 +82,30 @@ static u32 *nodes_order(struct pruned_tree *tree, const struct stacks *stacks)
 static void tree_prune(struct pruned_tree *tree, const struct profile *profile, u32 series_count)
 {
 	const struct stacks *stacks = &profile->stacks;
-	g_autofree double *shares = shares_measure(profile, series_count);
+	double *shares = shares_measure(profile, series_count);
+	g_autofree u32 *cell_stacks = g_new(u32, profile->cells->len);
 	g_autofree u32 *indexes = NULL;
 
-	tree->stack_nodes = g_new0(u32, stacks->nodes->len);
 	tree->least_share = 0.5 / PRUNED_TREE_MAX_NODES;
 	while (!indexes) {
+		/* Past a share of @series_count only leaves are left, so pruning stops. */
+		bool is_last = (tree->least_share *= 2) > series_count;
 		struct stacks pruned;
 
-		tree->least_share *= 2;
+		if (!is_last &&
+		    heavy_count(stacks, shares, tree->least_share) >= PRUNED_TREE_MAX_NODES)
+			continue;
 		stacks_init(&pruned);
-		stacks_prune(tree, &pruned, profile, shares);
-		/* Past a share of @series_count only leaves are left, so pruning stops. */
-		if (pruned.nodes->len <= PRUNED_TREE_MAX_NODES || tree->least_share > series_count)
+		stacks_prune(&pruned, cell_stacks, profile, shares, tree->least_share);
+		if (is_last || pruned.nodes->len <= PRUNED_TREE_MAX_NODES)
 			indexes = nodes_order(tree, &pruned);
 		stacks_deinit(&pruned);
 	}
-	for (u32 id = 0; id < stacks->nodes->len; id++)
-		tree->stack_nodes[id] = indexes[tree->stack_nodes[id]];
+	g_free(shares);
+	tree->stack_nodes = g_new0(u32, stacks->nodes->len);
+	for (u32 i = 0; i < profile->cells->len; i++)
+		tree->stack_nodes[g_array_index(profile->cells, struct cell, i).stack] =
+			indexes[cell_stacks[i]];
 }
 
 void pruned_tree_init(struct pruned_tree *tree, const struct profile *profile, u32 series_count)

@@ -7,7 +7,7 @@ struct path_amounts {
 
 static void side_merge(struct profile *merged, const struct diff *diff, int side)
 {
-	const struct profile *profile = diff->sides[side].profile;
+	struct profile *profile = diff->sides[side].profile;
 	g_autofree u32 *ids = g_new0(u32, profile->stacks.nodes->len);
 	struct stacks *stacks = &merged->stacks;
 	struct label_set labels = { { [LABEL_EVENT] = side } };
@@ -28,6 +28,8 @@ static void side_merge(struct profile *merged, const struct diff *diff, int side
 
 		g_array_append_val(merged->cells, merged_cell);
 	}
+	stacks_deinit(&profile->stacks);
+	stacks_init(&profile->stacks);
 }
 
 struct profile *diff_profiles_merge(const struct diff *diff)
@@ -61,19 +63,47 @@ static u64 path_samples(const GArray *amounts, u32 path)
 	return amounts_samples(g_array_index(amounts, struct path_amounts, path).sides);
 }
 
-static void roots_follow(GArray *amounts, const struct diff *diff, const struct profile *merged)
+static double least_samples(const struct diff *diff)
 {
+	return MAX(DIFF_PATH_LEAST_SHARE * (double)amounts_samples(diff->whole.amounts), 1);
+}
+
+/* Only the paths that will be judged get amounts. Returns the samples of all paths. */
+static u64 roots_follow(GArray *amounts, struct stacks *paths, const struct diff *diff,
+			const struct profile *merged)
+{
+	const struct stacks *stacks = &merged->stacks;
+	g_autofree u64 *slots = g_new0(u64, stacks->nodes->len); /* samples, and then the path */
+	double least = least_samples(diff);
+	u64 all = 0;
+
+	array_for_each(struct cell, cell, merged->cells)
+		slots[cell->stack] += cell->tally.samples;
+	for (u32 id = stacks->nodes->len - 1; id > STACK_EMPTY; id--) {
+		slots[stacks_node(stacks, id).parent] += slots[id];
+		all += slots[id];
+	}
+	slots[STACK_EMPTY] = STACK_EMPTY;
+	for (u32 id = STACK_EMPTY + 1; id < stacks->nodes->len; id++) {
+		struct stack_node node = stacks_node(stacks, id);
+
+		slots[id] = (double)slots[id] < least ?
+				    slots[node.parent] :
+				    stacks_child(paths, (u32)slots[node.parent], node.frame);
+	}
 	for (u32 i = 0; i < merged->cells->len; i++)
-		for (u32 id = cell_stack(merged, i); id != STACK_EMPTY;
-		     id = stacks_node(&merged->stacks, id).parent)
-			path_add(amounts, id, diff, merged, i);
+		for (u32 path = (u32)slots[cell_stack(merged, i)]; path != STACK_EMPTY;
+		     path = stacks_node(paths, path).parent)
+			path_add(amounts, path, diff, merged, i);
+	return all;
 }
 
 /* Walks from the leaves a level at a time. Such paths share little, so light ones are dropped. */
-static void leaves_follow(GArray *amounts, struct stacks *paths, const struct diff *diff,
-			  const struct profile *merged)
+static u64 leaves_follow(GArray *amounts, struct stacks *paths, const struct diff *diff,
+			 const struct profile *merged)
 {
-	double least = DIFF_PATH_LEAST_SHARE * (double)amounts_samples(diff->whole.amounts);
+	double least = least_samples(diff);
+	u64 all = 0;
 	u32 count = merged->cells->len;
 	g_autofree struct walker {
 		u32 cell;
@@ -99,17 +129,17 @@ static void leaves_follow(GArray *amounts, struct stacks *paths, const struct di
 				walkers[kept++] = walkers[i];
 		count = kept;
 	}
+	for (u32 path = 0; path < amounts->len; path++)
+		all += path_samples(amounts, path);
+	return all;
 }
 
 /* The sign of each path's change. Like rows, paths share the risk by their samples. */
-static int *signs_find(const struct diff *diff, const GArray *amounts)
+static int *signs_find(const struct diff *diff, const GArray *amounts, u64 all)
 {
-	double least = MAX(DIFF_PATH_LEAST_SHARE * (double)amounts_samples(diff->whole.amounts), 1);
+	double least = least_samples(diff);
 	int *signs = g_new0(int, amounts->len);
-	u64 all = 0;
 
-	for (u32 id = 0; id < amounts->len; id++)
-		all += path_samples(amounts, id);
 	for (u32 id = 0; id < amounts->len; id++) {
 		u64 samples = path_samples(amounts, id);
 		struct change change;
@@ -147,17 +177,15 @@ GArray *diff_paths_judge(const struct diff *diff, const struct profile *merged, 
 {
 	g_autoptr(GArray) amounts = g_array_new(FALSE, TRUE, sizeof(struct path_amounts));
 	g_autofree int *signs = NULL;
-	struct stacks inverted;
+	struct stacks paths;
 	GArray *changes;
+	u64 all;
 
-	stacks_init(&inverted);
+	stacks_init(&paths);
 	g_array_set_size(amounts, STACK_EMPTY + 1);
-	if (from_leaves)
-		leaves_follow(amounts, &inverted, diff, merged);
-	else
-		roots_follow(amounts, diff, merged);
-	signs = signs_find(diff, amounts);
-	changes = changes_list(from_leaves ? &inverted : &merged->stacks, signs, amounts->len);
-	stacks_deinit(&inverted);
+	all = (from_leaves ? leaves_follow : roots_follow)(amounts, &paths, diff, merged);
+	signs = signs_find(diff, amounts, all);
+	changes = changes_list(&paths, signs, amounts->len);
+	stacks_deinit(&paths);
 	return changes;
 }

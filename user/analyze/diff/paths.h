@@ -16,6 +16,7 @@ struct path_change {
 /*
  * A profile with the cells of both sides, in their order and with the side as LABEL_EVENT. The
  * frames of its stacks are indexes of rows, and the number of rows stands for FRAME_TRUNCATED.
+ * Empties the stacks of the sides, to make room.
  */
 struct profile *diff_profiles_merge(const struct diff *diff);
 

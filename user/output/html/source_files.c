@@ -91,15 +91,11 @@ static char *text_put(struct file *file, const struct frames *frames, struct sou
 static u64 *frame_samples(const struct profile *profile)
 {
 	const struct stacks *stacks = &profile->stacks;
-	g_autofree u64 *totals = g_new0(u64, stacks->nodes->len);
 	u64 *samples = g_new0(u64, profile->data->frames.all->len);
 
 	array_for_each(struct cell, cell, profile->cells)
-		totals[cell->stack] += cell->tally.samples;
-	for (u32 id = stacks->nodes->len - 1; id > STACK_EMPTY; id--) {
-		totals[stacks_node(stacks, id).parent] += totals[id];
-		samples[stacks_node(stacks, id).frame] += totals[id];
-	}
+		for (u32 id = cell->stack; id != STACK_EMPTY; id = stacks_node(stacks, id).parent)
+			samples[stacks_node(stacks, id).frame] += cell->tally.samples;
 	return samples;
 }
 
