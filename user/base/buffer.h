@@ -7,6 +7,7 @@
 #include "base/types.h"
 
 #define VARINT_MAX_SIZE ((size_t)10)
+#define DECIMAL_MAX_SIZE ((size_t)20)
 
 /*
  * Bytes being written; zero it to start. Unlike with a GByteArray, a hot loop can reserve once and
@@ -49,6 +50,18 @@ static inline u8 *put_varint(u8 *at, u64 value)
 	return at;
 }
 
+/* Returns the end, and adds no 0. */
+static inline u8 *put_decimal(u8 *at, u64 value)
+{
+	u8 *end = at + 1;
+
+	for (u64 rest = value; rest >= 10; rest /= 10)
+		end++;
+	for (u8 *digit = end; digit > at; value /= 10)
+		*--digit = (u8)('0' + value % 10);
+	return end;
+}
+
 static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
 	buffer_reserve(buffer, size);
@@ -71,6 +84,17 @@ static inline void buffer_varint(struct buffer *buffer, u64 value)
 {
 	buffer_reserve(buffer, VARINT_MAX_SIZE);
 	buffer->at = put_varint(buffer->at, value);
+}
+
+static inline void buffer_decimal(struct buffer *buffer, u64 value)
+{
+	buffer_reserve(buffer, DECIMAL_MAX_SIZE);
+	buffer->at = put_decimal(buffer->at, value);
+}
+
+static inline void buffer_text(struct buffer *buffer, const char *text)
+{
+	buffer_append(buffer, text, strlen(text));
 }
 
 /* Folds a two's-complement difference so that small ones of either sign are small numbers. */

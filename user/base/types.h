@@ -15,6 +15,11 @@ typedef uint64_t u64;
 typedef int32_t s32;
 typedef int64_t s64;
 
+struct blob {
+	const void *bytes;
+	size_t size;
+};
+
 #define KIB ((u64)1 << 10)
 #define MIB ((u64)1 << 20)
 #define GIB ((u64)1 << 30)

@@ -13,6 +13,7 @@
 #define DEFAULT_WIDTH 80
 #define LABEL_WIDTH 12
 #define LEAST_TEXT_WIDTH 20
+#define STYLE_END "\033[0m"
 
 /* Avoids setlocale(): blip stays in the C locale, so that numbers read the same everywhere. */
 static bool locale_is_utf8(void)
@@ -41,16 +42,28 @@ struct printer printer_on_stdout(void)
 }
 
 static const char *const style_codes[] = {
-	[STYLE_BOLD] = "1",    [STYLE_DIM] = "2",   [STYLE_RED] = "31",
-	[STYLE_YELLOW] = "33", [STYLE_CYAN] = "36",
+	[STYLE_BOLD] = "\033[1m",    [STYLE_DIM] = "\033[2m",	[STYLE_RED] = "\033[31m",
+	[STYLE_YELLOW] = "\033[33m", [STYLE_CYAN] = "\033[36m",
 };
 
 void print_styled(const struct printer *out, enum style style, const char *text)
 {
 	if (out->has_colour && style != STYLE_PLAIN && *text)
-		fprintf(out->file, "\033[%sm%s\033[0m", style_codes[style], text);
+		fprintf(out->file, "%s%s" STYLE_END, style_codes[style], text);
 	else
 		fputs(text, out->file);
+}
+
+void styled_append(struct buffer *line, const struct printer *out, enum style style,
+		   struct blob text)
+{
+	bool is_styled = out->has_colour && style != STYLE_PLAIN && text.size;
+
+	if (is_styled)
+		buffer_text(line, style_codes[style]);
+	buffer_append(line, text.bytes, text.size);
+	if (is_styled)
+		buffer_text(line, STYLE_END);
 }
 
 void print_heading(const struct printer *out, const char *text)

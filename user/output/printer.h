@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "base/types.h"
+#include "base/buffer.h"
 
 enum format {
 	FORMAT_TEXT,
@@ -37,6 +37,8 @@ struct printer {
 struct printer printer_on_stdout(void);
 
 void print_styled(const struct printer *out, enum style style, const char *text);
+void styled_append(struct buffer *line, const struct printer *out, enum style style,
+		   struct blob text);
 /* In bold, after an empty line. */
 void print_heading(const struct printer *out, const char *text);
 /* Prints @label, and beside it the formatted text, made printable and wrapped. */

@@ -1,176 +1,144 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/function_match.h"
 #include "analyze/report/call_tree.h"
+#include "analyze/report/tree_rows.h"
 
-/* A tree being built. Nothing here recurses, as a sampled stack may be deeper than blip's own. */
+/*
+ * With many named functions, a stack gives a path for each. Their trees are made and pruned a few
+ * at a time: as many as take about this much memory if they share nothing.
+ */
+#define ROUND_SIZE (192 * MIB)
+#define PATH_SIZE 160 /* two branches and their forks */
+
 struct call_tree {
 	const struct row_request *request;
 	const struct report_options *options;
-	struct stacks paths;
-	GArray *rows; /* by the id of the path; a row's parent is such an id too */
-	const bool *is_root;
+	struct path_tree *paths;
+	GArray *stack;
+	GArray *path;
+	u64 *root_sizes;		/* by frame: the most that its tree can take */
 	const struct cell **last_cells; /* by frame: the last cell added below that root */
 };
 
-static struct row *tree_row(const struct call_tree *tree, u32 path)
-{
-	return &g_array_index(tree->rows, struct row, path);
-}
+typedef void path_visitor(struct call_tree *tree, u32 start, struct tally tally);
 
-static u32 tree_descend(struct call_tree *tree, u32 parent, u32 frame)
-{
-	u32 path = stacks_child(&tree->paths, parent, frame);
-
-	if (path == tree->rows->len) {
-		struct row row = {
-			.key = frame,
-			.parent = parent,
-			.depth = parent == STACK_EMPTY ? 0 : tree_row(tree, parent)->depth + 1,
-		};
-
-		g_array_append_val(tree->rows, row);
-	}
-	return path;
-}
-
-/* Adds the path from @frames[@start] to the leaf, or for callers to the root. */
-static void path_add(struct call_tree *tree, const GArray *frames, s64 start, struct tally tally)
+/* Adds the path from the stack's frame @start to the leaf, or for callers to the root. */
+static void path_add(struct call_tree *tree, u32 start, struct tally tally)
 {
 	enum row_layout layout = tree->options->layout;
-	const u32 *stack = (const u32 *)(void *)frames->data;
-	s64 step = layout == LAYOUT_CALLERS ? 1 : -1;
-	u32 path = STACK_EMPTY;
-	u64 depth = 0, max_depth = tree->options->max_depth;
+	const u32 *stack = (const u32 *)(void *)tree->stack->data;
+	u32 *path = (void *)g_array_set_size(tree->path, tree->stack->len)->data, length = 0;
+	s64 step = layout == LAYOUT_CALLERS ? 1 : -1, i;
+	u64 max_depth = tree->options->max_depth;
 
-	for (s64 i = start; i >= 0 && i < frames->len; i += step) {
+	for (i = start; i >= 0 && i < tree->stack->len; i += step) {
 		/* Skips the named function's calls to itself, which would bury the rest. */
-		if (layout == LAYOUT_TREE || depth != 1 || stack[i] != stack[start]) {
-			/* The named function does not count as a level of --max-depth. */
-			if (max_depth && depth >= max_depth + (layout != LAYOUT_TREE))
-				return;
-			depth++;
-			path = tree_descend(tree, path, stack[i]);
-			tally_add(&tree_row(tree, path)->total, tally);
-			if (layout == LAYOUT_CALLERS && start == 0)
-				tally_add(&tree_row(tree, path)->self, tally);
-		}
-		if (layout != LAYOUT_CALLERS && i == 0)
-			tally_add(&tree_row(tree, path)->self, tally);
+		if (layout != LAYOUT_TREE && length == 1 && stack[i] == stack[start])
+			continue;
+		/* The named function does not count as a level of --max-depth. */
+		if (max_depth && length - (length && layout != LAYOUT_TREE) >= max_depth)
+			break;
+		path[length++] = stack[i];
 	}
+	path_tree_add(tree->paths, path, length, tally,
+		      (layout == LAYOUT_CALLERS ? !start : i < 0) ? tally : (struct tally){});
+}
+
+static void path_measure(struct call_tree *tree, u32 start, struct tally tally)
+{
+	u32 length = tree->options->layout == LAYOUT_CALLERS ? tree->stack->len - start : start + 1;
+
+	tree->root_sizes[g_array_index(tree->stack, u32, start)] +=
+		PATH_SIZE + length * sizeof(u32);
 }
 
 /* Callers start from a function's innermost call, callees from its outermost. */
-static void roots_add(struct call_tree *tree, const GArray *frames, const struct cell *cell)
+static void roots_visit(struct call_tree *tree, const bool *is_root, const struct cell *cell,
+			path_visitor *visit)
 {
-	for (u32 n = 0; n < frames->len; n++) {
-		u32 i = tree->options->layout == LAYOUT_CALLERS ? n : frames->len - 1 - n;
-		u32 frame = g_array_index(frames, u32, i);
+	for (u32 n = 0; n < tree->stack->len; n++) {
+		u32 i = tree->options->layout == LAYOUT_CALLERS ? n : tree->stack->len - 1 - n;
+		u32 frame = g_array_index(tree->stack, u32, i);
 
-		if (tree->is_root[frame] && tree->last_cells[frame] != cell) {
+		if (is_root[frame] && tree->last_cells[frame] != cell) {
 			tree->last_cells[frame] = cell;
-			path_add(tree, frames, i, cell->tally);
+			visit(tree, i, cell->tally);
 		}
 	}
 }
 
-static void cells_add(struct call_tree *tree, const struct profile *profile)
+/* Without @is_root, the paths are the whole stacks. */
+static void paths_visit(struct call_tree *tree, const bool *is_root, path_visitor *visit)
 {
-	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(u32));
+	const struct profile *profile = tree->request->profile;
+	g_autofree const struct cell **last_cells =
+		g_new0(const struct cell *, profile->data->frames.all->len);
 
+	tree->last_cells = last_cells;
 	array_for_each(struct cell, cell, profile->cells) {
 		if (cell_label(profile, cell, LABEL_EVENT) != tree->request->event)
 			continue;
-		stacks_read(&profile->stacks, cell->stack, frames);
-		if (tree->is_root)
-			roots_add(tree, frames, cell);
+		stacks_read(&profile->stacks, cell->stack, tree->stack);
+		if (is_root)
+			roots_visit(tree, is_root, cell, visit);
 		else
-			path_add(tree, frames, (s64)frames->len - 1, cell->tally);
+			visit(tree, tree->stack->len - 1, cell->tally);
 	}
 }
 
-/* Heaviest first. A parent precedes its children, since they weigh no more and are deeper. */
-static int path_compare(const void *a, const void *b, void *tree)
+/* Adds the trees of the roots to @rows. Returns how many rows were pruned between rounds. */
+static u64 roots_add(struct call_tree *tree, struct tree_rows *rows, const bool *is_root)
 {
-	const struct row *left = tree_row(tree, *(const u32 *)a);
-	const struct row *right = tree_row(tree, *(const u32 *)b);
+	u32 count = tree->request->profile->data->frames.all->len;
+	g_autofree u64 *sizes = tree->root_sizes = g_new0(u64, count);
+	u64 hidden = 0;
 
-	return tally_compare(right->total, left->total)	  ?:
-		       COMPARE(left->depth, right->depth) ?:
-							    row_compare_names(left, right);
-}
+	paths_visit(tree, is_root, path_measure);
+	for (u32 first = 0, end = 0; first < count; first = end) {
+		g_autofree bool *is_in_round = g_new0(bool, count);
+		struct path_tree round;
 
-/* The ids of the paths to show, heaviest first. */
-static GArray *paths_choose(struct call_tree *tree)
-{
-	GArray *chosen = g_array_new(FALSE, FALSE, sizeof(u32));
-
-	for (u32 path = STACK_EMPTY + 1; path < tree->rows->len; path++) {
-		struct row *row = tree_row(tree, path);
-		bool is_named = tree->options->keeps_roots && tree->is_root && !row->depth;
-
-		if (!is_named &&
-		    tally_share(row->total, tree->request->all) < tree->options->min_share)
-			continue;
-		row->name = row_identify(tree->request->context, row->key).name;
-		g_array_append_val(chosen, path);
+		for (u64 size = 0;
+		     end < count && (!size || !sizes[end] || size + sizes[end] <= ROUND_SIZE);
+		     end++) {
+			is_in_round[end] = is_root[end];
+			size += sizes[end];
+		}
+		if (end - first == count) {
+			paths_visit(tree, is_root, path_add);
+			break;
+		}
+		path_tree_init(&round, rows->paths.self_is_inherited);
+		tree->paths = &round;
+		paths_visit(tree, is_in_round, path_add);
+		hidden += tree_rows_prune(rows, &round, tree->request);
+		path_tree_graft(&rows->paths, &round);
+		path_tree_deinit(&round);
 	}
-	g_array_sort_with_data(chosen, path_compare, tree);
-	if (tree->options->limit && tree->options->limit < chosen->len)
-		g_array_set_size(chosen, (u32)tree->options->limit);
-	return chosen;
-}
-
-struct position {
-	u32 size; /* rows in the subtree */
-	u32 index;
-	u32 next_index; /* for its next child */
-};
-
-/* Lays the chosen paths out depth first. */
-static struct row_list rows_lay_out(struct call_tree *tree, const GArray *chosen)
-{
-	g_autofree struct position *positions = g_new0(struct position, tree->rows->len);
-	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
-
-	for (u32 i = chosen->len; i--;) {
-		u32 path = g_array_index(chosen, u32, i);
-
-		positions[tree_row(tree, path)->parent].size += ++positions[path].size;
-	}
-	positions[STACK_EMPTY].index = ROW_NONE;
-	g_array_set_size(rows, chosen->len);
-	array_for_each(u32, path, chosen) {
-		struct position *own = &positions[*path];
-		struct position *parent = &positions[tree_row(tree, *path)->parent];
-
-		own->index = parent->next_index;
-		own->next_index = own->index + 1;
-		parent->next_index += own->size;
-		g_array_index(rows, struct row, own->index) = *tree_row(tree, *path);
-		g_array_index(rows, struct row, own->index).parent = parent->index;
-	}
-	return (struct row_list){ rows, tree->rows->len - 1 - chosen->len };
+	return hidden;
 }
 
 struct row_list call_tree_make(const struct row_request *request, GError **error)
 {
 	const struct frames *frames = &request->profile->data->frames;
-	g_autoptr(GArray) rows = g_array_new(FALSE, TRUE, sizeof(struct row));
-	g_autofree const struct cell **last_cells = g_new0(const struct cell *, frames->all->len);
-	struct call_tree tree = { request, request->options, .rows = rows,
-				  .last_cells = last_cells };
+	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(u32));
+	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct call_tree tree = { request, request->options, .stack = stack, .path = path };
 	g_autofree bool *is_root = NULL;
-	g_autoptr(GArray) chosen = NULL;
+	struct row_list list = {};
 
 	if (request->options->layout != LAYOUT_TREE && request->all.samples) {
-		tree.is_root = is_root = function_match(frames, request->options->function, error);
+		is_root = function_match(frames, request->options->function, error);
 		if (!is_root)
-			return (struct row_list){};
+			return list;
 	}
-	stacks_init(&tree.paths);
-	g_array_set_size(rows, STACK_EMPTY + 1);
-	cells_add(&tree, request->profile);
-	stacks_deinit(&tree.paths);
-	chosen = paths_choose(&tree);
-	return rows_lay_out(&tree, chosen);
+	list.tree = tree_rows_new(request);
+	tree.paths = &list.tree->paths;
+	if (is_root)
+		list.hidden = roots_add(&tree, list.tree, is_root);
+	else
+		paths_visit(&tree, NULL, path_add);
+	list.hidden += tree_rows_prune(list.tree, &list.tree->paths, request);
+	tree_rows_lay_out(list.tree);
+	return list;
 }

@@ -4,5 +4,5 @@
 
 #include "analyze/report/rows.h"
 
-/* Returns NULL rows, with an error, if no function has the name that the options give. */
+/* Returns no tree, with an error, if no function has the name that the options give. */
 struct row_list call_tree_make(const struct row_request *request, GError **error);

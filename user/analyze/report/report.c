@@ -64,12 +64,13 @@ struct report *report_new(const struct profile *profile, const struct report_opt
 	request.run_count = report->shows_spreads ? report->runs.count : 0;
 	report->list = options->layout == LAYOUT_RANKING ? ranking_make(&request) :
 							   call_tree_make(&request, error);
-	return report->list.rows ? g_steal_pointer(&report) : NULL;
+	return report->list.rows || report->list.tree ? g_steal_pointer(&report) : NULL;
 }
 
 void report_free(struct report *report)
 {
 	g_clear_pointer(&report->list.rows, g_array_unref);
+	g_clear_pointer(&report->list.tree, tree_rows_free);
 	row_context_deinit(&report->context);
 	g_clear_pointer(&report->metrics, metrics_free);
 	trust_deinit(&report->trust);
@@ -91,4 +92,13 @@ struct tally report_row_rank(const struct report *report, const struct row *row)
 	bool by_self = report->options.layout == LAYOUT_RANKING && !report->options.sorts_by_total;
 
 	return by_self && row->self.samples ? row->self : row->total;
+}
+
+const struct row *report_next_row(const struct report *report, struct row_cursor *cursor)
+{
+	const GArray *rows = report->list.rows;
+
+	if (report->list.tree)
+		return tree_rows_next(report->list.tree, cursor);
+	return cursor->count < rows->len ? &g_array_index(rows, struct row, cursor->count++) : NULL;
 }

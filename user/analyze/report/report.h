@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analyze/report/metrics.h"
-#include "analyze/report/rows.h"
+#include "analyze/report/tree_rows.h"
 #include "analyze/trust/trust.h"
 
 struct report {
@@ -30,6 +30,9 @@ void report_free(struct report *report);
 
 typedef struct report Report;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+/* Valid until the next call. NULL after the last row. */
+const struct row *report_next_row(const struct report *report, struct row_cursor *cursor);
 
 /* Whether a tally rests on too few samples. With --wall, a long wait counts as many samples. */
 bool report_is_few(const struct report *report, struct tally tally);

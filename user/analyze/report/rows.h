@@ -31,9 +31,12 @@ struct report_options {
 
 struct row {
 	const char *name;
-	u32 key;    /* see struct grouping */
-	u32 parent; /* in a tree: an earlier row, or ROW_NONE */
-	u32 depth;  /* from 0 */
+	u32 key;	    /* see struct grouping */
+	u32 parent;	    /* in a tree: an earlier row, or ROW_NONE */
+	u32 depth;	    /* from 0 */
+	bool is_last_child; /* of the rows that are shown */
+	bool is_only_child;
+	bool repeats_numbers; /* its tallies are those of the row before */
 	struct tally self;
 	struct tally total;    /* with callees; a sample counts once however often it recurses */
 	struct tally *events;  /* the self tally of each event, if the report shows all events */
@@ -51,9 +54,11 @@ struct row_request {
 	u32 run_count; /* 0 unless rows get spreads */
 };
 
+/* Heaviest first; in a tree, each is followed by its children. */
 struct row_list {
-	GArray *rows;		  /* heaviest first; in a tree, each is followed by its children */
-	u32 hidden;		  /* the number of rows that --limit and --min-share leave out */
+	GArray *rows;		  /* of a ranking */
+	struct tree_rows *tree;	  /* otherwise */
+	u64 hidden;		  /* the number of rows that --limit and --min-share leave out */
 	struct tally hidden_self; /* the self tally of those rows, in a ranking */
 };
 

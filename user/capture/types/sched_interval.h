@@ -26,11 +26,6 @@ enum sched_interval_flag {
 	INTERVAL_WOKEN_BY_INTERRUPT = 1 << 6,
 };
 
-struct blob {
-	const void *bytes;
-	size_t size;
-};
-
 #define INTERVAL_MAX_WAKER_DEPTH 48
 
 struct record_sched_interval {

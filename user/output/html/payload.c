@@ -30,19 +30,13 @@ void json_set_name(json_t *object, const char *key, const char *name)
 	json_object_set_new(object, key, name ? json_name(name) : json_null());
 }
 
-static int text_append(const char *text, size_t size, void *buffer)
-{
-	buffer_append(buffer, text, size);
-	return 0;
-}
-
 char *payload_encode(const struct payload *payload)
 {
 	struct buffer plain = {};
 	g_autofree u8 *packed = NULL;
 	uLongf size;
 
-	json_dump_callback(payload->root, text_append, &plain, JSON_COMPACT);
+	json_append(&plain, payload->root, JSON_COMPACT);
 	buffer_append(&plain, "", 1);
 	buffer_append(&plain, payload->numbers.bytes, buffer_size(&payload->numbers));
 	size = compressBound(buffer_size(&plain));

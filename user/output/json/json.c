@@ -86,11 +86,27 @@ void json_add_texts(json_t *array, const GPtrArray *texts)
 		json_array_append_new(array, json_text(text));
 }
 
+#define DUMP_FLAGS (JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
+
 void json_print(FILE *out, const json_t *value, unsigned int indent)
 {
-	json_dumpf(value, out,
-		   JSON_INDENT(indent) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
-			   JSON_REAL_PRECISION(12));
+	json_dumpf(value, out, JSON_INDENT(indent) | DUMP_FLAGS);
+}
+
+static int text_append(const char *text, size_t size, void *buffer)
+{
+	buffer_append(buffer, text, size);
+	return 0;
+}
+
+void json_append(struct buffer *buffer, const json_t *value, size_t flags)
+{
+	json_dump_callback(value, text_append, buffer, flags);
+}
+
+void json_append_unbraced(struct buffer *buffer, const json_t *value)
+{
+	json_append(buffer, value, DUMP_FLAGS | JSON_EMBED);
 }
 
 void json_print_document(FILE *out, const json_t *root)
@@ -108,11 +124,10 @@ void json_print_name(FILE *out, const char *name)
 
 void json_print_count(FILE *out, u64 count, const char *separator)
 {
-	char digits[sizeof("18446744073709551615")], *end = digits + sizeof(digits), *at = end;
+	u8 digits[DECIMAL_MAX_SIZE], *end = put_decimal(digits, count);
 
-	do
-		*--at = (char)('0' + count % 10);
-	while (count /= 10);
-	fwrite_unlocked(at, 1, (size_t)(end - at), out);
-	fputs_unlocked(separator, out);
+	for (const u8 *at = digits; at < end; at++)
+		putc_unlocked(*at, out);
+	while (*separator)
+		putc_unlocked(*separator++, out);
 }

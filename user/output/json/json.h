@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "base/types.h"
+#include "base/buffer.h"
 
 /* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
 json_t *json_text(const char *text);
@@ -30,6 +30,10 @@ void json_add_texts(json_t *array, const GPtrArray *texts);
 
 /* Prints in ASCII, so that no name can act on a terminal, and on one line if @indent is 0. */
 void json_print(FILE *out, const json_t *value, unsigned int indent);
+/* @flags are jansson's. */
+void json_append(struct buffer *buffer, const json_t *value, size_t flags);
+/* As json_print() spells @value on one line, but an object without its braces. */
+void json_append_unbraced(struct buffer *buffer, const json_t *value);
 void json_print_document(FILE *out, const json_t *root);
 void json_print_name(FILE *out, const char *name);
 /* Prints a number and @separator directly, for arrays that are too long to build in memory. */

@@ -7,6 +7,8 @@
 #include "output/json/summary.h"
 #include "output/writers.h"
 
+#define RECENT_BITS 8
+
 static const char *const layout_keys[] = { [LAYOUT_RANKING] = "ranking",
 					   [LAYOUT_TREE] = "tree",
 					   [LAYOUT_CALLERS] = "callers",
@@ -84,16 +86,11 @@ static void self_set(json_t *object, struct tally self, struct tally all)
 
 static void numbers_set(json_t *object, const struct report *report, const struct row *row)
 {
-	json_set_text(object, "name", row->name);
 	self_set(object, row->self, report->all);
 	json_set_count(object, "total_samples", row->total.samples);
 	json_set_count(object, "total_weight", row->total.weight);
 	json_set_real(object, "total_share", tally_share(row->total, report->all));
 	json_set_flag(object, "few_samples", report_is_few(report, report_row_rank(report, row)));
-	if (report->options.layout == LAYOUT_RANKING)
-		return;
-	json_set_count(object, "depth", row->depth);
-	json_set_count_if(object, "parent", row->parent != ROW_NONE, row->parent);
 }
 
 static void row_events_set(json_t *events, const struct dataset *data, const struct row *row)
@@ -108,7 +105,13 @@ static json_t *row_json(const struct report *report, const struct row *row)
 {
 	json_t *object = json_object();
 
+	json_set_text(object, "name", row ? row->name : NULL);
 	numbers_set(object, report, row ?: &(struct row){});
+	/* The rows of a tree come from tree_write(). */
+	if (report->list.tree) {
+		json_set_count(object, "depth", 0);
+		json_set_count(object, "parent", 0);
+	}
 	identity_set(object, row_identify(&report->context, row ? row->key : 0));
 	if (report->metrics)
 		metric_values_json_set(object, report->metrics, row ? row->events : NULL);
@@ -167,12 +170,86 @@ static json_t *head_json(const struct report *report)
 	return root;
 }
 
+static GBytes *name_spell(const struct row_writer *rows, const struct row *row)
+{
+	json_t *object = json_object();
+
+	json_set_text(object, "name", row->name);
+	return rows_spell(rows, object);
+}
+
+static GBytes *numbers_spell(const struct row_writer *rows, const struct report *report,
+			     const struct row *row)
+{
+	json_t *object = json_object();
+
+	numbers_set(object, report, row);
+	return rows_spell(rows, object);
+}
+
+static GBytes *identity_spell(const struct row_writer *rows, const struct report *report, u32 key)
+{
+	json_t *object = json_object();
+
+	identity_set(object, row_identify(&report->context, key));
+	return rows_spell(rows, object);
+}
+
+/* A tree may have millions of rows, but few frames, and few tallies among its many light rows. */
+static void tree_write(struct row_writer *rows, const struct report *report)
+{
+	u32 frame_count = report->data->frames.all->len;
+	g_autofree struct spelled_frame {
+		GBytes *name;
+		GBytes *identity;
+	} *frames = g_new0(struct spelled_frame, frame_count);
+	struct spelled_numbers {
+		struct tally tallies[2];
+		GBytes *spelled;
+	} recent[1 << RECENT_BITS] = {};
+	struct row_cursor cursor = {};
+	const struct row *row;
+
+	while ((row = report_next_row(report, &cursor))) {
+		struct spelled_frame *frame = &frames[row->key];
+		struct spelled_numbers key = { { row->self, row->total } };
+		struct spelled_numbers *numbers =
+			&recent[hash_u64(hash_u64(row->total.weight) ^ row->self.weight) >>
+				(64 - RECENT_BITS)];
+
+		if (!frame->name)
+			*frame = (struct spelled_frame){ name_spell(rows, row),
+							 identity_spell(rows, report, row->key) };
+		if (!numbers->spelled || memcmp(numbers, &key, sizeof(key.tallies)) != 0) {
+			g_bytes_unref(numbers->spelled);
+			key.spelled = numbers_spell(rows, report, row);
+			*numbers = key;
+		}
+		rows_put(rows, frame->name);
+		rows_put(rows, numbers->spelled);
+		rows_put_count_if(rows, "depth", true, row->depth);
+		rows_put_count_if(rows, "parent", row->parent != ROW_NONE, row->parent);
+		rows_put(rows, frame->identity);
+		rows_end_row(rows);
+	}
+	for (u32 i = 0; i < frame_count; i++) {
+		g_bytes_unref(frames[i].name);
+		g_bytes_unref(frames[i].identity);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(recent); i++)
+		g_bytes_unref(recent[i].spelled);
+}
+
 void report_write_json(const struct printer *out, const struct report *report)
 {
 	json_t *head = out->format == FORMAT_CSV ? row_json(report, NULL) : head_json(report);
 	struct row_writer rows = rows_begin(out, head, "rows");
 
-	array_for_each(struct row, row, report->list.rows)
-		rows_add(&rows, row_json(report, row));
+	if (report->list.tree) {
+		tree_write(&rows, report);
+	} else {
+		array_for_each(struct row, row, report->list.rows)
+			rows_add(&rows, row_json(report, row));
+	}
 	rows_end(&rows);
 }

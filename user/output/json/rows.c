@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "output/json/rows.h"
 
-static void text_print(FILE *out, const char *raw)
+static void text_append(struct buffer *line, const char *raw)
 {
 	g_autofree char *text = text_printable(raw);
 	char first = text[strspn(text, " ")];
@@ -14,26 +14,18 @@ static void text_print(FILE *out, const char *raw)
 	bool is_quoted = is_formula || strpbrk(text, ",;\" ");
 
 	if (is_quoted)
-		fputc('"', out);
-	if (is_formula)
-		fputc('\'', out);
+		buffer_text(line, is_formula ? "\"'" : "\"");
 	for (const char *at = text; *at; at++) {
 		if (*at == '"')
-			fputc('"', out);
-		fputc(*at, out);
+			buffer_text(line, "\"");
+		buffer_append(line, at, 1);
 	}
 	if (is_quoted)
-		fputc('"', out);
+		buffer_text(line, "\"");
 }
 
-struct csv_line {
-	FILE *out;
-	bool is_header;
-	bool has_cells;
-};
-
 /* The members of a nested object get columns named "parent.member". */
-static void cells_print(struct csv_line *line, json_t *object, const char *parent)
+static void cells_append(struct buffer *line, json_t *object, const char *parent, bool is_header)
 {
 	const char *key;
 	json_t *value;
@@ -42,34 +34,38 @@ static void cells_print(struct csv_line *line, json_t *object, const char *paren
 		g_autofree char *title = parent ? g_strjoin(".", parent, key, NULL) : g_strdup(key);
 
 		if (json_is_object(value)) {
-			cells_print(line, value, title);
+			cells_append(line, value, title, is_header);
 			continue;
 		}
-		if (line->has_cells)
-			fputc(',', line->out);
-		line->has_cells = true;
-		if (line->is_header || json_is_string(value))
-			text_print(line->out, line->is_header ? title : json_string_value(value));
+		buffer_text(line, ",");
+		if (is_header || json_is_string(value))
+			text_append(line, is_header ? title : json_string_value(value));
 		else if (!json_is_null(value))
-			json_print(line->out, value, 0);
+			json_append_unbraced(line, value);
 	}
 }
 
-static void csv_print(FILE *out, json_t *fields, bool is_header)
+static void members_append(struct buffer *line, const struct row_writer *rows, json_t *members)
 {
-	struct csv_line line = { .out = out, .is_header = is_header };
-
-	cells_print(&line, fields, NULL);
-	fputc('\n', out);
+	if (rows->out->format == FORMAT_CSV) {
+		cells_append(line, members, NULL, false);
+	} else if (json_object_size(members)) {
+		buffer_text(line, ", ");
+		json_append_unbraced(line, members);
+	}
+	json_decref(members);
 }
 
 struct row_writer rows_begin(const struct printer *out, json_t *head, const char *rows_key)
 {
+	struct row_writer rows = { out };
 	const char *key;
 	json_t *value;
 
 	if (out->format == FORMAT_CSV) {
-		csv_print(out->file, head, true);
+		cells_append(&rows.line, head, NULL, true);
+		rows_end_row(&rows);
+		rows.count = 0;
 	} else {
 		fputs("{\n", out->file);
 		json_object_foreach(head, key, value) {
@@ -80,23 +76,65 @@ struct row_writer rows_begin(const struct printer *out, json_t *head, const char
 		fprintf(out->file, "  \"%s\": [", rows_key);
 	}
 	json_decref(head);
-	return (struct row_writer){ out };
+	return rows;
+}
+
+GBytes *rows_spell(const struct row_writer *rows, json_t *members)
+{
+	__attribute__((cleanup(buffer_deinit))) struct buffer spelled = {};
+
+	members_append(&spelled, rows, members);
+	return g_bytes_new(spelled.bytes, buffer_size(&spelled));
+}
+
+void rows_put(struct row_writer *rows, GBytes *spelled)
+{
+	size_t size;
+	const void *bytes = g_bytes_get_data(spelled, &size);
+
+	buffer_append(&rows->line, bytes, size);
+}
+
+void rows_put_count_if(struct row_writer *rows, const char *key, bool is_known, u64 count)
+{
+	bool is_csv = rows->out->format == FORMAT_CSV;
+
+	if (is_csv) {
+		buffer_text(&rows->line, ",");
+	} else {
+		buffer_text(&rows->line, ", \"");
+		buffer_text(&rows->line, key);
+		buffer_text(&rows->line, "\": ");
+	}
+	if (is_known)
+		buffer_decimal(&rows->line, MIN(count, INT64_MAX));
+	else if (!is_csv)
+		buffer_text(&rows->line, "null");
+}
+
+void rows_end_row(struct row_writer *rows)
+{
+	bool is_csv = rows->out->format == FORMAT_CSV;
+	size_t separator_size = MIN(strlen(is_csv ? "," : ", "), buffer_size(&rows->line));
+
+	if (!is_csv)
+		fputs_unlocked(rows->count ? ",\n    {" : "\n    {", rows->out->file);
+	buffer_text(&rows->line, is_csv ? "\n" : "}");
+	fwrite_unlocked(rows->line.bytes + separator_size, 1,
+			buffer_size(&rows->line) - separator_size, rows->out->file);
+	buffer_clear(&rows->line);
+	rows->count++;
 }
 
 void rows_add(struct row_writer *rows, json_t *row)
 {
-	if (rows->out->format == FORMAT_CSV) {
-		csv_print(rows->out->file, row, false);
-	} else {
-		fputs(rows->count ? ",\n    " : "\n    ", rows->out->file);
-		json_print(rows->out->file, row, 0);
-	}
-	rows->count++;
-	json_decref(row);
+	members_append(&rows->line, rows, row);
+	rows_end_row(rows);
 }
 
-void rows_end(const struct row_writer *rows)
+void rows_end(struct row_writer *rows)
 {
 	if (rows->out->format != FORMAT_CSV)
 		fputs("\n  ]\n}\n", rows->out->file);
+	buffer_deinit(&rows->line);
 }

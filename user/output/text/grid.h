@@ -2,6 +2,7 @@
 /* A table of text, whose columns are aligned and fitted to the terminal. */
 #pragma once
 
+#include "base/buffer.h"
 #include "output/printer.h"
 
 enum column_kind {
@@ -13,8 +14,10 @@ enum column_kind {
 /* A zeroed grid is empty and ready for use. */
 struct grid {
 	GArray *columns;
-	GArray *cells;
-	GStringChunk *storage;
+	GArray *cells; /* of all rows; in a stream, of the present one */
+	struct buffer texts;
+	u32 cell_count; /* in the present row */
+	struct grid_stream *stream;
 	u32 row_count;
 };
 
@@ -24,11 +27,16 @@ struct grid {
  */
 void grid_cell(struct grid *grid, const char *title, enum column_kind kind, enum style style,
 	       const char *text);
-/* Puts dim text before the last cell's text. Shortening cuts the two separately. */
-void grid_prefix(struct grid *grid, const char *prefix);
+/* Puts dim text, @width wide, before the last cell's text. Shortening cuts the two separately. */
+void grid_prefix(struct grid *grid, struct blob prefix, u32 width);
 void grid_end_row(struct grid *grid);
 /* Prints nothing without rows. Frees the cells, and leaves the grid empty. */
 void grid_print(struct grid *grid, const struct printer *out);
+/* Prints a table that is too long to keep: @add_rows adds the same rows twice to an empty grid. */
+void grid_print_stream(struct grid *grid, const struct printer *out,
+		       void (*add_rows)(void *context), void *context);
+/* In a stream: the first @count cells of this row are those of the row before. */
+void grid_repeat(struct grid *grid, u32 count);
 /* Like grid_print(), under a heading, and followed by the number of @hidden rows. */
 void grid_print_section(struct grid *grid, const struct printer *out, const char *title,
 			u64 hidden);

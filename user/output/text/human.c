@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/quantity.h"
 #include "output/text/human.h"
 
@@ -16,9 +17,17 @@ struct human_text human_printf(const char *format, ...)
 	return human;
 }
 
+struct human_text human_number(u64 number)
+{
+	struct human_text human;
+
+	*put_decimal((u8 *)human.text, number) = '\0';
+	return human;
+}
+
 struct human_text human_count(u64 count)
 {
-	struct human_text digits = human_printf("%" PRIu64, count), human = {};
+	struct human_text digits = human_number(count), human = {};
 	size_t left = strlen(digits.text), length = 0;
 
 	for (const char *digit = digits.text; *digit; digit++) {

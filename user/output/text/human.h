@@ -11,6 +11,7 @@ struct human_text {
 
 /* What does not fit is cut, so this is not for names. */
 struct human_text human_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+struct human_text human_number(u64 number);
 /* 1,234,567 */
 struct human_text human_count(u64 count);
 /* "1 sample", "1,234 samples" */

@@ -74,6 +74,7 @@ struct report_table {
 	const struct report *report;
 	struct grid grid;
 	struct tree_guides tree;
+	GString *name;
 	bool has_few;
 	bool has_withheld;
 };
@@ -161,17 +162,18 @@ static void identity_add(struct report_table *table, const struct row *row)
 {
 	const struct report *report = table->report;
 	struct row_identity identity = row_identify(&report->context, row->key);
-	g_autofree char *name =
-		g_strconcat(row->name, identity.is_inlined ? " (inlined)" : "", NULL);
+	const char *name = row->name;
 
+	if (identity.is_inlined)
+		name = g_string_append(g_string_assign(table->name, name), " (inlined)")->str;
 	if (table->tree.is_compact)
-		grid_number(&table->grid, "Depth", STYLE_PLAIN,
-			    human_printf("%u", row->depth).text);
+		grid_number(&table->grid, "Depth", STYLE_PLAIN, human_number(row->depth).text);
 	grid_text(&table->grid, report->context.by->title, STYLE_PLAIN, name);
 	if (is_tree(report)) {
-		g_autofree char *prefix = tree_guides_prefix(&table->tree, table->grid.row_count);
+		u32 width;
+		struct blob prefix = tree_guides_next(&table->tree, row, &width);
 
-		grid_prefix(&table->grid, prefix);
+		grid_prefix(&table->grid, prefix, width);
 	}
 	for (struct row_field *field = identity.fields; field < identity.fields + identity.count;
 	     field++) {
@@ -179,7 +181,7 @@ static void identity_add(struct report_table *table, const struct row *row)
 			grid_text(&table->grid, field->title, STYLE_CYAN, field->text ?: "");
 		else if (field->title)
 			grid_number(&table->grid, field->title, STYLE_PLAIN,
-				    human_printf("%" PRIu64, field->number).text);
+				    human_number(field->number).text);
 	}
 }
 
@@ -204,17 +206,32 @@ static void legend_print(const struct report_table *table)
 			   "withheld: too few samples; record for longer or at a higher rate");
 }
 
+static void rows_add(void *context)
+{
+	struct report_table *table = context;
+	struct row_cursor cursor = {};
+	const struct row *row;
+	u32 number_count = 0;
+
+	while ((row = report_next_row(table->report, &cursor))) {
+		if (row->repeats_numbers)
+			grid_repeat(&table->grid, number_count);
+		else
+			numbers_add(table, row);
+		number_count = table->grid.cell_count;
+		identity_add(table, row);
+		grid_end_row(&table->grid);
+	}
+}
+
 static void table_print(const struct printer *out, const struct report *report)
 {
-	struct report_table table = { .out = out, .report = report };
+	g_autoptr(GString) name = g_string_new(NULL);
+	struct report_table table = { .out = out, .report = report, .name = name };
 
-	tree_guides_init(&table.tree, report->list.rows, out->has_unicode);
-	array_for_each(struct row, row, report->list.rows) {
-		numbers_add(&table, row);
-		identity_add(&table, row);
-		grid_end_row(&table.grid);
-	}
-	grid_print(&table.grid, out);
+	tree_guides_init(&table.tree, is_tree(report) ? report->list.tree->depth : 0,
+			 out->has_unicode);
+	grid_print_stream(&table.grid, out, rows_add, &table);
 	legend_print(&table);
 	tree_guides_deinit(&table.tree);
 }

@@ -3,12 +3,7 @@
 
 #define MAX_INDENTED_DEPTH 12
 #define MAX_DRAWN_LEVELS 24
-
-struct guide {
-	u32 children;
-	u32 last_child;
-	u32 indented; /* the nearest row, this one or an ancestor, that adds a level; or ROW_NONE */
-};
+#define STROKE_WIDTH 2
 
 struct strokes {
 	const char *fork;
@@ -20,53 +15,44 @@ struct strokes {
 static const struct strokes unicode_strokes = { "├ ", "└ ", "│ ", "… " };
 static const struct strokes ascii_strokes = { "+ ", "` ", "| ", ".." };
 
-void tree_guides_init(struct tree_guides *tree, const GArray *list, bool has_unicode)
+void tree_guides_init(struct tree_guides *tree, u32 depth, bool has_unicode)
 {
-	const struct row *rows = (void *)list->data;
-	struct guide *guides = g_new0(struct guide, list->len);
-
-	*tree = (struct tree_guides){ rows, has_unicode, .guides = guides };
-	for (u32 i = 0; i < list->len; i++) {
-		tree->is_compact |= rows[i].depth > MAX_INDENTED_DEPTH;
-		if (rows[i].parent != ROW_NONE) {
-			guides[rows[i].parent].children++;
-			guides[rows[i].parent].last_child = i;
-		}
-	}
-	for (u32 i = 0; i < list->len; i++) {
-		u32 parent = rows[i].parent;
-
-		if (parent == ROW_NONE)
-			guides[i].indented = ROW_NONE;
-		else if (tree->is_compact && guides[parent].children == 1)
-			guides[i].indented = guides[parent].indented;
-		else
-			guides[i].indented = i;
-	}
+	*tree = (struct tree_guides){
+		.strokes = has_unicode ? &unicode_strokes : &ascii_strokes,
+		.is_compact = depth > MAX_INDENTED_DEPTH,
+		.levels = g_new0(u32, depth + 1),
+		.ends = g_new0(u32, depth + 1),
+	};
+	buffer_reserve(&tree->passes, 0);
 }
 
 void tree_guides_deinit(struct tree_guides *tree)
 {
-	g_free(tree->guides);
+	g_free(tree->levels);
+	g_free(tree->ends);
+	buffer_deinit(&tree->passes);
+	buffer_deinit(&tree->prefix);
 }
 
-char *tree_guides_prefix(const struct tree_guides *tree, u32 index)
+struct blob tree_guides_next(struct tree_guides *tree, const struct row *row, u32 *width)
 {
-	const struct strokes *strokes = tree->has_unicode ? &unicode_strokes : &ascii_strokes;
-	GString *prefix = g_string_new(NULL);
-	u32 at = tree->guides[index].indented;
+	bool is_indented = row->depth && !(tree->is_compact && row->is_only_child);
+	u32 passed = row->depth ? tree->levels[row->depth - 1] : 0, level = passed + is_indented;
+	u32 undrawn = level - MIN(level, MAX_DRAWN_LEVELS);
 
-	for (u32 level = 0; at != ROW_NONE && level < MAX_DRAWN_LEVELS; level++) {
-		const struct guide *parent = &tree->guides[tree->rows[at].parent];
-		bool is_last = parent->last_child == at;
-
-		if (at == index)
-			g_string_prepend(prefix, is_last ? strokes->last : strokes->fork);
-		else
-			g_string_prepend(prefix, is_last ? "  " : strokes->pass);
-		at = parent->indented;
+	tree->levels[row->depth] = level;
+	buffer_clear(&tree->prefix);
+	if (undrawn)
+		buffer_text(&tree->prefix, tree->strokes->more);
+	buffer_append(&tree->prefix, tree->passes.bytes + tree->ends[undrawn],
+		      tree->ends[passed] - tree->ends[undrawn]);
+	if (is_indented) {
+		buffer_text(&tree->prefix,
+			    row->is_last_child ? tree->strokes->last : tree->strokes->fork);
+		tree->passes.at = tree->passes.bytes + tree->ends[passed];
+		buffer_text(&tree->passes, row->is_last_child ? "  " : tree->strokes->pass);
+		tree->ends[level] = (u32)buffer_size(&tree->passes);
 	}
-	if (at != ROW_NONE)
-		g_string_prepend(prefix, strokes->more);
-	return g_string_free(prefix, FALSE);
+	*width = STROKE_WIDTH * (level - undrawn + !!undrawn);
+	return (struct blob){ tree->prefix.bytes, buffer_size(&tree->prefix) };
 }

@@ -3,15 +3,22 @@
 #pragma once
 
 #include "analyze/report/rows.h"
+#include "base/buffer.h"
 
 struct tree_guides {
-	const struct row *rows;
-	bool has_unicode;
-	bool is_compact; /* the tree is deep, so an only child is not indented */
-	struct guide *guides;
+	const struct strokes *strokes;
+	bool is_compact;      /* the tree is deep, so an only child is not indented */
+	u32 *levels;	      /* by depth: the indentation of the last row there */
+	u32 *ends;	      /* by level: where its stroke ends in @passes */
+	struct buffer passes; /* the strokes that pass the children of the last row */
+	struct buffer prefix;
 };
 
-void tree_guides_init(struct tree_guides *tree, const GArray *list, bool has_unicode);
+/* @depth is that of the deepest row. */
+void tree_guides_init(struct tree_guides *tree, u32 depth, bool has_unicode);
 void tree_guides_deinit(struct tree_guides *tree);
-/* The lines that stand before the name of row @index; only the innermost levels of a deep row. */
-char *tree_guides_prefix(const struct tree_guides *tree, u32 index);
+/*
+ * Takes each row in turn, and returns the lines that stand before its name: only the innermost
+ * levels of a deep row. They are valid until the next call.
+ */
+struct blob tree_guides_next(struct tree_guides *tree, const struct row *row, u32 *width);
