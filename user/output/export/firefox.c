@@ -24,7 +24,6 @@ enum firefox_table {
 	TABLE_RESOURCES,
 	TABLE_FUNCTIONS,
 	TABLE_FRAMES,
-	TABLE_STACKS,
 	TABLE_MARKERS,
 	TABLE_SYMBOLS,
 	TABLE_COUNT,
@@ -37,13 +36,18 @@ struct firefox_tables {
 	struct table rows[TABLE_COUNT]; /* from blip's id to 1 + the row */
 	json_t *strings;
 	struct interner string_ids;
-	GArray *path;
+	/* The stack table may have millions of rows, so it is no JSON value. */
+	GArray *stacks;	 /* blip's id for each row */
+	u32 *stack_rows; /* by blip's id: 1 + the row, or 0 */
+	u8 *categories;	 /* by frame, of those in the frame table */
 };
 
 struct firefox {
 	FILE *out;
 	const struct tracks *tracks;
 	bool counts_weights;
+	u32 *stack_rows; /* lent to each thread, like the next */
+	u8 *categories;
 	struct table marked; /* the captures whose markers a thread has been given */
 	struct table tids;   /* from each TID in use to 1 + the track that had it first */
 	struct table pids;   /* from each PID in use to 1 + the process that had it first */
@@ -70,22 +74,25 @@ static const struct {
 	[TABLE_FRAMES] = { "frameTable",
 			   { "func", "category", "line", "subcategory", "address", "inlineDepth",
 			     "innerWindowID", "nativeSymbol", "implementation", "column" } },
-	[TABLE_STACKS] = { "stackTable", { "frame", "prefix", "category", "subcategory" } },
 	[TABLE_MARKERS] = { "markers",
 			    { "name", "startTime", "endTime", "phase", "category", "data" } },
 	[TABLE_SYMBOLS] = { "nativeSymbols", { "libIndex", "address", "name", "functionSize" } },
 };
 
-/* The tables become members of @thread. */
-static void tables_init(struct firefox_tables *tables, const struct tracks *tracks, json_t *thread)
+/* The tables become members of @thread, or if they follow the stack table of @rest. */
+static void tables_init(struct firefox_tables *tables, const struct firefox *firefox,
+			json_t *thread, json_t *rest)
 {
 	*tables = (struct firefox_tables){
-		.tracks = tracks,
+		.tracks = firefox->tracks,
 		.strings = json_set_array(thread, "stringArray"),
-		.path = g_array_new(FALSE, FALSE, sizeof(u32)),
+		.stacks = g_array_new(FALSE, FALSE, sizeof(u32)),
+		.stack_rows = firefox->stack_rows,
+		.categories = firefox->categories,
 	};
 	for (enum firefox_table i = 0; i < TABLE_COUNT; i++) {
-		tables->tables[i] = json_set_object(thread, shapes[i].name);
+		tables->tables[i] =
+			json_set_object(i < TABLE_MARKERS ? thread : rest, shapes[i].name);
 		json_set_count(tables->tables[i], "length", 0);
 		for (const char *const *column = shapes[i].columns; *column; column++)
 			json_set_array(tables->tables[i], *column);
@@ -97,7 +104,9 @@ static void tables_deinit(struct firefox_tables *tables)
 	for (enum firefox_table i = 0; i < TABLE_COUNT; i++)
 		table_deinit(&tables->rows[i]);
 	interner_deinit(&tables->string_ids);
-	g_array_unref(tables->path);
+	array_for_each(u32, stack, tables->stacks)
+		tables->stack_rows[*stack] = 0;
+	g_array_unref(tables->stacks);
 }
 
 /* Adds a row for @id and returns its index. Takes over @values, an array in column order. */
@@ -186,32 +195,57 @@ static u32 frame_add(struct firefox_tables *tables, u32 id)
 
 	if (row >= 0)
 		return (u32)row;
+	tables->categories[id] = (u8)frame_category(frames, id);
 	return row_add(tables, TABLE_FRAMES, id,
 		       json_pack("[iioiiiinnn]", function_add(tables, frame),
-				 frame_category(frames, id),
-				 integer_or_null((int)frame->line ?: -1), 0, -1, 0, 0));
+				 tables->categories[id], integer_or_null((int)frame->line ?: -1), 0,
+				 -1, 0, 0));
 }
 
 /* Adds @stack and those of its callers that are new, and returns its row. */
 static u32 stack_add(struct firefox_tables *tables, u32 stack)
 {
-	const struct tracks *tracks = tables->tracks;
-	int row = -1;
+	const struct stacks *stacks = &tables->tracks->stacks;
+	u32 first = tables->stacks->len, end = first, *ids;
 
-	g_array_set_size(tables->path, 0);
-	for (; stack != STACK_EMPTY && (row = row_find(tables, TABLE_STACKS, stack)) < 0;
-	     stack = stacks_node(&tracks->stacks, stack).parent)
-		g_array_append_val(tables->path, stack);
-	for (u32 i = tables->path->len; i--;) {
-		u32 id = g_array_index(tables->path, u32, i);
-		u32 frame = stacks_node(&tracks->stacks, id).frame;
-
-		row = (int)row_add(tables, TABLE_STACKS, id,
-				   json_pack("[ioii]", frame_add(tables, frame),
-					     integer_or_null(row),
-					     frame_category(&tracks->data->frames, frame), 0));
+	for (u32 id = stack; id != STACK_EMPTY && !tables->stack_rows[id];
+	     id = stacks_node(stacks, id).parent)
+		end++;
+	ids = (void *)g_array_set_size(tables->stacks, end)->data;
+	for (u32 row = end, id = stack; row > first; id = stacks_node(stacks, id).parent) {
+		tables->stack_rows[id] = row;
+		ids[--row] = id;
 	}
-	return (u32)row;
+	for (u32 row = first; row < end; row++)
+		frame_add(tables, stacks_node(stacks, ids[row]).frame);
+	return tables->stack_rows[stack] - 1;
+}
+
+static void stack_table_print(FILE *out, const struct firefox_tables *tables)
+{
+	const struct stacks *stacks = &tables->tracks->stacks;
+	const u32 *ids = (void *)tables->stacks->data;
+	u32 count = tables->stacks->len;
+
+	fprintf(out, ",\"stackTable\":{\"length\":%u,\"frame\":[", count);
+	for (u32 i = 0; i < count; i++)
+		json_print_count(
+			out, (u32)row_find(tables, TABLE_FRAMES, stacks_node(stacks, ids[i]).frame),
+			i + 1 < count ? "," : "],\"prefix\":[");
+	for (u32 i = 0; i < count; i++) {
+		const char *separator = i + 1 < count ? "," : "],\"category\":[";
+		u32 parent = stacks_node(stacks, ids[i]).parent;
+
+		if (parent == STACK_EMPTY)
+			fprintf(out, "null%s", separator);
+		else
+			json_print_count(out, tables->stack_rows[parent] - 1, separator);
+	}
+	for (u32 i = 0; i < count; i++)
+		json_print_count(out, tables->categories[stacks_node(stacks, ids[i]).frame],
+				 i + 1 < count ? "," : "],\"subcategory\":[");
+	for (u32 i = 0; i < count; i++)
+		json_print_count(out, 0, i + 1 < count ? "," : "]},");
 }
 
 /* The marker is an instant unless @until_ns is after @from_ns. */
@@ -398,15 +432,19 @@ static void thread_print(struct firefox *firefox, u32 number)
 {
 	const struct track *track = &g_array_index(firefox->tracks->all, struct track, number);
 	json_auto_t *thread = thread_make(firefox, track, number);
+	json_auto_t *rest = json_object();
+	size_t flags = JSON_EMBED | JSON_COMPACT | JSON_ENSURE_ASCII;
 	struct firefox_tables tables;
 
-	tables_init(&tables, firefox->tracks, thread);
+	tables_init(&tables, firefox, thread, rest);
 	if (!table_get(&firefox->marked, track->capture))
 		markers_add(&tables, track->capture);
 	table_put(&firefox->marked, track->capture, 1);
 	fputs(number ? ",\n{" : "\n{", firefox->out);
 	samples_print(firefox, &tables, track);
-	json_dumpf(thread, firefox->out, JSON_EMBED | JSON_COMPACT | JSON_ENSURE_ASCII);
+	json_dumpf(thread, firefox->out, flags);
+	stack_table_print(firefox->out, &tables);
+	json_dumpf(rest, firefox->out, flags);
 	fputc('}', firefox->out);
 	tables_deinit(&tables);
 }
@@ -419,8 +457,11 @@ static void *firefox_begin(FILE *out, struct dataset *data, const struct export_
 static void firefox_end(FILE *out, void *aggregator, const struct export_options *options)
 {
 	g_autoptr(Tracks) tracks = aggregator;
+	g_autofree u32 *stack_rows = g_new0(u32, tracks->stacks.nodes->len);
+	g_autofree u8 *frame_categories = g_new0(u8, tracks->data->frames.all->len);
 	struct firefox firefox = { out, tracks,
-				   options->counts_weights || tracks->data->options.wall };
+				   options->counts_weights || tracks->data->options.wall,
+				   stack_rows, frame_categories };
 	json_t *head = json_pack("{so so}", "meta", meta_make(tracks), "libs",
 				 libraries_make(tracks->data));
 	struct printer printer = { out, FORMAT_JSON };
