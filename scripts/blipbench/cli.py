@@ -15,7 +15,7 @@ from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, VmError
 
 from . import (batches, guest_cost, host_cost, html_page, inputs, output, reading, scaling,
-               slowdown, startup)
+               slowdown, startup, views)
 from .rows import Benchmark, CheckError, Options, Row
 
 PAGE = Path("docs/performance.md")
@@ -30,6 +30,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "host-plain": host_cost.plain,
     "host-stacks": host_cost.stacks,
     "reading": reading.rows,
+    "views": views.rows,
     "scaling": scaling.rows,
     "inputs": inputs.rows,
     "startup": startup.rows,

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The memory and time of every view and export of a capture in which nearly all stacks differ."""
+
+import sys
+from typing import Iterator
+
+from blipvm.host import run
+
+from .checks import check_count
+from .commands import BLIP, output_of, shell_in, usage_of
+from .rows import Options, Row, Target
+from .workloads import PROGRAMS
+
+STACKS = 390_000
+MOST_MB = 500
+RATE_HZ = 10_000
+# Some samples are lost, or find the program in the few frames that all stacks share.
+SPARE = 1.05
+VIEWS = (
+    *(f"report {{0}} {options}" for options in (
+        "--by function", "--by line", "--by module", "--by thread", "--tree",
+        "--tree --format json", "--tree --format csv", "--callers step_3", "--callees step_3",
+        "--callers * --min-share 1")),
+    "annotate {0}", "diff {0} {0}", "diff {0} {0} --format html",
+    *(f"export {{0}} --format {name}" for name in (
+        "html", "folded", "script", "pprof", "perf", "firefox", "speedscope", "callgrind")),
+)
+
+
+def rows(options: Options) -> Iterator[Row]:
+    run("gcc", "-O2", "-g", PROGRAMS / "wander.c", "-o", options.scratch / "wander")
+    output_of(options, BLIP, "record", "-g", "-F", RATE_HZ, "-o", "wandered", "--", "./wander",
+              SPARE * STACKS / RATE_HZ)
+    stacks = int(shell_in(options, ".")("blip export wandered --format folded | wc -l"))
+    check_count("the set of distinct stacks", stacks, STACKS, STACKS * SPARE)
+    usages = {view.replace(" {0}", ""): usage_of(options, BLIP, *view.format("wandered").split())
+              for view in VIEWS}
+    for what, unit, figures, targets in (
+            ("the most memory", "MB", {view: usages[view].peak_mb for view in usages},
+             [Target(MOST_MB)]),
+            ("the most time", "s", {view: usages[view].wall_s for view in usages}, [])):
+        worst = max(figures, key=figures.__getitem__)
+        print(f"bench: `blip {worst}` takes {what}", file=sys.stderr)
+        yield Row(f"{STACKS:,} distinct stacks: {what} of any view", unit,
+                  {"blip": [figures[worst]]}, targets)
+    for view in "report --tree", "export --format firefox":
+        yield Row(f"Those in `{view}`: memory", "MB", {"blip": [usages[view].peak_mb]},
+                  [Target(MOST_MB)])
+        yield Row(f"Those in `{view}`: time", "s", {"blip": [usages[view].wall_s]})
