@@ -49,7 +49,7 @@ static void frame_unwind(struct probe *probe, const struct isa *isa)
 	registers[isa->pc] = probe->addr;
 	walk_snapshot(&stack, isa, pc_find(probe, probe->addr, PC_INTERRUPTED), &lookup,
 		      &backtrace);
-	g_free(backtrace.locations);
+	backtrace_deinit(&backtrace);
 }
 
 static void address_name(struct binary *binary, u64 addr)

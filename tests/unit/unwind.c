@@ -90,7 +90,7 @@ static void expect_backtrace(struct backtrace *backtrace, const u32 *callers)
 	for (u32 i = 0; i < backtrace->depth; i++)
 		assert_int_equal(backtrace->locations[i], callers[i]);
 	assert_int_equal(callers[backtrace->depth], 0);
-	g_free(backtrace->locations);
+	backtrace_deinit(backtrace);
 }
 
 static void expect(struct scenario s)
@@ -168,8 +168,8 @@ static void the_rule_cache_changes_no_walk(void **state)
 		for (u32 i = 0; i < full.depth; i++)
 			assert_int_equal(quick.locations[i], full.locations[i]);
 		long_walks += end == STACK_END_ROOT && full.depth > 2;
-		g_free(full.locations);
-		g_free(quick.locations);
+		backtrace_deinit(&full);
+		backtrace_deinit(&quick);
 	}
 	assert_true(long_walks > 50);
 }
@@ -293,7 +293,7 @@ static void any_bytes_end_the_walk(void **state)
 		walk_snapshot(&stack, isa, find(NULL, registers[isa->pc], 0), &lookup, &backtrace);
 		assert_in_range(backtrace.depth, 0, 150);
 	}
-	g_free(backtrace.locations);
+	backtrace_deinit(&backtrace);
 }
 
 static enum step_result evaluate(const Dwarf_Op *ops, size_t count, u64 *result)

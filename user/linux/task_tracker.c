@@ -67,6 +67,12 @@ char *mapped_path_clean(const char *path)
 	return clean;
 }
 
+static void record_add(struct task_tracker *tracker, const struct record *record)
+{
+	record_sorter_add(tracker->sorter, record);
+	tracker->record_added(tracker->context, record);
+}
+
 static void mapping_add(struct task_tracker *tracker, struct record_mapping mapping,
 			const struct file_claim *claim)
 {
@@ -82,8 +88,7 @@ static void mapping_add(struct task_tracker *tracker, struct record_mapping mapp
 	} else if (!strcmp(path, "[vdso]") && mapping.addr > UINT32_MAX) {
 		mapping.id = tracker->vdso.id;
 	}
-	record_sorter_add(tracker->sorter,
-			  &(struct record){ .type = RECORD_MAPPING, .mapping = mapping });
+	record_add(tracker, &(struct record){ .type = RECORD_MAPPING, .mapping = mapping });
 }
 
 void task_tracker_add(struct task_tracker *tracker, const struct record *record,
@@ -92,10 +97,7 @@ void task_tracker_add(struct task_tracker *tracker, const struct record *record,
 	if (record->type == RECORD_MAPPING)
 		mapping_add(tracker, record->mapping, claim);
 	else
-		record_sorter_add(tracker->sorter, record);
-	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
-	    (record->type == RECORD_FORK && record->task.pid != record->task.parent_pid))
-		tracker->process_begun(tracker->context, record);
+		record_add(tracker, record);
 }
 
 static void proc_mapping_add(void *context, const struct proc_mapping *found)

@@ -8,7 +8,7 @@
 struct task_tracker {
 	struct record_sorter *sorter;
 	void (*file_mapped)(void *context, const struct record_mapping *mapping, int fd);
-	void (*process_begun)(void *context, const struct record *record);
+	void (*record_added)(void *context, const struct record *record);
 	void *context;
 
 	struct identities *identities;
@@ -24,7 +24,7 @@ void task_tracker_deinit(struct task_tracker *tracker);
  */
 void task_tracker_expect(struct task_tracker *tracker, const char *program);
 
-/* Adds a PROCESS, FORK, EXEC, NAME or EXIT; or a MAPPING, with @claim and the kernel's path. */
+/* Adds a record of a task or a GAP; or a MAPPING, with @claim and the kernel's path. */
 void task_tracker_add(struct task_tracker *tracker, const struct record *record,
 		      const struct file_claim *claim);
 /* Adds a process, its threads and its mappings as /proc shows them now. */

@@ -29,6 +29,13 @@ static inline void perf_ring_refresh(struct perf_ring *ring)
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
+/* From any thread: whether the reader has released every record. */
+static inline bool perf_ring_is_empty(const struct perf_ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) ==
+	       __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+}
+
 /* Frees the space of the records read. Returns the ring's peak fill since the last call. */
 static inline u64 perf_ring_release(struct perf_ring *ring)
 {

@@ -92,8 +92,9 @@ void perf_stack_request(struct perf_event_attr *attr, enum call_graph call_graph
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (!call_graph_takes_snapshots(call_graph))
 		return;
-	/* Only the chain says where the interrupt of a precise sample came. */
-	attr->exclude_callchain_user = !attr->precise_ip;
+	/* The chain carries on past a partial copy, and says where a precise sample's interrupt
+	 * came. */
+	attr->exclude_callchain_user = call_graph == CALL_GRAPH_RAW && !attr->precise_ip;
 	attr->sample_type |= PERF_SAMPLE_STACK_USER;
 	attr->sample_stack_user =
 		is_cut_by_request(stack_size) ? (stack_size + 7) & ~7U : PERF_MAX_STACK_SIZE;
@@ -111,6 +112,7 @@ struct perf_stack *perf_stack_new(enum call_graph call_graph, u32 stack_size)
 	decoder->authentication_mask = authentication_mask_find();
 	decoder->precision = precision_find();
 	decoder->precision.has_snapshot = call_graph_takes_snapshots(call_graph);
+	decoder->precision.joins_chains = call_graph == CALL_GRAPH_UNWIND;
 	for (u64 abi = PERF_SAMPLE_REGS_ABI_32; abi < G_N_ELEMENTS(decoder->orders); abi++) {
 		struct register_order *order = &decoder->orders[abi];
 
@@ -155,10 +157,11 @@ void perf_stack_untangle(const struct sample *sample, struct sample_stack *stack
 	stack->kernel_chain_length = 0;
 	registers[order->pc] = interrupt.user_pc && !is_in_entry ? interrupt.user_pc : sample->ip;
 	if (precision.has_snapshot) {
-		stack->user_chain_length = 0;
 		if (precision.may_have_record_registers || registers[order->pc] == sample->ip)
 			stack->traits |=
 				STACK_MIXED_REGISTERS | (precision.is_ibs ? STACK_LONG_SKID : 0);
+		if (!precision.joins_chains || stack->traits & STACK_MIXED_REGISTERS)
+			stack->user_chain_length = 0;
 	}
 	/* The registers are the kernel's, or they and the chain are those of an earlier entry. */
 	if (precision.has_snapshot ?
@@ -191,7 +194,7 @@ static const u64 *chains_decode(struct perf_stack *decoder, const u64 *at,
 				(u32)MIN(at - first - 1, SAMPLE_MAX_KERNEL_CHAIN);
 		} else if (context == PERF_CONTEXT_USER && at > first) {
 			interrupt->user_pc = *first;
-			if (call_graph_takes_snapshots(decoder->call_graph))
+			if (decoder->call_graph == CALL_GRAPH_RAW)
 				continue;
 			stack->user_chain = first + 1;
 			stack->user_chain_length = (u32)(at - first - 1);
@@ -236,6 +239,18 @@ static void bytes_decode(struct perf_stack *decoder, const struct register_order
 	decoder->stack.extent_count = extent->size > 0;
 }
 
+/* Beside a snapshot, the chain is of use only if that is partial, and has no say in the cut. */
+static void stack_trim(struct perf_stack *decoder, const struct sample *sample)
+{
+	struct sample_stack *stack = &decoder->stack;
+	u32 spare_length = decoder->precision.has_snapshot ? stack->user_chain_length : 0;
+
+	stack->user_chain_length -= spare_length;
+	stack_top_trim(sample, stack, &decoder->extent, true);
+	if (stack->cut != STACK_WHOLE)
+		stack->user_chain_length += spare_length;
+}
+
 void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sample *sample)
 {
 	struct perf_interrupt interrupt = {};
@@ -251,7 +266,7 @@ void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sam
 		if (decoder->precision.has_snapshot)
 			bytes_decode(decoder, &decoder->orders[abi],
 				     fields + __builtin_popcountll(REGISTER_MASK));
-		stack_top_trim(sample, &decoder->stack, &decoder->extent, true);
+		stack_trim(decoder, sample);
 	}
 	if (sample->exact)
 		perf_stack_untangle(sample, &decoder->stack, decoder->registers,

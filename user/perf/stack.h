@@ -33,6 +33,7 @@ struct perf_interrupt {
 /* What the sample's event and processor imply. */
 struct perf_precision {
 	bool has_snapshot;
+	bool joins_chains; /* the user chain is wanted beside a snapshot */
 	bool is_ibs;
 	bool may_have_record_registers; /* those of a PEBS record, in place of the interrupt's */
 };

@@ -10,19 +10,29 @@
 
 static void file_mapped(void *context, const struct record_mapping *mapping, int fd)
 {
-	plugins_call(((struct live_timeline *)context)->plugins, file_mapped, mapping, fd);
+	const struct live_timeline *live = context;
+
+	if (live->code)
+		live_code_add_file(live->code, mapping, fd);
+	plugins_call(live->plugins, file_mapped, mapping, fd);
 }
 
-static void process_begun(void *context, const struct record *record)
+static void record_added(void *context, const struct record *record)
 {
-	plugins_call(((struct live_timeline *)context)->plugins, process_begun, record);
+	const struct live_timeline *live = context;
+
+	if (live->code)
+		live_code_add_record(live->code, record);
+	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
+	    (record->type == RECORD_FORK && record->task.pid != record->task.parent_pid))
+		plugins_call(live->plugins, process_begun, record);
 }
 
 void live_timeline_init(struct live_timeline *live, const struct sampler *sampler,
 			struct capture_output *output, const GArray *plugins)
 {
 	*live = (struct live_timeline){ sampler, output, plugins };
-	live->tracker = (struct task_tracker){ &output->sorter, file_mapped, process_begun, live };
+	live->tracker = (struct task_tracker){ &output->sorter, file_mapped, record_added, live };
 	task_tracker_init(&live->tracker);
 }
 
@@ -74,13 +84,18 @@ static void record_write(void *context, const struct record *record)
 	capture_write(live->output->writer, record);
 }
 
-/* Writes the records up to @until_ns. */
-static void records_write(struct live_timeline *live, u64 now_ns, u64 until_ns)
+void live_timeline_catch_up(struct live_timeline *live)
 {
 	/* The forwarder may have to wait for a CPU for longer than the slack. */
 	if (live->sampler->target.forwarder)
-		forwarder_await(live->sampler->target.forwarder, now_ns);
+		forwarder_await(live->sampler->target.forwarder, monotonic_ns());
 	sideband_drain(live->sampler->sideband);
+}
+
+/* Writes the records up to @until_ns. */
+static void records_write(struct live_timeline *live, u64 until_ns)
+{
+	live_timeline_catch_up(live);
 	live_timeline_mend(live);
 	live->settled_ns = until_ns;
 	record_sorter_release(&live->output->sorter, live->settled_ns, record_write, live);
@@ -92,15 +107,14 @@ static void records_write(struct live_timeline *live, u64 now_ns, u64 until_ns)
  */
 void live_timeline_start(struct live_timeline *live)
 {
-	u64 size_limit = live->output->file.limit.size ?: UINT64_MAX, now_ns;
+	u64 size_limit = live->output->file.limit.size ?: UINT64_MAX;
 
 	sideband_survey(live->sampler->sideband);
 	if (live->sampler->target.scope == SCOPE_COMMAND)
 		return;
 	processes_read(live);
-	now_ns = monotonic_ns();
 	if (size_limit >= ROOMY_SIZE)
-		records_write(live, now_ns, now_ns);
+		records_write(live, monotonic_ns());
 }
 
 void live_timeline_settle(struct live_timeline *live, bool is_last)
@@ -108,6 +122,5 @@ void live_timeline_settle(struct live_timeline *live, bool is_last)
 	u64 now_ns = monotonic_ns();
 
 	plugins_call(live->plugins, tick, now_ns);
-	records_write(live, now_ns,
-		      is_last ? UINT64_MAX : MAX(now_ns - SETTLE_SLACK_NS, live->settled_ns));
+	records_write(live, is_last ? UINT64_MAX : MAX(now_ns - SETTLE_SLACK_NS, live->settled_ns));
 }

@@ -3,14 +3,16 @@
 #pragma once
 
 #include "record/plugins/plugin_table.h"
+#include "record/unwind/live_code.h"
 
 struct live_timeline {
 	const struct sampler *sampler;
 	struct capture_output *output;
 	const GArray *plugins; /* they see each record */
 	struct task_tracker tracker;
-	u64 settled_ns; /* the timeline is written up to here */
-	u64 reread_ns;	/* when all processes were last read from /proc */
+	struct live_code *code; /* sees them too, if stacks are unwound; otherwise NULL */
+	u64 settled_ns;		/* the timeline is written up to here */
+	u64 reread_ns;		/* when all processes were last read from /proc */
 };
 
 /* Only @tracker needs a deinit. */
@@ -23,5 +25,7 @@ void live_timeline_start(struct live_timeline *live);
 void live_timeline_mend(struct live_timeline *live);
 /* Reads from /proc each of the sampled u32 @pids that the timeline may know too little about. */
 void live_timeline_check(struct live_timeline *live, const GArray *pids);
+/* Takes in every record up to now, but writes none. */
+void live_timeline_catch_up(struct live_timeline *live);
 /* Writes the records that are too old for an earlier one to still come; with @is_last, all. */
 void live_timeline_settle(struct live_timeline *live, bool is_last);

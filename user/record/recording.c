@@ -44,7 +44,8 @@ struct recording {
 	GArray *metrics; /* of struct record_metric */
 
 	u64 start_ns;
-	u64 tick_ns; /* of the last tick */
+	u64 tick_ns;  /* of the last tick */
+	u64 flush_ns; /* when the last flush was asked for */
 	u64 totals_ns;
 	u64 ticks;
 	u64 totals_fired; /* as last written */
@@ -135,8 +136,10 @@ static void limits_check(struct recording *recording)
 
 static void flush_ask(struct recording *recording)
 {
-	if (!recording->awaits_flush)
-		workers_flush(recording->workers);
+	if (recording->awaits_flush)
+		return;
+	recording->flush_ns = monotonic_ns();
+	workers_flush(recording->workers);
 	recording->awaits_flush = true;
 }
 
@@ -149,6 +152,8 @@ static void workers_ready(void *context)
 	eventfd_read(workers_notify_fd(recording->workers), &count);
 	if (recording->awaits_flush && !workers_are_flushing(recording->workers)) {
 		recording->awaits_flush = false;
+		if (recording->timeline.code)
+			live_code_forget(recording->timeline.code, recording->flush_ns);
 		sampled_code_save(recording);
 		if (monotonic_ns() - recording->totals_ns >= TOTALS_INTERVAL_NS)
 			totals_write(recording);
@@ -167,6 +172,11 @@ static void cpus_follow(struct recording *recording, bool was_woken)
 {
 	if (sampler_follow_cpus(&recording->sampler, &recording->output, was_woken))
 		live_timeline_mend(&recording->timeline);
+}
+
+static void mappings_wanted(void *context)
+{
+	live_timeline_catch_up(&((struct recording *)context)->timeline);
 }
 
 static void devices_changed(void *recording)
@@ -188,6 +198,8 @@ static void tick(struct recording *recording, u64 now_ns)
 	cpus_follow(recording, false);
 	sideband_reread_mappings(recording->sampler.sideband);
 	live_timeline_settle(&recording->timeline, false);
+	if (recording->timeline.code)
+		live_code_tick(recording->timeline.code, now_ns);
 	if (kernel_symbolizer_collect(&recording->symbolizer, output->writer))
 		capture_output_flush(output, recording->timeline.settled_ns);
 	if (is_flush || output->wants_flush)
@@ -257,6 +269,9 @@ static void recording_init(struct recording *recording)
 	*sampler = (struct sampler){ .pausing = pause_pass, .context = recording->plugins };
 	sampler_init(sampler, settings, notices);
 	live_timeline_init(&recording->timeline, sampler, output, recording->plugins);
+	if (settings->call_graph == CALL_GRAPH_UNWIND)
+		recording->timeline.code =
+			live_code_new(&recording->timeline.tracker.vdso, notices);
 	kernel_symbolizer_init(&recording->symbolizer);
 	command_init(command, settings, &recording->signals);
 	file_limit_raise(recording, SPARE_FILES);
@@ -317,11 +332,15 @@ static bool sampling_open(struct recording *recording, GError **error)
 static bool capture_open(struct recording *recording, GError **error)
 {
 	struct capture_output *output = &recording->output;
+	struct live_code *code = recording->timeline.code;
 
 	if (!capture_output_open(output, &recording->owner, recording->loop, error))
 		return false;
+	if (code && !live_code_start(code, recording->sampler.sideband, recording->loop,
+				     mappings_wanted, recording))
+		return shortage_check(error);
 	recording->workers = workers_start(recording->sampler.source, &recording->sampler.request,
-					   output->writer, &output->queue);
+					   output->writer, &output->queue, code);
 	recording->adviser.workers = recording->workers;
 	return shortage_check(error) && plugins_start(recording->plugins, error);
 }
@@ -340,6 +359,8 @@ static bool sampling_begin(struct recording *recording, GError **error)
 	if (sampler->cpu_watch.fd >= 0)
 		loop_watch(recording->loop, sampler->cpu_watch.fd, devices_changed, recording);
 	live_timeline_start(&recording->timeline);
+	if (recording->timeline.code)
+		live_code_update(recording->timeline.code);
 	recording->tick_ns = monotonic_ns();
 	start_facts_write(output, sampler, &recording->timeline.tracker.vdso, recording->metrics);
 	adviser_update(&recording->adviser);
@@ -362,6 +383,8 @@ static void capture_complete(struct recording *recording)
 	struct capture_writer *writer = recording->output.writer;
 	struct sampler *sampler = &recording->sampler;
 
+	/* The workers need the mappings of their last samples. */
+	live_timeline_catch_up(&recording->timeline);
 	workers_stop(recording->workers);
 	adviser_update(&recording->adviser);
 	warn_of_losses(&recording->adviser);
@@ -387,6 +410,7 @@ static void sampling_close(struct recording *recording)
 		loop_unwatch(recording->loop, workers_notify_fd(recording->workers));
 	g_clear_pointer(&recording->workers, workers_free);
 	sampler_close(&recording->sampler, recording->loop);
+	g_clear_pointer(&recording->timeline.code, live_code_free);
 	plugins_call(recording->plugins, close);
 	g_array_set_size(recording->plugins, 0);
 }

@@ -32,6 +32,7 @@ struct sideband {
 	GPtrArray *cpu_events;
 	struct pid_filter_view view;
 	u64 drained_ns;
+	_Atomic u64 passed_ns;
 	u64 gap_end_ns;
 	u64 ring_size;
 	bool was_full;
@@ -75,9 +76,10 @@ static void record_take(struct sideband *sideband, struct perf_sideband *parsed)
 static void gap_add(struct sideband *sideband, u64 since_ns)
 {
 	sideband->gap_end_ns = monotonic_ns();
-	record_sorter_add(
-		sideband->tracker->sorter,
-		&(struct record){ .type = RECORD_GAP, .gap = { since_ns, sideband->gap_end_ns } });
+	task_tracker_add(
+		sideband->tracker,
+		&(struct record){ .type = RECORD_GAP, .gap = { since_ns, sideband->gap_end_ns } },
+		NULL);
 }
 
 /*
@@ -178,10 +180,33 @@ void sideband_reread_mappings(struct sideband *sideband)
 	table_clear(&sideband->unsure);
 }
 
+/* The rings have by now every record that is older than the result. */
+static u64 arrival_ns(const struct sideband *sideband, u64 now_ns)
+{
+	const struct forwarder *forwarder = sideband->target.forwarder;
+
+	return forwarder ? MIN(now_ns, forwarder_done_ns(forwarder)) : now_ns;
+}
+
+u64 sideband_passed_ns(const struct sideband *sideband)
+{
+	return sideband->passed_ns;
+}
+
+u64 sideband_quiet_ns(const struct sideband *sideband)
+{
+	u64 until_ns = arrival_ns(sideband, monotonic_ns());
+
+	pointers_for_each(const struct cpu_event, cpu_event, sideband->cpu_events)
+		if (!perf_ring_is_empty(&cpu_event->ring))
+			return sideband->passed_ns;
+	return until_ns;
+}
+
 void sideband_drain(struct sideband *sideband)
 {
 	struct pid_filter *filter = sideband->target.pid_filter;
-	u64 now_ns = monotonic_ns(), loss_ns;
+	u64 now_ns = monotonic_ns(), until_ns = arrival_ns(sideband, now_ns), loss_ns;
 
 	pointers_for_each(struct cpu_event, cpu_event, sideband->cpu_events)
 		cpu_event_drain(sideband, cpu_event);
@@ -190,6 +215,7 @@ void sideband_drain(struct sideband *sideband)
 		gap_add(sideband, loss_ns);
 	late_threads_take(sideband);
 	sideband->drained_ns = now_ns;
+	sideband->passed_ns = until_ns;
 }
 
 static bool has_records(const struct sideband *sideband)

@@ -30,6 +30,12 @@ u64 sideband_ring_size(const struct sideband *sideband);
 bool sideband_was_full(const struct sideband *sideband);
 
 void sideband_drain(struct sideband *sideband);
+/*
+ * From any thread: the tracker has had every record up to the result. The second is as late as now
+ * while the rings are empty, but leaves out what /proc has yet to tell of a late thread.
+ */
+u64 sideband_passed_ns(const struct sideband *sideband);
+u64 sideband_quiet_ns(const struct sideband *sideband);
 /* The end of the last span in which records may have been lost, or 0. */
 u64 sideband_gap_end(const struct sideband *sideband);
 

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "linux/cpus.h"
 #include "linux/priority.h"
@@ -14,6 +15,10 @@
 #define WORKER_RATE_HZ 4000000
 /* With more threads a CPU, their time slices outlast an ordinary user's ring of stacks. */
 #define CROWD_FOR_EACH_CPU 8
+/* How long a flush waits for samples that cannot be unwound yet, and how often it tries them. */
+#define FLUSH_PATIENCE_NS (50 * NS_PER_MS)
+#define LAST_FLUSH_PATIENCE_NS NS_PER_S
+#define FLUSH_RETRY_NS NS_PER_MS
 
 struct worker_ring {
 	struct worker *worker;
@@ -25,8 +30,10 @@ struct worker {
 	struct source *source; /* the source of samples, or that of context switches */
 	GThread *thread;
 	int tid;
-	GArray *rings; /* of struct worker_ring */
-	int wake_fd;   /* asks for a flush, or for the end */
+	GArray *rings;	  /* of struct worker_ring */
+	int wake_fd;	  /* asks for a flush, or for the end */
+	u64 flush_end_ns; /* of the patience of a flush that has begun; or 0 */
+	bool is_ending;	  /* that flush is the last */
 	bool is_done;
 	bool is_real_time;
 	struct write_port port;
@@ -40,6 +47,7 @@ struct workers {
 	struct source *source;
 	struct capture_writer *writer;
 	struct write_queue *queue;
+	struct live_code *code;
 	bool wraps;
 	struct worker *all;
 	u32 count;
@@ -109,8 +117,13 @@ static void ring_drain(void *context)
 	struct workers *workers = worker->workers;
 	struct source *source = worker->source;
 
+	/* Nothing may come after the last flush has begun. */
+	if (worker->is_ending)
+		return;
 	worker->sink.discarding = workers->queue->queued_bytes > WRITE_QUEUE_LIMIT;
 	source->ops->drain(source, ring->index, &worker->sink);
+	if (worker->sink.unwinder)
+		live_unwinder_tend(worker->sink.unwinder);
 	if (worker->sink.is_behind && !worker->is_real_time) {
 		worker->is_real_time = true;
 		worker_make_real_time(worker);
@@ -145,22 +158,58 @@ static void sampled_code_add(struct workers *workers, struct sample_sink *sink)
 	sink->last_pid = 0;
 }
 
-static void worker_flush(void *context)
+static void flush_begin(void *context)
 {
 	struct worker *worker = context;
-	struct workers *workers = worker->workers;
 	eventfd_t count;
+	bool is_ending;
 
 	if (eventfd_read(worker->wake_fd, &count))
 		return;
-	worker->is_done = workers->stopping;
+	is_ending = worker->workers->stopping;
 	array_for_each(struct worker_ring, ring, worker->rings)
 		ring_drain(ring);
+	worker->is_ending = is_ending;
+	worker->flush_end_ns =
+		monotonic_ns() + (worker->is_ending ? LAST_FLUSH_PATIENCE_NS : FLUSH_PATIENCE_NS);
+	if (worker->sink.unwinder)
+		live_unwinder_mark(worker->sink.unwinder);
+}
+
+/* Ends a flush, unless samples from before it may yet be unwound. Meanwhile the draining goes on.
+ */
+static void flush_end(struct worker *worker)
+{
+	struct workers *workers = worker->workers;
+
+	if (worker->sink.unwinder &&
+	    !live_unwinder_reach_mark(worker->sink.unwinder, worker->flush_end_ns))
+		return;
+	worker->flush_end_ns = 0;
+	worker->is_done = worker->is_ending;
 	capture_stream_flush(worker->sink.stream);
 	samples_count(worker);
 	sampled_code_add(workers, &worker->sink);
 	if (!worker->is_done && !--workers->flushing)
 		eventfd_write(workers->notify_fd, 1);
+}
+
+static void rings_unwatch(struct worker *worker, struct loop *loop)
+{
+	array_for_each(struct worker_ring, ring, worker->rings)
+		loop_unwatch(loop, worker->source->rings[ring->index].fd);
+}
+
+static void worker_serve(struct worker *worker, struct loop *loop)
+{
+	while (!worker->is_done) {
+		loop_turn(loop,
+			  worker->flush_end_ns ? monotonic_ns() + FLUSH_RETRY_NS : UINT64_MAX);
+		if (worker->is_ending)
+			rings_unwatch(worker, loop);
+		if (worker->flush_end_ns)
+			flush_end(worker);
+	}
 }
 
 static void *worker_run(void *context)
@@ -183,12 +232,12 @@ static void *worker_run(void *context)
 			workers->writer, write_port_init(&worker->port, workers->queue, loop));
 	array_for_each(struct worker_ring, ring, worker->rings)
 		loop_watch(loop, worker->source->rings[ring->index].fd, ring_drain, ring);
-	loop_watch(loop, worker->wake_fd, worker_flush, worker);
+	loop_watch(loop, worker->wake_fd, flush_begin, worker);
+	if (workers->code)
+		worker->sink.unwinder = live_unwinder_new(workers->code, worker->sink.stream, loop);
 	sem_post(&workers->started);
-	while (!worker->is_done)
-		loop_turn(loop, UINT64_MAX);
-	array_for_each(struct worker_ring, ring, worker->rings)
-		loop_unwatch(loop, worker->source->rings[ring->index].fd);
+	worker_serve(worker, loop);
+	g_clear_pointer(&worker->sink.unwinder, live_unwinder_free);
 	loop_unwatch(loop, worker->wake_fd);
 	write_port_finish(&worker->port);
 	loop_free(loop);
@@ -240,7 +289,8 @@ static void threads_start(struct workers *workers)
 }
 
 struct workers *workers_start(struct source *source, const struct source_request *request,
-			      struct capture_writer *writer, struct write_queue *queue)
+			      struct capture_writer *writer, struct write_queue *queue,
+			      struct live_code *code)
 {
 	struct workers *workers = g_new(struct workers, 1);
 
@@ -248,6 +298,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		.source = source,
 		.writer = writer,
 		.queue = queue,
+		.code = code,
 		.wraps = request->settings->keep_last,
 		.count = sample_workers_count(request) + !!source->switches,
 		.notify_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),

@@ -4,6 +4,7 @@
 
 #include "record/file/write_queue.h"
 #include "record/source/source.h"
+#include "record/unwind/live_code.h"
 
 struct workers;
 
@@ -25,9 +26,13 @@ struct workers_counts {
 	u64 lost_switches_ns;
 };
 
-/* Returns once the threads run. After a shortage, the result can only be freed. */
+/*
+ * Returns once the threads run. With @code, they unwind the stacks. After a shortage, the result
+ * can only be freed.
+ */
 struct workers *workers_start(struct source *source, const struct source_request *request,
-			      struct capture_writer *writer, struct write_queue *queue);
+			      struct capture_writer *writer, struct write_queue *queue,
+			      struct live_code *code);
 /* Has each worker drain and flush once more, and joins it. */
 void workers_stop(struct workers *workers);
 void workers_free(struct workers *workers);

@@ -71,19 +71,6 @@ void pc_cache_begin_capture(struct pc_cache *cache, const struct capture_facts *
 	cache->rule_cache = g_new0(struct rule_cache, 1);
 }
 
-static bool is_anonymous(const char *path)
-{
-	static const char *const prefixes[] = {
-		"//anon",  "[anon",	"[heap]", "[stack",
-		"/memfd:", "/dev/zero", "/SYSV",  "/anon_hugepage"
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(path, prefixes[i]))
-			return true;
-	return !*path;
-}
-
 static struct cached_module *module_new(struct pc_cache *cache, struct binary *binary,
 					const struct mapped_file *file)
 {
@@ -99,7 +86,7 @@ static struct cached_module *module_new(struct pc_cache *cache, struct binary *b
 	};
 	module->is_found = binary_state(binary) == BINARY_FOUND;
 	module->may_be_jit = file->id.kind == FILE_ID_NONE;
-	module->is_anonymous = module->may_be_jit && is_anonymous(file->path);
+	module->is_anonymous = mapped_file_is_anonymous(file);
 	return module;
 }
 

@@ -56,7 +56,7 @@ void resolver_free(struct resolver *resolver)
 		return;
 	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
 	table_deinit(&resolver->kernel_cache);
-	g_free(resolver->backtrace.locations);
+	backtrace_deinit(&resolver->backtrace);
 	placement_deinit(&resolver->placement);
 	pc_cache_deinit(&resolver->pc_cache);
 	location_table_deinit(&resolver->locations);
@@ -167,18 +167,48 @@ static bool has_chain(const struct resolver *resolver, const struct sample_stack
 {
 	/* The events of a perf.data may differ in their kind of stack. */
 	return resolver->call_graph == CALL_GRAPH_FP ||
-	       (stack->user_chain_length && !stack->extent_count);
+	       (stack->form == STACK_AS_TAKEN && stack->user_chain_length && !stack->extent_count);
+}
+
+static u64 user_pc_of(const struct sample_stack *stack, const struct isa *isa)
+{
+	return stack->form == STACK_UNWOUND ? stack->user_pc : stack->registers[isa->pc];
+}
+
+/* The collector has found the frames, so no rule is read. */
+static enum stack_end add_unwound_frames(struct resolver *resolver,
+					 const struct sample_stack *stack)
+{
+	struct pc_cache *cache = &resolver->pc_cache;
+	struct backtrace *backtrace = &resolver->backtrace;
+
+	cache->wants_rules = false;
+	backtrace_add(backtrace, pc_cache_find(cache, stack->user_pc, PC_INTERRUPTED).location);
+	for (u32 i = 0; i < stack->user_chain_length; i++) {
+		u64 addr = stack->user_chain[i];
+		enum pc_kind kind = addr & CHAIN_NOT_A_CALL ? PC_INTERRUPTED : PC_RETURN;
+
+		backtrace_add(backtrace,
+			      pc_cache_find(cache, addr & ~CHAIN_NOT_A_CALL, kind).location);
+	}
+	cache->wants_rules = true;
+	return stack_end_from_stored(stack->chain_end);
 }
 
 static enum stack_end walk_user_frames(struct resolver *resolver, const struct sample *sample,
-				       const struct isa *isa, struct pc_info leaf)
+				       const struct isa *isa)
 {
 	struct pc_lookup lookup = pc_cache_lookup(&resolver->pc_cache);
+	const struct sample_stack *stack = sample->stack;
+	struct pc_info leaf;
 
+	if (stack->form == STACK_UNWOUND)
+		return add_unwound_frames(resolver, stack);
+	if (!has_chain(resolver, stack))
+		return walk_from_leaf(stack, isa, &lookup, &resolver->backtrace);
+	leaf = pc_cache_find(&resolver->pc_cache, stack->registers[isa->pc], PC_INTERRUPTED);
 	backtrace_add(&resolver->backtrace, leaf.location);
-	if (has_chain(resolver, sample->stack))
-		return walk_chain(sample->stack, isa, leaf, &lookup, &resolver->backtrace);
-	return walk_snapshot(sample->stack, isa, leaf, &lookup, &resolver->backtrace);
+	return walk_chain(stack, isa, leaf, &lookup, &resolver->backtrace);
 }
 
 /* The end of a stack that reached @end, and whose user frames start at number @first. */
@@ -199,14 +229,13 @@ static enum stack_end walk_precise(struct resolver *resolver, const struct sampl
 	const struct sample_stack *stack = sample->stack;
 	struct placement *placement = &resolver->placement;
 	struct backtrace *backtrace = &resolver->backtrace;
-	u64 pc = stack->registers[isa->pc];
+	u64 pc = user_pc_of(stack, isa);
 	struct pc_info exact = pc_cache_find(&resolver->pc_cache, sample->ip, PC_INTERRUPTED);
-	struct pc_info leaf = pc_cache_find(&resolver->pc_cache, pc, PC_INTERRUPTED);
 	enum stack_end end;
 
-	if (stack->traits & STACK_MIXED_REGISTERS)
+	if (stack->traits & STACK_MIXED_REGISTERS && stack->form != STACK_UNWOUND)
 		return mixed_walk(placement, sample, isa, backtrace);
-	end = walk_user_frames(resolver, sample, isa, leaf);
+	end = walk_user_frames(resolver, sample, isa);
 	if (has_chain(resolver, stack) && !isa_has_link(isa))
 		chain_repair(&placement->calls, backtrace, 0,
 			     !(stack->traits & STACK_CHAIN_OF_CALLS));
@@ -224,13 +253,13 @@ static enum stack_end walk_precise(struct resolver *resolver, const struct sampl
 
 /* The user frames below a precise sample in the kernel. */
 static enum stack_end walk_below_kernel(struct resolver *resolver, const struct sample *sample,
-					const struct isa *isa, struct pc_info leaf)
+					const struct isa *isa)
 {
 	struct static_calls *calls = &resolver->placement.calls;
 	struct backtrace *backtrace = &resolver->backtrace;
 	const struct sample_stack *stack = sample->stack;
 	u32 first = backtrace->depth;
-	enum stack_end end = walk_user_frames(resolver, sample, isa, leaf);
+	enum stack_end end = walk_user_frames(resolver, sample, isa);
 
 	if (has_chain(resolver, stack)) {
 		chain_repair(calls, backtrace, first, !(stack->traits & STACK_CHAIN_OF_CALLS));
@@ -238,7 +267,7 @@ static enum stack_end walk_below_kernel(struct resolver *resolver, const struct 
 	}
 	/* In the entry code, perf takes the user registers of the entry before. */
 	if (stack->kernel_chain_length < KERNEL_DEPTH_PAST_ENTRY &&
-	    (end == STACK_END_BAD_FRAME || !chain_holds(calls, backtrace, first))) {
+	    (stack_end_is_astray(end) || !chain_holds(calls, backtrace, first))) {
 		backtrace->depth = first;
 		return STACK_END_SKID_MODE;
 	}
@@ -268,23 +297,21 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 {
 	const struct sample_stack *stack = sample->stack;
 	const struct isa *isa = isa_of_registers(stack->register_set);
-	struct pc_info leaf;
 	u64 pc;
 
 	if (context->in_gap) {
 		backtrace_add(&resolver->backtrace, LOCATION_ID_GAP + context->gap_cause);
 		return STACK_END_GAP + context->gap_cause;
 	}
-	if (!isa || stack->register_count < isa->register_count)
+	if (!isa || (stack->form != STACK_UNWOUND && stack->register_count < isa->register_count))
 		return walk_without_registers(resolver, sample, context);
-	pc = stack->registers[isa->pc];
+	pc = user_pc_of(stack, isa);
 	pc_cache_begin_sample(&resolver->pc_cache, context->process, sample->time_ns, true);
 	if (sample->mode == MODE_USER && (sample->exact || stack->traits || sample->ip != pc))
 		return walk_precise(resolver, sample, isa);
-	leaf = pc_cache_find(&resolver->pc_cache, pc, PC_INTERRUPTED);
 	if (stack->traits & STACK_KERNEL_INTERRUPT)
-		return walk_below_kernel(resolver, sample, isa, leaf);
-	return walk_user_frames(resolver, sample, isa, leaf);
+		return walk_below_kernel(resolver, sample, isa);
+	return walk_user_frames(resolver, sample, isa);
 }
 
 static enum stack_end add_kernel_and_user_frames(struct resolver *resolver,

@@ -80,6 +80,14 @@ static inline bool isa_has_link(const struct isa *isa)
 	return isa->link != isa->pc;
 }
 
+/* The kernel's mask of the pointer-authentication code, or 0. */
+static inline u64 isa_signature(const struct isa *isa, const struct sample_stack *stack)
+{
+	return isa->signs_returns && stack->register_count > isa->register_count ?
+		       stack->registers[isa->register_count] :
+		       0;
+}
+
 /* The bytes that a call puts on the stack. */
 static inline s32 isa_call_size(const struct isa *isa)
 {

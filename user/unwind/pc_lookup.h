@@ -30,17 +30,40 @@ struct pc_lookup {
 /* Locations, leaf first. Zero it to start. */
 struct backtrace {
 	u32 *locations;
+	u64 *addrs; /* as in an unwound chain; only of the callers that a walk has just added */
 	u32 depth;
 	u32 capacity;
 };
 
+static inline void backtrace_deinit(struct backtrace *backtrace)
+{
+	g_free(backtrace->locations);
+	g_free(backtrace->addrs);
+}
+
+static inline void backtrace_reserve(struct backtrace *backtrace, u32 count)
+{
+	if (G_LIKELY(backtrace->capacity - backtrace->depth >= count))
+		return;
+	backtrace->capacity = MAX(256, 2 * (backtrace->depth + count));
+	backtrace->locations = g_renew(u32, backtrace->locations, backtrace->capacity);
+	backtrace->addrs = g_renew(u64, backtrace->addrs, backtrace->capacity);
+}
+
 static inline void backtrace_add(struct backtrace *backtrace, u32 location)
 {
-	if (G_UNLIKELY(backtrace->depth == backtrace->capacity)) {
-		backtrace->capacity = MAX(256, 2 * backtrace->capacity);
-		backtrace->locations = g_renew(u32, backtrace->locations, backtrace->capacity);
-	}
+	backtrace_reserve(backtrace, 1);
 	backtrace->locations[backtrace->depth++] = location;
+}
+
+/* Adds the caller at @pc, of which a look-up of @kind has said @found. */
+static inline void backtrace_add_caller(struct backtrace *backtrace, u64 pc, enum pc_kind kind,
+					struct pc_info found)
+{
+	bool is_call = kind == PC_RETURN && !rule_is_trampoline(found.rule);
+
+	backtrace_add(backtrace, found.location);
+	backtrace->addrs[backtrace->depth - 1] = is_call ? pc : pc | CHAIN_NOT_A_CALL;
 }
 
 /* Replaces the @removed locations from @index on with @added ones, for the caller to set. */

@@ -16,7 +16,7 @@ enum rule_kind {
 	RULE_ROOT,	/* there is no caller */
 	RULE_NONE,	/* only the frame pointer may lead on */
 	RULE_JIT,	/* the same in generated code */
-	RULE_NO_BINARY, /* the binary was not found */
+	RULE_NO_BINARY, /* the binary was not found, or its rules are not at hand yet */
 };
 
 /* Where a value of the caller is. CFA is the stack pointer at the call, as in DWARF. */

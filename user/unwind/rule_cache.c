@@ -2,92 +2,201 @@
 #include "unwind/rule_cache.h"
 
 #include "base/table.h"
+#include "base/word.h"
 
-static u16 distance_of(const struct frame_rule *rule, u8 reg)
+/* Room in the backtrace is made for this many frames at a time. */
+#define FRAMES_AT_ONCE 256
+
+static inline u64 stamp_of(u64 stamp, enum pc_kind kind)
+{
+	return kind == PC_RETURN ? stamp : ~stamp;
+}
+
+static s16 offset_of(const struct frame_rule *rule, u8 reg)
 {
 	int index = rule_find(rule, reg);
 
-	return index < 0 ? 0 : (u16)-rule->registers[index].offset;
+	return index < 0 ? 0 : (s16)rule->registers[index].offset;
 }
 
-static struct cached_rule cached_rule_of(const struct isa *isa, const struct pc_lookup *lookup,
-					 u64 pc)
+static void step_fill(struct cached_rule *cached, const struct isa *isa,
+		      const struct frame_rule *rule)
 {
-	struct cached_rule cached = { .pc = pc, .stamp = lookup->stamp };
-	const struct frame_rule *rule;
+	if (rule->kind != RULE_STATED || rule->flags != RULE_IS_PLAIN ||
+	    rule->saved_size > INT16_MAX ||
+	    (rule->cfa.base != isa->sp && rule->cfa.base != isa->fp))
+		return;
+	cached->cfa_offset = rule->cfa.offset;
+	cached->is_from_fp = rule->cfa.base == isa->fp;
+	cached->saved_size = (u16)rule->saved_size;
+	cached->return_offset = offset_of(rule, rule->return_register);
+	cached->fp_offset = offset_of(rule, isa->fp);
+	if (cached->return_offset)
+		cached->kind = CACHED_STEP;
+	else if (isa_has_link(isa) && rule->return_register == isa->link && !cached->fp_offset)
+		cached->kind = CACHED_LEAF_STEP;
+}
+
+static __attribute__((noinline)) void entry_fill(struct cached_rule *cached, const struct isa *isa,
+						 const struct pc_lookup *lookup, u64 pc,
+						 enum pc_kind kind)
+{
 	struct pc_info found;
 
+	*cached = (struct cached_rule){ .pc = pc, .kind = CACHED_NONE };
 	/* 0, which marks a root, and an address that may still be signed are for the full walk. */
 	if (!pc || pc >> 48)
-		return cached;
-	found = lookup->find(lookup->context, pc, PC_RETURN);
-	rule = found.rule;
-	cached.location = found.location;
-	if (rule && rule->kind == RULE_ROOT)
-		cached.kind = CACHED_ROOT;
-	if (!rule || rule->kind != RULE_STATED || !(rule->flags & RULE_IS_PLAIN) ||
-	    rule->saved_size > UINT16_MAX)
-		return cached;
-	cached.cfa_offset = rule->cfa.offset;
-	cached.saved_size = (u16)rule->saved_size;
-	cached.return_distance = distance_of(rule, rule->return_register);
-	cached.fp_distance = distance_of(rule, isa->fp);
-	if (cached.return_distance && rule->cfa.base == isa->sp)
-		cached.kind = CACHED_FROM_SP;
-	if (cached.return_distance && rule->cfa.base == isa->fp)
-		cached.kind = CACHED_FROM_FP;
-	return cached;
+		return;
+	found = lookup->find(lookup->context, pc, kind);
+	if (!found.rule)
+		return;
+	cached->location = found.location;
+	/* This entry stays free, since the rules may yet come. */
+	if (found.rule->kind == RULE_NO_BINARY) {
+		cached->kind = CACHED_NO_BINARY;
+		return;
+	}
+	cached->stamp = stamp_of(lookup->stamp, kind);
+	if (found.rule->kind == RULE_ROOT && !rule_is_trampoline(found.rule))
+		cached->kind = CACHED_ROOT;
+	else
+		step_fill(cached, isa, found.rule);
 }
 
-static inline const struct cached_rule *rule_cache_find(const struct isa *isa,
-							const struct pc_lookup *lookup, u64 pc)
-{
-	struct cached_rule *entry =
-		&lookup->rule_cache->entries[hash_u64(pc) >> (64 - RULE_CACHE_BITS)];
+/* What stays the same during a walk. */
+struct cached_walk {
+	const struct isa *isa;
+	const struct pc_lookup *lookup;
+	struct cached_rule *entries;
+	u64 stamp;
+	u64 address_mask;
+	u64 addr; /* this and the next two: the extent */
+	const u8 *bytes;
+	u64 size;
+};
 
-	if (G_UNLIKELY(entry->pc != pc || entry->stamp != lookup->stamp))
-		*entry = cached_rule_of(isa, lookup, pc);
+static inline const struct cached_rule *entry_find(const struct cached_walk *walk, u64 pc,
+						   enum pc_kind kind)
+{
+	struct cached_rule *entry = &walk->entries[hash_u64(pc + kind) >> (64 - RULE_CACHE_BITS)];
+
+	if (G_UNLIKELY(entry->pc != pc) || G_UNLIKELY(entry->stamp != stamp_of(walk->stamp, kind)))
+		entry_fill(entry, walk->isa, walk->lookup, pc, kind);
 	return entry;
 }
 
-static u64 word_at(const u8 *bytes)
+/* Here the stack pointer is an offset into the extent. False if the frame is not all inside it. */
+static inline bool cfa_find(const struct cached_walk *walk, const struct cached_rule *cached,
+			    struct cached_frame *frame)
 {
-	u64 word;
+	u64 least = frame->sp + cached->saved_size;
 
-	memcpy(&word, bytes, sizeof(word));
-	return word;
+	frame->sp =
+		(cached->is_from_fp ? frame->fp - walk->addr : frame->sp) + (u64)cached->cfa_offset;
+	return G_LIKELY(frame->sp <= walk->size) && G_LIKELY(frame->sp >= least);
 }
 
-bool rule_cache_walk(const struct unwind_frame *frame, const struct stack_extent *extent,
-		     u64 signature, const struct pc_lookup *lookup, struct backtrace *backtrace)
+static inline void slots_read(const struct cached_walk *walk, const struct cached_rule *cached,
+			      struct cached_frame *frame)
 {
-	const struct isa *isa = frame->isa;
-	u64 sp = frame->registers[isa->sp], fp;
-	const struct cached_rule *cached;
-	u32 depth = backtrace->depth;
+	const u8 *top = walk->bytes + frame->sp;
+	/* Loaded in any case, since a branch would be mispredicted. */
+	u64 saved_fp = word_at(top + (cached->fp_offset ?: cached->return_offset), 0);
 
-	if (!lookup->stamp || frame->interrupted || frame->sp_is_floor ||
-	    isa->word_size != sizeof(u64) || sp < extent->addr || !frame_get(frame, isa->fp, &fp))
-		return false;
-	cached = rule_cache_find(isa, lookup, frame->registers[isa->pc]);
-	while (cached->kind == CACHED_FROM_SP || cached->kind == CACHED_FROM_FP) {
-		u64 cfa = (cached->kind == CACHED_FROM_FP ? fp : sp) + (u64)cached->cfa_offset;
-		const u8 *top;
-		u64 saved_fp;
+	frame->fp = cached->fp_offset ? saved_fp : frame->fp;
+	frame->pc = word_at(top + cached->return_offset, 0) & walk->address_mask;
+}
 
-		if (cfa <= sp || cfa - sp < cached->saved_size || cfa - extent->addr > extent->size)
-			break;
-		top = extent->bytes + (cfa - extent->addr);
-		/* Loaded in any case, since a branch would be mispredicted. */
-		saved_fp = word_at(top - MAX(cached->fp_distance, sizeof(u64)));
-		fp = cached->fp_distance ? saved_fp : fp;
-		sp = cfa;
-		cached = rule_cache_find(isa, lookup,
-					 word_at(top - cached->return_distance) & ~signature);
-		backtrace_add(backtrace, cached->location);
+/* Adds @frame, which is at a call, and its callers. Returns the kind of the last one's rule. */
+static inline enum cached_rule_kind
+callers_add(const struct cached_walk *walk, struct cached_frame frame, struct backtrace *backtrace)
+{
+	for (;;) {
+		u32 *locations;
+		u64 *addrs;
+
+		backtrace_reserve(backtrace, FRAMES_AT_ONCE);
+		locations = backtrace->locations + backtrace->depth;
+		addrs = backtrace->addrs + backtrace->depth;
+		for (size_t i = 0; i < FRAMES_AT_ONCE; i++) {
+			const struct cached_rule *cached = entry_find(walk, frame.pc, PC_RETURN);
+
+			locations[i] = cached->location;
+			addrs[i] = frame.pc;
+			if (G_UNLIKELY(cached->kind != CACHED_STEP) ||
+			    !cfa_find(walk, cached, &frame)) {
+				backtrace->depth += (u32)i + 1;
+				return cached->kind;
+			}
+			slots_read(walk, cached, &frame);
+		}
+		backtrace->depth += FRAMES_AT_ONCE;
 	}
-	if (cached->kind == CACHED_ROOT)
-		return true;
-	backtrace->depth = depth;
-	return false;
+}
+
+static inline struct cached_walk walk_of(const struct isa *isa, const struct stack_extent *extent,
+					 u64 signature, const struct pc_lookup *lookup)
+{
+	return (struct cached_walk){ isa,	    lookup,	 lookup->rule_cache->entries,
+				     lookup->stamp, ~signature,	 extent->addr,
+				     extent->bytes, extent->size };
+}
+
+/* Takes the backtrace back to @depth unless the last rule was of a @kind that ends a stack. */
+static bool conclude(enum cached_rule_kind kind, struct backtrace *backtrace, u32 depth,
+		     enum stack_end *end)
+{
+	if (kind != CACHED_ROOT && kind != CACHED_NO_BINARY) {
+		backtrace->depth = depth;
+		return false;
+	}
+	*end = kind == CACHED_ROOT ? STACK_END_ROOT : STACK_END_NO_BINARY;
+	return true;
+}
+
+bool rule_cache_walk(const struct isa *isa, struct cached_frame frame,
+		     const struct stack_extent *extent, u64 signature,
+		     const struct pc_lookup *lookup, struct backtrace *backtrace,
+		     enum stack_end *end)
+{
+	u32 depth = backtrace->depth;
+	const struct cached_rule *cached;
+	struct cached_walk walk;
+
+	frame.sp -= extent->addr;
+	if (!lookup->stamp || isa->word_size != sizeof(u64) || frame.sp > extent->size)
+		return false;
+	walk = walk_of(isa, extent, signature, lookup);
+	cached = entry_find(&walk, frame.pc, PC_RETURN);
+	if (cached->kind != CACHED_STEP || !cfa_find(&walk, cached, &frame))
+		return conclude(cached->kind, backtrace, depth, end);
+	slots_read(&walk, cached, &frame);
+	return conclude(callers_add(&walk, frame, backtrace), backtrace, depth, end);
+}
+
+bool rule_cache_walk_all(const struct sample_stack *stack, const struct isa *isa,
+			 const struct pc_lookup *lookup, struct backtrace *backtrace,
+			 enum stack_end *end)
+{
+	const u64 *registers = stack->registers;
+	struct cached_frame frame = { registers[isa->pc], 0, registers[isa->fp] };
+	u32 depth = backtrace->depth;
+	const struct cached_rule *cached;
+	struct cached_walk walk;
+
+	if (!lookup->stamp || isa->word_size != sizeof(u64) || stack->is_from_proc ||
+	    !stack->extent_count || stack->extents->addr != registers[isa->sp])
+		return false;
+	walk = walk_of(isa, stack->extents, isa_signature(isa, stack), lookup);
+	cached = entry_find(&walk, frame.pc, PC_INTERRUPTED);
+	backtrace_add(backtrace, cached->location);
+	if (cached->kind > CACHED_LEAF_STEP || !cfa_find(&walk, cached, &frame))
+		return conclude(cached->kind, backtrace, depth, end);
+	if (cached->kind == CACHED_STEP)
+		slots_read(&walk, cached, &frame);
+	else if (frame.pc != (registers[isa->link] & walk.address_mask))
+		frame.pc = registers[isa->link] & walk.address_mask;
+	else
+		return conclude(CACHED_NONE, backtrace, depth, end);
+	return conclude(callers_add(&walk, frame, backtrace), backtrace, depth, end);
 }

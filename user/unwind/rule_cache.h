@@ -3,26 +3,29 @@
 #pragma once
 
 #include "unwind/pc_lookup.h"
+#include "unwind/stack_end.h"
 
-#define RULE_CACHE_BITS 12
+#define RULE_CACHE_BITS 14
 
 enum cached_rule_kind {
-	CACHED_NONE,
-	CACHED_FROM_SP,
-	CACHED_FROM_FP,
+	CACHED_STEP,
+	CACHED_LEAF_STEP, /* the return address is in the link register */
 	CACHED_ROOT,
+	CACHED_NO_BINARY,
+	CACHED_NONE,
 };
 
-/* Distances are down from the CFA. */
+/* The offsets of slots are from the CFA. */
 struct cached_rule {
 	u64 pc;
-	u64 stamp; /* of the struct pc_lookup; 0 in a free entry */
+	u64 stamp; /* of the struct pc_lookup, inverted for a leaf; 0 in a free entry */
 	u32 location;
 	s32 cfa_offset;
 	u16 saved_size;
-	u16 return_distance;
-	u16 fp_distance; /* 0 if the frame pointer stays */
-	u8 kind;	 /* enum cached_rule_kind */
+	s16 return_offset;
+	s16 fp_offset; /* 0 if the frame pointer stays */
+	u8 kind;       /* enum cached_rule_kind */
+	bool is_from_fp;
 };
 
 /* Zero it to start. */
@@ -30,9 +33,21 @@ struct rule_cache {
 	struct cached_rule entries[1 << RULE_CACHE_BITS];
 };
 
+struct cached_frame {
+	u64 pc;
+	u64 sp;
+	u64 fp;
+};
+
 /*
- * Adds the callers of @frame if such rules lead to its root, as most do, and otherwise nothing.
- * @signature masks the pointer-authentication code in a return address.
+ * If such rules lead to the root or to a missing binary, as most do, these add the frames and set
+ * @end. Otherwise they add nothing. The first adds the callers of @frame, which is at a call;
+ * @signature masks the pointer-authentication code. The second adds the leaf too.
  */
-bool rule_cache_walk(const struct unwind_frame *frame, const struct stack_extent *extent,
-		     u64 signature, const struct pc_lookup *lookup, struct backtrace *backtrace);
+bool rule_cache_walk(const struct isa *isa, struct cached_frame frame,
+		     const struct stack_extent *extent, u64 signature,
+		     const struct pc_lookup *lookup, struct backtrace *backtrace,
+		     enum stack_end *end);
+bool rule_cache_walk_all(const struct sample_stack *stack, const struct isa *isa,
+			 const struct pc_lookup *lookup, struct backtrace *backtrace,
+			 enum stack_end *end);

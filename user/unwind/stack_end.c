@@ -31,6 +31,9 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 	[STACK_END_OVERWRITTEN] = { "overwritten", "--keep-last has overwritten their mappings" },
 	[STACK_END_BAD_FRAME] = { "bad_frame", "a frame's return address is not one",
 				  "check the .cfi directives of the outermost function shown" },
+	[STACK_END_PRUNED] = { "pruned",
+			       "they were left unfinished, and lead to a word that pointed into no known code",
+			       "record with --call-graph raw, which stores all of the stack's data" },
 	[STACK_END_REGISTER_SET] = { "register_set", "32-bit Arm tasks cannot be unwound" },
 	[STACK_END_FROM_PROC] = { "from_proc",
 				  "they were read from /proc, which lacks the registers that lead further" },
@@ -54,4 +57,39 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 const struct stack_end_text *stack_end_text(enum stack_end end)
 {
 	return &texts[end];
+}
+
+/* The positions are stored in captures: add, never reorder. */
+static const u8 stored_ends[] = {
+	STACK_END_ROOT,
+	STACK_END_CHAIN,
+	STACK_END_CUT_REQUEST,
+	STACK_END_CUT_SOURCE,
+	STACK_END_CUT_RING,
+	STACK_END_CUT_FAULT,
+	STACK_END_CUT_UNKNOWN_TOP,
+	STACK_END_ABSENT_PAGE,
+	STACK_END_OTHER_STACK,
+	STACK_END_NO_RULE,
+	STACK_END_JIT_FRAME,
+	STACK_END_JIT_NO_CHAIN,
+	STACK_END_NO_MAPPING,
+	STACK_END_BAD_FRAME,
+	STACK_END_FROM_PROC,
+	STACK_END_NO_BINARY,
+};
+
+u8 stack_end_to_stored(enum stack_end end)
+{
+	u8 chain_end = 0;
+
+	while (chain_end < sizeof(stored_ends) && stored_ends[chain_end] != end)
+		chain_end++;
+	return chain_end;
+}
+
+enum stack_end stack_end_from_stored(u8 chain_end)
+{
+	/* A capture of a later version may have more reasons. */
+	return chain_end < sizeof(stored_ends) ? stored_ends[chain_end] : STACK_END_NO_RULE;
 }

@@ -28,6 +28,7 @@ enum stack_end {
 	STACK_END_UNWRITTEN,
 	STACK_END_OVERWRITTEN,
 	STACK_END_BAD_FRAME,	/* the rules lead outside all code, or not up the stack */
+	STACK_END_PRUNED,	/* they lead to a word that the collector did not keep */
 	STACK_END_REGISTER_SET, /* a kind of task that blip cannot unwind */
 	STACK_END_FROM_PROC,	/* the next step needs a register that /proc does not show */
 	STACK_END_SKID,	     /* the interrupt's stack does not prove an exact address's callers */
@@ -48,6 +49,10 @@ struct stack_end_text {
 
 const struct stack_end_text *stack_end_text(enum stack_end end);
 
+/* To and from the chain_end of an unwound stack. Only an end that a walk gives has one. */
+u8 stack_end_to_stored(enum stack_end end);
+enum stack_end stack_end_from_stored(u8 chain_end);
+
 static inline bool stack_end_lacks_callers(enum stack_end end)
 {
 	return end >= STACK_END_CUT_REQUEST;
@@ -57,4 +62,10 @@ static inline bool stack_end_lacks_callers(enum stack_end end)
 static inline bool stack_end_is_early(enum stack_end end)
 {
 	return stack_end_lacks_callers(end) && end < STACK_END_KERNEL_SKID;
+}
+
+/* Whether the walk has taken something for a return address that is none. */
+static inline bool stack_end_is_astray(enum stack_end end)
+{
+	return end == STACK_END_BAD_FRAME || end == STACK_END_PRUNED;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "unwind/walk.h"
 
+#include "unwind/frame_chain.h"
 #include "unwind/rule_cache.h"
 
 #define STACK_ALIGNMENT 16
@@ -24,6 +25,11 @@ static bool stop(struct walk *walk, enum stack_end end)
 {
 	walk->end = end;
 	return false;
+}
+
+static bool is_pruned(const struct sample_stack *stack)
+{
+	return stack->form == STACK_PRUNED;
 }
 
 static u64 pc_of(const struct walk *walk)
@@ -60,14 +66,9 @@ static u64 strip_by_trial(const struct walk *walk, u64 addr)
 	return addr;
 }
 
-/* The kernel's mask of the pointer-authentication code, or 0. */
 static u64 signature_of(const struct walk *walk)
 {
-	const struct sample_stack *stack = walk->stack;
-	u8 index = walk->isa->register_count;
-
-	return walk->isa->signs_returns && stack->register_count > index ? stack->registers[index] :
-									   0;
+	return isa_signature(walk->isa, walk->stack);
 }
 
 /* Takes the pointer-authentication code off a return address. */
@@ -132,10 +133,14 @@ static bool is_credible(const struct walk *walk, const struct frame_rule *rule)
 	       (rule->kind != RULE_GUESSED || sp_of(walk) % STACK_ALIGNMENT == 0);
 }
 
+static enum pc_kind kind_of(const struct walk *walk)
+{
+	return walk->frame.interrupted ? PC_INTERRUPTED : PC_RETURN;
+}
+
 static bool enter_caller(struct walk *walk)
 {
-	walk->current =
-		look_up(walk, pc_of(walk), walk->frame.interrupted ? PC_INTERRUPTED : PC_RETURN);
+	walk->current = look_up(walk, pc_of(walk), kind_of(walk));
 	return walk->current.rule;
 }
 
@@ -159,7 +164,7 @@ static bool step_by_rule(struct walk *walk, const struct frame_rule *rule)
 		return stop(walk, STACK_END_BAD_FRAME);
 	/* A return address of 0 also marks a root, but only at a call, where rules are reliable. */
 	if (!pc_of(walk) && !was_interrupted && !frame->interrupted)
-		return stop(walk, STACK_END_ROOT);
+		return stop(walk, is_pruned(walk->stack) ? STACK_END_PRUNED : STACK_END_ROOT);
 	return enter_caller(walk) || stop(walk, STACK_END_BAD_FRAME);
 }
 
@@ -302,7 +307,13 @@ static u64 known_registers(const struct sample_stack *stack, const struct isa *i
 {
 	u64 all = REGISTER_BIT(isa->register_count) - 1;
 	u64 unseen = isa->preserved | (isa_has_link(isa) ? REGISTER_BIT(isa->link) : 0);
+	u64 pointers = REGISTER_BIT(isa->sp) | REGISTER_BIT(isa->fp) | REGISTER_BIT(isa->pc) |
+		       REGISTER_BIT(isa->link);
 
+	/* In one of the @pointers, a value that was pruned would have led nowhere either. */
+	for (u8 reg = 0; is_pruned(stack) && reg < isa->register_count; reg++)
+		if (!stack->registers[reg])
+			all &= ~REGISTER_BIT(reg) | pointers;
 	return stack->is_from_proc ? all & ~unseen : all;
 }
 
@@ -315,6 +326,44 @@ static enum stack_end end_of_walk(const struct walk *walk)
 	if (lacks_rule && walk->stack->is_from_proc && !frame_get(&walk->frame, walk->isa->fp, &fp))
 		return STACK_END_FROM_PROC;
 	return walk->end;
+}
+
+static bool is_short_of_bytes(enum stack_end end)
+{
+	return end >= STACK_END_CUT_REQUEST && end <= STACK_END_ABSENT_PAGE;
+}
+
+/* Goes on from the last frame whose caller was not found, which a failed step has spoilt. */
+static enum stack_end finish(struct walk *walk, const struct chain_joint *joint,
+			     struct backtrace *backtrace)
+{
+	if (is_short_of_bytes(walk->end) && walk->stack->user_chain_length &&
+	    frame_chain_carry_on(walk->stack, walk->isa, joint, walk->lookup, backtrace))
+		return STACK_END_ROOT;
+	return end_of_walk(walk);
+}
+
+static struct chain_joint joint_of(const struct walk *walk)
+{
+	struct chain_joint joint = { walk->current.rule };
+
+	frame_get(&walk->frame, walk->isa->fp, &joint.fp);
+	if (!walk->frame.sp_is_floor)
+		joint.sp = sp_of(walk);
+	return joint;
+}
+
+/* After the first step, which may need any register. */
+static bool walk_on_by_cache(const struct walk *walk, struct backtrace *backtrace,
+			     enum stack_end *end)
+{
+	const struct unwind_frame *frame = &walk->frame;
+	struct cached_frame start = { .pc = pc_of(walk), .sp = sp_of(walk) };
+
+	return !frame->interrupted && !frame->sp_is_floor &&
+	       frame_get(frame, walk->isa->fp, &start.fp) &&
+	       rule_cache_walk(walk->isa, start, &walk->snapshot.current, signature_of(walk),
+			       walk->lookup, backtrace, end);
 }
 
 enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa *isa,
@@ -333,15 +382,31 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	if (!leaf.rule)
 		return STACK_END_NO_MAPPING;
 	memcpy(walk.frame.registers, stack->registers, isa->register_count * sizeof(u64));
+	if (stack->extent_count)
+		walk.snapshot.current = *stack->extents;
 	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
+		struct chain_joint joint = joint_of(&walk);
+
 		if (!step(&walk))
-			return end_of_walk(&walk);
-		backtrace_add(backtrace, walk.current.location);
-		if (!done && rule_cache_walk(&walk.frame, &walk.snapshot.current,
-					     signature_of(&walk), lookup, backtrace))
-			return STACK_END_ROOT;
+			return finish(&walk, &joint, backtrace);
+		backtrace_add_caller(backtrace, pc_of(&walk), kind_of(&walk), walk.current);
+		if (!done && walk_on_by_cache(&walk, backtrace, &walk.end))
+			return walk.end;
 	}
 	return STACK_END_BAD_FRAME;
+}
+
+enum stack_end walk_from_leaf(const struct sample_stack *stack, const struct isa *isa,
+			      const struct pc_lookup *lookup, struct backtrace *backtrace)
+{
+	struct pc_info leaf;
+	enum stack_end end;
+
+	if (rule_cache_walk_all(stack, isa, lookup, backtrace, &end))
+		return end;
+	leaf = lookup->find(lookup->context, stack->registers[isa->pc], PC_INTERRUPTED);
+	backtrace_add(backtrace, leaf.location);
+	return walk_snapshot(stack, isa, leaf, lookup, backtrace);
 }
 
 /* Adds the caller of a function without a frame record, which only the link register has. */

@@ -15,3 +15,7 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 enum stack_end walk_chain(const struct sample_stack *stack, const struct isa *isa,
 			  struct pc_info leaf, const struct pc_lookup *lookup,
 			  struct backtrace *backtrace);
+
+/* Looks up the leaf and adds it, then does as walk_snapshot(). This is the quickest way. */
+enum stack_end walk_from_leaf(const struct sample_stack *stack, const struct isa *isa,
+			      const struct pc_lookup *lookup, struct backtrace *backtrace);

@@ -167,7 +167,8 @@ static void wait_classify(struct wait_resolver *resolver, struct resolved_sample
 	wait->is_held_up =
 		wait->kind == WAIT_IO ||
 		(wait->kind == WAIT_LOCK && lock_is_contended(resolver, resolved, &kernel));
-	if (interval->kind == WAIT_LOCK || kernel.clues & CLUE_FUTEX)
+	if ((interval->kind == WAIT_LOCK || kernel.clues & CLUE_FUTEX) &&
+	    interval->argument != INTERVAL_ARGUMENT_WITHHELD)
 		wait->lock_addr = interval->argument;
 }
 

@@ -64,6 +64,21 @@ static void file_deinit(void *data)
 	g_free(file->path);
 }
 
+bool mapped_file_is_anonymous(const struct mapped_file *file)
+{
+	static const char *const prefixes[] = {
+		"//anon",  "[anon",	"[heap]", "[stack",
+		"/memfd:", "/dev/zero", "/SYSV",  "/anon_hugepage"
+	};
+
+	if (file->id.kind != FILE_ID_NONE)
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(file->path, prefixes[i]))
+			return true;
+	return !*file->path;
+}
+
 void mapped_file_release(struct mapped_file *file)
 {
 	g_rc_box_release_full(file, file_deinit);

@@ -25,6 +25,8 @@ void file_set_deinit(struct file_set *set);
 /* The file of @record, for the caller to release. */
 struct mapped_file *file_set_get(struct file_set *set, const struct record_mapping *record);
 void mapped_file_release(struct mapped_file *file);
+/* Whether it is only memory, whose code can be none but generated. */
+bool mapped_file_is_anonymous(const struct mapped_file *file);
 
 struct mapping {
 	u64 addr;

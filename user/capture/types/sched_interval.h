@@ -27,6 +27,8 @@ enum sched_interval_flag {
 };
 
 #define INTERVAL_MAX_WAKER_DEPTH 48
+/* With unwound stacks, this stands for any argument but 0 and a futex's address. */
+#define INTERVAL_ARGUMENT_WITHHELD 1
 
 struct record_sched_interval {
 	/*

@@ -34,9 +34,9 @@ struct forwarder {
 	GMutex lock;	  /* for the rest */
 	GCond round_done;
 	struct thread_set set;
-	GPtrArray *ready; /* of struct thread_ring */
-	GArray *records;  /* of struct waiting_record */
-	u64 done_ns;	  /* all that is older has been forwarded */
+	GPtrArray *ready;    /* of struct thread_ring */
+	GArray *records;     /* of struct waiting_record */
+	_Atomic u64 done_ns; /* all that is older has been forwarded */
 	u64 awaited_ns;
 	bool has_met_switch; /* in this round */
 };
@@ -367,6 +367,11 @@ void forwarder_close_event(struct forwarded_event *event)
 	g_mutex_unlock(&self->lock);
 	threads_visit(event, thread_close);
 	forwarded_event_free(event);
+}
+
+u64 forwarder_done_ns(const struct forwarder *self)
+{
+	return self->done_ns;
 }
 
 void forwarder_await(struct forwarder *self, u64 time_ns)

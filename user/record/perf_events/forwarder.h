@@ -23,6 +23,8 @@ void forwarder_enable_event(struct forwarded_event *event, bool enable);
 /* Ask for the CPUs in their order: the kernel is read only for the first. */
 struct perf_counts forwarder_count_event(struct forwarded_event *event, u32 cpu);
 
+/* From any thread: the CPUs' rings have what the kernel wrote before the result. */
+u64 forwarder_done_ns(const struct forwarder *forwarder);
 /* Returns when the CPUs' rings have what the kernel wrote before @time_ns. */
 void forwarder_await(struct forwarder *forwarder, u64 time_ns);
 /* Whether threads may have been started unseen. A survey looks for them in /proc. */

@@ -4,6 +4,8 @@
 #include "linux/proc.h"
 #include "record/sched/proc_stack.h"
 #include "record/sched/thread_states.h"
+#include "record/sched/wait_argument.h"
+#include "record/source/stack_copy.h"
 
 #define CUT_INTERVAL_NS (500 * NS_PER_MS)
 /* A wait repeats its stack in each piece, so it is cut less often than a run. */
@@ -13,12 +15,6 @@
 #define PROC_READ_AGE_NS (2 * NS_PER_MS)
 #define WAKER_NAME_SLOTS 256
 
-/* A stack that outlives the ring that it came in. */
-struct stack_copy {
-	struct sample_stack stack;
-	struct buffer storage;
-};
-
 struct thread_entry {
 	struct record_sched_interval interval; /* the open one; its weight is not set yet */
 	u64 began_ns;			       /* before any cut */
@@ -27,7 +23,7 @@ struct thread_entry {
 	u64 exited_ns;
 	bool has_site;	 /* the address and stack of the present or coming wait */
 	bool is_assumed; /* its state is from /proc, not from an event */
-	struct stack_copy copy;
+	struct buffer stack_storage;
 	u64 *waker_chain; /* the interval's; NULL until an interrupt first wakes it */
 };
 
@@ -58,7 +54,7 @@ static void thread_free(void *data)
 {
 	struct thread_entry *thread = data;
 
-	buffer_deinit(&thread->copy.storage);
+	buffer_deinit(&thread->stack_storage);
 	g_free(thread->waker_chain);
 	g_free(thread);
 }
@@ -111,39 +107,12 @@ static struct thread_entry *thread_add(struct thread_states *states, const struc
 	return thread;
 }
 
-static const void *copy_append(struct buffer *storage, const void *bytes, size_t size)
+/* Replaces what @storage held. */
+static const struct sample_stack *stack_keep(struct buffer *storage,
+					     const struct sample_stack *stack)
 {
-	const void *copy = storage->at;
-
-	buffer_append(storage, bytes, size);
-	return copy;
-}
-
-/* Replaces what @copy held. */
-static const struct sample_stack *stack_copy_set(struct stack_copy *copy,
-						 const struct sample_stack *from)
-{
-	size_t words = from->register_count + from->kernel_chain_length + from->user_chain_length;
-	size_t extents_size = from->extent_count * sizeof(*from->extents);
-	size_t size = words * sizeof(u64) + extents_size;
-	struct buffer *storage = &copy->storage;
-	struct sample_stack *to = &copy->stack;
-	struct stack_extent *extents;
-
-	for (u32 i = 0; i < from->extent_count; i++)
-		size += from->extents[i].size;
-	buffer_clear(storage);
-	buffer_reserve(storage, size);
-	*to = *from;
-	to->registers = copy_append(storage, from->registers, from->register_count * sizeof(u64));
-	to->kernel_chain =
-		copy_append(storage, from->kernel_chain, from->kernel_chain_length * sizeof(u64));
-	to->user_chain =
-		copy_append(storage, from->user_chain, from->user_chain_length * sizeof(u64));
-	to->extents = extents = (void *)copy_append(storage, from->extents, extents_size);
-	for (u32 i = 0; i < from->extent_count; i++)
-		extents[i].bytes = copy_append(storage, extents[i].bytes, extents[i].size);
-	return to;
+	buffer_reserve(storage, stack_copy_size(stack));
+	return stack_copy(storage->bytes, stack);
 }
 
 static void site_keep(struct thread_entry *thread, const struct record_sched_interval *site)
@@ -153,7 +122,7 @@ static void site_keep(struct thread_entry *thread, const struct record_sched_int
 	interval->sample.ip = site->sample.ip;
 	interval->sample.mode = site->sample.mode;
 	interval->sample.stack =
-		site->sample.stack ? stack_copy_set(&thread->copy, site->sample.stack) : NULL;
+		site->sample.stack ? stack_keep(&thread->stack_storage, site->sample.stack) : NULL;
 	interval->argument = site->argument;
 	interval->kind = site->kind;
 	thread->has_site = true;
@@ -356,6 +325,16 @@ static struct thread_entry *thread_get(struct thread_states *states, const struc
 	return thread;
 }
 
+static void stack_take(struct thread_states *states, const struct switch_event *event)
+{
+	struct record_sched_interval site = { .sample = event->sample,
+					      .argument = event->argument };
+
+	if (states->options.call_graph == CALL_GRAPH_UNWIND)
+		site.argument = wait_argument_censor(site.argument, site.sample.stack);
+	site_keep(thread_get(states, &site.sample, true), &site);
+}
+
 static void out_take(struct thread_states *states, const struct sample *who)
 {
 	struct thread_entry *thread = thread_get(states, who, true);
@@ -473,9 +452,7 @@ void thread_states_take(struct thread_states *states, const struct switch_event 
 		return;
 	switch (event->type) {
 	case SWITCH_STACK:
-		site_keep(thread_get(states, who, true),
-			  &(struct record_sched_interval){ .sample = *who,
-							   .argument = event->argument });
+		stack_take(states, event);
 		break;
 	case SWITCH_OUT:
 		out_take(states, who);

@@ -24,7 +24,10 @@ void sample_sink_add_interval(struct sample_sink *sink, const struct record *rec
 	for (size_t i = 0; i < sched_interval_waker_depth(&record->interval); i++)
 		sample_sink_note_kernel_addr(sink,
 					     sched_interval_waker_addr(&record->interval, i) - 1);
-	capture_stream_write(sink->stream, record);
+	if (sink->unwinder)
+		live_unwinder_add_interval(sink->unwinder, record);
+	else
+		capture_stream_write(sink->stream, record);
 }
 
 void sample_sink_add_loss(struct sample_sink *sink, enum record_type type,

@@ -6,14 +6,16 @@
 #include "capture/writer.h"
 #include "event/event.h"
 #include "record/source/page_tally.h"
+#include "record/unwind/live_unwinder.h"
 
 #define SINK_KERNEL_BITS 13
 
 /* Each worker thread has one. */
 struct sample_sink {
 	struct capture_stream *stream;
-	bool discarding; /* the disk is too far behind */
-	bool is_behind;	 /* a ring has come close to full */
+	struct live_unwinder *unwinder; /* in front of @stream; or NULL */
+	bool discarding;		/* the disk is too far behind */
+	bool is_behind;			/* a ring has come close to full */
 	u32 last_pid;
 	u64 samples;
 	u64 lost;
@@ -86,7 +88,10 @@ static inline void sample_sink_add(struct sample_sink *sink, const struct sample
 	}
 	sample_sink_note(sink, sample);
 	sink->samples++;
-	capture_stream_sample(sink->stream, sample);
+	if (sink->unwinder)
+		live_unwinder_add_sample(sink->unwinder, sample);
+	else
+		capture_stream_sample(sink->stream, sample);
 }
 
 void sample_sink_add_interval(struct sample_sink *sink, const struct record *record);

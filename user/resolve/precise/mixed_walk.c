@@ -132,7 +132,7 @@ static enum credit walk_judge(const struct mixed *mixed)
 		     !may_trust_pointer(mixed, i)))
 			return CREDIT_NONE;
 	}
-	if (mixed->end == STACK_END_BAD_FRAME || mixed->end == STACK_END_OTHER_STACK ||
+	if (stack_end_is_astray(mixed->end) || mixed->end == STACK_END_OTHER_STACK ||
 	    (mixed->end == STACK_END_ROOT &&
 	     !static_calls_is_root(mixed->calls, frames[backtrace->depth - 1])))
 		return CREDIT_DOUBTFUL;

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Tells the workers what code each process had mapped at the time of a sample. The capture's own
+ * timeline is too late for that, so this one gets the same records without their wait.
+ */
+#pragma once
+
+#include "base/ranges.h"
+#include "capture/timeline/timeline.h"
+#include "record/loop.h"
+#include "record/rules/rule_service.h"
+
+struct live_code;
+struct sideband;
+
+/* These are for the recording's thread. @vdso and @notices must outlive the result. */
+struct live_code *live_code_new(const struct record_image *vdso, const struct notices *notices);
+void live_code_free(struct live_code *code);
+/* Before the workers start. @drain is called from @loop when one waits for the side-band. */
+bool live_code_start(struct live_code *code, const struct sideband *sideband, struct loop *loop,
+		     void (*drain)(void *context), void *context);
+void live_code_add_file(struct live_code *code, const struct record_mapping *mapping, int fd);
+void live_code_add_record(struct live_code *code, const struct record *record);
+void live_code_tick(struct live_code *code, u64 now_ns);
+/* The workers are done with all that their rings held at @flushed_ns. */
+void live_code_forget(struct live_code *code, u64 flushed_ns);
+
+/* The rest is for any thread. */
+
+struct live_horizon {
+	u64 known_ns;	 /* the mappings up to here are in */
+	u64 complete_ns; /* and up to here, no more will turn up */
+};
+
+struct live_horizon live_code_update(struct live_code *code);
+/* Asks the recording's thread to move the horizon up to now. */
+void live_code_hurry(struct live_code *code);
+
+struct rule_service *live_code_rules(const struct live_code *code);
+
+/* A span of time in which a process's mappings are the same. */
+struct live_span {
+	u64 stamp; /* as address_space_stamp() gives it */
+	u64 since_ns;
+	u64 until_ns;
+};
+
+/* What is known of a mapping outside the lock. */
+struct live_mapping {
+	u64 addr;
+	u64 end_addr;
+	u64 file_offset;
+	struct file_id id;
+	bool is_anonymous;
+};
+
+struct live_span live_code_span(struct live_code *code, u32 pid, u64 time_ns);
+bool live_code_find(struct live_code *code, u32 pid, u64 time_ns, u64 addr,
+		    struct live_mapping *mapping);
+/* Replaces @ranges with all the addresses of code. */
+void live_code_list(struct live_code *code, u32 pid, u64 time_ns, struct ranges *ranges);

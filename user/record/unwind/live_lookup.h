@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Answers a worker's stack walks from the mappings and rules at hand, and notes what they lacked.
+ */
+#pragma once
+
+#include "record/rules/rule_client.h"
+#include "record/unwind/live_code.h"
+#include "unwind/prune.h"
+
+#define LOOKUP_SPAN_BITS 6
+#define LOOKUP_MAPPING_BITS 8
+
+/* What a walk has met. Only without the last two is its result the reader's. */
+enum lookup_miss {
+	MISS_MAPPING = 1 << 0, /* an address outside all known code */
+	MISS_PENDING = 1 << 1, /* a rule that has been asked for */
+	MISS_FINAL = 1 << 2,   /* a rule that only the reader can find */
+};
+
+struct known_span {
+	u32 pid;
+	struct live_span span;
+};
+
+struct known_mapping {
+	u64 tag; /* 0 in a free entry */
+	u64 addr;
+	u64 end_addr;
+	u64 bias;		/* from an address to its file offset */
+	struct rule_file *file; /* NULL without an identity */
+	bool is_anonymous;
+};
+
+struct live_lookup {
+	struct live_code *code;
+	struct rule_client *rules;
+
+	/* Of the sample. */
+	struct pc_lookup walk;
+	u32 pid;
+	u64 time_ns;
+	u64 tag;   /* the stamp, or else a number that this sample alone has */
+	u8 misses; /* enum lookup_miss */
+
+	u64 last_own_tag;
+	u64 listed_tag; /* of @listed */
+	struct code_set listed;
+	struct known_span spans[1 << LOOKUP_SPAN_BITS];
+	struct known_mapping mappings[1 << LOOKUP_MAPPING_BITS];
+};
+
+void live_lookup_init(struct live_lookup *lookup, struct live_code *code);
+void live_lookup_deinit(struct live_lookup *lookup);
+
+/* The slow path of live_lookup_begin(). */
+void live_lookup_find_span(struct live_lookup *lookup, struct known_span *known);
+
+/* Makes @lookup->walk answer for @sample. */
+static inline void live_lookup_begin(struct live_lookup *lookup, const struct sample *sample)
+{
+	struct known_span *known = &lookup->spans[sample->pid % G_N_ELEMENTS(lookup->spans)];
+
+	lookup->pid = sample->pid;
+	lookup->time_ns = sample->time_ns;
+	lookup->misses = 0;
+	lookup->tag = lookup->walk.stamp = known->span.stamp;
+	if (G_UNLIKELY(known->pid != sample->pid || sample->time_ns < known->span.since_ns ||
+		       sample->time_ns > known->span.until_ns || !known->span.stamp))
+		live_lookup_find_span(lookup, known);
+}
+
+/* All the code of that sample's process. */
+const struct code_set *live_lookup_code(struct live_lookup *lookup);
+
+/* Between walks: forgets what a late record may have changed, and keeps the memory bounded. */
+void live_lookup_refresh(struct live_lookup *lookup);

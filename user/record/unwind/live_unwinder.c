@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "record/unwind/live_unwinder.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "record/source/stack_copy.h"
+#include "record/unwind/live_lookup.h"
+#include "record/unwind/sample_queue.h"
+#include "unwind/isa_list.h"
+#include "unwind/walk.h"
+
+/* Within a batch, the questions go out after this many samples have begun to wait. */
+#define WAITS_PER_TEND 256
+/*
+ * Pruning would cost a stack its callers in code that is not known yet. So a full queue may hold up
+ * the draining for mappings: for this long at a stretch, and one part in so many of all time.
+ */
+#define MAX_STALL_NS (50 * NS_PER_MS)
+#define STALL_DIVISOR 20
+#define STALL_STEP_US 250
+
+enum outcome {
+	OUTCOME_UNWOUND,
+	OUTCOME_FOR_READER,
+	OUTCOME_AWAITS_RULE,
+	OUTCOME_AWAITS_MAPPING,
+};
+
+struct live_unwinder {
+	struct capture_stream *stream;
+	struct loop *loop;
+	struct live_horizon horizon;
+	bool is_horizon_fresh; /* it was updated in this batch */
+	struct backtrace backtrace;
+	struct buffer pruned;
+
+	struct sample_queue queue;
+	u64 mark;
+	u32 new_waits;
+	bool awaits_mapping;
+	u64 stall_paid_ns; /* when the stalls so far will have been made up for */
+
+	struct live_lookup lookup;
+};
+
+static const struct isa *isa_of_stack(const struct sample_stack *stack)
+{
+	const struct isa *isa = isa_of_registers(stack->register_set);
+
+	return isa && stack->register_count >= isa->register_count ? isa : NULL;
+}
+
+static void horizon_update(struct live_unwinder *unwinder)
+{
+	unwinder->horizon = live_code_update(unwinder->lookup.code);
+	unwinder->is_horizon_fresh = true;
+}
+
+/* Sets @to, whose user chain is valid until the next walk, and returns the misses. */
+static inline u8 walk(struct live_unwinder *unwinder, const struct sample *sample,
+		      const struct isa *isa, struct sample_stack *to)
+{
+	struct backtrace *backtrace = &unwinder->backtrace;
+	struct live_lookup *lookup = &unwinder->lookup;
+	enum stack_end end;
+
+	live_lookup_begin(lookup, sample);
+	backtrace->depth = 0;
+	end = walk_from_leaf(sample->stack, isa, &lookup->walk, backtrace);
+	if (G_UNLIKELY(backtrace->depth > SAMPLE_MAX_USER_CHAIN)) {
+		backtrace->depth = SAMPLE_MAX_USER_CHAIN;
+		end = STACK_END_CUT_SOURCE;
+	}
+	to->user_pc = sample->stack->registers[isa->pc];
+	to->user_chain = backtrace->addrs + 1;
+	to->user_chain_length = backtrace->depth - 1;
+	to->chain_end = stack_end_to_stored(end);
+	if (G_LIKELY(end == STACK_END_ROOT))
+		return lookup->misses & ~MISS_MAPPING;
+	/* Only the names of generated code tell whether the link register is the frame's own. */
+	return lookup->misses | (end == STACK_END_JIT_FRAME && isa_has_link(isa) ? MISS_FINAL : 0);
+}
+
+static inline enum outcome unwind(struct live_unwinder *unwinder, const struct sample *sample,
+				  struct sample_stack *to)
+{
+	const struct sample_stack *from = sample->stack;
+	const struct isa *isa = isa_of_stack(from);
+	u8 misses;
+
+	*to = (struct sample_stack){
+		.kernel_chain = from->kernel_chain,
+		.kernel_chain_length = from->kernel_chain_length,
+		.register_set = from->register_set,
+		.cut = from->cut,
+		.traits = from->traits,
+		.form = STACK_UNWOUND,
+	};
+	if (!isa)
+		return OUTCOME_UNWOUND;
+	if (G_UNLIKELY(sample->time_ns > unwinder->horizon.known_ns)) {
+		if (!unwinder->is_horizon_fresh)
+			horizon_update(unwinder);
+		if (sample->time_ns > unwinder->horizon.known_ns)
+			return OUTCOME_AWAITS_MAPPING;
+	}
+	/* Which reading of such registers is right takes the code's flow to tell. */
+	if (G_UNLIKELY(from->traits & STACK_MIXED_REGISTERS) && sample->mode == MODE_USER)
+		return OUTCOME_FOR_READER;
+	misses = walk(unwinder, sample, isa, to);
+	if (G_LIKELY(!misses))
+		return OUTCOME_UNWOUND;
+	if (misses & MISS_PENDING)
+		return OUTCOME_AWAITS_RULE;
+	if (misses & MISS_MAPPING && sample->time_ns > unwinder->horizon.complete_ns)
+		return OUTCOME_AWAITS_MAPPING;
+	return misses & MISS_FINAL ? OUTCOME_FOR_READER : OUTCOME_UNWOUND;
+}
+
+/* The result is valid until the next call. */
+static const struct sample_stack *prune(struct live_unwinder *unwinder, const struct sample *sample)
+{
+	struct sample_stack *stack;
+
+	buffer_reserve(&unwinder->pruned, stack_copy_size(sample->stack));
+	stack = stack_copy(unwinder->pruned.bytes, sample->stack);
+	live_lookup_begin(&unwinder->lookup, sample);
+	stack_prune(stack, isa_of_stack(stack), live_lookup_code(&unwinder->lookup));
+	return stack;
+}
+
+/* What to store of the sample's stack, in @unwound or elsewhere; NULL if it has to wait. */
+static inline const struct sample_stack *stack_finish(struct live_unwinder *unwinder,
+						      const struct sample *sample,
+						      struct sample_stack *unwound)
+{
+	enum outcome outcome = unwind(unwinder, sample, unwound);
+
+	if (G_LIKELY(outcome == OUTCOME_UNWOUND))
+		return unwound;
+	unwinder->awaits_mapping |= outcome == OUTCOME_AWAITS_MAPPING;
+	return outcome == OUTCOME_FOR_READER ? prune(unwinder, sample) : NULL;
+}
+
+static inline void write_out(struct live_unwinder *unwinder, const struct sample *sample,
+			     const struct record *interval)
+{
+	struct record record;
+
+	if (!interval) {
+		capture_stream_sample(unwinder->stream, sample);
+		return;
+	}
+	record = *interval;
+	record.interval.sample = *sample;
+	capture_stream_write(unwinder->stream, &record);
+}
+
+static void queue_write_out(struct live_unwinder *unwinder)
+{
+	struct sample_queue *queue = &unwinder->queue;
+
+	while (!sample_queue_is_empty(queue)) {
+		const struct queued_sample *entry = sample_queue_at(queue, queue->head);
+
+		if (entry->is_waiting)
+			break;
+		write_out(unwinder, &entry->sample, entry->interval);
+		sample_queue_pop(queue);
+	}
+}
+
+static void entry_retry(struct live_unwinder *unwinder, struct queued_sample *entry)
+{
+	struct sample_stack unwound;
+	const struct sample_stack *stack = stack_finish(unwinder, &entry->sample, &unwound);
+
+	if (stack)
+		sample_queue_finish(&unwinder->queue, entry, stack);
+}
+
+static void queue_retry(struct live_unwinder *unwinder)
+{
+	struct sample_queue *queue = &unwinder->queue;
+
+	if (unwinder->awaits_mapping)
+		horizon_update(unwinder);
+	unwinder->awaits_mapping = false;
+	for (u64 number = queue->head; number < queue->tail; number++)
+		if (sample_queue_at(queue, number)->is_waiting)
+			entry_retry(unwinder, sample_queue_at(queue, number));
+	queue_write_out(unwinder);
+}
+
+void live_unwinder_tend(struct live_unwinder *unwinder)
+{
+	struct live_lookup *lookup = &unwinder->lookup;
+	bool has_answers =
+		!sample_queue_is_empty(&unwinder->queue) && rule_client_receive(lookup->rules);
+
+	live_lookup_refresh(lookup);
+	if (has_answers || unwinder->awaits_mapping)
+		queue_retry(unwinder);
+	rule_client_ask(lookup->rules);
+	unwinder->new_waits = 0;
+	unwinder->is_horizon_fresh = false;
+}
+
+static void answers_ready(void *context)
+{
+	struct live_unwinder *unwinder = context;
+
+	if (rule_client_receive(unwinder->lookup.rules)) {
+		live_lookup_refresh(&unwinder->lookup);
+		queue_retry(unwinder);
+	}
+	rule_client_ask(unwinder->lookup.rules);
+	unwinder->is_horizon_fresh = false;
+}
+
+/* Ends the wait of the queue's first entry, whatever it still lacks. */
+static void head_give_up(struct live_unwinder *unwinder)
+{
+	struct queued_sample *entry = sample_queue_at(&unwinder->queue, unwinder->queue.head);
+
+	entry_retry(unwinder, entry);
+	if (entry->is_waiting)
+		sample_queue_finish(&unwinder->queue, entry, prune(unwinder, &entry->sample));
+	queue_write_out(unwinder);
+}
+
+/* Whether @sample leads out of the code that is known so far, while more may turn up. */
+static bool lacks_code(struct live_unwinder *unwinder, const struct sample *sample)
+{
+	struct sample_stack unwound;
+
+	if (sample->time_ns > unwinder->horizon.complete_ns)
+		horizon_update(unwinder);
+	return sample->time_ns > unwinder->horizon.complete_ns &&
+	       walk(unwinder, sample, isa_of_stack(sample->stack), &unwound) & MISS_MAPPING;
+}
+
+static bool stall(struct live_unwinder *unwinder)
+{
+	u64 start_ns = monotonic_ns(), paid_ns = MAX(unwinder->stall_paid_ns, start_ns);
+
+	if (paid_ns - start_ns >= STALL_DIVISOR * MAX_STALL_NS)
+		return false;
+	live_code_hurry(unwinder->lookup.code);
+	g_usleep(STALL_STEP_US);
+	unwinder->stall_paid_ns = paid_ns + (STALL_DIVISOR + 1) * (monotonic_ns() - start_ns);
+	return true;
+}
+
+static void room_make(struct live_unwinder *unwinder)
+{
+	struct sample_queue *queue = &unwinder->queue;
+
+	while (sample_queue_is_full(queue))
+		if (!lacks_code(unwinder, &sample_queue_at(queue, queue->head)->sample) ||
+		    !stall(unwinder))
+			head_give_up(unwinder);
+}
+
+static __attribute__((noinline)) void enqueue(struct live_unwinder *unwinder,
+					      const struct sample *sample,
+					      const struct record *interval, bool is_waiting)
+{
+	sample_queue_push(&unwinder->queue, sample, interval, is_waiting);
+	unwinder->new_waits += is_waiting;
+	if (unwinder->new_waits == WAITS_PER_TEND)
+		live_unwinder_tend(unwinder);
+	room_make(unwinder);
+}
+
+static inline void add(struct live_unwinder *unwinder, const struct sample *sample,
+		       const struct record *interval)
+{
+	struct sample finished = *sample;
+	struct sample_stack unwound;
+
+	if (sample->stack)
+		finished.stack = stack_finish(unwinder, sample, &unwound);
+	if (G_UNLIKELY(sample->stack && !finished.stack))
+		enqueue(unwinder, sample, interval, true);
+	else if (G_UNLIKELY(!sample_queue_is_empty(&unwinder->queue)))
+		enqueue(unwinder, &finished, interval, false);
+	else
+		write_out(unwinder, &finished, interval);
+}
+
+void live_unwinder_add_sample(struct live_unwinder *unwinder, const struct sample *sample)
+{
+	add(unwinder, sample, NULL);
+}
+
+void live_unwinder_add_interval(struct live_unwinder *unwinder, const struct record *record)
+{
+	struct sample sample = record->interval.sample;
+	struct sample_stack stack;
+
+	if (sample.stack) {
+		stack = *sample.stack;
+		stack.is_from_proc = record->interval.flags & INTERVAL_FROM_PROC;
+		sample.stack = &stack;
+	}
+	add(unwinder, &sample, record);
+}
+
+void live_unwinder_mark(struct live_unwinder *unwinder)
+{
+	unwinder->mark = unwinder->queue.tail;
+}
+
+bool live_unwinder_reach_mark(struct live_unwinder *unwinder, u64 deadline_ns)
+{
+	if (unwinder->queue.head < unwinder->mark)
+		live_unwinder_tend(unwinder);
+	if (unwinder->awaits_mapping)
+		live_code_hurry(unwinder->lookup.code);
+	while (unwinder->queue.head < unwinder->mark && monotonic_ns() >= deadline_ns)
+		head_give_up(unwinder);
+	return unwinder->queue.head >= unwinder->mark;
+}
+
+struct live_unwinder *live_unwinder_new(struct live_code *code, struct capture_stream *stream,
+					struct loop *loop)
+{
+	struct live_unwinder *unwinder = g_new0(struct live_unwinder, 1);
+
+	unwinder->stream = stream;
+	unwinder->loop = loop;
+	live_lookup_init(&unwinder->lookup, code);
+	loop_watch(loop, rule_client_fd(unwinder->lookup.rules), answers_ready, unwinder);
+	return unwinder;
+}
+
+void live_unwinder_free(struct live_unwinder *unwinder)
+{
+	loop_unwatch(unwinder->loop, rule_client_fd(unwinder->lookup.rules));
+	live_lookup_deinit(&unwinder->lookup);
+	sample_queue_deinit(&unwinder->queue);
+	buffer_deinit(&unwinder->pruned);
+	backtrace_deinit(&unwinder->backtrace);
+	g_free(unwinder);
+}
