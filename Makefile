@@ -92,6 +92,11 @@ $(BUILD)/forge: $(BUILD)/obj/tests/tools/forge.o \
 		$(filter $(BUILD)/obj/user/base/% $(BUILD)/obj/user/capture/%,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(BLIP_LIBS)
 
+# Stores a raw twin of each sample that -g unwinds, for the tests.
+$(BUILD)/blip-twins: $(BUILD)/obj/tests/tools/twins.o $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(BLIP_LIBS) \
+		-Wl,--wrap=live_unwinder_new,--wrap=live_unwinder_add_sample,--wrap=rule_client_rule
+
 # kbuild writes beside its sources, so it gets a tree of links to them.
 KMOD_SOURCES := $(shell find $(wildcard kmod include tests) -name '*.[chS]' -o -name 'Kbuild*' | \
 	grep -vE '^tests/(unit/[^/]*$$|programs/)' | sort)
@@ -143,5 +148,5 @@ include tests/fuzz/fuzz.mk
 clean:
 	$(RM) -r $(BUILD)
 
--include $(BUILD)/obj/tests/tools/forge.d
+-include $(wildcard $(BUILD)/obj/tests/tools/*.d)
 -include $(OBJECTS:.o=.d) $(SANITIZED:.o=.d) $(UNIT_TESTS:$(BUILD)/unit/%=$(BUILD)/asan/tests/unit/%.d)

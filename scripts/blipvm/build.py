@@ -42,15 +42,16 @@ def make(build: Path, *arguments: str, env: Mapping[str, str] = {}) -> str:
         return run_make(f"BUILD={build}", *arguments, env=env)
 
 
-def build_user(arch: Arch) -> list[Path]:
-    """Builds the blip program, and returns it with the libraries that belong beside it."""
+def build_user(arch: Arch, *others: str) -> list[Path]:
+    """Builds blip and other programs in its directory. Returns blip and its libraries."""
     build = BUILD
     if _host_builds_fit(arch):
-        make(build, "user")
+        make(build, "user", *(str(build / name) for name in others))
     else:
         root = sysroot(arch)
         build = BUILD / "guest" / root.name
-        make(build, "user", f"CC={shlex.join(compiler(arch))}", env={
+        targets = ["user", *(str(build / name) for name in others)]
+        make(build, *targets, f"CC={shlex.join(compiler(arch))}", env={
             "PKG_CONFIG_SYSROOT_DIR": str(root),
             "PKG_CONFIG_PATH": "",
             "PKG_CONFIG_LIBDIR": f"{root}/usr/lib/{arch.triplet}/pkgconfig:"

@@ -13,15 +13,28 @@ from blipvm.build import build_user
 from blipvm.host import OUTER_MAKE, SOURCE
 from blipvm.root import sysroot
 
-from .programs import compile_program
+from .programs import PROGRAMS, compile_program, require
 
 NO_UNWIND_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+
+QUERY = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000) "
+         "select count(distinct hex(i * 7919 % 100003)), sum(length(printf('%f', i))) from n")
+
+REAL_PROGRAMS = {
+    "python": lambda host: [require("/usr/bin/python3"), PROGRAMS / "stacks/interpreter.py", 15],
+    "g++": lambda host: [require("g++"), "-O2", "-c", PROGRAMS / "stacks/regex.cc"],
+    "sqlite": lambda host: [require("sqlite3"), ":memory:", QUERY],
+    "xz": lambda host: ["sh", "-c", f"head -c 2M {require('/usr/bin/python3')} | "
+                                    f"{require('xz')} -T2 --block-size=1M >/dev/null"],
+    "rust": lambda host: [host.program("stacks/words.rs", flags="-O"), 1000000],
+    "fortran": lambda host: [host.program("stacks/matrices.f90")],
+}
 
 Verdict = collections.namedtuple("Verdict", "word end frames")
 
 
 @functools.cache
-def _tool(name, layers, binary, arch=None):
+def tool(name, layers, binary, arch=None):
     env = {name: value for name, value in os.environ.items() if name not in OUTER_MAKE}
     if arch:
         root = sysroot(ARCHES[arch])
@@ -39,13 +52,13 @@ def _tool(name, layers, binary, arch=None):
 def stepper(host, arch=None):
     """tests/programs/stacks/stepper.c, built for the host or for a guest."""
     binary = build_user(ARCHES[arch])[0] if arch else host.binary
-    return _tool("stepper", ("base", "capture"), binary, arch)
+    return tool("stepper", ("base", "capture"), binary, arch)
 
 
 def judge(host, witness, capture="capture.blip", root=None):
     """A Verdict for each user-mode sample; see tests/programs/stacks/judge.c."""
-    tool = _tool("judge", ("base", "capture", "unwind", "resolve"), host.binary)
-    lines = host.run([tool, witness, capture, *([root] if root else [])]).stdout.splitlines()
+    program = tool("judge", ("base", "capture", "unwind", "resolve"), host.binary)
+    lines = host.run([program, witness, capture, *([root] if root else [])]).stdout.splitlines()
     return [Verdict(word, end, frames) for word, end, *frames in
             (line.split("\t") for line in lines)]
 

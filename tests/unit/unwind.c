@@ -6,6 +6,7 @@
 #include "unwind/decoder.h"
 #include "unwind/expression.h"
 #include "unwind/instruction_analysis.h"
+#include "unwind/prune.h"
 #include "unwind/rule_cache.h"
 #include "unwind/walk.h"
 
@@ -49,7 +50,8 @@ static const struct frame_rule rules[FUNCTIONS] = {
 		       .cfa = { REGISTER_IN_REGISTER, .base = RSP, .offset = 8 },
 		       .registers = { { REGISTER_IN_RED_ZONE, RBP, .offset = -16 },
 				      { REGISTER_SAVED, RIP, .offset = -8 } } },
-	[LEAF64] = { RULE_STATED, 30, .cfa = { REGISTER_IN_REGISTER, .base = 31 } },
+	[LEAF64] = { RULE_STATED, 30, 0, RULE_IS_PLAIN,
+		     .cfa = { REGISTER_IN_REGISTER, .base = 31 } },
 	[FRAMED64] = { RULE_STATED, 30, 2, RULE_IS_PLAIN, .saved_size = 32,
 		       .cfa = { REGISTER_IN_REGISTER, .base = 31, .offset = 32 },
 		       .registers = { { REGISTER_SAVED, 29, .offset = -32 },
@@ -83,6 +85,8 @@ struct scenario {
 	enum stack_cut cut;
 	enum stack_end end;
 	u32 callers[5];
+	u64 chain[4]; /* the kernel's, up to a 0 */
+	u8 form;
 };
 
 static void expect_backtrace(struct backtrace *backtrace, const u32 *callers)
@@ -108,9 +112,13 @@ static void expect(struct scenario s)
 		.extents = extents,
 		.extent_count = s.hole ? 2 : 1,
 		.cut = s.cut,
+		.user_chain = s.chain,
+		.form = s.form,
 	};
 	struct backtrace backtrace = { 0 };
 
+	while (stack.user_chain_length < G_N_ELEMENTS(s.chain) && s.chain[stack.user_chain_length])
+		stack.user_chain_length++;
 	registers[isa->link] = s.link;
 	registers[isa->pc] = s.pc;
 	registers[isa->fp] = s.fp;
@@ -144,6 +152,7 @@ static void the_rule_cache_changes_no_walk(void **state)
 {
 	g_autofree struct rule_cache *rule_cache = g_new0(struct rule_cache, 1);
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	static const u8 leaves[] = { FRAMED64, SMALL, LEAF64, FRAMED, MISSING, RED_ZONE };
 	u32 long_walks = 0;
 
 	for (u32 round = 0; round < 20000; round++) {
@@ -154,19 +163,22 @@ static void the_rule_cache_changes_no_walk(void **state)
 		struct stack_extent extent = { STACK_ADDR, (u8 *)words, sizeof(words) };
 		struct sample_stack stack = { registers, .extents = &extent, .register_count = 34,
 					      .extent_count = 1 };
-		struct pc_info leaf = find(NULL, IN(round % 2 ? SMALL : FRAMED64), 0);
 		struct backtrace full = {}, quick = {};
 		enum stack_end end;
 
 		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 			words[i] = likely_word(random);
+		registers[isa->link] = likely_word(random);
+		registers[isa->pc] = IN(leaves[round % G_N_ELEMENTS(leaves)]);
 		registers[isa->fp] = likely_word(random);
 		registers[isa->sp] = STACK_ADDR;
-		end = walk_snapshot(&stack, isa, leaf, &lookup, &full);
-		assert_int_equal(walk_snapshot(&stack, isa, leaf, &stamped, &quick), end);
+		end = walk_from_leaf(&stack, isa, &lookup, &full);
+		assert_int_equal(walk_from_leaf(&stack, isa, &stamped, &quick), end);
 		assert_int_equal(quick.depth, full.depth);
-		for (u32 i = 0; i < full.depth; i++)
+		for (u32 i = 0; i < full.depth; i++) {
 			assert_int_equal(quick.locations[i], full.locations[i]);
+			assert_true(!i || quick.addrs[i] == full.addrs[i]);
+		}
 		long_walks += end == STACK_END_ROOT && full.depth > 2;
 		backtrace_deinit(&full);
 		backtrace_deinit(&quick);
@@ -190,6 +202,89 @@ static void says_why_it_ends_early(void **state)
 	EXPECT(.pc = IN(SMALL), .words = { 0, 0 }, .end = STACK_END_BAD_FRAME);
 	EXPECT(.pc = IN(STUCK), .end = STACK_END_BAD_FRAME);
 	EXPECT(.pc = 42, .end = STACK_END_NO_MAPPING);
+}
+
+static void the_kernels_chain_carries_on_where_it_agrees(void **state)
+{
+	/* The copy ends inside the second frame, whose record is far above. */
+#define PARTIAL                                                                               \
+	.pc = IN(FRAMED), .fp = SLOT(0), .words = { SLOT(900), IN(FRAMED) }, .word_count = 4, \
+	.cut = STACK_CUT_FAULT
+	EXPECT(PARTIAL, .chain = { IN(FRAMED), IN(FRAMED), IN(ROOT) },
+	       .callers = { FRAMED, FRAMED, ROOT }, .end = STACK_END_ROOT);
+	EXPECT(PARTIAL, .chain = { IN(FRAMED), IN(JIT), 42 }, .callers = { FRAMED, JIT },
+	       .end = STACK_END_CUT_FAULT);
+	/* After a function without a frame pointer, the chain has skipped a caller. */
+	EXPECT(PARTIAL, .chain = { IN(FRAMED), IN(SMALL), IN(ROOT) }, .callers = { FRAMED, SMALL },
+	       .end = STACK_END_CUT_FAULT);
+	EXPECT(PARTIAL, .chain = { IN(SMALL), IN(ROOT) }, .callers = { FRAMED },
+	       .end = STACK_END_CUT_FAULT);
+	/* The last frame that was unwound has none itself, or has lost the chain. */
+	EXPECT(.pc = IN(SMALL), .fp = SLOT(900), .words = { 0, IN(SMALL) }, .word_count = 2,
+	       .cut = STACK_CUT_FAULT, .chain = { IN(ROOT) }, .callers = { SMALL },
+	       .end = STACK_END_CUT_FAULT);
+	/* On arm64 the rules do not name the frame pointer, so its value has to fit. */
+	EXPECT(.isa = &isa_arm64, .pc = IN(FRAMED64), .fp = SLOT(0), .word_count = 1,
+	       .cut = STACK_CUT_FAULT, .chain = { IN(FRAMED64), IN(ROOT) },
+	       .callers = { FRAMED64, ROOT }, .end = STACK_END_ROOT);
+	EXPECT(.isa = &isa_arm64, .pc = IN(FRAMED64), .fp = SLOT(4), .word_count = 1,
+	       .cut = STACK_CUT_FAULT, .chain = { IN(ROOT) }, .end = STACK_END_CUT_FAULT);
+}
+
+static void a_pruned_word_is_no_root(void **state)
+{
+	EXPECT(.pc = IN(SMALL), .words = { 0, IN(SMALL), 0, 0 }, .form = STACK_PRUNED,
+	       .callers = { SMALL }, .end = STACK_END_PRUNED);
+}
+
+static void pruning_keeps_only_pointers_and_changes_no_frame(void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(3);
+	struct code_set code = {};
+	u32 long_walks = 0;
+
+	ranges_add(&code.ranges, 1 << 12, (FUNCTIONS << 12) - 1, 0);
+	code_set_index(&code);
+	for (u32 round = 0; round < 20000; round++) {
+		const struct isa *isa = round % 2 ? &isa_x86_64 : &isa_arm64;
+		u64 words[16], registers[SAMPLE_MAX_REGISTERS] = {}, data = 0x5ec2e7 + round;
+		struct stack_extent extent = { STACK_ADDR, (u8 *)words, sizeof(words) - round % 3 };
+		struct sample_stack stack = { registers, .extents = &extent, .register_count = 34,
+					      .extent_count = 1 };
+		struct backtrace raw = {}, pruned = {};
+
+		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+			words[i] = g_rand_int(random) % 4 ? likely_word(random) : data;
+		for (u8 reg = 0; reg < isa->register_count; reg++)
+			registers[reg] = g_rand_boolean(random) ? likely_word(random) : data;
+		registers[isa->pc] = IN(round % 2 ? SMALL : FRAMED64);
+		registers[isa->sp] = STACK_ADDR;
+		walk_from_leaf(&stack, isa, &lookup, &raw);
+		stack_prune(&stack, isa, &code);
+		walk_from_leaf(&stack, isa, &lookup, &pruned);
+
+		assert_null(memmem(words, extent.size, &data, 3));
+		assert_null(memmem(registers, sizeof(registers), &data, 3));
+		assert_int_equal(pruned.depth, raw.depth);
+		assert_memory_equal(pruned.locations, raw.locations, raw.depth * sizeof(u32));
+		long_walks += raw.depth > 2;
+		backtrace_deinit(&raw);
+		backtrace_deinit(&pruned);
+	}
+	assert_true(long_walks > 50);
+	ranges_deinit(&code.ranges);
+}
+
+static void the_end_of_every_walk_can_be_stored(void **state)
+{
+	static const enum stack_end others[] = { STACK_END_ROOT, STACK_END_BAD_FRAME,
+						 STACK_END_FROM_PROC };
+
+	for (enum stack_end end = STACK_END_CUT_REQUEST; end <= STACK_END_NO_MAPPING; end++)
+		assert_int_equal(stack_end_from_stored(stack_end_to_stored(end)), end);
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+		assert_int_equal(stack_end_from_stored(stack_end_to_stored(others[i])), others[i]);
+	assert_true(stack_end_lacks_callers(stack_end_from_stored(CHAIN_END_COUNT - 1)));
 }
 
 static void a_register_lost_in_the_red_zone_is_not_used(void **state)
@@ -447,6 +542,10 @@ int main(void)
 		cmocka_unit_test(reaches_the_root),
 		cmocka_unit_test(the_rule_cache_changes_no_walk),
 		cmocka_unit_test(says_why_it_ends_early),
+		cmocka_unit_test(the_kernels_chain_carries_on_where_it_agrees),
+		cmocka_unit_test(a_pruned_word_is_no_root),
+		cmocka_unit_test(pruning_keeps_only_pointers_and_changes_no_frame),
+		cmocka_unit_test(the_end_of_every_walk_can_be_stored),
 		cmocka_unit_test(a_register_lost_in_the_red_zone_is_not_used),
 		cmocka_unit_test(frame_pointers_skip_no_caller),
 		cmocka_unit_test(generated_code_in_its_prologue),

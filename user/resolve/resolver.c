@@ -195,6 +195,32 @@ static enum stack_end add_unwound_frames(struct resolver *resolver,
 	return stack_end_from_stored(stack->chain_end);
 }
 
+static bool frame_is_in(struct resolver *resolver, u32 from_root, const char *function)
+{
+	const struct backtrace *backtrace = &resolver->backtrace;
+
+	return backtrace->depth > from_root &&
+	       g_str_equal(resolver_location(resolver,
+					     backtrace->locations[backtrace->depth - 1 - from_root],
+					     DETAIL_FUNCTION)
+				   ->function,
+			   function);
+}
+
+/*
+ * The chain that carries on past a partial snapshot mostly stops in the C library's start-up code,
+ * which keeps no frame pointer. Then none of the program's own frames is missing.
+ */
+static enum stack_end end_after_chain(struct resolver *resolver, const struct sample_stack *stack,
+				      enum stack_end end)
+{
+	if (end >= STACK_END_CUT_REQUEST && end <= STACK_END_CUT_FAULT &&
+	    stack->user_chain_length &&
+	    (frame_is_in(resolver, 1, "main") || frame_is_in(resolver, 0, "start_thread")))
+		return STACK_END_CHAIN;
+	return end;
+}
+
 static enum stack_end walk_user_frames(struct resolver *resolver, const struct sample *sample,
 				       const struct isa *isa)
 {
@@ -203,9 +229,10 @@ static enum stack_end walk_user_frames(struct resolver *resolver, const struct s
 	struct pc_info leaf;
 
 	if (stack->form == STACK_UNWOUND)
-		return add_unwound_frames(resolver, stack);
+		return end_after_chain(resolver, stack, add_unwound_frames(resolver, stack));
 	if (!has_chain(resolver, stack))
-		return walk_from_leaf(stack, isa, &lookup, &resolver->backtrace);
+		return end_after_chain(resolver, stack,
+				       walk_from_leaf(stack, isa, &lookup, &resolver->backtrace));
 	leaf = pc_cache_find(&resolver->pc_cache, stack->registers[isa->pc], PC_INTERRUPTED);
 	backtrace_add(&resolver->backtrace, leaf.location);
 	return walk_chain(stack, isa, leaf, &lookup, &resolver->backtrace);

@@ -33,7 +33,11 @@ static KEPT void deep(void)
 	recurse(20000);
 }
 
-static KEPT void large(void)
+#ifdef LARGE_IS_FRAMELESS
+__attribute__((optimize("omit-frame-pointer")))
+#endif
+static KEPT void
+large(void)
 {
 	char array[512 * 1024];
 

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Linked into blip, makes -g store each sample twice: with its raw snapshot, and as it always does.
+ * With TWINS_PRUNE in the environment the collector gets no rule, so that it prunes every stack.
+ */
+#include <stdlib.h>
+
+#include "record/rules/rule_client.h"
+#include "record/unwind/live_unwinder.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
+#define WRAPPED(name) __typeof__(name) __real_##name, __wrap_##name
+
+WRAPPED(live_unwinder_new);
+WRAPPED(live_unwinder_add_sample);
+WRAPPED(rule_client_rule);
+
+static __thread struct capture_stream *raw_stream;
+
+struct live_unwinder *__wrap_live_unwinder_new(struct live_code *code,
+					       struct capture_stream *stream, struct loop *loop)
+{
+	raw_stream = stream;
+	return __real_live_unwinder_new(code, stream, loop);
+}
+
+void __wrap_live_unwinder_add_sample(struct live_unwinder *unwinder, const struct sample *sample)
+{
+	/* The reader would take a chain without a snapshot for one of --call-graph fp. */
+	if (sample->stack && sample->stack->extent_count)
+		capture_stream_sample(raw_stream, sample);
+	__real_live_unwinder_add_sample(unwinder, sample);
+}
+
+enum answer __wrap_rule_client_rule(struct rule_client *client, struct rule_file *file, u64 offset,
+				    enum pc_kind kind, const struct frame_rule **rule)
+{
+	return getenv("TWINS_PRUNE") ? ANSWER_NONE :
+				       __real_rule_client_rule(client, file, offset, kind, rule);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
