@@ -102,10 +102,25 @@ def interrupt(blip):
     return finish(blip)
 
 
+def _read_while_alive(path):
+    try:
+        return path.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def helpers_of(pid):
+    """The PIDs of the collector's own child processes, as opposed to its command."""
+    children = " ".join(map(_read_while_alive, pathlib.Path(f"/proc/{pid}/task").glob("*/children")))
+    return [int(child) for child in children.split()
+            if _read_while_alive(pathlib.Path(f"/proc/{child}/comm")).startswith("blip")]
+
+
 def anonymous_kib(pid):
-    """A process's own memory, without rings and mapped files."""
-    status = pathlib.Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(r"RssAnon:\s*(\d+)", status)[0])
+    """The memory of a collector and its helpers, without rings and mapped files."""
+    status = pathlib.Path(f"/proc/{pid}/status").read_text() + "".join(
+        _read_while_alive(pathlib.Path(f"/proc/{helper}/status")) for helper in helpers_of(pid))
+    return sum(map(int, re.findall(r"RssAnon:\s*(\d+)", status)))
 
 
 def assert_accounted(info):
