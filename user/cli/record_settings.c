@@ -101,7 +101,7 @@ static void stacks_settle(struct record_options *options)
 	if (settings->has_stack_size_option)
 		settings->call_graph = CALL_GRAPH_RAW;
 	if (!settings->call_graph && options->wants_stacks)
-		settings->call_graph = CALL_GRAPH_RAW;
+		settings->call_graph = CALL_GRAPH_UNWIND;
 }
 
 static bool analysis_check(const struct record_options *file, GError **error)

@@ -171,7 +171,9 @@ def test_options_win(host):
     (host.dir / "mine.ini").write_text(FAULTS)
     host.blip("record", "-F", 100, "--analysis", "mine.ini", "--stack-size", "1K", "--", "true")
     assert [event["period"] or 0 for event in host.info()["events"]] == [10 * MS, 0, 0]
-    assert "stacks up to 1.0" in host.blip("report").stdout
+    assert "raw stacks up to 1.0" in host.blip("report").stdout
+    host.blip("record", "-g", "--analysis", "mine.ini", "--", "true")
+    assert (host.info()["call_graph"], host.info()["stack_size"]) == ("unwind", 0)
     said = host.blip("record", "--analysis", "mine.ini", "-e", "task-clock:u,faults:u", "--",
                      "true").stderr
     assert "cannot measure minor: -e leaves out minor-faults" in said

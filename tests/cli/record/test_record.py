@@ -115,7 +115,9 @@ def test_stacks(host, option, flags):
 
 
 @pytest.mark.parametrize("options, call_graph, stack_size", [
-    (["--call-graph", "unwind"], "unwind", 0),
+    (["-g"], "unwind", 0),
+    (["--analysis=waits"], "unwind", 0),
+    (["--analysis=waits", "--stack-size=1K"], "raw", 1024),
     (["-g", "--call-graph", " Unwind , 8 KB"], "unwind", 8192),
     (["--call-graph=raw,8K", "--call-graph=unwind"], "unwind", 0),
     (["--call-graph=dwarf", "-g"], "raw", 0),

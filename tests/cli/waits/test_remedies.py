@@ -64,7 +64,7 @@ def test_lost_stacks(host):
         return sum(row["waits"] for row in rows if row["kind"] == "sleep")
     before = naps_with_stacks()
     remedy = said(host, "lost its stack").split("; ")[1]
-    for option in ("--buffer-size", "--stack-size"):
+    for option in ("--buffer-size", "--call-graph unwind,"):
         assert naps_with_stacks(*options(alternative_with(remedy, option))) > 2 * before
     nap_in_stall(host, 200, "--buffer-size", "64K", "--call-graph", "fp", "-F", "10")
     assert not re.search("--stack-size|--call-graph", said(host, "lost its stack"))
