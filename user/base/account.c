@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -84,4 +86,23 @@ bool uid_is_stranger(uid_t uid)
 
 	return uid && uid != geteuid() &&
 	       (geteuid() || !id_parse(getenv("SUDO_UID"), &invoker) || uid != invoker);
+}
+
+/* The C library's setgroups() would change all threads. */
+bool account_act_as(const struct account *account)
+{
+	if (account->uid == geteuid())
+		return true;
+	syscall(SYS_setgroups, 0, NULL);
+	setfsgid(account->gid);
+	setfsuid(account->uid);
+	return (uid_t)setfsuid((uid_t)-1) == account->uid;
+}
+
+void account_leave(const struct account *account)
+{
+	if (account->uid == geteuid())
+		return;
+	setfsuid(geteuid());
+	setfsgid(getegid());
 }

@@ -21,5 +21,12 @@ void account_init_invoker(struct account *account);
 bool account_init_named(struct account *account, const char *user, GError **error);
 void account_deinit(struct account *account);
 
+/*
+ * Under sudo a path in the invoking user's directories is that user's to shape, so root walks it
+ * with that user's rights. These change the calling thread alone, which loses its groups for good.
+ */
+bool account_act_as(const struct account *account);
+void account_leave(const struct account *account);
+
 /* Neither root, nor the current user, nor under sudo the one who invoked it. */
 bool uid_is_stranger(uid_t uid);

@@ -4,8 +4,12 @@
 
 #include "capture/types/file_id.h"
 
-/* The store's directory; under sudo, the invoking user's. */
+#define STORE_SIZE_VARIABLE "BLIP_STORE_SIZE"
+
+/* In blip's cache directory; under sudo, the invoking user's. */
+char *cache_path(const char *name);
 char *store_dir(void);
+bool store_size_limit(u64 *size, GError **error);
 char *store_entry_path(const char *dir, const struct file_id *id);
 
 /* The @member ("elf", "debug", ...) of a binary in perf's cache. NULL without a build ID. */

@@ -87,3 +87,13 @@ void priority_real_time_alone(void)
 	if (sched_getscheduler(0) & SCHED_RESET_ON_FORK)
 		priority_real_time(0, URGENCY_MAPPINGS);
 }
+
+void priority_lock_init(pthread_mutex_t *lock)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+	pthread_mutex_init(lock, &attributes);
+	pthread_mutexattr_destroy(&attributes);
+}

@@ -2,6 +2,8 @@
 /* Puts the threads that empty rings ahead of the profiled programs, whose records cannot wait. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/types.h"
 
 /* Real-time priorities. Samples go first, as the other two threads spend long reading /proc. */
@@ -26,3 +28,6 @@ void priority_raise_alone(void);
 void priority_real_time(int tid, enum urgency urgency);
 /* Makes the calling thread real-time, if priority_raise_alone() has raised it. */
 void priority_real_time_alone(void);
+
+/* A real-time thread must not wait for a holder that the profiled program keeps off its CPU. */
+void priority_lock_init(pthread_mutex_t *lock);

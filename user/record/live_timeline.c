@@ -12,8 +12,6 @@ static void file_mapped(void *context, const struct record_mapping *mapping, int
 {
 	const struct live_timeline *live = context;
 
-	if (live->code)
-		live_code_add_file(live->code, mapping, fd);
 	plugins_call(live->plugins, file_mapped, mapping, fd);
 }
 

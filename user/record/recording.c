@@ -199,7 +199,7 @@ static void tick(struct recording *recording, u64 now_ns)
 	sideband_reread_mappings(recording->sampler.sideband);
 	live_timeline_settle(&recording->timeline, false);
 	if (recording->timeline.code)
-		live_code_tick(recording->timeline.code, now_ns);
+		live_code_update(recording->timeline.code);
 	if (kernel_symbolizer_collect(&recording->symbolizer, output->writer))
 		capture_output_flush(output, recording->timeline.settled_ns);
 	if (is_flush || output->wants_flush)

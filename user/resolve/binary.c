@@ -15,7 +15,8 @@
 struct binary {
 	enum binary_state state;
 	struct elf_file *file;
-	struct debug_owner owner;
+	struct debug_owner owner; /* without a finder if it is alone */
+	bool has_doubt;
 	struct ranges plt_sections;
 	struct frame_extents extents;
 	GArray *frames; /* what binary_source() returns */
@@ -36,15 +37,15 @@ struct binary {
 	struct unwind_info *unwind_info;
 };
 
-struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id)
+static struct binary *binary_make(struct debug_owner owner, enum binary_state state)
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
-	binary->owner = (struct debug_owner){ .finder = finder, .path = g_strdup(path), .id = *id };
+	binary->owner = owner;
 	binary->frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
 	function_table_init(&binary->functions);
-	binary->state = binary_file_find(&binary->owner);
-	binary->file = binary->owner.file;
+	binary->state = state;
+	binary->file = owner.file;
 	if (!binary->file)
 		return binary;
 	sections_for_each(section, binary->file) {
@@ -55,6 +56,35 @@ struct binary *binary_new(struct finder *finder, const char *path, const struct 
 	ranges_sort(&binary->plt_sections);
 	binary->extents = frame_extents_read(binary->file);
 	return binary;
+}
+
+struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id)
+{
+	struct debug_owner owner = { .finder = finder, .path = g_strdup(path), .id = *id };
+	enum binary_state state = binary_file_find(&owner);
+
+	return binary_make(owner, state);
+}
+
+struct binary *binary_new_alone(struct elf_file *file, const struct file_id *id)
+{
+	if (file && binary_file_has_id(file, id))
+		return binary_make((struct debug_owner){ .file = file, .id = *id }, BINARY_FOUND);
+	elf_file_free(file);
+	return NULL;
+}
+
+static bool is_alone(const struct binary *binary)
+{
+	return !binary->owner.finder;
+}
+
+bool binary_take_doubt(struct binary *binary)
+{
+	bool has_doubt = binary->has_doubt;
+
+	binary->has_doubt = false;
+	return has_doubt;
 }
 
 void binary_free(struct binary *binary)
@@ -89,7 +119,7 @@ const struct elf_file *binary_file(const struct binary *binary)
 /* The separate debug file, or NULL. */
 static const struct elf_file *binary_debug_file(struct binary *binary)
 {
-	if (!binary->sought_debug_file && !elf_file_has_dwarf(binary->file))
+	if (!binary->sought_debug_file && !is_alone(binary) && !elf_file_has_dwarf(binary->file))
 		binary->debug_file = debug_file_find(&binary->owner);
 	binary->sought_debug_file = true;
 	return binary->debug_file;
@@ -107,7 +137,7 @@ Dwarf_CFI *binary_debug_frame(struct binary *binary)
 	if (!dwarf_section_exists(file, FRAME_SECTION))
 		file = binary_debug_file(binary);
 	if (file && dwarf_section_exists(file, FRAME_SECTION) &&
-	    !dwarf_file_open(&binary->frame_rules, file, sections, &error))
+	    !dwarf_file_open(&binary->frame_rules, file, sections, &error) && !is_alone(binary))
 		notice(binary->owner.finder->notices,
 		       "stacks may end in %s, because its debug information cannot be read: %s",
 		       binary->owner.path, error->message);
@@ -115,17 +145,30 @@ Dwarf_CFI *binary_debug_frame(struct binary *binary)
 }
 
 /* .debug_frame never covers a stub, so a stub is no reason to look for the debug file. */
-static Dwarf_CFI *debug_frame_at(void *binary, u64 elf_addr)
+static Dwarf_CFI *debug_frame_at(void *context, u64 elf_addr)
 {
-	return binary_is_plt(binary, elf_addr) ? NULL : binary_debug_frame(binary);
+	struct binary *binary = context;
+	Dwarf_CFI *rules;
+
+	if (binary_is_plt(binary, elf_addr))
+		return NULL;
+	rules = binary_debug_frame(binary);
+	binary->has_doubt |= !rules && (!elf_file_has_dwarf(binary->file) ||
+					dwarf_section_exists(binary->file, FRAME_SECTION));
+	return rules;
 }
 
 /* Leaves out cold code, which has a symbol of its own but is entered with the frame set up. */
-static bool function_find(void *binary, u64 elf_addr, u64 *start_addr, u64 *end_addr)
+static bool function_find(void *context, u64 elf_addr, u64 *start_addr, u64 *end_addr)
 {
-	const struct elf_symbol *symbol = binary_symbol(binary, elf_addr);
+	struct binary *binary = context;
+	const struct elf_symbol *symbol;
 
-	if (!symbol || symbol->is_plt || strstr(symbol->linker_name, ".cold"))
+	if (binary_is_plt(binary, elf_addr))
+		return false;
+	symbol = binary_symbol(binary, elf_addr);
+	binary->has_doubt |= !symtab_has_statics(binary->symtab);
+	if (!symbol || strstr(symbol->linker_name, ".cold"))
 		return false;
 	*start_addr = symbol->addr;
 	*end_addr = symbol->end_addr;
@@ -154,6 +197,37 @@ bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr
 		}
 	}
 	return false;
+}
+
+bool binary_elf_pc(const struct binary *binary, u64 file_offset, enum pc_kind kind, u64 *elf_pc)
+{
+	if (!binary_elf_addr(binary, file_offset - pc_bias(kind), elf_pc))
+		return false;
+	*elf_pc += pc_bias(kind);
+	return true;
+}
+
+void binary_rule(struct binary *binary, u64 file_offset, enum pc_kind kind, struct frame_rule *rule)
+{
+	struct unwind_info *info = binary_unwind_info(binary);
+	u64 elf_pc;
+
+	if (info && binary_elf_pc(binary, file_offset, kind, &elf_pc))
+		unwind_info_find(info, elf_pc, kind, rule);
+	else
+		*rule = (struct frame_rule){ .kind = RULE_NONE };
+}
+
+enum call_kind binary_call_before(struct binary *binary, u64 file_offset)
+{
+	struct unwind_info *info = binary_unwind_info(binary);
+	u64 elf_addr;
+
+	if (!info)
+		return CALL_UNSEEN;
+	if (!binary_elf_pc(binary, file_offset, PC_RETURN, &elf_addr))
+		return CALL_NONE;
+	return unwind_info_call_before(info, elf_addr);
 }
 
 u64 binary_file_offset(const struct binary *binary, u64 elf_addr)
@@ -187,7 +261,9 @@ struct symtab *binary_symtab(struct binary *binary)
 	if (binary->symtab)
 		return binary->symtab;
 	binary->symtab = symtab_new(binary->file);
-	more = symtab_has_statics(binary->symtab) ? NULL : stripped_symbols_find(binary);
+	more = symtab_has_statics(binary->symtab) || is_alone(binary) ?
+		       NULL :
+		       stripped_symbols_find(binary);
 	if (more)
 		symtab_add(binary->symtab, more);
 	return binary->symtab;

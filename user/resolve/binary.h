@@ -7,12 +7,20 @@
 #include "resolve/elf/symtab.h"
 #include "resolve/functions.h"
 #include "resolve/locate/binary_files.h"
+#include "unwind/pc_lookup.h"
 
 /* For one thread. Each kind of information is read on first use, and kept until the end. */
 struct binary;
 
 /* Looks for the file with @finder, which must outlive the result. */
 struct binary *binary_new(struct finder *finder, const char *path, const struct file_id *id);
+/*
+ * Takes over @file, which may be NULL. Returns NULL unless it is the binary @id. The result looks
+ * for no other file, and is only for binary_rule() and binary_call_before().
+ */
+struct binary *binary_new_alone(struct elf_file *file, const struct file_id *id);
+/* Whether a debug file could have changed one of its answers since the last call. */
+bool binary_take_doubt(struct binary *binary);
 void binary_free(struct binary *binary);
 
 enum binary_state binary_state(const struct binary *binary);
@@ -25,8 +33,15 @@ struct unwind_info *binary_unwind_info(struct binary *binary);
 /* The rules of .debug_frame, or NULL. Looks for the separate debug file: try .eh_frame first. */
 Dwarf_CFI *binary_debug_frame(struct binary *binary);
 
+/* What a walk asks about the program counter at @file_offset. Neither caches anything. */
+void binary_rule(struct binary *binary, u64 file_offset, enum pc_kind kind,
+		 struct frame_rule *rule);
+enum call_kind binary_call_before(struct binary *binary, u64 file_offset);
+
 /* The address that ELF and DWARF use for the code at @file_offset. False outside all segments. */
 bool binary_elf_addr(const struct binary *binary, u64 file_offset, u64 *elf_addr);
+/* The same for a program counter, which as a return address may lie just past its segment. */
+bool binary_elf_pc(const struct binary *binary, u64 file_offset, enum pc_kind kind, u64 *elf_pc);
 /* The inverse of binary_elf_addr(). Returns @elf_addr itself if no segment holds it. */
 u64 binary_file_offset(const struct binary *binary, u64 elf_addr);
 

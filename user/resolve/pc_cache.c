@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "unwind/rule_cache.h"
-#include "unwind/unwind_info.h"
 
 /* A bound on memory: short-lived processes keep bringing new serials for the same files. */
 #define MAX_CACHED_FILES 65536
@@ -133,40 +132,22 @@ static u64 file_offset_of(const struct pc_cache *cache, u64 addr)
 	return addr - cache->mapping.addr + cache->mapping.file_offset;
 }
 
-/* A return address is looked up by the byte before it, since a call may be the last instruction. */
-static u64 bias_of(enum pc_kind kind)
-{
-	return kind == PC_RETURN;
-}
-
-static bool find_elf_pc(const struct pc_cache *cache, u64 pc, enum pc_kind kind, u64 *elf_pc)
-{
-	const struct cached_module *module = cache->module;
-
-	if (!module->is_found ||
-	    !binary_elf_addr(module->named.binary, file_offset_of(cache, pc - bias_of(kind)),
-			     elf_pc))
-		return false;
-	*elf_pc += bias_of(kind);
-	return true;
-}
-
 static u32 add_location(struct pc_cache *cache, u64 pc, enum pc_kind kind,
 			const struct frame_rule *rule)
 {
 	u64 addr = file_offset_of(cache, pc);
 
-	find_elf_pc(cache, pc, kind, &addr);
+	if (cache->module->is_found)
+		binary_elf_pc(cache->module->named.binary, addr, kind, &addr);
 	if (!rule || !rule_is_trampoline(rule))
-		addr -= bias_of(kind);
+		addr -= pc_bias(kind);
 	return location_table_add_in_binary(cache->locations, &cache->module->named, addr);
 }
 
 /* Returns the rule's number + 1. A few thousand distinct rules serve the largest programs. */
 static u64 intern_rule(struct pc_cache *cache, const struct frame_rule *rule)
 {
-	size_t size =
-		offsetof(struct frame_rule, registers) + rule->count * sizeof(struct register_rule);
+	size_t size = rule_stored_size(rule);
 	u64 hash = XXH3_64bits(rule, size);
 
 	for (u64 number; (number = table_get(&cache->rule_numbers, hash)); hash++) {
@@ -180,21 +161,12 @@ static u64 intern_rule(struct pc_cache *cache, const struct frame_rule *rule)
 	return cache->rules->len;
 }
 
-static struct unwind_info *unwind_info_of(const struct cached_module *module)
-{
-	return module->is_found ? binary_unwind_info(module->named.binary) : NULL;
-}
-
 static u64 add_rule(struct pc_cache *cache, u64 pc, enum pc_kind kind)
 {
-	struct unwind_info *info = unwind_info_of(cache->module);
-	struct frame_rule rule;
-	u64 elf_pc;
+	struct frame_rule rule = { .kind = RULE_NO_BINARY };
 
-	if (info && find_elf_pc(cache, pc, kind, &elf_pc))
-		unwind_info_find(info, elf_pc, kind, &rule);
-	else
-		rule = (struct frame_rule){ cache->module->is_found ? RULE_NONE : RULE_NO_BINARY };
+	if (cache->module->is_found)
+		binary_rule(cache->module->named.binary, file_offset_of(cache, pc), kind, &rule);
 	return intern_rule(cache, &rule);
 }
 
@@ -238,7 +210,7 @@ static bool find_jit_location(struct pc_cache *cache, u64 addr, u32 *location)
 struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind)
 {
 	struct pc_cache *cache = context;
-	u64 addr = pc - bias_of(kind), key, value;
+	u64 addr = pc - pc_bias(kind), key, value;
 	u32 location;
 
 	if (!enter_mapping(cache, addr))
@@ -293,15 +265,10 @@ struct location_module *pc_cache_library(struct pc_cache *cache, const char *son
 enum call_kind pc_cache_call_before(void *context, u64 addr)
 {
 	struct pc_cache *cache = context;
-	struct unwind_info *info;
-	u64 elf_addr;
 
 	if (!enter_mapping(cache, addr - 1))
 		return CALL_NONE;
-	info = unwind_info_of(cache->module);
-	if (!info)
+	if (!cache->module->is_found)
 		return CALL_UNSEEN;
-	if (!find_elf_pc(cache, addr, PC_RETURN, &elf_addr))
-		return CALL_NONE;
-	return unwind_info_call_before(info, elf_addr);
+	return binary_call_before(cache->module->named.binary, file_offset_of(cache, addr));
 }

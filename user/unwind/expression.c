@@ -57,7 +57,7 @@ static u64 read_register(struct machine *machine, u64 reg)
 {
 	u64 value;
 
-	return frame_get(machine->frame, reg, &value) ? value : give_up(machine, STEP_NO_RULE);
+	return frame_read(machine->frame, reg, &value) ? value : give_up(machine, STEP_NO_RULE);
 }
 
 static u64 read_memory(struct machine *machine, u64 addr, u64 size)

@@ -20,7 +20,7 @@ enum step_result {
 	STEP_NO_RULE,	 /* an unknown register, or an expression that is not valid */
 };
 
-static inline bool frame_get(const struct unwind_frame *frame, u64 reg, u64 *value)
+static inline bool frame_read(const struct unwind_frame *frame, u64 reg, u64 *value)
 {
 	if (reg >= ISA_MAX_REGISTERS || !(frame->known & REGISTER_BIT(reg)))
 		return false;

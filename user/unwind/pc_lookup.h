@@ -13,6 +13,12 @@ enum pc_kind {
 	PC_KIND_COUNT,
 };
 
+/* A return address is looked up by the byte before it, since a call may be the last instruction. */
+static inline u64 pc_bias(enum pc_kind kind)
+{
+	return kind == PC_RETURN;
+}
+
 struct pc_info {
 	const struct frame_rule *rule; /* NULL outside executable memory */
 	u32 location; /* the resolver's number for the address; a walk only passes it on */

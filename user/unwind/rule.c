@@ -24,7 +24,7 @@ static enum step_result recover(const struct register_rule *how, const struct un
 		return STEP_OK;
 	case REGISTER_IN_REGISTER:
 	case REGISTER_LOADED:
-		if (!frame_get(frame, how->base, value))
+		if (!frame_read(frame, how->base, value))
 			break;
 		*value += (u64)how->offset;
 		return how->kind == REGISTER_LOADED ? load(frame, snapshot, *value, value) :
@@ -53,7 +53,7 @@ static enum step_result cfa_from_frame_record(const struct unwind_frame *frame,
 
 	if (fp < 0 || link < 0 || !(rule->flags & RULE_IS_PLAIN) ||
 	    rule->registers[link].offset != (s64)rule->registers[fp].offset + isa->word_size ||
-	    !frame_get(frame, isa->fp, cfa))
+	    !frame_read(frame, isa->fp, cfa))
 		return STEP_NO_RULE;
 	*cfa -= (u64)rule->registers[fp].offset;
 	return *cfa - (u64)rule->cfa.offset >= frame->registers[isa->sp] ? STEP_OK : STEP_NO_RULE;
@@ -115,7 +115,7 @@ static bool restore_plainly(struct unwind_frame *frame, const struct frame_rule 
 	const u8 *top;
 
 	if (!(rule->flags & RULE_IS_PLAIN) || frame->interrupted || frame->sp_is_floor ||
-	    frame->isa->word_size != sizeof(u64) || !frame_get(frame, rule->cfa.base, &cfa))
+	    frame->isa->word_size != sizeof(u64) || !frame_read(frame, rule->cfa.base, &cfa))
 		return false;
 	cfa += (u64)rule->cfa.offset;
 	if (sp < extent->addr || cfa <= sp || cfa - extent->addr > extent->size ||
@@ -133,6 +133,25 @@ static bool restore_plainly(struct unwind_frame *frame, const struct frame_rule 
 	return true;
 }
 
+void rule_mark_plain(struct frame_rule *rule)
+{
+	s32 lowest = 0;
+
+	if (rule->kind >= RULE_ROOT || rule->kind == RULE_SIGNAL ||
+	    rule->cfa.kind != REGISTER_IN_REGISTER)
+		return;
+	for (u8 i = 0; i < rule->count; i++) {
+		const struct register_rule *how = &rule->registers[i];
+
+		if (how->kind != REGISTER_SAVED || how->offset > -(s32)sizeof(u64) ||
+		    how->offset == INT32_MIN)
+			return;
+		lowest = MIN(lowest, how->offset);
+	}
+	rule->flags |= RULE_IS_PLAIN;
+	rule->saved_size = -lowest;
+}
+
 enum step_result rule_apply(const struct frame_rule *rule, struct unwind_frame *frame,
 			    struct snapshot *snapshot)
 {
@@ -144,7 +163,7 @@ enum step_result rule_apply(const struct frame_rule *rule, struct unwind_frame *
 		if (result)
 			return result;
 	}
-	if (!frame_get(frame, rule->return_register, &frame->registers[isa->pc]))
+	if (!frame_read(frame, rule->return_register, &frame->registers[isa->pc]))
 		return STEP_NO_RULE;
 	frame->sp_is_floor = false;
 	frame->interrupted = rule->kind == RULE_SIGNAL;

@@ -83,6 +83,14 @@ static inline int rule_find(const struct frame_rule *rule, u8 reg)
 	return -1;
 }
 
+static inline size_t rule_stored_size(const struct frame_rule *rule)
+{
+	return offsetof(struct frame_rule, registers) + rule->count * sizeof(struct register_rule);
+}
+
+/* Sets RULE_IS_PLAIN where it holds. Only for a rule that does not restore the stack pointer. */
+void rule_mark_plain(struct frame_rule *rule);
+
 /* Turns @frame into its caller. After a failure it holds nothing of use. */
 enum step_result rule_apply(const struct frame_rule *rule, struct unwind_frame *frame,
 			    struct snapshot *snapshot);

@@ -273,31 +273,11 @@ static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct fra
 	return true;
 }
 
-/* Sets RULE_IS_PLAIN where it holds. */
-static void mark_plain(struct frame_rule *rule)
-{
-	s32 lowest = 0;
-
-	if (rule->kind >= RULE_ROOT || rule->kind == RULE_SIGNAL ||
-	    rule->cfa.kind != REGISTER_IN_REGISTER)
-		return;
-	for (u8 i = 0; i < rule->count; i++) {
-		const struct register_rule *how = &rule->registers[i];
-
-		if (how->kind != REGISTER_SAVED || how->offset > -(s32)sizeof(u64) ||
-		    how->offset == INT32_MIN)
-			return;
-		lowest = MIN(lowest, how->offset);
-	}
-	rule->flags |= RULE_IS_PLAIN;
-	rule->saved_size = -lowest;
-}
-
 void unwind_info_find(struct unwind_info *info, u64 elf_pc, enum pc_kind kind,
 		      struct frame_rule *rule)
 {
 	if (!find(info, elf_pc, kind, rule))
 		*rule = (struct frame_rule){ .kind = RULE_NONE };
 	if (rule_find(rule, info->isa->sp) < 0)
-		mark_plain(rule);
+		rule_mark_plain(rule);
 }

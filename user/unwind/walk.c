@@ -223,7 +223,7 @@ static bool find_loose_return(struct walk *walk, u64 fp, u64 *addr, u64 *sp)
 
 	*sp = sp_of(walk);
 	if (isa_has_link(isa)) {
-		if (!frame_get(&walk->frame, isa->link, addr))
+		if (!frame_read(&walk->frame, isa->link, addr))
 			return false;
 		*addr = strip(walk, *addr);
 		if (read_word(walk, fp + isa->word_size, &recorded) &&
@@ -246,7 +246,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 	bool is_jit = walk->current.rule->kind == RULE_JIT;
 	u64 fp, caller_fp, pc, sp;
 
-	if (!frame_get(&walk->frame, isa->fp, &fp))
+	if (!frame_read(&walk->frame, isa->fp, &fp))
 		return stop(walk, STACK_END_NO_RULE);
 	if (walk->frame.interrupted && find_loose_return(walk, fp, &pc, &sp)) {
 		/* The address may be stale, unless it follows a call from a binary into a JIT. */
@@ -271,7 +271,7 @@ static bool is_new_thread(const struct walk *walk)
 	u64 result;
 
 	return walk->current.rule->flags & RULE_ROOT_IF_CHILD &&
-	       frame_get(&walk->frame, walk->isa->syscall_result, &result) && !result;
+	       frame_read(&walk->frame, walk->isa->syscall_result, &result) && !result;
 }
 
 static bool step(struct walk *walk)
@@ -323,7 +323,8 @@ static enum stack_end end_of_walk(const struct walk *walk)
 	bool lacks_rule = walk->end == STACK_END_NO_RULE || walk->end == STACK_END_JIT_NO_CHAIN;
 	u64 fp;
 
-	if (lacks_rule && walk->stack->is_from_proc && !frame_get(&walk->frame, walk->isa->fp, &fp))
+	if (lacks_rule && walk->stack->is_from_proc &&
+	    !frame_read(&walk->frame, walk->isa->fp, &fp))
 		return STACK_END_FROM_PROC;
 	return walk->end;
 }
@@ -347,7 +348,7 @@ static struct chain_joint joint_of(const struct walk *walk)
 {
 	struct chain_joint joint = { walk->current.rule };
 
-	frame_get(&walk->frame, walk->isa->fp, &joint.fp);
+	frame_read(&walk->frame, walk->isa->fp, &joint.fp);
 	if (!walk->frame.sp_is_floor)
 		joint.sp = sp_of(walk);
 	return joint;
@@ -361,7 +362,7 @@ static bool walk_on_by_cache(const struct walk *walk, struct backtrace *backtrac
 	struct cached_frame start = { .pc = pc_of(walk), .sp = sp_of(walk) };
 
 	return !frame->interrupted && !frame->sp_is_floor &&
-	       frame_get(frame, walk->isa->fp, &start.fp) &&
+	       frame_read(frame, walk->isa->fp, &start.fp) &&
 	       rule_cache_walk(walk->isa, start, &walk->snapshot.current, signature_of(walk),
 			       walk->lookup, backtrace, end);
 }

@@ -132,6 +132,18 @@ bool file_id_is_same(const struct file_id *a, const struct file_id *b)
 	return file_id_equal(a, b) && a->claimant == b->claimant;
 }
 
+guint file_id_hash(const void *id)
+{
+	const struct file_id *key = id;
+
+	return (guint)XXH3_64bits(key->bytes, key->size);
+}
+
+gboolean file_id_keys_equal(const void *a, const void *b)
+{
+	return file_id_is_same(a, b);
+}
+
 char *file_id_hex(const struct file_id *id)
 {
 	GString *hex = g_string_new(NULL);

@@ -34,6 +34,9 @@ struct file_id file_id_of_fd(int fd);
 /* file_id_is_same() also compares the claimants; file_id_equal() does not. */
 bool file_id_equal(const struct file_id *a, const struct file_id *b);
 bool file_id_is_same(const struct file_id *a, const struct file_id *b);
+/* For a GHashTable whose keys are identities with their claimants. */
+guint file_id_hash(const void *id);
+gboolean file_id_keys_equal(const void *a, const void *b);
 char *file_id_hex(const struct file_id *id);
 /* HEX, or HEX-CLAIMANT: the key for caches and the store. */
 char *file_id_key(const struct file_id *id);

@@ -3,13 +3,6 @@
 #pragma once
 
 #include "record/rules/rule_service.h"
-#include "unwind/pc_lookup.h"
-
-enum answer {
-	ANSWER_KNOWN,	/* the very answer that the reader would get */
-	ANSWER_PENDING, /* the question goes out with the next rule_client_ask() */
-	ANSWER_NONE,	/* only the reader can tell: it may take a debug file, or the file is bad */
-};
 
 /* For one thread. No function waits, or touches a file. */
 struct rule_client;
@@ -18,19 +11,23 @@ struct rule_file;
 struct rule_client *rule_client_new(struct rule_service *service);
 void rule_client_free(struct rule_client *client);
 
-struct rule_file *rule_client_file(struct rule_client *client, const struct file_id *id);
-/* @offset is the file offset of the program counter itself, also for a return address. */
-enum answer rule_client_rule(struct rule_client *client, struct rule_file *file, u64 offset,
-			     enum pc_kind kind, const struct frame_rule **rule);
-enum answer rule_client_call_before(struct rule_client *client, struct rule_file *file, u64 offset,
-				    enum call_kind *kind);
+/* @mapping needs an identity. */
+struct rule_file *rule_client_file(struct rule_client *client,
+				   const struct record_mapping *mapping);
+/*
+ * A rule or a call is the very one that the reader would find. A pending question goes out with
+ * the next rule_client_ask().
+ */
+const struct rule_answer *rule_client_find(struct rule_client *client, struct rule_file *file,
+					   u64 question);
 
-/* Sends the questions that have come up. */
 void rule_client_ask(struct rule_client *client);
 /* Readable when rule_client_receive() has work. It stays the same for the client's life. */
 int rule_client_fd(const struct rule_client *client);
-/* True if a pending question has got its answer. Each gets one, if only ANSWER_NONE. */
+/* After it was readable. */
+void rule_client_acknowledge(struct rule_client *client);
+/* True if the pending questions are worth putting again. In time, each gets an answer. */
 bool rule_client_receive(struct rule_client *client);
 
-/* Keeps the memory bounded. After true, every file and rule that it has given is invalid. */
+/* Keeps the memory bounded. After true, every file and answer that it has given is invalid. */
 bool rule_client_trim(struct rule_client *client);

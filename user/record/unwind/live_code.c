@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/shortage.h"
+#include "linux/priority.h"
 #include "record/sideband.h"
 #include "record/unwind/live_code.h"
 
@@ -28,17 +28,11 @@ struct live_code {
 struct live_code *live_code_new(const struct record_image *vdso, const struct notices *notices)
 {
 	struct live_code *code = g_new0(struct live_code, 1);
-	pthread_mutexattr_t attributes;
 
 	code->rules = rule_service_new(vdso, notices);
 	record_sorter_init(&code->sorter);
 	code->timeline = timeline_new();
-	/* A real-time worker must not wait for a holder that the profiled program keeps off its
-	 * CPU. */
-	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-	pthread_mutex_init(&code->lock, &attributes);
-	pthread_mutexattr_destroy(&attributes);
+	priority_lock_init(&code->lock);
 	return code;
 }
 
@@ -76,18 +70,13 @@ bool live_code_start(struct live_code *code, const struct sideband *sideband, st
 	code->drain = drain;
 	code->context = context;
 	loop_watch(loop, code->hurry_fd, hurry_heed, code);
-	return true;
+	return rule_service_start(code->rules);
 }
 
 void live_code_hurry(struct live_code *code)
 {
 	if (!__atomic_exchange_n(&code->is_hurried, true, __ATOMIC_SEQ_CST))
 		eventfd_write(code->hurry_fd, 1);
-}
-
-void live_code_add_file(struct live_code *code, const struct record_mapping *mapping, int fd)
-{
-	rule_service_file_mapped(code->rules, mapping, fd);
 }
 
 void live_code_add_record(struct live_code *code, const struct record *record)
@@ -113,12 +102,6 @@ struct live_horizon live_code_update(struct live_code *code)
 	record_sorter_release(&code->sorter, code->known_ns, record_apply, code->timeline);
 	pthread_mutex_unlock(&code->lock);
 	return horizon;
-}
-
-void live_code_tick(struct live_code *code, u64 now_ns)
-{
-	live_code_update(code);
-	rule_service_tick(code->rules, now_ns);
 }
 
 void live_code_forget(struct live_code *code, u64 flushed_ns)
@@ -159,10 +142,16 @@ bool live_code_find(struct live_code *code, u32 pid, u64 time_ns, u64 addr,
 	pthread_mutex_lock(&code->lock);
 	process = timeline_process(code->timeline, pid, time_ns);
 	found = process ? address_space_find(&process->space, addr, time_ns) : NULL;
-	if (found)
-		*mapping = (struct live_mapping){ found->addr, found->end_addr, found->file_offset,
-						  found->file->id,
-						  mapped_file_is_anonymous(found->file) };
+	if (found) {
+		mapping->record = (struct record_mapping){ .pid = pid,
+							   .addr = found->addr,
+							   .size = found->end_addr - found->addr,
+							   .file_offset = found->file_offset,
+							   .path = mapping->path,
+							   .id = found->file->id };
+		mapping->is_anonymous = mapped_file_is_anonymous(found->file);
+		g_strlcpy(mapping->path, found->file->path, sizeof(mapping->path));
+	}
 	pthread_mutex_unlock(&code->lock);
 	return found;
 }

@@ -19,9 +19,7 @@ void live_code_free(struct live_code *code);
 /* Before the workers start. @drain is called from @loop when one waits for the side-band. */
 bool live_code_start(struct live_code *code, const struct sideband *sideband, struct loop *loop,
 		     void (*drain)(void *context), void *context);
-void live_code_add_file(struct live_code *code, const struct record_mapping *mapping, int fd);
 void live_code_add_record(struct live_code *code, const struct record *record);
-void live_code_tick(struct live_code *code, u64 now_ns);
 /* The workers are done with all that their rings held at @flushed_ns. */
 void live_code_forget(struct live_code *code, u64 flushed_ns);
 
@@ -47,11 +45,9 @@ struct live_span {
 
 /* What is known of a mapping outside the lock. */
 struct live_mapping {
-	u64 addr;
-	u64 end_addr;
-	u64 file_offset;
-	struct file_id id;
+	struct record_mapping record;
 	bool is_anonymous;
+	char path[PATH_MAX];
 };
 
 struct live_span live_code_span(struct live_code *code, u32 pid, u64 time_ns);

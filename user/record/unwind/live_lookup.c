@@ -6,6 +6,12 @@
 
 /* Addresses this close together are likely in one mapping. */
 #define MAPPING_GRAIN_BITS 20
+/*
+ * A rule takes time in proportion to its bytes. This lets a sample have some 10,000 ordinary rules
+ * outside the rule cache, and leaves a stack that was made to be slow to the reader.
+ */
+#define MAX_WORK (512 * KIB)
+#define ANSWER_WORK 16
 
 static const struct frame_rule jit_rule = { .kind = RULE_JIT };
 static const struct frame_rule missing_rule = { .kind = RULE_NO_BINARY };
@@ -28,40 +34,48 @@ static const struct known_mapping *mapping_find(struct live_lookup *lookup, u64 
 	known[1] = known[0];
 	*known = (struct known_mapping){
 		.tag = lookup->tag,
-		.addr = found.addr,
-		.end_addr = found.end_addr,
-		.bias = found.file_offset - found.addr,
-		.file = found.id.kind ? rule_client_file(lookup->rules, &found.id) : NULL,
+		.addr = found.record.addr,
+		.end_addr = found.record.addr + found.record.size,
+		.bias = found.record.file_offset - found.record.addr,
+		.file = found.record.id.kind ? rule_client_file(lookup->rules, &found.record) :
+					       NULL,
 		.is_anonymous = found.is_anonymous,
 	};
 	return known;
 }
 
-static bool is_known(struct live_lookup *lookup, enum answer answer)
+/* NULL, with a miss, unless there is an answer in the @wanted state. */
+static const struct rule_answer *answer_find(struct live_lookup *lookup,
+					     const struct known_mapping *mapping, u64 pc, u32 kind,
+					     enum answer_state wanted)
 {
-	if (answer != ANSWER_KNOWN)
-		lookup->misses |= answer == ANSWER_PENDING ? MISS_PENDING : MISS_FINAL;
-	return answer == ANSWER_KNOWN;
+	const struct rule_answer *answer = &answer_none;
+
+	if (mapping->file && lookup->work < MAX_WORK)
+		answer = rule_client_find(lookup->rules, mapping->file,
+					  question_make(pc + mapping->bias, kind));
+	lookup->work += ANSWER_WORK + answer->size;
+	if (answer->state == wanted)
+		return answer;
+	lookup->misses |= answer->state == ANSWER_PENDING ? MISS_PENDING : MISS_FINAL;
+	return NULL;
 }
 
 static struct pc_info find(void *context, u64 pc, enum pc_kind kind)
 {
 	struct live_lookup *lookup = context;
-	const struct known_mapping *mapping = mapping_find(lookup, pc - (kind == PC_RETURN));
+	const struct known_mapping *mapping = mapping_find(lookup, pc - pc_bias(kind));
 	/* A walk only compares the locations of a leaf and a return address. */
 	struct pc_info info = { .location = kind };
-	enum answer answer = ANSWER_NONE;
+	const struct rule_answer *answer;
 
 	if (!mapping)
 		return info;
 	if (mapping->is_anonymous)
 		return (struct pc_info){ &jit_rule, kind };
 	/* A file without an identity may hold generated code, which only its names tell. */
-	if (mapping->file)
-		answer = rule_client_rule(lookup->rules, mapping->file, pc + mapping->bias, kind,
-					  &info.rule);
-	if (!is_known(lookup, answer))
-		info.rule = &missing_rule;
+	answer = answer_find(lookup, mapping, pc, kind, ANSWER_RULE);
+	info.rule = answer ? answer->rule : &missing_rule;
 	return info;
 }
 
@@ -69,15 +83,13 @@ static enum call_kind call_before(void *context, u64 addr)
 {
 	struct live_lookup *lookup = context;
 	const struct known_mapping *mapping = mapping_find(lookup, addr - 1);
-	enum call_kind kind;
+	const struct rule_answer *answer;
 
 	if (!mapping)
 		return CALL_NONE;
-	if (!mapping->file ||
-	    !is_known(lookup, rule_client_call_before(lookup->rules, mapping->file,
-						      addr + mapping->bias, &kind)))
-		return CALL_UNSEEN;
-	return kind;
+	answer = mapping->file ? answer_find(lookup, mapping, addr, QUESTION_CALL, ANSWER_CALL) :
+				 NULL;
+	return answer ? answer->call : CALL_UNSEEN;
 }
 
 void live_lookup_init(struct live_lookup *lookup, struct live_code *code)

@@ -40,6 +40,7 @@ struct live_lookup {
 	u32 pid;
 	u64 time_ns;
 	u64 tag;   /* the stamp, or else a number that this sample alone has */
+	u32 work;  /* what its look-ups have cost */
 	u8 misses; /* enum lookup_miss */
 
 	u64 last_own_tag;
@@ -62,6 +63,7 @@ static inline void live_lookup_begin(struct live_lookup *lookup, const struct sa
 
 	lookup->pid = sample->pid;
 	lookup->time_ns = sample->time_ns;
+	lookup->work = 0;
 	lookup->misses = 0;
 	lookup->tag = lookup->walk.stamp = known->span.stamp;
 	if (G_UNLIKELY(known->pid != sample->pid || sample->time_ns < known->span.since_ns ||

@@ -210,6 +210,7 @@ static void answers_ready(void *context)
 {
 	struct live_unwinder *unwinder = context;
 
+	rule_client_acknowledge(unwinder->lookup.rules);
 	if (rule_client_receive(unwinder->lookup.rules)) {
 		live_lookup_refresh(&unwinder->lookup);
 		queue_retry(unwinder);
@@ -310,6 +311,8 @@ void live_unwinder_add_interval(struct live_unwinder *unwinder, const struct rec
 void live_unwinder_mark(struct live_unwinder *unwinder)
 {
 	unwinder->mark = unwinder->queue.tail;
+	/* An idle worker must not keep rules that the others have dropped. */
+	live_lookup_refresh(&unwinder->lookup);
 }
 
 bool live_unwinder_reach_mark(struct live_unwinder *unwinder, u64 deadline_ns)

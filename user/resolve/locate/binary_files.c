@@ -10,8 +10,7 @@
 #include "capture/outline.h"
 #include "resolve/locate/binary_files.h"
 
-/* A separate debug file has the binary's build ID too, but none of its code. */
-static bool binary_accept(const struct elf_file *candidate, void *id)
+bool binary_file_has_id(const struct elf_file *candidate, const struct file_id *id)
 {
 	struct file_id found = file_id_of_elf(candidate->elf);
 
@@ -21,6 +20,11 @@ static bool binary_accept(const struct elf_file *candidate, void *id)
 		if (section.header.sh_flags & SHF_EXECINSTR)
 			return section.header.sh_type != SHT_NOBITS;
 	return true;
+}
+
+static bool binary_accept(const struct elf_file *candidate, void *id)
+{
+	return binary_file_has_id(candidate, id);
 }
 
 struct outline_query {

@@ -20,6 +20,8 @@ struct debug_owner {
 	struct file_id id;
 };
 
+/* False for a separate debug file, which has the binary's build ID too, but none of its code. */
+bool binary_file_has_id(const struct elf_file *candidate, const struct file_id *id);
 /* Sets @owner->file to the binary, or else to its outline. */
 enum binary_state binary_file_find(struct debug_owner *owner);
 /* The outline of a file of at least @least_file_size bytes, or NULL. */

@@ -2,22 +2,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/fsuid.h>
 #include <sys/sendfile.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/quantity.h"
 #include "base/safe_path.h"
 #include "base/shortage.h"
 #include "record/plugins/store/outline_writer.h"
 #include "record/plugins/store/store_writer.h"
 
-#define SIZE_VARIABLE "BLIP_STORE_SIZE"
-#define DEFAULT_SIZE_LIMIT (2 * GIB)
 #define COPY_STEP ((off_t)MIB)
 #define DISK_RESERVE (512 * MIB) /* the capture may be on the same disk */
 
@@ -34,21 +29,16 @@ static bool whole_shrink(void *context, const char *name, u64 *size);
 bool store_writer_init(struct store_writer *writer, const struct account *owner,
 		       struct pacer *pacer, GError **error)
 {
-	const char *limit = g_getenv(SIZE_VARIABLE);
-
 	*writer = (struct store_writer){ .owner = owner, .pacer = pacer };
 	writer->quota = (struct store_quota){
 		.dir_fd = -1,
-		.size_limit = DEFAULT_SIZE_LIMIT,
 		.start_unix_ns = clock_ns(CLOCK_REALTIME_COARSE),
 		.size = UINT64_MAX,
 		.outline = whole_shrink,
 		.context = writer,
 	};
-	if (limit && *limit && !size_parse(limit, &writer->quota.size_limit, error)) {
-		g_prefix_error(error, SIZE_VARIABLE ": ");
+	if (!store_size_limit(&writer->quota.size_limit, error))
 		return false;
-	}
 	writer->dir = store_dir();
 	return true;
 }
@@ -92,7 +82,8 @@ static bool room_make(struct store_writer *writer, const struct store_newcomer *
 		      GError **error)
 {
 	return store_quota_make_room(&writer->quota, newcomer) ||
-	       fail(error, "%s has no room within its limit; raise " SIZE_VARIABLE, writer->dir);
+	       fail(error, "%s has no room within its limit; raise " STORE_SIZE_VARIABLE,
+		    writer->dir);
 }
 
 /* Stops early, without an error, if @from has shrunk. */
@@ -299,29 +290,10 @@ static bool entry_add(struct store_writer *writer, const struct file_id *id, int
 	       outline_add(writer, &original, &plan, outline_name, error);
 }
 
-/*
- * Under sudo the path is the invoking user's to shape, so root walks it with that user's rights.
- * These calls change the calling thread alone, which the C library's setgroups() would not.
- */
 static bool owner_become(const struct store_writer *writer, GError **error)
 {
-	const struct account *owner = writer->owner;
-
-	if (owner->uid == geteuid())
-		return true;
-	syscall(SYS_setgroups, 0, NULL);
-	setfsgid(owner->gid);
-	setfsuid(owner->uid);
-	return (uid_t)setfsuid((uid_t)-1) == owner->uid ||
+	return account_act_as(writer->owner) ||
 	       fail(error, "cannot act as the owner of %s", writer->dir);
-}
-
-static void owner_leave(const struct store_writer *writer)
-{
-	if (writer->owner->uid == geteuid())
-		return;
-	setfsuid(geteuid());
-	setfsgid(getegid());
 }
 
 bool store_writer_has(struct store_writer *writer, const struct file_id *id,
@@ -331,7 +303,7 @@ bool store_writer_has(struct store_writer *writer, const struct file_id *id,
 	bool has = owner_become(writer, NULL) && dir_open(writer, NULL) &&
 		   whole_is_kept(writer, &(struct original){ name, .status = *status });
 
-	owner_leave(writer);
+	account_leave(writer->owner);
 	return has;
 }
 
@@ -340,7 +312,7 @@ bool store_writer_add(struct store_writer *writer, const struct file_id *id, int
 {
 	bool is_added = owner_become(writer, error) && entry_add(writer, id, fd, is_whole, error);
 
-	owner_leave(writer);
+	account_leave(writer->owner);
 	return is_added;
 }
 
@@ -360,7 +332,7 @@ char *store_writer_describe_losses(const struct store_writer *writer)
 	loss_append(text, writer->quota.gone_count, "went altogether");
 	if (!text->len)
 		return NULL;
-	return g_strdup_printf("the store was full, so %s; to keep more, raise " SIZE_VARIABLE
+	return g_strdup_printf("the store was full, so %s; to keep more, raise " STORE_SIZE_VARIABLE
 			       ", or pack captures with 'blip archive'",
 			       text->str);
 }

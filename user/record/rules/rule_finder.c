@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "record/rules/rule_finder.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/packet.h"
+#include "linux/sandbox.h"
+#include "record/rules/rule_answer.h"
+#include "resolve/binary.h"
+
+#define MAX_MEMORY (512 * MIB)
+#define MAX_OPEN_FILES 64
+/* A mapped file keeps its file system busy, so one that is not asked about is let go. */
+#define IDLE_S 5
+
+struct open_file {
+	struct file_id id;
+	struct binary *binary;
+	int fd; /* -1 for the vDSO */
+	void *bytes;
+	struct stat status;
+	s64 used_us;
+};
+
+static void file_close(struct open_file *file)
+{
+	g_clear_pointer(&file->binary, binary_free);
+	if (file->bytes)
+		munmap(file->bytes, (size_t)file->status.st_size);
+	fd_close(&file->fd);
+	g_free(file);
+}
+
+static struct binary *binary_over(const void *bytes, size_t size, const struct file_id *id)
+{
+	return binary_new_alone(elf_file_new(g_bytes_new_static(bytes, size), ""), id);
+}
+
+/* Takes over @fd. A read-only mapping does not count as memory, however large the file is. */
+static struct open_file *file_open(const struct file_id *id, int fd,
+				   const struct record_image *vdso)
+{
+	struct open_file *file = g_new0(struct open_file, 1);
+
+	file->id = *id;
+	file->fd = fd;
+	if (file_id_is_same(id, &vdso->id)) {
+		file->binary = binary_over(vdso->contents.bytes, vdso->contents.size, id);
+	} else if (fd >= 0 && sandbox_fstat(fd, &file->status)) {
+		size_t size = (size_t)file->status.st_size;
+		void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+		file->bytes = bytes == MAP_FAILED ? NULL : bytes;
+		file->binary = file->bytes ? binary_over(bytes, size, id) : NULL;
+	}
+	if (file->binary)
+		return file;
+	file_close(file);
+	return NULL;
+}
+
+/* Answers from a file that was rewritten meanwhile must not be kept under the old identity. */
+static bool is_unchanged(const struct open_file *file)
+{
+	struct stat now;
+
+	return !file->bytes ||
+	       (sandbox_fstat(file->fd, &now) && now.st_size == file->status.st_size &&
+		timespec_ns(now.st_mtim) == timespec_ns(file->status.st_mtim));
+}
+
+/* Takes the file off @files, which has the one that was used last at its head. */
+static struct open_file *file_take(GQueue *files, const struct file_id *id)
+{
+	for (GList *link = files->head; link; link = link->next) {
+		struct open_file *file = link->data;
+
+		if (file_id_is_same(&file->id, id)) {
+			g_queue_delete_link(files, link);
+			if (is_unchanged(file))
+				return file;
+			file_close(file);
+			break;
+		}
+	}
+	return NULL;
+}
+
+static void idle_close(GQueue *files)
+{
+	s64 oldest_us = g_get_monotonic_time() - IDLE_S * G_USEC_PER_SEC;
+
+	for (struct open_file *file; (file = g_queue_peek_tail(files)) &&
+				     (file->used_us < oldest_us || files->length > MAX_OPEN_FILES);)
+		file_close(g_queue_pop_tail(files));
+}
+
+static void question_answer(struct binary *binary, u64 question, struct buffer *reply)
+{
+	size_t start = buffer_size(reply);
+	struct frame_rule rule;
+
+	if (question_kind(question) == QUESTION_CALL) {
+		answer_put_call(reply, binary_call_before(binary, question_offset(question)));
+	} else {
+		binary_rule(binary, question_offset(question), question_kind(question), &rule);
+		answer_put_rule(reply, &rule);
+	}
+	if (binary_take_doubt(binary)) {
+		reply->at = reply->bytes + start;
+		answer_put_none(reply);
+	}
+}
+
+static bool questions_answer(const struct open_file *file, const u64 *questions, size_t count,
+			     struct buffer *reply)
+{
+	buffer_byte(reply, true);
+	for (size_t i = 0;
+	     i < count && buffer_size(reply) < FINDER_MAX_REPLY_SIZE - 2 * ANSWER_MAX_SIZE; i++)
+		question_answer(file->binary, questions[i], reply);
+	return is_unchanged(file);
+}
+
+static bool request_serve(int socket, GQueue *files, const struct record_image *vdso,
+			  struct buffer *reply)
+{
+	const size_t head_size = offsetof(struct finder_request, questions);
+	struct finder_request request;
+	auto_close int fd = -1;
+	ssize_t size = packet_receive(socket, &request, sizeof(request), &fd);
+	struct open_file *file;
+
+	if (size < (ssize_t)head_size)
+		return size < 0 && errno == EAGAIN;
+	file = file_take(files, &request.id) ?: file_open(&request.id, g_steal_fd(&fd), vdso);
+	buffer_clear(reply);
+	if (file && questions_answer(file, request.questions,
+				     ((size_t)size - head_size) / sizeof(u64), reply)) {
+		file->used_us = g_get_monotonic_time();
+		g_queue_push_head(files, file);
+	} else {
+		g_clear_pointer(&file, file_close);
+		buffer_clear(reply);
+		buffer_byte(reply, false);
+	}
+	return packet_send(socket, reply->bytes, buffer_size(reply), -1);
+}
+
+void rule_finder_run(int socket, const struct record_image *vdso)
+{
+	const struct timeval idle = { IDLE_S };
+	GQueue files = G_QUEUE_INIT;
+	struct buffer reply = {};
+
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &idle, sizeof(idle));
+	if (!sandbox_enter(MAX_MEMORY))
+		return;
+	while (request_serve(socket, &files, vdso, &reply))
+		idle_close(&files);
+	g_queue_clear_full(&files, (GDestroyNotify)file_close);
+	buffer_deinit(&reply);
+}

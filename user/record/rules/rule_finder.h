@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The rule finder: a process without rights that parses binaries and answers questions on them. */
+#pragma once
+
+#include "capture/types/record.h"
+
+#define FINDER_MAX_QUESTIONS 512
+#define FINDER_MAX_REPLY_SIZE (64 * KIB)
+
+/*
+ * One packet, which ends after its last question. It may come with a descriptor of the file. The
+ * reply is a byte, which is 0 if the finder lacks that file, and then the answers to the first of
+ * the questions.
+ */
+struct finder_request {
+	struct file_id id;
+	u64 questions[FINDER_MAX_QUESTIONS];
+};
+
+/* Gives up the process's rights, and serves @socket until its other end is closed. */
+void rule_finder_run(int socket, const struct record_image *vdso);
