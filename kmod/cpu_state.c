@@ -94,21 +94,6 @@ void cpu_state_update(struct cpu_state *cpu)
 	}
 }
 
-bool cpu_state_freeze(struct cpu_state *cpu)
-{
-	const struct blip_source *source = cpu->settings->source;
-
-	if (!cpu->running || !source->freeze)
-		return false;
-	source->freeze(&cpu->base, true);
-	return true;
-}
-
-void cpu_state_thaw(struct cpu_state *cpu)
-{
-	cpu->settings->source->freeze(&cpu->base, false);
-}
-
 void blip_restart(struct source_cpu *base)
 {
 	struct cpu_state *cpu = container_of(base, struct cpu_state, base);

@@ -121,8 +121,20 @@ void cpu_state_totals(struct cpu_state *cpu, struct blip_totals *totals);
 void cpu_state_update(struct cpu_state *cpu);
 
 /* There too, also in an NMI: keeps the counters from counting the module's work, if they run. */
-bool cpu_state_freeze(struct cpu_state *cpu);
-void cpu_state_thaw(struct cpu_state *cpu);
+static inline bool cpu_state_freeze(struct cpu_state *cpu)
+{
+	const struct blip_source *source = cpu->settings->source;
+
+	if (!cpu->running || !source->freeze)
+		return false;
+	source->freeze(&cpu->base, true);
+	return true;
+}
+
+static inline void cpu_state_thaw(struct cpu_state *cpu)
+{
+	cpu->settings->source->freeze(&cpu->base, false);
+}
 
 /* Samples that were not taken. In a sampler's own context, or while the counters stand still. */
 void sampler_add_throttle(struct event_sampler *sampler, enum blip_throttle_cause cause,

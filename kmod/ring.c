@@ -74,40 +74,6 @@ void ring_flush_loss(struct ring *ring, struct blip_lost *loss, bool final)
 		loss->count = loss->weight = 0;
 }
 
-bool ring_claim_span(struct ring *ring, struct ring_span *span, u32 min_size, u32 max_size)
-{
-	s64 kept = ring->size / 8;
-	u64 position;
-	s64 size;
-
-	ring_enter(ring);
-	do {
-		s64 room;
-
-		position = READ_ONCE(ring->claimed);
-		room = READ_ONCE(ring->limit) - position;
-		if (room < max_size + kept)
-			room = ring_refresh(ring, position);
-		if (room < min_size) {
-			ring_commit(ring);
-			return false;
-		}
-		size = clamp_t(s64, room - kept, min_size, max_size);
-	} while (!ring_advance(ring, position, position + size));
-
-	span->position = position;
-	span->start = ring->data + (position & ring->mask);
-	span->end = span->start + size;
-	return true;
-}
-
-u32 ring_trim_span(struct ring *ring, const struct ring_span *span, u32 used)
-{
-	u32 size = span->end - span->start;
-
-	return ring_advance(ring, span->position + size, span->position + used) ? used : size;
-}
-
 static void wake_readers(struct irq_work *work)
 {
 	wake_up_all(&container_of(work, struct ring, wake_work)->readers);

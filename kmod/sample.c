@@ -114,12 +114,11 @@ static __always_inline bool store_with_stack(struct event_sampler *sampler,
 {
 	const u32 head_size = sizeof(struct blip_sample);
 	struct ring *ring = sampler->cpu->ring;
-	struct stack_plan plan;
+	struct stack_plan plan = stack_plan(settings, overflow->regs, overflow->flags);
 	struct ring_span span;
 	bool frozen;
 	void *end;
 
-	stack_plan(&plan, settings, overflow->regs, overflow->flags);
 	if (!ring_claim_span(ring, &span, head_size + plan.min_size, head_size + plan.max_size))
 		return false;
 	frozen = stack_is_slow(&plan) && cpu_state_freeze(sampler->cpu);
@@ -254,9 +253,8 @@ void blip_overflow_after(struct event_slot *slot, struct pt_regs *regs, u64 peri
 
 bool blip_overflow_is_slow(struct event_slot *slot, struct pt_regs *regs)
 {
-	struct stack_plan plan;
+	struct stack_plan plan = stack_plan(sampler_of(slot)->cpu->settings, regs, mode_flag(regs));
 
-	stack_plan(&plan, sampler_of(slot)->cpu->settings, regs, mode_flag(regs));
 	return stack_is_slow(&plan);
 }
 

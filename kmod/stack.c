@@ -59,7 +59,7 @@ static unsigned long find_top(unsigned long sp, struct pt_regs *regs)
 	return ALIGN(top, 8);
 }
 
-static void plan_snapshot(struct stack_plan *plan, const struct settings *settings)
+static __always_inline void plan_snapshot(struct stack_plan *plan, const struct settings *settings)
 {
 	unsigned long sp = user_stack_pointer(plan->user_regs);
 	unsigned long top = find_top(sp, plan->user_regs);
@@ -83,33 +83,34 @@ static void plan_snapshot(struct stack_plan *plan, const struct settings *settin
 	plan->max_size += ALIGN(size, 8) + 2 * sizeof(struct blip_extent) + 8;
 }
 
-void stack_plan(struct stack_plan *plan, const struct settings *settings, struct pt_regs *regs,
-		u16 sample_flags)
+struct stack_plan stack_plan(const struct settings *settings, struct pt_regs *regs,
+			     u16 sample_flags)
 {
+	struct stack_plan plan = { .min_size = sizeof(struct blip_stack) };
 	bool user_chain = settings->flags & BLIP_CONFIG_USER_CHAIN;
 
-	*plan = (struct stack_plan){ .min_size = sizeof(struct blip_stack) };
 	if (settings->flags & BLIP_CONFIG_KERNEL_CHAIN && sample_flags & BLIP_SAMPLE_KERNEL &&
 	    !user_mode(regs)) {
-		plan->kernel_regs = regs;
-		plan->with_interrupted =
+		plan.kernel_regs = regs;
+		plan.with_interrupted =
 			sample_flags & BLIP_SAMPLE_EXACT && settings->flags & BLIP_CONFIG_SHOW_SKID;
-		plan->min_size += KERNEL_CHAIN_SIZE;
+		plan.min_size += KERNEL_CHAIN_SIZE;
 	}
 	if (settings->stack_size || user_chain)
-		plan->user_regs = find_user_regs(regs);
-	if (plan->user_regs)
-		plan->min_size += ARCH_MAX_REGISTERS * sizeof(u64);
-	plan->max_size = plan->min_size;
-	if (!plan->user_regs)
-		return;
+		plan.user_regs = find_user_regs(regs);
+	if (plan.user_regs)
+		plan.min_size += ARCH_MAX_REGISTERS * sizeof(u64);
+	plan.max_size = plan.min_size;
+	if (!plan.user_regs)
+		return plan;
 
 	if (user_chain) {
-		plan->max_user_frames = min_t(u32, max_stack_size / FRAME_RECORD_SIZE, U16_MAX);
-		plan->max_size += plan->max_user_frames * sizeof(u64);
+		plan.max_user_frames = min_t(u32, max_stack_size / FRAME_RECORD_SIZE, U16_MAX);
+		plan.max_size += plan.max_user_frames * sizeof(u64);
 	}
 	if (settings->stack_size)
-		plan_snapshot(plan, settings);
+		plan_snapshot(&plan, settings);
+	return plan;
 }
 
 static bool read_frame(unsigned long fp, unsigned int word_size, unsigned long *next,

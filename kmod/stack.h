@@ -19,16 +19,16 @@ struct stack_plan {
 	struct pt_regs *kernel_regs; /* NULL without a kernel chain */
 	struct pt_regs *user_regs;   /* NULL without user state */
 	bool with_interrupted;	     /* the kernel chain starts with the interrupted address */
-	u32 max_user_frames;
-	unsigned long start; /* of the snapshot */
-	unsigned long end;
 	bool top_is_known;
 	bool is_main_stack;
 	u8 cut; /* the enum blip_cut for a snapshot that gets to @end */
+	u32 max_user_frames;
+	unsigned long start; /* of the snapshot */
+	unsigned long end;
 };
 
-void stack_plan(struct stack_plan *plan, const struct settings *settings, struct pt_regs *regs,
-		u16 sample_flags);
+struct stack_plan stack_plan(const struct settings *settings, struct pt_regs *regs,
+			     u16 sample_flags);
 
 /* Whether writing it may take longer than stopping and restarting the counters. */
 static inline bool stack_is_slow(const struct stack_plan *plan)

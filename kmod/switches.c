@@ -126,7 +126,7 @@ static bool store_with_stacks(struct switch_writer *writer, const struct switche
 
 	if (!can_afford_stack(writer, start_ns))
 		return false;
-	stack_plan(&plan, switches->settings, task_pt_regs(current), 0);
+	plan = stack_plan(switches->settings, task_pt_regs(current), 0);
 	max_size += min(plan.max_size, max(plan.min_size, writer->ring->size / 2));
 	if (!ring_claim_span(writer->ring, &span, sizeof(*record), max_size))
 		return false;

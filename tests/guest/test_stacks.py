@@ -6,6 +6,7 @@ import collections
 import pytest
 
 from harness import both_arches, deep, share
+from harness.guest import Guest, guests
 from harness.recording import RAW, STACK_FORMS
 from harness.stacks import (NO_UNWIND_TABLES, assert_true_stacks, from_main, judge, only_stack,
                             stepper)
@@ -45,6 +46,17 @@ def test_arm64_situations_with_signed_returns(guest, form):
     assert from_main(stack_of("jit_leaf", "[jit]")) == ("main", "jit_leaf", "[jit]")
     stack = stack_of("jit_leaf", "[jit]", options="--call-graph fp -F 200")
     assert "main" in stack and "[truncated]" not in stack
+
+
+@guests({"cpu_model": "cortex-a72"}, {"cpu_model": "max,pauth-impdef=on"})
+@pytest.mark.guest(arch="arm64", insmod=True)
+def test_copying_a_stack_leaves_the_vector_registers_alone(guest: Guest) -> None:
+    """The copy borrows some, except with SVE, which the second processor has."""
+    program = guest.program("module/vectors")
+    guest.run(f"blip record --source timer {RAW} -F 500 -- {program} 400")
+    stacks = guest.folded("--no-inline")
+    assert share(stacks, "registers_survive") > 0.5
+    assert 0.2 < share(stacks, "registers_survive_a_hole") < 0.8
 
 
 @both_arches
