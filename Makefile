@@ -95,7 +95,7 @@ $(BUILD)/forge: $(BUILD)/obj/tests/tools/forge.o \
 # Stores a raw twin of each sample that -g unwinds, for the tests.
 $(BUILD)/blip-twins: $(BUILD)/obj/tests/tools/twins.o $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(BLIP_LIBS) \
-		-Wl,--wrap=live_unwinder_new,--wrap=live_unwinder_add_sample,--wrap=rule_client_rule
+		-Wl,--wrap=live_unwinder_new,--wrap=live_unwinder_add_sample,--wrap=rule_client_find
 
 # kbuild writes beside its sources, so it gets a tree of links to them.
 KMOD_SOURCES := $(shell find $(wildcard kmod include tests) -name '*.[chS]' -o -name 'Kbuild*' | \

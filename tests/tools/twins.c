@@ -13,7 +13,7 @@
 
 WRAPPED(live_unwinder_new);
 WRAPPED(live_unwinder_add_sample);
-WRAPPED(rule_client_rule);
+WRAPPED(rule_client_find);
 
 static __thread struct capture_stream *raw_stream;
 
@@ -32,10 +32,10 @@ void __wrap_live_unwinder_add_sample(struct live_unwinder *unwinder, const struc
 	__real_live_unwinder_add_sample(unwinder, sample);
 }
 
-enum answer __wrap_rule_client_rule(struct rule_client *client, struct rule_file *file, u64 offset,
-				    enum pc_kind kind, const struct frame_rule **rule)
+const struct rule_answer *__wrap_rule_client_find(struct rule_client *client,
+						  struct rule_file *file, u64 question)
 {
-	return getenv("TWINS_PRUNE") ? ANSWER_NONE :
-				       __real_rule_client_rule(client, file, offset, kind, rule);
+	return getenv("TWINS_PRUNE") ? &answer_none :
+				       __real_rule_client_find(client, file, question);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -219,7 +219,7 @@ static void correct_stated(struct unwind_info *info, const struct code_span *cod
 		mark_red_zone(code, pc, rule);
 }
 
-static bool find_stated(struct unwind_info *info, const struct code_span *code, u64 addr,
+static bool find_stated(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
 			struct frame_rule *rule)
 {
 	/* On arm64, glibc declares the root only after the entry point's landing pad. */
@@ -233,7 +233,9 @@ static bool find_stated(struct unwind_info *info, const struct code_span *code, 
 		*rule = (struct frame_rule){ .kind = RULE_ROOT };
 		return true;
 	}
-	return cfi_rule(info->source.debug_frame(info->source.context, addr), info->isa, addr,
+	/* An idiom is no reason to look for a debug file, or to leave a stack to the reader. */
+	return !idiom_at(code, pc)->kind &&
+	       cfi_rule(info->source.debug_frame(info->source.context, addr), info->isa, addr,
 			rule);
 }
 
@@ -255,7 +257,7 @@ static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct fra
 		return false;
 	if (kind == PC_MISSTATED)
 		return derive(info, code, pc, addr, rule);
-	is_stated = find_stated(info, code, addr, rule);
+	is_stated = find_stated(info, code, pc, addr, rule);
 	if (!is_stated || may_be_idiom(info->isa, rule))
 		idiom = *idiom_at(code, pc);
 
