@@ -188,9 +188,11 @@ static void registers_complete(struct sample_decoder *decoder, struct user_state
 static void precise_stack_untangle(struct sample_decoder *decoder,
 				   const struct perf_event_attr *attr, struct user_state user)
 {
-	struct perf_precision precision = { attr->sample_type & PERF_SAMPLE_STACK_USER &&
-						    user.order,
-					    decoder->is_amd, !decoder->is_amd };
+	struct perf_precision precision = {
+		.has_snapshot = attr->sample_type & PERF_SAMPLE_STACK_USER && user.order,
+		.is_ibs = decoder->is_amd,
+		.may_have_record_registers = !decoder->is_amd,
+	};
 	struct sample_stack *stack = &decoder->stack;
 	u64 first_pc =
 		user.interrupt.kernel_depth ? user.interrupt.kernel_pc : user.interrupt.user_pc;
