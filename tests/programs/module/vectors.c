@@ -10,6 +10,8 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#ifdef __aarch64__
+
 #define REGISTERS 4
 #define MAX_VECTOR_SIZE 256
 #define SPIN "mov x9, #0x40000\n1: subs x9, x9, #1\nb.ne 1b\n"
@@ -55,3 +57,5 @@ int main(int argc, char **argv)
 			return 1;
 	return 0;
 }
+
+#endif

@@ -8,6 +8,10 @@
 #define LINE_WORDS 8
 #define GROUP_WORDS 64
 
+/* Of @count > 0 groups, passes some or all of the first that are the same. Returns how many remain.
+ */
+static inline size_t groups_skip(const u64 *old, const u8 *bytes, size_t count);
+
 #if defined(__x86_64__)
 
 #include <immintrin.h>
@@ -61,6 +65,12 @@ static inline u64 group_difference(const u64 *old, const u8 *bytes)
 						line_compare(old + i + 8, bytes + 8 * i + 64)))
 			<< i;
 	return ~same;
+}
+
+/* Here no test is much quicker than the difference itself. */
+static inline size_t groups_skip(const u64 *old, const u8 *bytes, size_t count)
+{
+	return count;
 }
 
 #elif defined(__aarch64__)
@@ -117,6 +127,34 @@ static inline u64 group_difference(const u64 *old, const u8 *bytes)
 	return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
 }
 
+/* A comparison gives 0 or -1, so one multiplication counts the bytes that are the same in two. */
+static inline size_t groups_skip(const u64 *old, const u8 *bytes, size_t count)
+{
+	u32 least;
+
+	__asm__("1:\n"
+		".irp	tally, mul, mla, mla, mla, mla, mla, mla, mla\n"
+		"ld1	{v0.2d-v3.2d}, [%[old]], #64\n"
+		"ld1	{v4.2d-v7.2d}, [%[bytes]], #64\n"
+		"cmeq	v0.2d, v0.2d, v4.2d\n"
+		"cmeq	v1.2d, v1.2d, v5.2d\n"
+		"cmeq	v2.2d, v2.2d, v6.2d\n"
+		"cmeq	v3.2d, v3.2d, v7.2d\n"
+		"\\tally	v16.16b, v0.16b, v1.16b\n"
+		"mla	v16.16b, v2.16b, v3.16b\n"
+		".endr\n"
+		"uminv	b16, v16.16b\n"
+		"fmov	%w[least], s16\n"
+		"tbz	%w[least], #4, 2f\n" /* below 16 */
+		"sub	%[count], %[count], #1\n"
+		"cbnz	%[count], 1b\n"
+		"2:\n"
+		: [old] "+r"(old), [bytes] "+r"(bytes), [count] "+r"(count), [least] "=&r"(least)
+		:
+		: "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v16", "memory");
+	return count;
+}
+
 #endif
 
 /* A bit for each of @count words that differs. @count is below GROUP_WORDS. */
@@ -135,4 +173,33 @@ static inline u64 rest_difference(const u64 *old, const u8 *bytes, size_t count)
 	for (size_t i = 0; i < count - LINE_WORDS; i += LINE_WORDS)
 		changed |= line_difference(old + i, bytes + 8 * i) << i;
 	return changed;
+}
+
+/* Sets the masks of the groups that differ among @count words. Returns a bit for each of them. */
+static inline u32 groups_difference(const u64 *old, const u8 *bytes, size_t count, u64 *masks)
+{
+	size_t whole = count / GROUP_WORDS, rest = count % GROUP_WORDS;
+	const u8 *bytes_end = bytes + 8 * GROUP_WORDS * whole;
+	const u64 *old_end = old + GROUP_WORDS * whole;
+	size_t left = whole ? groups_skip(old, bytes, whole) : 0;
+	u32 groups = 0;
+	u64 mask;
+
+	while (left) {
+		size_t group = whole - left--;
+
+		old = old_end - GROUP_WORDS * left;
+		bytes = bytes_end - 8 * GROUP_WORDS * left;
+		masks[group] = mask = group_difference(old - GROUP_WORDS, bytes - 8 * GROUP_WORDS);
+		groups |= (u32) !!mask << group;
+		/* Changes come together, and a failed skip is wasted. */
+		if (left && !mask)
+			left = groups_skip(old, bytes, left);
+	}
+	if (!rest ||
+	    (whole && rest > GROUP_WORDS / 4 &&
+	     !groups_skip(old_end + rest - GROUP_WORDS, bytes_end - 8 * (GROUP_WORDS - rest), 1)))
+		return groups;
+	masks[whole] = mask = rest_difference(old_end, bytes_end, rest);
+	return groups | (u32) !!mask << whole;
 }

@@ -57,7 +57,8 @@ size_t packer_size(const struct packer *packer)
 	return size;
 }
 
-static void context_pack(struct packer *packer, const struct sample *sample)
+static __attribute__((noinline)) void context_pack(struct packer *packer,
+						   const struct sample *sample)
 {
 	struct buffer *out = &packer->columns[COLUMN_CONTEXT];
 	struct predictor *predictor = packer->predictor;
@@ -86,7 +87,7 @@ static u8 period_slot(u64 weight)
  * Returns the head bits for a weight that is not in its own slot. Two weights that want the same
  * slot get neighbouring ones, so that the few weights of a dithered period all stay known.
  */
-static u8 weight_pack(struct packer *packer, u64 weight)
+static __attribute__((noinline)) u8 weight_pack(struct packer *packer, u64 weight)
 {
 	struct predictor *predictor = packer->predictor;
 	u8 slot = period_slot(weight);
@@ -124,7 +125,7 @@ u8 packer_prepare(struct packer *packer, const struct sample *first, size_t room
 	return head;
 }
 
-void packer_add(struct packer *packer, const struct sample *sample)
+__attribute__((flatten)) void packer_add(struct packer *packer, const struct sample *sample)
 {
 	struct packer_run run = packer_run_begin(packer, sample, 1);
 	bool mode_low = sample->mode & 1;

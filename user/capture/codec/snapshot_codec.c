@@ -27,7 +27,7 @@
 /* One such run in so many goes into the dictionary anyway, so that recurring contents get known. */
 #define BULK_TRIAL_RUNS 64
 
-G_STATIC_ASSERT(GROUP_WORDS <= RUN_MAX_WORDS);
+G_STATIC_ASSERT(GROUP_WORDS <= RUN_MAX_WORDS && RUN_MAX_WORDS < 0x80 && BULK_MIN_WORDS == 4);
 
 static void page_model_deinit(struct page_model *model)
 {
@@ -125,6 +125,7 @@ static bool run_is_bulk(struct snapshot_packer *packer, const u64 *old, const u8
 	const struct word_packer *words = &packer->words;
 	u64 differences = 0;
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < BULK_MIN_WORDS; i++)
 		differences |= old[i] ^ word_at(bytes, i);
 	if (differences >> 8 * NARROW_MAX_WIDTH && length < GROUP_WORDS)
@@ -135,110 +136,122 @@ static bool run_is_bulk(struct snapshot_packer *packer, const u64 *old, const u8
 	       packer->bulk_runs++ % BULK_TRIAL_RUNS;
 }
 
-/* Stores a run as bulk and returns its width; or returns 0 if it may well be new frames. */
-static __attribute__((noinline)) size_t bulk_pack(struct buffer *columns, u64 *old, const u8 *bytes,
-						  size_t length)
+/* How many low bytes hold all the changes of a run. Its last step may overlap the one before. */
+static inline size_t bulk_width(const u64 *old, const u8 *bytes, size_t length)
 {
 	typedef u64 pair __attribute__((vector_size(16), aligned(1), may_alias));
-	pair differences = *(pair *)(old + length - 2) ^ *(const pair *)(bytes + 8 * (length - 2));
-	struct buffer *out = &columns[COLUMN_NARROW_BULK];
-	size_t width;
+	const pair *from = (const pair *)old, *last = (const pair *)(old + length - BULK_MIN_WORDS);
+	const pair *to = (const pair *)(bytes + 8 * (length - BULK_MIN_WORDS));
+	pair differences = (last[0] ^ to[0]) | (last[1] ^ to[1]);
+
+	for (to = (const pair *)bytes; from < last; from += 2, to += 2)
+		differences |= (from[0] ^ to[0]) | (from[1] ^ to[1]);
+	return 8 - (size_t)__builtin_clzll(differences[0] | differences[1]) / 8;
+}
+
+/* Copies BULK_MIN_WORDS words to @old, and their low bytes to @at, which needs a word to spare. */
+static inline void narrow_put(u8 *at, size_t width, u64 *old, const u8 *bytes)
+{
+	u64 a = word_at(bytes, 0), b = word_at(bytes, 1);
+	u64 c = word_at(bytes, 2), d = word_at(bytes, 3);
+
+	old[0] = a;
+	old[1] = b;
+	old[2] = c;
+	old[3] = d;
+	memcpy(at, &a, sizeof(a));
+	memcpy(at + width, &b, sizeof(b));
+	memcpy(at + 2 * width, &c, sizeof(c));
+	memcpy(at + 3 * width, &d, sizeof(d));
+}
+
+/* Stores a run as bulk and returns its width; or returns 0 if it may well be new frames. */
+static __attribute__((noinline)) size_t bulk_pack(const struct packing *packing, u64 *old,
+						  const u8 *bytes, size_t length)
+{
+	struct buffer *out = &packing->columns[COLUMN_NARROW_BULK];
+	size_t width, last = length - BULK_MIN_WORDS;
 	u8 *at;
 
-#pragma GCC unroll 4
-	for (size_t i = 0; i < length / 2; i++)
-		differences |= ((pair *)old)[i] ^ ((const pair *)bytes)[i];
-	width = 8 - (size_t)__builtin_clzll(differences[0] | differences[1]) / 8;
-	if (width > NARROW_MAX_WIDTH && length < GROUP_WORDS)
+	if (!run_is_bulk(packing->packer, old, bytes, length))
 		return 0;
-	memcpy(old, bytes, 8 * length);
+	width = bulk_width(old, bytes, length);
 	if (width > NARROW_MAX_WIDTH) {
-		buffer_append(&columns[COLUMN_BULK], old, 8 * length);
+		if (length < GROUP_WORDS)
+			return 0;
+		memcpy(old, bytes, 8 * GROUP_WORDS);
+		buffer_append(&packing->columns[COLUMN_BULK], old, 8 * GROUP_WORDS);
 		return 8;
 	}
 	buffer_reserve(out, 8 * length);
 	at = out->at;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < length; i++)
-		memcpy(at + i * width, &old[i], sizeof(u64));
-	out->at = at + length * width;
+	out->at += length * width;
+	for (size_t i = 0; i < last; i += BULK_MIN_WORDS)
+		narrow_put(at + i * width, width, old + i, bytes + 8 * i);
+	narrow_put(at + last * width, width, old + last, bytes + 8 * last);
 	return width;
 }
 
-/* Packs a run of changed words and copies it to @old. Returns its width, 0 unless it is bulk. */
-static inline size_t run_pack(const struct packing *packing, u64 *old, const u8 *bytes,
-			      size_t length)
+/* Packs the changed words of a slice, which are in @groups and their @masks, and copies them. */
+static __attribute__((noinline)) void runs_pack(const struct packing *packing, u64 *old,
+						const u8 *bytes, u32 groups, const u64 *masks)
 {
 	struct word_packer *words = &packing->packer->words;
-	struct word_change *changes = words->pending + words->pending_count;
-	size_t width;
+	struct word_change *change = words->pending + words->pending_count;
+	u8 *at = packing->columns[COLUMN_RUNS].at;
+	size_t done = 0;
 
-	if (length >= BULK_MIN_WORDS && run_is_bulk(packing->packer, old, bytes, length) &&
-	    (width = bulk_pack(packing->columns, old, bytes, length)))
-		return width;
-	words->pending_count += length;
-	for (size_t i = 0; i < length; i++) {
-		changes[i].old = old[i];
-		changes[i].word = old[i] = word_at(bytes, i);
-	}
-	return 0;
-}
-
-/* A slice of a page, whose runs of changed words are stored up to @done. */
-struct comparison {
-	u64 *old;
-	const u8 *bytes;
-	size_t done;
-};
-
-static __attribute__((noinline)) void runs_pack(const struct packing *packing,
-						struct comparison *slice, size_t group, u64 changed)
-{
-	struct buffer *runs = &packing->columns[COLUMN_RUNS];
-	size_t done = slice->done;
-	u8 *at;
-
-	if (packing->packer->words.pending_count > PENDING_WORDS - GROUP_WORDS)
-		word_packer_drain(&packing->packer->words, packing->columns);
-	at = runs->at;
 	do {
-		/* The carry goes through the lowest run, and sets the bit after it. */
-		u64 carried = changed + (changed & -changed);
-		size_t start = group + (size_t)__builtin_ctzll(changed);
-		size_t end = group + (carried ? (size_t)__builtin_ctzll(carried) : GROUP_WORDS);
-		size_t width = run_pack(packing, slice->old + start, slice->bytes + 8 * start,
-					end - start);
+		size_t group = (size_t)__builtin_ctz(groups);
+		u64 changed = masks[group];
 
-		at = put_varint(at, end - start + RUN_MAX_WORDS * width);
-		at = put_varint(at, start - done);
-		done = end;
-		changed &= carried;
-	} while (changed);
-	runs->at = at;
-	slice->done = done;
+		if (G_UNLIKELY(change > words->pending + PENDING_WORDS - GROUP_WORDS)) {
+			words->pending_count = (size_t)(change - words->pending);
+			word_packer_drain(words, packing->columns);
+			change = words->pending;
+		}
+		do {
+			/* The carry goes through the lowest run, and sets the bit after it. */
+			u64 carried = changed + (changed & -changed);
+			size_t first = (size_t)__builtin_ctzll(changed), width;
+			size_t length =
+				(carried ? (size_t)__builtin_ctzll(carried) : GROUP_WORDS) - first;
+			size_t start = GROUP_WORDS * group + first, skip = start - done;
+
+			done = start + length;
+			changed &= carried;
+			if (length >= BULK_MIN_WORDS &&
+			    (width = bulk_pack(packing, old + start, bytes + 8 * start, length))) {
+				at = put_varint(at, length + RUN_MAX_WORDS * width);
+			} else {
+				*at++ = (u8)length;
+				do {
+					change->old = old[start];
+					change++->word = old[start] = word_at(bytes, start);
+				} while (++start < done);
+			}
+			at = put_varint(at, skip);
+		} while (changed);
+	} while (groups &= groups - 1);
+	words->pending_count = (size_t)(change - words->pending);
+	packing->columns[COLUMN_RUNS].at = at;
 }
 
 /* Stores the runs of @bytes that differ from @old, within one page. */
-static void slice_pack(const struct packing *packing, u64 *old, const u8 *bytes, size_t count)
+static inline void slice_pack(const struct packing *packing, u64 *old, const u8 *bytes,
+			      size_t count)
 {
 	struct buffer *runs = &packing->columns[COLUMN_RUNS];
-	struct comparison slice = { old, bytes };
-	const u64 *rest = old + count - count % GROUP_WORDS;
-	u64 changed;
+	u64 masks[PAGE_WORDS / GROUP_WORDS];
+	u32 groups = groups_difference(old, bytes, count, masks);
 
 	buffer_reserve(runs, 2 * PAGE_WORDS);
-	for (; old != rest; old += GROUP_WORDS, bytes += 8 * GROUP_WORDS) {
-		changed = group_difference(old, bytes);
-		if (changed)
-			runs_pack(packing, &slice, (size_t)(old - slice.old), changed);
-	}
-	changed = rest_difference(old, bytes, count % GROUP_WORDS);
-	if (changed)
-		runs_pack(packing, &slice, (size_t)(old - slice.old), changed);
+	if (groups)
+		runs_pack(packing, old, bytes, groups, masks);
 	*runs->at++ = 0;
 }
 
-static u64 *remembered_at(const struct packing *packing, u64 addr)
+static inline u64 *remembered_at(const struct packing *packing, u64 addr)
 {
 	return page_model_page(&packing->packer->model, packing->tid, addr) + addr % PAGE_BYTES / 8;
 }
@@ -281,8 +294,9 @@ void snapshot_packer_restart(struct snapshot_packer *packer)
 	dictionary_clear(&packer->words.dictionary);
 }
 
-u64 snapshot_pack(struct snapshot_packer *packer, const struct sample *sample, u32 register_count,
-		  struct buffer *columns)
+__attribute__((flatten)) u64 snapshot_pack(struct snapshot_packer *packer,
+					   const struct sample *sample, u32 register_count,
+					   struct buffer *columns)
 {
 	const struct packing packing = { packer, columns, sample->tid };
 	const struct sample_stack *stack = sample->stack;
