@@ -60,6 +60,8 @@ enum sample_part {
 	PART_LONG_CHAIN = 1 << 2, /* in place of PART_USER_CHAIN */
 	PART_KERNEL_CHAIN = 1 << 3,
 	PART_SNAPSHOT = 1 << 4, /* extents, registers or both */
+	PART_PC_IS_LEAF =
+		1 << 5, /* an unwound stack's user program counter is the sample's address */
 };
 
 /* A time too far from the expected one is in COLUMN_WIDE. */

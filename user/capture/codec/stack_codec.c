@@ -7,7 +7,14 @@
 /* In format 1, a stack's traits share a varint with its reason for a cut. */
 #define TRAITS_SHIFT 4
 
+/* So many bytes of a shape lie in a stack in the same order. */
+#define SHAPE_COPIED_SIZE 5
+#define COPIED_OFFSET(type, field) (offsetof(type, field) - offsetof(type, register_set))
+#define IS_COPIED(field) \
+	(COPIED_OFFSET(struct stack_shape, field) == COPIED_OFFSET(struct sample_stack, field))
+
 G_STATIC_ASSERT(sizeof(struct stack_shape) == sizeof(u64));
+G_STATIC_ASSERT(IS_COPIED(cut) && IS_COPIED(traits) && IS_COPIED(form) && IS_COPIED(chain_end));
 
 static void model_deinit(struct stack_model *model)
 {
@@ -70,23 +77,21 @@ void stack_packer_restart(struct stack_packer *packer)
 	snapshot_packer_restart(&packer->snapshots);
 }
 
-static inline struct stack_shape shape_of(const struct sample_stack *stack)
+static inline struct stack_shape shape_of(const struct sample *sample, bool is_unwound)
 {
-	struct stack_shape shape = {
-		.parts = PART_STACK,
-		.register_set = stack->register_set,
-		.cut = stack->cut,
-		.traits = stack->traits,
-		.form = stack->form,
-		.chain_end = stack->chain_end,
-	};
+	const struct sample_stack *stack = sample->stack;
+	struct stack_shape shape = { .parts = PART_STACK };
 
+	memcpy(&shape.register_set, &stack->register_set, SHAPE_COPIED_SIZE);
 	if (stack->user_chain_length)
 		shape.parts |= stack->user_chain_length > CHAIN_SLOT_MAX_LENGTH ? PART_LONG_CHAIN :
 										  PART_USER_CHAIN;
 	if (stack->kernel_chain_length)
 		shape.parts |= PART_KERNEL_CHAIN;
-	if (stack->form != STACK_UNWOUND && (stack->register_count || stack->extent_count)) {
+	if (is_unwound) {
+		if (stack->user_pc == sample->ip)
+			shape.parts |= PART_PC_IS_LEAF;
+	} else if (stack->register_count || stack->extent_count) {
 		shape.parts |= PART_SNAPSHOT;
 		shape.register_count = (u8)MIN(stack->register_count, SAMPLE_MAX_REGISTERS);
 	}
@@ -122,7 +127,7 @@ static inline u16 leaves_pack(struct stack_model *model, const struct sample *sa
 	bool mode_low = sample->mode & 1;
 	u64 difference = leaf_difference(model, leaf_caller(stack, mode_low), sample->ip);
 
-	if (stack->register_set)
+	if (stack->register_set && stack->user_pc != sample->ip)
 		buffer_varint(&columns[COLUMN_USER_PC],
 			      mode_low ?
 				      leaf_difference(model, user_caller(stack), stack->user_pc) :
@@ -137,7 +142,7 @@ u16 stack_pack(struct stack_packer *packer, const struct sample *sample, struct 
 {
 	const struct sample_stack *stack = sample->stack;
 	struct stack_model *model = &packer->model;
-	struct stack_shape shape = shape_of(stack);
+	struct stack_shape shape = shape_of(sample, stack->form == STACK_UNWOUND);
 
 	shape_pack(&model->shapes[sample->mode & 1], shape, columns);
 	caller_table_use(&model->callers);
@@ -243,7 +248,7 @@ static inline u64 leaf_unpack(struct stack_model *model, u64 caller_addr, u64 di
 	return addr;
 }
 
-static inline void leaves_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
+static inline void leaves_unpack(struct stack_unpacker *unpacker, struct cursor *columns, u32 parts,
 				 struct sample *sample)
 {
 	struct stack_model *model = &unpacker->model;
@@ -256,6 +261,10 @@ static inline void leaves_unpack(struct stack_unpacker *unpacker, struct cursor 
 	sample->ip = leaf_unpack(model, leaf_caller(stack, mode_low), difference);
 	if (!stack->register_set)
 		return;
+	if (G_LIKELY(parts & PART_PC_IS_LEAF)) {
+		stack->user_pc = sample->ip;
+		return;
+	}
 	difference = cursor_varint(&columns[COLUMN_USER_PC]);
 	stack->user_pc = mode_low ? leaf_unpack(model, user_caller(stack), difference) :
 				    sample->ip + unzigzag(difference);
@@ -283,7 +292,7 @@ bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
 	if (!chains_unpack(unpacker, columns, shape->parts, sample->tid))
 		return false;
 	if (shape->form == STACK_UNWOUND)
-		leaves_unpack(unpacker, columns, sample);
+		leaves_unpack(unpacker, columns, shape->parts, sample);
 	return !(shape->parts & PART_SNAPSHOT) ||
 	       snapshot_unpack(&unpacker->snapshots, columns, sample, stack, false);
 }

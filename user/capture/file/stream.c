@@ -88,11 +88,16 @@ static void block_begin(struct capture_stream *stream, u64 time_ns)
 }
 
 /* Whether a column is left uncompressed. */
-static bool column_is_plain(const struct packer *packer, enum column column)
+static bool column_is_plain(const struct packer *packer, enum block_kind kind, enum column column)
 {
 	size_t size = 0;
 
 	switch (column) {
+	case COLUMN_TIME_LOW:
+	case COLUMN_IP_LOW:
+	case COLUMN_NEW_FRAMES:
+		/* These shrink by about a tenth, which beside stacks is not worth the time. */
+		return kind == BLOCK_SAMPLES && packer_column(packer, COLUMN_PARTS).size;
 	case COLUMN_DISTANCE_BITS:
 	case COLUMN_LITERAL_BITS:
 	case COLUMN_NARROW_BULK:
@@ -133,7 +138,7 @@ static void columns_add(struct block_compressor *compressor, const struct packer
 		struct blob column = packer_column(packer, i);
 		struct prefix prefix = prefix_make(i, column.size);
 
-		if (!column.size || column_is_plain(packer, i) != plain)
+		if (!column.size || column_is_plain(packer, compressor->header.kind, i) != plain)
 			continue;
 		block_compressor_add(compressor, prefix.bytes, prefix.size);
 		block_compressor_add(compressor, column.bytes, column.size);
