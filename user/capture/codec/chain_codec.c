@@ -84,24 +84,37 @@ static inline void callee_add(struct caller *caller, u64 addr)
 /* How many frames two chains have in common at their root, of at most @length. */
 static inline size_t frames_shared(const u64 *old_end, const u64 *end, size_t length)
 {
-	for (size_t shared = 0; shared < length;) {
-		size_t count = MIN(length - shared, GROUP_WORDS - LINE_WORDS);
-		u64 changed;
+	const u64 *old = old_end, *frame = end, *leaf_line = end - length + LINE_WORDS;
+	u64 changed;
 
-		shared += count;
-		changed = rest_difference(old_end - shared, (const u8 *)(end - shared), count);
-		if (changed)
-			return shared - (64 - (size_t)__builtin_clzll(changed));
+	if (length < LINE_WORDS) {
+		while (length-- && *--old == frame[-1])
+			frame--;
+		return (size_t)(end - frame);
 	}
-	return length;
+	do {
+		old -= LINE_WORDS;
+		frame -= LINE_WORDS;
+		changed = line_changes(old, frame);
+	} while (!changed && frame >= leaf_line);
+	/* The last line may overlap the one before it. */
+	if (!changed) {
+		frame = end - length;
+		changed = line_changes(old_end - length, frame);
+		if (!changed)
+			return length;
+	}
+	return (size_t)(end - frame) - LINE_WORDS + (size_t)__builtin_clzll(changed) / 8;
 }
 
-static inline u8 turn_count_pack(size_t count, struct buffer *columns)
+static __attribute__((noinline)) u8 long_turn_pack(size_t dropped, size_t added,
+						   struct buffer *columns)
 {
-	if (G_LIKELY(count < TURN_IS_LONG))
-		return (u8)count;
-	buffer_varint(&columns[COLUMN_LONG_TURNS], count - TURN_IS_LONG);
-	return TURN_IS_LONG;
+	if (dropped >= TURN_IS_LONG)
+		buffer_varint(&columns[COLUMN_LONG_TURNS], dropped - TURN_IS_LONG);
+	if (added >= TURN_IS_LONG)
+		buffer_varint(&columns[COLUMN_LONG_TURNS], added - TURN_IS_LONG);
+	return (u8)(MIN(dropped, TURN_IS_LONG) << 4 | MIN(added, TURN_IS_LONG));
 }
 
 static inline u8 frame_pack(struct caller *caller, u64 caller_addr, u64 addr,
@@ -126,14 +139,17 @@ void chain_pack(const struct caller_table *table, struct last_chain *last, enum 
 		const u64 *chain, u32 length, struct buffer *columns)
 {
 	size_t kept = frames_shared(last->end, chain + length, MIN(length, last->length));
-	size_t added = length - kept;
-	u8 turn = turn_count_pack(last->length - kept, columns) << 4;
-	u64 caller_addr = kept ? chain[added] : root;
-	u64 *frames = last_chain_resize(last, length);
+	size_t dropped = last->length - kept, added = length - kept;
+	u64 caller_addr, *frames = last_chain_resize(last, length);
 	const struct caller_table callers = *table;
 	u8 *ranks;
 
-	buffer_byte(&columns[COLUMN_TURNS], turn | turn_count_pack(added, columns));
+	buffer_byte(&columns[COLUMN_TURNS], G_LIKELY(MAX(dropped, added) < TURN_IS_LONG) ?
+						    (u8)(dropped << 4 | added) :
+						    long_turn_pack(dropped, added, columns));
+	if (!added)
+		return;
+	caller_addr = kept ? chain[added] : root;
 	buffer_reserve(&columns[COLUMN_RANKS], added);
 	ranks = columns[COLUMN_RANKS].at;
 	columns[COLUMN_RANKS].at += added;

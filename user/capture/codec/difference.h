@@ -12,6 +12,9 @@
  */
 static inline size_t groups_skip(const u64 *old, const u8 *bytes, size_t count);
 
+/* The difference of a line with a whole byte for each word. */
+static inline u64 line_changes(const u64 *old, const u64 *words);
+
 #if defined(__x86_64__)
 
 #include <immintrin.h>
@@ -36,6 +39,13 @@ static inline u64 line_difference(const u64 *old, const u8 *bytes)
 	__m128i same = line_compare(old, bytes);
 
 	return (u8)~_mm_movemask_epi8(_mm_packs_epi16(same, same));
+}
+
+static inline u64 line_changes(const u64 *old, const u64 *words)
+{
+	__m128i same = line_compare(old, (const u8 *)words);
+
+	return ~(u64)_mm_cvtsi128_si64(_mm_packs_epi16(same, same));
 }
 
 static inline __attribute__((target("avx2"))) u64 group_difference_avx2(const u64 *old,
@@ -106,6 +116,13 @@ static inline u64 line_difference(const u64 *old, const u8 *bytes)
 {
 	return vaddv_u8(
 		vbic_u8(vcreate_u8(BIT_OF_EACH_BYTE), vmovn_u16(line_compare(&old, &bytes))));
+}
+
+static inline u64 line_changes(const u64 *old, const u64 *words)
+{
+	const u8 *bytes = (const u8 *)words;
+
+	return ~vget_lane_u64(vreinterpret_u64_u8(vmovn_u16(line_compare(&old, &bytes))), 0);
 }
 
 static inline uint8x16_t two_lines_difference(const u64 **old, const u8 **bytes)

@@ -108,39 +108,64 @@ static __attribute__((noinline)) u8 weight_pack(struct packer *packer, u64 weigh
 	return slot | HEAD_NEW_WEIGHT;
 }
 
-u8 packer_prepare(struct packer *packer, const struct sample *first, size_t room)
+static inline u8 head_prepare(struct packer *packer, const struct sample *sample)
 {
 	const struct predictor *predictor = packer->predictor;
-	u8 head = period_slot(first->weight);
+	u8 head = period_slot(sample->weight);
 
-	if (predictor->tid != first->tid || predictor->pid != first->pid ||
-	    predictor->key != predictor_key(first) || predictor->traits != sample_traits(first)) {
-		context_pack(packer, first);
+	if (predictor->tid != sample->tid || predictor->pid != sample->pid ||
+	    predictor->key != predictor_key(sample) || predictor->traits != sample_traits(sample)) {
+		context_pack(packer, sample);
 		head |= HEAD_NEW_CONTEXT;
 	}
-	if (packer->predictor->periods[head & HEAD_SLOT].weight != first->weight)
-		head = (head & ~HEAD_SLOT) | weight_pack(packer, first->weight);
+	if (packer->predictor->periods[head & HEAD_SLOT].weight != sample->weight)
+		head = (head & ~HEAD_SLOT) | weight_pack(packer, sample->weight);
+	return head;
+}
+
+u8 packer_prepare(struct packer *packer, const struct sample *first, size_t room)
+{
+	u8 head = head_prepare(packer, first);
+
 	buffer_reserve(&packer->columns[COLUMN_WIDE], room * VARINT_MAX_SIZE);
 	buffer_reserve(&packer->columns[COLUMN_NEW_IP], room * VARINT_MAX_SIZE);
 	return head;
 }
 
-__attribute__((flatten)) void packer_add(struct packer *packer, const struct sample *sample)
+/* As in a run, but straight from the predictor. Returns what the two columns get. */
+static inline u64 time_pack(struct packer *packer, u8 slot, u64 time_ns)
 {
-	struct packer_run run = packer_run_begin(packer, sample, 1);
-	bool mode_low = sample->mode & 1;
-	u8 *row = run.row;
+	struct predictor *predictor = packer->predictor;
+	u64 *expected_ns = &predictor->periods[slot].expected_ns;
+	u64 error_ns = time_ns - predictor->time_ns - *expected_ns, time = zigzag(error_ns);
 
-	run.first_head |= sample->stack ? HEAD_PARTS : 0;
-	head_and_time_pack(&run, sample->time_ns, mode_low);
-	if (!sample->stack || sample->stack->form != STACK_UNWOUND)
-		ip_pack(&run, sample->ip, mode_low);
-	run.row++;
-	packer_run_end(&run);
-	if (sample->stack) {
-		u16 leaf = stack_pack(&packer->stacks, sample, packer->columns);
-
-		if (sample->stack->form == STACK_UNWOUND)
-			row_put_halves(row, COLUMN_IP_LOW, leaf);
+	predictor->time_ns = time_ns;
+	if (G_LIKELY(time < TIME_IS_WIDE)) {
+		*expected_ns = interval_adapt(*expected_ns, error_ns);
+		predictor->was_wide = false;
+		return time;
 	}
+	*expected_ns = interval_after_wide(*expected_ns, error_ns, predictor->was_wide);
+	predictor->was_wide = true;
+	buffer_varint(&packer->columns[COLUMN_WIDE], time);
+	return TIME_IS_WIDE;
+}
+
+void packer_add(struct packer *packer, const struct sample *sample)
+{
+	const struct sample_stack *stack = sample->stack;
+	u8 head = head_prepare(packer, sample), *row = packer->fixed + packer->count++;
+
+	row[COLUMN_HEAD * PACKER_MAX_SAMPLES] =
+		head | (sample->mode & 1) * HEAD_MODE_LOW | (stack ? HEAD_PARTS : 0);
+	row_put_halves(row, COLUMN_TIME_LOW, time_pack(packer, head & HEAD_SLOT, sample->time_ns));
+	if (stack && stack->form == STACK_UNWOUND) {
+		row_put_halves(row, COLUMN_IP_LOW,
+			       unwound_stack_pack(&packer->stacks, sample, packer->columns));
+		return;
+	}
+	buffer_reserve(&packer->columns[COLUMN_NEW_IP], VARINT_MAX_SIZE);
+	ip_pack(packer, row, sample->ip, sample->mode & 1);
+	if (stack)
+		stack_pack(&packer->stacks, sample, packer->columns);
 }

@@ -99,23 +99,22 @@ static inline void head_and_time_pack(struct packer_run *run, u64 time_ns, bool 
 	row_put_halves(run->row, COLUMN_TIME_LOW, time);
 }
 
-static inline void ip_pack(struct packer_run *run, u64 ip, bool mode_low)
+static inline void ip_pack(struct packer *packer, u8 *row, u64 ip, bool mode_low)
 {
-	struct packer *packer = run->packer;
 	u64 number = ip_numbers_take(packer->ip_numbers, ip);
 
 	if (RARELY(!number)) {
 		column_put(packer, COLUMN_NEW_IP, zigzag(ip - packer->new_ip[mode_low]));
 		packer->new_ip[mode_low] = ip;
 	}
-	row_put_halves(run->row, COLUMN_IP_LOW, number);
+	row_put_halves(row, COLUMN_IP_LOW, number);
 }
 
 /* Without stacks, this is most of what a sample costs before compression. */
 static inline void packer_run_add(struct packer_run *run, u64 time_ns, u64 ip, bool mode_low)
 {
 	head_and_time_pack(run, time_ns, mode_low);
-	ip_pack(run, ip, mode_low);
+	ip_pack(run->packer, run->row, ip, mode_low);
 	run->row++;
 }
 

@@ -77,38 +77,39 @@ void stack_packer_restart(struct stack_packer *packer)
 	snapshot_packer_restart(&packer->snapshots);
 }
 
-static inline struct stack_shape shape_of(const struct sample *sample, bool is_unwound)
+static inline struct stack_shape shape_of(const struct sample_stack *stack, u16 parts)
 {
-	const struct sample_stack *stack = sample->stack;
-	struct stack_shape shape = { .parts = PART_STACK };
+	struct stack_shape shape = { .parts = PART_STACK | parts };
 
 	memcpy(&shape.register_set, &stack->register_set, SHAPE_COPIED_SIZE);
-	if (stack->user_chain_length)
-		shape.parts |= stack->user_chain_length > CHAIN_SLOT_MAX_LENGTH ? PART_LONG_CHAIN :
-										  PART_USER_CHAIN;
-	if (stack->kernel_chain_length)
-		shape.parts |= PART_KERNEL_CHAIN;
-	if (is_unwound) {
-		if (stack->user_pc == sample->ip)
-			shape.parts |= PART_PC_IS_LEAF;
-	} else if (stack->register_count || stack->extent_count) {
-		shape.parts |= PART_SNAPSHOT;
-		shape.register_count = (u8)MIN(stack->register_count, SAMPLE_MAX_REGISTERS);
-	}
 	return shape;
+}
+
+static inline u16 chain_parts(const struct sample_stack *stack)
+{
+	u16 parts = stack->kernel_chain_length ? PART_KERNEL_CHAIN : 0;
+
+	if (stack->user_chain_length > CHAIN_SLOT_MAX_LENGTH)
+		return parts | PART_LONG_CHAIN;
+	return parts | (stack->user_chain_length ? PART_USER_CHAIN : 0);
+}
+
+static __attribute__((noinline)) void
+new_shape_pack(struct stack_shape *last, struct stack_shape shape, struct buffer *columns)
+{
+	*last = shape;
+	buffer_varint(&columns[COLUMN_PARTS], shape.parts);
+	buffer_append(&columns[COLUMN_SHAPE], (u8 *)(last + 1) - SHAPE_STORED_SIZE,
+		      SHAPE_STORED_SIZE);
 }
 
 static inline void shape_pack(struct stack_shape *last, struct stack_shape shape,
 			      struct buffer *columns)
 {
-	if (G_LIKELY(!memcmp(last, &shape, sizeof(shape)))) {
+	if (G_LIKELY(!memcmp(last, &shape, sizeof(shape))))
 		buffer_byte(&columns[COLUMN_PARTS], PARTS_AS_BEFORE);
-		return;
-	}
-	*last = shape;
-	buffer_varint(&columns[COLUMN_PARTS], shape.parts);
-	buffer_append(&columns[COLUMN_SHAPE], (u8 *)(last + 1) - SHAPE_STORED_SIZE,
-		      SHAPE_STORED_SIZE);
+	else
+		new_shape_pack(last, shape, columns);
 }
 
 static inline u64 leaf_difference(struct stack_model *model, u64 caller_addr, u64 addr)
@@ -120,52 +121,92 @@ static inline u64 leaf_difference(struct stack_model *model, u64 caller_addr, u6
 	return difference;
 }
 
-static inline u16 leaves_pack(struct stack_model *model, const struct sample *sample,
-			      struct buffer *columns)
+static inline u16 leaf_pack(struct stack_model *model, u64 caller_addr, u64 addr,
+			    struct buffer *columns)
 {
-	const struct sample_stack *stack = sample->stack;
-	bool mode_low = sample->mode & 1;
-	u64 difference = leaf_difference(model, leaf_caller(stack, mode_low), sample->ip);
+	u64 difference = leaf_difference(model, caller_addr, addr);
 
-	if (stack->register_set && stack->user_pc != sample->ip)
-		buffer_varint(&columns[COLUMN_USER_PC],
-			      mode_low ?
-				      leaf_difference(model, user_caller(stack), stack->user_pc) :
-				      zigzag(stack->user_pc - sample->ip));
 	if (G_LIKELY(difference < LEAF_IS_FAR))
 		return (u16)difference;
 	buffer_varint(&columns[COLUMN_NEW_FRAMES], difference);
 	return LEAF_IS_FAR;
 }
 
-u16 stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns)
+static inline void chains_pack(struct stack_packer *packer, const struct sample *sample, u16 parts,
+			       struct buffer *columns)
 {
 	const struct sample_stack *stack = sample->stack;
 	struct stack_model *model = &packer->model;
-	struct stack_shape shape = shape_of(sample, stack->form == STACK_UNWOUND);
 
-	shape_pack(&model->shapes[sample->mode & 1], shape, columns);
-	caller_table_use(&model->callers);
-	if (stack->user_chain_length) {
-		u32 length = MIN(stack->user_chain_length, SAMPLE_MAX_USER_CHAIN);
+	if (parts & (PART_USER_CHAIN | PART_LONG_CHAIN)) {
+		u32 length = stack->user_chain_length;
 
+		length = parts & PART_LONG_CHAIN ? MIN(length, SAMPLE_MAX_USER_CHAIN) : length;
 		packer->load.frame_count += length;
-		chain_pack(&model->callers, last_user_chain(model, shape.parts, sample->tid),
-			   ROOT_USER, stack->user_chain, length, columns);
+		caller_table_use(&model->callers);
+		chain_pack(&model->callers, last_user_chain(model, parts, sample->tid), ROOT_USER,
+			   stack->user_chain, length, columns);
 	}
-	if (shape.parts & PART_KERNEL_CHAIN) {
+	if (parts & PART_KERNEL_CHAIN) {
 		u32 length = MIN(stack->kernel_chain_length, SAMPLE_MAX_KERNEL_CHAIN);
 
 		packer->load.frame_count += length;
+		caller_table_use(&model->callers);
 		chain_pack(&model->callers, &model->kernel_chains[sample->tid % CHAIN_SLOTS],
 			   ROOT_KERNEL, stack->kernel_chain, length, columns);
 	}
-	if (shape.parts & PART_SNAPSHOT) {
-		u64 size = snapshot_pack(&packer->snapshots, sample, shape.register_count, columns);
+}
 
-		packer->load.snapshot_size = MAX(packer->load.snapshot_size, size);
-	}
-	return shape.form == STACK_UNWOUND ? leaves_pack(model, sample, columns) : 0;
+void stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns)
+{
+	const struct sample_stack *stack = sample->stack;
+	bool has_snapshot = stack->register_count || stack->extent_count;
+	struct stack_shape shape =
+		shape_of(stack, chain_parts(stack) | has_snapshot * PART_SNAPSHOT);
+	u64 size;
+
+	shape.register_count = (u8)MIN(stack->register_count, SAMPLE_MAX_REGISTERS);
+	shape_pack(&packer->model.shapes[sample->mode & 1], shape, columns);
+	chains_pack(packer, sample, shape.parts, columns);
+	if (!has_snapshot)
+		return;
+	size = snapshot_pack(&packer->snapshots, sample, shape.register_count, columns);
+	packer->load.snapshot_size = MAX(packer->load.snapshot_size, size);
+}
+
+static __attribute__((noinline)) u16
+any_unwound_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns)
+{
+	const struct sample_stack *stack = sample->stack;
+	u16 parts = chain_parts(stack) | (stack->user_pc == sample->ip ? PART_PC_IS_LEAF : 0), leaf;
+	struct stack_model *model = &packer->model;
+	bool mode_low = sample->mode & 1;
+
+	shape_pack(&model->shapes[mode_low], shape_of(stack, parts), columns);
+	chains_pack(packer, sample, parts, columns);
+	caller_table_use(&model->callers);
+	leaf = leaf_pack(model, leaf_caller(stack, mode_low), sample->ip, columns);
+	if (stack->register_set && !(parts & PART_PC_IS_LEAF))
+		buffer_varint(&columns[COLUMN_USER_PC],
+			      mode_low ?
+				      leaf_difference(model, user_caller(stack), stack->user_pc) :
+				      zigzag(stack->user_pc - sample->ip));
+	return leaf;
+}
+
+/* An ordinary sample in user mode has a copy of its own, without the tests of the others. */
+u16 unwound_stack_pack(struct stack_packer *packer, const struct sample *sample,
+		       struct buffer *columns)
+{
+	const struct sample_stack *stack = sample->stack;
+
+	if (sample->mode & 1 || stack->kernel_chain_length || stack->user_pc != sample->ip ||
+	    stack->user_chain_length - 1 >= CHAIN_SLOT_MAX_LENGTH)
+		return any_unwound_pack(packer, sample, columns);
+	shape_pack(packer->model.shapes, shape_of(stack, PART_USER_CHAIN | PART_PC_IS_LEAF),
+		   columns);
+	chains_pack(packer, sample, PART_USER_CHAIN, columns);
+	return leaf_pack(&packer->model, stack->user_chain[0], sample->ip, columns);
 }
 
 void stack_unpacker_deinit(struct stack_unpacker *unpacker)

@@ -45,8 +45,11 @@ struct stack_packer {
 
 void stack_packer_deinit(struct stack_packer *packer);
 void stack_packer_restart(struct stack_packer *packer);
-/* For an unwound stack, returns what stands for the sample's address in its two columns. */
-u16 stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns);
+/* For a stack of any other form than STACK_UNWOUND. */
+void stack_pack(struct stack_packer *packer, const struct sample *sample, struct buffer *columns);
+/* Returns what stands for the sample's address in its two columns. */
+u16 unwound_stack_pack(struct stack_packer *packer, const struct sample *sample,
+		       struct buffer *columns);
 
 /* Zero it to start. */
 struct stack_unpacker {
