@@ -4,23 +4,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/running_file.h"
-#include "capture/file/block_decoder.h"
+#include "capture/file/decoder_pool.h"
+#include "capture/file/timeline_reader.h"
 #include "capture/reader.h"
-
-#define FORGET_INTERVAL_NS NS_PER_S
-
-/* How far the blocks of the timeline have been read. */
-struct timeline_input {
-	struct block_decompressor decompressor;
-	struct cursor records; /* the rest of the block */
-	guint next_block;
-	u32 next_number;
-	bool is_in_sync; /* the timeline has had every record so far */
-	u64 to_skip;	 /* records of a checkpoint that tell the timeline nothing new */
-	u64 to_hide;	 /* records of a checkpoint that the caller is not given */
-	u64 latest_ns;
-	struct history damage; /* 1 from a damaged block on, and 0 from the next checkpoint */
-};
 
 struct capture_reader {
 	struct container container;
@@ -30,13 +16,11 @@ struct capture_reader {
 	u64 from_ns;
 	u64 until_ns;
 	enum capture_content content;
+	struct unwinder_maker unwinders;
 	bool started;
 
-	struct timeline *timeline;
-	u64 forgotten_ns;
-	u64 forget_debt; /* records to read before timeline_forget() pays for its walk again */
-	struct timeline_input input;
-	struct block_decoder *decoder;	     /* from the first block of samples on */
+	struct timeline_reader input;
+	struct decoder_pool *decoders;	     /* from the first block of samples on */
 	const struct planned_block *planned; /* the block of samples that is being read */
 	guint next_block;
 	struct record record;
@@ -99,7 +83,7 @@ struct capture_reader *capture_open_fd(int fd, u64 offset, u64 size, const char 
 	facts_read(reader);
 	state_fill(reader);
 	capture_select_time(reader, 0, UINT64_MAX);
-	reader->timeline = timeline_new();
+	timeline_reader_init(&reader->input, &reader->container);
 	return g_steal_pointer(&reader);
 }
 
@@ -137,10 +121,8 @@ struct capture_reader *capture_open(const char *path, GError **error)
 
 void capture_close(struct capture_reader *reader)
 {
-	g_clear_pointer(&reader->decoder, block_decoder_free);
-	block_decompressor_deinit(&reader->input.decompressor);
-	history_deinit(&reader->input.damage);
-	timeline_free(reader->timeline);
+	g_clear_pointer(&reader->decoders, decoder_pool_free);
+	timeline_reader_deinit(&reader->input);
 	facts_deinit(&reader->facts);
 	read_plan_deinit(&reader->plan);
 	container_deinit(&reader->container);
@@ -173,9 +155,14 @@ void capture_select_content(struct capture_reader *reader, enum capture_content 
 	reader->content = content;
 }
 
+void capture_select_unwinders(struct capture_reader *reader, struct unwinder_maker maker)
+{
+	reader->unwinders = maker;
+}
+
 const struct timeline *capture_timeline(const struct capture_reader *reader)
 {
-	return reader->timeline;
+	return reader->input.timeline;
 }
 
 static void reader_start(struct capture_reader *reader)
@@ -183,105 +170,19 @@ static void reader_start(struct capture_reader *reader)
 	static const u16 skipped_kinds[CONTENT_BOTH + 1] = {
 		[CONTENT_SAMPLES] = BLOCK_SCHED_INTERVALS, [CONTENT_SCHED_INTERVALS] = BLOCK_SAMPLES
 	};
-	const GArray *blocks = reader->plan.timeline;
 
 	reader->started = true;
 	read_plan_select(&reader->plan, skipped_kinds[reader->content], reader->from_ns,
 			 reader->until_ns);
 	reader->state.bytes_to_read = read_plan_size(&reader->plan);
-	if (blocks->len && planned_at(blocks, 0)->block->header.first_ns <= reader->from_ns)
-		reader->input.next_number = planned_at(blocks, 0)->block->header.number;
-}
-
-static void reader_forget(struct capture_reader *reader, u64 before_ns)
-{
-	if (reader->forget_debt || before_ns < reader->forgotten_ns + FORGET_INTERVAL_NS)
-		return;
-	reader->forget_debt = timeline_forget(reader->timeline, before_ns);
-	reader->forgotten_ns = before_ns;
-}
-
-static void gap_apply(struct capture_reader *reader, u64 until_ns)
-{
-	struct timeline_input *input = &reader->input;
-
-	timeline_apply(reader->timeline, &(struct record){ .type = RECORD_GAP,
-							   .gap = { input->latest_ns, until_ns } });
-	history_add(&input->damage, input->latest_ns, true, NULL);
-	input->is_in_sync = false;
-	input->to_skip = input->to_hide = 0;
-}
-
-/* Loads the next block of the timeline, if it begins by @time_ns. */
-static bool input_load(struct capture_reader *reader, u64 time_ns)
-{
-	struct timeline_input *input = &reader->input;
-	const struct block_header *header;
-	const struct planned_block *planned;
-
-	if (input->next_block == reader->plan.timeline->len)
-		return false;
-	planned = planned_at(reader->plan.timeline, input->next_block);
-	header = &planned->block->header;
-	/* What lies between the last block and this one is missing. */
-	if (header->number != input->next_number) {
-		reader->state.damaged_blocks++;
-		input->next_number = header->number;
-		gap_apply(reader, header->first_ns);
-	}
-	if (header->first_ns > time_ns)
-		return false;
-
-	input->next_block++;
-	input->next_number++;
-	reader->state.bytes_read += header->size;
-	input->latest_ns = MAX(input->latest_ns, header->first_ns);
-	if (!planned_read(planned, &reader->container, &input->decompressor, &input->records)) {
-		reader->state.damaged_blocks++;
-		gap_apply(reader, header->last_ns);
-	} else if (!header->number) {
-		input->is_in_sync = true;
-	}
-	return true;
-}
-
-/* Applies the block's records until there is one for the caller. */
-static bool input_next(struct capture_reader *reader)
-{
-	struct timeline_input *input = &reader->input;
-	struct record *record = &reader->record;
-
-	while (cursor_left(&input->records)) {
-		bool skipped = input->to_skip, hidden = input->to_hide;
-		u64 type;
-		struct cursor fields = record_fields_take(&input->records, &type);
-
-		input->to_skip -= skipped;
-		input->to_hide -= hidden;
-		if (skipped || type < RECORD_PROCESS || type >= RECORD_SAMPLE ||
-		    !record_decode(type, &fields, record))
-			continue;
-		record->time_ns = input->latest_ns = MAX(input->latest_ns, record->time_ns);
-		if (type == RECORD_CHECKPOINT) {
-			if (!input->is_in_sync)
-				history_add(&input->damage, record->time_ns, false, NULL);
-			input->to_skip = input->is_in_sync ? record->checkpoint.count : 0;
-			input->to_hide = record->checkpoint.count;
-			input->is_in_sync = true;
-			continue;
-		}
-		timeline_apply(reader->timeline, record);
-		reader->forget_debt -= !!reader->forget_debt;
-		if (!hidden || type == RECORD_PAUSE || type == RECORD_RUN)
-			return true;
-	}
-	return false;
+	timeline_reader_start(&reader->input, &reader->plan, reader->from_ns);
 }
 
 static void samples_load(struct capture_reader *reader, const struct planned_block *planned)
 {
-	if (!reader->decoder)
-		reader->decoder = block_decoder_new(&reader->container, reader->plan.samples);
+	if (!reader->decoders)
+		reader->decoders = decoder_pool_new(&(struct decoding){
+			&reader->container, &reader->plan, reader->from_ns, reader->unwinders });
 	reader->state.bytes_read += planned->block->header.size;
 	reader->state.settled_ns = planned->horizon_ns;
 	reader->planned = planned;
@@ -318,7 +219,8 @@ static bool sample_admit(struct capture_reader *reader, struct sample_context *c
 		reader->state.damaged_samples++;
 		return false;
 	}
-	timeline_context(reader->timeline, sample->pid, sample->tid, sample->time_ns, context);
+	timeline_context(reader->input.timeline, sample->pid, sample->tid, sample->time_ns,
+			 context);
 	/* Such an entry belongs to no task, and is only written for times when the counters ran. */
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
 		*context = (struct sample_context){ .thread_name = NOT_SAMPLED_NAME,
@@ -353,13 +255,13 @@ static bool sched_interval_next(struct capture_reader *reader, struct sample_con
 		u64 time_ns = rest->time_ns, end_ns = reader->from_ns;
 
 		if (time_ns >= reader->from_ns)
-			end_ns = timeline_context_end(reader->timeline, rest->pid, rest->tid,
+			end_ns = timeline_context_end(reader->input.timeline, rest->pid, rest->tid,
 						      time_ns);
 		reader->record.type = RECORD_SCHED_INTERVAL;
 		sched_interval_split(&reader->rest, MIN(end_ns, reader->until_ns),
 				     &reader->record.interval);
 		/* Without an address, look up the middle: a fork or exec is stamped a bit late. */
-		timeline_context(reader->timeline, rest->pid, rest->tid,
+		timeline_context(reader->input.timeline, rest->pid, rest->tid,
 				 time_ns + (rest->ip ? 0 : reader->record.sample.weight / 2),
 				 context);
 		gap_check(reader, time_ns, context);
@@ -395,7 +297,7 @@ static bool stream_next(struct capture_reader *reader, struct sample_context *co
 
 	if (sched_interval_next(reader, context))
 		return true;
-	while ((decoded = block_decoder_next(reader->decoder))->kind < DECODED_END)
+	while ((decoded = decoder_pool_next(reader->decoders))->kind < DECODED_END)
 		if (decoded_admit(reader, decoded, context))
 			return true;
 	if (decoded->kind == DECODED_DAMAGE) {
@@ -403,6 +305,17 @@ static bool stream_next(struct capture_reader *reader, struct sample_context *co
 		reader->state.damaged_samples += decoded->lost_samples;
 	}
 	return false;
+}
+
+static bool input_next(struct capture_reader *reader, const struct planned_block *ahead)
+{
+	struct timeline_reader *input = &reader->input;
+	bool has_record = timeline_reader_next(input, ahead, &reader->record);
+
+	reader->state.damaged_blocks += input->damaged_blocks;
+	reader->state.bytes_read += input->bytes_read;
+	input->damaged_blocks = input->bytes_read = 0;
+	return has_record;
 }
 
 const struct record *capture_next(struct capture_reader *reader, struct sample_context *context)
@@ -417,15 +330,10 @@ const struct record *capture_next(struct capture_reader *reader, struct sample_c
 		if (reader->planned && stream_next(reader, context))
 			return &reader->record;
 		reader->planned = NULL;
-		if (input_next(reader))
-			return &reader->record;
-
 		if (reader->next_block < blocks->len)
 			planned = planned_at(blocks, reader->next_block);
-		reader_forget(reader, MIN(reader->input.latest_ns,
-					  planned ? planned->horizon_ns : UINT64_MAX));
-		if (input_load(reader, planned ? planned->block->header.last_ns : UINT64_MAX))
-			continue;
+		if (input_next(reader, planned))
+			return &reader->record;
 		if (!planned)
 			return NULL;
 		reader->next_block++;

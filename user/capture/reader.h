@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/facts.h"
-#include "capture/timeline/timeline.h"
+#include "capture/unwinder_maker.h"
 
 #define CAPTURE_DEFAULT_PATH "capture.blip"
 
@@ -68,6 +68,8 @@ enum capture_content {
  * selected time; those of one thread come in order. An interval's sample is also the record's.
  */
 void capture_select_content(struct capture_reader *reader, enum capture_content content);
+/* Before the first capture_next(): snapshots may come back unwound, if that saves time. */
+void capture_select_unwinders(struct capture_reader *reader, struct unwinder_maker maker);
 /* For the context of other threads than that of the sample at hand. */
 const struct timeline *capture_timeline(const struct capture_reader *reader);
 

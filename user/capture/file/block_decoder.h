@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Decodes the planned blocks into samples and records: where that pays, on a thread of its own. */
+/* Decodes blocks into samples and records. */
 #pragma once
 
 #include "capture/file/read_plan.h"
 #include "capture/types/record.h"
 
-/* Decoding needs no timeline, so its thread can run a few megabytes ahead of the reader. */
-struct block_decoder;
+struct block_decoder {
+	struct container *container;
+	GHashTable *streams; /* what is remembered of each stream's chunk, by its number */
+	const struct block_header *header;
+	struct stream_state *stream; /* of that block; NULL if it is damaged */
+};
 
 enum decoded_kind {
 	DECODED_SAMPLE,
@@ -25,9 +29,12 @@ struct decoded {
 	struct sample sample;
 };
 
-/* Both arguments must stay as they are for as long as the decoder lives. */
-struct block_decoder *block_decoder_new(struct container *container, const GArray *blocks);
-void block_decoder_free(struct block_decoder *decoder);
+void block_decoder_init(struct block_decoder *decoder, struct container *container);
+void block_decoder_deinit(struct block_decoder *decoder);
 
-/* Do not call it after the last block's end. The result is valid until the next call. */
-struct decoded *block_decoder_next(struct block_decoder *decoder);
+/* The blocks of a chunk must come in their order. */
+void block_decoder_load(struct block_decoder *decoder, const struct planned_block *planned);
+/* Until the block's end or damage. What @decoded points to is valid until the next call. */
+void block_decoder_next(struct block_decoder *decoder, struct decoded *decoded);
+/* Frees what is remembered of the chunk of @planned. */
+void block_decoder_forget(struct block_decoder *decoder, const struct planned_block *planned);
