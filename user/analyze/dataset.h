@@ -47,8 +47,9 @@ struct event_stats {
  */
 struct dataset {
 	struct dataset_options options;
-	int event;	   /* the chosen event, or ALL_EVENTS; may be narrowed before the pass */
-	u32 running_event; /* the event that measures running time: the user's, or a clock */
+	int event;	      /* the chosen event, or ALL_EVENTS; may be narrowed before the pass */
+	u32 running_event;    /* the event that measures running time: the user's, or a clock */
+	bool keeps_snapshots; /* set it before the pass if an aggregator reads their bytes */
 	struct summary summary;
 	struct event_stats *stats; /* by event */
 

@@ -111,6 +111,8 @@ static bool capture_begin(struct sample_iterator *iterator)
 	iterator->resolved.reader = iterator->reader;
 	capture_select_content(iterator->reader, content_needed(iterator->needs));
 	resolver_begin(data->resolver, iterator->reader);
+	if (!data->keeps_snapshots)
+		resolver_unwind_ahead(data->resolver, iterator->reader);
 	thread_table_begin(&data->threads, iterator->capture->machine.host_name);
 	scales_load(iterator);
 	return true;

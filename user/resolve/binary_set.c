@@ -20,6 +20,15 @@ static bool directory_check(const char *option, const char *path, GError **error
 	return !cause || fail_errno(error, cause, "cannot use %s as %s", path, option);
 }
 
+static struct binary_set *binary_set_alloc(void)
+{
+	struct binary_set *set = g_new0(struct binary_set, 1);
+
+	set->binaries =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)binary_free);
+	return set;
+}
+
 struct binary_set *binary_set_new(const struct binary_search *search, const struct notices *notices,
 				  GError **error)
 {
@@ -30,10 +39,16 @@ struct binary_set *binary_set_new(const struct binary_search *search, const stru
 	for (const char *const *dir = search->debug_dirs; dir && *dir; dir++)
 		if (!directory_check("--debug-dir", *dir, error))
 			return NULL;
-	set = g_new0(struct binary_set, 1);
+	set = binary_set_alloc();
 	finder_init(&set->finder, search, notices);
-	set->binaries =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)binary_free);
+	return set;
+}
+
+struct binary_set *binary_set_new_like(const struct binary_set *model)
+{
+	struct binary_set *set = binary_set_alloc();
+
+	finder_init_like(&set->finder, &model->finder);
 	return set;
 }
 

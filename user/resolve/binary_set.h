@@ -13,6 +13,8 @@ struct binary_set;
  */
 struct binary_set *binary_set_new(const struct binary_search *search, const struct notices *notices,
 				  GError **error);
+/* An empty set for another thread, which finds what @model would and gives no notices. */
+struct binary_set *binary_set_new_like(const struct binary_set *model);
 void binary_set_free(struct binary_set *set);
 
 typedef struct binary_set BinarySet;

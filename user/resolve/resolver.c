@@ -9,6 +9,7 @@
 #include "resolve/precise/kernel_skid.h"
 #include "resolve/precise/latest_call.h"
 #include "resolve/precise/mixed_walk.h"
+#include "resolve/snapshot_unwinder.h"
 #include "unwind/isa_list.h"
 #include "unwind/walk.h"
 
@@ -29,6 +30,7 @@ struct resolver {
 	enum call_graph call_graph;
 	bool may_miss_interrupts; /* an exact sample has no stack only if its interrupt never came
 				   */
+	struct unwinder_inputs unwinder_inputs;
 	struct kernel_names *kernel_names;
 	struct table kernel_cache; /* by address */
 };
@@ -60,6 +62,7 @@ void resolver_free(struct resolver *resolver)
 	placement_deinit(&resolver->placement);
 	pc_cache_deinit(&resolver->pc_cache);
 	location_table_deinit(&resolver->locations);
+	g_clear_pointer(&resolver->unwinder_inputs.binaries, binary_set_free);
 	binary_set_free(resolver->binaries);
 	g_free(resolver);
 }
@@ -91,6 +94,18 @@ void resolver_begin(struct resolver *resolver, const struct capture_reader *read
 	resolver->may_miss_interrupts =
 		resolver->call_graph && !g_strcmp0(capture_facts(reader)->setup.source, "pmu");
 	pc_cache_begin_capture(&resolver->pc_cache, capture_facts(reader));
+}
+
+void resolver_unwind_ahead(struct resolver *resolver, struct capture_reader *reader)
+{
+	struct unwinder_inputs *inputs = &resolver->unwinder_inputs;
+
+	if (resolver->call_graph != CALL_GRAPH_RAW)
+		return;
+	g_clear_pointer(&inputs->binaries, binary_set_free);
+	*inputs = (struct unwinder_inputs){ binary_set_new_like(resolver->binaries),
+					    capture_facts(reader) };
+	capture_select_unwinders(reader, snapshot_unwinder_maker(inputs));
 }
 
 /* In these kernel functions, the user registers are those of a program whose memory is gone. */
@@ -215,7 +230,7 @@ static enum stack_end end_after_chain(struct resolver *resolver, const struct sa
 				      enum stack_end end)
 {
 	if (end >= STACK_END_CUT_REQUEST && end <= STACK_END_CUT_FAULT &&
-	    stack->user_chain_length &&
+	    stack->user_chain_length && !stack->is_from_snapshot &&
 	    (frame_is_in(resolver, 1, "main") || frame_is_in(resolver, 0, "start_thread")))
 		return STACK_END_CHAIN;
 	return end;

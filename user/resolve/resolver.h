@@ -40,6 +40,12 @@ struct capture_reader *resolver_open(struct resolver *resolver, const char *path
 /* The samples that follow come from @reader, which must stay open for as long as they do. */
 void resolver_begin(struct resolver *resolver, const struct capture_reader *reader);
 
+/*
+ * After that, lets the threads of @reader unwind its snapshots, which its samples may then lack. It
+ * must be closed before the next one begins.
+ */
+void resolver_unwind_ahead(struct resolver *resolver, struct capture_reader *reader);
+
 /* The location of the sample's own address, without unwinding. */
 u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 		  const struct sample_context *context);

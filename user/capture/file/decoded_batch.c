@@ -29,6 +29,7 @@ struct chains_entry {
 	u8 traits;
 	u8 form;
 	u8 chain_end;
+	bool is_from_snapshot;
 	u64 frames[];
 };
 
@@ -92,6 +93,7 @@ static inline void chains_put(struct batch_end *end, struct buffer *batch,
 		.traits = stack->traits,
 		.form = stack->form,
 		.chain_end = stack->chain_end,
+		.is_from_snapshot = stack->is_from_snapshot,
 	};
 	memcpy(entry->plain.sample, sample, sizeof(entry->plain.sample));
 	to = entry->frames;
@@ -121,6 +123,7 @@ static inline u8 *chains_take(struct batch_end *end, struct chains_entry *entry)
 		.traits = entry->traits,
 		.form = entry->form,
 		.chain_end = entry->chain_end,
+		.is_from_snapshot = entry->is_from_snapshot,
 	};
 	end->decoded.sample.stack = &end->stack;
 	return (u8 *)from;

@@ -98,12 +98,13 @@ struct sample_stack {
 	u32 kernel_chain_length;
 	u32 user_chain_length;
 	u32 extent_count;
-	u8 register_set;   /* enum register_set */
-	u8 cut;		   /* enum stack_cut */
-	u8 traits;	   /* enum stack_trait */
-	u8 form;	   /* enum stack_form */
-	u8 chain_end;	   /* why an unwound stack ends: a code below CHAIN_END_COUNT */
-	bool is_from_proc; /* from /proc, without link and callee-saved registers; not stored */
+	u8 register_set;       /* enum register_set */
+	u8 cut;		       /* enum stack_cut */
+	u8 traits;	       /* enum stack_trait */
+	u8 form;	       /* enum stack_form */
+	u8 chain_end;	       /* why an unwound stack ends: a code below CHAIN_END_COUNT */
+	bool is_from_proc;     /* from /proc, without link and callee-saved registers; not stored */
+	bool is_from_snapshot; /* unwound by the reader, with no help from a chain; not stored */
 };
 
 struct sample {

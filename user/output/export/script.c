@@ -211,6 +211,7 @@ static void *script_begin(FILE *out, struct dataset *data, const struct export_o
 		.names = g_ptr_array_new_with_free_func(g_free),
 		.window = g_ptr_array_new_with_free_func(g_free),
 	};
+	data->keeps_snapshots = options->shows_raw_stacks;
 	return script;
 }
 

@@ -12,10 +12,40 @@
 #define LIBRARY_NAME "libdebuginfod.so.1"
 #define LIBRARY_FUNCTION(servers, name) ((typeof(name) *)dlsym((servers)->library, #name))
 
-void debuginfod_deinit(struct debuginfod *servers)
+struct debuginfod {
+	const struct notices *notices;
+	GMutex lock;
+	void *library; /* loaded on demand, as it and its dozens of dependencies slow every start */
+	struct debuginfod_client *client;
+	bool is_off; /* not wanted, or it has failed */
+};
+
+struct debuginfod *debuginfod_new(const struct notices *notices)
 {
+	struct debuginfod *servers = g_atomic_rc_box_new0(struct debuginfod);
+
+	servers->notices = notices;
+	g_mutex_init(&servers->lock);
+	return servers;
+}
+
+struct debuginfod *debuginfod_ref(struct debuginfod *servers)
+{
+	return g_atomic_rc_box_acquire(servers);
+}
+
+static void debuginfod_deinit(void *box)
+{
+	struct debuginfod *servers = box;
+
 	if (servers->client)
 		LIBRARY_FUNCTION(servers, debuginfod_end)(servers->client);
+	g_mutex_clear(&servers->lock);
+}
+
+void debuginfod_unref(struct debuginfod *servers)
+{
+	g_atomic_rc_box_release_full(servers, debuginfod_deinit);
 }
 
 static bool debuginfod_connect(struct debuginfod *servers)
@@ -36,6 +66,7 @@ static bool debuginfod_connect(struct debuginfod *servers)
 
 char *debuginfod_fetch(struct debuginfod *servers, const struct file_id *id, const char *role)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&servers->lock);
 	typeof(debuginfod_find_debuginfo) *find;
 	auto_close int fd = -1;
 	char *path = NULL;

@@ -5,15 +5,12 @@
 #include "base/notice.h"
 #include "capture/types/file_id.h"
 
-/* Set @notices, and zero the rest, to start. */
-struct debuginfod {
-	const struct notices *notices;
-	void *library; /* loaded on demand, as it and its dozens of dependencies slow every start */
-	struct debuginfod_client *client;
-	bool is_off; /* not wanted, or it has failed */
-};
+/* For any thread. They take turns, so that each file is downloaded once. */
+struct debuginfod;
 
-void debuginfod_deinit(struct debuginfod *servers);
+struct debuginfod *debuginfod_new(const struct notices *notices);
+struct debuginfod *debuginfod_ref(struct debuginfod *servers);
+void debuginfod_unref(struct debuginfod *servers);
 
 /* The path of the downloaded "executable" or "debuginfo" of @id, or NULL. */
 char *debuginfod_fetch(struct debuginfod *servers, const struct file_id *id, const char *role);

@@ -18,7 +18,7 @@ void finder_init(struct finder *finder, const struct binary_search *where,
 		.sysroot = g_strdup(where->sysroot),
 		.debug_dirs = g_strdupv((char **)where->debug_dirs),
 		.store_dir = store_dir(),
-		.servers = { notices },
+		.servers = debuginfod_new(notices),
 		.notices = notices,
 		.recorders = g_hash_table_new(NULL, NULL),
 		.refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -27,12 +27,32 @@ void finder_init(struct finder *finder, const struct binary_search *where,
 	};
 }
 
+static void recorder_copy(void *uid, void *same, void *recorders)
+{
+	g_hash_table_add(recorders, uid);
+}
+
+static void file_copy(void *name, void *bytes, void *files)
+{
+	g_hash_table_insert(files, g_strdup(name), g_bytes_ref(bytes));
+}
+
+void finder_init_like(struct finder *finder, const struct finder *model)
+{
+	finder_init(finder, &(struct binary_search){ model->sysroot, (void *)model->debug_dirs },
+		    NULL);
+	debuginfod_unref(finder->servers);
+	finder->servers = debuginfod_ref(model->servers);
+	g_hash_table_foreach(model->recorders, recorder_copy, finder->recorders);
+	g_hash_table_foreach(model->offered, file_copy, finder->offered);
+}
+
 void finder_deinit(struct finder *finder)
 {
 	g_free(finder->sysroot);
 	g_strfreev(finder->debug_dirs);
 	g_free(finder->store_dir);
-	debuginfod_deinit(&finder->servers);
+	debuginfod_unref(finder->servers);
 	g_hash_table_unref(finder->recorders);
 	g_hash_table_unref(finder->refused);
 	g_hash_table_unref(finder->offered);
@@ -125,7 +145,7 @@ static struct elf_file *search_servers(const struct file_search *search)
 	g_autofree char *path = NULL;
 
 	if (!strcmp(search->role, ROLE_EXECUTABLE) || !strcmp(search->role, ROLE_DEBUG))
-		path = debuginfod_fetch(&search->finder->servers, &search->id, search->role);
+		path = debuginfod_fetch(search->finder->servers, &search->id, search->role);
 	return path ? search_try(search, file_map(path), path) : NULL;
 }
 

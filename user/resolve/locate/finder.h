@@ -19,7 +19,7 @@ struct finder {
 	char *sysroot;
 	char **debug_dirs;
 	char *store_dir;
-	struct debuginfod servers;
+	struct debuginfod *servers;
 	const struct notices *notices;
 	GHashTable *recorders; /* the UIDs for whom the captures were made */
 	GHashTable *refused;   /* the paths that have had their notice */
@@ -29,6 +29,8 @@ struct finder {
 
 void finder_init(struct finder *finder, const struct binary_search *where,
 		 const struct notices *notices);
+/* For another thread: finds what @model would by now, and gives no notices. */
+void finder_init_like(struct finder *finder, const struct finder *model);
 void finder_deinit(struct finder *finder);
 
 /* What a file is to the binary or unit that its identity names. */
