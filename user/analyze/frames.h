@@ -69,13 +69,19 @@ u32 frames_add_pseudo(struct frames *frames, const char *name);
 /* The slow path of frames_expand(). */
 struct expansion frames_learn(struct frames *frames, u32 location);
 
+/* Zeros for a location that has not been met. */
+static inline struct expansion frames_known(const struct frames *frames, u32 location)
+{
+	return G_LIKELY(location < frames->expansions->len) ?
+		       g_array_index(frames->expansions, struct expansion, location) :
+		       (struct expansion){};
+}
+
 static inline struct expansion frames_expand(struct frames *frames, u32 location)
 {
-	const struct expansion *known = (void *)frames->expansions->data;
+	struct expansion known = frames_known(frames, location);
 
-	if (G_LIKELY(location < frames->expansions->len && known[location].first))
-		return known[location];
-	return frames_learn(frames, location);
+	return G_LIKELY(known.first) ? known : frames_learn(frames, location);
 }
 
 static inline u32 expansion_frame(const struct frames *frames, struct expansion expansion, u32 i)

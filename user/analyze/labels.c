@@ -42,8 +42,15 @@ static u32 thread_read(struct labels *labels, const struct resolved_sample *reso
 
 static u32 thread_name_read(struct labels *labels, const struct resolved_sample *resolved)
 {
-	return interner_add_text(&labels->data->threads.names,
-				 context_thread_name(&resolved->context));
+	const char *name = context_thread_name(&resolved->context);
+	struct interner *names = &labels->data->threads.names;
+	u32 id = labels->last.values[LABEL_THREAD_NAME];
+
+	if (G_LIKELY(labels->last_name && !strcmp(labels->last_name, name)))
+		return id;
+	id = interner_add_text(names, name);
+	labels->last_name = interner_text(names, id);
+	return id;
 }
 
 static u32 process_read(struct labels *labels, const struct resolved_sample *resolved)

@@ -38,7 +38,8 @@ struct labels {
 
 	struct label_set last; /* the previous sample's set, which the next usually shares */
 	u32 last_id;
-	struct table set_ids; /* by hash */
+	const char *last_name; /* the thread name in @last */
+	struct table set_ids;  /* by hash */
 	struct table runs;
 	u64 last_run; /* the previous sample's key in @runs */
 	struct table origin_roles;

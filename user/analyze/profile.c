@@ -8,7 +8,8 @@ inline struct cell_key profile_key(struct profile *profile, const struct resolve
 	GArray *physical = profile->physical_frames;
 
 	if (profile->stack_kind == STACKS_OF_FRAMES) {
-		key.stack = stacks_add(&profile->stacks, resolved->frames, resolved->depth);
+		key.stack = stacks_add_like(&profile->stacks, resolved->frames, resolved->depth,
+					    resolved->likeness);
 	} else if (profile->stack_kind == STACKS_OF_PHYSICAL_FRAMES) {
 		physical_frames_list(&profile->data->frames, resolved, physical);
 		key.stack = stacks_add(&profile->stacks, (void *)physical->data, physical->len);

@@ -2,6 +2,7 @@
 /* A sample or a scheduling interval that has passed the filters and has been given its frames. */
 #pragma once
 
+#include "analyze/stacks.h"
 #include "resolve/resolver.h"
 
 /* What an aggregator asks of a pass. */
@@ -25,6 +26,7 @@ struct resolved_sample {
 	struct call_stack stack;
 	const u32 *frames; /* leaf first, at least one; a cut stack ends with FRAME_TRUNCATED */
 	u32 depth;
+	struct likeness likeness; /* of the frames */
 
 	/* NULL for a sample. A scheduling interval lasts @weight ns from its sample's time. */
 	const struct record_sched_interval *interval;

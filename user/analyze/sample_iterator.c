@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <string.h>
-
+#include "analyze/frame_list.h"
 #include "analyze/sample_iterator.h"
 #include "analyze/waits/idle_threads.h"
 #include "analyze/waits/wait_resolver.h"
@@ -24,7 +23,7 @@ struct sample_iterator {
 	struct capture_summary *capture; /* the capture being read; NULL between captures */
 	u32 next_capture;
 	struct table scales; /* fixed-point factors for multiplexing, by event << 32 | CPU */
-	GArray *frames;	     /* the storage for resolved.frames */
+	struct frame_list frames;
 	struct resolved_sample resolved;
 	u64 samples_read;
 	GError *error;
@@ -48,9 +47,7 @@ struct sample_iterator *sample_iterator_new(struct dataset *data, u32 needs)
 		.has_filter = filter_is_set(data->options.filter),
 		.waits = { data, .wakers = { data, &iterator->error } },
 		.workload = workload_new(&data->threads),
-		.frames = g_array_new(FALSE, FALSE, sizeof(u32)),
 	};
-	g_array_set_size(iterator->frames, WAIT_MAX_PSEUDO_FRAMES + 1);
 	return iterator;
 }
 
@@ -63,7 +60,7 @@ bool sample_iterator_close(struct sample_iterator *iterator, GError **error)
 	wait_resolver_deinit(&iterator->waits);
 	g_clear_pointer(&iterator->reader, capture_close);
 	table_deinit(&iterator->scales);
-	g_array_unref(iterator->frames);
+	frame_list_deinit(&iterator->frames);
 	g_free(iterator);
 	return !failure || fail(error, "%s", failure->message);
 }
@@ -211,45 +208,13 @@ static bool sample_is_selected(const struct sample_iterator *iterator,
 		thread_table_keeps(&iterator->data->threads, resolved));
 }
 
-/*
- * Expands the stack's locations from index @first on, and appends their frames to the @depth frames
- * that are already there. Returns false if the module filter leaves none.
- */
-static inline bool frames_fill(struct sample_iterator *iterator, struct resolved_sample *resolved,
-			       u32 first, u32 depth)
-{
-	struct frames *table = &iterator->data->frames;
-	GArray *frames = iterator->frames;
-	u32 depth_before = depth, room = frames->len, *list = (void *)frames->data;
-	const u32 *locations = resolved->stack.locations;
-
-	for (size_t i = first, end = resolved->stack.depth; i < end; i++) {
-		struct expansion expansion = frames_expand(table, locations[i]);
-		const u32 *ids = &g_array_index(table->expanded, u32, expansion.first);
-
-		if (G_UNLIKELY(depth + expansion.count >= room)) {
-			room = 2 * (depth + expansion.count) + 1;
-			list = (void *)g_array_set_size(frames, room)->data;
-		}
-		if (G_LIKELY(expansion.count == 1))
-			list[depth] = *ids;
-		else
-			memcpy(list + depth, ids, expansion.count * sizeof(*ids));
-		depth += expansion.count;
-	}
-	list[depth] = FRAME_TRUNCATED;
-	resolved->frames = list;
-	resolved->depth = depth + stack_end_is_early(resolved->stack.end);
-	return depth > depth_before;
-}
-
 /* sample_resolve() and interval_resolve() return the sample_need bits that @resolved meets. */
 static u32 sample_resolve(struct sample_iterator *iterator, struct resolved_sample *resolved)
 {
 	struct dataset *data = iterator->data;
 
 	resolved->stack = resolver_stack(data->resolver, resolved->sample, &resolved->context);
-	if (!frames_fill(iterator, resolved, 0, 0))
+	if (!frame_list_fill(&iterator->frames, &data->frames, resolved, NULL))
 		return 0;
 	resolved->weight = weight_scale(iterator, resolved->sample);
 	return NEED_SAMPLES | (resolved->event == data->running_event ? NEED_RUNNING_SAMPLES : 0);
@@ -259,11 +224,12 @@ static u32 interval_resolve(struct sample_iterator *iterator, struct resolved_sa
 {
 	const struct dataset_options *options = &iterator->data->options;
 	struct wait_details *wait = &resolved->wait;
+	u32 pseudo_frames[WAIT_MAX_PSEUDO_FRAMES];
 
 	if (!(iterator->needs & NEED_WAITS))
 		return NEED_THREAD_STATES;
-	wait_resolve(&iterator->waits, resolved, (u32 *)(void *)iterator->frames->data);
-	if (!frames_fill(iterator, resolved, wait->hidden_count, wait->pseudo_count) &&
+	wait_resolve(&iterator->waits, resolved, pseudo_frames);
+	if (!frame_list_fill(&iterator->frames, &iterator->data->frames, resolved, pseudo_frames) &&
 	    wait->kind != WAIT_NONE && options->filter->modules.include)
 		return NEED_THREAD_STATES;
 	resolved->weight = resolved->sample->weight;
@@ -285,9 +251,7 @@ static void wall_convert(struct dataset *data, struct resolved_sample *resolved)
 
 static void location_count(struct table *locations, u32 cause, u32 location)
 {
-	u64 key = (u64)cause << 32 | location;
-
-	table_put(locations, key, table_get(locations, key) + 1);
+	table_increment(locations, (u64)cause << 32 | location);
 }
 
 static bool kernel_names_may_follow(const struct capture_summary *capture, u64 time_ns)

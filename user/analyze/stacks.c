@@ -77,23 +77,28 @@ u32 stacks_child(struct stacks *stacks, u32 parent, u32 frame)
 	return id;
 }
 
-u32 stacks_add(struct stacks *stacks, const u32 *frames, u32 depth)
+u32 stacks_add_like(struct stacks *stacks, const u32 *frames, u32 depth, struct likeness likeness)
 {
-	u32 id = STACK_EMPTY;
+	u32 level = likeness.number == stacks->last_number + 1 ? likeness.shared : 0, *path, id;
 
 	if (depth > stacks->last_path->len)
 		g_array_set_size(stacks->last_path, depth);
-	/* Most of a stack is as in the previous sample, so try last_path before a look-up. */
-	for (u32 level = 0; level < depth; level++) {
-		u32 *last = &g_array_index(stacks->last_path, u32, level);
-		struct stack_node node = stacks_node(stacks, *last);
+	stacks->last_number = likeness.number;
+	path = (void *)stacks->last_path->data;
+	/* Even after other stacks, last_path often saves a look-up. */
+	for (id = level ? path[level - 1] : STACK_EMPTY; level < depth; id = path[level++]) {
+		struct stack_node node = stacks_node(stacks, path[level]);
 		u32 frame = frames[depth - 1 - level];
 
-		if (*last == STACK_EMPTY || node.parent != id || node.frame != frame)
-			*last = stacks_child(stacks, id, frame);
-		id = *last;
+		if (path[level] == STACK_EMPTY || node.parent != id || node.frame != frame)
+			path[level] = stacks_child(stacks, id, frame);
 	}
 	return id;
+}
+
+u32 stacks_add(struct stacks *stacks, const u32 *frames, u32 depth)
+{
+	return stacks_add_like(stacks, frames, depth, (struct likeness){});
 }
 
 void stacks_read(const struct stacks *stacks, u32 id, GArray *frames)

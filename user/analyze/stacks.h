@@ -12,6 +12,12 @@ struct stack_node {
 	u32 frame;
 };
 
+/* What a stack is known to have in common with the one before it in a series. */
+struct likeness {
+	u64 number; /* in the series, from 1 */
+	u32 shared; /* frames, from the root on */
+};
+
 /* A stack's id is its innermost node's, and exceeds its parent's. */
 struct stacks {
 	GArray *nodes;
@@ -19,6 +25,7 @@ struct stacks {
 	unsigned int index_bits;
 	u32 index_count;
 	GArray *last_path; /* the ids along the stack that was added last, outermost first */
+	u64 last_number;   /* its number in a series, or 0 */
 };
 
 void stacks_init(struct stacks *stacks);
@@ -28,6 +35,8 @@ void stacks_deinit(struct stacks *stacks);
 u32 stacks_child(struct stacks *stacks, u32 parent, u32 frame);
 /* @frames are leaf first. */
 u32 stacks_add(struct stacks *stacks, const u32 *frames, u32 depth);
+/* The same, but quicker if the stack before it in its series was the last to be added. */
+u32 stacks_add_like(struct stacks *stacks, const u32 *frames, u32 depth, struct likeness likeness);
 /* Fills @frames, an array of u32, leaf first. */
 void stacks_read(const struct stacks *stacks, u32 id, GArray *frames);
 

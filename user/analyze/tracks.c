@@ -21,7 +21,8 @@ static void tracks_add(void *aggregator, const struct resolved_sample *resolved)
 			   capture_elapsed_ns(summary_capture(&data->summary, resolved->capture),
 					      resolved->sample->time_ns),
 		.weight = resolved->weight,
-		.stack = stacks_add(&tracks->stacks, resolved->frames, resolved->depth),
+		.stack = stacks_add_like(&tracks->stacks, resolved->frames, resolved->depth,
+					 resolved->likeness),
 	};
 
 	if (!track->samples)

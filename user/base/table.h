@@ -52,3 +52,13 @@ static inline u64 table_get(const struct table *table, u64 key)
 {
 	return table->slots ? table_probe(table, key)->value : 0;
 }
+
+static inline void table_increment(struct table *table, u64 key)
+{
+	struct table_slot *slot = table->slots ? table_probe(table, key) : NULL;
+
+	if (G_LIKELY(slot && slot->value))
+		slot->value++;
+	else
+		table_put(table, key, 1);
+}

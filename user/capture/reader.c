@@ -20,6 +20,7 @@ struct capture_reader {
 	bool started;
 
 	struct timeline_reader input;
+	struct known_task task;
 	struct decoder_pool *decoders;	     /* from the first block of samples on */
 	const struct planned_block *planned; /* the block of samples that is being read */
 	guint next_block;
@@ -186,6 +187,7 @@ static void samples_load(struct capture_reader *reader, const struct planned_blo
 	reader->state.bytes_read += planned->block->header.size;
 	reader->state.settled_ns = planned->horizon_ns;
 	reader->planned = planned;
+	reader->task = (struct known_task){};
 }
 
 static bool is_selected(const struct capture_reader *reader, u64 first_ns, u64 last_ns)
@@ -219,8 +221,8 @@ static bool sample_admit(struct capture_reader *reader, struct sample_context *c
 		reader->state.damaged_samples++;
 		return false;
 	}
-	timeline_context(reader->input.timeline, sample->pid, sample->tid, sample->time_ns,
-			 context);
+	timeline_context_after(reader->input.timeline, &reader->task, sample->pid, sample->tid,
+			       sample->time_ns, context);
 	/* Such an entry belongs to no task, and is only written for times when the counters ran. */
 	if (G_UNLIKELY(sample->mode == MODE_NOT_SAMPLED)) {
 		*context = (struct sample_context){ .thread_name = NOT_SAMPLED_NAME,

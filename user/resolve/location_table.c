@@ -5,7 +5,8 @@
 struct entry {
 	struct location_module *module; /* NULL outside binaries */
 	u64 addr;
-	struct location *location; /* NULL until it is asked for */
+	struct location *location; /* NULL until it is asked for, like the next */
+	const struct location *function;
 };
 
 static const struct location nameless[] = {
@@ -287,7 +288,7 @@ const struct location *location_table_get(struct location_table *table, u32 id,
 	return entry->location;
 }
 
-const struct location *location_table_function(struct location_table *table, u32 id)
+static const struct location *function_find(struct location_table *table, u32 id)
 {
 	const struct entry *entry = entry_of(table, id);
 	struct location_module *module = entry->module;
@@ -306,6 +307,15 @@ const struct location *location_table_function(struct location_table *table, u32
 		table_put(&module->functions, key, (uintptr_t)function);
 	}
 	return function;
+}
+
+const struct location *location_table_function(struct location_table *table, u32 id)
+{
+	struct entry *entry = entry_of(table, id);
+
+	if (!entry->function)
+		entry->function = function_find(table, id);
+	return entry->function;
 }
 
 bool location_table_has_source(const struct location_table *table, u32 id)

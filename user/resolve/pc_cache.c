@@ -224,6 +224,11 @@ struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind)
 	return (struct pc_info){ rule_in(cache, value), (u32)value - 1 };
 }
 
+bool pc_cache_may_be_jit(const struct pc_cache *cache)
+{
+	return cache->module && cache->module->may_be_jit;
+}
+
 u32 pc_cache_call_location(struct pc_cache *cache, struct location_module *module, u64 elf_pc)
 {
 	struct cached_module *cached = g_hash_table_lookup(cache->modules, module->binary);

@@ -54,6 +54,9 @@ static inline void pc_cache_begin_sample(struct pc_cache *cache, const struct pr
 struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind);
 enum call_kind pc_cache_call_before(void *context, u64 addr);
 
+/* Whether the mapping that was last found may have names that change with time. */
+bool pc_cache_may_be_jit(const struct pc_cache *cache);
+
 /* What pc_cache_find() gives for a return address in @module, which is one of this cache's. */
 u32 pc_cache_call_location(struct pc_cache *cache, struct location_module *module, u64 elf_pc);
 /* The library that the sample's process has loaded as @soname; NULL unless its file was found. */

@@ -2,9 +2,9 @@
 #include "resolve/resolver.h"
 
 #include "base/file.h"
+#include "resolve/chain_cache.h"
 #include "resolve/kernel_names.h"
 #include "resolve/locate/archive.h"
-#include "resolve/pc_cache.h"
 #include "resolve/precise/chain_repair.h"
 #include "resolve/precise/kernel_skid.h"
 #include "resolve/precise/latest_call.h"
@@ -24,6 +24,9 @@ struct resolver {
 	struct pc_cache pc_cache;
 	struct placement placement;
 	struct backtrace backtrace;
+	u64 stack_count;
+	u64 chain_number; /* of the last stack that ended with just what @chains gave it */
+	u32 shared;	  /* by the present stack and the one before */
 	u32 capture_claimant;
 
 	/* Of the capture. */
@@ -31,6 +34,7 @@ struct resolver {
 	bool may_miss_interrupts; /* an exact sample has no stack only if its interrupt never came
 				   */
 	struct unwinder_inputs unwinder_inputs;
+	struct chain_cache chains;
 	struct kernel_names *kernel_names;
 	struct table kernel_cache; /* by address */
 };
@@ -58,6 +62,7 @@ void resolver_free(struct resolver *resolver)
 		return;
 	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
 	table_deinit(&resolver->kernel_cache);
+	chain_cache_clear(&resolver->chains);
 	backtrace_deinit(&resolver->backtrace);
 	placement_deinit(&resolver->placement);
 	pc_cache_deinit(&resolver->pc_cache);
@@ -90,6 +95,7 @@ void resolver_begin(struct resolver *resolver, const struct capture_reader *read
 	g_clear_pointer(&resolver->kernel_names, kernel_names_free);
 	resolver->kernel_names = kernel_names_new(capture_facts(reader));
 	table_clear(&resolver->kernel_cache);
+	chain_cache_clear(&resolver->chains);
 	resolver->call_graph = capture_facts(reader)->setup.call_graph;
 	resolver->may_miss_interrupts =
 		resolver->call_graph && !g_strcmp0(capture_facts(reader)->setup.source, "pmu");
@@ -194,19 +200,11 @@ static u64 user_pc_of(const struct sample_stack *stack, const struct isa *isa)
 static enum stack_end add_unwound_frames(struct resolver *resolver,
 					 const struct sample_stack *stack)
 {
-	struct pc_cache *cache = &resolver->pc_cache;
-	struct backtrace *backtrace = &resolver->backtrace;
+	u32 shared = chain_cache_add(&resolver->chains, &resolver->pc_cache, stack,
+				     &resolver->backtrace);
 
-	cache->wants_rules = false;
-	backtrace_add(backtrace, pc_cache_find(cache, stack->user_pc, PC_INTERRUPTED).location);
-	for (u32 i = 0; i < stack->user_chain_length; i++) {
-		u64 addr = stack->user_chain[i];
-		enum pc_kind kind = addr & CHAIN_NOT_A_CALL ? PC_INTERRUPTED : PC_RETURN;
-
-		backtrace_add(backtrace,
-			      pc_cache_find(cache, addr & ~CHAIN_NOT_A_CALL, kind).location);
-	}
-	cache->wants_rules = true;
+	resolver->shared = resolver->chain_number + 1 == resolver->stack_count ? shared : 0;
+	resolver->chain_number = resolver->stack_count;
 	return stack_end_from_stored(stack->chain_end);
 }
 
@@ -239,12 +237,13 @@ static enum stack_end end_after_chain(struct resolver *resolver, const struct sa
 static enum stack_end walk_user_frames(struct resolver *resolver, const struct sample *sample,
 				       const struct isa *isa)
 {
-	struct pc_lookup lookup = pc_cache_lookup(&resolver->pc_cache);
 	const struct sample_stack *stack = sample->stack;
+	struct pc_lookup lookup;
 	struct pc_info leaf;
 
 	if (stack->form == STACK_UNWOUND)
 		return end_after_chain(resolver, stack, add_unwound_frames(resolver, stack));
+	lookup = pc_cache_lookup(&resolver->pc_cache);
 	if (!has_chain(resolver, stack))
 		return end_after_chain(resolver, stack,
 				       walk_from_leaf(stack, isa, &lookup, &resolver->backtrace));
@@ -339,6 +338,7 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 {
 	const struct sample_stack *stack = sample->stack;
 	const struct isa *isa = isa_of_registers(stack->register_set);
+	enum stack_end end;
 	u64 pc;
 
 	if (context->in_gap) {
@@ -350,10 +350,14 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 	pc = user_pc_of(stack, isa);
 	pc_cache_begin_sample(&resolver->pc_cache, context->process, sample->time_ns, true);
 	if (sample->mode == MODE_USER && (sample->exact || stack->traits || sample->ip != pc))
-		return walk_precise(resolver, sample, isa);
-	if (stack->traits & STACK_KERNEL_INTERRUPT)
-		return walk_below_kernel(resolver, sample, isa);
-	return walk_user_frames(resolver, sample, isa);
+		end = walk_precise(resolver, sample, isa);
+	else if (stack->traits & STACK_KERNEL_INTERRUPT)
+		end = walk_below_kernel(resolver, sample, isa);
+	else
+		return walk_user_frames(resolver, sample, isa);
+	/* Those two may have changed any frame. */
+	resolver->chain_number = resolver->shared = 0;
+	return end;
 }
 
 static enum stack_end add_kernel_and_user_frames(struct resolver *resolver,
@@ -398,9 +402,11 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 {
 	enum stack_end end;
 
-	resolver->backtrace.depth = 0;
+	resolver->backtrace.depth = resolver->shared = 0;
+	resolver->stack_count++;
 	end = add_frames(resolver, sample, context);
-	return (struct call_stack){ resolver->backtrace.locations, resolver->backtrace.depth, end };
+	return (struct call_stack){ resolver->backtrace.locations, resolver->backtrace.depth, end,
+				    resolver->shared, resolver->stack_count };
 }
 
 GHashTable *resolver_files(const struct resolver *resolver)

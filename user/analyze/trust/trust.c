@@ -120,7 +120,8 @@ static const struct location *chief_location(const struct dataset *data, const s
 		location = resolver_function(data->resolver, (u32)slot.key);
 		sum = table_get(&by_path, (uintptr_t)location->path) + slot.value;
 		table_put(&by_path, (uintptr_t)location->path, sum);
-		if (!chief || sum > table_get(&by_path, (uintptr_t)chief->path))
+		if (!chief || (COMPARE(sum, table_get(&by_path, (uintptr_t)chief->path)) ?:
+				       strcmp(chief->path, location->path)) > 0)
 			chief = location;
 	}
 	return chief;

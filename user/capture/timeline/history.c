@@ -43,12 +43,11 @@ void history_forget(struct history *history, u64 before_ns)
 		g_array_remove_range(history->entries, 0, (guint)count - 1);
 }
 
-const struct history_entry *history_at(const struct history *history, u64 time_ns)
+const struct history_entry *history_search(const struct history *history, u64 time_ns)
 {
-	static const struct history_entry nothing;
 	size_t count = begun_count(history->entries, sizeof(struct history_entry), time_ns);
 
-	return count ? entry(history, count - 1) : &nothing;
+	return count ? entry(history, count - 1) : &history_nothing;
 }
 
 u64 history_next_ns(const struct history *history, u64 time_ns)

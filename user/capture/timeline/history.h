@@ -18,10 +18,24 @@ struct history {
 void history_deinit(struct history *history);
 void history_add(struct history *history, u64 since_ns, u64 number, const char *text);
 void history_forget(struct history *history, u64 before_ns);
-/* The entry that held at @time_ns; before the first, one of zeros. */
-const struct history_entry *history_at(const struct history *history, u64 time_ns);
+/* The slow path of history_at(). */
+const struct history_entry *history_search(const struct history *history, u64 time_ns);
 /* When the next entry after @time_ns begins, or UINT64_MAX. */
 u64 history_next_ns(const struct history *history, u64 time_ns);
+
+static const struct history_entry history_nothing;
+
+/* The entry that held at @time_ns; before the first, one of zeros. */
+static inline const struct history_entry *history_at(const struct history *history, u64 time_ns)
+{
+	const GArray *entries = history->entries;
+	const struct history_entry *last;
+
+	if (!entries || !entries->len)
+		return &history_nothing;
+	last = &g_array_index(entries, struct history_entry, entries->len - 1);
+	return G_LIKELY(last->since_ns <= time_ns) ? last : history_search(history, time_ns);
+}
 
 static inline const struct history_entry *history_last(const struct history *history)
 {

@@ -440,10 +440,31 @@ const struct process *timeline_process(const struct timeline *timeline, u32 pid,
 	return process;
 }
 
+static const struct process *task_find(const struct timeline *timeline, struct known_task *task,
+				       u32 pid, u32 tid, u64 time_ns)
+{
+	const struct process *process = task->process;
+
+	if (!task->is_latest || process->pid != pid || process->since_ns > time_ns) {
+		process = timeline_process(timeline, pid, time_ns);
+		*task = (struct known_task){ process, NULL,
+					     process && process == last_process(timeline, pid) };
+	}
+	if (process && (!task->thread || task->thread->tid != tid))
+		task->thread = process_thread(process, tid);
+	return process;
+}
+
 void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
 		      struct sample_context *context)
 {
-	const struct process *process = timeline_process(timeline, pid, time_ns);
+	timeline_context_after(timeline, &(struct known_task){}, pid, tid, time_ns, context);
+}
+
+void timeline_context_after(const struct timeline *timeline, struct known_task *task, u32 pid,
+			    u32 tid, u64 time_ns, struct sample_context *context)
+{
+	const struct process *process = task_find(timeline, task, pid, tid, time_ns);
 	u64 paused = history_at(&timeline->paused, time_ns)->number;
 	const struct history_entry *span;
 	const struct thread *thread;
@@ -463,7 +484,7 @@ void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 tim
 	span = history_at(&process->frames.innermost, time_ns);
 	context->frame = span->text;
 	context->task_since_ns = span->since_ns;
-	thread = process_thread(process, tid);
+	thread = task->thread;
 	if (thread) {
 		context->thread_name = history_at(&thread->name, time_ns)->text;
 		span = history_at(&thread->tasks.innermost, time_ns);

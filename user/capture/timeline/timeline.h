@@ -57,6 +57,13 @@ struct sample_context {
 	u8 gap_cause; /* enum gap_cause */
 };
 
+/* The task that was looked up last. Zero it to start, and whenever the timeline changes. */
+struct known_task {
+	const struct process *process;
+	const struct thread *thread;
+	bool is_latest; /* no later process has had that PID */
+};
+
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);
 
@@ -73,5 +80,8 @@ const struct process *timeline_process(const struct timeline *timeline, u32 pid,
 struct thread *process_thread(const struct process *process, u32 tid);
 void timeline_context(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns,
 		      struct sample_context *context);
+/* The same, but quicker for the task of the call before. */
+void timeline_context_after(const struct timeline *timeline, struct known_task *task, u32 pid,
+			    u32 tid, u64 time_ns, struct sample_context *context);
 /* Until when the thread's pause, task and frame stay as at @time_ns, as far as is known. */
 u64 timeline_context_end(const struct timeline *timeline, u32 pid, u32 tid, u64 time_ns);
