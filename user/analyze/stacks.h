@@ -44,3 +44,9 @@ static inline struct stack_node stacks_node(const struct stacks *stacks, u32 id)
 {
 	return g_array_index(stacks->nodes, struct stack_node, id);
 }
+
+/* Of the stacks that were added whole. */
+static inline u32 stacks_most_depth(const struct stacks *stacks)
+{
+	return stacks->last_path->len;
+}

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <sched.h>
-
+#include "base/threads/batch_queue.h"
+#include "base/threads/parallel.h"
 #include "capture/file/decoded_batch.h"
 #include "capture/file/decoder_pool.h"
 #include "capture/file/timeline_reader.h"
 
-/* A batch is worth a wake-up. */
-#define BATCH_SIZE (128 * KIB)
 /* How far a lane may be ahead: a lone one by a block, one of several by a chunk of snapshots. */
 #define LONE_LEAD_SIZE (2 * MIB)
 #define LEAD_SIZE (12 * MIB)
@@ -29,16 +27,11 @@ struct assignment {
 struct lane {
 	struct decoder_pool *pool;
 	GThread *thread;
-	GMutex lock; /* for the next five */
-	GCond changed;
-	GQueue full;
-	GQueue spare;
-	size_t lead_size; /* of the batches that were sent and not given back */
-	bool is_stopped;
+	struct batch_queue queue;
 
 	/* Only for the thread that takes. */
 	struct batch_end taker __attribute__((aligned(CACHE_LINE_SIZE)));
-	struct buffer *batch;
+	struct buffer batch;
 	u8 *next;
 };
 
@@ -48,7 +41,7 @@ struct lane_work {
 	const struct decoding *decoding;
 	struct block_decoder decoder;
 	struct batch_end putter;
-	struct buffer *batch;
+	struct buffer batch;
 	void *unwinder; /* and the timeline, from the first snapshot on */
 	struct timeline_reader input;
 	guint passed_blocks; /* by the timeline */
@@ -66,50 +59,6 @@ struct decoder_pool {
 	struct block_decoder decoder; /* without lanes, like the next */
 	struct decoded decoded;
 };
-
-static void batch_free(void *batch)
-{
-	buffer_deinit(batch);
-	g_free(batch);
-}
-
-/* Passes on the batch and gets an empty one, once the lane may go on. False if it is to end. */
-static bool batch_send(struct lane_work *work)
-{
-	struct lane *lane = work->lane;
-	size_t most = lane->pool->lane_count > 1 ? LEAD_SIZE : LONE_LEAD_SIZE;
-	bool goes_on;
-
-	g_mutex_lock(&lane->lock);
-	lane->lead_size += buffer_size(work->batch);
-	g_queue_push_tail(&lane->full, work->batch);
-	g_cond_signal(&lane->changed);
-	while (lane->lead_size > most && !lane->is_stopped)
-		g_cond_wait(&lane->changed, &lane->lock);
-	work->batch = g_queue_pop_head(&lane->spare) ?: g_new0(struct buffer, 1);
-	goes_on = !lane->is_stopped;
-	g_mutex_unlock(&lane->lock);
-	buffer_clear(work->batch);
-	buffer_reserve(work->batch, BATCH_SIZE + BATCH_SIZE / 4);
-	return goes_on;
-}
-
-static void batch_receive(struct lane *lane)
-{
-	g_mutex_lock(&lane->lock);
-	if (lane->batch) {
-		lane->lead_size -= buffer_size(lane->batch);
-		/* Otherwise a few huge snapshots would hold their memory in every batch. */
-		if (buffer_size(lane->batch) > 2 * BATCH_SIZE)
-			buffer_deinit(lane->batch);
-		g_queue_push_head(&lane->spare, lane->batch);
-		g_cond_signal(&lane->changed);
-	}
-	while (!(lane->batch = g_queue_pop_head(&lane->full)))
-		g_cond_wait(&lane->changed, &lane->lock);
-	g_mutex_unlock(&lane->lock);
-	lane->next = lane->batch->bytes;
-}
 
 /* Brings the lane's timeline to where the reader's will be at block @index. */
 static void timeline_advance(struct lane_work *work, guint index)
@@ -161,8 +110,9 @@ static bool block_send(struct lane_work *work, guint index)
 		block_decoder_next(&work->decoder, &decoded);
 		if (unwinds && is_snapshot(&decoded))
 			snapshot_unwind(work, index, &decoded.sample);
-		batch_put(&work->putter, work->batch, &decoded);
-		if (buffer_size(work->batch) >= BATCH_SIZE && !batch_send(work))
+		batch_put(&work->putter, &work->batch, &decoded);
+		if (buffer_size(&work->batch) >= BATCH_SIZE &&
+		    !batch_send(&work->lane->queue, &work->batch))
 			return false;
 	} while (decoded.kind < DECODED_END);
 	if (work->lane->pool->assignments[index].is_last)
@@ -174,7 +124,7 @@ static void *lane_run(void *context)
 {
 	struct lane *lane = context;
 	const struct decoder_pool *pool = lane->pool;
-	struct lane_work work = { lane, &pool->decoding, .batch = g_new0(struct buffer, 1) };
+	struct lane_work work = { lane, &pool->decoding };
 	bool goes_on = true;
 
 	block_decoder_init(&work.decoder, pool->decoding.container);
@@ -182,29 +132,20 @@ static void *lane_run(void *context)
 		if (&pool->lanes[pool->assignments[i].lane] == lane)
 			goes_on = block_send(&work, i);
 	block_decoder_deinit(&work.decoder);
-	if (goes_on && buffer_size(work.batch))
-		batch_send(&work);
+	batch_send(&lane->queue, &work.batch);
 	if (work.unwinder) {
 		pool->decoding.unwinders.free(work.unwinder);
 		timeline_reader_deinit(&work.input);
 	}
 	batch_end_deinit(&work.putter);
-	batch_free(work.batch);
+	buffer_deinit(&work.batch);
 	return NULL;
-}
-
-static u32 cpu_count_find(void)
-{
-	cpu_set_t cpus;
-
-	/* The call fails on a machine with more CPUs than the set holds. */
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : (u32)CPU_COUNT(&cpus);
 }
 
 /* Returns the number of lanes that pay, and drops the unwinders if they do not. */
 static u32 lanes_choose(struct decoding *decoding)
 {
-	u32 cpus = decoding->cpu_count ?: cpu_count_find();
+	u32 cpus = usable_cpu_count();
 	u64 size = 0, count = 0, chunks = 0;
 	bool is_heavy;
 
@@ -263,18 +204,12 @@ static void lanes_stop(struct decoder_pool *pool)
 {
 	for (struct lane *lane = pool->lanes; lane && lane < pool->lanes + pool->lane_count;
 	     lane++) {
-		g_mutex_lock(&lane->lock);
-		lane->is_stopped = true;
-		g_cond_signal(&lane->changed);
-		g_mutex_unlock(&lane->lock);
+		batch_queue_close(&lane->queue);
 		if (lane->thread)
 			g_thread_join(lane->thread);
-		g_queue_clear_full(&lane->full, batch_free);
-		g_queue_clear_full(&lane->spare, batch_free);
-		g_clear_pointer(&lane->batch, batch_free);
+		batch_queue_deinit(&lane->queue);
+		buffer_deinit(&lane->batch);
 		batch_end_deinit(&lane->taker);
-		g_mutex_clear(&lane->lock);
-		g_cond_clear(&lane->changed);
 	}
 	g_clear_pointer(&pool->lanes, g_aligned_free);
 }
@@ -288,8 +223,7 @@ static void lanes_start(struct decoder_pool *pool)
 	pool->lanes = g_aligned_alloc0(pool->lane_count, sizeof(struct lane), CACHE_LINE_SIZE);
 	for (struct lane *lane = pool->lanes; lane < pool->lanes + pool->lane_count; lane++) {
 		lane->pool = pool;
-		g_mutex_init(&lane->lock);
-		g_cond_init(&lane->changed);
+		batch_queue_init(&lane->queue, pool->lane_count > 1 ? LEAD_SIZE : LONE_LEAD_SIZE);
 		lane->thread =
 			has_all ? g_thread_try_new("blip-decode", lane_run, lane, NULL) : NULL;
 		has_all = lane->thread;
@@ -335,8 +269,10 @@ struct decoded *decoder_pool_next(struct decoder_pool *pool)
 		block_begin(pool, pool->next_block++);
 	lane = pool->lane;
 	if (lane) {
-		if (G_UNLIKELY(!lane->batch || lane->next == lane->batch->at))
-			batch_receive(lane);
+		if (G_UNLIKELY(lane->next == lane->batch.at)) {
+			batch_receive(&lane->queue, &lane->batch);
+			lane->next = lane->batch.bytes;
+		}
 		decoded = batch_take(&lane->taker, &lane->next);
 	} else {
 		block_decoder_next(&pool->decoder, decoded);

@@ -11,7 +11,6 @@ struct decoding {
 	const struct read_plan *plan;
 	u64 from_ns; /* from which the plan is selected */
 	struct unwinder_maker unwinders;
-	u32 cpu_count; /* 0 for all that the process may use */
 };
 
 /* For a small capture or one CPU, it has no threads, and decodes on request. */

@@ -3,10 +3,15 @@
 #include <string.h>
 
 #include "analyze/profile.h"
+#include "base/threads/parallel.h"
 #include "base/text.h"
 #include "output/export/export.h"
 
-#define WRITE_SIZE (256 * KIB)
+/* Threads spell the lines in pieces, which have fewer lines if those may be very long. */
+#define PIECE_LINES 512
+#define PIECE_MOST_SIZE (64 * MIB)
+/* The stacks of so many lines are read together, so that their cache misses overlap. */
+#define GROUP_LINES 16
 
 struct folded_line {
 	u32 thread; /* the id in folding.words of the text that starts the line */
@@ -21,7 +26,9 @@ struct folding {
 	struct interner words;
 	struct blob *names; /* by frame */
 	u32 *stack_ids;	    /* for each stack, the first stack with the same names */
+	size_t longest_name;
 	GArray *lines;
+	u32 piece_lines;
 };
 
 static u32 word_add(struct folding *folding, const char *name)
@@ -59,6 +66,7 @@ static void stacks_fold(struct folding *folding)
 			first_of_word[word_count++] = id;
 		namesakes[id] = first_of_word[word];
 		folding->names[id] = (struct blob){ name, strlen(name) };
+		folding->longest_name = MAX(folding->longest_name, folding->names[id].size);
 	}
 	folding->stack_ids = g_new0(u32, stack_count);
 	for (u32 id = STACK_EMPTY + 1; id < stack_count; id++) {
@@ -122,40 +130,74 @@ static int line_compare(const void *a_data, const void *b_data)
 	return COMPARE(a->is_idle, b->is_idle) ?: COMPARE(b->count, a->count);
 }
 
-static void line_append(GString *text, const struct folding *folding,
-			const struct folded_line *line, GArray *frames)
+static void line_append(struct buffer *text, const struct folding *folding,
+			const struct folded_line *line, const struct buffer *frames)
 {
 	const char *thread = interner_text(&folding->words, line->thread);
-	char count[sizeof(" 18446744073709551615\n")];
 
 	/* Escapes a leading space or #: readers would trim it, or see a comment. */
 	if (*thread == '#' || *thread == ' ')
-		g_string_append_printf(text, "\\x%02x", *thread++);
-	g_string_append(text, thread);
-	stacks_read(&folding->profile->stacks, line->stack, frames);
-	for (u32 i = frames->len; i--;) {
-		struct blob name = folding->names[g_array_index(frames, u32, i)];
+		buffer_text(text, *thread++ == '#' ? "\\x23" : "\\x20");
+	buffer_text(text, thread);
+	for (const u32 *frame = (void *)frames->at; frame > (const u32 *)(void *)frames->bytes;) {
+		struct blob name = folding->names[*--frame];
 
-		g_string_append_c(text, ';');
-		g_string_append_len(text, name.bytes, (gssize)name.size);
+		buffer_byte(text, ';');
+		buffer_append(text, name.bytes, name.size);
 	}
-	g_string_append_len(text, count,
-			    snprintf(count, sizeof(count), " %" PRIu64 "\n", line->count));
+	buffer_byte(text, ' ');
+	buffer_decimal(text, line->count);
+	buffer_byte(text, '\n');
 }
 
-static void lines_print(FILE *out, const struct folding *folding)
+/* Fills each of @frames with the stack of one of the @count @lines, leaf first. */
+static void group_read(const struct stacks *stacks, const struct folded_line *lines, u32 count,
+		       struct buffer *frames)
 {
-	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(u32));
-	g_autoptr(GString) text = g_string_new(NULL);
+	u32 ids[GROUP_LINES];
 
-	array_for_each(struct folded_line, line, folding->lines) {
-		line_append(text, folding, line, frames);
-		if (text->len >= WRITE_SIZE) {
-			fwrite(text->str, 1, text->len, out);
-			g_string_truncate(text, 0);
+	for (u32 i = 0; i < count; i++) {
+		ids[i] = lines[i].stack;
+		buffer_clear(&frames[i]);
+	}
+	for (u32 left = count; left;) {
+		left = 0;
+		for (u32 i = 0; i < count; i++) {
+			struct stack_node node = stacks_node(stacks, ids[i]);
+
+			if (ids[i] == STACK_EMPTY)
+				continue;
+			buffer_append(&frames[i], &node.frame, sizeof(node.frame));
+			ids[i] = node.parent;
+			left++;
 		}
 	}
-	fwrite(text->str, 1, text->len, out);
+}
+
+static void piece_spell(void *context, u32 piece, struct buffer *text)
+{
+	const struct folding *folding = context;
+	const struct folded_line *lines = (void *)folding->lines->data;
+	u32 first = piece * folding->piece_lines;
+	u32 end = MIN(first + folding->piece_lines, folding->lines->len);
+	struct buffer frames[GROUP_LINES] = {};
+
+	for (u32 count; (count = MIN(end - first, GROUP_LINES)); first += count) {
+		group_read(&folding->profile->stacks, lines + first, count, frames);
+		for (u32 i = 0; i < count; i++)
+			line_append(text, folding, &lines[first + i], &frames[i]);
+	}
+	for (u32 i = 0; i < GROUP_LINES; i++)
+		buffer_deinit(&frames[i]);
+}
+
+static void lines_print(FILE *out, struct folding *folding)
+{
+	size_t longest = folding->longest_name * stacks_most_depth(&folding->profile->stacks);
+
+	folding->piece_lines = (u32)CLAMP(PIECE_MOST_SIZE / (longest + 1), 1, PIECE_LINES);
+	parallel_print(out, (folding->lines->len + folding->piece_lines - 1) / folding->piece_lines,
+		       piece_spell, folding);
 }
 
 static void *folded_begin(FILE *out, struct dataset *data, const struct export_options *options)

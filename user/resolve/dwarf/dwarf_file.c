@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/error.h"
+#include "base/threads/parallel.h"
 #include "resolve/dwarf/dwarf_file.h"
 #include "resolve/dwarf/old_elfutils.h"
 
 #define COMPRESSION_UNKNOWN UINT32_MAX
 #define SECTION_MAX_SIZE (64 * GIB)
+#define PARALLEL_LEAST_SIZE (256 * KIB)
 
 static bool section_find(const struct elf_file *file, const char *name, struct elf_section *section)
 {
@@ -94,12 +96,45 @@ static void image_put_section(struct image *image, size_t index, const char *nam
 	image->name_offset += strlen(name) + 1;
 }
 
+struct section_copy {
+	const struct dwarf_section *section;
+	u8 *out;
+	bool is_done;
+};
+
+static void section_copy(void *copies, u32 index)
+{
+	struct section_copy *copy = (struct section_copy *)copies + index;
+	const struct dwarf_section *section = copy->section;
+
+	if (!section->compression && section->size)
+		memcpy(copy->out, section->bytes.at, section->size);
+	copy->is_done =
+		!section->compression ||
+		old_elfutils_unpack(section->compression, section->bytes, copy->out, section->size);
+}
+
+static bool copies_make(struct section_copy *copies, u32 count, size_t size, GError **error)
+{
+	if (size >= PARALLEL_LEAST_SIZE)
+		parallel_run(count, section_copy, copies);
+	for (u32 i = 0; i < count; i++) {
+		if (size < PARALLEL_LEAST_SIZE)
+			section_copy(copies, i);
+		if (!copies[i].is_done)
+			return fail(error, "its section %s cannot be unpacked",
+				    copies[i].section->name);
+	}
+	return true;
+}
+
 static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_section *sections,
 			   size_t count, GError **error)
 {
 	struct image image = { .is_64 = like->e_ident[EI_CLASS] == ELFCLASS64,
 			       .section_count = count + 2 };
 	size_t names_size = 1, data_size = 0;
+	g_autofree struct section_copy *copies = g_new(struct section_copy, count);
 	g_autofree u8 *bytes = NULL;
 
 	for (size_t i = 0; i < count; i++) {
@@ -118,20 +153,14 @@ static GBytes *image_build(const GElf_Ehdr *like, const struct dwarf_section *se
 	image_put_section(&image, 1, "", SHT_STRTAB, image.name_offset, names_size);
 	for (size_t i = 0; i < count; i++) {
 		const struct dwarf_section *section = &sections[i];
-		u8 *out = bytes + image.data_offset;
 
-		if (!section->compression && section->size) {
-			memcpy(out, section->bytes.at, section->size);
-		} else if (section->compression &&
-			   !old_elfutils_unpack(section->compression, section->bytes, out,
-						section->size)) {
-			fail(error, "its section %s cannot be unpacked", section->name);
-			return NULL;
-		}
+		copies[i] = (struct section_copy){ section, bytes + image.data_offset };
 		image_put_section(&image, i + 2, section->name, SHT_PROGBITS, image.data_offset,
 				  section->size);
 		image.data_offset += IMAGE_ALIGN(section->size);
 	}
+	if (!copies_make(copies, (u32)count, data_size, error))
+		return NULL;
 	return g_bytes_new_take(g_steal_pointer(&bytes), image.data_offset);
 }
 
