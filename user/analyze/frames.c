@@ -108,10 +108,10 @@ void frames_deinit(struct frames *frames)
 	interner_deinit(&frames->module_ids);
 }
 
-static u32 module_of(struct frames *frames, const struct location *location)
+static u32 module_of(struct frames *frames, const struct location *function, u32 location)
 {
-	return module_intern(
-		frames, (struct module){ location->module, location->path, location->file_id });
+	return module_intern(frames, (struct module){ function->module, function->path,
+						      function->file_id, .location = location });
 }
 
 /* Appends the frames of @location, innermost first. The outermost takes the name of @function. */
@@ -143,7 +143,8 @@ static struct expansion expansion_since(const struct frames *frames, u32 first)
 	return (struct expansion){ first, frames->expanded->len - first };
 }
 
-static struct expansion function_expand(struct frames *frames, const struct location *function)
+static struct expansion function_expand(struct frames *frames, const struct location *function,
+					u32 location)
 {
 	u64 known = table_get(&frames->plain, (uintptr_t)function);
 	u32 first = frames->expanded->len;
@@ -153,7 +154,7 @@ static struct expansion function_expand(struct frames *frames, const struct loca
 
 	if (known)
 		return (struct expansion){ (u32)(known >> 32), (u32)known };
-	frame.module = module_of(frames, function);
+	frame.module = module_of(frames, function, location);
 	if (module_get(frames, frame.module)->kept)
 		frame_append(frames, frame);
 	table_put(&frames->plain, (uintptr_t)function,
@@ -171,10 +172,10 @@ static struct expansion location_expand(struct frames *frames, u32 id)
 	u32 first = frames->expanded->len, module;
 
 	if (frames->grain == GRAIN_FUNCTION && !frames->inlines)
-		return function_expand(frames, function);
-	module = module_of(frames, function);
+		return function_expand(frames, function, id);
+	module = module_of(frames, function, id);
 	if (!module_get(frames, module)->kept || !resolver_has_source(resolver, id))
-		return function_expand(frames, function);
+		return function_expand(frames, function, id);
 	source_frames_append(frames, resolver_location(resolver, id, DETAIL_SOURCE), function,
 			     module);
 	return expansion_since(frames, first);

@@ -22,6 +22,7 @@ struct module {
 	const char *path;
 	const struct file_id *file_id; /* or NULL */
 	bool kept;		       /* passes the module filter */
+	u32 location;		       /* the first that was met */
 };
 
 /* A function of a module, or with a finer grain one of its lines. */

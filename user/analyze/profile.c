@@ -2,19 +2,39 @@
 #include "analyze/physical_frames.h"
 #include "analyze/profile.h"
 
-inline struct cell_key profile_key(struct profile *profile, const struct resolved_sample *resolved)
+/* From this many on, the stacks no longer fit in a CPU's cache. */
+#define NODES_FOR_THREAD 32768
+
+static inline struct summand summand_of(struct profile *profile,
+					const struct resolved_sample *resolved)
 {
-	struct cell_key key = { labels_read(&profile->labels, resolved), STACK_EMPTY };
+	struct summand summand = { resolved->weight, labels_read(&profile->labels, resolved) };
 	GArray *physical = profile->physical_frames;
 
 	if (profile->stack_kind == STACKS_OF_FRAMES) {
-		key.stack = stacks_add_like(&profile->stacks, resolved->frames, resolved->depth,
-					    resolved->likeness);
+		summand.frames = resolved->frames;
+		summand.depth = resolved->depth;
+		summand.likeness = resolved->likeness;
 	} else if (profile->stack_kind == STACKS_OF_PHYSICAL_FRAMES) {
 		physical_frames_list(&profile->data->frames, resolved, physical);
-		key.stack = stacks_add(&profile->stacks, (void *)physical->data, physical->len);
+		summand.frames = (void *)physical->data;
+		summand.depth = physical->len;
 	}
-	return key;
+	return summand;
+}
+
+static inline struct cell_key key_of(struct profile *profile, const struct summand *summand)
+{
+	return (struct cell_key){ summand->labels,
+				  stacks_add_like(&profile->stacks, summand->frames, summand->depth,
+						  summand->likeness) };
+}
+
+struct cell_key profile_key(struct profile *profile, const struct resolved_sample *resolved)
+{
+	struct summand summand = summand_of(profile, resolved);
+
+	return key_of(profile, &summand);
 }
 
 inline u32 profile_count(struct profile *profile, struct cell_key key, u64 weight)
@@ -29,15 +49,34 @@ inline u32 profile_count(struct profile *profile, struct cell_key key, u64 weigh
 	return index;
 }
 
-static void profile_add(void *profile, const struct resolved_sample *resolved)
+static inline void summand_add(void *profile, const struct summand *summand)
 {
-	profile_count(profile, profile_key(profile, resolved), resolved->weight);
+	profile_count(profile, key_of(profile, summand), summand->weight);
 }
 
-void profile_finish(void *profile)
+static void profile_add(void *aggregator, const struct resolved_sample *resolved)
 {
-	table_deinit(&((struct profile *)profile)->cell_indexes);
-	table_deinit(&((struct profile *)profile)->labels.set_ids);
+	struct profile *profile = aggregator;
+	struct summand summand = summand_of(profile, resolved);
+
+	if (profile->summing) {
+		summing_thread_add(profile->summing, &summand);
+		return;
+	}
+	summand_add(profile, &summand);
+	if (G_UNLIKELY(profile->stacks.nodes->len >= NODES_FOR_THREAD && !profile->is_large)) {
+		profile->is_large = true;
+		profile->summing = summing_thread_start(summand_add, profile);
+	}
+}
+
+void profile_finish(void *aggregator)
+{
+	struct profile *profile = aggregator;
+
+	g_clear_pointer(&profile->summing, summing_thread_finish);
+	table_deinit(&profile->cell_indexes);
+	table_deinit(&profile->labels.set_ids);
 }
 
 struct profile *profile_new(struct dataset *data, u32 labels, enum profile_stacks stack_kind)

@@ -262,22 +262,35 @@ static bool kernel_names_may_follow(const struct capture_summary *capture, u64 t
 	       !g_str_equal(capture->setup.source, SOURCE_PERF_DATA);
 }
 
-/* Counts a nameless leaf. Its location tells the cause, as all causes share the frame [unknown]. */
+/* A location that tells why the leaf @frame has no name, as most causes share one frame. */
+static u32 unnamed_witness(struct frames *frames, const struct resolved_sample *resolved,
+			   const struct frame *frame, enum unnamed_cause *cause)
+{
+	const u32 *leaf = resolved->stack.locations;
+
+	*cause = frame->unnamed;
+	/* A stripped program has a great many such addresses, and any one stands for its module. */
+	if (*cause == UNNAMED_NO_SYMBOL)
+		return module_get(frames, frame->module)->location;
+	while (!frames_expand(frames, *leaf).count)
+		leaf++;
+	*cause = resolver_function(frames->resolver, *leaf)->unnamed;
+	return *leaf;
+}
+
 static enum unnamed_cause unnamed_count(const struct sample_iterator *iterator,
-					const struct resolved_sample *resolved)
+					const struct resolved_sample *resolved,
+					const struct frame *leaf)
 {
 	struct dataset *data = iterator->data;
 	struct event_stats *stats = &data->stats[resolved->event];
-	const u32 *leaf = resolved->stack.locations;
 	enum unnamed_cause cause;
+	u32 witness = unnamed_witness(&data->frames, resolved, leaf, &cause);
 
-	while (!frames_expand(&data->frames, *leaf).count)
-		leaf++;
-	cause = resolver_function(data->resolver, *leaf)->unnamed;
 	if (cause == UNNAMED_NO_KERNEL_SYMBOL &&
 	    kernel_names_may_follow(iterator->capture, resolved->sample->time_ns))
 		cause = UNNAMED_UNWRITTEN;
-	location_count(&stats->unnamed_locations, cause, *leaf);
+	location_count(&stats->unnamed_locations, cause, witness);
 	stats->unnamed_captures[cause] = resolved->capture;
 	tally_add(&stats->leaves[cause], (struct tally){ 1, resolved->weight });
 	return cause;
@@ -288,7 +301,7 @@ static void stats_count(struct sample_iterator *iterator, const struct resolved_
 	const struct frame *leaf = frame_get(&iterator->data->frames, resolved->frames[0]);
 	struct event_stats *stats = &iterator->data->stats[resolved->event];
 	enum unnamed_cause unnamed =
-		leaf->unnamed ? unnamed_count(iterator, resolved) : UNNAMED_NOT;
+		leaf->unnamed ? unnamed_count(iterator, resolved, leaf) : UNNAMED_NOT;
 	struct tally one = { 1, resolved->weight };
 
 	tally_add(&stats->all, one);
