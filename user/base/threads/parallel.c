@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "base/threads/parallel.h"
 
 #define MAX_THREADS 32
+/* Its stack and its malloc arena then take only a small part of what `ulimit -v` allows. */
+#define ADDRESSES_PER_THREAD GIB
 
 struct jobs {
 	u32 count;
@@ -23,10 +26,15 @@ struct jobs {
 
 u32 usable_cpu_count(void)
 {
+	struct rlimit limit = { RLIM_INFINITY };
+	u32 count = CPU_SETSIZE;
 	cpu_set_t cpus;
 
 	/* The call fails on a machine with more CPUs than the set holds. */
-	return sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : (u32)CPU_COUNT(&cpus);
+	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
+		count = (u32)CPU_COUNT(&cpus);
+	getrlimit(RLIMIT_AS, &limit);
+	return (u32)MIN(count, 1 + limit.rlim_cur / ADDRESSES_PER_THREAD);
 }
 
 static void *jobs_run(void *context)

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 
+/* Fewer than it may run on, if it is short of address space. */
 u32 usable_cpu_count(void);
 
 /*
