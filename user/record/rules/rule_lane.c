@@ -209,11 +209,14 @@ static guint answers_add(struct lane_file *file, struct finder_job *job)
 
 static void refusal_tell(struct rule_lane *lane, const char *path)
 {
-	if (!lane->has_told && !lane->is_stopping)
-		notice(lane->notices,
-		       "the unwind rules of %s cannot be read within the limits of time and memory, so stacks through it are left for the report to unwind",
-		       path);
+	if (lane->has_told || lane->is_stopping)
+		return;
 	lane->has_told = true;
+	pthread_mutex_unlock(&lane->lock);
+	notice(lane->notices,
+	       "the unwind rules of %s cannot be read within the limits of time and memory, so stacks through it are left for the report to unwind",
+	       path);
+	pthread_mutex_lock(&lane->lock);
 }
 
 static void finder_consult(struct rule_lane *lane, struct lane_file *file)
