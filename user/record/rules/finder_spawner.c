@@ -92,6 +92,9 @@ void finder_spawner_init(struct finder_spawner *spawner, const struct record_ima
 void finder_spawner_stop(struct finder_spawner *spawner)
 {
 	shutdown(spawner->socket, SHUT_RDWR);
+	/* It may have been stopped along with blip, and not continued. */
+	if (spawner->pid > 0)
+		kill(spawner->pid, SIGCONT);
 }
 
 /* The wait makes the finders' CPU time count as blip's. */
