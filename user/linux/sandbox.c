@@ -25,7 +25,8 @@
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
-#define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), RETURN(SECCOMP_RET_ALLOW)
+#define ANSWER(call, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), RETURN(action)
+#define ALLOW(call) ANSWER(call, SECCOMP_RET_ALLOW)
 
 /* The limit counts what the process has already. */
 static void memory_limit(u64 more)
@@ -49,7 +50,9 @@ static bool user_change(void)
 	if (geteuid())
 		return true;
 	setgroups(0, NULL);
-	return !setresgid(NOBODY, NOBODY, NOBODY) && !setresuid(NOBODY, NOBODY, NOBODY);
+	/* Whatever fs.suid_dumpable says, that user's other processes must not trace this one. */
+	return !setresgid(NOBODY, NOBODY, NOBODY) && !setresuid(NOBODY, NOBODY, NOBODY) &&
+	       !prctl(PR_SET_DUMPABLE, 0);
 }
 
 static bool capabilities_drop(void)
@@ -78,8 +81,11 @@ static bool calls_limit(void)
 		ALLOW(madvise),
 		ALLOW(brk),
 		ALLOW(clock_gettime),
+		ALLOW(sysinfo), /* by which qsort() decides whether to keep the order of ties */
 		ALLOW(restart_syscall),
 		ALLOW(exit_group),
+		/* There is no other thread to wake, and glibc aborts on an error. */
+		ANSWER(futex, SECCOMP_RET_ERRNO | 0),
 		RETURN(SECCOMP_RET_ERRNO | ENOSYS),
 	};
 
