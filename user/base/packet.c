@@ -2,9 +2,13 @@
 #include "base/packet.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "base/file.h"
+#include "base/shortage.h"
 
 union one_descriptor {
 	struct cmsghdr header;
@@ -38,7 +42,12 @@ ssize_t packet_receive(int socket, void *bytes, size_t size, int *fd)
 	if (!fd)
 		return received;
 	*fd = -1;
-	if (received >= 0 && CMSG_FIRSTHDR(&message))
+	if (received < 0)
+		return received;
+	if (CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+	/* The kernel drops a descriptor for which there is no room. A trial notes that shortage. */
+	else if (message.msg_flags & MSG_CTRUNC)
+		fd_close(&(int){ fd_checked(fcntl(socket, F_DUPFD_CLOEXEC, 0)) });
 	return received;
 }

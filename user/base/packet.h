@@ -8,5 +8,5 @@
 
 /* @fd may be -1. False with errno set. */
 bool packet_send(int socket, const void *bytes, size_t size, int fd);
-/* As recv(). Sets @fd to the descriptor that came along, or -1. With NULL, it takes none. */
+/* As recv(). Sets @fd to the first descriptor that came along, or -1. With NULL, it takes none. */
 ssize_t packet_receive(int socket, void *bytes, size_t size, int *fd);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/un.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/packet.h"
 #include "base/shortage.h"
 #include "record/plugins/regions/packet_listener.h"
 
@@ -41,42 +41,15 @@ static bool peer_get(int fd, struct ucred *peer)
 	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &size);
 }
 
-/* Returns the first descriptor that came with @message, and closes the others. */
-static int descriptor_take(struct msghdr *message)
-{
-	struct cmsghdr *header = CMSG_FIRSTHDR(message);
-	int fds[2] = { -1, -1 };
-
-	if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS)
-		memcpy(fds, CMSG_DATA(header), MIN(sizeof(fds), header->cmsg_len - CMSG_LEN(0)));
-	fd_close(&fds[1]);
-	return fds[0];
-}
-
-/* False if nothing has come yet. */
+/* False if nothing has come yet. The room for the NUL tells a packet that is too long. */
 static bool packet_read(int fd, struct packet *packet)
 {
-	union {
-		struct cmsghdr aligned;
-		char bytes[CMSG_SPACE(2 * sizeof(int))];
-	} control;
-	struct iovec vector = { packet->text, PACKET_MAX_SIZE };
-	struct msghdr message = {
-		.msg_iov = &vector,
-		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
-	};
-	ssize_t size = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	ssize_t size = packet_receive(fd, packet->text, sizeof(packet->text), &packet->fd);
 
 	if (size < 0 && errno == EAGAIN)
 		return false;
 	packet->connection = fd;
-	packet->fd = size < 0 ? -1 : descriptor_take(&message);
-	/* The kernel drops a descriptor for which there is no room. A trial notes that shortage. */
-	if (size >= 0 && packet->fd < 0 && (message.msg_flags & MSG_CTRUNC))
-		fd_close(&(int){ fd_checked(fcntl(fd, F_DUPFD_CLOEXEC, 0)) });
-	packet->size = size < 0 || (message.msg_flags & MSG_TRUNC) ? 0 : (size_t)size;
+	packet->size = size < 0 || size > PACKET_MAX_SIZE ? 0 : (size_t)size;
 	packet->text[packet->size] = '\0';
 	return true;
 }
