@@ -109,11 +109,20 @@ def _read_while_alive(path):
         return ""
 
 
-def helpers_of(pid):
-    """The PIDs of the collector's own child processes, as opposed to its command."""
+def _helper_children(pid: int) -> list[int]:
     children = " ".join(map(_read_while_alive, pathlib.Path(f"/proc/{pid}/task").glob("*/children")))
     return [int(child) for child in children.split()
             if _read_while_alive(pathlib.Path(f"/proc/{child}/comm")).startswith("blip")]
+
+
+def helpers_of(pid: int) -> list[int]:
+    """The PIDs of the collector's own processes, as opposed to its command. Parents come first."""
+    return [each for child in _helper_children(pid) for each in (child, *helpers_of(child))]
+
+
+def has_ended(pid: int) -> bool:
+    return not re.search(r"^State:\s*[^Z\s]", _read_while_alive(pathlib.Path(f"/proc/{pid}/status")),
+                         re.MULTILINE)
 
 
 def anonymous_kib(pid):

@@ -15,6 +15,9 @@
 /* Its upper bits are clear, so that it could pass for an address. */
 #define MARKER 0x5ec2e75ec2e8ULL
 #define SPINS 300000
+#ifndef WORDS
+#define WORDS 100
+#endif
 
 static long ms;
 
@@ -57,7 +60,7 @@ static KEPT void yield(void)
 
 static KEPT void below_markers(void (*function)(void))
 {
-	volatile uint64_t words[100];
+	volatile uint64_t words[WORDS];
 
 	for (size_t i = 0; i < COUNT(words); i++)
 		words[i] = MARKER;

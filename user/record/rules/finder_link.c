@@ -78,7 +78,10 @@ static enum finder_result exchange(struct finder_link *link, struct finder_job *
 	if (size <= 0)
 		return FINDER_FAILED;
 	job->answers = cursor_over(link->reply, (size_t)size);
-	return cursor_u8(&job->answers) ? FINDER_ANSWERED : FINDER_LACKS_FILE;
+	if (!cursor_u8(&job->answers))
+		return FINDER_LACKS_FILE;
+	job->file_size = cursor_varint(&job->answers);
+	return FINDER_ANSWERED;
 }
 
 /* The finder checks the identity. Who could have forged that is checked here. */

@@ -120,6 +120,7 @@ static bool questions_answer(const struct open_file *file, const u64 *questions,
 			     struct buffer *reply)
 {
 	buffer_byte(reply, true);
+	buffer_varint(reply, (u64)file->status.st_size);
 	for (size_t i = 0;
 	     i < count && buffer_size(reply) < FINDER_MAX_REPLY_SIZE - 2 * ANSWER_MAX_SIZE; i++)
 		question_answer(file->binary, questions[i], reply);

@@ -9,8 +9,8 @@
 
 /*
  * One packet, which ends after its last question. It may come with a descriptor of the file. The
- * reply is a byte, which is 0 if the finder lacks that file, and then the answers to the first of
- * the questions.
+ * reply is a byte, which is 0 if the finder lacks that file. Otherwise the file's size follows as a
+ * varint, 0 for the vDSO, and then the answers to the first of the questions.
  */
 struct finder_request {
 	struct file_id id;

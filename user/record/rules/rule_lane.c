@@ -27,7 +27,9 @@ struct lane_file {
 	GArray *pending;      /* questions */
 	struct table asked;   /* has those, and some that have been answered */
 	s64 credit_ns;
-	bool is_lost; /* @mapping does not lead to it */
+	u64 file_size; /* of the file that the answers are from; 0 before the first */
+	bool is_mixed; /* they are from files that differ, and are not to be saved */
+	bool is_lost;  /* @mapping does not lead to it */
 	bool is_queued;
 };
 
@@ -176,11 +178,13 @@ static void waiters_wake(struct rule_lane *lane)
 
 static void set_load(struct rule_lane *lane, struct lane_file *file)
 {
-	struct file_id id = file->mapping.id;
+	g_autofree char *path = g_strdup(file->mapping.path);
+	struct record_mapping mapping = file->mapping;
 	struct rule_set *set;
 
+	mapping.path = path;
 	pthread_mutex_unlock(&lane->lock);
-	set = saved_rules_load(&lane->saved, &id);
+	set = saved_rules_load(&lane->saved, &mapping, &file->file_size);
 	pthread_mutex_lock(&lane->lock);
 	file->set = set;
 }
@@ -200,6 +204,8 @@ static guint answers_add(struct lane_file *file, struct finder_job *job)
 {
 	guint count = 0;
 
+	file->is_mixed |= file->file_size && file->file_size != job->file_size;
+	file->file_size = job->file_size;
 	while (count < job->count && cursor_left(&job->answers) &&
 	       rule_set_add(file->set, job->request.questions[count], answer_take(&job->answers)))
 		count++;
@@ -301,8 +307,9 @@ static void files_save(struct rule_lane *lane)
 
 	g_hash_table_iter_init(&at, lane->files);
 	while (g_hash_table_iter_next(&at, NULL, (void **)&file))
-		if (file->set)
-			saved_rules_save(&lane->saved, &file->mapping.id, file->set);
+		if (file->set && !file->is_mixed)
+			saved_rules_save(&lane->saved, &file->mapping.id, file->file_size,
+					 file->set);
 	saved_rules_close(&lane->saved);
 }
 

@@ -12,10 +12,13 @@
 #include "base/safe_path.h"
 #include "base/shortage.h"
 #include "capture/store.h"
+#include "linux/file_identity.h"
 
 #define MAX_TOTAL_SIZE (64 * MIB)
 /* Sizes count in whole steps, which also limits the number of files. */
 #define SIZE_STEP (32 * KIB)
+/* A checksum, and the size of the binary. */
+#define HEAD_SIZE (2 * sizeof(u64))
 
 struct saved_file {
 	char *name;
@@ -77,7 +80,7 @@ static u64 checksum_of(const struct saved_rules *saved, const char *name, const 
 				    XXH3_64bits_withSeed(name, strlen(name), saved->seed));
 }
 
-static struct rule_set *set_read(const struct saved_rules *saved, const char *name)
+static struct rule_set *set_read(const struct saved_rules *saved, const char *name, u64 *file_size)
 {
 	struct stat status;
 	auto_close int fd = file_open_regular_at(saved->dir_fd, name, O_NOFOLLOW, &status);
@@ -85,7 +88,7 @@ static struct rule_set *set_read(const struct saved_rules *saved, const char *na
 	g_autofree u8 *bytes = NULL;
 	struct cursor in;
 
-	if (size < sizeof(u64) || size > sizeof(u64) + RULE_SET_MAX_SAVED_SIZE ||
+	if (size < HEAD_SIZE || size > HEAD_SIZE + RULE_SET_MAX_SAVED_SIZE ||
 	    file_claimant(&status))
 		return NULL;
 	bytes = g_malloc(size);
@@ -94,19 +97,37 @@ static struct rule_set *set_read(const struct saved_rules *saved, const char *na
 	    cursor_u64(&in) != checksum_of(saved, name, bytes, size))
 		return NULL;
 	futimens(fd, NULL);
+	*file_size = cursor_u64(&in);
 	return rule_set_new(in);
 }
 
-struct rule_set *saved_rules_load(struct saved_rules *saved, const struct file_id *id)
+static bool may_have_size(const struct record_mapping *mapping, u64 size)
 {
-	g_autofree char *name = file_id_key(id);
+	for (int route = ROUTE_COUNT - 1; route >= 0; route--) {
+		g_autofree char *path = route_path(route, mapping);
+		struct stat status;
+
+		if (!stat(path, &status) && (u64)status.st_size == size)
+			return true;
+	}
+	return false;
+}
+
+struct rule_set *saved_rules_load(struct saved_rules *saved, const struct record_mapping *mapping,
+				  u64 *file_size)
+{
+	g_autofree char *name = file_id_key(&mapping->id);
 	struct rule_set *set = NULL;
 
 	if (dir_enter(saved)) {
-		set = set_read(saved, name);
+		set = set_read(saved, name, file_size);
 		account_leave(saved->owner);
 	}
-	return set ?: rule_set_new((struct cursor){});
+	if (set && (!*file_size || may_have_size(mapping, *file_size)))
+		return set;
+	g_clear_pointer(&set, rule_set_free);
+	*file_size = 0;
+	return rule_set_new((struct cursor){});
 }
 
 static u64 counted_size(u64 size)
@@ -129,14 +150,14 @@ static void file_write(struct saved_rules *saved, const char *name, const struct
 		unlinkat(saved->dir_fd, name, 0);
 }
 
-void saved_rules_save(struct saved_rules *saved, const struct file_id *id,
+void saved_rules_save(struct saved_rules *saved, const struct file_id *id, u64 file_size,
 		      const struct rule_set *set)
 {
 	g_autofree char *name = file_id_key(id);
 	struct buffer bytes = {};
 	u64 checksum = 0;
 
-	buffer_append(&bytes, &checksum, sizeof(checksum));
+	buffer_append(&bytes, (u64[]){ checksum, file_size }, HEAD_SIZE);
 	if (saved->dir && rule_set_save(set, &bytes) && dir_enter(saved)) {
 		checksum = checksum_of(saved, name, bytes.bytes, buffer_size(&bytes));
 		memcpy(bytes.bytes, &checksum, sizeof(checksum));
@@ -153,11 +174,17 @@ static int newest_first(const void *a, const void *b)
 	return (first->used_ns < second->used_ns) - (first->used_ns > second->used_ns);
 }
 
+/* A link may have made any directory this one, and its other files are not the cache's. */
+static int is_key(const struct dirent *entry)
+{
+	return !entry->d_name[strspn(entry->d_name, "0123456789abcdef-")];
+}
+
 static void oldest_remove(int dir_fd)
 {
 	g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct saved_file));
 	struct dirent **entries = NULL;
-	int count = scandirat(dir_fd, ".", &entries, NULL, NULL);
+	int count = scandirat(dir_fd, ".", &entries, is_key, NULL);
 	u64 total = 0;
 
 	for (int i = 0; i < count; i++) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/account.h"
-#include "capture/types/file_id.h"
+#include "capture/types/record.h"
 #include "record/rules/rule_set.h"
 
 /* For one thread, whose rights it changes. It is a cache, so a failure is no error. */
@@ -20,7 +20,12 @@ void saved_rules_init(struct saved_rules *saved, const struct account *owner);
 /* Removes the sets that were used longest ago, if there are too many. Then it is of no more use. */
 void saved_rules_close(struct saved_rules *saved);
 
-/* Empty unless the same build of blip has saved one. */
-struct rule_set *saved_rules_load(struct saved_rules *saved, const struct file_id *id);
-void saved_rules_save(struct saved_rules *saved, const struct file_id *id,
+/*
+ * Empty unless the same build of blip has saved one for a file of the mapped one's identity and
+ * size: strip and patchelf change a file, and keep its build ID. @file_size is 0 for an empty set,
+ * and for the vDSO.
+ */
+struct rule_set *saved_rules_load(struct saved_rules *saved, const struct record_mapping *mapping,
+				  u64 *file_size);
+void saved_rules_save(struct saved_rules *saved, const struct file_id *id, u64 file_size,
 		      const struct rule_set *set);
