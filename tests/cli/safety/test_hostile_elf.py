@@ -7,56 +7,20 @@ import struct
 import pytest
 
 from harness import samples_by_name
+from harness.elf import SIZE, Elf
 from harness.forge import BASE, Forge, address_of
 from harness.perf_data import words, zstd_frame
 
-SECTION = struct.Struct("<IIQQQQIIQQ")
-NAME, FLAGS, OFFSET, SIZE = 0, 2, 4, 5
 COMPRESSED = 0x800
-HEADERS_AT, COUNT_AT = 0x28, 0x3c
 # A unit with a range; a block with a sibling; a function with a list of ranges.
 ABBREVIATIONS = bytes.fromhex("01 11 01 1101 1207 0000  02 0b 01 0113 0000  03 2e 00 5517 0000 00")
 FIRST_CHILD = 28
 
 
-class Elf:
-    def __init__(self, path):
-        self.data = bytearray(path.read_bytes())
-        start, = struct.unpack_from("<Q", self.data, HEADERS_AT)
-        count, names = struct.unpack_from("<HH", self.data, COUNT_AT)
-        self.headers = [list(SECTION.unpack_from(self.data, start + i * SECTION.size))
-                        for i in range(count)]
-        self.names = self.headers[names]
-
-    def section(self, name):
-        return next(header for header in self.headers if self.data.startswith(
-            name.encode() + b"\0", self.names[OFFSET] + header[NAME]))
-
-    def contents(self, header):
-        return self.data[header[OFFSET]:][:header[SIZE]]
-
-    def fill(self, header, contents):
-        header[OFFSET], header[SIZE] = len(self.data), len(contents)
-        self.data += contents + bytes(-len(contents) % 8)
-
-    def put(self, name, contents, flags=0):
-        """Takes the place of a section of that name."""
-        for header in self.headers:
-            if self.contents(self.names).startswith(name.encode() + b"\0", header[NAME]):
-                header[NAME] = 0
-        self.headers.append([self.names[SIZE], 1, flags, 0, 0, 0, 0, 0, 1, 0])
-        self.fill(self.names, self.contents(self.names) + name.encode() + b"\0")
-        self.fill(self.headers[-1], contents)
-
-    def put_unit(self, entries):
-        unit = struct.pack("<HIBB", 4, 0, 8, 1) + words(0x1000, 0x1000) + entries
-        self.put(".debug_abbrev", ABBREVIATIONS)
-        self.put(".debug_info", struct.pack("<I", len(unit)) + unit)
-
-    def write(self, path):
-        struct.pack_into("<Q", self.data, HEADERS_AT, len(self.data))
-        struct.pack_into("<H", self.data, COUNT_AT, len(self.headers))
-        path.write_bytes(self.data + b"".join(SECTION.pack(*header) for header in self.headers))
+def put_unit(elf: Elf, entries: bytes) -> None:
+    unit = struct.pack("<HIBB", 4, 0, 8, 1) + words(0x1000, 0x1000) + entries
+    elf.put(".debug_abbrev", ABBREVIATIONS)
+    elf.put(".debug_info", struct.pack("<I", len(unit)) + unit)
 
 
 @pytest.fixture
@@ -81,13 +45,13 @@ def section_bomb(elf):
 
 
 def siblings_that_are_children(elf):
-    elf.put_unit(b"".join(struct.pack("<BI", 2, FIRST_CHILD + 5 * (i + 1)) for i in range(200))
-                 + bytes(201))
+    put_unit(elf, b"".join(struct.pack("<BI", 2, FIRST_CHILD + 5 * (i + 1)) for i in range(200))
+             + bytes(201))
 
 
 def one_list_of_ranges_for_all(elf):
     elf.put(".debug_ranges", words(1, 2) * 20_000 + words(0, 0))
-    elf.put_unit(struct.pack("<BI", 3, 0) * 20_000 + b"\0")
+    put_unit(elf, struct.pack("<BI", 3, 0) * 20_000 + b"\0")
 
 
 def one_symbol_table_many_times(elf):
