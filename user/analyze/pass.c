@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/pass.h"
-#include "analyze/sample_iterator.h"
+#include "analyze/iterator/sample_iterator.h"
 
 bool pass_run(struct dataset *data, struct aggregator *const *aggregators, GError **error)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/frame_list.h"
-#include "analyze/sample_iterator.h"
+#include "analyze/iterator/frame_list.h"
+#include "analyze/iterator/sample_iterator.h"
 #include "analyze/waits/idle_threads.h"
 #include "analyze/waits/wait_resolver.h"
 #include "base/error.h"

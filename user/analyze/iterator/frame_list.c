@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include "analyze/frame_list.h"
+#include "analyze/iterator/frame_list.h"
 
 void frame_list_deinit(struct frame_list *list)
 {
