@@ -6,6 +6,7 @@
 #include "stack.h"
 
 #define UNKNOWN_TOP_BYTES SZ_64K
+#define LEAST_REACH SZ_8M
 #define MAX_FAULTS 512
 #define KERNEL_CHAIN_SIZE ((BLIP_MAX_KERNEL_CHAIN + ARCH_HANDLER_FRAMES) * sizeof(u64))
 #define FRAME_RECORD_SIZE 16
@@ -36,12 +37,14 @@ static bool is_just_above(unsigned long addr, unsigned long sp, unsigned long re
  */
 static unsigned long find_top(unsigned long sp, struct pt_regs *regs)
 {
-	unsigned long reach = clamp_t(unsigned long, rlimit(RLIMIT_STACK), SZ_8M, SZ_128M);
 	unsigned long tid_addr = (unsigned long)current->clear_child_tid;
 	struct mm_struct *mm = current->mm;
-	unsigned long top = mm->start_stack;
+	unsigned long top = mm->start_stack, reach;
 
 	/* The top is where argc lies. Start-up code pops that, so @sp may be a little above it. */
+	if (is_just_above(top + 16, sp, LEAST_REACH))
+		return max(top, sp);
+	reach = clamp_t(unsigned long, rlimit(RLIMIT_STACK), LEAST_REACH, SZ_128M);
 	if (is_just_above(top + 16, sp, max(reach, mm->stack_vm << PAGE_SHIFT)))
 		return max(top, sp);
 
@@ -133,8 +136,8 @@ static bool on_signal_stack(unsigned long addr)
 	return addr - current->sas_ss_sp < current->sas_ss_size;
 }
 
-static u64 *write_user_chain(const struct stack_plan *plan, struct blip_stack *stack, u64 *chain,
-			     void *limit)
+static noinline u64 *write_user_chain(const struct stack_plan *plan, struct blip_stack *stack,
+				      u64 *chain, void *limit)
 {
 	size_t room = (u64 *)limit - chain;
 	size_t max_length = min_t(size_t, room, plan->max_user_frames);
@@ -181,8 +184,8 @@ static unsigned long copy_present(void *to, unsigned long addr, unsigned long en
 	return addr;
 }
 
-static void *write_snapshot(const struct stack_plan *plan, struct blip_stack *stack, void *to,
-			    void *limit)
+static noinline void *write_present_pages(const struct stack_plan *plan, struct blip_stack *stack,
+					  void *to, void *limit)
 {
 	unsigned long addr = plan->start;
 	unsigned int faults = 0, extents = 0;
@@ -198,11 +201,7 @@ static void *write_snapshot(const struct stack_plan *plan, struct blip_stack *st
 			break;
 		}
 		end = addr + min_t(unsigned long, plan->end - addr, room);
-		/* Most stacks are present to their top, and one copy is the cheapest. */
-		if (plan->top_is_known && !faults && arch_read_user(extent + 1, addr, end - addr))
-			size = end - addr;
-		else
-			size = copy_present(extent + 1, addr, end) - addr;
+		size = copy_present(extent + 1, addr, end) - addr;
 		if (size) {
 			*extent = (struct blip_extent){ .addr = addr, .size = size };
 			to = (void *)(extent + 1) + ALIGN(size, 8);
@@ -220,6 +219,22 @@ static void *write_snapshot(const struct stack_plan *plan, struct blip_stack *st
 	stack->extent_count = extents;
 	stack->cut = cut;
 	return to;
+}
+
+/* Most stacks are present to their top, and one copy is the cheapest. */
+static void *write_snapshot(const struct stack_plan *plan, struct blip_stack *stack, void *to,
+			    void *limit)
+{
+	long size = plan->end - plan->start;
+	struct blip_extent *extent = to;
+
+	if (unlikely(!plan->top_is_known || !size || size > limit - (void *)(extent + 1) ||
+		     !arch_read_user(extent + 1, plan->start, size)))
+		return write_present_pages(plan, stack, to, limit);
+	*extent = (struct blip_extent){ .addr = plan->start, .size = size };
+	stack->extent_count = 1;
+	stack->cut = plan->cut;
+	return (void *)(extent + 1) + ALIGN(size, 8);
 }
 
 void *stack_write(const struct stack_plan *plan, void *to, void *limit)

@@ -187,18 +187,23 @@ static inline u64 rest_difference(const u64 *old, const u8 *bytes, size_t count)
 	/* The last line may overlap the one before it. */
 	changed = line_difference(old + count - LINE_WORDS, bytes + 8 * (count - LINE_WORDS))
 		  << (count - LINE_WORDS);
-	for (size_t i = 0; i < count - LINE_WORDS; i += LINE_WORDS)
+#pragma GCC unroll 7
+	for (size_t i = 0; i < MIN(count, GROUP_WORDS) - LINE_WORDS; i += LINE_WORDS)
 		changed |= line_difference(old + i, bytes + 8 * i) << i;
 	return changed;
 }
 
-/* Sets the masks of the groups that differ among @count words. Returns a bit for each of them. */
-static inline u32 groups_difference(const u64 *old, const u8 *bytes, size_t count, u64 *masks)
+/*
+ * Sets the masks of the groups that differ among @count words, and returns a bit for each of them.
+ * @starts_changed is only a guess.
+ */
+static inline u32 groups_difference(const u64 *old, const u8 *bytes, size_t count,
+				    bool starts_changed, u64 *masks)
 {
 	size_t whole = count / GROUP_WORDS, rest = count % GROUP_WORDS;
 	const u8 *bytes_end = bytes + 8 * GROUP_WORDS * whole;
 	const u64 *old_end = old + GROUP_WORDS * whole;
-	size_t left = whole ? groups_skip(old, bytes, whole) : 0;
+	size_t left = whole && !starts_changed ? groups_skip(old, bytes, whole) : whole;
 	u32 groups = 0;
 	u64 mask;
 

@@ -239,11 +239,11 @@ static __attribute__((noinline)) void runs_pack(const struct packing *packing, u
 
 /* Stores the runs of @bytes that differ from @old, within one page. */
 static inline void slice_pack(const struct packing *packing, u64 *old, const u8 *bytes,
-			      size_t count)
+			      size_t count, bool starts_changed)
 {
 	struct buffer *runs = &packing->columns[COLUMN_RUNS];
 	u64 masks[PAGE_WORDS / GROUP_WORDS];
-	u32 groups = groups_difference(old, bytes, count, masks);
+	u32 groups = groups_difference(old, bytes, count, starts_changed, masks);
 
 	buffer_reserve(runs, 2 * PAGE_WORDS);
 	if (groups)
@@ -263,11 +263,14 @@ static __attribute__((noinline)) void unaligned_pack(const struct packing *packi
 
 	memcpy(whole, old, 8 * slice.word_count);
 	memcpy((u8 *)whole + slice.offset % 8, bytes, slice.size);
-	slice_pack(packing, old, (const u8 *)whole, slice.word_count);
+	slice_pack(packing, old, (const u8 *)whole, slice.word_count, false);
 }
 
-static void extent_pack(const struct packing *packing, u64 addr, const u8 *bytes, size_t size)
+/* The start of an extent is the leaf's end, which has nearly always changed. */
+static void extent_pack(const struct packing *packing, u64 start_addr, const u8 *bytes, size_t size)
 {
+	u64 addr = start_addr;
+
 	while (size) {
 		struct page_slice slice = slice_first(addr, size);
 		u64 *old = remembered_at(packing, addr);
@@ -275,7 +278,7 @@ static void extent_pack(const struct packing *packing, u64 addr, const u8 *bytes
 		if (G_UNLIKELY((slice.offset | slice.size) % 8))
 			unaligned_pack(packing, old, bytes, slice);
 		else
-			slice_pack(packing, old, bytes, slice.size / 8);
+			slice_pack(packing, old, bytes, slice.size / 8, addr == start_addr);
 		addr += slice.size;
 		bytes += slice.size;
 		size -= slice.size;
@@ -320,7 +323,7 @@ __attribute__((flatten)) u64 snapshot_pack(struct snapshot_packer *packer,
 		u64 *old = remembered_at(&packing, STATE_ADDR + 8 * STATE_REGISTERS);
 
 		registers_predict(old, sample, stack);
-		slice_pack(&packing, old, (const u8 *)stack->registers, register_count);
+		slice_pack(&packing, old, (const u8 *)stack->registers, register_count, true);
 	}
 	return size;
 }

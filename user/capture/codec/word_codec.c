@@ -4,8 +4,6 @@
 
 #include "capture/codec/word_codec.h"
 
-#define PREFETCH_WORDS 16
-
 void dictionary_deinit(struct word_dictionary *dictionary)
 {
 	free(dictionary->words);
@@ -62,22 +60,35 @@ static inline u32 mask_take(u64 *mask)
 	return index;
 }
 
-/* Guesses each pending word's last position in the dictionary, and prefetches it. */
-static void positions_guess(struct word_packer *packer, u32 *guesses)
+static inline u32 slot_prefetch(const struct word_packer *packer, u32 *last_seen, size_t index)
+{
+	u32 slot = last_seen_slot(packer->pending[index].word);
+
+	__builtin_prefetch(&last_seen[slot]);
+	return slot;
+}
+
+/*
+ * Guesses each pending word's last position in the dictionary, and prefetches it. Until its turn,
+ * a word's place in @guesses holds its slot.
+ */
+static __attribute__((noinline)) void positions_guess(struct word_packer *packer, u32 *guesses)
 {
 	const u64 *dictionary = packer->dictionary.words;
 	size_t count = packer->pending_count;
 	u32 position = packer->dictionary.position;
 	u32 *last_seen = packer->last_seen;
 
+	for (size_t i = 0; i < PREFETCH_WORDS; i++)
+		guesses[i] = slot_prefetch(packer, last_seen, i);
+#pragma GCC unroll 2
 	for (size_t i = 0; i < count; i++) {
-		u32 *last = last_seen_slot(last_seen, packer->pending[i].word);
+		u32 *last = &last_seen[guesses[i]], guess = *last;
 
-		__builtin_prefetch(last_seen_slot(
-			last_seen, packer->pending[(i + PREFETCH_WORDS) % PENDING_WORDS].word));
-		guesses[i] = *last;
-		__builtin_prefetch(&dictionary[*last]);
-		*last = (position + i) % DICTIONARY_WORDS;
+		guesses[i + PREFETCH_WORDS] = slot_prefetch(packer, last_seen, i + PREFETCH_WORDS);
+		guesses[i] = guess;
+		__builtin_prefetch(&dictionary[guess]);
+		*last = position++ % DICTIONARY_WORDS;
 	}
 }
 
@@ -155,7 +166,7 @@ static __attribute__((noinline)) void literals_pack(struct batch batch, struct w
 		/* The leading 1 is implied by the length, and is not stored. */
 		extra = (u32)(__builtin_clzll(value | 1) ^ 63);
 		batch.codes[i] = (u8)(WORD_LITERAL + 2 * (extra + !!value) + in_eights);
-		if (G_UNLIKELY(extra > BITS_MAX_STEP)) {
+		if (RARELY(extra > BITS_MAX_STEP)) {
 			at = put_bits(at, &bits, (u32)value, 32);
 			value >>= 32;
 			extra -= 32;
@@ -194,7 +205,7 @@ static void room_reserve(struct word_packer *packer, struct buffer *columns, siz
 void word_packer_drain(struct word_packer *packer, struct buffer *columns)
 {
 	u32 count = (u32)packer->pending_count;
-	u32 guesses[PENDING_WORDS];
+	u32 guesses[PENDING_WORDS + PREFETCH_WORDS];
 
 	if (!count)
 		return;

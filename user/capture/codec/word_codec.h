@@ -39,6 +39,7 @@ struct word_change {
 
 /* Changes are batched, so that each step of their packing is a long loop without branches. */
 #define PENDING_WORDS 1024
+#define PREFETCH_WORDS 16
 #define LAST_SEEN_BITS 17
 
 /* Zero it to start. */
@@ -48,7 +49,7 @@ struct word_packer {
 	struct bit_writer distance_bits;
 	struct bit_writer literal_bits;
 	size_t pending_count;
-	struct word_change pending[PENDING_WORDS];
+	struct word_change pending[PENDING_WORDS + PREFETCH_WORDS]; /* the last are only read */
 };
 
 /* Packs the pending changes. */
@@ -56,16 +57,16 @@ void word_packer_drain(struct word_packer *packer, struct buffer *columns);
 /* Drains, and writes out the last bits, at the end of a block. */
 void word_packer_finish(struct word_packer *packer, struct buffer *columns);
 
-static inline u32 *last_seen_slot(u32 *last_seen, u64 word)
+static inline u32 last_seen_slot(u64 word)
 {
-	return &last_seen[hash_u64(word) >> (64 - LAST_SEEN_BITS)];
+	return (u32)(hash_u64(word) >> (64 - LAST_SEEN_BITS));
 }
 
 static inline bool word_is_known(const struct word_packer *packer, u64 word)
 {
 	return word < WORD_AGAIN ||
 	       (packer->last_seen &&
-		packer->dictionary.words[*last_seen_slot(packer->last_seen, word)] == word);
+		packer->dictionary.words[packer->last_seen[last_seen_slot(word)]] == word);
 }
 
 /* Zero it to start, and zero its counts of bits with each block. */
