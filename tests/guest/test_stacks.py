@@ -5,7 +5,8 @@ import collections
 
 import pytest
 
-from harness import both_arches, deep, share
+from blipvm.arch import ARCHES
+from harness import SOURCE, both_arches, deep, share
 from harness.guest import Guest, guests
 from harness.recording import RAW, STACK_FORMS
 from harness.stacks import (NO_UNWIND_TABLES, assert_true_stacks, from_main, judge, only_stack,
@@ -57,6 +58,18 @@ def test_copying_a_stack_leaves_the_vector_registers_alone(guest: Guest) -> None
     stacks = guest.folded("--no-inline")
     assert share(stacks, "registers_survive") > 0.5
     assert 0.2 < share(stacks, "registers_survive_a_hole") < 0.8
+
+
+@both_arches
+def test_the_packer_finds_every_changed_word(guest: Guest) -> None:
+    """The unit tests see only the host's instructions. The x86 guest has no AVX2."""
+    libraries = guest.sysroot / "usr/lib" / ARCHES[guest.arch].triplet
+    flags = [f"-I{SOURCE}/user", f"-I{guest.sysroot}/usr/include/glib-2.0",
+             f"-I{libraries}/glib-2.0/include",
+             # Named here, a change to it has the program built again.
+             "-include", SOURCE / "user/capture/codec/difference.h"]
+    program = guest.program("stacks/differences", flags=flags)
+    assert int(guest.run(f"{program}").stdout) == 512 * 40
 
 
 @both_arches
