@@ -27,6 +27,7 @@
 /* One such run in so many goes into the dictionary anyway, so that recurring contents get known. */
 #define BULK_TRIAL_RUNS 64
 
+G_STATIC_ASSERT(SAMPLE_MAX_REGISTERS <= GROUP_WORDS);
 G_STATIC_ASSERT(GROUP_WORDS <= RUN_MAX_WORDS && RUN_MAX_WORDS < 0x80 && BULK_MIN_WORDS == 4);
 
 static void page_model_deinit(struct page_model *model)
@@ -192,48 +193,69 @@ static __attribute__((noinline)) size_t bulk_pack(const struct packing *packing,
 	return width;
 }
 
+/* The lowest run of set bits, which is taken out of @mask. */
+struct run {
+	size_t start;
+	size_t end;
+};
+
+static inline struct run run_take(u64 *mask)
+{
+	/* The carry goes through the run, and sets the bit after it. */
+	u64 carried = *mask + (*mask & -*mask);
+	struct run run = { (size_t)__builtin_ctzll(*mask),
+			   carried ? (size_t)__builtin_ctzll(carried) : GROUP_WORDS };
+
+	*mask &= carried;
+	return run;
+}
+
+/* Queues the words that @changed marks, and copies them to @old. */
+static inline void changes_queue(const struct packing *packing, u64 *old, const u8 *bytes,
+				 u64 changed)
+{
+	struct word_packer *words = &packing->packer->words;
+	struct word_change *change = words->pending + words->pending_count;
+
+	for (; changed; changed &= changed - 1, change++) {
+		size_t index = (size_t)__builtin_ctzll(changed);
+
+		change->old = old[index];
+		change->word = old[index] = word_at(bytes, index);
+	}
+	words->pending_count = (size_t)(change - words->pending);
+	if (G_UNLIKELY(words->pending_count > PENDING_WORDS - GROUP_WORDS))
+		word_packer_drain(words, packing->columns);
+}
+
 /* Packs the changed words of a slice, which are in @groups and their @masks, and copies them. */
 static __attribute__((noinline)) void runs_pack(const struct packing *packing, u64 *old,
 						const u8 *bytes, u32 groups, const u64 *masks)
 {
-	struct word_packer *words = &packing->packer->words;
-	struct word_change *change = words->pending + words->pending_count;
 	u8 *at = packing->columns[COLUMN_RUNS].at;
 	size_t done = 0;
 
 	do {
-		size_t group = (size_t)__builtin_ctz(groups);
-		u64 changed = masks[group];
+		size_t group = (size_t)__builtin_ctz(groups), first = GROUP_WORDS * group;
+		u64 left = masks[group], coded = left;
 
-		if (G_UNLIKELY(change > words->pending + PENDING_WORDS - GROUP_WORDS)) {
-			words->pending_count = (size_t)(change - words->pending);
-			word_packer_drain(words, packing->columns);
-			change = words->pending;
-		}
 		do {
-			/* The carry goes through the lowest run, and sets the bit after it. */
-			u64 carried = changed + (changed & -changed);
-			size_t first = (size_t)__builtin_ctzll(changed), width;
-			size_t length =
-				(carried ? (size_t)__builtin_ctzll(carried) : GROUP_WORDS) - first;
-			size_t start = GROUP_WORDS * group + first, skip = start - done;
+			u64 before = left;
+			struct run run = run_take(&left);
+			size_t start = first + run.start, length = run.end - run.start, width;
 
-			done = start + length;
-			changed &= carried;
 			if (length >= BULK_MIN_WORDS &&
 			    (width = bulk_pack(packing, old + start, bytes + 8 * start, length))) {
 				at = put_varint(at, length + RUN_MAX_WORDS * width);
+				coded ^= before ^ left;
 			} else {
 				*at++ = (u8)length;
-				do {
-					change->old = old[start];
-					change++->word = old[start] = word_at(bytes, start);
-				} while (++start < done);
 			}
-			at = put_varint(at, skip);
-		} while (changed);
+			at = put_varint(at, start - done);
+			done = first + run.end;
+		} while (left);
+		changes_queue(packing, old + first, bytes + 8 * first, coded);
 	} while (groups &= groups - 1);
-	words->pending_count = (size_t)(change - words->pending);
 	packing->columns[COLUMN_RUNS].at = at;
 }
 
@@ -285,6 +307,29 @@ static void extent_pack(const struct packing *packing, u64 start_addr, const u8 
 	}
 }
 
+/* Registers are one group and never bulk, so each number takes a byte. */
+static void registers_pack(const struct packing *packing, u64 *old, const u8 *bytes, size_t count)
+{
+	u64 changed = G_LIKELY(count < GROUP_WORDS) ? rest_difference(old, bytes, count) :
+						      group_difference(old, bytes);
+	struct buffer *runs = &packing->columns[COLUMN_RUNS];
+	size_t done = 0;
+	u8 *at;
+
+	buffer_reserve(runs, GROUP_WORDS + 1);
+	at = runs->at;
+	for (u64 left = changed; left;) {
+		struct run run = run_take(&left);
+
+		*at++ = (u8)(run.end - run.start);
+		*at++ = (u8)(run.start - done);
+		done = run.end;
+	}
+	*at++ = 0;
+	runs->at = at;
+	changes_queue(packing, old, bytes, changed);
+}
+
 void snapshot_packer_deinit(struct snapshot_packer *packer)
 {
 	page_model_deinit(&packer->model);
@@ -323,7 +368,7 @@ __attribute__((flatten)) u64 snapshot_pack(struct snapshot_packer *packer,
 		u64 *old = remembered_at(&packing, STATE_ADDR + 8 * STATE_REGISTERS);
 
 		registers_predict(old, sample, stack);
-		slice_pack(&packing, old, (const u8 *)stack->registers, register_count, true);
+		registers_pack(&packing, old, (const u8 *)stack->registers, register_count);
 	}
 	return size;
 }
