@@ -40,8 +40,7 @@ struct capture_writer {
 
 static void metadata_init(struct metadata *metadata, enum block_kind kind)
 {
-	block_compressor_init(&metadata->compressor, kind, 0, METADATA_LEVEL, METADATA_WINDOW_LOG,
-			      0);
+	block_compressor_init(&metadata->compressor, kind, 0, METADATA_LEVEL, METADATA_WINDOW_LOG);
 }
 
 static void metadata_deinit(struct metadata *metadata)

@@ -31,7 +31,7 @@ void block_allocator_init(struct block_allocator *allocator, struct capture_sink
 		.pinned = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 	};
 	g_mutex_init(&allocator->lock);
-	block_compressor_init(&allocator->index, BLOCK_INDEX, 0, INDEX_LEVEL, INDEX_WINDOW_LOG, 0);
+	block_compressor_init(&allocator->index, BLOCK_INDEX, 0, INDEX_LEVEL, INDEX_WINDOW_LOG);
 	buffer_append(&allocator->entries, &no_index, sizeof(no_index));
 	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
 	sink.write(sink.context, 0, g_bytes_new(&header, sizeof(header)));

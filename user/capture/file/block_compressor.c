@@ -7,7 +7,7 @@
 #define ZSTD_EMPTY_BLOCK_SIZE 3
 
 void block_compressor_init(struct block_compressor *compressor, enum block_kind kind, u16 stream,
-			   int level, int window_log, int stride)
+			   int level, int window_log)
 {
 	*compressor = (struct block_compressor){
 		.zstd = ZSTD_createCCtx(),
@@ -16,7 +16,6 @@ void block_compressor_init(struct block_compressor *compressor, enum block_kind 
 	g_assert(compressor->zstd);
 	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_windowLog, window_log);
-	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_targetLength, stride);
 	/* A stride would otherwise turn entropy coding off. */
 	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_literalCompressionMode,
 			       LITERALS_ALWAYS_CODED);
@@ -32,6 +31,11 @@ void block_compressor_restart(struct block_compressor *compressor)
 {
 	ZSTD_CCtx_reset(compressor->zstd, ZSTD_reset_session_only);
 	compressor->header.chunk = compressor->header.number;
+}
+
+void block_compressor_set_stride(struct block_compressor *compressor, int stride)
+{
+	ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_targetLength, stride);
 }
 
 static void compress(struct block_compressor *compressor, ZSTD_inBuffer in,

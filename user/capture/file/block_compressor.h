@@ -17,13 +17,14 @@ struct block_compressor {
 	u64 frame_count;
 };
 
-/* zstd looks for matches only every @stride bytes; with 0, everywhere. */
 void block_compressor_init(struct block_compressor *compressor, enum block_kind kind, u16 stream,
-			   int level, int window_log, int stride);
+			   int level, int window_log);
 void block_compressor_deinit(struct block_compressor *compressor);
 
 /* Between blocks: the next one starts a chunk. */
 void block_compressor_restart(struct block_compressor *compressor);
+/* Before a chunk's first bytes: zstd is to look for matches only every @stride bytes. */
+void block_compressor_set_stride(struct block_compressor *compressor, int stride);
 void block_compressor_add(struct block_compressor *compressor, const void *bytes, size_t size);
 /* What is added from here on is of another kind, and gets entropy tables of its own. */
 void block_compressor_divide(struct block_compressor *compressor);

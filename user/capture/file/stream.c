@@ -6,6 +6,8 @@
 #define SAMPLES_LEVEL 1
 /* Packed columns repeat at length or not at all, so a closer search would gain about 1%. */
 #define SAMPLES_SEARCH_STRIDE 16
+/* Stacks have many short repeats, which cost more instructions than the 3% that they save. */
+#define STACKS_SEARCH_STRIDE 48
 #define SAMPLES_WINDOW_LOG 18
 /* Damage loses a chunk, and a time range is read from a chunk's start; longer ones pack better. */
 #define CHUNK_RAW_SIZE (16 * MIB)
@@ -52,8 +54,7 @@ struct capture_stream *stream_new(struct block_allocator *allocator, struct capt
 	packer_init(&stream->packer);
 	block_compressor_init(&stream->compressor,
 			      is_for_intervals ? BLOCK_SCHED_INTERVALS : BLOCK_SAMPLES,
-			      (u16)allocator->stream_count++, SAMPLES_LEVEL, SAMPLES_WINDOW_LOG,
-			      is_for_intervals ? 0 : SAMPLES_SEARCH_STRIDE);
+			      (u16)allocator->stream_count++, SAMPLES_LEVEL, SAMPLES_WINDOW_LOG);
 	return stream;
 }
 
@@ -87,6 +88,11 @@ static void block_begin(struct capture_stream *stream, u64 time_ns)
 	stream->chunk_is_broken = false;
 }
 
+static bool has_stacks(const struct packer *packer)
+{
+	return packer_column(packer, COLUMN_PARTS).size;
+}
+
 /* Whether a column is left uncompressed. */
 static bool column_is_plain(const struct packer *packer, enum block_kind kind, enum column column)
 {
@@ -97,7 +103,7 @@ static bool column_is_plain(const struct packer *packer, enum block_kind kind, e
 	case COLUMN_IP_LOW:
 	case COLUMN_NEW_FRAMES:
 		/* These shrink by about a tenth, which beside stacks is not worth the time. */
-		return kind == BLOCK_SAMPLES && packer_column(packer, COLUMN_PARTS).size;
+		return kind == BLOCK_SAMPLES && has_stacks(packer);
 	case COLUMN_DISTANCE_BITS:
 	case COLUMN_LITERAL_BITS:
 	case COLUMN_NARROW_BULK:
@@ -172,6 +178,10 @@ void capture_stream_flush(struct capture_stream *stream)
 
 	if (!stream->block_size)
 		return;
+	if (compressor->header.kind == BLOCK_SAMPLES && block_starts_chunk(&compressor->header))
+		block_compressor_set_stride(compressor, has_stacks(&stream->packer) ?
+								STACKS_SEARCH_STRIDE :
+								SAMPLES_SEARCH_STRIDE);
 	block_compressor_add(compressor, stream->records.bytes, buffer_size(&stream->records));
 	packer_finish(&stream->packer);
 	if (count)
