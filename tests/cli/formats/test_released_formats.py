@@ -8,8 +8,8 @@ import pytest
 
 from harness import SOURCE
 from harness.host import Host
-from harness.forge import (BLOCKED, BY_INTERRUPT, IO_WAIT, JIT_BASE, MS, PID, READY, RUNNING,
-                           SYMBOL_SIZE, TIME, Forge)
+from harness.forge import (BLOCKED, BY_INTERRUPT, IO_WAIT, JIT_BASE, MS, NOT_A_CALL, PID, PRUNED,
+                           READY, RUNNING, SYMBOL_SIZE, TIME, UNWOUND, Forge)
 
 STACK_ADDR = 0x7ffd00000f00
 
@@ -55,6 +55,38 @@ def format_1_waits() -> Forge:
     return forge.add("loss", until_ns=forge.now_ns, count=7)
 
 
+def format_2_contents() -> Forge:
+    """Each form of a stack, and each way in which a frame or a leaf is coded."""
+    # Frames in a file that is not there are shown with their exact addresses.
+    forge = format_1_waits().add("mapping", pid=PID, addr=0x400000, size=0x1000000, path="/gone")
+    code, far = [0x410009 + 0x130 * i for i in range(40)], 0xd00000
+    unwound = {"has_stack": True, "form": UNWOUND, "register_set": 1}
+    for turn in range(60):
+        # One call site has more callees than there are ranks, and two threads share a last chain.
+        chain = [*code[10:10 + turn * 7 % 29], code[turn * turn % 19 % 9], code[9]]
+        ip = far + turn if turn % 8 == 7 else code[turn % 3] + 16 * (turn % 5)
+        forge.samples(1, tid=PID + (0, 1, 64)[turn % 3], ip=ip, mode=0, user_pc=ip,
+                      user_chain=chain, **unwound)
+    for turn in range(6):
+        forge.run(["entry", f"call_{turn % 2}", "copy"], 1, user_pc=code[turn % 4],
+                  user_chain=code[20:20 + turn % 3], **unwound)
+    forge.samples(1, ip=code[0], mode=0, exact=True, user_pc=code[1], chain_end=2, cut=1,
+                  user_chain=[code[2] | NOT_A_CALL, code[3]], **unwound)
+    forge.samples(2, ip=code[0], mode=0, user_pc=code[0], user_chain=code[4:6] * 8200, **unwound)
+    forge.run("kthread work", 2, form=UNWOUND)
+    forge.samples(2, ip=code[0], mode=0, has_stack=True, form=PRUNED, register_set=1,
+                  registers=[0] * 6 + [STACK_ADDR] * 2 + [0] * 8 + [code[0]], user_chain=code[7:9],
+                  extents=[(STACK_ADDR, struct.pack("<4Q", STACK_ADDR + 16, code[7], 0, code[8]))])
+    for turn in range(1, 4):
+        wide = [(64 * turn + i) * 0x9e3779b97f4a7c15 % 2**64 for i in range(64)]
+        narrow = [0x55d000000000 | word >> 40 for word in wide[:20]]
+        forge.run("main work", 1, register_set=4, registers=[STACK_ADDR] * 16,
+                  extents=[(STACK_ADDR + 0x100, struct.pack("<85Q", *wide, 0, *narrow))])
+    forge.interval(BLOCKED, 80, 150, "main futex_wait", user_pc=code[0], user_chain=code[1:4],
+                   form=UNWOUND, register_set=1)
+    return forge.samples(4, ip=code[0], mode=0)
+
+
 SCRIPT = ("export", "--format", "script", "--raw-stacks")
 WAITS = [("report", "--view", "waits", "--format", "csv"), (*SCRIPT, "--wall")]
 
@@ -62,6 +94,7 @@ WAITS = [("report", "--view", "waits", "--format", "csv"), (*SCRIPT, "--wall")]
 @pytest.mark.parametrize("name, contents, samples, views", [
     ("format-1.blip", format_1_contents, 60, [("report", "--by", "task", "--format", "csv")]),
     ("format-1-waits.blip", format_1_waits, 32, WAITS),
+    ("format-2.blip", format_2_contents, 112, [*WAITS, ("export", "--format", "folded")]),
 ])
 def test_a_released_capture_reads_like_a_new_one(host: Host, name: str,
                                                  contents: Callable[[], Forge], samples: int,
