@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "linux/stack/stack_top.h"
 #include "record/rules/rule_client.h"
 #include "record/unwind/live_unwinder.h"
 
@@ -26,9 +27,19 @@ struct live_unwinder *__wrap_live_unwinder_new(struct live_code *code,
 
 void __wrap_live_unwinder_add_sample(struct live_unwinder *unwinder, const struct sample *sample)
 {
+	struct sample_stack stack = sample->stack ? *sample->stack : (struct sample_stack){};
+	struct sample twin = *sample;
+	struct stack_extent extent;
+
+	twin.stack = &stack;
+	if (stack.is_untrimmed) {
+		extent = *stack.extents;
+		stack.extents = &extent;
+		stack_top_trim_snapshot(&twin, &stack, &extent);
+	}
 	/* The reader would take a chain without a snapshot for one of --call-graph fp. */
-	if (sample->stack && sample->stack->extent_count)
-		capture_stream_sample(raw_stream, sample);
+	if (stack.extent_count)
+		capture_stream_sample(raw_stream, &twin);
 	__real_live_unwinder_add_sample(unwinder, sample);
 }
 

@@ -239,16 +239,16 @@ static void bytes_decode(struct perf_stack *decoder, const struct register_order
 	decoder->stack.extent_count = extent->size > 0;
 }
 
-/* Beside a snapshot, the chain is of use only if that is partial, and has no say in the cut. */
 static void stack_trim(struct perf_stack *decoder, const struct sample *sample)
 {
 	struct sample_stack *stack = &decoder->stack;
-	u32 spare_length = decoder->precision.has_snapshot ? stack->user_chain_length : 0;
 
-	stack->user_chain_length -= spare_length;
-	stack_top_trim(sample, stack, &decoder->extent, true);
-	if (stack->cut != STACK_WHOLE)
-		stack->user_chain_length += spare_length;
+	if (!decoder->precision.has_snapshot)
+		stack_top_trim(sample, stack, &decoder->extent, true);
+	else if (decoder->leaves_trim && stack->extent_count && !sample->exact)
+		stack->is_untrimmed = true;
+	else
+		stack_top_trim_snapshot(sample, stack, &decoder->extent);
 }
 
 void perf_stack_decode(struct perf_stack *decoder, const u64 *fields, struct sample *sample)

@@ -54,6 +54,7 @@ struct perf_stack {
 	u64 max_chain_length;
 	u64 authentication_mask;
 	struct perf_precision precision;
+	bool leaves_trim; /* to the live unwinder, which the samples go straight to */
 	/* By ABI. Here the numbers are positions among the registers that are asked for. */
 	struct register_order orders[PERF_SAMPLE_REGS_ABI_64 + 1];
 

@@ -218,6 +218,21 @@ void binary_rule(struct binary *binary, u64 file_offset, enum pc_kind kind, stru
 		*rule = (struct frame_rule){ .kind = RULE_NONE };
 }
 
+bool binary_rule_row(struct binary *binary, u64 file_offset, enum pc_kind kind,
+		     const struct frame_rule *rule, u64 *before, u64 *after)
+{
+	struct unwind_info *info = binary_unwind_info(binary);
+	u64 addr, start_addr, end_addr;
+
+	if (!info || kind == PC_MISSTATED ||
+	    !binary_elf_addr(binary, file_offset - pc_bias(kind), &addr) ||
+	    !unwind_info_row(info, addr, rule, &start_addr, &end_addr))
+		return false;
+	*before = addr - start_addr;
+	*after = end_addr - 1 - addr;
+	return true;
+}
+
 enum call_kind binary_call_before(struct binary *binary, u64 file_offset)
 {
 	struct unwind_info *info = binary_unwind_info(binary);

@@ -36,6 +36,9 @@ Dwarf_CFI *binary_debug_frame(struct binary *binary);
 /* What a walk asks about the program counter at @file_offset. Neither caches anything. */
 void binary_rule(struct binary *binary, u64 file_offset, enum pc_kind kind,
 		 struct frame_rule *rule);
+/* As unwind_info_row() for that rule: how many bytes before and after the looked-up one have it. */
+bool binary_rule_row(struct binary *binary, u64 file_offset, enum pc_kind kind,
+		     const struct frame_rule *rule, u64 *before, u64 *after);
 enum call_kind binary_call_before(struct binary *binary, u64 file_offset);
 
 /* The address that ELF and DWARF use for the code at @file_offset. False outside all segments. */

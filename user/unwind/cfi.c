@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#define MAX_ROWS_SKIPPED 12
+
 static bool fits_offset(Dwarf_Word number)
 {
 	return (s64)number == (s32)number;
@@ -94,4 +96,31 @@ bool cfi_rule(Dwarf_CFI *cfi, const struct isa *isa, u64 elf_addr, struct frame_
 	g_autofree Dwarf_Frame *frame = NULL;
 
 	return cfi && !dwarf_cfi_addrframe(cfi, elf_addr, &frame) && read_rule(frame, isa, rule);
+}
+
+static bool row_read(Dwarf_CFI *cfi, u64 elf_addr, u64 *start_addr, u64 *end_addr)
+{
+	g_autofree Dwarf_Frame *frame = NULL;
+
+	return cfi && !dwarf_cfi_addrframe(cfi, elf_addr, &frame) &&
+	       dwarf_frame_info(frame, start_addr, end_addr, NULL) >= 0 &&
+	       *start_addr <= elf_addr && elf_addr < *end_addr;
+}
+
+/* After DW_CFA_restore_state, libdw gives the start of the remembered row. Its ends are right. */
+bool cfi_row(Dwarf_CFI *cfi, u64 elf_addr, u64 *start_addr, u64 *end_addr)
+{
+	u64 unused, end;
+
+	if (!row_read(cfi, elf_addr, start_addr, end_addr))
+		return false;
+	for (u32 i = 0; i < MAX_ROWS_SKIPPED && *start_addr < elf_addr &&
+			row_read(cfi, *start_addr, &unused, &end);
+	     i++) {
+		if (end == *end_addr)
+			return true;
+		*start_addr = end;
+	}
+	*start_addr = elf_addr;
+	return true;
 }

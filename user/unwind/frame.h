@@ -5,6 +5,9 @@
 #include "unwind/isa.h"
 #include "unwind/snapshot.h"
 
+/* An address further than this above a cut is taken to be on another stack. */
+#define MAX_FRAME_SIZE (64 * MIB)
+
 struct unwind_frame {
 	const struct isa *isa;
 	u64 known; /* a bit for each register */

@@ -38,17 +38,22 @@ void code_set_index(struct code_set *code)
 	}
 }
 
-/* 0 unless @word points into code, or just past it as the address after a last call does. */
-static inline u64 code_pointer(const struct pruner *pruner, u64 word)
+inline bool code_set_has(const struct code_set *code, u64 addr)
 {
-	const struct ranges *ranges = &pruner->code->ranges;
-	u64 addr = word & pruner->code_mask;
 	size_t bit = filter_bit(addr / GRANULE_SIZE), rank;
 
-	if (!(pruner->code->filter[bit / 8] >> bit % 8 & 1) || !addr)
-		return 0;
-	rank = ranges_rank(ranges, addr);
-	return rank && addr <= ranges->items[rank - 1].end_addr ? addr : 0;
+	if (!(code->filter[bit / 8] >> bit % 8 & 1) || !addr)
+		return false;
+	rank = ranges_rank(&code->ranges, addr);
+	return rank && addr <= code->ranges.items[rank - 1].end_addr;
+}
+
+/* 0 unless @word points into code. */
+static inline u64 code_pointer(const struct pruner *pruner, u64 word)
+{
+	u64 addr = word & pruner->code_mask;
+
+	return code_set_has(pruner->code, addr) ? addr : 0;
 }
 
 static inline u64 word_prune(const struct pruner *pruner, u64 word)

@@ -17,5 +17,8 @@ struct code_set {
 /* After its ranges have changed. */
 void code_set_index(struct code_set *code);
 
+/* Whether @addr is in code, or just past it as the address after a last call is. */
+bool code_set_has(const struct code_set *code, u64 addr);
+
 /* Makes @stack STACK_PRUNED. It writes to all that @stack points to. */
 void stack_prune(struct sample_stack *stack, const struct isa *isa, const struct code_set *code);

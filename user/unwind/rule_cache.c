@@ -4,14 +4,6 @@
 #include "base/table.h"
 #include "base/word.h"
 
-/* Room in the backtrace is made for this many frames at a time. */
-#define FRAMES_AT_ONCE 256
-
-static inline u64 stamp_of(u64 stamp, enum pc_kind kind)
-{
-	return kind == PC_RETURN ? stamp : ~stamp;
-}
-
 static s16 offset_of(const struct frame_rule *rule, u8 reg)
 {
 	int index = rule_find(rule, reg);
@@ -56,7 +48,7 @@ static __attribute__((noinline)) void entry_fill(struct cached_rule *cached, con
 		cached->kind = CACHED_NO_BINARY;
 		return;
 	}
-	cached->stamp = stamp_of(lookup->stamp, kind);
+	cached->stamp = lookup->stamp;
 	if (found.rule->kind == RULE_ROOT && !rule_is_trampoline(found.rule))
 		cached->kind = CACHED_ROOT;
 	else
@@ -78,9 +70,12 @@ struct cached_walk {
 static inline const struct cached_rule *entry_find(const struct cached_walk *walk, u64 pc,
 						   enum pc_kind kind)
 {
-	struct cached_rule *entry = &walk->entries[hash_u64(pc + kind) >> (64 - RULE_CACHE_BITS)];
+	size_t index = kind == PC_RETURN ?
+			       hash_u64(pc) >> (64 - RULE_CACHE_BITS) :
+			       (1 << RULE_CACHE_BITS) + (hash_u64(pc) >> (64 - LEAF_CACHE_BITS));
+	struct cached_rule *entry = &walk->entries[index];
 
-	if (G_UNLIKELY(entry->pc != pc) || G_UNLIKELY(entry->stamp != stamp_of(walk->stamp, kind)))
+	if (G_UNLIKELY(entry->pc != pc) || G_UNLIKELY(entry->stamp != walk->stamp))
 		entry_fill(entry, walk->isa, walk->lookup, pc, kind);
 	return entry;
 }
@@ -107,31 +102,73 @@ static inline void slots_read(const struct cached_walk *walk, const struct cache
 	frame->pc = word_at(top + cached->return_offset, 0) & walk->address_mask;
 }
 
-/* Adds @frame, which is at a call, and its callers. Returns the kind of the last one's rule. */
-static inline enum cached_rule_kind
-callers_add(const struct cached_walk *walk, struct cached_frame frame, struct backtrace *backtrace)
+/* Goes on from @frame, which has been added, and whose CFA is not in the extent. */
+static __attribute__((noinline)) enum cached_rule_kind
+last_callers_add(const struct cached_walk *walk, const struct cached_rule *cached,
+		 struct cached_frame frame, struct backtrace *backtrace)
 {
+	while (cached->kind == CACHED_STEP) {
+		u64 least = frame.sp + cached->saved_size, slot;
+
+		cfa_find(walk, cached, &frame);
+		slot = frame.sp + (u64)cached->return_offset;
+		if (frame.sp < least || frame.sp >= walk->size + MAX_FRAME_SIZE)
+			break;
+		if (slot >= walk->size)
+			return CACHED_CUT;
+		if (slot + sizeof(u64) > walk->size ||
+		    (cached->fp_offset && cached->fp_offset > cached->return_offset))
+			break;
+		slots_read(walk, cached, &frame);
+		cached = entry_find(walk, frame.pc, PC_RETURN);
+		backtrace_add(backtrace, cached->location);
+		backtrace->addrs[backtrace->depth - 1] = frame.pc;
+	}
+	return cached->kind == CACHED_STEP ? CACHED_NONE : cached->kind;
+}
+
+/* Adds @frame, which is at a call, and its callers. Returns the kind of the last one's rule. */
+static enum cached_rule_kind callers_add(const struct cached_walk *given, struct cached_frame frame,
+					 struct backtrace *backtrace)
+{
+	const struct cached_walk walk = *given;
+	struct rule_cache *cache = walk.lookup->rule_cache;
+
 	for (;;) {
 		u32 *locations;
 		u64 *addrs;
 
-		backtrace_reserve(backtrace, FRAMES_AT_ONCE);
+		backtrace_reserve(backtrace, RULE_CACHE_FRAMES_AT_ONCE);
 		locations = backtrace->locations + backtrace->depth;
 		addrs = backtrace->addrs + backtrace->depth;
-		for (size_t i = 0; i < FRAMES_AT_ONCE; i++) {
-			const struct cached_rule *cached = entry_find(walk, frame.pc, PC_RETURN);
+		for (size_t i = 0; i < RULE_CACHE_FRAMES_AT_ONCE; i++) {
+			const struct cached_rule *cached = entry_find(&walk, frame.pc, PC_RETURN);
+			u64 sp = frame.sp;
 
 			locations[i] = cached->location;
 			addrs[i] = frame.pc;
 			if (G_UNLIKELY(cached->kind != CACHED_STEP) ||
-			    !cfa_find(walk, cached, &frame)) {
+			    !cfa_find(&walk, cached, &frame)) {
 				backtrace->depth += (u32)i + 1;
-				return cached->kind;
+				cache->slot_count = (u32)i;
+				cache->slots_addr = walk.addr;
+				frame.sp = sp;
+				return last_callers_add(given, cached, frame, backtrace);
 			}
-			slots_read(walk, cached, &frame);
+			cache->slots[i] = frame.sp + (u64)cached->return_offset;
+			slots_read(&walk, cached, &frame);
 		}
-		backtrace->depth += FRAMES_AT_ONCE;
+		backtrace->depth += RULE_CACHE_FRAMES_AT_ONCE;
 	}
+}
+
+/* A ring's bytes are in no cache, and a walk would wait for them one frame after the other. */
+static inline void slots_prefetch(const struct cached_walk *walk, const struct rule_cache *cache)
+{
+	u64 shift = cache->slots_addr - walk->addr;
+
+	for (size_t i = cache->slot_count; i-- && cache->slots[i] + shift < walk->size;)
+		__builtin_prefetch(walk->bytes + (cache->slots[i] + shift));
 }
 
 static inline struct cached_walk walk_of(const struct isa *isa, const struct stack_extent *extent,
@@ -143,19 +180,24 @@ static inline struct cached_walk walk_of(const struct isa *isa, const struct sta
 }
 
 /* Takes the backtrace back to @depth unless the last rule was of a @kind that ends a stack. */
-static bool conclude(enum cached_rule_kind kind, struct backtrace *backtrace, u32 depth,
-		     enum stack_end *end)
+static bool conclude(const struct sample_stack *stack, enum cached_rule_kind kind,
+		     struct backtrace *backtrace, u32 depth, enum stack_end *end)
 {
-	if (kind != CACHED_ROOT && kind != CACHED_NO_BINARY) {
-		backtrace->depth = depth;
-		return false;
+	if (kind == CACHED_ROOT || kind == CACHED_NO_BINARY) {
+		*end = kind == CACHED_ROOT ? STACK_END_ROOT : STACK_END_NO_BINARY;
+		return true;
 	}
-	*end = kind == CACHED_ROOT ? STACK_END_ROOT : STACK_END_NO_BINARY;
-	return true;
+	if (kind == CACHED_CUT && stack->cut != STACK_WHOLE && stack->extent_count == 1 &&
+	    !stack->user_chain_length) {
+		*end = stack_end_of_cut(stack->cut);
+		return true;
+	}
+	backtrace->depth = depth;
+	return false;
 }
 
-bool rule_cache_walk(const struct isa *isa, struct cached_frame frame,
-		     const struct stack_extent *extent, u64 signature,
+bool rule_cache_walk(const struct sample_stack *stack, const struct isa *isa,
+		     struct cached_frame frame, const struct stack_extent *extent,
 		     const struct pc_lookup *lookup, struct backtrace *backtrace,
 		     enum stack_end *end)
 {
@@ -166,12 +208,12 @@ bool rule_cache_walk(const struct isa *isa, struct cached_frame frame,
 	frame.sp -= extent->addr;
 	if (!lookup->stamp || isa->word_size != sizeof(u64) || frame.sp > extent->size)
 		return false;
-	walk = walk_of(isa, extent, signature, lookup);
+	walk = walk_of(isa, extent, isa_signature(isa, stack), lookup);
 	cached = entry_find(&walk, frame.pc, PC_RETURN);
 	if (cached->kind != CACHED_STEP || !cfa_find(&walk, cached, &frame))
-		return conclude(cached->kind, backtrace, depth, end);
+		return conclude(stack, cached->kind, backtrace, depth, end);
 	slots_read(&walk, cached, &frame);
-	return conclude(callers_add(&walk, frame, backtrace), backtrace, depth, end);
+	return conclude(stack, callers_add(&walk, frame, backtrace), backtrace, depth, end);
 }
 
 bool rule_cache_walk_all(const struct sample_stack *stack, const struct isa *isa,
@@ -188,15 +230,16 @@ bool rule_cache_walk_all(const struct sample_stack *stack, const struct isa *isa
 	    !stack->extent_count || stack->extents->addr != registers[isa->sp])
 		return false;
 	walk = walk_of(isa, stack->extents, isa_signature(isa, stack), lookup);
+	slots_prefetch(&walk, lookup->rule_cache);
 	cached = entry_find(&walk, frame.pc, PC_INTERRUPTED);
 	backtrace_add(backtrace, cached->location);
 	if (cached->kind > CACHED_LEAF_STEP || !cfa_find(&walk, cached, &frame))
-		return conclude(cached->kind, backtrace, depth, end);
+		return conclude(stack, cached->kind, backtrace, depth, end);
 	if (cached->kind == CACHED_STEP)
 		slots_read(&walk, cached, &frame);
 	else if (frame.pc != (registers[isa->link] & walk.address_mask))
 		frame.pc = registers[isa->link] & walk.address_mask;
 	else
-		return conclude(CACHED_NONE, backtrace, depth, end);
-	return conclude(callers_add(&walk, frame, backtrace), backtrace, depth, end);
+		return conclude(stack, CACHED_NONE, backtrace, depth, end);
+	return conclude(stack, callers_add(&walk, frame, backtrace), backtrace, depth, end);
 }

@@ -6,6 +6,8 @@
 #include "unwind/stack_end.h"
 
 #define RULE_CACHE_BITS 14
+#define LEAF_CACHE_BITS 13
+#define RULE_CACHE_FRAMES_AT_ONCE 256
 
 enum cached_rule_kind {
 	CACHED_STEP,
@@ -13,12 +15,13 @@ enum cached_rule_kind {
 	CACHED_ROOT,
 	CACHED_NO_BINARY,
 	CACHED_NONE,
+	CACHED_CUT, /* of no rule: the last frame's return address lies beyond the extent */
 };
 
 /* The offsets of slots are from the CFA. */
 struct cached_rule {
 	u64 pc;
-	u64 stamp; /* of the struct pc_lookup, inverted for a leaf; 0 in a free entry */
+	u64 stamp; /* of the struct pc_lookup; 0 in a free entry */
 	u32 location;
 	s32 cfa_offset;
 	u16 saved_size;
@@ -30,7 +33,12 @@ struct cached_rule {
 
 /* Zero it to start. */
 struct rule_cache {
-	struct cached_rule entries[1 << RULE_CACHE_BITS];
+	/* The leaves come after the return addresses, which their great number would push out. */
+	struct cached_rule entries[(1 << RULE_CACHE_BITS) + (1 << LEAF_CACHE_BITS)];
+	/* Where the last walk found frames. The next stack mostly has the same outer ones. */
+	u32 slot_count;
+	u64 slots_addr;
+	u64 slots[RULE_CACHE_FRAMES_AT_ONCE]; /* from that address */
 };
 
 struct cached_frame {
@@ -40,12 +48,12 @@ struct cached_frame {
 };
 
 /*
- * If such rules lead to the root or to a missing binary, as most do, these add the frames and set
- * @end. Otherwise they add nothing. The first adds the callers of @frame, which is at a call;
- * @signature masks the pointer-authentication code. The second adds the leaf too.
+ * If such rules lead to the root, to a missing binary or to where the copy was cut, as most do,
+ * these add the frames and set @end. Otherwise they add nothing. The first adds the callers of
+ * @frame, which is at a call in @extent. The second adds the leaf too.
  */
-bool rule_cache_walk(const struct isa *isa, struct cached_frame frame,
-		     const struct stack_extent *extent, u64 signature,
+bool rule_cache_walk(const struct sample_stack *stack, const struct isa *isa,
+		     struct cached_frame frame, const struct stack_extent *extent,
 		     const struct pc_lookup *lookup, struct backtrace *backtrace,
 		     enum stack_end *end);
 bool rule_cache_walk_all(const struct sample_stack *stack, const struct isa *isa,

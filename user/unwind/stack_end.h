@@ -69,3 +69,16 @@ static inline bool stack_end_is_astray(enum stack_end end)
 {
 	return end == STACK_END_BAD_FRAME || end == STACK_END_PRUNED;
 }
+
+static inline enum stack_end stack_end_of_cut(enum stack_cut cut)
+{
+	/* A capture of a later version may have more reasons. */
+	if (cut > STACK_CUT_UNKNOWN_TOP)
+		return STACK_END_CUT_SOURCE;
+	return STACK_END_CUT_REQUEST + (cut - STACK_CUT_REQUEST);
+}
+
+static inline bool stack_end_is_short_of_bytes(enum stack_end end)
+{
+	return end >= STACK_END_CUT_REQUEST && end <= STACK_END_ABSENT_PAGE;
+}

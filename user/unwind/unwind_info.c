@@ -283,3 +283,19 @@ void unwind_info_find(struct unwind_info *info, u64 elf_pc, enum pc_kind kind,
 	if (rule_find(rule, info->isa->sp) < 0)
 		rule_mark_plain(rule);
 }
+
+/* Each condition stands for a place above that would look at the instructions. */
+bool unwind_info_row(struct unwind_info *info, u64 elf_addr, const struct frame_rule *rule,
+		     u64 *start_addr, u64 *end_addr)
+{
+	const struct code_span *code = code_of(info, elf_addr);
+
+	if (!code || info->isa->rules_may_lag || rule->flags != RULE_IS_PLAIN ||
+	    may_be_idiom(info->isa, rule) ||
+	    (rule->cfa.base == info->isa->sp && rule->cfa.offset < rule->saved_size) ||
+	    !cfi_row(info->eh_frame, elf_addr, start_addr, end_addr))
+		return false;
+	*start_addr = MAX(*start_addr, code->addr);
+	*end_addr = MIN(*end_addr, code->addr + code->size);
+	return info->entry_addr < *start_addr || info->entry_addr >= *end_addr;
+}

@@ -26,6 +26,12 @@ const struct isa *unwind_info_isa(const struct unwind_info *info);
 /* Caches nothing. The rule lives no longer than @info. */
 void unwind_info_find(struct unwind_info *info, u64 elf_pc, enum pc_kind kind,
 		      struct frame_rule *rule);
+/*
+ * Whether @rule, which was found for the byte at @elf_addr, is the same all around it, for return
+ * addresses and interrupted instructions alike. If so, sets the bounds of those bytes.
+ */
+bool unwind_info_row(struct unwind_info *info, u64 elf_addr, const struct frame_rule *rule,
+		     u64 *start_addr, u64 *end_addr);
 enum call_kind unwind_info_call_before(struct unwind_info *info, u64 elf_addr);
 /* False if the binary lacks the bytes, or they are no known instruction. */
 bool unwind_info_decode(struct unwind_info *info, u64 elf_addr, struct instruction *instruction);

@@ -7,8 +7,6 @@
 #define STACK_ALIGNMENT 16
 /* Frames that keep their return address in a register take no stack. */
 #define MAX_STACKLESS_FRAMES 16
-/* An address further than this above a cut is taken to be on another stack. */
-#define MAX_FRAME_SIZE (64 * MIB)
 #define MAX_SEARCHED_WORDS 4096
 
 struct walk {
@@ -79,14 +77,6 @@ static u64 strip(const struct walk *walk, u64 addr)
 	return addr >> 48 ? strip_by_trial(walk, addr) : addr;
 }
 
-static enum stack_end end_of_cut(enum stack_cut cut)
-{
-	/* A capture of a later version may have more reasons. */
-	if (cut > STACK_CUT_UNKNOWN_TOP)
-		return STACK_END_CUT_SOURCE;
-	return STACK_END_CUT_REQUEST + (cut - STACK_CUT_REQUEST);
-}
-
 /* The bounds of the stack that was copied, with its absent pages. */
 static u64 copy_start(const struct walk *walk)
 {
@@ -112,7 +102,7 @@ static bool stop_at_miss(struct walk *walk, bool is_stated)
 	if (addr >= copy_start(walk) && addr < copy_end(walk))
 		return stop(walk, STACK_END_ABSENT_PAGE);
 	if (addr - copy_end(walk) < MAX_FRAME_SIZE && walk->stack->cut != STACK_WHOLE)
-		return stop(walk, end_of_cut(walk->stack->cut));
+		return stop(walk, stack_end_of_cut(walk->stack->cut));
 	return stop(walk, is_stated ? STACK_END_OTHER_STACK : STACK_END_NO_RULE);
 }
 
@@ -329,16 +319,11 @@ static enum stack_end end_of_walk(const struct walk *walk)
 	return walk->end;
 }
 
-static bool is_short_of_bytes(enum stack_end end)
-{
-	return end >= STACK_END_CUT_REQUEST && end <= STACK_END_ABSENT_PAGE;
-}
-
 /* Goes on from the last frame whose caller was not found, which a failed step has spoilt. */
 static enum stack_end finish(struct walk *walk, const struct chain_joint *joint,
 			     struct backtrace *backtrace)
 {
-	if (is_short_of_bytes(walk->end) && walk->stack->user_chain_length &&
+	if (stack_end_is_short_of_bytes(walk->end) && walk->stack->user_chain_length &&
 	    frame_chain_carry_on(walk->stack, walk->isa, joint, walk->lookup, backtrace))
 		return STACK_END_ROOT;
 	return end_of_walk(walk);
@@ -363,8 +348,8 @@ static bool walk_on_by_cache(const struct walk *walk, struct backtrace *backtrac
 
 	return !frame->interrupted && !frame->sp_is_floor &&
 	       frame_read(frame, walk->isa->fp, &start.fp) &&
-	       rule_cache_walk(walk->isa, start, &walk->snapshot.current, signature_of(walk),
-			       walk->lookup, backtrace, end);
+	       rule_cache_walk(walk->stack, walk->isa, start, &walk->snapshot.current, walk->lookup,
+			       backtrace, end);
 }
 
 enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa *isa,
@@ -442,7 +427,7 @@ enum stack_end walk_chain(const struct sample_stack *stack, const struct isa *is
 		if (i == stack->user_chain_length)
 			return stack->cut == STACK_WHOLE || stack->cut == STACK_CUT_FAULT ?
 				       STACK_END_CHAIN :
-				       end_of_cut(stack->cut);
+				       stack_end_of_cut(stack->cut);
 		walk.current = look_up(&walk, strip(&walk, stack->user_chain[i]), PC_RETURN);
 		/* Code without frame pointers ends most chains, with whatever the register held. */
 		if (!walk.current.rule)

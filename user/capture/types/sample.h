@@ -105,6 +105,7 @@ struct sample_stack {
 	u8 chain_end;	       /* why an unwound stack ends: a code below CHAIN_END_COUNT */
 	bool is_from_proc;     /* from /proc, without link and callee-saved registers; not stored */
 	bool is_from_snapshot; /* unwound by the reader, with no help from a chain; not stored */
+	bool is_untrimmed; /* its one extent may go on past the top; for the live unwinder alone */
 };
 
 struct sample {

@@ -142,3 +142,15 @@ void stack_top_trim(const struct sample *sample, struct sample_stack *stack,
 		thread_copy_trim(extents, stack, &reader);
 	stack->extent_count -= !extents[stack->extent_count - 1].size;
 }
+
+void stack_top_trim_snapshot(const struct sample *sample, struct sample_stack *stack,
+			     struct stack_extent *extent)
+{
+	u32 chain_length = stack->user_chain_length;
+
+	stack->user_chain_length = 0;
+	stack->is_untrimmed = false;
+	stack_top_trim(sample, stack, extent, true);
+	if (stack->cut != STACK_WHOLE)
+		stack->user_chain_length = chain_length;
+}

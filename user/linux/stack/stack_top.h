@@ -12,3 +12,6 @@
  */
 void stack_top_trim(const struct sample *sample, struct sample_stack *stack,
 		    struct stack_extent *extents, bool is_live);
+/* The same while recording, for one extent beside which a chain is of use only if it is partial. */
+void stack_top_trim_snapshot(const struct sample *sample, struct sample_stack *stack,
+			     struct stack_extent *extent);

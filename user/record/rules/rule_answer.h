@@ -58,5 +58,28 @@ static inline struct cursor answer_take(struct cursor *in)
 	return cursor_split(in, cursor_count(in, ANSWER_MAX_SIZE));
 }
 
+/* A row of the call-frame information answers at once for many addresses, of either kind. */
+struct answer_row {
+	bool is_known;
+	u16 before; /* in bytes, from the one that the question looks up */
+	u16 after;
+};
+
+static inline void answer_put_row(struct buffer *out, struct answer_row row)
+{
+	buffer_varint(out, row.is_known ? (u64)row.before + 1 : 0);
+	if (row.is_known)
+		buffer_varint(out, row.after);
+}
+
+static inline struct answer_row answer_take_row(struct cursor *in)
+{
+	u32 before = cursor_count(in, UINT16_MAX + 1);
+
+	return before ? (struct answer_row){ true, (u16)(before - 1),
+					     (u16)cursor_count(in, UINT16_MAX) } :
+			(struct answer_row){};
+}
+
 /* NULL unless @bytes are an answer that is safe to apply to any snapshot. */
 struct rule_answer *answer_decode(struct cursor bytes);

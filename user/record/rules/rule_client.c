@@ -29,6 +29,7 @@ struct rule_client {
 	struct rule_service *service;
 	struct lane_waiter waiter;
 	bool has_asked[FINDER_KIND_COUNT];
+	bool has_met_file;
 	u32 generation;
 	GHashTable *files; /* by identity */
 	/* Spares most look-ups the lane's lock. */
@@ -83,6 +84,7 @@ struct rule_file *rule_client_file(struct rule_client *client, const struct reco
 		file->lane = client->service->lanes[file->kind];
 		file->shared = rule_lane_file(file->lane, mapping);
 		g_hash_table_insert(client->files, &file->id, file);
+		client->has_met_file = true;
 		file->tag = (u64)g_hash_table_size(client->files) << QUESTION_BITS;
 	} else if (file->pid != mapping->pid) {
 		/* The last process may have ended, and taken the way to the file with it. */
@@ -111,8 +113,17 @@ const struct rule_answer *rule_client_find(struct rule_client *client, struct ru
 	return answer;
 }
 
-void rule_client_ask(struct rule_client *client)
+bool rule_client_has_met_file(const struct rule_client *client)
 {
+	return client->has_met_file;
+}
+
+void rule_client_ask(struct rule_client *client, bool is_eager)
+{
+	client->has_met_file = false;
+	client->waiter.is_eager = is_eager;
+	if (is_eager && client->waiter.has_news)
+		eventfd_write(client->waiter.fd, 1);
 	for (enum finder_kind kind = 0; kind < FINDER_KIND_COUNT; kind++) {
 		if (client->has_asked[kind])
 			rule_lane_wake(client->service->lanes[kind]);

@@ -21,8 +21,11 @@ struct rule_file *rule_client_file(struct rule_client *client,
 const struct rule_answer *rule_client_find(struct rule_client *client, struct rule_file *file,
 					   u64 question);
 
-void rule_client_ask(struct rule_client *client);
-/* Readable when rule_client_receive() has work. It stays the same for the client's life. */
+/* With @is_eager, the answers to all questions so far will make rule_client_fd() readable. */
+void rule_client_ask(struct rule_client *client, bool is_eager);
+/* Whether a question is on a new file, which may be gone soon and has many more to come. */
+bool rule_client_has_met_file(const struct rule_client *client);
+/* It is for rule_client_receive(). It stays the same for the client's life. */
 int rule_client_fd(const struct rule_client *client);
 /* After it was readable. */
 void rule_client_acknowledge(struct rule_client *client);

@@ -99,21 +99,32 @@ static void idle_close(GQueue *files)
 		file_close(g_queue_pop_tail(files));
 }
 
+static void rule_answer(struct binary *binary, u64 offset, enum pc_kind kind, struct buffer *reply)
+{
+	struct frame_rule rule;
+	u64 before = 0, after = 0;
+	bool has_row;
+
+	binary_rule(binary, offset, kind, &rule);
+	if (binary_take_doubt(binary)) {
+		answer_put_row(reply, (struct answer_row){});
+		answer_put_none(reply);
+		return;
+	}
+	has_row = binary_rule_row(binary, offset, kind, &rule, &before, &after);
+	answer_put_row(reply, (struct answer_row){ has_row, (u16)MIN(before, UINT16_MAX),
+						   (u16)MIN(after, UINT16_MAX) });
+	answer_put_rule(reply, &rule);
+}
+
 static void question_answer(struct binary *binary, u64 question, struct buffer *reply)
 {
-	size_t start = buffer_size(reply);
-	struct frame_rule rule;
-
-	if (question_kind(question) == QUESTION_CALL) {
-		answer_put_call(reply, binary_call_before(binary, question_offset(question)));
-	} else {
-		binary_rule(binary, question_offset(question), question_kind(question), &rule);
-		answer_put_rule(reply, &rule);
+	if (question_kind(question) != QUESTION_CALL) {
+		rule_answer(binary, question_offset(question), question_kind(question), reply);
+		return;
 	}
-	if (binary_take_doubt(binary)) {
-		reply->at = reply->bytes + start;
-		answer_put_none(reply);
-	}
+	answer_put_row(reply, (struct answer_row){});
+	answer_put_call(reply, binary_call_before(binary, question_offset(question)));
 }
 
 static bool questions_answer(const struct open_file *file, const u64 *questions, size_t count,

@@ -10,7 +10,7 @@
 /*
  * One packet, which ends after its last question. It may come with a descriptor of the file. The
  * reply is a byte, which is 0 if the finder lacks that file. Otherwise the file's size follows as a
- * varint, 0 for the vDSO, and then the answers to the first of the questions.
+ * varint, 0 for the vDSO, and then a row and an answer for each of the first questions.
  */
 struct finder_request {
 	struct file_id id;

@@ -171,7 +171,8 @@ static void waiters_wake(struct rule_lane *lane)
 
 		waiter->is_listed[lane->kind] = false;
 		waiter->has_news = true;
-		eventfd_write(waiter->fd, 1);
+		if (waiter->is_eager)
+			eventfd_write(waiter->fd, 1);
 	}
 	g_ptr_array_set_size(lane->waiters, 0);
 }
@@ -206,9 +207,13 @@ static guint answers_add(struct lane_file *file, struct finder_job *job)
 
 	file->is_mixed |= file->file_size && file->file_size != job->file_size;
 	file->file_size = job->file_size;
-	while (count < job->count && cursor_left(&job->answers) &&
-	       rule_set_add(file->set, job->request.questions[count], answer_take(&job->answers)))
-		count++;
+	for (; count < job->count && cursor_left(&job->answers); count++) {
+		struct answer_row row = answer_take_row(&job->answers);
+
+		if (!rule_set_add(file->set, job->request.questions[count], row,
+				  answer_take(&job->answers)))
+			break;
+	}
 	g_array_remove_range(file->pending, 0, count);
 	return count;
 }

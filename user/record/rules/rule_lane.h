@@ -15,8 +15,9 @@ struct lane_file;
 
 /* One who asks. */
 struct lane_waiter {
-	int fd; /* an eventfd, which is written after @has_news is set */
 	_Atomic bool has_news;
+	_Atomic bool is_eager;		   /* it wants @fd written after that */
+	int fd;				   /* an eventfd */
 	bool is_listed[FINDER_KIND_COUNT]; /* each is its lane's */
 };
 

@@ -1,31 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/rules/rule_set.h"
 
-#include <stdlib.h>
 #include <xxhash.h>
 
 #include "base/table.h"
-#include "base/word.h"
 
-/* An entry is a question, and below it the number of its answer. */
-#define NUMBER_BITS (64 - QUESTION_BITS)
-#define MAX_ANSWERS ((1U << NUMBER_BITS) - 1)
+#define PAGE_BITS 12
+#define PAGE_MASK ((1U << PAGE_BITS) - 1)
+/* Beside the kinds of question: the rows, by the byte that is looked up. */
+#define KIND_ROW (1U << QUESTION_KIND_BITS)
+#define KIND_BITS (QUESTION_KIND_BITS + 1)
+#define MAX_ANSWERS (1U << 20)
 
-struct rule_set {
-	GPtrArray *answers; /* all different */
-	size_t answers_size;
-	struct table numbers; /* + 1, by the hash of an answer's bytes */
-	/* Sorted, so that loading builds nothing and saving only merges. */
-	u64 *saved;
-	size_t saved_count;
-	struct table learnt; /* numbers + 1, by the salted question */
-	u64 salt;	     /* the profiled program chooses the questions */
+/* Bytes of a page that have one answer. */
+struct rule_span {
+	u16 first;
+	u16 last;
+	u32 number;
 };
 
-static u32 number_of(u64 entry)
-{
-	return entry & MAX_ANSWERS;
-}
+struct rule_page {
+	u32 count;
+	u32 capacity;
+	struct rule_span spans[]; /* ascending, and none overlap */
+};
+
+struct rule_set {
+	GPtrArray *answers;   /* all different */
+	struct table numbers; /* + 1, by the hash of an answer's bytes */
+	struct table pages;   /* by page and kind, salted */
+	u64 salt;	      /* the profiled program chooses the questions */
+	size_t size;	      /* of the answers and pages */
+	bool has_learnt;
+};
 
 /* Returns the answer's number + 1, or 0. */
 static u64 answer_intern(struct rule_set *set, struct cursor bytes)
@@ -42,128 +49,197 @@ static u64 answer_intern(struct rule_set *set, struct cursor bytes)
 	answer = set->answers->len < MAX_ANSWERS ? answer_decode(bytes) : NULL;
 	if (!answer)
 		return 0;
-	set->answers_size += answer->allocated_size;
+	set->size += answer->allocated_size;
 	g_ptr_array_add(set->answers, answer);
 	table_put(&set->numbers, hash, set->answers->len);
 	return set->answers->len;
 }
 
+static u64 key_of(const struct rule_set *set, u64 offset, u32 kind)
+{
+	return (offset >> PAGE_BITS << KIND_BITS | kind) ^ set->salt;
+}
+
+static struct rule_page *page_get(const struct rule_set *set, u64 key)
+{
+	return (struct rule_page *)(uintptr_t)table_get(&set->pages, key);
+}
+
+static struct rule_page *page_grow(struct rule_set *set, u64 key, u32 more)
+{
+	struct rule_page *old = page_get(set, key), *page;
+	struct rule_page head = old ? *old : (struct rule_page){};
+
+	head.capacity += more;
+	page = g_realloc(old, sizeof(head) + head.capacity * sizeof(struct rule_span));
+	*page = head;
+	set->size += (more + 4 * !old) * sizeof(struct rule_span);
+	table_put(&set->pages, key, (uintptr_t)page);
+	return page;
+}
+
+static bool page_read(struct rule_set *set, struct cursor *in)
+{
+	u64 key = cursor_varint(in) ^ set->salt;
+	u32 count = cursor_count(in, PAGE_MASK + 1), free_from = 0;
+	const u8 *spans = cursor_take(in, count * sizeof(struct rule_span));
+	struct rule_page *page;
+
+	if (!count || in->failed || page_get(set, key))
+		return false;
+	page = page_grow(set, key, count);
+	page->count = count;
+	memcpy(page->spans, spans, count * sizeof(struct rule_span));
+	for (const struct rule_span *span = page->spans; span < page->spans + count; span++) {
+		if (span->first < free_from || span->last < span->first || span->last > PAGE_MASK ||
+		    span->number >= set->answers->len)
+			return false;
+		free_from = span->last + 1U;
+	}
+	return true;
+}
+
 static bool saved_read(struct rule_set *set, struct cursor in)
 {
 	u32 answer_count = cursor_count(&in, MAX_ANSWERS);
-	size_t count;
 
 	for (u32 i = 0; i < answer_count; i++)
 		if (answer_intern(set, answer_take(&in)) != i + 1)
 			return false;
-	count = cursor_left(&in) / sizeof(u64);
-	for (size_t i = 0; i < count; i++)
-		if (number_of(word_at(in.at, i)) >= answer_count ||
-		    (i && word_at(in.at, i) >> NUMBER_BITS <= word_at(in.at, i - 1) >> NUMBER_BITS))
+	while (cursor_left(&in))
+		if (!page_read(set, &in))
 			return false;
-	set->saved = g_memdup2(in.at, count * sizeof(u64));
-	set->saved_count = count;
 	return true;
 }
 
-struct rule_set *rule_set_new(struct cursor saved)
+static struct rule_set *set_new(void)
 {
 	struct rule_set *set = g_new0(struct rule_set, 1);
 
 	set->answers = g_ptr_array_new_with_free_func(g_free);
 	set->salt = (u64)g_random_int() << 32 | g_random_int();
-	if (!saved_read(set, saved)) {
-		g_ptr_array_set_size(set->answers, 0);
-		table_clear(&set->numbers);
-		set->answers_size = 0;
-	}
 	return set;
+}
+
+struct rule_set *rule_set_new(struct cursor saved)
+{
+	struct rule_set *set = set_new();
+
+	if (saved_read(set, saved))
+		return set;
+	rule_set_free(set);
+	return set_new();
 }
 
 void rule_set_free(struct rule_set *set)
 {
+	for (size_t i = 0; i < set->pages.capacity; i++)
+		g_free((void *)(uintptr_t)set->pages.slots[i].value);
 	g_ptr_array_unref(set->answers);
 	table_deinit(&set->numbers);
-	table_deinit(&set->learnt);
-	g_free(set->saved);
+	table_deinit(&set->pages);
 	g_free(set);
 }
 
-static const struct rule_answer *saved_find(const struct rule_set *set, u64 question)
+/* The index of the first span that ends at @at or later. */
+static u32 span_rank(const struct rule_page *page, u32 at)
 {
-	const u64 *entry = set->saved;
+	const struct rule_span *span = page->spans;
 
-	if (!set->saved_count)
-		return NULL;
-	for (size_t count = set->saved_count; count > 1; count -= count / 2)
-		entry += entry[count / 2] >> NUMBER_BITS <= question ? count / 2 : 0;
-	return *entry >> NUMBER_BITS == question ? set->answers->pdata[number_of(*entry)] : NULL;
+	for (u32 count = page->count; count > 1; count -= count / 2)
+		span += span[count / 2].last < at ? count / 2 : 0;
+	return (u32)(span - page->spans) + (page->count && span->last < at);
+}
+
+static const struct rule_answer *span_find(const struct rule_set *set, u64 offset, u32 kind)
+{
+	const struct rule_page *page = page_get(set, key_of(set, offset, kind));
+	u32 at = offset & PAGE_MASK, rank = page ? span_rank(page, at) : 0;
+
+	return page && rank < page->count && page->spans[rank].first <= at ?
+		       set->answers->pdata[page->spans[rank].number] :
+		       NULL;
+}
+
+/* Adds what is still free of the span around @offset. */
+static void span_add(struct rule_set *set, u64 offset, u32 kind, struct answer_row row, u32 number)
+{
+	u64 key = key_of(set, offset, kind);
+	struct rule_page *page = page_get(set, key);
+	u32 at = offset & PAGE_MASK, rank;
+	u32 first = at - MIN(at, row.before), last = MIN(at + row.after, PAGE_MASK);
+
+	if (!page || page->count == page->capacity)
+		page = page_grow(set, key, page ? page->count / 2 + 2 : 3);
+	rank = span_rank(page, at);
+	if (rank)
+		first = MAX(first, page->spans[rank - 1].last + 1U);
+	if (rank < page->count)
+		last = MIN(last, page->spans[rank].first - 1U);
+	memmove(&page->spans[rank + 1], &page->spans[rank],
+		(page->count++ - rank) * sizeof(struct rule_span));
+	page->spans[rank] = (struct rule_span){ (u16)first, (u16)last, number };
+}
+
+static bool may_be_in_row(u64 question)
+{
+	return question_kind(question) == PC_RETURN || question_kind(question) == PC_INTERRUPTED;
+}
+
+static u64 looked_up_offset(u64 question)
+{
+	return question_offset(question) - pc_bias(question_kind(question));
 }
 
 const struct rule_answer *rule_set_find(const struct rule_set *set, u64 question)
 {
-	u64 number = table_get(&set->learnt, question ^ set->salt);
+	const struct rule_answer *answer =
+		may_be_in_row(question) ? span_find(set, looked_up_offset(question), KIND_ROW) :
+					  NULL;
 
-	return number ? set->answers->pdata[number - 1] : saved_find(set, question);
+	return answer ?: span_find(set, question_offset(question), question_kind(question));
 }
 
-bool rule_set_add(struct rule_set *set, u64 question, struct cursor answer)
+bool rule_set_add(struct rule_set *set, u64 question, struct answer_row row, struct cursor answer)
 {
-	u64 number = question >> QUESTION_BITS ? 0 : answer_intern(set, answer);
+	u32 number = question >> QUESTION_BITS ? 0 : (u32)answer_intern(set, answer);
 
-	if (number && !saved_find(set, question))
-		table_put(&set->learnt, question ^ set->salt, number);
-	return number;
+	if (!number || rule_set_find(set, question))
+		return number;
+	if (row.is_known && may_be_in_row(question))
+		span_add(set, looked_up_offset(question), KIND_ROW, row, number - 1);
+	else
+		span_add(set, question_offset(question), question_kind(question),
+			 (struct answer_row){}, number - 1);
+	set->has_learnt = true;
+	return true;
 }
 
 size_t rule_set_size(const struct rule_set *set)
 {
-	return sizeof(*set) + set->answers_size + set->saved_count * sizeof(u64) +
-	       (set->numbers.capacity + set->learnt.capacity) * sizeof(struct table_slot);
-}
-
-static int entry_compare(const void *a, const void *b)
-{
-	return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
-}
-
-static u64 *learnt_sort(const struct rule_set *set)
-{
-	u64 *entries = g_new(u64, set->learnt.count), *at = entries;
-
-	for (size_t i = 0; i < set->learnt.capacity; i++) {
-		const struct table_slot *slot = &set->learnt.slots[i];
-
-		if (slot->value)
-			*at++ = (slot->key ^ set->salt) << NUMBER_BITS | (slot->value - 1);
-	}
-	qsort(entries, set->learnt.count, sizeof(u64), entry_compare);
-	return entries;
+	return sizeof(*set) + set->size +
+	       (set->numbers.capacity + set->pages.capacity) * sizeof(struct table_slot);
 }
 
 bool rule_set_save(const struct rule_set *set, struct buffer *out)
 {
-	size_t start = buffer_size(out), count = set->learnt.count + set->saved_count;
-	g_autofree u64 *learnt = NULL;
+	size_t start = buffer_size(out);
 
-	if (!set->learnt.count)
+	if (!set->has_learnt)
 		return false;
 	buffer_varint(out, set->answers->len);
-	for (guint i = 0; i < set->answers->len; i++) {
-		const struct rule_answer *answer = set->answers->pdata[i];
-
+	pointers_for_each(const struct rule_answer, answer, set->answers) {
 		buffer_varint(out, answer->size);
 		buffer_append(out, answer->bytes, answer->size);
 	}
-	if (buffer_size(out) - start + count * sizeof(u64) > RULE_SET_MAX_SAVED_SIZE)
-		return false;
-	learnt = learnt_sort(set);
-	buffer_reserve(out, count * sizeof(u64));
-	for (size_t old = 0, new = 0; old + new < count; out->at += sizeof(u64)) {
-		bool is_old = new == set->learnt.count ||
-			      (old < set->saved_count && set->saved[old] < learnt[new]);
+	for (size_t i = 0; i < set->pages.capacity; i++) {
+		const struct rule_page *page = (const void *)(uintptr_t)set->pages.slots[i].value;
 
-		memcpy(out->at, is_old ? &set->saved[old++] : &learnt[new ++], sizeof(u64));
+		if (!page)
+			continue;
+		buffer_varint(out, set->pages.slots[i].key ^ set->salt);
+		buffer_varint(out, page->count);
+		buffer_append(out, page->spans, page->count * sizeof(struct rule_span));
 	}
-	return true;
+	return buffer_size(out) - start <= RULE_SET_MAX_SAVED_SIZE;
 }

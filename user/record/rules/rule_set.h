@@ -15,7 +15,7 @@ void rule_set_free(struct rule_set *set);
 /* NULL if it is not known. An answer lives as long as the set. */
 const struct rule_answer *rule_set_find(const struct rule_set *set, u64 question);
 /* False if @answer is not valid, or the set has too many different ones. */
-bool rule_set_add(struct rule_set *set, u64 question, struct cursor answer);
+bool rule_set_add(struct rule_set *set, u64 question, struct answer_row row, struct cursor answer);
 
 /* The memory that it takes. */
 size_t rule_set_size(const struct rule_set *set);

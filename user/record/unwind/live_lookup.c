@@ -2,6 +2,8 @@
 #include "record/unwind/live_lookup.h"
 
 #include "base/table.h"
+#include "base/word.h"
+#include "unwind/isa_list.h"
 #include "unwind/rule_cache.h"
 
 /* Addresses this close together are likely in one mapping. */
@@ -11,6 +13,7 @@
  * outside the rule cache, and leaves a stack that was made to be slow to the reader.
  */
 #define MAX_WORK (512 * KIB)
+#define MAX_GUESS_WORK (32 * KIB)
 #define ANSWER_WORK 16
 
 static const struct frame_rule jit_rule = { .kind = RULE_JIT };
@@ -125,6 +128,27 @@ const struct code_set *live_lookup_code(struct live_lookup *lookup)
 		code_set_index(&lookup->listed);
 	}
 	return &lookup->listed;
+}
+
+void live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *stack)
+{
+	const struct isa *isa = isa_of_registers(stack->register_set);
+	const struct code_set *code = live_lookup_code(lookup);
+	u64 mask = ~isa_signature(isa, stack);
+
+	for (u32 i = 0; i < stack->extent_count; i++) {
+		const struct stack_extent *extent = &stack->extents[i];
+		size_t at = (0 - extent->addr) % isa->word_size;
+
+		for (; at + sizeof(u64) <= extent->size && lookup->work < MAX_GUESS_WORK;
+		     at += isa->word_size) {
+			u64 word = word_at(extent->bytes + at, 0) & mask;
+
+			word = isa->word_size == sizeof(u64) ? word : (u32)word;
+			if (code_set_has(code, word))
+				find(lookup, word, PC_RETURN);
+		}
+	}
 }
 
 /* The rule cache has no pointer into the client, so it may stay. */

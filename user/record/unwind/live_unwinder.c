@@ -3,14 +3,24 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "linux/stack/stack_top.h"
 #include "record/source/stack_copy.h"
 #include "record/unwind/live_lookup.h"
 #include "record/unwind/sample_queue.h"
 #include "unwind/isa_list.h"
 #include "unwind/walk.h"
 
-/* Within a batch, the questions go out after this many samples have begun to wait. */
-#define WAITS_PER_TEND 256
+/* Within a batch, the queue is tended after this many samples have begun to wait. */
+#define WAITS_PER_TEND 128
+/*
+ * A round of questions wakes two threads, which costs as much as unwinding a hundred samples. So
+ * they gather until the queue is this full, in percent, and the answers are fetched with the next
+ * batch unless it is fuller still.
+ */
+#define ASKING_FILL 12
+#define EAGER_FILL 40
+/* In one round, for so many samples. Their callers are mostly those of the rest. */
+#define MAX_GUESSES 32
 /*
  * Pruning would cost a stack its callers in code that is not known yet. So a full queue may hold up
  * the draining for mappings: for this long at a stretch, and one part in so many of all time.
@@ -130,12 +140,10 @@ static const struct sample_stack *prune(struct live_unwinder *unwinder, const st
 }
 
 /* What to store of the sample's stack, in @unwound or elsewhere; NULL if it has to wait. */
-static inline const struct sample_stack *stack_finish(struct live_unwinder *unwinder,
-						      const struct sample *sample,
-						      struct sample_stack *unwound)
+static inline const struct sample_stack *stack_of(struct live_unwinder *unwinder,
+						  const struct sample *sample, enum outcome outcome,
+						  const struct sample_stack *unwound)
 {
-	enum outcome outcome = unwind(unwinder, sample, unwound);
-
 	if (G_LIKELY(outcome == OUTCOME_UNWOUND))
 		return unwound;
 	unwinder->awaits_mapping |= outcome == OUTCOME_AWAITS_MAPPING;
@@ -170,38 +178,59 @@ static void queue_write_out(struct live_unwinder *unwinder)
 	}
 }
 
-static void entry_retry(struct live_unwinder *unwinder, struct queued_sample *entry)
+static enum outcome entry_retry(struct live_unwinder *unwinder, struct queued_sample *entry)
 {
 	struct sample_stack unwound;
-	const struct sample_stack *stack = stack_finish(unwinder, &entry->sample, &unwound);
+	enum outcome outcome = unwind(unwinder, &entry->sample, &unwound);
+	const struct sample_stack *stack = stack_of(unwinder, &entry->sample, outcome, &unwound);
 
 	if (stack)
 		sample_queue_finish(&unwinder->queue, entry, stack);
+	return outcome;
 }
 
-static void queue_retry(struct live_unwinder *unwinder)
+static void queue_retry(struct live_unwinder *unwinder, bool has_answers)
 {
 	struct sample_queue *queue = &unwinder->queue;
+	u32 guesses = has_answers ? MAX_GUESSES : 0;
 
 	if (unwinder->awaits_mapping)
 		horizon_update(unwinder);
 	unwinder->awaits_mapping = false;
-	for (u64 number = queue->head; number < queue->tail; number++)
-		if (sample_queue_at(queue, number)->is_waiting)
-			entry_retry(unwinder, sample_queue_at(queue, number));
+	for (u64 number = queue->head; number < queue->tail; number++) {
+		struct queued_sample *entry = sample_queue_at(queue, number);
+
+		if (!entry->is_waiting || entry_retry(unwinder, entry) != OUTCOME_AWAITS_RULE)
+			continue;
+		/* A walk finds one unknown caller in a round, and a stack may have hundreds. */
+		if (guesses && !entry->has_guessed && unwinder->backtrace.depth > 1) {
+			live_lookup_guess(&unwinder->lookup, entry->sample.stack);
+			entry->has_guessed = true;
+			guesses--;
+		}
+	}
 	queue_write_out(unwinder);
+}
+
+static void questions_send(struct live_unwinder *unwinder)
+{
+	struct rule_client *rules = unwinder->lookup.rules;
+	const struct sample_queue *queue = &unwinder->queue;
+	u32 fill = sample_queue_fill(queue);
+	bool is_eager = fill >= EAGER_FILL || queue->head < unwinder->mark;
+
+	if (is_eager || fill >= ASKING_FILL || rule_client_has_met_file(rules))
+		rule_client_ask(rules, is_eager);
 }
 
 void live_unwinder_tend(struct live_unwinder *unwinder)
 {
-	struct live_lookup *lookup = &unwinder->lookup;
-	bool has_answers =
-		!sample_queue_is_empty(&unwinder->queue) && rule_client_receive(lookup->rules);
+	bool has_answers = rule_client_receive(unwinder->lookup.rules);
 
-	live_lookup_refresh(lookup);
+	live_lookup_refresh(&unwinder->lookup);
 	if (has_answers || unwinder->awaits_mapping)
-		queue_retry(unwinder);
-	rule_client_ask(lookup->rules);
+		queue_retry(unwinder, has_answers);
+	questions_send(unwinder);
 	unwinder->new_waits = 0;
 	unwinder->is_horizon_fresh = false;
 }
@@ -211,12 +240,7 @@ static void answers_ready(void *context)
 	struct live_unwinder *unwinder = context;
 
 	rule_client_acknowledge(unwinder->lookup.rules);
-	if (rule_client_receive(unwinder->lookup.rules)) {
-		live_lookup_refresh(&unwinder->lookup);
-		queue_retry(unwinder);
-	}
-	rule_client_ask(unwinder->lookup.rules);
-	unwinder->is_horizon_fresh = false;
+	live_unwinder_tend(unwinder);
 }
 
 /* Ends the wait of the queue's first entry, whatever it still lacks. */
@@ -274,20 +298,76 @@ static __attribute__((noinline)) void enqueue(struct live_unwinder *unwinder,
 	room_make(unwinder);
 }
 
-static inline void add(struct live_unwinder *unwinder, const struct sample *sample,
-		       const struct record *interval)
+static inline void pass_on(struct live_unwinder *unwinder, const struct sample *sample,
+			   const struct sample_stack *stack, const struct record *interval)
 {
 	struct sample finished = *sample;
-	struct sample_stack unwound;
 
-	if (sample->stack)
-		finished.stack = stack_finish(unwinder, sample, &unwound);
-	if (G_UNLIKELY(sample->stack && !finished.stack))
-		enqueue(unwinder, sample, interval, true);
-	else if (G_UNLIKELY(!sample_queue_is_empty(&unwinder->queue)))
+	finished.stack = stack;
+	if (G_UNLIKELY(!sample_queue_is_empty(&unwinder->queue)))
 		enqueue(unwinder, &finished, interval, false);
 	else
 		write_out(unwinder, &finished, interval);
+}
+
+static inline void add_trimmed(struct live_unwinder *unwinder, const struct sample *sample,
+			       const struct record *interval)
+{
+	struct sample_stack unwound;
+	const struct sample_stack *stack =
+		stack_of(unwinder, sample, unwind(unwinder, sample, &unwound), &unwound);
+
+	if (G_LIKELY(stack))
+		pass_on(unwinder, sample, stack, interval);
+	else
+		enqueue(unwinder, sample, interval, true);
+}
+
+/* A walk that reaches the root, or the end of the copy, has shown where the stack's top is. */
+static bool has_shown_top(const struct sample_stack *given, struct sample_stack *unwound)
+{
+	enum stack_end end = stack_end_from_stored(unwound->chain_end);
+
+	if (end == STACK_END_ROOT)
+		unwound->cut = STACK_WHOLE;
+	return end == STACK_END_ROOT || (given->cut != STACK_WHOLE && !given->user_chain_length &&
+					 end == stack_end_of_cut(given->cut));
+}
+
+/* The search for the top reads all of a stack's bytes, so it comes only after a walk has failed. */
+static void add_untrimmed(struct live_unwinder *unwinder, const struct sample *given,
+			  const struct record *interval)
+{
+	struct sample_stack stack = *given->stack, unwound;
+	struct sample sample = *given;
+	struct stack_extent extent = *stack.extents;
+	enum outcome outcome;
+
+	sample.stack = &stack;
+	stack.user_chain_length = 0;
+	outcome = unwind(unwinder, &sample, &unwound);
+	if (G_LIKELY(outcome == OUTCOME_UNWOUND) && has_shown_top(given->stack, &unwound)) {
+		pass_on(unwinder, &sample, &unwound, interval);
+		return;
+	}
+	stack = *given->stack;
+	stack.extents = &extent;
+	stack_top_trim_snapshot(&sample, &stack, &extent);
+	if (outcome == OUTCOME_AWAITS_RULE && stack.extent_count)
+		enqueue(unwinder, &sample, interval, true);
+	else
+		add_trimmed(unwinder, &sample, interval);
+}
+
+static inline void add(struct live_unwinder *unwinder, const struct sample *sample,
+		       const struct record *interval)
+{
+	if (!sample->stack)
+		pass_on(unwinder, sample, NULL, interval);
+	else if (sample->stack->is_untrimmed)
+		add_untrimmed(unwinder, sample, interval);
+	else
+		add_trimmed(unwinder, sample, interval);
 }
 
 void live_unwinder_add_sample(struct live_unwinder *unwinder, const struct sample *sample)

@@ -13,6 +13,12 @@ void sample_queue_deinit(struct sample_queue *queue)
 	g_free(queue->entries);
 }
 
+u32 sample_queue_fill(const struct sample_queue *queue)
+{
+	return (u32)MAX(100 * (queue->tail - queue->head) / MAX_ENTRIES,
+			100 * queue->size / MAX_SIZE);
+}
+
 bool sample_queue_is_full(const struct sample_queue *queue)
 {
 	return queue->tail - queue->head == MAX_ENTRIES || queue->size >= MAX_SIZE;

@@ -10,6 +10,7 @@ struct queued_sample {
 	struct record *interval; /* that the sample is of; or NULL */
 	size_t size;
 	bool is_waiting;
+	bool has_guessed; /* at its callers */
 };
 
 /* Entries are numbered from 0 as they come. Zero it to start. */
@@ -27,6 +28,8 @@ static inline bool sample_queue_is_empty(const struct sample_queue *queue)
 	return queue->head == queue->tail;
 }
 
+/* In percent. */
+u32 sample_queue_fill(const struct sample_queue *queue);
 /* If so, nothing may be pushed. */
 bool sample_queue_is_full(const struct sample_queue *queue);
 struct queued_sample *sample_queue_at(const struct sample_queue *queue, u64 number);

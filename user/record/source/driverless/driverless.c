@@ -202,9 +202,11 @@ static void rings_make(struct driverless *self, u64 copy_cost_ns)
 			ring->interval_ns = cpu_event->attr.sample_period;
 		else if (!event->period)
 			ring->interval_ns = interval_ns ?: self->request.interval_ns;
-		if (settings->call_graph)
+		if (settings->call_graph) {
 			ring->stacks = perf_stack_new(settings->call_graph,
 						      source->stack_size ?: settings->stack_size);
+			ring->stacks->leaves_trim = settings->call_graph == CALL_GRAPH_UNWIND;
+		}
 		/* A clock counts both modes, so its total is no use if the user chose one. */
 		if (perf_follows_tasks(&self->target) &&
 		    !(event->is_time && event->modes_named && event->in_user != event->in_kernel))

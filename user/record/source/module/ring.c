@@ -146,11 +146,13 @@ static void read_sample(struct module_ring *ring, const struct blip_sample *from
 	struct sample_stack stack;
 
 	if (from->header.flags & BLIP_SAMPLE_STACK) {
-		/* The module knows where the main stack ends, so no trimming is needed. */
-		if (from->header.flags & BLIP_SAMPLE_MAIN_STACK)
-			stack_read(ring, (const void *)(from + 1), &stack);
-		else
-			module_ring_stack(ring, (const void *)(from + 1), &sample, &stack);
+		stack_read(ring, (const void *)(from + 1), &stack);
+		/* The module knows where the main stack ends, so that needs no trimming. */
+		if (!(from->header.flags & BLIP_SAMPLE_MAIN_STACK)) {
+			stack.is_untrimmed = sink->unwinder && stack.extent_count == 1;
+			if (!stack.is_untrimmed)
+				stack_top_trim(&sample, &stack, (void *)ring->extents->data, true);
+		}
 		if (sample.exact && sample.mode == MODE_KERNEL)
 			stack.traits = STACK_KERNEL_INTERRUPT;
 		if (from->header.flags & BLIP_SAMPLE_NO_SKID)
