@@ -2,7 +2,7 @@
 /* The reasons why a call stack has no more frames, and their words for reports. */
 #pragma once
 
-#include "base/types.h"
+#include "capture/types/sample.h"
 
 enum stack_end {
 	STACK_END_ROOT,		 /* the outermost frame of a thread or fiber, or a kernel thread */
