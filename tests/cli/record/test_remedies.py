@@ -39,7 +39,7 @@ def cut(host, program, record_options, *args):
     ("signalled", "--call-graph raw,64", "stack_size", "--call-graph raw,"),
     ("signalled", "--call-graph unwind,64", "stack_size", "--call-graph unwind,"),
     ("signalled_aside", "-g", "other_stack", "frame pointers"),
-    ("untouched", "-g", "fault", "frame pointers")])
+    ("untouched", "--call-graph raw", "fault", "frame pointers")])
 def test_cut_stacks(host, situation, given, cause, words):
     program = host.program(SITUATIONS, flags=FRAME_POINTERS)
     before = cut(host, program, given.split(), situation)
