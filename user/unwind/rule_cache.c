@@ -18,11 +18,13 @@ static void step_fill(struct cached_rule *cached, const struct isa *isa,
 	    rule->saved_size > INT16_MAX ||
 	    (rule->cfa.base != isa->sp && rule->cfa.base != isa->fp))
 		return;
-	cached->cfa_offset = rule->cfa.offset;
 	cached->is_from_fp = rule->cfa.base == isa->fp;
+	if (!cached->is_from_fp && rule->cfa.offset < rule->saved_size)
+		return;
+	cached->cfa_offset = rule->cfa.offset;
 	cached->saved_size = (u16)rule->saved_size;
 	cached->return_offset = offset_of(rule, rule->return_register);
-	cached->fp_offset = offset_of(rule, isa->fp);
+	cached->fp_offset = offset_of(rule, isa->fp) ?: cached->return_offset;
 	if (cached->return_offset)
 		cached->kind = CACHED_STEP;
 	else if (isa_has_link(isa) && rule->return_register == isa->link && !cached->fp_offset)
@@ -67,13 +69,18 @@ struct cached_walk {
 	u64 size;
 };
 
+static inline struct cached_rule *entry_of(const struct cached_walk *walk, u64 pc,
+					   enum pc_kind kind)
+{
+	if (kind == PC_RETURN)
+		return &walk->entries[hash_u64(pc) >> (64 - RULE_CACHE_BITS)];
+	return &walk->entries[(1 << RULE_CACHE_BITS) + (hash_u64(pc) >> (64 - LEAF_CACHE_BITS))];
+}
+
 static inline const struct cached_rule *entry_find(const struct cached_walk *walk, u64 pc,
 						   enum pc_kind kind)
 {
-	size_t index = kind == PC_RETURN ?
-			       hash_u64(pc) >> (64 - RULE_CACHE_BITS) :
-			       (1 << RULE_CACHE_BITS) + (hash_u64(pc) >> (64 - LEAF_CACHE_BITS));
-	struct cached_rule *entry = &walk->entries[index];
+	struct cached_rule *entry = entry_of(walk, pc, kind);
 
 	if (G_UNLIKELY(entry->pc != pc) || G_UNLIKELY(entry->stamp != walk->stamp))
 		entry_fill(entry, walk->isa, walk->lookup, pc, kind);
@@ -84,11 +91,15 @@ static inline const struct cached_rule *entry_find(const struct cached_walk *wal
 static inline bool cfa_find(const struct cached_walk *walk, const struct cached_rule *cached,
 			    struct cached_frame *frame)
 {
-	u64 least = frame->sp + cached->saved_size;
+	u64 callee_sp = frame->sp;
 
-	frame->sp =
-		(cached->is_from_fp ? frame->fp - walk->addr : frame->sp) + (u64)cached->cfa_offset;
-	return G_LIKELY(frame->sp <= walk->size) && G_LIKELY(frame->sp >= least);
+	if (!cached->is_from_fp) {
+		frame->sp += (u64)cached->cfa_offset;
+		return G_LIKELY(frame->sp <= walk->size);
+	}
+	frame->sp = frame->fp - walk->addr + (u64)cached->cfa_offset;
+	return G_LIKELY(frame->sp <= walk->size) &&
+	       G_LIKELY(frame->sp >= callee_sp + cached->saved_size);
 }
 
 static inline void slots_read(const struct cached_walk *walk, const struct cached_rule *cached,
@@ -96,9 +107,9 @@ static inline void slots_read(const struct cached_walk *walk, const struct cache
 {
 	const u8 *top = walk->bytes + frame->sp;
 	/* Loaded in any case, since a branch would be mispredicted. */
-	u64 saved_fp = word_at(top + (cached->fp_offset ?: cached->return_offset), 0);
+	u64 saved_fp = word_at(top + cached->fp_offset, 0);
 
-	frame->fp = cached->fp_offset ? saved_fp : frame->fp;
+	frame->fp = cached->fp_offset != cached->return_offset ? saved_fp : frame->fp;
 	frame->pc = word_at(top + cached->return_offset, 0) & walk->address_mask;
 }
 
@@ -116,8 +127,7 @@ last_callers_add(const struct cached_walk *walk, const struct cached_rule *cache
 			break;
 		if (slot >= walk->size)
 			return CACHED_CUT;
-		if (slot + sizeof(u64) > walk->size ||
-		    (cached->fp_offset && cached->fp_offset > cached->return_offset))
+		if (slot + sizeof(u64) > walk->size || cached->fp_offset > cached->return_offset)
 			break;
 		slots_read(walk, cached, &frame);
 		cached = entry_find(walk, frame.pc, PC_RETURN);
@@ -127,39 +137,63 @@ last_callers_add(const struct cached_walk *walk, const struct cached_rule *cache
 	return cached->kind == CACHED_STEP ? CACHED_NONE : cached->kind;
 }
 
-/* Adds @frame, which is at a call, and its callers. Returns the kind of the last one's rule. */
-static enum cached_rule_kind callers_add(const struct cached_walk *given, struct cached_frame frame,
-					 struct backtrace *backtrace)
+/*
+ * Adds frames from @from on, for as long as their steps are cached and within the extent, and up to
+ * @most of them. Nearly all frames pass here, so it calls nothing.
+ */
+static __attribute__((noinline)) size_t steps_take(const struct cached_walk *given,
+						   struct cached_frame *from, size_t most,
+						   u32 *restrict locations, u64 *restrict addrs,
+						   u64 *restrict slots)
 {
 	const struct cached_walk walk = *given;
-	struct rule_cache *cache = walk.lookup->rule_cache;
+	struct cached_frame frame = *from;
+	size_t i = 0;
 
-	for (;;) {
-		u32 *locations;
-		u64 *addrs;
+	for (; i < most; i++) {
+		const struct cached_rule *cached = entry_of(&walk, frame.pc, PC_RETURN);
+		struct cached_frame caller = frame;
 
-		backtrace_reserve(backtrace, RULE_CACHE_FRAMES_AT_ONCE);
-		locations = backtrace->locations + backtrace->depth;
-		addrs = backtrace->addrs + backtrace->depth;
-		for (size_t i = 0; i < RULE_CACHE_FRAMES_AT_ONCE; i++) {
-			const struct cached_rule *cached = entry_find(&walk, frame.pc, PC_RETURN);
-			u64 sp = frame.sp;
-
-			locations[i] = cached->location;
-			addrs[i] = frame.pc;
-			if (G_UNLIKELY(cached->kind != CACHED_STEP) ||
-			    !cfa_find(&walk, cached, &frame)) {
-				backtrace->depth += (u32)i + 1;
-				cache->slot_count = (u32)i;
-				cache->slots_addr = walk.addr;
-				frame.sp = sp;
-				return last_callers_add(given, cached, frame, backtrace);
-			}
-			cache->slots[i] = frame.sp + (u64)cached->return_offset;
-			slots_read(&walk, cached, &frame);
-		}
-		backtrace->depth += RULE_CACHE_FRAMES_AT_ONCE;
+		if (G_UNLIKELY(cached->pc != frame.pc) || G_UNLIKELY(cached->stamp != walk.stamp) ||
+		    G_UNLIKELY(cached->kind != CACHED_STEP) || !cfa_find(&walk, cached, &caller))
+			break;
+		slots_read(&walk, cached, &caller);
+		locations[i] = cached->location;
+		addrs[i] = frame.pc;
+		slots[i] = caller.sp + (u64)cached->return_offset;
+		frame = caller;
 	}
+	*from = frame;
+	return i;
+}
+
+/* Adds @frame, which is at a call, and its callers. Returns the kind of the last one's rule. */
+static inline enum cached_rule_kind
+callers_add(const struct cached_walk *walk, struct cached_frame frame, struct backtrace *backtrace)
+{
+	struct rule_cache *cache = walk->lookup->rule_cache;
+	const struct cached_rule *cached;
+	struct cached_frame caller;
+	size_t count = 0;
+
+	do {
+		size_t first = count % RULE_CACHE_FRAMES_AT_ONCE, added;
+
+		backtrace_reserve(backtrace, RULE_CACHE_FRAMES_AT_ONCE + 1);
+		added = steps_take(walk, &frame, RULE_CACHE_FRAMES_AT_ONCE - first,
+				   backtrace->locations + backtrace->depth,
+				   backtrace->addrs + backtrace->depth, cache->slots + first);
+		backtrace->depth += (u32)added;
+		count = first + added;
+		cached = entry_find(walk, frame.pc, PC_RETURN);
+		caller = frame;
+	} while (cached->kind == CACHED_STEP && cfa_find(walk, cached, &caller));
+	cache->slot_count = (u32)count;
+	cache->slots_addr = walk->addr;
+	backtrace->locations[backtrace->depth] = cached->location;
+	backtrace->addrs[backtrace->depth++] = frame.pc;
+	return cached->kind == CACHED_STEP ? last_callers_add(walk, cached, frame, backtrace) :
+					     cached->kind;
 }
 
 /* A ring's bytes are in no cache, and a walk would wait for them one frame after the other. */

@@ -26,7 +26,7 @@ struct cached_rule {
 	s32 cfa_offset;
 	u16 saved_size;
 	s16 return_offset;
-	s16 fp_offset; /* 0 if the frame pointer stays */
+	s16 fp_offset; /* @return_offset if the frame pointer stays */
 	u8 kind;       /* enum cached_rule_kind */
 	bool is_from_fp;
 };

@@ -173,9 +173,22 @@ static void queue_write_out(struct live_unwinder *unwinder)
 
 		if (entry->is_waiting)
 			break;
-		write_out(unwinder, &entry->sample, entry->interval);
+		if (entry->interval)
+			write_out(unwinder, &entry->sample, entry->interval);
 		sample_queue_pop(queue);
 	}
+}
+
+/* Intervals keep their order. Samples need none, so they neither wait for nor hold up others. */
+static void entry_finish(struct live_unwinder *unwinder, struct queued_sample *entry,
+			 const struct sample_stack *stack)
+{
+	struct sample finished = entry->sample;
+
+	finished.stack = stack;
+	if (!entry->interval)
+		write_out(unwinder, &finished, NULL);
+	sample_queue_finish(&unwinder->queue, entry, entry->interval ? stack : NULL);
 }
 
 static enum outcome entry_retry(struct live_unwinder *unwinder, struct queued_sample *entry)
@@ -185,7 +198,7 @@ static enum outcome entry_retry(struct live_unwinder *unwinder, struct queued_sa
 	const struct sample_stack *stack = stack_of(unwinder, &entry->sample, outcome, &unwound);
 
 	if (stack)
-		sample_queue_finish(&unwinder->queue, entry, stack);
+		entry_finish(unwinder, entry, stack);
 	return outcome;
 }
 
@@ -250,7 +263,7 @@ static void head_give_up(struct live_unwinder *unwinder)
 
 	entry_retry(unwinder, entry);
 	if (entry->is_waiting)
-		sample_queue_finish(&unwinder->queue, entry, prune(unwinder, &entry->sample));
+		entry_finish(unwinder, entry, prune(unwinder, &entry->sample));
 	queue_write_out(unwinder);
 }
 
@@ -304,7 +317,7 @@ static inline void pass_on(struct live_unwinder *unwinder, const struct sample *
 	struct sample finished = *sample;
 
 	finished.stack = stack;
-	if (G_UNLIKELY(!sample_queue_is_empty(&unwinder->queue)))
+	if (interval && !sample_queue_is_empty(&unwinder->queue))
 		enqueue(unwinder, &finished, interval, false);
 	else
 		write_out(unwinder, &finished, interval);

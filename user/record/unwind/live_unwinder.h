@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Turns a worker's snapshots into chains of return addresses on their way to its stream. A sample
- * whose rules or mappings are still to come waits in a queue, with all that follow it. What cannot
+ * whose rules or mappings are still to come waits in a queue. What cannot
  * be finished there in time is pruned, and left for the reader.
  */
 #pragma once
