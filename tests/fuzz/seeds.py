@@ -22,6 +22,7 @@ SMALL = ("-Os -fPIC -shared -nostdlib -fno-exceptions -fdebug-prefix-map={}=. "
          "-Wl,--build-id,-z,noseparate-code,-z,norelro,-z,max-page-size=16 ").format(SOURCE)
 CODE_ADDR = 0x400000
 STACK_ADDR = 0x7000000
+PRUNE = 32  # a flag of the target `unwind`
 
 
 def small(flags="", **options):
@@ -200,10 +201,56 @@ def unwind(scratch):
     def sample(program, count, sp, pc):
         registers = [2 << 56 if i == sp else word(1 if i in (pc, 30) else 2) for i in range(count)]
         stack = [word(chance.choice([1, 1, 1, 2, 3])) for _ in range(48)]
-        return bytes([program, 0, 0, 0]) + b"\xff" * 4 + perf_data.words(*registers, *stack)
+        return (bytes([program, 0, chance.choice([0, 0, PRUNE]), 0]) + b"\xff" * 4
+                + perf_data.words(*registers, *stack))
 
     return [sample(program, *shape) for _ in range(100)
             for program, shape in enumerate([(17, 7, 16), (33, 31, 32), (9, 4, 8)])]
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def _rule(kind: int, returns: int, flags: int, *registers: tuple[int, int, int, int | bytes]) -> bytes:
+    """As user/record/rules/rule_answer.c has it. The first register is the CFA."""
+    def last(value: int | bytes) -> bytes:
+        if isinstance(value, bytes):
+            return bytes([len(value) // 3]) + value
+        return _varint(value << 1 ^ value >> 63)
+
+    answer = bytes([0, kind, returns, len(registers) - 1, flags, 0]) + b"".join(
+        bytes(head) + last(value) for *head, value in registers)
+    return _varint(len(answer)) + answer
+
+
+def rules(scratch: Path) -> list[bytes]:
+    chance = random.Random(16)
+    saved_at, in_register, is_expression, at_expression = 0, 3, 5, 6
+
+    def sample(isa: int, count: int, sp: int, fp: int, returns: int, size: int) -> bytes:
+        slots = [(saved_at, fp, 0, -2 * size), (saved_at, returns, 0, -size)]
+        above_sp = bytes([0x70 + sp, 4 * size, 0])
+        answers = [_rule(0, returns, 1, (in_register, 0, sp, 2 * size), *slots),
+                   _rule(0, returns, 1, (in_register, 0, fp, 2 * size), *slots),
+                   _rule(2, returns, 0, (in_register, 0, sp, 4 * size), slots[1]),
+                   _rule(1, returns, 0, (is_expression, 0, 0, above_sp),
+                         (at_expression, returns, 0, above_sp + b"\x30\0\0\x22\0\0")),
+                   _rule(4, returns, 0, (0, 0, 0, 0)), _rule(5, returns, 0, (0, 0, 0, 0)),
+                   b"\2\1\1", b"\1\2"]
+        numbers = chance.choices(range(len(answers)), [20, 4, 2, 2, 1, 1, 1, 1], k=32)
+        saved = bytes([len(answers)]) + b"".join(answers) + perf_data.words(*(
+            (offset << 2 | (3 if number == 6 else 0)) << 20 | number
+            for offset, number in enumerate(numbers[:16])))
+        reply = b"".join(answers[number] for number in numbers[16:])
+        words = [(2, 0) if i == sp else (2, 2 * size) if i == fp else (1, chance.randrange(32))
+                 for i in range(count + 4)]
+        words += [(1, chance.randrange(32)) if i % 2 else (2, (i + 2) * size) for i in range(24)]
+        return b"".join(struct.pack("<H", len(part)) + part for part in (saved, reply)) + bytes(
+            [isa, chance.randrange(3), *itertools.chain(*words)])
+
+    return [sample(isa, *shape) for _ in range(20) for isa, shape in enumerate(
+        [(17, 7, 6, 16, 8), (33, 31, 29, 30, 8), (9, 4, 5, 8, 4)])]
 
 
 def jit_load(index, addr, name):
@@ -242,5 +289,6 @@ SEEDS = {
                    "_RINvCs1_6engine3runTFG_RL0_hEuBe_EECs2_4main"),
     "perf_data": perf_files,
     "quantity": _texts("1.5ms", "64 KiB", "5kHz", "0,2-5"),
+    "rules": rules,
     "unwind": unwind,
 }

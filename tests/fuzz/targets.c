@@ -22,6 +22,7 @@ static const struct {
 	{ "name", fuzz_name },
 	{ "perf_data", fuzz_perf_data },
 	{ "quantity", fuzz_quantity },
+	{ "rules", fuzz_rules },
 	{ "unwind", fuzz_unwind },
 };
 

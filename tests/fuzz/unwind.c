@@ -3,9 +3,11 @@
 #include "../unit/support/memory_capture.h"
 #include "base/file.h"
 #include "fuzz.h"
+#include "record/source/stack_copy.h"
 #include "resolve/elf/elf_file.h"
 #include "resolve/resolver.h"
 #include "unwind/isa_list.h"
+#include "unwind/prune.h"
 
 #define MAX_PROGRAMS 3
 #define JIT_ADDR 0x60000000
@@ -17,6 +19,7 @@
 struct program {
 	const struct isa *isa;
 	GElf_Phdr code;
+	struct code_set all_code;
 	struct capture_reader *reader;
 	struct resolver *resolver;
 	struct sample_context context;
@@ -40,6 +43,9 @@ static void program_load(struct program *program, const char *path)
 			       code->p_offset, path, file_id_of_elf(file->elf) } },
 	};
 
+	ranges_add(&program->all_code.ranges, code->p_vaddr, code->p_vaddr + code->p_filesz, 0);
+	ranges_add(&program->all_code.ranges, JIT_ADDR, JIT_ADDR + JIT_SIZE, 0);
+	code_set_index(&program->all_code);
 	memory_capture_init(&capture, (struct capture_limit){});
 	for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
 		capture_write(capture.writer, &records[i]);
@@ -102,6 +108,40 @@ static void walks_compare(struct program *program, const struct sample *sample, 
 			second.depth * sizeof(u32));
 }
 
+/* A stack's copy may have been cut, so this allows for some of it above the end. */
+static void word_check(const struct program *program, const struct sample_stack *stack, u64 word)
+{
+	const struct stack_extent *last = &stack->extents[stack->extent_count - 1];
+
+	g_assert(!word || word - program->code.p_vaddr <= program->code.p_filesz ||
+		 word - JIT_ADDR <= JIT_SIZE ||
+		 word - stack->extents->addr <=
+			 last->addr + last->size - stack->extents->addr + MIB);
+}
+
+/* Only addresses are left of a pruned stack. */
+static void pruned_check(const struct program *program, const struct sample_stack *stack)
+{
+	const struct isa *isa = program->isa;
+
+	for (u32 i = 0; i < stack->register_count; i++)
+		if (i != isa->pc && i != isa->sp)
+			word_check(program, stack, stack->registers[i]);
+	for (u32 i = 0; i < stack->user_chain_length; i++)
+		word_check(program, stack, stack->user_chain[i]);
+	for (u32 i = 0; i < stack->extent_count; i++) {
+		const struct stack_extent *extent = &stack->extents[i];
+		struct cursor in = cursor_over(extent->bytes, extent->size);
+
+		for (u64 addr = extent->addr; cursor_left(&in) && addr % isa->word_size; addr++)
+			g_assert_cmpuint(cursor_u8(&in), ==, 0);
+		while (cursor_left(&in) >= isa->word_size)
+			word_check(program, stack, cursor_uint(&in, isa->word_size));
+		while (cursor_left(&in))
+			g_assert_cmpuint(cursor_u8(&in), ==, 0);
+	}
+}
+
 /* An input has 8 bytes of settings, the registers, and then the stack. */
 void fuzz_unwind(struct cursor input)
 {
@@ -137,4 +177,13 @@ void fuzz_unwind(struct cursor input)
 	sample.exact = flags & 16;
 	stack.traits = sample.exact ? gap : 0;
 	walks_compare(program, &sample, size);
+	if (flags & 32) {
+		g_autofree struct sample_stack *pruned =
+			stack_copy(g_malloc(stack_copy_size(&stack)), &stack);
+
+		stack_prune(pruned, isa, &program->all_code);
+		pruned_check(program, pruned);
+		sample.stack = pruned;
+		walks_compare(program, &sample, size);
+	}
 }
