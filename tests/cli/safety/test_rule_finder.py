@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Host, needs_root, require, until
+from harness import Host, needs_root, needs_x86, require, until
 from harness.elf import OFFSET, SIZE, Elf
 from harness.recording import (STEPS, advance, assert_accounted, finish, has_ended, helpers_of,
                                proceed, reach, start_recording)
@@ -175,6 +175,16 @@ def test_a_library_that_is_rewritten_in_place_gets_its_new_rules(host: Host) -> 
         proceed(blip)
     finish(blip)
     assert from_main(only_stack(host.folded(), "framed"))[-2:] == ("main", "framed")
+
+
+@needs_x86
+@pytest.mark.parametrize("depth, form", [(10, "unwound"), (3000, "pruned")])
+def test_rules_that_are_slow_to_apply_are_left_to_the_reader(host: Host, depth: int,
+                                                             form: str) -> None:
+    host.run([twins_binary(), "record", "--source", "driverless", "-g", "--",
+              host.program("stacks/costly"), depth, 50])
+    assert_twins_agree(decode(host), form, at_least=1)
+    assert only_stack(host.folded(), "work").count("descend") == depth
 
 
 def damage(elf: Elf, kind: str) -> None:

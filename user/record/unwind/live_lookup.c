@@ -15,6 +15,13 @@
 #define MAX_WORK (512 * KIB)
 #define MAX_GUESS_WORK (32 * KIB)
 #define ANSWER_WORK 16
+/*
+ * Work beyond this is paid from a credit that grows with the samples' time, so that many such
+ * stacks together cannot take the time that the draining needs.
+ */
+#define FREE_WORK (8 * KIB)
+#define NS_PER_CREDIT 2
+#define MAX_CREDIT (16 * MIB)
 
 static const struct frame_rule jit_rule = { .kind = RULE_JIT };
 static const struct frame_rule missing_rule = { .kind = RULE_NO_BINARY };
@@ -47,6 +54,25 @@ static const struct known_mapping *mapping_find(struct live_lookup *lookup, u64 
 	return known;
 }
 
+/* A sample gets all of MAX_WORK or none, so that the credit buys whole stacks. */
+static void work_add(struct live_lookup *lookup, u32 work)
+{
+	bool was_free = lookup->work < FREE_WORK;
+
+	lookup->work += work;
+	if (G_LIKELY(lookup->work < FREE_WORK))
+		return;
+	if (lookup->time_ns > lookup->credited_ns) {
+		lookup->credit += (s64)((lookup->time_ns - lookup->credited_ns) / NS_PER_CREDIT);
+		lookup->credit = MIN(lookup->credit, (s64)MAX_CREDIT);
+		lookup->credited_ns = lookup->time_ns;
+	}
+	if (was_free && lookup->credit <= 0)
+		lookup->work = MAX_WORK;
+	else
+		lookup->credit -= work;
+}
+
 /* NULL, with a miss, unless there is an answer in the @wanted state. */
 static const struct rule_answer *answer_find(struct live_lookup *lookup,
 					     const struct known_mapping *mapping, u64 pc, u32 kind,
@@ -57,7 +83,7 @@ static const struct rule_answer *answer_find(struct live_lookup *lookup,
 	if (mapping->file && lookup->work < MAX_WORK)
 		answer = rule_client_find(lookup->rules, mapping->file,
 					  question_make(pc + mapping->bias, kind));
-	lookup->work += ANSWER_WORK + answer->size;
+	work_add(lookup, ANSWER_WORK + answer->size);
 	if (answer->state == wanted)
 		return answer;
 	lookup->misses |= answer->state == ANSWER_PENDING ? MISS_PENDING : MISS_FINAL;

@@ -43,6 +43,8 @@ struct live_lookup {
 	u32 work;  /* what its look-ups have cost */
 	u8 misses; /* enum lookup_miss */
 
+	s64 credit; /* for the work of costly samples */
+	u64 credited_ns;
 	u64 last_own_tag;
 	u64 listed_tag; /* of @listed */
 	struct code_set listed;
