@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -75,7 +76,7 @@ bool live_code_start(struct live_code *code, const struct sideband *sideband, st
 
 void live_code_hurry(struct live_code *code)
 {
-	if (!__atomic_exchange_n(&code->is_hurried, true, __ATOMIC_SEQ_CST))
+	if (!atomic_exchange(&code->is_hurried, true))
 		eventfd_write(code->hurry_fd, 1);
 }
 
