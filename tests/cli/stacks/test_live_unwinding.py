@@ -3,10 +3,11 @@
 
 import collections
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness import require, share
+from harness import Host, require, share
 from harness.conditions import until
 from harness.marks import needs_root
 from harness.stacks import NO_UNWIND_TABLES, REAL_PROGRAMS, from_main, only_stack, stacks_in
@@ -60,6 +61,22 @@ def test_no_marker_reaches_the_capture_from_a_wait(host, form):
 
     host.blip("record", "--call-graph", "raw", *options, "--", *command)
     assert any(stack.key.startswith("wait") and stack.words[-1] == MARKER for stack in decode(host))
+
+
+@needs_root
+@FORMS
+def test_no_marker_reaches_the_capture_from_proc(host: Host, form: str) -> None:
+    """The thread never runs, so its stack is read from outside."""
+    pid = host.start([host.program("stacks/markers"), "asleep", 0]).pid
+    until(lambda: f"0x{MARKER}" in Path(f"/proc/{pid}/syscall").read_text())
+    options = ["--context-switches", "--duration", "0.3s", "-p", pid]
+    host.blip("record", "--call-graph", "raw", *options)
+    raw = decode(host)
+    host.run([twins_binary(), "record", "-g", *options], env=PRUNE_ALL if form == "pruned" else {})
+    stacks = decode(host)
+    assert_no_data(raw + stacks)
+    assert form in {stack.form for stack in stacks}
+    assert {(stack.end, *stack.frames) for stack in stacks} == {(raw[0].end, *raw[0].frames)}
 
 
 def test_rules_in_a_debug_file_are_left_for_the_reader(host):

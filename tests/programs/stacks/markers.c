@@ -115,12 +115,25 @@ static KEPT void waiting(void)
 		pthread_join(threads[i], NULL);
 }
 
+static KEPT void doze(void)
+{
+	syscall(SYS_ppoll, NULL, 0, NULL, NULL, MARKER, MARKER);
+	BARRIER();
+}
+
+static KEPT void asleep(void)
+{
+	below_markers(doze);
+	BARRIER();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct choice cases[] = {
 		{ NAMED(working) },
 		{ NAMED(signalled) },
 		{ NAMED(waiting) },
+		{ NAMED(asleep) },
 		{},
 	};
 
