@@ -174,6 +174,14 @@ static void cpus_follow(struct recording *recording, bool was_woken)
 		live_timeline_mend(&recording->timeline);
 }
 
+static struct live_horizon mappings_horizon(void *context)
+{
+	const struct sideband *sideband = ((struct recording *)context)->sampler.sideband;
+	u64 complete_ns = sideband_passed_ns(sideband);
+
+	return (struct live_horizon){ sideband_quiet_ns(sideband), complete_ns };
+}
+
 static void mappings_wanted(void *context)
 {
 	live_timeline_catch_up(&((struct recording *)context)->timeline);
@@ -333,11 +341,11 @@ static bool capture_open(struct recording *recording, GError **error)
 {
 	struct capture_output *output = &recording->output;
 	struct live_code *code = recording->timeline.code;
+	struct live_feed feed = { mappings_horizon, mappings_wanted, recording };
 
 	if (!capture_output_open(output, &recording->owner, recording->loop, error))
 		return false;
-	if (code && !live_code_start(code, recording->sampler.sideband, recording->loop,
-				     mappings_wanted, recording))
+	if (code && !live_code_start(code, feed, recording->loop))
 		return shortage_check(error);
 	recording->workers = workers_start(recording->sampler.source, &recording->sampler.request,
 					   output->writer, &output->queue, code);

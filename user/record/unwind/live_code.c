@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/shortage.h"
+#include "capture/timeline/record_sorter.h"
 #include "linux/priority.h"
-#include "record/sideband.h"
 #include "record/unwind/live_code.h"
 
 /* A piece of a wait is written up to this long after its time. */
@@ -13,12 +13,10 @@
 
 struct live_code {
 	struct rule_service *rules;
-	const struct sideband *sideband;
+	struct live_feed feed;
 	struct loop *loop;
 	int hurry_fd;
 	_Atomic bool is_hurried;
-	void (*drain)(void *context);
-	void *context;
 
 	pthread_mutex_t lock; /* for the rest */
 	struct record_sorter sorter;
@@ -57,19 +55,16 @@ static void hurry_heed(void *context)
 
 	eventfd_read(code->hurry_fd, &count);
 	code->is_hurried = false;
-	code->drain(code->context);
+	code->feed.drain(code->feed.context);
 }
 
-bool live_code_start(struct live_code *code, const struct sideband *sideband, struct loop *loop,
-		     void (*drain)(void *context), void *context)
+bool live_code_start(struct live_code *code, struct live_feed feed, struct loop *loop)
 {
 	code->hurry_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (code->hurry_fd < 0)
 		return false;
-	code->sideband = sideband;
+	code->feed = feed;
 	code->loop = loop;
-	code->drain = drain;
-	code->context = context;
 	loop_watch(loop, code->hurry_fd, hurry_heed, code);
 	return rule_service_start(code->rules);
 }
@@ -95,9 +90,8 @@ static void record_apply(void *timeline, const struct record *record)
 /* A record causes those that follow from it only once it is in its ring, so no slack is needed. */
 struct live_horizon live_code_update(struct live_code *code)
 {
-	struct live_horizon horizon = { .complete_ns = sideband_passed_ns(code->sideband) };
+	struct live_horizon horizon = code->feed.horizon(code->feed.context);
 
-	horizon.known_ns = sideband_quiet_ns(code->sideband);
 	pthread_mutex_lock(&code->lock);
 	horizon.known_ns = code->known_ns = MAX(code->known_ns, horizon.known_ns);
 	record_sorter_release(&code->sorter, code->known_ns, record_apply, code->timeline);

@@ -11,24 +11,29 @@
 #include "record/rules/rule_service.h"
 
 struct live_code;
-struct sideband;
-
-/* These are for the recording's thread. @vdso and @notices must outlive the result. */
-struct live_code *live_code_new(const struct record_image *vdso, const struct notices *notices);
-void live_code_free(struct live_code *code);
-/* Before the workers start. @drain is called from @loop when one waits for the side-band. */
-bool live_code_start(struct live_code *code, const struct sideband *sideband, struct loop *loop,
-		     void (*drain)(void *context), void *context);
-void live_code_add_record(struct live_code *code, const struct record *record);
-/* The workers are done with all that their rings held at @flushed_ns. */
-void live_code_forget(struct live_code *code, u64 flushed_ns);
-
-/* The rest is for any thread. */
 
 struct live_horizon {
 	u64 known_ns;	 /* the mappings up to here are in */
 	u64 complete_ns; /* and up to here, no more will turn up */
 };
+
+/* Where the records come from. */
+struct live_feed {
+	struct live_horizon (*horizon)(void *context); /* from any thread */
+	void (*drain)(void *context); /* from the loop, when a worker waits for records */
+	void *context;
+};
+
+/* These are for the recording's thread. @vdso and @notices must outlive the result. */
+struct live_code *live_code_new(const struct record_image *vdso, const struct notices *notices);
+void live_code_free(struct live_code *code);
+/* Before the workers start. */
+bool live_code_start(struct live_code *code, struct live_feed feed, struct loop *loop);
+void live_code_add_record(struct live_code *code, const struct record *record);
+/* The workers are done with all that their rings held at @flushed_ns. */
+void live_code_forget(struct live_code *code, u64 flushed_ns);
+
+/* The rest is for any thread. */
 
 struct live_horizon live_code_update(struct live_code *code);
 /* Asks the recording's thread to move the horizon up to now. */
