@@ -212,7 +212,8 @@ def _varint(number: int) -> bytes:
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
-def _rule(kind: int, returns: int, flags: int, *registers: tuple[int, int, int, int | bytes]) -> bytes:
+def _rule(kind: int, returns: int, flags: int,
+          *registers: tuple[int, int, int, int | bytes]) -> bytes:
     """As user/record/rules/rule_answer.c has it. The first register is the CFA."""
     def last(value: int | bytes) -> bytes:
         if isinstance(value, bytes):

@@ -110,7 +110,8 @@ def _read_while_alive(path):
 
 
 def _helper_children(pid: int) -> list[int]:
-    children = " ".join(map(_read_while_alive, pathlib.Path(f"/proc/{pid}/task").glob("*/children")))
+    lists = pathlib.Path(f"/proc/{pid}/task").glob("*/children")
+    children = " ".join(map(_read_while_alive, lists))
     return [int(child) for child in children.split()
             if _read_while_alive(pathlib.Path(f"/proc/{child}/comm")).startswith("blip")]
 
@@ -121,8 +122,8 @@ def helpers_of(pid: int) -> list[int]:
 
 
 def has_ended(pid: int) -> bool:
-    return not re.search(r"^State:\s*[^Z\s]", _read_while_alive(pathlib.Path(f"/proc/{pid}/status")),
-                         re.MULTILINE)
+    status = _read_while_alive(pathlib.Path(f"/proc/{pid}/status"))
+    return not re.search(r"^State:\s*[^Z\s]", status, re.MULTILINE)
 
 
 def anonymous_kib(pid):

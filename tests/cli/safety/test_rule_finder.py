@@ -52,7 +52,7 @@ def test_it_is_nobody_and_holds_nothing_but_binaries(host: Host) -> None:
     blip, _, finder = start_with_finder(host, wrapper=("setpriv", "--groups", STRANGER))
     status = status_of(finder)
     assert status["Uid"] == status["Gid"] == [str(NOBODY)] * 4 and not status["Groups"]
-    assert [int(status[name][0], 16) for name in ("CapInh", "CapPrm", "CapEff", "CapAmb")] == [0] * 4
+    assert not any(int(status[name][0], 16) for name in ("CapInh", "CapPrm", "CapEff", "CapAmb"))
     assert status["NoNewPrivs"] == ["1"]
     assert re.search(r"Max data size +\d+ ", Path(f"/proc/{finder}/limits").read_text())
     # The kernel gives these files to root where the process's own user may not trace it.
@@ -212,8 +212,8 @@ def test_a_damaged_binary_costs_its_own_stacks_at_most(host: Host, kind: str) ->
     damage(elf, kind)
     elf.write(host.dir / "bad")
     (host.dir / "bad").chmod(0o755)
-    host.run([twins_binary(), "record", "--source", "driverless", "-g", "-F", 2000, "--", "sh", "-c",
-              f"./bad working 50 && {host.program(STEPS)} second=100"])
+    host.run([twins_binary(), "record", "--source", "driverless", "-g", "-F", 2000, "--",
+              "sh", "-c", f"./bad working 50 && {host.program(STEPS)} second=100"])
     stacks = decode(host)
     assert_twins_agree(stacks, "unwound", at_least=50)
     assert not [stack for stack in stacks if stack.form != "raw" and stack.foreign]

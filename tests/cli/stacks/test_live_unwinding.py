@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """-g stores the frames that the reader finds in a raw snapshot, and none of the program's data."""
 
-import collections
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import Host, require, share
+from harness import Host, require
 from harness.conditions import until
 from harness.marks import needs_root
 from harness.stacks import NO_UNWIND_TABLES, REAL_PROGRAMS, from_main, only_stack, stacks_in

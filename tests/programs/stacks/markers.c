@@ -130,11 +130,7 @@ static KEPT void asleep(void)
 int main(int argc, char **argv)
 {
 	static const struct choice cases[] = {
-		{ NAMED(working) },
-		{ NAMED(signalled) },
-		{ NAMED(waiting) },
-		{ NAMED(asleep) },
-		{},
+		{ NAMED(working) }, { NAMED(signalled) }, { NAMED(waiting) }, { NAMED(asleep) }, {},
 	};
 
 	ms = atol(argv[2]);

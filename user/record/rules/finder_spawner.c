@@ -59,8 +59,8 @@ static G_NORETURN void spawner_run(int socket, const struct record_image *vdso)
 		fd_close(&finder_socket);
 		packet_send(STDIN_FILENO, &finders[kind], sizeof(pid_t), -1);
 	}
-	for (kind = 0; kind < FINDER_KIND_COUNT; kind++)
-		child_end(&finders[kind]);
+	for (size_t i = 0; i < G_N_ELEMENTS(finders); i++)
+		child_end(&finders[i]);
 	_exit(0);
 }
 
