@@ -7,6 +7,7 @@
 
 #define CODE_ADDR 0x400000
 #define CODE_SIZE 256
+#define CODE_OFFSET 0xf80 /* in the file, across the end of a page */
 #define STACK_ADDR 0x70000000
 #define STACKLESS_FRAMES 17
 
@@ -18,11 +19,14 @@ struct program {
 /* As a lane does: what the set lacks comes from the reply, up to its first invalid answer. */
 static const struct rule_answer *answer_find(struct program *program, u64 pc, u32 kind)
 {
-	u64 question = question_make(pc - CODE_ADDR, kind);
+	u64 question = question_make(pc - CODE_ADDR + CODE_OFFSET, kind);
 
-	if (!rule_set_find(program->set, question) && cursor_left(&program->reply) &&
-	    !rule_set_add(program->set, question, answer_take(&program->reply)))
-		cursor_fail(&program->reply);
+	if (!rule_set_find(program->set, question) && cursor_left(&program->reply)) {
+		struct answer_row row = answer_take_row(&program->reply);
+
+		if (!rule_set_add(program->set, question, row, answer_take(&program->reply)))
+			cursor_fail(&program->reply);
+	}
 	return rule_set_find(program->set, question) ?: &answer_none;
 }
 
@@ -99,7 +103,8 @@ static void saved_compare(const struct rule_set *set, const struct buffer *bytes
 {
 	struct rule_set *loaded = rule_set_new(cursor_over(bytes->bytes, buffer_size(bytes)));
 
-	for (u64 question = 0; question < question_make(CODE_SIZE, 0); question++) {
+	for (u64 question = question_make(CODE_OFFSET, 0);
+	     question < question_make(CODE_OFFSET + CODE_SIZE, 0); question++) {
 		const struct rule_answer *before = rule_set_find(set, question) ?: &answer_pending;
 		const struct rule_answer *after =
 			rule_set_find(loaded, question) ?: &answer_pending;
@@ -109,7 +114,8 @@ static void saved_compare(const struct rule_set *set, const struct buffer *bytes
 	rule_set_free(loaded);
 }
 
-/* An input has a saved set and a reply's answers, each after a 16-bit size, and then a stack. */
+/* An input has a saved set and a reply's rows and answers, each after a 16-bit size, and then a
+ * stack. */
 void fuzz_rules(struct cursor input)
 {
 	struct program program = { rule_set_new(cursor_split(&input, cursor_u16(&input))) };

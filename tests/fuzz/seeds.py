@@ -240,10 +240,11 @@ def rules(scratch: Path) -> list[bytes]:
                    _rule(4, returns, 0, (0, 0, 0, 0)), _rule(5, returns, 0, (0, 0, 0, 0)),
                    b"\2\1\1", b"\1\2"]
         numbers = chance.choices(range(len(answers)), [20, 4, 2, 2, 1, 1, 1, 1], k=32)
-        saved = bytes([len(answers)]) + b"".join(answers) + perf_data.words(*(
-            (offset << 2 | (3 if number == 6 else 0)) << 20 | number
-            for offset, number in enumerate(numbers[:16])))
-        reply = b"".join(answers[number] for number in numbers[16:])
+        # One page of rows, which has the start of the code.
+        saved = bytes([len(answers)]) + b"".join(answers) + bytes([4, 8]) + b"".join(
+            struct.pack("<HHI", 0xf80 + 2 * i, 0xf81 + 2 * i, numbers[i]) for i in range(8))
+        reply = b"".join(chance.choice([b"\0", b"\3\5"]) + answers[number]
+                         for number in numbers[8:])
         words = [(2, 0) if i == sp else (2, 2 * size) if i == fp else (1, chance.randrange(32))
                  for i in range(count + 4)]
         words += [(1, chance.randrange(32)) if i % 2 else (2, (i + 2) * size) for i in range(24)]

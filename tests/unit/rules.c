@@ -1,23 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tests the bytes in which unwind rules travel and are saved, and the sandbox that finds them. */
+#include <dlfcn.h>
 #include <dwarf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/packet.h"
 #include "linux/sandbox.h"
 #include "record/rules/rule_set.h"
+#include "resolve/binary.h"
 #include "support/unit.h"
+#include "unwind/unwind_info.h"
 
 #define RBP 6
 #define RSP 7
 #define RIP 16
 #define MOST_OPS 128
 #define QUESTIONS 3000
+#define PAGE 4096
 
 static struct cursor bytes_of(const struct buffer *buffer)
 {
@@ -245,16 +251,25 @@ static void a_rule_is_not_plain_on_its_own_word(void **state)
 	assert_int_equal(second->rule->saved_size, 4096);
 }
 
-static bool frame_learn(struct rule_set *set, u64 question, s32 frame_size)
+static bool row_learn(struct rule_set *set, u64 question, struct answer_row row, s32 frame_size)
 {
 	struct frame_rule rule = plain_rule(frame_size);
 	struct buffer bytes = {};
+	struct cursor in;
 	bool is_added;
 
+	answer_put_row(&bytes, row);
 	answer_put_rule(&bytes, &rule);
-	is_added = rule_set_add(set, question, answer_in(&bytes));
+	in = bytes_of(&bytes);
+	row = answer_take_row(&in);
+	is_added = rule_set_add(set, question, row, answer_take(&in));
 	buffer_deinit(&bytes);
 	return is_added;
+}
+
+static bool frame_learn(struct rule_set *set, u64 question, s32 frame_size)
+{
+	return row_learn(set, question, (struct answer_row){}, frame_size);
 }
 
 /* 0 if it is not known. */
@@ -298,6 +313,85 @@ static void each_recording_adds_to_what_was_saved(void **state)
 	buffer_deinit(&saved);
 }
 
+/* Rows that overlap and pass the ends of pages. A byte keeps the first answer that it got. */
+static void a_row_answers_for_its_bytes_alone(void **state)
+{
+	g_autoptr(GRand) chance = g_rand_new_with_seed(3);
+	struct rule_set *set = rule_set_new((struct cursor){});
+	s32 known[3 * PAGE] = {};
+	struct buffer saved = {};
+
+	for (s32 size = 1; size < 400; size++) {
+		u32 at = below(chance, G_N_ELEMENTS(known)), kind = below(chance, PC_MISSTATED);
+		struct answer_row row = { true, (u16)below(chance, 40), (u16)below(chance, 40) };
+
+		assert_true(row_learn(set, question_make(at + pc_bias(kind), kind), row, size));
+		if (known[at])
+			continue;
+		known[at] = size;
+		for (u32 i = at + 1; i <= at + row.after && i % PAGE && !known[i]; i++)
+			known[i] = size;
+		for (u32 i = at; at - i < row.before && i % PAGE && !known[i - 1]; i--)
+			known[i - 1] = size;
+	}
+	assert_true(rule_set_save(set, &saved));
+	rule_set_free(set);
+	set = rule_set_new(bytes_of(&saved));
+	for (u32 at = 0; at < G_N_ELEMENTS(known); at++) {
+		assert_int_equal(frame_size_of(set, question_make(at, PC_INTERRUPTED)), known[at]);
+		assert_int_equal(frame_size_of(set, question_make(at + 1, PC_RETURN)), known[at]);
+		assert_null(rule_set_find(set, question_make(at, PC_MISSTATED)));
+		assert_null(rule_set_find(set, question_make(at, QUESTION_CALL)));
+	}
+	rule_set_free(set);
+	buffer_deinit(&saved);
+}
+
+static void assert_has_rule(struct binary *binary, u64 at, const struct frame_rule *rule)
+{
+	for (enum pc_kind kind = 0; kind < PC_MISSTATED; kind++) {
+		struct frame_rule found;
+
+		binary_rule(binary, at + pc_bias(kind), kind, &found);
+		assert_memory_equal(&found, rule, rule_stored_size(rule));
+	}
+}
+
+/* The collector takes a row's word for bytes at which the reader would look for itself. */
+static void a_row_of_the_c_library_has_one_rule(void **state)
+{
+	g_autoptr(GRand) chance = g_rand_new_with_seed(4);
+	struct elf_section text;
+	struct elf_file *file;
+	struct binary *binary;
+	struct file_id id;
+	Dl_info library;
+	u32 rows = 0;
+
+	assert_true(dladdr(gnu_get_libc_version(), &library));
+	file = elf_file_new(file_map(library.dli_fname), "");
+	assert_true(elf_file_find_section(file, ".text", &text));
+	id = file_id_of_elf(file->elf);
+	binary = binary_new_alone(file, &id);
+	for (int i = 0; i < 1500; i++) {
+		u64 at = text.header.sh_offset + below(chance, (u32)text.header.sh_size);
+		enum pc_kind kind = below(chance, PC_MISSTATED);
+		struct frame_rule rule;
+		u64 before, after;
+
+		binary_rule(binary, at + pc_bias(kind), kind, &rule);
+		if (!binary_rule_row(binary, at + pc_bias(kind), kind, &rule, &before, &after))
+			continue;
+		rows++;
+		assert_has_rule(binary, at - before, &rule);
+		assert_has_rule(binary, at - before + below(chance, (u32)(before + after + 1)),
+				&rule);
+		assert_has_rule(binary, at + after, &rule);
+	}
+	assert_true(rows || unwind_info_isa(binary_unwind_info(binary))->rules_may_lag);
+	binary_free(binary);
+}
+
 static void equal_answers_are_kept_once(void **state)
 {
 	struct rule_set *set = rule_set_new((struct cursor){});
@@ -311,18 +405,19 @@ static void equal_answers_are_kept_once(void **state)
 static void a_set_takes_no_invalid_answer_or_question(void **state)
 {
 	struct rule_set *set = rule_set_new((struct cursor){});
+	const struct answer_row no_row = {};
 	struct buffer saved = {};
 
-	assert_false(rule_set_add(set, 1, cursor_over((u8[]){ ANSWER_PENDING }, 1)));
-	assert_false(rule_set_add(set, 1, (struct cursor){ .failed = true }));
+	assert_false(rule_set_add(set, 1, no_row, cursor_over((u8[]){ ANSWER_PENDING }, 1)));
+	assert_false(rule_set_add(set, 1, no_row, (struct cursor){ .failed = true }));
 	assert_false(frame_learn(set, (u64)1 << QUESTION_BITS, 16));
 	assert_null(rule_set_find(set, 1));
 	assert_false(rule_set_save(set, &saved));
 	rule_set_free(set);
 }
 
-/* Of a set with two answers, the second of which is of @call. */
-static bool loads(u8 call, u64 first_entry, u64 second_entry)
+/* Of a set with two answers and two spans of calls. The arguments are the second of each. */
+static bool loads(u8 call, u16 first, u16 last, u16 number, size_t cut)
 {
 	struct buffer saved = {};
 	struct rule_set *set;
@@ -331,11 +426,12 @@ static bool loads(u8 call, u64 first_entry, u64 second_entry)
 	buffer_varint(&saved, 2);
 	answer_put_call(&saved, CALL_DIRECT);
 	answer_put_call(&saved, call);
-	buffer_append(&saved, (u64[]){ first_entry, second_entry }, 2 * sizeof(u64));
-	set = rule_set_new(bytes_of(&saved));
-	is_loaded = rule_set_find(set, first_entry >> (64 - QUESTION_BITS));
-	assert_true(frame_learn(set, 99, 16));
-	assert_int_equal(frame_size_of(set, 99), 16);
+	buffer_append(&saved, (u8[]){ QUESTION_CALL, 2 }, 2);
+	buffer_append(&saved, (u16[]){ 5, 7, 0, 0, first, last, number, 0 }, 8 * sizeof(u16));
+	set = rule_set_new(cursor_over(saved.bytes, buffer_size(&saved) - cut));
+	is_loaded = rule_set_find(set, question_make(6, QUESTION_CALL));
+	assert_true(frame_learn(set, 100, 16));
+	assert_int_equal(frame_size_of(set, 100), 16);
 	rule_set_free(set);
 	buffer_deinit(&saved);
 	return is_loaded;
@@ -343,14 +439,15 @@ static bool loads(u8 call, u64 first_entry, u64 second_entry)
 
 static void a_saved_set_with_any_fault_is_empty(void **state)
 {
-	const u64 question = (u64)1 << (64 - QUESTION_BITS);
-
-	assert_true(loads(CALL_NONE, question, 2 * question + 1));
-	assert_false(loads(CALL_NONE, question, 2 * question + 2));
-	assert_false(loads(CALL_NONE, question, question + 1));
-	assert_false(loads(CALL_NONE, 2 * question, question + 1));
-	assert_false(loads(CALL_DIRECT, question, 2 * question + 1));
-	assert_false(loads(CALL_UNSEEN + 1, question, 2 * question + 1));
+	assert_true(loads(CALL_NONE, 8, PAGE - 1, 1, 0));
+	assert_false(loads(CALL_DIRECT, 8, 9, 1, 0));
+	assert_false(loads(CALL_UNSEEN + 1, 8, 9, 1, 0));
+	assert_false(loads(CALL_NONE, 7, 9, 1, 0));
+	assert_false(loads(CALL_NONE, 9, 8, 1, 0));
+	assert_false(loads(CALL_NONE, 8, PAGE, 1, 0));
+	assert_false(loads(CALL_NONE, 8, 9, 2, 0));
+	for (size_t cut = 1; cut <= 25; cut++)
+		assert_false(loads(CALL_NONE, 8, 9, 1, cut));
 }
 
 static void a_packet_carries_a_descriptor_only_to_who_asks(void **state)
@@ -412,6 +509,8 @@ int main(void)
 		cmocka_unit_test(an_answer_out_of_bounds_is_refused),
 		cmocka_unit_test(a_rule_is_not_plain_on_its_own_word),
 		cmocka_unit_test(each_recording_adds_to_what_was_saved),
+		cmocka_unit_test(a_row_answers_for_its_bytes_alone),
+		cmocka_unit_test(a_row_of_the_c_library_has_one_rule),
 		cmocka_unit_test(equal_answers_are_kept_once),
 		cmocka_unit_test(a_set_takes_no_invalid_answer_or_question),
 		cmocka_unit_test(a_saved_set_with_any_fault_is_empty),
