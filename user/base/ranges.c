@@ -43,17 +43,16 @@ void ranges_sort(struct ranges *ranges)
 
 size_t ranges_rank(const struct ranges *ranges, u64 addr)
 {
-	size_t low = 0, high = ranges->count;
+	const struct addr_range *items = ranges->items;
+	size_t low = 0, count = ranges->count;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges->items[middle].addr <= addr)
-			low = middle + 1;
-		else
-			high = middle;
+	/* No branch depends on the addresses, since none could be predicted. */
+	for (; count > 1; count -= count / 2) {
+		__builtin_prefetch(&items[low + count / 4]);
+		__builtin_prefetch(&items[low + count / 2 + count / 4]);
+		low = items[low + count / 2].addr <= addr ? low + count / 2 : low;
 	}
-	return low;
+	return low + (count && items[low].addr <= addr);
 }
 
 static const struct addr_range *ranges_find_among(const struct ranges *ranges, size_t count,

@@ -5,6 +5,23 @@
 
 #define SPANS_MAX_DEPTH 256
 
+/* Timelines on any thread share their texts, and GLib may hand out one that it is just freeing. */
+static GMutex texts_lock;
+
+static char *text_acquire(const char *text)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&texts_lock);
+
+	return g_ref_string_new_intern(text);
+}
+
+static void text_release(char *text)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&texts_lock);
+
+	g_ref_string_release(text);
+}
+
 static struct history_entry *entry(const struct history *history, size_t index)
 {
 	return &g_array_index(history->entries, struct history_entry, index);
@@ -12,7 +29,7 @@ static struct history_entry *entry(const struct history *history, size_t index)
 
 static void entry_deinit(void *data)
 {
-	g_clear_pointer(&((struct history_entry *)data)->text, g_ref_string_release);
+	g_clear_pointer(&((struct history_entry *)data)->text, text_release);
 }
 
 void history_deinit(struct history *history)
@@ -25,7 +42,7 @@ void history_add(struct history *history, u64 since_ns, u64 number, const char *
 	struct history_entry added = {
 		.since_ns = since_ns,
 		.number = number,
-		.text = text ? g_ref_string_new_intern(text) : NULL,
+		.text = text ? text_acquire(text) : NULL,
 	};
 
 	if (!history->entries) {

@@ -51,16 +51,12 @@ static u64 fde_end_addr(const struct elf_file *file, u64 fde_addr, u64 elf_addr)
 struct frame_extent frame_extents_find(const struct frame_extents *table, u64 elf_addr)
 {
 	struct frame_extent extent = { .next_addr = UINT64_MAX };
-	size_t low = 0, high = table->count;
+	size_t low = 0, count = table->count;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (search_table_word(table, 2 * middle) <= elf_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	for (; count > 1; count -= count / 2)
+		low = frame_extents_start(table, low + count / 2) <= elf_addr ? low + count / 2 :
+										low;
+	low += count && frame_extents_start(table, low) <= elf_addr;
 	if (low < table->count)
 		extent.next_addr = search_table_word(table, 2 * low);
 	if (!low)
