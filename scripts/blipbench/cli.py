@@ -14,8 +14,8 @@ from pathlib import Path
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, VmError
 
-from . import (batches, guest_cost, host_cost, html_page, inputs, output, reading, scaling,
-               slowdown, startup, views)
+from . import (batches, cores, guest_cost, host_cost, html_page, inputs, output, reading,
+               scaling, slowdown, startup, views)
 from .rows import Benchmark, CheckError, Options, Row
 
 PAGE = Path("docs/performance.md")
@@ -31,6 +31,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "host-stacks": host_cost.stacks,
     "reading": reading.rows,
     "views": views.rows,
+    "cores": cores.rows,
     "scaling": scaling.rows,
     "inputs": inputs.rows,
     "startup": startup.rows,

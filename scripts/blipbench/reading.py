@@ -115,7 +115,7 @@ def _measure(options: Options, name: str) -> Iterator[Row]:
     samples = _check_perf(options, name)
     plain = {"blip": usages_of(options, *FOLDED.split(), "--no-inline")}
     lines = {"blip": usages_of(options, *FOLDED.split(), "--lines")}
-    plain_targets = [Target(1 / 3, ["samply"])]
+    plain_targets = [Target(1 / 15, ["samply"])]
     lines_targets: list[Target] = []
     if SAMPLY.exists() and options.tools.search("samply"):
         plain["samply"] = usages_of(options, SAMPLY, "import", "--save-only",
