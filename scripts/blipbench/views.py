@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The memory and time of every view and export of a capture in which nearly all stacks differ."""
 
+import re
 import sys
 from typing import Iterator
 
@@ -16,12 +17,14 @@ MOST_MB = 500
 RATE_HZ = 10_000
 # Some samples are lost, or find the program in the few frames that all stacks share.
 SPARE = 1.05
+# A comparison gets two sets of stacks that have next to none in common.
+CAPTURES = ("wandered", "wandered-again")
 VIEWS = (
     *(f"report {{0}} {options}" for options in (
         "--by function", "--by line", "--by module", "--by thread", "--tree",
         "--tree --format json", "--tree --format csv", "--callers step_3", "--callees step_3",
         "--callers * --min-share 1")),
-    "annotate {0}", "diff {0} {0}", "diff {0} {0} --format html",
+    "annotate {0}", "diff {0} {1}", "diff {0} {1} --format html",
     *(f"export {{0}} --format {name}" for name in (
         "html", "folded", "script", "pprof", "perf", "firefox", "speedscope", "callgrind")),
 )
@@ -29,11 +32,12 @@ VIEWS = (
 
 def rows(options: Options) -> Iterator[Row]:
     run("gcc", "-O2", "-g", PROGRAMS / "wander.c", "-o", options.scratch / "wander")
-    output_of(options, BLIP, "record", "-g", "-F", RATE_HZ, "-o", "wandered", "--", "./wander",
-              SPARE * STACKS / RATE_HZ)
-    stacks = int(shell_in(options, ".")("blip export wandered --format folded | wc -l"))
-    check_count("the set of distinct stacks", stacks, STACKS, STACKS * SPARE)
-    usages = {view.replace(" {0}", ""): usage_of(options, BLIP, *view.format("wandered").split())
+    for capture in CAPTURES:
+        output_of(options, BLIP, "record", "-g", "-F", RATE_HZ, "-o", capture, "--", "./wander",
+                  SPARE * STACKS / RATE_HZ)
+        stacks = int(shell_in(options, ".")(f"blip export {capture} --format folded | wc -l"))
+        check_count("the set of distinct stacks", stacks, STACKS, STACKS * SPARE)
+    usages = {re.sub(r" {.}", "", view): usage_of(options, BLIP, *view.format(*CAPTURES).split())
               for view in VIEWS}
     for what, unit, figures, targets in (
             ("the most memory", "MB", {view: usages[view].peak_mb for view in usages},

@@ -2,23 +2,23 @@
 #include "analyze/pruned_tree.h"
 
 /* For each stack, its share of each series with its callees, summed over the series. */
-static double *shares_measure(const struct profile *profile, u32 series_count)
+static float *shares_measure(const struct profile *profile, u32 series_count)
 {
 	const struct stacks *stacks = &profile->stacks;
 	g_autofree struct tally *wholes = g_new0(struct tally, series_count);
-	double *shares = g_new0(double, stacks->nodes->len);
+	float *shares = g_new0(float, stacks->nodes->len);
 
 	array_for_each(struct cell, cell, profile->cells)
 		tally_add(&wholes[cell_label(profile, cell, LABEL_EVENT)], cell->tally);
 	array_for_each(struct cell, cell, profile->cells)
-		shares[cell->stack] +=
-			tally_share(cell->tally, wholes[cell_label(profile, cell, LABEL_EVENT)]);
+		shares[cell->stack] += (float)tally_share(
+			cell->tally, wholes[cell_label(profile, cell, LABEL_EVENT)]);
 	for (u32 id = stacks->nodes->len - 1; id > STACK_EMPTY; id--)
 		shares[stacks_node(stacks, id).parent] += shares[id];
 	return shares;
 }
 
-static u32 heavy_count(const struct stacks *stacks, const double *shares, double least_share)
+static u32 heavy_count(const struct stacks *stacks, const float *shares, double least_share)
 {
 	u32 count = 0;
 
@@ -29,7 +29,7 @@ static u32 heavy_count(const struct stacks *stacks, const double *shares, double
 
 /* Sets each of @cell_stacks to the id in @pruned of that cell's stack. */
 static void stacks_prune(struct stacks *pruned, u32 *cell_stacks, const struct profile *profile,
-			 const double *shares, double least_share)
+			 const float *shares, double least_share)
 {
 	const struct stacks *stacks = &profile->stacks;
 	g_auto(Table) heavy_ids = {};
@@ -82,7 +82,7 @@ static u32 *nodes_order(struct pruned_tree *tree, const struct stacks *stacks)
 static void tree_prune(struct pruned_tree *tree, const struct profile *profile, u32 series_count)
 {
 	const struct stacks *stacks = &profile->stacks;
-	double *shares = shares_measure(profile, series_count);
+	float *shares = shares_measure(profile, series_count);
 	g_autofree u32 *cell_stacks = g_new(u32, profile->cells->len);
 	g_autofree u32 *indexes = NULL;
 

@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 
-from blipbench.views import MOST_MB, STACKS, VIEWS
+from blipbench.views import CAPTURES, MOST_MB, STACKS, VIEWS
 from harness.forge import Forge
 
 
-def wander(host, seed, count, depths, functions):
+def wander(host, seed, count, depths, functions, name="capture.blip"):
     """Writes a capture of random stacks, and returns their samples by stack, root first."""
     choose, forge, stacks = random.Random(seed), Forge(), Counter()
     names = [f"step_{number}" for number in range(functions)]
@@ -18,7 +18,7 @@ def wander(host, seed, count, depths, functions):
         stack, samples = choose.choices(names, k=choose.choice(depths)), choose.randint(1, 3)
         forge.run(stack, samples)
         stacks[tuple(stack)] += samples
-    forge.write(host.dir / "capture.blip")
+    forge.write(host.dir / name)
     return stacks
 
 
@@ -87,8 +87,9 @@ def test_the_callers_of_everything_are_those_of_each_function(host):
 
 @pytest.mark.deep
 def test_every_view_of_many_stacks_takes_memory_in_proportion(host):
-    wander(host, 3, STACKS // 3, [48], 16)
+    for seed, name in enumerate(CAPTURES):
+        wander(host, seed, STACKS // 3, [48], 16, name)
     # Forged functions have no code. The callers of everything take a fixed amount more.
     for view in (view for view in VIEWS if "annotate" not in view and "*" not in view):
-        host.run(f"/usr/bin/time -f %M -o used blip {view.format('capture.blip')} >/dev/null")
+        host.run(f"/usr/bin/time -f %M -o used blip {view.format(*CAPTURES)} >/dev/null")
         assert int((host.dir / "used").read_text()) * 1024 < MOST_MB * 1e6 / 3 + 20e6, view

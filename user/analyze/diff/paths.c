@@ -8,23 +8,24 @@ struct path_amounts {
 static void side_merge(struct profile *merged, const struct diff *diff, int side)
 {
 	struct profile *profile = diff->sides[side].profile;
-	g_autofree u32 *ids = g_new0(u32, profile->stacks.nodes->len);
+	/* Once a node is merged, its parent is replaced with its id in @merged. */
+	struct stack_node *nodes = (void *)profile->stacks.nodes->data;
 	struct stacks *stacks = &merged->stacks;
 	struct label_set labels = { { [LABEL_EVENT] = side } };
 
 	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
-		struct stack_node node = stacks_node(&profile->stacks, id);
+		struct stack_node node = nodes[id];
 		u32 row = MIN(diff->matches.frame_rows[side][node.frame], diff->rows->len);
 		/* If only one side has stacks, drops the callers, which would look like changes. */
-		u32 caller = diff->has_totals ? ids[node.parent] : STACK_EMPTY;
+		u32 caller = diff->has_totals ? nodes[node.parent].parent : STACK_EMPTY;
 		bool is_within = diff->options.by_module && caller != STACK_EMPTY &&
 				 stacks_node(stacks, caller).frame == row;
 
-		ids[id] = is_within ? caller : stacks_child(stacks, caller, row);
+		nodes[id].parent = is_within ? caller : stacks_child(stacks, caller, row);
 	}
 	g_array_append_val(merged->labels.sets, labels);
 	array_for_each(struct cell, cell, profile->cells) {
-		struct cell merged_cell = { side, ids[cell->stack], cell->tally };
+		struct cell merged_cell = { side, nodes[cell->stack].parent, cell->tally };
 
 		g_array_append_val(merged->cells, merged_cell);
 	}
@@ -68,19 +69,24 @@ static double least_samples(const struct diff *diff)
 	return MAX(DIFF_PATH_LEAST_SHARE * (double)amounts_samples(diff->whole.amounts), 1);
 }
 
+static void samples_add(u32 *sum, u64 samples)
+{
+	*sum = (u32)MIN(*sum + samples, UINT32_MAX);
+}
+
 /* Only the paths that will be judged get amounts. Returns the samples of all paths. */
 static u64 roots_follow(GArray *amounts, struct stacks *paths, const struct diff *diff,
 			const struct profile *merged)
 {
 	const struct stacks *stacks = &merged->stacks;
-	g_autofree u64 *slots = g_new0(u64, stacks->nodes->len); /* samples, and then the path */
-	double least = least_samples(diff);
+	g_autofree u32 *slots = g_new0(u32, stacks->nodes->len); /* samples, and then the path */
+	double least = MIN(least_samples(diff), UINT32_MAX);
 	u64 all = 0;
 
 	array_for_each(struct cell, cell, merged->cells)
-		slots[cell->stack] += cell->tally.samples;
+		samples_add(&slots[cell->stack], cell->tally.samples);
 	for (u32 id = stacks->nodes->len - 1; id > STACK_EMPTY; id--) {
-		slots[stacks_node(stacks, id).parent] += slots[id];
+		samples_add(&slots[stacks_node(stacks, id).parent], slots[id]);
 		all += slots[id];
 	}
 	slots[STACK_EMPTY] = STACK_EMPTY;
@@ -89,10 +95,10 @@ static u64 roots_follow(GArray *amounts, struct stacks *paths, const struct diff
 
 		slots[id] = (double)slots[id] < least ?
 				    slots[node.parent] :
-				    stacks_child(paths, (u32)slots[node.parent], node.frame);
+				    stacks_child(paths, slots[node.parent], node.frame);
 	}
 	for (u32 i = 0; i < merged->cells->len; i++)
-		for (u32 path = (u32)slots[cell_stack(merged, i)]; path != STACK_EMPTY;
+		for (u32 path = slots[cell_stack(merged, i)]; path != STACK_EMPTY;
 		     path = stacks_node(paths, path).parent)
 			path_add(amounts, path, diff, merged, i);
 	return all;
