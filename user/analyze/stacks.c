@@ -6,17 +6,20 @@
 void stacks_init(struct stacks *stacks)
 {
 	*stacks = (struct stacks){
-		.nodes = g_array_new(FALSE, TRUE, sizeof(struct stack_node)),
+		.nodes = g_array_new(FALSE, FALSE, sizeof(u32)),
+		.forks = g_array_new(FALSE, FALSE, sizeof(struct stack_fork)),
 		.index = g_new0(u32, 1 << FIRST_INDEX_BITS),
 		.index_bits = FIRST_INDEX_BITS,
-		.last_path = g_array_new(FALSE, TRUE, sizeof(u32)),
+		.last_path = g_array_new(FALSE, TRUE, sizeof(struct stack_fork)),
 	};
-	g_array_set_size(stacks->nodes, STACK_EMPTY + 1);
+	g_array_append_vals(stacks->nodes, &(u32){ NODE_IS_FORK }, 1);
+	g_array_append_vals(stacks->forks, &(struct stack_fork){ .id = STACK_EMPTY }, 1);
 }
 
 void stacks_deinit(struct stacks *stacks)
 {
 	g_array_unref(stacks->nodes);
+	g_array_unref(stacks->forks);
 	g_array_unref(stacks->last_path);
 	g_free(stacks->index);
 }
@@ -31,67 +34,73 @@ static size_t next_slot(const struct stacks *stacks, size_t slot)
 	return (slot + 1) & (((size_t)1 << stacks->index_bits) - 1);
 }
 
-/* Most nodes directly follow their parent, where they are found without the index. */
-static bool follows_parent(const struct stacks *stacks, u32 id)
+static const struct stack_fork *fork_at(const struct stacks *stacks, u32 index)
 {
-	return stacks_node(stacks, id).parent == id - 1;
+	return &g_array_index(stacks->forks, struct stack_fork, index);
 }
 
 static void index_grow(struct stacks *stacks)
 {
 	g_free(stacks->index);
 	stacks->index = slots_new(sizeof(u32) << ++stacks->index_bits);
-	for (u32 id = STACK_EMPTY + 1; id < stacks->nodes->len; id++) {
-		size_t slot = home_slot(stacks, stacks_node(stacks, id));
+	for (u32 i = 1; i < stacks->forks->len; i++) {
+		size_t slot = home_slot(stacks, fork_at(stacks, i)->node);
 
-		if (follows_parent(stacks, id))
-			continue;
 		while (stacks->index[slot])
 			slot = next_slot(stacks, slot);
-		stacks->index[slot] = id;
+		stacks->index[slot] = i;
 	}
 }
 
-static bool node_is(const struct stacks *stacks, u32 id, struct stack_node node)
+static inline bool nodes_are_equal(struct stack_node a, struct stack_node b)
 {
-	return id > node.parent && stacks_node(stacks, id).parent == node.parent &&
-	       stacks_node(stacks, id).frame == node.frame;
+	return a.parent == b.parent && a.frame == b.frame;
+}
+
+static u32 fork_find(struct stacks *stacks, struct stack_node node)
+{
+	struct stack_fork fork = { node, stacks->nodes->len };
+	size_t slot = home_slot(stacks, node);
+
+	for (u32 index; (index = stacks->index[slot]); slot = next_slot(stacks, slot))
+		if (nodes_are_equal(fork_at(stacks, index)->node, node))
+			return fork_at(stacks, index)->id;
+	stacks->index[slot] = stacks->forks->len;
+	g_array_append_vals(stacks->nodes, &(u32){ NODE_IS_FORK | stacks->forks->len }, 1);
+	if (g_array_append_val(stacks->forks, fork)->len >> (stacks->index_bits - 1))
+		index_grow(stacks);
+	return fork.id;
 }
 
 u32 stacks_child(struct stacks *stacks, u32 parent, u32 frame)
 {
-	struct stack_node node = { parent, frame };
-	size_t slot = home_slot(stacks, node);
 	u32 id = parent + 1;
 
-	if (id == stacks->nodes->len)
-		return g_array_append_val(stacks->nodes, node)->len - 1;
-	if (node_is(stacks, id, node))
-		return id;
-	for (; (id = stacks->index[slot]); slot = next_slot(stacks, slot))
-		if (node_is(stacks, id, node))
+	if (G_LIKELY(frame < NODE_IS_FORK)) {
+		if (id == stacks->nodes->len)
+			g_array_append_val(stacks->nodes, frame);
+		if (g_array_index(stacks->nodes, u32, id) == frame)
 			return id;
-	id = stacks->index[slot] = g_array_append_val(stacks->nodes, node)->len - 1;
-	if (++stacks->index_count >> (stacks->index_bits - 1))
-		index_grow(stacks);
-	return id;
+	}
+	return fork_find(stacks, (struct stack_node){ parent, frame });
 }
 
 u32 stacks_add_like(struct stacks *stacks, const u32 *frames, u32 depth, struct likeness likeness)
 {
-	u32 level = likeness.number == stacks->last_number + 1 ? likeness.shared : 0, *path, id;
+	u32 level = likeness.number == stacks->last_number + 1 ? likeness.shared : 0, id;
+	struct stack_fork *path;
 
 	if (depth > stacks->last_path->len)
 		g_array_set_size(stacks->last_path, depth);
 	stacks->last_number = likeness.number;
 	path = (void *)stacks->last_path->data;
 	/* Even after other stacks, last_path often saves a look-up. */
-	for (id = level ? path[level - 1] : STACK_EMPTY; level < depth; id = path[level++]) {
-		struct stack_node node = stacks_node(stacks, path[level]);
-		u32 frame = frames[depth - 1 - level];
+	for (id = level ? path[level - 1].id : STACK_EMPTY; level < depth; id = path[level++].id) {
+		struct stack_node node = { id, frames[depth - 1 - level] };
 
-		if (path[level] == STACK_EMPTY || node.parent != id || node.frame != frame)
-			path[level] = stacks_child(stacks, id, frame);
+		if (path[level].id == STACK_EMPTY || !nodes_are_equal(path[level].node, node))
+			path[level] =
+				(struct stack_fork){ node, stacks_child(stacks, id, node.frame) };
 	}
 	return id;
 }

@@ -18,13 +18,24 @@ struct likeness {
 	u32 shared; /* frames, from the root on */
 };
 
-/* A stack's id is its innermost node's, and exceeds its parent's. */
+/* A node with its id. */
+struct stack_fork {
+	struct stack_node node;
+	u32 id;
+};
+
+#define NODE_IS_FORK (1U << 31)
+
+/*
+ * A stack's id is its innermost node's, and exceeds its parent's. Most nodes directly follow their
+ * parent, and are kept as just their frame. Any other is a fork.
+ */
 struct stacks {
-	GArray *nodes;
-	u32 *index; /* a hash table of node ids, with STACK_EMPTY in free slots */
+	GArray *nodes; /* of u32: the frame, or NODE_IS_FORK with an index in @forks */
+	GArray *forks;
+	u32 *index; /* a hash table of those indexes, with 0 in free slots */
 	unsigned int index_bits;
-	u32 index_count;
-	GArray *last_path; /* the ids along the stack that was added last, outermost first */
+	GArray *last_path; /* the nodes of the stack that was added last, outermost first */
 	u64 last_number;   /* its number in a series, or 0 */
 };
 
@@ -42,7 +53,11 @@ void stacks_read(const struct stacks *stacks, u32 id, GArray *frames);
 
 static inline struct stack_node stacks_node(const struct stacks *stacks, u32 id)
 {
-	return g_array_index(stacks->nodes, struct stack_node, id);
+	u32 word = g_array_index(stacks->nodes, u32, id);
+
+	if (word & NODE_IS_FORK)
+		return g_array_index(stacks->forks, struct stack_fork, word - NODE_IS_FORK).node;
+	return (struct stack_node){ id - 1, word };
 }
 
 /* Of the stacks that were added whole. */

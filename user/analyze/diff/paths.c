@@ -8,24 +8,25 @@ struct path_amounts {
 static void side_merge(struct profile *merged, const struct diff *diff, int side)
 {
 	struct profile *profile = diff->sides[side].profile;
-	/* Once a node is merged, its parent is replaced with its id in @merged. */
-	struct stack_node *nodes = (void *)profile->stacks.nodes->data;
+	/* Once a node is merged, it is replaced with its id in @merged. */
+	u32 *ids = (void *)profile->stacks.nodes->data;
 	struct stacks *stacks = &merged->stacks;
 	struct label_set labels = { { [LABEL_EVENT] = side } };
 
+	ids[STACK_EMPTY] = STACK_EMPTY;
 	for (u32 id = STACK_EMPTY + 1; id < profile->stacks.nodes->len; id++) {
-		struct stack_node node = nodes[id];
+		struct stack_node node = stacks_node(&profile->stacks, id);
 		u32 row = MIN(diff->matches.frame_rows[side][node.frame], diff->rows->len);
 		/* If only one side has stacks, drops the callers, which would look like changes. */
-		u32 caller = diff->has_totals ? nodes[node.parent].parent : STACK_EMPTY;
+		u32 caller = diff->has_totals ? ids[node.parent] : STACK_EMPTY;
 		bool is_within = diff->options.by_module && caller != STACK_EMPTY &&
 				 stacks_node(stacks, caller).frame == row;
 
-		nodes[id].parent = is_within ? caller : stacks_child(stacks, caller, row);
+		ids[id] = is_within ? caller : stacks_child(stacks, caller, row);
 	}
 	g_array_append_val(merged->labels.sets, labels);
 	array_for_each(struct cell, cell, profile->cells) {
-		struct cell merged_cell = { side, nodes[cell->stack].parent, cell->tally };
+		struct cell merged_cell = { side, ids[cell->stack], cell->tally };
 
 		g_array_append_val(merged->cells, merged_cell);
 	}
