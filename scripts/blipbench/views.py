@@ -15,8 +15,9 @@ from .workloads import PROGRAMS
 STACKS = 390_000
 MOST_MB = 500
 RATE_HZ = 10_000
-# Some samples are lost, or find the program in the few frames that all stacks share.
-SPARE = 1.05
+# How long to record is told from a trial, since not quite every sample is new.
+TRIAL_S = 4
+SPARE = 0.06
 # A comparison gets two sets of stacks that have next to none in common.
 CAPTURES = ("wandered", "wandered-again")
 VIEWS = (
@@ -30,13 +31,19 @@ VIEWS = (
 )
 
 
+def _record(options: Options, capture: str, seconds: float) -> int:
+    """Returns the number of distinct stacks."""
+    output_of(options, BLIP, "record", "-g", "-F", RATE_HZ, "-o", capture, "--", "./wander",
+              seconds)
+    return int(shell_in(options, ".")(f"blip export {capture} --format folded | wc -l"))
+
+
 def rows(options: Options) -> Iterator[Row]:
     run("gcc", "-O2", "-g", PROGRAMS / "wander.c", "-o", options.scratch / "wander")
+    seconds = TRIAL_S * STACKS * (1 + SPARE / 2) / _record(options, CAPTURES[0], TRIAL_S)
     for capture in CAPTURES:
-        output_of(options, BLIP, "record", "-g", "-F", RATE_HZ, "-o", capture, "--", "./wander",
-                  SPARE * STACKS / RATE_HZ)
-        stacks = int(shell_in(options, ".")(f"blip export {capture} --format folded | wc -l"))
-        check_count("the set of distinct stacks", stacks, STACKS, STACKS * SPARE)
+        check_count("the set of distinct stacks", _record(options, capture, seconds), STACKS,
+                    STACKS * (1 + SPARE))
     usages = {re.sub(r" {.}", "", view): usage_of(options, BLIP, *view.format(*CAPTURES).split())
               for view in VIEWS}
     for what, unit, figures, targets in (

@@ -18,7 +18,7 @@ static inline unsigned long random_next(unsigned long random)
 	static unsigned long step_##n(unsigned long random, int depth)                            \
 	{                                                                                         \
 		random = random_next(random);                                                     \
-		for (volatile int i = 0; !depth && i < 2000; i++)                                 \
+		for (volatile int i = 0; !depth && i < 20000; i++)                                \
 			;                                                                         \
 		return depth ? steps[random >> 60](random, depth - 1) * (2 * n + 3) ^ n : random; \
 	}
