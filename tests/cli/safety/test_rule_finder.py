@@ -22,6 +22,7 @@ from harness.twins import assert_twins_agree, decode, twins_binary
 
 NOBODY = 65534
 STRANGER = 4711
+MAX_FILES = 4096
 
 
 def start_with_finder(host: Host, *steps: str, options: tuple[object, ...] = (),
@@ -218,3 +219,15 @@ def test_a_damaged_binary_costs_its_own_stacks_at_most(host: Host, kind: str) ->
     assert_twins_agree(stacks, "unwound", at_least=50)
     assert not [stack for stack in stacks if stack.form != "raw" and stack.foreign]
     assert from_main(only_stack(host.folded(), "second")) == ("main", "second")
+
+
+@pytest.mark.full
+def test_stacks_stay_whole_when_the_rules_of_too_many_files_are_dropped(host: Host) -> None:
+    library = host.program("stacks/framed", flags="-shared -fPIC -g0 -DFRAME_SIZE=256 "
+                                                  f"-Wl,--build-id=0x{b'many1234'.hex()}")
+    host.run([twins_binary(), "record", "--source", "driverless", "-g", "--",
+              host.program("stacks/many_files"), MAX_FILES + 400, library],
+             env={"BLIP_STORE_SIZE": 0})
+    stacks = decode(host)
+    assert len({stack.frames[0].split("+")[0] for stack in stacks}) > MAX_FILES
+    assert_twins_agree(stacks, "unwound")
