@@ -166,6 +166,10 @@ static bool function_find(void *context, u64 elf_addr, u64 *start_addr, u64 *end
 
 	if (binary_is_plt(binary, elf_addr))
 		return false;
+	if (is_alone(binary) && !elf_file_has_section(binary->file, ".symtab")) {
+		binary->has_doubt = true;
+		return false;
+	}
 	symbol = binary_symbol(binary, elf_addr);
 	binary->has_doubt |= !symtab_has_statics(binary->symtab);
 	if (!symbol || strstr(symbol->linker_name, ".cold"))
