@@ -136,7 +136,7 @@ def plain(options: Options) -> Iterator[Row]:
 
 
 def stacks(options: Options) -> Iterator[Row]:
-    costs = marginal_costs(options, (PMU, RAW, PERF, PERF_Z), Setup(has_stacks=True), 16_000)
+    costs = marginal_costs(options, (PMU, RAW, PERF, PERF_Z), Setup(has_stacks=True), 64_000)
     raw = costs.pop(RAW.name, None)
     yield _instructions("Guest: a sample whose 8,192 bytes of stack are unwound", costs,
                         Target(1 / 5, [PERF.name]))

@@ -148,6 +148,25 @@ static u64 likely_word(GRand *random)
 	return pick < G_N_ELEMENTS(words) ? words[pick] : SLOT(g_rand_int(random) % 16);
 }
 
+/* Walks with and without the caches, which must come to the same. */
+static enum stack_end both_walk(const struct sample_stack *stack, const struct isa *isa,
+				const struct pc_lookup *stamped, u32 *depth)
+{
+	struct backtrace full = {}, quick = {};
+	enum stack_end end = walk_from_leaf(stack, isa, &lookup, &full);
+
+	assert_int_equal(walk_from_leaf(stack, isa, stamped, &quick), end);
+	assert_int_equal(quick.depth, full.depth);
+	for (u32 i = 0; i < full.depth; i++) {
+		assert_int_equal(quick.locations[i], full.locations[i]);
+		assert_true(!i || quick.addrs[i] == full.addrs[i]);
+	}
+	*depth = full.depth;
+	backtrace_deinit(&full);
+	backtrace_deinit(&quick);
+	return end;
+}
+
 static void the_rule_cache_changes_no_walk(void **state)
 {
 	g_autofree struct rule_cache *rule_cache = g_new0(struct rule_cache, 1);
@@ -163,8 +182,7 @@ static void the_rule_cache_changes_no_walk(void **state)
 		struct stack_extent extent = { STACK_ADDR, (u8 *)words, sizeof(words) };
 		struct sample_stack stack = { registers, .extents = &extent, .register_count = 34,
 					      .extent_count = 1 };
-		struct backtrace full = {}, quick = {};
-		enum stack_end end;
+		u32 depth;
 
 		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 			words[i] = likely_word(random);
@@ -172,18 +190,62 @@ static void the_rule_cache_changes_no_walk(void **state)
 		registers[isa->pc] = IN(leaves[round % G_N_ELEMENTS(leaves)]);
 		registers[isa->fp] = likely_word(random);
 		registers[isa->sp] = STACK_ADDR;
-		end = walk_from_leaf(&stack, isa, &lookup, &full);
-		assert_int_equal(walk_from_leaf(&stack, isa, &stamped, &quick), end);
-		assert_int_equal(quick.depth, full.depth);
-		for (u32 i = 0; i < full.depth; i++) {
-			assert_int_equal(quick.locations[i], full.locations[i]);
-			assert_true(!i || quick.addrs[i] == full.addrs[i]);
-		}
-		long_walks += end == STACK_END_ROOT && full.depth > 2;
-		backtrace_deinit(&full);
-		backtrace_deinit(&quick);
+		long_walks +=
+			both_walk(&stack, isa, &stamped, &depth) == STACK_END_ROOT && depth > 2;
 	}
 	assert_true(long_walks > 50);
+}
+
+/* Whole frames up to a root, of which some have frame records. */
+static void frames_make(u64 *words, u32 count, const struct isa *isa, GRand *random)
+{
+	u32 size = isa == &isa_arm64 ? 4 : 2;
+	u64 fp = 0, pc = IN(ROOT);
+
+	for (u32 at = count; at;) {
+		at -= size;
+		words[at] = fp;
+		words[at + 1] = pc;
+		pc = IN(isa == &isa_arm64 ? FRAMED64 : g_rand_boolean(random) ? FRAMED : SMALL);
+		fp = pc == IN(SMALL) ? fp : SLOT(at);
+	}
+}
+
+/* As in a recording, each stack differs a little from the last, and its copy starts anywhere. */
+static void the_last_walk_changes_no_walk(void **state)
+{
+	g_autofree struct rule_cache *rule_cache = g_new0(struct rule_cache, 1);
+	g_autoptr(GRand) random = g_rand_new_with_seed(2);
+	u32 ends[STACK_END_COUNT] = {}, deepest = 0, depth;
+	static u64 words[8 * LAST_WALK_FRAMES];
+
+	for (u32 round = 0; round < 8000; round++) {
+		const struct isa *isa = round / 200 % 2 ? &isa_x86_64 : &isa_arm64;
+		const struct pc_lookup stamped = { find, call_before, NULL, 1 + round / 200 % 2,
+						   rule_cache };
+		u32 count = round / 400 % 10 ? 64 : G_N_ELEMENTS(words);
+		u32 start = 4 * (g_rand_int(random) % (count / 4));
+		u32 size = 8 * (count - start), cut = g_rand_int(random) % (2 * size);
+		g_autofree u8 *copy = NULL;
+		u64 registers[SAMPLE_MAX_REGISTERS] = {};
+		struct stack_extent extent = { SLOT(start), .size = MIN(size, cut + 1) };
+		struct sample_stack stack = { registers, .extents = &extent, .register_count = 34,
+					      .extent_count = 1,
+					      .cut = round % 3 ? STACK_CUT_REQUEST : STACK_WHOLE };
+
+		if (round % 10 == 0)
+			frames_make(words, count, isa, random);
+		else if (round % 10 > 5)
+			words[g_rand_int(random) % count] = likely_word(random);
+		extent.bytes = copy = g_memdup2(words + start, extent.size);
+		registers[isa->pc] = IN(isa == &isa_arm64 ? FRAMED64 : round % 2 ? FRAMED : SMALL);
+		registers[isa->fp] = round % 2 ? SLOT(start) : words[start];
+		registers[isa->sp] = SLOT(start);
+		ends[both_walk(&stack, isa, &stamped, &depth)]++;
+		deepest = MAX(deepest, depth);
+	}
+	assert_true(ends[STACK_END_ROOT] > 1000 && ends[STACK_END_CUT_REQUEST] > 1000);
+	assert_true(deepest > LAST_WALK_FRAMES);
 }
 
 static void says_why_it_ends_early(void **state)
@@ -541,6 +603,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reaches_the_root),
 		cmocka_unit_test(the_rule_cache_changes_no_walk),
+		cmocka_unit_test(the_last_walk_changes_no_walk),
 		cmocka_unit_test(says_why_it_ends_early),
 		cmocka_unit_test(the_kernels_chain_carries_on_where_it_agrees),
 		cmocka_unit_test(a_pruned_word_is_no_root),

@@ -69,18 +69,13 @@ struct cached_walk {
 	u64 size;
 };
 
-static inline struct cached_rule *entry_of(const struct cached_walk *walk, u64 pc,
-					   enum pc_kind kind)
-{
-	if (kind == PC_RETURN)
-		return &walk->entries[hash_u64(pc) >> (64 - RULE_CACHE_BITS)];
-	return &walk->entries[(1 << RULE_CACHE_BITS) + (hash_u64(pc) >> (64 - LEAF_CACHE_BITS))];
-}
-
 static inline const struct cached_rule *entry_find(const struct cached_walk *walk, u64 pc,
 						   enum pc_kind kind)
 {
-	struct cached_rule *entry = entry_of(walk, pc, kind);
+	size_t index = kind == PC_RETURN ?
+			       hash_u64(pc) >> (64 - RULE_CACHE_BITS) :
+			       (1 << RULE_CACHE_BITS) + (hash_u64(pc) >> (64 - LEAF_CACHE_BITS));
+	struct cached_rule *entry = &walk->entries[index];
 
 	if (G_UNLIKELY(entry->pc != pc) || G_UNLIKELY(entry->stamp != walk->stamp))
 		entry_fill(entry, walk->isa, walk->lookup, pc, kind);
@@ -137,72 +132,86 @@ last_callers_add(const struct cached_walk *walk, const struct cached_rule *cache
 	return cached->kind == CACHED_STEP ? CACHED_NONE : cached->kind;
 }
 
-/*
- * Adds frames from @from on, for as long as their steps are cached and within the extent, and up to
- * @most of them. Nearly all frames pass here, so it calls nothing.
- */
-static __attribute__((noinline)) size_t steps_take(const struct cached_walk *given,
-						   struct cached_frame *from, size_t most,
-						   u32 *restrict locations, u64 *restrict addrs,
-						   u64 *restrict slots)
+/* Adds @frame, notes it in @note, and turns it into its caller; or does nothing. */
+static inline bool step_take(const struct cached_walk *walk, const struct cached_rule *cached,
+			     struct cached_frame *frame, struct walked_frame *note,
+			     struct backtrace *backtrace)
 {
-	const struct cached_walk walk = *given;
-	struct cached_frame frame = *from;
-	size_t i = 0;
+	struct cached_frame caller = *frame;
+	u64 return_slot, fp_slot;
 
-	for (; i < most; i++) {
-		const struct cached_rule *cached = entry_of(&walk, frame.pc, PC_RETURN);
-		struct cached_frame caller = frame;
+	if (G_UNLIKELY(cached->kind != CACHED_STEP) || !cfa_find(walk, cached, &caller))
+		return false;
+	slots_read(walk, cached, &caller);
+	return_slot = caller.sp + (u64)cached->return_offset;
+	fp_slot = caller.sp + (u64)cached->fp_offset;
+	*note = (struct walked_frame){
+		walk->addr + frame->sp,
+		frame->fp,
+		{ walk->addr + return_slot, walk->addr + fp_slot },
+		{ word_at(walk->bytes + return_slot, 0), word_at(walk->bytes + fp_slot, 0) },
+	};
+	backtrace_add(backtrace, cached->location);
+	backtrace->addrs[backtrace->depth - 1] = frame->pc;
+	*frame = caller;
+	return true;
+}
 
-		if (G_UNLIKELY(cached->pc != frame.pc) || G_UNLIKELY(cached->stamp != walk.stamp) ||
-		    G_UNLIKELY(cached->kind != CACHED_STEP) || !cfa_find(&walk, cached, &caller))
-			break;
-		slots_read(&walk, cached, &caller);
-		locations[i] = cached->location;
-		addrs[i] = frame.pc;
-		slots[i] = caller.sp + (u64)cached->return_offset;
-		frame = caller;
+/* Moves @span up to @frame. True if that is its first. */
+static inline bool has_joined(const struct cached_walk *walk, const struct last_walk *last,
+			      struct walk_span *span, const struct cached_frame *frame)
+{
+	u64 sp = walk->addr + frame->sp;
+
+	while (span->first < span->end && last->frames[span->first].sp < sp)
+		span->first++;
+	return span->first < span->end && last->frames[span->first].sp == sp &&
+	       last->pcs[span->first] == frame->pc && last->frames[span->first].fp == frame->fp;
+}
+
+/* Adds the frames from @frame on that the last walk has, or that the next one may want. */
+static inline void known_callers_add(const struct cached_walk *walk, struct cached_frame *frame,
+				     struct backtrace *backtrace)
+{
+	struct last_walk *last = &walk->lookup->rule_cache->last;
+	struct stack_extent extent = { walk->addr, walk->bytes, (u32)walk->size };
+	struct walk_span span = last_walk_match(last, walk->stamp, walk->address_mask, &extent,
+						walk->addr + frame->sp);
+	size_t count = 0;
+
+	for (; !has_joined(walk, last, &span, frame); count++) {
+		if (count < LAST_WALK_FRAMES &&
+		    step_take(walk, entry_find(walk, frame->pc, PC_RETURN), frame,
+			      &last->fresh[count], backtrace))
+			continue;
+		last->frames[LAST_WALK_FRAMES] =
+			(struct walked_frame){ walk->addr + frame->sp, frame->fp };
+		last->pcs[LAST_WALK_FRAMES] = frame->pc;
+		last_walk_prepend(last, LAST_WALK_FRAMES, count, backtrace);
+		return;
 	}
-	*from = frame;
-	return i;
+	last_walk_prepend(last, span.first, count, backtrace);
+	last_walk_copy(last, span, backtrace);
+	*frame = (struct cached_frame){ last->pcs[span.end], last->frames[span.end].sp - walk->addr,
+					last->frames[span.end].fp };
 }
 
 /* Adds @frame, which is at a call, and its callers. Returns the kind of the last one's rule. */
-static inline enum cached_rule_kind
-callers_add(const struct cached_walk *walk, struct cached_frame frame, struct backtrace *backtrace)
+static enum cached_rule_kind callers_add(const struct cached_walk *given, struct cached_frame frame,
+					 struct backtrace *backtrace)
 {
-	struct rule_cache *cache = walk->lookup->rule_cache;
+	const struct cached_walk walk = *given;
 	const struct cached_rule *cached;
-	struct cached_frame caller;
-	size_t count = 0;
+	struct walked_frame unused;
 
-	do {
-		size_t first = count % RULE_CACHE_FRAMES_AT_ONCE, added;
-
-		backtrace_reserve(backtrace, RULE_CACHE_FRAMES_AT_ONCE + 1);
-		added = steps_take(walk, &frame, RULE_CACHE_FRAMES_AT_ONCE - first,
-				   backtrace->locations + backtrace->depth,
-				   backtrace->addrs + backtrace->depth, cache->slots + first);
-		backtrace->depth += (u32)added;
-		count = first + added;
-		cached = entry_find(walk, frame.pc, PC_RETURN);
-		caller = frame;
-	} while (cached->kind == CACHED_STEP && cfa_find(walk, cached, &caller));
-	cache->slot_count = (u32)count;
-	cache->slots_addr = walk->addr;
-	backtrace->locations[backtrace->depth] = cached->location;
-	backtrace->addrs[backtrace->depth++] = frame.pc;
-	return cached->kind == CACHED_STEP ? last_callers_add(walk, cached, frame, backtrace) :
+	known_callers_add(&walk, &frame, backtrace);
+	do
+		cached = entry_find(&walk, frame.pc, PC_RETURN);
+	while (step_take(&walk, cached, &frame, &unused, backtrace));
+	backtrace_add(backtrace, cached->location);
+	backtrace->addrs[backtrace->depth - 1] = frame.pc;
+	return cached->kind == CACHED_STEP ? last_callers_add(given, cached, frame, backtrace) :
 					     cached->kind;
-}
-
-/* A ring's bytes are in no cache, and a walk would wait for them one frame after the other. */
-static inline void slots_prefetch(const struct cached_walk *walk, const struct rule_cache *cache)
-{
-	u64 shift = cache->slots_addr - walk->addr;
-
-	for (size_t i = cache->slot_count; i-- && cache->slots[i] + shift < walk->size;)
-		__builtin_prefetch(walk->bytes + (cache->slots[i] + shift));
 }
 
 static inline struct cached_walk walk_of(const struct isa *isa, const struct stack_extent *extent,
@@ -264,7 +273,6 @@ bool rule_cache_walk_all(const struct sample_stack *stack, const struct isa *isa
 	    !stack->extent_count || stack->extents->addr != registers[isa->sp])
 		return false;
 	walk = walk_of(isa, stack->extents, isa_signature(isa, stack), lookup);
-	slots_prefetch(&walk, lookup->rule_cache);
 	cached = entry_find(&walk, frame.pc, PC_INTERRUPTED);
 	backtrace_add(backtrace, cached->location);
 	if (cached->kind > CACHED_LEAF_STEP || !cfa_find(&walk, cached, &frame))

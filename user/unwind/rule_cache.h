@@ -2,12 +2,11 @@
 /* The fast path of a walk: follows cached rules that need only the stack and frame pointers. */
 #pragma once
 
-#include "unwind/pc_lookup.h"
+#include "unwind/last_walk.h"
 #include "unwind/stack_end.h"
 
 #define RULE_CACHE_BITS 14
 #define LEAF_CACHE_BITS 13
-#define RULE_CACHE_FRAMES_AT_ONCE 256
 
 enum cached_rule_kind {
 	CACHED_STEP,
@@ -35,10 +34,7 @@ struct cached_rule {
 struct rule_cache {
 	/* The leaves come after the return addresses, which their great number would push out. */
 	struct cached_rule entries[(1 << RULE_CACHE_BITS) + (1 << LEAF_CACHE_BITS)];
-	/* Where the last walk found frames. The next stack mostly has the same outer ones. */
-	u32 slot_count;
-	u64 slots_addr;
-	u64 slots[RULE_CACHE_FRAMES_AT_ONCE]; /* from that address */
+	struct last_walk last;
 };
 
 struct cached_frame {
