@@ -4,6 +4,10 @@
 
 #include "perf/record.h"
 
+/* The fields, chain and registers of a sample, and its innermost frames. */
+#define PERF_RING_FETCH_SIZE 1024
+#define FETCH_STEP 64
+
 struct perf_ring {
 	struct perf_event_mmap_page *control;
 	const u8 *data;
@@ -57,6 +61,20 @@ static inline const struct perf_event_header *perf_ring_at(struct perf_ring *rin
 	if (G_UNLIKELY(offset + header->size > ring->size))
 		return perf_ring_join(ring, offset, header->size);
 	return header;
+}
+
+/*
+ * After a record of @size with a stack. The next ones are as large, and have left the cache.
+ * Fetches the end of the next, which says how much was copied, and the start of the one after it.
+ */
+static inline void perf_ring_fetch_ahead(const struct perf_ring *ring, u64 size)
+{
+	u64 position = ring->tail + size;
+
+	if (position > ring->head)
+		return;
+	for (u64 at = position - FETCH_STEP; at < position + PERF_RING_FETCH_SIZE; at += FETCH_STEP)
+		__builtin_prefetch(ring->data + (at & (ring->size - 1)));
 }
 
 /* The next record from before the last refresh, or NULL. */

@@ -373,6 +373,8 @@ static void records_take(struct driverless_ring *ring, struct sample_sink *sink)
 			sideband_take(ring, header, sink);
 			continue;
 		}
+		if (header->size > PERF_RING_FETCH_SIZE)
+			perf_ring_fetch_ahead(&cpu_event->ring, header->size);
 		ids = batcher ? batcher_take(batcher, record) : record->ids;
 		if (G_UNLIKELY(ids.time_ns > due_ns)) {
 			intake_add(ring, intake);

@@ -11,6 +11,9 @@
 #define PATIENT_FACTOR 4
 /* How long an ordinary user's worker may have to wait for a CPU. */
 #define LEAST_SPAN_NS (8 * NS_PER_MS)
+/* A ring that lasts this long has time to spare, and wakes its worker only when a third full. */
+#define AMPLE_SPAN_NS (96 * NS_PER_MS)
+#define AMPLE_WAKE_DIVISOR 3
 
 static void samplers_refit(GPtrArray *samplers, struct source *source)
 {
@@ -82,6 +85,15 @@ static void samplers_fit(GPtrArray *samplers, struct source *source,
 	}
 }
 
+/* A wake-up costs as much as unwinding dozens of samples, and 4 MiB hold only 64 with stacks. */
+static bool rings_are_ample(const struct source_request *request, guint count, u64 wanted,
+			    u64 sample_size)
+{
+	return !request->target->forwarder && priority_may_raise() &&
+	       locked_ring_size(count) >= wanted &&
+	       wanted / sample_size * NS_PER_S / source_rate_estimate(request) >= AMPLE_SPAN_NS;
+}
+
 bool driverless_rings_map(GPtrArray *samplers, struct source *source,
 			  const struct source_request *request, const struct batch_plan *plan,
 			  GError **error)
@@ -97,9 +109,12 @@ bool driverless_rings_map(GPtrArray *samplers, struct source *source,
 	/* At a fixed period, a burst of an event goes on until the worker has come. */
 	u64 factor = is_as_asked || (priority_may_raise() && !plan->adapts) ? 1 : PATIENT_FACTOR;
 	u64 size = MAX(factor * asked, settings->buffer_size ? 0 : plan->least_ring_size);
+	u64 wake_divisor = factor * wanted / source_watermark(request, wanted);
 
-	if (!cpu_events_map(samplers, target, &size, ring_fit_least_size(settings),
-			    factor * wanted / source_watermark(request, wanted), error))
+	if (factor == 1 && rings_are_ample(request, samplers->len, wanted, sample_size))
+		wake_divisor = MIN(wake_divisor, AMPLE_WAKE_DIVISOR);
+	if (!cpu_events_map(samplers, target, &size, ring_fit_least_size(settings), wake_divisor,
+			    error))
 		return false;
 	source->buffer_size = size << event_shift;
 	source->most_buffer_size = (size < asked ? size : MIN(locked_ring_size(samplers->len), GIB))
