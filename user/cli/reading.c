@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #include "cli/reading.h"
 #include "output/text/human.h"
 
+#define MAPPED_ALLOCATION_SIZE (2 * MIB)
 #define PROGRESS_DELAY_NS (300 * NS_PER_MS)
 #define PROGRESS_PERIOD_NS (100 * NS_PER_MS)
 #define BAR_WIDTH 30
@@ -193,6 +195,8 @@ struct dataset *reading_open(struct reading *reading, char **operands, enum fram
 	g_ptr_array_add(reading->debug_dirs, NULL);
 	options.resolver.debug_dirs = (const char *const *)reading->debug_dirs->pdata;
 	reading->started_ns = monotonic_ns();
+	/* Unless this is fixed, malloc() raises it, and keeps what large arrays have outgrown. */
+	mallopt(M_MMAP_THRESHOLD, MAPPED_ALLOCATION_SIZE);
 	data = dataset_open(&options, error);
 	if (data)
 		repeats_warn(options.paths);
