@@ -46,14 +46,13 @@ def rows(options: Options) -> Iterator[Row]:
                     STACKS * (1 + SPARE))
     usages = {re.sub(r" {.}", "", view): usage_of(options, BLIP, *view.format(*CAPTURES).split())
               for view in VIEWS}
-    for what, unit, figures, targets in (
-            ("the most memory", "MB", {view: usages[view].peak_mb for view in usages},
-             [Target(MOST_MB)]),
-            ("the most time", "s", {view: usages[view].wall_s for view in usages}, [])):
+    for what, unit, figures in (
+            ("the most memory", "MB", {view: usages[view].peak_mb for view in usages}),
+            ("the most time", "s", {view: usages[view].wall_s for view in usages})):
         worst = max(figures, key=figures.__getitem__)
         print(f"bench: `blip {worst}` takes {what}", file=sys.stderr)
         yield Row(f"{STACKS:,} distinct stacks: {what} of any view", unit,
-                  {"blip": [figures[worst]]}, targets)
+                  {"blip": [figures[worst]]}, [Target(MOST_MB)] if unit == "MB" else [])
     for view in "report --tree", "export --format firefox":
         yield Row(f"Those in `{view}`: memory", "MB", {"blip": [usages[view].peak_mb]},
                   [Target(MOST_MB)])

@@ -53,7 +53,8 @@ def test_chunks_of_chains(module_host, chunks, view):
 
 
 def test_a_part_of_the_time(module_host, chunks):
-    assert read_alike(module_host, "export --format script --from 8s --until 58s")["blip-decode"] > 1
+    threads = read_alike(module_host, "export --format script --from 8s --until 58s")
+    assert threads["blip-decode"] > 1
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -188,8 +188,8 @@ static void blocks_assign(struct decoder_pool *pool)
 		u8 lane = last ? pool->assignments[last - 1].lane : 0;
 
 		if (!last || block_starts_chunk(header)) {
-			for (u8 other = 0; other < pool->lane_count; other++)
-				lane = loads[other] < loads[lane] ? other : lane;
+			for (u32 other = 0; other < pool->lane_count; other++)
+				lane = loads[other] < loads[lane] ? (u8)other : lane;
 			loads[lane] += sizes[i];
 		}
 		if (last)
