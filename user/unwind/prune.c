@@ -23,7 +23,6 @@ static inline size_t filter_bit(u64 granule)
 
 void code_set_index(struct code_set *code)
 {
-	ranges_sort(&code->ranges);
 	memset(code->filter, 0, sizeof(code->filter));
 	for (size_t i = 0; i < code->ranges.count; i++) {
 		u64 first = code->ranges.items[i].addr / GRANULE_SIZE;

@@ -10,7 +10,7 @@
 
 /* Where a process has code. Zero it to start. */
 struct code_set {
-	struct ranges ranges;		 /* none overlap */
+	struct ranges ranges;		 /* ascending, and none overlap */
 	u8 filter[CODE_FILTER_BITS / 8]; /* most other addresses have no bit here */
 };
 

@@ -200,3 +200,11 @@ const struct mapping *mapping_tree_next(const struct mapping_tree *tree, u64 add
 	}
 	return next;
 }
+
+void mapping_tree_list(const struct mapping_tree *tree, struct ranges *ranges)
+{
+	for (; tree; tree = tree->above) {
+		mapping_tree_list(tree->below, ranges);
+		ranges_add(ranges, tree->mapping.addr, tree->mapping.end_addr, 0);
+	}
+}

@@ -2,6 +2,7 @@
 /* Mappings and their files, in a tree by address whose copies share their nodes. */
 #pragma once
 
+#include "base/ranges.h"
 #include "capture/types/record.h"
 
 /* A path with its identity, shared by all mappings of it. It lives as long as one of them. */
@@ -47,6 +48,9 @@ struct mapping_tree *mapping_tree_add(struct mapping_tree *tree, const struct ma
 
 /* The first mapping that ends after @addr, or NULL. Valid until the tree changes. */
 const struct mapping *mapping_tree_next(const struct mapping_tree *tree, u64 addr);
+
+/* Adds the addresses of each mapping to @ranges, in ascending order. */
+void mapping_tree_list(const struct mapping_tree *tree, struct ranges *ranges);
 
 #define mappings_for_each(item, tree)                                       \
 	for (const struct mapping *item = mapping_tree_next(tree, 0); item; \

@@ -154,13 +154,11 @@ bool live_code_find(struct live_code *code, u32 pid, u64 time_ns, u64 addr,
 void live_code_list(struct live_code *code, u32 pid, u64 time_ns, struct ranges *ranges)
 {
 	const struct process *process;
-	const struct mapping_tree *tree;
 
 	ranges->count = 0;
 	pthread_mutex_lock(&code->lock);
 	process = timeline_process(code->timeline, pid, time_ns);
-	tree = process ? address_space_at(&process->space, time_ns) : NULL;
-	mappings_for_each(mapping, tree)
-		ranges_add(ranges, mapping->addr, mapping->end_addr, 0);
+	if (process)
+		mapping_tree_list(address_space_at(&process->space, time_ns), ranges);
 	pthread_mutex_unlock(&code->lock);
 }

@@ -58,5 +58,5 @@ struct live_mapping {
 struct live_span live_code_span(struct live_code *code, u32 pid, u64 time_ns);
 bool live_code_find(struct live_code *code, u32 pid, u64 time_ns, u64 addr,
 		    struct live_mapping *mapping);
-/* Replaces @ranges with all the addresses of code. */
+/* Replaces @ranges with all the addresses of code, in ascending order. */
 void live_code_list(struct live_code *code, u32 pid, u64 time_ns, struct ranges *ranges);
