@@ -221,10 +221,8 @@ void stack_unpacker_restart(struct stack_unpacker *unpacker)
 	snapshot_unpacker_restart(&unpacker->snapshots);
 }
 
-const struct stack_shape *shape_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
-				       bool mode_low)
+const struct stack_shape *any_shape_unpack(struct stack_shape *shape, struct cursor *columns)
 {
-	struct stack_shape *shape = &unpacker->model.shapes[mode_low];
 	u64 parts = cursor_varint(&columns[COLUMN_PARTS]);
 	const u8 *stored;
 
@@ -322,12 +320,8 @@ bool stack_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
 		.kernel_chain = nothing,
 		.user_chain = nothing,
 		.register_count = shape->register_count,
-		.register_set = shape->register_set,
-		.cut = shape->cut,
-		.traits = shape->traits,
-		.form = shape->form,
-		.chain_end = shape->chain_end,
 	};
+	memcpy(&stack->register_set, &shape->register_set, SHAPE_COPIED_SIZE);
 	sample->stack = stack;
 	caller_table_use(&unpacker->model.callers);
 	if (!chains_unpack(unpacker, columns, shape->parts, sample->tid))

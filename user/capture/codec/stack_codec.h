@@ -62,9 +62,21 @@ struct stack_unpacker {
 void stack_unpacker_deinit(struct stack_unpacker *unpacker);
 void stack_unpacker_restart(struct stack_unpacker *unpacker);
 
+const struct stack_shape *any_shape_unpack(struct stack_shape *shape, struct cursor *columns);
+
 /* Reads which parts a sample has, and its shape. NULL if they are malformed. */
-const struct stack_shape *shape_unpack(struct stack_unpacker *unpacker, struct cursor *columns,
-				       bool mode_low);
+static inline const struct stack_shape *shape_unpack(struct stack_unpacker *unpacker,
+						     struct cursor *columns, bool mode_low)
+{
+	struct stack_shape *shape = &unpacker->model.shapes[mode_low];
+	struct cursor *parts = &columns[COLUMN_PARTS];
+
+	if (G_UNLIKELY(!cursor_left(parts) || *parts->at != PARTS_AS_BEFORE))
+		return any_shape_unpack(shape, columns);
+	parts->at++;
+	return shape;
+}
+
 /*
  * Sets @sample->stack; false if it is past the limits. For an unwound stack, @sample->ip must be
  * what its two columns hold, and is replaced.

@@ -58,11 +58,15 @@ static void context_unpack(struct unpacker *unpacker)
 	unpacker->predictor = predictor;
 }
 
-static u16 halves_unpack(struct unpacker *unpacker, enum column low)
+static inline u16 halves_unpack(struct unpacker *unpacker, enum column low)
 {
 	struct cursor *in = &unpacker->columns[low];
 
-	return (u16)(cursor_u8(in) | cursor_u8(in + 1) << 8);
+	if (G_UNLIKELY(!cursor_left(in) || !cursor_left(in + 1))) {
+		cursor_fail(in);
+		return 0;
+	}
+	return (u16)(*in[0].at++ | *in[1].at++ << 8);
 }
 
 static void time_unpack(struct unpacker *unpacker, u8 head)
