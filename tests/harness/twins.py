@@ -16,7 +16,8 @@ PRUNE_ALL = {"TWINS_PRUNE": 1}
 
 def twins_binary(arch=None):
     """blip with tests/tools/twins.c."""
-    return build_user(ARCHES[arch] if arch else host_arch(), "blip-twins")[0].with_name("blip-twins")
+    built = build_user(ARCHES[arch] if arch else host_arch(), "blip-twins")
+    return built[0].with_name("blip-twins")
 
 
 def decode(host, capture="capture.blip", root=None):
@@ -28,7 +29,7 @@ def decode(host, capture="capture.blip", root=None):
 
 
 def assert_twins_agree(stacks, form, at_least=200):
-    """Each raw stack has a twin with the same frames and end, and at least so many are in a form."""
+    """Each raw stack has a twin with the same frames and end, and so many or more are in a form."""
     __tracebackhide__ = True
     stored = {stack.key: stack for stack in stacks if stack.form != "raw"}
     pairs = [(stack, stored[stack.key]) for stack in stacks if stack.form == "raw"]
