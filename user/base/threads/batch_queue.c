@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/threads/batch_queue.h"
 
+/* Either end sleeps until there is work for a while, since on a busy CPU a wake-up takes long. */
+#define WAKING_SIZE (4 * BATCH_SIZE)
+
 void batch_queue_init(struct batch_queue *queue, size_t most_size)
 {
 	*queue = (struct batch_queue){ most_size };
@@ -35,6 +38,11 @@ void batch_queue_close(struct batch_queue *queue)
 	g_cond_signal(&queue->changed);
 }
 
+static bool is_half_empty(const struct batch_queue *queue)
+{
+	return queue->size <= queue->most_size / 2;
+}
+
 bool batch_send(struct batch_queue *queue, struct buffer *batch)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
@@ -43,9 +51,11 @@ bool batch_send(struct batch_queue *queue, struct buffer *batch)
 		return !queue->is_closed;
 	queue->size += buffer_size(batch);
 	g_queue_push_tail(&queue->full, g_memdup2(batch, sizeof(*batch)));
-	g_cond_signal(&queue->changed);
-	while (queue->size > queue->most_size && !queue->is_closed)
-		g_cond_wait(&queue->changed, &queue->lock);
+	if (queue->size >= WAKING_SIZE)
+		g_cond_signal(&queue->changed);
+	if (queue->size > queue->most_size)
+		while (!is_half_empty(queue) && !queue->is_closed)
+			g_cond_wait(&queue->changed, &queue->lock);
 	batch_pop(&queue->spare, batch);
 	buffer_reserve(batch, BATCH_SIZE + BATCH_SIZE / 4);
 	return !queue->is_closed;
@@ -62,7 +72,8 @@ bool batch_receive(struct batch_queue *queue, struct buffer *batch)
 	buffer_clear(batch);
 	if (batch->bytes)
 		g_queue_push_head(&queue->spare, g_memdup2(batch, sizeof(*batch)));
-	g_cond_signal(&queue->changed);
+	if (is_half_empty(queue))
+		g_cond_signal(&queue->changed);
 	while (!queue->full.length && !queue->is_closed)
 		g_cond_wait(&queue->changed, &queue->lock);
 	return batch_pop(&queue->full, batch);

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-/* A batch of this size is worth a wake-up. */
+/* A batch is to be sent once it has about this size. */
 #define BATCH_SIZE (128 * KIB)
 
 struct batch_queue {
@@ -17,14 +17,16 @@ struct batch_queue {
 	bool is_closed;
 };
 
+/* @most_size is that of at least eight batches. */
 void batch_queue_init(struct batch_queue *queue, size_t most_size);
 void batch_queue_deinit(struct batch_queue *queue);
-/* By either thread. What was sent before can still be received. */
+/* By the sender after its last batch, or by a receiver that wants no more. */
 void batch_queue_close(struct batch_queue *queue);
 
 /*
  * Each end has a buffer of its own, which these exchange. batch_send() passes on what it holds, if
- * anything, and batch_receive() waits for that. Both return false once the queue is closed.
+ * anything, and batch_receive() waits for that. They return false if the queue is closed, and for
+ * the receiver also empty.
  */
 bool batch_send(struct batch_queue *queue, struct buffer *batch);
 bool batch_receive(struct batch_queue *queue, struct buffer *batch);

@@ -6,7 +6,7 @@
 #include "capture/file/timeline_reader.h"
 
 /* How far a lane may be ahead: a lone one by a block, one of several by a chunk of snapshots. */
-#define LONE_LEAD_SIZE (2 * MIB)
+#define LONE_LEAD_SIZE (4 * MIB)
 #define LEAD_SIZE (12 * MIB)
 /* Fewer samples do not pay for a thread; fewer snapshots not for opening their binaries twice. */
 #define LEAST_SAMPLES 10000
@@ -133,6 +133,7 @@ static void *lane_run(void *context)
 			goes_on = block_send(&work, i);
 	block_decoder_deinit(&work.decoder);
 	batch_send(&lane->queue, &work.batch);
+	batch_queue_close(&lane->queue);
 	if (work.unwinder) {
 		pool->decoding.unwinders.free(work.unwinder);
 		timeline_reader_deinit(&work.input);
