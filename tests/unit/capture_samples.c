@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Whatever samples go into a capture come back the same, stacks byte for byte. */
+#include "capture/codec/pack.h"
+#include "capture/codec/unpack.h"
 #include "support/memory_capture.h"
 #include "support/sample_generator.h"
 #include "support/unit.h"
@@ -85,6 +87,40 @@ static void a_snapshot_larger_than_the_page_cache_comes_back(void **state)
 	snapshots_round_trip(26 * MIB, 2, 1);
 }
 
+/* Each thread has a page of stack and one of registers, and the first comes back after all. */
+static void the_pages_of_many_threads_are_forgotten(void **state)
+{
+	const u32 thread_count = 10000;
+	g_autofree struct packer *packer = g_new(struct packer, 1);
+	g_autofree struct unpacker *unpacker = g_new(struct unpacker, 1);
+	u64 words[2];
+	struct stack_extent extent = { 0x7ffd00000000, (const u8 *)words, sizeof(words) };
+	struct sample_stack stack = { words, .extents = &extent, .register_count = 2,
+				      .extent_count = 1 };
+	struct sample sample = { .stack = &stack }, unpacked;
+
+	packer_init(packer);
+	for (u32 i = 0; i <= thread_count; i++) {
+		words[0] = words[1] = sample.tid = 1 + i % thread_count;
+		packer_add(packer, &sample);
+		assert_in_range(packer->stacks.snapshots.model.page_numbers.count, 1, 6144);
+	}
+	packer_finish(packer);
+
+	unpacker_init(unpacker, 2);
+	unpacker_limit(unpacker, packer->stacks.load);
+	for (enum column i = 0; i < COLUMN_COUNT; i++)
+		unpacker->columns[i] =
+			cursor_over(packer_column(packer, i).bytes, packer_column(packer, i).size);
+	for (u32 i = 0; i <= thread_count; i++) {
+		words[0] = words[1] = sample.tid = 1 + i % thread_count;
+		assert_true(unpacker_next(unpacker, &unpacked));
+		assert_same_sample(&unpacked, &sample);
+	}
+	unpacker_deinit(unpacker);
+	packer_deinit(packer);
+}
+
 static void a_snapshot_costs_only_its_changes(void **state)
 {
 	size_t first = snapshots_round_trip(16 * KIB, 1, 4);
@@ -134,6 +170,7 @@ int main(void)
 		cmocka_unit_test(samples_come_back_past_the_address_numbers),
 		cmocka_unit_test(samples_come_back_through_several_index_blocks),
 		cmocka_unit_test(a_snapshot_larger_than_the_page_cache_comes_back),
+		cmocka_unit_test(the_pages_of_many_threads_are_forgotten),
 		cmocka_unit_test(a_snapshot_costs_only_its_changes),
 		cmocka_unit_test(streams_interleave),
 	};
