@@ -66,8 +66,10 @@ static inline const struct perf_event_header *perf_ring_at(struct perf_ring *rin
 /*
  * After a record of @size with a stack. The next ones are as large, and have left the cache.
  * Fetches the end of the next, which says how much was copied, and the start of the one after it.
+ * Unless it is inlined early, GCC finds that it has no effect and drops the call.
  */
-static inline void perf_ring_fetch_ahead(const struct perf_ring *ring, u64 size)
+static inline __attribute__((always_inline)) void
+perf_ring_fetch_ahead(const struct perf_ring *ring, u64 size)
 {
 	u64 position = ring->tail + size;
 
