@@ -10,6 +10,7 @@
 #define ARM64_REGISTERS 33 /* x0-x30, sp and pc, as they lie in struct user_pt_regs */
 #define ARM_REGISTERS 16
 #define COPY_BLOCK_SIZE 512
+#define CPACR_VECTORS_AT_EL1 BIT(20)
 
 typedef __uint128_t register_pair __aligned(sizeof(u64));
 
@@ -102,11 +103,14 @@ static __always_inline bool copy_by_vectors(void *to, const void __user *from, u
 }
 /* clang-format on */
 
-/* A write to a vector register would clear the rest of the scalable one that it is part of. */
+/*
+ * A write to a vector register would clear the rest of the scalable one that it is part of. That a
+ * use does not trap is read from the processor, so this relies on no habit of the kernel's.
+ */
 static __always_inline bool can_borrow_vectors(void)
 {
 	return system_supports_fpsimd() && !system_supports_sve() && !system_supports_sme() &&
-	       irqs_disabled();
+	       irqs_disabled() && read_sysreg(cpacr_el1) & CPACR_VECTORS_AT_EL1;
 }
 
 static __always_inline bool copy_blocks(void *to, const void __user *from, unsigned long count)
