@@ -93,7 +93,7 @@ def test_a_stopped_collector_waits_for_the_mappings_of_what_its_rings_hold(host)
     program = host.program("stacks/markers")
     script = f"touch begun; until [ -e go ]; do sleep 0.01; done; {program} working 20; touch done"
     recorder = host.start(["blip", "record", "--call-graph", "unwind,4096", "-F", 2000,
-                           "--buffer-size", "2M", "--", "sh", "-c", script])
+                           "--buffer-size", "64M", "--", "sh", "-c", script])
     until((host.dir / "begun").exists)
     recorder.send_signal(signal.SIGSTOP)
     (host.dir / "go").touch()
