@@ -3,9 +3,10 @@
 
 import pytest
 
-from harness import both_arches
+from harness import both_arches, guests
 from harness.stacks import only_stack
 from harness.twins import PRUNE_ALL, assert_no_data, assert_twins_agree, decode, twins_binary
+from harness.x86 import ICELAKE, SKYLAKE, ZEN4, free_the_pmu
 
 QUERY = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) "
          "select count(distinct hex(i * 7919 % 10007)) from n")
@@ -27,6 +28,18 @@ def test_a_real_program_has_the_same_stacks_either_way(host, guest, form):
                           ":memory:", QUERY)
     assert_twins_agree(stacks, form, at_least=50)
     assert not [stack for stack in stacks if stack.form != "raw" and stack.foreign]
+
+
+@guests(ICELAKE, deep=[SKYLAKE, ZEN4])
+def test_precise_samples_have_the_same_stacks_and_no_marker(host, guest):
+    free_the_pmu(guest)
+    guest.run("insmod blip.ko")
+    program = guest.program("stacks/markers")
+    for source in "pmu", "shared":
+        stacks = record_twins(host, guest, "unwound", "--source", source, "-F", 1000, "-a", "--",
+                              program, "working", 200)
+        assert_twins_agree(stacks, "unwound", at_least=20)
+        assert_no_data(stacks)
 
 
 @pytest.mark.guest(arch="arm64", insmod=True, cpu_model="max,pauth-impdef=on")

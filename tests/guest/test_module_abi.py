@@ -117,7 +117,7 @@ def test_a_period_of_one_backs_off(guest):
     fast = record(guest, "pmu", "./target spin 50", event(ARM_CYCLES, 5000))
     assert fast["backed_off"] == fast["lost"] == 0 and fast["wakeups"] <= 2
 
-    dear = record(guest, "pmu", "./target deep 100", event(ARM_CYCLES, 100000), stack=WHOLE_STACK,
+    dear = record(guest, "pmu", "./target deep 100", event(ARM_CYCLES, 30000), stack=WHOLE_STACK,
                   ring=8 * MIB)
     assert dear["backed_off"] > dear["stored"]
     assert dear["weight"] == pytest.approx(dear["count"], rel=0.05)

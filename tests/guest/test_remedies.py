@@ -86,7 +86,7 @@ def test_the_module_is_advised_for_what_driverless_cannot_copy(guest):
             cut = flaw(guest, "cut")
             assert cut["cause"] == cause and cut["share"] > 0.7
             yield alternatives(cut["remedy"])[0]
-    assert set(remedies("-g")) == {"load the module with `blip-load`"}
+    assert set(remedies("--call-graph raw")) == {"load the module with `blip-load`"}
     guest.run("insmod blip.ko")
     assert set(remedies("-g --source driverless")) == {
         "leave out --source, to record with the module"}
@@ -204,7 +204,7 @@ def test_the_kernels_time_and_names(guest):
 @loaded
 def test_a_kernel_that_loads_no_modules_is_not_told_to(guest):
     guest.run("rmmod blip; echo 1 >/proc/sys/kernel/modules_disabled")
-    said = record(guest, "-g", f"{guest.program(STEPS)} deep=20")
+    said = record(guest, "--call-graph raw", f"{guest.program(STEPS)} deep=20")
     said += flaw(guest, "cut")["remedy"] + guest.run("blip doctor").stdout
     assert "blip-load" not in said and "load the module" not in said
     assert "--call-graph fp" in said

@@ -28,9 +28,9 @@
 
 /*
  * Cooling means causing quick interrupts, to bring down the kernel's average of their duration. It
- * averages over 128, so after this many a hundredth of the old value is left.
+ * averages over 128, so after this many a thousandth of the old value is left.
  */
-#define COOLING_INTERRUPTS 600
+#define COOLING_INTERRUPTS 900
 #define COOLING_PERIOD 5000 /* cycles: more than Intel's handler needs to unmask the next one */
 #define COOLING_MAX_NS (250 * NS_PER_MS)
 
