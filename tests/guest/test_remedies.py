@@ -77,8 +77,9 @@ def test_lost_mappings(guest):
 @pytest.mark.deep
 @bare
 def test_the_module_is_advised_for_what_driverless_cannot_copy(guest):
-    programs = {"source_limit": f"{guest.program(STEPS)} deep=20",
-                "fault": f"{guest.program(SITUATIONS)} untouched 20"}
+    flags = "-fomit-frame-pointer"
+    programs = {"source_limit": f"{guest.program(STEPS, flags=flags)} deep=20",
+                "fault": f"{guest.program(SITUATIONS, flags=flags)} untouched 20"}
 
     def remedies(given):
         for cause, program in programs.items():
@@ -86,7 +87,7 @@ def test_the_module_is_advised_for_what_driverless_cannot_copy(guest):
             cut = flaw(guest, "cut")
             assert cut["cause"] == cause and cut["share"] > 0.7
             yield alternatives(cut["remedy"])[0]
-    assert set(remedies("--call-graph raw")) == {"load the module with `blip-load`"}
+    assert set(remedies("-g")) == {"load the module with `blip-load`"}
     guest.run("insmod blip.ko")
     assert set(remedies("-g --source driverless")) == {
         "leave out --source, to record with the module"}
