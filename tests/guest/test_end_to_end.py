@@ -68,7 +68,7 @@ def test_x86_shares_agree_with_perf_in_the_same_guest(guest):
     # The first reader of random bytes, which SQLite would be, has to gather the kernel's entropy.
     guest.run(f"insmod blip.ko; {KEEP_RATE_LIMIT}; head -c1 /dev/urandom")
     record_sqlite(guest, *PERF_RECORD.split(), "-a", "-c", PERIOD)
-    record_sqlite(guest, "blip", "record", "-a", "-g", "--take-pmu")
+    record_sqlite(guest, "blip", "record", "-a", "-g", "--take-pmu", "--source", "pmu")
     assert guest.info()["source"] == "pmu" and guest.run(f"cat {WATCHDOG}").stdout == "1\n"
     theirs, their_samples = perf_shares(guest, "sqlite3")
     ours, our_samples = blip_shares(guest, "-p", "sqlite3", "--no-inline")

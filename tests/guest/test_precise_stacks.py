@@ -77,5 +77,6 @@ def test_without_skid_pmu_has_every_stack(guest, tiny, form):
     guest.run(f"blip record --source pmu {form} -e {EVENT} -- {tiny} {ROUNDS}")
     stacks = assert_true_calls(guest)
     assert_true_kernel_calls(stacks)
-    assert not [stack for stack in stacks if UNKNOWN & set(stack) and
-                stack[-1] in TINY_FUNCTIONS | {"__task_pid_nr_ns", "__rcu_read_unlock"}]
+    # The interrupt for the instruction that makes the system call comes in the kernel.
+    proved = TINY_FUNCTIONS - {"getppid"} | {"__task_pid_nr_ns", "__rcu_read_unlock"}
+    assert not [stack for stack in stacks if UNKNOWN & set(stack) and stack[-1] in proved]

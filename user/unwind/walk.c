@@ -8,6 +8,7 @@
 /* Frames that keep their return address in a register take no stack. */
 #define MAX_STACKLESS_FRAMES 16
 #define MAX_SEARCHED_WORDS 4096
+#define NEW_STACK_SEARCHED_SIZE 512
 
 struct walk {
 	const struct sample_stack *stack;
@@ -256,12 +257,18 @@ static bool step_by_frame_pointer(struct walk *walk)
 	return return_to(walk, strip(walk, pc), fp + 2 * (u64)isa->word_size);
 }
 
-static bool is_new_thread(const struct walk *walk)
+/* Pruning leaves no result to tell by. But the parent's stack has callers, and a new one none. */
+static bool is_new_thread(struct walk *walk)
 {
+	const struct sample_stack *stack = walk->stack;
 	u64 result;
 
-	return walk->current.rule->flags & RULE_ROOT_IF_CHILD &&
-	       frame_read(&walk->frame, walk->isa->syscall_result, &result) && !result;
+	if (!(walk->current.rule->flags & RULE_ROOT_IF_CHILD))
+		return false;
+	if (frame_read(&walk->frame, walk->isa->syscall_result, &result))
+		return !result;
+	return is_pruned(stack) && (stack->cut == STACK_WHOLE || stack->extent_count) &&
+	       !may_hide_caller(walk, sp_of(walk) + NEW_STACK_SEARCHED_SIZE);
 }
 
 static bool step(struct walk *walk)

@@ -41,6 +41,14 @@ def test_odd_stacks_are_the_same_either_way(host, case, form):
                        at_least=10)
 
 
+def test_a_pruned_stack_tells_a_new_thread_from_its_parent(host):
+    program = host.program("stacks/situations")
+    stacks = record_twins(host, "pruned", program, "threads", 150, options=["--interval", "50us"])
+    assert_twins_agree(stacks, "pruned")
+    # A new thread's copy is empty, and so has no twin.
+    assert share(host.folded(), "[truncated]") < 0.01
+
+
 @FORMS
 @pytest.mark.parametrize("case", ["working", "signalled"])
 def test_no_marker_reaches_the_capture(host, case, form):
