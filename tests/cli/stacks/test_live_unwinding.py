@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Host, require
+from harness import Host, require, share
 from harness.conditions import until
 from harness.marks import needs_root
 from harness.stacks import NO_UNWIND_TABLES, REAL_PROGRAMS, from_main, only_stack, stacks_in
