@@ -29,7 +29,7 @@ def rules_in(cache: Path) -> Path:
 @pytest.fixture
 def saved(host: Host) -> Path:
     """Where the rules of ./markers will be."""
-    program = shutil.copy(host.program("stacks/markers"), host.dir)
+    program = shutil.copy2(host.program("stacks/markers"), host.dir)
     return rules_in(host.cache) / build_id(program)
 
 
@@ -152,6 +152,15 @@ def test_a_file_that_was_edited_under_its_build_id_gets_its_own(host: Host) -> N
     edited = build(host, "edited", 120)
     os.truncate(edited, edited.stat().st_size + 4096)
     assert_unwinds(host, edited)
+
+
+def test_so_does_a_rebuild_of_the_same_size_with_a_fixed_build_id(host: Host) -> None:
+    first = build(host, "program", 100)
+    size = first.stat().st_size
+    assert_unwinds(host, first)
+    again = build(host, "program", 120)
+    assert again.stat().st_size == size
+    assert_unwinds(host, again)
 
 
 @needs_root

@@ -80,7 +80,7 @@ static enum finder_result exchange(struct finder_link *link, struct finder_job *
 	job->answers = cursor_over(link->reply, (size_t)size);
 	if (!cursor_u8(&job->answers))
 		return FINDER_LACKS_FILE;
-	job->file_size = cursor_varint(&job->answers);
+	job->stamp = cursor_varint(&job->answers);
 	return FINDER_ANSWERED;
 }
 

@@ -27,7 +27,7 @@ struct finder_job {
 	struct finder_request request;
 	size_t count;
 	s64 credit_ns; /* the CPU time that the finder may take; what it takes is deducted */
-	u64 file_size; /* of the file that the answers are from */
+	u64 stamp;     /* of the file that the answers are from */
 	struct cursor answers; /* unchecked; valid until the next job */
 };
 

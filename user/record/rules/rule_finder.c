@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/packet.h"
+#include "base/table.h"
 #include "linux/sandbox.h"
 #include "record/rules/rule_answer.h"
 #include "resolve/binary.h"
@@ -25,6 +26,11 @@ struct open_file {
 	struct stat status;
 	s64 used_us;
 };
+
+u64 file_stamp(const struct stat *status)
+{
+	return hash_u64(hash_u64((u64)status->st_size) ^ timespec_ns(status->st_mtim)) ?: 1;
+}
 
 static void file_close(struct open_file *file)
 {
@@ -69,8 +75,7 @@ static bool is_unchanged(const struct open_file *file)
 	struct stat now;
 
 	return !file->bytes ||
-	       (sandbox_fstat(file->fd, &now) && now.st_size == file->status.st_size &&
-		timespec_ns(now.st_mtim) == timespec_ns(file->status.st_mtim));
+	       (sandbox_fstat(file->fd, &now) && file_stamp(&now) == file_stamp(&file->status));
 }
 
 /* Takes the file off @files, which has the one that was used last at its head. */
@@ -131,7 +136,7 @@ static bool questions_answer(const struct open_file *file, const u64 *questions,
 			     struct buffer *reply)
 {
 	buffer_byte(reply, true);
-	buffer_varint(reply, (u64)file->status.st_size);
+	buffer_varint(reply, file->bytes ? file_stamp(&file->status) : 0);
 	for (size_t i = 0;
 	     i < count && buffer_size(reply) < FINDER_MAX_REPLY_SIZE - 2 * ANSWER_MAX_SIZE; i++)
 		question_answer(file->binary, questions[i], reply);

@@ -27,7 +27,7 @@ struct lane_file {
 	GArray *pending;      /* questions */
 	struct table asked;   /* has those, and some that have been answered */
 	s64 credit_ns;
-	u64 file_size; /* of the file that the answers are from; 0 before the first */
+	u64 stamp;     /* of the file that the answers are from; 0 before the first */
 	bool is_mixed; /* they are from files that differ, and are not to be saved */
 	bool is_lost;  /* @mapping does not lead to it */
 	bool is_queued;
@@ -185,7 +185,7 @@ static void set_load(struct rule_lane *lane, struct lane_file *file)
 
 	mapping.path = path;
 	pthread_mutex_unlock(&lane->lock);
-	set = saved_rules_load(&lane->saved, &mapping, &file->file_size);
+	set = saved_rules_load(&lane->saved, &mapping, &file->stamp);
 	pthread_mutex_lock(&lane->lock);
 	file->set = set;
 }
@@ -205,8 +205,8 @@ static guint answers_add(struct lane_file *file, struct finder_job *job)
 {
 	guint count = 0;
 
-	file->is_mixed |= file->file_size && file->file_size != job->file_size;
-	file->file_size = job->file_size;
+	file->is_mixed |= file->stamp && file->stamp != job->stamp;
+	file->stamp = job->stamp;
 	for (; count < job->count && cursor_left(&job->answers); count++) {
 		struct answer_row row = answer_take_row(&job->answers);
 
@@ -313,8 +313,7 @@ static void files_save(struct rule_lane *lane)
 	g_hash_table_iter_init(&at, lane->files);
 	while (g_hash_table_iter_next(&at, NULL, (void **)&file))
 		if (file->set && !file->is_mixed)
-			saved_rules_save(&lane->saved, &file->mapping.id, file->file_size,
-					 file->set);
+			saved_rules_save(&lane->saved, &file->mapping.id, file->stamp, file->set);
 	saved_rules_close(&lane->saved);
 }
 

@@ -13,11 +13,12 @@
 #include "base/shortage.h"
 #include "capture/store.h"
 #include "linux/file_identity.h"
+#include "record/rules/rule_finder.h"
 
 #define MAX_TOTAL_SIZE (64 * MIB)
 /* Sizes count in whole steps, which also limits the number of files. */
 #define SIZE_STEP (32 * KIB)
-/* A checksum, and the size of the binary. */
+/* A checksum, and the stamp of the binary. */
 #define HEAD_SIZE (2 * sizeof(u64))
 
 struct saved_file {
@@ -80,7 +81,7 @@ static u64 checksum_of(const struct saved_rules *saved, const char *name, const 
 				    XXH3_64bits_withSeed(name, strlen(name), saved->seed));
 }
 
-static struct rule_set *set_read(const struct saved_rules *saved, const char *name, u64 *file_size)
+static struct rule_set *set_read(const struct saved_rules *saved, const char *name, u64 *stamp)
 {
 	struct stat status;
 	auto_close int fd = file_open_regular_at(saved->dir_fd, name, O_NOFOLLOW, &status);
@@ -97,36 +98,36 @@ static struct rule_set *set_read(const struct saved_rules *saved, const char *na
 	    cursor_u64(&in) != checksum_of(saved, name, bytes, size))
 		return NULL;
 	futimens(fd, NULL);
-	*file_size = cursor_u64(&in);
+	*stamp = cursor_u64(&in);
 	return rule_set_new(in);
 }
 
-static bool may_have_size(const struct record_mapping *mapping, u64 size)
+static bool may_have_stamp(const struct record_mapping *mapping, u64 stamp)
 {
 	for (int route = ROUTE_COUNT - 1; route >= 0; route--) {
 		g_autofree char *path = route_path(route, mapping);
 		struct stat status;
 
-		if (!stat(path, &status) && (u64)status.st_size == size)
+		if (!stat(path, &status) && file_stamp(&status) == stamp)
 			return true;
 	}
 	return false;
 }
 
 struct rule_set *saved_rules_load(struct saved_rules *saved, const struct record_mapping *mapping,
-				  u64 *file_size)
+				  u64 *stamp)
 {
 	g_autofree char *name = file_id_key(&mapping->id);
 	struct rule_set *set = NULL;
 
 	if (dir_enter(saved)) {
-		set = set_read(saved, name, file_size);
+		set = set_read(saved, name, stamp);
 		account_leave(saved->owner);
 	}
-	if (set && (!*file_size || may_have_size(mapping, *file_size)))
+	if (set && (!*stamp || may_have_stamp(mapping, *stamp)))
 		return set;
 	g_clear_pointer(&set, rule_set_free);
-	*file_size = 0;
+	*stamp = 0;
 	return rule_set_new((struct cursor){});
 }
 
@@ -150,14 +151,14 @@ static void file_write(struct saved_rules *saved, const char *name, const struct
 		unlinkat(saved->dir_fd, name, 0);
 }
 
-void saved_rules_save(struct saved_rules *saved, const struct file_id *id, u64 file_size,
+void saved_rules_save(struct saved_rules *saved, const struct file_id *id, u64 stamp,
 		      const struct rule_set *set)
 {
 	g_autofree char *name = file_id_key(id);
 	struct buffer bytes = {};
 	u64 checksum = 0;
 
-	buffer_append(&bytes, (u64[]){ checksum, file_size }, HEAD_SIZE);
+	buffer_append(&bytes, (u64[]){ checksum, stamp }, HEAD_SIZE);
 	if (saved->dir && rule_set_save(set, &bytes) && dir_enter(saved)) {
 		checksum = checksum_of(saved, name, bytes.bytes, buffer_size(&bytes));
 		memcpy(bytes.bytes, &checksum, sizeof(checksum));

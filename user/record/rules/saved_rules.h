@@ -22,10 +22,9 @@ void saved_rules_close(struct saved_rules *saved);
 
 /*
  * Empty unless the same build of blip has saved one for a file of the mapped one's identity and
- * size: strip and patchelf change a file, and keep its build ID. @file_size is 0 for an empty set,
- * and for the vDSO.
+ * file_stamp(). @stamp is 0 for an empty set, and for the vDSO.
  */
 struct rule_set *saved_rules_load(struct saved_rules *saved, const struct record_mapping *mapping,
-				  u64 *file_size);
-void saved_rules_save(struct saved_rules *saved, const struct file_id *id, u64 file_size,
+				  u64 *stamp);
+void saved_rules_save(struct saved_rules *saved, const struct file_id *id, u64 stamp,
 		      const struct rule_set *set);
