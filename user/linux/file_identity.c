@@ -93,7 +93,7 @@ static bool identity_confirm(struct identities *identities, struct record_mappin
 	return true;
 }
 
-/* This runs while the program starts, so the usual cases take few calls, and none of libelf. */
+/* This runs while the program starts, so the usual cases take few calls. */
 int identity_find(struct identities *identities, struct record_mapping *mapping,
 		  const struct file_claim *claim, bool may_use_proc)
 {

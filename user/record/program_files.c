@@ -5,10 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <gelf.h>
-
 #include "base/file.h"
 #include "base/shortage.h"
+#include "capture/types/elf_headers.h"
 #include "linux/proc.h"
 #include "linux/task_tracker.h"
 #include "record/command.h"
@@ -106,15 +105,14 @@ static char *interpreter_find(const char *path)
 
 static char *loader_find(int fd)
 {
-	Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
-	char path[PATH_MAX] = "";
-	GElf_Phdr header;
+	g_auto(ElfHeaders) headers = {};
 
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
-		if (header.p_type == PT_INTERP && header.p_filesz < sizeof(path))
-			file_read_at(fd, path, header.p_filesz, header.p_offset);
-	elf_end(elf);
-	return *path ? g_strdup(path) : NULL;
+	elf_headers_init(&headers, fd);
+	array_for_each(const GElf_Phdr, segment, headers.segments)
+		if (segment->p_type == PT_INTERP && segment->p_filesz > 1)
+			return elf_contents_read(fd, segment->p_offset, segment->p_filesz,
+						 PATH_MAX);
+	return NULL;
 }
 
 /* The program chooses its loader, so the loader runs with no more rights than the program will. */

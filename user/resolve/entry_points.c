@@ -39,16 +39,18 @@ GArray *entry_points_list(struct binary_set *set, int fd, const char *path)
 {
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
 	struct file_id id = file_id_of_fd(fd);
-	struct lister lister = { binary_set_get(set, path, &id), elf_begin(fd, ELF_C_READ, NULL),
+	struct lister lister = { binary_set_get(set, path, &id), NULL,
 				 g_array_new(FALSE, FALSE, sizeof(struct entry_point)) };
 
 	/* A running program's file may be deleted, or lie in a container. */
 	if (binary_state(lister.binary) != BINARY_FOUND)
 		lister.binary = binary_set_get(set, link, &id);
 	g_array_set_clear_func(lister.points, point_clear);
-	if (binary_state(lister.binary) == BINARY_FOUND)
+	if (binary_state(lister.binary) == BINARY_FOUND) {
+		lister.probed = elf_begin(fd, ELF_C_READ, NULL);
 		symtab_visit(binary_symtab(lister.binary), point_add, &lister);
-	elf_end(lister.probed);
+		elf_end(lister.probed);
+	}
 	return lister.points;
 }
 

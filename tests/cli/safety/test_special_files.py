@@ -2,8 +2,10 @@
 """Paths in captures and binaries that lead to pipes, devices and files of no sane size."""
 
 import os
+import shlex
 import shutil
 import struct
+import sys
 
 import pytest
 
@@ -11,6 +13,8 @@ from harness import require, share
 from harness.forge import BASE, PID, Forge
 
 GIB = 1 << 30
+MAP_HUGE = ("import mmap, os, time; code = mmap.mmap(os.open('huge', os.O_RDONLY), 4096, "
+            "prot=mmap.PROT_READ | mmap.PROT_EXEC); time.sleep(0.2)")
 
 
 def opened_by(host, *args):
@@ -55,16 +59,30 @@ def notes_inflate(image):
     struct.pack_into("Q", image, note + 32, 3 * GIB)
 
 
-@pytest.mark.parametrize("spoil", [len, sections_multiply, notes_inflate])
-def test_a_huge_sparse_program_costs_the_collector_no_memory(host, spoil):
-    shutil.copy(host.program("ratio", flags="-Wl,--build-id=none"), host.dir / "huge")
+def segments_multiply(image):
+    table, = struct.unpack_from("Q", image, 40)
+    struct.pack_into("H", image, 56, 0xffff)
+    struct.pack_into("I", image, table + 44, 50_000_000)
+
+
+def peak_kib(host, *args):
+    # A child of this process would count this one's memory too.
+    host.run([require("/usr/bin/time"), "-f", "%M", "-o", "peak", "blip", *args])
+    return int((host.dir / "peak").read_text())
+
+
+@pytest.mark.parametrize("build_id", ["none", "sha1"])
+@pytest.mark.parametrize("spoil", [len, sections_multiply, segments_multiply, notes_inflate])
+def test_a_huge_sparse_program_costs_no_memory(host, spoil, build_id):
+    shutil.copy(host.program("ratio", flags=f"-Wl,--build-id={build_id}"), host.dir / "huge")
     image = bytearray((host.dir / "huge").read_bytes())
     spoil(image)
     (host.dir / "huge").write_bytes(image)
     os.truncate(host.dir / "huge", 4 * GIB)
-    # A child of this process would count this one's memory too.
-    host.run([require("/usr/bin/time"), "-f", "%M", "-o", "peak", "blip", "record", "sh", "-c",
-              f"./huge 1; {host.program('ratio')} 40"])
+    # No kernel runs a file with so many segments, but any program can map it.
+    use = "./huge 1" if spoil != segments_multiply else shlex.join([sys.executable, "-c", MAP_HUGE])
+    assert peak_kib(host, "record", "-g", "sh", "-c",
+                    f"{use}; {host.program('ratio')} 100") < 300_000
+    assert peak_kib(host, "report") < 300_000
     (host.dir / "huge").unlink()
-    assert int((host.dir / "peak").read_text()) < 300_000
     assert share(host.samples(), "heavy") > 0.4

@@ -13,6 +13,7 @@ import pytest
 
 from harness import build_id, needs_root, share, until
 from harness.conditions import await_next_file_time, shell_until_written
+from harness.elf import COUNT_AT, HEADERS_AT
 
 
 def install(host, flags=""):
@@ -37,6 +38,18 @@ def test_a_rebuild_never_lends_its_names(host, flags):
     assert sum(n for name, n in counts.items() if name.startswith("app+0x")) > 0.8 * counts.total()
     assert host.blip("report").stderr.count("not the build that was recorded") == 1
     assert "the archive lacks" in host.blip("archive", "-o", "run.tar").stderr
+
+
+@pytest.mark.parametrize("has_sections", [True, False])
+def test_a_binary_is_kept_under_the_build_id_that_readelf_finds(host, has_sections):
+    identity = install(host)
+    if not has_sections:
+        image = bytearray((host.dir / "app").read_bytes())
+        image[HEADERS_AT:HEADERS_AT + 8] = bytes(8)
+        image[COUNT_AT:COUNT_AT + 4] = bytes(4)
+        (host.dir / "app").write_bytes(image)
+    host.blip("record", "--", "./app", 60)
+    assert identity in stored(host.cache)
 
 
 def test_a_binary_deleted_before_attaching(host):

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include <elfutils/libdwelf.h>
-#include <gelf.h>
 #include <xxhash.h>
 
 #include "base/file.h"
+#include "capture/types/elf_headers.h"
 #include "capture/types/file_id.h"
 
 /* Limits on the work, since any user can map a huge sparse file while a recording runs. */
@@ -72,52 +72,70 @@ static struct file_id contents_digest(int fd, u64 size)
 	return id;
 }
 
-/* libelf allocates for all sections at once, and a count kept in section 0 has no bound. */
-static bool counts_are_in_header(int fd)
-{
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} header;
+struct note_search {
+	int fd;
+	u64 room; /* for the notes that are yet to be read */
+	struct file_id id;
+};
 
-	if (!file_read_at(fd, &header, sizeof(header), 0))
-		return false;
-	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
-		return header.narrow.e_shnum || !header.narrow.e_shoff;
-	return header.wide.e_shnum || !header.wide.e_shoff;
+static void padding_skip(struct cursor *notes, const u8 *start, u64 alignment)
+{
+	cursor_take(notes, MIN((u64)(start - notes->at) % alignment, cursor_left(notes)));
 }
 
-/* libdw reads notes whole: those of the sections or, without any, those of the segments. */
-static bool notes_are_small(Elf *elf)
+static void notes_search(struct note_search *search, u64 offset, u64 size, u64 alignment)
 {
-	GElf_Shdr section;
-	GElf_Phdr segment;
-	u64 size = 0;
+	g_autofree u8 *bytes =
+		search->id.kind ? NULL : elf_contents_read(search->fd, offset, size, search->room);
+	struct cursor notes = cursor_over(bytes, bytes ? size : 0);
 
-	for (Elf_Scn *each = NULL; (each = elf_nextscn(elf, each)) && gelf_getshdr(each, &section);)
-		size += section.sh_type == SHT_NOTE ? MIN(section.sh_size, NOTES_MAX_SIZE) : 0;
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		size += segment.p_type == PT_NOTE ? MIN(segment.p_filesz, NOTES_MAX_SIZE) : 0;
-	return size < NOTES_MAX_SIZE;
+	search->room -= MIN(size, search->room);
+	alignment = alignment == sizeof(u64) ? sizeof(u64) : sizeof(u32);
+	while (cursor_left(&notes) && !search->id.kind) {
+		u32 name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
+		u32 type = cursor_u32(&notes);
+		const u8 *name = cursor_take(&notes, name_size), *id;
+
+		if (notes.failed)
+			return;
+		padding_skip(&notes, bytes, alignment);
+		id = cursor_take(&notes, id_size);
+		if (notes.failed)
+			return;
+		padding_skip(&notes, bytes, alignment);
+		if (type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
+		    !memcmp(name, ELF_NOTE_GNU, name_size))
+			search->id = file_id_make(FILE_ID_BUILD, id, id_size);
+	}
+}
+
+/* Where libdw looks: in the sections or, without any, in the segments. */
+static struct file_id build_id_search(int fd, const struct elf_headers *headers)
+{
+	struct note_search search = { fd, NOTES_MAX_SIZE };
+
+	array_for_each(const GElf_Shdr, section, headers->sections)
+		if (section->sh_type == SHT_NOTE)
+			notes_search(&search, section->sh_offset, section->sh_size,
+				     section->sh_addralign);
+	array_for_each(const GElf_Phdr, segment, headers->segments)
+		if (segment->p_type == PT_NOTE && headers->sections->len <= 1)
+			notes_search(&search, segment->p_offset, segment->p_filesz,
+				     segment->p_align);
+	return search.id;
 }
 
 struct file_id file_id_of_fd(int fd)
 {
-	struct file_id id = {};
+	g_auto(ElfHeaders) headers = {};
 	struct stat status;
-	Elf *elf;
+	struct file_id id;
 
-	if (fstat(fd, &status) || !counts_are_in_header(fd))
-		return id;
-	elf_version(EV_CURRENT);
-	/* Not mapped: a linker that truncates the file meanwhile would raise SIGBUS. */
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (elf_kind(elf) == ELF_K_ELF && notes_are_small(elf)) {
-		id = build_id_read(elf);
-		if (!id.kind && (u64)status.st_size <= DIGESTED_MAX_SIZE)
-			id = contents_digest(fd, (u64)status.st_size);
-	}
-	elf_end(elf);
+	if (fstat(fd, &status) || !elf_headers_init(&headers, fd))
+		return (struct file_id){};
+	id = build_id_search(fd, &headers);
+	if (!id.kind && (u64)status.st_size <= DIGESTED_MAX_SIZE)
+		id = contents_digest(fd, (u64)status.st_size);
 	id.claimant = id.kind ? file_claimant(&status) : 0;
 	return id;
 }

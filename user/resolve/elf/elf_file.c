@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/shortage.h"
+#include "capture/types/elf_headers.h"
 #include "resolve/elf/elf_file.h"
 
 GBytes *file_map_fd(int fd)
@@ -41,12 +42,9 @@ static bool elf_file_is_whole(const struct elf_file *file)
 /* Headers that name the same bytes again and again would multiply the work. */
 static bool elf_file_is_within_limits(const struct elf_file *file)
 {
-	size_t sections = 0, segments = 0;
 	u64 size = 0;
 
-	elf_getshdrnum(file->elf, &sections);
-	elf_getphdrnum(file->elf, &segments);
-	if (sections > ELF_MAX_SECTIONS || segments > ELF_MAX_SEGMENTS)
+	if (file->header.e_shnum > ELF_MAX_SECTIONS || file->header.e_phnum > ELF_MAX_SEGMENTS)
 		return false;
 	sections_for_each(section, file) {
 		struct cursor bytes = elf_file_section_bytes(file, &section.header);
@@ -64,15 +62,16 @@ struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
 struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin)
 {
 	g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
+	struct cursor whole = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 
 	file->filled_size = filled_size;
 	file->bytes = bytes;
 	file->origin = g_strdup(origin);
+	if (!elf_header_parse(whole, &file->header) || !elf_file_is_whole(file))
+		return NULL;
 	elf_version(EV_CURRENT);
-	file->elf = elf_memory((char *)g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-	if (!gelf_getehdr(file->elf, &file->header) ||
-	    file->header.e_ident[EI_DATA] != ELFDATA2LSB || !elf_file_is_whole(file) ||
-	    !elf_file_is_within_limits(file))
+	file->elf = elf_memory((char *)whole.at, cursor_left(&whole));
+	if (!gelf_getehdr(file->elf, &file->header) || !elf_file_is_within_limits(file))
 		return NULL;
 	return g_steal_pointer(&file);
 }

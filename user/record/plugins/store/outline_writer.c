@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include <gelf.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "capture/types/elf_headers.h"
 #include "record/plugins/store/outline_writer.h"
 
 #define MAX_KEPT_SIZE GIB
@@ -33,7 +33,7 @@ struct section {
 };
 
 /* The file is anyone's and may change meanwhile, so it is read and not mapped. */
-struct elf_headers {
+struct elf_original {
 	int fd;
 	u64 size;
 	GElf_Ehdr header;
@@ -54,59 +54,51 @@ static const struct landmark {
 	{ EM_AARCH64, "\x03\xd5\xe0\x03\x13\xaa", 6 },
 };
 
-/* A section's bytes and a NUL. NULL if they are more than @most_size, or not in the file. */
-static void *contents_read(const struct elf_headers *file, const GElf_Shdr *header, u64 most_size)
+static void *contents_read(const struct elf_original *file, const GElf_Shdr *header, u64 most_size)
 {
-	g_autofree u8 *bytes = header->sh_size <= most_size ? g_malloc0(header->sh_size + 1) : NULL;
-
-	return bytes && file_read_at(file->fd, bytes, header->sh_size, header->sh_offset) ?
-		       g_steal_pointer(&bytes) :
-		       NULL;
+	return elf_contents_read(file->fd, header->sh_offset, header->sh_size, most_size);
 }
 
-static bool sections_read(struct elf_headers *file, Elf *elf)
+static bool sections_name(struct elf_original *file, const GArray *headers)
 {
-	GElf_Shdr names;
-	size_t index;
+	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
+	const GElf_Shdr *names;
 
-	if (!gelf_getehdr(elf, &file->header) || file->header.e_ident[EI_DATA] != ELFDATA2LSB ||
-	    file->header.e_shentsize != gelf_fsize(elf, ELF_T_SHDR, 1, EV_CURRENT) ||
-	    elf_getshdrstrndx(elf, &index) || !gelf_getshdr(elf_getscn(elf, index), &names))
+	if (file->header.e_shentsize != (is_wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)) ||
+	    file->header.e_shstrndx >= headers->len)
 		return false;
-	file->names = contents_read(file, &names, MAX_NAMES_SIZE);
-	for (index = 0; file->names && index < file->header.e_shnum; index++) {
-		struct section section;
+	names = &g_array_index(headers, GElf_Shdr, file->header.e_shstrndx);
+	file->names = contents_read(file, names, MAX_NAMES_SIZE);
+	if (!file->names)
+		return false;
+	array_for_each(const GElf_Shdr, header, headers) {
+		struct section section = { *header,
+					   file->names + MIN(header->sh_name, names->sh_size) };
 
-		if (!gelf_getshdr(elf_getscn(elf, index), &section.header))
-			return false;
-		section.name = file->names + MIN(section.header.sh_name, names.sh_size);
 		g_array_append_val(file->sections, section);
 	}
 	return file->sections->len > 1;
 }
 
-static bool headers_init(struct elf_headers *file, int fd)
+static bool original_init(struct elf_original *file, int fd)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	g_auto(ElfHeaders) headers = {};
+	bool is_elf = elf_headers_init(&headers, fd);
 	struct stat status = {};
-	bool is_read;
 
 	fstat(fd, &status);
-	*file = (struct elf_headers){ fd, (u64)status.st_size,
-				      .sections =
-					      g_array_new(FALSE, FALSE, sizeof(struct section)) };
-	is_read = sections_read(file, elf);
-	elf_end(elf);
-	return is_read;
+	*file = (struct elf_original){ fd, (u64)status.st_size, headers.header,
+				       g_array_new(FALSE, FALSE, sizeof(struct section)) };
+	return is_elf && sections_name(file, headers.sections);
 }
 
-static void headers_deinit(struct elf_headers *file)
+static void original_deinit(struct elf_original *file)
 {
 	g_array_unref(file->sections);
 	g_free(file->names);
 }
 
-static const GElf_Shdr *section_find(const struct elf_headers *file, const char *name)
+static const GElf_Shdr *section_find(const struct elf_original *file, const char *name)
 {
 	array_for_each(const struct section, section, file->sections)
 		if (section->header.sh_type != SHT_NOBITS && g_str_equal(section->name, name))
@@ -114,16 +106,16 @@ static const GElf_Shdr *section_find(const struct elf_headers *file, const char 
 	return NULL;
 }
 
-static bool has_dwarf(const struct elf_headers *file)
+static bool has_dwarf(const struct elf_original *file)
 {
 	return section_find(file, ".debug_info") || section_find(file, ".zdebug_info");
 }
 
 bool file_has_dwarf(int fd)
 {
-	__attribute__((cleanup(headers_deinit))) struct elf_headers file;
+	__attribute__((cleanup(original_deinit))) struct elf_original file;
 
-	return headers_init(&file, fd) && has_dwarf(&file);
+	return original_init(&file, fd) && has_dwarf(&file);
 }
 
 static bool is_kept(const struct section *section)
@@ -154,7 +146,7 @@ static bool is_kept(const struct section *section)
 }
 
 /* Skips the relative relocations, which linkers put first, are nearly all, and name no stub. */
-static void relocations_trim(const struct elf_headers *file, GElf_Shdr *header)
+static void relocations_trim(const struct elf_original *file, GElf_Shdr *header)
 {
 	u32 relative =
 		file->header.e_machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
@@ -199,7 +191,7 @@ static void pieces_join(GArray *pieces)
 }
 
 /* The addresses that .eh_frame covers. Code described in an unusual encoding counts as a gap. */
-static GArray *covered_list(const struct elf_headers *file)
+static GArray *covered_list(const struct elf_original *file)
 {
 	GArray *covered = g_array_new(FALSE, FALSE, sizeof(struct outline_piece));
 	const GElf_Shdr *header = section_find(file, ".eh_frame");
@@ -235,7 +227,7 @@ static void gaps_add(GArray *gaps, const GElf_Shdr *code, const GArray *covered)
 	piece_add(gaps, code->sh_offset + done, code->sh_size - done);
 }
 
-static void landmarks_add(GArray *marked, const struct elf_headers *file, const GElf_Shdr *code)
+static void landmarks_add(GArray *marked, const struct elf_original *file, const GElf_Shdr *code)
 {
 	g_autofree u8 *bytes = contents_read(file, code, MAX_SEARCHED_CODE_SIZE);
 
@@ -261,7 +253,7 @@ static int longer_first(const void *left, const void *right)
 	return COMPARE(b->size, a->size);
 }
 
-static void code_add(GArray *pieces, const struct elf_headers *file)
+static void code_add(GArray *pieces, const struct elf_original *file)
 {
 	g_autoptr(GArray) covered = covered_list(file);
 	g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(struct outline_piece));
@@ -294,7 +286,7 @@ static void code_add(GArray *pieces, const struct elf_headers *file)
 	}
 }
 
-static void sections_add(struct outline_plan *plan, const struct elf_headers *file)
+static void sections_add(struct outline_plan *plan, const struct elf_original *file)
 {
 	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
 	u8 *entry = plan->table;
@@ -325,13 +317,13 @@ static bool pieces_fit(const GArray *pieces, u64 file_size)
 
 bool outline_plan_init(struct outline_plan *plan, int fd)
 {
-	__attribute__((cleanup(headers_deinit))) struct elf_headers file;
+	__attribute__((cleanup(original_deinit))) struct elf_original file;
 	const GElf_Ehdr *header = &file.header;
 	u64 kept_size = 0;
 
 	*plan = (struct outline_plan){ .pieces = g_array_new(FALSE, FALSE,
 							     sizeof(struct outline_piece)) };
-	if (!headers_init(&file, fd) || file.size > OUTLINE_MAX_FILE_SIZE)
+	if (!original_init(&file, fd) || file.size > OUTLINE_MAX_FILE_SIZE)
 		return false;
 	plan->table_piece = (struct outline_piece){ header->e_shoff,
 						    (u64)header->e_shnum * header->e_shentsize };

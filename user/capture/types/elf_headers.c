@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "capture/types/elf_headers.h"
+
+#include "base/file.h"
+
+typedef void entry_parser(struct cursor *table, size_t word_size, GArray *entries);
+
+static bool is_wide(const GElf_Ehdr *header)
+{
+	return header->e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+static size_t word_size_of(const GElf_Ehdr *header)
+{
+	return is_wide(header) ? sizeof(u64) : sizeof(u32);
+}
+
+bool elf_header_parse(struct cursor file, GElf_Ehdr *header)
+{
+	const u8 *ident = cursor_take(&file, EI_NIDENT);
+
+	if (!ident || memcmp(ident, ELFMAG, SELFMAG) || ident[EI_DATA] != ELFDATA2LSB ||
+	    ident[EI_VERSION] != EV_CURRENT ||
+	    (ident[EI_CLASS] != ELFCLASS32 && ident[EI_CLASS] != ELFCLASS64))
+		return false;
+	memcpy(header->e_ident, ident, EI_NIDENT);
+	header->e_type = cursor_u16(&file);
+	header->e_machine = cursor_u16(&file);
+	header->e_version = cursor_u32(&file);
+	header->e_entry = cursor_uint(&file, word_size_of(header));
+	header->e_phoff = cursor_uint(&file, word_size_of(header));
+	header->e_shoff = cursor_uint(&file, word_size_of(header));
+	header->e_flags = cursor_u32(&file);
+	header->e_ehsize = cursor_u16(&file);
+	header->e_phentsize = cursor_u16(&file);
+	header->e_phnum = cursor_u16(&file);
+	header->e_shentsize = cursor_u16(&file);
+	header->e_shnum = cursor_u16(&file);
+	header->e_shstrndx = cursor_u16(&file);
+	/* A count that is kept in section 0 has no bound. */
+	return !file.failed && (header->e_shnum || !header->e_shoff) && header->e_phnum != PN_XNUM;
+}
+
+static void section_parse(struct cursor *table, size_t word_size, GArray *sections)
+{
+	GElf_Shdr section;
+
+	section.sh_name = cursor_u32(table);
+	section.sh_type = cursor_u32(table);
+	section.sh_flags = cursor_uint(table, word_size);
+	section.sh_addr = cursor_uint(table, word_size);
+	section.sh_offset = cursor_uint(table, word_size);
+	section.sh_size = cursor_uint(table, word_size);
+	section.sh_link = cursor_u32(table);
+	section.sh_info = cursor_u32(table);
+	section.sh_addralign = cursor_uint(table, word_size);
+	section.sh_entsize = cursor_uint(table, word_size);
+	g_array_append_val(sections, section);
+}
+
+static void segment_parse(struct cursor *table, size_t word_size, GArray *segments)
+{
+	GElf_Phdr segment = { .p_type = cursor_u32(table) };
+
+	if (word_size == sizeof(u64))
+		segment.p_flags = cursor_u32(table);
+	segment.p_offset = cursor_uint(table, word_size);
+	segment.p_vaddr = cursor_uint(table, word_size);
+	segment.p_paddr = cursor_uint(table, word_size);
+	segment.p_filesz = cursor_uint(table, word_size);
+	segment.p_memsz = cursor_uint(table, word_size);
+	if (word_size == sizeof(u32))
+		segment.p_flags = cursor_u32(table);
+	segment.p_align = cursor_uint(table, word_size);
+	g_array_append_val(segments, segment);
+}
+
+void *elf_contents_read(int fd, u64 offset, u64 size, u64 most_size)
+{
+	g_autofree u8 *bytes = size <= most_size ? g_malloc0(size + 1) : NULL;
+
+	return bytes && file_read_at(fd, bytes, size, offset) ? g_steal_pointer(&bytes) : NULL;
+}
+
+static void table_read(int fd, u64 offset, size_t size, size_t word_size, entry_parser *parse,
+		       GArray *entries)
+{
+	g_autofree u8 *bytes = offset ? elf_contents_read(fd, offset, size, size) : NULL;
+
+	for (struct cursor table = cursor_over(bytes, bytes ? size : 0); cursor_left(&table);)
+		parse(&table, word_size, entries);
+}
+
+bool elf_headers_init(struct elf_headers *headers, int fd)
+{
+	const GElf_Ehdr *header = &headers->header;
+	u8 start[sizeof(Elf64_Ehdr)];
+
+	*headers = (struct elf_headers){ .sections = g_array_new(FALSE, FALSE, sizeof(GElf_Shdr)),
+					 .segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr)) };
+	if (!file_read_at(fd, start, sizeof(start), 0) ||
+	    !elf_header_parse(cursor_over(start, sizeof(start)), &headers->header))
+		return false;
+	table_read(fd, header->e_shoff,
+		   header->e_shnum * (is_wide(header) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)),
+		   word_size_of(header), section_parse, headers->sections);
+	table_read(fd, header->e_phoff,
+		   header->e_phnum * (is_wide(header) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)),
+		   word_size_of(header), segment_parse, headers->segments);
+	return true;
+}
+
+void elf_headers_deinit(struct elf_headers *headers)
+{
+	g_clear_pointer(&headers->sections, g_array_unref);
+	g_clear_pointer(&headers->segments, g_array_unref);
+}
