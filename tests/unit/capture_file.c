@@ -186,6 +186,11 @@ static void lost_mappings_withhold_names_until_a_checkpoint(void **state)
 	}
 }
 
+static u64 dropped_count(const struct memory_capture *capture)
+{
+	return capture_stream_dropped(capture->stream) + capture_writer_dropped(capture->writer);
+}
+
 static void a_limit_is_never_exceeded(void **state)
 {
 	for (u64 limit = CAPTURE_MIN_LIMIT; limit < MIB; limit = limit * 3 / 2 + 1) {
@@ -196,7 +201,34 @@ static void a_limit_is_never_exceeded(void **state)
 		assert_in_range(capture.bytes->len, limit * 2 / 3, limit);
 		assert_true(tally.state.closed);
 		assert_int_equal(tally.state.damaged_blocks, 0);
-		assert_int_equal(tally.named + capture_stream_dropped(capture.stream), count);
+		assert_int_equal(tally.named + dropped_count(&capture), count);
+	}
+}
+
+/* As in a build, where the records of a second's processes outweigh its samples. */
+static void a_limit_keeps_no_sample_without_its_timeline(void **state)
+{
+	for (u64 limit = CAPTURE_MIN_LIMIT; limit < MIB; limit = limit * 5 / 4 + 1) {
+		g_autoptr(GRand) random = g_rand_new_with_seed((guint32)limit);
+		g_auto(MemoryCapture) capture;
+		struct tally tally;
+		u64 second;
+
+		program_start(&capture, (struct capture_limit){ limit });
+		for (second = 0; !capture_writer_is_full(capture.writer); second++) {
+			second_record(&capture, second, 300);
+			for (u64 i = 0; i < limit / 64; i++)
+				map(&capture, second_ns(second), (u64)g_rand_int(random) << 24,
+				    "/library.so");
+			memory_capture_flush(&capture, second_ns(second + 1));
+		}
+		memory_capture_close(&capture, second_ns(second));
+		tally = bytes_tally(capture.bytes->data, capture.bytes->len);
+		assert_in_range(capture.bytes->len, limit * 2 / 3, limit);
+		assert_true(tally.state.closed);
+		assert_int_equal(tally.state.damaged_blocks + tally.in_gap, 0);
+		assert_in_range(tally.named, 300, second * 300);
+		assert_int_equal(tally.named + dropped_count(&capture), second * 300);
 	}
 }
 
@@ -399,6 +431,7 @@ int main(void)
 		cmocka_unit_test(lost_mappings_withhold_names_until_a_checkpoint),
 		cmocka_unit_test(a_long_time_without_new_mappings_is_no_damage),
 		cmocka_unit_test(a_limit_is_never_exceeded),
+		cmocka_unit_test(a_limit_keeps_no_sample_without_its_timeline),
 		cmocka_unit_test(a_wrapping_file_keeps_the_newest_data_with_its_names),
 		cmocka_unit_test(samples_that_lap_the_file_spare_the_last_checkpoint),
 		cmocka_unit_test(a_checkpoint_too_large_to_keep_is_called_overwritten),

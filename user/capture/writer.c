@@ -30,8 +30,9 @@ struct capture_writer {
 	GPtrArray *repeated_facts; /* when wrapping: the facts that each checkpoint repeats */
 
 	struct timeline *timeline;
-	u64 latest_ns;	/* no timeline record may be earlier than this */
-	u64 covered_ns; /* until when the timeline's blocks so far reach */
+	u64 latest_ns;	      /* no timeline record may be earlier than this */
+	u64 covered_ns;	      /* until when the timeline's blocks so far reach */
+	bool timeline_is_cut; /* by a limit; a block cannot be read without those before it */
 	u64 forgotten_ns;
 	u64 forget_debt;    /* records to write before the timeline no longer counts as quiet */
 	u64 checkpoint_due; /* when the allocator's @block_bytes reach this */
@@ -80,18 +81,28 @@ void capture_writer_free(struct capture_writer *writer)
  * Many samples depend on each block of metadata, so it is written twice, a flush apart. A wrapping
  * file repeats its metadata anyway.
  */
-static void metadata_flush(struct capture_writer *writer, struct metadata *metadata, u64 first_ns,
+static bool metadata_flush(struct capture_writer *writer, struct metadata *metadata, u64 first_ns,
 			   u64 last_ns, enum block_priority priority)
 {
-	GBytes *block;
+	g_autoptr(GBytes) block = NULL;
+	bool is_put;
 
 	block_compressor_add(&metadata->compressor, metadata->records.bytes,
 			     buffer_size(&metadata->records));
 	buffer_clear(&metadata->records);
 	block = block_compressor_finish(&metadata->compressor, first_ns, last_ns, 0);
-	if (!writer->allocator.limit.wrap)
-		g_ptr_array_add(writer->copies, g_bytes_ref(block));
-	block_allocator_put(&writer->allocator, writer->sink, block, priority);
+	is_put =
+		block_allocator_put(&writer->allocator, writer->sink, g_bytes_ref(block), priority);
+	if (writer->allocator.limit.wrap)
+		return true;
+	if (is_put) {
+		g_ptr_array_add(writer->copies, g_steal_pointer(&block));
+		return true;
+	}
+	/* Reuse the block's number, since readers take a missing one for damage. */
+	metadata->compressor.header.number--;
+	block_allocator_cut(&writer->allocator);
+	return false;
 }
 
 static void copies_flush(struct capture_writer *writer, guint count, enum block_priority priority)
@@ -112,8 +123,12 @@ static void facts_flush(struct capture_writer *writer, enum block_priority prior
 
 static void timeline_flush(struct capture_writer *writer)
 {
-	metadata_flush(writer, &writer->timeline_block, writer->covered_ns, writer->latest_ns,
-		       PRIORITY_METADATA);
+	if (writer->timeline_is_cut)
+		buffer_clear(&writer->timeline_block.records);
+	else
+		writer->timeline_is_cut =
+			!metadata_flush(writer, &writer->timeline_block, writer->covered_ns,
+					writer->latest_ns, PRIORITY_TIMELINE);
 	writer->covered_ns = writer->latest_ns;
 }
 
@@ -230,11 +245,23 @@ void capture_writer_flush(struct capture_writer *writer, u64 settled_ns)
 	copies_flush(writer, older_copies, PRIORITY_SAMPLES);
 }
 
+void capture_writer_release(struct capture_writer *writer)
+{
+	block_allocator_release(&writer->allocator, writer->sink, writer->covered_ns);
+}
+
+bool capture_writer_is_tight(struct capture_writer *writer)
+{
+	return block_allocator_is_tight(&writer->allocator,
+					buffer_size(&writer->timeline_block.records));
+}
+
 void capture_writer_close(struct capture_writer *writer, const struct record_end *end)
 {
 	writer->latest_ns = UINT64_MAX;
 	timeline_flush(writer);
 	facts_flush(writer, PRIORITY_METADATA);
+	capture_writer_release(writer);
 	copies_flush(writer, writer->copies->len, PRIORITY_METADATA);
 
 	record_encode(&(struct record){ .type = RECORD_END, .end = *end },
@@ -252,6 +279,11 @@ const struct timeline *capture_writer_timeline(const struct capture_writer *writ
 bool capture_writer_is_full(const struct capture_writer *writer)
 {
 	return writer->allocator.full;
+}
+
+u64 capture_writer_dropped(const struct capture_writer *writer)
+{
+	return writer->allocator.dropped_samples;
 }
 
 u64 capture_writer_size(const struct capture_writer *writer)

@@ -28,6 +28,16 @@ void capture_write(struct capture_writer *writer, const struct record *record);
 void capture_writer_flush(struct capture_writer *writer, u64 settled_ns);
 bool capture_writer_wants_flush(const struct capture_writer *writer);
 
+/*
+ * Near a limit, samples are held back so that none is stored without its names. Call this after
+ * each flush that has the facts for all that the streams have flushed; it writes those of the flush
+ * before. While the writer is tight, flush sooner, or the limit costs many samples.
+ */
+void capture_writer_release(struct capture_writer *writer);
+bool capture_writer_is_tight(struct capture_writer *writer);
+/* The samples that were held back, and then did not fit. */
+u64 capture_writer_dropped(const struct capture_writer *writer);
+
 /* Flushes, then writes the end and the index. Flush the streams first. */
 void capture_writer_close(struct capture_writer *writer, const struct record_end *end);
 

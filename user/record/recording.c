@@ -119,7 +119,7 @@ static void result_update(struct recording *recording, u64 now_ns)
 
 	result->paused = !recording->sampler.is_running;
 	result->duration_ns = now_ns - recording->start_ns;
-	result->samples = counts.samples;
+	result->samples = counts.samples - capture_writer_dropped(recording->output.writer);
 	result->lost = counts.lost;
 	result->loss_cause = counts.loss_cause;
 	result->size = capture_writer_size(recording->output.writer);
@@ -158,6 +158,7 @@ static void workers_ready(void *context)
 		if (monotonic_ns() - recording->totals_ns >= TOTALS_INTERVAL_NS)
 			totals_write(recording);
 		capture_output_flush(&recording->output, recording->timeline.settled_ns);
+		capture_writer_release(writer);
 	} else if (capture_writer_wants_flush(writer)) {
 		live_timeline_settle(&recording->timeline, false);
 		capture_output_flush(&recording->output, recording->timeline.settled_ns);
@@ -210,7 +211,7 @@ static void tick(struct recording *recording, u64 now_ns)
 		live_code_update(recording->timeline.code);
 	if (kernel_symbolizer_collect(&recording->symbolizer, output->writer))
 		capture_output_flush(output, recording->timeline.settled_ns);
-	if (is_flush || output->wants_flush)
+	if (is_flush || output->wants_flush || capture_writer_is_tight(output->writer))
 		flush_ask(recording);
 	output->wants_flush = false;
 	result_update(recording, now_ns);

@@ -27,6 +27,18 @@ def test_the_data_limit_closes_the_capture_and_the_command_runs_on(host, limit, 
     assert host.report()["trust"]["unresolved"]["share"] < 0.02
 
 
+@pytest.mark.parametrize("kib", [64, 150, 200])
+def test_the_data_limit_leaves_room_for_the_names_of_short_processes(host, kib):
+    """Their mappings and the kernel's symbols outweigh the samples, and come later."""
+    result = host.blip("record", "-g", "-F", 10000, "--data-limit", f"{kib}K", "--", "sh", "-c",
+                       "for i in $(seq 2000); do /bin/true; done")
+    info = host.info()
+    assert (info["end_reason"], info["damaged_blocks"]) == ("data_limit", 0)
+    assert f"recorded {info['samples']} samples" in result.stderr
+    assert size(host) <= kib << 10
+    assert host.report()["trust"]["unresolved"]["share"] < 0.1
+
+
 def test_keep_last_keeps_the_newest_and_its_names(host):
     host.blip("record", "--keep-last", "2M", RAW, "--", host.program(STEPS), "first=50",
               "noise=200", "second=50")

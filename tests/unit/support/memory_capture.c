@@ -45,6 +45,7 @@ void memory_capture_flush(struct memory_capture *capture, u64 settled_ns)
 {
 	capture_stream_flush(capture->stream);
 	capture_writer_flush(capture->writer, settled_ns);
+	capture_writer_release(capture->writer);
 }
 
 void memory_capture_close(struct memory_capture *capture, u64 time_ns)

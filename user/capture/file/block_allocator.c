@@ -12,6 +12,22 @@
 #define EPOCHS_PER_LAP 12
 /* Past 1/4 of the file, the pinned blocks and their copy would leave no room for samples. */
 #define PINNED_SHARE 4
+/* More than the metadata that can be on its way to the file. */
+#define HOLDING_ROOM (4 * MIB)
+#define TIGHT_SHARE 2
+
+struct held_block {
+	GBytes *bytes;
+	u32 sample_count;
+};
+
+static void held_free(void *pointer)
+{
+	struct held_block *held = pointer;
+
+	g_bytes_unref(held->bytes);
+	g_free(held);
+}
 
 void block_allocator_init(struct block_allocator *allocator, struct capture_sink sink,
 			  struct capture_limit limit)
@@ -43,12 +59,15 @@ void block_allocator_deinit(struct block_allocator *allocator)
 	block_compressor_deinit(&allocator->index);
 	buffer_deinit(&allocator->entries);
 	g_ptr_array_unref(allocator->pinned);
+	g_queue_clear_full(&allocator->held, held_free);
 }
 
 static u64 room_left(const struct block_allocator *allocator, enum block_priority priority)
 {
+	u64 for_metadata = CLAMP(allocator->limit.size / 16, 8 * KIB, MIB);
 	const u64 reserves[] = {
-		[PRIORITY_SAMPLES] = CLAMP(allocator->limit.size / 16, 8 * KIB, MIB),
+		[PRIORITY_SAMPLES] = for_metadata + allocator->held_size,
+		[PRIORITY_TIMELINE] = for_metadata / 2,
 		[PRIORITY_METADATA] = END_RESERVE,
 		[PRIORITY_END] = sizeof(struct file_trailer),
 	};
@@ -167,10 +186,9 @@ void block_allocator_end_checkpoint(struct block_allocator *allocator)
 	allocator->pinned_at = MAX(allocator->pinned_at, allocator->checkpoint_at);
 }
 
-bool block_allocator_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes,
-			 enum block_priority priority)
+static bool block_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes,
+		      enum block_priority priority)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
 	struct block block;
 
 	if (allocator->limit.wrap)
@@ -180,14 +198,82 @@ bool block_allocator_put(struct block_allocator *allocator, struct capture_sink 
 		allocator->full = !allocator->limit.wrap;
 		return false;
 	}
-	if (block_has_columns(&block.header))
-		allocator->last_sample_ns = MAX(allocator->last_sample_ns, block.header.last_ns);
 	if (allocator->index_is_whole) {
 		buffer_append(&allocator->entries, &block, sizeof(block));
 		if (buffer_size(&allocator->entries) > INDEX_BLOCK_ENTRIES * sizeof(block))
 			index_flush(allocator, sink);
 	}
 	return true;
+}
+
+bool block_allocator_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *bytes,
+			 enum block_priority priority)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
+
+	return block_put(allocator, sink, bytes, priority);
+}
+
+static u64 last_ns_of(GBytes *bytes)
+{
+	return ((const struct block_header *)g_bytes_get_data(bytes, NULL))->last_ns;
+}
+
+bool block_allocator_put_samples(struct block_allocator *allocator, struct capture_sink sink,
+				 GBytes *bytes, u32 sample_count)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
+	u64 size = g_bytes_get_size(bytes), room = room_left(allocator, PRIORITY_SAMPLES);
+	u64 last_ns = last_ns_of(bytes);
+
+	if (!allocator->limit.wrap && size <= room && room - size < HOLDING_ROOM) {
+		g_queue_push_tail(&allocator->held,
+				  g_memdup2(&(struct held_block){ bytes, sample_count },
+					    sizeof(struct held_block)));
+		allocator->held_size += size;
+	} else if (!block_put(allocator, sink, bytes, PRIORITY_SAMPLES)) {
+		return false;
+	}
+	allocator->last_sample_ns = MAX(allocator->last_sample_ns, last_ns);
+	return true;
+}
+
+void block_allocator_release(struct block_allocator *allocator, struct capture_sink sink,
+			     u64 covered_ns)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
+	bool is_last = covered_ns == UINT64_MAX;
+	guint count = is_last ? allocator->held.length : allocator->older_held_count;
+
+	for (; count; count--) {
+		struct held_block *held = g_queue_peek_head(&allocator->held);
+
+		if (last_ns_of(held->bytes) > covered_ns)
+			break;
+		allocator->held_size -= g_bytes_get_size(held->bytes);
+		/* A block needs those before it, so after one that is dropped all are. */
+		allocator->is_cut = allocator->is_cut ||
+				    !block_put(allocator, sink, g_steal_pointer(&held->bytes),
+					       is_last ? PRIORITY_METADATA : PRIORITY_TIMELINE);
+		allocator->dropped_samples += allocator->is_cut ? held->sample_count : 0;
+		held_free(g_queue_pop_head(&allocator->held));
+	}
+	allocator->older_held_count = allocator->held.length;
+}
+
+void block_allocator_cut(struct block_allocator *allocator)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
+
+	allocator->is_cut = true;
+}
+
+bool block_allocator_is_tight(struct block_allocator *allocator, u64 more)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&allocator->lock);
+
+	return !allocator->limit.wrap &&
+	       allocator->held_size + more > room_left(allocator, PRIORITY_SAMPLES) / TIGHT_SHARE;
 }
 
 void block_allocator_close(struct block_allocator *allocator, struct capture_sink sink)

@@ -22,8 +22,16 @@ struct block_allocator {
 	guint obsolete_count; /* how many were pinned when the newest checkpoint began */
 	u64 checkpoint_at;    /* @total_bytes at that moment */
 
-	_Atomic u64 size;	 /* of the file */
-	_Atomic u64 block_bytes; /* of all blocks so far, overwritten ones too */
+	/* Near a limit, blocks of samples wait until the metadata that names them is in the file.
+	 */
+	GQueue held;
+	u64 held_size;
+	guint older_held_count; /* how many have stayed since the last release */
+	bool is_cut;		/* no more of them are written */
+
+	_Atomic u64 dropped_samples; /* in held blocks that then found no room */
+	_Atomic u64 size;	     /* of the file */
+	_Atomic u64 block_bytes;     /* of all blocks so far, overwritten ones too */
 	_Atomic u64 last_sample_ns;
 	_Atomic u32 stream_count;
 	_Atomic bool full;
@@ -32,6 +40,7 @@ struct block_allocator {
 /* Under a limit, each kind of block leaves room for those after it. */
 enum block_priority {
 	PRIORITY_SAMPLES,
+	PRIORITY_TIMELINE,
 	PRIORITY_METADATA,
 	PRIORITY_END,
 };
@@ -40,9 +49,22 @@ void block_allocator_init(struct block_allocator *allocator, struct capture_sink
 			  struct capture_limit limit);
 void block_allocator_deinit(struct block_allocator *allocator);
 
-/* Takes @block over. False if it did not fit. */
+/* These take @block over, and return false if it does not fit. */
+bool block_allocator_put_samples(struct block_allocator *allocator, struct capture_sink sink,
+				 GBytes *block, u32 sample_count);
 bool block_allocator_put(struct block_allocator *allocator, struct capture_sink sink, GBytes *block,
 			 enum block_priority priority);
+
+/*
+ * Writes the blocks that were held at the last call, if they end by @covered_ns, and so have their
+ * metadata in the file. UINT64_MAX stands for all.
+ */
+void block_allocator_release(struct block_allocator *allocator, struct capture_sink sink,
+			     u64 covered_ns);
+/* For when metadata did not fit: the held blocks, which may need it, are dropped. */
+void block_allocator_cut(struct block_allocator *allocator);
+/* Whether the held blocks and @more bytes are a good part of the room that a limit leaves. */
+bool block_allocator_is_tight(struct block_allocator *allocator, u64 more);
 
 /* Call these around a checkpoint. Once it is whole, older metadata may be overwritten. */
 void block_allocator_begin_checkpoint(struct block_allocator *allocator);

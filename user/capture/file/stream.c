@@ -192,12 +192,12 @@ void capture_stream_flush(struct capture_stream *stream)
 	block = block_compressor_finish(compressor, stream->first_ns, stream->last_ns, count);
 	if (stream->allocator->full)
 		g_clear_pointer(&block, g_bytes_unref);
-	if (!block ||
-	    !block_allocator_put(stream->allocator, stream->sink, block, PRIORITY_SAMPLES)) {
+	count = compressor->header.kind == BLOCK_SAMPLES ? count - stream->not_sampled : 0;
+	if (!block || !block_allocator_put_samples(stream->allocator, stream->sink, block, count)) {
 		/* Reuse the block's number, since readers take a missing one for damage. */
 		compressor->header.number--;
 		stream->chunk_is_broken = true;
-		stream->dropped += count - stream->not_sampled;
+		stream->dropped += count;
 	}
 	stream->not_sampled = 0;
 	packer_clear(&stream->packer);
