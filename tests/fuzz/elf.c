@@ -143,7 +143,7 @@ void fuzz_elf(struct cursor input)
 	outline_probe(cursor_over(input.at, own_size));
 	if (!file)
 		return;
-	id = file_id_of_elf(file->elf);
+	id = file_id_of_bytes(elf_file_bytes(file));
 	finder_init(&finder, &(struct binary_search){}, NULL);
 	finder_offer(&finder, &id, ROLE_EXECUTABLE, file->bytes);
 	finder_offer(&finder, &id, ROLE_DEBUG, companion);

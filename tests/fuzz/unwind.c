@@ -40,7 +40,7 @@ static void program_load(struct program *program, const char *path)
 		{ RECORD_MAPPING, .mapping = { MEMORY_CAPTURE_START_NS, 1, JIT_ADDR, JIT_SIZE } },
 		{ RECORD_MAPPING,
 		  .mapping = { MEMORY_CAPTURE_START_NS, 1, code->p_vaddr, code->p_filesz,
-			       code->p_offset, path, file_id_of_elf(file->elf) } },
+			       code->p_offset, path, file_id_of_bytes(elf_file_bytes(file)) } },
 	};
 
 	ranges_add(&program->all_code.ranges, code->p_vaddr, code->p_vaddr + code->p_filesz, 0);

@@ -208,7 +208,19 @@ def test_a_kernel_that_loads_no_modules_is_not_told_to(guest):
     said = record(guest, "--call-graph raw", f"{guest.program(STEPS)} deep=20")
     said += flaw(guest, "cut")["remedy"] + guest.run("blip doctor").stdout
     assert "blip-load" not in said and "load the module" not in said
-    assert "--call-graph fp" in said
+    assert "--call-graph unwind" in said
+
+
+@pytest.mark.deep
+@bare
+def test_a_deep_recursion_gets_more_frames_without_the_module(guest):
+    guest.run("echo 1 >/proc/sys/kernel/modules_disabled")
+    deep = f"{guest.program(SITUATIONS, flags='-fno-omit-frame-pointer')} deep 20"
+    record(guest, "-g", deep)
+    depth = max(map(len, guest.folded()))
+    guest.run(command(flaw(guest, "cut")["remedy"]))
+    record(guest, "-g", deep)
+    assert max(map(len, guest.folded())) > 1.5 * depth
 
 
 @pytest.mark.deep

@@ -47,7 +47,7 @@ static struct file_id id_of(const char *path)
 {
 	g_autoptr(ElfFile) file = elf_file_new(file_map(path), path);
 
-	return file ? file_id_of_elf(file->elf) : (struct file_id){};
+	return file ? file_id_of_bytes(elf_file_bytes(file)) : (struct file_id){};
 }
 
 static struct binary *binary_open(struct binary_set *set, const char *path)

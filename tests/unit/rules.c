@@ -371,7 +371,7 @@ static void a_row_of_the_c_library_has_one_rule(void **state)
 	assert_true(dladdr(gnu_get_libc_version(), &library));
 	file = elf_file_new(file_map(library.dli_fname), "");
 	assert_true(elf_file_find_section(file, ".text", &text));
-	id = file_id_of_elf(file->elf);
+	id = file_id_of_bytes(elf_file_bytes(file));
 	binary = binary_new_alone(file, &id);
 	for (int i = 0; i < 1500; i++) {
 		u64 at = text.header.sh_offset + below(chance, (u32)text.header.sh_size);

@@ -68,20 +68,10 @@ void kernel_note_sample(struct recorded_kernel *kernel, const struct sample *sam
 static struct file_id notes_read_id(const char *path)
 {
 	g_autofree char *text = NULL;
-	struct cursor notes;
 	gsize size = 0;
 
 	file_read_whole(path, &text, &size);
-	for (notes = cursor_over(text, size); cursor_left(&notes);) {
-		u64 name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
-		u32 type = cursor_u32(&notes);
-		struct cursor name = cursor_split(&notes, (name_size + 3) & ~3ULL);
-		const u8 *id = cursor_take(&notes, (id_size + 3) & ~3ULL);
-
-		if (id && type == NT_GNU_BUILD_ID && g_str_equal(cursor_string(&name), "GNU"))
-			return file_id_make(FILE_ID_BUILD, id, id_size);
-	}
-	return (struct file_id){};
+	return file_id_in_notes(cursor_over(text, size), sizeof(u32));
 }
 
 /* 0 if the list in @path lacks the symbol, or hides its address. */

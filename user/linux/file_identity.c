@@ -122,18 +122,11 @@ struct record_image vdso_find(void)
 {
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	struct record_image image = {};
-	g_autofree char *copy = NULL;
-	Elf *elf;
 
 	if (!header)
 		return image;
 	image.contents.bytes = header;
 	image.contents.size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	/* libelf may write to the image that it is given. */
-	copy = g_memdup2(header, image.contents.size);
-	elf_version(EV_CURRENT);
-	elf = elf_memory(copy, image.contents.size);
-	image.id = file_id_of_elf(elf);
-	elf_end(elf);
+	image.id = file_id_of_bytes(cursor_over(header, image.contents.size));
 	return image;
 }

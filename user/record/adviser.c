@@ -22,6 +22,8 @@
 #define MEMORY_SHARE 4
 /* A quarter of a shorter stack would hold too few frames to be of use. */
 #define LONG_STACK_SIZE (16 * KIB)
+/* In frames: more than a copy of 64 KiB holds of most recursions. */
+#define DEEP_CHAIN 4096
 #define MODULE_MAX_STACK_SIZE (256 * MIB)
 #define MODULE_MAX_CPU_PERCENT 75
 #define MODULE_PARAMETERS "/sys/module/blip/parameters/"
@@ -232,19 +234,30 @@ static char *source_stack_limit(const struct adviser *adviser)
 {
 	s64 depth = proc_read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	u64 size = (u64)proc_read_number(0, MODULE_PARAMETERS "max_stack_size");
-	g_autofree char *chains = frame_pointers(adviser);
+	bool takes_chains = adviser->settings->call_graph == CALL_GRAPH_FP;
+	g_autofree char *deeper =
+		g_strdup_printf("run `%ssysctl kernel.perf_event_max_stack=%" PRId64 "`",
+				rights_sudo(), MAX(depth * STEP, takes_chains ? 0 : DEEP_CHAIN));
 
 	if (!is_driverless(adviser) && size >= MODULE_MAX_STACK_SIZE)
 		return NULL;
 	if (!is_driverless(adviser))
 		return g_strdup_printf("reload the module with max_stack_size=%" PRIu64,
 				       MIN(size * STEP, MODULE_MAX_STACK_SIZE));
-	if (!chains)
-		return g_strdup_printf("run `%ssysctl kernel.perf_event_max_stack=%" PRId64 "`",
-				       rights_sudo(), depth * STEP);
+	if (takes_chains)
+		return g_steal_pointer(&deeper);
+	/* -g carries on along the frame pointers, so it keeps at least what --call-graph fp would.
+	 */
 	return module_advise(adviser) ?:
-		       g_strdup_printf("%s, which takes %" PRId64 " frames of any size", chains,
-				       depth);
+		       g_strdup_printf("build with frame pointers%s%s, and for more than %" PRId64
+				       " frames %s",
+				       adviser->settings->call_graph == CALL_GRAPH_RAW ?
+					       ", record with --call-graph unwind" :
+					       "",
+				       adviser->settings->has_stack_size_option ?
+					       " in place of --stack-size" :
+					       "",
+				       depth, deeper);
 }
 
 static char *past_absent_pages(const struct adviser *adviser)

@@ -105,12 +105,13 @@ static char *interpreter_find(const char *path)
 
 static char *loader_find(int fd)
 {
+	struct elf_input input = { fd };
 	g_auto(ElfHeaders) headers = {};
 
-	elf_headers_init(&headers, fd);
+	elf_headers_init(&headers, input);
 	array_for_each(const GElf_Phdr, segment, headers.segments)
 		if (segment->p_type == PT_INTERP && segment->p_filesz > 1)
-			return elf_contents_read(fd, segment->p_offset, segment->p_filesz,
+			return elf_contents_read(input, segment->p_offset, segment->p_filesz,
 						 PATH_MAX);
 	return NULL;
 }

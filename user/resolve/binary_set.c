@@ -81,6 +81,10 @@ static void state_tell(const struct binary_set *set, enum binary_state state, co
 		notice(set->finder.notices,
 		       "%s is not the build that was recorded, so its code has no names; name the directory of that build with --debug-dir",
 		       path);
+	else if (state == BINARY_MALFORMED)
+		notice(set->finder.notices,
+		       "%s is cut short or has more sections or segments than blip reads, so its code has no names",
+		       path);
 	else if (state == BINARY_UNREADABLE)
 		notice(set->finder.notices, "no permission to read %s, so its code has no names",
 		       path);

@@ -52,6 +52,21 @@ def test_a_binary_is_kept_under_the_build_id_that_readelf_finds(host, has_sectio
     assert identity in stored(host.cache)
 
 
+@pytest.mark.parametrize("identity", ["01", "0102030405", "ab" * 32])
+def test_a_build_id_may_have_any_length(host, identity):
+    shutil.copy(host.program("ratio", flags=f"-Wl,--build-id=0x{identity}"), host.dir / "app")
+    host.blip("record", "--", "./app", 60)
+    assert identity in stored(host.cache) and share(host.samples(), "heavy") > 0.5
+
+
+def test_a_binary_that_runs_without_its_end_is_not_called_another_build(host):
+    install(host)
+    os.truncate(host.dir / "app", (host.dir / "app").stat().st_size - 100)
+    host.blip("record", "--", "./app", 60)
+    said = host.blip("report").stderr
+    assert "app is cut short" in said and "not the build" not in said
+
+
 def test_a_binary_deleted_before_attaching(host):
     install(host)
     process = host.start(["./app", 1e6])

@@ -171,12 +171,9 @@ static struct file_id write_vdso(struct stepper *stepper, u64 addr, size_t size)
 {
 	g_autofree char *bytes = g_malloc(size);
 	struct record record = { RECORD_IMAGE, .image.contents = { bytes, size } };
-	Elf *elf;
 
 	file_read_at(stepper->memory, bytes, size, addr);
-	elf = elf_memory(bytes, size);
-	record.image.id = file_id_of_elf(elf);
-	elf_end(elf);
+	record.image.id = file_id_of_bytes(cursor_over(bytes, size));
 	capture_write(stepper->writer, &record);
 	return record.image.id;
 }
@@ -375,7 +372,6 @@ int main(int argc, char **argv)
 		skid_parse(&stepper, getenv("SKID"));
 	if (stepper.skid_kind && stepper.skid_kind->is_chain)
 		opening[1].setup.call_graph = CALL_GRAPH_FP;
-	elf_version(EV_CURRENT);
 	stepper.memory = open(memory, O_RDONLY);
 	stepper.stream = capture_stream_new(stepper.writer, sink);
 	for (size_t i = 0; i < G_N_ELEMENTS(opening); i++)

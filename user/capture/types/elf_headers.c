@@ -75,36 +75,43 @@ static void segment_parse(struct cursor *table, size_t word_size, GArray *segmen
 	g_array_append_val(segments, segment);
 }
 
-void *elf_contents_read(int fd, u64 offset, u64 size, u64 most_size)
+void *elf_contents_read(struct elf_input input, u64 offset, u64 size, u64 most_size)
 {
 	g_autofree u8 *bytes = size <= most_size ? g_malloc0(size + 1) : NULL;
+	const u8 *in_memory;
 
-	return bytes && file_read_at(fd, bytes, size, offset) ? g_steal_pointer(&bytes) : NULL;
+	if (!bytes)
+		return NULL;
+	if (input.fd >= 0)
+		return file_read_at(input.fd, bytes, size, offset) ? g_steal_pointer(&bytes) : NULL;
+	cursor_take(&input.bytes, offset);
+	in_memory = cursor_take(&input.bytes, size);
+	return in_memory && !input.bytes.failed ? memcpy(g_steal_pointer(&bytes), in_memory, size) :
+						  NULL;
 }
 
-static void table_read(int fd, u64 offset, size_t size, size_t word_size, entry_parser *parse,
-		       GArray *entries)
+static void table_read(struct elf_input input, u64 offset, size_t size, size_t word_size,
+		       entry_parser *parse, GArray *entries)
 {
-	g_autofree u8 *bytes = offset ? elf_contents_read(fd, offset, size, size) : NULL;
+	g_autofree u8 *bytes = offset ? elf_contents_read(input, offset, size, size) : NULL;
 
 	for (struct cursor table = cursor_over(bytes, bytes ? size : 0); cursor_left(&table);)
 		parse(&table, word_size, entries);
 }
 
-bool elf_headers_init(struct elf_headers *headers, int fd)
+bool elf_headers_init(struct elf_headers *headers, struct elf_input input)
 {
 	const GElf_Ehdr *header = &headers->header;
-	u8 start[sizeof(Elf64_Ehdr)];
+	g_autofree u8 *start = elf_contents_read(input, 0, sizeof(Elf64_Ehdr), UINT64_MAX);
 
 	*headers = (struct elf_headers){ .sections = g_array_new(FALSE, FALSE, sizeof(GElf_Shdr)),
 					 .segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr)) };
-	if (!file_read_at(fd, start, sizeof(start), 0) ||
-	    !elf_header_parse(cursor_over(start, sizeof(start)), &headers->header))
+	if (!start || !elf_header_parse(cursor_over(start, sizeof(Elf64_Ehdr)), &headers->header))
 		return false;
-	table_read(fd, header->e_shoff,
+	table_read(input, header->e_shoff,
 		   header->e_shnum * (is_wide(header) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)),
 		   word_size_of(header), section_parse, headers->sections);
-	table_read(fd, header->e_phoff,
+	table_read(input, header->e_phoff,
 		   header->e_phnum * (is_wide(header) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)),
 		   word_size_of(header), segment_parse, headers->segments);
 	return true;

@@ -9,6 +9,12 @@
 
 #include "base/cursor.h"
 
+/* A file that is open as @fd, or else is in memory. */
+struct elf_input {
+	int fd;
+	struct cursor bytes;
+};
+
 /* Those of a 32-bit file are widened. A table that is not all in the file is empty. */
 struct elf_headers {
 	GElf_Ehdr header;
@@ -20,11 +26,11 @@ struct elf_headers {
 bool elf_header_parse(struct cursor file, GElf_Ehdr *header);
 
 /* False as above. The arrays are there even then. */
-bool elf_headers_init(struct elf_headers *headers, int fd);
+bool elf_headers_init(struct elf_headers *headers, struct elf_input input);
 void elf_headers_deinit(struct elf_headers *headers);
 
 typedef struct elf_headers ElfHeaders;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfHeaders, elf_headers_deinit)
 
 /* The bytes and a NUL. NULL if they are more than @most_size, or not in the file. */
-void *elf_contents_read(int fd, u64 offset, u64 size, u64 most_size);
+void *elf_contents_read(struct elf_input input, u64 offset, u64 size, u64 most_size);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include <elfutils/libdwelf.h>
 #include <xxhash.h>
 
 #include "base/file.h"
@@ -25,33 +24,12 @@ struct file_id file_id_make(enum file_id_kind kind, const void *bytes, size_t si
 	return id;
 }
 
-static struct file_id build_id_read(Elf *elf)
-{
-	const void *bytes = NULL;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-
-	return file_id_make(FILE_ID_BUILD, bytes, (size_t)MAX(size, 0));
-}
-
 static struct file_id digest_id(XXH128_hash_t hash)
 {
 	XXH128_canonical_t digest;
 
 	XXH128_canonicalFromHash(&digest, hash);
 	return file_id_make(FILE_ID_DIGEST, &digest, sizeof(digest));
-}
-
-struct file_id file_id_of_elf(Elf *elf)
-{
-	struct file_id id;
-	const void *bytes;
-	size_t size;
-
-	if (elf_kind(elf) != ELF_K_ELF)
-		return (struct file_id){};
-	id = build_id_read(elf);
-	bytes = id.kind ? NULL : elf_rawfile(elf, &size);
-	return bytes && size <= DIGESTED_MAX_SIZE ? digest_id(XXH3_128bits(bytes, size)) : id;
 }
 
 static struct file_id contents_digest(int fd, u64 size)
@@ -72,47 +50,55 @@ static struct file_id contents_digest(int fd, u64 size)
 	return id;
 }
 
-struct note_search {
-	int fd;
-	u64 room; /* for the notes that are yet to be read */
-	struct file_id id;
-};
-
 static void padding_skip(struct cursor *notes, const u8 *start, u64 alignment)
 {
-	cursor_take(notes, MIN((u64)(start - notes->at) % alignment, cursor_left(notes)));
+	cursor_take(notes, (u64)(start - notes->at) % alignment);
 }
 
-static void notes_search(struct note_search *search, u64 offset, u64 size, u64 alignment)
+struct file_id file_id_in_notes(struct cursor notes, u64 alignment)
 {
-	g_autofree u8 *bytes =
-		search->id.kind ? NULL : elf_contents_read(search->fd, offset, size, search->room);
-	struct cursor notes = cursor_over(bytes, bytes ? size : 0);
+	const u8 *start = notes.at;
 
-	search->room -= MIN(size, search->room);
 	alignment = alignment == sizeof(u64) ? sizeof(u64) : sizeof(u32);
-	while (cursor_left(&notes) && !search->id.kind) {
+	while (cursor_left(&notes)) {
 		u32 name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
 		u32 type = cursor_u32(&notes);
 		const u8 *name = cursor_take(&notes, name_size), *id;
 
-		if (notes.failed)
-			return;
-		padding_skip(&notes, bytes, alignment);
+		padding_skip(&notes, start, alignment);
 		id = cursor_take(&notes, id_size);
 		if (notes.failed)
-			return;
-		padding_skip(&notes, bytes, alignment);
+			break;
+		/* GNU ld leaves a build ID of an odd length unpadded. */
 		if (type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
 		    !memcmp(name, ELF_NOTE_GNU, name_size))
-			search->id = file_id_make(FILE_ID_BUILD, id, id_size);
+			return file_id_make(FILE_ID_BUILD, id, id_size);
+		padding_skip(&notes, start, alignment);
 	}
+	return (struct file_id){};
 }
 
-/* Where libdw looks: in the sections or, without any, in the segments. */
-static struct file_id build_id_search(int fd, const struct elf_headers *headers)
+struct note_search {
+	struct elf_input input;
+	u64 room; /* for the notes that are yet to be read */
+	struct file_id id;
+};
+
+static void notes_search(struct note_search *search, u64 offset, u64 size, u64 alignment)
 {
-	struct note_search search = { fd, NOTES_MAX_SIZE };
+	g_autofree u8 *bytes = NULL;
+
+	if (search->id.kind)
+		return;
+	bytes = elf_contents_read(search->input, offset, size, search->room);
+	search->room -= MIN(size, search->room);
+	search->id = file_id_in_notes(cursor_over(bytes, bytes ? size : 0), alignment);
+}
+
+/* In the sections or, without any, in the segments. */
+static struct file_id build_id_search(struct elf_input input, const struct elf_headers *headers)
+{
+	struct note_search search = { input, NOTES_MAX_SIZE };
 
 	array_for_each(const GElf_Shdr, section, headers->sections)
 		if (section->sh_type == SHT_NOTE)
@@ -125,15 +111,39 @@ static struct file_id build_id_search(int fd, const struct elf_headers *headers)
 	return search.id;
 }
 
+struct file_id file_id_of_build(struct cursor file)
+{
+	struct elf_input input = { -1, file };
+	g_auto(ElfHeaders) headers = {};
+
+	elf_headers_init(&headers, input);
+	return build_id_search(input, &headers);
+}
+
+struct file_id file_id_of_contents(struct cursor file)
+{
+	return cursor_left(&file) <= DIGESTED_MAX_SIZE ?
+		       digest_id(XXH3_128bits(file.at, cursor_left(&file))) :
+		       (struct file_id){};
+}
+
+struct file_id file_id_of_bytes(struct cursor file)
+{
+	struct file_id id = file_id_of_build(file);
+
+	return id.kind ? id : file_id_of_contents(file);
+}
+
 struct file_id file_id_of_fd(int fd)
 {
+	struct elf_input input = { fd };
 	g_auto(ElfHeaders) headers = {};
 	struct stat status;
 	struct file_id id;
 
-	if (fstat(fd, &status) || !elf_headers_init(&headers, fd))
+	if (fstat(fd, &status) || !elf_headers_init(&headers, input))
 		return (struct file_id){};
-	id = build_id_search(fd, &headers);
+	id = build_id_search(input, &headers);
 	if (!id.kind && (u64)status.st_size <= DIGESTED_MAX_SIZE)
 		id = contents_digest(fd, (u64)status.st_size);
 	id.claimant = id.kind ? file_claimant(&status) : 0;

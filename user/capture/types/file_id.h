@@ -2,9 +2,7 @@
 /* Identifies a binary whatever its path: by its build ID, or else by a hash of its bytes. */
 #pragma once
 
-#include <libelf.h>
-
-#include "base/types.h"
+#include "base/cursor.h"
 
 #define FILE_ID_MAX_SIZE 64
 
@@ -28,7 +26,12 @@ struct file_id {
 
 /* Of kind FILE_ID_NONE if @size is 0 or too large. */
 struct file_id file_id_make(enum file_id_kind kind, const void *bytes, size_t size);
-struct file_id file_id_of_elf(Elf *elf);
+/* The build ID among ELF notes whose section or segment has that @alignment. */
+struct file_id file_id_in_notes(struct cursor notes, u64 alignment);
+/* Of an ELF file in memory: its build ID, its digest, and the first of those that it has. */
+struct file_id file_id_of_build(struct cursor file);
+struct file_id file_id_of_contents(struct cursor file);
+struct file_id file_id_of_bytes(struct cursor file);
 /* With its claimant. Of kind FILE_ID_NONE unless @fd is an ELF file within the limits. */
 struct file_id file_id_of_fd(int fd);
 /* file_id_is_same() also compares the claimants; file_id_equal() does not. */

@@ -2,6 +2,8 @@
 /* Every kind of record that a capture holds, as structures and in its stored form. */
 #pragma once
 
+#include <elf.h>
+
 #include "capture/types/file_id.h"
 #include "capture/types/sched_interval.h"
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
 
-#include <elfutils/libdwelf.h>
-
 #include "base/file.h"
 #include "base/shortage.h"
 #include "capture/types/elf_headers.h"
@@ -27,6 +25,11 @@ GBytes *file_map(const char *path)
 	auto_close int fd = file_open_regular(path, NULL);
 
 	return file_map_fd(fd);
+}
+
+struct cursor elf_file_bytes(const struct elf_file *file)
+{
+	return cursor_over(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes));
 }
 
 /* The section headers come last, so a file that was cut short lacks them. */
@@ -62,15 +65,14 @@ struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
 struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin)
 {
 	g_autoptr(ElfFile) file = g_new0(struct elf_file, 1);
-	struct cursor whole = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 
 	file->filled_size = filled_size;
 	file->bytes = bytes;
 	file->origin = g_strdup(origin);
-	if (!elf_header_parse(whole, &file->header) || !elf_file_is_whole(file))
+	if (!elf_header_parse(elf_file_bytes(file), &file->header) || !elf_file_is_whole(file))
 		return NULL;
 	elf_version(EV_CURRENT);
-	file->elf = elf_memory((char *)whole.at, cursor_left(&whole));
+	file->elf = elf_memory((char *)g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 	if (!gelf_getehdr(file->elf, &file->header) || !elf_file_is_within_limits(file))
 		return NULL;
 	return g_steal_pointer(&file);
@@ -112,8 +114,7 @@ bool elf_file_find_section(const struct elf_file *file, const char *name,
 
 static struct cursor elf_file_slice(const struct elf_file *file, u64 offset, u64 size)
 {
-	struct cursor whole =
-		cursor_over(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes));
+	struct cursor whole = elf_file_bytes(file);
 
 	cursor_take(&whole, offset);
 	return cursor_split(&whole, size);
@@ -150,10 +151,7 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 
 struct file_id elf_file_build_id(const struct elf_file *file)
 {
-	const void *bytes = NULL;
-	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
-
-	return file_id_make(FILE_ID_BUILD, bytes, (size_t)MAX(size, 0));
+	return file_id_of_build(elf_file_bytes(file));
 }
 
 inline u64 elf_addr_to_offset(Elf *elf, u64 elf_addr, u64 *file_offset)

@@ -63,6 +63,7 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const GElf_Shd
 struct cursor elf_file_section(const struct elf_file *file, const char *name);
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 bool elf_file_has_dwarf(const struct elf_file *file);
+struct cursor elf_file_bytes(const struct elf_file *file);
 /* Of kind FILE_ID_NONE if the file has no build ID. */
 struct file_id elf_file_build_id(const struct elf_file *file);
 

@@ -12,7 +12,9 @@
 
 bool binary_file_has_id(const struct elf_file *candidate, const struct file_id *id)
 {
-	struct file_id found = file_id_of_elf(candidate->elf);
+	struct file_id found = id->kind == FILE_ID_BUILD ?
+				       elf_file_build_id(candidate) :
+				       file_id_of_contents(elf_file_bytes(candidate));
 
 	if (!file_id_equal(&found, id))
 		return false;
@@ -38,7 +40,7 @@ static bool outline_accept(const struct elf_file *candidate, void *context)
 	const struct outline_query *query = context;
 	struct file_id found;
 
-	/* Refuse one without sections, where libdw would search the outline's holes. */
+	/* Refuse one without sections, where the notes would be sought in the outline's holes. */
 	if (!elf_nextscn(candidate->elf, NULL) ||
 	    g_bytes_get_size(candidate->bytes) < query->least_file_size)
 		return false;
@@ -57,6 +59,15 @@ struct elf_file *outline_find(const struct debug_owner *owner, u64 least_file_si
 	return search_run(&search);
 }
 
+static bool is_refused_elf(const char *path)
+{
+	g_autoptr(GBytes) bytes = file_map(path);
+	g_autoptr(ElfFile) file = bytes ? elf_file_new(g_bytes_ref(bytes), path) : NULL;
+
+	return bytes && !file && g_bytes_get_size(bytes) >= SELFMAG &&
+	       !memcmp(g_bytes_get_data(bytes, NULL), ELFMAG, SELFMAG);
+}
+
 static enum binary_state why_not_found(const struct debug_owner *owner)
 {
 	g_autoptr(GArray) paths = NULL;
@@ -66,7 +77,7 @@ static enum binary_state why_not_found(const struct debug_owner *owner)
 		if (g_hash_table_contains(owner->finder->refused, candidate->path))
 			continue;
 		if (!access(candidate->path, R_OK))
-			return BINARY_CHANGED;
+			return is_refused_elf(candidate->path) ? BINARY_MALFORMED : BINARY_CHANGED;
 		if (errno == EACCES)
 			return BINARY_UNREADABLE;
 	}

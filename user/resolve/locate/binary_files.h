@@ -5,10 +5,11 @@
 #include "resolve/locate/finder.h"
 
 enum binary_state {
-	BINARY_FOUND,	     /* and its identity is the recorded one */
-	BINARY_MISSING,	     /* no copy of it is anywhere */
-	BINARY_CHANGED,	     /* no copy, and its path holds another file */
-	BINARY_UNREADABLE,   /* no copy, and its path may not be read */
+	BINARY_FOUND,	   /* and its identity is the recorded one */
+	BINARY_MISSING,	   /* no copy of it is anywhere */
+	BINARY_CHANGED,	   /* no copy, and its path holds another file */
+	BINARY_MALFORMED,  /* no copy, and its path holds an ELF file that is cut or past a limit */
+	BINARY_UNREADABLE, /* no copy, and its path may not be read */
 	BINARY_UNIDENTIFIED, /* the recording could not read it, or it is no ELF file */
 };
 

@@ -56,7 +56,8 @@ static const struct landmark {
 
 static void *contents_read(const struct elf_original *file, const GElf_Shdr *header, u64 most_size)
 {
-	return elf_contents_read(file->fd, header->sh_offset, header->sh_size, most_size);
+	return elf_contents_read((struct elf_input){ file->fd }, header->sh_offset, header->sh_size,
+				 most_size);
 }
 
 static bool sections_name(struct elf_original *file, const GArray *headers)
@@ -83,7 +84,7 @@ static bool sections_name(struct elf_original *file, const GArray *headers)
 static bool original_init(struct elf_original *file, int fd)
 {
 	g_auto(ElfHeaders) headers = {};
-	bool is_elf = elf_headers_init(&headers, fd);
+	bool is_elf = elf_headers_init(&headers, (struct elf_input){ fd });
 	struct stat status = {};
 
 	fstat(fd, &status);
