@@ -53,6 +53,12 @@ static inline u64 table_get(const struct table *table, u64 key)
 	return table->slots ? table_probe(table, key)->value : 0;
 }
 
+static inline void table_prefetch(const struct table *table, u64 key)
+{
+	if (table->slots)
+		__builtin_prefetch(&table->slots[hash_u64(key) >> table->shift]);
+}
+
 static inline void table_increment(struct table *table, u64 key)
 {
 	struct table_slot *slot = table->slots ? table_probe(table, key) : NULL;

@@ -41,10 +41,15 @@ static __attribute__((noinline)) struct known_addr addr_learn(struct pc_cache *p
 				    info.location };
 }
 
+static inline struct known_addr *known_slot(struct known_addr *table, u64 addr)
+{
+	return &table[hash_u64(addr) >> (64 - KNOWN_BITS)];
+}
+
 static inline struct known_addr addr_find(struct known_addr *table, struct pc_cache *pc_cache,
 					  u64 addr)
 {
-	struct known_addr *known = &table[hash_u64(addr) >> (64 - KNOWN_BITS)];
+	struct known_addr *known = known_slot(table, addr);
 
 	if (G_UNLIKELY(known->addr != addr || known->stamp != pc_cache->stamp || !known->stamp))
 		*known = addr_learn(pc_cache, addr);
@@ -57,7 +62,7 @@ u32 chain_cache_add(struct chain_cache *cache, struct pc_cache *pc_cache,
 	u32 length = stack->user_chain_length, level = 0, shared, stable = length, *root;
 	u32 most = cache->stamp == pc_cache->stamp ? MIN(cache->length, length) : 0;
 	const u64 *addr = stack->user_chain + length;
-	u32 *locations;
+	u32 *locations, *leaf;
 	u64 *addrs;
 
 	if (G_UNLIKELY(length >= cache->capacity))
@@ -65,8 +70,10 @@ u32 chain_cache_add(struct chain_cache *cache, struct pc_cache *pc_cache,
 	addrs = cache->addrs;
 	locations = cache->locations;
 	backtrace_reserve(backtrace, length + 1);
-	backtrace->locations[backtrace->depth] =
-		addr_find(cache->known, pc_cache, stack->user_pc | CHAIN_NOT_A_CALL).location;
+	leaf = backtrace->locations + backtrace->depth;
+	/* A large program's leaves are in no CPU's cache, so they are looked up last. */
+	__builtin_prefetch(known_slot(cache->known, stack->user_pc | CHAIN_NOT_A_CALL));
+	pc_cache_expect_leaf(pc_cache, stack->user_pc);
 	backtrace->depth += length + 1;
 	root = backtrace->locations + backtrace->depth;
 	for (; level < most && addrs[level] == addr[-1]; level++, addr--)
@@ -79,6 +86,7 @@ u32 chain_cache_add(struct chain_cache *cache, struct pc_cache *pc_cache,
 		if (G_UNLIKELY(!known.stamp))
 			stable = MIN(stable, level);
 	}
+	*leaf = addr_find(cache->known, pc_cache, stack->user_pc | CHAIN_NOT_A_CALL).location;
 	cache->length = stable;
 	cache->stamp = pc_cache->stamp;
 	return shared;

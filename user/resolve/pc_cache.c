@@ -224,6 +224,13 @@ struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind)
 	return (struct pc_info){ rule_in(cache, value), (u32)value - 1 };
 }
 
+void pc_cache_expect_leaf(const struct pc_cache *cache, u64 pc)
+{
+	if (pc >= cache->mapping.addr && pc < cache->mapping.end_addr)
+		table_prefetch(&cache->module->by_offset[PC_INTERRUPTED],
+			       file_offset_of(cache, pc));
+}
+
 bool pc_cache_may_be_jit(const struct pc_cache *cache)
 {
 	return cache->module && cache->module->may_be_jit;

@@ -54,6 +54,8 @@ static inline void pc_cache_begin_sample(struct pc_cache *cache, const struct pr
 struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind);
 enum call_kind pc_cache_call_before(void *context, u64 addr);
 
+/* Starts to load what pc_cache_find() will need. */
+void pc_cache_expect_leaf(const struct pc_cache *cache, u64 pc);
 /* Whether the mapping that was last found may have names that change with time. */
 bool pc_cache_may_be_jit(const struct pc_cache *cache);
 

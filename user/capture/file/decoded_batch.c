@@ -2,7 +2,8 @@
 #include "capture/file/decoded_batch.h"
 
 #define ALIGNED(size) (((size_t)(size) + 7) & ~(size_t)7)
-#define PREFETCH_SIZE 512
+#define PREFETCH_SIZE 1536
+#define PREFETCH_LINES 4
 
 /* Each entry starts with its form. */
 enum entry_form {
@@ -216,8 +217,8 @@ struct decoded *batch_take(struct batch_end *end, u8 **at)
 	if (G_UNLIKELY(entry->form == ENTRY_WHOLE))
 		return whole_take(at);
 	/* The entries are in another CPU's cache. */
-	__builtin_prefetch((void *)((uintptr_t)entry + PREFETCH_SIZE));
-	__builtin_prefetch((void *)((uintptr_t)entry + PREFETCH_SIZE + 64));
+	for (size_t line = 0; line < PREFETCH_LINES; line++)
+		__builtin_prefetch((void *)((uintptr_t)entry + PREFETCH_SIZE + 64 * line));
 	end->decoded.kind = DECODED_SAMPLE;
 	end->decoded.fields.failed = true;
 	memcpy(&end->decoded.sample, entry->sample, sizeof(entry->sample));
