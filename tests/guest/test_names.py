@@ -23,6 +23,15 @@ def test_a_container_that_is_gone_before_the_report(guest):
 
 
 @pytest.mark.guest(arch="arm64")
+def test_a_system_program_that_is_overwritten_in_place_gets_its_new_names(guest):
+    first = guest.program("ratio", name="first")
+    second = guest.program("ratio", flags="-Dheavy=impostor", name="second")
+    guest.run(f"""blip record -F 500 -- sh -c '
+        cp {first} /usr/bin/app; app 30; cp {second} /usr/bin/app; app 100'""")
+    assert share(guest.samples(), "impostor") > 0.3
+
+
+@pytest.mark.guest(arch="arm64")
 def test_an_arm64_archive_resolves_on_the_host(guest, host):
     guest.run(f"""
         blip record -g -F 500 -- {guest.program(STEPS)} ratio=400

@@ -47,16 +47,6 @@ static bool has_changed_since(const struct stat *status, enum route route, u64 t
 	return changed_ns <= now_ns && now_ns - changed_ns < monotonic_ns() - time_ns;
 }
 
-/* Whether the first page has the note of that build ID, as it has where the kernel found one. */
-static bool start_shows_id(int fd, const struct file_id *id)
-{
-	u8 page[4 * KIB], note[sizeof(ELF_NOTE_GNU) + FILE_ID_MAX_SIZE] = ELF_NOTE_GNU;
-	ssize_t size = id->kind == FILE_ID_BUILD ? pread(fd, page, sizeof(page), 0) : 0;
-
-	memcpy(note + sizeof(ELF_NOTE_GNU), id->bytes, id->size);
-	return size > 0 && memmem(page, (size_t)size, note, sizeof(ELF_NOTE_GNU) + id->size);
-}
-
 /*
  * The quick way to the program itself. Its first mapping is announced larger than it stays, so
  * map_files lacks it. Only a regular file can be run, so it needs no check before it is opened.
@@ -72,50 +62,62 @@ static int program_open(const struct record_mapping *mapping, struct stat *statu
 	return fd >= 0 && !fstat(fd, status) ? g_steal_fd(&fd) : -1;
 }
 
-/* Whether @fd, reached by @route, is the claimed file. If so, sets @mapping->id. */
-static bool identity_confirm(struct identities *identities, struct record_mapping *mapping,
-			     const struct file_claim *claim, enum route route, int fd,
-			     const struct stat *status)
-{
-	struct file_id id = claim->id;
+struct mapped_search {
+	const struct record_mapping *mapping;
+	const struct file_claim *claim;
+	struct stat status; /* of the file that was opened last */
+};
 
-	if (!id.kind && (!file_claim_holds(claim, fd, status) ||
-			 has_changed_since(status, route, mapping->time_ns)))
-		return false;
-	if (start_shows_id(fd, &id))
-		id.claimant = file_claimant(status);
-	else
-		id = identity_read(identities, fd, status);
-	if (claim->id.kind && !file_id_equal(&id, &claim->id))
-		return false;
-	mapping->id = id;
-	identity_note(identities, mapping->path, status, &id);
-	return true;
+/* Takes @fd over, which was reached by @route. Returns it if it is the claimed file, or else -1. */
+static int claimed_keep(const struct mapped_search *search, int fd, enum route route)
+{
+	if (fd >= 0 && (!file_claim_holds(search->claim, fd, &search->status) ||
+			has_changed_since(&search->status, route, search->mapping->time_ns)))
+		fd_close(&fd);
+	return fd;
+}
+
+static int claimed_open(struct mapped_search *search, enum route route, u32 pid)
+{
+	struct record_mapping mapping = *search->mapping;
+	g_autofree char *path = NULL;
+
+	mapping.pid = pid;
+	path = route_path(route, &mapping);
+	return claimed_keep(search, file_open_regular(path, &search->status), route);
+}
+
+static int open_in_process(struct mapped_search *search)
+{
+	int fd = claimed_keep(search, program_open(search->mapping, &search->status), ROUTE_EXE);
+
+	for (enum route route = 0; fd < 0 && route < ROUTE_PATH; route++)
+		fd = claimed_open(search, route, search->mapping->pid);
+	return fd;
 }
 
 /* This runs while the program starts, so the usual cases take few calls. */
-int identity_find(struct identities *identities, struct record_mapping *mapping,
-		  const struct file_claim *claim, bool may_use_proc)
+int identity_find(struct identities *identities, struct known_roots *roots,
+		  struct record_mapping *mapping, const struct file_claim *claim)
 {
-	auto_close int fd = -1;
-	struct stat status;
+	struct mapped_search search = { mapping, claim };
+	int fd;
 
-	mapping->id = claim->id;
-	if (identity_is_installed(identities, mapping->path, &claim->id))
+	mapping->id = identity_of_installed(identities, mapping->path, claim->device, claim->inode);
+	if (mapping->id.kind)
 		return -1;
-	if (may_use_proc && claim->id.kind)
-		fd = program_open(mapping, &status);
-	if (fd >= 0 && identity_confirm(identities, mapping, claim, ROUTE_EXE, fd, &status))
-		return g_steal_fd(&fd);
-	for (enum route route = may_use_proc ? 0 : ROUTE_PATH; route < ROUTE_COUNT; route++) {
-		g_autofree char *path = route_path(route, mapping);
-
-		fd_close(&fd);
-		fd = file_open_regular(path, &status);
-		if (fd >= 0 && identity_confirm(identities, mapping, claim, route, fd, &status))
-			return g_steal_fd(&fd);
-	}
-	return -1;
+	fd = roots ? open_in_process(&search) : -1;
+	if (fd >= 0)
+		known_roots_note(roots, mapping->pid);
+	else
+		fd = claimed_open(&search, ROUTE_PATH, mapping->pid);
+	for (u32 i = 0; fd < 0 && roots && i < roots->count; i++)
+		fd = claimed_open(&search, ROUTE_ROOT, roots->all[i].pid);
+	if (fd < 0)
+		return -1;
+	mapping->id = identity_read(identities, fd, &search.status);
+	identity_note(identities, mapping->path, &search.status, claim->device, claim->inode);
+	return fd;
 }
 
 struct record_image vdso_find(void)

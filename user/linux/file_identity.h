@@ -6,10 +6,10 @@
 
 #include "capture/types/record.h"
 #include "linux/identities.h"
+#include "linux/known_roots.h"
 
-/* How the kernel has named a mapped file: by its build ID, or else by its inode. */
+/* How the kernel has named a mapped file. */
 struct file_claim {
-	struct file_id id;
 	u64 device;
 	u64 inode;
 	u64 generation; /* of the inode; 0 if unknown */
@@ -31,11 +31,11 @@ bool file_claim_holds(const struct file_claim *claim, int fd, const struct stat 
 
 /*
  * Sets @mapping->id, and returns a descriptor of the very file that was mapped, or -1. Without
- * @may_use_proc it looks only under the mapping's path. An installed file that has been met before
- * is not opened again.
+ * @roots it does without /proc, and looks only under the mapping's path. An installed file that has
+ * been met before is not opened again.
  */
-int identity_find(struct identities *identities, struct record_mapping *mapping,
-		  const struct file_claim *claim, bool may_use_proc);
+int identity_find(struct identities *identities, struct known_roots *roots,
+		  struct record_mapping *mapping, const struct file_claim *claim);
 
 /* The vDSO of this kernel's 64-bit processes; empty if there is none. */
 struct record_image vdso_find(void);

@@ -24,12 +24,33 @@ struct saved_digest {
 	u8 bytes[16];
 };
 
+struct installed_file {
+	struct version version;
+	u64 mapped_device;
+	u64 mapped_inode;
+	struct file_id id;
+};
+
 struct identities {
 	GHashTable *by_version; /* struct file_id by the bytes of a struct version */
-	GHashTable *installed;	/* struct file_id by path */
+	GHashTable *installed;	/* struct installed_file by path */
 	GArray *digests;	/* of struct saved_digest, oldest first */
 	bool has_new_digest;
 };
+
+static struct version version_of(const struct stat *status)
+{
+	return (struct version){ status->st_dev, status->st_ino, (u64)status->st_size,
+				 timespec_ns(status->st_ctim) };
+}
+
+static const struct file_id *version_find(const struct identities *identities,
+					  const struct version *version)
+{
+	g_autoptr(GBytes) key = g_bytes_new_static(version, sizeof(*version));
+
+	return g_hash_table_lookup(identities->by_version, key);
+}
 
 static void version_add(struct identities *identities, const struct version *version,
 			const struct file_id *id)
@@ -101,10 +122,8 @@ static void digest_keep(struct identities *identities, const struct version *ver
 
 struct file_id identity_read(struct identities *identities, int fd, const struct stat *status)
 {
-	struct version version = { status->st_dev, status->st_ino, (u64)status->st_size,
-				   timespec_ns(status->st_ctim) };
-	g_autoptr(GBytes) key = g_bytes_new_static(&version, sizeof(version));
-	const struct file_id *known = g_hash_table_lookup(identities->by_version, key);
+	struct version version = version_of(status);
+	const struct file_id *known = version_find(identities, &version);
 	struct file_id id;
 
 	if (known)
@@ -140,20 +159,29 @@ bool file_is_installed(const char *path, const struct stat *status)
 }
 
 void identity_note(struct identities *identities, const char *path, const struct stat *status,
-		   const struct file_id *id)
+		   u64 device, u64 inode)
 {
-	if (id->kind != FILE_ID_BUILD || id->claimant ||
-	    identity_is_installed(identities, path, id) || !file_is_installed(path, status))
+	struct installed_file file = { version_of(status), device, inode };
+	const struct file_id *id = version_find(identities, &file.version);
+
+	if (!id || id->claimant || !file_is_installed(path, status))
 		return;
 	if (g_hash_table_size(identities->installed) >= MAX_IDENTITIES)
 		g_hash_table_remove_all(identities->installed);
-	g_hash_table_insert(identities->installed, g_strdup(path), g_memdup2(id, sizeof(*id)));
+	file.id = *id;
+	g_hash_table_insert(identities->installed, g_strdup(path), g_memdup2(&file, sizeof(file)));
 }
 
-bool identity_is_installed(const struct identities *identities, const char *path,
-			   const struct file_id *id)
+struct file_id identity_of_installed(const struct identities *identities, const char *path,
+				     u64 device, u64 inode)
 {
-	const struct file_id *installed = g_hash_table_lookup(identities->installed, path);
+	const struct installed_file *file = g_hash_table_lookup(identities->installed, path);
+	struct version version;
+	struct stat status;
 
-	return installed && file_id_equal(installed, id);
+	if (!file || file->mapped_device != device || file->mapped_inode != inode ||
+	    stat(path, &status))
+		return (struct file_id){};
+	version = version_of(&status);
+	return memcmp(&version, &file->version, sizeof(version)) ? (struct file_id){} : file->id;
 }

@@ -34,12 +34,11 @@ static void file_expect(struct task_tracker *tracker, const char *path)
 	g_autofree char *real = realpath(path, NULL);
 	struct stat status;
 	auto_close int fd = real ? file_open_regular(real, &status) : -1;
-	struct file_id id;
 
 	if (fd < 0)
 		return;
-	id = identity_read(tracker->identities, fd, &status);
-	identity_note(tracker->identities, real, &status, &id);
+	identity_read(tracker->identities, fd, &status);
+	identity_note(tracker->identities, real, &status, status.st_dev, status.st_ino);
 }
 
 static int own_library_expect(struct dl_phdr_info *library, size_t size, void *tracker)
@@ -80,8 +79,9 @@ static void mapping_add(struct task_tracker *tracker, struct record_mapping mapp
 
 	mapping.path = path;
 	if (*path == '/') {
-		auto_close int fd =
-			identity_find(tracker->identities, &mapping, claim, tracker->may_use_proc);
+		auto_close int fd = identity_find(tracker->identities,
+						  tracker->may_use_proc ? &tracker->roots : NULL,
+						  &mapping, claim);
 
 		if (mapping.id.kind)
 			tracker->file_mapped(tracker->context, &mapping, fd);

@@ -13,6 +13,7 @@ struct task_tracker {
 
 	struct identities *identities;
 	struct record_image vdso;
+	struct known_roots roots;
 	bool may_use_proc;
 };
 

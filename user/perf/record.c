@@ -43,20 +43,20 @@ static void comm_parse(struct record_task *task, struct cursor *body)
 	task->name = cursor_string(body);
 }
 
-static void claim_parse(struct file_claim *claim, u16 misc, struct cursor *body)
+/* A record may wrongly claim a build ID; see perf_record_without_build_id(). */
+static void claim_parse(struct perf_sideband *parsed, u16 misc, struct cursor *body)
 {
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		u8 size = (u8)cursor_u32(body);
+	u32 size_or_major = cursor_u32(body);
+
+	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID && size_or_major <= PERF_DATA_ID_ROOM) {
 		const u8 *bytes = cursor_take(body, PERF_DATA_ID_ROOM);
 
-		claim->id = file_id_make(FILE_ID_BUILD, bytes,
-					 bytes ? MIN(size, PERF_DATA_ID_ROOM) : 0);
+		parsed->record.mapping.id =
+			file_id_make(FILE_ID_BUILD, bytes, bytes ? size_or_major : 0);
 	} else {
-		u32 major = cursor_u32(body), minor = cursor_u32(body);
-
-		claim->device = makedev(major, minor);
-		claim->inode = cursor_u64(body);
-		claim->generation = cursor_u64(body);
+		parsed->claim.device = makedev(size_or_major, cursor_u32(body));
+		parsed->claim.inode = cursor_u64(body);
+		parsed->claim.generation = cursor_u64(body);
 	}
 }
 
@@ -71,10 +71,9 @@ static void mmap_parse(struct perf_sideband *parsed, struct perf_record *record)
 	/* The mappings that `perf inject --jit` adds state no protection. */
 	parsed->is_code = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 	if (record->type == PERF_RECORD_MMAP2) {
-		claim_parse(&parsed->claim, record->misc, &record->body);
+		claim_parse(parsed, record->misc, &record->body);
 		parsed->is_code |= cursor_u64(&record->body) & PROT_EXEC;
 	}
-	mapping->id = parsed->claim.id;
 	mapping->path = cursor_string(&record->body);
 }
 

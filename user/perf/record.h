@@ -36,6 +36,17 @@ static inline struct perf_record perf_record_of(const struct perf_event_header *
 				     cursor_over(header + 1, header->size - sizeof(*header)) };
 }
 
+/*
+ * Once Linux has written a mapping for an event that asks for build IDs, it flags that mapping as
+ * having one for all further events too, although they get the inode.
+ */
+static inline struct perf_record perf_record_without_build_id(struct perf_record record)
+{
+	if (record.type == PERF_RECORD_MMAP2)
+		record.misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
+	return record;
+}
+
 static inline enum sample_mode perf_sample_mode(u16 misc)
 {
 	static const u8 modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {

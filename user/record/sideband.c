@@ -98,8 +98,8 @@ static void cpu_event_drain(struct sideband *sideband, struct cpu_event *cpu_eve
 		return;
 	while ((header = perf_ring_next(ring))) {
 		struct perf_ids ids = perf_trailer_parse(&cpu_event->attr, perf_record_of(header));
-		struct perf_sideband parsed =
-			perf_sideband_parse(perf_record_of(header), ids.time_ns);
+		struct perf_sideband parsed = perf_sideband_parse(
+			perf_record_without_build_id(perf_record_of(header)), ids.time_ns);
 		bool is_loss = parsed.record.type == RECORD_LOSS;
 
 		if (ring->tail <= safe_end)
@@ -248,7 +248,8 @@ static bool events_add(struct sideband *sideband, GError **error)
 	attr.disabled = attr.enable_on_exec = target->scope == SCOPE_COMMAND;
 	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
 	attr.sample_id_all = 1;
-	attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = attr.build_id = 1;
+	/* Not build_id, which would spoil the records of every other profiler. */
+	attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
 	errnum = perf_attr_try(&attr, target, (u32)sched_getcpu());
 	if (errnum)
 		return fail_perf(error, errnum, target);

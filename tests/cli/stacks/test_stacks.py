@@ -145,8 +145,8 @@ def test_generated_code_without_a_frame_keeps_its_caller(host, form):
 @pytest.mark.parametrize("form, cause, remedy", [
     ("--stack-size=1K", "--stack-size", "--stack-size"),
     ("--call-graph=unwind,1K", "the size that was copied", "--call-graph unwind,0"),
-    (RAW, "the source can copy", "module|fp"),
-    ("-g", "the source can copy", "module|fp")])
+    (RAW, "the source can copy", "module|frame pointers"),
+    ("-g", "the source can copy", "module|frame pointers")])
 def test_a_cut_stack_says_why(host, form, cause, remedy):
     stack = only_stack(situation(host, form, "deep", 50, rate=()), "work", at_least=5)
     assert stack[0] == "[truncated]" and set(stack[1:-1]) == {"recurse"}
