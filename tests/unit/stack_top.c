@@ -198,6 +198,10 @@ static void a_ring_of_one_node_is_no_descriptor(void **state)
 	words[64 + 93] = -32;
 	assert_int_equal(thread_words_kept(words, 512, addr, REGISTERS_X86_64, STACK_CUT_FAULT),
 			 64);
+	/* Stale words of a deep stack can look like all that. */
+	words[64 + 3] = heap;
+	assert_int_equal(thread_words_kept(words, 512, addr, REGISTERS_X86_64, STACK_CUT_FAULT),
+			 512);
 }
 
 static void a_goroutine_goes_on_where_its_frames_do(void **state)

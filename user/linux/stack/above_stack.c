@@ -22,7 +22,7 @@
 #define MIN_FUTEX_DISTANCE 20 /* on i386 */
 /* In that descriptor, a nearly empty header and the links to other threads precede the ID. */
 #define HEADER_WORDS 24
-/* In the header's first word: that there are other threads, and that a symbol is looked up. */
+/* In the header's flags: that there are other threads, and that a symbol is looked up. */
 #define HEADER_FLAGS ((u64)1 | (u64)3 << 32)
 #define THREAD_LINK_WORDS 2
 
@@ -140,8 +140,9 @@ static size_t descriptor_at(struct stack_words words, size_t index)
 {
 	u64 addr = stack_word_addr(words, index), next = stack_word(words, index + 1);
 
-	/* x86 glibc's descriptor starts with its own address, a table's, and its own again. */
+	/* x86 glibc's descriptor starts with its own address, a table's, its own, and flags. */
 	if (!(addr % 64) && next >= MIN_ADDRESS && stack_word(words, index + 2) == addr &&
+	    !(stack_word(words, index + 3) & ~HEADER_FLAGS) &&
 	    next - words.addr > words.count * words.size && has_robust_list(words, index))
 		return below_variables(words, index);
 	if (next == ROBUST_FUTEX_OFFSET && stack_word(words, index - 1) == addr)
