@@ -107,7 +107,8 @@ def test_the_middle_of_an_exec(host):
 
 
 def test_a_copy_that_ends_among_the_arguments(host):
-    program = host.program("stacks/secrets")
+    # A sample in the lazy binder would have a deeper stack.
+    program = host.program("stacks/secrets", flags="-Wl,-z,now")
     host.blip("record", "--source=driverless", "--stack-size=2K", "--", program, "main", 2, 10,
               *range(1000))
     sizes = {len(snapshot.bytes) for snapshot in snapshots(host) if " work" in snapshot.text}
