@@ -19,7 +19,7 @@ bool elf_header_parse(struct cursor file, GElf_Ehdr *header)
 {
 	const u8 *ident = cursor_take(&file, EI_NIDENT);
 
-	if (!ident || memcmp(ident, ELFMAG, SELFMAG) || ident[EI_DATA] != ELFDATA2LSB ||
+	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0 || ident[EI_DATA] != ELFDATA2LSB ||
 	    ident[EI_VERSION] != EV_CURRENT ||
 	    (ident[EI_CLASS] != ELFCLASS32 && ident[EI_CLASS] != ELFCLASS64))
 		return false;
