@@ -215,7 +215,7 @@ def test_a_kernel_that_loads_no_modules_is_not_told_to(guest):
 @bare
 def test_a_deep_recursion_gets_more_frames_without_the_module(guest):
     guest.run("echo 1 >/proc/sys/kernel/modules_disabled")
-    deep = f"{guest.program(SITUATIONS, flags='-fno-omit-frame-pointer')} deep 20"
+    deep = f"{guest.program(SITUATIONS, flags='-O0')} deep 20"
     record(guest, "-g", deep)
     depth = max(map(len, guest.folded()))
     guest.run(command(flaw(guest, "cut")["remedy"]))
@@ -319,12 +319,11 @@ def test_the_row_that_no_sample_covers(guest):
 @pytest.mark.deep
 @loaded
 def test_a_file_that_was_gone_before_it_was_identified(guest):
-    def unresolved(flags):
-        program = guest.program(STEPS, flags=flags)
-        guest.run(f"mkdir -p kept; cp {program} kept/app; cp {program} app")
-        lost_in_stall(guest, "", "./app first=20; rm app")
-        return flaw(guest, "unresolved")
-    before = unresolved("-Wl,--build-id=none")
-    assert "identify" in before["explanation"] and "--debug-dir" not in before["remedy"]
-    assert "--debug-dir" in unresolved(f"-Wl,{before['remedy'].split()[-1]}")["remedy"]
-    assert guest.samples("--debug-dir", "kept")["first"] > 50
+    copy = f"cp {guest.program(STEPS)} app"
+    guest.run(copy)
+    lost_in_stall(guest, "", "./app first=20; rm app")
+    before = flaw(guest, "unresolved")
+    assert "identify" in before["explanation"] and "unchanged at its path" in before["remedy"]
+    guest.run(copy)
+    lost_in_stall(guest, "", "./app first=20")
+    assert guest.samples()["first"] > 50

@@ -9,7 +9,8 @@ static const char *const general_texts[ADVICE_TOPIC_COUNT] = {
 	[ADVICE_FASTER_OUTPUT] = "record to a faster disk",
 	[ADVICE_LONGER_STACKS] = "record without a limit on the size of stacks",
 	[ADVICE_FRAME_POINTERS] = "build with frame pointers and record with --call-graph fp",
-	[ADVICE_FILE_IDENTITY] = "if it is an ELF file, link it with --build-id",
+	[ADVICE_FILE_IDENTITY] =
+		"if it is an ELF file, leave it readable and unchanged at its path while recording",
 	[ADVICE_ONE_PRECISE_EVENT] = "make only one event precise (:p) in a recording",
 };
 

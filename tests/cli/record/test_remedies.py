@@ -123,7 +123,7 @@ def test_no_search_is_advised_for_a_file_without_identity(host, path):
     forge.samples(50, mode=0, ip=JIT_BASE).write(host.dir / "capture.blip")
     said = str(flaw(host, "unresolved")) + host.blip("archive", "-o", "a.tar").stderr
     assert "no_binary" in said and "--sysroot" not in said and "--debug-dir" not in said
-    assert ("--build-id" in said) == path.startswith("/")
+    assert ("unchanged at its path" in said) == path.startswith("/")
 
 
 @pytest.mark.parametrize("has_map", [False, True])
