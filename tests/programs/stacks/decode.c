@@ -88,7 +88,6 @@ int main(int argc, char **argv)
 	const struct record *record;
 	struct sample_context context;
 
-	elf_version(EV_CURRENT);
 	resolver = resolver_new(&(struct resolver_options){ argv[2] }, &error);
 	reader = resolver ? resolver_open(resolver, argv[1], &error) : NULL;
 	if (!reader)
