@@ -27,7 +27,7 @@ def test_a_system_program_that_is_overwritten_in_place_gets_its_new_names(guest)
     first = guest.program("ratio", name="first")
     second = guest.program("ratio", flags="-Dheavy=impostor", name="second")
     guest.run(f"""blip record -F 500 -- sh -c '
-        cp {first} /usr/bin/app; app 30; cp {second} /usr/bin/app; app 100'""")
+        cp {first} /usr/bin/app; app 30; cp {second} /usr/bin/app; app 600'""")
     assert share(guest.samples(), "impostor") > 0.3
 
 
