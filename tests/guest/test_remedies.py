@@ -24,6 +24,16 @@ def reload_as_told(guest, remedy):
     guest.run(f"rmmod blip; insmod blip.ko {re.search(r'[a-z_]+=[0-9]+', remedy)[0]}")
 
 
+def depths_around_remedy(guest, given, flags):
+    """The most frames of a deep recursion, before and after the advised command."""
+    def depth():
+        record(guest, given, f"{guest.program(SITUATIONS, flags=flags)} deep 20")
+        return max(map(len, guest.folded()))
+    before = depth()
+    guest.run(command(flaw(guest, "cut")["remedy"]))
+    return before, depth()
+
+
 def lost_in_stall(guest, given, program):
     """The collector stands still while the program runs."""
     said = record(guest, given, f"sh -c 'kill -STOP $PPID; {program}; kill -CONT $PPID'")
@@ -148,12 +158,8 @@ def test_a_users_rings_grow_only_with_the_limit_on_locked_memory(guest):
 @pytest.mark.deep
 @bare
 def test_the_kernels_limits(guest):
-    deep = f"{guest.program(SITUATIONS, flags='-fno-omit-frame-pointer')} deep 20"
-    record(guest, "--call-graph fp", deep)
-    depth = max(map(len, guest.folded()))
-    guest.run(command(flaw(guest, "cut")["remedy"]))
-    record(guest, "--call-graph fp", deep)
-    assert max(map(len, guest.folded())) > 3 * depth
+    before, after = depths_around_remedy(guest, "--call-graph fp", "-fno-omit-frame-pointer")
+    assert after > 3 * before
 
     work = f"{guest.program(STEPS)} first=60"
     guest.run("sysctl kernel.perf_event_max_sample_rate=1000")
@@ -215,12 +221,8 @@ def test_a_kernel_that_loads_no_modules_is_not_told_to(guest):
 @bare
 def test_a_deep_recursion_gets_more_frames_without_the_module(guest):
     guest.run("echo 1 >/proc/sys/kernel/modules_disabled")
-    deep = f"{guest.program(SITUATIONS, flags='-O0')} deep 20"
-    record(guest, "-g", deep)
-    depth = max(map(len, guest.folded()))
-    guest.run(command(flaw(guest, "cut")["remedy"]))
-    record(guest, "-g", deep)
-    assert max(map(len, guest.folded())) > 1.5 * depth
+    before, after = depths_around_remedy(guest, "-g", "-O0")
+    assert after > 1.5 * before
 
 
 @pytest.mark.deep
@@ -323,7 +325,8 @@ def test_a_file_that_was_gone_before_it_was_identified(guest):
     guest.run(copy)
     lost_in_stall(guest, "", "./app first=20; rm app")
     before = flaw(guest, "unresolved")
-    assert "identify" in before["explanation"] and "unchanged at its path" in before["remedy"]
+    assert "identify" in before["explanation"] and "--debug-dir" not in before["remedy"]
+    assert "unchanged at its path" in before["remedy"]
     guest.run(copy)
     lost_in_stall(guest, "", "./app first=20")
     assert guest.samples()["first"] > 50

@@ -116,7 +116,8 @@ int identity_find(struct identities *identities, struct known_roots *roots,
 	if (fd < 0)
 		return -1;
 	mapping->id = identity_read(identities, fd, &search.status);
-	identity_note(identities, mapping->path, &search.status, claim->device, claim->inode);
+	identity_note(identities, mapping->path, &search.status, &mapping->id, claim->device,
+		      claim->inode);
 	return fd;
 }
 

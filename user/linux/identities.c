@@ -44,14 +44,6 @@ static struct version version_of(const struct stat *status)
 				 timespec_ns(status->st_ctim) };
 }
 
-static const struct file_id *version_find(const struct identities *identities,
-					  const struct version *version)
-{
-	g_autoptr(GBytes) key = g_bytes_new_static(version, sizeof(*version));
-
-	return g_hash_table_lookup(identities->by_version, key);
-}
-
 static void version_add(struct identities *identities, const struct version *version,
 			const struct file_id *id)
 {
@@ -123,7 +115,8 @@ static void digest_keep(struct identities *identities, const struct version *ver
 struct file_id identity_read(struct identities *identities, int fd, const struct stat *status)
 {
 	struct version version = version_of(status);
-	const struct file_id *known = version_find(identities, &version);
+	g_autoptr(GBytes) key = g_bytes_new_static(&version, sizeof(version));
+	const struct file_id *known = g_hash_table_lookup(identities->by_version, key);
 	struct file_id id;
 
 	if (known)
@@ -159,16 +152,14 @@ bool file_is_installed(const char *path, const struct stat *status)
 }
 
 void identity_note(struct identities *identities, const char *path, const struct stat *status,
-		   u64 device, u64 inode)
+		   const struct file_id *id, u64 device, u64 inode)
 {
-	struct installed_file file = { version_of(status), device, inode };
-	const struct file_id *id = version_find(identities, &file.version);
+	struct installed_file file = { version_of(status), device, inode, *id };
 
-	if (!id || id->claimant || !file_is_installed(path, status))
+	if (id->claimant || !file_is_installed(path, status))
 		return;
 	if (g_hash_table_size(identities->installed) >= MAX_IDENTITIES)
 		g_hash_table_remove_all(identities->installed);
-	file.id = *id;
 	g_hash_table_insert(identities->installed, g_strdup(path), g_memdup2(&file, sizeof(file)));
 }
 

@@ -18,11 +18,11 @@ struct file_id identity_read(struct identities *identities, int fd, const struct
 /* A package's file stays where it is until an upgrade, and can be installed again. */
 bool file_is_installed(const char *path, const struct stat *status);
 /*
- * If the file with @status, whose identity has been read, is installed as @path, then
+ * If the file with @status and @id is installed as @path, then
  * identity_of_installed() will know it for as long as it is unchanged. @device and @inode are as
  * the kernel's records of mappings have them.
  */
 void identity_note(struct identities *identities, const char *path, const struct stat *status,
-		   u64 device, u64 inode);
+		   const struct file_id *id, u64 device, u64 inode);
 struct file_id identity_of_installed(const struct identities *identities, const char *path,
 				     u64 device, u64 inode);

@@ -34,11 +34,12 @@ static void file_expect(struct task_tracker *tracker, const char *path)
 	g_autofree char *real = realpath(path, NULL);
 	struct stat status;
 	auto_close int fd = real ? file_open_regular(real, &status) : -1;
+	struct file_id id;
 
 	if (fd < 0)
 		return;
-	identity_read(tracker->identities, fd, &status);
-	identity_note(tracker->identities, real, &status, status.st_dev, status.st_ino);
+	id = identity_read(tracker->identities, fd, &status);
+	identity_note(tracker->identities, real, &status, &id, status.st_dev, status.st_ino);
 }
 
 static int own_library_expect(struct dl_phdr_info *library, size_t size, void *tracker)

@@ -54,7 +54,7 @@ def test_a_binary_is_kept_under_the_build_id_that_readelf_finds(host, has_sectio
 
 @pytest.mark.parametrize("identity", ["01", "0102030405", "ab" * 32])
 def test_a_build_id_may_have_any_length(host, identity):
-    shutil.copy(host.program("ratio", flags=f"-Wl,--build-id=0x{identity}"), host.dir / "app")
+    install(host, f"-Wl,--build-id=0x{identity}")
     host.blip("record", "--", "./app", 60)
     assert identity in stored(host.cache) and share(host.samples(), "heavy") > 0.5
 
