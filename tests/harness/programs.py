@@ -10,7 +10,7 @@ import pytest
 
 from blipvm.arch import ARCHES
 from blipvm.build import BUILD, compiler
-from blipvm.host import SOURCE, cached, digest, run
+from blipvm.host import CACHE, SOURCE, cached, digest, run
 
 PROGRAMS = SOURCE / "tests/programs"
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfortran",
@@ -20,6 +20,12 @@ COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfo
 def require(program):
     """The path of a program that a machine may lack; the test is skipped there."""
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def from_conda(directory, program):
+    """A program that scripts/deps takes from conda-forge; the test is skipped without it."""
+    path = CACHE / directory / "bin" / program
+    return path if path.exists() else pytest.skip(f"conda-forge's {directory} is not installed")
 
 
 def compile_program(*sources, flags="", cc=None, arch=None, name=None):

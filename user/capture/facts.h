@@ -18,6 +18,9 @@ struct capture_facts {
 	GArray *images;		   /* record_image */
 	GArray *kernel_symbols;	   /* record_kernel_symbol, as written */
 	GArray *jit_symbols;	   /* record_jit_symbol, as written */
+	GArray *jit_code;	   /* record_jit_code, as written */
+	GArray *runtime_frames;	   /* record_runtime_frame, as written */
+	GArray *runtime_gaps;	   /* record_runtime_gap, as written */
 	GArray *totals;		   /* record_totals, the last of each event and CPU */
 	GArray *notes;		   /* record_note */
 	GArray *metrics;	   /* record_metric */

@@ -9,6 +9,7 @@ enum location_kind {
 	LOCATION_BINARY, /* in a mapped file or the vDSO */
 	LOCATION_KERNEL,
 	LOCATION_JIT,	  /* in anonymous memory, with or without a name */
+	LOCATION_RUNTIME, /* in a program that an interpreter runs; it has no address */
 	LOCATION_GUEST,	  /* in a KVM guest or the hypervisor */
 	LOCATION_UNKNOWN, /* in no known mapping */
 };
@@ -71,7 +72,8 @@ struct location {
 	 * known.
 	 */
 	u64 addr;
-	u64 symbol_addr; /* in the kernel: where its function starts */
+	u64 symbol_addr;  /* in the kernel: where its function starts */
+	const char *tier; /* how a runtime ran the code: "interpreted", "C2"; or NULL */
 
 	/*
 	 * From DETAIL_SOURCE on, at least one: the innermost inlined call first, and last @function

@@ -405,8 +405,10 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 	resolver->backtrace.depth = resolver->shared = 0;
 	resolver->stack_count++;
 	end = add_frames(resolver, sample, context);
-	return (struct call_stack){ resolver->backtrace.locations, resolver->backtrace.depth, end,
-				    resolver->shared, resolver->stack_count };
+	return (struct call_stack){
+		resolver->backtrace.locations, resolver->backtrace.depth, end, 0, resolver->shared,
+		resolver->stack_count
+	};
 }
 
 GHashTable *resolver_files(const struct resolver *resolver)

@@ -25,6 +25,7 @@ struct call_stack {
 	const u32 *locations; /* leaf first: kernel frames, then user frames */
 	u32 depth;	      /* at least 1 */
 	u8 end;		      /* enum stack_end */
+	u32 gap;	      /* 0, or for resolver_gap() why frames of its language are missing */
 	u32 shared; /* so many locations at the root's end are those of the stack before */
 	u64 number; /* counts the resolver's stacks, from 1 */
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "unwind/rule.h"
+#include "unwind/stack_end.h"
 
 enum pc_kind {
 	PC_RETURN,	/* a return address */
@@ -24,6 +25,30 @@ struct pc_info {
 	u32 location; /* the resolver's number for the address; a walk only passes it on */
 };
 
+/* Locations, leaf first. Zero it to start. */
+struct backtrace {
+	u32 *locations;
+	u64 *addrs; /* as in an unwound chain; only of the callers that a walk has just added */
+	u64 *sps;   /* of each frame, the leaf too; only of a walk whose look-up wants them */
+	u32 depth;
+	u32 capacity;
+};
+
+/* A frame of generated code, which its runtime may know how to leave. */
+struct generated_frame {
+	const struct sample_stack *stack;
+	struct snapshot *snapshot;
+	struct unwind_frame *frame;
+	struct backtrace *backtrace; /* ends with @frame */
+	enum stack_end end;
+};
+
+enum generated_step {
+	GENERATED_UNKNOWN, /* nothing was changed; the walk tries its own means */
+	GENERATED_LEFT,	   /* the frame is now its caller's */
+	GENERATED_STOPPED, /* @end says why */
+};
+
 /* The code of the sampled process. */
 struct pc_lookup {
 	struct pc_info (*find)(void *context, u64 pc, enum pc_kind kind);
@@ -31,20 +56,16 @@ struct pc_lookup {
 	void *context;
 	u64 stamp; /* equal for look-ups that give equal answers; 0 turns the cache off */
 	struct rule_cache *rule_cache; /* needed only with a stamp */
-};
-
-/* Locations, leaf first. Zero it to start. */
-struct backtrace {
-	u32 *locations;
-	u64 *addrs; /* as in an unwound chain; only of the callers that a walk has just added */
-	u32 depth;
-	u32 capacity;
+	/* May be NULL. Asked at each RULE_JIT, and may add the language's frames in any case. */
+	enum generated_step (*leave_generated)(void *context, struct generated_frame *generated);
+	bool wants_sps;
 };
 
 static inline void backtrace_deinit(struct backtrace *backtrace)
 {
 	g_free(backtrace->locations);
 	g_free(backtrace->addrs);
+	g_free(backtrace->sps);
 }
 
 static inline void backtrace_reserve(struct backtrace *backtrace, u32 count)
@@ -54,6 +75,7 @@ static inline void backtrace_reserve(struct backtrace *backtrace, u32 count)
 	backtrace->capacity = MAX(256, 2 * (backtrace->depth + count));
 	backtrace->locations = g_renew(u32, backtrace->locations, backtrace->capacity);
 	backtrace->addrs = g_renew(u64, backtrace->addrs, backtrace->capacity);
+	backtrace->sps = g_renew(u64, backtrace->sps, backtrace->capacity);
 }
 
 static inline void backtrace_add(struct backtrace *backtrace, u32 location)
@@ -70,6 +92,13 @@ static inline void backtrace_add_caller(struct backtrace *backtrace, u64 pc, enu
 
 	backtrace_add(backtrace, found.location);
 	backtrace->addrs[backtrace->depth - 1] = is_call ? pc : pc | CHAIN_NOT_A_CALL;
+}
+
+/* Adds a frame of a language, or a gap, to a chain that the collector is making. */
+static inline void backtrace_add_runtime(struct backtrace *backtrace, u32 id)
+{
+	backtrace_add(backtrace, 0);
+	backtrace->addrs[backtrace->depth - 1] = CHAIN_RUNTIME | id;
 }
 
 /* Replaces the @removed locations from @index on with @added ones, for the caller to set. */

@@ -14,6 +14,7 @@ struct walk {
 	const struct sample_stack *stack;
 	const struct isa *isa;
 	const struct pc_lookup *lookup;
+	struct backtrace *backtrace;
 	struct snapshot snapshot;
 	struct unwind_frame frame;
 	struct pc_info current; /* of @frame */
@@ -271,6 +272,30 @@ static bool is_new_thread(struct walk *walk)
 	       !may_hide_caller(walk, sp_of(walk) + NEW_STACK_SEARCHED_SIZE);
 }
 
+static bool step_in_generated(struct walk *walk)
+{
+	struct generated_frame generated = { walk->stack, &walk->snapshot, &walk->frame,
+					     walk->backtrace };
+	const struct pc_lookup *lookup = walk->lookup;
+	u64 old_sp = sp_of(walk), old_pc = pc_of(walk);
+
+	switch (lookup->leave_generated ? lookup->leave_generated(lookup->context, &generated) :
+					  GENERATED_UNKNOWN) {
+	case GENERATED_LEFT:
+		walk->frame.registers[walk->isa->pc] = strip(walk, pc_of(walk));
+		return (has_advanced(walk, old_sp, old_pc) && enter_caller(walk)) ||
+		       stop(walk, STACK_END_JIT_FRAME);
+	case GENERATED_STOPPED:
+		/* A runtime need not work out which kind of miss it has met. */
+		return generated.end == STACK_END_ABSENT_PAGE ? stop_at_miss(walk, true) :
+								stop(walk, generated.end);
+	default:
+		return step_by_frame_pointer(walk) ||
+		       stop(walk,
+			    walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
+	}
+}
+
 static bool step(struct walk *walk)
 {
 	switch ((enum rule_kind)walk->current.rule->kind) {
@@ -281,9 +306,7 @@ static bool step(struct walk *walk)
 	case RULE_NONE:
 		return step_by_frame_pointer(walk);
 	case RULE_JIT:
-		return step_by_frame_pointer(walk) ||
-		       stop(walk,
-			    walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
+		return step_in_generated(walk);
 	default:
 		if (!walk->frame.interrupted)
 			return step_by_rule(walk, walk->current.rule);
@@ -353,7 +376,7 @@ static bool walk_on_by_cache(const struct walk *walk, struct backtrace *backtrac
 	const struct unwind_frame *frame = &walk->frame;
 	struct cached_frame start = { .pc = pc_of(walk), .sp = sp_of(walk) };
 
-	return !frame->interrupted && !frame->sp_is_floor &&
+	return !frame->interrupted && !frame->sp_is_floor && !walk->lookup->wants_sps &&
 	       frame_read(frame, walk->isa->fp, &start.fp) &&
 	       rule_cache_walk(walk->stack, walk->isa, start, &walk->snapshot.current, walk->lookup,
 			       backtrace, end);
@@ -367,6 +390,7 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 		.stack = stack,
 		.isa = isa,
 		.lookup = lookup,
+		.backtrace = backtrace,
 		.snapshot = snapshot_of(stack),
 		.frame = { isa, known_registers(stack, isa), .interrupted = true },
 		.current = leaf,
@@ -380,6 +404,8 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
 		struct chain_joint joint = joint_of(&walk);
 
+		if (lookup->wants_sps)
+			backtrace->sps[backtrace->depth - 1] = sp_of(&walk);
 		if (!step(&walk))
 			return finish(&walk, &joint, backtrace);
 		backtrace_add_caller(backtrace, pc_of(&walk), kind_of(&walk), walk.current);
@@ -395,7 +421,7 @@ enum stack_end walk_from_leaf(const struct sample_stack *stack, const struct isa
 	struct pc_info leaf;
 	enum stack_end end;
 
-	if (rule_cache_walk_all(stack, isa, lookup, backtrace, &end))
+	if (!lookup->wants_sps && rule_cache_walk_all(stack, isa, lookup, backtrace, &end))
 		return end;
 	leaf = lookup->find(lookup->context, stack->registers[isa->pc], PC_INTERRUPTED);
 	backtrace_add(backtrace, leaf.location);

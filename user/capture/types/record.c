@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "capture/types/record.h"
 
-#define MAX_FIELDS 12
+#define MAX_FIELDS 13
 
 enum field_kind {
 	FIELD_END,
@@ -50,7 +50,16 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_JIT_SYMBOL] = { FIELD(jit_symbol.pid), FIELD(jit_symbol.time_ns),
 		FIELD(jit_symbol.addr), FIELD(jit_symbol.size), FIELD(jit_symbol.name),
 		FIELD(jit_symbol.flags), FIELD(jit_symbol.uncertainty_ns),
-		FIELD(jit_symbol.start_ns), FIELD(jit_symbol.exec_count) },
+		FIELD(jit_symbol.start_ns), FIELD(jit_symbol.exec_count), FIELD(jit_symbol.runtime),
+		FIELD(jit_symbol.tier), FIELD(jit_symbol.lines) },
+	[RECORD_JIT_CODE] = { FIELD(jit_code.pid), FIELD(jit_code.start_ns),
+		FIELD(jit_code.exec_count), FIELD(jit_code.time_ns), FIELD(jit_code.addr),
+		FIELD(jit_code.bytes) },
+	[RECORD_RUNTIME_FRAME] = { FIELD(runtime_frame.id), FIELD(runtime_frame.runtime),
+		FIELD(runtime_frame.function), FIELD(runtime_frame.file), FIELD(runtime_frame.line),
+		FIELD(runtime_frame.tier) },
+	[RECORD_RUNTIME_GAP] = { FIELD(runtime_gap.id), FIELD(runtime_gap.runtime),
+		FIELD(runtime_gap.key), FIELD(runtime_gap.cause), FIELD(runtime_gap.remedy) },
 	[RECORD_TOTALS] = { FIELD(totals.event), FIELD(totals.cpu), FIELD(totals.fired),
 		FIELD(totals.stored), FIELD(totals.lost), FIELD(totals.filtered), FIELD(totals.idle),
 		FIELD(totals.count), FIELD(totals.enabled_ns), FIELD(totals.running_ns) },

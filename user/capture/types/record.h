@@ -30,6 +30,9 @@ enum record_type {
 	RECORD_STEAL = 20,
 	RECORD_ADVICE = 21,
 	RECORD_USAGE = 25,
+	RECORD_RUNTIME_FRAME = 26,
+	RECORD_RUNTIME_GAP = 27,
+	RECORD_JIT_CODE = 28,
 
 	/* The timeline is written in the order of time. */
 	RECORD_PROCESS = 32, /* exists already; its names and mappings follow */
@@ -143,6 +146,45 @@ struct record_kernel_symbol {
 	u32 twin;	    /* 0, or from 2 on which of the module's functions of that name it is */
 };
 
+enum runtime_id {
+	RUNTIME_NONE,
+	RUNTIME_GO,
+	RUNTIME_CPYTHON,
+	RUNTIME_HOTSPOT,
+	RUNTIME_V8,
+	RUNTIME_OPENMP,
+	RUNTIME_COUNT,
+};
+
+/* A place in a program of an interpreted language. Chains refer to it by its id. */
+struct record_runtime_frame {
+	u32 id;	     /* from 1; gaps take theirs from the same series */
+	u32 runtime; /* enum runtime_id */
+	const char *function;
+	const char *file; /* "" if unknown */
+	u32 line;	  /* 0 if unknown */
+	const char *tier; /* "interpreted", or "" */
+};
+
+/* Why some frames of a language are missing from the chains that refer to it. */
+struct record_runtime_gap {
+	u32 id;
+	u32 runtime;
+	const char *key;    /* for scripts: "unknown_version" */
+	const char *cause;  /* completes "N stacks lack them because ..." */
+	const char *remedy; /* an instruction, or "" if none helps */
+};
+
+/* Bytes of generated code, as they were when they were read. */
+struct record_jit_code {
+	u32 pid;
+	u64 start_ns; /* with @pid and @exec_count, the identity of its process */
+	u32 exec_count;
+	u64 time_ns;
+	u64 addr;
+	struct blob bytes;
+};
+
 struct record_jit_symbol {
 	u32 pid;
 	u64 time_ns; /* when the name began to hold, as well as the JIT lets that be known */
@@ -153,6 +195,9 @@ struct record_jit_symbol {
 	u64 uncertainty_ns; /* it may have begun up to this much earlier */
 	u64 start_ns;	    /* with @pid and @exec_count, the identity of its process */
 	u32 exec_count;
+	u32 runtime;	   /* enum runtime_id, if its runtime was read; 0 for a name from a log */
+	const char *tier;  /* of the compiler, or "" */
+	struct blob lines; /* as in capture/types/jit_lines.h; may be empty */
 };
 
 enum jit_flag {
@@ -334,6 +379,9 @@ struct record {
 		struct record_image image;
 		struct record_kernel_symbol kernel_symbol;
 		struct record_jit_symbol jit_symbol;
+		struct record_jit_code jit_code;
+		struct record_runtime_frame runtime_frame;
+		struct record_runtime_gap runtime_gap;
 		struct record_totals totals;
 		struct record_note note;
 		struct record_end end;

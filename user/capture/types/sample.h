@@ -68,6 +68,11 @@ enum stack_form {
 
 /* In an unwound chain: the address stands for itself, not for a call before it. */
 #define CHAIN_NOT_A_CALL ((u64)1 << 63)
+/*
+ * In an unwound chain: no address, but with this bit the id of a RECORD_RUNTIME_FRAME or a
+ * RECORD_RUNTIME_GAP. A run of such frames stands in for the native frame on its leaf's side.
+ */
+#define CHAIN_RUNTIME ((u64)1 << 62)
 #define CHAIN_END_COUNT 32
 
 /* A shorter kernel chain may be in the entry code, which has yet to save the user's registers. */
@@ -93,7 +98,9 @@ struct sample_stack {
 	const u64 *kernel_chain; /* return addresses above the sample's address, leaf first */
 	const u64 *user_chain;	 /* return addresses above the user program counter, leaf first */
 	const struct stack_extent *extents; /* ascending; memory between two was absent */
+	const u64 *walked;		    /* what the module's heap walk gave; not stored */
 	u64 user_pc;			    /* of an unwound stack */
+	u32 walked_count;
 	u32 register_count;
 	u32 kernel_chain_length;
 	u32 user_chain_length;

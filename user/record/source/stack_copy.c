@@ -5,8 +5,8 @@
 
 size_t stack_copy_size(const struct sample_stack *stack)
 {
-	size_t words =
-		stack->register_count + stack->kernel_chain_length + stack->user_chain_length;
+	size_t words = stack->register_count + stack->kernel_chain_length +
+		       stack->user_chain_length + stack->walked_count;
 	size_t size = sizeof(*stack) + words * sizeof(u64);
 
 	for (u32 i = 0; i < stack->extent_count; i++)
@@ -33,6 +33,7 @@ struct sample_stack *stack_copy(void *storage, const struct sample_stack *stack)
 	copy->kernel_chain =
 		append(&at, stack->kernel_chain, stack->kernel_chain_length * sizeof(u64));
 	copy->user_chain = append(&at, stack->user_chain, stack->user_chain_length * sizeof(u64));
+	copy->walked = append(&at, stack->walked, stack->walked_count * sizeof(u64));
 	extents = append(&at, stack->extents, stack->extent_count * sizeof(*extents));
 	for (u32 i = 0; i < stack->extent_count; i++)
 		extents[i].bytes = append(&at, extents[i].bytes, extents[i].size);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The one table of operations behind which each language runtime keeps its secrets. */
+#pragma once
+
+#include "capture/types/record.h"
+
+/* A name from a JIT's log, taken apart. The strings are the caller's, to g_free(). */
+struct logged_name {
+	char *function;
+	char *file; /* may be NULL, like @tier */
+	char *tier;
+	u32 line; /* where the function starts, or 0 */
+};
+
+/* All but the first two members may be NULL. */
+struct runtime_ops {
+	const char *name;   /* of the language: "Python" */
+	const char *module; /* that its frames are shown in: "[python]" */
+
+	/* It has tables of its own in a binary: see runtime/code_table.h. */
+	const struct code_table_ops *code_table;
+	/* Its frames are found in the running process: see runtime/live_runtime.h. */
+	const struct live_runtime_ops *live;
+	/* Its threads spin while they wait: see runtime/spin.h. */
+	const struct spin_ops *spin;
+
+	/* False unless @logged, a name in a JIT's log, has this runtime's form. */
+	bool (*name_parse)(const char *logged, struct logged_name *name);
+	/* Whether the binary at @path is this runtime, as far as its name tells. */
+	bool (*is_binary)(const char *path);
+	/* An instruction for when its generated code has no names. */
+	const char *unnamed_remedy;
+};
+
+/* By enum runtime_id. The first has only a module, for the generated code of any other. */
+extern const struct runtime_ops *const runtimes[RUNTIME_COUNT];
+
+/* For a number from a capture, where a later version may have put one that is not known. */
+static inline const struct runtime_ops *runtime_get(u32 id)
+{
+	return runtimes[id < RUNTIME_COUNT ? id : RUNTIME_NONE];
+}
