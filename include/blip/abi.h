@@ -8,6 +8,7 @@
  *	CONFIGURE		take and check the hardware, and allocate a ring for each CPU
  *	RING			get each ring's descriptor, to map and to poll
  *	ADD_TARGET		with BLIP_SCOPE_PROCESSES; at any time, any number of times
+ *	SET_WALK		with blip_config.stack_size; likewise
  *	RESUME, PAUSE		a recording starts paused; both have taken effect on return
  *	TOTALS			at any time
  *
@@ -44,7 +45,8 @@
 #define BLIP_IOC_ADD_TARGET _IO('b', 0xe3) /* struct blip_target */
 #define BLIP_IOC_RESUME _IO('b', 0xe4)
 #define BLIP_IOC_PAUSE _IO('b', 0xe5)
-#define BLIP_IOC_TOTALS _IO('b', 0xe6) /* struct blip_totals */
+#define BLIP_IOC_TOTALS _IO('b', 0xe6)	 /* struct blip_totals */
+#define BLIP_IOC_SET_WALK _IO('b', 0xe7) /* struct blip_walk; an older module says ENOTTY */
 
 /* With the CPU's number for RING: its ring of context switches. */
 #define BLIP_RING_SWITCHES (1U << 30)
@@ -198,6 +200,90 @@ struct blip_totals {
 };
 
 /*
+ * A walk is a program that reads a process's memory whenever a snapshot is taken of one of its
+ * stacks, to find what is not on that stack: the frames of an interpreter, for one. It has
+ * registers of 64 bits, which start as 0, and it appends words to the record.
+ */
+#define BLIP_WALK_REGISTERS 16 /* register 0 stays 0: no instruction may set it */
+#define BLIP_WALK_MAX_INSTRUCTIONS 512
+#define BLIP_WALK_MAX_PROCESSES 4096 /* that have a walk, in one recording */
+/* The budgets of one run. */
+#define BLIP_WALK_MAX_STEPS 65536 /* instructions */
+#define BLIP_WALK_MAX_READS 16384 /* LOAD and COPY */
+#define BLIP_WALK_MAX_FAULTS 32	  /* reads that fail */
+#define BLIP_WALK_MAX_OUTPUT (1U << 17)
+
+/* R is the register @reg, and X the sum of the register @base and @value. All wraps around. */
+enum blip_walk_op {
+	BLIP_WALK_STOP,
+
+	BLIP_WALK_MOVE, /* R = X */
+	BLIP_WALK_ADD,	/* R += X, and so on */
+	BLIP_WALK_SUBTRACT,
+	BLIP_WALK_MULTIPLY,
+	BLIP_WALK_AND,
+	BLIP_WALK_OR,
+	BLIP_WALK_XOR,
+	BLIP_WALK_SHIFT_LEFT, /* by X % 64, like the next two */
+	BLIP_WALK_SHIFT_RIGHT,
+	BLIP_WALK_SHIFT_RIGHT_SIGNED,
+
+	BLIP_WALK_USER_REGISTER,  /* R = that of index X in the record's registers, or 0 if none */
+	BLIP_WALK_THREAD_POINTER, /* R = the base of FS (i386: GS), or TPIDR_EL0 */
+	BLIP_WALK_THREAD_ID,	  /* R = what gettid() returns to the thread */
+
+	BLIP_WALK_JUMP_IF_EQUAL, /* to @target, if R == X */
+	BLIP_WALK_JUMP_IF_NOT_EQUAL,
+	BLIP_WALK_JUMP_IF_BELOW, /* unsigned, like the next */
+	BLIP_WALK_JUMP_IF_NOT_BELOW,
+
+	/*
+	 * A read brings no page in. One that fails changes nothing and jumps to @target, or ends
+	 * the walk if that is 0.
+	 */
+	BLIP_WALK_LOAD, /* R = the @size bytes at address X, unsigned: 1, 2, 4 or 8 */
+	BLIP_WALK_COPY, /* appends the R bytes at address X, and zeros up to a whole word */
+	BLIP_WALK_EMIT, /* appends X */
+
+	/*
+	 * To copy what seldom changes only once. Each ring has a cache of keys, which are pairs
+	 * (R, X). It may forget any, but a key is only ever seen after a REMEMBER of that very key
+	 * for the same process, since its last SET_WALK. All that was appended before that REMEMBER
+	 * is in this record or in an earlier one of the same ring, however that run ended.
+	 */
+	BLIP_WALK_JUMP_IF_SEEN,
+	BLIP_WALK_REMEMBER,
+};
+
+/* Fields that @op does not use are 0. */
+struct blip_walk_instruction {
+	__u8 op; /* enum blip_walk_op */
+	__u8 reg;
+	__u8 base;
+	__u8 size;
+	__u32 target; /* the index of an instruction */
+	__u64 value;
+};
+
+/*
+ * Gives a process a walk, in place of any that it had. It lasts until the process calls execve or
+ * ends, and a child inherits it at fork, within BLIP_WALK_MAX_PROCESSES.
+ *
+ * A walk reads more than stacks, so the caller shows its right to that with @memory_fd (EACCES).
+ * Other failures: ESRCH, ENOSPC for too many processes, and EINVAL.
+ */
+struct blip_walk {
+	__u32 size;
+	__u32 flags;		 /* none yet */
+	__u32 pid;		 /* as in struct blip_target */
+	__s32 memory_fd;	 /* its /proc/PID/mem, opened for reading since its last execve */
+	__u64 instructions;	 /* struct blip_walk_instruction[]; the last one is a STOP */
+	__u16 instruction_count; /* 0 takes the walk away, and needs no field but @pid */
+	__u16 tag;		 /* any number, which comes back with the output */
+	__u32 max_output;	 /* bytes: a multiple of 8, up to BLIP_WALK_MAX_OUTPUT */
+};
+
+/*
  * A ring's descriptor is mapped whole and shared: one page that starts with this header, then the
  * ring_size bytes of data twice over, so that no record wraps. Positions count bytes for ever;
  * the record at position P starts at byte P % ring_size of the data.
@@ -233,6 +319,7 @@ struct blip_record {
 #define BLIP_SAMPLE_STACK (1U << 3)	 /* struct blip_stack follows */
 #define BLIP_SAMPLE_MAIN_STACK (1U << 4) /* its snapshot is of the process's first stack */
 #define BLIP_SAMPLE_NO_SKID (1U << 5)	 /* its stack is as the instruction at @ip left it */
+#define BLIP_SAMPLE_WALK (1U << 6)	 /* struct blip_walk_output follows its stack */
 
 /* The CPU is the ring's. A batched sample reaches it up to 50 ms late, after later ones. */
 struct blip_sample {
@@ -288,6 +375,22 @@ struct blip_extent {
 	__u64 size;
 };
 
+enum blip_walk_end {
+	BLIP_WALK_END_STOP,
+	BLIP_WALK_END_FAULT,  /* a read without a @target failed */
+	BLIP_WALK_END_BUDGET, /* of steps, reads or faults */
+	BLIP_WALK_END_OUTPUT, /* blip_walk.max_output */
+	BLIP_WALK_END_RING,   /* the ring had no room for more */
+};
+
+/* Followed by @word_count words: all that was appended, each instruction's whole or not at all. */
+struct blip_walk_output {
+	__u32 word_count;
+	__u16 tag;
+	__u8 end; /* enum blip_walk_end */
+	__u8 reserved;
+};
+
 #define BLIP_LOST_BY_HARDWARE (1U << 0) /* not the ring was full, but the hardware's buffer */
 
 /* Samples that found the ring full. Written once there is room again, and always by PAUSE. */
@@ -335,6 +438,7 @@ enum blip_switch_kind {
  * limits. Only a soft interrupt has a waker: the task that it ran on, which need not be its cause.
  */
 #define BLIP_SWITCH_BY_INTERRUPT (1U << 2)
+#define BLIP_SWITCH_WALK (1U << 3) /* struct blip_walk_output follows its stack */
 
 /*
  * Something that happens to a task in the scope. Followed by @chain_length return addresses in the

@@ -6,6 +6,8 @@
 #include "record/source/sample_sink.h"
 #include "record/target.h"
 
+struct walk_program;
+
 struct source_request {
 	const struct record_settings *settings; /* for call_graph, stack_size, start_paused */
 	const struct target *target;
@@ -74,7 +76,7 @@ struct source {
 	struct source *switches;  /* if the settings ask for them: see sched/switches.h */
 };
 
-/* All run on the recording's thread, except drain(). */
+/* All run on the recording's thread, except drain() and describe(). */
 struct source_ops {
 	const char *name;
 
@@ -121,6 +123,13 @@ struct source_ops {
 	 * given counts as stored. Exact after a pause() and a drain().
 	 */
 	void (*totals)(struct source *source, GArray *totals);
+
+	/*
+	 * Has @program run with each later snapshot of @pid's stacks, or none if it is NULL. On any
+	 * thread. False, with errno, if the module is too old (ENOTTY) or the process's memory may
+	 * not be read (EACCES). May be NULL.
+	 */
+	bool (*describe)(struct source *source, u32 pid, const struct walk_program *program);
 };
 
 /* The operations of a source, together with those of its switches. */
