@@ -2,6 +2,7 @@
 #include "resolve/elf/alias.h"
 #include "resolve/elf/demangle.h"
 #include "resolve/elf/frame_extents.h"
+#include "resolve/elf/labels.h"
 #include "resolve/elf/symtab.h"
 #include "resolve/elf/twins.h"
 
@@ -25,13 +26,16 @@ struct symtab {
 	GArray *entries;
 	struct ranges sized;   /* their values are indexes of entries */
 	struct ranges unsized; /* each reaches to its section's end */
+	struct ranges starts;  /* those of @unsized that are no labels; made on first use */
 	GPtrArray *symbols;
 	GStringChunk *names;
 	GPtrArray *units;    /* the names of source files, after a "" for the unknown one */
 	struct twins *twins; /* made on first use */
 	bool has_statics;
+	bool has_locals;  /* if only labels, which show as well that nothing was stripped */
 	bool has_globals; /* in .symtab, so that .dynsym only repeats them */
 	bool is_sorted;
+	bool has_starts;
 	bool is_go; /* where dots and at signs belong to the name */
 };
 
@@ -81,6 +85,7 @@ static void symbol_add(struct symtab *symtab, const struct elf_file *file, const
 	g_array_append_vals(symtab->entries, entry, 1);
 	symtab->has_globals |= !entry->is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
 	symtab->has_statics |= is_function && entry->is_local;
+	symtab->has_locals |= entry->is_local;
 }
 
 /* Linkers make hidden symbols local, and stripping may leave those. */
@@ -157,6 +162,7 @@ void symtab_free(struct symtab *symtab)
 	g_array_unref(symtab->entries);
 	ranges_deinit(&symtab->sized);
 	ranges_deinit(&symtab->unsized);
+	ranges_deinit(&symtab->starts);
 	g_ptr_array_unref(symtab->symbols);
 	g_string_chunk_free(symtab->names);
 	g_ptr_array_unref(symtab->units);
@@ -245,28 +251,59 @@ static u64 unsized_end_addr(const struct symtab *symtab, const struct addr_range
 {
 	struct frame_extents table = frame_extents_read(symtab->file);
 	struct frame_extent extent = frame_extents_find(&table, range->addr);
-	u64 end_addr = MIN(range->end_addr, next_start_addr(&symtab->unsized, range->addr));
+	u64 end_addr = MIN(range->end_addr, next_start_addr(&symtab->starts, range->addr));
 
 	if (ranges_find(&symtab->sized, range->addr))
 		return range->addr;
 	end_addr = MIN(end_addr, next_start_addr(&symtab->sized, range->addr));
 	if (extent.end_addr && extent.addr == range->addr)
 		return MIN(end_addr, extent.end_addr);
-	if (!symtab->has_statics && elf_file_has_section(symtab->file, ".dynsym"))
+	if (!symtab->has_locals && elf_file_has_section(symtab->file, ".dynsym"))
 		return range->addr;
 	return MIN(end_addr, extent.next_addr);
 }
 
+static void starts_find(struct symtab *symtab)
+{
+	const struct ranges *all = &symtab->unsized;
+	g_autofree struct unsized_symbol *symbols = g_new(struct unsized_symbol, all->count);
+	struct frame_extents table = frame_extents_read(symtab->file);
+
+	for (size_t i = 0; i < all->count; i++) {
+		const struct addr_range *range = &all->items[i];
+		const struct entry *entry = entry_of(symtab, range);
+		u64 limit_addr = MIN(next_start_addr(&symtab->sized, range->addr),
+				     frame_extents_find(&table, range->addr).next_addr);
+
+		if (ranges_find(&symtab->sized, range->addr))
+			limit_addr = range->addr;
+		symbols[i] = (struct unsized_symbol){ entry->linker_name, range->addr,
+						      MIN(limit_addr, range->end_addr),
+						      GELF_ST_TYPE(entry->info) != STT_NOTYPE,
+						      entry->is_local };
+	}
+	labels_mark(symtab->file, symbols, all->count);
+	for (size_t i = 0; i < all->count; i++)
+		if (!symbols[i].is_label)
+			ranges_add(&symtab->starts, all->items[i].addr, all->items[i].end_addr,
+				   all->items[i].value);
+	ranges_sort(&symtab->starts);
+	symtab->has_starts = true;
+}
+
 static const struct elf_symbol *unsized_find(struct symtab *symtab, u64 elf_addr)
 {
-	const struct addr_range *range = ranges_find(&symtab->unsized, elf_addr);
+	const struct addr_range *range;
 	const struct elf_symbol *symbol;
 
+	if (!symtab->has_starts)
+		starts_find(symtab);
+	range = ranges_find(&symtab->starts, elf_addr);
 	if (!range)
 		return NULL;
 	symbol = entry_of(symtab, range)->symbol;
 	if (!symbol)
-		symbol = symbol_make(symtab, &symtab->unsized, range,
+		symbol = symbol_make(symtab, &symtab->starts, range,
 				     unsized_end_addr(symtab, range));
 	return elf_addr < symbol->end_addr ? symbol : NULL;
 }
