@@ -47,7 +47,7 @@ void last_walk_prepend(struct last_walk *last, size_t index, size_t count,
 	       count * sizeof(u32));
 }
 
-void last_walk_copy(const struct last_walk *last, struct walk_span span,
+void last_walk_copy(const struct last_walk *last, struct walk_span span, bool wants_sps,
 		    struct backtrace *backtrace)
 {
 	size_t count = span.end - span.first;
@@ -56,5 +56,7 @@ void last_walk_copy(const struct last_walk *last, struct walk_span span,
 	memcpy(&backtrace->addrs[backtrace->depth], &last->pcs[span.first], count * sizeof(u64));
 	memcpy(&backtrace->locations[backtrace->depth], &last->locations[span.first],
 	       count * sizeof(u32));
+	for (size_t i = 0; wants_sps && i < count; i++)
+		backtrace->sps[backtrace->depth + i] = last->frames[span.first + i].sp;
 	backtrace->depth += (u32)count;
 }

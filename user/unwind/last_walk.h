@@ -43,5 +43,5 @@ struct walk_span last_walk_match(struct last_walk *last, u64 stamp, u64 address_
 void last_walk_prepend(struct last_walk *last, size_t index, size_t count,
 		       const struct backtrace *backtrace);
 /* Appends the frames of @span to @backtrace. */
-void last_walk_copy(const struct last_walk *last, struct walk_span span,
+void last_walk_copy(const struct last_walk *last, struct walk_span span, bool wants_sps,
 		    struct backtrace *backtrace);

@@ -108,6 +108,14 @@ static inline void slots_read(const struct cached_walk *walk, const struct cache
 	frame->pc = word_at(top + cached->return_offset, 0) & walk->address_mask;
 }
 
+static inline void frame_add(const struct cached_walk *walk, const struct cached_rule *cached,
+			     const struct cached_frame *frame, struct backtrace *backtrace)
+{
+	backtrace_add(backtrace, cached->location);
+	backtrace->addrs[backtrace->depth - 1] = frame->pc;
+	backtrace->sps[backtrace->depth - 1] = walk->addr + frame->sp;
+}
+
 /* Goes on from @frame, which has been added, and whose CFA is not in the extent. */
 static __attribute__((noinline)) enum cached_rule_kind
 last_callers_add(const struct cached_walk *walk, const struct cached_rule *cached,
@@ -126,8 +134,7 @@ last_callers_add(const struct cached_walk *walk, const struct cached_rule *cache
 			break;
 		slots_read(walk, cached, &frame);
 		cached = entry_find(walk, frame.pc, PC_RETURN);
-		backtrace_add(backtrace, cached->location);
-		backtrace->addrs[backtrace->depth - 1] = frame.pc;
+		frame_add(walk, cached, &frame, backtrace);
 	}
 	return cached->kind == CACHED_STEP ? CACHED_NONE : cached->kind;
 }
@@ -151,8 +158,7 @@ static inline bool step_take(const struct cached_walk *walk, const struct cached
 		{ walk->addr + return_slot, walk->addr + fp_slot },
 		{ word_at(walk->bytes + return_slot, 0), word_at(walk->bytes + fp_slot, 0) },
 	};
-	backtrace_add(backtrace, cached->location);
-	backtrace->addrs[backtrace->depth - 1] = frame->pc;
+	frame_add(walk, cached, frame, backtrace);
 	*frame = caller;
 	return true;
 }
@@ -191,7 +197,7 @@ static inline void known_callers_add(const struct cached_walk *walk, struct cach
 		return;
 	}
 	last_walk_prepend(last, span.first, count, backtrace);
-	last_walk_copy(last, span, backtrace);
+	last_walk_copy(last, span, walk->lookup->wants_sps, backtrace);
 	*frame = (struct cached_frame){ last->pcs[span.end], last->frames[span.end].sp - walk->addr,
 					last->frames[span.end].fp };
 }
@@ -208,8 +214,7 @@ static enum cached_rule_kind callers_add(const struct cached_walk *given, struct
 	do
 		cached = entry_find(&walk, frame.pc, PC_RETURN);
 	while (step_take(&walk, cached, &frame, &unused, backtrace));
-	backtrace_add(backtrace, cached->location);
-	backtrace->addrs[backtrace->depth - 1] = frame.pc;
+	frame_add(&walk, cached, &frame, backtrace);
 	return cached->kind == CACHED_STEP ? last_callers_add(given, cached, frame, backtrace) :
 					     cached->kind;
 }
@@ -275,6 +280,7 @@ bool rule_cache_walk_all(const struct sample_stack *stack, const struct isa *isa
 	walk = walk_of(isa, stack->extents, isa_signature(isa, stack), lookup);
 	cached = entry_find(&walk, frame.pc, PC_INTERRUPTED);
 	backtrace_add(backtrace, cached->location);
+	backtrace->sps[depth] = walk.addr;
 	if (cached->kind > CACHED_LEAF_STEP || !cfa_find(&walk, cached, &frame))
 		return conclude(stack, cached->kind, backtrace, depth, end);
 	if (cached->kind == CACHED_STEP)
