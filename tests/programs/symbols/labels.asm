@@ -3,13 +3,6 @@
 ; Each "in_F_N" in the data says where a test may put a sample that belongs to the function F.
 section .note.GNU-stack noalloc noexec nowrite progbits
 
-%macro MARK 1
-%%here:
-	[section .data]
-%1:	dq %%here
-	__SECT__
-%endmacro
-
 section .text
 global typed:function hidden
 global typed.pass2:function hidden
@@ -17,23 +10,28 @@ global untyped
 
 typed:
 	xor eax, eax
-.row:	MARK in_typed_1
+.row:
 	dec edi
 	jnz .row
 	ret
-.pass2:	MARK in_typed_2
+.pass2:
 	ret
 
 untyped:
 	call helper
 	ret
 .by_table:
-	MARK in_untyped_1
 	ret
 
 helper:
 	xor eax, eax
-.row:	MARK in_helper_1
+.row:
 	dec edi
 	jnz .row
 	ret
+
+section .data
+in_typed_1: dq typed.row
+in_typed_2: dq typed.pass2
+in_untyped_1: dq untyped.by_table
+in_helper_1: dq helper.row
