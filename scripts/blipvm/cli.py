@@ -64,6 +64,8 @@ def _parse() -> argparse.Namespace:
            help="afterwards, say how many register accesses and NMIs the PMU has seen")
     option("--copy", type=_readable, action="append", default=[], metavar="FILE",
            help="copy a file or directory into the working directory")
+    option("--package", action="append", default=[], metavar="NAME",
+           help="unpack a Debian 12 package and its dependencies, without running their scripts")
     option("--copy-out", type=Path, action="append", default=[], metavar="FILE",
            help="afterwards, copy a file or directory of the guest into the current directory")
     option("--user", action="store_true", help="run COMMAND as an ordinary user")
@@ -104,6 +106,8 @@ def _run(spec: Spec, args: argparse.Namespace) -> int:
     copies = {WORK / path.name: path for path in args.copy}
     guest = Guest(spec, products(spec, args.kmod_var) | copies, args.pmu_fault)
     try:
+        if args.package:
+            guest.install(args.package)
         status = guest.run(f"exec {shlex.join(args.command)}", _passing_to(sys.stdout.buffer),
                            _passing_to(sys.stderr.buffer), args.timeout, user=args.user)
         if args.pmu_counts:

@@ -13,6 +13,7 @@ from .build import build_module, build_user
 from .host import VmError, run
 from .kernel import Kernel
 from .machine import Sink, Spec
+from .root import package_archive
 from .snapshot import resume
 
 WORK = Path("/work")
@@ -52,6 +53,17 @@ class Guest:
 
     def put(self, files: Mapping[Path, Path]) -> None:
         self.shell("tar -xmC /", _archive(files))
+
+    def install(self, packages: Sequence[str]) -> None:
+        """Unpacks Debian's packages and their dependencies. Their scripts do not run."""
+        archive = package_archive(ARCHES[self.machine.spec.arch], packages)
+        self.shell("tar -xC / --keep-directory-symlink && ldconfig", archive.read_bytes())
+
+    def mirror(self, paths: Sequence[Path], left_out: Sequence[str] = ()) -> None:
+        """Copies the host's files and directories to the same paths, with their links and times."""
+        archive = run("tar", "-c", "--owner=0", "--group=0",
+                      *(f"--exclude={pattern}" for pattern in left_out), *paths)
+        self.shell("tar -xC / --keep-directory-symlink", archive.stdout)
 
     def get(self, path: Path, into: Path) -> Path:
         """Copies a file or directory of the guest into a directory of the host."""

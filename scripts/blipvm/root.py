@@ -3,7 +3,9 @@
 
 import os
 import re
+import tempfile
 from pathlib import Path
+from typing import Iterator, Sequence
 
 from .arch import Arch
 from .debian import Archive, make_links_relative
@@ -33,6 +35,7 @@ HOST_ONLY = re.compile(r"""
     usr/lib/(python.*|apt|dpkg|gcc|systemd) | usr/lib/[^/]+/(gconv|perl.*|pkgconfig) |
     usr/lib/[^/]+/lib(apt|db-|gio-).*
 """, re.VERBOSE)
+MANUALS = re.compile(r"usr/share/(doc|info|lintian|locale|man)")
 
 
 def sysroot(arch: Arch) -> Path:
@@ -40,13 +43,32 @@ def sysroot(arch: Arch) -> Path:
     return cached(CACHE / name, lambda root: _fetch(arch, root))
 
 
-def _fetch(arch: Arch, root: Path) -> None:
-    say(f"fetching a Debian root for {arch.name}")
+def package_archive(arch: Arch, packages: Sequence[str]) -> Path:
+    """A tar archive of what the packages and their dependencies add to a guest's root."""
+    root, names = sysroot(arch), sorted(set(packages))
+
+    def fill(home: Path) -> None:
+        say(f"fetching {', '.join(names)} for {arch.name}")
+        with tempfile.TemporaryDirectory(dir=home) as tree:
+            _unpack(arch, names, Path(tree))
+            added = set(_paths(Path(tree), MANUALS)) - set(_paths(root, HOST_ONLY))
+            run("tar", "-cf", home / "added.tar", "--owner=0", "--group=0", "--no-recursion",
+                "--null", "--files-from=-", cwd=Path(tree), stdin=b"\0".join(sorted(added)))
+
+    return cached(CACHE / f"packages-{arch.name}-{digest(root.name, names)}", fill) / "added.tar"
+
+
+def _unpack(arch: Arch, packages: Sequence[str], root: Path) -> None:
     for name in ("bin", "sbin", "lib", "lib64"):
         (root / "usr" / name).mkdir(parents=True)
         (root / name).symlink_to(f"usr/{name}")
-    Archive(arch).unpack(PROGRAMS + LIBRARIES, root, dependencies=True)
+    Archive(arch).unpack(packages, root, dependencies=True)
     make_links_relative(root)
+
+
+def _fetch(arch: Arch, root: Path) -> None:
+    say(f"fetching a Debian root for {arch.name}")
+    _unpack(arch, PROGRAMS + LIBRARIES, root)
     for name, content in FILES.items():
         (root / name).write_text(content)
     for name, target in {"awk": "mawk", **dict.fromkeys(BUSYBOX_TOOLS, "busybox")}.items():
@@ -54,13 +76,15 @@ def _fetch(arch: Arch, root: Path) -> None:
             (root / "usr/bin" / name).symlink_to(target)
 
 
-def cpio(tree: Path) -> bytes:
-    """The tree as an initramfs archive."""
-    names = []
+def _paths(tree: Path, left_out: re.Pattern[str]) -> Iterator[bytes]:
     for directory, subdirectories, files in os.walk(tree):
         base = Path(directory).relative_to(tree)
-        subdirectories[:] = [n for n in subdirectories if not HOST_ONLY.fullmatch(str(base / n))]
-        files = [n for n in files if not HOST_ONLY.fullmatch(str(base / n))]
-        names += [bytes(base / name) for name in sorted(subdirectories + files)]
+        subdirectories[:] = [n for n in subdirectories if not left_out.fullmatch(str(base / n))]
+        files = [n for n in files if not left_out.fullmatch(str(base / n))]
+        yield from (bytes(base / name) for name in sorted(subdirectories + files))
+
+
+def cpio(tree: Path) -> bytes:
+    """The tree as an initramfs archive."""
     return run("cpio", "--create", "--null", "--format=newc", "--owner=+0:+0", "--quiet",
-               cwd=tree, stdin=b"\0".join(names) + b"\0").stdout
+               cwd=tree, stdin=b"\0".join(_paths(tree, HOST_ONLY)) + b"\0").stdout

@@ -29,7 +29,8 @@ _products = functools.cache(blipvm.guest.products)
 
 
 class Guest(Machine):
-    def __init__(self, directory, *spec, insmod=False, kmod_vars=(), faults=(), **spec_options):
+    def __init__(self, directory, *spec, insmod=False, kmod_vars=(), faults=(), packages=(),
+                 **spec_options):
         if spec_options.get("pmu"):
             spec_options["arch"] = "x86_64"
         self.spec = Spec(*spec, **spec_options)
@@ -37,6 +38,8 @@ class Guest(Machine):
         self.sysroot = sysroot(ARCHES[self.arch])
         self._directory = directory
         self._guest = blipvm.guest.Guest(self.spec, _products(self.spec, tuple(kmod_vars)), faults)
+        if packages:
+            self.install(*packages)
         if insmod:
             self.run("insmod blip.ko")
 
@@ -48,6 +51,14 @@ class Guest(Machine):
         target = blipvm.guest.WORK / (name or Path(path).name)
         self._guest.put({target: Path(path)})
         return target
+
+    def install(self, *packages):
+        """Unpacks Debian's packages and their dependencies. Their scripts do not run."""
+        self._guest.install(packages)
+
+    def mirror(self, *paths, left_out=()):
+        """Copies what the host has at those paths, but for tar's patterns, to the same paths."""
+        self._guest.mirror(paths, left_out)
 
     def load(self, module, parameters=""):
         """Loads one of the kernel's own modules, after those that it needs."""
@@ -112,7 +123,7 @@ class Guest(Machine):
 
 def guest_name(options):
     return "-".join(value if isinstance(value, str) else key if value is True else f"{key}={value}"
-                    for key, value in options.items()) or "default"
+                    for key, value in options.items() if key != "packages") or "default"
 
 
 def guests(*quick, deep=()):
