@@ -79,6 +79,14 @@ static long add_target(struct recording *recording, void __user *arg)
 	return err ?: recording_add_target(recording, &target);
 }
 
+static long set_walk(struct recording *recording, void __user *arg)
+{
+	struct blip_walk walk;
+	int err = argument_read(&walk, sizeof(walk), arg);
+
+	return err ?: recording_set_walk(recording, &walk);
+}
+
 static long get_totals(struct recording *recording, void __user *arg)
 {
 	struct blip_totals totals;
@@ -95,6 +103,8 @@ static long recording_ioctl(struct recording *recording, unsigned int command, u
 		return recording_open_ring(recording, arg);
 	case BLIP_IOC_ADD_TARGET:
 		return add_target(recording, (void __user *)arg);
+	case BLIP_IOC_SET_WALK:
+		return set_walk(recording, (void __user *)arg);
 	case BLIP_IOC_TOTALS:
 		return get_totals(recording, (void __user *)arg);
 	default:
@@ -120,6 +130,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return result;
 	case BLIP_IOC_RING:
 	case BLIP_IOC_ADD_TARGET:
+	case BLIP_IOC_SET_WALK:
 	case BLIP_IOC_RESUME:
 	case BLIP_IOC_PAUSE:
 	case BLIP_IOC_TOTALS:

@@ -14,6 +14,8 @@
 #include "recording.h"
 #include "switches.h"
 #include "target.h"
+#include "walk/walk_output.h"
+#include "walk/walks.h"
 
 struct recording {
 	struct settings settings;
@@ -281,6 +283,8 @@ void recording_destroy(struct recording *recording)
 	unwatch_cpus(recording);
 	release_source(recording->settings.source);
 	targets_deinit(&recording->targets);
+	if (recording->settings.walks)
+		walks_destroy(recording->settings.walks);
 	recording_free(recording);
 	atomic_dec(&recording_count);
 }
@@ -300,6 +304,40 @@ int recording_add_target(struct recording *recording, const struct blip_target *
 	if (target->flags & ~BLIP_TARGET_AT_EXEC || target->reserved)
 		return -EINVAL;
 	return targets_add(&recording->targets, target->pid, target->flags & BLIP_TARGET_AT_EXEC);
+}
+
+/* Most recordings have no walk, and are spared the memory and the probes. */
+static int start_walks(struct recording *recording)
+{
+	struct walks *walks;
+	unsigned int id;
+
+	for_each_possible_cpu(id) {
+		struct ring *switches = switches_ring(&recording->switches, id);
+		struct cpu_state *cpu = recording->cpus[id];
+
+		if ((cpu && walk_prepare_ring(cpu->ring, id)) ||
+		    (switches && walk_prepare_ring(switches, id)))
+			return -ENOMEM;
+	}
+	walks = walks_create();
+	if (IS_ERR(walks))
+		return PTR_ERR(walks);
+	/* Pairs with the acquire in plan_walk(). */
+	smp_store_release(&recording->settings.walks, walks);
+	return 0;
+}
+
+int recording_set_walk(struct recording *recording, const struct blip_walk *request)
+{
+	int err;
+
+	if (request->flags || !recording->settings.stack_size)
+		return -EINVAL;
+	mutex_lock(&recording->lock);
+	err = recording->settings.walks ? 0 : start_walks(recording);
+	mutex_unlock(&recording->lock);
+	return err ?: walks_set(recording->settings.walks, request);
 }
 
 void recording_set_resumed(struct recording *recording, bool resumed)

@@ -14,5 +14,6 @@ void recording_destroy(struct recording *recording);
 /* One for each of the other ioctls. */
 int recording_open_ring(struct recording *recording, unsigned long id);
 int recording_add_target(struct recording *recording, const struct blip_target *target);
+int recording_set_walk(struct recording *recording, const struct blip_walk *request);
 void recording_set_resumed(struct recording *recording, bool resumed);
 int recording_totals(struct recording *recording, struct blip_totals *totals);

@@ -98,6 +98,7 @@ static void ring_free(struct kref *references)
 	for (unsigned long i = 0; ring->pages && i <= data_pages(ring) && ring->pages[i]; i++)
 		__free_page(ring->pages[i]);
 	kvfree(ring->pages);
+	kvfree(ring->seen);
 	atomic64_sub(ring->size, &memory_used);
 	kfree(ring);
 }

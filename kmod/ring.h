@@ -29,7 +29,8 @@ struct ring {
 	struct irq_work wake_work;
 	wait_queue_head_t readers;
 	struct kref references;
-	struct page **pages; /* in the order in which they are mapped */
+	struct page **pages;	 /* in the order in which they are mapped */
+	struct seen_cache *seen; /* for walks; NULL until the first */
 };
 
 /* A failure is an ERR_PTR. Past ring_memory_mib it is EDQUOT, and fills in @refusal. */

@@ -10,6 +10,7 @@
 #include <linux/perf_event.h>
 
 #include "sample.h"
+#include "walk/walk_output.h"
 
 /* A long back-off is reported in spans of about this length. */
 #define THROTTLE_SPAN_NS (NSEC_PER_SEC / 2)
@@ -122,7 +123,12 @@ static __always_inline bool store_with_stack(struct event_sampler *sampler,
 	if (!ring_claim_span(ring, &span, head_size + plan.min_size, head_size + plan.max_size))
 		return false;
 	frozen = stack_is_slow(&plan) && cpu_state_freeze(sampler->cpu);
-	end = stack_write(&plan, span.start + head_size, span.end);
+	if (likely(!plan.walker)) {
+		end = stack_write(&plan, span.start + head_size, span.end);
+	} else {
+		end = walk_write_with_stack(&plan, ring, span.start + head_size, span.end);
+		overflow->flags |= BLIP_SAMPLE_WALK;
+	}
 	if (frozen)
 		cpu_state_thaw(sampler->cpu);
 	overflow->flags |= BLIP_SAMPLE_STACK;

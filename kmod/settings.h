@@ -30,6 +30,8 @@ struct settings {
 	unsigned long *target_pids; /* a bit for each global process ID */
 	struct cgroup *target_cgroup;
 
+	struct walks *walks; /* NULL until the first is set: recording.c */
+
 	/* Measured: check.c */
 	u32 interrupt_ns;  /* what entering and leaving an interrupt costs on this machine */
 	u32 overflow_ns;   /* the same with an overflow's handler; or 0 */

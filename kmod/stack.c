@@ -4,6 +4,7 @@
 #include "arch/arch.h"
 #include "compat.h"
 #include "stack.h"
+#include "walk/walks.h"
 
 #define UNKNOWN_TOP_BYTES SZ_64K
 #define LEAST_REACH SZ_8M
@@ -86,6 +87,20 @@ static __always_inline void plan_snapshot(struct stack_plan *plan, const struct 
 	plan->max_size += ALIGN(size, 8) + 2 * sizeof(struct blip_extent) + 8;
 }
 
+static __always_inline void plan_walk(struct stack_plan *plan, const struct settings *settings)
+{
+	/* Pairs with the release in start_walks(). */
+	struct walks *walks = smp_load_acquire(&settings->walks);
+
+	if (likely(!walks))
+		return;
+	plan->walker = walks_find(walks);
+	if (!plan->walker)
+		return;
+	plan->min_size += sizeof(struct blip_walk_output);
+	plan->max_size += sizeof(struct blip_walk_output) + plan->walker->walk->max_output;
+}
+
 struct stack_plan stack_plan(const struct settings *settings, struct pt_regs *regs,
 			     u16 sample_flags)
 {
@@ -111,8 +126,10 @@ struct stack_plan stack_plan(const struct settings *settings, struct pt_regs *re
 		plan.max_user_frames = min_t(u32, max_stack_size / FRAME_RECORD_SIZE, U16_MAX);
 		plan.max_size += plan.max_user_frames * sizeof(u64);
 	}
-	if (settings->stack_size)
+	if (settings->stack_size) {
 		plan_snapshot(&plan, settings);
+		plan_walk(&plan, settings);
+	}
 	return plan;
 }
 

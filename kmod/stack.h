@@ -18,6 +18,7 @@ struct stack_plan {
 
 	struct pt_regs *kernel_regs; /* NULL without a kernel chain */
 	struct pt_regs *user_regs;   /* NULL without user state */
+	const struct walker *walker; /* NULL without a walk, whose output is in the sizes */
 	bool with_interrupted;	     /* the kernel chain starts with the interrupted address */
 	bool top_is_known;
 	bool is_main_stack;
@@ -33,7 +34,7 @@ struct stack_plan stack_plan(const struct settings *settings, struct pt_regs *re
 /* Whether writing it may take longer than stopping and restarting the counters. */
 static inline bool stack_is_slow(const struct stack_plan *plan)
 {
-	return plan->kernel_regs || plan->max_size > SZ_2K;
+	return plan->kernel_regs || plan->max_size > SZ_2K || plan->walker;
 }
 
 /* Writes a struct blip_stack and what fits of the rest before @limit, and returns the end. */

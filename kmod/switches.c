@@ -10,6 +10,7 @@
 #include "compat.h"
 #include "hooks.h"
 #include "switches.h"
+#include "walk/walk_output.h"
 
 /* How far ahead of their share of a CPU the stacks may get in a burst. */
 #define BURST_NS (100 * NSEC_PER_MSEC)
@@ -80,7 +81,7 @@ static u64 first_argument(void)
 
 /* Returns the bytes used. The chain goes to the ring as it is found, and is never read back. */
 static u32 write_stacks(const struct settings *settings, const struct stack_plan *plan,
-			const struct ring_span *span, struct blip_switch *record)
+			struct ring *ring, const struct ring_span *span, struct blip_switch *record)
 {
 	unsigned long *chain = span->start + sizeof(*record);
 	void *end;
@@ -89,7 +90,10 @@ static u32 write_stacks(const struct settings *settings, const struct stack_plan
 	if (settings->flags & BLIP_CONFIG_SWITCH_CHAIN)
 		record->chain_length = stack_trace_save(chain, BLIP_MAX_KERNEL_CHAIN, 0);
 	end = chain + record->chain_length;
-	if (settings->has_stacks) {
+	if (plan->walker) {
+		end = walk_write_with_stack(plan, ring, end, span->end);
+		record->header.flags |= BLIP_SWITCH_STACK | BLIP_SWITCH_WALK;
+	} else if (settings->has_stacks) {
 		end = stack_write(plan, end, span->end);
 		record->header.flags |= BLIP_SWITCH_STACK;
 	}
@@ -132,7 +136,7 @@ static bool store_with_stacks(struct switch_writer *writer, const struct switche
 		return false;
 	frozen = cpu && stack_is_slow(&plan) && cpu_state_freeze(cpu);
 	if (span.end - span.start >= max_size)
-		used = write_stacks(switches->settings, &plan, &span, record);
+		used = write_stacks(switches->settings, &plan, writer->ring, &span, record);
 	record->header.size = ring_trim_span(writer->ring, &span, used);
 	*(struct blip_switch *)span.start = *record;
 	ring_commit(writer->ring);

@@ -206,10 +206,11 @@ struct blip_totals {
  */
 #define BLIP_WALK_REGISTERS 16 /* register 0 stays 0: no instruction may set it */
 #define BLIP_WALK_MAX_INSTRUCTIONS 512
+#define BLIP_WALK_MAX_HASHED 256     /* bytes, by one instruction */
 #define BLIP_WALK_MAX_PROCESSES 4096 /* that have a walk, in one recording */
 /* The budgets of one run. */
 #define BLIP_WALK_MAX_STEPS 65536 /* instructions */
-#define BLIP_WALK_MAX_READS 16384 /* LOAD and COPY */
+#define BLIP_WALK_MAX_READS 16384 /* LOAD, COPY and HASH */
 #define BLIP_WALK_MAX_FAULTS 32	  /* reads that fail */
 #define BLIP_WALK_MAX_OUTPUT (1U << 17)
 
@@ -243,6 +244,8 @@ enum blip_walk_op {
 	 */
 	BLIP_WALK_LOAD, /* R = the @size bytes at address X, unsigned: 1, 2, 4 or 8 */
 	BLIP_WALK_COPY, /* appends the R bytes at address X, and zeros up to a whole word */
+	BLIP_WALK_HASH, /* R = a hash of the R bytes at address X, or of as many as it may take */
+
 	BLIP_WALK_EMIT, /* appends X */
 
 	/*
@@ -253,6 +256,9 @@ enum blip_walk_op {
 	 */
 	BLIP_WALK_JUMP_IF_SEEN,
 	BLIP_WALK_REMEMBER,
+	/* To search only once. Notes are in the same cache, and are forgotten likewise. */
+	BLIP_WALK_NOTE,	  /* notes R under X */
+	BLIP_WALK_RECALL, /* R = the last note under X in this ring, or 0 */
 };
 
 /* Fields that @op does not use are 0. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* arch.h for x86-64 and i386 programs, where an NMI can interrupt the kernel's entry code. */
 #include <linux/hardirq.h>
+#include <linux/nospec.h>
 #include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
 #include <asm/unwind.h>
@@ -74,8 +75,11 @@ unsigned long arch_frame_pointer(struct pt_regs *user_regs, unsigned int *word_s
 bool arch_read_user(void *to, unsigned long addr, unsigned long size)
 {
 	/* A fault on a non-canonical address would make the kernel warn. */
-	return addr < TASK_SIZE_MAX && size <= TASK_SIZE_MAX - addr &&
-	       !copy_from_user_nmi(to, (const void __user *)addr, size);
+	if (addr >= TASK_SIZE_MAX || size > TASK_SIZE_MAX - addr)
+		return false;
+	/* The task chooses @addr, and the kernel's copy does not stop speculation past a check. */
+	addr = array_index_nospec(addr, TASK_SIZE_MAX);
+	return !copy_from_user_nmi(to, (const void __user *)addr, size);
 }
 
 /*

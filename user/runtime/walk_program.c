@@ -84,6 +84,12 @@ void walk_copy(struct walk_program *program, struct walk_operand addr, struct wa
 	append(program, BLIP_WALK_COPY, size, addr, on_fault);
 }
 
+void walk_hash(struct walk_program *program, struct walk_register reg, struct walk_operand addr,
+	       struct walk_label on_fault)
+{
+	append(program, BLIP_WALK_HASH, reg, addr, on_fault);
+}
+
 void walk_emit(struct walk_program *program, struct walk_operand word)
 {
 	append(program, BLIP_WALK_EMIT, (struct walk_register){}, word, WALK_OR_END);
@@ -93,6 +99,11 @@ void walk_remember(struct walk_program *program, struct walk_register reg,
 		   struct walk_operand operand)
 {
 	append(program, BLIP_WALK_REMEMBER, reg, operand, WALK_OR_END);
+}
+
+void walk_note(struct walk_program *program, struct walk_operand name, struct walk_register value)
+{
+	append(program, BLIP_WALK_NOTE, value, name, WALK_OR_END);
 }
 
 void walk_stop(struct walk_program *program)

@@ -60,7 +60,7 @@ struct walk_label walk_label_new(struct walk_program *program);
 /* Puts @label at the next instruction. */
 void walk_place(struct walk_program *program, struct walk_label label);
 
-/* For the operations from BLIP_WALK_MOVE to BLIP_WALK_THREAD_ID. */
+/* For the operations from BLIP_WALK_MOVE to BLIP_WALK_THREAD_ID, and BLIP_WALK_RECALL. */
 void walk_set(struct walk_program *program, struct walk_register reg, enum blip_walk_op op,
 	      struct walk_operand operand);
 /* For each BLIP_WALK_JUMP_IF_*. */
@@ -71,9 +71,13 @@ void walk_load(struct walk_program *program, struct walk_register reg, struct wa
 	       u8 size, struct walk_label on_fault);
 void walk_copy(struct walk_program *program, struct walk_operand addr, struct walk_register size,
 	       struct walk_label on_fault);
+/* @reg has the size before, and the hash after. */
+void walk_hash(struct walk_program *program, struct walk_register reg, struct walk_operand addr,
+	       struct walk_label on_fault);
 void walk_emit(struct walk_program *program, struct walk_operand word);
 void walk_remember(struct walk_program *program, struct walk_register reg,
 		   struct walk_operand operand);
+void walk_note(struct walk_program *program, struct walk_operand name, struct walk_register value);
 void walk_stop(struct walk_program *program);
 
 /* What a walk has appended. All of it is the process's to choose. */

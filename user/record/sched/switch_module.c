@@ -48,7 +48,7 @@ static void stack_take(struct module_ring *mapped, const struct blip_switch *rec
 
 	if (record->header.flags & BLIP_SWITCH_STACK)
 		module_ring_stack(mapped, (const void *)(chain + record->chain_length),
-				  &event.sample, &stack);
+				  record->header.flags & BLIP_SWITCH_WALK, &event.sample, &stack);
 	event.type = SWITCH_STACK;
 	event.argument = record->argument;
 	event.sample.stack = &stack;

@@ -12,6 +12,7 @@
 #include "record/source/module/config.h"
 #include "record/source/module/module.h"
 #include "record/source/module/ring.h"
+#include "runtime/walk_program.h"
 
 /* Rough figures, beside the interrupt's measured cost. */
 #define HANDLER_NS 100
@@ -249,12 +250,33 @@ static void module_totals(struct source *source, GArray *totals)
 	}
 }
 
+static bool module_describe(struct source *source, u32 pid, const struct walk_program *program)
+{
+	struct blip_walk walk = { .size = sizeof(walk), .pid = pid, .memory_fd = -1 };
+	g_autofree char *path = g_strdup_printf("/proc/%u/mem", pid);
+	int errnum;
+
+	if (program) {
+		walk.instructions = (uintptr_t)program->instructions;
+		walk.instruction_count = program->length;
+		walk.tag = program->tag;
+		walk.max_output = program->max_output;
+		walk.memory_fd = fd_checked(open(path, O_RDONLY | O_CLOEXEC));
+		if (walk.memory_fd < 0)
+			return false;
+	}
+	errnum = ioctl(module_of(source)->device, BLIP_IOC_SET_WALK, &walk) ? errno : 0;
+	fd_close(&walk.memory_fd);
+	errno = errnum;
+	return !errnum;
+}
+
 #define MODULE_OPS(source_name)                                                                    \
 	{                                                                                          \
 		.name = (source_name), .open = module_open, .close = module_close,                 \
 		.add_command = module_add_command, .resume = module_resume, .pause = module_pause, \
 		.is_imprecise = module_is_imprecise, .drain = module_drain,                        \
-		.totals = module_totals                                                            \
+		.totals = module_totals, .describe = module_describe                               \
 	}
 
 const struct source_ops module_pmu_source = MODULE_OPS("pmu");

@@ -77,7 +77,7 @@ GArray *module_rings_open(int device, const struct cpu_list *cpus, u32 flags, u6
 	return g_steal_pointer(&rings);
 }
 
-static void stack_read(struct module_ring *ring, const struct blip_stack *from,
+static void stack_read(struct module_ring *ring, const struct blip_stack *from, bool has_walk,
 		       struct sample_stack *stack)
 {
 	const u64 *words = (const u64 *)(from + 1);
@@ -110,12 +110,16 @@ static void stack_read(struct module_ring *ring, const struct blip_stack *from,
 		};
 		words = (const u64 *)(extent + 1) + (extent->size + 7) / 8;
 	}
+	if (G_UNLIKELY(has_walk)) {
+		stack->walked = words;
+		stack->walked_count = 1 + ((const struct blip_walk_output *)words)->word_count;
+	}
 }
 
-void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
+void module_ring_stack(struct module_ring *ring, const struct blip_stack *from, bool has_walk,
 		       const struct sample *sample, struct sample_stack *stack)
 {
-	stack_read(ring, from, stack);
+	stack_read(ring, from, has_walk, stack);
 	stack_top_trim(sample, stack, (void *)ring->extents->data, true);
 }
 
@@ -146,7 +150,8 @@ static void read_sample(struct module_ring *ring, const struct blip_sample *from
 	struct sample_stack stack;
 
 	if (from->header.flags & BLIP_SAMPLE_STACK) {
-		stack_read(ring, (const void *)(from + 1), &stack);
+		stack_read(ring, (const void *)(from + 1), from->header.flags & BLIP_SAMPLE_WALK,
+			   &stack);
 		/* The module knows where the main stack ends, so that needs no trimming. */
 		if (!(from->header.flags & BLIP_SAMPLE_MAIN_STACK)) {
 			stack.is_untrimmed = sink->unwinder && stack.extent_count == 1;

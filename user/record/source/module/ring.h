@@ -21,5 +21,5 @@ GArray *module_rings_open(int device, const struct cpu_list *cpus, u32 flags, u6
 			  GError **error);
 void module_ring_drain(struct module_ring *ring, struct sample_sink *sink);
 /* Decodes and trims @sample's stack. @stack points into the ring, and holds until the next call. */
-void module_ring_stack(struct module_ring *ring, const struct blip_stack *from,
+void module_ring_stack(struct module_ring *ring, const struct blip_stack *from, bool has_walk,
 		       const struct sample *sample, struct sample_stack *stack);
