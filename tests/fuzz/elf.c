@@ -143,9 +143,9 @@ void fuzz_elf(struct cursor input)
 	outline_probe(cursor_over(input.at, own_size));
 	if (!file)
 		return;
-	id = file_id_of_bytes(elf_file_bytes(file));
+	id = file_id_of_bytes(elf_file_original(file));
 	finder_init(&finder, &(struct binary_search){}, NULL);
-	finder_offer(&finder, &id, ROLE_EXECUTABLE, file->bytes);
+	finder_offer(&finder, &id, ROLE_EXECUTABLE, file->original ?: file->bytes);
 	finder_offer(&finder, &id, ROLE_DEBUG, companion);
 	finder_offer(&finder, &id, ROLE_SPLIT_PACKAGE, companion);
 	offers_probe(&finder, &id);

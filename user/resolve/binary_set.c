@@ -83,7 +83,7 @@ static void state_tell(const struct binary_set *set, enum binary_state state, co
 		       path);
 	else if (state == BINARY_MALFORMED)
 		notice(set->finder.notices,
-		       "%s is cut short or has more sections or segments than blip reads, so its code has no names",
+		       "%s is cut short or has more segments than blip reads, so its code has no names",
 		       path);
 	else if (state == BINARY_UNREADABLE)
 		notice(set->finder.notices, "no permission to read %s, so its code has no names",

@@ -73,7 +73,7 @@ def one_long_name_for_all(elf):
     (section_bomb, "heavy", "would grow more than 128-fold"),
     (siblings_that_are_children, "heavy", ""),
     (one_list_of_ranges_for_all, "heavy", "more address ranges than bytes"),
-    (one_symbol_table_many_times, "bad+0x", "/bad is"),
+    (one_symbol_table_many_times, "heavy", ""),
     (one_long_name_for_all, "x" * 65536, ""),
 ], ids=lambda value: getattr(value, "__name__", ""))
 def test_sections_that_multiply(host, program, spoil, name, warning):

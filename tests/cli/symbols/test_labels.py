@@ -9,9 +9,15 @@ import pytest
 
 from harness import PROGRAMS, compile_program, needs_x86, require
 from harness.elf import Elf
-from harness.forge import BASE, Forge
+from harness.forge import BASE, Forge, address_of
 
 LINK = "-shared -nostdlib -Wl,-Bsymbolic"
+
+
+def assemble(host, assembler, flags):
+    host.run(f"{require(assembler)} {flags} -f elf64 {PROGRAMS}/symbols/labels.asm -o labels.o && "
+             f"gcc {LINK} labels.o -o labels.so")
+    return host.dir / "labels.so"
 
 
 def assert_marks_are_in_their_functions(host, library):
@@ -27,11 +33,19 @@ def assert_marks_are_in_their_functions(host, library):
 
 
 @needs_x86
-@pytest.mark.parametrize("assembler", ["nasm", "yasm"])
-def test_labels_with_dots(host, assembler):
-    host.run([require(assembler), "-f", "elf64", PROGRAMS / "symbols/labels.asm", "-o", "labels.o"])
-    host.run(f"gcc {LINK} labels.o -o labels.so")
-    assert_marks_are_in_their_functions(host, host.dir / "labels.so")
+@pytest.mark.parametrize("assembler, flags", [("nasm", ""), ("yasm", "-g dwarf2")])
+def test_labels_with_dots(host, assembler, flags):
+    assert_marks_are_in_their_functions(host, assemble(host, assembler, flags))
+
+
+@needs_x86
+def test_a_function_whose_name_yasm_left_out_is_not_its_neighbour(host):
+    named = assemble(host, "yasm", "-g dwarf2")
+    row, helper = (address_of(named, name) for name in ("typed.row", "helper"))
+    forge = Forge().map(assemble(host, "yasm", ""))
+    forge.samples(2, ip=BASE + row, mode=0).samples(1, ip=BASE + helper, mode=0)
+    forge.write(host.dir / "capture.blip")
+    assert host.samples() == {"typed": 2, f"labels.so+{helper:#x}": 1}
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "arm64"])

@@ -59,10 +59,10 @@ def test_a_build_id_may_have_any_length(host, identity):
     assert identity in stored(host.cache) and share(host.samples(), "heavy") > 0.5
 
 
-def test_a_binary_that_runs_without_its_end_is_not_called_another_build(host):
+def test_a_binary_that_has_lost_its_end_is_not_called_another_build(host):
     install(host)
-    os.truncate(host.dir / "app", (host.dir / "app").stat().st_size - 100)
-    host.blip("record", "--", "./app", 60)
+    host.blip("record", "--", "./app", 60, env={"BLIP_STORE_SIZE": "0"})
+    os.truncate(host.dir / "app", 5000)
     said = host.blip("report").stderr
     assert "app is cut short" in said and "not the build" not in said
 

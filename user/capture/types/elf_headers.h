@@ -9,20 +9,25 @@
 
 #include "base/cursor.h"
 
+#define ELF_MAX_SECTIONS 16384
+#define ELF_MAX_SEGMENTS 1024
+
 /* A file that is open as @fd, or else is in memory. */
 struct elf_input {
 	int fd;
 	struct cursor bytes;
+	u64 start; /* where it begins, if it is a member of another */
 };
 
-/* Those of a 32-bit file are widened. A table that is not all in the file is empty. */
+/* Those of a 32-bit file are widened. A table that is too long, or not all in the file, is empty.
+ */
 struct elf_headers {
 	GElf_Ehdr header;
 	GArray *sections; /* of GElf_Shdr */
 	GArray *segments; /* of GElf_Phdr */
 };
 
-/* False unless @file starts with a little-endian header that holds its counts itself. */
+/* False unless @file starts with a little-endian header that has its count of segments. */
 bool elf_header_parse(struct cursor file, GElf_Ehdr *header);
 
 /* False as above. The arrays are there even then. */
@@ -31,6 +36,25 @@ void elf_headers_deinit(struct elf_headers *headers);
 
 typedef struct elf_headers ElfHeaders;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfHeaders, elf_headers_deinit)
+
+static inline bool elf_is_wide(const GElf_Ehdr *header)
+{
+	return header->e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+static inline size_t elf_word_size(const GElf_Ehdr *header)
+{
+	return elf_is_wide(header) ? sizeof(u64) : sizeof(u32);
+}
+
+GElf_Shdr elf_section_parse(struct cursor *table, const GElf_Ehdr *header);
+
+/* The first segment of @type, or NULL. */
+const GElf_Phdr *elf_segment_find(const struct elf_headers *headers, u32 type);
+/* Where the last loaded byte ends in the file; 0 if there is none. */
+u64 elf_loaded_size(const struct elf_headers *headers);
+/* Sets @offset, and returns how many bytes the file has from there in that segment, if any. */
+u64 elf_offset_of(const struct elf_headers *headers, u64 elf_addr, u64 *offset);
 
 /* The bytes and a NUL. NULL if they are more than @most_size, or not in the file. */
 void *elf_contents_read(struct elf_input input, u64 offset, u64 size, u64 most_size);

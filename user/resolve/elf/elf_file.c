@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "base/file.h"
 #include "base/shortage.h"
-#include "capture/types/elf_headers.h"
 #include "resolve/elf/elf_file.h"
+#include "resolve/elf/rebuilt_sections.h"
+
+struct image {
+	void *bytes;
+	size_t size;
+};
 
 GBytes *file_map_fd(int fd)
 {
@@ -27,9 +33,39 @@ GBytes *file_map(const char *path)
 	return file_map_fd(fd);
 }
 
+static void image_free(void *pointer)
+{
+	struct image *image = pointer;
+
+	munmap(image->bytes, image->size);
+	g_free(image);
+}
+
+GBytes *zeros_map(size_t size)
+{
+	struct image image = { mmap(NULL, size, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+			       size };
+
+	if (image.bytes == MAP_FAILED) {
+		shortage_note(errno);
+		return NULL;
+	}
+	madvise(image.bytes, size, MADV_NOHUGEPAGE);
+	return g_bytes_new_with_free_func(image.bytes, size, image_free,
+					  g_memdup2(&image, sizeof(image)));
+}
+
 struct cursor elf_file_bytes(const struct elf_file *file)
 {
 	return cursor_over(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes));
+}
+
+struct cursor elf_file_original(const struct elf_file *file)
+{
+	GBytes *bytes = file->original ?: file->bytes;
+
+	return cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
 /* The section headers come last, so a file that was cut short lacks them. */
@@ -38,7 +74,8 @@ static bool elf_file_is_whole(const struct elf_file *file)
 	const GElf_Ehdr *header = &file->header;
 	size_t size = g_bytes_get_size(file->bytes);
 
-	return header->e_shoff <= size &&
+	/* A count that is kept in section 0 has no bound. */
+	return header->e_shoff <= size && (header->e_shnum || !header->e_shoff) &&
 	       (u64)header->e_shnum * header->e_shentsize <= size - header->e_shoff;
 }
 
@@ -57,9 +94,32 @@ static bool elf_file_is_within_limits(const struct elf_file *file)
 	return size / 2 <= file->filled_size;
 }
 
-struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
+/* Programs run all the same if their section table is zeroed, or points to other bytes. */
+static bool has_named_sections(const struct elf_file *file)
+{
+	sections_for_each(section, file)
+		if (section.name[0])
+			return true;
+	return false;
+}
+
+static struct elf_file *whole_open(GBytes *bytes, const char *origin)
 {
 	return bytes ? elf_file_new_sparse(bytes, g_bytes_get_size(bytes), origin) : NULL;
+}
+
+struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
+{
+	g_autoptr(GBytes) original = bytes ? g_bytes_ref(bytes) : NULL;
+	struct elf_file *file = whole_open(bytes, origin);
+
+	if (!original || (file && has_named_sections(file)))
+		return file;
+	elf_file_free(file);
+	file = whole_open(sections_rebuild(original), origin);
+	if (file)
+		file->original = g_steal_pointer(&original);
+	return file;
 }
 
 struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin)
@@ -84,6 +144,7 @@ void elf_file_free(struct elf_file *file)
 		return;
 	elf_end(file->elf);
 	g_bytes_unref(file->bytes);
+	g_bytes_unref(file->original);
 	ranges_deinit(&file->pieces);
 	g_free(file->origin);
 	g_free(file);
@@ -151,7 +212,7 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 
 struct file_id elf_file_build_id(const struct elf_file *file)
 {
-	return file_id_of_build(elf_file_bytes(file));
+	return file_id_of_build(elf_file_original(file));
 }
 
 inline u64 elf_addr_to_offset(Elf *elf, u64 elf_addr, u64 *file_offset)

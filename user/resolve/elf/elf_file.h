@@ -6,10 +6,9 @@
 
 #include "base/cursor.h"
 #include "base/ranges.h"
+#include "capture/types/elf_headers.h"
 #include "capture/types/file_id.h"
 
-#define ELF_MAX_SECTIONS 16384
-#define ELF_MAX_SEGMENTS 1024
 /* Compressed data may grow to ELF_FREE_EXPANSION plus ELF_MAX_RATIO times the file's size. */
 #define ELF_FREE_EXPANSION MIB
 #define ELF_MAX_RATIO 128
@@ -17,6 +16,7 @@
 /* It holds no descriptor, so thousands can be open. */
 struct elf_file {
 	GBytes *bytes;
+	GBytes *original; /* if @bytes are a copy with a rebuilt section table; else NULL */
 	Elf *elf;
 	GElf_Ehdr header;
 	char *origin;	      /* where it came from, for messages */
@@ -33,8 +33,13 @@ static inline bool elf_file_is_outline(const struct elf_file *file)
 /* The contents of a regular file, mapped. NULL with errno set. */
 GBytes *file_map(const char *path);
 GBytes *file_map_fd(int fd);
+/* Zeros, of which only the pages that are written take memory. NULL if there is no room. */
+GBytes *zeros_map(size_t size);
 
-/* Takes over @bytes, which may be NULL. NULL unless they are a sound little-endian ELF file. */
+/*
+ * Takes over @bytes, which may be NULL. NULL unless they are a sound little-endian ELF file. One
+ * whose section table is missing or unusable gets a new one.
+ */
 struct elf_file *elf_file_new(GBytes *bytes, const char *origin);
 struct elf_file *elf_file_new_sparse(GBytes *bytes, u64 filled_size, const char *origin);
 void elf_file_free(struct elf_file *file);
@@ -64,6 +69,8 @@ struct cursor elf_file_section(const struct elf_file *file, const char *name);
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 bool elf_file_has_dwarf(const struct elf_file *file);
 struct cursor elf_file_bytes(const struct elf_file *file);
+/* As on disk. */
+struct cursor elf_file_original(const struct elf_file *file);
 /* Of kind FILE_ID_NONE if the file has no build ID. */
 struct file_id elf_file_build_id(const struct elf_file *file);
 

@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <errno.h>
-#include <sys/mman.h>
-
 #include <lzma.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/shortage.h"
 #include "capture/outline.h"
 #include "resolve/elf/packed_elf.h"
 
@@ -16,40 +12,11 @@
 #define MINIDEBUG_MAX_SIZE (512 * MIB)
 #define XZ_DECODER_SIZE (80 * MIB) /* xz -9 needs 65 MiB */
 
-struct image {
-	void *bytes;
-	size_t size;
-};
-
 struct unpacker {
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer in;
 	bool has_ended; /* with the right checksum */
 };
-
-static void image_free(void *pointer)
-{
-	struct image *image = pointer;
-
-	munmap(image->bytes, image->size);
-	g_free(image);
-}
-
-/* Zeros, of which only the pages that a piece is unpacked to take memory. */
-static GBytes *image_new(size_t size)
-{
-	struct image image = { mmap(NULL, size, PROT_READ | PROT_WRITE,
-				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
-			       size };
-
-	if (image.bytes == MAP_FAILED) {
-		shortage_note(errno);
-		return NULL;
-	}
-	madvise(image.bytes, size, MADV_NOHUGEPAGE);
-	return g_bytes_new_with_free_func(image.bytes, size, image_free,
-					  g_memdup2(&image, sizeof(image)));
-}
 
 /* Whether exactly @size bytes came. */
 static bool bytes_unpack(struct unpacker *unpacker, void *bytes, size_t size)
@@ -99,7 +66,7 @@ static struct elf_file *pieces_unpack(struct unpacker *unpacker,
 		return NULL;
 	size = pieces_measure(header, pieces);
 	if (size <= ELF_FREE_EXPANSION + ELF_MAX_RATIO * (u64)unpacker->in.size)
-		image = image_new(header->file_size);
+		image = zeros_map(header->file_size);
 	if (!image)
 		return NULL;
 	bytes = (u8 *)g_bytes_get_data(image, NULL);

@@ -49,11 +49,27 @@ static Elf_Data *versions_of(const struct elf_file *file, const struct elf_secti
 	return NULL;
 }
 
+/* For a file whose sections are not those that its symbols refer to. */
+static u64 segment_end_addr(const struct elf_file *file, const GElf_Sym *symbol)
+{
+	GElf_Phdr segment;
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+		return 0;
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+		    symbol->st_value - segment.p_vaddr < segment.p_memsz)
+			return segment.p_vaddr + segment.p_memsz;
+	return 0;
+}
+
 /* The end of the code section that holds @symbol, or 0. */
 static u64 code_end_addr(const struct elf_file *file, const GElf_Sym *symbol)
 {
 	GElf_Shdr header;
 
+	if (file->original)
+		return segment_end_addr(file, symbol);
 	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
 	    !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &header) ||
 	    !(header.sh_flags & SHF_EXECINSTR) ||
@@ -62,10 +78,13 @@ static u64 code_end_addr(const struct elf_file *file, const GElf_Sym *symbol)
 	return header.sh_addr + header.sh_size;
 }
 
-/* Arm's mapping symbols, an assembler's labels and annobin's notes name no function. */
+/*
+ * Arm's mapping symbols, an assembler's labels and annobin's notes name no function. YASM's local
+ * symbols have no names, but still show where a function ends.
+ */
 static bool name_is_marker(const char *name, u8 type)
 {
-	return !name || !name[0] || (type == STT_NOTYPE && (name[0] == '$' || name[0] == '.'));
+	return !name || (type == STT_NOTYPE ? name[0] == '$' || name[0] == '.' : !name[0]);
 }
 
 static void symbol_add(struct symtab *symtab, const struct elf_file *file, const GElf_Sym *symbol,
@@ -76,7 +95,7 @@ static void symbol_add(struct symtab *symtab, const struct elf_file *file, const
 
 	if (file->header.e_machine == EM_ARM)
 		addr &= ~(u64)1; /* the Thumb bit */
-	if (symbol->st_size)
+	if (symbol->st_size && *entry->linker_name)
 		ranges_add(&symtab->sized, addr,
 			   addr + MIN(symbol->st_size, section_end_addr - addr),
 			   symtab->entries->len);
@@ -85,7 +104,7 @@ static void symbol_add(struct symtab *symtab, const struct elf_file *file, const
 	g_array_append_vals(symtab->entries, entry, 1);
 	symtab->has_globals |= !entry->is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
 	symtab->has_statics |= is_function && entry->is_local;
-	symtab->has_locals |= entry->is_local;
+	symtab->has_locals |= entry->is_local && *entry->linker_name;
 }
 
 /* Linkers make hidden symbols local, and stripping may leave those. */
@@ -205,7 +224,7 @@ static void symbol_name(struct symtab *symtab, struct elf_symbol *symbol,
 	     i-- && ranges->items[i].addr == last->addr && size < ALIASES_MAX_SIZE;) {
 		const struct entry *entry = entry_of(symtab, &ranges->items[i]);
 
-		if (GELF_ST_TYPE(entry->info) != type)
+		if (GELF_ST_TYPE(entry->info) != type || !*entry->linker_name)
 			continue;
 		alias = alias_of(symtab, entry);
 		size += strlen(alias.name);
@@ -230,7 +249,7 @@ static const struct elf_symbol *symbol_make(struct symtab *symtab, const struct 
 	struct elf_symbol *symbol = g_new(struct elf_symbol, 1);
 
 	*symbol = (struct elf_symbol){ range->addr, end_addr };
-	for (size_t i = 0; !symbol->name; i++)
+	for (size_t i = 0; i < G_N_ELEMENTS(types_by_preference) && !symbol->name; i++)
 		symbol_name(symtab, symbol, ranges, range, types_by_preference[i]);
 	g_ptr_array_add(symtab->symbols, symbol);
 	return entry_of(symtab, range)->symbol = symbol;
@@ -305,7 +324,7 @@ static const struct elf_symbol *unsized_find(struct symtab *symtab, u64 elf_addr
 	if (!symbol)
 		symbol = symbol_make(symtab, &symtab->starts, range,
 				     unsized_end_addr(symtab, range));
-	return elf_addr < symbol->end_addr ? symbol : NULL;
+	return symbol->name && elf_addr < symbol->end_addr ? symbol : NULL;
 }
 
 static const struct addr_range *sized_find(struct symtab *symtab, u64 elf_addr)

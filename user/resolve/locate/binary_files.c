@@ -14,7 +14,7 @@ bool binary_file_has_id(const struct elf_file *candidate, const struct file_id *
 {
 	struct file_id found = id->kind == FILE_ID_BUILD ?
 				       elf_file_build_id(candidate) :
-				       file_id_of_contents(elf_file_bytes(candidate));
+				       file_id_of_contents(elf_file_original(candidate));
 
 	if (!file_id_equal(&found, id))
 		return false;
@@ -24,9 +24,20 @@ bool binary_file_has_id(const struct elf_file *candidate, const struct file_id *
 	return true;
 }
 
-static bool binary_accept(const struct elf_file *candidate, void *id)
+struct binary_query {
+	const struct file_id *id;
+	bool needs_sections; /* a copy that has kept them may have more in it */
+	bool saw_bare_copy;
+};
+
+static bool binary_accept(const struct elf_file *candidate, void *context)
 {
-	return binary_file_has_id(candidate, id);
+	struct binary_query *query = context;
+
+	if (!binary_file_has_id(candidate, query->id))
+		return false;
+	query->saw_bare_copy |= candidate->original != NULL;
+	return !candidate->original || !query->needs_sections;
 }
 
 struct outline_query {
@@ -87,8 +98,10 @@ static enum binary_state why_not_found(const struct debug_owner *owner)
 enum binary_state binary_file_find(struct debug_owner *owner)
 {
 	g_autofree char *base = g_path_get_basename(owner->path);
+	struct binary_query query = { &owner->id,
+				      .needs_sections = owner->id.kind == FILE_ID_BUILD };
 	g_auto(FileSearch) search = { owner->finder, owner->id, ROLE_EXECUTABLE, binary_accept,
-				      &owner->id };
+				      &query };
 
 	if (owner->id.kind == FILE_ID_NONE)
 		return BINARY_UNIDENTIFIED;
@@ -99,7 +112,11 @@ enum binary_state binary_file_find(struct debug_owner *owner)
 	search_add_in_debug_dirs(&search, owner->path);
 	search_add_by_build_id(&search, "");
 	search_add(&search, perf_cache_path(&owner->id, *owner->path == '[' ? "vdso" : "elf"));
-	owner->file = search_run(&search) ?: outline_find(owner, 0);
+	owner->file = search_run(&search);
+	query.needs_sections = false;
+	if (!owner->file && query.saw_bare_copy)
+		owner->file = search_run(&search);
+	owner->file = owner->file ?: outline_find(owner, 0);
 	return owner->file ? BINARY_FOUND : why_not_found(owner);
 }
 
@@ -115,12 +132,11 @@ struct debug_query {
 static bool debug_file_matches(const struct elf_file *candidate, const struct debug_query *query)
 {
 	struct file_id id = elf_file_build_id(candidate);
-	size_t size;
-	const u8 *bytes = g_bytes_get_data(candidate->bytes, &size);
+	struct cursor bytes = elf_file_original(candidate);
 
 	if (id.kind == FILE_ID_BUILD && query->owner->id.kind == FILE_ID_BUILD)
 		return file_id_equal(&id, &query->owner->id);
-	return query->link_name && crc32_z(0, bytes, size) == query->link_crc;
+	return query->link_name && crc32_z(0, bytes.at, cursor_left(&bytes)) == query->link_crc;
 }
 
 /* Another build at the binary's own path is a rebuild, and nothing to warn of. */
