@@ -8,7 +8,7 @@
 #include "resolve/cover_tree.h"
 #include "resolve/elf/alias.h"
 #include "resolve/elf/demangle.h"
-#include "resolve/jit_names.h"
+#include "resolve/runtime/jit_names.h"
 #include "resolve/kernel_names.h"
 #include "resolve/locate/sysroot.h"
 
@@ -230,11 +230,12 @@ static void jit_names_follow_time_and_process(void **state)
 	g_array_append_vals(facts.jit_symbols, symbols, G_N_ELEMENTS(symbols));
 	names = jit_names_new(&facts);
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		const char *name = jit_names_find(names, &process, cases[i].addr, cases[i].time_ns);
+		const char *name =
+			jit_names_find(names, &process, cases[i].addr, cases[i].time_ns).name;
 
 		assert_string_equal(name ?: "", cases[i].name);
 	}
-	assert_null(jit_names_find(names, &(struct process){ .pid = 2 }, 0x110, 200));
+	assert_null(jit_names_find(names, &(struct process){ .pid = 2 }, 0x110, 200).name);
 	jit_names_free(names);
 	facts_deinit(&facts);
 }

@@ -72,6 +72,7 @@ void dataset_free(struct dataset *data)
 {
 	for (u32 i = 0; data->stats && i < data->summary.events->len; i++) {
 		table_deinit(&data->stats[i].unnamed_locations);
+		g_clear_pointer(&data->stats[i].gaps, g_array_unref);
 		table_deinit(&data->stats[i].cut_locations);
 	}
 	g_free(data->stats);

@@ -37,6 +37,8 @@ struct event_stats {
 	/* For each cause, the last capture that had it. */
 	u32 unnamed_captures[UNNAMED_COUNT];
 	u32 cut_captures[STACK_END_COUNT];
+	GArray *gaps; /* of struct tally: stacks that lack frames of a language, by their gap; or
+			 NULL */
 	u64 exact_samples;
 	u64 guest_samples;
 };

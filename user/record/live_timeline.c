@@ -12,6 +12,7 @@ static void file_mapped(void *context, const struct record_mapping *mapping, int
 {
 	const struct live_timeline *live = context;
 
+	process_set_add_file(live->processes, mapping, fd);
 	plugins_call(live->plugins, file_mapped, mapping, fd);
 }
 
@@ -19,6 +20,7 @@ static void record_added(void *context, const struct record *record)
 {
 	const struct live_timeline *live = context;
 
+	process_set_add_record(live->processes, record);
 	if (live->code)
 		live_code_add_record(live->code, record);
 	if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC ||
@@ -29,7 +31,9 @@ static void record_added(void *context, const struct record *record)
 void live_timeline_init(struct live_timeline *live, const struct sampler *sampler,
 			struct capture_output *output, const GArray *plugins)
 {
-	*live = (struct live_timeline){ sampler, output, plugins };
+	bool unwinds = sampler->request.settings->call_graph == CALL_GRAPH_UNWIND;
+
+	*live = (struct live_timeline){ sampler, output, plugins, process_set_new(unwinds) };
 	live->tracker = (struct task_tracker){ &output->sorter, file_mapped, record_added, live };
 	task_tracker_init(&live->tracker);
 }
@@ -115,10 +119,32 @@ void live_timeline_start(struct live_timeline *live)
 		records_write(live, monotonic_ns());
 }
 
+u64 live_timeline_tend_runtimes(struct live_timeline *live, u64 now_ns)
+{
+	process_set_advance(live->processes, sideband_quiet_ns(live->sampler->sideband));
+	return process_set_tend(live->processes, now_ns);
+}
+
+static void fact_write(void *output, const struct record *record)
+{
+	capture_output_add(output, record);
+}
+
+void live_timeline_write_runtimes(struct live_timeline *live)
+{
+	runtime_facts_release(process_set_services(live->processes)->facts,
+			      capture_writer_timeline(live->output->writer), live->settled_ns,
+			      fact_write, live->output);
+}
+
 void live_timeline_settle(struct live_timeline *live, bool is_last)
 {
 	u64 now_ns = monotonic_ns();
 
 	plugins_call(live->plugins, tick, now_ns);
 	records_write(live, is_last ? UINT64_MAX : MAX(now_ns - SETTLE_SLACK_NS, live->settled_ns));
+	live_timeline_write_runtimes(live);
+	if (!is_last)
+		process_set_settle(live->processes, capture_writer_timeline(live->output->writer),
+				   live->settled_ns);
 }

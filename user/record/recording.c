@@ -49,7 +49,7 @@ struct recording {
 	u64 totals_ns;
 	u64 ticks;
 	u64 totals_fired; /* as last written */
-	u64 tend_ns;	  /* when the source wants its next turn */
+	u64 tend_ns;	  /* when the source or a runtime wants its next turn */
 	bool awaits_flush;
 	bool has_warned_of_cost;
 };
@@ -92,6 +92,7 @@ static void sampled_code_save(struct recording *recording)
 	kernel_symbolizer_ask(&recording->symbolizer, code.kernel_addrs, recording->output.writer);
 	live_timeline_check(&recording->timeline, code.pids);
 	plugins_call(recording->plugins, sampled, code.pids, code.pages);
+	live_timeline_write_runtimes(&recording->timeline);
 	g_array_unref(code.pids);
 	g_array_unref(code.pages);
 }
@@ -240,10 +241,14 @@ static void recording_turn(struct recording *recording)
 	loop_turn(recording->loop, MIN(MIN(tick_ns, survey_ns), MIN(recording->tend_ns, end_ns)));
 	now_ns = monotonic_ns();
 	workers_note_threads(recording->workers, sideband_thread_count(sampler->sideband));
-	recording->tend_ns = UINT64_MAX;
-	if (source->ops->tend)
-		recording->tend_ns =
-			source->ops->tend(source, workers_are_crowded(recording->workers));
+	recording->tend_ns = live_timeline_tend_runtimes(&recording->timeline, now_ns);
+	workers_set_haste(recording->workers,
+			  process_set_needs_haste(recording->timeline.processes, now_ns));
+	if (source->ops->tend) {
+		u64 due_ns = source->ops->tend(source, workers_are_crowded(recording->workers));
+
+		recording->tend_ns = MIN(recording->tend_ns, due_ns);
+	}
 	if (now_ns >= end_ns)
 		sampler_stop(sampler, END_DURATION);
 	if (!sampler->end)
@@ -279,8 +284,8 @@ static void recording_init(struct recording *recording)
 	sampler_init(sampler, settings, notices);
 	live_timeline_init(&recording->timeline, sampler, output, recording->plugins);
 	if (settings->call_graph == CALL_GRAPH_UNWIND)
-		recording->timeline.code =
-			live_code_new(&recording->timeline.tracker.vdso, notices);
+		recording->timeline.code = live_code_new(&recording->timeline.tracker.vdso,
+							 recording->timeline.processes, notices);
 	kernel_symbolizer_init(&recording->symbolizer);
 	command_init(command, settings, &recording->signals);
 	file_limit_raise(recording, SPARE_FILES);
@@ -290,8 +295,14 @@ static void recording_init(struct recording *recording)
 		notice(notices, "io_uring is not available (%s); using ordinary writes",
 		       g_strerror(loop_refusal(loop)));
 	recording->runs = (struct runs){ sampler, output, command, loop };
-	recording->host = (struct plugin_host){ settings, notices, &recording->owner, command, loop,
-						sampler,  output };
+	recording->host = (struct plugin_host){ settings,
+						notices,
+						&recording->owner,
+						command,
+						loop,
+						sampler,
+						output,
+						recording->timeline.processes };
 	recording->adviser = (struct adviser){ settings, sampler, .output = output };
 	recording->adviser.has_kernel_names = recording->symbolizer.symbols;
 	recording->adviser.advice = g_array_new(FALSE, FALSE, sizeof(struct record_advice));
@@ -338,6 +349,13 @@ static bool sampling_open(struct recording *recording, GError **error)
 	return shortage_check(error);
 }
 
+static bool walk_describe(void *context, u32 pid, const struct walk_program *program)
+{
+	struct source *source = context;
+
+	return source->ops->describe(source, pid, program);
+}
+
 static bool capture_open(struct recording *recording, GError **error)
 {
 	struct capture_output *output = &recording->output;
@@ -346,10 +364,18 @@ static bool capture_open(struct recording *recording, GError **error)
 
 	if (!capture_output_open(output, &recording->owner, recording->loop, error))
 		return false;
+	if (code && recording->sampler.source->ops->describe) {
+		struct process_services *services =
+			process_set_services(recording->timeline.processes);
+
+		services->describe = walk_describe;
+		services->context = recording->sampler.source;
+	}
 	if (code && !live_code_start(code, feed, recording->loop))
 		return shortage_check(error);
-	recording->workers = workers_start(recording->sampler.source, &recording->sampler.request,
-					   output->writer, &output->queue, code);
+	recording->workers =
+		workers_start(recording->sampler.source, &recording->sampler.request,
+			      output->writer, &output->queue, code, recording->timeline.processes);
 	recording->adviser.workers = recording->workers;
 	return shortage_check(error) && plugins_start(recording->plugins, error);
 }
@@ -371,6 +397,7 @@ static bool sampling_begin(struct recording *recording, GError **error)
 	if (recording->timeline.code)
 		live_code_update(recording->timeline.code);
 	recording->tick_ns = monotonic_ns();
+	recording->tend_ns = live_timeline_tend_runtimes(&recording->timeline, recording->tick_ns);
 	start_facts_write(output, sampler, &recording->timeline.tracker.vdso, recording->metrics);
 	adviser_update(&recording->adviser);
 	recording->start_ns = start_facts_write_setup(output, sampler, recording->owner.uid,
@@ -400,6 +427,7 @@ static void capture_complete(struct recording *recording)
 	live_timeline_settle(&recording->timeline, true);
 	sampled_code_save(recording);
 	plugins_call(recording->plugins, finish);
+	live_timeline_write_runtimes(&recording->timeline);
 	totals_write(recording);
 	kernel_symbolizer_wait(&recording->symbolizer);
 	kernel_symbolizer_collect(&recording->symbolizer, writer);
@@ -421,6 +449,7 @@ static void sampling_close(struct recording *recording)
 	sampler_close(&recording->sampler, recording->loop);
 	g_clear_pointer(&recording->timeline.code, live_code_free);
 	plugins_call(recording->plugins, close);
+	g_clear_pointer(&recording->timeline.processes, process_set_free);
 	g_array_set_size(recording->plugins, 0);
 }
 

@@ -19,6 +19,7 @@
 #define FLUSH_PATIENCE_NS (50 * NS_PER_MS)
 #define LAST_FLUSH_PATIENCE_NS NS_PER_S
 #define FLUSH_RETRY_NS NS_PER_MS
+#define HASTE_INTERVAL_NS (10 * NS_PER_MS)
 
 struct worker_ring {
 	struct worker *worker;
@@ -32,6 +33,9 @@ struct worker {
 	int tid;
 	GArray *rings;	  /* of struct worker_ring */
 	int wake_fd;	  /* asks for a flush, or for the end */
+	int haste_fd;	  /* ends its wait when haste begins */
+	u64 hurried_ns;	  /* when it last drained out of haste */
+	GArray *pages;	  /* of struct page_count: those that it took from its tally then */
 	u64 flush_end_ns; /* of the patience of a flush that has begun; or 0 */
 	bool is_ending;	  /* that flush is the last */
 	bool is_done;
@@ -48,6 +52,8 @@ struct workers {
 	struct capture_writer *writer;
 	struct write_queue *queue;
 	struct live_code *code;
+	struct process_set *processes;
+	_Atomic bool has_haste;
 	bool wraps;
 	struct worker *all;
 	u32 count;
@@ -143,16 +149,33 @@ static struct sampled_code sampled_code_new(void)
 				      g_array_new(FALSE, FALSE, sizeof(u64)) };
 }
 
-static void sampled_code_add(struct workers *workers, struct sample_sink *sink)
+/* A process must hear of its pages while it lives, which is sooner than the next flush. */
+static void pages_take(struct worker *worker)
 {
+	guint first = worker->pages->len;
+
+	page_tally_move(&worker->sink.pages, worker->pages);
+	if (worker->pages->len > first)
+		process_set_note_pages(worker->workers->processes,
+				       &g_array_index(worker->pages, struct page_count, first),
+				       worker->pages->len - first);
+}
+
+static void sampled_code_add(struct worker *worker)
+{
+	struct workers *workers = worker->workers;
+	struct sample_sink *sink = &worker->sink;
+
+	pages_take(worker);
 	g_mutex_lock(&workers->lock);
 	for (size_t i = 0; i < sink->pids.capacity; i++)
 		if (sink->pids.slots[i].value)
 			table_put(&workers->sampled_pids, sink->pids.slots[i].key, true);
 	g_array_append_vals(workers->sampled.kernel_addrs, sink->kernel_addrs.bytes,
 			    (guint)(buffer_size(&sink->kernel_addrs) / sizeof(u64)));
-	page_tally_move(&sink->pages, workers->sampled.pages);
+	g_array_append_vals(workers->sampled.pages, worker->pages->data, worker->pages->len);
 	g_mutex_unlock(&workers->lock);
+	g_array_set_size(worker->pages, 0);
 	table_clear(&sink->pids);
 	buffer_clear(&sink->kernel_addrs);
 	sink->last_pid = 0;
@@ -189,7 +212,7 @@ static void flush_end(struct worker *worker)
 	worker->is_done = worker->is_ending;
 	capture_stream_flush(worker->sink.stream);
 	samples_count(worker);
-	sampled_code_add(workers, &worker->sink);
+	sampled_code_add(worker);
 	if (!worker->is_done && !--workers->flushing)
 		eventfd_write(workers->notify_fd, 1);
 }
@@ -200,11 +223,40 @@ static void rings_unwatch(struct worker *worker, struct loop *loop)
 		loop_unwatch(loop, worker->source->rings[ring->index].fd);
 }
 
+static void haste_heed(void *context)
+{
+	eventfd_t count;
+
+	eventfd_read(((struct worker *)context)->haste_fd, &count);
+}
+
+static u64 worker_deadline(const struct worker *worker)
+{
+	if (worker->flush_end_ns)
+		return monotonic_ns() + FLUSH_RETRY_NS;
+	return worker->workers->has_haste ? worker->hurried_ns + HASTE_INTERVAL_NS : UINT64_MAX;
+}
+
+static void worker_hurry(struct worker *worker)
+{
+	u64 now_ns = monotonic_ns();
+
+	if (now_ns < worker->hurried_ns + HASTE_INTERVAL_NS)
+		return;
+	worker->hurried_ns = now_ns;
+	array_for_each(struct worker_ring, ring, worker->rings)
+		ring_drain(ring);
+	if (worker->sink.unwinder)
+		live_unwinder_hurry(worker->sink.unwinder);
+	pages_take(worker);
+}
+
 static void worker_serve(struct worker *worker, struct loop *loop)
 {
 	while (!worker->is_done) {
-		loop_turn(loop,
-			  worker->flush_end_ns ? monotonic_ns() + FLUSH_RETRY_NS : UINT64_MAX);
+		loop_turn(loop, worker_deadline(worker));
+		if (worker->workers->has_haste)
+			worker_hurry(worker);
 		if (worker->is_ending)
 			rings_unwatch(worker, loop);
 		if (worker->flush_end_ns)
@@ -233,12 +285,14 @@ static void *worker_run(void *context)
 	array_for_each(struct worker_ring, ring, worker->rings)
 		loop_watch(loop, worker->source->rings[ring->index].fd, ring_drain, ring);
 	loop_watch(loop, worker->wake_fd, flush_begin, worker);
+	loop_watch(loop, worker->haste_fd, haste_heed, worker);
 	if (workers->code)
 		worker->sink.unwinder = live_unwinder_new(workers->code, worker->sink.stream, loop);
 	sem_post(&workers->started);
 	worker_serve(worker, loop);
 	g_clear_pointer(&worker->sink.unwinder, live_unwinder_free);
 	loop_unwatch(loop, worker->wake_fd);
+	loop_unwatch(loop, worker->haste_fd);
 	write_port_finish(&worker->port);
 	loop_free(loop);
 	capture_stream_free(worker->sink.stream);
@@ -290,7 +344,7 @@ static void threads_start(struct workers *workers)
 
 struct workers *workers_start(struct source *source, const struct source_request *request,
 			      struct capture_writer *writer, struct write_queue *queue,
-			      struct live_code *code)
+			      struct live_code *code, struct process_set *processes)
 {
 	struct workers *workers = g_new(struct workers, 1);
 
@@ -299,6 +353,7 @@ struct workers *workers_start(struct source *source, const struct source_request
 		.writer = writer,
 		.queue = queue,
 		.code = code,
+		.processes = processes,
 		.wraps = request->settings->keep_last,
 		.count = sample_workers_count(request) + !!source->switches,
 		.notify_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
@@ -313,6 +368,8 @@ struct workers *workers_start(struct source *source, const struct source_request
 		worker->source = source;
 		worker->rings = g_array_new(FALSE, FALSE, sizeof(struct worker_ring));
 		worker->wake_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+		worker->haste_fd = fd_checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+		worker->pages = g_array_new(FALSE, FALSE, sizeof(struct page_count));
 	}
 	rings_share_out(workers, request->target->cpu_count);
 	threads_start(workers);
@@ -344,7 +401,9 @@ void workers_free(struct workers *workers)
 		buffer_deinit(&worker->sink.kernel_addrs);
 		buffer_deinit(&worker->sink.pages.list);
 		table_deinit(&worker->sink.pids);
+		g_array_unref(worker->pages);
 		close(worker->wake_fd);
+		close(worker->haste_fd);
 	}
 	table_deinit(&workers->sampled_pids);
 	table_deinit(&workers->discarded);
@@ -371,6 +430,15 @@ void workers_note_threads(struct workers *workers, u64 count)
 bool workers_are_crowded(const struct workers *workers)
 {
 	return workers->is_crowded;
+}
+
+void workers_set_haste(struct workers *workers, bool has_haste)
+{
+	if (workers->has_haste == has_haste)
+		return;
+	workers->has_haste = has_haste;
+	for (u32 i = 0; has_haste && i < workers->count; i++)
+		eventfd_write(workers->all[i].haste_fd, 1);
 }
 
 int workers_notify_fd(const struct workers *workers)

@@ -32,7 +32,7 @@ struct workers_counts {
  */
 struct workers *workers_start(struct source *source, const struct source_request *request,
 			      struct capture_writer *writer, struct write_queue *queue,
-			      struct live_code *code);
+			      struct live_code *code, struct process_set *processes);
 /* Has each worker drain and flush once more, and joins it. */
 void workers_stop(struct workers *workers);
 void workers_free(struct workers *workers);
@@ -40,6 +40,9 @@ void workers_free(struct workers *workers);
 /* If @count threads could keep the workers from running, makes them and the caller real-time. */
 void workers_note_threads(struct workers *workers, u64 count);
 bool workers_are_crowded(const struct workers *workers);
+
+/* With haste, the workers drain their rings every few milliseconds, however empty those are. */
+void workers_set_haste(struct workers *workers, bool has_haste);
 
 /* An eventfd that tells of a finished flush, and of a capture that is full or wraps. */
 int workers_notify_fd(const struct workers *workers);

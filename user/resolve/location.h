@@ -39,6 +39,14 @@ struct unnamed_text {
 
 const struct unnamed_text *unnamed_text(enum unnamed_cause cause);
 
+/* Why frames of a language are missing. Its strings live as long as the resolver. */
+struct language_gap {
+	const char *language;
+	const char *key;
+	const char *cause;
+	const char *remedy; /* or NULL */
+};
+
 enum location_detail {
 	DETAIL_FUNCTION, /* symbol tables only, unless a function has a twin there */
 	DETAIL_SOURCE,	 /* lines and inlined calls too, which opens debug information */
@@ -59,6 +67,7 @@ struct location_frame {
 struct location {
 	u8 kind;    /* enum location_kind */
 	u8 unnamed; /* enum unnamed_cause */
+	u8 runtime; /* enum runtime_id, of generated or interpreted code */
 	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or only the module: "[unknown]". */
 	const char *function;
 	const struct function_identity
@@ -72,7 +81,7 @@ struct location {
 	 * known.
 	 */
 	u64 addr;
-	u64 symbol_addr;  /* in the kernel: where its function starts */
+	u64 symbol_addr;  /* in the kernel or generated code: where its function starts */
 	const char *tier; /* how a runtime ran the code: "interpreted", "C2"; or NULL */
 
 	/*

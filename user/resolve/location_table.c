@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/types/sample.h"
 #include "resolve/location_table.h"
+#include "runtime/runtime.h"
 
 struct entry {
 	struct location_module *module; /* NULL outside binaries */
@@ -18,8 +19,6 @@ static const struct location nameless[] = {
 				      .module = "[unknown]" },
 	[LOCATION_ID_GUEST] = { LOCATION_GUEST, UNNAMED_GUEST, .module = "[guest]" },
 	[LOCATION_ID_NOT_SAMPLED] = { LOCATION_UNKNOWN, UNNAMED_NOT, .module = NOT_SAMPLED_NAME },
-	[LOCATION_ID_UNNAMED_JIT] = { LOCATION_JIT, UNNAMED_NO_JIT_SYMBOL, .module = "[jit]" },
-	[LOCATION_ID_UNLISTED_JIT] = { LOCATION_JIT, UNNAMED_UNLISTED_JIT, .module = "[jit]" },
 	[LOCATION_ID_UNNAMED_KERNEL] = { LOCATION_KERNEL, UNNAMED_NO_KERNEL_SYMBOL,
 					 .module = "[kernel]" },
 	[LOCATION_ID_UNKNOWN_CALLERS] = { LOCATION_UNKNOWN, UNNAMED_NOT,
@@ -57,6 +56,11 @@ void location_table_deinit(struct location_table *table)
 	g_ptr_array_unref(table->functions);
 	g_string_chunk_free(table->strings);
 	function_table_deinit(&table->kernel_twins);
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		if (table->runtime_twins[i])
+			function_table_deinit(table->runtime_twins[i]);
+		g_free(table->runtime_twins[i]);
+	}
 	table_deinit(&table->pairs);
 	table_deinit(&table->eithers);
 }
@@ -90,6 +94,72 @@ u32 location_table_add_named(struct location_table *table, enum location_kind ki
 	};
 	g_array_append_val(table->entries, entry);
 	return table->entries->len - 1;
+}
+
+u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
+			       bool is_unlisted)
+{
+	u32 *id = &table->unnamed_jit[runtime][is_unlisted];
+	struct location *location;
+
+	if (*id)
+		return *id;
+	*id = location_table_add_named(table, LOCATION_JIT, "[jit]", "[jit]", 0);
+	location = entry_of(table, *id)->location;
+	location->unnamed = is_unlisted ? UNNAMED_UNLISTED_JIT : UNNAMED_NO_JIT_SYMBOL;
+	location->runtime = runtime;
+	return *id;
+}
+
+static const struct function_identity *runtime_twin_get(struct location_table *table,
+							enum runtime_id runtime, const char *name,
+							const char *file, u32 line)
+{
+	struct function_table **twins = &table->runtime_twins[runtime];
+	/* A script may have any number of functions of one name, each on its own line. */
+	g_autofree char *place = line ? g_strdup_printf("%s:%u", file, line) : NULL;
+	const struct function_identity *identity;
+
+	if (!*twins) {
+		*twins = g_new(struct function_table, 1);
+		function_table_init(*twins);
+	}
+	table->name_changes -= (*twins)->change_count;
+	identity = function_table_get(*twins, name, (struct function_origin){ place ?: file });
+	table->name_changes += (*twins)->change_count;
+	return identity;
+}
+
+u32 location_table_add_in_runtime(struct location_table *table, const struct runtime_place *place)
+{
+	enum runtime_id runtime = place->runtime < RUNTIME_COUNT ? place->runtime : RUNTIME_NONE;
+	u32 id = location_table_add_named(table, place->kind, runtimes[runtime]->module,
+					  place->lines[place->count - 1].function, place->addr);
+	struct location_frame *frames = g_new(struct location_frame, place->count);
+	struct location *location = entry_of(table, id)->location;
+
+	for (u32 i = 0; i < place->count; i++) {
+		const struct jit_line *line = &place->lines[i];
+		bool is_defined = i + 1 == place->count && place->defining_file;
+
+		frames[i] = (struct location_frame){
+			.function = location_table_intern(table, line->function),
+			.file = *line->file ? location_table_intern(table, line->file) : NULL,
+			.line = line->line,
+		};
+		if (runtime)
+			frames[i].identity =
+				runtime_twin_get(table, runtime, line->function,
+						 is_defined ? place->defining_file : frames[i].file,
+						 is_defined ? place->defining_line : 0);
+	}
+	location->runtime = runtime;
+	location->tier = *place->tier ? location_table_intern(table, place->tier) : NULL;
+	location->symbol_addr = place->symbol_addr;
+	location->twin = frames[place->count - 1].identity;
+	location->frames = frames;
+	location->frame_count = place->count;
+	return id;
 }
 
 static const struct function_identity *kernel_twin_get(struct location_table *table,
@@ -322,5 +392,8 @@ bool location_table_has_source(const struct location_table *table, u32 id)
 {
 	const struct entry *entry = entry_of(table, id);
 
+	if (!entry->module)
+		return entry->location->frame_count > 1 ||
+		       (entry->location->frames && entry->location->frames[0].file);
 	return is_found(entry->module) && binary_has_source(entry->module->binary, entry->addr);
 }

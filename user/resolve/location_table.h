@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "capture/types/jit_lines.h"
 #include "capture/types/record.h"
 #include "resolve/binary.h"
 #include "resolve/location.h"
@@ -12,6 +13,8 @@ struct location_table {
 	GPtrArray *functions; /* of struct location */
 	GStringChunk *strings;
 	struct function_table kernel_twins;
+	struct function_table *runtime_twins[RUNTIME_COUNT]; /* NULL until one is needed */
+	u32 unnamed_jit[RUNTIME_COUNT][2];		     /* 0 until one is needed */
 	u32 name_changes;
 	struct table pairs;   /* by the id of an either-location: its two ids + 1 */
 	struct table eithers; /* the inverse: that id + 1 */
@@ -36,10 +39,22 @@ enum {
 	LOCATION_ID_OVERWRITTEN,
 	LOCATION_ID_GUEST,
 	LOCATION_ID_NOT_SAMPLED,
-	LOCATION_ID_UNNAMED_JIT,
-	LOCATION_ID_UNLISTED_JIT,
 	LOCATION_ID_UNNAMED_KERNEL,
 	LOCATION_ID_UNKNOWN_CALLERS, /* frames that are missing from the middle of a stack */
+};
+
+/* A place in generated or interpreted code. */
+struct runtime_place {
+	enum location_kind kind;
+	u32 runtime;		      /* enum runtime_id */
+	const char *tier;	      /* or "" */
+	const struct jit_line *lines; /* the innermost inlined call first; each has a function */
+	u32 count;
+	u64 addr;
+	u64 symbol_addr;
+	/* Of the outermost function, if its line's file will not do. The line tells twins apart. */
+	const char *defining_file;
+	u32 defining_line;
 };
 
 void location_table_init(struct location_table *table);
@@ -52,9 +67,14 @@ u32 location_table_add_in_binary(struct location_table *table, struct location_m
 				 u64 addr);
 u32 location_table_add_named(struct location_table *table, enum location_kind kind,
 			     const char *module, const char *function, u64 addr);
+u32 location_table_add_in_runtime(struct location_table *table, const struct runtime_place *place);
 /* A @symbol without a name stands for its module. */
 u32 location_table_add_in_kernel(struct location_table *table,
 				 const struct record_kernel_symbol *symbol, u64 addr);
+
+/* The one id for a runtime's code that has no name. @is_unlisted: its log has other names. */
+u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
+			       bool is_unlisted);
 
 /*
  * For a frame that is at one of two locations in the same function, without saying which. It has

@@ -46,18 +46,16 @@ void pc_cache_init(struct pc_cache *cache, struct location_table *locations,
 
 static void end_capture(struct pc_cache *cache)
 {
-	g_clear_pointer(&cache->jit_names, jit_names_free);
+	g_clear_pointer(&cache->jit_locations, jit_locations_free);
 	g_clear_pointer(&cache->rule_cache, g_free);
 	cache->stamp = 0;
 	table_clear(&cache->files);
-	table_clear(&cache->jit_locations);
 }
 
 void pc_cache_deinit(struct pc_cache *cache)
 {
 	end_capture(cache);
 	table_deinit(&cache->files);
-	table_deinit(&cache->jit_locations);
 	g_hash_table_unref(cache->modules);
 	table_deinit(&cache->rule_numbers);
 	g_ptr_array_unref(cache->rules);
@@ -66,7 +64,7 @@ void pc_cache_deinit(struct pc_cache *cache)
 void pc_cache_begin_capture(struct pc_cache *cache, const struct capture_facts *facts)
 {
 	end_capture(cache);
-	cache->jit_names = jit_names_new(facts);
+	cache->jit_locations = jit_locations_new(facts, cache->locations);
 	cache->rule_cache = g_new0(struct rule_cache, 1);
 }
 
@@ -188,23 +186,9 @@ static __attribute__((noinline)) u64 complete_entry(struct pc_cache *cache, u64 
 
 static bool find_jit_location(struct pc_cache *cache, u64 addr, u32 *location)
 {
-	const char *name = jit_names_find(cache->jit_names, cache->process, addr, cache->time_ns);
-	u64 value;
-
-	if (!name) {
-		*location = jit_names_know(cache->jit_names, cache->process) ?
-				    LOCATION_ID_UNLISTED_JIT :
-				    LOCATION_ID_UNNAMED_JIT;
-		return cache->module->is_anonymous;
-	}
-	value = table_get(&cache->jit_locations, (uintptr_t)name);
-	*location = (u32)(value - 1);
-	if (!value) {
-		*location = location_table_add_named(cache->locations, LOCATION_JIT, "[jit]", name,
-						     addr);
-		table_put(&cache->jit_locations, (uintptr_t)name, (u64)*location + 1);
-	}
-	return true;
+	return jit_locations_find(cache->jit_locations, cache->process, addr, cache->time_ns,
+				  location) ||
+	       cache->module->is_anonymous;
 }
 
 struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind)

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "resolve/binary_set.h"
-#include "resolve/jit_names.h"
-#include "resolve/location_table.h"
+#include "resolve/runtime/jit_locations.h"
 #include "unwind/pc_lookup.h"
 
 /* What is cached by binary holds for every process and every time. */
@@ -16,9 +15,8 @@ struct pc_cache {
 	struct table rule_numbers; /* by hash */
 
 	/* Of the capture. */
-	struct jit_names *jit_names;
-	struct table files;	    /* a mapped file's serial to its module */
-	struct table jit_locations; /* by name */
+	struct jit_locations *jit_locations;
+	struct table files; /* a mapped file's serial to its module */
 	struct rule_cache *rule_cache;
 
 	/* Of the sample. */

@@ -9,6 +9,7 @@
 #include "resolve/precise/kernel_skid.h"
 #include "resolve/precise/latest_call.h"
 #include "resolve/precise/mixed_walk.h"
+#include "resolve/runtime/language_frames.h"
 #include "resolve/snapshot_unwinder.h"
 #include "unwind/isa_list.h"
 #include "unwind/walk.h"
@@ -23,7 +24,9 @@ struct resolver {
 	struct location_table locations;
 	struct pc_cache pc_cache;
 	struct placement placement;
+	struct language_frames languages;
 	struct backtrace backtrace;
+	u32 gap; /* of the present stack */
 	u64 stack_count;
 	u64 chain_number; /* of the last stack that ended with just what @chains gave it */
 	u32 shared;	  /* by the present stack and the one before */
@@ -53,6 +56,7 @@ struct resolver *resolver_new(const struct resolver_options *options, GError **e
 	location_table_init(&resolver->locations);
 	pc_cache_init(&resolver->pc_cache, &resolver->locations, binaries);
 	placement_init(&resolver->placement, &resolver->pc_cache);
+	language_frames_init(&resolver->languages, &resolver->pc_cache);
 	return resolver;
 }
 
@@ -64,6 +68,7 @@ void resolver_free(struct resolver *resolver)
 	table_deinit(&resolver->kernel_cache);
 	chain_cache_clear(&resolver->chains);
 	backtrace_deinit(&resolver->backtrace);
+	language_frames_deinit(&resolver->languages);
 	placement_deinit(&resolver->placement);
 	pc_cache_deinit(&resolver->pc_cache);
 	location_table_deinit(&resolver->locations);
@@ -100,6 +105,7 @@ void resolver_begin(struct resolver *resolver, const struct capture_reader *read
 	resolver->may_miss_interrupts =
 		resolver->call_graph && !g_strcmp0(capture_facts(reader)->setup.source, "pmu");
 	pc_cache_begin_capture(&resolver->pc_cache, capture_facts(reader));
+	language_frames_begin_capture(&resolver->languages, capture_facts(reader));
 }
 
 void resolver_unwind_ahead(struct resolver *resolver, struct capture_reader *reader)
@@ -333,8 +339,8 @@ static enum stack_end walk_without_registers(struct resolver *resolver, const st
 	return end;
 }
 
-static enum stack_end add_user_frames(struct resolver *resolver, const struct sample *sample,
-				      const struct sample_context *context)
+static enum stack_end add_native_frames(struct resolver *resolver, const struct sample *sample,
+					const struct sample_context *context)
 {
 	const struct sample_stack *stack = sample->stack;
 	const struct isa *isa = isa_of_registers(stack->register_set);
@@ -358,6 +364,33 @@ static enum stack_end add_user_frames(struct resolver *resolver, const struct sa
 	/* Those two may have changed any frame. */
 	resolver->chain_number = resolver->shared = 0;
 	return end;
+}
+
+static __attribute__((noinline)) enum stack_end
+add_language_frames(struct resolver *resolver, const struct sample *sample,
+		    const struct sample_context *context)
+{
+	struct sample_stack stack = language_frames_strip(&resolver->languages, sample->stack);
+	struct sample native = *sample;
+	u32 first = resolver->backtrace.depth;
+	enum stack_end end;
+
+	native.stack = &stack;
+	end = add_native_frames(resolver, &native, context);
+	if (!context->in_gap && isa_of_registers(stack.register_set))
+		resolver->gap = language_frames_splice(
+			&resolver->languages, sample->stack, &resolver->backtrace, first,
+			resolver->chain_number != resolver->stack_count);
+	resolver->chain_number = resolver->shared = 0;
+	return end;
+}
+
+static enum stack_end add_user_frames(struct resolver *resolver, const struct sample *sample,
+				      const struct sample_context *context)
+{
+	return G_UNLIKELY(sample->stack->traits & STACK_HAS_RUNTIME) ?
+		       add_language_frames(resolver, sample, context) :
+		       add_native_frames(resolver, sample, context);
 }
 
 static enum stack_end add_kernel_and_user_frames(struct resolver *resolver,
@@ -402,13 +435,20 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 {
 	enum stack_end end;
 
-	resolver->backtrace.depth = resolver->shared = 0;
+	resolver->backtrace.depth = resolver->shared = resolver->gap = 0;
 	resolver->stack_count++;
 	end = add_frames(resolver, sample, context);
-	return (struct call_stack){
-		resolver->backtrace.locations, resolver->backtrace.depth, end, 0, resolver->shared,
-		resolver->stack_count
-	};
+	return (struct call_stack){ resolver->backtrace.locations,
+				    resolver->backtrace.depth,
+				    end,
+				    resolver->gap,
+				    resolver->shared,
+				    resolver->stack_count };
+}
+
+const struct language_gap *resolver_gap(const struct resolver *resolver, u32 gap)
+{
+	return &g_array_index(resolver->languages.gaps, struct language_gap, gap - 1);
 }
 
 GHashTable *resolver_files(const struct resolver *resolver)

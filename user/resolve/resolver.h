@@ -56,6 +56,9 @@ u32 resolver_leaf(struct resolver *resolver, const struct sample *sample,
 struct call_stack resolver_stack(struct resolver *resolver, const struct sample *sample,
 				 const struct sample_context *context);
 
+/* For the @gap of a call stack that has one. It is valid until the next capture begins. */
+const struct language_gap *resolver_gap(const struct resolver *resolver, u32 gap);
+
 /* The binaries and debug files that have been read so far, as archive_write() takes them. */
 GHashTable *resolver_files(const struct resolver *resolver);
 

@@ -26,7 +26,8 @@ struct runtime_host {
 	 * holds for all earlier times.
 	 */
 	void (*name_code)(const struct runtime_host *host, struct record_jit_symbol symbol);
-	/* Has the module run @program in each later sample of the process. False if it cannot. */
+	/* Has the module run @program in each later sample of the process. False, with errno set.
+	 */
 	bool (*describe)(const struct runtime_host *host, const struct walk_program *program);
 	/* Whether the process has named any code in a log, as CPython does with -X perf. */
 	bool (*has_log)(const struct runtime_host *host);
@@ -65,18 +66,22 @@ struct live_runtime_ops {
 
 	/* On the recording's thread, while the process lives. Returns when it is next due, or 0. */
 	u64 (*tend)(void *state, u64 now_ns);
-	/* Likewise: the page at @addr has had samples within the last second or so. */
+	/* The page at @addr has had samples: with @reads_memory, mostly within the last 10 ms. */
 	void (*sampled)(void *state, u64 addr, u64 size);
 
-	/* Once for each sample with a user stack, as it leaves its ring. */
+	/*
+	 * Before each walk of a sample. Those of one ring come here first in their order, but for
+	 * the rare one that is dropped, as when the disk is too slow.
+	 */
 	void (*absorb)(void *state, const struct sample *sample);
 	/* During a walk. With STACK_END_ABSENT_PAGE, the snapshot's last miss tells the true end.
 	 */
 	enum generated_step (*leave_generated)(void *state, const struct sample *sample,
 					       struct generated_frame *generated);
-	/* After the last walk of a sample: may put frames and gaps anywhere behind the leaf. */
+	/* After a walk that may be the sample's last: may put frames and gaps anywhere behind the
+	 * leaf. */
 	void (*complete)(void *state, struct runtime_stack *stack);
 
-	bool wants_sps;	   /* complete() reads the backtrace's stack pointers */
+	bool wants_sps;	   /* complete() reads the stack pointers of a sample with a heap walk */
 	bool reads_memory; /* for samples, so their rings must be drained while the process lives */
 };

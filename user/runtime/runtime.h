@@ -6,8 +6,8 @@
 
 /* A name from a JIT's log, taken apart. The strings are the caller's, to g_free(). */
 struct logged_name {
-	char *function;
-	char *file; /* may be NULL, like @tier */
+	char *function; /* NULL if the name tells nothing, like that of an interpreter's loop */
+	char *file;	/* may be NULL, like @tier */
 	char *tier;
 	u32 line; /* where the function starts, or 0 */
 };
@@ -31,6 +31,12 @@ struct runtime_ops {
 	/* An instruction for when its generated code has no names. */
 	const char *unnamed_remedy;
 };
+
+/* Whether @entry, in a chain that the collector has made, is the id of a frame or a gap. */
+static inline bool chain_is_runtime(u64 entry)
+{
+	return entry >> 32 == CHAIN_RUNTIME >> 32;
+}
 
 /* By enum runtime_id. The first has only a module, for the generated code of any other. */
 extern const struct runtime_ops *const runtimes[RUNTIME_COUNT];

@@ -2,4 +2,4 @@
 /* The operations of V8, which Node.js runs on. */
 #include "runtime/runtime.h"
 
-const struct runtime_ops v8_runtime = { "JavaScript", "[js]" };
+const struct runtime_ops v8_runtime = { "JavaScript", "[jit]" };

@@ -376,7 +376,7 @@ static bool walk_on_by_cache(const struct walk *walk, struct backtrace *backtrac
 	const struct unwind_frame *frame = &walk->frame;
 	struct cached_frame start = { .pc = pc_of(walk), .sp = sp_of(walk) };
 
-	return !frame->interrupted && !frame->sp_is_floor && !walk->lookup->wants_sps &&
+	return !frame->interrupted && !frame->sp_is_floor &&
 	       frame_read(frame, walk->isa->fp, &start.fp) &&
 	       rule_cache_walk(walk->stack, walk->isa, start, &walk->snapshot.current, walk->lookup,
 			       backtrace, end);
@@ -404,11 +404,10 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
 		struct chain_joint joint = joint_of(&walk);
 
-		if (lookup->wants_sps)
-			backtrace->sps[backtrace->depth - 1] = sp_of(&walk);
 		if (!step(&walk))
 			return finish(&walk, &joint, backtrace);
 		backtrace_add_caller(backtrace, pc_of(&walk), kind_of(&walk), walk.current);
+		backtrace->sps[backtrace->depth - 1] = sp_of(&walk);
 		if (!done && walk_on_by_cache(&walk, backtrace, &walk.end))
 			return walk.end;
 	}
@@ -421,10 +420,11 @@ enum stack_end walk_from_leaf(const struct sample_stack *stack, const struct isa
 	struct pc_info leaf;
 	enum stack_end end;
 
-	if (!lookup->wants_sps && rule_cache_walk_all(stack, isa, lookup, backtrace, &end))
+	if (rule_cache_walk_all(stack, isa, lookup, backtrace, &end))
 		return end;
 	leaf = lookup->find(lookup->context, stack->registers[isa->pc], PC_INTERRUPTED);
 	backtrace_add(backtrace, leaf.location);
+	backtrace->sps[backtrace->depth - 1] = stack->registers[isa->sp];
 	return walk_snapshot(stack, isa, leaf, lookup, backtrace);
 }
 

@@ -57,7 +57,8 @@ static int self_compare(const void *a, const void *b)
 
 static bool has_code(const struct location *location)
 {
-	return location->kind != LOCATION_JIT && location->kind != LOCATION_UNKNOWN &&
+	return location->kind != LOCATION_JIT && location->kind != LOCATION_RUNTIME &&
+	       location->kind != LOCATION_UNKNOWN &&
 	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
 }
 
@@ -69,7 +70,7 @@ static bool location_check(const struct dataset *data, const struct location *lo
 
 	if (has_code(location))
 		return true;
-	if (location->kind == LOCATION_JIT)
+	if (location->kind == LOCATION_JIT || location->kind == LOCATION_RUNTIME)
 		return fail(
 			error,
 			"%s is code that a JIT compiler made, of which a capture keeps only the name; ask the runtime to print its machine code",

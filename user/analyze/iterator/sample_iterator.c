@@ -296,6 +296,14 @@ static enum unnamed_cause unnamed_count(const struct sample_iterator *iterator,
 	return cause;
 }
 
+static void gap_count(struct event_stats *stats, u32 gap, struct tally one)
+{
+	stats->gaps = stats->gaps ?: g_array_new(FALSE, TRUE, sizeof(struct tally));
+	if (gap >= stats->gaps->len)
+		g_array_set_size(stats->gaps, gap + 1);
+	tally_add(&g_array_index(stats->gaps, struct tally, gap), one);
+}
+
 static void stats_count(struct sample_iterator *iterator, const struct resolved_sample *resolved)
 {
 	const struct frame *leaf = frame_get(&iterator->data->frames, resolved->frames[0]);
@@ -306,6 +314,8 @@ static void stats_count(struct sample_iterator *iterator, const struct resolved_
 
 	tally_add(&stats->all, one);
 	tally_add(&stats->ends[resolved->stack.end], one);
+	if (G_UNLIKELY(resolved->stack.gap))
+		gap_count(stats, resolved->stack.gap, one);
 	stats->exact_samples += resolved->sample->exact;
 	stats->guest_samples += resolved->sample->mode == MODE_GUEST_USER ||
 				resolved->sample->mode == MODE_GUEST_KERNEL;

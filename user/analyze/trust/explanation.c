@@ -7,6 +7,7 @@
 #include "resolve/binary.h"
 #include "resolve/elf/symtab.h"
 #include "resolve/locate/archive.h"
+#include "runtime/runtime.h"
 
 static char *advised(struct witness witness, const enum advice_topic *topics)
 {
@@ -118,6 +119,8 @@ struct explanation explain_unnamed(const struct dataset *data, enum unnamed_caus
 		symbols_explain(&why, data, witness.location);
 	else if (cause == UNNAMED_NO_BINARY)
 		binary_explain(&why, data, witness);
+	else if (cause == UNNAMED_NO_JIT_SYMBOL)
+		why.remedy = g_strdup(runtime_get(witness.location->runtime)->unnamed_remedy);
 	else if (cause == UNNAMED_NO_KERNEL_SYMBOL)
 		kernel_explain(&why, witness);
 	else if (cause >= UNNAMED_GAP && cause <= UNNAMED_OVERWRITTEN)

@@ -11,10 +11,8 @@
 #define SHORTFALL_DEVIATIONS 4
 
 const char *const flaw_kind_names[] = {
-	[FLAW_LOST] = "lost",
-	[FLAW_THROTTLED] = "throttled",
-	[FLAW_UNRESOLVED] = "unresolved",
-	[FLAW_CUT] = "cut",
+	[FLAW_LOST] = "lost", [FLAW_THROTTLED] = "throttled",	   [FLAW_UNRESOLVED] = "unresolved",
+	[FLAW_CUT] = "cut",   [FLAW_LANGUAGE] = "language_frames",
 };
 
 const char *const caveat_kind_names[] = {
@@ -103,6 +101,12 @@ static u32 flaw_measure(struct flaw *flaw, const struct tally *causes, u32 first
 	return chief;
 }
 
+/* All generated code without a name is in one module, but each runtime has its own remedy. */
+static u64 module_key(const struct location *location)
+{
+	return (uintptr_t)location->path ^ (u64)location->runtime << 56;
+}
+
 /* A location with @cause, from the module that has the most samples with that cause. */
 static const struct location *chief_location(const struct dataset *data, const struct table *counts,
 					     u32 cause)
@@ -118,9 +122,9 @@ static const struct location *chief_location(const struct dataset *data, const s
 		if (!slot.value || slot.key >> 32 != cause)
 			continue;
 		location = resolver_function(data->resolver, (u32)slot.key);
-		sum = table_get(&by_path, (uintptr_t)location->path) + slot.value;
-		table_put(&by_path, (uintptr_t)location->path, sum);
-		if (!chief || (COMPARE(sum, table_get(&by_path, (uintptr_t)chief->path)) ?:
+		sum = table_get(&by_path, module_key(location)) + slot.value;
+		table_put(&by_path, module_key(location), sum);
+		if (!chief || (COMPARE(sum, table_get(&by_path, module_key(chief))) ?:
 				       strcmp(chief->path, location->path)) > 0)
 			chief = location;
 	}
@@ -154,6 +158,19 @@ static void cut_flaw_find(struct flaw *flaw, const struct dataset *data,
 	if (witness.location && (chief == STACK_END_NO_RULE || chief == STACK_END_NO_BINARY ||
 				 chief == STACK_END_BAD_FRAME))
 		flaw->module = witness.location->module;
+}
+
+static void language_flaw_find(struct flaw *flaw, const struct dataset *data,
+			       const struct event_stats *stats)
+{
+	const struct language_gap *gap;
+
+	if (!stats->gaps)
+		return;
+	gap = resolver_gap(data->resolver, flaw_measure(flaw, (void *)stats->gaps->data, 1,
+							stats->gaps->len, stats->all));
+	flaw->why = (struct explanation){ gap->key, gap->cause, g_strdup(gap->remedy) };
+	flaw->language = gap->language;
 }
 
 void trust_add(struct trust *trust, enum caveat_kind kind, const char *format, ...)
@@ -377,6 +394,7 @@ void trust_init(struct trust *trust, const struct dataset *data, u32 event, u32 
 	loss_flaw_find(&trust->flaws[FLAW_THROTTLED], summary, true);
 	unresolved_flaw_find(&trust->flaws[FLAW_UNRESOLVED], data, stats);
 	cut_flaw_find(&trust->flaws[FLAW_CUT], data, stats);
+	language_flaw_find(&trust->flaws[FLAW_LANGUAGE], data, stats);
 	if (stats->all.samples && !event_is_time(summary_event(summary, event)))
 		trust->exact_remedy =
 			advice_join(summary_capture(summary, 0)->advice, TOPICS(ADVICE_PRECISE));

@@ -9,6 +9,7 @@ enum flaw_kind {
 	FLAW_THROTTLED,
 	FLAW_UNRESOLVED,
 	FLAW_CUT,
+	FLAW_LANGUAGE, /* stacks have native frames in place of an interpreter's */
 	FLAW_COUNT,
 };
 
@@ -17,7 +18,8 @@ struct flaw {
 	u64 samples;
 	double share;
 	struct explanation why; /* of the main cause */
-	const char *module; /* where most nameless samples are, or most stacks are cut; or NULL */
+	const char *module;   /* where most nameless samples are, or most stacks are cut; or NULL */
+	const char *language; /* whose frames are missing; or NULL */
 	bool has_other_causes;
 };
 

@@ -74,7 +74,7 @@ static const char *string_at(struct cursor strings, u64 offset)
 	return cursor_string(&strings);
 }
 
-u32 jit_lines_find(struct cursor table, u64 offset, struct jit_line lines[JIT_MAX_INLINE_DEPTH])
+static u32 row_find(struct cursor table, u64 offset, bool skips_empty, struct jit_line *lines)
 {
 	struct cursor strings = cursor_split(&table, cursor_varint(&table));
 
@@ -83,7 +83,7 @@ u32 jit_lines_find(struct cursor table, u64 offset, struct jit_line lines[JIT_MA
 
 		end_offset += cursor_count(&table, UINT32_MAX);
 		count = cursor_count(&table, JIT_MAX_INLINE_DEPTH);
-		if (end_offset <= offset) {
+		if (end_offset <= offset || (skips_empty && !count)) {
 			for (u32 i = 0; i < 3 * count; i++)
 				cursor_varint(&table);
 			continue;
@@ -96,4 +96,14 @@ u32 jit_lines_find(struct cursor table, u64 offset, struct jit_line lines[JIT_MA
 		return table.failed ? 0 : count;
 	}
 	return 0;
+}
+
+u32 jit_lines_find(struct cursor table, u64 offset, struct jit_line lines[JIT_MAX_INLINE_DEPTH])
+{
+	return row_find(table, offset, false, lines);
+}
+
+u32 jit_lines_first(struct cursor table, struct jit_line lines[JIT_MAX_INLINE_DEPTH])
+{
+	return row_find(table, 0, true, lines);
 }

@@ -26,3 +26,5 @@ GBytes *jit_lines_finish(struct jit_lines_writer *writer);
 
 /* Fills @lines, whose strings point into @table, for the byte at @offset. Returns their number. */
 u32 jit_lines_find(struct cursor table, u64 offset, struct jit_line lines[JIT_MAX_INLINE_DEPTH]);
+/* The same for the first row that has any. */
+u32 jit_lines_first(struct cursor table, struct jit_line lines[JIT_MAX_INLINE_DEPTH]);

@@ -48,7 +48,8 @@ enum stack_trait {
 	STACK_MIXED_REGISTERS = 1 << 1,
 	STACK_NO_SKID = 1 << 2,	       /* the interrupt came right after the instruction */
 	STACK_CHAIN_OF_CALLS = 1 << 3, /* unlike frame pointers, the user chain skips no caller */
-	STACK_LONG_SKID = 1 << 4, /* mixed registers are IBS's, whose interrupt is always late */
+	STACK_LONG_SKID = 1 << 4,   /* mixed registers are IBS's, whose interrupt is always late */
+	STACK_HAS_RUNTIME = 1 << 5, /* of any sample: its user chain has CHAIN_RUNTIME entries */
 };
 
 /* What the collector has made of the user stack that a source gave it. */

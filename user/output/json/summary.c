@@ -110,6 +110,8 @@ void trust_json_set(json_t *parent, const struct trust *trust, const struct summ
 		flaw_set(flaw, &trust->flaws[kind]);
 		if (kind == FLAW_UNRESOLVED || kind == FLAW_CUT)
 			json_set_text(flaw, "module", trust->flaws[kind].module);
+		if (kind == FLAW_LANGUAGE)
+			json_set_text(flaw, "language", trust->flaws[kind].language);
 	}
 	json_set_real(object, "exact_share", trust->exact_share);
 	json_set_real(object, "guest_share", trust->guest_share);

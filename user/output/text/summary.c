@@ -94,10 +94,8 @@ void recording_print(const struct printer *out, const struct dataset *data)
 }
 
 static const char *const flaw_labels[] = {
-	[FLAW_LOST] = "Lost",
-	[FLAW_THROTTLED] = "Throttled",
-	[FLAW_UNRESOLVED] = "Unresolved",
-	[FLAW_CUT] = "Cut stacks",
+	[FLAW_LOST] = "Lost",	   [FLAW_THROTTLED] = "Throttled", [FLAW_UNRESOLVED] = "Unresolved",
+	[FLAW_CUT] = "Cut stacks", [FLAW_LANGUAGE] = "Language",
 };
 
 static const struct {
@@ -170,6 +168,8 @@ static void flaw_print(const struct printer *out, const struct summary *summary,
 	}
 	g_string_printf(text, "%s (%s)", human_share(flaw->share).text,
 			human_plural(flaw->samples, "sample").text);
+	if (flaw->language)
+		g_string_append_printf(text, " lack %s frames", flaw->language);
 	if (kind == FLAW_LOST || kind == FLAW_THROTTLED)
 		loss_times_append(text, summary, kind == FLAW_THROTTLED);
 	if (flaw->module)
@@ -204,7 +204,8 @@ void trust_items_print(const struct printer *out, const struct dataset *data, u3
 	bool has_stacks = dataset_has_stacks(data, event);
 
 	for (enum flaw_kind kind = 0; kind < FLAW_COUNT; kind++)
-		if (kind != FLAW_CUT || has_stacks)
+		if (kind == FLAW_LANGUAGE ? trust->flaws[kind].samples :
+					    kind != FLAW_CUT || has_stacks)
 			flaw_print(out, &data->summary, trust, kind);
 	if (data->stats[event].all.samples) {
 		if (!has_stacks)

@@ -2,6 +2,7 @@
 /* Copies the names that JIT compilers write to perf maps and jitdump files into the capture. */
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
 #include "linux/proc.h"
@@ -128,6 +129,17 @@ static int log_open(struct jit_process *jit, int dir_fd, const char *path)
 	return -1;
 }
 
+static void log_announce(const struct jit_process *jit)
+{
+	struct live_process *process =
+		process_set_find(jit->host->processes, jit->pid, monotonic_ns());
+
+	if (!process)
+		return;
+	process->has_log = true;
+	live_process_release(process);
+}
+
 /* Opens the process's perf map, if that exists by now. */
 static void jit_process_seek_map(struct jit_process *jit)
 {
@@ -138,6 +150,8 @@ static void jit_process_seek_map(struct jit_process *jit)
 	name = jit_log_name(jit->map.format, jit->inner_pid);
 	path = g_strconcat(jit->tmp_fd < 0 ? "/tmp/" : "", name, NULL);
 	jit->map.fd = log_open(jit, jit->tmp_fd, path);
+	if (jit->map.fd >= 0)
+		log_announce(jit);
 }
 
 /* Opens the process's jitdump if @path is that file: a JIT announces its dump by mapping it. */
@@ -200,13 +214,6 @@ static bool is_same_process(const struct jit_process *jit, const struct process 
 	       process->exec_count == jit->exec_count;
 }
 
-/* Whether a mapping may be JIT code: no binary names it, and it is no page of the kernel's. */
-static bool may_be_compiled(const char *path, const struct file_id *id)
-{
-	return id->kind == FILE_ID_NONE && !g_str_has_prefix(path, "[v") &&
-	       !g_str_has_prefix(path, "[uprobes");
-}
-
 static void mapping_note(struct jit_plugin *plugin, const struct process *process, const char *path)
 {
 	void *key = GUINT_TO_POINTER(process->pid);
@@ -242,7 +249,7 @@ static void jit_observe(void *plugin, const struct record *record)
 	const struct record_mapping *mapping = &record->mapping;
 	const struct process *process;
 
-	if (record->type != RECORD_MAPPING || !may_be_compiled(mapping->path ?: "", &mapping->id))
+	if (record->type != RECORD_MAPPING || !may_be_generated(mapping->path ?: "", &mapping->id))
 		return;
 	process = process_of(plugin, mapping->pid);
 	if (process)
@@ -258,7 +265,7 @@ static void jit_sampled(void *plugin, const GArray *pids, const GArray *pages)
 		if (!process || process->until_ns != UINT64_MAX)
 			continue;
 		mappings_for_each(mapping, process->space.current)
-			if (may_be_compiled(mapping->file->path, &mapping->file->id))
+			if (may_be_generated(mapping->file->path, &mapping->file->id))
 				mapping_note(plugin, process, mapping->file->path);
 	}
 }

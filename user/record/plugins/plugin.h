@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/command.h"
+#include "record/runtimes/process_set.h"
 #include "record/sampler.h"
 
 #define RECORDING_TICK_NS (300 * NS_PER_MS)
@@ -16,6 +17,7 @@ struct plugin_host {
 	struct loop *loop;
 	struct sampler *sampler;
 	struct capture_output *output;
+	struct process_set *processes;
 };
 
 /*

@@ -13,6 +13,7 @@
 
 struct live_code {
 	struct rule_service *rules;
+	struct process_set *processes;
 	struct live_feed feed;
 	struct loop *loop;
 	int hurry_fd;
@@ -24,11 +25,13 @@ struct live_code {
 	u64 known_ns;
 };
 
-struct live_code *live_code_new(const struct record_image *vdso, const struct notices *notices)
+struct live_code *live_code_new(const struct record_image *vdso, struct process_set *processes,
+				const struct notices *notices)
 {
 	struct live_code *code = g_new0(struct live_code, 1);
 
 	code->rules = rule_service_new(vdso, notices);
+	code->processes = processes;
 	record_sorter_init(&code->sorter);
 	code->timeline = timeline_new();
 	priority_lock_init(&code->lock);
@@ -92,6 +95,7 @@ struct live_horizon live_code_update(struct live_code *code)
 {
 	struct live_horizon horizon = code->feed.horizon(code->feed.context);
 
+	process_set_advance(code->processes, horizon.known_ns);
 	pthread_mutex_lock(&code->lock);
 	horizon.known_ns = code->known_ns = MAX(code->known_ns, horizon.known_ns);
 	record_sorter_release(&code->sorter, code->known_ns, record_apply, code->timeline);
@@ -109,6 +113,11 @@ void live_code_forget(struct live_code *code, u64 flushed_ns)
 struct rule_service *live_code_rules(const struct live_code *code)
 {
 	return code->rules;
+}
+
+struct process_set *live_code_processes(const struct live_code *code)
+{
+	return code->processes;
 }
 
 struct live_span live_code_span(struct live_code *code, u32 pid, u64 time_ns)

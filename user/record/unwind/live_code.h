@@ -9,6 +9,7 @@
 #include "capture/timeline/timeline.h"
 #include "record/loop.h"
 #include "record/rules/rule_service.h"
+#include "record/runtimes/process_set.h"
 
 struct live_code;
 
@@ -24,8 +25,9 @@ struct live_feed {
 	void *context;
 };
 
-/* These are for the recording's thread. @vdso and @notices must outlive the result. */
-struct live_code *live_code_new(const struct record_image *vdso, const struct notices *notices);
+/* These are for the recording's thread. The arguments must outlive the result. */
+struct live_code *live_code_new(const struct record_image *vdso, struct process_set *processes,
+				const struct notices *notices);
 void live_code_free(struct live_code *code);
 /* Before the workers start. */
 bool live_code_start(struct live_code *code, struct live_feed feed, struct loop *loop);
@@ -40,6 +42,8 @@ struct live_horizon live_code_update(struct live_code *code);
 void live_code_hurry(struct live_code *code);
 
 struct rule_service *live_code_rules(const struct live_code *code);
+/* They are known as far as the mappings are. */
+struct process_set *live_code_processes(const struct live_code *code);
 
 /* A span of time in which a process's mappings are the same. */
 struct live_span {

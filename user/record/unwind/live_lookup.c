@@ -121,17 +121,37 @@ static enum call_kind call_before(void *context, u64 addr)
 	return answer ? answer->call : CALL_UNSEEN;
 }
 
+static enum generated_step leave_generated(void *context, struct generated_frame *generated)
+{
+	struct live_lookup *lookup = context;
+	enum generated_step step =
+		lookup->process ? live_process_leave(lookup->process, lookup->sample, generated) :
+				  GENERATED_UNKNOWN;
+
+	lookup->has_left_generated |= step != GENERATED_UNKNOWN;
+	return step;
+}
+
+static void spans_forget(struct live_lookup *lookup)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(lookup->spans); i++)
+		g_clear_pointer(&lookup->spans[i].process, live_process_release);
+	memset(lookup->spans, 0, sizeof(lookup->spans));
+}
+
 void live_lookup_init(struct live_lookup *lookup, struct live_code *code)
 {
 	*lookup = (struct live_lookup){
 		.code = code,
 		.rules = rule_client_new(live_code_rules(code)),
-		.walk = { find, call_before, lookup, .rule_cache = g_new0(struct rule_cache, 1) },
+		.walk = { find, call_before, lookup, .rule_cache = g_new0(struct rule_cache, 1),
+			  .leave_generated = leave_generated },
 	};
 }
 
 void live_lookup_deinit(struct live_lookup *lookup)
 {
+	spans_forget(lookup);
 	ranges_deinit(&lookup->listed.ranges);
 	g_free(lookup->walk.rule_cache);
 	rule_client_free(lookup->rules);
@@ -141,6 +161,9 @@ void live_lookup_find_span(struct live_lookup *lookup, struct known_span *known)
 {
 	known->pid = lookup->pid;
 	known->span = live_code_span(lookup->code, lookup->pid, lookup->time_ns);
+	g_clear_pointer(&known->process, live_process_release);
+	lookup->process = known->process =
+		process_set_find(live_code_processes(lookup->code), lookup->pid, lookup->time_ns);
 	lookup->walk.stamp = known->span.stamp;
 	/* Stamps count up from 1, and these down. */
 	lookup->tag = known->span.stamp ?: --lookup->last_own_tag;
@@ -180,7 +203,7 @@ void live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *st
 /* The rule cache has no pointer into the client, so it may stay. */
 void live_lookup_refresh(struct live_lookup *lookup)
 {
-	memset(lookup->spans, 0, sizeof(lookup->spans));
+	spans_forget(lookup);
 	if (rule_client_trim(lookup->rules))
 		memset(lookup->mappings, 0, sizeof(lookup->mappings));
 }

@@ -20,6 +20,7 @@ enum lookup_miss {
 struct known_span {
 	u32 pid;
 	struct live_span span;
+	struct live_process *process; /* held; NULL without a runtime or generated code */
 };
 
 struct known_mapping {
@@ -37,11 +38,14 @@ struct live_lookup {
 
 	/* Of the sample. */
 	struct pc_lookup walk;
+	const struct sample *sample;
+	struct live_process *process; /* as in its span */
 	u32 pid;
 	u64 time_ns;
-	u64 tag;   /* the stamp, or else a number that this sample alone has */
-	u32 work;  /* what its look-ups have cost */
-	u8 misses; /* enum lookup_miss */
+	u64 tag;		 /* the stamp, or else a number that this sample alone has */
+	u32 work;		 /* what its look-ups have cost */
+	u8 misses;		 /* enum lookup_miss */
+	bool has_left_generated; /* a runtime has known one of its frames */
 
 	s64 credit; /* for the work of costly samples */
 	u64 credited_ns;
@@ -63,10 +67,13 @@ static inline void live_lookup_begin(struct live_lookup *lookup, const struct sa
 {
 	struct known_span *known = &lookup->spans[sample->pid % G_N_ELEMENTS(lookup->spans)];
 
+	lookup->sample = sample;
+	lookup->process = known->process;
 	lookup->pid = sample->pid;
 	lookup->time_ns = sample->time_ns;
 	lookup->work = 0;
 	lookup->misses = 0;
+	lookup->has_left_generated = false;
 	lookup->tag = lookup->walk.stamp = known->span.stamp;
 	if (G_UNLIKELY(known->pid != sample->pid || sample->time_ns < known->span.since_ns ||
 		       sample->time_ns > known->span.until_ns || !known->span.stamp))

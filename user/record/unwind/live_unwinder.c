@@ -43,11 +43,13 @@ struct live_unwinder {
 	bool is_horizon_fresh; /* it was updated in this batch */
 	struct backtrace backtrace;
 	struct buffer pruned;
+	GArray *pruned_chain;
 
 	struct sample_queue queue;
 	u64 mark;
 	u32 new_waits;
 	bool awaits_mapping;
+	bool is_giving_up;
 	u64 stall_paid_ns; /* when the stalls so far will have been made up for */
 
 	struct live_lookup lookup;
@@ -66,7 +68,8 @@ static void horizon_update(struct live_unwinder *unwinder)
 	unwinder->is_horizon_fresh = true;
 }
 
-/* Sets @to, whose user chain is valid until the next walk, and returns the misses. */
+/* After live_lookup_begin(). Sets @to, whose chain lasts until the next walk. Returns the misses.
+ */
 static inline u8 walk(struct live_unwinder *unwinder, const struct sample *sample,
 		      const struct isa *isa, struct sample_stack *to)
 {
@@ -74,7 +77,6 @@ static inline u8 walk(struct live_unwinder *unwinder, const struct sample *sampl
 	struct live_lookup *lookup = &unwinder->lookup;
 	enum stack_end end;
 
-	live_lookup_begin(lookup, sample);
 	backtrace->depth = 0;
 	end = walk_from_leaf(sample->stack, isa, &lookup->walk, backtrace);
 	if (G_UNLIKELY(backtrace->depth > SAMPLE_MAX_USER_CHAIN)) {
@@ -91,12 +93,80 @@ static inline u8 walk(struct live_unwinder *unwinder, const struct sample *sampl
 	return lookup->misses | (end == STACK_END_JIT_FRAME && isa_has_link(isa) ? MISS_FINAL : 0);
 }
 
+static inline enum outcome outcome_of(const struct live_unwinder *unwinder,
+				      const struct sample *sample, u8 misses)
+{
+	if (G_LIKELY(!misses))
+		return OUTCOME_UNWOUND;
+	if (misses & MISS_PENDING)
+		return OUTCOME_AWAITS_RULE;
+	if (misses & MISS_MAPPING && sample->time_ns > unwinder->horizon.complete_ns)
+		return OUTCOME_AWAITS_MAPPING;
+	return misses & MISS_FINAL ? OUTCOME_FOR_READER : OUTCOME_UNWOUND;
+}
+
+/* Which reading of such registers is right takes the code's flow to tell. */
+static bool has_mixed_registers(const struct sample *sample)
+{
+	return sample->stack->traits & STACK_MIXED_REGISTERS && sample->mode == MODE_USER;
+}
+
+/* Lets the runtimes add to the chain in @to. */
+static void chain_complete(struct live_unwinder *unwinder, const struct sample *sample,
+			   struct sample_stack *to)
+{
+	struct backtrace *backtrace = &unwinder->backtrace;
+	struct runtime_stack stack = { sample, backtrace, to->user_pc,
+				       stack_end_from_stored(to->chain_end) };
+
+	live_process_complete(unwinder->lookup.process, &stack);
+	to->user_chain = backtrace->addrs + 1;
+	to->user_chain_length = MIN(backtrace->depth - 1, SAMPLE_MAX_USER_CHAIN);
+	to->chain_end = stack_end_to_stored(stack.end);
+	for (u32 i = 0; i < to->user_chain_length && !(to->traits & STACK_HAS_RUNTIME); i++)
+		to->traits |= chain_is_runtime(to->user_chain[i]) ? STACK_HAS_RUNTIME : 0;
+}
+
+/* A runtime's frames can be found only now, so they count for more than what the reader could add.
+ */
+static bool needs_runtime(const struct live_lookup *lookup, const struct sample *sample,
+			  const struct sample_stack *unwound)
+{
+	if (has_mixed_registers(sample))
+		return lookup->has_left_generated &&
+		       stack_end_from_stored(unwound->chain_end) == STACK_END_ROOT;
+	return lookup->has_left_generated ||
+	       (sample->stack->walked_count && unwound->traits & STACK_HAS_RUNTIME);
+}
+
+static __attribute__((noinline)) enum outcome unwind_in_process(struct live_unwinder *unwinder,
+								const struct sample *sample,
+								const struct isa *isa,
+								struct sample_stack *to)
+{
+	struct live_lookup *lookup = &unwinder->lookup;
+	enum outcome outcome;
+
+	live_process_lock(lookup->process);
+	live_process_absorb(lookup->process, sample);
+	lookup->walk.wants_sps = sample->stack->walked_count;
+	outcome = outcome_of(unwinder, sample, walk(unwinder, sample, isa, to));
+	lookup->walk.wants_sps = false;
+	if (outcome == OUTCOME_UNWOUND ? has_mixed_registers(sample) : unwinder->is_giving_up)
+		outcome = OUTCOME_FOR_READER;
+	if (outcome <= OUTCOME_FOR_READER)
+		chain_complete(unwinder, sample, to);
+	live_process_unlock(lookup->process);
+	return outcome == OUTCOME_FOR_READER && needs_runtime(lookup, sample, to) ?
+		       OUTCOME_UNWOUND :
+		       outcome;
+}
+
 static inline enum outcome unwind(struct live_unwinder *unwinder, const struct sample *sample,
 				  struct sample_stack *to)
 {
 	const struct sample_stack *from = sample->stack;
 	const struct isa *isa = isa_of_stack(from);
-	u8 misses;
 
 	*to = (struct sample_stack){
 		.kernel_chain = from->kernel_chain,
@@ -109,26 +179,40 @@ static inline enum outcome unwind(struct live_unwinder *unwinder, const struct s
 	if (!isa)
 		return OUTCOME_UNWOUND;
 	if (G_UNLIKELY(sample->time_ns > unwinder->horizon.known_ns)) {
-		if (!unwinder->is_horizon_fresh)
+		/* What a heap walk has given may build on what it gave for a sample that waits. */
+		if (!unwinder->is_horizon_fresh &&
+		    !(from->walked_count && unwinder->awaits_mapping))
 			horizon_update(unwinder);
 		if (sample->time_ns > unwinder->horizon.known_ns)
 			return OUTCOME_AWAITS_MAPPING;
 	}
-	/* Which reading of such registers is right takes the code's flow to tell. */
-	if (G_UNLIKELY(from->traits & STACK_MIXED_REGISTERS) && sample->mode == MODE_USER)
+	live_lookup_begin(&unwinder->lookup, sample);
+	if (G_UNLIKELY(unwinder->lookup.process))
+		return unwind_in_process(unwinder, sample, isa, to);
+	if (G_UNLIKELY(has_mixed_registers(sample)))
 		return OUTCOME_FOR_READER;
-	misses = walk(unwinder, sample, isa, to);
-	if (G_LIKELY(!misses))
-		return OUTCOME_UNWOUND;
-	if (misses & MISS_PENDING)
-		return OUTCOME_AWAITS_RULE;
-	if (misses & MISS_MAPPING && sample->time_ns > unwinder->horizon.complete_ns)
-		return OUTCOME_AWAITS_MAPPING;
-	return misses & MISS_FINAL ? OUTCOME_FOR_READER : OUTCOME_UNWOUND;
+	return outcome_of(unwinder, sample, walk(unwinder, sample, isa, to));
 }
 
-/* The result is valid until the next call. */
-static const struct sample_stack *prune(struct live_unwinder *unwinder, const struct sample *sample)
+/* The reader cannot place frames in a pruned stack, but it counts the gaps that follow its chain.
+ */
+static void gaps_append(struct live_unwinder *unwinder, struct sample_stack *stack,
+			const struct sample_stack *unwound)
+{
+	GArray *chain = g_array_set_size(unwinder->pruned_chain, 0);
+
+	g_array_append_vals(chain, stack->user_chain, stack->user_chain_length);
+	for (u32 i = 0; i < unwound->user_chain_length; i++)
+		if (chain_is_runtime(unwound->user_chain[i]))
+			g_array_append_val(chain, unwound->user_chain[i]);
+	stack->user_chain = (void *)chain->data;
+	stack->user_chain_length = MIN(chain->len, SAMPLE_MAX_USER_CHAIN);
+	stack->traits |= STACK_HAS_RUNTIME;
+}
+
+/* The result is valid until the next call. @unwound is as far as a walk has come, or NULL. */
+static const struct sample_stack *prune(struct live_unwinder *unwinder, const struct sample *sample,
+					const struct sample_stack *unwound)
 {
 	struct sample_stack *stack;
 
@@ -136,6 +220,8 @@ static const struct sample_stack *prune(struct live_unwinder *unwinder, const st
 	stack = stack_copy(unwinder->pruned.bytes, sample->stack);
 	live_lookup_begin(&unwinder->lookup, sample);
 	stack_prune(stack, isa_of_stack(stack), live_lookup_code(&unwinder->lookup));
+	if (unwound && unwound->traits & STACK_HAS_RUNTIME)
+		gaps_append(unwinder, stack, unwound);
 	return stack;
 }
 
@@ -147,7 +233,7 @@ static inline const struct sample_stack *stack_of(struct live_unwinder *unwinder
 	if (G_LIKELY(outcome == OUTCOME_UNWOUND))
 		return unwound;
 	unwinder->awaits_mapping |= outcome == OUTCOME_AWAITS_MAPPING;
-	return outcome == OUTCOME_FOR_READER ? prune(unwinder, sample) : NULL;
+	return outcome == OUTCOME_FOR_READER ? prune(unwinder, sample, unwound) : NULL;
 }
 
 static inline void write_out(struct live_unwinder *unwinder, const struct sample *sample,
@@ -248,6 +334,15 @@ void live_unwinder_tend(struct live_unwinder *unwinder)
 	unwinder->is_horizon_fresh = false;
 }
 
+void live_unwinder_hurry(struct live_unwinder *unwinder)
+{
+	if (sample_queue_is_empty(&unwinder->queue))
+		return;
+	rule_client_ask(unwinder->lookup.rules, true);
+	if (unwinder->awaits_mapping)
+		live_code_hurry(unwinder->lookup.code);
+}
+
 static void answers_ready(void *context)
 {
 	struct live_unwinder *unwinder = context;
@@ -261,9 +356,11 @@ static void head_give_up(struct live_unwinder *unwinder)
 {
 	struct queued_sample *entry = sample_queue_at(&unwinder->queue, unwinder->queue.head);
 
+	unwinder->is_giving_up = true;
 	entry_retry(unwinder, entry);
+	unwinder->is_giving_up = false;
 	if (entry->is_waiting)
-		entry_finish(unwinder, entry, prune(unwinder, &entry->sample));
+		entry_finish(unwinder, entry, prune(unwinder, &entry->sample, NULL));
 	queue_write_out(unwinder);
 }
 
@@ -274,8 +371,12 @@ static bool lacks_code(struct live_unwinder *unwinder, const struct sample *samp
 
 	if (sample->time_ns > unwinder->horizon.complete_ns)
 		horizon_update(unwinder);
-	return sample->time_ns > unwinder->horizon.complete_ns &&
-	       walk(unwinder, sample, isa_of_stack(sample->stack), &unwound) & MISS_MAPPING;
+	if (sample->time_ns <= unwinder->horizon.complete_ns)
+		return false;
+	live_lookup_begin(&unwinder->lookup, sample);
+	/* No runtime is asked, so this takes no lock. */
+	unwinder->lookup.process = NULL;
+	return walk(unwinder, sample, isa_of_stack(sample->stack), &unwound) & MISS_MAPPING;
 }
 
 static bool stall(struct live_unwinder *unwinder)
@@ -426,6 +527,7 @@ struct live_unwinder *live_unwinder_new(struct live_code *code, struct capture_s
 
 	unwinder->stream = stream;
 	unwinder->loop = loop;
+	unwinder->pruned_chain = g_array_new(FALSE, FALSE, sizeof(u64));
 	live_lookup_init(&unwinder->lookup, code);
 	loop_watch(loop, rule_client_fd(unwinder->lookup.rules), answers_ready, unwinder);
 	return unwinder;
@@ -437,6 +539,7 @@ void live_unwinder_free(struct live_unwinder *unwinder)
 	live_lookup_deinit(&unwinder->lookup);
 	sample_queue_deinit(&unwinder->queue);
 	buffer_deinit(&unwinder->pruned);
+	g_array_unref(unwinder->pruned_chain);
 	backtrace_deinit(&unwinder->backtrace);
 	g_free(unwinder);
 }

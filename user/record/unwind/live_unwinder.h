@@ -21,6 +21,8 @@ void live_unwinder_add_sample(struct live_unwinder *unwinder, const struct sampl
 void live_unwinder_add_interval(struct live_unwinder *unwinder, const struct record *record);
 /* After each batch of them: takes in answers, writes what is finished, and asks for the rest. */
 void live_unwinder_tend(struct live_unwinder *unwinder);
+/* Sends the questions that it has gathered, however few they are. */
+void live_unwinder_hurry(struct live_unwinder *unwinder);
 
 /* Marks all that it has been given so far. */
 void live_unwinder_mark(struct live_unwinder *unwinder);

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 
 #include "resolve/cover_tree.h"
-#include "resolve/jit_names.h"
+#include "resolve/runtime/jit_names.h"
 
 /* A name may hold up to uncertainty_ns before its time, so this many later ones are checked. */
 #define MAX_LATER_NAMES 64
 
-/* One process, from one exec to the next. */
+/* The names of one process, from one exec to the next: those from its logs, or from its runtime. */
 struct owner {
 	const struct record_jit_symbol *first;
 	u64 longest_uncertainty_ns;
@@ -22,9 +22,9 @@ struct jit_names {
 
 static int identity_compare(const struct record_jit_symbol *a, const struct record_jit_symbol *b)
 {
-	return COMPARE(a->pid, b->pid)			 ?:
-		       COMPARE(a->start_ns, b->start_ns) ?:
-							   COMPARE(a->exec_count, b->exec_count);
+	int order = COMPARE(a->pid, b->pid) ?: COMPARE(a->start_ns, b->start_ns);
+
+	return order ?: COMPARE(a->exec_count, b->exec_count) ?: COMPARE(!a->runtime, !b->runtime);
 }
 
 static int symbol_compare(const void *left, const void *right)
@@ -93,6 +93,7 @@ struct candidates {
 	const struct record_jit_symbol *next;	 /* the first of the others */
 	const struct record_jit_symbol *maybe;	 /* one that may have begun */
 	bool many_maybe;
+	size_t count; /* at any time */
 };
 
 static size_t settled_count(const struct owner *owner, const u32 *list, size_t count, u64 time_ns)
@@ -117,6 +118,7 @@ static void candidates_add(struct candidates *found, const struct owner *owner, 
 	const u32 *list = cover_tree_list(&owner->tree, node, &count);
 	size_t settled = settled_count(owner, list, count, time_ns);
 
+	found->count += count;
 	if (settled && (!found->settled || &owner->first[list[settled - 1]] > found->settled))
 		found->settled = &owner->first[list[settled - 1]];
 	for (size_t i = settled; i < MIN(count, settled + MAX_LATER_NAMES); i++) {
@@ -133,7 +135,8 @@ static void candidates_add(struct candidates *found, const struct owner *owner, 
 	}
 }
 
-static const struct owner *owner_find(const struct jit_names *names, const struct process *process)
+static const struct owner *owner_find(const struct jit_names *names, const struct process *process,
+				      bool is_read)
 {
 	struct record_jit_symbol key;
 
@@ -142,34 +145,57 @@ static const struct owner *owner_find(const struct jit_names *names, const struc
 	key.pid = process->pid;
 	key.start_ns = process->start_ns;
 	key.exec_count = process->exec_count;
+	key.runtime = is_read;
 	return bsearch(&key, names->owners->data, names->owners->len, sizeof(struct owner),
 		       owner_compare);
 }
 
 bool jit_names_know(const struct jit_names *names, const struct process *process)
 {
-	return owner_find(names, process);
+	return owner_find(names, process, false);
 }
 
-const char *jit_names_find(struct jit_names *names, const struct process *process, u64 addr,
-			   u64 time_ns)
+static const struct record_jit_symbol *symbol_choose(const struct candidates *found)
 {
-	const struct owner *owner = owner_find(names, process);
+	if (found->many_maybe)
+		return NULL;
+	/* Code may start to run before its name is written, as when the JIT buffers its output. */
+	if (!found->settled && found->next && !(found->next->flags & JIT_TIME_IS_EXACT))
+		return found->next;
+	return found->settled;
+}
+
+static struct jit_match owner_search(struct jit_names *names, const struct owner *owner, u64 addr,
+				     u64 time_ns)
+{
 	struct candidates found = {};
+	struct jit_match match = {};
 	g_autofree char *either = NULL;
 
 	if (!owner)
-		return NULL;
+		return match;
 	cover_tree_for_each(node, &owner->tree, addr)
 		candidates_add(&found, owner, node, time_ns);
-	if (found.many_maybe)
-		return NULL;
-	/* Code may start to run before its name is written, as when the JIT buffers its output. */
-	if (!found.settled)
-		return found.next && !(found.next->flags & JIT_TIME_IS_EXACT) ? found.next->name :
-										NULL;
-	if (!found.maybe || found.maybe->name == found.settled->name)
-		return found.settled->name;
-	either = g_strconcat(found.settled->name, " or ", found.maybe->name, NULL);
-	return g_string_chunk_insert_const(names->strings, either);
+	match.symbol = symbol_choose(&found);
+	if (!match.symbol)
+		return match;
+	match.name = match.symbol->name;
+	match.number =
+		(u32)(match.symbol - (struct record_jit_symbol *)(void *)names->symbols->data);
+	match.is_only = found.count == 1 && !(match.symbol->flags & JIT_TIME_IS_EXACT);
+	if (found.settled && found.maybe && found.maybe->name != match.name) {
+		either = g_strconcat(match.name, " or ", found.maybe->name, NULL);
+		match.name = g_string_chunk_insert_const(names->strings, either);
+	}
+	return match;
+}
+
+struct jit_match jit_names_find(struct jit_names *names, const struct process *process, u64 addr,
+				u64 time_ns)
+{
+	struct jit_match read =
+		owner_search(names, owner_find(names, process, true), addr, time_ns);
+
+	return read.name ? read :
+			   owner_search(names, owner_find(names, process, false), addr, time_ns);
 }
