@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "runtime/cpython/code_objects.h"
+
+#include "runtime/cpython/line_table.h"
+
+#define INSTRUCTION_SIZE 2
+#define REPLACEMENT_CHARACTER 0xfffd
+
+struct code_object {
+	char *name;
+	char *file;
+	u32 instructions_addr; /* the lower half */
+	u32 first_traceable;
+	bool has_all_lines;
+	struct cpython_line start;    /* for a frame that is before its first instruction */
+	struct cpython_line unlisted; /* for one that is past the last row */
+	u32 row_count;
+	struct cpython_line rows[];
+};
+
+static u64 field_read(struct cursor object, u32 offset, size_t size)
+{
+	cursor_take(&object, offset);
+	return cursor_uint(&object, size);
+}
+
+/* NULL unless @object is a string that holds its own characters, as all but subclasses do. */
+static char *string_decode(const struct cpython_layout *layout, struct cursor object)
+{
+	u64 state = field_read(object, STRING_STATE, 1);
+	u64 length = field_read(object, OBJECT_LENGTH, sizeof(u64));
+	size_t width = state >> STRING_KIND_SHIFT & STRING_KIND_MASK;
+	GString *text;
+
+	if (!(state & STRING_IS_COMPACT) || (width != 1 && width != 2 && width != 4))
+		return NULL;
+	cursor_take(&object, state & STRING_IS_ASCII ? layout->ascii_data : layout->compact_data);
+	text = g_string_new(NULL);
+	while (length-- && cursor_left(&object) >= width) {
+		gunichar character = (gunichar)cursor_uint(&object, width);
+		bool is_text = character && g_unichar_validate(character);
+
+		g_string_append_unichar(text, is_text ? character : REPLACEMENT_CHARACTER);
+	}
+	return g_string_free(text, false);
+}
+
+void cpython_codes_add(struct cpython_codes *codes, u64 key, const struct cpython_code_copy *copy)
+{
+	const struct cpython_layout *layout = codes->layout;
+	g_autoptr(GArray) rows = NULL;
+	struct cursor table = copy->lines;
+	struct code_object *code;
+	bool has_all_lines;
+	size_t rows_size;
+	char *name;
+
+	if (table_get(&codes->by_key, key) || !(name = string_decode(layout, copy->name)))
+		return;
+	cursor_take(&table, BYTES_DATA);
+	has_all_lines = !table.failed &&
+			field_read(copy->lines, OBJECT_LENGTH, sizeof(u64)) == cursor_left(&table);
+	rows = cpython_lines_decode(layout->minor, table, copy->first_line);
+	/* That of 3.9 would take all later instructions for its own. */
+	if (!has_all_lines && rows->len)
+		g_array_set_size(rows, rows->len - 1);
+	rows_size = rows->len * sizeof(struct cpython_line);
+	code = g_malloc(sizeof(*code) + rows_size);
+	*code = (struct code_object){
+		.name = name,
+		.file = string_decode(layout, copy->file) ?: g_strdup(""),
+		.instructions_addr = (u32)copy->addr + layout->code_size,
+		.first_traceable = copy->first_traceable,
+		.has_all_lines = has_all_lines,
+		.start.line = copy->first_line,
+		.row_count = rows->len,
+	};
+	if (rows_size)
+		memcpy(code->rows, rows->data, rows_size);
+	table_put(&codes->by_key, key, (uintptr_t)code);
+	codes->size += sizeof(*code) + rows_size + strlen(code->name) + strlen(code->file);
+}
+
+void cpython_codes_clear(struct cpython_codes *codes)
+{
+	for (size_t i = 0; i < codes->by_key.capacity; i++) {
+		struct code_object *code = (void *)(uintptr_t)codes->by_key.slots[i].value;
+
+		if (code) {
+			g_free(code->name);
+			g_free(code->file);
+			g_free(code);
+		}
+	}
+	table_deinit(&codes->by_key);
+	*codes = (struct cpython_codes){ codes->layout, codes->host };
+}
+
+static struct cpython_line *row_find(struct code_object *code, u64 offset)
+{
+	u32 low = 0, high = code->row_count;
+
+	while (low < high) {
+		u32 middle = (low + high) / 2;
+
+		if (code->rows[middle].end_offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < code->row_count ? &code->rows[low] : &code->unlisted;
+}
+
+/* In bytes. It is one instruction less than 0 in a frame that has not begun. */
+static s64 offset_of(const struct cpython_layout *layout, const struct code_object *code,
+		     u32 instruction)
+{
+	if (layout->code_first_traceable)
+		return (s32)(instruction - code->instructions_addr);
+	return layout->minor == 9 && (s32)instruction >= 0 ?
+		       instruction :
+		       (s64)(s32)instruction * INSTRUCTION_SIZE;
+}
+
+enum cpython_frame_state cpython_codes_name(struct cpython_codes *codes,
+					    const struct cpython_item *frame, u32 *id)
+{
+	struct code_object *code = (void *)(uintptr_t)table_get(&codes->by_key, frame->value);
+	struct cpython_line *row;
+	s64 offset;
+
+	if (!code)
+		return FRAME_UNREAD;
+	offset = offset_of(codes->layout, code, frame->instruction);
+	if (offset < -INSTRUCTION_SIZE || offset % INSTRUCTION_SIZE)
+		return FRAME_BROKEN;
+	if (codes->layout->code_first_traceable &&
+	    offset < (s64)code->first_traceable * INSTRUCTION_SIZE)
+		return FRAME_HIDDEN;
+	row = offset < 0 ? &code->start : row_find(code, offset);
+	/* Tools that make code objects may give them no lines at all. */
+	if (row == &code->unlisted && code->has_all_lines && code->row_count)
+		return FRAME_BROKEN;
+	if (!row->frame_id)
+		row->frame_id = codes->host->frame_id(
+			codes->host, (struct record_runtime_frame){ .function = code->name,
+								    .file = code->file,
+								    .line = row->line,
+								    .tier = "" });
+	*id = row->frame_id;
+	return *id ? FRAME_NAMED : FRAME_UNREAD;
+}
