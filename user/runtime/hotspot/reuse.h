@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Tells whether what was read from the JVM still held at a sample's time, mostly without a read. */
+#pragma once
+
+#include "runtime/hotspot/jvm.h"
+
+/* Bytes of the JVM that change before memory of some kind is used again. Set the first two. */
+struct reuse_watch {
+	u64 addr;
+	u64 size;
+	u64 checked_ns;
+	u64 changed_ns; /* when a change was last noticed */
+	u8 bytes[LAYOUT_MAX_SIZE];
+};
+
+/* What is known of the life of a method or a piece of code at its address. */
+struct tenure {
+	u64 since_ns;	/* before this the address may have had another use */
+	u64 checked_ns; /* it lasted at least until then */
+	u64 sampled_ns; /* of the last sample for which it was read, and which shows it in use */
+};
+
+/* False if it has to be read again for a sample of @time_ns. */
+bool tenure_lasts(struct tenure *tenure, struct reuse_watch *watch, struct jvm *jvm, u64 time_ns);
+/* It has just been read for a sample of @time_ns. */
+void tenure_renew(struct tenure *tenure, u64 time_ns);
+/* It has just been found where @old was. */
+void tenure_succeed(struct tenure *tenure, const struct tenure *old);
