@@ -15,7 +15,7 @@ struct assembly {
 	struct walk_program *program;
 	const struct cpython_layout *layout;
 	struct walk_label broken;
-	struct walk_register self, interpreter, thread, cframe, frame;
+	struct walk_register self, interpreter, thread, cframe, outer, frame;
 	struct walk_register boundary;	      /* the first frame that is not @cframe's */
 	struct walk_register code, key;	      /* the key is that of the last code that was met */
 	struct walk_register file, file_hash; /* likewise */
@@ -74,6 +74,7 @@ static void object_measure(struct assembly *as, bool is_string, struct walk_labe
 		return;
 	}
 	walk_load(program, as->scratch, walk_plus(as->object, STRING_STATE), 1, on_fault);
+	apply(as, as->scratch, BLIP_WALK_AND, 2 * STRING_IS_ASCII - 1);
 	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_BELOW, walk_constant(STRING_IS_ASCII),
 		    is_wide);
 	walk_set(program, as->size, BLIP_WALK_ADD, walk_constant(as->layout->ascii_data));
@@ -244,18 +245,41 @@ static void caller_take(struct assembly *as, struct walk_label again)
 	walk_branch(as->program, as->frame, BLIP_WALK_JUMP_IF_NOT_EQUAL, walk_constant(0), again);
 }
 
-/* The outermost cframe is not on the stack. */
+/* @other is a second address that has to be in the same C frame. */
+static void anchor_emit(struct assembly *as, struct walk_register anchor,
+			struct walk_register other)
+{
+	move(as, as->scratch, other);
+	apply(as, as->scratch, BLIP_WALK_AND, G_MAXUINT32);
+	walk_emit(as->program, walk_plus(as->scratch, (u64)ITEM_ANCHOR << 32));
+	walk_emit(as->program, walk_value(anchor));
+}
+
+/* Finds the cframe's outer one. The outermost has none, and is not on the stack. */
+static void outer_cframe_find(struct assembly *as, struct walk_label if_none)
+{
+	field_load(as, as->outer, as->cframe, as->layout->cframe_previous, WORD);
+	jump_if_null(as, as->outer, if_none);
+}
+
+/* Goes to @again with the outer cframe, unless that leads down the stack, and so in a circle. */
+static void outer_cframe_take(struct assembly *as, struct walk_label again)
+{
+	move(as, as->scratch, as->cframe);
+	move(as, as->cframe, as->outer);
+	walk_branch(as->program, as->scratch, BLIP_WALK_JUMP_IF_BELOW, walk_value(as->cframe),
+		    again);
+}
+
 static void cframes_emit(struct assembly *as)
 {
 	struct walk_label again, done = label_new(as);
 
 	field_load(as, as->cframe, as->thread, as->layout->thread_cframe, WORD);
 	again = label_here(as);
-	field_load(as, as->scratch, as->cframe, as->layout->cframe_previous, WORD);
-	jump_if_null(as, as->scratch, done);
-	item_emit(as, ITEM_ANCHOR, walk_value(as->cframe));
-	move(as, as->cframe, as->scratch);
-	walk_jump(as->program, again);
+	outer_cframe_find(as, done);
+	anchor_emit(as, as->cframe, as->cframe);
+	outer_cframe_take(as, again);
 	walk_place(as->program, done);
 }
 
@@ -270,8 +294,8 @@ static void frame_objects_walk(struct assembly *as)
 		cframes_emit(as);
 	again = label_here(as);
 	field_load(as, as->scratch, as->frame, layout->frame_state, 1);
-	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_NOT_EQUAL,
-		    walk_constant(layout->suspended_state), runs);
+	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_EQUAL,
+		    walk_constant(layout->running_state), runs);
 	field_load(as, as->scratch, as->frame, layout->frame_instruction, sizeof(u32));
 	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_EQUAL, walk_constant(G_MAXUINT32),
 		    runs);
@@ -283,28 +307,38 @@ static void frame_objects_walk(struct assembly *as)
 	caller_take(as, again);
 }
 
+static void jump_if_entry(struct assembly *as, struct walk_label to)
+{
+	field_load(as, as->scratch, as->frame, as->layout->frame_state, 1);
+	walk_branch(as->program, as->scratch, BLIP_WALK_JUMP_IF_NOT_BELOW,
+		    walk_constant(as->layout->entry_state), to);
+}
+
+/* Each cframe's frames are taken from itself: a new entry frame still has its last caller. */
 static void cframes_walk(struct assembly *as)
 {
 	struct walk_program *program = as->program;
 	const struct cpython_layout *layout = as->layout;
 	struct walk_label next_cframe = label_here(as), again;
-	struct walk_label at_boundary = label_new(as), done = label_new(as);
+	struct walk_label at_end = label_new(as), done = label_new(as);
+	bool has_entries = layout->anchors == ANCHORS_ENTRY_FRAMES;
 
-	field_load(as, as->scratch, as->cframe, layout->cframe_previous, WORD);
-	jump_if_null(as, as->scratch, done);
-	field_load(as, as->boundary, as->scratch, layout->cframe_frame, WORD);
-	walk_branch(program, as->frame, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->boundary),
-		    at_boundary);
+	outer_cframe_find(as, done);
+	field_load(as, as->boundary, as->outer, layout->cframe_frame, WORD);
 	again = label_here(as);
-	jump_if_null(as, as->frame, as->broken);
+	if (!has_entries)
+		walk_branch(program, as->frame, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->boundary),
+			    at_end);
+	jump_if_null(as, as->frame, has_entries ? done : as->broken);
+	if (has_entries)
+		jump_if_entry(as, at_end);
 	frame_emit(as);
 	field_load(as, as->frame, as->frame, layout->frame_previous, WORD);
-	walk_branch(program, as->frame, BLIP_WALK_JUMP_IF_NOT_EQUAL, walk_value(as->boundary),
-		    again);
-	walk_place(program, at_boundary);
-	item_emit(as, ITEM_ANCHOR, walk_value(as->cframe));
-	field_load(as, as->cframe, as->cframe, layout->cframe_previous, WORD);
-	walk_jump(program, next_cframe);
+	walk_jump(program, again);
+	walk_place(program, at_end);
+	anchor_emit(as, as->cframe, has_entries ? as->frame : as->cframe);
+	move(as, as->frame, as->boundary);
+	outer_cframe_take(as, next_cframe);
 	walk_place(program, done);
 }
 
@@ -312,14 +346,12 @@ static void entry_frames_walk(struct assembly *as)
 {
 	struct walk_label is_entry = label_new(as), done = label_new(as), again = label_here(as);
 
-	field_load(as, as->scratch, as->frame, as->layout->frame_state, 1);
-	walk_branch(as->program, as->scratch, BLIP_WALK_JUMP_IF_NOT_BELOW,
-		    walk_constant(as->layout->entry_state), is_entry);
+	jump_if_entry(as, is_entry);
 	frame_emit(as);
 	caller_take(as, again);
 	walk_jump(as->program, done);
 	walk_place(as->program, is_entry);
-	item_emit(as, ITEM_ANCHOR, walk_value(as->frame));
+	anchor_emit(as, as->frame, as->frame);
 	caller_take(as, again);
 	walk_place(as->program, done);
 }
@@ -399,9 +431,9 @@ void cpython_walk_assemble(struct walk_program *program, const struct cpython_la
 {
 	struct assembly as = { program, layout };
 	struct walk_register *registers[] = {
-		&as.self,     &as.interpreter, &as.thread,  &as.cframe, &as.frame,
-		&as.boundary, &as.code,	       &as.key,	    &as.file,	&as.file_hash,
-		&as.object,   &as.size,	       &as.scratch,
+		&as.self,      &as.interpreter, &as.thread, &as.cframe,	 &as.outer,
+		&as.frame,     &as.boundary,	&as.code,   &as.key,	 &as.file,
+		&as.file_hash, &as.object,	&as.size,   &as.scratch,
 	};
 	struct walk_label again, next, done;
 
@@ -420,12 +452,12 @@ void cpython_walk_assemble(struct walk_program *program, const struct cpython_la
 	thread_find(&as, next);
 	if (layout->thread_data_top)
 		popped_frame_refuse(&as);
-	if (layout->anchors == ANCHORS_ENTRY_FRAMES)
-		entry_frames_walk(&as);
-	else if (layout->anchors == ANCHORS_CFRAMES)
+	if (layout->anchors < ANCHORS_CFRAMES)
+		frame_objects_walk(&as);
+	else if (layout->thread_cframe)
 		cframes_walk(&as);
 	else
-		frame_objects_walk(&as);
+		entry_frames_walk(&as);
 	walk_place(program, next);
 	field_load(&as, as.interpreter, as.interpreter, layout->interpreter_next, WORD);
 	walk_branch(program, as.interpreter, BLIP_WALK_JUMP_IF_NOT_EQUAL, walk_constant(0), again);

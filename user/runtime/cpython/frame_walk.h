@@ -26,7 +26,7 @@ struct cpython_code_copy {
 
 struct cpython_item {
 	u32 kind;
-	u32 instruction; /* of a frame: its index, or the lower half of its address */
+	u32 instruction; /* or the lower half of its address; of an anchor, that of a second one */
 	u64 value;
 };
 

@@ -3,12 +3,14 @@
 
 #define NOWHERE G_MAXUINT32
 #define ITEM_WORDS 2
+#define PROLOGUE_SIZE 256
 #define TRAMPOLINE_FRAME_SIZE 16
 
 /* The frames that one call of the evaluation loop runs. */
 struct python_run {
 	u64 anchor; /* 0 if the walk did not get as far */
-	u32 first;  /* among the ids */
+	u64 other_anchor;
+	u32 first; /* among the ids */
 	u32 count;
 	u32 native; /* the index of that call in the backtrace, or NOWHERE */
 };
@@ -23,8 +25,7 @@ struct interleaving {
 	u32 placed_count; /* the other runs are beyond the native stack's end */
 	bool is_cut;	  /* the walk has run out of something */
 	bool has_thread;
-	bool skips_callers;	/* a suspended generator was among them */
-	bool has_unlinked_call; /* the innermost call of the loop is only starting or returning */
+	bool skips_callers; /* a suspended generator was among them */
 };
 
 void cpython_scratch_deinit(struct cpython_scratch *scratch)
@@ -86,18 +87,21 @@ bool cpython_stack_lacks_names(struct cpython_mapping mapping, const struct runt
 {
 	for (u32 i = 0; i < stack->backtrace->depth; i++)
 		if (is_loop(mapping, stack, i))
-			return !has_trampoline(mapping, stack, i);
+			return !cpython_can_log(mapping.interpreter) ||
+			       i + 1 == stack->backtrace->depth ||
+			       is_interpreter(mapping, stack, i + 1);
 	return false;
 }
 
 /* Its frames are those that no run has yet. */
-static void run_add(struct interleaving *work, u64 anchor, u32 native)
+static void run_add(struct interleaving *work, u64 anchor, u32 other_half)
 {
 	const struct python_run *last = work->run_count ? &work->runs[work->run_count - 1] : NULL;
 	u32 first = last ? last->first + last->count : 0;
 
 	work->runs[work->run_count++] =
-		(struct python_run){ anchor, first, work->id_count - first, native };
+		(struct python_run){ anchor, anchor + (s32)(other_half - (u32)anchor), first,
+				     work->id_count - first, NOWHERE };
 }
 
 static enum cpython_gap items_read(struct interleaving *work, struct cpython_codes *codes,
@@ -123,7 +127,7 @@ static enum cpython_gap items_read(struct interleaving *work, struct cpython_cod
 			}
 			break;
 		case ITEM_ANCHOR:
-			run_add(work, item.value, NOWHERE);
+			run_add(work, item.value, item.instruction);
 			break;
 		case ITEM_THREAD:
 			work->has_thread = true;
@@ -151,15 +155,16 @@ static bool holds_anchor(const struct interleaving *work, u32 index, u32 caller,
 	return anchor >= sps[index] && anchor < sps[caller];
 }
 
-/* Each call of the loop must have its anchor, except for the innermost. */
+/* Each call of the loop must have its anchor, except the innermost, as it starts or returns. */
 static enum cpython_gap anchors_place(struct interleaving *work)
 {
 	struct python_run *run = work->runs, *end = run + work->run_count;
+	bool has_unlinked_call = false;
 
 	for (u32 index = 0, caller; index != NOWHERE; index = caller) {
 		caller = caller_of(work->stack, index);
 		if (run < end && holds_anchor(work, index, caller, run->anchor) &&
-		    (run->anchor || work->placed_count || index)) {
+		    holds_anchor(work, index, caller, run->other_anchor)) {
 			/* A greenlet starts with a cframe of its own making. */
 			if (is_interpreter(work->mapping, work->stack, index))
 				run->native = index;
@@ -168,10 +173,10 @@ static enum cpython_gap anchors_place(struct interleaving *work)
 			run++;
 			work->placed_count++;
 		} else if (is_loop(work->mapping, work->stack, index)) {
-			if (work->placed_count || work->has_unlinked_call)
+			if (work->placed_count || has_unlinked_call)
 				return run == end && work->placed_count ? CPYTHON_OTHER_STACK :
 									  CPYTHON_HALF_BUILT;
-			work->has_unlinked_call = true;
+			has_unlinked_call = true;
 		}
 	}
 	return work->placed_count || !work->run_count || work->stack->end != STACK_END_ROOT ?
@@ -189,7 +194,7 @@ static enum cpython_gap loops_place(struct interleaving *work)
 	return work->stack->end == STACK_END_ROOT ? CPYTHON_NO_GAP : CPYTHON_CUT_STACK;
 }
 
-/* Up to 3.10 each call has one frame, but the innermost of either kind may be ahead by one. */
+/* Up to 3.10 each call has one frame, but the innermost may not have linked it. */
 static bool frames_deal(struct interleaving *work)
 {
 	s64 surplus = (s64)work->run_count - work->placed_count - work->id_count;
@@ -199,9 +204,7 @@ static bool frames_deal(struct interleaving *work)
 		surplus += work->runs[i].native != NOWHERE;
 	if (surplus && (work->skips_callers || work->placed_count < work->run_count))
 		return false;
-	if (surplus == -1 && work->has_unlinked_call)
-		next = 1;
-	else if (surplus < 0 || surplus > 1)
+	if (surplus < 0 || surplus > 1)
 		return false;
 	for (u32 i = surplus == 1; i < work->placed_count; i++) {
 		if (work->runs[i].native != NOWHERE && next < work->id_count) {
@@ -276,7 +279,7 @@ static enum cpython_gap single_frames_place(struct interleaving *work)
 
 static enum cpython_gap runs_place(struct interleaving *work)
 {
-	run_add(work, 0, NOWHERE);
+	run_add(work, 0, 0);
 	if (!work->runs[work->run_count - 1].count)
 		work->run_count--;
 	else if (!work->is_cut)
@@ -291,6 +294,11 @@ static void scratch_reserve(struct cpython_scratch *scratch, u32 count)
 	scratch->capacity = 2 * count;
 	scratch->runs = g_renew(struct python_run, scratch->runs, scratch->capacity);
 	scratch->ids = g_renew(u32, scratch->ids, scratch->capacity);
+}
+
+static bool is_in_prologue(struct cpython_mapping mapping, const struct runtime_stack *stack)
+{
+	return elf_addr_of(mapping, stack, 0) - mapping.interpreter->loop.start < PROLOGUE_SIZE;
 }
 
 static bool has_loop(struct cpython_mapping mapping, const struct runtime_stack *stack)
@@ -312,7 +320,7 @@ enum cpython_gap cpython_interleave(struct cpython_mapping mapping, struct cpyth
 	if (!has_loop(mapping, stack))
 		return CPYTHON_NO_GAP;
 	if (output->end == BLIP_WALK_END_FAULT)
-		return CPYTHON_UNREAD;
+		return is_loop(mapping, stack, 0) ? CPYTHON_HALF_BUILT : CPYTHON_UNREAD;
 	scratch_reserve(scratch, MAX(output->count / ITEM_WORDS + 1, stack->backtrace->depth));
 	work.runs = scratch->runs;
 	work.ids = scratch->ids;
@@ -323,6 +331,9 @@ enum cpython_gap cpython_interleave(struct cpython_mapping mapping, struct cpyth
 		gap = CPYTHON_NO_THREAD;
 	else
 		gap = runs_several ? runs_place(&work) : single_frames_place(&work);
+	/* What an earlier call has left on the stack can look like either. */
+	if ((gap || work.is_cut) && is_in_prologue(mapping, stack))
+		return CPYTHON_HALF_BUILT;
 	if (has_names_despite(gap))
 		chain_rewrite(&work);
 	if (work.is_cut)

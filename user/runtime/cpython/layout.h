@@ -26,7 +26,7 @@ enum cpython_anchors {
 	ANCHORS_NONE,	      /* each frame has a call of its own */
 	ANCHORS_EACH_FRAME,   /* the same, and each call has a "cframe" on the C stack */
 	ANCHORS_CFRAMES,      /* a call runs several, and its cframe points to the innermost */
-	ANCHORS_ENTRY_FRAMES, /* they follow a frame that is on the C stack */
+	ANCHORS_ENTRY_FRAMES, /* they follow a frame that is on the C stack; 3.12 has cframes too */
 };
 
 /* Most are offsets. One that a version lacks is 0, except for a link to the next in a list. */
@@ -49,7 +49,7 @@ struct cpython_layout {
 	u32 frame_code;
 	u32 frame_instruction; /* an index up to 3.10, and then a pointer */
 	u32 frame_state;       /* up to 3.10 whether it runs, and from 3.12 who owns it */
-	u8 suspended_state;
+	u8 running_state;
 	u8 entry_state; /* and any higher one */
 	u8 code_tag_mask;
 
