@@ -14,6 +14,7 @@ enum rule_kind {
 
 	/* These recover no register. */
 	RULE_ROOT,	/* there is no caller */
+	RULE_SWITCH,	/* it may have changed stacks: see crossing/switch_rule.h */
 	RULE_NONE,	/* only the frame pointer may lead on */
 	RULE_JIT,	/* the same in generated code */
 	RULE_NO_BINARY, /* the binary was not found, or its rules are not at hand yet */
@@ -52,6 +53,7 @@ struct frame_rule {
 	union {
 		s32 cfa_addend; /* added to a CFA that is REGISTER_LOADED */
 		s32 saved_size; /* of a plain rule: from its lowest slot to the CFA */
+		s32 switch_kind;
 	};
 	struct register_rule cfa;
 	struct register_rule registers[ISA_MAX_REGISTERS]; /* a stored copy has only @count */
@@ -61,6 +63,8 @@ enum rule_flag {
 	RULE_IS_PLAIN = 1 << 0,	     /* a register gives the CFA, and all else is saved below it */
 	RULE_ROOT_IF_CHILD = 1 << 1, /* a system call's result of 0 means a new thread */
 	RULE_IS_FIBER_RETURN = 1 << 2,
+	RULE_KEEPS_FP =
+		1 << 7, /* by its language's convention, a saved frame pointer is a record */
 };
 
 /* Whether code returns here without having been called from here. */
