@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """scripts/vm passes arguments, streams and files unchanged, and fails on a kernel's trouble."""
 
+import os
 import random
 import subprocess
 
@@ -32,6 +33,23 @@ def test_arguments_streams_and_status_pass_unchanged():
     assert done.stdout.decode().split("\0")[:-1] == words
     assert done.stderr.endswith(b"note\n")
     assert done.returncode == 42
+
+
+@pytest.mark.parametrize("arch", ["arm64", "x86_64"])
+def test_a_package_comes_with_its_dependencies(arch):
+    done = vm("--arch", arch, "--package", "python3", "--package", "dc", "--", "sh", "-c",
+              "python3 -c 'import json; print(json.dumps([6 * 7]))' && dc -e '6 7 * p'")
+    assert (done.returncode, done.stdout) == (0, b"[42]\n42\n")
+
+
+def test_a_mirrored_directory_keeps_its_path_links_and_times(guest, tmp_path):
+    for name in ("file", "file.a"):
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, (1000, 1000))
+    (tmp_path / "link").symlink_to("file")
+    guest.mirror(tmp_path, left_out=["*.a"])
+    listing = guest.run(f"cd {tmp_path} && ls && readlink link && stat -c %Y file")
+    assert listing.stdout.split() == ["file", "link", "file", "1000"]
 
 
 def test_binary_data_passes_in_and_out(tmp_path):

@@ -7,7 +7,7 @@
  */
 #include "abi_client.h"
 
-static int injector;
+static int injector, memory;
 
 static void fail_at(int nth)
 {
@@ -41,6 +41,14 @@ static bool map_ring(const struct client *client)
 	return mapping != MAP_FAILED;
 }
 
+static bool give_walk(const struct client *client)
+{
+	struct blip_walk_instruction stop = {};
+	struct blip_walk walk = { sizeof(walk), 0, getpid(), memory, (uintptr_t)&stop, 1 };
+
+	return !ioctl(client->device, BLIP_IOC_SET_WALK, &walk);
+}
+
 static bool live(struct client *client)
 {
 	struct blip_target target = { sizeof(target), 0, getpid() };
@@ -51,6 +59,7 @@ static bool live(struct client *client)
 	if (client->device < 0)
 		return false;
 	done = !configure(client) && map_ring(client) &&
+	       (!client->config.stack_size || give_walk(client)) &&
 	       (client->config.scope != BLIP_SCOPE_PROCESSES ||
 		!ioctl(client->device, BLIP_IOC_ADD_TARGET, &target)) &&
 	       !ioctl(client->device, BLIP_IOC_RESUME) &&
@@ -72,7 +81,8 @@ int main(int argc, char **argv)
 	struct client client;
 
 	injector = open("/proc/thread-self/fail-nth", O_RDWR);
-	CHECK(injector >= 0);
+	memory = open("/proc/self/mem", O_RDONLY);
+	CHECK(injector >= 0 && memory >= 0);
 	/* The kernel maps an interrupt on first use, and does not say why that fails. */
 	client_describe(&client, argv[1]);
 	CHECK(live(&client));
@@ -84,6 +94,7 @@ int main(int argc, char **argv)
 			client_describe(&client, argv[1]);
 			client.config.ring_size = BLIP_MIN_RING_SIZE;
 			client.config.switch_ring_size = scope ? 0 : BLIP_MIN_RING_SIZE;
+			client.config.stack_size = scope ? 0 : 4096;
 			client.config.scope = scope;
 			client.config.cgroup_fd = cgroup;
 			fail_at(nth);

@@ -121,6 +121,22 @@ static void call_with(unsigned int *seed, int device, unsigned long command, voi
 	ioctl(device, command, rand_r(seed) % 8 ? (uintptr_t)page : any_value(seed));
 }
 
+static void set_walk(unsigned int *seed, int device)
+{
+	struct blip_walk_instruction loop[] = { { BLIP_WALK_EMIT },
+						{ BLIP_WALK_JUMP_IF_EQUAL },
+						{} };
+	struct blip_walk walk = { sizeof(walk),	   0,
+				  getpid(),	   open("/proc/self/mem", O_RDONLY),
+				  (uintptr_t)loop, COUNT(loop),
+				  .max_output = 64 };
+
+	if (rand_r(seed) % 2)
+		spoil(seed, loop, sizeof(loop));
+	call_with(seed, device, BLIP_IOC_SET_WALK, &walk, sizeof(walk));
+	close(walk.memory_fd);
+}
+
 static void call(unsigned int *seed, struct client *client)
 {
 	struct blip_target target = { sizeof(target), rand_r(seed) % 2,
@@ -128,7 +144,7 @@ static void call(unsigned int *seed, struct client *client)
 	struct blip_totals totals = { sizeof(totals), rand_r(seed) % 2, rand_r(seed) % 2 };
 	struct blip_info info = { sizeof(info) };
 
-	switch (rand_r(seed) % 9) {
+	switch (rand_r(seed) % 10) {
 	case 0:
 		return call_with(seed, client->device, BLIP_IOC_INFO, &info, sizeof(info));
 	case 1:
@@ -143,6 +159,8 @@ static void call(unsigned int *seed, struct client *client)
 		return abuse_ring(seed, client);
 	case 5:
 		return work(1);
+	case 6:
+		return set_walk(seed, client->device);
 	default:
 		ioctl(client->device, PICK(seed, BLIP_IOC_RESUME, BLIP_IOC_RESUME, BLIP_IOC_PAUSE));
 	}
