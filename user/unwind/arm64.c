@@ -65,6 +65,8 @@ static void decode_register_branch(const struct code_span *code, u64 addr, u32 w
 {
 	u32 kind = field(word, 21, 3), reg = field(word, 5, 5);
 
+	if (kind == 0)
+		out->jump_register = (u8)reg;
 	if (kind == 0 && (reg == 16 || reg == 17)) {
 		decode_stub_jump(code, addr, out);
 	} else if (kind == 0) {
@@ -73,6 +75,7 @@ static void decode_register_branch(const struct code_span *code, u64 addr, u32 w
 		out->flow = FLOW_CALL;
 	} else if (kind == 2) {
 		out->flow = FLOW_LEAVE;
+		out->is_return = true;
 		if (reg != ZERO_REGISTER) /* as retaa and retab have it */
 			out->return_register = (u8)reg;
 	} else {
@@ -80,15 +83,33 @@ static void decode_register_branch(const struct code_span *code, u64 addr, u32 w
 	}
 }
 
+/* cbz, cbnz, tbz and tbnz. */
+static void decode_test_branch(u64 addr, u32 word, struct instruction *out)
+{
+	branch(out, FLOW_BRANCH, addr, signed_field(word, 5, field(word, 25, 1) ? 14 : 19));
+	out->tests_result = !field(word, 0, 5);
+	if (out->tests_result)
+		out->at_zero = field(word, 24, 1) ? BRANCH_NOT_TAKEN : BRANCH_TAKEN;
+}
+
+static void decode_conditional_branch(u64 addr, u32 word, struct instruction *out)
+{
+	/* eq, hs, pl, vc, ls, ge, le and al */
+	const u32 true_at_zero = 0xe6a5;
+
+	branch(out, FLOW_BRANCH, addr, signed_field(word, 5, 19));
+	out->at_zero = true_at_zero >> field(word, 0, 4) & 1 ? BRANCH_TAKEN : BRANCH_NOT_TAKEN;
+}
+
 static void decode_control(const struct code_span *code, u64 addr, u32 word,
 			   struct instruction *out)
 {
 	if ((word & 0x7c000000) == 0x14000000) /* b, bl */
 		branch(out, word >> 31 ? FLOW_CALL : FLOW_JUMP, addr, signed_field(word, 0, 26));
-	else if ((word & 0x7e000000) == 0x34000000 || word >> 24 == 0x54) /* cbz, cbnz, b.cond */
-		branch(out, FLOW_BRANCH, addr, signed_field(word, 5, 19));
-	else if ((word & 0x7e000000) == 0x36000000) /* tbz, tbnz */
-		branch(out, FLOW_BRANCH, addr, signed_field(word, 5, 14));
+	else if ((word & 0x7c000000) == 0x34000000)
+		decode_test_branch(addr, word, out);
+	else if (word >> 24 == 0x54)
+		decode_conditional_branch(addr, word, out);
 	else if ((word & 0xfe000000) == 0xd6000000)
 		decode_register_branch(code, addr, word, out);
 	else if ((word & 0xffe0001f) == 0xd4000001) /* svc */
@@ -195,6 +216,9 @@ static void decode_data(const struct code_span *code, u64 addr, u32 word, struct
 	u32 to = field(word, 0, 5);
 	s32 addend;
 
+	out->tests_result = (word & 0x7fffffff) == 0x7100001f;	/* cmp x0, #0 */
+	out->sets_constant = (word & 0x7fe00000) == 0x52800000; /* movz */
+	out->constant = (u16)field(word, 5, 16);
 	if (find_addend(code, addr, word, &addend)) {
 		instruction_add(out, EFFECT_MOVE, (u8)to, (u8)field(word, 5, 5), addend);
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0 && field(word, 16, 5) != ZERO_REGISTER &&
@@ -215,7 +239,9 @@ static bool decode(const struct code_span *code, u64 addr, struct instruction *o
 {
 	u32 word = word_at(code, addr), group = field(word, 25, 4);
 
-	*out = (struct instruction){ .size = 4, .return_register = X30 };
+	*out = (struct instruction){ .size = 4,
+				     .return_register = X30,
+				     .jump_register = NO_REGISTER };
 	if ((group & 0xe) == 0xa)
 		decode_control(code, addr, word, out);
 	else if ((group & 0x5) == 0x4)
@@ -236,6 +262,13 @@ static enum call_kind call_before(const struct code_span *code, u64 addr)
 	return before.target ? CALL_DIRECT : CALL_INDIRECT;
 }
 
+static u64 call_target(const struct code_span *code, u64 addr)
+{
+	struct instruction before;
+
+	return decode(code, addr - 4, &before) && before.flow == FLOW_CALL ? before.target : 0;
+}
+
 #define WORD(word) ((word)&0xff), ((word) >> 8 & 0xff), ((word) >> 16 & 0xff), ((word) >> 24)
 #define AT(word) IDIOM_AT | WORD(word)
 #define ANY3 IDIOM_ANY, IDIOM_ANY, IDIOM_ANY
@@ -249,9 +282,6 @@ static const struct idiom idioms[] = {
 	{ IDIOM_FIBER_RETURN,
 	  { IDIOM_AT | IDIOM_ANY, IDIOM_ANY, 0x03, 0xd5, WORD(0xaa1303e0), ANY3, 0xb5,
 	    IDIOM_END } },
-	/* glibc: svc #0; cmp x0, #0; b.eq; b.lt */
-	{ IDIOM_CLONE_RETURN,
-	  { WORD(0xd4000001), AT(0xf100001f), IDIOM_AT | ANY3, 0x54, ANY3, 0x54, IDIOM_END } },
 	{ IDIOM_NONE },
 };
 
@@ -273,6 +303,12 @@ const struct isa isa_arm64 = {
 	.rules_may_lag = true,
 	.signal_context = signal_context,
 	.idioms = idioms,
+	.system_calls = { { WORD(0xd4000001) },
+			  4,
+			  .number_register = 8,
+			  .stack_register = 1,
+			  .clone = 220 },
 	.decode = decode,
 	.call_before = call_before,
+	.call_target = call_target,
 };

@@ -20,6 +20,14 @@ enum effect_kind {
 	EFFECT_STORE, /* memory[base + offset] = reg */
 };
 
+/* What a branch does after a comparison of zero with zero. */
+enum branch_outcome {
+	BRANCH_UNKNOWN,
+	BRANCH_TAKEN,
+	BRANCH_NOT_TAKEN,
+};
+
+#define REGISTER_BIT(reg) ((u64)1 << (reg))
 #define NO_REGISTER 0xff
 #define LONGEST_INSTRUCTION 15
 
@@ -36,10 +44,16 @@ struct instruction {
 			     fixed */
 	u64 clobbered;	  /* registers that hold something unknown after the effects */
 	struct register_effect effects[3];
+	u16 constant; /* with @sets_constant: the lowest bits of what is @clobbered */
 	u8 effect_count;
 	u8 size;
-	u8 flow;		 /* enum flow */
-	u8 return_register;	 /* of FLOW_LEAVE, where there is a link register */
+	u8 flow;	    /* enum flow */
+	u8 return_register; /* of FLOW_LEAVE, where there is a link register */
+	u8 jump_register;   /* of FLOW_SWITCH or FLOW_LEAVE, or NO_REGISTER */
+	u8 at_zero;	    /* of FLOW_BRANCH: enum branch_outcome */
+	bool tests_result;  /* it compares a system call's result with zero */
+	bool sets_constant;
+	bool is_return;		 /* of FLOW_LEAVE */
 	bool is_table_jump;	 /* of FLOW_SWITCH: to an offset from a table, as a `switch` has */
 	bool may_start_function; /* it is padding, or typical of a prologue */
 };
@@ -50,4 +64,13 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
 	instruction->effects[instruction->effect_count++] = (struct register_effect){
 		.kind = kind, .reg = reg, .base = base, .offset = offset
 	};
+}
+
+static inline bool instruction_writes(const struct instruction *instruction, u8 reg)
+{
+	for (u8 i = 0; i < instruction->effect_count; i++)
+		if (instruction->effects[i].kind != EFFECT_STORE &&
+		    instruction->effects[i].reg == reg)
+			return true;
+	return instruction->clobbered & REGISTER_BIT(reg);
 }

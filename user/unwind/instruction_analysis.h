@@ -11,13 +11,23 @@ enum confidence {
 	CONFIDENCE_SURE,
 };
 
-/* Derives a rule from a path that leads from @pc out of its function. The work is bounded. */
+/*
+ * Derives a rule from a path that leads from @pc out of its function. The work is bounded.
+ * Where there is none, @rule may say RULE_NEVER_RETURNS.
+ */
 enum confidence rule_derive_to_return(const struct code_span *code, u64 pc, bool interrupted,
 				      struct frame_rule *rule);
 
 /* The same, from a path that leads to @pc within the function at [@start_addr, @end_addr). */
 enum confidence rule_derive_from_start(const struct code_span *code, u64 start_addr, u64 end_addr,
 				       u64 pc, struct frame_rule *rule);
+
+/* The same without a symbol: from the nearest code before @pc that proves to be a prologue. */
+enum confidence rule_derive_from_prologue(const struct code_span *code, u64 pc, bool interrupted,
+					  struct frame_rule *rule);
+
+/* False unless @pc is in a switch of contexts. Its caller is that of the stack which it is on. */
+bool rule_derive_in_switch(const struct code_span *code, u64 pc, struct frame_rule *rule);
 
 /* Whether @pc may be in a prologue or an epilogue. For instructions of one size. */
 bool code_is_near_frame_change(const struct code_span *code, u64 pc);

@@ -6,7 +6,6 @@
 #include "unwind/instruction.h"
 
 #define ISA_MAX_REGISTERS 33
-#define REGISTER_BIT(reg) ((u64)1 << (reg))
 
 /* Machine code, at its ELF address. */
 struct code_span {
@@ -37,7 +36,6 @@ enum idiom_kind {
 	IDIOM_NONE,
 	IDIOM_SIGNAL_RETURN, /* a signal handler returns here */
 	IDIOM_FIBER_RETURN,  /* the function given to makecontext() returns here */
-	IDIOM_CLONE_RETURN,  /* parent and child both leave the system call here */
 };
 
 /* In an idiom's pattern, besides plain bytes. */
@@ -50,6 +48,14 @@ struct idiom {
 	enum idiom_kind kind;
 	u16 pattern[17];
 	s32 context_offset; /* of the signal context, from the stack pointer */
+};
+
+struct system_calls {
+	u8 instruction[4];
+	u8 size;
+	u8 number_register;
+	u8 stack_register; /* of clone() */
+	u16 clone;
 };
 
 /* Registers go by their DWARF numbers. */
@@ -68,9 +74,12 @@ struct isa {
 	bool rules_may_lag;	    /* some compilers state no rules for prologues and epilogues */
 	const u16 *signal_context;  /* each register's offset in struct sigcontext */
 	const struct idiom *idioms; /* ends with IDIOM_NONE */
+	struct system_calls system_calls;
 
 	bool (*decode)(const struct code_span *code, u64 addr, struct instruction *instruction);
 	enum call_kind (*call_before)(const struct code_span *code, u64 addr);
+	/* Of the call that ends at @addr; 0 unless it is direct. */
+	u64 (*call_target)(const struct code_span *code, u64 addr);
 };
 
 extern const struct isa isa_x86_64, isa_i386, isa_arm64;

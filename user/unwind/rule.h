@@ -63,8 +63,10 @@ enum rule_flag {
 	RULE_IS_PLAIN = 1 << 0,	     /* a register gives the CFA, and all else is saved below it */
 	RULE_ROOT_IF_CHILD = 1 << 1, /* a system call's result of 0 means a new thread */
 	RULE_IS_FIBER_RETURN = 1 << 2,
-	RULE_KEEPS_FP =
-		1 << 7, /* by its language's convention, a saved frame pointer is a record */
+	RULE_FOLLOWS_NO_CALL = 1 << 3, /* as a return address, it was put there by hand */
+	RULE_IS_SECOND_OPINION = 1 << 4,
+	RULE_NEVER_RETURNS = 1 << 5, /* of such a one: no path leads out of the function */
+	RULE_KEEPS_FP = 1 << 7,	     /* by convention, a saved frame pointer is a record */
 };
 
 /* Whether code returns here without having been called from here. */

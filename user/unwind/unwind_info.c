@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "unwind/cfi.h"
+#include "unwind/code/clone.h"
 #include "unwind/decoder.h"
 #include "unwind/instruction_analysis.h"
 #include "unwind/isa_list.h"
 
+#define FUNCTION_ALIGNMENT 16
 #define LANDING_PAD_SIZE 4
 #define LONGEST_CALL_SIZE 8
 
@@ -175,22 +177,45 @@ static void mark_red_zone(const struct code_span *code, u64 pc, struct frame_rul
 }
 
 /* Here and below, @addr is @pc, or the byte before it if that is a return address. */
+static enum confidence derive_from_symbol(struct unwind_info *info, const struct code_span *code,
+					  u64 pc, u64 addr, struct frame_rule *rule)
+{
+	u64 start_addr, end_addr;
+
+	if (!info->source.find_function(info->source.context, addr, &start_addr, &end_addr))
+		return CONFIDENCE_NONE;
+	return rule_derive_from_start(code, start_addr, end_addr, pc, rule);
+}
+
+static bool is_from_stack_pointers(const struct isa *isa, const struct frame_rule *rule)
+{
+	return rule->cfa.kind == REGISTER_IN_REGISTER &&
+	       (rule->cfa.base == isa->sp || rule->cfa.base == isa->fp);
+}
+
 static bool derive(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
 		   struct frame_rule *rule)
 {
 	enum confidence confidence = rule_derive_to_return(code, pc, pc == addr, rule);
-	u64 start_addr, end_addr;
 	struct frame_rule other;
 
+	if (confidence == CONFIDENCE_SURE && is_from_stack_pointers(info->isa, rule))
+		return true;
+	if (pc == addr && rule_derive_in_switch(code, pc, &other)) {
+		*rule = other;
+		return true;
+	}
 	/* A CFA from memory is doubtful: the path there may store it, through another register. */
 	if (confidence == CONFIDENCE_SURE && rule->cfa.kind == REGISTER_IN_REGISTER)
 		return true;
-	if (!info->source.find_function(info->source.context, addr, &start_addr, &end_addr) ||
-	    rule_derive_from_start(code, start_addr, end_addr, pc, &other) <
-		    MAX(confidence, CONFIDENCE_GUESSED))
-		return confidence;
-	*rule = other;
-	return true;
+	if (derive_from_symbol(info, code, pc, addr, &other) >=
+		    MAX(confidence, CONFIDENCE_GUESSED) ||
+	    (confidence <= CONFIDENCE_GUESSED &&
+	     rule_derive_from_prologue(code, pc, pc == addr, &other) > confidence)) {
+		*rule = other;
+		return true;
+	}
+	return confidence;
 }
 
 /* Nothing is saved above the CFA, but the wrong rule of glibc's lazy binder on arm64 says so. */
@@ -234,7 +259,7 @@ static bool find_stated(struct unwind_info *info, const struct code_span *code, 
 		return true;
 	}
 	/* An idiom is no reason to look for a debug file, or to leave a stack to the reader. */
-	return !idiom_at(code, pc)->kind &&
+	return !idiom_at(code, pc)->kind && !clone_side_at(code, pc) &&
 	       cfi_rule(info->source.debug_frame(info->source.context, addr), info->isa, addr,
 			rule);
 }
@@ -246,32 +271,129 @@ static bool may_be_idiom(const struct isa *isa, const struct frame_rule *rule)
 	       (rule->cfa.base == isa->sp && rule->cfa.offset <= isa_call_size(isa));
 }
 
+static bool is_frameless(const struct isa *isa, const struct frame_rule *rule)
+{
+	return rule->cfa.kind == REGISTER_IN_REGISTER && rule->cfa.base == isa->sp &&
+	       rule->cfa.offset == isa_call_size(isa);
+}
+
+/* @rule is that of the path to the return, if there is one. */
+static bool check_stated(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
+			 enum confidence confidence, const struct frame_rule *stated,
+			 struct frame_rule *rule)
+{
+	bool never_returns = rule->flags & RULE_NEVER_RETURNS;
+
+	if (pc == addr)
+		return derive(info, code, pc, addr, rule);
+	if (confidence == CONFIDENCE_SURE || rule_derive_from_prologue(code, pc, false, rule))
+		return true;
+	/* Assembly with wrong rules returns sooner or later. */
+	*rule = *stated;
+	return never_returns;
+}
+
+static bool check_derived(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
+			  enum confidence confidence, struct frame_rule *rule)
+{
+	struct frame_rule other;
+
+	if (!derive_from_symbol(info, code, pc, addr, &other) &&
+	    !rule_derive_from_prologue(code, pc, pc == addr, &other))
+		return confidence == CONFIDENCE_SURE && is_frameless(info->isa, rule);
+	*rule = other;
+	return true;
+}
+
+/*
+ * A rule from other evidence than the first: the path to the return against stated rules, and the
+ * path from the start against the path to the return.
+ */
+static bool find_second_opinion(struct unwind_info *info, const struct code_span *code, u64 pc,
+				u64 addr, struct frame_rule *rule)
+{
+	enum confidence confidence;
+	struct frame_rule stated;
+	bool is_found;
+	u8 flags;
+
+	if (clone_side_at(code, pc) == CLONE_CHILD) {
+		*rule = (struct frame_rule){ .kind = RULE_ROOT };
+		return true;
+	}
+	if (pc == addr && rule_derive_in_switch(code, pc, rule)) {
+		rule->flags |= RULE_IS_SECOND_OPINION;
+		return true;
+	}
+	confidence = rule_derive_to_return(code, pc, pc == addr, rule);
+	flags = rule->flags;
+	is_found = find_stated(info, code, pc, addr, &stated) ?
+			   check_stated(info, code, pc, addr, confidence, &stated, rule) :
+			   check_derived(info, code, pc, addr, confidence, rule);
+	rule->flags |= flags | RULE_IS_SECOND_OPINION;
+	return is_found;
+}
+
+/* A tracer may put its own code in the place of a return address. That goes on to the true one. */
+static bool is_detour(const struct code_span *code, u64 pc)
+{
+	struct frame_rule rule;
+
+	return rule_derive_to_return(code, pc, true, &rule) >= CONFIDENCE_LIKELY &&
+	       rule_find(&rule, rule.return_register) >= 0 &&
+	       rule.registers[rule_find(&rule, rule.return_register)].kind == REGISTER_IN_REGISTER;
+}
+
+/* The function before one that starts at @pc may end with any rule. */
+static bool may_start_function(struct unwind_info *info, u64 pc)
+{
+	u64 start_addr, end_addr;
+
+	return isa_has_link(info->isa) ||
+	       (pc % FUNCTION_ALIGNMENT == 0 &&
+		(!cfi_row(info->eh_frame, pc - 1, &start_addr, &end_addr) || end_addr == pc));
+}
+
+static bool follows_no_call(struct unwind_info *info, u64 pc)
+{
+	return !unwind_info_call_before(info, pc) && !is_detour(code_of(info, pc - 1), pc);
+}
+
 static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct frame_rule *rule)
 {
-	u64 addr = kind == PC_RETURN ? pc - 1 : pc;
+	u64 addr = pc - pc_bias(kind);
 	const struct code_span *code = code_of(info, addr);
+	enum clone_side side = CLONE_NEITHER;
 	struct idiom idiom = { IDIOM_NONE };
-	bool is_stated;
+	bool is_stated, is_odd;
 
 	if (!code)
 		return false;
-	if (kind == PC_MISSTATED)
-		return derive(info, code, pc, addr, rule);
+	if (kind >= PC_MISSTATED)
+		return find_second_opinion(info, code, pc, addr, rule);
 	is_stated = find_stated(info, code, pc, addr, rule);
-	if (!is_stated || may_be_idiom(info->isa, rule))
+	is_odd = !is_stated || may_be_idiom(info->isa, rule);
+	if (is_odd) {
 		idiom = *idiom_at(code, pc);
+		side = clone_side_at(code, pc);
+	}
 
 	if (idiom.kind == IDIOM_SIGNAL_RETURN)
 		make_signal_rule(info->isa, idiom.context_offset, rule);
 	else if (idiom.kind == IDIOM_FIBER_RETURN && kind == PC_RETURN &&
 		 !info->isa->call_before(code, pc))
 		*rule = (struct frame_rule){ .kind = RULE_ROOT, .flags = RULE_IS_FIBER_RETURN };
+	else if (side == CLONE_CHILD)
+		*rule = (struct frame_rule){ .kind = RULE_ROOT };
 	else if (is_stated && rule->kind == RULE_STATED)
 		correct_stated(info, code, pc, addr, rule);
 	else if (!is_stated && !derive(info, code, pc, addr, rule))
-		return false;
-	if (idiom.kind == IDIOM_CLONE_RETURN)
+		*rule = (struct frame_rule){ .kind = RULE_NONE };
+	if (side == CLONE_BOTH)
 		rule->flags |= RULE_ROOT_IF_CHILD;
+	if (kind == PC_RETURN && rule->kind != RULE_SIGNAL && rule->kind != RULE_ROOT &&
+	    (is_odd || may_start_function(info, pc)) && follows_no_call(info, pc))
+		rule->flags |= RULE_FOLLOWS_NO_CALL;
 	return true;
 }
 
@@ -295,7 +417,9 @@ bool unwind_info_row(struct unwind_info *info, u64 elf_addr, const struct frame_
 	    (rule->cfa.base == info->isa->sp && rule->cfa.offset < rule->saved_size) ||
 	    !cfi_row(info->eh_frame, elf_addr, start_addr, end_addr))
 		return false;
+	*end_addr -= *end_addr % FUNCTION_ALIGNMENT == 0;
 	*start_addr = MAX(*start_addr, code->addr);
 	*end_addr = MIN(*end_addr, code->addr + code->size);
-	return info->entry_addr < *start_addr || info->entry_addr >= *end_addr;
+	return elf_addr < *end_addr &&
+	       (info->entry_addr < *start_addr || info->entry_addr >= *end_addr);
 }

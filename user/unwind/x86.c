@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "unwind/code/x86_encoding.h"
 #include "unwind/decoder.h"
 #include "unwind/isa.h"
 
@@ -30,6 +31,9 @@ static const u16 register_names[][5] = {
 };
 
 static const u8 i386_numbers[G_N_ELEMENTS(register_names)] = { 0, 2, 1, 3, 6, 7, 5, 4 };
+
+/* From the order of registers in an instruction's encoding. */
+static const u8 encoded_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
 
 static u8 number_of(const struct isa *isa, unsigned int name)
 {
@@ -141,6 +145,7 @@ static void decode_indirect_jump(const struct code_span *code, const cs_insn *in
 	if (slot->type != X86_OP_MEM || slot->mem.index ||
 	    (slot->mem.base && slot->mem.base != X86_REG_RIP)) {
 		out->flow = FLOW_SWITCH;
+		out->jump_register = whole_register(isa, slot);
 		/* add %table, %offset; jmp *%offset */
 		out->is_table_jump = before && slot->type == X86_OP_REG &&
 				     (before[3] & 0xf8) == 0x48 && before[4] == 0x01 &&
@@ -153,6 +158,24 @@ static void decode_indirect_jump(const struct code_span *code, const cs_insn *in
 		instruction_add(out, EFFECT_MOVE, isa->sp, isa->sp, 2 * isa->word_size);
 }
 
+static enum branch_outcome outcome_at_zero(unsigned int id)
+{
+	switch (id) {
+	case X86_INS_JE:
+	case X86_INS_JGE:
+	case X86_INS_JLE:
+	case X86_INS_JNS:
+		return BRANCH_TAKEN;
+	case X86_INS_JNE:
+	case X86_INS_JG:
+	case X86_INS_JL:
+	case X86_INS_JS:
+		return BRANCH_NOT_TAKEN;
+	default:
+		return BRANCH_UNKNOWN;
+	}
+}
+
 /* False for an instruction that runs on into the next. */
 static bool decode_flow(const struct code_span *code, const cs_insn *in, struct instruction *out)
 {
@@ -162,6 +185,7 @@ static bool decode_flow(const struct code_span *code, const cs_insn *in, struct 
 		out->target = (u64)x86->operands[0].imm;
 	switch (in->id) {
 	case X86_INS_RET:
+		out->is_return = true;
 		out->flow = FLOW_LEAVE;
 		break;
 	case X86_INS_CALL:
@@ -182,6 +206,7 @@ static bool decode_flow(const struct code_span *code, const cs_insn *in, struct 
 	default:
 		if (cs_insn_group(code->decoder->handle, in, CS_GRP_JUMP))
 			out->flow = FLOW_BRANCH;
+		out->at_zero = outcome_at_zero(in->id);
 	}
 	return out->flow != FLOW_NEXT;
 }
@@ -216,6 +241,39 @@ static u64 fixed_operand_addr(const cs_insn *in)
 	return operand->mem.base ? 0 : (u64)operand->mem.disp;
 }
 
+/* Small constants, and comparisons with zero, as they surround a system call. */
+static void decode_constants(const struct isa *isa, const cs_insn *in, struct instruction *out)
+{
+	const cs_x86_op *first = &in->detail->x86.operands[0], *second = first + 1;
+	bool is_twice, is_small;
+
+	if (in->detail->x86.op_count != 2 || first->type != X86_OP_REG)
+		return;
+	is_twice = second->type == X86_OP_REG && second->reg == first->reg;
+	is_small = second->type == X86_OP_IMM && (u64)second->imm <= UINT16_MAX;
+	out->constant = is_small ? (u16)second->imm : 0;
+	out->sets_constant =
+		(in->id == X86_INS_MOV && is_small) || (in->id == X86_INS_XOR && is_twice);
+	out->tests_result = number_of(isa, first->reg) == isa->syscall_result &&
+			    (in->id == X86_INS_CMP ?
+				     is_small && !out->constant :
+				     is_twice && (in->id == X86_INS_TEST || in->id == X86_INS_OR ||
+						  in->id == X86_INS_AND));
+}
+
+/* What Capstone does not know moves no stack pointer and runs on, so its size is nearly enough. */
+static bool decode_unknown(const struct isa *isa, const u8 *bytes, size_t size,
+			   struct instruction *out)
+{
+	struct x86_encoding encoding = x86_encoding_of(bytes, size);
+
+	*out = (struct instruction){ .size = encoding.size };
+	if (encoding.writes_general)
+		out->clobbered = REGISTER_BIT(isa == &isa_i386 ? encoding.written & 7 :
+								 encoded_numbers[encoding.written]);
+	return encoding.size;
+}
+
 static bool decode(const struct code_span *code, u64 addr, struct instruction *out)
 {
 	struct decoder *decoder = code->decoder;
@@ -223,11 +281,16 @@ static bool decode(const struct code_span *code, u64 addr, struct instruction *o
 	const u8 *bytes = code_at(code, addr, 1);
 	size_t size = MIN(code->addr + code->size - addr, LONGEST_INSTRUCTION);
 
-	if (!bytes || (!decoder->decoded && !decoder_open(decoder, CS_ARCH_X86, mode)) ||
-	    !cs_disasm_iter(decoder->handle, &bytes, &size, &addr, decoder->decoded))
+	if (!bytes || (!decoder->decoded && !decoder_open(decoder, CS_ARCH_X86, mode)))
 		return false;
+	/* Capstone 4 also gets the size of some AVX-512 instructions wrong. */
+	if ((mode == CS_MODE_64 && *bytes == X86_EVEX_PREFIX) ||
+	    !cs_disasm_iter(decoder->handle, &bytes, &size, &addr, decoder->decoded))
+		return decode_unknown(code->isa, bytes, size, out);
 	*out = (struct instruction){ .size = (u8)decoder->decoded->size,
-				     .operand_addr = fixed_operand_addr(decoder->decoded) };
+				     .operand_addr = fixed_operand_addr(decoder->decoded),
+				     .jump_register = NO_REGISTER };
+	decode_constants(code->isa, decoder->decoded, out);
 	if (!decode_flow(code, decoder->decoded, out) &&
 	    !decode_effects(code->isa, decoder->decoded, out))
 		out->clobbered = written_registers(code, decoder->decoded);
@@ -254,20 +317,34 @@ static size_t indirect_call_size(const u8 *bytes, size_t left)
 	return size + mode;
 }
 
-static enum call_kind call_before(const struct code_span *code, u64 addr)
+static bool find_direct_call(const struct code_span *code, u64 addr, u64 *target)
 {
 	const u8 *bytes = code_at(code, addr - 5, 5);
+	s32 distance;
 
-	if (bytes && bytes[0] == 0xe8) {
-		s32 distance;
+	if (!bytes || bytes[0] != 0xe8)
+		return false;
+	memcpy(&distance, bytes + 1, sizeof(distance));
+	*target = addr + (u64)distance;
+	return *target - code->addr + SEGMENT_REACH < code->size + 2 * SEGMENT_REACH;
+}
 
-		memcpy(&distance, bytes + 1, sizeof(distance));
-		if (addr + (u64)distance - code->addr + SEGMENT_REACH <
-		    code->size + 2 * SEGMENT_REACH)
-			return CALL_DIRECT;
-	}
+static u64 call_target(const struct code_span *code, u64 addr)
+{
+	u64 target;
+
+	return find_direct_call(code, addr, &target) ? target : 0;
+}
+
+static enum call_kind call_before(const struct code_span *code, u64 addr)
+{
+	u64 target;
+
+	if (find_direct_call(code, addr, &target))
+		return CALL_DIRECT;
 	for (size_t size = 2; size <= 7; size++) {
-		bytes = code_at(code, addr - size, size);
+		const u8 *bytes = code_at(code, addr - size, size);
+
 		if (bytes && indirect_call_size(bytes, size) == size)
 			return CALL_INDIRECT;
 	}
@@ -284,10 +361,6 @@ static const struct idiom idioms_x86_64[] = {
 	/* glibc: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
 	{ IDIOM_FIBER_RETURN,
 	  { AT(0x48), 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff, IDIOM_END } },
-	/* glibc: syscall; test %rax, %rax; jl; jz; ret */
-	{ IDIOM_CLONE_RETURN,
-	  { 0x0f, 0x05, AT(0x48), 0x85, 0xc0, AT(0x7c), IDIOM_ANY, AT(0x74), IDIOM_ANY, 0xc3,
-	    IDIOM_END } },
 	{ IDIOM_NONE },
 };
 
@@ -320,8 +393,10 @@ const struct isa isa_x86_64 = {
 	.preserved = 0xf048, /* rbx, rbp, r12-r15 */
 	.signal_context = signal_context_x86_64,
 	.idioms = idioms_x86_64,
+	.system_calls = { { 0x0f, 0x05 }, 2, .stack_register = 4, .clone = 56 },
 	.decode = decode,
 	.call_before = call_before,
+	.call_target = call_target,
 };
 
 const struct isa isa_i386 = {
@@ -336,6 +411,8 @@ const struct isa isa_i386 = {
 	.preserved = 0xe8, /* ebx, ebp, esi, edi */
 	.signal_context = signal_context_i386,
 	.idioms = idioms_i386,
+	.system_calls = { { 0xcd, 0x80 }, 2, .stack_register = 1, .clone = 120 },
 	.decode = decode,
 	.call_before = call_before,
+	.call_target = call_target,
 };

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -141,13 +142,24 @@ static KEPT void processes(void)
 	}
 }
 
-/* Without symbols and tables, nothing says where its return address is. */
-static KEPT __attribute__((noreturn)) void endless(void)
+/* Without symbols and tables, nothing says where its return address is: it makes no call. */
+static KEPT __attribute__((noreturn)) void spin(void)
 {
-	for (volatile long rounds = 0;; rounds++) {
-		work();
-		_exit(0);
-	}
+	for (volatile long rounds = 0;; rounds++)
+		;
+}
+
+static void leave(int number)
+{
+	_exit(0);
+}
+
+static KEPT void endless(void)
+{
+	signal(SIGPROF, leave);
+	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value = { ms / 1000, ms % 1000 * 1000 } },
+		  NULL);
+	spin();
 }
 
 static KEPT void untouched(void)

@@ -1,30 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <string.h>
-
 #include "resolve/disasm/old_capstone.h"
 
-/* The VEX and EVEX encodings are regular enough to measure. */
+#include "unwind/code/x86_encoding.h"
+
 u8 old_capstone_skip_x86(struct disasm_insn *insn, size_t left)
 {
-	u8 bytes[16] = {}, map, operation, mode, base;
-	u8 size;
+	struct x86_encoding encoding = x86_encoding_of(insn->bytes, left);
 
-	memcpy(bytes, insn->bytes, MIN(left, sizeof(bytes)));
-	if (bytes[0] != 0x62 && bytes[0] != 0xc4 && bytes[0] != 0xc5)
-		return 1;
-	size = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : 2;
-	map = bytes[0] == 0xc5 ? 1 : bytes[1] & 7;
-	operation = bytes[size++];
-	mode = bytes[size] >> 6;
-	base = bytes[size++] & 7;
-	if (mode != 3) {
+	if (encoding.uses_memory)
 		insn->traits |= INSN_USES_MEMORY;
-		base = base == 4 ? bytes[size++] & 7 : base;
-		size += mode == 2 || (!mode && base == 5) ? 4 : mode;
-	}
-	size += map == 3 ||
-		(map == 1 && operation && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", operation));
-	return size <= left ? size : 1;
+	return encoding.size ?: 1;
 }
 
 static const struct {

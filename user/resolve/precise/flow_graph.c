@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
 
-#include "resolve/disasm/old_capstone.h"
 #include "resolve/precise/flow_graph.h"
 #include "unwind/unwind_info.h"
 
@@ -20,21 +19,11 @@ static struct flow_node *node_find(const struct flow_graph *graph, u64 addr)
 			      NULL;
 }
 
-/* A vector instruction that Capstone does not know runs on to the next like any other. */
 static bool instruction_decode(struct binary *binary, u64 addr, struct instruction *instruction)
 {
 	struct unwind_info *info = binary_unwind_info(binary);
-	struct cursor code;
 
-	if (!info || unwind_info_decode(info, addr, instruction))
-		return info;
-	code = elf_file_bytes_at(binary_file(binary), addr);
-	if (binary_file(binary)->header.e_machine != EM_X86_64 || !cursor_left(&code))
-		return false;
-	*instruction = (struct instruction){ .size = old_capstone_skip_x86(
-						     &(struct disasm_insn){ .bytes = code.at },
-						     cursor_left(&code)) };
-	return instruction->size > 1;
+	return info && unwind_info_decode(info, addr, instruction);
 }
 
 /* A tail call leaves the stack as the function found it, and adds no offset to its address. */
