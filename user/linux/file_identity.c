@@ -9,10 +9,17 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "capture/types/elf_member.h"
 #include "linux/file_identity.h"
+
+#define MAX_DESCRIPTORS_SEARCHED 1024
 
 char *route_path(enum route route, const struct record_mapping *mapping)
 {
+	size_t length = 0;
+
+	if (route >= ROUTE_ROOT)
+		member_path_parse(mapping->path, &length);
 	switch (route) {
 	case ROUTE_MAP_FILES:
 		return g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
@@ -20,9 +27,10 @@ char *route_path(enum route route, const struct record_mapping *mapping)
 	case ROUTE_EXE:
 		return g_strdup_printf("/proc/%u/exe", mapping->pid);
 	case ROUTE_ROOT:
-		return g_strdup_printf("/proc/%u/root%s", mapping->pid, mapping->path);
+		return g_strdup_printf("/proc/%u/root%.*s", mapping->pid, (int)length,
+				       mapping->path);
 	default:
-		return g_strdup(mapping->path);
+		return g_strndup(mapping->path, length);
 	}
 }
 
@@ -96,14 +104,49 @@ static int open_in_process(struct mapped_search *search)
 	return fd;
 }
 
+int mapped_file_open(const struct record_mapping *mapping, const struct file_claim *claim,
+		     struct stat *status)
+{
+	struct mapped_search search = { mapping, claim };
+	int fd = open_in_process(&search);
+
+	*status = search.status;
+	return fd;
+}
+
+/* A library that is loaded from a memfd is mostly kept open. Others need no rights for that. */
+static int open_by_descriptor(struct identities *identities, struct mapped_search *search)
+{
+	g_autofree char *dir_path = g_strdup_printf("/proc/%u/fd", search->mapping->pid);
+	g_autofree char *deleted = g_strconcat(search->mapping->path, " (deleted)", NULL);
+	g_autoptr(GDir) dir =
+		identity_first_sought(identities, search->mapping->pid, search->claim->inode) ?
+			directory_open(dir_path) :
+			NULL;
+	const char *name;
+	int fd = -1;
+
+	for (u32 i = 0;
+	     dir && fd < 0 && i < MAX_DESCRIPTORS_SEARCHED && (name = g_dir_read_name(dir)); i++) {
+		g_autofree char *link = g_build_filename(dir_path, name, NULL);
+		g_autofree char *target = g_file_read_link(link, NULL);
+
+		if (!g_strcmp0(target, deleted))
+			fd = claimed_keep(search, file_open_regular(link, &search->status),
+					  ROUTE_MAP_FILES);
+	}
+	return fd;
+}
+
 /* This runs while the program starts, so the usual cases take few calls. */
 int identity_find(struct identities *identities, struct known_roots *roots,
-		  struct record_mapping *mapping, const struct file_claim *claim)
+		  struct record_mapping *mapping, const struct file_claim *claim, bool *is_own_code)
 {
 	struct mapped_search search = { mapping, claim };
 	int fd;
 
-	mapping->id = identity_of_installed(identities, mapping->path, claim->device, claim->inode);
+	mapping->id = identity_of_installed(identities, mapping->path, claim->device, claim->inode,
+					    mapping->file_offset);
 	if (mapping->id.kind)
 		return -1;
 	fd = roots ? open_in_process(&search) : -1;
@@ -113,11 +156,13 @@ int identity_find(struct identities *identities, struct known_roots *roots,
 		fd = claimed_open(&search, ROUTE_PATH, mapping->pid);
 	for (u32 i = 0; fd < 0 && roots && i < roots->count; i++)
 		fd = claimed_open(&search, ROUTE_ROOT, roots->all[i].pid);
+	if (fd < 0 && roots)
+		fd = open_by_descriptor(identities, &search);
 	if (fd < 0)
 		return -1;
+	*is_own_code = identity_has_code(identities, fd, &search.status, mapping->file_offset);
 	mapping->id = identity_read(identities, fd, &search.status);
-	identity_note(identities, mapping->path, &search.status, &mapping->id, claim->device,
-		      claim->inode);
+	identity_note(identities, mapping->path, fd, &search.status, claim->device, claim->inode);
 	return fd;
 }
 

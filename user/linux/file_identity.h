@@ -24,6 +24,7 @@ enum route {
 	ROUTE_COUNT,
 };
 
+/* For a member, the path of its container. */
 char *route_path(enum route route, const struct record_mapping *mapping);
 
 /* Whether @fd, which has @status, is the claimed inode. */
@@ -32,10 +33,14 @@ bool file_claim_holds(const struct file_claim *claim, int fd, const struct stat 
 /*
  * Sets @mapping->id, and returns a descriptor of the very file that was mapped, or -1. Without
  * @roots it does without /proc, and looks only under the mapping's path. An installed file that has
- * been met before is not opened again.
+ * been met before is not opened again. Clears @is_own_code if the file has no code at that offset.
  */
 int identity_find(struct identities *identities, struct known_roots *roots,
-		  struct record_mapping *mapping, const struct file_claim *claim);
+		  struct record_mapping *mapping, const struct file_claim *claim,
+		  bool *is_own_code);
+/* Only opens the file, through a process that is still running. */
+int mapped_file_open(const struct record_mapping *mapping, const struct file_claim *claim,
+		     struct stat *status);
 
 /* The vDSO of this kernel's 64-bit processes; empty if there is none. */
 struct record_image vdso_find(void);

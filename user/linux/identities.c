@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/table.h"
+#include "capture/types/elf_headers.h"
 #include "linux/boot_cache.h"
 #include "linux/identities.h"
 
@@ -24,18 +26,24 @@ struct saved_digest {
 	u8 bytes[16];
 };
 
+struct known_file {
+	struct file_id id;
+	u64 code_end_offset;
+};
+
 struct installed_file {
 	struct version version;
 	u64 mapped_device;
 	u64 mapped_inode;
-	struct file_id id;
+	struct known_file known;
 };
 
 struct identities {
-	GHashTable *by_version; /* struct file_id by the bytes of a struct version */
+	GHashTable *by_version; /* struct known_file by the bytes of a struct version */
 	GHashTable *installed;	/* struct installed_file by path */
 	GArray *digests;	/* of struct saved_digest, oldest first */
 	bool has_new_digest;
+	struct table sought;
 };
 
 static struct version version_of(const struct stat *status)
@@ -45,12 +53,12 @@ static struct version version_of(const struct stat *status)
 }
 
 static void version_add(struct identities *identities, const struct version *version,
-			const struct file_id *id)
+			const struct known_file *file)
 {
 	if (g_hash_table_size(identities->by_version) >= MAX_IDENTITIES)
 		g_hash_table_remove_all(identities->by_version);
 	g_hash_table_insert(identities->by_version, g_bytes_new(version, sizeof(*version)),
-			    g_memdup2(id, sizeof(*id)));
+			    g_memdup2(file, sizeof(*file)));
 }
 
 struct identities *identities_new(void)
@@ -79,6 +87,7 @@ void identities_free(struct identities *identities)
 		boot_cache_save(CACHE_NAME, bytes);
 	}
 	g_array_unref(digests);
+	table_deinit(&identities->sought);
 	g_hash_table_unref(identities->installed);
 	g_hash_table_unref(identities->by_version);
 	g_free(identities);
@@ -112,11 +121,14 @@ static void digest_keep(struct identities *identities, const struct version *ver
 	identities->has_new_digest = true;
 }
 
-struct file_id identity_read(struct identities *identities, int fd, const struct stat *status)
+static struct known_file file_learn(struct identities *identities, int fd,
+				    const struct stat *status)
 {
 	struct version version = version_of(status);
 	g_autoptr(GBytes) key = g_bytes_new_static(&version, sizeof(version));
-	const struct file_id *known = g_hash_table_lookup(identities->by_version, key);
+	const struct known_file *known = g_hash_table_lookup(identities->by_version, key);
+	g_auto(ElfHeaders) headers = {};
+	struct known_file file;
 	struct file_id id;
 
 	if (known)
@@ -130,8 +142,33 @@ struct file_id identity_read(struct identities *identities, int fd, const struct
 		id = file_id_of_fd(fd);
 		digest_keep(identities, &version, &id, now_ns);
 	}
-	version_add(identities, &version, &id);
-	return id;
+	elf_segments_init(&headers, (struct elf_input){ fd });
+	file = (struct known_file){ id, elf_code_end_offset(&headers) };
+	version_add(identities, &version, &file);
+	return file;
+}
+
+struct file_id identity_read(struct identities *identities, int fd, const struct stat *status)
+{
+	return file_learn(identities, fd, status).id;
+}
+
+bool identity_has_code(struct identities *identities, int fd, const struct stat *status,
+		       u64 file_offset)
+{
+	return file_offset < file_learn(identities, fd, status).code_end_offset;
+}
+
+bool identity_first_sought(struct identities *identities, u32 pid, u64 inode)
+{
+	u64 key = hash_u64(inode) ^ pid;
+
+	if (table_get(&identities->sought, key))
+		return false;
+	if (identities->sought.count >= MAX_IDENTITIES)
+		table_clear(&identities->sought);
+	table_put(&identities->sought, key, true);
+	return true;
 }
 
 bool file_is_installed(const char *path, const struct stat *status)
@@ -151,12 +188,13 @@ bool file_is_installed(const char *path, const struct stat *status)
 	return false;
 }
 
-void identity_note(struct identities *identities, const char *path, const struct stat *status,
-		   const struct file_id *id, u64 device, u64 inode)
+void identity_note(struct identities *identities, const char *path, int fd,
+		   const struct stat *status, u64 device, u64 inode)
 {
-	struct installed_file file = { version_of(status), device, inode, *id };
+	struct installed_file file = { version_of(status), device, inode,
+				       file_learn(identities, fd, status) };
 
-	if (id->claimant || !file_is_installed(path, status))
+	if (file.known.id.claimant || !file_is_installed(path, status))
 		return;
 	if (g_hash_table_size(identities->installed) >= MAX_IDENTITIES)
 		g_hash_table_remove_all(identities->installed);
@@ -164,15 +202,16 @@ void identity_note(struct identities *identities, const char *path, const struct
 }
 
 struct file_id identity_of_installed(const struct identities *identities, const char *path,
-				     u64 device, u64 inode)
+				     u64 device, u64 inode, u64 file_offset)
 {
 	const struct installed_file *file = g_hash_table_lookup(identities->installed, path);
 	struct version version;
 	struct stat status;
 
 	if (!file || file->mapped_device != device || file->mapped_inode != inode ||
-	    stat(path, &status))
+	    file_offset >= file->known.code_end_offset || stat(path, &status))
 		return (struct file_id){};
 	version = version_of(&status);
-	return memcmp(&version, &file->version, sizeof(version)) ? (struct file_id){} : file->id;
+	return memcmp(&version, &file->version, sizeof(version)) ? (struct file_id){} :
+								   file->known.id;
 }

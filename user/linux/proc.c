@@ -14,6 +14,7 @@
 #include "base/shortage.h"
 #include "linux/proc.h"
 
+#define DELETED_SUFFIX " (deleted)"
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 #define PF_EXITING 4
 #define PF_FORKNOEXEC 0x40
@@ -176,14 +177,14 @@ u32 proc_read_process_of(u32 tid)
 }
 
 /* 55d0c0a00000-55d0c0a21000 r-xp 00002000 fe:01 1234    /usr/bin/name */
-static bool mapping_parse(char *line, struct proc_mapping *mapping)
+static bool mapping_parse(char *line, bool only_code, struct proc_mapping *mapping)
 {
 	unsigned int major, minor;
 	char *at;
 
 	mapping->addr = strtoull(line, &at, 16);
 	mapping->end_addr = strtoull(at + (*at == '-'), &at, 16);
-	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
+	if (strlen(at) < sizeof(" rwxp") || (only_code && at[3] != 'x'))
 		return false;
 	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
 	major = (unsigned int)strtoul(at, &at, 16);
@@ -195,9 +196,9 @@ static bool mapping_parse(char *line, struct proc_mapping *mapping)
 	return true;
 }
 
-void proc_read_mappings(u32 pid, u32 tid,
-			void (*visit)(void *context, const struct proc_mapping *mapping),
-			void *context)
+static void mappings_read(u32 pid, u32 tid, bool only_code,
+			  void (*visit)(void *context, const struct proc_mapping *mapping),
+			  void *context)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/maps", pid, tid);
 	g_autofree char *line = NULL;
@@ -208,9 +209,51 @@ void proc_read_mappings(u32 pid, u32 tid,
 	if (!file)
 		return;
 	while (getline(&line, &capacity, file) > 0)
-		if (mapping_parse(line, &mapping))
+		if (mapping_parse(line, only_code, &mapping))
 			visit(context, &mapping);
 	fclose(file);
+}
+
+void proc_read_mappings(u32 pid, u32 tid,
+			void (*visit)(void *context, const struct proc_mapping *mapping),
+			void *context)
+{
+	mappings_read(pid, tid, true, visit, context);
+}
+
+void proc_read_all_mappings(u32 pid,
+			    void (*visit)(void *context, const struct proc_mapping *mapping),
+			    void *context)
+{
+	mappings_read(pid, pid, false, visit, context);
+}
+
+bool mapped_path_is_deleted(const char *path)
+{
+	return g_str_has_suffix(path, DELETED_SUFFIX);
+}
+
+bool mapped_path_is_memory(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/memfd:", "/dev/zero", "/SYSV",
+						"/anon_hugepage" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(path, prefixes[i]))
+			return true;
+	return *path != '/';
+}
+
+char *mapped_path_clean(const char *path)
+{
+	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", NULL };
+	char *clean = g_strdup(path);
+
+	if (mapped_path_is_deleted(clean))
+		clean[strlen(clean) - strlen(DELETED_SUFFIX)] = '\0';
+	if (g_strv_contains(anonymous, clean))
+		*clean = '\0';
+	return clean;
 }
 
 u64 proc_count_runnable(void)

@@ -58,6 +58,15 @@ u32 proc_read_process_of(u32 tid);
 void proc_read_mappings(u32 pid, u32 tid,
 			void (*visit)(void *context, const struct proc_mapping *mapping),
 			void *context);
+void proc_read_all_mappings(u32 pid,
+			    void (*visit)(void *context, const struct proc_mapping *mapping),
+			    void *context);
+
+/* The path that a capture has for what the kernel calls @path. */
+char *mapped_path_clean(const char *path);
+bool mapped_path_is_deleted(const char *path);
+/* Whether it is memory of some kind, even if the kernel has a file for that. Takes either form. */
+bool mapped_path_is_memory(const char *path);
 
 /* The threads of the whole machine that run, or wait for a CPU. */
 u64 proc_count_runnable(void);

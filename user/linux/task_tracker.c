@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <link.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "linux/proc.h"
+#include "capture/types/elf_headers.h"
+#include "linux/loaded/fileless_code.h"
+#include "linux/loaded/members.h"
 #include "linux/task_tracker.h"
-
-#define DELETED_SUFFIX " (deleted)"
 
 /* A process that is being read from /proc, and the time that its records get. */
 struct proc_reading {
@@ -20,12 +22,16 @@ struct proc_reading {
 void task_tracker_init(struct task_tracker *tracker)
 {
 	tracker->identities = identities_new();
+	tracker->members = members_new();
+	tracker->fileless = fileless_code_new(tracker->identities);
 	tracker->vdso = vdso_find();
 	tracker->may_use_proc = proc_is_ours();
 }
 
 void task_tracker_deinit(struct task_tracker *tracker)
 {
+	fileless_code_free(tracker->fileless);
+	members_free(tracker->members);
 	identities_free(tracker->identities);
 }
 
@@ -34,12 +40,9 @@ static void file_expect(struct task_tracker *tracker, const char *path)
 	g_autofree char *real = realpath(path, NULL);
 	struct stat status;
 	auto_close int fd = real ? file_open_regular(real, &status) : -1;
-	struct file_id id;
 
-	if (fd < 0)
-		return;
-	id = identity_read(tracker->identities, fd, &status);
-	identity_note(tracker->identities, real, &status, &id, status.st_dev, status.st_ino);
+	if (fd >= 0)
+		identity_note(tracker->identities, real, fd, &status, status.st_dev, status.st_ino);
 }
 
 static int own_library_expect(struct dl_phdr_info *library, size_t size, void *tracker)
@@ -55,46 +58,93 @@ void task_tracker_expect(struct task_tracker *tracker, const char *program)
 	dl_iterate_phdr(own_library_expect, tracker);
 }
 
-char *mapped_path_clean(const char *path)
-{
-	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", NULL };
-	char *clean = g_strdup(path);
-
-	if (g_str_has_suffix(clean, DELETED_SUFFIX))
-		clean[strlen(clean) - strlen(DELETED_SUFFIX)] = '\0';
-	if (g_strv_contains(anonymous, clean))
-		*clean = '\0';
-	return clean;
-}
-
 static void record_add(struct task_tracker *tracker, const struct record *record)
 {
 	record_sorter_add(tracker->sorter, record);
 	tracker->record_added(tracker->context, record);
 }
 
+/* @fd is for the plugins: the very binary, or -1. */
+static void mapping_put(struct task_tracker *tracker, const struct record_mapping *mapping, int fd)
+{
+	if (mapping->id.kind && *mapping->path == '/')
+		tracker->file_mapped(tracker->context, mapping, fd);
+	record_add(tracker, &(struct record){ .type = RECORD_MAPPING, .mapping = *mapping });
+}
+
+static void pieces_put(void *tracker, const GArray *pieces)
+{
+	array_for_each(const struct code_piece, piece, pieces)
+		mapping_put(tracker, &piece->mapping, piece->fd);
+}
+
+/* Such a file may hold just one segment of a binary, and still begin with its header. */
+static bool is_in_memory(int fd, const char *path)
+{
+	struct statfs system;
+
+	return mapped_path_is_memory(path) ||
+	       (!fstatfs(fd, &system) && system.f_type == HUGETLBFS_MAGIC);
+}
+
+static bool is_whole_binary(int fd)
+{
+	g_auto(ElfHeaders) headers = {};
+	struct stat status;
+
+	return elf_segments_init(&headers, (struct elf_input){ fd }) && !fstat(fd, &status) &&
+	       elf_loaded_size(&headers) <= (u64)status.st_size;
+}
+
+/* The pieces of @mapping that hold the code of another file than its own; or NULL. */
+static GArray *pieces_find(struct task_tracker *tracker, const struct record_mapping *mapping,
+			   int fd)
+{
+	if (!tracker->may_use_proc || g_str_has_prefix(mapping->path, "[v") ||
+	    g_str_has_prefix(mapping->path, "[uprobes") ||
+	    (fd < 0 ? mapping->id.kind : !is_in_memory(fd, mapping->path)))
+		return NULL;
+	return fileless_code_examine(tracker->fileless, mapping, fd >= 0 && is_whole_binary(fd));
+}
+
 static void mapping_add(struct task_tracker *tracker, struct record_mapping mapping,
 			const struct file_claim *claim)
 {
-	g_autofree char *path = mapped_path_clean(mapping.path);
+	g_autofree char *path = mapped_path_clean(mapping.path), *member_path = NULL;
+	g_autoptr(GArray) pieces = NULL;
+	auto_close int fd = -1;
+	bool is_own_code = true;
 
 	mapping.path = path;
-	if (*path == '/') {
-		auto_close int fd = identity_find(tracker->identities,
-						  tracker->may_use_proc ? &tracker->roots : NULL,
-						  &mapping, claim);
-
-		if (mapping.id.kind)
-			tracker->file_mapped(tracker->context, &mapping, fd);
-	} else if (!strcmp(path, "[vdso]") && mapping.addr > UINT32_MAX) {
+	if (*path == '/')
+		fd = identity_find(tracker->identities,
+				   tracker->may_use_proc ? &tracker->roots : NULL, &mapping, claim,
+				   &is_own_code);
+	else if (!strcmp(path, "[vdso]") && mapping.addr > UINT32_MAX)
 		mapping.id = tracker->vdso.id;
-	}
-	record_add(tracker, &(struct record){ .type = RECORD_MAPPING, .mapping = mapping });
+	if (!is_own_code)
+		member_path = member_find(tracker->members, fd, &mapping);
+	if (member_path)
+		fd_close(&fd);
+	pieces = pieces_find(tracker, &mapping, fd);
+	if (pieces)
+		mapping.id = (struct file_id){};
+	mapping_put(tracker, &mapping, fd);
+	if (pieces)
+		pieces_put(tracker, pieces);
+}
+
+void task_tracker_retry(struct task_tracker *tracker)
+{
+	fileless_code_retry(tracker->fileless, pieces_put, tracker);
 }
 
 void task_tracker_add(struct task_tracker *tracker, const struct record *record,
 		      const struct file_claim *claim)
 {
+	if (record->type == RECORD_EXEC ||
+	    (record->type == RECORD_EXIT && record->task.tid == record->task.pid))
+		fileless_code_forget(tracker->fileless, record->task.pid);
 	if (record->type == RECORD_MAPPING)
 		mapping_add(tracker, record->mapping, claim);
 	else

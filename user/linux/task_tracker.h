@@ -4,6 +4,7 @@
 
 #include "capture/timeline/record_sorter.h"
 #include "linux/file_identity.h"
+#include "linux/proc.h"
 
 struct task_tracker {
 	struct record_sorter *sorter;
@@ -12,6 +13,8 @@ struct task_tracker {
 	void *context;
 
 	struct identities *identities;
+	struct members *members;
+	struct fileless_code *fileless;
 	struct record_image vdso;
 	struct known_roots roots;
 	bool may_use_proc;
@@ -32,6 +35,5 @@ void task_tracker_add(struct task_tracker *tracker, const struct record *record,
 void task_tracker_read_process(struct task_tracker *tracker, u32 pid);
 /* Adds only the mappings of @pid, as its thread @tid shows them, dated @time_ns. */
 void task_tracker_read_mappings(struct task_tracker *tracker, u32 pid, u32 tid, u64 time_ns);
-
-/* The path that a capture has for what the kernel calls @path. */
-char *mapped_path_clean(const char *path);
+/* Looks again at code that was still being moved or unpacked. Call it a few times a second. */
+void task_tracker_retry(struct task_tracker *tracker);

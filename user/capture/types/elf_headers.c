@@ -98,7 +98,7 @@ static void table_read(struct elf_input input, u64 offset, size_t size, const GE
 		parse(&table, header, entries);
 }
 
-bool elf_headers_init(struct elf_headers *headers, struct elf_input input)
+bool elf_segments_init(struct elf_headers *headers, struct elf_input input)
 {
 	const GElf_Ehdr *header = &headers->header;
 	g_autofree u8 *start = elf_contents_read(input, 0, sizeof(Elf64_Ehdr), UINT64_MAX);
@@ -107,14 +107,23 @@ bool elf_headers_init(struct elf_headers *headers, struct elf_input input)
 					 .segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr)) };
 	if (!start || !elf_header_parse(cursor_over(start, sizeof(Elf64_Ehdr)), &headers->header))
 		return false;
-	table_read(input, header->e_shnum <= ELF_MAX_SECTIONS ? header->e_shoff : 0,
-		   header->e_shnum *
-			   (elf_is_wide(header) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)),
-		   header, section_parse, headers->sections);
 	table_read(input, header->e_phoff,
 		   header->e_phnum *
 			   (elf_is_wide(header) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)),
 		   header, segment_parse, headers->segments);
+	return true;
+}
+
+bool elf_headers_init(struct elf_headers *headers, struct elf_input input)
+{
+	const GElf_Ehdr *header = &headers->header;
+
+	if (!elf_segments_init(headers, input))
+		return false;
+	table_read(input, header->e_shnum <= ELF_MAX_SECTIONS ? header->e_shoff : 0,
+		   header->e_shnum *
+			   (elf_is_wide(header) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)),
+		   header, section_parse, headers->sections);
 	return true;
 }
 
@@ -132,18 +141,29 @@ const GElf_Phdr *elf_segment_find(const struct elf_headers *headers, u32 type)
 	return NULL;
 }
 
-u64 elf_loaded_size(const struct elf_headers *headers)
+static u64 loaded_end_offset(const struct elf_headers *headers, u32 flags)
 {
 	u64 size = 0, end;
 
 	array_for_each(const GElf_Phdr, segment, headers->segments) {
-		if (segment->p_type != PT_LOAD || !segment->p_filesz)
+		if (segment->p_type != PT_LOAD || !segment->p_filesz ||
+		    (segment->p_flags & flags) != flags)
 			continue;
 		if (__builtin_add_overflow(segment->p_offset, segment->p_filesz, &end))
 			return UINT64_MAX;
 		size = MAX(size, end);
 	}
 	return size;
+}
+
+u64 elf_loaded_size(const struct elf_headers *headers)
+{
+	return loaded_end_offset(headers, 0);
+}
+
+u64 elf_code_end_offset(const struct elf_headers *headers)
+{
+	return loaded_end_offset(headers, PF_X);
 }
 
 u64 elf_offset_of(const struct elf_headers *headers, u64 elf_addr, u64 *offset)

@@ -32,6 +32,8 @@ bool elf_header_parse(struct cursor file, GElf_Ehdr *header);
 
 /* False as above. The arrays are there even then. */
 bool elf_headers_init(struct elf_headers *headers, struct elf_input input);
+/* The same without the sections. */
+bool elf_segments_init(struct elf_headers *headers, struct elf_input input);
 void elf_headers_deinit(struct elf_headers *headers);
 
 typedef struct elf_headers ElfHeaders;
@@ -53,6 +55,8 @@ GElf_Shdr elf_section_parse(struct cursor *table, const GElf_Ehdr *header);
 const GElf_Phdr *elf_segment_find(const struct elf_headers *headers, u32 type);
 /* Where the last loaded byte ends in the file; 0 if there is none. */
 u64 elf_loaded_size(const struct elf_headers *headers);
+/* The same for the last byte of code. */
+u64 elf_code_end_offset(const struct elf_headers *headers);
 /* Sets @offset, and returns how many bytes the file has from there in that segment, if any. */
 u64 elf_offset_of(const struct elf_headers *headers, u64 elf_addr, u64 *offset);
 

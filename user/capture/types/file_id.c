@@ -32,7 +32,7 @@ static struct file_id digest_id(XXH128_hash_t hash)
 	return file_id_make(FILE_ID_DIGEST, &digest, sizeof(digest));
 }
 
-static struct file_id contents_digest(int fd, u64 size)
+static struct file_id contents_digest(int fd, u64 offset, u64 size)
 {
 	g_autofree u8 *bytes = g_malloc(DIGEST_STEP);
 	XXH3_state_t *state = XXH3_createState();
@@ -41,7 +41,7 @@ static struct file_id contents_digest(int fd, u64 size)
 
 	g_assert(state);
 	XXH3_128bits_reset(state);
-	for (; done < size && file_read_at(fd, bytes, MIN(size - done, DIGEST_STEP), done);
+	for (; done < size && file_read_at(fd, bytes, MIN(size - done, DIGEST_STEP), offset + done);
 	     done += DIGEST_STEP)
 		XXH3_128bits_update(state, bytes, MIN(size - done, DIGEST_STEP));
 	if (done >= size)
@@ -134,20 +134,35 @@ struct file_id file_id_of_bytes(struct cursor file)
 	return id.kind ? id : file_id_of_contents(file);
 }
 
-struct file_id file_id_of_fd(int fd)
+struct file_id file_id_of_part(int fd, const struct stat *status, u64 offset, u64 size)
 {
-	struct elf_input input = { fd };
+	struct elf_input input = { fd, .start = offset };
 	g_auto(ElfHeaders) headers = {};
-	struct stat status;
 	struct file_id id;
 
-	if (fstat(fd, &status) || !elf_headers_init(&headers, input))
+	if (!elf_headers_init(&headers, input))
 		return (struct file_id){};
 	id = build_id_search(input, &headers);
-	if (!id.kind && (u64)status.st_size <= DIGESTED_MAX_SIZE)
-		id = contents_digest(fd, (u64)status.st_size);
-	id.claimant = id.kind ? file_claimant(&status) : 0;
+	if (!id.kind && size <= DIGESTED_MAX_SIZE)
+		id = contents_digest(fd, offset, size);
+	id.claimant = id.kind ? file_claimant(status) : 0;
 	return id;
+}
+
+struct file_id file_id_of_fd(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? (struct file_id){} :
+				    file_id_of_part(fd, &status, 0, (u64)status.st_size);
+}
+
+struct file_id file_id_of_digest(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? (struct file_id){} :
+				    contents_digest(fd, 0, (u64)status.st_size);
 }
 
 bool file_id_equal(const struct file_id *a, const struct file_id *b)

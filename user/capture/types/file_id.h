@@ -2,6 +2,8 @@
 /* Identifies a binary whatever its path: by its build ID, or else by a hash of its bytes. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/cursor.h"
 
 #define FILE_ID_MAX_SIZE 64
@@ -34,6 +36,10 @@ struct file_id file_id_of_contents(struct cursor file);
 struct file_id file_id_of_bytes(struct cursor file);
 /* With its claimant. Of kind FILE_ID_NONE unless @fd is an ELF file within the limits. */
 struct file_id file_id_of_fd(int fd);
+/* The same for the @size bytes at @offset of a file that has @status. */
+struct file_id file_id_of_part(int fd, const struct stat *status, u64 offset, u64 size);
+/* The digest of @fd, whatever it holds. */
+struct file_id file_id_of_digest(int fd);
 /* file_id_is_same() also compares the claimants; file_id_equal() does not. */
 bool file_id_equal(const struct file_id *a, const struct file_id *b);
 bool file_id_is_same(const struct file_id *a, const struct file_id *b);

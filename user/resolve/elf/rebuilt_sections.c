@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <dwarf.h>
 
+#include "capture/types/elf_dynamic.h"
 #include "resolve/elf/elf_file.h"
 #include "resolve/elf/lost_symtab.h"
 #include "resolve/elf/rebuilt_sections.h"
@@ -15,9 +16,7 @@ struct rebuild {
 	struct elf_headers headers;
 	GArray *sections; /* of GElf_Shdr */
 	GString *names;
-	u64 tags[DT_NUM]; /* of the dynamic section; 0 if absent */
-	u64 gnu_hash_addr;
-	u64 versions_addr;
+	struct elf_dynamic dynamic;
 };
 
 static struct cursor file_slice(const struct rebuild *rebuild, u64 offset, u64 size)
@@ -106,24 +105,10 @@ static size_t word_size(const struct rebuild *rebuild)
 	return elf_word_size(&rebuild->headers.header);
 }
 
-static void tags_read(struct rebuild *rebuild, struct cursor entries)
-{
-	for (u64 tag; (tag = cursor_uint(&entries, word_size(rebuild)));) {
-		u64 value = cursor_uint(&entries, word_size(rebuild));
-
-		if (tag < DT_NUM)
-			rebuild->tags[tag] = value;
-		else if (tag == DT_GNU_HASH)
-			rebuild->gnu_hash_addr = value;
-		else if (tag == DT_VERSYM)
-			rebuild->versions_addr = value;
-	}
-}
-
 /* The last symbol ends the chain of the highest bucket. */
 static u64 gnu_hash_count(const struct rebuild *rebuild)
 {
-	struct cursor table = loaded_at(rebuild, rebuild->gnu_hash_addr);
+	struct cursor table = loaded_at(rebuild, rebuild->dynamic.gnu_hash_addr);
 	u32 bucket_count = cursor_u32(&table), first = cursor_u32(&table);
 	u64 filter_size = (u64)cursor_u32(&table) * word_size(rebuild), last = 0;
 
@@ -143,20 +128,20 @@ static u64 gnu_hash_count(const struct rebuild *rebuild)
 
 static size_t relocation_size(const struct rebuild *rebuild)
 {
-	return (rebuild->tags[DT_PLTREL] == DT_REL ? 2 : 3) * word_size(rebuild);
+	return (rebuild->dynamic.tags[DT_PLTREL] == DT_REL ? 2 : 3) * word_size(rebuild);
 }
 
 static struct cursor stub_relocations(const struct rebuild *rebuild)
 {
-	struct cursor all = loaded_at(rebuild, rebuild->tags[DT_JMPREL]);
+	struct cursor all = loaded_at(rebuild, rebuild->dynamic.tags[DT_JMPREL]);
 
-	return cursor_split(&all, rebuild->tags[DT_PLTRELSZ]);
+	return cursor_split(&all, rebuild->dynamic.tags[DT_PLTRELSZ]);
 }
 
 /* No tag states it, and GNU's hash table has no entries for imports. */
 static u64 symbols_count(const struct rebuild *rebuild)
 {
-	struct cursor hash = loaded_at(rebuild, rebuild->tags[DT_HASH]);
+	struct cursor hash = loaded_at(rebuild, rebuild->dynamic.tags[DT_HASH]);
 	struct cursor relocations = stub_relocations(rebuild);
 	u64 count = cursor_u64(&hash) >> 32 ?: gnu_hash_count(rebuild);
 
@@ -222,7 +207,7 @@ static void stubs_add(struct rebuild *rebuild)
 				.sh_size = size });
 	loaded_add(rebuild, ".got.plt",
 		   (GElf_Shdr){ .sh_type = SHT_PROGBITS,
-				.sh_addr = rebuild->tags[DT_PLTGOT],
+				.sh_addr = rebuild->dynamic.tags[DT_PLTGOT],
 				.sh_size = (count + 3) * word_size(rebuild) });
 }
 
@@ -231,14 +216,15 @@ static void dynamic_add(struct rebuild *rebuild)
 	const GElf_Phdr *segment = elf_segment_find(&rebuild->headers, PT_DYNAMIC);
 	size_t symbol_size =
 		elf_is_wide(&rebuild->headers.header) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-	const u64 *tags = rebuild->tags;
+	const u64 *tags = rebuild->dynamic.tags;
 	u32 names, symbols;
 	bool is_rel;
 	u64 count;
 
 	if (!segment)
 		return;
-	tags_read(rebuild, file_slice(rebuild, segment->p_offset, segment->p_filesz));
+	rebuild->dynamic =
+		elf_dynamic_read((struct elf_input){ -1, rebuild->file }, &rebuild->headers);
 	count = symbols_count(rebuild);
 	is_rel = tags[DT_PLTREL] == DT_REL;
 	names = loaded_add(rebuild, ".dynstr",
@@ -252,7 +238,7 @@ static void dynamic_add(struct rebuild *rebuild)
 					  .sh_link = names });
 	loaded_add(rebuild, ".gnu.version",
 		   (GElf_Shdr){ .sh_type = SHT_GNU_versym,
-				.sh_addr = rebuild->versions_addr,
+				.sh_addr = rebuild->dynamic.versions_addr,
 				.sh_size = count * sizeof(GElf_Versym),
 				.sh_link = symbols });
 	loaded_add(rebuild, ".dynamic",

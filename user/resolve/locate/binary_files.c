@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "capture/outline.h"
+#include "capture/types/elf_member.h"
 #include "resolve/locate/binary_files.h"
 
 bool binary_file_has_id(const struct elf_file *candidate, const struct file_id *id)
@@ -85,9 +86,11 @@ static enum binary_state why_not_found(const struct debug_owner *owner)
 
 	candidates_add_recorded(&paths, owner->finder->sysroot, g_strdup(owner->path));
 	array_for_each(const struct candidate_path, candidate, paths) {
+		g_autofree char *container = member_container(candidate->path);
+
 		if (g_hash_table_contains(owner->finder->refused, candidate->path))
 			continue;
-		if (!access(candidate->path, R_OK))
+		if (!access(container, R_OK))
 			return is_refused_elf(candidate->path) ? BINARY_MALFORMED : BINARY_CHANGED;
 		if (errno == EACCES)
 			return BINARY_UNREADABLE;
@@ -181,7 +184,8 @@ static void search_add_named(struct file_search *search, const char *dir, const 
 
 static void search_add_debug_paths(struct file_search *search, const struct debug_query *query)
 {
-	g_autofree char *dir = g_path_get_dirname(query->owner->path);
+	g_autofree char *container = member_container(query->owner->path);
+	g_autofree char *dir = g_path_get_dirname(container);
 	g_autofree char *base = g_path_get_basename(query->owner->path);
 	g_autofree char *usual_name = g_strconcat(base, ".debug", NULL);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/file.h"
 #include "base/safe_path.h"
+#include "capture/types/elf_member.h"
 #include "resolve/elf/packed_elf.h"
 #include "resolve/locate/finder.h"
 #include "resolve/locate/sysroot.h"
@@ -158,20 +159,38 @@ static bool is_planted(const struct file_search *search, const struct stat *stat
 }
 
 /* Sets @planted to the first path that is refused. */
-static GBytes *candidate_map(const struct file_search *search,
+static GBytes *container_map(const struct file_search *search,
 			     const struct candidate_path *candidate, const char **planted)
 {
+	g_autofree char *path = member_container(candidate->path);
 	auto_close int fd = -1;
 	struct stat status;
 
 	if (candidate->is_vouched)
-		return file_map(candidate->path);
-	fd = file_open_unplanted(candidate->path, &status);
+		return file_map(path);
+	fd = file_open_unplanted(path, &status);
 	if (fd < 0 ? errno != EPLANTED : !is_planted(search, &status))
 		return file_map_fd(fd);
-	if (!*planted && !access(candidate->path, F_OK))
+	if (!*planted && !access(path, F_OK))
 		*planted = candidate->path;
 	return NULL;
+}
+
+static GBytes *candidate_map(const struct file_search *search,
+			     const struct candidate_path *candidate, const char **planted)
+{
+	g_autoptr(GBytes) whole = container_map(search, candidate, planted);
+	u64 offset = member_offset(candidate->path), size;
+
+	if (!whole || !offset)
+		return g_steal_pointer(&whole);
+	size = member_size((struct elf_input){ -1,
+					       cursor_over(g_bytes_get_data(whole, NULL),
+							   g_bytes_get_size(whole)),
+					       offset },
+			   g_bytes_get_size(whole));
+	/* libelf reads its headers in place. */
+	return size && !(offset % sizeof(u64)) ? g_bytes_new_from_bytes(whole, offset, size) : NULL;
 }
 
 struct elf_file *search_run(const struct file_search *search)

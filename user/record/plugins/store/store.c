@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "linux/identities.h"
+#include "capture/types/elf_member.h"
+#include "linux/file_identity.h"
+#include "linux/proc.h"
 #include "record/plugins/plugin.h"
 #include "record/plugins/store/sampled_mappings.h"
 #include "record/plugins/store/store_queue.h"
@@ -101,6 +103,11 @@ static void mapping_keep(struct store *store, u32 pid, const struct mapping *map
 						.path = g_strdup(mapping->file->path) };
 	job->samples = known->samples;
 	held = held_take(store, id);
+	/* The same binary may be a member in one process, and a file in another. */
+	if (held && member_offset(held->mapping.path) != member_offset(job->mapping.path)) {
+		g_free((char *)job->mapping.path);
+		job->mapping.path = g_strdup(held->mapping.path);
+	}
 	if (held && !known->samples) {
 		/* Keep holding the file, for the samples that may yet come. */
 		job->fd = spare_descriptor(held->fd);
@@ -180,11 +187,13 @@ static bool store_start(void *state, GError **error)
 static struct store_job *held_new(const struct store *store, const struct record_mapping *mapping,
 				  int fd)
 {
-	struct store_job *job = store_job_new(&mapping->id, spare_descriptor(fd));
+	auto_close int container = fd < 0 ? store_open_mapped(mapping, &mapping->id) : -1;
+	struct store_job *job = store_job_new(&mapping->id, spare_descriptor(MAX(fd, container)));
 
 	job->is_exposed =
 		store->host->sampler->is_running && mapping->pid != (u32)store->host->command->pid;
-	job->mapping.path = job->is_exposed ? g_strdup(mapping->path) : NULL;
+	job->mapping = *mapping;
+	job->mapping.path = g_strdup(mapping->path);
 	return job;
 }
 
@@ -195,7 +204,7 @@ static void store_file_mapped(void *state, const struct record_mapping *mapping,
 		g_hash_table_lookup(store->known, GSIZE_TO_POINTER(store_key(&mapping->id)));
 	struct store_job *job;
 
-	if (fd < 0 || (known && known->queued_samples) ||
+	if ((fd < 0 && !member_offset(mapping->path)) || (known && known->queued_samples) ||
 	    store_queue_count_fds(store->queue) >= HOLD_LIMIT)
 		return;
 	job = held_take(store, &mapping->id) ?: held_new(store, mapping, fd);
@@ -243,9 +252,31 @@ static void held_guard(struct store *store, struct store_job *job)
 		return;
 	}
 	/* If it was overwritten already, the next mapping of the original must be held anew. */
-	id = file_id_of_fd(job->fd);
+	id = file_id_of_member(job->fd, member_offset(job->mapping.path));
 	if (!file_id_equal(&id, &job->id))
 		store_job_free(held_take(store, &job->id));
+}
+
+/* Whether its process still runs, and has no way to the file but the one that is held. */
+static bool is_last_way(const struct store_job *job)
+{
+	g_autofree char *path = route_path(ROUTE_MAP_FILES, &job->mapping);
+	g_autofree char *link = route_path(ROUTE_EXE, &job->mapping);
+	struct stat held, other;
+
+	return !fstat(job->fd, &held) && !held.st_nlink && !process_has_ended(job->mapping.pid) &&
+	       (stat(path, &other) || !file_is_same(&held, &other)) &&
+	       (stat(link, &other) || !file_is_same(&held, &other)) &&
+	       access(job->mapping.path, F_OK);
+}
+
+static void held_release(struct store *store, struct store_job *job, bool may_be_sampled)
+{
+	job->samples = 1;
+	if (may_be_sampled && is_last_way(job))
+		store_queue_push(store->queue, job);
+	else
+		store_job_free(job);
 }
 
 static void store_tick(void *state, u64 now_ns)
@@ -258,7 +289,7 @@ static void store_tick(void *state, u64 now_ns)
 	store->tick_ns = now_ns;
 	while ((oldest = g_queue_peek_head(&store->held)) &&
 	       oldest->held_since_ns + HOLD_NS < now_ns)
-		store_job_free(g_queue_pop_head(&store->held));
+		held_release(store, g_queue_pop_head(&store->held), now_ns != UINT64_MAX);
 	for (GList *link = store->held.head, *next; link && !store->host->sampler->end;
 	     link = next) {
 		next = link->next;

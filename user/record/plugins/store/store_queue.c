@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
+#include "capture/types/elf_member.h"
 #include "linux/proc.h"
 #include "record/plugins/store/outline_writer.h"
 #include "record/plugins/store/store_queue.h"
@@ -25,6 +26,7 @@
 #define WAITING_LIMIT 32
 /* Up to this size, a file that could be overwritten waits as a copy in memory. */
 #define MEMORY_COPY_SIZE MIB
+#define MEMBER_MAX_SIZE (512 * MIB)
 /* A library that has not changed for so long is not being worked on. */
 #define SETTLED_LIBRARY_S (24 * 60 * 60)
 /* /proc rounds the start of a process down to a clock tick. */
@@ -81,17 +83,26 @@ bool store_may_hold(int new_fd)
 	return left > MAX(LEAST_FREE_FILES, (left + (u64)new_fd) / 8);
 }
 
-static int job_open(const struct store_job *job)
+int store_open_mapped(const struct record_mapping *mapping, const struct file_id *id)
 {
 	for (enum route route = 0; route < ROUTE_COUNT; route++) {
-		g_autofree char *path = route_path(route, &job->mapping);
+		g_autofree char *path = route_path(route, mapping);
 		auto_close int fd = file_open_regular(path, NULL);
-		struct file_id id = fd < 0 ? (struct file_id){} : file_id_of_fd(fd);
+		struct file_id found = file_id_of_member(fd, member_offset(mapping->path));
 
-		if (file_id_is_same(&id, &job->id))
+		if (file_id_is_same(&found, id))
 			return g_steal_fd(&fd);
 	}
 	return -1;
+}
+
+static int memory_copy(int fd, u64 offset, u64 size)
+{
+	auto_close int copy = memfd_create("blip-store", MFD_CLOEXEC);
+
+	return copy >= 0 && sendfile(copy, fd, &(off_t){ (off_t)offset }, size) == (ssize_t)size ?
+		       g_steal_fd(&copy) :
+		       -1;
 }
 
 /* How many samples make it worth copying the file whole, and not just its outline. */
@@ -109,6 +120,19 @@ static u64 samples_needed(const struct store_job *job, bool samples_everybody)
 		return (size - MIN(size, BYSTANDER_FREE_SIZE)) / BYTES_PER_SAMPLE + 1;
 	/* DWARF is kept without samples: callers need lines, and only unwinding finds callers. */
 	return has_dwarf ? 0 : 1;
+}
+
+/* Exchanges the container for a copy of the member in memory. */
+static bool member_extract(struct store_job *job, u64 offset)
+{
+	auto_close int container = g_steal_fd(&job->fd);
+	struct stat status = {};
+	u64 size;
+
+	fstat(container, &status);
+	size = member_size((struct elf_input){ container, .start = offset }, (u64)status.st_size);
+	job->fd = size <= MEMBER_MAX_SIZE ? memory_copy(container, offset, size) : -1;
+	return job->fd >= 0;
 }
 
 static void job_run(struct store_queue *queue, const struct store_job *job)
@@ -132,12 +156,10 @@ static void job_run(struct store_queue *queue, const struct store_job *job)
 bool store_job_copy_to_memory(struct store_job *job, const struct stat *status)
 {
 	bool is_small = (u64)status->st_size <= MEMORY_COPY_SIZE;
-	auto_close int copy = is_small ? memfd_create("blip-store", MFD_CLOEXEC) : -1;
+	auto_close int copy = is_small ? memory_copy(job->fd, 0, (u64)status->st_size) : -1;
 	struct stat after;
 
-	if (copy < 0 ||
-	    sendfile(copy, job->fd, &(off_t){ 0 }, (size_t)status->st_size) != status->st_size ||
-	    fstat(job->fd, &after) || after.st_size != status->st_size ||
+	if (copy < 0 || fstat(job->fd, &after) || after.st_size != status->st_size ||
 	    timespec_ns(after.st_mtim) != timespec_ns(status->st_mtim))
 		return false;
 	fd_close(&job->fd);
@@ -209,7 +231,7 @@ static bool job_admit(struct store_queue *queue, struct store_job *job)
 	if (job->samples < table_get(&queue->wanted_samples, store_key(&job->id)))
 		return false;
 	if (job->fd < 0)
-		job->fd = job_open(job);
+		job->fd = store_open_mapped(&job->mapping, &job->id);
 	if (job->fd < 0)
 		return false;
 	job_secure(queue, job);
@@ -243,10 +265,13 @@ static bool work_is_due(void *context)
 static void next_run(struct store_queue *queue)
 {
 	GList *link = due_find(queue) ?: queue->waiting.head;
+	u64 offset;
 
 	queue->running = link->data;
 	g_queue_delete_link(&queue->waiting, link);
-	job_run(queue, queue->running);
+	offset = member_offset(queue->running->mapping.path);
+	if (!offset || member_extract(queue->running, offset))
+		job_run(queue, queue->running);
 	g_clear_pointer(&queue->running, store_job_free);
 }
 

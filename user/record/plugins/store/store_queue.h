@@ -15,10 +15,10 @@
 /* A file to be copied, or one that is held open in case it gets samples. */
 struct store_job {
 	struct file_id id;
-	int fd; /* -1 if the file is to be found through the process */
+	int fd; /* of a member, its container; -1 if the file is to be found through the process */
 	u64 held_since_ns;
 	u64 samples;
-	struct record_mapping mapping; /* its PID, addresses and path, once it is queued */
+	struct record_mapping mapping; /* its PID, addresses and path */
 	bool is_exposed; /* held for a new process, and not yet guarded against a write in place */
 
 	/* The queue's own. */
@@ -35,6 +35,8 @@ struct store_job *store_job_new(const struct file_id *id, int fd);
 void store_job_free(void *job);
 /* Exchanges a small file, which has @status, for a copy in memory. False if it stays as it is. */
 bool store_job_copy_to_memory(struct store_job *job, const struct stat *status);
+/* Opens the file, or the container, that @mapping leads to, if it has the identity @id. */
+int store_open_mapped(const struct record_mapping *mapping, const struct file_id *id);
 u64 store_key(const struct file_id *id);
 /* Whether @new_fd may stay open: enough descriptors are left for what cannot do without. */
 bool store_may_hold(int new_fd);
