@@ -64,8 +64,9 @@ static bool has_room_for_frame(const struct caller_search *search, u8 traits)
 /* Only a stub is called from outside the code cache. */
 static bool may_be_native(const struct caller_search *search, u8 traits)
 {
-	return traits & WAY_MAY_BE_NATIVE && search->blob->kind == BLOB_STUB &&
-	       !code_cache_holds(search->cache, search->found.pc);
+	return search->blob->kind == BLOB_STUB &&
+	       (traits & WAY_MAY_BE_NATIVE ||
+		(traits & WAY_MAY_BE_VM && jvm_image_holds(search->jvm, search->found.pc)));
 }
 
 bool caller_try(struct caller_search *search, struct way_out way)
@@ -85,8 +86,10 @@ bool caller_try(struct caller_search *search, struct way_out way)
 	found->pc &= ~isa_signature(isa, generated->stack);
 	found->has_fp = caller_place_read(search, way.fp, &found->fp);
 	found->blob = code_cache_find(search->cache, found->pc, search->time_ns);
-	if (!found->blob)
-		return may_be_native(search, way.traits);
+	if (!found->blob) {
+		search->has_met_unknown |= code_cache_holds(search->cache, found->pc);
+		return !search->has_met_unknown && may_be_native(search, way.traits);
+	}
 	return may_return_to(search, found->blob, found->pc, &target) &&
 	       has_right_target(search, target, way.traits) &&
 	       has_room_for_frame(search, way.traits);
@@ -154,7 +157,8 @@ bool caller_try_stub_frame(struct caller_search *search, bool sets_fp)
 	if (search->is_interrupted && !sets_fp && fixed_size <= 2 * RECORD_SIZE &&
 	    caller_try_size(search, fixed_size, WAY_CALLS_BLOB))
 		return true;
-	if (sets_fp && may_own_fp && caller_try_record(search, WAY_MAY_BE_NATIVE))
+	if (sets_fp && may_own_fp && caller_try_record(search, WAY_MAY_BE_VM))
 		return true;
-	return try_each_word(search, sets_fp);
+	return try_each_word(search, sets_fp) ||
+	       (sets_fp && may_own_fp && caller_try_record(search, WAY_MAY_BE_NATIVE));
 }

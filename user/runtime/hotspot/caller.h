@@ -31,7 +31,8 @@ enum way_trait {
 	WAY_MAY_BE_NATIVE = 1 << 0, /* it is sure enough for a caller that cannot be checked */
 	WAY_CALLS_BLOB = 1 << 1,    /* it counts only if the caller's call goes to this blob */
 	WAY_CALLS_PIECE = 1 << 2,
-	WAY_LOOSE_SP = 1 << 3, /* only for a caller that is found by its frame pointer */
+	WAY_MAY_BE_VM = 1 << 3, /* the caller may be in libjvm.so */
+	WAY_LOOSE_SP = 1 << 4,	/* only for a caller that is found by its frame pointer */
 };
 
 /* Where the caller's registers are. */
@@ -42,6 +43,7 @@ struct way_out {
 
 /* For the caller of one frame. */
 struct caller_search {
+	const struct jvm *jvm;
 	const struct machine *machine;
 	struct code_cache *cache;
 	struct generated_frame *generated;
@@ -50,7 +52,8 @@ struct caller_search {
 	u64 pc;
 	bool is_interrupted;
 
-	bool has_missed; /* the snapshot lacked a word */
+	bool has_missed;      /* the snapshot lacked a word */
+	bool has_met_unknown; /* an address of the code cache whose code is not known */
 	struct {
 		u64 pc, sp, fp;
 		bool has_fp;

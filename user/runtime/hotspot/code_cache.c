@@ -25,6 +25,7 @@ struct code_heap {
 
 struct code_cache {
 	struct jvm *jvm;
+	struct reuse_watch *unloading;
 	struct code_heap heaps[MAX_HEAPS];
 	u32 heap_count;
 	GTree *blobs;	    /* they do not overlap */
@@ -40,11 +41,12 @@ static int overlap_compare(const void *left, const void *right)
 	return a->end_addr <= b->addr ? -1 : a->addr >= b->end_addr;
 }
 
-struct code_cache *code_cache_new(struct jvm *jvm)
+struct code_cache *code_cache_new(struct jvm *jvm, struct reuse_watch *unloading)
 {
 	struct code_cache *cache = g_new0(struct code_cache, 1);
 
 	cache->jvm = jvm;
+	cache->unloading = unloading;
 	cache->blobs = g_tree_new(overlap_compare);
 	cache->retired = g_ptr_array_new_with_free_func((GDestroyNotify)code_blob_free);
 	return cache;
@@ -76,7 +78,7 @@ static void heap_read(struct code_heap *heap, struct jvm *jvm, u64 addr)
 		.map_addr = member_read(bytes, layout->segment_map + layout->low, 8),
 		.segment_shift =
 			MIN((u32)member_read(bytes, layout->segment_shift, 4), MAX_SEGMENT_SHIFT),
-		.watch = { addr, layout->size },
+		.watch = { addr, layout->size, REUSE_GRACE_NS },
 	};
 }
 
@@ -150,18 +152,27 @@ static struct code_blob *blob_read_at(struct jvm *jvm, struct code_heap *heap, u
 	return blob;
 }
 
-static void blob_add(struct code_cache *cache, struct code_blob *blob)
+/* Code is freed at once with its class. Otherwise that takes so long that it has been seen. */
+static void blob_add(struct code_cache *cache, struct code_heap *heap, struct code_blob *blob)
 {
-	u64 last_seen_ns = UINT64_MAX;
+	u64 last_seen_ns = UINT64_MAX, since_ns = 0;
 
 	for (struct code_blob *old; (old = g_tree_lookup(cache->blobs, blob));) {
-		tenure_succeed(&blob->tenure, &old->tenure);
+		since_ns = MAX(since_ns, old->tenure.checked_ns + 1);
 		last_seen_ns = MIN(last_seen_ns, old->tenure.checked_ns);
 		g_tree_remove(cache->blobs, old);
 		g_ptr_array_add(cache->retired, old);
+	}
+	if (since_ns) {
+		since_ns = reuse_watch_postpone(&heap->watch, cache->jvm, since_ns);
 		memset(cache->recent, 0, sizeof(cache->recent));
 	}
-	blob->unsure_ns = blob->tenure.since_ns - MIN(last_seen_ns, blob->tenure.since_ns);
+	if (blob->method_addr) {
+		reuse_watch_unloading(cache->unloading, cache->jvm);
+		since_ns = reuse_watch_postpone(cache->unloading, cache->jvm, since_ns);
+	}
+	blob->tenure.since_ns = since_ns;
+	blob->unsure_ns = since_ns - MIN(last_seen_ns, since_ns);
 	g_tree_insert(cache->blobs, blob, blob);
 }
 
@@ -182,7 +193,7 @@ static struct code_blob *blob_refresh(struct code_cache *cache, u64 addr, struct
 		code_blob_free(blob);
 		blob = same;
 	} else if (g_tree_nnodes(cache->blobs) < (int)MAX_BLOBS) {
-		blob_add(cache, blob);
+		blob_add(cache, heap, blob);
 	} else {
 		g_clear_pointer(&blob, code_blob_free);
 		return NULL;

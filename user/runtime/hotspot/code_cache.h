@@ -7,7 +7,7 @@
 
 struct code_cache;
 
-struct code_cache *code_cache_new(struct jvm *jvm);
+struct code_cache *code_cache_new(struct jvm *jvm, struct reuse_watch *unloading);
 void code_cache_free(struct code_cache *cache);
 
 /* Whether @addr is in the space that the JVM has reserved for its code. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "runtime/hotspot/code_names.h"
 
+#include "base/clock.h"
 #include "capture/types/jit_lines.h"
 
 #define MAX_TABLE_SIZE (4 * MIB)
@@ -8,6 +9,7 @@
 #define MAX_SCOPES (1U << 18) /* of one method, to bound its table */
 #define MAX_LINES_SIZE (512 * KIB)
 #define HIGHEST_C1_LEVEL 3
+#define LATEST_SAMPLE_NS (2 * NS_PER_S)
 
 /* A table of an nmethod, in the JVM. */
 struct table_span {
@@ -102,7 +104,7 @@ static u32 scopes_read(struct debug_info *info, u64 offset, struct jit_line *lin
 		if (scope.failed || count == MAX_SCOPE_DEPTH || ++info->scope_count > MAX_SCOPES)
 			return 0;
 		method_addr = member_read(cursor_of(info->metadata), index * sizeof(u64), 8);
-		method = method_find(info->namer->methods, method_addr, info->time_ns);
+		method = method_now(info->namer->methods, method_addr, info->time_ns);
 		if (!method)
 			return 0;
 		lines[count++] = line_of(info, method, bci - !!bci);
@@ -197,7 +199,11 @@ static const char *tier_of(const struct code_blob *blob)
 
 static struct record_jit_symbol symbol_of(const struct code_blob *blob, struct blob_piece piece)
 {
+	/* A late sample from before then may be of other code, and must not get this name. */
+	bool is_recent = monotonic_ns() - blob->tenure.since_ns < LATEST_SAMPLE_NS;
+
 	return (struct record_jit_symbol){ .time_ns = blob->tenure.since_ns,
+					   .flags = is_recent ? JIT_TIME_IS_EXACT : 0,
 					   .uncertainty_ns = blob->unsure_ns,
 					   .addr = piece.addr,
 					   .size = piece.end_addr - piece.addr,
@@ -207,7 +213,7 @@ static struct record_jit_symbol symbol_of(const struct code_blob *blob, struct b
 
 static bool nmethod_name(const struct code_namer *namer, const struct code_blob *blob, u64 time_ns)
 {
-	const struct java_method *method = method_find(namer->methods, blob->method_addr, time_ns);
+	const struct java_method *method = method_now(namer->methods, blob->method_addr, time_ns);
 	g_autofree char *name = method ? g_strdup(method->name) : NULL;
 	g_autofree char *file = method ? g_strdup(method->file) : NULL;
 	struct record_jit_symbol symbol =
@@ -236,12 +242,12 @@ static void stubs_name(const struct runtime_host *host, const struct code_blob *
 			host->name_code(host, symbol_of(blob, *piece));
 }
 
-bool code_blob_name(const struct code_namer *namer, struct code_blob *blob, u64 time_ns)
+bool code_blob_name(const struct code_namer *namer, struct code_blob *blob)
 {
 	if (blob->is_named || !jvm_has_credit(namer->jvm))
 		return blob->is_named;
 	if (blob->method_addr)
-		return blob->is_named = nmethod_name(namer, blob, time_ns);
+		return blob->is_named = nmethod_name(namer, blob, monotonic_ns());
 	stubs_name(namer->jvm->host, blob);
 	return blob->is_named = true;
 }

@@ -12,4 +12,4 @@ struct code_namer {
 };
 
 /* Does nothing the second time. False if the name could not be read. */
-bool code_blob_name(const struct code_namer *namer, struct code_blob *blob, u64 time_ns);
+bool code_blob_name(const struct code_namer *namer, struct code_blob *blob);

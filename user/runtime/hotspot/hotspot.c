@@ -50,6 +50,7 @@ struct hotspot {
 	struct jvm jvm;
 	struct code_namer namer;
 	struct code_cache *cache;
+	struct reuse_watch unloading;
 	bool has_layout;
 	u32 layout_tries;
 	u64 layout_due_ns;
@@ -59,6 +60,13 @@ struct hotspot {
 static bool is_binary(const char *path)
 {
 	return g_str_has_suffix(path, "/libjvm.so");
+}
+
+/* A perf map has one name for all that is interpreted. */
+static bool name_parse(const char *logged, struct logged_name *name)
+{
+	*name = (struct logged_name){};
+	return g_str_equal(logged, "Interpreter");
 }
 
 static void *image_new(const char *path, struct elf_input file, const struct elf_headers *headers)
@@ -81,9 +89,9 @@ static void *attach(const void *image, const struct runtime_host *host)
 	struct jvm *jvm = &hotspot->jvm;
 
 	jvm_init(jvm, image, host);
-	hotspot->namer = (struct code_namer){ jvm, method_cache_new(jvm),
+	hotspot->namer = (struct code_namer){ jvm, method_cache_new(jvm, &hotspot->unloading),
 					      machine_of(jvm->image->elf_machine) };
-	hotspot->cache = code_cache_new(jvm);
+	hotspot->cache = code_cache_new(jvm, &hotspot->unloading);
 	return hotspot;
 }
 
@@ -182,7 +190,7 @@ static void sampled(void *state, u64 addr, u64 size)
 		struct code_blob *blob = code_cache_find(hotspot->cache, at, UINT64_MAX);
 
 		if (blob && blob->kind != BLOB_INTERPRETER)
-			code_blob_name(&hotspot->namer, blob, monotonic_ns());
+			code_blob_name(&hotspot->namer, blob);
 		at = blob ? blob->end_addr : at + SMALLEST_BLOCK_SIZE;
 		code_cache_tidy(hotspot->cache);
 	}
@@ -202,6 +210,7 @@ const struct runtime_ops hotspot_runtime = {
 	.name = "Java",
 	.module = "[java]",
 	.live = &live_ops,
+	.name_parse = name_parse,
 	.is_binary = is_binary,
-	.unnamed_remedy = "record with -g, which also names interpreted methods",
+	.unnamed_remedy = "record with -g, as a user who may read the JVM's memory",
 };

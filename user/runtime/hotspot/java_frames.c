@@ -29,6 +29,8 @@ static void caller_enter(struct caller_search *search)
 
 static enum java_step step_of(struct caller_search *search, bool is_found, bool is_named)
 {
+	if (!is_found && search->has_met_unknown)
+		return JAVA_NO_CODE;
 	if (!is_found)
 		return search->has_missed ? JAVA_NOT_COPIED : JAVA_HALF_BUILT;
 	caller_enter(search);
@@ -189,14 +191,14 @@ enum java_step java_frame_leave(const struct code_namer *namer, struct code_cach
 	const struct unwind_frame *frame = generated->frame;
 	u64 pc = frame->registers[frame->isa->pc];
 	struct code_blob *blob = code_cache_find(cache, pc, time_ns);
-	struct caller_search search = { namer->machine, cache, generated,	  time_ns,
-					blob,		pc,    frame->interrupted };
+	struct caller_search search = { namer->jvm, namer->machine, cache, generated,
+					time_ns,    blob,	    pc,	   frame->interrupted };
 	bool is_named;
 
 	if (!blob)
 		return JAVA_NO_CODE;
 	generated->snapshot->missed_addr = 0;
-	is_named = code_blob_name(namer, blob, time_ns);
+	is_named = code_blob_name(namer, blob);
 	if (blob->kind == BLOB_INTERPRETER)
 		return interpreted_leave(namer, &search);
 	if (!frame->interrupted && pc_is_return_barrier(blob, pc))

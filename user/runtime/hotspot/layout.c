@@ -122,6 +122,8 @@ static const struct wanted_member {
 	NEEDED(klass.name, "Klass::_name"),
 	NEEDED(klass.methods, "InstanceKlass::_methods"),
 	NEEDED(klass.methods_data, "Array<Method*>::_data"),
+	NEEDED(klass.loader, "Klass::_class_loader_data"),
+	NEEDED(klass.older_loader, "ClassLoaderData::_next"),
 	NEEDED(symbol.length, "Symbol::_length"),
 	NEEDED(symbol.body, "Symbol::_body"),
 };

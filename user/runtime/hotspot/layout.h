@@ -66,7 +66,7 @@ struct jvm_layout {
 		u64 size, holder, cache, file_index;
 	} pool;
 	struct {
-		u64 name, methods, methods_data;
+		u64 name, methods, methods_data, loader, older_loader;
 	} klass;
 	struct {
 		u64 length, body;

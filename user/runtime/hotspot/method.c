@@ -8,17 +8,15 @@
 #define MAX_CLASS_METHODS 65535
 #define MAX_OVERLOADS 64
 #define MAX_LINES_SIZE (64 * KIB)
+#define BUILT_IN_LOADERS 3
 #define HAS_LINE_TABLE 1
 #define LINE_ESCAPE 0xff
-
-#define PERF_MEMORY_SIZE (64 * KIB)
-#define UNLOADED_COUNTER "java.cls.unloadedClasses"
 
 struct method_cache {
 	struct jvm *jvm;
 	GHashTable *methods; /* by address */
 	u64 size;
-	struct reuse_watch unloading;
+	struct reuse_watch *unloading;
 };
 
 /* What a Method leads to. */
@@ -41,47 +39,12 @@ static void method_free(struct java_method *method)
 	g_free(method);
 }
 
-/* Among the counters that jstat shows, whose format is fixed. 0 with -XX:-UsePerfData. */
-static u64 unloaded_counter_find(struct jvm *jvm)
-{
-	enum {
-		FIRST_ENTRY = 24,
-		ENTRY_SIZE = 0,
-		ENTRY_NAME = 4,
-		ENTRY_DATA = 16
-	};
-	u64 addr = memory_word(&jvm->memory, jvm->layout.perf_start_addr);
-	g_autofree u8 *buffer = g_malloc(PERF_MEMORY_SIZE);
-	struct cursor rest = jvm_read(jvm, addr, buffer, PERF_MEMORY_SIZE);
-
-	cursor_take(&rest, member_read(rest, FIRST_ENTRY, 4));
-	while (member_read(rest, ENTRY_SIZE, 4)) {
-		struct cursor entry = cursor_split(&rest, member_read(rest, ENTRY_SIZE, 4));
-		struct cursor name = entry;
-
-		cursor_take(&name, member_read(entry, ENTRY_NAME, 4));
-		if (g_str_equal(cursor_string(&name), UNLOADED_COUNTER))
-			return addr + (u64)(entry.at - buffer) + member_read(entry, ENTRY_DATA, 4);
-	}
-	return 0;
-}
-
-/* Only a collection unloads classes, so their count does as well, at the cost of more reads. */
-static void unloading_watch(struct method_cache *cache)
-{
-	struct jvm *jvm = cache->jvm;
-
-	cache->unloading.size = sizeof(u32);
-	cache->unloading.addr = unloaded_counter_find(jvm) ?:
-					memory_word(&jvm->memory, jvm->layout.java_heap_addr) +
-						jvm->layout.collection_count;
-}
-
-struct method_cache *method_cache_new(struct jvm *jvm)
+struct method_cache *method_cache_new(struct jvm *jvm, struct reuse_watch *unloading)
 {
 	struct method_cache *cache = g_new0(struct method_cache, 1);
 
 	cache->jvm = jvm;
+	cache->unloading = unloading;
 	cache->methods = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)method_free);
 	return cache;
 }
@@ -234,6 +197,17 @@ static char *file_read(struct jvm *jvm, const struct method_parts *parts, const 
 	return file ? java_source_path(class_name, file) : g_strdup("");
 }
 
+/* Those of the JDK and of the class path come first, and each loader leads to the one before. */
+static bool has_built_in_loader(struct jvm *jvm, u64 klass_addr)
+{
+	u64 loader_addr = memory_word(&jvm->memory, klass_addr + jvm->layout.klass.loader);
+
+	for (u32 i = 0; loader_addr && i < BUILT_IN_LOADERS; i++)
+		loader_addr =
+			memory_word(&jvm->memory, loader_addr + jvm->layout.klass.older_loader);
+	return !loader_addr;
+}
+
 /* Returns @known, which may be NULL, if that is still there; or a new method; or NULL. */
 static struct java_method *method_read(struct jvm *jvm, u64 addr, struct java_method *known)
 {
@@ -262,6 +236,7 @@ static struct java_method *method_read(struct jvm *jvm, u64 addr, struct java_me
 	    known->pool_cache_addr == method.pool_cache_addr)
 		return known;
 	overloads = overloads_read(jvm, addr, parts.klass_addr, name_addr);
+	method.is_permanent = has_built_in_loader(jvm, parts.klass_addr);
 	method.identity = g_steal_pointer(&identity);
 	method.name = java_method_name(class_name, name, descriptor, overloads);
 	method.file = file_read(jvm, &parts, class_name);
@@ -292,25 +267,33 @@ static struct java_method *method_refresh(struct method_cache *cache, u64 addr,
 
 	if (!jvm_has_credit(cache->jvm))
 		return NULL;
-	if (!cache->unloading.size)
-		unloading_watch(cache);
+
+	reuse_watch_unloading(cache->unloading, cache->jvm);
 	method = method_read(cache->jvm, addr, known);
 	if (!method)
 		return cache->jvm->host->memory->is_gone ? known : NULL;
 	tenure_renew(&method->tenure, time_ns);
-	if (method != known) {
-		if (known)
-			tenure_succeed(&method->tenure, &known->tenure);
+	/* Even if it looks the same, its class may have gone and come back. */
+	if (!method->is_permanent)
+		method->tenure.since_ns = reuse_watch_postpone(cache->unloading, cache->jvm, 0);
+	if (method != known)
 		method_add(cache, addr, method);
-	}
 	return method;
+}
+
+struct java_method *method_now(struct method_cache *cache, u64 addr, u64 now_ns)
+{
+	struct java_method *method = g_hash_table_lookup(cache->methods, GSIZE_TO_POINTER(addr));
+
+	if (method && tenure_lasts(&method->tenure, method->is_permanent ? NULL : cache->unloading,
+				   cache->jvm, now_ns))
+		return method;
+	return method_refresh(cache, addr, method, now_ns);
 }
 
 struct java_method *method_find(struct method_cache *cache, u64 addr, u64 time_ns)
 {
-	struct java_method *method = g_hash_table_lookup(cache->methods, GSIZE_TO_POINTER(addr));
+	struct java_method *method = method_now(cache, addr, time_ns);
 
-	if (!method || !tenure_lasts(&method->tenure, &cache->unloading, cache->jvm, time_ns))
-		method = method_refresh(cache, addr, method, time_ns);
 	return method && time_ns >= method->tenure.since_ns ? method : NULL;
 }

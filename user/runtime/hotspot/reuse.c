@@ -5,29 +5,80 @@
 
 /* For changes that no watch shows, such as the redefinition of a class. */
 #define LONGEST_TRUST_NS (10 * NS_PER_S)
-#define SUCCESSOR_SHARE 8
+
+#define PERF_MEMORY_SIZE (64 * KIB)
+#define UNLOADED_COUNTER "java.cls.unloadedClasses"
 
 static void watch_check(struct reuse_watch *watch, struct jvm *jvm)
 {
+	bool is_first = !watch->checked_ns;
 	u8 bytes[LAYOUT_MAX_SIZE];
 
 	watch->checked_ns = monotonic_ns();
 	if (memory_read(&jvm->memory, watch->addr, bytes, watch->size) &&
 	    memcmp(bytes, watch->bytes, watch->size) != 0) {
 		memcpy(watch->bytes, bytes, watch->size);
-		watch->changed_ns = monotonic_ns();
+		watch->changed_ns = is_first ? 0 : monotonic_ns();
 	}
+}
+
+/* Among the counters that jstat shows, whose format is fixed. 0 with -XX:-UsePerfData. */
+static u64 unloaded_counter_find(struct jvm *jvm)
+{
+	enum {
+		FIRST_ENTRY = 24,
+		ENTRY_SIZE = 0,
+		ENTRY_NAME = 4,
+		ENTRY_DATA = 16
+	};
+	u64 addr = memory_word(&jvm->memory, jvm->layout.perf_start_addr);
+	g_autofree u8 *buffer = g_malloc(PERF_MEMORY_SIZE);
+	struct cursor rest = jvm_read(jvm, addr, buffer, PERF_MEMORY_SIZE);
+
+	cursor_take(&rest, member_read(rest, FIRST_ENTRY, 4));
+	while (member_read(rest, ENTRY_SIZE, 4)) {
+		struct cursor entry = cursor_split(&rest, member_read(rest, ENTRY_SIZE, 4));
+		struct cursor name = entry;
+
+		cursor_take(&name, member_read(entry, ENTRY_NAME, 4));
+		if (g_str_equal(cursor_string(&name), UNLOADED_COUNTER))
+			return addr + (u64)(entry.at - buffer) + member_read(entry, ENTRY_DATA, 4);
+	}
+	return 0;
+}
+
+/* Only a collection unloads classes, so their count will do too. */
+void reuse_watch_unloading(struct reuse_watch *watch, struct jvm *jvm)
+{
+	if (watch->size)
+		return;
+	*watch = (struct reuse_watch){ unloaded_counter_find(jvm), sizeof(u32) };
+	if (!watch->addr) {
+		watch->addr = memory_word(&jvm->memory, jvm->layout.java_heap_addr) +
+			      jvm->layout.collection_count;
+		watch->grace_ns = REUSE_GRACE_NS;
+	}
+	watch_check(watch, jvm);
+}
+
+u64 reuse_watch_postpone(struct reuse_watch *watch, struct jvm *jvm, u64 since_ns)
+{
+	watch_check(watch, jvm);
+	return MAX(since_ns, MIN(watch->changed_ns, watch->checked_ns - watch->grace_ns));
 }
 
 bool tenure_lasts(struct tenure *tenure, struct reuse_watch *watch, struct jvm *jvm, u64 time_ns)
 {
 	if (time_ns <= tenure->checked_ns)
 		return true;
+	if (time_ns - tenure->sampled_ns > LONGEST_TRUST_NS)
+		return false;
+	if (!watch)
+		return true;
 	if (time_ns > watch->checked_ns)
 		watch_check(watch, jvm);
 	/* What was dead already at the last change may still have looked whole when it was read. */
-	if (tenure->sampled_ns < watch->changed_ns ||
-	    time_ns - tenure->sampled_ns > LONGEST_TRUST_NS)
+	if (tenure->sampled_ns < watch->changed_ns)
 		return false;
 	tenure->checked_ns = watch->checked_ns;
 	return true;
@@ -37,16 +88,4 @@ void tenure_renew(struct tenure *tenure, u64 time_ns)
 {
 	tenure->checked_ns = monotonic_ns();
 	tenure->sampled_ns = time_ns;
-}
-
-/*
- * The change came at some time since @old was last seen. Code has to fall idle, be collected and
- * be replaced, so the last part of that span is the successor's, and the rest is nobody's.
- */
-void tenure_succeed(struct tenure *tenure, const struct tenure *old)
-{
-	u64 now_ns = monotonic_ns();
-
-	tenure->since_ns =
-		MAX(tenure->since_ns, now_ns - (now_ns - old->checked_ns) / SUCCESSOR_SHARE);
 }

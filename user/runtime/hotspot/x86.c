@@ -22,6 +22,7 @@ enum {
 
 #define ENTER "\x55\x48\x8b\xec" /* push rbp; mov rbp, rsp */
 #define LEAVE 0xc9
+#define PUSH_RDX 0x52
 #define PUSH_RBP 0x55
 #define POP_RBP 0x5d
 #define RET 0xc3
@@ -387,26 +388,69 @@ static bool adapter_leave(struct caller_search *search)
 	return try_depth(search, change.released ? change.released + 8 : 0, 0);
 }
 
+/* C2's stubs for exceptions pop the return address into rdx, and go on to the handler. */
+static u64 thrower_pop_find(const struct code_blob *blob)
+{
+	u64 addr;
+
+	if (!blob->frame_size || blob->frame_size > 32)
+		return 0;
+	addr = find(blob, blob->code_addr, blob->end_addr, "\x5d\x5a\x41\xff") ?:
+		       find(blob, blob->code_addr, blob->end_addr, "\x08\x5a\x4c\x8b\xc0");
+	return addr ? addr + 1 : 0;
+}
+
+static bool thrower_leave(struct caller_search *search, u64 pop_addr)
+{
+	const struct code_blob *blob = search->blob;
+	struct way_out popped = { place_in(RDX), place_in(RSP), place_in(RBP) };
+	u64 pc = search->pc;
+
+	if (pc > pop_addr || byte_at(blob, pc) == PUSH_RDX)
+		return caller_try(search, popped);
+	if (pc == pop_addr || pc <= blob->code_addr + 1)
+		return try_depth(search, 0, 0);
+	if (byte_at(blob, pc) == POP_RBP)
+		return caller_try_size(search, 16, 0);
+	/* The first store to the thread comes when the frame is whole. */
+	return pc >= find(blob, blob->code_addr, pop_addr, "\x49\x89") &&
+	       caller_try_size(search, blob->frame_size, 0);
+}
+
+/* At its ends, where a stub has no frame or has begun to drop it. */
+static bool stub_end_leave(struct caller_search *search, u64 start, u64 enter)
+{
+	const struct code_blob *blob = search->blob;
+	struct stack_change change = stack_follow(search, false);
+	u64 pc = search->pc;
+
+	if (pc == start || pc <= enter || is_at(blob, pc, ENTER) ||
+	    g_str_has_prefix(blob->name, "jni_fast_"))
+		return try_depth(search, 0, WAY_MAY_BE_NATIVE);
+	if (is_at(blob, pc - 1, ENTER))
+		return caller_try_size(search, 16, WAY_MAY_BE_NATIVE);
+	return change.is_all && try_epilogue(search, change, WAY_MAY_BE_NATIVE);
+}
+
 static bool stub_leave(struct caller_search *search)
 {
 	const struct code_blob *blob = search->blob;
 	u64 start = code_blob_piece(blob, search->pc).addr;
 	u64 enter = find(blob, start, start + 16, ENTER);
-	struct stack_change change;
 
-	if (!search->is_interrupted)
-		return caller_try_stub_frame(search, enter);
-	if (search->pc == start || search->pc <= enter || is_at(blob, search->pc, ENTER))
-		return try_depth(search, 0, WAY_MAY_BE_NATIVE);
-	if (is_at(blob, search->pc - 1, ENTER))
-		return caller_try_size(search, 16, WAY_MAY_BE_NATIVE);
-	change = stack_follow(search, false);
-	if (change.is_all && try_epilogue(search, change, WAY_MAY_BE_NATIVE))
-		return true;
-	if (g_str_has_prefix(blob->name, "jni_fast_"))
-		return try_depth(search, 0, WAY_MAY_BE_NATIVE);
+	if (search->is_interrupted) {
+		u64 pop_addr = thrower_pop_find(blob);
+
+		if (pop_addr)
+			return thrower_leave(search, pop_addr);
+		if (stub_end_leave(search, start, enter))
+			return true;
+		if (search->pc <= MAX(start, enter + 1))
+			return false;
+	}
 	return caller_try_stub_frame(search, enter) ||
-	       (!enter && !blob->frame_size && try_depth(search, 0, 0));
+	       (!enter && !blob->frame_size &&
+		try_depth(search, stack_follow(search, false).released, WAY_MAY_BE_VM));
 }
 
 static bool deoptimizer_leave(struct caller_search *search)
@@ -440,9 +484,9 @@ static enum interpreter_phase entry_phase(struct caller_search *search, struct b
 	if (caller_try(search, way))
 		return INTERPRETER_ENTERING;
 	/* The entry of Math.sin() and the like has no frame, and has called a stub. */
-	way.sp = place_sum(RSP, 8);
-	way.traits = WAY_LOOSE_SP;
-	return caller_try(search, way) ? INTERPRETER_ENTERING : INTERPRETER_LOST;
+	return !push && (try_depth(search, 0, WAY_LOOSE_SP) || try_depth(search, 8, WAY_LOOSE_SP)) ?
+		       INTERPRETER_ENTERING :
+		       INTERPRETER_LOST;
 }
 
 /* leave; pop A; mov rsp, B. Returns the address of the pop, or 0. */
