@@ -3,8 +3,8 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.recording", "harness.stacks", "harness.stints",
-                               "harness.waits", "harness.wakers", "harness.x86")
+pytest.register_assert_rewrite("harness.cpython", "harness.recording", "harness.stacks",
+                               "harness.stints", "harness.waits", "harness.wakers", "harness.x86")
 
 from blipvm.host import SOURCE, VmError  # noqa: E402
 

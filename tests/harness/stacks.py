@@ -34,7 +34,7 @@ Verdict = collections.namedtuple("Verdict", "word end frames")
 
 
 @functools.cache
-def tool(name, layers, binary, arch=None):
+def tool(name, layers, binary, arch=None, more=()):
     env = {name: value for name, value in os.environ.items() if name not in OUTER_MAKE}
     if arch:
         root = sysroot(ARCHES[arch])
@@ -46,7 +46,7 @@ def tool(name, layers, binary, arch=None):
     objects = [binary.parent / "obj" / source.relative_to(SOURCE).with_suffix(".o")
                for layer in layers for source in sorted((SOURCE / "user" / layer).rglob("*.c"))]
     return compile_program(f"stacks/{name}", arch=arch,
-                           flags=[f"-I{SOURCE / 'user'}", *objects, *flags])
+                           flags=[f"-I{SOURCE / 'user'}", *more, *objects, *flags])
 
 
 def stepper(host, arch=None):

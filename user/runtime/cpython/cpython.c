@@ -4,6 +4,7 @@
 #include "runtime/runtime.h"
 
 #define MAX_CODES_SIZE (32 * MIB)
+#define RETRY_INTERVAL_NS NS_PER_S
 #define LOG_PREFIX "py::"
 
 struct python_process {
@@ -12,6 +13,7 @@ struct python_process {
 	enum cpython_gap unwalked; /* why a sample has no walk */
 	struct cpython_codes codes;
 	struct cpython_scratch scratch;
+	u64 retry_ns; /* when code that was not read may be asked for again */
 	u32 gap_ids[CPYTHON_GAP_COUNT];
 };
 
@@ -115,6 +117,11 @@ static void complete(void *state, struct runtime_stack *stack)
 		return;
 	if (!gap)
 		return;
+	/* The sample that had the code may have been dropped, or found its name out of reach. */
+	if (gap == CPYTHON_UNREAD && stack->sample->time_ns >= process->retry_ns) {
+		process->retry_ns = stack->sample->time_ns + RETRY_INTERVAL_NS;
+		describe(process);
+	}
 	if (!process->gap_ids[gap])
 		process->gap_ids[gap] = cpython_gap_id(host, process->mapping.interpreter, gap);
 	if (process->gap_ids[gap])

@@ -8,6 +8,9 @@
 #define MAX_DESCRIPTOR_SIZE (4 * KIB)
 /* In place of an object, which would start with its count of references. */
 #define OUT_OF_REACH 0x8badc0de8badc0deULL
+#define CHECKED_CALLERS 8
+#define CHUNK_ALIGNMENT (4 * KIB)
+#define MAX_CHUNK_HEAD_SIZE 40
 #define MIXER 0x9e3779b97f4a7c15ULL
 #define WORD sizeof(u64)
 
@@ -213,15 +216,20 @@ void cpython_code_copy_read(struct cursor *output, struct cpython_code_copy *cop
 	copy->lines = object_read(output);
 }
 
+static void code_load(struct assembly *as, struct walk_register code, struct walk_register frame)
+{
+	field_load(as, code, frame, as->layout->frame_code, WORD);
+	if (as->layout->code_tag_mask)
+		apply(as, code, BLIP_WALK_AND, ~(u64)as->layout->code_tag_mask);
+}
+
 static void frame_emit(struct assembly *as)
 {
 	struct walk_program *program = as->program;
 	const struct cpython_layout *layout = as->layout;
 	struct walk_label known = label_new(as);
 
-	field_load(as, as->object, as->frame, layout->frame_code, WORD);
-	if (layout->code_tag_mask)
-		apply(as, as->object, BLIP_WALK_AND, ~(u64)layout->code_tag_mask);
+	code_load(as, as->object, as->frame);
 	walk_branch(program, as->object, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->code), known);
 	move(as, as->code, as->object);
 	move(as, as->key, as->object);
@@ -370,6 +378,73 @@ static void popped_frame_refuse(struct assembly *as)
 	walk_place(as->program, is_live);
 }
 
+/* Frames that are no generator's lie end to end, except where a new chunk of memory starts. */
+static void adjacency_check(struct assembly *as, struct walk_register caller,
+			    struct walk_register callee, struct walk_register code)
+{
+	const struct cpython_layout *layout = as->layout;
+	struct walk_label fits = label_new(as);
+
+	code_load(as, code, caller);
+	field_load(as, as->size, code, layout->code_frame_words[0], sizeof(u32));
+	if (layout->code_frame_words[1]) {
+		field_load(as, as->scratch, code, layout->code_frame_words[1], sizeof(u32));
+		walk_set(as->program, as->size, BLIP_WALK_ADD, walk_value(as->scratch));
+	}
+	apply(as, as->size, BLIP_WALK_MULTIPLY, WORD);
+	walk_set(as->program, as->size, BLIP_WALK_ADD, walk_plus(caller, layout->frame_head_size));
+	walk_branch(as->program, as->size, BLIP_WALK_JUMP_IF_EQUAL, walk_value(callee), fits);
+	move(as, as->scratch, callee);
+	apply(as, as->scratch, BLIP_WALK_AND, CHUNK_ALIGNMENT - 1);
+	walk_branch(as->program, as->scratch, BLIP_WALK_JUMP_IF_NOT_BELOW,
+		    walk_constant(MAX_CHUNK_HEAD_SIZE), as->broken);
+	walk_place(as->program, fits);
+}
+
+/*
+ * A compiler may make a new frame the current one before it stores its caller. It then has the
+ * caller of the last frame in that place, which may be dead and yet look whole.
+ */
+static void stale_caller_refuse(struct assembly *as)
+{
+	struct walk_program *program = as->program;
+	const struct cpython_layout *layout = as->layout;
+	struct walk_register caller = as->outer, callee = as->object, count = as->boundary;
+	struct walk_label again, is_other = label_new(as), done = label_new(as);
+
+	field_load(as, as->scratch, as->frame, layout->frame_state, 1);
+	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_NOT_EQUAL,
+		    walk_constant(OWNED_BY_THREAD), done);
+	code_load(as, as->size, as->frame);
+	field_load(as, as->scratch, as->frame, layout->frame_instruction, WORD);
+	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_NOT_BELOW,
+		    walk_plus(as->size, layout->code_size + 1), done);
+	move(as, caller, as->frame);
+	move(as, callee, as->frame);
+	apply(as, count, BLIP_WALK_MOVE, CHECKED_CALLERS + 1);
+
+	again = label_here(as);
+	apply(as, count, BLIP_WALK_SUBTRACT, 1);
+	jump_if_null(as, count, done);
+	field_load(as, caller, caller, layout->frame_previous, WORD);
+	jump_if_null(as, caller, done);
+	field_load(as, as->scratch, caller, layout->frame_state, 1);
+	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_NOT_EQUAL,
+		    walk_constant(OWNED_BY_THREAD), is_other);
+	adjacency_check(as, caller, callee, as->code);
+	move(as, callee, caller);
+	walk_jump(program, again);
+
+	walk_place(program, is_other);
+	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_NOT_EQUAL,
+		    walk_constant(OWNED_BY_GENERATOR), done);
+	walk_load(program, as->scratch, walk_plus(caller, GENERATOR_STATE), 1, WALK_OR_END);
+	jump_if_null(as, as->scratch, again);
+	walk_jump(program, as->broken);
+	walk_place(program, done);
+	apply(as, as->code, BLIP_WALK_MOVE, 0);
+}
+
 /*
  * Takes the innermost frame, if the thread state is this thread's and has one. Up to 3.11 a new
  * thread's state starts with its parent's ID.
@@ -450,8 +525,10 @@ void cpython_walk_assemble(struct walk_program *program, const struct cpython_la
 	jump_if_null(&as, as.interpreter, done);
 	again = label_here(&as);
 	thread_find(&as, next);
-	if (layout->thread_data_top)
+	if (layout->thread_data_top) {
 		popped_frame_refuse(&as);
+		stale_caller_refuse(&as);
+	}
 	if (layout->anchors < ANCHORS_CFRAMES)
 		frame_objects_walk(&as);
 	else if (layout->thread_cframe)

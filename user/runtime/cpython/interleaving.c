@@ -287,6 +287,17 @@ static enum cpython_gap runs_place(struct interleaving *work)
 	return anchors_place(work);
 }
 
+static enum cpython_gap frames_place(struct interleaving *work)
+{
+	if (!work->has_thread)
+		return CPYTHON_NO_THREAD;
+	if (!work->id_count && !work->run_count)
+		return CPYTHON_HALF_BUILT;
+	return work->mapping.interpreter->layout.anchors >= ANCHORS_CFRAMES ?
+		       runs_place(work) :
+		       single_frames_place(work);
+}
+
 static void scratch_reserve(struct cpython_scratch *scratch, u32 count)
 {
 	if (count <= scratch->capacity)
@@ -314,7 +325,6 @@ enum cpython_gap cpython_interleave(struct cpython_mapping mapping, struct cpyth
 				    struct cpython_scratch *scratch, struct runtime_stack *stack)
 {
 	struct interleaving work = { mapping, stack, .is_cut = output->end != BLIP_WALK_END_STOP };
-	bool runs_several = mapping.interpreter->layout.anchors >= ANCHORS_CFRAMES;
 	enum cpython_gap gap;
 
 	if (!has_loop(mapping, stack))
@@ -325,12 +335,8 @@ enum cpython_gap cpython_interleave(struct cpython_mapping mapping, struct cpyth
 	work.runs = scratch->runs;
 	work.ids = scratch->ids;
 	gap = items_read(&work, codes, output);
-	if (gap)
-		return gap;
-	if (!work.has_thread)
-		gap = CPYTHON_NO_THREAD;
-	else
-		gap = runs_several ? runs_place(&work) : single_frames_place(&work);
+	if (!gap)
+		gap = frames_place(&work);
 	/* What an earlier call has left on the stack can look like either. */
 	if ((gap || work.is_cut) && is_in_prologue(mapping, stack))
 		return CPYTHON_HALF_BUILT;

@@ -18,6 +18,9 @@
 #define STRING_IS_COMPACT 0x20
 #define STRING_IS_ASCII 0x40
 #define STRING_HASH 24
+#define OWNED_BY_THREAD 0
+#define OWNED_BY_GENERATOR 1
+#define GENERATOR_STATE (-5) /* from its frame; 0 while it runs */
 #define THREAD_NEXT 8
 #define THREAD_INTERPRETER 16
 
@@ -48,7 +51,8 @@ struct cpython_layout {
 	u32 frame_previous;
 	u32 frame_code;
 	u32 frame_instruction; /* an index up to 3.10, and then a pointer */
-	u32 frame_state;       /* up to 3.10 whether it runs, and from 3.12 who owns it */
+	u32 frame_state;       /* up to 3.10 whether it runs, and then who owns it */
+	u32 frame_head_size;   /* unless its code has counted that in */
 	u8 running_state;
 	u8 entry_state; /* and any higher one */
 	u8 code_tag_mask;
@@ -61,6 +65,7 @@ struct cpython_layout {
 	u32 code_first_line;
 	u32 code_first_traceable;
 	u32 code_version;
+	u32 code_frame_words[2]; /* these add up to the size of its frames */
 
 	u32 ascii_data;
 	u32 compact_data;
