@@ -14,8 +14,8 @@ from pathlib import Path
 from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, VmError
 
-from . import (batches, cores, guest_cost, host_cost, html_page, inputs, output, reading,
-               scaling, slowdown, startup, views)
+from . import (batches, cores, guest_cost, host_cost, html_page, inputs, output, python_cost,
+               reading, scaling, slowdown, startup, views)
 from .rows import Benchmark, CheckError, Options, Row
 
 PAGE = Path("docs/performance.md")
@@ -27,6 +27,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "precise-rate": guest_cost.precise_rate,
     "slowdown": slowdown.rows,
     "batches": batches.rows,
+    "python": python_cost.rows,
     "host-plain": host_cost.plain,
     "host-stacks": host_cost.stacks,
     "reading": reading.rows,

@@ -291,7 +291,7 @@ static enum cpython_gap frames_place(struct interleaving *work)
 {
 	if (!work->has_thread)
 		return CPYTHON_NO_THREAD;
-	if (!work->id_count && !work->run_count)
+	if (!work->id_count)
 		return CPYTHON_HALF_BUILT;
 	return work->mapping.interpreter->layout.anchors >= ANCHORS_CFRAMES ?
 		       runs_place(work) :
