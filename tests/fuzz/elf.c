@@ -74,7 +74,10 @@ static void code_show(const struct elf_file *file, u64 addr, u64 size)
 {
 	g_autoptr(GStringChunk) texts = g_string_chunk_new(KIB);
 	g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(u64));
-	struct disassembly_request request = { file, addr, addr + size, starts, .texts = texts };
+	struct disassembly_request request = {
+		file->header.e_machine, elf_file_bytes_at(file, addr), addr, addr + size, starts,
+		.texts = texts
+	};
 	G_GNUC_UNUSED g_autoptr(GArray) opcodes = disassemble(&request);
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyze/frames.h"
+#include "base/account.h"
 
 /* The resolver interns its strings, so their addresses identify them. */
 struct frame_key {
@@ -110,8 +111,17 @@ void frames_deinit(struct frames *frames)
 
 static u32 module_of(struct frames *frames, const struct location *function, u32 location)
 {
-	return module_intern(frames, (struct module){ function->module, function->path,
-						      function->file_id, .location = location });
+	bool is_runtime = function->kind == LOCATION_JIT || function->kind == LOCATION_RUNTIME;
+	u32 id = module_intern(frames,
+			       (struct module){ function->module, function->path, function->file_id,
+						.location = location, .is_runtime = is_runtime });
+	u32 *claimant = &g_array_index(frames->modules, struct module, id).claimant;
+
+	/* The code of all users is in one module, so a file must be open to each who named one. */
+	if (function->claimant)
+		*claimant = *claimant && *claimant != function->claimant ? UID_NOBODY :
+									   function->claimant;
+	return id;
 }
 
 /* Appends the frames of @location, innermost first. The outermost takes the name of @function. */

@@ -23,6 +23,8 @@ struct module {
 	const struct file_id *file_id; /* or NULL */
 	bool kept;		       /* passes the module filter */
 	u32 location;		       /* the first that was met */
+	bool is_runtime;	       /* it has generated or interpreted code */
+	u32 claimant;		       /* of the source files that such code names */
 };
 
 /* A function of a module, or with a finer grain one of its lines. */
@@ -94,6 +96,13 @@ static inline u32 expansion_frame(const struct frames *frames, struct expansion 
 static inline const struct frame *frame_get(const struct frames *frames, u32 id)
 {
 	return &g_array_index(frames->all, struct frame, id);
+}
+
+/* What sources_get() takes for its binary. */
+static inline struct file_id module_source_id(const struct module *module)
+{
+	return module->file_id ? *module->file_id :
+				 (struct file_id){ .claimant = module->claimant };
 }
 
 static inline const struct module *module_get(const struct frames *frames, u32 id)

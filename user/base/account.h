@@ -6,6 +6,9 @@
 
 #include "base/types.h"
 
+/* Stands for any user at all. */
+#define UID_NOBODY 65534
+
 /* What blip needs of a user to own files and to run processes. */
 struct account {
 	uid_t uid;

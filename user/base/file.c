@@ -10,8 +10,6 @@
 #include "base/real_path.h"
 #include "base/shortage.h"
 
-#define UID_NOBODY 65534
-
 /* Files of /proc and the like look regular, but a read may block or consume another's data. */
 static bool is_kernel_interface(int fd)
 {

@@ -169,6 +169,8 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 
 static bool fact_is_needed(const struct capture_writer *writer, const struct record *fact)
 {
+	if (fact->type == RECORD_JIT_CODE)
+		return timeline_process(writer->timeline, fact->jit_code.pid, UINT64_MAX);
 	return fact->type != RECORD_JIT_SYMBOL ||
 	       timeline_process(writer->timeline, fact->jit_symbol.pid, UINT64_MAX);
 }

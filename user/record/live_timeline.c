@@ -31,9 +31,8 @@ static void record_added(void *context, const struct record *record)
 void live_timeline_init(struct live_timeline *live, const struct sampler *sampler,
 			struct capture_output *output, const GArray *plugins)
 {
-	bool unwinds = sampler->request.settings->call_graph == CALL_GRAPH_UNWIND;
-
-	*live = (struct live_timeline){ sampler, output, plugins, process_set_new(unwinds) };
+	*live = (struct live_timeline){ sampler, output, plugins,
+					process_set_new(sampler->request.settings->call_graph) };
 	live->tracker = (struct task_tracker){ &output->sorter, file_mapped, record_added, live };
 	task_tracker_init(&live->tracker);
 }

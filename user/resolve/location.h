@@ -60,6 +60,16 @@ struct location_frame {
 		*identity; /* NULL if unnamed, and outside binaries unless a twin */
 };
 
+/* One compiled version of a function of a runtime. */
+struct generated_code {
+	u32 number; /* from 1, in the order in which they were met */
+	u16 elf_machine;
+	u64 addr;
+	u64 size;
+	struct blob bytes; /* empty if the capture lacks them */
+	struct blob lines; /* as in capture/types/jit_lines.h */
+};
+
 /*
  * For a caller, the address lies inside the call instruction. Strings may hold any bytes, and are
  * interned: within one resolver, equal strings are equal pointers.
@@ -81,8 +91,11 @@ struct location {
 	 * known.
 	 */
 	u64 addr;
-	u64 symbol_addr;  /* in the kernel or generated code: where its function starts */
+	u64 symbol_addr;  /* in the kernel: where its function starts */
 	const char *tier; /* how a runtime ran the code: "interpreted", "C2"; or NULL */
+	const struct generated_code *code; /* NULL unless more than its name is known */
+	u32 claimant; /* outside binaries: another user who has chosen the names of its files, or 0
+		       */
 
 	/*
 	 * From DETAIL_SOURCE on, at least one: the innermost inlined call first, and last @function

@@ -34,6 +34,7 @@ void location_table_init(struct location_table *table)
 {
 	table->entries = g_array_new(false, false, sizeof(struct entry));
 	table->functions = g_ptr_array_new_with_free_func(g_free);
+	table->codes = g_ptr_array_new_with_free_func(g_free);
 	table->strings = g_string_chunk_new(64 * KIB);
 	function_table_init(&table->kernel_twins);
 	for (size_t i = 0; i < G_N_ELEMENTS(nameless); i++) {
@@ -54,6 +55,8 @@ void location_table_deinit(struct location_table *table)
 	}
 	g_array_unref(table->entries);
 	g_ptr_array_unref(table->functions);
+	g_ptr_array_unref(table->codes);
+	table_deinit(&table->interpreters);
 	g_string_chunk_free(table->strings);
 	function_table_deinit(&table->kernel_twins);
 	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
@@ -70,11 +73,22 @@ const char *location_table_intern(struct location_table *table, const char *text
 	return text ? g_string_chunk_insert_const(table->strings, text) : NULL;
 }
 
+static void interpreter_note(struct location_table *table, const struct entry *added)
+{
+	const struct elf_symbol *symbol = binary_symbol(added->module->binary, added->addr);
+
+	if (symbol &&
+	    g_str_equal(symbol->name, runtimes[added->module->interpreter]->interpreter_function))
+		table_put(&table->interpreters, table->entries->len, added->module->interpreter);
+}
+
 u32 location_table_add_in_binary(struct location_table *table, struct location_module *module,
 				 u64 addr)
 {
 	struct entry entry = { .module = module, .addr = addr };
 
+	if (module->interpreter)
+		interpreter_note(table, &entry);
 	g_array_append_val(table->entries, entry);
 	return table->entries->len - 1;
 }
@@ -94,6 +108,24 @@ u32 location_table_add_named(struct location_table *table, enum location_kind ki
 	};
 	g_array_append_val(table->entries, entry);
 	return table->entries->len - 1;
+}
+
+static struct blob blob_keep(struct location_table *table, struct blob blob)
+{
+	if (blob.size)
+		blob.bytes =
+			g_string_chunk_insert_len(table->strings, blob.bytes, (gssize)blob.size);
+	return blob;
+}
+
+const struct generated_code *location_table_keep_code(struct location_table *table,
+						      struct generated_code code)
+{
+	code.number = table->codes->len + 1;
+	code.bytes = blob_keep(table, code.bytes);
+	code.lines = blob_keep(table, code.lines);
+	g_ptr_array_add(table->codes, g_memdup2(&code, sizeof(code)));
+	return table->codes->pdata[code.number - 1];
 }
 
 u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
@@ -153,9 +185,12 @@ u32 location_table_add_in_runtime(struct location_table *table, const struct run
 						 is_defined ? place->defining_file : frames[i].file,
 						 is_defined ? place->defining_line : 0);
 	}
+	if (!g_strcmp0(location->function, runtimes[runtime]->interpreter_function))
+		table_put(&table->interpreters, id, runtime);
 	location->runtime = runtime;
 	location->tier = *place->tier ? location_table_intern(table, place->tier) : NULL;
-	location->symbol_addr = place->symbol_addr;
+	location->code = place->code;
+	location->claimant = place->claimant;
 	location->twin = frames[place->count - 1].identity;
 	location->frames = frames;
 	location->frame_count = place->count;

@@ -11,6 +11,9 @@
 struct location_table {
 	GArray *entries;
 	GPtrArray *functions; /* of struct location */
+	GPtrArray *codes;     /* of struct generated_code */
+	struct table
+		interpreters; /* by the id of a location in an interpreter_function: its runtime */
 	GStringChunk *strings;
 	struct function_table kernel_twins;
 	struct function_table *runtime_twins[RUNTIME_COUNT]; /* NULL until one is needed */
@@ -28,6 +31,8 @@ struct location_module {
 	const char *path;
 	struct table functions; /* by the symbol's pointer, or without one by ~address */
 	u32 name_changes;	/* how many of the binary's the table has counted */
+	enum runtime_id
+		interpreter; /* if it is the found binary of one with an interpreter_function */
 };
 
 /* The first ids: one each for all the addresses of which nothing more can be said. */
@@ -51,7 +56,8 @@ struct runtime_place {
 	const struct jit_line *lines; /* the innermost inlined call first; each has a function */
 	u32 count;
 	u64 addr;
-	u64 symbol_addr;
+	const struct generated_code *code;
+	u32 claimant;
 	/* Of the outermost function, if its line's file will not do. The line tells twins apart. */
 	const char *defining_file;
 	u32 defining_line;
@@ -72,6 +78,9 @@ u32 location_table_add_in_runtime(struct location_table *table, const struct run
 u32 location_table_add_in_kernel(struct location_table *table,
 				 const struct record_kernel_symbol *symbol, u64 addr);
 
+/* A copy, with its bytes and lines, that lives as long as the table. */
+const struct generated_code *location_table_keep_code(struct location_table *table,
+						      struct generated_code code);
 /* The one id for a runtime's code that has no name. @is_unlisted: its log has other names. */
 u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
 			       bool is_unlisted);

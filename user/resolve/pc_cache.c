@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "runtime/runtime.h"
 #include "unwind/rule_cache.h"
 
 /* A bound on memory: short-lived processes keep bringing new serials for the same files. */
@@ -47,6 +48,7 @@ void pc_cache_init(struct pc_cache *cache, struct location_table *locations,
 static void end_capture(struct pc_cache *cache)
 {
 	g_clear_pointer(&cache->jit_locations, jit_locations_free);
+	g_clear_pointer(&cache->jit_code, jit_code_free);
 	g_clear_pointer(&cache->rule_cache, g_free);
 	cache->stamp = 0;
 	table_clear(&cache->files);
@@ -64,7 +66,8 @@ void pc_cache_deinit(struct pc_cache *cache)
 void pc_cache_begin_capture(struct pc_cache *cache, const struct capture_facts *facts)
 {
 	end_capture(cache);
-	cache->jit_locations = jit_locations_new(facts, cache->locations);
+	cache->jit_code = jit_code_new(facts);
+	cache->jit_locations = jit_locations_new(facts, cache->jit_code, cache->locations);
 	cache->rule_cache = g_new0(struct rule_cache, 1);
 }
 
@@ -82,6 +85,9 @@ static struct cached_module *module_new(struct pc_cache *cache, struct binary *b
 		.path = location_table_intern(cache->locations, file->path),
 	};
 	module->is_found = binary_state(binary) == BINARY_FOUND;
+	for (enum runtime_id id = 0; module->is_found && id < RUNTIME_COUNT; id++)
+		if (runtimes[id]->interpreter_function && runtimes[id]->is_binary(file->path))
+			module->named.interpreter = id;
 	module->may_be_jit = file->id.kind == FILE_ID_NONE;
 	module->is_anonymous = mapped_file_is_anonymous(file);
 	return module;
@@ -267,4 +273,15 @@ enum call_kind pc_cache_call_before(void *context, u64 addr)
 	if (!cache->module->is_found)
 		return CALL_UNSEEN;
 	return binary_call_before(cache->module->named.binary, file_offset_of(cache, addr));
+}
+
+enum generated_step pc_cache_leave_generated(void *context, struct generated_frame *generated)
+{
+	const struct unwind_frame *frame = generated->frame;
+	struct pc_cache *cache = context;
+
+	generated->rule = jit_code_rule(
+		cache->jit_code, cache->process, frame->isa, frame->registers[frame->isa->pc],
+		frame->interrupted ? PC_INTERRUPTED : PC_RETURN, cache->time_ns);
+	return GENERATED_UNKNOWN;
 }

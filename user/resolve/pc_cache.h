@@ -15,6 +15,7 @@ struct pc_cache {
 	struct table rule_numbers; /* by hash */
 
 	/* Of the capture. */
+	struct jit_code *jit_code;
 	struct jit_locations *jit_locations;
 	struct table files; /* a mapped file's serial to its module */
 	struct rule_cache *rule_cache;
@@ -51,6 +52,7 @@ static inline void pc_cache_begin_sample(struct pc_cache *cache, const struct pr
 /* The operations of a struct pc_lookup. */
 struct pc_info pc_cache_find(void *context, u64 pc, enum pc_kind kind);
 enum call_kind pc_cache_call_before(void *context, u64 addr);
+enum generated_step pc_cache_leave_generated(void *context, struct generated_frame *generated);
 
 /* Starts to load what pc_cache_find() will need. */
 void pc_cache_expect_leaf(const struct pc_cache *cache, u64 pc);
@@ -65,6 +67,6 @@ struct location_module *pc_cache_library(struct pc_cache *cache, const char *son
 /* For the sample that was begun last. */
 static inline struct pc_lookup pc_cache_lookup(struct pc_cache *cache)
 {
-	return (struct pc_lookup){ pc_cache_find, pc_cache_call_before, cache, cache->stamp,
-				   cache->rule_cache };
+	return (struct pc_lookup){ pc_cache_find, pc_cache_call_before, cache,
+				   cache->stamp,  cache->rule_cache,	pc_cache_leave_generated };
 }

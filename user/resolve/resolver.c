@@ -438,6 +438,8 @@ struct call_stack resolver_stack(struct resolver *resolver, const struct sample 
 	resolver->backtrace.depth = resolver->shared = resolver->gap = 0;
 	resolver->stack_count++;
 	end = add_frames(resolver, sample, context);
+	if (G_UNLIKELY(resolver->locations.interpreters.count) && !resolver->gap && sample->stack)
+		resolver->gap = language_frames_check(&resolver->languages, &resolver->backtrace);
 	return (struct call_stack){ resolver->backtrace.locations,
 				    resolver->backtrace.depth,
 				    end,

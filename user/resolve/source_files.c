@@ -272,11 +272,15 @@ const struct source_file *sources_get(struct sources *sources, const char *binar
 				      const struct file_id *binary_id, const char *path)
 {
 	struct binary *binary = resolver_binary(sources->resolver, binary_path, binary_id);
-	g_autofree char *key = g_strdup_printf("%p %s", (void *)binary, path);
+	/* A script is its own source, which was current when it ran. */
+	struct expectation expected = {
+		.built_unix_ns = binary				   ? UINT64_MAX :
+				 sources->options.recorded_unix_ns ?:
+								     UINT64_MAX,
+		.claimant = resolver_claimant(sources->resolver, binary_id),
+	};
+	g_autofree char *key = g_strdup_printf("%p %u %s", (void *)binary, expected.claimant, path);
 	struct source_file *file = g_hash_table_lookup(sources->files, key);
-	struct expectation expected = { .built_unix_ns = UINT64_MAX,
-					.claimant =
-						resolver_claimant(sources->resolver, binary_id) };
 
 	if (file)
 		return file;

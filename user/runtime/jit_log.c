@@ -22,6 +22,7 @@ void jit_log_close(struct jit_log *log)
 {
 	fd_close(&log->fd);
 	table_deinit(&log->loads);
+	table_deinit(&log->lines);
 }
 
 /* A file's time comes from a clock that ticks with the scheduler, and lags by a tick or two. */

@@ -23,6 +23,8 @@ struct jit_log {
 	u64 birth_ns;	    /* of a dump: its process's start; earlier times are false */
 	bool is_monotonic;  /* of a dump: its times are on blip's clock */
 	struct table loads; /* of a dump: from a code index to the offset of its record */
+	u64 lines_offset;   /* of a dump: its last record of lines, which is for the next load */
+	struct table lines; /* of a dump: from a code index to the offset of such a record */
 };
 
 /* What the file gained since the last look, and when that was written. */

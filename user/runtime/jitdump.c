@@ -1,17 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Parses the binary records in which a JIT says when it loaded or moved each function. */
+/* Parses the binary records in which a JIT says when it loaded or moved each function, and its
+ * lines. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/types/jit_lines.h"
 #include "runtime/jit_log.h"
+#include "runtime/runtime.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_ARCH_TIMESTAMP 1
 #define NAME_MAX_SIZE 1024
 #define LOADS_LIMIT (1U << 18)
+#define LINES_MAX_SIZE (4 * MIB)
+/* In place of a file's name: that of the line before. */
+#define SAME_FILE "\xff"
 
 enum {
 	JIT_CODE_LOAD,
-	JIT_CODE_MOVE
+	JIT_CODE_MOVE,
+	JIT_CODE_DEBUG_INFO,
 };
 
 struct jitdump_header {
@@ -90,28 +97,99 @@ static void symbol_emit(const struct jit_log *log, struct record_jit_symbol symb
 	log->emit(log->context, &symbol);
 }
 
+/* Each entry says from which address on the code is at a line. */
+static void entries_add(struct jit_lines_writer *writer, struct cursor entries, u64 base_addr,
+			u64 size)
+{
+	struct jit_line line = { "", "" };
+	u32 count = 0;
+
+	for (u64 left = cursor_u64(&entries); left; left--) {
+		u64 offset = cursor_u64(&entries) - base_addr;
+		u32 number = cursor_u32(&entries);
+		const char *file;
+
+		cursor_u32(&entries);
+		file = cursor_string(&entries);
+		if (entries.failed || offset >= size)
+			break;
+		jit_lines_add(writer, (u32)offset, &line, count);
+		line.file = g_str_equal(file, SAME_FILE) ? line.file : file;
+		line.line = number;
+		count = 1;
+	}
+	if (count)
+		jit_lines_add(writer, (u32)MIN(size, UINT32_MAX), &line, count);
+}
+
+/* The table for the code that @load has loaded, from the record at @offset; or NULL. */
+static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct jitdump_record *load)
+{
+	g_autofree u8 *bytes = NULL;
+	struct jit_lines_writer *writer;
+	struct logged_name name;
+	struct cursor record;
+	u32 head[2], line_offset;
+
+	if (!offset || !file_read_at(log->fd, head, sizeof(head), offset) ||
+	    head[1] > LINES_MAX_SIZE)
+		return NULL;
+	bytes = g_malloc(head[1]);
+	if (!file_read_at(log->fd, bytes, head[1], offset))
+		return NULL;
+	record = cursor_over(bytes, head[1]);
+	cursor_take(&record, RECORD_MIN_SIZE);
+	if (cursor_u64(&record) != load->load.addr)
+		return NULL;
+	line_offset = runtimes[logged_name_parse(load->load.name, &name)]->line_offset;
+	logged_name_deinit(&name);
+	writer = jit_lines_writer_new();
+	entries_add(writer, record, load->load.addr + line_offset, load->load.size);
+	return jit_lines_finish(writer);
+}
+
+static void load_note(struct jit_log *log, u64 index)
+{
+	if (log->loads.count == LOADS_LIMIT) {
+		table_clear(&log->loads);
+		table_clear(&log->lines);
+	}
+	table_put(&log->loads, index, log->offset);
+	if (log->lines_offset)
+		table_put(&log->lines, index, log->lines_offset);
+	log->lines_offset = 0;
+}
+
 static void record_apply(struct jit_log *log, const struct jitdump_record *record,
 			 const struct jit_growth *growth)
 {
 	struct record_jit_symbol symbol = { .time_ns = monotonic_from_program(record->time) };
+	const struct jitdump_record *load = record;
+	g_autoptr(GBytes) lines = NULL;
 	struct jitdump_record loaded;
-	u64 offset;
 
 	if (record->type == JIT_CODE_LOAD) {
-		if (log->loads.count == LOADS_LIMIT)
-			table_clear(&log->loads);
-		table_put(&log->loads, record->load.index, log->offset);
+		load_note(log, record->load.index);
 		symbol.addr = record->load.addr;
 		symbol.size = record->load.size;
-		symbol.name = record->load.name;
 	} else if (record->type == JIT_CODE_MOVE) {
-		offset = table_get(&log->loads, record->move.index);
+		u64 offset = table_get(&log->loads, record->move.index);
+
+		if (!offset || !record_read(log, offset, &loaded))
+			return;
+		load = &loaded;
 		symbol.addr = record->move.addr;
 		symbol.size = record->move.size;
-		symbol.name = offset && record_read(log, offset, &loaded) ? loaded.load.name : NULL;
+	} else {
+		if (record->type == JIT_CODE_DEBUG_INFO)
+			log->lines_offset = log->offset;
+		return;
 	}
-	if (symbol.name)
-		symbol_emit(log, symbol, growth);
+	symbol.name = load->load.name;
+	lines = lines_read(log, table_get(&log->lines, load->load.index), load);
+	if (lines)
+		symbol.lines.bytes = g_bytes_get_data(lines, &symbol.lines.size);
+	symbol_emit(log, symbol, growth);
 }
 
 static bool jitdump_read(struct jit_log *log, const struct jit_growth *growth)

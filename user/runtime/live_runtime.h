@@ -66,7 +66,7 @@ struct live_runtime_ops {
 
 	/* On the recording's thread, while the process lives. Returns when it is next due, or 0. */
 	u64 (*tend)(void *state, u64 now_ns);
-	/* The page at @addr has had samples: with @reads_memory, mostly within the last 10 ms. */
+	/* The page of generated code at @addr has had samples, mostly within the last 10 ms. */
 	void (*sampled)(void *state, u64 addr, u64 size);
 
 	/*

@@ -13,3 +13,19 @@ const struct runtime_ops *const runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_CPYTHON] = &cpython_runtime, [RUNTIME_HOTSPOT] = &hotspot_runtime,
 	[RUNTIME_V8] = &v8_runtime,	      [RUNTIME_OPENMP] = &openmp_runtime,
 };
+
+enum runtime_id logged_name_parse(const char *logged, struct logged_name *name)
+{
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+		if (runtimes[id]->name_parse && runtimes[id]->name_parse(logged, name))
+			return id;
+	*name = (struct logged_name){ g_strdup(logged) };
+	return RUNTIME_NONE;
+}
+
+void logged_name_deinit(struct logged_name *name)
+{
+	g_free(name->function);
+	g_free(name->file);
+	g_free(name->tier);
+}

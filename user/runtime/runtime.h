@@ -4,7 +4,7 @@
 
 #include "capture/types/record.h"
 
-/* A name from a JIT's log, taken apart. The strings are the caller's, to g_free(). */
+/* A name from a JIT's log, taken apart. */
 struct logged_name {
 	char *function; /* NULL if the name tells nothing, like that of an interpreter's loop */
 	char *file;	/* may be NULL, like @tier */
@@ -30,6 +30,9 @@ struct runtime_ops {
 	bool (*is_binary)(const char *path);
 	/* An instruction for when its generated code has no names. */
 	const char *unnamed_remedy;
+	/* The native function that stands in a stack for an interpreted one that has no name. */
+	const char *interpreter_function;
+	u32 line_offset; /* that it adds to the addresses of lines in a jitdump */
 };
 
 /* Whether @entry, in a chain that the collector has made, is the id of a frame or a gap. */
@@ -40,6 +43,10 @@ static inline bool chain_is_runtime(u64 entry)
 
 /* By enum runtime_id. The first has only a module, for the generated code of any other. */
 extern const struct runtime_ops *const runtimes[RUNTIME_COUNT];
+
+/* The runtime whose form @logged has, and its parts; or RUNTIME_NONE, with all as the function. */
+enum runtime_id logged_name_parse(const char *logged, struct logged_name *name);
+void logged_name_deinit(struct logged_name *name);
 
 /* For a number from a capture, where a later version may have put one that is not known. */
 static inline const struct runtime_ops *runtime_get(u32 id)

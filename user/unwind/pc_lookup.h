@@ -41,6 +41,8 @@ struct generated_frame {
 	struct unwind_frame *frame;
 	struct backtrace *backtrace; /* ends with @frame */
 	enum stack_end end;
+	const struct frame_rule
+		*rule; /* with GENERATED_UNKNOWN: what its instructions say, or NULL */
 };
 
 enum generated_step {

@@ -272,6 +272,23 @@ static bool is_new_thread(struct walk *walk)
 	       !may_hide_caller(walk, sp_of(walk) + NEW_STACK_SEARCHED_SIZE);
 }
 
+static bool step_by_own_means(struct walk *walk, const struct frame_rule *derived)
+{
+	if (derived) {
+		const struct unwind_frame frame = walk->frame;
+		const struct pc_info current = walk->current;
+
+		if (step_by_rule(walk, derived))
+			return true;
+		if (stack_end_is_short_of_bytes(walk->end))
+			return false;
+		walk->frame = frame;
+		walk->current = current;
+	}
+	return step_by_frame_pointer(walk) ||
+	       stop(walk, walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
+}
+
 static bool step_in_generated(struct walk *walk)
 {
 	struct generated_frame generated = { walk->stack, &walk->snapshot, &walk->frame,
@@ -290,9 +307,7 @@ static bool step_in_generated(struct walk *walk)
 		return generated.end == STACK_END_ABSENT_PAGE ? stop_at_miss(walk, true) :
 								stop(walk, generated.end);
 	default:
-		return step_by_frame_pointer(walk) ||
-		       stop(walk,
-			    walk->end == STACK_END_NO_RULE ? STACK_END_JIT_NO_CHAIN : walk->end);
+		return step_by_own_means(walk, generated.rule);
 	}
 }
 

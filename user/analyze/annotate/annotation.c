@@ -54,7 +54,10 @@ static void notes_add(struct annotation *annotation)
 			first->has_entry ?
 				"call-frame information says where its function begins and ends" :
 				"where its function begins is unknown, so it is shown from the sampled address on");
-	if (first->has_code && !annotation->excerpts->len)
+	if (first->has_code && !annotation->excerpts->len && annotation->code.module.is_runtime)
+		annotation_note(annotation,
+				"its runtime has given no source lines; a jitdump may have them");
+	else if (first->has_code && !annotation->excerpts->len)
 		annotation_note(
 			annotation,
 			"%s has no source lines for it; build with -g, install its debug symbols, or use --debug-dir or DEBUGINFOD_URLS",

@@ -58,10 +58,11 @@ struct code_range {
 	const char *name;
 	const char *linker_name; /* NULL without a symbol */
 	u64 addr;
-	u64 end_addr;
+	u64 end_addr; /* 0 for what has no machine code, whose insns are its lines */
 	bool has_code;
-	bool has_entry;	 /* calls arrive at @addr */
-	bool is_inliner; /* another function, which the annotated one is inlined into */
+	bool has_entry;	  /* calls arrive at @addr */
+	bool is_inliner;  /* another function, which the annotated one is inlined into */
+	const char *tier; /* of a runtime's code; or NULL */
 	GArray *insns;
 	GArray *blocks;
 	struct cost cost;

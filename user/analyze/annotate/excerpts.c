@@ -17,14 +17,15 @@ static u32 excerpt_find(struct builder *builder, const struct source_frame *fram
 		  interner_add_text(&builder->names, frame->file);
 	u64 found = table_get(&builder->excerpt_ids, key);
 	const struct function_code *code = builder->code;
-	bool is_kernel = !code->module.file_id;
+	bool is_kernel = !code->module.file_id && !code->module.is_runtime;
+	struct file_id id = is_kernel ? code->vmlinux.id : module_source_id(&code->module);
 
 	if (!found) {
 		struct excerpt excerpt = {
 			.function = frame->function,
 			.file = sources_get(builder->sources,
-					    is_kernel ? code->vmlinux.path : code->module.path,
-					    code->module.file_id ?: &code->vmlinux.id, frame->file),
+					    is_kernel ? code->vmlinux.path : code->module.path, &id,
+					    frame->file),
 			.call = is_outermost ? NULL : frame + 1,
 			.lines = g_array_new(FALSE, FALSE, sizeof(struct excerpt_line)),
 		};

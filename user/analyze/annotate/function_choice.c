@@ -10,8 +10,17 @@ struct candidate {
 	struct tally self;   /* the self tally, as 'blip report' has it */
 	struct tally within; /* with the code that is inlined into it */
 	struct tally calls;
-	const struct location *location;
+	const struct location *location; /* the last that was met */
+	const struct location *shown;	 /* one that has code to show, if any has */
 };
+
+static bool has_code(const struct location *location)
+{
+	if (location->kind == LOCATION_JIT || location->kind == LOCATION_RUNTIME)
+		return !location->unnamed && (location->code || location->frames->line);
+	return location->kind != LOCATION_UNKNOWN &&
+	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
+}
 
 static GArray *candidates_weigh(struct dataset *data, const GArray *all_counts)
 {
@@ -33,6 +42,8 @@ static GArray *candidates_weigh(struct dataset *data, const GArray *all_counts)
 				continue;
 			candidate->frame = frame;
 			candidate->location = location;
+			if (!candidate->shown || !has_code(candidate->shown))
+				candidate->shown = location;
 			tally_add(&candidate->self, i ? (struct tally){} : counts->self);
 			tally_add(&candidate->within, counts->self);
 			tally_add(&candidate->calls, counts->calls);
@@ -55,13 +66,6 @@ static int self_compare(const void *a, const void *b)
 		       within_compare(a, b);
 }
 
-static bool has_code(const struct location *location)
-{
-	return location->kind != LOCATION_JIT && location->kind != LOCATION_RUNTIME &&
-	       location->kind != LOCATION_UNKNOWN &&
-	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
-}
-
 static bool location_check(const struct dataset *data, const struct location *location,
 			   GError **error)
 {
@@ -70,10 +74,10 @@ static bool location_check(const struct dataset *data, const struct location *lo
 
 	if (has_code(location))
 		return true;
-	if (location->kind == LOCATION_JIT || location->kind == LOCATION_RUNTIME)
+	if (location->kind != LOCATION_UNKNOWN && location->unnamed == UNNAMED_NOT)
 		return fail(
 			error,
-			"%s is code that a JIT compiler made, of which a capture keeps only the name; ask the runtime to print its machine code",
+			"the capture has only the name of %s: it had too few samples for its code to be kept, or its process's memory could not be read",
 			location->function);
 	if (location->unnamed == UNNAMED_NOT)
 		return fail(error, "%s stands for what no sample covers, and has no code to show",
@@ -95,13 +99,13 @@ static bool hottest_choose(struct function_choice *choice, struct dataset *data,
 	g_array_sort(candidates, self_compare);
 	hottest = &g_array_index(candidates, struct candidate, 0);
 	array_for_each(struct candidate, candidate, candidates) {
-		if (!candidate->location || !has_code(candidate->location))
+		if (!candidate->location || !has_code(candidate->shown))
 			continue;
 		choice->hotter = candidate == hottest ? NULL : hottest->location->function;
 		choice->frame = candidate->frame;
 		return true;
 	}
-	return location_check(data, hottest->location, error);
+	return location_check(data, hottest->shown, error);
 }
 
 static bool named_choose(struct function_choice *choice, struct dataset *data, GArray *candidates,
@@ -128,7 +132,7 @@ static bool named_choose(struct function_choice *choice, struct dataset *data, G
 			"'%s' has no code with samples of %s; try another --event, or 'blip report'",
 			typed, summary_event(&data->summary, dataset_main_event(data))->name);
 	choice->frame = chosen->frame;
-	return location_check(data, chosen->location, error);
+	return location_check(data, chosen->shown, error);
 }
 
 bool function_choose(struct function_choice *choice, struct dataset *data, const GArray *all_counts,

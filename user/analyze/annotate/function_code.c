@@ -3,6 +3,7 @@
 
 #include "analyze/annotate/address_counts.h"
 #include "analyze/annotate/function_code.h"
+#include "analyze/annotate/generated_code.h"
 #include "resolve/binary.h"
 #include "resolve/elf/frame_extents.h"
 #include "resolve/elf/plt.h"
@@ -211,14 +212,15 @@ static void insns_decode(struct builder *builder, struct code_range *range,
 			 const struct sampled_addr *first, const struct sampled_addr *end)
 {
 	g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(u64));
+	const struct elf_file *file = binary_file(builder->binary);
 	g_autoptr(GArray) opcodes = NULL;
 
 	for (const struct sampled_addr *at = first; at < end; at++)
 		if (at->counts->self.samples)
 			g_array_append_val(starts, at->addr);
 	opcodes = disassemble(&(struct disassembly_request){
-		binary_file(builder->binary), range->addr, range->end_addr, starts,
-		builder->request->in_intel_syntax, builder->code->texts });
+		file->header.e_machine, elf_file_bytes_at(file, range->addr), range->addr,
+		range->end_addr, starts, builder->request->in_intel_syntax, builder->code->texts });
 	range->has_code = opcodes;
 	if (!opcodes)
 		return;
@@ -309,6 +311,13 @@ bool function_code_init(struct function_code *code, const struct code_request *r
 	code->texts = g_string_chunk_new(16 * KIB);
 	code->ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	g_array_set_clear_func(code->ranges, code_range_clear);
+	if (code->module.is_runtime) {
+		generated_ranges_add(
+			&(struct generated_request){ data, request->all_counts, request->frame,
+						     request->in_intel_syntax, code->texts },
+			code->ranges);
+		return true;
+	}
 	builder.binary = resolver_binary(data->resolver, code->module.path, code->module.file_id);
 	code->has_only_outline = builder.binary && elf_file_is_outline(binary_file(builder.binary));
 	addrs_list(&builder);

@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "capture/types/record.h"
 
-#define MAX_FIELDS 13
+#define MAX_FIELDS 14
 
 enum field_kind {
 	FIELD_END,
@@ -51,13 +51,13 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 		FIELD(jit_symbol.addr), FIELD(jit_symbol.size), FIELD(jit_symbol.name),
 		FIELD(jit_symbol.flags), FIELD(jit_symbol.uncertainty_ns),
 		FIELD(jit_symbol.start_ns), FIELD(jit_symbol.exec_count), FIELD(jit_symbol.runtime),
-		FIELD(jit_symbol.tier), FIELD(jit_symbol.lines) },
+		FIELD(jit_symbol.tier), FIELD(jit_symbol.lines), FIELD(jit_symbol.claimant) },
 	[RECORD_JIT_CODE] = { FIELD(jit_code.pid), FIELD(jit_code.start_ns),
 		FIELD(jit_code.exec_count), FIELD(jit_code.time_ns), FIELD(jit_code.addr),
 		FIELD(jit_code.bytes) },
 	[RECORD_RUNTIME_FRAME] = { FIELD(runtime_frame.id), FIELD(runtime_frame.runtime),
 		FIELD(runtime_frame.function), FIELD(runtime_frame.file), FIELD(runtime_frame.line),
-		FIELD(runtime_frame.tier) },
+		FIELD(runtime_frame.tier), FIELD(runtime_frame.claimant) },
 	[RECORD_RUNTIME_GAP] = { FIELD(runtime_gap.id), FIELD(runtime_gap.runtime),
 		FIELD(runtime_gap.key), FIELD(runtime_gap.cause), FIELD(runtime_gap.remedy) },
 	[RECORD_TOTALS] = { FIELD(totals.event), FIELD(totals.cpu), FIELD(totals.fired),

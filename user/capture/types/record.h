@@ -164,6 +164,7 @@ struct record_runtime_frame {
 	const char *file; /* "" if unknown */
 	u32 line;	  /* 0 if unknown */
 	const char *tier; /* "interpreted", or "" */
+	u32 claimant;	  /* as of a JIT symbol */
 };
 
 /* Why some frames of a language are missing from the chains that refer to it. */
@@ -198,6 +199,7 @@ struct record_jit_symbol {
 	u32 runtime;	   /* enum runtime_id, if its runtime was read; 0 for a name from a log */
 	const char *tier;  /* of the compiler, or "" */
 	struct blob lines; /* as in capture/types/jit_lines.h; may be empty */
+	u32 claimant;	   /* the process's UID if it is another user's, who has chosen the files */
 };
 
 enum jit_flag {

@@ -71,11 +71,12 @@ static char *text_put(struct file *file, const struct frames *frames, struct sou
 		      u64 *spent)
 {
 	const struct module *module = module_get(frames, file->frame->module);
+	struct file_id id = module_source_id(module);
 	const struct source_file *source;
 
 	if (!sources)
 		return g_strdup("The text was left out with --no-source.");
-	source = sources_get(sources, module->path, module->file_id, file->frame->file);
+	source = sources_get(sources, module->path, &id, file->frame->file);
 	if (!excerpts_put(file, source, spent))
 		return g_strdup("The page has no room for more text; blip annotate shows it.");
 	if (source->state < SOURCE_NEWER)

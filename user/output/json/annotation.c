@@ -106,7 +106,8 @@ static json_t *range_json(const struct code_range *range)
 	json_set_text(object, "name", range->name);
 	json_set_text(object, "symbol", range->linker_name);
 	json_set_flag(object, "inlined", range->is_inliner);
-	json_set_address_if(object, "address", true, range->addr);
+	json_set_text(object, "tier", range->tier);
+	json_set_address_if(object, "address", range->end_addr, range->addr);
 	cost_set(object, &range->cost);
 	blocks = json_set_array(object, "blocks");
 	array_for_each(struct basic_block, block, range->blocks)
@@ -115,7 +116,7 @@ static json_t *range_json(const struct code_range *range)
 				  &block->cost);
 	insns = json_set_array(object, "instructions");
 	array_for_each(struct insn, insn, range->insns)
-		if (insn->frame_count)
+		if (insn->frame_count && range->end_addr)
 			insn_set(json_add_object(insns), range, insn);
 	return object;
 }

@@ -342,12 +342,19 @@ static const char *clone_suffix(const struct code_range *range)
 
 static void range_print(struct listing *listing, const struct code_range *range)
 {
+	g_autoptr(GString) title = g_string_new(range->name);
 	struct basic_block folded = {};
 
 	fputc('\n', listing->out->file);
-	print_item(listing->out, STYLE_BOLD, "Code", "%s%s%s at 0x%" PRIx64 ", %s",
-		   range->is_inliner ? "in " : "", range->name, clone_suffix(range), range->addr,
-		   human_share(listing_share(listing, range->cost.self)).text);
+	g_string_append(title, clone_suffix(range));
+	if (range->tier)
+		g_string_append_printf(title, " (%s)", range->tier);
+	if (range->end_addr)
+		g_string_append_printf(title, " at 0x%" PRIx64, range->addr);
+	print_item(listing->out, STYLE_BOLD, "Code", "%s%s, %s", range->is_inliner ? "in " : "",
+		   title->str, human_share(listing_share(listing, range->cost.self)).text);
+	if (!range->end_addr)
+		return;
 	listing->has_code = range->has_code;
 	for (u32 i = 0; i < range->blocks->len; i++) {
 		const struct basic_block *block = range_block(range, i);

@@ -2,7 +2,6 @@
 /* Copies the names that JIT compilers write to perf maps and jitdump files into the capture. */
 #include <fcntl.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/shortage.h"
 #include "linux/proc.h"
@@ -22,12 +21,14 @@ struct jit_process {
 	u64 start_ns;
 	u32 exec_count;
 	u64 birth_ns; /* of its program; a log last written before then is another's */
+	u64 seen_ns;  /* when it had generated code */
 
 	u32 inner_pid; /* its PID in its own namespace */
 	uid_t uid;
 	int tmp_fd; /* its /tmp, where that is not ours: it may write there as it exits */
 	struct jit_log map;
 	struct jit_log dump;
+	struct live_process *live; /* held; NULL if it is not known */
 	bool was_refused;
 };
 
@@ -46,6 +47,9 @@ static void symbol_write(void *context, struct record_jit_symbol *symbol)
 	symbol->pid = jit->pid;
 	symbol->start_ns = jit->start_ns;
 	symbol->exec_count = jit->exec_count;
+	symbol->claimant = process_claimant(jit->uid);
+	if (jit->live)
+		live_process_note_logged(jit->live, symbol);
 	capture_output_add(jit->host->output,
 			   &(struct record){ RECORD_JIT_SYMBOL, .jit_symbol = *symbol });
 }
@@ -96,6 +100,7 @@ static void jit_process_free(struct jit_process *jit)
 	jit_log_close(&jit->map);
 	jit_log_close(&jit->dump);
 	fd_close(&jit->tmp_fd);
+	g_clear_pointer(&jit->live, live_process_release);
 	g_free(jit);
 }
 
@@ -129,15 +134,11 @@ static int log_open(struct jit_process *jit, int dir_fd, const char *path)
 	return -1;
 }
 
-static void log_announce(const struct jit_process *jit)
+static void log_announce(struct jit_process *jit)
 {
-	struct live_process *process =
-		process_set_find(jit->host->processes, jit->pid, monotonic_ns());
-
-	if (!process)
-		return;
-	process->has_log = true;
-	live_process_release(process);
+	jit->live = jit->live ?: process_set_find(jit->host->processes, jit->pid, jit->seen_ns);
+	if (jit->live)
+		jit->live->has_log = true;
 }
 
 /* Opens the process's perf map, if that exists by now. */
@@ -166,6 +167,8 @@ static void jit_process_seek_dump(struct jit_process *jit, const char *path)
 		return;
 	inner_path = g_strdup_printf("/proc/%u/root%s", jit->pid, path);
 	jit->dump.fd = log_open(jit, AT_FDCWD, access(inner_path, F_OK) ? path : inner_path);
+	if (jit->dump.fd >= 0)
+		log_announce(jit);
 }
 
 /* A dump has the same names as a map, and exact times. */
@@ -214,7 +217,8 @@ static bool is_same_process(const struct jit_process *jit, const struct process 
 	       process->exec_count == jit->exec_count;
 }
 
-static void mapping_note(struct jit_plugin *plugin, const struct process *process, const char *path)
+static void mapping_note(struct jit_plugin *plugin, const struct process *process, const char *path,
+			 u64 time_ns)
 {
 	void *key = GUINT_TO_POINTER(process->pid);
 	struct jit_process *jit = g_hash_table_lookup(plugin->processes, key);
@@ -223,6 +227,7 @@ static void mapping_note(struct jit_plugin *plugin, const struct process *proces
 		if (jit && jit->dump.fd >= 0)
 			names_read_last(jit);
 		jit = jit_process_new(plugin->host, process);
+		jit->seen_ns = time_ns;
 		g_hash_table_insert(plugin->processes, key, jit);
 		jit_process_seek_map(jit);
 	}
@@ -253,7 +258,7 @@ static void jit_observe(void *plugin, const struct record *record)
 		return;
 	process = process_of(plugin, mapping->pid);
 	if (process)
-		mapping_note(plugin, process, mapping->path ?: "");
+		mapping_note(plugin, process, mapping->path ?: "", mapping->time_ns);
 }
 
 /* A forked child has its parent's code without a mapping record of its own. */
@@ -266,7 +271,8 @@ static void jit_sampled(void *plugin, const GArray *pids, const GArray *pages)
 			continue;
 		mappings_for_each(mapping, process->space.current)
 			if (may_be_generated(mapping->file->path, &mapping->file->id))
-				mapping_note(plugin, process, mapping->file->path);
+				mapping_note(plugin, process, mapping->file->path,
+					     MAX(mapping->since_ns, process->since_ns));
 	}
 }
 

@@ -2,6 +2,7 @@
 #include "record/rules/finder_link.h"
 
 #include <poll.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -97,12 +98,24 @@ static enum finder_result exchange_by(struct finder_link *link, struct finder_jo
 	return exchange(link, job, fd);
 }
 
+static enum finder_result exchange_with_code(struct finder_link *link, struct finder_job *job)
+{
+	auto_close int fd = memfd_create("code", MFD_CLOEXEC);
+	size_t size;
+	const void *bytes = g_bytes_get_data(job->code, &size);
+
+	return fd >= 0 && fd_write_whole(fd, bytes, size) ? exchange(link, job, fd) :
+							    FINDER_LACKS_FILE;
+}
+
 enum finder_result finder_link_ask(struct finder_link *link, struct finder_job *job)
 {
 	static const enum route routes[] = { ROUTE_PATH, ROUTE_ROOT, ROUTE_EXE, ROUTE_MAP_FILES };
 	enum finder_result result;
 
 	job->request.id = job->mapping.id;
+	if (job->code)
+		return exchange_with_code(link, job);
 	result = exchange(link, job, -1);
 	for (size_t i = 0; i < G_N_ELEMENTS(routes) && result == FINDER_LACKS_FILE; i++)
 		result = exchange_by(link, job, routes[i]);

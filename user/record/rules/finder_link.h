@@ -24,6 +24,7 @@ enum finder_result {
 
 struct finder_job {
 	struct record_mapping mapping;
+	GBytes *code; /* generated code, which takes the place of the mapped file; or NULL */
 	struct finder_request request;
 	size_t count;
 	s64 credit_ns; /* the CPU time that the finder may take; what it takes is deducted */

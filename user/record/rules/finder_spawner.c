@@ -34,7 +34,7 @@ static pid_t finder_fork(int socket, enum finder_kind kind, const struct record_
 		return pid;
 	descriptors_close_but(socket);
 	/* Samples wait for it, so it must not have to wait for the profiled programs. */
-	if (kind == FINDER_OWN)
+	if (kind != FINDER_STRANGERS)
 		priority_raise();
 	rule_finder_run(STDIN_FILENO, vdso);
 	_exit(0);

@@ -13,6 +13,7 @@
 enum finder_kind {
 	FINDER_OWN,
 	FINDER_STRANGERS,
+	FINDER_GENERATED, /* for the generated code of all users */
 	FINDER_KIND_COUNT,
 };
 

@@ -73,19 +73,42 @@ void rule_client_free(struct rule_client *client)
 	g_free(client);
 }
 
+static struct rule_file *file_add(struct rule_client *client, const struct file_id *id,
+				  enum finder_kind kind)
+{
+	struct rule_file *file = g_new(struct rule_file, 1);
+
+	*file = (struct rule_file){ *id, kind, client->service->lanes[kind] };
+	g_hash_table_insert(client->files, &file->id, file);
+	file->tag = (u64)g_hash_table_size(client->files) << QUESTION_BITS;
+	return file;
+}
+
+struct rule_file *rule_client_code(struct rule_client *client, const struct file_id *id,
+				   GBytes *code, enum register_set register_set)
+{
+	struct file_id own = *id;
+	struct rule_file *file;
+
+	/* No binary has an identity of this size. */
+	own.bytes[own.size++] = register_set;
+	file = g_hash_table_lookup(client->files, &own);
+	if (!file) {
+		file = file_add(client, &own, FINDER_GENERATED);
+		file->shared = rule_lane_code(file->lane, &own, code, register_set);
+	}
+	return file;
+}
+
 struct rule_file *rule_client_file(struct rule_client *client, const struct record_mapping *mapping)
 {
 	struct rule_file *file = g_hash_table_lookup(client->files, &mapping->id);
 
 	if (!file) {
-		file = g_new(struct rule_file, 1);
-		file->id = mapping->id;
-		file->kind = mapping->id.claimant ? FINDER_STRANGERS : FINDER_OWN;
-		file->lane = client->service->lanes[file->kind];
+		file = file_add(client, &mapping->id,
+				mapping->id.claimant ? FINDER_STRANGERS : FINDER_OWN);
 		file->shared = rule_lane_file(file->lane, mapping);
-		g_hash_table_insert(client->files, &file->id, file);
 		client->has_met_file = true;
-		file->tag = (u64)g_hash_table_size(client->files) << QUESTION_BITS;
 	} else if (file->pid != mapping->pid) {
 		/* The last process may have ended, and taken the way to the file with it. */
 		rule_lane_release(file->lane, rule_lane_file(file->lane, mapping));

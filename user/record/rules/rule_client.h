@@ -14,6 +14,9 @@ void rule_client_free(struct rule_client *client);
 /* @mapping needs an identity. */
 struct rule_file *rule_client_file(struct rule_client *client,
 				   const struct record_mapping *mapping);
+/* For generated code, whose bytes have that @id. */
+struct rule_file *rule_client_code(struct rule_client *client, const struct file_id *id,
+				   GBytes *code, enum register_set register_set);
 /*
  * A rule or a call is the very one that the reader would find. A pending question goes out with
  * the next rule_client_ask().

@@ -12,6 +12,9 @@
 #include "linux/sandbox.h"
 #include "record/rules/rule_answer.h"
 #include "resolve/binary.h"
+#include "unwind/decoder.h"
+#include "unwind/generated_rule.h"
+#include "unwind/isa_list.h"
 
 #define MAX_MEMORY (512 * MIB)
 #define MAX_OPEN_FILES 64
@@ -21,6 +24,8 @@
 struct open_file {
 	struct file_id id;
 	struct binary *binary;
+	const struct isa *isa; /* of bare code, which has no binary */
+	struct decoder decoder;
 	int fd; /* -1 for the vDSO */
 	void *bytes;
 	struct stat status;
@@ -35,6 +40,7 @@ u64 file_stamp(const struct stat *status)
 static void file_close(struct open_file *file)
 {
 	g_clear_pointer(&file->binary, binary_free);
+	decoder_close(&file->decoder);
 	if (file->bytes)
 		munmap(file->bytes, (size_t)file->status.st_size);
 	fd_close(&file->fd);
@@ -47,10 +53,11 @@ static struct binary *binary_over(const void *bytes, size_t size, const struct f
 }
 
 /* Takes over @fd. A read-only mapping does not count as memory, however large the file is. */
-static struct open_file *file_open(const struct file_id *id, int fd,
+static struct open_file *file_open(const struct finder_request *request, int fd,
 				   const struct record_image *vdso)
 {
 	struct open_file *file = g_new0(struct open_file, 1);
+	const struct file_id *id = &request->id;
 
 	file->id = *id;
 	file->fd = fd;
@@ -61,9 +68,12 @@ static struct open_file *file_open(const struct file_id *id, int fd,
 		void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 
 		file->bytes = bytes == MAP_FAILED ? NULL : bytes;
-		file->binary = file->bytes ? binary_over(bytes, size, id) : NULL;
+		if (file->bytes && request->register_set)
+			file->isa = isa_of_registers(request->register_set);
+		else if (file->bytes)
+			file->binary = binary_over(bytes, size, id);
 	}
-	if (file->binary)
+	if (file->binary || file->isa)
 		return file;
 	file_close(file);
 	return NULL;
@@ -122,8 +132,27 @@ static void rule_answer(struct binary *binary, u64 offset, enum pc_kind kind, st
 	answer_put_rule(reply, &rule);
 }
 
-static void question_answer(struct binary *binary, u64 question, struct buffer *reply)
+static void bare_code_answer(struct open_file *file, u64 question, struct buffer *reply)
 {
+	struct code_span code = { file->isa, &file->decoder, file->bytes, 0,
+				  (u64)file->status.st_size };
+	struct frame_rule rule;
+
+	generated_rule_derive(&code, question_offset(question), question_kind(question), &rule);
+	answer_put_row(reply, (struct answer_row){});
+	if (rule.kind == RULE_JIT)
+		rule = (struct frame_rule){ .kind = RULE_NONE };
+	answer_put_rule(reply, &rule);
+}
+
+static void question_answer(struct open_file *file, u64 question, struct buffer *reply)
+{
+	struct binary *binary = file->binary;
+
+	if (!binary) {
+		bare_code_answer(file, question, reply);
+		return;
+	}
 	if (question_kind(question) != QUESTION_CALL) {
 		rule_answer(binary, question_offset(question), question_kind(question), reply);
 		return;
@@ -132,14 +161,14 @@ static void question_answer(struct binary *binary, u64 question, struct buffer *
 	answer_put_call(reply, binary_call_before(binary, question_offset(question)));
 }
 
-static bool questions_answer(const struct open_file *file, const u64 *questions, size_t count,
+static bool questions_answer(struct open_file *file, const u64 *questions, size_t count,
 			     struct buffer *reply)
 {
 	buffer_byte(reply, true);
 	buffer_varint(reply, file->bytes ? file_stamp(&file->status) : 0);
 	for (size_t i = 0;
 	     i < count && buffer_size(reply) < FINDER_MAX_REPLY_SIZE - 2 * ANSWER_MAX_SIZE; i++)
-		question_answer(file->binary, questions[i], reply);
+		question_answer(file, questions[i], reply);
 	return is_unchanged(file);
 }
 
@@ -154,7 +183,7 @@ static bool request_serve(int socket, GQueue *files, const struct record_image *
 
 	if (size < (ssize_t)head_size)
 		return size < 0 && errno == EAGAIN;
-	file = file_take(files, &request.id) ?: file_open(&request.id, g_steal_fd(&fd), vdso);
+	file = file_take(files, &request.id) ?: file_open(&request, g_steal_fd(&fd), vdso);
 	buffer_clear(reply);
 	if (file && questions_answer(file, request.questions,
 				     ((size_t)size - head_size) / sizeof(u64), reply)) {

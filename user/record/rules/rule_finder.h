@@ -16,6 +16,7 @@
  */
 struct finder_request {
 	struct file_id id;
+	u32 register_set; /* unless 0, the file is no binary, but bare code for such registers */
 	u64 questions[FINDER_MAX_QUESTIONS];
 };
 

@@ -21,6 +21,8 @@
 
 struct lane_file {
 	struct record_mapping mapping; /* the latest */
+	GBytes *code;		       /* of generated code, which has no file */
+	u32 register_set;
 	u32 references;
 	u32 generation;
 	struct rule_set *set; /* NULL until the thread has looked for a saved one */
@@ -57,6 +59,7 @@ struct rule_lane {
 static void file_free(struct lane_file *file)
 {
 	g_clear_pointer(&file->set, rule_set_free);
+	g_clear_pointer(&file->code, g_bytes_unref);
 	g_array_unref(file->pending);
 	table_deinit(&file->asked);
 	g_free((char *)file->mapping.path);
@@ -91,6 +94,19 @@ struct lane_file *rule_lane_file(struct rule_lane *lane, const struct record_map
 	file->mapping.path = g_strdup(mapping->path);
 	file->is_lost = false;
 	file->references++;
+	pthread_mutex_unlock(&lane->lock);
+	return file;
+}
+
+struct lane_file *rule_lane_code(struct rule_lane *lane, const struct file_id *id, GBytes *code,
+				 enum register_set register_set)
+{
+	struct lane_file *file = rule_lane_file(
+		lane, &(struct record_mapping){ .path = "generated code", .id = *id });
+
+	pthread_mutex_lock(&lane->lock);
+	file->code = file->code ?: g_bytes_ref(code);
+	file->register_set = register_set;
 	pthread_mutex_unlock(&lane->lock);
 	return file;
 }
@@ -183,6 +199,11 @@ static void set_load(struct rule_lane *lane, struct lane_file *file)
 	struct record_mapping mapping = file->mapping;
 	struct rule_set *set;
 
+	if (file->code) {
+		file->set = rule_set_new((struct cursor){});
+		lane->size += g_bytes_get_size(file->code);
+		return;
+	}
 	mapping.path = path;
 	pthread_mutex_unlock(&lane->lock);
 	set = saved_rules_load(&lane->saved, &mapping, &file->stamp);
@@ -239,6 +260,8 @@ static void finder_consult(struct rule_lane *lane, struct lane_file *file)
 
 	job->mapping = file->mapping;
 	job->mapping.path = path;
+	job->code = file->code;
+	job->request.register_set = file->register_set;
 	job->credit_ns = file->credit_ns;
 	job->count = MIN(file->pending->len, FINDER_MAX_QUESTIONS);
 	memcpy(job->request.questions, file->pending->data, job->count * sizeof(u64));
@@ -312,7 +335,7 @@ static void files_save(struct rule_lane *lane)
 
 	g_hash_table_iter_init(&at, lane->files);
 	while (g_hash_table_iter_next(&at, NULL, (void **)&file))
-		if (file->set && !file->is_mixed)
+		if (file->set && !file->is_mixed && !file->code)
 			saved_rules_save(&lane->saved, &file->mapping.id, file->stamp, file->set);
 	saved_rules_close(&lane->saved);
 }
@@ -323,7 +346,7 @@ static void *lane_run(void *context)
 	struct rule_lane *lane = context;
 	eventfd_t count;
 
-	if (lane->kind == FINDER_OWN)
+	if (lane->kind != FINDER_STRANGERS)
 		priority_raise();
 	while (!lane->is_stopping) {
 		eventfd_read(lane->wake_fd, &count);

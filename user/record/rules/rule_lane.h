@@ -33,6 +33,9 @@ void rule_lane_free(struct rule_lane *lane);
 
 /* The file of @mapping, which is noted as a way to it. Answers live until it is released. */
 struct lane_file *rule_lane_file(struct rule_lane *lane, const struct record_mapping *mapping);
+/* The same for generated code, which is known by @id and is for such registers. */
+struct lane_file *rule_lane_code(struct rule_lane *lane, const struct file_id *id, GBytes *code,
+				 enum register_set register_set);
 void rule_lane_release(struct rule_lane *lane, struct lane_file *file);
 /* With &answer_pending, @waiter gets news some time after the next rule_lane_wake(). */
 const struct rule_answer *rule_lane_find(struct rule_lane *lane, struct lane_file *file,

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "linux/priority.h"
+#include "linux/proc.h"
 #include "record/runtimes/live_process.h"
 
 /* A page that keeps having samples may have gained code, so it is told of again after this. */
 #define PAGE_INTERVAL_NS (50 * NS_PER_MS)
 #define MAX_SAMPLED_PAGES 65536
+#define MAX_GENERATED_RANGES 4096
 
 #define attached_for_each(item, process)                                     \
 	for (__typeof__(&(process)->runtimes[0]) item = (process)->runtimes; \
@@ -26,6 +29,7 @@ static const struct live_runtime_ops *ops_of(const struct attached_runtime *atta
 static u32 frame_id(const struct runtime_host *host, struct record_runtime_frame frame)
 {
 	frame.id = 0;
+	frame.claimant = attached_of(host)->process->claimant;
 	frame.runtime = attached_of(host)->image->runtime;
 	return runtime_facts_number(
 		attached_of(host)->process->services->facts,
@@ -42,8 +46,11 @@ static u32 gap_id(const struct runtime_host *host, struct record_runtime_gap gap
 
 static void name_code(const struct runtime_host *host, struct record_jit_symbol symbol)
 {
-	const struct live_process *process = attached_of(host)->process;
+	struct live_process *process = attached_of(host)->process;
 
+	/* A runtime names only code that it has just seen. */
+	code_keeper_note_function(&process->keeper, symbol.addr, symbol.size, 0, monotonic_ns());
+	symbol.claimant = process->claimant;
 	symbol.pid = process->pid;
 	symbol.runtime = attached_of(host)->image->runtime;
 	runtime_facts_add(process->services->facts,
@@ -63,8 +70,7 @@ static bool has_log(const struct runtime_host *host)
 	return attached_of(host)->process->has_log;
 }
 
-struct live_process *live_process_new(u32 pid, u64 since_ns,
-				      const struct process_services *services)
+struct live_process *live_process_new(u32 pid, u64 since_ns, struct process_services *services)
 {
 	struct live_process *process = g_atomic_rc_box_new0(struct live_process);
 
@@ -75,6 +81,9 @@ struct live_process *live_process_new(u32 pid, u64 since_ns,
 	process->services = services;
 	priority_lock_init(&process->lock);
 	proc_memory_init(&process->memory, pid);
+	code_pages_init(&process->code_pages, &process->memory.memory, &services->code_size);
+	process->keeper = (struct code_keeper){ &process->code_pages, services->facts, pid,
+						since_ns, services->call_graph == CALL_GRAPH_RAW };
 	return process;
 }
 
@@ -88,6 +97,9 @@ static void process_clear(void *pointer)
 	struct live_process *process = pointer;
 
 	attached_for_each(attached, process) ops_of(attached)->detach(attached->state);
+	code_keeper_deinit(&process->keeper);
+	code_pages_deinit(&process->code_pages);
+	g_clear_pointer(&process->generated, g_array_unref);
 	table_deinit(&process->sampled_pages);
 	proc_memory_deinit(&process->memory);
 	pthread_mutex_destroy(&process->lock);
@@ -110,7 +122,7 @@ void live_process_add_runtime(struct live_process *process, const struct runtime
 		.pid = process->pid,
 		.bias = bias,
 		.memory = &process->memory.memory,
-		.unwinds = process->services->unwinds,
+		.unwinds = process->services->call_graph == CALL_GRAPH_UNWIND,
 		.frame_id = frame_id,
 		.gap_id = gap_id,
 		.name_code = name_code,
@@ -125,10 +137,59 @@ void live_process_inherit(struct live_process *process, const struct live_proces
 {
 	process->has_generated_code = parent->has_generated_code;
 	process->has_log = parent->has_log;
+	process->generated = parent->generated ? g_array_copy(parent->generated) : NULL;
 	for (size_t id = 0; id < RUNTIME_COUNT; id++)
 		if (parent->runtimes[id].image)
 			live_process_add_runtime(process, parent->runtimes[id].image,
 						 parent->runtimes[id].host.bias);
+}
+
+/* How many of the ranges end below @addr. */
+static guint generated_rank(const GArray *ranges, u64 addr)
+{
+	guint low = 0;
+
+	for (guint high = ranges->len; low < high;) {
+		guint middle = low + (high - low) / 2;
+
+		if (g_array_index(ranges, struct addr_range, middle).end_addr < addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void live_process_add_generated(struct live_process *process, u64 addr, u64 end_addr)
+{
+	GArray *ranges = process->generated ?: g_array_new(FALSE, FALSE, sizeof(struct addr_range));
+	struct addr_range joined = { addr, end_addr };
+	guint first = generated_rank(ranges, addr), end = first;
+
+	process->generated = ranges;
+	process->has_generated_code = true;
+	for (; end < ranges->len; end++) {
+		const struct addr_range *range = &g_array_index(ranges, struct addr_range, end);
+
+		if (range->addr > end_addr)
+			break;
+		joined = (struct addr_range){ MIN(joined.addr, range->addr),
+					      MAX(joined.end_addr, range->end_addr) };
+	}
+	g_array_remove_range(ranges, first, end - first);
+	if (ranges->len < MAX_GENERATED_RANGES)
+		g_array_insert_val(ranges, first, joined);
+}
+
+struct addr_range live_process_find_generated(const struct live_process *process, u64 addr)
+{
+	const GArray *ranges = process->generated;
+	guint rank = ranges ? generated_rank(ranges, addr + 1) : 0;
+
+	if (!ranges || rank == ranges->len ||
+	    g_array_index(ranges, struct addr_range, rank).addr > addr)
+		return (struct addr_range){};
+	return g_array_index(ranges, struct addr_range, rank);
 }
 
 bool live_process_has_runtime(const struct live_process *process)
@@ -156,6 +217,8 @@ void live_process_lock(struct live_process *process)
 		if (attached->has_tried || !attached->image)
 			continue;
 		attached->has_tried = true;
+		process->claimant =
+			process_claimant(proc_read_status(process->pid, "Uid", UID_NOBODY));
 		attached->host.has_module = process->services->describe;
 		attached->state =
 			ops_of(attached)->attach(attached->image->shared, &attached->host);
@@ -188,7 +251,8 @@ u64 live_process_tend(struct live_process *process, u64 now_ns)
 	return due_ns;
 }
 
-void live_process_note_page(struct live_process *process, u64 addr, u64 size, u64 now_ns)
+void live_process_note_page(struct live_process *process, u64 addr, u32 count,
+			    struct addr_range generated, u64 now_ns)
 {
 	live_process_lock(process);
 	if (table_get(&process->sampled_pages, addr) + PAGE_INTERVAL_NS <= now_ns) {
@@ -196,8 +260,18 @@ void live_process_note_page(struct live_process *process, u64 addr, u64 size, u6
 			table_clear(&process->sampled_pages);
 		table_put(&process->sampled_pages, addr, now_ns);
 		attached_for_each(attached, process) if (ops_of(attached)->sampled) ops_of(attached)
-			->sampled(attached->state, addr, size);
+			->sampled(attached->state, addr, CODE_PAGE_SIZE);
 	}
+	code_keeper_note_page(&process->keeper, addr, count, generated);
+	live_process_unlock(process);
+}
+
+void live_process_note_logged(struct live_process *process, const struct record_jit_symbol *symbol)
+{
+	live_process_lock(process);
+	code_keeper_note_function(&process->keeper, symbol->addr, symbol->size,
+				  symbol->time_ns - MIN(symbol->time_ns, symbol->uncertainty_ns),
+				  symbol->time_ns);
 	live_process_unlock(process);
 }
 

@@ -23,6 +23,7 @@ struct process_change {
 	u32 parent_pid;
 	const struct runtime_image *image;
 	u64 bias;
+	struct addr_range range; /* of generated code */
 };
 
 struct process_set {
@@ -47,12 +48,12 @@ static void processes_release(void *latest)
 	}
 }
 
-struct process_set *process_set_new(bool unwinds)
+struct process_set *process_set_new(enum call_graph call_graph)
 {
 	struct process_set *set = g_new0(struct process_set, 1);
 
-	set->services = (struct process_services){ runtime_facts_new(), unwinds };
-	runtime_images_init(&set->images, unwinds);
+	set->services = (struct process_services){ runtime_facts_new(), call_graph };
+	runtime_images_init(&set->images, call_graph == CALL_GRAPH_UNWIND);
 	set->due_ns = UINT64_MAX;
 	priority_lock_init(&set->lock);
 	set->changes = g_array_new(FALSE, FALSE, sizeof(struct process_change));
@@ -92,14 +93,25 @@ void process_set_add_file(struct process_set *set, const struct record_mapping *
 		change_add(set, change);
 }
 
+/* A program may make its stack or its heap executable, but they remain its data. */
+static bool is_generated(const struct record_mapping *mapping)
+{
+	const char *path = mapping->path ?: "";
+
+	return may_be_generated(path, &mapping->id) && !g_str_has_prefix(path, "[stack") &&
+	       !g_str_equal(path, "[heap]");
+}
+
 void process_set_add_record(struct process_set *set, const struct record *record)
 {
+	const struct record_mapping *mapping = &record->mapping;
 	const struct record_task *task = &record->task;
 
-	if (record->type == RECORD_MAPPING &&
-	    may_be_generated(record->mapping.path ?: "", &record->mapping.id))
-		change_add(set, (struct process_change){ record->time_ns, CHANGE_GENERATED,
-							 record->mapping.pid });
+	if (record->type == RECORD_MAPPING && is_generated(mapping))
+		change_add(set,
+			   (struct process_change){
+				   mapping->time_ns, CHANGE_GENERATED, mapping->pid,
+				   .range = { mapping->addr, mapping->addr + mapping->size } });
 	else if (record->type == RECORD_PROCESS || record->type == RECORD_EXEC)
 		change_add(set, (struct process_change){ task->time_ns, CHANGE_BEGIN, task->pid });
 	else if (record->type == RECORD_FORK && task->pid != task->parent_pid)
@@ -150,7 +162,8 @@ static void change_apply(struct process_set *set, const struct process_change *c
 		if (change->kind == CHANGE_RUNTIME)
 			live_process_add_runtime(process, change->image, change->bias);
 		else
-			process->has_generated_code = true;
+			live_process_add_generated(process, change->range.addr,
+						   change->range.end_addr);
 	}
 	if (change->kind != CHANGE_GENERATED && live_process_has_runtime(process))
 		set->has_news = true;
@@ -277,8 +290,14 @@ struct page_round {
 	struct live_process *process; /* of @pid */
 };
 
-static void page_note(struct page_round *round, u32 pid, u64 page)
+G_STATIC_ASSERT(1 << PAGE_TALLY_SHIFT == CODE_PAGE_SIZE);
+
+static void page_note(struct page_round *round, const struct page_count *page)
 {
+	u64 addr = page->page << PAGE_TALLY_SHIFT;
+	struct addr_range generated;
+	u32 pid = page->pid;
+
 	if (pid != round->pid) {
 		g_clear_pointer(&round->process, live_process_release);
 		round->pid = pid;
@@ -288,9 +307,13 @@ static void page_note(struct page_round *round, u32 pid, u64 page)
 		else
 			g_clear_pointer(&round->process, live_process_release);
 	}
-	if (round->process)
-		live_process_note_page(round->process, page << PAGE_TALLY_SHIFT,
-				       1 << PAGE_TALLY_SHIFT, round->now_ns);
+	if (!round->process)
+		return;
+	pthread_mutex_lock(&round->set->lock);
+	generated = live_process_find_generated(round->process, addr);
+	pthread_mutex_unlock(&round->set->lock);
+	if (generated.end_addr)
+		live_process_note_page(round->process, addr, page->count, generated, round->now_ns);
 }
 
 void process_set_note_pages(struct process_set *set, const struct page_count *pages, size_t count)
@@ -298,6 +321,6 @@ void process_set_note_pages(struct process_set *set, const struct page_count *pa
 	struct page_round round = { set, monotonic_ns() };
 
 	for (size_t i = 0; set->has_processes && i < count; i++)
-		page_note(&round, pages[i].pid, pages[i].page);
+		page_note(&round, &pages[i]);
 	g_clear_pointer(&round.process, live_process_release);
 }

@@ -8,7 +8,7 @@
 struct process_set;
 
 /* These are for the recording's thread. */
-struct process_set *process_set_new(bool unwinds);
+struct process_set *process_set_new(enum call_graph call_graph);
 /* After the workers have ended. */
 void process_set_free(struct process_set *set);
 struct process_services *process_set_services(struct process_set *set);

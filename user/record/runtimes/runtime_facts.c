@@ -15,9 +15,10 @@ struct waiting_fact {
 };
 
 struct runtime_facts {
-	pthread_mutex_t lock;
-	struct table ids; /* by the hash of a record's stored form */
-	u64 seed;	  /* a program that knew it could give its frame another's name */
+	_Atomic u64 code_size;
+	pthread_mutex_t lock; /* for the rest */
+	struct table ids;     /* by the hash of a record's stored form */
+	u64 seed;	      /* a program that knew it could give its frame another's name */
 	u32 last_id;
 	struct buffer encoded;
 	GArray *waiting;
@@ -76,9 +77,16 @@ u32 runtime_facts_number(struct runtime_facts *facts, struct record *record)
 
 void runtime_facts_add(struct runtime_facts *facts, const struct record *record, u64 alive_ns)
 {
+	if (record->type == RECORD_JIT_CODE)
+		facts->code_size += record->jit_code.bytes.size;
 	pthread_mutex_lock(&facts->lock);
 	fact_append(facts, record, alive_ns);
 	pthread_mutex_unlock(&facts->lock);
+}
+
+u64 runtime_facts_code_size(const struct runtime_facts *facts)
+{
+	return facts->code_size;
 }
 
 static GArray *ready_take(struct runtime_facts *facts, u64 settled_ns)

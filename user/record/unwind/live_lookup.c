@@ -121,14 +121,42 @@ static enum call_kind call_before(void *context, u64 addr)
 	return answer ? answer->call : CALL_UNSEEN;
 }
 
+/* Without it the frame pointer still leads on, so only a pending answer is a miss. */
+static const struct frame_rule *generated_rule_find(struct live_lookup *lookup,
+						    const struct unwind_frame *frame)
+{
+	enum pc_kind kind = frame->interrupted ? PC_INTERRUPTED : PC_RETURN;
+	u64 pc = frame->registers[frame->isa->pc];
+	const struct code_window *window =
+		lookup->work < MAX_WORK ? code_pages_window(&lookup->process->code_pages,
+							    pc - pc_bias(kind), lookup->time_ns) :
+					  NULL;
+	const struct rule_answer *answer;
+
+	if (!window)
+		return NULL;
+	answer = rule_client_find(lookup->rules,
+				  rule_client_code(lookup->rules, &window->id, window->bytes,
+						   frame->isa->register_set),
+				  question_make(pc - window->addr, kind));
+	work_add(lookup, ANSWER_WORK + answer->size);
+	if (answer->state == ANSWER_PENDING)
+		lookup->misses |= MISS_PENDING;
+	return answer->state == ANSWER_RULE && answer->rule->kind == RULE_DERIVED ? answer->rule :
+										    NULL;
+}
+
 static enum generated_step leave_generated(void *context, struct generated_frame *generated)
 {
 	struct live_lookup *lookup = context;
-	enum generated_step step =
-		lookup->process ? live_process_leave(lookup->process, lookup->sample, generated) :
-				  GENERATED_UNKNOWN;
+	enum generated_step step;
 
-	lookup->has_left_generated |= step != GENERATED_UNKNOWN;
+	if (!lookup->process)
+		return GENERATED_UNKNOWN;
+	step = live_process_leave(lookup->process, lookup->sample, generated);
+	if (step == GENERATED_UNKNOWN)
+		generated->rule = generated_rule_find(lookup, generated->frame);
+	lookup->has_left_generated |= step != GENERATED_UNKNOWN || generated->rule;
 	return step;
 }
 

@@ -45,7 +45,7 @@ struct live_lookup {
 	u64 tag;		 /* the stamp, or else a number that this sample alone has */
 	u32 work;		 /* what its look-ups have cost */
 	u8 misses;		 /* enum lookup_miss */
-	bool has_left_generated; /* a runtime has known one of its frames */
+	bool has_left_generated; /* by means that the reader lacks */
 
 	s64 credit; /* for the work of costly samples */
 	u64 credited_ns;

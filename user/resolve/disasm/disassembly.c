@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/disasm/disassembly.h"
 
+#include <elf.h>
+
 #include "resolve/disasm/old_capstone.h"
 #include "resolve/disasm/prologue.h"
 #include "unwind/decoder.h"
@@ -161,9 +163,9 @@ static GArray *insns_read(struct disassembler *reader)
 
 GArray *disassemble(const struct disassembly_request *request)
 {
-	struct cursor bytes = elf_file_bytes_at(request->file, request->addr);
+	struct cursor bytes = request->bytes;
 	g_autoptr(GString) text = g_string_new(NULL);
-	u16 machine = request->file->header.e_machine;
+	u16 machine = request->elf_machine;
 	struct decoder decoder = {};
 	struct disassembler reader = {
 		.request = request,

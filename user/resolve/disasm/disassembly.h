@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Disassembles a range of a binary with Capstone, for people to read. */
+/* Disassembles a range of code with Capstone, for people to read. */
 #pragma once
 
+#include "base/cursor.h"
 #include "resolve/disasm/disasm_insn.h"
-#include "resolve/elf/elf_file.h"
 
 struct disassembly_request {
-	const struct elf_file *file;
+	u16 elf_machine;
+	struct cursor bytes; /* from @addr on */
 	u64 addr;
 	u64 end_addr;
 	const GArray *starts; /* of u64, ascending: where instructions are known to begin */
@@ -14,5 +15,6 @@ struct disassembly_request {
 	GStringChunk *texts;
 };
 
-/* The instructions that cover the range; NULL unless the file has that code, for x86 or arm64. */
+/* The instructions that cover the range; NULL unless its bytes are all there, and for x86 or arm64.
+ */
 GArray *disassemble(const struct disassembly_request *request);

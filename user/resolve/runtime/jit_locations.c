@@ -3,6 +3,7 @@
 #include "runtime/runtime.h"
 
 #define RECENT_BITS 13
+#define MAX_CODE_SIZE MIB
 #define NAMES_NOTHING UINT32_MAX
 
 /* An address that has one name at all times. */
@@ -15,18 +16,25 @@ struct recent_addr {
 struct jit_locations {
 	struct location_table *table;
 	struct jit_names *names;
+	const struct jit_code *code;
+	u16 elf_machine;
+	struct table codes;    /* by a symbol's number: its struct generated_code, or &no_code */
 	struct table by_name;  /* the location + 1, where the name is all that is known */
 	struct table by_place; /* the same, by the symbol's number << 32 | the offset in it */
 	struct table runtimes; /* by a process's stamp: its runtime + 1 */
 	struct recent_addr *recent;
 };
 
+static const struct generated_code no_code;
+
 struct jit_locations *jit_locations_new(const struct capture_facts *facts,
-					struct location_table *table)
+					const struct jit_code *code, struct location_table *table)
 {
 	struct jit_locations *locations = g_new0(struct jit_locations, 1);
 
 	locations->table = table;
+	locations->code = code;
+	locations->elf_machine = (u16)facts->machine.elf_machine;
 	locations->names = jit_names_new(facts);
 	return locations;
 }
@@ -34,6 +42,7 @@ struct jit_locations *jit_locations_new(const struct capture_facts *facts,
 void jit_locations_free(struct jit_locations *locations)
 {
 	jit_names_free(locations->names);
+	table_deinit(&locations->codes);
 	table_deinit(&locations->by_name);
 	table_deinit(&locations->by_place);
 	table_deinit(&locations->runtimes);
@@ -61,15 +70,6 @@ static enum runtime_id runtime_of(struct jit_locations *locations, const struct 
 	return table_get(&locations->runtimes, process->space.stamp) - 1;
 }
 
-static enum runtime_id name_parse(const char *logged, struct logged_name *name)
-{
-	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
-		if (runtimes[id]->name_parse && runtimes[id]->name_parse(logged, name))
-			return id;
-	*name = (struct logged_name){ g_strdup(logged) };
-	return RUNTIME_NONE;
-}
-
 /* Where no row says so, the function is still in the file that its other rows have. */
 static const char *file_of(struct cursor table)
 {
@@ -79,45 +79,90 @@ static const char *file_of(struct cursor table)
 	return count ? lines[count - 1].file : "";
 }
 
-static u32 location_make(struct jit_locations *locations, const struct record_jit_symbol *symbol,
-			 const char *text, u64 addr)
+/* Where an address is, and when. */
+struct jit_query {
+	const struct process *process;
+	u64 addr;
+	u64 time_ns;
+	struct jit_match match;
+};
+
+static const struct generated_code *code_make(struct jit_locations *locations,
+					      const struct jit_query *query)
 {
-	struct cursor table = cursor_over(symbol->lines.bytes, symbol->lines.size);
+	const struct record_jit_symbol *symbol = query->match.symbol;
+	size_t size = MIN(symbol->size, MAX_CODE_SIZE);
+	g_autofree u8 *bytes = g_malloc(size);
+	struct generated_code code = { 0, locations->elf_machine, symbol->addr, symbol->size,
+				       .lines = symbol->lines };
+
+	if (jit_code_read(locations->code, query->process, symbol->addr, query->time_ns, bytes,
+			  size) == symbol->size)
+		code.bytes = (struct blob){ bytes, size };
+	return code.bytes.size || code.lines.size ?
+		       location_table_keep_code(locations->table, code) :
+		       &no_code;
+}
+
+static const struct generated_code *code_get(struct jit_locations *locations,
+					     const struct jit_query *query)
+{
+	const struct generated_code *code;
+
+	if (query->match.name != query->match.symbol->name)
+		return NULL;
+	code = (const void *)(uintptr_t)table_get(&locations->codes, query->match.number);
+	if (!code) {
+		code = code_make(locations, query);
+		table_put(&locations->codes, query->match.number, (uintptr_t)code);
+	}
+	return code == &no_code ? NULL : code;
+}
+
+static u32 location_make(struct jit_locations *locations, const struct jit_query *query,
+			 const struct generated_code *code)
+{
+	const struct record_jit_symbol *symbol = query->match.symbol;
+	struct cursor table =
+		code ? cursor_over(code->lines.bytes, code->lines.size) : (struct cursor){};
 	struct jit_line lines[JIT_MAX_INLINE_DEPTH];
-	struct runtime_place place = { LOCATION_JIT, symbol->runtime, symbol->tier,
-				       lines,	     .addr = addr,    .symbol_addr = symbol->addr };
+	struct runtime_place place = {
+		LOCATION_JIT, symbol->runtime, symbol->tier, lines, 0, query->addr,
+		code,	      symbol->claimant
+	};
 	struct logged_name name = {};
 	u32 location = NAMES_NOTHING;
 
-	if (!symbol->runtime && text == symbol->name)
-		place.runtime = name_parse(text, &name);
+	if (!symbol->runtime && query->match.name == symbol->name)
+		place.runtime = logged_name_parse(symbol->name, &name);
 	else
-		name.function = g_strdup(text);
+		name.function = g_strdup(query->match.name);
 	place.tier = name.tier ?: place.tier;
-	place.count = text == symbol->name ? jit_lines_find(table, addr - symbol->addr, lines) : 0;
+	place.count = jit_lines_find(table, query->addr - symbol->addr, lines);
 	if (!place.count)
-		lines[place.count++] = (struct jit_line){ .file = name.file ?: file_of(table) };
+		lines[place.count++] =
+			(struct jit_line){ "", name.file ?: file_of(table), name.line };
 	lines[place.count - 1].function = name.function;
 	place.defining_file = name.file;
 	place.defining_line = name.line;
 	if (name.function)
 		location = location_table_add_in_runtime(locations->table, &place);
-	g_free(name.function);
-	g_free(name.file);
-	g_free(name.tier);
+	logged_name_deinit(&name);
 	return location;
 }
 
-static u32 location_get(struct jit_locations *locations, struct jit_match match, u64 addr)
+static u32 location_get(struct jit_locations *locations, const struct jit_query *query)
 {
-	const struct record_jit_symbol *symbol = match.symbol;
-	bool has_places = match.name == symbol->name && (symbol->lines.size || symbol->runtime);
-	struct table *known = has_places ? &locations->by_place : &locations->by_name;
-	u64 key = has_places ? (u64)match.number << 32 | (u32)(addr - symbol->addr) :
-			       (uintptr_t)match.name;
+	const struct jit_match *match = &query->match;
+	const struct generated_code *code = code_get(locations, query);
+	bool is_own = code || (match->symbol->runtime && match->name == match->symbol->name);
+	struct table *known = is_own ? &locations->by_place : &locations->by_name;
+	u64 key = is_own ? (u64)match->number << 32 |
+				   (code ? (u32)(query->addr - match->symbol->addr) : 0) :
+			   (uintptr_t)match->name ^ (u64)match->symbol->claimant << 48;
 
 	if (!table_get(known, key))
-		table_put(known, key, (u64)location_make(locations, symbol, match.name, addr) + 1);
+		table_put(known, key, (u64)location_make(locations, query, code) + 1);
 	return (u32)(table_get(known, key) - 1);
 }
 
@@ -134,7 +179,9 @@ bool jit_locations_find(struct jit_locations *locations, const struct process *p
 		return true;
 	}
 	match = jit_names_find(locations->names, process, addr, time_ns);
-	*location = match.name ? location_get(locations, match, addr) : NAMES_NOTHING;
+	*location = match.name ? location_get(locations, &(struct jit_query){ process, addr,
+									      time_ns, match }) :
+				 NAMES_NOTHING;
 	if (*location == NAMES_NOTHING) {
 		*location = location_table_unnamed_jit(
 			locations->table, runtime_of(locations, process),

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "resolve/location_table.h"
+#include "resolve/runtime/jit_code.h"
 #include "resolve/runtime/jit_names.h"
 
-/* Of one capture. */
+/* Of one capture. The arguments must outlive it. */
 struct jit_locations;
 
 struct jit_locations *jit_locations_new(const struct capture_facts *facts,
-					struct location_table *table);
+					const struct jit_code *code, struct location_table *table);
 void jit_locations_free(struct jit_locations *locations);
 
 /* False if the code has no name. @location then says why. */

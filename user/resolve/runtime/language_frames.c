@@ -72,7 +72,9 @@ static u64 location_make(struct language_frames *frames, u32 index)
 	const struct record_runtime_frame *frame =
 		&g_array_index(frames->facts->runtime_frames, struct record_runtime_frame, index);
 	struct jit_line line = { frame->function, frame->file, frame->line };
-	struct runtime_place place = { LOCATION_RUNTIME, frame->runtime, frame->tier, &line, 1 };
+	struct runtime_place place = {
+		LOCATION_RUNTIME, frame->runtime, frame->tier, &line, 1, .claimant = frame->claimant
+	};
 
 	return known_make(KNOWN_LOCATION,
 			  location_table_add_in_runtime(frames->pc_cache->locations, &place));
@@ -155,4 +157,20 @@ u32 language_frames_splice(struct language_frames *frames, const struct sample_s
 	memcpy(backtrace->locations + left, at, (size_t)(end - at) * sizeof(u32));
 	backtrace->depth += (u32)(end - at);
 	return gap;
+}
+
+u32 language_frames_check(struct language_frames *frames, const struct backtrace *backtrace)
+{
+	const struct table *interpreters = &frames->pc_cache->locations->interpreters;
+	u32 runtime = RUNTIME_NONE;
+
+	for (u32 i = 0; !runtime && i < backtrace->depth; i++)
+		runtime = (u32)table_get(interpreters, backtrace->locations[i]);
+	if (runtime && !frames->interpreter_gaps[runtime])
+		frames->interpreter_gaps[runtime] =
+			gap_number(frames, &(struct record_runtime_gap){
+						   0, runtime, "interpreted",
+						   "interpreted functions show as the interpreter",
+						   runtimes[runtime]->unnamed_remedy });
+	return frames->interpreter_gaps[runtime];
 }

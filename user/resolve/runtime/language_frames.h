@@ -7,6 +7,7 @@
 struct language_frames {
 	struct pc_cache *pc_cache;
 	GArray *gaps; /* of struct language_gap, each distinct one once */
+	u32 interpreter_gaps[RUNTIME_COUNT];
 
 	/* Of the capture. */
 	const struct capture_facts *facts;
@@ -32,3 +33,6 @@ struct sample_stack language_frames_strip(struct language_frames *frames,
  */
 u32 language_frames_splice(struct language_frames *frames, const struct sample_stack *stack,
 			   struct backtrace *backtrace, u32 first, bool may_differ);
+
+/* The same number, for a stack in which an interpreter's own function stands for the program's. */
+u32 language_frames_check(struct language_frames *frames, const struct backtrace *backtrace);
