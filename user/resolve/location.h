@@ -4,6 +4,7 @@
 
 #include "capture/types/file_id.h"
 #include "resolve/functions.h"
+#include "runtime/spin.h"
 
 enum location_kind {
 	LOCATION_BINARY, /* in a mapped file or the vDSO */
@@ -78,6 +79,7 @@ struct location {
 	u8 kind;    /* enum location_kind */
 	u8 unnamed; /* enum unnamed_cause */
 	u8 runtime; /* enum runtime_id, of generated or interpreted code */
+	struct spin_mark spin;
 	/* Never NULL. Without a name: "libfoo.so+0x1a2b", or only the module: "[unknown]". */
 	const char *function;
 	const struct function_identity

@@ -64,6 +64,7 @@ void location_table_deinit(struct location_table *table)
 			function_table_deinit(table->runtime_twins[i]);
 		g_free(table->runtime_twins[i]);
 	}
+	spin_finder_deinit(&table->spins);
 	table_deinit(&table->pairs);
 	table_deinit(&table->eithers);
 }
@@ -292,27 +293,39 @@ static void name_changes_count(struct location_table *table, struct location_mod
 	module->name_changes = binary_name_changes(module->binary);
 }
 
+static struct spin_mark spin_of(struct location_table *table, const struct entry *entry,
+				const struct elf_symbol *symbol)
+{
+	return is_found(entry->module) ?
+		       spin_find(&table->spins, entry->module->binary, symbol, entry->addr) :
+		       (struct spin_mark){};
+}
+
 static struct location *location_new(struct location_table *table, struct location_module *module,
-				     const struct elf_symbol *symbol, u64 addr)
+				     const struct elf_symbol *symbol, u64 addr,
+				     struct spin_mark spin)
 {
 	struct location *location = g_new(struct location, 1);
-	g_autofree char *offset = NULL;
+	g_autofree char *name = NULL;
 
 	*location = (struct location){
 		.kind = LOCATION_BINARY,
+		.spin = spin,
 		.module = module->name,
 		.path = module->path,
 		.file_id = &module->id,
 		.addr = addr,
 	};
-	if (symbol) {
+	if (spin.kind) {
+		name = spin_name(spin, symbol);
+	} else if (symbol) {
 		location->twin = binary_twin(module->binary, symbol);
 		name_changes_count(table, module);
 	} else {
-		offset = g_strdup_printf("%s+0x%" PRIx64, module->name, addr);
+		name = g_strdup_printf("%s+0x%" PRIx64, module->name, addr);
 		location->unnamed = is_found(module) ? UNNAMED_NO_SYMBOL : UNNAMED_NO_BINARY;
 	}
-	location->function = location_table_intern(table, symbol ? symbol->name : offset);
+	location->function = location_table_intern(table, name ?: symbol->name);
 	return location;
 }
 
@@ -330,6 +343,12 @@ static void name_source(struct location_table *table, struct location_module *mo
 
 		identity = symbol ? binary_function(module->binary, symbol) : NULL;
 		source = binary_source(module->binary, location->addr, &count);
+	}
+	/* Spinning has one name, whatever was inlined into the loop. */
+	if (location->spin.kind) {
+		identity = NULL;
+		source += count - 1;
+		count = 1;
 	}
 	frames = g_new(struct location_frame, count);
 	for (size_t i = 0; i < count; i++) {
@@ -384,8 +403,12 @@ const struct location *location_table_get(struct location_table *table, u32 id,
 {
 	struct entry *entry = entry_of(table, id);
 
-	if (!entry->location)
-		entry->location = location_new(table, entry->module, symbol_of(entry), entry->addr);
+	if (!entry->location) {
+		const struct elf_symbol *symbol = symbol_of(entry);
+
+		entry->location = location_new(table, entry->module, symbol, entry->addr,
+					       spin_of(table, entry, symbol));
+	}
 	if (detail == DETAIL_SOURCE && !entry->location->frames) {
 		name_source(table, entry->module, entry->location);
 		name_either(table, id, entry->location);
@@ -398,16 +421,17 @@ static const struct location *function_find(struct location_table *table, u32 id
 	const struct entry *entry = entry_of(table, id);
 	struct location_module *module = entry->module;
 	const struct elf_symbol *symbol = symbol_of(entry);
+	struct spin_mark spin = spin_of(table, entry, symbol);
 	u64 addr = entry->addr, key;
 	struct location *function;
 
-	if (!is_found(module))
+	if (!is_found(module) || spin.kind)
 		return location_table_get(table, id, DETAIL_FUNCTION);
 	addr = symbol ? symbol->addr : binary_function_addr(module->binary, addr);
 	key = symbol ? (uintptr_t)symbol : ~addr;
 	function = (struct location *)(uintptr_t)table_get(&module->functions, key);
 	if (!function) {
-		function = location_new(table, module, symbol, addr);
+		function = location_new(table, module, symbol, addr, spin);
 		g_ptr_array_add(table->functions, function);
 		table_put(&module->functions, key, (uintptr_t)function);
 	}

@@ -7,6 +7,7 @@
 #include "capture/types/record.h"
 #include "resolve/binary.h"
 #include "resolve/location.h"
+#include "resolve/spin_finder.h"
 
 struct location_table {
 	GArray *entries;
@@ -18,6 +19,7 @@ struct location_table {
 	struct function_table kernel_twins;
 	struct function_table *runtime_twins[RUNTIME_COUNT]; /* NULL until one is needed */
 	u32 unnamed_jit[RUNTIME_COUNT][2];		     /* 0 until one is needed */
+	struct spin_finder spins;
 	u32 name_changes;
 	struct table pairs;   /* by the id of an either-location: its two ids + 1 */
 	struct table eithers; /* the inverse: that id + 1 */

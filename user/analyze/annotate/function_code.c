@@ -18,6 +18,7 @@ struct sampled_addr {
 	u64 symbol_addr; /* the start of its function, for an address in the kernel */
 	const struct address_counts *counts;
 	bool is_own; /* it belongs to the annotated function */
+	bool spins;  /* its frame is named after that, and is no inlined call */
 };
 
 struct builder {
@@ -57,7 +58,8 @@ static void addrs_list(struct builder *builder)
 			builder->data->resolver, counts->location, DETAIL_FUNCTION);
 		bool is_in_module = false;
 		struct sampled_addr at = { location->addr, location->symbol_addr, counts,
-					   address_is_own(builder, counts, &is_in_module) };
+					   address_is_own(builder, counts, &is_in_module),
+					   location->spin.kind };
 
 		if (at.is_own || (is_in_module && location->kind == LOCATION_BINARY))
 			g_array_append_val(builder->addrs, at);
@@ -145,9 +147,9 @@ static struct code_range range_bound(const struct builder *builder, const struct
 	if (symbol)
 		range = (struct code_range){ binary_display_name(builder->binary, symbol),
 					     symbol->linker_name, symbol->addr, symbol->end_addr,
-					     .is_inliner = !at->symbol_addr &&
+					     .is_inliner = !at->symbol_addr && !at->spins &&
 							   !symbol_is_annotated(builder, symbol) };
-	else if (!builder->code->frame.unnamed && !at->symbol_addr)
+	else if (!builder->code->frame.unnamed && !at->symbol_addr && !at->spins)
 		range = (struct code_range){ "[no symbol]", NULL, range.addr, range.end_addr,
 					     .is_inliner = true };
 	range.has_entry = !symbol || !strstr(symbol->linker_name, ".cold");
