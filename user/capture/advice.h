@@ -32,6 +32,7 @@ enum advice_topic {
 	ADVICE_WAKEUPS,
 	ADVICE_SWITCH_STACKS,  /* in place of those from /proc */
 	ADVICE_SHORTER_COPIES, /* of stacks that are unwound; the capture does not shrink */
+	ADVICE_OTHER_STACKS,   /* than the one that a thread is on: a goroutine's */
 	ADVICE_TOPIC_COUNT,
 };
 

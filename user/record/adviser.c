@@ -265,6 +265,15 @@ static char *past_absent_pages(const struct adviser *adviser)
 	return is_driverless(adviser) ? module_advise(adviser) : NULL;
 }
 
+static char *other_stacks(const struct adviser *adviser)
+{
+	g_autofree char *module = past_absent_pages(adviser);
+
+	if (adviser->settings->call_graph == CALL_GRAPH_UNWIND)
+		return g_steal_pointer(&module);
+	return g_strconcat("record with -g", module ? ", and " : NULL, module, NULL);
+}
+
 static char *resident_stacks(const struct adviser *adviser)
 {
 	g_autofree char *balancing =
@@ -393,6 +402,7 @@ static char *(*const topic_advisers[ADVICE_TOPIC_COUNT])(const struct adviser *a
 	[ADVICE_WAKEUPS] = adviser_wakeups,
 	[ADVICE_SWITCH_STACKS] = switch_stacks,
 	[ADVICE_SHORTER_COPIES] = shorter_unwound_stacks,
+	[ADVICE_OTHER_STACKS] = other_stacks,
 };
 
 void adviser_update(struct adviser *adviser)

@@ -30,6 +30,8 @@ static __attribute__((noinline)) struct known_addr addr_learn(struct pc_cache *p
 {
 	struct pc_info info;
 
+	if (addr == CHAIN_UNKNOWN_CALLERS)
+		return (struct known_addr){ addr, .location = LOCATION_ID_UNKNOWN_CALLERS };
 	pc_cache->wants_rules = false;
 	info = pc_cache_find(pc_cache, addr & ~CHAIN_NOT_A_CALL,
 			     addr & CHAIN_NOT_A_CALL ? PC_INTERRUPTED : PC_RETURN);

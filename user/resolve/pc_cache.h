@@ -67,6 +67,11 @@ struct location_module *pc_cache_library(struct pc_cache *cache, const char *son
 /* For the sample that was begun last. */
 static inline struct pc_lookup pc_cache_lookup(struct pc_cache *cache)
 {
-	return (struct pc_lookup){ pc_cache_find, pc_cache_call_before, cache,
-				   cache->stamp,  cache->rule_cache,	pc_cache_leave_generated };
+	return (struct pc_lookup){ pc_cache_find,
+				   pc_cache_call_before,
+				   cache,
+				   cache->stamp,
+				   cache->rule_cache,
+				   pc_cache_leave_generated,
+				   .unknown_callers = LOCATION_ID_UNKNOWN_CALLERS };
 }

@@ -20,6 +20,9 @@ static inline u64 pc_bias(enum pc_kind kind)
 	return kind == PC_RETURN;
 }
 
+/* In a chain that a walk has made, this stands for callers that are missing from its middle. */
+#define CHAIN_UNKNOWN_CALLERS ((u64)1 << 61)
+
 struct pc_info {
 	const struct frame_rule *rule; /* NULL outside executable memory */
 	u32 location; /* the resolver's number for the address; a walk only passes it on */
@@ -61,6 +64,7 @@ struct pc_lookup {
 	/* May be NULL. Asked at each RULE_JIT, and may add the language's frames in any case. */
 	enum generated_step (*leave_generated)(void *context, struct generated_frame *generated);
 	bool wants_sps;
+	u32 unknown_callers; /* the location of CHAIN_UNKNOWN_CALLERS */
 };
 
 static inline void backtrace_deinit(struct backtrace *backtrace)

@@ -16,6 +16,8 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 					"only 64 KiB are copied of a fiber's or a signal stack" },
 	[STACK_END_ABSENT_PAGE] = { "absent_page", "a page of the stack was not in memory" },
 	[STACK_END_OTHER_STACK] = { "other_stack", "they go on in memory that was not copied" },
+	[STACK_END_SWITCH] = { "go_switch",
+			       "Go had changed stacks, and their callers were on one that was not copied" },
 	[STACK_END_NO_RULE] = { "no_rule", "some code has no unwind tables and no frame pointer",
 				"build it with -fasynchronous-unwind-tables" },
 	[STACK_END_JIT_FRAME] = { "jit_frame",
@@ -49,6 +51,8 @@ static const struct stack_end_text texts[STACK_END_COUNT] = {
 	[STACK_END_KERNEL_SKID] = { "kernel_skid",
 				    "their kernel function had returned before the interrupt",
 				    ORDINARY_SAMPLES },
+	[STACK_END_SWITCH_GAP] = { "go_switch_gap",
+				   "Go had changed stacks, and some callers were on one that was not copied" },
 	[STACK_END_FRAMELESS] = { "frameless",
 				  "a function without a frame pointer hides its caller",
 				  "record with -g" },
@@ -77,6 +81,8 @@ static const u8 stored_ends[] = {
 	STACK_END_BAD_FRAME,
 	STACK_END_FROM_PROC,
 	STACK_END_NO_BINARY,
+	STACK_END_SWITCH,
+	STACK_END_SWITCH_GAP,
 };
 
 u8 stack_end_to_stored(enum stack_end end)

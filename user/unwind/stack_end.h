@@ -18,6 +18,7 @@ enum stack_end {
 	STACK_END_CUT_UNKNOWN_TOP,
 	STACK_END_ABSENT_PAGE,	/* a page inside the snapshot was not in memory */
 	STACK_END_OTHER_STACK,	/* the callers are on a stack that was not copied */
+	STACK_END_SWITCH,	/* the same, where Go's runtime has changed stacks */
 	STACK_END_NO_RULE,	/* neither call-frame information nor a sound frame pointer */
 	STACK_END_JIT_FRAME,	/* generated code whose frame pointer may still be its caller's */
 	STACK_END_JIT_NO_CHAIN, /* generated code that keeps no frame pointer */
@@ -38,6 +39,7 @@ enum stack_end {
 	/* These lack callers in their middle, where a frame stands for them. */
 	STACK_END_KERNEL_SKID, /* as STACK_END_SKID, in the kernel */
 	STACK_END_FRAMELESS,   /* the frame pointers of a precise sample skip a caller */
+	STACK_END_SWITCH_GAP,  /* as STACK_END_SWITCH, but the outer callers are known */
 	STACK_END_COUNT,
 };
 
