@@ -430,8 +430,8 @@ static bool loads(u8 call, u16 first, u16 last, u16 number, size_t cut)
 	buffer_append(&saved, (u16[]){ 5, 7, 0, 0, first, last, number, 0 }, 8 * sizeof(u16));
 	set = rule_set_new(cursor_over(saved.bytes, buffer_size(&saved) - cut));
 	is_loaded = rule_set_find(set, question_make(6, QUESTION_CALL));
-	assert_true(frame_learn(set, 100, 16));
-	assert_int_equal(frame_size_of(set, 100), 16);
+	assert_true(frame_learn(set, question_make(25, PC_RETURN), 16));
+	assert_int_equal(frame_size_of(set, question_make(25, PC_RETURN)), 16);
 	rule_set_free(set);
 	buffer_deinit(&saved);
 	return is_loaded;

@@ -20,6 +20,13 @@
 #define LAST_FLUSH_PATIENCE_NS NS_PER_S
 #define FLUSH_RETRY_NS NS_PER_MS
 #define HASTE_INTERVAL_NS (10 * NS_PER_MS)
+/*
+ * Without the module, stacks are cut at an untouched page until a worker has seen one. So that a
+ * short run loses few, the first drains come early: each after this share of the time so far.
+ */
+#define EARLY_SPAN_NS (500 * NS_PER_MS)
+#define EARLY_DIVISOR 8
+#define LEAST_EARLY_INTERVAL_NS (2 * NS_PER_MS)
 
 struct worker_ring {
 	struct worker *worker;
@@ -31,10 +38,12 @@ struct worker {
 	struct source *source; /* the source of samples, or that of context switches */
 	GThread *thread;
 	int tid;
-	GArray *rings;	  /* of struct worker_ring */
-	int wake_fd;	  /* asks for a flush, or for the end */
-	int haste_fd;	  /* ends its wait when haste begins */
-	u64 hurried_ns;	  /* when it last drained out of haste */
+	GArray *rings;	/* of struct worker_ring */
+	int wake_fd;	/* asks for a flush, or for the end */
+	int haste_fd;	/* ends its wait when haste begins */
+	u64 hurried_ns; /* when it last drained out of haste */
+	u64 start_ns;
+	u64 early_ns;	  /* when its next early drain is due; or UINT64_MAX */
 	GArray *pages;	  /* of struct page_count: those that it took from its tally then */
 	u64 flush_end_ns; /* of the patience of a flush that has begun; or 0 */
 	bool is_ending;	  /* that flush is the last */
@@ -234,7 +243,21 @@ static u64 worker_deadline(const struct worker *worker)
 {
 	if (worker->flush_end_ns)
 		return monotonic_ns() + FLUSH_RETRY_NS;
-	return worker->workers->has_haste ? worker->hurried_ns + HASTE_INTERVAL_NS : UINT64_MAX;
+	return MIN(worker->workers->has_haste ? worker->hurried_ns + HASTE_INTERVAL_NS : UINT64_MAX,
+		   worker->early_ns);
+}
+
+static void worker_drain_early(struct worker *worker)
+{
+	u64 now_ns = monotonic_ns(), age_ns = now_ns - worker->start_ns;
+
+	if (now_ns < worker->early_ns)
+		return;
+	worker->early_ns = age_ns < EARLY_SPAN_NS ?
+				   now_ns + MAX(age_ns / EARLY_DIVISOR, LEAST_EARLY_INTERVAL_NS) :
+				   UINT64_MAX;
+	array_for_each(struct worker_ring, ring, worker->rings)
+		ring_drain(ring);
 }
 
 static void worker_hurry(struct worker *worker)
@@ -253,8 +276,14 @@ static void worker_hurry(struct worker *worker)
 
 static void worker_serve(struct worker *worker, struct loop *loop)
 {
+	worker->start_ns = monotonic_ns();
+	worker->early_ns = worker->sink.unwinder && !takes_switches(worker) ?
+				   worker->start_ns + LEAST_EARLY_INTERVAL_NS :
+				   UINT64_MAX;
 	while (!worker->is_done) {
 		loop_turn(loop, worker_deadline(worker));
+		if (worker->early_ns != UINT64_MAX)
+			worker_drain_early(worker);
 		if (worker->workers->has_haste)
 			worker_hurry(worker);
 		if (worker->is_ending)

@@ -10,14 +10,15 @@
 enum pc_kind {
 	PC_RETURN,	/* a return address */
 	PC_INTERRUPTED, /* the next instruction to run */
-	PC_MISSTATED,	/* the same, where the stated rule has proved wrong */
+	PC_MISSTATED,	/* the same, for a second opinion where the rule has led to no caller */
+	PC_MISSTATED_RETURN,
 	PC_KIND_COUNT,
 };
 
 /* A return address is looked up by the byte before it, since a call may be the last instruction. */
 static inline u64 pc_bias(enum pc_kind kind)
 {
-	return kind == PC_RETURN;
+	return kind == PC_RETURN || kind == PC_MISSTATED_RETURN;
 }
 
 /* In a chain that a walk has made, this stands for callers that are missing from its middle. */

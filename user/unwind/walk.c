@@ -8,6 +8,8 @@
 /* Frames that keep their return address in a register take no stack. */
 #define MAX_STACKLESS_FRAMES 16
 #define MAX_SEARCHED_WORDS 4096
+#define MIN_CODE_ADDR (4 * KIB)
+#define MAX_CODE_ADDR ((u64)1 << 56)
 #define NEW_STACK_SEARCHED_SIZE 512
 
 struct walk {
@@ -19,6 +21,7 @@ struct walk {
 	struct unwind_frame frame;
 	struct pc_info current; /* of @frame */
 	enum stack_end end;
+	bool has_read_return; /* the last rule that was applied gave a program counter */
 };
 
 static bool stop(struct walk *walk, enum stack_end end)
@@ -96,8 +99,8 @@ static u64 copy_end(const struct walk *walk)
 	return last->addr + last->size;
 }
 
-/* @is_stated: the address came from call-frame information, and so is no wild guess. */
-static bool stop_at_miss(struct walk *walk, bool is_stated)
+/* @was_stated: the address came from call-frame information, and so is no wild guess. */
+static bool stop_at_miss(struct walk *walk, bool was_stated)
 {
 	u64 addr = walk->snapshot.missed_addr;
 
@@ -105,7 +108,7 @@ static bool stop_at_miss(struct walk *walk, bool is_stated)
 		return stop(walk, STACK_END_ABSENT_PAGE);
 	if (addr - copy_end(walk) < MAX_FRAME_SIZE && walk->stack->cut != STACK_WHOLE)
 		return stop(walk, stack_end_of_cut(walk->stack->cut));
-	return stop(walk, is_stated ? STACK_END_OTHER_STACK : STACK_END_NO_RULE);
+	return stop(walk, was_stated ? STACK_END_OTHER_STACK : STACK_END_NO_RULE);
 }
 
 /* Only a signal or a switch of stacks leads anywhere but up. */
@@ -133,49 +136,102 @@ static enum pc_kind kind_of(const struct walk *walk)
 static bool enter_caller(struct walk *walk)
 {
 	walk->current = look_up(walk, pc_of(walk), kind_of(walk));
-	return walk->current.rule;
+	return walk->current.rule && !(walk->current.rule->flags & RULE_FOLLOWS_NO_CALL);
+}
+
+static bool is_stated(const struct frame_rule *rule, const struct unwind_frame *frame)
+{
+	return rule->kind == RULE_SIGNAL || (rule->kind == RULE_STATED && !frame->sp_is_floor);
 }
 
 static bool step_by_rule(struct walk *walk, const struct frame_rule *rule)
 {
 	struct unwind_frame *frame = &walk->frame;
-	bool is_stated =
-		rule->kind == RULE_SIGNAL || (rule->kind == RULE_STATED && !frame->sp_is_floor);
-	bool was_interrupted = frame->interrupted;
+	bool was_stated = is_stated(rule, frame);
 	u64 old_sp = sp_of(walk), old_pc = pc_of(walk);
 	enum step_result result = rule_apply(rule, frame, &walk->snapshot);
 
+	walk->has_read_return = !result;
 	if (result == STEP_NOT_COPIED)
-		return stop_at_miss(walk, is_stated);
+		return stop_at_miss(walk, was_stated);
 	if (result)
 		return stop(walk, STACK_END_NO_RULE);
 	frame->registers[walk->isa->pc] = strip(walk, pc_of(walk));
-	if (!is_stated && !is_credible(walk, rule))
+	if (!was_stated && !is_credible(walk, rule))
 		return stop(walk, STACK_END_NO_RULE);
 	if (!has_advanced(walk, old_sp, old_pc))
 		return stop(walk, STACK_END_BAD_FRAME);
-	/* A return address of 0 also marks a root, but only at a call, where rules are reliable. */
-	if (!pc_of(walk) && !was_interrupted && !frame->interrupted)
-		return stop(walk, is_pruned(walk->stack) ? STACK_END_PRUNED : STACK_END_ROOT);
 	return enter_caller(walk) || stop(walk, STACK_END_BAD_FRAME);
 }
 
-/* Derives a rule if the stated one fails: hand-written code may move the stack pointer untold. */
-static bool step_or_derive(struct walk *walk)
+/* What a step that failed has found in the place of a return address. */
+enum return_word {
+	WORD_UNREAD,
+	WORD_UNKNOWN, /* it may be one, into code whose mapping is not known */
+	WORD_PRUNED,
+	WORD_NO_ADDRESS,
+	WORD_PLANTED, /* zero, or code that made no call, as a fiber's first function is given */
+};
+
+static enum return_word return_word_of(const struct walk *walk)
+{
+	u64 word = pc_of(walk);
+	const struct frame_rule *rule;
+
+	if (!walk->has_read_return)
+		return WORD_UNREAD;
+	if (!word)
+		return is_pruned(walk->stack) ? WORD_PRUNED : WORD_PLANTED;
+	if (word < MIN_CODE_ADDR || word >= MAX_CODE_ADDR ||
+	    word - copy_start(walk) <= copy_end(walk) - copy_start(walk))
+		return WORD_NO_ADDRESS;
+	rule = look_up(walk, word, PC_RETURN).rule;
+	return rule && rule->flags & RULE_FOLLOWS_NO_CALL ? WORD_PLANTED : WORD_UNKNOWN;
+}
+
+/*
+ * A rule has led from @frame to no caller. Either it is wrong, as hand-written code may move the
+ * stack pointer untold, or nothing called the function. A rule from other evidence tells which.
+ */
+static __attribute__((noinline)) bool
+step_again(struct walk *walk, const struct unwind_frame *frame, const struct frame_rule *first)
+{
+	enum pc_kind kind = frame->interrupted ? PC_MISSTATED : PC_MISSTATED_RETURN;
+	const struct frame_rule *second = look_up(walk, frame->registers[walk->isa->pc], kind).rule;
+	enum return_word word = return_word_of(walk);
+	enum stack_end end =
+		word == WORD_PRUNED && is_stated(first, frame) ? STACK_END_PRUNED : walk->end;
+	u64 cfa = sp_of(walk);
+
+	if (second && second->kind == RULE_ROOT)
+		return stop(walk, STACK_END_ROOT);
+	if (second && second->kind < RULE_ROOT && second->flags & RULE_IS_SECOND_OPINION &&
+	    (second->kind != RULE_GUESSED || end == STACK_END_BAD_FRAME || word == WORD_PLANTED ||
+	     word == WORD_PRUNED)) {
+		walk->frame = *frame;
+		if (step_by_rule(walk, second))
+			return true;
+		if (walk->has_read_return && sp_of(walk) == cfa &&
+		    word >= (second->flags & RULE_NEVER_RETURNS ? WORD_PRUNED : WORD_NO_ADDRESS))
+			return stop(walk, STACK_END_ROOT);
+	} else if (word == WORD_PLANTED && !frame->interrupted && is_stated(first, frame)) {
+		/* At a call, stated rules are reliable. */
+		return stop(walk, STACK_END_ROOT);
+	}
+	return stop(walk, end);
+}
+
+static bool step_by_rules(struct walk *walk)
 {
 	const struct unwind_frame frame = walk->frame;
-	const struct frame_rule *derived;
-	enum stack_end end;
+	const struct frame_rule *rule = walk->current.rule;
 
-	if (step_by_rule(walk, walk->current.rule))
+	if (step_by_rule(walk, rule))
 		return true;
-	end = walk->end;
-	if (end != STACK_END_BAD_FRAME)
-		return false;
-	walk->frame = frame;
-	derived = look_up(walk, pc_of(walk), PC_MISSTATED).rule;
-	return (derived && derived->kind < RULE_ROOT && step_by_rule(walk, derived)) ||
-	       stop(walk, end);
+	return rule->kind != RULE_SIGNAL &&
+	       (walk->end == STACK_END_BAD_FRAME || walk->end == STACK_END_NO_RULE ||
+		walk->end == STACK_END_OTHER_STACK) &&
+	       step_again(walk, &frame, rule);
 }
 
 static bool read_word(struct walk *walk, u64 addr, u64 *value)
@@ -323,9 +379,9 @@ static bool step(struct walk *walk)
 	case RULE_JIT:
 		return step_in_generated(walk);
 	default:
-		if (!walk->frame.interrupted)
-			return step_by_rule(walk, walk->current.rule);
-		return is_new_thread(walk) ? stop(walk, STACK_END_ROOT) : step_or_derive(walk);
+		if (walk->frame.interrupted && is_new_thread(walk))
+			return stop(walk, STACK_END_ROOT);
+		return step_by_rules(walk);
 	}
 }
 

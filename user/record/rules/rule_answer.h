@@ -8,7 +8,7 @@
 
 /* A question asks for a rule, by an enum pc_kind, or for the call before a return address. */
 #define QUESTION_CALL PC_KIND_COUNT
-#define QUESTION_KIND_BITS 2
+#define QUESTION_KIND_BITS 3
 #define QUESTION_BITS 44
 #define ANSWER_MAX_SIZE (2 * KIB)
 

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "linux/stack/stack_top.h"
+#include "linux/stack/untouched_pages.h"
 #include "record/source/stack_copy.h"
 #include "record/unwind/live_lookup.h"
 #include "record/unwind/sample_queue.h"
@@ -89,6 +90,8 @@ static inline u8 walk(struct live_unwinder *unwinder, const struct sample *sampl
 	to->chain_end = stack_end_to_stored(end);
 	if (G_LIKELY(end == STACK_END_ROOT))
 		return lookup->misses & ~MISS_MAPPING;
+	if (end == STACK_END_CUT_FAULT)
+		untouched_pages_read(sample);
 	/* Only the names of generated code tell whether the link register is the frame's own. */
 	return lookup->misses | (end == STACK_END_JIT_FRAME && isa_has_link(isa) ? MISS_FINAL : 0);
 }
@@ -467,6 +470,9 @@ static void add_untrimmed(struct live_unwinder *unwinder, const struct sample *g
 	stack = *given->stack;
 	stack.extents = &extent;
 	stack_top_trim_snapshot(&sample, &stack, &extent);
+	/* Waiting for the walk to get there would cost the samples that are taken meanwhile. */
+	if (stack.cut == STACK_CUT_FAULT && outcome != OUTCOME_UNWOUND)
+		untouched_pages_read(&sample);
 	if (outcome == OUTCOME_AWAITS_RULE && stack.extent_count)
 		enqueue(unwinder, &sample, interval, true);
 	else
