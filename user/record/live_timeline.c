@@ -140,6 +140,7 @@ void live_timeline_settle(struct live_timeline *live, bool is_last)
 {
 	u64 now_ns = monotonic_ns();
 
+	task_tracker_retry(&live->tracker);
 	plugins_call(live->plugins, tick, now_ns);
 	records_write(live, is_last ? UINT64_MAX : MAX(now_ns - SETTLE_SLACK_NS, live->settled_ns));
 	live_timeline_write_runtimes(live);

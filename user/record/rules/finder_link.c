@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/packet.h"
+#include "capture/types/elf_member.h"
 #include "linux/file_identity.h"
 
 #define CHECK_INTERVAL_MS 250
@@ -114,6 +115,7 @@ enum finder_result finder_link_ask(struct finder_link *link, struct finder_job *
 	enum finder_result result;
 
 	job->request.id = job->mapping.id;
+	job->request.member_offset = member_offset(job->mapping.path);
 	if (job->code)
 		return exchange_with_code(link, job);
 	result = exchange(link, job, -1);

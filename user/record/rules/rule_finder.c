@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/packet.h"
 #include "base/table.h"
+#include "capture/types/elf_member.h"
 #include "linux/sandbox.h"
 #include "record/rules/rule_answer.h"
 #include "resolve/binary.h"
@@ -66,12 +67,15 @@ static struct open_file *file_open(const struct finder_request *request, int fd,
 	} else if (fd >= 0 && sandbox_fstat(fd, &file->status)) {
 		size_t size = (size_t)file->status.st_size;
 		void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+		struct cursor member;
 
 		file->bytes = bytes == MAP_FAILED ? NULL : bytes;
+		member = member_bytes(cursor_over(file->bytes, file->bytes ? size : 0),
+				      request->member_offset);
 		if (file->bytes && request->register_set)
 			file->isa = isa_of_registers(request->register_set);
-		else if (file->bytes)
-			file->binary = binary_over(bytes, size, id);
+		else
+			file->binary = binary_over(member.at, cursor_left(&member), id);
 	}
 	if (file->binary || file->isa)
 		return file;

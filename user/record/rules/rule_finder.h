@@ -16,7 +16,8 @@
  */
 struct finder_request {
 	struct file_id id;
-	u32 register_set; /* unless 0, the file is no binary, but bare code for such registers */
+	u32 register_set;  /* unless 0, the file is no binary, but bare code for such registers */
+	u64 member_offset; /* where the binary starts in that file */
 	u64 questions[FINDER_MAX_QUESTIONS];
 };
 
