@@ -13,7 +13,8 @@
 #define LOADS_LIMIT (1U << 18)
 #define LINES_MAX_SIZE (4 * MIB)
 /* In place of a file's name: that of the line before. */
-#define SAME_FILE "\xff"
+#define SAME_FILE 0xff
+#define SPOILT_SIZE 16
 
 enum {
 	JIT_CODE_LOAD,
@@ -97,29 +98,77 @@ static void symbol_emit(const struct jit_log *log, struct record_jit_symbol symb
 	log->emit(log->context, &symbol);
 }
 
+/* The lines of one load. */
+struct line_entries {
+	struct cursor rest;
+	u64 left;
+	u64 base_addr; /* of the code's first byte, as the entries have it */
+	u64 size;
+	const char *own_file; /* that the code's name has, or NULL */
+};
+
+static bool is_entry(const struct line_entries *entries, struct cursor at)
+{
+	return cursor_u64(&at) - entries->base_addr <= entries->size && !at.failed;
+}
+
+/*
+ * V8 11 writes a file's name from memory that it has freed, so the name's length is right but its
+ * start holds two pointers, and with them NULs. Returns such a name with all its bytes.
+ */
+static struct cursor file_take(struct line_entries *entries)
+{
+	struct cursor file = entries->rest;
+
+	do
+		cursor_string(&entries->rest);
+	while (entries->own_file && entries->left && !entries->rest.failed &&
+	       !is_entry(entries, entries->rest));
+	return cursor_split(&file, cursor_left(&file) - cursor_left(&entries->rest) - 1);
+}
+
+/* The name of @file; "" if it is spoilt, and what is left of it does not show it to be the own. */
+static const char *file_name(const struct line_entries *entries, struct cursor file)
+{
+	size_t size = cursor_left(&file), own_size = strlen(entries->own_file ?: "");
+	size_t kept = MIN(size - MIN(size, SPOILT_SIZE), own_size);
+	const char *name = (const char *)file.at;
+
+	if (file.failed)
+		return "";
+	if (!entries->own_file)
+		return name;
+	if (size >= sizeof(u64) && !memchr(name, 0, size))
+		return name;
+	/* A URL is longer than its path. */
+	if ((size == own_size || size == own_size + strlen("file://")) &&
+	    !memcmp(name + size - kept, entries->own_file + own_size - kept, kept))
+		return entries->own_file;
+	return "";
+}
+
 /* Each entry says from which address on the code is at a line. */
-static void entries_add(struct jit_lines_writer *writer, struct cursor entries, u64 base_addr,
-			u64 size)
+static void entries_add(struct jit_lines_writer *writer, struct line_entries *entries)
 {
 	struct jit_line line = { "", "" };
 	u32 count = 0;
 
-	for (u64 left = cursor_u64(&entries); left; left--) {
-		u64 offset = cursor_u64(&entries) - base_addr;
-		u32 number = cursor_u32(&entries);
-		const char *file;
+	for (entries->left = cursor_u64(&entries->rest); entries->left--;) {
+		u64 offset = cursor_u64(&entries->rest) - entries->base_addr;
+		u32 number = cursor_u32(&entries->rest);
+		struct cursor file;
 
-		cursor_u32(&entries);
-		file = cursor_string(&entries);
-		if (entries.failed || offset >= size)
+		cursor_u32(&entries->rest);
+		file = file_take(entries);
+		if (entries->rest.failed || offset >= entries->size)
 			break;
 		jit_lines_add(writer, (u32)offset, &line, count);
-		line.file = g_str_equal(file, SAME_FILE) ? line.file : file;
+		if (cursor_left(&file) != 1 || *file.at != SAME_FILE)
+			line.file = file_name(entries, file);
 		line.line = number;
-		count = 1;
+		count = !!*line.file;
 	}
-	if (count)
-		jit_lines_add(writer, (u32)MIN(size, UINT32_MAX), &line, count);
+	jit_lines_add(writer, (u32)MIN(entries->size, UINT32_MAX), &line, count);
 }
 
 /* The table for the code that @load has loaded, from the record at @offset; or NULL. */
@@ -142,9 +191,10 @@ static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct ji
 	if (cursor_u64(&record) != load->load.addr)
 		return NULL;
 	line_offset = runtimes[logged_name_parse(load->load.name, &name)]->line_offset;
-	logged_name_deinit(&name);
 	writer = jit_lines_writer_new();
-	entries_add(writer, record, load->load.addr + line_offset, load->load.size);
+	entries_add(writer, &(struct line_entries){ record, 0, load->load.addr + line_offset,
+						    load->load.size, name.file });
+	logged_name_deinit(&name);
 	return jit_lines_finish(writer);
 }
 

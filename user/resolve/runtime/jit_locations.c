@@ -140,8 +140,7 @@ static u32 location_make(struct jit_locations *locations, const struct jit_query
 	place.tier = name.tier ?: place.tier;
 	place.count = jit_lines_find(table, query->addr - symbol->addr, lines);
 	if (!place.count)
-		lines[place.count++] =
-			(struct jit_line){ "", name.file ?: file_of(table), name.line };
+		lines[place.count++] = (struct jit_line){ "", name.file ?: file_of(table), 0 };
 	lines[place.count - 1].function = name.function;
 	place.defining_file = name.file;
 	place.defining_line = name.line;
