@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "capture/types/elf_headers.h"
 #include "record/plugins/store/outline_writer.h"
+#include "runtime/runtime.h"
+#include "runtime/spin.h"
 
 #define MAX_KEPT_SIZE GIB
 #define MAX_NAMES_SIZE MIB
@@ -254,6 +256,19 @@ static int longer_first(const void *left, const void *right)
 	return COMPARE(b->size, a->size);
 }
 
+/* The reader finds where such a library spins from its instructions. */
+static bool is_spinning_runtime(const struct elf_original *file)
+{
+	const GElf_Shdr *header = section_find(file, ".dynstr");
+	g_autofree u8 *names = header ? contents_read(file, header, MAX_NAMES_SIZE) : NULL;
+
+	for (size_t i = 0; names && i < RUNTIME_COUNT; i++)
+		if (runtimes[i]->spin &&
+		    runtimes[i]->spin->is_library(cursor_over(names, header->sh_size)))
+			return true;
+	return false;
+}
+
 static void code_add(GArray *pieces, const struct elf_original *file)
 {
 	g_autoptr(GArray) covered = covered_list(file);
@@ -261,6 +276,7 @@ static void code_add(GArray *pieces, const struct elf_original *file)
 	g_autoptr(GArray) marked = g_array_new(FALSE, FALSE, sizeof(struct outline_piece));
 	bool has_more_rules =
 		section_find(file, ".debug_frame") || section_find(file, ".zdebug_frame");
+	bool keeps_all = is_spinning_runtime(file);
 	u64 room = MAX_GAPS_SIZE;
 	guint count = 0;
 
@@ -270,6 +286,8 @@ static void code_add(GArray *pieces, const struct elf_original *file)
 			continue;
 		if (count++ == MAX_CODE_SECTIONS || gaps->len > covered->len + MAX_CODE_SECTIONS)
 			break;
+		if (keeps_all && section->header.sh_size <= MAX_SEARCHED_CODE_SIZE)
+			piece_add(pieces, section->header.sh_offset, section->header.sh_size);
 		gaps_add(gaps, &section->header, covered);
 		landmarks_add(marked, file, &section->header);
 	}
