@@ -201,7 +201,7 @@ struct above_stack above_stack_find(struct stack_words words)
 			above.arguments = arguments_at(words, i);
 		else if (word == addr)
 			above.descriptor = descriptor_at(words, i);
-		else if (word && word <= words.addr && is_signal_context(words, i))
+		else if (word >= MIN_ADDRESS && word <= words.addr && is_signal_context(words, i))
 			above.signal = i;
 		if (above.arguments != NO_WORD || above.descriptor != NO_WORD)
 			break;
