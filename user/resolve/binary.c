@@ -1,21 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/table.h"
 #include "resolve/binary.h"
-#include "resolve/dwarf/debug_info.h"
-#include "resolve/dwarf/dwarf_file.h"
+#include "resolve/debug_parts.h"
 #include "resolve/elf/frame_extents.h"
-#include "resolve/elf/packed_elf.h"
 #include "resolve/elf/plt.h"
+#include "resolve/runtime/own_table.h"
 #include "unwind/unwind_info.h"
 
-#define FRAME_SECTION ".debug_frame"
 /* A header's static function can have a copy in every unit, and each look-up reads its unit. */
 #define MAX_TWINS_SOUGHT 8
 
 struct binary {
 	enum binary_state state;
 	struct elf_file *file;
-	struct debug_owner owner; /* without a finder if it is alone */
+	struct debug_parts parts; /* without a finder if it is alone */
 	bool has_doubt;
 	struct ranges plt_sections;
 	struct frame_extents extents;
@@ -25,15 +23,10 @@ struct binary {
 	struct table defined; /* functions by symbol, and inlined ones by origin */
 
 	/* Each of the rest is made on first use. */
-	bool sought_debug_file;
-	struct elf_file *debug_file;
-	struct elf_file *symbol_file; /* has the symbols that were stripped */
+	bool sought_own_table;
+	struct own_table *own_table;
 	struct symtab *symtab;
 	struct plt *plt;
-	bool sought_debug_info;
-	struct debug_info *debug_info;
-	bool sought_frame_rules;
-	struct dwarf_file frame_rules;
 	struct unwind_info *unwind_info;
 };
 
@@ -41,7 +34,7 @@ static struct binary *binary_make(struct debug_owner owner, enum binary_state st
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
-	binary->owner = owner;
+	binary->parts.owner = owner;
 	binary->frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
 	function_table_init(&binary->functions);
 	binary->state = state;
@@ -76,7 +69,7 @@ struct binary *binary_new_alone(struct elf_file *file, const struct file_id *id)
 
 static bool is_alone(const struct binary *binary)
 {
-	return !binary->owner.finder;
+	return !binary->parts.owner.finder;
 }
 
 bool binary_take_doubt(struct binary *binary)
@@ -90,19 +83,15 @@ bool binary_take_doubt(struct binary *binary)
 void binary_free(struct binary *binary)
 {
 	g_clear_pointer(&binary->unwind_info, unwind_info_free);
-	dwarf_file_close(&binary->frame_rules);
-	g_clear_pointer(&binary->debug_info, debug_info_free);
+	g_clear_pointer(&binary->own_table, own_table_free);
 	g_clear_pointer(&binary->plt, plt_free);
 	g_clear_pointer(&binary->symtab, symtab_free);
-	elf_file_free(binary->symbol_file);
-	elf_file_free(binary->debug_file);
-	elf_file_free(binary->file);
+	debug_parts_deinit(&binary->parts);
 	ranges_deinit(&binary->plt_sections);
 	g_array_unref(binary->frames);
 	function_table_deinit(&binary->functions);
 	table_deinit(&binary->twins);
 	table_deinit(&binary->defined);
-	g_free(binary->owner.path);
 	g_free(binary);
 }
 
@@ -116,32 +105,18 @@ const struct elf_file *binary_file(const struct binary *binary)
 	return binary->file;
 }
 
-/* The separate debug file, or NULL. */
-static const struct elf_file *binary_debug_file(struct binary *binary)
+/* NULL unless a runtime has a table of its own in the binary. */
+static struct own_table *own_table_of(struct binary *binary)
 {
-	if (!binary->sought_debug_file && !is_alone(binary) && !elf_file_has_dwarf(binary->file))
-		binary->debug_file = debug_file_find(&binary->owner);
-	binary->sought_debug_file = true;
-	return binary->debug_file;
+	if (!binary->sought_own_table)
+		binary->own_table = own_table_new(binary->file);
+	binary->sought_own_table = true;
+	return binary->own_table;
 }
 
 Dwarf_CFI *binary_debug_frame(struct binary *binary)
 {
-	static const char *const sections[] = { FRAME_SECTION, NULL };
-	const struct elf_file *file = binary->file;
-	g_autoptr(GError) error = NULL;
-
-	if (binary->sought_frame_rules)
-		return dwarf_getcfi(binary->frame_rules.dwarf);
-	binary->sought_frame_rules = true;
-	if (!dwarf_section_exists(file, FRAME_SECTION))
-		file = binary_debug_file(binary);
-	if (file && dwarf_section_exists(file, FRAME_SECTION) &&
-	    !dwarf_file_open(&binary->frame_rules, file, sections, &error) && !is_alone(binary))
-		notice(binary->owner.finder->notices,
-		       "stacks may end in %s, because its debug information cannot be read: %s",
-		       binary->owner.path, error->message);
-	return dwarf_getcfi(binary->frame_rules.dwarf);
+	return debug_parts_frame_rules(&binary->parts);
 }
 
 /* .debug_frame never covers a stub, so a stub is no reason to look for the debug file. */
@@ -153,8 +128,7 @@ static Dwarf_CFI *debug_frame_at(void *context, u64 elf_addr)
 	if (binary_is_plt(binary, elf_addr))
 		return NULL;
 	rules = binary_debug_frame(binary);
-	binary->has_doubt |= !rules && (!elf_file_has_dwarf(binary->file) ||
-					dwarf_section_exists(binary->file, FRAME_SECTION));
+	binary->has_doubt |= !rules && debug_parts_may_have_frame_rules(&binary->parts);
 	return rules;
 }
 
@@ -214,26 +188,32 @@ bool binary_elf_pc(const struct binary *binary, u64 file_offset, enum pc_kind ki
 void binary_rule(struct binary *binary, u64 file_offset, enum pc_kind kind, struct frame_rule *rule)
 {
 	struct unwind_info *info = binary_unwind_info(binary);
+	struct addr_range row;
 	u64 elf_pc;
 
-	if (info && binary_elf_pc(binary, file_offset, kind, &elf_pc))
-		unwind_info_find(info, elf_pc, kind, rule);
-	else
+	if (!info || !binary_elf_pc(binary, file_offset, kind, &elf_pc))
 		*rule = (struct frame_rule){ .kind = RULE_NONE };
+	else if (!own_table_rule(own_table_of(binary), elf_pc, kind, rule, &row))
+		unwind_info_find(info, elf_pc, kind, rule);
 }
 
 bool binary_rule_row(struct binary *binary, u64 file_offset, enum pc_kind kind,
 		     const struct frame_rule *rule, u64 *before, u64 *after)
 {
 	struct unwind_info *info = binary_unwind_info(binary);
-	u64 addr, start_addr, end_addr;
+	struct frame_rule again;
+	struct addr_range row;
+	u64 addr;
 
-	if (!info || kind == PC_MISSTATED ||
-	    !binary_elf_addr(binary, file_offset - pc_bias(kind), &addr) ||
-	    !unwind_info_row(info, addr, rule, &start_addr, &end_addr))
+	if (!info || kind >= PC_MISSTATED ||
+	    !binary_elf_addr(binary, file_offset - pc_bias(kind), &addr))
 		return false;
-	*before = addr - start_addr;
-	*after = end_addr - 1 - addr;
+	if (own_table_rule(own_table_of(binary), addr + pc_bias(kind), kind, &again, &row) ?
+		    addr < row.addr || addr >= row.end_addr :
+		    !unwind_info_row(info, addr, rule, &row.addr, &row.end_addr))
+		return false;
+	*before = addr - row.addr;
+	*after = row.end_addr - 1 - addr;
 	return true;
 }
 
@@ -255,24 +235,6 @@ u64 binary_file_offset(const struct binary *binary, u64 elf_addr)
 	return elf_addr;
 }
 
-/* The file with the symbols that were stripped from the binary, or NULL. */
-static const struct elf_file *stripped_symbols_find(struct binary *binary)
-{
-	g_autoptr(GError) error = NULL;
-
-	if (binary_debug_file(binary))
-		return binary->debug_file;
-	if (elf_file_has_section(binary->file, ".gnu_debugdata"))
-		binary->symbol_file = minidebug_open(binary->file, &error);
-	else if (!elf_file_is_outline(binary->file)) /* a build that was not stripped is larger */
-		binary->symbol_file =
-			outline_find(&binary->owner, g_bytes_get_size(binary->file->bytes) + 1);
-	if (error)
-		notice(binary->owner.finder->notices, "static functions of %s have no names: %s",
-		       binary->owner.path, error->message);
-	return binary->symbol_file;
-}
-
 struct symtab *binary_symtab(struct binary *binary)
 {
 	const struct elf_file *more;
@@ -282,7 +244,7 @@ struct symtab *binary_symtab(struct binary *binary)
 	binary->symtab = symtab_new(binary->file);
 	more = symtab_has_statics(binary->symtab) || is_alone(binary) ?
 		       NULL :
-		       stripped_symbols_find(binary);
+		       debug_parts_symbols(&binary->parts);
 	if (more)
 		symtab_add(binary->symtab, more);
 	return binary->symtab;
@@ -295,6 +257,10 @@ bool binary_is_plt(const struct binary *binary, u64 elf_addr)
 
 const struct elf_symbol *binary_symbol(struct binary *binary, u64 elf_addr)
 {
+	const struct elf_symbol *own = own_table_symbol(own_table_of(binary), elf_addr);
+
+	if (own)
+		return own;
 	if (!binary_is_plt(binary, elf_addr))
 		return symtab_find(binary_symtab(binary), elf_addr);
 	if (!binary->plt)
@@ -327,31 +293,24 @@ bool binary_function_extent(struct binary *binary, u64 elf_addr, u64 *start_addr
 	return true;
 }
 
-static struct debug_info *binary_debug_info(struct binary *binary)
-{
-	const struct elf_file *file;
-
-	if (binary->sought_debug_info)
-		return binary->debug_info;
-	binary->sought_debug_info = true;
-	file = binary_debug_file(binary) ?: binary->file;
-	if (elf_file_has_dwarf(file))
-		binary->debug_info = debug_info_new(&binary->owner, file);
-	else if (binary->file->has_lost_dwarf)
-		notice(binary->owner.finder->notices,
-		       "the recorded build of %s is gone but for its names and unwind rules, so it has no lines or inlined calls; name the directory of that build with --debug-dir",
-		       binary->owner.path);
-	return binary->debug_info;
-}
-
 bool binary_has_source(struct binary *binary, u64 elf_addr)
 {
 	const struct elf_symbol *symbol;
 
-	if (binary->sought_debug_info && !binary->debug_info)
+	if (own_table_symbol(own_table_of(binary), elf_addr))
+		return true;
+	if (binary->parts.sought_debug_info && !binary->parts.debug_info)
 		return false;
 	symbol = binary_symbol(binary, elf_addr);
-	return (!symbol || (!symbol->is_plt && !symbol->is_folded)) && binary_debug_info(binary);
+	return (!symbol || (!symbol->is_plt && !symbol->is_folded)) &&
+	       debug_parts_info(&binary->parts);
+}
+
+static void frames_add(struct binary *binary, u64 elf_addr, GArray *frames)
+{
+	if (!own_table_frames(own_table_of(binary), elf_addr, frames) &&
+	    binary_has_source(binary, elf_addr))
+		debug_info_frames(binary->parts.debug_info, elf_addr, frames);
 }
 
 const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, size_t *count)
@@ -360,8 +319,7 @@ const struct source_frame *binary_source(struct binary *binary, u64 elf_addr, si
 	GArray *frames = binary->frames;
 
 	g_array_set_size(frames, 0);
-	if (binary_has_source(binary, elf_addr))
-		debug_info_frames(binary->debug_info, elf_addr, frames);
+	frames_add(binary, elf_addr, frames);
 	g_array_set_size(frames, MAX(frames->len, 1));
 	g_array_index(frames, struct source_frame, frames->len - 1).function =
 		symbol ? symbol->name : NULL;
@@ -375,8 +333,7 @@ static struct source_frame symbol_source(struct binary *binary, const struct elf
 	g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct source_frame));
 
 	g_array_set_size(frames, 1);
-	if (binary_has_source(binary, symbol->addr))
-		debug_info_frames(binary->debug_info, symbol->addr, frames);
+	frames_add(binary, symbol->addr, frames);
 	return g_array_index(frames, struct source_frame, frames->len - 1);
 }
 
@@ -402,10 +359,13 @@ twin_get(struct binary *binary, const struct elf_symbol *symbol, const struct sy
 static const struct function_identity *twin_seek(struct binary *binary,
 						 const struct elf_symbol *symbol)
 {
-	struct symtab *symtab = binary_symtab(binary);
 	const struct function_identity *function;
 	struct symtab_twin own, twin;
+	struct symtab *symtab;
 
+	if (own_table_symbol(own_table_of(binary), symbol->addr) == symbol)
+		return NULL;
+	symtab = binary_symtab(binary);
 	if (!symtab_twin(symtab, symbol, 0, &own))
 		return NULL;
 	for (u32 i = 1; i <= MAX_TWINS_SOUGHT && symtab_twin(symtab, symbol, i, &twin); i++) {
@@ -471,9 +431,9 @@ void binary_seek_like(struct binary *binary, const struct function_identity *oth
 {
 	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(struct function_origin));
 
-	if (other->file && binary_debug_info(binary))
-		debug_info_origins(binary->debug_info, other->name, strrchr(other->file, '/') + 1,
-				   origins);
+	if (other->file && debug_parts_info(&binary->parts))
+		debug_info_origins(binary->parts.debug_info, other->name,
+				   strrchr(other->file, '/') + 1, origins);
 	array_for_each(const struct function_origin, origin, origins)
 		function_table_get(&binary->functions, other->name, *origin);
 }
@@ -487,7 +447,7 @@ struct source_facts binary_source_facts(const struct binary *binary, const char 
 {
 	struct source_facts facts = {};
 
-	if (binary->debug_info)
-		debug_info_source_facts(binary->debug_info, path, &facts);
+	if (binary->parts.debug_info)
+		debug_info_source_facts(binary->parts.debug_info, path, &facts);
 	return facts;
 }

@@ -151,6 +151,7 @@ void stack_top_trim_snapshot(const struct sample *sample, struct sample_stack *s
 	stack->user_chain_length = 0;
 	stack->is_untrimmed = false;
 	stack_top_trim(sample, stack, extent, true);
-	if (stack->cut != STACK_WHOLE)
+	/* Even from a whole stack, the chain may lead on to another. */
+	if (stack->cut != STACK_WHOLE || stack->extent_count)
 		stack->user_chain_length = chain_length;
 }

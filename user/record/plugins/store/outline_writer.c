@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "capture/types/elf_headers.h"
 #include "record/plugins/store/outline_writer.h"
+#include "runtime/code_table.h"
 #include "runtime/runtime.h"
 #include "runtime/spin.h"
 
@@ -326,6 +327,18 @@ static void sections_add(struct outline_plan *plan, const struct elf_original *f
 	}
 }
 
+static void code_tables_add(GArray *pieces, int fd)
+{
+	g_auto(ElfHeaders) headers = {};
+
+	if (!elf_headers_init(&headers, (struct elf_input){ fd }))
+		return;
+	for (u32 id = 0; id < RUNTIME_COUNT; id++)
+		if (runtimes[id]->code_table)
+			runtimes[id]->code_table->list_pieces((struct elf_input){ fd }, &headers,
+							      pieces);
+}
+
 static bool pieces_fit(const GArray *pieces, u64 file_size)
 {
 	array_for_each(const struct outline_piece, piece, pieces)
@@ -354,6 +367,7 @@ bool outline_plan_init(struct outline_plan *plan, int fd)
 	piece_add(plan->pieces, header->e_phoff, (u64)header->e_phnum * header->e_phentsize);
 	sections_add(plan, &file);
 	code_add(plan->pieces, &file);
+	code_tables_add(plan->pieces, fd);
 	if (!pieces_fit(plan->pieces, file.size))
 		return false;
 	pieces_join(plan->pieces);
