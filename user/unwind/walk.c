@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "unwind/walk.h"
 
-#include "unwind/frame_chain.h"
+#include "unwind/crossing/crossing.h"
 #include "unwind/rule_cache.h"
 
 #define STACK_ALIGNMENT 16
@@ -21,6 +21,7 @@ struct walk {
 	struct unwind_frame frame;
 	struct pc_info current; /* of @frame */
 	enum stack_end end;
+	struct crossing crossing;
 	bool has_read_return; /* the last rule that was applied gave a program counter */
 };
 
@@ -374,6 +375,8 @@ static bool step(struct walk *walk)
 		return stop(walk, STACK_END_ROOT);
 	case RULE_NO_BINARY:
 		return stop(walk, STACK_END_NO_BINARY);
+	case RULE_SWITCH:
+		return stop(walk, STACK_END_SWITCH);
 	case RULE_NONE:
 		return step_by_frame_pointer(walk);
 	case RULE_JIT:
@@ -391,7 +394,7 @@ static u64 most_frames(const struct sample_stack *stack, const struct isa *isa)
 
 	for (u32 i = 0; i < stack->extent_count; i++)
 		size += stack->extents[i].size;
-	return size / isa->word_size + MAX_STACKLESS_FRAMES;
+	return size / isa->word_size + stack->walked_count + MAX_STACKLESS_FRAMES;
 }
 
 static u64 known_registers(const struct sample_stack *stack, const struct isa *isa)
@@ -421,19 +424,20 @@ static enum stack_end end_of_walk(const struct walk *walk)
 }
 
 /* Goes on from the last frame whose caller was not found, which a failed step has spoilt. */
-static enum stack_end finish(struct walk *walk, const struct chain_joint *joint,
-			     struct backtrace *backtrace)
+static bool cross(struct walk *walk, const struct chain_joint *joint)
 {
-	if (stack_end_is_short_of_bytes(walk->end) && walk->stack->user_chain_length &&
-	    frame_chain_carry_on(walk->stack, walk->isa, joint, walk->lookup, backtrace))
-		return STACK_END_ROOT;
-	return end_of_walk(walk);
+	struct crossed_frame to = { &walk->frame, &walk->snapshot, &walk->current };
+
+	walk->end = end_of_walk(walk);
+	return crossing_step(&walk->crossing, *joint, to, &walk->end);
 }
 
 static struct chain_joint joint_of(const struct walk *walk)
 {
-	struct chain_joint joint = { walk->current.rule };
+	struct chain_joint joint = { walk->current.rule, .pc = pc_of(walk),
+				     .interrupted = walk->frame.interrupted };
 
+	frame_read(&walk->frame, walk->isa->link, &joint.link);
 	frame_read(&walk->frame, walk->isa->fp, &joint.fp);
 	if (!walk->frame.sp_is_floor)
 		joint.sp = sp_of(walk);
@@ -465,6 +469,7 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 		.snapshot = snapshot_of(stack),
 		.frame = { isa, known_registers(stack, isa), .interrupted = true },
 		.current = leaf,
+		.crossing.chain = { stack, isa, lookup, backtrace, backtrace->depth },
 	};
 
 	if (!leaf.rule)
@@ -475,11 +480,12 @@ enum stack_end walk_snapshot(const struct sample_stack *stack, const struct isa 
 	for (u64 done = 0, most = most_frames(stack, isa); done < most; done++) {
 		struct chain_joint joint = joint_of(&walk);
 
-		if (!step(&walk))
-			return finish(&walk, &joint, backtrace);
+		if (!step(&walk) && !cross(&walk, &joint))
+			return walk.end;
 		backtrace_add_caller(backtrace, pc_of(&walk), kind_of(&walk), walk.current);
 		backtrace->sps[backtrace->depth - 1] = sp_of(&walk);
-		if (!done && walk_on_by_cache(&walk, backtrace, &walk.end))
+		if (!done && !walk.crossing.has_begun &&
+		    walk_on_by_cache(&walk, backtrace, &walk.end))
 			return walk.end;
 	}
 	return STACK_END_BAD_FRAME;
@@ -525,6 +531,7 @@ enum stack_end walk_chain(const struct sample_stack *stack, const struct isa *is
 			  struct backtrace *backtrace)
 {
 	struct walk walk = { .stack = stack, .isa = isa, .lookup = lookup, .current = leaf };
+	struct chain_walk chain = { stack, isa, lookup, backtrace, backtrace->depth };
 
 	add_link_caller(&walk, backtrace);
 	for (u32 i = 0; !walk.current.rule || walk.current.rule->kind != RULE_ROOT; i++) {
@@ -532,11 +539,14 @@ enum stack_end walk_chain(const struct sample_stack *stack, const struct isa *is
 			return stack->cut == STACK_WHOLE || stack->cut == STACK_CUT_FAULT ?
 				       STACK_END_CHAIN :
 				       stack_end_of_cut(stack->cut);
+		if (walk.current.rule && walk.current.rule->kind == RULE_SWITCH &&
+		    !frame_chain_cross_at(&chain, walk.current.rule, i))
+			return STACK_END_SWITCH;
 		walk.current = look_up(&walk, strip(&walk, stack->user_chain[i]), PC_RETURN);
 		/* Code without frame pointers ends most chains, with whatever the register held. */
 		if (!walk.current.rule)
 			return STACK_END_CHAIN;
 		backtrace_add(backtrace, walk.current.location);
 	}
-	return STACK_END_ROOT;
+	return chain.has_gap ? STACK_END_SWITCH_GAP : STACK_END_ROOT;
 }
