@@ -291,19 +291,21 @@ void debug_info_frames(struct debug_info *info, u64 elf_addr, GArray *frames)
 	const struct definition *definition;
 	struct dwarf_scope *scope;
 	struct unit *unit;
+	u8 lead = 0;
 
 	if (!range)
 		return;
 	unit = &g_array_index(info->units, struct unit, range->value);
 	unit_read(info, unit);
 	if (unit->lines)
-		line = line_table_find(unit->lines, elf_addr, &file_index);
+		line = line_table_find(unit->lines, elf_addr, &file_index, &lead);
 	frame_set_line(&frame, unit, file_index, line);
 	for (scope = scopes_find(&unit->scopes, elf_addr); scope && scope->caller != NO_SCOPE;
 	     scope = &g_array_index(unit->scopes.items, struct dwarf_scope, scope->caller))
 		inlined_frame_add(info, unit, scope, &frame, frames);
 	definition = scope ? definition_get(info, unit, scope) : NULL;
 	frame.origin = definition ? &definition->origin : NULL;
+	frame.lead = frames->len || !frame.line ? 0 : lead;
 	g_array_append_val(frames, frame);
 }
 

@@ -3,6 +3,8 @@
 
 #include "resolve/dwarf/line_table.h"
 
+#define MAX_FILE_INDEX 0xffffff
+
 struct line_file {
 	const char *name;
 	u64 dir_index;
@@ -13,7 +15,8 @@ struct line_file {
 struct line_row {
 	u32 offset; /* from the start of its sequence */
 	u32 line;
-	u32 file_index;
+	u32 file_index : 24;
+	u32 lead : 8; /* as in struct source_frame */
 };
 
 struct line_table {
@@ -42,6 +45,8 @@ struct line_state {
 	u64 file_index;
 	u64 sequence_addr;
 	u32 first_row;
+	bool is_no_statement;
+	struct line_row statement; /* the first at the latest address that has one */
 };
 
 static const char *string_at(struct cursor section, u64 offset)
@@ -183,7 +188,14 @@ static void row_add(struct line_table *table, struct line_state *state)
 	else
 		last = &g_array_index(rows, struct line_row, rows->len - 1);
 	row = (struct line_row){ (u32)(state->addr - state->sequence_addr), (u32)state->line,
-				 (u32)state->file_index };
+				 (u32)MIN(state->file_index, MAX_FILE_INDEX) };
+	if (!state->is_no_statement &&
+	    (!state->statement.line || state->statement.offset != row.offset))
+		state->statement = row;
+	if (state->statement.line && state->statement.offset == row.offset &&
+	    state->statement.file_index == row.file_index &&
+	    row.line - state->statement.line <= UINT8_MAX)
+		row.lead = (u8)(row.line - state->statement.line);
 	if (last && last->offset == row.offset)
 		*last = row;
 	else if (!last || last->line != row.line || last->file_index != row.file_index)
@@ -237,6 +249,9 @@ static void standard_run(struct line_table *table, const struct line_header *hea
 		break;
 	case DW_LNS_set_file:
 		state->file_index = cursor_varint(program);
+		break;
+	case DW_LNS_negate_stmt:
+		state->is_no_statement = !state->is_no_statement;
 		break;
 	case DW_LNS_const_add_pc:
 		state->addr += special_advance(header, UINT8_MAX);
@@ -310,7 +325,7 @@ void line_table_free(struct line_table *table)
 	g_free(table);
 }
 
-u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_index)
+u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_index, u8 *lead)
 {
 	const struct addr_range *sequence = ranges_find(&table->sequences, elf_addr);
 	const struct line_row *row;
@@ -323,6 +338,7 @@ u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_inde
 			row += count / 2;
 	}
 	*file_index = row->file_index;
+	*lead = row->offset == elf_addr - sequence->addr ? row->lead : 0;
 	return row->line;
 }
 

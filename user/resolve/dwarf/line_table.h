@@ -24,8 +24,8 @@ struct line_source {
 struct line_table *line_table_read(const struct line_source *source, u64 *bytes_read);
 void line_table_free(struct line_table *table);
 
-/* The line at @elf_addr, with @file_index set; 0 if there is none. */
-u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_index);
+/* The line at @elf_addr, with @file_index and a source_frame's @lead set; 0 if there is none. */
+u32 line_table_find(const struct line_table *table, u64 elf_addr, u64 *file_index, u8 *lead);
 /* The path of a file of the table, or NULL. */
 const char *line_table_file(struct line_table *table, u64 file_index);
 bool line_table_has_base_name(const struct line_table *table, const char *base_name);

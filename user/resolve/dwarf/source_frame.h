@@ -18,6 +18,7 @@ struct source_frame {
 	u32 line;	      /* 0 if unknown */
 	/* The same pointer for all frames of one debug entry; NULL if there is no entry. */
 	const struct function_origin *origin;
+	u8 lead; /* how many lines earlier the first statement at this very address is */
 };
 
 #define SOURCE_MD5_SIZE 16
