@@ -83,17 +83,32 @@ static bool waits_show(const struct printer *out, struct dataset *data,
 	return true;
 }
 
-static bool concurrency_show(const struct printer *out, struct dataset *data,
-			     const struct report_options *options, GError **error)
+static bool threads_show(const struct printer *out, struct dataset *data,
+			 const struct report_options *options, GError **error,
+			 typeof(concurrency_write_text) *write)
 {
 	g_autoptr(Concurrency) concurrency = concurrency_new(data, options->by, error);
 
 	if (!concurrency || !pass_run(data, AGGREGATORS(&concurrency->aggregator), error))
 		return false;
 	caveats_tell(&concurrency->trust, out->format);
-	(out->format == FORMAT_TEXT ? concurrency_write_text :
-				      concurrency_write_json)(out, concurrency, options);
+	write(out, concurrency, options);
 	return true;
+}
+
+static bool concurrency_show(const struct printer *out, struct dataset *data,
+			     const struct report_options *options, GError **error)
+{
+	return threads_show(out, data, options, error,
+			    out->format == FORMAT_TEXT ? concurrency_write_text :
+							 concurrency_write_json);
+}
+
+static bool openmp_show(const struct printer *out, struct dataset *data,
+			const struct report_options *options, GError **error)
+{
+	return threads_show(out, data, options, error,
+			    out->format == FORMAT_TEXT ? openmp_write_text : openmp_write_json);
 }
 
 static const struct view views[] = {
@@ -102,6 +117,7 @@ static const struct view views[] = {
 	{ "waits", waits_show, 1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_THREAD },
 	{ "concurrency", concurrency_show,
 	  1 << BY_FUNCTION | 1 << BY_LINE | 1 << BY_MODULE | 1 << BY_THREAD },
+	{ "openmp", openmp_show, 1U << BY_FUNCTION },
 	{ "calls", calls_show, 1U << BY_FUNCTION },
 };
 

@@ -21,7 +21,7 @@ void report_write_json(const struct printer *out, const struct report *report);
 void calls_write_text(const struct printer *out, const struct call_counts *calls);
 void calls_write_json(const struct printer *out, const struct call_counts *calls);
 
-/* These four use only the grouping and the limits of @options. */
+/* These six use only the grouping and the limits of @options. */
 void waits_write_text(const struct printer *out, const struct waits *waits,
 		      const struct report_options *options);
 void waits_write_json(const struct printer *out, const struct waits *waits,
@@ -30,6 +30,10 @@ void concurrency_write_text(const struct printer *out, const struct concurrency 
 			    const struct report_options *options);
 void concurrency_write_json(const struct printer *out, const struct concurrency *concurrency,
 			    const struct report_options *options);
+void openmp_write_text(const struct printer *out, const struct concurrency *concurrency,
+		       const struct report_options *options);
+void openmp_write_json(const struct printer *out, const struct concurrency *concurrency,
+		       const struct report_options *options);
 
 enum annotation_show {
 	SHOW_BOTH,

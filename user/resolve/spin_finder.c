@@ -163,6 +163,14 @@ struct spin_mark spin_find(struct spin_finder *finder, struct binary *binary,
 	return range ? spin_mark_unpack(known->runtime, range->value) : (struct spin_mark){};
 }
 
+bool symbol_is_of_runtime(const struct elf_symbol *symbol)
+{
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (runtimes[i]->spin && runtimes[i]->spin->owns_symbol(symbol->linker_name))
+			return true;
+	return false;
+}
+
 char *spin_name(struct spin_mark mark, const struct elf_symbol *symbol)
 {
 	return g_strdup_printf("[%s]%s%s", runtimes[mark.runtime]->spin->names[mark.kind],

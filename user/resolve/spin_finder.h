@@ -17,5 +17,7 @@ void spin_finder_deinit(struct spin_finder *finder);
 struct spin_mark spin_find(struct spin_finder *finder, struct binary *binary,
 			   const struct elf_symbol *symbol, u64 elf_addr);
 
+bool symbol_is_of_runtime(const struct elf_symbol *symbol);
+
 /* What spinning code is shown as: "[spinning ...]", and then the name of @symbol if it has one. */
 char *spin_name(struct spin_mark mark, const struct elf_symbol *symbol);

@@ -24,6 +24,7 @@ enum spin_role {
 	SPIN_ROLE_UNCALLED = 1 << 2, /* only a pointer leads to it, as to the start of a worker */
 	SPIN_ROLE_WAITS = 1 << 3,    /* it has a loop that spins, and may sleep after that */
 	SPIN_ROLE_LOCKS = 1 << 4,    /* the program calls it to wait for its turn */
+	SPIN_ROLE_YIELDS = 1 << 5,   /* its library also waits by yielding the CPU */
 };
 
 /* What is known of an address. All 0 outside the runtime's own code. */

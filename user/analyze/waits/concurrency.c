@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/waits/concurrency.h"
+#include "analyze/waits/teams.h"
 
 #define MAX_BUCKETS 64
 #define SWEEP_SIZE 65536
@@ -9,6 +10,8 @@ struct moment {
 	u64 time_ns;
 	u64 weight_ns;
 	u32 row;
+	u32 thread;
+	u32 sighting;
 	bool is_sample;
 	u8 state; /* enum thread_state */
 	bool is_end;
@@ -20,6 +23,10 @@ struct sweep {
 	GArray *moments;
 	guint sweep_at; /* the next sweep starts when this many moments wait */
 	struct table rows;
+	struct sighter sighter;
+	struct interner sighting_ids;
+	GArray *sightings;
+	struct teams *teams;
 
 	u32 capture;
 	u64 start_ns;
@@ -29,6 +36,13 @@ struct sweep {
 	u32 running;
 	u32 ready;
 	u32 existing;
+};
+
+/* The threads of one moment. */
+struct crowd {
+	u32 running;
+	u32 ready;
+	u32 spinning;
 };
 
 static struct concurrency_bucket *bucket_at(struct sweep *sweep, u64 elapsed_ns)
@@ -47,27 +61,38 @@ static struct concurrency_bucket *bucket_at(struct sweep *sweep, u64 elapsed_ns)
 	return &g_array_index(buckets, struct concurrency_bucket, buckets->len - 1);
 }
 
-static void bucket_add(struct concurrency_bucket *bucket, const struct sweep *sweep, u64 span_ns)
+static struct crowd crowd_now(const struct sweep *sweep)
+{
+	struct spinners spinners = teams_spinners(sweep->teams);
+	u32 spinning = MIN(spinners.running, sweep->running);
+
+	return (struct crowd){ sweep->running - spinning,
+			       sweep->ready - MIN(spinners.ready, sweep->ready), spinning };
+}
+
+static void bucket_add(struct concurrency_bucket *bucket, struct crowd crowd, u64 span_ns)
 {
 	bucket->elapsed_ns += span_ns;
-	bucket->running_ns += sweep->running * span_ns;
-	bucket->ready_ns += sweep->ready * span_ns;
-	bucket->serial_ns += sweep->running + sweep->ready == 1 ? span_ns : 0;
+	bucket->running_ns += crowd.running * span_ns;
+	bucket->ready_ns += crowd.ready * span_ns;
+	bucket->spinning_ns += crowd.spinning * span_ns;
+	bucket->serial_ns += crowd.running + crowd.ready == 1 ? span_ns : 0;
 }
 
 static void time_pass(struct sweep *sweep, u64 time_ns)
 {
 	struct concurrency *result = sweep->result;
-	u32 active = sweep->running + sweep->ready;
+	struct crowd crowd = crowd_now(sweep);
+	u32 active = crowd.running + crowd.ready;
 
 	while (sweep->existing && sweep->now_ns < time_ns) {
 		u64 elapsed_ns = sweep->now_ns - sweep->start_ns;
 		struct concurrency_bucket *bucket = bucket_at(sweep, elapsed_ns);
 		u64 span_ns = MIN(time_ns - sweep->now_ns, bucket->until_ns - elapsed_ns);
 
-		bucket_add(bucket, sweep, span_ns);
-		bucket_add(&result->all, sweep, span_ns);
-		array_reach(result->levels, struct concurrency_level, sweep->running)->running_ns +=
+		bucket_add(bucket, crowd, span_ns);
+		bucket_add(&result->all, crowd, span_ns);
+		array_reach(result->levels, struct concurrency_level, crowd.running)->running_ns +=
 			span_ns;
 		array_reach(result->levels, struct concurrency_level, active)->active_ns += span_ns;
 		sweep->now_ns += span_ns;
@@ -79,12 +104,10 @@ static void sample_count(struct sweep *sweep, const struct moment *sample)
 {
 	struct concurrency_row *row =
 		&g_array_index(sweep->result->rows, struct concurrency_row, sample->row);
-	u32 running = MAX(sweep->running, 1), active = MAX(sweep->running + sweep->ready, 1);
+	struct crowd crowd = crowd_now(sweep);
+	u32 running = MAX(crowd.running, 1), active = MAX(crowd.running + crowd.ready, 1);
 	u32 cpu_count = sweep->result->cpu_count;
 
-	/* Skips a sample from a time of lost switches, when nothing is known of other threads. */
-	if (!sweep->existing)
-		return;
 	row->samples++;
 	row->time_ns += sample->weight_ns;
 	row->serial_ns += active == 1 ? sample->weight_ns : 0;
@@ -95,13 +118,24 @@ static void sample_count(struct sweep *sweep, const struct moment *sample)
 
 static void moment_apply(struct sweep *sweep, const struct moment *moment)
 {
+	const struct sighting *sighting =
+		&g_array_index(sweep->sightings, struct sighting, moment->sighting);
 	u32 step = moment->is_end ? UINT32_MAX : 1;
 
 	time_pass(sweep, moment->time_ns);
 	if (moment->is_sample) {
-		sample_count(sweep, moment);
+		/* While switches were lost, nothing is known of other threads. */
+		if (sweep->existing &&
+		    !teams_add_sample(sweep->teams, moment->thread, moment->time_ns,
+				      moment->weight_ns, sighting))
+			sample_count(sweep, moment);
 		return;
 	}
+	if (moment->is_end)
+		teams_end_interval(sweep->teams, moment->thread, moment->time_ns);
+	else
+		teams_begin_interval(sweep->teams, moment->thread, moment->time_ns, moment->state,
+				     sighting);
 	sweep->existing += step;
 	sweep->running += moment->state == STATE_RUNNING ? step : 0;
 	sweep->ready += moment->state == STATE_READY ? step : 0;
@@ -111,7 +145,9 @@ static int moment_compare(const void *a_data, const void *b_data)
 {
 	const struct moment *a = a_data, *b = b_data;
 
-	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->is_sample, b->is_sample);
+	return COMPARE(a->time_ns, b->time_ns)		   ?:
+		       COMPARE(a->is_sample, b->is_sample) ?:
+							     COMPARE(b->is_end, a->is_end);
 }
 
 static void sweep_until(struct sweep *sweep, u64 until_ns)
@@ -166,32 +202,46 @@ static u32 row_key(const struct concurrency *result, const struct resolved_sampl
 	return resolved->frames[0];
 }
 
+static struct moment moment_make(struct sweep *sweep, const struct resolved_sample *resolved)
+{
+	struct sighting sighting = sighter_read(&sweep->sighter, resolved);
+	struct moment moment = {
+		.time_ns = resolved->sample->time_ns,
+		.thread = thread_table_thread(&sweep->result->data->threads, resolved),
+		.sighting = interner_add(&sweep->sighting_ids, &sighting, sizeof(sighting)),
+	};
+
+	if (moment.sighting == sweep->sightings->len)
+		g_array_append_val(sweep->sightings, sighting);
+	teams_learn(sweep->teams, moment.thread, &sighting);
+	return moment;
+}
+
 static void sample_add(struct sweep *sweep, const struct resolved_sample *resolved)
 {
 	const struct concurrency *result = sweep->result;
 	struct concurrency_row row = { .key = row_key(result, resolved) };
-	struct moment moment = {
-		.time_ns = resolved->sample->time_ns,
-		.weight_ns = event_running_ns(
-			summary_event(&result->data->summary, resolved->event), resolved->weight),
-		.row = array_intern(result->rows, &sweep->rows, row.key, &row),
-		.is_sample = true,
-	};
+	struct moment moment = moment_make(sweep, resolved);
 
+	moment.weight_ns = event_running_ns(summary_event(&result->data->summary, resolved->event),
+					    resolved->weight);
+	moment.row = array_intern(result->rows, &sweep->rows, row.key, &row);
+	moment.is_sample = true;
 	g_array_append_val(sweep->moments, moment);
 }
 
-static void sched_interval_add(struct sweep *sweep, const struct record_sched_interval *interval)
+static void sched_interval_add(struct sweep *sweep, const struct resolved_sample *resolved)
 {
-	struct moment ends[] = {
-		{ MIN(interval->sample.time_ns, sweep->end_ns),
-		  .state = sched_interval_state(interval) },
-		{ MIN(sched_interval_end_ns(interval), sweep->end_ns),
-		  .state = sched_interval_state(interval), .is_end = true },
-	};
+	u64 end_ns = MIN(sched_interval_end_ns(resolved->interval), sweep->end_ns);
+	struct moment moment = moment_make(sweep, resolved);
 
-	if (ends[0].time_ns < ends[1].time_ns)
-		g_array_append_vals(sweep->moments, ends, G_N_ELEMENTS(ends));
+	if (moment.time_ns >= end_ns)
+		return;
+	moment.state = sched_interval_state(resolved->interval);
+	g_array_append_val(sweep->moments, moment);
+	moment.time_ns = end_ns;
+	moment.is_end = true;
+	g_array_append_val(sweep->moments, moment);
 }
 
 static void concurrency_add(void *aggregator, const struct resolved_sample *resolved)
@@ -201,7 +251,7 @@ static void concurrency_add(void *aggregator, const struct resolved_sample *reso
 	if (resolved->capture != sweep->capture)
 		capture_enter(sweep, resolved->capture);
 	if (resolved->interval)
-		sched_interval_add(sweep, resolved->interval);
+		sched_interval_add(sweep, resolved);
 	else
 		sample_add(sweep, resolved);
 	if (sweep->moments->len >= sweep->sweep_at)
@@ -234,6 +284,7 @@ static void concurrency_finish(void *aggregator)
 	g_array_sort(result->rows, row_compare);
 	trust_init(&result->trust, result->data, result->data->running_event,
 		   result->aggregator.needs);
+	parallel_regions_finish(&result->regions, result->cpu_count, &result->trust);
 }
 
 struct concurrency *concurrency_new(struct dataset *data, enum grouping_id by, GError **error)
@@ -254,7 +305,14 @@ struct concurrency *concurrency_new(struct dataset *data, enum grouping_id by, G
 	};
 	pointers_for_each(struct capture_summary, capture, data->summary.captures)
 		result->cpu_count = MAX(result->cpu_count, capture->switches.cpu_count);
-	*result->sweep = (struct sweep){ result, g_array_new(FALSE, FALSE, sizeof(struct moment)) };
+	parallel_regions_init(&result->regions, data);
+	*result->sweep = (struct sweep){
+		result,
+		g_array_new(FALSE, FALSE, sizeof(struct moment)),
+		.sighter = { data },
+		.sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
+		.teams = teams_new(&data->threads, &result->regions),
+	};
 	capture_enter(result->sweep, 0);
 	return result;
 }
@@ -263,7 +321,12 @@ void concurrency_free(struct concurrency *concurrency)
 {
 	g_array_unref(concurrency->sweep->moments);
 	table_deinit(&concurrency->sweep->rows);
+	sighter_deinit(&concurrency->sweep->sighter);
+	interner_deinit(&concurrency->sweep->sighting_ids);
+	g_array_unref(concurrency->sweep->sightings);
+	teams_free(concurrency->sweep->teams);
 	g_free(concurrency->sweep);
+	parallel_regions_deinit(&concurrency->regions);
 	g_array_unref(concurrency->levels);
 	g_array_unref(concurrency->buckets);
 	g_array_unref(concurrency->rows);

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "analyze/report/rows.h"
-#include "analyze/trust/trust.h"
+#include "analyze/waits/parallel_regions.h"
 
 /*
  * A thread is active while it runs or is ready to. Time is serial while exactly one is active, so
- * that a busy machine does not make a program look serial.
+ * that a busy machine does not make a program look serial. A thread that spins in OpenMP
+ * counts neither as running nor as ready.
  */
 
 struct concurrency_level {
@@ -20,8 +21,9 @@ struct concurrency_bucket {
 	u64 from_ns; /* after the start of the recording */
 	u64 until_ns;
 	u64 elapsed_ns; /* the time for which the target existed and was recorded */
-	u64 running_ns; /* summed over threads, as is @ready_ns */
+	u64 running_ns; /* summed over threads, as are the next two */
 	u64 ready_ns;
+	u64 spinning_ns;
 	u64 serial_ns;
 };
 
@@ -44,6 +46,7 @@ struct concurrency {
 	GArray *levels;	 /* struct concurrency_level, by the number of threads */
 	GArray *buckets; /* in the order of captures and time */
 	GArray *rows;	 /* those with the most idle CPU time first */
+	struct parallel_regions regions;
 	struct trust trust;
 	struct row_context context;
 	struct sweep *sweep; /* the state of the pass */

@@ -192,18 +192,19 @@ static struct call_stack proc_stack_resolve(struct resolver *resolver,
 	return stack;
 }
 
-static void stack_resolve(struct dataset *data, struct resolved_sample *resolved)
+struct call_stack wait_stack_resolve(struct dataset *data, const struct resolved_sample *resolved)
 {
-	resolved->stack = (struct call_stack){ .end = STACK_END_NOT_RECORDED };
+	struct call_stack stack = { .end = STACK_END_NOT_RECORDED };
+
 	if (!resolved->sample->ip)
-		return;
+		return stack;
 	if (resolved->interval->flags & INTERVAL_FROM_PROC)
-		resolved->stack = proc_stack_resolve(data->resolver, resolved);
+		stack = proc_stack_resolve(data->resolver, resolved);
 	else
-		resolved->stack =
-			resolver_stack(data->resolver, resolved->sample, &resolved->context);
+		stack = resolver_stack(data->resolver, resolved->sample, &resolved->context);
 	if (summary_capture(&data->summary, resolved->capture)->setup.call_graph == CALL_GRAPH_NONE)
-		resolved->stack.end = STACK_END_NOT_RECORDED;
+		stack.end = STACK_END_NOT_RECORDED;
+	return stack;
 }
 
 void wait_resolve(struct wait_resolver *resolver, struct resolved_sample *resolved,
@@ -214,7 +215,7 @@ void wait_resolve(struct wait_resolver *resolver, struct resolved_sample *resolv
 	struct dataset *data = resolver->data;
 
 	*wait = (struct wait_details){ WAIT_NONE, .waker = WAKER_UNKNOWN };
-	stack_resolve(data, resolved);
+	resolved->stack = wait_stack_resolve(data, resolved);
 	if (sched_interval_state(resolved->interval) != STATE_RUNNING)
 		wait_classify(resolver, resolved);
 	pseudo_frames[wait->pseudo_count++] = frames_add_pseudo(

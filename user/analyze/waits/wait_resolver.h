@@ -20,3 +20,5 @@ void wait_resolver_deinit(struct wait_resolver *resolver);
  */
 void wait_resolve(struct wait_resolver *resolver, struct resolved_sample *resolved,
 		  u32 *pseudo_frames);
+/* Only its stack, which is valid until the resolver gives another. */
+struct call_stack wait_stack_resolve(struct dataset *data, const struct resolved_sample *resolved);

@@ -44,7 +44,7 @@ static bool option_view(const struct option_spec *spec, void *field, const char 
 
 static const struct option_spec specs[] = {
 	{ "view", 0, "NAME",
-	  "functions, metrics, calls, waits or concurrency;\nby default the one that fits the capture",
+	  "functions, metrics, calls, waits, concurrency or\nopenmp; by default the one that fits the capture",
 	  option_view, FIELD(view), .choices_make = view_names },
 	{ "by", 0, "WHAT", "function (default), line, module, thread, process,\ncpu or task",
 	  option_choice, FIELD(by), .choices_make = grouping_names },

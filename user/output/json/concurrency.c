@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The concurrency view of `blip report` as JSON or CSV. */
+/* The concurrency view of `blip report` as JSON or CSV, and its part on OpenMP alone. */
 #include "analyze/waits/concurrency.h"
 #include "output/json/rows.h"
 #include "output/json/summary.h"
@@ -31,6 +31,7 @@ static void bucket_set(json_t *object, const struct concurrency_bucket *bucket)
 	json_set_count(object, "elapsed_ns", bucket->elapsed_ns);
 	json_set_real(object, "running", bucket_mean_running(bucket));
 	json_set_real(object, "ready", share_of(bucket->ready_ns, bucket->elapsed_ns));
+	json_set_real(object, "spinning", share_of(bucket->spinning_ns, bucket->elapsed_ns));
 	json_set_count(object, "serial_ns", bucket->serial_ns);
 	json_set_real(object, "serial_share", bucket_serial_share(bucket));
 }
@@ -57,20 +58,80 @@ static void levels_and_timeline_set(json_t *head, const struct concurrency *conc
 	}
 }
 
-static json_t *head_json(const struct concurrency *concurrency)
+static json_t *region_json(const struct parallel_region *region)
 {
-	const struct summary *summary = &concurrency->data->summary;
-	json_t *head = json_object();
+	static const char *const keys[TIME_COUNT] = {
+		[TIME_ELAPSED] = "elapsed_ns",	     [TIME_SPIN] = "barrier_spin_ns",
+		[TIME_SLEEP] = "barrier_sleep_ns",   [TIME_WORK] = "work_ns",
+		[TIME_OVERHEAD] = "overhead_ns",     [TIME_READY] = "ready_ns",
+		[TIME_BLOCKED] = "blocked_ns",	     [TIME_LOCK_SPIN] = "lock_spin_ns",
+		[TIME_LOCK_SLEEP] = "lock_sleep_ns",
+	};
+	json_t *object = json_object();
 
-	json_set_text(head, "view", "concurrency");
+	json_set_text(object, "function", region->function);
+	json_set_text(object, "outlined", region->outlined);
+	json_set_text(object, "module", region->module);
+	json_set_text(object, "file", region->file);
+	json_set_count_if(object, "line", region->line, region->line);
+	json_set_real(object, "threads", region->threads);
+	json_set_real(object, "imbalance", region->imbalance);
+	json_set_flag(object, "starved", region->is_starved);
+	json_set_count(object, "gain_ns", ns_of(region->gain_ns));
+	for (size_t i = 0; i < TIME_COUNT; i++)
+		if (keys[i])
+			json_set_count(object, keys[i], ns_of(region->times[i]));
+	return object;
+}
+
+static const struct parallel_region *region_get(const struct concurrency *concurrency, u32 index)
+{
+	return &g_array_index(concurrency->regions.rows, struct parallel_region, index);
+}
+
+static json_t *head_begin(const struct concurrency *concurrency, const char *view)
+{
+	const struct parallel_regions *regions = &concurrency->regions;
+	const struct summary *summary = &concurrency->data->summary;
+	json_t *head = json_object(), *spin;
+
+	json_set_text(head, "view", view);
 	json_set_text(head, "by", groupings[concurrency->by].name);
 	summary_json_set(head, summary);
 	switches_json_set(head, summary);
 	json_set_count(head, "cpus", concurrency->cpu_count);
-	bucket_set(head, &concurrency->all);
-	levels_and_timeline_set(head, concurrency);
+	spin = json_set_object(head, "spin");
+	json_set_count(spin, "cpu_ns", ns_of(regions->cpu_ns));
+	json_set_count(spin, "barrier_ns", ns_of(regions->barrier_spin_ns));
+	json_set_count(spin, "lock_ns", ns_of(regions->lock_spin_ns));
+	json_set_count(spin, "idle_ns", ns_of(regions->idle_spin_ns));
 	trust_json_set(head, &concurrency->trust, summary);
 	return head;
+}
+
+static json_t *head_json(const struct concurrency *concurrency,
+			 const struct report_options *options)
+{
+	json_t *head = head_begin(concurrency, "concurrency"), *regions;
+
+	bucket_set(head, &concurrency->all);
+	levels_and_timeline_set(head, concurrency);
+	regions = json_set_array(head, "parallel_regions");
+	for (u32 i = 0; i < parallel_regions_shown(&concurrency->regions, options); i++)
+		json_array_append_new(regions, region_json(region_get(concurrency, i)));
+	return head;
+}
+
+void openmp_write_json(const struct printer *out, const struct concurrency *concurrency,
+		       const struct report_options *options)
+{
+	json_t *head = out->format == FORMAT_CSV ? region_json(&(struct parallel_region){}) :
+						   head_begin(concurrency, "openmp");
+	struct row_writer rows = rows_begin(out, head, "rows");
+
+	for (u32 i = 0; i < parallel_regions_shown(&concurrency->regions, options); i++)
+		rows_add(&rows, region_json(region_get(concurrency, i)));
+	rows_end(&rows);
 }
 
 void concurrency_write_json(const struct printer *out, const struct concurrency *concurrency,
@@ -79,7 +140,7 @@ void concurrency_write_json(const struct printer *out, const struct concurrency 
 	u32 count = concurrency_shown_rows(concurrency, options);
 	json_t *head = out->format == FORMAT_CSV ?
 			       row_json(concurrency, &(struct concurrency_row){}) :
-			       head_json(concurrency);
+			       head_json(concurrency, options);
 	struct row_writer rows = rows_begin(out, head, "rows");
 
 	for (u32 i = 0; i < count; i++)

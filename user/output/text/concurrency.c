@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The concurrency view of `blip report` as text. */
+/* The concurrency view of `blip report` as text, and its part on OpenMP alone. */
 #include <math.h>
+#include <string.h>
 
 #include "analyze/waits/concurrency.h"
 #include "output/text/grid.h"
@@ -66,6 +67,7 @@ static bool phase_extend(struct concurrency_bucket *phase, const struct concurre
 	phase->elapsed_ns += next->elapsed_ns;
 	phase->running_ns += next->running_ns;
 	phase->ready_ns += next->ready_ns;
+	phase->spinning_ns += next->spinning_ns;
 	phase->serial_ns += next->serial_ns;
 	return true;
 }
@@ -88,6 +90,8 @@ static void phases_print(const struct printer *out, const struct concurrency *co
 		grid_number(&grid, "For", STYLE_PLAIN, human_time(phase.elapsed_ns).text);
 		grid_number(&grid, "Serial", STYLE_PLAIN,
 			    human_share(bucket_serial_share(&phase)).text);
+		if (concurrency->all.spinning_ns)
+			mean_cell(&grid, "Spinning", share_of(phase.spinning_ns, phase.elapsed_ns));
 		mean_cell(&grid, "Ready", share_of(phase.ready_ns, phase.elapsed_ns));
 		mean_cell(&grid, "Running", bucket_mean_running(&phase));
 		bar_cell(&grid, out, bucket_mean_running(&phase) / concurrency->cpu_count);
@@ -129,6 +133,75 @@ static void rows_print(const struct printer *out, const struct concurrency *conc
 			   concurrency->rows->len - count);
 }
 
+static void time_cell(struct grid *grid, const char *title, double time_ns)
+{
+	grid_number(grid, title, STYLE_PLAIN, time_ns < 1 ? "-" : human_time(ns_of(time_ns)).text);
+}
+
+static void region_cells(struct grid *grid, const struct parallel_region *region)
+{
+	const char *slash = region->file ? strrchr(region->file, '/') : NULL;
+	g_autofree char *line =
+		region->file && region->line ?
+			g_strdup_printf("%s:%u", slash ? slash + 1 : region->file, region->line) :
+			NULL;
+	const double *times = region->times;
+
+	time_cell(grid, "Gain", region->gain_ns);
+	grid_number(grid, "Imbalance", share_style(region->imbalance),
+		    human_printf("%s%s", region->is_starved ? "~" : "",
+				 human_share(region->imbalance).text)
+			    .text);
+	time_cell(grid, "Elapsed", times[TIME_ELAPSED]);
+	grid_number(grid, "Threads", STYLE_PLAIN, human_printf("%.1f", region->threads).text);
+	time_cell(grid, "Work", times[TIME_WORK]);
+	time_cell(grid, "Spin", times[TIME_SPIN]);
+	time_cell(grid, "Sleep", times[TIME_SLEEP]);
+	time_cell(grid, "Locks", times[TIME_LOCK_SPIN] + times[TIME_LOCK_SLEEP]);
+	time_cell(grid, "Overhead", times[TIME_OVERHEAD]);
+	grid_text(grid, "Region", STYLE_PLAIN, region->function);
+	grid_text(grid, "Where", STYLE_DIM, line ?: region->outlined ?: region->module ?: "");
+	grid_end_row(grid);
+}
+
+static void regions_print(const struct printer *out, const struct parallel_regions *regions,
+			  const struct report_options *options)
+{
+	u32 count = parallel_regions_shown(regions, options);
+	struct grid grid = {};
+
+	for (u32 i = 0; i < count; i++)
+		region_cells(&grid, &g_array_index(regions->rows, struct parallel_region, i));
+	if (count)
+		grid_print_section(&grid, out, "Parallel regions, by what an even load would gain",
+				   regions->rows->len - count);
+}
+
+static void spinning_print(const struct printer *out, const struct parallel_regions *regions)
+{
+	double spin_ns = parallel_regions_spin_ns(regions);
+
+	if (spin_ns > 0)
+		print_item(
+			out, STYLE_BOLD, "Spinning",
+			"%s of the CPU time of OpenMP's threads: %s at barriers, %s for locks, %s between regions",
+			human_share(spin_ns / regions->cpu_ns).text,
+			human_time(ns_of(regions->barrier_spin_ns)).text,
+			human_time(ns_of(regions->lock_spin_ns)).text,
+			human_time(ns_of(regions->idle_spin_ns)).text);
+}
+
+void openmp_write_text(const struct printer *out, const struct concurrency *concurrency,
+		       const struct report_options *options)
+{
+	recording_print(out, concurrency->data);
+	spinning_print(out, &concurrency->regions);
+	regions_print(out, &concurrency->regions, options);
+	if (!concurrency->regions.rows->len)
+		fputs("\nNo thread was seen in a parallel region of OpenMP.\n", out->file);
+	switch_trust_print(out, &concurrency->trust);
+}
+
 void concurrency_write_text(const struct printer *out, const struct concurrency *concurrency,
 			    const struct report_options *options)
 {
@@ -146,8 +219,10 @@ void concurrency_write_text(const struct printer *out, const struct concurrency 
 		print_item(out, STYLE_BOLD, "Serial", "%s: for %s of %s, only one thread had work",
 			   human_share(bucket_serial_share(all)).text,
 			   human_time(all->serial_ns).text, human_time(all->elapsed_ns).text);
+		spinning_print(out, &concurrency->regions);
 		levels_print(out, concurrency);
 		phases_print(out, concurrency);
+		regions_print(out, &concurrency->regions, options);
 		rows_print(out, concurrency, concurrency_shown_rows(concurrency, options));
 	}
 	switch_trust_print(out, &concurrency->trust);

@@ -145,14 +145,19 @@ static void spins_enter(struct spin_map *map, const struct routines *routines,
 
 void wait_map_fill(struct spin_map *map, struct routines *routines)
 {
+	u8 library_roles = 0;
+
 	kinds_spread(routines);
 	array_for_each(struct routine, routine, routines->all)
 		if (!routine->callers->len && !is_public(routine->function->name))
 			routine->roles |= SPIN_ROLE_UNCALLED;
 	spin_loops_find(routines);
-	array_for_each(struct routine, routine, routines->all)
+	array_for_each(struct routine, routine, routines->all) {
 		if (routine->seeks_task)
 			routine->kind = SPIN_TASK;
+		if (routine->calls_yield)
+			library_roles = SPIN_ROLE_YIELDS;
+	}
 	for (u32 round = 0; round < MAX_DISTANCE; round++)
 		array_for_each(struct routine, routine, routines->all)
 			if (routine->is_helper && !routine->seeks_task)
@@ -160,7 +165,8 @@ void wait_map_fill(struct spin_map *map, struct routines *routines)
 	array_for_each(const struct routine, routine, routines->all) {
 		const struct spin_function *function = routine->function;
 		struct spin_mark mark = {
-			.roles = routine->roles | (routine->has_loop ? SPIN_ROLE_WAITS : 0),
+			.roles = library_roles | routine->roles |
+				 (routine->has_loop ? SPIN_ROLE_WAITS : 0),
 			.function_kind = routine->spins ? routine->kind ?: SPIN_OTHER : SPIN_NONE,
 		};
 
