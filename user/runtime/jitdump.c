@@ -120,6 +120,10 @@ static struct cursor file_take(struct line_entries *entries)
 {
 	struct cursor file = entries->rest;
 
+	/* Only padding follows the last name, so there its length is a guess. */
+	if (entries->own_file && !entries->left &&
+	    strnlen((const char *)file.at, cursor_left(&file)) < sizeof(u64))
+		return cursor_split(&file, strlen(entries->own_file));
 	do
 		cursor_string(&entries->rest);
 	while (entries->own_file && entries->left && !entries->rest.failed &&
@@ -192,7 +196,9 @@ static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct ji
 		return NULL;
 	line_offset = runtimes[logged_name_parse(load->load.name, &name)]->line_offset;
 	writer = jit_lines_writer_new();
-	entries_add(writer, &(struct line_entries){ record, 0, load->load.addr + line_offset,
+	if (!name.has_false_lines)
+		entries_add(writer,
+			    &(struct line_entries){ record, 0, load->load.addr + line_offset,
 						    load->load.size, name.file });
 	logged_name_deinit(&name);
 	return jit_lines_finish(writer);

@@ -4,12 +4,15 @@
 
 #include "capture/types/record.h"
 
+struct code_span;
+
 /* A name from a JIT's log, taken apart. */
 struct logged_name {
 	char *function; /* NULL if the name tells nothing, like that of an interpreter's loop */
 	char *file;	/* may be NULL, like @tier */
 	char *tier;
-	u32 line; /* where the function starts, or 0 */
+	bool has_false_lines; /* in a jitdump */
+	u32 line;	      /* where the function starts, or 0 */
 };
 
 /* All but the first two members may be NULL. */
@@ -30,6 +33,9 @@ struct runtime_ops {
 	bool (*is_binary)(const char *path);
 	/* An instruction for when its generated code has no names. */
 	const char *unnamed_remedy;
+	/* Whether @pc is where its code has no frame yet, although the instructions do not show
+	 * that. */
+	bool (*is_before_prologue)(const struct code_span *code, u64 pc);
 	/* The native function that stands in a stack for an interpreted one that has no name. */
 	const char *interpreter_function;
 	u32 line_offset; /* that it adds to the addresses of lines in a jitdump */

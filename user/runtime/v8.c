@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/runtime.h"
+#include "unwind/isa.h"
 
 #define FLAGS_REMEDY "run node with --perf-prof --interpreted-frames-native-stack"
 /* V8 writes its lines for the ELF files that `perf inject` once made, with the code at this offset.
@@ -75,6 +76,8 @@ static void function_parse(const char *rest, struct logged_name *name)
 	for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++)
 		if (*rest == tiers[i].mark)
 			name->tier = g_strdup(tiers[i].name);
+	/* The addresses of its lines are offsets into the bytecode. */
+	name->has_false_lines = *rest == '^';
 	/* An apostrophe marks code that is specialised to one closure. */
 	if (name->tier)
 		rest += rest[1] == '\'' ? 2 : 1;
@@ -114,12 +117,28 @@ static bool is_binary(const char *path)
 	return g_strv_contains(programs, name) || g_str_has_prefix(name, "libnode.so");
 }
 
+/* Baseline code begins: mov $FRAME_SIZE, %ebx; movabs $BYTECODE, %r12; call PROLOGUE. */
+static bool is_before_prologue(const struct code_span *code, u64 pc)
+{
+	static const u8 starts[] = { 0, 5, 15 };
+
+	for (size_t i = 0; code->isa == &isa_x86_64 && i < sizeof(starts); i++) {
+		const u8 *bytes = code_at(code, pc - starts[i], 16);
+
+		if (bytes && bytes[0] == 0xbb && bytes[5] == 0x49 && bytes[6] == 0xbc &&
+		    (bytes[15] == 0xe8 || bytes[15] == 0x41))
+			return true;
+	}
+	return false;
+}
+
 const struct runtime_ops v8_runtime = {
 	.name = "JavaScript",
 	.module = "[jit]",
 	.name_parse = name_parse,
 	.is_binary = is_binary,
 	.unnamed_remedy = FLAGS_REMEDY,
+	.is_before_prologue = is_before_prologue,
 	.line_offset = LINE_OFFSET,
 	.interpreter_function = "Builtins_InterpreterEntryTrampoline",
 };

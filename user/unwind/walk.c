@@ -8,6 +8,7 @@
 /* Frames that keep their return address in a register take no stack. */
 #define MAX_STACKLESS_FRAMES 16
 #define MAX_SEARCHED_WORDS 4096
+#define MAX_SKIPPED_RECORDS 16
 #define MIN_CODE_ADDR (4 * KIB)
 #define MAX_CODE_ADDR ((u64)1 << 56)
 #define NEW_STACK_SEARCHED_SIZE 512
@@ -22,6 +23,8 @@ struct walk {
 	struct pc_info current; /* of @frame */
 	enum stack_end end;
 	struct crossing crossing;
+	bool is_at_entry; /* whatever its rule says, @frame has only its return address on the stack
+			   */
 	bool has_read_return; /* the last rule that was applied gave a program counter */
 };
 
@@ -222,19 +225,6 @@ step_again(struct walk *walk, const struct unwind_frame *frame, const struct fra
 	return stop(walk, end);
 }
 
-static bool step_by_rules(struct walk *walk)
-{
-	const struct unwind_frame frame = walk->frame;
-	const struct frame_rule *rule = walk->current.rule;
-
-	if (step_by_rule(walk, rule))
-		return true;
-	return rule->kind != RULE_SIGNAL &&
-	       (walk->end == STACK_END_BAD_FRAME || walk->end == STACK_END_NO_RULE ||
-		walk->end == STACK_END_OTHER_STACK) &&
-	       step_again(walk, &frame, rule);
-}
-
 static bool read_word(struct walk *walk, u64 addr, u64 *value)
 {
 	return snapshot_read(&walk->snapshot, addr, walk->isa->word_size, value);
@@ -329,6 +319,90 @@ static bool is_new_thread(struct walk *walk)
 	       !may_hide_caller(walk, sp_of(walk) + NEW_STACK_SEARCHED_SIZE);
 }
 
+/* The frame pointer, as @rule leaves it, if that points at a frame which is yet to be built. */
+static const struct register_rule *unbuilt_frame(const struct frame_rule *rule,
+						 const struct isa *isa)
+{
+	int index =
+		rule->kind == RULE_DERIVED && !isa_has_link(isa) ? rule_find(rule, isa->fp) : -1;
+	const struct register_rule *how = &rule->registers[MAX(index, 0)];
+
+	return index >= 0 && how->kind == REGISTER_IN_REGISTER && how->base == isa->sp ? how : NULL;
+}
+
+/* A prologue that is out of line, as V8 has, is called by a function that has no frame so far. */
+static bool step_out_of_prologue(struct walk *walk, const struct register_rule *built)
+{
+	const struct isa *isa = walk->isa;
+	u64 sp = sp_of(walk) + (u64)(s64)built->offset + isa->word_size, fp;
+
+	if (!frame_read(&walk->frame, isa->fp, &fp) || !step_by_rule(walk, walk->current.rule))
+		return stop(walk, STACK_END_NO_RULE);
+	frame_set(&walk->frame, isa->fp, fp);
+	frame_set(&walk->frame, isa->sp, sp);
+	walk->is_at_entry = true;
+	return true;
+}
+
+static bool step_from_entry(struct walk *walk)
+{
+	u64 pc;
+
+	walk->is_at_entry = false;
+	if (!read_word(walk, sp_of(walk), &pc))
+		return stop_at_miss(walk, false);
+	return return_to(walk, pc, sp_of(walk) + walk->isa->word_size);
+}
+
+/* Whether the frame pointer leads up the stack to a record of a call, maybe through others. */
+static bool has_record_above(struct walk *walk)
+{
+	u64 floor = sp_of(walk), fp, pc;
+
+	if (!frame_read(&walk->frame, walk->isa->fp, &fp))
+		return false;
+	for (int i = 0; i < MAX_SKIPPED_RECORDS && fp >= floor &&
+			read_word(walk, fp + walk->isa->word_size, &pc);
+	     i++) {
+		if (call_before(walk, pc))
+			return true;
+		floor = fp + 1;
+		if (!read_word(walk, fp, &fp))
+			break;
+	}
+	return false;
+}
+
+static bool step_by_rules(struct walk *walk)
+{
+	const struct unwind_frame frame = walk->frame;
+	const struct pc_info current = walk->current;
+	const struct frame_rule *rule = current.rule;
+	const struct register_rule *built = unbuilt_frame(rule, walk->isa);
+	enum stack_end end;
+
+	if (G_UNLIKELY(built))
+		return step_out_of_prologue(walk, built);
+	if (step_by_rule(walk, rule))
+		return true;
+	if (rule->kind == RULE_SIGNAL ||
+	    (walk->end != STACK_END_BAD_FRAME && walk->end != STACK_END_NO_RULE &&
+	     walk->end != STACK_END_OTHER_STACK))
+		return false;
+	if (step_again(walk, &frame, rule))
+		return true;
+	if (rule->kind == RULE_STATED || isa_has_link(walk->isa))
+		return false;
+	/* Code that is entered by a jump, or left by a return to another function, fools the
+	 * analysis. */
+	end = walk->end;
+	walk->frame = frame;
+	walk->current = current;
+	if (end == STACK_END_ROOT && has_record_above(walk))
+		end = STACK_END_NO_RULE;
+	return step_by_frame_pointer(walk) || stop(walk, end);
+}
+
 static bool step_by_own_means(struct walk *walk, const struct frame_rule *derived)
 {
 	if (derived) {
@@ -370,6 +444,8 @@ static bool step_in_generated(struct walk *walk)
 
 static bool step(struct walk *walk)
 {
+	if (G_UNLIKELY(walk->is_at_entry))
+		return step_from_entry(walk);
 	switch ((enum rule_kind)walk->current.rule->kind) {
 	case RULE_ROOT:
 		return stop(walk, STACK_END_ROOT);
@@ -451,7 +527,7 @@ static bool walk_on_by_cache(const struct walk *walk, struct backtrace *backtrac
 	const struct unwind_frame *frame = &walk->frame;
 	struct cached_frame start = { .pc = pc_of(walk), .sp = sp_of(walk) };
 
-	return !frame->interrupted && !frame->sp_is_floor &&
+	return !frame->interrupted && !frame->sp_is_floor && !walk->is_at_entry &&
 	       frame_read(frame, walk->isa->fp, &start.fp) &&
 	       rule_cache_walk(walk->stack, walk->isa, start, &walk->snapshot.current, walk->lookup,
 			       backtrace, end);

@@ -14,7 +14,7 @@
 #include "record/rules/rule_answer.h"
 #include "resolve/binary.h"
 #include "unwind/decoder.h"
-#include "unwind/generated_rule.h"
+#include "runtime/generated_rule.h"
 #include "unwind/isa_list.h"
 
 #define MAX_MEMORY (512 * MIB)

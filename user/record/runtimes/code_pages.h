@@ -4,7 +4,7 @@
 
 #include "capture/types/file_id.h"
 #include "runtime/process_memory.h"
-#include "unwind/generated_rule.h"
+#include "runtime/generated_rule.h"
 
 /* The code around a page, as the instruction analysis takes it. It never changes. */
 struct code_window {

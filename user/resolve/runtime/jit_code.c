@@ -3,7 +3,7 @@
 
 #include "resolve/cover_tree.h"
 #include "unwind/decoder.h"
-#include "unwind/generated_rule.h"
+#include "runtime/generated_rule.h"
 
 /* Code is read after its samples: bytes that were read up to this much later are still theirs. */
 #define READING_LAG_NS (100 * NS_PER_MS)
