@@ -45,30 +45,73 @@ static char *string_decode(const struct cpython_layout *layout, struct cursor ob
 	return g_string_free(text, false);
 }
 
+/*
+ * A walk cannot read a page that a forked child has not touched. What is there is old, and is taken
+ * to be unchanged while the code at @field_addr still points to it.
+ */
+static struct cursor object_fetch(const struct cpython_codes *codes,
+				  struct cpython_object_copy object, u64 field_addr, u8 *buffer,
+				  size_t size)
+{
+	struct process_memory *memory = codes->host->memory;
+
+	if (!object.missed_addr)
+		return object.bytes;
+	size = memory->read(memory, object.missed_addr, buffer, size);
+	return cursor_over(buffer,
+			   memory_word(memory, field_addr) == object.missed_addr ? size : 0);
+}
+
+static char *string_fetch(const struct cpython_codes *codes, struct cpython_object_copy object,
+			  u64 field_addr)
+{
+	u8 buffer[CPYTHON_MAX_STRING_SIZE];
+
+	return string_decode(codes->layout,
+			     object_fetch(codes, object, field_addr, buffer, sizeof(buffer)));
+}
+
+static GArray *rows_fetch(const struct cpython_codes *codes, const struct cpython_code_copy *copy,
+			  bool *has_all)
+{
+	u8 buffer[CPYTHON_MAX_LINES_SIZE];
+	struct cursor table = object_fetch(
+		codes, copy->lines, copy->addr + codes->layout->code_lines, buffer, sizeof(buffer));
+	u64 size = field_read(table, OBJECT_LENGTH, sizeof(u64));
+	GArray *rows;
+
+	cursor_take(&table, BYTES_DATA);
+	*has_all = !table.failed && size <= cursor_left(&table);
+	rows = cpython_lines_decode(codes->layout->minor,
+				    *has_all ? cursor_split(&table, size) : table,
+				    copy->first_line);
+	/* That of 3.9 would take all later instructions for its own. */
+	if (!*has_all && rows->len)
+		g_array_set_size(rows, rows->len - 1);
+	return rows;
+}
+
 void cpython_codes_add(struct cpython_codes *codes, u64 key, const struct cpython_code_copy *copy)
 {
 	const struct cpython_layout *layout = codes->layout;
 	g_autoptr(GArray) rows = NULL;
-	struct cursor table = copy->lines;
 	struct code_object *code;
 	bool has_all_lines;
 	size_t rows_size;
 	char *name;
 
-	if (table_get(&codes->by_key, key) || !(name = string_decode(layout, copy->name)))
+	if (table_get(&codes->by_key, key))
 		return;
-	cursor_take(&table, BYTES_DATA);
-	has_all_lines = !table.failed &&
-			field_read(copy->lines, OBJECT_LENGTH, sizeof(u64)) == cursor_left(&table);
-	rows = cpython_lines_decode(layout->minor, table, copy->first_line);
-	/* That of 3.9 would take all later instructions for its own. */
-	if (!has_all_lines && rows->len)
-		g_array_set_size(rows, rows->len - 1);
+	name = string_fetch(codes, copy->name, copy->addr + layout->code_qualified_name);
+	if (!name)
+		return;
+	rows = rows_fetch(codes, copy, &has_all_lines);
 	rows_size = rows->len * sizeof(struct cpython_line);
 	code = g_malloc(sizeof(*code) + rows_size);
 	*code = (struct code_object){
 		.name = name,
-		.file = string_decode(layout, copy->file) ?: g_strdup(""),
+		.file = string_fetch(codes, copy->file, copy->addr + layout->code_file) ?:
+				g_strdup(""),
 		.instructions_addr = (u32)copy->addr + layout->code_size,
 		.first_traceable = copy->first_traceable,
 		.has_all_lines = has_all_lines,

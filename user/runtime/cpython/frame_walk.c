@@ -2,8 +2,6 @@
 #include "runtime/cpython/frame_walk.h"
 
 #define MAX_OUTPUT BLIP_WALK_MAX_OUTPUT
-#define MAX_STRING_SIZE (4 * KIB)
-#define MAX_LINES_SIZE (32 * KIB)
 /* pthread_self() is the thread pointer on x86-64, and on arm64 a descriptor's size below it. */
 #define MAX_DESCRIPTOR_SIZE (4 * KIB)
 /* In place of an object, which would start with its count of references. */
@@ -22,7 +20,7 @@ struct assembly {
 	struct walk_register boundary;	      /* the first frame that is not @cframe's */
 	struct walk_register code, key;	      /* the key is that of the last code that was met */
 	struct walk_register file, file_hash; /* likewise */
-	struct walk_register object, size, scratch;
+	struct walk_register object, size, contents, scratch;
 };
 
 static struct walk_label label_new(struct assembly *as)
@@ -91,17 +89,11 @@ static void object_measure(struct assembly *as, bool is_string, struct walk_labe
 }
 
 /* Leaves the hash in the size. The count of references is no part of it. */
-static void object_hash(struct assembly *as, bool is_string)
+static void object_hash(struct assembly *as, bool is_string, struct walk_label on_fault)
 {
-	struct walk_label unread = label_new(as), done = label_new(as);
-
-	object_measure(as, is_string, unread);
+	object_measure(as, is_string, on_fault);
 	apply(as, as->size, BLIP_WALK_SUBTRACT, OBJECT_LENGTH);
-	walk_hash(as->program, as->size, walk_plus(as->object, OBJECT_LENGTH), done);
-	walk_jump(as->program, done);
-	walk_place(as->program, unread);
-	move(as, as->size, as->object);
-	walk_place(as->program, done);
+	walk_hash(as->program, as->size, walk_plus(as->object, OBJECT_LENGTH), on_fault);
 }
 
 static void key_mix(struct assembly *as, struct walk_register word)
@@ -110,41 +102,47 @@ static void key_mix(struct assembly *as, struct walk_register word)
 	walk_set(as->program, as->key, BLIP_WALK_ADD, walk_value(word));
 }
 
-/* A freed code object can come back with all its pointers the same, so the key is its contents. */
-static void contents_mix(struct assembly *as)
+static void field_mix(struct assembly *as, struct walk_register to, u32 offset, u8 size)
 {
-	const struct cpython_layout *layout = as->layout;
-	struct walk_label file_known = label_new(as);
-
-	field_load(as, as->scratch, as->code, layout->code_first_line, sizeof(u32));
-	key_mix(as, as->scratch);
-	field_load(as, as->object, as->code, layout->code_qualified_name, WORD);
-	object_hash(as, true);
-	key_mix(as, as->size);
-	field_load(as, as->object, as->code, layout->code_lines, WORD);
-	object_hash(as, false);
-	key_mix(as, as->size);
-	field_load(as, as->object, as->code, layout->code_file, WORD);
-	walk_branch(as->program, as->object, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->file),
-		    file_known);
-	move(as, as->file, as->object);
-	object_hash(as, true);
-	move(as, as->file_hash, as->size);
-	walk_place(as->program, file_known);
-	key_mix(as, as->file_hash);
+	field_load(as, to, as->code, offset, size);
+	key_mix(as, to);
 }
 
-/* Code objects are numbered, but anew in each interpreter. A name has its hash in it. */
+/*
+ * A freed code object can come back with all its pointers the same, so the key is its contents.
+ * One whose contents are out of reach is from before a fork. It goes by its pointers from then on,
+ * since faults are dear.
+ */
+static void contents_mix(struct assembly *as, struct walk_label known)
+{
+	struct walk_program *program = as->program;
+	const struct cpython_layout *layout = as->layout;
+	struct walk_label file_known = label_new(as), done = label_new(as);
+
+	field_mix(as, as->scratch, layout->code_first_line, sizeof(u32));
+	field_mix(as, as->object, layout->code_qualified_name, WORD);
+	walk_branch(program, as->code, BLIP_WALK_JUMP_IF_SEEN, walk_value(as->key), known);
+	object_hash(as, true, done);
+	move(as, as->contents, as->size);
+	field_load(as, as->object, as->code, layout->code_lines, WORD);
+	object_hash(as, false, done);
+	walk_set(program, as->contents, BLIP_WALK_ADD, walk_value(as->size));
+	field_load(as, as->object, as->code, layout->code_file, WORD);
+	walk_branch(program, as->object, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->file), file_known);
+	object_hash(as, true, done);
+	move(as, as->file, as->object);
+	move(as, as->file_hash, as->size);
+	walk_place(program, file_known);
+	walk_set(program, as->key, BLIP_WALK_ADD, walk_value(as->contents));
+	key_mix(as, as->file_hash);
+	walk_place(program, done);
+}
+
+/* Code objects are numbered, though anew in each interpreter. */
 static void version_mix(struct assembly *as)
 {
-	struct walk_label done = label_new(as);
-
-	field_load(as, as->scratch, as->code, as->layout->code_version, sizeof(u32));
-	key_mix(as, as->scratch);
-	field_load(as, as->object, as->code, as->layout->code_name, WORD);
-	walk_load(as->program, as->scratch, walk_plus(as->object, STRING_HASH), WORD, done);
-	key_mix(as, as->scratch);
-	walk_place(as->program, done);
+	field_mix(as, as->scratch, as->layout->code_version, sizeof(u32));
+	field_mix(as, as->scratch, as->layout->code_lines, WORD);
 }
 
 /* Appends the size and the bytes of the object at @offset in the code. */
@@ -153,7 +151,7 @@ static void object_emit(struct assembly *as, u32 offset, bool is_string)
 	struct walk_program *program = as->program;
 	struct walk_label unmeasured = label_new(as), unread = label_new(as);
 	struct walk_label fits = label_new(as), done = label_new(as);
-	u64 most = is_string ? MAX_STRING_SIZE : MAX_LINES_SIZE;
+	u64 most = is_string ? CPYTHON_MAX_STRING_SIZE : CPYTHON_MAX_LINES_SIZE;
 
 	field_load(as, as->object, as->code, offset, WORD);
 	object_measure(as, is_string, unmeasured);
@@ -167,32 +165,36 @@ static void object_emit(struct assembly *as, u32 offset, bool is_string)
 	walk_emit(program, walk_constant(0));
 	walk_place(program, unread);
 	walk_emit(program, walk_constant(OUT_OF_REACH));
+	walk_emit(program, walk_value(as->object));
 	walk_place(program, done);
 }
 
-static struct cursor object_read(struct cursor *output)
+static struct cpython_object_copy object_read(struct cursor *output)
 {
 	u32 size = (u32)cursor_u64(output);
-	struct cursor rest = *output, object;
+	struct cursor rest = *output, bytes;
 
 	if (cursor_u64(&rest) == OUT_OF_REACH) {
 		*output = rest;
-		return (struct cursor){};
+		return (struct cpython_object_copy){ .missed_addr = cursor_u64(output) };
 	}
-	object = cursor_split(output, size);
+	bytes = cursor_split(output, size);
 	cursor_take(output, -size % WORD);
-	return object;
+	return (struct cpython_object_copy){ bytes };
 }
 
 static void code_emit(struct assembly *as)
 {
 	const struct cpython_layout *layout = as->layout;
+	struct walk_label is_code = label_new(as);
 
 	/* Not by the address of PyCode_Type, which a program that embeds Python may have moved. */
 	field_load(as, as->scratch, as->code, OBJECT_TYPE, WORD);
-	field_load(as, as->scratch, as->scratch, TYPE_OBJECT_SIZE, WORD);
+	walk_load(as->program, as->scratch, walk_plus(as->scratch, TYPE_OBJECT_SIZE), WORD,
+		  is_code);
 	walk_branch(as->program, as->scratch, BLIP_WALK_JUMP_IF_NOT_EQUAL,
 		    walk_constant(layout->code_size), as->broken);
+	walk_place(as->program, is_code);
 	item_emit(as, ITEM_CODE, walk_value(as->key));
 	walk_emit(as->program, walk_value(as->code));
 	field_load(as, as->scratch, as->code, layout->code_first_line, sizeof(u32));
@@ -236,7 +238,7 @@ static void frame_emit(struct assembly *as)
 	if (layout->code_version)
 		version_mix(as);
 	else
-		contents_mix(as);
+		contents_mix(as, known);
 	walk_branch(program, as->code, BLIP_WALK_JUMP_IF_SEEN, walk_value(as->key), known);
 	code_emit(as);
 	walk_remember(program, as->code, walk_value(as->key));
@@ -506,9 +508,9 @@ void cpython_walk_assemble(struct walk_program *program, const struct cpython_la
 {
 	struct assembly as = { program, layout };
 	struct walk_register *registers[] = {
-		&as.self,      &as.interpreter, &as.thread, &as.cframe,	 &as.outer,
-		&as.frame,     &as.boundary,	&as.code,   &as.key,	 &as.file,
-		&as.file_hash, &as.object,	&as.size,   &as.scratch,
+		&as.self,      &as.interpreter, &as.thread, &as.cframe,	  &as.outer,
+		&as.frame,     &as.boundary,	&as.code,   &as.key,	  &as.file,
+		&as.file_hash, &as.object,	&as.size,   &as.contents, &as.scratch,
 	};
 	struct walk_label again, next, done;
 

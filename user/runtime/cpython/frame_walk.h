@@ -5,6 +5,9 @@
 #include "runtime/cpython/layout.h"
 #include "runtime/walk_program.h"
 
+#define CPYTHON_MAX_STRING_SIZE (4 * KIB)
+#define CPYTHON_MAX_LINES_SIZE (32 * KIB)
+
 enum cpython_item_kind {
 	ITEM_FRAME,	/* the innermost comes first; the value is the key of its code */
 	ITEM_CODE,	/* what a key stands for, before its first frame in a ring */
@@ -14,14 +17,19 @@ enum cpython_item_kind {
 	ITEM_BROKEN,	/* the last item: something was not what it should be */
 };
 
-/* The objects are copies that start at their heads. They may be cut, or empty if out of reach. */
+/* From its head on. It may be cut, and is empty if it was out of reach. */
+struct cpython_object_copy {
+	struct cursor bytes;
+	u64 missed_addr; /* where it is, in that case */
+};
+
 struct cpython_code_copy {
 	u64 addr;
 	u32 first_line;
 	u32 first_traceable;
-	struct cursor name;
-	struct cursor file;
-	struct cursor lines;
+	struct cpython_object_copy name;
+	struct cpython_object_copy file;
+	struct cpython_object_copy lines;
 };
 
 struct cpython_item {

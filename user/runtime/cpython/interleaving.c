@@ -3,6 +3,7 @@
 
 #define NOWHERE G_MAXUINT32
 #define ITEM_WORDS 2
+#define MIN_DEEP_WORDS 1024
 #define PROLOGUE_SIZE 256
 #define TRAMPOLINE_FRAME_SIZE 16
 
@@ -312,6 +313,16 @@ static bool is_in_prologue(struct cpython_mapping mapping, const struct runtime_
 	return elf_addr_of(mapping, stack, 0) - mapping.interpreter->loop.start < PROLOGUE_SIZE;
 }
 
+/* A short walk can only have used up its budget of faults. */
+static enum cpython_gap cut_cause(const struct walk_output *output)
+{
+	if (output->end == BLIP_WALK_END_RING)
+		return CPYTHON_RING_FULL;
+	return output->end == BLIP_WALK_END_BUDGET && output->count < MIN_DEEP_WORDS ?
+		       CPYTHON_UNREAD :
+		       CPYTHON_TOO_DEEP;
+}
+
 static bool has_loop(struct cpython_mapping mapping, const struct runtime_stack *stack)
 {
 	for (u32 i = 0; i < stack->backtrace->depth; i++)
@@ -343,6 +354,6 @@ enum cpython_gap cpython_interleave(struct cpython_mapping mapping, struct cpyth
 	if (has_names_despite(gap))
 		chain_rewrite(&work);
 	if (work.is_cut)
-		return output->end == BLIP_WALK_END_RING ? CPYTHON_RING_FULL : CPYTHON_TOO_DEEP;
+		return cut_cause(output);
 	return gap;
 }
