@@ -92,12 +92,22 @@ void fuzz_analysis(struct cursor input)
 	outcome_check(plan, &error);
 }
 
+static bool has_odd_length(void *context, const char *name)
+{
+	return strlen(name) % 2;
+}
+
 void fuzz_name(struct cursor input)
 {
 	g_autofree char *text = text_holding(input), *name = name_readable(text);
 	g_autofree char *printable = text_printable(name);
 
 	g_assert(g_utf8_validate(printable, -1, NULL) && !strpbrk(printable, "\033\n\r"));
+	for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+		g_free(name_readable_with(text, &(struct name_clues){ 1U << language }));
+		g_free(name_readable_with(text,
+					  &(struct name_clues){ 1U << language, has_odd_length }));
+	}
 }
 
 static void symbol_touch(void *context, struct record_jit_symbol *symbol)

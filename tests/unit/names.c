@@ -34,12 +34,76 @@ static void names_are_readable(void **state)
 		{ "__fluid_flow_MOD_time_step", "fluid_flow::time_step" },
 		{ "_QMfluid_flowPtime_step", "fluid_flow::time_step" },
 		{ "__MOD_", "__MOD_" },
+		{ "_QMflowFstepPinner", "flow::step::inner" },
+		{ "camlStdlib__List__map_236", "Stdlib.List.map" },
+		{ "camlStdlib__List.map_333", "Stdlib.List.map" },
+		{ "camlDune__exe__Main.grow$27_270", "Main.grow'" },
+		{ "camlStdlib__$5e$5e_444", "Stdlib.^^" },
+		{ "camlOrchard__a__b_157", "Orchard.a__b" },
+		{ "camlOrchard.fun_404", "Orchard.fun_404" },
+		{ "camlStdlib__Sys__Make_184", "Stdlib.Sys.Make" },
+		{ "_D7orchard7harvestFiAyaZ5innerMFNaNbNiNfZi", "orchard.harvest.inner" },
+		{ "_D7orchard__T4pickTiZQiFNaNbNiNfiZi", "orchard.pick" },
+		{ "base_GHCziShow_zdfShowZLz2cUZRzuzdsgo1_info", "GHC.Show.$fShow(,)_$sgo1" },
+		{ "P$ORCH$_$TTREE_$_GROW$LONGINT_$$_NESTED$CHAR", "ORCH.TTREE.GROW.NESTED(CHAR)" },
+		{ "P$ORCH_$$_$plus$TV$TV$$TV", "ORCH.plus(TV, TV)" },
+		{ "*Tree@Reference::new:Tree", "Tree@Reference::new" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autofree char *name = name_readable(cases[i][0]);
 
 		assert_string_equal(name, cases[i][1]);
+	}
+}
+
+static bool is_listed(void *symbols, const char *name)
+{
+	return g_strv_contains(symbols, name);
+}
+
+static void names_that_c_could_have_need_clues(void **state)
+{
+	static const char *const symbols[] = { "farm_E",
+					       "Main_pickzq_closure",
+					       "_M2_StrIO_init",
+					       "_1ST__SUB_0_module_init",
+					       "_1ST__SUB_0__",
+					       "__objc_class_name_My_Tree",
+					       NULL };
+	static const struct {
+		enum language language;
+		const char *linker_name;
+		const char *name; /* NULL if it is C's */
+	} cases[] = {
+		{ LANGUAGE_ADA, "farm__Oadd__2", "farm.\"+\"" },
+		{ LANGUAGE_ADA, "farm__harvest__B_1__inner.2", "farm.harvest.inner" },
+		{ LANGUAGE_ADA, "farm__basket__take_E10s", "farm.basket.take" },
+		{ LANGUAGE_ADA, "farm___elabb", "farm'Elab_Body" },
+		{ LANGUAGE_ADA, "uv__run" },
+		{ LANGUAGE_COBOL, "_1ST__SUB_0__", "1ST-SUB" },
+		{ LANGUAGE_COBOL, "dgemm_" },
+		{ LANGUAGE_GO, "net_1http._627_7string..eq", "net/http.[27]string.eq" },
+		{ LANGUAGE_GO, "uv__run._omp_fn.0" },
+		{ LANGUAGE_HASKELL, "Main_pickzq_info", "Main.pick'" },
+		{ LANGUAGE_HASKELL, "Device_get_info" },
+		{ LANGUAGE_MODULA_2, "StrIO_WriteLn", "StrIO.WriteLn" },
+		{ LANGUAGE_MODULA_2, "m2pim_StrLib_StrLen", "StrLib.StrLen" },
+		{ LANGUAGE_MODULA_2, "Py_Main" },
+		{ LANGUAGE_NIM, "eqdestroy___stdZmy95trees_12", "my_trees.=destroy" },
+		{ LANGUAGE_NIM, "X5BX5Deq___sha256_u7", "sha256.[]=" },
+		{ LANGUAGE_NIM, "uv__run_timers" },
+		{ LANGUAGE_OBJECTIVE_C, "_i_My_Tree__grow_by_", "-[My_Tree grow:by:]" },
+		{ LANGUAGE_OBJECTIVE_C, "_i_am_c" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct name_clues clues = { 1U << cases[i].language, is_listed, (void *)symbols };
+		g_autofree char *name = name_readable_with(cases[i].linker_name, &clues);
+		g_autofree char *in_c = name_readable(cases[i].linker_name);
+
+		assert_string_equal(name, cases[i].name ?: cases[i].linker_name);
+		assert_string_equal(in_c, cases[i].linker_name);
 	}
 }
 
@@ -244,6 +308,7 @@ int main(void)
 {
 	static const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_are_readable),
+		cmocka_unit_test(names_that_c_could_have_need_clues),
 		cmocka_unit_test(aliases_are_told_from_folded_functions),
 		cmocka_unit_test(ranges_agree_with_a_plain_search),
 		cmocka_unit_test(searches_among_nested_ranges_end),

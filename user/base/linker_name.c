@@ -50,10 +50,12 @@ static bool suffix_take(struct linker_name *name)
 
 struct linker_name linker_name_parse(const char *text)
 {
-	/* '@' starts a symbol version, except at the start of the name. */
+	/* '@' starts a symbol version, except at the start of the name, and in Crystal's names. */
 	const char *end = strchrnul(*text == '@' ? text + strspn(text, "@") : text, '@');
 	struct linker_name name = { text, (size_t)(end - text) };
 
+	if (*text == '*' || *text == '~')
+		return (struct linker_name){ text, strlen(text) };
 	if (memchr(text, '.', name.stem_length))
 		while (suffix_take(&name))
 			continue;

@@ -122,12 +122,33 @@ static char *qualified_name(Dwarf_Die *die, const char *name)
 	return g_string_free(g_string_append(text, name), FALSE);
 }
 
+/* GNAT, gccgo and Nim give their functions no other name than the linker's. */
+static u32 unit_languages(Dwarf_Die *die)
+{
+	Dwarf_Word language = 0;
+	Dwarf_Die unit;
+
+	if (!dwarf_diecu(die, &unit, NULL, NULL) || !die_number(&unit, DW_AT_language, &language))
+		return 0;
+	if (language == DW_LANG_Ada83 || language == DW_LANG_Ada95)
+		return 1U << LANGUAGE_ADA;
+	if (language == DW_LANG_Go)
+		return g_str_has_prefix(die_string(&unit, DW_AT_producer) ?: "", "GNU") ?
+			       1U << LANGUAGE_GO :
+			       0;
+	return g_str_has_suffix(die_string(&unit, DW_AT_name) ?: "", ".nim.c") ?
+		       1U << LANGUAGE_NIM :
+		       0;
+}
+
 char *die_function_name(Dwarf_Die *die)
 {
 	const char *name = inherited_string(die, DW_AT_name);
 	const char *mangled = inherited_string(die, DW_AT_linkage_name) ?:
 				      inherited_string(die, DW_AT_MIPS_linkage_name);
-	char *demangled = mangled ? name_demangle(mangled) : NULL;
+	struct name_clues clues = { unit_languages(die) };
+	const char *linker_name = mangled ?: clues.languages ? name : NULL;
+	char *demangled = linker_name ? name_demangle(linker_name, &clues) : NULL;
 
 	return demangled ?: name ? qualified_name(die, name) : NULL;
 }

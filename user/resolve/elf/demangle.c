@@ -151,37 +151,92 @@ static char *cxx_demangle(const char *linker_name)
 	return g_string_free(name, FALSE);
 }
 
-/* Fortran compilers lower the case of names, so the upper-case markers are unmistakable. */
-static char *fortran_demangle(const char *linker_name, const char *prefix, const char *separator)
-{
-	const char *module, *end;
+/* A binary in that language has or calls a function whose name starts with one of the @marks. */
+static const struct scheme {
+	name_decoder *decode;
+	bool is_lossy;
+	const char *marks[3];
+} schemes[LANGUAGE_COUNT] = {
+	[LANGUAGE_ADA] = { ada_decode, true, { "__gnat_", "adainit" } },
+	[LANGUAGE_COBOL] = { cobol_decode, true, { "cob_module_" } },
+	[LANGUAGE_CRYSTAL] = { crystal_decode },
+	[LANGUAGE_D] = { d_decode, true, { "_d_", "_Dmain" } },
+	[LANGUAGE_FORTRAN] = { fortran_decode },
+	[LANGUAGE_GO] = { gccgo_decode, false, { "__go_", "__gccgo_" } },
+	[LANGUAGE_HASKELL] = { haskell_decode, false, { "stg_gc_", "stg_ap_", "hs_main" } },
+	[LANGUAGE_MODULA_2] = { modula_2_decode, false, { "_M2_", "m2pim_" } },
+	[LANGUAGE_NIM] = { nim_decode, true, { "NimMain" } },
+	[LANGUAGE_OBJECTIVE_C] = { objective_c_decode, false, { "__objc_exec_class" } },
+	[LANGUAGE_OCAML] = { ocaml_decode, true, { "caml_call_gc", "caml_program" } },
+	[LANGUAGE_PASCAL] = { pascal_decode, true, { "FPC_INITIALIZEUNITS" } },
+};
 
-	if (!g_str_has_prefix(linker_name, prefix))
-		return NULL;
-	module = linker_name + strlen(prefix);
-	end = module + strspn(module, "abcdefghijklmnopqrstuvwxyz0123456789_.");
-	if (separator[0] == '_' && end > module)
-		end--;
-	if (end == module || !g_str_has_prefix(end, separator) || !end[strlen(separator)])
-		return NULL;
-	return g_strdup_printf("%.*s::%s", (int)(end - module), module, end + strlen(separator));
+/* This runs for every symbol of every binary, so two letters rule out nearly all. */
+u32 name_shows_language(const char *linker_name)
+{
+	static const char seconds[128][4] = {
+		['_'] = "_dDM", ['a'] = "d", ['c'] = "oa", ['s'] = "t",
+		['h'] = "s",	['m'] = "2", ['N'] = "i",  ['F'] = "P"
+	};
+	u8 first = (u8)linker_name[0];
+
+	if (first >= G_N_ELEMENTS(seconds) || !seconds[first][0] ||
+	    !memchr(seconds[first], linker_name[1], sizeof(seconds[0])))
+		return 0;
+	for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+		const char *const *marks = schemes[language].marks;
+
+		for (size_t i = 0; i < G_N_ELEMENTS(schemes->marks) && marks[i]; i++)
+			if (marks[i][0] == linker_name[0] && marks[i][1] == linker_name[1] &&
+			    g_str_has_prefix(linker_name, marks[i]))
+				return 1U << language;
+	}
+	return 0;
 }
 
-char *name_demangle(const char *linker_name)
+static char *schemes_try(const char *linker_name, const struct name_clues *clues, bool only_lossy)
 {
-	if (linker_name[0] != '_')
+	g_autoptr(GString) name = g_string_new(NULL);
+
+	if (strnlen(linker_name, NAME_MAX_LENGTH + 1) > NAME_MAX_LENGTH)
 		return NULL;
+	for (const struct scheme *scheme = schemes; scheme < schemes + LANGUAGE_COUNT; scheme++) {
+		if (!scheme->decode(linker_name, clues, g_string_truncate(name, 0)) || !name->len)
+			continue;
+		if (name->len > NAME_MAX_LENGTH || (only_lossy && !scheme->is_lossy))
+			return NULL;
+		return g_string_free(g_steal_pointer(&name), FALSE);
+	}
+	return NULL;
+}
+
+static bool is_cxx_or_rust(const char *linker_name)
+{
+	return linker_name[0] == '_' && (linker_name[1] == 'Z' || linker_name[1] == 'R');
+}
+
+char *name_demangle(const char *linker_name, const struct name_clues *clues)
+{
 	/* Rust's legacy names are valid C++ names too, so Rust is asked first. */
-	if (linker_name[1] == 'Z' || linker_name[1] == 'R')
+	if (is_cxx_or_rust(linker_name))
 		return rust_demangle_name(linker_name) ?: cxx_demangle(linker_name);
-	return fortran_demangle(linker_name, "__", "_MOD_") ?:	  /* gfortran */
-		       fortran_demangle(linker_name, "_QM", "P"); /* flang */
+	return schemes_try(linker_name, clues, false);
 }
 
-char *name_readable(const char *linker_name)
+char *name_demangle_lossy(const char *linker_name, const struct name_clues *clues)
+{
+	return is_cxx_or_rust(linker_name) ? NULL : schemes_try(linker_name, clues, true);
+}
+
+char *name_readable_with(const char *linker_name, const struct name_clues *clues)
 {
 	size_t length = linker_name_parse(linker_name).stem_length;
 	g_autofree char *name = g_strndup(linker_name, MIN(length, NAME_MAX_LENGTH));
 
-	return name_demangle(name) ?: g_steal_pointer(&name);
+	return name_demangle(name, clues) ?: g_steal_pointer(&name);
+}
+
+char *name_readable(const char *linker_name)
+{
+	return name_readable_with(linker_name, &(struct name_clues){});
 }

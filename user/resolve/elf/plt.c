@@ -148,18 +148,17 @@ static void stubs_read(struct plt *plt, const GElf_Shdr *header)
 	}
 }
 
-static char *imported_name(Elf *elf, const struct elf_section *table, const GElf_Rela *relocation)
+static const char *imported_name(Elf *elf, const struct elf_section *table,
+				 const GElf_Rela *relocation)
 {
 	Elf_Scn *symbols = elf_getscn(elf, table->header.sh_link);
-	const char *name;
 	GElf_Shdr header;
 	GElf_Sym symbol;
 
 	if (!gelf_getshdr(symbols, &header) ||
 	    !gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
 		return NULL;
-	name = elf_strptr(elf, header.sh_link, symbol.st_name);
-	return name ? name_readable(name) : NULL;
+	return elf_strptr(elf, header.sh_link, symbol.st_name);
 }
 
 static char *indirect_name(const struct plt *plt, struct symtab *symtab,
@@ -180,13 +179,14 @@ static void targets_name(struct plt *plt, struct symtab *symtab, const struct el
 
 	for (int i = 0; relocation_read(table, i, &relocation); i++) {
 		g_autofree char *target = NULL, *name = NULL;
+		const char *import;
 
 		if (table_get(&plt->targets, relocation.r_offset) != UNNAMED)
 			continue;
-		if (GELF_R_SYM(relocation.r_info))
-			target = imported_name(plt->file->elf, table, &relocation);
-		else
+		if (!GELF_R_SYM(relocation.r_info))
 			target = indirect_name(plt, symtab, &relocation);
+		else if ((import = imported_name(plt->file->elf, table, &relocation)))
+			target = symtab_readable_name(symtab, import);
 		if (!target)
 			continue;
 		name = g_strconcat(target, "@plt", NULL);
@@ -246,6 +246,7 @@ const struct elf_symbol *plt_find(const struct plt *plt, u64 elf_addr)
 
 char *plt_slot_target(const struct elf_file *file, u64 slot_addr, u64 *elf_addr)
 {
+	const char *import = NULL;
 	GElf_Rela relocation;
 
 	*elf_addr = 0;
@@ -256,9 +257,10 @@ char *plt_slot_target(const struct elf_file *file, u64 slot_addr, u64 *elf_addr)
 			if (relocation.r_offset != slot_addr)
 				continue;
 			if (GELF_R_SYM(relocation.r_info))
-				return imported_name(file->elf, &table, &relocation);
-			*elf_addr = (u64)relocation.r_addend;
-			return NULL;
+				import = imported_name(file->elf, &table, &relocation);
+			else
+				*elf_addr = (u64)relocation.r_addend;
+			return import ? name_readable(import) : NULL;
 		}
 	}
 	return NULL;

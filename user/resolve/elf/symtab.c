@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "resolve/elf/alias.h"
-#include "resolve/elf/demangle.h"
 #include "resolve/elf/frame_extents.h"
 #include "resolve/elf/labels.h"
+#include "resolve/elf/symbol_names.h"
 #include "resolve/elf/symtab.h"
 #include "resolve/elf/twins.h"
 
@@ -29,6 +29,7 @@ struct symtab {
 	struct ranges starts;  /* those of @unsized that are no labels; made on first use */
 	GPtrArray *symbols;
 	GStringChunk *names;
+	struct symbol_names readable;
 	GPtrArray *units;    /* the names of source files, after a "" for the unknown one */
 	struct twins *twins; /* made on first use */
 	bool has_statics;
@@ -139,10 +140,19 @@ static void table_add(struct symtab *symtab, const struct elf_file *file,
 		if (type == STT_FILE)
 			unit = unit_add(symtab, elf_strptr(file->elf, table->header.sh_link,
 							   symbol.st_name));
+		/* GHC's runtime calls some of its code data. */
+		if (type == STT_OBJECT && symbol.st_size) {
+			type = STT_NOTYPE;
+			symbol.st_info = entry.info = GELF_ST_INFO(GELF_ST_BIND(entry.info), type);
+			if (!code_end_addr(file, &symbol))
+				continue;
+		}
 		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
 			continue;
 		end_addr = code_end_addr(file, &symbol);
 		entry.linker_name = elf_strptr(file->elf, table->header.sh_link, symbol.st_name);
+		if (entry.linker_name)
+			symbol_names_note(&symtab->readable, entry.linker_name);
 		if (!end_addr || name_is_marker(entry.linker_name, type))
 			continue;
 		entry.is_dynamic = table->header.sh_type == SHT_DYNSYM;
@@ -155,6 +165,7 @@ static void table_add(struct symtab *symtab, const struct elf_file *file,
 
 void symtab_add(struct symtab *symtab, const struct elf_file *file)
 {
+	symbol_names_add_file(&symtab->readable, file);
 	sections_for_each(section, file) {
 		if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
 			table_add(symtab, file, &section);
@@ -184,6 +195,7 @@ void symtab_free(struct symtab *symtab)
 	ranges_deinit(&symtab->starts);
 	g_ptr_array_unref(symtab->symbols);
 	g_string_chunk_free(symtab->names);
+	symbol_names_deinit(&symtab->readable);
 	g_ptr_array_unref(symtab->units);
 	g_clear_pointer(&symtab->twins, twins_free);
 	g_free(symtab);
@@ -199,13 +211,21 @@ static struct entry *entry_of(const struct symtab *symtab, const struct addr_ran
 	return &g_array_index(symtab->entries, struct entry, range->value);
 }
 
-static struct alias alias_of(const struct symtab *symtab, const struct entry *entry)
+char *symtab_readable_name(struct symtab *symtab, const char *linker_name)
+{
+	/* Only what cgo has linked in can be mangled, and that starts with an underscore. */
+	if (symtab->is_go && *linker_name != '_')
+		return g_strndup(linker_name, NAME_MAX_LENGTH);
+	return symbol_names_read(&symtab->readable, linker_name);
+}
+
+static struct alias alias_of(struct symtab *symtab, const struct entry *entry)
 {
 	const char *name = entry->linker_name, *version = strchr(name, '@');
 
 	return (struct alias){
 		.linker_name = name,
-		.name = symtab->is_go ? g_strndup(name, NAME_MAX_LENGTH) : name_readable(name),
+		.name = symtab_readable_name(symtab, name),
 		.binding = GELF_ST_BIND(entry->info),
 		.is_obsolete = entry->is_obsolete || (version && version[1] != '@'),
 	};

@@ -31,6 +31,9 @@ void symtab_add(struct symtab *symtab, const struct elf_file *file);
 
 const struct elf_symbol *symtab_find(struct symtab *symtab, u64 elf_addr);
 
+/* As name_readable(), with what the table shows of the languages in the binary. */
+char *symtab_readable_name(struct symtab *symtab, const char *linker_name);
+
 /* One of the functions that share a name. */
 struct symtab_twin {
 	u64 addr;   /* of one of its pieces */
