@@ -4,23 +4,11 @@
 
 #include "analyze/frames.h"
 
-/* How a typed name may match a function's name, strictest first. */
-enum name_match {
-	MATCH_SAME,
-	MATCH_STEM,	  /* without the parameters */
-	MATCH_INNER_STEM, /* without the parameters and the scope */
-	MATCH_GLOB,
-	MATCH_ANY_CASE,
-	MATCH_COUNT,
-};
-
-bool function_name_matches(enum name_match strictness, const char *typed, const char *name);
-
 /*
- * @typed is [MODULE:]NAME, where a C++ name may lack its parameters and scope, and * and ? are
+ * @typed is [MODULE:]NAME, where a name may lack its parameters and scope, and * and ? are
  * wildcards. "NAME [FILE]" picks one of several functions of one name. The closest kind of match
  * that finds anything wins.
- * Returns whether each frame matches, or NULL with an error that offers a near name.
+ * Returns whether each frame matches, or NULL with an error that offers the nearest names.
  */
 bool *function_match(const struct frames *frames, const char *typed, GError **error);
 

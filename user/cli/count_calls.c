@@ -2,9 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "analyze/function_match.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "analyze/names/name_match.h"
 #include "cli/count_calls.h"
 #include "record/program_files.h"
 #include "resolve/entry_points.h"
@@ -154,8 +153,8 @@ static int sites_add(struct search *search, const struct function_pattern *patte
 static bool fail_unknown(struct search *search, const struct function_pattern *pattern,
 			 GError **error)
 {
-	const char *nearest = NULL;
-	size_t least = SIZE_MAX;
+	struct nearest_names nearest = { pattern->name };
+	g_autofree char *list = NULL;
 
 	pointers_for_each(const struct program_file, file, search->found->files) {
 		const GArray *points;
@@ -163,20 +162,17 @@ static bool fail_unknown(struct search *search, const struct function_pattern *p
 		if (!file_matches(file, pattern) || (file->is_library && !pattern->module))
 			continue;
 		points = entry_points_get(search, file);
-		array_for_each(const struct entry_point, point, points) {
-			size_t distance = text_distance(pattern->name, point->name);
-
-			nearest = distance < least ? point->name : nearest;
-			least = MIN(least, distance);
-		}
+		array_for_each(const struct entry_point, point, points)
+			nearest_names_offer(&nearest, point->name);
 	}
-	if (pattern->tag && !least)
+	list = nearest_names_list(&nearest);
+	if (pattern->tag && list && !nearest.best[0].distance)
 		return fail(error,
 			    "there is no function '%s' in '%s'; name it as 'blip report' does",
 			    pattern->name, pattern->tag);
-	if (nearest && text_is_near(pattern->name, least))
-		return fail(error, "there is no function '%s'; did you mean '%s'?", pattern->name,
-			    nearest);
+	if (nearest_names_are_near(&nearest))
+		return fail(error, "there is no function '%s'; did you mean %s?", pattern->name,
+			    list);
 	return fail(
 		error,
 		"there is no function '%s' in %s; it may be inlined everywhere or stripped. For "
