@@ -82,11 +82,15 @@ struct machine {
 	bool (*call_before)(const struct code_blob *blob, u64 pc, u64 *target);
 	/* The end of the last return in [@addr, @end_addr) of compiled code, or 0. */
 	u64 (*return_find)(const struct code_blob *blob, u64 addr, u64 end_addr);
-	/* By enum blob_kind, but for the interpreter. Each says whether it has found the caller. */
+	/* By enum blob_kind. Each says whether it has found the caller. */
 	bool (*leave[BLOB_STUB + 1])(struct caller_search *search);
-	/* With INTERPRETER_BUILDING, may move @sender_sp to where that still is. */
-	enum interpreter_phase (*interpreter_phase)(struct caller_search *search,
-						    struct place *sender_sp);
+	/* In a method's entry. With INTERPRETER_BUILDING, moves @sender_sp if it is not in its
+	 * slot. */
+	enum interpreter_phase (*entry_phase)(struct caller_search *search,
+					      struct blob_piece codelet, struct place *sender_sp);
+	/* In any codelet, which may end by dropping the frame. */
+	enum interpreter_phase (*exit_phase)(struct caller_search *search,
+					     struct blob_piece codelet);
 };
 
 extern const struct machine hotspot_x86_64, hotspot_arm64;

@@ -80,6 +80,8 @@ static void *image_new(const char *path, struct elf_input file, const struct elf
 
 static const struct machine *machine_of(u16 elf_machine)
 {
+	if (elf_machine == EM_AARCH64)
+		return &hotspot_arm64;
 	return elf_machine == EM_X86_64 ? &hotspot_x86_64 : NULL;
 }
 

@@ -125,12 +125,26 @@ static enum java_step framed_leave(const struct code_namer *namer, struct caller
 	return step_of(search, caller_try(search, way) && search->found.sp > fp, is_named);
 }
 
+static enum interpreter_phase phase_find(struct caller_search *search, struct place *sender_sp)
+{
+	struct blob_piece codelet = code_blob_piece(search->blob, search->pc);
+	enum interpreter_phase phase = INTERPRETER_IN_FRAME;
+
+	if (strstr(codelet.name, "method entry point"))
+		phase = search->machine->entry_phase(search, codelet, sender_sp);
+	/* Once its frame has gone, it calls only for an exception. */
+	if (phase == INTERPRETER_IN_FRAME &&
+	    (search->is_interrupted || g_str_equal(codelet.name, "exception handling")))
+		phase = search->machine->exit_phase(search, codelet);
+	return phase;
+}
+
 static enum java_step interpreted_leave(const struct code_namer *namer,
 					struct caller_search *search)
 {
 	struct place sender_sp = slot_place(search, SENDER_SP_SLOT);
 
-	switch (search->machine->interpreter_phase(search, &sender_sp)) {
+	switch (phase_find(search, &sender_sp)) {
 	case INTERPRETER_IN_FRAME:
 		return framed_leave(namer, search, sender_sp, true);
 	case INTERPRETER_BUILDING:
@@ -203,6 +217,11 @@ enum java_step java_frame_leave(const struct code_namer *namer, struct code_cach
 		return interpreted_leave(namer, &search);
 	if (!frame->interrupted && pc_is_return_barrier(blob, pc))
 		return barrier_leave(namer, &search);
+	/* It moves the stack pointer about, and is at rest only while it calls the VM. */
+	if (blob->kind == BLOB_DEOPTIMIZER)
+		return step_of(&search,
+			       !frame->interrupted && caller_try_size(&search, blob->frame_size, 0),
+			       is_named);
 	original_pc_restore(&search);
 	return step_of(&search, namer->machine->leave[blob->kind](&search), is_named);
 }

@@ -453,11 +453,6 @@ static bool stub_leave(struct caller_search *search)
 		try_depth(search, stack_follow(search, false).released, WAY_MAY_BE_VM));
 }
 
-static bool deoptimizer_leave(struct caller_search *search)
-{
-	return !search->is_interrupted && caller_try_size(search, search->blob->frame_size, 0);
-}
-
 /* A method's entry pops the return address, pushes the local variables, and pushes it again. */
 static enum interpreter_phase entry_phase(struct caller_search *search, struct blob_piece codelet,
 					  struct place *sender_sp)
@@ -537,20 +532,6 @@ static enum interpreter_phase exit_phase(struct caller_search *search, struct bl
 	return INTERPRETER_LOST;
 }
 
-static enum interpreter_phase interpreter_phase(struct caller_search *search,
-						struct place *sender_sp)
-{
-	struct blob_piece codelet = code_blob_piece(search->blob, search->pc);
-	enum interpreter_phase phase = INTERPRETER_IN_FRAME;
-
-	if (strstr(codelet.name, "method entry point"))
-		phase = entry_phase(search, codelet, sender_sp);
-	if (phase == INTERPRETER_IN_FRAME &&
-	    (search->is_interrupted || g_str_equal(codelet.name, "exception handling")))
-		phase = exit_phase(search, codelet);
-	return phase;
-}
-
 const struct machine hotspot_x86_64 = {
 	.isa = &isa_x86_64,
 	.method_register = RBX,
@@ -563,8 +544,9 @@ const struct machine hotspot_x86_64 = {
 		[BLOB_COMPILED] = compiled_leave,
 		[BLOB_ADAPTER] = adapter_leave,
 		[BLOB_FRAMELESS] = frameless_leave,
-		[BLOB_DEOPTIMIZER] = deoptimizer_leave,
+		
 		[BLOB_STUB] = stub_leave,
 	},
-	.interpreter_phase = interpreter_phase,
+	.entry_phase = entry_phase,
+.exit_phase = exit_phase,
 };
