@@ -74,18 +74,23 @@ bool caller_try(struct caller_search *search, struct way_out way)
 	typeof(search->found) *found = &search->found;
 	struct generated_frame *generated = search->generated;
 	const struct isa *isa = search->machine->isa;
-	u64 target;
+	u64 sp = generated->frame->registers[isa->sp], target;
 
 	if (!caller_place_read(search, way.pc, &found->pc) ||
 	    !caller_place_read(search, way.sp, &found->sp)) {
 		search->has_missed |= generated->snapshot->missed_addr != 0;
 		return false;
 	}
-	if (found->sp < generated->frame->registers[isa->sp])
-		return false;
+
 	found->pc &= ~isa_signature(isa, generated->stack);
 	found->has_fp = caller_place_read(search, way.fp, &found->fp);
 	found->blob = code_cache_find(search->cache, found->pc, search->time_ns);
+	/* On arm64 an interpreted frame may begin in the unused end of its caller's. */
+	if (search->blob->kind == BLOB_INTERPRETER && found->blob &&
+	    found->blob->kind != BLOB_COMPILED)
+		found->sp = MAX(found->sp, sp);
+	if (found->sp < sp)
+		return false;
 	if (!found->blob) {
 		search->has_met_unknown |= code_cache_holds(search->cache, found->pc);
 		return !search->has_met_unknown && may_be_native(search, way.traits);

@@ -30,11 +30,10 @@ struct code_blob {
 	u8 *code; /* a copy, which the cache may drop while it is not in use */
 	char *name;
 	enum blob_kind kind;
-	u32 frame_size;		   /* in bytes, with the return address; 0 if it has no fixed one */
-	GArray *pieces;		   /* by address; NULL if it has none */
-	u64 unsure_ns;		   /* for how long before its tenure another may have been there */
-	bool is_named;		   /* in the capture */
-	struct reuse_watch *watch; /* NULL if it is never freed */
+	u32 frame_size; /* in bytes, with the return address; 0 if it has no fixed one */
+	GArray *pieces; /* by address; NULL if it has none */
+	bool is_dead;	/* it has been freed */
+	bool is_named;	/* in the capture */
 
 	/* Of an nmethod, which is compiled code or stands for a method of MethodHandle. */
 	u64 method_addr;

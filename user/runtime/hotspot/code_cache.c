@@ -138,28 +138,38 @@ static u64 block_find(struct jvm *jvm, const struct code_heap *heap, u64 addr)
 	return 0;
 }
 
-static struct code_blob *blob_read_at(struct jvm *jvm, struct code_heap *heap, u64 addr)
+static struct code_blob *blob_read_at(struct jvm *jvm, const struct code_heap *heap, u64 addr)
 {
 	u64 block_addr = block_find(jvm, heap, addr);
-	struct code_blob *blob;
 
 	if (!block_addr ||
 	    !memory_uint(&jvm->memory, block_addr + jvm->layout.heap.block_is_used, 1))
 		return NULL;
-	blob = code_blob_read(jvm, block_addr + jvm->layout.heap.block_size);
-	if (blob && blob->kind != BLOB_INTERPRETER)
-		blob->watch = &heap->watch;
-	return blob;
+	return code_blob_read(jvm, block_addr + jvm->layout.heap.block_size);
+}
+
+/* Its name must not go to what ran there after it was last seen. */
+static void blob_end(const struct runtime_host *host, struct code_blob *blob)
+{
+	if (blob->is_named && !blob->is_dead)
+		host->name_code(
+			host, (struct record_jit_symbol){ .time_ns = blob->tenure.checked_ns + 1,
+							  .addr = blob->code_addr,
+							  .size = blob->end_addr - blob->code_addr,
+							  .name = "[replaced code]",
+							  .flags = JIT_TIME_IS_EXACT,
+							  .tier = "" });
+	blob->is_dead = true;
 }
 
 /* Code is freed at once with its class. Otherwise that takes so long that it has been seen. */
 static void blob_add(struct code_cache *cache, struct code_heap *heap, struct code_blob *blob)
 {
-	u64 last_seen_ns = UINT64_MAX, since_ns = 0;
+	u64 since_ns = 0;
 
 	for (struct code_blob *old; (old = g_tree_lookup(cache->blobs, blob));) {
 		since_ns = MAX(since_ns, old->tenure.checked_ns + 1);
-		last_seen_ns = MIN(last_seen_ns, old->tenure.checked_ns);
+		blob_end(cache->jvm->host, old);
 		g_tree_remove(cache->blobs, old);
 		g_ptr_array_add(cache->retired, old);
 	}
@@ -167,29 +177,38 @@ static void blob_add(struct code_cache *cache, struct code_heap *heap, struct co
 		since_ns = reuse_watch_postpone(&heap->watch, cache->jvm, since_ns);
 		memset(cache->recent, 0, sizeof(cache->recent));
 	}
+	if (blob->kind != BLOB_INTERPRETER)
+		blob->tenure.watches[0] = &heap->watch;
+	/* A heap looks as before once a class has been replaced by one of the same shape. */
 	if (blob->method_addr) {
+		blob->tenure.watches[1] = cache->unloading;
 		reuse_watch_unloading(cache->unloading, cache->jvm);
 		since_ns = reuse_watch_postpone(cache->unloading, cache->jvm, since_ns);
 	}
 	blob->tenure.since_ns = since_ns;
-	blob->unsure_ns = since_ns - MIN(last_seen_ns, since_ns);
+
 	g_tree_insert(cache->blobs, blob, blob);
 }
 
-/* If nothing has taken the place of @known, then that is what ran, even if it has been freed. */
 static struct code_blob *blob_refresh(struct code_cache *cache, u64 addr, struct code_blob *known,
 				      u64 time_ns)
 {
 	struct code_heap *heap = heap_of(cache, addr);
+	u64 read_ns = monotonic_ns();
 	struct code_blob *blob, *same;
 
 	if (!heap || !jvm_has_credit(cache->jvm))
 		return NULL;
 	blob = blob_read_at(cache->jvm, heap, addr);
-	if (!blob)
-		return known;
+	if (!blob && cache->jvm->host->memory->is_gone)
+		return known && !known->is_dead ? known : NULL;
+	if (!blob) {
+		if (known)
+			blob_end(cache->jvm->host, known);
+		return NULL;
+	}
 	same = g_tree_lookup(cache->blobs, blob);
-	if (same && code_blob_is_same(same, blob)) {
+	if (same && !same->is_dead && code_blob_is_same(same, blob)) {
 		code_blob_free(blob);
 		blob = same;
 	} else if (g_tree_nnodes(cache->blobs) < (int)MAX_BLOBS) {
@@ -198,7 +217,7 @@ static struct code_blob *blob_refresh(struct code_cache *cache, u64 addr, struct
 		g_clear_pointer(&blob, code_blob_free);
 		return NULL;
 	}
-	tenure_renew(&blob->tenure, time_ns);
+	tenure_renew(&blob->tenure, time_ns, read_ns);
 	return blob;
 }
 
@@ -231,8 +250,8 @@ struct code_blob *code_cache_find(struct code_cache *cache, u64 addr, u64 time_n
 	if (!blob_holds(blob, addr))
 		blob = g_tree_lookup(cache->blobs,
 				     &(struct code_blob){ .addr = addr, .end_addr = addr + 1 });
-	if (!blob ||
-	    (blob->watch && !tenure_lasts(&blob->tenure, blob->watch, cache->jvm, asked_ns)))
+	if (!blob || (blob->is_dead && asked_ns > blob->tenure.checked_ns) ||
+	    !tenure_lasts(&blob->tenure, cache->jvm, asked_ns))
 		blob = blob_refresh(cache, addr, blob, asked_ns);
 	if (!blob_holds(blob, addr) || time_ns < blob->tenure.since_ns ||
 	    (!blob->code && !code_copy(cache, blob)))

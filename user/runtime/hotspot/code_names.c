@@ -9,7 +9,6 @@
 #define MAX_SCOPES (1U << 18) /* of one method, to bound its table */
 #define MAX_LINES_SIZE (512 * KIB)
 #define HIGHEST_C1_LEVEL 3
-#define LATEST_SAMPLE_NS (2 * NS_PER_S)
 
 /* A table of an nmethod, in the JVM. */
 struct table_span {
@@ -204,7 +203,7 @@ static struct record_jit_symbol symbol_of(const struct code_blob *blob, struct b
 
 	return (struct record_jit_symbol){ .time_ns = blob->tenure.since_ns,
 					   .flags = is_recent ? JIT_TIME_IS_EXACT : 0,
-					   .uncertainty_ns = blob->unsure_ns,
+
 					   .addr = piece.addr,
 					   .size = piece.end_addr - piece.addr,
 					   .name = piece.name,
@@ -223,6 +222,9 @@ static bool nmethod_name(const struct code_namer *namer, const struct code_blob 
 	if (!method)
 		return false;
 	lines = lines_make(namer, blob, file, time_ns);
+	/* The methods may be those of a later class. Another sample will try again. */
+	if (reuse_watch_postpone(namer->unloading, namer->jvm, 0) > blob->tenure.checked_ns)
+		return false;
 	symbol.tier = tier_of(blob);
 	if (g_bytes_get_size(lines) <= MAX_LINES_SIZE)
 		symbol.lines =

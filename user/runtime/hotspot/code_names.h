@@ -8,6 +8,7 @@
 struct code_namer {
 	struct jvm *jvm;
 	struct method_cache *methods;
+	struct reuse_watch *unloading;
 	const struct machine *machine;
 };
 

@@ -91,8 +91,9 @@ static void *attach(const void *image, const struct runtime_host *host)
 	struct jvm *jvm = &hotspot->jvm;
 
 	jvm_init(jvm, image, host);
-	hotspot->namer = (struct code_namer){ jvm, method_cache_new(jvm, &hotspot->unloading),
-					      machine_of(jvm->image->elf_machine) };
+	hotspot->namer =
+		(struct code_namer){ jvm, method_cache_new(jvm, &hotspot->unloading),
+				     &hotspot->unloading, machine_of(jvm->image->elf_machine) };
 	hotspot->cache = code_cache_new(jvm, &hotspot->unloading);
 	return hotspot;
 }

@@ -122,7 +122,11 @@ static enum java_step framed_leave(const struct code_namer *namer, struct caller
 	    fp - frame->registers[frame->isa->sp] > MAX_INTERPRETED_FRAME_SIZE)
 		return JAVA_HALF_BUILT;
 	is_named = (is_built ? framed_method_add : entered_method_add)(namer, search);
-	return step_of(search, caller_try(search, way) && search->found.sp > fp, is_named);
+	if (!caller_try(search, way))
+		return step_of(search, false, false);
+	if (search->found.blob->kind != BLOB_COMPILED)
+		search->found.sp = MAX(search->found.sp, fp + 2 * sizeof(u64));
+	return step_of(search, search->found.sp > fp, is_named);
 }
 
 static enum interpreter_phase phase_find(struct caller_search *search, struct place *sender_sp)

@@ -123,7 +123,8 @@ static const struct wanted_member {
 	NEEDED(klass.methods, "InstanceKlass::_methods"),
 	NEEDED(klass.methods_data, "Array<Method*>::_data"),
 	NEEDED(klass.loader, "Klass::_class_loader_data"),
-	NEEDED(klass.older_loader, "ClassLoaderData::_next"),
+	NEEDED(loader.older, "ClassLoaderData::_next"),
+	NEEDED(loader.object, "ClassLoaderData::_class_loader"),
 	NEEDED(symbol.length, "Symbol::_length"),
 	NEEDED(symbol.body, "Symbol::_body"),
 };

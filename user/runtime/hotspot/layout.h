@@ -66,8 +66,11 @@ struct jvm_layout {
 		u64 size, holder, cache, file_index;
 	} pool;
 	struct {
-		u64 name, methods, methods_data, loader, older_loader;
+		u64 name, methods, methods_data, loader;
 	} klass;
+	struct {
+		u64 older, object;
+	} loader;
 	struct {
 		u64 length, body;
 	} symbol;

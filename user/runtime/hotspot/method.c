@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "runtime/hotspot/method.h"
 
+#include "base/clock.h"
 #include "runtime/hotspot/java_name.h"
 
 #define MAX_CACHED_SIZE (64 * MIB)
@@ -200,17 +201,24 @@ static char *file_read(struct jvm *jvm, const struct method_parts *parts, const 
 /* Those of the JDK and of the class path come first, and each loader leads to the one before. */
 static bool has_built_in_loader(struct jvm *jvm, u64 klass_addr)
 {
-	u64 loader_addr = memory_word(&jvm->memory, klass_addr + jvm->layout.klass.loader);
+	u64 addr = memory_word(&jvm->memory, klass_addr + jvm->layout.klass.loader);
 
-	for (u32 i = 0; loader_addr && i < BUILT_IN_LOADERS; i++)
-		loader_addr =
-			memory_word(&jvm->memory, loader_addr + jvm->layout.klass.older_loader);
-	return !loader_addr;
+	for (u32 i = 0; addr && i < BUILT_IN_LOADERS; i++) {
+		u64 older_addr = memory_word(&jvm->memory, addr + jvm->layout.loader.older);
+
+		/* The first has no object. Those that are being unloaded form another list. */
+		if (!older_addr)
+			return !memory_word(&jvm->memory, addr + jvm->layout.loader.object);
+		addr = older_addr;
+	}
+	return false;
 }
 
 /* Returns @known, which may be NULL, if that is still there; or a new method; or NULL. */
-static struct java_method *method_read(struct jvm *jvm, u64 addr, struct java_method *known)
+static struct java_method *method_read(struct method_cache *cache, u64 addr,
+				       struct java_method *known)
 {
+	struct jvm *jvm = cache->jvm;
 	const struct jvm_layout *layout = &jvm->layout;
 	g_autofree char *class_name = NULL, *name = NULL, *descriptor = NULL, *identity = NULL;
 	g_autoptr(GPtrArray) overloads = NULL;
@@ -236,7 +244,8 @@ static struct java_method *method_read(struct jvm *jvm, u64 addr, struct java_me
 	    known->pool_cache_addr == method.pool_cache_addr)
 		return known;
 	overloads = overloads_read(jvm, addr, parts.klass_addr, name_addr);
-	method.is_permanent = has_built_in_loader(jvm, parts.klass_addr);
+	method.tenure.watches[0] =
+		has_built_in_loader(jvm, parts.klass_addr) ? NULL : cache->unloading;
 	method.identity = g_steal_pointer(&identity);
 	method.name = java_method_name(class_name, name, descriptor, overloads);
 	method.file = file_read(jvm, &parts, class_name);
@@ -263,37 +272,44 @@ static void method_add(struct method_cache *cache, u64 addr, struct java_method 
 static struct java_method *method_refresh(struct method_cache *cache, u64 addr,
 					  struct java_method *known, u64 time_ns)
 {
+	u64 read_ns = monotonic_ns();
 	struct java_method *method;
 
 	if (!jvm_has_credit(cache->jvm))
 		return NULL;
 
 	reuse_watch_unloading(cache->unloading, cache->jvm);
-	method = method_read(cache->jvm, addr, known);
+	method = method_read(cache, addr, known);
 	if (!method)
 		return cache->jvm->host->memory->is_gone ? known : NULL;
-	tenure_renew(&method->tenure, time_ns);
+	tenure_renew(&method->tenure, time_ns, read_ns);
 	/* Even if it looks the same, its class may have gone and come back. */
-	if (!method->is_permanent)
+	if (method->tenure.watches[0])
 		method->tenure.since_ns = reuse_watch_postpone(cache->unloading, cache->jvm, 0);
 	if (method != known)
 		method_add(cache, addr, method);
 	return method;
 }
 
-struct java_method *method_now(struct method_cache *cache, u64 addr, u64 now_ns)
+/* It is wanted as of @time_ns, and is known to have been in use at @used_ns. */
+static struct java_method *method_get(struct method_cache *cache, u64 addr, u64 time_ns,
+				      u64 used_ns)
 {
 	struct java_method *method = g_hash_table_lookup(cache->methods, GSIZE_TO_POINTER(addr));
 
-	if (method && tenure_lasts(&method->tenure, method->is_permanent ? NULL : cache->unloading,
-				   cache->jvm, now_ns))
+	if (method && tenure_lasts(&method->tenure, cache->jvm, time_ns))
 		return method;
-	return method_refresh(cache, addr, method, now_ns);
+	return method_refresh(cache, addr, method, used_ns);
 }
 
 struct java_method *method_find(struct method_cache *cache, u64 addr, u64 time_ns)
 {
-	struct java_method *method = method_now(cache, addr, time_ns);
+	struct java_method *method = method_get(cache, addr, time_ns, time_ns);
 
 	return method && time_ns >= method->tenure.since_ns ? method : NULL;
+}
+
+struct java_method *method_now(struct method_cache *cache, u64 addr, u64 now_ns)
+{
+	return method_get(cache, addr, now_ns, now_ns - MIN(now_ns, LATEST_SAMPLE_NS));
 }

@@ -12,8 +12,8 @@ struct method_line {
 
 struct java_method {
 	struct tenure tenure;
-	bool is_permanent; /* its class is never unloaded */
-	char *identity;	   /* its class, name and descriptor, as the JVM spells them */
+
+	char *identity; /* its class, name and descriptor, as the JVM spells them */
 	char *name;
 	char *file;
 	u64 bytecode_addr;
@@ -29,7 +29,7 @@ void method_cache_free(struct method_cache *cache);
 
 /* The method that was at @addr at @time_ns, or NULL. It is valid until the next call. */
 struct java_method *method_find(struct method_cache *cache, u64 addr, u64 time_ns);
-/* The one that is there, for code that is still there and so keeps it. */
+/* The one that is there, for code that has been sampled lately. */
 struct java_method *method_now(struct method_cache *cache, u64 addr, u64 now_ns);
 
 struct method_line *method_line_at(const struct java_method *method, u32 bci);

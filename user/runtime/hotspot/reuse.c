@@ -67,25 +67,22 @@ u64 reuse_watch_postpone(struct reuse_watch *watch, struct jvm *jvm, u64 since_n
 	return MAX(since_ns, MIN(watch->changed_ns, watch->checked_ns - watch->grace_ns));
 }
 
-bool tenure_lasts(struct tenure *tenure, struct reuse_watch *watch, struct jvm *jvm, u64 time_ns)
+bool tenure_lasts(struct tenure *tenure, struct jvm *jvm, u64 time_ns)
 {
+	u64 checked_ns = tenure->sampled_ns + LONGEST_TRUST_NS;
+
 	if (time_ns <= tenure->checked_ns)
 		return true;
-	if (time_ns - tenure->sampled_ns > LONGEST_TRUST_NS)
-		return false;
-	if (!watch)
-		return true;
-	if (time_ns > watch->checked_ns)
-		watch_check(watch, jvm);
-	/* What was dead already at the last change may still have looked whole when it was read. */
-	if (tenure->sampled_ns < watch->changed_ns)
-		return false;
-	tenure->checked_ns = watch->checked_ns;
-	return true;
-}
+	for (size_t i = 0; i < G_N_ELEMENTS(tenure->watches) && tenure->watches[i]; i++) {
+		struct reuse_watch *watch = tenure->watches[i];
 
-void tenure_renew(struct tenure *tenure, u64 time_ns)
-{
-	tenure->checked_ns = monotonic_ns();
-	tenure->sampled_ns = time_ns;
+		if (time_ns > watch->checked_ns)
+			watch_check(watch, jvm);
+		/* What was dead at the last change may still have looked whole when it was read. */
+		if (tenure->sampled_ns < watch->changed_ns)
+			return false;
+		checked_ns = MIN(checked_ns, watch->checked_ns);
+	}
+	tenure->checked_ns = MAX(tenure->checked_ns, checked_ns);
+	return time_ns <= checked_ns;
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/hotspot/jvm.h"
 
+#define LATEST_SAMPLE_NS (2 * NS_PER_S)
 /* Code that has run is not freed and replaced as soon as this, unless its class is unloaded. */
 #define REUSE_GRACE_NS (50 * NS_PER_MS)
 
@@ -27,9 +28,15 @@ struct tenure {
 	u64 since_ns;	/* before this the address may have had another use */
 	u64 checked_ns; /* it lasted at least until then */
 	u64 sampled_ns; /* of the last sample for which it was read, and which shows it in use */
+	struct reuse_watch *watches[2]; /* of what may end it; NULL after the last */
 };
 
-/* False if it has to be read again for a sample of @time_ns. @watch may be NULL. */
-bool tenure_lasts(struct tenure *tenure, struct reuse_watch *watch, struct jvm *jvm, u64 time_ns);
-/* It has just been read for a sample of @time_ns. */
-void tenure_renew(struct tenure *tenure, u64 time_ns);
+/* False if it has to be read again for a sample of @time_ns. */
+bool tenure_lasts(struct tenure *tenure, struct jvm *jvm, u64 time_ns);
+
+/* It has been read for a sample of @time_ns, from @read_ns on. */
+static inline void tenure_renew(struct tenure *tenure, u64 time_ns, u64 read_ns)
+{
+	tenure->checked_ns = read_ns;
+	tenure->sampled_ns = time_ns;
+}
