@@ -31,6 +31,43 @@ def native_library(arch=None):
                            flags=f"-shared -fPIC -I{include} -I{include}/linux")
 
 
+def work_command(home, options, ms, *cases):
+    return [home / "bin/java", *options.split(), "-cp", work_classes(),
+            f"-Dlibrary={native_library()}", "Work", ms, *cases]
+
+
+def name_of(frame):
+    return re.sub(r" \(\S+:\d+\)$", "", frame)
+
+
+def without_lines(stacks):
+    plain = Counter()
+    for stack, count in stacks.items():
+        plain[tuple(map(name_of, stack))] += count
+    return plain
+
+
+def under(stacks, *calls):
+    """The stacks that have these frames in a row."""
+    return Counter({stack: count for stack, count in stacks.items()
+                    if any(stack[at:at + len(calls)] == calls for at in range(len(stack)))})
+
+
+def quality(stacks):
+    """The shares of whole stacks and of named frames, among those that have Java's frames."""
+    whole = named = samples = frames = 0
+    for stack, count in without_lines(stacks).items():
+        unnamed = sum(frame in ("Interpreter", "[jit]") for frame in stack)
+        known = sum(place_of(frame) is not None for frame in stack)
+        # The JVM's own code may stop at a page of its stack that it has not touched.
+        if unnamed or known or re.search("Blob|_blob|_Java|Runtime|barrier|adapters", "".join(stack[2:3])):
+            samples += count
+            whole += count * (stack[1] != "[truncated]")
+            frames += count * (known + unnamed)
+            named += count * known
+    return whole / samples, named / frames
+
+
 def place_of(frame):
     """(class, method, line) of a Java frame of a folded stack with lines, or None."""
     found = re.fullmatch(r"([\w.$]+)\.([\w$<>]+)(?:\([^)]*\))?(?: \(\S+:(\d+)\))?", frame)
