@@ -165,17 +165,6 @@ static bool copy(struct walk_run *run, u64 addr, u64 size)
 	return true;
 }
 
-/* Both architectures are little-endian. */
-static bool load(struct walk_run *run, u64 *reg, u64 addr, u8 size)
-{
-	u64 value = 0;
-
-	if (!walk_read(run, &value, addr, size))
-		return false;
-	*reg = value;
-	return true;
-}
-
 /* Each round is reversible, so bytes that differ in only one word never collide. */
 static bool hash(struct walk_run *run, u64 *reg, u64 addr)
 {
@@ -200,7 +189,7 @@ static bool try_read(struct walk_run *run, const struct blip_walk_instruction *a
 		     u64 addr)
 {
 	if (at->op == BLIP_WALK_LOAD)
-		return load(run, reg, addr, at->size);
+		return walk_read_number(run, reg, addr, at->size);
 	return at->op == BLIP_WALK_COPY ? copy(run, addr, *reg) : hash(run, reg, addr);
 }
 

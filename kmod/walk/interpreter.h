@@ -33,6 +33,9 @@ bool walk_is_valid(const struct blip_walk_instruction *instructions, u32 count);
 /* Reaching @limit gives BLIP_WALK_END_OUTPUT. */
 enum blip_walk_end walk_interpret(struct walk_run *run);
 
-/* Its caller defines these two. The second is for the three operations that ask the thread. */
+/* Its caller defines the rest. */
 bool walk_read(struct walk_run *run, void *to, u64 addr, u32 size);
+/* Of 1, 2, 4 or 8 bytes. A failure leaves @to alone. */
+bool walk_read_number(struct walk_run *run, u64 *to, u64 addr, u8 size);
+/* For the three operations that ask about the thread. */
 u64 walk_ask(struct walk_run *run, enum blip_walk_op op, u64 operand);

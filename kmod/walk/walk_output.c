@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/nospec.h>
 #include <linux/slab.h>
+#include <linux/uaccess.h>
 
 #include "arch/arch.h"
 #include "walk/interpreter.h"
@@ -10,6 +11,7 @@
 struct task_run {
 	struct walk_run run;
 	struct pt_regs *user_regs;
+	bool has_read; /* so the task's own memory is loaded, which an NMI cannot count on */
 };
 
 int walk_prepare_ring(struct ring *ring, unsigned int cpu)
@@ -23,6 +25,41 @@ int walk_prepare_ring(struct ring *ring, unsigned int cpu)
 bool walk_read(struct walk_run *run, void *to, u64 addr, u32 size)
 {
 	return arch_read_user(to, addr, size);
+}
+
+static noinline bool read_first_number(struct task_run *task, u64 *to, u64 addr, u8 size)
+{
+	u64 number = 0;
+
+	if (!arch_read_user(&number, addr, size))
+		return false;
+	task->has_read = true;
+	*to = number;
+	return true;
+}
+
+/* get_user() is much cheaper than a copy. Page faults are off for the whole run. */
+bool walk_read_number(struct walk_run *run, u64 *to, u64 addr, u8 size)
+{
+	struct task_run *task = container_of(run, struct task_run, run);
+	u64 number;
+	int err;
+
+	if (unlikely(!task->has_read))
+		return read_first_number(task, to, addr, size);
+	if (addr > TASK_SIZE_MAX - size)
+		return false;
+	if (size == sizeof(u64))
+		err = get_user(number, (const u64 __user *)addr);
+	else if (size == sizeof(u32))
+		err = get_user(number, (const u32 __user *)addr);
+	else if (size == sizeof(u16))
+		err = get_user(number, (const u16 __user *)addr);
+	else
+		err = get_user(number, (const u8 __user *)addr);
+	if (!err)
+		*to = number;
+	return !err;
 }
 
 /* Not from the record, which user space can write to. */
@@ -66,8 +103,11 @@ static void *write_output(const struct stack_plan *plan, struct ring *ring,
 		},
 		.user_regs = plan->user_regs,
 	};
-	enum blip_walk_end end = walk_interpret(&task.run);
+	enum blip_walk_end end;
 
+	pagefault_disable();
+	end = walk_interpret(&task.run);
+	pagefault_enable();
 	if (end == BLIP_WALK_END_OUTPUT && room < walk->max_output)
 		end = BLIP_WALK_END_RING;
 	*output = (struct blip_walk_output){

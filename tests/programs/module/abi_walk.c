@@ -56,10 +56,11 @@ static bool has_results(const struct stack_record *record)
 
 	if (!is_of_watched(record))
 		return false;
-	CHECK(record->output->end == BLIP_WALK_END_STOP && record->output->word_count == 7);
+	CHECK(record->output->end == BLIP_WALK_END_STOP && record->output->word_count == 10);
 	CHECK(words[0] == record->tid && words[1] == record->tid);
 	CHECK(words[2] == 11 && words[3] == 22 && words[4] == 33);
 	CHECK(!memcmp(words + 5, "thirteen byt\0\0\0", 16));
+	CHECK(words[7] == 'h' && words[8] == 0x74726968 && words[9] == 0x206e656574726968);
 	kinds_met |= 1 << (record->ring % 2 ? 2 : record->in_kernel);
 	kinds_met |= 8 << (record->tid == record->pid);
 	return true;
@@ -76,17 +77,23 @@ static void results(void)
 	pthread_t thread;
 
 	own_tid = gettid();
+	KEEP(*(const volatile char *)text);
 	pthread_barrier_init(&ready, NULL, 2);
 	CHECK(!pthread_create(&thread, NULL, stay_active, &ready));
 	pthread_barrier_wait(&ready);
 	begin(ROOMY);
-	CHECK(!set_walk(getpid(), 7, 64,
-			PROGRAM(DO(THREAD_ID, 1), DO(EMIT, .base = 1), DO(THREAD_POINTER, 1),
-				DO(LOAD, 1, 1, 8, .value = tid_offset), DO(EMIT, .base = 1),
-				DO(MOVE, 1, .value = ADDR(&first)), DO(LOAD, 2, 1, 2, .value = 8),
-				DO(EMIT, .base = 2), DO(LOAD, 1, 1, 8),
-				DO(JUMP_IF_NOT_EQUAL, 1, .target = 6), DO(MOVE, 1, .value = 12),
-				DO(COPY, 1, .value = ADDR(text)), DO(STOP))));
+	CHECK(!set_walk(
+		getpid(), 7, 80,
+		PROGRAM(DO(THREAD_ID, 1), DO(EMIT, .base = 1), DO(THREAD_POINTER, 1),
+			DO(LOAD, 1, 1, 8, .value = tid_offset), DO(EMIT, .base = 1),
+			DO(MOVE, 1, .value = ADDR(&first)), DO(LOAD, 2, 1, 2, .value = 8),
+			DO(EMIT, .base = 2), DO(LOAD, 1, 1, 8),
+			DO(JUMP_IF_NOT_EQUAL, 1, .target = 6), DO(MOVE, 1, .value = 12),
+			DO(COPY, 1, .value = ADDR(text)),
+			DO(LOAD, 1, .size = 1, .value = ADDR(text + 1)), DO(EMIT, .base = 1),
+			DO(LOAD, 1, .size = 4, .value = ADDR(text + 1)), DO(EMIT, .base = 1),
+			DO(LOAD, 1, .size = 8, .value = ADDR(text + 1)), DO(EMIT, .base = 1),
+			DO(STOP))));
 	while (kinds_met != 31)
 		watch(getpid(), 7, has_results);
 }
@@ -187,17 +194,24 @@ static void unreadable_memory(void)
 	const uint64_t addrs[] = { 0,		ADDR(untouched) - 4, ADDR(forbidden),
 				   kernel_text, 1ULL << 55,	     -4ULL };
 
-	for (size_t i = 0; i < COUNT(addrs); i++)
+	for (size_t i = 0; i < COUNT(addrs); i++) {
+		/* A run's first load is made in another way than its later ones. */
+		for (uint8_t size = i == 1 ? 8 : 1; size <= 8; size *= 2)
+			expect_end(BLIP_WALK_END_FAULT, 1, 8,
+				   PROGRAM(DO(LOAD, 1, .size = 8, .value = ADDR(pages)), DO(EMIT),
+					   DO(LOAD, 1, .size = size, .value = addrs[i]), DO(STOP)));
 		expect_end(BLIP_WALK_END_FAULT, 1, 4096,
 			   PROGRAM(DO(MOVE, 1, .value = 1024),
 				   DO(COPY, 1, .target = 3, .value = addrs[i]), DO(STOP),
 				   DO(HASH, 1, .target = 5, .value = addrs[i]), DO(STOP), DO(EMIT),
 				   DO(LOAD, 1, .size = 8, .value = addrs[i]), DO(STOP)));
+	}
 	CHECK(!mincore(untouched, 1, &is_present) && !is_present);
 }
 
 static void budgets(void)
 {
+	KEEP(*(const volatile char *)text);
 	begin(ROOMY);
 	expect_end(BLIP_WALK_END_OUTPUT, 3, 24, PROGRAM(DO(EMIT), DO(JUMP_IF_EQUAL), DO(STOP)));
 	expect_end(BLIP_WALK_END_BUDGET, BLIP_WALK_MAX_FAULTS, 4096,

@@ -32,6 +32,16 @@ bool walk_read(struct walk_run *run, void *to, u64 addr, u32 size)
 	return memory_read(((struct walk_runner *)run)->thread->memory, addr, to, size);
 }
 
+bool walk_read_number(struct walk_run *run, u64 *to, u64 addr, u8 size)
+{
+	u64 number = 0;
+
+	if (!walk_read(run, &number, addr, size))
+		return false;
+	*to = number;
+	return true;
+}
+
 u64 walk_ask(struct walk_run *run, enum blip_walk_op op, u64 operand)
 {
 	const struct walk_runner *runner = (struct walk_runner *)run;
