@@ -278,6 +278,9 @@ static const struct idiom idioms[] = {
 	{ IDIOM_SIGNAL_RETURN,
 	  { AT(0xd2801168), AT(0xd4000001), IDIOM_AT | IDIOM_ANY, IDIOM_END },
 	  304 },
+	{ IDIOM_SIGNAL_RETURN,
+	  { AT(0x52801168), AT(0xd4000001), IDIOM_AT | IDIOM_ANY, IDIOM_END },
+	  304 },
 	/* glibc: nop or bti c; mov x0, x19; cbnz x0; b */
 	{ IDIOM_FIBER_RETURN,
 	  { IDIOM_AT | IDIOM_ANY, IDIOM_ANY, 0x03, 0xd5, WORD(0xaa1303e0), ANY3, 0xb5,

@@ -6,10 +6,6 @@
 
 #define MAX_ENTRY_INSTRUCTIONS 48
 #define MAX_PROLOGUE_INSTRUCTIONS 12
-#define MAX_FIRST_CALL_INSTRUCTIONS 256
-/* How far back the start of a function is sought, in bytes. */
-#define NEAR_START 512
-#define FAR_START (16 * KIB)
 
 static const struct register_rule lost = { REGISTER_LOST };
 
@@ -168,16 +164,24 @@ static bool rule_since_start(const struct path_search *search, const struct path
 {
 	const struct isa *isa = search->isa;
 	struct value cfa = { isa->sp, (u32)isa_call_size(isa) };
+	struct value rebased = cfa;
 
-	if (rebase(search, path, &cfa))
-		rule->cfa = rule_from(REGISTER_IN_REGISTER, cfa);
+	/* Any other register that has the old stack pointer may lose it in a loop. */
+	if (rebase(search, path, &rebased) && (rebased.origin == isa->sp || rebased.origin == isa->fp))
+		rule->cfa = rule_from(REGISTER_IN_REGISTER, rebased);
 	else
 		rule->cfa = find_original(search, path, cfa, &rule->cfa_addend);
-	for (u8 reg = 0; reg < isa->register_count; reg++)
-		if (is_restored(isa, reg) &&
-		    (reg == isa->pc ||
-		     !value_equal(path->registers[reg], (struct value){ .origin = reg })))
-			rule_add(rule, rule_of_original(search, path, reg, &rule->cfa));
+	for (u8 reg = 0; reg < isa->register_count; reg++) {
+		struct register_rule how;
+
+		if (!is_restored(isa, reg))
+			continue;
+		how = rule_of_original(search, path, reg, &rule->cfa);
+		/* Another path to here may have changed a register that this one has only saved. */
+		if ((how.kind == REGISTER_SAVED && how.offset < 0) ||
+		    !value_equal(path->registers[reg], (struct value){ .origin = reg }))
+			rule_add(rule, how);
+	}
 	return rule->cfa.kind != REGISTER_LOST && has_return_address(rule);
 }
 
@@ -234,67 +238,6 @@ enum confidence rule_derive_from_start(const struct code_span *code, u64 start_a
 		if (rule_since_start(&search, path, rule))
 			return confidence_of(path);
 	}
-}
-
-/* The first call that the code at @addr comes to if it takes no branch; or 0. */
-static u64 first_call_after(const struct code_span *code, u64 addr)
-{
-	struct instruction at;
-
-	for (int i = 0; i < MAX_FIRST_CALL_INSTRUCTIONS && code->isa->decode(code, addr, &at);
-	     i++) {
-		if (at.flow == FLOW_CALL)
-			return addr;
-		if (at.flow != FLOW_NEXT && at.flow != FLOW_BRANCH && at.flow != FLOW_JUMP)
-			break;
-		addr = at.flow == FLOW_JUMP ? at.target : addr + at.size;
-	}
-	return 0;
-}
-
-/*
- * By its first call, a prologue has saved the link register, or made up for the word that the call
- * to it has pushed. Code from the middle of a function does neither.
- */
-static bool is_prologue(const struct code_span *code, u64 addr, u64 pc)
-{
-	u64 call_addr = first_call_after(code, addr) ?: first_call_after(code, pc);
-	struct frame_rule rule;
-
-	if (!call_addr || !rule_derive_from_start(code, addr, UINT64_MAX, call_addr, &rule))
-		return false;
-	if (isa_has_link(code->isa))
-		return rule_find(&rule, code->isa->link) >= 0;
-	return rule.cfa.kind == REGISTER_IN_REGISTER && rule.cfa.offset % CALL_ALIGNMENT == 0;
-}
-
-enum confidence rule_derive_from_prologue(const struct code_span *code, u64 pc, bool interrupted,
-					  struct frame_rule *rule)
-{
-	static const u64 reaches[] = { NEAR_START, FAR_START };
-	struct function_start starts[MAX_FUNCTION_STARTS];
-
-	for (size_t i = 0; code->isa->word_size == sizeof(u64) && i < G_N_ELEMENTS(reaches); i++) {
-		size_t count = function_starts_find(code, pc, reaches[i], starts);
-
-		for (const struct function_start *start = starts; start < starts + count; start++) {
-			enum confidence confidence;
-
-			/* A return address may be the start of the next function. */
-			if (!interrupted && start->addr == pc)
-				continue;
-			confidence =
-				rule_derive_from_start(code, start->addr, UINT64_MAX, pc, rule);
-			if (confidence && is_prologue(code, start->addr, pc))
-				return interrupted && confidence == CONFIDENCE_LIKELY &&
-						       !first_call_after(code, pc) ?
-					       CONFIDENCE_NONE :
-					       confidence;
-			if (confidence && !start->may_be_inside)
-				return CONFIDENCE_NONE;
-		}
-	}
-	return CONFIDENCE_NONE;
 }
 
 /* The state of the straight code at @start_addr when it has come to @pc. For g_free(). */
@@ -402,27 +345,32 @@ bool code_is_near_frame_change(const struct code_span *code, u64 pc)
 	return false;
 }
 
-/* Start-up code runs straight, makes a call or disowns its caller, and ends without returning. */
+/*
+ * Start-up code runs straight through at least one call, and ends without returning. If it begins
+ * by zeroing the frame pointer, it may also end with a call, or have none.
+ */
 u64 entry_code_end(const struct code_span *code, u64 entry_addr)
 {
-	struct instruction instruction;
-	u64 addr = entry_addr, called_addr = 0;
-	bool is_start_up = false;
+	u64 addr = entry_addr, called_addr = 0, end_addr = entry_addr;
+	bool has_called = false, has_pushed = false, is_outermost = false;
+	struct instruction at;
 
 	for (int i = 0; i < MAX_ENTRY_INSTRUCTIONS; i++) {
 		if (addr == called_addr)
 			return addr;
-		if (!code->isa->decode(code, addr, &instruction) || instruction.flow == FLOW_BRANCH)
+		if (!code->isa->decode(code, addr, &at) || at.flow == FLOW_BRANCH)
 			break;
-		addr += instruction.size;
-		is_start_up |= instruction.clobbered &
-			       (REGISTER_BIT(code->isa->sp) | REGISTER_BIT(code->isa->link));
-		if (instruction.flow == FLOW_CALL) {
-			is_start_up = true;
-			called_addr = instruction.target;
-		} else if (instruction.flow != FLOW_NEXT) {
-			return is_start_up && instruction.flow != FLOW_LEAVE ? addr : entry_addr;
+		addr += at.size;
+		has_pushed |= instruction_writes(&at, code->isa->sp);
+		is_outermost |= !has_pushed && at.sets_constant && !at.constant &&
+				instruction_writes(&at, code->isa->fp);
+		if (at.flow == FLOW_CALL) {
+			has_called = true;
+			called_addr = at.target;
+			end_addr = is_outermost ? addr : end_addr;
+		} else if (at.flow != FLOW_NEXT) {
+			return (has_called || is_outermost) && at.flow != FLOW_LEAVE ? addr : end_addr;
 		}
 	}
-	return entry_addr;
+	return end_addr;
 }

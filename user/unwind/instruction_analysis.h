@@ -22,10 +22,6 @@ enum confidence rule_derive_to_return(const struct code_span *code, u64 pc, bool
 enum confidence rule_derive_from_start(const struct code_span *code, u64 start_addr, u64 end_addr,
 				       u64 pc, struct frame_rule *rule);
 
-/* The same without a symbol: from the nearest code before @pc that proves to be a prologue. */
-enum confidence rule_derive_from_prologue(const struct code_span *code, u64 pc, bool interrupted,
-					  struct frame_rule *rule);
-
 /* False unless @pc is in a switch of contexts. Its caller is that of the stack which it is on. */
 bool rule_derive_in_switch(const struct code_span *code, u64 pc, struct frame_rule *rule);
 

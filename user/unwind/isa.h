@@ -6,6 +6,7 @@
 #include "unwind/instruction.h"
 
 #define ISA_MAX_REGISTERS 33
+#define CALL_ALIGNMENT 16 /* of the stack */
 
 /* Machine code, at its ELF address. */
 struct code_span {

@@ -6,6 +6,7 @@
 
 #include "unwind/cfi.h"
 #include "unwind/code/clone.h"
+#include "unwind/code/prologue_search.h"
 #include "unwind/decoder.h"
 #include "unwind/instruction_analysis.h"
 #include "unwind/isa_list.h"
@@ -193,29 +194,57 @@ static bool is_from_stack_pointers(const struct isa *isa, const struct frame_rul
 	       (rule->cfa.base == isa->sp || rule->cfa.base == isa->fp);
 }
 
+static bool is_frameless(const struct isa *isa, const struct frame_rule *rule)
+{
+	return rule->cfa.kind == REGISTER_IN_REGISTER && rule->cfa.base == isa->sp &&
+	       rule->cfa.offset == isa_call_size(isa);
+}
+
+static bool derive_from_either_start(struct unwind_info *info, const struct code_span *code, u64 pc,
+				     u64 addr, struct frame_rule *rule)
+{
+	return derive_from_symbol(info, code, pc, addr, rule) ||
+	       rule_derive_from_prologue(code, pc, pc == addr, rule);
+}
+
+/* Whether the code before @pc gives a better rule, in @other, than @rule from the code after it. */
+static bool is_better_from_start(struct unwind_info *info, const struct code_span *code, u64 pc,
+				 u64 addr, enum confidence confidence,
+				 const struct frame_rule *rule, struct frame_rule *other)
+{
+	const struct isa *isa = info->isa;
+	bool is_sure = confidence == CONFIDENCE_SURE;
+
+	/* A call without a frame: the path may have run through all of the next function. */
+	if (confidence && pc != addr && is_frameless(isa, rule) &&
+	    rule_derive_from_prologue(code, pc, false, other) >= CONFIDENCE_LIKELY)
+		return true;
+	if (is_sure && is_from_stack_pointers(isa, rule))
+		return false;
+	if (pc == addr && rule_derive_in_switch(code, pc, other))
+		return true;
+	if (is_sure && rule->cfa.kind == REGISTER_IN_REGISTER)
+		return false;
+	/*
+	 * A CFA from memory is doubtful: the path there may store it, through another register. But
+	 * if there seems to be no frame to load it from, another function has jumped to this symbol.
+	 */
+	if (derive_from_symbol(info, code, pc, addr, other) >= MAX(confidence, CONFIDENCE_GUESSED))
+		return !(is_sure && rule->cfa.base == isa->sp && is_frameless(isa, other));
+	return confidence <= CONFIDENCE_GUESSED &&
+	       rule_derive_from_prologue(code, pc, pc == addr, other) > confidence;
+}
+
 static bool derive(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
 		   struct frame_rule *rule)
 {
 	enum confidence confidence = rule_derive_to_return(code, pc, pc == addr, rule);
 	struct frame_rule other;
 
-	if (confidence == CONFIDENCE_SURE && is_from_stack_pointers(info->isa, rule))
-		return true;
-	if (pc == addr && rule_derive_in_switch(code, pc, &other)) {
-		*rule = other;
-		return true;
-	}
-	/* A CFA from memory is doubtful: the path there may store it, through another register. */
-	if (confidence == CONFIDENCE_SURE && rule->cfa.kind == REGISTER_IN_REGISTER)
-		return true;
-	if (derive_from_symbol(info, code, pc, addr, &other) >=
-		    MAX(confidence, CONFIDENCE_GUESSED) ||
-	    (confidence <= CONFIDENCE_GUESSED &&
-	     rule_derive_from_prologue(code, pc, pc == addr, &other) > confidence)) {
-		*rule = other;
-		return true;
-	}
-	return confidence;
+	if (!is_better_from_start(info, code, pc, addr, confidence, rule, &other))
+		return confidence;
+	*rule = other;
+	return true;
 }
 
 /* Nothing is saved above the CFA, but the wrong rule of glibc's lazy binder on arm64 says so. */
@@ -271,12 +300,6 @@ static bool may_be_idiom(const struct isa *isa, const struct frame_rule *rule)
 	       (rule->cfa.base == isa->sp && rule->cfa.offset <= isa_call_size(isa));
 }
 
-static bool is_frameless(const struct isa *isa, const struct frame_rule *rule)
-{
-	return rule->cfa.kind == REGISTER_IN_REGISTER && rule->cfa.base == isa->sp &&
-	       rule->cfa.offset == isa_call_size(isa);
-}
-
 /* @rule is that of the path to the return, if there is one. */
 static bool check_stated(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
 			 enum confidence confidence, const struct frame_rule *stated,
@@ -293,14 +316,18 @@ static bool check_stated(struct unwind_info *info, const struct code_span *code,
 	return never_returns;
 }
 
+/* The same for code without stated rules: whichever of the two derive() has passed over. */
 static bool check_derived(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
 			  enum confidence confidence, struct frame_rule *rule)
 {
 	struct frame_rule other;
 
-	if (!derive_from_symbol(info, code, pc, addr, &other) &&
-	    !rule_derive_from_prologue(code, pc, pc == addr, &other))
-		return confidence == CONFIDENCE_SURE && is_frameless(info->isa, rule);
+	if (is_better_from_start(info, code, pc, addr, confidence, rule, &other)) {
+		if (confidence >= CONFIDENCE_LIKELY)
+			return true;
+	} else if (!derive_from_either_start(info, code, pc, addr, &other)) {
+		return pc == addr && confidence == CONFIDENCE_SURE && is_frameless(info->isa, rule);
+	}
 	*rule = other;
 	return true;
 }
@@ -359,6 +386,24 @@ static bool follows_no_call(struct unwind_info *info, u64 pc)
 	return !unwind_info_call_before(info, pc) && !is_detour(code_of(info, pc - 1), pc);
 }
 
+/* Stated rules that give a frame to such code are believed. */
+static bool launches_fiber(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
+			   const struct frame_rule *stated)
+{
+	u64 start_addr, end_addr;
+	struct launcher launcher;
+
+	if (stated && (pc == addr || stated->kind != RULE_STATED ||
+		       stated->return_register != info->isa->link ||
+		       !is_frameless(info->isa, stated)))
+		return false;
+	launcher = launcher_at(code, pc, pc == addr);
+	return launcher.addr &&
+	       (launcher.is_sure || stated ||
+		(info->source.find_function(info->source.context, addr, &start_addr, &end_addr) &&
+		 start_addr >= launcher.addr));
+}
+
 static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct frame_rule *rule)
 {
 	u64 addr = pc - pc_bias(kind);
@@ -383,7 +428,7 @@ static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct fra
 	else if (idiom.kind == IDIOM_FIBER_RETURN && kind == PC_RETURN &&
 		 !info->isa->call_before(code, pc))
 		*rule = (struct frame_rule){ .kind = RULE_ROOT, .flags = RULE_IS_FIBER_RETURN };
-	else if (side == CLONE_CHILD)
+	else if (side == CLONE_CHILD || (is_odd && launches_fiber(info, code, pc, addr, is_stated ? rule : NULL)))
 		*rule = (struct frame_rule){ .kind = RULE_ROOT };
 	else if (is_stated && rule->kind == RULE_STATED)
 		correct_stated(info, code, pc, addr, rule);

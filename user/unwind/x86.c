@@ -358,6 +358,9 @@ static const struct idiom idioms_x86_64[] = {
 	{ IDIOM_SIGNAL_RETURN,
 	  { AT(0x48), 0xc7, 0xc0, 15, 0, 0, 0, AT(0x0f), 0x05, AT(IDIOM_ANY), IDIOM_END },
 	  40 },
+	{ IDIOM_SIGNAL_RETURN,
+	  { AT(0xb8), 15, 0, 0, 0, AT(0x0f), 0x05, AT(IDIOM_ANY), IDIOM_END },
+	  40 },
 	/* glibc: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
 	{ IDIOM_FIBER_RETURN,
 	  { AT(0x48), 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff, IDIOM_END } },

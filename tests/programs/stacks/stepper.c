@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * stepper CAPTURE exec|stop|COUNT COMMAND...: writes a sample for each instruction of a command.
+ * stepper CAPTURE exec|stop|bursts|COUNT COMMAND...: writes a sample for each instruction.
  *
  * It single-steps from the first instruction to the exit, between two SIGSTOPs that the command
- * raises, or through the first COUNT instructions. Each sample's user chain holds the true callers
- * since the start, as known from watching the calls and returns.
+ * raises, or through the first COUNT instructions. With "bursts" it lets a long command run between
+ * short stretches, and takes each address once. Each sample's user chain holds the true callers
+ * since the start of the stepping, as known from watching the calls and returns.
  *
  * With SKID=KIND:COUNT in the environment the samples are exact instead. Each gets its stack COUNT
  * instructions after its own has run, in the way that KIND in skid_kinds[] describes.
@@ -21,10 +22,14 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/table.h"
 #include "capture/writer.h"
 
 #define MAX_DEPTH 256
 #define MAX_SKID 512
+#define BURSTS 100
+#define BURST_STEPS 3000
+#define BURST_GAP_US 2000
 
 struct state {
 	u64 registers[SAMPLE_MAX_REGISTERS];
@@ -63,6 +68,7 @@ struct stepper {
 	u64 return_pcs[MAX_DEPTH];
 	u64 return_sps[MAX_DEPTH];
 	u32 first;
+	struct table *seen; /* the addresses that have a sample; or NULL */
 
 	const struct skid_kind *skid_kind; /* or NULL */
 	u64 skid;
@@ -284,7 +290,16 @@ static int resume(pid_t pid, int request, int signal)
 	return WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
 }
 
-static void step_through(struct stepper *stepper, u64 count)
+static bool is_new(struct stepper *stepper, u64 pc)
+{
+	if (!stepper->seen)
+		return true;
+	table_increment(stepper->seen, pc);
+	return table_get(stepper->seen, pc) == 1;
+}
+
+/* False if the command has stopped or ended. */
+static bool step_through(struct stepper *stepper, u64 count)
 {
 	struct state old = read_state(stepper->pid), new;
 	int signal = 0;
@@ -293,10 +308,11 @@ static void step_through(struct stepper *stepper, u64 count)
 	for (; count--; old = new) {
 		bool may_map = is_system_call(stepper, old.pc), is_delivery = signal;
 
-		(stepper->skid_kind ? write_exact_sample : write_sample)(stepper, &old);
+		if (is_new(stepper, old.pc))
+			(stepper->skid_kind ? write_exact_sample : write_sample)(stepper, &old);
 		signal = resume(stepper->pid, PTRACE_SINGLESTEP, signal);
 		if (!signal || signal == SIGSTOP)
-			return;
+			return false;
 		signal = signal == SIGTRAP ? 0 : signal;
 		new = read_state(stepper->pid);
 		if (may_map)
@@ -310,6 +326,28 @@ static void step_through(struct stepper *stepper, u64 count)
 			 new.sp >= stepper->return_sps[stepper->first])
 			stepper->first++;
 	}
+	return true;
+}
+
+static bool run_briefly(pid_t pid)
+{
+	int status;
+
+	ptrace(PTRACE_CONT, pid, NULL, 0);
+	usleep(BURST_GAP_US);
+	kill(pid, SIGSTOP);
+	return waitpid(pid, &status, 0) > 0 && WIFSTOPPED(status);
+}
+
+static void step_in_bursts(struct stepper *stepper)
+{
+	g_auto(Table) seen = {};
+
+	stepper->seen = &seen;
+	for (int i = 0; i < BURSTS && run_briefly(stepper->pid) && step_through(stepper, BURST_STEPS);
+	     i++)
+		stepper->first = MAX_DEPTH;
+	stepper->seen = NULL;
 }
 
 static void write_bytes(void *fd, u64 offset, GBytes *bytes)
@@ -376,7 +414,10 @@ int main(int argc, char **argv)
 	stepper.stream = capture_stream_new(stepper.writer, sink);
 	for (size_t i = 0; i < G_N_ELEMENTS(opening); i++)
 		capture_write(stepper.writer, &opening[i]);
-	step_through(&stepper, strtoull(argv[2], NULL, 10) ?: UINT64_MAX);
+	if (g_str_equal(argv[2], "bursts"))
+		step_in_bursts(&stepper);
+	else
+		step_through(&stepper, strtoull(argv[2], NULL, 10) ?: UINT64_MAX);
 	capture_stream_flush(stepper.stream);
 	capture_writer_close(stepper.writer,
 			     &(struct record_end){ stepper.time_ns + 1, END_TARGET_EXITED });

@@ -6,7 +6,6 @@
 #include "unwind/isa.h"
 
 #define MAX_PATH_STORES 24
-#define CALL_ALIGNMENT 16
 #define GOAL_RETURN UINT64_MAX
 
 /*

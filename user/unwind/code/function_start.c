@@ -33,6 +33,14 @@ static bool moves_sp(const struct isa *isa, const struct instruction *instructio
 	return instruction_writes(instruction, isa->sp);
 }
 
+/* Linkers fill that room with zeros, which x86 would decode together with what follows. */
+static bool is_between_sections(const struct sweep *sweep)
+{
+	const u8 *byte = code_at(sweep->code, sweep->addr, 1);
+
+	return !isa_has_link(sweep->code->isa) && sweep->addr == sweep->run.addr && byte && !*byte;
+}
+
 /* True if the instruction is the first of a prologue. */
 static bool sweep_step(struct sweep *sweep)
 {
@@ -40,7 +48,7 @@ static bool sweep_step(struct sweep *sweep)
 	bool is_first = !sweep->has_moved_sp, is_down;
 	struct instruction at;
 
-	if (!isa->decode(sweep->code, sweep->addr, &at))
+	if (is_between_sections(sweep) || !isa->decode(sweep->code, sweep->addr, &at))
 		at = (struct instruction){ .size = isa_has_link(isa) ? 4 : 1, .flow = FLOW_STOP };
 	sweep->addr += at.size;
 	if (at.flow == FLOW_NEXT || at.flow == FLOW_BRANCH) {
@@ -85,4 +93,16 @@ u64 straight_function_start(const struct code_span *code, u64 pc)
 	while (sweep.addr < pc)
 		sweep_step(&sweep);
 	return sweep.addr == pc ? sweep.run.addr : 0;
+}
+
+u64 run_start_before_call(const struct code_span *code, u64 return_addr)
+{
+	struct sweep sweep = sweep_before(code, return_addr, MAX_STRAIGHT_SIZE);
+	struct function_start run = {};
+
+	while (sweep.addr < return_addr) {
+		run = sweep.run;
+		sweep_step(&sweep);
+	}
+	return sweep.run.addr == return_addr && sweep.run.may_be_inside ? run.addr : 0;
 }
