@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "base/word.h"
+#include "unwind/crossing/task_stack.h"
 #include "unwind/isa_list.h"
 #include "unwind/rule_cache.h"
 
@@ -207,25 +208,32 @@ const struct code_set *live_lookup_code(struct live_lookup *lookup)
 	return &lookup->listed;
 }
 
-void live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *stack)
+static void words_guess(struct live_lookup *lookup, const struct sample_stack *stack,
+			struct stack_extent words)
 {
 	const struct isa *isa = isa_of_registers(stack->register_set);
 	const struct code_set *code = live_lookup_code(lookup);
 	u64 mask = ~isa_signature(isa, stack);
+	size_t at = (0 - words.addr) % isa->word_size;
 
-	for (u32 i = 0; i < stack->extent_count; i++) {
-		const struct stack_extent *extent = &stack->extents[i];
-		size_t at = (0 - extent->addr) % isa->word_size;
+	for (; at + sizeof(u64) <= words.size && lookup->work < MAX_GUESS_WORK;
+	     at += isa->word_size) {
+		u64 word = word_at(words.bytes + at, 0) & mask;
 
-		for (; at + sizeof(u64) <= extent->size && lookup->work < MAX_GUESS_WORK;
-		     at += isa->word_size) {
-			u64 word = word_at(extent->bytes + at, 0) & mask;
-
-			word = isa->word_size == sizeof(u64) ? word : (u32)word;
-			if (code_set_has(code, word))
-				find(lookup, word, PC_RETURN);
-		}
+		word = isa->word_size == sizeof(u64) ? word : (u32)word;
+		if (code_set_has(code, word))
+			find(lookup, word, PC_RETURN);
 	}
+}
+
+void live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *stack)
+{
+	words_guess(lookup, stack,
+		    (struct stack_extent){ 0, (const u8 *)stack->user_chain,
+					   stack->user_chain_length * sizeof(u64) });
+	words_guess(lookup, stack, task_stack_of(stack).other);
+	for (u32 i = 0; i < stack->extent_count; i++)
+		words_guess(lookup, stack, stack->extents[i]);
 }
 
 /* The rule cache has no pointer into the client, so it may stay. */
