@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The inputs that each target starts from, made of our own programs and forged recordings."""
 
+import base64
 import itertools
 import random
 import re
@@ -13,8 +14,11 @@ from blipvm.build import BUILD, make
 from blipvm.host import SOURCE, run
 from harness import compile_program, perf_data
 from harness.exports import tar_of
-from harness.forge import (BLOCKED, IO_WAIT, JIT_BASE, MS, NOT_A_CALL, PID, PRUNED, READY, RUNNING,
-                           TIME, UNWOUND, Forge)
+from harness.forge import (BLOCKED, HAS_RUNTIME, IO_WAIT, JIT_BASE, MS, NOT_A_CALL, PID,
+                           PROCESS_START_NS, PRUNED, READY, RUNNING, RUNTIME_ENTRY, TIME, UNWOUND,
+                           Forge)
+
+from .seeds_heap_walk import heap_walk
 
 REPLAY = SOURCE / BUILD / "replay"
 COMMANDS = 24
@@ -89,7 +93,26 @@ def _chains() -> Forge:
     return forge.interval(RUNNING, 4, 6).interval(BLOCKED, 6, 9, "main futex_wait", **pruned)
 
 
-RECORDINGS = (_stacks, _processes, _waits, _chains)
+def _runtimes() -> Forge:
+    """Generated code with its bytes, lines and inlined calls, and the frames of an interpreter."""
+    code = base64.b64encode(bytes.fromhex("55 48ffcf 75fb e8f5ffffff 5d c3".replace(" ", "")))
+    lines = base64.b64encode(b"\x0a\0a.js\0inl\0" + bytes([4, 1, 0, 1, 7, 9, 2, 6, 1, 3, 0, 1, 8]))
+    owner = {"pid": PID, "start_ns": PROCESS_START_NS, "addr": JIT_BASE}
+    forge = Forge(call_graph=3).jit("JS:*other /a.js:1:2")
+    forge.fact("jit_symbol", **owner, size=13, name="work", runtime=3, tier="C2", lines=lines)
+    forge.add("jit_code", **owner, bytes=code)
+    forge.fact("runtime_frame", id=1, runtime=2, function="work", file="b.py", line=3)
+    forge.fact("runtime_gap", id=2, runtime=2, key="key", cause="cause", remedy="remedy")
+    stack = {"ip": JIT_BASE + 4, "mode": 0, "has_stack": True, "register_set": 1}
+    chain = [JIT_BASE + 11, RUNTIME_ENTRY | 1, JIT_BASE + 20, RUNTIME_ENTRY | 2]
+    for exact in (False, True):
+        forge.samples(3, **stack, form=UNWOUND, user_pc=JIT_BASE + 1, user_chain=chain,
+                      traits=HAS_RUNTIME, exact=exact)
+    return forge.samples(2, **stack, form=PRUNED, registers=[STACK_ADDR] * 16 + [JIT_BASE + 4],
+                         extents=[(STACK_ADDR, perf_data.words(0, JIT_BASE + 11, 0, 0))])
+
+
+RECORDINGS = (_stacks, _processes, _waits, _chains, _runtimes)
 
 
 def _captures(scratch):
@@ -259,6 +282,12 @@ def jit_load(index, addr, name):
     return perf_data.words((56 + len(name) + 1) << 32, 1, PID, addr, addr, 16, index) + name + b"\0"
 
 
+def jit_lines(addr, *files):
+    entries = b"".join(perf_data.words(addr + 64 + 4 * number, number + 1) + file + b"\0"
+                       for number, file in enumerate(files))
+    return perf_data.words(2 | (32 + len(entries)) << 32, 1, addr, len(files)) + entries
+
+
 JIT_HEADER = perf_data.words(0x4a695444 | 1 << 32, 40, PID << 32, 1, 0)
 
 
@@ -281,11 +310,17 @@ SEEDS = {
     "events": _texts("cycles:sa=2M:u:p,instructions:k,r01c2", "{cycles,branches}",
                      "cpu/event=0xc2,umask=1,cmask=2,inv/u,cpu-clock:sa=1ms",
                      "INST_RETIRED.ANY_P:c=1,L1-dcache-load-misses"),
+    "exports": lambda scratch: [small(f"-Wl,--hash-style={style}").read_bytes()
+                                for style in ("gnu", "sysv")],
     "formula": _texts("max(a - 1e3, {b c}) / -min(x.y:u, .5) * (2 + branch-misses)"),
+    "heap_walk": heap_walk,
     "jit_dump": lambda scratch: [JIT_HEADER + jit_load(1, 64, b"first")
-                                 + perf_data.words(1 | 64 << 32, 2, PID, 96, 64, 96, 16, 1)],
+                                 + perf_data.words(1 | 64 << 32, 2, PID, 96, 64, 96, 16, 1),
+                                 JIT_HEADER + jit_lines(64, b"/a/b.js", b"\xff", b"\0\1\0b.js")
+                                 + jit_load(1, 64, b"JS:*f /a/b.js:1:2")],
     "jit_map": _texts("1000 20 first\r\nnot a line\n0x2000 0x8 second name\n"),
     "name": _texts("_ZN5space5outerIiEET_S1_.part.0.cold@@V1", "_Z1fIJidEEDTclL_Z1gEspfp_EEDpT_",
+                   "JS:*'get x file:///a%20b.js:1:2", "Builtin:Add", "py::f:/a.py",
                    "__physics_MOD_step", "_QMphysicsPstep",
                    "_ZN4core3fmt5write17h0123456789abcdefE",
                    "_RINvCs1_6engine3runTFG_RL0_hEuBe_EECs2_4main"),

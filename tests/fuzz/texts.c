@@ -2,11 +2,13 @@
 /* What people type, and what programs call their code. */
 #include "base/quantity.h"
 #include "base/text.h"
+#include "capture/types/jit_lines.h"
 #include "fuzz.h"
 #include "preset/formula.h"
 #include "preset/metric_plan.h"
 #include "resolve/elf/demangle.h"
 #include "runtime/jit_log.h"
+#include "runtime/runtime.h"
 
 /* A parser either succeeds or says why not. */
 static void outcome_check(bool is_parsed, GError **error)
@@ -101,7 +103,12 @@ void fuzz_name(struct cursor input)
 {
 	g_autofree char *text = text_holding(input), *name = name_readable(text);
 	g_autofree char *printable = text_printable(name);
+	struct logged_name logged;
 
+	logged_name_parse(text, &logged);
+	text_touch(logged.function);
+	text_touch(logged.file);
+	logged_name_deinit(&logged);
 	g_assert(g_utf8_validate(printable, -1, NULL) && !strpbrk(printable, "\033\n\r"));
 	for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
 		g_free(name_readable_with(text, &(struct name_clues){ 1U << language }));
@@ -112,7 +119,11 @@ void fuzz_name(struct cursor input)
 
 static void symbol_touch(void *context, struct record_jit_symbol *symbol)
 {
+	struct jit_line lines[JIT_MAX_INLINE_DEPTH];
+	u32 count = jit_lines_first(cursor_over(symbol->lines.bytes, symbol->lines.size), lines);
+
 	text_touch(symbol->name);
+	text_touch(count ? lines->file : NULL);
 }
 
 /* The log is read whole, then cut to a half and read again, as when a JIT rewrites it. */

@@ -26,6 +26,8 @@ CONTINUES, BEGAN_EARLIER, UNFINISHED, SHORT, STACK_LOST, FROM_PROC, BY_INTERRUPT
 NOT_SAMPLED = 5  # a sample's mode
 AS_TAKEN, UNWOUND, PRUNED = range(3)  # a stack's form
 NOT_A_CALL = 1 << 63
+RUNTIME_ENTRY = 1 << 62
+HAS_RUNTIME = 1 << 5  # a stack's trait
 
 # The number of each record type, and its member of struct record.
 RECORDS = {
@@ -33,7 +35,8 @@ RECORDS = {
     "kernel_symbol": (5, "kernel_symbol"), "jit_symbol": (6, "jit_symbol"),
     "totals": (7, "totals"), "note": (8, "note"), "end": (9, "end"),
     "analysis": (10, "analysis"), "metric": (11, "metric"), "calls": (12, "calls"),
-    "steal": (20, "steal"), "usage": (25, "usage"),
+    "steal": (20, "steal"), "usage": (25, "usage"), "runtime_frame": (26, "runtime_frame"),
+    "runtime_gap": (27, "runtime_gap"), "jit_code": (28, "jit_code"),
     "process": (32, "task"), "fork": (33, "task"), "exec": (34, "task"), "name": (35, "task"),
     "exit": (36, "task"), "mapping": (37, "mapping"), "gap": (38, "gap"), "pause": (39, "pause"),
     "span_begin": (40, "task"), "span_end": (41, "task"), "mark": (42, "task"),

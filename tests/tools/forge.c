@@ -45,7 +45,12 @@ static const struct member members[] = {
 	OF(kernel_symbol.module), OF(kernel_symbol.twin),
 	OF(jit_symbol.pid), OF(jit_symbol.addr), OF(jit_symbol.size), OF(jit_symbol.name),
 	OF(jit_symbol.start_ns), OF(jit_symbol.exec_count), OF(jit_symbol.time_ns),
-	OF(jit_symbol.flags),
+	OF(jit_symbol.flags), OF(jit_symbol.runtime), OF(jit_symbol.tier),
+	OF(jit_code.pid), OF(jit_code.start_ns), OF(jit_code.time_ns), OF(jit_code.addr),
+	OF(runtime_frame.id), OF(runtime_frame.runtime), OF(runtime_frame.function),
+	OF(runtime_frame.file), OF(runtime_frame.line), OF(runtime_frame.claimant),
+	OF(runtime_gap.id), OF(runtime_gap.runtime), OF(runtime_gap.key), OF(runtime_gap.cause),
+	OF(runtime_gap.remedy),
 	OF(totals.event), OF(totals.cpu), OF(totals.fired), OF(totals.stored), OF(totals.lost),
 	OF(totals.filtered), OF(totals.idle), OF(totals.count), OF(totals.enabled_ns),
 	OF(totals.running_ns),
@@ -103,14 +108,22 @@ static struct blob chain_parse(struct request *request, char *text)
 	return (struct blob){ addrs, count * sizeof(*addrs) };
 }
 
+static struct blob base64_parse(struct request *request, const char *text)
+{
+	struct blob blob;
+
+	blob.bytes = own(request, g_base64_decode(text, &blob.size));
+	return blob;
+}
+
 /* ADDRESS:BASE64 */
 static void extent_parse(struct request *request, char *text)
 {
 	struct stack_extent extent = { .addr = strtoull(text, &text, 0) };
-	gsize size;
+	struct blob blob = base64_parse(request, text + 1);
 
-	extent.bytes = own(request, g_base64_decode(text + 1, &size));
-	extent.size = (u32)size;
+	extent.bytes = blob.bytes;
+	extent.size = (u32)blob.size;
 	request->stack.extent_count = g_array_append_val(request->extents, extent)->len;
 	request->stack.extents = (void *)request->extents->data;
 }
@@ -154,6 +167,10 @@ static void word_parse(struct request *request, char *word)
 		request->record.interval.waker_chain = chain_parse(request, value);
 	else if (g_str_equal(name, "sample.extent"))
 		extent_parse(request, value);
+	else if (g_str_equal(name, "jit_symbol.lines"))
+		request->record.jit_symbol.lines = base64_parse(request, value);
+	else if (g_str_equal(name, "jit_code.bytes"))
+		request->record.jit_code.bytes = base64_parse(request, value);
 	else if (g_str_equal(name, "mapping.id_of"))
 		request->record.mapping.id = file_identify(value);
 	else

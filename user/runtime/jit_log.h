@@ -39,7 +39,6 @@ struct jit_growth {
 struct jit_format {
 	const char *name_prefix; /* with the PID and the suffix, the name of the file */
 	const char *name_suffix;
-	bool has_times; /* without them, a name is dated by when it was read */
 	/* Emits the names in @growth. Returns whether there is more to read. */
 	bool (*read)(struct jit_log *log, const struct jit_growth *growth);
 };

@@ -266,5 +266,4 @@ static bool jitdump_read(struct jit_log *log, const struct jit_growth *growth)
 	return !growth->is_all;
 }
 
-const struct jit_format jitdump_format = { "jit-", ".dump", .has_times = true,
-					   .read = jitdump_read };
+const struct jit_format jitdump_format = { "jit-", ".dump", .read = jitdump_read };

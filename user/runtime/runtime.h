@@ -33,6 +33,7 @@ struct runtime_ops {
 	bool (*is_binary)(const char *path);
 	/* An instruction for when its generated code has no names. */
 	const char *unnamed_remedy;
+	const char *unlisted_remedy; /* likewise, when its log lacks some */
 	/* Whether @pc is where its code has no frame yet, although the instructions do not show
 	 * that. */
 	bool (*is_before_prologue)(const struct code_span *code, u64 pc);

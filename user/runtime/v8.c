@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Takes apart the names that V8, which Node.js runs on, gives its code in perf maps and jitdumps.
- */
+/* Knows the code of V8, which Node.js runs on, and the names that it has in a JIT's logs. */
 #include <string.h>
 
 #include "runtime/runtime.h"
@@ -138,6 +137,8 @@ const struct runtime_ops v8_runtime = {
 	.name_parse = name_parse,
 	.is_binary = is_binary,
 	.unnamed_remedy = FLAGS_REMEDY,
+	.unlisted_remedy =
+		"also run node with --perf-basic-prof, as it holds back the end of its jitdump until it exits",
 	.is_before_prologue = is_before_prologue,
 	.line_offset = LINE_OFFSET,
 	.interpreter_function = "Builtins_InterpreterEntryTrampoline",

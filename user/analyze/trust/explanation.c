@@ -121,6 +121,8 @@ struct explanation explain_unnamed(const struct dataset *data, enum unnamed_caus
 		binary_explain(&why, data, witness);
 	else if (cause == UNNAMED_NO_JIT_SYMBOL)
 		why.remedy = g_strdup(runtime_get(witness.location->runtime)->unnamed_remedy);
+	else if (cause == UNNAMED_UNLISTED_JIT)
+		why.remedy = g_strdup(runtime_get(witness.location->runtime)->unlisted_remedy);
 	else if (cause == UNNAMED_NO_KERNEL_SYMBOL)
 		kernel_explain(&why, witness);
 	else if (cause >= UNNAMED_GAP && cause <= UNNAMED_OVERWRITTEN)

@@ -7,6 +7,7 @@
 #include "output/export/export.h"
 #include "output/export/perf_file.h"
 #include "resolve/elf/demangle.h"
+#include "runtime/runtime.h"
 
 /* perf needs a kernel mapping, so it gets a dummy. Pseudo-frames get unused addresses above it. */
 #define NO_KERNEL_ADDR 0xfff0000000000000ULL
@@ -260,15 +261,19 @@ static u64 binary_addr_announce(struct perf_export *export, const struct resolve
 	return seen->runtime_addr = mapping->addr + seen->file_offset - mapping->file_offset;
 }
 
-/* The location of @physical, or NULL for a pseudo-frame and for [not sampled]. */
+/* The location of @physical, or NULL for a frame whose name perf could not find by an address. */
 static const struct location *code_location(struct perf_export *export,
 					    const struct resolved_sample *resolved, u32 physical)
 {
 	const struct location *location = physical_frame_location(&export->data->frames, physical);
 
-	/* [not sampled] and [unknown callers] are no code, but have names. */
-	return location && location->kind == LOCATION_UNKNOWN && !location->unnamed ? NULL :
-										      location;
+	if (!location || location->unnamed)
+		return location;
+	/* [not sampled] and [unknown callers] are no code, and no log has what a runtime has told.
+	 */
+	return location->kind == LOCATION_UNKNOWN || runtime_get(location->runtime)->live ?
+		       NULL :
+		       location;
 }
 
 /* Returns the address for perf, after writing the mapping or the symbol that it needs. */

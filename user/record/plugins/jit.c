@@ -171,15 +171,10 @@ static void jit_process_seek_dump(struct jit_process *jit, const char *path)
 		log_announce(jit);
 }
 
-/* A dump has the same names as a map, and exact times. */
-static struct jit_log *best_log(struct jit_process *jit)
-{
-	return jit->dump.fd >= 0 ? &jit->dump : &jit->map;
-}
-
+/* A dump has exact times and lines, but its newest names may be in its writer's buffer. */
 static void names_read(struct jit_process *jit, unsigned int steps)
 {
-	while (steps-- && jit_log_read(best_log(jit)))
+	while (steps-- && jit_log_read(&jit->dump) + jit_log_read(&jit->map))
 		;
 }
 
@@ -189,15 +184,9 @@ static void names_read_last(struct jit_process *jit)
 	names_read(jit, UINT_MAX);
 }
 
-static bool needs_frequent_reads(struct jit_process *jit)
-{
-	return best_log(jit)->fd >= 0 && !best_log(jit)->format->has_times;
-}
-
 static void map_read(void *pid, void *jit, void *context)
 {
-	if (needs_frequent_reads(jit))
-		names_read(jit, 1);
+	jit_log_read(&((struct jit_process *)jit)->map);
 }
 
 static void maps_read(void *context)
@@ -232,7 +221,7 @@ static void mapping_note(struct jit_plugin *plugin, const struct process *proces
 		jit_process_seek_map(jit);
 	}
 	jit_process_seek_dump(jit, path);
-	if (needs_frequent_reads(jit))
+	if (jit->map.fd >= 0)
 		loop_timer_set(&plugin->map_timer, MAP_INTERVAL_NS);
 }
 
@@ -297,7 +286,7 @@ static void jit_tick(void *state, u64 now_ns)
 		}
 		jit_process_seek_map(jit);
 		names_read(jit, STEPS_PER_TICK);
-		has_map |= needs_frequent_reads(jit);
+		has_map |= jit->map.fd >= 0;
 	}
 	loop_timer_set(&plugin->map_timer, has_map ? MAP_INTERVAL_NS : 0);
 }

@@ -61,6 +61,37 @@ static u32 owner_add(struct jit_names *names, u32 index)
 	return count;
 }
 
+static guint code_hash(const void *key)
+{
+	const struct record_jit_symbol *symbol = key;
+
+	return (guint)(hash_u64(symbol->addr + symbol->pid + (uintptr_t)symbol->name) >> 32);
+}
+
+static gboolean code_equal(const void *left, const void *right)
+{
+	const struct record_jit_symbol *a = left, *b = right;
+
+	return !identity_compare(a, b) && a->addr == b->addr && a->size == b->size &&
+	       a->name == b->name;
+}
+
+/* Takes over @all. Where a JIT has written both logs, its dump says more than its map. */
+static GArray *repeats_drop(GArray *all)
+{
+	g_autoptr(GHashTable) exact = g_hash_table_new(code_hash, code_equal);
+	GArray *kept = g_array_new(FALSE, FALSE, sizeof(struct record_jit_symbol));
+
+	array_for_each(struct record_jit_symbol, symbol, all)
+		if (symbol->flags & JIT_TIME_IS_EXACT)
+			g_hash_table_add(exact, symbol);
+	array_for_each(struct record_jit_symbol, symbol, all)
+		if (symbol->flags & JIT_TIME_IS_EXACT || !g_hash_table_contains(exact, symbol))
+			g_array_append_val(kept, *symbol);
+	g_array_unref(all);
+	return kept;
+}
+
 struct jit_names *jit_names_new(const struct capture_facts *facts)
 {
 	struct jit_names *names = g_new0(struct jit_names, 1);
@@ -70,6 +101,7 @@ struct jit_names *jit_names_new(const struct capture_facts *facts)
 	names->strings = g_string_chunk_new(16 * KIB);
 	array_for_each(struct record_jit_symbol, symbol, names->symbols)
 		symbol->name = g_string_chunk_insert_const(names->strings, symbol->name);
+	names->symbols = repeats_drop(names->symbols);
 	/* GLib's sort is stable. */
 	g_array_sort(names->symbols, symbol_compare);
 	for (u32 index = 0; index < names->symbols->len;)

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Generated code without frame pointers: its stacks, its instructions, and what a capture keeps."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from fuzz.seeds import REPLAY
+from blipvm.build import BUILD, make
+from harness import share
+from harness.generated_code import check_frameless
+
+
+def record(host, names, *options, ms=400):
+    done = host.blip("record", "-F", 4000, *options, "--", host.program("runtimes/frameless.c"),
+                     names, ms)
+    Path(done.stdout.strip()).unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("names, options", [
+    ("early", ["-g"]), ("late", ["-g"]), ("early", ["--call-graph", "raw"])])
+def test_stacks_pass_through_it(host, names, options):
+    record(host, names, *options)
+    check_frameless(host.folded())
+
+
+def test_stacks_need_no_names(host):
+    record(host, "never", "-g")
+    inside = {stack: count for stack, count in host.folded().items() if "callback" in stack}
+    assert inside
+    assert {stack[stack.index("main"):][:4] for stack in inside} == {
+        ("main", "[jit]", "[jit]", "callback")}
+    unresolved = host.report()["trust"]["unresolved"]
+    assert (unresolved["cause"], unresolved["remedy"]) == (
+        "no_jit_symbol", "have the JIT write a perf map or a jitdump")
+
+
+@pytest.mark.parametrize("names, options", [("early", []), ("late", []), ("late", ["-g"])])
+def test_annotate_shows_it_after_a_short_run(host, names, options):
+    record(host, names, *options, ms=150)
+    code, = host.json("annotate", "--function", "heavy")["code"]
+    texts = [insn["text"].split()[0] for insn in code["instructions"]]
+    assert re.fullmatch("push.* imul.* call.* ret.*|stp .* mul .* blr .* ret", " ".join(texts))
+    assert code["samples"] == host.samples()["heavy"] > 0
+
+
+def test_data_beside_the_code_stays_out_of_the_capture(host):
+    make(BUILD, str(BUILD / "replay"))
+    kept = {}
+    for call_graph in ("unwind", "raw"):
+        record(host, "early", "--call-graph", call_graph, "-o", call_graph, ms=150)
+        kept[call_graph] = b"DATAMARK" in host.run([REPLAY, "--bare", call_graph]).data
+        assert share(host.folded(call_graph), "heavy") > 0
+    assert kept == {"unwind": False, "raw": True}
