@@ -101,11 +101,19 @@ static bool rule_at_return(struct path_search *search, struct path *path,
 			   const struct instruction *last, struct frame_rule *rule)
 {
 	const struct isa *isa = search->isa;
+	struct value cfa = cfa_at_return(isa, path);
+	struct value to = isa_has_link(isa) ? path->registers[last->return_register] :
+					      path_load(search, path, path->registers[isa->sp]);
+	const struct value_origin *from = value_origin(search, to);
 
-	return rule_of_exit(search, path, cfa_at_return(isa, path),
-			    isa_has_link(isa) ? path->registers[last->return_register] :
-						path_load(search, path, path->registers[isa->sp]),
-			    rule);
+	/* V8's functions pop a varying number of arguments, and move their return address past them. */
+	if (!isa_has_link(isa) && !is_register(search, cfa) && !value_origin(search, cfa)->is_load) {
+		if (is_register(search, to))
+			cfa = (struct value){ isa->sp };
+		else if (from->is_load && from->addr.origin != cfa.origin)
+			cfa = value_plus(from->addr, isa->word_size);
+	}
+	return rule_of_exit(search, path, cfa, to, rule);
 }
 
 /* Restates @value as an offset from what a register holds at the end of @path. */

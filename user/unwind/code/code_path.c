@@ -218,7 +218,11 @@ static bool run(struct path_search *search, struct path *path, struct instructio
 		path->addr += last->size;
 		switch ((enum flow)last->flow) {
 		case FLOW_NEXT:
-			break;
+			if (!(last->clobbered & REGISTER_BIT(search->isa->sp)))
+				break;
+			/* A path that still knows the stack pointer must get first to where they join. */
+			postpone(search, path, path->addr, CALL_COST);
+			return false;
 		case FLOW_JUMP:
 			path->addr = last->target;
 			break;
