@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
 
-#include "resolve/elf/demangle.h"
 #include "resolve/entry_points.h"
 
 struct lister {
@@ -26,7 +25,7 @@ static void point_add(void *context, const char *linker_name, u64 elf_addr, u8 t
 	if (is_piece(linker_name) ||
 	    !elf_addr_to_offset(lister->probed, elf_addr, &point.file_offset))
 		return;
-	point.name = name_readable(linker_name);
+	point.name = symtab_readable_name(binary_symtab(lister->binary), linker_name);
 	g_array_append_val(lister->points, point);
 }
 

@@ -106,8 +106,10 @@ static bool rule_at_return(struct path_search *search, struct path *path,
 					      path_load(search, path, path->registers[isa->sp]);
 	const struct value_origin *from = value_origin(search, to);
 
-	/* V8's functions pop a varying number of arguments, and move their return address past them. */
-	if (!isa_has_link(isa) && !is_register(search, cfa) && !value_origin(search, cfa)->is_load) {
+	/* V8's functions pop a varying number of arguments, and move their return address past
+	 * them. */
+	if (!isa_has_link(isa) && !is_register(search, cfa) &&
+	    !value_origin(search, cfa)->is_load) {
 		if (is_register(search, to))
 			cfa = (struct value){ isa->sp };
 		else if (from->is_load && from->addr.origin != cfa.origin)
@@ -175,7 +177,8 @@ static bool rule_since_start(const struct path_search *search, const struct path
 	struct value rebased = cfa;
 
 	/* Any other register that has the old stack pointer may lose it in a loop. */
-	if (rebase(search, path, &rebased) && (rebased.origin == isa->sp || rebased.origin == isa->fp))
+	if (rebase(search, path, &rebased) &&
+	    (rebased.origin == isa->sp || rebased.origin == isa->fp))
 		rule->cfa = rule_from(REGISTER_IN_REGISTER, rebased);
 	else
 		rule->cfa = find_original(search, path, cfa, &rule->cfa_addend);
@@ -377,7 +380,8 @@ u64 entry_code_end(const struct code_span *code, u64 entry_addr)
 			called_addr = at.target;
 			end_addr = is_outermost ? addr : end_addr;
 		} else if (at.flow != FLOW_NEXT) {
-			return (has_called || is_outermost) && at.flow != FLOW_LEAVE ? addr : end_addr;
+			return (has_called || is_outermost) && at.flow != FLOW_LEAVE ? addr :
+										       end_addr;
 		}
 	}
 	return end_addr;

@@ -227,7 +227,8 @@ static bool is_better_from_start(struct unwind_info *info, const struct code_spa
 		return false;
 	/*
 	 * A CFA from memory is doubtful: the path there may store it, through another register. But
-	 * if there seems to be no frame to load it from, another function has jumped to this symbol.
+	 * if there seems to be no frame to load it from, another function has jumped to this
+	 * symbol.
 	 */
 	if (derive_from_symbol(info, code, pc, addr, other) >= MAX(confidence, CONFIDENCE_GUESSED))
 		return !(is_sure && rule->cfa.base == isa->sp && is_frameless(isa, other));
@@ -393,9 +394,9 @@ static bool launches_fiber(struct unwind_info *info, const struct code_span *cod
 	u64 start_addr, end_addr;
 	struct launcher launcher;
 
-	if (stated && (pc == addr || stated->kind != RULE_STATED ||
-		       stated->return_register != info->isa->link ||
-		       !is_frameless(info->isa, stated)))
+	if (stated &&
+	    (pc == addr || stated->kind != RULE_STATED ||
+	     stated->return_register != info->isa->link || !is_frameless(info->isa, stated)))
 		return false;
 	launcher = launcher_at(code, pc, pc == addr);
 	return launcher.addr &&
@@ -428,7 +429,8 @@ static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct fra
 	else if (idiom.kind == IDIOM_FIBER_RETURN && kind == PC_RETURN &&
 		 !info->isa->call_before(code, pc))
 		*rule = (struct frame_rule){ .kind = RULE_ROOT, .flags = RULE_IS_FIBER_RETURN };
-	else if (side == CLONE_CHILD || (is_odd && launches_fiber(info, code, pc, addr, is_stated ? rule : NULL)))
+	else if (side == CLONE_CHILD ||
+		 (is_odd && launches_fiber(info, code, pc, addr, is_stated ? rule : NULL)))
 		*rule = (struct frame_rule){ .kind = RULE_ROOT };
 	else if (is_stated && rule->kind == RULE_STATED)
 		correct_stated(info, code, pc, addr, rule);

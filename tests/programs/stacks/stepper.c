@@ -344,8 +344,8 @@ static void step_in_bursts(struct stepper *stepper)
 	g_auto(Table) seen = {};
 
 	stepper->seen = &seen;
-	for (int i = 0; i < BURSTS && run_briefly(stepper->pid) && step_through(stepper, BURST_STEPS);
-	     i++)
+	for (int i = 0;
+	     i < BURSTS && run_briefly(stepper->pid) && step_through(stepper, BURST_STEPS); i++)
 		stepper->first = MAX_DEPTH;
 	stepper->seen = NULL;
 }

@@ -220,7 +220,8 @@ static bool run(struct path_search *search, struct path *path, struct instructio
 		case FLOW_NEXT:
 			if (!(last->clobbered & REGISTER_BIT(search->isa->sp)))
 				break;
-			/* A path that still knows the stack pointer must get first to where they join. */
+			/* A path that still knows the stack pointer must get first to where they
+			 * join. */
 			postpone(search, path, path->addr, CALL_COST);
 			return false;
 		case FLOW_JUMP:

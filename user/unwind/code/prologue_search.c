@@ -85,9 +85,8 @@ static bool is_reached_from_prologue(const struct code_span *code, u64 addr)
 	struct frame_rule rule;
 
 	for (const struct function_start *start = starts; start < starts + count; start++)
-		if (start->addr != addr &&
-		    rule_derive_from_start(code, start->addr, UINT64_MAX, addr, &rule) ==
-			    CONFIDENCE_SURE)
+		if (start->addr != addr && rule_derive_from_start(code, start->addr, UINT64_MAX,
+								  addr, &rule) == CONFIDENCE_SURE)
 			return true;
 	return false;
 }

@@ -10,7 +10,7 @@ enum confidence rule_derive_from_prologue(const struct code_span *code, u64 pc, 
 
 /* A few instructions that call a fiber's function without a frame, and give up if it returns. */
 struct launcher {
-	u64 addr; /* with the padding before them; 0 if there are none */
+	u64 addr;     /* with the padding before them; 0 if there are none */
 	bool is_sure; /* they are no piece of a longer function */
 };
 
