@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What people type, and what programs call their code. */
+#include "analyze/names/name_match.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "capture/types/jit_lines.h"
@@ -102,7 +103,7 @@ static bool has_odd_length(void *context, const char *name)
 void fuzz_name(struct cursor input)
 {
 	g_autofree char *text = text_holding(input), *name = name_readable(text);
-	g_autofree char *printable = text_printable(name);
+	g_autofree char *printable = text_printable(name), *other = NULL;
 	struct logged_name logged;
 
 	logged_name_parse(text, &logged);
@@ -115,6 +116,12 @@ void fuzz_name(struct cursor input)
 		g_free(name_readable_with(text,
 					  &(struct name_clues){ 1U << language, has_odd_length }));
 	}
+	cursor_string(&input);
+	other = text_holding(input);
+	for (enum name_match strictness = 0; strictness < MATCH_COUNT; strictness++)
+		if (strictness != MATCH_GLOB)
+			function_name_matches(strictness, text, other);
+	nearest_names_offer(&(struct nearest_names){ text }, other);
 }
 
 static void symbol_touch(void *context, struct record_jit_symbol *symbol)

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/real_path.h"
 #include "import/tasks.h"
+#include "linux/loaded/members.h"
 #include "linux/task_tracker.h"
 #include "resolve/locate/sysroot.h"
 #include "runtime/jit_log.h"
@@ -56,6 +57,7 @@ void task_log_init(struct task_log *log)
 {
 	log->waiting = g_sequence_new(g_free);
 	log->identities = identities_new();
+	log->members = members_new();
 	log->jit_processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	log->vdso = vdso_find();
 	change_add(log, (struct change){ .record.type = RECORD_NAME }, "swapper");
@@ -64,6 +66,7 @@ void task_log_init(struct task_log *log)
 void task_log_deinit(struct task_log *log)
 {
 	g_sequence_free(log->waiting);
+	members_free(log->members);
 	identities_free(log->identities);
 	g_hash_table_unref(log->jit_processes);
 }
@@ -99,18 +102,24 @@ static bool is_claim_credible(const struct change *change, int fd, const struct 
 	return file_is_open_to(fd, NOBODY) || real_path_is_in_project(real_path);
 }
 
-/* Identifies a file that perf lists no build ID for, if it is still the file that perf saw. */
-static struct file_id file_identify(struct task_log *log, const struct change *change,
-				    const char *path)
+/*
+ * Identifies a file that perf lists no build ID for, if it is still the file that perf saw. For a
+ * member of that file, returns the mapping's new path.
+ */
+static char *file_identify(struct task_log *log, struct change *change, const char *path)
 {
+	struct record_mapping *mapping = &change->record.mapping;
 	struct stat status;
 	auto_close int fd = perf_info_is_local(log->info) ? file_open_regular(path, &status) : -1;
 
 	if (fd < 0 || changed_unix_ns(&status) > log->files.unix_ns ||
 	    !is_claim_credible(change, fd, &status) ||
 	    !is_same_generation(fd, change->claim.generation))
-		return (struct file_id){};
-	return identity_read(log->identities, fd, &status);
+		return NULL;
+	mapping->id = identity_read(log->identities, fd, &status);
+	return identity_has_code(log->identities, fd, &status, mapping->file_offset) ?
+		       NULL :
+		       member_find(log->members, fd, mapping);
 }
 
 /* Identifies the file at @path in the sysroot, unchecked: the user vouches for what is there. */
@@ -145,7 +154,7 @@ static void jit_owner_add(struct task_log *log, u32 pid)
 static void mapping_write(struct task_log *log, struct change *change)
 {
 	struct record_mapping *mapping = &change->record.mapping;
-	g_autofree char *path = mapped_path_clean(change->text);
+	g_autofree char *path = mapped_path_clean(change->text), *member_path = NULL;
 	bool is_vdso = g_str_equal(path, "[vdso]");
 
 	mapping->path = path;
@@ -155,7 +164,7 @@ static void mapping_write(struct task_log *log, struct change *change)
 	if (mapping->id.kind && *path == '/')
 		mapping->id.claimant = claimant_find(log, path);
 	if (!mapping->id.kind && *path == '/') {
-		mapping->id = file_identify(log, change, path);
+		member_path = file_identify(log, change, path);
 		if (!mapping->id.kind && log->files.sysroot)
 			mapping->id = sysroot_identify(log, path);
 		log->unidentified_count += !mapping->id.kind && !g_str_has_prefix(path, "/memfd:");

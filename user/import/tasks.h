@@ -25,6 +25,7 @@ struct task_log {
 	u64 vouched_count;	/* mappings of files taken from the sysroot by path alone */
 	u64 refused_map_count;	/* JIT maps that a stranger could have written */
 	struct identities *identities;
+	struct members *members;
 	GHashTable *jit_processes; /* by PID: its last process with anonymous code */
 	struct record_image vdso;  /* of this machine */
 };

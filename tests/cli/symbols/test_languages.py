@@ -21,7 +21,7 @@ def record(host, compiler, suffix, arguments):
 
 
 @pytest.mark.parametrize("compiler, suffix, arguments, name, typed", [
-    ("fpc", "pas", "-g {}", "ORCHARD.TTREE.HARVEST(LONGINT)", "TTree.Harvest"),
+    deep("fpc", "pas", "-g {}", "ORCHARD.TTREE.HARVEST(LONGINT)", "TTree.Harvest"),
     deep("gdc", "d", "{} -o orchard", "orchard.Tree.harvest", "harvest"),
     deep("ldc2", "d", "-g {}", "orchard.Tree.harvest", "Tree.harvest"),
     deep("ghc", "hs", "-O {}", "Main.$wharvest'", "harvest'"),
@@ -52,6 +52,7 @@ def test_ocaml_with_two_functions_of_one_name(host):
                                            "Orchard.harvest'", "Orchard.plant", "Orchard.*!")
 
 
+@pytest.mark.deep
 def test_ada_with_inlined_calls_and_c_beside_it(host):
     host.run(["gcc", "-c", SOURCES / "lookalikes.c"])
     (stack, _), = record(host, "gnatmake", "adb", "-g {} -largs lookalikes.o").most_common(1)

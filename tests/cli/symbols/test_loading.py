@@ -13,6 +13,7 @@ from harness import deep, require, share, shell_until
 from harness.forge import address_of
 from harness.host import ORDINARY
 from harness.loader import HUGE, PAYLOAD, assert_whole, payload_stacks, record
+from harness.other_tools import perf_record
 
 ALIGNMENT = 1 << 16
 LAUNCHED_AND_ATTACHED = pytest.mark.parametrize("attach", [False, True], ids=["launched", "attached"])
@@ -83,6 +84,14 @@ def test_a_member_is_unwound_while_recording_and_kept_in_the_store_and_in_archiv
     # With no copy left, only what was unwound while recording has callers in the library.
     assert any([name.split("+")[0] for name in stack[-4:]] == ["main", *["libinner.so"] * 3]
                for stack in host.folded())
+
+
+def test_a_member_in_a_perf_data(host):
+    library = payload(host).read_bytes()
+    (host.dir / "pack").write_bytes(data := as_zip(host, library))
+    perf_record(host, "-e", "cpu-clock:u", "--", host.program("symbols/loader.c"), "mapped", "pack",
+                data.index(library), 100)
+    assert share(host.samples("perf.data"), "payload_static") > 0.5
 
 
 def test_a_container_that_has_changed_names_nothing(host):

@@ -94,13 +94,18 @@ static bool elf_file_is_within_limits(const struct elf_file *file)
 	return size / 2 <= file->filled_size;
 }
 
-/* Programs run all the same if their section table is zeroed, or points to other bytes. */
-static bool has_named_sections(const struct elf_file *file)
+/* A program runs all the same if its section table is missing, zeroed or made up. */
+static bool sections_show_code(const struct elf_file *file)
 {
+	GElf_Phdr segment;
+
 	sections_for_each(section, file)
-		if (section.name[0])
+		if (section.name[0] && section.header.sh_flags & SHF_EXECINSTR)
 			return true;
-	return false;
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+			return false;
+	return true;
 }
 
 static struct elf_file *whole_open(GBytes *bytes, const char *origin)
@@ -113,7 +118,7 @@ struct elf_file *elf_file_new(GBytes *bytes, const char *origin)
 	g_autoptr(GBytes) original = bytes ? g_bytes_ref(bytes) : NULL;
 	struct elf_file *file = whole_open(bytes, origin);
 
-	if (!original || (file && has_named_sections(file)))
+	if (!original || (file && sections_show_code(file)))
 		return file;
 	elf_file_free(file);
 	file = whole_open(sections_rebuild(original), origin);

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/types/elf_member.h"
-#include "linux/file_identity.h"
+#include "linux/identities.h"
 #include "linux/proc.h"
 #include "record/plugins/plugin.h"
 #include "record/plugins/store/sampled_mappings.h"
@@ -257,17 +257,16 @@ static void held_guard(struct store *store, struct store_job *job)
 		store_job_free(held_take(store, &job->id));
 }
 
-/* Whether its process still runs, and has no way to the file but the one that is held. */
+/* Whether its process still runs, but no path leads to the file that is held. */
 static bool is_last_way(const struct store_job *job)
 {
-	g_autofree char *path = route_path(ROUTE_MAP_FILES, &job->mapping);
-	g_autofree char *link = route_path(ROUTE_EXE, &job->mapping);
-	struct stat held, other;
+	auto_close int other = -1;
+	struct stat status;
 
-	return !fstat(job->fd, &held) && !held.st_nlink && !process_has_ended(job->mapping.pid) &&
-	       (stat(path, &other) || !file_is_same(&held, &other)) &&
-	       (stat(link, &other) || !file_is_same(&held, &other)) &&
-	       access(job->mapping.path, F_OK);
+	if (fstat(job->fd, &status) || status.st_nlink || process_has_ended(job->mapping.pid))
+		return false;
+	other = store_open_mapped(&job->mapping, &job->id);
+	return other < 0;
 }
 
 static void held_release(struct store *store, struct store_job *job, bool may_be_sampled)
