@@ -14,7 +14,7 @@ DATA = $(BUILD)/libblip-itt.so:lib/blip/libblip-itt.so \
 	packaging/completion.bash:share/bash-completion/completions/blip \
 	packaging/completion.zsh:share/zsh/$(ZSH_FUNCTIONS)/_blip \
 	$(foreach file,$(wildcard include/blip/*),$(file):$(file)) \
-	$(foreach file,README.md CHANGELOG.md $(wildcard docs/*.md docs/images/*),$(file):share/doc/blip/$(file)) \
+	$(foreach file,README.md CHANGELOG.md $(wildcard docs/*.md docs/runtimes/*.md docs/images/*),$(file):share/doc/blip/$(file)) \
 	$(foreach file,include/blip/abi.h $(shell find kmod -name '*.[ch]' -o -name Kbuild), \
 		$(file):$(MODULE_SOURCE)/$(file))
 TEMPLATES = packaging/blip.pc.in:share/pkgconfig/blip.pc \

@@ -181,7 +181,7 @@ static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct ji
 	g_autofree u8 *bytes = NULL;
 	struct jit_lines_writer *writer;
 	struct logged_name name;
-	struct cursor record;
+	struct cursor record, first;
 	u32 head[2], line_offset;
 
 	if (!offset || !file_read_at(log->fd, head, sizeof(head), offset) ||
@@ -195,6 +195,11 @@ static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct ji
 	if (cursor_u64(&record) != load->load.addr)
 		return NULL;
 	line_offset = runtimes[logged_name_parse(load->load.name, &name)]->line_offset;
+	/* LLVM shifts them too. A function's first line starts with it, so that gives the habit away. */
+	first = record;
+	cursor_u64(&first);
+	if (cursor_u64(&first) == load->load.addr + PERF_CODE_OFFSET)
+		line_offset = PERF_CODE_OFFSET;
 	writer = jit_lines_writer_new();
 	if (!name.has_false_lines)
 		entries_add(writer,

@@ -6,6 +6,9 @@
 
 struct code_span;
 
+/* Some JITs shift their lines by this, for the ELF files that `perf inject` once made of code. */
+#define PERF_CODE_OFFSET 0x40
+
 /* A name from a JIT's log, taken apart. */
 struct logged_name {
 	char *function; /* NULL if the name tells nothing, like that of an interpreter's loop */

@@ -6,9 +6,6 @@
 #include "unwind/isa.h"
 
 #define FLAGS_REMEDY "run node with --perf-prof --interpreted-frames-native-stack"
-/* V8 writes its lines for the ELF files that `perf inject` once made, with the code at this offset.
- */
-#define LINE_OFFSET 0x40
 
 static const char *const function_tags[] = { "JS:",   "LazyCompile:", "Function:",
 					     "Eval:", "Script:",      "InterpretedFunction:" };
@@ -140,6 +137,6 @@ const struct runtime_ops v8_runtime = {
 	.unlisted_remedy =
 		"also run node with --perf-basic-prof, as it holds back the end of its jitdump until it exits",
 	.is_before_prologue = is_before_prologue,
-	.line_offset = LINE_OFFSET,
+	.line_offset = PERF_CODE_OFFSET,
 	.interpreter_function = "Builtins_InterpreterEntryTrampoline",
 };

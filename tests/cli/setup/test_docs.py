@@ -5,7 +5,7 @@ import re
 
 from harness import SOURCE
 
-PAGES = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]
+PAGES = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/**/*.md")]
 
 
 def prose(page):

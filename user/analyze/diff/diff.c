@@ -168,6 +168,7 @@ static void side_caveats_add(struct diff *diff, int side)
 	const struct trust *trust = &diff->sides[side].trust;
 	const struct flaw *unresolved = &trust->flaws[FLAW_UNRESOLVED];
 	const struct flaw *cut = &trust->flaws[FLAW_CUT];
+	const struct flaw *language = &trust->flaws[FLAW_LANGUAGE];
 	double missing = diff->noises[side].missing;
 
 	array_for_each(struct caveat, caveat, trust->caveats)
@@ -186,6 +187,10 @@ static void side_caveats_add(struct diff *diff, int side)
 	if (diff->has_totals && cut->share >= NOTABLE_SHARE)
 		caveat_add(diff, "%.0f%% of the stacks of %s are cut, so its totals are too low",
 			   100 * cut->share, capture->path);
+	if (language->share >= NOTABLE_SHARE)
+		caveat_add(diff, "%.0f%% of the stacks of %s lack %s frames because %s",
+			   100 * language->share, capture->path, language->language,
+			   language->why.cause);
 	if (capture->end.reason == END_DURATION || capture->end.reason == END_INTERRUPTED ||
 	    capture->end.reason == END_CONTROL)
 		caveat_add(

@@ -23,7 +23,11 @@ function trustFlaws({ flaws, has_stacks: hasStacks }) {
     ["Cut stacks", flaws.cut, "stacks short of their root"],
   ];
 
-  return rows.slice(0, hasStacks ? 4 : 3).map(([label, share, note]) => ({
+  if (!hasStacks)
+    rows.pop();
+  if (flaws?.language_frames)
+    rows.push(["Language", flaws.language_frames, "stacks that lack a script's frames"]);
+  return rows.map(([label, share, note]) => ({
     label, note, text: share ? formatShare(share) : "none",
     level: share >= GRAVE_SHARE ? "grave" : share >= NOTABLE_SHARE ? "notable" : "sound",
   }));

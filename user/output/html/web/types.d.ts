@@ -20,7 +20,9 @@ interface RawSeries {
   /** The page opens with it rather than with the main series. */
   is_first?: boolean;
   /** Unless it is of waits alone. */
-  flaws?: { lost: number; throttled: number; unresolved: number; cut: number };
+  flaws?: {
+    lost: number; throttled: number; unresolved: number; cut: number; language_frames: number;
+  };
   exact_share?: number;
   /** In a comparison: what makes the weights those of one run. */
   scale?: number;
