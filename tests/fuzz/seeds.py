@@ -19,6 +19,7 @@ from harness.forge import (BLOCKED, HAS_RUNTIME, IO_WAIT, JIT_BASE, MS, NOT_A_CA
                            Forge)
 
 from .seeds_heap_walk import heap_walk
+from .seeds_loaded import MANGLED, in_containers, without_sections
 
 REPLAY = SOURCE / BUILD / "replay"
 COMMANDS = 24
@@ -206,6 +207,7 @@ def elf(scratch):
              small("-m32", arch="x86_64"), small("-mbranch-protection=standard", arch="arm64")]
     return [
         *(path.read_bytes() for path in plain),
+        *without_sections(plain[2].read_bytes()),
         *(after("llvm-dwp *.dwo -o packed && rm *.dwo",
                 small(f"-gdwarf-{version} -gsplit-dwarf", cc="clang++"), "packed")
           for version in (4, 5)),
@@ -319,7 +321,9 @@ SEEDS = {
                                  JIT_HEADER + jit_lines(64, b"/a/b.js", b"\xff", b"\0\1\0b.js")
                                  + jit_load(1, 64, b"JS:*f /a/b.js:1:2")],
     "jit_map": _texts("1000 20 first\r\nnot a line\n0x2000 0x8 second name\n"),
-    "name": _texts("_ZN5space5outerIiEET_S1_.part.0.cold@@V1", "_Z1fIJidEEDTclL_Z1gEspfp_EEDpT_",
+    "loaded": lambda scratch: in_containers(small("-g0 -Wl,-soname,small").read_bytes()),
+    "name": _texts(*MANGLED,
+                   "_ZN5space5outerIiEET_S1_.part.0.cold@@V1", "_Z1fIJidEEDTclL_Z1gEspfp_EEDpT_",
                    "JS:*'get x file:///a%20b.js:1:2", "Builtin:Add", "py::f:/a.py",
                    "__physics_MOD_step", "_QMphysicsPstep",
                    "_ZN4core3fmt5write17h0123456789abcdefE",

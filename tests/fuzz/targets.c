@@ -21,6 +21,7 @@ static const struct {
 	{ "heap_walk", fuzz_heap_walk },
 	{ "jit_dump", fuzz_jit_dump },
 	{ "jit_map", fuzz_jit_map },
+	{ "loaded", fuzz_loaded },
 	{ "name", fuzz_name },
 	{ "perf_data", fuzz_perf_data },
 	{ "quantity", fuzz_quantity },
