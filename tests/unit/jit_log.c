@@ -6,6 +6,7 @@
 #include "support/unit.h"
 
 #include "base/clock.h"
+#include "capture/types/jit_lines.h"
 #include "runtime/jit_log.h"
 
 static void symbol_note(void *seen, struct record_jit_symbol *symbol)
@@ -13,6 +14,15 @@ static void symbol_note(void *seen, struct record_jit_symbol *symbol)
 	assert_true(symbol->uncertainty_ns <= symbol->time_ns && symbol->time_ns <= monotonic_ns());
 	g_string_append_printf(seen, "%" PRIx64 "+%" PRIx64 " %s%s;", symbol->addr, symbol->size,
 			       symbol->name, symbol->flags & JIT_TIME_IS_EXACT ? " exact" : "");
+	for (u64 offset = 0; symbol->lines.size && offset < symbol->size; offset += 2) {
+		struct cursor table = cursor_over(symbol->lines.bytes, symbol->lines.size);
+		struct jit_line lines[JIT_MAX_INLINE_DEPTH];
+
+		if (jit_lines_find(table, offset, lines))
+			g_string_append_printf(seen, " %s:%u", lines->file, lines->line);
+		else
+			g_string_append(seen, " ?");
+	}
 }
 
 static int log_setup(void **state)
@@ -88,6 +98,49 @@ static void a_dump_is_read_by_whole_records(void **state)
 	assert_true(log->is_broken);
 }
 
+#define CODE_ADDR 0x1000
+#define TEXT(text) text, sizeof(text)
+
+/* Loads 8 bytes of code as @name, with a line for each 2 of them, numbered from 1. */
+static const char *lines_append(struct jit_log *log, const char *name, u64 shift,
+				const struct blob files[4])
+{
+	u64 head[] = { 2, 0, CODE_ADDR, 4 };
+	u64 load[] = { (56 + strlen(name) + 1) << 32, 0, 0, 0, CODE_ADDR, 8, log->offset };
+	g_autoptr(GByteArray) entries = g_byte_array_new();
+
+	for (u64 i = 0; i < 4; i++) {
+		g_byte_array_append(entries, (u8 *)(u64[]){ CODE_ADDR + shift + 2 * i, i + 1 }, 16);
+		g_byte_array_append(entries, files[i].bytes, files[i].size);
+	}
+	head[0] |= (sizeof(head) + entries->len) << 32;
+	append(log, head, sizeof(head));
+	append(log, entries->data, entries->len);
+	append(log, load, sizeof(load));
+	return strchr(append(log, name, strlen(name) + 1), ';') + 1;
+}
+
+static void a_dump_has_lines_as_each_runtime_writes_them(void **state)
+{
+	static const struct blob plain[] = {
+		{ TEXT("a.c") }, { TEXT("\xff") }, { TEXT("b.h") }, { TEXT("a.c") }
+	};
+	static const struct blob spoilt[] = { { TEXT("\1\2\3\0\0\0\0\0keykeyke/own.js") },
+					      { TEXT("\1\2\3\0\0\0\0\0keykeyke/not.js") },
+					      { TEXT("/a/whole/name.js") },
+					      { TEXT("\1\2\3\0\0\0\0\0keykeyke/own.js") } };
+	struct jit_log *log = *state;
+
+	append(log, (u64[]){ 0x14a695444, 40, 0, 0, 0 }, 40);
+	assert_string_equal(lines_append(log, "f", 0, plain), " a.c:1 a.c:2 b.h:3 a.c:4");
+	assert_string_equal(lines_append(log, "f", 0x40, plain), " a.c:1 a.c:2 b.h:3 a.c:4");
+	assert_string_equal(
+		lines_append(log, "JS:*f /0123456789abcde/own.js:1:1", 0x40, spoilt),
+		" /0123456789abcde/own.js:1 ? /a/whole/name.js:3 /0123456789abcde/own.js:4");
+	assert_string_equal(lines_append(log, "JS:^f /0123456789abcde/own.js:1:1", 0x40, spoilt),
+			    "");
+}
+
 #define log_test(name, format) \
 	cmocka_unit_test_prestate_setup_teardown(name, log_setup, log_teardown, (void *)&(format))
 
@@ -97,6 +150,7 @@ int main(void)
 		log_test(a_map_is_read_by_whole_lines, perf_map_format),
 		log_test(a_map_that_is_one_endless_line_is_given_up, perf_map_format),
 		log_test(a_dump_is_read_by_whole_records, jitdump_format),
+		log_test(a_dump_has_lines_as_each_runtime_writes_them, jitdump_format),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

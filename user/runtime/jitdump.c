@@ -195,7 +195,8 @@ static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct ji
 	if (cursor_u64(&record) != load->load.addr)
 		return NULL;
 	line_offset = runtimes[logged_name_parse(load->load.name, &name)]->line_offset;
-	/* LLVM shifts them too. A function's first line starts with it, so that gives the habit away. */
+	/* LLVM shifts them too. A function's first line starts with it, so that gives the habit
+	 * away. */
 	first = record;
 	cursor_u64(&first);
 	if (cursor_u64(&first) == load->load.addr + PERF_CODE_OFFSET)
