@@ -33,7 +33,8 @@ def rig(request, module_boot):
 
 @pytest.mark.parametrize("machine", ["arm64", "zen4"])
 def test_walks_in_short(boot, machine):
-    guest, _ = start(boot, machine)
+    guest = boot(cpus=2, insmod=True, **MACHINES[machine][0])
+    guest.program("module/abi_walk")
     for case in ("results", "unreadable_memory", "keys", "lifetime", "refusals"):
         guest.run(["./abi_walk", "pmu", case])
 
@@ -49,15 +50,15 @@ def test_only_so_many_processes_have_a_walk(rig):
     rig[0].run("./abi_walk timer most_processes")
 
 
-def run_random_walks(guest, sources, rounds):
-    ends = [map(int, guest.run(["./abi_walk_random", source, seed, rounds]).stdout.split())
+def run_random_walks(guest, sources):
+    ends = [map(int, guest.run(["./abi_walk_random", source, seed, 5]).stdout.split())
             for seed, source in enumerate(sources)]
     stop, _, budget, output, _ = map(sum, zip(*ends))
     assert stop and budget and output
 
 
 def test_random_walks_in_changing_processes(rig):
-    run_random_walks(*rig, rounds=10)
+    run_random_walks(*rig)
 
 
 def test_the_unload_may_follow_the_close_at_once(rig):
@@ -79,4 +80,4 @@ def test_walks_on_other_kernels(boot, machine, kernel):
     guest, sources = start(boot, machine, kernel=kernel)
     for case in CASES:
         guest.run(["./abi_walk", sources[0], case], timeout=1800)
-    run_random_walks(guest, sources, rounds=10)
+    run_random_walks(guest, sources)

@@ -85,7 +85,7 @@ static inline bool record_decode(const struct blip_record *header, struct stack_
 	const __u64 *at;
 	bool has_walk;
 
-	if (header->type == BLIP_RECORD_SAMPLE) {
+	if (header->type == BLIP_RECORD_SAMPLE && header->flags & BLIP_SAMPLE_STACK) {
 		record->pid = sample->pid;
 		record->tid = sample->tid;
 		record->in_kernel = header->flags & BLIP_SAMPLE_KERNEL;
