@@ -64,9 +64,11 @@ static bool has_room_for_frame(const struct caller_search *search, u8 traits)
 /* Only a stub is called from outside the code cache. */
 static bool may_be_native(const struct caller_search *search, u8 traits)
 {
-	return search->blob->kind == BLOB_STUB &&
-	       (traits & WAY_MAY_BE_NATIVE ||
-		(traits & WAY_MAY_BE_VM && jvm_image_holds(search->jvm, search->found.pc)));
+	if (search->blob->kind != BLOB_STUB)
+		return false;
+	if (jvm_image_holds(search->jvm, search->found.pc))
+		return traits & (WAY_MAY_BE_NATIVE | WAY_MAY_BE_VM);
+	return traits & WAY_MAY_BE_NATIVE && !search->has_met_unknown;
 }
 
 bool caller_try(struct caller_search *search, struct way_out way)
@@ -93,7 +95,7 @@ bool caller_try(struct caller_search *search, struct way_out way)
 		return false;
 	if (!found->blob) {
 		search->has_met_unknown |= code_cache_holds(search->cache, found->pc);
-		return !search->has_met_unknown && may_be_native(search, way.traits);
+		return may_be_native(search, way.traits);
 	}
 	return may_return_to(search, found->blob, found->pc, &target) &&
 	       has_right_target(search, target, way.traits) &&

@@ -162,6 +162,18 @@ static void blob_end(const struct runtime_host *host, struct code_blob *blob)
 	blob->is_dead = true;
 }
 
+/* What comes to the part of @old that is still free must know that it follows something. */
+static void remainder_add(struct code_cache *cache, const struct code_blob *old, u64 addr,
+			  u64 end_addr)
+{
+	struct code_blob rest = { old->tenure, addr, end_addr, end_addr, .is_dead = true }, *copy;
+
+	if (addr >= end_addr)
+		return;
+	copy = g_memdup2(&rest, sizeof(rest));
+	g_tree_insert(cache->blobs, copy, copy);
+}
+
 /* Code is freed at once with its class. Otherwise that takes so long that it has been seen. */
 static void blob_add(struct code_cache *cache, struct code_heap *heap, struct code_blob *blob)
 {
@@ -172,6 +184,8 @@ static void blob_add(struct code_cache *cache, struct code_heap *heap, struct co
 		blob_end(cache->jvm->host, old);
 		g_tree_remove(cache->blobs, old);
 		g_ptr_array_add(cache->retired, old);
+		remainder_add(cache, old, old->addr, blob->addr);
+		remainder_add(cache, old, blob->end_addr, old->end_addr);
 	}
 	if (since_ns) {
 		since_ns = reuse_watch_postpone(&heap->watch, cache->jvm, since_ns);
