@@ -6,7 +6,7 @@
 
 #include "unwind/cfi.h"
 #include "unwind/code/clone.h"
-#include "unwind/code/prologue_search.h"
+#include "unwind/code/derived_rule.h"
 #include "unwind/decoder.h"
 #include "unwind/instruction_analysis.h"
 #include "unwind/isa_list.h"
@@ -178,74 +178,11 @@ static void mark_red_zone(const struct code_span *code, u64 pc, struct frame_rul
 }
 
 /* Here and below, @addr is @pc, or the byte before it if that is a return address. */
-static enum confidence derive_from_symbol(struct unwind_info *info, const struct code_span *code,
-					  u64 pc, u64 addr, struct frame_rule *rule)
+static struct code_place place_of(const struct unwind_info *info, const struct code_span *code,
+				  u64 pc, u64 addr)
 {
-	u64 start_addr, end_addr;
-
-	if (!info->source.find_function(info->source.context, addr, &start_addr, &end_addr))
-		return CONFIDENCE_NONE;
-	return rule_derive_from_start(code, start_addr, end_addr, pc, rule);
-}
-
-static bool is_from_stack_pointers(const struct isa *isa, const struct frame_rule *rule)
-{
-	return rule->cfa.kind == REGISTER_IN_REGISTER &&
-	       (rule->cfa.base == isa->sp || rule->cfa.base == isa->fp);
-}
-
-static bool is_frameless(const struct isa *isa, const struct frame_rule *rule)
-{
-	return rule->cfa.kind == REGISTER_IN_REGISTER && rule->cfa.base == isa->sp &&
-	       rule->cfa.offset == isa_call_size(isa);
-}
-
-static bool derive_from_either_start(struct unwind_info *info, const struct code_span *code, u64 pc,
-				     u64 addr, struct frame_rule *rule)
-{
-	return derive_from_symbol(info, code, pc, addr, rule) ||
-	       rule_derive_from_prologue(code, pc, pc == addr, rule);
-}
-
-/* Whether the code before @pc gives a better rule, in @other, than @rule from the code after it. */
-static bool is_better_from_start(struct unwind_info *info, const struct code_span *code, u64 pc,
-				 u64 addr, enum confidence confidence,
-				 const struct frame_rule *rule, struct frame_rule *other)
-{
-	const struct isa *isa = info->isa;
-	bool is_sure = confidence == CONFIDENCE_SURE;
-
-	/* A call without a frame: the path may have run through all of the next function. */
-	if (confidence && pc != addr && is_frameless(isa, rule) &&
-	    rule_derive_from_prologue(code, pc, false, other) >= CONFIDENCE_LIKELY)
-		return true;
-	if (is_sure && is_from_stack_pointers(isa, rule))
-		return false;
-	if (pc == addr && rule_derive_in_switch(code, pc, other))
-		return true;
-	if (is_sure && rule->cfa.kind == REGISTER_IN_REGISTER)
-		return false;
-	/*
-	 * A CFA from memory is doubtful: the path there may store it, through another register. But
-	 * if there seems to be no frame to load it from, another function has jumped to this
-	 * symbol.
-	 */
-	if (derive_from_symbol(info, code, pc, addr, other) >= MAX(confidence, CONFIDENCE_GUESSED))
-		return !(is_sure && rule->cfa.base == isa->sp && is_frameless(isa, other));
-	return confidence <= CONFIDENCE_GUESSED &&
-	       rule_derive_from_prologue(code, pc, pc == addr, other) > confidence;
-}
-
-static bool derive(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
-		   struct frame_rule *rule)
-{
-	enum confidence confidence = rule_derive_to_return(code, pc, pc == addr, rule);
-	struct frame_rule other;
-
-	if (!is_better_from_start(info, code, pc, addr, confidence, rule, &other))
-		return confidence;
-	*rule = other;
-	return true;
+	return (struct code_place){ code, pc, pc == addr, info->source.find_function,
+				    info->source.context };
 }
 
 /* Nothing is saved above the CFA, but the wrong rule of glibc's lazy binder on arm64 says so. */
@@ -264,9 +201,10 @@ static void correct_stated(struct unwind_info *info, const struct code_span *cod
 	bool may_lag = interrupted && info->isa->rules_may_lag &&
 		       rule->return_register == info->isa->link &&
 		       code_is_near_frame_change(code, pc);
+	struct code_place place = place_of(info, code, pc, addr);
 	struct frame_rule derived;
 
-	if ((may_lag || is_impossible(rule)) && derive(info, code, pc, addr, &derived) &&
+	if ((may_lag || is_impossible(rule)) && rule_derive(&place, &derived) &&
 	    derived.kind == RULE_DERIVED &&
 	    (is_impossible(rule) || memcmp(&derived.cfa, &rule->cfa, sizeof(rule->cfa)) != 0))
 		*rule = derived;
@@ -301,65 +239,32 @@ static bool may_be_idiom(const struct isa *isa, const struct frame_rule *rule)
 	       (rule->cfa.base == isa->sp && rule->cfa.offset <= isa_call_size(isa));
 }
 
-/* @rule is that of the path to the return, if there is one. */
-static bool check_stated(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
-			 enum confidence confidence, const struct frame_rule *stated,
-			 struct frame_rule *rule)
+/* A fiber may be given abort() to return to, and the function before that may end with a call. */
+static bool starts_dead_end(struct unwind_info *info, const struct code_span *code, u64 pc,
+			    const struct frame_rule *before)
 {
-	bool never_returns = rule->flags & RULE_NEVER_RETURNS;
+	struct frame_rule rule;
 
-	if (pc == addr)
-		return derive(info, code, pc, addr, rule);
-	if (confidence == CONFIDENCE_SURE || rule_derive_from_prologue(code, pc, false, rule))
-		return true;
-	/* Assembly with wrong rules returns sooner or later. */
-	*rule = *stated;
-	return never_returns;
+	return !rule_is_frameless(info->isa, before) &&
+	       cfi_rule(info->eh_frame, info->isa, pc, &rule) &&
+	       rule_is_frameless(info->isa, &rule) &&
+	       !rule_derive_to_return(code, pc, true, &rule) && rule.flags & RULE_NEVER_RETURNS;
 }
 
-/* The same for code without stated rules: whichever of the two derive() has passed over. */
-static bool check_derived(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
-			  enum confidence confidence, struct frame_rule *rule)
-{
-	struct frame_rule other;
-
-	if (is_better_from_start(info, code, pc, addr, confidence, rule, &other)) {
-		if (confidence >= CONFIDENCE_LIKELY)
-			return true;
-	} else if (!derive_from_either_start(info, code, pc, addr, &other)) {
-		return pc == addr && confidence == CONFIDENCE_SURE && is_frameless(info->isa, rule);
-	}
-	*rule = other;
-	return true;
-}
-
-/*
- * A rule from other evidence than the first: the path to the return against stated rules, and the
- * path from the start against the path to the return.
- */
 static bool find_second_opinion(struct unwind_info *info, const struct code_span *code, u64 pc,
 				u64 addr, struct frame_rule *rule)
 {
-	enum confidence confidence;
+	struct code_place place = place_of(info, code, pc, addr);
 	struct frame_rule stated;
-	bool is_found;
-	u8 flags;
+	bool is_stated = find_stated(info, code, pc, addr, &stated);
 
-	if (clone_side_at(code, pc) == CLONE_CHILD) {
+	if (clone_side_at(code, pc) == CLONE_CHILD)
 		*rule = (struct frame_rule){ .kind = RULE_ROOT };
-		return true;
-	}
-	if (pc == addr && rule_derive_in_switch(code, pc, rule)) {
-		rule->flags |= RULE_IS_SECOND_OPINION;
-		return true;
-	}
-	confidence = rule_derive_to_return(code, pc, pc == addr, rule);
-	flags = rule->flags;
-	is_found = find_stated(info, code, pc, addr, &stated) ?
-			   check_stated(info, code, pc, addr, confidence, &stated, rule) :
-			   check_derived(info, code, pc, addr, confidence, rule);
-	rule->flags |= flags | RULE_IS_SECOND_OPINION;
-	return is_found;
+	else if (is_stated && pc != addr && starts_dead_end(info, code, pc, &stated))
+		*rule = (struct frame_rule){ .kind = RULE_ROOT, .flags = RULE_FOLLOWS_NO_CALL };
+	else
+		return rule_derive_second(&place, is_stated ? &stated : NULL, rule);
+	return true;
 }
 
 /* A tracer may put its own code in the place of a return address. That goes on to the true one. */
@@ -387,28 +292,11 @@ static bool follows_no_call(struct unwind_info *info, u64 pc)
 	return !unwind_info_call_before(info, pc) && !is_detour(code_of(info, pc - 1), pc);
 }
 
-/* Stated rules that give a frame to such code are believed. */
-static bool launches_fiber(struct unwind_info *info, const struct code_span *code, u64 pc, u64 addr,
-			   const struct frame_rule *stated)
-{
-	u64 start_addr, end_addr;
-	struct launcher launcher;
-
-	if (stated &&
-	    (pc == addr || stated->kind != RULE_STATED ||
-	     stated->return_register != info->isa->link || !is_frameless(info->isa, stated)))
-		return false;
-	launcher = launcher_at(code, pc, pc == addr);
-	return launcher.addr &&
-	       (launcher.is_sure || stated ||
-		(info->source.find_function(info->source.context, addr, &start_addr, &end_addr) &&
-		 start_addr >= launcher.addr));
-}
-
 static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct frame_rule *rule)
 {
 	u64 addr = pc - pc_bias(kind);
 	const struct code_span *code = code_of(info, addr);
+	struct code_place place = place_of(info, code, pc, addr);
 	enum clone_side side = CLONE_NEITHER;
 	struct idiom idiom = { IDIOM_NONE };
 	bool is_stated, is_odd;
@@ -430,11 +318,11 @@ static bool find(struct unwind_info *info, u64 pc, enum pc_kind kind, struct fra
 		 !info->isa->call_before(code, pc))
 		*rule = (struct frame_rule){ .kind = RULE_ROOT, .flags = RULE_IS_FIBER_RETURN };
 	else if (side == CLONE_CHILD ||
-		 (is_odd && launches_fiber(info, code, pc, addr, is_stated ? rule : NULL)))
+		 (is_odd && place_launches_fiber(&place, is_stated ? rule : NULL)))
 		*rule = (struct frame_rule){ .kind = RULE_ROOT };
 	else if (is_stated && rule->kind == RULE_STATED)
 		correct_stated(info, code, pc, addr, rule);
-	else if (!is_stated && !derive(info, code, pc, addr, rule))
+	else if (!is_stated && !rule_derive(&place, rule))
 		*rule = (struct frame_rule){ .kind = RULE_NONE };
 	if (side == CLONE_BOTH)
 		rule->flags |= RULE_ROOT_IF_CHILD;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Unwinds from every instruction of a single-stepped program, and compares with the true stack."""
 
+import random
 import shutil
 
 import pytest
@@ -43,6 +44,33 @@ def test_every_instruction(host, cc, flags):
     assert_true_stacks(verdicts)
     leaves = {verdict.frames[0].split()[0] for verdict in verdicts}
     assert {"handler", "compare", "by_hand", "finish"} <= leaves
+
+
+@pytest.mark.parametrize("flags", ["", "-s"])
+def test_the_assembly_of_codecs(host, flags):
+    assert_true_stacks(step(host, host.program("stacks/shapes", "stacks/codec.S", flags=flags)))
+
+
+@pytest.mark.parametrize("flags", [deep(""), "-static -s"])
+def test_musl(host, flags):
+    assert_true_stacks(step(host, shapes(host, "musl-gcc", flags)))
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("command", [
+    "x264 --quiet --threads 1 --input-res 320x240 -o /dev/null noise.yuv",
+    "openssl speed -seconds 1 -bytes 1024 sha1 sha512",
+    "openssl speed -seconds 1 rsa2048",
+], ids=["x264", "hashes", "rsa"])
+def test_real_assembly_has_no_wrong_caller(host, command):
+    program, *arguments = command.split()
+    (host.dir / "noise.yuv").write_bytes(random.Random(1).randbytes(320 * 240 * 3 // 2 * 60))
+    verdicts = step(host, require(program), *arguments, start="bursts")
+    assert len(verdicts) > 500
+    assert not [verdict for verdict in verdicts if verdict.word == "wrong"]
+    assert not [verdict for verdict in verdicts if (verdict.word, verdict.end) == ("short", "root")]
+    if program == "x264":
+        assert sum(verdict.end == "root" for verdict in verdicts) > 0.99 * len(verdicts)
 
 
 def test_rules_in_a_separate_debug_file(host):

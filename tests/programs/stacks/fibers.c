@@ -17,7 +17,8 @@
 typedef uintptr_t context[1 + SAVED_WORDS];
 
 void switch_by_pushes(context from, context to), switch_by_buffer(context from, context to);
-void launch_by_jump(void), launch_by_call(void), raw_clone(void (*function)(void), void *top);
+void launch_by_jump(void), launch_by_call(void), after_call(void);
+void raw_clone(void (*function)(void), void *top);
 
 static void (*switch_to)(context from, context to);
 static context outside, inside;
@@ -89,7 +90,7 @@ int main(int argc, char **argv)
 	_Alignas(16) uintptr_t stack[STACK_WORDS + STALE_WORDS] = {};
 	uintptr_t *top = stack + STACK_WORDS;
 
-	for (int i = 0; i < STALE_WORDS; i++)
+	for (int i = 0; i < STALE_WORDS && strcmp(argv[2], "abort"); i++)
 		top[i] = own_return_address();
 	ms = atol(argv[3]);
 	if (!strcmp(argv[1], "clone")) {
@@ -103,6 +104,8 @@ int main(int argc, char **argv)
 		fiber_prepare(top, launch_by_jump, 0xdeaddeaddeaddead);
 	else if (!strcmp(argv[2], "function"))
 		fiber_prepare(top, in_fiber, (uintptr_t)never_called);
+	else if (!strcmp(argv[2], "abort"))
+		fiber_prepare(top, launch_by_jump, (uintptr_t)after_call);
 	else if (!strcmp(argv[2], "launcher"))
 		fiber_prepare(top, launch_by_call, own_return_address());
 	else /* as if it had been called from code whose mapping is not known */

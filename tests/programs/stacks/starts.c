@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Works for $TURNS turns on each kind of stack that a C library begins. The smallest build it. */
+/* Works for $WORK_MS on each kind of stack that a C library begins. The smallest can build it. */
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifndef __KLIBC__
@@ -12,7 +13,7 @@
 #define KEPT __attribute__((noinline))
 #define BARRIER() __asm__ volatile("" ::: "memory")
 
-static long turns;
+static long ms;
 static int numbers[16];
 
 static int compare(const void *a, const void *b)
@@ -20,9 +21,18 @@ static int compare(const void *a, const void *b)
 	return *(const int *)a - *(const int *)b;
 }
 
+static long cpu_ms(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
+}
+
 static KEPT void work(void)
 {
-	for (long turn = 0; turn < turns; turn++) {
+	for (long turn = 1, end_ms = cpu_ms() + ms; turn % 256 || cpu_ms() < end_ms; turn++) {
 		numbers[turn % 16] = (int)(turn * 7919 % 101);
 		qsort(numbers, 16, sizeof(*numbers), compare);
 	}
@@ -30,7 +40,7 @@ static KEPT void work(void)
 
 static KEPT __attribute__((constructor)) void in_constructor(void)
 {
-	turns = getenv("TURNS") ? atol(getenv("TURNS")) : 0;
+	ms = getenv("WORK_MS") ? atol(getenv("WORK_MS")) : 0;
 	work();
 	BARRIER();
 }

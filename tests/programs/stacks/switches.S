@@ -124,4 +124,31 @@ BEGIN(raw_clone)
 	svc #0
 END(raw_clone)
 #endif
+
+/* As abort() in glibc, it starts where a call ends. Only these two have rules. */
+BEGIN(before_call)
+	.cfi_startproc
+#ifdef __x86_64__
+	push %rbx
+	.cfi_adjust_cfa_offset 8
+	call after_call
+#else
+	stp x29, x30, [sp, #-16]!
+	.cfi_adjust_cfa_offset 16
+	.cfi_rel_offset x30, 8
+	bl after_call
+#endif
+	.cfi_endproc
+END(before_call)
+	.globl after_call
+	.type after_call, %function
+after_call:
+	.cfi_startproc
+#ifdef __x86_64__
+	ud2
+#else
+	brk #0
+#endif
+	.cfi_endproc
+END(after_call)
 	.section .note.GNU-stack, "", %progbits
