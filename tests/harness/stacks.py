@@ -30,6 +30,8 @@ REAL_PROGRAMS = {
     "fortran": lambda host: [host.program("stacks/matrices.f90")],
 }
 
+READER_LAYERS = ("base", "capture", "linux", "unwind", "runtime", "resolve")
+
 Verdict = collections.namedtuple("Verdict", "word end frames")
 
 
@@ -57,7 +59,7 @@ def stepper(host, arch=None):
 
 def judge(host, witness, capture="capture.blip", root=None):
     """A Verdict for each user-mode sample; see tests/programs/stacks/judge.c."""
-    program = tool("judge", ("base", "capture", "unwind", "resolve"), host.binary)
+    program = tool("judge", READER_LAYERS, host.binary)
     lines = host.run([program, witness, capture, *([root] if root else [])]).stdout.splitlines()
     return [Verdict(word, end, frames) for word, end, *frames in
             (line.split("\t") for line in lines)]

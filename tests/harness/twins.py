@@ -6,7 +6,7 @@ import collections
 from blipvm.arch import ARCHES, host_arch
 from blipvm.build import build_user
 
-from .stacks import tool
+from .stacks import READER_LAYERS, tool
 
 Stack = collections.namedtuple("Stack", "key form end frames foreign words")
 
@@ -22,7 +22,7 @@ def twins_binary(arch=None):
 
 def decode(host, capture="capture.blip", root=None):
     """See tests/programs/stacks/decode.c."""
-    program = tool("decode", ("base", "capture", "unwind", "resolve"), host.binary)
+    program = tool("decode", READER_LAYERS, host.binary)
     lines = host.run([program, capture, *([root] if root else [])]).stdout.splitlines()
     return [Stack(key, form, end, frames.split(), int(foreign), words.split())
             for key, form, end, frames, foreign, words in (line.split("\t") for line in lines)]
