@@ -4,6 +4,7 @@
 #include "runtime/cpython/line_table.h"
 
 #define INSTRUCTION_SIZE 2
+#define FETCH_INTERVAL_NS NS_PER_S
 #define REPLACEMENT_CHARACTER 0xfffd
 
 struct code_object {
@@ -12,6 +13,7 @@ struct code_object {
 	u32 instructions_addr; /* the lower half */
 	u32 first_traceable;
 	bool has_all_lines;
+	u64 fetched_ns;		      /* if it is known only by its address */
 	struct cpython_line start;    /* for a frame that is before its first instruction */
 	struct cpython_line unlisted; /* for one that is past the last row */
 	u32 row_count;
@@ -91,23 +93,41 @@ static GArray *rows_fetch(const struct cpython_codes *codes, const struct cpytho
 	return rows;
 }
 
-void cpython_codes_add(struct cpython_codes *codes, u64 key, const struct cpython_code_copy *copy)
+static struct code_object *code_find(const struct cpython_codes *codes, u64 key)
+{
+	return (void *)(uintptr_t)table_get(&codes->by_key, key);
+}
+
+static size_t size_of(const struct code_object *code)
+{
+	return sizeof(*code) + code->row_count * sizeof(*code->rows) + strlen(code->name) +
+	       strlen(code->file);
+}
+
+static void code_free(struct cpython_codes *codes, struct code_object *code)
+{
+	if (!code)
+		return;
+	codes->size -= size_of(code);
+	g_free(code->name);
+	g_free(code->file);
+	g_free(code);
+}
+
+/* In place of any that has @key. Does nothing without a name. */
+static void code_put(struct cpython_codes *codes, u64 key, const struct cpython_code_copy *copy,
+		     u64 fetched_ns)
 {
 	const struct cpython_layout *layout = codes->layout;
+	char *name = string_fetch(codes, copy->name, copy->addr + layout->code_qualified_name);
 	g_autoptr(GArray) rows = NULL;
 	struct code_object *code;
 	bool has_all_lines;
-	size_t rows_size;
-	char *name;
 
-	if (table_get(&codes->by_key, key))
-		return;
-	name = string_fetch(codes, copy->name, copy->addr + layout->code_qualified_name);
 	if (!name)
 		return;
 	rows = rows_fetch(codes, copy, &has_all_lines);
-	rows_size = rows->len * sizeof(struct cpython_line);
-	code = g_malloc(sizeof(*code) + rows_size);
+	code = g_malloc(sizeof(*code) + rows->len * sizeof(*code->rows));
 	*code = (struct code_object){
 		.name = name,
 		.file = string_fetch(codes, copy->file, copy->addr + layout->code_file) ?:
@@ -115,26 +135,49 @@ void cpython_codes_add(struct cpython_codes *codes, u64 key, const struct cpytho
 		.instructions_addr = (u32)copy->addr + layout->code_size,
 		.first_traceable = copy->first_traceable,
 		.has_all_lines = has_all_lines,
+		.fetched_ns = fetched_ns,
 		.start.line = copy->first_line,
 		.row_count = rows->len,
 	};
-	if (rows_size)
-		memcpy(code->rows, rows->data, rows_size);
+	if (rows->len)
+		memcpy(code->rows, rows->data, rows->len * sizeof(*code->rows));
+	code_free(codes, code_find(codes, key));
 	table_put(&codes->by_key, key, (uintptr_t)code);
-	codes->size += sizeof(*code) + rows_size + strlen(code->name) + strlen(code->file);
+	codes->size += size_of(code);
+}
+
+void cpython_codes_add(struct cpython_codes *codes, u64 key, const struct cpython_code_copy *copy)
+{
+	if (!code_find(codes, key))
+		code_put(codes, key, copy, 0);
+}
+
+/* Another object at that address would have touched the page, which then stays in reach a while. */
+void cpython_codes_fetch(struct cpython_codes *codes, u64 addr, u64 time_ns)
+{
+	const struct cpython_layout *layout = codes->layout;
+	const struct code_object *known = code_find(codes, addr);
+	struct process_memory *memory = codes->host->memory;
+	struct cpython_code_copy copy = { addr };
+
+	if ((known && time_ns < known->fetched_ns + FETCH_INTERVAL_NS) ||
+	    memory_word(memory, memory_word(memory, addr + OBJECT_TYPE) + TYPE_OBJECT_SIZE) !=
+		    layout->code_size)
+		return;
+	copy.first_line = (u32)memory_uint(memory, addr + layout->code_first_line, sizeof(u32));
+	if (layout->code_first_traceable)
+		copy.first_traceable =
+			(u32)memory_uint(memory, addr + layout->code_first_traceable, sizeof(u32));
+	copy.name.missed_addr = memory_word(memory, addr + layout->code_qualified_name);
+	copy.file.missed_addr = memory_word(memory, addr + layout->code_file);
+	copy.lines.missed_addr = memory_word(memory, addr + layout->code_lines);
+	code_put(codes, addr, &copy, time_ns);
 }
 
 void cpython_codes_clear(struct cpython_codes *codes)
 {
-	for (size_t i = 0; i < codes->by_key.capacity; i++) {
-		struct code_object *code = (void *)(uintptr_t)codes->by_key.slots[i].value;
-
-		if (code) {
-			g_free(code->name);
-			g_free(code->file);
-			g_free(code);
-		}
-	}
+	for (size_t i = 0; i < codes->by_key.capacity; i++)
+		code_free(codes, (void *)(uintptr_t)codes->by_key.slots[i].value);
 	table_deinit(&codes->by_key);
 	*codes = (struct cpython_codes){ codes->layout, codes->host };
 }
@@ -168,7 +211,7 @@ static s64 offset_of(const struct cpython_layout *layout, const struct code_obje
 enum cpython_frame_state cpython_codes_name(struct cpython_codes *codes,
 					    const struct cpython_item *frame, u32 *id)
 {
-	struct code_object *code = (void *)(uintptr_t)table_get(&codes->by_key, frame->value);
+	struct code_object *code = code_find(codes, frame->value);
 	struct cpython_line *row;
 	s64 offset;
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The operations of CPython. */
+#include "runtime/cpython/frame_walk.h"
 #include "runtime/cpython/interleaving.h"
+#include "runtime/cpython/perf_option.h"
 #include "runtime/runtime.h"
 
 #define MAX_CODES_SIZE (32 * MIB)
@@ -13,6 +15,8 @@ struct python_process {
 	enum cpython_gap unwalked; /* why a sample has no walk */
 	struct cpython_codes codes;
 	struct cpython_scratch scratch;
+	bool knows_options;
+	bool has_perf_option;
 	u64 retry_ns; /* when code that was not read may be asked for again */
 	u32 gap_ids[CPYTHON_GAP_COUNT];
 };
@@ -94,13 +98,24 @@ static void absorb(void *state, const struct sample *sample)
 	while (cpython_item_read(&in, &item, &copy))
 		if (item.kind == ITEM_CODE)
 			cpython_codes_add(&process->codes, item.value, &copy);
+		else if (item.kind == ITEM_MISSED_CODE)
+			cpython_codes_fetch(&process->codes, item.value, sample->time_ns);
 }
 
-/* The log of an older version is that of a library with a JIT of its own. */
-static bool names_its_frames(const struct python_process *process)
+/*
+ * The log of an older version is that of a library with a JIT of its own. One that will log has
+ * its first samples before it does.
+ */
+static bool names_its_frames(struct python_process *process)
 {
-	return cpython_can_log(process->mapping.interpreter) &&
-	       process->host->has_log(process->host);
+	const struct runtime_host *host = process->host;
+
+	if (!cpython_can_log(process->mapping.interpreter))
+		return false;
+	if (!process->knows_options)
+		process->has_perf_option = cpython_has_perf_option(host->pid);
+	process->knows_options = true;
+	return process->has_perf_option || host->has_log(host);
 }
 
 static void complete(void *state, struct runtime_stack *stack)

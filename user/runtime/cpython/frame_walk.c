@@ -1,279 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "runtime/cpython/frame_walk.h"
 
+#include "runtime/cpython/assembly.h"
+#include "runtime/cpython/walk_items.h"
+
 #define MAX_OUTPUT BLIP_WALK_MAX_OUTPUT
 /* pthread_self() is the thread pointer on x86-64, and on arm64 a descriptor's size below it. */
 #define MAX_DESCRIPTOR_SIZE (4 * KIB)
-/* In place of an object, which would start with its count of references. */
-#define OUT_OF_REACH 0x8badc0de8badc0deULL
 #define CHECKED_CALLERS 8
 #define CHUNK_ALIGNMENT (4 * KIB)
 #define MAX_CHUNK_HEAD_SIZE 40
-#define MIXER 0x9e3779b97f4a7c15ULL
-#define WORD sizeof(u64)
-
-struct assembly {
-	struct walk_program *program;
-	const struct cpython_layout *layout;
-	struct walk_label broken;
-	struct walk_register self, interpreter, thread, cframe, outer, frame;
-	struct walk_register boundary;	      /* the first frame that is not @cframe's */
-	struct walk_register code, key;	      /* the key is that of the last code that was met */
-	struct walk_register file, file_hash; /* likewise */
-	struct walk_register object, size, contents, scratch;
-};
-
-static struct walk_label label_new(struct assembly *as)
-{
-	return walk_label_new(as->program);
-}
-
-static struct walk_label label_here(struct assembly *as)
-{
-	struct walk_label label = label_new(as);
-
-	walk_place(as->program, label);
-	return label;
-}
-
-static void field_load(struct assembly *as, struct walk_register to, struct walk_register base,
-		       u32 offset, u8 size)
-{
-	walk_load(as->program, to, walk_plus(base, offset), size, WALK_OR_END);
-}
-
-static void apply(struct assembly *as, struct walk_register reg, enum blip_walk_op op, u64 constant)
-{
-	walk_set(as->program, reg, op, walk_constant(constant));
-}
-
-static void move(struct assembly *as, struct walk_register to, struct walk_register from)
-{
-	walk_set(as->program, to, BLIP_WALK_MOVE, walk_value(from));
-}
-
-static void jump_if_null(struct assembly *as, struct walk_register reg, struct walk_label to)
-{
-	walk_branch(as->program, reg, BLIP_WALK_JUMP_IF_EQUAL, walk_constant(0), to);
-}
-
-static void item_emit(struct assembly *as, enum cpython_item_kind kind, struct walk_operand value)
-{
-	walk_emit(as->program, walk_constant((u64)kind << 32));
-	walk_emit(as->program, value);
-}
-
-/* Sets the size to that of the object, a string or else bytes, without its final NUL. */
-static void object_measure(struct assembly *as, bool is_string, struct walk_label on_fault)
-{
-	struct walk_program *program = as->program;
-	struct walk_label is_wide = label_new(as), done = label_new(as);
-
-	walk_load(program, as->size, walk_plus(as->object, OBJECT_LENGTH), WORD, on_fault);
-	if (!is_string) {
-		apply(as, as->size, BLIP_WALK_ADD, BYTES_DATA);
-		return;
-	}
-	walk_load(program, as->scratch, walk_plus(as->object, STRING_STATE), 1, on_fault);
-	apply(as, as->scratch, BLIP_WALK_AND, 2 * STRING_IS_ASCII - 1);
-	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_BELOW, walk_constant(STRING_IS_ASCII),
-		    is_wide);
-	walk_set(program, as->size, BLIP_WALK_ADD, walk_constant(as->layout->ascii_data));
-	walk_jump(program, done);
-	walk_place(program, is_wide);
-	apply(as, as->scratch, BLIP_WALK_SHIFT_RIGHT, STRING_KIND_SHIFT);
-	apply(as, as->scratch, BLIP_WALK_AND, STRING_KIND_MASK);
-	walk_set(program, as->size, BLIP_WALK_MULTIPLY, walk_value(as->scratch));
-	apply(as, as->size, BLIP_WALK_ADD, as->layout->compact_data);
-	walk_place(program, done);
-}
-
-/* Leaves the hash in the size. The count of references is no part of it. */
-static void object_hash(struct assembly *as, bool is_string, struct walk_label on_fault)
-{
-	object_measure(as, is_string, on_fault);
-	apply(as, as->size, BLIP_WALK_SUBTRACT, OBJECT_LENGTH);
-	walk_hash(as->program, as->size, walk_plus(as->object, OBJECT_LENGTH), on_fault);
-}
-
-static void key_mix(struct assembly *as, struct walk_register word)
-{
-	apply(as, as->key, BLIP_WALK_MULTIPLY, MIXER);
-	walk_set(as->program, as->key, BLIP_WALK_ADD, walk_value(word));
-}
-
-static void field_mix(struct assembly *as, struct walk_register to, u32 offset, u8 size)
-{
-	field_load(as, to, as->code, offset, size);
-	key_mix(as, to);
-}
-
-/*
- * A freed code object can come back with all its pointers the same, so the key is its contents.
- * One whose contents are out of reach is from before a fork. It goes by its pointers from then on,
- * since faults are dear.
- */
-static void contents_mix(struct assembly *as, struct walk_label known)
-{
-	struct walk_program *program = as->program;
-	const struct cpython_layout *layout = as->layout;
-	struct walk_label file_known = label_new(as), done = label_new(as);
-
-	field_mix(as, as->scratch, layout->code_first_line, sizeof(u32));
-	field_mix(as, as->object, layout->code_qualified_name, WORD);
-	walk_branch(program, as->code, BLIP_WALK_JUMP_IF_SEEN, walk_value(as->key), known);
-	object_hash(as, true, done);
-	move(as, as->contents, as->size);
-	field_load(as, as->object, as->code, layout->code_lines, WORD);
-	object_hash(as, false, done);
-	walk_set(program, as->contents, BLIP_WALK_ADD, walk_value(as->size));
-	field_load(as, as->object, as->code, layout->code_file, WORD);
-	walk_branch(program, as->object, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->file), file_known);
-	object_hash(as, true, done);
-	move(as, as->file, as->object);
-	move(as, as->file_hash, as->size);
-	walk_place(program, file_known);
-	walk_set(program, as->key, BLIP_WALK_ADD, walk_value(as->contents));
-	key_mix(as, as->file_hash);
-	walk_place(program, done);
-}
-
-/* Code objects are numbered, though anew in each interpreter. */
-static void version_mix(struct assembly *as)
-{
-	field_mix(as, as->scratch, as->layout->code_version, sizeof(u32));
-	field_mix(as, as->scratch, as->layout->code_lines, WORD);
-}
-
-/* Appends the size and the bytes of the object at @offset in the code. */
-static void object_emit(struct assembly *as, u32 offset, bool is_string)
-{
-	struct walk_program *program = as->program;
-	struct walk_label unmeasured = label_new(as), unread = label_new(as);
-	struct walk_label fits = label_new(as), done = label_new(as);
-	u64 most = is_string ? CPYTHON_MAX_STRING_SIZE : CPYTHON_MAX_LINES_SIZE;
-
-	field_load(as, as->object, as->code, offset, WORD);
-	object_measure(as, is_string, unmeasured);
-	walk_branch(program, as->size, BLIP_WALK_JUMP_IF_BELOW, walk_constant(most), fits);
-	apply(as, as->size, BLIP_WALK_MOVE, most);
-	walk_place(program, fits);
-	walk_emit(program, walk_value(as->size));
-	walk_copy(program, walk_value(as->object), as->size, unread);
-	walk_jump(program, done);
-	walk_place(program, unmeasured);
-	walk_emit(program, walk_constant(0));
-	walk_place(program, unread);
-	walk_emit(program, walk_constant(OUT_OF_REACH));
-	walk_emit(program, walk_value(as->object));
-	walk_place(program, done);
-}
-
-static struct cpython_object_copy object_read(struct cursor *output)
-{
-	u32 size = (u32)cursor_u64(output);
-	struct cursor rest = *output, bytes;
-
-	if (cursor_u64(&rest) == OUT_OF_REACH) {
-		*output = rest;
-		return (struct cpython_object_copy){ .missed_addr = cursor_u64(output) };
-	}
-	bytes = cursor_split(output, size);
-	cursor_take(output, -size % WORD);
-	return (struct cpython_object_copy){ bytes };
-}
-
-static void code_emit(struct assembly *as)
-{
-	const struct cpython_layout *layout = as->layout;
-	struct walk_label is_code = label_new(as);
-
-	/* Not by the address of PyCode_Type, which a program that embeds Python may have moved. */
-	field_load(as, as->scratch, as->code, OBJECT_TYPE, WORD);
-	walk_load(as->program, as->scratch, walk_plus(as->scratch, TYPE_OBJECT_SIZE), WORD,
-		  is_code);
-	walk_branch(as->program, as->scratch, BLIP_WALK_JUMP_IF_NOT_EQUAL,
-		    walk_constant(layout->code_size), as->broken);
-	walk_place(as->program, is_code);
-	item_emit(as, ITEM_CODE, walk_value(as->key));
-	walk_emit(as->program, walk_value(as->code));
-	field_load(as, as->scratch, as->code, layout->code_first_line, sizeof(u32));
-	walk_emit(as->program, walk_value(as->scratch));
-	if (layout->code_first_traceable)
-		field_load(as, as->scratch, as->code, layout->code_first_traceable, sizeof(u32));
-	walk_emit(as->program,
-		  layout->code_first_traceable ? walk_value(as->scratch) : walk_constant(0));
-	object_emit(as, layout->code_qualified_name, true);
-	object_emit(as, layout->code_file, true);
-	object_emit(as, layout->code_lines, false);
-}
-
-void cpython_code_copy_read(struct cursor *output, struct cpython_code_copy *copy)
-{
-	copy->addr = cursor_u64(output);
-	copy->first_line = (u32)cursor_u64(output);
-	copy->first_traceable = (u32)cursor_u64(output);
-	copy->name = object_read(output);
-	copy->file = object_read(output);
-	copy->lines = object_read(output);
-}
-
-static void code_load(struct assembly *as, struct walk_register code, struct walk_register frame)
-{
-	field_load(as, code, frame, as->layout->frame_code, WORD);
-	if (as->layout->code_tag_mask)
-		apply(as, code, BLIP_WALK_AND, ~(u64)as->layout->code_tag_mask);
-}
-
-static void frame_emit(struct assembly *as)
-{
-	struct walk_program *program = as->program;
-	const struct cpython_layout *layout = as->layout;
-	struct walk_label known = label_new(as);
-
-	code_load(as, as->object, as->frame);
-	walk_branch(program, as->object, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->code), known);
-	move(as, as->code, as->object);
-	move(as, as->key, as->object);
-	if (layout->code_version)
-		version_mix(as);
-	else
-		contents_mix(as, known);
-	walk_branch(program, as->code, BLIP_WALK_JUMP_IF_SEEN, walk_value(as->key), known);
-	code_emit(as);
-	walk_remember(program, as->code, walk_value(as->key));
-	walk_place(program, known);
-	field_load(as, as->scratch, as->frame, layout->frame_instruction, sizeof(u32));
-	walk_emit(program, walk_value(as->scratch));
-	walk_emit(program, walk_value(as->key));
-}
 
 /* Goes to @again with the caller's frame, unless there is none. */
-static void caller_take(struct assembly *as, struct walk_label again)
+static void caller_take(struct cpython_assembly *as, struct walk_label again)
 {
 	field_load(as, as->frame, as->frame, as->layout->frame_previous, WORD);
 	walk_branch(as->program, as->frame, BLIP_WALK_JUMP_IF_NOT_EQUAL, walk_constant(0), again);
 }
 
-/* @other is a second address that has to be in the same C frame. */
-static void anchor_emit(struct assembly *as, struct walk_register anchor,
-			struct walk_register other)
-{
-	move(as, as->scratch, other);
-	apply(as, as->scratch, BLIP_WALK_AND, G_MAXUINT32);
-	walk_emit(as->program, walk_plus(as->scratch, (u64)ITEM_ANCHOR << 32));
-	walk_emit(as->program, walk_value(anchor));
-}
-
 /* Finds the cframe's outer one. The outermost has none, and is not on the stack. */
-static void outer_cframe_find(struct assembly *as, struct walk_label if_none)
+static void outer_cframe_find(struct cpython_assembly *as, struct walk_label if_none)
 {
 	field_load(as, as->outer, as->cframe, as->layout->cframe_previous, WORD);
 	jump_if_null(as, as->outer, if_none);
 }
 
 /* Goes to @again with the outer cframe, unless that leads down the stack, and so in a circle. */
-static void outer_cframe_take(struct assembly *as, struct walk_label again)
+static void outer_cframe_take(struct cpython_assembly *as, struct walk_label again)
 {
 	move(as, as->scratch, as->cframe);
 	move(as, as->cframe, as->outer);
@@ -281,20 +34,20 @@ static void outer_cframe_take(struct assembly *as, struct walk_label again)
 		    again);
 }
 
-static void cframes_emit(struct assembly *as)
+static void cframes_emit(struct cpython_assembly *as)
 {
 	struct walk_label again, done = label_new(as);
 
 	field_load(as, as->cframe, as->thread, as->layout->thread_cframe, WORD);
 	again = label_here(as);
 	outer_cframe_find(as, done);
-	anchor_emit(as, as->cframe, as->cframe);
+	cpython_anchor_emit(as, as->cframe, as->cframe);
 	outer_cframe_take(as, again);
 	walk_place(as->program, done);
 }
 
 /* Up to 3.10. throw() links the generators that it passes, without a call of the loop. */
-static void frame_objects_walk(struct assembly *as)
+static void frame_objects_walk(struct cpython_assembly *as)
 {
 	struct walk_program *program = as->program;
 	const struct cpython_layout *layout = as->layout;
@@ -309,15 +62,15 @@ static void frame_objects_walk(struct assembly *as)
 	field_load(as, as->scratch, as->frame, layout->frame_instruction, sizeof(u32));
 	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_EQUAL, walk_constant(G_MAXUINT32),
 		    runs);
-	item_emit(as, ITEM_SUSPENDED, walk_constant(0));
+	cpython_item_emit(as, ITEM_SUSPENDED, walk_constant(0));
 	walk_jump(program, next);
 	walk_place(program, runs);
-	frame_emit(as);
+	cpython_frame_emit(as);
 	walk_place(program, next);
 	caller_take(as, again);
 }
 
-static void jump_if_entry(struct assembly *as, struct walk_label to)
+static void jump_if_entry(struct cpython_assembly *as, struct walk_label to)
 {
 	field_load(as, as->scratch, as->frame, as->layout->frame_state, 1);
 	walk_branch(as->program, as->scratch, BLIP_WALK_JUMP_IF_NOT_BELOW,
@@ -325,7 +78,7 @@ static void jump_if_entry(struct assembly *as, struct walk_label to)
 }
 
 /* Each cframe's frames are taken from itself: a new entry frame still has its last caller. */
-static void cframes_walk(struct assembly *as)
+static void cframes_walk(struct cpython_assembly *as)
 {
 	struct walk_program *program = as->program;
 	const struct cpython_layout *layout = as->layout;
@@ -342,32 +95,32 @@ static void cframes_walk(struct assembly *as)
 	jump_if_null(as, as->frame, has_entries ? done : as->broken);
 	if (has_entries)
 		jump_if_entry(as, at_end);
-	frame_emit(as);
+	cpython_frame_emit(as);
 	field_load(as, as->frame, as->frame, layout->frame_previous, WORD);
 	walk_jump(program, again);
 	walk_place(program, at_end);
-	anchor_emit(as, as->cframe, has_entries ? as->frame : as->cframe);
+	cpython_anchor_emit(as, as->cframe, has_entries ? as->frame : as->cframe);
 	move(as, as->frame, as->boundary);
 	outer_cframe_take(as, next_cframe);
 	walk_place(program, done);
 }
 
-static void entry_frames_walk(struct assembly *as)
+static void entry_frames_walk(struct cpython_assembly *as)
 {
 	struct walk_label is_entry = label_new(as), done = label_new(as), again = label_here(as);
 
 	jump_if_entry(as, is_entry);
-	frame_emit(as);
+	cpython_frame_emit(as);
 	caller_take(as, again);
 	walk_jump(as->program, done);
 	walk_place(as->program, is_entry);
-	anchor_emit(as, as->frame, as->frame);
+	cpython_anchor_emit(as, as->frame, as->frame);
 	caller_take(as, again);
 	walk_place(as->program, done);
 }
 
 /* A new cframe is linked before it is filled, and may still point to a frame that was popped. */
-static void popped_frame_refuse(struct assembly *as)
+static void popped_frame_refuse(struct cpython_assembly *as)
 {
 	struct walk_label is_live = label_new(as);
 
@@ -381,7 +134,7 @@ static void popped_frame_refuse(struct assembly *as)
 }
 
 /* Frames that are no generator's lie end to end, except where a new chunk of memory starts. */
-static void adjacency_check(struct assembly *as, struct walk_register caller,
+static void adjacency_check(struct cpython_assembly *as, struct walk_register caller,
 			    struct walk_register callee, struct walk_register code)
 {
 	const struct cpython_layout *layout = as->layout;
@@ -407,7 +160,7 @@ static void adjacency_check(struct assembly *as, struct walk_register caller,
  * A compiler may make a new frame the current one before it stores its caller. It then has the
  * caller of the last frame in that place, which may be dead and yet look whole.
  */
-static void stale_caller_refuse(struct assembly *as)
+static void stale_caller_refuse(struct cpython_assembly *as)
 {
 	struct walk_program *program = as->program;
 	const struct cpython_layout *layout = as->layout;
@@ -451,7 +204,7 @@ static void stale_caller_refuse(struct assembly *as)
  * Takes the innermost frame, if the thread state is this thread's and has one. Up to 3.11 a new
  * thread's state starts with its parent's ID.
  */
-static void thread_try(struct assembly *as, struct walk_label or_else)
+static void thread_try(struct cpython_assembly *as, struct walk_label or_else)
 {
 	struct walk_program *program = as->program;
 	const struct cpython_layout *layout = as->layout;
@@ -461,7 +214,7 @@ static void thread_try(struct assembly *as, struct walk_label or_else)
 	walk_set(program, as->scratch, BLIP_WALK_SUBTRACT, walk_value(as->size));
 	walk_branch(program, as->scratch, BLIP_WALK_JUMP_IF_NOT_BELOW,
 		    walk_constant(MAX_DESCRIPTOR_SIZE), or_else);
-	item_emit(as, ITEM_THREAD, walk_constant(0));
+	cpython_item_emit(as, ITEM_THREAD, walk_constant(0));
 	if (layout->thread_frame) {
 		field_load(as, as->frame, as->thread, layout->thread_frame, WORD);
 	} else {
@@ -473,7 +226,7 @@ static void thread_try(struct assembly *as, struct walk_label or_else)
 }
 
 /* Searches the interpreter's list once, and then goes by a note, whose thread may have ended. */
-static void thread_find(struct assembly *as, struct walk_label or_else)
+static void thread_find(struct cpython_assembly *as, struct walk_label or_else)
 {
 	struct walk_program *program = as->program;
 	struct walk_label search = label_new(as), found = label_new(as), next = label_new(as);
@@ -506,7 +259,7 @@ static void thread_find(struct assembly *as, struct walk_label or_else)
 void cpython_walk_assemble(struct walk_program *program, const struct cpython_layout *layout,
 			   u64 runtime_addr)
 {
-	struct assembly as = { program, layout };
+	struct cpython_assembly as = { program, layout };
 	struct walk_register *registers[] = {
 		&as.self,      &as.interpreter, &as.thread, &as.cframe,	  &as.outer,
 		&as.frame,     &as.boundary,	&as.code,   &as.key,	  &as.file,
@@ -543,7 +296,7 @@ void cpython_walk_assemble(struct walk_program *program, const struct cpython_la
 	walk_stop(program);
 
 	walk_place(program, as.broken);
-	item_emit(&as, ITEM_BROKEN, walk_constant(0));
+	cpython_item_emit(&as, ITEM_BROKEN, walk_constant(0));
 	walk_place(program, done);
 	walk_finish(program);
 }

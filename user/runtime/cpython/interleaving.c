@@ -137,6 +137,7 @@ static enum cpython_gap items_read(struct interleaving *work, struct cpython_cod
 			work->skips_callers |= work->id_count > 0;
 			break;
 		case ITEM_CODE:
+		case ITEM_MISSED_CODE:
 			break;
 		default:
 			return CPYTHON_HALF_BUILT;
