@@ -70,3 +70,17 @@ def test_an_unknown_version_or_build_is_the_cause(host, version, offset, byte, c
     lacking = host.report()["trust"]["language_frames"]
     assert lacking["cause"] == "unknown_version" and cause in lacking["explanation"]
     assert "-X perf" in lacking["remedy"] and "module" not in lacking["remedy"]
+
+
+@pytest.mark.parametrize("version", ["3.12", deep("3.13"), deep("3.14")])
+def test_the_remedy_of_x_perf_gives_whole_stacks_with_plain_names(host, version):
+    host.blip("record", "-g", "--", python(version), SHARES, "through_c", 3000,
+              env={"PYTHONPERFSUPPORT": "1"})
+    folded, report = host.folded(), host.report()
+    assert heavy_share(folded) == pytest.approx(0.75, abs=0.06)
+    assert share(folded, "[truncated]") < 0.01
+    functions = "through_c", "builtin_sorted", "work", "heavy"
+    assert {tuple(frame for frame in stack if frame in functions) for stack in folded
+            if "heavy" in stack and "[truncated]" not in stack} == {functions}
+    assert {row["module"] for row in report["rows"] if row["name"] == "heavy"} == {"[python]"}
+    assert report["trust"]["language_frames"]["share"] == 0
