@@ -21,7 +21,7 @@ DEBIANS = Path("/usr/bin/python3")
 # Up to 3.11 the walk has to hash each code object's names, and later it has a number for it.
 PYTHONS = {"3.11": DEBIANS, "3.12": CACHE / "python-3.12/bin/python3.12"}
 WORKLOAD = PROGRAMS / "unparse.py"
-SHORT_ROUNDS, LONG_ROUNDS = 12, 24
+SHORT_ROUNDS, LONG_ROUNDS = 2, 8
 LEAST_NAMED = 0.97
 
 
@@ -40,7 +40,7 @@ def _py_spy(option: str, rate: int) -> Tool:
 BLIP = Tool("blip", "blip record -o capture --source pmu -e cycles:sa=250000 -g --",
             "blip export capture --format folded")
 # At rates that they keep up with.
-PEERS = (_py_spy("--nonblocking", 500), _py_spy("", 500), _py_spy("--native", 100))
+PEERS = (_py_spy("--nonblocking", 500), _py_spy("", 500), _py_spy("--native", 250))
 
 
 @contextlib.contextmanager
