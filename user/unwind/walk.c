@@ -207,8 +207,13 @@ step_again(struct walk *walk, const struct unwind_frame *frame, const struct fra
 		word == WORD_PRUNED && is_stated(first, frame) ? STACK_END_PRUNED : walk->end;
 	u64 cfa = sp_of(walk);
 
-	if (second && second->kind == RULE_ROOT)
+	if (second && second->kind == RULE_ROOT) {
+		/* The frame itself was planted, and only seemed to follow a call. */
+		if (second->flags & RULE_FOLLOWS_NO_CALL && !frame->interrupted &&
+		    walk->backtrace->depth > 1)
+			walk->backtrace->depth--;
 		return stop(walk, STACK_END_ROOT);
+	}
 	if (second && second->kind < RULE_ROOT && second->flags & RULE_IS_SECOND_OPINION &&
 	    (second->kind != RULE_GUESSED || end == STACK_END_BAD_FRAME || word == WORD_PLANTED ||
 	     word == WORD_PRUNED)) {
