@@ -66,6 +66,7 @@ enum rule_flag {
 	RULE_FOLLOWS_NO_CALL = 1 << 3, /* as a return address, it was put there by hand */
 	RULE_IS_SECOND_OPINION = 1 << 4,
 	RULE_NEVER_RETURNS = 1 << 5, /* of such a one: no path leads out of the function */
+	RULE_IS_IN_DOUBT = 1 << 6,   /* a debug file, which was not at hand, may state another */
 	RULE_KEEPS_FP = 1 << 7,	     /* by convention, a saved frame pointer is a record */
 };
 

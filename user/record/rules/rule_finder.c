@@ -126,8 +126,9 @@ static void rule_answer(struct binary *binary, u64 offset, enum pc_kind kind, st
 
 	binary_rule(binary, offset, kind, &rule);
 	if (binary_take_doubt(binary)) {
+		rule.flags |= RULE_IS_IN_DOUBT;
 		answer_put_row(reply, (struct answer_row){});
-		answer_put_none(reply);
+		answer_put_rule(reply, &rule);
 		return;
 	}
 	has_row = binary_rule_row(binary, offset, kind, &rule, &before, &after);

@@ -106,6 +106,11 @@ static struct pc_info find(void *context, u64 pc, enum pc_kind kind)
 	/* A file without an identity may hold generated code, which only its names tell. */
 	answer = answer_find(lookup, mapping, pc, kind, ANSWER_RULE);
 	info.rule = answer ? answer->rule : &missing_rule;
+	/* The reader may know better. But beyond it may lie frames that only a runtime can find. */
+	if (G_UNLIKELY(info.rule->flags & RULE_IS_IN_DOUBT)) {
+		lookup->misses |= MISS_FINAL;
+		info.rule = lookup->process ? info.rule : &missing_rule;
+	}
 	return info;
 }
 
