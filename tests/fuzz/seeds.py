@@ -18,7 +18,9 @@ from harness.forge import (BLOCKED, HAS_RUNTIME, IO_WAIT, JIT_BASE, MS, NOT_A_CA
                            PROCESS_START_NS, PRUNED, READY, RUNNING, RUNTIME_ENTRY, TIME, UNWOUND,
                            Forge)
 
+from .seeds_cpython import cpython
 from .seeds_heap_walk import heap_walk
+from .seeds_hotspot import hotspot
 from .seeds_loaded import MANGLED, in_containers, without_sections
 
 REPLAY = SOURCE / BUILD / "replay"
@@ -308,6 +310,7 @@ SEEDS = {
     "capture": capture,
     "capture_1": capture_1,
     "capture_file": capture_file,
+    "cpython": cpython,
     "elf": elf,
     "events": _texts("cycles:sa=2M:u:p,instructions:k,r01c2", "{cycles,branches}",
                      "cpu/event=0xc2,umask=1,cmask=2,inv/u,cpu-clock:sa=1ms",
@@ -316,6 +319,7 @@ SEEDS = {
                                 for style in ("gnu", "sysv")],
     "formula": _texts("max(a - 1e3, {b c}) / -min(x.y:u, .5) * (2 + branch-misses)"),
     "heap_walk": heap_walk,
+    "hotspot": hotspot,
     "jit_dump": lambda scratch: [JIT_HEADER + jit_load(1, 64, b"first")
                                  + perf_data.words(1 | 64 << 32, 2, PID, 96, 64, 96, 16, 1),
                                  JIT_HEADER + jit_lines(64, b"/a/b.js", b"\xff", b"\0\1\0b.js")
