@@ -128,11 +128,9 @@ static enum call_kind call_before(void *context, u64 addr)
 }
 
 /* Without it the frame pointer still leads on, so only a pending answer is a miss. */
-static const struct frame_rule *generated_rule_find(struct live_lookup *lookup,
-						    const struct unwind_frame *frame)
+static const struct frame_rule *
+generated_rule_find(struct live_lookup *lookup, const struct isa *isa, u64 pc, enum pc_kind kind)
 {
-	enum pc_kind kind = frame->interrupted ? PC_INTERRUPTED : PC_RETURN;
-	u64 pc = frame->registers[frame->isa->pc];
 	const struct code_window *window =
 		lookup->work < MAX_WORK ? code_pages_window(&lookup->process->code_pages,
 							    pc - pc_bias(kind), lookup->time_ns) :
@@ -141,13 +139,13 @@ static const struct frame_rule *generated_rule_find(struct live_lookup *lookup,
 
 	if (!window)
 		return NULL;
-	answer = rule_client_find(lookup->rules,
-				  rule_client_code(lookup->rules, &window->id, window->bytes,
-						   frame->isa->register_set),
-				  question_make(pc - window->addr, kind));
+	answer = rule_client_find(
+		lookup->rules,
+		rule_client_code(lookup->rules, &window->id, window->bytes, isa->register_set),
+		question_make(pc - window->addr, kind));
 	work_add(lookup, ANSWER_WORK + answer->size);
 	if (answer->state == ANSWER_PENDING)
-		lookup->misses |= MISS_PENDING;
+		lookup->misses |= MISS_PENDING | MISS_GENERATED;
 	return answer->state == ANSWER_RULE && answer->rule->kind == RULE_DERIVED ? answer->rule :
 										    NULL;
 }
@@ -155,13 +153,16 @@ static const struct frame_rule *generated_rule_find(struct live_lookup *lookup,
 static enum generated_step leave_generated(void *context, struct generated_frame *generated)
 {
 	struct live_lookup *lookup = context;
+	const struct unwind_frame *frame = generated->frame;
 	enum generated_step step;
 
 	if (!lookup->process)
 		return GENERATED_UNKNOWN;
 	step = live_process_leave(lookup->process, lookup->sample, generated);
 	if (step == GENERATED_UNKNOWN)
-		generated->rule = generated_rule_find(lookup, generated->frame);
+		generated->rule =
+			generated_rule_find(lookup, frame->isa, frame->registers[frame->isa->pc],
+					    frame->interrupted ? PC_INTERRUPTED : PC_RETURN);
 	lookup->has_left_generated |= step != GENERATED_UNKNOWN || generated->rule;
 	return step;
 }
@@ -226,8 +227,12 @@ static void words_guess(struct live_lookup *lookup, const struct sample_stack *s
 		u64 word = word_at(words.bytes + at, 0) & mask;
 
 		word = isa->word_size == sizeof(u64) ? word : (u32)word;
-		if (code_set_has(code, word))
-			find(lookup, word, PC_RETURN);
+		if (!code_set_has(code, word) || find(lookup, word, PC_RETURN).rule != &jit_rule ||
+		    !(lookup->misses & MISS_GENERATED))
+			continue;
+		live_process_lock(lookup->process);
+		generated_rule_find(lookup, isa, word, PC_RETURN);
+		live_process_unlock(lookup->process);
 	}
 }
 

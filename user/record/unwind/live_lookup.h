@@ -10,11 +10,12 @@
 #define LOOKUP_SPAN_BITS 6
 #define LOOKUP_MAPPING_BITS 8
 
-/* What a walk has met. Only without the last two is its result the reader's. */
+/* What a walk has met. With any but the first, its result is not the reader's. */
 enum lookup_miss {
-	MISS_MAPPING = 1 << 0, /* an address outside all known code */
-	MISS_PENDING = 1 << 1, /* a rule that has been asked for */
-	MISS_FINAL = 1 << 2,   /* a rule that only the reader can find */
+	MISS_MAPPING = 1 << 0,	 /* an address outside all known code */
+	MISS_PENDING = 1 << 1,	 /* a rule that has been asked for */
+	MISS_FINAL = 1 << 2,	 /* a rule that only the reader can find */
+	MISS_GENERATED = 1 << 3, /* the pending rule is for generated code */
 };
 
 struct known_span {
