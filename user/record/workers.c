@@ -7,6 +7,7 @@
 #include "base/shortage.h"
 #include "linux/cpus.h"
 #include "linux/priority.h"
+#include "record/drain_timer.h"
 #include "record/workers.h"
 
 #define MOST_CPUS_PER_WORKER 64
@@ -19,14 +20,6 @@
 #define FLUSH_PATIENCE_NS (50 * NS_PER_MS)
 #define LAST_FLUSH_PATIENCE_NS NS_PER_S
 #define FLUSH_RETRY_NS NS_PER_MS
-#define HASTE_INTERVAL_NS (10 * NS_PER_MS)
-/*
- * Without the module, stacks are cut at an untouched page until a worker has seen one. So that a
- * short run loses few, the first drains come early: each after this share of the time so far.
- */
-#define EARLY_SPAN_NS (500 * NS_PER_MS)
-#define EARLY_DIVISOR 8
-#define LEAST_EARLY_INTERVAL_NS (2 * NS_PER_MS)
 
 struct worker_ring {
 	struct worker *worker;
@@ -38,12 +31,10 @@ struct worker {
 	struct source *source; /* the source of samples, or that of context switches */
 	GThread *thread;
 	int tid;
-	GArray *rings;	/* of struct worker_ring */
-	int wake_fd;	/* asks for a flush, or for the end */
-	int haste_fd;	/* ends its wait when haste begins */
-	u64 hurried_ns; /* when it last drained out of haste */
-	u64 start_ns;
-	u64 early_ns;	  /* when its next early drain is due; or UINT64_MAX */
+	GArray *rings; /* of struct worker_ring */
+	int wake_fd;   /* asks for a flush, or for the end */
+	int haste_fd;  /* ends its wait when haste begins */
+	struct drain_timer timer;
 	GArray *pages;	  /* of struct page_count: those that it took from its tally then */
 	u64 flush_end_ns; /* of the patience of a flush that has begun; or 0 */
 	bool is_ending;	  /* that flush is the last */
@@ -239,53 +230,34 @@ static void haste_heed(void *context)
 	eventfd_read(((struct worker *)context)->haste_fd, &count);
 }
 
-static u64 worker_deadline(const struct worker *worker)
+static void worker_drain_if_due(struct worker *worker)
 {
-	if (worker->flush_end_ns)
-		return monotonic_ns() + FLUSH_RETRY_NS;
-	return MIN(worker->workers->has_haste ? worker->hurried_ns + HASTE_INTERVAL_NS : UINT64_MAX,
-		   worker->early_ns);
-}
+	bool has_haste = worker->workers->has_haste;
+	u64 due_ns = drain_timer_due(&worker->timer, has_haste);
 
-static void worker_drain_early(struct worker *worker)
-{
-	u64 now_ns = monotonic_ns(), age_ns = now_ns - worker->start_ns;
-
-	if (now_ns < worker->early_ns)
+	if (due_ns == UINT64_MAX || monotonic_ns() < due_ns)
 		return;
-	worker->early_ns = age_ns < EARLY_SPAN_NS ?
-				   now_ns + MAX(age_ns / EARLY_DIVISOR, LEAST_EARLY_INTERVAL_NS) :
-				   UINT64_MAX;
+	worker->timer.last_ns = monotonic_ns();
 	array_for_each(struct worker_ring, ring, worker->rings)
 		ring_drain(ring);
-}
-
-static void worker_hurry(struct worker *worker)
-{
-	u64 now_ns = monotonic_ns();
-
-	if (now_ns < worker->hurried_ns + HASTE_INTERVAL_NS)
-		return;
-	worker->hurried_ns = now_ns;
-	array_for_each(struct worker_ring, ring, worker->rings)
-		ring_drain(ring);
-	if (worker->sink.unwinder)
+	if (has_haste && worker->sink.unwinder)
 		live_unwinder_hurry(worker->sink.unwinder);
-	pages_take(worker);
+	if (has_haste)
+		pages_take(worker);
 }
 
 static void worker_serve(struct worker *worker, struct loop *loop)
 {
-	worker->start_ns = monotonic_ns();
-	worker->early_ns = worker->sink.unwinder && !takes_switches(worker) ?
-				   worker->start_ns + LEAST_EARLY_INTERVAL_NS :
-				   UINT64_MAX;
+	u64 start_ns = monotonic_ns();
+
+	worker->timer = (struct drain_timer){
+		start_ns, start_ns, worker->sink.unwinder && worker->source->stops_at_absent_pages
+	};
 	while (!worker->is_done) {
-		loop_turn(loop, worker_deadline(worker));
-		if (worker->early_ns != UINT64_MAX)
-			worker_drain_early(worker);
-		if (worker->workers->has_haste)
-			worker_hurry(worker);
+		loop_turn(loop, worker->flush_end_ns ? monotonic_ns() + FLUSH_RETRY_NS :
+						       drain_timer_due(&worker->timer,
+								       worker->workers->has_haste));
+		worker_drain_if_due(worker);
 		if (worker->is_ending)
 			rings_unwatch(worker, loop);
 		if (worker->flush_end_ns)

@@ -65,15 +65,16 @@ struct source {
 	u32 inferred_events;	  /* a bit for each whose total is worked out from its samples */
 	u32 blind_spots;	  /* enum blind_spot */
 	bool is_on_whole_cpus;	  /* driverless: no task begins a period of its own */
-	bool batches;		  /* no sample at the request's rate takes an interrupt */
-	u64 lowered_hz;		  /* in place of the request's frequency, or 0 */
-	u64 interval_ns;	  /* longer than the request's, to suit small rings, or 0 */
-	u32 stack_size;		  /* less than the whole stack, to suit small rings, or 0 */
-	u64 buffer_size;	  /* the --buffer-size that its rings amount to */
-	u64 most_buffer_size;	  /* the largest that the limits on memory allow */
-	u64 sample_cost_ns;	  /* what a sample roughly takes from the program */
-	struct overrun overrun;	  /* written for the source to read */
-	struct source *switches;  /* if the settings ask for them: see sched/switches.h */
+	bool stops_at_absent_pages; /* when it copies a stack */
+	bool batches;		    /* no sample at the request's rate takes an interrupt */
+	u64 lowered_hz;		    /* in place of the request's frequency, or 0 */
+	u64 interval_ns;	    /* longer than the request's, to suit small rings, or 0 */
+	u32 stack_size;		    /* less than the whole stack, to suit small rings, or 0 */
+	u64 buffer_size;	    /* the --buffer-size that its rings amount to */
+	u64 most_buffer_size;	    /* the largest that the limits on memory allow */
+	u64 sample_cost_ns;	    /* what a sample roughly takes from the program */
+	struct overrun overrun;	    /* written for the source to read */
+	struct source *switches;    /* if the settings ask for them: see sched/switches.h */
 };
 
 /* All run on the recording's thread, except drain() and describe(). */

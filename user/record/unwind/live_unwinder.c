@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/unwind/live_unwinder.h"
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "linux/stack/stack_top.h"
 #include "linux/stack/untouched_pages.h"
-#include "record/source/stack_copy.h"
-#include "record/unwind/live_lookup.h"
 #include "record/unwind/sample_queue.h"
-#include "unwind/isa_list.h"
-#include "unwind/walk.h"
+#include "record/unwind/sample_unwinder.h"
 
 /* Within a batch, the queue is tended after this many samples have begun to wait. */
 #define WAITS_PER_TEND 128
@@ -30,213 +26,28 @@
 #define STALL_DIVISOR 20
 #define STALL_STEP_US 250
 
-enum outcome {
-	OUTCOME_UNWOUND,
-	OUTCOME_FOR_READER,
-	OUTCOME_AWAITS_RULE,
-	OUTCOME_AWAITS_MAPPING,
-};
-
 struct live_unwinder {
 	struct capture_stream *stream;
 	struct loop *loop;
-	struct live_horizon horizon;
-	bool is_horizon_fresh; /* it was updated in this batch */
-	struct backtrace backtrace;
-	struct buffer pruned;
-	GArray *pruned_chain;
 
 	struct sample_queue queue;
 	u64 mark;
 	u32 new_waits;
-	bool awaits_mapping;
-	bool is_giving_up;
 	u64 stall_paid_ns; /* when the stalls so far will have been made up for */
 
-	struct live_lookup lookup;
+	struct sample_unwinder one;
 };
-
-static const struct isa *isa_of_stack(const struct sample_stack *stack)
-{
-	const struct isa *isa = isa_of_registers(stack->register_set);
-
-	return isa && stack->register_count >= isa->register_count ? isa : NULL;
-}
-
-static void horizon_update(struct live_unwinder *unwinder)
-{
-	unwinder->horizon = live_code_update(unwinder->lookup.code);
-	unwinder->is_horizon_fresh = true;
-}
-
-/* After live_lookup_begin(). Sets @to, whose chain lasts until the next walk. Returns the misses.
- */
-static inline u8 walk(struct live_unwinder *unwinder, const struct sample *sample,
-		      const struct isa *isa, struct sample_stack *to)
-{
-	struct backtrace *backtrace = &unwinder->backtrace;
-	struct live_lookup *lookup = &unwinder->lookup;
-	enum stack_end end;
-
-	backtrace->depth = 0;
-	end = walk_from_leaf(sample->stack, isa, &lookup->walk, backtrace);
-	if (G_UNLIKELY(backtrace->depth > SAMPLE_MAX_USER_CHAIN)) {
-		backtrace->depth = SAMPLE_MAX_USER_CHAIN;
-		end = STACK_END_CUT_SOURCE;
-	}
-	to->user_pc = sample->stack->registers[isa->pc];
-	to->user_chain = backtrace->addrs + 1;
-	to->user_chain_length = backtrace->depth - 1;
-	to->chain_end = stack_end_to_stored(end);
-	if (G_LIKELY(end == STACK_END_ROOT))
-		return lookup->misses & ~MISS_MAPPING;
-	if (end == STACK_END_CUT_FAULT)
-		untouched_pages_read(sample);
-	/* Only the names of generated code tell whether the link register is the frame's own. */
-	return lookup->misses | (end == STACK_END_JIT_FRAME && isa_has_link(isa) ? MISS_FINAL : 0);
-}
-
-static inline enum outcome outcome_of(const struct live_unwinder *unwinder,
-				      const struct sample *sample, u8 misses)
-{
-	if (G_LIKELY(!misses))
-		return OUTCOME_UNWOUND;
-	if (misses & MISS_PENDING)
-		return OUTCOME_AWAITS_RULE;
-	if (misses & MISS_MAPPING && sample->time_ns > unwinder->horizon.complete_ns)
-		return OUTCOME_AWAITS_MAPPING;
-	return misses & MISS_FINAL ? OUTCOME_FOR_READER : OUTCOME_UNWOUND;
-}
-
-/* Which reading of such registers is right takes the code's flow to tell. */
-static bool has_mixed_registers(const struct sample *sample)
-{
-	return sample->stack->traits & STACK_MIXED_REGISTERS && sample->mode == MODE_USER;
-}
-
-/* Lets the runtimes add to the chain in @to. */
-static void chain_complete(struct live_unwinder *unwinder, const struct sample *sample,
-			   struct sample_stack *to)
-{
-	struct backtrace *backtrace = &unwinder->backtrace;
-	struct runtime_stack stack = { sample, backtrace, to->user_pc,
-				       stack_end_from_stored(to->chain_end) };
-
-	live_process_complete(unwinder->lookup.process, &stack);
-	to->user_chain = backtrace->addrs + 1;
-	to->user_chain_length = MIN(backtrace->depth - 1, SAMPLE_MAX_USER_CHAIN);
-	to->chain_end = stack_end_to_stored(stack.end);
-	for (u32 i = 0; i < to->user_chain_length && !(to->traits & STACK_HAS_RUNTIME); i++)
-		to->traits |= chain_is_runtime(to->user_chain[i]) ? STACK_HAS_RUNTIME : 0;
-}
-
-/* A runtime's frames can be found only now, so they count for more than what the reader could add.
- */
-static bool needs_runtime(const struct live_lookup *lookup, const struct sample *sample,
-			  const struct sample_stack *unwound)
-{
-	if (has_mixed_registers(sample))
-		return lookup->has_left_generated &&
-		       stack_end_from_stored(unwound->chain_end) == STACK_END_ROOT;
-	return lookup->has_left_generated ||
-	       (sample->stack->walked_count && unwound->traits & STACK_HAS_RUNTIME);
-}
-
-static __attribute__((noinline)) enum outcome unwind_in_process(struct live_unwinder *unwinder,
-								const struct sample *sample,
-								const struct isa *isa,
-								struct sample_stack *to)
-{
-	struct live_lookup *lookup = &unwinder->lookup;
-	enum outcome outcome;
-
-	live_process_lock(lookup->process);
-	live_process_absorb(lookup->process, sample);
-	lookup->walk.wants_sps = sample->stack->walked_count;
-	outcome = outcome_of(unwinder, sample, walk(unwinder, sample, isa, to));
-	lookup->walk.wants_sps = false;
-	if (outcome == OUTCOME_UNWOUND ? has_mixed_registers(sample) : unwinder->is_giving_up)
-		outcome = OUTCOME_FOR_READER;
-	if (outcome <= OUTCOME_FOR_READER)
-		chain_complete(unwinder, sample, to);
-	live_process_unlock(lookup->process);
-	return outcome == OUTCOME_FOR_READER && needs_runtime(lookup, sample, to) ?
-		       OUTCOME_UNWOUND :
-		       outcome;
-}
-
-static inline enum outcome unwind(struct live_unwinder *unwinder, const struct sample *sample,
-				  struct sample_stack *to)
-{
-	const struct sample_stack *from = sample->stack;
-	const struct isa *isa = isa_of_stack(from);
-
-	*to = (struct sample_stack){
-		.kernel_chain = from->kernel_chain,
-		.kernel_chain_length = from->kernel_chain_length,
-		.register_set = from->register_set,
-		.cut = from->cut,
-		.traits = from->traits,
-		.form = STACK_UNWOUND,
-	};
-	if (!isa)
-		return OUTCOME_UNWOUND;
-	if (G_UNLIKELY(sample->time_ns > unwinder->horizon.known_ns)) {
-		/* What a heap walk has given may build on what it gave for a sample that waits. */
-		if (!unwinder->is_horizon_fresh &&
-		    !(from->walked_count && unwinder->awaits_mapping))
-			horizon_update(unwinder);
-		if (sample->time_ns > unwinder->horizon.known_ns)
-			return OUTCOME_AWAITS_MAPPING;
-	}
-	live_lookup_begin(&unwinder->lookup, sample);
-	if (G_UNLIKELY(unwinder->lookup.process))
-		return unwind_in_process(unwinder, sample, isa, to);
-	if (G_UNLIKELY(has_mixed_registers(sample)))
-		return OUTCOME_FOR_READER;
-	return outcome_of(unwinder, sample, walk(unwinder, sample, isa, to));
-}
-
-/* The reader cannot place frames in a pruned stack, but it counts the gaps that follow its chain.
- */
-static void gaps_append(struct live_unwinder *unwinder, struct sample_stack *stack,
-			const struct sample_stack *unwound)
-{
-	GArray *chain = g_array_set_size(unwinder->pruned_chain, 0);
-
-	g_array_append_vals(chain, stack->user_chain, stack->user_chain_length);
-	for (u32 i = 0; i < unwound->user_chain_length; i++)
-		if (chain_is_runtime(unwound->user_chain[i]))
-			g_array_append_val(chain, unwound->user_chain[i]);
-	stack->user_chain = (void *)chain->data;
-	stack->user_chain_length = MIN(chain->len, SAMPLE_MAX_USER_CHAIN);
-	stack->traits |= STACK_HAS_RUNTIME;
-}
-
-/* The result is valid until the next call. @unwound is as far as a walk has come, or NULL. */
-static const struct sample_stack *prune(struct live_unwinder *unwinder, const struct sample *sample,
-					const struct sample_stack *unwound)
-{
-	struct sample_stack *stack;
-
-	buffer_reserve(&unwinder->pruned, stack_copy_size(sample->stack));
-	stack = stack_copy(unwinder->pruned.bytes, sample->stack);
-	live_lookup_begin(&unwinder->lookup, sample);
-	stack_prune(stack, isa_of_stack(stack), live_lookup_code(&unwinder->lookup));
-	if (unwound && unwound->traits & STACK_HAS_RUNTIME)
-		gaps_append(unwinder, stack, unwound);
-	return stack;
-}
 
 /* What to store of the sample's stack, in @unwound or elsewhere; NULL if it has to wait. */
 static inline const struct sample_stack *stack_of(struct live_unwinder *unwinder,
-						  const struct sample *sample, enum outcome outcome,
+						  const struct sample *sample,
+						  enum unwind_outcome outcome,
 						  const struct sample_stack *unwound)
 {
 	if (G_LIKELY(outcome == OUTCOME_UNWOUND))
 		return unwound;
-	unwinder->awaits_mapping |= outcome == OUTCOME_AWAITS_MAPPING;
-	return outcome == OUTCOME_FOR_READER ? prune(unwinder, sample, unwound) : NULL;
+	unwinder->one.awaits_mapping |= outcome == OUTCOME_AWAITS_MAPPING;
+	return outcome == OUTCOME_FOR_READER ? sample_prune(&unwinder->one, sample, unwound) : NULL;
 }
 
 static inline void write_out(struct live_unwinder *unwinder, const struct sample *sample,
@@ -280,10 +91,10 @@ static void entry_finish(struct live_unwinder *unwinder, struct queued_sample *e
 	sample_queue_finish(&unwinder->queue, entry, entry->interval ? stack : NULL);
 }
 
-static enum outcome entry_retry(struct live_unwinder *unwinder, struct queued_sample *entry)
+static enum unwind_outcome entry_retry(struct live_unwinder *unwinder, struct queued_sample *entry)
 {
 	struct sample_stack unwound;
-	enum outcome outcome = unwind(unwinder, &entry->sample, &unwound);
+	enum unwind_outcome outcome = sample_unwind(&unwinder->one, &entry->sample, &unwound);
 	const struct sample_stack *stack = stack_of(unwinder, &entry->sample, outcome, &unwound);
 
 	if (stack)
@@ -296,17 +107,17 @@ static void queue_retry(struct live_unwinder *unwinder, bool has_answers)
 	struct sample_queue *queue = &unwinder->queue;
 	u32 guesses = has_answers ? MAX_GUESSES : 0;
 
-	if (unwinder->awaits_mapping)
-		horizon_update(unwinder);
-	unwinder->awaits_mapping = false;
+	if (unwinder->one.awaits_mapping)
+		sample_unwinder_update_horizon(&unwinder->one);
+	unwinder->one.awaits_mapping = false;
 	for (u64 number = queue->head; number < queue->tail; number++) {
 		struct queued_sample *entry = sample_queue_at(queue, number);
 
 		if (!entry->is_waiting || entry_retry(unwinder, entry) != OUTCOME_AWAITS_RULE)
 			continue;
 		/* A walk finds one unknown caller in a round, and a stack may have hundreds. */
-		if (guesses && !entry->has_guessed && unwinder->backtrace.depth > 1) {
-			live_lookup_guess(&unwinder->lookup, entry->sample.stack);
+		if (guesses && !entry->has_guessed && unwinder->one.backtrace.depth > 1) {
+			live_lookup_guess(&unwinder->one.lookup, entry->sample.stack);
 			entry->has_guessed = true;
 			guesses--;
 		}
@@ -316,7 +127,7 @@ static void queue_retry(struct live_unwinder *unwinder, bool has_answers)
 
 static void questions_send(struct live_unwinder *unwinder)
 {
-	struct rule_client *rules = unwinder->lookup.rules;
+	struct rule_client *rules = unwinder->one.lookup.rules;
 	const struct sample_queue *queue = &unwinder->queue;
 	u32 fill = sample_queue_fill(queue);
 	bool is_eager = fill >= EAGER_FILL || queue->head < unwinder->mark;
@@ -327,30 +138,30 @@ static void questions_send(struct live_unwinder *unwinder)
 
 void live_unwinder_tend(struct live_unwinder *unwinder)
 {
-	bool has_answers = rule_client_receive(unwinder->lookup.rules);
+	bool has_answers = rule_client_receive(unwinder->one.lookup.rules);
 
-	live_lookup_refresh(&unwinder->lookup);
-	if (has_answers || unwinder->awaits_mapping)
+	live_lookup_refresh(&unwinder->one.lookup);
+	if (has_answers || unwinder->one.awaits_mapping)
 		queue_retry(unwinder, has_answers);
 	questions_send(unwinder);
 	unwinder->new_waits = 0;
-	unwinder->is_horizon_fresh = false;
+	unwinder->one.is_horizon_fresh = false;
 }
 
 void live_unwinder_hurry(struct live_unwinder *unwinder)
 {
 	if (sample_queue_is_empty(&unwinder->queue))
 		return;
-	rule_client_ask(unwinder->lookup.rules, true);
-	if (unwinder->awaits_mapping)
-		live_code_hurry(unwinder->lookup.code);
+	rule_client_ask(unwinder->one.lookup.rules, true);
+	if (unwinder->one.awaits_mapping)
+		live_code_hurry(unwinder->one.lookup.code);
 }
 
 static void answers_ready(void *context)
 {
 	struct live_unwinder *unwinder = context;
 
-	rule_client_acknowledge(unwinder->lookup.rules);
+	rule_client_acknowledge(unwinder->one.lookup.rules);
 	live_unwinder_tend(unwinder);
 }
 
@@ -359,27 +170,12 @@ static void head_give_up(struct live_unwinder *unwinder)
 {
 	struct queued_sample *entry = sample_queue_at(&unwinder->queue, unwinder->queue.head);
 
-	unwinder->is_giving_up = true;
+	unwinder->one.is_giving_up = true;
 	entry_retry(unwinder, entry);
-	unwinder->is_giving_up = false;
+	unwinder->one.is_giving_up = false;
 	if (entry->is_waiting)
-		entry_finish(unwinder, entry, prune(unwinder, &entry->sample, NULL));
+		entry_finish(unwinder, entry, sample_prune(&unwinder->one, &entry->sample, NULL));
 	queue_write_out(unwinder);
-}
-
-/* Whether @sample leads out of the code that is known so far, while more may turn up. */
-static bool lacks_code(struct live_unwinder *unwinder, const struct sample *sample)
-{
-	struct sample_stack unwound;
-
-	if (sample->time_ns > unwinder->horizon.complete_ns)
-		horizon_update(unwinder);
-	if (sample->time_ns <= unwinder->horizon.complete_ns)
-		return false;
-	live_lookup_begin(&unwinder->lookup, sample);
-	/* No runtime is asked, so this takes no lock. */
-	unwinder->lookup.process = NULL;
-	return walk(unwinder, sample, isa_of_stack(sample->stack), &unwound) & MISS_MAPPING;
 }
 
 static bool stall(struct live_unwinder *unwinder)
@@ -388,7 +184,7 @@ static bool stall(struct live_unwinder *unwinder)
 
 	if (paid_ns - start_ns >= STALL_DIVISOR * MAX_STALL_NS)
 		return false;
-	live_code_hurry(unwinder->lookup.code);
+	live_code_hurry(unwinder->one.lookup.code);
 	g_usleep(STALL_STEP_US);
 	unwinder->stall_paid_ns = paid_ns + (STALL_DIVISOR + 1) * (monotonic_ns() - start_ns);
 	return true;
@@ -399,7 +195,8 @@ static void room_make(struct live_unwinder *unwinder)
 	struct sample_queue *queue = &unwinder->queue;
 
 	while (sample_queue_is_full(queue))
-		if (!lacks_code(unwinder, &sample_queue_at(queue, queue->head)->sample) ||
+		if (!sample_lacks_code(&unwinder->one,
+				       &sample_queue_at(queue, queue->head)->sample) ||
 		    !stall(unwinder))
 			head_give_up(unwinder);
 }
@@ -431,8 +228,8 @@ static inline void add_trimmed(struct live_unwinder *unwinder, const struct samp
 			       const struct record *interval)
 {
 	struct sample_stack unwound;
-	const struct sample_stack *stack =
-		stack_of(unwinder, sample, unwind(unwinder, sample, &unwound), &unwound);
+	const struct sample_stack *stack = stack_of(
+		unwinder, sample, sample_unwind(&unwinder->one, sample, &unwound), &unwound);
 
 	if (G_LIKELY(stack))
 		pass_on(unwinder, sample, stack, interval);
@@ -458,11 +255,11 @@ static void add_untrimmed(struct live_unwinder *unwinder, const struct sample *g
 	struct sample_stack stack = *given->stack, unwound;
 	struct sample sample = *given;
 	struct stack_extent extent = *stack.extents;
-	enum outcome outcome;
+	enum unwind_outcome outcome;
 
 	sample.stack = &stack;
 	stack.user_chain_length = 0;
-	outcome = unwind(unwinder, &sample, &unwound);
+	outcome = sample_unwind(&unwinder->one, &sample, &unwound);
 	if (G_LIKELY(outcome == OUTCOME_UNWOUND) && has_shown_top(given->stack, &unwound)) {
 		pass_on(unwinder, &sample, &unwound, interval);
 		return;
@@ -512,15 +309,15 @@ void live_unwinder_mark(struct live_unwinder *unwinder)
 {
 	unwinder->mark = unwinder->queue.tail;
 	/* An idle worker must not keep rules that the others have dropped. */
-	live_lookup_refresh(&unwinder->lookup);
+	live_lookup_refresh(&unwinder->one.lookup);
 }
 
 bool live_unwinder_reach_mark(struct live_unwinder *unwinder, u64 deadline_ns)
 {
 	if (unwinder->queue.head < unwinder->mark)
 		live_unwinder_tend(unwinder);
-	if (unwinder->awaits_mapping)
-		live_code_hurry(unwinder->lookup.code);
+	if (unwinder->one.awaits_mapping)
+		live_code_hurry(unwinder->one.lookup.code);
 	while (unwinder->queue.head < unwinder->mark && monotonic_ns() >= deadline_ns)
 		head_give_up(unwinder);
 	return unwinder->queue.head >= unwinder->mark;
@@ -533,19 +330,15 @@ struct live_unwinder *live_unwinder_new(struct live_code *code, struct capture_s
 
 	unwinder->stream = stream;
 	unwinder->loop = loop;
-	unwinder->pruned_chain = g_array_new(FALSE, FALSE, sizeof(u64));
-	live_lookup_init(&unwinder->lookup, code);
-	loop_watch(loop, rule_client_fd(unwinder->lookup.rules), answers_ready, unwinder);
+	sample_unwinder_init(&unwinder->one, code);
+	loop_watch(loop, rule_client_fd(unwinder->one.lookup.rules), answers_ready, unwinder);
 	return unwinder;
 }
 
 void live_unwinder_free(struct live_unwinder *unwinder)
 {
-	loop_unwatch(unwinder->loop, rule_client_fd(unwinder->lookup.rules));
-	live_lookup_deinit(&unwinder->lookup);
+	loop_unwatch(unwinder->loop, rule_client_fd(unwinder->one.lookup.rules));
+	sample_unwinder_deinit(&unwinder->one);
 	sample_queue_deinit(&unwinder->queue);
-	buffer_deinit(&unwinder->pruned);
-	g_array_unref(unwinder->pruned_chain);
-	backtrace_deinit(&unwinder->backtrace);
 	g_free(unwinder);
 }

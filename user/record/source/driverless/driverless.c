@@ -344,6 +344,7 @@ static bool sampling_open(struct driverless *self, const struct source_request *
 			   &self->event_lock, error))
 		return false;
 	self->source.is_on_whole_cpus = !perf_follows_tasks(&self->target);
+	self->source.stops_at_absent_pages = true;
 	rings_make(self, copy_cost_ns);
 	duties_list(self);
 	tick_keep(self);
