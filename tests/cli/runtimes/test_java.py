@@ -74,6 +74,13 @@ def test_every_call_in_a_stack_was_made(host, version, options):
 
 
 @pytest.mark.deep
+def test_the_jvms_assembly_without_rules_has_java_callers(host):
+    stacks = under(record(host, 17, "-Xint", 600, "Intrinsics"), "JVM_Clone")
+    copies = {stack: count for stack, count in stacks.items() if "_Copy_" in stack[-1]}
+    assert share(copies, "Intrinsics.duplicate") > 0.9
+
+
+@pytest.mark.deep
 def test_overloads_alone_show_their_parameters(host):
     stacks = record(host, 17, "-Xint", 300, "Calls")
     assert under(stacks, "Calls$Line.area", "Calls.mix(int)")

@@ -17,6 +17,7 @@ enum java_gap {
 	GAP_REPLACED,
 	GAP_ON_HEAP,
 	GAP_TOO_COSTLY,
+	GAP_NOT_REACHED,
 	JAVA_GAP_COUNT,
 };
 
@@ -30,8 +31,7 @@ static const struct record_runtime_gap gaps[JAVA_GAP_COUNT] = {
 	[GAP_UNKNOWN_VERSION] = { .key = "unknown_version",
 				  .cause = "blip does not know this version of the JVM",
 				  .remedy =
-					  "use OpenJDK 17 to 25, or run java with "
-					  "-XX:+PreserveFramePointer and an agent that writes a perf map" },
+					  "use OpenJDK 17 to 25, or run java with -XX:+PreserveFramePointer and have it write a perf map" },
 	[GAP_HALF_BUILT] = { .key = "half_built",
 			     .cause = "the JVM was building or rewriting a frame",
 			     .remedy = "" },
@@ -44,6 +44,11 @@ static const struct record_runtime_gap gaps[JAVA_GAP_COUNT] = {
 	[GAP_TOO_COSTLY] = { .key = "too_costly",
 			     .cause = "the JVM's code changed faster than blip may read it",
 			     .remedy = "sample less often" },
+	[GAP_NOT_REACHED] = { .key = "not_reached",
+			      .cause =
+				      "the native code that they called could not be unwound while recording",
+			      .remedy =
+				      "record again, which starts with the unwind rules that were saved" },
 };
 
 struct hotspot {
@@ -182,6 +187,31 @@ static enum generated_step leave_generated(void *state, const struct sample *sam
 	}
 }
 
+/* All Java code is called by the call stub. */
+static bool has_java_frames(struct jvm *jvm, const struct sample_stack *stack)
+{
+	u64 call_stub_addr = memory_word(&jvm->memory, jvm->layout.call_stub_return_addr);
+
+	for (u32 i = 0; call_stub_addr && i < stack->extent_count; i++) {
+		struct cursor words = cursor_over(stack->extents[i].bytes, stack->extents[i].size);
+
+		while (cursor_left(&words))
+			if (cursor_u64(&words) == call_stub_addr)
+				return true;
+	}
+	return false;
+}
+
+/* A walk that is left for the reader will have no JVM to ask. */
+static void complete(void *state, struct runtime_stack *stack)
+{
+	struct hotspot *hotspot = state;
+
+	if (stack->end == STACK_END_NO_BINARY && hotspot->has_layout &&
+	    has_java_frames(&hotspot->jvm, stack->sample->stack))
+		gap_add(hotspot, stack->backtrace, GAP_NOT_REACHED);
+}
+
 /* The interpreter stays unnamed, since only a stack tells which method it runs. */
 static void sampled(void *state, u64 addr, u64 size)
 {
@@ -206,6 +236,7 @@ static const struct live_runtime_ops live_ops = {
 	.detach = detach,
 	.sampled = sampled,
 	.leave_generated = leave_generated,
+	.complete = complete,
 	.reads_memory = true,
 };
 
@@ -215,5 +246,5 @@ const struct runtime_ops hotspot_runtime = {
 	.live = &live_ops,
 	.name_parse = name_parse,
 	.is_binary = is_binary,
-	.unnamed_remedy = "record with -g, as a user who may read the JVM's memory",
+	.unnamed_remedy = "record with -g, on OpenJDK 17 or later, as a user who may read the JVM",
 };

@@ -121,6 +121,8 @@ class Intrinsics extends Work {
 
     void wave(int x) { sink = (long) (Math.sin(x) + Math.sqrt(x)); }
 
+    void duplicate() { sink = to.clone()[0]; }
+
     void allocate() { sink = new int[300][2].length; }
 
     void round() throws Exception {
@@ -128,6 +130,7 @@ class Intrinsics extends Work {
         for (int i = 0; i < 200; i++) {
             copy();
             check();
+            duplicate();
             allocate();
             for (int j = 0; j < 100; j++)
                 wave(j);
