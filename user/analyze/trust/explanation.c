@@ -140,9 +140,29 @@ static const enum advice_topic *const end_topics[STACK_END_COUNT] = {
 	[STACK_END_OTHER_STACK] = TOPICS(ADVICE_FRAME_POINTERS),
 	[STACK_END_SWITCH] = TOPICS(ADVICE_OTHER_STACKS),
 	[STACK_END_SWITCH_GAP] = TOPICS(ADVICE_OTHER_STACKS),
-	[STACK_END_JIT_FRAME] = TOPICS(ADVICE_FRAME_POINTERS),
 	[STACK_END_FROM_PROC] = TOPICS(ADVICE_SWITCH_STACKS),
 };
+
+/* A runtime's own code is not the user's to build otherwise. */
+static bool is_in_runtime(const struct location *location)
+{
+	for (enum runtime_id id = 0; location && id < RUNTIME_COUNT; id++)
+		if (runtimes[id]->is_binary && runtimes[id]->is_binary(location->path))
+			return true;
+	return location && location->runtime;
+}
+
+static void generated_explain(struct explanation *why, struct witness witness)
+{
+	const struct record_setup *setup = &witness.capture->setup;
+
+	if (setup->call_graph == CALL_GRAPH_RAW && !g_str_equal(setup->source, SOURCE_PERF_DATA)) {
+		g_free(why->remedy);
+		why->remedy = g_strdup("record with -g, which reads such code as it runs");
+	} else if (is_in_runtime(witness.location)) {
+		g_clear_pointer(&why->remedy, g_free);
+	}
+}
 
 struct explanation explain_stack_end(const struct dataset *data, enum stack_end end,
 				     struct witness witness)
@@ -152,6 +172,10 @@ struct explanation explain_stack_end(const struct dataset *data, enum stack_end 
 
 	if (end_topics[end])
 		why.remedy = advised(witness, end_topics[end]);
+	else if (end == STACK_END_JIT_FRAME || end == STACK_END_JIT_NO_CHAIN)
+		generated_explain(&why, witness);
+	else if (end == STACK_END_NO_RULE && is_in_runtime(witness.location))
+		g_clear_pointer(&why.remedy, g_free);
 	else if (end == STACK_END_NO_BINARY)
 		binary_explain(&why, data, witness);
 	else if (end >= STACK_END_GAP && end <= STACK_END_OVERWRITTEN)
