@@ -22,6 +22,7 @@ from .seeds_cpython import cpython
 from .seeds_heap_walk import heap_walk
 from .seeds_hotspot import hotspot
 from .seeds_loaded import MANGLED, in_containers, without_sections
+from .seeds_openmp import openmp, openmp_recording
 
 REPLAY = SOURCE / BUILD / "replay"
 COMMANDS = 24
@@ -115,7 +116,7 @@ def _runtimes() -> Forge:
                          extents=[(STACK_ADDR, perf_data.words(0, JIT_BASE + 11, 0, 0))])
 
 
-RECORDINGS = (_stacks, _processes, _waits, _chains, _runtimes)
+RECORDINGS = (_stacks, _processes, _waits, _chains, _runtimes, openmp_recording)
 
 
 def _captures(scratch):
@@ -332,6 +333,7 @@ SEEDS = {
                    "__physics_MOD_step", "_QMphysicsPstep",
                    "_ZN4core3fmt5write17h0123456789abcdefE",
                    "_RINvCs1_6engine3runTFG_RL0_hEuBe_EECs2_4main"),
+    "openmp": openmp,
     "perf_data": perf_files,
     "quantity": _texts("1.5ms", "64 KiB", "5kHz", "0,2-5"),
     "rules": rules,

@@ -25,6 +25,7 @@ static const struct {
 	{ "jit_map", fuzz_jit_map },
 	{ "loaded", fuzz_loaded },
 	{ "name", fuzz_name },
+	{ "openmp", fuzz_openmp },
 	{ "perf_data", fuzz_perf_data },
 	{ "quantity", fuzz_quantity },
 	{ "rules", fuzz_rules },
