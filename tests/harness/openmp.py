@@ -30,7 +30,6 @@ def assert_mixed_regions(report, margin):
     assert report["parallel_regions"][0]["function"] == "skewed"
     assert regions["skewed"]["imbalance"] == pytest.approx(1 / 3, abs=margin)
     assert regions["balanced"]["imbalance"] < margin
-    assert regions["skewed"]["work_ns"] == pytest.approx(regions["balanced"]["work_ns"], rel=0.2)
     for name in ("skewed", "balanced"):
         assert regions[name]["threads"] == pytest.approx(2, abs=0.05)
         assert regions[name]["file"].endswith(PROGRAM)

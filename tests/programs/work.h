@@ -53,8 +53,8 @@ static inline int64_t clock_ns(clockid_t clock)
 /* A copy of machine code in anonymous memory, as a JIT compiler would leave it. */
 static inline void *generate(const void *code, size_t size)
 {
-	char *page = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *page = (char *)mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(page, code, size);
 	__builtin___clear_cache(page, page + size);

@@ -91,7 +91,8 @@ def four_threads(host):
 def test_spinning_is_no_parallel_work(host):
     report = four_threads(host)
     assert report["serial_share"] == pytest.approx(0.6, abs=0.005)
-    assert [round(level["running_ns"] / MS, -1) for level in report["levels"]] == [0, 300, 0, 0, 200]
+    levels = [round(level["running_ns"] / MS, -1) for level in report["levels"]]
+    assert levels == [0, 300, 0, 0, 200]
     assert report["running"] == pytest.approx(1100 / 500, abs=0.01)
     assert report["spinning"] == pytest.approx(750 / 500, abs=0.01)
     assert in_ms(report["spin"]) == {"cpu": 1850, "barrier": 450, "idle": 300}
@@ -106,7 +107,8 @@ def test_each_region_has_its_times_in_every_format(host):
     assert (skewed["imbalance"], skewed["threads"], skewed["starved"]) == (0.5, 4, False)
     assert in_ms(balanced) == {"elapsed": 100, "work": 400}
     assert host.report("--view", "openmp")["rows"] == [skewed, balanced]
-    rows = csv.DictReader(io.StringIO(host.blip("report", "--view", "openmp", "--format", "csv").stdout))
+    table = host.blip("report", "--view", "openmp", "--format", "csv").stdout
+    rows = csv.DictReader(io.StringIO(table))
     assert [(row["outlined"], int(row["gain_ns"])) for row in rows] == [
         ("skewed._omp_fn.0", 150 * MS), ("balanced._omp_fn.0", 0)]
     for view in ("concurrency", "openmp"):
@@ -117,7 +119,8 @@ def test_each_region_has_its_times_in_every_format(host):
 
 
 def test_an_imbalance_that_goes_from_thread_to_thread_is_seen(host):
-    long, short = [(30, "unevenly", "skewed")], [(10, "unevenly", "skewed"), (20, "barrier", "skewed")]
+    long = [(30, "unevenly", "skewed")]
+    short = [(10, "unevenly", "skewed"), (20, "barrier", "skewed")]
     report = forged(host, (long + short) * 3, (short + long) * 3)
     assert regions_of(report)["skewed"]["imbalance"] == pytest.approx(1 / 3)
 
@@ -150,7 +153,8 @@ def test_regions_that_are_shorter_than_a_sample(host):
     for number in range(8):
         forge.interval(RUNNING, 0, ms, tid=PID + number)
         phases = [("idle" if number else "alone", None), ("evenly", "balanced"),
-                  ("unevenly", "skewed"), *[("unevenly" if number == 7 else "barrier", "skewed")] * 2]
+                  ("unevenly", "skewed"),
+                  *[("unevenly" if number == 7 else "barrier", "skewed")] * 2]
         order = phases * (ms // len(phases))
         chance.shuffle(order)
         forge.now_ns = START_NS + number * MS // 8
@@ -169,5 +173,5 @@ def test_regions_that_are_shorter_than_a_sample(host):
 def test_a_capture_without_openmp_has_no_regions(host):
     forge = Forge().fact("switches", cpu_count=2).interval(RUNNING, 0, 9).run("main", 9)
     forge.write(host.dir / "capture.blip")
-    assert "No thread was seen in a parallel region" in host.blip("report", "--view", "openmp").stdout
+    assert "No thread was seen in a parallel" in host.blip("report", "--view", "openmp").stdout
     assert "Spinning" not in host.blip("report", "--view", "concurrency").stdout

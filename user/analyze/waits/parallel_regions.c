@@ -157,11 +157,6 @@ static u32 cell_row(struct row_finder *finder, const struct region_key *key)
 										  latest;
 }
 
-static double cpu_work_ns(const double *times)
-{
-	return times[TIME_WORK] + times[TIME_OVERHEAD];
-}
-
 /* Returns a struct region_crew for each row. */
 static GArray *rows_sum(struct parallel_regions *regions)
 {
@@ -182,7 +177,7 @@ static GArray *rows_sum(struct parallel_regions *regions)
 		if (cell->key.is_worker && !cell->key.clue)
 			continue;
 		*(cell->key.is_worker ? &crew->workers : &crew->primaries) += !load_ns;
-		load_ns = MAX(ns_of((double)load_ns + cpu_work_ns(cell->times)), 1);
+		load_ns = MAX(ns_of((double)load_ns + cell->times[TIME_SAMPLED]), 1);
 		table_put(&loads, key, load_ns);
 		crew->most_ns = MAX(crew->most_ns, load_ns);
 	}
@@ -221,14 +216,14 @@ static double team_size(const double *times, const struct region_crew *crew, u32
 
 static void row_weigh(struct parallel_region *row, const struct region_crew *crew, u32 cpu_count)
 {
-	double elapsed_ns = row->times[TIME_ELAPSED], work_ns = cpu_work_ns(row->times), wait_ns;
+	double elapsed_ns = row->times[TIME_ELAPSED], work_ns = row->times[TIME_SAMPLED], wait_ns;
 
 	row->threads = team_size(row->times, crew, cpu_count);
 	row->is_starved = row->times[TIME_STARVED] > STARVED_SHARE * row->threads * elapsed_ns;
 	wait_ns = waits_derive(row);
 	if (row->is_starved) {
 		elapsed_ns = (double)crew->most_ns * crew->primaries;
-		wait_ns = MAX(row->threads * elapsed_ns - work_ns, 0);
+		wait_ns = work_ns > 0 ? MAX(row->threads * elapsed_ns - work_ns, 0) : 0;
 	}
 	row->imbalance = wait_ns / (row->threads * elapsed_ns);
 	row->gain_ns = MIN(wait_ns / row->threads, MAX(elapsed_ns - work_ns / cpu_count, 0));

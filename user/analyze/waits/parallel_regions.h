@@ -12,6 +12,7 @@ enum region_time {
 	TIME_WORKERS, /* for which workers existed */
 	TIME_IDLE,    /* for which they surely took no part */
 	TIME_STARVED, /* for which threads wanted a CPU, to work or to spin */
+	TIME_SAMPLED, /* work and overhead by the weights of samples, so without stolen time */
 	TIME_SPIN,    /* this and the next: without work */
 	TIME_SLEEP,
 	TIME_WORK, /* this and the rest: with work to do */

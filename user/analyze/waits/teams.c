@@ -200,13 +200,21 @@ static bool primary_is_inside(const struct team *team, const struct member *prim
 	       table_get(&team->worker_clues, primary->held.clue);
 }
 
+static double *times_of(struct teams *teams, const struct member *member)
+{
+	const struct sighting *sighting = sighting_now(member);
+	struct region_key key = { member->region, sighting->clue, member->thread,
+				  member->role == ROLE_WORKER };
+
+	if (!key.is_worker)
+		key.region = member->team->has_stacks ? sighting->site : member->team->region;
+	return parallel_regions_times(teams->regions, key);
+}
+
 static void primary_count(struct teams *teams, const struct team *team,
 			  const struct member *primary, double span_ns)
 {
-	const struct sighting *sighting = sighting_now(primary);
-	struct region_key key = { team->has_stacks ? sighting->site : team->region, sighting->clue,
-				  primary->thread };
-	double *times = parallel_regions_times(teams->regions, key);
+	double *times = times_of(teams, primary);
 	/* Each primary thread has workers of its own, but nothing shows which. */
 	double shared_ns = span_ns / team->primaries.length;
 
@@ -237,8 +245,6 @@ static void team_advance(struct teams *teams, struct team *team, u64 time_ns)
 
 static void worker_count(struct teams *teams, struct member *worker, u64 span_ns)
 {
-	struct region_key key = { worker->region, sighting_now(worker)->clue, worker->thread,
-				  true };
 	s64 most_ns = (s64)MIN(worker->period_ns, NS_PER_S) * MAX_OWED_SAMPLES;
 	s64 owed_ns =
 		(s64)MIN(span_ns, NS_PER_S) * (worker->spins - activity_waits(worker->activity));
@@ -246,7 +252,7 @@ static void worker_count(struct teams *teams, struct member *worker, u64 span_ns
 	if (worker->state == STATE_RUNNING)
 		worker->owed_ns = CLAMP(worker->owed_ns + owed_ns, -most_ns, most_ns);
 	if (!lacks_work(worker))
-		parallel_regions_times(teams->regions, key)[time_kind(worker)] += (double)span_ns;
+		times_of(teams, worker)[time_kind(worker)] += (double)span_ns;
 }
 
 /*
@@ -423,6 +429,10 @@ bool teams_add_sample(struct teams *teams, u32 thread, u64 time_ns, u64 weight_n
 	member->period_ns = weight_ns;
 	member->run_samples += member->run_samples < 2;
 	member_enter(teams, member, time_ns);
+	if (!activity_waits(seen.activity) &&
+	    (member->role == ROLE_WORKER ||
+	     (member->role && primary_is_inside(member->team, member))))
+		times_of(teams, member)[TIME_SAMPLED] += (double)weight_ns;
 	parallel_regions_add_sample(teams->regions, &seen, &before, weight_ns,
 				    member->team->has_stacks);
 	return activity_waits(seen.activity);

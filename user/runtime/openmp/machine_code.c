@@ -233,7 +233,14 @@ static bool x86_transfer_next(const struct spin_function *function, size_t *offs
 		*offset = at + 1;
 		return true;
 	}
-	return false;
+	/* Anywhere but at the end, a byte would too often look like a short jump. */
+	if (size < 2 || *offset >= size || function->code.at[size - 2] != 0xeb)
+		return false;
+	*transfer = (struct transfer){ function->addr + size - 2,
+				       function->addr + size +
+					       (u64)(int8_t)function->code.at[size - 1] };
+	*offset = size;
+	return true;
 }
 
 static bool arm64_transfer_next(const struct spin_function *function, size_t *offset,
