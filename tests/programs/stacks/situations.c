@@ -220,12 +220,12 @@ static void dropped(void)
 #ifdef __aarch64__
 static const unsigned int calling_code[] = { 0xa9be7bfd, 0x910003fd, 0xd63f0000, 0xa8c27bfd,
 					     0xd65f03c0 };
-static const unsigned int bare_code[] = { 0xa9bf7bfd, 0xd280001d, 0xd63f0000, 0xa8c17bfd,
-					  0xd65f03c0 };
+static const unsigned int bare_code[] = { 0xa9bf7bfd, 0xd280001d, 0xd63f0000,
+					  0xa8c17bfd, 0xaa1e03e9, 0xd61f0120 };
 static const unsigned int counting_code[] = { 0xf1000400, 0x54ffffe1, 0xd65f03c0 };
 #else
 static const char calling_code[] = "\x55\x48\x89\xe5\x53\x53\xff\xd7\xc9\xc3";
-static const char bare_code[] = "\x55\x31\xed\xff\xd7\x5d\xc3";
+static const char bare_code[] = "\x55\x31\xed\xff\xd7\x5d\x58\xff\xe0";
 static const char counting_code[] = "\x48\xff\xcf\x75\xfb\xc3";
 #endif
 
@@ -237,6 +237,7 @@ static KEPT void jit_caller(void)
 	BARRIER();
 }
 
+/* It keeps no frame pointer, and leaves by a jump that no analysis can follow. */
 static KEPT void bare_jit(void)
 {
 	((void (*)(void (*)(void)))generate(bare_code, sizeof(bare_code)))(work);
