@@ -8,9 +8,9 @@
 typedef void fuzz_target(struct cursor input);
 
 fuzz_target fuzz_analysis, fuzz_archive, fuzz_capture, fuzz_capture_1, fuzz_capture_file,
-	fuzz_cpython, fuzz_elf, fuzz_events, fuzz_exports, fuzz_formula, fuzz_heap_walk,
-	fuzz_hotspot, fuzz_jit_dump, fuzz_jit_map, fuzz_loaded, fuzz_name, fuzz_openmp,
-	fuzz_perf_data, fuzz_quantity, fuzz_rules, fuzz_unwind;
+	fuzz_cpython, fuzz_elf, fuzz_events, fuzz_exports, fuzz_formula, fuzz_go_table,
+	fuzz_heap_walk, fuzz_hotspot, fuzz_jit_dump, fuzz_jit_map, fuzz_loaded, fuzz_name,
+	fuzz_openmp, fuzz_perf_data, fuzz_quantity, fuzz_rules, fuzz_unwind;
 
 /* Ends the process if there is none of that name. */
 fuzz_target *fuzz_target_find(const char *name);

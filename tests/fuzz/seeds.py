@@ -19,6 +19,7 @@ from harness.forge import (BLOCKED, HAS_RUNTIME, IO_WAIT, JIT_BASE, MS, NOT_A_CA
                            Forge)
 
 from .seeds_cpython import cpython
+from .seeds_go import go_table
 from .seeds_heap_walk import heap_walk
 from .seeds_hotspot import hotspot
 from .seeds_loaded import MANGLED, in_containers, without_sections
@@ -319,6 +320,7 @@ SEEDS = {
     "exports": lambda scratch: [small(f"-Wl,--hash-style={style}").read_bytes()
                                 for style in ("gnu", "sysv")],
     "formula": _texts("max(a - 1e3, {b c}) / -min(x.y:u, .5) * (2 + branch-misses)"),
+    "go_table": go_table,
     "heap_walk": heap_walk,
     "hotspot": hotspot,
     "jit_dump": lambda scratch: [JIT_HEADER + jit_load(1, 64, b"first")

@@ -19,6 +19,7 @@ static const struct {
 	{ "events", fuzz_events },
 	{ "exports", fuzz_exports },
 	{ "formula", fuzz_formula },
+	{ "go_table", fuzz_go_table },
 	{ "heap_walk", fuzz_heap_walk },
 	{ "hotspot", fuzz_hotspot },
 	{ "jit_dump", fuzz_jit_dump },
