@@ -8,7 +8,7 @@
 #include "unwind/pc_lookup.h"
 
 /* Here and below, addresses are ELF addresses, and strings live as long as the table. */
-struct code_function {
+struct table_function {
 	u64 addr;
 	u64 end_addr;
 	const char *name;
@@ -35,7 +35,7 @@ struct code_table_ops {
 	void *(*open)(struct cursor file, const struct elf_headers *headers);
 	void (*close)(void *table);
 
-	bool (*find_function)(void *table, u64 addr, struct code_function *function);
+	bool (*find_function)(void *table, u64 addr, struct table_function *function);
 	/* Appends the struct code_frame at @addr, innermost first; none if it is not covered. */
 	void (*find_frames)(void *table, u64 addr, GArray *frames);
 	/*

@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "base/word.h"
+#include "unwind/crossing/task_stack.h"
 
 static s16 offset_of(const struct frame_rule *rule, u8 reg)
 {
@@ -14,7 +15,7 @@ static s16 offset_of(const struct frame_rule *rule, u8 reg)
 static void step_fill(struct cached_rule *cached, const struct isa *isa,
 		      const struct frame_rule *rule)
 {
-	if (rule->kind != RULE_STATED || rule->flags != RULE_IS_PLAIN ||
+	if (rule->kind != RULE_STATED || (rule->flags & ~RULE_KEEPS_FP) != RULE_IS_PLAIN ||
 	    rule->saved_size > INT16_MAX ||
 	    (rule->cfa.base != isa->sp && rule->cfa.base != isa->fp))
 		return;
@@ -236,7 +237,7 @@ static bool conclude(const struct sample_stack *stack, enum cached_rule_kind kin
 		return true;
 	}
 	if (kind == CACHED_CUT && stack->cut != STACK_WHOLE && stack->extent_count == 1 &&
-	    !stack->user_chain_length) {
+	    !stack->user_chain_length && !task_stack_of(stack).link_count) {
 		*end = stack_end_of_cut(stack->cut);
 		return true;
 	}

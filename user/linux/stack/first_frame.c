@@ -8,6 +8,7 @@
 #define X86_DI 5
 #define X86_BP 6
 #define X86_SP 7
+#define X86_R14 14 /* Go keeps its goroutine there */
 #define X86_PC 16
 #define ARM64_CALL_NUMBER 8
 #define ARM64_FP 29
@@ -35,6 +36,7 @@
 #define SPAWN_FLAGS 0x4111 /* CLONE_VM, CLONE_VFORK and SIGCHLD */
 
 #define GO_HEAP_ADDR 0xc000000000
+#define GO_HEAP_SPAN (256 * GIB)
 #define GO_STACK_ALIGNMENT (2 * KIB)
 #define GO_FUNCTION_ALIGNMENT 32
 #define GO_SPARE_WORDS 4
@@ -99,24 +101,49 @@ static bool chain_crosses(struct stack_words words, size_t record, size_t end)
 	return false;
 }
 
-/*
- * A goroutine's first function returns to the second byte of runtime.goexit, and saves no frame
- * pointer. Other numbers, or the remains of a smaller stack, may look the same, so a top that the
- * frame pointers lead past is refused.
- */
-static size_t goroutine_top(struct stack_words words, u64 bp)
+/* The index of the last record of the chain that starts at @record. */
+static size_t chain_last(struct stack_words words, size_t record)
 {
-	if (words.addr >> 32 != GO_HEAP_ADDR >> 32)
-		return NO_WORD;
-	for (size_t end = first_aligned(words, GO_STACK_ALIGNMENT); end <= words.count;
-	     end += GO_STACK_ALIGNMENT / sizeof(u64)) {
-		u64 addr = stack_word(words, end - GO_SPARE_WORDS - 1);
+	while (record < words.count) {
+		size_t next = stack_word_index(words, stack_word(words, record));
 
-		if (addr % GO_FUNCTION_ALIGNMENT == 1 && addr > MIB && !(addr >> 47) &&
-		    !stack_word(words, end - GO_SPARE_WORDS - 2) &&
-		    !chain_crosses(words, stack_word_index(words, bp), end))
-			return end;
+		if (next <= record || next >= words.count)
+			break;
+		record = next;
 	}
+	return record;
+}
+
+/* A goroutine's first function returns to runtime.goexit's second byte, and saves a zero. */
+static bool is_goroutine_top(struct stack_words words, size_t end)
+{
+	u64 addr = stack_word(words, end - GO_SPARE_WORDS - 1);
+
+	return !(stack_word_addr(words, end) % GO_STACK_ALIGNMENT) &&
+	       addr % GO_FUNCTION_ALIGNMENT == 1 && addr > MIB && !(addr >> 47) &&
+	       !stack_word(words, end - GO_SPARE_WORDS - 2);
+}
+
+/*
+ * Other numbers, or the remains of a smaller stack, may look the same, so a top that the frame
+ * pointers lead past is refused. From Go 1.26 on the heap may be anywhere, so they must lead to it.
+ */
+static size_t goroutine_top(struct stack_words words, const u64 *registers)
+{
+	size_t last = chain_last(words, stack_word_index(words, registers[X86_BP]));
+	size_t end = last + 2 + GO_SPARE_WORDS;
+
+	if (words.addr >> 32 != GO_HEAP_ADDR >> 32)
+		return last < words.count && end <= words.count && is_goroutine_top(words, end) &&
+				       registers[X86_R14] - words.addr + GO_HEAP_SPAN <
+					       2 * GO_HEAP_SPAN ?
+			       end :
+			       NO_WORD;
+	for (end = first_aligned(words, GO_STACK_ALIGNMENT); end <= words.count;
+	     end += GO_STACK_ALIGNMENT / sizeof(u64))
+		if (is_goroutine_top(words, end) &&
+		    !chain_crosses(words, stack_word_index(words, registers[X86_BP]), end))
+			return end;
 	return NO_WORD;
 }
 
@@ -166,7 +193,7 @@ static size_t ended_context_top(struct stack_words words, const u64 *registers,
 
 static size_t x86_64_top(struct stack_words words, const u64 *registers, struct code_reader *reader)
 {
-	size_t top = goroutine_top(words, registers[X86_BP]);
+	size_t top = goroutine_top(words, registers);
 
 	if (top == NO_WORD)
 		top = ended_context_top(words, registers, reader);

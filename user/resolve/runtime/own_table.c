@@ -47,7 +47,7 @@ void own_table_free(struct own_table *table)
 
 const struct elf_symbol *own_table_symbol(struct own_table *table, u64 elf_addr)
 {
-	struct code_function function;
+	struct table_function function;
 	struct elf_symbol *symbol;
 
 	if (!table)

@@ -46,7 +46,7 @@ static void binary_close(void *context)
 	g_free(binary);
 }
 
-static bool function_find(void *context, u64 addr, struct code_function *function)
+static bool function_find(void *context, u64 addr, struct table_function *function)
 {
 	struct go_binary *binary = context;
 

@@ -39,6 +39,8 @@ static struct cursor at_most(struct cursor bytes, size_t size)
 
 bool go_table_init(struct go_table *table, struct cursor file, const struct elf_headers *headers)
 {
+	struct go_function since_1_21;
+
 	*table = (struct go_table){ .file = file,
 				    .headers = headers,
 				    .machine = headers->header.e_machine };
@@ -48,6 +50,8 @@ bool go_table_init(struct go_table *table, struct cursor file, const struct elf_
 		    .failed)
 		return false;
 	table->strings = g_string_chunk_new(KIB);
+	table->has_stale_fps = table->machine == EM_AARCH64 &&
+			       !go_function_named(table, "runtime.fpTracebackPCs", 0, &since_1_21);
 	return true;
 }
 
@@ -200,7 +204,7 @@ static const char *name_shorten(struct go_table *table, const char *name)
 	const char *first = strchr(name, '['), *last = first ? strrchr(first, ']') : NULL;
 	g_autofree char *text = NULL;
 
-	if (!last || g_str_has_prefix(name, "type:") || g_str_has_prefix(name, "type.."))
+	if (!last)
 		return name;
 	if (!table_get(&table->short_names, (uintptr_t)name)) {
 		text = g_strdup_printf("%.*s[...%s", (int)(first - name), name, last);
@@ -210,7 +214,7 @@ static const char *name_shorten(struct go_table *table, const char *name)
 	return (const char *)(uintptr_t)table_get(&table->short_names, (uintptr_t)name);
 }
 
-bool go_table_function(struct go_table *table, u64 addr, struct code_function *found)
+bool go_table_function(struct go_table *table, u64 addr, struct table_function *found)
 {
 	struct go_function function;
 	struct map_reader reader;
@@ -220,8 +224,8 @@ bool go_table_function(struct go_table *table, u64 addr, struct code_function *f
 	reader = map_open(table, &function, function.frame_sizes);
 	while (map_next(&reader, &function))
 		continue;
-	*found = (struct code_function){ function.addr, reader.row.end_addr,
-					 name_shorten(table, function.name) };
+	*found = (struct table_function){ function.addr, reader.row.end_addr,
+					  name_shorten(table, function.name) };
 	return addr < found->end_addr;
 }
 

@@ -14,6 +14,7 @@ struct go_table {
 	struct cursor file;
 	const struct elf_headers *headers;
 	u16 machine;
+	bool has_stale_fps; /* up to Go 1.20, moving a stack on arm64 leaves them as they are */
 	struct table short_names; /* by the address of a generic function's name */
 	GStringChunk *strings;
 };
@@ -67,5 +68,5 @@ bool go_row_find(const struct go_table *table, const struct go_function *functio
 const u8 *go_code_at(const struct go_table *table, u64 addr, u64 size);
 
 /* As in struct code_table_ops. */
-bool go_table_function(struct go_table *table, u64 addr, struct code_function *found);
+bool go_table_function(struct go_table *table, u64 addr, struct table_function *found);
 void go_table_frames(struct go_table *table, u64 addr, GArray *frames);

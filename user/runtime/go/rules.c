@@ -18,6 +18,8 @@
 #define X86_NEAR_SIZE 5
 #define X86_FAR_SIZE 8
 #define X86_MOVE_SIZE 3
+#define X86_NEAR_ADD_SIZE 4
+#define X86_FAR_ADD_SIZE 7
 #define ARM64_INSTRUCTION_SIZE 4
 #define ARM64_R3 3
 #define ARM64_INJECTED_SIZE 16
@@ -83,10 +85,38 @@ static bool is_in_frame(const struct site *site)
 	return site->row.value > 0 && has_frame(site);
 }
 
-/* Up to here, the caller's frame pointer may be in its register alone. */
-static u64 fp_saved_addr(const struct site *site)
+/* From here on the frame pointer is the function's own, and no longer its caller's. */
+static u64 fp_set_addr(const struct site *site)
 {
-	return site->frame.addr + (is_x86(site) ? 1 : 2 * ARM64_INSTRUCTION_SIZE);
+	u64 start = site->frame.addr;
+
+	if (!is_x86(site))
+		return start + 2 * ARM64_INSTRUCTION_SIZE;
+	if (site->frame.value == WORD_SIZE && code_is(site, start - 1, X86_PUSH_FP))
+		return start + X86_MOVE_SIZE;
+	if (code_is(site, start, X86_SAVE_FP_FAR))
+		return start + 2 * X86_FAR_SIZE;
+	return start + (code_is(site, start, X86_SAVE_FP_NEAR) ? 2 * X86_NEAR_SIZE : 1);
+}
+
+/* Up to Go 1.20, it is the caller's again for the instruction that gives up the frame. */
+static u64 fp_restored_addr(const struct site *site)
+{
+	u64 end = site->row.end_addr;
+
+	for (u64 add = end - X86_NEAR_ADD_SIZE; is_x86(site) && end - add <= X86_FAR_ADD_SIZE;
+	     add -= X86_FAR_ADD_SIZE - X86_NEAR_ADD_SIZE)
+		if (code_is(site, add - X86_NEAR_SIZE, X86_LOAD_FP_NEAR) ||
+		    code_is(site, add - X86_FAR_SIZE, X86_LOAD_FP_FAR))
+			return add;
+	return end;
+}
+
+static bool has_own_fp(const struct site *site)
+{
+	u64 addr = site->pc - site->is_return;
+
+	return is_in_frame(site) && addr >= fp_set_addr(site) && addr < fp_restored_addr(site);
 }
 
 static void saved_add(struct frame_rule *rule, u8 reg, s32 offset)
@@ -97,7 +127,6 @@ static void saved_add(struct frame_rule *rule, u8 reg, s32 offset)
 static void ordinary_make(const struct site *site, struct frame_rule *rule)
 {
 	const struct isa *isa = site->isa;
-	bool is_fp_saved = is_in_frame(site) && site->pc - site->is_return >= fp_saved_addr(site);
 	s32 size = site->frame.value;
 
 	*rule = (struct frame_rule){
@@ -108,12 +137,19 @@ static void ordinary_make(const struct site *site, struct frame_rule *rule)
 			 .offset = site->row.value + isa_call_size(isa) },
 	};
 	if (is_x86(site)) {
-		if (is_fp_saved)
+		if (has_own_fp(site))
 			saved_add(rule, isa->fp, -2 * WORD_SIZE);
 		saved_add(rule, isa->pc, -WORD_SIZE);
 		return;
 	}
-	if (is_fp_saved || (is_in_frame(site) && site->is_return))
+	/* In the first form the slot makes no frame record, so that no chain is followed from it.
+	 */
+	if (has_own_fp(site) && site->table->has_stale_fps &&
+	    !(site->function.flags & GO_IS_ASSEMBLY))
+		rule_add(rule,
+			 (struct register_rule){ REGISTER_LOADED, isa->fp, isa->sp,
+						 .offset = site->row.value - size - WORD_SIZE });
+	else if (has_own_fp(site))
 		rule_add(rule, (struct register_rule){ REGISTER_IN_RED_ZONE, isa->fp,
 						       .offset = -size - WORD_SIZE });
 	if (is_in_frame(site))
@@ -143,7 +179,7 @@ static void injected_make(const struct site *site, struct frame_rule *rule)
 	rule->return_register = isa->pc;
 	rule->cfa.offset += ARM64_INJECTED_SIZE;
 	for (u8 i = 0; i < rule->count; i++)
-		if (rule->registers[i].kind != REGISTER_IN_REGISTER)
+		if (rule->registers[i].kind <= REGISTER_IN_RED_ZONE)
 			rule->registers[i].offset -= ARM64_INJECTED_SIZE;
 	saved_add(rule, isa->link, -ARM64_INJECTED_SIZE);
 }
@@ -237,28 +273,12 @@ static void morestack_make(const struct site *site, struct frame_rule *rule)
 	switch_make(site, rule, site->is_return ? SWITCH_TO_GROW : SWITCH_UNSAVED);
 }
 
-/* Whether the frame pointer is the function's own, which it is not at either end of it. */
-static bool owns_fp(const struct site *site)
-{
-	u64 pc = site->pc, start = site->frame.addr;
-
-	if (!is_in_frame(site) || site->is_return)
-		return is_in_frame(site);
-	if (!is_x86(site))
-		return pc >= fp_saved_addr(site) &&
-		       site->row.end_addr - pc > 2 * ARM64_INSTRUCTION_SIZE;
-	if (site->frame.value == WORD_SIZE && code_is(site, start - 1, X86_PUSH_FP))
-		return pc >= start + X86_MOVE_SIZE;
-	if (code_is(site, start, X86_SAVE_FP_NEAR))
-		return pc >= start + 2 * X86_NEAR_SIZE &&
-		       !code_is(site, pc - X86_NEAR_SIZE, X86_LOAD_FP_NEAR);
-	return pc >= start + 2 * X86_FAR_SIZE && !code_is(site, pc - X86_FAR_SIZE, X86_LOAD_FP_FAR);
-}
-
 /* As the calls of the vDSO do, and assembly that aligns its stack. */
 static void sp_writer_make(const struct site *site, struct frame_rule *rule)
 {
-	if (owns_fp(site))
+	/* On arm64, the last two instructions of a frame restore its caller's. */
+	if (has_own_fp(site) && (is_x86(site) || site->is_return ||
+				 site->row.end_addr - site->pc > 2 * ARM64_INSTRUCTION_SIZE))
 		switch_rule_begin(rule, SWITCH_KEEPING_FP);
 	else if (!has_frame(site))
 		rule->kind = RULE_DERIVED;
@@ -390,8 +410,10 @@ bool go_rule_find(const struct go_table *table, struct go_system_calls *system_c
 		/* The last byte may be the one by which a signal's return is looked up. */
 		*same = (struct addr_range){ site.row.addr,
 					     MIN(site.row.end_addr, site.function.next_addr - 1) };
-		if (is_in_frame(&site))
-			same->addr = MAX(same->addr, fp_saved_addr(&site));
+		if (is_in_frame(&site)) {
+			same->addr = MAX(same->addr, fp_set_addr(&site));
+			same->end_addr = MIN(same->end_addr, fp_restored_addr(&site));
+		}
 	}
 	if (rule->cfa.offset < 0 || (!is_x86(&site) && site.row.value < 0))
 		*rule = (struct frame_rule){ .kind = RULE_NONE };

@@ -75,6 +75,18 @@ static u32 entry_after_buried_record(const struct chain_walk *walk, const struct
 	return index;
 }
 
+/* Pruning has made zero of a pointer into another stack, but a switch's address has its entry. */
+static u32 entry_of_pruned_switch(const struct chain_walk *walk, const struct chain_joint *joint)
+{
+	const struct sample_stack *stack = walk->stack;
+	u32 caller_count = walk->backtrace->depth - walk->leaf_depth;
+
+	for (u32 i = 0; i < MIN(stack->user_chain_length, caller_count); i++)
+		if (stack->user_chain[i] == joint->pc)
+			return i + 1;
+	return entry_of_frame(walk, 0, stack->registers[walk->isa->fp], 0);
+}
+
 struct frame_chain frame_chain_at(const struct chain_walk *walk, const struct task_stack *task,
 				  const struct chain_joint *joint)
 {
@@ -88,9 +100,12 @@ struct frame_chain frame_chain_at(const struct chain_walk *walk, const struct ta
 						     task->link_count - i, 2 };
 	if (!index)
 		return (struct frame_chain){};
-	if (fp != joint->fp && stack->registers[walk->isa->sp] - fp - 1 < MAX_BURIED_SIZE)
+	if (stack->form == STACK_PRUNED && !joint->fp && joint->rule->kind == RULE_SWITCH)
+		index = entry_of_pruned_switch(walk, joint);
+	else if (fp != joint->fp && stack->registers[walk->isa->sp] - fp - 1 < MAX_BURIED_SIZE)
 		index = entry_after_buried_record(walk, joint);
-	else if (joint->fp)
+	else if (joint->fp ||
+		 (stack->form == STACK_PRUNED && !joint->sp && joint->rule->flags & RULE_KEEPS_FP))
 		index = entry_of_frame(walk, 0, fp, joint->fp);
 	return (struct frame_chain){ stack->user_chain + index, stack->user_chain_length - index,
 				     1 };
@@ -115,7 +130,9 @@ u64 frame_chain_callee_pc(const struct chain_walk *walk)
 /* Other code has no evidence, and to ask would have its instructions analysed. */
 const struct frame_rule *frame_chain_evidence(const struct chain_walk *walk, u64 pc)
 {
-	const struct frame_rule *rule = look_up(walk, pc, PC_INTERRUPTED).rule;
+	bool is_leaf = pc == walk->stack->registers[walk->isa->pc];
+	const struct frame_rule *rule =
+		look_up(walk, pc, is_leaf ? PC_INTERRUPTED : PC_RETURN).rule;
 
 	return rule && rule->flags & RULE_KEEPS_FP ? look_up(walk, pc, PC_MISSTATED).rule : NULL;
 }
@@ -204,14 +221,17 @@ bool frame_chain_cross_at(struct chain_walk *walk, const struct frame_rule *rule
 	return switch_cross(walk, &joint, index > 1 ? next[-2] : index ? leaf_pc : 0, *next);
 }
 
-/* A signal has stopped a function that has no frame, whose return address only its stack has. */
+/*
+ * A function without a frame has its caller's frame pointer, and only its stack has its return
+ * address. It is assembly, or a signal has stopped it.
+ */
 static bool hides_caller(const struct chain_walk *walk, const struct chain_joint *joint)
 {
 	const struct frame_rule *rule = joint->rule;
 
-	return joint->interrupted && walk->backtrace->depth > walk->leaf_depth &&
-	       rule->kind == RULE_STATED && rule->flags & RULE_KEEPS_FP &&
-	       !isa_has_link(walk->isa) && !keeps_record(joint, walk->isa);
+	return walk->backtrace->depth > walk->leaf_depth && rule->kind == RULE_STATED &&
+	       rule->flags & RULE_KEEPS_FP && !isa_has_link(walk->isa) &&
+	       rule_find(rule, walk->isa->fp) < 0;
 }
 
 void frame_chain_follow(struct chain_walk *walk, struct frame_chain chain,
