@@ -3,8 +3,9 @@
 
 import pytest
 
-from harness import PROGRAMS, needs_x86, require, until
+from harness import PROGRAMS, deep, needs_x86, until
 from harness.conditions import is_asleep
+from harness.go import go, go_env
 from harness.other_tools import perf_record
 from harness.programs import bare_32_bit_program
 from harness.recording import RAW, reach, start
@@ -85,9 +86,9 @@ def test_32_bit_processes(host):
 
 
 @needs_x86
-def test_goroutines(host):
-    host.run([require("go"), "build", "-o", "secrets", PROGRAMS / "stacks/secrets.go"],
-             env={"GOCACHE": host.dir / "go", "CGO_ENABLED": "0"})
+@pytest.mark.parametrize("release", ["debian", deep("newest")])
+def test_goroutines(host, release):
+    host.run([go(release), "build", "-o", "secrets", PROGRAMS / "stacks/secrets.go"], env=go_env())
     host.blip("record", "--source=driverless", RAW, "--", "./secrets")
     assert_no_secret((snapshot for snapshot in snapshots(host) if " main.work" in snapshot.text),
                      inside="main.work")
