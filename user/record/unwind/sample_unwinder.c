@@ -3,6 +3,7 @@
 
 #include "linux/stack/untouched_pages.h"
 #include "record/source/stack_copy.h"
+#include "unwind/crossing/task_stack.h"
 #include "unwind/isa_list.h"
 #include "unwind/walk.h"
 
@@ -102,6 +103,9 @@ static bool needs_runtime(const struct live_lookup *lookup, const struct sample 
 	if (has_mixed_registers(sample))
 		return lookup->has_left_generated &&
 		       stack_end_from_stored(unwound->chain_end) == STACK_END_ROOT;
+	if (task_stack_of(sample->stack).other.size &&
+	    stack_end_from_stored(unwound->chain_end) == STACK_END_ROOT)
+		return true;
 	return lookup->has_left_generated ||
 	       (sample->stack->walked_count && unwound->traits & STACK_HAS_RUNTIME);
 }
