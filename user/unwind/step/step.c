@@ -65,6 +65,16 @@ static enum return_word return_word_of(const struct walk *walk)
 	return rule && rule->flags & RULE_FOLLOWS_NO_CALL ? WORD_PLANTED : WORD_UNKNOWN;
 }
 
+/* A return address that was overwritten is no address either, but has callers above it. */
+static bool marks_root(struct walk *walk, enum return_word word, const struct frame_rule *second)
+{
+	if (second->flags & RULE_NEVER_RETURNS)
+		return word >= WORD_PRUNED;
+	return word == WORD_PLANTED ||
+	       (word == WORD_NO_ADDRESS &&
+		!frame_pointer_may_hide_caller(walk, walk_sp(walk) + NEW_STACK_SEARCHED_SIZE));
+}
+
 /*
  * A rule has led from @frame to no caller. Either it is wrong, as hand-written code may move the
  * stack pointer untold, or nothing called the function. A rule from other evidence tells which.
@@ -93,8 +103,7 @@ step_again(struct walk *walk, const struct unwind_frame *frame, const struct fra
 		walk->frame = *frame;
 		if (step_by_rule(walk, second))
 			return true;
-		if (walk->has_read_return && walk_sp(walk) == cfa &&
-		    word >= (second->flags & RULE_NEVER_RETURNS ? WORD_PRUNED : WORD_NO_ADDRESS))
+		if (walk->has_read_return && walk_sp(walk) == cfa && marks_root(walk, word, second))
 			return walk_stop(walk, STACK_END_ROOT);
 	} else if (word == WORD_PLANTED && !frame->interrupted && is_stated(first, frame)) {
 		/* At a call, stated rules are reliable. */
