@@ -15,7 +15,7 @@ MANGLED = ("camlDune__exe__Main.grow$27_270", "farm__Oadd__B_1__take_E10s.2", "_
 
 
 def without_sections(data):
-    """With no table, with one that is cut short, and with one whose length is in its first entry."""
+    """With no table, one that is cut short, and one whose length is in its first entry."""
     start, = struct.unpack_from("<Q", data, HEADERS_AT)
     extended = bytearray(data)
     extended[start + 32:start + 34] = data[COUNT_AT:COUNT_AT + 2]

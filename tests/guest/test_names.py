@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Names of what only a guest has: containers, kernel modules and arm64 code."""
+"""Names of what only a guest has: containers, kernel modules, huge pages and arm64 code."""
 
 import pytest
 
-from harness import PROGRAMS, share
+from harness import PROGRAMS, both_arches, share
+from harness.loader import HUGE, PAYLOAD, assert_whole, record
 from harness.recording import STEPS
 
 
@@ -79,3 +80,17 @@ def test_a_library_that_ran_amid_like_samples_is_stored(guest):
     samples = guest.samples()["brief"]
     guest.run("rm gone.so")
     assert guest.samples()["brief"] == samples > 0
+
+
+@pytest.mark.deep
+@both_arches
+@pytest.mark.guest(insmod=True)
+@pytest.mark.parametrize("attach", [False, True], ids=["launched", "attached"])
+@pytest.mark.parametrize("how", ["hugetlb", "hugetlbfs", "mapped", "unpacked"])
+def test_code_without_a_plain_file_keeps_its_names(guest, how, attach):
+    library = guest.program("symbols/payload.c", flags=f"{PAYLOAD} {HUGE}")
+    guest.run("echo 8 >/proc/sys/vm/nr_hugepages && mkdir huge && mount -t hugetlbfs none huge && "
+              f"cp {library} libpayload.so && dd if={library} of=pack bs=65536 seek=1")
+    place = ("pack", 65536) if how == "mapped" else ()
+    record(guest, how, *place, attach=attach, ms=1000, options="--source timer -F 200")
+    assert_whole(guest.folded(), "memory:" if how == "unpacked" else "payload_static")

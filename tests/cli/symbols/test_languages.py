@@ -46,10 +46,10 @@ def test_objective_c(host):
 
 def test_ocaml_with_two_functions_of_one_name(host):
     (stack, _), = record(host, "ocamlopt", "ml", "{} -o orchard").most_common(1)
-    inner, outer = "Orchard.loop [#1]", "Orchard.loop [#2]"
-    assert {stack[-2], stack[-4]} == {inner, outer}
-    assert stack[-6::2] + stack[-5::2] == ("Orchard.entry", stack[-4], stack[-2],
-                                           "Orchard.harvest'", "Orchard.plant", "Orchard.*!")
+    entry, harvest, outer, plant, inner, leaf = stack[-6:]
+    assert {outer, inner} == {"Orchard.loop [#1]", "Orchard.loop [#2]"}
+    assert (entry, harvest, plant, leaf) == ("Orchard.entry", "Orchard.harvest'", "Orchard.plant",
+                                             "Orchard.*!")
 
 
 @pytest.mark.deep
@@ -61,7 +61,8 @@ def test_ada_with_inlined_calls_and_c_beside_it(host):
 
 def test_names_in_c_stay_as_they_are(host):
     library = host.program("symbols/languages/lookalikes.c", flags="-shared -fPIC")
-    names = ["uv__run", *re.findall(r"^LOOKALIKE\((\w+)", (SOURCES / "lookalikes.c").read_text(), re.M)]
+    source = (SOURCES / "lookalikes.c").read_text()
+    names = ["uv__run", *re.findall(r"^LOOKALIKE\((\w+)", source, re.M)]
     forge = Forge().map(library)
     for name in names:
         forge.samples(1, ip=BASE + address_of(library, name), mode=0)

@@ -16,7 +16,6 @@ from harness.loader import HUGE, PAYLOAD, assert_whole, payload_stacks, record
 from harness.other_tools import perf_record
 
 ALIGNMENT = 1 << 16
-LAUNCHED_AND_ATTACHED = pytest.mark.parametrize("attach", [False, True], ids=["launched", "attached"])
 
 
 def payload(host, flags=""):
@@ -120,7 +119,7 @@ def test_text_that_arrives_long_after_its_mapping_gets_its_names(host):
     assert payload_stacks(host.folded())
 
 
-@LAUNCHED_AND_ATTACHED
+@pytest.mark.parametrize("attach", [False, deep(True)])
 def test_other_code_in_the_place_of_a_library_does_not_get_its_names(host, attach):
     payload(host)
     record(host, "reused", attach=attach)
@@ -134,10 +133,8 @@ def test_other_code_in_the_place_of_a_library_does_not_get_its_names(host, attac
     ("deleted", True, "libpayload.so+0x"), ("unpacked", False, "memory:libpayload.so+0x"),
     deep("memfd_kept", True, "payload_static"), deep("unpacked", True, "memory:libpayload.so+0x")])
 def test_a_library_that_an_ordinary_user_has_no_path_to(host, how, attach, leaf):
-    """What memory has of it are the exported names. Its build ID leads to the rest."""
+    """What memory has of it are the exported names."""
     library = payload(host)
-    (host.dir / "debug").mkdir()
-    shutil.copy(library, host.dir / "debug/libpayload.so.debug")
     record(host, how, attach=attach, prefix=" ".join(ORDINARY))
     library.unlink(missing_ok=True)
     assert_whole(host.folded(), leaf)

@@ -84,7 +84,8 @@ def test_exports_and_stubs_come_from_the_dynamic_section(host, arch, flags):
     library = compile_program("symbols/client.c", "symbols/library.c", arch=arch,
                               flags=f"{LIBRARY} {flags}")
     objdump = require("aarch64-linux-gnu-objdump" if arch == "arm64" else "objdump")
-    stubs = re.findall(r"^(\w+) <((?:empty|raise)@plt)>:", host.run([objdump, "-d", library]).stdout, re.M)
+    listing = host.run([objdump, "-d", library]).stdout
+    stubs = re.findall(r"^(\w+) <((?:empty|raise)@plt)>:", listing, re.M)
     exports = ["main", "tiny_export", "empty"]
     static = address_of(library, "hot_static")
     assert len(stubs) == 2

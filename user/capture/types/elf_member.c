@@ -50,7 +50,17 @@ u64 member_size(struct elf_input input, u64 container_size)
 	if (!elf_headers_init(&headers, input))
 		return 0;
 	size = elf_loaded_size(&headers);
-	size_extend(&size, header->e_shoff, (u64)header->e_shnum * header->e_shentsize, room);
+	size_extend(&size, 0, sizeof(Elf64_Ehdr), room);
+	size_extend(&size, header->e_phoff,
+		    header->e_phnum *
+			    (elf_is_wide(header) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)),
+		    room);
+	size_extend(&size, header->e_shoff,
+		    header->e_shnum *
+			    (elf_is_wide(header) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)),
+		    room);
+	array_for_each(const GElf_Phdr, segment, headers.segments)
+		size_extend(&size, segment->p_offset, segment->p_filesz, room);
 	array_for_each(const GElf_Shdr, section, headers.sections)
 		if (section->sh_type != SHT_NOBITS)
 			size_extend(&size, section->sh_offset, section->sh_size, room);
