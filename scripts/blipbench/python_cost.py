@@ -5,6 +5,7 @@ import contextlib
 import functools
 import platform
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
@@ -93,7 +94,10 @@ def rows(options: Options) -> Iterator[Row]:
     if platform.machine() != "x86_64":
         print("python: left out, since the guest runs this host's programs", file=sys.stderr)
         return
-    for version, python in PYTHONS.items():
-        if python == DEBIANS or python.exists():
-            yield Row(f"Ice Lake guest: a sample of Python {version}", "instructions",
-                      _costs(options, python), [Target(1 / 5, [peer.name for peer in PEERS])])
+    pythons = {version: path for version, path in PYTHONS.items()
+               if path == DEBIANS or path.exists()}
+    with ThreadPoolExecutor() as pool:
+        costs = pool.map(functools.partial(_costs, options), pythons.values())
+        for version, figures in zip(pythons, costs):
+            yield Row(f"Ice Lake guest: a sample of Python {version}", "instructions", figures,
+                      [Target(1 / 5, [peer.name for peer in PEERS])])

@@ -208,8 +208,9 @@ def test_from_libpython(boot, version):
 def test_shares_agree_with_py_spy(boot, version):
     guest = start(boot, X86, version)
     spy = guest.put(from_conda("py-spy", "py-spy"))
-    guest.run(f"""python {REAL_PROGRAM}; {RECORD} -- python {REAL_PROGRAM}
-                  {spy} record -f raw -F -r 2000 -o spied -- python {REAL_PROGRAM}""")
+    guest.run(f"python {REAL_PROGRAM}; {RECORD} -- python {REAL_PROGRAM}")
+    # It may fail to reap the program once it has written the profile.
+    guest.run(f"{spy} record -f raw -F -r 2000 -o spied -- python {REAL_PROGRAM}", status=None)
     theirs = collections.Counter()
     for stack, count in parse_folded(guest.run("cat spied").stdout).items():
         theirs[tuple(frame.split(" (")[0] for frame in stack)] += count

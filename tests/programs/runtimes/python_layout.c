@@ -101,6 +101,7 @@ static void frames_compare(struct cpython_layout is)
 	SAME(0, FRAME_EXECUTING);
 #endif
 #if PY_MINOR_VERSION == 11
+	AT(is.frame_is_entry, _PyInterpreterFrame, is_entry);
 	AT(is.frame_head_size, _PyInterpreterFrame, localsplus);
 	AT(is.code_frame_words[0], PyCodeObject, co_stacksize);
 	AT(is.code_frame_words[1], PyCodeObject, co_nlocalsplus);

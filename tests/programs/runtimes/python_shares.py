@@ -99,7 +99,7 @@ def naps(rounds):
 def reborn(rounds):
     """Each new function takes the addresses of the last, which is of the other kind."""
     for number in range(rounds):
-        name, amount = ("light", 10) if number % 2 else ("heavy", 30)
+        name, amount = ("light", 40) if number % 2 else ("heavy", 120)
         scope = {}
         exec(compile(f"def {name}_(f): f({amount})", f"{name}.py", "exec"), scope)
         scope.pop(f"{name}_")(globals()[name])

@@ -88,16 +88,25 @@ static void cframes_walk(struct cpython_assembly *as)
 
 	outer_cframe_find(as, done);
 	field_load(as, as->boundary, as->outer, layout->cframe_frame, WORD);
-	again = label_here(as);
 	if (!has_entries)
 		walk_branch(program, as->frame, BLIP_WALK_JUMP_IF_EQUAL, walk_value(as->boundary),
 			    at_end);
+	again = label_here(as);
 	jump_if_null(as, as->frame, has_entries ? done : as->broken);
 	if (has_entries)
 		jump_if_entry(as, at_end);
 	cpython_frame_emit(as);
+	if (!has_entries)
+		move(as, as->object, as->frame);
 	field_load(as, as->frame, as->frame, layout->frame_previous, WORD);
-	walk_jump(program, again);
+	if (has_entries) {
+		walk_jump(program, again);
+	} else {
+		walk_branch(program, as->frame, BLIP_WALK_JUMP_IF_NOT_EQUAL,
+			    walk_value(as->boundary), again);
+		field_load(as, as->scratch, as->object, layout->frame_is_entry, 1);
+		jump_if_null(as, as->scratch, as->broken);
+	}
 	walk_place(program, at_end);
 	cpython_anchor_emit(as, as->cframe, has_entries ? as->frame : as->cframe);
 	move(as, as->frame, as->boundary);

@@ -6,7 +6,7 @@
 #define MAX_LOOP_SIZE MIB
 #define RELEASE_CANDIDATE 0xc
 #define DESCRIPTION_SIZE 512
-#define MIN_COLD_BRANCHES 16
+#define X86_JUMP 0xe9
 /* Version 1, and the encodings that all linkers use. */
 #define FRAME_INDEX_MAGIC 0x3b031b01
 
@@ -81,34 +81,29 @@ static int addr_compare(const void *a, const void *b)
 	return COMPARE(*(const u64 *)a, *(const u64 *)b);
 }
 
-/*
- * Conditional branches leave a function only for its cold piece. Other bytes look like one by
- * chance, but seldom, so the median of their targets is in that piece. Returns 0 if there is none.
- */
-static u64 cold_addr_find(struct binary_file file, const struct cpython_interpreter *interpreter)
+/* The targets in @to of what look like far branches in @from, sorted. Few bytes do by chance. */
+static GArray *targets_find(struct binary_file file, struct cpython_range from,
+			    struct cpython_range to, bool with_jumps)
 {
-	struct cpython_range loop = interpreter->loop;
-	g_autoptr(GArray) targets = g_array_new(false, false, sizeof(u64));
-	g_autofree u8 *code = g_malloc(loop.size);
+	GArray *targets = g_array_new(false, false, sizeof(u64));
+	g_autofree u8 *code = from.size <= MAX_LOOP_SIZE ? g_malloc(from.size) : NULL;
 
-	if (!elf_loaded_read(file.input, file.headers, loop.start, code, loop.size))
-		return 0;
-	for (struct cursor in = cursor_over(code, loop.size); cursor_left(&in); cursor_u8(&in)) {
-		struct cursor branch = in;
+	if (!code || !elf_loaded_read(file.input, file.headers, from.start, code, from.size))
+		return targets;
+	for (struct cursor in = cursor_over(code, from.size); cursor_left(&in);) {
+		u8 first = cursor_u8(&in);
+		struct cursor rest = in;
 		u64 target;
 
-		if ((cursor_u16(&branch) & 0xf0ff) != 0x800f)
+		if (first == 0x0f ? cursor_u8(&rest) >> 4 != 8 : first != X86_JUMP || !with_jumps)
 			continue;
-		target = loop.start + (s32)cursor_u32(&branch);
-		target += (u64)(branch.at - code);
-		if (!cpython_range_holds(loop, target) &&
-		    cpython_range_holds(interpreter->loaded, target))
+		target = from.start + (s32)cursor_u32(&rest);
+		target += (u64)(rest.at - code);
+		if (!cpython_range_holds(from, target) && cpython_range_holds(to, target))
 			g_array_append_val(targets, target);
 	}
-	if (targets->len < MIN_COLD_BRANCHES)
-		return 0;
 	g_array_sort(targets, addr_compare);
-	return g_array_index(targets, u64, targets->len / 2);
+	return targets;
 }
 
 /* From the sorted table in .eh_frame_hdr, at @index_addr: up to where the next function starts. */
@@ -141,18 +136,29 @@ static struct cpython_range function_find(struct binary_file file, u64 index_add
 	return (struct cpython_range){ start, start && end ? end - start : 0 };
 }
 
-/* It has no symbol in a stripped file. Compilers split functions only on x86. */
+/*
+ * It has no symbol in a stripped file, and in some builds it is nearly the whole loop. Conditional
+ * branches lead there, and it alone jumps into the loop's middle. Only x86 has such pieces.
+ */
 static struct cpython_range cold_loop_find(struct binary_file file,
 					   const struct cpython_interpreter *interpreter)
 {
-	u64 addr =
-		file.headers->header.e_machine == EM_X86_64 ? cold_addr_find(file, interpreter) : 0;
+	struct cpython_range loop = interpreter->loop, cold = {};
+	g_autoptr(GArray) exits = NULL, returns = NULL;
 
+	if (file.headers->header.e_machine != EM_X86_64)
+		return cold;
+	exits = targets_find(file, loop, interpreter->loaded, false);
 	array_for_each(const GElf_Phdr, segment, file.headers->segments) {
-		if (addr && segment->p_type == PT_GNU_EH_FRAME)
-			return function_find(file, segment->p_vaddr, addr);
+		if (exits->len && segment->p_type == PT_GNU_EH_FRAME) {
+			cold = function_find(file, segment->p_vaddr,
+					     g_array_index(exits, u64, exits->len / 2));
+			break;
+		}
 	}
-	return (struct cpython_range){};
+	returns = targets_find(file, cold, (struct cpython_range){ loop.start + 1, loop.size - 1 },
+			       true);
+	return returns->len ? cold : (struct cpython_range){};
 }
 
 bool cpython_interpreter_read(struct elf_input input, const struct elf_headers *headers,

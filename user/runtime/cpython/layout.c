@@ -27,7 +27,7 @@ static const struct cpython_layout layouts[] = {
 	  .thread_id = 152, .thread_cframe = 56, .thread_data_top = 304,
 	  .cframe_frame = 8, .cframe_previous = 16,
 	  .frame_previous = 48, .frame_code = 32, .frame_instruction = 56,
-	  .frame_state = 69, .frame_head_size = 72,
+	  .frame_state = 69, .frame_is_entry = 68, .frame_head_size = 72,
 	  .code_size = 184, .code_name = 120, .code_qualified_name = 128, .code_file = 112,
 	  .code_lines = 136, .code_first_line = 72, .code_first_traceable = 168,
 	  .code_frame_words = { 68, 76 },

@@ -52,6 +52,7 @@ struct cpython_layout {
 	u32 frame_code;
 	u32 frame_instruction; /* an index up to 3.10, and then a pointer */
 	u32 frame_state;       /* up to 3.10 whether it runs, and then who owns it */
+	u32 frame_is_entry;    /* whether it is the first of its call of the loop */
 	u32 frame_head_size;   /* unless its code has counted that in */
 	u8 running_state;
 	u8 entry_state; /* and any higher one */

@@ -3,6 +3,8 @@
 
 #include "runtime/cpython/assembly.h"
 
+/* Its head has the size of the rest, which would take most of the time. */
+#define HASHED_LINES_SIZE (BYTES_DATA + 31)
 /* In place of an object, which would start with its count of references. */
 #define OUT_OF_REACH 0x8badc0de8badc0deULL
 
@@ -38,10 +40,21 @@ static void object_measure(struct cpython_assembly *as, bool is_string, struct w
 	walk_place(program, done);
 }
 
+static void size_limit(struct cpython_assembly *as, u64 most)
+{
+	struct walk_label fits = label_new(as);
+
+	walk_branch(as->program, as->size, BLIP_WALK_JUMP_IF_BELOW, walk_constant(most), fits);
+	apply(as, as->size, BLIP_WALK_MOVE, most);
+	walk_place(as->program, fits);
+}
+
 /* Leaves the hash in the size. The count of references is no part of it. */
 static void object_hash(struct cpython_assembly *as, bool is_string, struct walk_label on_fault)
 {
 	object_measure(as, is_string, on_fault);
+	if (!is_string)
+		size_limit(as, HASHED_LINES_SIZE);
 	apply(as, as->size, BLIP_WALK_SUBTRACT, OBJECT_LENGTH);
 	walk_hash(as->program, as->size, walk_plus(as->object, OBJECT_LENGTH), on_fault);
 }
@@ -92,14 +105,11 @@ static void object_emit(struct cpython_assembly *as, u32 offset, bool is_string)
 {
 	struct walk_program *program = as->program;
 	struct walk_label unmeasured = label_new(as), unread = label_new(as);
-	struct walk_label fits = label_new(as), done = label_new(as);
-	u64 most = is_string ? CPYTHON_MAX_STRING_SIZE : CPYTHON_MAX_LINES_SIZE;
+	struct walk_label done = label_new(as);
 
 	field_load(as, as->object, as->code, offset, WORD);
 	object_measure(as, is_string, unmeasured);
-	walk_branch(program, as->size, BLIP_WALK_JUMP_IF_BELOW, walk_constant(most), fits);
-	apply(as, as->size, BLIP_WALK_MOVE, most);
-	walk_place(program, fits);
+	size_limit(as, is_string ? CPYTHON_MAX_STRING_SIZE : CPYTHON_MAX_LINES_SIZE);
 	walk_emit(program, walk_value(as->size));
 	walk_copy(program, walk_value(as->object), as->size, unread);
 	walk_jump(program, done);
