@@ -23,9 +23,7 @@ static const struct {
 	[CPYTHON_TOO_DEEP] = { "too_deep", "there are more than the module reads in one sample" },
 	[CPYTHON_RING_FULL] = { "ring_full", "the ring had no room for them",
 				"raise --buffer-size" },
-	[CPYTHON_CUT_STACK] = { "cut_stack",
-				"those of Python 3.9 can be placed only in a whole native stack",
-				"use Python 3.10 or later" },
+	[CPYTHON_CUT_STACK] = { "cut_stack", "the native stack ends too early to place them" },
 	[CPYTHON_OTHER_STACK] = { "other_stack", "the outer ones belong to another greenlet" },
 };
 

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "runtime/cpython/interleaving.h"
 
+#include "base/word.h"
+
 #define NOWHERE G_MAXUINT32
 #define ITEM_WORDS 2
+#define MAX_SEARCHED_SIZE (16 * KIB)
 #define MIN_DEEP_WORDS 1024
 #define PROLOGUE_SIZE 256
 #define TRAMPOLINE_FRAME_SIZE 16
@@ -57,13 +60,16 @@ static inline u64 elf_addr_of(struct cpython_mapping mapping, const struct runti
 	return (addr & CHAIN_NOT_A_CALL ? addr & ~CHAIN_NOT_A_CALL : addr - 1) - mapping.bias;
 }
 
+static inline bool loop_holds(const struct cpython_interpreter *interpreter, u64 elf_addr)
+{
+	return cpython_range_holds(interpreter->loop, elf_addr) ||
+	       cpython_range_holds(interpreter->cold_loop, elf_addr);
+}
+
 static inline bool is_loop(struct cpython_mapping mapping, const struct runtime_stack *stack,
 			   u32 index)
 {
-	u64 addr = elf_addr_of(mapping, stack, index);
-
-	return cpython_range_holds(mapping.interpreter->loop, addr) ||
-	       cpython_range_holds(mapping.interpreter->cold_loop, addr);
+	return loop_holds(mapping.interpreter, elf_addr_of(mapping, stack, index));
 }
 
 static bool is_interpreter(struct cpython_mapping mapping, const struct runtime_stack *stack,
@@ -84,6 +90,20 @@ static bool has_trampoline(struct cpython_mapping mapping, const struct runtime_
 	       backtrace->sps[index + 2] - backtrace->sps[index + 1] == TRAMPOLINE_FRAME_SIZE;
 }
 
+/* Whether any word near the stack's start could be a return address into the loop. */
+static bool copy_has_loop(struct cpython_mapping mapping, const struct sample_stack *stack)
+{
+	size_t count = stack->extent_count ?
+			       MIN(stack->extents->size, MAX_SEARCHED_SIZE) / sizeof(u64) :
+			       0;
+
+	for (size_t i = 0; i < count; i++)
+		if (loop_holds(mapping.interpreter,
+			       word_at(stack->extents->bytes, i) - 1 - mapping.bias))
+			return true;
+	return false;
+}
+
 bool cpython_stack_lacks_names(struct cpython_mapping mapping, const struct runtime_stack *stack)
 {
 	for (u32 i = 0; i < stack->backtrace->depth; i++)
@@ -91,7 +111,7 @@ bool cpython_stack_lacks_names(struct cpython_mapping mapping, const struct runt
 			return !cpython_can_log(mapping.interpreter) ||
 			       i + 1 == stack->backtrace->depth ||
 			       is_interpreter(mapping, stack, i + 1);
-	return false;
+	return stack->end != STACK_END_ROOT && copy_has_loop(mapping, stack->sample->stack);
 }
 
 /* Its frames are those that no run has yet. */
@@ -337,9 +357,10 @@ enum cpython_gap cpython_interleave(struct cpython_mapping mapping, struct cpyth
 				    struct cpython_scratch *scratch, struct runtime_stack *stack)
 {
 	struct interleaving work = { mapping, stack, .is_cut = output->end != BLIP_WALK_END_STOP };
+	bool reaches_loop = has_loop(mapping, stack);
 	enum cpython_gap gap;
 
-	if (!has_loop(mapping, stack))
+	if (!reaches_loop && stack->end == STACK_END_ROOT)
 		return CPYTHON_NO_GAP;
 	if (output->end == BLIP_WALK_END_FAULT)
 		return is_loop(mapping, stack, 0) ? CPYTHON_HALF_BUILT : CPYTHON_UNREAD;
@@ -347,6 +368,8 @@ enum cpython_gap cpython_interleave(struct cpython_mapping mapping, struct cpyth
 	work.runs = scratch->runs;
 	work.ids = scratch->ids;
 	gap = items_read(&work, codes, output);
+	if (!reaches_loop)
+		return work.id_count ? CPYTHON_CUT_STACK : gap;
 	if (!gap)
 		gap = frames_place(&work);
 	/* What an earlier call has left on the stack can look like either. */
