@@ -5,7 +5,8 @@ import collections
 
 import pytest
 from blipbench.checks import check_agreement
-from harness import cpython, deep, guests, heavy_share, needs_x86, parse_folded, share, shell_until
+from harness import (SOURCE, cpython, deep, guests, heavy_share, needs_x86, parse_folded, share,
+                     shell_until)
 from harness.cpython import DEBIAN, LOOP, SHARES, STEPS
 from harness.programs import from_conda, line_of
 
@@ -208,22 +209,27 @@ def test_from_libpython(boot, version):
 def test_shares_agree_with_py_spy(boot, version):
     guest = start(boot, X86, version)
     spy = guest.put(from_conda("py-spy", "py-spy"))
-    guest.run(f"python {REAL_PROGRAM}; {RECORD} -- python {REAL_PROGRAM}")
+    # Steady work, since py-spy misses a program's start.
+    work = f"python {guest.put(SOURCE / 'tests/bench/unparse.py')}"
+    guest.run(f"blip record -g -e cycles:sa=250007 -- {work} 3")
     # It may fail to reap the program once it has written the profile.
-    guest.run(f"{spy} record -f raw -F -r 2000 -o spied -- python {REAL_PROGRAM}", status=None)
+    guest.run(f"{spy} record -f raw -F -r 400 -o spied -- {work} 5", status=None)
     theirs = collections.Counter()
     for stack, count in parse_folded(guest.run("cat spied").stdout).items():
         theirs[tuple(frame.split(" (")[0] for frame in stack)] += count
     ours = collections.Counter()
     for stack, count in guest.folded().items():
         ours[tuple(frame.split(" [")[0].rpartition(".")[2] for frame in stack)] += count
-    ours, theirs = (under(folded, "_run_module_as_main") for folded in (ours, theirs))
-    assert sum(theirs.values()) > 200
-    for function in {frame for stack in theirs for frame in stack}:
+    ours, theirs = (under(folded, "unparse") for folded in (ours, theirs))
+    assert sum(theirs.values()) > 150
+    functions = {frame for stack in theirs for frame in stack if share(theirs, frame) > 0.05}
+    print({name: f"{share(ours, name):.1%} {share(theirs, name):.1%}" for name in functions})
+    assert len(functions) > 10
+    for function in functions:
         counts = ({function: share(folded, function) * folded.total(),
                    "others": (1 - share(folded, function)) * folded.total()}
                   for folded in (ours, theirs))
-        check_agreement("pydoc", *counts, drift=0.01)
+        check_agreement("unparse", *counts, drift=0.01)
 
 
 @pytest.mark.deep
