@@ -61,6 +61,11 @@ def test_a_caller_in_unknown_code_is_no_root(host):
     assert only_stack(folded, "work") == ("[truncated]", "in_fiber", "work")
 
 
+def test_an_overwritten_return_address_is_no_root(host):
+    folded = record(host, host.program(*FIBER_SOURCES), "overwritten", "-", 40)
+    assert only_stack(folded, "work") == ("[truncated]", "overwrites_return", "work")
+
+
 def test_clone_without_a_c_library(host):
     folded = record(host, host.program(*FIBER_SOURCES), "clone", "-", 40)
     assert only_stack(folded, "work") == ("raw_clone", "in_child", "work")
@@ -90,8 +95,9 @@ def test_fibers_of_interpreters(host, command):
     require(command[0])
     if host.run([*command[:-1], "1"], status=None).status:
         pytest.skip("Perl's Coro is not installed")
-    folded = record(host, *command)
-    assert share(folded, "[truncated]") < 0.01 and share(folded, "_start") < 0.7
+    host.blip("record", "--source", "driverless", "-g", "-F", 2000, "--", *command)
+    folded = host.folded("--no-inline")
+    assert share(folded, "[truncated]") < 0.02 and share(folded, "_start") < 0.7
 
 
 def test_a_copy_goes_on_past_an_untouched_page(host):

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* by_hand(callback), in the place of by_hand.S: the habits of assembly in codecs. It has no rules. */
+/* by_hand(callback), in the place of by_hand.S: the habits of assembly in codecs. */
 #define BEGIN(name) .p2align 4; .type name, %function; name:
 
 	.text

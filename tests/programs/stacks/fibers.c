@@ -50,6 +50,21 @@ static KEPT void in_child(void)
 	BARRIER();
 }
 
+static KEPT void overwrites_return(void)
+{
+	volatile uintptr_t *slot = (uintptr_t *)__builtin_frame_address(0) + 1, true_return = *slot;
+
+	*slot = 0xdeaddeaddeaddead;
+	work();
+	*slot = true_return;
+}
+
+static KEPT void call_with_small_frame(void (*volatile function)(void))
+{
+	function();
+	BARRIER();
+}
+
 static KEPT void never_called(void)
 {
 	abort();
@@ -96,6 +111,10 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "clone")) {
 		raw_clone(in_child, top);
 		return wait(NULL) < 0;
+	}
+	if (!strcmp(argv[1], "overwritten")) {
+		call_with_small_frame(overwrites_return);
+		return 0;
 	}
 	switch_to = strcmp(argv[1], "pushes") ? switch_by_buffer : switch_by_pushes;
 	if (!strcmp(argv[2], "zero"))
