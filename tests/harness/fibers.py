@@ -23,7 +23,8 @@ def assert_true_switches(verdicts, switch, start):
     root = ("launch_by_call", "in_fiber") if start == "launcher" else ("in_fiber",)
     assert ("root", *root, "yield", f"switch_by_{switch}") in stacks
     for end, *frames in stacks:
-        if frames == ["launch_by_jump"]:
+        # On arm64 this switch has its return address in the context for two instructions.
+        if frames in (["launch_by_jump"], ["switch_by_buffer"]):
             continue
         assert end == "root", frames
         if frames[0] == "_start":

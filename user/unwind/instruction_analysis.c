@@ -151,20 +151,21 @@ static struct register_rule find_original(const struct path_search *search, cons
 }
 
 static struct register_rule rule_of_original(const struct path_search *search,
-					     const struct path *path, u8 reg,
-					     const struct register_rule *cfa)
+					     const struct path *path, u8 reg)
 {
-	s32 addend = 0;
-	struct register_rule how = { REGISTER_SAVED, .offset = -search->isa->word_size };
+	const struct isa *isa = search->isa;
+	struct value cfa = { isa->sp, (u32)isa_call_size(isa) }, original = { .origin = reg };
+	struct register_rule how;
+	s32 addend;
 
-	if (reg != search->isa->pc)
-		how = find_original(search, path, (struct value){ .origin = reg }, &addend);
-	if (addend)
-		how = lost;
-	if (how.kind == REGISTER_LOADED && cfa->kind == REGISTER_IN_REGISTER &&
-	    how.base == cfa->base)
-		how = (struct register_rule){ REGISTER_SAVED,
-					      .offset = (s32)((u32)how.offset - (u32)cfa->offset) };
+	if (reg == isa->pc)
+		return (struct register_rule){ REGISTER_SAVED, reg, .offset = -isa->word_size };
+	for (const struct store *at = path->stores; at < path->stores + path->store_count; at++)
+		if (value_equal(at->value, original) && at->addr.origin == cfa.origin)
+			return (struct register_rule){ REGISTER_SAVED, reg,
+						       .offset = value_distance(cfa, at->addr) };
+	how = find_original(search, path, original, &addend);
+	how = addend ? lost : how;
 	how.reg = reg;
 	return how;
 }
@@ -187,7 +188,7 @@ static bool rule_since_start(const struct path_search *search, const struct path
 
 		if (!is_restored(isa, reg))
 			continue;
-		how = rule_of_original(search, path, reg, &rule->cfa);
+		how = rule_of_original(search, path, reg);
 		/* Another path to here may have changed a register that this one has only saved. */
 		if ((how.kind == REGISTER_SAVED && how.offset < 0) ||
 		    !value_equal(path->registers[reg], (struct value){ .origin = reg }))

@@ -77,7 +77,7 @@ static bool was_popped(const struct register_rule *how, const struct unwind_fram
 		       const struct snapshot *snapshot)
 {
 	return frame->interrupted && how->kind != REGISTER_IN_RED_ZONE &&
-	       how->reg != frame->isa->pc &&
+	       how->kind != REGISTER_LOADED && how->reg != frame->isa->pc &&
 	       snapshot->missed_addr < frame->registers[frame->isa->sp];
 }
 
