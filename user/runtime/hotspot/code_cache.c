@@ -191,7 +191,7 @@ static void blob_add(struct code_cache *cache, struct code_heap *heap, struct co
 		since_ns = reuse_watch_postpone(&heap->watch, cache->jvm, since_ns);
 		memset(cache->recent, 0, sizeof(cache->recent));
 	}
-	if (blob->kind != BLOB_INTERPRETER)
+	if (!blob_has_pieces(blob))
 		blob->tenure.watches[0] = &heap->watch;
 	/* A heap looks as before once a class has been replaced by one of the same shape. */
 	if (blob->method_addr) {

@@ -182,6 +182,8 @@ static enum generated_step leave_generated(void *state, const struct sample *sam
 	default:
 		gap_add(hotspot, backtrace,
 			cause_of(hotspot, step == JAVA_NO_CODE ? GAP_REPLACED : GAP_HALF_BUILT));
+		if (step == JAVA_NO_CODE && hotspot->jvm.keeps_fp)
+			return GENERATED_UNKNOWN;
 		generated->end = STACK_END_JIT_FRAME;
 		return GENERATED_STOPPED;
 	}

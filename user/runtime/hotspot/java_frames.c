@@ -212,6 +212,7 @@ enum java_step java_frame_leave(const struct code_namer *namer, struct code_cach
 	struct caller_search search = { namer->jvm, namer->machine, cache, generated,
 					time_ns,    blob,	    pc,	   frame->interrupted };
 	bool is_named;
+	u64 fp;
 
 	if (!blob)
 		return JAVA_NO_CODE;
@@ -227,5 +228,10 @@ enum java_step java_frame_leave(const struct code_namer *namer, struct code_cach
 			       !frame->interrupted && caller_try_size(&search, blob->frame_size, 0),
 			       is_named);
 	original_pc_restore(&search);
-	return step_of(&search, namer->machine->leave[blob->kind](&search), is_named);
+	if (!namer->machine->leave[blob->kind](&search))
+		return step_of(&search, false, false);
+	namer->jvm->keeps_fp |= blob->level && !frame->interrupted &&
+				frame_read(frame, frame->isa->fp, &fp) &&
+				fp + 2 * sizeof(u64) == search.found.sp;
+	return step_of(&search, true, is_named);
 }

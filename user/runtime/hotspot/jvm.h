@@ -10,7 +10,8 @@ struct jvm {
 	const struct runtime_host *host;
 	const struct jvm_image *image;
 	struct jvm_layout layout;
-	s64 credit; /* in reads */
+	bool keeps_fp; /* as with -XX:+PreserveFramePointer */
+	s64 credit;    /* in reads */
 	u64 credited_ns;
 };
 

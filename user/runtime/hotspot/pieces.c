@@ -88,16 +88,21 @@ static int start_compare(const void *left, const void *right)
 	return COMPARE(a->addr, b->addr);
 }
 
+bool blob_has_pieces(const struct code_blob *blob)
+{
+	return blob->kind == BLOB_INTERPRETER || g_str_has_prefix(blob->name, "StubRoutines");
+}
+
 GArray *blob_pieces_read(struct jvm *jvm, const struct code_blob *blob)
 {
-	bool is_interpreter = blob->kind == BLOB_INTERPRETER;
+
 	GArray *pieces;
 
-	if (!is_interpreter && !g_str_has_prefix(blob->name, "StubRoutines"))
+	if (!blob_has_pieces(blob))
 		return NULL;
 	pieces = g_array_new(FALSE, FALSE, sizeof(struct blob_piece));
 	g_array_set_clear_func(pieces, piece_clear);
-	(is_interpreter ? codelets_read : stubs_read)(pieces, jvm, blob);
+	(blob->kind == BLOB_INTERPRETER ? codelets_read : stubs_read)(pieces, jvm, blob);
 	g_array_sort(pieces, start_compare);
 	return pieces;
 }

@@ -4,5 +4,7 @@
 
 #include "runtime/hotspot/code_blob.h"
 
+/* Such a blob lasts as long as the JVM. */
+bool blob_has_pieces(const struct code_blob *blob);
 /* The pieces of @blob, or NULL if it is of a kind that has none. */
 GArray *blob_pieces_read(struct jvm *jvm, const struct code_blob *blob);
