@@ -18,12 +18,13 @@ STATICS = ("Abstract_VM_Version", "CodeCache", "AbstractInterpreter", "StubRouti
 FIRST_OFFSETS = {"nmethod": 72, "Array<Method*>": 8, "InstanceKlass": 16, "GrowableArray<int>": 8}
 FIXED_OFFSETS = {"CodeHeap::_memory": 0, "CodeHeap::_segmap": 16,
                  "CodeHeap::_log2_segment_size": 32}
+MEMBER = r'(?:NEEDED|OPTIONAL)\([\w.]+,\s*"(.+?)::(\w[^"]*)"'
 ONLY_OLD = r"CompiledMethod|_code_begin|_verified_entry_point"
 ONLY_NEW = r"mutable_data"
 
 X86 = {
-    "compiled": "89842400c0feff 55 4883ec10 50 c5f877 488b0424 58 e800000000 90 4883c410 5d 493b6728"
-                "0f8701000000 c3 4c8d15eeffffff 4d899738050000 e900000000",
+    "compiled": "89842400c0feff 55 4883ec10 50 c5f877 488b0424 58 e800000000 90 4883c410 5d"
+                "493b6728 0f8701000000 c3 4c8d15eeffffff 4d899738050000 e900000000",
     "Interpreter": "58 4c8d74ccf8 50 55 488bec 4155 53 e800000000 90 c9 415d 488be3 41ffe5",
     "I2C/C2I adapters": "58 4883e4f0 50 41ffe3 4c8bec 488b0424 9c 9d 4c8d6c2408 58 50 ffe1",
     "StubRoutines": "55 488bec 49ba0000100000000000 41ffd2 90 c9 c3",
@@ -86,7 +87,7 @@ class Jvm:
         source = (SOURCE / "user/runtime/hotspot/layout.c").read_text()
         absent = ONLY_OLD if self.version > 22 else ONLY_NEW
         counts, entries, types = Counter(), b"", {}
-        for kind, member in re.findall(r'(?:NEEDED|OPTIONAL)\([\w.]+,\s*"(.+?)::(\w[^"]*)"', source):
+        for kind, member in re.findall(MEMBER, source):
             name = f"{kind}::{member}"
             if re.search(absent, name):
                 continue
@@ -105,7 +106,8 @@ class Jvm:
                          for name, size in SIZES.items())
         structs = self.add(entries + bytes(24))
         self.call_stub_entry = structs + call_stub_entry
-        self.put(BASE + 8, words(structs, 24, 0, 16, 8, 16, 16, self.add(sizes + bytes(16)), 16, 0, 8))
+        self.put(BASE + 8, words(structs, 24, 0, 16, 8, 16, 16,
+                                 self.add(sizes + bytes(16)), 16, 0, 8))
 
     def numbers(self, *values):
         return bytes(value + (self.version >= 20) for value in values)

@@ -11,6 +11,7 @@ from blipvm.host import SOURCE, cached, digest, run
 from harness.programs import PROGRAMS, compile_program, from_conda, require
 
 WORK = PROGRAMS / "runtimes/java/Work.java"
+STUB = re.compile("Blob|_blob|_Java|Runtime|barrier|adapters|chunks|arraycopy")
 
 
 def jdk(version):
@@ -22,7 +23,8 @@ def jdk(version):
 
 def work_classes():
     home = SOURCE / BUILD / "programs" / digest(["javac"], WORK)
-    return cached(home, lambda home: run(jdk(17) / "bin/javac", "--release", "17", "-d", home, WORK))
+    javac = jdk(17) / "bin/javac"
+    return cached(home, lambda home: run(javac, "--release", "17", "-d", home, WORK))
 
 
 def native_library(arch=None):
@@ -59,8 +61,8 @@ def quality(stacks):
     for stack, count in without_lines(stacks).items():
         unnamed = sum(frame in ("Interpreter", "[jit]") for frame in stack)
         known = sum(place_of(frame) is not None for frame in stack)
-        # The JVM's own code may stop at a page of its stack that it has not touched.
-        if unnamed or known or re.search("Blob|_blob|_Java|Runtime|barrier|adapters", "".join(stack[2:3])):
+        # A stack that is cut in a stub has lost its Java frames.
+        if unnamed or known or STUB.search("".join(stack[2:3])):
             samples += count
             whole += count * (stack[1] != "[truncated]")
             frames += count * (known + unnamed)
@@ -103,8 +105,8 @@ def calls_not_made(stacks, home, class_path="."):
     pairs = {pair: count for pair, count in pairs.items() if all(pair)}
     owners = {caller[0] for caller, _ in pairs if not re.search(r"\$\$|\$[DB]?MH$", caller[0])}
     # It fails for classes that were made at run time, and lists the others.
-    calls = calls_in(subprocess.run([home / "bin/javap", "-p", "-c", "-l", "-cp", class_path, *owners],
-                                    capture_output=True, text=True).stdout)
+    javap = [home / "bin/javap", "-p", "-c", "-l", "-cp", class_path, *owners]
+    calls = calls_in(subprocess.run(javap, capture_output=True, text=True).stdout)
     # What a method handle calls is data, not code.
     return Counter({(caller, callee): count for (caller, callee), count in pairs.items()
                     if (*caller[:2], None) in calls and callee[1] not in calls[caller]

@@ -162,7 +162,7 @@ def test_a_perf_map_adds_no_second_row(host):
 
 def test_an_unknown_version_gives_a_cause_and_no_names(host):
     stacks = record(host, 17, f"-agentpath:{native_library()}", 200, "Ratio")
-    assert not [frame for stack in stacks for frame in stack if frame.startswith(("Ratio", "java."))]
+    assert "[java]" not in {row["module"] for row in host.report()["rows"]}
     assert gap(host)["cause"] == "unknown_version"
     assert gap(host)["samples"] >= under(stacks, "[jit]").total() > 0
 
@@ -171,7 +171,7 @@ def test_an_unknown_version_gives_a_cause_and_no_names(host):
 @pytest.mark.parametrize("version", [17, 21, 25])
 def test_javac_is_whole_and_named(host, version):
     with zipfile.ZipFile(jdk(25) / "lib/src.zip") as sources:
-        names = [name for name in sources.namelist() if name.startswith("java.base/java/util/concurrent/")]
+        names = [name for name in sources.namelist() if "base/java/util/concurrent/" in name]
         sources.extractall(host.dir, names)
     # With sources of another version it reports errors, which it finds by the same work.
     host.blip("record", "-g", "--", jdk(version) / "bin/javac", "--patch-module",

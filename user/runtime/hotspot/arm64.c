@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* How HotSpot's generated code builds and drops its frames on arm64, told from its instructions. */
+/* How HotSpot's code builds and drops its frames on arm64, as its instructions tell. */
 #include "runtime/hotspot/caller.h"
 
 enum {
@@ -240,6 +240,10 @@ static bool compiled_leave(struct caller_search *search)
 			return try_link(search, course.kind == COURSE_SAVES ? course.size : 0, 0);
 		if (last_find(blob, pc, MAX_EPILOGUE_SIZE, RESTORE) || is_in_poll_stub(blob, pc))
 			return try_link(search, course.released, 0);
+		/* A wrapper does much after it has dropped its frame. */
+		if (!blob->level && course.kind != COURSE_RESTORES && !course.released &&
+		    course.kind != COURSE_LEAVES && frame_size_by_fp(search) > blob->frame_size)
+			return try_link(search, 0, 0);
 		/* A large frame gets its record first, and the rest of its size then. */
 		save = last_find(blob, pc, 12, SAVE);
 		if (save && instruction_at(blob, save) >> 23 & 1 && course.released < 0)
@@ -248,7 +252,7 @@ static bool compiled_leave(struct caller_search *search)
 	if (course.kind == COURSE_RESTORES)
 		return caller_try_size(search, (u64)course.size, 0);
 	return caller_try_size(search, blob->frame_size + (u64)MAX(course.released, 0), 0) ||
-	       (!blob->level && caller_try_record(search, 0));
+	       (!blob->level && !search->is_interrupted && caller_try_record(search, 0));
 }
 
 static bool frameless_leave(struct caller_search *search)

@@ -120,8 +120,7 @@ bool caller_try_record(struct caller_search *search, u8 traits)
 	return caller_try(search, way_by_record(search->machine->isa->fp, 0, traits));
 }
 
-/* What the frame would measure if the frame pointer were its own. */
-static u64 size_by_fp(const struct caller_search *search)
+u64 frame_size_by_fp(const struct caller_search *search)
 {
 	const struct unwind_frame *frame = search->generated->frame;
 	u64 fp;
@@ -151,7 +150,7 @@ static bool try_each_word(struct caller_search *search, bool sets_fp)
 
 bool caller_try_stub_frame(struct caller_search *search, bool sets_fp)
 {
-	u64 fixed_size = search->blob->frame_size, size = size_by_fp(search);
+	u64 fixed_size = search->blob->frame_size, size = frame_size_by_fp(search);
 	bool may_own_fp = size <= MAX(fixed_size, MAX_STUB_FRAME_SIZE);
 
 	if (may_own_fp && caller_try_record(search, WAY_CALLS_BLOB))

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Tries the places where generated code may have its caller's registers, and checks what is there.
- */
+/* Tries the places where a frame may have its caller's registers, and checks what is there. */
 #pragma once
 
 #include "runtime/hotspot/code_cache.h"
@@ -104,6 +103,9 @@ bool caller_try(struct caller_search *search, struct way_out way);
 bool caller_try_size(struct caller_search *search, u64 size, u8 traits);
 /* The frame pointer points at the frame record. */
 bool caller_try_record(struct caller_search *search, u8 traits);
+
+/* What the frame would measure if the frame pointer were its own. */
+u64 frame_size_by_fp(const struct caller_search *search);
 
 /* The ways out of a stub that has its frame, or has begun it; for all instruction sets. */
 bool caller_try_stub_frame(struct caller_search *search, bool sets_fp);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds the blob at an address of the JVM's code cache, and remembers it for as long as it holds.
- */
+/* Finds the blob at an address of the JVM's code cache, and remembers it while it lasts. */
 #pragma once
 
 #include "runtime/hotspot/code_blob.h"

@@ -168,8 +168,7 @@ static enum java_step interpreted_leave(const struct code_namer *namer,
 	}
 }
 
-/* A frame that awaits its deoptimization returns to a handler, and keeps the address that it had.
- */
+/* A frame that awaits deoptimization returns to a handler, and keeps the address that it had. */
 static void original_pc_restore(struct caller_search *search)
 {
 	const struct code_blob *blob = search->blob;

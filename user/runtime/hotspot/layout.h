@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Where HotSpot keeps what blip reads, as its own tables say: gHotSpotVMStructs and its siblings.
- */
+/* Where HotSpot keeps what blip reads, as gHotSpotVMStructs and gHotSpotVMTypes say. */
 #pragma once
 
 #include "capture/types/elf_headers.h"

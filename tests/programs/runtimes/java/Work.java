@@ -225,12 +225,13 @@ class Deoptimized extends Work {
     }
 }
 
-// Loads Ping and Pong in turns, each time in a loader that is then dropped, so they share addresses.
+// Loads Ping and Pong in turns, each in a loader that is then dropped, so they share addresses.
 class Unloaded extends Work {
     static class Loader extends ClassLoader {
         Runnable load(String name) throws Exception {
             byte[] bytes = getSystemResourceAsStream(name + ".class").readAllBytes();
-            return (Runnable) defineClass(name, bytes, 0, bytes.length).getConstructor().newInstance();
+            Class<?> loaded = defineClass(name, bytes, 0, bytes.length);
+            return (Runnable) loaded.getConstructor().newInstance();
         }
     }
 
