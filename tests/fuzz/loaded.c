@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Fuzzes what the collector reads of a container, and of a binary in a process's memory. */
+/* Fuzzes the readers of a binary in a container, in a process's memory and without sections. */
 #include "base/file.h"
 #include "capture/types/elf_dynamic.h"
 #include "capture/types/elf_member.h"
@@ -64,4 +64,5 @@ void fuzz_loaded(struct cursor input)
 	fd = file_holding(cursor_over(bytes, padding + size));
 	container_probe(fd, cursor_over(bytes, padding + size));
 	memory_probe(fd, padding + size);
+	elf_file_free(elf_file_new(g_bytes_new(binary, size - (size_t)(binary - input.at)), ""));
 }

@@ -25,4 +25,5 @@ def without_sections(data):
 
 def in_containers(data):
     in_zip = b"PK\3\4" + bytes(22) + struct.pack("<HH", 6, 4) + b"lib.so" + bytes(4)
-    return [header + data for header in (b"", in_zip, tarfile.TarInfo("lib.so").tobuf())]
+    return [*(header + data for header in (b"", in_zip, tarfile.TarInfo("lib.so").tobuf())),
+            *without_sections(data)]

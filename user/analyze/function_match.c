@@ -32,8 +32,8 @@ static bool fail_no_match(const struct frames *frames, const char *typed, GError
 		nearest_names_offer(&nearest, frame->function);
 	list = nearest_names_list(&nearest);
 	if (nearest_names_are_near(&nearest))
-		return fail(error, "no selected sample has a function '%s'; did you mean %s?",
-			    typed, list);
+		return fail(error, "no selected sample has a function '%s'; did you mean %s", typed,
+			    list);
 	return fail(
 		error,
 		"no selected sample has a function '%s'%s%s; 'blip report --limit 0' lists them, and * is a wildcard",

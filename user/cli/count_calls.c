@@ -171,7 +171,7 @@ static bool fail_unknown(struct search *search, const struct function_pattern *p
 			    "there is no function '%s' in '%s'; name it as 'blip report' does",
 			    pattern->name, pattern->tag);
 	if (nearest_names_are_near(&nearest))
-		return fail(error, "there is no function '%s'; did you mean %s?", pattern->name,
+		return fail(error, "there is no function '%s'; did you mean %s", pattern->name,
 			    list);
 	return fail(
 		error,

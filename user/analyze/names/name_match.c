@@ -216,19 +216,30 @@ void nearest_names_offer(struct nearest_names *nearest, const char *name)
 	}
 }
 
-char *nearest_names_list(const struct nearest_names *nearest)
+static void names_put(GString *text, const struct near_name *names, size_t count)
 {
-	const struct near_name *best = nearest->best;
-	GString *list = g_string_new(NULL);
-	size_t count = 0;
-
-	while (count < NEAREST_COUNT && best[count].name && best[count].is_near == best->is_near)
-		count++;
 	for (size_t i = 0; i < count; i++)
-		g_string_append_printf(list, "%s'%s'",
+		g_string_append_printf(text, "%s'%s'",
 				       !i	     ? "" :
 				       i + 1 < count ? ", " :
 						       " or ",
-				       best[i].name);
-	return g_string_free(list, !count);
+				       names[i].name);
+}
+
+char *nearest_names_list(const struct nearest_names *nearest)
+{
+	const struct near_name *best = nearest->best;
+	GString *text = g_string_new(NULL);
+	size_t count = 0, tied = 0;
+
+	for (; count < NEAREST_COUNT && best[count].name && best[count].is_near == best->is_near;
+	     count++)
+		tied += !best->is_near || best[count].distance == best->distance;
+	names_put(text, best, tied);
+	g_string_append(text, best->is_near ? "?" : "");
+	if (tied < count) {
+		names_put(g_string_append(text, " Or else "), best + tied, count - tied);
+		g_string_append_c(text, '?');
+	}
+	return g_string_free(text, !count);
 }

@@ -37,5 +37,5 @@ static inline bool nearest_names_are_near(const struct nearest_names *nearest)
 	return nearest->best[0].is_near;
 }
 
-/* "'a', 'b' or 'c'": only those that are near, if any is. NULL if none was offered. */
+/* "'a'? Or else 'b' or 'c'?" if any is near, and otherwise "'a', 'b' or 'c'". NULL without any. */
 char *nearest_names_list(const struct nearest_names *nearest);
