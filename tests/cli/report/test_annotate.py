@@ -266,12 +266,12 @@ def test_kernel_code_has_offsets_or_with_its_image_everything(host):
                                                                status=1).stderr
 
 
-def test_jit_code_is_refused_by_name_and_passed_over_otherwise(host, divided):
+def test_jit_code_that_was_not_kept_is_refused_by_name_and_passed_over_otherwise(host, divided):
     program, code, _ = divided
     forge = Forge().map(program).jit("hot")
     forge.samples(90, ip=JIT_BASE, mode=0).samples(10, ip=BASE + code[0].addr, mode=0)
     forge.write(host.dir / "capture.blip")
-    assert "a JIT compiler" in host.blip("annotate", "-f", "hot", status=1).stderr
+    assert "only the name of hot" in host.blip("annotate", "-f", "hot", status=1).stderr
     result = annotate(host)
     assert (result["function"], result["notes"]) == ("divide", [
         "hot is hotter, but has no code to show"])

@@ -32,7 +32,7 @@ def as_amd(tmp_path_factory):
         kernel, home = Kernel(X86, version), tmp_path_factory.getbasetemp() / f"as_amd-{version}"
         if not home.exists():
             home.mkdir()
-            shutil.copy(SOURCE / "tests/guest/kmod_as_amd.c", home / "as_amd.c")
+            shutil.copy(SOURCE / "tests/guest/x86/kmod_as_amd.c", home / "as_amd.c")
             (home / "Kbuild").write_text("obj-m := as_amd.o\n")
             run_make("-C", str(kernel.headers), f"M={home}", *kbuild_arguments(kernel), "modules",
                      env={"PATH": f"{kernel.tools}:{os.environ['PATH']}"})
