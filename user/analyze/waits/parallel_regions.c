@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/waits/parallel_regions.h"
-#include "analyze/waits/region_name.h"
 
 /* Regions are short if this share of the samples differs from the thread's last. */
 #define SHORT_CHANGE_SHARE 0.25
@@ -100,14 +99,14 @@ static u32 row_of(struct row_finder *finder, u32 region)
 {
 	struct region_sums *sums = finder->regions->sums;
 	u32 body = (u32)table_get(&sums->bodies, region), row;
-	struct parallel_region named = { "[unknown regions]" };
+	struct region_name named = { "[unknown regions]" };
 	g_autofree char *key = NULL;
 
 	if (table_get(&finder->rows, region))
 		return (u32)table_get(&finder->rows, region) - 1;
 	if (region != REGION_UNKNOWN)
-		region_name(&named, sums->data->resolver, region == body ? 0 : region, body,
-			    sums->texts);
+		region_name_find(&named, sums->data->resolver, region == body ? 0 : region, body,
+				 sums->texts);
 	key = g_strdup_printf("%s %s %s:%u %u", named.module ?: "",
 			      named.outlined ?: named.function, named.file ?: "", named.line,
 			      named.line     ? 0 :
@@ -115,7 +114,7 @@ static u32 row_of(struct row_finder *finder, u32 region)
 					       region);
 	row = interner_add_text(&finder->row_ids, key);
 	if (row == finder->regions->rows->len)
-		g_array_append_val(finder->regions->rows, named);
+		g_array_append_val(finder->regions->rows, ((struct parallel_region){ named }));
 	table_put(&finder->rows, region, row + 1);
 	return row;
 }

@@ -4,6 +4,7 @@
 
 #include "analyze/report/rows.h"
 #include "analyze/trust/trust.h"
+#include "analyze/waits/region_name.h"
 #include "analyze/waits/sighting.h"
 
 /* All but the first are summed over threads. */
@@ -34,11 +35,7 @@ struct region_key {
 };
 
 struct parallel_region {
-	const char *function; /* that holds it */
-	const char *outlined; /* the function that was made from it, or NULL */
-	const char *module;   /* NULL in the one row for regions that cannot be told apart */
-	const char *file;     /* or NULL */
-	u32 line;
+	struct region_name name;
 	double threads;
 	double times[TIME_COUNT]; /* in ns */
 	double imbalance;	  /* the share of its threads' time in which they had no work */

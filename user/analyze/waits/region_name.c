@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/waits/region_name.h"
+#include "analyze/waits/sighting.h"
 #include "base/text.h"
 #include "resolve/disasm/call_operands.h"
 #include "resolve/spin_finder.h"
 
 /* Takes the line at which the function at @elf_addr begins. */
-static void line_take(struct parallel_region *region, struct binary *binary, u64 elf_addr,
+static void line_take(struct region_name *region, struct binary *binary, u64 elf_addr,
 		      GStringChunk *texts)
 {
 	size_t count;
@@ -16,7 +17,7 @@ static void line_take(struct parallel_region *region, struct binary *binary, u64
 	region->line = outermost->line - outermost->lead;
 }
 
-static bool outlined_take(struct parallel_region *region, const char *name, GStringChunk *texts)
+static bool outlined_take(struct region_name *region, const char *name, GStringChunk *texts)
 {
 	size_t parent_size;
 
@@ -33,7 +34,7 @@ static bool outlined_take(struct parallel_region *region, const char *name, GStr
  * Jumps leave no frames: a body may end with one, and so may the function that starts its region.
  * GCC gives the call no line of its own either, so the code is asked.
  */
-static void site_name(struct parallel_region *region, struct resolver *resolver, u32 id,
+static void site_name(struct region_name *region, struct resolver *resolver, u32 id,
 		      GStringChunk *texts)
 {
 	const struct location *site = resolver_location(resolver, id, DETAIL_SOURCE);
@@ -43,8 +44,8 @@ static void site_name(struct parallel_region *region, struct resolver *resolver,
 	const struct elf_symbol *symbol =
 		call.callee_addr ? binary_symbol(binary, call.callee_addr) : NULL;
 
-	*region = (struct parallel_region){ site->frames[0].function, .module = site->module,
-					    site->frames[0].file, site->frames[0].line };
+	*region = (struct region_name){ site->frames[0].function, .module = site->module,
+					site->frames[0].file, site->frames[0].line };
 	if (!site->frames[0].line)
 		region->function = resolver_function(resolver, id)->function;
 	if (symbol && !symbol->is_plt && !symbol_is_of_runtime(symbol)) {
@@ -60,14 +61,14 @@ static void site_name(struct parallel_region *region, struct resolver *resolver,
 	}
 }
 
-void region_name(struct parallel_region *region, struct resolver *resolver, u32 site, u32 body,
-		 GStringChunk *texts)
+void region_name_find(struct region_name *region, struct resolver *resolver, u32 site, u32 body,
+		      GStringChunk *texts)
 {
 	const struct location *outlined = body ? resolver_function(resolver, body - 1) : NULL;
 	struct binary *binary =
 		body ? resolver_binary(resolver, outlined->path, outlined->file_id) : NULL;
 
-	*region = (struct parallel_region){};
+	*region = (struct region_name){};
 	if (site)
 		site_name(region, resolver, site - 1, texts);
 	if (!binary || !outlined_take(region, outlined->function, texts))

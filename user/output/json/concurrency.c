@@ -69,11 +69,11 @@ static json_t *region_json(const struct parallel_region *region)
 	};
 	json_t *object = json_object();
 
-	json_set_text(object, "function", region->function);
-	json_set_text(object, "outlined", region->outlined);
-	json_set_text(object, "module", region->module);
-	json_set_text(object, "file", region->file);
-	json_set_count_if(object, "line", region->line, region->line);
+	json_set_text(object, "function", region->name.function);
+	json_set_text(object, "outlined", region->name.outlined);
+	json_set_text(object, "module", region->name.module);
+	json_set_text(object, "file", region->name.file);
+	json_set_count_if(object, "line", region->name.line, region->name.line);
 	json_set_real(object, "threads", region->threads);
 	json_set_real(object, "imbalance", region->imbalance);
 	json_set_flag(object, "starved", region->is_starved);

@@ -140,10 +140,11 @@ static void time_cell(struct grid *grid, const char *title, double time_ns)
 
 static void region_cells(struct grid *grid, const struct parallel_region *region)
 {
-	const char *slash = region->file ? strrchr(region->file, '/') : NULL;
+	const char *slash = region->name.file ? strrchr(region->name.file, '/') : NULL;
 	g_autofree char *line =
-		region->file && region->line ?
-			g_strdup_printf("%s:%u", slash ? slash + 1 : region->file, region->line) :
+		region->name.file && region->name.line ?
+			g_strdup_printf("%s:%u", slash ? slash + 1 : region->name.file,
+					region->name.line) :
 			NULL;
 	const double *times = region->times;
 
@@ -159,8 +160,12 @@ static void region_cells(struct grid *grid, const struct parallel_region *region
 	time_cell(grid, "Sleep", times[TIME_SLEEP]);
 	time_cell(grid, "Locks", times[TIME_LOCK_SPIN] + times[TIME_LOCK_SLEEP]);
 	time_cell(grid, "Overhead", times[TIME_OVERHEAD]);
-	grid_text(grid, "Region", STYLE_PLAIN, region->function);
-	grid_text(grid, "Where", STYLE_DIM, line ?: region->outlined ?: region->module ?: "");
+	grid_text(grid, "Region", STYLE_PLAIN, region->name.function);
+	grid_text(grid, "Where", STYLE_DIM,
+		  line				?:
+			  region->name.outlined ?:
+			  region->name.module	?:
+						  "");
 	grid_end_row(grid);
 }
 
