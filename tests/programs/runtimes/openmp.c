@@ -9,7 +9,7 @@
 
 #include "../work.h"
 
-static long turns;
+static long unit; /* of work, in turns of a loop */
 static omp_lock_t lock;
 
 DEFINE_MULTIPLIER(alone, 1)
@@ -21,7 +21,7 @@ static KEPT void balanced(void)
 {
 #pragma omp parallel /* balanced */
 	{
-		evenly(2 * turns);
+		evenly(2 * unit);
 		BARRIER();
 	}
 	BARRIER();
@@ -32,7 +32,7 @@ static KEPT void skewed(void)
 {
 #pragma omp parallel /* skewed */
 	{
-		unevenly(omp_get_thread_num() == omp_get_num_threads() - 1 ? 3 * turns : turns);
+		unevenly(omp_get_thread_num() == omp_get_num_threads() - 1 ? 3 * unit : unit);
 		BARRIER();
 	}
 	BARRIER();
@@ -40,7 +40,7 @@ static KEPT void skewed(void)
 
 static void mixed(void)
 {
-	alone(2 * turns);
+	alone(2 * unit);
 	balanced();
 	skewed();
 }
@@ -49,23 +49,23 @@ static void mixed(void)
 static void loops(void)
 {
 #pragma omp parallel /* even loop */
-	MULTIPLY(2 * turns, 9);
+	MULTIPLY(2 * unit, 9);
 #pragma omp parallel /* uneven loop */
-	MULTIPLY(omp_get_thread_num() ? turns : 3 * turns, 11);
-	alone(2 * turns);
+	MULTIPLY(omp_get_thread_num() ? unit : 3 * unit, 11);
+	alone(2 * unit);
 }
 
 /* The body ends with a jump, so no stack has it. */
 static inline __attribute__((always_inline)) void inlined(void)
 {
 #pragma omp parallel /* inlined */
-	unevenly(omp_get_thread_num() ? turns : 3 * turns);
+	unevenly(omp_get_thread_num() ? unit : 3 * unit);
 }
 
 static void jumps(void)
 {
 	inlined();
-	alone(turns);
+	alone(unit);
 }
 
 static void locks(void)
@@ -73,9 +73,9 @@ static void locks(void)
 #pragma omp parallel
 	for (int i = 0; i < 4; i++) {
 #pragma omp critical
-		guarded(turns);
+		guarded(unit);
 		omp_set_lock(&lock);
-		guarded(turns);
+		guarded(unit);
 		omp_unset_lock(&lock);
 	}
 	BARRIER();
@@ -99,7 +99,7 @@ static void one_task(void)
 #pragma omp single
 	{
 #pragma omp task
-		unevenly(4 * turns);
+		unevenly(4 * unit);
 #pragma omp taskwait
 	}
 	BARRIER();
@@ -111,9 +111,9 @@ static void overhead(void)
 #pragma omp parallel
 	{
 #pragma omp for schedule(dynamic) nowait
-		for (long i = 0; i < turns; i++)
+		for (long i = 0; i < unit; i++)
 			BARRIER();
-		for (long i = 0; i < turns / 10; i++) {
+		for (long i = 0; i < unit / 10; i++) {
 #pragma omp task
 			BARRIER();
 			if (i % 16 == 0) {
@@ -127,7 +127,7 @@ static void overhead(void)
 /* Waits as the libraries do, under a name like theirs. */
 static KEPT void omp_own_wait(volatile int *flag)
 {
-	for (long i = 0; i < turns && !*flag; i++) {
+	for (long i = 0; i < unit && !*flag; i++) {
 #ifdef __x86_64__
 		__builtin_ia32_pause();
 #endif
@@ -153,7 +153,7 @@ int main(int argc, char **argv)
 	};
 	cpu_set_t one;
 
-	turns = atol(argv[3]);
+	unit = atol(argv[3]);
 	omp_init_lock(&lock);
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);

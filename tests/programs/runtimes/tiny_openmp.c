@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The shapes of an OpenMP library's waits in a kilobyte, for the fuzzers. It is never run. */
-#define KEPT __attribute__((noipa, visibility("protected")))
+#define KEPT __attribute__((noinline, used))
 #ifdef __x86_64__
 #define RELAX() __builtin_ia32_pause()
 #else
@@ -13,12 +13,12 @@ int clock_gettime(int clock, long *time);
 static volatile int flag, count;
 static void (*volatile next)(void);
 
-KEPT int __kmp_yield(void)
+static KEPT int __kmp_yield(void)
 {
 	return sched_yield();
 }
 
-KEPT long __kmp_now(void)
+static KEPT long __kmp_now(void)
 {
 	long time[2];
 
@@ -26,48 +26,48 @@ KEPT long __kmp_now(void)
 	return time[0];
 }
 
-KEPT int __kmp_equal(int a, int b)
+static KEPT int __kmp_equal(int a, int b)
 {
 	return a == b;
 }
 
-KEPT void __kmpc_critical(void)
+static KEPT void __kmpc_critical(void)
 {
 	while (__atomic_exchange_n(&flag, 1, __ATOMIC_ACQUIRE))
 		while (flag)
 			RELAX();
 }
 
-KEPT void __kmp_run_task(void)
+static KEPT void __kmp_run_task(void)
 {
 	__kmpc_critical();
 	next();
 }
 
-KEPT void __kmpc_omp_task_parts(void)
+static KEPT void __kmpc_omp_task_parts(void)
 {
 	__kmp_run_task();
 }
 
-KEPT void __kmp_seek_task(void)
+static KEPT void __kmp_seek_task(void)
 {
 	for (; count; __kmp_yield())
 		__kmp_run_task();
 }
 
-KEPT void __kmpc_barrier(void)
+static KEPT void __kmpc_barrier(void)
 {
 	while (flag && __kmp_now())
 		__kmp_seek_task();
 }
 
-KEPT void GOMP_parallel(void (*body)(void))
+static KEPT void GOMP_parallel(void (*body)(void))
 {
 	body();
 	__kmpc_barrier();
 }
 
-KEPT void __kmp_worker(void)
+static KEPT void __kmp_worker(void)
 {
 	for (;; __kmpc_barrier())
 		next();
@@ -79,7 +79,7 @@ static void body(void)
 	count++;
 }
 
-KEPT void start(void)
+static KEPT void start(void)
 {
 	GOMP_parallel(body);
 	count = 0;

@@ -123,8 +123,8 @@ static u8 helper_kind(const struct routine *routine)
 
 	array_for_each(const struct routine_call, call, routine->callers)
 		counts[call->caller->kind] += routine_spins_at(call->caller, call->addr);
-	for (u8 kind = SPIN_OTHER; kind < SPIN_KIND_COUNT; kind++)
-		most = counts[kind] > counts[most] ? kind : most;
+	for (u32 kind = SPIN_OTHER; kind < SPIN_KIND_COUNT; kind++)
+		most = counts[kind] > counts[most] ? (u8)kind : most;
 	return most;
 }
 
