@@ -8,7 +8,7 @@ from blipvm.root import package_archive
 from harness import PROGRAMS, deep, require
 from harness.fibers import (FIBER_SOURCES, STARTS, SWITCHES, assert_true_switches,
                             assert_whole_starts)
-from harness.recording import STACK_FORMS
+from harness.recording import RAW, STACK_FORMS
 from harness.stacks import assert_true_stacks, judge, only_stack, stepper
 
 
@@ -36,12 +36,13 @@ def test_the_assembly_of_codecs(host, guest, flags):
 
 
 @pytest.mark.guest(arch="arm64", insmod=True)
-@pytest.mark.parametrize("case, stack", [
-    ("pushes function", ("in_fiber", "work")),
-    deep("clone -", ("raw_clone", "in_child", "work")),
-    deep("buffer unknown", ("[truncated]", "in_fiber", "work"))])
-def test_sampled_roots(guest, case, stack):
-    guest.run(f"blip record --source timer -g -F 200 -- {guest.program(*FIBER_SOURCES)} {case} 200")
+@pytest.mark.parametrize("form, case, stack", [
+    ("-g", "pushes function", ("in_fiber", "work")),
+    deep("-g", "clone -", ("raw_clone", "in_child", "work")),
+    deep(RAW, "buffer unknown", ("[truncated]", "in_fiber", "work"))])
+def test_sampled_roots(guest, form, case, stack):
+    program = guest.program(*FIBER_SOURCES)
+    guest.run(f"blip record --source timer {form} -F 200 -- {program} {case} 200")
     assert only_stack(guest.folded("--no-inline"), "work", at_least=5) == stack
 
 

@@ -57,8 +57,9 @@ def test_stripped_fibers(host, flags, env, start):
 
 
 def test_a_caller_in_unknown_code_is_no_root(host):
-    folded = record(host, host.program(*FIBER_SOURCES), "pushes", "unknown", 40)
-    assert only_stack(folded, "work") == ("[truncated]", "in_fiber", "work")
+    host.blip("record", "--source", "driverless", "--call-graph", "raw", "-F", 2000, "--",
+              host.program(*FIBER_SOURCES), "pushes", "unknown", 40)
+    assert only_stack(host.folded("--no-inline"), "work") == ("[truncated]", "in_fiber", "work")
 
 
 def test_an_overwritten_return_address_is_no_root(host):
