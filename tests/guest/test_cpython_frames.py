@@ -2,11 +2,11 @@
 """With the module, plain -g has Python's functions and lines among the C frames that they call."""
 
 import collections
+import itertools
 
 import pytest
 from blipbench.checks import check_agreement
-from harness import (SOURCE, cpython, deep, guests, heavy_share, needs_x86, parse_folded, share,
-                     shell_until)
+from harness import SOURCE, cpython, deep, guests, heavy_share, needs_x86, share, shell_until
 from harness.cpython import DEBIAN, LOOP, SHARES, STEPS
 from harness.programs import from_conda, line_of
 
@@ -211,17 +211,19 @@ def test_shares_agree_with_py_spy(boot, version):
     spy = guest.put(from_conda("py-spy", "py-spy"))
     # Steady work, since py-spy misses a program's start.
     work = f"python {guest.put(SOURCE / 'tests/bench/unparse.py')}"
-    guest.run(f"blip record -g -e cycles:sa=250007 -- {work} 3")
+    guest.run(f"blip record -g -e cycles:sa=250007 -- {work} 2")
     # It may fail to reap the program once it has written the profile.
-    guest.run(f"{spy} record -f raw -F -r 400 -o spied -- {work} 5", status=None)
-    theirs = collections.Counter()
-    for stack, count in parse_folded(guest.run("cat spied").stdout).items():
-        theirs[tuple(frame.split(" (")[0] for frame in stack)] += count
+    guest.run(f"{spy} record -f speedscope -r 400 -o spied -- {work} 6", status=None)
+    spied = guest.run("cat spied").json()
+    names = [frame["name"] for frame in spied["shared"]["frames"]]
+    # Once it is behind, it samples in bursts between which the program does not move.
+    theirs = collections.Counter(tuple(names[index] for index in stack) for stack, _ in
+                                 itertools.groupby(spied["profiles"][0]["samples"]))
     ours = collections.Counter()
     for stack, count in guest.folded().items():
         ours[tuple(frame.split(" [")[0].rpartition(".")[2] for frame in stack)] += count
     ours, theirs = (under(folded, "unparse") for folded in (ours, theirs))
-    assert sum(theirs.values()) > 150
+    assert sum(theirs.values()) > 100
     functions = {frame for stack in theirs for frame in stack if share(theirs, frame) > 0.05}
     print({name: f"{share(ours, name):.1%} {share(theirs, name):.1%}" for name in functions})
     assert len(functions) > 10
