@@ -52,8 +52,10 @@ static KEPT void in_child(void)
 
 static KEPT void overwrites_return(void)
 {
-	volatile uintptr_t *slot = (uintptr_t *)__builtin_frame_address(0) + 1, true_return = *slot;
+	volatile uintptr_t *slot = (uintptr_t *)__builtin_frame_address(0) + 1;
+	static volatile uintptr_t true_return;
 
+	true_return = *slot;
 	*slot = 0xdeaddeaddeaddead;
 	work();
 	*slot = true_return;
