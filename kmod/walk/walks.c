@@ -213,7 +213,7 @@ static struct walk *walk_from_user(const struct blip_walk *request)
 static const struct mm_struct *memory_behind(struct file *file)
 {
 	if (file_inode(file)->i_sb->s_magic != PROC_SUPER_MAGIC || !(file->f_mode & FMODE_READ) ||
-	    strcmp(file_dentry(file)->d_name.name, "mem"))
+	    strcmp(file_dentry(file)->d_name.name, "mem") != 0)
 		return NULL;
 	return file->private_data;
 }
