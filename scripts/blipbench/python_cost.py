@@ -84,7 +84,7 @@ def _costs(options: Options, python: Path) -> dict[str, list[float]]:
     peers = [peer for peer in PEERS if PY_SPY.exists() and options.tools.search(peer.name)]
     with _guest(python) as guest:
         # This fills Python's cache of compiled modules, and blip's caches.
-        _run(guest, python, BLIP.record, 1)
+        _run(guest, python, BLIP.record, LONG_ROUNDS)
         bare = _run(guest, python, "", LONG_ROUNDS) - _run(guest, python, "", SHORT_ROUNDS)
         return {tool.name: [_marginal_cost(guest, python, tool, bare)
                             for _ in range(options.repetitions)] for tool in (BLIP, *peers)}
