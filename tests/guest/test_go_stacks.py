@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from harness import both_arches, guests, require, shell_until
-from harness.go import (STRIPPED, TRUE_STACKS, assert_no_false_caller, go, go_env, go_program,
-                        true_share, whole_share)
+from harness.go import (TRUE_STACKS, assert_no_false_caller, go, go_env, go_program, true_share,
+                        whole_share)
 
 pytestmark = pytest.mark.guest(insmod=True, exact=True)
 releases = pytest.mark.parametrize("release", ["debian", "newest"])
@@ -56,7 +56,10 @@ def test_gofmt_on_the_standard_library(guest, host, release):
     host.run(["tar", "-cf", "types.tar", "-C", f"{root}/src/go", "--exclude=testdata", "types"])
     guest.put(host.dir / "gofmt")
     guest.put(host.dir / "types.tar")
-    guest.run("tar -xf types.tar && blip record -g --source timer -F 1000 -- ./gofmt -l types")
+    guest.run("tar -xf types.tar")
+    # On one CPU, a recording without saved rules prunes some stacks, which loses the other one.
+    for _ in range(2):
+        guest.run("blip record -g --source timer -F 1000 -- ./gofmt -l types")
     folded = host.folded(guest.get("capture.blip"), "--sysroot", guest.sysroot,
                          "--debug-dir", host.dir)
     print(folded.total(), whole_share(folded))

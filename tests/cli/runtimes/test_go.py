@@ -202,7 +202,7 @@ def test_annotate_shows_the_lines_of_a_stripped_program(host):
 
 @pytest.mark.parametrize("release, build", [
     ("debian", "strip"), *(deep(release, build) for release in ("debian", "newest")
-                           for build in ("plain", "pie", "lld", "no sections"))])
+                           for build in ("plain", "pie", "lld"))])
 def test_an_outline_and_an_archive_keep_it_all(host, release, build):
     program = install(host, release, build)
     with open(program, "ab") as file:

@@ -17,6 +17,7 @@ __attribute__((noinline)) void c_spin(long rounds)
 }
 
 /* Counts in the frame pointer, as any optimized function may on x86-64. */
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): gcc compiles this. */
 __attribute__((noinline, optimize("omit-frame-pointer"))) void c_spin_without_fp(long rounds)
 {
 #ifdef __x86_64__

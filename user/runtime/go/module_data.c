@@ -289,10 +289,6 @@ bool go_module_find(struct go_module *module, struct elf_input file,
 	section = section_find(file, headers, names);
 	if (section)
 		return range_search(&search, section->sh_addr, section->sh_size, module);
-	array_for_each(const GElf_Phdr, segment, headers->segments)
-		if (segment->p_type == PT_NOTE || is_writable(segment))
-			evidence_add(&search, segment->p_offset,
-				     MIN(segment->p_filesz, MAX_NOTES_SIZE));
 	for (u32 i = headers->segments->len; i--;) {
 		const GElf_Phdr *segment = &g_array_index(headers->segments, GElf_Phdr, i);
 

@@ -327,19 +327,16 @@ static void sections_add(struct outline_plan *plan, const struct elf_original *f
 	}
 }
 
-/* False if the file has none. */
-static bool code_tables_add(GArray *pieces, int fd)
+static void code_tables_add(GArray *pieces, int fd)
 {
 	g_auto(ElfHeaders) headers = {};
-	guint count = pieces->len;
 
 	if (!elf_headers_init(&headers, (struct elf_input){ fd }))
-		return false;
+		return;
 	for (u32 id = 0; id < RUNTIME_COUNT; id++)
 		if (runtimes[id]->code_table)
 			runtimes[id]->code_table->list_pieces((struct elf_input){ fd }, &headers,
 							      pieces);
-	return pieces->len > count;
 }
 
 static bool pieces_fit(const GArray *pieces, u64 file_size)
@@ -354,16 +351,11 @@ bool outline_plan_init(struct outline_plan *plan, int fd)
 {
 	__attribute__((cleanup(original_deinit))) struct elf_original file;
 	const GElf_Ehdr *header = &file.header;
-	bool has_sections, has_code_table;
 	u64 kept_size = 0;
 
 	*plan = (struct outline_plan){ .pieces = g_array_new(FALSE, FALSE,
 							     sizeof(struct outline_piece)) };
-	has_sections = original_init(&file, fd);
-	if (file.size > OUTLINE_MAX_FILE_SIZE)
-		return false;
-	has_code_table = code_tables_add(plan->pieces, fd);
-	if (!has_sections && (!has_code_table || header->e_shnum))
+	if (!original_init(&file, fd) || file.size > OUTLINE_MAX_FILE_SIZE)
 		return false;
 	plan->table_piece = (struct outline_piece){ header->e_shoff,
 						    (u64)header->e_shnum * header->e_shentsize };
@@ -375,6 +367,7 @@ bool outline_plan_init(struct outline_plan *plan, int fd)
 	piece_add(plan->pieces, header->e_phoff, (u64)header->e_phnum * header->e_phentsize);
 	sections_add(plan, &file);
 	code_add(plan->pieces, &file);
+	code_tables_add(plan->pieces, fd);
 	if (!pieces_fit(plan->pieces, file.size))
 		return false;
 	pieces_join(plan->pieces);
