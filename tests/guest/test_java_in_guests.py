@@ -44,4 +44,4 @@ def test_a_jvm_that_may_not_be_read_gives_that_cause(guest):
               "blip record -g -p $! --duration 2s; kill $!", user=True)
     gap = guest.report()["trust"]["language_frames"]
     assert gap["cause"] == "denied" and "as root" in gap["remedy"]
-    assert gap["samples"] >= under(guest.folded(), "[jit]").total() > 0
+    assert gap["samples"] >= guest.samples()["[jit]"] > 0

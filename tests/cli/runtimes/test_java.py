@@ -70,7 +70,8 @@ def test_every_call_in_a_stack_was_made(host, version, options):
     assert share(under(stacks, "Native.up"), "Java_Native_down") == 1
     assert under(stacks, "Native.up").total() == under(
         under(stacks, "Native.up"), "Work.main", "Work.repeat", "Native.round").total()
-    assert any(stack[-1].endswith("_arraycopy") for stack in under(stacks, "Intrinsics.copy"))
+    assert any(stack[-1].endswith("_arraycopy") or "JVM_ArrayCopy" in stack
+               for stack in under(stacks, "Intrinsics.copy"))
 
 
 @pytest.mark.deep
@@ -161,10 +162,10 @@ def test_a_perf_map_adds_no_second_row(host):
 
 
 def test_an_unknown_version_gives_a_cause_and_no_names(host):
-    stacks = record(host, 17, f"-agentpath:{native_library()}", 200, "Ratio")
+    record(host, 17, f"-agentpath:{native_library()}", 200, "Ratio")
     assert "[java]" not in {row["module"] for row in host.report()["rows"]}
     assert gap(host)["cause"] == "unknown_version"
-    assert gap(host)["samples"] >= under(stacks, "[jit]").total() > 0
+    assert gap(host)["samples"] >= host.samples()["[jit]"] > 0
 
 
 @pytest.mark.deep

@@ -221,6 +221,10 @@ enum java_step java_frame_leave(const struct code_namer *namer, struct code_cach
 		return interpreted_leave(namer, &search);
 	if (!frame->interrupted && pc_is_return_barrier(blob, pc))
 		return barrier_leave(namer, &search);
+	/* On arm64, a callee that was left by its frame pointer does not tell where this frame
+	 * ends. */
+	if (frame->sp_is_floor && blob->kind == BLOB_COMPILED && blob->level)
+		return JAVA_HALF_BUILT;
 	/* It moves the stack pointer about, and is at rest only while it calls the VM. */
 	if (blob->kind == BLOB_DEOPTIMIZER)
 		return step_of(&search,
