@@ -141,6 +141,21 @@ static void a_dump_has_lines_as_each_runtime_writes_them(void **state)
 			    "");
 }
 
+static void a_function_that_keeps_moving_stops_repeating_its_lines(void **state)
+{
+	static const struct blob files[] = {
+		{ TEXT("a.c") }, { TEXT("a.c") }, { TEXT("a.c") }, { TEXT("a.c") }
+	};
+	struct jit_log *log = *state;
+	u64 move[] = { 64UL << 32 | 1, 0, 0, 0, CODE_ADDR, CODE_ADDR, 8, 40 };
+
+	append(log, (u64[]){ 0x14a695444, 40, 0, 0, 0 }, 40);
+	lines_append(log, "f", 0, files);
+	assert_string_equal(append(log, move, sizeof(move)), "1000+8 f; a.c:1 a.c:2 a.c:3 a.c:4");
+	log->lines_size = GIB;
+	assert_string_equal(append(log, move, sizeof(move)), "1000+8 f;");
+}
+
 #define log_test(name, format) \
 	cmocka_unit_test_prestate_setup_teardown(name, log_setup, log_teardown, (void *)&(format))
 
@@ -150,6 +165,7 @@ int main(void)
 		log_test(a_map_is_read_by_whole_lines, perf_map_format),
 		log_test(a_map_that_is_one_endless_line_is_given_up, perf_map_format),
 		log_test(a_dump_is_read_by_whole_records, jitdump_format),
+		log_test(a_function_that_keeps_moving_stops_repeating_its_lines, jitdump_format),
 		log_test(a_dump_has_lines_as_each_runtime_writes_them, jitdump_format),
 	};
 

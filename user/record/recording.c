@@ -360,7 +360,8 @@ static bool capture_open(struct recording *recording, GError **error)
 {
 	struct capture_output *output = &recording->output;
 	struct live_code *code = recording->timeline.code;
-	struct live_feed feed = { mappings_horizon, mappings_wanted, recording };
+	struct live_feed feed = { mappings_horizon, mappings_wanted, recording,
+				  recording->sampler.source->stops_at_absent_pages };
 
 	if (!capture_output_open(output, &recording->owner, recording->loop, error))
 		return false;

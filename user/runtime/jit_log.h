@@ -24,6 +24,7 @@ struct jit_log {
 	bool is_monotonic;  /* of a dump: its times are on blip's clock */
 	struct table loads; /* of a dump: from a code index to the offset of its record */
 	u64 lines_offset;   /* of a dump: its last record of lines, which is for the next load */
+	u64 lines_size;	    /* of a dump: how much of such records has been parsed */
 	struct table lines; /* of a dump: from a code index to the offset of such a record */
 };
 

@@ -11,6 +11,7 @@
 #define JITDUMP_ARCH_TIMESTAMP 1
 #define NAME_MAX_SIZE 1024
 #define LOADS_LIMIT (1U << 18)
+#define LINES_PER_BYTE 4
 #define LINES_MAX_SIZE (4 * MIB)
 /* In place of a file's name: that of the line before. */
 #define SAME_FILE 0xff
@@ -176,7 +177,7 @@ static void entries_add(struct jit_lines_writer *writer, struct line_entries *en
 }
 
 /* The table for the code that @load has loaded, from the record at @offset; or NULL. */
-static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct jitdump_record *load)
+static GBytes *lines_read(struct jit_log *log, u64 offset, const struct jitdump_record *load)
 {
 	g_autofree u8 *bytes = NULL;
 	struct jit_lines_writer *writer;
@@ -187,6 +188,10 @@ static GBytes *lines_read(const struct jit_log *log, u64 offset, const struct ji
 	if (!offset || !file_read_at(log->fd, head, sizeof(head), offset) ||
 	    head[1] > LINES_MAX_SIZE)
 		return NULL;
+	/* Each move names its lines anew, so a small file could ask for any amount of work. */
+	if (log->lines_size > LINES_PER_BYTE * log->offset)
+		return NULL;
+	log->lines_size += head[1];
 	bytes = g_malloc(head[1]);
 	if (!file_read_at(log->fd, bytes, head[1], offset))
 		return NULL;

@@ -14,6 +14,8 @@ struct runtime_host {
 	u32 pid;
 	u64 bias; /* from an ELF address in the runtime's binary to its run-time address */
 	struct process_memory *memory;
+	_Atomic u64
+		*code_size; /* of the copies of all processes' code, to be added to; may be NULL */
 	bool unwinds;	 /* the recording has -g; otherwise only tend() and sampled() are called */
 	bool has_module; /* its source can walk the heap at the moment of a sample */
 

@@ -4,6 +4,9 @@
 
 #include "base/types.h"
 
+/* For the copies of generated code that the collector holds, of all processes together. */
+#define CODE_COPIES_MAX_SIZE (64 * MIB)
+
 /* The collector reads /proc/PID/mem; tests and fuzzers bring their own bytes. */
 struct process_memory {
 	/* Returns how many of the bytes from @addr on it has read. */

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Generated code without frame pointers: its stacks, its instructions, and what a capture keeps."""
 
+import base64
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from fuzz.seeds import REPLAY
 from blipvm.build import BUILD, make
 from harness import share
+from harness.forge import JIT_BASE, PID, PROCESS_START_NS, Forge
 from harness.generated_code import check_frameless
 
 
@@ -53,3 +55,16 @@ def test_data_beside_the_code_stays_out_of_the_capture(host):
         kept[call_graph] = b"DATAMARK" in host.run([REPLAY, "--bare", call_graph]).data
         assert share(host.folded(call_graph), "heavy") > 0
     assert kept == {"unwind": False, "raw": True}
+
+
+def test_annotate_shows_no_earlier_function_at_the_same_address(host):
+    owner = {"pid": PID, "start_ns": PROCESS_START_NS, "addr": JIT_BASE}
+    forge = Forge().add("mapping", pid=PID, addr=JIT_BASE, size=4096, path="//anon")
+    for name, code in (("first", b"\x90"), ("second", b"\xc3")):
+        forge.add("jit_symbol", **owner, size=1, name=name, flags=1)
+        forge.samples(5, ip=JIT_BASE, mode=0).wait(500)
+        forge.add("jit_code", **owner, bytes=base64.b64encode(code)).wait(1)
+    forge.write(host.dir / "capture")
+    shown = [host.json("annotate", "capture", "--function", name)["code"][0]["instructions"][0]
+             for name in ("first", "second")]
+    assert [insn["bytes"] for insn in shown] == ["90", "c3"]

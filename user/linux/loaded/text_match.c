@@ -58,7 +58,9 @@ bool text_match(int memory_fd, int file_fd, struct text_span span, struct patien
 		u64 step_addr = addr, size = MIN(end_addr - addr, STEP_SIZE - addr % UNIT_SIZE);
 		u64 offset = span.file_offset + (addr - span.addr);
 
-		if (!file_read_at(memory_fd, memory, size, addr) ||
+		patience->compared_size += size;
+		if (patience->compared_size > 2 * TEXT_MAX_SIZE ||
+		    !file_read_at(memory_fd, memory, size, addr) ||
 		    !file_read_at(file_fd, file, size, offset))
 			return false;
 		while (addr < step_addr + size) {

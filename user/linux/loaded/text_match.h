@@ -11,9 +11,11 @@ struct text_span {
 	u64 file_offset;
 };
 
-/* The program may be in the middle of filling its memory. Zero it to start. */
+/* The program may be in the middle of filling its memory, or be out to waste time. Zero it to
+ * start. */
 struct patience {
 	u32 pauses;
+	u64 compared_size; /* by all matches together, which is bounded too */
 };
 
 /* Pauses for a moment. False if enough time has gone that way. */

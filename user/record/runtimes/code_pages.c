@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "record/runtimes/code_pages.h"
 
-#define MAX_ALL_SIZE (64 * MIB)
 /* A process with less than this keeps its copies when the memory of all is used up. */
 #define LEAST_SIZE (64 * KIB)
 /* A window serves an address for as long as this much code around it stays the same. */
@@ -46,11 +45,16 @@ struct code_page *code_pages_peek(const struct code_pages *pages, u64 addr)
 	return pages->pages ? g_hash_table_lookup(pages->pages, GSIZE_TO_POINTER(addr)) : NULL;
 }
 
+static bool is_crowded(const struct code_pages *pages)
+{
+	return *pages->all_size > CODE_COPIES_MAX_SIZE && pages->size > LEAST_SIZE;
+}
+
 static struct code_page *page_add(struct code_pages *pages, u64 addr)
 {
 	struct code_page *page = g_new0(struct code_page, 1);
 
-	if (*pages->all_size > MAX_ALL_SIZE && pages->size > LEAST_SIZE)
+	if (is_crowded(pages))
 		code_pages_deinit(pages);
 	pages->pages = pages->pages ?: g_hash_table_new_full(NULL, NULL, NULL, page_free);
 	page->addr = addr;
@@ -122,8 +126,11 @@ static void window_read(struct code_pages *pages, struct code_page *page)
 
 const struct code_window *code_pages_window(struct code_pages *pages, u64 addr, u64 time_ns)
 {
-	struct code_page *page = code_pages_get(pages, addr, time_ns);
+	struct code_page *page;
 
+	if (is_crowded(pages))
+		code_pages_deinit(pages);
+	page = code_pages_get(pages, addr, time_ns);
 	if (!page)
 		return NULL;
 	if (page->window.bytes && window_holds(page, addr))

@@ -60,8 +60,12 @@ static void name_code(const struct runtime_host *host, struct record_jit_symbol 
 
 static bool describe(const struct runtime_host *host, const struct walk_program *program)
 {
-	const struct process_services *services = attached_of(host)->process->services;
+	const struct live_process *process = attached_of(host)->process;
+	const struct process_services *services = process->services;
 
+	/* Its PID now stands for the next program, which has a walk of its own. */
+	if (process->until_ns != UINT64_MAX)
+		return true;
 	return services->describe && services->describe(services->context, host->pid, program);
 }
 
@@ -122,6 +126,7 @@ void live_process_add_runtime(struct live_process *process, const struct runtime
 		.pid = process->pid,
 		.bias = bias,
 		.memory = &process->memory.memory,
+		.code_size = &process->services->code_size,
 		.unwinds = process->services->call_graph == CALL_GRAPH_UNWIND,
 		.frame_id = frame_id,
 		.gap_id = gap_id,
@@ -211,6 +216,9 @@ bool live_process_needs_haste(const struct live_process *process)
 void live_process_lock(struct live_process *process)
 {
 	pthread_mutex_lock(&process->lock);
+	/* Opened only now, the memory would be the next program's. */
+	if (process->until_ns != UINT64_MAX && process->memory.fd < 0)
+		process->memory.memory.is_gone = true;
 	for (size_t id = 0; id < RUNTIME_COUNT; id++) {
 		struct attached_runtime *attached = &process->runtimes[id];
 

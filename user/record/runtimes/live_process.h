@@ -40,7 +40,7 @@ struct live_process {
 	_Atomic u64 due_ns; /* of the next live_process_tend() */
 
 	/* The process_set's. */
-	u64 until_ns;		      /* UINT64_MAX while it runs */
+	_Atomic u64 until_ns;	      /* UINT64_MAX while it runs */
 	struct live_process *earlier; /* with the same PID */
 	GArray *generated; /* of struct addr_range: where it has had such code, ascending; or NULL
 			    */

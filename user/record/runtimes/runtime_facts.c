@@ -67,7 +67,7 @@ u32 runtime_facts_number(struct runtime_facts *facts, struct record *record)
 	if (!*id) {
 		if (facts->ids.count == MAX_KNOWN)
 			table_clear(&facts->ids);
-		*id = ++facts->last_id;
+		*id = ++facts->last_id | (record->type == RECORD_RUNTIME_GAP ? GAP_ID_BIT : 0);
 		table_put(&facts->ids, hash, *id);
 		fact_append(facts, record, 0);
 	}

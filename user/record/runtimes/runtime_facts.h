@@ -4,6 +4,9 @@
 
 #include "capture/timeline/timeline.h"
 
+/* In the id of a gap. */
+#define GAP_ID_BIT (1U << 31)
+
 struct runtime_facts;
 
 struct runtime_facts *runtime_facts_new(void);

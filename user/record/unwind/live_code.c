@@ -110,6 +110,11 @@ void live_code_forget(struct live_code *code, u64 flushed_ns)
 	pthread_mutex_unlock(&code->lock);
 }
 
+bool live_code_stops_at_absent_pages(const struct live_code *code)
+{
+	return code->feed.stops_at_absent_pages;
+}
+
 struct rule_service *live_code_rules(const struct live_code *code)
 {
 	return code->rules;

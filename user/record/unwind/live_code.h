@@ -23,6 +23,7 @@ struct live_feed {
 	struct live_horizon (*horizon)(void *context); /* from any thread */
 	void (*drain)(void *context); /* from the loop, when a worker waits for records */
 	void *context;
+	bool stops_at_absent_pages; /* as in struct source */
 };
 
 /* These are for the recording's thread. The arguments must outlive the result. */
@@ -41,6 +42,7 @@ struct live_horizon live_code_update(struct live_code *code);
 /* Asks the recording's thread to move the horizon up to now. */
 void live_code_hurry(struct live_code *code);
 
+bool live_code_stops_at_absent_pages(const struct live_code *code);
 struct rule_service *live_code_rules(const struct live_code *code);
 /* They are known as far as the mappings are. */
 struct process_set *live_code_processes(const struct live_code *code);

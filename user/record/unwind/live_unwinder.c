@@ -29,6 +29,7 @@
 struct live_unwinder {
 	struct capture_stream *stream;
 	struct loop *loop;
+	bool stops_at_absent_pages; /* the source does */
 
 	struct sample_queue queue;
 	u64 mark;
@@ -38,12 +39,22 @@ struct live_unwinder {
 	struct sample_unwinder one;
 };
 
+static inline void fault_heed(struct live_unwinder *unwinder, const struct sample *sample)
+{
+	if (G_LIKELY(!unwinder->one.has_met_fault))
+		return;
+	unwinder->one.has_met_fault = false;
+	if (unwinder->stops_at_absent_pages)
+		untouched_pages_read(sample);
+}
+
 /* What to store of the sample's stack, in @unwound or elsewhere; NULL if it has to wait. */
 static inline const struct sample_stack *stack_of(struct live_unwinder *unwinder,
 						  const struct sample *sample,
 						  enum unwind_outcome outcome,
 						  const struct sample_stack *unwound)
 {
+	fault_heed(unwinder, sample);
 	if (G_LIKELY(outcome == OUTCOME_UNWOUND))
 		return unwound;
 	unwinder->one.awaits_mapping |= outcome == OUTCOME_AWAITS_MAPPING;
@@ -194,11 +205,20 @@ static void room_make(struct live_unwinder *unwinder)
 {
 	struct sample_queue *queue = &unwinder->queue;
 
-	while (sample_queue_is_full(queue))
-		if (!sample_lacks_code(&unwinder->one,
-				       &sample_queue_at(queue, queue->head)->sample) ||
-		    !stall(unwinder))
+	while (sample_queue_is_full(queue)) {
+		const struct sample *head = &sample_queue_at(queue, queue->head)->sample;
+
+		/* The reader could not put a heap walk's frames into a pruned stack. */
+		if (head->stack->walked_count) {
+			rule_client_ask(unwinder->one.lookup.rules, true);
+			if (stall(unwinder))
+				live_unwinder_tend(unwinder);
+			else
+				head_give_up(unwinder);
+		} else if (!sample_lacks_code(&unwinder->one, head) || !stall(unwinder)) {
 			head_give_up(unwinder);
+		}
+	}
 }
 
 static __attribute__((noinline)) void enqueue(struct live_unwinder *unwinder,
@@ -260,6 +280,7 @@ static void add_untrimmed(struct live_unwinder *unwinder, const struct sample *g
 	sample.stack = &stack;
 	stack.user_chain_length = 0;
 	outcome = sample_unwind(&unwinder->one, &sample, &unwound);
+	fault_heed(unwinder, &sample);
 	if (G_LIKELY(outcome == OUTCOME_UNWOUND) && has_shown_top(given->stack, &unwound)) {
 		pass_on(unwinder, &sample, &unwound, interval);
 		return;
@@ -268,8 +289,8 @@ static void add_untrimmed(struct live_unwinder *unwinder, const struct sample *g
 	stack.extents = &extent;
 	stack_top_trim_snapshot(&sample, &stack, &extent);
 	/* Waiting for the walk to get there would cost the samples that are taken meanwhile. */
-	if (stack.cut == STACK_CUT_FAULT && outcome != OUTCOME_UNWOUND)
-		untouched_pages_read(&sample);
+	unwinder->one.has_met_fault = stack.cut == STACK_CUT_FAULT && outcome != OUTCOME_UNWOUND;
+	fault_heed(unwinder, &sample);
 	if (outcome == OUTCOME_AWAITS_RULE && stack.extent_count)
 		enqueue(unwinder, &sample, interval, true);
 	else
@@ -330,6 +351,7 @@ struct live_unwinder *live_unwinder_new(struct live_code *code, struct capture_s
 
 	unwinder->stream = stream;
 	unwinder->loop = loop;
+	unwinder->stops_at_absent_pages = live_code_stops_at_absent_pages(code);
 	sample_unwinder_init(&unwinder->one, code);
 	loop_watch(loop, rule_client_fd(unwinder->one.lookup.rules), answers_ready, unwinder);
 	return unwinder;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/unwind/sample_unwinder.h"
 
-#include "linux/stack/untouched_pages.h"
 #include "record/source/stack_copy.h"
 #include "unwind/crossing/task_stack.h"
 #include "unwind/isa_list.h"
@@ -55,8 +54,7 @@ static inline u8 walk(struct sample_unwinder *unwinder, const struct sample *sam
 	to->chain_end = stack_end_to_stored(end);
 	if (G_LIKELY(end == STACK_END_ROOT))
 		return lookup->misses & ~MISS_MAPPING;
-	if (end == STACK_END_CUT_FAULT)
-		untouched_pages_read(sample);
+	unwinder->has_met_fault |= end == STACK_END_CUT_FAULT;
 	/* Only the names of generated code tell whether the link register is the frame's own. */
 	return lookup->misses | (end == STACK_END_JIT_FRAME && isa_has_link(isa) ? MISS_FINAL : 0);
 }
@@ -95,6 +93,14 @@ static void chain_complete(struct sample_unwinder *unwinder, const struct sample
 		to->traits |= chain_is_runtime(to->user_chain[i]) ? STACK_HAS_RUNTIME : 0;
 }
 
+static bool has_language_frame(const struct sample_stack *stack)
+{
+	for (u32 i = 0; i < stack->user_chain_length; i++)
+		if (chain_is_runtime(stack->user_chain[i]) && !(stack->user_chain[i] & GAP_ID_BIT))
+			return true;
+	return false;
+}
+
 /* A runtime's frames can be found only now, so they count for more than what the reader could add.
  */
 static bool needs_runtime(const struct live_lookup *lookup, const struct sample *sample,
@@ -107,7 +113,7 @@ static bool needs_runtime(const struct live_lookup *lookup, const struct sample 
 	    stack_end_from_stored(unwound->chain_end) == STACK_END_ROOT)
 		return true;
 	return lookup->has_left_generated ||
-	       (sample->stack->walked_count && unwound->traits & STACK_HAS_RUNTIME);
+	       (sample->stack->walked_count && has_language_frame(unwound));
 }
 
 static __attribute__((noinline)) enum unwind_outcome

@@ -19,6 +19,8 @@ struct sample_unwinder {
 	struct backtrace backtrace;
 	struct buffer pruned;
 	GArray *pruned_chain;
+	bool has_met_fault; /* a copy has ended too soon, at an absent page; for its user to clear
+			     */
 
 	/* Its user sets these. */
 	bool is_horizon_fresh; /* it was updated in this batch */

@@ -79,8 +79,9 @@ static bool is_of(const struct record_jit_code *record, const struct process *pr
 	       record->exec_count == process->exec_count;
 }
 
-static const struct record_jit_code *
-record_find(const struct jit_code *code, const struct process *process, u64 addr, u64 time_ns)
+static const struct record_jit_code *record_find_since(const struct jit_code *code,
+						       const struct process *process, u64 addr,
+						       u64 time_ns, u64 since_ns)
 {
 	struct record_jit_code key = { process->pid, process->start_ns, process->exec_count,
 				       time_ns };
@@ -94,7 +95,8 @@ record_find(const struct jit_code *code, const struct process *process, u64 addr
 		const struct record_jit_code *next =
 			rank < count ? record_at(code, list[rank]) : NULL;
 
-		if (last && is_of(last, process) && (!before || last > before))
+		if (last && is_of(last, process) && last->time_ns >= since_ns &&
+		    (!before || last > before))
 			before = last;
 		if (next && is_of(next, process) && (!after || next < after))
 			after = next;
@@ -102,13 +104,20 @@ record_find(const struct jit_code *code, const struct process *process, u64 addr
 	return after && (!before || after->time_ns - time_ns < READING_LAG_NS) ? after : before;
 }
 
+static const struct record_jit_code *
+record_find(const struct jit_code *code, const struct process *process, u64 addr, u64 time_ns)
+{
+	return record_find_since(code, process, addr, time_ns, 0);
+}
+
 size_t jit_code_read(const struct jit_code *code, const struct process *process, u64 addr,
-		     u64 time_ns, u8 *to, size_t size)
+		     u64 time_ns, u64 since_ns, u8 *to, size_t size)
 {
 	const struct record_jit_code *record;
 	size_t done = 0;
 
-	while (done < size && (record = record_find(code, process, addr + done, time_ns))) {
+	while (done < size &&
+	       (record = record_find_since(code, process, addr + done, time_ns, since_ns))) {
 		size_t offset = addr + done - record->addr;
 		size_t count = MIN(size - done, record->bytes.size - offset);
 
@@ -132,7 +141,7 @@ static struct frame_rule *rule_derive(struct jit_code *code, const struct proces
 	while (page_addr - MIN(span.addr, page_addr) < CODE_WINDOW_BEFORE && span.addr &&
 	       (earlier = record_find(code, process, span.addr - 1, record->time_ns)))
 		span.addr = MAX(earlier->addr, page_addr - MIN(page_addr, CODE_WINDOW_BEFORE));
-	span.size = jit_code_read(code, process, span.addr, record->time_ns, bytes,
+	span.size = jit_code_read(code, process, span.addr, record->time_ns, 0, bytes,
 				  page_addr + CODE_WINDOW_AFTER - span.addr);
 	generated_rule_derive(&span, pc, kind, &rule);
 	return g_memdup2(&rule, rule_stored_size(&rule));

@@ -96,8 +96,10 @@ static const struct generated_code *code_make(struct jit_locations *locations,
 	struct generated_code code = { 0, locations->elf_machine, symbol->addr, symbol->size,
 				       .lines = symbol->lines };
 
-	if (jit_code_read(locations->code, query->process, symbol->addr, query->time_ns, bytes,
-			  size) == symbol->size)
+	if (jit_code_read(locations->code, query->process, symbol->addr, query->time_ns,
+			  MIN(query->time_ns,
+			      symbol->time_ns - MIN(symbol->time_ns, symbol->uncertainty_ns)),
+			  bytes, size) == symbol->size)
 		code.bytes = (struct blob){ bytes, size };
 	return code.bytes.size || code.lines.size ?
 		       location_table_keep_code(locations->table, code) :
