@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "capture/types/elf_headers.h"
 #include "capture/types/file_id.h"
+#include "resolve/elf/mapped_bytes.h"
 
 /* Compressed data may grow to ELF_FREE_EXPANSION plus ELF_MAX_RATIO times the file's size. */
 #define ELF_FREE_EXPANSION MIB
@@ -29,12 +30,6 @@ static inline bool elf_file_is_outline(const struct elf_file *file)
 {
 	return file->pieces.count;
 }
-
-/* The contents of a regular file, mapped. NULL with errno set. */
-GBytes *file_map(const char *path);
-GBytes *file_map_fd(int fd);
-/* Zeros, of which only the pages that are written take memory. NULL if there is no room. */
-GBytes *zeros_map(size_t size);
 
 /*
  * Takes over @bytes, which may be NULL. NULL unless they are a sound little-endian ELF file. One

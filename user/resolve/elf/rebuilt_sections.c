@@ -2,8 +2,8 @@
 #include <dwarf.h>
 
 #include "capture/types/elf_dynamic.h"
-#include "resolve/elf/elf_file.h"
 #include "resolve/elf/lost_symtab.h"
+#include "resolve/elf/mapped_bytes.h"
 #include "resolve/elf/rebuilt_sections.h"
 
 #define REBUILT_MAX_SIZE GIB
