@@ -88,7 +88,7 @@ def test_overloads_alone_show_their_parameters(host):
     assert under(stacks, "Calls$Box.area", f"Calls.mix({', '.join(['long'] * 9)})")
 
 
-@pytest.mark.parametrize("version", [17, *OTHER_VERSIONS])
+@pytest.mark.parametrize("version", [deep(17), *OTHER_VERSIONS])
 def test_a_frame_that_awaits_deoptimization_keeps_its_inlined_calls(host, version):
     options = f"{C2} -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Deoptimized::inner"
     stacks = under(record(host, version, options, 200, "Deoptimized"), "Ratio.round")
@@ -131,7 +131,7 @@ def test_attaching(host, version):
     assert min(quality(stacks)) > 0.99
 
 
-@pytest.mark.parametrize("version", [17, *OTHER_VERSIONS])
+@pytest.mark.parametrize("version", [deep(17), *OTHER_VERSIONS])
 def test_a_jvm_that_ends_at_once_has_names_or_says_why_not(host, version):
     stacks = record(host, version, "", 0)
     unnamed = under(stacks, "[jit]") + under(stacks, "Interpreter")
