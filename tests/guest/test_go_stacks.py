@@ -57,9 +57,7 @@ def test_gofmt_on_the_standard_library(guest, host, release):
     guest.put(host.dir / "gofmt")
     guest.put(host.dir / "types.tar")
     guest.run("tar -xf types.tar")
-    # On one CPU, a recording without saved rules prunes some stacks, which loses the other one.
-    for _ in range(2):
-        guest.run("blip record -g --source timer -F 1000 -- ./gofmt -l types")
+    guest.run("blip record -g --source timer -F 1000 -- ./gofmt -l types")
     folded = host.folded(guest.get("capture.blip"), "--sysroot", guest.sysroot,
                          "--debug-dir", host.dir)
     print(folded.total(), whole_share(folded))

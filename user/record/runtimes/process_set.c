@@ -167,7 +167,9 @@ static void change_apply(struct process_set *set, const struct process_change *c
 	}
 	if (change->kind != CHANGE_GENERATED && live_process_has_runtime(process))
 		set->has_news = true;
-	if (live_process_needs_haste(process))
+	/* A sample with a heap walk cannot be left to the reader, so its rules must be asked for
+	 * early. */
+	if (live_process_needs_haste(process) || set->services.describe)
 		set->hasty_ns = MAX(set->hasty_ns, change->time_ns);
 }
 
