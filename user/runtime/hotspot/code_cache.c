@@ -11,7 +11,9 @@
 #define MAP_READ_SIZE 1024
 #define MAX_MAP_READS 256
 #define MAX_BLOBS (1U << 18)
-#define MAX_COPIED_SIZE (64 * MIB)
+/* When the copies of all processes are too large, a JVM may still have these, and drops more. */
+#define LEAST_COPIED_SIZE (256 * KIB)
+#define DROPPED_SIZE (4 * MIB)
 #define RECENT_BITS 11
 
 struct code_heap {
@@ -58,8 +60,18 @@ static int blob_retire(void *key, void *blob, void *retired)
 	return false;
 }
 
+/* Returns the size of the copies of all processes. */
+static u64 copies_count(struct code_cache *cache, s64 change)
+{
+	_Atomic u64 *all = cache->jvm->host->code_size;
+
+	cache->copied_size += change;
+	return all ? *all += change : cache->copied_size;
+}
+
 void code_cache_free(struct code_cache *cache)
 {
+	copies_count(cache, -(s64)cache->copied_size);
 	g_tree_foreach(cache->blobs, blob_retire, cache->retired);
 	g_tree_unref(cache->blobs);
 	g_ptr_array_unref(cache->retired);
@@ -244,12 +256,14 @@ static bool code_copy(struct code_cache *cache, struct code_blob *blob)
 {
 	u64 size = blob->end_addr - blob->code_addr;
 
-	if (cache->copied_size > 2 * MAX_COPIED_SIZE || !jvm_has_credit(cache->jvm))
+	if ((copies_count(cache, 0) + size > 2 * CODE_COPIES_MAX_SIZE &&
+	     cache->copied_size + size > LEAST_COPIED_SIZE) ||
+	    !jvm_has_credit(cache->jvm))
 		return false;
 	blob->code = jvm_copy(cache->jvm, blob->code_addr, size, BLOB_MAX_SIZE);
 	if (!blob->code)
 		return false;
-	cache->copied_size += size;
+	copies_count(cache, (s64)size);
 	if (!blob->pieces)
 		blob->pieces = blob_pieces_read(cache->jvm, blob);
 	return true;
@@ -284,8 +298,8 @@ void code_cache_tidy(struct code_cache *cache)
 {
 	if (cache->retired->len)
 		g_ptr_array_set_size(cache->retired, 0);
-	if (cache->copied_size > MAX_COPIED_SIZE) {
+	if (cache->copied_size > DROPPED_SIZE && copies_count(cache, 0) > CODE_COPIES_MAX_SIZE) {
 		g_tree_foreach(cache->blobs, code_drop, NULL);
-		cache->copied_size = 0;
+		copies_count(cache, -(s64)cache->copied_size);
 	}
 }
