@@ -9,8 +9,8 @@
 #include "unwind/walk.h"
 
 #define PROBED_SIZE 768
-/* The input ends with a sample: words for its registers, chain, stack and the output of its walk.
- */
+/* The input ends with a sample: words for its registers, chain, stack and the output of
+ * its walk. */
 #define SAMPLE_WORDS 160
 #define CHAIN_WORDS 16
 #define STACK_WORDS 48

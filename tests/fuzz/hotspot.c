@@ -104,8 +104,8 @@ static void sample_walk(void *state, const struct isa *isa, const struct forged_
 	backtrace_deinit(&backtrace);
 }
 
-/* Flags, the size of the steps, the steps, and the memory. A step sets a byte and takes a sample.
- */
+/* Flags, the size of the steps, the steps, and the memory. A step sets a byte and takes
+ * a sample. */
 void fuzz_hotspot(struct cursor input)
 {
 	const struct live_runtime_ops *ops = runtimes[RUNTIME_HOTSPOT]->live;

@@ -24,8 +24,8 @@ struct task_tracker {
 void task_tracker_init(struct task_tracker *tracker);
 void task_tracker_deinit(struct task_tracker *tracker);
 
-/* Reads ahead the identities of @program, and of the loader and C library that most programs map.
- */
+/* Reads ahead the identities of @program, and of the loader and C library that most
+ * programs map. */
 void task_tracker_expect(struct task_tracker *tracker, const char *program);
 
 /* Adds a record of a task or a GAP; or a MAPPING, with @claim and the kernel's path. */

@@ -246,8 +246,8 @@ static char *source_stack_limit(const struct adviser *adviser)
 				       MIN(size * STEP, MODULE_MAX_STACK_SIZE));
 	if (takes_chains)
 		return g_steal_pointer(&deeper);
-	/* -g carries on along the frame pointers, so it keeps at least what --call-graph fp would.
-	 */
+	/* -g carries on along the frame pointers, so it keeps at least what --call-graph
+	 * fp would. */
 	return module_advise(adviser) ?:
 		       g_strdup_printf("build with frame pointers%s%s, and for more than %" PRId64
 				       " frames %s",
@@ -311,8 +311,8 @@ static char *fewer_events(const struct adviser *adviser)
 							  "choose fewer events with -e");
 }
 
-/* The default event is precise wherever its source can do that, and no Arm core has such samples.
- */
+/* The default event is precise wherever its source can do that, and no Arm core has
+ * such samples. */
 static char *precise(const struct adviser *adviser)
 {
 	const struct event_list *events = &adviser->settings->events;

@@ -199,8 +199,8 @@ static void flush_begin(void *context)
 		live_unwinder_mark(worker->sink.unwinder);
 }
 
-/* Ends a flush, unless samples from before it may yet be unwound. Meanwhile the draining goes on.
- */
+/* Ends a flush, unless samples from before it may yet be unwound. Meanwhile the draining
+ * goes on. */
 static void flush_end(struct worker *worker)
 {
 	struct workers *workers = worker->workers;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds what a 64-bit binary that is anyone's exports, with a few small reads and without libelf.
- */
+/* Finds what a 64-bit binary that is anyone's exports, with a few small reads and
+ * without libelf. */
 #pragma once
 
 #include "capture/types/elf_headers.h"

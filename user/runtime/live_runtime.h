@@ -28,8 +28,8 @@ struct runtime_host {
 	 * holds for all earlier times.
 	 */
 	void (*name_code)(const struct runtime_host *host, struct record_jit_symbol symbol);
-	/* Has the module run @program in each later sample of the process. False, with errno set.
-	 */
+	/* Has the module run @program in each later sample of the process. False, with
+	 * errno set. */
 	bool (*describe)(const struct runtime_host *host, const struct walk_program *program);
 	/* Whether the process has named any code in a log, as CPython does with -X perf. */
 	bool (*has_log)(const struct runtime_host *host);
@@ -76,8 +76,8 @@ struct live_runtime_ops {
 	 * the rare one that is dropped, as when the disk is too slow.
 	 */
 	void (*absorb)(void *state, const struct sample *sample);
-	/* During a walk. With STACK_END_ABSENT_PAGE, the snapshot's last miss tells the true end.
-	 */
+	/* During a walk. With STACK_END_ABSENT_PAGE, the snapshot's last miss tells the
+	 * true end. */
 	enum generated_step (*leave_generated)(void *state, const struct sample *sample,
 					       struct generated_frame *generated);
 	/* After a walk that may be the sample's last: may put frames and gaps anywhere behind the

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What blip looks for in a binary of CPython, in a few hundred bytes, for the fuzzer to start from.
- */
+/* What blip looks for in a binary of CPython, in a few hundred bytes, for the fuzzer to
+ * start from. */
 #if MINOR >= 11
 const unsigned long Py_Version = 0x030000f0 | MINOR << 16;
 #elif MINOR == 10

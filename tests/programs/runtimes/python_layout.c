@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* python_layout BINARY: prints where blip's layout for it differs from the headers of this build.
- */
+/* python_layout BINARY: prints where blip's layout for it differs from the headers of
+ * this build. */
 #define Py_BUILD_CORE
 #include <Python.h>
 

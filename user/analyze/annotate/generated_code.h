@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Puts the samples of a function that a runtime has compiled or interpreted on its code and lines.
- */
+/* Puts the samples of a function that a runtime has compiled or interpreted on its code
+ * and lines. */
 #pragma once
 
 #include "analyze/annotate/code_range.h"

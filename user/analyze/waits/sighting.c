@@ -171,8 +171,8 @@ struct sighting sighter_read(struct sighter *sighter, const struct resolved_samp
 	const struct record_sched_interval *interval = resolved->interval;
 	u32 call_graph =
 		summary_capture(&sighter->data->summary, resolved->capture)->setup.call_graph;
-	/* The libraries keep no frame pointers, so a chain of those may lack any of their frames.
-	 */
+	/* The libraries keep no frame pointers, so a chain of those may lack any of
+	 * their frames. */
 	bool is_unwound = call_graph != CALL_GRAPH_NONE && call_graph != CALL_GRAPH_FP;
 	struct sighting sighting = { .activity = ACTIVITY_UNSEEN };
 	struct call_stack whole = resolved->stack;

@@ -19,8 +19,8 @@ struct elf_input {
 	u64 start; /* where it begins, if it is a member of another */
 };
 
-/* Those of a 32-bit file are widened. A table that is too long, or not all in the file, is empty.
- */
+/* Those of a 32-bit file are widened. A table that is too long, or not all in the file,
+ * is empty. */
 struct elf_headers {
 	GElf_Ehdr header;
 	GArray *sections; /* of GElf_Shdr */

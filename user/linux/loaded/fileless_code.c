@@ -5,8 +5,8 @@
 #include "linux/proc.h"
 
 #define MAX_PROCESSES 1024
-/* After so many looks in vain, a process counts as a JIT. Its plain ranges then hold for a while.
- */
+/* After so many looks in vain, a process counts as a JIT. Its plain ranges then hold for
+ * a while. */
 #define FREE_LOOKS 8
 #define PLAIN_RANGES 16
 #define PLAIN_NS (2 * NS_PER_S)

@@ -32,8 +32,8 @@ struct member {
 
 struct container {
 	GArray *members;
-	/* No binary starts in this part, so a JIT that maps more and more of one file costs little.
-	 */
+	/* No binary starts in this part, so a JIT that maps more and more of one file
+	 * costs little. */
 	u64 empty_offset;
 	u64 empty_end_offset;
 };

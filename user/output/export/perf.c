@@ -269,8 +269,8 @@ static const struct location *code_location(struct perf_export *export,
 
 	if (!location || location->unnamed)
 		return location;
-	/* [not sampled] and [unknown callers] are no code, and no log has what a runtime has told.
-	 */
+	/* [not sampled] and [unknown callers] are no code, and no log has what a runtime
+	 * has told. */
 	return location->kind == LOCATION_UNKNOWN || runtime_get(location->runtime)->live ?
 		       NULL :
 		       location;

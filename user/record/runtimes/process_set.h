@@ -33,8 +33,8 @@ struct live_process *process_set_find(struct process_set *set, u32 pid, u64 time
 /* Tells the processes which of their pages have had samples. */
 void process_set_note_pages(struct process_set *set, const struct page_count *pages, size_t count);
 
-/* Whether a mapping may be generated code: no binary names it, and it is no page of the kernel's.
- */
+/* Whether a mapping may be generated code: no binary names it, and it is no page of
+ * the kernel's. */
 static inline bool may_be_generated(const char *path, const struct file_id *id)
 {
 	return id->kind == FILE_ID_NONE && !g_str_has_prefix(path, "[v") &&

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds out, once for each file that is mapped, whether it is a runtime whose frames can be read.
- */
+/* Finds out, once for each file that is mapped, whether it is a runtime whose frames can
+ * be read. */
 #pragma once
 
 #include "runtime/runtime.h"

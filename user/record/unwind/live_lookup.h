@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Answers a worker's stack walks from the mappings and rules at hand, and notes what they lacked.
- */
+/* Answers a worker's stack walks from the mappings and rules at hand, and notes what
+ * they lacked. */
 #pragma once
 
 #include "record/rules/rule_client.h"

@@ -33,8 +33,8 @@ void sample_unwinder_update_horizon(struct sample_unwinder *unwinder)
 	unwinder->is_horizon_fresh = true;
 }
 
-/* After live_lookup_begin(). Sets @to, whose chain lasts until the next walk. Returns the misses.
- */
+/* After live_lookup_begin(). Sets @to, whose chain lasts until the next walk. Returns
+ * the misses. */
 static inline u8 walk(struct sample_unwinder *unwinder, const struct sample *sample,
 		      const struct isa *isa, struct sample_stack *to)
 {
@@ -101,8 +101,8 @@ static bool has_language_frame(const struct sample_stack *stack)
 	return false;
 }
 
-/* A runtime's frames can be found only now, so they count for more than what the reader could add.
- */
+/* A runtime's frames can be found only now, so they count for more than what the reader
+ * could add. */
 static bool needs_runtime(const struct live_lookup *lookup, const struct sample *sample,
 			  const struct sample_stack *unwound)
 {
@@ -170,8 +170,8 @@ enum unwind_outcome sample_unwind(struct sample_unwinder *unwinder, const struct
 	return outcome_of(unwinder, sample, walk(unwinder, sample, isa, to));
 }
 
-/* The reader cannot place frames in a pruned stack, but it counts the gaps that follow its chain.
- */
+/* The reader cannot place frames in a pruned stack, but it counts the gaps that follow
+ * its chain. */
 static void gaps_append(struct sample_unwinder *unwinder, struct sample_stack *stack,
 			const struct sample_stack *unwound)
 {

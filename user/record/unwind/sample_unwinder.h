@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Makes one sample's snapshot into a chain with what is at hand, or says what that has to wait for.
- */
+/* Makes one sample's snapshot into a chain with what is at hand, or says what that has to
+ * wait for. */
 #pragma once
 
 #include "base/buffer.h"

@@ -15,6 +15,6 @@ struct disassembly_request {
 	GStringChunk *texts;
 };
 
-/* The instructions that cover the range; NULL unless its bytes are all there, and for x86 or arm64.
- */
+/* The instructions that cover the range; NULL unless its bytes are all there, and for x86
+ * or arm64. */
 GArray *disassemble(const struct disassembly_request *request);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Decodes the names of GNU Modula-2: StrIO_WriteString, and since GCC 13 m2pim_StrIO_WriteString.
- */
+/* Decodes the names of GNU Modula-2: StrIO_WriteString, and since GCC
+ * 13 m2pim_StrIO_WriteString. */
 #include "resolve/mangling/scheme.h"
 
 static bool module_is_known(const char *name, const char *end, const struct name_clues *clues)

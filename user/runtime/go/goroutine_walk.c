@@ -287,8 +287,8 @@ static void on_goroutine_emit(struct assembler *a)
 	walk_stop(&a->program);
 }
 
-/* The vDSO and signal handlers leave nothing in the g, but frame pointers lead back to its stack.
- */
+/* The vDSO and signal handlers leave nothing in the g, but frame pointers lead back to
+ * its stack. */
 static void way_back_emit(struct assembler *a, struct walk_label lost)
 {
 	struct walk_program *program = &a->program;

@@ -142,8 +142,8 @@ static void ordinary_make(const struct site *site, struct frame_rule *rule)
 		saved_add(rule, isa->pc, -WORD_SIZE);
 		return;
 	}
-	/* In the first form the slot makes no frame record, so that no chain is followed from it.
-	 */
+	/* In the first form the slot makes no frame record, so that no chain is followed
+	 * from it. */
 	if (has_own_fp(site) && site->table->has_stale_fps &&
 	    !(site->function.flags & GO_IS_ASSEMBLY))
 		rule_add(rule,

@@ -313,8 +313,8 @@ static enum interpreter_phase entry_phase(struct caller_search *search, struct b
 	    save = first_find(blob, codelet.addr, codelet.end_addr, SAVE_SENDER_SP);
 	struct way_out way = { place_in(LINK), place_in(sender_sp_register(search)), place_in(FP) };
 
-	/* The entry of Math.sin() and the like has no frame, and is taken for a part of its caller.
-	 */
+	/* The entry of Math.sin() and the like has no frame, and is taken for a part of
+	 * its caller. */
 	if (pc > save)
 		return INTERPRETER_IN_FRAME;
 	if (first_find(blob, codelet.addr, pc, SET_FP)) {
@@ -344,8 +344,8 @@ static enum interpreter_phase exit_phase(struct caller_search *search, struct bl
 	} else if (!is_exit(blob, restore)) {
 		return INTERPRETER_IN_FRAME;
 	} else if (first_find(blob, restore, pc, BLR)) {
-		/* It asks the VM where the caller handles an exception, and has saved the address.
-		 */
+		/* It asks the VM where the caller handles an exception, and has saved
+		 * the address. */
 		s64 size = course_follow(blob, pc).released;
 
 		way.pc = place_at(SP, size - 8);

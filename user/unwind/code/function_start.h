@@ -18,8 +18,8 @@ struct function_start {
 size_t function_starts_find(const struct code_span *code, u64 pc, u64 reach,
 			    struct function_start starts[MAX_FUNCTION_STARTS]);
 
-/* Where the code around @pc starts, if it is short and runs straight to a return or a jump; or 0.
- */
+/* Where the code around @pc starts, if it is short and runs straight to a return or a jump;
+ * or 0. */
 u64 straight_function_start(const struct code_span *code, u64 pc);
 
 /* Where the code starts that runs on into the call which ends at @return_addr; or 0. */

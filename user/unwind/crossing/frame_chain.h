@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Carries a walk past the end of a snapshot, along a chain of frame pointers that passes through.
- */
+/* Carries a walk past the end of a snapshot, along a chain of frame pointers that
+ * passes through. */
 #pragma once
 
 #include "unwind/pc_lookup.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the module's walk fetches with a sample of a runtime whose tasks have stacks of their own.
- */
+/* What the module's walk fetches with a sample of a runtime whose tasks have stacks of
+ * their own. */
 #pragma once
 
 #include "capture/types/sample.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Takes a walk from a frame to its caller: by the rule for its address, or else by other evidence.
- */
+/* Takes a walk from a frame to its caller: by the rule for its address, or else by
+ * other evidence. */
 #pragma once
 
 #include "unwind/step/walk_state.h"
