@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What blip looks for in a binary of CPython, in a few hundred bytes, for the fuzzer to
  * start from. */
+#ifndef MINOR
+#define MINOR 11
+#endif
+
+void PyEval_EvalFrameEx(void);
+void _PyEval_EvalFrameDefault(volatile int *numbers);
+
 #if MINOR >= 11
 const unsigned long Py_Version = 0x030000f0 | MINOR << 16;
 #elif MINOR == 10

@@ -107,7 +107,7 @@ int main(int argc, char **argv)
 	_Alignas(16) uintptr_t stack[STACK_WORDS + STALE_WORDS] = {};
 	uintptr_t *top = stack + STACK_WORDS;
 
-	for (int i = 0; i < STALE_WORDS && strcmp(argv[2], "abort"); i++)
+	for (int i = 0; i < STALE_WORDS && strcmp(argv[2], "abort") != 0; i++)
 		top[i] = own_return_address();
 	ms = atol(argv[3]);
 	if (!strcmp(argv[1], "clone")) {

@@ -170,7 +170,7 @@ static void hugetlb(void)
 static void slowly(void)
 {
 	text_save(getpagesize());
-	map(text, text_size, CODE | DATA, ANONYMOUS, -1, 0);
+	map(text, text_size, CODE | PROT_WRITE, ANONYMOUS, -1, 0);
 	WORK(60);
 	__builtin___clear_cache(memcpy(text, saved, text_size), text + text_size);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "runtime/hotspot/code_cache.h"
 
+#include <stdatomic.h>
+
 #include "base/clock.h"
 #include "base/table.h"
 #include "runtime/hotspot/pieces.h"
@@ -66,7 +68,7 @@ static u64 copies_count(struct code_cache *cache, s64 change)
 	_Atomic u64 *all = cache->jvm->host->code_size;
 
 	cache->copied_size += change;
-	return all ? *all += change : cache->copied_size;
+	return all ? atomic_fetch_add(all, change) + change : cache->copied_size;
 }
 
 void code_cache_free(struct code_cache *cache)

@@ -5,6 +5,10 @@
 
 #include "../../work.h"
 
+JNIEXPORT jlong JNICALL Java_Native_down(JNIEnv *env, jclass class, jlong turns);
+JNIEXPORT jlong JNICALL Java_Native_nothing(JNIEnv *env, jclass class);
+JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved);
+
 DEFINE_MULTIPLIER(work_in_c, 7)
 
 JNIEXPORT jlong JNICALL Java_Native_down(JNIEnv *env, jclass class, jlong turns)
