@@ -151,9 +151,10 @@ static void a_function_that_keeps_moving_stops_repeating_its_lines(void **state)
 
 	append(log, (u64[]){ 0x14a695444, 40, 0, 0, 0 }, 40);
 	lines_append(log, "f", 0, files);
-	assert_string_equal(append(log, move, sizeof(move)), "1000+8 f; a.c:1 a.c:2 a.c:3 a.c:4");
+	assert_string_equal(append(log, move, sizeof(move)),
+			    "1000+8 f exact; a.c:1 a.c:2 a.c:3 a.c:4");
 	log->lines_size = GIB;
-	assert_string_equal(append(log, move, sizeof(move)), "1000+8 f;");
+	assert_string_equal(append(log, move, sizeof(move)), "1000+8 f exact;");
 }
 
 #define log_test(name, format) \

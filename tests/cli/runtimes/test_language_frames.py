@@ -72,7 +72,8 @@ def test_each_export_takes_them_and_keeps_their_names_as_text(host, kind):
         text = (host.dir / "out").read_text()
         assert "outer" in text and "\x1b" not in text
     elif kind == "perf":
-        assert +host.samples("out") == {ODD_NAME: 2} and "outer" in host.samples("out")
+        samples = host.samples("out")
+        assert +samples == {ODD_NAME.replace("\x1b", "\\x1b"): 2} and "outer" in samples
 
 
 def annotated_lines(host, script, claimant):

@@ -133,8 +133,11 @@ class TestPartialSnapshots:
     def test_frame_pointers_carry_on(self, host, case, form):
         program = host.program("stacks/situations", flags=FRAME_POINTERS)
         record_twins(host, form, program, case, 100, options=["-F", 500])
-        stack = only_stack(host.folded("--no-inline"), "work")
-        assert stack[-3:] == ("main", case, "work") and stack[0] != "[truncated]"
+        stacks = stacks_in(host.folded("--no-inline"), "work")
+        # Once the collector has read the untouched page, a copy goes on past it.
+        assert 1 <= len(stacks) <= (2 if case == "untouched" else 1)
+        for stack in stacks:
+            assert stack[-3:] == ("main", case, "work") and stack[0] != "[truncated]"
 
     def test_a_chain_that_the_kernel_has_cut_stays_cut(self, host):
         for stack in self.stacks(host, "deep", FRAME_POINTERS):

@@ -43,8 +43,13 @@ static void stack_list(struct listing *listing, const struct sample_stack *stack
 	listing->sp = isa && stack->register_count ? stack->registers[isa->sp] : 0;
 	for (u32 i = 0; i < stack->register_count; i++)
 		word_list(listing, stack->registers[i]);
-	for (u32 i = 0; i < stack->user_chain_length; i++)
-		word_list(listing, stack->user_chain[i] & ~CHAIN_NOT_A_CALL);
+	for (u32 i = 0; i < stack->user_chain_length; i++) {
+		u64 entry = stack->user_chain[i];
+
+		/* The id of a runtime's frame is no word of the program's. */
+		if (entry - CHAIN_RUNTIME > UINT32_MAX)
+			word_list(listing, entry & ~CHAIN_NOT_A_CALL);
+	}
 	for (const struct stack_extent *extent = stack->extents;
 	     extent < stack->extents + stack->extent_count; extent++) {
 		for (size_t at = 0; at < extent->size; at += size) {
