@@ -16,7 +16,7 @@ releases = pytest.mark.parametrize("release", ["debian", "newest"])
 def attached(guest, host, command, capture):
     """Records a program from when it is ready. The guest's time is its count of instructions."""
     guest.run(f"{command} >{capture}.out & {shell_until(f'[ -s {capture}.out ]')}; "
-              f"blip record -g --source timer --interval 400us --duration 150ms "
+              f"blip record -g --source timer --interval 400us --duration 300ms "
               f"-o {capture} -p $! && kill -9 $!")
     return host.folded(guest.get(capture), "--sysroot", guest.sysroot, "--debug-dir", host.dir)
 
