@@ -12,7 +12,10 @@
 
 #define TURNS 200000
 
+/* On arm64, local labels that are reached through the GOT would all share one slot. */
+#pragma GCC visibility push(hidden)
 extern const char code_outer[], code_light[], code_heavy[], code_end[], data_end[];
+#pragma GCC visibility pop
 
 /* clang-format off */
 __asm__(".section .rodata\n.balign 64\n"
