@@ -35,7 +35,7 @@ struct worker {
 	int wake_fd;   /* asks for a flush, or for the end */
 	int haste_fd;  /* ends its wait when haste begins */
 	struct drain_timer timer;
-	GArray *pages;	  /* of struct page_count: those that it took from its tally then */
+	GArray *pages;	  /* of struct page_count: those that it has taken from its tally */
 	u64 flush_end_ns; /* of the patience of a flush that has begun; or 0 */
 	bool is_ending;	  /* that flush is the last */
 	bool is_done;

@@ -59,6 +59,7 @@ static bool function_keep(struct code_keeper *keeper, const struct named_functio
 		end_addr = MIN(function->end_addr, page->addr + CODE_PAGE_SIZE);
 		memcpy(bytes + (addr - function->addr), page->bytes + (addr - page->addr),
 		       end_addr - addr);
+		page->kept_size += end_addr - addr;
 		time_ns = MAX(time_ns, page->read_ns);
 	}
 	bytes_keep(keeper, function->addr, (struct blob){ bytes, size }, time_ns);
@@ -75,11 +76,19 @@ static struct named_function *function_next(const struct code_keeper *keeper, u6
 	return function && function->addr < end_addr ? function : NULL;
 }
 
-void code_keeper_note_function(struct code_keeper *keeper, u64 addr, u64 size, u64 earliest_ns,
-			       u64 latest_ns)
+/* The first name at an address goes to earlier samples too, unless its time is exact. */
+static u64 hits_for_name(const struct code_page *page, const struct record_jit_symbol *name)
 {
-	struct named_function added = { addr, addr + size, latest_ns }, *function;
-	u64 hits = 0;
+	bool may_be_first = !(name->flags & JIT_TIME_IS_EXACT) && page->kept_size < CODE_PAGE_SIZE;
+
+	return may_be_first || page->hit_ns + name->uncertainty_ns >= name->time_ns ? page->hits :
+										      0;
+}
+
+void code_keeper_note_function(struct code_keeper *keeper, const struct record_jit_symbol *name)
+{
+	u64 addr = name->addr, size = name->size, hits = 0;
+	struct named_function added = { addr, addr + size, name->time_ns }, *function;
 
 	if (keeper->keeps_pages || !size || size > MAX_FUNCTION_SIZE ||
 	    addr > UINT64_MAX - 2 * MAX_FUNCTION_SIZE)
@@ -89,7 +98,7 @@ void code_keeper_note_function(struct code_keeper *keeper, u64 addr, u64 size, u
 	for (addr -= addr % CODE_PAGE_SIZE; addr < added.end_addr; addr += CODE_PAGE_SIZE) {
 		const struct code_page *page = code_pages_peek(keeper->pages, addr);
 
-		hits += page && page->hit_ns >= earliest_ns ? page->hits : 0;
+		hits += page ? hits_for_name(page, name) : 0;
 	}
 	if (hits && function_keep(keeper, &added, hits))
 		return;

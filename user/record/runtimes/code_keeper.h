@@ -23,9 +23,7 @@ struct code_keeper {
 
 void code_keeper_deinit(struct code_keeper *keeper);
 
-/* The code got its name between @earliest_ns and @latest_ns. */
-void code_keeper_note_function(struct code_keeper *keeper, u64 addr, u64 size, u64 earliest_ns,
-			       u64 latest_ns);
+void code_keeper_note_function(struct code_keeper *keeper, const struct record_jit_symbol *name);
 /* The page at @addr, in the generated code of @range, has had @count more samples. */
 void code_keeper_note_page(struct code_keeper *keeper, u64 addr, u32 count,
 			   struct addr_range range);

@@ -18,6 +18,7 @@ struct code_page {
 	u64 read_ns;
 	u64 hit_ns;    /* of its last sample, or 0 */
 	u64 hits;      /* how many it has had */
+	u64 kept_size; /* of the functions on it that the capture has */
 	u64 kept_hash; /* of the bytes that the capture has, or 0 */
 	struct code_window window;
 	u8 bytes[CODE_PAGE_SIZE];

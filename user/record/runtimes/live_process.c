@@ -47,9 +47,15 @@ static u32 gap_id(const struct runtime_host *host, struct record_runtime_gap gap
 static void name_code(const struct runtime_host *host, struct record_jit_symbol symbol)
 {
 	struct live_process *process = attached_of(host)->process;
+	u64 now_ns = monotonic_ns();
+	/* A runtime names only code that it has just seen, and that may have been there all along.
+	 */
+	struct record_jit_symbol seen = { .time_ns = now_ns,
+					  .uncertainty_ns = now_ns,
+					  .addr = symbol.addr,
+					  .size = symbol.size };
 
-	/* A runtime names only code that it has just seen. */
-	code_keeper_note_function(&process->keeper, symbol.addr, symbol.size, 0, monotonic_ns());
+	code_keeper_note_function(&process->keeper, &seen);
 	symbol.claimant = process->claimant;
 	symbol.pid = process->pid;
 	symbol.runtime = attached_of(host)->image->runtime;
@@ -277,9 +283,7 @@ void live_process_note_page(struct live_process *process, u64 addr, u32 count,
 void live_process_note_logged(struct live_process *process, const struct record_jit_symbol *symbol)
 {
 	live_process_lock(process);
-	code_keeper_note_function(&process->keeper, symbol->addr, symbol->size,
-				  symbol->time_ns - MIN(symbol->time_ns, symbol->uncertainty_ns),
-				  symbol->time_ns);
+	code_keeper_note_function(&process->keeper, symbol);
 	live_process_unlock(process);
 }
 
