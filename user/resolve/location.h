@@ -69,7 +69,14 @@ struct generated_code {
 	u64 size;
 	struct blob bytes; /* empty if the capture lacks them */
 	struct blob lines; /* as in capture/types/jit_lines.h */
+	/* Unless 0, when @bytes were read: before its name, and before all its samples so far. */
+	u64 doubt_ns;
 };
+
+static inline bool generated_code_has_bytes(const struct generated_code *code)
+{
+	return code->bytes.size && !code->doubt_ns;
+}
 
 /*
  * For a caller, the address lies inside the call instruction. Strings may hold any bytes, and are

@@ -119,8 +119,8 @@ static struct blob blob_keep(struct location_table *table, struct blob blob)
 	return blob;
 }
 
-const struct generated_code *location_table_keep_code(struct location_table *table,
-						      struct generated_code code)
+struct generated_code *location_table_keep_code(struct location_table *table,
+						struct generated_code code)
 {
 	code.number = table->codes->len + 1;
 	code.bytes = blob_keep(table, code.bytes);

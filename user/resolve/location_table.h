@@ -81,8 +81,8 @@ u32 location_table_add_in_kernel(struct location_table *table,
 				 const struct record_kernel_symbol *symbol, u64 addr);
 
 /* A copy, with its bytes and lines, that lives as long as the table. */
-const struct generated_code *location_table_keep_code(struct location_table *table,
-						      struct generated_code code);
+struct generated_code *location_table_keep_code(struct location_table *table,
+						struct generated_code code);
 /* The one id for a runtime's code that has no name. @is_unlisted: its log has other names. */
 u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
 			       bool is_unlisted);

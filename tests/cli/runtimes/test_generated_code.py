@@ -10,7 +10,7 @@ import pytest
 from fuzz.seeds import REPLAY
 from blipvm.build import BUILD, make
 from harness import share
-from harness.forge import JIT_BASE, PID, PROCESS_START_NS, Forge
+from harness.forge import JIT_BASE, MS, PID, PROCESS_START_NS, START_NS, Forge
 from harness.generated_code import check_frameless
 
 
@@ -68,3 +68,23 @@ def test_annotate_shows_no_earlier_function_at_the_same_address(host):
     shown = [host.json("annotate", "capture", "--function", name)["code"][0]["instructions"][0]
              for name in ("first", "second")]
     assert [insn["bytes"] for insn in shown] == ["90", "c3"]
+
+
+@pytest.mark.parametrize("sampled_ms, is_shown", [
+    ((10, 40), True), ((40, 10), True), ((40,), False)])
+def test_bytes_from_before_a_late_name_need_a_sample_from_before_them(host, sampled_ms, is_shown):
+    owner = {"pid": PID, "start_ns": PROCESS_START_NS, "addr": JIT_BASE}
+    forge = Forge().add("mapping", pid=PID, addr=JIT_BASE, size=4096, path="//anon")
+    forge.fact("jit_code", **owner, time_ns=START_NS + 20 * MS, bytes=base64.b64encode(b"\xc3"))
+    forge.fact("jit_symbol", **owner, time_ns=START_NS + 60 * MS, size=1, name="late")
+    for cpu, at_ms in enumerate(sampled_ms):
+        forge.now_ns = START_NS + at_ms * MS
+        forge.samples(5, ip=JIT_BASE, mode=0, cpu=cpu)
+    forge.wait(100).write(host.dir / "capture")
+    done = host.blip("annotate", "capture", "--function", "late", "--format", "json",
+                     status=0 if is_shown else 1)
+    if is_shown:
+        code, = done.json()["code"]
+        assert (code["samples"], code["instructions"][0]["bytes"]) == (10, "c3")
+    else:
+        assert "has only the name of late" in done.stderr

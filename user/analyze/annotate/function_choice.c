@@ -16,8 +16,12 @@ struct candidate {
 
 static bool has_code(const struct location *location)
 {
+	const struct generated_code *code = location->code;
+
 	if (location->kind == LOCATION_JIT || location->kind == LOCATION_RUNTIME)
-		return !location->unnamed && (location->code || location->frames->line);
+		return !location->unnamed &&
+		       (location->frames->line ||
+			(code && (code->lines.size || generated_code_has_bytes(code))));
 	return location->kind != LOCATION_UNKNOWN &&
 	       (location->unnamed == UNNAMED_NOT || location->unnamed == UNNAMED_NO_SYMBOL);
 }

@@ -6,8 +6,8 @@
 
 /* A location of the annotated function, or of another one in the same piece of generated code. */
 struct sampled_place {
-	const struct generated_code
-		*code; /* NULL where it was interpreted, or only a name is known */
+	/* NULL where it was interpreted, or only a name is known. */
+	const struct generated_code *code;
 	const struct location *location;
 	const struct address_counts *counts;
 	bool is_own;
@@ -145,7 +145,7 @@ static struct code_range range_make(const struct generated_request *request,
 		.blocks = g_array_new(FALSE, FALSE, sizeof(struct basic_block)),
 	};
 
-	if (first->code)
+	if (first->code && generated_code_has_bytes(first->code))
 		insns_decode(request, &range, first, end);
 	for (const struct sampled_place *at = first; at < end; at++) {
 		struct insn *insn =

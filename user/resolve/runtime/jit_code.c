@@ -110,10 +110,11 @@ record_find(const struct jit_code *code, const struct process *process, u64 addr
 	return record_find_since(code, process, addr, time_ns, 0);
 }
 
-size_t jit_code_read(const struct jit_code *code, const struct process *process, u64 addr,
-		     u64 time_ns, u64 since_ns, u8 *to, size_t size)
+struct code_copy jit_code_read(const struct jit_code *code, const struct process *process, u64 addr,
+			       u64 time_ns, u64 since_ns, u8 *to, size_t size)
 {
 	const struct record_jit_code *record;
+	u64 read_ns = UINT64_MAX;
 	size_t done = 0;
 
 	while (done < size &&
@@ -123,8 +124,9 @@ size_t jit_code_read(const struct jit_code *code, const struct process *process,
 
 		memcpy(to + done, (const u8 *)record->bytes.bytes + offset, count);
 		done += count;
+		read_ns = MIN(read_ns, record->time_ns);
 	}
-	return done;
+	return (struct code_copy){ done, read_ns };
 }
 
 static struct frame_rule *rule_derive(struct jit_code *code, const struct process *process,
@@ -137,12 +139,13 @@ static struct frame_rule *rule_derive(struct jit_code *code, const struct proces
 				  MAX(record->addr, page_addr) };
 	const struct record_jit_code *earlier;
 	struct frame_rule rule;
+	size_t size;
 
 	while (page_addr - MIN(span.addr, page_addr) < CODE_WINDOW_BEFORE && span.addr &&
 	       (earlier = record_find(code, process, span.addr - 1, record->time_ns)))
 		span.addr = MAX(earlier->addr, page_addr - MIN(page_addr, CODE_WINDOW_BEFORE));
-	span.size = jit_code_read(code, process, span.addr, record->time_ns, 0, bytes,
-				  page_addr + CODE_WINDOW_AFTER - span.addr);
+	size = page_addr + CODE_WINDOW_AFTER - span.addr;
+	span.size = jit_code_read(code, process, span.addr, record->time_ns, 0, bytes, size).size;
 	generated_rule_derive(&span, pc, kind, &rule);
 	return g_memdup2(&rule, rule_stored_size(&rule));
 }
@@ -160,9 +163,10 @@ const struct frame_rule *jit_code_rule(struct jit_code *code, const struct proce
 		return NULL;
 	key = (u64)(record - record_at(code, 0)) << 36 | (pc - record->addr) << 4 |
 	      (u64)isa->register_set << 1 | pc_bias(kind);
-	if (!table_get(&code->rules, key))
-		table_put(&code->rules, key,
-			  (uintptr_t)rule_derive(code, process, record, isa, pc, kind));
 	rule = (const void *)(uintptr_t)table_get(&code->rules, key);
+	if (!rule) {
+		rule = rule_derive(code, process, record, isa, pc, kind);
+		table_put(&code->rules, key, (uintptr_t)rule);
+	}
 	return rule->kind == RULE_JIT ? NULL : rule;
 }

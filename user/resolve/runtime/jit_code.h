@@ -12,12 +12,15 @@ struct jit_code;
 struct jit_code *jit_code_new(const struct capture_facts *facts);
 void jit_code_free(struct jit_code *code);
 
-/*
- * Copies the code from @addr on, as it most likely was at @time_ns, and returns how much there is.
- * What was read before @since_ns is known to be other code.
+struct code_copy {
+	size_t size;
+	u64 read_ns; /* of its oldest part */
+};
+
+/* Copies the code from @addr on, as it most likely was at @time_ns. None is from before @since_ns.
  */
-size_t jit_code_read(const struct jit_code *code, const struct process *process, u64 addr,
-		     u64 time_ns, u64 since_ns, u8 *to, size_t size);
+struct code_copy jit_code_read(const struct jit_code *code, const struct process *process, u64 addr,
+			       u64 time_ns, u64 since_ns, u8 *to, size_t size);
 /* NULL unless the instructions at @pc tell how to leave them. Lives as long as @code. */
 const struct frame_rule *jit_code_rule(struct jit_code *code, const struct process *process,
 				       const struct isa *isa, u64 pc, enum pc_kind kind,

@@ -25,7 +25,7 @@ struct jit_locations {
 	struct recent_addr *recent;
 };
 
-static const struct generated_code no_code;
+static struct generated_code no_code;
 
 struct jit_locations *jit_locations_new(const struct capture_facts *facts,
 					const struct jit_code *code, struct location_table *table)
@@ -65,9 +65,13 @@ static enum runtime_id runtime_search(const struct process *process)
 
 static enum runtime_id runtime_of(struct jit_locations *locations, const struct process *process)
 {
-	if (!table_get(&locations->runtimes, process->space.stamp))
-		table_put(&locations->runtimes, process->space.stamp, runtime_search(process) + 1);
-	return table_get(&locations->runtimes, process->space.stamp) - 1;
+	u64 known = table_get(&locations->runtimes, process->space.stamp);
+
+	if (!known) {
+		known = runtime_search(process) + 1;
+		table_put(&locations->runtimes, process->space.stamp, known);
+	}
+	return known - 1;
 }
 
 /* Where no row says so, the function is still in the file that its other rows have. */
@@ -87,19 +91,29 @@ struct jit_query {
 	struct jit_match match;
 };
 
-static const struct generated_code *code_make(struct jit_locations *locations,
-					      const struct jit_query *query)
+/*
+ * Bytes that were read before a name and its samples may be those of earlier code. But samples come
+ * in no order, and a name may be written long after its code began to run.
+ */
+static struct generated_code *code_make(struct jit_locations *locations,
+					const struct jit_query *query)
 {
 	const struct record_jit_symbol *symbol = query->match.symbol;
 	size_t size = MIN(symbol->size, MAX_CODE_SIZE);
+	u64 named_ns = symbol->time_ns - MIN(symbol->time_ns, symbol->uncertainty_ns);
 	g_autofree u8 *bytes = g_malloc(size);
 	struct generated_code code = { 0, locations->elf_machine, symbol->addr, symbol->size,
 				       .lines = symbol->lines };
+	struct code_copy copy =
+		jit_code_read(locations->code, query->process, symbol->addr, query->time_ns,
+			      MIN(query->time_ns, named_ns), bytes, size);
 
-	if (jit_code_read(locations->code, query->process, symbol->addr, query->time_ns,
-			  MIN(query->time_ns,
-			      symbol->time_ns - MIN(symbol->time_ns, symbol->uncertainty_ns)),
-			  bytes, size) == symbol->size)
+	if (copy.size < size && !(symbol->flags & JIT_TIME_IS_EXACT)) {
+		copy = jit_code_read(locations->code, query->process, symbol->addr, query->time_ns,
+				     0, bytes, size);
+		code.doubt_ns = copy.size == symbol->size ? copy.read_ns : 0;
+	}
+	if (copy.size == symbol->size)
 		code.bytes = (struct blob){ bytes, size };
 	return code.bytes.size || code.lines.size ?
 		       location_table_keep_code(locations->table, code) :
@@ -109,15 +123,17 @@ static const struct generated_code *code_make(struct jit_locations *locations,
 static const struct generated_code *code_get(struct jit_locations *locations,
 					     const struct jit_query *query)
 {
-	const struct generated_code *code;
+	struct generated_code *code;
 
 	if (query->match.name != query->match.symbol->name)
 		return NULL;
-	code = (const void *)(uintptr_t)table_get(&locations->codes, query->match.number);
+	code = (void *)(uintptr_t)table_get(&locations->codes, query->match.number);
 	if (!code) {
 		code = code_make(locations, query);
 		table_put(&locations->codes, query->match.number, (uintptr_t)code);
 	}
+	if (query->time_ns <= code->doubt_ns)
+		code->doubt_ns = 0;
 	return code == &no_code ? NULL : code;
 }
 
@@ -152,26 +168,30 @@ static u32 location_make(struct jit_locations *locations, const struct jit_query
 	return location;
 }
 
-static u32 location_get(struct jit_locations *locations, const struct jit_query *query)
+static u32 location_get(struct jit_locations *locations, const struct jit_query *query,
+			const struct generated_code *code)
 {
 	const struct jit_match *match = &query->match;
-	const struct generated_code *code = code_get(locations, query);
 	bool is_own = code || (match->symbol->runtime && match->name == match->symbol->name);
 	struct table *known = is_own ? &locations->by_place : &locations->by_name;
 	u64 key = is_own ? (u64)match->number << 32 |
 				   (code ? (u32)(query->addr - match->symbol->addr) : 0) :
 			   (uintptr_t)match->name ^ (u64)match->symbol->claimant << 48;
+	u64 location = table_get(known, key);
 
-	if (!table_get(known, key))
-		table_put(known, key, (u64)location_make(locations, query, code) + 1);
-	return (u32)(table_get(known, key) - 1);
+	if (!location) {
+		location = (u64)location_make(locations, query, code) + 1;
+		table_put(known, key, location);
+	}
+	return (u32)(location - 1);
 }
 
 bool jit_locations_find(struct jit_locations *locations, const struct process *process, u64 addr,
 			u64 time_ns, u32 *location)
 {
+	const struct generated_code *code;
 	struct recent_addr *recent;
-	struct jit_match match;
+	struct jit_query query;
 
 	locations->recent = locations->recent ?: g_new0(struct recent_addr, 1 << RECENT_BITS);
 	recent = &locations->recent[hash_u64(addr) >> (64 - RECENT_BITS)];
@@ -179,17 +199,17 @@ bool jit_locations_find(struct jit_locations *locations, const struct process *p
 		*location = recent->location;
 		return true;
 	}
-	match = jit_names_find(locations->names, process, addr, time_ns);
-	*location = match.name ? location_get(locations, &(struct jit_query){ process, addr,
-									      time_ns, match }) :
-				 NAMES_NOTHING;
+	query = (struct jit_query){ process, addr, time_ns,
+				    jit_names_find(locations->names, process, addr, time_ns) };
+	code = query.match.name ? code_get(locations, &query) : NULL;
+	*location = query.match.name ? location_get(locations, &query, code) : NAMES_NOTHING;
 	if (*location == NAMES_NOTHING) {
 		*location = location_table_unnamed_jit(
 			locations->table, runtime_of(locations, process),
-			!match.name && jit_names_know(locations->names, process));
+			!query.match.name && jit_names_know(locations->names, process));
 		return false;
 	}
-	if (match.is_only)
+	if (query.match.is_only && !(code && code->doubt_ns))
 		*recent = (struct recent_addr){ process->serial, addr, *location };
 	return true;
 }
