@@ -7,6 +7,7 @@
 
 #define ISA_MAX_REGISTERS 33
 #define CALL_ALIGNMENT 16 /* of the stack */
+#define FUNCTION_ALIGNMENT 16
 
 /* Machine code, at its ELF address. */
 struct code_span {

@@ -11,7 +11,6 @@
 #include "unwind/instruction_analysis.h"
 #include "unwind/isa_list.h"
 
-#define FUNCTION_ALIGNMENT 16
 #define LANDING_PAD_SIZE 4
 #define LONGEST_CALL_SIZE 8
 

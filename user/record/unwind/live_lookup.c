@@ -214,8 +214,29 @@ const struct code_set *live_lookup_code(struct live_lookup *lookup)
 	return &lookup->listed;
 }
 
+/*
+ * Stacks also hold pointers to functions. The padding before one has no stated rule, and deriving
+ * one for it takes milliseconds. So where a function may start, a call must be known first.
+ */
+static bool may_be_return_address(struct live_lookup *lookup, u64 addr, bool *is_open)
+{
+	const struct known_mapping *mapping;
+	const struct rule_answer *answer;
+
+	if (addr % FUNCTION_ALIGNMENT)
+		return true;
+	mapping = mapping_find(lookup, addr - 1);
+	if (!mapping || !mapping->file || mapping->is_anonymous)
+		return mapping;
+	answer = rule_client_find(lookup->rules, mapping->file,
+				  question_make(addr + mapping->bias, QUESTION_CALL));
+	work_add(lookup, ANSWER_WORK);
+	*is_open |= answer->state == ANSWER_PENDING;
+	return answer->state == ANSWER_CALL && answer->call != CALL_NONE;
+}
+
 static void words_guess(struct live_lookup *lookup, const struct sample_stack *stack,
-			struct stack_extent words)
+			struct stack_extent words, bool *is_open)
 {
 	const struct isa *isa = isa_of_registers(stack->register_set);
 	const struct code_set *code = live_lookup_code(lookup);
@@ -227,7 +248,8 @@ static void words_guess(struct live_lookup *lookup, const struct sample_stack *s
 		u64 word = word_at(words.bytes + at, 0) & mask;
 
 		word = isa->word_size == sizeof(u64) ? word : (u32)word;
-		if (!code_set_has(code, word) || find(lookup, word, PC_RETURN).rule != &jit_rule ||
+		if (!code_set_has(code, word) || !may_be_return_address(lookup, word, is_open) ||
+		    find(lookup, word, PC_RETURN).rule != &jit_rule ||
 		    !(lookup->misses & MISS_GENERATED))
 			continue;
 		live_process_lock(lookup->process);
@@ -236,14 +258,17 @@ static void words_guess(struct live_lookup *lookup, const struct sample_stack *s
 	}
 }
 
-void live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *stack)
+bool live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *stack)
 {
-	words_guess(lookup, stack,
-		    (struct stack_extent){ 0, (const u8 *)stack->user_chain,
-					   stack->user_chain_length * sizeof(u64) });
-	words_guess(lookup, stack, task_stack_of(stack).other);
+	struct stack_extent chain = { 0, (const u8 *)stack->user_chain,
+				      stack->user_chain_length * sizeof(u64) };
+	bool is_open = false;
+
+	words_guess(lookup, stack, chain, &is_open);
+	words_guess(lookup, stack, task_stack_of(stack).other, &is_open);
 	for (u32 i = 0; i < stack->extent_count; i++)
-		words_guess(lookup, stack, stack->extents[i]);
+		words_guess(lookup, stack, stack->extents[i], &is_open);
+	return !is_open;
 }
 
 /* The rule cache has no pointer into the client, so it may stay. */

@@ -84,8 +84,11 @@ static inline void live_lookup_begin(struct live_lookup *lookup, const struct sa
 /* All the code of that sample's process. */
 const struct code_set *live_lookup_code(struct live_lookup *lookup);
 
-/* Asks for the rule of each word in that sample's @stack that could be a return address. */
-void live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *stack);
+/*
+ * Asks for the rule of each word in that sample's @stack that could be a return address. False if
+ * the answers may show more such words.
+ */
+bool live_lookup_guess(struct live_lookup *lookup, const struct sample_stack *stack);
 
 /* Between walks: forgets what a late record may have changed, and keeps the memory bounded. */
 void live_lookup_refresh(struct live_lookup *lookup);

@@ -128,8 +128,8 @@ static void queue_retry(struct live_unwinder *unwinder, bool has_answers)
 			continue;
 		/* A walk finds one unknown caller in a round, and a stack may have hundreds. */
 		if (guesses && !entry->has_guessed && unwinder->one.backtrace.depth > 1) {
-			live_lookup_guess(&unwinder->one.lookup, entry->sample.stack);
-			entry->has_guessed = true;
+			entry->has_guessed =
+				live_lookup_guess(&unwinder->one.lookup, entry->sample.stack);
 			guesses--;
 		}
 	}
