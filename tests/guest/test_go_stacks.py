@@ -13,10 +13,10 @@ pytestmark = pytest.mark.guest(insmod=True, exact=True)
 releases = pytest.mark.parametrize("release", ["debian", "newest"])
 
 
-def attached(guest, host, command, capture, ms):
+def attached(guest, host, command, capture):
     """Records a program from when it is ready. The guest's time is its count of instructions."""
     guest.run(f"{command} >{capture}.out & {shell_until(f'[ -s {capture}.out ]')}; "
-              f"blip record -g --source timer --interval 400us --duration {ms}ms "
+              f"blip record -g --source timer --interval 400us --duration 150ms "
               f"-o {capture} -p $! && kill -9 $!")
     return host.folded(guest.get(capture), "--sysroot", guest.sysroot, "--debug-dir", host.dir)
 
@@ -25,9 +25,7 @@ def assert_whole(guest, host, release, modes):
     guest.put(shutil.copy(go_program(release, cgo=True, arch=guest.arch), host.dir))
     shares = {}
     for mode in modes:
-        # Rules for a callback's C code are derived, which takes the only CPU for 300 ms.
-        ms = 500 if mode in ("callback", "c-thread") else 150
-        folded = attached(guest, host, f"./go_work {mode} 1000000", mode, ms)
+        folded = attached(guest, host, f"./go_work {mode} 1000000", mode)
         assert_no_false_caller(folded, mode)
         shares[mode] = min(true_share(folded, mode, at_least=10), whole_share(folded))
     print(shares)

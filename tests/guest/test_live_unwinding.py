@@ -24,11 +24,8 @@ def record_twins(host, guest, form, *arguments):
 @pytest.mark.guest(insmod=True, exact=True)
 @pytest.mark.parametrize("form", ["unwound", "pruned"])
 def test_a_real_program_has_the_same_stacks_either_way(host, guest, form):
-    arguments = "--source", "timer", "-F", 4000, "--", "sqlite3", ":memory:", QUERY
-    if form == "unwound":
-        # Saves the rules, which the only CPU may not have found before the program ends.
-        guest.run([guest.put(twins_binary(guest.arch)), "record", "-g", *arguments])
-    stacks = record_twins(host, guest, form, *arguments)
+    stacks = record_twins(host, guest, form, "--source", "timer", "-F", 4000, "--", "sqlite3",
+                          ":memory:", QUERY)
     assert_twins_agree(stacks, form, at_least=50)
     assert not [stack for stack in stacks if stack.form != "raw" and stack.foreign]
 
