@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Mapping, Sequence
 
 from .arch import Arch, host_arch
-from .host import SOURCE, digest, locked, run_make
+from .host import SOURCE, digest, locked, run, run_make
 from .kernel import Kernel
 from .root import sysroot
 
@@ -58,6 +58,15 @@ def build_user(arch: Arch, *others: str) -> list[Path]:
                                  f"{root}/usr/share/pkgconfig",
         })
     return [SOURCE / build / "blip", *sorted((SOURCE / build).glob("*.so"))]
+
+
+def without_debug_info(arch: Arch, program: Path) -> Path:
+    """A copy that is a quarter of the size, since a guest takes in some 25 MB a second."""
+    copy = program.parent / "for-guests" / program.name
+    with locked(copy):
+        if not copy.exists() or copy.stat().st_mtime_ns <= program.stat().st_mtime_ns:
+            run(f"{arch.triplet}-objcopy", "--strip-debug", program, copy)
+    return copy
 
 
 def kbuild_arguments(kernel: Kernel) -> list[str]:

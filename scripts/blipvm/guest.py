@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Mapping, Sequence
 
 from .arch import ARCHES
-from .build import build_module, build_user
+from .build import build_module, build_user, without_debug_info
 from .host import VmError, run
 from .kernel import Kernel
 from .machine import Sink, Spec
@@ -32,7 +32,7 @@ FIND_LEAKS = """
 def products(spec: Spec, module_variables: Sequence[str] = ()) -> dict[Path, Path]:
     """Builds what a guest needs of this checkout, and maps guest paths to host paths."""
     arch = ARCHES[spec.arch]
-    files = {BIN / path.name: path for path in build_user(arch)}
+    files = {BIN / path.name: without_debug_info(arch, path) for path in build_user(arch)}
     files[WORK / "blip.ko"] = build_module(Kernel(arch, spec.kernel), module_variables)
     return files
 
