@@ -74,11 +74,15 @@ unsigned long arch_frame_pointer(struct pt_regs *user_regs, unsigned int *word_s
 
 bool arch_read_user(void *to, unsigned long addr, unsigned long size)
 {
+	unsigned long end_addr = TASK_SIZE_MAX;
+
 	/* A fault on a non-canonical address would make the kernel warn. */
-	if (addr >= TASK_SIZE_MAX || size > TASK_SIZE_MAX - addr)
+	if (addr >= end_addr || size > end_addr - addr)
 		return false;
+	/* Without five-level paging it is a constant, and too large for the assembly below. */
+	OPTIMIZER_HIDE_VAR(end_addr);
 	/* The task chooses @addr, and the kernel's copy does not stop speculation past a check. */
-	addr = array_index_nospec(addr, TASK_SIZE_MAX);
+	addr = array_index_nospec(addr, end_addr);
 	return !copy_from_user_nmi(to, (const void __user *)addr, size);
 }
 
