@@ -18,6 +18,7 @@ static const struct {
 	[RECORD_ANALYSIS] = LAST(analysis),
 	[RECORD_STEAL] = LAST(steal),
 	[RECORD_USAGE] = LAST(usage),
+	[RECORD_WRAPPING] = LAST(wrapping),
 	[RECORD_END] = LAST(end),
 	[RECORD_EVENT] = ALL(event, events),
 	[RECORD_IMAGE] = ALL(image, images),

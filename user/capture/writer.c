@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/file/block_allocator.h"
+#include "capture/kept_names.h"
 #include "capture/writer.h"
 
 #define METADATA_LEVEL 3
@@ -13,11 +14,20 @@
 #define FORGET_INTERVAL_NS (NS_PER_S / 2)
 #define QUIET_FORGET_INTERVAL_NS (8 * NS_PER_S)
 #define TASKS_PER_RECORD 4
+/*
+ * A wrapping file gives its names at most a fifth of its size. They are written again when it has
+ * grown by SHARE times theirs, but no later than a third of it before they would be overwritten.
+ */
+#define NAMES_DIVISOR 5
+#define NAMES_SHARE 8
+#define NAMES_MARGIN_DIVISOR 3
 
 /* The facts or the timeline records that wait for their block. */
 struct metadata {
 	struct block_compressor compressor;
 	struct buffer records;
+	u64 raw_size; /* of the recent blocks, before and after compression */
+	u64 stored_size;
 };
 
 struct capture_writer {
@@ -27,7 +37,13 @@ struct capture_writer {
 	struct metadata facts_block;
 	struct metadata timeline_block;
 	GPtrArray *copies; /* of the blocks since the last flush, to be written a second time */
-	GPtrArray *repeated_facts; /* when wrapping: the facts that each checkpoint repeats */
+
+	/* When wrapping. */
+	GPtrArray *repeated_facts; /* those that each checkpoint repeats */
+	struct kept_names names;
+	u64 names_at;	/* the allocator's @block_bytes when all were last written */
+	u64 names_size; /* of those blocks */
+	bool has_dropped_names;
 
 	struct timeline *timeline;
 	u64 latest_ns;	      /* no timeline record may be earlier than this */
@@ -61,6 +77,7 @@ struct capture_writer *capture_writer_new(struct capture_sink sink, struct captu
 	metadata_init(&writer->timeline_block, BLOCK_TIMELINE);
 	writer->copies = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	writer->repeated_facts = g_ptr_array_new_with_free_func(g_free);
+	kept_names_init(&writer->names);
 	writer->timeline = timeline_new();
 	writer->checkpoint_due = CHECKPOINT_MIN_DISTANCE;
 	return writer;
@@ -73,6 +90,7 @@ void capture_writer_free(struct capture_writer *writer)
 	metadata_deinit(&writer->timeline_block);
 	g_ptr_array_unref(writer->copies);
 	g_ptr_array_unref(writer->repeated_facts);
+	kept_names_deinit(&writer->names);
 	timeline_free(writer->timeline);
 	g_free(writer);
 }
@@ -89,8 +107,10 @@ static bool metadata_flush(struct capture_writer *writer, struct metadata *metad
 
 	block_compressor_add(&metadata->compressor, metadata->records.bytes,
 			     buffer_size(&metadata->records));
+	metadata->raw_size += buffer_size(&metadata->records);
 	buffer_clear(&metadata->records);
 	block = block_compressor_finish(&metadata->compressor, first_ns, last_ns, 0);
+	metadata->stored_size += g_bytes_get_size(block);
 	is_put =
 		block_allocator_put(&writer->allocator, writer->sink, g_bytes_ref(block), priority);
 	if (writer->allocator.limit.wrap)
@@ -132,11 +152,34 @@ static void timeline_flush(struct capture_writer *writer)
 	writer->covered_ns = writer->latest_ns;
 }
 
-static void fact_store(struct capture_writer *writer, const struct record *record)
+static void fact_store(void *context, const struct record *record)
 {
+	struct capture_writer *writer = context;
+
 	record_encode(record, &writer->facts_block.records);
 	if (buffer_size(&writer->facts_block.records) >= writer->block_size)
 		facts_flush(writer, PRIORITY_METADATA);
+}
+
+static u64 facts_size(const struct capture_writer *writer)
+{
+	return writer->facts_block.raw_size + buffer_size(&writer->facts_block.records);
+}
+
+static void fact_write(struct capture_writer *writer, const struct record *record)
+{
+	u64 before = facts_size(writer);
+
+	fact_store(writer, record);
+	/* Totals and call counts need no repeating: the collector rewrites them anyway. */
+	if (!writer->allocator.limit.wrap || record->type == RECORD_TOTALS ||
+	    record->type == RECORD_CALLS)
+		return;
+	if (fact_names_code(record))
+		kept_names_add(&writer->names, record, facts_size(writer) - before,
+			       writer->latest_ns);
+	else
+		g_ptr_array_add(writer->repeated_facts, record_copy(record));
 }
 
 static void timeline_store(void *context, const struct record *record)
@@ -153,11 +196,7 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 	struct record ordered;
 
 	if (record_is_fact(record)) {
-		/* Totals and call counts need no repeating: the collector rewrites them anyway. */
-		if (writer->allocator.limit.wrap && record->type != RECORD_TOTALS &&
-		    record->type != RECORD_CALLS)
-			g_ptr_array_add(writer->repeated_facts, record_copy(record));
-		fact_store(writer, record);
+		fact_write(writer, record);
 		return;
 	}
 	ordered = *record;
@@ -167,25 +206,44 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 	timeline_store(writer, &ordered);
 }
 
-static bool fact_is_needed(const struct capture_writer *writer, const struct record *fact)
+static void names_fit(struct capture_writer *writer)
 {
-	if (fact->type == RECORD_JIT_CODE)
-		return timeline_process(writer->timeline, fact->jit_code.pid, UINT64_MAX);
-	return fact->type != RECORD_JIT_SYMBOL ||
-	       timeline_process(writer->timeline, fact->jit_symbol.pid, UINT64_MAX);
+	const struct metadata *facts = &writer->facts_block;
+	double compression = (double)facts->raw_size / (double)MAX(facts->stored_size, 1);
+	u64 room = writer->allocator.limit.size / NAMES_DIVISOR;
+
+	if (!kept_names_fit(&writer->names, (u64)((double)room * MAX(compression, 1))) ||
+	    writer->has_dropped_names)
+		return;
+	writer->has_dropped_names = true;
+	fact_write(writer, &(struct record){ RECORD_WRAPPING, .wrapping = { true } });
+}
+
+/* Repeats the names if the file has grown by @distance since the last time. */
+static void names_repeat(struct capture_writer *writer, u64 distance)
+{
+	struct metadata *facts = &writer->facts_block;
+
+	if (!writer->allocator.limit.wrap ||
+	    writer->allocator.block_bytes - writer->names_at < distance)
+		return;
+	writer->names_at = writer->allocator.block_bytes;
+	names_fit(writer);
+	facts->raw_size = facts->stored_size = 0;
+	kept_names_repeat(&writer->names, writer->timeline, writer->forgotten_ns, fact_store,
+			  writer);
+	facts_flush(writer, PRIORITY_METADATA);
+	writer->names_size = facts->stored_size;
 }
 
 static void facts_repeat(struct capture_writer *writer)
 {
-	g_autoptr(GPtrArray) facts = writer->repeated_facts;
+	u64 limit = writer->allocator.limit.size;
 
-	writer->repeated_facts = g_ptr_array_new_with_free_func(g_free);
-	for (guint i = 0; i < facts->len; i++) {
-		if (!fact_is_needed(writer, facts->pdata[i]))
-			continue;
-		fact_store(writer, facts->pdata[i]);
-		g_ptr_array_add(writer->repeated_facts, g_steal_pointer(&facts->pdata[i]));
-	}
+	pointers_for_each(const struct record, fact, writer->repeated_facts)
+		fact_store(writer, fact);
+	names_repeat(writer,
+		     MIN(NAMES_SHARE * writer->names_size, limit - limit / NAMES_MARGIN_DIVISOR));
 	facts_flush(writer, PRIORITY_METADATA);
 }
 
@@ -260,8 +318,12 @@ bool capture_writer_is_tight(struct capture_writer *writer)
 
 void capture_writer_close(struct capture_writer *writer, const struct record_end *end)
 {
+	u64 limit = writer->allocator.limit.size;
+
 	writer->latest_ns = UINT64_MAX;
 	timeline_flush(writer);
+	/* The last samples may have come faster than the checkpoints. */
+	names_repeat(writer, limit - limit / NAMES_MARGIN_DIVISOR / 2);
 	facts_flush(writer, PRIORITY_METADATA);
 	capture_writer_release(writer);
 	copies_flush(writer, writer->copies->len, PRIORITY_METADATA);
@@ -286,6 +348,14 @@ bool capture_writer_is_full(const struct capture_writer *writer)
 u64 capture_writer_dropped(const struct capture_writer *writer)
 {
 	return writer->allocator.dropped_samples;
+}
+
+u64 capture_writer_take_freed_code(struct capture_writer *writer)
+{
+	u64 size = writer->names.freed_code_size;
+
+	writer->names.freed_code_size = 0;
+	return size;
 }
 
 u64 capture_writer_size(const struct capture_writer *writer)

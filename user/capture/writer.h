@@ -38,6 +38,9 @@ bool capture_writer_is_tight(struct capture_writer *writer);
 /* The samples that were held back, and then did not fit. */
 u64 capture_writer_dropped(const struct capture_writer *writer);
 
+/* The bytes of generated code that a wrapping file has let go since the last call. */
+u64 capture_writer_take_freed_code(struct capture_writer *writer);
+
 /* Flushes, then writes the end and the index. Flush the streams first. */
 void capture_writer_close(struct capture_writer *writer, const struct record_end *end);
 

@@ -131,9 +131,12 @@ static void fact_write(void *output, const struct record *record)
 
 void live_timeline_write_runtimes(struct live_timeline *live)
 {
-	runtime_facts_release(process_set_services(live->processes)->facts,
-			      capture_writer_timeline(live->output->writer), live->settled_ns,
-			      fact_write, live->output);
+	struct runtime_facts *facts = process_set_services(live->processes)->facts;
+	struct capture_writer *writer = live->output->writer;
+
+	runtime_facts_release(facts, capture_writer_timeline(writer), live->settled_ns, fact_write,
+			      live->output);
+	runtime_facts_note_freed_code(facts, capture_writer_take_freed_code(writer));
 }
 
 void live_timeline_settle(struct live_timeline *live, bool is_last)

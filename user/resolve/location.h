@@ -23,6 +23,7 @@ enum unnamed_cause {
 	UNNAMED_NO_KERNEL_SYMBOL,
 	UNNAMED_NO_JIT_SYMBOL,
 	UNNAMED_UNLISTED_JIT, /* its process has given names to other code */
+	UNNAMED_DROPPED_JIT,  /* a wrapping capture had no room for all names */
 	UNNAMED_NO_MAPPING,
 	UNNAMED_GAP, /* this and the next three follow enum gap_cause */
 	UNNAMED_DAMAGED,

@@ -130,16 +130,16 @@ struct generated_code *location_table_keep_code(struct location_table *table,
 }
 
 u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
-			       bool is_unlisted)
+			       enum unnamed_cause cause)
 {
-	u32 *id = &table->unnamed_jit[runtime][is_unlisted];
+	u32 *id = &table->unnamed_jit[runtime][cause];
 	struct location *location;
 
 	if (*id)
 		return *id;
 	*id = location_table_add_named(table, LOCATION_JIT, "[jit]", "[jit]", 0);
 	location = entry_of(table, *id)->location;
-	location->unnamed = is_unlisted ? UNNAMED_UNLISTED_JIT : UNNAMED_NO_JIT_SYMBOL;
+	location->unnamed = cause;
 	location->runtime = runtime;
 	return *id;
 }

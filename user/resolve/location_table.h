@@ -18,7 +18,7 @@ struct location_table {
 	GStringChunk *strings;
 	struct function_table kernel_twins;
 	struct function_table *runtime_twins[RUNTIME_COUNT]; /* NULL until one is needed */
-	u32 unnamed_jit[RUNTIME_COUNT][2];		     /* 0 until one is needed */
+	u32 unnamed_jit[RUNTIME_COUNT][UNNAMED_COUNT];	     /* 0 until one is needed */
 	struct spin_finder spins;
 	u32 name_changes;
 	struct table pairs;   /* by the id of an either-location: its two ids + 1 */
@@ -85,7 +85,7 @@ struct generated_code *location_table_keep_code(struct location_table *table,
 						struct generated_code code);
 /* The one id for a runtime's code that has no name. @is_unlisted: its log has other names. */
 u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
-			       bool is_unlisted);
+			       enum unnamed_cause cause);
 
 /*
  * For a frame that is at one of two locations in the same function, without saying which. It has

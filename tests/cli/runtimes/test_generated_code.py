@@ -88,3 +88,15 @@ def test_bytes_from_before_a_late_name_need_a_sample_from_before_them(host, samp
         assert (code["samples"], code["instructions"][0]["bytes"]) == (10, "c3")
     else:
         assert "has only the name of late" in done.stderr
+
+
+def test_annotate_shows_no_later_function_at_the_same_address(host):
+    owner = {"pid": PID, "start_ns": PROCESS_START_NS, "addr": JIT_BASE}
+    forge = Forge().add("mapping", pid=PID, addr=JIT_BASE, size=4096, path="//anon")
+    for name in ("first", "second"):
+        forge.add("jit_symbol", **owner, size=1, name=name, flags=1).samples(5, ip=JIT_BASE, mode=0)
+    forge.add("jit_code", **owner, bytes=base64.b64encode(b"\xc3")).write(host.dir / "capture")
+    code, = host.json("annotate", "capture", "--function", "second")["code"]
+    assert code["instructions"][0]["bytes"] == "c3"
+    assert "has only the name" in host.blip("annotate", "capture", "--function", "first",
+                                            status=1).stderr

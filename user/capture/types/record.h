@@ -33,6 +33,7 @@ enum record_type {
 	RECORD_RUNTIME_FRAME = 26,
 	RECORD_RUNTIME_GAP = 27,
 	RECORD_JIT_CODE = 28,
+	RECORD_WRAPPING = 29, /* the writer's own */
 
 	/* The timeline is written in the order of time. */
 	RECORD_PROCESS = 32, /* exists already; its names and mappings follow */
@@ -244,6 +245,10 @@ struct record_usage {
 	u32 is_virtual;
 };
 
+struct record_wrapping {
+	u32 has_dropped_names; /* the oldest of the runtimes' names, for lack of room */
+};
+
 /* What would have helped where the capture was made. The last record of each topic holds. */
 struct record_advice {
 	u32 topic;	  /* enum advice_topic */
@@ -394,6 +399,7 @@ struct record {
 		struct record_steal steal;
 		struct record_advice advice;
 		struct record_usage usage;
+		struct record_wrapping wrapping;
 
 		u64 time_ns; /* of any record but a fact */
 		struct record_task task;

@@ -89,6 +89,11 @@ u64 runtime_facts_code_size(const struct runtime_facts *facts)
 	return facts->code_size;
 }
 
+void runtime_facts_note_freed_code(struct runtime_facts *facts, u64 size)
+{
+	facts->code_size -= size;
+}
+
 static GArray *ready_take(struct runtime_facts *facts, u64 settled_ns)
 {
 	GArray *ready = g_array_new(FALSE, FALSE, sizeof(struct waiting_fact));

@@ -114,7 +114,7 @@ struct code_copy jit_code_read(const struct jit_code *code, const struct process
 			       u64 time_ns, u64 since_ns, u8 *to, size_t size)
 {
 	const struct record_jit_code *record;
-	u64 read_ns = UINT64_MAX;
+	u64 oldest_ns = UINT64_MAX, newest_ns = 0;
 	size_t done = 0;
 
 	while (done < size &&
@@ -124,9 +124,10 @@ struct code_copy jit_code_read(const struct jit_code *code, const struct process
 
 		memcpy(to + done, (const u8 *)record->bytes.bytes + offset, count);
 		done += count;
-		read_ns = MIN(read_ns, record->time_ns);
+		oldest_ns = MIN(oldest_ns, record->time_ns);
+		newest_ns = MAX(newest_ns, record->time_ns);
 	}
-	return (struct code_copy){ done, read_ns };
+	return (struct code_copy){ done, oldest_ns, newest_ns };
 }
 
 static struct frame_rule *rule_derive(struct jit_code *code, const struct process *process,

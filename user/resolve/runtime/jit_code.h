@@ -14,7 +14,8 @@ void jit_code_free(struct jit_code *code);
 
 struct code_copy {
 	size_t size;
-	u64 read_ns; /* of its oldest part */
+	u64 oldest_ns; /* when its parts were read */
+	u64 newest_ns;
 };
 
 /* Copies the code from @addr on, as it most likely was at @time_ns. None is from before @since_ns.

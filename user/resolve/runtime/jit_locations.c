@@ -18,6 +18,7 @@ struct jit_locations {
 	struct jit_names *names;
 	const struct jit_code *code;
 	u16 elf_machine;
+	bool has_dropped_names;
 	struct table codes;    /* by a symbol's number: its struct generated_code, or &no_code */
 	struct table by_name;  /* the location + 1, where the name is all that is known */
 	struct table by_place; /* the same, by the symbol's number << 32 | the offset in it */
@@ -35,6 +36,7 @@ struct jit_locations *jit_locations_new(const struct capture_facts *facts,
 	locations->table = table;
 	locations->code = code;
 	locations->elf_machine = (u16)facts->machine.elf_machine;
+	locations->has_dropped_names = facts->wrapping.has_dropped_names;
 	locations->names = jit_names_new(facts);
 	return locations;
 }
@@ -91,6 +93,20 @@ struct jit_query {
 	struct jit_match match;
 };
 
+/* Bytes that were read once its address had another name are those of later code. */
+static bool is_named_alike(struct jit_locations *locations, const struct jit_query *query,
+			   u64 time_ns)
+{
+	const struct record_jit_symbol *symbol = query->match.symbol;
+	struct jit_match then;
+
+	if (time_ns <= query->time_ns)
+		return true;
+	then = jit_names_find(locations->names, query->process, query->addr, time_ns);
+	return then.name == symbol->name && then.symbol->addr == symbol->addr &&
+	       then.symbol->size == symbol->size;
+}
+
 /*
  * Bytes that were read before a name and its samples may be those of earlier code. But samples come
  * in no order, and a name may be written long after its code began to run.
@@ -111,9 +127,9 @@ static struct generated_code *code_make(struct jit_locations *locations,
 	if (copy.size < size && !(symbol->flags & JIT_TIME_IS_EXACT)) {
 		copy = jit_code_read(locations->code, query->process, symbol->addr, query->time_ns,
 				     0, bytes, size);
-		code.doubt_ns = copy.size == symbol->size ? copy.read_ns : 0;
+		code.doubt_ns = copy.size == symbol->size ? copy.oldest_ns : 0;
 	}
-	if (copy.size == symbol->size)
+	if (copy.size == symbol->size && is_named_alike(locations, query, copy.newest_ns))
 		code.bytes = (struct blob){ bytes, size };
 	return code.bytes.size || code.lines.size ?
 		       location_table_keep_code(locations->table, code) :
@@ -186,6 +202,17 @@ static u32 location_get(struct jit_locations *locations, const struct jit_query 
 	return (u32)(location - 1);
 }
 
+static enum unnamed_cause cause_of(const struct jit_locations *locations,
+				   const struct jit_query *query)
+{
+	if (query->match.name)
+		return UNNAMED_NO_JIT_SYMBOL;
+	if (locations->has_dropped_names)
+		return UNNAMED_DROPPED_JIT;
+	return jit_names_know(locations->names, query->process) ? UNNAMED_UNLISTED_JIT :
+								  UNNAMED_NO_JIT_SYMBOL;
+}
+
 bool jit_locations_find(struct jit_locations *locations, const struct process *process, u64 addr,
 			u64 time_ns, u32 *location)
 {
@@ -204,9 +231,9 @@ bool jit_locations_find(struct jit_locations *locations, const struct process *p
 	code = query.match.name ? code_get(locations, &query) : NULL;
 	*location = query.match.name ? location_get(locations, &query, code) : NAMES_NOTHING;
 	if (*location == NAMES_NOTHING) {
-		*location = location_table_unnamed_jit(
-			locations->table, runtime_of(locations, process),
-			!query.match.name && jit_names_know(locations->names, process));
+		*location =
+			location_table_unnamed_jit(locations->table, runtime_of(locations, process),
+						   cause_of(locations, &query));
 		return false;
 	}
 	if (query.match.is_only && !(code && code->doubt_ns))

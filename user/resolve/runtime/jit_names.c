@@ -18,6 +18,7 @@ struct jit_names {
 	GArray *symbols; /* by owner, then oldest first, then as written */
 	GArray *owners;
 	GStringChunk *strings;
+	bool lacks_oldest;
 };
 
 static int identity_compare(const struct record_jit_symbol *a, const struct record_jit_symbol *b)
@@ -99,6 +100,7 @@ struct jit_names *jit_names_new(const struct capture_facts *facts)
 	names->symbols = g_array_copy(facts->jit_symbols);
 	names->owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
 	names->strings = g_string_chunk_new(16 * KIB);
+	names->lacks_oldest = facts->wrapping.has_dropped_names;
 	array_for_each(struct record_jit_symbol, symbol, names->symbols)
 		symbol->name = g_string_chunk_insert_const(names->strings, symbol->name);
 	names->symbols = repeats_drop(names->symbols);
@@ -187,12 +189,14 @@ bool jit_names_know(const struct jit_names *names, const struct process *process
 	return owner_find(names, process, false);
 }
 
-static const struct record_jit_symbol *symbol_choose(const struct candidates *found)
+static const struct record_jit_symbol *symbol_choose(const struct jit_names *names,
+						     const struct candidates *found)
 {
 	if (found->many_maybe)
 		return NULL;
 	/* Code may start to run before its name is written, as when the JIT buffers its output. */
-	if (!found->settled && found->next && !(found->next->flags & JIT_TIME_IS_EXACT))
+	if (!found->settled && found->next && !names->lacks_oldest &&
+	    !(found->next->flags & JIT_TIME_IS_EXACT))
 		return found->next;
 	return found->settled;
 }
@@ -208,13 +212,14 @@ static struct jit_match owner_search(struct jit_names *names, const struct owner
 		return match;
 	cover_tree_for_each(node, &owner->tree, addr)
 		candidates_add(&found, owner, node, time_ns);
-	match.symbol = symbol_choose(&found);
+	match.symbol = symbol_choose(names, &found);
 	if (!match.symbol)
 		return match;
 	match.name = match.symbol->name;
 	match.number =
 		(u32)(match.symbol - (struct record_jit_symbol *)(void *)names->symbols->data);
-	match.is_only = found.count == 1 && !(match.symbol->flags & JIT_TIME_IS_EXACT);
+	match.is_only = found.count == 1 && !names->lacks_oldest &&
+			!(match.symbol->flags & JIT_TIME_IS_EXACT);
 	if (found.settled && found.maybe && found.maybe->name != match.name) {
 		either = g_strconcat(match.name, " or ", found.maybe->name, NULL);
 		match.name = g_string_chunk_insert_const(names->strings, either);

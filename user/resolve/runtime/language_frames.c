@@ -82,15 +82,22 @@ static u64 location_make(struct language_frames *frames, u32 index)
 
 static u64 known_get(struct language_frames *frames, u64 entry)
 {
-	static const struct record_runtime_gap unwritten = {
-		.key = "not_written", .cause = "the capture ends before their names", .remedy = ""
-	};
+	static const struct record_runtime_gap
+		unwritten = { .key = "not_written",
+			      .cause = "the capture ends before their names",
+			      .remedy = "" },
+		dropped = { .key = "overwritten",
+			    .cause = "--keep-last had no room for all their names",
+			    .remedy = "record with a larger --keep-last" };
 	u64 known = table_get(&frames->known, (u32)entry);
 
 	if (G_LIKELY(known >> 32 > KNOWN_RECORD))
 		return known;
 	known = known ? location_make(frames, (u32)known) :
-			known_make(KNOWN_GAP, gap_number(frames, &unwritten));
+			known_make(KNOWN_GAP,
+				   gap_number(frames, frames->facts->wrapping.has_dropped_names ?
+							      &dropped :
+							      &unwritten));
 	table_put(&frames->known, (u32)entry, known);
 	return known;
 }
