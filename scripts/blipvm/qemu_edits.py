@@ -30,6 +30,9 @@ EDITS = {
         HOOKS,
         _after("tcg_gen_insn_start(pc_arg, dc->cc_op);", "pmu_translate_start(dcbase);"),
         _after("if (disas_insn(dc, cpu)) {", "pmu_translate_done(dcbase, cpu, dc->pc);"),
+        # Their helpers read the flags. Without this they take an operand for them just after an
+        # interrupt, and a second interrupt returns with DF or TF set.
+        _after("case 1: /* CMPXCHG8, CMPXCHG16 */", "gen_update_cc_op(s);"),
         _after("gen_helper_rdmsr(cpu_env);", ENDS_BLOCK),
         ("gen_helper_rdpmc(cpu_env);\n        s->base.is_jmp = DISAS_NORETURN;",
          f"gen_helper_rdpmc(cpu_env);\n{ENDS_BLOCK}")],

@@ -61,6 +61,13 @@ def test_random_walks_in_changing_processes(rig):
     run_random_walks(*rig)
 
 
+@pytest.mark.deep
+@pytest.mark.parametrize("machine", ["icelake", "zen4"])
+def test_random_walks_under_late_nmis(boot, machine):
+    guest, sources = start(boot, machine, faults=["skid=17", "late=20000"])
+    run_random_walks(guest, sources * 4)
+
+
 def test_the_unload_may_follow_the_close_at_once(rig):
     guest, sources = rig
     for seed in range(5):

@@ -124,6 +124,11 @@ def test_some_nmis_come_late(guest):
 
 
 @guests(SKYLAKE)
+def test_a_wide_exchange_keeps_the_flags(guest):
+    guest.run([guest.program("x86/exchange.S", flags="-nostdlib -static")])
+
+
+@guests(SKYLAKE)
 @pytest.mark.guest(faults=["filter=fixed0", "filter=r00c5", "only=r00c4:0x2", "access-ns=2000"])
 def test_a_hypervisors_filter_and_cost(guest):
     known(guest, ROUNDS)
