@@ -4,6 +4,7 @@
  * predictor. So each index is masked as well as checked.
  */
 #ifdef __KERNEL__
+#include <linux/build_bug.h>
 #include <linux/nospec.h>
 #include <linux/string.h>
 #endif
