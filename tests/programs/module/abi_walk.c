@@ -149,9 +149,8 @@ static void narrow_registers(void)
 	begin(ROOMY);
 	watched = child_running("./spin32", NULL);
 	ask_for_registers(watched);
-	wanted_tag = 1;
-	drain(NULL);
-	CHECK(waitpid(watched, NULL, 0) == watched && drain(has_registers));
+	watch(watched, 1, has_registers);
+	end_child(watched);
 	CHECK(kinds_met == 1 << BLIP_REGISTERS_I386 || kinds_met == 1 << BLIP_REGISTERS_ARM);
 }
 
