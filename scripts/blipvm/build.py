@@ -65,7 +65,8 @@ def without_debug_info(arch: Arch, program: Path) -> Path:
     copy = program.parent / "for-guests" / program.name
     with locked(copy):
         if not copy.exists() or copy.stat().st_mtime_ns <= program.stat().st_mtime_ns:
-            run(f"{arch.triplet}-objcopy", "--strip-debug", program, copy)
+            run(f"{arch.triplet}-objcopy", "--strip-debug", program, f"{copy}.new")
+            os.replace(f"{copy}.new", copy)
     return copy
 
 

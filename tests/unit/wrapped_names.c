@@ -9,13 +9,16 @@
 #define RATE_HZ 1000
 #define SECONDS 100
 
+static const struct capture_limit least_wrap = { CAPTURE_MIN_WRAP_LIMIT, .wrap = true };
+
 /* A JIT that replaces its functions in turn, and whose process may be followed by another. */
 struct jit {
 	u32 slots;
 	u32 compiled_hz;
 	u32 lifetime_s;
 	u64 code_size;
-	u32 lapped_s; /* so many last seconds come without a checkpoint */
+	u32 lapped_s;	    /* so many last seconds come without a checkpoint */
+	u64 strangers_size; /* of the names, each second, of processes that have ended */
 };
 
 static u64 second_ns(u64 second)
@@ -61,6 +64,25 @@ static void function_compile(struct memory_capture *capture, const struct jit *j
 			      &(struct record){ RECORD_JIT_CODE, .jit_code = code });
 }
 
+static void symbol_write(struct memory_capture *capture, u32 pid, u64 time_ns, u64 slot,
+			 const char *name, u32 flags)
+{
+	struct record_jit_symbol symbol = { pid,  time_ns, CODE_ADDR + slot * SLOT_SIZE, SLOT_SIZE,
+					    name, flags,   .start_ns = second_ns(0) };
+
+	capture_write(capture->writer, &(struct record){ RECORD_JIT_SYMBOL, .jit_symbol = symbol });
+}
+
+/* Of another process than the JIT's, and so many that they take @size in the file. */
+static void strangers_write(struct memory_capture *capture, u64 second, u64 size)
+{
+	for (u64 slot = 0; slot < size / 20; slot++) {
+		g_autofree char *name = name_at(&(struct jit){ 1, 0, 1 }, slot, second + 1);
+
+		symbol_write(capture, 1, second_ns(second), slot, name, 0);
+	}
+}
+
 static void second_record(struct memory_capture *capture, const struct jit *jit, u64 second)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed((guint32)second + 1);
@@ -78,6 +100,7 @@ static void second_record(struct memory_capture *capture, const struct jit *jit,
 	for (u64 slot = 0; slot < jit->slots; slot++)
 		if (is_new || version_at(jit, slot, second) != version_at(jit, slot, second - 1))
 			function_compile(capture, jit, slot, second);
+	strangers_write(capture, second, jit->strangers_size);
 	for (u64 i = 0; i < RATE_HZ; i++) {
 		struct sample sample = {
 			.time_ns = second_ns(second) + i * NS_PER_S / RATE_HZ,
@@ -108,7 +131,7 @@ static struct tally jit_tally(struct jit jit, u64 seconds)
 	struct jit_names *names;
 	struct tally tally = {};
 
-	memory_capture_init(&capture, (struct capture_limit){ CAPTURE_MIN_WRAP_LIMIT, true });
+	memory_capture_init(&capture, least_wrap);
 	for (u64 second = 0; second < seconds; second++) {
 		second_record(&capture, &jit, second);
 		if (second + jit.lapped_s < seconds)
@@ -185,6 +208,66 @@ static void too_many_names_cost_the_oldest(void **state)
 	}
 }
 
+static void processes_that_have_ended_lose_their_names_first(void **state)
+{
+	struct tally tally =
+		jit_tally((struct jit){ 100, 0, UINT32_MAX, .strangers_size = 20 * KIB }, SECONDS);
+
+	assert_true(tally.has_dropped_names && tally.named);
+	assert_int_equal(tally.unnamed, 0);
+}
+
+static void no_flood_of_last_names_makes_it_unreadable(void **state)
+{
+	for (u64 size = 180 * KIB; size < 400 * KIB; size += 20 * KIB) {
+		g_auto(MemoryCapture) capture;
+		struct capture_reader *reader;
+
+		memory_capture_init(&capture, least_wrap);
+		strangers_write(&capture, 0, size);
+		memory_capture_close(&capture, second_ns(1));
+		reader = memory_capture_open(&capture);
+		assert_string_equal(capture_facts(reader)->setup.source, "timer");
+		capture_close(reader);
+	}
+}
+
+/* As after attaching: the dump has the true times, and the map's lines have that of their reading.
+ */
+static void a_line_of_a_map_does_not_outlast_its_twin_in_a_dump(void **state)
+{
+	const struct jit jit = { 1, 0, UINT32_MAX };
+	g_auto(MemoryCapture) capture;
+	struct capture_reader *reader;
+	struct sample_context context;
+	const struct sample *sample;
+	struct jit_names *names;
+
+	memory_capture_init(&capture, least_wrap);
+	for (u64 second = 0; second < SECONDS; second++) {
+		if (second == 20) {
+			symbol_write(&capture, pid_at(&jit, 0), second_ns(1), 0, "old",
+				     JIT_TIME_IS_EXACT);
+			symbol_write(&capture, pid_at(&jit, 0), second_ns(2), 0, "new",
+				     JIT_TIME_IS_EXACT);
+			symbol_write(&capture, pid_at(&jit, 0), second_ns(21), 0, "old", 0);
+			symbol_write(&capture, pid_at(&jit, 0), second_ns(21), 0, "new", 0);
+		}
+		second_record(&capture, &jit, second);
+		memory_capture_flush(&capture, second_ns(second + 1));
+	}
+	memory_capture_close(&capture, second_ns(SECONDS));
+	reader = memory_capture_open(&capture);
+	array_for_each(const struct record_jit_symbol, symbol, capture_facts(reader)->jit_symbols)
+		assert_true(symbol->flags & JIT_TIME_IS_EXACT || symbol->time_ns == second_ns(0));
+	names = jit_names_new(capture_facts(reader));
+	sample = sample_next(reader, &context);
+	assert_string_equal(
+		jit_names_find(names, context.process, sample->ip, sample->time_ns).name, "new");
+	jit_names_free(names);
+	capture_close(reader);
+}
+
 int main(void)
 {
 	static const struct CMUnitTest tests[] = {
@@ -194,6 +277,9 @@ int main(void)
 		cmocka_unit_test(names_outlast_samples_that_come_faster_than_checkpoints),
 		cmocka_unit_test(code_goes_before_any_name),
 		cmocka_unit_test(too_many_names_cost_the_oldest),
+		cmocka_unit_test(processes_that_have_ended_lose_their_names_first),
+		cmocka_unit_test(no_flood_of_last_names_makes_it_unreadable),
+		cmocka_unit_test(a_line_of_a_map_does_not_outlast_its_twin_in_a_dump),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

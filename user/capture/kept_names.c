@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "capture/kept_names.h"
+#include "capture/types/jit_repeats.h"
 
 struct kept_name {
 	struct record *fact; /* NULL once it has gone */
@@ -72,20 +73,70 @@ static void names_tidy(struct kept_names *names)
 	g_array_sort(g_array_set_size(names->all, count), time_compare);
 }
 
-bool kept_names_fit(struct kept_names *names, u64 max_size)
+/* A reader ignores them, but only for as long as it has their twins. */
+static void repeats_drop(struct kept_names *names)
 {
-	u64 size;
+	g_autoptr(GHashTable) exact = jit_repeats_new();
 
+	array_for_each(struct kept_name, name, names->all)
+		if (name->fact->type == RECORD_JIT_SYMBOL)
+			jit_repeats_note(exact, &name->fact->jit_symbol);
+	array_for_each(struct kept_name, name, names->all)
+		if (name->fact->type == RECORD_JIT_SYMBOL &&
+		    jit_repeats_have(exact, &name->fact->jit_symbol))
+			name_drop(names, name);
+}
+
+/* When the process of a JIT symbol or of code ended, or UINT64_MAX. */
+static u64 owner_end_ns(const struct record *fact, const struct timeline *timeline)
+{
+	const struct record_jit_symbol *symbol = &fact->jit_symbol;
+	const struct record_jit_code *code = &fact->jit_code;
+	bool is_code = fact->type == RECORD_JIT_CODE;
+	const struct process *process =
+		timeline_process(timeline, is_code ? code->pid : symbol->pid, UINT64_MAX);
+
+	if (!process)
+		return 0;
+	if (process->start_ns != (is_code ? code->start_ns : symbol->start_ns) ||
+	    process->exec_count != (is_code ? code->exec_count : symbol->exec_count))
+		return process->since_ns;
+	return process->until_ns;
+}
+
+/* In the order in which they go. All names of one process have one worth. */
+enum worth {
+	WORTH_CODE,
+	WORTH_ENDED,
+	WORTH_RUNNING,
+	WORTH_KERNEL,
+};
+
+static enum worth worth_of(const struct record *fact, const struct timeline *timeline)
+{
+	if (fact->type == RECORD_JIT_CODE)
+		return WORTH_CODE;
+	if (fact->type == RECORD_KERNEL_SYMBOL)
+		return WORTH_KERNEL;
+	return fact->type == RECORD_JIT_SYMBOL && owner_end_ns(fact, timeline) != UINT64_MAX ?
+		       WORTH_ENDED :
+		       WORTH_RUNNING;
+}
+
+void kept_names_fit(struct kept_names *names, const struct timeline *timeline, u64 max_size)
+{
 	names_tidy(names);
-	array_for_each(struct kept_name, name, names->all)
-		if (names->size > max_size && name->fact->type == RECORD_JIT_CODE)
-			name_drop(names, name);
-	size = names->size;
-	array_for_each(struct kept_name, name, names->all)
-		if (names->size > max_size && name->fact &&
-		    name->fact->type != RECORD_KERNEL_SYMBOL)
-			name_drop(names, name);
-	return names->size < size;
+	repeats_drop(names);
+	for (enum worth worth = WORTH_CODE; worth < WORTH_KERNEL; worth++) {
+		u64 size = names->size;
+
+		array_for_each(struct kept_name, name, names->all)
+			if (names->size > max_size && name->fact &&
+			    worth_of(name->fact, timeline) == worth)
+				name_drop(names, name);
+		names->losses.has_dropped_code |= names->size < size && worth == WORTH_CODE;
+		names->losses.has_dropped_names |= names->size < size && worth != WORTH_CODE;
+	}
 }
 
 static int claim_compare(const void *left, const void *right, void *unused)
@@ -140,8 +191,8 @@ static bool is_needed(const struct kept_name *name, const struct timeline *timel
 	const struct record_jit_symbol *symbol = &name->fact->jit_symbol;
 	const struct record_jit_code *code = &name->fact->jit_code;
 	bool is_code = name->fact->type == RECORD_JIT_CODE;
-	const struct process *process;
 	struct claim claim;
+	u64 end_ns;
 
 	if ((!is_code && name->fact->type != RECORD_JIT_SYMBOL) || name->time_ns > settled_ns)
 		return true;
@@ -149,13 +200,8 @@ static bool is_needed(const struct kept_name *name, const struct timeline *timel
 					  code->addr + code->bytes.size } :
 			  (struct claim){ symbol->pid, kind_of(symbol), symbol->addr,
 					  symbol->addr + symbol->size };
-	process = timeline_process(timeline, claim.pid, UINT64_MAX);
-	if (!process)
-		return false;
-	if (process->start_ns != (is_code ? code->start_ns : symbol->start_ns) ||
-	    process->exec_count != (is_code ? code->exec_count : symbol->exec_count))
-		return process->since_ns > settled_ns;
-	return claim_add(later, claim);
+	end_ns = owner_end_ns(name->fact, timeline);
+	return end_ns == UINT64_MAX ? claim_add(later, claim) : end_ns > settled_ns;
 }
 
 void kept_names_repeat(struct kept_names *names, const struct timeline *timeline, u64 settled_ns,

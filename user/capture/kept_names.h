@@ -11,6 +11,7 @@ struct kept_names {
 	GArray *all;
 	u64 size;	     /* of their stored forms */
 	u64 freed_code_size; /* of the generated code that has gone so far */
+	struct record_wrapping losses;
 };
 
 static inline bool fact_names_code(const struct record *fact)
@@ -25,10 +26,10 @@ void kept_names_deinit(struct kept_names *names);
 /* Copies @fact, whose stored form has @size bytes. */
 void kept_names_add(struct kept_names *names, const struct record *fact, size_t size, u64 now_ns);
 /*
- * Gives up the bytes of generated code, and then the runtimes' names, from the oldest on, until
- * @max_size are left. Returns whether any name has gone.
+ * Until @max_size are left, gives up the bytes of generated code, the names of processes that have
+ * ended, and the other names of runtimes, each from the oldest on.
  */
-bool kept_names_fit(struct kept_names *names, u64 max_size);
+void kept_names_fit(struct kept_names *names, const struct timeline *timeline, u64 max_size);
 /*
  * Emits all, oldest first, so that no name outlives one that has replaced it. Then it forgets those
  * that no sample after @settled_ns can need: the copy in the file outlives all earlier samples.

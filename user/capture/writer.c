@@ -21,6 +21,8 @@
 #define NAMES_DIVISOR 5
 #define NAMES_SHARE 8
 #define NAMES_MARGIN_DIVISOR 3
+/* Whatever a program calls its code, this bounds the memory that the names take. */
+#define MAX_COMPRESSION 16
 
 /* The facts or the timeline records that wait for their block. */
 struct metadata {
@@ -43,7 +45,6 @@ struct capture_writer {
 	struct kept_names names;
 	u64 names_at;	/* the allocator's @block_bytes when all were last written */
 	u64 names_size; /* of those blocks */
-	bool has_dropped_names;
 
 	struct timeline *timeline;
 	u64 latest_ns;	      /* no timeline record may be earlier than this */
@@ -206,29 +207,24 @@ void capture_write(struct capture_writer *writer, const struct record *record)
 	timeline_store(writer, &ordered);
 }
 
-static void names_fit(struct capture_writer *writer)
+static bool names_are_older(const struct capture_writer *writer, u64 distance)
 {
-	const struct metadata *facts = &writer->facts_block;
-	double compression = (double)facts->raw_size / (double)MAX(facts->stored_size, 1);
-	u64 room = writer->allocator.limit.size / NAMES_DIVISOR;
-
-	if (!kept_names_fit(&writer->names, (u64)((double)room * MAX(compression, 1))) ||
-	    writer->has_dropped_names)
-		return;
-	writer->has_dropped_names = true;
-	fact_write(writer, &(struct record){ RECORD_WRAPPING, .wrapping = { true } });
+	return writer->allocator.limit.wrap &&
+	       writer->allocator.block_bytes - writer->names_at >= distance;
 }
 
-/* Repeats the names if the file has grown by @distance since the last time. */
-static void names_repeat(struct capture_writer *writer, u64 distance)
+static void names_repeat_if_due(struct capture_writer *writer)
 {
 	struct metadata *facts = &writer->facts_block;
+	double compression = (double)facts->raw_size / (double)MAX(facts->stored_size, 1);
+	u64 limit = writer->allocator.limit.size, room = limit / NAMES_DIVISOR;
 
-	if (!writer->allocator.limit.wrap ||
-	    writer->allocator.block_bytes - writer->names_at < distance)
+	if (!names_are_older(writer, MIN(NAMES_SHARE * writer->names_size,
+					 limit - limit / NAMES_MARGIN_DIVISOR)))
 		return;
 	writer->names_at = writer->allocator.block_bytes;
-	names_fit(writer);
+	kept_names_fit(&writer->names, writer->timeline,
+		       (u64)((double)room * CLAMP(compression, 1, MAX_COMPRESSION)));
 	facts->raw_size = facts->stored_size = 0;
 	kept_names_repeat(&writer->names, writer->timeline, writer->forgotten_ns, fact_store,
 			  writer);
@@ -238,12 +234,12 @@ static void names_repeat(struct capture_writer *writer, u64 distance)
 
 static void facts_repeat(struct capture_writer *writer)
 {
-	u64 limit = writer->allocator.limit.size;
+	struct record_wrapping losses = writer->names.losses;
 
 	pointers_for_each(const struct record, fact, writer->repeated_facts)
 		fact_store(writer, fact);
-	names_repeat(writer,
-		     MIN(NAMES_SHARE * writer->names_size, limit - limit / NAMES_MARGIN_DIVISOR));
+	if (losses.has_dropped_names || losses.has_dropped_code)
+		fact_store(writer, &(struct record){ RECORD_WRAPPING, .wrapping = losses });
 	facts_flush(writer, PRIORITY_METADATA);
 }
 
@@ -259,6 +255,8 @@ static void checkpoint_write(struct capture_writer *writer)
 	u64 end;
 
 	block_allocator_begin_checkpoint(&writer->allocator);
+	/* First, so that they cannot overwrite the rest, however many they are. */
+	names_repeat_if_due(writer);
 	timeline_restate(writer->timeline, writer->latest_ns, record_count, &head.checkpoint.count);
 	block_compressor_restart(&writer->timeline_block.compressor);
 	timeline_store(writer, &head);
@@ -320,10 +318,13 @@ void capture_writer_close(struct capture_writer *writer, const struct record_end
 {
 	u64 limit = writer->allocator.limit.size;
 
+	/* The last samples and names may have come faster than the checkpoints. */
+	if (names_are_older(writer, limit - limit / NAMES_MARGIN_DIVISOR / 2)) {
+		names_repeat_if_due(writer);
+		facts_repeat(writer);
+	}
 	writer->latest_ns = UINT64_MAX;
 	timeline_flush(writer);
-	/* The last samples may have come faster than the checkpoints. */
-	names_repeat(writer, limit - limit / NAMES_MARGIN_DIVISOR / 2);
 	facts_flush(writer, PRIORITY_METADATA);
 	capture_writer_release(writer);
 	copies_flush(writer, writer->copies->len, PRIORITY_METADATA);

@@ -12,6 +12,8 @@ static const struct unnamed_text texts[UNNAMED_COUNT] = {
 	[UNNAMED_DROPPED_JIT] = { "overwritten",
 				  "--keep-last had no room for all names of generated code",
 				  "record with a larger --keep-last" },
+	[UNNAMED_MAYBE_DROPPED_JIT] = { "overwritten",
+					"they are in generated code that had no names, or none that --keep-last had room for" },
 	[UNNAMED_NO_MAPPING] = { "no_mapping", "nothing is known to be mapped at their address" },
 	[UNNAMED_GAP] = { "mappings_lost", "records of mappings were lost" },
 	[UNNAMED_DAMAGED] = { "mappings_damaged",

@@ -22,8 +22,9 @@ enum unnamed_cause {
 	UNNAMED_NO_BINARY,
 	UNNAMED_NO_KERNEL_SYMBOL,
 	UNNAMED_NO_JIT_SYMBOL,
-	UNNAMED_UNLISTED_JIT, /* its process has given names to other code */
-	UNNAMED_DROPPED_JIT,  /* a wrapping capture had no room for all names */
+	UNNAMED_UNLISTED_JIT,	   /* its process has given names to other code */
+	UNNAMED_DROPPED_JIT,	   /* a wrapping capture had no room for all names */
+	UNNAMED_MAYBE_DROPPED_JIT, /* the same, but its process may never have given any */
 	UNNAMED_NO_MAPPING,
 	UNNAMED_GAP, /* this and the next three follow enum gap_cause */
 	UNNAMED_DAMAGED,

@@ -83,7 +83,7 @@ u32 location_table_add_in_kernel(struct location_table *table,
 /* A copy, with its bytes and lines, that lives as long as the table. */
 struct generated_code *location_table_keep_code(struct location_table *table,
 						struct generated_code code);
-/* The one id for a runtime's code that has no name. @is_unlisted: its log has other names. */
+/* The one id for a runtime's code that has no name for that @cause. */
 u32 location_table_unnamed_jit(struct location_table *table, enum runtime_id runtime,
 			       enum unnamed_cause cause);
 

@@ -123,6 +123,10 @@ struct explanation explain_unnamed(const struct dataset *data, enum unnamed_caus
 		why.remedy = g_strdup(runtime_get(witness.location->runtime)->unnamed_remedy);
 	else if (cause == UNNAMED_UNLISTED_JIT)
 		why.remedy = g_strdup(runtime_get(witness.location->runtime)->unlisted_remedy);
+	else if (cause == UNNAMED_MAYBE_DROPPED_JIT)
+		why.remedy = remedies_join(
+			REMEDIES({ "record with a larger --keep-last", true },
+				 { runtime_get(witness.location->runtime)->unnamed_remedy, true }));
 	else if (cause == UNNAMED_NO_KERNEL_SYMBOL)
 		kernel_explain(&why, witness);
 	else if (cause >= UNNAMED_GAP && cause <= UNNAMED_OVERWRITTEN)

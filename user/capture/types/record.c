@@ -76,7 +76,7 @@ static const struct field record_layouts[][MAX_FIELDS] = {
 	[RECORD_ADVICE] = { FIELD(advice.topic), FIELD(advice.text) },
 	[RECORD_USAGE] = { FIELD(usage.cpu_ns), FIELD(usage.waits), FIELD(usage.preemptions),
 		FIELD(usage.faults), FIELD(usage.interrupt_hz), FIELD(usage.is_virtual) },
-	[RECORD_WRAPPING] = { FIELD(wrapping.has_dropped_names) },
+	[RECORD_WRAPPING] = { FIELD(wrapping.has_dropped_names), FIELD(wrapping.has_dropped_code) },
 
 	[RECORD_PROCESS] = { TASK_FIELDS, FIELD(task.start_ns), FIELD(task.exec_count) },
 	[RECORD_FORK] = { TASK_FIELDS, FIELD(task.parent_pid), FIELD(task.parent_tid) },

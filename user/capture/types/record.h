@@ -245,8 +245,10 @@ struct record_usage {
 	u32 is_virtual;
 };
 
+/* What a wrapping capture has given up for lack of room, from the oldest on. */
 struct record_wrapping {
-	u32 has_dropped_names; /* the oldest of the runtimes' names, for lack of room */
+	u32 has_dropped_names; /* of runtimes */
+	u32 has_dropped_code;
 };
 
 /* What would have helped where the capture was made. The last record of each topic holds. */

@@ -11,6 +11,7 @@
 struct jit_code {
 	GArray *records; /* by process, then oldest first */
 	struct cover_tree tree;
+	bool lacks_oldest;
 	struct decoder decoders[REGISTERS_ARM + 1];
 	struct table rules; /* by a record's number, an offset in it and a kind of address */
 };
@@ -33,6 +34,7 @@ struct jit_code *jit_code_new(const struct capture_facts *facts)
 	struct jit_code *code = g_new0(struct jit_code, 1);
 	struct ranges ranges = {};
 
+	code->lacks_oldest = facts->wrapping.has_dropped_code;
 	code->records = g_array_copy(facts->jit_code);
 	g_array_sort(code->records, order_compare);
 	array_for_each(const struct record_jit_code, record, code->records)
@@ -160,7 +162,7 @@ const struct frame_rule *jit_code_rule(struct jit_code *code, const struct proce
 	const struct frame_rule *rule;
 	u64 key;
 
-	if (!record)
+	if (!record || (code->lacks_oldest && record->time_ns > time_ns + READING_LAG_NS))
 		return NULL;
 	key = (u64)(record - record_at(code, 0)) << 36 | (pc - record->addr) << 4 |
 	      (u64)isa->register_set << 1 | pc_bias(kind);

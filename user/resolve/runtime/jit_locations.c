@@ -205,12 +205,13 @@ static u32 location_get(struct jit_locations *locations, const struct jit_query 
 static enum unnamed_cause cause_of(const struct jit_locations *locations,
 				   const struct jit_query *query)
 {
+	bool has_others = jit_names_know(locations->names, query->process);
+
 	if (query->match.name)
 		return UNNAMED_NO_JIT_SYMBOL;
 	if (locations->has_dropped_names)
-		return UNNAMED_DROPPED_JIT;
-	return jit_names_know(locations->names, query->process) ? UNNAMED_UNLISTED_JIT :
-								  UNNAMED_NO_JIT_SYMBOL;
+		return has_others ? UNNAMED_DROPPED_JIT : UNNAMED_MAYBE_DROPPED_JIT;
+	return has_others ? UNNAMED_UNLISTED_JIT : UNNAMED_NO_JIT_SYMBOL;
 }
 
 bool jit_locations_find(struct jit_locations *locations, const struct process *process, u64 addr,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
 
+#include "capture/types/jit_repeats.h"
 #include "resolve/cover_tree.h"
 #include "resolve/runtime/jit_names.h"
 
@@ -62,32 +63,16 @@ static u32 owner_add(struct jit_names *names, u32 index)
 	return count;
 }
 
-static guint code_hash(const void *key)
-{
-	const struct record_jit_symbol *symbol = key;
-
-	return (guint)(hash_u64(symbol->addr + symbol->pid + (uintptr_t)symbol->name) >> 32);
-}
-
-static gboolean code_equal(const void *left, const void *right)
-{
-	const struct record_jit_symbol *a = left, *b = right;
-
-	return !identity_compare(a, b) && a->addr == b->addr && a->size == b->size &&
-	       a->name == b->name;
-}
-
-/* Takes over @all. Where a JIT has written both logs, its dump says more than its map. */
+/* Takes over @all. */
 static GArray *repeats_drop(GArray *all)
 {
-	g_autoptr(GHashTable) exact = g_hash_table_new(code_hash, code_equal);
+	g_autoptr(GHashTable) exact = jit_repeats_new();
 	GArray *kept = g_array_new(FALSE, FALSE, sizeof(struct record_jit_symbol));
 
 	array_for_each(struct record_jit_symbol, symbol, all)
-		if (symbol->flags & JIT_TIME_IS_EXACT)
-			g_hash_table_add(exact, symbol);
+		jit_repeats_note(exact, symbol);
 	array_for_each(struct record_jit_symbol, symbol, all)
-		if (symbol->flags & JIT_TIME_IS_EXACT || !g_hash_table_contains(exact, symbol))
+		if (!jit_repeats_have(exact, symbol))
 			g_array_append_val(kept, *symbol);
 	g_array_unref(all);
 	return kept;
@@ -103,7 +88,9 @@ struct jit_names *jit_names_new(const struct capture_facts *facts)
 	names->lacks_oldest = facts->wrapping.has_dropped_names;
 	array_for_each(struct record_jit_symbol, symbol, names->symbols)
 		symbol->name = g_string_chunk_insert_const(names->strings, symbol->name);
-	names->symbols = repeats_drop(names->symbols);
+	/* A line whose twin has gone would outlast the later lines that still have theirs. */
+	if (!names->lacks_oldest)
+		names->symbols = repeats_drop(names->symbols);
 	/* GLib's sort is stable. */
 	g_array_sort(names->symbols, symbol_compare);
 	for (u32 index = 0; index < names->symbols->len;)
