@@ -50,8 +50,10 @@ bool go_table_init(struct go_table *table, struct cursor file, const struct elf_
 		    .failed)
 		return false;
 	table->strings = g_string_chunk_new(KIB);
-	table->has_stale_fps = table->machine == EM_AARCH64 &&
-			       !go_function_named(table, "runtime.fpTracebackPCs", 0, &since_1_21);
+	/* Every program has this function, and it is too large to be inlined. */
+	table->has_stale_fps =
+		table->machine == EM_AARCH64 &&
+		!go_function_named(table, "runtime.(*unwinder).next", 0, &since_1_21);
 	return true;
 }
 
