@@ -173,7 +173,7 @@ def test_attached_in_another_pid_namespace(machine):
 def test_recursion_beyond_the_walk_keeps_its_innermost_frames(machine):
     if machine.version in ("3.9", "3.10"):
         pytest.skip("that depth overflows the C stack of this version")
-    machine.run(f"{RECORD} -- python {SHARES.name} too_deep 30")
+    machine.run(f"{RECORD} -- python {SHARES.name} too_deep 300")
     stacks = collections.Counter({stack: count for stack, count in machine.folded().items()
                                   if "work" in stack})
     assert share(stacks, "heavy") > 0
