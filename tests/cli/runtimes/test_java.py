@@ -168,17 +168,29 @@ def test_an_unknown_version_gives_a_cause_and_no_names(host):
     assert gap(host)["samples"] >= host.samples()["[jit]"] > 0
 
 
-@pytest.mark.deep
-@pytest.mark.parametrize("version", [17, 21, 25])
-def test_javac_is_whole_and_named(host, version):
+def record_javac(host, version, *options):
     with zipfile.ZipFile(jdk(25) / "lib/src.zip") as sources:
         names = [name for name in sources.namelist() if "base/java/util/concurrent/" in name]
         sources.extractall(host.dir, names)
     # With sources of another version it reports errors, which it finds by the same work.
-    host.blip("record", "-g", "--", jdk(version) / "bin/javac", "--patch-module",
+    host.blip("record", "-g", *options, "--", jdk(version) / "bin/javac", "--patch-module",
               "java.base=java.base", "-d", "classes", "-XDshould-stop.ifError=FLOW",
               *(name for name in names if name.endswith(".java")), status=None)
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("version", [17, 21, 25])
+def test_javac_is_whole_and_named(host, version):
+    record_javac(host, version)
     stacks = host.folded("--lines")
     assert under(without_lines(stacks), "com.sun.tools.javac.comp.Attr.attribTree").total() > 100
     assert min(quality(stacks)) > 0.99
     assert not calls_not_made(stacks, jdk(version))
+
+
+@pytest.mark.deep
+def test_a_wrapping_capture_too_small_for_javacs_names_says_so(host):
+    record_javac(host, 25, "--keep-last", "256K")
+    unresolved = host.report()["trust"]["unresolved"]
+    assert unresolved["cause"] == "overwritten" and "--keep-last" in unresolved["remedy"]
+    assert any(name.startswith("com.sun.tools.javac.") for name in host.samples())
