@@ -10,10 +10,10 @@ from harness import guests, shell_until
 @pytest.mark.guest(exact=True, insmod=True)
 def test_pauses_stop_the_modules_counters(guest):
     regions = guest.program("regions/regions")
-    source = "pmu" if guest.arch == "arm64" else "timer"
+    how = "pmu -e cycles:sa=200000" if guest.arch == "arm64" else "timer -e cpu-clock:sa=200us"
     guest.run(f"""
         mkfifo in out
-        blip record --source {source} -F 5000 --start-paused -- {regions} unwanted 5 resume \\
+        blip record --source {how} --start-paused -- {regions} unwanted 5 resume \\
             task short repeat 20 wanted 1 pause unwanted 0.5 resume done end pause await \\
             unwanted 40 resume task long other 20 end await unwanted 20 <in >out &
         exec 3>in 4<out
