@@ -209,13 +209,13 @@ void kept_names_repeat(struct kept_names *names, const struct timeline *timeline
 {
 	g_autoptr(GTree) later = g_tree_new_full(claim_compare, NULL, g_free, NULL);
 
-	names_tidy(names);
 	array_for_each(const struct kept_name, name, names->all)
-		emit(context, name->fact);
+		if (name->fact)
+			emit(context, name->fact);
 	for (guint i = names->all->len; i-- > 0;) {
 		struct kept_name *name = &g_array_index(names->all, struct kept_name, i);
 
-		if (!is_needed(name, timeline, settled_ns, later))
+		if (name->fact && !is_needed(name, timeline, settled_ns, later))
 			name_drop(names, name);
 	}
 }

@@ -31,8 +31,9 @@ void kept_names_add(struct kept_names *names, const struct record *fact, size_t 
  */
 void kept_names_fit(struct kept_names *names, const struct timeline *timeline, u64 max_size);
 /*
- * Emits all, oldest first, so that no name outlives one that has replaced it. Then it forgets those
- * that no sample after @settled_ns can need: the copy in the file outlives all earlier samples.
+ * Right after kept_names_fit(), which sorts them: emits all, oldest first, so that no name outlives
+ * one that has replaced it. Then it forgets those that no sample after @settled_ns can need: the
+ * copy in the file outlives all earlier samples.
  */
 void kept_names_repeat(struct kept_names *names, const struct timeline *timeline, u64 settled_ns,
 		       record_emitter *emit, void *context);

@@ -205,10 +205,11 @@ static u32 location_get(struct jit_locations *locations, const struct jit_query 
 static enum unnamed_cause cause_of(const struct jit_locations *locations,
 				   const struct jit_query *query)
 {
-	bool has_others = jit_names_know(locations->names, query->process);
+	bool has_others;
 
 	if (query->match.name)
 		return UNNAMED_NO_JIT_SYMBOL;
+	has_others = jit_names_know(locations->names, query->process);
 	if (locations->has_dropped_names)
 		return has_others ? UNNAMED_DROPPED_JIT : UNNAMED_MAYBE_DROPPED_JIT;
 	return has_others ? UNNAMED_UNLISTED_JIT : UNNAMED_NO_JIT_SYMBOL;
