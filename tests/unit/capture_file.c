@@ -13,11 +13,6 @@
 
 static const struct capture_limit no_limit, least_wrap = { CAPTURE_MIN_WRAP_LIMIT, .wrap = true };
 
-static u64 second_ns(u64 second)
-{
-	return MEMORY_CAPTURE_START_NS + second * NS_PER_S;
-}
-
 static void map(struct memory_capture *capture, u64 time_ns, u64 addr, const char *path)
 {
 	capture_write(capture->writer,

@@ -21,11 +21,6 @@ struct jit {
 	u64 strangers_size; /* of the names, each second, of processes that have ended */
 };
 
-static u64 second_ns(u64 second)
-{
-	return MEMORY_CAPTURE_START_NS + second * NS_PER_S;
-}
-
 static u32 pid_at(const struct jit *jit, u64 second)
 {
 	return 100 + (u32)(second / jit->lifetime_s);

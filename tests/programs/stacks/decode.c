@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "resolve/resolver.h"
+#include "runtime/runtime.h"
 #include "unwind/isa_list.h"
 
 #define STACK_REACH (4 * MIB)
@@ -47,7 +48,7 @@ static void stack_list(struct listing *listing, const struct sample_stack *stack
 		u64 entry = stack->user_chain[i];
 
 		/* The id of a runtime's frame is no word of the program's. */
-		if (entry - CHAIN_RUNTIME > UINT32_MAX)
+		if (!chain_is_runtime(entry))
 			word_list(listing, entry & ~CHAIN_NOT_A_CALL);
 	}
 	for (const struct stack_extent *extent = stack->extents;

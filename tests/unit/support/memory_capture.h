@@ -7,6 +7,11 @@
 
 #define MEMORY_CAPTURE_START_NS (100 * NS_PER_S)
 
+static inline u64 second_ns(u64 second)
+{
+	return MEMORY_CAPTURE_START_NS + second * NS_PER_S;
+}
+
 /* A capture being written into memory, with two events and one stream to begin with. */
 struct memory_capture {
 	GByteArray *bytes;
